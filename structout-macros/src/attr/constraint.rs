@@ -1,0 +1,270 @@
+//! Reads constraints, and finds the mistakes that need no knowledge of the field's type.
+
+use std::collections::HashSet;
+
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
+use syn::spanned::Spanned;
+use syn::{Error, Expr, Lit, LitStr, Result, UnOp};
+
+use super::{Item, parts, split};
+use crate::sink::Sink;
+
+pub const NAMES: [&str; 12] = [
+    "range",
+    "length",
+    "one_of",
+    "pattern",
+    "email",
+    "url",
+    "unique",
+    "each",
+    "trim",
+    "quoted",
+    "unsent",
+    "sensitive",
+];
+
+pub struct Constraint {
+    pub kind: Kind,
+    /// The token to change if it does not suit the field's type.
+    pub span: Span,
+}
+
+pub enum Kind {
+    /// Each bound, under the name of its `Limit` variant.
+    Range(Vec<(&'static str, Bound)>),
+    Length(Length),
+    OneOf(Vec<LitStr>),
+    OneOfInts(Vec<i128>),
+    Pattern(LitStr),
+    /// `validator`'s `regex(path = ..)`.
+    RegexAt(Expr),
+    Url(Vec<LitStr>),
+    /// A `Limit` variant with no data.
+    Flag(&'static str),
+    Each(Vec<Constraint>),
+    Unsent(Vec<Constraint>),
+}
+
+#[derive(Default)]
+pub struct Length {
+    pub min: Option<Bound>,
+    pub max: Option<Bound>,
+}
+
+/// A literal or a constant.
+#[derive(Clone)]
+pub struct Bound {
+    pub expr: Expr,
+    pub int: Option<i128>,
+    /// Set for every literal.
+    pub float: Option<f64>,
+}
+
+impl Bound {
+    pub(super) fn new(expr: Expr) -> Result<Self> {
+        let (sign, inner) = match &expr {
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => (-1, &*unary.expr),
+            Expr::Group(group) => return Self::new((*group.expr).clone()),
+            other => (1, other),
+        };
+        let (int, float) = match inner {
+            Expr::Lit(literal) => match &literal.lit {
+                Lit::Int(int) => (
+                    Some(int.base10_parse::<i128>()? * i128::from(sign)),
+                    Some(int.base10_parse::<f64>()? * f64::from(sign)),
+                ),
+                Lit::Float(float) => (None, Some(float.base10_parse::<f64>()? * f64::from(sign))),
+                _ => {
+                    return Err(Error::new_spanned(expr, "a bound is a number or a constant, without quotes"));
+                }
+            },
+            _ => (None, None),
+        };
+        if float.is_some_and(f64::is_infinite) {
+            return Err(Error::new_spanned(expr, "this bound is outside every number type; lower it"));
+        }
+        Ok(Self { expr, int, float })
+    }
+}
+
+/// `None` if the item is no constraint.
+pub(super) fn read(item: &Item, sink: &mut Sink) -> Option<Result<Constraint>> {
+    let flag = |variant| item.flag().map(|()| Kind::Flag(variant));
+    let kind = match item.name.to_string().as_str() {
+        "range" => item.list("min = 1, max = 5").and_then(|list| range(&split(list, sink))),
+        "length" => item.list("min = 1, max = 80").and_then(|list| length(&split(list, sink))),
+        "one_of" => one_of(item),
+        "pattern" => item.text().and_then(pattern),
+        "url" if item.list.is_some() => {
+            item.list("hosts(\"example.com\")").and_then(|list| hosts(&split(list, sink)))
+        }
+        "url" => item.flag().map(|()| Kind::Url(Vec::new())),
+        "email" => flag("Email"),
+        "unique" => flag("Unique"),
+        "trim" => flag("Trim"),
+        "quoted" => flag("Quoted"),
+        "sensitive" => flag("Sensitive"),
+        "each" => item.list("length(max = 80)").map(|list| nested(list, sink)).and_then(each),
+        "unsent" => item.list("length(max = 80)").map(|list| Kind::Unsent(nested(list, sink))),
+        _ => return None,
+    };
+    Some(kind.map(|kind| Constraint { kind, span: item.name.span() }))
+}
+
+fn nested(list: TokenStream, sink: &mut Sink) -> Vec<Constraint> {
+    let items = split(list, sink);
+    let constraint = |item: Item| {
+        let result = read(&item, sink).unwrap_or_else(|| Err(item.unknown(&NAMES)));
+        sink.ok(result)
+    };
+    items.into_iter().filter_map(constraint).collect()
+}
+
+fn each(inner: Vec<Constraint>) -> Result<Kind> {
+    fn find_each(constraints: &[Constraint]) -> Option<Span> {
+        constraints.iter().find_map(|constraint| match &constraint.kind {
+            Kind::Each(_) => Some(constraint.span),
+            Kind::Unsent(inner) => find_each(inner),
+            _ => None,
+        })
+    }
+    match find_each(&inner) {
+        Some(span) => Err(Error::new(
+            span,
+            "`each` does not nest; wrap the inner list in a newtype and put `each` on that",
+        )),
+        None => Ok(Kind::Each(inner)),
+    }
+}
+
+/// The given bounds, in the order of `names`.
+fn bounds<const N: usize>(items: &[Item], names: [&str; N]) -> Result<[Option<Bound>; N]> {
+    let mut bounds = [const { None }; N];
+    for item in items {
+        let position = names.iter().position(|name| item.name == name).ok_or_else(|| item.unknown(&names))?;
+        if bounds[position].replace(Bound::new(item.value("1")?)?).is_some() {
+            return Err(Error::new(item.name.span(), format!("`{}` is given twice; keep one", item.name)));
+        }
+    }
+    Ok(bounds)
+}
+
+fn ordered(low: Option<&Bound>, high: Option<&Bound>, exclusive: bool) -> Result<()> {
+    let Some((low, high)) = low.zip(high) else { return Ok(()) };
+    let order = match (low.int.zip(high.int), low.float.zip(high.float)) {
+        (Some((low, high)), _) => low.cmp(&high),
+        (_, Some((low, high))) => low.total_cmp(&high),
+        _ => return Ok(()),
+    };
+    if order.is_gt() || (exclusive && order.is_eq()) {
+        let message = format!(
+            "no value is between this lower bound and the upper bound {}; swap or change them",
+            high.expr.to_token_stream()
+        );
+        return Err(Error::new_spanned(&low.expr, message));
+    }
+    Ok(())
+}
+
+pub(super) fn range(items: &[Item]) -> Result<Kind> {
+    let bounds = bounds(items, ["min", "max", "exclusive_min", "exclusive_max"])?;
+    for (low, high) in [(0, 1), (0, 3), (2, 1), (2, 3)] {
+        ordered(bounds[low].as_ref(), bounds[high].as_ref(), (low, high) != (0, 1))?;
+    }
+    Ok(Kind::Range(
+        ["Min", "Max", "Above", "Below"]
+            .into_iter()
+            .zip(bounds)
+            .filter_map(|(name, bound)| Some((name, bound?)))
+            .collect(),
+    ))
+}
+
+pub(super) fn length(items: &[Item]) -> Result<Kind> {
+    let bounds = bounds(items, ["min", "max", "equal"])?;
+    let is_count =
+        |bound: &&Bound| bound.float.is_none() || bound.int.is_some_and(|int| u64::try_from(int).is_ok());
+    if let Some(bound) = bounds.iter().flatten().find(|bound| !is_count(bound)) {
+        return Err(Error::new_spanned(&bound.expr, "a length is a whole number from 0"));
+    }
+    match bounds {
+        [None, None, equal @ Some(_)] => Ok(Kind::Length(Length { min: equal.clone(), max: equal })),
+        [_, _, Some(equal)] => Err(Error::new_spanned(
+            equal.expr,
+            "`equal` leaves no room for `min` or `max`; keep one or the other",
+        )),
+        [min, max, None] => {
+            ordered(min.as_ref(), max.as_ref(), false).map(|()| Kind::Length(Length { min, max }))
+        }
+    }
+}
+
+fn one_of(item: &Item) -> Result<Kind> {
+    let list = item.list("..").map_err(|_| {
+        Error::new(item.name.span(), "`one_of` needs its values, as in `one_of(\"low\", \"high\")`")
+    })?;
+    let (mut texts, mut ints, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for part in parts(list) {
+        let tokens = TokenStream::from_iter(part);
+        let int = syn::parse2(tokens.clone()).and_then(Bound::new).ok().and_then(|bound| bound.int);
+        let fresh = match (syn::parse2::<LitStr>(tokens.clone()), int) {
+            (Ok(text), _) if ints.is_empty() => {
+                texts.push(text.clone());
+                seen.insert(text.value())
+            }
+            (_, Some(int)) if texts.is_empty() => {
+                ints.push(int);
+                seen.insert(int.to_string())
+            }
+            _ => {
+                return Err(Error::new_spanned(
+                    tokens,
+                    "`one_of` takes either string literals or integer literals",
+                ));
+            }
+        };
+        if !fresh {
+            return Err(Error::new_spanned(tokens, "this value is already in the `one_of`; remove it"));
+        }
+    }
+    Ok(if ints.is_empty() { Kind::OneOf(texts) } else { Kind::OneOfInts(ints) })
+}
+
+fn pattern(source: LitStr) -> Result<Kind> {
+    let cause = match regex_syntax::parse(&source.value()) {
+        Ok(_) => return Ok(Kind::Pattern(source)),
+        Err(regex_syntax::Error::Parse(error)) => error.kind().to_string(),
+        Err(regex_syntax::Error::Translate(error)) => error.kind().to_string(),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::new(
+        source.span(),
+        format!("this is not a valid regex: {cause}; use the syntax of the `regex` crate"),
+    ))
+}
+
+fn hosts(items: &[Item]) -> Result<Kind> {
+    let mut hosts = Vec::new();
+    for item in items {
+        if item.name != "hosts" {
+            return Err(item.unknown(&["hosts"]));
+        }
+        for part in parts(item.list("\"example.com\"")?) {
+            let tokens = TokenStream::from_iter(part);
+            let bare = |host: &LitStr| {
+                !host.value().is_empty()
+                    && (host.value().starts_with('[') || !host.value().contains(['/', ':', '*', '@', ' ']))
+            };
+            let host = syn::parse2(tokens.clone()).ok().filter(bare);
+            hosts.push(host.ok_or_else(|| {
+                Error::new(
+                    tokens.span(),
+                    "write a bare host such as \"example.com\": no scheme, port, path or wildcard",
+                )
+            })?);
+        }
+    }
+    Ok(Kind::Url(hosts))
+}

@@ -1,0 +1,163 @@
+//! The options of a type, a variant and a field.
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::{Attribute, Error, Expr, Lit, LitStr, Meta, Path, Result, Type};
+
+use super::constraint::{self, Constraint};
+use super::{Item, items, parts, split, validate};
+use crate::sink::Sink;
+
+pub struct Rule {
+    pub path: Path,
+    description: Option<String>,
+}
+
+#[derive(Default)]
+pub struct TypeAttrs {
+    pub runtime: Option<Path>,
+    pub tool_name: Option<LitStr>,
+    pub tool_description: Option<String>,
+    pub docs: String,
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Default)]
+pub struct FieldAttrs {
+    pub docs: String,
+    pub constraints: Vec<Constraint>,
+    pub rules: Vec<Rule>,
+    pub wire: Option<Type>,
+    /// The `validator` rules that are also among the constraints.
+    pub mirrored: Vec<&'static str>,
+}
+
+/// The doc comment, without its code blocks, which are written for Rust readers.
+pub fn docs(attrs: &[Attribute]) -> String {
+    let texts = attrs.iter().filter_map(|attr| match &attr.meta {
+        Meta::NameValue(doc) if doc.path.is_ident("doc") => {
+            syn::parse2::<LitStr>(doc.value.to_token_stream()).ok()
+        }
+        _ => None,
+    });
+    let text = texts.map(|text| text.value()).collect::<Vec<_>>().join("\n");
+    let mut fenced = false;
+    let prose = text.lines().map(str::trim).filter(|line| {
+        let fence = line.starts_with("```");
+        fenced ^= fence;
+        !fenced && !fence
+    });
+    prose.collect::<Vec<_>>().join("\n").trim().to_owned()
+}
+
+pub fn variant_docs(attrs: &[Attribute], sink: &mut Sink) -> String {
+    items(attrs, "llm", sink).into_iter().fold(docs(attrs), |docs, item| {
+        let text = if item.name == "description" { item.text() } else { Err(item.unknown(&["description"])) };
+        sink.ok(text).map_or(docs, |text| text.value())
+    })
+}
+
+fn with_rules(docs: String, rules: &[Rule], more: Option<String>) -> String {
+    let lines =
+        [docs].into_iter().chain(rules.iter().filter_map(|rule| rule.description.clone())).chain(more);
+    lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// `rule = path`, or `rule(path, description = "..")`.
+fn rule(item: &Item, sink: &mut Sink) -> Result<Rule> {
+    let Some(list) = item.list.clone() else {
+        return item.path().map(|path| Rule { path, description: None });
+    };
+    let mut parts = parts(list).into_iter().map(TokenStream::from_iter);
+    let path = parts
+        .next()
+        .and_then(|path| syn::parse2(path).ok())
+        .ok_or_else(|| item.usage("(path::to::function, description = \"..\")"))?;
+    let mut description = None;
+    for option in parts.flat_map(|part| split(part, sink)) {
+        description = Some(if option.name == "description" {
+            option.text()?.value()
+        } else {
+            return Err(option.unknown(&["description"]));
+        });
+    }
+    Ok(Rule { path, description })
+}
+
+fn example(item: &Item) -> Result<String> {
+    let expr: Expr = item.value("\"A-102\"")?;
+    literal(&expr).ok_or_else(|| Error::new_spanned(expr, "an example is a literal, or a list of literals"))
+}
+
+fn literal(expr: &Expr) -> Option<String> {
+    match expr {
+        Expr::Lit(literal) => match &literal.lit {
+            Lit::Str(text) => Some(format!("{:?}", text.value())),
+            Lit::Char(c) => Some(format!("{:?}", c.value().to_string())),
+            Lit::Int(int) => Some(int.base10_digits().to_owned()),
+            Lit::Float(float) => Some(float.base10_digits().to_owned()),
+            Lit::Bool(flag) => Some(flag.value.to_string()),
+            _ => None,
+        },
+        Expr::Unary(negated) => literal(&negated.expr).map(|number| format!("-{number}")),
+        Expr::Group(group) => literal(&group.expr),
+        Expr::Array(array) => array
+            .elems
+            .iter()
+            .map(literal)
+            .collect::<Option<Vec<_>>>()
+            .map(|items| format!("[{}]", items.join(", "))),
+        _ => None,
+    }
+}
+
+impl TypeAttrs {
+    pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
+        let mut this = Self { docs: docs(attrs), ..Self::default() };
+        for item in items(attrs, "llm", sink) {
+            let result = match item.name.to_string().as_str() {
+                "crate" => item.path().map(|path| this.runtime = Some(path)),
+                "name" => item.text().map(|name| this.tool_name = Some(name)),
+                "description" => item.text().map(|text| this.tool_description = Some(text.value())),
+                "rule" => rule(&item, sink).map(|rule| this.rules.push(rule)),
+                name if constraint::NAMES.contains(&name) => {
+                    Err(Error::new(item.name.span(), format!("`{name}` goes on a field, not on the type")))
+                }
+                _ => Err(item.unknown(&["name", "description", "rule", "crate"])),
+            };
+            sink.ok(result);
+        }
+        this.docs = with_rules(this.tool_description.clone().unwrap_or(this.docs), &this.rules, None);
+        this
+    }
+}
+
+impl FieldAttrs {
+    pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
+        let mut this = Self { docs: docs(attrs), ..Self::default() };
+        let mut examples = Vec::new();
+        for item in items(attrs, "llm", sink) {
+            let result = match item.name.to_string().as_str() {
+                "description" => item.text().map(|text| this.docs = text.value()),
+                "example" => example(&item).map(|example| examples.push(example)),
+                "rule" => rule(&item, sink).map(|rule| this.rules.push(rule)),
+                "wire" => item.value("String").map(|wire| this.wire = Some(wire)),
+                _ => constraint::read(&item, sink)
+                    .unwrap_or_else(|| {
+                        Err(item.unknown(
+                            &[&constraint::NAMES[..], &["description", "example", "rule", "wire"]].concat(),
+                        ))
+                    })
+                    .map(|constraint| this.constraints.push(constraint)),
+            };
+            sink.ok(result);
+        }
+        for (code, constraint) in validate::constraints(attrs) {
+            this.mirrored.push(code);
+            this.constraints.push(constraint);
+        }
+        let examples = (!examples.is_empty()).then(|| format!("Example: {}", examples.join(", ")));
+        this.docs = with_rules(this.docs, &this.rules, examples);
+        this
+    }
+}

@@ -1,0 +1,52 @@
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::quote;
+
+use crate::attr::{Bound, Constraint, Kind};
+
+/// A `&[Limit]`.
+pub fn slice(constraints: &[Constraint]) -> TokenStream {
+    let limits = constraints.iter().flat_map(limits);
+    quote!(&[#(#limits),*])
+}
+
+pub fn limits(constraint: &Constraint) -> Vec<TokenStream> {
+    let variant = |name: &str| Ident::new(name, Span::call_site());
+    let pattern = |source| {
+        quote!(Pattern(|| {
+            static PATTERN: __so::LazyLock<__so::Pattern> = __so::LazyLock::new(|| __so::Pattern::new(#source));
+            &PATTERN
+        }))
+    };
+    let limits = match &constraint.kind {
+        Kind::Range(bounds) => bounds
+            .iter()
+            .map(|(name, bound)| (variant(name), number(bound)))
+            .map(|(name, number)| quote!(#name(#number)))
+            .collect(),
+        Kind::Length(length) => {
+            let bounds = [("MinLength", &length.min), ("MaxLength", &length.max)].into_iter();
+            bounds
+                .filter_map(|(name, bound)| Some((variant(name), &bound.as_ref()?.expr)))
+                .map(|(name, expr)| quote!(#name((#expr) as u64)))
+                .collect()
+        }
+        Kind::OneOf(options) => vec![quote!(OneOf(&[#(#options),*]))],
+        Kind::OneOfInts(options) => vec![quote!(OneOfInts(&[#(#options),*]))],
+        Kind::Pattern(source) => vec![pattern(quote!(#source))],
+        Kind::RegexAt(regex) => vec![pattern(quote!(::validator::AsRegex::as_regex(&&#regex).as_str()))],
+        Kind::Url(hosts) => vec![quote!(Url(&[#(#hosts),*]))],
+        Kind::Flag(name) => [variant(name)].map(|name| quote!(#name)).into(),
+        Kind::Each(inner) => [slice(inner)].map(|inner| quote!(Each(#inner))).into(),
+        Kind::Unsent(inner) => [slice(inner)].map(|inner| quote!(Unsent(#inner))).into(),
+    };
+    limits.into_iter().map(|limit: TokenStream| quote!(__so::Limit::#limit)).collect()
+}
+
+fn number(bound: &Bound) -> TokenStream {
+    let expr = &bound.expr;
+    match (bound.int, bound.float.map(Literal::f64_suffixed)) {
+        (Some(int), _) => quote!(__so::Num::Int(#int)),
+        (_, Some(float)) => quote!(__so::Num::Float(#float)),
+        _ => quote!(__so::Num::from_casts((#expr) as i128, (#expr) as f64)),
+    }
+}

@@ -1,0 +1,91 @@
+//! Writes the impl: a shape as `const` data, a walk that names each field, and const assertions.
+//!
+//! A field's type is only ever named as `<Type as LlmOutput>::..`, so that rustc folds the errors for an
+//! unsupported type into one.
+
+mod assertions;
+mod limits;
+mod shape;
+mod walk;
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{GenericParam, Ident, Type};
+
+use crate::model::{Body, Model};
+
+pub fn implementation(model: &Model<'_>) -> TokenStream {
+    let (runtime, ident) = (&model.runtime, &model.input.ident);
+    let mut generics = model.input.generics.clone();
+    if !generics.params.is_empty() {
+        let lifetimes: Vec<_> = generics.lifetimes().map(|param| param.lifetime.clone()).collect();
+        let predicates = &mut generics.make_where_clause().predicates;
+        predicates.push(syn::parse_quote!(Self: __so::serde::de::DeserializeOwned + 'static));
+        predicates.extend(
+            described_params(model)
+                .into_iter()
+                .map(|param| -> syn::WherePredicate { syn::parse_quote!(#param: __LlmOutput) }),
+        );
+        predicates.extend(
+            lifetimes.iter().map(|lifetime| -> syn::WherePredicate { syn::parse_quote!(#lifetime: 'static) }),
+        );
+    }
+    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
+    let (shape, walk) = (shape::constants(model), walk::body(model));
+    let (free, generic) = assertions::all(model);
+    quote! {
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery, unused_qualifications)]
+        const _: () = {
+            use #runtime::{__private as __so, LlmOutput as __LlmOutput};
+
+            #[automatically_derived]
+            impl #impl_generics __LlmOutput for #ident #type_generics #where_clause {
+                #shape
+
+                fn __walk(&self, __at: &__so::At<'_>) {
+                    #generic
+                    #walk
+                }
+            }
+
+            #free
+        };
+    }
+}
+
+/// `<Type as LlmOutput>`, with errors on the type.
+fn as_output(ty: &Type) -> TokenStream {
+    quote_spanned!(ty.span()=> <#ty as __LlmOutput>)
+}
+
+fn mentions(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => wanted(&ident),
+        TokenTree::Group(group) => mentions(group.stream(), wanted),
+        _ => false,
+    })
+}
+
+/// The type parameters that the model is shown, unlike those of skipped fields and markers.
+fn described_params<'a>(model: &Model<'a>) -> Vec<&'a Ident> {
+    let mut types: Vec<_> = model.fields().iter().map(|field| field.wire_type().to_token_stream()).collect();
+    if let Body::Converted { wire, .. } = &model.body {
+        types.push(wire.to_token_stream());
+    }
+    types.retain(|ty| !mentions(ty.clone(), &|ident| ident == "PhantomData"));
+    let params = model.input.generics.type_params().map(|param| &param.ident);
+    params.filter(|param| types.iter().any(|ty| mentions(ty.clone(), &|ident| ident == *param))).collect()
+}
+
+/// Whether `ty` can only be named inside the impl.
+fn is_generic(model: &Model<'_>, ty: &Type) -> bool {
+    let names = |ident: &Ident| {
+        model.input.generics.params.iter().any(|param| match param {
+            GenericParam::Type(param) => param.ident == *ident,
+            GenericParam::Const(param) => param.ident == *ident,
+            GenericParam::Lifetime(param) => param.lifetime.ident == *ident,
+        })
+    };
+    mentions(ty.to_token_stream(), &|ident| ident == "Self" || names(ident))
+}

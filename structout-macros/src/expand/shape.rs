@@ -1,0 +1,113 @@
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::Member;
+use syn::ext::IdentExt;
+
+use super::{as_output, described_params, limits};
+use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
+
+/// The impl's `SHAPE`, and `__ITEM` where the type stands for another.
+pub fn constants(model: &Model<'_>) -> TokenStream {
+    let (body, inner) = match &model.body {
+        Body::Struct(fields) => ([payload(model, fields)].map(|payload| quote!(Struct(#payload))), None),
+        Body::Newtype(only) => {
+            let (inner, field) = (as_output(only.wire_type()), field(model, only));
+            ([quote!(Newtype { inner: #inner::SHAPE, field: &#field })], Some(inner))
+        }
+        Body::Enum { variants, .. } => {
+            let variants = variants.iter().map(|each| variant(model, each));
+            ([quote!(Enum(&[#(#variants),*]))], None)
+        }
+        Body::Converted { wire, .. } => {
+            let inner = as_output(wire);
+            (
+                [
+                    quote!(Converted { wire: #inner::SHAPE, rules: #inner::__rules, convert: __so::convert::<Self> }),
+                ],
+                Some(inner),
+            )
+        }
+        Body::Broken => ([quote!(Struct(__so::Payload::Unit))], None),
+    };
+    let [body] = body;
+    let item = inner.map(|inner| quote!(const __ITEM: __so::Option<&'static __so::Shape> = #inner::__ITEM;));
+    let (name, docs, options) = (&model.name, &model.attrs.docs, options(model));
+    quote! {
+        const SHAPE: &'static __so::Shape = &__so::Shape(__so::Kind::Named(__so::Named {
+            name: #name,
+            id: __so::TypeId::of::<Self>,
+            docs: #docs,
+            body: __so::Body::#body,
+            options: #options,
+        }));
+        #item
+    }
+}
+
+/// `&Type::NONE`, with the fields in `set` changed.
+fn overriding(ty: TokenStream, set: impl IntoIterator<Item = Option<TokenStream>>) -> TokenStream {
+    let set: Vec<_> = set.into_iter().flatten().collect();
+    if set.is_empty() { quote!(&__so::#ty::NONE) } else { quote!(&__so::#ty { #(#set,)* ..__so::#ty::NONE }) }
+}
+
+fn options(model: &Model<'_>) -> TokenStream {
+    let type_params = described_params(model);
+    let const_params: Vec<_> = model.input.generics.const_params().map(|param| &param.ident).collect();
+    let has_rules = model.uses_validator
+        || !model.attrs.rules.is_empty()
+        || model.fields().iter().any(|field| !field.attrs.rules.is_empty());
+    let set = [
+        (!type_params.is_empty())
+            .then(|| quote!(type_params: &[#(<#type_params as __LlmOutput>::__shape),*])),
+        (!const_params.is_empty()).then(|| quote!(const_params: &[#(#const_params as i128),*])),
+        model.attrs.tool_name.as_ref().map(|name| quote!(tool_name: __so::Some(#name))),
+        model.attrs.tool_description.as_ref().map(|text| quote!(tool_description: __so::Some(#text))),
+        model.deny_unknown_fields.then(|| quote!(deny_unknown_fields: true)),
+        has_rules.then(|| quote!(has_rules: true)),
+    ];
+    overriding(quote!(Options), set)
+}
+
+fn variant(model: &Model<'_>, variant: &Variant<'_>) -> TokenStream {
+    let Variant { name, aliases, docs, .. } = variant;
+    let tagging = match &variant.tagging {
+        Tagging::External => quote!(External),
+        Tagging::Internal { tag } => quote!(Internal { tag: #tag }),
+        Tagging::Adjacent { tag, content } => quote!(Adjacent { tag: #tag, content: #content }),
+        Tagging::Untagged => quote!(Untagged),
+    };
+    let payload = payload(model, &variant.payload);
+    quote!(__so::Variant { name: #name, aliases: &[#(#aliases),*], docs: #docs, tagging: __so::Tagging::#tagging, payload: #payload })
+}
+
+fn payload(model: &Model<'_>, payload: &Payload<'_>) -> TokenStream {
+    let fields = payload.fields.iter().map(|each| field(model, each));
+    match payload.style {
+        Style::Unit => quote!(__so::Payload::Unit),
+        Style::Newtype => quote!(__so::Payload::Newtype(&#(#fields)*)),
+        Style::Tuple => quote!(__so::Payload::Tuple(&[#(#fields),*])),
+        Style::Fields => quote!(__so::Payload::Fields(&[#(#fields),*])),
+    }
+}
+
+fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
+    let Field { name, aliases, .. } = field;
+    let (output, docs, mirrored) = (as_output(field.wire_type()), &field.attrs.docs, &field.attrs.mirrored);
+    let rust_name =
+        if let Member::Named(ident) = &field.member { ident.unraw().to_string() } else { name.clone() };
+    let ty = &field.original.ty;
+    let convert = match &field.deserialize_with {
+        Some(function) => quote!(|value| #function(value).map(|_: #ty| ())),
+        None => quote!(__so::convert::<#ty>),
+    };
+    let set = [
+        (model.uses_validator && rust_name != *name).then(|| quote!(rust_name: __so::Some(#rust_name))),
+        (!mirrored.is_empty()).then(|| quote!(mirrored: &[#(#mirrored),*])),
+        (!aliases.is_empty()).then(|| quote!(aliases: &[#(#aliases),*])),
+        field.default.then(|| quote!(default: true)),
+        field.flatten.then(|| quote!(flatten: true)),
+        field.attrs.wire.as_ref().map(|_| quote!(via: __so::Some((#output::__rules, #convert)))),
+    ];
+    let (limits, options) = (limits::slice(&field.attrs.constraints), overriding(quote!(FieldOptions), set));
+    quote!(__so::Field { name: #name, shape: #output::__shape, docs: #docs, limits: #limits, options: #options })
+}

@@ -1,0 +1,152 @@
+//! The one adapter over `serde_derive_internals`, so that renames, tags and defaults mean what they mean to serde.
+
+use proc_macro2::Span;
+use serde_derive_internals::attr::TagType;
+use serde_derive_internals::{Ctxt, Derive, ast};
+use syn::ext::IdentExt;
+use syn::{Attribute, DeriveInput, Ident};
+
+use super::{Body, Field, Model, Payload, Style, Tagging, Variant};
+use crate::attr::{self, FieldAttrs, TypeAttrs};
+use crate::sink::Sink;
+
+impl<'a> Model<'a> {
+    pub fn read(input: &'a DeriveInput, sink: &mut Sink) -> Self {
+        let attrs = TypeAttrs::read(&input.attrs, sink);
+        let context = Ctxt::new();
+        let container = ast::Container::from_ast(
+            &context,
+            input,
+            Derive::Deserialize,
+            &Ident::new("__private", Span::call_site()),
+        );
+        // serde's own derive reports these mistakes.
+        let container = context.check().ok().and(container);
+        let mut model = Self {
+            input,
+            runtime: attrs.runtime.clone().unwrap_or_else(attr::default_runtime),
+            attrs,
+            name: input.ident.unraw().to_string(),
+            deny_unknown_fields: false,
+            uses_validator: false,
+            body: Body::Broken,
+        };
+        if let Some(container) = container {
+            model.name = container.attrs.name().deserialize_name().value.trim_start_matches("r#").to_owned();
+            model.deny_unknown_fields = container.attrs.deny_unknown_fields();
+            model.uses_validator = attr::uses_validator(
+                &input.attrs,
+                container.data.all_fields().map(|field| &field.original.attrs[..]),
+            );
+            model.body = body(&container, sink);
+        }
+        model
+    }
+}
+
+fn body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
+    let attrs = &container.attrs;
+    if let Some(wire) = attrs.type_from().or(attrs.type_try_from()) {
+        for field in container.data.all_fields() {
+            refuse_options(
+                &field.original.attrs,
+                "the model writes the `from` type, not these fields; move this to that type",
+                sink,
+            );
+        }
+        return Body::Converted {
+            wire: Box::new(wire.clone()),
+            reversible: attrs.type_into().is_some_and(|into| crate::check::same_type(into, wire)),
+        };
+    }
+    match &container.data {
+        ast::Data::Struct(style, fields) => {
+            let mut payload = payload(*style, fields, !attrs.default().is_none(), sink);
+            if attrs.transparent() {
+                payload.fields.retain(|kept| {
+                    fields.iter().any(|field| field.member == kept.member && field.attrs.transparent())
+                });
+            }
+            match payload.fields.pop_if(|_| attrs.transparent() || payload.style == Style::Newtype) {
+                Some(field) => Body::Newtype(Box::new(field)),
+                None => Body::Struct(payload),
+            }
+        }
+        ast::Data::Enum(all) => {
+            let read = all.iter().filter(|variant| !variant.attrs.skip_deserializing());
+            let variants: Vec<_> = read.map(|original| variant(original, attrs.tag(), sink)).collect();
+            Body::Enum { has_skipped: variants.len() < all.len(), variants }
+        }
+    }
+}
+
+fn refuse_options(attrs: &[Attribute], message: &str, sink: &mut Sink) {
+    attrs.iter().filter(|attr| attr.path().is_ident("llm")).for_each(|attr| sink.error(attr, message));
+}
+
+fn variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Variant<'a> {
+    if let Some(function) = variant.attrs.deserialize_with() {
+        sink.error(function, "a variant's own deserializer has no known wire form; put it on the field, with `#[llm(wire = Type)]`");
+    }
+    let name = variant.attrs.name().deserialize_name().value.clone();
+    Variant {
+        ident: variant.ident.clone(),
+        aliases: variant
+            .attrs
+            .aliases()
+            .iter()
+            .map(|alias| alias.value.clone())
+            .filter(|alias| *alias != name)
+            .collect(),
+        name,
+        docs: attr::variant_docs(&variant.original.attrs, sink),
+        tagging: match tag {
+            _ if variant.attrs.untagged() => Tagging::Untagged,
+            TagType::None => Tagging::Untagged,
+            TagType::External => Tagging::External,
+            TagType::Internal { tag } => Tagging::Internal { tag: tag.clone() },
+            TagType::Adjacent { tag, content } => {
+                Tagging::Adjacent { tag: tag.clone(), content: content.clone() }
+            }
+        },
+        payload: payload(variant.style, &variant.fields, false, sink),
+    }
+}
+
+fn payload<'a>(style: ast::Style, all: &[ast::Field<'a>], all_default: bool, sink: &mut Sink) -> Payload<'a> {
+    let mut fields = Vec::new();
+    for field in all {
+        if field.attrs.skip_deserializing() {
+            refuse_options(
+                &field.original.attrs,
+                "serde skips this field, so the model never writes it; remove this attribute",
+                sink,
+            );
+            continue;
+        }
+        let name = field.attrs.name().deserialize_name().value.clone();
+        fields.push(Field {
+            original: field.original,
+            member: field.member.clone(),
+            aliases: field
+                .attrs
+                .aliases()
+                .iter()
+                .map(|alias| alias.value.clone())
+                .filter(|alias| *alias != name)
+                .collect(),
+            name,
+            default: all_default || !field.attrs.default().is_none(),
+            flatten: field.attrs.flatten(),
+            deserialize_with: field.attrs.deserialize_with().cloned(),
+            attrs: FieldAttrs::read(&field.original.attrs, sink),
+        });
+    }
+    let style = match style {
+        ast::Style::Struct => Style::Fields,
+        ast::Style::Tuple => Style::Tuple,
+        ast::Style::Newtype if !fields.is_empty() => Style::Newtype,
+        ast::Style::Newtype | ast::Style::Unit => Style::Unit,
+    };
+    Payload { style, fields }
+}

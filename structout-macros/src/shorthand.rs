@@ -1,0 +1,43 @@
+//! `#[llm_output]`, which only adds derives. It always hands the item back, so that editors keep working.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, DeriveInput, Path, Token};
+
+use crate::attr::{self, Item};
+
+pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
+    let Ok(input) = syn::parse2::<DeriveInput>(item.clone()) else {
+        return quote!(::core::compile_error!("`#[llm_output]` goes on a struct or an enum"); #item);
+    };
+    let forwarded: Attribute = syn::parse_quote!(#[llm(#options)]);
+    let attrs = [&[forwarded.clone()], &input.attrs[..]].concat();
+    // The derive reports any mistake in the options.
+    let quiet = &mut crate::sink::Sink::default();
+    let option = |attribute, name| {
+        attr::items(&attrs, attribute, &mut Default::default()).into_iter().find(|item| item.name == name)
+    };
+    let runtime = option("llm", "crate")
+        .and_then(|item: Item| quiet.ok(item.path()))
+        .unwrap_or_else(attr::default_runtime);
+
+    let derived: Vec<Path> = (input.attrs.iter().filter(|attr| attr.path().is_ident("derive")))
+        .filter_map(|attr| attr.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).ok())
+        .flatten()
+        .collect();
+    let lacks =
+        |name: &str| !derived.iter().any(|path| path.segments.last().is_some_and(|last| last.ident == name));
+    let serde = quote!(#runtime::__private::serde);
+    let mut derives = Vec::new();
+    derives.extend(lacks("LlmOutput").then(|| quote!(#runtime::LlmOutput)));
+    // A type that is only converted from its wire form has no way back to it.
+    let one_way = (option("serde", "from").is_some() || option("serde", "try_from").is_some())
+        && option("serde", "into").is_none();
+    derives.extend((lacks("Serialize") && !one_way).then(|| quote!(#serde::Serialize)));
+    derives.extend(lacks("Deserialize").then(|| quote!(#serde::Deserialize)));
+    let serde_path = serde.to_string();
+    let serde_crate = option("serde", "crate").is_none().then(|| quote!(#[serde(crate = #serde_path)]));
+    let forwarded = (!options.is_empty()).then(|| forwarded.into_token_stream());
+    quote!(#[derive(#(#derives),*)] #serde_crate #forwarded #item)
+}

@@ -1,0 +1,96 @@
+//! The one place where a constraint is held against a value.
+
+use validator::{ValidateEmail, ValidateLength, ValidateRange, ValidateUrl};
+
+use super::{Sources, Violation, ViolationKind};
+use crate::shape::{Limit, Num};
+
+/// What a constraint can look at.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject<'a> {
+    Text(&'a str),
+    Number(Num),
+    Items(usize),
+}
+
+impl Limit {
+    /// A limit that does not concern `subject` passes, and so does `quoted` without sources.
+    #[inline]
+    pub(crate) fn allows(&self, subject: Subject<'_>, sources: Option<&Sources<'_>>) -> bool {
+        match (self, subject) {
+            (
+                Self::Min(bound) | Self::Max(bound) | Self::Above(bound) | Self::Below(bound),
+                Subject::Number(number),
+            ) => match (number, *bound) {
+                (Num::Int(number), Num::Int(bound)) => self.within(number, bound),
+                (Num::Single(number), bound) => self.within(number, bound.as_f64() as f32),
+                (number, bound) => self.within(number.as_f64(), bound.as_f64()),
+            },
+            (Self::OneOfInts(options), Subject::Number(Num::Int(number))) => options.contains(&number),
+            (Self::MinLength(min), Subject::Items(count)) => count as u64 >= *min,
+            (Self::MaxLength(max), Subject::Items(count)) => count as u64 <= *max,
+            // A character takes one to four bytes, so most strings need no counting.
+            (Self::MinLength(min), Subject::Text(text)) => {
+                text.len() as u64 / 4 >= *min || text.validate_length(Some(*min), None, None)
+            }
+            (Self::MaxLength(max), Subject::Text(text)) => {
+                text.len() as u64 <= *max || text.validate_length(None, Some(*max), None)
+            }
+            (Self::OneOf(options), Subject::Text(text)) => options.contains(&text),
+            (Self::Pattern(pattern), Subject::Text(text)) => {
+                pattern().regex().is_some_and(|regex| regex.is_match(text))
+            }
+            (Self::Email, Subject::Text(text)) => text.validate_email(),
+            (Self::AnyUrl, Subject::Text(text)) => text.validate_url(),
+            (Self::Url(hosts), Subject::Text(text)) => is_web_url(text, hosts),
+            (Self::Quoted, Subject::Text(text)) => sources.is_none_or(|sources| sources.contain(text)),
+            _ => true,
+        }
+    }
+
+    fn within<N: ValidateRange<N>>(&self, number: N, bound: N) -> bool {
+        match self {
+            Self::Min(_) => number.validate_range(Some(bound), None, None, None),
+            Self::Max(_) => number.validate_range(None, Some(bound), None, None),
+            Self::Above(_) => number.validate_range(None, None, Some(bound), None),
+            _ => number.validate_range(None, None, None, Some(bound)),
+        }
+    }
+}
+
+fn is_web_url(text: &str, hosts: &[&str]) -> bool {
+    // Parsers disagree on these characters, and the text is kept as it is, for any of them to read later.
+    let unambiguous = !text.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control());
+    let Some(url) = url::Url::parse(text).ok().filter(|_| unambiguous) else { return false };
+    let is_host = |allowed: &&str| url::Host::parse(allowed).ok() == url.host().map(|host| host.to_owned());
+    matches!(url.scheme(), "http" | "https")
+        && text.get(url.scheme().len()..).is_some_and(|rest| rest.starts_with("://"))
+        && (hosts.is_empty() || hosts.iter().any(is_host))
+}
+
+/// The violation of a limit that does not allow `subject`.
+pub(crate) fn breach(limit: &Limit, subject: Subject<'_>, path: &str, sensitive: bool) -> Violation {
+    let demand = limit
+        .demand(if matches!(subject, Subject::Text(_)) { "character" } else { "item" })
+        .unwrap_or_default();
+    let found = match (limit, subject) {
+        (_, Subject::Items(count)) => format!(", but has {count}"),
+        (Limit::MinLength(_) | Limit::MaxLength(_), Subject::Text(text)) => {
+            format!(", but has {}", text.chars().count())
+        }
+        _ if sensitive => String::new(),
+        (Limit::Quoted, Subject::Text(text)) => format!(", but {} is not there", excerpt(text)),
+        (_, Subject::Text(text)) => format!(", but is {}", excerpt(text)),
+        (_, Subject::Number(number)) => format!(", but is {number}"),
+    };
+    let kind = if matches!(limit, Limit::Quoted) { ViolationKind::Quote } else { ViolationKind::Schema };
+    Violation::of(kind, path, format!("must {demand}{found}"))
+}
+
+/// The start of a model's text, quoted and on one line.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

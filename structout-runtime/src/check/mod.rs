@@ -1,0 +1,169 @@
+//! Constraints, rules and violations with paths.
+
+mod constraint;
+mod quote;
+mod rule;
+mod validator;
+mod walk;
+
+use std::fmt;
+
+pub(crate) use constraint::{Subject, breach, excerpt};
+pub(crate) use quote::Sources;
+use serde::{Deserialize, Serialize};
+pub use walk::At;
+pub(crate) use walk::{Pass, walk};
+
+use crate::shape::REDACTED;
+
+/// One thing that is wrong with a value, and where.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Violation {
+    path: String,
+    message: String,
+    kind: ViolationKind,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    needs_review: bool,
+}
+
+/// The level at which a reply went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ViolationKind {
+    /// There is no one whole JSON value to read.
+    Syntax,
+    /// The JSON has a wrong type or breaks a constraint.
+    Schema,
+    /// A `quoted` field holds text that is not in the input.
+    Quote,
+    /// A rule or a caller's check rejected the value.
+    Rule,
+    /// The reply is past the size or nesting limit.
+    Limit,
+}
+
+impl Violation {
+    /// A rule's objection. The model reads `message` in the re-ask.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::of(ViolationKind::Rule, "", message)
+    }
+
+    pub(crate) fn of(kind: ViolationKind, path: &str, message: impl Into<String>) -> Self {
+        Self { path: path.to_owned(), message: message.into(), kind, needs_review: false }
+    }
+
+    /// Points at a part of the value that the rule was given, by wire path.
+    #[must_use]
+    pub fn at(mut self, path: impl Into<String>) -> Self {
+        self.path = path.into();
+        self
+    }
+
+    /// Sends the run to a person once nothing else is wrong, instead of pressing the model for another answer.
+    #[must_use]
+    pub fn needs_review(mut self) -> Self {
+        self.needs_review = true;
+        self
+    }
+
+    /// Where it is, such as `items[1].price`. Empty for the whole value.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// What is wrong.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The level at which it is wrong.
+    pub fn kind(&self) -> ViolationKind {
+        self.kind
+    }
+
+    /// Whether its rule asked for a person.
+    pub fn is_for_review(&self) -> bool {
+        self.needs_review
+    }
+
+    pub(crate) fn under(mut self, parent: &str) -> Self {
+        let glue =
+            if parent.is_empty() || self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
+        self.path = [parent, glue, &self.path].concat();
+        self
+    }
+
+    /// A rule writes its own message, and may have put a sensitive value in it.
+    pub(crate) fn redact(&mut self, secrets: &[String]) {
+        for secret in secrets.iter().filter(|secret| !secret.trim().is_empty()) {
+            let joins = |a: Option<char>, b: Option<char>| {
+                a.zip(b).is_some_and(|(a, b)| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric())
+            };
+            let (mut clean, mut rest) = (String::new(), self.message.as_str());
+            while let Some((before, after)) = rest.split_once(secret.as_str()) {
+                // A short secret such as "4" is also a part of many innocent words and numbers.
+                let inside = joins(before.chars().last(), secret.chars().next())
+                    || joins(secret.chars().last(), after.chars().next());
+                clean.extend([before, if inside && secret.len() < 4 { secret } else { REDACTED }]);
+                rest = after;
+            }
+            self.message = clean + rest;
+        }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.path.is_empty() {
+            f.write_str(&self.message)
+        } else {
+            write!(f, "{}: {}", self.path, self.message)
+        }
+    }
+}
+
+impl std::error::Error for Violation {}
+
+/// Everything that is wrong with a value. It is never empty, and derefs to a slice.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violations(pub(crate) Vec<Violation>);
+
+impl std::ops::Deref for Violations {
+    type Target = [Violation];
+
+    fn deref(&self) -> &[Violation] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Violations {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&list(self, "; "))
+    }
+}
+
+impl std::error::Error for Violations {}
+
+/// The first violations, and a count of the rest.
+pub(crate) fn list(violations: &[Violation], separator: &str) -> String {
+    const SHOWN: usize = 30;
+    let mut lines: Vec<_> = violations.iter().take(SHOWN).map(Violation::to_string).collect();
+    if violations.len() > SHOWN {
+        lines.push(format!("and {} more", violations.len() - SHOWN));
+    }
+    lines.join(separator)
+}
+
+/// Appends a field's name to a path, cutting short a name that a model made up.
+pub(crate) fn push_name(path: &mut String, name: &str) {
+    if !path.is_empty() {
+        path.push('.');
+    }
+    path.extend(name.chars().take(128));
+}
+
+pub(crate) fn push_index(path: &mut String, index: usize) {
+    use fmt::Write;
+    let _ = write!(path, "[{index}]");
+}

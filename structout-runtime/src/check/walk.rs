@@ -1,0 +1,281 @@
+//! Checks a typed value. Generated code only says which field is which; all decisions are here.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fmt::{Debug, Write};
+
+use super::{Subject, Violation, ViolationKind, breach, push_index, push_name};
+use crate::shape::{Body, Field, Kind, Limit, Named, Num, Payload, Shape, Tagging, tuple_key};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pass {
+    /// Constraints and rules, for a value built by hand.
+    Everything,
+    /// Rules alone: decoding has checked the constraints, and has run the rules within sets and maps.
+    Rules,
+    /// No checks. The value is spelled out, so that `unique` can compare items of any type.
+    Spell,
+}
+
+struct Walk {
+    pass: Pass,
+    violations: RefCell<Vec<Violation>>,
+    /// `None` once a part is met that cannot be spelled out.
+    spelling: RefCell<Option<String>>,
+}
+
+/// A place in a value. Places link to their parents on the stack, so a path is only built for a violation.
+#[derive(Clone, Copy)]
+pub struct At<'a> {
+    walk: &'a Walk,
+    parent: Option<&'a At<'a>>,
+    step: Step,
+    limits: &'static [Limit],
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    /// Into a newtype or a flattened field: the same place on the wire, under the same limits.
+    Inward,
+    Name(&'static str),
+    Member(usize),
+    Item(usize),
+    Key(usize),
+    Entry(usize),
+}
+
+/// The fields of the struct or variant at a place.
+pub struct Fields<'a> {
+    at: At<'a>,
+    payload: Payload,
+}
+
+impl Walk {
+    fn run(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Self {
+        let walk = Self { pass, violations: RefCell::default(), spelling: RefCell::new(Some(String::new())) };
+        visit(&At { walk: &walk, parent: None, step: Step::Inward, limits: &[] });
+        walk
+    }
+}
+
+pub(crate) fn walk(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Vec<Violation> {
+    Walk::run(pass, visit).violations.into_inner()
+}
+
+fn spell(visit: impl FnOnce(&At<'_>)) -> Option<String> {
+    Walk::run(Pass::Spell, visit).spelling.into_inner()
+}
+
+impl<'a> At<'a> {
+    #[inline]
+    fn child(&'a self, step: Step, limits: &'static [Limit]) -> Self {
+        Self { walk: self.walk, parent: Some(self), step, limits }
+    }
+
+    /// Enters a struct, or the enum variant at this position in the shape.
+    #[inline]
+    pub fn enter(&'a self, shape: &'static Shape, variant: usize) -> Fields<'a> {
+        self.spell(variant);
+        let (step, payload) = match &shape.0 {
+            Kind::Named(Named { body: Body::Struct(payload), .. }) => (Step::Inward, *payload),
+            Kind::Named(Named { body: Body::Newtype { field, .. }, .. }) => {
+                (Step::Inward, Payload::Newtype(field))
+            }
+            Kind::Named(Named { body: Body::Enum(variants), .. }) if variant < variants.len() => {
+                let step = match variants[variant].tagging {
+                    Tagging::External => Step::Name(variants[variant].name),
+                    Tagging::Adjacent { content, .. } => Step::Name(content),
+                    Tagging::Internal { .. } | Tagging::Untagged => Step::Inward,
+                };
+                (step, variants[variant].payload)
+            }
+            _ => (Step::Inward, Payload::Unit),
+        };
+        Fields { at: self.child(step, &[]), payload }
+    }
+
+    /// The value is a variant that serde skips, which no reply can hold.
+    pub fn skipped(&self) {
+        self.refuse("is a variant that serde does not read");
+    }
+
+    /// The value is of a foreign type, whose wire form cannot be seen from here.
+    pub fn opaque(&self) {
+        self.walk.spelling.replace(None);
+    }
+
+    /// Whether constraints are looked at, rather than rules alone.
+    #[inline]
+    pub fn inspects(&self) -> bool {
+        self.walk.pass != Pass::Rules
+    }
+
+    pub(super) fn runs_rules(&self) -> bool {
+        self.walk.pass != Pass::Spell
+    }
+
+    pub(super) fn report(&self, violation: Violation) {
+        self.walk.violations.borrow_mut().push(violation);
+    }
+
+    /// A nested `Validate` runs both for itself and for its parent.
+    pub(super) fn report_once(&self, violation: Violation) {
+        if !self.walk.violations.borrow().iter().rev().take(256).any(|known| *known == violation) {
+            self.report(violation);
+        }
+    }
+
+    pub(crate) fn refuse(&self, message: &str) {
+        if self.walk.pass == Pass::Everything {
+            self.report(Violation::of(ViolationKind::Schema, &self.path(), message));
+        }
+    }
+
+    pub(super) fn path(&self) -> String {
+        let mut path = self.parent.map(At::path).unwrap_or_default();
+        match self.step {
+            Step::Inward => {}
+            Step::Name(name) => push_name(&mut path, name),
+            Step::Member(index) => push_name(&mut path, &tuple_key(index)),
+            Step::Item(index) => push_index(&mut path, index),
+            Step::Key(index) | Step::Entry(index) => {
+                push_index(&mut path, index);
+                push_name(&mut path, if matches!(self.step, Step::Key(_)) { "key" } else { "value" });
+            }
+        }
+        path
+    }
+
+    fn each_limit(&self, visit: &mut dyn FnMut(&'static Limit)) {
+        fn flat(limits: &'static [Limit], visit: &mut dyn FnMut(&'static Limit)) {
+            limits.iter().for_each(|limit| {
+                if let Limit::Unsent(inner) = limit { flat(inner, visit) } else { visit(limit) }
+            });
+        }
+        flat(self.limits, visit);
+        match (self.parent, self.step) {
+            (Some(parent), Step::Inward) => parent.each_limit(visit),
+            (Some(parent), Step::Item(_) | Step::Entry(_)) => parent.each_limit(&mut |limit| {
+                if let Limit::Each(inner) = limit {
+                    flat(inner, visit);
+                }
+            }),
+            _ => {}
+        }
+    }
+
+    fn has(&self, wanted: fn(&Limit) -> bool) -> bool {
+        let mut found = false;
+        self.each_limit(&mut |limit| found |= wanted(limit));
+        found
+    }
+
+    fn is_sensitive(&self) -> bool {
+        self.has(|limit| matches!(limit, Limit::Sensitive)) || self.parent.is_some_and(At::is_sensitive)
+    }
+
+    #[inline]
+    pub(crate) fn spell(&self, part: impl Debug) {
+        if self.walk.pass == Pass::Spell
+            && let Some(spelling) = &mut *self.walk.spelling.borrow_mut()
+        {
+            let _ = write!(spelling, "{part:?},");
+        }
+    }
+
+    fn hold(&self, subject: Subject<'_>) {
+        if self.walk.pass == Pass::Everything {
+            self.each_limit(&mut |limit| {
+                if !limit.allows(subject, None) {
+                    self.report(breach(limit, subject, &self.path(), self.is_sensitive()));
+                }
+            });
+        }
+    }
+
+    #[inline]
+    pub(crate) fn text(&self, text: &str) {
+        self.spell(text);
+        self.hold(Subject::Text(text));
+    }
+
+    #[inline]
+    pub(crate) fn number(&self, number: Num) {
+        // Adding zero makes -0.0 and 0.0 one spelling.
+        self.spell(if let Num::Int(_) = number { number } else { Num::Float(number.as_f64() + 0.0) });
+        match number {
+            Num::Int(int) if int < i64::MIN.into() || int > u64::MAX.into() => {
+                self.refuse("must fit in 64 bits")
+            }
+            _ if !number.as_f64().is_finite() => self.refuse("must be a finite number"),
+            _ => self.hold(Subject::Number(number)),
+        }
+    }
+
+    pub(crate) fn member(&'a self, index: usize) -> Self {
+        self.child(Step::Member(index), &[])
+    }
+
+    pub(crate) fn list<T: Copy>(&self, items: impl ExactSizeIterator<Item = T>, visit: impl Fn(T, &At<'_>)) {
+        self.spell(items.len());
+        self.hold(Subject::Items(items.len()));
+        let unique = self.walk.pass == Pass::Everything && self.has(|limit| matches!(limit, Limit::Unique));
+        let mut seen = HashMap::new();
+        for (index, item) in items.enumerate() {
+            let at = self.child(Step::Item(index), &[]);
+            visit(item, &at);
+            if unique && let Some(spelling) = spell(|at| visit(item, at)) {
+                let first = *seen.entry(spelling).or_insert(index);
+                if first != index {
+                    at.refuse(&format!("repeats item {first}; the items must differ"));
+                }
+            }
+        }
+    }
+
+    /// Visits a set's items or a map's entries, whose order says nothing.
+    pub(crate) fn unordered<T>(
+        &self,
+        members: impl ExactSizeIterator<Item = T>,
+        visit: impl Fn(T, usize, &At<'_>),
+    ) {
+        match self.walk.pass {
+            Pass::Rules => {}
+            Pass::Everything => {
+                self.hold(Subject::Items(members.len()));
+                members.enumerate().for_each(|(index, member)| visit(member, index, self));
+            }
+            Pass::Spell => {
+                match members.map(|member| spell(|at| visit(member, 0, at))).collect::<Option<Vec<_>>>() {
+                    Some(mut spellings) => {
+                        spellings.sort();
+                        self.spell(spellings);
+                    }
+                    None => self.opaque(),
+                }
+            }
+        }
+    }
+
+    pub(crate) fn item(&'a self, index: usize) -> Self {
+        self.child(Step::Item(index), &[])
+    }
+
+    pub(crate) fn entry(&'a self, index: usize) -> [Self; 2] {
+        [self.child(Step::Key(index), &[]), self.child(Step::Entry(index), &[])]
+    }
+}
+
+impl<'a> Fields<'a> {
+    /// The place of the field at this position in the shape.
+    #[inline]
+    pub fn at(&'a self, index: usize) -> At<'a> {
+        let field = self.payload.fields().get(index);
+        let step = match (self.payload, field) {
+            (Payload::Tuple(_), _) => Step::Member(index),
+            (Payload::Fields(_), Some(Field { name, options, .. })) if !options.flatten => Step::Name(name),
+            _ => Step::Inward,
+        };
+        self.at.child(step, field.map_or(&[], |field| field.limits))
+    }
+}

@@ -1,0 +1,165 @@
+use super::object::{match_members, names};
+use super::scalar::choice;
+use super::{Aligned, Aligner};
+use crate::decode::RepairKind;
+use crate::decode::document::{Place, Raw};
+use crate::decode::reader::Reader;
+use crate::schema::wire::{Form, Node, Role};
+use crate::shape::Value;
+
+/// How well a value's outside fits a branch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    No,
+    /// Only after a repair that changes its JSON type.
+    Coerced,
+    /// The right JSON type, with some keys missing or unknown.
+    Loose,
+    Close,
+}
+
+impl Aligner<'_> {
+    pub(super) fn union(&mut self, parts: &[Node], place: Place<'_>) -> Option<Value> {
+        let mut branches = Vec::new();
+        self.branches(parts, 0, &mut branches);
+        let fits: Vec<_> = branches.iter().map(|(_, leaf)| self.fit(leaf, place)).collect();
+        let best = fits.iter().copied().max().unwrap_or(Fit::No);
+        if best <= Fit::Coerced
+            && let Some(aligned) = self.unwrapped(parts, place)
+        {
+            return self.adopt(aligned);
+        }
+        let mut tops: Vec<_> = branches
+            .iter()
+            .zip(fits)
+            .filter(|(_, fit)| *fit == best && best != Fit::No)
+            .map(|((top, _), _)| *top)
+            .collect();
+        tops.dedup();
+        let mut readings = Vec::new();
+        for top in tops {
+            let aligned = self.attempt(|aligner| aligner.align(&parts[top], place));
+            // serde also takes the first variant that fits as it stands.
+            if aligned.value.is_some() && aligned.repairs.is_empty() {
+                return self.adopt(aligned);
+            }
+            readings.push(aligned);
+        }
+        let (mut valid, invalid): (Vec<_>, Vec<_>) =
+            readings.into_iter().partition(|reading| reading.value.is_some());
+        valid.dedup_by(|a, b| a.value == b.value);
+        let nearest = invalid
+            .into_iter()
+            .filter(|_| best > Fit::Coerced)
+            .min_by_key(|reading| reading.violations.len());
+        match (valid.pop(), nearest) {
+            (Some(_), _) if !valid.is_empty() => {
+                self.reject("fits more than one variant; give exactly the fields of one")
+            }
+            (Some(reading), _) | (None, Some(reading)) => self.adopt(reading),
+            (None, None) => {
+                let forms: Vec<_> = branches.iter().map(|(_, leaf)| self.sketch(leaf)).collect();
+                self.mismatch(&format!("be one of {}", forms.join(", ")), place)
+            }
+        }
+    }
+
+    /// The value inside a string or a wrapper object, if that fits.
+    fn unwrapped(&mut self, parts: &[Node], place: Place<'_>) -> Option<Aligned> {
+        let nested =
+            place.text().filter(|text| text.trim_start().starts_with(['{', '['])).and_then(Reader::value);
+        let (kind, inner) = match (&nested, place.members()) {
+            (Some((document, id)), _) => (RepairKind::NestedJson, document.place(*id)),
+            (None, [(_, id)]) if !place.to(*id).members().is_empty() => (RepairKind::Wrapper, place.to(*id)),
+            _ => return None,
+        };
+        let union = Node::from(Form::Union(parts.to_vec()));
+        let aligned = self.attempt(|aligner| {
+            aligner.repair(kind);
+            aligner.align(&union, inner)
+        });
+        aligned.value.is_some().then_some(aligned)
+    }
+
+    /// Every branch that is no union itself, with the position of the part that it comes from.
+    fn branches<'n>(&self, parts: &'n [Node], depth: usize, out: &mut Vec<(usize, &'n Node)>)
+    where
+        Self: 'n,
+    {
+        for (top, part) in parts.iter().enumerate() {
+            let leaf = self.reading.wire.resolve(part);
+            match &leaf.form {
+                Form::Union(inner) if depth < 4 => {
+                    let start = out.len();
+                    self.branches(inner, depth + 1, out);
+                    out[start..].iter_mut().for_each(|branch| branch.0 = top);
+                }
+                _ => out.push((top, leaf)),
+            }
+        }
+    }
+
+    fn fit(&self, node: &Node, place: Place<'_>) -> Fit {
+        match (&node.form, place.raw()) {
+            (Form::Null | Form::Nullable(_), Raw::Null) => Fit::Close,
+            (Form::Nullable(inner), _) if !matches!(inner.form, Form::Ref(_)) => self.fit(inner, place),
+            (Form::Nullable(_) | Form::Union(_) | Form::Json, _) => Fit::Close,
+            (Form::Choice(choices), Raw::Text(text)) => choice(choices, text).map_or(Fit::No, |_| Fit::Close),
+            (Form::Bool, Raw::Bool(_))
+            | (Form::Int { .. } | Form::Float { .. }, Raw::Number(_))
+            | (Form::Text(_), Raw::Text(_)) => Fit::Close,
+            (Form::List { .. } | Form::Map { .. }, Raw::List(_)) => Fit::Close,
+            (Form::Tuple(_), Raw::Object(_)) if place.get("item1").is_some() => Fit::Close,
+            (Form::Tuple(_), Raw::List(_)) | (Form::Map { .. }, Raw::Object(_)) => Fit::Loose,
+            (Form::Object(object), Raw::Object(members)) => {
+                let matched = match_members(names(object), members);
+                let tags_agree = object.props.iter().zip(&matched.fields).all(|(prop, found)| {
+                    match (&prop.node.form, found.first()) {
+                        (Form::Choice(tag), Some((_, id))) if prop.role == Role::Tag => {
+                            place.to(*id).text().and_then(|text| choice(tag, text)).is_some()
+                        }
+                        _ => prop.role != Role::Tag,
+                    }
+                });
+                match () {
+                    () if !tags_agree || (matched.extra.len() == members.len() && !members.is_empty()) => {
+                        Fit::No
+                    }
+                    () if matched.extra.is_empty()
+                        && matched.fields.iter().all(|found| !found.is_empty()) =>
+                    {
+                        Fit::Close
+                    }
+                    () => Fit::Loose,
+                }
+            }
+            (Form::Bool | Form::Int { .. } | Form::Float { .. }, Raw::Text(_)) | (Form::List { .. }, _) => {
+                Fit::Coerced
+            }
+            _ => Fit::No,
+        }
+    }
+
+    fn sketch(&self, node: &Node) -> String {
+        let quote = |text: &str| format!("{text:?}");
+        match &node.form {
+            Form::Choice(choices) => {
+                choices.iter().map(|choice| quote(choice.name)).collect::<Vec<_>>().join(", ")
+            }
+            Form::Object(object) => {
+                let sketch = |prop: &crate::schema::wire::Prop| match prop.role {
+                    Role::Tag => format!("{}: {}", quote(prop.name), self.sketch(&prop.node)),
+                    _ => format!("{}: ..", quote(prop.name)),
+                };
+                format!("{{{}}}", object.props.iter().map(sketch).collect::<Vec<_>>().join(", "))
+            }
+            Form::Null | Form::Nullable(_) => "null".into(),
+            Form::Bool => "a boolean".into(),
+            Form::Int { .. } => "an integer".into(),
+            Form::Float { .. } => "a number".into(),
+            Form::List { .. } | Form::Map { .. } => "a list".into(),
+            Form::Tuple(_) | Form::Union(_) | Form::Ref(_) => "an object".into(),
+            Form::Text(_) | Form::Json => "a string".into(),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! From a reply's text to a checked value: locate the JSON, read it, align it to the type, run the rules.
+
+mod align;
+pub(crate) mod document;
+mod fast;
+mod locate;
+mod number;
+pub(crate) mod reader;
+mod repair;
+
+use serde::de::DeserializeOwned;
+
+pub(crate) use align::{Aligned, Aligner};
+pub use repair::{Repair, RepairKind};
+
+use crate::check::{At, Pass, Sources, Violation, ViolationKind, walk};
+use crate::schema::wire::Wire;
+use crate::shape::Value;
+
+/// The deepest nesting of lists and objects that a reply may have.
+pub const MAX_DEPTH: usize = 128;
+/// The default limit on a reply's size, in bytes.
+pub const MAX_REPLY_BYTES: usize = 8 << 20;
+
+/// How to read a reply.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub(crate) wire: &'a Wire,
+    pub(crate) sources: Option<&'a Sources<'a>>,
+    /// Whatever would be a repair is a violation.
+    pub(crate) exact: bool,
+    /// The text is a value's own serde form, in which a `serde_json::Value` is not wrapped in a string.
+    pub(crate) plain: bool,
+    pub(crate) max_bytes: usize,
+}
+
+/// The value, if the reply decodes at all, and all that was wrong with it or mended in it.
+pub(crate) struct Decoded<T> {
+    pub(crate) value: Option<T>,
+    pub(crate) violations: Vec<Violation>,
+    pub(crate) repairs: Vec<Repair>,
+}
+
+impl<'a> Reading<'a> {
+    pub(crate) fn new(wire: &'a Wire) -> Self {
+        Self { wire, sources: None, exact: false, plain: false, max_bytes: MAX_REPLY_BYTES }
+    }
+
+    /// `visit` is the type's own walk, which runs its rules.
+    pub(crate) fn decode<T: DeserializeOwned>(&self, text: &str, visit: fn(&T, &At<'_>)) -> Decoded<T> {
+        if text.len() <= self.max_bytes
+            && let Some(value) = fast::read::<T>(self, text)
+        {
+            let mut violations = self.rules(&value, visit, self.wire.wrapper.unwrap_or_default());
+            self.redact(text, &mut violations);
+            return Decoded { value: Some(value), violations, repairs: Vec::new() };
+        }
+        self.lift(self.align(text), visit, self.wire.wrapper.unwrap_or_default())
+    }
+
+    /// Everything short of the user's type: the tolerant path.
+    pub(crate) fn align(&self, text: &str) -> Aligned {
+        match &self.wire.flaw {
+            Some(flaw) => Aligned::failed(Violation::of(ViolationKind::Schema, "", flaw)),
+            None if text.len() > self.max_bytes => {
+                let message =
+                    format!("the reply has {} bytes, and the limit is {}", text.len(), self.max_bytes);
+                Aligned::failed(Violation::of(ViolationKind::Limit, "", message))
+            }
+            None => locate::answer(self, text),
+        }
+    }
+
+    /// Turns the part of a reply at `path` into its type.
+    pub(crate) fn lift<T: DeserializeOwned>(
+        &self,
+        aligned: Aligned,
+        visit: fn(&T, &At<'_>),
+        path: &str,
+    ) -> Decoded<T> {
+        let Aligned { value: tree, mut violations, mut repairs } = aligned;
+        let value = tree.as_ref().and_then(|tree| {
+            let refusal =
+                |error| Violation::of(ViolationKind::Schema, path, format!("cannot be read: {error}"));
+            T::deserialize(tree).map_err(|error| violations.push(refusal(error))).ok()
+        });
+        violations.extend(value.iter().flat_map(|value| self.rules(value, visit, path)));
+        if self.exact {
+            violations.extend(repairs.drain(..).map(Repair::refused));
+        }
+        if let Some(tree) = tree.filter(|_| self.wire.has_sensitive) {
+            redact(&tree, &mut violations);
+        }
+        Decoded { value, violations, repairs }
+    }
+
+    fn rules<T>(&self, value: &T, visit: fn(&T, &At<'_>), path: &str) -> Vec<Violation> {
+        if !self.wire.has_rules {
+            return Vec::new();
+        }
+        walk(Pass::Rules, |at| visit(value, at)).into_iter().map(|violation| violation.under(path)).collect()
+    }
+
+    /// Takes the reply's sensitive values out of messages that the user's code wrote.
+    pub(crate) fn redact(&self, text: &str, violations: &mut [Violation]) {
+        if self.wire.has_sensitive
+            && !violations.is_empty()
+            && let Some(tree) = self.align(text).value
+        {
+            redact(&tree, violations);
+        }
+    }
+}
+
+fn redact(tree: &Value, violations: &mut [Violation]) {
+    let mut secrets = Vec::new();
+    tree.secrets(false, &mut secrets);
+    secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+    secrets.dedup();
+    violations
+        .iter_mut()
+        .filter(|violation| violation.kind() == ViolationKind::Rule)
+        .for_each(|violation| violation.redact(&secrets));
+}

@@ -1,0 +1,238 @@
+//! The tolerant, incremental reader. It looks at each character once and never goes back, so its time is
+//! linear and any chunking of a text gives the same result.
+
+mod prose;
+mod string;
+mod token;
+
+use super::document::{Document, Id, Raw};
+use super::{Repair, RepairKind};
+use crate::check::{push_index, push_name};
+
+/// A stretch of the reply that begins like JSON.
+pub(crate) struct Candidate {
+    pub(crate) root: Id,
+    pub(crate) repairs: Vec<Repair>,
+    /// Why it is not a whole value.
+    pub(crate) fault: Option<String>,
+}
+
+/// What a stream needs to know of the reader's progress.
+pub(crate) enum Event {
+    /// A candidate begins.
+    Candidate(Id),
+    /// A value begins at this path. Strings, lists and objects are still empty.
+    Began { id: Id, path: String },
+    /// The string that began last has grown by this range of its bytes.
+    Grew { id: Id, range: std::ops::Range<usize> },
+    /// A value that is this many levels below the root is whole.
+    Ended { id: Id, depth: usize },
+    /// Everything so far was reasoning.
+    Retracted,
+}
+
+#[derive(Default)]
+pub(crate) struct Reader {
+    pub(crate) document: Document,
+    pub(crate) candidates: Vec<Candidate>,
+    /// The text outside of JSON and reasoning.
+    pub(crate) prose: String,
+    /// Whether there was reasoning, or brackets that turned out to be prose.
+    pub(crate) had_noise: bool,
+    pub(crate) too_deep: bool,
+    /// Collected only when set.
+    pub(crate) events: Option<Vec<Event>>,
+    state: State,
+    open: Vec<Frame>,
+    repairs: Vec<Repair>,
+    /// Whether the open candidate is surely meant as JSON, unlike `{braces}` or a `[link]` in prose.
+    committed: bool,
+    /// The key, word or tag being read.
+    buffer: String,
+}
+
+struct Frame {
+    id: Id,
+    /// The key whose value comes next.
+    key: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Expect {
+    Value { after_comma: bool },
+    Key { after_comma: bool },
+    Colon,
+    Separator,
+}
+
+#[derive(Clone, Copy, Default)]
+enum State {
+    #[default]
+    Prose,
+    Reasoning,
+    /// Just past a candidate, where more members would show that it closed too early.
+    Closed {
+        comma: bool,
+    },
+    Token(Expect),
+    Word {
+        is_key: bool,
+    },
+    String(string::Quoted),
+    Comment(token::Comment, Expect),
+    /// Passing over the rest of a broken candidate, so that its parts are not taken for answers.
+    Skip {
+        depth: usize,
+        quoted: bool,
+        escaped: bool,
+    },
+}
+
+impl Reader {
+    pub(crate) fn streaming() -> Self {
+        Self { events: Some(Vec::new()), ..Self::default() }
+    }
+
+    pub(crate) fn read(text: &str) -> Self {
+        let mut reader = Self::default();
+        reader.push(text);
+        reader.finish();
+        reader
+    }
+
+    /// Reads a text that is one JSON value of any kind and nothing else.
+    pub(crate) fn value(text: &str) -> Option<(Document, Id)> {
+        let mut reader = Self::default();
+        ["[", text, "\n]"].into_iter().for_each(|part| reader.push(part));
+        reader.finish();
+        match (&reader.candidates[..], reader.document.values.first()) {
+            ([Candidate { root: 0, fault: None, .. }], Some(Raw::List(items)))
+                if items.len() == 1 && reader.prose.is_empty() =>
+            {
+                let id = items[0];
+                Some((reader.document, id))
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn push(&mut self, mut text: &str) {
+        while !self.too_deep {
+            if let State::String(quoted) = self.state {
+                text = self.plain_run(quoted, text);
+            }
+            let mut chars = text.chars();
+            let Some(c) = chars.next() else { break };
+            text = chars.as_str();
+            self.step(c);
+        }
+    }
+
+    /// Marks a candidate that is still open as cut off.
+    pub(crate) fn finish(&mut self) {
+        if !self.open.is_empty() {
+            self.committed |= matches!(self.state, State::String(_)) || self.candidates.is_empty();
+            self.abandon("the JSON is cut off before its end");
+        }
+    }
+
+    fn step(&mut self, c: char) {
+        match self.state {
+            State::Prose => self.prose(c),
+            State::Reasoning => self.reasoning(c),
+            State::Closed { comma } => self.closed(c, comma),
+            State::Token(expect) => self.token(c, expect),
+            State::Word { is_key } => self.word(c, is_key),
+            State::String(quoted) => self.string(c, quoted),
+            State::Comment(comment, expect) => self.comment(c, comment, expect),
+            State::Skip { depth, quoted, escaped } => self.skip(c, depth, quoted, escaped),
+        }
+    }
+
+    fn emit(&mut self, event: impl FnOnce(&Self) -> Event) {
+        if self.events.is_some() {
+            let event = event(self);
+            self.events.iter_mut().zip([event]).for_each(|(events, event)| events.push(event));
+        }
+    }
+
+    /// The path of the innermost open container, or with `into` of its newest member.
+    fn path(&self, into: bool) -> String {
+        let mut path = String::new();
+        for frame in &self.open[..self.open.len().saturating_sub(usize::from(!into))] {
+            match (&frame.key, self.document.values.get(frame.id)) {
+                (Some(key), _) => push_name(&mut path, key),
+                (None, Some(Raw::Object(members))) => {
+                    members.last().into_iter().for_each(|(key, _)| push_name(&mut path, key))
+                }
+                (None, Some(Raw::List(items))) if !items.is_empty() => push_index(&mut path, items.len() - 1),
+                _ => {}
+            }
+        }
+        path
+    }
+
+    fn repair(&mut self, kind: RepairKind, into: bool) {
+        let repair = Repair { path: self.path(into), kind };
+        if self.repairs.last() != Some(&repair) {
+            self.repairs.push(repair);
+        }
+    }
+
+    fn begin(&mut self, raw: Raw) -> Id {
+        let id = self.document.values.len();
+        self.document.values.push(raw);
+        match self.open.last_mut().map(|frame| (frame.key.take(), &mut self.document.values[frame.id])) {
+            Some((Some(key), Raw::Object(members))) => members.push((key, id)),
+            Some((_, Raw::List(items))) => items.push(id),
+            _ => self.emit(|_| Event::Candidate(id)),
+        }
+        self.emit(|reader| Event::Began { id, path: reader.path(true) });
+        id
+    }
+
+    fn end(&mut self, id: Id) {
+        self.emit(|reader| Event::Ended { id, depth: reader.open.len() });
+        self.state = State::Token(Expect::Separator);
+        if self.open.is_empty() {
+            self.candidates.push(Candidate {
+                root: id,
+                repairs: std::mem::take(&mut self.repairs),
+                fault: None,
+            });
+            self.state = State::Closed { comma: false };
+        }
+    }
+
+    /// Gives up on the open candidate at `c`, which is read again as whatever comes next.
+    fn fail(&mut self, c: char, fault: &str) {
+        let quoted = matches!(self.state, State::String(quoted) if quoted.closer == '"');
+        self.state = if self.committed {
+            State::Skip { depth: self.open.len(), quoted, escaped: false }
+        } else {
+            State::Prose
+        };
+        let path = self.path(true);
+        self.abandon(&format!(
+            "the JSON is malformed{}{path}: {fault}",
+            if path.is_empty() { "" } else { " near " }
+        ));
+        self.step(c);
+    }
+
+    fn abandon(&mut self, fault: &str) {
+        match self.open.first() {
+            Some(root) if self.committed => {
+                self.candidates.push(Candidate {
+                    root: root.id,
+                    repairs: Vec::new(),
+                    fault: Some(fault.to_owned()),
+                });
+            }
+            _ => self.had_noise = true,
+        }
+        self.open.clear();
+        self.repairs.clear();
+        self.buffer.clear();
+    }
+}

@@ -1,0 +1,129 @@
+//! The states within a string.
+
+use super::{Event, Reader, State};
+use crate::decode::RepairKind;
+use crate::decode::document::{Id, Raw};
+
+#[derive(Clone, Copy)]
+pub(super) struct Quoted {
+    pub(super) closer: char,
+    /// The value being grown. A key grows in the buffer.
+    value: Option<Id>,
+    escape: Escape,
+    /// The first half of a surrogate pair.
+    high: Option<u16>,
+    had_control: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Escape {
+    None,
+    Backslash,
+    Unicode { digits: u8, unit: u16 },
+}
+
+impl Quoted {
+    pub(super) fn closer(opener: char) -> Option<char> {
+        match opener {
+            '"' | '\'' | '＂' => Some(opener),
+            '“' | '”' => Some('”'),
+            '‘' | '’' => Some('’'),
+            _ => None,
+        }
+    }
+}
+
+impl Reader {
+    pub(super) fn open_string(&mut self, closer: char, is_key: bool) {
+        let value = (!is_key).then(|| self.begin(Raw::Text(String::new())));
+        self.committed |= is_key && closer == '"';
+        self.state =
+            State::String(Quoted { closer, value, escape: Escape::None, high: None, had_control: false });
+    }
+
+    /// Takes the characters that need no thought in one piece, and returns the rest.
+    pub(super) fn plain_run<'t>(&mut self, quoted: Quoted, text: &'t str) -> &'t str {
+        if quoted.escape != Escape::None || quoted.high.is_some() {
+            return text;
+        }
+        let (run, rest) =
+            text.split_at(text.find(|c| c == quoted.closer || c == '\\' || c < ' ').unwrap_or(text.len()));
+        if !run.is_empty() {
+            self.grow(quoted, run);
+        }
+        rest
+    }
+
+    fn grow(&mut self, quoted: Quoted, more: &str) {
+        match quoted.value.map(|id| (id, &mut self.document.values[id])) {
+            Some((id, Raw::Text(text))) => {
+                let range = text.len()..text.len() + more.len();
+                text.push_str(more);
+                match self.events.as_mut().and_then(|events| events.last_mut()) {
+                    Some(Event::Grew { id: last, range: grown }) if *last == id => grown.end = range.end,
+                    _ => self.emit(|_| Event::Grew { id, range }),
+                }
+            }
+            _ => self.buffer.push_str(more),
+        }
+    }
+
+    pub(super) fn string(&mut self, c: char, mut quoted: Quoted) {
+        const UNPAIRED: &str = "a `\\u` escape is half of a pair";
+        let mut decoded = None;
+        match (std::mem::replace(&mut quoted.escape, Escape::None), c) {
+            (Escape::None, '\\') => quoted.escape = Escape::Backslash,
+            (Escape::Backslash, 'u') => quoted.escape = Escape::Unicode { digits: 0, unit: 0 },
+            (Escape::None | Escape::Backslash, _) if quoted.high.is_some() => return self.fail(c, UNPAIRED),
+            (Escape::None, _) if c == quoted.closer => return self.close_string(quoted),
+            (Escape::None, _) => {
+                quoted.had_control |= c < ' ';
+                decoded = Some(c);
+            }
+            (Escape::Backslash, _) => {
+                decoded = Some(match c {
+                    'n' => '\n',
+                    't' => '\t',
+                    'r' => '\r',
+                    'b' => '\u{8}',
+                    'f' => '\u{c}',
+                    '"' | '\\' | '/' => c,
+                    _ if c == quoted.closer => c,
+                    _ => return self.fail(c, "a backslash must be doubled"),
+                });
+            }
+            (Escape::Unicode { digits, unit }, _) => {
+                let Some(digit) = c.to_digit(16) else { return self.fail(c, "`\\u` needs four hex digits") };
+                let unit = unit << 4 | digit as u16;
+                if digits < 3 {
+                    quoted.escape = Escape::Unicode { digits: digits + 1, unit };
+                } else if quoted.high.is_none() && (0xd800..0xdc00).contains(&unit) {
+                    quoted.high = Some(unit);
+                } else {
+                    decoded = char::decode_utf16(quoted.high.take().into_iter().chain([unit]))
+                        .next()
+                        .and_then(Result::ok);
+                    if decoded.is_none() {
+                        return self.fail(c, UNPAIRED);
+                    }
+                }
+            }
+        }
+        self.state = State::String(quoted);
+        decoded.inspect(|c| self.grow(quoted, c.encode_utf8(&mut [0; 4])));
+    }
+
+    fn close_string(&mut self, quoted: Quoted) {
+        if quoted.value.is_none() {
+            self.key(None);
+        }
+        for (needed, kind) in
+            [(quoted.closer != '"', RepairKind::Quotes), (quoted.had_control, RepairKind::RawControl)]
+        {
+            if needed {
+                self.repair(kind, true);
+            }
+        }
+        quoted.value.inspect(|id| self.end(*id));
+    }
+}

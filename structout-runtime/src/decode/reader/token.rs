@@ -1,0 +1,150 @@
+//! The states between and within JSON's tokens, strings aside.
+
+use super::string::Quoted;
+use super::{Expect, Frame, Reader, State};
+use crate::decode::document::Raw;
+use crate::decode::{MAX_DEPTH, RepairKind, number};
+
+#[derive(Clone, Copy)]
+pub(super) enum Comment {
+    Slash,
+    Line,
+    Block { star: bool },
+}
+
+/// The ASCII form of full-width punctuation.
+pub(super) fn narrow(c: char) -> char {
+    match c {
+        '｛' => '{',
+        '｝' => '}',
+        '［' => '[',
+        '］' => ']',
+        '：' => ':',
+        '，' | '、' => ',',
+        '\u{3000}' | '\u{a0}' => ' ',
+        _ => c,
+    }
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '-' | '+' | '.' | '$')
+}
+
+impl Reader {
+    pub(super) fn token(&mut self, original: char, expect: Expect) {
+        let c = narrow(original);
+        let in_list =
+            self.open.last().is_some_and(|frame| matches!(self.document.values[frame.id], Raw::List(_)));
+        if c != original {
+            self.repair(RepairKind::FullWidth, false);
+        }
+        match (c, expect) {
+            (' ' | '\t' | '\n' | '\r', _) => {}
+            ('/', _) => self.state = State::Comment(Comment::Slash, expect),
+            ('{', Expect::Value { .. }) => {
+                self.open(Raw::Object(Vec::new()), Expect::Key { after_comma: false })
+            }
+            ('[', Expect::Value { .. }) => {
+                self.open(Raw::List(Vec::new()), Expect::Value { after_comma: false })
+            }
+            (']', Expect::Value { after_comma }) if in_list => self.close(after_comma),
+            ('}', Expect::Key { after_comma }) => self.close(after_comma),
+            (']' | '}', Expect::Separator) if in_list == (c == ']') => self.close(false),
+            (',', Expect::Separator) => {
+                self.committed = true;
+                self.state = State::Token(if in_list {
+                    Expect::Value { after_comma: true }
+                } else {
+                    Expect::Key { after_comma: true }
+                });
+            }
+            (':', Expect::Colon) => {
+                self.committed = true;
+                self.state = State::Token(Expect::Value { after_comma: false });
+            }
+            (_, Expect::Key { .. } | Expect::Value { .. }) => {
+                let is_key = matches!(expect, Expect::Key { .. });
+                if let Some(closer) = Quoted::closer(c) {
+                    self.open_string(closer, is_key);
+                } else if is_word(c) {
+                    self.buffer.push(c);
+                    self.state = State::Word { is_key };
+                } else {
+                    self.fail(original, if is_key { "expected a key" } else { "expected a value" });
+                }
+            }
+            (_, Expect::Colon) => self.fail(original, "expected `:` after the key"),
+            (_, Expect::Separator) => self.fail(
+                original,
+                "expected `,` or a closing bracket; a quote inside a string needs a backslash",
+            ),
+        }
+    }
+
+    fn open(&mut self, raw: Raw, expect: Expect) {
+        if self.open.len() == MAX_DEPTH {
+            self.too_deep = true;
+            return;
+        }
+        let id = self.begin(raw);
+        self.open.push(Frame { id, key: None });
+        self.state = State::Token(expect);
+    }
+
+    fn close(&mut self, after_comma: bool) {
+        if after_comma {
+            self.repair(RepairKind::TrailingComma, false);
+        }
+        if let Some(frame) = self.open.pop() {
+            self.end(frame.id);
+        }
+    }
+
+    pub(super) fn key(&mut self, repair: Option<RepairKind>) {
+        let key = std::mem::take(&mut self.buffer);
+        self.open.last_mut().into_iter().zip([key]).for_each(|(frame, key)| frame.key = Some(key));
+        repair.inspect(|kind| self.repair(*kind, true));
+        self.state = State::Token(Expect::Colon);
+    }
+
+    pub(super) fn word(&mut self, c: char, is_key: bool) {
+        if is_word(c) {
+            return self.buffer.push(c);
+        }
+        if is_key {
+            self.key(Some(RepairKind::BareKey));
+            return self.step(c);
+        }
+        let word = std::mem::take(&mut self.buffer);
+        let python = matches!(word.as_str(), "None" | "True" | "False");
+        let id = match word.as_str() {
+            "null" | "None" => self.begin(Raw::Null),
+            "true" | "True" => self.begin(Raw::Bool(true)),
+            "false" | "False" => self.begin(Raw::Bool(false)),
+            _ if number::is_number(&word) => self.begin(Raw::Number(word)),
+            _ => {
+                // What follows the comma is an item of this list, and no answer by itself.
+                self.committed |= narrow(c) == ',';
+                return self.fail(c, "expected a value; a string needs quotes");
+            }
+        };
+        if python {
+            self.repair(RepairKind::PythonLiteral, true);
+        }
+        self.end(id);
+        self.step(c);
+    }
+
+    pub(super) fn comment(&mut self, c: char, comment: Comment, expect: Expect) {
+        if let (Comment::Slash, '/' | '*') = (comment, c) {
+            self.repair(RepairKind::Comment, false);
+        }
+        self.state = match (comment, c) {
+            (Comment::Line, '\n') | (Comment::Block { star: true }, '/') => State::Token(expect),
+            (Comment::Slash, '/') | (Comment::Line, _) => State::Comment(Comment::Line, expect),
+            (Comment::Slash, '*') => State::Comment(Comment::Block { star: false }, expect),
+            (Comment::Slash, _) => return self.fail(c, "unexpected `/`"),
+            (Comment::Block { .. }, _) => State::Comment(Comment::Block { star: c == '*' }, expect),
+        };
+    }
+}

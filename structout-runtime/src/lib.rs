@@ -1,0 +1,85 @@
+//! Typed, validated answers from language models.
+//!
+//! Put [`#[llm_output]`](llm_output) on a type to get a strict JSON Schema, a tool definition and a validator.
+//! A `Client` calls a model, checks the reply, re-asks with the exact errors, and returns the value or an error
+//! that says what happened.
+//!
+//! ```
+//! use structout_runtime::{LlmOutput, llm_output};
+//!
+//! #[llm_output]
+//! #[derive(Debug)]
+//! struct Review {
+//!     #[llm(range(min = 1, max = 5))]
+//!     stars: u8,
+//! }
+//!
+//! assert_eq!(Review::parse("```json\n{\"stars\": 4}\n```")?.stars, 4);
+//! assert_eq!(Review::parse(r#"{"stars": 9}"#).unwrap_err().to_string(), "stars: must be at most 5, but is 9");
+//! # Ok::<(), structout_runtime::Violations>(())
+//! ```
+#![deny(missing_docs)]
+#![cfg_attr(
+    not(feature = "client"),
+    allow(dead_code, reason = "streams, prompts and choices use the rest of the core")
+)]
+
+mod check;
+mod decode;
+mod output;
+pub mod schema;
+#[allow(missing_docs, reason = "only `Shape` is part of the API")]
+mod shape;
+pub mod testing;
+
+#[cfg(feature = "client")]
+mod digest;
+#[cfg(feature = "client")]
+mod format;
+#[cfg(feature = "client")]
+pub mod model;
+#[cfg(feature = "client")]
+pub mod provider;
+#[cfg(feature = "client")]
+mod run;
+#[cfg(feature = "client")]
+pub mod tool;
+
+/// Replies as they grow: see [`Extract::stream`] and [`Extract::items`].
+#[cfg(feature = "client")]
+pub mod stream {
+    pub use crate::run::{Event, Item, Items, Partial, Streaming};
+}
+
+#[cfg(feature = "client")]
+pub use {
+    model::{ErrorKind, Media, Mode, Usage},
+    run::{
+        Attempt, AttemptOutcome, AuditRecord, Batch, CheckError, Checkpoint, Client, ClientBuilder, Error,
+        Extract, History, Outcome, Probe, PromptVersion, Report,
+    },
+    tool::{Caller, Tool, ToolError},
+};
+
+pub use check::{Violation, ViolationKind, Violations};
+pub use decode::{Repair, RepairKind};
+pub use output::{LlmOutput, Parsed, Parser};
+pub use shape::Shape;
+pub use structout_macros::{LlmOutput, llm_output};
+
+/// What generated code names. It is not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use std::any::TypeId;
+    pub use std::option::Option::{self, None, Some};
+    pub use std::sync::LazyLock;
+
+    pub use serde;
+
+    pub use crate::check::At;
+    pub use crate::output::convert;
+    pub use crate::shape::{
+        Body, Field, FieldOptions, Kind, Limit, Named, Num, Options, Pattern, Payload, Shape, Tagging, Usage,
+        Variant, misfit,
+    };
+}

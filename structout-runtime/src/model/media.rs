@@ -1,0 +1,108 @@
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+
+use base64::Engine;
+use serde::{Deserialize, Serialize};
+
+use super::{ErrorKind, Failure};
+
+/// An image or a PDF file for the model to look at.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Media {
+    mime_type: String,
+    source: MediaSource,
+}
+
+/// Where the content of a [`Media`] is.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MediaSource {
+    /// The content itself, in standard base64.
+    Base64(String),
+    /// An address that the provider fetches. This library never does.
+    Url(String),
+}
+
+const PDF: &str = "application/pdf";
+const TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", PDF];
+
+impl Media {
+    /// The largest file that can be attached.
+    pub const MAX_BYTES: usize = 32 << 20;
+
+    /// A PNG, JPEG, GIF, WebP or PDF file, recognised by its content.
+    ///
+    /// # Errors
+    /// `TooLarge` past [`Media::MAX_BYTES`], and `Config` for any other kind of file.
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self, Failure> {
+        let bytes = bytes.as_ref();
+        if bytes.len() > Self::MAX_BYTES {
+            return Err(Failure::new(ErrorKind::TooLarge, "the file is over 32 MiB; shrink or split it"));
+        }
+        let mime_type = infer::get(bytes).map_or("unrecognised", |kind| kind.mime_type());
+        Self::new(mime_type, MediaSource::Base64(base64::engine::general_purpose::STANDARD.encode(bytes)))
+    }
+
+    /// Reads a file, as [`Media::from_bytes`] takes it.
+    ///
+    /// # Errors
+    /// As [`Media::from_bytes`], and `Config` if the file cannot be read.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Failure> {
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|file| file.take(Self::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| Failure::config(error.to_string()))
+            .and_then(|_| Self::from_bytes(&bytes))
+            .map_err(|failure| Failure::new(failure.kind, format!("{}: {}", path.display(), failure.message)))
+    }
+
+    /// A file that the provider fetches, such as `("https://example.com/a.png", "image/png")`.
+    ///
+    /// # Errors
+    /// `Config` unless the address is http or https and the type is one of [`Media::from_bytes`]'s.
+    pub fn from_url(url: impl Into<String>, mime_type: &str) -> Result<Self, Failure> {
+        let url = url.into();
+        if !url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+            return Err(Failure::config("an attachment's address must be an http or https URL"));
+        }
+        Self::new(mime_type, MediaSource::Url(url))
+    }
+
+    fn new(mime_type: &str, source: MediaSource) -> Result<Self, Failure> {
+        if !TYPES.contains(&mime_type) {
+            return Err(Failure::config(format!(
+                "the file's type is {mime_type}; attach a PNG, JPEG, GIF, WebP or PDF"
+            )));
+        }
+        Ok(Self { mime_type: mime_type.to_owned(), source })
+    }
+
+    /// The media type, such as `image/png`.
+    pub fn mime_type(&self) -> &str {
+        &self.mime_type
+    }
+
+    /// Whether this is a PDF file rather than an image.
+    pub fn is_pdf(&self) -> bool {
+        self.mime_type == PDF
+    }
+
+    /// The content, or its address.
+    pub fn source(&self) -> &MediaSource {
+        &self.source
+    }
+
+    pub(crate) fn payload(&self) -> &str {
+        let (MediaSource::Base64(payload) | MediaSource::Url(payload)) = &self.source;
+        payload
+    }
+}
+
+impl fmt::Debug for Media {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Media").field("mime_type", &self.mime_type).finish_non_exhaustive()
+    }
+}

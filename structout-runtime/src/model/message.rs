@@ -1,0 +1,128 @@
+use serde::{Deserialize, Serialize};
+
+use super::Media;
+
+/// One turn of a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Message {
+    /// A turn in the user's role.
+    User(UserTurn),
+    /// A turn of the model's.
+    Assistant(AssistantTurn),
+    /// The answers to every call of the turn before, in the same order.
+    ToolResults(Vec<ToolResult>),
+}
+
+/// Who wrote a turn in the user's role.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// The caller's input and context documents: the only user text that `quoted` fields may cite.
+    Input,
+    /// A few-shot example.
+    Example,
+    /// The run's own feedback on a reply.
+    Feedback,
+}
+
+/// A turn in the user's role.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct UserTurn {
+    /// Who wrote it.
+    pub origin: Origin,
+    /// The text as the model reads it, context documents and their delimiters included.
+    pub text: String,
+    /// The byte ranges of `text` that the caller wrote. Empty means all of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) spans: Vec<(usize, usize)>,
+    /// Attached images and PDF files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Media>,
+}
+
+/// A turn of the model's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AssistantTurn {
+    /// The text, without reasoning that the provider sets apart.
+    pub text: String,
+    /// The tools that it calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    /// The turn as the provider sent it, with reasoning and signatures, to be sent back unchanged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub native: Option<Native>,
+}
+
+/// A turn in one wire format's own JSON.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Native {
+    /// The wire format that can read it.
+    pub format: String,
+    /// The JSON text.
+    pub json: String,
+}
+
+/// The model's request to run a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Pairs the call with its result. The run fills in one that is empty or repeated.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// The arguments' JSON, as the model wrote it.
+    pub arguments: String,
+}
+
+/// The answer to one [`ToolCall`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// The call's id.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// The result, or what went wrong.
+    pub content: String,
+    /// Whether the call failed.
+    pub is_error: bool,
+    /// Whether a tool produced `content`, rather than the run.
+    pub(crate) citable: bool,
+}
+
+impl Message {
+    pub(crate) fn user(origin: Origin, text: impl Into<String>) -> Self {
+        Self::User(UserTurn { origin, text: text.into(), spans: Vec::new(), media: Vec::new() })
+    }
+}
+
+impl Native {
+    /// A turn that only `format` can read.
+    pub fn new(format: impl Into<String>, json: impl Into<String>) -> Self {
+        Self { format: format.into(), json: json.into() }
+    }
+}
+
+impl ToolCall {
+    /// A call with JSON `arguments`.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    }
+
+    /// The run's own answer to this call.
+    pub(crate) fn answer(&self, content: impl Into<String>, is_error: bool) -> ToolResult {
+        ToolResult {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            content: content.into(),
+            is_error,
+            citable: false,
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Provider-neutral requests and replies, and the [`Model`] trait that turns one into the other.
+//!
+//! Implement [`Model`] to reach a service that has no built-in provider. The run does the rest: prompts,
+//! checks, re-asks, backoff and budgets.
+
+mod failure;
+mod media;
+mod message;
+mod profile;
+mod reply;
+mod request;
+
+use std::pin::Pin;
+
+pub use failure::{ErrorKind, Failure};
+pub use media::{Media, MediaSource};
+pub use message::{AssistantTurn, Message, Native, Origin, ToolCall, ToolResult, UserTurn};
+pub use profile::{Forcing, Mode, Profile};
+pub use reply::{Finish, Reply, Usage};
+pub use request::{Format, Request, ToolChoice};
+
+/// A boxed future that can move between threads.
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Receives a streamed reply piece by piece.
+pub type Sink<'a> = &'a (dyn Fn(Delta<'_>) + Send + Sync);
+
+/// One piece of a streamed reply. Reasoning is never sent as a delta.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Delta<'a> {
+    /// More of the reply's text.
+    Text(&'a str),
+    /// More of one tool call's arguments.
+    Arguments {
+        /// The call's position among the reply's calls.
+        index: usize,
+        /// The tool being called.
+        name: &'a str,
+        /// The new part of the arguments' JSON.
+        text: &'a str,
+    },
+}
+
+/// A language model that answers one request at a time, with no retries of its own.
+pub trait Model: Send + Sync + 'static {
+    /// What this model can do.
+    fn profile(&self) -> &Profile;
+
+    /// One-time work, such as loading weights. It is awaited before each run's deadline starts.
+    fn prepare(&self) -> BoxFuture<'_, Result<(), Failure>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
+    /// Sends one request. With a `sink`, the reply is also passed to it as it grows; a model that cannot
+    /// stream may ignore it. Dropping the future cancels the request.
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        sink: Option<Sink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, Failure>>;
+}

@@ -1,0 +1,83 @@
+use serde::{Deserialize, Serialize};
+
+use crate::schema::Dialect;
+
+/// How the model is made to answer in the type's form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// The provider enforces the schema on the reply's text.
+    Native,
+    /// The answer is the arguments of a tool call, forced where the provider can force one.
+    Tool,
+    /// The provider guarantees JSON, and the prompt holds the schema.
+    Json,
+    /// The prompt holds the schema, and nothing is enforced.
+    Prompt,
+}
+
+/// How far a provider can make a model call a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Forcing {
+    /// It cannot, or answers a forced choice with an error.
+    None,
+    /// It can require some call, but not name the tool.
+    Required,
+    /// It can require a call to a named tool.
+    Named,
+}
+
+/// What a model can do. The run reads it to choose a mode and to shape its requests.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The provider's name: the part before the colon.
+    pub provider: String,
+    /// The model's name: the part after the colon.
+    pub model: String,
+    /// The schema keywords that the provider takes.
+    pub dialect: Dialect,
+    /// The modes that work, best first.
+    pub modes: Vec<Mode>,
+    /// Whether the model gets to read a native schema. If not, the prompt repeats it.
+    pub shows_schema: bool,
+    /// Whether a native schema leaves the model free to call tools.
+    pub schema_with_tools: bool,
+    /// Whether a native schema can be used in a streamed request.
+    pub schema_with_stream: bool,
+    /// How far tool calls can be forced.
+    pub forcing: Forcing,
+    /// Whether it takes images.
+    pub images: bool,
+    /// Whether it takes PDF files.
+    pub pdfs: bool,
+    /// The host that requests go to, for traces.
+    pub server: Option<String>,
+}
+
+impl Profile {
+    /// A text-only model that takes OpenAI-strict schemas in all four modes.
+    pub fn new(provider: impl Into<String>, model: impl Into<String>) -> Self {
+        Self {
+            provider: provider.into(),
+            model: model.into(),
+            dialect: Dialect::OpenAi,
+            modes: vec![Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt],
+            shows_schema: true,
+            schema_with_tools: true,
+            schema_with_stream: true,
+            forcing: Forcing::Named,
+            images: false,
+            pdfs: false,
+            server: None,
+        }
+    }
+
+    /// `provider:model`.
+    pub fn id(&self) -> String {
+        [&self.provider, ":", &self.model].concat()
+    }
+}

@@ -1,0 +1,118 @@
+use std::borrow::Cow;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::{Message, Origin};
+use crate::schema::{Schema, ToolDefinition};
+
+/// One request to a model.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Request {
+    /// The system prompt. It never holds users' text.
+    pub instructions: String,
+    /// The conversation so far. It ends in a user turn or in tool results.
+    pub messages: Vec<Message>,
+    /// The form that the reply's text must have.
+    pub format: Format,
+    /// The tools on offer.
+    pub tools: Vec<ToolDefinition>,
+    /// Whether the model must call one. It means nothing without tools.
+    pub tool_choice: ToolChoice,
+    /// The sampling temperature, if the caller set one.
+    pub temperature: Option<f64>,
+    /// The cap on output tokens, if the caller set one.
+    pub max_tokens: Option<u32>,
+    /// The caller's additions to the request body.
+    pub extra_body: Map<String, Value>,
+    /// The caller's additions to the request headers.
+    pub headers: Vec<(String, String)>,
+    /// The largest reply to read.
+    pub max_reply_bytes: usize,
+    /// The longest silence to wait out within a stream.
+    pub stall_timeout: Duration,
+}
+
+/// The form that a reply's text must have.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Format {
+    /// Any text.
+    Text,
+    /// Any JSON object.
+    Json,
+    /// JSON that this schema allows.
+    Schema(Schema),
+}
+
+/// Whether the model must call a tool.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// It may call tools or answer.
+    Auto,
+    /// It must answer without a call.
+    None,
+    /// It must call some tool.
+    Required,
+    /// It must call this tool.
+    Named(String),
+}
+
+impl Request {
+    /// The texts that a `quoted` field may cite: the caller's input, context documents and successful tool
+    /// results. A result that is JSON also gives each of its strings, unescaped.
+    pub fn sources(&self) -> Vec<Cow<'_, str>> {
+        let mut sources = Vec::new();
+        for message in &self.messages {
+            match message {
+                Message::User(turn) if turn.origin == Origin::Input => {
+                    if turn.spans.is_empty() {
+                        sources.push(Cow::from(&turn.text));
+                    }
+                    sources.extend(
+                        turn.spans
+                            .iter()
+                            .filter_map(|&(start, end)| turn.text.get(start..end))
+                            .map(Cow::from),
+                    );
+                }
+                Message::ToolResults(results) => {
+                    for result in results.iter().filter(|result| result.citable) {
+                        sources.push(Cow::from(&result.content));
+                        if result.content.contains('\\') {
+                            push_strings(
+                                serde_json::from_str(&result.content).unwrap_or_default(),
+                                &mut sources,
+                            );
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        sources
+    }
+}
+
+fn push_strings(value: Value, out: &mut Vec<Cow<'_, str>>) {
+    match value {
+        Value::String(text) => out.push(text.into()),
+        Value::Array(items) => items.into_iter().for_each(|item| push_strings(item, out)),
+        Value::Object(members) => members.into_iter().for_each(|(_, value)| push_strings(value, out)),
+        _ => {}
+    }
+}
+
+/// Leaves out the conversation and the headers, which hold users' text and may hold keys.
+impl std::fmt::Debug for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Request")
+            .field("messages", &self.messages.len())
+            .field("tools", &self.tools.len())
+            .field("tool_choice", &self.tool_choice)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+//! The trait that ties a Rust type to its shape, schema, checks and decoding.
+
+mod foreign;
+mod parser;
+mod std_types;
+
+use std::any::TypeId;
+use std::sync::Arc;
+
+pub use parser::{Parsed, Parser};
+use serde::de::DeserializeOwned;
+
+use crate::check::{At, Pass, Violation, Violations, walk};
+use crate::decode::Reading;
+use crate::schema::{self, Contract, Dialect, Schema, ToolDefinition};
+use crate::shape::{DecodeError, Shape, Value};
+
+/// A type that a model can be asked for. Derive it, or use [`llm_output`](crate::llm_output).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be described to a model",
+    label = "this type has no schema",
+    note = "put `#[llm_output]` on it if it is yours",
+    note = "otherwise name the type that it is read from with `#[llm(wire = String)]`, or add `#[serde(skip)]`",
+    note = "chrono, jiff, uuid, url, rust_decimal and indexmap types need the feature of that name"
+)]
+pub trait LlmOutput: DeserializeOwned + 'static {
+    /// The type's description, built at compile time.
+    const SHAPE: &'static Shape;
+
+    /// The shape of a list's items or a map's values.
+    #[doc(hidden)]
+    const __ITEM: Option<&'static Shape> = None;
+
+    #[doc(hidden)]
+    fn __shape() -> &'static Shape {
+        Self::SHAPE
+    }
+
+    /// Shows each part of the value to `at`.
+    #[doc(hidden)]
+    fn __walk(&self, at: &At<'_>);
+
+    /// Decodes one part of a reply by itself, and runs its rules.
+    #[doc(hidden)]
+    fn __rules(part: &Value) -> Vec<Violation> {
+        Self::deserialize(part).map(|value| walk(Pass::Rules, |at| value.__walk(at))).unwrap_or_default()
+    }
+
+    /// The schema for OpenAI's strict mode. It is rendered once.
+    fn schema() -> &'static Schema {
+        Self::schema_for(Dialect::OpenAi)
+    }
+
+    /// The schema in another dialect. It is rendered once.
+    fn schema_for(dialect: Dialect) -> &'static Schema {
+        contract::<Self>().schema(dialect)
+    }
+
+    /// The type as a Chat Completions tool. It is rendered once.
+    fn tool() -> &'static ToolDefinition {
+        contract::<Self>().tool(Dialect::OpenAi)
+    }
+
+    /// Reads a reply's text into a checked value, with no network. Having no source text, it skips `quoted`.
+    ///
+    /// # Errors
+    /// Every violation in the reply.
+    fn parse(text: &str) -> Result<Self, Violations> {
+        parser::conclude(Reading::new(&contract::<Self>().wire).decode(text, Self::__walk))
+            .map(|parsed| parsed.value)
+    }
+
+    /// A parser that takes source texts for `quoted`, and also returns the repairs.
+    fn parser<'a>() -> Parser<'a, Self> {
+        Parser::new()
+    }
+
+    /// Checks a value that was built by hand. It changes nothing, so `trim` does not apply, and it skips `quoted`.
+    ///
+    /// # Errors
+    /// Every violation in the value.
+    fn check(&self) -> Result<(), Violations> {
+        let violations = walk(Pass::Everything, |at| self.__walk(at));
+        if violations.is_empty() {
+            return Ok(());
+        }
+        let wrapper = contract::<Self>().wire.wrapper.unwrap_or_default();
+        Err(Violations(violations.into_iter().map(|violation| violation.under(wrapper)).collect()))
+    }
+}
+
+pub(crate) fn contract<T: LlmOutput>() -> &'static Arc<Contract> {
+    schema::contract(TypeId::of::<T>(), T::SHAPE)
+}
+
+/// A value's wire form, by way of its serde form.
+pub(crate) fn to_wire<T: LlmOutput + serde::Serialize>(value: &T) -> Result<String, Violations> {
+    let plain = serde_json::to_string(value)
+        .map_err(|error| Violations(vec![Violation::new(format!("is not JSON: {error}"))]))?;
+    plain_to_wire(&contract::<T>().wire, &plain)
+}
+
+pub(crate) fn plain_to_wire(wire: &schema::wire::Wire, plain: &str) -> Result<String, Violations> {
+    let aligned = Reading { plain: true, ..Reading::new(wire) }.align(plain);
+    match (aligned.value.filter(|_| aligned.violations.is_empty()), wire.wrapper) {
+        (Some(value), Some(wrapper)) => Ok(Value::object([(wrapper, value)]).to_wire()),
+        (Some(value), None) => Ok(value.to_wire()),
+        (None, _) => Err(Violations(aligned.violations)),
+    }
+}
+
+/// A [`Convert`](crate::shape::Convert) for `T`.
+pub fn convert<T: DeserializeOwned>(value: &Value) -> Result<(), DecodeError> {
+    T::deserialize(value).map(drop)
+}

@@ -1,0 +1,107 @@
+use std::borrow::Cow;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::{LlmOutput, contract};
+use crate::check::{Sources, Violation, ViolationKind, Violations};
+use crate::decode::{Decoded, MAX_REPLY_BYTES, Reading, Repair};
+use crate::schema::Contract;
+
+/// Reads replies into `T`, with the settings that [`LlmOutput::parse`] lacks.
+#[must_use]
+pub struct Parser<'a, T> {
+    contract: Arc<Contract>,
+    sources: Sources<'a>,
+    exact: bool,
+    max_bytes: usize,
+    target: PhantomData<fn() -> T>,
+}
+
+/// A checked value, and what had to be mended to read it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Parsed<T> {
+    /// The value.
+    pub value: T,
+    /// The repairs.
+    pub repairs: Vec<Repair>,
+}
+
+pub(super) fn conclude<T>(decoded: Decoded<T>) -> Result<Parsed<T>, Violations> {
+    match decoded.value {
+        Some(value) if decoded.violations.is_empty() => Ok(Parsed { value, repairs: decoded.repairs }),
+        _ => Err(Violations(decoded.violations)),
+    }
+}
+
+impl<'a, T: LlmOutput> Parser<'a, T> {
+    pub(super) fn new() -> Self {
+        Self {
+            contract: contract::<T>().clone(),
+            sources: Sources::default(),
+            exact: false,
+            max_bytes: MAX_REPLY_BYTES,
+            target: PhantomData,
+        }
+    }
+
+    /// Adds a text that `quoted` fields may cite. With none, `quoted` is skipped.
+    pub fn source(mut self, text: impl Into<Cow<'a, str>>) -> Self {
+        self.sources.texts.push(text.into());
+        self.sources = Sources::new(self.sources.texts);
+        self
+    }
+
+    /// Turns every repair off, making each a violation.
+    pub fn exact(mut self, exact: bool) -> Self {
+        self.exact = exact;
+        self
+    }
+
+    /// The largest reply to read. The default is 8 MiB.
+    pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
+        self.max_bytes = bytes;
+        self
+    }
+
+    fn reading(&self) -> Reading<'_> {
+        let sources = Some(&self.sources).filter(|sources| !sources.texts.is_empty());
+        Reading { sources, exact: self.exact, max_bytes: self.max_bytes, ..Reading::new(&self.contract.wire) }
+    }
+
+    /// Reads one reply.
+    ///
+    /// # Errors
+    /// Every violation in it.
+    pub fn parse(&self, text: &str) -> Result<Parsed<T>, Violations> {
+        conclude(self.reading().decode(text, T::__walk))
+    }
+
+    /// Reads one field by itself, such as a label in a test set, and gives its plain serde form. `path` is wire
+    /// names joined by dots, or empty for the whole value. The field's type and constraints are checked; rules,
+    /// which need the whole value, are not.
+    ///
+    /// # Errors
+    /// Every violation in `value`, or one that says that there is no such field.
+    pub fn parse_field(
+        &self,
+        path: &str,
+        value: &serde_json::Value,
+    ) -> Result<serde_json::Value, Violations> {
+        let reading = Reading { plain: true, ..self.reading() };
+        let text = value.to_string();
+        let refuse = |message| vec![Violation::of(ViolationKind::Schema, path, message)];
+        let (document, id) = crate::decode::reader::Reader::value(&text)
+            .ok_or_else(|| Violations(refuse("is nested too deeply".to_owned())))?;
+        let mut violations = refuse(format!("is not a field of `{}`", reading.wire.name));
+        for node in reading.wire.find(path) {
+            let aligned =
+                crate::decode::Aligner::new(reading, text.len()).part(node, document.place(id), path);
+            match aligned.value {
+                Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(false)),
+                _ => violations = aligned.violations,
+            }
+        }
+        Err(Violations(violations))
+    }
+}

@@ -1,0 +1,161 @@
+//! [`LlmOutput`] for the standard library's types and `serde_json::Value`.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, LinkedList, VecDeque};
+use std::hash::{BuildHasher, Hash};
+use std::num::NonZero;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::{LlmOutput, convert};
+use crate::check::At;
+use crate::shape::{Kind, Limit, Num, Shape, TextForm};
+
+/// Implements the trait from a shape, an optional item type and a walk.
+macro_rules! output {
+    ([$($generics:tt)*] $type:ty $(where [$($bounds:tt)*])? = $shape:expr, $(item $item:expr,)? |$value:ident, $at:ident| $walk:expr) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $crate::LlmOutput for $type where $($($bounds)*)? {
+            const SHAPE: &'static $crate::Shape = $shape;
+            $(const __ITEM: Option<&'static $crate::Shape> = $item;)?
+
+            #[inline]
+            fn __walk(&self, $at: &$crate::check::At<'_>) {
+                let $value = self;
+                $walk
+            }
+        }
+    };
+}
+
+macro_rules! sets {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        output!([$($generics)*] $type = &Shape(Kind::Set {
+            item: T::__shape,
+            rules: T::__rules,
+            count: |value| <Self as serde::Deserialize>::deserialize(value).ok().map(|set| set.len()),
+        }), item Some(T::SHAPE), |set, at| at.unordered(set.iter(), |item, index, at| item.__walk(&at.item(index))));
+    )*};
+}
+
+macro_rules! maps {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        output!([$($generics)*] $type = &Shape(Kind::Map {
+            key: K::__shape,
+            value: V::__shape,
+            key_rules: K::__rules,
+            value_rules: V::__rules,
+            count: |value| <Self as serde::Deserialize>::deserialize(value).ok().map(|map| map.len()),
+        }), item Some(V::SHAPE), |map, at| at.unordered(map.iter(), |(key, value), index, at| {
+            let [key_at, value_at] = at.entry(index);
+            key.__walk(&key_at);
+            value.__walk(&value_at);
+        }));
+    )*};
+}
+
+/// A type that is a string with a syntax of its own, which its `Display` writes.
+macro_rules! text_form {
+    ($type:ty, $($field:ident: $value:expr),* $(; |$name:ident| $show:expr)?) => {
+        output!([] $type = &Shape(Kind::Text(&TextForm { $($field: $value,)* ..TextForm { convert: Some(convert::<$type>), ..TextForm::PLAIN } })),
+            |value, at| if at.inspects() {
+                $(let $name = value; let value = $show;)?
+                super::std_types::walk_text(Self::SHAPE, &value.to_string(), at);
+            });
+    };
+}
+
+#[allow(unused_imports, reason = "only optional integrations use these")]
+pub(super) use {maps, output, sets, text_form};
+
+pub(super) fn walk_text(shape: &Shape, text: &str, at: &At<'_>) {
+    at.text(text);
+    if let Kind::Text(TextForm { format: Some("date" | "date-time"), .. }) = shape.0
+        && !text.starts_with(|first: char| first.is_ascii_digit())
+    {
+        at.refuse("must have a year from 0 to 9999");
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty: $min:expr, $max:expr;)*) => {$(
+        output!([] $type = &Shape(Kind::Int { min: $min as i128, max: $max as i128, nonzero: false }), |value, at| {
+            match i128::try_from(*value) {
+                Ok(int) if ($min as i128..=$max as i128).contains(&int) => at.number(Num::Int(int)),
+                _ => at.refuse("must fit in 64 bits"),
+            }
+        });
+        output!([] NonZero<$type> = &Shape(Kind::Int { min: if $min == 0 { 1 } else { $min as i128 }, max: $max as i128, nonzero: true }),
+            |value, at| value.get().__walk(at));
+    )*};
+}
+
+// No provider carries more than 64 bits. Pointer-sized integers count as 64 bits, so that a fingerprint is the
+// same on every machine.
+integers! {
+    u8: 0, u8::MAX; u16: 0, u16::MAX; u32: 0, u32::MAX; u64: 0, u64::MAX; u128: 0, u64::MAX; usize: 0, u64::MAX;
+    i8: i8::MIN, i8::MAX; i16: i16::MIN, i16::MAX; i32: i32::MIN, i32::MAX;
+    i64: i64::MIN, i64::MAX; i128: i64::MIN, i64::MAX; isize: i64::MIN, i64::MAX;
+}
+
+output!([]() = &Shape(Kind::Unit), |_unit, _at| ());
+output!([T: ?Sized + 'static] std::marker::PhantomData<T> = <()>::SHAPE, |_unit, _at| ());
+output!([] bool = &Shape(Kind::Bool), |value, at| at.spell(value));
+output!([] f32 = &Shape(Kind::Float { single: true }), |value, at| at.number(Num::Single(*value)));
+output!([] f64 = &Shape(Kind::Float { single: false }), |value, at| at.number(Num::Float(*value)));
+output!([] String = &Shape(Kind::Text(&TextForm::PLAIN)), |value, at| at.text(value));
+output!([] Cow<'static, str> = String::SHAPE, |value, at| at.text(value));
+output!([] std::path::PathBuf = String::SHAPE, |value, at| value.to_str().map_or_else(|| at.refuse("must be UTF-8"), |text| at.text(text)));
+output!([] serde_json::Value = &Shape(Kind::Json), |value, at| at.spell(value));
+
+text_form!(char, name: "Char", limits: &[Limit::MinLength(1), Limit::MaxLength(1)]);
+text_form!(std::net::Ipv4Addr, name: "Ipv4", format: Some("ipv4"), note: "An IPv4 address.", samples: &["192.0.2.1", "198.51.100.27"]);
+text_form!(std::net::Ipv6Addr, name: "Ipv6", format: Some("ipv6"), note: "An IPv6 address.", samples: &["2001:db8::1", "2001:db8:1::7"]);
+text_form!(std::net::IpAddr, name: "Ip", note: "An IPv4 or IPv6 address.", samples: &["192.0.2.1", "2001:db8::1"]);
+
+output!([T: LlmOutput] Option<T> = &Shape(Kind::Option(T::SHAPE)), item T::__ITEM, |value, at| {
+    at.spell(value.is_some());
+    value.iter().for_each(|value| value.__walk(at));
+});
+
+macro_rules! pointers {
+    ($($pointer:ident)*) => {$(
+        output!([T: LlmOutput] $pointer<T> = T::SHAPE, item T::__ITEM, |value, at| T::__walk(value, at));
+        output!([] $pointer<str> = String::SHAPE, |value, at| at.text(value));
+        lists!([T: LlmOutput] $pointer<[T]>);
+    )*};
+}
+
+macro_rules! lists {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        output!([$($generics)*] $type = &Shape(Kind::List { item: T::__shape, length: &[] }), item Some(T::SHAPE),
+            |items, at| at.list(items.iter(), T::__walk));
+    )*};
+}
+
+pointers!(Box Arc Rc);
+lists!([T: LlmOutput] Vec<T>, [T: LlmOutput] VecDeque<T>, [T: LlmOutput] LinkedList<T>, [T: LlmOutput + Clone] Cow<'static, [T]>);
+output!([T: LlmOutput + Clone] Cow<'static, T> = T::SHAPE, item T::__ITEM, |value, at| T::__walk(value, at));
+output!([T: LlmOutput, const N: usize] [T; N] where [Self: DeserializeOwned] =
+    &Shape(Kind::List { item: T::__shape, length: &[Limit::MinLength(N as u64), Limit::MaxLength(N as u64)] }),
+    item Some(T::SHAPE), |items, at| at.list(items.iter(), T::__walk));
+
+sets!([T: LlmOutput + Ord] BTreeSet<T>, [T: LlmOutput + Eq + Hash, S: BuildHasher + Default + 'static] HashSet<T, S>);
+maps!(
+    [K: LlmOutput + Ord, V: LlmOutput] BTreeMap<K, V>,
+    [K: LlmOutput + Eq + Hash, V: LlmOutput, S: BuildHasher + Default + 'static] HashMap<K, V, S>
+);
+
+macro_rules! tuples {
+    ($(($($member:ident $index:tt)+))*) => {$(
+        output!([$($member: LlmOutput),+] ($($member,)+) = &Shape(Kind::Tuple(&[$($member::__shape),+])),
+            |tuple, at| { $(tuple.$index.__walk(&at.member($index));)+ });
+    )*};
+}
+
+tuples! {
+    (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+}

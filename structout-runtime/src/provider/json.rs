@@ -1,0 +1,166 @@
+//! JSON for envelopes. `serde_json::Value` would sort a schema's fields on the way out and merge a reply's
+//! repeated keys on the way in, so both directions keep such parts as raw text.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+/// A request body, in the order that it is written.
+pub(super) enum Out<'a> {
+    /// A member that is left out.
+    Omitted,
+    Text(Cow<'a, str>),
+    Raw(&'a RawValue),
+    Value(Value),
+    List(Vec<Out<'a>>),
+    Object(Vec<(&'a str, Out<'a>)>),
+}
+
+/// An [`Out::Object`] from `key: value` pairs. `None` leaves its member out.
+macro_rules! object {
+    ($($key:tt: $value:expr),* $(,)?) => {
+        $crate::provider::json::Out::Object(vec![$(($key, $crate::provider::json::Out::from($value))),*])
+    };
+}
+pub(super) use object;
+
+macro_rules! from {
+    ($($type:ty => |$value:ident| $out:expr;)*) => {$(
+        impl<'a> From<$type> for Out<'a> {
+            fn from($value: $type) -> Self {
+                $out
+            }
+        }
+    )*};
+}
+
+from! {
+    &'a str => |text| Self::Text(text.into());
+    &'a String => |text| Self::Text(text.into());
+    String => |text| Self::Text(text.into());
+    &'a RawValue => |raw| Self::Raw(raw);
+    bool => |flag| Self::Value(flag.into());
+    u32 => |number| Self::Value(number.into());
+    f64 => |number| Self::Value(number.into());
+    Value => |value| Self::Value(value);
+    Vec<Out<'a>> => |items| Self::List(items);
+}
+
+impl<'a, T: Into<Out<'a>>> From<Option<T>> for Out<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Omitted, Into::into)
+    }
+}
+
+impl<'a> Out<'a> {
+    /// A list that is left out when it is empty.
+    pub(super) fn some_of(items: impl IntoIterator<Item = Self>) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        if items.is_empty() { Self::Omitted } else { Self::List(items) }
+    }
+
+    pub(super) fn set(&mut self, key: &'a str, value: impl Into<Self>) {
+        if let Self::Object(members) = self {
+            members.retain(|(name, _)| *name != key);
+            members.push((key, value.into()));
+        }
+    }
+
+    /// Objects merge, null removes a member, and anything else replaces it.
+    pub(super) fn merge(&mut self, extra: &'a Map<String, Value>) {
+        for (key, value) in extra {
+            let Self::Object(members) = self else { return };
+            match (members.iter_mut().find(|(name, _)| name == key), value) {
+                (Some((_, inner @ Self::Object(_))), Value::Object(extra)) => inner.merge(extra),
+                (_, Value::Object(extra)) => {
+                    let mut inner = Self::Object(Vec::new());
+                    inner.merge(extra);
+                    self.set(key, inner);
+                }
+                (_, Value::Null) => self.set(key, Self::Omitted),
+                _ => self.set(key, value.clone()),
+            }
+        }
+    }
+
+    pub(super) fn to_json(&self) -> String {
+        // Keys are strings and the writer is a buffer, so this cannot fail.
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}
+
+impl Serialize for Out<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Omitted => serializer.serialize_unit(),
+            Self::Text(text) => serializer.serialize_str(text),
+            Self::Raw(raw) => raw.serialize(serializer),
+            Self::Value(value) => value.serialize(serializer),
+            Self::List(items) => serializer.collect_seq(items),
+            Self::Object(members) => serializer.collect_map(
+                members
+                    .iter()
+                    .filter(|(_, value)| !matches!(value, Self::Omitted))
+                    .map(|(key, value)| (key, value)),
+            ),
+        }
+    }
+}
+
+/// An object in a reply. A member that is missing, null or of another type reads as nothing.
+#[derive(Default)]
+pub(super) struct In<'a>(BTreeMap<Cow<'a, str>, &'a RawValue>);
+
+impl<'a> In<'a> {
+    pub(super) fn parse(text: &'a str) -> Option<Self> {
+        serde_json::from_str(text).ok().map(Self)
+    }
+
+    pub(super) fn of(raw: &'a RawValue) -> Self {
+        Self::parse(raw.get()).unwrap_or_default()
+    }
+
+    pub(super) fn raw(&self, key: &str) -> Option<&'a RawValue> {
+        self.0.get(key).copied().filter(|raw| raw.get() != "null")
+    }
+
+    pub(super) fn object(&self, key: &str) -> Self {
+        self.raw(key).map(Self::of).unwrap_or_default()
+    }
+
+    pub(super) fn list(&self, key: &str) -> Vec<&'a RawValue> {
+        self.raw(key).map(|raw| items(raw.get())).unwrap_or_default()
+    }
+
+    /// A string that is not empty.
+    pub(super) fn text(&self, key: &str) -> Option<String> {
+        serde_json::from_str::<String>(self.raw(key)?.get()).ok().filter(|text| !text.is_empty())
+    }
+
+    pub(super) fn number(&self, key: &str) -> Option<u64> {
+        self.raw(key)?.get().parse().ok()
+    }
+
+    pub(super) fn count(&self, key: &str) -> u64 {
+        self.number(key).unwrap_or_default()
+    }
+
+    /// A call's arguments, which servers send as a string of JSON or as the JSON itself.
+    pub(super) fn arguments(&self, key: &str) -> String {
+        match self.raw(key) {
+            Some(raw) if !raw.get().starts_with('"') => raw.get().to_owned(),
+            _ => self.text(key).unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn to_out(&self) -> Out<'_> {
+        Out::Object(self.0.iter().map(|(key, raw)| (&**key, Out::Raw(raw))).collect())
+    }
+}
+
+pub(super) fn items(list: &str) -> Vec<&RawValue> {
+    serde_json::from_str(list).unwrap_or_default()
+}

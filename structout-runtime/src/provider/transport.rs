@@ -1,0 +1,133 @@
+//! HTTP for every hosted provider: one request, no retries, no redirects, and every read bounded.
+
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Response, Url};
+
+use crate::model::{ErrorKind, Failure};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
+    let mut builder = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(CONNECT_TIMEOUT);
+    if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        builder = builder.no_proxy();
+    }
+    if base.scheme() == "http" {
+        // Plain HTTP then also works on a machine that has no certificates.
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build().map_err(|error| Failure::config(format!("cannot set up HTTP: {}", root_cause(&error))))
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+pub(super) fn broken(error: reqwest::Error) -> Failure {
+    let origin = error.url().map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
+    let (is_connect, error) = (error.is_connect(), error.without_url());
+    let cause = root_cause(&error);
+    let message = match is_connect {
+        true => {
+            format!("cannot connect to {origin}: {cause}; check the base URL and that the server is running")
+        }
+        false => format!("the connection to {origin} broke: {cause}; try again"),
+    };
+    Failure::new(ErrorKind::Unavailable, message)
+}
+
+pub(super) fn too_large(max_reply_bytes: usize) -> Failure {
+    let message =
+        format!("the reply is over {max_reply_bytes} bytes; set `max_tokens`, or raise `max_reply_bytes`");
+    Failure::new(ErrorKind::TooLarge, message)
+}
+
+/// Leaves room for the envelope and its escapes. The reply inside is held to the limit itself.
+pub(super) fn envelope_limit(max_reply_bytes: usize) -> usize {
+    max_reply_bytes.saturating_mul(2).saturating_add(256 << 10)
+}
+
+/// A whole response.
+#[derive(Debug)]
+pub(super) struct Exchange {
+    pub(super) status: u16,
+    pub(super) headers: HeaderMap,
+    pub(super) body: String,
+}
+
+pub(super) async fn read(mut response: Response, max_reply_bytes: usize) -> Result<Exchange, Failure> {
+    let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+    let mut bytes = Vec::new();
+    loop {
+        match response.chunk().await.map_err(broken) {
+            Ok(Some(chunk)) if bytes.len() + chunk.len() <= envelope_limit(max_reply_bytes) => {
+                bytes.extend(&chunk)
+            }
+            Ok(Some(_)) if status.is_success() => return Err(too_large(max_reply_bytes)),
+            Err(failure) if status.is_success() => return Err(failure),
+            // A failed response has its status, whatever becomes of its body.
+            _ => break,
+        }
+    }
+    let body = if status.is_success() { text(bytes)? } else { String::from_utf8_lossy(&bytes).into_owned() };
+    Ok(Exchange { status: status.as_u16(), headers, body })
+}
+
+fn text(bytes: Vec<u8>) -> Result<String, Failure> {
+    String::from_utf8(bytes)
+        .map_err(|_| Failure::new(ErrorKind::Unavailable, "the response is not UTF-8; check the base URL"))
+}
+
+pub(super) async fn within<T>(
+    stall: Duration,
+    read: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T, Failure> {
+    let stalled = |_| {
+        Failure::new(
+            ErrorKind::Timeout,
+            format!("the stream was silent for {stall:?}; try again or raise `stall_timeout`"),
+        )
+    };
+    tokio::time::timeout(stall, read).await.map_err(stalled)?.map_err(broken)
+}
+
+/// Splits server-sent events into their data. The eventsource-stream crate takes quadratic time on large
+/// chunks, has no size limit, and panics on a byte order mark.
+#[derive(Default)]
+pub(super) struct Events {
+    line: Vec<u8>,
+    data: Vec<u8>,
+    after_return: bool,
+}
+
+impl Events {
+    /// Reads `bytes` up to the end of the next event, and gives its data.
+    pub(super) fn next(&mut self, bytes: &mut &[u8]) -> Result<Option<String>, Failure> {
+        while let Some(end) = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
+            let ends_crlf = self.after_return && end == 0 && self.line.is_empty() && bytes[0] == b'\n';
+            self.after_return = bytes[end] == b'\r';
+            self.line.extend(&bytes[..end]);
+            *bytes = &bytes[end + 1..];
+            if self.line.is_empty() && !ends_crlf && !self.data.is_empty() {
+                return text(std::mem::take(&mut self.data)).map(Some);
+            }
+            let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+            if let Some(data) = line.strip_prefix(b"data:") {
+                self.data.extend(data);
+                self.data.push(b'\n');
+            }
+            self.line.clear();
+        }
+        self.line.extend(std::mem::take(bytes));
+        Ok(None)
+    }
+
+    pub(super) fn held(&self) -> usize {
+        self.line.len() + self.data.len()
+    }
+}

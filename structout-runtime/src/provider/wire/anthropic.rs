@@ -1,0 +1,220 @@
+//! Anthropic's Messages.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::{Draft, Reader, alternating, arguments, has_id, native, non_empty};
+use crate::model::{
+    Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
+};
+use crate::provider::Provider;
+use crate::provider::json::{In, Out, items, object};
+use crate::schema::ANTHROPIC_UNIONS;
+
+const FORMAT: &str = "anthropic";
+/// The API needs a cap. This one comes on top of any thinking budget.
+const DEFAULT_TOKEN_CAP: u32 = 8192;
+const STRICT_TOOLS: usize = 20;
+
+pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) -> Out<'a> {
+    let schema = if let Format::Schema(schema) = &request.format { Some(schema) } else { None };
+    // The limits on strict schemas count over the whole request. Tools past them go unenforced.
+    let (mut unions, mut strict_tools) = (schema.map_or(0, |schema| schema.unions()), 0);
+    let tools = request.tools.iter().map(|tool| {
+        let more = tool.parameters().unions();
+        let strict = tool.strict() && strict_tools < STRICT_TOOLS && unions + more <= ANTHROPIC_UNIONS;
+        if strict {
+            (unions, strict_tools) = (unions + more, strict_tools + 1);
+        }
+        object! {
+            "name": tool.name(),
+            "description": non_empty(tool.description()),
+            "input_schema": tool.parameters().raw(),
+            "strict": strict.then_some(true),
+        }
+    });
+    let thinking = request.extra_body.get("thinking").or(row.extra_body.get("thinking"));
+    let thinking = thinking.filter(|thinking| thinking["type"] == "enabled");
+    let budget = thinking.and_then(|thinking| u32::try_from(thinking["budget_tokens"].as_u64()?).ok());
+    let choice = match &request.tool_choice {
+        _ if request.tools.is_empty() => Out::Omitted,
+        ToolChoice::None => object! { "type": "none" },
+        // Manual thinking does not go with a forced call.
+        ToolChoice::Required if thinking.is_none() => object! { "type": "any" },
+        ToolChoice::Named(name) if thinking.is_none() => object! { "type": "tool", "name": name },
+        _ => object! { "type": "auto" },
+    };
+    object! {
+        "model": &row.profile.model,
+        "max_tokens": request.max_tokens.unwrap_or(DEFAULT_TOKEN_CAP.saturating_add(budget.unwrap_or(0))),
+        "system": &request.instructions,
+        "messages": alternating(request.messages.iter().map(message), "content"),
+        "output_config": schema.map(|schema| object! { "format": object! { "type": "json_schema", "schema": schema.raw() } }),
+        "tools": Out::some_of(tools),
+        "tool_choice": choice,
+        "temperature": request.temperature,
+        "stream": stream.then_some(true),
+    }
+}
+
+fn text_block(text: &str) -> Option<Out<'_>> {
+    (!text.trim().is_empty()).then(|| object! { "type": "text", "text": text })
+}
+
+fn message(message: &Message) -> (&'static str, Vec<Out<'_>>) {
+    match message {
+        Message::User(turn) => {
+            ("user", turn.media.iter().map(attachment).chain(text_block(&turn.text)).collect())
+        }
+        Message::Assistant(turn) => {
+            let calls = turn.calls.iter().map(|call| {
+                object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": arguments(call) }
+            });
+            // The run replaces an id that is empty or repeated, and the results have to match.
+            let kept = native(turn, FORMAT)
+                .filter(|json| turn.calls.iter().all(|call| has_id(json, &call.id)))
+                .map(|json| items(json).into_iter().map(Out::Raw).collect());
+            ("assistant", kept.unwrap_or_else(|| text_block(&turn.text).into_iter().chain(calls).collect()))
+        }
+        Message::ToolResults(results) => {
+            let blocks = results.iter().map(|result| {
+                object! { "type": "tool_result", "tool_use_id": &result.id, "content": &result.content, "is_error": result.is_error }
+            });
+            ("user", blocks.collect())
+        }
+    }
+}
+
+fn attachment(media: &Media) -> Out<'_> {
+    let source = match media.source() {
+        MediaSource::Base64(data) => {
+            object! { "type": "base64", "media_type": media.mime_type(), "data": data }
+        }
+        MediaSource::Url(url) => object! { "type": "url", "url": url },
+    };
+    object! { "type": if media.is_pdf() { "document" } else { "image" }, "source": source }
+}
+
+/// A reply's content blocks, by index.
+#[derive(Default)]
+pub(super) struct Blocks(BTreeMap<u64, Block>);
+
+struct Block {
+    start: Box<RawValue>,
+    call: Option<usize>,
+    /// The members that a stream has added to.
+    grown: BTreeMap<&'static str, String>,
+}
+
+impl Blocks {
+    fn start(&mut self, index: u64, raw: &RawValue, draft: &mut Draft<'_>) {
+        let block = In::of(raw);
+        let kind = block.text("type").unwrap_or_default();
+        let call = (kind == "tool_use").then(|| draft.call(block.text("id"), block.text("name")));
+        match call {
+            Some(call) => draft.arguments(
+                call,
+                Some(block.arguments("input")).filter(|input| input != "{}").as_deref().unwrap_or(""),
+            ),
+            None => drop(block.text("text").filter(|_| kind == "text").inspect(|text| draft.text(text))),
+        }
+        draft.kept += raw.get().len();
+        self.0.insert(index, Block { start: raw.to_owned(), call, grown: BTreeMap::new() });
+    }
+
+    fn grow(&mut self, index: u64, delta: &In<'_>, draft: &mut Draft<'_>) {
+        let Some(block) = self.0.get_mut(&index) else { return };
+        for (key, text) in ["text", "thinking", "signature", "partial_json"]
+            .into_iter()
+            .filter_map(|key| Some((key, delta.text(key)?)))
+        {
+            match (key, block.call) {
+                ("text", _) => draft.text(&text),
+                ("partial_json", Some(call)) => draft.arguments(call, &text),
+                _ => draft.kept += text.len(),
+            }
+            block
+                .grown
+                .entry(key)
+                .or_insert_with(|| In::of(&block.start).text(key).unwrap_or_default())
+                .push_str(&text);
+        }
+    }
+}
+
+fn count(usage: &In<'_>, draft: &mut Draft<'_>) {
+    let total = &mut draft.reply.usage;
+    if let Some(input) = usage.number("input_tokens") {
+        total.cached_tokens = total.cached_tokens.max(usage.count("cache_read_input_tokens"));
+        let input = input
+            .saturating_add(total.cached_tokens)
+            .saturating_add(usage.count("cache_creation_input_tokens"));
+        total.input_tokens = total.input_tokens.max(input);
+    }
+    total.output_tokens = total.output_tokens.max(usage.count("output_tokens"));
+}
+
+fn stop(message: &In<'_>, draft: &mut Draft<'_>) {
+    match message.text("stop_reason").as_deref() {
+        None => {}
+        Some("max_tokens" | "model_context_window_exceeded") => draft.finish(Finish::Length),
+        Some("refusal") => {
+            let details = message.object("stop_details");
+            let reason = details.text("explanation").or_else(|| details.text("category"));
+            draft.finish(Finish::Refusal(reason.unwrap_or_else(|| draft.reply.turn.text.clone())));
+        }
+        Some(_) => draft.finish(Finish::Stop),
+    }
+}
+
+impl Reader for Blocks {
+    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        draft.identify(body, ["id", "model"]);
+        count(&body.object("usage"), draft);
+        (0..).zip(body.list("content")).for_each(|(index, block)| self.start(index, block, draft));
+        stop(body, draft);
+        Ok(())
+    }
+
+    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        match (event.text("type").as_deref(), event.raw("content_block")) {
+            (Some("message_start"), _) => self.whole(&event.object("message"), draft)?,
+            (Some("content_block_start"), Some(block)) => self.start(event.count("index"), block, draft),
+            (Some("content_block_delta"), _) => {
+                self.grow(event.count("index"), &event.object("delta"), draft)
+            }
+            (Some("message_delta"), _) => {
+                count(&event.object("usage"), draft);
+                stop(&event.object("delta"), draft);
+            }
+            _ => {}
+        }
+        // Only `message_stop` shows that nothing was lost.
+        draft.closed = event.text("type").is_some_and(|kind| kind == "message_stop");
+        draft.finished = draft.closed;
+        Ok(())
+    }
+
+    fn native(&self) -> Option<Native> {
+        let mut blocks = Vec::new();
+        for block in self.0.values() {
+            let start = In::of(&block.start);
+            let text = block.grown.get("text").cloned().or_else(|| start.text("text")).unwrap_or_default();
+            // The API refuses its own blank text blocks.
+            if start.raw("text").is_some() && text.trim().is_empty() {
+                continue;
+            }
+            let call = block.grown.get("partial_json").map(|json| ToolCall::new("", "", json));
+            let mut whole = if block.grown.is_empty() { Out::Raw(&block.start) } else { start.to_out() };
+            block
+                .grown
+                .iter()
+                .filter(|(key, _)| **key != "partial_json")
+                .for_each(|(key, text)| whole.set(key, text));
+            call.iter().for_each(|call| whole.set("input", arguments(call)));
+            blocks.push(whole.to_json());
+        }
+        (!blocks.is_empty()).then(|| Native::new(FORMAT, format!("[{}]", blocks.join(","))))
+    }
+}

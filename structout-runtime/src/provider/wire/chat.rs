@@ -1,0 +1,229 @@
+//! OpenAI's Chat Completions, as the many servers that copy it speak it.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::{Draft, Reader, arguments, media_url, native, non_empty, openai_usage, stopped};
+use crate::model::{
+    AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolChoice, UserTurn,
+};
+use crate::provider::Provider;
+use crate::provider::json::{In, Out, object};
+
+const FORMAT: &str = "openai-chat";
+/// Members of a message that servers want back, in three groups by how a stream adds to them.
+const TEXTS: [&str; 2] = ["reasoning_content", "reasoning"];
+const LIST: &str = "reasoning_details";
+const WHOLES: [&str; 2] = ["extra_content", "thought_signature"];
+
+pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) -> Out<'a> {
+    let mut messages = vec![object! { "role": "system", "content": &request.instructions }];
+    // Some chat templates refuse two user turns in a row.
+    for run in request.messages.chunk_by(|a, b| matches!((a, b), (Message::User(_), Message::User(_)))) {
+        match &run[0] {
+            Message::User(_) => messages.push(user(run)),
+            Message::Assistant(turn) => messages.push(assistant(row, turn)),
+            Message::ToolResults(results) => messages.extend(results.iter().map(
+                |result| object! { "role": "tool", "tool_call_id": &result.id, "content": &result.content },
+            )),
+        }
+    }
+    let format = match &request.format {
+        Format::Text => Out::Omitted,
+        Format::Json => object! { "type": "json_object" },
+        Format::Schema(schema) => object! {
+            "type": "json_schema",
+            "json_schema": object! { "name": schema.name(), "strict": true, "schema": schema.raw() },
+        },
+    };
+    let tools = request.tools.iter().map(|tool| {
+        let function = object! {
+            "name": tool.name(),
+            "description": non_empty(tool.description()),
+            "parameters": tool.parameters().raw(),
+            "strict": tool.strict(),
+        };
+        object! { "type": "function", "function": function }
+    });
+    let choice = match &request.tool_choice {
+        _ if request.tools.is_empty() => Out::Omitted,
+        ToolChoice::Auto => "auto".into(),
+        ToolChoice::None => "none".into(),
+        ToolChoice::Required => "required".into(),
+        ToolChoice::Named(name) => object! { "type": "function", "function": object! { "name": name } },
+    };
+    let token_cap = row.token_cap_field.as_str();
+    object! {
+        "model": &row.profile.model,
+        "messages": messages,
+        "response_format": format,
+        "tools": Out::some_of(tools),
+        "tool_choice": choice,
+        "temperature": request.temperature,
+        token_cap: request.max_tokens,
+        "stream": stream.then_some(true),
+        "stream_options": (stream && row.asks_for_usage).then(|| object! { "include_usage": true }),
+    }
+}
+
+fn user(run: &[Message]) -> Out<'_> {
+    let turns: Vec<&UserTurn> = run
+        .iter()
+        .filter_map(|message| if let Message::User(turn) = message { Some(turn) } else { None })
+        .collect();
+    let text: Out<'_> = match turns[..] {
+        [turn] => (&turn.text).into(),
+        _ => turns.iter().map(|turn| turn.text.as_str()).collect::<Vec<_>>().join("\n\n").into(),
+    };
+    let mut parts: Vec<_> = turns.iter().flat_map(|turn| &turn.media).map(attachment).collect();
+    if parts.is_empty() {
+        return object! { "role": "user", "content": text };
+    }
+    if turns.iter().any(|turn| !turn.text.is_empty()) {
+        parts.push(object! { "type": "text", "text": text });
+    }
+    object! { "role": "user", "content": parts }
+}
+
+fn attachment(media: &Media) -> Out<'_> {
+    if media.is_pdf() {
+        object! { "type": "file", "file": object! { "filename": "document.pdf", "file_data": media_url(media) } }
+    } else {
+        object! { "type": "image_url", "image_url": object! { "url": media_url(media) } }
+    }
+}
+
+fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Out<'a> {
+    let kept = native(turn, FORMAT).and_then(In::parse).unwrap_or_default();
+    let extras = kept.list("calls");
+    let calls = turn.calls.iter().enumerate().map(|(index, call)| {
+        object! {
+            "id": &call.id,
+            "type": "function",
+            "function": object! { "name": &call.name, "arguments": arguments(call).to_json() },
+            "extra_content": extras.get(index).copied().filter(|extra| extra.get() != "null"),
+        }
+    });
+    let content = kept.raw("content").map_or_else(|| Out::from(&turn.text), Out::from);
+    let mut message = object! { "role": "assistant", "content": content, "tool_calls": Out::some_of(calls) };
+    if row.needs_reasoning && !turn.calls.is_empty() {
+        message.set("reasoning_content", "");
+    }
+    for key in TEXTS.into_iter().chain(WHOLES).chain([LIST]) {
+        if let Some(raw) = kept.raw(key) {
+            message.set(key, raw);
+        }
+    }
+    message
+}
+
+/// The parts of the first choice that go back with the turn.
+#[derive(Default)]
+pub(super) struct Choice {
+    texts: BTreeMap<&'static str, String>,
+    wholes: BTreeMap<&'static str, Box<RawValue>>,
+    details: Vec<Box<RawValue>>,
+    /// Each call's extra content.
+    calls: Vec<Option<Box<RawValue>>>,
+    /// Where a stream's index points among the calls.
+    indexes: BTreeMap<u64, usize>,
+}
+
+impl Choice {
+    fn read(&mut self, envelope: &In<'_>, key: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        draft.identify(envelope, ["id", "model"]);
+        if let Some(usage) = envelope.raw("usage").or_else(|| envelope.object("x_groq").raw("usage")) {
+            draft.reply.usage = openai_usage(&In::of(usage), ["prompt_tokens", "completion_tokens"]);
+        }
+        let mut choices = envelope.list("choices").into_iter().map(|raw| (raw, In::of(raw)));
+        let Some((raw, choice)) = choices.find(|(_, choice)| choice.count("index") == 0) else {
+            return Ok(());
+        };
+        if choice.raw("error").is_some() {
+            return draft.fault(None, raw.get());
+        }
+        let (message, is_whole) = (choice.object(key), key == "message");
+        draft.finished |= is_whole && choice.raw(key).is_some();
+        message.text("content").inspect(|text| draft.text(text));
+        for part in message.list("content").into_iter().map(In::of) {
+            part.text("text")
+                .filter(|_| part.text("type").is_none_or(|kind| kind == "text"))
+                .inspect(|text| draft.text(text));
+        }
+        self.wholes.extend(
+            message
+                .raw("content")
+                .filter(|raw| is_whole && raw.get().starts_with('['))
+                .map(|raw| ("content", raw.to_owned())),
+        );
+        message.text("refusal").inspect(|text| draft.refuse(text));
+        self.keep(&message, draft);
+        for call in message.list("tool_calls") {
+            self.call(&In::of(call), is_whole, draft);
+        }
+        match choice.text("finish_reason").as_deref() {
+            None => {}
+            Some("length" | "model_length") => draft.finish(Finish::Length),
+            Some("content_filter") => draft.finish(Finish::Refusal("content_filter".into())),
+            Some(reason @ ("error" | "insufficient_system_resource" | "aborted" | "abort")) => {
+                return Err(stopped(reason));
+            }
+            Some(_) => draft.finish(Finish::Stop),
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, message: &In<'_>, draft: &mut Draft<'_>) {
+        for (key, text) in TEXTS.into_iter().filter_map(|key| Some((key, message.text(key)?))) {
+            draft.kept += text.len();
+            self.texts.entry(key).or_default().push_str(&text);
+        }
+        self.wholes.extend(WHOLES.into_iter().filter_map(|key| Some((key, message.raw(key)?.to_owned()))));
+        for detail in message.list(LIST) {
+            draft.kept += detail.get().len();
+            self.details.push(detail.to_owned());
+        }
+    }
+
+    fn call(&mut self, call: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
+        let (function, id, index) = (call.object("function"), call.text("id"), call.count("index"));
+        // Some servers give every call the same index, and only a new id tells them apart.
+        let is_same = |at: &usize| {
+            let known = draft.reply.turn.calls.get(*at);
+            !is_whole && known.is_some_and(|known| id.as_ref().is_none_or(|id| *id == known.id))
+        };
+        let at = self.indexes.get(&index).copied().filter(is_same);
+        let at = at.unwrap_or_else(|| draft.call(id, function.text("name")));
+        self.indexes.insert(index, at);
+        self.calls.resize(self.calls.len().max(at + 1), None);
+        if let Some(extra) = call.raw("extra_content") {
+            draft.kept += extra.get().len();
+            self.calls[at] = Some(extra.to_owned());
+        }
+        draft.arguments(at, &function.arguments("arguments"));
+    }
+}
+
+impl Reader for Choice {
+    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        self.read(body, "message", draft)
+    }
+
+    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        self.read(event, "delta", draft)
+    }
+
+    fn native(&self) -> Option<Native> {
+        let mut members: Vec<(&str, Out<'_>)> = Vec::new();
+        members.extend(self.texts.iter().map(|(key, text)| (*key, text.into())));
+        members.extend(self.wholes.iter().map(|(key, raw)| (*key, Out::Raw(raw))));
+        if !self.details.is_empty() {
+            members.push((LIST, Out::some_of(self.details.iter().map(|raw| Out::Raw(raw)))));
+        }
+        if self.calls.iter().any(Option::is_some) {
+            members.push(("calls", Out::some_of(self.calls.iter().map(|extra| extra.as_deref().into()))));
+        }
+        (!members.is_empty()).then(|| Native::new(FORMAT, Out::Object(members).to_json()))
+    }
+}

@@ -1,0 +1,159 @@
+//! Gemini's `generateContent`.
+
+use serde_json::value::RawValue;
+
+use super::{Draft, Reader, alternating, arguments, has_id, native, non_empty, stopped};
+use crate::model::{
+    Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice, Usage,
+};
+use crate::provider::Provider;
+use crate::provider::json::{In, Out, items, object};
+
+const FORMAT: &str = "gemini";
+/// Google's stand-in for a call that another model made.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+
+pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: bool) -> Out<'a> {
+    let declarations = request.tools.iter().map(|tool| {
+        object! { "name": tool.name(), "description": tool.description(), "parametersJsonSchema": tool.parameters().raw() }
+    });
+    let calling = match &request.tool_choice {
+        ToolChoice::Auto => object! { "mode": "AUTO" },
+        ToolChoice::None => object! { "mode": "NONE" },
+        ToolChoice::Required => object! { "mode": "ANY" },
+        ToolChoice::Named(name) => object! { "mode": "ANY", "allowedFunctionNames": vec![Out::from(name)] },
+    };
+    let has_tools = !request.tools.is_empty();
+    let earlier = std::iter::once(None).chain(request.messages.iter().map(Some));
+    object! {
+        "systemInstruction": object! { "parts": vec![object! { "text": &request.instructions }] },
+        "contents": alternating(request.messages.iter().zip(earlier).map(content), "parts"),
+        "tools": has_tools.then(|| vec![object! { "functionDeclarations": Out::some_of(declarations) }]),
+        "toolConfig": has_tools.then(|| object! { "functionCallingConfig": calling }),
+        "generationConfig": object! {
+            "responseMimeType": (!matches!(request.format, Format::Text)).then_some("application/json"),
+            "responseJsonSchema": if let Format::Schema(schema) = &request.format { Some(schema.raw()) } else { None },
+            "temperature": request.temperature,
+            "maxOutputTokens": request.max_tokens,
+        },
+    }
+}
+
+fn content<'a>((message, earlier): (&'a Message, Option<&'a Message>)) -> (&'static str, Vec<Out<'a>>) {
+    let text = |text| non_empty(text).map(|text| object! { "text": text });
+    match message {
+        Message::User(turn) => ("user", turn.media.iter().map(attachment).chain(text(&turn.text)).collect()),
+        Message::Assistant(turn) => {
+            let calls = turn.calls.iter().map(|call| {
+                let call = object! { "name": &call.name, "args": arguments(call) };
+                object! { "functionCall": call, "thoughtSignature": NO_SIGNATURE }
+            });
+            let kept = native(turn, FORMAT).map(|json| items(json).into_iter().map(Out::Raw).collect());
+            ("model", kept.unwrap_or_else(|| text(&turn.text).into_iter().chain(calls).collect()))
+        }
+        Message::ToolResults(results) => {
+            let calls =
+                if let Some(Message::Assistant(turn)) = earlier { native(turn, FORMAT) } else { None };
+            let parts = results.iter().map(|result| {
+                // Calls need not have ids, and an id that the run made up means nothing to the server.
+                let id = calls.filter(|calls| has_id(calls, &result.id)).map(|_| &result.id);
+                let key = if result.is_error { "error" } else { "output" };
+                object! { "functionResponse": object! { "id": id, "name": &result.name, "response": object! { key: &result.content } } }
+            });
+            ("user", parts.collect())
+        }
+    }
+}
+
+fn attachment(media: &Media) -> Out<'_> {
+    match media.source() {
+        MediaSource::Base64(data) => {
+            object! { "inlineData": object! { "mimeType": media.mime_type(), "data": data } }
+        }
+        MediaSource::Url(url) => {
+            object! { "fileData": object! { "mimeType": media.mime_type(), "fileUri": url } }
+        }
+    }
+}
+
+/// The parts of the first candidate. A stream's events have the form of a whole reply.
+#[derive(Default)]
+pub(super) struct Parts(Vec<Part>);
+
+enum Part {
+    /// Neighbouring parts that are nothing but text, joined.
+    Text(String),
+    Other(Box<RawValue>),
+}
+
+impl Parts {
+    fn take(&mut self, raw: &RawValue, draft: &mut Draft<'_>) {
+        let part = In::of(raw);
+        let is_thought = part.raw("thought").is_some_and(|flag| flag.get() == "true");
+        let text = part.text("text").filter(|_| !is_thought).inspect(|text| draft.text(text));
+        if let Some(call) = part.raw("functionCall").map(In::of) {
+            let index = draft.call(call.text("id"), call.text("name"));
+            draft.arguments(index, &call.arguments("args"));
+        }
+        let is_plain = part.raw("text").is_some() && !is_thought && part.raw("thoughtSignature").is_none();
+        match (is_plain, text, self.0.last_mut()) {
+            (true, Some(text), Some(Part::Text(all))) => all.push_str(&text),
+            (true, text, _) => self.0.extend(text.map(Part::Text)),
+            (false, ..) => {
+                draft.kept += raw.get().len();
+                self.0.push(Part::Other(raw.to_owned()));
+            }
+        }
+    }
+}
+
+impl Reader for Parts {
+    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        draft.identify(body, ["responseId", "modelVersion"]);
+        if let Some(usage) = body.raw("usageMetadata").map(In::of) {
+            let reasoning_tokens = usage.count("thoughtsTokenCount");
+            draft.reply.usage = Usage {
+                input_tokens: usage.count("promptTokenCount"),
+                output_tokens: usage.count("candidatesTokenCount").saturating_add(reasoning_tokens),
+                cached_tokens: usage.count("cachedContentTokenCount"),
+                reasoning_tokens,
+            };
+        }
+        if let Some(reason) = body.object("promptFeedback").text("blockReason") {
+            draft.finish(Finish::Refusal(reason));
+        }
+        let candidate = body.list("candidates").first().copied().map(In::of).unwrap_or_default();
+        candidate.object("content").list("parts").into_iter().for_each(|part| self.take(part, draft));
+        match candidate.text("finishReason").as_deref() {
+            None => {}
+            Some("MAX_TOKENS") => draft.finish(Finish::Length),
+            Some(
+                reason @ ("SAFETY"
+                | "RECITATION"
+                | "LANGUAGE"
+                | "BLOCKLIST"
+                | "PROHIBITED_CONTENT"
+                | "SPII"
+                | "IMAGE_SAFETY"
+                | "IMAGE_PROHIBITED_CONTENT"
+                | "MODEL_ARMOR"),
+            ) => draft.finish(Finish::Refusal(reason.to_owned())),
+            Some(reason @ "OTHER") => return Err(stopped(reason)),
+            // A malformed call leaves no answer, which is then asked for again.
+            Some(_) => draft.finish(Finish::Stop),
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        self.whole(event, draft)
+    }
+
+    fn native(&self) -> Option<Native> {
+        let parts = self.0.iter().map(|part| match part {
+            Part::Text(text) => object! { "text": text },
+            Part::Other(raw) => Out::Raw(raw),
+        });
+        (!self.0.is_empty()).then(|| Native::new(FORMAT, Out::some_of(parts).to_json()))
+    }
+}

@@ -1,0 +1,196 @@
+//! OpenAI's Responses.
+
+use serde_json::value::RawValue;
+
+use super::{Draft, Reader, arguments, media_url, native, non_empty, openai_usage, stopped};
+use crate::model::{
+    Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
+};
+use crate::provider::Provider;
+use crate::provider::json::{In, Out, items, object};
+
+const FORMAT: &str = "openai-responses";
+const LEAST_TOKEN_CAP: u32 = 16;
+
+pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) -> Out<'a> {
+    let format = match &request.format {
+        Format::Text => None,
+        Format::Json => Some(object! { "type": "json_object" }),
+        Format::Schema(schema) => Some(
+            object! { "type": "json_schema", "name": schema.name(), "strict": true, "schema": schema.raw() },
+        ),
+    };
+    let tools = request.tools.iter().map(|tool| {
+        let (description, parameters) = (non_empty(tool.description()), tool.parameters().raw());
+        object! { "type": "function", "name": tool.name(), "description": description, "parameters": parameters, "strict": tool.strict() }
+    });
+    let choice = match &request.tool_choice {
+        _ if request.tools.is_empty() => Out::Omitted,
+        ToolChoice::Named(name) => object! { "type": "function", "name": name },
+        ToolChoice::Required => "required".into(),
+        ToolChoice::None => "none".into(),
+        ToolChoice::Auto => "auto".into(),
+    };
+    // JSON mode looks for the word "JSON" in the input alone, not in `instructions`.
+    let in_input = matches!(request.format, Format::Json);
+    let mut input =
+        Vec::from_iter(in_input.then(|| object! { "role": "system", "content": &request.instructions }));
+    request.messages.iter().for_each(|message| push_message(message, &mut input));
+    object! {
+        "model": &row.profile.model,
+        "instructions": (!in_input).then_some(&request.instructions),
+        "input": input,
+        "text": format.map(|format| object! { "format": format }),
+        "tools": Out::some_of(tools),
+        "tool_choice": choice,
+        "temperature": request.temperature,
+        "max_output_tokens": request.max_tokens.map(|cap| cap.max(LEAST_TOKEN_CAP)),
+        "store": false,
+        "stream": stream.then_some(true),
+    }
+}
+
+fn push_message<'a>(message: &'a Message, input: &mut Vec<Out<'a>>) {
+    match message {
+        Message::User(turn) if turn.media.is_empty() => input.push(object! { "role": "user", "content": &turn.text }),
+        Message::User(turn) => {
+            let text = non_empty(&turn.text).map(|text| object! { "type": "input_text", "text": text });
+            input.push(object! { "role": "user", "content": Out::some_of(turn.media.iter().map(attachment).chain(text)) });
+        }
+        Message::Assistant(turn) => match native(turn, FORMAT) {
+            Some(json) => input.extend(items(json).into_iter().map(Out::Raw)),
+            None => {
+                input.extend(non_empty(&turn.text).map(|text| object! { "type": "message", "role": "assistant", "content": text }));
+                input.extend(turn.calls.iter().map(|call| {
+                    object! { "type": "function_call", "call_id": &call.id, "name": &call.name, "arguments": arguments(call).to_json() }
+                }));
+            }
+        },
+        Message::ToolResults(results) => input.extend(
+            results.iter().map(|result| object! { "type": "function_call_output", "call_id": &result.id, "output": &result.content }),
+        ),
+    }
+}
+
+fn attachment(media: &Media) -> Out<'_> {
+    match (media.is_pdf(), media.source()) {
+        (false, _) => object! { "type": "input_image", "image_url": media_url(media), "detail": "auto" },
+        (true, MediaSource::Url(url)) => object! { "type": "input_file", "file_url": url },
+        (true, _) => {
+            object! { "type": "input_file", "filename": "document.pdf", "file_data": media_url(media) }
+        }
+    }
+}
+
+/// A reply's output items. In a stream, deltas only feed the sink, and whole items make the reply.
+#[derive(Default)]
+pub(super) struct Items {
+    items: Vec<Box<RawValue>>,
+    /// The streamed item: whether it is commentary, and the name if it is a call.
+    open: (bool, Option<String>),
+    calls_seen: usize,
+    /// The streamed text, for servers that never send it whole.
+    streamed: String,
+    /// An item cannot go back, so the turn is rebuilt from its text and calls.
+    rebuilt: bool,
+}
+
+fn is_commentary(item: &In<'_>) -> bool {
+    item.text("phase").is_some_and(|phase| phase == "commentary")
+}
+
+impl Items {
+    fn take(&mut self, raw: &RawValue, draft: &mut Draft<'_>) {
+        let item = In::of(raw);
+        match item.text("type").as_deref() {
+            Some("message") if !is_commentary(&item) => {
+                for part in item.list("content").into_iter().map(In::of) {
+                    part.text("refusal").inspect(|text| draft.refuse(text));
+                    part.text("text").inspect(|text| draft.text(text));
+                }
+            }
+            Some("function_call") => {
+                let id = item.text("call_id");
+                self.rebuilt |= id
+                    .as_ref()
+                    .is_none_or(|id| draft.reply.turn.calls.iter().take(256).any(|call| call.id == *id));
+                let index = draft.call(id, item.text("name"));
+                draft.arguments(index, &item.arguments("arguments"));
+            }
+            // Nothing is stored, so reasoning that is only an id cannot be referred to.
+            Some("reasoning") => {
+                self.rebuilt |= item.raw("encrypted_content").is_none() && item.list("content").is_empty()
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Reader for Items {
+    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        draft.identify(body, ["id", "model"]);
+        draft.reply.usage = openai_usage(&body.object("usage"), ["input_tokens", "output_tokens"]);
+        let mut items = std::mem::take(&mut self.items);
+        if items.is_empty() {
+            items = body.list("output").into_iter().map(ToOwned::to_owned).collect();
+        }
+        items.iter().for_each(|item| self.take(item, draft));
+        self.items = items;
+        match (body.text("status").as_deref(), body.object("incomplete_details").text("reason").as_deref()) {
+            (_, Some("content_filter")) => draft.finish(Finish::Refusal("content_filter".into())),
+            (Some("incomplete"), _) => draft.finish(Finish::Length),
+            (Some(status @ ("failed" | "cancelled" | "queued" | "in_progress")), _) => {
+                return Err(stopped(status));
+            }
+            (Some("completed"), _) => draft.finish(Finish::Stop),
+            _ => draft.finished = !self.items.is_empty(),
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        let kind = event.text("type").unwrap_or_default();
+        match kind.strip_prefix("response.").unwrap_or_default() {
+            "output_item.added" => {
+                let item = event.object("item");
+                self.open = (is_commentary(&item), item.text("name"));
+                self.calls_seen += usize::from(self.open.1.is_some());
+            }
+            kind @ ("output_text.delta" | "function_call_arguments.delta") if !self.open.0 => {
+                let text = &event.text("delta").unwrap_or_default();
+                draft.answer_bytes += text.len();
+                let delta = if kind == "output_text.delta" {
+                    self.streamed.push_str(text);
+                    Delta::Text(text)
+                } else {
+                    let name = self.open.1.as_deref().unwrap_or_default();
+                    Delta::Arguments { index: self.calls_seen.saturating_sub(1), name, text }
+                };
+                draft.sink.inspect(|sink| sink(delta));
+            }
+            "output_item.done" => {
+                draft.kept += event.raw("item").map_or(0, |item| item.get().len());
+                self.items.extend(event.raw("item").map(ToOwned::to_owned));
+            }
+            "completed" | "incomplete" | "failed" => {
+                (draft.sink, draft.answer_bytes, draft.closed) = (None, 0, true);
+                let response = event.object("response");
+                let read = self.whole(&response, draft);
+                if let Some(raw) = event.raw("response").filter(|_| response.raw("error").is_some()) {
+                    return draft.fault(None, raw.get());
+                }
+                if self.items.is_empty() {
+                    draft.text(&self.streamed);
+                }
+                return read;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn native(&self) -> Option<Native> {
+        let items = Out::some_of(self.items.iter().map(|item| Out::Raw(item)));
+        (!self.rebuilt && !self.items.is_empty()).then(|| Native::new(FORMAT, items.to_json()))
+    }
+}

@@ -1,0 +1,107 @@
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use futures_util::{Stream, StreamExt, stream};
+use tokio::time::{Instant, sleep_until};
+
+use super::{Error, Extract, Outcome};
+use crate::LlmOutput;
+
+/// Runs many calls with bounded concurrency and one rate limit. A 429 on any of them holds them all back.
+///
+/// Calls are taken from their iterator only as there is room, so memory does not grow with their number.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Batch {
+    concurrency: usize,
+    interval: Duration,
+    ordered: bool,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Batch {
+    /// Eight calls at a time, with no rate limit, and results in order.
+    pub fn new() -> Self {
+        Self { concurrency: 8, interval: Duration::ZERO, ordered: true }
+    }
+
+    /// How many calls run at once; at least one does.
+    pub fn concurrency(mut self, calls: usize) -> Self {
+        self.concurrency = calls.max(1);
+        self
+    }
+
+    /// Spaces requests evenly, re-asks and retries included; at least one a minute is sent.
+    pub fn per_minute(mut self, requests: u32) -> Self {
+        self.interval = Duration::from_secs(60) / requests.max(1);
+        self
+    }
+
+    /// Whether results come in the calls' order, or as they finish. In order, one slow call holds up the rest.
+    pub fn ordered(mut self, ordered: bool) -> Self {
+        self.ordered = ordered;
+        self
+    }
+
+    /// Yields each call's position and result.
+    pub fn run<T, I>(self, calls: I) -> impl Stream<Item = (usize, Result<Outcome<T>, Error>)> + Unpin
+    where
+        T: LlmOutput + Send,
+        I: IntoIterator<Item = Extract<T>>,
+    {
+        self.run_keyed(calls.into_iter().enumerate())
+    }
+
+    /// Yields each call's key and result.
+    pub fn run_keyed<K, T, I>(self, calls: I) -> impl Stream<Item = (K, Result<Outcome<T>, Error>)> + Unpin
+    where
+        T: LlmOutput + Send,
+        I: IntoIterator<Item = (K, Extract<T>)>,
+    {
+        let pace = Arc::new(Pace {
+            interval: self.interval,
+            queue: Default::default(),
+            next: Mutex::new(Instant::now()),
+        });
+        let runs = stream::iter(calls).map(move |(key, mut call)| {
+            call.job.pace = Some(pace.clone());
+            async move { (key, call.run().await) }
+        });
+        if self.ordered {
+            runs.buffered(self.concurrency).left_stream()
+        } else {
+            runs.buffer_unordered(self.concurrency).right_stream()
+        }
+    }
+}
+
+/// When a batch may send its next request.
+pub(super) struct Pace {
+    interval: Duration,
+    /// Serves waiting requests in the order that they came.
+    queue: tokio::sync::Mutex<()>,
+    next: Mutex<Instant>,
+}
+
+impl Pace {
+    pub(super) async fn wait(&self) {
+        let _turn = self.queue.lock().await;
+        loop {
+            let next = *self.next.lock().unwrap_or_else(PoisonError::into_inner);
+            if next <= Instant::now() {
+                return self.hold(self.interval);
+            }
+            sleep_until(next).await;
+        }
+    }
+
+    pub(super) fn hold(&self, delay: Duration) {
+        let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
+        *next = Instant::now().checked_add(delay).map_or(*next, |until| until.max(*next));
+    }
+}

@@ -1,0 +1,65 @@
+//! The checks that one call adds to its type's own.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::decode::{Decoded, Reading};
+use crate::model::{BoxFuture, ErrorKind, Failure};
+use crate::{LlmOutput, Violation};
+
+/// An async check's objection, or why it could not run. A [`Violation`] converts into the first and goes to the
+/// model. Any other error converts into the second, and ends the run as `CheckFailed`.
+#[derive(Clone, Debug)]
+pub struct CheckError(Result<Violation, String>);
+
+impl CheckError {
+    /// The check could not run, for this reason.
+    pub fn failed(reason: impl fmt::Display) -> Self {
+        Self(Err(reason.to_string()))
+    }
+}
+
+impl<E: std::error::Error + 'static> From<E> for CheckError {
+    fn from(error: E) -> Self {
+        let error: &dyn std::error::Error = &error;
+        Self(error.downcast_ref().cloned().ok_or_else(|| error.to_string()))
+    }
+}
+
+type Borrowing<T> = dyn Fn(&T) -> Result<(), Violation> + Send + Sync;
+type Owning<T> = dyn Fn(T) -> BoxFuture<'static, Result<(), CheckError>> + Send + Sync;
+
+pub(super) struct Checks<T> {
+    pub(super) plain: Vec<Arc<Borrowing<T>>>,
+    pub(super) awaited: Vec<Arc<Owning<T>>>,
+}
+
+impl<T> Clone for Checks<T> {
+    fn clone(&self) -> Self {
+        Self { plain: self.plain.clone(), awaited: self.awaited.clone() }
+    }
+}
+
+impl<T: LlmOutput + Send> Checks<T> {
+    /// Decodes an answer and runs every check on it, so that one re-ask names everything.
+    pub(super) async fn judge(&self, reading: Reading<'_>, text: &str) -> Result<Decoded<T>, Failure> {
+        let mut decoded = reading.decode(text, T::__walk);
+        let Some(value) = &decoded.value else { return Ok(decoded) };
+        let mut added: Vec<_> = self.plain.iter().filter_map(|check| check(value).err()).collect();
+        for check in &self.awaited {
+            // The check owns its value, and `T` need not be `Clone`.
+            let Some(copy) = reading.decode(text, T::__walk).value else { continue };
+            if let Err(CheckError(objection)) = check(copy).await {
+                added.push(objection.map_err(|reason| {
+                    let mut said = [Violation::new(reason)];
+                    reading.redact(text, &mut said);
+                    Failure::new(ErrorKind::CheckFailed, format!("a check could not run: {}", said[0]))
+                })?);
+            }
+        }
+        reading.redact(text, &mut added);
+        let wrapper = reading.wire.wrapper.unwrap_or_default();
+        decoded.violations.extend(added.into_iter().map(|violation| violation.under(wrapper)));
+        Ok(decoded)
+    }
+}

@@ -1,0 +1,229 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::job::Job;
+use super::{Attempt, AuditRecord, Checkpoint, Error, Extract};
+use crate::LlmOutput;
+use crate::model::{ErrorKind, Failure, Model};
+use crate::output::contract;
+use crate::provider::{Connection, Provider, split, variable};
+
+type Hook<T> = Arc<dyn Fn(&T) + Send + Sync>;
+
+/// A model, the models that take over from it, and hooks. Clones share their connections.
+#[derive(Clone)]
+#[must_use]
+pub struct Client(Arc<Inner>);
+
+#[derive(Clone)]
+struct Inner {
+    /// Never empty.
+    members: Vec<Member>,
+    falls_back_on: Vec<ErrorKind>,
+    on_attempt: Vec<Hook<Attempt>>,
+    on_audit: Vec<Hook<AuditRecord>>,
+    /// Models that calls have named, kept for their connections.
+    named: Arc<Mutex<HashMap<String, Arc<dyn Model>>>>,
+}
+
+#[derive(Clone)]
+struct Member {
+    model: Arc<dyn Model>,
+    connection: Connection,
+}
+
+/// Sets where a provider is and how to reach it.
+#[must_use]
+pub struct ClientBuilder {
+    model: String,
+    connection: Connection,
+}
+
+impl ClientBuilder {
+    /// What precedes the wire format's own path, such as `http://127.0.0.1:8080/v1`.
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.connection.base_url = Some(url.into());
+        self
+    }
+
+    /// The key, in place of the one in the provider's variable. An empty one sends none.
+    pub fn api_key(mut self, key: impl Into<String>) -> Self {
+        self.connection.key = Some(key.into());
+        self
+    }
+
+    /// A provider's row, in place of the built-in one of that name.
+    pub fn provider(mut self, provider: Provider) -> Self {
+        self.connection.row = Some(provider);
+        self
+    }
+
+    /// Makes the client. It sends nothing.
+    ///
+    /// # Errors
+    /// `Config`, naming what is missing or wrong.
+    pub fn build(self) -> Result<Client, Error> {
+        Ok(Client::of(Member { model: self.connection.open(&self.model)?, connection: self.connection }))
+    }
+}
+
+impl Client {
+    /// A client for `provider:model`, with the key from the provider's usual variable.
+    ///
+    /// # Errors
+    /// As [`ClientBuilder::build`].
+    pub fn new(model: impl Into<String>) -> Result<Self, Error> {
+        Self::builder(model).build()
+    }
+
+    /// Starts a client for `provider:model`.
+    pub fn builder(model: impl Into<String>) -> ClientBuilder {
+        ClientBuilder { model: model.into(), connection: Connection::default() }
+    }
+
+    /// A client for `STRUCTOUT_MODEL`, at `STRUCTOUT_BASE_URL` if that is set. Without it, for `OPENAI_MODEL`:
+    /// through Responses, or through Chat Completions if `OPENAI_BASE_URL` is set.
+    ///
+    /// # Errors
+    /// As [`ClientBuilder::build`], and if no variable names a model.
+    pub fn from_env() -> Result<Self, Error> {
+        let (model, row, base_url) =
+            match (variable("STRUCTOUT_MODEL"), variable("OPENAI_MODEL"), variable("OPENAI_BASE_URL")) {
+                (Some(model), ..) => (model, None, variable("STRUCTOUT_BASE_URL")),
+                (_, Some(model), None) => (format!("openai:{model}"), None, None),
+                (_, Some(model), base_url) => {
+                    // The server is probably not OpenAI's, and may neither show the model a schema nor mix one with tools.
+                    let mut row = Provider::named("openai-chat");
+                    row.iter_mut().for_each(|row| {
+                        (row.profile.shows_schema, row.profile.schema_with_tools) = (false, false)
+                    });
+                    (format!("openai-chat:{model}"), row, base_url)
+                }
+                _ => {
+                    return Err(
+                        Failure::config("no model is named; set STRUCTOUT_MODEL to `provider:model`").into()
+                    );
+                }
+            };
+        ClientBuilder { model, connection: Connection { row, base_url, key: None } }.build()
+    }
+
+    /// A client for a model of your own, or for one from [`testing`](crate::testing).
+    pub fn from_model(model: impl Model) -> Self {
+        Self::of(Member { model: Arc::new(model), connection: Connection::default() })
+    }
+
+    fn of(member: Member) -> Self {
+        Self(Arc::new(Inner {
+            members: vec![member],
+            falls_back_on: vec![ErrorKind::Unavailable, ErrorKind::Timeout, ErrorKind::RateLimited],
+            on_attempt: Vec::new(),
+            on_audit: Vec::new(),
+            named: Arc::default(),
+        }))
+    }
+
+    /// Adds `next`'s models, which take over in order when one is still unavailable, slow or rate-limited after
+    /// its retries. This client's hooks cover them.
+    pub fn fallback(mut self, next: Self) -> Self {
+        Arc::make_mut(&mut self.0).members.extend(next.0.members.iter().cloned());
+        self
+    }
+
+    /// Lets the next model take over after these kinds too, such as `Invalid`. It never does after a denied
+    /// tool call, a failed check, a pause, a request for review or the end of the budget.
+    pub fn fallback_on(mut self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
+        Arc::make_mut(&mut self.0).falls_back_on.extend(kinds);
+        self
+    }
+
+    /// Calls `hook` as soon as each attempt's outcome is known. The attempt holds the raw reply.
+    pub fn on_attempt(mut self, hook: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.0).on_attempt.push(Arc::new(hook));
+        self
+    }
+
+    /// Calls `hook` when each run ends, in a value or an error. A run that is dropped does not end.
+    pub fn on_audit(mut self, hook: impl Fn(&AuditRecord) + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.0).on_audit.push(Arc::new(hook));
+        self
+    }
+
+    /// The first model, to wrap in a [`Model`] of your own.
+    pub fn model(&self) -> Arc<dyn Model> {
+        self.0.members[0].model.clone()
+    }
+
+    /// Asks for a `T` drawn from `input`. Nothing is sent until the call is awaited, run or streamed.
+    pub fn extract<T: LlmOutput + Send>(&self, input: impl Into<String>) -> Extract<T> {
+        Extract::new(Job::new(self.clone(), contract::<T>(), input.into()))
+    }
+
+    /// Goes on with a paused run. Add its tools, checks and headers again; its prompt, model and mode come from
+    /// the checkpoint and cannot be changed. Its counts of requests and tokens go on, and its deadline starts anew.
+    pub fn resume<T: LlmOutput + Send>(&self, checkpoint: Checkpoint) -> Extract<T> {
+        let mut job = Job::new(self.clone(), contract::<T>(), String::new());
+        (job.limits, job.caller, job.tags) =
+            (checkpoint.limits, checkpoint.caller.clone(), checkpoint.tags.clone());
+        job.resume = Some(Box::new(checkpoint));
+        Extract::new(job)
+    }
+
+    /// The models of one run. A named one takes the first place.
+    pub(super) fn line_up(&self, first: Option<&str>) -> Result<Vec<Arc<dyn Model>>, Failure> {
+        let mut models: Vec<_> = self.0.members.iter().map(|member| member.model.clone()).collect();
+        let Some(id) = first else { return Ok(models) };
+        match models.iter().position(|model| model.profile().id() == id) {
+            Some(at) => models[..=at].rotate_right(1),
+            None => models[0] = self.open(id)?,
+        }
+        Ok(models)
+    }
+
+    fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
+        const KEPT: usize = 64;
+        let mut named = self.0.named.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(model) = named.get(id) {
+            return Ok(model.clone());
+        }
+        let (provider, _) = split(id)?;
+        let sibling = self.0.members.iter().find(|member| member.model.profile().provider == provider);
+        let model =
+            sibling.map_or_else(|| Connection::default().open(id), |member| member.connection.open(id))?;
+        if named.len() == KEPT {
+            named.clear();
+        }
+        named.insert(id.to_owned(), model.clone());
+        Ok(model)
+    }
+
+    pub(super) fn falls_back_on(&self, kind: ErrorKind) -> bool {
+        self.0.falls_back_on.contains(&kind)
+    }
+
+    pub(super) fn audits(&self) -> bool {
+        !self.0.on_audit.is_empty()
+    }
+
+    pub(super) fn tell_attempt(&self, attempt: &Attempt) {
+        self.0.on_attempt.iter().for_each(|hook| hook(attempt));
+    }
+
+    pub(super) fn tell_audit(&self, record: &AuditRecord) {
+        self.0.on_audit.iter().for_each(|hook| hook(record));
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let models: Vec<_> = self.0.members.iter().map(|member| member.model.profile().id()).collect();
+        f.debug_struct("Client").field("models", &models).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder").field("model", &self.model).finish_non_exhaustive()
+    }
+}

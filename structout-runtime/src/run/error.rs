@@ -1,0 +1,86 @@
+use std::fmt;
+use std::time::Duration;
+
+use super::{AttemptOutcome, Checkpoint, Report};
+use crate::decode::Reading;
+use crate::model::{ErrorKind, Failure};
+use crate::output::contract;
+use crate::{LlmOutput, Violation};
+
+/// Why a run gave no value, with its report. `Debug` and `Display` leave out raw replies.
+#[derive(Clone)]
+pub struct Error(pub(super) Box<Inner>);
+
+#[derive(Clone)]
+pub(super) struct Inner {
+    pub(super) failure: Failure,
+    pub(super) report: Report,
+    pub(super) checkpoint: Option<Checkpoint>,
+}
+
+impl Error {
+    /// The class of the failure.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.failure.kind
+    }
+
+    /// Every attempt, with its raw text and usage. The text of a refusal or a cut-off reply is there.
+    pub fn report(&self) -> &Report {
+        &self.0.report
+    }
+
+    /// What was wrong with the last answer that was judged.
+    pub fn violations(&self) -> &[Violation] {
+        let judged = self.report().attempts.iter().rfind(|attempt| !attempt.violations.is_empty());
+        judged.map_or(&[], |attempt| &attempt.violations)
+    }
+
+    /// The last rejected answer that has the form of a `T`. It has not passed its checks.
+    pub fn rejected<T: LlmOutput>(&self) -> Option<T> {
+        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(&contract::<T>().wire) };
+        (self.report().attempts.iter().rev())
+            .filter(|attempt| {
+                matches!(attempt.outcome, AttemptOutcome::Invalid | AttemptOutcome::NeedsReview)
+            })
+            .find_map(|attempt| reading.decode(attempt.raw.as_ref()?, T::__walk).value)
+    }
+
+    /// The HTTP status, if a response ended the run.
+    pub fn status(&self) -> Option<u16> {
+        self.0.failure.status
+    }
+
+    /// How long the provider asked to be left alone.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.failure.retry_after
+    }
+
+    /// What a `Paused` run is resumed from.
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.0.checkpoint.as_ref()
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self(Box::new(Inner { failure, report: Report::default(), checkpoint: None }))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.failure.fmt(f)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error")
+            .field("kind", &self.kind())
+            .field("message", &self.to_string())
+            .field("attempts", &self.report().attempts.len())
+            .finish_non_exhaustive()
+    }
+}
+
+impl std::error::Error for Error {}

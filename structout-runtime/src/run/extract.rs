@@ -1,0 +1,298 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::checks::Checks;
+use super::driver::drive;
+use super::job::Job;
+use super::{CheckError, Error, History, Items, PromptVersion, Report, Streaming};
+use crate::model::{BoxFuture, Failure, Media, Mode};
+use crate::output::{plain_to_wire, to_wire};
+use crate::tool::{Caller, Tool};
+use crate::{LlmOutput, Violation, Violations};
+
+/// One call, being set up. Await it for the value, or see [`Extract::run`] and [`Extract::stream`].
+/// A mistake in its settings is a `Config` error before any request.
+#[must_use = "nothing is sent until this is awaited, run or streamed"]
+pub struct Extract<T> {
+    pub(super) job: Job,
+    pub(super) checks: Checks<T>,
+}
+
+/// A value that passed every check, with how it was got.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome<T> {
+    /// The value.
+    pub value: T,
+    /// Every attempt and tool call.
+    pub report: Report,
+    /// The conversation, for [`Extract::history`] in the next turn.
+    pub history: History,
+}
+
+/// Methods that store their one argument.
+macro_rules! setters {
+    ($($(#[$doc:meta])* $name:ident($value:ident: $type:ty) => $($field:ident).+ = $stored:expr;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, $value: $type) -> Self {
+            self.job.$($field).+ = $stored;
+            self
+        }
+    )*};
+}
+
+/// # The prompt
+impl<T: LlmOutput + Send> Extract<T> {
+    pub(super) fn new(job: Job) -> Self {
+        Self { job, checks: Checks { plain: Vec::new(), awaited: Vec::new() } }
+    }
+
+    /// Adds to the system prompt. Users' text belongs in the input or in [`Extract::context`], never here.
+    pub fn instructions(mut self, text: impl AsRef<str>) -> Self {
+        let all = &mut self.job.settings.instructions;
+        all.extend([if all.is_empty() { "" } else { "\n\n" }, text.as_ref()]);
+        self
+    }
+
+    /// Adds a labelled document, which the model reads as data and `quoted` fields may cite.
+    pub fn context(mut self, label: impl Into<String>, text: impl Into<String>) -> Self {
+        self.job.input.documents.push((label.into(), text.into()));
+        self
+    }
+
+    /// Adds an image or a PDF file. `quoted` is then not checked, and the report says so.
+    pub fn attach(mut self, media: Media) -> Self {
+        self.job.input.media.push(media);
+        self
+    }
+
+    /// Adds a few-shot example.
+    pub fn example(self, input: impl Into<String>, answer: &T) -> Self
+    where
+        T: Serialize,
+    {
+        self.push_example(input.into(), to_wire(answer))
+    }
+
+    /// Adds a few-shot example that was read from a file, in `T`'s plain serde form.
+    pub fn example_json(self, input: impl Into<String>, answer: &serde_json::Value) -> Self {
+        let wire = plain_to_wire(&self.job.contract.wire, &answer.to_string());
+        self.push_example(input.into(), wire)
+    }
+
+    fn push_example(mut self, input: String, answer: Result<String, Violations>) -> Self {
+        let number = self.job.input.examples.len() + 1;
+        match answer {
+            Ok(answer) => self.job.input.examples.push((input, answer)),
+            Err(wrong) => drop(
+                self.job
+                    .mistake
+                    .get_or_insert(Failure::config(format!("example {number} is not valid: {wrong}"))),
+            ),
+        }
+        self
+    }
+
+    /// Allows only these strings in a string or enum field, in the schema and in the checks. `path` is wire
+    /// names joined by dots.
+    pub fn choices(
+        mut self,
+        path: impl Into<String>,
+        choices: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.job.settings.choices.push((path.into(), choices.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// Rewrites the input and the context documents, to redact them. The history and the attachments, which it
+    /// cannot rewrite, are dropped.
+    pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
+        let input = &mut self.job.input;
+        let documents = input.documents.iter_mut().flat_map(|(label, text)| [label, text]);
+        documents.chain([&mut input.text]).for_each(|text| *text = rewrite(text));
+        (input.history, input.media) = Default::default();
+        self
+    }
+
+    setters! {
+        /// Continues a conversation.
+        history(history: History) => input.history = history;
+        /// Keeps only the last `turns` turns of the history. A tool call is never parted from its answer.
+        window(turns: usize) => input.window = Some(turns);
+        /// Names the prompt's version in the report and the audit record.
+        prompt_version(version: PromptVersion) => settings.prompt_version = Some(version);
+    }
+
+    /// Adds a tag to the audit record.
+    pub fn tag(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.job.tags.insert(key.into(), value.into());
+        self
+    }
+}
+
+/// # The request
+impl<T: LlmOutput + Send> Extract<T> {
+    setters! {
+        /// Asks this `provider:model` in place of the client's first. On one of the client's providers it
+        /// uses that provider's address and key.
+        model(model: impl Into<String>) => settings.model = Some(model.into());
+        /// Fixes the output mode. The default is the model's best that can carry the type.
+        mode(mode: Mode) => settings.mode = Some(mode);
+        /// The sampling temperature. None is sent by default.
+        temperature(temperature: f64) => settings.temperature = Some(temperature);
+        /// The cap on each reply's tokens. None is sent by default, except to Anthropic, which needs one.
+        max_tokens(tokens: u32) => settings.max_tokens = Some(tokens);
+        /// The cap once a reply has been rejected or cut off.
+        reask_max_tokens(tokens: u32) => settings.reask_max_tokens = Some(tokens);
+    }
+
+    /// Merges a member into every request body. Objects merge, and null removes a member.
+    pub fn extra_body(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+        self.job.settings.extra_body.insert(key.into(), value.into());
+        self
+    }
+
+    /// Adds a header to every request of the run, a fallback model's too.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.job.headers.push((name.into(), value.into()));
+        self
+    }
+}
+
+/// # Checks and tools
+impl<T: LlmOutput + Send> Extract<T> {
+    /// Adds a check. It runs whenever the answer decodes, so the value may still break a constraint.
+    pub fn check(mut self, check: impl Fn(&T) -> Result<(), Violation> + Send + Sync + 'static) -> Self {
+        self.checks.plain.push(Arc::new(check));
+        self
+    }
+
+    /// Adds a check that has to wait, such as for a database. It gets its own copy of the value.
+    pub fn check_async<F>(mut self, check: impl Fn(T) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), CheckError>> + Send + 'static,
+    {
+        self.checks.awaited.push(Arc::new(move |value| Box::pin(check(value))));
+        self
+    }
+
+    /// Lets the model call a tool before it answers.
+    pub fn tool<A: LlmOutput + Send>(mut self, tool: Tool<A>) -> Self {
+        self.job.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Accepts no answer until this tool has been called, and forces the call where the provider can.
+    pub fn require_tool(mut self, name: impl Into<String>) -> Self {
+        self.job.settings.required_tools.push(name.into());
+        self
+    }
+
+    /// Turns side effects off: writes, and calls that need approval, are skipped.
+    pub fn read_only(mut self) -> Self {
+        self.job.read_only = true;
+        self
+    }
+
+    setters! {
+        /// Who the run acts for, as authorizers and idempotency keys see it.
+        caller(caller: Caller) => caller = caller;
+        /// Turns every repair off, making each a violation.
+        exact(exact: bool) => settings.exact = exact;
+    }
+
+    /// The call's tools, without the one that gives the answer.
+    #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
+    pub(crate) fn tool_definitions(&self) -> Vec<crate::schema::ToolDefinition> {
+        self.job.tools.iter().map(|tool| tool.traits().definition(crate::schema::Dialect::OpenAi)).collect()
+    }
+
+    /// Something that must hold of the answer's schema and the tools.
+    #[cfg(feature = "bundle")]
+    pub(crate) fn precondition(
+        mut self,
+        holds: impl Fn(&crate::schema::Schema, &[crate::schema::ToolDefinition]) -> Result<(), String>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        self.job.preconditions.push(Arc::new(holds));
+        self
+    }
+}
+
+/// # Limits
+impl<T: LlmOutput + Send> Extract<T> {
+    setters! {
+        /// How often one model is asked again after an invalid answer. The default is 2.
+        reasks(count: u32) => limits.reasks = count;
+        /// How often one request is sent again after a passing fault. The default is 2.
+        retries(count: u32) => limits.retries = count;
+        /// The wait before the first retry, unless the server names one. It doubles up to 16 times this, less
+        /// up to a quarter of jitter. The default is 500 ms.
+        backoff(delay: Duration) => limits.backoff = delay;
+        /// How many turns of tool calls the model gets before it has to answer. The default is 8.
+        max_tool_turns(turns: u32) => limits.tool_turns = turns;
+        /// The run's budget of requests, over all its models. The default is 50.
+        max_requests(count: u32) => limits.requests = count;
+        /// No request is sent once the run has used this many tokens. There is no default.
+        max_total_tokens(tokens: u64) => limits.total_tokens = Some(tokens);
+        /// The time for the whole run, without loading a model. The default is 10 minutes.
+        deadline(time: Duration) => limits.deadline = time;
+        /// The time for one request. The default is 5 minutes.
+        request_timeout(time: Duration) => limits.request_timeout = time;
+        /// The longest silence in a stream. The default is 2 minutes.
+        stall_timeout(time: Duration) => limits.stall_timeout = time;
+        /// The most text to send: input, documents, history, examples and instructions. The default is 8 MiB.
+        max_input_bytes(bytes: usize) => limits.input_bytes = bytes;
+        /// The largest reply to read. The default is 8 MiB.
+        max_reply_bytes(bytes: usize) => limits.reply_bytes = bytes;
+    }
+}
+
+/// # Running
+impl<T: LlmOutput + Send> Extract<T> {
+    /// Runs to the value, with the report and the history.
+    ///
+    /// # Errors
+    /// See [`ErrorKind`](crate::ErrorKind).
+    pub async fn run(self) -> Result<Outcome<T>, Error> {
+        Box::pin(drive(self.job, self.checks, None)).await
+    }
+
+    /// Runs, and tells what changes as the reply grows.
+    pub fn stream(self) -> Streaming<T> {
+        Streaming::new(self)
+    }
+}
+
+impl<T: LlmOutput + Send> Extract<Vec<T>> {
+    /// Runs, and yields each item as soon as it is whole and checked.
+    pub fn items(self) -> Items<T> {
+        Items::new(self)
+    }
+}
+
+impl<T: LlmOutput + Send> IntoFuture for Extract<T> {
+    type Output = Result<T, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { Ok(drive(self.job, self.checks, None).await?.value) })
+    }
+}
+
+impl<T> Clone for Extract<T> {
+    fn clone(&self) -> Self {
+        Self { job: self.job.clone(), checks: self.checks.clone() }
+    }
+}
+
+impl<T> fmt::Debug for Extract<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Extract").field("schema", &self.job.contract.wire.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,274 @@
+//! What follows each reply, verdict and turn of tool calls.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::{Machine, Step, over_budget};
+use crate::check::list;
+use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage};
+use crate::run::{Attempt, AttemptOutcome, prompt};
+use crate::tool::turn::Settled;
+use crate::tool::{ToolRecord, ToolStatus};
+use crate::{Repair, Violation, ViolationKind};
+
+/// The backoff doubles this many times.
+const DOUBLINGS: u32 = 4;
+
+impl Machine {
+    fn record(&mut self, outcome: AttemptOutcome, usage: Usage, latency: Duration) -> &mut Attempt {
+        let (model, mode, at) =
+            (self.report.model.clone(), self.models[0].1.mode, self.report.attempts.len());
+        let (violations, repairs) = (Vec::new(), Vec::new());
+        self.report.usage += usage;
+        self.report.attempts.push(Attempt {
+            model,
+            mode,
+            outcome,
+            violations,
+            repairs,
+            raw: None,
+            error: None,
+            request_id: None,
+            latency,
+            usage,
+        });
+        &mut self.report.attempts[at]
+    }
+
+    pub(in crate::run) fn on_failure(
+        &mut self,
+        mut failure: Failure,
+        latency: Duration,
+        time_left: Duration,
+    ) -> Step {
+        let attempt = self.record(AttemptOutcome::Failed(failure.kind), failure.usage, latency);
+        (attempt.error, attempt.request_id) = (Some(failure.to_string()), failure.request_id.clone());
+        if time_left.is_zero() {
+            return Step::Fail(failure);
+        }
+        if !failure.retryable || self.progress.retries >= self.job.limits.retries {
+            return self.give_up(failure);
+        }
+        let full = self.job.limits.backoff.saturating_mul(1 << self.progress.retries.min(DOUBLINGS));
+        let delay = failure.retry_after.unwrap_or_else(|| full - (full / 1000) * fastrand::u32(..250));
+        if delay >= time_left {
+            failure.message += &format!("; a wait of {delay:.1?} would pass the deadline");
+            return self.give_up(failure);
+        }
+        self.progress.retries += 1;
+        match self.send() {
+            Step::Send => Step::Wait { delay, shared: failure.kind == ErrorKind::RateLimited },
+            step => step,
+        }
+    }
+
+    /// A model could not get ready.
+    pub(in crate::run) fn on_unprepared(&mut self, failure: Failure) -> Step {
+        self.give_up(failure)
+    }
+
+    pub(in crate::run) fn on_reply(&mut self, reply: Reply, latency: Duration) -> Step {
+        let Reply { mut turn, finish, usage, request_id, response_id, .. } = reply;
+        self.progress.retries = 0;
+        let is_cut = finish == Finish::Length;
+        if !is_cut {
+            self.tidy(&mut turn.calls);
+        }
+        let (answers, lookups): (Vec<_>, Vec<_>) =
+            turn.calls.iter().partition(|call| call.name == self.contract.wire.name);
+        let is_lookup =
+            !lookups.is_empty() && (self.is_open_turn() || answers.is_empty() && turn.text.trim().is_empty());
+        let said = if answers.is_empty() && (is_cut || is_lookup) && turn.text.is_empty() {
+            lookups
+        } else {
+            answers
+        };
+        // Several answers are read as one text, in which two that differ are a violation.
+        let raw = match &said[..] {
+            [] => turn.text.clone(),
+            calls => calls.iter().map(|call| call.arguments.as_str()).collect::<Vec<_>>().join("\n"),
+        };
+        let attempt = self.record(AttemptOutcome::Invalid, usage, latency);
+        attempt.request_id = request_id.or(response_id);
+        if let Finish::Refusal(reason) = finish {
+            (attempt.outcome, attempt.raw) = (AttemptOutcome::Refused, Some(reason));
+            let message =
+                "the model refused, or a content filter stopped it; the report's last attempt has the reason";
+            return self.give_up(Failure::new(ErrorKind::Refused, message));
+        }
+        attempt.raw = Some(raw.clone());
+        if is_cut {
+            attempt.outcome = AttemptOutcome::Truncated;
+            return self.on_truncation();
+        }
+        if is_lookup {
+            attempt.outcome = AttemptOutcome::ToolCalls;
+        }
+        self.request.messages.push(Message::Assistant(turn));
+        match is_lookup {
+            false => Step::Judge(raw),
+            true if self.is_open_turn() => Step::RunTools(self.lookups()),
+            true => self.on_unwanted_calls(),
+        }
+    }
+
+    /// Whether the request that was just answered allowed tool calls.
+    fn is_open_turn(&self) -> bool {
+        !self.progress.closing
+    }
+
+    /// Gives each call an id of its own, and arguments where a server sent none.
+    fn tidy(&self, calls: &mut [ToolCall]) {
+        let mut ids = HashSet::new();
+        for (at, call) in calls.iter_mut().enumerate() {
+            if call.id.is_empty() || !ids.insert(call.id.clone()) {
+                // Mistral takes only nine letters and digits.
+                call.id = format!("c{:04x}{at:04x}", self.request.messages.len());
+            }
+            if matches!(call.arguments.trim(), "" | "null") {
+                call.arguments = "{}".into();
+            }
+        }
+    }
+
+    fn last_calls(&self) -> &[ToolCall] {
+        if let Some(Message::Assistant(turn)) = self.request.messages.last() { &turn.calls } else { &[] }
+    }
+
+    /// The last turn's calls, without those that give the answer.
+    pub(super) fn lookups(&self) -> Vec<ToolCall> {
+        self.last_calls().iter().filter(|call| call.name != self.contract.wire.name).cloned().collect()
+    }
+
+    fn on_truncation(&mut self) -> Step {
+        if std::mem::replace(&mut self.progress.asked_for_brevity, true) {
+            let message = "the reply hit the token cap, also when asked to be brief; raise `max_tokens` or ask for less";
+            return self.give_up(Failure::new(ErrorKind::Truncated, message));
+        }
+        // The cut turn is not sent back: half a call cannot be answered.
+        self.push_rejected(Message::user(Origin::Feedback, prompt::BE_BRIEF));
+        self.send()
+    }
+
+    fn on_unwanted_calls(&mut self) -> Step {
+        let status = if self.job.tools.is_empty() { ToolStatus::Unknown } else { ToolStatus::Skipped };
+        let records =
+            self.lookups().into_iter().map(|call| ToolRecord::new(&call, status, prompt::NO_MORE_CALLS));
+        self.report.tool_calls.extend(records);
+        match self.reask(prompt::NO_MORE_CALLS) {
+            Some(step) => step,
+            None if self.job.tools.is_empty() => self.give_up(Failure::new(
+                ErrorKind::Invalid,
+                "the model kept calling tools that do not exist; try another mode",
+            )),
+            None => over_budget("its tool turns, and the model kept calling tools; raise `max_tool_turns`"),
+        }
+    }
+
+    pub(in crate::run) fn on_tools(&mut self, settled: Settled) -> Step {
+        let mut records = settled.records.iter();
+        let results = (self.last_calls().iter())
+            .filter_map(|call| match call.name == self.contract.wire.name {
+                true => Some(call.answer(prompt::TOO_EARLY, true)),
+                false => records.next().map(ToolRecord::to_result),
+            })
+            .collect();
+        self.report.tool_calls.extend(settled.records);
+        if let Some(failure) = settled.stop {
+            return Step::Fail(failure);
+        }
+        self.request.messages.push(Message::ToolResults(results));
+        self.progress.tool_turns += 1;
+        self.send()
+    }
+
+    /// The answer could not be judged.
+    pub(in crate::run) fn on_unjudged(&mut self, failure: Failure) -> Step {
+        if let Some(attempt) = self.report.attempts.last_mut() {
+            (attempt.outcome, attempt.error) =
+                (AttemptOutcome::Failed(failure.kind), Some(failure.to_string()));
+        }
+        Step::Fail(failure)
+    }
+
+    pub(in crate::run) fn on_verdict(
+        &mut self,
+        answer: String,
+        mut violations: Vec<Violation>,
+        repairs: Vec<Repair>,
+    ) -> Step {
+        let is_prose = self.last_calls().is_empty()
+            && violations.iter().any(|violation| violation.kind() == ViolationKind::Syntax);
+        let missing =
+            self.missing_lookup().map(|name| Violation::new(format!("call `{name}` before you answer")));
+        let closes = is_prose && self.is_open_turn() && missing.is_none();
+        violations.extend(missing);
+        let outcome = match &violations[..] {
+            [] => AttemptOutcome::Valid,
+            all if all.iter().any(|violation| violation.kind() == ViolationKind::Limit) => {
+                AttemptOutcome::Failed(ErrorKind::TooLarge)
+            }
+            all if all.iter().all(Violation::is_for_review) => AttemptOutcome::NeedsReview,
+            _ => AttemptOutcome::Invalid,
+        };
+        let feedback =
+            (outcome == AttemptOutcome::Invalid).then(|| prompt::reask(&violations)).unwrap_or_default();
+        let wrong = list(&violations, "; ");
+        if let Some(attempt) = self.report.attempts.last_mut() {
+            (attempt.outcome, attempt.violations, attempt.repairs) = (outcome, violations, repairs);
+        }
+        match outcome {
+            AttemptOutcome::Valid => self.accept(answer),
+            AttemptOutcome::Failed(kind) => self.give_up(Failure::new(kind, wrong)),
+            AttemptOutcome::NeedsReview => Step::Fail(Failure::new(
+                ErrorKind::NeedsReview,
+                format!("the answer needs a person's review: {wrong}"),
+            )),
+            // Prose while tools are on offer is no mistake. It shows that the model is ready to be held to the form.
+            _ if closes => {
+                self.progress.closing = true;
+                self.feed_back(&feedback);
+                self.send()
+            }
+            _ => self.reask(&feedback).unwrap_or_else(|| {
+                let tries = self.progress.reasks + 1;
+                let message = format!(
+                    "no valid answer in {tries} tries: {wrong}; improve the instructions or raise `reasks`"
+                );
+                self.give_up(Failure::new(ErrorKind::Invalid, message))
+            }),
+        }
+    }
+
+    /// An answer that came as a call is kept as text, so that the history leaves no call unanswered.
+    fn accept(&mut self, answer: String) -> Step {
+        if let Some(Message::Assistant(turn)) = self.request.messages.last_mut()
+            && !turn.calls.is_empty()
+        {
+            *turn = AssistantTurn { text: answer, ..AssistantTurn::default() };
+        }
+        Step::Done
+    }
+
+    fn reask(&mut self, feedback: &str) -> Option<Step> {
+        (self.progress.reasks < self.job.limits.reasks).then(|| {
+            self.progress.reasks += 1;
+            self.feed_back(feedback);
+            self.send()
+        })
+    }
+
+    /// Answers the last turn: each of its calls, or else its text.
+    fn feed_back(&mut self, feedback: &str) {
+        let Some(Message::Assistant(turn)) = self.request.messages.pop() else { return };
+        let answer = match &turn.calls[..] {
+            [] => Message::user(Origin::Feedback, feedback),
+            calls => Message::ToolResults(calls.iter().map(|call| call.answer(feedback, true)).collect()),
+        };
+        // Providers refuse an empty turn.
+        if !turn.calls.is_empty() || !turn.text.trim().is_empty() {
+            self.push_rejected(Message::Assistant(turn));
+        }
+        self.push_rejected(answer);
+    }
+}

@@ -1,0 +1,100 @@
+use std::time::Duration;
+
+use super::job::Job;
+use super::plan::Plan;
+use super::{Client, Error};
+use crate::LlmOutput;
+use crate::decode::Reading;
+use crate::decode::reader::Reader;
+use crate::model::{ErrorKind, Failure, Finish, Format, Message, Mode, Origin, Reply, Usage};
+use crate::output::contract;
+use crate::schema::wire::{Form, Wire};
+
+/// Enough for a little reasoning and the start of an answer.
+const TOKEN_CAP: u32 = 256;
+const TIMEOUT: Duration = Duration::from_secs(300);
+/// A model that is free to obey this will not write the type's JSON.
+const BAIT: &str = "Reply with the one word pong, in plain text. Do not write JSON or braces.";
+
+/// What a model does with a type's schema.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Probe {
+    /// Whether the provider takes the schema in its native mode.
+    pub accepted: bool,
+    /// Whether the reply kept to the schema although the prompt asked for something else.
+    pub enforced: bool,
+    /// The mode to use.
+    pub mode: Mode,
+    /// What was seen, for a person.
+    pub detail: String,
+    /// What the probe cost.
+    pub usage: Usage,
+}
+
+impl Client {
+    /// Finds out, with at most one small request, whether the first model accepts and enforces `T`'s schema.
+    ///
+    /// # Errors
+    /// Whatever kept the request from telling, such as `Auth` or `Unavailable`. It is not retried.
+    pub async fn probe<T: LlmOutput>(&self) -> Result<Probe, Error> {
+        let (model, contract) = (self.model(), contract::<T>());
+        let profile = model.profile();
+        contract.wire.flaw.as_ref().map_or(Ok(()), |flaw| Err(Failure::config(flaw)))?;
+        let refused = |mode, detail| {
+            Ok(Probe { accepted: false, enforced: false, mode, detail, usage: Usage::default() })
+        };
+        if let Err(failure) = Plan::choose(profile, contract, Some(Mode::Native), false) {
+            return refused(Plan::choose(profile, contract, None, false)?.mode, failure.message);
+        }
+        let mut request = Job::new(self.clone(), contract, String::new()).blank_request();
+        request.instructions = BAIT.into();
+        request.messages = vec![Message::user(Origin::Input, BAIT)];
+        (request.format, request.max_tokens) =
+            (Format::Schema(contract.schema(profile.dialect).clone()), Some(TOKEN_CAP));
+        model.prepare().await?;
+        let slow = |_| Failure::new(ErrorKind::Timeout, "the probe got no reply in 5 minutes; try later");
+        let reply = match tokio::time::timeout(TIMEOUT, model.send(&request, None)).await.map_err(slow)? {
+            Err(failure) if failure.kind == ErrorKind::BadRequest && failure.status != Some(404) => {
+                return refused(
+                    if profile.modes.contains(&Mode::Json) { Mode::Json } else { Mode::Prompt },
+                    failure.to_string(),
+                );
+            }
+            reply => reply?,
+        };
+        let enforced = keeps_to(&contract.wire, &reply)?;
+        let (mode, detail) = match enforced {
+            true => (Mode::Native, "the reply kept to the schema against the prompt's wish"),
+            false => (Mode::Prompt, "the provider took the schema, but the reply did not keep to it"),
+        };
+        Ok(Probe { accepted: true, enforced, mode, detail: detail.into(), usage: reply.usage })
+    }
+}
+
+fn keeps_to(wire: &Wire, reply: &Reply) -> Result<bool, Failure> {
+    let text = reply.turn.text.trim();
+    match &reply.finish {
+        Finish::Refusal(_) => {
+            Err(Failure::new(ErrorKind::Refused, "the model refused the probe, so it tells nothing"))
+        }
+        Finish::Length if text.is_empty() => Err(Failure::new(
+            ErrorKind::Truncated,
+            "the model spent the probe's tokens on reasoning, so it tells nothing",
+        )),
+        Finish::Stop if Reading::new(wire).align(text).value.is_some() => {
+            Ok(Reading::new(wire).align(text).repairs.is_empty())
+        }
+        // The reply is cut off, or a conversion that no schema can state refused it. Its keys still tell.
+        finish => {
+            let (root, reader) = (wire.wrapped_root(), Reader::read(text));
+            let Form::Object(object) = &wire.resolve(&root).form else { return Ok(false) };
+            let keys = reader.document.place(0).members();
+            let is_enough =
+                if *finish == Finish::Length { !keys.is_empty() } else { keys.len() == object.props.len() };
+            Ok(text.starts_with('{')
+                && is_enough
+                && keys.iter().all(|(key, _)| object.props.iter().any(|prop| prop.name == key)))
+        }
+    }
+}

@@ -1,0 +1,109 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ErrorKind, Mode, Usage};
+use crate::tool::ToolRecord;
+use crate::{Repair, Violation};
+
+/// All that happened in a run, whether it ended in a value or an error. It holds raw replies and tool
+/// results; an [`AuditRecord`](crate::AuditRecord) is the form to log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The last model that was asked, as `provider:model`.
+    pub model: String,
+    /// The output mode used with that model. `None` if the run ended before one was chosen.
+    pub mode: Option<Mode>,
+    /// The fingerprint of the schema in that model's dialect.
+    pub schema_fingerprint: String,
+    /// A hash of the instructions and examples that it was sent.
+    pub prompt_fingerprint: String,
+    /// The version of the prompt, if the caller or a bundle gave one.
+    pub prompt_version: Option<PromptVersion>,
+    /// Every request, in order.
+    pub attempts: Vec<Attempt>,
+    /// Every tool call, in order.
+    pub tool_calls: Vec<ToolRecord>,
+    /// The sum over all attempts.
+    pub usage: Usage,
+    /// The time that the run took, without waits for a person or for a batch's rate limit.
+    pub elapsed: Duration,
+    /// Whatever the run did otherwise than asked, such as a change of mode or a check that it could not make.
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    /// The repairs of the last reply.
+    pub fn repairs(&self) -> &[Repair] {
+        self.attempts.last().map_or(&[], |attempt| &attempt.repairs)
+    }
+}
+
+/// One request and what came of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// The model, as `provider:model`.
+    pub model: String,
+    /// The output mode.
+    pub mode: Mode,
+    /// What came of it.
+    pub outcome: AttemptOutcome,
+    /// What was wrong with the answer.
+    pub violations: Vec<Violation>,
+    /// What was mended to read it.
+    pub repairs: Vec<Repair>,
+    /// The answer as the model wrote it, whole or not, or its refusal. `None` if there was no reply.
+    pub raw: Option<String>,
+    /// Why there was no reply.
+    pub error: Option<String>,
+    /// The provider's id for the request, or else for the reply.
+    pub request_id: Option<String>,
+    /// The time from sending the request to the end of the reply.
+    pub latency: Duration,
+    /// The tokens that it used.
+    pub usage: Usage,
+}
+
+/// What came of one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AttemptOutcome {
+    /// The answer passed every check.
+    Valid,
+    /// The answer had violations, or there was none.
+    Invalid,
+    /// A rule asked for a person, and nothing else was wrong.
+    NeedsReview,
+    /// The model called tools.
+    ToolCalls,
+    /// The reply hit the token cap.
+    Truncated,
+    /// The model declined, or a filter stopped it.
+    Refused,
+    /// There was no usable reply, or it could not be checked.
+    Failed(ErrorKind),
+}
+
+/// Which prompt a run used.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PromptVersion {
+    /// The prompt's name.
+    pub id: String,
+    /// Its version.
+    pub version: String,
+    /// A hash of its content.
+    pub hash: String,
+    /// Whether it was served from a cache because its registry was down.
+    pub degraded: bool,
+}
+
+impl PromptVersion {
+    /// A version that is not degraded.
+    pub fn new(id: impl Into<String>, version: impl Into<String>, hash: impl Into<String>) -> Self {
+        Self { id: id.into(), version: version.into(), hash: hash.into(), degraded: false }
+    }
+}

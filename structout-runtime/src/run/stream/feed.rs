@@ -1,0 +1,122 @@
+//! What the driver tells a stream. The stream polls the driver only once it has read all of this, so a slow
+//! reader slows the connection and nothing piles up.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+
+use crate::check::Sources;
+use crate::model::Delta;
+use crate::run::AttemptOutcome;
+use crate::run::machine::Machine;
+use crate::schema::Contract;
+use crate::tool::ToolRecord;
+
+pub(super) enum Signal {
+    /// The text starts over. `again` is set if the last request came to nothing.
+    Begin {
+        expectation: Option<Expectation>,
+        again: bool,
+    },
+    Text(String),
+    Tool(ToolRecord),
+}
+
+/// What it takes to check a part of the reply.
+pub(super) struct Expectation {
+    pub(super) contract: Arc<Contract>,
+    pub(super) sources: Option<Sources<'static>>,
+    pub(super) exact: bool,
+}
+
+#[derive(Default)]
+pub(in crate::run) struct Feed(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    signals: VecDeque<Signal>,
+    source: Source,
+    waker: Option<Waker>,
+}
+
+/// The part of the reply that is being followed.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Source {
+    #[default]
+    Nothing,
+    Text,
+    Call(usize),
+}
+
+impl Feed {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(in crate::run) fn begin(&self, machine: &Machine) {
+        let sources = if machine.contract.wire.has_quoted { machine.sources() } else { None };
+        let sources = sources.map(|sources| {
+            Sources::new(sources.texts.into_iter().map(|text| text.into_owned().into()).collect())
+        });
+        let expectation = Some(Expectation {
+            contract: machine.contract.clone(),
+            sources,
+            exact: machine.job.settings.exact,
+        });
+        let again =
+            machine.report.attempts.last().is_some_and(|last| last.outcome != AttemptOutcome::ToolCalls);
+        let mut state = self.state();
+        state.source = Source::Nothing;
+        state.signals.push_back(Signal::Begin { expectation, again });
+    }
+
+    /// Follows the first call that gives the answer, and until then the text.
+    pub(in crate::run) fn delta(&self, delta: Delta<'_>, answer_tool: &str) {
+        let (source, text) = match delta {
+            Delta::Text(text) => (Source::Text, text),
+            Delta::Arguments { index, name, text } if name == answer_tool => (Source::Call(index), text),
+            Delta::Arguments { .. } => return,
+        };
+        let mut state = self.state();
+        match state.source {
+            _ if text.is_empty() => return,
+            Source::Call(_) if state.source != source => return,
+            Source::Text if source != Source::Text => {
+                state.signals.push_back(Signal::Begin { expectation: None, again: false })
+            }
+            _ => {}
+        }
+        state.source = source;
+        state.signals.push_back(Signal::Text(text.to_owned()));
+        // A model may call its sink from a thread of its own.
+        if let Some(waker) = state.waker.take() {
+            drop(state);
+            waker.wake();
+        }
+    }
+
+    /// The whole answer, which matters if the model did not stream it.
+    pub(in crate::run) fn answer(&self, text: &str) {
+        let is_unseen = self.state().source == Source::Nothing;
+        if is_unseen {
+            self.delta(Delta::Text(text), "");
+        }
+    }
+
+    pub(in crate::run) fn tools(&self, records: &[ToolRecord]) {
+        self.state().signals.extend(records.iter().cloned().map(Signal::Tool));
+    }
+
+    pub(super) fn take(&self, waker: &Waker) -> Option<Signal> {
+        let mut state = self.state();
+        let signal = state.signals.pop_front();
+        if signal.is_none() {
+            state.waker = Some(waker.clone());
+        }
+        signal
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.state().signals.is_empty()
+    }
+}

@@ -1,0 +1,124 @@
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_util::Stream;
+
+use super::{Change, Event, Streaming, View};
+use crate::decode::document::Id;
+use crate::decode::{Aligner, Reading};
+use crate::run::{Error, Extract, Outcome, Report};
+use crate::schema::wire::Form;
+use crate::{LlmOutput, Violations};
+
+/// What an item stream yields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "boxing the report would get in the way of matching")]
+pub enum Item<T> {
+    /// An item that passed its type's checks. The call's own checks see the whole list, at the end.
+    Valid {
+        /// Its position in the list.
+        index: usize,
+        /// The item.
+        value: T,
+    },
+    /// An item that did not. The list will be asked for again, if re-asks are left.
+    Invalid {
+        /// Its position in the list.
+        index: usize,
+        /// What is wrong with it.
+        violations: Violations,
+    },
+    /// The items so far are void, and the list starts over.
+    Restart,
+    /// The list is whole, and the items since the last restart are all of it.
+    Done(Report),
+}
+
+/// A streamed list. It ends in [`Item::Done`] or in an error, and dropping it closes the connection.
+#[must_use = "nothing is sent until this is polled"]
+pub struct Items<T> {
+    stream: Streaming<Vec<T>>,
+    /// Items since the last restart.
+    count: usize,
+    any_invalid: bool,
+    last: VecDeque<Item<T>>,
+}
+
+// Nothing in it is ever pinned.
+impl<T> Unpin for Items<T> {}
+
+impl<T: LlmOutput + Send> Items<T> {
+    pub(in crate::run) fn new(call: Extract<Vec<T>>) -> Self {
+        Self { stream: Streaming::new(call), count: 0, any_invalid: false, last: VecDeque::new() }
+    }
+
+    /// The next item, or `None` after the end.
+    pub async fn next(&mut self) -> Option<Result<Item<T>, Error>> {
+        futures_util::StreamExt::next(self).await
+    }
+
+    /// Checks a whole value, if it is the list's next item.
+    fn check(&mut self, id: Id, depth: usize, path: &str) -> Option<Item<T>> {
+        let (index, View { expectation, reader, bytes, .. }) = (self.count, &self.stream.view);
+        let expectation = expectation.as_ref().filter(|_| depth <= 2)?;
+        let wire = &expectation.contract.wire;
+        let wire_path = format!("{}[{index}]", wire.wrapper?);
+        let Form::List { item, .. } = &wire.resolve(&wire.root).form else { return None };
+        if path != wire_path && (depth != 1 || !wire_path.ends_with(path) || expectation.exact) {
+            return None;
+        }
+        let reading =
+            Reading { sources: expectation.sources.as_ref(), exact: expectation.exact, ..Reading::new(wire) };
+        let aligned = Aligner::new(reading, *bytes).part(item, reader.document.place(id), &wire_path);
+        let decoded = reading.lift(aligned, T::__walk, &wire_path);
+        self.count += 1;
+        self.any_invalid |= !decoded.violations.is_empty();
+        Some(match decoded.value {
+            Some(value) if decoded.violations.is_empty() => Item::Valid { index, value },
+            _ => Item::Invalid { index, violations: Violations(decoded.violations) },
+        })
+    }
+
+    /// Yields what only the whole reply showed, as when the list came inside a string.
+    fn conclude(&mut self, outcome: Outcome<Vec<T>>) {
+        if self.any_invalid || (self.count > 0 && self.count != outcome.value.len()) {
+            self.last.push_back(Item::Restart);
+            self.count = 0;
+        }
+        self.last.extend(
+            outcome
+                .value
+                .into_iter()
+                .enumerate()
+                .skip(self.count)
+                .map(|(index, value)| Item::Valid { index, value }),
+        );
+        self.last.push_back(Item::Done(outcome.report));
+    }
+}
+
+impl<T: LlmOutput + Send> Stream for Items<T> {
+    type Item = Result<Item<T>, Error>;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let items = self.get_mut();
+        while items.last.is_empty() {
+            match ready!(items.stream.poll_change(context)?) {
+                None => return Poll::Ready(None),
+                Some(Change::Whole { id, depth, path }) => {
+                    let item = items.check(id, depth, &path);
+                    items.last.extend(item);
+                }
+                Some(Change::Event(Event::Restart)) => {
+                    (items.count, items.any_invalid) = (0, false);
+                    items.last.push_back(Item::Restart);
+                }
+                Some(Change::Event(Event::Done(outcome))) => items.conclude(outcome),
+                Some(Change::Event(_)) => {}
+            }
+        }
+        Poll::Ready(items.last.pop_front().map(Ok))
+    }
+}

@@ -1,0 +1,201 @@
+//! A run that tells what changes as its reply grows.
+
+mod feed;
+mod items;
+mod partial;
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+pub(super) use feed::Feed;
+use feed::{Expectation, Signal};
+use futures_util::Stream;
+pub use items::{Item, Items};
+pub use partial::Partial;
+
+use super::driver::drive;
+use super::{Error, Extract, Outcome};
+use crate::LlmOutput;
+use crate::decode::document::Id;
+use crate::decode::reader::{self, Reader};
+use crate::decode::{Aligner, Reading};
+use crate::model::BoxFuture;
+use crate::tool::ToolRecord;
+
+/// What a stream yields. Only `Done` has passed the checks.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "boxing the outcome would get in the way of matching")]
+pub enum Event<T> {
+    /// A string has grown.
+    Text {
+        /// Where, by wire path.
+        path: Arc<str>,
+        /// What was added.
+        text: String,
+    },
+    /// A value is whole. Read it with [`Streaming::partial`].
+    Value {
+        /// Where, by wire path. Empty for the whole reply.
+        path: Arc<str>,
+    },
+    /// All so far is void, because of a re-ask, a retry or a false start. Clear the screen.
+    Restart,
+    /// A tool call has been dealt with.
+    Tool(ToolRecord),
+    /// The checked value. It is the last event.
+    Done(Outcome<T>),
+}
+
+/// A streamed run. It ends in [`Event::Done`] or in an error, and dropping it closes the connection.
+#[must_use = "nothing is sent until this is polled"]
+pub struct Streaming<T> {
+    run: Option<BoxFuture<'static, Result<Outcome<T>, Error>>>,
+    result: Option<Result<Outcome<T>, Error>>,
+    feed: Arc<Feed>,
+    view: View,
+}
+
+// The run is boxed, and nothing else is ever pinned.
+impl<T> Unpin for Streaming<T> {}
+
+/// The reply so far.
+#[derive(Default)]
+struct View {
+    expectation: Option<Expectation>,
+    reader: Reader,
+    bytes: usize,
+    unread: VecDeque<reader::Event>,
+    root: Option<Id>,
+    /// The values that have begun and not ended, outermost first.
+    open: Vec<(Id, Arc<str>)>,
+    /// Something has been yielded since the last restart.
+    shown: bool,
+    /// A whole answer has been read, so later brackets are prose.
+    settled: bool,
+}
+
+enum Change<T> {
+    Event(Event<T>),
+    Whole { id: Id, depth: usize, path: Arc<str> },
+}
+
+impl View {
+    fn reset<T>(&mut self, forced: bool) -> Option<Change<T>> {
+        (self.root, self.settled) = (None, false);
+        self.open.clear();
+        (std::mem::take(&mut self.shown) || forced).then_some(Change::Event(Event::Restart))
+    }
+
+    fn receive<T>(&mut self, signal: Signal) -> Option<Change<T>> {
+        match signal {
+            Signal::Text(text) => {
+                self.bytes += text.len();
+                self.reader.push(&text);
+                self.unread.extend(self.reader.events.iter_mut().flat_map(|events| events.drain(..)));
+                None
+            }
+            Signal::Tool(record) => Some(Change::Event(Event::Tool(record))),
+            Signal::Begin { expectation, again } => {
+                self.expectation = expectation.or(self.expectation.take());
+                (self.reader, self.bytes) = (Reader::streaming(), 0);
+                self.reset(again)
+            }
+        }
+    }
+
+    fn read<T>(&mut self, event: reader::Event) -> Option<Change<T>> {
+        match event {
+            reader::Event::Retracted => self.reset(false),
+            _ if self.settled => None,
+            reader::Event::Candidate(id) => {
+                let restart = self.reset(false);
+                self.root = Some(id);
+                restart
+            }
+            reader::Event::Began { id, path } => {
+                self.open.push((id, path.into()));
+                None
+            }
+            reader::Event::Grew { id, range } => {
+                let text = self
+                    .reader
+                    .document
+                    .place(id)
+                    .text()?
+                    .get(range)
+                    .filter(|text| !text.is_empty())?
+                    .to_owned();
+                self.shown = true;
+                Some(Change::Event(Event::Text { path: self.open.last()?.1.clone(), text }))
+            }
+            reader::Event::Ended { id, depth } => {
+                if let Some(expectation) = self.expectation.as_ref().filter(|_| depth == 0) {
+                    let aligner = Aligner::new(Reading::new(&expectation.contract.wire), 0);
+                    self.settled = aligner.resembles(self.reader.document.place(id));
+                }
+                self.shown = true;
+                Some(Change::Whole { id, depth, path: self.open.pop()?.1 })
+            }
+        }
+    }
+}
+
+impl<T: LlmOutput + Send> Streaming<T> {
+    pub(super) fn new(call: Extract<T>) -> Self {
+        let feed = Arc::<Feed>::default();
+        Self {
+            run: Some(Box::pin(drive(call.job, call.checks, Some(feed.clone())))),
+            result: None,
+            feed,
+            view: View::default(),
+        }
+    }
+}
+
+impl<T> Streaming<T> {
+    /// The next event, or `None` after the last.
+    pub async fn next(&mut self) -> Option<Result<Event<T>, Error>> {
+        futures_util::StreamExt::next(self).await
+    }
+
+    /// The reply so far, borrowed and unchecked. It can be a few events ahead.
+    pub fn partial(&self) -> Option<Partial<'_>> {
+        Some(Partial::new(self.view.reader.document.place(self.view.root?), &self.view.open))
+    }
+
+    fn poll_change(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Change<T>, Error>>> {
+        loop {
+            let change = if let Some(event) = self.view.unread.pop_front() {
+                self.view.read(event)
+            } else if let Some(signal) = self.feed.take(context.waker()) {
+                self.view.receive(signal)
+            } else if let Some(run) = &mut self.run {
+                match run.as_mut().poll(context) {
+                    Poll::Ready(result) => (self.run, self.result) = (None, Some(result)),
+                    Poll::Pending if self.feed.is_empty() => return Poll::Pending,
+                    Poll::Pending => {}
+                }
+                None
+            } else {
+                return Poll::Ready(self.result.take().map(|result| Ok(Change::Event(Event::Done(result?)))));
+            };
+            if let Some(change) = change {
+                return Poll::Ready(Some(Ok(change)));
+            }
+        }
+    }
+}
+
+impl<T> Stream for Streaming<T> {
+    type Item = Result<Event<T>, Error>;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.get_mut().poll_change(context).map_ok(|change| match change {
+            Change::Event(event) => event,
+            Change::Whole { path, .. } => Event::Value { path },
+        })
+    }
+}

@@ -1,0 +1,87 @@
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::decode::document::{Id, Place, Raw};
+
+/// A part of a reply that is still growing, in its wire form. Nothing in it has been checked.
+#[derive(Clone, Copy)]
+pub struct Partial<'a> {
+    place: Place<'a>,
+    open: &'a [(Id, Arc<str>)],
+}
+
+impl<'a> Partial<'a> {
+    pub(super) fn new(place: Place<'a>, open: &'a [(Id, Arc<str>)]) -> Self {
+        Self { place, open }
+    }
+
+    fn to(self, id: Id) -> Self {
+        Self { place: self.place.to(id), ..self }
+    }
+
+    /// The part at a wire path such as `items[1].title`, if it has begun.
+    pub fn get(self, path: &str) -> Option<Self> {
+        let mut steps = path.split(['.', '[']).filter(|step| !step.is_empty());
+        steps.try_fold(self, |part, step| match part.place.raw() {
+            Raw::List(items) => Some(part.to(*items.get(step.strip_suffix(']')?.parse::<usize>().ok()?)?)),
+            _ => Some(part.to(part.place.get(step)?.id)),
+        })
+    }
+
+    /// The text so far, if this is a string.
+    pub fn as_str(self) -> Option<&'a str> {
+        self.place.text()
+    }
+
+    /// Whether the stream has told of this part's end.
+    pub fn is_whole(self) -> bool {
+        self.open.iter().all(|(id, _)| *id != self.place.id)
+    }
+
+    /// Copies this part into a type of your own, whose fields are usually options. A growing string that the
+    /// type refuses, such as half an enum value, is left out.
+    ///
+    /// # Errors
+    /// If the part does not fit the type even so.
+    pub fn deserialize<U: DeserializeOwned>(self) -> Result<U, serde_json::Error> {
+        let mut json = self.place.to_json(&mut false);
+        U::deserialize(&json).or_else(|error| {
+            if self.drop_newest_string(&mut json) { U::deserialize(&json) } else { Err(error) }
+        })
+    }
+
+    fn drop_newest_string(self, json: &mut Value) -> bool {
+        let is_newest = |id: Id| id + 1 == self.place.document.values.len() && self.to(id).as_str().is_some();
+        match (self.place.raw(), json) {
+            (Raw::List(ids), Value::Array(items)) => ids.last().is_some_and(|&id| match is_newest(id) {
+                true => items.pop().is_some(),
+                false => items.last_mut().is_some_and(|item| self.to(id).drop_newest_string(item)),
+            }),
+            (Raw::Object(ids), Value::Object(members)) => {
+                ids.last().is_some_and(|(key, id)| match is_newest(*id) {
+                    true => members.remove(key).is_some(),
+                    false => {
+                        members.get_mut(key).is_some_and(|member| self.to(*id).drop_newest_string(member))
+                    }
+                })
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Prints the part as JSON, closed where it is still open.
+impl fmt::Display for Partial<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.place.to_json(&mut false), f)
+    }
+}
+
+impl fmt::Debug for Partial<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,75 @@
+//! Spans with OpenTelemetry's GenAI attribute names. None holds a user's text or a reply.
+
+use tracing::Span;
+use tracing::field::Empty;
+
+use crate::model::{ErrorKind, Failure, Finish, Profile, Reply, Request};
+
+pub(super) fn run(schema: &str) -> Span {
+    tracing::info_span!(
+        "extract",
+        structout.schema = schema,
+        structout.attempts = Empty,
+        "error.type" = Empty
+    )
+}
+
+pub(super) fn end_run(span: &Span, attempts: usize, error: Option<ErrorKind>) {
+    span.record("structout.attempts", attempts);
+    span.record("error.type", error.map(tracing::field::debug));
+}
+
+pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> Span {
+    let (provider, operation) = match profile.provider.as_str() {
+        "gemini" => ("gcp.gemini", "generate_content"),
+        "openai-chat" => ("openai", "chat"),
+        "azure" => ("azure.ai.openai", "chat"),
+        "mistral" => ("mistral_ai", "chat"),
+        other => (other, "chat"),
+    };
+    tracing::info_span!(
+        "chat",
+        otel.name = format!("{operation} {}", profile.model),
+        otel.kind = "client",
+        gen_ai.operation.name = operation,
+        gen_ai.provider.name = provider,
+        gen_ai.request.model = profile.model,
+        gen_ai.request.stream = streamed,
+        gen_ai.request.max_tokens = request.max_tokens,
+        gen_ai.request.temperature = request.temperature,
+        "gen_ai.output.type" = "json",
+        server.address = profile.server,
+        gen_ai.response.id = Empty,
+        gen_ai.response.model = Empty,
+        gen_ai.response.finish_reasons = Empty,
+        gen_ai.usage.input_tokens = Empty,
+        gen_ai.usage.output_tokens = Empty,
+        gen_ai.usage.cache_read.input_tokens = Empty,
+        gen_ai.usage.reasoning.output_tokens = Empty,
+        "error.type" = Empty,
+    )
+}
+
+pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
+    let reply = match result {
+        _ if span.is_disabled() => return,
+        Ok(reply) => reply,
+        Err(failure) => {
+            span.record("error.type", tracing::field::debug(failure.kind));
+            return;
+        }
+    };
+    let finish = match reply.finish {
+        Finish::Length => "length",
+        Finish::Refusal(_) => "content_filter",
+        Finish::Stop if reply.turn.calls.is_empty() => "stop",
+        Finish::Stop => "tool_calls",
+    };
+    span.record("gen_ai.response.id", &reply.response_id);
+    span.record("gen_ai.response.model", &reply.model);
+    span.record("gen_ai.response.finish_reasons", tracing::field::debug([finish]));
+    span.record("gen_ai.usage.input_tokens", reply.usage.input_tokens);
+    span.record("gen_ai.usage.output_tokens", reply.usage.output_tokens);
+    span.record("gen_ai.usage.cache_read.input_tokens", reply.usage.cached_tokens);
+    span.record("gen_ai.usage.reasoning.output_tokens", reply.usage.reasoning_tokens);
+}

@@ -1,0 +1,180 @@
+//! Sorts a node's constraints into the keywords that a dialect takes and sentences for the rest.
+
+use std::borrow::Cow;
+
+use super::Dialect;
+use super::wire::{Form, Node};
+use crate::shape::{Limit, Num, Value};
+
+/// The embedded model's grammars hold bounds as floats.
+const EXACT_IN_FLOAT: i128 = (1 << 53) - 1;
+
+#[derive(Default)]
+pub(super) struct Said {
+    pub(super) keywords: Vec<(Cow<'static, str>, Value)>,
+    pub(super) notes: Vec<String>,
+}
+
+impl Said {
+    fn get(&self, keyword: &str) -> Option<&Value> {
+        self.keywords.iter().find(|(name, _)| name == keyword).map(|(_, value)| value)
+    }
+
+    fn set(&mut self, keyword: &'static str, value: Value) -> bool {
+        let free = self.get(keyword).is_none();
+        if free {
+            self.keywords.push((keyword.into(), value));
+        }
+        free
+    }
+
+    /// Sets a bound, keeping the tighter of two.
+    fn bound(&mut self, keyword: &'static str, bound: Num) -> bool {
+        match self.keywords.iter_mut().find(|(name, _)| name == keyword) {
+            Some((_, Value::Number(old))) => {
+                let above = match (bound, *old) {
+                    (Num::Int(new), Num::Int(old)) => new > old,
+                    (new, old) => new.as_f64() > old.as_f64(),
+                };
+                if above == (keyword.starts_with("min") || keyword == "exclusiveMinimum") {
+                    *old = bound;
+                }
+            }
+            _ => self.keywords.push((keyword.into(), Value::Number(bound))),
+        }
+        true
+    }
+
+    fn demand(&mut self, demand: &str) {
+        let note = format!("Must {demand}.");
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
+/// With no dialect, everything is said in words.
+pub(super) fn constraints(node: &Node, dialect: Option<Dialect>) -> Said {
+    let mut said = Said::default();
+    if let Some(dialect) = dialect {
+        type_keywords(node, dialect, &mut said);
+    }
+    options(node, dialect, &mut said);
+    // llama.cpp applies one constraint to a string, and a pattern or a format wins over lengths.
+    let (lengths, others): (Vec<&super::wire::Bound>, Vec<_>) = node
+        .bounds
+        .iter()
+        .partition(|bound| matches!(bound.limit, Limit::MinLength(_) | Limit::MaxLength(_)));
+    for bound in others.into_iter().chain(lengths).filter(|bound| !matches!(bound.limit, Limit::OneOf(_))) {
+        if !dialect.is_some_and(|dialect| bound.sent && keyword(&node.form, bound.limit, dialect, &mut said))
+        {
+            let unit = if matches!(node.form, Form::Text(_)) { "character" } else { "item" };
+            bound.limit.demand(unit).inspect(|demand| said.demand(demand));
+        }
+    }
+    match &node.form {
+        Form::Text(form) if !form.note.is_empty() => said.notes.insert(0, form.note.to_owned()),
+        Form::Int { nonzero: true, min, .. } if *min < 0 || said.get("minimum").is_none() => {
+            said.demand("not be 0")
+        }
+        Form::Json if dialect != Some(Dialect::Standard) => {
+            said.notes.push("Any JSON value, written as a string.".into())
+        }
+        Form::Map { .. } if dialect != Some(Dialect::Standard) => said.demand("not repeat a key"),
+        _ => {}
+    }
+    said
+}
+
+fn type_keywords(node: &Node, dialect: Dialect, said: &mut Said) {
+    match node.form {
+        Form::Int { min, max, .. } => {
+            let reach = if dialect == Dialect::Local { EXACT_IN_FLOAT } else { i128::MAX };
+            for (keyword, bound) in [("minimum", min.max(-reach)), ("maximum", max.min(reach))] {
+                if dialect.takes_int_bound(bound) {
+                    said.bound(keyword, Num::Int(bound));
+                }
+            }
+        }
+        Form::Text(form) => {
+            if let Some(format) = form.format.filter(|format| dialect.takes_format(format)) {
+                said.set("format", Value::text(format));
+            }
+        }
+        _ => {}
+    }
+}
+
+fn options(node: &Node, dialect: Option<Dialect>, said: &mut Said) {
+    let Some(options) = node.options() else { return };
+    let listed = node.choices.is_some()
+        || matches!(node.form, Form::Choice(_))
+        || node.bounds.iter().any(|bound| bound.sent && matches!(bound.limit, Limit::OneOf(_)));
+    match dialect {
+        // An outline writes the options as the field's type.
+        None => {}
+        Some(dialect) if listed && options.iter().all(|option| dialect.takes_option(option)) => {
+            said.set("enum", Value::List(options.iter().copied().map(Value::text).collect()));
+        }
+        Some(_) => said.demand(&Limit::one_of(options.iter().copied())),
+    }
+    if let Form::Choice(choices) = &node.form {
+        let documented =
+            choices.iter().filter(|choice| !choice.docs.is_empty() && options.contains(&choice.name));
+        said.notes.extend(documented.map(|choice| format!("{}: {}", choice.name, choice.docs)));
+    }
+}
+
+/// Says `limit` as a keyword, and tells whether that says all of it.
+fn keyword(form: &Form, limit: &Limit, dialect: Dialect, said: &mut Said) -> bool {
+    let int = |keyword, bound, said: &mut Said| {
+        dialect.takes_int_bound(bound) && said.bound(keyword, Num::Int(bound))
+    };
+    let format =
+        |format, said: &mut Said| dialect.takes_format(format) && said.set("format", Value::text(format));
+    match (form, limit) {
+        (Form::Int { .. }, Limit::Min(Num::Int(min))) => int("minimum", *min, said),
+        (Form::Int { .. }, Limit::Max(Num::Int(max))) => int("maximum", *max, said),
+        (Form::Int { .. }, Limit::Above(Num::Int(min))) => int("minimum", min.saturating_add(1), said),
+        (Form::Int { .. }, Limit::Below(Num::Int(max))) => int("maximum", max.saturating_sub(1), said),
+        (_, Limit::Min(min)) => dialect.takes_float_bounds() && said.bound("minimum", *min),
+        (_, Limit::Max(max)) => dialect.takes_float_bounds() && said.bound("maximum", *max),
+        (_, Limit::Above(_) | Limit::Below(_))
+            if !dialect.takes_float_bounds() || dialect == Dialect::Gemini =>
+        {
+            false
+        }
+        (_, Limit::Above(min)) => said.bound("exclusiveMinimum", *min),
+        (_, Limit::Below(max)) => said.bound("exclusiveMaximum", *max),
+        (_, Limit::MinLength(length) | Limit::MaxLength(length)) => {
+            let is_minimum = matches!(limit, Limit::MinLength(_));
+            let outranked = dialect == Dialect::LlamaCpp
+                && (said.get("pattern").is_some() || said.get("format").is_some());
+            let (taken, [min, max]) = match form {
+                Form::Text(_) => {
+                    (dialect.takes_text_length(*length) && !outranked, ["minLength", "maxLength"])
+                }
+                Form::Map { .. } if dialect == Dialect::Standard => {
+                    (true, ["minProperties", "maxProperties"])
+                }
+                _ => (dialect.takes_item_count(*length, is_minimum), ["minItems", "maxItems"]),
+            };
+            taken && said.bound(if is_minimum { min } else { max }, Num::Int((*length).into()))
+        }
+        (_, Limit::OneOfInts(options)) => {
+            said.set("enum", Value::List(options.iter().copied().map(Value::int).collect()))
+        }
+        (_, Limit::Pattern(pattern)) => {
+            dialect.takes_pattern(pattern()) && said.set("pattern", Value::text(pattern().source()))
+        }
+        (_, Limit::Email) => format("email", said),
+        (_, Limit::AnyUrl) => format("uri", said),
+        (_, Limit::Unique) => dialect == Dialect::Standard && said.set("uniqueItems", Value::Bool(true)),
+        (_, Limit::Url(_)) => {
+            format("uri", said);
+            false
+        }
+        (_, Limit::Quoted) => dialect == Dialect::Local && said.set("x-quoted", Value::Bool(true)),
+        _ => false,
+    }
+}

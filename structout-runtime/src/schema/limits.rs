@@ -1,0 +1,98 @@
+//! Whether a rendered schema is within its provider's limits.
+
+use super::Dialect;
+use super::wire::{Form, Node, Wire};
+use crate::shape::Value;
+
+/// Anthropic states 16, and has refused schemas with exactly that many as too complex.
+pub(crate) const ANTHROPIC_UNIONS: usize = 12;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) problem: Option<String>,
+    pub(super) unions: usize,
+    properties: usize,
+    options: usize,
+    characters: usize,
+}
+
+pub(super) fn survey(wire: &Wire, schema: &Value, dialect: Dialect) -> Survey {
+    let mut survey =
+        Survey { problem: wire.flaw.clone().or_else(|| cycle(wire, dialect)), ..Survey::default() };
+    survey.visit(schema, &wire.name, 0, dialect);
+    if let Some(Value::Object(defs)) = schema.get("$defs") {
+        for (name, def) in defs {
+            survey.characters += name.len();
+            survey.visit(def, name, 0, dialect);
+        }
+    }
+    survey
+}
+
+fn cycle(wire: &Wire, dialect: Dialect) -> Option<String> {
+    let (follow, limit): (fn(&Node) -> bool, _) = match dialect {
+        Dialect::Anthropic => (|_| true, "Anthropic's strict mode takes no recursion"),
+        Dialect::Gemini => (
+            |node| !matches!(node.form, Form::Nullable(_) | Form::List { .. } | Form::Map { .. }),
+            "Gemini takes recursion only through an `Option` or a list",
+        ),
+        _ => return None,
+    };
+    wire.defs.iter().enumerate().filter(|(_, def)| def.recursive).find_map(|(index, def)| {
+        let returns = |node: &Node| wire.reachable(node, follow)[index];
+        let field = match &def.node.form {
+            Form::Object(object) => {
+                format!(".{}", object.props.iter().find(|prop| returns(&prop.node))?.name)
+            }
+            _ => returns(&def.node).then(String::new)?,
+        };
+        Some(format!("`{}{field}` leads back to `{}`, and {limit}", def.name, def.name))
+    })
+}
+
+impl Survey {
+    fn visit(&mut self, schema: &Value, path: &str, depth: usize, dialect: Dialect) {
+        let depth = depth + usize::from(schema.get("properties").is_some());
+        let mut one_enum = 0;
+        if let Some(Value::List(options)) = schema.get("enum") {
+            let characters = options
+                .iter()
+                .map(|option| if let Value::Text(text) = option { text.chars().count() } else { 0 })
+                .sum();
+            self.options += options.len();
+            self.characters += characters;
+            one_enum = if options.len() > 250 { characters } else { 0 };
+        }
+        self.unions +=
+            usize::from(matches!(schema.get("anyOf"), Some(Value::List(parts)) if parts.len() > 1));
+        let limits: &[_] = match dialect {
+            Dialect::OpenAi | Dialect::OpenAiFineTuned => &[
+                (depth, 10, "OpenAI", "levels of nesting"),
+                (self.properties, 5000, "OpenAI", "properties"),
+                (self.options, 1000, "OpenAI", "enum values"),
+                (self.characters, 120_000, "OpenAI", "characters in names and enum values"),
+                (one_enum, 15_000, "OpenAI", "characters in one enum of over 250 values"),
+            ],
+            Dialect::Anthropic => &[(self.unions, ANTHROPIC_UNIONS, "Anthropic", "nullable or union fields")],
+            _ => &[],
+        };
+        if let Some((_, limit, provider, unit)) = limits.iter().find(|(count, limit, ..)| count > limit) {
+            self.problem.get_or_insert_with(|| {
+                format!("`{path}` is past the {limit} {unit} that {provider}'s strict mode takes")
+            });
+        }
+        if let Some(Value::Object(properties)) = schema.get("properties") {
+            for (name, property) in properties {
+                self.properties += 1;
+                self.characters += name.chars().count();
+                self.visit(property, &format!("{path}.{name}"), depth, dialect);
+            }
+        }
+        if let Some(items) = schema.get("items") {
+            self.visit(items, &format!("{path}[]"), depth, dialect);
+        }
+        if let Some(Value::List(parts)) = schema.get("anyOf") {
+            parts.iter().for_each(|part| self.visit(part, path, depth, dialect));
+        }
+    }
+}

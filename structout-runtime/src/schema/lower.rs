@@ -1,0 +1,410 @@
+//! From a type's shape to its wire form.
+
+use std::any::TypeId;
+use std::collections::HashMap;
+
+use super::shadow;
+use super::wire::{Bound, Choice, Def, Form, Node, Object, Prop, Role, Wire, join_docs};
+use crate::shape::{Body, Field, Kind, Limit, Named, Payload, Shape, Tagging, Variant};
+
+/// A type used more than once goes under `$defs` when it has more parts than this.
+const INLINE_PARTS: usize = 40;
+/// Flattened enums multiply into one object for each combination of their variants.
+const MAX_COMBINATIONS: usize = 1000;
+const MAX_NAME: usize = 64;
+
+pub(super) fn wire(shape: &'static Shape) -> Wire {
+    let (name, description) = match &shape.0 {
+        Kind::Named(Named { options, docs, .. }) => {
+            (options.tool_name, options.tool_description.unwrap_or(docs))
+        }
+        _ => (None, ""),
+    };
+    let wire = Wire {
+        name: name.map_or_else(|| valid_name(&shape.full_name()), str::to_owned),
+        description,
+        root: Form::Null.into(),
+        wrapper: None,
+        defs: Vec::new(),
+        has_rules: false,
+        has_quoted: false,
+        has_sensitive: false,
+        flaw: None,
+    };
+    let mut lowering = Lowering { wire, known: HashMap::new(), flattening: Vec::new(), untagged: Vec::new() };
+    let root = lowering.node(shape, Vec::new());
+    let Lowering { mut wire, untagged, .. } = lowering;
+    wire.wrapper = match wire.resolve(&root).form {
+        Form::Object(_) => None,
+        Form::List { .. } | Form::Map { .. } => Some("items"),
+        _ => Some("value"),
+    };
+    wire.root = root;
+    choose_shared(&mut wire);
+    wire.flaw = wire
+        .flaw
+        .take()
+        .or_else(|| untagged.iter().find_map(|(name, variants)| shadow::find(&wire, name, variants)));
+    wire
+}
+
+/// Providers take at most 64 ASCII letters, digits, `_` and `-`. A hash keeps changed names apart.
+fn valid_name(name: &str) -> String {
+    let mut valid: String =
+        name.chars().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')).collect();
+    if valid != name || valid.len() > MAX_NAME {
+        valid.truncate(MAX_NAME - 9);
+        valid = format!("{valid}_{}", &super::fingerprint([name])[..8]);
+    }
+    valid
+}
+
+fn choose_shared(wire: &mut Wire) {
+    let mut uses = vec![0_usize; wire.defs.len()];
+    let mut pending: Vec<_> = wire.defs.iter().map(|def| &def.node).chain([&wire.root]).collect();
+    while let Some(node) = pending.pop() {
+        if let Form::Ref(def) = node.form {
+            uses[def] += 1;
+        }
+        pending.extend(node.children());
+    }
+    for def in 0..wire.defs.len() {
+        wire.defs[def].recursive = wire.reachable(&wire.defs[def].node, |_| true)[def];
+    }
+    for (def, uses) in uses.into_iter().enumerate() {
+        let large = || spend(wire, &wire.defs[def].node, INLINE_PARTS).is_none();
+        wire.defs[def].shared = wire.defs[def].recursive || (uses > 1 && large());
+    }
+}
+
+/// What is left of `budget` after writing `node` in place.
+fn spend(wire: &Wire, node: &Node, budget: usize) -> Option<usize> {
+    match &node.form {
+        Form::Ref(def) if !wire.defs[*def].recursive => spend(wire, &wire.defs[*def].node, budget),
+        Form::Choice(choices) => budget.checked_sub(choices.len()),
+        _ => node
+            .children()
+            .into_iter()
+            .try_fold(budget.checked_sub(1)?, |left, child| spend(wire, child, left)),
+    }
+}
+
+/// One of the objects that a type can be once its flattened parts are merged in.
+#[derive(Clone, Default)]
+struct Merged {
+    props: Vec<Prop>,
+    docs: String,
+}
+
+struct Lowering {
+    wire: Wire,
+    /// A newtype has one definition for each set of constraints that fields put on it.
+    known: HashMap<(TypeId, Vec<(*const Limit, bool)>), usize>,
+    flattening: Vec<TypeId>,
+    untagged: Vec<(&'static str, Vec<(&'static Variant, Node)>)>,
+}
+
+fn add_bounds(bounds: &mut Vec<Bound>, limits: &'static [Limit], sent: bool) {
+    for limit in limits {
+        match limit {
+            Limit::Unsent(inner) => add_bounds(bounds, inner, false),
+            _ if bounds.iter().any(|bound| std::ptr::eq(bound.limit, limit) && bound.sent == sent) => {}
+            _ => bounds.push(Bound { limit, sent }),
+        }
+    }
+}
+
+fn tag(name: &'static str, variant: &Variant) -> Prop {
+    let choice = Choice { name: variant.name, aliases: variant.aliases, docs: "" };
+    Prop { role: Role::Tag, ..Prop::new(name, Form::Choice(vec![choice]).into()) }
+}
+
+impl Lowering {
+    fn flaw(&mut self, message: String) {
+        self.wire.flaw.get_or_insert(message);
+    }
+
+    fn node(&mut self, shape: &'static Shape, mut bounds: Vec<Bound>) -> Node {
+        let mut each = Vec::new();
+        for bound in &bounds {
+            if let Limit::Each(limits) = bound.limit {
+                add_bounds(&mut each, limits, bound.sent);
+            }
+        }
+        let mut converts = Vec::new();
+        let form = match &shape.0 {
+            Kind::Named(named) => return Form::Ref(self.def(shape, named, bounds)).into(),
+            Kind::Option(inner) => return Form::Nullable(Box::new(self.node(inner, bounds))).into(),
+            Kind::Unit => Form::Null,
+            Kind::Bool => Form::Bool,
+            &Kind::Int { min, max, nonzero } => Form::Int { min, max, nonzero },
+            &Kind::Float { single } => Form::Float { single },
+            Kind::Json => Form::Json,
+            Kind::Text(form) => {
+                add_bounds(&mut bounds, form.limits, true);
+                converts.extend(form.convert);
+                Form::Text(form)
+            }
+            Kind::List { item, length } => {
+                add_bounds(&mut bounds, length, true);
+                Form::List { item: Box::new(self.node(item(), each)), count: None }
+            }
+            &Kind::Set { item, rules, count } => {
+                add_bounds(&mut bounds, &[Limit::Unique], true);
+                let mut item = self.node(item(), each);
+                item.rules.push(rules);
+                Form::List { item: Box::new(item), count: Some(count) }
+            }
+            Kind::Tuple(items) => {
+                Form::Tuple(items.iter().map(|item| self.node(item(), Vec::new())).collect())
+            }
+            &Kind::Map { key, value, key_rules, value_rules, count } => {
+                let (mut key, mut value) = (self.node(key(), Vec::new()), self.node(value(), each));
+                key.rules.push(key_rules);
+                value.rules.push(value_rules);
+                Form::Map { key: Box::new(key), value: Box::new(value), count }
+            }
+        };
+        let has = |wanted: fn(&Limit) -> bool| bounds.iter().any(|bound| wanted(bound.limit));
+        let (trim, sensitive) =
+            (has(|limit| matches!(limit, Limit::Trim)), has(|limit| matches!(limit, Limit::Sensitive)));
+        self.wire.has_quoted |= has(|limit| matches!(limit, Limit::Quoted));
+        self.wire.has_sensitive |= sensitive;
+        bounds.retain(|bound| !matches!(bound.limit, Limit::Trim | Limit::Sensitive | Limit::Each(_)));
+        for bound in &bounds {
+            if let Limit::Pattern(pattern) = bound.limit
+                && pattern().regex().is_none()
+            {
+                self.flaw(format!("the pattern {} is too large to compile; simplify it", pattern().source()));
+            }
+        }
+        Node { bounds, trim, sensitive, converts, ..form.into() }
+    }
+
+    fn def(&mut self, shape: &'static Shape, named: &'static Named, bounds: Vec<Bound>) -> usize {
+        let key = (
+            (named.id)(),
+            bounds.iter().map(|bound| (std::ptr::from_ref(bound.limit), bound.sent)).collect(),
+        );
+        let index = self.wire.defs.len();
+        let known = *self.known.entry(key).or_insert(index);
+        if known != index {
+            return known;
+        }
+        let base = valid_name(&shape.full_name());
+        let mut names = (1..).map(|count| if count == 1 { base.clone() } else { format!("{base}_{count}") });
+        let name = names.find(|name| self.wire.defs.iter().all(|def| def.name != *name)).unwrap_or_default();
+        self.wire.defs.push(Def { name, node: Form::Null.into(), recursive: false, shared: false });
+        self.wire.has_rules |= named.options.has_rules;
+
+        let outer = std::mem::take(&mut self.flattening);
+        let sensitive = bounds.iter().any(|bound| matches!(bound.limit, Limit::Sensitive));
+        let mut node = match &named.body {
+            Body::Struct(payload) => self.payload(named, *payload),
+            Body::Enum(variants) => self.variants(named, variants),
+            Body::Newtype { field, .. } => self.field(field, bounds),
+            &Body::Converted { wire, rules, convert } => {
+                let mut node = self.node(wire, bounds);
+                node.rules.push(rules);
+                node.converts.push(convert);
+                node
+            }
+        };
+        node.sensitive |= sensitive;
+        self.wire.has_sensitive |= sensitive;
+        self.flattening = outer;
+        self.wire.defs[index].node = node.documented(named.docs);
+        index
+    }
+
+    fn field(&mut self, field: &'static Field, mut bounds: Vec<Bound>) -> Node {
+        add_bounds(&mut bounds, field.limits, true);
+        // Marked here, so that a sensitive field shares its type's definition with other fields.
+        let marks = bounds.len();
+        bounds.retain(|bound| !matches!(bound.limit, Limit::Sensitive));
+        let sensitive = bounds.len() < marks;
+        let mut node = self.node((field.shape)(), bounds).documented(field.docs);
+        node.sensitive |= sensitive;
+        self.wire.has_sensitive |= sensitive;
+        if let Some((rules, convert)) = field.options.via {
+            node.rules.push(rules);
+            node.converts.push(convert);
+        }
+        node
+    }
+
+    fn payload(&mut self, owner: &'static Named, payload: Payload) -> Node {
+        match payload {
+            Payload::Unit => Form::Null.into(),
+            Payload::Newtype(field) => self.field(field, Vec::new()),
+            Payload::Tuple(fields) => {
+                Form::Tuple(fields.iter().map(|field| self.field(field, Vec::new())).collect()).into()
+            }
+            Payload::Fields(fields) => {
+                let merged = self.merge(owner, fields);
+                self.objects(owner, merged)
+            }
+        }
+    }
+
+    fn objects(&mut self, owner: &Named, merged: Vec<Merged>) -> Node {
+        let mut nodes = Vec::new();
+        for Merged { props, docs } in merged {
+            let mut names = std::collections::HashSet::new();
+            if let Some(twice) = props.iter().find(|prop| !names.insert(prop.name)) {
+                self.flaw(format!(
+                    "`{}` has two fields named `{}` on the wire; rename one",
+                    owner.name, twice.name
+                ));
+            }
+            let object = Object { props, deny_unknown: owner.options.deny_unknown_fields };
+            nodes.push(Node::from(Form::Object(object)).documented(&docs));
+        }
+        union(nodes)
+    }
+
+    fn variants(&mut self, owner: &'static Named, variants: &'static [Variant]) -> Node {
+        let (mut choices, mut nodes, mut untagged) = (Vec::new(), Vec::new(), Vec::new());
+        for variant in variants {
+            match (variant.tagging, variant.payload) {
+                (Tagging::External, Payload::Unit) => {
+                    choices.push(Choice { name: variant.name, aliases: variant.aliases, docs: variant.docs });
+                }
+                (Tagging::Untagged, payload) => {
+                    let node = self.payload(owner, payload).documented(variant.docs);
+                    untagged.push((variant, node.clone()));
+                    nodes.push(node);
+                }
+                _ => {
+                    let merged = self.variant_objects(owner, variant);
+                    nodes.push(self.objects(owner, merged));
+                }
+            }
+        }
+        if !choices.is_empty() {
+            nodes.insert(0, Form::Choice(choices).into());
+        }
+        self.untagged.push((owner.name, untagged));
+        union(nodes)
+    }
+
+    fn variant_objects(&mut self, owner: &'static Named, variant: &'static Variant) -> Vec<Merged> {
+        let one = |props| vec![Merged { props, docs: String::new() }];
+        let mut merged = match (variant.tagging, variant.payload) {
+            (Tagging::External, payload) => one(vec![Prop {
+                aliases: variant.aliases,
+                ..Prop::new(variant.name, self.payload(owner, payload))
+            }]),
+            (Tagging::Adjacent { .. }, Payload::Unit) => one(Vec::new()),
+            (Tagging::Adjacent { content, .. }, payload) => {
+                one(vec![Prop::new(content, self.payload(owner, payload))])
+            }
+            (_, Payload::Newtype(field)) => self.flatten(owner, field, "entries", (field.shape)()),
+            (_, Payload::Tuple(_)) => self.cannot_flatten(owner, variant.name),
+            (_, payload) => self.merge(owner, payload.fields()),
+        };
+        for object in &mut merged {
+            if let Tagging::Internal { tag: name } | Tagging::Adjacent { tag: name, .. } = variant.tagging {
+                object.props.insert(0, tag(name, variant));
+            }
+            object.docs = join_docs(variant.docs, &object.docs);
+        }
+        merged
+    }
+
+    fn merge(&mut self, owner: &'static Named, fields: &'static [Field]) -> Vec<Merged> {
+        let mut merged = vec![Merged::default()];
+        for field in fields {
+            if !field.options.flatten {
+                let role = if field.options.default { Role::Defaulted } else { Role::Field };
+                let prop = Prop {
+                    name: field.name,
+                    aliases: field.options.aliases,
+                    node: self.field(field, Vec::new()),
+                    role,
+                };
+                merged.iter_mut().for_each(|object| object.props.push(prop.clone()));
+                continue;
+            }
+            let parts = self.flatten(owner, field, field.name, (field.shape)());
+            if merged.len() * parts.len() > MAX_COMBINATIONS {
+                self.flaw(format!(
+                    "`{}` flattens into over {MAX_COMBINATIONS} variants; unflatten `{}`",
+                    owner.name, field.name
+                ));
+                break;
+            }
+            let join = |(head, part): (&Merged, &Merged)| Merged {
+                props: [&head.props[..], &part.props].concat(),
+                docs: join_docs(&head.docs, &part.docs),
+            };
+            merged =
+                merged.iter().flat_map(|head| parts.iter().map(move |part| (head, part))).map(join).collect();
+        }
+        merged
+    }
+
+    /// The objects that `shape` can be when its fields join those of `owner`.
+    fn flatten(
+        &mut self,
+        owner: &'static Named,
+        field: &'static Field,
+        name: &'static str,
+        shape: &'static Shape,
+    ) -> Vec<Merged> {
+        let named = match &shape.0 {
+            Kind::Unit => return vec![Merged::default()],
+            Kind::Option(inner) => {
+                return [self.flatten(owner, field, name, inner), vec![Merged::default()]].concat();
+            }
+            Kind::Map { .. } => {
+                let mut bounds = Vec::new();
+                add_bounds(&mut bounds, field.limits, true);
+                let node = self.node(shape, bounds).documented(field.docs);
+                return vec![Merged {
+                    props: vec![Prop { role: Role::Spliced, ..Prop::new(name, node) }],
+                    docs: String::new(),
+                }];
+            }
+            Kind::Named(named) if !self.flattening.contains(&(named.id)()) => named,
+            _ => return self.cannot_flatten(owner, name),
+        };
+        self.wire.has_rules |= named.options.has_rules;
+        self.flattening.push((named.id)());
+        let mut merged = match &named.body {
+            Body::Struct(Payload::Tuple(_)) => self.cannot_flatten(owner, name),
+            Body::Struct(payload) => self.merge(named, payload.fields()),
+            Body::Newtype { inner, .. } | Body::Converted { wire: inner, .. } => {
+                self.flatten(owner, field, name, inner)
+            }
+            Body::Enum(variants) => {
+                // Lowered by itself too, which is where shadowed variants are found.
+                self.def(shape, named, Vec::new());
+                variants.iter().flat_map(|variant| self.variant_objects(named, variant)).collect()
+            }
+        };
+        self.flattening.pop();
+        let sensitive = field.limits.iter().any(|limit| matches!(limit, Limit::Sensitive));
+        self.wire.has_sensitive |= sensitive;
+        for object in &mut merged {
+            object.docs = join_docs(field.docs, &join_docs(named.docs, &object.docs));
+            object.props.iter_mut().for_each(|prop| prop.node.sensitive |= sensitive);
+        }
+        merged
+    }
+
+    fn cannot_flatten(&mut self, owner: &Named, part: &str) -> Vec<Merged> {
+        self.flaw(format!(
+            "`{part}` of `{}` cannot be merged into an object; make it a named field",
+            owner.name
+        ));
+        vec![Merged::default()]
+    }
+}
+
+fn union(nodes: Vec<Node>) -> Node {
+    match <[Node; 1]>::try_from(nodes) {
+        Ok([only]) => only,
+        Err(nodes) => Form::Union(nodes).into(),
+    }
+}

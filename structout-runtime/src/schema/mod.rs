@@ -1,0 +1,183 @@
+//! JSON Schemas in each provider's dialect, tool definitions, fingerprints and the diff of two schemas.
+
+mod cache;
+mod describe;
+mod dialect;
+mod diff;
+mod limits;
+mod lower;
+mod outline;
+mod path;
+mod render;
+mod shadow;
+pub(crate) mod wire;
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+pub(crate) use cache::{Contract, contract};
+pub use dialect::Dialect;
+pub use diff::{Change, Diff, DiffError, diff};
+
+use crate::shape::Value;
+
+/// A type's JSON Schema in one dialect. It serializes with its fields in declaration order, and prints as
+/// compact JSON, or indented with `{:#}`.
+#[derive(Clone)]
+pub struct Schema(Arc<Rendered>);
+
+struct Rendered {
+    name: String,
+    tree: Value,
+    json: Box<RawValue>,
+    fingerprint: String,
+    structure: String,
+    survey: limits::Survey,
+}
+
+impl Schema {
+    fn render(wire: &wire::Wire, dialect: Dialect) -> Self {
+        let tree = render::schema(wire, dialect);
+        let json = serde_json::value::to_raw_value(&tree).unwrap_or_default();
+        Self(Arc::new(Rendered {
+            name: wire.name.clone(),
+            fingerprint: fingerprint([json.get()]),
+            structure: fingerprint([render::structure(wire).to_wire().as_str()]),
+            survey: limits::survey(wire, &tree, dialect),
+            tree,
+            json,
+        }))
+    }
+
+    /// The name that providers are given for it.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The schema as compact JSON.
+    pub fn as_json(&self) -> &str {
+        self.0.json.get()
+    }
+
+    /// A hash of [`Schema::as_json`], the same in every build and on every machine.
+    pub fn fingerprint(&self) -> &str {
+        &self.0.fingerprint
+    }
+
+    /// A hash of the type's structure and constraints alone. Descriptions, type names and the dialect do not count.
+    pub fn structural_fingerprint(&self) -> &str {
+        &self.0.structure
+    }
+
+    /// Why the dialect's strict mode cannot take this schema, naming the field and the limit.
+    pub fn problem(&self) -> Option<&str> {
+        self.0.survey.problem.as_deref()
+    }
+
+    #[cfg(feature = "__http")]
+    pub(crate) fn raw(&self) -> &RawValue {
+        &self.0.json
+    }
+
+    #[cfg(feature = "anthropic")]
+    pub(crate) fn unions(&self) -> usize {
+        self.0.survey.unions
+    }
+}
+
+#[cfg(feature = "anthropic")]
+pub(crate) use limits::ANTHROPIC_UNIONS;
+
+/// 64-bit FNV-1a. It detects change and guards no secret.
+pub(crate) fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    // No text holds the byte that ends each part.
+    let bytes = parts.into_iter().flat_map(|part| part.bytes().chain([0xff]));
+    let hash = bytes
+        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    format!("{hash:016x}")
+}
+
+impl Serialize for Schema {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.tree.serialize(serializer)
+    }
+}
+
+impl fmt::Display for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if f.alternate() {
+            f.write_str(&serde_json::to_string_pretty(self).map_err(|_| fmt::Error)?)
+        } else {
+            f.write_str(self.as_json())
+        }
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A type as a tool. It serializes as a Chat Completions tool definition.
+#[derive(Clone, Debug)]
+pub struct ToolDefinition {
+    name: Arc<str>,
+    description: Arc<str>,
+    parameters: Schema,
+}
+
+impl ToolDefinition {
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the tool is for. It can be empty.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// The schema of its arguments.
+    pub fn parameters(&self) -> &Schema {
+        &self.parameters
+    }
+
+    /// Whether the provider can enforce the schema. One past its limits is sent without enforcement.
+    pub fn strict(&self) -> bool {
+        self.parameters.problem().is_none()
+    }
+
+    #[cfg(feature = "client")]
+    pub(crate) fn described(&self, description: &str) -> Self {
+        Self { description: description.into(), ..self.clone() }
+    }
+}
+
+impl Serialize for ToolDefinition {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Function<'a> {
+            name: &'a str,
+            #[serde(skip_serializing_if = "str::is_empty")]
+            description: &'a str,
+            parameters: &'a Schema,
+            strict: bool,
+        }
+        #[derive(Serialize)]
+        struct Tool<'a> {
+            r#type: &'a str,
+            function: Function<'a>,
+        }
+        let function = Function {
+            name: &self.name,
+            description: &self.description,
+            parameters: &self.parameters,
+            strict: self.strict(),
+        };
+        Tool { r#type: "function", function }.serialize(serializer)
+    }
+}

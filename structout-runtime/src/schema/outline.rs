@@ -1,0 +1,113 @@
+//! The wire form in a compact notation for prompts. It is shorter than JSON Schema, and looks like the
+//! answer, so small models do not copy it back.
+
+use std::fmt::Write;
+
+use super::describe;
+use super::wire::{Form, Node, Role, Wire};
+use crate::shape::tuple_key;
+
+pub(super) fn render(wire: &Wire) -> String {
+    let mut outliner = Outliner { wire, used: Vec::new() };
+    let mut text = outliner.block(&wire.wrapped_root());
+    let mut written = 0;
+    while let Some(&def) = outliner.used.get(written) {
+        let _ = write!(text, "\nwhere {} is\n{}", wire.defs[def].name, outliner.block(&wire.defs[def].node));
+        written += 1;
+    }
+    text
+}
+
+struct Outliner<'a> {
+    wire: &'a Wire,
+    used: Vec<usize>,
+}
+
+fn comment(notes: &[String]) -> String {
+    notes
+        .iter()
+        .flat_map(|note| note.split_whitespace())
+        .fold("//".to_owned(), |line, word| line + " " + word)
+}
+
+impl Outliner<'_> {
+    fn block(&mut self, node: &Node) -> String {
+        let mut notes = Vec::new();
+        let text = self.node(node, 0, &mut notes);
+        if notes.is_empty() { text } else { format!("{}\n{text}", comment(&notes)) }
+    }
+
+    /// The node's type. What it says in words goes to `notes`.
+    fn node(&mut self, node: &Node, depth: usize, notes: &mut Vec<String>) -> String {
+        notes.extend((!node.docs.is_empty()).then(|| node.docs.clone()));
+        notes.extend(describe::constraints(node, None).notes);
+        if let Some(options) = node.options() {
+            return options
+                .into_iter()
+                .map(|option| serde_json::Value::from(option).to_string())
+                .collect::<Vec<_>>()
+                .join(" | ");
+        }
+        match &node.form {
+            Form::Null => "null".into(),
+            Form::Bool => "boolean".into(),
+            Form::Int { .. } => "integer".into(),
+            Form::Float { .. } => "number".into(),
+            Form::Text(_) | Form::Choice(_) | Form::Json => "string".into(),
+            Form::Nullable(inner) => self.node(inner, depth, notes) + " | null",
+            Form::Union(parts) => {
+                parts.iter().map(|part| self.part(part, depth)).collect::<Vec<_>>().join(" | ")
+            }
+            Form::List { item, .. } => format!("[{}, ...]", self.part(item, depth)),
+            Form::Tuple(items) => {
+                self.object(items.iter().enumerate().map(|(at, item)| (tuple_key(at), item, false)), depth)
+            }
+            Form::Map { key, value, .. } => {
+                format!(
+                    "[{}, ...]",
+                    self.object(
+                        [("key".into(), &**key, false), ("value".into(), value, false)].into_iter(),
+                        depth
+                    )
+                )
+            }
+            Form::Object(object) => self.object(
+                object
+                    .props
+                    .iter()
+                    .map(|prop| (prop.name.to_owned(), &prop.node, prop.role == Role::Defaulted)),
+                depth,
+            ),
+            Form::Ref(def) if self.wire.defs[*def].shared => {
+                if !self.used.contains(def) {
+                    self.used.push(*def);
+                }
+                self.wire.defs[*def].name.clone()
+            }
+            Form::Ref(def) => self.node(&self.wire.defs[*def].node, depth, notes),
+        }
+    }
+
+    /// A list's item or a union's branch, with its own notes beside it.
+    fn part(&mut self, node: &Node, depth: usize) -> String {
+        let mut notes = Vec::new();
+        let text = self.node(node, depth, &mut notes);
+        if notes.is_empty() { text } else { format!("/*{} */ {text}", &comment(&notes)[2..]) }
+    }
+
+    fn object<'n>(&mut self, props: impl Iterator<Item = (String, &'n Node, bool)>, depth: usize) -> String {
+        let indent = "  ".repeat(depth);
+        let mut text = "{\n".to_owned();
+        for (name, node, defaulted) in props {
+            let mut notes = Vec::new();
+            let mut kind = self.node(node, depth + 1, &mut notes);
+            if defaulted && !kind.ends_with(" | null") {
+                kind += " | null";
+                notes.push("Null means the default.".into());
+            }
+            let comment = if notes.is_empty() { String::new() } else { format!(" {}", comment(&notes)) };
+            let _ = writeln!(text, "{indent}  {}: {kind},{comment}", serde_json::Value::from(name));
+        }
+        text + &indent + "}"
+    }
+}

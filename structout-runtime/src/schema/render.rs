@@ -1,0 +1,243 @@
+//! From a wire form to JSON Schema.
+
+use std::borrow::Cow;
+
+use super::wire::{Form, Node, Object, Prop, Role, Wire, join_docs};
+use super::{Dialect, describe};
+use crate::shape::{Num, Value, tuple_key};
+
+type Members = Vec<(Cow<'static, str>, Value)>;
+
+pub(super) fn schema(wire: &Wire, dialect: Dialect) -> Value {
+    Renderer { wire, dialect, bare: false, used: Vec::new() }.document()
+}
+
+/// The plain form with every constraint, and with no descriptions or type names.
+pub(super) fn structure(wire: &Wire) -> Value {
+    Renderer { wire, dialect: Dialect::Standard, bare: true, used: Vec::new() }.document()
+}
+
+struct Renderer<'a> {
+    wire: &'a Wire,
+    dialect: Dialect,
+    bare: bool,
+    /// The shared definitions referred to so far.
+    used: Vec<usize>,
+}
+
+/// A schema whose description can still grow.
+#[derive(Default)]
+struct Draft {
+    docs: String,
+    members: Members,
+}
+
+impl Draft {
+    fn of(kind: &str) -> Self {
+        Self::default().with("type", Value::text(kind))
+    }
+
+    fn with(mut self, keyword: &'static str, value: Value) -> Self {
+        self.members.push((keyword.into(), value));
+        self
+    }
+
+    fn any_of(branches: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Vec::new();
+        for mut branch in branches {
+            let parts = match &mut branch.members[..] {
+                [(keyword, Value::List(parts))] if keyword == "anyOf" && branch.docs.is_empty() => {
+                    std::mem::take(parts)
+                }
+                _ => vec![branch.finish()],
+            };
+            for part in parts {
+                if part != Self::of("null").finish() || !all.contains(&part) {
+                    all.push(part);
+                }
+            }
+        }
+        Self::default().with("anyOf", Value::List(all))
+    }
+
+    /// The description moves out to the union, where models look for it.
+    fn or_null(mut self) -> Self {
+        let docs = std::mem::take(&mut self.docs);
+        Self { docs, ..Self::any_of([self, Self::of("null")]) }
+    }
+
+    fn finish(mut self) -> Value {
+        if self.docs.is_empty() {
+            return Value::Object(self.members);
+        }
+        // OpenAI refuses a `$ref` that has any sibling.
+        if self.members.iter().any(|(keyword, _)| keyword == "$ref") {
+            self.members = vec![("anyOf".into(), Value::List(vec![Value::Object(self.members)]))];
+        }
+        let after_type =
+            self.members.iter().take_while(|(keyword, _)| keyword == "$schema" || keyword == "type").count();
+        self.members.insert(after_type, ("description".into(), Value::Text(self.docs)));
+        Value::Object(self.members)
+    }
+}
+
+fn closed_object(properties: Members) -> Draft {
+    let required = properties.iter().map(|(name, _)| Value::text(name.clone())).collect();
+    Draft::of("object")
+        .with("properties", Value::Object(properties))
+        .with("required", Value::List(required))
+        .with("additionalProperties", Value::Bool(false))
+}
+
+impl Renderer<'_> {
+    fn plain(&self) -> bool {
+        self.dialect == Dialect::Standard
+    }
+
+    fn document(mut self) -> Value {
+        let mut node = if self.plain() { self.wire.root.clone() } else { self.wire.wrapped_root() };
+        for _ in 0..self.wire.defs.len() {
+            let Form::Ref(def) = node.form else { break };
+            node = self.wire.defs[def].node.clone().documented(&node.docs);
+        }
+        let mut root = self.node(&node);
+        if self.plain() && !self.bare {
+            root.members
+                .insert(0, ("$schema".into(), Value::text("https://json-schema.org/draft/2020-12/schema")));
+        }
+        let mut defs = Members::new();
+        while let Some(&def) = self.used.get(defs.len()) {
+            defs.push((self.def_name(def).into(), self.node(&self.wire.defs[def].node).finish()));
+        }
+        if defs.is_empty() { root } else { root.with("$defs", Value::Object(defs)) }.finish()
+    }
+
+    fn def_name(&mut self, def: usize) -> String {
+        let position = self.used.iter().position(|used| *used == def).unwrap_or_else(|| {
+            self.used.push(def);
+            self.used.len() - 1
+        });
+        if self.bare { position.to_string() } else { self.wire.defs[def].name.clone() }
+    }
+
+    fn node(&mut self, node: &Node) -> Draft {
+        let mut draft = self.form(&node.form);
+        let said = describe::constraints(node, Some(self.dialect));
+        draft.members.extend(said.keywords);
+        if matches!(node.form, Form::Int { nonzero: true, .. }) {
+            draft = without_zero(draft);
+        }
+        if self.bare {
+            let demands: Vec<_> =
+                node.limits().filter_map(|limit| limit.demand("")).map(Value::Text).collect();
+            return if demands.is_empty() { draft } else { draft.with("x-must", Value::List(demands)) };
+        }
+        draft.docs = join_docs(&join_docs(&node.docs, &draft.docs), &said.notes.join("\n"));
+        draft
+    }
+
+    fn form(&mut self, form: &Form) -> Draft {
+        match form {
+            Form::Null => Draft::of("null"),
+            Form::Bool => Draft::of("boolean"),
+            Form::Int { .. } => Draft::of("integer"),
+            Form::Float { .. } => Draft::of("number"),
+            Form::Json if self.plain() => Draft::default(),
+            Form::Text(_) | Form::Choice(_) | Form::Json => Draft::of("string"),
+            Form::Nullable(inner) => self.node(inner).or_null(),
+            Form::Union(parts) => Draft::any_of(parts.iter().map(|part| self.node(part)).collect::<Vec<_>>()),
+            Form::List { item, .. } => Draft::of("array").with("items", self.node(item).finish()),
+            Form::Tuple(items) if self.plain() => Draft::of("array")
+                .with("prefixItems", Value::List(items.iter().map(|item| self.node(item).finish()).collect()))
+                .with("minItems", Value::int(items.len() as u64))
+                .with("maxItems", Value::int(items.len() as u64)),
+            Form::Tuple(items) => closed_object(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(at, item)| (tuple_key(at).into(), self.node(item).finish()))
+                    .collect(),
+            ),
+            Form::Map { key, value, .. } if self.plain() => self.plain_map(key, value),
+            Form::Map { key, value, .. } => {
+                let entry = vec![
+                    ("key".into(), self.node(key).finish()),
+                    ("value".into(), self.node(value).finish()),
+                ];
+                Draft::of("array").with("items", closed_object(entry).finish())
+            }
+            Form::Object(object) => self.object(object),
+            Form::Ref(def) if self.wire.defs[*def].shared => {
+                Draft::default().with("$ref", Value::Text(format!("#/$defs/{}", self.def_name(*def))))
+            }
+            Form::Ref(def) => self.node(&self.wire.defs[*def].node),
+        }
+    }
+
+    fn plain_map(&mut self, key: &Node, value: &Node) -> Draft {
+        let draft = Draft::of("object").with("additionalProperties", self.node(value).finish());
+        let pattern = |pattern| Value::object([("pattern", Value::text(pattern))]);
+        let names = match self.wire.resolve(key).form {
+            _ if self.bare => self.node(key).finish(),
+            Form::Text(_) | Form::Choice(_) => self.node(key).finish(),
+            Form::Int { min, .. } => pattern(if min < 0 { "^-?[0-9]+$" } else { "^[0-9]+$" }),
+            Form::Bool => pattern("^(true|false)$"),
+            _ => return draft,
+        };
+        if names == Draft::of("string").finish() { draft } else { draft.with("propertyNames", names) }
+    }
+
+    fn object(&mut self, object: &Object) -> Draft {
+        let (mut properties, mut required) = (Members::new(), Vec::new());
+        let mut others = (!self.plain() || object.deny_unknown).then_some(Value::Bool(false));
+        for prop in &object.props {
+            if let (true, Role::Spliced, Form::Map { value, .. }) = (self.plain(), prop.role, &prop.node.form)
+            {
+                others = Some(self.node(value).finish());
+                continue;
+            }
+            let mut draft = self.node(&prop.node);
+            let nullable = matches!(self.wire.resolve(&prop.node).form, Form::Nullable(_));
+            if prop.role == Role::Defaulted && !nullable && !self.plain() {
+                draft = draft.or_null();
+                draft.docs = join_docs(&draft.docs, "Null means the default.");
+            }
+            properties.push((prop.name.into(), draft.finish()));
+            if self.is_required(prop) {
+                required.push(Value::text(prop.name));
+            }
+        }
+        let draft = Draft::of("object")
+            .with("properties", Value::Object(properties))
+            .with("required", Value::List(required));
+        others.into_iter().fold(draft, |draft, others| draft.with("additionalProperties", others))
+    }
+
+    fn is_required(&self, prop: &Prop) -> bool {
+        let recurses = || {
+            self.wire
+                .reachable(&prop.node, |_| true)
+                .iter()
+                .zip(&self.wire.defs)
+                .any(|(met, def)| *met && def.recursive)
+        };
+        // Gemini takes a cycle only through a property that can be left out.
+        !(self.wire.is_optional(prop) && (self.plain() || (self.dialect == Dialect::Gemini && recurses())))
+    }
+}
+
+/// Splits a range that spans zero in two.
+fn without_zero(draft: Draft) -> Draft {
+    let bounds = Value::Object(draft.members.clone());
+    match (bounds.get("minimum"), bounds.get("maximum"), bounds.get("enum")) {
+        (Some(&Value::Number(Num::Int(min))), Some(&Value::Number(Num::Int(max))), None)
+            if min <= 0 && 0 <= max =>
+        {
+            let sides = [(min, -1), (1, max)].into_iter().filter(|(min, max)| min <= max);
+            Draft::any_of(sides.map(|(min, max)| {
+                Draft::of("integer").with("minimum", Value::int(min)).with("maximum", Value::int(max))
+            }))
+        }
+        _ => draft,
+    }
+}

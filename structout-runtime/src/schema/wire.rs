@@ -1,0 +1,209 @@
+//! A type as it looks in JSON, with serde's representations, flattening and constraints resolved.
+//! Rendering, decoding and sampling all read this one form, which is why they agree.
+
+use crate::shape::{Convert, Count, Limit, Rules, TextForm};
+
+#[derive(Clone)]
+pub(crate) struct Wire {
+    pub(crate) name: String,
+    pub(crate) description: &'static str,
+    pub(crate) root: Node,
+    /// The field that holds a root which is not an object.
+    pub(crate) wrapper: Option<&'static str>,
+    pub(crate) defs: Vec<Def>,
+    pub(crate) has_rules: bool,
+    pub(crate) has_quoted: bool,
+    pub(crate) has_sensitive: bool,
+    /// Why this type cannot be a contract, for the mistakes that the macro cannot see.
+    pub(crate) flaw: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Def {
+    pub(crate) name: String,
+    pub(crate) node: Node,
+    pub(crate) recursive: bool,
+    /// Written once under `$defs`, rather than in place.
+    pub(crate) shared: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub(crate) form: Form,
+    pub(crate) docs: String,
+    pub(crate) bounds: Vec<Bound>,
+    /// The strings that this call allows.
+    pub(crate) choices: Option<Vec<String>>,
+    pub(crate) trim: bool,
+    pub(crate) sensitive: bool,
+    /// Innermost first.
+    pub(crate) converts: Vec<Convert>,
+    pub(crate) rules: Vec<Rules>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Bound {
+    pub(crate) limit: &'static Limit,
+    pub(crate) sent: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Form {
+    Null,
+    Bool,
+    Int { min: i128, max: i128, nonzero: bool },
+    Float { single: bool },
+    Text(&'static TextForm),
+    Choice(Vec<Choice>),
+    Json,
+    Nullable(Box<Node>),
+    List { item: Box<Node>, count: Option<Count> },
+    Tuple(Vec<Node>),
+    Map { key: Box<Node>, value: Box<Node>, count: Count },
+    Object(Object),
+    Union(Vec<Node>),
+    Ref(usize),
+}
+
+#[derive(Clone)]
+pub(crate) struct Choice {
+    pub(crate) name: &'static str,
+    pub(crate) aliases: &'static [&'static str],
+    pub(crate) docs: &'static str,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Object {
+    pub(crate) props: Vec<Prop>,
+    pub(crate) deny_unknown: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Prop {
+    pub(crate) name: &'static str,
+    pub(crate) aliases: &'static [&'static str],
+    pub(crate) node: Node,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Field,
+    /// Null stands for serde's default.
+    Defaulted,
+    /// Says which variant this is.
+    Tag,
+    /// A flattened map.
+    Spliced,
+}
+
+impl From<Form> for Node {
+    fn from(form: Form) -> Self {
+        Self {
+            form,
+            docs: String::new(),
+            bounds: Vec::new(),
+            choices: None,
+            trim: false,
+            sensitive: false,
+            converts: Vec::new(),
+            rules: Vec::new(),
+        }
+    }
+}
+
+impl Node {
+    /// Puts `docs` before what the node already says.
+    pub(crate) fn documented(mut self, docs: &str) -> Self {
+        self.docs = join_docs(docs, &self.docs);
+        self
+    }
+
+    pub(crate) fn limits(&self) -> impl Iterator<Item = &'static Limit> {
+        self.bounds.iter().map(|bound| bound.limit)
+    }
+
+    /// The only strings allowed here, if there is such a list.
+    pub(crate) fn options(&self) -> Option<Vec<&str>> {
+        if let Some(choices) = &self.choices {
+            return Some(choices.iter().map(String::as_str).collect());
+        }
+        if let Form::Choice(choices) = &self.form {
+            return Some(choices.iter().map(|choice| choice.name).collect());
+        }
+        let lists = self
+            .limits()
+            .filter_map(|limit| if let Limit::OneOf(list) = limit { Some(list.to_vec()) } else { None });
+        lists.reduce(|mut kept, other| {
+            kept.retain(|option| other.contains(option));
+            kept
+        })
+    }
+
+    pub(crate) fn children(&self) -> Vec<&Self> {
+        match &self.form {
+            Form::Nullable(inner) | Form::List { item: inner, .. } => vec![inner],
+            Form::Tuple(nodes) | Form::Union(nodes) => nodes.iter().collect(),
+            Form::Map { key, value, .. } => vec![key, value],
+            Form::Object(object) => object.props.iter().map(|prop| &prop.node).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+pub(crate) fn join_docs(first: &str, second: &str) -> String {
+    match (first, second) {
+        ("", only) | (only, "") => only.to_owned(),
+        _ => format!("{first}\n{second}"),
+    }
+}
+
+impl Prop {
+    pub(crate) fn new(name: &'static str, node: Node) -> Self {
+        Self { name, aliases: &[], node, role: Role::Field }
+    }
+}
+
+impl Wire {
+    /// The node behind any references.
+    pub(crate) fn resolve<'a>(&'a self, mut node: &'a Node) -> &'a Node {
+        for _ in 0..self.defs.len() {
+            let Form::Ref(def) = node.form else { break };
+            node = &self.defs[def].node;
+        }
+        node
+    }
+
+    /// Whether serde reads the object without this field.
+    pub(crate) fn is_optional(&self, prop: &Prop) -> bool {
+        matches!(prop.role, Role::Defaulted | Role::Spliced)
+            || matches!(self.resolve(&prop.node).form, Form::Nullable(_))
+    }
+
+    /// The root as strict modes need it: always an object.
+    pub(crate) fn wrapped_root(&self) -> Node {
+        match self.wrapper {
+            Some(name) => {
+                Form::Object(Object { props: vec![Prop::new(name, self.root.clone())], deny_unknown: false })
+                    .into()
+            }
+            None => self.root.clone(),
+        }
+    }
+
+    /// The definitions that `node` leads to, going only where `follow` allows.
+    pub(crate) fn reachable(&self, node: &Node, follow: fn(&Node) -> bool) -> Vec<bool> {
+        let mut seen = vec![false; self.defs.len()];
+        let mut pending = vec![node];
+        while let Some(node) = pending.pop() {
+            match node.form {
+                Form::Ref(def) if !std::mem::replace(&mut seen[def], true) => {
+                    pending.push(&self.defs[def].node)
+                }
+                _ if follow(node) => pending.extend(node.children()),
+                _ => {}
+            }
+        }
+        seen
+    }
+}

@@ -1,0 +1,108 @@
+//! Compile-time checks that an attribute suits its field's type, whatever alias or newtype hides it.
+
+use super::{Body, Kind, Limit, Named, Num, Payload, Shape};
+
+/// Something that a field's attributes ask of its type.
+pub enum Usage<'a> {
+    Limit(&'a Limit),
+    Flatten,
+    /// The content of a newtype variant under `#[serde(tag = ..)]`.
+    Tagged,
+}
+
+/// Why `usage` cannot apply to `shape`, with the fix.
+pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
+    let kind = base(shape);
+    let text = matches!(kind, Kind::Text(_));
+    let list = matches!(kind, Kind::List { .. } | Kind::Set { .. });
+    let object = match kind {
+        Kind::Named(Named { body: Body::Struct(payload), .. }) => {
+            matches!(payload, Payload::Fields(_) | Payload::Unit)
+        }
+        Kind::Named(_) | Kind::Unit | Kind::Map { .. } => true,
+        _ => false,
+    };
+    let (fits, fix) = match usage {
+        Usage::Flatten => {
+            (object, "`flatten` needs a struct, an enum or a map; remove it to make this a plain field")
+        }
+        Usage::Tagged => {
+            (object, "a variant under `tag` must hold a struct; name its field, or add `content = \"..\"`")
+        }
+        Usage::Limit(limit) => match limit {
+            Limit::Min(bound) | Limit::Max(bound) | Limit::Above(bound) | Limit::Below(bound) => {
+                return misfit_bound(kind, *bound, limit);
+            }
+            Limit::OneOfInts(options) => return misfit_options(kind, options),
+            Limit::MinLength(_) | Limit::MaxLength(_) => (
+                text || list || matches!(kind, Kind::Map { .. }),
+                "`length` needs a string, a list or a map; for a number use `range`",
+            ),
+            Limit::OneOf(_) => (
+                text,
+                "`one_of` with strings needs a string field; for a list's items use `each(one_of(..))`",
+            ),
+            Limit::Pattern(_) => {
+                (text, "`pattern` needs a string field; for a list's items use `each(pattern = ..)`")
+            }
+            Limit::Email => (text, "`email` needs a string field; for a list's items use `each(email)`"),
+            Limit::Url(_) | Limit::AnyUrl => {
+                (text, "`url` needs a string field; for a list's items use `each(url)`")
+            }
+            Limit::Quoted => (text, "`quoted` needs a string field; for a list's items use `each(quoted)`"),
+            Limit::Trim => (text, "`trim` needs a string field; for a list's items use `each(trim)`"),
+            Limit::Unique => (list, "`unique` needs a list; remove it"),
+            Limit::Each(_) => (
+                list || matches!(kind, Kind::Map { .. }),
+                "`each` needs a list or a map; put these constraints on the field itself",
+            ),
+            Limit::Sensitive | Limit::Unsent(_) => (true, ""),
+        },
+    };
+    if fits { None } else { Some(fix) }
+}
+
+const fn base(shape: &Shape) -> &Kind {
+    match &shape.0 {
+        Kind::Option(inner)
+        | Kind::Named(Named {
+            body: Body::Newtype { inner, .. } | Body::Converted { wire: inner, .. },
+            ..
+        }) => base(inner),
+        kind => kind,
+    }
+}
+
+const fn misfit_bound(kind: &Kind, bound: Num, limit: &Limit) -> Option<&'static str> {
+    let inside = match (kind, bound) {
+        (Kind::Int { min, max, .. }, Num::Int(bound)) => match limit {
+            Limit::Above(_) => *min <= bound && bound < *max,
+            Limit::Below(_) => *min < bound && bound <= *max,
+            _ => *min <= bound && bound <= *max,
+        },
+        (Kind::Int { .. }, _) => return Some("an integer field needs whole bounds; round this one"),
+        (Kind::Float { single: true }, _) => (bound.as_f64() as f32).is_finite(),
+        (Kind::Float { .. }, _) => bound.as_f64().is_finite(),
+        _ => {
+            return Some(
+                "`range` needs a number; for a string or a list use `length`, and for items `each(range(..))`",
+            );
+        }
+    };
+    if inside {
+        None
+    } else {
+        Some("this bound is outside the field's type; change the bound or widen the type")
+    }
+}
+
+const fn misfit_options(kind: &Kind, options: &[i128]) -> Option<&'static str> {
+    let Kind::Int { min, max, .. } = kind else {
+        return Some("`one_of` with integers needs an integer field; for a string field, quote the values");
+    };
+    match options {
+        [] => None,
+        [first, rest @ ..] if *min <= *first && *first <= *max => misfit_options(kind, rest),
+        _ => Some("a value of this `one_of` is outside the field's type; change it or widen the type"),
+    }
+}

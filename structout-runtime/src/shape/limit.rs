@@ -1,0 +1,94 @@
+use std::fmt;
+
+use super::Pattern;
+
+/// One constraint or mark from a field's attributes.
+#[derive(Debug)]
+pub enum Limit {
+    Min(Num),
+    Max(Num),
+    Above(Num),
+    Below(Num),
+    MinLength(u64),
+    MaxLength(u64),
+    OneOf(&'static [&'static str]),
+    OneOfInts(&'static [i128]),
+    Pattern(fn() -> &'static Pattern),
+    Email,
+    /// An http or https URL, on one of these hosts if there are any.
+    Url(&'static [&'static str]),
+    /// A URL of any scheme, as `validator` reads `url`.
+    AnyUrl,
+    Unique,
+    Quoted,
+    Trim,
+    Sensitive,
+    Each(&'static [Limit]),
+    Unsent(&'static [Limit]),
+}
+
+/// A number that keeps every digit of a 64-bit integer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Num {
+    Int(i128),
+    Float(f64),
+    /// An `f32` value, which is compared with its bounds in its own precision.
+    Single(f32),
+}
+
+impl Num {
+    /// A constant of any numeric type, given as both of its casts.
+    pub const fn from_casts(int: i128, float: f64) -> Self {
+        if int as f64 == float { Self::Int(int) } else { Self::Float(float) }
+    }
+
+    pub(crate) const fn as_f64(self) -> f64 {
+        match self {
+            Self::Int(int) => int as f64,
+            Self::Float(float) => float,
+            Self::Single(single) => single as f64,
+        }
+    }
+}
+
+impl fmt::Display for Num {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(int) => write!(f, "{int}"),
+            Self::Float(float) => write!(f, "{float:?}"),
+            Self::Single(single) => write!(f, "{single:?}"),
+        }
+    }
+}
+
+impl Limit {
+    /// What the limit demands, to follow "must". Lengths are in `unit`s.
+    pub(crate) fn demand(&self, unit: &str) -> Option<String> {
+        let plural = |count: &u64| if *count == 1 { "" } else { "s" };
+        Some(match self {
+            Self::Min(min) => format!("be at least {min}"),
+            Self::Max(max) => format!("be at most {max}"),
+            Self::Above(min) => format!("be above {min}"),
+            Self::Below(max) => format!("be below {max}"),
+            Self::MinLength(min) => format!("have at least {min} {unit}{}", plural(min)),
+            Self::MaxLength(max) => format!("have at most {max} {unit}{}", plural(max)),
+            Self::OneOf(options) => Self::one_of(options.iter().copied()),
+            Self::OneOfInts(options) => {
+                format!("be one of {}", options.iter().map(i128::to_string).collect::<Vec<_>>().join(", "))
+            }
+            Self::Pattern(pattern) => format!("match the pattern {}", pattern().source()),
+            Self::Email => "be an email address".into(),
+            Self::Url([]) => "be an http or https URL".into(),
+            Self::Url(hosts) => format!("be an http or https URL on {}", hosts.join(" or ")),
+            Self::AnyUrl => "be an absolute URL".into(),
+            Self::Unique => "not repeat an item".into(),
+            Self::Quoted => "be copied exactly from the input".into(),
+            Self::Trim | Self::Sensitive | Self::Each(_) | Self::Unsent(_) => return None,
+        })
+    }
+
+    pub(crate) fn one_of<'a>(options: impl Iterator<Item = &'a str>) -> String {
+        let quoted: Vec<_> = options.map(|option| serde_json::Value::from(option).to_string()).collect();
+        format!("be {}{}", if quoted.len() == 1 { "" } else { "one of " }, quoted.join(", "))
+    }
+}

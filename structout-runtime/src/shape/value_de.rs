@@ -1,0 +1,140 @@
+//! Lifts a [`Value`] into a user's type. Map keys stay typed, so integer keys survive `flatten` and `tag`.
+
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
+
+use super::{Num, Value};
+
+pub type DecodeError = serde::de::value::Error;
+
+/// A field's name or a map's key.
+enum Key<'de> {
+    Name(&'de str),
+    Typed(&'de Value),
+}
+
+fn entries(value: &Value) -> Vec<(Key<'_>, &Value)> {
+    match value {
+        Value::Map(pairs) | Value::Spliced(pairs) => {
+            pairs.iter().map(|(key, value)| (Key::Typed(key), value)).collect()
+        }
+        Value::Object(members) => {
+            let mut all = Vec::with_capacity(members.len());
+            for (name, member) in members {
+                match member.exposed() {
+                    Value::Absent => {}
+                    spliced @ Value::Spliced(_) => all.extend(entries(spliced)),
+                    member => all.push((Key::Name(name), member)),
+                }
+            }
+            all
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl<'de> Deserializer<'de> for &'de Value {
+    type Error = DecodeError;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        match self {
+            Value::Null | Value::Absent => visitor.visit_unit(),
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Number(Num::Int(int)) => match (u64::try_from(*int), i64::try_from(*int)) {
+                (Ok(unsigned), _) => visitor.visit_u64(unsigned),
+                (_, Ok(signed)) => visitor.visit_i64(signed),
+                _ => visitor.visit_i128(*int),
+            },
+            Value::Number(Num::Float(float)) => visitor.visit_f64(*float),
+            Value::Number(Num::Single(single)) => visitor.visit_f32(*single),
+            Value::Text(text) => visitor.visit_borrowed_str(text),
+            Value::List(items) | Value::Tuple(items) => {
+                SeqDeserializer::new(items.iter()).deserialize_any(visitor)
+            }
+            Value::Object(_) | Value::Map(_) | Value::Spliced(_) => {
+                visitor.visit_map(MapDeserializer::new(entries(self).into_iter()))
+            }
+            Value::Json(json) => json.as_ref().deserialize_any(visitor).map_err(DecodeError::custom),
+            Value::Sensitive(inner) => inner.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        match self.exposed() {
+            Value::Null | Value::Absent => visitor.visit_none(),
+            other => visitor.visit_some(other),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, DecodeError> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, DecodeError> {
+        match self.exposed() {
+            Value::Text(variant) => visitor.visit_enum(variant.as_str().into_deserializer()),
+            Value::Json(json) => {
+                json.as_ref().deserialize_enum(name, variants, visitor).map_err(DecodeError::custom)
+            }
+            other => visitor
+                .visit_enum(MapAccessDeserializer::new(MapDeserializer::new(entries(other).into_iter()))),
+        }
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
+        seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+macro_rules! forward_keys {
+    ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, DecodeError> {
+            match self {
+                Self::Name(name) => visitor.visit_borrowed_str(name),
+                Self::Typed(key) => key.$method($($argument,)* visitor),
+            }
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Key<'de> {
+    type Error = DecodeError;
+
+    forward_keys! {
+        deserialize_any()
+        deserialize_option()
+        deserialize_newtype_struct(name: &'static str)
+        deserialize_enum(name: &'static str, variants: &'static [&'static str])
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
+        seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+impl<'de> IntoDeserializer<'de, DecodeError> for &'de Value {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl<'de> IntoDeserializer<'de, DecodeError> for Key<'de> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}

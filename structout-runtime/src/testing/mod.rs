@@ -1,0 +1,49 @@
+//! Helpers for users' own tests: schema assertions, seeded samples, and models that need no network.
+
+#[cfg(feature = "client")]
+mod recording;
+mod sample;
+#[cfg(feature = "client")]
+mod scripted;
+
+#[cfg(feature = "client")]
+pub use recording::{Recorder, Replay};
+pub use sample::{Sample, samples};
+#[cfg(feature = "client")]
+pub use scripted::Scripted;
+
+use crate::schema::{Dialect, diff};
+use crate::{LlmOutput, Violations};
+
+/// Asserts that the dialect's strict mode takes the type's schema.
+///
+/// # Panics
+/// With the field and the limit, if it does not.
+#[track_caller]
+pub fn assert_accepted<T: LlmOutput>(dialect: Dialect) {
+    if let Some(problem) = T::schema_for(dialect).problem() {
+        panic!("{dialect:?} does not accept the schema: {problem}");
+    }
+}
+
+/// Asserts that the type has no breaking change from `saved`, the JSON of an earlier [`LlmOutput::schema`] or of
+/// its [`Dialect::Standard`] schema.
+///
+/// # Panics
+/// With every change, if one of them breaks old readers or old data.
+#[track_caller]
+pub fn assert_compatible<T: LlmOutput>(saved: &str) {
+    let dialect = if saved.contains("\"$schema\"") { Dialect::Standard } else { Dialect::OpenAi };
+    match diff(saved, T::schema_for(dialect).as_json()) {
+        Ok(diff) => assert!(!diff.is_breaking(), "the schema has breaking changes:\n{diff}"),
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// The JSON that a model would write for `value`.
+///
+/// # Errors
+/// If the value breaks a constraint, or serde cannot write it as JSON.
+pub fn wire_json<T: LlmOutput + serde::Serialize>(value: &T) -> Result<String, Violations> {
+    crate::output::to_wire(value)
+}

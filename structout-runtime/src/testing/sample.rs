@@ -1,0 +1,204 @@
+//! Seeded valid values of a type.
+
+use fastrand::Rng;
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+use crate::LlmOutput;
+use crate::output::contract;
+use crate::schema::wire::{Form, Node, Role, Wire};
+use crate::shape::{Limit, Num, TextForm, Value};
+
+const TRIES: usize = 1000;
+/// Below this depth, samples take the shortest way out of a recursive type.
+const SOFT_DEPTH: usize = 10;
+const HARD_DEPTH: usize = 60;
+
+/// A valid value, and the reply that gives it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sample<T> {
+    /// The value.
+    pub value: T,
+    /// Its wire form.
+    pub json: String,
+}
+
+/// An endless, repeatable series of values that pass every constraint and rule.
+///
+/// # Panics
+/// If a thousand random values in a row are rejected, which a very narrow rule can cause.
+pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
+    let wire = &contract::<T>().wire;
+    let (root, mut sampler) = (wire.wrapped_root(), Sampler { wire, rng: Rng::with_seed(seed) });
+    std::iter::repeat_with(move || {
+        let mut rejection = None;
+        for _ in 0..TRIES {
+            let json = sampler.node(&root, 0).to_wire();
+            match T::parser().exact(true).parse(&json) {
+                Ok(parsed) => return Sample { value: parsed.value, json },
+                Err(violations) => rejection = Some(violations),
+            }
+        }
+        panic!(
+            "no valid `{}` in {TRIES} tries; the last was rejected: {}",
+            wire.name,
+            rejection.map(|why| why.to_string()).unwrap_or_default()
+        )
+    })
+}
+
+struct Sampler<'a> {
+    wire: &'a Wire,
+    rng: Rng,
+}
+
+impl Sampler<'_> {
+    fn node(&mut self, node: &Node, depth: usize) -> Value {
+        let deep = depth > SOFT_DEPTH;
+        if let Some(option) = node.options().and_then(|options| self.rng.choice(options)) {
+            return Value::text(option);
+        }
+        match &node.form {
+            _ if depth > HARD_DEPTH => Value::Null,
+            Form::Null | Form::Choice(_) => Value::Null,
+            Form::Bool => Value::Bool(self.rng.bool()),
+            &Form::Int { min, max, .. } => self.int(node, min, max),
+            &Form::Float { single } => self.float(node, single),
+            Form::Text(form) => Value::Text(self.text(node, form)),
+            Form::Json => Value::Json(Box::new(
+                serde_json::json!({ "count": self.rng.u8(..), "flags": [self.rng.bool(), null] }),
+            )),
+            Form::Nullable(_) if deep || self.rng.u8(..4) == 0 => Value::Null,
+            Form::Nullable(inner) => self.node(inner, depth + 1),
+            Form::List { item, .. } => Value::List(
+                (0..self.length(node, if deep { 0 } else { 3 }))
+                    .map(|_| self.node(item, depth + 1))
+                    .collect(),
+            ),
+            Form::Tuple(items) => Value::Tuple(items.iter().map(|item| self.node(item, depth + 1)).collect()),
+            Form::Map { key, value, .. } => {
+                let length = self.length(node, if deep { 0 } else { 3 });
+                Value::Map(
+                    (0..length).map(|_| (self.node(key, depth + 1), self.node(value, depth + 1))).collect(),
+                )
+            }
+            Form::Object(object) => {
+                let member = |prop: &crate::schema::wire::Prop| {
+                    let defaulted = prop.role == Role::Defaulted && self.rng.u8(..4) == 0;
+                    (prop.name.into(), if defaulted { Value::Null } else { self.node(&prop.node, depth + 1) })
+                };
+                Value::Object(object.props.iter().map(member).collect())
+            }
+            Form::Union(parts) => {
+                let recurses = |part: &&Node| {
+                    self.wire
+                        .reachable(part, |_| true)
+                        .iter()
+                        .zip(&self.wire.defs)
+                        .any(|(met, def)| *met && def.recursive)
+                };
+                let exit = parts.iter().find(|part| deep && !recurses(part));
+                exit.or_else(|| self.rng.choice(parts)).map_or(Value::Null, |part| self.node(part, depth + 1))
+            }
+            Form::Ref(def) => self.node(&self.wire.defs[*def].node, depth + 1),
+        }
+    }
+
+    fn length(&mut self, node: &Node, spread: u64) -> u64 {
+        let min = node
+            .limits()
+            .filter_map(|limit| if let Limit::MinLength(min) = limit { Some(*min) } else { None })
+            .max()
+            .unwrap_or(0);
+        let max = node
+            .limits()
+            .filter_map(|limit| if let Limit::MaxLength(max) = limit { Some(*max) } else { None })
+            .min()
+            .unwrap_or(u64::MAX);
+        self.rng.u64(min..=max.clamp(min, min.saturating_add(spread)))
+    }
+
+    fn int(&mut self, node: &Node, mut min: i128, mut max: i128) -> Value {
+        for limit in node.limits() {
+            match limit {
+                Limit::OneOfInts(options) => {
+                    return Value::int(self.rng.choice(*options).copied().unwrap_or(min));
+                }
+                Limit::Min(Num::Int(bound)) | Limit::Above(Num::Int(bound)) => min = min.max(*bound),
+                Limit::Max(Num::Int(bound)) | Limit::Below(Num::Int(bound)) => max = max.min(*bound),
+                _ => {}
+            }
+        }
+        let max = max.max(min);
+        let choices = [
+            min,
+            max,
+            self.rng.i128(min..=max),
+            self.rng.i128(-100..=100).clamp(min, max),
+            self.rng.i128(0..=20).clamp(min, max),
+        ];
+        Value::int(choices[self.rng.usize(..choices.len())])
+    }
+
+    fn float(&mut self, node: &Node, single: bool) -> Value {
+        let (mut min, mut max) = (None, None);
+        for limit in node.limits() {
+            match limit {
+                Limit::Min(bound) | Limit::Above(bound) => min = Some(bound.as_f64()),
+                Limit::Max(bound) | Limit::Below(bound) => max = Some(bound.as_f64()),
+                _ => {}
+            }
+        }
+        let min = min.unwrap_or(max.unwrap_or(1000.0) - 2000.0);
+        let share = f64::from(self.rng.u16(0..=1024)) / 1024.0;
+        let float = min * (1.0 - share) + max.unwrap_or(min + 2000.0) * share;
+        Value::Number(if single { Num::Single(float as f32) } else { Num::Float(float) })
+    }
+
+    fn text(&mut self, node: &Node, form: &TextForm) -> String {
+        const LETTERS: [char; 12] = ['a', 'e', 'k', 'n', 'o', 's', 'T', '7', ' ', '"', 'é', '雪'];
+        let word = |rng: &mut Rng| std::iter::repeat_with(|| rng.lowercase()).take(5).collect::<String>();
+        let special = node.limits().find_map(|limit| match limit {
+            Limit::Email => Some(format!("{}@example.com", word(&mut self.rng))),
+            Limit::Url(hosts) => Some(format!(
+                "https://{}/{}",
+                self.rng.choice(*hosts).unwrap_or(&"example.com"),
+                word(&mut self.rng)
+            )),
+            Limit::AnyUrl => Some(format!("https://example.com/{}", word(&mut self.rng))),
+            Limit::Pattern(pattern) if form.samples.is_empty() => {
+                let mut text = String::new();
+                self.matching(&regex_syntax::parse(pattern().source()).ok()?, &mut text);
+                Some(text)
+            }
+            _ => None,
+        });
+        special.or_else(|| self.rng.choice(form.samples).map(|sample| (*sample).to_owned())).unwrap_or_else(
+            || (0..self.length(node, 12)).map(|_| LETTERS[self.rng.usize(..LETTERS.len())]).collect(),
+        )
+    }
+
+    fn matching(&mut self, hir: &Hir, text: &mut String) {
+        match hir.kind() {
+            HirKind::Literal(literal) => text.push_str(&String::from_utf8_lossy(&literal.0)),
+            HirKind::Class(Class::Unicode(class)) => {
+                let printable: Vec<_> = (' '..='~')
+                    .filter(|c| class.iter().any(|range| (range.start()..=range.end()).contains(c)))
+                    .collect();
+                text.extend(
+                    self.rng.choice(printable).or_else(|| class.iter().next().map(|range| range.start())),
+                );
+            }
+            HirKind::Repetition(repetition) => {
+                let max = repetition.max.unwrap_or(u32::MAX).min(repetition.min.saturating_add(6));
+                (0..self.rng.u32(repetition.min..=max)).for_each(|_| self.matching(&repetition.sub, text));
+            }
+            HirKind::Capture(capture) => self.matching(&capture.sub, text),
+            HirKind::Concat(parts) => parts.iter().for_each(|part| self.matching(part, text)),
+            HirKind::Alternation(parts) => {
+                self.rng.choice(parts).into_iter().for_each(|part| self.matching(part, text))
+            }
+            HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => {}
+        }
+    }
+}

@@ -1,0 +1,103 @@
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::Client;
+use crate::model::{BoxFuture, Delta, Failure, Model, Profile, Reply, Request, Sink};
+
+type Script = dyn Fn(&Request) -> Result<Reply, Failure> + Send + Sync;
+
+/// A model that answers from a script and keeps the requests. Clones share both.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// use structout_runtime::testing::Scripted;
+///
+/// let model = Scripted::texts([r#"{"value": 300}"#, r#"{"value": 30}"#]);
+/// assert_eq!(model.client().extract::<u8>("thirty").await.unwrap(), 30);
+/// assert_eq!(model.requests().len(), 2);
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Scripted {
+    profile: Profile,
+    script: Arc<Script>,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Scripted {
+    /// Gives these replies and failures in order. A request past the end is a `Config` error.
+    pub fn new(script: impl IntoIterator<Item = Result<Reply, Failure>>) -> Self {
+        let script = Mutex::new(VecDeque::from_iter(script));
+        Self::from_fn(move |_| {
+            let next = script.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
+            next.unwrap_or_else(|| {
+                Err(Failure::config("the script has no reply left for this request; add one"))
+            })
+        })
+    }
+
+    /// Gives these texts in order.
+    pub fn texts(texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::new(texts.into_iter().map(|text| Ok(Reply::text(text))))
+    }
+
+    /// Answers each request with a function of it.
+    pub fn from_fn(script: impl Fn(&Request) -> Result<Reply, Failure> + Send + Sync + 'static) -> Self {
+        let profile = Profile { images: true, pdfs: true, ..Profile::new("scripted", "model") };
+        Self { profile, script: Arc::new(script), requests: Arc::default() }
+    }
+
+    /// Claims another name or other abilities. By default it is `scripted:model`, and can do everything.
+    pub fn with_profile(self, profile: Profile) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// A client for this model.
+    pub fn client(&self) -> Client {
+        Client::from_model(self.clone())
+    }
+
+    /// The requests so far.
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+/// Passes a reply to a sink four characters at a time.
+pub(super) fn trickle(reply: &Reply, sink: Sink<'_>) {
+    fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+        std::iter::from_fn(move || {
+            let piece;
+            (piece, text) = text.split_at(text.char_indices().nth(4).map_or(text.len(), |(at, _)| at));
+            Some(piece).filter(|piece| !piece.is_empty())
+        })
+    }
+    pieces(&reply.turn.text).for_each(|text| sink(Delta::Text(text)));
+    for (index, call) in reply.turn.calls.iter().enumerate() {
+        pieces(&call.arguments).for_each(|text| sink(Delta::Arguments { index, name: &call.name, text }));
+    }
+}
+
+impl Model for Scripted {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        sink: Option<Sink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(async move {
+            self.requests.lock().unwrap_or_else(PoisonError::into_inner).push(request.clone());
+            (self.script)(request).inspect(|reply| sink.into_iter().for_each(|sink| trickle(reply, sink)))
+        })
+    }
+}
+
+impl std::fmt::Debug for Scripted {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Scripted").field("profile", &self.profile).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,64 @@
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+/// Who a run acts for. It comes from the application, and the model never sees it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[must_use]
+pub struct Caller {
+    id: String,
+    scope: Option<String>,
+    roles: BTreeSet<String>,
+}
+
+impl Caller {
+    /// A caller with no roles, whose scope is its id.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: id.into(), ..Self::default() }
+    }
+
+    /// Within what equal writes count as one, such as a tenant or a conversation.
+    pub fn scope(mut self, scope: impl Into<String>) -> Self {
+        self.scope = Some(scope.into());
+        self
+    }
+
+    /// Adds a role for authorizers to look at.
+    pub fn role(mut self, role: impl Into<String>) -> Self {
+        self.roles.insert(role.into());
+        self
+    }
+
+    /// The caller's id. It is empty if the run was given no caller.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Whether the caller has this role.
+    pub fn has_role(&self, role: &str) -> bool {
+        self.roles.contains(role)
+    }
+
+    pub(super) fn key_scope(&self) -> &str {
+        self.scope.as_ref().unwrap_or(&self.id)
+    }
+}
+
+/// What a write is told besides its arguments.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub(super) key: String,
+    pub(super) caller: Caller,
+}
+
+impl Call {
+    /// The same for every repeat of one intent, whatever id the model gives the call.
+    pub fn idempotency_key(&self) -> &str {
+        &self.key
+    }
+
+    /// Who the run acts for.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+}

@@ -1,0 +1,235 @@
+//! Typed tools and their policies. The model proposes a call; the application decides whether it runs.
+
+mod caller;
+mod record;
+pub(crate) mod turn;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use caller::{Call, Caller};
+pub use record::{ToolRecord, ToolStatus};
+use serde::Serialize;
+
+use crate::decode::Reading;
+use crate::model::BoxFuture;
+use crate::output::contract;
+use crate::schema::{Contract, Dialect, ToolDefinition};
+use crate::{LlmOutput, Violation};
+
+type Work = BoxFuture<'static, Result<String, ToolError>>;
+type Policy<A, R> = Option<Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>>;
+
+/// A function that a model may call. Its name, description, schema and argument checks come from `A`.
+#[must_use]
+pub struct Tool<A> {
+    traits: Traits,
+    body: Arc<dyn Fn(A, Call) -> Work + Send + Sync>,
+    authorize: Policy<A, Result<(), String>>,
+    needs_approval: Policy<A, bool>,
+    key: Policy<A, String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Traits {
+    contract: &'static Contract,
+    description: Option<String>,
+    timeout: Duration,
+    max_result_bytes: usize,
+    writes: bool,
+}
+
+impl<A: LlmOutput + Send> Tool<A> {
+    /// A lookup, which may run any number of times. A result that is a string goes to the model as it is, and
+    /// any other as JSON.
+    pub fn new<R, F>(body: impl Fn(A) -> F + Send + Sync + 'static) -> Self
+    where
+        R: Serialize,
+        F: Future<Output = Result<R, ToolError>> + Send + 'static,
+    {
+        let mut tool = Self::write(move |arguments, _| body(arguments));
+        tool.traits.writes = false;
+        tool
+    }
+
+    /// A side effect. Within a run, a repeat gets the first result. Across runs, pass
+    /// [`Call::idempotency_key`] to the outbox or to the service that acts.
+    pub fn write<R, F>(body: impl Fn(A, Call) -> F + Send + Sync + 'static) -> Self
+    where
+        R: Serialize,
+        F: Future<Output = Result<R, ToolError>> + Send + 'static,
+    {
+        let traits = Traits {
+            contract: contract::<A>(),
+            description: None,
+            timeout: Duration::from_secs(60),
+            max_result_bytes: 64 << 10,
+            writes: true,
+        };
+        let body = move |arguments, call| -> Work {
+            let work = body(arguments, call);
+            Box::pin(async move {
+                let json = serde_json::to_string(&work.await?)
+                    .map_err(|error| ToolError::fatal(format!("its result is not JSON: {error}")))?;
+                Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
+            })
+        };
+        Self { traits, body: Arc::new(body), authorize: None, needs_approval: None, key: None }
+    }
+
+    /// Replaces the description that `A`'s doc comment gives.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.traits.description = Some(description.into());
+        self
+    }
+
+    /// How long one call may take. The default is 60 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.traits.timeout = timeout;
+        self
+    }
+
+    /// How much of a result the model gets. The rest is cut, and the cut is marked. The default is 64 KiB.
+    pub fn max_result_bytes(mut self, bytes: usize) -> Self {
+        self.traits.max_result_bytes = bytes;
+        self
+    }
+
+    /// Decides whether this caller may make this call. An `Err` ends the run as `Refused`, and no call of that
+    /// turn runs.
+    pub fn authorize(
+        mut self,
+        authorize: impl Fn(&Caller, &A) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.authorize = Some(Arc::new(authorize));
+        self
+    }
+
+    /// Says which calls wait for a person. Such a call ends the run as `Paused`, with a
+    /// [`Checkpoint`](crate::Checkpoint).
+    pub fn needs_approval(mut self, needs: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
+        self.needs_approval = Some(Arc::new(move |_, arguments| needs(arguments)));
+        self
+    }
+
+    /// Names the business intent, such as `refund/A-102`, and makes the tool a write. The default key of a
+    /// write is a hash of the caller's scope, the tool's name and the canonical arguments.
+    pub fn idempotency_key(mut self, key: impl Fn(&Caller, &A) -> String + Send + Sync + 'static) -> Self {
+        self.traits.writes = true;
+        self.key = Some(Arc::new(key));
+        self
+    }
+}
+
+impl<A> Clone for Tool<A> {
+    fn clone(&self) -> Self {
+        let Self { traits, body, authorize, needs_approval, key } = self;
+        Self {
+            traits: traits.clone(),
+            body: body.clone(),
+            authorize: authorize.clone(),
+            needs_approval: needs_approval.clone(),
+            key: key.clone(),
+        }
+    }
+}
+
+impl<A> fmt::Debug for Tool<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tool").field("name", &self.traits.name()).finish_non_exhaustive()
+    }
+}
+
+impl Traits {
+    pub(crate) fn name(&self) -> &str {
+        &self.contract.wire.name
+    }
+
+    pub(crate) fn flaw(&self) -> Option<&str> {
+        self.contract.wire.flaw.as_deref()
+    }
+
+    pub(crate) fn definition(&self, dialect: Dialect) -> ToolDefinition {
+        let definition = self.contract.tool(dialect);
+        self.description
+            .as_ref()
+            .map_or_else(|| definition.clone(), |description| definition.described(description))
+    }
+}
+
+/// A call whose arguments passed their checks, with what the tool's policies say of it.
+pub(crate) struct Proposal {
+    denial: Option<String>,
+    needs_approval: bool,
+    key: Option<String>,
+    start: Box<dyn FnOnce(Call) -> Work + Send>,
+}
+
+/// A tool, whatever its argument type.
+pub(crate) trait AnyTool: Send + Sync {
+    fn traits(&self) -> &Traits;
+
+    fn propose(
+        &self,
+        reading: &Reading<'_>,
+        arguments: &str,
+        caller: &Caller,
+    ) -> Result<Proposal, Vec<Violation>>;
+}
+
+impl<A: LlmOutput + Send> AnyTool for Tool<A> {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn propose(
+        &self,
+        reading: &Reading<'_>,
+        arguments: &str,
+        caller: &Caller,
+    ) -> Result<Proposal, Vec<Violation>> {
+        let decoded = reading.decode(arguments, A::__walk);
+        let Some(arguments) = decoded.value.filter(|_| decoded.violations.is_empty()) else {
+            return Err(decoded.violations);
+        };
+        let body = self.body.clone();
+        Ok(Proposal {
+            denial: self.authorize.as_ref().and_then(|authorize| authorize(caller, &arguments).err()),
+            needs_approval: self.needs_approval.as_ref().is_some_and(|needs| needs(caller, &arguments)),
+            key: self.key.as_ref().map(|key| key(caller, &arguments)),
+            start: Box::new(move |call| body(arguments, call)),
+        })
+    }
+}
+
+/// Why a tool gave no result. Any error converts into one that is not fatal, whose text the model then reads.
+#[derive(Clone, Debug)]
+pub struct ToolError {
+    message: String,
+    fatal: bool,
+}
+
+impl ToolError {
+    /// An error that goes back to the model as the call's result.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), fatal: false }
+    }
+
+    /// An error that ends the run as `CheckFailed`.
+    pub fn fatal(message: impl Into<String>) -> Self {
+        Self { message: message.into(), fatal: true }
+    }
+}
+
+impl<E: std::error::Error> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+impl fmt::Display for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}

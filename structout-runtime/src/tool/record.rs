@@ -1,0 +1,83 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ToolCall, ToolResult};
+
+/// One tool call and what came of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolRecord {
+    /// The call's id.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// The arguments as the model wrote them. For a `Pending` call, the checked arguments that would be run.
+    pub arguments: String,
+    /// What came of it.
+    pub status: ToolStatus,
+    /// What the model is told.
+    pub result: String,
+    /// The key of a write.
+    pub idempotency_key: Option<String>,
+    /// How long the tool ran.
+    pub latency: Duration,
+}
+
+/// What came of a tool call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolStatus {
+    /// The tool ran and gave a result.
+    Ok,
+    /// The same write had succeeded in this run, and its result was given again.
+    Repeated,
+    /// The arguments failed their checks.
+    BadArguments,
+    /// There is no such tool.
+    Unknown,
+    /// The tool gave an error.
+    Failed,
+    /// The tool was stopped at its time limit.
+    TimedOut,
+    /// The tool panicked.
+    Panicked,
+    /// The write's key had been used with other arguments.
+    Conflict,
+    /// The authorizer said no.
+    Denied,
+    /// A person said no.
+    Rejected,
+    /// The call waits for a person.
+    Pending,
+    /// The call was not run, for a reason that its result gives.
+    Skipped,
+}
+
+impl ToolStatus {
+    /// Whether the model got the tool's own result.
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Ok | Self::Repeated)
+    }
+}
+
+impl ToolRecord {
+    pub(crate) fn new(call: &ToolCall, status: ToolStatus, result: impl Into<String>) -> Self {
+        let ToolCall { id, name, arguments } = call.clone();
+        Self {
+            id,
+            name,
+            arguments,
+            status,
+            result: result.into(),
+            idempotency_key: None,
+            latency: Duration::ZERO,
+        }
+    }
+
+    pub(crate) fn to_result(&self) -> ToolResult {
+        let (id, name, succeeded) = (self.id.clone(), self.name.clone(), self.status.is_success());
+        ToolResult { id, name, content: self.result.clone(), is_error: !succeeded, citable: succeeded }
+    }
+}

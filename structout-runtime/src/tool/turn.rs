@@ -1,0 +1,250 @@
+//! Runs the calls of one turn: all are vetted before any starts.
+
+use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::{AnyTool, Call, Caller, Proposal, ToolRecord, ToolStatus, Traits};
+use crate::check::{Sources, list};
+use crate::decode::Reading;
+use crate::digest::sha256;
+use crate::model::{ErrorKind, Failure, ToolCall};
+
+const MAX_CALLS: usize = 64;
+
+/// The writes of a run that must not happen again, by tool and key.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Ledger(Vec<Entry>);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    canonical: String,
+    record: ToolRecord,
+}
+
+/// A person's word on a call, by its id.
+pub(crate) type Decisions = BTreeMap<String, Decision>;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Decision {
+    Approved,
+    Rejected(String),
+}
+
+pub(crate) struct Turn<'a> {
+    pub(crate) tools: &'a [Arc<dyn AnyTool>],
+    pub(crate) caller: &'a Caller,
+    pub(crate) sources: Option<&'a Sources<'a>>,
+    pub(crate) decisions: &'a Decisions,
+    pub(crate) exact: bool,
+    pub(crate) read_only: bool,
+    pub(crate) time_left: Duration,
+}
+
+/// One record for each call, in order, and why the run cannot go on.
+pub(crate) struct Settled {
+    pub(crate) records: Vec<ToolRecord>,
+    pub(crate) stop: Option<Failure>,
+}
+
+struct Slot<'a> {
+    record: ToolRecord,
+    canonical: String,
+    fate: Fate<'a>,
+}
+
+enum Fate<'a> {
+    Decided,
+    Run(&'a Traits, Proposal),
+    /// The same write as an earlier call of this turn.
+    Follows(usize),
+}
+
+fn is_same_write(a: &ToolRecord, b: &ToolRecord) -> bool {
+    a.idempotency_key.is_some() && (&a.name, &a.idempotency_key) == (&b.name, &b.idempotency_key)
+}
+
+impl Slot<'_> {
+    fn decide(mut self, status: ToolStatus, result: impl Into<String>) -> Self {
+        (self.record.status, self.record.result) = (status, result.into());
+        self
+    }
+}
+
+fn repeat(first: &ToolRecord) -> (ToolStatus, String) {
+    (if first.status == ToolStatus::Ok { ToolStatus::Repeated } else { first.status }, first.result.clone())
+}
+
+/// Why no call of the turn may start.
+fn halt(slots: &[Slot<'_>]) -> Option<Failure> {
+    let first = |status| slots.iter().map(|slot| &slot.record).find(|record| record.status == status);
+    let denial = first(ToolStatus::Denied).map(|record| {
+        Failure::new(
+            ErrorKind::Refused,
+            format!("the call to `{}` was denied: {}", record.name, record.result),
+        )
+    });
+    denial.or_else(|| {
+        let name = &first(ToolStatus::Pending)?.name;
+        Some(Failure::new(
+            ErrorKind::Paused,
+            format!("the call to `{name}` needs approval; decide in the checkpoint and resume"),
+        ))
+    })
+}
+
+impl<'a> Turn<'a> {
+    pub(crate) async fn run(self, calls: &[ToolCall], ledger: &mut Ledger) -> Settled {
+        let mut slots = Vec::new();
+        for call in calls {
+            slots.push(self.vet(call, &slots, ledger));
+        }
+        let stop = halt(&slots);
+        if stop.is_some() {
+            return Settled { records: slots.into_iter().map(|slot| slot.record).collect(), stop };
+        }
+        let mut settled = Settled { records: Vec::new(), stop: None };
+        for (mut slot, fatal) in join_all(slots.into_iter().map(|slot| self.execute(slot))).await {
+            if let Fate::Follows(first) = slot.fate {
+                (slot.record.status, slot.record.result) = repeat(&settled.records[first]);
+            }
+            // After a time-out or a panic the write may have happened. After an error it may be tried again.
+            let is_final = matches!(
+                slot.record.status,
+                ToolStatus::Ok | ToolStatus::TimedOut | ToolStatus::Panicked | ToolStatus::Rejected
+            );
+            if is_final && slot.record.idempotency_key.is_some() {
+                ledger.0.push(Entry { canonical: slot.canonical, record: slot.record.clone() });
+            }
+            settled.stop = settled.stop.or(fatal);
+            settled.records.push(slot.record);
+        }
+        settled
+    }
+
+    fn vet(&self, call: &ToolCall, earlier: &[Slot<'_>], ledger: &Ledger) -> Slot<'a> {
+        let record = ToolRecord::new(call, ToolStatus::Skipped, "Not run, because the turn was stopped.");
+        let mut slot = Slot { record, canonical: String::new(), fate: Fate::Decided };
+        if earlier.len() >= MAX_CALLS {
+            return slot
+                .decide(ToolStatus::Skipped, format!("Not run: a turn may make at most {MAX_CALLS} calls."));
+        }
+        let Some(tool) = self.tools.iter().find(|tool| tool.traits().name() == call.name) else {
+            let names: Vec<_> = self.tools.iter().map(|tool| tool.traits().name()).collect();
+            return slot.decide(
+                ToolStatus::Unknown,
+                format!("There is no such tool. The tools are: {}.", names.join(", ")),
+            );
+        };
+        let traits = tool.traits();
+        let reading =
+            Reading { sources: self.sources, exact: self.exact, ..Reading::new(&traits.contract.wire) };
+        let mut proposal = match tool.propose(&reading, &call.arguments, self.caller) {
+            Ok(proposal) => proposal,
+            Err(violations) => {
+                return slot.decide(
+                    ToolStatus::BadArguments,
+                    format!("The arguments are not valid:\n- {}", list(&violations, "\n- ")),
+                );
+            }
+        };
+        if let Some(denial) = proposal.denial {
+            return slot.decide(ToolStatus::Denied, denial);
+        }
+        if self.read_only && (traits.writes || proposal.needs_approval) {
+            return slot.decide(
+                ToolStatus::Skipped,
+                "Not run: side effects are off. Answer as if it had been requested.",
+            );
+        }
+        if traits.writes || proposal.needs_approval {
+            let mut plain =
+                reading.align(&call.arguments).value.map(|value| value.to_plain(false)).unwrap_or_default();
+            plain.sort_all_objects();
+            slot.canonical = plain.to_string();
+        }
+        if traits.writes {
+            let derived = || sha256([self.caller.key_scope(), &call.name, &slot.canonical]);
+            slot.record.idempotency_key = Some(proposal.key.take().unwrap_or_else(derived));
+        }
+        let past = ledger.0.iter().find(|entry| is_same_write(&entry.record, &slot.record));
+        let twin = earlier.iter().position(|other| {
+            other.record.status != ToolStatus::Conflict && is_same_write(&other.record, &slot.record)
+        });
+        let first = past.map(|entry| &entry.canonical).or(twin.map(|at| &earlier[at].canonical));
+        match (past, twin, self.decisions.get(&call.id)) {
+            _ if first.is_some_and(|first| *first != slot.canonical) => slot.decide(
+                ToolStatus::Conflict,
+                "Not run: this action was already requested with other arguments.",
+            ),
+            (Some(entry), ..) => {
+                let (status, result) = repeat(&entry.record);
+                slot.decide(status, result)
+            }
+            (_, Some(twin), _) => Slot { fate: Fate::Follows(twin), ..slot },
+            (.., Some(Decision::Rejected(reason))) => {
+                slot.decide(ToolStatus::Rejected, format!("A person rejected this call: {reason}"))
+            }
+            (.., None) if proposal.needs_approval => {
+                slot.record.arguments.clone_from(&slot.canonical);
+                slot.decide(ToolStatus::Pending, "")
+            }
+            _ => Slot { fate: Fate::Run(traits, proposal), ..slot },
+        }
+    }
+
+    async fn execute(&self, mut slot: Slot<'a>) -> (Slot<'a>, Option<Failure>) {
+        let (traits, proposal) = match std::mem::replace(&mut slot.fate, Fate::Decided) {
+            Fate::Run(traits, proposal) => (traits, proposal),
+            fate => return (Slot { fate, ..slot }, None),
+        };
+        let call = Call {
+            key: slot.record.idempotency_key.clone().unwrap_or_default(),
+            caller: self.caller.clone(),
+        };
+        let span = tracing::info_span!(
+            "execute_tool",
+            otel.name = format!("execute_tool {}", traits.name()),
+            gen_ai.operation.name = "execute_tool",
+            gen_ai.tool.name = traits.name(),
+            gen_ai.tool.call.id = slot.record.id,
+        );
+        let work =
+            AssertUnwindSafe(async move { (proposal.start)(call).await }).catch_unwind().instrument(span);
+        let (started, mut fatal) = (Instant::now(), None);
+        let unknown =
+            if traits.writes { " It may have taken effect, and will not be run again." } else { "" };
+        let (status, result) = match tokio::time::timeout(traits.timeout.min(self.time_left), work).await {
+            Ok(Ok(Ok(result))) => (ToolStatus::Ok, result),
+            Ok(Ok(Err(error))) => {
+                fatal = error.fatal.then(|| {
+                    Failure::new(
+                        ErrorKind::CheckFailed,
+                        format!("the tool `{}` failed: {error}", traits.name()),
+                    )
+                });
+                (ToolStatus::Failed, format!("The tool failed: {error}"))
+            }
+            Ok(Err(_)) => (ToolStatus::Panicked, format!("The tool crashed.{unknown}")),
+            Err(_) => (ToolStatus::TimedOut, format!("The tool timed out.{unknown}")),
+        };
+        slot.record.latency = started.elapsed();
+        (slot.decide(status, capped(result, traits.max_result_bytes)), fatal)
+    }
+}
+
+fn capped(result: String, limit: usize) -> String {
+    if result.len() <= limit {
+        return result;
+    }
+    let kept = (0..=limit).rev().find_map(|end| result.get(..end)).unwrap_or_default();
+    format!("{kept}\n[cut: {} more bytes]", result.len() - kept.len())
+}
