@@ -1,0 +1,83 @@
+//! Where downloads and conversions are kept, and how they get there whole or not at all.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::{Explain, Wanted};
+use crate::model::Failure;
+
+const LOCK_POLL: Duration = Duration::from_millis(200);
+
+/// An empty variable counts as unset.
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub(super) fn home() -> Result<PathBuf, Failure> {
+    let caches = || {
+        variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    };
+    variable("HF_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(caches()?.join("huggingface")))
+        .ok_or_else(|| Failure::config("there is no home folder to keep models in; set HF_HOME"))
+}
+
+pub(super) fn downloads() -> Result<PathBuf, Failure> {
+    folder("HF_HUB_CACHE", "hub")
+}
+
+/// Hugging Face sets `assets` aside for what libraries derive from its files.
+pub(super) fn conversions() -> Result<PathBuf, Failure> {
+    Ok(folder("HF_ASSETS_CACHE", "assets")?.join("structout"))
+}
+
+fn folder(name: &str, default: &str) -> Result<PathBuf, Failure> {
+    match variable(name) {
+        Some(path) => Ok(path.into()),
+        None => Ok(home()?.join(default)),
+    }
+}
+
+/// Waits for the sole right to make `file`. The system takes it back from a process that dies.
+pub(super) fn lock(file: &Path, wanted: Wanted<'_>) -> Result<File, Failure> {
+    let path = file.with_extension("lock");
+    let problem = format!("cannot lock {}", path.display());
+    create_parent(&path)?;
+    let lock = File::create(&path).explain(&problem)?;
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(lock),
+            Err(TryLockError::WouldBlock) => wanted()?,
+            Err(TryLockError::Error(error)) => return Err(error).explain(&problem),
+        }
+        std::thread::sleep(LOCK_POLL);
+    }
+}
+
+pub(super) fn create_parent(file: &Path) -> Result<(), Failure> {
+    let Some(parent) = file.parent() else { return Ok(()) };
+    fs::create_dir_all(parent).explain(format_args!("cannot create {}", parent.display()))
+}
+
+/// Gives a finished file its real name.
+pub(super) fn publish(file: File, part: &Path, path: &Path) -> Result<(), Failure> {
+    let problem = format!("cannot write {}", path.display());
+    file.sync_all().explain(&problem)?;
+    drop(file);
+    create_parent(path)?;
+    fs::rename(part, path).explain(&problem)
+}
+
+/// A bar on standard error, drawn only if that is a terminal.
+pub(super) fn progress(message: &'static str, bytes: u64) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left");
+    ProgressBar::new(bytes)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_message(message)
+        .with_finish(ProgressFinish::AndClear)
+}

@@ -1,0 +1,176 @@
+//! A loaded model, and the loop that writes one reply. Everything here blocks.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+use std::sync::Arc;
+
+use candle_core::quantized::gguf_file::Content;
+use llguidance::api::TopLevelGrammar;
+use llguidance::toktrie::{TokEnv, TokenizerEnv};
+use llguidance::{Matcher, ParserFactory};
+
+use super::calls::{Choices, Draft, Piece};
+use super::checkpoint::{self, Chat};
+use super::llama::{self, Llama};
+use super::sample::Sampler;
+use super::template::{self, Template};
+use super::vocabulary::Vocabulary;
+use super::{Explain, Wanted, grammar};
+use crate::model::{ErrorKind, Failure, Finish, Reply, Request, Usage};
+
+/// Ends a reply that loops, when the caller set no cap.
+const DEFAULT_MAX_TOKENS: u32 = 2048;
+/// The most tokens in one pass. It bounds the attention scores' memory and the time to notice a dropped future.
+const PASS_TOKENS: usize = 64;
+/// llguidance's default limits are for schemas alone. A context's worth of quotable text takes more.
+const GRAMMAR_FUEL: u64 = 50_000_000;
+const STEP_FUEL: u64 = 5_000_000;
+
+pub(super) struct Engine {
+    llama: Llama,
+    vocabulary: Arc<Vocabulary>,
+    template: Template,
+    parsers: ParserFactory,
+}
+
+impl Engine {
+    pub(super) fn load(path: &Path, wanted: Wanted<'_>) -> Result<Self, Failure> {
+        let problem = format!("cannot read {} as a GGUF model", path.display());
+        let file = File::open(path).explain(&problem)?;
+        let content = Content::read(&mut BufReader::new(&file)).explain(&problem)?;
+        if let Some(difference) = llama::difference(&content) {
+            return Err(checkpoint::unsupported(&difference));
+        }
+        let mut vocabulary = Vocabulary::load(&content, path)?;
+        let source = match content.metadata.get(template::KEY) {
+            Some(source) => source.to_string().explain(&problem)?.clone(),
+            None => Chat::read(path.parent().unwrap_or(path))?.template.ok_or_else(template::missing)?,
+        };
+        let template = Template::new(source, &mut vocabulary)?;
+        let vocabulary = Arc::new(vocabulary);
+
+        let tokens: TokEnv = vocabulary.clone();
+        let mut parsers = ParserFactory::new_simple(&tokens).explain(&problem)?;
+        let limits = parsers.quiet().limits_mut();
+        limits.initial_lexer_fuel = GRAMMAR_FUEL;
+        limits.step_lexer_fuel = STEP_FUEL;
+        // Verbose errors hold the grammar and the reply, and so users' text.
+        limits.verbose_errors = false;
+        Ok(Self {
+            llama: Llama::load(&content, &file, wanted).explain(&problem)?,
+            vocabulary,
+            template,
+            parsers,
+        })
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        request: &Request,
+        emit: &dyn Fn(Piece) -> Result<(), Failure>,
+        wanted: Wanted<'_>,
+    ) -> Result<Reply, Failure> {
+        let (prompt, syntax) = self.template.prompt(request, &self.vocabulary)?;
+        let prompt = self.encode(&prompt)?;
+        let choices = Choices::new(request, syntax)?;
+        let mut matcher = self.matcher(grammar::grammar(request, &choices)?)?;
+        let mut sampler = Sampler::new(request.temperature)?;
+        let cap = (request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize)
+            .min(self.llama.context - prompt.len());
+
+        // The last token is read even if it is cached, because its logits are not.
+        let cached = self.llama.keep_prefix(prompt.split_last().map_or(&[][..], |(_, before)| before));
+        let mut unread = prompt[cached..].to_vec();
+        let mut usage = Usage { cached_tokens: cached as u64, ..Usage::new(prompt.len() as u64, 0) };
+        let mut draft = Draft::new(&choices);
+        let finish = loop {
+            let room = cap - usage.output_tokens as usize;
+            if matcher.is_error() {
+                return Err(stuck(&matcher, usage));
+            } else if matcher.is_stopped() {
+                break Finish::Stop;
+            } else if room == 0 {
+                break Finish::Length;
+            }
+            // Tokens that the grammar forces need no logits. They are read with the next pass, if there is one.
+            let mut tokens = matcher.compute_ff_tokens();
+            tokens.truncate(room);
+            if tokens.is_empty() {
+                let allowed = matcher.compute_mask().map_err(|_| stuck(&matcher, usage))?;
+                let logits = self.read(&std::mem::take(&mut unread), wanted)?;
+                let token = sampler.pick(&logits, &allowed).ok_or("it has tokens that the model lacks");
+                tokens.push(token.explain("the tokenizer is not this model's")?);
+            }
+            usage.output_tokens += tokens.len() as u64;
+            let trie = self.vocabulary.tok_trie();
+            if tokens.iter().any(|token| trie.eos_tokens().contains(token)) {
+                break Finish::Stop;
+            }
+            matcher.consume_tokens(&tokens).map_err(|_| stuck(&matcher, usage))?;
+            draft.bytes.extend(tokens.iter().flat_map(|token| trie.token(*token)));
+            if draft.bytes.len() > request.max_reply_bytes {
+                let message = format!("the reply is over the limit of {} bytes", request.max_reply_bytes);
+                return Err(Failure { usage, ..Failure::new(ErrorKind::TooLarge, message) });
+            }
+            draft.piece(false).map_or(Ok(()), emit)?;
+            unread.extend(tokens);
+        };
+        draft.piece(true).map_or(Ok(()), emit)?;
+        Ok(Reply { turn: draft.finish(), finish, usage, ..Reply::default() })
+    }
+
+    /// The prompt's tokens, which leave room for at least one more.
+    fn encode(&self, prompt: &str) -> Result<Vec<u32>, Failure> {
+        let context = self.llama.context;
+        let too_long = |size: String| {
+            let message = format!(
+                "the prompt has {size}, which leaves no room in the model's context of {context} tokens"
+            );
+            Failure::new(ErrorKind::TooLarge, message)
+        };
+        // Tokenizing megabytes takes seconds and much memory, so what cannot fit is refused first.
+        if prompt.len() / self.vocabulary.tok_trie().max_token_len().max(1) > context {
+            return Err(too_long(format!("{} bytes", prompt.len())));
+        }
+        let tokens = self.vocabulary.encode_prompt(prompt)?;
+        if tokens.len() >= context { Err(too_long(format!("{} tokens", tokens.len()))) } else { Ok(tokens) }
+    }
+
+    fn matcher(&self, grammar: String) -> Result<Matcher, Failure> {
+        let matcher = Matcher::new(self.parsers.create_parser(TopLevelGrammar::from_lark(grammar)));
+        match matcher.get_error() {
+            Some(error) => Err(first_line(&error)).explain("the local model cannot enforce the schema"),
+            None => Ok(matcher),
+        }
+    }
+
+    /// Feeds `tokens` to the model, and returns the logits of the token after them.
+    fn read(&mut self, tokens: &[u32], wanted: Wanted<'_>) -> Result<Vec<f32>, Failure> {
+        let problem = "the local model failed";
+        let mut state = None;
+        for pass in tokens.chunks(PASS_TOKENS) {
+            wanted()?;
+            state = Some(self.llama.feed(pass).explain(problem)?);
+        }
+        self.llama.logits(&state.ok_or("its chat template wrote nothing").explain(problem)?).explain(problem)
+    }
+}
+
+/// The lines after the first can show the grammar, which holds users' text.
+fn first_line(error: &str) -> &str {
+    error.lines().next().unwrap_or_default()
+}
+
+fn stuck(matcher: &Matcher, usage: Usage) -> Failure {
+    let error = matcher.get_error().unwrap_or_default();
+    let failure = if error.starts_with("NoExtension") {
+        Failure::new(
+            ErrorKind::Invalid,
+            "no reply can meet the schema: nothing in the input fits a `quoted` field",
+        )
+    } else {
+        Failure::config(format!("the local model cannot enforce the schema: {}", first_line(&error)))
+    };
+    Failure { usage, ..failure }
+}

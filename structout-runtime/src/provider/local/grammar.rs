@@ -1,0 +1,146 @@
+//! The grammar of one reply, in llguidance's Lark dialect.
+//!
+//! llguidance's own JSON Schema compiler has no place for `x-quoted`, so objects, arrays and unions are written
+//! out here, and only the other leaves are handed to it.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::calls::Choices;
+use super::{Explain, quote};
+use crate::model::{Failure, Format, Request};
+use crate::schema::Schema;
+
+/// More items than any reply has room for.
+const MAX_ITEMS: u64 = 1_000_000;
+
+pub(super) fn grammar(request: &Request, choices: &Choices<'_>) -> Result<String, Failure> {
+    let mut grammar = Grammar::default();
+    let mut replies = Vec::new();
+    let syntax = &choices.syntax;
+    let open = literal(&syntax.open);
+    if choices.may_answer {
+        replies.push(match &request.format {
+            Format::Schema(schema) => grammar.schema(schema)?,
+            Format::Json => grammar.leaf(json!({"type": "object"})),
+            Format::Text if choices.tools.is_empty() => grammar.define("T", "/(?s:.+)/".into()),
+            Format::Text => grammar.define("T", format!("/(?s:.+)/ & ~({open} /(?s:.*)/)")),
+        });
+    }
+    for tool in &choices.tools {
+        let name = literal(&format!("{}{}", tool.name(), syntax.middle));
+        replies.push(format!(
+            "{open} {name} {} {}",
+            grammar.schema(tool.parameters())?,
+            literal(&syntax.close)
+        ));
+    }
+    if grammar.quotes {
+        grammar.lines.push(quote::definition(&request.sources()));
+    }
+    Ok(format!("start: {}\n{}\n", replies.join(" | "), grammar.lines.join("\n")))
+}
+
+/// Lark reads a JSON string, except that it takes no raw DEL.
+pub(super) fn literal(text: &str) -> String {
+    Value::from(text).to_string().replace('\x7f', "\\u007f")
+}
+
+#[derive(Default)]
+struct Grammar {
+    lines: Vec<String>,
+    /// The name of each body so far. Equal parts of a schema share one.
+    names: HashMap<String, String>,
+    /// The rule for each `$ref` of the schema being written.
+    references: HashMap<String, String>,
+    definitions: usize,
+    quotes: bool,
+}
+
+impl Grammar {
+    /// Names `body`: as a rule with the prefix `r`, or as a terminal with `T`.
+    fn define(&mut self, prefix: &str, body: String) -> String {
+        let lines = &mut self.lines;
+        let name = self.names.entry(body).or_insert_with_key(|body| {
+            let name = format!("{prefix}{}", lines.len());
+            lines.push(format!("{name}: {body}"));
+            name
+        });
+        name.clone()
+    }
+
+    fn schema(&mut self, schema: &Schema) -> Result<String, Failure> {
+        // Fields keep their order because llguidance turns on serde_json's `preserve_order`.
+        let root: Value = serde_json::from_str(schema.as_json()).explain("cannot read the schema")?;
+        let mut definitions = Vec::new();
+        self.references.clear();
+        for (name, node) in root["$defs"].as_object().into_iter().flatten() {
+            let rule = format!("d{}", self.definitions);
+            self.definitions += 1;
+            self.references.insert(format!("#/$defs/{name}"), rule.clone());
+            definitions.push((rule, node));
+        }
+        for (rule, node) in definitions {
+            let body = self.node(node)?;
+            self.lines.push(format!("{rule}: {body}"));
+        }
+        self.node(&root)
+    }
+
+    fn node(&mut self, node: &Value) -> Result<String, Failure> {
+        if let Some(reference) = node["$ref"].as_str() {
+            return self
+                .references
+                .get(reference)
+                .cloned()
+                .ok_or(reference)
+                .explain("the schema does not define");
+        }
+        if node["x-quoted"] == true {
+            self.quotes = true;
+            return Ok(self.define("T", quote::string(node)?));
+        }
+        let body = if let Some(branches) = node["anyOf"].as_array() {
+            branches.iter().map(|branch| self.node(branch)).collect::<Result<Vec<_>, _>>()?.join(" | ")
+        } else if let Some(properties) = node["properties"].as_object() {
+            let mut members = Vec::new();
+            for (key, value) in properties {
+                members.push(format!(
+                    r#"{} ": " {}"#,
+                    literal(&Value::from(key.as_str()).to_string()),
+                    self.node(value)?
+                ));
+            }
+            format!(r#""{{" {} "}}""#, members.join(r#" ", " "#))
+        } else if node["items"].is_object() {
+            let count = |keyword: &str| node[keyword].as_u64().map(|count| count.min(MAX_ITEMS));
+            array(&self.node(&node["items"])?, count("minItems").unwrap_or(0), count("maxItems"))
+        } else {
+            return Ok(self.leaf(node.clone()));
+        };
+        Ok(self.define("r", body))
+    }
+
+    /// With one way to space JSON, everything between two values is forced and costs no step of its own.
+    fn leaf(&mut self, mut node: Value) -> String {
+        if let Some(keywords) = node.as_object_mut() {
+            keywords.remove("description");
+            let spacing =
+                json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
+            keywords.insert("x-guidance".into(), spacing);
+        }
+        self.define("r", format!("%json {node}"))
+    }
+}
+
+fn array(item: &str, min: u64, max: Option<u64>) -> String {
+    let more = min.saturating_sub(1);
+    let items = match max {
+        Some(0) => return r#""[" "]""#.into(),
+        Some(1) => item.to_owned(),
+        Some(max) => format!(r#"{item} (", " {item}){{{more},{}}}"#, max - 1),
+        None => format!(r#"{item} (", " {item}){{{more},}}"#),
+    };
+    format!(r#""[" ({items}){} "]""#, if min == 0 { "?" } else { "" })
+}

@@ -1,0 +1,229 @@
+//! Downloads a checkpoint from the Hugging Face Hub into the cache that its other clients use.
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{DecimalBytes, ProgressBar};
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::header::{CONTENT_LENGTH, RANGE};
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
+
+use super::checkpoint::{self, Config};
+use super::{Explain, Wanted, cache};
+use crate::model::{ErrorKind, Failure};
+
+const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
+const DEFAULT_STALL_SECONDS: u64 = 60;
+const MAX_LISTING_BYTES: u64 = 16 << 20;
+const STEP_BYTES: u64 = 1 << 20;
+
+#[derive(Deserialize)]
+struct Listing {
+    sha: String,
+    siblings: Vec<Sibling>,
+}
+
+#[derive(Deserialize)]
+struct Sibling {
+    rfilename: String,
+}
+
+struct Hub<'a> {
+    client: Client,
+    endpoint: String,
+    token: Option<String>,
+    repository: &'a str,
+    root: PathBuf,
+    wanted: Wanted<'a>,
+}
+
+pub(super) fn folder_name(repository: &str) -> String {
+    format!("models--{}", repository.replace('/', "--"))
+}
+
+/// Returns the folder that holds the repository's main branch. The caller holds the repository's lock.
+pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, Failure> {
+    let hub = Hub::new(repository, wanted)?;
+    let listing = match hub.listing() {
+        Ok(listing) => listing,
+        Err(failure) => return hub.cached().ok_or(failure),
+    };
+    let names = listing.siblings.iter().map(|file| file.rfilename.as_str());
+    let names: Vec<&str> = names.filter(|name| checkpoint::is_needed(name)).collect();
+    if !names.contains(&checkpoint::CONFIG) || !names.iter().any(|name| checkpoint::is_weights(name)) {
+        return Err(Failure::config(format!("{repository} has no config.json with safetensors weights")));
+    }
+
+    // The architecture is checked before gigabytes are spent on it.
+    let snapshot = hub.snapshot(&listing.sha);
+    for (name, size) in hub.missing(&listing.sha, &[checkpoint::CONFIG])? {
+        hub.fetch(&listing.sha, name, size, &ProgressBar::hidden())?;
+    }
+    Config::read(&snapshot)?;
+
+    let missing = hub.missing(&listing.sha, &names)?;
+    if !missing.is_empty() {
+        let total = missing.iter().fold(0_u64, |total, (_, size)| total.saturating_add(*size));
+        let place = hub.root.display();
+        // A closed standard error is no reason to fail.
+        let _ = writeln!(io::stderr(), "Downloading {repository} ({}) to {place}", DecimalBytes(total));
+        let bar = cache::progress("Downloading", total);
+        for (name, size) in missing {
+            hub.fetch(&listing.sha, name, size, &bar)?;
+        }
+    }
+    let reference = hub.root.join("refs").join("main");
+    cache::create_parent(&reference)?;
+    fs::write(&reference, &listing.sha).explain(format_args!("cannot write {}", reference.display()))?;
+    Ok(snapshot)
+}
+
+impl<'a> Hub<'a> {
+    fn new(repository: &'a str, wanted: Wanted<'a>) -> Result<Self, Failure> {
+        let stall = match cache::variable("HF_HUB_DOWNLOAD_TIMEOUT") {
+            Some(seconds) => {
+                seconds.parse::<u32>().explain("HF_HUB_DOWNLOAD_TIMEOUT is not in whole seconds")?.into()
+            }
+            None => DEFAULT_STALL_SECONDS,
+        };
+        // The blocking client applies its timeout to each read, not to the whole download.
+        let client = Client::builder()
+            .user_agent(concat!("structout/", env!("CARGO_PKG_VERSION")))
+            .timeout(Duration::from_secs(stall))
+            .build()
+            .explain("cannot set up the download")?;
+        let endpoint = cache::variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into());
+        let saved_token = || fs::read_to_string(cache::home().ok()?.join("token")).ok();
+        Ok(Self {
+            client,
+            endpoint: endpoint.trim_end_matches('/').into(),
+            token: cache::variable("HF_TOKEN").or_else(saved_token).map(|token| token.trim().into()),
+            repository,
+            root: cache::downloads()?.join(folder_name(repository)),
+            wanted,
+        })
+    }
+
+    fn snapshot(&self, commit: &str) -> PathBuf {
+        self.root.join("snapshots").join(commit)
+    }
+
+    /// What an earlier download left, by this library or another.
+    fn cached(&self) -> Option<PathBuf> {
+        let commit = fs::read_to_string(self.root.join("refs").join("main")).ok()?;
+        let snapshot = self.snapshot(commit.trim());
+        checkpoint::identity(&snapshot).is_ok().then_some(snapshot)
+    }
+
+    fn listing(&self) -> Result<Listing, Failure> {
+        let path = format!("api/models/{}/revision/main", self.repository);
+        let mut body = Vec::new();
+        let response = self.send(self.request(Method::GET, &path))?;
+        response.take(MAX_LISTING_BYTES).read_to_end(&mut body).map_err(|error| self.unreachable(&error))?;
+        let problem = format!("cannot read the list of files in {}", self.repository);
+        let listing: Listing = serde_json::from_slice(&body).explain(&problem)?;
+        // The commit becomes a folder's name.
+        if listing.sha.is_empty() || !listing.sha.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(Failure::config(format!("{problem}: its commit is not a hash")));
+        }
+        Ok(listing)
+    }
+
+    /// The files that are not in the cache, with their sizes.
+    fn missing<'n>(&self, commit: &str, names: &[&'n str]) -> Result<Vec<(&'n str, u64)>, Failure> {
+        let mut missing = Vec::new();
+        for &name in names.iter().filter(|name| !self.snapshot(commit).join(name).is_file()) {
+            let response = self.send(self.file(Method::HEAD, commit, name))?;
+            let size = response
+                .headers()
+                .get(CONTENT_LENGTH)
+                .and_then(|size| size.to_str().ok()?.parse::<u64>().ok());
+            missing.push((
+                name,
+                size.ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?,
+            ));
+        }
+        Ok(missing)
+    }
+
+    /// Picks up where an interrupted download of the same commit stopped.
+    fn fetch(&self, commit: &str, name: &str, size: u64, bar: &ProgressBar) -> Result<(), Failure> {
+        let part = self.root.join("blobs").join(format!("{commit}-{name}.incomplete"));
+        let mut done =
+            fs::metadata(&part).map(|part| part.len()).ok().filter(|done| *done < size).unwrap_or(0);
+        let mut request = self.file(Method::GET, commit, name);
+        if done > 0 {
+            request = request.header(RANGE, format!("bytes={done}-"));
+        }
+        let mut response = self.send(request)?;
+        if response.status() != StatusCode::PARTIAL_CONTENT {
+            done = 0;
+        }
+        let problem = format!("cannot write {}", part.display());
+        let mut file = open_at(&part, done)?;
+        bar.inc(done);
+        let mut buffer = Vec::new();
+        while done < size {
+            (self.wanted)()?;
+            buffer.clear();
+            let read = response.by_ref().take(STEP_BYTES.min(size - done)).read_to_end(&mut buffer);
+            // What arrived before a fault is kept for the next try.
+            file.write_all(&buffer).explain(&problem)?;
+            if read.map_err(|error| self.unreachable(&error))? == 0 {
+                return Err(self.unreachable(&io::Error::from(io::ErrorKind::UnexpectedEof)));
+            }
+            done += buffer.len() as u64;
+            bar.inc(buffer.len() as u64);
+        }
+        cache::publish(file, &part, &self.snapshot(commit).join(name))
+    }
+
+    fn file(&self, method: Method, commit: &str, name: &str) -> RequestBuilder {
+        self.request(method, &format!("{}/resolve/{commit}/{name}", self.repository))
+    }
+
+    /// reqwest drops the token when a redirect leaves the hub's host.
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.client.request(method, format!("{}/{path}", self.endpoint));
+        match &self.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
+    }
+
+    fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        (self.wanted)()?;
+        let response = request.send().map_err(|error| self.unreachable(&error.without_url()))?;
+        let status = response.status().as_u16();
+        let (kind, cause) = match status {
+            200..=299 => return Ok(response),
+            // The hub answers 401 for a repository that does not exist.
+            401 | 403 | 404 => {
+                (ErrorKind::Config, "there is no such folder or repository, or it needs HF_TOKEN")
+            }
+            429 => (ErrorKind::RateLimited, "the hub is limiting requests"),
+            _ => (ErrorKind::Unavailable, "the hub failed"),
+        };
+        let mut failure = Failure::new(kind, format!("cannot download {}: {cause}", self.repository));
+        failure.status = Some(status);
+        Err(failure)
+    }
+
+    fn unreachable(&self, mut error: &dyn Error) -> Failure {
+        while let Some(cause) = error.source() {
+            error = cause;
+        }
+        Failure::new(ErrorKind::Unavailable, format!("cannot download {}: {error}", self.repository))
+    }
+}
+
+/// Opens a file to append to its first `length` bytes.
+fn open_at(path: &Path, length: u64) -> Result<File, Failure> {
+    cache::create_parent(path)?;
+    let file = if length == 0 { File::create(path) } else { File::options().append(true).open(path) };
+    file.explain(format_args!("cannot write {}", path.display()))
+}

@@ -1,0 +1,127 @@
+//! Text to tokens and back. Control tokens come only from the chat template, never from what it is filled with.
+
+use std::path::Path;
+
+use candle_core::quantized::gguf_file::Content;
+use candle_core::quantized::tokenizer::TokenizerFromGguf;
+use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
+use regex::Regex;
+use tokenizers::Tokenizer;
+
+use super::{Explain, checkpoint};
+use crate::model::Failure;
+
+pub(super) const JSON: &str = "tokenizer.huggingface.json";
+pub(super) const BOS: &str = "tokenizer.ggml.bos_token_id";
+pub(super) const EOS: &str = "tokenizer.ggml.eos_token_id";
+
+/// Goes before a control token's spelling that is to stay text, and before itself. Unicode reserves it for a
+/// program's internal use.
+const ESCAPE: &str = "\u{FDD0}";
+
+pub(super) struct Vocabulary {
+    tokenizer: Tokenizer,
+    trie: TokTrie,
+    /// Matches a control token's spelling, or [`ESCAPE`].
+    controls: Regex,
+    pub(super) bos: String,
+    pub(super) eos: String,
+}
+
+impl Vocabulary {
+    pub(super) fn load(content: &Content, file: &Path) -> Result<Self, Failure> {
+        let problem = format!("cannot read the tokenizer of {}", file.display());
+        let beside = file.with_file_name(checkpoint::TOKENIZER);
+        let json = match content.metadata.get(JSON) {
+            Some(json) => json.to_string().explain(&problem)?.clone(),
+            None if beside.is_file() => checkpoint::read_text(&beside)?,
+            None => {
+                let advice = format!("{} needs the model's tokenizer.json beside it", file.display());
+                Tokenizer::from_gguf(content).explain(advice)?.to_string(false).explain(&problem)?
+            }
+        };
+        let mut tokenizer = Tokenizer::from_bytes(&json).explain(&problem)?;
+        tokenizer.with_padding(None).with_truncation(None).explain(&problem)?;
+        // Despite its name, this makes the tokenizer read control tokens as plain text.
+        tokenizer.set_encode_special_tokens(true);
+
+        let added = tokenizer.get_added_tokens_decoder();
+        let mut controls: Vec<&str> =
+            added.values().filter(|token| token.special).map(|token| token.content.as_str()).collect();
+        controls.push(ESCAPE);
+        controls.sort_by_key(|control| std::cmp::Reverse(control.len()));
+        let controls: Vec<String> = controls.into_iter().map(regex::escape).collect();
+
+        let json: serde_json::Value = serde_json::from_str(&json).explain(&problem)?;
+        let bytes = llguidance::token_bytes_from_tokenizer_json(&json).explain(&problem)?;
+        let id =
+            |key: &str| content.metadata.get(key)?.to_u32().ok().filter(|id| (*id as usize) < bytes.len());
+        let eos = id(EOS).ok_or("it names no end-of-sequence token").explain(&problem)?;
+        Ok(Self {
+            trie: TokTrie::from(&TokRxInfo::new(bytes.len() as u32, eos), &bytes),
+            controls: Regex::new(&controls.join("|")).explain(&problem)?,
+            bos: id(BOS).and_then(|bos| tokenizer.id_to_token(bos)).unwrap_or_default(),
+            eos: tokenizer.id_to_token(eos).unwrap_or_default(),
+            tokenizer,
+        })
+    }
+
+    /// Makes the control token that `text` starts with, if any, end a reply too.
+    pub(super) fn also_stop_at(&mut self, text: &str) {
+        let control = self.controls.find(text).filter(|control| control.start() == 0);
+        let eos = self.trie.eos_token();
+        if let Some(id) = control.and_then(|control| self.tokenizer.token_to_id(control.as_str()))
+            && id != eos
+        {
+            self.trie = self.trie.with_eos_tokens(&[eos, id]);
+        }
+    }
+
+    /// The part of `text` before its first control token.
+    pub(super) fn before_control<'a>(&self, text: &'a str) -> &'a str {
+        self.controls.split(text).next().unwrap_or(text)
+    }
+
+    /// Marks `text` so that [`Self::encode_prompt`] reads all of it as text.
+    pub(super) fn escape(&self, text: &str) -> String {
+        self.controls.replace_all(text, format!("{ESCAPE}$0").as_str()).into_owned()
+    }
+
+    pub(super) fn encode_prompt(&self, prompt: &str) -> Result<Vec<u32>, Failure> {
+        let (mut tokens, mut text) = (Vec::new(), String::new());
+        let (mut done, mut after_escape) = (0, false);
+        for control in self.controls.find_iter(prompt) {
+            let escaped = after_escape && control.start() == done;
+            text.push_str(&prompt[done..control.start()]);
+            done = control.end();
+            after_escape = !escaped && control.as_str() == ESCAPE;
+            if escaped {
+                text.push_str(control.as_str());
+            } else if !after_escape {
+                tokens.extend(self.encode(&std::mem::take(&mut text))?);
+                tokens.extend(self.tokenizer.token_to_id(control.as_str()));
+            }
+        }
+        text.push_str(&prompt[done..]);
+        tokens.extend(self.encode(&text)?);
+        Ok(tokens)
+    }
+
+    fn encode(&self, text: &str) -> Result<Vec<u32>, Failure> {
+        Ok(self.tokenizer.encode_fast(text, false).explain("cannot tokenize the prompt")?.get_ids().to_vec())
+    }
+}
+
+impl TokenizerEnv for Vocabulary {
+    fn tok_trie(&self) -> &TokTrie {
+        &self.trie
+    }
+
+    /// Forced text must come out byte for byte, but some tokenizers add a space or normalize.
+    fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
+        let tokens =
+            self.trie.tokenize_with_greedy_fallback(bytes, |text| self.encode(text).unwrap_or_default());
+        let exact = tokens.iter().flat_map(|token| self.trie.token(*token)).eq(bytes);
+        if exact { tokens } else { self.trie.greedy_tokenize(bytes) }
+    }
+}
