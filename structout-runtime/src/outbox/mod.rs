@@ -1,0 +1,137 @@
+//! Side effects that outlive a crash, and that a retry does not repeat.
+//!
+//! The application records an [`Intent`] under an idempotency key. A [`Dispatcher`] delivers it to a
+//! [`Destination`] at least once, and every repeat of the intent gets the first result. The effect happens only
+//! once if the destination honours the key.
+
+mod destination;
+mod dispatcher;
+mod entry;
+mod error;
+mod intent;
+mod table;
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub use destination::{Delivery, DeliveryError, Destination};
+pub use dispatcher::Dispatcher;
+pub use entry::{Counts, Entry, Recorded, State};
+pub use error::OutboxError;
+pub use intent::Intent;
+
+use crate::store::Store;
+
+const MAX_PAGE: usize = 1000;
+
+/// The intents in one [`Store`]. Clones share its pool.
+#[derive(Clone, Debug)]
+pub struct Outbox {
+    store: Store,
+}
+
+impl Outbox {
+    /// Creates the outbox's table, or migrates it. Any number of processes may do so at once.
+    pub async fn open(store: Store) -> Result<Self, OutboxError> {
+        store.migrate("outbox", table::MIGRATIONS).await?;
+        Ok(Self { store })
+    }
+
+    /// Records an intent by itself.
+    ///
+    /// A repeat changes nothing and gets the first entry, with its result once there is one. The same key with
+    /// another action or other arguments is an [`OutboxError::Conflict`].
+    pub async fn record(&self, intent: &Intent) -> Result<Recorded, OutboxError> {
+        let mut connection = self.store.acquire().await?;
+        table::record(connection.link(), intent).await
+    }
+
+    /// Like [`record`](Self::record), but the intent commits or rolls back with the application's transaction,
+    /// which must be on this outbox's database. So does the count of a conflict.
+    #[cfg(all(feature = "sqlx-0_9", feature = "sqlite"))]
+    pub async fn record_in_sqlite(
+        &self,
+        transaction: &mut sqlx::Transaction<'_, sqlx::Sqlite>,
+        intent: &Intent,
+    ) -> Result<Recorded, OutboxError> {
+        table::record(crate::store::Link::Sqlite(transaction), intent).await
+    }
+
+    /// Like [`record`](Self::record), but the intent commits or rolls back with the application's transaction,
+    /// which must be on this outbox's database. So does the count of a conflict.
+    #[cfg(all(feature = "sqlx-0_9", feature = "postgres"))]
+    pub async fn record_in_postgres(
+        &self,
+        transaction: &mut sqlx::Transaction<'_, sqlx::Postgres>,
+        intent: &Intent,
+    ) -> Result<Recorded, OutboxError> {
+        table::record(crate::store::Link::Postgres(transaction), intent).await
+    }
+
+    /// A worker that delivers the intents of one `action`.
+    pub fn dispatcher<D: Destination>(&self, action: impl Into<String>, destination: D) -> Dispatcher<D> {
+        Dispatcher::new(self.store.clone(), action.into(), destination)
+    }
+
+    /// The entry under `key`, if there is one.
+    pub async fn get(&self, key: &str) -> Result<Option<Entry>, OutboxError> {
+        let mut connection = self.store.acquire().await?;
+        Ok(table::find(&mut connection.link(), key).await?)
+    }
+
+    /// Waits until the entry is delivered or dead, or until `limit` has passed, and gives it as it then stands.
+    pub async fn wait(&self, key: &str, limit: Duration) -> Result<Entry, OutboxError> {
+        let started = tokio::time::Instant::now();
+        let mut pause = Duration::from_millis(5);
+        loop {
+            let entry = self.get(key).await?.ok_or_else(|| OutboxError::not_found(key))?;
+            let left = limit.saturating_sub(started.elapsed());
+            if matches!(entry.state, State::Delivered | State::Dead) || left.is_zero() {
+                return Ok(entry);
+            }
+            tokio::time::sleep(pause.min(left)).await;
+            pause = (pause * 2).min(Duration::from_millis(250));
+        }
+    }
+
+    /// Records a result that came by callback, or that a person found, whatever the entry's state.
+    ///
+    /// The first result stands. The same one again is a repeat, and another is an
+    /// [`OutboxError::ResultConflict`].
+    pub async fn complete(&self, key: &str, result: impl Serialize) -> Result<Recorded, OutboxError> {
+        let result = intent::canonical("the result", result)?;
+        table::complete(&self.store, key, &result).await
+    }
+
+    /// Up to `limit` entries in one state, oldest first, and at most 1,000. For the next page, pass the last
+    /// entry's `id` as `after`. The dead letters are `list(State::Dead, None, 100)`.
+    pub async fn list(
+        &self,
+        state: State,
+        after: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Entry>, OutboxError> {
+        Ok(table::list(&self.store, state, after.unwrap_or(0), limit.min(MAX_PAGE) as i64).await?)
+    }
+
+    /// Gives a dead letter a fresh set of attempts. One that is in doubt is looked up first.
+    pub async fn retry(&self, key: &str) -> Result<Entry, OutboxError> {
+        if let Some(entry) = table::revive(&self.store, key).await? {
+            return Ok(entry);
+        }
+        let entry = self.get(key).await?.ok_or_else(|| OutboxError::not_found(key))?;
+        Err(OutboxError::NotDead { key: entry.key, state: entry.state })
+    }
+
+    /// The backlog, the dead letters and the conflicts, for monitoring. It reads the whole table.
+    pub async fn counts(&self) -> Result<Counts, OutboxError> {
+        Ok(table::counts(&self.store).await?)
+    }
+
+    /// Deletes the entries that were delivered at least `age` ago, and says how many. Their keys become new
+    /// again, so choose an age that no repeat can reach.
+    pub async fn purge(&self, age: Duration) -> Result<u64, OutboxError> {
+        Ok(table::purge(&self.store, age).await?)
+    }
+}

@@ -1,0 +1,238 @@
+//! The outbox's SQL. Each change is one statement whose `WHERE` holds its precondition, so none needs a lock.
+
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+
+use super::{Counts, Entry, Intent, OutboxError, Recorded, State};
+use crate::store::{Link, Row, Store, StoreError, params};
+
+/// `due_ms` is when a dispatcher may next take the entry: the end of its backoff, of its lease or of the wait
+/// for its callback. It is null once the entry is delivered or dead.
+pub(super) const MIGRATIONS: &[&str] = &["
+    CREATE TABLE structout_outbox (
+        id {serial},
+        intent_key TEXT NOT NULL UNIQUE,
+        action TEXT NOT NULL,
+        arguments TEXT NOT NULL,
+        state TEXT NOT NULL,
+        attempts BIGINT NOT NULL DEFAULT 0,
+        lease BIGINT NOT NULL DEFAULT 0,
+        in_doubt BIGINT NOT NULL DEFAULT 0,
+        conflicts BIGINT NOT NULL DEFAULT 0,
+        result TEXT,
+        last_error TEXT,
+        created_ms BIGINT NOT NULL,
+        due_ms BIGINT,
+        delivered_ms BIGINT
+    );
+    CREATE INDEX structout_outbox_due ON structout_outbox (action, due_ms, id) WHERE due_ms IS NOT NULL;
+    CREATE INDEX structout_outbox_state ON structout_outbox (state, id)"];
+
+/// Not `*`: PostgreSQL fails a prepared statement whose columns a later migration changes.
+macro_rules! columns {
+    () => {
+        " id, intent_key, action, arguments, state, attempts, lease, in_doubt, conflicts, result, last_error, \
+         created_ms "
+    };
+}
+
+const MAX_ERROR_CHARS: usize = 2000;
+
+pub(super) async fn record(mut link: Link<'_>, intent: &Intent) -> Result<Recorded, OutboxError> {
+    const INSERT: &str = concat!(
+        "INSERT INTO structout_outbox (intent_key, action, arguments, state, created_ms, due_ms)
+         VALUES ($1, $2, $3, 'pending', {now}, {now}) ON CONFLICT (intent_key) DO NOTHING RETURNING",
+        columns!()
+    );
+    // The second round is for an entry that was purged between the two statements.
+    for _ in 0..2 {
+        let inserted = link.query(INSERT, params![&intent.key, &intent.action, &intent.arguments]).await?;
+        if let Some(entry) = first(inserted)? {
+            return Ok(Recorded { entry, repeated: false });
+        }
+        let Some(entry) = find(&mut link, &intent.key).await? else { continue };
+        if entry.action == intent.action && entry.arguments_json() == intent.arguments {
+            return Ok(Recorded { entry, repeated: true });
+        }
+        count_conflict(&mut link, entry.id).await?;
+        return Err(OutboxError::Conflict { key: entry.key });
+    }
+    Err(OutboxError::not_found(&intent.key))
+}
+
+pub(super) async fn find(link: &mut Link<'_>, key: &str) -> Result<Option<Entry>, StoreError> {
+    const FIND: &str = concat!("SELECT", columns!(), "FROM structout_outbox WHERE intent_key = $1");
+    first(link.query(FIND, params![key]).await?)
+}
+
+async fn count_conflict(link: &mut Link<'_>, id: i64) -> Result<(), StoreError> {
+    tracing::warn!(entry = id, "an outbox key came again with other arguments or another result");
+    link.execute("UPDATE structout_outbox SET conflicts = conflicts + 1 WHERE id = $1", params![id]).await?;
+    Ok(())
+}
+
+/// Takes the entry that has been due the longest.
+pub(super) async fn claim(store: &Store, action: &str, lease: Duration) -> Result<Option<Entry>, StoreError> {
+    const CLAIM: &str = concat!(
+        "UPDATE structout_outbox SET
+             in_doubt = CASE WHEN state = 'pending' THEN in_doubt ELSE 1 END,
+             last_error = CASE state
+                 WHEN 'sending' THEN 'the lease ran out before its worker reported'
+                 WHEN 'accepted' THEN 'no callback came in time'
+                 ELSE last_error END,
+             state = 'sending', attempts = attempts + 1, lease = lease + 1, due_ms = {now} + $2
+         WHERE id = (
+             SELECT id FROM structout_outbox WHERE action = $1 AND due_ms <= {now}
+             ORDER BY due_ms, id LIMIT 1 {skip_locked})
+         RETURNING",
+        columns!()
+    );
+    first(store.query(CLAIM, params![action, millis(lease)]).await?)
+}
+
+/// How an attempt that gave no result leaves its entry.
+pub(super) struct Release {
+    pub(super) state: State,
+    pub(super) due_in: Option<Duration>,
+    pub(super) in_doubt: bool,
+    /// `None` keeps the last one.
+    pub(super) error: Option<String>,
+}
+
+/// Ends a lease. It changes nothing if another worker has taken the entry over or a result has come.
+pub(super) async fn release(store: &Store, entry: &Entry, release: Release) -> Result<(), StoreError> {
+    const RELEASE: &str = "UPDATE structout_outbox
+        SET state = $3, due_ms = {now} + $4, in_doubt = $5, last_error = COALESCE($6, last_error)
+        WHERE id = $1 AND lease = $2 AND state = 'sending'";
+    let (due_in, in_doubt) = (release.due_in.map(millis), i64::from(release.in_doubt));
+    let error = release.error.as_deref().map(storable_error);
+    store
+        .execute(RELEASE, params![entry.id, entry.lease, release.state.name(), due_in, in_doubt, error])
+        .await?;
+    Ok(())
+}
+
+/// Needs no lease: a result is a fact, whoever brings it.
+pub(super) async fn complete(store: &Store, key: &str, result: &str) -> Result<Recorded, OutboxError> {
+    const COMPLETE: &str = concat!(
+        "UPDATE structout_outbox
+         SET state = 'delivered', result = $2, in_doubt = 0, due_ms = NULL, delivered_ms = {now}
+         WHERE intent_key = $1 AND state <> 'delivered' RETURNING",
+        columns!()
+    );
+    let mut connection = store.acquire().await?;
+    let mut link = connection.link();
+    let completed = link.query(COMPLETE, params![key, result]).await?;
+    if let Some(entry) = first(completed)? {
+        return Ok(Recorded { entry, repeated: false });
+    }
+    // An entry without a result was recorded after the update, so the key was unknown when the result came.
+    let found = find(&mut link, key).await?.filter(|entry| entry.state == State::Delivered);
+    let entry = found.ok_or_else(|| OutboxError::not_found(key))?;
+    if entry.result_json() == Some(result) {
+        return Ok(Recorded { entry, repeated: true });
+    }
+    count_conflict(&mut link, entry.id).await?;
+    Err(OutboxError::ResultConflict { key: entry.key })
+}
+
+pub(super) async fn revive(store: &Store, key: &str) -> Result<Option<Entry>, StoreError> {
+    const REVIVE: &str = concat!(
+        "UPDATE structout_outbox SET state = 'pending', attempts = 0, due_ms = {now}
+         WHERE intent_key = $1 AND state = 'dead' RETURNING",
+        columns!()
+    );
+    first(store.query(REVIVE, params![key]).await?)
+}
+
+pub(super) async fn list(
+    store: &Store,
+    state: State,
+    after: i64,
+    limit: i64,
+) -> Result<Vec<Entry>, StoreError> {
+    const LIST: &str = concat!(
+        "SELECT",
+        columns!(),
+        "FROM structout_outbox WHERE state = $1 AND id > $2 ORDER BY id LIMIT $3"
+    );
+    let rows = store.query(LIST, params![state.name(), after, limit]).await?;
+    rows.iter().map(read_entry).collect()
+}
+
+pub(super) async fn counts(store: &Store) -> Result<Counts, StoreError> {
+    const COUNT: &str = "SELECT state, COUNT(*) AS entries, CAST(SUM(conflicts) AS BIGINT) AS conflicts,
+        {now} - MIN(created_ms) AS age_ms FROM structout_outbox GROUP BY state";
+    let mut counts = Counts::default();
+    for row in store.query(COUNT, Vec::new()).await? {
+        let entries = unsigned(&row, "entries")?;
+        counts.conflicts += unsigned(&row, "conflicts")?;
+        match read_state(&row)? {
+            State::Delivered => counts.delivered = entries,
+            State::Dead => counts.dead = entries,
+            State::Pending | State::Sending | State::Accepted => {
+                counts.backlog += entries;
+                counts.oldest = counts.oldest.max(Some(Duration::from_millis(unsigned(&row, "age_ms")?)));
+            }
+        }
+    }
+    Ok(counts)
+}
+
+pub(super) async fn purge(store: &Store, age: Duration) -> Result<u64, StoreError> {
+    const PURGE: &str =
+        "DELETE FROM structout_outbox WHERE state = 'delivered' AND delivered_ms <= {now} - $1";
+    store.execute(PURGE, params![millis(age)]).await
+}
+
+fn first(rows: Vec<Row>) -> Result<Option<Entry>, StoreError> {
+    rows.first().map(read_entry).transpose()
+}
+
+fn read_entry(row: &Row) -> Result<Entry, StoreError> {
+    let id = row.int("id")?;
+    let json = |text: String| {
+        RawValue::from_string(text)
+            .map_err(|error| StoreError::data(format!("outbox entry {id} holds broken JSON: {error}")))
+    };
+    Ok(Entry {
+        id,
+        key: row.text("intent_key")?,
+        action: row.text("action")?,
+        state: read_state(row)?,
+        attempts: unsigned(row, "attempts")?,
+        in_doubt: row.int("in_doubt")? != 0,
+        last_error: row.optional_text("last_error")?,
+        conflicts: unsigned(row, "conflicts")?,
+        created_unix_ms: unsigned(row, "created_ms")?,
+        arguments: json(row.text("arguments")?)?,
+        result: row.optional_text("result")?.map(json).transpose()?,
+        lease: row.int("lease")?,
+    })
+}
+
+fn read_state(row: &Row) -> Result<State, StoreError> {
+    let name = row.text("state")?;
+    let state = State::ALL.into_iter().find(|state| state.name() == name);
+    state.ok_or_else(|| StoreError::data(format!("an outbox entry has the unknown state {name:?}")))
+}
+
+/// An age is below zero after the clock was set back.
+fn unsigned(row: &Row, column: &str) -> Result<u64, StoreError> {
+    Ok(u64::try_from(row.int(column)?).unwrap_or(0))
+}
+
+/// Capped so that adding it to the clock cannot overflow.
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis().min(1 << 60) as i64
+}
+
+/// A destination's message must never be the reason that an attempt cannot be recorded.
+fn storable_error(message: &str) -> String {
+    let mut text = message.chars().take(MAX_ERROR_CHARS).collect::<String>();
+    if text.len() < message.len() {
+        text.push_str(" [cut]");
+    }
+    text.replace('\0', "\\0")
+}

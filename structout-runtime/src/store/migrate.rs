@@ -1,0 +1,55 @@
+//! Brings a component's tables up to the version that this release knows.
+
+use super::{Row, Store, StoreError, StoreErrorKind, Tx, params};
+
+const CREATE: &str =
+    "CREATE TABLE IF NOT EXISTS structout_migrations (component TEXT PRIMARY KEY, version BIGINT NOT NULL)";
+const READ: &str = "SELECT version FROM structout_migrations WHERE component = $1";
+const WRITE: &str = "INSERT INTO structout_migrations (component, version) VALUES ($1, $2)
+    ON CONFLICT (component) DO UPDATE SET version = excluded.version";
+
+impl Store {
+    /// Runs the `steps` that the database has not had, all or none. A step may hold several statements.
+    /// The version is the number of steps, so a released step is never edited: append another.
+    pub(crate) async fn migrate(
+        &self,
+        component: &'static str,
+        steps: &[&'static str],
+    ) -> Result<(), StoreError> {
+        // Tables that are current need neither the lock nor the right to create any. If this read fails,
+        // the table is missing or the transaction below meets the same cause.
+        let found = self.query(READ, params![component]).await.and_then(|rows| version(&rows));
+        if found.is_ok_and(|found| found == steps.len()) {
+            return Ok(());
+        }
+        let result = match self.write("migrations").await {
+            Ok(tx) => apply(tx, component, steps).await,
+            Err(error) => Err(error),
+        };
+        result.map_err(|error| error.during(&format!("cannot set up the {component} tables")))
+    }
+}
+
+async fn apply(mut tx: Tx, component: &'static str, steps: &[&'static str]) -> Result<(), StoreError> {
+    tx.link().script(CREATE).await?;
+    let found = version(&tx.query(READ, params![component]).await?)?;
+    let Some(missing) = steps.get(found..) else {
+        let message = format!(
+            "a newer release brought them to version {found}, and this one knows version {}; \
+             upgrade structout-runtime",
+            steps.len()
+        );
+        return Err(StoreError::new(StoreErrorKind::NewerDatabase, message));
+    };
+    for &step in missing {
+        tx.link().script(step).await?;
+    }
+    tx.execute(WRITE, params![component, steps.len() as i64]).await?;
+    tx.commit().await
+}
+
+fn version(rows: &[Row]) -> Result<usize, StoreError> {
+    let Some(row) = rows.first() else { return Ok(0) };
+    let version = row.int("version")?;
+    usize::try_from(version).map_err(|_| StoreError::data(format!("{version} is not a migration version")))
+}

@@ -1,0 +1,83 @@
+//! The SQLite or PostgreSQL database that the outbox and the bundle registry keep their tables in.
+//!
+//! Every table's name starts with `structout_`, so a store can share the application's own database.
+#![cfg_attr(
+    not(all(feature = "outbox", feature = "bundle")),
+    allow(dead_code, unused_imports, unused_macros, reason = "each component uses a part of the SQL layer")
+)]
+
+mod connect;
+mod error;
+mod migrate;
+mod sql;
+mod value;
+
+use std::ffi::OsStr;
+use std::fmt;
+
+pub use error::{StoreError, StoreErrorKind};
+pub(crate) use sql::{Link, Tx};
+pub(crate) use value::{Param, Row, params};
+
+/// A pool of connections to one database. Clones share the pool.
+#[derive(Clone)]
+pub struct Store {
+    pool: Pool,
+}
+
+#[derive(Clone)]
+enum Pool {
+    #[cfg(feature = "sqlite")]
+    Sqlite(sqlx::SqlitePool),
+    #[cfg(feature = "postgres")]
+    Postgres(sqlx::PgPool),
+}
+
+impl Store {
+    /// Opens a `postgres://` URL, a `sqlite:` URL or the path of a SQLite file.
+    ///
+    /// A SQLite file is created if it is missing, and put in WAL mode so that processes can share it.
+    /// A PostgreSQL database must exist.
+    pub async fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
+        let location = location.as_ref().to_owned();
+        Ok(Self { pool: connect::open(&location).await? })
+    }
+
+    /// Waits for the connections in use, and closes the pool. Later calls fail, on every clone.
+    pub async fn close(&self) {
+        match &self.pool {
+            #[cfg(feature = "sqlite")]
+            Pool::Sqlite(pool) => pool.close().await,
+            #[cfg(feature = "postgres")]
+            Pool::Postgres(pool) => pool.close().await,
+        }
+    }
+}
+
+/// Uses the application's pool with the settings that it has.
+#[cfg(all(feature = "sqlx-0_9", feature = "sqlite"))]
+impl From<sqlx::SqlitePool> for Store {
+    fn from(pool: sqlx::SqlitePool) -> Self {
+        Self { pool: Pool::Sqlite(pool) }
+    }
+}
+
+/// Uses the application's pool with the settings that it has.
+#[cfg(all(feature = "sqlx-0_9", feature = "postgres"))]
+impl From<sqlx::PgPool> for Store {
+    fn from(pool: sqlx::PgPool) -> Self {
+        Self { pool: Pool::Postgres(pool) }
+    }
+}
+
+/// Leaves out the location, which may hold a password.
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.pool {
+            #[cfg(feature = "sqlite")]
+            Pool::Sqlite(_) => "Store(SQLite)",
+            #[cfg(feature = "postgres")]
+            Pool::Postgres(_) => "Store(PostgreSQL)",
+        })
+    }
+}

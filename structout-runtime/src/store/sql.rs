@@ -1,0 +1,229 @@
+//! Runs one SQL text on either database.
+//!
+//! Parameters are `$1`, `$2` and so on, and columns are `TEXT` or `BIGINT`. Three marks stand for what the
+//! databases spell differently:
+//!
+//! - `{now}`: the database's clock in Unix milliseconds, so that workers' clocks need not agree;
+//! - `{serial}`: the type of a primary key that counts up;
+//! - `{skip_locked}`: ends a `SELECT` that takes rows which no other transaction is taking.
+
+use sqlx::{AssertSqlSafe, Executor};
+
+use super::{Param, Pool, Row, Store, StoreError};
+
+/// The two databases' spellings of the marks.
+struct Dialect {
+    now: &'static str,
+    serial: &'static str,
+    skip_locked: &'static str,
+}
+
+#[cfg(feature = "sqlite")]
+const SQLITE: Dialect = Dialect {
+    now: "CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
+    serial: "INTEGER PRIMARY KEY AUTOINCREMENT",
+    skip_locked: "",
+};
+
+#[cfg(feature = "postgres")]
+const POSTGRES: Dialect = Dialect {
+    now: "CAST(FLOOR(EXTRACT(EPOCH FROM statement_timestamp()) * 1000) AS BIGINT)",
+    serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    skip_locked: "FOR UPDATE SKIP LOCKED",
+};
+
+impl Dialect {
+    /// The result is safe to run because it is made of `'static` texts alone.
+    fn spell(&self, sql: &'static str) -> AssertSqlSafe<String> {
+        let sql = sql.replace("{now}", self.now).replace("{serial}", self.serial);
+        AssertSqlSafe(sql.replace("{skip_locked}", self.skip_locked))
+    }
+}
+
+macro_rules! bound {
+    ($database:ty, $sql:expr, $params:expr) => {{
+        let mut query = sqlx::query::<$database>($sql);
+        for param in storable($params)? {
+            query = match param {
+                Param::Text(text) => query.bind(text),
+                Param::Int(number) => query.bind(number),
+            };
+        }
+        query
+    }};
+}
+
+/// PostgreSQL cannot hold a NUL in text. Refusing it on SQLite too keeps the two alike.
+fn storable(params: Vec<Param>) -> Result<Vec<Param>, StoreError> {
+    if params.iter().any(|param| matches!(param, Param::Text(Some(text)) if text.contains('\0'))) {
+        return Err(StoreError::data("text with a NUL character cannot be stored"));
+    }
+    Ok(params)
+}
+
+/// A borrowed connection: one from the pool, a [`Tx`], or the application's own transaction.
+pub(crate) enum Link<'c> {
+    #[cfg(feature = "sqlite")]
+    Sqlite(&'c mut sqlx::SqliteConnection),
+    #[cfg(feature = "postgres")]
+    Postgres(&'c mut sqlx::PgConnection),
+}
+
+impl Link<'_> {
+    /// Runs one statement and gives its rows.
+    pub(crate) async fn query(
+        &mut self,
+        sql: &'static str,
+        params: Vec<Param>,
+    ) -> Result<Vec<Row>, StoreError> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(connection) => {
+                let rows = (&mut **connection).fetch_all(bound!(sqlx::Sqlite, SQLITE.spell(sql), params));
+                Ok(rows.await.map_err(StoreError::from_sqlx)?.into_iter().map(Row::Sqlite).collect())
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres(connection) => {
+                let rows = (&mut **connection).fetch_all(bound!(sqlx::Postgres, POSTGRES.spell(sql), params));
+                Ok(rows.await.map_err(StoreError::from_sqlx)?.into_iter().map(Row::Postgres).collect())
+            }
+        }
+    }
+
+    /// Runs one statement and gives the number of rows that it changed.
+    pub(crate) async fn execute(&mut self, sql: &'static str, params: Vec<Param>) -> Result<u64, StoreError> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(connection) => {
+                let done = (&mut **connection).execute(bound!(sqlx::Sqlite, SQLITE.spell(sql), params));
+                Ok(done.await.map_err(StoreError::from_sqlx)?.rows_affected())
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres(connection) => {
+                let done = (&mut **connection).execute(bound!(sqlx::Postgres, POSTGRES.spell(sql), params));
+                Ok(done.await.map_err(StoreError::from_sqlx)?.rows_affected())
+            }
+        }
+    }
+
+    /// Runs any number of statements that take no parameters.
+    pub(super) async fn script(&mut self, sql: &'static str) -> Result<(), StoreError> {
+        let result = match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(connection) => {
+                (&mut **connection).execute(sqlx::raw_sql(SQLITE.spell(sql))).await.map(drop)
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres(connection) => {
+                (&mut **connection).execute(sqlx::raw_sql(POSTGRES.spell(sql))).await.map(drop)
+            }
+        };
+        result.map_err(StoreError::from_sqlx)
+    }
+}
+
+/// A write transaction. Dropping it rolls it back.
+pub(crate) enum Tx {
+    #[cfg(feature = "sqlite")]
+    Sqlite(sqlx::Transaction<'static, sqlx::Sqlite>),
+    #[cfg(feature = "postgres")]
+    Postgres(sqlx::Transaction<'static, sqlx::Postgres>),
+}
+
+impl Tx {
+    pub(crate) fn link(&mut self) -> Link<'_> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(tx) => Link::Sqlite(tx),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(tx) => Link::Postgres(tx),
+        }
+    }
+
+    pub(crate) async fn query(
+        &mut self,
+        sql: &'static str,
+        params: Vec<Param>,
+    ) -> Result<Vec<Row>, StoreError> {
+        self.link().query(sql, params).await
+    }
+
+    pub(crate) async fn execute(&mut self, sql: &'static str, params: Vec<Param>) -> Result<u64, StoreError> {
+        self.link().execute(sql, params).await
+    }
+
+    pub(crate) async fn commit(self) -> Result<(), StoreError> {
+        let result = match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(tx) => tx.commit().await,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(tx) => tx.commit().await,
+        };
+        result.map_err(StoreError::from_sqlx)
+    }
+}
+
+/// A connection from the pool, on which each statement commits by itself.
+pub(crate) enum Pooled {
+    #[cfg(feature = "sqlite")]
+    Sqlite(sqlx::pool::PoolConnection<sqlx::Sqlite>),
+    #[cfg(feature = "postgres")]
+    Postgres(sqlx::pool::PoolConnection<sqlx::Postgres>),
+}
+
+impl Pooled {
+    pub(crate) fn link(&mut self) -> Link<'_> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(connection) => Link::Sqlite(connection),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(connection) => Link::Postgres(connection),
+        }
+    }
+}
+
+impl Store {
+    pub(crate) async fn acquire(&self) -> Result<Pooled, StoreError> {
+        let connection = match &self.pool {
+            #[cfg(feature = "sqlite")]
+            Pool::Sqlite(pool) => pool.acquire().await.map(Pooled::Sqlite),
+            #[cfg(feature = "postgres")]
+            Pool::Postgres(pool) => pool.acquire().await.map(Pooled::Postgres),
+        };
+        connection.map_err(StoreError::from_sqlx)
+    }
+
+    /// Runs one statement by itself and gives its rows.
+    pub(crate) async fn query(&self, sql: &'static str, params: Vec<Param>) -> Result<Vec<Row>, StoreError> {
+        let mut connection = self.acquire().await?;
+        connection.link().query(sql, params).await
+    }
+
+    /// Runs one statement by itself and gives the number of rows that it changed.
+    pub(crate) async fn execute(&self, sql: &'static str, params: Vec<Param>) -> Result<u64, StoreError> {
+        let mut connection = self.acquire().await?;
+        connection.link().execute(sql, params).await
+    }
+
+    /// Begins a write transaction. Those that name the same `lock` run one after the other, in any process,
+    /// so each can read, decide and write. SQLite has one lock for them all: while a `Tx` is open, run
+    /// statements through it and not through the store.
+    #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
+    pub(crate) async fn write(&self, lock: &'static str) -> Result<Tx, StoreError> {
+        match &self.pool {
+            #[cfg(feature = "sqlite")]
+            Pool::Sqlite(pool) => {
+                pool.begin_with("BEGIN IMMEDIATE").await.map(Tx::Sqlite).map_err(StoreError::from_sqlx)
+            }
+            #[cfg(feature = "postgres")]
+            Pool::Postgres(pool) => {
+                // At a stricter level the snapshot would be older than the lock.
+                let begun = pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await;
+                let mut tx = Tx::Postgres(begun.map_err(StoreError::from_sqlx)?);
+                let take = "SELECT pg_advisory_xact_lock(hashtext('structout'), hashtext($1))";
+                tx.execute(take, vec![Param::from(lock)]).await?;
+                Ok(tx)
+            }
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What goes into a statement and what comes out: text and 64-bit integers, either of which may be null.
+
+use sqlx::Row as _;
+
+use super::StoreError;
+
+/// A bound parameter. A null keeps its type, because PostgreSQL fixes the types when it first prepares a text.
+pub(crate) enum Param {
+    Text(Option<String>),
+    Int(Option<i64>),
+}
+
+/// The values of `$1`, `$2` and so on.
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { vec![$($crate::store::Param::from($value)),*] };
+}
+pub(crate) use params;
+
+impl From<&str> for Param {
+    fn from(text: &str) -> Self {
+        Self::Text(Some(text.to_owned()))
+    }
+}
+
+impl From<&String> for Param {
+    fn from(text: &String) -> Self {
+        Self::Text(Some(text.clone()))
+    }
+}
+
+impl From<String> for Param {
+    fn from(text: String) -> Self {
+        Self::Text(Some(text))
+    }
+}
+
+impl From<Option<&str>> for Param {
+    fn from(text: Option<&str>) -> Self {
+        Self::Text(text.map(str::to_owned))
+    }
+}
+
+impl From<Option<String>> for Param {
+    fn from(text: Option<String>) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<i64> for Param {
+    fn from(number: i64) -> Self {
+        Self::Int(Some(number))
+    }
+}
+
+impl From<Option<i64>> for Param {
+    fn from(number: Option<i64>) -> Self {
+        Self::Int(number)
+    }
+}
+
+/// A row whose columns are read by name. An integer column must be a `BIGINT`: cast a `SUM` or a literal.
+pub(crate) enum Row {
+    #[cfg(feature = "sqlite")]
+    Sqlite(sqlx::sqlite::SqliteRow),
+    #[cfg(feature = "postgres")]
+    Postgres(sqlx::postgres::PgRow),
+}
+
+macro_rules! getter {
+    ($name:ident, $type:ty) => {
+        pub(crate) fn $name(&self, column: &str) -> Result<$type, StoreError> {
+            let value = match self {
+                #[cfg(feature = "sqlite")]
+                Self::Sqlite(row) => row.try_get::<$type, _>(column),
+                #[cfg(feature = "postgres")]
+                Self::Postgres(row) => row.try_get::<$type, _>(column),
+            };
+            value.map_err(StoreError::from_sqlx)
+        }
+    };
+}
+
+impl Row {
+    getter!(text, String);
+    getter!(optional_text, Option<String>);
+    getter!(int, i64);
+    getter!(optional_int, Option<i64>);
+}
