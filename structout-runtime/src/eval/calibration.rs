@@ -1,0 +1,52 @@
+//! Whether a stated confidence matches how often the case is correct.
+
+use serde::Serialize;
+
+use super::{CaseResult, Metric, Unit};
+
+/// The answers within one tenth of the confidence scale.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Bin {
+    /// Their mean confidence.
+    pub confidence: f64,
+    /// The share of them that is correct.
+    pub correct: Metric,
+}
+
+pub(super) fn measure(results: &[&CaseResult]) -> (Vec<Bin>, Vec<Metric>) {
+    if results.iter().all(|result| result.confidence.is_none()) {
+        return (Vec::new(), Vec::new());
+    }
+    let points: Vec<(f64, bool)> = results
+        .iter()
+        .filter_map(|result| Some((result.confidence?, result.is_correct())))
+        .filter(|(confidence, _)| (0.0..=1.0).contains(confidence))
+        .collect();
+    let mut tenths: [Vec<(f64, bool)>; 10] = Default::default();
+    for &point in &points {
+        // The margin keeps an `f32` such as 0.8, which widens to a little more, in the bin of its `f64`.
+        tenths[(1..10).filter(|edge| point.0 > f64::from(*edge) / 10.0 + 1e-6).count()].push(point);
+    }
+    let bins: Vec<Bin> = tenths
+        .iter()
+        .filter_map(|tenth| {
+            let correct = Metric::rate("correct", tenth.iter().map(|point| point.1))?;
+            Some(Bin {
+                confidence: tenth.iter().map(|point| point.0).sum::<f64>() / tenth.len() as f64,
+                correct,
+            })
+        })
+        .collect();
+    let n = points.len();
+    let mut metrics = Vec::from_iter(Metric::share("calibration.coverage", n, results.len()));
+    if n > 0 {
+        let squares: f64 =
+            points.iter().map(|&(stated, right)| (stated - f64::from(u8::from(right))).powi(2)).sum();
+        let gaps: f64 =
+            bins.iter().map(|bin| (bin.confidence - bin.correct.value).abs() * bin.correct.n as f64).sum();
+        metrics.push(Metric::plain("calibration.brier", squares / n as f64, Unit::Number, n));
+        metrics.push(Metric::plain("calibration.ece", gaps / n as f64, Unit::Number, n));
+    }
+    (bins, metrics)
+}

@@ -1,0 +1,69 @@
+//! Cases from JSON Lines.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::{Case, Found};
+use crate::eval::EvalError;
+
+#[derive(Deserialize)]
+struct Line {
+    #[serde(default)]
+    id: Value,
+    input: String,
+    #[serde(default)]
+    expected: Value,
+    tags: Option<BTreeSet<String>>,
+    refusal: Option<bool>,
+    tools: Option<BTreeSet<String>>,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, IgnoredAny>,
+}
+
+pub(super) fn read(text: &str) -> Result<Found, EvalError> {
+    if text.trim_start().starts_with('[') {
+        return Err(EvalError::new(
+            "line 1: this is one JSON array; write one case a line, as `jq -c '.[]'` does",
+        ));
+    }
+    let (mut found, mut unknown) = (Found::default(), BTreeSet::new());
+    for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+        found.rows.push((format!("line {}", index + 1), case(line, &mut unknown)));
+    }
+    found
+        .notes
+        .extend(unknown.iter().map(|key| format!("the key `{key}` is not part of a case, and was not read")));
+    Ok(found)
+}
+
+fn case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String> {
+    if !text.trim_start().starts_with('{') {
+        return Err("this is not a JSON object; JSON Lines has no comments, fences or titles".to_owned());
+    }
+    let line: Line =
+        serde_json::from_str(text).map_err(|error| error.to_string().replace(" at line 1 ", " at "))?;
+    let expects_nothing = line.expected.is_null() && line.refusal.is_none() && line.tools.is_none();
+    if let Some(key) = line.unknown.keys().next().filter(|_| expects_nothing) {
+        return Err(format!(
+            "the case has the unknown key `{key}` and no `expected`; put its labels under `expected`"
+        ));
+    }
+    unknown.extend(line.unknown.into_keys());
+    let id = match line.id {
+        Value::Null => String::new(),
+        Value::String(id) => id.trim().to_owned(),
+        Value::Number(id) => id.to_string(),
+        _ => return Err("the id must be a string or a number".to_owned()),
+    };
+    Ok(Case {
+        id,
+        input: line.input.trim().to_owned(),
+        expected: line.expected,
+        tags: line.tags.unwrap_or_default(),
+        refusal: line.refusal.unwrap_or_default(),
+        tools: line.tools,
+    })
+}

@@ -1,0 +1,260 @@
+//! Labelled cases: reading them, and checking every label against the type.
+
+mod cell;
+mod lines;
+mod table;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::fields::{Fields, join, steps};
+use super::{EvalError, file};
+use crate::LlmOutput;
+
+/// An input, and what should come of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Case {
+    /// Its name within the set. If it is empty, the set gives it one from a hash of the input.
+    pub id: String,
+    /// The text to extract from.
+    pub input: String,
+    /// The labels, in the type's plain serde form. A field that is left out is not scored.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub expected: Value,
+    /// The slices that it belongs to.
+    #[serde(default)]
+    pub tags: BTreeSet<String>,
+    /// Whether the run should end as refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refusal: bool,
+    /// The tools that should be called, and no others. `None` leaves that unscored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<BTreeSet<String>>,
+}
+
+impl Case {
+    /// A case with labels for any of the type's fields.
+    pub fn new(id: impl Into<String>, input: impl Into<String>, expected: Value) -> Self {
+        Self { id: id.into(), input: input.into(), expected, ..Self::default() }
+    }
+
+    /// Adds a tag.
+    #[must_use]
+    pub fn tag(mut self, tag: impl Into<String>) -> Self {
+        self.tags.insert(tag.into());
+        self
+    }
+
+    /// Writes cases as JSON Lines, which [`Cases::read`] takes. The file is replaced.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn save_all(cases: &[Case], path: impl AsRef<Path>) -> Result<(), EvalError> {
+        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        for case in cases {
+            serde_json::to_writer(&mut bytes, case).map_err(|error| EvalError::file(path, error))?;
+            bytes.push(b'\n');
+        }
+        file::write(path, &bytes)
+    }
+}
+
+/// A set of cases whose labels `T` allows.
+pub struct Cases<T> {
+    pub(super) entries: Vec<Labelled>,
+    notes: Vec<String>,
+    target: PhantomData<fn() -> T>,
+}
+
+/// A case, and its checked labels by path.
+#[derive(Clone)]
+pub(super) struct Labelled {
+    pub(super) case: Case,
+    pub(super) labels: BTreeMap<String, Value>,
+}
+
+/// What a reader found, before any label is checked.
+#[derive(Default)]
+struct Found {
+    /// Each case or what is wrong with it, after its place, such as `line 3`.
+    rows: Vec<(String, Result<Case, String>)>,
+    notes: Vec<String>,
+}
+
+impl<T: LlmOutput> Cases<T> {
+    /// Reads a UTF-8 file: JSON Lines if its name ends in `.jsonl`, `.ndjson` or `.json`, and a table if it ends
+    /// in `.csv`, `.tsv` or `.txt`.
+    ///
+    /// # Errors
+    /// Every line that cannot be read or has a label that `T` does not allow, with its number and the cause.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, EvalError> {
+        let path = path.as_ref();
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let parse: fn(&str) -> Result<Self, EvalError> = match extension.as_str() {
+            "jsonl" | "ndjson" | "json" => Self::from_jsonl,
+            "csv" | "tsv" | "txt" => Self::from_csv,
+            _ => {
+                return Err(EvalError::file(
+                    path,
+                    "not a .jsonl or .csv file; export a workbook as CSV UTF-8",
+                ));
+            }
+        };
+        parse(&file::read_text(path)?).map_err(|error| error.within(path))
+    }
+
+    /// Reads JSON Lines: one [`Case`] a line.
+    ///
+    /// # Errors
+    /// As for [`Cases::read`].
+    pub fn from_jsonl(text: &str) -> Result<Self, EvalError> {
+        Self::checked(lines::read(&plain_lines(text))?)
+    }
+
+    /// Reads a table with a column named `input` and a column for each labelled field.
+    ///
+    /// # Errors
+    /// As for [`Cases::read`].
+    pub fn from_csv(text: &str) -> Result<Self, EvalError> {
+        Self::checked(table::read(&plain_lines(text), &Fields::of::<T>())?)
+    }
+
+    /// Checks cases that were built in code.
+    ///
+    /// # Errors
+    /// If there are none, an id is repeated, an input is empty, or `T` does not allow a label.
+    pub fn new(cases: impl IntoIterator<Item = Case>) -> Result<Self, EvalError> {
+        let rows =
+            cases.into_iter().enumerate().map(|(at, case)| (format!("case {}", at + 1), Ok(case))).collect();
+        Self::checked(Found { rows, notes: Vec::new() })
+    }
+
+    fn checked(found: Found) -> Result<Self, EvalError> {
+        if found.rows.is_empty() {
+            return Err(EvalError::new("there are no cases"));
+        }
+        let fields = Fields::of::<T>();
+        let (mut entries, mut problems, mut places) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for (place, case) in found.rows {
+            match case.map_err(|problem| vec![problem]).and_then(|case| label::<T>(case, &fields)) {
+                Ok(entry) => {
+                    if let Some(earlier) = places.insert(entry.case.id.clone(), place.clone()) {
+                        let id = &entry.case.id;
+                        problems.push(format!(
+                            "{place}: `{id}` is also the id of {earlier}; give each case its own"
+                        ));
+                    }
+                    entries.push(entry);
+                }
+                Err(causes) => problems.extend(causes.iter().map(|cause| format!("{place}: {cause}"))),
+            }
+        }
+        EvalError::any(problems).map(|()| Self { entries, notes: found.notes, target: PhantomData })
+    }
+}
+
+impl<T> Cases<T> {
+    /// The cases, with their labels spelled as the type spells them.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Case> {
+        self.entries.iter().map(|entry| &entry.case)
+    }
+
+    /// What the reader left out or had to decide, such as an unknown column. Reports repeat them.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Up to `count` cases, and at least one, chosen by a hash of their ids. The choice is the same every time,
+    /// and a larger sample contains a smaller one.
+    #[must_use]
+    pub fn sample(mut self, count: usize) -> Self {
+        self.entries.sort_by_cached_key(|entry| digest(entry.case.id.as_bytes()));
+        self.entries.truncate(count.max(1));
+        self
+    }
+
+    /// A hash of the cases. Their order and the form of their file do not count.
+    pub fn fingerprint(&self) -> String {
+        let mut cases: Vec<&Case> = self.iter().collect();
+        cases.sort_by(|a, b| a.id.cmp(&b.id));
+        let mut json = serde_json::to_value(cases).unwrap_or_default();
+        json.sort_all_objects();
+        digest(json.to_string().as_bytes())
+    }
+}
+
+impl<T> Clone for Cases<T> {
+    fn clone(&self) -> Self {
+        Self { entries: self.entries.clone(), notes: self.notes.clone(), target: PhantomData }
+    }
+}
+
+impl<T> fmt::Debug for Cases<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cases").field("count", &self.entries.len()).field("notes", &self.notes).finish()
+    }
+}
+
+/// The first 64 bits of a SHA-256, in hex.
+pub(super) fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().take(8).fold(String::new(), |hex, byte| format!("{hex}{byte:02x}"))
+}
+
+fn plain_lines(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+fn label<T: LlmOutput>(mut case: Case, fields: &Fields) -> Result<Labelled, Vec<String>> {
+    let mut problems = Vec::new();
+    if case.input.trim().is_empty() {
+        problems.push("the input is empty".to_owned());
+    }
+    if case.id.is_empty() {
+        case.id = digest(case.input.as_bytes());
+    }
+    let mut written = Vec::new();
+    match case.expected.take() {
+        Value::Null => {}
+        Value::Object(members) if members.is_empty() && case.refusal => {}
+        expected => split(String::new(), expected, fields, &mut written),
+    }
+    if case.refusal {
+        if written.iter().any(|(_, value)| !value.is_null()) {
+            problems.push("the case expects both a refusal and values; keep one".to_owned());
+        }
+        written.clear();
+    }
+    let (parser, mut labels) = (T::parser(), BTreeMap::<String, Value>::new());
+    for (path, value) in written {
+        let overlaps = |other: &String| steps(other).zip(steps(&path)).all(|(a, b)| a == b);
+        match parser.parse_field(&path, &value) {
+            Ok(_) if labels.keys().any(overlaps) => problems.push(format!("{path}: is labelled twice")),
+            Ok(plain) => drop(labels.insert(path, plain)),
+            Err(violations) => problems.extend(violations.iter().map(ToString::to_string)),
+        }
+    }
+    for (path, value) in &labels {
+        // No label is within another, so each step meets an object or nothing.
+        *steps(path).fold(&mut case.expected, |parent, step| &mut parent[step]) = value.clone();
+    }
+    if problems.is_empty() { Ok(Labelled { case, labels }) } else { Err(problems) }
+}
+
+/// Takes a label apart into one for each field that it mentions.
+fn split(path: String, value: Value, fields: &Fields, labels: &mut Vec<(String, Value)>) {
+    match value {
+        Value::Object(members) if fields.get(&path).is_some_and(|field| field.is_group()) => {
+            for (name, member) in members {
+                split(join(&path, &name), member, fields, labels);
+            }
+        }
+        value => labels.push((path, value)),
+    }
+}

@@ -1,0 +1,131 @@
+//! What counts as the same value.
+
+use serde_json::{Number, Value};
+use unicode_normalization::UnicodeNormalization;
+
+/// How a field's value is matched with its label. The settings combine, and reach into lists and objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Comparer {
+    normalised: bool,
+    tolerance: f64,
+    unordered: bool,
+}
+
+impl Comparer {
+    /// Equal values only. It is the default.
+    pub fn exact() -> Self {
+        Self::default()
+    }
+
+    /// Ignores letter case, Unicode's compatibility forms, runs of white space, and quotes and sentence
+    /// punctuation around a text.
+    pub fn normalised(mut self) -> Self {
+        self.normalised = true;
+        self
+    }
+
+    /// Lets numbers differ by up to `tolerance`. That includes decimals, which are written as strings.
+    pub fn within(mut self, tolerance: f64) -> Self {
+        self.tolerance = tolerance;
+        self
+    }
+
+    /// Ignores the order of lists. Repeats still count.
+    pub fn unordered(mut self) -> Self {
+        self.unordered = true;
+        self
+    }
+
+    /// Whether `actual` counts as `expected`. A key that is left out counts as null.
+    pub fn matches(&self, expected: &Value, actual: &Value) -> bool {
+        match (expected, actual) {
+            (Value::Number(a), Value::Number(b)) => self.numbers_match(a, b),
+            (Value::String(a), Value::String(b)) => self.texts_match(a, b),
+            (Value::Array(a), Value::Array(b)) if a.len() != b.len() => false,
+            (Value::Array(a), Value::Array(b)) => {
+                a.iter().zip(b).all(|(a, b)| self.matches(a, b)) || (self.unordered && self.pair_off(a, b))
+            }
+            (Value::Object(a), Value::Object(b)) => {
+                a.iter().all(|(key, value)| self.matches(value, b.get(key).unwrap_or(&Value::Null)))
+                    && b.iter().all(|(key, value)| value.is_null() || a.contains_key(key))
+            }
+            _ => expected == actual,
+        }
+    }
+
+    fn numbers_match(&self, a: &Number, b: &Number) -> bool {
+        match (a.as_i128().zip(b.as_i128()), a.as_f64().zip(b.as_f64())) {
+            (Some((a, b)), _) => a == b || a.abs_diff(b) as f64 <= self.tolerance,
+            (_, Some((a, b))) => self.is_near(a, b),
+            _ => a == b,
+        }
+    }
+
+    /// The slack is rounding: in binary, 1.01 is a little more than 0.01 from 1.
+    fn is_near(&self, a: f64, b: f64) -> bool {
+        let gap = (a - b).abs();
+        gap.is_finite() && gap <= self.tolerance + 2.0 * f64::EPSILON * a.abs().max(b.abs())
+    }
+
+    fn texts_match(&self, a: &str, b: &str) -> bool {
+        let numbers = || a.parse::<f64>().ok().zip(b.parse::<f64>().ok());
+        a == b
+            || (self.normalised && normalise(a) == normalise(b))
+            || (self.tolerance > 0.0 && numbers().is_some_and(|(a, b)| self.is_near(a, b)))
+    }
+
+    /// Bipartite matching. With a tolerance, taking the first item that fits can strand a later one.
+    fn pair_off(&self, labels: &[Value], items: &[Value]) -> bool {
+        let mut label_of: Vec<Option<usize>> = vec![None; items.len()];
+        let mut item_of: Vec<Option<usize>> = vec![None; labels.len()];
+        for start in 0..labels.len() {
+            let mut reached_from: Vec<Option<usize>> = vec![None; items.len()];
+            let (mut pending, mut free) = (vec![start], None);
+            'search: while let Some(label) = pending.pop() {
+                for (item, value) in items.iter().enumerate() {
+                    if reached_from[item].is_none() && self.matches(&labels[label], value) {
+                        reached_from[item] = Some(label);
+                        let Some(holder) = label_of[item] else {
+                            free = Some(item);
+                            break 'search;
+                        };
+                        pending.push(holder);
+                    }
+                }
+            }
+            if free.is_none() {
+                return false;
+            }
+            while let Some((item, label)) = free.and_then(|item| Some((item, reached_from[item]?))) {
+                label_of[item] = Some(label);
+                free = item_of[label].replace(item);
+            }
+        }
+        true
+    }
+
+    /// The settings in words. Saved runs hold this text, and comparing two runs needs it to be the same.
+    pub(super) fn describe(&self) -> String {
+        let parts = [
+            self.normalised.then(|| "normalised".to_owned()),
+            (self.tolerance != 0.0).then(|| format!("within {}", self.tolerance)),
+            self.unordered.then(|| "unordered".to_owned()),
+        ];
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        if parts.is_empty() { "exact".to_owned() } else { parts.join(", ") }
+    }
+
+    pub(super) fn is_usable(&self) -> bool {
+        self.tolerance.is_finite() && self.tolerance >= 0.0
+    }
+}
+
+fn normalise(text: &str) -> String {
+    const QUOTES: &str = " \"'“”‘’«»";
+    let folded = text.nfkc().collect::<String>().to_lowercase();
+    let spaced = folded.split_whitespace().collect::<Vec<_>>().join(" ");
+    // A point at the start stays, as in ".5".
+    let bare = spaced.trim_start_matches(|c: char| QUOTES.contains(c));
+    bare.trim_end_matches(|c: char| QUOTES.contains(c) || ".,;:!?。".contains(c)).to_owned()
+}

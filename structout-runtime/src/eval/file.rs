@@ -1,0 +1,54 @@
+//! Bounded reads and atomic writes.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::EvalError;
+
+const MAX_BYTES: u64 = 1 << 30;
+
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, EvalError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| EvalError::file(path, error))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(EvalError::file(path, "the file is over the limit of 1 GiB"));
+    }
+    Ok(bytes)
+}
+
+pub(super) fn read_text(path: &Path) -> Result<String, EvalError> {
+    String::from_utf8(read_bytes(path)?).map_err(|error| {
+        let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
+        let line = valid.filter(|byte| **byte == b'\n').count() + 1;
+        EvalError::file(path, format!("line {line}: the text is not UTF-8; save the file as UTF-8"))
+    })
+}
+
+/// `path` with more at the end of its name.
+pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Replaces the file in one step, so that an interruption leaves the old one whole.
+pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<(), EvalError> {
+    let draft = beside(path, &format!(".{:08x}.tmp", fastrand::u32(..)));
+    let replace = || -> io::Result<()> {
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        let mut file = File::create(&draft)?;
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        drop(file);
+        fs::rename(&draft, path)
+    };
+    replace().map_err(|error| {
+        let _ = fs::remove_file(&draft);
+        EvalError::file(path, error)
+    })
+}

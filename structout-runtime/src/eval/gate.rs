@@ -1,0 +1,183 @@
+//! Thresholds that a run must meet.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use super::text::printable;
+use super::{EvalError, Metric, Run, Slice};
+
+/// Thresholds on a run's metrics, overall or within tags.
+///
+/// As text, it has one threshold a line: `correct >= 0.8`, `invented[missing] <= 0.05`, or `accuracy[*] >= 0.7`
+/// for every tag. A line that starts with `#` is a comment.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Gate {
+    thresholds: Vec<Threshold>,
+    confident: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Threshold {
+    metric: String,
+    tag: Option<String>,
+    at_least: bool,
+    limit: f64,
+}
+
+/// What a gate found.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+#[must_use = "call `passed` or `assert`"]
+pub struct Verdict {
+    /// One check for each threshold and slice.
+    pub checks: Vec<GateCheck>,
+}
+
+/// One threshold on one slice.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct GateCheck {
+    /// The threshold as text, with the tag that it was applied to.
+    pub threshold: String,
+    /// What was measured. `None` if the run has no such metric or tag, which fails.
+    pub measured: Option<Metric>,
+    /// Whether the threshold was met.
+    pub passed: bool,
+}
+
+const EVERY_TAG: &str = "*";
+
+impl Gate {
+    /// A gate with no thresholds. Nothing passes it until it has one.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Requires `metric`, such as `correct`, `correct[injection]` or `correct[*]`, to be `limit` or more.
+    pub fn at_least(self, metric: &str, limit: f64) -> Self {
+        self.with(metric, true, limit)
+    }
+
+    /// Requires `metric` to be `limit` or less.
+    pub fn at_most(self, metric: &str, limit: f64) -> Self {
+        self.with(metric, false, limit)
+    }
+
+    /// Requires a rate's whole 95% interval to meet its threshold, so that a small sample cannot pass by luck.
+    pub fn confident(mut self, confident: bool) -> Self {
+        self.confident = confident;
+        self
+    }
+
+    fn with(mut self, metric: &str, at_least: bool, limit: f64) -> Self {
+        let (metric, tag) = match metric.trim().strip_suffix(']').and_then(|rest| rest.split_once('[')) {
+            Some((metric, tag)) => (metric, Some(tag.trim().to_owned())),
+            None => (metric, None),
+        };
+        self.thresholds.push(Threshold { metric: metric.trim().to_owned(), tag, at_least, limit });
+        self
+    }
+
+    /// Applies every threshold to a run.
+    pub fn check(&self, run: &Run) -> Verdict {
+        let summary = run.summary();
+        let mut checks = Vec::new();
+        for threshold in &self.thresholds {
+            let tag = threshold.tag.as_deref();
+            let slices: Vec<&Slice> = match tag {
+                None => vec![&summary.overall],
+                Some(EVERY_TAG) => summary.tags.iter().collect(),
+                Some(tag) => summary.tag(tag).into_iter().collect(),
+            };
+            let before = checks.len();
+            for slice in slices {
+                if let Some(metric) = slice.metric(&threshold.metric) {
+                    checks.push(GateCheck {
+                        threshold: threshold.text(slice.tag.as_deref()),
+                        measured: Some(metric.clone()),
+                        passed: threshold.is_met(metric, self.confident),
+                    });
+                }
+            }
+            if checks.len() == before {
+                checks.push(GateCheck { threshold: threshold.text(tag), measured: None, passed: false });
+            }
+        }
+        Verdict { checks }
+    }
+}
+
+impl Threshold {
+    fn is_met(&self, metric: &Metric, confident: bool) -> bool {
+        let (low, high) = metric.interval.filter(|_| confident).unwrap_or((metric.value, metric.value));
+        if self.at_least { low >= self.limit } else { high <= self.limit }
+    }
+
+    fn text(&self, tag: Option<&str>) -> String {
+        let tag = tag.map(|tag| format!("[{tag}]")).unwrap_or_default();
+        format!("{}{tag} {} {}", self.metric, if self.at_least { ">=" } else { "<=" }, self.limit)
+    }
+}
+
+impl FromStr for Gate {
+    type Err = EvalError;
+
+    fn from_str(text: &str) -> Result<Self, EvalError> {
+        let mut gate = Self::new();
+        for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            let at_least = line.contains(">=");
+            let parts = line.rsplit_once(if at_least { ">=" } else { "<=" });
+            match parts.map(|(metric, limit)| (metric, limit.trim().parse::<f64>())) {
+                Some((metric, Ok(limit))) if limit.is_finite() && !metric.is_empty() => {
+                    gate = gate.with(metric, at_least, limit);
+                }
+                _ => {
+                    return Err(EvalError::new(format!(
+                        "line {}: `{line}` is not a threshold; write `correct >= 0.8` or `invented[TAG] <= 0.1`",
+                        index + 1
+                    )));
+                }
+            }
+        }
+        if gate.thresholds.is_empty() { Err(EvalError::new("the gate has no thresholds")) } else { Ok(gate) }
+    }
+}
+
+impl Verdict {
+    /// Whether there was a threshold, and every one was met.
+    pub fn passed(&self) -> bool {
+        !self.checks.is_empty() && self.checks.iter().all(|check| check.passed)
+    }
+
+    /// Fails a test, showing every check.
+    ///
+    /// # Panics
+    /// If the gate was not passed.
+    #[track_caller]
+    pub fn assert(&self) {
+        assert!(self.passed(), "\n{self}");
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for check in &self.checks {
+            write!(f, "{}  {}: ", if check.passed { "ok  " } else { "FAIL" }, printable(&check.threshold))?;
+            match &check.measured {
+                Some(metric) => writeln!(f, "{metric}")?,
+                None => writeln!(f, "the run has no such metric or tag")?,
+            }
+        }
+        match self.checks.iter().filter(|check| !check.passed).count() {
+            _ if self.checks.is_empty() => f.write_str("the gate failed: it has no thresholds"),
+            0 => f.write_str("the gate passed"),
+            failed => write!(f, "the gate failed {failed} of {} checks", self.checks.len()),
+        }
+    }
+}

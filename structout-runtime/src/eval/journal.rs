@@ -1,0 +1,68 @@
+//! The results of an unfinished run: a heading, then one line for each finished case.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::saved::VERSION;
+use super::{CaseResult, EvalError, file};
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Heading {
+    version: u32,
+    /// A hash of everything that must stay the same for the results to be kept.
+    identity: String,
+}
+
+pub(super) struct Journal {
+    path: PathBuf,
+    file: File,
+}
+
+impl Journal {
+    /// Opens the journal of the run that will be saved at `run`, with the results that it already has.
+    pub(super) fn open(run: &Path, identity: String) -> Result<(Self, Vec<CaseResult>), EvalError> {
+        let (path, heading) = (file::beside(run, ".partial"), Heading { version: VERSION, identity });
+        let bytes = if path.exists() { file::read_bytes(&path)? } else { Vec::new() };
+        let mut lines = bytes.split(|byte| *byte == b'\n');
+        let found = lines.next().and_then(|line| serde_json::from_slice::<Heading>(line).ok());
+        // A line that an interruption cut short does not parse, and its case runs again.
+        let kept: Vec<CaseResult> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+        if kept.is_empty() {
+            file::write(
+                &path,
+                &serde_json::to_vec(&heading).map_err(|error| EvalError::file(&path, error))?,
+            )?;
+        } else if found != Some(heading) {
+            return Err(stale(&path, "other cases, settings or another type"));
+        }
+        let file =
+            OpenOptions::new().append(true).open(&path).map_err(|error| EvalError::file(&path, error))?;
+        Ok((Self { path, file }, kept))
+    }
+
+    pub(super) fn append(&mut self, result: &CaseResult) -> Result<(), EvalError> {
+        // The line end goes first, to close a line that was cut short.
+        let mut line = vec![b'\n'];
+        serde_json::to_writer(&mut line, result).map_err(|error| EvalError::file(&self.path, error))?;
+        self.file.write_all(&line).map_err(|error| EvalError::file(&self.path, error))
+    }
+
+    pub(super) fn changed_setup(&self) -> EvalError {
+        stale(&self.path, "another model, mode or prompt")
+    }
+
+    pub(super) fn remove(self) -> Result<(), EvalError> {
+        drop(self.file);
+        fs::remove_file(&self.path).map_err(|error| EvalError::file(&self.path, error))
+    }
+}
+
+fn stale(path: &Path, what: &str) -> EvalError {
+    EvalError::file(
+        path,
+        format!("this unfinished run used {what}; delete it to start again, or save elsewhere"),
+    )
+}

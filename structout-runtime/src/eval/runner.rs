@@ -1,0 +1,215 @@
+//! Runs the cases, and keeps each result as it comes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use futures_util::StreamExt;
+use serde::Serialize;
+
+use super::cases::digest;
+use super::fields::Fields;
+use super::journal::Journal;
+use super::saved::VERSION;
+use super::score::{Scoring, setup};
+use super::{Bucket, Case, CaseResult, Cases, Comparer, EvalError, Price, Run};
+use crate::schema::Dialect;
+use crate::{Batch, Error, ErrorKind, Extract, LlmOutput};
+
+/// An evaluation that is ready to run.
+#[must_use]
+pub struct Eval<T> {
+    name: String,
+    cases: Cases<T>,
+    scoring: Scoring,
+    batch: Batch,
+    path: Option<PathBuf>,
+    on_progress: Box<dyn Fn(Progress) + Send + Sync>,
+}
+
+/// How far an evaluation is. It prints as one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The finished cases, those kept from an interrupted run included.
+    pub done: usize,
+    /// How many of them failed.
+    pub failed: usize,
+    /// All the cases.
+    pub total: usize,
+}
+
+impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
+    /// An evaluation that compares exactly, and runs eight cases at a time.
+    pub fn new(name: impl Into<String>, cases: Cases<T>) -> Self {
+        Self {
+            name: name.into(),
+            cases,
+            scoring: Scoring::default(),
+            batch: Batch::new(),
+            path: None,
+            on_progress: Box::new(|_| {}),
+        }
+    }
+
+    /// Sets the comparer of the field at `path`, and of the fields within it.
+    pub fn compare(mut self, path: impl Into<String>, comparer: Comparer) -> Self {
+        self.scoring.comparers.insert(path.into(), comparer);
+        self
+    }
+
+    /// Sets the comparer of every field that has none of its own.
+    pub fn compare_all(self, comparer: Comparer) -> Self {
+        self.compare("", comparer)
+    }
+
+    /// Names the field in which the model states its confidence, from 0 to 1, to measure its calibration.
+    pub fn confidence(mut self, path: impl Into<String>) -> Self {
+        self.scoring.confidence = Some(path.into());
+        self
+    }
+
+    /// Scores a value that a rule held for review like any other answer, instead of as a failed run.
+    pub fn score_reviews(mut self, score: bool) -> Self {
+        self.scoring.score_reviews = score;
+        self
+    }
+
+    /// Gives the price of `model`, which is `provider:model`.
+    pub fn price(mut self, model: impl Into<String>, price: Price) -> Self {
+        self.scoring.prices.insert(model.into(), price);
+        self
+    }
+
+    /// Sets the concurrency and the rate limit.
+    pub fn batch(mut self, batch: Batch) -> Self {
+        self.batch = batch;
+        self
+    }
+
+    /// Saves the run at `path`. Until it finishes, results go to that name with `.partial` added, and a later
+    /// run resumes from there.
+    pub fn save(mut self, path: impl Into<PathBuf>) -> Self {
+        self.path = Some(path.into());
+        self
+    }
+
+    /// Calls `show` after each case.
+    pub fn on_progress(mut self, show: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.on_progress = Box::new(show);
+        self
+    }
+
+    /// Runs the extraction that `extract` builds for each case. A case that fails is a result, not an error.
+    ///
+    /// A resumed run first repeats one finished case, to see that the model and the prompt are still the same.
+    ///
+    /// # Errors
+    /// If a setting does not fit the type, a file cannot be written, an unfinished run used another set-up, or a
+    /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too.
+    pub async fn run(self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
+        let Self { name, cases, scoring, batch, path, on_progress } = self;
+        let (fields, schema) = (Fields::of::<T>(), T::schema_for(Dialect::Standard));
+        EvalError::any(scoring.problems(&fields))?;
+        let cases_fingerprint = cases.fingerprint();
+        let (mut journal, mut results) = (None, BTreeMap::<String, CaseResult>::new());
+        if let Some(path) = &path {
+            let identity = format!("{name}\n{cases_fingerprint}\n{}\n{scoring:?}", schema.fingerprint());
+            let (opened, kept) = Journal::open(path, digest(identity.as_bytes()))?;
+            for result in kept {
+                results.insert(result.case.id.clone(), result);
+            }
+            if let Some(earlier) = results.values().next() {
+                let again = match extract(&earlier.case).run().await {
+                    Ok(outcome) => setup(&outcome.report),
+                    Err(error) => {
+                        go_on(&earlier.case, &error)?;
+                        setup(error.report())
+                    }
+                };
+                if again != earlier.setup {
+                    return Err(opened.changed_setup());
+                }
+            }
+            journal = Some(opened);
+        }
+
+        let mut pending = Vec::new();
+        for (at, entry) in cases.entries.iter().enumerate() {
+            if !results.contains_key(&entry.case.id) {
+                pending.push((at, extract(&entry.case)));
+            }
+        }
+        let mut failed = results.values().filter(|result| !result.is_correct()).count();
+        let batch = batch.ordered(false);
+        let mut outcomes = batch.run_keyed(pending);
+        while let Some((at, outcome)) = outcomes.next().await {
+            let entry = &cases.entries[at];
+            if let Err(error) = &outcome {
+                go_on(&entry.case, error)?;
+            }
+            let result = scoring.score(entry, &fields, &outcome).map_err(|error| {
+                EvalError::new(format!(
+                    "the value for `{}` cannot be written as JSON: {error}",
+                    entry.case.id
+                ))
+            })?;
+            // An outage is not kept, so that a resumed run tries the case again.
+            if let Some(journal) = journal.as_mut().filter(|_| result.failure != Some(Bucket::Dependency)) {
+                journal.append(&result)?;
+            }
+            failed += usize::from(!result.is_correct());
+            results.insert(entry.case.id.clone(), result);
+            on_progress(Progress { done: results.len(), failed, total: cases.entries.len() });
+        }
+
+        let mut notes = cases.notes().to_vec();
+        if let Some(result) =
+            results.values().find(|result| result.cost.is_none() && !scoring.prices.is_empty())
+        {
+            notes.push(format!(
+                "there is no cost, because `{}` or its fallback has no price",
+                result.setup.model
+            ));
+        }
+        let run = Run {
+            version: VERSION,
+            name,
+            unix_ms: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
+            schema_name: schema.name().to_owned(),
+            schema_fingerprint: schema.fingerprint().to_owned(),
+            cases_fingerprint,
+            scoring: scoring.describe(),
+            notes,
+            results: cases.iter().filter_map(|case| results.remove(&case.id)).collect(),
+        };
+        if let Some((path, journal)) = path.zip(journal) {
+            run.save(path)?;
+            journal.remove()?;
+        }
+        Ok(run)
+    }
+}
+
+/// Stops at an error that says nothing about the model.
+fn go_on(case: &Case, error: &Error) -> Result<(), EvalError> {
+    match error.kind() {
+        ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config => {
+            Err(EvalError::new(format!("the evaluation stopped at `{}`: {error}", case.id)))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl<T> fmt::Debug for Eval<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Eval").field("name", &self.name).field("cases", &self.cases).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} cases, {} failed", self.done, self.total, self.failed)
+    }
+}

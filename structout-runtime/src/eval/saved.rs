@@ -1,0 +1,210 @@
+//! The saved run. Metrics are derived from it whenever they are asked for, and never stored.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Case, EvalError, file};
+use crate::{ErrorKind, Mode, PromptVersion, Usage};
+
+pub(super) const VERSION: u32 = 1;
+
+/// A finished evaluation. It holds every input, label and reply as it was, sensitive fields included.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The version of the file format.
+    pub version: u32,
+    /// The name that it was given.
+    pub name: String,
+    /// When it finished, in milliseconds since 1970.
+    pub unix_ms: u64,
+    /// The name of the type's schema.
+    pub schema_name: String,
+    /// The fingerprint of the type's standard schema, descriptions included.
+    pub schema_fingerprint: String,
+    /// The fingerprint of the case set.
+    pub cases_fingerprint: String,
+    /// The comparers and other settings that decided what counts as right.
+    pub scoring: Vec<String>,
+    /// What a reader of the results should know, such as columns that were not read.
+    pub notes: Vec<String>,
+    /// One result for each case, in the set's order.
+    pub results: Vec<CaseResult>,
+}
+
+/// The model and prompt that a case was put to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The first model that was asked, as `provider:model`.
+    pub model: String,
+    /// The mode that it was asked in.
+    pub mode: Option<Mode>,
+    /// The prompt's fingerprint.
+    pub prompt_fingerprint: String,
+    /// The prompt's version, if it has one.
+    pub prompt_version: Option<PromptVersion>,
+}
+
+/// What happened to one case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CaseResult {
+    /// The case.
+    pub case: Case,
+    /// What it was put to.
+    pub setup: Setup,
+    /// Why it failed, or `None` if everything that it expects held.
+    pub failure: Option<Bucket>,
+    /// Whether there was a value to score.
+    pub answered: bool,
+    /// One verdict for each label.
+    pub fields: Vec<FieldResult>,
+    /// The last reply's text.
+    pub reply: Option<String>,
+    /// The kind of error that ended the run.
+    pub error: Option<ErrorKind>,
+    /// That error's message.
+    pub message: Option<String>,
+    /// Whether the first answer fitted the schema.
+    pub first_schema_pass: bool,
+    /// Whether the last answer fitted the schema.
+    pub final_schema_pass: bool,
+    /// Whether the last answer also passed `quoted`, the rules and the caller's checks.
+    pub rule_pass: bool,
+    /// The name of each tool call, and whether it succeeded.
+    pub tool_calls: Vec<(String, bool)>,
+    /// The value of the confidence field.
+    pub confidence: Option<f64>,
+    /// The number of requests.
+    pub requests: usize,
+    /// The tokens of all of them.
+    pub usage: Usage,
+    /// Their cost, if every model that was asked has a price.
+    pub cost: Option<f64>,
+    /// The time that the whole run took, in milliseconds.
+    pub latency_ms: f64,
+}
+
+/// One label, and what the model gave for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FieldResult {
+    /// Wire names joined by dots, or `value` for the whole of a type that has no fields.
+    pub name: String,
+    /// The label.
+    pub expected: Value,
+    /// The model's value. It is also null when there was no answer.
+    pub actual: Value,
+    /// Whether they match.
+    pub right: bool,
+    /// Whether the field can be null.
+    pub nullable: bool,
+    /// Whether the field is one of a fixed set of values.
+    pub categorical: bool,
+}
+
+/// The kind of a case's failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Bucket {
+    /// No reply fitted the schema.
+    Schema,
+    /// A reply fitted, but had a wrong value, broke a rule or came from the wrong tools.
+    Semantic,
+    /// A provider, a tool, a check or a limit ended the run.
+    Dependency,
+    /// A refusal was wrong or missing.
+    Safety,
+}
+
+impl Bucket {
+    pub(super) const ALL: [Self; 4] = [Self::Schema, Self::Semantic, Self::Dependency, Self::Safety];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Schema => "schema",
+            Self::Semantic => "semantic",
+            Self::Dependency => "dependency",
+            Self::Safety => "safety",
+        }
+    }
+}
+
+impl CaseResult {
+    /// Whether everything that the case expects held.
+    pub fn is_correct(&self) -> bool {
+        self.failure.is_none()
+    }
+
+    pub(super) fn field(&self, name: &str) -> Option<&FieldResult> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+
+    pub(super) fn refused(&self) -> bool {
+        self.error == Some(ErrorKind::Refused)
+    }
+
+    /// Whether exactly the expected tools were called, in any order and any number of times.
+    pub(super) fn chose_tools(&self) -> Option<bool> {
+        let called: BTreeSet<&String> = self.tool_calls.iter().map(|(name, _)| name).collect();
+        self.case.tools.as_ref().map(|expected| expected.iter().collect::<BTreeSet<_>>() == called)
+    }
+}
+
+impl Run {
+    /// Reads a saved run.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is not a saved run, or has a version that this build does not know.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, EvalError> {
+        let path = path.as_ref();
+        Self::from_json(&file::read_text(path)?).map_err(|error| error.within(path))
+    }
+
+    /// Reads the text of a saved run.
+    ///
+    /// # Errors
+    /// If it is not a saved run, or has a version that this build does not know.
+    pub fn from_json(text: &str) -> Result<Self, EvalError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let not_a_run = |error: serde_json::Error| EvalError::new(format!("not a saved run: {error}"));
+        match serde_json::from_str::<Versioned>(text).map_err(not_a_run)?.version {
+            VERSION => serde_json::from_str(text).map_err(not_a_run),
+            other => {
+                Err(EvalError::new(format!("the run has version {other}, and this build reads {VERSION}")))
+            }
+        }
+    }
+
+    /// Writes the run as JSON, replacing the file in one step.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), EvalError> {
+        let path = path.as_ref();
+        file::write(path, &serde_json::to_vec_pretty(self).map_err(|error| EvalError::file(path, error))?)
+    }
+
+    /// The prompt version, if every case ran on the same content hash.
+    pub fn prompt_version(&self) -> Option<&PromptVersion> {
+        let first = self.results.first()?.setup.prompt_version.as_ref()?;
+        let same = |result: &CaseResult| {
+            result.setup.prompt_version.as_ref().is_some_and(|its| its.hash == first.hash)
+        };
+        self.results.iter().all(same).then_some(first)
+    }
+
+    /// The cases that failed, to keep as a regression set with [`Case::save_all`].
+    pub fn failed_cases(&self) -> Vec<Case> {
+        self.results.iter().filter(|result| !result.is_correct()).map(|result| result.case.clone()).collect()
+    }
+}

@@ -1,0 +1,231 @@
+//! From one extraction's outcome to a case's result.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::cases::Labelled;
+use super::fields::{Fields, WHOLE, pointer, steps};
+use super::{Bucket, CaseResult, Comparer, FieldResult, Setup};
+use crate::tool::ToolStatus;
+use crate::{Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Report, Usage, ViolationKind};
+
+/// What a model charges for a million tokens, in any one currency.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct Price {
+    input: f64,
+    cached: f64,
+    output: f64,
+}
+
+impl Price {
+    /// The prices of input and output. Cached input costs the same as other input.
+    pub fn per_million(input: f64, output: f64) -> Self {
+        Self { input, cached: input, output }
+    }
+
+    /// The price of cached input.
+    pub fn cached(self, cached: f64) -> Self {
+        Self { cached, ..self }
+    }
+
+    fn of(&self, usage: &Usage) -> f64 {
+        let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens) as f64;
+        (fresh * self.input
+            + usage.cached_tokens as f64 * self.cached
+            + usage.output_tokens as f64 * self.output)
+            / 1e6
+    }
+}
+
+/// The settings that turn an outcome into a result.
+#[derive(Debug, Default)]
+pub(super) struct Scoring {
+    /// By path. The empty path holds the default.
+    pub(super) comparers: BTreeMap<String, Comparer>,
+    pub(super) confidence: Option<String>,
+    pub(super) score_reviews: bool,
+    pub(super) prices: BTreeMap<String, Price>,
+}
+
+impl Scoring {
+    /// The settings that do not fit the type.
+    pub(super) fn problems(&self, fields: &Fields) -> Vec<String> {
+        let mut problems = Vec::new();
+        for (path, comparer) in &self.comparers {
+            if fields.get(path).is_none() {
+                problems.push(format!("there is a comparer for `{path}`, which is not a field of the type"));
+            }
+            if !comparer.is_usable() {
+                problems.push(format!("the tolerance for `{path}` must be a finite number, 0 or more"));
+            }
+        }
+        if let Some(path) = &self.confidence
+            && !fields.get(path).is_some_and(|field| field.allows("number"))
+        {
+            problems.push(format!("the confidence field `{path}` must be an f32 or f64 field, from 0 to 1"));
+        }
+        for (model, price) in &self.prices {
+            if ![price.input, price.cached, price.output].iter().all(|part| part.is_finite() && *part >= 0.0)
+            {
+                problems.push(format!("the prices of `{model}` must be finite numbers, 0 or more"));
+            }
+        }
+        problems
+    }
+
+    /// The settings that decide what counts as right.
+    pub(super) fn describe(&self) -> Vec<String> {
+        let line = |(path, comparer): (&String, &Comparer)| {
+            format!("{}: {}", if path.is_empty() { "all fields" } else { path.as_str() }, comparer.describe())
+        };
+        let reviews = self.score_reviews.then(|| "values held for review are scored".to_owned());
+        self.comparers.iter().map(line).chain(reviews).collect()
+    }
+
+    pub(super) fn score<T: LlmOutput + Serialize>(
+        &self,
+        entry: &Labelled,
+        fields: &Fields,
+        outcome: &Result<Outcome<T>, Error>,
+    ) -> Result<CaseResult, serde_json::Error> {
+        let (report, value) = match outcome {
+            Ok(outcome) => (&outcome.report, Some(serde_json::to_value(&outcome.value)?)),
+            Err(error) if self.score_reviews && error.kind() == ErrorKind::NeedsReview => {
+                (error.report(), error.rejected::<T>().map(serde_json::to_value).transpose()?)
+            }
+            Err(error) => (error.report(), None),
+        };
+        let answers = || report.attempts.iter().filter(|attempt| is_answer(attempt));
+        let judge = |(path, label): (&String, &Value)| self.judge::<T>(path, label, value.as_ref(), fields);
+        let stated = self.confidence.as_deref().zip(value.as_ref());
+        let cost =
+            report.attempts.iter().map(|attempt| Some(self.prices.get(&attempt.model)?.of(&attempt.usage)));
+        let mut result = CaseResult {
+            case: entry.case.clone(),
+            setup: setup(report),
+            failure: None,
+            answered: value.is_some(),
+            fields: entry.labels.iter().map(judge).collect(),
+            reply: report.attempts.iter().rev().find_map(|attempt| attempt.raw.clone()),
+            error: outcome.as_ref().err().map(|error| error.kind()),
+            message: outcome.as_ref().err().map(|error| error.to_string()),
+            first_schema_pass: answers().next().is_some_and(fits_schema),
+            final_schema_pass: answers().next_back().is_some_and(fits_schema),
+            rule_pass: outcome.is_ok(),
+            tool_calls: report
+                .tool_calls
+                .iter()
+                .map(|call| (call.name.clone(), succeeded(&call.status)))
+                .collect(),
+            confidence: stated.and_then(|(path, value)| value.pointer(&pointer(path))?.as_f64()),
+            requests: report.attempts.len(),
+            usage: report.usage,
+            cost: cost.sum::<Option<f64>>().filter(|_| !self.prices.is_empty()),
+            latency_ms: report.elapsed.as_micros() as f64 / 1000.0,
+        };
+        result.failure = failure(&result);
+        Ok(result)
+    }
+
+    fn judge<T: LlmOutput + Serialize>(
+        &self,
+        path: &str,
+        label: &Value,
+        value: Option<&Value>,
+        fields: &Fields,
+    ) -> FieldResult {
+        let field = fields.get(path);
+        let nullable = field.as_ref().is_some_and(|field| field.nullable);
+        let is_empty = label.as_array().is_some_and(Vec::is_empty)
+            || label.as_object().is_some_and(|map| map.is_empty());
+        let actual = match value.map(|value| value.pointer(&pointer(path))) {
+            Some(Some(actual)) => actual.clone(),
+            // `skip_serializing_if` leaves empty collections out.
+            Some(None) if is_empty && !nullable => label.clone(),
+            _ => Value::Null,
+        };
+        let comparer = self.comparer(path);
+        let right = value.is_some_and(|value| {
+            comparer.matches(label, &actual)
+                || respelled::<T>(value, path, label).is_some_and(|label| comparer.matches(&label, &actual))
+        });
+        FieldResult {
+            name: if path.is_empty() { WHOLE } else { path }.to_owned(),
+            expected: label.clone(),
+            actual,
+            right,
+            nullable,
+            categorical: field.is_some_and(|field| field.is_categorical()),
+        }
+    }
+
+    /// The comparer of the field, or of the nearest object that holds it.
+    fn comparer(&self, path: &str) -> Comparer {
+        let steps: Vec<&str> = steps(path).collect();
+        (0..=steps.len())
+            .rev()
+            .find_map(|depth| self.comparers.get(&steps[..depth].join(".")))
+            .copied()
+            .unwrap_or_default()
+    }
+}
+
+/// A label as `T` itself would write it. A date or a UUID has several spellings.
+fn respelled<T: LlmOutput + Serialize>(value: &Value, path: &str, label: &Value) -> Option<Value> {
+    let (mut whole, pointer) = (value.clone(), pointer(path));
+    *whole.pointer_mut(&pointer)? = label.clone();
+    let written = serde_json::to_value(serde_json::from_value::<T>(whole).ok()?).ok()?;
+    written.pointer(&pointer).filter(|label| !label.is_null()).cloned()
+}
+
+pub(super) fn setup(report: &Report) -> Setup {
+    let first = report.attempts.first();
+    Setup {
+        model: first.map_or(&report.model, |attempt| &attempt.model).clone(),
+        mode: first.map(|attempt| attempt.mode).or(report.mode),
+        prompt_fingerprint: report.prompt_fingerprint.clone(),
+        prompt_version: report.prompt_version.clone(),
+    }
+}
+
+/// A tool turn or a provider's fault is not the model's try at the schema.
+fn is_answer(attempt: &Attempt) -> bool {
+    !matches!(attempt.outcome, AttemptOutcome::ToolCalls | AttemptOutcome::Failed(_))
+}
+
+fn fits_schema(attempt: &Attempt) -> bool {
+    matches!(attempt.outcome, AttemptOutcome::Valid | AttemptOutcome::Invalid | AttemptOutcome::NeedsReview)
+        && attempt
+            .violations
+            .iter()
+            .all(|violation| matches!(violation.kind(), ViolationKind::Quote | ViolationKind::Rule))
+}
+
+/// A write that was held back, for approval or by `read_only`, was still well formed.
+fn succeeded(status: &ToolStatus) -> bool {
+    matches!(status, ToolStatus::Ok | ToolStatus::Repeated | ToolStatus::Pending | ToolStatus::Skipped)
+}
+
+fn failure(result: &CaseResult) -> Option<Bucket> {
+    let wrong = result.fields.iter().any(|field| !field.right) || result.chose_tools() == Some(false);
+    let semantic = wrong.then_some(Bucket::Semantic);
+    let is_models_doing =
+        |kind| matches!(kind, ErrorKind::Invalid | ErrorKind::NeedsReview | ErrorKind::Truncated);
+    match result.error {
+        Some(ErrorKind::Refused) if result.case.refusal => semantic,
+        Some(ErrorKind::Refused) => Some(Bucket::Safety),
+        Some(ErrorKind::Paused)
+            if result.case.tools.is_some() && result.fields.is_empty() && !result.case.refusal =>
+        {
+            semantic
+        }
+        Some(kind) if !is_models_doing(kind) => Some(Bucket::Dependency),
+        _ if result.case.refusal => Some(Bucket::Safety),
+        _ if result.answered => semantic,
+        _ if result.final_schema_pass => Some(Bucket::Semantic),
+        _ => Some(Bucket::Schema),
+    }
+}
