@@ -32,6 +32,15 @@ pub mod schema;
 mod shape;
 pub mod testing;
 
+#[cfg(feature = "bundle")]
+pub mod bundle;
+#[cfg(feature = "eval")]
+pub mod eval;
+#[cfg(feature = "outbox")]
+pub mod outbox;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub mod store;
+
 #[cfg(feature = "client")]
 mod digest;
 #[cfg(feature = "client")]

@@ -77,7 +77,10 @@ impl Bound {
                 ),
                 Lit::Float(float) => (None, Some(float.base10_parse::<f64>()? * f64::from(sign))),
                 _ => {
-                    return Err(Error::new_spanned(expr, "a bound is a number or a constant, without quotes"));
+                    return Err(Error::new_spanned(
+                        expr,
+                        "a bound is a number or a constant, without quotes",
+                    ));
                 }
             },
             _ => (None, None),

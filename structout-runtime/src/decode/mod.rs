@@ -85,6 +85,14 @@ impl<'a> Reading<'a> {
             T::deserialize(tree).map_err(|error| violations.push(refusal(error))).ok()
         });
         violations.extend(value.iter().flat_map(|value| self.rules(value, visit, path)));
+        // Only the typed value shows what serde's defaults are, and they have to meet the constraints too.
+        if let Some(value) = value.as_ref().filter(|_| violations.is_empty())
+            && tree.as_ref().is_some_and(Value::has_defaults)
+        {
+            violations.extend(
+                walk(Pass::Everything, |at| visit(value, at)).into_iter().map(|wrong| wrong.under(path)),
+            );
+        }
         if self.exact {
             violations.extend(repairs.drain(..).map(Repair::refused));
         }

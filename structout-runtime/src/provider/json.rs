@@ -156,6 +156,7 @@ impl<'a> In<'a> {
         }
     }
 
+    #[cfg(feature = "anthropic")]
     pub(super) fn to_out(&self) -> Out<'_> {
         Out::Object(self.0.iter().map(|(key, raw)| (&**key, Out::Raw(raw))).collect())
     }

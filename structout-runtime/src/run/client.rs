@@ -101,9 +101,10 @@ impl Client {
                     (format!("openai-chat:{model}"), row, base_url)
                 }
                 _ => {
-                    return Err(
-                        Failure::config("no model is named; set STRUCTOUT_MODEL to `provider:model`").into()
-                    );
+                    return Err(Failure::config(
+                        "no model is named; set STRUCTOUT_MODEL to `provider:model`",
+                    )
+                    .into());
                 }
             };
         ClientBuilder { model, connection: Connection { row, base_url, key: None } }.build()

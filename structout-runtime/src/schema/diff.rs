@@ -90,6 +90,12 @@ fn branches<'a>(schema: &'a Value, root: &'a Value) -> Vec<&'a Value> {
     found
 }
 
+/// The lines of a description that state constraints, or the others.
+fn sentences(schema: &Value, demands: bool) -> impl Iterator<Item = &str> {
+    let lines = schema["description"].as_str().unwrap_or_default().lines();
+    lines.filter(move |line| line.starts_with("Must ") == demands)
+}
+
 fn names(schema: &Value) -> BTreeSet<&str> {
     schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect()
 }
@@ -119,9 +125,8 @@ impl<'a> Differ<'a> {
     }
 
     fn compare(&mut self, old: &'a Value, new: &'a Value, path: &str) {
-        if old["description"] != new["description"] {
-            self.note(path, "the description changed".into(), Effect::Neither);
-        }
+        self.descriptions(old, new, path);
+        self.demands(old, new, path);
         if self.depth == MAX_DEPTH {
             return self.note(path, format!("nested over {MAX_DEPTH} deep, and not compared"), Effect::Both);
         }
@@ -146,12 +151,33 @@ impl<'a> Differ<'a> {
             if !self.seen.insert((was, is)) {
                 continue;
             }
-            if !std::ptr::eq(was, old) && !std::ptr::eq(is, new) && was["description"] != is["description"] {
-                self.note(path, "the description changed".into(), Effect::Neither);
+            if !std::ptr::eq(was, old) && !std::ptr::eq(is, new) {
+                self.descriptions(was, is, path);
             }
             self.branch(was, is, path);
         }
         self.depth -= 1;
+    }
+
+    fn descriptions(&mut self, old: &Value, new: &Value, path: &str) {
+        if !sentences(old, false).eq(sentences(new, false)) {
+            self.note(path, "the description changed".into(), Effect::Neither);
+        }
+    }
+
+    /// Constraints that the dialect has no keyword for. A changed one shows as one removed and one added.
+    fn demands(&mut self, old: &'a Value, new: &'a Value, path: &str) {
+        let all = |schema: &'a Value, root: &'a Value| -> BTreeSet<&'a str> {
+            branches(schema, root)
+                .into_iter()
+                .chain([schema])
+                .flat_map(|part| sentences(part, true))
+                .collect()
+        };
+        let (was, is) = (all(old, self.old), all(new, self.new));
+        was.difference(&is).for_each(|gone| self.note(path, format!("{gone:?} was removed"), Effect::Widens));
+        is.difference(&was)
+            .for_each(|fresh| self.note(path, format!("{fresh:?} was added"), Effect::Narrows));
     }
 
     fn branch(&mut self, old: &'a Value, new: &'a Value, path: &str) {

@@ -54,6 +54,18 @@ impl Value {
         }
     }
 
+    pub(crate) fn has_defaults(&self) -> bool {
+        match self.exposed() {
+            Self::Absent => true,
+            Self::List(items) | Self::Tuple(items) => items.iter().any(Self::has_defaults),
+            Self::Object(members) => members.iter().any(|(_, value)| value.has_defaults()),
+            Self::Map(entries) | Self::Spliced(entries) => {
+                entries.iter().any(|(_, value)| value.has_defaults())
+            }
+            _ => false,
+        }
+    }
+
     pub(crate) fn to_wire(&self) -> String {
         // Keys are strings and the writer is a buffer, so this cannot fail.
         serde_json::to_string(self).unwrap_or_default()

@@ -118,7 +118,8 @@ impl Aligner<'_> {
             _ => self.exactly(&keys, place),
         };
         let Some(ids) = ids else {
-            return self.mismatch(&format!("be an object with exactly the fields {}", keys.join(", ")), place);
+            return self
+                .mismatch(&format!("be an object with exactly the fields {}", keys.join(", ")), place);
         };
         let members = items.iter().zip(&keys).zip(ids);
         let values: Vec<_> = members

@@ -85,7 +85,8 @@ impl<'a> Aligner<'a> {
             aligned
         });
         match wrapped {
-            Some(wrapped) if wrapped.value.is_some() => wrapped,
+            // An object of the wrapper's key alone is never meant as the bare value.
+            Some(wrapped) if wrapped.value.is_some() || place.members().len() == 1 => wrapped,
             _ => {
                 let mut bare = self.part(&wire.root, place, wrapper);
                 bare.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::PlainForm });

@@ -102,12 +102,13 @@ impl Reader {
 
     /// Reads a text that is one JSON value of any kind and nothing else.
     pub(crate) fn value(text: &str) -> Option<(Document, Id)> {
+        let is_outside = |repair: &Repair| repair.path.is_empty() && repair.kind == RepairKind::TrailingComma;
         let mut reader = Self::default();
         ["[", text, "\n]"].into_iter().for_each(|part| reader.push(part));
         reader.finish();
         match (&reader.candidates[..], reader.document.values.first()) {
-            ([Candidate { root: 0, fault: None, .. }], Some(Raw::List(items)))
-                if items.len() == 1 && reader.prose.is_empty() =>
+            ([Candidate { root: 0, fault: None, repairs }], Some(Raw::List(items)))
+                if items.len() == 1 && reader.prose.is_empty() && !repairs.iter().any(is_outside) =>
             {
                 let id = items[0];
                 Some((reader.document, id))

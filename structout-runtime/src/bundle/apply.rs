@@ -1,0 +1,134 @@
+//! Puts a bundle to use in a run.
+
+use super::export::tool_structures;
+use super::manifest::MANIFEST;
+use super::{Bundle, BundleError};
+use crate::schema::{Schema, ToolDefinition};
+use crate::{Extract, LlmOutput, PromptVersion};
+
+impl Bundle {
+    /// Overrides a variable that the manifest declares. The value ends up in the instructions, so it must be a
+    /// `'static` string: users' text is not one. Pass that as the input, or with [`Extract::context`].
+    #[must_use]
+    pub fn variable(&self, name: &str, value: &'static str) -> Self {
+        self.trusted_variable(name, value)
+    }
+
+    /// Like [`Bundle::variable`], for a value made at run time, such as today's date. The model takes it as an
+    /// instruction: never pass text that a user, a document or a tool wrote.
+    #[must_use]
+    pub fn trusted_variable(&self, name: &str, value: impl Into<String>) -> Self {
+        let mut bundle = self.clone();
+        bundle.variables.insert(name.to_owned(), value.into());
+        bundle
+    }
+
+    /// The instructions as the model reads them.
+    ///
+    /// # Errors
+    /// If a variable is undeclared, the template fails, or the prompt is over the manifest's size limit.
+    pub fn instructions(&self) -> Result<String, BundleError> {
+        self.render().map_err(|why| BundleError::in_file(&self.contents.manifest.instructions, why))
+    }
+
+    pub(super) fn render(&self) -> Result<String, String> {
+        let manifest = &self.contents.manifest;
+        let mut variables = manifest.variables.clone();
+        for (name, value) in &self.variables {
+            if variables.insert(name.clone(), value.clone()).is_none() {
+                return Err(format!(
+                    "the program sets `{name}`, which is not under [variables] in {MANIFEST}"
+                ));
+            }
+        }
+        let text = self.contents.templates.render(&manifest.instructions, variables)?;
+        let examples = manifest.examples.as_ref().and_then(|name| self.contents.files.get(name));
+        let (size, limit) = (text.len() + examples.map_or(0, String::len), manifest.max_prompt_bytes);
+        if size > limit {
+            return Err(format!(
+                "the instructions and examples are {size} bytes, but max_prompt_bytes is {limit}"
+            ));
+        }
+        Ok(text)
+    }
+
+    fn fits(&self, output: &Schema, tools: &[ToolDefinition]) -> Result<(), String> {
+        let (bound, found) = (&self.contents.output.structure, output.structural_fingerprint());
+        if bound != found {
+            return Err(format!(
+                "it is bound to the structure {bound}, but `{}` has {found}; export the type again",
+                output.name()
+            ));
+        }
+        let (bound, offered) = (&self.contents.tools, tool_structures(tools));
+        for (name, structure) in bound {
+            match offered.get(name) {
+                None => return Err(format!("it is bound to the tool `{name}`, which the run does not have")),
+                Some(found) if found != structure => {
+                    return Err(format!("the structure of the tool `{name}` differs; export its type again"));
+                }
+                Some(_) => {}
+            }
+        }
+        match offered.keys().find(|name| !bound.contains_key(*name)) {
+            Some(name) => {
+                Err(format!("the run has the tool `{name}`, which is not under `tools` in {MANIFEST}"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn pin(&self) -> PromptVersion {
+        PromptVersion::new(self.id(), self.version(), self.hash())
+    }
+}
+
+impl<T: LlmOutput + Send> Extract<T> {
+    /// Takes the instructions, few-shot cases and model policy from a bundle, and records its id, version and hash
+    /// in the report, the audit record and any checkpoint.
+    ///
+    /// If the structure of `T` or of the run's tools is not the one that the bundle is bound to, the run fails with
+    /// [`ErrorKind::Config`](crate::ErrorKind::Config) before any request.
+    #[must_use]
+    pub fn bundle(mut self, bundle: &Bundle) -> Self {
+        let unrendered = match bundle.render() {
+            Ok(text) => {
+                self = self.instructions(text);
+                None
+            }
+            Err(why) => Some(why),
+        };
+        let bound = bundle.clone();
+        // The run's own schema may have been narrowed by `choices`, so the type's is compared.
+        self = self.prompt_version(bundle.pin()).precondition(move |_: &Schema, tools: &[ToolDefinition]| {
+            unrendered
+                .clone()
+                .map_or_else(|| bound.fits(T::schema(), tools), Err)
+                .map_err(|why| format!("the bundle {}@{} cannot be used: {why}", bound.id(), bound.version()))
+        });
+        // Examples for another structure would fail too, and hide the cause.
+        if bundle.contents.output.structure == T::schema().structural_fingerprint() {
+            for example in &bundle.contents.examples {
+                self = self.example_json(example.input.as_str(), &example.output);
+            }
+        }
+
+        let policy = &bundle.contents.manifest.model;
+        if let Some(id) = &policy.id {
+            self = self.model(id.as_str());
+        }
+        if let Some(mode) = policy.mode {
+            self = self.mode(mode);
+        }
+        if let Some(temperature) = policy.temperature {
+            self = self.temperature(temperature);
+        }
+        if let Some(max_tokens) = policy.max_tokens {
+            self = self.max_tokens(max_tokens);
+        }
+        if let Some(reasks) = policy.reasks {
+            self = self.reasks(reasks.into());
+        }
+        self
+    }
+}

@@ -1,0 +1,147 @@
+//! What can be known about a bundle without a model or a Rust type.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::Bundle;
+use super::contents::Contents;
+use super::manifest::MANIFEST;
+
+/// Something that the static checks found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The file, as the manifest names it.
+    pub file: String,
+    /// What is wrong. It never repeats a suspected secret.
+    pub message: String,
+}
+
+impl Problem {
+    fn new(file: &str, message: impl Into<String>) -> Self {
+        Self { file: file.to_owned(), message: message.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.file, self.message)
+    }
+}
+
+impl Bundle {
+    /// Runs the static checks: the templates render, every variable is declared, the few-shot cases fit the
+    /// exported schema, the prompt is under its size limit, and nothing looks like a secret. Empty means fine.
+    #[must_use]
+    pub fn check(&self) -> Vec<Problem> {
+        let contents = &*self.contents;
+        let mut problems = undeclared_variables(contents);
+        if problems.is_empty() {
+            let file = &contents.manifest.instructions;
+            problems.extend(self.render().err().map(|why| Problem::new(file, why)));
+        }
+        problems.extend(misfit_examples(contents));
+        if let (Some(file), Some(Err(why))) = (&contents.manifest.evaluation, self.evaluation_inputs()) {
+            problems.push(Problem::new(file, why));
+        }
+        problems.extend(secrets(contents));
+        problems
+    }
+
+    /// The inputs of the evaluation set, trimmed and sorted. Its labels can only be read with the Rust type.
+    pub(super) fn evaluation_inputs(&self) -> Option<Result<Vec<String>, String>> {
+        #[derive(Deserialize)]
+        struct Case {
+            input: String,
+        }
+        let cases = serde_json::Deserializer::from_str(self.evaluation()?).into_iter::<Case>();
+        Some(
+            match cases
+                .map(|case| case.map(|case| case.input.trim().to_owned()))
+                .collect::<Result<Vec<_>, _>>()
+            {
+                Ok(inputs) if inputs.is_empty() => Err("the evaluation set has no cases".to_owned()),
+                Ok(mut inputs) => {
+                    inputs.sort();
+                    Ok(inputs)
+                }
+                Err(error) => {
+                    Err(format!("{error}; an evaluation set is JSON Lines, as `Case::save_all` writes"))
+                }
+            },
+        )
+    }
+}
+
+fn undeclared_variables(contents: &Contents) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for file in contents.manifest.templates() {
+        for variable in contents.templates.variables(file) {
+            if !contents.manifest.variables.contains_key(&variable) {
+                problems
+                    .push(Problem::new(file, format!("`{variable}` is not under [variables] in {MANIFEST}")));
+            }
+        }
+    }
+    problems
+}
+
+fn misfit_examples(contents: &Contents) -> Vec<Problem> {
+    let validator = match jsonschema::validator_for(&contents.output.schema) {
+        Ok(validator) => validator,
+        Err(error) => {
+            return vec![Problem::new(&contents.manifest.output, format!("is not a schema: {error}"))];
+        }
+    };
+    let file = contents.manifest.examples.as_deref().unwrap_or_default();
+    let mut problems = Vec::new();
+    for (index, example) in contents.examples.iter().enumerate() {
+        for error in validator.iter_errors(&example.output) {
+            let message = format!("case {}, output{}: {}", index + 1, error.instance_path(), error.masked());
+            problems.push(Problem::new(file, message));
+        }
+    }
+    problems
+}
+
+static SECRETS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
+    let patterns = [
+        ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY"),
+        ("an API key", r"\b(?:sk-|gsk_|hf_|[sr]k_live_|AIza)[A-Za-z0-9_-]{20,}"),
+        ("an AWS access key", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+        ("an access token", r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|Bearer )[A-Za-z0-9_.-]{20,}"),
+        ("a JSON Web Token", r"\beyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]+"),
+        ("a password in a URL", r#"://[^\s/:@"]*:[^\s/@"]+@"#),
+        (
+            "a credential",
+            r#"(?i:api[_-]?key|secret|password|token)\\?["']? *[:=] *\\?["']?[A-Za-z0-9+/_-]{20,}"#,
+        ),
+    ];
+    patterns
+        .into_iter()
+        .map(|(what, pattern)| (what, Regex::new(pattern).expect("a fixed pattern")))
+        .collect()
+});
+
+fn secrets(contents: &Contents) -> Vec<Problem> {
+    let excused = |found: &str| contents.manifest.not_secret.iter().any(|text| text.contains(found));
+    let mut problems = Vec::new();
+    for (file, text) in &contents.files {
+        for (index, line) in text.lines().enumerate() {
+            // In a JSON string, the letter of an escape would hide the start of a key that follows it.
+            let line = line.replace("\\n", " ").replace("\\t", " ");
+            let holds = |pattern: &Regex| pattern.find_iter(&line).any(|found| !excused(found.as_str()));
+            if let Some((what, _)) = SECRETS.iter().find(|(_, pattern)| holds(pattern)) {
+                let message = format!(
+                    "line {} seems to hold {what}; remove it, or list it under `not_secret` in {MANIFEST}",
+                    index + 1
+                );
+                problems.push(Problem::new(file, message));
+            }
+        }
+    }
+    problems
+}

@@ -1,0 +1,194 @@
+//! Reads a bundle's files and hashes them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::BundleError;
+use super::export::{Exported, ToolStructures, joint_structure};
+use super::manifest::{MANIFEST, Manifest, plain_name};
+use super::template::Templates;
+
+const MAX_BUNDLE_BYTES: usize = 16 * 1024 * 1024;
+
+/// One version of a prompt: instructions, few-shot cases and model policy, bound to the structure of an output
+/// type and its tools. Clones share the content.
+#[derive(Clone)]
+pub struct Bundle {
+    pub(super) contents: Arc<Contents>,
+    pub(super) variables: BTreeMap<String, String>,
+}
+
+pub(super) struct Contents {
+    pub(super) manifest: Manifest,
+    pub(super) files: BTreeMap<String, String>,
+    pub(super) templates: Templates,
+    pub(super) output: Exported,
+    pub(super) tools: ToolStructures,
+    pub(super) examples: Vec<Example>,
+    structure: String,
+    hash: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Example {
+    pub(super) input: String,
+    pub(super) output: serde_json::Value,
+}
+
+impl Bundle {
+    /// Reads `bundle.toml` in `folder`, and the files that it names. Other files there do not count.
+    ///
+    /// # Errors
+    /// If a file is missing or malformed, or the files come to more than 16 MiB.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self, BundleError> {
+        Self::read(|name| {
+            let path = folder.as_ref().join(name);
+            let failed = |error| BundleError::in_file(path.display(), error);
+            let mut bytes = Vec::new();
+            let file = File::open(&path).map_err(failed)?;
+            file.take(MAX_BUNDLE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
+            if bytes.len() > MAX_BUNDLE_BYTES {
+                return Err(too_large(name));
+            }
+            String::from_utf8(bytes)
+                .map_err(|error| BundleError::in_file(path.display(), format!("{error}; save it as UTF-8")))
+        })
+    }
+
+    /// Reads a bundle from pairs of a file's name and its text, such as those of `include_str!`.
+    ///
+    /// # Errors
+    /// As for [`Bundle::open`].
+    pub fn from_files<N, S>(files: impl IntoIterator<Item = (N, S)>) -> Result<Self, BundleError>
+    where
+        N: Into<String>,
+        S: Into<String>,
+    {
+        let mut files: BTreeMap<String, String> =
+            files.into_iter().map(|(name, text)| (name.into(), text.into())).collect();
+        Self::read(|name| files.remove(name).ok_or_else(|| BundleError::in_file(name, "the file is missing")))
+    }
+
+    fn read(mut text_of: impl FnMut(&str) -> Result<String, BundleError>) -> Result<Self, BundleError> {
+        let manifest_text = normalized(&text_of(MANIFEST)?);
+        let manifest = Manifest::parse(&manifest_text)?;
+        let mut size = manifest_text.len();
+        let mut files = BTreeMap::from([(MANIFEST.to_owned(), manifest_text)]);
+        for name in manifest.files() {
+            if files.contains_key(name) {
+                return Err(BundleError::in_file(MANIFEST, format!("{name} is named twice")));
+            }
+            let text = normalized(&text_of(name)?);
+            size += text.len();
+            if size > MAX_BUNDLE_BYTES {
+                return Err(too_large(name));
+            }
+            files.insert(name.clone(), text);
+        }
+
+        let output = Exported::parse(&manifest.output, &files[&manifest.output])?;
+        let mut tools = ToolStructures::new();
+        for name in &manifest.tools {
+            let tool = Exported::parse(name, &files[name])?;
+            if tools.insert(tool.name.clone(), tool.structure).is_some() {
+                return Err(BundleError::in_file(name, format!("the tool `{}` is bound twice", tool.name)));
+            }
+        }
+        let examples = match &manifest.examples {
+            Some(name) => serde_json::Deserializer::from_str(&files[name])
+                .into_iter::<Example>()
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(|error| BundleError::in_file(name, error))?,
+            None => Vec::new(),
+        };
+        let contents = Contents {
+            templates: Templates::compile(&manifest, &files)?,
+            structure: joint_structure(&output.structure, &tools),
+            hash: digest(files.iter().flat_map(|(name, text)| [name.as_str(), text.as_str()])),
+            manifest,
+            files,
+            output,
+            tools,
+            examples,
+        };
+        Ok(Self { contents: Arc::new(contents), variables: BTreeMap::new() })
+    }
+
+    /// Says whether a manifest can have this id.
+    ///
+    /// # Errors
+    /// Unless it is 1 to 64 ASCII letters, digits or any of `._+-`.
+    pub fn check_id(id: &str) -> Result<(), BundleError> {
+        plain_name("id", id).map_err(BundleError::Invalid)
+    }
+
+    /// The name that its versions share.
+    pub fn id(&self) -> &str {
+        &self.contents.manifest.id
+    }
+
+    /// The manifest's version.
+    pub fn version(&self) -> &str {
+        &self.contents.manifest.version
+    }
+
+    /// The SHA-256 of its files, in hex. Line ends and byte order marks do not count, nor do variables that the
+    /// program sets.
+    pub fn hash(&self) -> &str {
+        &self.contents.hash
+    }
+
+    /// The structural fingerprint of the output type and the tools that it is bound to.
+    pub fn structure(&self) -> &str {
+        &self.contents.structure
+    }
+
+    /// The text of each file by name, with `\n` line ends.
+    pub fn files(&self) -> &BTreeMap<String, String> {
+        &self.contents.files
+    }
+
+    /// The text of the evaluation set, if the manifest names one.
+    pub fn evaluation(&self) -> Option<&str> {
+        let name = self.contents.manifest.evaluation.as_ref()?;
+        self.contents.files.get(name).map(String::as_str)
+    }
+}
+
+impl fmt::Debug for Bundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bundle")
+            .field("id", &self.id())
+            .field("version", &self.version())
+            .field("hash", &self.hash())
+            .finish_non_exhaustive()
+    }
+}
+
+fn too_large(name: &str) -> BundleError {
+    BundleError::in_file(name, format!("takes the bundle over its limit of {MAX_BUNDLE_BYTES} bytes"))
+}
+
+/// The text as it is hashed, stored and sent: the same from every editor and checkout.
+fn normalized(text: &str) -> String {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    format!("{}\n", text.trim_end_matches('\n'))
+}
+
+/// SHA-256 in hex. Each part follows its length, so that text cannot move from one part to the next unnoticed.
+pub(super) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_be_bytes());
+        hasher.update(part.as_bytes());
+    }
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,51 @@
+use std::fmt;
+
+use super::Problem;
+use crate::model::{ErrorKind, Failure};
+
+/// Why a bundle could not be read, published, released or served.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum BundleError {
+    /// A file or an argument is malformed.
+    Invalid(String),
+    /// The static checks found problems.
+    Checks(Vec<Problem>),
+    /// The registry has no such bundle or release.
+    NotFound(String),
+    /// The change would break one of the registry's rules, and nothing was changed.
+    Refused(String),
+    /// The database failed or could not be reached.
+    Unavailable(String),
+}
+
+impl BundleError {
+    pub(super) fn in_file(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self::Invalid(format!("{file}: {cause}"))
+    }
+}
+
+impl fmt::Display for BundleError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Invalid(why) | Self::NotFound(why) | Self::Refused(why) => f.write_str(why),
+            Self::Unavailable(why) => write!(f, "the registry is unavailable: {why}"),
+            Self::Checks(problems) => {
+                f.write_str("the bundle fails its checks:")?;
+                problems.iter().try_for_each(|problem| write!(f, "\n{problem}"))
+            }
+        }
+    }
+}
+
+impl std::error::Error for BundleError {}
+
+impl From<BundleError> for crate::Error {
+    fn from(error: BundleError) -> Self {
+        let kind = match error {
+            BundleError::Unavailable(_) => ErrorKind::Unavailable,
+            _ => ErrorKind::Config,
+        };
+        Failure::new(kind, error.to_string()).into()
+    }
+}

@@ -1,0 +1,25 @@
+//! Versioned prompts. A [`Bundle`] is a folder with a manifest, instruction templates and few-shot cases, bound to
+//! the structure of an output type and its tools. Pass one to [`Extract::bundle`](crate::Extract::bundle).
+//!
+//! With the `sqlite` or `postgres` feature, a `Registry` publishes and releases bundles, and a `Router` serves them.
+
+mod apply;
+mod checks;
+mod contents;
+mod error;
+mod export;
+mod manifest;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod registry;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod router;
+mod template;
+
+pub use checks::Problem;
+pub use contents::Bundle;
+pub use error::BundleError;
+pub use export::export;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub use registry::{Counts, LogEntry, Node, Published, Registry, Release, Stage, Traffic, Trial};
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub use router::Router;

@@ -1,0 +1,120 @@
+//! What a node serves, and to whom.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::PromptVersion;
+use crate::bundle::BundleError;
+use crate::bundle::contents::digest;
+use crate::bundle::manifest::plain_name;
+
+/// One place where an application calls a model, in one environment. It is written `production/triage`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Node {
+    pub(super) environment: String,
+    pub(super) name: String,
+}
+
+impl Node {
+    /// The node `name` in `environment`.
+    ///
+    /// # Errors
+    /// Unless each is 1 to 64 ASCII letters, digits or any of `._+-`.
+    pub fn new(environment: &str, name: &str) -> Result<Self, BundleError> {
+        plain_name("environment", environment).and(plain_name("node", name)).map_err(BundleError::Invalid)?;
+        Ok(Self { environment: environment.to_owned(), name: name.to_owned() })
+    }
+}
+
+impl FromStr for Node {
+    type Err = BundleError;
+
+    fn from_str(text: &str) -> Result<Self, BundleError> {
+        let malformed = || BundleError::Invalid(format!("a node is written ENVIRONMENT/NODE, not {text:?}"));
+        let (environment, name) = text.split_once('/').ok_or_else(malformed)?;
+        Self::new(environment, name)
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.environment, self.name)
+    }
+}
+
+/// What a node serves to programs whose types have one structure.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Release {
+    /// Where it applies.
+    pub node: Node,
+    /// The structural fingerprint of the output type and tools.
+    pub structure: String,
+    /// The bundle that runs get, unless a canary takes them.
+    pub stable: PromptVersion,
+    /// A canary or shadow in progress.
+    pub trial: Option<Trial>,
+    /// The bundles that were stable before, the latest last. A rollback returns to them.
+    pub earlier: Vec<PromptVersion>,
+}
+
+/// A candidate on part of the traffic.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The bundle that is being tried.
+    pub candidate: PromptVersion,
+    /// The runs that it gets.
+    pub traffic: Traffic,
+}
+
+/// The runs that a candidate gets, chosen by each run's key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Traffic {
+    /// It answers this percentage of keys. Raising the percentage keeps the keys that it has.
+    Percent(u8),
+    /// It answers these keys.
+    Tenants(Vec<String>),
+    /// It answers nobody, and runs beside the stable bundle for this percentage of keys.
+    Shadow(u8),
+}
+
+impl Trial {
+    pub(crate) fn takes(&self, key: &str) -> bool {
+        match &self.traffic {
+            Traffic::Tenants(tenants) => tenants.iter().any(|tenant| tenant == key),
+            Traffic::Percent(percent) | Traffic::Shadow(percent) => {
+                // The candidate is part of the draw, so that the same keys do not bear every trial.
+                let draw = digest([self.candidate.hash.as_str(), key]);
+                u64::from_str_radix(&draw[..16], 16).is_ok_and(|draw| draw % 100 < u64::from(*percent))
+            }
+        }
+    }
+}
+
+impl Traffic {
+    pub(super) fn validate(&self) -> Result<(), BundleError> {
+        let why = match self {
+            Self::Percent(percent) | Self::Shadow(percent) if !(1..=100).contains(percent) => {
+                format!("the percentage must be from 1 to 100, but is {percent}")
+            }
+            Self::Tenants(tenants) if tenants.is_empty() => "the list of tenants is empty".to_owned(),
+            _ => return Ok(()),
+        };
+        Err(BundleError::Invalid(why))
+    }
+}
+
+impl fmt::Display for Traffic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Percent(percent) => write!(f, "canary on {percent}% of keys"),
+            Self::Tenants(tenants) => write!(f, "canary for {tenants:?}"),
+            Self::Shadow(percent) => write!(f, "shadow on {percent}% of keys"),
+        }
+    }
+}

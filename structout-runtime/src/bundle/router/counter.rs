@@ -1,0 +1,76 @@
+//! Gathers outcomes in memory and writes them in the background, so that no run waits for the database.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::bundle::registry::{Tallies, TallyKey};
+use crate::bundle::{BundleError, Node, Registry};
+use crate::{Error, Outcome, Report};
+
+const WRITE_DELAY: Duration = Duration::from_secs(1);
+
+pub(super) struct Counter {
+    registry: Registry,
+    node: Node,
+    pending: Mutex<Pending>,
+    /// Makes a flush wait for a background write that has already taken the tallies.
+    writing: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Pending {
+    tallies: Tallies,
+    scheduled: bool,
+}
+
+impl Counter {
+    pub(super) fn new(registry: Registry, node: Node) -> Self {
+        Self { registry, node, pending: Mutex::default(), writing: tokio::sync::Mutex::new(()) }
+    }
+
+    pub(super) fn count<T>(self: &Arc<Self>, result: &Result<Outcome<T>, Error>, shadow: bool) {
+        let (report, outcome) = match result {
+            Ok(outcome) => (&outcome.report, "ok".to_owned()),
+            Err(error) => {
+                let kind = serde_json::to_value(error.kind()).unwrap_or_default();
+                (error.report(), kind.as_str().unwrap_or("failed").to_owned())
+            }
+        };
+        if let Some(pin) = &report.prompt_version {
+            self.add(TallyKey { hash: pin.hash.clone(), shadow, outcome }, Some(report));
+        }
+    }
+
+    pub(super) fn count_skipped_shadow(self: &Arc<Self>, hash: &str) {
+        self.add(TallyKey { hash: hash.to_owned(), shadow: true, outcome: "skipped".to_owned() }, None);
+    }
+
+    fn add(self: &Arc<Self>, key: TallyKey, report: Option<&Report>) {
+        let mut pending = self.pending();
+        pending.tallies.count(key, report);
+        if let (false, Ok(runtime)) = (pending.scheduled, tokio::runtime::Handle::try_current()) {
+            pending.scheduled = true;
+            let counter = Arc::clone(self);
+            runtime.spawn(async move {
+                tokio::time::sleep(WRITE_DELAY).await;
+                if let Err(error) = counter.flush().await {
+                    tracing::warn!(node = %counter.node, %error, "could not write counts; keeping them");
+                }
+            });
+        }
+    }
+
+    pub(super) async fn flush(&self) -> Result<(), BundleError> {
+        let _writing = self.writing.lock().await;
+        let taken = std::mem::take(&mut *self.pending());
+        let written = self.registry.add_counts(&self.node, &taken.tallies).await;
+        if written.is_err() {
+            self.pending().tallies.merge(taken.tallies);
+        }
+        written
+    }
+
+    fn pending(&self) -> MutexGuard<'_, Pending> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,252 @@
+//! Gives each run the bundle that the registry has released for it.
+
+mod cache;
+mod counter;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cache::{Cache, Timing};
+use counter::Counter;
+use tokio::sync::Semaphore;
+
+use super::contents::digest;
+use super::export::{joint_structure, tool_structures};
+use super::{Bundle, BundleError, Node, Registry, Traffic};
+use crate::{Checkpoint, Error, Extract, LlmOutput, Outcome};
+
+const MAX_SHADOWS: u32 = 16;
+
+type Redactor = Arc<dyn Fn(&str) -> String + Send + Sync>;
+
+/// Serves one node's bundles to a process, and counts the outcomes. Make one and keep it: clones share its cache.
+#[derive(Clone)]
+pub struct Router {
+    registry: Registry,
+    node: Node,
+    timing: Timing,
+    variables: BTreeMap<String, String>,
+    redactor: Option<Redactor>,
+    cache: Arc<Cache>,
+    counter: Arc<Counter>,
+    shadows: Arc<Semaphore>,
+}
+
+struct Choice {
+    bundle: Bundle,
+    degraded: bool,
+    shadow: Option<Bundle>,
+}
+
+impl Router {
+    /// A router for `node`. It first reads the registry when a run needs a bundle.
+    pub fn new(registry: &Registry, node: &Node) -> Self {
+        Self {
+            registry: registry.clone(),
+            node: node.clone(),
+            timing: Timing {
+                pointer_lifetime: Duration::from_secs(5),
+                registry_timeout: Duration::from_secs(2),
+            },
+            variables: BTreeMap::new(),
+            redactor: None,
+            cache: Arc::default(),
+            counter: Arc::new(Counter::new(registry.clone(), node.clone())),
+            shadows: Arc::new(Semaphore::new(MAX_SHADOWS as usize)),
+        }
+    }
+
+    /// How long a release is used before it is read again, and so how long a rollback takes to reach this process.
+    /// The default is 5 seconds.
+    #[must_use]
+    pub fn pointer_lifetime(mut self, lifetime: Duration) -> Self {
+        self.timing.pointer_lifetime = lifetime;
+        self
+    }
+
+    /// How long a run waits for the registry before it counts as down. The default is 2 seconds.
+    #[must_use]
+    pub fn registry_timeout(mut self, timeout: Duration) -> Self {
+        self.timing.registry_timeout = timeout;
+        self
+    }
+
+    /// Rewrites the input and context documents for shadow runs. Without it, shadow runs are skipped.
+    #[must_use]
+    pub fn redact(mut self, redact: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        self.redactor = Some(Arc::new(redact));
+        self
+    }
+
+    /// Like [`Bundle::variable`], for each served bundle that declares the variable.
+    #[must_use]
+    pub fn variable(&self, name: &str, value: &'static str) -> Self {
+        self.trusted_variable(name, value)
+    }
+
+    /// Like [`Bundle::trusted_variable`], for each served bundle that declares the variable. Never pass text that a
+    /// user, a document or a tool wrote.
+    #[must_use]
+    pub fn trusted_variable(&self, name: &str, value: impl Into<String>) -> Self {
+        let mut router = self.clone();
+        router.variables.insert(name.to_owned(), value.into());
+        router
+    }
+
+    /// Runs `extract` on the bundle for `key`, which is a tenant's or a user's id, and counts the outcome. It also
+    /// starts any shadow run, and keeps the bundle of a paused run from deletion.
+    ///
+    /// # Errors
+    /// The run's own; `Config` if no release fits the run's type and tools; `Unavailable` if the registry is down
+    /// and this process has never read the release.
+    pub async fn run<T: LlmOutput + Send>(
+        &self,
+        key: &str,
+        extract: Extract<T>,
+    ) -> Result<Outcome<T>, Error> {
+        let structure = structure_of(&extract);
+        let choice = self.choose(key, &structure).await?;
+        if let Some(candidate) = &choice.shadow {
+            self.start_shadow(candidate.clone(), extract.clone());
+        }
+        self.finish(choice.apply(extract), None).await
+    }
+
+    /// Runs `extract`, made by [`Client::resume`](crate::Client::resume) from `checkpoint`, on the bundle that it
+    /// paused with. When it succeeds or pauses again, the checkpoint no longer holds the bundle.
+    ///
+    /// # Errors
+    /// The run's own.
+    pub async fn resume<T: LlmOutput + Send>(
+        &self,
+        checkpoint: &Checkpoint,
+        extract: Extract<T>,
+    ) -> Result<Outcome<T>, Error> {
+        self.finish(extract, Some(holder(checkpoint))).await
+    }
+
+    /// Only puts the bundle for `key` on `extract`, for a stream or a batch. Pass the result to [`Router::count`].
+    ///
+    /// # Errors
+    /// If no release fits, or the registry is down and this process has never read the release.
+    pub async fn bind<T: LlmOutput + Send>(
+        &self,
+        key: &str,
+        extract: Extract<T>,
+    ) -> Result<Extract<T>, BundleError> {
+        let structure = structure_of(&extract);
+        Ok(self.choose(key, &structure).await?.apply(extract))
+    }
+
+    /// Counts the outcome of a run that came from [`Router::bind`].
+    pub fn count<T>(&self, result: &Result<Outcome<T>, Error>) {
+        self.counter.count(result, false);
+    }
+
+    /// Waits for shadow runs and writes the counts, which are otherwise written within a second. Call it before the
+    /// process ends.
+    ///
+    /// # Errors
+    /// If the database fails. The counts are kept for the next write.
+    pub async fn flush(&self) -> Result<(), BundleError> {
+        drop(self.shadows.acquire_many(MAX_SHADOWS).await);
+        self.counter.flush().await
+    }
+
+    async fn choose(&self, key: &str, structure: &str) -> Result<Choice, BundleError> {
+        let resolved = self.cache.resolve(&self.registry, &self.node, structure, self.timing).await?;
+        let (bundle, shadow) = match resolved.trial.filter(|(trial, _)| trial.takes(key)) {
+            Some((trial, candidate)) if matches!(trial.traffic, Traffic::Shadow(_)) => {
+                (resolved.stable, Some(candidate))
+            }
+            Some((_, candidate)) => (candidate, None),
+            None => (resolved.stable, None),
+        };
+        let shadow = shadow.map(|candidate| self.with_variables(candidate));
+        Ok(Choice { bundle: self.with_variables(bundle), degraded: resolved.degraded, shadow })
+    }
+
+    /// Versions differ in their variables, and a rollback must not fail on one that the older version lacks.
+    fn with_variables(&self, mut bundle: Bundle) -> Bundle {
+        let mut variables = self.variables.clone();
+        variables.retain(|name, _| bundle.contents.manifest.variables.contains_key(name));
+        bundle.variables = variables;
+        bundle
+    }
+
+    fn start_shadow<T: LlmOutput + Send>(&self, candidate: Bundle, extract: Extract<T>) {
+        let (Some(redact), Ok(permit)) =
+            (self.redactor.clone(), Arc::clone(&self.shadows).try_acquire_owned())
+        else {
+            self.counter.count_skipped_shadow(candidate.hash());
+            return;
+        };
+        let counter = Arc::clone(&self.counter);
+        // The redactor and the template run in the task too, where they can neither delay nor fail the answer.
+        tokio::spawn(async move {
+            let shadow = extract.map_text(move |text: &str| redact(text)).read_only().tag("shadow", "true");
+            let result = shadow.bundle(&candidate).run().await;
+            counter.count(&result, true);
+            drop(permit);
+        });
+    }
+
+    async fn finish<T: LlmOutput + Send>(
+        &self,
+        extract: Extract<T>,
+        resumed: Option<String>,
+    ) -> Result<Outcome<T>, Error> {
+        let result = extract.run().await;
+        self.count(&result);
+        let paused =
+            result.as_ref().err().and_then(Error::checkpoint).and_then(|checkpoint| {
+                Some((holder(checkpoint), checkpoint.report().prompt_version.clone()?))
+            });
+        // A run that pauses again without a request keeps its holder's name.
+        let ended =
+            resumed.filter(|old| result.is_ok() || paused.as_ref().is_some_and(|(new, _)| new != old));
+        if paused.is_none() && ended.is_none() {
+            return result;
+        }
+        let move_hold = async {
+            if let Some((holder, pin)) = &paused {
+                self.registry.hold(holder, &pin.id, &pin.version).await?;
+            }
+            if let Some(holder) = &ended {
+                self.registry.unhold(holder).await?;
+            }
+            Ok::<(), BundleError>(())
+        };
+        // A checkpoint carries its own prompt, so the run is not failed over this.
+        if !matches!(tokio::time::timeout(self.timing.registry_timeout, move_hold).await, Ok(Ok(()))) {
+            tracing::warn!(node = %self.node, "could not record which bundle a checkpoint holds");
+        }
+        result
+    }
+}
+
+impl Choice {
+    fn apply<T: LlmOutput + Send>(&self, extract: Extract<T>) -> Extract<T> {
+        let mut pin = self.bundle.pin();
+        pin.degraded = self.degraded;
+        extract.bundle(&self.bundle).prompt_version(pin)
+    }
+}
+
+impl fmt::Debug for Router {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Router").field("node", &self.node).finish_non_exhaustive()
+    }
+}
+
+fn structure_of<T: LlmOutput + Send>(extract: &Extract<T>) -> String {
+    joint_structure(T::schema().structural_fingerprint(), &tool_structures(&extract.tool_definitions()))
+}
+
+/// Names a checkpoint by its attempts, which approvals leave alone and whose timings differ between runs.
+fn holder(checkpoint: &Checkpoint) -> String {
+    let attempts = serde_json::to_string(&checkpoint.report().attempts).unwrap_or_default();
+    format!("checkpoint:{:.16}", digest([attempts.as_str()]))
+}

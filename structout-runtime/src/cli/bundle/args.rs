@@ -1,0 +1,222 @@
+//! The arguments of the bundle commands.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use structout_runtime::bundle::{Node, Stage, Traffic};
+
+use super::super::store::Location;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start a bundle in a folder
+    Init {
+        folder: PathBuf,
+        /// The bundle's id [default: the folder's name]
+        #[arg(long)]
+        id: Option<String>,
+    },
+    /// Run the static checks on a bundle's folder, and show its hash
+    Check { folder: PathBuf },
+    /// Compare two bundles, each a folder or ID@VERSION
+    Diff {
+        old: PathBuf,
+        new: PathBuf,
+        #[command(flatten)]
+        store: Location,
+    },
+    #[command(flatten)]
+    Registry(RegistryCommand),
+}
+
+#[derive(clap::Subcommand)]
+pub enum RegistryCommand {
+    /// Check a bundle's folder and store it in the registry
+    Publish {
+        folder: PathBuf,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// List the published bundles and the releases
+    List {
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Show each version's outcomes on a node
+    Counts {
+        /// ENVIRONMENT/NODE
+        node: Node,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Try a bundle on part of a node's traffic
+    Canary {
+        /// ENVIRONMENT/NODE
+        node: Node,
+        /// ID@VERSION
+        bundle: Name,
+        #[command(flatten)]
+        share: Share,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Apply a gate to a saved evaluation run, and record the verdict for the bundle that it ran on
+    RecordGate {
+        /// The saved run
+        run: PathBuf,
+        /// A file of thresholds, one a line
+        thresholds: PathBuf,
+        /// Require each rate's whole 95% interval to meet its threshold
+        #[arg(long)]
+        confident: bool,
+        /// The saved run that it was compared with, whose bundle is then kept from deletion
+        #[arg(long, value_name = "RUN")]
+        baseline: Option<PathBuf>,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Let only bundles that passed a gate be promoted in an environment
+    RequireGate {
+        environment: String,
+        /// Lift the requirement
+        #[arg(long)]
+        off: bool,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Make a bundle a node's stable one
+    Promote {
+        /// ENVIRONMENT/NODE
+        node: Node,
+        /// ID@VERSION
+        bundle: Name,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// End a node's canary or shadow, or else return to its previous bundle
+    Rollback {
+        /// ENVIRONMENT/NODE
+        node: Node,
+        /// Return to this bundle
+        #[arg(long, value_name = "ID@VERSION")]
+        to: Option<Name>,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Remove a node's release for a structure that no program has any more
+    Withdraw {
+        /// ENVIRONMENT/NODE
+        node: Node,
+        /// The release's stable bundle, as ID@VERSION
+        bundle: Name,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Deprecate, disable or delete a bundle, in that order
+    Retire {
+        /// ID@VERSION
+        bundle: Name,
+        #[arg(value_enum)]
+        step: Step,
+        /// How long it must have been disabled before it is deleted [default: 30]
+        #[arg(long, value_name = "DAYS")]
+        retention_days: Option<u32>,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// End the hold of an abandoned checkpoint or an old baseline
+    Unhold {
+        /// As a refused deletion names it
+        holder: String,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Show the registry's audit log, newest first
+    History {
+        #[arg(long, default_value_t = 50)]
+        limit: u32,
+        #[command(flatten)]
+        access: Access,
+    },
+}
+
+impl RegistryCommand {
+    pub fn access(&self) -> &Access {
+        match self {
+            Self::Publish { access, .. }
+            | Self::List { access }
+            | Self::Counts { access, .. }
+            | Self::Canary { access, .. }
+            | Self::RecordGate { access, .. }
+            | Self::RequireGate { access, .. }
+            | Self::Promote { access, .. }
+            | Self::Rollback { access, .. }
+            | Self::Withdraw { access, .. }
+            | Self::Retire { access, .. }
+            | Self::Unhold { access, .. }
+            | Self::History { access, .. } => access,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Access {
+    #[command(flatten)]
+    pub store: Location,
+    /// Who makes the change, for the audit log [default: the login name]
+    #[arg(long, env = "STRUCTOUT_ACTOR", value_name = "NAME")]
+    pub actor: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Share {
+    /// Answer this percentage of keys
+    #[arg(long)]
+    percent: Option<u8>,
+    /// Answer this key; can be repeated
+    #[arg(long, value_name = "KEY")]
+    tenant: Vec<String>,
+    /// Answer nobody, and run beside the stable bundle for this percentage of keys
+    #[arg(long, value_name = "PERCENT")]
+    shadow: Option<u8>,
+}
+
+impl From<Share> for Traffic {
+    fn from(share: Share) -> Self {
+        let by_percentage = share.percent.map(Self::Percent).or(share.shadow.map(Self::Shadow));
+        by_percentage.unwrap_or(Self::Tenants(share.tenant))
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Step {
+    Deprecate,
+    Disable,
+    Delete,
+}
+
+impl From<Step> for Stage {
+    fn from(step: Step) -> Self {
+        match step {
+            Step::Deprecate => Self::Deprecated,
+            Step::Disable => Self::Disabled,
+            Step::Delete => Self::Deleted,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Name {
+    pub id: String,
+    pub version: String,
+}
+
+impl FromStr for Name {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (id, version) = text.split_once('@').ok_or("a published bundle is written ID@VERSION")?;
+        Ok(Self { id: id.to_owned(), version: version.to_owned() })
+    }
+}

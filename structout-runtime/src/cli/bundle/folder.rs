@@ -1,0 +1,99 @@
+//! The commands that work on folders.
+
+use std::collections::BTreeSet;
+use std::error::Error;
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+use similar::TextDiff;
+use structout_runtime::bundle::{Bundle, BundleError, Registry};
+
+use super::super::store::{Exit, Location, show};
+use super::args::Name;
+
+const MANIFEST: &str = r#"version = "1"
+instructions = "instructions.jinja"
+examples = "examples.jsonl"
+output = "output.json"
+
+# Each variable of the templates, with its default. Never set one to users' text.
+[variables]
+language = "English"
+
+[model]
+# id = "provider:model"
+# temperature = 0.0
+"#;
+
+const INSTRUCTIONS: &str = "Answer from the user's message alone. Write in {{ language }}.\n";
+
+pub fn init(folder: &Path, id: Option<String>, json: bool) -> Exit {
+    let named = std::path::absolute(folder)?.file_name().map(|name| name.to_string_lossy().into_owned());
+    let id = id.or(named).unwrap_or_default();
+    Bundle::check_id(&id).map_err(|error| format!("{error}; give one with --id"))?;
+    let manifest = format!("format = 1\nid = \"{id}\"\n{MANIFEST}");
+    let files =
+        [("bundle.toml", manifest.as_str()), ("instructions.jinja", INSTRUCTIONS), ("examples.jsonl", "")];
+    if let Some(taken) = files.iter().map(|(name, _)| folder.join(name)).find(|path| path.exists()) {
+        return Err(BundleError::Refused(format!("{} already exists", taken.display())).into());
+    }
+    let failed = |error: std::io::Error| format!("{}: {error}", folder.display());
+    fs::create_dir_all(folder).map_err(failed)?;
+    for (name, text) in files {
+        fs::write(folder.join(name), text).map_err(failed)?;
+    }
+    let lines = [
+        format!("created {id}@1 in {}; now bind your type to it, from Rust:", folder.display()),
+        format!("    structout_runtime::bundle::export::<YourType>({:?})?;", folder.join("output.json")),
+    ];
+    show(json, &json!({ "id": id, "version": "1", "files": files.map(|(name, _)| name) }), lines)
+}
+
+pub fn check(bundle: &Bundle, json: bool) -> Exit {
+    let problems = bundle.check();
+    let verdict = if problems.is_empty() { "passes" } else { "fails" };
+    let last =
+        format!("{}@{} {verdict} its checks; its hash is {}", bundle.id(), bundle.version(), bundle.hash());
+    let value = json!({
+        "id": bundle.id(),
+        "version": bundle.version(),
+        "hash": bundle.hash(),
+        "structure": bundle.structure(),
+        "problems": problems,
+    });
+    show(json, &value, problems.iter().map(ToString::to_string).chain([last]))?;
+    Ok(u8::from(!problems.is_empty()).into())
+}
+
+pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit {
+    let (old, new) = (read(old, store).await?, read(new, store).await?);
+    let names: BTreeSet<&String> = old.files().keys().chain(new.files().keys()).collect();
+    let (mut files, mut lines) = (Vec::new(), Vec::new());
+    for name in names {
+        let [before, after] = [&old, &new].map(|bundle| bundle.files().get(name).map_or("", String::as_str));
+        if before != after {
+            let changes = TextDiff::from_lines(before, after);
+            let text = changes.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
+            files.push(json!({ "file": name, "diff": text }));
+            lines.push(text.trim_end_matches('\n').to_owned());
+        }
+    }
+    let same_structure = old.structure() == new.structure();
+    if lines.is_empty() {
+        lines.push("the bundles are the same".to_owned());
+    } else if !same_structure {
+        lines.push("the structures differ: one program cannot use both".to_owned());
+    }
+    show(json, &json!({ "same_structure": same_structure, "files": files }), lines)
+}
+
+async fn read(source: &Path, store: &Location) -> Result<Bundle, Box<dyn Error>> {
+    match source.to_string_lossy().parse::<Name>() {
+        Ok(name) if !source.is_dir() => {
+            let registry = Registry::open(store.open().await?).await?;
+            Ok(registry.get(&name.id, &name.version).await?)
+        }
+        _ => Ok(Bundle::open(source)?),
+    }
+}

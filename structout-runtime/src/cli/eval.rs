@@ -1,0 +1,134 @@
+//! The commands on saved runs and saved schemas.
+
+use std::error::Error;
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde::Serialize;
+use structout_runtime::eval::{Case, Gate, Run};
+use structout_runtime::schema;
+
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the metrics of a saved evaluation run.
+    Report {
+        /// The saved run.
+        run: PathBuf,
+        /// Also write a self-contained page with charts and the failed cases.
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+        /// Also write the failed cases as a new case file, in JSON Lines.
+        #[arg(long, value_name = "FILE")]
+        failed: Option<PathBuf>,
+    },
+    /// Compare two runs on the same cases, and list the cases that flipped.
+    Compare {
+        /// The saved run to compare with.
+        baseline: PathBuf,
+        /// The saved run of the change.
+        candidate: PathBuf,
+        /// Exit with 1 if any rate is worse, at a p-value under 0.05.
+        #[arg(long)]
+        fail_if_worse: bool,
+    },
+    /// Hold a saved run to thresholds, and exit with 1 if it misses any.
+    Gate {
+        /// The saved run.
+        run: PathBuf,
+        /// Thresholds in quotes, such as "correct >= 0.8", "invented[missing] <= 0.1" or "accuracy[*] >= 0.7".
+        #[arg(required_unless_present = "file", conflicts_with = "file")]
+        thresholds: Vec<String>,
+        /// Read the thresholds from a file, one a line.
+        #[arg(long, value_name = "FILE")]
+        file: Option<PathBuf>,
+        /// Require the whole 95% interval of each rate to meet its threshold.
+        #[arg(long)]
+        confident: bool,
+    },
+    /// Compare two saved schemas, and exit with 1 if a change breaks old readers or old data.
+    SchemaDiff {
+        /// The earlier schema or tool definition.
+        old: PathBuf,
+        /// The later one, in the same dialect.
+        new: PathBuf,
+    },
+}
+
+pub fn run(command: Command, json: bool) -> Result<ExitCode, Box<dyn Error>> {
+    let passed = match command {
+        Command::Report { run: path, html, failed } => {
+            let run = Run::load(&path)?;
+            for output in html.iter().chain(&failed) {
+                if output.canonicalize().ok() == Some(path.canonicalize()?) {
+                    return Err(in_file(output, "this is the saved run; write to another file").into());
+                }
+            }
+            if let Some(page) = html {
+                fs::write(&page, run.to_html()).map_err(|error| in_file(&page, error))?;
+            }
+            if let Some(cases) = failed {
+                Case::save_all(&run.failed_cases(), cases)?;
+            }
+            show(json, &run.summary(), &run)?;
+            true
+        }
+        Command::Compare { baseline, candidate, fail_if_worse } => {
+            let comparison = Run::load(baseline)?.compare(&Run::load(candidate)?)?;
+            let worse = comparison.is_worse();
+            let data = serde_json::json!({ "worse": worse, "metrics": comparison.metrics, "flips": comparison.flips });
+            show(json, &data, &comparison)?;
+            !(fail_if_worse && worse)
+        }
+        Command::Gate { run, thresholds, file, confident } => {
+            let gate = match file {
+                Some(file) => read(&file)?.parse::<Gate>().map_err(|error| in_file(&file, error))?,
+                None => thresholds.join("\n").parse::<Gate>()?,
+            };
+            let verdict = gate.confident(confident).check(&Run::load(run)?);
+            show(
+                json,
+                &serde_json::json!({ "passed": verdict.passed(), "checks": verdict.checks }),
+                &verdict,
+            )?;
+            verdict.passed()
+        }
+        Command::SchemaDiff { old, new } => {
+            let diff = schema::diff(&read(&old)?, &read(&new)?)?;
+            show(
+                json,
+                &serde_json::json!({ "breaking": diff.is_breaking(), "changes": diff.changes }),
+                &diff,
+            )?;
+            !diff.is_breaking()
+        }
+    };
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn in_file(path: &Path, cause: impl Display) -> String {
+    format!("{}: {cause}", path.display())
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_TEXT_BYTES + 1)));
+    match text.map_err(|error| in_file(path, error))? {
+        text if text.len() as u64 > MAX_TEXT_BYTES => {
+            Err(in_file(path, "the file is over the limit of 16 MiB"))
+        }
+        text => Ok(text),
+    }
+}
+
+fn show(json: bool, data: &impl Serialize, text: &impl Display) -> Result<(), Box<dyn Error>> {
+    let text = if json { serde_json::to_string_pretty(data)? } else { text.to_string() };
+    match writeln!(io::stdout(), "{}", text.trim_end()) {
+        // A reader such as `head` may stop early, and that must not change the verdict.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,4 @@
+//! Runs the built `structout` binary.
+
+mod bundle;
+mod eval;
