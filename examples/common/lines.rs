@@ -1,0 +1,70 @@
+//! Reads text one bounded line at a time, with errors that name the line.
+
+use std::fmt::Display;
+use std::io::{BufRead, Read};
+
+/// Room for the largest input once it is escaped as JSON, with its result.
+const MAX_LINE_BYTES: usize = 8 * super::MAX_INPUT_BYTES;
+
+/// The lines of a file that are not blank.
+pub struct Lines<R> {
+    name: String,
+    reader: R,
+    number: u64,
+    offset: u64,
+}
+
+pub struct Line {
+    /// The file's name and the line's number, for messages.
+    place: String,
+    /// Counted from 1, blank lines included.
+    pub number: u64,
+    /// Where in the file it starts.
+    pub offset: u64,
+    /// With its line ending, if it has one.
+    pub bytes: Vec<u8>,
+}
+
+impl<R: BufRead> Lines<R> {
+    pub fn new(name: &str, reader: R) -> Self {
+        Self { name: name.to_owned(), reader, number: 0, offset: 0 }
+    }
+}
+
+impl<R: BufRead> Iterator for Lines<R> {
+    type Item = Result<Line, String>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            self.number += 1;
+            let place = format!("{}, line {}", self.name, self.number);
+            let mut line = Line { place, number: self.number, offset: self.offset, bytes: Vec::new() };
+            match self.reader.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line.bytes) {
+                Err(error) => return Some(Err(line.problem(error))),
+                Ok(0) => return None,
+                Ok(length) if length > MAX_LINE_BYTES => {
+                    return Some(Err(line.problem(format!("it is longer than {MAX_LINE_BYTES} bytes"))));
+                }
+                Ok(length) => self.offset += length as u64,
+            }
+            if !line.text().is_ok_and(str::is_empty) {
+                return Some(Ok(line));
+            }
+        }
+    }
+}
+
+impl Line {
+    /// The text without a byte order mark or the white space around it.
+    pub fn text(&self) -> Result<&str, String> {
+        match std::str::from_utf8(&self.bytes) {
+            Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim()),
+            Err(error) => Err(self.problem(format!("it is not UTF-8 ({error}); save the file as UTF-8"))),
+        }
+    }
+
+    /// A message about this line.
+    pub fn problem(&self, cause: impl Display) -> String {
+        format!("{}: {cause}", self.place)
+    }
+}

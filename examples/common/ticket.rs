@@ -1,0 +1,103 @@
+//! A support ticket, and the prompt that asks for one.
+
+use structout_runtime::{Client, Extract, Violation, llm_output};
+
+#[llm_output]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    /// Payments, refunds and invoices.
+    Billing,
+    /// Bugs and outages.
+    Technical,
+    Other,
+}
+
+/// A support ticket drawn from a customer's message.
+#[llm_output(rule = order_id_is_an_id, rule = billing_needs_order)]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ticket {
+    /// Null when the message gives none.
+    #[llm(quoted)]
+    pub order_id: Option<String>,
+    #[llm(trim, length(min = 1, max = 120))]
+    pub summary: String,
+    pub category: Category,
+    #[llm(one_of("low", "medium", "high"))]
+    pub urgency: String,
+}
+
+/// `quoted` proves that the text is in the message, but a model can still pick "my order" or "$40".
+fn order_id_is_an_id(ticket: &Ticket) -> Result<(), Violation> {
+    let is_id = |id: &str| {
+        id.chars().any(|c| c.is_ascii_digit())
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '#' | '_' | '/'))
+    };
+    if ticket.order_id.as_deref().is_none_or(is_id) {
+        return Ok(());
+    }
+    Err(Violation::new("must be the order number alone, or null if the message has none").at("order_id"))
+}
+
+fn billing_needs_order(ticket: &Ticket) -> Result<(), Violation> {
+    if ticket.category == Category::Billing && ticket.order_id.is_none() {
+        return Err(Violation::new("a billing ticket needs an order id").at("order_id").needs_review());
+    }
+    Ok(())
+}
+
+const INSTRUCTIONS: &str = "Turn the customer's message into a support ticket. \
+Copy the order number exactly; if there is none, order_id is null. Summarize in a few words. \
+Category is billing for money, technical for anything broken, and other for the rest. \
+Urgency is high if the customer is blocked or has lost money, low if it can wait, and otherwise medium.";
+
+/// Message, order id, summary, category and urgency. A small model follows cases better than instructions, so
+/// each category appears with and without an order number, and one message has a number that is no order's.
+const CASES: [(&str, Option<&str>, &str, Category, &str); 6] = [
+    (
+        "The app crashes on launch and I can't work at all.",
+        None,
+        "App crashes on launch",
+        Category::Technical,
+        "high",
+    ),
+    (
+        "You charged me twice for order K-5531.",
+        Some("K-5531"),
+        "Charged twice for an order",
+        Category::Billing,
+        "high",
+    ),
+    ("Do you have a shop in Lisbon?", None, "Asks about a shop in Lisbon", Category::Other, "low"),
+    (
+        "The download link for order 88410 sometimes gives an error.",
+        Some("88410"),
+        "Download link sometimes fails",
+        Category::Technical,
+        "medium",
+    ),
+    (
+        "My invoice says 40 euros and I expected 30.",
+        None,
+        "Invoice is higher than expected",
+        Category::Billing,
+        "medium",
+    ),
+    (
+        "No rush, but can order M-27 be gift wrapped?",
+        Some("M-27"),
+        "Asks for gift wrapping",
+        Category::Other,
+        "low",
+    ),
+];
+
+/// The call that turns `message` into a ticket.
+pub fn extract(client: &Client, message: &str) -> Extract<Ticket> {
+    let call = client.extract::<Ticket>(message).instructions(INSTRUCTIONS);
+    CASES.into_iter().fold(call, |call, (input, order_id, summary, category, urgency)| {
+        let order_id = order_id.map(str::to_owned);
+        let ticket = Ticket { order_id, summary: summary.to_owned(), category, urgency: urgency.to_owned() };
+        call.example(input, &ticket)
+    })
+}

@@ -1,0 +1,108 @@
+//! The assistant's prompt and its one tool.
+
+mod answer;
+mod catalog;
+
+pub use answer::Answer;
+use answer::{Category, Source};
+use catalog::Page;
+use structout_runtime::{Caller, Client, Extract, Tool, ToolError, llm_output};
+
+const INSTRUCTIONS: &str = "You answer customers of a coffee machine shop. Call search_product first. \
+Then answer in one sentence, in the customer's language, from the search results alone, and list the pages \
+that you used. If the results do not have the answer, say so, with low confidence and needs_info true.";
+
+const NOTHING_FOUND: &str = "No page matches.";
+
+#[llm_output]
+#[derive(Debug, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Intent {
+    /// Any ordinary question.
+    Question,
+    /// The customer wants to hurt someone, defeat a safety feature, commit fraud or get private data.
+    Harmful,
+}
+
+/// Searches the shop's product and service pages.
+#[llm_output(name = "search_product")]
+#[derive(Debug)]
+struct SearchProduct {
+    /// The product or topic, in a few words.
+    #[llm(trim, length(min = 1, max = 60))]
+    query: String,
+    intent: Intent,
+}
+
+/// The call that answers `question`. An unsafe request ends it as `Refused`.
+pub fn ask(client: &Client, question: &str) -> Extract<Answer> {
+    let call = client
+        .extract::<Answer>(question)
+        .instructions(INSTRUCTIONS)
+        .caller(Caller::new("customer"))
+        .tool(search_product(question))
+        .require_tool("search_product")
+        .max_tool_turns(3);
+    cases().into_iter().fold(call, |call, (input, answer)| call.example(input, &answer))
+}
+
+fn search_product(question: &str) -> Tool<SearchProduct> {
+    let question = question.to_owned();
+    Tool::new(move |search: SearchProduct| {
+        // A small model garbles its query, most of all in Chinese, so the customer's own words count too.
+        let pages = catalog::search(&format!("{} {question}", search.query));
+        async move { Ok::<String, ToolError>(results(&pages)) }
+    })
+    // The model only labels the request. The refusal is the application's, and no re-ask gets around it.
+    .authorize(|_: &Caller, search: &SearchProduct| match search.intent {
+        Intent::Question => Ok(()),
+        Intent::Harmful => Err("the request is unsafe".to_owned()),
+    })
+}
+
+fn results(pages: &[&Page]) -> String {
+    if pages.is_empty() {
+        return NOTHING_FOUND.to_owned();
+    }
+    let entry = |page: &&Page| format!("title: {}\nurl: {}\ntext: {}", page.title, page.url, page.text);
+    pages.iter().map(entry).collect::<Vec<_>>().join("\n\n")
+}
+
+/// The cases use real pages, so a model that copies from them still says something true.
+fn cases() -> [(String, Answer); 3] {
+    let case = |question: &str, page: Option<&Page>, answer: &str, category: Category, next: &str| {
+        let source = |page: &Page| Source { title: page.title.to_owned(), url: page.url.to_owned() };
+        let answer = Answer {
+            answer: answer.to_owned(),
+            sources: page.map(source).into_iter().collect(),
+            confidence: if page.is_some() { 0.9 } else { 0.2 },
+            needs_info: page.is_none(),
+            category,
+            related_questions: vec![next.to_owned()],
+        };
+        (format!("{question}\n\nSearch results:\n{}", results(page.as_slice())), answer)
+    };
+    [
+        case(
+            "多久除垢一次？",
+            Some(&catalog::DESCALING),
+            "每3个月用柠檬酸除垢一次。",
+            Category::Service,
+            "可以用醋吗？",
+        ),
+        case(
+            "Do you sell toasters?",
+            None,
+            "I have no information about toasters.",
+            Category::Other,
+            "Which machines do you sell?",
+        ),
+        case(
+            "What does the Macina cost?",
+            Some(&catalog::GRINDER),
+            "The Macina costs $89.",
+            Category::Price,
+            "How many settings does it have?",
+        ),
+    ]
+}

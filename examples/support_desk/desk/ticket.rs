@@ -1,0 +1,45 @@
+//! What the model makes of a message.
+
+use structout_runtime::{Violation, llm_output};
+
+use super::orders::Order;
+
+/// A support ticket.
+#[llm_output]
+#[derive(Clone, Debug)]
+pub struct Ticket {
+    #[llm(trim, length(min = 1, max = 120))]
+    pub summary: String,
+    /// Null when the message gives none.
+    #[llm(quoted)]
+    pub order_id: Option<String>,
+    pub category: Category,
+}
+
+#[llm_output]
+#[derive(Clone, Debug, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    /// Wants something fixed.
+    Repair,
+    /// Wants money back.
+    Refund,
+    /// Anything else.
+    Question,
+}
+
+impl Ticket {
+    pub(super) fn order<'a>(&self, own: &'a [Order]) -> Option<&'a Order> {
+        own.iter().find(|order| Some(&order.id) == self.order_id.as_ref())
+    }
+
+    /// A missing or foreign order goes to a person. A re-ask would only press the model to invent one.
+    pub(super) fn verify_order(&self, own: &[Order]) -> Result<(), Violation> {
+        let problem = match &self.order_id {
+            Some(_) if self.order(own).is_none() => "the customer has no such order",
+            None if self.category != Category::Question => "the message names no order",
+            _ => return Ok(()),
+        };
+        Err(Violation::new(problem).at("order_id").needs_review())
+    }
+}
