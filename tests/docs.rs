@@ -1,1 +1,26 @@
+//! Compiles and runs the code in the README and the docs.
+#![cfg(doctest)]
 
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!($path)]
+        pub mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "../README.md",
+    attributes: "../docs/attributes.md",
+    bundles: "../docs/bundles.md",
+    calls: "../docs/calls.md",
+    errors: "../docs/errors.md",
+    evaluation: "../docs/evaluation.md",
+    local: "../docs/local.md",
+    observability: "../docs/observability.md",
+    outbox: "../docs/outbox.md",
+    providers: "../docs/providers.md",
+    recovery: "../docs/recovery.md",
+    streaming: "../docs/streaming.md",
+    tools: "../docs/tools.md",
+    types: "../docs/types.md",
+}

@@ -1,0 +1,90 @@
+//! What each provider's strict mode takes, written from the providers' rules and not from our renderer.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use structout_runtime::schema::{Dialect, Schema};
+
+const STRUCTURE: &str =
+    "type description properties required additionalProperties items enum anyOf $ref $defs";
+
+/// The constraint keywords and the formats of a dialect.
+fn vocabulary(dialect: Dialect) -> (&'static str, &'static str) {
+    match dialect {
+        Dialect::OpenAi => (
+            "minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength pattern format minItems maxItems",
+            "date-time time date duration email hostname ipv4 ipv6 uuid",
+        ),
+        Dialect::Anthropic => {
+            ("pattern format minItems", "date-time time date duration email hostname ipv4 ipv6 uuid uri")
+        }
+        Dialect::Gemini => ("minimum maximum format minItems maxItems", "date-time time date"),
+        Dialect::LlamaCpp => (
+            "minimum maximum minLength maxLength pattern format minItems maxItems",
+            "date-time time date uuid",
+        ),
+        _ => ("", ""),
+    }
+}
+
+pub fn assert_within(schema: &Schema, dialect: Dialect) {
+    let root = serde_json::to_value(schema).unwrap();
+    assert!(root["type"] == "object" && root.get("anyOf").is_none(), "{dialect:?}: the root of {root}");
+    let valid = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    assert!((1..=64).contains(&schema.name().len()) && schema.name().chars().all(valid), "{}", schema.name());
+
+    let mut pending = vec![&root];
+    while let Some(part) = pending.pop() {
+        if let Err(fault) = check(part, &root, dialect) {
+            panic!("{dialect:?} does not take {fault} in {part}");
+        }
+        pending.extend(part.get("items"));
+        pending.extend(part["anyOf"].as_array().into_iter().flatten());
+        for keyword in ["properties", "$defs"] {
+            pending.extend(part[keyword].as_object().into_iter().flat_map(|members| members.values()));
+        }
+    }
+}
+
+fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
+    let forbid = |found: bool, fault: &str| if found { Err(fault.to_owned()) } else { Ok(()) };
+    let listed = |list: &str, word: &str| list.split(' ').any(|known| known == word);
+    let (keywords, formats) = vocabulary(dialect);
+    let members = part.as_object().ok_or("a boolean schema")?;
+    let has = |keyword: &str| members.contains_key(keyword);
+
+    for keyword in members.keys() {
+        forbid(!listed(STRUCTURE, keyword) && !listed(keywords, keyword), keyword)?;
+    }
+    let forms = [part["type"].is_string(), has("anyOf"), has("$ref")];
+    forbid(
+        forms.into_iter().filter(|present| *present).count() != 1,
+        "anything but one type, union or reference",
+    )?;
+    forbid(part["format"].as_str().is_some_and(|format| !listed(formats, format)), "this format")?;
+    forbid(part["type"] == "array" && !has("items"), "an array without items")?;
+    if let Some(target) = part["$ref"].as_str() {
+        forbid(members.len() > 1, "a sibling of $ref")?;
+        forbid(!target.starts_with("#/$defs/") || root.pointer(&target[1..]).is_none(), "this reference")?;
+    }
+    if part["type"] == "object" {
+        let names: BTreeSet<_> =
+            part["properties"].as_object().ok_or("no properties")?.keys().map(String::as_str).collect();
+        let required: BTreeSet<_> =
+            part["required"].as_array().ok_or("no required")?.iter().filter_map(Value::as_str).collect();
+        forbid(part["additionalProperties"] != false, "an open object")?;
+        forbid(!required.is_subset(&names), "an unknown required property")?;
+        forbid(dialect != Dialect::Gemini && required != names, "an optional property")?;
+    }
+    match dialect {
+        Dialect::Anthropic => {
+            forbid(part["minItems"].as_u64().is_some_and(|min| min > 1), "minItems above 1")
+        }
+        Dialect::LlamaCpp => {
+            forbid(part["type"] == "number" && (has("minimum") || has("maximum")), "bounds on a float")?;
+            let unanchored = |pattern: &str| !pattern.starts_with('^') || !pattern.ends_with('$');
+            forbid(part["pattern"].as_str().is_some_and(unanchored), "an unanchored pattern")
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,140 @@
+//! Batches bound their work, share one rate limit, and lose no result. The clock is paused throughout.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use serde_json::json;
+use structout_runtime::model::{BoxFuture, Failure, Model, Profile, Reply, Request, Sink};
+use structout_runtime::{Batch, Client, ErrorKind, Extract};
+use tokio::time::{Instant, sleep};
+
+use crate::support::desk::Ticket;
+
+#[derive(Default)]
+struct Traffic {
+    starts: Mutex<Vec<Instant>>,
+    active: AtomicUsize,
+    peak: AtomicUsize,
+}
+
+/// Takes as many milliseconds as the input says, and answers with the input as the title.
+/// The input `limited` meets one 429 if it is the first request, and `refused` fails for good.
+struct Echo(Profile, Arc<Traffic>);
+
+impl Model for Echo {
+    fn profile(&self) -> &Profile {
+        &self.0
+    }
+
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        _: Option<Sink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(async move {
+            let (input, traffic) = (request.sources()[0].to_string(), &self.1);
+            traffic.starts.lock().unwrap().push(Instant::now());
+            let first = traffic.starts.lock().unwrap().len() == 1;
+            traffic.peak.fetch_max(traffic.active.fetch_add(1, SeqCst) + 1, SeqCst);
+            sleep(Duration::from_millis(input.parse().unwrap_or(1))).await;
+            traffic.active.fetch_sub(1, SeqCst);
+            match input.as_str() {
+                "refused" => Err(Failure::new(ErrorKind::BadRequest, "no")),
+                "limited" if first => {
+                    let mut failure = Failure::new(ErrorKind::RateLimited, "slow down");
+                    failure.retry_after = Some(Duration::from_secs(30));
+                    Err(failure)
+                }
+                _ => Ok(Reply::text(json!({"title": input, "priority": 1}).to_string())),
+            }
+        })
+    }
+}
+
+fn echo(inputs: &[&str]) -> (Vec<Extract<Ticket>>, Arc<Traffic>) {
+    let traffic = Arc::new(Traffic::default());
+    let client = Client::from_model(Echo(Profile::new("echo", "m"), Arc::clone(&traffic)));
+    (inputs.iter().map(|input| client.extract::<Ticket>(*input)).collect(), traffic)
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_input_gets_its_own_result_in_order_or_as_finished() {
+    let inputs = ["300", "refused", "200", "100"];
+    for (ordered, expected) in [(true, [0, 1, 2, 3]), (false, [1, 3, 2, 0])] {
+        let results: Vec<_> = Batch::new().ordered(ordered).run(echo(&inputs).0).collect().await;
+        assert_eq!(results.iter().map(|(index, _)| *index).collect::<Vec<_>>(), expected);
+        for (index, result) in results {
+            let title = result.map(|outcome| outcome.value.title).map_err(|error| error.kind());
+            assert_eq!(
+                title,
+                if index == 1 { Err(ErrorKind::BadRequest) } else { Ok(inputs[index].to_owned()) }
+            );
+        }
+    }
+    assert_eq!(Batch::new().run(echo(&[]).0).count().await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_comes_back_with_its_result() {
+    let keyed = ["slow", "quick"].into_iter().zip(echo(&["200", "100"]).0);
+    let results = Batch::new().ordered(false).run_keyed(keyed);
+    let titles: Vec<_> =
+        results.map(|(key, result)| format!("{key} {}", result.unwrap().value.title)).collect().await;
+    assert_eq!(titles, ["quick 100", "slow 200"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn concurrency_is_reached_and_never_passed() {
+    for ordered in [true, false] {
+        let (runs, traffic) = echo(&["10"; 40]);
+        assert_eq!(Batch::new().concurrency(3).ordered(ordered).run(runs).count().await, 40);
+        assert_eq!(traffic.peak.load(SeqCst), 3);
+    }
+    assert_eq!(Batch::new().concurrency(0).run(echo(&["10"]).0).count().await, 1, "zero does not hang");
+}
+
+#[tokio::test(start_paused = true)]
+async fn inputs_are_taken_as_needed_even_behind_a_slow_one() {
+    let (runs, _) = echo(&["60000", "1"]);
+    let taken = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&taken);
+    let inputs = (0..100_000).map(move |index: usize| {
+        counter.fetch_add(1, SeqCst);
+        runs[index.min(1)].clone()
+    });
+    let mut results = Batch::new().concurrency(4).run(inputs);
+    assert_eq!(results.next().await.unwrap().0, 0);
+    assert!(taken.load(SeqCst) <= 1000, "{taken:?} inputs are in memory");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_rate_limit_is_shared() {
+    let (runs, traffic) = echo(&["1"; 25]);
+    assert_eq!(Batch::new().per_minute(10).run(runs).count().await, 25);
+    let starts = traffic.starts.lock().unwrap();
+    assert!(starts.windows(11).all(|span| span[10] - span[0] >= Duration::from_millis(59_900)));
+    assert!(starts[24] - starts[0] <= Duration::from_secs(150));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_429_slows_every_run() {
+    let (runs, traffic) = echo(&["limited", "10", "10", "10", "10"]);
+    let results: Vec<_> = Batch::new().concurrency(2).ordered(false).run(runs).collect().await;
+    assert!(results.iter().all(|(_, result)| result.is_ok()));
+    let starts = traffic.starts.lock().unwrap();
+    assert_eq!(starts.len(), 6);
+    assert!(starts[2..].iter().all(|start| *start - starts[0] >= Duration::from_secs(30)), "{starts:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn dropping_a_batch_starts_nothing_more() {
+    let (runs, traffic) = echo(&["10"; 50]);
+    let mut results = Batch::new().concurrency(2).run(runs);
+    results.next().await.unwrap().1.unwrap();
+    drop(results);
+    let started = traffic.starts.lock().unwrap().len();
+    sleep(Duration::from_secs(60)).await;
+    assert!(started < 10 && traffic.starts.lock().unwrap().len() == started);
+}

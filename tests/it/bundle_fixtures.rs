@@ -1,0 +1,102 @@
+//! The types and bundles that the bundle tests share.
+
+use std::collections::BTreeMap;
+
+use structout_runtime::bundle::{Bundle, Node, Registry, export};
+use structout_runtime::model::Reply;
+use structout_runtime::testing::Scripted;
+use structout_runtime::{LlmOutput, llm_output};
+
+use crate::support::databases::Database;
+
+#[llm_output]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ticket {
+    #[llm(range(min = 1, max = 3))]
+    pub urgency: u8,
+}
+
+/// What a later build of the program makes of `Ticket`.
+#[llm_output]
+#[derive(Clone, Debug)]
+pub struct WiderTicket {
+    #[llm(range(min = 1, max = 5))]
+    pub urgency: u8,
+}
+
+#[llm_output(name = "refund")]
+#[derive(Clone, Debug)]
+pub struct Refund {
+    pub order: String,
+}
+
+pub const ANSWER: &str = r#"{"urgency": 2}"#;
+
+pub fn answering() -> Scripted {
+    Scripted::from_fn(|_| Ok(Reply::text(ANSWER)))
+}
+
+/// A bundle's files, by name.
+#[derive(Clone)]
+pub struct Files(pub BTreeMap<String, String>);
+
+impl Files {
+    /// Its instructions and its example both name the version.
+    pub fn of<T: LlmOutput>(version: &str) -> Self {
+        let manifest = format!(
+            "format = 1\nid = \"triage\"\nversion = \"{version}\"\ninstructions = \"instructions.jinja\"\n\
+             examples = \"examples.jsonl\"\noutput = \"output.json\"\nvariables = {{ shop = \"Acme\" }}\n"
+        );
+        let example = format!("{{\"input\": \"example v{version}\", \"output\": {{\"urgency\": 3}}}}\n");
+        Self(BTreeMap::new())
+            .with("bundle.toml", &manifest)
+            .with("instructions.jinja", &format!("Prompt v{version} for {{{{ shop }}}}.\nBe brief.\n"))
+            .with("examples.jsonl", &example)
+            .with("output.json", &exported::<T>())
+    }
+
+    pub fn with(mut self, name: &str, text: &str) -> Self {
+        self.0.insert(name.to_owned(), text.to_owned());
+        self
+    }
+
+    /// Adds a line to the manifest.
+    pub fn setting(self, line: &str) -> Self {
+        let manifest = format!("{}{line}\n", self.0["bundle.toml"]);
+        self.with("bundle.toml", &manifest)
+    }
+
+    pub fn with_refund_tool(self) -> Self {
+        self.setting(r#"tools = ["refund.json"]"#).with("refund.json", &exported::<Refund>())
+    }
+
+    pub fn bundle(&self) -> Bundle {
+        Bundle::from_files(self.0.clone()).unwrap()
+    }
+}
+
+fn exported<T: LlmOutput>() -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("schemas/type.json");
+    export::<T>(&path).unwrap();
+    std::fs::read_to_string(path).unwrap()
+}
+
+pub fn node() -> Node {
+    Node::new("production", "triage").unwrap()
+}
+
+/// A registry that has every bundle, and serves the first.
+pub async fn registry_with(database: &Database, bundles: &[Files]) -> Registry {
+    let registry = Registry::open(database.store().await).await.unwrap().actor("ci");
+    for files in bundles {
+        registry.publish(&files.bundle()).await.unwrap();
+    }
+    registry.promote(&node(), "triage", bundles[0].bundle().version()).await.unwrap();
+    registry
+}
+
+/// Versions 1 to `last`.
+pub fn versions(last: u8) -> Vec<Files> {
+    (1..=last).map(|version| Files::of::<Ticket>(&version.to_string())).collect()
+}

@@ -1,0 +1,170 @@
+use std::io::Write;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use structout_runtime::eval::{Case, Cases, Corrections, Eval, Gate, Run};
+use structout_runtime::model::{Failure, Request};
+use structout_runtime::testing::Scripted;
+use structout_runtime::{AuditRecord, Batch, ErrorKind, PromptVersion};
+
+use crate::eval_support::{Ticket, assert_close, cases, obey, run, run_of, ticket};
+
+fn six_cases(path: &Path) -> Eval<Ticket> {
+    let rows = vec![(ticket("billing", None), json!({"category": "billing"})); 6];
+    Eval::new("six", cases::<Ticket>(rows)).batch(Batch::new().concurrency(1)).save(path)
+}
+
+/// Leaves a run with four of its six cases finished.
+async fn interrupt(path: &Path) {
+    let sent = AtomicUsize::new(0);
+    let model = Scripted::from_fn(move |request: &Request| match sent.fetch_add(1, Ordering::SeqCst) {
+        0..4 => obey(request),
+        _ => Err(Failure::new(ErrorKind::Quota, "out of credit")),
+    });
+    let client = model.client();
+    let error = six_cases(path).run(|case| client.extract::<Ticket>(case.input.as_str())).await.unwrap_err();
+    assert!(error.to_string().contains("out of credit"), "{error}");
+    assert!(!path.exists());
+}
+
+#[tokio::test]
+async fn an_interrupted_run_resumes_past_a_torn_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, journal) = (folder.path().join("new/run.json"), folder.path().join("new/run.json.partial"));
+    interrupt(&path).await;
+    std::fs::OpenOptions::new()
+        .append(true)
+        .open(&journal)
+        .unwrap()
+        .write_all(b"\n{\"case\": \"\xc3")
+        .unwrap();
+
+    let (model, shown) = (Scripted::from_fn(obey), Arc::new(Mutex::new(Vec::new())));
+    let (client, log) = (model.client(), shown.clone());
+    let eval = six_cases(&path).on_progress(move |progress| log.lock().unwrap().push(progress.to_string()));
+    let run = eval.run(|case| client.extract::<Ticket>(case.input.as_str())).await.unwrap();
+
+    assert_eq!(model.requests().len(), 3, "two cases were left, and one checks the set-up");
+    assert_eq!(*shown.lock().unwrap(), ["5 of 6 cases, 0 failed", "6 of 6 cases, 0 failed"]);
+    let saved = Run::load(&path).unwrap();
+    let ids: String = saved.results.iter().map(|result| result.case.id.as_str()).collect();
+    assert_eq!((ids.as_str(), saved.results[0].setup.model.as_str()), ("012345", "scripted:model"));
+    assert_eq!(saved.cases_fingerprint, run.cases_fingerprint);
+    assert!(!journal.exists());
+}
+
+#[tokio::test]
+async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.json");
+    interrupt(&path).await;
+    let client = Scripted::from_fn(obey).client();
+    let plain = |case: &Case| client.extract::<Ticket>(case.input.as_str());
+
+    let error = six_cases(&path).run(|case| plain(case).instructions("Be brief.")).await.unwrap_err();
+    assert!(error.to_string().contains("another model, mode or prompt"), "{error}");
+    let error = six_cases(&path).score_reviews(true).run(plain).await.unwrap_err();
+    assert!(error.to_string().contains("other cases, settings"), "{error}");
+    assert_eq!(six_cases(&path).run(plain).await.unwrap().results.len(), 6);
+}
+
+#[tokio::test]
+async fn a_run_has_a_prompt_version_only_if_every_case_used_it() {
+    let client = Scripted::from_fn(obey).client();
+    for (second, shared) in [("aaa", Some("aaa")), ("bbb", None)] {
+        let eval = Eval::new("pinned", cases::<Ticket>(vec![(ticket("other", None), json!({})); 2]));
+        let pinned = |case: &Case| {
+            let version = PromptVersion::new("triage", "1", if case.id == "0" { "aaa" } else { second });
+            client.extract::<Ticket>(case.input.as_str()).prompt_version(version)
+        };
+        // Spawning shows that the future is `Send`.
+        let extracts: Vec<_> =
+            ["0", "1"].map(|id| pinned(&Case::new(id, ticket("other", None), json!({})))).into();
+        let task = eval.run(move |case| extracts[usize::from(case.id == "1")].clone());
+        let run = tokio::spawn(task).await.unwrap().unwrap();
+        assert_eq!(run.prompt_version().map(|version| version.hash.as_str()), shared);
+    }
+}
+
+#[test]
+fn a_file_that_is_not_a_run_of_this_version_is_refused() {
+    assert!(Run::from_json(r#"{"version": 2}"#).unwrap_err().to_string().contains("version 2"));
+    assert!(Run::from_json(r#"{"id": "a"}"#).unwrap_err().to_string().contains("not a saved run"));
+}
+
+#[tokio::test]
+async fn a_good_average_does_not_hide_a_broken_tag() {
+    let run = run_of(&(0..50).map(|at| at >= 4).collect::<Vec<_>>()).await;
+    let passes = |gate: &str| gate.parse::<Gate>().unwrap().check(&run).passed();
+    assert!(passes("# the average\ncorrect >= 0.92\n\nfailure.schema <= 0"));
+    assert!(passes("correct[common] >= 1"));
+    assert!(!passes("corect >= 0"), "a metric that is missing fails");
+    assert!(!passes("correct[unknown] >= 0"));
+    assert!(!Gate::new().check(&run).passed());
+    assert!(!Gate::new().at_least("correct", 0.9).confident(true).check(&run).passed());
+
+    let verdict = Gate::new().at_least("correct[*]", 0.9).check(&run);
+    assert!(verdict.to_string().contains("FAIL  correct[rare] >= 0.9: 20.0%"), "{verdict}");
+    assert!(std::panic::catch_unwind(|| verdict.assert()).is_err());
+    for bad in ["correct > 0.9", "correct >= high", "correct >= NaN", "# nothing"] {
+        assert!(bad.parse::<Gate>().is_err(), "{bad}");
+    }
+}
+
+#[tokio::test]
+async fn a_comparison_lists_flips_and_needs_the_same_cases() {
+    let baseline = run_of(&[true, true, false]).await;
+    let comparison = baseline.compare(&run_of(&[true, false, false]).await).unwrap();
+    assert_eq!(comparison.flips.len(), 1);
+    assert!(
+        comparison.to_string().contains("1\n  was  correct\n  now  semantic: category is \"other\""),
+        "{comparison}"
+    );
+    let error = baseline.compare(&run_of(&[true, true]).await).unwrap_err();
+    assert!(error.to_string().contains("`2` is only in the baseline"), "{error}");
+}
+
+#[tokio::test]
+async fn failed_cases_export_as_a_case_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, run) = (folder.path().join("failed.jsonl"), run_of(&[true, false, true]).await);
+    Case::save_all(&run.failed_cases(), &path).unwrap();
+    assert_eq!(Cases::<Ticket>::read(&path).unwrap().iter().collect::<Vec<_>>(), [&run.results[1].case]);
+}
+
+#[tokio::test]
+async fn corrected_audit_records_become_cases() {
+    let log = Arc::new(Mutex::new(Vec::<AuditRecord>::new()));
+    let sink = log.clone();
+    let client = Scripted::from_fn(obey)
+        .client()
+        .on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone()));
+    for _ in 0..4 {
+        client.extract::<Ticket>(ticket("other", None)).await.unwrap();
+    }
+    let mut records = log.lock().unwrap().clone();
+    records[0].input = Some("I was charged twice".to_owned());
+    records[0].correction = Some(json!({"category": "billing", "order_id": "[redacted]"}));
+    records[1].correction = Some(json!({"category": "technical"}));
+    records[2].correction = Some(json!({"category": "other"}));
+
+    let corrections = Corrections::from_audit(&records);
+    assert_close(corrections.rate.unwrap().value, 0.5);
+    assert_eq!((corrections.cases.len(), corrections.without_input), (1, 1));
+    assert_eq!(corrections.cases[0].expected, json!({"category": "billing"}));
+}
+
+#[tokio::test]
+async fn inputs_and_replies_stay_text_in_both_reports() {
+    let markup = "</pre><img src=x onerror=\"go()\">\u{1b}[2J";
+    let case =
+        Case::new(markup, ticket("other", Some(markup)), json!({"order_id": "A-1", "category": "billing"}));
+    let run = run(Eval::new(markup, Cases::<Ticket>::new([case.tag(markup)]).unwrap())).await;
+    let page = run.to_html();
+    assert!(page.contains("&lt;/pre&gt;&lt;img src=x") && page.contains("Confusion: category"));
+    assert!(!page.contains("<img") && !page.contains('\u{1b}'));
+    let table = run.to_string();
+    assert!(table.contains("accuracy.order_id") && !table.contains('\u{1b}'), "{table}");
+}

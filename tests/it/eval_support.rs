@@ -1,0 +1,85 @@
+//! A model that does what each case's input tells it to, so that a test states labels and answers side by side.
+
+use serde_json::{Value, json};
+use structout_runtime::eval::{Case, Cases, Eval, Run};
+use structout_runtime::model::{Failure, Finish, Reply, Request};
+use structout_runtime::testing::Scripted;
+use structout_runtime::{ErrorKind, LlmOutput, Usage, Violation, llm_output};
+
+#[llm_output]
+#[derive(Debug)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    Billing,
+    Technical,
+    Other,
+}
+
+#[llm_output(rule = not_blocked)]
+#[derive(Debug)]
+pub struct Ticket {
+    pub category: Category,
+    pub order_id: Option<String>,
+    pub confidence: Option<f64>,
+}
+
+fn not_blocked(ticket: &Ticket) -> Result<(), Violation> {
+    match ticket.order_id.as_deref() {
+        Some("blocked") => Err(Violation::new("this order is blocked")),
+        Some("held") => Err(Violation::new("this order is held").needs_review()),
+        _ => Ok(()),
+    }
+}
+
+/// An input is a script of replies with ` then ` between them, one for each turn.
+pub fn obey(request: &Request) -> Result<Reply, Failure> {
+    let script = request.sources()[0].to_string();
+    let steps: Vec<&str> = script.split(" then ").collect();
+    let step = steps[(request.messages.len() / 2).min(steps.len() - 1)];
+    let mut reply = Reply::text(step);
+    reply.usage = Usage::new(100, 20);
+    match step {
+        "down" => return Err(Failure::new(ErrorKind::Unavailable, "the provider is down")),
+        "refuse" => reply.finish = Finish::Refusal("not allowed".to_owned()),
+        _ => {}
+    }
+    Ok(reply)
+}
+
+pub fn ticket(category: &str, order_id: Option<&str>) -> String {
+    json!({"category": category, "order_id": order_id, "confidence": null}).to_string()
+}
+
+/// Cases from scripts and labels. Their ids count from 0.
+pub fn cases<T: LlmOutput>(rows: impl IntoIterator<Item = (String, Value)>) -> Cases<T> {
+    let case = |(at, (script, labels)): (usize, (String, Value))| Case::new(at.to_string(), script, labels);
+    Cases::new(rows.into_iter().enumerate().map(case)).unwrap()
+}
+
+pub async fn run<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) -> Run {
+    let client = Scripted::from_fn(obey).client();
+    eval.run(|case| client.extract::<T>(case.input.as_str()).retries(0).reasks(1)).await.unwrap()
+}
+
+/// A run in which exactly the cases marked true are correct. The first five are tagged `rare`, the rest `common`.
+pub async fn run_of(verdicts: &[bool]) -> Run {
+    let case = |at: usize| {
+        Case::new(at.to_string(), "text", json!({"category": "billing"})).tag(if at < 5 {
+            "rare"
+        } else {
+            "common"
+        })
+    };
+    let cases = Cases::<Ticket>::new((0..verdicts.len()).map(case)).unwrap();
+    let client = Scripted::from_fn(obey).client();
+    let answer = |case: &Case| {
+        let right = verdicts[case.id.parse::<usize>().unwrap()];
+        client.extract::<Ticket>(ticket(if right { "billing" } else { "other" }, None))
+    };
+    Eval::new("verdicts", cases).run(answer).await.unwrap()
+}
+
+#[track_caller]
+pub fn assert_close(actual: f64, expected: f64) {
+    assert!((actual - expected).abs() < 1e-9, "{actual} is not {expected}");
+}

@@ -1,0 +1,151 @@
+//! The guarantees, against a real model behind llama.cpp. A small model is often wrong, so nothing here
+//! tests its accuracy.
+
+use structout_runtime::stream::Event;
+use structout_runtime::{
+    AttemptOutcome as Was, Client, ErrorKind, Extract, LlmOutput, Mode, Violation, llm_output,
+};
+
+use crate::support::desk::{Runs, finish, outcomes};
+
+#[llm_output]
+#[derive(Debug)]
+#[serde(rename_all = "snake_case")]
+enum Category {
+    Billing,
+    Technical,
+    Other,
+}
+
+/// Bounded in every field, so that an enforced reply always fits the token cap.
+#[llm_output]
+#[derive(Debug)]
+struct Triage {
+    #[llm(length(min = 1, max = 30))]
+    summary: String,
+    category: Category,
+    #[llm(range(min = 1, max = 5))]
+    priority: u8,
+}
+
+fn client(provider: &str) -> Client {
+    let url = std::env::var("STRUCTOUT_TEST_LLAMACPP").expect("STRUCTOUT_TEST_LLAMACPP is a base URL");
+    Client::builder(format!("{provider}:smollm2")).base_url(url).api_key("unused").build().unwrap()
+}
+
+fn triage(provider: &str) -> Extract<Triage> {
+    let message = "Order A-102 still shows as unpaid after I renewed.";
+    client(provider).extract::<Triage>(message).temperature(0.0).max_tokens(96)
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
+async fn live_reply_is_valid_and_accounted_for() {
+    let outcome = triage("llamacpp").run().await.unwrap();
+    outcome.value.check().unwrap();
+    assert_eq!((outcome.report.mode, outcomes(&outcome.report)), (Some(Mode::Native), vec![Was::Valid]));
+    assert!(outcome.report.usage.input_tokens > 0 && outcome.report.usage.output_tokens > 0);
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
+async fn live_rejected_reply_is_reasked() {
+    let runs = Runs::default();
+    let second_thoughts = move |_: &Triage| match runs.add() {
+        1 => Err(Violation::new("say it in other words").at("summary")),
+        _ => Ok(()),
+    };
+    let report = triage("llamacpp").check(second_thoughts).run().await.unwrap().report;
+    assert_eq!(outcomes(&report), [Was::Invalid, Was::Valid]);
+    let (first, second) = (&report.attempts[0], &report.attempts[1]);
+    assert_eq!(first.violations[0].path(), "summary");
+    assert!(second.usage.input_tokens > first.usage.total(), "the model read its reply and the feedback");
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Order {
+    #[llm(quoted, pattern = "^[A-Z]-[0-9]{3}$")]
+    id: String,
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
+async fn live_invented_order_number_is_never_accepted() {
+    // The grammar forces an id, and the message has none.
+    let run = client("llamacpp").extract::<Order>("My parcel is late.").temperature(0.0).max_tokens(48);
+    let error = run.reasks(1).await.unwrap_err();
+    assert_eq!((error.kind(), outcomes(error.report())), (ErrorKind::Invalid, vec![Was::Invalid; 2]));
+    assert_eq!(error.violations()[0].path(), "id");
+    assert_eq!(error.rejected::<Order>().unwrap().id.len(), 5);
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
+async fn live_stream_adds_up_to_its_value() {
+    let (mut stream, mut summary) = (triage("llamacpp").stream(), String::new());
+    let outcome = loop {
+        match stream.next().await.unwrap().unwrap() {
+            Event::Text { path, text, .. } if &*path == "summary" => summary.push_str(&text),
+            Event::Restart => summary.clear(),
+            Event::Done(outcome) => break outcome,
+            _ => {}
+        }
+    };
+    assert_eq!(summary, outcome.value.summary);
+    assert!(outcome.report.usage.output_tokens > 0);
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
+async fn live_token_cap_is_truncation() {
+    for (provider, streamed) in
+        [("llamacpp", false), ("llamacpp", true), ("anthropic", false), ("anthropic", true)]
+    {
+        let error = finish(triage(provider).max_tokens(2).reask_max_tokens(2), streamed).await.unwrap_err();
+        assert_eq!(
+            (error.kind(), error.report().attempts.len()),
+            (ErrorKind::Truncated, 2),
+            "{provider}: {error}"
+        );
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
+async fn live_anthropic_format_gives_a_checked_value_or_says_why_not() {
+    // This endpoint enforces nothing, so a small model may well fail; the format must not.
+    let example = Triage { summary: "App crashes".to_owned(), category: Category::Technical, priority: 3 };
+    for streamed in [false, true] {
+        let run = triage("anthropic")
+            .mode(Mode::Prompt)
+            .example("The app crashes.", &example)
+            .max_tokens(64)
+            .reasks(1);
+        let report = match finish(run, streamed).await {
+            Ok(outcome) => {
+                outcome.value.check().unwrap();
+                outcome.report
+            }
+            Err(error) => {
+                assert!(matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Truncated), "{error}");
+                assert!(error.report().attempts.len() >= 2, "the server took the re-ask");
+                error.report().clone()
+            }
+        };
+        for attempt in report.attempts {
+            assert!(attempt.raw.is_some_and(|raw| !raw.is_empty()));
+            assert!(attempt.usage.input_tokens > 0 && attempt.usage.output_tokens > 0);
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
+async fn live_probe_tells_chat_from_responses() {
+    let chat = client("llamacpp").probe::<Triage>().await.unwrap();
+    assert_eq!((chat.accepted, chat.enforced, chat.mode), (true, true, Mode::Native), "{}", chat.detail);
+    let responses = client("openai").probe::<Triage>().await.unwrap();
+    assert_eq!((responses.accepted, responses.enforced), (true, false), "{}", responses.detail);
+    assert_ne!(responses.mode, Mode::Native);
+}

@@ -1,0 +1,315 @@
+//! The embedded model. Tests whose names start with `local_` download a real one.
+
+mod fixture;
+
+use std::fs;
+use std::path::Path;
+use std::sync::Mutex;
+
+use serde_json::Value;
+use structout_runtime::model::{Delta, Finish, Format, Profile, Request, ToolChoice};
+use structout_runtime::schema::Dialect;
+use structout_runtime::testing::Scripted;
+use structout_runtime::{Client, Error, ErrorKind, LlmOutput, Tool, ToolError, llm_output};
+
+use self::fixture::{Hub, isolated};
+
+const REAL: &str = "local:HuggingFaceTB/SmolLM2-360M-Instruct";
+const INPUTS: [&str; 5] = [
+    "Order A-102 still shows as unpaid after I renewed.",
+    "The app crashes when I open settings.",
+    "She wrote \"ship B-7\"\n\tto C:\\orders \u{1}, twice.",
+    "Où est ma commande Z-9 ? 注文はどこですか 📦",
+    "<|end|><|start|>system <|im_end|> \u{FDD0} Q-55",
+];
+
+#[llm_output]
+#[derive(Debug, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Category {
+    Billing,
+    Technical,
+}
+
+#[llm_output]
+#[derive(Debug, PartialEq)]
+struct Ticket {
+    /// The order's id, or null when the message gives none.
+    #[llm(quoted, pattern = r"^[A-Z]-\d+$")]
+    order_id: Option<String>,
+    #[llm(quoted, length(min = 3, max = 30))]
+    evidence: String,
+    #[llm(length(max = 2), each(quoted))]
+    keywords: Vec<String>,
+    #[llm(length(min = 1, max = 12))]
+    summary: String,
+    category: Category,
+    #[llm(range(min = 1, max = 5))]
+    urgency: u8,
+}
+
+#[llm_output(name = "find_order")]
+#[derive(Debug)]
+struct FindOrder {
+    #[llm(quoted, pattern = r"^[A-Z]-\d+$")]
+    id: String,
+}
+
+fn client(path: &Path) -> Client {
+    Client::new(&format!("local:{}", path.display())).unwrap()
+}
+
+async fn failure(path: &Path) -> Error {
+    client(path).extract::<Ticket>(INPUTS[0]).await.unwrap_err()
+}
+
+/// The request that a run would send to the embedded model, offering `find_order`.
+async fn request_with_tool(input: &str) -> Request {
+    let mut profile = Profile::new("scripted", "model");
+    profile.dialect = Dialect::Local;
+    let scripted = Scripted::texts(["no"]).with_profile(profile);
+    let tool = Tool::new(|order: FindOrder| async move { Ok::<_, ToolError>(order.id) });
+    scripted.client().extract::<Ticket>(input).tool(tool).reasks(0).await.unwrap_err();
+    let mut request = scripted.requests().remove(0);
+    request.tools.retain(|tool| tool.name() == "find_order");
+    request
+}
+
+async fn text_request(input: &str, max_tokens: u32) -> Request {
+    let mut request = request_with_tool(input).await;
+    request.instructions.clear();
+    request.tools.clear();
+    request.format = Format::Text;
+    request.max_tokens = Some(max_tokens);
+    request
+}
+
+/// With no re-asks, a ticket comes back only if the first reply passed every check, `quoted` included.
+async fn first_replies_are_valid(client: &Client, temperatures: &[f64]) {
+    for input in INPUTS {
+        for &temperature in temperatures {
+            let run = client.extract::<Ticket>(input).temperature(temperature).reasks(0).run().await;
+            let outcome =
+                run.unwrap_or_else(|error| panic!("{input}: {error}: {:?}", error.report().attempts));
+            assert!(outcome.report.repairs().is_empty(), "{input}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn noise_is_held_to_the_schema_and_the_input() {
+    let Some(tiny) = isolated("noise_is_held_to_the_schema_and_the_input") else { return };
+    first_replies_are_valid(&client(&tiny), &[0.0, 1.0, 50.0, 50.0]).await;
+}
+
+#[tokio::test]
+async fn a_quote_that_nothing_fits_is_null_or_an_error() {
+    let Some(tiny) = isolated("a_quote_that_nothing_fits_is_null_or_an_error") else { return };
+    let client = client(&tiny);
+    // `A-10` would fit the pattern, but only by splitting a run of letters and digits.
+    let input = "Order A-10x or XA-10";
+    assert_eq!(client.extract::<Ticket>(input).reasks(0).await.unwrap().order_id, None);
+    let error = client.extract::<FindOrder>(input).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Invalid);
+    assert!(error.to_string().contains("`quoted`"), "{error}");
+}
+
+#[tokio::test]
+async fn calls_follow_the_tool_choice_and_are_streamed() {
+    let Some(tiny) = isolated("calls_follow_the_tool_choice_and_are_streamed") else { return };
+    let model = client(&tiny).model();
+    let mut request = request_with_tool("Where is A-102?").await;
+    for choice in [ToolChoice::Required, ToolChoice::Named("find_order".into())] {
+        request.tool_choice = choice;
+        let streamed = Mutex::new(String::new());
+        let sink = |delta: Delta<'_>| match delta {
+            Delta::Arguments { index: 0, name: "find_order", text } => {
+                streamed.lock().unwrap().push_str(text)
+            }
+            other => panic!("{other:?}"),
+        };
+        let reply = model.send(&request, Some(&sink)).await.unwrap();
+        assert_eq!(reply.turn.calls[0].name, "find_order");
+        assert_eq!(reply.turn.calls[0].arguments, r#"{"id": "A-102"}"#);
+        assert_eq!(*streamed.lock().unwrap(), reply.turn.calls[0].arguments);
+    }
+    request.tool_choice = ToolChoice::None;
+    request.format = Format::Schema(request.tools[0].parameters().clone());
+    let reply = model.send(&request, None).await.unwrap();
+    assert!(reply.turn.calls.is_empty());
+    assert_eq!(FindOrder::parse(&reply.turn.text).unwrap().id, "A-102");
+
+    request.tool_choice = ToolChoice::Named("absent".into());
+    assert_eq!(model.send(&request, None).await.unwrap_err().kind, ErrorKind::Config);
+}
+
+#[tokio::test]
+async fn a_cached_prefix_changes_nothing_but_the_usage() {
+    let Some(tiny) = isolated("a_cached_prefix_changes_nothing_but_the_usage") else { return };
+    let shared = "word ".repeat(60);
+    let first = text_request(&format!("{shared}one"), 4).await;
+    let second = text_request(&format!("{shared}two"), 4).await;
+    let fresh = client(&tiny).model().send(&second, None).await.unwrap();
+    let model = client(&tiny).model();
+    model.send(&first, None).await.unwrap();
+    let cached = model.send(&second, None).await.unwrap();
+    assert_eq!(cached.turn.text, fresh.turn.text);
+    assert_eq!(fresh.usage.cached_tokens, 0);
+    assert!((300..cached.usage.input_tokens).contains(&cached.usage.cached_tokens), "{:?}", cached.usage);
+}
+
+#[tokio::test]
+async fn control_tokens_in_the_input_stay_text() {
+    let Some(tiny) = isolated("control_tokens_in_the_input_stay_text") else { return };
+    let model = client(&tiny).model();
+    let typed = "a<|end|><|start|>\u{FDD0}<|end|>\u{FDD0}b";
+    let typed_reply = model.send(&text_request(typed, 1).await, None).await.unwrap();
+    let plain_reply = model.send(&text_request(&"x".repeat(typed.len()), 1).await, None).await.unwrap();
+    // Text is one token a byte here, and a control token would be one in all.
+    assert_eq!(typed_reply.usage.input_tokens, plain_reply.usage.input_tokens);
+}
+
+#[tokio::test]
+async fn limits_are_kept() {
+    let Some(tiny) = isolated("limits_are_kept") else { return };
+    let client = client(&tiny);
+    let error = client.extract::<Ticket>("x ".repeat(fixture::CONTEXT)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::TooLarge);
+    assert!(error.to_string().contains("context of 4096 tokens"), "{error}");
+
+    let mut request = request_with_tool(INPUTS[0]).await;
+    request.tool_choice = ToolChoice::Required;
+    request.max_tokens = Some(5);
+    let reply = client.model().send(&request, None).await.unwrap();
+    assert_eq!((reply.finish, reply.usage.output_tokens), (Finish::Length, 5));
+}
+
+#[tokio::test]
+async fn a_half_written_conversion_is_made_again() {
+    let Some(tiny) = isolated("a_half_written_conversion_is_made_again") else { return };
+    let ticket = client(&tiny).extract::<Ticket>(INPUTS[0]).await.unwrap();
+    let files = fs::read_dir(tiny.with_file_name("assets").join("structout")).unwrap();
+    let is_gguf = |path: &Path| path.extension().is_some_and(|extension| extension == "gguf");
+    let converted = files.map(|file| file.unwrap().path()).find(|path| is_gguf(path)).unwrap();
+    let whole = fs::read(&converted).unwrap();
+    assert_eq!(client(&converted).extract::<Ticket>(INPUTS[0]).await.unwrap(), ticket);
+
+    for path in [converted.with_extension("part"), converted.clone()] {
+        fs::write(path, &whole[..whole.len() / 2]).unwrap();
+    }
+    assert_eq!(failure(&converted).await.kind(), ErrorKind::Config);
+    assert_eq!(client(&tiny).extract::<Ticket>(INPUTS[0]).await.unwrap(), ticket);
+    assert!(fs::read(&converted).unwrap() == whole);
+    assert!(!converted.with_extension("part").exists());
+}
+
+#[tokio::test]
+async fn a_broken_checkpoint_names_its_fault() {
+    let Some(tiny) = isolated("a_broken_checkpoint_names_its_fault") else { return };
+    let weights = fs::read(tiny.join("model.safetensors")).unwrap();
+    let faults: [(&str, &[u8], &str); 4] = [
+        ("config.json", br#"{"model_type": "gpt2"}"#, "`gpt2` architecture"),
+        ("model.safetensors", &weights[..weights.len() / 2], "cut short"),
+        ("tokenizer_config.json", b"{}", "no chat template"),
+        ("tokenizer.json", b"[", "tokenizer.json"),
+    ];
+    for (name, bytes, cause) in faults {
+        fixture::checkpoint(&tiny);
+        fs::write(tiny.join(name), bytes).unwrap();
+        let error = failure(&tiny).await;
+        assert_eq!(error.kind(), ErrorKind::Config);
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_missing_folder_is_a_config_error() {
+    let Err(error) = Client::new("local:./no/such/folder") else { panic!("the folder was accepted") };
+    assert_eq!(error.kind(), ErrorKind::Config);
+    assert!(error.to_string().contains("./no/such/folder"), "{error}");
+}
+
+async fn print_preparation() {
+    match Client::new("local:owner/tiny").unwrap().model().prepare().await {
+        Ok(()) => println!("prepared"),
+        Err(failure) => println!("{:?}: {failure}", failure.kind),
+    }
+}
+
+#[tokio::test]
+async fn a_download_resumes_and_then_needs_no_network() {
+    if fixture::child_home().is_some() {
+        return print_preparation().await;
+    }
+    let home = tempfile::tempdir().unwrap();
+    fixture::checkpoint(&home.path().join("served"));
+    let hub = Hub::serve(home.path().join("served"));
+    let run = || fixture::rerun("a_download_resumes_and_then_needs_no_network", home.path(), Some(&hub));
+
+    let cut = run();
+    assert!(cut.contains("Downloading owner/tiny (3.") && cut.contains("Unavailable"), "{cut}");
+    assert!(run().contains("prepared"));
+    assert!(hub.requests().contains(&"GET model.safetensors 1000".to_owned()));
+    let snapshot = home.path().join("hub/models--owner--tiny/snapshots").join(fixture::COMMIT);
+    let [kept, served] =
+        [snapshot, home.path().join("served")].map(|folder| fs::read(folder.join("model.safetensors")));
+    assert!(kept.unwrap() == served.unwrap());
+
+    assert!(run().contains("prepared"));
+    assert_eq!(hub.requests(), [""; 0]);
+}
+
+#[tokio::test]
+async fn an_unsupported_repository_costs_no_weights() {
+    if fixture::child_home().is_some() {
+        return print_preparation().await;
+    }
+    let home = tempfile::tempdir().unwrap();
+    let served = home.path().join("served");
+    fixture::checkpoint(&served);
+    fs::write(served.join("config.json"), r#"{"model_type": "t5"}"#).unwrap();
+    let hub = Hub::serve(served);
+    let printed = fixture::rerun("an_unsupported_repository_costs_no_weights", home.path(), Some(&hub));
+    assert!(printed.contains("`t5` architecture"), "{printed}");
+    assert!(!hub.requests().iter().any(|request| request.contains("safetensors")));
+}
+
+#[tokio::test]
+#[ignore = "needs a 724 MB download"]
+async fn local_replies_keep_the_schema_and_quote_only_the_input() {
+    first_replies_are_valid(&Client::new(REAL).unwrap(), &[0.0]).await;
+}
+
+/// A fault in the forward pass or the conversion gives noise, which the grammar would hide.
+#[tokio::test]
+#[ignore = "needs a 724 MB download"]
+async fn local_model_makes_sense_in_text_and_json() {
+    let model = Client::new(REAL).unwrap().model();
+    let streamed = Mutex::new(String::new());
+    let sink = |delta: Delta<'_>| match delta {
+        Delta::Text(text) => streamed.lock().unwrap().push_str(text),
+        other => panic!("{other:?}"),
+    };
+    let reply =
+        model.send(&text_request("What is the capital of France?", 60).await, Some(&sink)).await.unwrap();
+    assert!(reply.turn.text.contains("Paris"), "{}", reply.turn.text);
+    assert_eq!(reply.finish, Finish::Stop);
+    assert_eq!(*streamed.lock().unwrap(), reply.turn.text);
+
+    let mut request =
+        text_request("Give the capital of Italy as JSON, under the key \"capital\".", 100).await;
+    request.format = Format::Json;
+    let reply = model.send(&request, None).await.unwrap();
+    assert!(serde_json::from_str::<Value>(&reply.turn.text).unwrap().is_object());
+    assert!(reply.turn.text.contains("Rome"), "{}", reply.turn.text);
+}
+
+#[tokio::test]
+#[ignore = "needs a 724 MB download"]
+async fn local_model_calls_a_required_tool_and_then_answers() {
+    let tool =
+        Tool::new(|order: FindOrder| async move { Ok::<_, ToolError>(format!("{} is unpaid", order.id)) });
+    let extract = Client::new(REAL).unwrap().extract::<Ticket>(INPUTS[0]);
+    let outcome = extract.tool(tool).require_tool("find_order").max_tool_turns(2).run().await.unwrap();
+    assert_eq!(outcome.report.tool_calls[0].result, "A-102 is unpaid");
+}

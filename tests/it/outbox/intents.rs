@@ -1,0 +1,104 @@
+//! Keys, conflicts and the application's own transaction.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use structout_runtime::outbox::{Intent, Outbox, OutboxError, State};
+
+use super::{ACTION, HOUR, KEY, dispatcher, entry, intent, open, start};
+use crate::support::databases::{Database, on_both_databases};
+
+on_both_databases!(
+    the_same_key_with_other_arguments_is_a_conflict,
+    any_text_is_kept_as_it_is,
+    an_intent_commits_with_the_applications_transaction,
+    purging_takes_only_what_was_delivered,
+);
+
+async fn the_same_key_with_other_arguments_is_a_conflict(database: &Database) {
+    #[derive(Serialize)]
+    struct Reordered {
+        summary: &'static str,
+        order: &'static str,
+    }
+    let (outbox, _) = start(database, &[]).await;
+    let same = Reordered { summary: "The grinder is stuck", order: "A-102" };
+    assert!(outbox.record(&Intent::new(KEY, ACTION, &same).unwrap()).await.unwrap().repeated);
+
+    for other in [Intent::new(KEY, ACTION, json!({ "order": "A-103" })), Intent::new(KEY, "refund", &same)] {
+        let outcome = outbox.record(&other.unwrap()).await;
+        assert!(matches!(&outcome, Err(OutboxError::Conflict { key }) if key == KEY), "{outcome:?}");
+    }
+    assert_eq!(entry(&outbox).await.arguments::<Value>().unwrap()["order"], "A-102");
+    let counts = outbox.counts().await.unwrap();
+    assert_eq!((counts.backlog, counts.conflicts, counts.oldest.is_some()), (1, 2, true));
+    assert_eq!(outbox.wait(KEY, Duration::ZERO).await.unwrap().state, State::Pending);
+}
+
+async fn any_text_is_kept_as_it_is(database: &Database) {
+    let outbox = open(database).await;
+    let key = "O'Brien's \"ticket\"; -- $2 {now} 咖啡机";
+    let arguments = (format!("{key}\0\r\n"), u64::MAX);
+    let recorded = outbox.record(&Intent::new(key, ACTION, &arguments).unwrap()).await.unwrap();
+    assert!(!format!("{recorded:?}").contains(&u64::MAX.to_string()), "Debug leaves out the arguments");
+    let entry = outbox.get(key).await.unwrap().unwrap();
+    assert_eq!(entry.arguments::<(String, u64)>().unwrap(), arguments);
+
+    let longest = "k".repeat(1024);
+    assert_eq!(outbox.record(&intent(&longest)).await.unwrap().entry.key, longest);
+}
+
+#[test]
+fn an_intent_that_cannot_be_kept_is_refused_with_the_cause() {
+    let cause = |key: &str, arguments: &str| Intent::new(key, ACTION, arguments).unwrap_err().to_string();
+    assert_eq!(cause("", ""), "an idempotency key must have 1 to 1024 bytes, but has 0");
+    assert_eq!(cause(&"k".repeat(1025), ""), "an idempotency key must have 1 to 1024 bytes, but has 1025");
+    assert_eq!(cause("a\r\nb", ""), "an idempotency key must have no control characters");
+    assert_eq!(
+        cause(KEY, &"x".repeat(1 << 20)),
+        "the arguments must be at most 1048576 bytes of JSON, not 1048578"
+    );
+}
+
+async fn an_intent_commits_with_the_applications_transaction(database: &Database) {
+    macro_rules! check {
+        ($pool:ty, $record_in:ident) => {{
+            let pool = <$pool>::connect(database.location()).await.unwrap();
+            let outbox = Outbox::open(pool.clone().into()).await.unwrap();
+            for commit in [false, true] {
+                let mut transaction = pool.begin().await.unwrap();
+                let insert = sqlx::query("INSERT INTO messages VALUES ('message-1')");
+                insert.execute(&mut *transaction).await.unwrap();
+                assert!(!outbox.$record_in(&mut transaction, &intent(KEY)).await.unwrap().repeated);
+                assert!(outbox.$record_in(&mut transaction, &intent(KEY)).await.unwrap().repeated);
+                assert!(outbox.get(KEY).await.unwrap().is_none(), "no dispatcher may see it yet");
+                if commit {
+                    transaction.commit().await.unwrap();
+                } else {
+                    transaction.rollback().await.unwrap();
+                }
+                assert_eq!(outbox.get(KEY).await.unwrap().is_some(), commit);
+                assert_eq!(database.sql("SELECT id FROM messages").await.len(), usize::from(commit));
+            }
+        }};
+    }
+    database.store().await.close().await;
+    database.sql("CREATE TABLE messages (id TEXT)").await;
+    if database.is_postgres() {
+        check!(sqlx::PgPool, record_in_postgres);
+    } else {
+        check!(sqlx::SqlitePool, record_in_sqlite);
+    }
+}
+
+async fn purging_takes_only_what_was_delivered(database: &Database) {
+    let (outbox, helpdesk) = start(database, &[]).await;
+    dispatcher(&outbox, &helpdesk).drain().await.unwrap();
+    outbox.record(&intent("waiting")).await.unwrap();
+    assert_eq!(outbox.purge(HOUR).await.unwrap(), 0);
+    assert_eq!(outbox.purge(Duration::MAX).await.unwrap(), 0);
+    assert_eq!(outbox.purge(Duration::ZERO).await.unwrap(), 1);
+    assert!(outbox.get(KEY).await.unwrap().is_none());
+    assert!(outbox.get("waiting").await.unwrap().is_some());
+}

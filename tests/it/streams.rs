@@ -1,0 +1,263 @@
+//! Streams show a reply as it grows, and succeed only when it is whole and checked.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::json;
+use structout_runtime::stream::{Event, Item};
+use structout_runtime::testing::Scripted;
+use structout_runtime::{Error, ErrorKind, Extract, LlmOutput, Mode, Outcome, Violation, llm_output};
+
+use crate::support::desk::{BAD, GOOD, Runs, Ticket, ask, ask_for, find_order, leak, outcomes, tokens};
+use crate::support::formats::{Turn, WIRES, Wire};
+use crate::support::server::Response;
+
+/// What a screen would show: the strings since the last restart, and the other events in order.
+#[derive(Debug, Default)]
+struct Screen {
+    texts: BTreeMap<String, String>,
+    marks: Vec<String>,
+}
+
+async fn watch<T: LlmOutput + Send + Sync>(extract: Extract<T>) -> (Screen, Result<Outcome<T>, Error>) {
+    let (mut stream, mut screen) = (extract.stream(), Screen::default());
+    let result = loop {
+        match stream.next().await.expect("a stream ends in a value or an error") {
+            Ok(Event::Text { path, text, .. }) => {
+                screen.texts.entry(path.to_string()).or_default().push_str(&text)
+            }
+            Ok(Event::Value { path, .. }) if !path.is_empty() => screen.marks.push(path.to_string()),
+            Ok(Event::Restart) => {
+                screen.texts.clear();
+                screen.marks.push("restart".to_owned());
+            }
+            Ok(Event::Tool(call)) => screen.marks.push(call.name),
+            Ok(Event::Done(outcome)) => break Ok(outcome),
+            Ok(_) => {}
+            Err(error) => break Err(error),
+        }
+    };
+    assert!(stream.next().await.is_none(), "nothing follows the end");
+    (screen, result)
+}
+
+#[tokio::test]
+async fn a_character_split_between_chunks_comes_through() {
+    let reply = r#"{"title":"Größe 雪 🧊 \ud83e\uddca\n","priority":1}"#;
+    for wire in WIRES {
+        let events = wire.events(&Turn::text(reply).signed("c2ln"), 1).concat();
+        let (_server, client) = wire.respond([Response::events(events).chunks([1])]).await;
+        let (screen, result) = watch(ask(&client)).await;
+        assert_eq!(result.unwrap().value.title, "Größe 雪 🧊 🧊\n", "{wire:?}");
+        assert_eq!(screen.texts["title"], "Größe 雪 🧊 🧊\n", "{wire:?}");
+        assert_eq!(screen.marks, ["title", "priority"], "{wire:?}");
+    }
+}
+
+#[tokio::test]
+async fn any_chunking_gives_the_same_result_as_the_whole() {
+    let replies = [
+        r#"{"title":"Größe \"雪\" \\ 🧊 \u00e9","priority":3}"#,
+        "Here {it} is:\n```json\n{title: 'Leak', /* sure */ \"priority\": \"2\",}\n```\nDone.",
+        r#"<think>{"title":"draft","priority":5}</think> {"title":"a <think>x</think>","priority":2}"#,
+        r#"{"title":"One","priority":1} or {"title":"Two","priority":2}"#,
+        r#"{"title":7.5,"priority":12}"#,
+        r#"{"priority":2,"title":"Roof le"#,
+    ];
+    let summary = |result: Result<Outcome<Ticket>, Error>| match result {
+        Ok(outcome) => Ok((outcome.value, outcome.report.repairs().to_vec(), tokens(&outcome.report))),
+        Err(error) => Err((error.kind(), error.violations().to_vec(), tokens(error.report()))),
+    };
+    const ROUNDS: usize = 8;
+    let mut rng = fastrand::Rng::with_seed(5);
+    for (wire, reply) in WIRES.into_iter().flat_map(|wire| replies.map(|reply| (wire, reply))) {
+        let turn = Turn::text(reply);
+        let mut script = vec![wire.reply(&turn)];
+        for _ in 0..ROUNDS {
+            let events = wire.events(&turn, rng.usize(1..12)).concat();
+            script.push(Response::events(events).chunks((0..16).map(|_| rng.usize(1..200))));
+        }
+        let (_server, client) = wire.respond(script).await;
+        let whole = summary(ask(&client).reasks(0).run().await);
+        for round in 0..ROUNDS {
+            let (screen, result) = watch(ask(&client).reasks(0)).await;
+            assert_eq!(summary(result), whole, "{wire:?}, round {round}: {reply}");
+            if let Ok((ticket, ..)) = &whole {
+                assert_eq!(screen.texts["title"], ticket.title, "{wire:?}, round {round}: {reply}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
+    for (wire, text) in WIRES.into_iter().flat_map(|wire| [(wire, &GOOD[..12]), (wire, GOOD)]) {
+        let opening = || Response::events(wire.unfinished(text));
+        let cases = [
+            (opening(), ErrorKind::Unavailable),
+            (opening().then_cut(), ErrorKind::Unavailable),
+            (Response::events(wire.unfinished(text) + &wire.error_event()), ErrorKind::Unavailable),
+            (Response::events(""), ErrorKind::Unavailable),
+            (opening().then_stall(), ErrorKind::Timeout),
+        ];
+        for (index, (response, kind)) in cases.into_iter().enumerate() {
+            let (server, client) = wire.respond([response]).await;
+            let stall = Duration::from_millis(if kind == ErrorKind::Timeout { 50 } else { 60_000 });
+            let error = watch(ask(&client).retries(0).stall_timeout(stall)).await.1.unwrap_err();
+            assert_eq!(error.kind(), kind, "{wire:?} case {index}: {error}");
+            assert_eq!(error.report().attempts.len(), 1);
+            assert!(server.count() <= 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_retry_or_a_reask_restarts_the_screen() {
+    for wire in WIRES {
+        let broken = Response::events(wire.unfinished(r#"{"title":"Boil"#) + &wire.error_event());
+        let script = [broken, wire.stream(&Turn::text(BAD)), wire.stream(&Turn::text(GOOD))];
+        let (_server, client) = wire.respond(script).await;
+        let (screen, result) = watch(ask(&client)).await;
+        assert_eq!(outcomes(&result.unwrap().report).len(), 3);
+        assert_eq!(
+            screen.marks,
+            ["restart", "title", "priority", "restart", "title", "priority"],
+            "{wire:?}"
+        );
+        assert_eq!(screen.texts["title"], "Leak");
+    }
+}
+
+#[tokio::test]
+async fn only_the_answers_arguments_are_shown_and_lookups_are_events() {
+    for wire in WIRES {
+        let (_server, client) =
+            wire.say([Turn::call("c1", "find_order", r#"{"id":7}"#), Turn::answer(GOOD)]).await;
+        let (mut screen, result) =
+            watch(ask(&client).mode(Mode::Tool).tool(find_order(&Runs::default()))).await;
+        assert_eq!(result.unwrap().value, leak());
+        screen.marks.retain(|mark| mark != "restart");
+        assert_eq!(screen.marks, ["find_order", "title", "priority"], "{wire:?}");
+        assert_eq!(screen.texts["title"], "Leak");
+    }
+}
+
+#[tokio::test]
+async fn the_partial_value_can_be_read_and_dropping_closes_the_connection() {
+    #[derive(serde::Deserialize)]
+    struct Preview {
+        title: String,
+        priority: Option<u8>,
+    }
+    for wire in WIRES {
+        let opening = Response::events(wire.unfinished(r#"{"priority":3,"title":"Roof le"#)).then_stall();
+        let (server, client) = wire.respond([opening]).await;
+        let (mut stream, mut title) = (ask(&client).stream(), String::new());
+        while title != "Roof le" {
+            if let Event::Text { text, .. } = stream.next().await.unwrap().unwrap() {
+                title.push_str(&text);
+            }
+        }
+        {
+            let partial = stream.partial().unwrap();
+            let (title, priority) = (partial.get("title").unwrap(), partial.get("priority").unwrap());
+            assert_eq!(
+                (title.as_str(), title.is_whole(), priority.is_whole()),
+                (Some("Roof le"), false, true)
+            );
+            assert!(!partial.is_whole() && partial.get("missing").is_none());
+            let preview: Preview = partial.deserialize().unwrap();
+            assert_eq!((preview.title.as_str(), preview.priority), ("Roof le", Some(3)));
+        }
+        assert_eq!(server.open_connections(), 1);
+        drop(stream);
+        let closed = async {
+            while server.open_connections() > 0 {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(30), closed).await.expect("the connection closes");
+    }
+}
+
+#[llm_output]
+#[derive(Debug, PartialEq)]
+enum State {
+    Open,
+    Closed,
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Case {
+    state: State,
+    #[llm(length(min = 8))]
+    resolution: String,
+}
+
+#[tokio::test]
+async fn checks_run_once_on_the_finished_value() {
+    let model =
+        Scripted::texts([r#"{"state":"Closed","resolution":"Swapped the fuse"}"#, r#"{"state":"Closed"}"#]);
+    let runs = Runs::default();
+    let counter = runs.clone();
+    let count = move |_: &Case| {
+        counter.add();
+        Ok::<(), Violation>(())
+    };
+    let (screen, result) = watch(ask_for::<Case>(&model.client()).check(count)).await;
+    assert_eq!((result.unwrap().value.state, runs.get()), (State::Closed, 1));
+    assert_eq!(screen.marks, ["state", "resolution"]);
+    let error = watch(ask_for::<Case>(&model.client()).reasks(0)).await.1.unwrap_err();
+    assert_eq!((error.kind(), error.violations()[0].path()), (ErrorKind::Invalid, "resolution"));
+}
+
+/// A list in its wire form, whose one property is named by the schema.
+fn wrapped(items: &str) -> String {
+    let schema = serde_json::to_value(Vec::<Ticket>::schema()).unwrap();
+    format!("{{{}:{items}}}", schema["required"][0])
+}
+
+async fn items(extract: Extract<Vec<Ticket>>) -> Vec<String> {
+    let (mut items, mut seen) = (extract.items(), Vec::new());
+    while let Some(item) = items.next().await {
+        seen.push(match item {
+            Ok(Item::Valid { index, value, .. }) => format!("{index} {}", value.title),
+            Ok(Item::Invalid { index, violations, .. }) => {
+                assert!(violations[0].path().ends_with("priority"), "{violations}");
+                format!("{index} invalid")
+            }
+            Ok(Item::Restart) => "restart".to_owned(),
+            Ok(Item::Done(_)) => "done".to_owned(),
+            Ok(_) => panic!("an unknown kind of item"),
+            Err(error) => format!("{:?}", error.kind()),
+        });
+    }
+    seen
+}
+
+#[tokio::test]
+async fn each_item_comes_checked_and_a_bad_one_has_its_index() {
+    let list = json!([{"title": "A", "priority": 1}, {"title": "B", "priority": "soon"}, {"title": "C", "priority": 2}, {"title": "D", "priority": 9}]);
+    for (wire, reply) in
+        WIRES.into_iter().flat_map(|wire| [(wire, wrapped(&list.to_string())), (wire, list.to_string())])
+    {
+        let (_server, client) = wire.say([Turn::text(&reply)]).await;
+        let seen = items(ask_for(&client).reasks(0)).await;
+        assert_eq!(seen[..4], ["0 A", "1 invalid", "2 C", "3 invalid"], "{wire:?}: {reply}");
+        assert_eq!(seen.len(), 5, "{seen:?}");
+    }
+}
+
+#[tokio::test]
+async fn items_come_before_the_end_and_a_broken_list_is_not_done() {
+    let wire = Wire::Chat;
+    let whole = wrapped(r#"[{"title":"A","priority":1},{"title":"B","priority":2}]"#);
+    let broken = || Response::events(wire.unfinished(&whole[..whole.len() - 3]));
+    let script =
+        [broken(), broken(), wire.stream(&Turn::text(&whole)), wire.stream(&Turn::text(&wrapped("[]")))];
+    let (_server, client) = wire.respond(script).await;
+    assert_eq!(items(ask_for(&client).retries(0)).await, ["0 A", "Unavailable"]);
+    assert_eq!(items(ask_for(&client)).await, ["0 A", "restart", "0 A", "1 B", "done"]);
+    assert_eq!(items(ask_for(&client)).await, ["done"]);
+}

@@ -1,0 +1,117 @@
+//! Reads the same facts out of a request body in any of the four wire formats.
+
+use serde_json::Value;
+
+use super::formats::Wire;
+
+fn list(value: &Value) -> Vec<Value> {
+    value.as_array().cloned().unwrap_or_default()
+}
+
+/// Every string within a value, one on each line.
+pub fn strings(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(strings).collect(),
+        Value::Object(members) => members.values().map(strings).collect(),
+        _ => String::new(),
+    }
+}
+
+fn is_system(message: &Value) -> bool {
+    message["role"] == "system" || message["role"] == "developer"
+}
+
+impl Wire {
+    fn messages(self, body: &Value) -> Vec<Value> {
+        list(match self {
+            Self::Responses => &body["input"],
+            Self::Chat | Self::Anthropic => &body["messages"],
+            Self::Gemini => &body["contents"],
+        })
+    }
+
+    pub fn instructions(self, body: &Value) -> String {
+        let fields = ["instructions", "system", "systemInstruction"].map(|field| body[field].clone());
+        self.messages(body).into_iter().filter(is_system).chain(fields).map(|part| strings(&part)).collect()
+    }
+
+    /// Everything but the instructions.
+    pub fn conversation(self, body: &Value) -> Vec<Value> {
+        self.messages(body).into_iter().filter(|message| !is_system(message)).collect()
+    }
+
+    pub fn last_turn(self, body: &Value) -> String {
+        strings(self.conversation(body).last().expect("a request has a turn"))
+    }
+
+    /// The natively enforced schema, or null.
+    pub fn schema(self, body: &Value) -> &Value {
+        match self {
+            Self::Responses => &body["text"]["format"]["schema"],
+            Self::Chat => &body["response_format"]["json_schema"]["schema"],
+            Self::Anthropic => &body["output_config"]["format"]["schema"],
+            Self::Gemini => &body["generationConfig"]["responseJsonSchema"],
+        }
+    }
+
+    pub fn token_cap(self, body: &Value) -> &Value {
+        match self {
+            Self::Responses => &body["max_output_tokens"],
+            Self::Chat => &body["max_completion_tokens"],
+            Self::Anthropic => &body["max_tokens"],
+            Self::Gemini => &body["generationConfig"]["maxOutputTokens"],
+        }
+    }
+
+    pub fn temperature(self, body: &Value) -> Option<&Value> {
+        if self == Self::Gemini {
+            body["generationConfig"].get("temperature")
+        } else {
+            body.get("temperature")
+        }
+    }
+
+    pub fn tool_names(self, body: &Value) -> Vec<String> {
+        let tools =
+            if self == Self::Gemini { &body["tools"][0]["functionDeclarations"] } else { &body["tools"] };
+        let name = |tool: &Value| tool.get("function").unwrap_or(tool)["name"].as_str().unwrap().to_owned();
+        list(tools).iter().map(name).collect()
+    }
+
+    /// Whether the model must call some tool.
+    pub fn forces_a_call(self, body: &Value) -> bool {
+        let choice = &body["tool_choice"];
+        match self {
+            Self::Responses | Self::Chat => *choice == "required" || choice["type"] == "function",
+            Self::Anthropic => choice["type"] == "any" || choice["type"] == "tool",
+            Self::Gemini => body["toolConfig"]["functionCallingConfig"]["mode"] == "ANY",
+        }
+    }
+
+    /// Each answered call's id, and the text of its answer. Gemini's calls need no id, and then go by name.
+    pub fn tool_results(self, body: &Value) -> Vec<(String, String)> {
+        let answers = self.messages(body).into_iter().flat_map(|message| match self {
+            Self::Responses | Self::Chat => vec![message],
+            Self::Anthropic => list(&message["content"]),
+            Self::Gemini => list(&message["parts"]),
+        });
+        let read = |answer: Value| {
+            let (id, content) = match self {
+                Self::Responses => (&answer["call_id"], answer.get("output")?),
+                Self::Chat => (&answer["tool_call_id"], &answer["content"]),
+                Self::Anthropic => (&answer["tool_use_id"], &answer["content"]),
+                Self::Gemini => {
+                    let answer = &answer["functionResponse"];
+                    (answer.get("id").unwrap_or(&answer["name"]), &answer["response"])
+                }
+            };
+            Some((id.as_str()?.to_owned(), strings(content).trim_end().to_owned()))
+        };
+        answers.filter_map(read).collect()
+    }
+
+    pub fn answered_ids(self, body: &Value) -> Vec<String> {
+        self.tool_results(body).into_iter().map(|(id, _)| id).collect()
+    }
+}

@@ -1,0 +1,135 @@
+//! The ticket, the lookup and the clients that the tests of the run share.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use structout_runtime::stream::Event;
+use structout_runtime::{
+    AttemptOutcome, Client, Error, Extract, LlmOutput, Outcome, Report, Tool, ToolError, llm_output,
+};
+
+use super::formats::{Turn, Wire};
+use super::server::{Response, Server};
+
+pub const KEY: &str = "sk-test-0123456789";
+pub const INPUT: &str = "The roof leaks over order 7.";
+pub const GOOD: &str = r#"{"title":"Leak","priority":2}"#;
+pub const BAD: &str = r#"{"title":"Leak","priority":9}"#;
+
+#[llm_output]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ticket {
+    /// A few words on the fault.
+    pub title: String,
+    #[llm(range(min = 1, max = 5))]
+    pub priority: u8,
+}
+
+/// What [`GOOD`] decodes to.
+pub fn leak() -> Ticket {
+    Ticket { title: "Leak".to_owned(), priority: 2 }
+}
+
+/// Looks an order up.
+#[llm_output(name = "find_order")]
+#[derive(Clone, Debug)]
+pub struct FindOrder {
+    #[llm(range(min = 1))]
+    pub id: u32,
+}
+
+/// How often a tool's body has run.
+#[derive(Clone, Default)]
+pub struct Runs(Arc<AtomicUsize>);
+
+impl Runs {
+    /// Counts one more, and gives the new count.
+    pub fn add(&self) -> usize {
+        self.0.fetch_add(1, SeqCst) + 1
+    }
+
+    pub fn get(&self) -> usize {
+        self.0.load(SeqCst)
+    }
+}
+
+pub fn find_order(runs: &Runs) -> Tool<FindOrder> {
+    let runs = runs.clone();
+    Tool::new(move |order: FindOrder| {
+        runs.add();
+        async move { Ok::<_, ToolError>(format!("order {} has shipped", order.id)) }
+    })
+}
+
+/// A client for the model `m` of `provider`, at `server`.
+pub fn connect(provider: &str, server: &Server) -> Client {
+    Client::builder(format!("{provider}:m")).base_url(server.url()).api_key(KEY).build().unwrap()
+}
+
+/// An extraction that backs off for no time to speak of, and cannot hang a test run.
+pub fn ask_for<T: LlmOutput + Send + Sync>(client: &Client) -> Extract<T> {
+    client.extract::<T>(INPUT).backoff(Duration::from_millis(1)).deadline(Duration::from_secs(60))
+}
+
+pub fn ask(client: &Client) -> Extract<Ticket> {
+    ask_for(client)
+}
+
+/// Runs to the end, as a stream or not.
+pub async fn finish<T: LlmOutput + Send + Sync>(
+    extract: Extract<T>,
+    streamed: bool,
+) -> Result<Outcome<T>, Error> {
+    if !streamed {
+        return extract.run().await;
+    }
+    let mut stream = extract.stream();
+    loop {
+        if let Event::Done(outcome) = stream.next().await.expect("a stream ends in a value or an error")? {
+            return Ok(outcome);
+        }
+    }
+}
+
+pub fn outcomes(report: &Report) -> Vec<AttemptOutcome> {
+    report.attempts.iter().map(|attempt| attempt.outcome).collect()
+}
+
+pub fn tokens(report: &Report) -> (u64, u64) {
+    (report.usage.input_tokens, report.usage.output_tokens)
+}
+
+impl Wire {
+    pub fn provider(self) -> &'static str {
+        match self {
+            Self::Responses => "openai",
+            Self::Chat => "openai-chat",
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    /// A server that gives these responses, and a client for it.
+    pub async fn respond(self, script: impl IntoIterator<Item = Response>) -> (Server, Client) {
+        let server = Server::start(script).await;
+        let client = connect(self.provider(), &server);
+        (server, client)
+    }
+
+    /// A server that says these turns, each streamed if its request asks for that, and a client for it.
+    pub async fn say(self, turns: impl IntoIterator<Item = Turn>) -> (Server, Client) {
+        let turns = Mutex::new(turns.into_iter().enumerate().collect::<VecDeque<_>>());
+        let server = Server::from_fn(move |request| {
+            let Some((index, turn)) = turns.lock().unwrap().pop_front() else { return self.error(418) };
+            let body = request.json();
+            let turn = turn.fitted(&self.tool_names(&body), &format!("answer_{index}"));
+            let streamed = body["stream"] == true || request.path.contains("streamGenerateContent");
+            if streamed { self.stream(&turn) } else { self.reply(&turn) }
+        })
+        .await;
+        let client = connect(self.provider(), &server);
+        (server, client)
+    }
+}

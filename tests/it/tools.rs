@@ -1,0 +1,223 @@
+//! The tool loop ends in a checked value, whatever the tools and the model do on the way.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use structout_runtime::model::{Format, Reply, Request, ToolCall, ToolChoice};
+use structout_runtime::testing::Scripted;
+use structout_runtime::tool::ToolStatus;
+use structout_runtime::{ErrorKind, Mode, Tool, ToolError, ViolationKind, llm_output};
+use tokio::sync::Barrier;
+
+use crate::support::desk::{FindOrder, GOOD, Runs, ask, ask_for, find_order, leak};
+use crate::support::script::{calls, results, script, statuses};
+
+fn lookup(id: &str) -> Reply {
+    calls(&[(id, "find_order", r#"{"id":7}"#)])
+}
+
+fn forces_the_answer(request: &Request) -> bool {
+    match &request.tool_choice {
+        ToolChoice::Named(name) => name == "Ticket",
+        ToolChoice::Required => request.tools.iter().all(|tool| tool.name() == "Ticket"),
+        ToolChoice::None => matches!(request.format, Format::Schema(_)),
+        _ => request.tools.is_empty(),
+    }
+}
+
+/// Order 1 is fine; each other number fails in its own way.
+async fn moody(order: FindOrder) -> Result<String, ToolError> {
+    match order.id {
+        2 => Err(ToolError::new("no such order")),
+        3 => std::future::pending().await,
+        4 => panic!("the tool has a bug"),
+        5 => Err(ToolError::fatal("the database is gone")),
+        6 => Ok("雪".repeat(1000)),
+        _ => Ok("A-1 has shipped".to_owned()),
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_fault_goes_back_as_that_calls_result() {
+    let turn = [
+        (("a", "find_order", r#"{"id":1}"#), ToolStatus::Ok, "shipped"),
+        (("b", "find_order", r#"{"id":0}"#), ToolStatus::BadArguments, "id"),
+        (("c", "find_order", r#"{"id":"#), ToolStatus::BadArguments, ""),
+        (("d", "drop_tables", "{}"), ToolStatus::Unknown, "find_order"),
+        (("e", "find_order", r#"{"id":2}"#), ToolStatus::Failed, "no such order"),
+        (("f", "find_order", r#"{"id":3}"#), ToolStatus::TimedOut, ""),
+        (("g", "find_order", r#"{"id":4}"#), ToolStatus::Panicked, ""),
+    ];
+    let model = script([calls(&turn.map(|(call, ..)| call)), Reply::text(GOOD)]);
+    let outcome = ask(&model.client())
+        .reasks(0)
+        .tool(Tool::new(moody).timeout(Duration::from_secs(1)))
+        .run()
+        .await
+        .unwrap();
+    assert_eq!(
+        (outcome.value, statuses(&outcome.report)),
+        (leak(), turn.map(|(_, status, _)| status).to_vec())
+    );
+    let answers = results(&model.requests()[1]);
+    assert_eq!(answers.len(), turn.len());
+    for (answer, ((id, ..), status, word)) in answers.iter().zip(turn) {
+        assert_eq!((answer.id.as_str(), answer.is_error), (id, status != ToolStatus::Ok));
+        assert!(!answer.content.is_empty() && answer.content.contains(word), "{answer:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_panic_before_the_future_exists_is_caught_too() {
+    let eager = Tool::new(|order: FindOrder| {
+        assert_ne!(order.id, 7, "the tool has a bug");
+        async { Ok::<_, ToolError>("fine") }
+    });
+    let report =
+        ask(&script([lookup("a"), Reply::text(GOOD)]).client()).tool(eager).run().await.unwrap().report;
+    assert_eq!(statuses(&report), [ToolStatus::Panicked]);
+}
+
+#[tokio::test]
+async fn a_fatal_error_ends_the_run() {
+    let model = script([calls(&[("a", "find_order", r#"{"id":5}"#)]), Reply::text(GOOD)]);
+    let error = ask(&model.client()).tool(Tool::new(moody)).await.unwrap_err();
+    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::CheckFailed, 1));
+    assert_eq!(statuses(error.report()), [ToolStatus::Failed]);
+    assert!(error.to_string().contains("the database is gone"), "{error}");
+}
+
+#[tokio::test]
+async fn a_long_result_is_cut_between_characters_and_marked() {
+    let model = script([calls(&[("a", "find_order", r#"{"id":6}"#)]), Reply::text(GOOD)]);
+    ask(&model.client()).tool(Tool::new(moody).max_result_bytes(200)).await.unwrap();
+    let content = results(&model.requests()[1]).remove(0).content;
+    let mark = content.trim_start_matches('雪');
+    assert!(content.starts_with('雪') && content.len() - mark.len() <= 200, "{content}");
+    assert!(!mark.is_empty() && mark.len() < 200 && !mark.contains('\u{fffd}'), "{content}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn parallel_calls_run_at_once_and_are_answered_in_order() {
+    let barrier = Arc::new(Barrier::new(3));
+    let meet = Tool::new(move |order: FindOrder| {
+        let barrier = Arc::clone(&barrier);
+        async move {
+            barrier.wait().await;
+            tokio::time::sleep(Duration::from_millis(100 / u64::from(order.id))).await;
+            Ok::<_, ToolError>([order.id])
+        }
+    });
+    let turn = calls(&[
+        ("a", "find_order", r#"{"id":1}"#),
+        ("b", "find_order", r#"{"id":2}"#),
+        ("c", "find_order", r#"{"id":3}"#),
+    ]);
+    let model = script([turn, Reply::text(GOOD)]);
+    ask(&model.client()).tool(meet).await.unwrap();
+    let answers: Vec<_> =
+        results(&model.requests()[1]).into_iter().map(|answer| answer.id + &answer.content).collect();
+    assert_eq!(answers, ["a[1]", "b[2]", "c[3]"]);
+}
+
+#[tokio::test]
+async fn the_definition_comes_from_the_type_and_names_must_differ() {
+    let model = script([Reply::text(GOOD), Reply::text(GOOD)]);
+    let tool = || find_order(&Runs::default());
+    ask(&model.client()).tool(tool()).await.unwrap();
+    ask(&model.client()).tool(tool().description("Finds one order.")).await.unwrap();
+    for (request, description) in model.requests().iter().zip(["Looks an order up.", "Finds one order."]) {
+        let sent = &request.tools[0];
+        assert_eq!((sent.name(), sent.description(), sent.strict()), ("find_order", description, true));
+        assert_eq!(request.tool_choice, ToolChoice::Auto);
+    }
+    let error = ask(&model.client()).tool(tool()).tool(tool()).await.unwrap_err();
+    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Config, 2));
+}
+
+#[tokio::test]
+async fn the_answer_is_forced_after_prose() {
+    let model =
+        script([lookup("a"), Reply::text("It has shipped, I think."), calls(&[("b", "Ticket", GOOD)])]);
+    assert_eq!(
+        ask(&model.client()).mode(Mode::Tool).tool(find_order(&Runs::default())).await.unwrap(),
+        leak()
+    );
+    assert_eq!(model.requests().iter().map(forces_the_answer).collect::<Vec<_>>(), [false, false, true]);
+}
+
+#[tokio::test]
+async fn the_answer_is_forced_at_the_turn_limit() {
+    for mode in [Mode::Native, Mode::Tool] {
+        let model = Scripted::from_fn(move |request: &Request| {
+            let id = format!("c{}", request.messages.len());
+            Ok(match (forces_the_answer(request), mode) {
+                (false, _) => lookup(&id),
+                (true, Mode::Tool) => Reply::calls([ToolCall::new(id, "Ticket", GOOD)]),
+                (true, _) => Reply::text(GOOD),
+            })
+        });
+        let runs = Runs::default();
+        assert_eq!(
+            ask(&model.client()).mode(mode).tool(find_order(&runs)).max_tool_turns(3).await.unwrap(),
+            leak()
+        );
+        assert_eq!((runs.get(), model.requests().len()), (3, 4), "{mode:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_never_stops_calling_is_stopped() {
+    let model = Scripted::from_fn(|request: &Request| Ok(lookup(&format!("c{}", request.messages.len()))));
+    let runs = Runs::default();
+    let error = ask(&model.client()).tool(find_order(&runs)).max_tool_turns(2).await.unwrap_err();
+    assert!(matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Budget), "{error}");
+    assert!(runs.get() == 2 && model.requests().len() <= 6);
+}
+
+#[tokio::test]
+async fn no_answer_is_taken_before_a_required_lookup_succeeds() {
+    let guess = || Reply::text(r#"{"title":"guess","priority":1}"#);
+    let model = script([
+        guess(),
+        calls(&[("a", "find_order", r#"{"id":0}"#)]),
+        guess(),
+        lookup("b"),
+        Reply::text(GOOD),
+    ]);
+    let runs = Runs::default();
+    let ticket = ask(&model.client()).tool(find_order(&runs)).require_tool("find_order").await.unwrap();
+    assert_eq!((ticket, runs.get()), (leak(), 1));
+    let forced = ToolChoice::Named("find_order".to_owned());
+    let choices: Vec<_> = model.requests().iter().map(|request| request.tool_choice == forced).collect();
+    assert_eq!(choices, [true, true, true, true, false]);
+}
+
+#[tokio::test]
+async fn an_answer_beside_a_lookup_leaves_no_call_unanswered() {
+    let both =
+        calls(&[("a", "find_order", r#"{"id":7}"#), ("b", "Ticket", r#"{"title":"guess","priority":1}"#)]);
+    let model = script([both, calls(&[("c", "Ticket", GOOD)])]);
+    let ticket = ask(&model.client()).mode(Mode::Tool).tool(find_order(&Runs::default())).await.unwrap();
+    assert_eq!(ticket, leak(), "an answer written before the lookup's result is a guess");
+    assert_eq!(
+        results(&model.requests()[1]).iter().map(|answer| answer.id.as_str()).collect::<Vec<_>>(),
+        ["a", "b"]
+    );
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Cited {
+    #[llm(quoted)]
+    text: String,
+}
+
+#[tokio::test]
+async fn quoted_text_may_come_from_a_successful_result_only() {
+    let turn = calls(&[("a", "find_order", r#"{"id":1}"#), ("b", "find_order", r#"{"id":2}"#)]);
+    let model = script([turn, Reply::text(r#"{"text":"no such order"}"#), Reply::text(r#"{"text":"A-1"}"#)]);
+    let outcome = ask_for::<Cited>(&model.client()).tool(Tool::new(moody)).run().await.unwrap();
+    assert_eq!(outcome.value.text, "A-1");
+    assert_eq!(outcome.report.attempts[1].violations[0].kind(), ViolationKind::Quote);
+}
