@@ -1,0 +1,16 @@
+//! One module for each benchmark.
+
+#[cfg(feature = "allocations")]
+pub mod allocations;
+pub mod batch;
+pub mod call;
+pub mod compile;
+pub mod crates;
+pub mod faults;
+pub mod linear;
+pub mod load;
+#[cfg(feature = "local")]
+pub mod local;
+pub mod parse;
+pub mod schema;
+pub mod stream;

@@ -1,0 +1,75 @@
+//! Lets one server play a different script to each call, and counts each call's requests.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::Fallible;
+use crate::faults::{Script, render};
+use crate::loopback::{Loopback, Received, Response, Turn, Wire};
+use crate::stacks::{QUESTION, REPLY};
+
+const MARKER: &str = "call-number-";
+
+#[derive(Clone, Copy)]
+struct Entry {
+    script: Option<Script>,
+    streamed: bool,
+    requests: u32,
+}
+
+/// Holds only the calls in flight.
+#[derive(Default)]
+pub struct Ledger {
+    calls: Mutex<HashMap<usize, Entry>>,
+    faulty_replies: AtomicUsize,
+}
+
+/// Each call has its own order id, so an answer that reaches the wrong caller shows.
+pub fn valid_reply(call: usize) -> String {
+    REPLY.replace("A-102", &format!("A-{call}"))
+}
+
+impl Ledger {
+    pub fn serve() -> Fallible<(Arc<Self>, Loopback)> {
+        let ledger = Arc::new(Self::default());
+        let shared = Arc::clone(&ledger);
+        // A cancelled call's request can arrive after its entry is closed.
+        let respond =
+            move |request: &Received| shared.respond(request).unwrap_or_else(|| Wire::Chat.error(400));
+        Ok((ledger, Loopback::start(respond)?))
+    }
+
+    /// Gives the question that the call must ask.
+    pub fn open(&self, call: usize, script: Option<Script>, streamed: bool) -> String {
+        self.calls().insert(call, Entry { script, streamed, requests: 0 });
+        format!("{MARKER}{call}: {QUESTION}")
+    }
+
+    /// Gives the number of requests that the server saw.
+    pub fn close(&self, call: usize) -> u32 {
+        self.calls().remove(&call).map_or(0, |entry| entry.requests)
+    }
+
+    pub fn faulty_replies(&self) -> usize {
+        self.faulty_replies.load(Relaxed)
+    }
+
+    fn calls(&self) -> MutexGuard<'_, HashMap<usize, Entry>> {
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn respond(&self, request: &Received) -> Option<Response> {
+        let call: usize = request.body.split_once(MARKER)?.1.split_once(':')?.0.parse().ok()?;
+        let Entry { script, streamed, requests } = {
+            let mut calls = self.calls();
+            let entry = calls.get_mut(&call)?;
+            entry.requests += 1;
+            *entry
+        };
+        let valid = valid_reply(call);
+        let faulty = script.and_then(|script| script.spoil(requests - 1, &valid, streamed));
+        self.faulty_replies.fetch_add(usize::from(faulty.is_some()), Relaxed);
+        Some(faulty.unwrap_or_else(|| render(&Turn::text(&valid), streamed)))
+    }
+}

@@ -1,0 +1,42 @@
+//! The tests' loopback server and reply builders, on a thread of their own.
+
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/support/formats.rs"]
+mod formats;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/support/server.rs"]
+mod server;
+
+pub use formats::{Turn, Wire};
+use serde_json::json;
+pub use server::{Received, Response, Server};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::Fallible;
+
+pub struct Loopback {
+    pub server: Server,
+    /// Apart from the clients' runtime, so that the server's tasks are not counted among theirs.
+    _runtime: Runtime,
+}
+
+impl Loopback {
+    pub fn start(respond: impl Fn(&Received) -> Response + Send + Sync + 'static) -> Fallible<Self> {
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        Ok(Self { server: runtime.block_on(Server::unrecorded(respond)), _runtime: runtime })
+    }
+}
+
+/// A Chat Completions reply, with the fields that async-openai's types insist on.
+pub fn reply(turn: &Turn) -> Response {
+    let mut body = Wire::Chat.body(turn);
+    body["object"] = json!("chat.completion");
+    body["created"] = json!(1);
+    body["usage"] = json!({ "prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15 });
+    Response::json(200, &body)
+}
+
+/// A Chat Completions stream whose deltas have `size` characters.
+pub fn streamed(turn: &Turn, size: usize) -> Response {
+    Response::events(Wire::Chat.events(turn, size).concat())
+}

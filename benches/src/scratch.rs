@@ -1,0 +1,84 @@
+//! Generated packages that use one stack each, with default features off, for Cargo to measure.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::Fallible;
+
+const BENCH_DIRECTORY: &str = env!("CARGO_MANIFEST_DIR");
+
+#[derive(Clone, Copy, Debug)]
+pub enum Stack {
+    Serde,
+    Structout,
+    Rstructor,
+    HandMade,
+}
+
+impl Stack {
+    fn dependencies(self) -> &'static str {
+        match self {
+            Self::Serde => "",
+            Self::Structout => {
+                r#"structout-runtime = { path = "../../../../structout-runtime", default-features = false }"#
+            }
+            Self::Rstructor => {
+                r#"rstructor = { version = "0.6", default-features = false, features = ["derive"] }"#
+            }
+            Self::HandMade => concat!(
+                r#"schemars = { version = "1", default-features = false, features = ["derive", "std"] }"#,
+                "\n",
+                r#"validator = { version = "0.21", features = ["derive"] }"#,
+            ),
+        }
+    }
+}
+
+pub struct Package {
+    directory: PathBuf,
+}
+
+impl Package {
+    pub fn new(stack: Stack) -> Fallible<Self> {
+        let name = format!("with-{stack:?}").to_lowercase();
+        let directory = Path::new(BENCH_DIRECTORY).join("target/scratch").join(&name);
+        fs::create_dir_all(directory.join("src"))?;
+        let manifest = [
+            "[workspace]",
+            "[package]",
+            &format!("name = \"{name}\""),
+            "edition = \"2024\"",
+            "[dependencies]",
+            r#"serde = { version = "1", features = ["derive"] }"#,
+            "serde_json = \"1\"",
+            stack.dependencies(),
+        ];
+        fs::write(directory.join("Cargo.toml"), manifest.join("\n"))?;
+        // Cargo keeps the versions that the other benchmarks use, and prunes the rest.
+        fs::copy(Path::new(BENCH_DIRECTORY).join("Cargo.lock"), directory.join("Cargo.lock"))?;
+        let package = Self { directory };
+        package.write_source("")?;
+        Ok(package)
+    }
+
+    pub fn write_source(&self, source: &str) -> Fallible {
+        Ok(fs::write(self.directory.join("src/lib.rs"), source)?)
+    }
+
+    /// Runs Cargo with no incremental state or compiler cache, and gives its standard output.
+    pub fn cargo(&self, arguments: &[&str]) -> Fallible<String> {
+        let output = Command::new(env!("CARGO"))
+            .args(arguments)
+            .current_dir(&self.directory)
+            .env("CARGO_TARGET_DIR", Path::new(BENCH_DIRECTORY).join("target/scratch/target"))
+            .env("CARGO_INCREMENTAL", "0")
+            .env("RUSTC_WRAPPER", "")
+            .output()?;
+        if !output.status.success() {
+            let (place, cause) = (self.directory.display(), String::from_utf8_lossy(&output.stderr));
+            return Err(format!("cargo {} failed in {place}:\n{cause}", arguments.join(" ")).into());
+        }
+        Ok(String::from_utf8(output.stdout)?)
+    }
+}
