@@ -1,6 +1,7 @@
 //! Each repair, and each place where reading stops rather than guess.
 
 mod aligning;
+mod ambiguity;
 mod limits;
 
 use std::fmt::Debug;

@@ -153,7 +153,8 @@ impl FieldAttrs {
             sink.ok(result);
         }
         for (code, constraint) in validate::constraints(attrs) {
-            this.mirrored.push(code);
+            // `validator` sees the value after its conversion, and may refuse what the wire check allows.
+            this.mirrored.extend(this.wire.is_none().then_some(code));
             this.constraints.push(constraint);
         }
         let examples = (!examples.is_empty()).then(|| format!("Example: {}", examples.join(", ")));

@@ -12,6 +12,8 @@ pub(crate) use constraint::{Subject, breach, excerpt};
 pub(crate) use quote::Sources;
 use serde::{Deserialize, Serialize};
 pub use walk::At;
+#[cfg(feature = "client")]
+pub(crate) use walk::spell;
 pub(crate) use walk::{Pass, walk};
 
 use crate::shape::REDACTED;
@@ -92,6 +94,10 @@ impl Violation {
             if parent.is_empty() || self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
         self.path = [parent, glue, &self.path].concat();
         self
+    }
+
+    pub(crate) fn withhold(&mut self) {
+        REDACTED.clone_into(&mut self.message);
     }
 
     /// A rule writes its own message, and may have put a sensitive value in it.

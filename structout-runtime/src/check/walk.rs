@@ -62,7 +62,8 @@ pub(crate) fn walk(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Vec<Violation> {
     Walk::run(pass, visit).violations.into_inner()
 }
 
-fn spell(visit: impl FnOnce(&At<'_>)) -> Option<String> {
+/// A text that is equal for equal values, unless a part of the value is of a foreign type.
+pub(crate) fn spell(visit: impl FnOnce(&At<'_>)) -> Option<String> {
     Walk::run(Pass::Spell, visit).spelling.into_inner()
 }
 

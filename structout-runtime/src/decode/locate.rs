@@ -5,6 +5,7 @@ use super::reader::Reader;
 use super::{Aligned, Aligner, MAX_DEPTH, Reading, Repair, RepairKind};
 use crate::check::{Violation, ViolationKind};
 use crate::schema::wire::Form;
+use crate::shape::Value;
 
 fn syntax(message: &str) -> Aligned {
     Aligned::failed(Violation::of(ViolationKind::Syntax, "", message))
@@ -25,13 +26,15 @@ pub(super) fn answer(reading: &Reading<'_>, text: &str) -> Aligned {
                     format!("the reply is nested more than {MAX_DEPTH} levels deep"),
                 ));
             }
-            let surrounded =
-                reader.had_noise || reader.candidates.len() > 1 || !reader.prose.trim_ascii().is_empty();
+            let surrounded = reader.had_reasoning
+                || reader.had_strays
+                || reader.candidates.len() > 1
+                || !reader.prose.trim_ascii().is_empty();
             if reader.candidates.is_empty() {
                 let bare = scalar(reading, &mut aligner, unfenced(&reader.prose));
                 (bare.unwrap_or_else(|| syntax("the reply has no JSON in it")), surrounded)
             } else {
-                (choose(&mut aligner, reader), surrounded)
+                (choose(&mut aligner, reader, reading.wire.wrapper == Some("items")), surrounded)
             }
         }
     };
@@ -45,13 +48,22 @@ pub(super) fn answer(reading: &Reading<'_>, text: &str) -> Aligned {
     aligned
 }
 
-fn choose(aligner: &mut Aligner<'_>, reader: Reader) -> Aligned {
+fn choose(aligner: &mut Aligner<'_>, reader: Reader, wants_list: bool) -> Aligned {
     let (mut answer, mut nearest): (Option<Aligned>, Option<(bool, Aligned)>) = (None, None);
+    let is_alone = reader.candidates.len() == 1 && !reader.had_strays;
+    let is_empty = |value: &Value| {
+        matches!(value, Value::List(items) if items.is_empty()) || *value == Value::Map(Vec::new())
+    };
     for candidate in reader.candidates {
         let place = reader.document.place(candidate.root);
         let mut aligned = candidate.fault.as_deref().map_or_else(|| aligner.root(place), syntax);
         aligned.repairs.splice(..0, candidate.repairs);
-        let is_attempt = aligner.resembles(place);
+        let is_broken_list = wants_list && candidate.fault.is_some() && matches!(place.raw(), Raw::List(_));
+        let is_attempt = is_broken_list || aligner.resembles(place);
+        // A bare `[]` fits every list, so among other brackets it is more likely prose than the answer.
+        if !is_alone && !is_attempt && aligned.value.as_ref().is_some_and(is_empty) {
+            continue;
+        }
         match (&answer, &aligned.value) {
             (None, Some(_)) => answer = Some(aligned),
             (Some(first), Some(_)) if first.value == aligned.value => {}

@@ -109,6 +109,12 @@ impl<'a> Reading<'a> {
         walk(Pass::Rules, |at| visit(value, at)).into_iter().map(|violation| violation.under(path)).collect()
     }
 
+    pub(crate) fn redacted(&self, text: &str, message: String) -> String {
+        let mut said = [Violation::new(message)];
+        self.redact(text, &mut said);
+        said[0].to_string()
+    }
+
     /// Takes the reply's sensitive values out of messages that the user's code wrote.
     pub(crate) fn redact(&self, text: &str, violations: &mut [Violation]) {
         if self.wire.has_sensitive
@@ -125,8 +131,8 @@ fn redact(tree: &Value, violations: &mut [Violation]) {
     tree.secrets(false, &mut secrets);
     secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
     secrets.dedup();
-    violations
-        .iter_mut()
-        .filter(|violation| violation.kind() == ViolationKind::Rule)
-        .for_each(|violation| violation.redact(&secrets));
+    let mut own = violations.iter_mut().filter(|violation| violation.kind() == ViolationKind::Rule);
+    // Each search takes time in the number of secrets, so only the messages that anyone reads are searched.
+    own.by_ref().take(100).for_each(|violation| violation.redact(&secrets));
+    own.filter(|_| !secrets.is_empty()).for_each(Violation::withhold);
 }

@@ -54,6 +54,8 @@ pub struct Failure {
     pub retry_after: Option<Duration>,
     /// The HTTP status, if there was a response.
     pub status: Option<u16>,
+    /// The provider's own code for the error.
+    pub code: Option<String>,
     /// The provider's id for the request.
     pub request_id: Option<String>,
     /// Tokens that were billed all the same.
@@ -69,6 +71,7 @@ impl Failure {
             retryable: matches!(kind, ErrorKind::RateLimited | ErrorKind::Unavailable | ErrorKind::Timeout),
             retry_after: None,
             status: None,
+            code: None,
             request_id: None,
             usage: super::Usage::default(),
         }

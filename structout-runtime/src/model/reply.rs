@@ -32,6 +32,8 @@ pub enum Finish {
     Stop,
     /// It hit the token cap or the end of its context.
     Length,
+    /// It tried to call a tool, and the provider could not read the call.
+    MalformedCall,
     /// It declined, or a filter stopped it, for the reason given.
     Refusal(String),
 }

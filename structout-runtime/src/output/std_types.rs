@@ -108,7 +108,11 @@ output!([] f64 = &Shape(Kind::Float { single: false }), |value, at| at.number(Nu
 output!([] String = &Shape(Kind::Text(&TextForm::PLAIN)), |value, at| at.text(value));
 output!([] Cow<'static, str> = String::SHAPE, |value, at| at.text(value));
 output!([] std::path::PathBuf = String::SHAPE, |value, at| value.to_str().map_or_else(|| at.refuse("must be UTF-8"), |text| at.text(text)));
-output!([] serde_json::Value = &Shape(Kind::Json), |value, at| at.spell(value));
+output!([] serde_json::Value = &Shape(Kind::Json), |value, at| if at.inspects() {
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    at.spell(sorted.to_string());
+});
 
 text_form!(char, name: "Char", limits: &[Limit::MinLength(1), Limit::MaxLength(1)]);
 text_form!(std::net::Ipv4Addr, name: "Ipv4", format: Some("ipv4"), note: "An IPv4 address.", samples: &["192.0.2.1", "198.51.100.27"]);

@@ -7,8 +7,6 @@ use reqwest::header::HeaderMap;
 use super::json::{In, items};
 use crate::model::{ErrorKind, Failure, Finish, Reply};
 
-const MESSAGE_CHARS: usize = 500;
-
 /// What an error's body or event comes to. Some are the model's own doing, and so are replies.
 pub(super) fn read(status: Option<u16>, body: &str) -> Result<Reply, Failure> {
     // Gemini's compatible endpoint wraps its errors in a list.
@@ -23,10 +21,11 @@ pub(super) fn read(status: Option<u16>, body: &str) -> Result<Reply, Failure> {
     ];
     let codes: Vec<_> = codes.iter().flatten().map(String::as_str).collect();
     let said = error.text("message").or_else(|| outer.text("error")).or_else(|| outer.text("detail"));
-    let said: String = said.unwrap_or_default().chars().take(MESSAGE_CHARS).collect();
+    let said = said.unwrap_or_default();
     match codes.first().copied() {
-        Some("json_validate_failed" | "tool_use_failed") => {
-            return Ok(Reply::text(error.text("failed_generation").unwrap_or_default()));
+        Some(code @ ("json_validate_failed" | "tool_use_failed")) => {
+            let finish = if code == "tool_use_failed" { Finish::MalformedCall } else { Finish::Stop };
+            return Ok(Reply { finish, ..Reply::text(error.text("failed_generation").unwrap_or_default()) });
         }
         Some("content_filter" | "content_policy_violation" | "invalid_prompt" | "data_inspection_failed") => {
             return Ok(Reply { finish: Finish::Refusal(said), ..Reply::default() });
@@ -45,7 +44,7 @@ pub(super) fn read(status: Option<u16>, body: &str) -> Result<Reply, Failure> {
         kind,
         format!("{}: {} {}", message[0], message[1], message[2]).trim_end_matches([':', ' ']),
     );
-    failure.status = status;
+    (failure.status, failure.code) = (status, codes.first().map(|code| format!("{code:.80}")));
     failure.retry_after =
         details.iter().find_map(|detail| seconds(detail.text("retryDelay")?.strip_suffix('s')?));
     Err(failure)

@@ -9,6 +9,7 @@ use super::{Api, Connection, Provider, fault, variable};
 use crate::model::{BoxFuture, ErrorKind, Failure, Model, Profile, Reply, Request, Sink};
 use crate::schema::Dialect;
 
+const MESSAGE_CHARS: usize = 700;
 const LINGER: std::time::Duration = std::time::Duration::from_millis(20);
 
 pub(super) struct Hosted {
@@ -178,6 +179,7 @@ impl Model for Hosted {
             if let Some(key) = self.key.as_deref().filter(|key| key.len() >= 6) {
                 failure.message = failure.message.replace(key, "[key]");
             }
+            failure.message = failure.message.chars().take(MESSAGE_CHARS).collect();
             (failure.request_id, failure.usage) = (draft.reply.request_id, draft.reply.usage);
             Err(failure)
         })

@@ -1,11 +1,13 @@
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Error, Extract, Outcome};
 use crate::LlmOutput;
+use crate::model::{ErrorKind, Failure};
 
 /// Runs many calls with bounded concurrency and one rate limit. A 429 on any of them holds them all back.
 ///
@@ -70,7 +72,11 @@ impl Batch {
         });
         let runs = stream::iter(calls).map(move |(key, mut call)| {
             call.job.pace = Some(pace.clone());
-            async move { (key, call.run().await) }
+            let panicked = |_| {
+                Err(Failure::new(ErrorKind::CheckFailed, "a rule, check or hook of this call panicked")
+                    .into())
+            };
+            async move { (key, AssertUnwindSafe(call.run()).catch_unwind().await.unwrap_or_else(panicked)) }
         });
         if self.ordered {
             runs.buffered(self.concurrency).left_stream()

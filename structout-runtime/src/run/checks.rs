@@ -51,9 +51,10 @@ impl<T: LlmOutput + Send> Checks<T> {
             let Some(copy) = reading.decode(text, T::__walk).value else { continue };
             if let Err(CheckError(objection)) = check(copy).await {
                 added.push(objection.map_err(|reason| {
-                    let mut said = [Violation::new(reason)];
-                    reading.redact(text, &mut said);
-                    Failure::new(ErrorKind::CheckFailed, format!("a check could not run: {}", said[0]))
+                    Failure::new(
+                        ErrorKind::CheckFailed,
+                        format!("a check could not run: {}", reading.redacted(text, reason)),
+                    )
                 })?);
             }
         }

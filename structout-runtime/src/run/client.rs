@@ -128,7 +128,10 @@ impl Client {
     /// Adds `next`'s models, which take over in order when one is still unavailable, slow or rate-limited after
     /// its retries. This client's hooks cover them.
     pub fn fallback(mut self, next: Self) -> Self {
-        Arc::make_mut(&mut self.0).members.extend(next.0.members.iter().cloned());
+        let inner = Arc::make_mut(&mut self.0);
+        inner.members.extend(next.0.members.iter().cloned());
+        // A model that is opened with the new members' keys must not be shared with earlier clones.
+        inner.named = Arc::default();
         self
     }
 

@@ -17,6 +17,8 @@ use crate::decode::Reading;
 use crate::model::{Delta, ErrorKind, Failure, Sink, ToolCall};
 use crate::tool::turn::{Decisions, Turn};
 
+const LONGEST_HOLD: Duration = Duration::from_secs(60);
+
 pub(super) async fn drive<T: LlmOutput + Send>(
     job: Job,
     checks: Checks<T>,
@@ -166,6 +168,12 @@ impl Driver {
             false => Err(self.overdue()),
         });
         trace::end_request(&span, &result);
+        // Also when this run gives up, the others of its batch must slow down.
+        if let (Some(pace), Err(Failure { kind: ErrorKind::RateLimited, retry_after, .. })) =
+            (&self.machine.job.pace, &result)
+        {
+            pace.hold(retry_after.unwrap_or(self.machine.job.limits.backoff).min(LONGEST_HOLD));
+        }
         match result {
             Ok(reply) => self.machine.on_reply(reply, sent.elapsed()),
             Err(failure) => self.machine.on_failure(failure, sent.elapsed(), self.time_left()),

@@ -155,7 +155,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Adds a header to every request of the run, a fallback model's too.
+    /// Adds a header to every request. Like [`Extract::extra_body`], it does not go to a fallback on another provider.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.job.headers.push((name.into(), value.into()));
         self

@@ -55,7 +55,7 @@ impl Client {
         model.prepare().await?;
         let slow = |_| Failure::new(ErrorKind::Timeout, "the probe got no reply in 5 minutes; try later");
         let reply = match tokio::time::timeout(TIMEOUT, model.send(&request, None)).await.map_err(slow)? {
-            Err(failure) if failure.kind == ErrorKind::BadRequest && failure.status != Some(404) => {
+            Err(failure) if failure.kind == ErrorKind::BadRequest && !lacks_model(&failure) => {
                 return refused(
                     if profile.modes.contains(&Mode::Json) { Mode::Json } else { Mode::Prompt },
                     failure.to_string(),
@@ -70,6 +70,11 @@ impl Client {
         };
         Ok(Probe { accepted: true, enforced, mode, detail: detail.into(), usage: reply.usage })
     }
+}
+
+fn lacks_model(failure: &Failure) -> bool {
+    failure.status == Some(404)
+        || matches!(failure.code.as_deref(), Some("model_not_found" | "invalid_model"))
 }
 
 fn keeps_to(wire: &Wire, reply: &Reply) -> Result<bool, Failure> {

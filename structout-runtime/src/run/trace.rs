@@ -63,7 +63,7 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
         Finish::Length => "length",
         Finish::Refusal(_) => "content_filter",
         Finish::Stop if reply.turn.calls.is_empty() => "stop",
-        Finish::Stop => "tool_calls",
+        Finish::Stop | Finish::MalformedCall => "tool_calls",
     };
     span.record("gen_ai.response.id", &reply.response_id);
     span.record("gen_ai.response.model", &reply.model);

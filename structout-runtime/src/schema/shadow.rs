@@ -33,8 +33,11 @@ fn takes(wire: &Wire, earlier: &Node, later: &Node, need: Need, depth: usize) ->
     if !earlier.converts.is_empty() || !wire.resolve(earlier).converts.is_empty() {
         return earlier.converts.len() == later.converts.len() && same_leaf(wire, earlier, later);
     }
+    // serde reads a named struct from a list too, though not a variant's own fields.
+    let is_named = matches!(earlier.form, Form::Ref(_));
     let (earlier, later) = (wire.resolve(earlier), wire.resolve(later));
     let inner = |earlier, later| takes(wire, earlier, later, need, depth + 1);
+    let overlaps = |earlier, later| takes(wire, earlier, later, Need::Overlap, depth + 1);
     match (&earlier.form, &later.form) {
         (Form::Json, _) => true,
         (Form::Union(parts), _) => parts.iter().any(|part| inner(part, later)),
@@ -46,7 +49,7 @@ fn takes(wire: &Wire, earlier: &Node, later: &Node, need: Need, depth: usize) ->
         (Form::Null, Form::Null)
         | (Form::Bool, Form::Bool)
         | (Form::Float { .. }, Form::Float { .. } | Form::Int { .. }) => true,
-        (Form::Text(_), Form::Text(_) | Form::Choice(_)) => true,
+        (Form::Text(_), Form::Text(_) | Form::Choice(_) | Form::Json) => true,
         (Form::Choice(ours), Form::Choice(theirs)) => {
             theirs.iter().any(|their| ours.iter().any(|our| our.name == their.name))
         }
@@ -65,8 +68,21 @@ fn takes(wire: &Wire, earlier: &Node, later: &Node, need: Need, depth: usize) ->
             matches!(wire.resolve(key).form, Form::Text(_))
                 && object.props.iter().all(|prop| inner(value, &prop.node))
         }
-        (Form::Object(ours), Form::Map { .. }) => {
-            !ours.deny_unknown && ours.props.iter().all(|prop| wire.is_optional(prop))
+        (Form::Object(ours), Form::Map { key, value, .. }) => {
+            let can_name = matches!(wire.resolve(key).form, Form::Text(_));
+            !ours.deny_unknown
+                && ours
+                    .props
+                    .iter()
+                    .all(|prop| wire.is_optional(prop) || (can_name && overlaps(&prop.node, value)))
+        }
+        (Form::Object(ours), Form::List { item, .. }) => {
+            is_named && ours.props.iter().all(|prop| overlaps(&prop.node, item))
+        }
+        (Form::Object(ours), Form::Tuple(items)) => {
+            is_named
+                && ours.props.len() == items.len()
+                && ours.props.iter().zip(items).all(|(prop, item)| overlaps(&prop.node, item))
         }
         (Form::Object(ours), Form::Object(theirs)) => takes_object(wire, ours, theirs, need, depth),
         _ => false,

@@ -93,6 +93,8 @@ pub(crate) enum Role {
     Defaulted,
     /// Says which variant this is.
     Tag,
+    /// The key that names an externally tagged variant.
+    Variant,
     /// A flattened map.
     Spliced,
 }
@@ -177,7 +179,7 @@ impl Wire {
     /// Whether serde reads the object without this field.
     pub(crate) fn is_optional(&self, prop: &Prop) -> bool {
         matches!(prop.role, Role::Defaulted | Role::Spliced)
-            || matches!(self.resolve(&prop.node).form, Form::Nullable(_))
+            || (prop.role != Role::Variant && matches!(self.resolve(&prop.node).form, Form::Nullable(_)))
     }
 
     /// The root as strict modes need it: always an object.

@@ -12,6 +12,7 @@ pub use caller::{Call, Caller};
 pub use record::{ToolRecord, ToolStatus};
 use serde::Serialize;
 
+use crate::check::spell;
 use crate::decode::Reading;
 use crate::model::BoxFuture;
 use crate::output::contract;
@@ -163,6 +164,8 @@ pub(crate) struct Proposal {
     denial: Option<String>,
     needs_approval: bool,
     key: Option<String>,
+    /// Equal for equal arguments, however the model wrote them.
+    spelling: Option<String>,
     start: Box<dyn FnOnce(Call) -> Work + Send>,
 }
 
@@ -198,6 +201,7 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
             denial: self.authorize.as_ref().and_then(|authorize| authorize(caller, &arguments).err()),
             needs_approval: self.needs_approval.as_ref().is_some_and(|needs| needs(caller, &arguments)),
             key: self.key.as_ref().map(|key| key(caller, &arguments)),
+            spelling: self.traits.writes.then(|| spell(|at| arguments.__walk(at))).flatten(),
             start: Box::new(move |call| body(arguments, call)),
         })
     }
@@ -207,18 +211,31 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
 #[derive(Clone, Debug)]
 pub struct ToolError {
     message: String,
-    fatal: bool,
+    severity: Severity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Severity {
+    Unapplied,
+    Failed,
+    Fatal,
 }
 
 impl ToolError {
-    /// An error that goes back to the model as the call's result.
+    /// An error that goes back to the model as the call's result. A write may have taken effect all the same, so
+    /// it is not run again in this run.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), fatal: false }
+        Self { message: message.into(), severity: Severity::Failed }
+    }
+
+    /// An error of a write that surely had no effect. The model may try it again, also with other arguments.
+    pub fn unapplied(message: impl Into<String>) -> Self {
+        Self { message: message.into(), severity: Severity::Unapplied }
     }
 
     /// An error that ends the run as `CheckFailed`.
     pub fn fatal(message: impl Into<String>) -> Self {
-        Self { message: message.into(), fatal: true }
+        Self { message: message.into(), severity: Severity::Fatal }
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::{AnyTool, Call, Caller, Proposal, ToolRecord, ToolStatus, Traits};
+use super::{AnyTool, Call, Caller, Proposal, Severity, ToolRecord, ToolStatus, Traits};
 use crate::check::{Sources, list};
 use crate::decode::Reading;
 use crate::digest::sha256;
@@ -58,6 +58,8 @@ pub(crate) struct Settled {
 struct Slot<'a> {
     record: ToolRecord,
     canonical: String,
+    /// Whether a repeat gets this result. After a failure, the write may still have happened.
+    is_final: bool,
     fate: Fate<'a>,
 }
 
@@ -116,12 +118,7 @@ impl<'a> Turn<'a> {
             if let Fate::Follows(first) = slot.fate {
                 (slot.record.status, slot.record.result) = repeat(&settled.records[first]);
             }
-            // After a time-out or a panic the write may have happened. After an error it may be tried again.
-            let is_final = matches!(
-                slot.record.status,
-                ToolStatus::Ok | ToolStatus::TimedOut | ToolStatus::Panicked | ToolStatus::Rejected
-            );
-            if is_final && slot.record.idempotency_key.is_some() {
+            if slot.is_final && slot.record.idempotency_key.is_some() {
                 ledger.0.push(Entry { canonical: slot.canonical, record: slot.record.clone() });
             }
             settled.stop = settled.stop.or(fatal);
@@ -132,7 +129,7 @@ impl<'a> Turn<'a> {
 
     fn vet(&self, call: &ToolCall, earlier: &[Slot<'_>], ledger: &Ledger) -> Slot<'a> {
         let record = ToolRecord::new(call, ToolStatus::Skipped, "Not run, because the turn was stopped.");
-        let mut slot = Slot { record, canonical: String::new(), fate: Fate::Decided };
+        let mut slot = Slot { record, canonical: String::new(), is_final: false, fate: Fate::Decided };
         if earlier.len() >= MAX_CALLS {
             return slot
                 .decide(ToolStatus::Skipped, format!("Not run: a turn may make at most {MAX_CALLS} calls."));
@@ -157,7 +154,7 @@ impl<'a> Turn<'a> {
             }
         };
         if let Some(denial) = proposal.denial {
-            return slot.decide(ToolStatus::Denied, denial);
+            return slot.decide(ToolStatus::Denied, reading.redacted(&call.arguments, denial));
         }
         if self.read_only && (traits.writes || proposal.needs_approval) {
             return slot.decide(
@@ -165,13 +162,14 @@ impl<'a> Turn<'a> {
                 "Not run: side effects are off. Answer as if it had been requested.",
             );
         }
-        if traits.writes || proposal.needs_approval {
+        let plain = || {
             let mut plain =
                 reading.align(&call.arguments).value.map(|value| value.to_plain(false)).unwrap_or_default();
             plain.sort_all_objects();
-            slot.canonical = plain.to_string();
-        }
+            plain.to_string()
+        };
         if traits.writes {
+            slot.canonical = proposal.spelling.take().unwrap_or_else(plain);
             let derived = || sha256([self.caller.key_scope(), &call.name, &slot.canonical]);
             slot.record.idempotency_key = Some(proposal.key.take().unwrap_or_else(derived));
         }
@@ -190,11 +188,10 @@ impl<'a> Turn<'a> {
                 slot.decide(status, result)
             }
             (_, Some(twin), _) => Slot { fate: Fate::Follows(twin), ..slot },
-            (.., Some(Decision::Rejected(reason))) => {
-                slot.decide(ToolStatus::Rejected, format!("A person rejected this call: {reason}"))
-            }
+            (.., Some(Decision::Rejected(reason))) => Slot { is_final: true, ..slot }
+                .decide(ToolStatus::Rejected, format!("A person rejected this call: {reason}")),
             (.., None) if proposal.needs_approval => {
-                slot.record.arguments.clone_from(&slot.canonical);
+                slot.record.arguments = plain();
                 slot.decide(ToolStatus::Pending, "")
             }
             _ => Slot { fate: Fate::Run(traits, proposal), ..slot },
@@ -219,13 +216,17 @@ impl<'a> Turn<'a> {
         );
         let work =
             AssertUnwindSafe(async move { (proposal.start)(call).await }).catch_unwind().instrument(span);
+        slot.is_final = true;
         let (started, mut fatal) = (Instant::now(), None);
         let unknown =
             if traits.writes { " It may have taken effect, and will not be run again." } else { "" };
         let (status, result) = match tokio::time::timeout(traits.timeout.min(self.time_left), work).await {
             Ok(Ok(Ok(result))) => (ToolStatus::Ok, result),
             Ok(Ok(Err(error))) => {
-                fatal = error.fatal.then(|| {
+                slot.is_final = error.severity != Severity::Unapplied;
+                fatal = (error.severity == Severity::Fatal).then(|| {
+                    let error = Reading::new(&traits.contract.wire)
+                        .redacted(&slot.record.arguments, error.to_string());
                     Failure::new(
                         ErrorKind::CheckFailed,
                         format!("the tool `{}` failed: {error}", traits.name()),

@@ -201,11 +201,15 @@ impl Aligner<'_> {
         place: Place<'_>,
     ) -> Vec<[Option<Value>; 2]> {
         self.repair(RepairKind::PlainForm);
+        // In a plain map a string is a string, not JSON inside one.
+        let was_plain = std::mem::replace(&mut self.reading.plain, true);
         let align = |(index, (key, id)): (usize, &(String, Id))| {
             let key = Document { values: vec![Raw::Text(key.clone())] };
             self.in_item(index, |aligner| aligner.entry(nodes, [key.place(0), place.to(*id)]))
         };
-        members.enumerate().map(align).collect()
+        let entries = members.enumerate().map(align).collect();
+        self.reading.plain = was_plain;
+        entries
     }
 
     fn entry(&mut self, nodes: [&Node; 2], places: [Place<'_>; 2]) -> [Option<Value>; 2] {

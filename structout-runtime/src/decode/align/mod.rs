@@ -16,7 +16,8 @@ use crate::shape::Value;
 
 /// One level of JSON can take several steps, through a reference, an option and a union.
 const MAX_STEPS_DEEP: usize = MAX_DEPTH * 4;
-/// Untagged variants are tried in turn, and nesting them could otherwise take exponential time.
+/// Readings are tried in turn, and nesting them could otherwise take exponential time. Copying text and
+/// keeping a path cost steps too.
 const STEPS_PER_BYTE: usize = 32;
 
 pub(crate) struct Aligned {
@@ -75,7 +76,7 @@ impl<'a> Aligner<'a> {
         }
         let Some(wrapper) = wire.wrapper else { return self.part(&wire.root, place, "") };
         let is_wrapped = !self.reading.plain && place.members().iter().any(|(key, _)| fold(key) == wrapper);
-        let wrapped = is_wrapped.then(|| {
+        let mut wrapped = is_wrapped.then(|| {
             let mut aligned = self.part(&wire.wrapped_root(), place, "");
             aligned.value = if let Some(Value::Object(mut members)) = aligned.value {
                 members.pop().map(|(_, value)| value)
@@ -84,14 +85,21 @@ impl<'a> Aligner<'a> {
             };
             aligned
         });
+        // An object of the wrapper's key alone is never meant as the bare value.
+        if let Some(wrapped) = wrapped.take_if(|_| place.members().len() == 1) {
+            return wrapped;
+        }
+        let mut bare = self.part(&wire.root, place, wrapper);
+        bare.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::PlainForm });
         match wrapped {
-            // An object of the wrapper's key alone is never meant as the bare value.
-            Some(wrapped) if wrapped.value.is_some() || place.members().len() == 1 => wrapped,
-            _ => {
-                let mut bare = self.part(&wire.root, place, wrapper);
-                bare.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::PlainForm });
-                wrapped.filter(|_| bare.value.is_none()).unwrap_or(bare)
+            Some(wrapped) if wrapped.value.is_some() && bare.value.is_some() => {
+                let message = format!(
+                    "the reply can be read in two ways; give an object whose only field is `{wrapper}`"
+                );
+                Aligned::failed(Violation::of(ViolationKind::Schema, "", message))
             }
+            Some(wrapped) if bare.value.is_none() => wrapped,
+            _ => bare,
         }
     }
 
@@ -154,7 +162,10 @@ impl<'a> Aligner<'a> {
         if self.exhausted {
             return None;
         }
-        self.steps_left -= 1;
+        self.spend(match place.raw() {
+            Raw::Text(text) | Raw::Number(text) => text.len() / 2,
+            _ => place.members().iter().map(|(key, _)| 1 + key.len() / 8).sum(),
+        });
         self.depth += 1;
         let was_sensitive = self.sensitive;
         self.sensitive |= node.sensitive;
@@ -162,6 +173,10 @@ impl<'a> Aligner<'a> {
         self.sensitive = was_sensitive;
         self.depth -= 1;
         value
+    }
+
+    fn spend(&mut self, more: usize) {
+        self.steps_left = self.steps_left.saturating_sub(1 + more);
     }
 
     fn form(&mut self, node: &Node, place: Place<'_>) -> Option<Value> {
@@ -237,10 +252,12 @@ impl<'a> Aligner<'a> {
     }
 
     fn repair(&mut self, kind: RepairKind) {
+        self.spend(self.path.len() / 2);
         self.repairs.push(Repair { path: self.path.clone(), kind });
     }
 
     fn reject(&mut self, message: &str) -> Option<Value> {
+        self.spend(self.path.len() / 2);
         self.violations.push(Violation::of(ViolationKind::Schema, &self.path, message));
         None
     }

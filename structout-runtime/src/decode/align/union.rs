@@ -1,9 +1,12 @@
+use std::collections::HashSet;
+
 use super::object::{match_members, names};
-use super::scalar::choice;
+use super::scalar::{choice, fold};
 use super::{Aligned, Aligner};
-use crate::decode::RepairKind;
+use crate::check::push_name;
 use crate::decode::document::{Place, Raw};
 use crate::decode::reader::Reader;
+use crate::decode::{Repair, RepairKind};
 use crate::schema::wire::{Form, Node, Role};
 use crate::shape::Value;
 
@@ -18,6 +21,10 @@ enum Fit {
     Close,
 }
 
+fn has_tag(node: &Node) -> bool {
+    matches!(&node.form, Form::Object(object) if object.props.iter().any(|prop| prop.role == Role::Tag))
+}
+
 impl Aligner<'_> {
     pub(super) fn union(&mut self, parts: &[Node], place: Place<'_>) -> Option<Value> {
         let mut branches = Vec::new();
@@ -25,14 +32,15 @@ impl Aligner<'_> {
         let fits: Vec<_> = branches.iter().map(|(_, leaf)| self.fit(leaf, place)).collect();
         let best = fits.iter().copied().max().unwrap_or(Fit::No);
         if best <= Fit::Coerced
-            && let Some(aligned) = self.unwrapped(parts, place)
+            && let Some(aligned) =
+                self.unwrapped(parts, place, branches.iter().all(|(_, leaf)| has_tag(leaf)))
         {
             return self.adopt(aligned);
         }
         let mut tops: Vec<_> = branches
             .iter()
-            .zip(fits)
-            .filter(|(_, fit)| *fit == best && best != Fit::No)
+            .zip(&fits)
+            .filter(|(_, fit)| **fit == best && best != Fit::No)
             .map(|((top, _), _)| *top)
             .collect();
         tops.dedup();
@@ -47,6 +55,13 @@ impl Aligner<'_> {
         }
         let (mut valid, invalid): (Vec<_>, Vec<_>) =
             readings.into_iter().partition(|reading| reading.value.is_some());
+        // A bad value in one variant's field must not make the reply another variant that lacks the field.
+        if !invalid.is_empty() {
+            let claimed = self.claimed(&branches, &fits, place);
+            let is_lost =
+                |repair: &Repair| repair.kind == RepairKind::ExtraField && claimed.contains(&repair.path);
+            valid.retain(|reading| !reading.repairs.iter().any(is_lost));
+        }
         valid.dedup_by(|a, b| a.value == b.value);
         let nearest = invalid
             .into_iter()
@@ -65,12 +80,16 @@ impl Aligner<'_> {
     }
 
     /// The value inside a string or a wrapper object, if that fits.
-    fn unwrapped(&mut self, parts: &[Node], place: Place<'_>) -> Option<Aligned> {
+    fn unwrapped(&mut self, parts: &[Node], place: Place<'_>, all_tagged: bool) -> Option<Aligned> {
         let nested =
             place.text().filter(|text| text.trim_start().starts_with(['{', '['])).and_then(Reader::value);
         let (kind, inner) = match (&nested, place.members()) {
             (Some((document, id)), _) => (RepairKind::NestedJson, document.place(*id)),
-            (None, [(_, id)]) if !place.to(*id).members().is_empty() => (RepairKind::Wrapper, place.to(*id)),
+            (None, [(key, id)])
+                if !place.to(*id).members().is_empty() && (all_tagged || self.is_neutral(key)) =>
+            {
+                (RepairKind::Wrapper, place.to(*id))
+            }
             _ => return None,
         };
         let union = Node::from(Form::Union(parts.to_vec()));
@@ -79,6 +98,36 @@ impl Aligner<'_> {
             aligner.align(&union, inner)
         });
         aligned.value.is_some().then_some(aligned)
+    }
+
+    /// Whether a key says nothing. Any other may be a variant that the type lacks, such as `Not`.
+    fn is_neutral(&self, key: &str) -> bool {
+        let unions = self.reading.wire.defs.iter().filter(|def| matches!(def.node.form, Form::Union(_)));
+        let own = [self.reading.wire.name.as_str(), self.path.rsplit('.').next().unwrap_or_default()];
+        let mut names = unions
+            .map(|def| def.name.as_str())
+            .chain(own)
+            .chain(["value", "result", "answer", "data", "output"]);
+        let key = fold(key);
+        names.any(|name| fold(name) == key)
+    }
+
+    /// The paths of the members that some fitting branch has a field for.
+    fn claimed(&self, branches: &[(usize, &Node)], fits: &[Fit], place: Place<'_>) -> HashSet<String> {
+        let fitting = branches.iter().zip(fits).filter(|(_, fit)| **fit >= Fit::Loose);
+        let objects =
+            fitting.filter_map(
+                |((_, leaf), _)| if let Form::Object(object) = &leaf.form { Some(object) } else { None },
+            );
+        let members =
+            objects.flat_map(|object| match_members(names(object), place.members()).fields).flatten();
+        (members.filter(|(_, id)| !matches!(place.to(*id).raw(), Raw::Null)))
+            .map(|(key, _)| {
+                let mut path = self.path.clone();
+                push_name(&mut path, key);
+                path
+            })
+            .collect()
     }
 
     /// Every branch that is no union itself, with the position of the part that it comes from.

@@ -9,6 +9,11 @@ use super::document::{Document, Id, Raw};
 use super::{Repair, RepairKind};
 use crate::check::{push_index, push_name};
 
+/// A path is made of the model's own keys, and one is kept for each repair. Past these limits it is cut short or
+/// left out, so that memory stays in proportion to the reply.
+const MAX_PATH_BYTES: usize = 512;
+const MAX_LOCATED_REPAIRS: usize = 10_000;
+
 /// A stretch of the reply that begins like JSON.
 pub(crate) struct Candidate {
     pub(crate) root: Id,
@@ -37,14 +42,18 @@ pub(crate) struct Reader {
     pub(crate) candidates: Vec<Candidate>,
     /// The text outside of JSON and reasoning.
     pub(crate) prose: String,
-    /// Whether there was reasoning, or brackets that turned out to be prose.
-    pub(crate) had_noise: bool,
+    pub(crate) had_reasoning: bool,
+    /// Whether some brackets outside of reasoning turned out to be prose.
+    pub(crate) had_strays: bool,
+    /// Whether the prose since the last candidate has a double quote.
+    quote_since: bool,
     pub(crate) too_deep: bool,
     /// Collected only when set.
     pub(crate) events: Option<Vec<Event>>,
     state: State,
     open: Vec<Frame>,
     repairs: Vec<Repair>,
+    repairs_seen: usize,
     /// Whether the open candidate is surely meant as JSON, unlike `{braces}` or a `[link]` in prose.
     committed: bool,
     /// The key, word or tag being read.
@@ -132,7 +141,10 @@ impl Reader {
     /// Marks a candidate that is still open as cut off.
     pub(crate) fn finish(&mut self) {
         if !self.open.is_empty() {
-            self.committed |= matches!(self.state, State::String(_)) || self.candidates.is_empty();
+            let has_items =
+                matches!(self.document.place(self.open[0].id).raw(), Raw::List(items) if !items.is_empty());
+            self.committed |=
+                has_items || matches!(self.state, State::String(_)) || self.candidates.is_empty();
             self.abandon("the JSON is cut off before its end");
         }
     }
@@ -169,13 +181,18 @@ impl Reader {
                 (None, Some(Raw::List(items))) if !items.is_empty() => push_index(&mut path, items.len() - 1),
                 _ => {}
             }
+            if path.len() > MAX_PATH_BYTES {
+                return path + "...";
+            }
         }
         path
     }
 
     fn repair(&mut self, kind: RepairKind, into: bool) {
-        let repair = Repair { path: self.path(into), kind };
-        if self.repairs.last() != Some(&repair) {
+        self.repairs_seen += 1;
+        let has_room = self.repairs_seen <= MAX_LOCATED_REPAIRS;
+        let repair = Repair { path: if has_room { self.path(into) } else { String::new() }, kind };
+        if !self.repairs.iter().rev().take(if has_room { 1 } else { 16 }).any(|known| *known == repair) {
             self.repairs.push(repair);
         }
     }
@@ -201,7 +218,7 @@ impl Reader {
                 repairs: std::mem::take(&mut self.repairs),
                 fault: None,
             });
-            self.state = State::Closed { comma: false };
+            (self.state, self.quote_since) = (State::Closed { comma: false }, false);
         }
     }
 
@@ -230,7 +247,7 @@ impl Reader {
                     fault: Some(fault.to_owned()),
                 });
             }
-            _ => self.had_noise = true,
+            _ => self.had_strays = true,
         }
         self.open.clear();
         self.repairs.clear();

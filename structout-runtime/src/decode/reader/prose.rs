@@ -18,11 +18,16 @@ impl Reader {
             self.committed = false;
             return self.token(c, Expect::Value { after_comma: false });
         }
+        // An unescaped quote in a string can close the JSON early, and leave the rest looking like prose.
+        self.quote_since |= c == '"';
+        if c == '}' && self.quote_since {
+            self.closed_early();
+        }
         self.prose.push(c);
         match self.tag(c) {
             Some(Tag::Opening) => {
                 self.prose.truncate(self.prose.rfind('<').unwrap_or_default());
-                self.had_noise = true;
+                self.had_reasoning = true;
                 self.state = State::Reasoning;
             }
             Some(Tag::Closing) => self.retract(),
@@ -44,16 +49,21 @@ impl Reader {
                 self.state = State::Closed { comma: true };
             }
             ('"', true) => {
-                if let Some(candidate) = self.candidates.last_mut() {
-                    candidate.fault =
-                        Some("the JSON is malformed: it goes on after its closing bracket".into());
-                }
+                self.closed_early();
                 self.state = State::Skip { depth: 1, quoted: true, escaped: false };
             }
             _ => {
                 self.state = State::Prose;
                 self.prose(c);
             }
+        }
+    }
+
+    fn closed_early(&mut self) {
+        if let Some(candidate) = self.candidates.last_mut() {
+            candidate
+                .fault
+                .get_or_insert_with(|| "the JSON is malformed: it goes on after its closing bracket".into());
         }
     }
 
@@ -80,7 +90,7 @@ impl Reader {
     fn retract(&mut self) {
         self.candidates.clear();
         self.prose.clear();
-        self.had_noise = true;
+        (self.had_reasoning, self.had_strays) = (true, false);
         self.state = State::Prose;
         self.emit(|_| Event::Retracted);
     }

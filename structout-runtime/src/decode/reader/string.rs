@@ -75,6 +75,9 @@ impl Reader {
             (Escape::None, '\\') => quoted.escape = Escape::Backslash,
             (Escape::Backslash, 'u') => quoted.escape = Escape::Unicode { digits: 0, unit: 0 },
             (Escape::None | Escape::Backslash, _) if quoted.high.is_some() => return self.fail(c, UNPAIRED),
+            (Escape::None, '”') if quoted.closer == c && self.has_swallowed_a_key(quoted) => {
+                return self.fail(c, "a string opens with a curly quote and closes with a straight one");
+            }
             (Escape::None, _) if c == quoted.closer => return self.close_string(quoted),
             (Escape::None, _) => {
                 quoted.had_control |= c < ' ';
@@ -111,6 +114,10 @@ impl Reader {
         }
         self.state = State::String(quoted);
         decoded.inspect(|c| self.grow(quoted, c.encode_utf8(&mut [0; 4])));
+    }
+
+    fn has_swallowed_a_key(&self, quoted: Quoted) -> bool {
+        quoted.value.and_then(|id| self.document.place(id).text()).is_some_and(|text| text.contains("\":"))
     }
 
     fn close_string(&mut self, quoted: Quoted) {

@@ -188,10 +188,18 @@ impl Choice {
 
     fn call(&mut self, call: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
         let (function, id, index) = (call.object("function"), call.text("id"), call.count("index"));
-        // Some servers give every call the same index, and only a new id tells them apart.
+        // Some servers give every call the same index, and only a new id or name tells them apart.
         let is_same = |at: &usize| {
             let known = draft.reply.turn.calls.get(*at);
-            !is_whole && known.is_some_and(|known| id.as_ref().is_none_or(|id| *id == known.id))
+            !is_whole
+                && known.is_some_and(|known| match &id {
+                    Some(id) => *id == known.id,
+                    None => {
+                        function.text("name").is_none()
+                            || (!known.id.is_empty() && function.text("name").as_ref() == Some(&known.name))
+                            || known.arguments.is_empty()
+                    }
+                })
         };
         let at = self.indexes.get(&index).copied().filter(is_same);
         let at = at.unwrap_or_else(|| draft.call(id, function.text("name")));

@@ -139,7 +139,9 @@ impl Reader for Parts {
                 | "MODEL_ARMOR"),
             ) => draft.finish(Finish::Refusal(reason.to_owned())),
             Some(reason @ "OTHER") => return Err(stopped(reason)),
-            // A malformed call leaves no answer, which is then asked for again.
+            Some("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" | "TOO_MANY_TOOL_CALLS") => {
+                draft.finish(Finish::MalformedCall)
+            }
             Some(_) => draft.finish(Finish::Stop),
         }
         Ok(())

@@ -54,6 +54,9 @@ pub(super) struct Progress {
     tool_turns: u32,
     asked_for_brevity: bool,
     closing: bool,
+    /// The last reply was meant as a tool call, but the provider could not read it.
+    #[serde(skip)]
+    botched_call: bool,
     has_media: bool,
     pub(super) ledger: Ledger,
     pub(super) input_digest: String,
@@ -153,7 +156,8 @@ impl Machine {
         if self.models.len() == 1 || !self.job.client.falls_back_on(failure.kind) {
             return Step::Fail(failure);
         }
-        let (left, _) = self.models.remove(0);
+        let left = self.model().clone();
+        self.skip_models(1);
         self.report.notes.push(format!(
             "{} took over from {} after {:?}",
             self.profile().id(),
@@ -161,12 +165,24 @@ impl Machine {
             failure.kind
         ));
         // Tool calls and their results stay, so that the next model does not repeat them.
+        self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)));
         self.drop_rejected();
         let progress = &mut self.progress;
         (progress.reasks, progress.retries, progress.asked_for_brevity, progress.closing) =
             (0, 0, false, false);
         self.adopt_model();
         self.send()
+    }
+
+    /// The call's own headers and body members were written for the first provider, and may hold its key.
+    fn skip_models(&mut self, count: usize) {
+        let first = self.model().clone();
+        self.models.drain(..count);
+        let (was, is) = (first.profile(), self.profile());
+        if (&was.provider, &was.server) != (&is.provider, &is.server) {
+            self.request.headers.clear();
+            self.request.extra_body.clear();
+        }
     }
 
     fn adopt_model(&mut self) {

@@ -129,7 +129,7 @@ impl Machine {
         // The paused turn is vetted again from the start.
         self.report.tool_calls.truncate(checkpoint.settled_calls);
         let paused_on = self.models.iter().position(|(model, _)| model.profile().id() == self.report.model);
-        self.models.drain(..paused_on.unwrap_or(0));
+        self.skip_models(paused_on.unwrap_or(0));
         self.adopt_model();
         if self.preamble() != checkpoint.preamble {
             drop_reasoning(&mut self.request.messages);

@@ -46,7 +46,11 @@ impl Machine {
         if time_left.is_zero() {
             return Step::Fail(failure);
         }
-        if !failure.retryable || self.progress.retries >= self.job.limits.retries {
+        // Another try as slow as this one would leave the next model no time.
+        let should_yield = self.models.len() > 1
+            && failure.kind == ErrorKind::Timeout
+            && latency.saturating_mul(2) >= time_left;
+        if should_yield || !failure.retryable || self.progress.retries >= self.job.limits.retries {
             return self.give_up(failure);
         }
         let full = self.job.limits.backoff.saturating_mul(1 << self.progress.retries.min(DOUBLINGS));
@@ -70,19 +74,15 @@ impl Machine {
     pub(in crate::run) fn on_reply(&mut self, reply: Reply, latency: Duration) -> Step {
         let Reply { mut turn, finish, usage, request_id, response_id, .. } = reply;
         self.progress.retries = 0;
+        self.progress.botched_call = finish == Finish::MalformedCall;
         let is_cut = finish == Finish::Length;
         if !is_cut {
             self.tidy(&mut turn.calls);
         }
         let (answers, lookups): (Vec<_>, Vec<_>) =
             turn.calls.iter().partition(|call| call.name == self.contract.wire.name);
-        let is_lookup =
-            !lookups.is_empty() && (self.is_open_turn() || answers.is_empty() && turn.text.trim().is_empty());
-        let said = if answers.is_empty() && (is_cut || is_lookup) && turn.text.is_empty() {
-            lookups
-        } else {
-            answers
-        };
+        let is_lookup = !lookups.is_empty();
+        let said = if answers.is_empty() && turn.text.is_empty() { lookups } else { answers };
         // Several answers are read as one text, in which two that differ are a violation.
         let raw = match &said[..] {
             [] => turn.text.clone(),
@@ -201,7 +201,7 @@ impl Machine {
             && violations.iter().any(|violation| violation.kind() == ViolationKind::Syntax);
         let missing =
             self.missing_lookup().map(|name| Violation::new(format!("call `{name}` before you answer")));
-        let closes = is_prose && self.is_open_turn() && missing.is_none();
+        let closes = is_prose && !self.progress.botched_call && self.is_open_turn() && missing.is_none();
         violations.extend(missing);
         let outcome = match &violations[..] {
             [] => AttemptOutcome::Valid,

@@ -87,7 +87,13 @@ impl Feed {
             _ => {}
         }
         state.source = source;
-        state.signals.push_back(Signal::Text(text.to_owned()));
+        // A whole reply in one piece would queue all of its events at once.
+        let mut rest = text;
+        while !rest.is_empty() {
+            let piece;
+            (piece, rest) = rest.split_at(rest.char_indices().nth(4096).map_or(rest.len(), |(at, _)| at));
+            state.signals.push_back(Signal::Text(piece.to_owned()));
+        }
         // A model may call its sink from a thread of its own.
         if let Some(waker) = state.waker.take() {
             drop(state);

@@ -1,16 +1,17 @@
 //! From a type's shape to its wire form.
 
+mod flatten;
+
 use std::any::TypeId;
 use std::collections::HashMap;
 
+use self::flatten::Merged;
 use super::shadow;
 use super::wire::{Bound, Choice, Def, Form, Node, Object, Prop, Role, Wire, join_docs};
 use crate::shape::{Body, Field, Kind, Limit, Named, Payload, Shape, Tagging, Variant};
 
 /// A type used more than once goes under `$defs` when it has more parts than this.
 const INLINE_PARTS: usize = 40;
-/// Flattened enums multiply into one object for each combination of their variants.
-const MAX_COMBINATIONS: usize = 1000;
 const MAX_NAME: usize = 64;
 
 pub(super) fn wire(shape: &'static Shape) -> Wire {
@@ -87,13 +88,6 @@ fn spend(wire: &Wire, node: &Node, budget: usize) -> Option<usize> {
             .into_iter()
             .try_fold(budget.checked_sub(1)?, |left, child| spend(wire, child, left)),
     }
-}
-
-/// One of the objects that a type can be once its flattened parts are merged in.
-#[derive(Clone, Default)]
-struct Merged {
-    props: Vec<Prop>,
-    docs: String,
 }
 
 struct Lowering {
@@ -249,7 +243,7 @@ impl Lowering {
 
     fn objects(&mut self, owner: &Named, merged: Vec<Merged>) -> Node {
         let mut nodes = Vec::new();
-        for Merged { props, docs } in merged {
+        for Merged { props, docs, deny_unknown } in merged {
             let mut names = std::collections::HashSet::new();
             if let Some(twice) = props.iter().find(|prop| !names.insert(prop.name)) {
                 self.flaw(format!(
@@ -257,7 +251,7 @@ impl Lowering {
                     owner.name, twice.name
                 ));
             }
-            let object = Object { props, deny_unknown: owner.options.deny_unknown_fields };
+            let object = Object { props, deny_unknown: deny_unknown || owner.options.deny_unknown_fields };
             nodes.push(Node::from(Form::Object(object)).documented(&docs));
         }
         union(nodes)
@@ -289,10 +283,11 @@ impl Lowering {
     }
 
     fn variant_objects(&mut self, owner: &'static Named, variant: &'static Variant) -> Vec<Merged> {
-        let one = |props| vec![Merged { props, docs: String::new() }];
+        let one = |props| vec![Merged { props, ..Merged::default() }];
         let mut merged = match (variant.tagging, variant.payload) {
             (Tagging::External, payload) => one(vec![Prop {
                 aliases: variant.aliases,
+                role: Role::Variant,
                 ..Prop::new(variant.name, self.payload(owner, payload))
             }]),
             (Tagging::Adjacent { .. }, Payload::Unit) => one(Vec::new()),
@@ -310,95 +305,6 @@ impl Lowering {
             object.docs = join_docs(variant.docs, &object.docs);
         }
         merged
-    }
-
-    fn merge(&mut self, owner: &'static Named, fields: &'static [Field]) -> Vec<Merged> {
-        let mut merged = vec![Merged::default()];
-        for field in fields {
-            if !field.options.flatten {
-                let role = if field.options.default { Role::Defaulted } else { Role::Field };
-                let prop = Prop {
-                    name: field.name,
-                    aliases: field.options.aliases,
-                    node: self.field(field, Vec::new()),
-                    role,
-                };
-                merged.iter_mut().for_each(|object| object.props.push(prop.clone()));
-                continue;
-            }
-            let parts = self.flatten(owner, field, field.name, (field.shape)());
-            if merged.len() * parts.len() > MAX_COMBINATIONS {
-                self.flaw(format!(
-                    "`{}` flattens into over {MAX_COMBINATIONS} variants; unflatten `{}`",
-                    owner.name, field.name
-                ));
-                break;
-            }
-            let join = |(head, part): (&Merged, &Merged)| Merged {
-                props: [&head.props[..], &part.props].concat(),
-                docs: join_docs(&head.docs, &part.docs),
-            };
-            merged =
-                merged.iter().flat_map(|head| parts.iter().map(move |part| (head, part))).map(join).collect();
-        }
-        merged
-    }
-
-    /// The objects that `shape` can be when its fields join those of `owner`.
-    fn flatten(
-        &mut self,
-        owner: &'static Named,
-        field: &'static Field,
-        name: &'static str,
-        shape: &'static Shape,
-    ) -> Vec<Merged> {
-        let named = match &shape.0 {
-            Kind::Unit => return vec![Merged::default()],
-            Kind::Option(inner) => {
-                return [self.flatten(owner, field, name, inner), vec![Merged::default()]].concat();
-            }
-            Kind::Map { .. } => {
-                let mut bounds = Vec::new();
-                add_bounds(&mut bounds, field.limits, true);
-                let node = self.node(shape, bounds).documented(field.docs);
-                return vec![Merged {
-                    props: vec![Prop { role: Role::Spliced, ..Prop::new(name, node) }],
-                    docs: String::new(),
-                }];
-            }
-            Kind::Named(named) if !self.flattening.contains(&(named.id)()) => named,
-            _ => return self.cannot_flatten(owner, name),
-        };
-        self.wire.has_rules |= named.options.has_rules;
-        self.flattening.push((named.id)());
-        let mut merged = match &named.body {
-            Body::Struct(Payload::Tuple(_)) => self.cannot_flatten(owner, name),
-            Body::Struct(payload) => self.merge(named, payload.fields()),
-            Body::Newtype { inner, .. } | Body::Converted { wire: inner, .. } => {
-                self.flatten(owner, field, name, inner)
-            }
-            Body::Enum(variants) => {
-                // Lowered by itself too, which is where shadowed variants are found.
-                self.def(shape, named, Vec::new());
-                variants.iter().flat_map(|variant| self.variant_objects(named, variant)).collect()
-            }
-        };
-        self.flattening.pop();
-        let sensitive = field.limits.iter().any(|limit| matches!(limit, Limit::Sensitive));
-        self.wire.has_sensitive |= sensitive;
-        for object in &mut merged {
-            object.docs = join_docs(field.docs, &join_docs(named.docs, &object.docs));
-            object.props.iter_mut().for_each(|prop| prop.node.sensitive |= sensitive);
-        }
-        merged
-    }
-
-    fn cannot_flatten(&mut self, owner: &Named, part: &str) -> Vec<Merged> {
-        self.flaw(format!(
-            "`{part}` of `{}` cannot be merged into an object; make it a named field",
-            owner.name
-        ));
-        vec![Merged::default()]
     }
 }
 
