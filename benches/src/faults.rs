@@ -118,7 +118,7 @@ pub fn of_streams_and_limits() -> Vec<Fault> {
         Wire::Chat.unfinished(&valid[..valid.len() / 2])
     }
     let stream = |name, class, respond: fn(&str) -> Response| fault(name, class, Form::Stream(respond));
-    let oversized = Form::Whole(|_| Response::new(200, "application/json", vec![b' '; 2 * MAX_REPLY_BYTES]));
+    let oversized = Form::Whole(|_| Response::new(200, "application/json", vec![b' '; 4 * MAX_REPLY_BYTES]));
     vec![
         stream("a stream that ends early", UNAVAILABLE, |valid| Response::events(half(valid))),
         stream("an error in a stream", UNAVAILABLE, |valid| {

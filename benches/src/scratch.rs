@@ -8,6 +8,11 @@ use crate::Fallible;
 
 const BENCH_DIRECTORY: &str = env!("CARGO_MANIFEST_DIR");
 
+fn scratch() -> PathBuf {
+    let target = std::env::var_os("CARGO_TARGET_DIR").map(PathBuf::from);
+    target.unwrap_or_else(|| Path::new(BENCH_DIRECTORY).join("target")).join("scratch")
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Stack {
     Serde,
@@ -21,7 +26,7 @@ impl Stack {
         match self {
             Self::Serde => "",
             Self::Structout => {
-                r#"structout-runtime = { path = "../../../../structout-runtime", default-features = false }"#
+                concat!("structout-runtime = { path = '", env!("CARGO_MANIFEST_DIR"), "/../structout-runtime', default-features = false }")
             }
             Self::Rstructor => {
                 r#"rstructor = { version = "0.6", default-features = false, features = ["derive"] }"#
@@ -42,7 +47,7 @@ pub struct Package {
 impl Package {
     pub fn new(stack: Stack) -> Fallible<Self> {
         let name = format!("with-{stack:?}").to_lowercase();
-        let directory = Path::new(BENCH_DIRECTORY).join("target/scratch").join(&name);
+        let directory = scratch().join(&name);
         fs::create_dir_all(directory.join("src"))?;
         let manifest = [
             "[workspace]",
@@ -71,7 +76,7 @@ impl Package {
         let output = Command::new(env!("CARGO"))
             .args(arguments)
             .current_dir(&self.directory)
-            .env("CARGO_TARGET_DIR", Path::new(BENCH_DIRECTORY).join("target/scratch/target"))
+            .env("CARGO_TARGET_DIR", scratch().join("target"))
             .env("CARGO_INCREMENTAL", "0")
             .env("RUSTC_WRAPPER", "")
             .output()?;

@@ -109,7 +109,11 @@ async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
         let text = serde_json::to_string(&records.lock().unwrap()[0]).unwrap();
         let record: AuditRecord = serde_json::from_str(&text).unwrap();
         assert_eq!(
-            (record.version, record.model.as_str(), record.schema_name.as_str()),
+            (
+                serde_json::to_value(&record).unwrap()["version"].as_u64().unwrap(),
+                record.model.as_str(),
+                record.schema_name.as_str()
+            ),
             (1, "openai-chat:m", "Ticket")
         );
         assert_eq!(record.request_ids, ["req_1", "req_1"]);

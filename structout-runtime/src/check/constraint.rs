@@ -15,7 +15,7 @@ pub(crate) enum Subject<'a> {
 
 impl Limit {
     /// A limit that does not concern `subject` passes, and so does `quoted` without sources.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn allows(&self, subject: Subject<'_>, sources: Option<&Sources<'_>>) -> bool {
         match (self, subject) {
             (
@@ -30,24 +30,28 @@ impl Limit {
             (Self::MinLength(min), Subject::Items(count)) => count as u64 >= *min,
             (Self::MaxLength(max), Subject::Items(count)) => count as u64 <= *max,
             // A character takes one to four bytes, so most strings need no counting.
-            (Self::MinLength(min), Subject::Text(text)) => {
-                text.len() as u64 / 4 >= *min || text.validate_length(Some(*min), None, None)
-            }
-            (Self::MaxLength(max), Subject::Text(text)) => {
-                text.len() as u64 <= *max || text.validate_length(None, Some(*max), None)
-            }
-            (Self::OneOf(options), Subject::Text(text)) => options.contains(&text),
-            (Self::Pattern(pattern), Subject::Text(text)) => {
-                pattern().regex().is_some_and(|regex| regex.is_match(text))
-            }
-            (Self::Email, Subject::Text(text)) => text.validate_email(),
-            (Self::AnyUrl, Subject::Text(text)) => text.validate_url(),
-            (Self::Url(hosts), Subject::Text(text)) => is_web_url(text, hosts),
-            (Self::Quoted, Subject::Text(text)) => sources.is_none_or(|sources| sources.contain(text)),
+            (Self::MinLength(min), Subject::Text(text)) if text.len().div_ceil(4) as u64 >= *min => true,
+            (Self::MaxLength(max), Subject::Text(text)) if text.len() as u64 <= *max => true,
+            (_, Subject::Text(text)) => self.allows_text(text, sources),
             _ => true,
         }
     }
 
+    fn allows_text(&self, text: &str, sources: Option<&Sources<'_>>) -> bool {
+        match self {
+            Self::MinLength(min) => text.validate_length(Some(*min), None, None),
+            Self::MaxLength(max) => text.validate_length(None, Some(*max), None),
+            Self::OneOf(options) => options.contains(&text),
+            Self::Pattern(pattern) => pattern().regex().is_some_and(|regex| regex.is_match(text)),
+            Self::Email => text.validate_email(),
+            Self::AnyUrl => text.validate_url(),
+            Self::Url(hosts) => is_web_url(text, hosts),
+            Self::Quoted => sources.is_none_or(|sources| sources.contain(text)),
+            _ => true,
+        }
+    }
+
+    #[inline]
     fn within<N: ValidateRange<N>>(&self, number: N, bound: N) -> bool {
         match self {
             Self::Min(_) => number.validate_range(Some(bound), None, None, None),

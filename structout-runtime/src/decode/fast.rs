@@ -14,7 +14,7 @@ use crate::schema::wire::{Form, Node, Prop, Role};
 use crate::shape::{Limit, Num};
 
 pub(super) fn read<T: DeserializeOwned>(reading: &Reading<'_>, text: &str) -> Option<T> {
-    if reading.wire.flaw.is_some() || reading.plain {
+    if reading.wire.flaw.is_some() || reading.wire.has_escaped_names || reading.plain {
         return None;
     }
     let mut cursor = Cursor { reading, text, at: 0, depth: 0 };
@@ -100,12 +100,15 @@ impl<'de> Cursor<'de> {
         self.byte(bracket)
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(&mut self, name: &str) -> Result<(), GiveUp> {
-        ensure(self.string()? == name).and_then(|()| self.byte(b':'))
+        self.byte(b'"')?;
+        ensure(self.rest().strip_prefix(name.as_bytes()).is_some_and(|rest| rest.first() == Some(&b'"')))?;
+        self.at += name.len() + 1;
+        self.byte(b':')
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Result<Cow<'de, str>, GiveUp> {
         self.byte(b'"')?;
         let start = self.at;
@@ -113,6 +116,11 @@ impl<'de> Cursor<'de> {
         if self.text.as_bytes().get(self.at - 1) == Some(&b'"') {
             return self.text.get(start..self.at - 1).map(Cow::Borrowed).ok_or(GiveUp);
         }
+        self.escaped(start)
+    }
+
+    #[inline(never)]
+    fn escaped(&mut self, start: usize) -> Result<Cow<'de, str>, GiveUp> {
         let mut strings =
             serde_json::Deserializer::from_str(self.text.get(start - 1..).ok_or(GiveUp)?).into_iter();
         let text = strings.next().and_then(Result::ok).ok_or(GiveUp)?;
@@ -128,9 +136,27 @@ impl<'de> Cursor<'de> {
         self.text.get(start..self.at).ok_or(GiveUp)
     }
 
+    /// A fraction or an exponent after the digits is no separator, and so ends the fast path next.
     #[inline]
+    fn integer(&mut self) -> Result<i128, GiveUp> {
+        let is_negative = self.peek() == Some(b'-');
+        self.at += usize::from(is_negative);
+        let (digits, mut length, mut size) = (self.rest(), 0, 0_u64);
+        while let Some(digit @ b'0'..=b'9') = digits.get(length) {
+            size = size
+                .checked_mul(10)
+                .and_then(|size| size.checked_add(u64::from(digit - b'0')))
+                .ok_or(GiveUp)?;
+            length += 1;
+        }
+        ensure(length == 1 || (length > 1 && digits[0] != b'0'))?;
+        self.at += length;
+        Ok(if is_negative { -i128::from(size) } else { size.into() })
+    }
+
+    #[inline(always)]
     fn hold(&self, node: &Node, subject: Subject<'_>) -> Result<(), GiveUp> {
-        ensure(node.bounds.iter().all(|bound| bound.limit.allows(subject, self.reading.sources)))
+        node.bounds.iter().try_for_each(|bound| ensure(bound.limit.allows(subject, self.reading.sources)))
     }
 }
 
@@ -158,7 +184,7 @@ struct Guided<'c, 'de> {
 
 impl<'de> Guided<'_, 'de> {
     /// Follows references. A node whose rules run while decoding is left to the tolerant path.
-    #[inline]
+    #[inline(always)]
     fn resolve(&mut self) -> Result<(), GiveUp> {
         let wire = self.cursor.reading.wire;
         for _ in 0..=wire.defs.len() {
@@ -169,7 +195,7 @@ impl<'de> Guided<'_, 'de> {
         Err(GiveUp)
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self) -> Result<Cow<'de, str>, GiveUp> {
         let text = match self.cursor.string()? {
             Cow::Borrowed(text) if self.node.trim => Cow::Borrowed(text.trim()),
@@ -217,12 +243,7 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
             Form::Bool if self.cursor.word("true") => visitor.visit_bool(true),
             Form::Bool if self.cursor.word("false") => visitor.visit_bool(false),
             &Form::Int { min, max, nonzero } => {
-                let digits = self.cursor.number()?;
-                let int = digits
-                    .parse::<i64>()
-                    .map(i128::from)
-                    .or_else(|_| digits.parse::<u64>().map(i128::from))
-                    .map_err(|_| GiveUp)?;
+                let int = self.cursor.integer()?;
                 ensure(min <= int && int <= max && !(nonzero && int == 0))?;
                 self.cursor.hold(node, Subject::Number(Num::Int(int)))?;
                 if int < 0 { visitor.visit_i64(int as i64) } else { visitor.visit_u64(int as u64) }

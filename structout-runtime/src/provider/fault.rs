@@ -4,22 +4,22 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 
-use super::json::{In, items};
+use super::incoming::In;
+
 use crate::model::{ErrorKind, Failure, Finish, Reply};
 
 /// What an error's body or event comes to. Some are the model's own doing, and so are replies.
-pub(super) fn read(status: Option<u16>, body: &str) -> Result<Reply, Failure> {
+pub(super) fn read(status: Option<u16>, body: &In<'_>) -> Result<Reply, Failure> {
     // Gemini's compatible endpoint wraps its errors in a list.
-    let outer = In::parse(items(body).first().map_or(body, |raw| raw.get())).unwrap_or_default();
-    let inner = outer.raw("error").and_then(|raw| In::parse(raw.get()));
-    let error = inner.as_ref().unwrap_or(&outer);
+    let outer = body.items().first().unwrap_or(body);
+    let error = outer.get("error").filter(|error| matches!(error, In::Object(_))).unwrap_or(outer);
     let codes = [
         error.object("details").text("error_code"),
         error.text("code"),
         error.text("type"),
         error.text("status"),
     ];
-    let codes: Vec<_> = codes.iter().flatten().map(String::as_str).collect();
+    let codes: Vec<_> = codes.into_iter().flatten().collect();
     let said = error.text("message").or_else(|| outer.text("error")).or_else(|| outer.text("detail"));
     let said = said.unwrap_or_default();
     match codes.first().copied() {
@@ -28,18 +28,18 @@ pub(super) fn read(status: Option<u16>, body: &str) -> Result<Reply, Failure> {
             return Ok(Reply { finish, ..Reply::text(error.text("failed_generation").unwrap_or_default()) });
         }
         Some("content_filter" | "content_policy_violation" | "invalid_prompt" | "data_inspection_failed") => {
-            return Ok(Reply { finish: Finish::Refusal(said), ..Reply::default() });
+            return Ok(Reply { finish: Finish::Refusal(said.to_owned()), ..Reply::default() });
         }
         _ => {}
     }
-    let details: Vec<_> = error.list("details").into_iter().map(In::of).collect();
+    let details = error.list("details");
     let stated = status.or_else(|| error.number("code").and_then(|code| u16::try_from(code).ok()));
     let kind =
         codes.iter().find_map(|code| decisive(code)).or_else(|| details.iter().find_map(google_detail));
     let kind = kind.or_else(|| stated.map(by_status)).or_else(|| codes.iter().find_map(|code| by_code(code)));
     let kind = kind.unwrap_or(ErrorKind::Unavailable);
     let message =
-        [summary(kind), &said, &codes.first().map(|code| format!("[{code:.80}]")).unwrap_or_default()];
+        [summary(kind), said, &codes.first().map(|code| format!("[{code:.80}]")).unwrap_or_default()];
     let mut failure = Failure::new(
         kind,
         format!("{}: {} {}", message[0], message[1], message[2]).trim_end_matches([':', ' ']),
@@ -68,8 +68,8 @@ fn decisive(code: &str) -> Option<ErrorKind> {
 }
 
 fn google_detail(detail: &In<'_>) -> Option<ErrorKind> {
-    let is_daily = |raw| In::of(raw).text("quotaId").is_some_and(|id| id.contains("PerDay"));
-    if detail.list("violations").into_iter().any(is_daily) {
+    let is_daily = |violation: &In<'_>| violation.text("quotaId").is_some_and(|id| id.contains("PerDay"));
+    if detail.list("violations").iter().any(is_daily) {
         return Some(ErrorKind::Quota);
     }
     (detail.text("reason")? == "API_KEY_INVALID").then_some(ErrorKind::Auth)

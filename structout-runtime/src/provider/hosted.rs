@@ -3,6 +3,7 @@
 use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 
+use super::incoming::In;
 use super::transport::{self, Events, Exchange};
 use super::wire::{self, Draft};
 use super::{Api, Connection, Provider, fault, variable};
@@ -147,7 +148,7 @@ impl Hosted {
         draft.reply.request_id = request_id(&exchange.headers);
         let read = match exchange.status {
             200..300 => wire::read_whole(&mut *wire::reader(self.row.api), &exchange.body, draft),
-            status => draft.fault(Some(status), &exchange.body),
+            status => draft.fault(Some(status), &In::parse(&exchange.body)),
         };
         read.map_err(|mut failure| {
             fault::add_hints(&mut failure, &exchange.headers);

@@ -5,10 +5,11 @@ mod fault;
 #[cfg(feature = "__http")]
 mod hosted;
 #[cfg(feature = "__http")]
-#[cfg_attr(not(feature = "openai"), allow(dead_code, reason = "each wire format uses a part of it"))]
-mod json;
+mod incoming;
 #[cfg(feature = "local")]
 mod local;
+#[cfg(feature = "__http")]
+mod outgoing;
 mod row;
 #[cfg(feature = "openai")]
 mod sdk;

@@ -10,7 +10,7 @@ use secrecy::SecretString;
 use serde_json::value::RawValue;
 
 use super::Api;
-use super::json::Out;
+use super::outgoing::Out;
 use super::transport::{self, Exchange};
 use crate::model::Failure;
 

@@ -8,6 +8,7 @@ use super::machine::Machine;
 use super::{AttemptOutcome, PromptVersion};
 use crate::Violation;
 use crate::decode::Reading;
+use crate::format::Version;
 use crate::model::{ErrorKind, Usage};
 use crate::tool::ToolStatus;
 
@@ -15,8 +16,7 @@ use crate::tool::ToolStatus;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AuditRecord {
-    /// The version of this format: 1.
-    pub version: u32,
+    version: Version<1>,
     /// When the run ended, in milliseconds since 1970.
     pub unix_ms: u64,
     /// The last model that was asked.
@@ -62,7 +62,7 @@ impl AuditRecord {
             .rev()
             .filter(|attempt| matches!(attempt.outcome, Valid | Invalid | NeedsReview));
         Self {
-            version: 1,
+            version: Version,
             unix_ms: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64),
             model: report.model.clone(),
             request_ids: report.attempts.iter().filter_map(|attempt| attempt.request_id.clone()).collect(),

@@ -42,9 +42,17 @@ impl Num {
         if int as f64 == float { Self::Int(int) } else { Self::Float(float) }
     }
 
+    #[inline]
     pub(crate) const fn as_f64(self) -> f64 {
+        /// A library call, which the optimiser would otherwise make for every kind of number.
+        #[cold]
+        #[inline(never)]
+        const fn wide(int: i128) -> f64 {
+            int as f64
+        }
         match self {
-            Self::Int(int) => int as f64,
+            Self::Int(int) if int as i64 as i128 == int => int as i64 as f64,
+            Self::Int(int) => wide(int),
             Self::Float(float) => float,
             Self::Single(single) => single as f64,
         }

@@ -9,7 +9,8 @@ use crate::model::{
     Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
 };
 use crate::provider::Provider;
-use crate::provider::json::{In, Out, items, object};
+use crate::provider::incoming::In;
+use crate::provider::outgoing::{Out, items, object};
 use crate::schema::ANTHROPIC_UNIONS;
 
 const FORMAT: &str = "anthropic";
@@ -108,8 +109,7 @@ struct Block {
 }
 
 impl Blocks {
-    fn start(&mut self, index: u64, raw: &RawValue, draft: &mut Draft<'_>) {
-        let block = In::of(raw);
+    fn start(&mut self, index: u64, block: &In<'_>, draft: &mut Draft<'_>) {
         let kind = block.text("type").unwrap_or_default();
         let call = (kind == "tool_use").then(|| draft.call(block.text("id"), block.text("name")));
         match call {
@@ -119,8 +119,7 @@ impl Blocks {
             ),
             None => drop(block.text("text").filter(|_| kind == "text").inspect(|text| draft.text(text))),
         }
-        draft.kept += raw.get().len();
-        self.0.insert(index, Block { start: raw.to_owned(), call, grown: BTreeMap::new() });
+        self.0.insert(index, Block { start: draft.keep(block), call, grown: BTreeMap::new() });
     }
 
     fn grow(&mut self, index: u64, delta: &In<'_>, draft: &mut Draft<'_>) {
@@ -130,15 +129,15 @@ impl Blocks {
             .filter_map(|key| Some((key, delta.text(key)?)))
         {
             match (key, block.call) {
-                ("text", _) => draft.text(&text),
-                ("partial_json", Some(call)) => draft.arguments(call, &text),
+                ("text", _) => draft.text(text),
+                ("partial_json", Some(call)) => draft.arguments(call, text),
                 _ => draft.kept += text.len(),
             }
             block
                 .grown
                 .entry(key)
-                .or_insert_with(|| In::of(&block.start).text(key).unwrap_or_default())
-                .push_str(&text);
+                .or_insert_with(|| In::parse(block.start.get()).text(key).unwrap_or_default().to_owned())
+                .push_str(text);
         }
     }
 }
@@ -156,13 +155,13 @@ fn count(usage: &In<'_>, draft: &mut Draft<'_>) {
 }
 
 fn stop(message: &In<'_>, draft: &mut Draft<'_>) {
-    match message.text("stop_reason").as_deref() {
+    match message.text("stop_reason") {
         None => {}
         Some("max_tokens" | "model_context_window_exceeded") => draft.finish(Finish::Length),
         Some("refusal") => {
             let details = message.object("stop_details");
             let reason = details.text("explanation").or_else(|| details.text("category"));
-            draft.finish(Finish::Refusal(reason.unwrap_or_else(|| draft.reply.turn.text.clone())));
+            draft.finish(Finish::Refusal(reason.unwrap_or(&draft.reply.turn.text).to_owned()));
         }
         Some(_) => draft.finish(Finish::Stop),
     }
@@ -171,22 +170,20 @@ fn stop(message: &In<'_>, draft: &mut Draft<'_>) {
 impl Reader for Blocks {
     fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["id", "model"]);
-        count(&body.object("usage"), draft);
+        count(body.object("usage"), draft);
         (0..).zip(body.list("content")).for_each(|(index, block)| self.start(index, block, draft));
         stop(body, draft);
         Ok(())
     }
 
     fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        match (event.text("type").as_deref(), event.raw("content_block")) {
-            (Some("message_start"), _) => self.whole(&event.object("message"), draft)?,
+        match (event.text("type"), event.get("content_block")) {
+            (Some("message_start"), _) => self.whole(event.object("message"), draft)?,
             (Some("content_block_start"), Some(block)) => self.start(event.count("index"), block, draft),
-            (Some("content_block_delta"), _) => {
-                self.grow(event.count("index"), &event.object("delta"), draft)
-            }
+            (Some("content_block_delta"), _) => self.grow(event.count("index"), event.object("delta"), draft),
             (Some("message_delta"), _) => {
-                count(&event.object("usage"), draft);
-                stop(&event.object("delta"), draft);
+                count(event.object("usage"), draft);
+                stop(event.object("delta"), draft);
             }
             _ => {}
         }
@@ -199,14 +196,15 @@ impl Reader for Blocks {
     fn native(&self) -> Option<Native> {
         let mut blocks = Vec::new();
         for block in self.0.values() {
-            let start = In::of(&block.start);
-            let text = block.grown.get("text").cloned().or_else(|| start.text("text")).unwrap_or_default();
+            let start = In::parse(block.start.get());
+            let text = block.grown.get("text").map(String::as_str).or(start.text("text"));
             // The API refuses its own blank text blocks.
-            if start.raw("text").is_some() && text.trim().is_empty() {
+            if start.get("text").is_some() && text.is_none_or(|text| text.trim().is_empty()) {
                 continue;
             }
             let call = block.grown.get("partial_json").map(|json| ToolCall::new("", "", json));
-            let mut whole = if block.grown.is_empty() { Out::Raw(&block.start) } else { start.to_out() };
+            let members: Vec<_> = start.members().map(|(key, value)| (key, value.to_raw())).collect();
+            let mut whole = Out::Object(members.iter().map(|(key, raw)| (*key, Out::Raw(raw))).collect());
             block
                 .grown
                 .iter()

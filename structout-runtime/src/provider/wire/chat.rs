@@ -6,10 +6,11 @@ use serde_json::value::RawValue;
 
 use super::{Draft, Reader, arguments, media_url, native, non_empty, openai_usage, stopped};
 use crate::model::{
-    AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolChoice, UserTurn,
+    AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice, UserTurn,
 };
 use crate::provider::Provider;
-use crate::provider::json::{In, Out, object};
+use crate::provider::incoming::In;
+use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "openai-chat";
 /// Members of a message that servers want back, in three groups by how a stream adds to them.
@@ -95,8 +96,9 @@ fn attachment(media: &Media) -> Out<'_> {
 }
 
 fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Out<'a> {
-    let kept = native(turn, FORMAT).and_then(In::parse).unwrap_or_default();
-    let extras = kept.list("calls");
+    let kept: BTreeMap<&str, &RawValue> =
+        native(turn, FORMAT).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    let extras = kept.get("calls").map(|list| items(list.get())).unwrap_or_default();
     let calls = turn.calls.iter().enumerate().map(|(index, call)| {
         object! {
             "id": &call.id,
@@ -105,13 +107,13 @@ fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Out<'a> {
             "extra_content": extras.get(index).copied().filter(|extra| extra.get() != "null"),
         }
     });
-    let content = kept.raw("content").map_or_else(|| Out::from(&turn.text), Out::from);
+    let content = kept.get("content").copied().map_or_else(|| Out::from(&turn.text), Out::from);
     let mut message = object! { "role": "assistant", "content": content, "tool_calls": Out::some_of(calls) };
     if row.needs_reasoning && !turn.calls.is_empty() {
         message.set("reasoning_content", "");
     }
     for key in TEXTS.into_iter().chain(WHOLES).chain([LIST]) {
-        if let Some(raw) = kept.raw(key) {
+        if let Some(&raw) = kept.get(key) {
             message.set(key, raw);
         }
     }
@@ -133,36 +135,35 @@ pub(super) struct Choice {
 impl Choice {
     fn read(&mut self, envelope: &In<'_>, key: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(envelope, ["id", "model"]);
-        if let Some(usage) = envelope.raw("usage").or_else(|| envelope.object("x_groq").raw("usage")) {
-            draft.reply.usage = openai_usage(&In::of(usage), ["prompt_tokens", "completion_tokens"]);
+        if let Some(usage) = envelope.get("usage").or_else(|| envelope.object("x_groq").get("usage")) {
+            draft.reply.usage = openai_usage(
+                usage,
+                ["prompt_tokens", "completion_tokens", "prompt_tokens_details", "completion_tokens_details"],
+            );
         }
-        let mut choices = envelope.list("choices").into_iter().map(|raw| (raw, In::of(raw)));
-        let Some((raw, choice)) = choices.find(|(_, choice)| choice.count("index") == 0) else {
+        let Some(choice) = envelope.list("choices").iter().find(|choice| choice.count("index") == 0) else {
             return Ok(());
         };
-        if choice.raw("error").is_some() {
-            return draft.fault(None, raw.get());
+        if choice.get("error").is_some() {
+            return draft.fault(None, choice);
         }
         let (message, is_whole) = (choice.object(key), key == "message");
-        draft.finished |= is_whole && choice.raw(key).is_some();
+        draft.finished |= is_whole && choice.get(key).is_some();
         message.text("content").inspect(|text| draft.text(text));
-        for part in message.list("content").into_iter().map(In::of) {
+        for part in message.list("content") {
             part.text("text")
                 .filter(|_| part.text("type").is_none_or(|kind| kind == "text"))
                 .inspect(|text| draft.text(text));
         }
-        self.wholes.extend(
-            message
-                .raw("content")
-                .filter(|raw| is_whole && raw.get().starts_with('['))
-                .map(|raw| ("content", raw.to_owned())),
-        );
-        message.text("refusal").inspect(|text| draft.refuse(text));
-        self.keep(&message, draft);
-        for call in message.list("tool_calls") {
-            self.call(&In::of(call), is_whole, draft);
+        if is_whole && !message.list("content").is_empty() {
+            self.wholes.insert("content", message.object("content").to_raw());
         }
-        match choice.text("finish_reason").as_deref() {
+        message.text("refusal").inspect(|text| draft.refuse(text));
+        self.keep(message, draft);
+        for call in message.list("tool_calls") {
+            self.call(call, is_whole, draft);
+        }
+        match choice.text("finish_reason") {
             None => {}
             Some("length" | "model_length") => draft.finish(Finish::Length),
             Some("content_filter") => draft.finish(Finish::Refusal("content_filter".into())),
@@ -177,37 +178,27 @@ impl Choice {
     fn keep(&mut self, message: &In<'_>, draft: &mut Draft<'_>) {
         for (key, text) in TEXTS.into_iter().filter_map(|key| Some((key, message.text(key)?))) {
             draft.kept += text.len();
-            self.texts.entry(key).or_default().push_str(&text);
+            self.texts.entry(key).or_default().push_str(text);
         }
-        self.wholes.extend(WHOLES.into_iter().filter_map(|key| Some((key, message.raw(key)?.to_owned()))));
-        for detail in message.list(LIST) {
-            draft.kept += detail.get().len();
-            self.details.push(detail.to_owned());
-        }
+        self.wholes.extend(WHOLES.into_iter().filter_map(|key| Some((key, message.get(key)?.to_raw()))));
+        self.details.extend(message.list(LIST).iter().map(|detail| draft.keep(detail)));
     }
 
     fn call(&mut self, call: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
         let (function, id, index) = (call.object("function"), call.text("id"), call.count("index"));
         // Some servers give every call the same index, and only a new id or name tells them apart.
-        let is_same = |at: &usize| {
-            let known = draft.reply.turn.calls.get(*at);
-            !is_whole
-                && known.is_some_and(|known| match &id {
-                    Some(id) => *id == known.id,
-                    None => {
-                        function.text("name").is_none()
-                            || (!known.id.is_empty() && function.text("name").as_ref() == Some(&known.name))
-                            || known.arguments.is_empty()
-                    }
-                })
+        let continues = |known: &ToolCall| match (id, function.text("name")) {
+            (Some(id), _) => id == known.id,
+            (None, Some(name)) => name == known.name && (!known.id.is_empty() || known.arguments.is_empty()),
+            (None, None) => true,
         };
+        let is_same = |at: &usize| !is_whole && draft.reply.turn.calls.get(*at).is_some_and(continues);
         let at = self.indexes.get(&index).copied().filter(is_same);
         let at = at.unwrap_or_else(|| draft.call(id, function.text("name")));
         self.indexes.insert(index, at);
         self.calls.resize(self.calls.len().max(at + 1), None);
-        if let Some(extra) = call.raw("extra_content") {
-            draft.kept += extra.get().len();
-            self.calls[at] = Some(extra.to_owned());
+        if let Some(extra) = call.get("extra_content") {
+            self.calls[at] = Some(draft.keep(extra));
         }
         draft.arguments(at, &function.arguments("arguments"));
     }

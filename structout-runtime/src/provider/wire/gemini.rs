@@ -7,7 +7,8 @@ use crate::model::{
     Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice, Usage,
 };
 use crate::provider::Provider;
-use crate::provider::json::{In, Out, items, object};
+use crate::provider::incoming::In;
+use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "gemini";
 /// Google's stand-in for a call that another model made.
@@ -87,22 +88,18 @@ enum Part {
 }
 
 impl Parts {
-    fn take(&mut self, raw: &RawValue, draft: &mut Draft<'_>) {
-        let part = In::of(raw);
-        let is_thought = part.raw("thought").is_some_and(|flag| flag.get() == "true");
+    fn take(&mut self, part: &In<'_>, draft: &mut Draft<'_>) {
+        let is_thought = matches!(part.get("thought"), Some(In::Flag(true)));
         let text = part.text("text").filter(|_| !is_thought).inspect(|text| draft.text(text));
-        if let Some(call) = part.raw("functionCall").map(In::of) {
+        if let Some(call) = part.get("functionCall") {
             let index = draft.call(call.text("id"), call.text("name"));
             draft.arguments(index, &call.arguments("args"));
         }
-        let is_plain = part.raw("text").is_some() && !is_thought && part.raw("thoughtSignature").is_none();
+        let is_plain = part.get("text").is_some() && !is_thought && part.get("thoughtSignature").is_none();
         match (is_plain, text, self.0.last_mut()) {
-            (true, Some(text), Some(Part::Text(all))) => all.push_str(&text),
-            (true, text, _) => self.0.extend(text.map(Part::Text)),
-            (false, ..) => {
-                draft.kept += raw.get().len();
-                self.0.push(Part::Other(raw.to_owned()));
-            }
+            (true, Some(text), Some(Part::Text(all))) => all.push_str(text),
+            (true, text, _) => self.0.extend(text.map(|text| Part::Text(text.to_owned()))),
+            (false, ..) => self.0.push(Part::Other(draft.keep(part))),
         }
     }
 }
@@ -110,7 +107,7 @@ impl Parts {
 impl Reader for Parts {
     fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["responseId", "modelVersion"]);
-        if let Some(usage) = body.raw("usageMetadata").map(In::of) {
+        if let Some(usage) = body.get("usageMetadata") {
             let reasoning_tokens = usage.count("thoughtsTokenCount");
             draft.reply.usage = Usage {
                 input_tokens: usage.count("promptTokenCount"),
@@ -120,11 +117,11 @@ impl Reader for Parts {
             };
         }
         if let Some(reason) = body.object("promptFeedback").text("blockReason") {
-            draft.finish(Finish::Refusal(reason));
+            draft.finish(Finish::Refusal(reason.to_owned()));
         }
-        let candidate = body.list("candidates").first().copied().map(In::of).unwrap_or_default();
-        candidate.object("content").list("parts").into_iter().for_each(|part| self.take(part, draft));
-        match candidate.text("finishReason").as_deref() {
+        let candidate = body.list("candidates").first().unwrap_or(&In::Null);
+        candidate.object("content").list("parts").iter().for_each(|part| self.take(part, draft));
+        match candidate.text("finishReason") {
             None => {}
             Some("MAX_TOKENS") => draft.finish(Finish::Length),
             Some(

@@ -12,7 +12,8 @@ mod responses;
 use reqwest::Url;
 use serde_json::value::RawValue;
 
-use super::json::{In, Out, object};
+use super::incoming::In;
+use super::outgoing::{Out, object};
 use super::{Api, Provider, fault};
 use crate::model::{
     AssistantTurn, Delta, ErrorKind, Failure, Finish, Native, Reply, Request, Sink, ToolCall,
@@ -76,14 +77,14 @@ pub(super) fn url(api: Api, base: &Url, model: &str, stream: bool) -> Url {
 fn envelope(text: &str) -> Result<In<'_>, Failure> {
     let foreign =
         || Failure::new(ErrorKind::Unavailable, "the response is not a JSON object; check the base URL");
-    In::parse(text).ok_or_else(foreign)
+    Some(In::parse(text)).filter(|json| matches!(json, In::Object(_))).ok_or_else(foreign)
 }
 
 pub(super) fn read_whole(reader: &mut dyn Reader, body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
     let envelope = envelope(body)?;
     let read = reader.whole(&envelope, draft);
-    if envelope.raw("error").is_some() {
-        return draft.fault(None, body);
+    if envelope.get("error").is_some() {
+        return draft.fault(None, &envelope);
     }
     read?;
     if !draft.finished {
@@ -103,8 +104,8 @@ pub(super) fn read_event(reader: &mut dyn Reader, data: &str, draft: &mut Draft<
     }
     let event = envelope(data)?;
     let read = reader.event(&event, draft);
-    if event.raw("error").is_some() || event.raw("type").is_some_and(|kind| kind.get() == r#""error""#) {
-        return draft.fault(None, data);
+    if event.get("error").is_some() || event.text("type") == Some("error") {
+        return draft.fault(None, &event);
     }
     read
 }
@@ -131,7 +132,7 @@ impl<'a> Draft<'a> {
         self.sink.is_some()
     }
 
-    pub(super) fn fault(&mut self, status: Option<u16>, body: &str) -> Result<(), Failure> {
+    pub(super) fn fault(&mut self, status: Option<u16>, body: &In<'_>) -> Result<(), Failure> {
         let Reply { turn, finish, .. } = fault::read(status, body)?;
         (self.reply.turn, self.reply.finish, self.finished, self.closed) = (turn, finish, true, true);
         Ok(())
@@ -143,7 +144,7 @@ impl<'a> Draft<'a> {
         self.sink.inspect(|sink| sink(Delta::Text(text)));
     }
 
-    fn call(&mut self, id: Option<String>, name: Option<String>) -> usize {
+    fn call(&mut self, id: Option<&str>, name: Option<&str>) -> usize {
         let call = ToolCall::new(id.unwrap_or_default(), name.unwrap_or_default(), "");
         self.kept += size_of::<ToolCall>() + call.id.len() + call.name.len();
         self.reply.turn.calls.push(call);
@@ -167,6 +168,13 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Copies a part of the envelope that has to go back with the turn.
+    fn keep(&mut self, part: &In<'_>) -> Box<RawValue> {
+        let raw = part.to_raw();
+        self.kept += raw.get().len();
+        raw
+    }
+
     fn finish(&mut self, finish: Finish) {
         self.finished = true;
         if self.reply.finish == Finish::Stop {
@@ -176,7 +184,8 @@ impl<'a> Draft<'a> {
 
     fn identify(&mut self, envelope: &In<'_>, [id, model]: [&str; 2]) {
         if self.reply.response_id.is_none() {
-            (self.reply.response_id, self.reply.model) = (envelope.text(id), envelope.text(model));
+            (self.reply.response_id, self.reply.model) =
+                [id, model].map(|key| envelope.text(key).map(str::to_owned)).into();
         }
     }
 }
@@ -235,11 +244,11 @@ fn media_url(media: &crate::model::Media) -> String {
 }
 
 #[cfg(feature = "openai")]
-fn openai_usage(usage: &In<'_>, [input, output]: [&str; 2]) -> crate::model::Usage {
+fn openai_usage(usage: &In<'_>, [input, output, of_input, of_output]: [&str; 4]) -> crate::model::Usage {
     crate::model::Usage {
         input_tokens: usage.count(input),
         output_tokens: usage.count(output),
-        cached_tokens: usage.object(&[input, "_details"].concat()).count("cached_tokens"),
-        reasoning_tokens: usage.object(&[output, "_details"].concat()).count("reasoning_tokens"),
+        cached_tokens: usage.object(of_input).count("cached_tokens"),
+        reasoning_tokens: usage.object(of_output).count("reasoning_tokens"),
     }
 }

@@ -7,7 +7,8 @@ use crate::model::{
     Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
 };
 use crate::provider::Provider;
-use crate::provider::json::{In, Out, items, object};
+use crate::provider::incoming::In;
+use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "openai-responses";
 const LEAST_TOKEN_CAP: u32 = 16;
@@ -99,27 +100,36 @@ fn is_commentary(item: &In<'_>) -> bool {
     item.text("phase").is_some_and(|phase| phase == "commentary")
 }
 
+impl Draft<'_> {
+    /// Reads what has already gone to the sink as deltas.
+    fn again<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let before = (self.sink.take(), self.answer_bytes);
+        let result = read(self);
+        (self.sink, self.answer_bytes) = before;
+        result
+    }
+}
+
 impl Items {
-    fn take(&mut self, raw: &RawValue, draft: &mut Draft<'_>) {
-        let item = In::of(raw);
-        match item.text("type").as_deref() {
-            Some("message") if !is_commentary(&item) => {
-                for part in item.list("content").into_iter().map(In::of) {
+    fn take(&mut self, item: &In<'_>, draft: &mut Draft<'_>) {
+        self.items.push(draft.keep(item));
+        match item.text("type") {
+            Some("message") if !is_commentary(item) => {
+                for part in item.list("content") {
                     part.text("refusal").inspect(|text| draft.refuse(text));
                     part.text("text").inspect(|text| draft.text(text));
                 }
             }
             Some("function_call") => {
                 let id = item.text("call_id");
-                self.rebuilt |= id
-                    .as_ref()
-                    .is_none_or(|id| draft.reply.turn.calls.iter().take(256).any(|call| call.id == *id));
+                self.rebuilt |=
+                    id.is_none_or(|id| draft.reply.turn.calls.iter().take(256).any(|call| call.id == id));
                 let index = draft.call(id, item.text("name"));
                 draft.arguments(index, &item.arguments("arguments"));
             }
             // Nothing is stored, so reasoning that is only an id cannot be referred to.
             Some("reasoning") => {
-                self.rebuilt |= item.raw("encrypted_content").is_none() && item.list("content").is_empty()
+                self.rebuilt |= item.get("encrypted_content").is_none() && item.list("content").is_empty()
             }
             _ => {}
         }
@@ -129,14 +139,14 @@ impl Items {
 impl Reader for Items {
     fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["id", "model"]);
-        draft.reply.usage = openai_usage(&body.object("usage"), ["input_tokens", "output_tokens"]);
-        let mut items = std::mem::take(&mut self.items);
-        if items.is_empty() {
-            items = body.list("output").into_iter().map(ToOwned::to_owned).collect();
+        draft.reply.usage = openai_usage(
+            body.object("usage"),
+            ["input_tokens", "output_tokens", "input_tokens_details", "output_tokens_details"],
+        );
+        if self.items.is_empty() {
+            body.list("output").iter().for_each(|item| self.take(item, draft));
         }
-        items.iter().for_each(|item| self.take(item, draft));
-        self.items = items;
-        match (body.text("status").as_deref(), body.object("incomplete_details").text("reason").as_deref()) {
+        match (body.text("status"), body.object("incomplete_details").text("reason")) {
             (_, Some("content_filter")) => draft.finish(Finish::Refusal("content_filter".into())),
             (Some("incomplete"), _) => draft.finish(Finish::Length),
             (Some(status @ ("failed" | "cancelled" | "queued" | "in_progress")), _) => {
@@ -153,11 +163,11 @@ impl Reader for Items {
         match kind.strip_prefix("response.").unwrap_or_default() {
             "output_item.added" => {
                 let item = event.object("item");
-                self.open = (is_commentary(&item), item.text("name"));
+                self.open = (is_commentary(item), item.text("name").map(str::to_owned));
                 self.calls_seen += usize::from(self.open.1.is_some());
             }
             kind @ ("output_text.delta" | "function_call_arguments.delta") if !self.open.0 => {
-                let text = &event.text("delta").unwrap_or_default();
+                let text = event.text("delta").unwrap_or_default();
                 draft.answer_bytes += text.len();
                 let delta = if kind == "output_text.delta" {
                     self.streamed.push_str(text);
@@ -168,19 +178,16 @@ impl Reader for Items {
                 };
                 draft.sink.inspect(|sink| sink(delta));
             }
-            "output_item.done" => {
-                draft.kept += event.raw("item").map_or(0, |item| item.get().len());
-                self.items.extend(event.raw("item").map(ToOwned::to_owned));
-            }
+            "output_item.done" => draft.again(|draft| self.take(event.object("item"), draft)),
             "completed" | "incomplete" | "failed" => {
-                (draft.sink, draft.answer_bytes, draft.closed) = (None, 0, true);
                 let response = event.object("response");
-                let read = self.whole(&response, draft);
-                if let Some(raw) = event.raw("response").filter(|_| response.raw("error").is_some()) {
-                    return draft.fault(None, raw.get());
+                let read = draft.again(|draft| self.whole(response, draft));
+                draft.closed = true;
+                if response.get("error").is_some() {
+                    return draft.fault(None, response);
                 }
                 if self.items.is_empty() {
-                    draft.text(&self.streamed);
+                    draft.again(|draft| draft.text(&self.streamed));
                 }
                 return read;
             }

@@ -30,6 +30,7 @@ pub(super) fn wire(shape: &'static Shape) -> Wire {
         has_rules: false,
         has_quoted: false,
         has_sensitive: false,
+        has_escaped_names: false,
         flaw: None,
     };
     let mut lowering = Lowering { wire, known: HashMap::new(), flattening: Vec::new(), untagged: Vec::new() };
@@ -251,6 +252,8 @@ impl Lowering {
                     owner.name, twice.name
                 ));
             }
+            self.wire.has_escaped_names |=
+                props.iter().any(|prop| prop.name.contains(|c| matches!(c, '"' | '\\' | ..' ')));
             let object = Object { props, deny_unknown: deny_unknown || owner.options.deny_unknown_fields };
             nodes.push(Node::from(Form::Object(object)).documented(&docs));
         }

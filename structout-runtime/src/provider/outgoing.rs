@@ -1,8 +1,6 @@
-//! JSON for envelopes. `serde_json::Value` would sort a schema's fields on the way out and merge a reply's
-//! repeated keys on the way in, so both directions keep such parts as raw text.
+//! Request bodies. A `serde_json::Value` would sort a schema's fields, which are the order of generation.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -22,7 +20,7 @@ pub(super) enum Out<'a> {
 /// An [`Out::Object`] from `key: value` pairs. `None` leaves its member out.
 macro_rules! object {
     ($($key:tt: $value:expr),* $(,)?) => {
-        $crate::provider::json::Out::Object(vec![$(($key, $crate::provider::json::Out::from($value))),*])
+        $crate::provider::outgoing::Out::Object(vec![$(($key, $crate::provider::outgoing::Out::from($value))),*])
     };
 }
 pub(super) use object;
@@ -110,58 +108,7 @@ impl Serialize for Out<'_> {
     }
 }
 
-/// An object in a reply. A member that is missing, null or of another type reads as nothing.
-#[derive(Default)]
-pub(super) struct In<'a>(BTreeMap<Cow<'a, str>, &'a RawValue>);
-
-impl<'a> In<'a> {
-    pub(super) fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str(text).ok().map(Self)
-    }
-
-    pub(super) fn of(raw: &'a RawValue) -> Self {
-        Self::parse(raw.get()).unwrap_or_default()
-    }
-
-    pub(super) fn raw(&self, key: &str) -> Option<&'a RawValue> {
-        self.0.get(key).copied().filter(|raw| raw.get() != "null")
-    }
-
-    pub(super) fn object(&self, key: &str) -> Self {
-        self.raw(key).map(Self::of).unwrap_or_default()
-    }
-
-    pub(super) fn list(&self, key: &str) -> Vec<&'a RawValue> {
-        self.raw(key).map(|raw| items(raw.get())).unwrap_or_default()
-    }
-
-    /// A string that is not empty.
-    pub(super) fn text(&self, key: &str) -> Option<String> {
-        serde_json::from_str::<String>(self.raw(key)?.get()).ok().filter(|text| !text.is_empty())
-    }
-
-    pub(super) fn number(&self, key: &str) -> Option<u64> {
-        self.raw(key)?.get().parse().ok()
-    }
-
-    pub(super) fn count(&self, key: &str) -> u64 {
-        self.number(key).unwrap_or_default()
-    }
-
-    /// A call's arguments, which servers send as a string of JSON or as the JSON itself.
-    pub(super) fn arguments(&self, key: &str) -> String {
-        match self.raw(key) {
-            Some(raw) if !raw.get().starts_with('"') => raw.get().to_owned(),
-            _ => self.text(key).unwrap_or_default(),
-        }
-    }
-
-    #[cfg(feature = "anthropic")]
-    pub(super) fn to_out(&self) -> Out<'_> {
-        Out::Object(self.0.iter().map(|(key, raw)| (&**key, Out::Raw(raw))).collect())
-    }
-}
-
+/// The items of a JSON list, as they are written.
 pub(super) fn items(list: &str) -> Vec<&RawValue> {
     serde_json::from_str(list).unwrap_or_default()
 }

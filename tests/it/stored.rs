@@ -1,0 +1,71 @@
+//! What released versions wrote has to open for ever. The files in tests/stored/ are never edited: a new format
+//! version adds files beside them.
+
+use serde::de::DeserializeOwned;
+use structout_runtime::model::Reply;
+use structout_runtime::testing::{Replay, Scripted};
+use structout_runtime::{AuditRecord, Checkpoint, History, Tool, llm_output};
+
+use crate::support::desk::{GOOD, Ticket, ask, leak};
+use crate::support::script::{calls, script};
+
+fn path(name: &str) -> String {
+    format!("{}/stored/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn read<T: DeserializeOwned>(name: &str) -> T {
+    serde_json::from_str(&std::fs::read_to_string(path(name)).unwrap()).unwrap()
+}
+
+#[llm_output(name = "refund")]
+struct Refund {
+    cents: u32,
+}
+
+fn refund() -> Tool<Refund> {
+    Tool::write(|refund: Refund, _| async move { Ok(refund.cents) })
+        .needs_approval(|refund| refund.cents > 100)
+}
+
+#[tokio::test]
+async fn a_version_1_checkpoint_resumes_and_repeats_no_write() {
+    let model = script([calls(&[("c", "refund", r#"{"cents":5}"#)]), Reply::text(GOOD)]);
+    let checkpoint: Checkpoint = read("checkpoint-1.json");
+    let outcome = model.client().resume::<Ticket>(checkpoint).tool(refund()).run().await.unwrap();
+    let calls: Vec<_> =
+        outcome.report.tool_calls.iter().map(|call| format!("{} {:?}", call.result, call.status)).collect();
+    assert_eq!(calls, ["5 Ok", "500 Ok", "5 Repeated"]);
+    assert!(model.requests()[0].instructions.starts_with("Be fair."));
+}
+
+#[tokio::test]
+async fn a_version_1_history_goes_on() {
+    let model = Scripted::texts([GOOD]);
+    ask(&model.client()).history(read::<History>("history-1.json")).await.unwrap();
+    assert_eq!(model.requests()[0].messages.len(), 7);
+}
+
+#[tokio::test]
+async fn a_version_1_recording_plays() {
+    let client = structout_runtime::Client::from_model(Replay::open(path("recording-1.json")).unwrap());
+    assert_eq!(ask(&client).await.unwrap(), leak());
+}
+
+#[test]
+fn a_version_1_audit_record_reads_whole() {
+    let record: AuditRecord = read("audit-1.json");
+    assert_eq!(serde_json::to_value(record).unwrap(), read::<serde_json::Value>("audit-1.json"));
+}
+
+#[test]
+fn a_newer_version_is_refused_by_name() {
+    let newer =
+        |name| std::fs::read_to_string(path(name)).unwrap().replacen(r#""version": 1"#, r#""version": 2"#, 1);
+    for error in [
+        serde_json::from_str::<Checkpoint>(&newer("checkpoint-1.json")).unwrap_err(),
+        serde_json::from_str::<History>(&newer("history-1.json")).unwrap_err(),
+        serde_json::from_str::<AuditRecord>(&newer("audit-1.json")).unwrap_err(),
+    ] {
+        assert!(error.to_string().contains("format version 2"), "{error}");
+    }
+}
