@@ -133,7 +133,7 @@ impl<'de> Visitor<'de> for Any {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<In<'de>, A::Error> {
-        let mut members = Vec::new();
+        let mut members = Vec::with_capacity(8);
         while let Some(key) = access.next_key::<In<'de>>()? {
             let value = match key.as_str() {
                 Some("arguments" | "args" | "input") => In::Raw(access.next_value()?),
