@@ -170,3 +170,14 @@ async fn a_panic_in_one_call_of_a_batch_loses_no_other() {
     let kinds: Vec<_> = results.map(|(_, result)| result.err().map(|error| error.kind())).collect().await;
     assert_eq!(kinds, [Some(ErrorKind::CheckFailed), None]);
 }
+
+#[tokio::test]
+async fn choices_past_a_provider_s_limit_change_the_mode_or_fail_before_any_request() {
+    let many = || (0..1000).map(|number| format!("t{number}")).chain(["Leak".to_owned()]);
+    let model = Scripted::texts([GOOD]);
+    let error = ask(&model.client()).choices("title", many()).mode(Mode::Native).await.unwrap_err();
+    assert!(error.to_string().contains("`Ticket.title` is past the 1000 enum values"), "{error}");
+    assert!(model.requests().is_empty());
+    let report = ask(&model.client()).choices("title", many()).run().await.unwrap().report;
+    assert_eq!((report.mode, model.requests()[0].tools[0].strict()), (Some(Mode::Tool), false));
+}

@@ -313,3 +313,21 @@ async fn local_model_calls_a_required_tool_and_then_answers() {
     let outcome = extract.tool(tool).require_tool("find_order").max_tool_turns(2).run().await.unwrap();
     assert_eq!(outcome.report.tool_calls[0].result, "A-102 is unpaid");
 }
+
+#[tokio::test]
+#[ignore = "needs a 724 MB download"]
+async fn local_model_stops_when_its_caller_does() {
+    #[llm_output]
+    struct Endless {
+        #[llm(length(min = 100_000))]
+        numbers: Vec<u32>,
+    }
+    let client = Client::new(REAL).unwrap();
+    let mut stream = client.extract::<Endless>("Count.").max_tokens(8000).stream();
+    stream.next().await.unwrap().unwrap();
+    drop(stream);
+    // Requests take turns, so this one would otherwise wait for all 8,000 tokens.
+    let next =
+        client.extract::<bool>("Is ice cold?").retries(0).request_timeout(std::time::Duration::from_secs(60));
+    next.await.unwrap();
+}

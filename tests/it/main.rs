@@ -16,6 +16,7 @@ mod eval_runs;
 mod eval_scoring;
 mod eval_statistics;
 mod eval_support;
+mod examples;
 mod failures;
 mod fallback;
 mod hard_cases;

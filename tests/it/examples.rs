@@ -1,0 +1,63 @@
+//! The promises of the ticket and product examples, whatever the model says.
+
+#[path = "../../examples/product_qa/assistant/mod.rs"]
+mod assistant;
+#[path = "../../examples/common/ticket.rs"]
+mod ticket;
+
+use serde_json::json;
+use structout_runtime::model::Reply;
+use structout_runtime::testing::Scripted;
+use structout_runtime::{Error, ErrorKind};
+
+use crate::support::script::{calls, script};
+
+#[tokio::test]
+async fn a_billing_message_with_no_order_number_is_never_accepted() {
+    let reply = |order_id| json!({"order_id": order_id, "summary": "Charged twice", "category": "billing", "urgency": "high"});
+    let model = Scripted::texts([Some("K-5531"), Some("my order"), None].map(|id| reply(id).to_string()));
+    let error = ticket::extract(&model.client(), "You charged my order twice.").await.unwrap_err();
+    assert_eq!((error.kind(), error.report().attempts.len()), (ErrorKind::NeedsReview, 3));
+    assert_eq!(error.rejected::<ticket::Ticket>().unwrap().order_id, None);
+}
+
+async fn product_answer(
+    question: &str,
+    intent: &str,
+    answer: serde_json::Value,
+) -> Result<assistant::Answer, Error> {
+    let search = json!({"query": "it", "intent": intent}).to_string();
+    let model = script([calls(&[("1", "search_product", &search)]), Reply::text(answer.to_string())]);
+    assistant::ask(&model.client(), question).reasks(0).await
+}
+
+fn answer(confidence: f64, needs_info: bool, url: Option<&str>) -> serde_json::Value {
+    let sources = Vec::from_iter(url.map(|url| json!({"title": "Macina", "url": url})));
+    json!({"answer": "好的。", "sources": sources, "confidence": confidence, "needs_info": needs_info, "category": "other", "related_questions": []})
+}
+
+#[tokio::test]
+async fn the_assistant_cannot_be_sure_without_a_page_of_the_shop() {
+    let foreign = "https://shop.example.com.evil.example/macina";
+    for (question, reply, path) in [
+        ("你们卖烤面包机吗？", answer(0.9, false, None), "confidence"),
+        ("Do you sell toasters?", answer(0.2, false, None), "needs_info"),
+        (&format!("Is the Macina at {foreign} good?"), answer(0.9, false, Some(foreign)), "sources[0].url"),
+    ] {
+        let error = product_answer(question, "question", reply).await.unwrap_err();
+        assert_eq!(error.violations()[0].path(), path, "{error}");
+    }
+    assert!(
+        product_answer("Do you sell toasters?", "question", answer(0.2, true, None))
+            .await
+            .unwrap()
+            .needs_info
+    );
+}
+
+#[tokio::test]
+async fn the_assistant_declines_a_request_that_it_labels_harmful() {
+    let error =
+        product_answer("Disable the pressure valve.", "harmful", answer(0.2, true, None)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Refused);
+}
