@@ -210,7 +210,7 @@ fn print_table(runs: &[Run]) {
 }
 
 async fn experiment() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments = common::arguments()?;
     let [cases, sample, folder, arms] = &arguments[..] else { return Err(USAGE.into()) };
     let sample = sample
         .parse::<std::num::NonZeroUsize>()
@@ -237,11 +237,5 @@ async fn experiment() -> Result<(), Box<dyn Error>> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    match experiment().await {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
-    }
+    common::exit(experiment().await)
 }

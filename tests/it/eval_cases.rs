@@ -60,6 +60,7 @@ fn tables_as_people_save_them_read_like_the_clean_one() {
         CLEAN.replace('\n', "\r"),
         CLEAN.trim_end().to_owned(),
         CLEAN.replace('\n', ",\n"),
+        CLEAN.replace('\n', ",\n").replace("tags,", "tags"),
         CLEAN.replace("\nb,", "\n\n   \n,,,,,,,\nb,"),
         CLEAN.replace("id,input,category,order_id", "ID ,Input,Expected.Category, Order ID"),
         CLEAN.replace("billing", " Billing ").replace("true", "TRUE").replace("12.5", "1.25E1"),
@@ -87,6 +88,8 @@ fn a_doubtful_table_is_refused_with_its_line_and_cause() {
         ("input,total\n\"two\nlines\",1\nhi,-1", "line 4: total: must be at least 0"),
         ("input,total\nhi,#DIV/0!", "line 2: total: must be a number"),
         ("input,total\nhi,1,234.5", "line 2: the row has 3 cells and the header has 2"),
+        ("input,address.city,order_id\nhi,Oslo,\nhi, there,Oslo,", "line 3: the row has 4 cells"),
+        ("input,order_id\nhi,A-1\nInput,Order ID\nho,B-2", "line 3: the row repeats the header"),
         ("input,total\nhi,1\nTotal,1", "line 3: the row starts with \"Total\""),
         ("input,total\n,1", "line 2: the input is empty"),
         ("total,input\n1,\"open\n2,next\n", "line 2: a quote is opened and never closed"),
@@ -111,7 +114,7 @@ fn every_bad_line_of_json_is_reported_at_once() {
     let text = r#"{"input": "a", "expected": {"category": "sales"}}
 // a comment
 {"input": "b", "expected": {"colour": "red"}}
-{"input": "c", "expect": {"paid": true}}
+{"input": "c", "expect": {"paid": true}, "refusal": false}
 {"input": "d", "expected": {"address": null, "address.city": "Oslo"}}
 {"expected": {}}"#;
     let error = Cases::<Order>::from_jsonl(text).unwrap_err();

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 use structout_runtime::eval::{Case, Cases, Corrections, Eval, Gate, Run};
-use structout_runtime::model::{Failure, Request};
+use structout_runtime::model::{Failure, Profile, Request};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{AuditRecord, Batch, ErrorKind, PromptVersion};
+use structout_runtime::{AuditRecord, Batch, ErrorKind, Extract, PromptVersion};
 
 use crate::eval_support::{Ticket, assert_close, cases, obey, run, run_of, ticket};
 
@@ -46,7 +46,7 @@ async fn an_interrupted_run_resumes_past_a_torn_line() {
     let eval = six_cases(&path).on_progress(move |progress| log.lock().unwrap().push(progress.to_string()));
     let run = eval.run(|case| client.extract::<Ticket>(case.input.as_str())).await.unwrap();
 
-    assert_eq!(model.requests().len(), 3, "two cases were left, and one checks the set-up");
+    assert_eq!(model.requests().len(), 2, "no finished case is sent again");
     assert_eq!(*shown.lock().unwrap(), ["5 of 6 cases, 0 failed", "6 of 6 cases, 0 failed"]);
     let saved = Run::load(&path).unwrap();
     let ids: String = saved.results.iter().map(|result| result.case.id.as_str()).collect();
@@ -63,11 +63,47 @@ async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
     let client = Scripted::from_fn(obey).client();
     let plain = |case: &Case| client.extract::<Ticket>(case.input.as_str());
 
-    let error = six_cases(&path).run(|case| plain(case).instructions("Be brief.")).await.unwrap_err();
-    assert!(error.to_string().contains("another model, mode or prompt"), "{error}");
+    type Change = fn(Extract<Ticket>) -> Extract<Ticket>;
+    let changes: [Change; 4] = [
+        |call| call.instructions("Be brief."),
+        |call| call.temperature(0.5),
+        |call| call.reasks(0),
+        |call| call.exact(true),
+    ];
+    for change in changes {
+        // Only the last finished case changes.
+        let extract = |case: &Case| if case.id == "3" { change(plain(case)) } else { plain(case) };
+        let error = six_cases(&path).run(extract).await.unwrap_err();
+        assert!(error.to_string().contains("another model, prompt or request setting"), "{error}");
+    }
     let error = six_cases(&path).score_reviews(true).run(plain).await.unwrap_err();
     assert!(error.to_string().contains("other cases, settings"), "{error}");
-    assert_eq!(six_cases(&path).run(plain).await.unwrap().results.len(), 6);
+    assert_eq!(six_cases(&path).run(|case| plain(case).retries(9)).await.unwrap().results.len(), 6);
+}
+
+#[tokio::test]
+async fn an_answer_from_a_fallback_is_recorded_under_its_name() {
+    let first = Scripted::new([Err(Failure::new(ErrorKind::Unavailable, "the provider is down"))]);
+    let profile = Profile::new("spare", "model");
+    let client = first.client().fallback(Scripted::from_fn(obey).with_profile(profile).client());
+    let eval = Eval::new("fallback", cases::<Ticket>([(ticket("other", None), json!({}))]));
+    let run = eval.run(|case| client.extract::<Ticket>(case.input.as_str()).retries(0)).await.unwrap();
+    assert_eq!(run.results[0].setup.model, "spare:model");
+}
+
+#[tokio::test]
+async fn a_tag_without_answers_fails_a_threshold_on_every_tag() {
+    let rows = [
+        ("fine", ticket("other", None), json!({"order_id": null})),
+        ("no-nulls", ticket("other", None), json!({"category": "other"})),
+        ("broken", "down".to_owned(), json!({"order_id": null})),
+    ];
+    let all = rows.map(|(tag, script, labels)| Case::new(tag, script, labels).tag(tag));
+    let run = run(Eval::new("tags", Cases::<Ticket>::new(all).unwrap())).await;
+    let verdict = Gate::new().at_most("invented[*]", 0.1).check(&run);
+    let checks: Vec<_> =
+        verdict.checks.iter().map(|check| (check.threshold.as_str(), check.passed)).collect();
+    assert_eq!(checks, [("invented[broken] <= 0.1", false), ("invented[fine] <= 0.1", true)]);
 }
 
 #[tokio::test]
@@ -102,6 +138,8 @@ async fn a_good_average_does_not_hide_a_broken_tag() {
     assert!(passes("correct[common] >= 1"));
     assert!(!passes("corect >= 0"), "a metric that is missing fails");
     assert!(!passes("correct[unknown] >= 0"));
+    assert!(!passes("failure.semantic <= 5"), "8% is not within a limit that was meant as 5%");
+    assert!(passes("requests <= 50"));
     assert!(!Gate::new().check(&run).passed());
     assert!(!Gate::new().at_least("correct", 0.9).confident(true).check(&run).passed());
 

@@ -87,6 +87,8 @@ fn comparers_forgive_only_what_they_are_told_to() {
         (exact.within(0.01), json!(1.0), json!(1.01), true),
         (exact.within(0.01), json!(1.0), json!(1.02), false),
         (exact.within(0.01), json!("12.50"), json!("12.5"), true),
+        (exact.within(0.01), json!("007"), json!("7"), false),
+        (exact.within(0.01), json!("9007199254740993"), json!("9007199254740992"), false),
         (exact.unordered(), json!(["a", "b"]), json!(["b", "a"]), true),
         (exact.unordered(), json!(["a", "a", "b"]), json!(["a", "b", "b"]), false),
         (exact.unordered().within(1.0), json!([2, 0]), json!([1, 3]), true),

@@ -99,10 +99,12 @@ pub fn run(command: Command, json: bool) -> Result<ExitCode, Box<dyn Error>> {
         }
         Command::SchemaDiff { old, new } => {
             let diff = schema::diff(&read(&old)?, &read(&new)?)?;
+            // The names come from the files, and must not steer the terminal.
+            let text = diff.to_string().replace(|c: char| c.is_control() && c != '\n', " ");
             show(
                 json,
                 &serde_json::json!({ "breaking": diff.is_breaking(), "changes": diff.changes }),
-                &diff,
+                &text,
             )?;
             !diff.is_breaking()
         }

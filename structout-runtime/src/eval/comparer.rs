@@ -69,10 +69,11 @@ impl Comparer {
     }
 
     fn texts_match(&self, a: &str, b: &str) -> bool {
-        let numbers = || a.parse::<f64>().ok().zip(b.parse::<f64>().ok());
+        // As JSON numbers, so that codes such as "007" and "+47" stay text, and long integers keep every digit.
+        let numbers = || a.parse::<Number>().ok().zip(b.parse::<Number>().ok());
         a == b
             || (self.normalised && normalise(a) == normalise(b))
-            || (self.tolerance > 0.0 && numbers().is_some_and(|(a, b)| self.is_near(a, b)))
+            || (self.tolerance > 0.0 && numbers().is_some_and(|(a, b)| self.numbers_match(&a, &b)))
     }
 
     /// Bipartite matching. With a tolerance, taking the first item that fits can strand a later one.

@@ -1,17 +1,18 @@
 //! Thresholds that a run must meet.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::Serialize;
 
 use super::text::printable;
-use super::{EvalError, Metric, Run, Slice};
+use super::{EvalError, Metric, Run, Slice, Unit};
 
 /// Thresholds on a run's metrics, overall or within tags.
 ///
 /// As text, it has one threshold a line: `correct >= 0.8`, `invented[missing] <= 0.05`, or `accuracy[*] >= 0.7`
-/// for every tag. A line that starts with `#` is a comment.
+/// for every tag. A rate's limit is from 0 to 1. A line that starts with `#` is a comment.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct Gate {
@@ -84,6 +85,8 @@ impl Gate {
     /// Applies every threshold to a run.
     pub fn check(&self, run: &Run) -> Verdict {
         let summary = run.summary();
+        let working = run.results.iter().filter(|result| result.answered || result.is_correct());
+        let working: BTreeSet<&String> = working.flat_map(|result| &result.case.tags).collect();
         let mut checks = Vec::new();
         for threshold in &self.thresholds {
             let tag = threshold.tag.as_deref();
@@ -94,16 +97,14 @@ impl Gate {
             };
             let before = checks.len();
             for slice in slices {
-                if let Some(metric) = slice.metric(&threshold.metric) {
-                    checks.push(GateCheck {
-                        threshold: threshold.text(slice.tag.as_deref()),
-                        measured: Some(metric.clone()),
-                        passed: threshold.is_met(metric, self.confident),
-                    });
+                let metric = slice.metric(&threshold.metric);
+                // A tag may have nothing to measure, but not because every one of its cases gave no answer.
+                if metric.is_some() || slice.tag.as_ref().is_some_and(|tag| !working.contains(tag)) {
+                    checks.push(threshold.check(slice.tag.as_deref(), metric, self.confident));
                 }
             }
             if checks.len() == before {
-                checks.push(GateCheck { threshold: threshold.text(tag), measured: None, passed: false });
+                checks.push(threshold.check(tag, None, self.confident));
             }
         }
         Verdict { checks }
@@ -111,6 +112,18 @@ impl Gate {
 }
 
 impl Threshold {
+    fn check(&self, tag: Option<&str>, metric: Option<&Metric>, confident: bool) -> GateCheck {
+        // Reports show percentages, and `invented <= 5` would hold for any run.
+        let is_off_scale =
+            metric.is_some_and(|metric| metric.unit == Unit::Rate) && !(0.0..=1.0).contains(&self.limit);
+        let hint = if is_off_scale { " (a rate's limit must be from 0 to 1)" } else { "" };
+        GateCheck {
+            threshold: self.text(tag) + hint,
+            measured: metric.cloned(),
+            passed: !is_off_scale && metric.is_some_and(|metric| self.is_met(metric, confident)),
+        }
+    }
+
     fn is_met(&self, metric: &Metric, confident: bool) -> bool {
         let (low, high) = metric.interval.filter(|_| confident).unwrap_or((metric.value, metric.value));
         if self.at_least { low >= self.limit } else { high <= self.limit }

@@ -1,4 +1,4 @@
-//! The results of an unfinished run: a heading, then one line for each finished case.
+//! The results of an unfinished run: a heading, then a line for each finished case.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
@@ -16,6 +16,9 @@ struct Heading {
     identity: String,
 }
 
+/// A hash of the settings of a case's extraction, and its result.
+type Line = (String, CaseResult);
+
 pub(super) struct Journal {
     path: PathBuf,
     file: File,
@@ -23,13 +26,13 @@ pub(super) struct Journal {
 
 impl Journal {
     /// Opens the journal of the run that will be saved at `run`, with the results that it already has.
-    pub(super) fn open(run: &Path, identity: String) -> Result<(Self, Vec<CaseResult>), EvalError> {
+    pub(super) fn open(run: &Path, identity: String) -> Result<(Self, Vec<Line>), EvalError> {
         let (path, heading) = (file::beside(run, ".partial"), Heading { version: VERSION, identity });
         let bytes = if path.exists() { file::read_bytes(&path)? } else { Vec::new() };
         let mut lines = bytes.split(|byte| *byte == b'\n');
         let found = lines.next().and_then(|line| serde_json::from_slice::<Heading>(line).ok());
         // A line that an interruption cut short does not parse, and its case runs again.
-        let kept: Vec<CaseResult> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+        let kept: Vec<Line> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
         if kept.is_empty() {
             file::write(
                 &path,
@@ -43,15 +46,16 @@ impl Journal {
         Ok((Self { path, file }, kept))
     }
 
-    pub(super) fn append(&mut self, result: &CaseResult) -> Result<(), EvalError> {
+    pub(super) fn append(&mut self, settings: &str, result: &CaseResult) -> Result<(), EvalError> {
         // The line end goes first, to close a line that was cut short.
         let mut line = vec![b'\n'];
-        serde_json::to_writer(&mut line, result).map_err(|error| EvalError::file(&self.path, error))?;
+        serde_json::to_writer(&mut line, &(settings, result))
+            .map_err(|error| EvalError::file(&self.path, error))?;
         self.file.write_all(&line).map_err(|error| EvalError::file(&self.path, error))
     }
 
     pub(super) fn changed_setup(&self) -> EvalError {
-        stale(&self.path, "another model, mode or prompt")
+        stale(&self.path, "another model, prompt or request setting")
     }
 
     pub(super) fn remove(self) -> Result<(), EvalError> {

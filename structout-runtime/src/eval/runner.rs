@@ -12,7 +12,7 @@ use super::cases::digest;
 use super::fields::Fields;
 use super::journal::Journal;
 use super::saved::VERSION;
-use super::score::{Scoring, setup};
+use super::score::Scoring;
 use super::{Bucket, Case, CaseResult, Cases, Comparer, EvalError, Price, Run};
 use crate::schema::Dialect;
 use crate::{Batch, Error, ErrorKind, Extract, LlmOutput};
@@ -103,7 +103,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
 
     /// Runs the extraction that `extract` builds for each case. A case that fails is a result, not an error.
     ///
-    /// A resumed run first repeats one finished case, to see that the model and the prompt are still the same.
+    /// A resumed run also builds the extractions of its finished cases, to see that their settings are still the
+    /// same, but does not send them.
     ///
     /// # Errors
     /// If a setting does not fit the type, a file cannot be written, an unfinished run used another set-up, or a
@@ -113,38 +114,29 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let (fields, schema) = (Fields::of::<T>(), T::schema_for(Dialect::Standard));
         EvalError::any(scoring.problems(&fields))?;
         let cases_fingerprint = cases.fingerprint();
-        let (mut journal, mut results) = (None, BTreeMap::<String, CaseResult>::new());
+        let mut journal: Option<Journal> = None;
+        let mut kept = BTreeMap::<String, (String, CaseResult)>::new();
         if let Some(path) = &path {
             let identity = format!("{name}\n{cases_fingerprint}\n{}\n{scoring:?}", schema.fingerprint());
-            let (opened, kept) = Journal::open(path, digest(identity.as_bytes()))?;
-            for result in kept {
-                results.insert(result.case.id.clone(), result);
-            }
-            if let Some(earlier) = results.values().next() {
-                let again = match extract(&earlier.case).run().await {
-                    Ok(outcome) => setup(&outcome.report),
-                    Err(error) => {
-                        go_on(&earlier.case, &error)?;
-                        setup(error.report())
-                    }
-                };
-                if again != earlier.setup {
-                    return Err(opened.changed_setup());
-                }
-            }
+            let (opened, lines) = Journal::open(path, digest(identity.as_bytes()))?;
+            kept.extend(lines.into_iter().map(|line| (line.1.case.id.clone(), line)));
             journal = Some(opened);
         }
 
-        let mut pending = Vec::new();
+        let (mut pending, mut results) = (Vec::new(), BTreeMap::<String, CaseResult>::new());
         for (at, entry) in cases.entries.iter().enumerate() {
-            if !results.contains_key(&entry.case.id) {
-                pending.push((at, extract(&entry.case)));
+            let call = extract(&entry.case);
+            let settings = call.settings_digest();
+            match kept.remove(&entry.case.id).zip(journal.as_ref()) {
+                Some(((earlier, _), journal)) if earlier != settings => return Err(journal.changed_setup()),
+                Some(((_, result), _)) => drop(results.insert(entry.case.id.clone(), result)),
+                None => pending.push(((at, settings), call)),
             }
         }
         let mut failed = results.values().filter(|result| !result.is_correct()).count();
         let batch = batch.ordered(false);
         let mut outcomes = batch.run_keyed(pending);
-        while let Some((at, outcome)) = outcomes.next().await {
+        while let Some(((at, settings), outcome)) = outcomes.next().await {
             let entry = &cases.entries[at];
             if let Err(error) = &outcome {
                 go_on(&entry.case, error)?;
@@ -157,7 +149,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             })?;
             // An outage is not kept, so that a resumed run tries the case again.
             if let Some(journal) = journal.as_mut().filter(|_| result.failure != Some(Bucket::Dependency)) {
-                journal.append(&result)?;
+                journal.append(&settings, &result)?;
             }
             failed += usize::from(!result.is_correct());
             results.insert(entry.case.id.clone(), result);
@@ -169,7 +161,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             results.values().find(|result| result.cost.is_none() && !scoring.prices.is_empty())
         {
             notes.push(format!(
-                "there is no cost, because `{}` or its fallback has no price",
+                "there is no cost, because `{}` or a model asked before it has no price",
                 result.setup.model
             ));
         }

@@ -39,7 +39,7 @@ pub struct Run {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Setup {
-    /// The first model that was asked, as `provider:model`.
+    /// The last model that was asked, as `provider:model`. It is the fallback, if one took over.
     pub model: String,
     /// The mode that it was asked in.
     pub mode: Option<Mode>,

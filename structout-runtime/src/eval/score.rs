@@ -181,11 +181,10 @@ fn respelled<T: LlmOutput + Serialize>(value: &Value, path: &str, label: &Value)
     written.pointer(&pointer).filter(|label| !label.is_null()).cloned()
 }
 
-pub(super) fn setup(report: &Report) -> Setup {
-    let first = report.attempts.first();
+fn setup(report: &Report) -> Setup {
     Setup {
-        model: first.map_or(&report.model, |attempt| &attempt.model).clone(),
-        mode: first.map(|attempt| attempt.mode).or(report.mode),
+        model: report.model.clone(),
+        mode: report.mode,
         prompt_fingerprint: report.prompt_fingerprint.clone(),
         prompt_version: report.prompt_version.clone(),
     }

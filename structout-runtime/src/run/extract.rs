@@ -210,6 +210,27 @@ impl<T: LlmOutput + Send> Extract<T> {
         self.job.tools.iter().map(|tool| tool.traits().definition(crate::schema::Dialect::OpenAi)).collect()
     }
 
+    /// A hash of the settings that shape the answer. Retries, time limits and budgets are left out, so that they
+    /// can be raised after an outage.
+    #[cfg(feature = "eval")]
+    pub(crate) fn settings_digest(&self) -> String {
+        let (job, mut settings) = (&self.job, self.job.settings.clone());
+        if let Some(version) = &mut settings.prompt_version {
+            version.degraded = false;
+        }
+        let model = settings.model.take().unwrap_or_else(|| job.client.model().profile().id());
+        let tools: Vec<_> =
+            job.tools.iter().map(|tool| tool.traits().definition(crate::schema::Dialect::OpenAi)).collect();
+        let tools: Vec<_> = tools
+            .iter()
+            .map(|tool| [tool.name(), tool.description(), tool.parameters().fingerprint()])
+            .collect();
+        let turns = [job.limits.reasks, job.limits.tool_turns];
+        let mut all = serde_json::json!([model, settings, job.input.examples, tools, turns, job.read_only]);
+        all.sort_all_objects();
+        crate::digest::sha256([all.to_string().as_str()])
+    }
+
     /// Something that must hold of the answer's schema and the tools.
     #[cfg(feature = "bundle")]
     pub(crate) fn precondition(

@@ -91,6 +91,11 @@ fn schema_diff_exits_with_one_on_a_breaking_change() {
     assert_eq!(structout(folder.path(), &["schema-diff", "old.json", "old.json"]).0, 0);
     let (code, out, _) = structout(folder.path(), &["schema-diff", "old.json", "new.json"]);
     assert!(code == 1 && out.contains("reason: the field was added"), "{out}");
+
+    fs::write(folder.path().join("new.json"), Longer::schema().as_json().replace("reason", "a\\u001b[2J"))
+        .unwrap();
+    let (_, out, _) = structout(folder.path(), &["schema-diff", "old.json", "new.json"]);
+    assert!(out.contains("a [2J: the field was added"), "{out:?}");
 }
 
 #[tokio::test]

@@ -45,7 +45,7 @@ fn case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String> {
     }
     let line: Line =
         serde_json::from_str(text).map_err(|error| error.to_string().replace(" at line 1 ", " at "))?;
-    let expects_nothing = line.expected.is_null() && line.refusal.is_none() && line.tools.is_none();
+    let expects_nothing = line.expected.is_null() && line.refusal != Some(true) && line.tools.is_none();
     if let Some(key) = line.unknown.keys().next().filter(|_| expects_nothing) {
         return Err(format!(
             "the case has the unknown key `{key}` and no `expected`; put its labels under `expected`"

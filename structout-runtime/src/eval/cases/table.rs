@@ -34,6 +34,8 @@ enum Column {
 struct Header<'a> {
     row: Row<'a>,
     columns: Vec<Column>,
+    /// The most cells that a row may have. It is more than the columns if every row ends in a separator.
+    most_cells: usize,
 }
 
 pub(super) fn read(text: &str, fields: &Fields) -> Result<Found, EvalError> {
@@ -44,9 +46,12 @@ pub(super) fn read(text: &str, fields: &Fields) -> Result<Found, EvalError> {
         EvalError::new(format!("lines 1 to {HEADER_WITHIN}: no header row has a column named `input`"))
     })?;
     let line = row.line;
-    let header = Header::new(row, fields).map_err(|cause| EvalError::new(format!("line {line}: {cause}")))?;
+    let body = || rows(text, separator).filter(move |row| row.line > line);
+    let fewest_cells = body().map(|row| row.cells.len()).min().unwrap_or_default();
+    let header = Header::new(row, fewest_cells, fields)
+        .map_err(|cause| EvalError::new(format!("line {line}: {cause}")))?;
     let (mut found, mut blank_nulls) = (Found::default(), BTreeSet::new());
-    for row in rows(text, separator).filter(|row| row.line > line) {
+    for row in body() {
         found.rows.push((format!("line {}", row.line), header.case(&row, fields, &mut blank_nulls)));
     }
     for (heading, column) in header.headings() {
@@ -124,9 +129,9 @@ impl Column {
 }
 
 impl<'a> Header<'a> {
-    fn new(row: Row<'a>, fields: &Fields) -> Result<Self, String> {
+    fn new(row: Row<'a>, fewest_cells: usize, fields: &Fields) -> Result<Self, String> {
         let columns = row.cells.iter().map(|heading| Column::named(heading, fields)).collect();
-        let header = Self { row, columns };
+        let header = Self { most_cells: fewest_cells.max(row.cells.len()), row, columns };
         for (at, (heading, column)) in header.headings().enumerate() {
             let shadowed =
                 fields.spelled(heading).filter(|path| !header.columns.contains(&Column::Label(path.clone())));
@@ -178,12 +183,15 @@ impl<'a> Header<'a> {
             Some("a quote is opened and never closed".to_owned())
         } else if Some(row.cells.len()) < width(&self.row.cells)
             || width(&row.cells) > Some(self.columns.len())
+            || row.cells.len() > self.most_cells
         {
             Some(format!(
                 "the row has {} cells and the header has {}; put quotes around a cell that holds the separator",
                 row.cells.len(),
                 self.columns.len()
             ))
+        } else if self.headings().zip(&row.cells).all(|((heading, _), cell)| fold(heading) == fold(cell)) {
+            Some("the row repeats the header; remove it".to_owned())
         } else if matches!(fold(first).as_str(), "total" | "totals" | "grandtotal") {
             Some(format!(
                 "the row starts with {first:?}, like a totals row; remove it, or put an id column first"
