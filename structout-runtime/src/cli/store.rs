@@ -3,7 +3,6 @@
 use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use serde::Serialize;
@@ -20,19 +19,15 @@ pub struct Location {
 
 impl Location {
     pub async fn open_or_create(&self) -> Result<Store, Box<dyn Error>> {
-        let location = self.store.as_ref().ok_or("name the database with --store or STRUCTOUT_STORE")?;
-        Ok(Store::open(location).await?)
+        Ok(Store::open(self.given()?).await?)
     }
 
-    /// A mistyped path must not read as an empty database.
     pub async fn open(&self) -> Result<Store, Box<dyn Error>> {
-        if let Some(location) = &self.store {
-            let text = location.to_string_lossy();
-            if !text.contains("://") && !text.starts_with("sqlite:") && !Path::new(location).exists() {
-                return Err(format!("{text}: no such database file").into());
-            }
-        }
-        self.open_or_create().await
+        Ok(Store::open_existing(self.given()?).await?)
+    }
+
+    fn given(&self) -> Result<&OsString, &'static str> {
+        self.store.as_ref().ok_or("name the database with --store or STRUCTOUT_STORE")
     }
 }
 

@@ -11,12 +11,15 @@ use super::{Pool, StoreError, StoreErrorKind};
 const WAIT: Duration = Duration::from_secs(30);
 const CONNECTIONS: u32 = 8;
 
-pub(super) async fn open(location: &OsStr) -> Result<Pool, StoreError> {
+pub(super) async fn open(location: &OsStr, create: bool) -> Result<Pool, StoreError> {
     let text = location.to_str().unwrap_or_default();
+    // Taken for a path, such a location would put its password into errors and into a file's name.
+    let is_for_postgres =
+        text.starts_with("postgres:") || text.starts_with("postgresql:") || text.contains("password=");
     match text.split_once("://") {
         Some(("postgres" | "postgresql", _)) => postgres(text).await,
-        Some(("sqlite", _)) | None => sqlite(location).await,
-        Some(_) => Err(config("a store's location is a `postgres://` URL, a `sqlite:` URL or a file's path")),
+        Some(("sqlite", _)) | None if !is_for_postgres => sqlite(location, create).await,
+        _ => Err(config("a store's location is a `postgres://` URL, a `sqlite:` URL or a file's path")),
     }
 }
 
@@ -25,7 +28,7 @@ fn config(message: &str) -> StoreError {
 }
 
 #[cfg(feature = "sqlite")]
-async fn sqlite(location: &OsStr) -> Result<Pool, StoreError> {
+async fn sqlite(location: &OsStr, create: bool) -> Result<Pool, StoreError> {
     use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteJournalMode, SqlitePoolOptions};
 
     let text = location.to_str().unwrap_or_default();
@@ -38,7 +41,10 @@ async fn sqlite(location: &OsStr) -> Result<Pool, StoreError> {
     if in_memory || options.get_filename().as_os_str().is_empty() {
         return Err(config("a SQLite store needs a file: a database in memory ends with its connections"));
     }
-    let options = options.create_if_missing(true).busy_timeout(WAIT);
+    if !create && !options.get_filename().exists() {
+        return Err(config(&format!("{}: no such database file", options.get_filename().display())));
+    }
+    let options = options.create_if_missing(create).busy_timeout(WAIT);
     let activity = format!("cannot open {}", options.get_filename().display());
 
     // WAL mode stays with the file, so one connection sets it. The switch ignores the busy timeout when two
@@ -67,7 +73,7 @@ fn is_busy(error: &sqlx::Error) -> bool {
 }
 
 #[cfg(not(feature = "sqlite"))]
-async fn sqlite(_location: &OsStr) -> Result<Pool, StoreError> {
+async fn sqlite(_location: &OsStr, _create: bool) -> Result<Pool, StoreError> {
     Err(config("a SQLite store needs the `sqlite` feature of structout-runtime"))
 }
 

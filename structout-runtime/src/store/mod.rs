@@ -40,7 +40,13 @@ impl Store {
     /// A PostgreSQL database must exist.
     pub async fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
         let location = location.as_ref().to_owned();
-        Ok(Self { pool: connect::open(&location).await? })
+        Ok(Self { pool: connect::open(&location, true).await? })
+    }
+
+    /// Like [`Store::open`], but a SQLite file must exist too, so that a mistyped path is not an empty store.
+    pub async fn open_existing(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
+        let location = location.as_ref().to_owned();
+        Ok(Self { pool: connect::open(&location, false).await? })
     }
 
     /// Waits for the connections in use, and closes the pool. Later calls fail, on every clone.

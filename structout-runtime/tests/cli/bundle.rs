@@ -103,7 +103,7 @@ fn check_tells_a_failed_check_from_bad_input() {
 #[test]
 fn a_mistyped_store_is_not_an_empty_one() {
     let project = Project::empty();
-    for command in ["list", "history", "outbox status"] {
+    for command in ["list", "history", "outbox status", "outbox status --store sqlite:store.db"] {
         assert!(project.text(command, 2).contains("store.db: no such database file"));
     }
 }

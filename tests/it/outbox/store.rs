@@ -58,9 +58,15 @@ async fn a_path_and_a_url_name_the_same_file() {
 
 #[tokio::test]
 async fn a_location_that_cannot_work_is_refused_with_the_cause() {
-    for location in
-        ["", ":memory:", "sqlite::memory:", "mysql://desk:secret@/desk", "postgres://desk:secret@["]
-    {
+    for location in [
+        "",
+        ":memory:",
+        "sqlite::memory:",
+        "mysql://desk:secret@/desk",
+        "postgres://desk:secret@[",
+        "postgres:/desk:secret@db/desk",
+        "user=desk password=secret",
+    ] {
         let error = Store::open(location).await.unwrap_err();
         assert_eq!(error.kind(), StoreErrorKind::Config, "{location}");
         assert!(!format!("{error:?}").contains("secret"), "{error}");
