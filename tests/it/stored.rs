@@ -2,6 +2,7 @@
 //! version adds files beside them.
 
 use serde::de::DeserializeOwned;
+use structout_runtime::bundle::Bundle;
 use structout_runtime::model::Reply;
 use structout_runtime::testing::{Replay, Scripted};
 use structout_runtime::{AuditRecord, Checkpoint, History, Tool, llm_output};
@@ -55,6 +56,15 @@ async fn a_version_1_recording_plays() {
 fn a_version_1_audit_record_reads_whole() {
     let record: AuditRecord = read("audit-1.json");
     assert_eq!(serde_json::to_value(record).unwrap(), read::<serde_json::Value>("audit-1.json"));
+}
+
+#[test]
+fn a_version_1_bundle_keeps_its_hash_and_structure() {
+    let bundle = Bundle::open(path("bundle-1")).unwrap();
+    assert_eq!(bundle.hash(), "8bd0d9c85753d3eddc29888800faeb39945d26ff40e39ec6ac0aa3fa2753e279");
+    assert_eq!(bundle.structure(), "0123456789abcdef+0fd7076765f9352f");
+    assert_eq!(bundle.instructions().unwrap(), "Sort messages to Café Acme. Be brief.");
+    assert_eq!(bundle.check(), []);
 }
 
 #[test]

@@ -8,7 +8,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use super::BundleError;
 use super::export::{Exported, ToolStructures, joint_structure};
@@ -16,6 +15,7 @@ use super::manifest::{MANIFEST, Manifest, plain_name};
 use super::template::Templates;
 
 const MAX_BUNDLE_BYTES: usize = 16 * 1024 * 1024;
+const EXAMPLE_FORM: &str = r#"write one case a line, as {"input": "..", "output": {..}}"#;
 
 /// One version of a prompt: instructions, few-shot cases and model policy, bound to the structure of an output
 /// type and its tools. Clones share the content.
@@ -106,7 +106,7 @@ impl Bundle {
             Some(name) => serde_json::Deserializer::from_str(&files[name])
                 .into_iter::<Example>()
                 .collect::<Result<Vec<_>, _>>()
-                .map_err(|error| BundleError::in_file(name, error))?,
+                .map_err(|error| BundleError::in_file(name, format!("{error}; {EXAMPLE_FORM}")))?,
             None => Vec::new(),
         };
         let contents = Contents {
@@ -183,12 +183,7 @@ fn normalized(text: &str) -> String {
     format!("{}\n", text.trim_end_matches('\n'))
 }
 
-/// SHA-256 in hex. Each part follows its length, so that text cannot move from one part to the next unnoticed.
+/// Registries store these hashes, so how they are made must never change.
 pub(super) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.len() as u64).to_be_bytes());
-        hasher.update(part.as_bytes());
-    }
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    crate::digest::sha256_with(u64::to_be_bytes, parts)
 }
