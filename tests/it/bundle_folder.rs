@@ -100,6 +100,7 @@ fn a_malformed_bundle_names_the_cause() {
         (files().setting(r#"includes = ["tone.jinja"]"#), "tone.jinja: the file is missing"),
         (files().with("instructions.jinja", "{% if %}"), "instructions.jinja: syntax error"),
         (files().with("examples.jsonl", "\n{\"input\": \"a\"}"), "missing field `output` at line 2"),
+        (files().with("examples.jsonl", r#"[{"input": "a", "output": {}}]"#), "write one case a line"),
         (files().with("output.json", "{}"), "bundle::export"),
     ];
     for (files, cause) in cases {
@@ -173,6 +174,10 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
         (ticket().bundle(&with_tool).tool(partial), "the structure of the tool `refund` differs"),
         (ticket().bundle(&files().bundle()).tool(refund()), "not under `tools`"),
         (ticket().bundle(&files().bundle().variable("shoop", "Acme")), "`shoop`"),
+        (
+            ticket().bundle(&files().bundle()).bundle(&Files::of::<Ticket>("2").bundle()),
+            "already has a bundle",
+        ),
     ];
     for (extract, cause) in cases {
         let error = extract.await.unwrap_err();

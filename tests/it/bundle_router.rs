@@ -123,6 +123,9 @@ async fn a_shadow_is_redacted_and_has_no_side_effects(database: &Database) {
     let shadowed: Vec<Request> =
         model.requests().into_iter().filter(|request| request.instructions.contains("Prompt v2")).collect();
     assert_eq!(shadowed.len(), 2);
+    let in_shadow: Vec<bool> =
+        model.requests().iter().map(|request| request.instructions.contains("Prompt v2")).collect();
+    assert_eq!(in_shadow, [false, false, true, true], "the answer's requests come first");
     assert!(shadowed.iter().all(|request| request.sources()[0] == "Refund card [card]."));
     let counts = registry.counts(&node()).await.unwrap();
     let counted: Vec<_> =
@@ -201,8 +204,18 @@ async fn a_checkpoint_keeps_its_pin_and_holds_its_bundle(database: &Database) {
 
     let mut checkpoint: Checkpoint = serde_json::from_str(&saved).unwrap();
     checkpoint.approve("call-1").unwrap();
-    let resumed = model.client().resume::<Ticket>(checkpoint.clone()).tool(tool());
-    let outcome = router.resume(&checkpoint, resumed).await.unwrap();
+    // A shadow of a resumed run would send the checkpoint's conversation, which no redactor has seen.
+    let third = Files::of::<Ticket>("3").with_refund_tool().bundle();
+    registry.publish(&third).await.unwrap();
+    registry.canary(&node(), "triage", "3", Traffic::Shadow(100)).await.unwrap();
+    let router = router.redact(str::to_owned);
+    let resumed = model.client().resume::<Ticket>(checkpoint).tool(tool()).bundle(&third);
+    let outcome = router.run("key", resumed).await.unwrap();
+    router.flush().await.unwrap();
+    let counts = registry.counts(&node()).await.unwrap();
+    let counted: Vec<_> = counts.iter().map(|counts| (counts.runs(), counts.ok(), counts.requests)).collect();
+    assert_eq!(counted, [(1, 1, 2)]);
+    assert_eq!((counts[0].outcomes["paused"], model.requests().len()), (1, 2));
     assert_eq!(outcome.report.prompt_version.unwrap().version, "1");
     assert!(model.requests().iter().all(|request| request.instructions.contains("Prompt v1")));
     assert_eq!(registry.retire("triage", "1", Stage::Deleted).await.unwrap().stage, Stage::Deleted);

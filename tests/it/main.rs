@@ -35,6 +35,7 @@ mod requests;
 mod schemas;
 mod side_effects;
 mod stored;
+mod stored_runs;
 mod streams;
 mod support;
 mod support_desk;

@@ -88,10 +88,15 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// in the report, the audit record and any checkpoint.
     ///
     /// If the structure of `T` or of the run's tools is not the one that the bundle is bound to, the run fails with
-    /// [`ErrorKind::Config`](crate::ErrorKind::Config) before any request.
+    /// [`ErrorKind::Config`](crate::ErrorKind::Config) before any request. So does a second bundle. A resumed run
+    /// keeps the prompt that it paused with, and ignores this one.
     #[must_use]
     pub fn bundle(mut self, bundle: &Bundle) -> Self {
-        let unrendered = match bundle.render() {
+        if self.resumed_from().is_some() {
+            return self;
+        }
+        let unusable = match bundle.render() {
+            _ if self.has_bundle() => Some("the run already has a bundle".to_owned()),
             Ok(text) => {
                 self = self.instructions(text);
                 None
@@ -101,7 +106,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         let bound = bundle.clone();
         // The run's own schema may have been narrowed by `choices`, so the type's is compared.
         self = self.prompt_version(bundle.pin()).precondition(move |_: &Schema, tools: &[ToolDefinition]| {
-            unrendered
+            unusable
                 .clone()
                 .map_or_else(|| bound.fits(T::schema(), tools), Err)
                 .map_err(|why| format!("the bundle {}@{} cannot be used: {why}", bound.id(), bound.version()))

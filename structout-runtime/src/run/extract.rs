@@ -231,6 +231,18 @@ impl<T: LlmOutput + Send> Extract<T> {
         crate::digest::sha256([all.to_string().as_str()])
     }
 
+    /// The checkpoint that the call goes on from.
+    #[cfg(feature = "bundle")]
+    pub(crate) fn resumed_from(&self) -> Option<&super::Checkpoint> {
+        self.job.resume.as_deref()
+    }
+
+    /// Only a bundle sets a precondition.
+    #[cfg(feature = "bundle")]
+    pub(crate) fn has_bundle(&self) -> bool {
+        !self.job.preconditions.is_empty()
+    }
+
     /// Something that must hold of the answer's schema and the tools.
     #[cfg(feature = "bundle")]
     pub(crate) fn precondition(

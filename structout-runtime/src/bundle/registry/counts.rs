@@ -22,7 +22,7 @@ pub struct Counts {
     /// Whether these are its shadow runs, which are counted apart from those that answered.
     pub shadow: bool,
     /// Runs by outcome: `ok`, an [`ErrorKind`](crate::ErrorKind) in snake case, or `skipped` for a shadow run that
-    /// was not made.
+    /// was not made. A run that was `paused` is counted again, with its cost, when it ends.
     pub outcomes: BTreeMap<String, u64>,
     /// Requests to models, re-asks and retries included.
     pub requests: u64,
@@ -33,9 +33,11 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// All runs, whatever their outcome.
+    /// The runs that have ended, whatever their outcome. Pauses and skipped shadow runs are left out.
     pub fn runs(&self) -> u64 {
-        self.outcomes.values().sum()
+        let ended =
+            self.outcomes.iter().filter(|(outcome, _)| !matches!(outcome.as_str(), "paused" | "skipped"));
+        ended.map(|(_, runs)| *runs).sum()
     }
 
     /// The runs that gave a value.

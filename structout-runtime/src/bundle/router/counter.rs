@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::bundle::registry::{Tallies, TallyKey};
 use crate::bundle::{BundleError, Node, Registry};
-use crate::{Error, Outcome, Report};
+use crate::{Error, ErrorKind, Outcome, Report};
 
 const WRITE_DELAY: Duration = Duration::from_secs(1);
 
@@ -36,8 +36,10 @@ impl Counter {
                 (error.report(), kind.as_str().unwrap_or("failed").to_owned())
             }
         };
+        // A resumed run's report starts with what came before the pause, so the cost is counted when it ends.
+        let has_ended = !matches!(result, Err(error) if error.kind() == ErrorKind::Paused);
         if let Some(pin) = &report.prompt_version {
-            self.add(TallyKey { hash: pin.hash.clone(), shadow, outcome }, Some(report));
+            self.add(TallyKey { hash: pin.hash.clone(), shadow, outcome }, has_ended.then_some(report));
         }
     }
 

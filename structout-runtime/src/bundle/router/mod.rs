@@ -98,6 +98,9 @@ impl Router {
     /// Runs `extract` on the bundle for `key`, which is a tenant's or a user's id, and counts the outcome. It also
     /// starts any shadow run, and keeps the bundle of a paused run from deletion.
     ///
+    /// A call from [`Client::resume`](crate::Client::resume) goes on with the bundle that it paused with, and has no
+    /// shadow. When it succeeds or pauses again, its checkpoint no longer holds the bundle.
+    ///
     /// # Errors
     /// The run's own; `Config` if no release fits the run's type and tools; `Unavailable` if the registry is down
     /// and this process has never read the release.
@@ -106,25 +109,18 @@ impl Router {
         key: &str,
         extract: Extract<T>,
     ) -> Result<Outcome<T>, Error> {
+        if let Some(resumed) = extract.resumed_from().map(holder) {
+            return self.finish(extract, Some(resumed)).await;
+        }
         let structure = structure_of(&extract);
         let choice = self.choose(key, &structure).await?;
-        if let Some(candidate) = &choice.shadow {
-            self.start_shadow(candidate.clone(), extract.clone());
+        let shadow = choice.shadow.clone().map(|candidate| (candidate, extract.clone()));
+        let result = self.finish(choice.apply(extract), None).await;
+        // Only now: a model that takes one request at a time would make the answer queue behind its shadow.
+        if let Some((candidate, extract)) = shadow {
+            self.start_shadow(candidate, extract);
         }
-        self.finish(choice.apply(extract), None).await
-    }
-
-    /// Runs `extract`, made by [`Client::resume`](crate::Client::resume) from `checkpoint`, on the bundle that it
-    /// paused with. When it succeeds or pauses again, the checkpoint no longer holds the bundle.
-    ///
-    /// # Errors
-    /// The run's own.
-    pub async fn resume<T: LlmOutput + Send>(
-        &self,
-        checkpoint: &Checkpoint,
-        extract: Extract<T>,
-    ) -> Result<Outcome<T>, Error> {
-        self.finish(extract, Some(holder(checkpoint))).await
+        result
     }
 
     /// Only puts the bundle for `key` on `extract`, for a stream or a batch. Pass the result to [`Router::count`].

@@ -28,7 +28,7 @@ pub fn release(release: &Release) -> String {
 pub fn counts(counts: &Counts) -> String {
     let outcomes: Vec<String> =
         counts.outcomes.iter().map(|(outcome, runs)| format!("{outcome} {runs}")).collect();
-    let made = counts.runs() - counts.outcomes.get("skipped").copied().unwrap_or_default();
+    let made = counts.runs();
     let each = |total: u64| total as f64 / made.max(1) as f64;
     format!(
         "{}@{}{}  {:.1}% ok of {made} runs ({})  per run: {:.2} requests, {:.0} tokens, {:.0} ms",
