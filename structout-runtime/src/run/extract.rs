@@ -203,58 +203,6 @@ impl<T: LlmOutput + Send> Extract<T> {
         /// Turns every repair off, making each a violation.
         exact(exact: bool) => settings.exact = exact;
     }
-
-    /// The call's tools, without the one that gives the answer.
-    #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
-    pub(crate) fn tool_definitions(&self) -> Vec<crate::schema::ToolDefinition> {
-        self.job.tools.iter().map(|tool| tool.traits().definition(crate::schema::Dialect::OpenAi)).collect()
-    }
-
-    /// A hash of the settings that shape the answer. Retries, time limits and budgets are left out, so that they
-    /// can be raised after an outage.
-    #[cfg(feature = "eval")]
-    pub(crate) fn settings_digest(&self) -> String {
-        let (job, mut settings) = (&self.job, self.job.settings.clone());
-        if let Some(version) = &mut settings.prompt_version {
-            version.degraded = false;
-        }
-        let model = settings.model.take().unwrap_or_else(|| job.client.model().profile().id());
-        let tools: Vec<_> =
-            job.tools.iter().map(|tool| tool.traits().definition(crate::schema::Dialect::OpenAi)).collect();
-        let tools: Vec<_> = tools
-            .iter()
-            .map(|tool| [tool.name(), tool.description(), tool.parameters().fingerprint()])
-            .collect();
-        let turns = [job.limits.reasks, job.limits.tool_turns];
-        let mut all = serde_json::json!([model, settings, job.input.examples, tools, turns, job.read_only]);
-        all.sort_all_objects();
-        crate::digest::sha256([all.to_string().as_str()])
-    }
-
-    /// The checkpoint that the call goes on from.
-    #[cfg(feature = "bundle")]
-    pub(crate) fn resumed_from(&self) -> Option<&super::Checkpoint> {
-        self.job.resume.as_deref()
-    }
-
-    /// Only a bundle sets a precondition.
-    #[cfg(feature = "bundle")]
-    pub(crate) fn has_bundle(&self) -> bool {
-        !self.job.preconditions.is_empty()
-    }
-
-    /// Something that must hold of the answer's schema and the tools.
-    #[cfg(feature = "bundle")]
-    pub(crate) fn precondition(
-        mut self,
-        holds: impl Fn(&crate::schema::Schema, &[crate::schema::ToolDefinition]) -> Result<(), String>
-        + Send
-        + Sync
-        + 'static,
-    ) -> Self {
-        self.job.preconditions.push(Arc::new(holds));
-        self
-    }
 }
 
 /// # Limits

@@ -9,6 +9,8 @@ mod driver;
 mod error;
 mod extract;
 mod history;
+#[cfg(feature = "eval")]
+mod inspect;
 mod job;
 mod machine;
 mod plan;
