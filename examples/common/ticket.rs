@@ -30,7 +30,9 @@ pub struct Ticket {
 /// `quoted` proves that the text is in the message, but a model can still pick "my order" or "$40".
 fn order_id_is_an_id(ticket: &Ticket) -> Result<(), Violation> {
     let is_id = |id: &str| {
-        id.chars().any(|c| c.is_ascii_digit())
+        let digits = id.chars().filter(char::is_ascii_digit).count();
+        // Without a letter it takes five digits, which an amount, a count or a year seldom has.
+        digits >= if id.contains(char::is_alphabetic) { 1 } else { 5 }
             && id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '#' | '_' | '/'))
     };
     if ticket.order_id.as_deref().is_none_or(is_id) {

@@ -15,8 +15,8 @@ use crate::support::script::{calls, script};
 #[tokio::test]
 async fn a_billing_message_with_no_order_number_is_never_accepted() {
     let reply = |order_id| json!({"order_id": order_id, "summary": "Charged twice", "category": "billing", "urgency": "high"});
-    let model = Scripted::texts([Some("K-5531"), Some("my order"), None].map(|id| reply(id).to_string()));
-    let error = ticket::extract(&model.client(), "You charged my order twice.").await.unwrap_err();
+    let model = Scripted::texts([Some("K-5531"), Some("59"), None].map(|id| reply(id).to_string()));
+    let error = ticket::extract(&model.client(), "You charged me 59 euros twice.").await.unwrap_err();
     assert_eq!((error.kind(), error.report().attempts.len()), (ErrorKind::NeedsReview, 3));
     assert_eq!(error.rejected::<ticket::Ticket>().unwrap().order_id, None);
 }

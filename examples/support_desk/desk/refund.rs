@@ -101,10 +101,14 @@ pub async fn propose(
     let [call] = pending[..] else { return Ok(for_a_person("the model proposed several refunds")) };
     let Refund { order_id, cents } = Refund::parse(&call.arguments)?;
 
-    // Never overwritten: a person approves the amount that they were shown.
-    let mut file = File::create_new(&path)?;
+    let draft = path.with_extension(format!("{}.draft", std::process::id()));
+    let mut file = File::create(&draft)?;
     file.write_all(&serde_json::to_vec_pretty(checkpoint)?)?;
     file.sync_all()?;
+    // A link appears whole and never overwrites: a person approves the amount that they were shown.
+    let linked = fs::hard_link(&draft, &path);
+    fs::remove_file(draft)?;
+    linked?;
     Ok(Decision::AwaitingApproval { order_id, cents })
 }
 
