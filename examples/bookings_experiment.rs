@@ -11,7 +11,7 @@ mod common;
 use std::collections::HashMap;
 use std::error::Error;
 use std::fs::{self, File, OpenOptions};
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -179,7 +179,11 @@ impl Experiment<'_> {
         let run = Eval::new(variant.name.as_str(), Cases::<T>::read(self.cases)?.sample(self.sample))
             .compare_all(Comparer::exact().normalised())
             .batch(Batch::new().concurrency(1))
-            .on_progress(move |progress| eprint!("\r{name}: {progress}"))
+            .on_progress(move |progress| {
+                if std::io::stderr().is_terminal() {
+                    eprint!("\r{name}: {progress}")
+                }
+            })
             .run(|case| {
                 self.client
                     .extract::<T>(case.input.as_str())

@@ -331,3 +331,16 @@ async fn local_model_stops_when_its_caller_does() {
         client.extract::<bool>("Is ice cold?").retries(0).request_timeout(std::time::Duration::from_secs(60));
     next.await.unwrap();
 }
+
+/// The model starts a date of its own here. Held to the input, it would copy the place's name instead.
+#[tokio::test]
+#[ignore = "needs a 724 MB download"]
+async fn local_model_gives_null_where_it_would_have_made_a_quote_up() {
+    #[llm_output]
+    struct Booking {
+        #[llm(quoted)]
+        date: Option<String>,
+    }
+    let call = Client::new(REAL).unwrap().extract::<Booking>("I would like the table by the window, please.");
+    assert_eq!(call.await.unwrap().date, None);
+}

@@ -12,6 +12,7 @@ use llguidance::{Matcher, ParserFactory};
 
 use super::calls::{Choices, Draft, Piece};
 use super::checkpoint::{self, Chat};
+use super::fork::Fork;
 use super::llama::{self, Llama};
 use super::sample::Sampler;
 use super::template::{self, Template};
@@ -74,7 +75,8 @@ impl Engine {
         let (prompt, syntax) = self.template.prompt(request, &self.vocabulary)?;
         let prompt = self.encode(&prompt)?;
         let choices = Choices::new(request, syntax)?;
-        let mut matcher = self.matcher(grammar::grammar(request, &choices)?)?;
+        let (grammar, optional_quotes) = grammar::grammar(request, &choices)?;
+        let (mut matcher, mut fork) = (self.matcher(grammar)?, None::<Fork>);
         let mut sampler = Sampler::new(request.temperature)?;
         let cap = (request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize)
             .min(self.llama.context - prompt.len());
@@ -99,8 +101,22 @@ impl Engine {
             if tokens.is_empty() {
                 let allowed = matcher.compute_mask().map_err(|_| stuck(&matcher, usage))?;
                 let logits = self.read(&std::mem::take(&mut unread), wanted)?;
-                let token = sampler.pick(&logits, &allowed).ok_or("it has tokens that the model lacks");
-                tokens.push(token.explain("the tokenizer is not this model's")?);
+                if let Some(back) = fork.take_if(|fork| !fork.holds(&logits, &allowed)) {
+                    self.llama.rewind(back.position);
+                    draft.bytes.truncate(back.bytes);
+                    (matcher, tokens) = (back.matcher, vec![back.null]);
+                } else {
+                    if fork.is_none()
+                        && optional_quotes
+                            .iter()
+                            .any(|key| draft.bytes.trim_ascii_end().ends_with(key.as_bytes()))
+                    {
+                        let place = (draft.bytes.len(), self.llama.position());
+                        fork = Fork::new(&matcher, place, &logits, &allowed, self.vocabulary.tok_trie());
+                    }
+                    let token = sampler.pick(&logits, &allowed).ok_or("it has tokens that the model lacks");
+                    tokens.push(token.explain("the tokenizer is not this model's")?);
+                }
             }
             usage.output_tokens += tokens.len() as u64;
             let trie = self.vocabulary.tok_trie();
@@ -113,7 +129,11 @@ impl Engine {
                 let message = format!("the reply is over the limit of {} bytes", request.max_reply_bytes);
                 return Err(Failure { usage, ..Failure::new(ErrorKind::TooLarge, message) });
             }
-            draft.piece(false).map_or(Ok(()), emit)?;
+            fork.take_if(|fork| fork.is_past(&draft.bytes));
+            // A string that may yet be dropped is not streamed.
+            if fork.is_none() {
+                draft.piece(false).map_or(Ok(()), emit)?;
+            }
             unread.extend(tokens);
         };
         draft.piece(true).map_or(Ok(()), emit)?;

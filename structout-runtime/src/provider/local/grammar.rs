@@ -15,7 +15,8 @@ use crate::schema::Schema;
 /// More items than any reply has room for.
 const MAX_ITEMS: u64 = 1_000_000;
 
-pub(super) fn grammar(request: &Request, choices: &Choices<'_>) -> Result<String, Failure> {
+/// The grammar's text, and each `"key":` that an optional quote follows.
+pub(super) fn grammar(request: &Request, choices: &Choices<'_>) -> Result<(String, Vec<String>), Failure> {
     let mut grammar = Grammar::default();
     let mut replies = Vec::new();
     let syntax = &choices.syntax;
@@ -39,7 +40,7 @@ pub(super) fn grammar(request: &Request, choices: &Choices<'_>) -> Result<String
     if grammar.quotes {
         grammar.lines.push(quote::definition(&request.sources()));
     }
-    Ok(format!("start: {}\n{}\n", replies.join(" | "), grammar.lines.join("\n")))
+    Ok((format!("start: {}\n{}\n", replies.join(" | "), grammar.lines.join("\n")), grammar.optional_quotes))
 }
 
 /// Lark reads a JSON string, except that it takes no raw DEL.
@@ -56,6 +57,7 @@ struct Grammar {
     references: HashMap<String, String>,
     definitions: usize,
     quotes: bool,
+    optional_quotes: Vec<String>,
 }
 
 impl Grammar {
@@ -106,6 +108,12 @@ impl Grammar {
         } else if let Some(properties) = node["properties"].as_object() {
             let mut members = Vec::new();
             for (key, value) in properties {
+                if value["anyOf"]
+                    .as_array()
+                    .is_some_and(|branches| branches.iter().any(|branch| branch["x-quoted"] == true))
+                {
+                    self.optional_quotes.push(format!("{}:", Value::from(key.as_str())));
+                }
                 members.push(format!(
                     r#"{} ": " {}"#,
                     literal(&Value::from(key.as_str()).to_string()),

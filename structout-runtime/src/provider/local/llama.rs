@@ -137,6 +137,15 @@ impl Llama {
         shared
     }
 
+    /// The number of tokens read.
+    pub(super) fn position(&self) -> usize {
+        self.seen.len()
+    }
+
+    pub(super) fn rewind(&mut self, position: usize) {
+        self.seen.truncate(position);
+    }
+
     /// Reads `tokens` after the cached ones in one pass, and returns the state at the last of them.
     pub(super) fn feed(&mut self, tokens: &[u32]) -> Result<Tensor> {
         let span = Span::new(self.seen.len(), tokens.len(), &self.frequencies)?;

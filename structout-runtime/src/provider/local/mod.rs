@@ -5,6 +5,7 @@ mod calls;
 mod checkpoint;
 mod convert;
 mod engine;
+mod fork;
 mod grammar;
 mod hub;
 mod linear;
