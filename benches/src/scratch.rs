@@ -26,7 +26,11 @@ impl Stack {
         match self {
             Self::Serde => "",
             Self::Structout => {
-                concat!("structout-runtime = { path = '", env!("CARGO_MANIFEST_DIR"), "/../structout-runtime', default-features = false }")
+                concat!(
+                    "structout-runtime = { path = '",
+                    env!("CARGO_MANIFEST_DIR"),
+                    "/../structout-runtime', default-features = false }"
+                )
             }
             Self::Rstructor => {
                 r#"rstructor = { version = "0.6", default-features = false, features = ["derive"] }"#

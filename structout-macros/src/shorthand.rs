@@ -12,7 +12,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         return quote!(::core::compile_error!("`#[llm_output]` goes on a struct or an enum"); #item);
     };
     let forwarded: Attribute = syn::parse_quote!(#[llm(#options)]);
-    let attrs = [&[forwarded.clone()], &input.attrs[..]].concat();
+    let attrs = [std::slice::from_ref(&forwarded), &input.attrs[..]].concat();
     // The derive reports any mistake in the options.
     let quiet = &mut crate::sink::Sink::default();
     let option = |attribute, name| {

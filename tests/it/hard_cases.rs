@@ -181,3 +181,10 @@ async fn choices_past_a_provider_s_limit_change_the_mode_or_fail_before_any_requ
     let report = ask(&model.client()).choices("title", many()).run().await.unwrap().report;
     assert_eq!((report.mode, model.requests()[0].tools[0].strict()), (Some(Mode::Tool), false));
 }
+
+#[tokio::test]
+async fn a_plain_http_connection_is_not_used_again_after_a_stream() {
+    let (server, client) = Wire::Chat.say([Turn::answer(BAD), Turn::answer(GOOD)]).await;
+    crate::support::desk::finish(ask(&client), true).await.unwrap();
+    assert_eq!(server.connections(), 2);
+}

@@ -56,7 +56,7 @@ struct FindOrder {
 }
 
 fn client(path: &Path) -> Client {
-    Client::new(&format!("local:{}", path.display())).unwrap()
+    Client::new(format!("local:{}", path.display())).unwrap()
 }
 
 async fn failure(path: &Path) -> Error {

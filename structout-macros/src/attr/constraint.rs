@@ -31,6 +31,7 @@ pub struct Constraint {
     pub span: Span,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a type has only a few, and only while it compiles")]
 pub enum Kind {
     /// Each bound, under the name of its `Limit` variant.
     Range(Vec<(&'static str, Bound)>),

@@ -90,7 +90,6 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// If the structure of `T` or of the run's tools is not the one that the bundle is bound to, the run fails with
     /// [`ErrorKind::Config`](crate::ErrorKind::Config) before any request. So does a second bundle. A resumed run
     /// keeps the prompt that it paused with, and ignores this one.
-    #[must_use]
     pub fn bundle(mut self, bundle: &Bundle) -> Self {
         if self.resumed_from().is_some() {
             return self;

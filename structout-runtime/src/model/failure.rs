@@ -55,7 +55,7 @@ pub struct Failure {
     /// The HTTP status, if there was a response.
     pub status: Option<u16>,
     /// The provider's own code for the error.
-    pub code: Option<String>,
+    pub code: Option<Box<str>>,
     /// The provider's id for the request.
     pub request_id: Option<String>,
     /// Tokens that were billed all the same.

@@ -109,7 +109,7 @@ pub(crate) fn plain_to_wire(wire: &schema::wire::Wire, plain: &str) -> Result<St
     }
 }
 
-/// A [`Convert`](crate::shape::Convert) for `T`.
+/// Whether a part of a reply converts into `T`.
 pub fn convert<T: DeserializeOwned>(value: &Value) -> Result<(), DecodeError> {
     T::deserialize(value).map(drop)
 }

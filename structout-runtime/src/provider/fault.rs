@@ -44,7 +44,7 @@ pub(super) fn read(status: Option<u16>, body: &In<'_>) -> Result<Reply, Failure>
         kind,
         format!("{}: {} {}", message[0], message[1], message[2]).trim_end_matches([':', ' ']),
     );
-    (failure.status, failure.code) = (status, codes.first().map(|code| format!("{code:.80}")));
+    (failure.status, failure.code) = (status, codes.first().map(|code| format!("{code:.80}").into()));
     failure.retry_after =
         details.iter().find_map(|detail| seconds(detail.text("retryDelay")?.strip_suffix('s')?));
     Err(failure)

@@ -1,7 +1,7 @@
 //! A model behind HTTP: a provider's row, its wire format and the transport.
 
 use reqwest::Url;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
+use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 
 use super::incoming::In;
 use super::transport::{self, Events, Exchange};
@@ -94,6 +94,11 @@ impl Hosted {
         for (name, value) in &request.headers {
             let (name, value) = header(name, value)?;
             headers.insert(name, value);
+        }
+        if streamed && self.urls[1].scheme() == "http" {
+            // llama.cpp closes its connection after a stream without saying so, and the next request would
+            // fail on it. Without TLS a new one costs little.
+            headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
         #[cfg(feature = "openai")]
         if !streamed && matches!(api, Api::Responses | Api::Chat) {

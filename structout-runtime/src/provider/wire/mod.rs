@@ -160,6 +160,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds to the reason for a refusal, which no later stop reason undoes.
+    #[cfg(feature = "openai")]
     fn refuse(&mut self, text: &str) {
         self.kept += text.len();
         match &mut self.reply.finish {
@@ -190,6 +191,7 @@ impl<'a> Draft<'a> {
     }
 }
 
+#[cfg(any(feature = "openai", feature = "gemini"))]
 fn stopped(reason: &str) -> Failure {
     Failure::new(
         ErrorKind::Unavailable,

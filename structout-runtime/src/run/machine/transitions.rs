@@ -211,8 +211,7 @@ impl Machine {
             all if all.iter().all(Violation::is_for_review) => AttemptOutcome::NeedsReview,
             _ => AttemptOutcome::Invalid,
         };
-        let feedback =
-            (outcome == AttemptOutcome::Invalid).then(|| prompt::reask(&violations)).unwrap_or_default();
+        let feedback = if violations.is_empty() { String::new() } else { prompt::reask(&violations) };
         let wrong = list(&violations, "; ");
         if let Some(attempt) = self.report.attempts.last_mut() {
             (attempt.outcome, attempt.violations, attempt.repairs) = (outcome, violations, repairs);

@@ -77,6 +77,7 @@ struct View {
     settled: bool,
 }
 
+#[allow(clippy::large_enum_variant, reason = "it only passes an event on")]
 enum Change<T> {
     Event(Event<T>),
     Whole { id: Id, depth: usize, path: Arc<str> },

@@ -91,10 +91,13 @@ fn spend(wire: &Wire, node: &Node, budget: usize) -> Option<usize> {
     }
 }
 
+/// Each bound's address, and whether it is sent.
+type BoundIds = Vec<(*const Limit, bool)>;
+
 struct Lowering {
     wire: Wire,
     /// A newtype has one definition for each set of constraints that fields put on it.
-    known: HashMap<(TypeId, Vec<(*const Limit, bool)>), usize>,
+    known: HashMap<(TypeId, BoundIds), usize>,
     flattening: Vec<TypeId>,
     untagged: Vec<(&'static str, Vec<(&'static Variant, Node)>)>,
 }
