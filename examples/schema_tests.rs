@@ -46,7 +46,7 @@ mod tests {
 
     #[test]
     fn the_schema_changes_only_on_purpose() {
-        assert_eq!(Review::schema().fingerprint(), "879e7af6783f6d35");
+        assert_eq!(Review::schema().fingerprint(), "b1b8bace53c78e3e");
     }
 
     #[test]

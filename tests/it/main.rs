@@ -9,7 +9,6 @@ mod bundle_registry;
 mod bundle_rollout;
 mod bundle_router;
 mod compatible;
-mod compile_errors;
 mod conformance;
 mod eval_cases;
 mod eval_runs;

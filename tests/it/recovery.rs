@@ -53,6 +53,7 @@ fn a_regular_reply_needs_no_repair() {
 fn the_answer_is_found_among_its_surroundings() {
     for reply in [
         format!("```json\n{DOOR}\n```"),
+        format!("\u{c}{DOOR}"),
         format!("Here's the ticket: {DOOR} Anything else?"),
         format!("I filled in {{title}} as [the guide](https://example.com) says [1].\n{DOOR} :-}}"),
         format!(r#"With the settings {{"verbose":true}}, I get {DOOR}"#),

@@ -230,7 +230,10 @@ fn constraints_are_pinned_in_every_dialect() {
     let mut lines = Vec::new();
     for dialect in DIALECTS {
         lines.push(format!("{dialect:?}"));
-        for (name, property) in properties::<kinds::Constrained>(dialect).as_object().unwrap() {
+        // The same order whether or not a feature turns on `preserve_order`.
+        let mut all = properties::<kinds::Constrained>(dialect);
+        all.sort_all_objects();
+        for (name, property) in all.as_object().unwrap() {
             lines.push(format!("  {name}: {property}"));
         }
     }

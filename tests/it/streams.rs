@@ -137,7 +137,9 @@ async fn only_the_answers_arguments_are_shown_and_lookups_are_events() {
             watch(ask(&client).mode(Mode::Tool).tool(find_order(&Runs::default()))).await;
         assert_eq!(result.unwrap().value, leak());
         screen.marks.retain(|mark| mark != "restart");
-        assert_eq!(screen.marks, ["find_order", "title", "priority"], "{wire:?}");
+        // Gemini's arguments are an object, whose keys the test server may have sorted.
+        screen.marks[1..].sort();
+        assert_eq!(screen.marks, ["find_order", "priority", "title"], "{wire:?}");
         assert_eq!(screen.texts["title"], "Leak");
     }
 }

@@ -27,7 +27,7 @@ pub fn run() -> Fallible {
     let _context = runtime.enter();
     let served = Client::builder("llamacpp:served").base_url(base_url.as_str()).build()?;
     let mut served = Contender::warm(&runtime, served)?;
-    let mut embedded = Contender::warm(&runtime, Client::new(&format!("local:{model}"))?)?;
+    let mut embedded = Contender::warm(&runtime, Client::new(format!("local:{model}"))?)?;
 
     let [ours, theirs] = medians(MESSAGES.len(), [&mut || embedded.ask_next(), &mut || served.ask_next()])?;
     let cells = [embedded.cell(ours, theirs), served.cell(theirs, theirs), format!("{:.0} MiB", peak_mib()?)];

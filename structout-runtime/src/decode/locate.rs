@@ -29,7 +29,7 @@ pub(super) fn answer(reading: &Reading<'_>, text: &str) -> Aligned {
             let surrounded = reader.had_reasoning
                 || reader.had_strays
                 || reader.candidates.len() > 1
-                || !reader.prose.trim_ascii().is_empty();
+                || reader.prose.contains(|c| !matches!(c, ' ' | '\t' | '\n' | '\r'));
             if reader.candidates.is_empty() {
                 let bare = scalar(reading, &mut aligner, unfenced(&reader.prose));
                 (bare.unwrap_or_else(|| syntax("the reply has no JSON in it")), surrounded)
