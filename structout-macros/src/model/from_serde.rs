@@ -91,13 +91,7 @@ fn variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Va
     let name = variant.attrs.name().deserialize_name().value.clone();
     Variant {
         ident: variant.ident.clone(),
-        aliases: variant
-            .attrs
-            .aliases()
-            .iter()
-            .map(|alias| alias.value.clone())
-            .filter(|alias| *alias != name)
-            .collect(),
+        aliases: other_names(variant.attrs.aliases().iter().map(|alias| &alias.value), &name),
         name,
         docs: attr::variant_docs(&variant.original.attrs, sink),
         tagging: match tag {
@@ -111,6 +105,11 @@ fn variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Va
         },
         payload: payload(variant.style, &variant.fields, false, sink),
     }
+}
+
+/// serde counts the name itself among the aliases.
+fn other_names<'a>(aliases: impl Iterator<Item = &'a String>, name: &str) -> Vec<String> {
+    aliases.filter(|alias| *alias != name).cloned().collect()
 }
 
 fn payload<'a>(style: ast::Style, all: &[ast::Field<'a>], all_default: bool, sink: &mut Sink) -> Payload<'a> {
@@ -128,13 +127,7 @@ fn payload<'a>(style: ast::Style, all: &[ast::Field<'a>], all_default: bool, sin
         fields.push(Field {
             original: field.original,
             member: field.member.clone(),
-            aliases: field
-                .attrs
-                .aliases()
-                .iter()
-                .map(|alias| alias.value.clone())
-                .filter(|alias| *alias != name)
-                .collect(),
+            aliases: other_names(field.attrs.aliases().iter().map(|alias| &alias.value), &name),
             name,
             default: all_default || !field.attrs.default().is_none(),
             flatten: field.attrs.flatten(),
