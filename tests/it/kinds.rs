@@ -14,9 +14,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use structout_runtime::{LlmOutput, Violation, llm_output};
 
-pub trait Kind: LlmOutput + Serialize + Debug + PartialEq {}
+pub trait Kind: LlmOutput + Serialize + Debug + PartialEq + Send + Sync {}
 
-impl<T: LlmOutput + Serialize + Debug + PartialEq> Kind for T {}
+impl<T: LlmOutput + Serialize + Debug + PartialEq + Send + Sync> Kind for T {}
 
 /// Each kind's name, with the instance of `fn function<T: Kind>()` for it.
 macro_rules! every_kind {

@@ -34,7 +34,6 @@ mod requests;
 mod schemas;
 mod side_effects;
 mod stored;
-mod stored_runs;
 mod streams;
 mod support;
 mod support_desk;

@@ -1,6 +1,12 @@
 //! What released versions wrote has to open for ever. The files in tests/stored/ are never edited: a new format
 //! version adds files beside them.
 
+mod contracts;
+mod databases;
+mod replays;
+mod runs;
+mod shop;
+
 use serde::de::DeserializeOwned;
 use structout_runtime::bundle::Bundle;
 use structout_runtime::model::Reply;
@@ -14,8 +20,12 @@ fn path(name: &str) -> String {
     format!("{}/stored/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+fn text(name: &str) -> String {
+    std::fs::read_to_string(path(name)).unwrap()
+}
+
 fn read<T: DeserializeOwned>(name: &str) -> T {
-    serde_json::from_str(&std::fs::read_to_string(path(name)).unwrap()).unwrap()
+    serde_json::from_str(&text(name)).unwrap()
 }
 
 #[llm_output(name = "refund")]
@@ -69,8 +79,7 @@ fn a_version_1_bundle_keeps_its_hash_and_structure() {
 
 #[test]
 fn a_newer_version_is_refused_by_name() {
-    let newer =
-        |name| std::fs::read_to_string(path(name)).unwrap().replacen(r#""version": 1"#, r#""version": 2"#, 1);
+    let newer = |name| text(name).replacen(r#""version": 1"#, r#""version": 2"#, 1);
     for error in [
         serde_json::from_str::<Checkpoint>(&newer("checkpoint-1.json")).unwrap_err(),
         serde_json::from_str::<History>(&newer("history-1.json")).unwrap_err(),

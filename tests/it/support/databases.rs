@@ -53,6 +53,18 @@ impl Database {
         Self { location: url.into(), folder: TempDir::new().unwrap(), created: Some((server, name)) }
     }
 
+    /// Fills the database from a SQLite file, or on PostgreSQL from what `pg_dump --inserts` wrote.
+    pub async fn restore(&self, sqlite_file: &str, postgres_dump: &str) {
+        if !self.is_postgres() {
+            std::fs::copy(sqlite_file, &self.location).unwrap();
+            return;
+        }
+        let dump = std::fs::read_to_string(postgres_dump).unwrap();
+        let mut connection = PgConnection::connect(&self.location).await.unwrap();
+        connection.execute(sqlx::raw_sql(AssertSqlSafe(dump))).await.unwrap();
+        connection.close().await.unwrap();
+    }
+
     /// What `Store::open` takes, in this process or another.
     pub fn location(&self) -> &str {
         &self.location

@@ -1,0 +1,67 @@
+//! A saved evaluation run, and the journal of an unfinished one.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use structout_runtime::Batch;
+use structout_runtime::eval::{Case, Cases, Comparer, Eval, EvalError, Price, Run};
+use structout_runtime::testing::Scripted;
+
+use super::path;
+use super::shop::{RESOLVED, Resolution, pay, resolve};
+
+const VERSION_1: &str = include_str!("../../stored/run-1.json");
+
+#[test]
+fn a_version_1_run_reads_whole() {
+    let run = Run::from_json(VERSION_1).unwrap();
+    assert_eq!(serde_json::to_value(run).unwrap(), serde_json::from_str::<Value>(VERSION_1).unwrap());
+}
+
+#[test]
+fn a_version_1_run_gives_the_same_metrics() {
+    let summary = Run::from_json(VERSION_1).unwrap().summary();
+    let expected = [
+        ("correct", 2.0 / 3.0, 3),
+        ("accuracy", 0.5, 2),
+        ("invented.order_id", 1.0, 1),
+        ("refusal.missing", 0.0, 1),
+        ("tool.choice", 1.0, 1),
+        ("calibration.brier", 0.156_25, 2),
+        ("cost", 0.75, 3),
+        ("latency.p50", 200.0, 3),
+    ];
+    for (name, value, n) in expected {
+        assert_eq!(summary.metric(name).map(|metric| (metric.value, metric.n)), Some((value, n)), "{name}");
+    }
+}
+
+async fn evaluate(model: &Scripted, saved: &Path, temperature: f64) -> Result<Run, EvalError> {
+    let case = |id: &str| Case::new(id, "A leak.", json!({"order": 7, "tags": ["roof"]}));
+    Eval::new("shop", Cases::<Resolution>::new(["a", "b", "c"].map(case))?)
+        .compare_all(Comparer::exact().within(0.5))
+        .compare("tags", Comparer::exact().normalised().unordered())
+        .score_reviews(true)
+        .price("scripted:model", Price::per_million(1.0, 2.5).cached(1e-7))
+        .batch(Batch::new().concurrency(1))
+        .save(saved)
+        .run(|_| {
+            let call = resolve(&model.client()).tool(pay()).instructions("Be fair.").extra_body("seed", 7);
+            call.choices("remedy", ["refund"]).temperature(temperature)
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_version_1_journal_resumes_under_its_own_settings_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let saved = folder.path().join("run.json");
+    std::fs::copy(path("journal-1.jsonl"), folder.path().join("run.json.partial")).unwrap();
+    let model = Scripted::texts([RESOLVED]);
+    assert!(evaluate(&model, &saved, 0.7).await.unwrap_err().to_string().contains("request setting"));
+    let run = evaluate(&model, &saved, 0.0).await.unwrap();
+    assert_eq!(
+        (model.requests().len(), run.results.iter().filter(|result| result.is_correct()).count()),
+        (1, 3)
+    );
+}

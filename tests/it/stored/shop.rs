@@ -1,0 +1,53 @@
+//! The types, tools and calls that the stored files were written with. They have the parts that dialects and our
+//! own wording differ on: 64-bit integers, item counts, dates, decimals and described options.
+
+use structout_runtime::{Caller, Client, Extract, Tool, llm_output};
+
+/// What became of an order.
+#[llm_output]
+#[derive(Debug, PartialEq)]
+pub struct Resolution {
+    /// The order's number.
+    pub order: u64,
+    pub remedy: Remedy,
+    /// When it is due, if the message says.
+    pub due: Option<chrono::NaiveDate>,
+    #[llm(length(max = 3), each(pattern = "^[a-z]+$"))]
+    pub tags: Vec<String>,
+    #[llm(range(min = 1, max = 5))]
+    pub priority: u8,
+}
+
+#[llm_output]
+#[derive(Debug, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    /// Money back.
+    Refund,
+    /// Another one is sent.
+    Replace,
+}
+
+pub const RESOLVED: &str = r#"{"order":7,"remedy":"refund","due":"2026-03-03","tags":["roof"],"priority":2}"#;
+
+pub fn resolved() -> Resolution {
+    let due = chrono::NaiveDate::from_ymd_opt(2026, 3, 3);
+    Resolution { order: 7, remedy: Remedy::Refund, due, tags: vec!["roof".into()], priority: 2 }
+}
+
+/// Pays money back.
+#[llm_output(name = "pay")]
+pub struct Pay {
+    order: u64,
+    amount: rust_decimal::Decimal,
+}
+
+/// Its result is its idempotency key.
+pub fn pay() -> Tool<Pay> {
+    Tool::write(|_: Pay, call| async move { Ok(call.idempotency_key().to_owned()) })
+        .needs_approval(|pay| pay.amount > 100.into())
+}
+
+pub fn resolve(client: &Client) -> Extract<Resolution> {
+    client.extract("The roof leaks over order 7.").caller(Caller::new("u7").scope("shop"))
+}
