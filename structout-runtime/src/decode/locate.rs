@@ -26,8 +26,8 @@ pub(super) fn answer(reading: &Reading<'_>, text: &str) -> Aligned {
                     format!("the reply is nested more than {MAX_DEPTH} levels deep"),
                 ));
             }
-            let surrounded = reader.had_reasoning
-                || reader.had_strays
+            let surrounded = !reader.reasoning.is_empty()
+                || reader.strays > 0
                 || reader.candidates.len() > 1
                 || reader.prose.contains(|c| !matches!(c, ' ' | '\t' | '\n' | '\r'));
             if reader.candidates.is_empty() {
@@ -50,7 +50,7 @@ pub(super) fn answer(reading: &Reading<'_>, text: &str) -> Aligned {
 
 fn choose(aligner: &mut Aligner<'_>, reader: Reader, wants_list: bool) -> Aligned {
     let (mut answer, mut nearest): (Option<Aligned>, Option<(bool, Aligned)>) = (None, None);
-    let is_alone = reader.candidates.len() == 1 && !reader.had_strays;
+    let is_alone = reader.candidates.len() == 1 && reader.strays == 0;
     let is_empty = |value: &Value| {
         matches!(value, Value::List(items) if items.is_empty()) || *value == Value::Map(Vec::new())
     };

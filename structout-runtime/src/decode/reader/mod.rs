@@ -2,6 +2,7 @@
 //! linear and any chunking of a text gives the same result.
 
 mod prose;
+mod reasoning;
 mod string;
 mod token;
 
@@ -42,9 +43,13 @@ pub(crate) struct Reader {
     pub(crate) candidates: Vec<Candidate>,
     /// The text outside of JSON and reasoning.
     pub(crate) prose: String,
-    pub(crate) had_reasoning: bool,
-    /// Whether some brackets outside of reasoning turned out to be prose.
-    pub(crate) had_strays: bool,
+    /// The bytes of each reasoning block, with its markers.
+    pub(crate) reasoning: Vec<std::ops::Range<usize>>,
+    /// How many brackets outside of reasoning turned out to be prose.
+    pub(crate) strays: usize,
+    /// The last characters outside of strings, in lower case.
+    recent: String,
+    bytes: usize,
     /// Whether the prose since the last candidate has a double quote.
     quote_since: bool,
     pub(crate) too_deep: bool,
@@ -56,7 +61,7 @@ pub(crate) struct Reader {
     repairs_seen: usize,
     /// Whether the open candidate is surely meant as JSON, unlike `{braces}` or a `[link]` in prose.
     committed: bool,
-    /// The key, word or tag being read.
+    /// The key or word being read.
     buffer: String,
 }
 
@@ -127,6 +132,7 @@ impl Reader {
     }
 
     pub(crate) fn push(&mut self, mut text: &str) {
+        self.bytes += text.len();
         while !self.too_deep {
             if let State::String(quoted) = self.state {
                 text = self.plain_run(quoted, text);
@@ -135,6 +141,7 @@ impl Reader {
             let Some(c) = chars.next() else { break };
             text = chars.as_str();
             self.step(c);
+            self.watch(c, self.bytes - text.len());
         }
     }
 
@@ -152,7 +159,7 @@ impl Reader {
     fn step(&mut self, c: char) {
         match self.state {
             State::Prose => self.prose(c),
-            State::Reasoning => self.reasoning(c),
+            State::Reasoning => {}
             State::Closed { comma } => self.closed(c, comma),
             State::Token(expect) => self.token(c, expect),
             State::Word { is_key } => self.word(c, is_key),
@@ -247,7 +254,7 @@ impl Reader {
                     fault: Some(fault.to_owned()),
                 });
             }
-            _ => self.had_strays = true,
+            _ => self.strays += 1,
         }
         self.open.clear();
         self.repairs.clear();
