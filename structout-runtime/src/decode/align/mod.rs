@@ -7,7 +7,7 @@ mod union;
 
 use scalar::fold;
 
-use super::document::{Place, Raw};
+use super::document::{Document, Place, Raw};
 use super::reader::Reader;
 use super::{MAX_DEPTH, Reading, Repair, RepairKind};
 use crate::check::{Subject, Violation, ViolationKind, breach, excerpt, push_index, push_name};
@@ -75,6 +75,11 @@ impl<'a> Aligner<'a> {
             return aligned;
         }
         let Some(wrapper) = wire.wrapper else { return self.part(&wire.root, place, "") };
+        // A unit struct has no fields to give, as a tool that takes no arguments.
+        if matches!((&wire.resolve(&wire.root).form, place.raw()), (Form::Null, Raw::Object(members)) if members.is_empty())
+        {
+            return self.part(&wire.root, Document { values: vec![Raw::Null] }.place(0), wrapper);
+        }
         let is_wrapped = !self.reading.plain && place.members().iter().any(|(key, _)| fold(key) == wrapper);
         let mut wrapped = is_wrapped.then(|| {
             let mut aligned = self.part(&wire.wrapped_root(), place, "");
