@@ -28,6 +28,11 @@ pub enum MediaSource {
 const PDF: &str = "application/pdf";
 const TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", PDF];
 
+/// PDF readers look for the header in the first kilobyte, so files in use have all sorts of things before it.
+fn has_pdf_header(bytes: &[u8]) -> bool {
+    bytes.windows(6).take(1024).any(|header| header.starts_with(b"%PDF-") && header[5].is_ascii_digit())
+}
+
 impl Media {
     /// The largest file that can be attached.
     pub const MAX_BYTES: usize = 32 << 20;
@@ -38,10 +43,22 @@ impl Media {
     /// `TooLarge` past [`Media::MAX_BYTES`], and `Config` for any other kind of file.
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self, Failure> {
         let bytes = bytes.as_ref();
-        if bytes.len() > Self::MAX_BYTES {
+        let mime_type = match infer::get(bytes) {
+            Some(kind) => kind.mime_type(),
+            None if has_pdf_header(bytes) => PDF,
+            None => "unrecognised",
+        };
+        Self::from_bytes_as(bytes, mime_type)
+    }
+
+    /// Like [`Media::from_bytes`], for content whose type the caller knows, such as `application/pdf`.
+    ///
+    /// # Errors
+    /// As [`Media::from_bytes`].
+    pub fn from_bytes_as(bytes: impl AsRef<[u8]>, mime_type: &str) -> Result<Self, Failure> {
+        if bytes.as_ref().len() > Self::MAX_BYTES {
             return Err(Failure::new(ErrorKind::TooLarge, "the file is over 32 MiB; shrink or split it"));
         }
-        let mime_type = infer::get(bytes).map_or("unrecognised", |kind| kind.mime_type());
         Self::new(mime_type, MediaSource::Base64(base64::engine::general_purpose::STANDARD.encode(bytes)))
     }
 
@@ -93,6 +110,10 @@ impl Media {
     /// The content, or its address.
     pub fn source(&self) -> &MediaSource {
         &self.source
+    }
+
+    pub(crate) fn is_gif(&self) -> bool {
+        self.mime_type == "image/gif"
     }
 
     pub(crate) fn payload(&self) -> &str {
