@@ -1,7 +1,7 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A stored format's version, which reads only if it is `N`.
+/// A stored format's version, written as `N`. That and every earlier one reads.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Version<const N: u32>;
 
@@ -14,9 +14,9 @@ impl<const N: u32> Serialize for Version<N> {
 impl<'de, const N: u32> Deserialize<'de> for Version<N> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match u32::deserialize(deserializer)? {
-            found if found == N => Ok(Self),
+            found if (1..=N).contains(&found) => Ok(Self),
             found => Err(D::Error::custom(format!(
-                "this has format version {found}, and this release reads {N}; upgrade structout"
+                "this has format version {found}, and this release reads up to {N}; upgrade structout"
             ))),
         }
     }

@@ -62,10 +62,10 @@ pub mod stream {
 
 #[cfg(feature = "client")]
 pub use {
-    model::{ErrorKind, Media, Mode, Usage},
+    model::{Effort, ErrorKind, Media, Mode, Usage},
     run::{
-        Attempt, AttemptOutcome, AuditRecord, Batch, CheckError, Checkpoint, Client, ClientBuilder, Error,
-        Extract, History, Outcome, Probe, PromptVersion, Report,
+        Attempt, AttemptOutcome, AuditRecord, Batch, CheckError, Checkpoint, Client, ClientBuilder, Defaults,
+        Error, Extract, History, Outcome, Probe, PromptVersion, Report,
     },
     tool::{Caller, Tool, ToolError},
 };

@@ -1,7 +1,6 @@
 //! Seeded properties over every kind of type, with the `jsonschema` crate as an independent judge.
 
 mod mutate;
-mod subset;
 
 use fastrand::Rng;
 use jsonschema::Validator;
@@ -11,6 +10,7 @@ use structout_runtime::testing::{samples, wire_json};
 use structout_runtime::{RepairKind, Violation, ViolationKind};
 
 use crate::kinds::{Kind, assert_holds, every_kind};
+use crate::support::subset;
 
 const SEED: u64 = 7;
 const SAMPLES: usize = 20;
@@ -64,13 +64,15 @@ fn assert_nothing_lost(reply: &str, written_back: &str) {
     }
 }
 
-/// A rule, a failed conversion, a repeat, or a constraint that the schema had to give in words.
+/// A rule, a failed conversion, a repeat, a 64-bit bound, or a constraint that the schema had to give in words.
 fn is_beyond(schema: &Schema, violation: &Violation) -> bool {
     let message = violation.message();
     let reasons =
         ["is not valid: ", "repeats ", "must hold valid JSON", "must be within the range of its floating"];
     let demand = message.split(", but ").next().and_then(|demand| demand.strip_prefix("must "));
+    let wide_bounds = [i128::from(u64::MAX), i64::MAX.into(), i64::MIN.into()];
     violation.kind() == ViolationKind::Rule
+        || wide_bounds.iter().any(|bound| demand.is_some_and(|demand| demand.ends_with(&format!(" {bound}"))))
         || reasons.iter().any(|reason| message.starts_with(reason))
         || demand.is_some_and(|demand| schema.as_json().contains(&format!("Must {demand}.")))
 }
@@ -171,7 +173,9 @@ fn no_proper_prefix_of_a_reply_is_accepted() {
 fn every_schema_is_within_its_dialects_subset() {
     fn property<T: Kind>() {
         for dialect in HOSTED {
-            subset::assert_within(T::schema_for(dialect), dialect);
+            let schema = T::schema_for(dialect);
+            assert_eq!(subset::name(schema.name()), Ok(()));
+            assert_eq!(subset::schema(&json(schema.as_json()), dialect), Ok(()), "{dialect:?}");
         }
         for dialect in [Dialect::OpenAi, Dialect::OpenAiFineTuned, Dialect::LlamaCpp, Dialect::Local] {
             assert_eq!(T::schema_for(dialect).problem(), None);

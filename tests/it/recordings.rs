@@ -122,7 +122,7 @@ fn cases() -> Vec<Case> {
         case("gemini--safety-finish-no-parts", run::<City>, Fails(Refused), (1, 14, 0)),
         calling(&["get_country"], case("gemini--streamed-call-with-a-thought-signature", run::<City>, Prose("The capital of Mexico is Mexico City."), (2, 286, 220))),
         case("gemini--thought-part-before-the-answer", run::<City>, paris(), (1, 11, 101)),
-        calling(&["get_current_time"], case("gemini-compatible--tool-call-whose-id-is-empty", run::<City>, Prose("The current time is Noon."), (2, 101, 18))),
+        calling(&["get_current_time"], case("gemini-compatible--tool-call-whose-id-is-empty", run::<City>, Prose("The current time is Noon."), (2, 101, 108))),
         tool(case("groq--400-tool-use-failed-then-success", run::<Consent>, Has("/response", json!("yes")), (2, 254, 174))),
         case("groq--native-json", run::<City>, mexico(), (1, 178, 94)),
         Case { mode: Some(Mode::Json), ..case("llamacpp--fenced-text-despite-json-object", run::<Place>, Has("/city", json!("Paris")), (1, 23, 18)) },
@@ -142,7 +142,7 @@ fn cases() -> Vec<Case> {
         country(case("openai-responses--tool-call-then-native-json", run::<City>, mexico(), (2, 155, 28))),
         tool(country(case("openai-responses--tool-call-then-output-tool", run::<City>, mexico(), (2, 147, 32)))),
         case("openrouter--429-three-times", run::<City>, Fails(RateLimited), (3, 0, 0)),
-        case("openrouter--error-in-a-200-stream-sse-comments", run::<City>, Fails(BadRequest), (1, 43, 10)),
+        case("openrouter--error-in-a-200-stream-sse-comments", run::<City>, Fails(Truncated), (2, 86, 20)),
         case("openrouter--nested-native-json", run::<Rollout>, Has("/checks/1/name", json!("replay")), (1, 37, 74)),
     ]
 }

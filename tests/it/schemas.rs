@@ -69,8 +69,8 @@ fn integers_have_bounds_and_no_format() {
         serial: u64,
     }
     let up_to = |max: u64| json!({ "type": "integer", "minimum": 0, "maximum": max });
-    let expected =
-        json!({ "shelves": up_to(255), "units": up_to(u32::MAX.into()), "serial": up_to(u64::MAX) });
+    let serial = json!({ "type": "integer", "minimum": 0 });
+    let expected = json!({ "shelves": up_to(255), "units": up_to(u32::MAX.into()), "serial": serial });
     assert_eq!(properties::<Stock>(Dialect::OpenAi), expected);
     let violations = Stock::parse(r#"{"shelves":300,"units":-1,"serial":0}"#).unwrap_err();
     let expected = "shelves: must be at most 255, but is 300; units: must be at least 0, but is -1";

@@ -127,6 +127,9 @@ impl<T: LlmOutput + Send> Extract<T> {
         if let Some(temperature) = policy.temperature {
             self = self.temperature(temperature);
         }
+        if let Some(effort) = policy.reasoning {
+            self = self.reasoning(effort);
+        }
         if let Some(max_tokens) = policy.max_tokens {
             self = self.max_tokens(max_tokens);
         }

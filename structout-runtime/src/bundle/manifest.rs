@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, de};
 
 use super::BundleError;
-use crate::Mode;
+use crate::{Effort, Mode};
 
 pub(super) const MANIFEST: &str = "bundle.toml";
 const FORMAT: i64 = 1;
@@ -43,6 +43,7 @@ pub(super) struct ModelPolicy {
     pub(super) id: Option<String>,
     pub(super) mode: Option<Mode>,
     pub(super) temperature: Option<f64>,
+    pub(super) reasoning: Option<Effort>,
     pub(super) max_tokens: Option<u32>,
     pub(super) reasks: Option<u8>,
 }

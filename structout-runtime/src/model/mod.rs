@@ -3,6 +3,7 @@
 //! Implement [`Model`] to reach a service that has no built-in provider. The run does the rest: prompts,
 //! checks, re-asks, backoff and budgets.
 
+mod effort;
 mod failure;
 mod media;
 mod message;
@@ -12,6 +13,7 @@ mod request;
 
 use std::pin::Pin;
 
+pub use effort::Effort;
 pub use failure::{ErrorKind, Failure};
 pub use media::{Media, MediaSource};
 pub use message::{AssistantTurn, Message, Native, Origin, ToolCall, ToolResult, UserTurn};

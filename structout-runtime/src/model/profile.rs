@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::Effort;
 use crate::schema::Dialect;
 
 /// How the model is made to answer in the type's form.
@@ -52,10 +53,29 @@ pub struct Profile {
     pub forcing: Forcing,
     /// Whether it takes images.
     pub images: bool,
+    /// Whether an image may be given by its address.
+    #[serde(default = "yes")]
+    pub image_urls: bool,
+    /// Whether an image may be a GIF.
+    #[serde(default = "yes")]
+    pub gifs: bool,
     /// Whether it takes PDF files.
     pub pdfs: bool,
+    /// The efforts that it can be asked for. A provider's row fills this in from its `reasoning`.
+    #[serde(default)]
+    pub efforts: Vec<Effort>,
+    /// Whether it takes a temperature while it reasons.
+    #[serde(default = "yes")]
+    pub temperature_with_reasoning: bool,
+    /// Whether the Native and Json modes work while it reasons.
+    #[serde(default = "yes")]
+    pub format_with_reasoning: bool,
     /// The host that requests go to, for traces.
     pub server: Option<String>,
+}
+
+fn yes() -> bool {
+    true
 }
 
 impl Profile {
@@ -71,7 +91,12 @@ impl Profile {
             schema_with_stream: true,
             forcing: Forcing::Named,
             images: false,
+            image_urls: true,
+            gifs: true,
             pdfs: false,
+            efforts: Effort::ALL.into(),
+            temperature_with_reasoning: true,
+            format_with_reasoning: true,
             server: None,
         }
     }

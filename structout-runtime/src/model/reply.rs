@@ -36,6 +36,9 @@ pub enum Finish {
     MalformedCall,
     /// It declined, or a filter stopped it, for the reason given.
     Refusal(String),
+    /// It stopped for this reason, which is not known to be a clean end. An answer is checked as usual, and no
+    /// tool call runs.
+    Unknown(String),
 }
 
 /// Token counts. A count that the provider does not report is zero.

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Message, Origin};
+use super::{Effort, Message, Origin};
 use crate::schema::{Schema, ToolDefinition};
 
 /// One request to a model.
@@ -22,8 +22,10 @@ pub struct Request {
     pub tool_choice: ToolChoice,
     /// The sampling temperature, if the caller set one.
     pub temperature: Option<f64>,
-    /// The cap on output tokens, if the caller set one.
+    /// The cap on output tokens, if the caller set one, with room for the reasoning.
     pub max_tokens: Option<u32>,
+    /// How much to reason, if the caller said. It is one of the profile's `efforts`.
+    pub reasoning: Option<Effort>,
     /// The caller's additions to the request body.
     pub extra_body: Map<String, Value>,
     /// The caller's additions to the request headers.
@@ -32,6 +34,10 @@ pub struct Request {
     pub max_reply_bytes: usize,
     /// The longest silence to wait out within a stream.
     pub stall_timeout: Duration,
+    /// The answer's schema, also in the modes that do not send it.
+    pub(crate) answer: Schema,
+    /// How much of `instructions` is the caller's.
+    pub(crate) authored_bytes: usize,
 }
 
 /// The form that a reply's text must have.
@@ -62,6 +68,10 @@ pub enum ToolChoice {
 }
 
 impl Request {
+    pub(crate) fn authored_instructions(&self) -> &str {
+        self.instructions.get(..self.authored_bytes).unwrap_or(&self.instructions)
+    }
+
     /// The texts that a `quoted` field may cite: the caller's input, context documents and successful tool
     /// results. A result that is JSON also gives each of its strings, unescaped.
     pub fn sources(&self) -> Vec<Cow<'_, str>> {

@@ -1,53 +1,107 @@
-//! Classes a provider's error by its status and codes, never by its wording.
+//! Classes a provider's error by its status and codes. Where only the wording tells, that is in the provider's row.
 
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 
+use super::Provider;
 use super::incoming::In;
-
+use super::row::Sign;
 use crate::model::{ErrorKind, Failure, Finish, Reply};
 
-/// What an error's body or event comes to. Some are the model's own doing, and so are replies.
-pub(super) fn read(status: Option<u16>, body: &In<'_>) -> Result<Reply, Failure> {
+const MESSAGE_CHARS: usize = 700;
+const CODE_CHARS: usize = 80;
+
+/// The object that has an error's codes and message.
+fn inner<'b, 'a>(body: &'b In<'a>) -> &'b In<'a> {
     // Gemini's compatible endpoint wraps its errors in a list.
     let outer = body.items().first().unwrap_or(body);
-    let error = outer.get("error").filter(|error| matches!(error, In::Object(_))).unwrap_or(outer);
-    let codes = [
-        error.object("details").text("error_code"),
-        error.text("code"),
-        error.text("type"),
-        error.text("status"),
-    ];
-    let codes: Vec<_> = codes.into_iter().flatten().collect();
-    let said = error.text("message").or_else(|| outer.text("error")).or_else(|| outer.text("detail"));
-    let said = said.unwrap_or_default();
+    outer.get("error").filter(|error| matches!(error, In::Object(_))).unwrap_or(outer)
+}
+
+fn codes<'b>(error: &'b In<'_>) -> impl Iterator<Item = &'b str> {
+    let own = ["code", "type", "status"].map(|key| error.text(key));
+    error.object("details").text("error_code").into_iter().chain(own.into_iter().flatten())
+}
+
+fn message<'b>(error: &'b In<'_>) -> Option<&'b str> {
+    ["message", "error", "detail"].into_iter().find_map(|key| error.text(key))
+}
+
+/// What an error's body or event comes to. Some are the model's own doing, and so are replies.
+pub(super) fn read(row: &Provider, status: Option<u16>, body: &In<'_>) -> Result<Reply, Failure> {
+    let error = inner(body);
+    // A gateway passes on the error of the provider behind it, as text or as an object.
+    let metadata = error.object("metadata");
+    let parsed = metadata.text("raw").map(In::parse);
+    let cause = inner(parsed.as_ref().unwrap_or(metadata.object("raw")));
+    let codes: Vec<_> = codes(error).chain(codes(cause)).collect();
+    let said: Vec<_> = message(error).into_iter().chain(message(cause).or(metadata.text("raw"))).collect();
+    let said = said.join(": ");
     match codes.first().copied() {
         Some(code @ ("json_validate_failed" | "tool_use_failed")) => {
             let finish = if code == "tool_use_failed" { Finish::MalformedCall } else { Finish::Stop };
             return Ok(Reply { finish, ..Reply::text(error.text("failed_generation").unwrap_or_default()) });
         }
-        Some("content_filter" | "content_policy_violation" | "invalid_prompt" | "data_inspection_failed") => {
-            return Ok(Reply { finish: Finish::Refusal(said.to_owned()), ..Reply::default() });
-        }
+        Some(
+            "content_filter"
+            | "content_policy_violation"
+            | "image_content_policy_violation"
+            | "misalignment_policy_violation"
+            | "bio_policy"
+            | "invalid_prompt"
+            | "data_inspection_failed",
+        ) => return Ok(Reply { finish: Finish::Refusal(said), ..Reply::default() }),
         _ => {}
     }
     let details = error.list("details");
     let stated = status.or_else(|| error.number("code").and_then(|code| u16::try_from(code).ok()));
-    let kind =
-        codes.iter().find_map(|code| decisive(code)).or_else(|| details.iter().find_map(google_detail));
-    let kind = kind.or_else(|| stated.map(by_status)).or_else(|| codes.iter().find_map(|code| by_code(code)));
-    let kind = kind.unwrap_or(ErrorKind::Unavailable);
-    let message =
-        [summary(kind), said, &codes.first().map(|code| format!("[{code:.80}]")).unwrap_or_default()];
-    let mut failure = Failure::new(
-        kind,
-        format!("{}: {} {}", message[0], message[1], message[2]).trim_end_matches([':', ' ']),
-    );
-    (failure.status, failure.code) = (status, codes.first().map(|code| format!("{code:.80}").into()));
+    let kind = by_row(row, stated, &codes, &said)
+        .or_else(|| codes.iter().find_map(|code| decisive(code)))
+        .or_else(|| details.iter().find_map(google_detail))
+        .or_else(|| stated.map(by_status))
+        .or_else(|| codes.iter().find_map(|code| by_code(code)))
+        .unwrap_or(ErrorKind::Unavailable);
+    let code = codes.first().map(|code| format!("[{code}]")).unwrap_or_default();
+    let mut failure =
+        Failure::new(kind, format!("{}: {said} {code}", summary(kind)).trim_end_matches([':', ' ']));
+    failure.status = status;
+    failure.code = codes.first().map(|code| (*code).into());
     failure.retry_after =
         details.iter().find_map(|detail| seconds(detail.text("retryDelay")?.strip_suffix('s')?));
     Err(failure)
+}
+
+fn by_row(row: &Provider, status: Option<u16>, codes: &[&str], said: &str) -> Option<ErrorKind> {
+    let said = said.to_lowercase();
+    let shows = |sign: &Sign| match sign {
+        Sign::Code(code) => codes.contains(code),
+        Sign::Words(with_status, words) => status == Some(*with_status) && said.contains(words),
+    };
+    row.quirks.errors.iter().find(|(sign, _)| shows(sign)).map(|(_, kind)| *kind)
+}
+
+/// Makes a server's words safe for a log or a terminal: it may repeat a key, or send control characters.
+pub(super) fn make_printable<'a>(failure: &mut Failure, secrets: impl Iterator<Item = &'a String>) {
+    // A server may repeat only a part, such as what follows `Bearer`. A very short one would match ordinary words.
+    let parts = |secret: &'a String| secret.split([' ', ',', ';', '=']).chain([secret.as_str()]);
+    let mut secrets: Vec<_> =
+        secrets.flat_map(parts).filter(|part| part.len() >= 5 && *part != "Bearer").collect();
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let clean = |text: &str, limit: usize| {
+        let scrubbed = secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"));
+        let mut printable = String::new();
+        for c in scrubbed.chars().take(limit) {
+            if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+                printable.extend(c.escape_default());
+            } else {
+                printable.push(c);
+            }
+        }
+        printable
+    };
+    failure.message = clean(&failure.message, MESSAGE_CHARS);
+    failure.code = failure.code.as_deref().map(|code| clean(code, CODE_CHARS).into());
 }
 
 /// Codes that overrule the status.
@@ -94,7 +148,12 @@ fn by_code(code: &str) -> Option<ErrorKind> {
     match code {
         "rate_limit_exceeded" | "rate_limit_error" | "slow_down" => Some(ErrorKind::RateLimited),
         "authentication_error" | "permission_error" | "invalid_api_key" => Some(ErrorKind::Auth),
-        "invalid_request_error" | "not_found_error" => Some(ErrorKind::BadRequest),
+        "image_too_large" | "image_file_too_large" => Some(ErrorKind::TooLarge),
+        "invalid_request_error" | "not_found_error" | "data_residency_mismatch" => {
+            Some(ErrorKind::BadRequest)
+        }
+        // Responses has a dozen codes for an image that it cannot use.
+        _ if code.split('_').any(|word| word == "image") => Some(ErrorKind::BadRequest),
         _ => None,
     }
 }

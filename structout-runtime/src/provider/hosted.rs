@@ -2,29 +2,34 @@
 
 use reqwest::Url;
 use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
+use serde_json::{Map, Value};
 
 use super::incoming::In;
+use super::outgoing::Out;
 use super::transport::{self, Events, Exchange};
 use super::wire::{self, Draft};
-use super::{Api, Connection, Provider, fault, variable};
-use crate::model::{BoxFuture, ErrorKind, Failure, Model, Profile, Reply, Request, Sink};
-use crate::schema::Dialect;
+use super::{Api, Connection, Provider, Token, call_ids, fault, unread, variable};
+use crate::model::{BoxFuture, Effort, ErrorKind, Failure, Model, Profile, Reply, Request, Sink};
 
-const MESSAGE_CHARS: usize = 700;
 const LINGER: std::time::Duration = std::time::Duration::from_millis(20);
+const REQUEST_ID_HEADERS: [&str; 5] =
+    ["x-request-id", "request-id", "apim-request-id", "mistral-correlation-id", "x-amzn-requestid"];
 
 pub(super) struct Hosted {
     row: Provider,
     http: reqwest::Client,
     #[cfg(feature = "openai")]
     sdk: super::sdk::Sdk,
-    /// For whole replies, and for streams.
-    urls: [Url; 2],
+    whole_url: Url,
+    stream_url: Url,
     headers: HeaderMap,
-    key: Option<String>,
+    extra_body: Map<String, Value>,
+    token: Option<Token>,
+    /// The key and the values of the caller's headers, which no error may repeat.
+    secrets: Vec<String>,
 }
 
-fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Failure> {
+fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Failure> {
     let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
     let (name, mut value) = parsed.ok_or_else(|| {
         Failure::config(format!(
@@ -32,15 +37,22 @@ fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Failure>
         ))
     })?;
     value.set_sensitive(true);
-    Ok((name, value))
+    headers.insert(name, value);
+    Ok(())
+}
+
+fn set_key(headers: &mut HeaderMap, name: &str, key: &str) -> Result<(), Failure> {
+    let prefix = if name.eq_ignore_ascii_case("authorization") { "Bearer " } else { "" };
+    set_header(headers, name, &[prefix, key].concat())
 }
 
 fn base_url(row: &Provider, connection: &Connection) -> Result<Url, Failure> {
     let name = &row.profile.provider;
     let text = connection.base_url.as_deref().unwrap_or(&row.base_url).trim();
     if text.is_empty() {
+        let variable = row.quirks.address_variable.unwrap_or("STRUCTOUT_BASE_URL");
         return Err(Failure::config(format!(
-            "`{name}` has no default address; set `base_url` or STRUCTOUT_BASE_URL"
+            "`{name}` has no default address; set `base_url` or {variable}"
         )));
     }
     let is_plain = |url: &Url| url.query().is_none() && url.fragment().is_none() && url.password().is_none();
@@ -50,122 +62,157 @@ fn base_url(row: &Provider, connection: &Connection) -> Result<Url, Failure> {
 }
 
 impl Hosted {
-    pub(super) fn new(mut row: Provider, model: &str, connection: &Connection) -> Result<Self, Failure> {
+    pub(super) fn new(mut row: Provider, connection: &Connection) -> Result<Self, Failure> {
         let base = base_url(&row, connection)?;
         let key = connection.key.clone().or_else(|| variable(row.key_variable.as_deref()?));
-        let key = key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        let key =
+            key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty() && connection.token.is_none());
         let mut headers = HeaderMap::new();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers
             .insert(USER_AGENT, HeaderValue::from_static(concat!("structout/", env!("CARGO_PKG_VERSION"))));
-        if row.api == Api::Anthropic {
+        if row.api == Api::Anthropic && !row.quirks.is_on_vertex {
             headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
         if let Some(key) = &key {
-            let prefix = if row.key_header.eq_ignore_ascii_case("authorization") { "Bearer " } else { "" };
-            headers.extend([header(&row.key_header, &[prefix, key].concat())?]);
-        } else if row.needs_key && connection.base_url.is_none() {
+            set_key(&mut headers, &row.key_header, key)?;
+        } else if row.needs_key && connection.base_url.is_none() && connection.token.is_none() {
             let (name, place) = (&row.profile.provider, row.key_variable.as_deref().unwrap_or("`api_key`"));
-            return Err(Failure::config(format!("`{name}` needs a key; set {place}")));
+            return Err(Failure::config(format!(
+                "`{name}` needs a key; set {place}, or give the client a `token`"
+            )));
         }
-        row.profile.model = model.to_owned();
+        for (name, value) in &connection.headers {
+            set_header(&mut headers, name, value)?;
+        }
         row.profile.server = base.host_str().map(str::to_owned);
-        if model.starts_with("ft:") && row.profile.dialect == Dialect::OpenAi {
-            row.profile.dialect = Dialect::OpenAiFineTuned;
-        }
-        let http = transport::client(&base)?;
+        let http = connection.http.clone().unwrap_or_else(|| transport::client(&base))?;
         Ok(Self {
             #[cfg(feature = "openai")]
             sdk: super::sdk::Sdk::new(http.clone(), base.as_str().trim_end_matches('/')),
-            urls: [false, true].map(|stream| wire::url(row.api, &base, model, stream)),
+            whole_url: wire::url(&row, &base, false),
+            stream_url: wire::url(&row, &base, true),
             row,
             http,
             headers,
-            key,
+            extra_body: connection.extra_body.clone(),
+            token: connection.token.clone(),
+            secrets: connection.headers.iter().map(|(_, value)| value.clone()).chain(key).collect(),
         })
     }
 
-    async fn exchange(&self, request: &Request, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        let (api, cap, streamed) = (self.row.api, request.max_reply_bytes, draft.is_streamed());
-        let mut body = wire::body(&self.row, request, streamed);
-        body.merge(&self.row.extra_body);
-        body.merge(&request.extra_body);
+    async fn token(&self) -> Result<Option<String>, Failure> {
+        let Some(fetch) = &self.token else { return Ok(None) };
+        let cause = match fetch().await {
+            Ok(token) if !token.trim().is_empty() => return Ok(Some(token.trim().to_owned())),
+            Ok(_) => "it is empty".to_owned(),
+            Err(error) => error,
+        };
+        Err(Failure::new(ErrorKind::Auth, format!("no token could be fetched for the request: {cause}")))
+    }
+
+    fn headers(&self, request: &Request, token: Option<&str>) -> Result<HeaderMap, Failure> {
         let mut headers = self.headers.clone();
-        for (name, value) in &request.headers {
-            let (name, value) = header(name, value)?;
-            headers.insert(name, value);
+        if let Some(token) = token {
+            let name = if self.row.quirks.token_is_bearer { "authorization" } else { &self.row.key_header };
+            set_key(&mut headers, name, token)?;
         }
-        if streamed && self.urls[1].scheme() == "http" {
+        for (name, value) in &request.headers {
+            set_header(&mut headers, name, value)?;
+        }
+        Ok(headers)
+    }
+
+    fn body<'a>(&'a self, request: &'a Request, streamed: bool) -> Out<'a> {
+        let reasoning = request.reasoning.and_then(|effort| self.row.reasoning.get(&effort)?.as_object());
+        let layers =
+            [Some(&self.row.extra_body), reasoning, Some(&self.extra_body), Some(&request.extra_body)];
+        wire::body(&self.row, request, &layers.into_iter().flatten().collect::<Vec<_>>(), streamed)
+    }
+
+    fn must_stream(&self, request: &Request) -> bool {
+        let can_stop = self.row.reasoning.contains_key(&Effort::Off);
+        self.row.quirks.reasons_only_in_streams
+            && request.reasoning.map_or(!can_stop, |effort| effort != Effort::Off)
+    }
+
+    async fn exchange(
+        &self,
+        request: &Request,
+        token: Option<&str>,
+        draft: &mut Draft<'_>,
+    ) -> Result<(), Failure> {
+        let (cap, streamed) = (request.max_reply_bytes, draft.is_streamed() || self.must_stream(request));
+        let (body, mut headers) = (self.body(request, streamed), self.headers(request, token)?);
+        #[cfg(feature = "openai")]
+        if !streamed && matches!(self.row.api, Api::Responses | Api::Chat) {
+            // async-openai adds its own.
+            headers.remove(CONTENT_TYPE);
+            return whole(&self.sdk.post(self.row.api, &body, headers, cap).await?, draft);
+        }
+        let url = if streamed { &self.stream_url } else { &self.whole_url };
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        if streamed && url.scheme() == "http" {
             // llama.cpp closes its connection after a stream without saying so, and the next request would
             // fail on it. Without TLS a new one costs little.
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        #[cfg(feature = "openai")]
-        if !streamed && matches!(api, Api::Responses | Api::Chat) {
-            return self.whole(&self.sdk.post(api, &body, headers, cap).await?, draft);
-        }
-        let sent = self
-            .http
-            .post(self.urls[usize::from(streamed)].clone())
-            .headers(headers)
-            .body(body.to_json())
-            .send();
-        let mut response = match streamed {
-            true => transport::within(request.stall_timeout, sent).await?,
-            false => sent.await.map_err(transport::broken)?,
-        };
+        let post = self.http.post(url.clone()).headers(headers).body(body.to_json());
+        let sent = transport::send(&self.http, post.build().map_err(transport::broken)?);
+        let response =
+            if streamed { transport::within(request.stall_timeout, sent).await? } else { sent.await? };
         let is_json = response
             .headers()
             .get(CONTENT_TYPE)
             .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
         if !streamed || is_json || !response.status().is_success() {
-            return self.whole(&transport::read(response, cap).await?, draft);
+            return whole(&transport::read(response, cap).await?, draft);
         }
-        draft.reply.request_id = request_id(response.headers());
-        let (mut events, mut reader) = (Events::default(), wire::reader(api));
-        while !draft.closed {
-            let chunk = transport::within(request.stall_timeout, response.chunk()).await?;
-            // The last event may lack its blank line.
-            let mut bytes = chunk.as_deref().unwrap_or(b"\n\n");
-            while !draft.closed
-                && let Some(data) = events.next(&mut bytes)?
-            {
-                wire::read_event(&mut *reader, data.trim(), draft)?;
-            }
-            if events.held().max(draft.kept) > transport::envelope_limit(cap) || draft.answer_bytes > cap {
-                return Err(transport::too_large(cap));
-            }
-            draft.closed |= chunk.is_none();
-        }
-        if !draft.finished {
-            return Err(Failure::new(
-                ErrorKind::Unavailable,
-                "the stream ended before the reply did; try again",
-            ));
-        }
-        // A connection is only used again if its body was read to the end, which normally follows at once.
-        let _ = transport::within(LINGER, response.chunk()).await;
-        draft.reply.turn.native = reader.native();
-        Ok(())
-    }
-
-    fn whole(&self, exchange: &Exchange, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        draft.reply.request_id = request_id(&exchange.headers);
-        let read = match exchange.status {
-            200..300 => wire::read_whole(&mut *wire::reader(self.row.api), &exchange.body, draft),
-            status => draft.fault(Some(status), &In::parse(&exchange.body)),
-        };
-        read.map_err(|mut failure| {
-            fault::add_hints(&mut failure, &exchange.headers);
-            failure
-        })
+        stream(response, request, draft).await
     }
 }
 
+fn whole(exchange: &Exchange, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    draft.reply.request_id = request_id(&exchange.headers);
+    let read = match exchange.is_success() {
+        true => wire::read_whole(&exchange.body, draft),
+        false => draft.fault(Some(exchange.status), &In::parse(&exchange.body)),
+    };
+    read.map_err(|mut failure| {
+        fault::add_hints(&mut failure, &exchange.headers);
+        failure
+    })
+}
+
+async fn stream(
+    mut response: reqwest::Response,
+    request: &Request,
+    draft: &mut Draft<'_>,
+) -> Result<(), Failure> {
+    draft.reply.request_id = request_id(response.headers());
+    let (mut events, mut reader, cap) =
+        (Events::default(), wire::Stream::new(draft), request.max_reply_bytes);
+    while !draft.closed {
+        let chunk = transport::within(request.stall_timeout, transport::chunk(&mut response)).await?;
+        // The last event may lack its blank line.
+        let mut bytes = chunk.as_ref().map_or(&b"\n\n"[..], AsRef::as_ref);
+        while !draft.closed
+            && let Some(data) = events.next(&mut bytes)?
+        {
+            reader.event(data.trim(), draft)?;
+        }
+        if events.held().max(draft.kept) > transport::envelope_limit(cap) || draft.answer_bytes > cap {
+            return Err(transport::too_large(cap));
+        }
+        draft.closed |= chunk.is_none();
+    }
+    reader.finish(draft)?;
+    // A connection is only used again if its body was read to the end, which normally follows at once.
+    let _ = transport::within(LINGER, transport::chunk(&mut response)).await;
+    Ok(())
+}
+
 fn request_id(headers: &HeaderMap) -> Option<String> {
-    ["x-request-id", "request-id", "apim-request-id"]
-        .iter()
-        .find_map(|name| Some(headers.get(*name)?.to_str().ok()?.to_owned()))
+    REQUEST_ID_HEADERS.iter().find_map(|name| Some(headers.get(*name)?.to_str().ok()?.to_owned()))
 }
 
 impl Model for Hosted {
@@ -179,14 +226,18 @@ impl Model for Hosted {
         sink: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
-            let mut draft = Draft::new(sink);
-            let Err(mut failure) = self.exchange(request, &mut draft).await else { return Ok(draft.reply) };
-            // Some servers repeat the key in their refusal of it. A very short one would match ordinary words.
-            if let Some(key) = self.key.as_deref().filter(|key| key.len() >= 6) {
-                failure.message = failure.message.replace(key, "[key]");
-            }
-            failure.message = failure.message.chars().take(MESSAGE_CHARS).collect();
-            (failure.request_id, failure.usage) = (draft.reply.request_id, draft.reply.usage);
+            let request = call_ids::fitted(request, self.row.quirks.call_ids);
+            let (mut draft, mut token) = (Draft::new(&self.row, &request, sink), None);
+            let sent = async {
+                token = self.token().await?;
+                self.exchange(&request, token.as_deref(), &mut draft).await?;
+                unread::check(&self.row, &request, draft.reply.usage.input_tokens)
+            };
+            let Err(mut failure) = sent.await else { return Ok(draft.reply) };
+            let own = request.headers.iter().map(|(_, value)| value);
+            fault::make_printable(&mut failure, self.secrets.iter().chain(own).chain(&token));
+            failure.request_id = draft.reply.request_id;
+            failure.usage = draft.reply.usage;
             Err(failure)
         })
     }

@@ -1,5 +1,9 @@
 //! The built-in providers, as rows of data that can be changed or added to.
 
+mod built_in;
+#[cfg(feature = "__http")]
+mod call_ids;
+mod clouds;
 #[cfg(feature = "__http")]
 mod fault;
 #[cfg(feature = "__http")]
@@ -8,21 +12,34 @@ mod hosted;
 mod incoming;
 #[cfg(feature = "local")]
 mod local;
+mod models;
 #[cfg(feature = "__http")]
 mod outgoing;
 mod row;
 #[cfg(feature = "openai")]
 mod sdk;
 #[cfg(feature = "__http")]
+mod surrogates;
+#[cfg(feature = "__http")]
 mod transport;
+#[cfg(feature = "__http")]
+mod unread;
 #[cfg(feature = "__http")]
 mod wire;
 
 use std::sync::Arc;
 
+/// The version that [`ClientBuilder::http`](crate::ClientBuilder::http) takes.
+#[cfg(feature = "__http")]
+pub use reqwest;
 pub use row::{Api, Provider};
+#[cfg(feature = "__http")]
+pub(crate) use transport::guarded_client;
 
-use crate::model::{Failure, Model};
+use crate::model::{BoxFuture, Failure, Model};
+
+/// Fetches a key that expires.
+pub(crate) type Token = Arc<dyn Fn() -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
 
 /// What a caller has said about reaching a provider, beyond its name.
 #[derive(Clone, Default)]
@@ -30,6 +47,11 @@ pub(crate) struct Connection {
     pub(crate) row: Option<Provider>,
     pub(crate) base_url: Option<String>,
     pub(crate) key: Option<String>,
+    pub(crate) token: Option<Token>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) extra_body: serde_json::Map<String, serde_json::Value>,
+    #[cfg(feature = "__http")]
+    pub(crate) http: Option<Result<reqwest::Client, Failure>>,
 }
 
 pub(crate) fn split(id: &str) -> Result<(&str, &str), Failure> {
@@ -51,6 +73,15 @@ fn lacks(feature: &str) -> Failure {
 }
 
 impl Connection {
+    /// The connection to another provider: through the same proxy, and with nothing that may be a key.
+    pub(crate) fn elsewhere(&self) -> Self {
+        Self {
+            #[cfg(feature = "__http")]
+            http: self.http.clone(),
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
         let (name, model) = split(id)?;
         let row = match &self.row {
@@ -66,16 +97,15 @@ impl Connection {
             #[cfg(not(feature = "local"))]
             None if name == "local" => return Err(lacks("local")),
             None => Provider::named(name).ok_or_else(|| {
-                Failure::config(format!(
-                    "there is no provider `{name}`; use one of {}, local",
-                    row::NAMES.join(", ")
-                ))
+                let names = built_in::names().collect::<Vec<_>>().join(", ");
+                Failure::config(format!("there is no provider `{name}`; use one of {names}, local"))
             })?,
         };
-        match (row.api.feature(), model) {
+        let row = row.for_model(model);
+        match row.api.feature() {
             #[cfg(feature = "__http")]
-            ((_, true), model) => Ok(Arc::new(hosted::Hosted::new(row, model, self)?)),
-            ((feature, _), _) => Err(lacks(feature)),
+            (_, true) => Ok(Arc::new(hosted::Hosted::new(row, self)?)),
+            (feature, _) => Err(lacks(feature)),
         }
     }
 }

@@ -1,8 +1,9 @@
-use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 
-use super::variable;
-use crate::model::{Forcing, Mode, Profile};
-use crate::schema::Dialect;
+use serde_json::{Map, Value};
+
+use super::built_in;
+use crate::model::{Effort, ErrorKind, Profile};
 
 /// A wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,125 +53,113 @@ pub struct Provider {
     pub needs_reasoning: bool,
     /// Merged into every request body, before the call's own additions.
     pub extra_body: Map<String, Value>,
+    /// The efforts that its models take, each with the object that it merges into the request body.
+    pub reasoning: BTreeMap<Effort, Value>,
     /// What its models can do. The client fills in the model's name.
     pub profile: Profile,
+    pub(super) quirks: Quirks,
 }
 
-pub(super) const NAMES: [&str; 14] = [
-    "openai",
-    "openai-chat",
-    "azure",
-    "anthropic",
-    "gemini",
-    "deepseek",
-    "qwen",
-    "groq",
-    "mistral",
-    "openrouter",
-    "ollama",
-    "vllm",
-    "llamacpp",
-    "compatible",
-];
+/// What a provider needs that no caller has a reason to set.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(
+    not(all(feature = "openai", feature = "anthropic")),
+    allow(dead_code, reason = "each wire format reads its own")
+)]
+pub(super) struct Quirks {
+    /// Later ones override earlier ones.
+    pub(super) routes: Vec<Route>,
+    /// The variable that the default address is made from.
+    pub(super) address_variable: Option<&'static str>,
+    /// Errors that are not what their status or code usually means.
+    pub(super) errors: &'static [(Sign, ErrorKind)],
+    pub(super) call_ids: CallIds,
+    /// A fetched token goes in `authorization`, whatever the key's header.
+    pub(super) token_is_bearer: bool,
+    pub(super) refuses_user_after_tool: bool,
+    pub(super) reasons_only_in_streams: bool,
+    /// Past its context it drops whole messages, so that even the smallest count of tokens is a true one.
+    pub(super) drops_messages: bool,
+    pub(super) default_temperature: Option<f64>,
+    /// The model reasons unasked, so Anthropic's mandatory token cap has to be a large one.
+    pub(super) reasons_unasked: bool,
+    /// Anthropic's format as Vertex serves it, with the model in the path.
+    pub(super) is_on_vertex: bool,
+}
+
+/// The models whose names match, and how their row differs. A `*` at either end of a name stands for any text.
+pub(super) type Route = (&'static [&'static str], fn(&mut Provider));
+
+/// How an error is known.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "__http"), allow(dead_code, reason = "only responses have errors"))]
+pub(super) enum Sign {
+    Code(&'static str),
+    /// A status, and words of the message in lower case.
+    Words(u16, &'static str),
+}
+
+/// The ids of tool calls that a provider takes.
+#[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(not(feature = "__http"), allow(dead_code, reason = "only requests have ids"))]
+pub(super) enum CallIds {
+    #[default]
+    Any,
+    /// Of at most this many bytes.
+    Short(usize),
+    /// Of ASCII letters, digits, `_` and `-`.
+    Plain,
+    NineAlphanumeric,
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    let text = pattern.trim_matches('*');
+    match (pattern.starts_with('*'), pattern.ends_with('*')) {
+        (true, true) => name.contains(text),
+        (true, false) => name.ends_with(text),
+        (false, true) => name.starts_with(text),
+        (false, false) => name == text,
+    }
+}
 
 impl Provider {
     /// A row with the format's usual settings and no key variable.
     pub fn new(name: impl Into<String>, api: Api, base_url: impl Into<String>) -> Self {
-        let usual = Profile { images: true, pdfs: api != Api::Chat, ..Profile::new(name, "") };
-        let (key_header, profile) = match api {
-            Api::Responses => ("authorization", usual),
-            // Many servers turn a schema into a grammar that the model never sees and that blocks tool calls.
-            Api::Chat => {
-                ("authorization", Profile { shows_schema: false, schema_with_tools: false, ..usual })
-            }
-            // The newest models, and all with manual thinking, answer a forced call with an error.
-            Api::Anthropic => {
-                let modes = vec![Mode::Native, Mode::Tool, Mode::Prompt];
-                ("x-api-key", Profile { dialect: Dialect::Anthropic, modes, forcing: Forcing::None, ..usual })
-            }
-            Api::Gemini => {
-                ("x-goog-api-key", Profile { dialect: Dialect::Gemini, schema_with_tools: false, ..usual })
-            }
-        };
-        Self {
+        let mut row = Self {
             api,
             base_url: base_url.into(),
             key_variable: None,
             needs_key: false,
-            key_header: key_header.into(),
+            key_header: "authorization".into(),
             token_cap_field: "max_tokens".into(),
             asks_for_usage: true,
             needs_reasoning: false,
             extra_body: Map::new(),
-            profile,
-        }
+            reasoning: BTreeMap::new(),
+            profile: Profile { images: true, pdfs: true, ..Profile::new(name, "") },
+            quirks: Quirks::default(),
+        };
+        built_in::format(&mut row);
+        row
     }
 
     /// The built-in row of this name.
     pub fn named(name: &str) -> Option<Self> {
-        let (api, base_url, key_variable) = match name {
-            "openai" => (Api::Responses, "https://api.openai.com/v1", "OPENAI_API_KEY"),
-            "openai-chat" => (Api::Chat, "https://api.openai.com/v1", "OPENAI_API_KEY"),
-            "azure" => (Api::Responses, "", "AZURE_OPENAI_API_KEY"),
-            "anthropic" => (Api::Anthropic, "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
-            "gemini" => (Api::Gemini, "https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY"),
-            "deepseek" => (Api::Chat, "https://api.deepseek.com", "DEEPSEEK_API_KEY"),
-            "qwen" => {
-                (Api::Chat, "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY")
-            }
-            "groq" => (Api::Chat, "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
-            "mistral" => (Api::Chat, "https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
-            "openrouter" => (Api::Chat, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
-            "ollama" => (Api::Chat, "http://127.0.0.1:11434/v1", "OLLAMA_API_KEY"),
-            "vllm" => (Api::Chat, "http://127.0.0.1:8000/v1", "VLLM_API_KEY"),
-            "llamacpp" => (Api::Chat, "http://127.0.0.1:8080/v1", "LLAMA_API_KEY"),
-            "compatible" => (Api::Chat, "", "STRUCTOUT_API_KEY"),
-            _ => return None,
-        };
-        let mut row = Self::new(name, api, base_url);
-        row.key_variable = Some(key_variable.into());
-        row.needs_key = base_url.starts_with("https:") || name == "azure";
-        row.add_quirks(name);
-        Some(row)
+        built_in::row(name)
     }
 
-    fn add_quirks(&mut self, name: &str) {
-        let profile = &mut self.profile;
-        match name {
-            "openai-chat" => {
-                self.token_cap_field = "max_completion_tokens".into();
-                (profile.shows_schema, profile.schema_with_tools, profile.pdfs) = (true, true, true);
+    /// The row as it applies to one model, such as Claude's dialect for `anthropic/..` on OpenRouter. A client does
+    /// this itself; call it first to overrule the result.
+    #[must_use]
+    pub fn for_model(mut self, model: &str) -> Self {
+        let name = model.trim_start_matches('~').trim_start_matches("models/").to_lowercase();
+        for (patterns, change) in std::mem::take(&mut self.quirks.routes) {
+            if patterns.iter().any(|pattern| matches(pattern, &name)) {
+                change(&mut self);
             }
-            "azure" => {
-                self.key_header = "api-key".into();
-                if let Some(endpoint) = variable("AZURE_OPENAI_ENDPOINT") {
-                    self.base_url = format!("{}/openai/v1", endpoint.trim().trim_end_matches('/'));
-                }
-            }
-            // Both think by default, and then refuse a forced call.
-            "deepseek" => {
-                self.needs_reasoning = true;
-                profile.modes = vec![Mode::Json, Mode::Tool, Mode::Prompt];
-                (profile.forcing, profile.images) = (Forcing::None, false);
-            }
-            "qwen" => {
-                profile.modes = vec![Mode::Json, Mode::Native, Mode::Tool, Mode::Prompt];
-                profile.forcing = Forcing::None;
-            }
-            "groq" => {
-                self.token_cap_field = "max_completion_tokens".into();
-                (profile.shows_schema, profile.schema_with_stream) = (true, false);
-            }
-            "mistral" => self.asks_for_usage = false,
-            "openrouter" => {
-                // Otherwise a route may drop the schema without a word.
-                self.extra_body.insert("provider".into(), json!({ "require_parameters": true }));
-                profile.pdfs = true;
-            }
-            "ollama" => (profile.dialect, profile.forcing) = (Dialect::LlamaCpp, Forcing::None),
-            "llamacpp" => (profile.dialect, profile.forcing) = (Dialect::LlamaCpp, Forcing::Required),
-            "compatible" => profile.forcing = Forcing::Required,
-            _ => {}
         }
+        model.clone_into(&mut self.profile.model);
+        self.profile.efforts = self.reasoning.keys().copied().collect();
+        self
     }
 }

@@ -1,12 +1,15 @@
-//! Whole OpenAI requests through async-openai. Our service takes the place of its executor, so that it retries
-//! nothing, reads no more than the cap, and is never given a body that it would log.
+//! Whole OpenAI requests through async-openai, which builds each request and reads each successful reply. Our service
+//! takes the place of its executor, to stop its retries, to cap the body, and to take the failures: the crate loses
+//! their headers and often their status, and logs their bodies.
 
 use std::sync::{Arc, OnceLock};
 
 use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
+use async_openai::traits::RequestOptionsBuilder;
 use reqwest::header::HeaderMap;
 use secrecy::SecretString;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::Api;
@@ -45,6 +48,37 @@ impl async_openai::config::Config for Base {
     }
 }
 
+/// What the service keeps from the crate: a failed response, one that is not JSON, or the lack of any.
+#[derive(Debug)]
+struct Withheld(Result<Exchange, Failure>);
+
+impl std::fmt::Display for Withheld {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the request failed")
+    }
+}
+
+impl std::error::Error for Withheld {}
+
+/// Sends the crate's request once. It gives the crate a successful body, and leaves that response's headers in `seen`.
+async fn execute(
+    http: reqwest::Client,
+    factory: HttpRequestFactory,
+    cap: usize,
+    seen: Arc<OnceLock<HeaderMap>>,
+) -> Result<reqwest::Response, OpenAIError> {
+    let request = factory.build().await?;
+    match async { transport::read(transport::send(&http, request).await?, cap).await }.await {
+        Ok(exchange)
+            if exchange.is_success() && serde_json::from_str::<IgnoredAny>(&exchange.body).is_ok() =>
+        {
+            seen.get_or_init(|| exchange.headers);
+            Ok(http::Response::new(exchange.body).into())
+        }
+        other => Err(OpenAIError::Boxed(Box::new(Withheld(other)))),
+    }
+}
+
 impl Sdk {
     pub(super) fn new(http: reqwest::Client, base_url: &str) -> Self {
         let base = Base(Arc::new((base_url.to_owned(), SecretString::default())));
@@ -60,27 +94,23 @@ impl Sdk {
     ) -> Result<Exchange, Failure> {
         let seen = Arc::new(OnceLock::new());
         let (http, slot) = (self.http.clone(), seen.clone());
-        let service = tower::service_fn(move |factory: HttpRequestFactory| {
-            let (http, slot, headers) = (http.clone(), slot.clone(), headers.clone());
-            async move {
-                let mut request = factory.build().await?;
-                *request.headers_mut() = headers;
-                let exchange = async {
-                    transport::read(http.execute(request).await.map_err(transport::broken)?, cap).await
-                };
-                let _ = slot.set(exchange.await);
-                Ok::<_, OpenAIError>(reqwest::Response::from(http::Response::new("null")))
-            }
-        });
+        let service = tower::service_fn(move |factory| execute(http.clone(), factory, cap, slot.clone()));
         let client = self.client.clone().with_http_service(service);
-        let sent: Result<Box<RawValue>, _> = match api {
-            Api::Responses => client.responses().create_byot(body).await,
-            _ => client.chat().create_byot(body).await,
+        // The crate's own reply types refuse what many servers send, and have no place for their reasoning.
+        let reply: Result<Box<RawValue>, _> = match api {
+            Api::Responses => client.responses().headers(headers).create_byot(body).await,
+            _ => client.chat().headers(headers).create_byot(body).await,
         };
         drop(client);
-        sent.map_err(|error| Failure::config(format!("cannot build the request: {error}")))?;
-        Arc::into_inner(seen)
-            .and_then(OnceLock::into_inner)
-            .unwrap_or_else(|| Err(Failure::config("the request was not sent")))
+        let unsent =
+            |error: &dyn std::fmt::Display| Failure::config(format!("cannot build the request: {error}"));
+        match reply {
+            Ok(reply) => {
+                let headers = Arc::into_inner(seen).and_then(OnceLock::into_inner).unwrap_or_default();
+                Ok(Exchange { status: 200, headers, body: Box::<str>::from(reply).into() })
+            }
+            Err(OpenAIError::Boxed(error)) => error.downcast::<Withheld>().map_err(|error| unsent(&error))?.0,
+            Err(error) => Err(unsent(&error)),
+        }
     }
 }

@@ -10,10 +10,7 @@ use crate::model::{ErrorKind, Failure};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
-    let mut builder = reqwest::Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .connect_timeout(CONNECT_TIMEOUT);
+    let mut builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
     if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
         builder = builder.no_proxy();
     }
@@ -21,7 +18,28 @@ pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
         // Plain HTTP then also works on a machine that has no certificates.
         builder = builder.tls_certs_only([]);
     }
-    builder.build().map_err(|error| Failure::config(format!("cannot set up HTTP: {}", root_cause(&error))))
+    guarded_client(builder)
+}
+
+pub(crate) fn guarded_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Failure> {
+    let guarded = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    guarded.build().map_err(|error| Failure::config(format!("cannot set up HTTP: {}", root_cause(&error))))
+}
+
+pub(super) async fn send(http: &reqwest::Client, request: reqwest::Request) -> Result<Response, Failure> {
+    let origin = request.url().origin();
+    let response = http.execute(request).await.map_err(broken)?;
+    if response.url().origin() != origin {
+        return Err(Failure::config(format!(
+            "your HTTP client followed a redirect to {}, perhaps with the key; build it with `Policy::none()`",
+            response.url().origin().ascii_serialization()
+        )));
+    }
+    Ok(response)
+}
+
+pub(super) async fn chunk(response: &mut Response) -> Result<Option<impl AsRef<[u8]> + use<>>, Failure> {
+    response.chunk().await.map_err(broken)
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {
@@ -60,6 +78,12 @@ pub(super) struct Exchange {
     pub(super) body: String,
 }
 
+impl Exchange {
+    pub(super) fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+}
+
 pub(super) async fn read(mut response: Response, max_reply_bytes: usize) -> Result<Exchange, Failure> {
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
     let mut bytes = Vec::new();
@@ -85,7 +109,7 @@ fn text(bytes: Vec<u8>) -> Result<String, Failure> {
 
 pub(super) async fn within<T>(
     stall: Duration,
-    read: impl Future<Output = reqwest::Result<T>>,
+    read: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
     let stalled = |_| {
         Failure::new(
@@ -93,7 +117,7 @@ pub(super) async fn within<T>(
             format!("the stream was silent for {stall:?}; try again or raise `stall_timeout`"),
         )
     };
-    tokio::time::timeout(stall, read).await.map_err(stalled)?.map_err(broken)
+    tokio::time::timeout(stall, read).await.map_err(stalled)?
 }
 
 /// Splits server-sent events into their data. The eventsource-stream crate takes quadratic time on large

@@ -3,11 +3,11 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::job::Job;
-use super::{Attempt, AuditRecord, Checkpoint, Error, Extract};
+use super::{Attempt, AuditRecord, Checkpoint, ClientBuilder, Defaults, Error, Extract};
 use crate::LlmOutput;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::output::contract;
-use crate::provider::{Connection, Provider, split, variable};
+use crate::provider::{Connection, split};
 
 type Hook<T> = Arc<dyn Fn(&T) + Send + Sync>;
 
@@ -20,6 +20,7 @@ pub struct Client(Arc<Inner>);
 struct Inner {
     /// Never empty.
     members: Vec<Member>,
+    defaults: Defaults,
     falls_back_on: Vec<ErrorKind>,
     on_attempt: Vec<Hook<Attempt>>,
     on_audit: Vec<Hook<AuditRecord>>,
@@ -30,42 +31,8 @@ struct Inner {
 #[derive(Clone)]
 struct Member {
     model: Arc<dyn Model>,
-    connection: Connection,
-}
-
-/// Sets where a provider is and how to reach it.
-#[must_use]
-pub struct ClientBuilder {
-    model: String,
-    connection: Connection,
-}
-
-impl ClientBuilder {
-    /// What precedes the wire format's own path, such as `http://127.0.0.1:8080/v1`.
-    pub fn base_url(mut self, url: impl Into<String>) -> Self {
-        self.connection.base_url = Some(url.into());
-        self
-    }
-
-    /// The key, in place of the one in the provider's variable. An empty one sends none.
-    pub fn api_key(mut self, key: impl Into<String>) -> Self {
-        self.connection.key = Some(key.into());
-        self
-    }
-
-    /// A provider's row, in place of the built-in one of that name.
-    pub fn provider(mut self, provider: Provider) -> Self {
-        self.connection.row = Some(provider);
-        self
-    }
-
-    /// Makes the client. It sends nothing.
-    ///
-    /// # Errors
-    /// `Config`, naming what is missing or wrong.
-    pub fn build(self) -> Result<Client, Error> {
-        Ok(Client::of(Member { model: self.connection.open(&self.model)?, connection: self.connection }))
-    }
+    /// `None` for a model of the caller's own.
+    connection: Option<Connection>,
 }
 
 impl Client {
@@ -79,7 +46,7 @@ impl Client {
 
     /// Starts a client for `provider:model`.
     pub fn builder(model: impl Into<String>) -> ClientBuilder {
-        ClientBuilder { model: model.into(), connection: Connection::default() }
+        ClientBuilder::new(model.into())
     }
 
     /// A client for `STRUCTOUT_MODEL`, at `STRUCTOUT_BASE_URL` if that is set. Without it, for `OPENAI_MODEL`:
@@ -88,36 +55,18 @@ impl Client {
     /// # Errors
     /// As [`ClientBuilder::build`], and if no variable names a model.
     pub fn from_env() -> Result<Self, Error> {
-        let (model, row, base_url) =
-            match (variable("STRUCTOUT_MODEL"), variable("OPENAI_MODEL"), variable("OPENAI_BASE_URL")) {
-                (Some(model), ..) => (model, None, variable("STRUCTOUT_BASE_URL")),
-                (_, Some(model), None) => (format!("openai:{model}"), None, None),
-                (_, Some(model), base_url) => {
-                    // The server is probably not OpenAI's, and may neither show the model a schema nor mix one with tools.
-                    let mut row = Provider::named("openai-chat");
-                    row.iter_mut().for_each(|row| {
-                        (row.profile.shows_schema, row.profile.schema_with_tools) = (false, false)
-                    });
-                    (format!("openai-chat:{model}"), row, base_url)
-                }
-                _ => {
-                    return Err(Failure::config(
-                        "no model is named; set STRUCTOUT_MODEL to `provider:model`",
-                    )
-                    .into());
-                }
-            };
-        ClientBuilder { model, connection: Connection { row, base_url, key: None } }.build()
+        ClientBuilder::from_env()?.build()
     }
 
     /// A client for a model of your own, or for one from [`testing`](crate::testing).
     pub fn from_model(model: impl Model) -> Self {
-        Self::of(Member { model: Arc::new(model), connection: Connection::default() })
+        Self::of(Arc::new(model), None)
     }
 
-    fn of(member: Member) -> Self {
+    pub(super) fn of(model: Arc<dyn Model>, connection: Option<Connection>) -> Self {
         Self(Arc::new(Inner {
-            members: vec![member],
+            members: vec![Member { model, connection }],
+            defaults: Defaults::new(),
             falls_back_on: vec![ErrorKind::Unavailable, ErrorKind::Timeout, ErrorKind::RateLimited],
             on_attempt: Vec::new(),
             on_audit: Vec::new(),
@@ -125,8 +74,14 @@ impl Client {
         }))
     }
 
+    /// What every call starts with. A call's own settings replace these, and its instructions and tags add to them.
+    pub fn defaults(mut self, defaults: Defaults) -> Self {
+        Arc::make_mut(&mut self.0).defaults = defaults;
+        self
+    }
+
     /// Adds `next`'s models, which take over in order when one is still unavailable, slow or rate-limited after
-    /// its retries. This client's hooks cover them.
+    /// its retries. This client's defaults and hooks cover them, and `next`'s own are not used.
     pub fn fallback(mut self, next: Self) -> Self {
         let inner = Arc::make_mut(&mut self.0);
         inner.members.extend(next.0.members.iter().cloned());
@@ -192,14 +147,27 @@ impl Client {
             return Ok(model.clone());
         }
         let (provider, _) = split(id)?;
-        let sibling = self.0.members.iter().find(|member| member.model.profile().provider == provider);
-        let model =
-            sibling.map_or_else(|| Connection::default().open(id), |member| member.connection.open(id))?;
+        let members = &self.0.members;
+        let sibling = members.iter().find(|member| member.model.profile().provider == provider);
+        let member = sibling.unwrap_or(&members[0]);
+        // Opening the provider by its name would go round whatever the caller's own model wraps.
+        let Some(connection) = &member.connection else {
+            return Err(Failure::config(format!(
+                "the call or its bundle names `{id}`, but the client was made from the model `{}` and cannot reach \
+                 another; give it a model of that name, first or as a fallback",
+                member.model.profile().id()
+            )));
+        };
+        let model = if sibling.is_some() { connection.open(id)? } else { connection.elsewhere().open(id)? };
         if named.len() == KEPT {
             named.clear();
         }
         named.insert(id.to_owned(), model.clone());
         Ok(model)
+    }
+
+    pub(super) fn call_defaults(&self) -> &Defaults {
+        &self.0.defaults
     }
 
     pub(super) fn falls_back_on(&self, kind: ErrorKind) -> bool {
@@ -223,11 +191,5 @@ impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let models: Vec<_> = self.0.members.iter().map(|member| member.model.profile().id()).collect();
         f.debug_struct("Client").field("models", &models).finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for ClientBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClientBuilder").field("model", &self.model).finish_non_exhaustive()
     }
 }

@@ -124,7 +124,9 @@ impl Driver {
             step = match step {
                 Step::Send => self.send().await,
                 Step::Wait { delay, shared } => {
-                    self.machine.job.pace.iter().filter(|_| shared).for_each(|pace| pace.hold(delay));
+                    if shared && let Some(pace) = &self.machine.job.pace {
+                        pace.hold(self.machine.lane(), delay);
+                    }
                     sleep(delay).await;
                     Step::Send
                 }
@@ -145,7 +147,7 @@ impl Driver {
             return self.machine.on_unprepared(failure);
         }
         if let Some(pace) = &self.machine.job.pace {
-            pace.wait().await;
+            pace.wait(self.machine.lane()).await;
         }
         let sent = Instant::now();
         self.started += sent - paused;
@@ -172,10 +174,13 @@ impl Driver {
         if let (Some(pace), Err(Failure { kind: ErrorKind::RateLimited, retry_after, .. })) =
             (&self.machine.job.pace, &result)
         {
-            pace.hold(retry_after.unwrap_or(self.machine.job.limits.backoff).min(LONGEST_HOLD));
+            pace.hold(
+                self.machine.lane(),
+                retry_after.unwrap_or(self.machine.job.limits.backoff).min(LONGEST_HOLD),
+            );
         }
         match result {
-            Ok(reply) => self.machine.on_reply(reply, sent.elapsed()),
+            Ok(reply) => self.machine.on_reply(reply, sent.elapsed(), self.time_left()),
             Err(failure) => self.machine.on_failure(failure, sent.elapsed(), self.time_left()),
         }
     }

@@ -1,14 +1,15 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Serialize;
 
 use super::checks::Checks;
+use super::defaults::{setters, shared_setters};
 use super::driver::drive;
-use super::job::Job;
+use super::job::{Input, Job, Limits, Settings};
 use super::{CheckError, Error, History, Items, PromptVersion, Report, Streaming};
-use crate::model::{BoxFuture, Failure, Media, Mode};
+use crate::model::{BoxFuture, Failure, Media};
 use crate::output::{plain_to_wire, to_wire};
 use crate::tool::{Caller, Tool};
 use crate::{LlmOutput, Violation, Violations};
@@ -33,28 +34,26 @@ pub struct Outcome<T> {
     pub history: History,
 }
 
-/// Methods that store their one argument.
-macro_rules! setters {
-    ($($(#[$doc:meta])* $name:ident($value:ident: $type:ty) => $($field:ident).+ = $stored:expr;)*) => {$(
-        $(#[$doc])*
-        pub fn $name(mut self, $value: $type) -> Self {
-            self.job.$($field).+ = $stored;
-            self
-        }
-    )*};
-}
-
 /// # The prompt
 impl<T: LlmOutput + Send> Extract<T> {
     pub(super) fn new(job: Job) -> Self {
         Self { job, checks: Checks { plain: Vec::new(), awaited: Vec::new() } }
     }
 
-    /// Adds to the system prompt. Users' text belongs in the input or in [`Extract::context`], never here.
-    pub fn instructions(mut self, text: impl AsRef<str>) -> Self {
-        let all = &mut self.job.settings.instructions;
-        all.extend([if all.is_empty() { "" } else { "\n\n" }, text.as_ref()]);
-        self
+    fn input(&mut self) -> &mut Input {
+        &mut self.job.input
+    }
+
+    fn settings(&mut self) -> &mut Settings {
+        &mut self.job.settings
+    }
+
+    fn limits(&mut self) -> &mut Limits {
+        &mut self.job.limits
+    }
+
+    fn tags(&mut self) -> &mut BTreeMap<String, String> {
+        &mut self.job.tags
     }
 
     /// Adds a labelled document, which the model reads as data and `quoted` fields may cite.
@@ -125,28 +124,17 @@ impl<T: LlmOutput + Send> Extract<T> {
         /// Names the prompt's version in the report and the audit record.
         prompt_version(version: PromptVersion) => settings.prompt_version = Some(version);
     }
-
-    /// Adds a tag to the audit record.
-    pub fn tag(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.job.tags.insert(key.into(), value.into());
-        self
-    }
 }
 
-/// # The request
+/// # Settings and limits
 impl<T: LlmOutput + Send> Extract<T> {
+    shared_setters!();
+
     setters! {
         /// Asks this `provider:model` in place of the client's first. On one of the client's providers it
-        /// uses that provider's address and key.
+        /// uses that provider's address and key. A client made with [`Client::from_model`](crate::Client::from_model)
+        /// has no way to reach another model, so there it is a `Config` error.
         model(model: impl Into<String>) => settings.model = Some(model.into());
-        /// Fixes the output mode. The default is the model's best that can carry the type.
-        mode(mode: Mode) => settings.mode = Some(mode);
-        /// The sampling temperature. None is sent by default.
-        temperature(temperature: f64) => settings.temperature = Some(temperature);
-        /// The cap on each reply's tokens. None is sent by default, except to Anthropic, which needs one.
-        max_tokens(tokens: u32) => settings.max_tokens = Some(tokens);
-        /// The cap once a reply has been rejected or cut off.
-        reask_max_tokens(tokens: u32) => settings.reask_max_tokens = Some(tokens);
     }
 
     /// Merges a member into every request body. Objects merge, and null removes a member.
@@ -197,40 +185,10 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    setters! {
-        /// Who the run acts for, as authorizers and idempotency keys see it.
-        caller(caller: Caller) => caller = caller;
-        /// Turns every repair off, making each a violation.
-        exact(exact: bool) => settings.exact = exact;
-    }
-}
-
-/// # Limits
-impl<T: LlmOutput + Send> Extract<T> {
-    setters! {
-        /// How often one model is asked again after an invalid answer. The default is 2.
-        reasks(count: u32) => limits.reasks = count;
-        /// How often one request is sent again after a passing fault. The default is 2.
-        retries(count: u32) => limits.retries = count;
-        /// The wait before the first retry, unless the server names one. It doubles up to 16 times this, less
-        /// up to a quarter of jitter. The default is 500 ms.
-        backoff(delay: Duration) => limits.backoff = delay;
-        /// How many turns of tool calls the model gets before it has to answer. The default is 8.
-        max_tool_turns(turns: u32) => limits.tool_turns = turns;
-        /// The run's budget of requests, over all its models. The default is 50.
-        max_requests(count: u32) => limits.requests = count;
-        /// No request is sent once the run has used this many tokens. There is no default.
-        max_total_tokens(tokens: u64) => limits.total_tokens = Some(tokens);
-        /// The time for the whole run, without loading a model. The default is 10 minutes.
-        deadline(time: Duration) => limits.deadline = time;
-        /// The time for one request. The default is 5 minutes.
-        request_timeout(time: Duration) => limits.request_timeout = time;
-        /// The longest silence in a stream. The default is 2 minutes.
-        stall_timeout(time: Duration) => limits.stall_timeout = time;
-        /// The most text to send: input, documents, history, examples and instructions. The default is 8 MiB.
-        max_input_bytes(bytes: usize) => limits.input_bytes = bytes;
-        /// The largest reply to read. The default is 8 MiB.
-        max_reply_bytes(bytes: usize) => limits.reply_bytes = bytes;
+    /// Who the run acts for, as authorizers and idempotency keys see it.
+    pub fn caller(mut self, caller: Caller) -> Self {
+        self.job.caller = caller;
+        self
     }
 }
 

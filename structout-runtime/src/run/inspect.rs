@@ -18,11 +18,9 @@ impl<T: LlmOutput + Send> Extract<T> {
             version.degraded = false;
         }
         let model = settings.model.take().unwrap_or_else(|| job.client.model().profile().id());
-        let tools: Vec<_> =
-            job.tools.iter().map(|tool| tool.traits().definition(crate::schema::Dialect::OpenAi)).collect();
-        let tools: Vec<_> = tools
-            .iter()
-            .map(|tool| [tool.name(), tool.description(), tool.parameters().fingerprint()])
+        let traits = job.tools.iter().map(|tool| tool.traits());
+        let tools: Vec<_> = traits
+            .map(|tool| [tool.name(), tool.description(), tool.contract.journal_fingerprint()])
             .collect();
         let turns = [job.limits.reasks, job.limits.tool_turns];
         let mut all = serde_json::json!([model, settings, job.input.examples, tools, turns, job.read_only]);

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::batch::Pace;
-use super::{Checkpoint, Client, History, PromptVersion};
+use super::{Checkpoint, Client, Defaults, History, PromptVersion};
 use crate::decode::MAX_REPLY_BYTES;
-use crate::model::{ErrorKind, Failure, Media, Mode};
+use crate::model::{Effort, ErrorKind, Failure, Media, Mode};
 use crate::schema::{Contract, Schema, ToolDefinition};
 use crate::tool::{AnyTool, Caller};
 
@@ -59,6 +59,8 @@ pub(super) struct Settings {
     pub(super) exact: bool,
     pub(super) choices: Vec<(String, Vec<String>)>,
     pub(super) temperature: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) reasoning: Option<Effort>,
     pub(super) max_tokens: Option<u32>,
     pub(super) reask_max_tokens: Option<u32>,
     pub(super) extra_body: Map<String, Value>,
@@ -80,33 +82,38 @@ pub(super) struct Limits {
     pub(super) reply_bytes: usize,
 }
 
-const DEFAULT_LIMITS: Limits = Limits {
-    reasks: 2,
-    retries: 2,
-    tool_turns: 8,
-    requests: 50,
-    total_tokens: None,
-    backoff: Duration::from_millis(500),
-    deadline: Duration::from_secs(600),
-    request_timeout: Duration::from_secs(300),
-    stall_timeout: Duration::from_secs(120),
-    input_bytes: 8 << 20,
-    reply_bytes: MAX_REPLY_BYTES,
-};
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            reasks: 2,
+            retries: 2,
+            tool_turns: 8,
+            requests: 50,
+            total_tokens: None,
+            backoff: Duration::from_millis(500),
+            deadline: Duration::from_secs(600),
+            request_timeout: Duration::from_secs(300),
+            stall_timeout: Duration::from_secs(120),
+            input_bytes: 8 << 20,
+            reply_bytes: MAX_REPLY_BYTES,
+        }
+    }
+}
 
 /// All attachments of one input together, in base64.
 const MEDIA_BYTES: usize = 64 << 20;
 
 impl Job {
     pub(super) fn new(client: Client, contract: &'static Arc<Contract>, text: String) -> Self {
+        let Defaults { settings, limits, tags } = client.call_defaults().clone();
         Self {
             client,
             contract,
             input: Input { text, ..Input::default() },
-            settings: Settings::default(),
-            limits: DEFAULT_LIMITS,
+            settings,
+            limits,
             caller: Caller::default(),
-            tags: BTreeMap::new(),
+            tags,
             read_only: false,
             headers: Vec::new(),
             tools: Vec::new(),

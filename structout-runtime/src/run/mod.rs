@@ -2,9 +2,11 @@
 
 mod audit;
 mod batch;
+mod builder;
 mod checkpoint;
 mod checks;
 mod client;
+mod defaults;
 mod driver;
 mod error;
 mod extract;
@@ -19,12 +21,15 @@ mod prompt;
 mod report;
 mod stream;
 mod trace;
+mod written_calls;
 
 pub use audit::AuditRecord;
 pub use batch::Batch;
+pub use builder::ClientBuilder;
 pub use checkpoint::Checkpoint;
 pub use checks::CheckError;
-pub use client::{Client, ClientBuilder};
+pub use client::Client;
+pub use defaults::Defaults;
 pub use error::Error;
 pub use extract::{Extract, Outcome};
 pub use history::History;

@@ -1,14 +1,17 @@
 //! Chooses how to ask one model, and shapes each request by how far the run has come.
 
+use super::job::Settings;
 use super::prompt::Form;
-use crate::model::{Failure, Forcing, Format, Media, Mode, Profile, ToolChoice};
+use crate::model::{Effort, Failure, Forcing, Format, Media, MediaSource, Mode, Profile, ToolChoice};
 use crate::schema::{Contract, ToolDefinition};
 
 #[derive(Clone)]
 pub(super) struct Plan {
     pub(super) mode: Mode,
-    /// Why the mode is not the model's best.
-    pub(super) note: Option<String>,
+    pub(super) reasoning: Option<Effort>,
+    pub(super) temperature: Option<f64>,
+    /// Where the plan is not what the caller asked for, or not the model's best.
+    pub(super) notes: Vec<String>,
 }
 
 pub(super) enum Phase<'a> {
@@ -32,24 +35,42 @@ impl Plan {
     pub(super) fn choose(
         profile: &Profile,
         contract: &Contract,
-        wanted: Option<Mode>,
+        settings: &Settings,
         streamed: bool,
     ) -> Result<Self, Failure> {
+        let mut notes = Vec::new();
+        let reasoning = settings.reasoning.and_then(|wanted| wanted.nearest(&profile.efforts));
+        if let Some(wanted) = settings.reasoning.filter(|wanted| reasoning != Some(*wanted)) {
+            let instead =
+                reasoning.map_or("none is asked for".to_owned(), |effort| format!("it uses {effort:?}"));
+            notes.push(format!("{} does not have the reasoning effort {wanted:?}; {instead}", profile.id()));
+        }
+        let reasons = reasoning.is_some_and(|effort| effort != Effort::Off);
+        let temperature = settings.temperature.filter(|_| !reasons || profile.temperature_with_reasoning);
+        if temperature.is_none() && settings.temperature.is_some() {
+            notes.push(format!("{} takes no temperature while it reasons, so none is sent", profile.id()));
+        }
+
         let obstacle = |mode| match mode {
             _ if !profile.modes.contains(&mode) => Some("the provider does not have it"),
+            Mode::Native | Mode::Json if reasons && !profile.format_with_reasoning => {
+                Some("the provider refuses it while the model reasons")
+            }
             Mode::Native if streamed && !profile.schema_with_stream => {
                 Some("the provider cannot stream under a schema")
             }
             Mode::Native => contract.schema(profile.dialect).problem(),
             _ => None,
         };
-        let best = wanted.or(profile.modes.first().copied()).unwrap_or(Mode::Prompt);
-        let Some(why) = obstacle(best) else { return Ok(Self { mode: best, note: None }) };
-        let refusal = format!("{} cannot use the {best:?} mode: {why}", profile.id());
-        match profile.modes.iter().copied().find(|mode| wanted.is_none() && obstacle(*mode).is_none()) {
-            Some(mode) => Ok(Self { mode, note: Some(format!("{refusal}; it uses the {mode:?} mode")) }),
-            None => Err(Failure::config(format!("{refusal}; choose another mode"))),
+        let mut mode = settings.mode.or(profile.modes.first().copied()).unwrap_or(Mode::Prompt);
+        if let Some(why) = obstacle(mode) {
+            let refusal = format!("{} cannot use the {mode:?} mode: {why}", profile.id());
+            let other =
+                profile.modes.iter().find(|mode| settings.mode.is_none() && obstacle(**mode).is_none());
+            mode = *other.ok_or_else(|| Failure::config(format!("{refusal}; choose another mode")))?;
+            notes.push(format!("{refusal}; it uses the {mode:?} mode"));
         }
+        Ok(Self { mode, reasoning, temperature, notes })
     }
 
     pub(super) fn offer(
@@ -109,9 +130,16 @@ impl Offer {
 }
 
 pub(super) fn accepts(profile: &Profile, media: &Media) -> Result<(), Failure> {
-    let (takes, kind) = if media.is_pdf() { (profile.pdfs, "PDF files") } else { (profile.images, "images") };
-    let refusal = || {
-        Failure::config(format!("{} does not take {kind}; use another model, or send the text", profile.id()))
+    let (refused, instead) = match media.source() {
+        _ if media.is_pdf() && profile.pdfs => return Ok(()),
+        _ if media.is_pdf() => ("PDF files", "the text"),
+        _ if !profile.images => ("images", "the text"),
+        _ if media.is_gif() && !profile.gifs => ("GIF images", "a PNG or JPEG"),
+        MediaSource::Url(_) if !profile.image_urls => ("an image's address", "its bytes"),
+        _ => return Ok(()),
     };
-    takes.then_some(()).ok_or_else(refusal)
+    Err(Failure::config(format!(
+        "{} does not take {refused}; use another model, or send {instead}",
+        profile.id()
+    )))
 }

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use super::job::Job;
+use super::job::{Job, Settings};
 use super::plan::Plan;
 use super::{Client, Error};
 use crate::LlmOutput;
 use crate::decode::Reading;
 use crate::decode::reader::Reader;
-use crate::model::{ErrorKind, Failure, Finish, Format, Message, Mode, Origin, Reply, Usage};
+use crate::model::{Effort, ErrorKind, Failure, Finish, Format, Message, Mode, Origin, Reply, Usage};
 use crate::output::contract;
 use crate::schema::wire::{Form, Wire};
 
@@ -44,14 +44,18 @@ impl Client {
         let refused = |mode, detail| {
             Ok(Probe { accepted: false, enforced: false, mode, detail, usage: Usage::default() })
         };
-        if let Err(failure) = Plan::choose(profile, contract, Some(Mode::Native), false) {
-            return refused(Plan::choose(profile, contract, None, false)?.mode, failure.message);
-        }
-        let mut request = Job::new(self.clone(), contract, String::new()).blank_request();
+        let mut job = Job::new(self.clone(), contract, String::new());
+        let plan = |mode| Plan::choose(profile, contract, &Settings { mode, ..job.settings.clone() }, false);
+        let reasoning = match plan(Some(Mode::Native)) {
+            Ok(plan) => plan.reasoning,
+            Err(failure) => return refused(plan(None)?.mode, failure.message),
+        };
+        let mut request = job.blank_request(profile.dialect);
         request.instructions = BAIT.into();
         request.messages = vec![Message::user(Origin::Input, BAIT)];
-        (request.format, request.max_tokens) =
-            (Format::Schema(contract.schema(profile.dialect).clone()), Some(TOKEN_CAP));
+        request.format = Format::Schema(request.answer.clone());
+        request.reasoning = reasoning;
+        request.max_tokens = Some(TOKEN_CAP + reasoning.map_or(0, Effort::tokens));
         model.prepare().await?;
         let slow = |_| Failure::new(ErrorKind::Timeout, "the probe got no reply in 5 minutes; try later");
         let reply = match tokio::time::timeout(TIMEOUT, model.send(&request, None)).await.map_err(slow)? {
@@ -87,7 +91,7 @@ fn keeps_to(wire: &Wire, reply: &Reply) -> Result<bool, Failure> {
             ErrorKind::Truncated,
             "the model spent the probe's tokens on reasoning, so it tells nothing",
         )),
-        Finish::Stop if Reading::new(wire).align(text).value.is_some() => {
+        Finish::Stop | Finish::Unknown(_) if Reading::new(wire).align(text).value.is_some() => {
             Ok(Reading::new(wire).align(text).repairs.is_empty())
         }
         // The reply is cut off, or a conversion that no schema can state refused it. Its keys still tell.

@@ -16,6 +16,7 @@ pub(super) const BE_BRIEF: &str =
     "Your reply was cut off by the token limit. Answer again, as briefly as you can.";
 pub(super) const NO_MORE_CALLS: &str = "No more tool calls can be made. Give the final answer now.";
 pub(super) const TOO_EARLY: &str = "Not accepted yet. Read the other calls' results, then answer.";
+pub(super) const NO_SUCH_TOOL: &str = "There is no tool of that name.";
 
 /// How the model is told to give its answer.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,6 +49,16 @@ pub(super) fn reask(violations: &[Violation]) -> String {
     // A violation that asks for a person must not press the model to make something up.
     let own: Vec<_> = violations.iter().filter(|violation| !violation.is_for_review()).cloned().collect();
     format!("That answer is not valid:\n- {}\nGive the whole answer again, corrected.", list(&own, "\n- "))
+}
+
+pub(super) fn bad_arguments(tool: &str, violations: &str) -> String {
+    format!("The arguments for `{tool}` are not valid:\n- {violations}")
+}
+
+pub(super) fn misfire(reasons: &[String], may_call: bool) -> String {
+    let why = if reasons.is_empty() { "It could not be read as a tool call." } else { &reasons.join("\n") };
+    let next = "Make it again as a proper tool call with nothing around it, or give the answer without naming a tool.";
+    format!("That call was not run. {why}\n{}", if may_call { next } else { NO_MORE_CALLS })
 }
 
 pub(super) fn examples(examples: Vec<(String, String)>) -> Vec<Message> {

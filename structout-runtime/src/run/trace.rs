@@ -5,6 +5,11 @@ use tracing::field::Empty;
 
 use crate::model::{ErrorKind, Failure, Finish, Profile, Reply, Request};
 
+/// tracing-opentelemetry exports an unsigned number as a string.
+fn count(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
 pub(super) fn run(schema: &str) -> Span {
     tracing::info_span!(
         "extract",
@@ -15,7 +20,7 @@ pub(super) fn run(schema: &str) -> Span {
 }
 
 pub(super) fn end_run(span: &Span, attempts: usize, error: Option<ErrorKind>) {
-    span.record("structout.attempts", attempts);
+    span.record("structout.attempts", count(attempts));
     span.record("error.type", error.map(tracing::field::debug));
 }
 
@@ -23,7 +28,10 @@ pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> S
     let (provider, operation) = match profile.provider.as_str() {
         "gemini" => ("gcp.gemini", "generate_content"),
         "openai-chat" => ("openai", "chat"),
-        "azure" => ("azure.ai.openai", "chat"),
+        "vertex" => ("gcp.vertex_ai", "generate_content"),
+        "vertex-anthropic" => ("gcp.vertex_ai", "chat"),
+        "bedrock" => ("aws.bedrock", "chat"),
+        "azure" | "azure-entra" => ("azure.ai.openai", "chat"),
         "mistral" => ("mistral_ai", "chat"),
         other => (other, "chat"),
     };
@@ -35,7 +43,7 @@ pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> S
         gen_ai.provider.name = provider,
         gen_ai.request.model = profile.model,
         gen_ai.request.stream = streamed,
-        gen_ai.request.max_tokens = request.max_tokens,
+        gen_ai.request.max_tokens = request.max_tokens.map(count),
         gen_ai.request.temperature = request.temperature,
         "gen_ai.output.type" = "json",
         server.address = profile.server,
@@ -61,6 +69,7 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     };
     let finish = match reply.finish {
         Finish::Length => "length",
+        Finish::Unknown(_) => "unknown",
         Finish::Refusal(_) => "content_filter",
         Finish::Stop if reply.turn.calls.is_empty() => "stop",
         Finish::Stop | Finish::MalformedCall => "tool_calls",
@@ -68,8 +77,8 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     span.record("gen_ai.response.id", &reply.response_id);
     span.record("gen_ai.response.model", &reply.model);
     span.record("gen_ai.response.finish_reasons", tracing::field::debug([finish]));
-    span.record("gen_ai.usage.input_tokens", reply.usage.input_tokens);
-    span.record("gen_ai.usage.output_tokens", reply.usage.output_tokens);
-    span.record("gen_ai.usage.cache_read.input_tokens", reply.usage.cached_tokens);
-    span.record("gen_ai.usage.reasoning.output_tokens", reply.usage.reasoning_tokens);
+    span.record("gen_ai.usage.input_tokens", count(reply.usage.input_tokens));
+    span.record("gen_ai.usage.output_tokens", count(reply.usage.output_tokens));
+    span.record("gen_ai.usage.cache_read.input_tokens", count(reply.usage.cached_tokens));
+    span.record("gen_ai.usage.reasoning.output_tokens", count(reply.usage.reasoning_tokens));
 }

@@ -11,6 +11,8 @@ pub(crate) struct Contract {
     pub(crate) wire: Wire,
     tools: [OnceLock<ToolDefinition>; Dialect::COUNT],
     outline: OnceLock<String>,
+    #[cfg(feature = "eval")]
+    journal_fingerprint: OnceLock<String>,
 }
 
 /// The contract of the type with this id. A `static` in a generic function is shared by all its instances,
@@ -30,7 +32,13 @@ pub(crate) fn contract(id: TypeId, shape: &'static Shape) -> &'static Arc<Contra
 
 impl Contract {
     pub(crate) fn new(wire: Wire) -> Arc<Self> {
-        Arc::new(Self { wire, tools: Default::default(), outline: OnceLock::new() })
+        Arc::new(Self {
+            wire,
+            tools: Default::default(),
+            outline: OnceLock::new(),
+            #[cfg(feature = "eval")]
+            journal_fingerprint: OnceLock::new(),
+        })
     }
 
     pub(crate) fn tool(&self, dialect: Dialect) -> &ToolDefinition {
@@ -43,6 +51,13 @@ impl Contract {
 
     pub(crate) fn schema(&self, dialect: Dialect) -> &Schema {
         self.tool(dialect).parameters()
+    }
+
+    /// What a journal knows a tool's arguments by.
+    #[cfg(feature = "eval")]
+    pub(crate) fn journal_fingerprint(&self) -> &str {
+        let json = || super::render::unclipped(&self.wire).to_wire();
+        self.journal_fingerprint.get_or_init(|| super::fingerprint([json().as_str()]))
     }
 
     /// The wire form in the compact notation that prompts use.

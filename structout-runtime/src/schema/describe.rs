@@ -2,20 +2,26 @@
 
 use std::borrow::Cow;
 
-use super::Dialect;
+use super::dialect::{Dialect, EXACT_IN_FLOAT};
 use super::wire::{Form, Node};
 use crate::shape::{Limit, Num, Value};
-
-/// The embedded model's grammars hold bounds as floats.
-const EXACT_IN_FLOAT: i128 = (1 << 53) - 1;
 
 #[derive(Default)]
 pub(super) struct Said {
     pub(super) keywords: Vec<(Cow<'static, str>, Value)>,
     pub(super) notes: Vec<String>,
+    largest_number: Option<i128>,
 }
 
 impl Said {
+    fn can_say(&self, number: Num) -> bool {
+        match (self.largest_number, number) {
+            (None, _) => true,
+            (Some(largest), Num::Int(int)) => (-largest..=largest).contains(&int),
+            (Some(largest), float) => float.as_f64().abs() <= largest as f64,
+        }
+    }
+
     fn get(&self, keyword: &str) -> Option<&Value> {
         self.keywords.iter().find(|(name, _)| name == keyword).map(|(_, value)| value)
     }
@@ -28,8 +34,12 @@ impl Said {
         free
     }
 
-    /// Sets a bound, keeping the tighter of two.
+    /// Sets a bound, keeping the tighter of two. One that is too large is left out, never lowered: a model that is
+    /// held to a lower one could not write the right value.
     fn bound(&mut self, keyword: &'static str, bound: Num) -> bool {
+        if !self.can_say(bound) {
+            return false;
+        }
         match self.keywords.iter_mut().find(|(name, _)| name == keyword) {
             Some((_, Value::Number(old))) => {
                 let above = match (bound, *old) {
@@ -54,8 +64,8 @@ impl Said {
 }
 
 /// With no dialect, everything is said in words.
-pub(super) fn constraints(node: &Node, dialect: Option<Dialect>) -> Said {
-    let mut said = Said::default();
+pub(super) fn constraints(node: &Node, dialect: Option<Dialect>, largest_number: Option<i128>) -> Said {
+    let mut said = Said { largest_number, ..Said::default() };
     if let Some(dialect) = dialect {
         type_keywords(node, dialect, &mut said);
     }
@@ -88,13 +98,12 @@ pub(super) fn constraints(node: &Node, dialect: Option<Dialect>) -> Said {
 
 fn type_keywords(node: &Node, dialect: Dialect, said: &mut Said) {
     match node.form {
-        Form::Int { min, max, .. } => {
+        // Each bound adds states to Gemini's grammar, so it gets only those that the user wrote.
+        Form::Int { min, max, .. } if dialect.takes_int_bounds() && dialect != Dialect::Gemini => {
+            // The embedded model's grammars hold bounds as floats.
             let reach = if dialect == Dialect::Local { EXACT_IN_FLOAT } else { i128::MAX };
-            for (keyword, bound) in [("minimum", min.max(-reach)), ("maximum", max.min(reach))] {
-                if dialect.takes_int_bound(bound) {
-                    said.bound(keyword, Num::Int(bound));
-                }
-            }
+            said.bound("minimum", Num::Int(min.max(-reach)));
+            said.bound("maximum", Num::Int(max.min(reach)));
         }
         Form::Text(form) => {
             if let Some(format) = form.format.filter(|format| dialect.takes_format(format)) {
@@ -127,9 +136,8 @@ fn options(node: &Node, dialect: Option<Dialect>, said: &mut Said) {
 
 /// Says `limit` as a keyword, and tells whether that says all of it.
 fn keyword(form: &Form, limit: &Limit, dialect: Dialect, said: &mut Said) -> bool {
-    let int = |keyword, bound, said: &mut Said| {
-        dialect.takes_int_bound(bound) && said.bound(keyword, Num::Int(bound))
-    };
+    let int =
+        |keyword, bound, said: &mut Said| dialect.takes_int_bounds() && said.bound(keyword, Num::Int(bound));
     let format =
         |format, said: &mut Said| dialect.takes_format(format) && said.set("format", Value::text(format));
     match (form, limit) {
@@ -162,7 +170,8 @@ fn keyword(form: &Form, limit: &Limit, dialect: Dialect, said: &mut Said) -> boo
             taken && said.bound(if is_minimum { min } else { max }, Num::Int((*length).into()))
         }
         (_, Limit::OneOfInts(options)) => {
-            said.set("enum", Value::List(options.iter().copied().map(Value::int).collect()))
+            options.iter().all(|option| said.can_say(Num::Int(*option)))
+                && said.set("enum", Value::List(options.iter().copied().map(Value::int).collect()))
         }
         (_, Limit::Pattern(pattern)) => {
             dialect.takes_pattern(pattern()) && said.set("pattern", Value::text(pattern().source()))

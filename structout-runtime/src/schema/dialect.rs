@@ -23,6 +23,8 @@ pub enum Dialect {
     Standard,
 }
 
+/// The largest integer that a float holds exactly.
+pub(super) const EXACT_IN_FLOAT: i128 = (1 << 53) - 1;
 /// llama.cpp refuses or ignores a longer repetition.
 const LLAMA_CPP_REPEATS: u64 = 2000;
 /// Anthropic refuses large ranges without saying how large.
@@ -35,10 +37,16 @@ impl Dialect {
         matches!(self, Self::OpenAi | Self::Gemini | Self::Local | Self::Standard)
     }
 
-    pub(super) fn takes_int_bound(self, bound: i128) -> bool {
+    pub(super) fn takes_int_bounds(self) -> bool {
+        self == Self::LlamaCpp || self.takes_float_bounds()
+    }
+
+    /// The largest number that a keyword may hold.
+    pub(super) fn largest_number(self) -> Option<i128> {
         match self {
-            Self::LlamaCpp => bound.unsigned_abs() < i64::MAX as u128,
-            _ => self.takes_float_bounds(),
+            Self::Local | Self::Standard => None,
+            Self::LlamaCpp => Some(i128::from(i64::MAX) - 1),
+            _ => Some(EXACT_IN_FLOAT),
         }
     }
 
@@ -52,7 +60,8 @@ impl Dialect {
     pub(super) fn takes_item_count(self, count: u64, is_minimum: bool) -> bool {
         match self {
             Self::OpenAiFineTuned => false,
-            Self::Anthropic => is_minimum && count <= 1,
+            // Gemini unrolls counts into a grammar, under an unstated budget that a request's schemas share.
+            Self::Anthropic | Self::Gemini => is_minimum && count <= 1,
             Self::LlamaCpp => count < LLAMA_CPP_REPEATS,
             _ => true,
         }

@@ -217,6 +217,8 @@ impl<'a> Differ<'a> {
             let (was, is) = (&old[keyword], &new[keyword]);
             match (was, is) {
                 _ if was == is => {}
+                // A saved schema may spell out a 64-bit integer's own bounds, which strict dialects now leave out.
+                (_, Value::Null) if *was == u64::MAX || *was == i64::MAX || *was == i64::MIN => {}
                 (Value::Null, _) => self.note(path, format!("{keyword} {is} was added"), Effect::Narrows),
                 (_, Value::Null) => self.note(path, format!("{keyword} {was} was removed"), Effect::Widens),
                 (Value::Array(was), Value::Array(is)) => {

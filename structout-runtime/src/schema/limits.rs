@@ -1,5 +1,7 @@
 //! Whether a rendered schema is within its provider's limits.
 
+use std::collections::HashMap;
+
 use super::Dialect;
 use super::wire::{Form, Node, Wire};
 use crate::shape::Value;
@@ -11,6 +13,8 @@ pub(crate) const ANTHROPIC_UNIONS: usize = 12;
 pub(super) struct Survey {
     pub(super) problem: Option<String>,
     pub(super) unions: usize,
+    /// The unions in each of `$defs`, by reference.
+    shared_unions: HashMap<String, usize>,
     properties: usize,
     options: usize,
     characters: usize,
@@ -19,11 +23,14 @@ pub(super) struct Survey {
 pub(super) fn survey(wire: &Wire, schema: &Value, dialect: Dialect) -> Survey {
     let mut survey =
         Survey { problem: wire.flaw.clone().or_else(|| cycle(wire, dialect)), ..Survey::default() };
-    survey.visit(schema, &wire.name, 0, dialect);
-    if let Some(Value::Object(defs)) = schema.get("$defs") {
+    survey.visit(schema, schema, &wire.name, 0, dialect);
+    // Anthropic's only limit is on unions, which have been counted where each definition is used.
+    if dialect != Dialect::Anthropic
+        && let Some(Value::Object(defs)) = schema.get("$defs")
+    {
         for (name, def) in defs {
             survey.characters += name.len();
-            survey.visit(def, name, 0, dialect);
+            survey.visit(def, schema, name, 0, dialect);
         }
     }
     survey
@@ -51,7 +58,24 @@ fn cycle(wire: &Wire, dialect: Dialect) -> Option<String> {
 }
 
 impl Survey {
-    fn visit(&mut self, schema: &Value, path: &str, depth: usize, dialect: Dialect) {
+    /// Anthropic does not say whether a union of one branch counts, or each use of a definition, so both do.
+    fn count_unions(&mut self, schema: &Value, root: &Value) {
+        self.unions = self.unions.saturating_add(usize::from(schema.get("anyOf").is_some()));
+        let Some(Value::Text(target)) = schema.get("$ref") else { return };
+        if let Some(known) = self.shared_unions.get(target) {
+            self.unions = self.unions.saturating_add(*known);
+        } else if let Some(def) =
+            root.get("$defs").and_then(|defs| defs.get(target.strip_prefix("#/$defs/")?))
+        {
+            // The zero ends a cycle.
+            self.shared_unions.insert(target.clone(), 0);
+            let before = self.unions;
+            self.visit(def, root, target.trim_start_matches("#/$defs/"), 0, Dialect::Anthropic);
+            self.shared_unions.insert(target.clone(), self.unions - before);
+        }
+    }
+
+    fn visit(&mut self, schema: &Value, root: &Value, path: &str, depth: usize, dialect: Dialect) {
         let depth = depth + usize::from(schema.get("properties").is_some());
         let mut one_enum = 0;
         if let Some(Value::List(options)) = schema.get("enum") {
@@ -63,8 +87,9 @@ impl Survey {
             self.characters += characters;
             one_enum = if options.len() > 250 { characters } else { 0 };
         }
-        self.unions +=
-            usize::from(matches!(schema.get("anyOf"), Some(Value::List(parts)) if parts.len() > 1));
+        if dialect == Dialect::Anthropic {
+            self.count_unions(schema, root);
+        }
         let limits: &[_] = match dialect {
             Dialect::OpenAi | Dialect::OpenAiFineTuned => &[
                 (depth, 10, "OpenAI", "levels of nesting"),
@@ -85,14 +110,14 @@ impl Survey {
             for (name, property) in properties {
                 self.properties += 1;
                 self.characters += name.chars().count();
-                self.visit(property, &format!("{path}.{name}"), depth, dialect);
+                self.visit(property, root, &format!("{path}.{name}"), depth, dialect);
             }
         }
         if let Some(items) = schema.get("items") {
-            self.visit(items, &format!("{path}[]"), depth, dialect);
+            self.visit(items, root, &format!("{path}[]"), depth, dialect);
         }
         if let Some(Value::List(parts)) = schema.get("anyOf") {
-            parts.iter().for_each(|part| self.visit(part, path, depth, dialect));
+            parts.iter().for_each(|part| self.visit(part, root, path, depth, dialect));
         }
     }
 }

@@ -4,6 +4,7 @@ mod cache;
 mod describe;
 mod dialect;
 mod diff;
+mod frozen;
 mod limits;
 mod lower;
 mod outline;
@@ -36,6 +37,7 @@ struct Rendered {
     fingerprint: String,
     structure: String,
     survey: limits::Survey,
+    authored_words: Vec<String>,
 }
 
 impl Schema {
@@ -47,6 +49,7 @@ impl Schema {
             fingerprint: fingerprint([json.get()]),
             structure: fingerprint([render::structure(wire).to_wire().as_str()]),
             survey: limits::survey(wire, &tree, dialect),
+            authored_words: wire.authored_words(),
             tree,
             json,
         }))
@@ -77,18 +80,23 @@ impl Schema {
         self.0.survey.problem.as_deref()
     }
 
+    /// The names and descriptions that the type's author wrote, which no dialect changes.
+    pub(crate) fn authored_words(&self) -> &[String] {
+        &self.0.authored_words
+    }
+
     #[cfg(feature = "__http")]
     pub(crate) fn raw(&self) -> &RawValue {
         &self.0.json
     }
 
-    #[cfg(feature = "anthropic")]
+    #[cfg(any(feature = "anthropic", feature = "openai"))]
     pub(crate) fn unions(&self) -> usize {
         self.0.survey.unions
     }
 }
 
-#[cfg(feature = "anthropic")]
+#[cfg(any(feature = "anthropic", feature = "openai"))]
 pub(crate) use limits::ANTHROPIC_UNIONS;
 
 /// 64-bit FNV-1a. It detects change and guards no secret.

@@ -40,7 +40,7 @@ impl Outliner<'_> {
     /// The node's type. What it says in words goes to `notes`.
     fn node(&mut self, node: &Node, depth: usize, notes: &mut Vec<String>) -> String {
         notes.extend((!node.docs.is_empty()).then(|| node.docs.clone()));
-        notes.extend(describe::constraints(node, None).notes);
+        notes.extend(describe::constraints(node, None, None).notes);
         if let Some(options) = node.options() {
             return options
                 .into_iter()

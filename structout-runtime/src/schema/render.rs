@@ -3,23 +3,30 @@
 use std::borrow::Cow;
 
 use super::wire::{Form, Node, Object, Prop, Role, Wire, join_docs};
-use super::{Dialect, describe};
+use super::{Dialect, describe, frozen};
 use crate::shape::{Num, Value, tuple_key};
 
 type Members = Vec<(Cow<'static, str>, Value)>;
 
 pub(super) fn schema(wire: &Wire, dialect: Dialect) -> Value {
-    Renderer { wire, dialect, bare: false, used: Vec::new() }.document()
+    Renderer::new(wire, dialect).document()
+}
+
+/// OpenAI's schema with numbers of any size, as version 1 of a journal hashed it.
+#[cfg(feature = "eval")]
+pub(super) fn unclipped(wire: &Wire) -> Value {
+    Renderer { largest_number: None, ..Renderer::new(wire, Dialect::OpenAi) }.document()
 }
 
 /// The plain form with every constraint, and with no descriptions or type names.
 pub(super) fn structure(wire: &Wire) -> Value {
-    Renderer { wire, dialect: Dialect::Standard, bare: true, used: Vec::new() }.document()
+    Renderer { bare: true, ..Renderer::new(wire, Dialect::Standard) }.document()
 }
 
 struct Renderer<'a> {
     wire: &'a Wire,
     dialect: Dialect,
+    largest_number: Option<i128>,
     bare: bool,
     /// The shared definitions referred to so far.
     used: Vec<usize>,
@@ -89,7 +96,11 @@ fn closed_object(properties: Members) -> Draft {
         .with("additionalProperties", Value::Bool(false))
 }
 
-impl Renderer<'_> {
+impl<'a> Renderer<'a> {
+    fn new(wire: &'a Wire, dialect: Dialect) -> Self {
+        Self { wire, dialect, largest_number: dialect.largest_number(), bare: false, used: Vec::new() }
+    }
+
     fn plain(&self) -> bool {
         self.dialect == Dialect::Standard
     }
@@ -122,14 +133,13 @@ impl Renderer<'_> {
 
     fn node(&mut self, node: &Node) -> Draft {
         let mut draft = self.form(&node.form);
-        let said = describe::constraints(node, Some(self.dialect));
+        let said = describe::constraints(node, Some(self.dialect), self.largest_number);
         draft.members.extend(said.keywords);
         if matches!(node.form, Form::Int { nonzero: true, .. }) {
             draft = without_zero(draft);
         }
         if self.bare {
-            let demands: Vec<_> =
-                node.limits().filter_map(|limit| limit.demand("")).map(Value::Text).collect();
+            let demands: Vec<_> = node.limits().filter_map(frozen::spelling).map(Value::Text).collect();
             return if demands.is_empty() { draft } else { draft.with("x-must", Value::List(demands)) };
         }
         draft.docs = join_docs(&join_docs(&node.docs, &draft.docs), &said.notes.join("\n"));

@@ -195,6 +195,30 @@ impl Wire {
         }
     }
 
+    /// Every field's name, option and line of description that a rendering shows, sorted.
+    pub(crate) fn authored_words(&self) -> Vec<String> {
+        let (mut words, mut seen) = (std::collections::BTreeSet::new(), vec![false; self.defs.len()]);
+        let mut pending = vec![&self.root];
+        while let Some(node) = pending.pop() {
+            let options = node.options().unwrap_or_default();
+            words.extend(node.docs.lines());
+            match &node.form {
+                Form::Ref(def) if !std::mem::replace(&mut seen[*def], true) => {
+                    pending.push(&self.defs[*def].node)
+                }
+                Form::Object(object) => words.extend(object.props.iter().map(|prop| prop.name)),
+                Form::Choice(choices) => {
+                    let offered = choices.iter().filter(|choice| options.contains(&choice.name));
+                    words.extend(offered.flat_map(|choice| choice.docs.lines()));
+                }
+                _ => {}
+            }
+            words.extend(options);
+            pending.extend(node.children());
+        }
+        words.into_iter().map(str::to_owned).collect()
+    }
+
     /// The definitions that `node` leads to, going only where `follow` allows.
     pub(crate) fn reachable(&self, node: &Node, follow: fn(&Node) -> bool) -> Vec<bool> {
         let mut seen = vec![false; self.defs.len()];

@@ -1,6 +1,8 @@
 //! Helpers for users' own tests: schema assertions, seeded samples, and models that need no network.
 
 #[cfg(feature = "client")]
+mod matching;
+#[cfg(feature = "client")]
 mod recording;
 mod sample;
 #[cfg(feature = "client")]

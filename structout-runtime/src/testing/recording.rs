@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::matching::{Authored, Wanted, describe};
 use super::scripted::trickle;
 use crate::format::Version;
-use crate::model::{BoxFuture, Failure, Format, Model, Profile, Reply, Request, Sink};
+use crate::model::{BoxFuture, Failure, Model, Profile, Reply, Request, Sink};
 
 #[derive(Serialize, Deserialize)]
 struct Recording {
-    version: Version<1>,
+    version: Version<2>,
     profile: Profile,
     exchanges: Vec<Exchange>,
 }
@@ -20,6 +21,7 @@ struct Recording {
 #[derive(Serialize, Deserialize)]
 struct Exchange {
     request: Value,
+    authored: Option<Authored>,
     #[serde(flatten)]
     answer: Answer,
 }
@@ -29,26 +31,6 @@ struct Exchange {
 enum Answer {
     Reply(Reply),
     Failure(Failure),
-}
-
-/// All that decides a reply. Headers are left out, since they may hold keys.
-fn describe(request: &Request) -> Value {
-    let format = match &request.format {
-        Format::Text => json!("text"),
-        Format::Json => json!("json"),
-        // The fingerprint keeps the order of the fields, which a `Value` loses.
-        Format::Schema(schema) => json!({ "schema": schema, "fingerprint": schema.fingerprint() }),
-    };
-    json!({
-        "instructions": request.instructions.split('\n').collect::<Vec<_>>(),
-        "messages": request.messages,
-        "format": format,
-        "tools": request.tools,
-        "tool_choice": request.tool_choice,
-        "temperature": request.temperature,
-        "max_tokens": request.max_tokens,
-        "extra_body": request.extra_body,
-    })
 }
 
 fn file_failure(path: &Path, error: impl std::fmt::Display) -> Failure {
@@ -101,15 +83,15 @@ impl Model for Recorder {
         Box::pin(async move {
             let result = self.model.send(request, sink).await;
             let answer = result.clone().map_or_else(Answer::Failure, Answer::Reply);
-            self.save(Exchange { request: describe(request), answer })
+            self.save(Exchange { request: describe(request), authored: Some(Authored::of(request)), answer })
                 .map_err(|error| file_failure(&self.path, error))?;
             result
         })
     }
 }
 
-/// A model that answers from a [`Recorder`]'s file. Each exchange answers once, to an equal request. Any other
-/// request is a `Config` error that shows how it differs from the next recorded one.
+/// A model that answers from a [`Recorder`]'s file. Each exchange answers once, to a request that is equal in
+/// all that the caller chose. Any other is a `Config` error that shows how it differs from the next recorded one.
 pub struct Replay {
     profile: Profile,
     unused: Mutex<Vec<Exchange>>,
@@ -128,9 +110,15 @@ impl Replay {
         Ok(Self { profile: recording.profile, unused: Mutex::new(recording.exchanges) })
     }
 
-    fn answer(&self, request: &Value) -> Result<Reply, Failure> {
+    fn answer(&self, request: &Request) -> Result<Reply, Failure> {
+        let wanted = Wanted::new(request);
+        let differences =
+            |exchange: &Exchange| wanted.differences(&exchange.request, exchange.authored.as_ref());
         let mut unused = self.unused.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(at) = unused.iter().position(|exchange| exchange.request == *request) {
+        let equal = unused.iter().position(|exchange| exchange.request == wanted.described);
+        if let Some(at) =
+            equal.or_else(|| unused.iter().position(|exchange| differences(exchange).is_empty()))
+        {
             return match unused.remove(at).answer {
                 Answer::Reply(reply) => Ok(reply),
                 // The server's wait has long passed.
@@ -142,28 +130,12 @@ impl Replay {
         let next = unused
             .first()
             .ok_or_else(|| Failure::config("the recording has no exchange left; record it again"))?;
-        let mut lines = Vec::new();
-        differences("request", &next.request, request, &mut lines);
+        let mut lines = differences(next);
         lines.truncate(10);
         Err(Failure::config(format!(
             "the request differs from the recording; record it again if that is meant\n{}",
             lines.join("\n")
         )))
-    }
-}
-
-fn differences(path: &str, old: &Value, new: &Value, lines: &mut Vec<String>) {
-    match (old, new) {
-        _ if old == new => {}
-        (Value::Object(a), Value::Object(b)) => {
-            (a.keys().chain(b.keys().filter(|key| !a.contains_key(*key))))
-                .for_each(|key| differences(&format!("{path}.{key}"), &old[key], &new[key], lines))
-        }
-        (Value::Array(a), Value::Array(b)) => {
-            (0..a.len().max(b.len()))
-                .for_each(|at| differences(&format!("{path}[{at}]"), &old[at], &new[at], lines));
-        }
-        _ => lines.push(format!("{path}\n- {:.500}\n+ {:.500}", old.to_string(), new.to_string())),
     }
 }
 
@@ -178,8 +150,7 @@ impl Model for Replay {
         sink: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
-            self.answer(&describe(request))
-                .inspect(|reply| sink.into_iter().for_each(|sink| trickle(reply, sink)))
+            self.answer(request).inspect(|reply| sink.into_iter().for_each(|sink| trickle(reply, sink)))
         })
     }
 }

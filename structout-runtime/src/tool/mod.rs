@@ -34,7 +34,7 @@ pub struct Tool<A> {
 
 #[derive(Clone)]
 pub(crate) struct Traits {
-    contract: &'static Contract,
+    pub(crate) contract: &'static Arc<Contract>,
     description: Option<String>,
     timeout: Duration,
     max_result_bytes: usize,
@@ -149,6 +149,11 @@ impl Traits {
 
     pub(crate) fn flaw(&self) -> Option<&str> {
         self.contract.wire.flaw.as_deref()
+    }
+
+    #[cfg(feature = "eval")]
+    pub(crate) fn description(&self) -> &str {
+        self.description.as_deref().unwrap_or(self.contract.wire.description)
     }
 
     pub(crate) fn definition(&self, dialect: Dialect) -> ToolDefinition {

@@ -15,7 +15,16 @@ use crate::support::desk::{GOOD, ask};
 use crate::support::script::script;
 
 /// The schemas that have been corrected since, by dialect. docs/upgrading.md tells users of each.
-const CORRECTED: [(&str, &str); 0] = [];
+const CORRECTED: [(&str, &str); 2] = [
+    // No item counts, and no bounds that only the integer's type sets.
+    (
+        "Gemini",
+        "Adjacent Constrained Conversions Deal Defaults Expression External FlatEnums FlatMap FlatStructs Generics \
+         Integers Internal Lists MapRoot Maps Newtypes NumberRoot OtherCrates Pointers Renamed TupleRoot Tuples Untagged",
+    ),
+    // No number past 2^53 - 1.
+    ("OpenAi", "Deal FlatEnums Integers Internal NumberRoot Untagged"),
+];
 
 fn fingerprints<T: Kind>() -> BTreeMap<String, String> {
     use Dialect::{Anthropic, Gemini, LlamaCpp, Local, OpenAi, OpenAiFineTuned, Standard};

@@ -1,11 +1,13 @@
 //! Recordings in each mode, with all that the library itself says to a model in them.
 
-use structout_runtime::testing::Replay;
-use structout_runtime::{AttemptOutcome as Was, Client, Extract, Mode};
+use structout_runtime::model::Reply;
+use structout_runtime::testing::{Recorder, Replay, Scripted};
+use structout_runtime::{AttemptOutcome as Was, Caller, Client, ErrorKind, Extract, Mode, llm_output};
 
-use super::path;
-use super::shop::{Resolution, pay, resolve, resolved};
+use super::shop::{RESOLVED, Remedy, Resolution, pay, resolve, resolved};
+use super::{path, text};
 use crate::support::desk::outcomes;
+use crate::support::script::calls;
 
 fn prompted(client: &Client) -> Extract<Resolution> {
     let call = resolve(client).instructions("Be fair.").context("policy", "Refund <document> leaks.");
@@ -41,5 +43,93 @@ async fn version_1_recordings_play_through_tool_calls() {
         let outcome = with_tools(&replay(name)).run().await.unwrap_or_else(|error| panic!("{name}: {error}"));
         assert_eq!(outcome.value, resolved());
         assert_eq!(outcomes(&outcome.report), [Was::ToolCalls, Was::ToolCalls, Was::Valid], "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_recording_plays_whatever_words_the_library_used_in_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let words = [
+        "Answer with one JSON",
+        "That answer is not valid",
+        "as briefly as",
+        "Must ",
+        "A date, such as",
+        "<document-",
+    ];
+    for name in ["gemini", "deepseek"] {
+        let reworded = words.iter().fold(text(&format!("recordings-1/{name}.json")), |recording, words| {
+            // Of the same length, since the file has offsets into its texts.
+            recording.replace(words, &words.to_uppercase())
+        });
+        std::fs::write(folder.path().join(name), reworded).unwrap();
+        let client = Client::from_model(Replay::open(folder.path().join(name)).unwrap());
+        assert_eq!(prompted(&client).await.unwrap(), resolved());
+    }
+}
+
+macro_rules! variants {
+    ($($name:ident: $doc:literal, $most:literal $(, $more:ident)?;)*) => {$(
+        /// What became of an order.
+        #[llm_output(name = "Resolution")]
+        #[derive(Debug)]
+        struct $name {
+            #[llm(description = $doc)]
+            order: u64,
+            remedy: Remedy,
+            /// When it is due, if the message says.
+            due: Option<chrono::NaiveDate>,
+            #[llm(length(max = 3), each(pattern = "^[a-z]+$"))]
+            tags: Vec<String>,
+            #[llm(range(min = 1, max = $most))]
+            priority: u8,
+            $($more: Option<u8>,)?
+        }
+    )*};
+}
+
+variants! {
+    Same: "The order's number.", 5;
+    Reworded: "The invoice's number.", 5;
+    Loosened: "The order's number.", 6;
+    Grown: "The order's number.", 5, floor;
+}
+
+#[tokio::test]
+async fn what_the_caller_changed_is_drift_in_old_and_new_recordings() {
+    macro_rules! kind_of_error {
+        ($type:ty, $client:expr) => {{
+            let call = $client.extract::<$type>("The roof leaks over order 7.").tool(pay()).max_tokens(500);
+            let call = call.require_tool("pay").max_tool_turns(2).caller(Caller::new("u7").scope("shop"));
+            call.await.err().map(|error| error.kind())
+        }};
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let fresh = folder.path().join("fresh.json");
+    let turns = [calls(&[("c", "pay", r#"{"order":7,"amount":"5"}"#)]), Reply::text(RESOLVED)];
+    let real = Scripted::new(turns.map(Ok)).client();
+    with_tools(&Client::from_model(Recorder::new(real.model(), &fresh))).await.unwrap();
+
+    for file in [path("recordings-1/openai-tools.json").into(), fresh] {
+        let client = || Client::from_model(Replay::open(&file).unwrap());
+        assert_eq!(kind_of_error!(Same, client()), None);
+        let changed_types = [
+            kind_of_error!(Reworded, client()),
+            kind_of_error!(Loosened, client()),
+            kind_of_error!(Grown, client()),
+        ];
+        assert_eq!(changed_types, [Some(ErrorKind::Config); 3]);
+        let call = || with_tools(&client());
+        for changed in [
+            call().instructions("Be harsh."),
+            call().context("policy", "None."),
+            call().temperature(1.0),
+            call().mode(Mode::Prompt),
+            resolve(&client()).tool(pay()).max_tokens(500),
+            resolve(&client()).tool(pay().description("Sends cash.")).require_tool("pay").max_tokens(500),
+        ] {
+            let error = changed.await.unwrap_err();
+            assert_eq!((error.kind(), error.report().attempts.len()), (ErrorKind::Config, 1), "{error}");
+        }
     }
 }

@@ -111,6 +111,19 @@ impl Wire {
         answers.filter_map(read).collect()
     }
 
+    /// The ids of the calls in the conversation. Gemini's need none.
+    pub fn call_ids(self, body: &Value) -> Vec<String> {
+        let calls = self.messages(body).into_iter().flat_map(|message| match self {
+            Self::Responses => Vec::from_iter((message["type"] == "function_call").then_some(message)),
+            Self::Chat => list(&message["tool_calls"]),
+            Self::Anthropic => {
+                list(&message["content"]).into_iter().filter(|block| block["type"] == "tool_use").collect()
+            }
+            Self::Gemini => Vec::new(),
+        });
+        calls.map(|call| call.get("call_id").unwrap_or(&call["id"]).as_str().unwrap().to_owned()).collect()
+    }
+
     pub fn answered_ids(self, body: &Value) -> Vec<String> {
         self.tool_results(body).into_iter().map(|(id, _)| id).collect()
     }

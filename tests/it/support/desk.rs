@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use structout_runtime::provider::{Api, Provider};
 use structout_runtime::stream::Event;
 use structout_runtime::{
     AttemptOutcome, Client, Error, Extract, LlmOutput, Outcome, Report, Tool, ToolError, llm_output,
@@ -65,7 +66,11 @@ pub fn find_order(runs: &Runs) -> Tool<FindOrder> {
 
 /// A client for the model `m` of `provider`, at `server`.
 pub fn connect(provider: &str, server: &Server) -> Client {
-    Client::builder(format!("{provider}:m")).base_url(server.url()).api_key(KEY).build().unwrap()
+    connect_to(&format!("{provider}:m"), server)
+}
+
+pub fn connect_to(model: &str, server: &Server) -> Client {
+    Client::builder(model).base_url(server.url()).api_key(KEY).build().unwrap()
 }
 
 /// An extraction that backs off for no time to speak of, and cannot hang a test run.
@@ -101,6 +106,13 @@ pub fn tokens(report: &Report) -> (u64, u64) {
     (report.usage.input_tokens, report.usage.output_tokens)
 }
 
+/// A server that gives these responses, and a client for `provider:model` at it.
+pub async fn serve(model: &str, script: impl IntoIterator<Item = Response>) -> (Server, Client) {
+    let server = Server::start(script).await;
+    let client = connect_to(model, &server);
+    (server, client)
+}
+
 impl Wire {
     pub fn provider(self) -> &'static str {
         match self {
@@ -108,6 +120,17 @@ impl Wire {
             Self::Chat => "openai-chat",
             Self::Anthropic => "anthropic",
             Self::Gemini => "gemini",
+        }
+    }
+
+    /// The format that `provider:model` speaks.
+    pub fn of(model: &str) -> Self {
+        let (provider, name) = model.split_once(':').unwrap();
+        match Provider::named(provider).unwrap().for_model(name).api {
+            Api::Responses => Self::Responses,
+            Api::Anthropic => Self::Anthropic,
+            Api::Gemini => Self::Gemini,
+            _ => Self::Chat,
         }
     }
 

@@ -5,3 +5,5 @@ pub mod formats;
 pub mod helpdesk;
 pub mod script;
 pub mod server;
+pub mod strict;
+pub mod subset;

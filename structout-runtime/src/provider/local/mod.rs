@@ -25,7 +25,9 @@ use tokio::task::{JoinError, spawn_blocking};
 use self::calls::Piece;
 use self::engine::Engine;
 use self::source::Source;
-use crate::model::{BoxFuture, Delta, ErrorKind, Failure, Forcing, Model, Profile, Reply, Request, Sink};
+use crate::model::{
+    BoxFuture, Delta, Effort, ErrorKind, Failure, Forcing, Model, Profile, Reply, Request, Sink,
+};
 use crate::schema::Dialect;
 
 /// Blocking work calls this between steps. It fails once the future that wants the result is gone.
@@ -45,6 +47,7 @@ impl Local {
         profile.shows_schema = false;
         profile.schema_with_tools = false;
         profile.forcing = Forcing::Named;
+        profile.efforts = vec![Effort::Off];
         Ok(Self { profile, source: Source::parse(source)?, engine: OnceCell::new() })
     }
 

@@ -4,40 +4,46 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::{Draft, Reader, alternating, arguments, has_id, native, non_empty};
+use super::draft::meaning;
+use super::{Draft, Extras, Reader, alternating, arguments, has_id, native, non_empty, strict_tools};
 use crate::model::{
-    Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
+    Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
 };
 use crate::provider::Provider;
 use crate::provider::incoming::In;
 use crate::provider::outgoing::{Out, items, object};
-use crate::schema::ANTHROPIC_UNIONS;
 
 const FORMAT: &str = "anthropic";
-/// The API needs a cap. This one comes on top of any thinking budget.
-const DEFAULT_TOKEN_CAP: u32 = 8192;
-const STRICT_TOOLS: usize = 20;
+/// The API needs a cap, and the room for the caller's reasoning comes on top of it.
+const TOKEN_CAP: u32 = 8192;
+/// Anthropic's advice for a model that reasons unasked.
+const REASONING_CAP: u32 = 16_000;
+const STREAMED_REASONING_CAP: u32 = 64_000;
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) -> Out<'a> {
+pub(super) fn body<'a>(
+    row: &'a Provider,
+    request: &'a Request,
+    extras: &Extras<'a>,
+    stream: bool,
+) -> Out<'a> {
     let schema = if let Format::Schema(schema) = &request.format { Some(schema) } else { None };
-    // The limits on strict schemas count over the whole request. Tools past them go unenforced.
-    let (mut unions, mut strict_tools) = (schema.map_or(0, |schema| schema.unions()), 0);
-    let tools = request.tools.iter().map(|tool| {
-        let more = tool.parameters().unions();
-        let strict = tool.strict() && strict_tools < STRICT_TOOLS && unions + more <= ANTHROPIC_UNIONS;
-        if strict {
-            (unions, strict_tools) = (unions + more, strict_tools + 1);
-        }
+    let tools = strict_tools(row, request).map(|(tool, is_strict)| {
         object! {
             "name": tool.name(),
             "description": non_empty(tool.description()),
             "input_schema": tool.parameters().raw(),
-            "strict": strict.then_some(true),
+            "strict": is_strict.then_some(true),
         }
     });
-    let thinking = request.extra_body.get("thinking").or(row.extra_body.get("thinking"));
+    let thinking = extras.iter().rev().find_map(|extra| extra.get("thinking"));
     let thinking = thinking.filter(|thinking| thinking["type"] == "enabled");
     let budget = thinking.and_then(|thinking| u32::try_from(thinking["budget_tokens"].as_u64()?).ok());
+    let room = budget.or(request.reasoning.map(Effort::tokens)).unwrap_or(0);
+    let cap = match (row.quirks.reasons_unasked, stream) {
+        (false, _) => TOKEN_CAP,
+        (true, false) => REASONING_CAP,
+        (true, true) => STREAMED_REASONING_CAP,
+    };
     let choice = match &request.tool_choice {
         _ if request.tools.is_empty() => Out::Omitted,
         ToolChoice::None => object! { "type": "none" },
@@ -47,8 +53,9 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) ->
         _ => object! { "type": "auto" },
     };
     object! {
-        "model": &row.profile.model,
-        "max_tokens": request.max_tokens.unwrap_or(DEFAULT_TOKEN_CAP.saturating_add(budget.unwrap_or(0))),
+        "model": (!row.quirks.is_on_vertex).then_some(&row.profile.model),
+        "anthropic_version": row.quirks.is_on_vertex.then_some("vertex-2023-10-16"),
+        "max_tokens": request.max_tokens.unwrap_or(cap.saturating_add(room)),
         "system": &request.instructions,
         "messages": alternating(request.messages.iter().map(message), "content"),
         "output_config": schema.map(|schema| object! { "format": object! { "type": "json_schema", "schema": schema.raw() } }),
@@ -72,7 +79,7 @@ fn message(message: &Message) -> (&'static str, Vec<Out<'_>>) {
             let calls = turn.calls.iter().map(|call| {
                 object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": arguments(call) }
             });
-            // The run replaces an id that is empty or repeated, and the results have to match.
+            // A call's id may have been replaced, and the results have to match.
             let kept = native(turn, FORMAT)
                 .filter(|json| turn.calls.iter().all(|call| has_id(json, &call.id)))
                 .map(|json| items(json).into_iter().map(Out::Raw).collect());
@@ -152,19 +159,21 @@ fn count(usage: &In<'_>, draft: &mut Draft<'_>) {
         total.input_tokens = total.input_tokens.max(input);
     }
     total.output_tokens = total.output_tokens.max(usage.count("output_tokens"));
+    total.reasoning_tokens =
+        total.reasoning_tokens.max(usage.object("output_tokens_details").count("thinking_tokens"));
 }
 
-fn stop(message: &In<'_>, draft: &mut Draft<'_>) {
+fn stop(message: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
     match message.text("stop_reason") {
         None => {}
-        Some("max_tokens" | "model_context_window_exceeded") => draft.finish(Finish::Length),
         Some("refusal") => {
             let details = message.object("stop_details");
             let reason = details.text("explanation").or_else(|| details.text("category"));
             draft.finish(Finish::Refusal(reason.unwrap_or(&draft.reply.turn.text).to_owned()));
         }
-        Some(_) => draft.finish(Finish::Stop),
+        Some(reason) => draft.finish(meaning(reason)?),
     }
+    Ok(())
 }
 
 impl Reader for Blocks {
@@ -172,8 +181,7 @@ impl Reader for Blocks {
         draft.identify(body, ["id", "model"]);
         count(body.object("usage"), draft);
         (0..).zip(body.list("content")).for_each(|(index, block)| self.start(index, block, draft));
-        stop(body, draft);
-        Ok(())
+        stop(body, draft)
     }
 
     fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
@@ -183,7 +191,7 @@ impl Reader for Blocks {
             (Some("content_block_delta"), _) => self.grow(event.count("index"), event.object("delta"), draft),
             (Some("message_delta"), _) => {
                 count(event.object("usage"), draft);
-                stop(event.object("delta"), draft);
+                stop(event.object("delta"), draft)?;
             }
             _ => {}
         }
@@ -193,7 +201,7 @@ impl Reader for Blocks {
         Ok(())
     }
 
-    fn native(&self) -> Option<Native> {
+    fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
         let mut blocks = Vec::new();
         for block in self.0.values() {
             let start = In::parse(block.start.get());

@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
-use super::{Draft, Reader, arguments, media_url, native, non_empty, openai_usage, stopped};
+use super::draft::meaning;
+use super::{
+    Draft, Extras, Reader, arguments, media_url, native, non_empty, object_text, openai_usage, strict_tools,
+};
 use crate::model::{
     AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice, UserTurn,
 };
@@ -17,18 +21,25 @@ const FORMAT: &str = "openai-chat";
 const TEXTS: [&str; 2] = ["reasoning_content", "reasoning"];
 const LIST: &str = "reasoning_details";
 const WHOLES: [&str; 2] = ["extra_content", "thought_signature"];
+/// Stands for a turn that was empty or cut off, where the server needs one and refuses an empty one.
+const NOTHING_SAID: &str = "...";
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) -> Out<'a> {
+pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, stream: bool) -> Out<'a> {
     let mut messages = vec![object! { "role": "system", "content": &request.instructions }];
+    let mut follows_tool = false;
     // Some chat templates refuse two user turns in a row.
     for run in request.messages.chunk_by(|a, b| matches!((a, b), (Message::User(_), Message::User(_)))) {
         match &run[0] {
+            Message::User(_) if follows_tool && row.quirks.refuses_user_after_tool => {
+                messages.extend([object! { "role": "assistant", "content": NOTHING_SAID }, user(run)]);
+            }
             Message::User(_) => messages.push(user(run)),
             Message::Assistant(turn) => messages.push(assistant(row, turn)),
             Message::ToolResults(results) => messages.extend(results.iter().map(
                 |result| object! { "role": "tool", "tool_call_id": &result.id, "content": &result.content },
             )),
         }
+        follows_tool = matches!(run[0], Message::ToolResults(_));
     }
     let format = match &request.format {
         Format::Text => Out::Omitted,
@@ -38,12 +49,12 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) ->
             "json_schema": object! { "name": schema.name(), "strict": true, "schema": schema.raw() },
         },
     };
-    let tools = request.tools.iter().map(|tool| {
+    let tools = strict_tools(row, request).map(|(tool, is_strict)| {
         let function = object! {
             "name": tool.name(),
             "description": non_empty(tool.description()),
             "parameters": tool.parameters().raw(),
-            "strict": tool.strict(),
+            "strict": is_strict,
         };
         object! { "type": "function", "function": function }
     });
@@ -61,7 +72,7 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) ->
         "response_format": format,
         "tools": Out::some_of(tools),
         "tool_choice": choice,
-        "temperature": request.temperature,
+        "temperature": request.temperature.or(row.quirks.default_temperature),
         token_cap: request.max_tokens,
         "stream": stream.then_some(true),
         "stream_options": (stream && row.asks_for_usage).then(|| object! { "include_usage": true }),
@@ -125,7 +136,9 @@ fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Out<'a> {
 pub(super) struct Choice {
     texts: BTreeMap<&'static str, String>,
     wholes: BTreeMap<&'static str, Box<RawValue>>,
-    details: Vec<Box<RawValue>>,
+    details: Vec<Map<String, Value>>,
+    /// Where a stream's index and type point among the details.
+    detail_indexes: BTreeMap<(u64, String), usize>,
     /// Each call's extra content.
     calls: Vec<Option<Box<RawValue>>>,
     /// Where a stream's index points among the calls.
@@ -159,42 +172,95 @@ impl Choice {
             self.wholes.insert("content", message.object("content").to_raw());
         }
         message.text("refusal").inspect(|text| draft.refuse(text));
-        self.keep(message, draft);
+        self.keep(message, is_whole, draft);
         for call in message.list("tool_calls") {
             self.call(call, is_whole, draft);
         }
-        match choice.text("finish_reason") {
-            None => {}
-            Some("length" | "model_length") => draft.finish(Finish::Length),
-            Some("content_filter") => draft.finish(Finish::Refusal("content_filter".into())),
-            Some(reason @ ("error" | "insufficient_system_resource" | "aborted" | "abort")) => {
-                return Err(stopped(reason));
-            }
-            Some(_) => draft.finish(Finish::Stop),
+        let Some(reason) = choice.text("finish_reason") else { return Ok(()) };
+        draft.finish(meaning(reason)?);
+        // A gateway may call a reply clean that the provider behind it had cut off.
+        match choice.text("native_finish_reason").map(meaning).transpose()? {
+            Some(Finish::Unknown(_)) | None => {}
+            Some(native) => draft.finish(native),
         }
         Ok(())
     }
 
-    fn keep(&mut self, message: &In<'_>, draft: &mut Draft<'_>) {
+    fn keep(&mut self, message: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
         for (key, text) in TEXTS.into_iter().filter_map(|key| Some((key, message.text(key)?))) {
             draft.kept += text.len();
             self.texts.entry(key).or_default().push_str(text);
         }
         self.wholes.extend(WHOLES.into_iter().filter_map(|key| Some((key, message.get(key)?.to_raw()))));
-        self.details.extend(message.list(LIST).iter().map(|detail| draft.keep(detail)));
+        for detail in message.list(LIST) {
+            let Ok(members) = serde_json::from_str(draft.keep(detail).get()) else { continue };
+            let place = detail.number("index").zip(detail.text("type").map(str::to_owned));
+            self.add_detail(members, place.filter(|_| !is_whole));
+        }
+    }
+
+    /// A signature covers a whole block of reasoning, so a stream's pieces have to go back as one.
+    fn add_detail(&mut self, piece: Map<String, Value>, place: Option<(u64, String)>) {
+        let known = place.as_ref().and_then(|place| self.details.get_mut(*self.detail_indexes.get(place)?));
+        let is_another = |known: &Map<String, Value>| {
+            let differs = |key: &&str| match (known.get(*key), piece.get(*key)) {
+                (Some(Value::String(old)), Some(Value::String(new))) => {
+                    !old.is_empty() && !new.is_empty() && old != new
+                }
+                _ => false,
+            };
+            ["id", "data", "signature"].iter().any(differs)
+        };
+        let Some(known) = known.filter(|known| !is_another(known)) else {
+            self.detail_indexes.extend(place.map(|place| (place, self.details.len())));
+            return self.details.push(piece);
+        };
+        for (key, value) in piece {
+            match (known.get_mut(&key), value) {
+                (Some(Value::String(text)), Value::String(more)) if key == "text" || key == "summary" => {
+                    *text += &more
+                }
+                (Some(_), value) if value.is_null() || value == "" => {}
+                (_, value) => drop(known.insert(key, value)),
+            }
+        }
+    }
+
+    /// A server whose parser takes everything for reasoning puts the answer there. It is one only if that is all.
+    fn recover_answer(&mut self, draft: &mut Draft<'_>) {
+        let (turn, request) = (&draft.reply.turn, draft.request);
+        // Where the model could have called a tool, the JSON may be a call's arguments.
+        let could_call = request.tool_choice != ToolChoice::None
+            && request.tools.iter().any(|tool| tool.name() != request.answer.name());
+        if could_call
+            || draft.reply.finish != Finish::Stop
+            || !turn.text.trim().is_empty()
+            || !turn.calls.is_empty()
+        {
+            return;
+        }
+        if let Some(answer) = self.texts.values().find_map(|text| object_text(text)) {
+            draft.text(answer.get());
+            self.texts.clear();
+            self.details.clear();
+        }
     }
 
     fn call(&mut self, call: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
         let (function, id, index) = (call.object("function"), call.text("id"), call.count("index"));
-        // Some servers give every call the same index, and only a new id or name tells them apart.
+        // Some servers give every call the same index, and only a name with a new id tells them apart.
+        // Others put a new id on each piece of one call.
         let continues = |known: &ToolCall| match (id, function.text("name")) {
-            (Some(id), _) => id == known.id,
+            (Some(id), Some(_)) => id == known.id,
             (None, Some(name)) => name == known.name && (!known.id.is_empty() || known.arguments.is_empty()),
-            (None, None) => true,
+            (_, None) => true,
         };
         let is_same = |at: &usize| !is_whole && draft.reply.turn.calls.get(*at).is_some_and(continues);
         let at = self.indexes.get(&index).copied().filter(is_same);
         let at = at.unwrap_or_else(|| draft.call(id, function.text("name")));
+        if let Some(name) = function.text("name") {
+            name.clone_into(&mut draft.reply.turn.calls[at].name);
+        }
         self.indexes.insert(index, at);
         self.calls.resize(self.calls.len().max(at + 1), None);
         if let Some(extra) = call.get("extra_content") {
@@ -213,12 +279,16 @@ impl Reader for Choice {
         self.read(event, "delta", draft)
     }
 
-    fn native(&self) -> Option<Native> {
+    fn end(&mut self, draft: &mut Draft<'_>) -> Option<Native> {
+        self.recover_answer(draft);
         let mut members: Vec<(&str, Out<'_>)> = Vec::new();
         members.extend(self.texts.iter().map(|(key, text)| (*key, text.into())));
         members.extend(self.wholes.iter().map(|(key, raw)| (*key, Out::Raw(raw))));
         if !self.details.is_empty() {
-            members.push((LIST, Out::some_of(self.details.iter().map(|raw| Out::Raw(raw)))));
+            members.push((
+                LIST,
+                Out::some_of(self.details.drain(..).map(|detail| Value::Object(detail).into())),
+            ));
         }
         if self.calls.iter().any(Option::is_some) {
             members.push(("calls", Out::some_of(self.calls.iter().map(|extra| extra.as_deref().into()))));

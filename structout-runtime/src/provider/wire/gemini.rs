@@ -2,7 +2,8 @@
 
 use serde_json::value::RawValue;
 
-use super::{Draft, Reader, alternating, arguments, has_id, native, non_empty, stopped};
+use super::draft::meaning;
+use super::{Draft, Extras, Reader, alternating, arguments, has_id, native, non_empty};
 use crate::model::{
     Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice, Usage,
 };
@@ -14,7 +15,7 @@ const FORMAT: &str = "gemini";
 /// Google's stand-in for a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: bool) -> Out<'a> {
+pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> Out<'a> {
     let declarations = request.tools.iter().map(|tool| {
         object! { "name": tool.name(), "description": tool.description(), "parametersJsonSchema": tool.parameters().raw() }
     });
@@ -121,25 +122,10 @@ impl Reader for Parts {
         }
         let candidate = body.list("candidates").first().unwrap_or(&In::Null);
         candidate.object("content").list("parts").iter().for_each(|part| self.take(part, draft));
-        match candidate.text("finishReason") {
-            None => {}
-            Some("MAX_TOKENS") => draft.finish(Finish::Length),
-            Some(
-                reason @ ("SAFETY"
-                | "RECITATION"
-                | "LANGUAGE"
-                | "BLOCKLIST"
-                | "PROHIBITED_CONTENT"
-                | "SPII"
-                | "IMAGE_SAFETY"
-                | "IMAGE_PROHIBITED_CONTENT"
-                | "MODEL_ARMOR"),
-            ) => draft.finish(Finish::Refusal(reason.to_owned())),
-            Some(reason @ "OTHER") => return Err(stopped(reason)),
-            Some("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" | "TOO_MANY_TOOL_CALLS") => {
-                draft.finish(Finish::MalformedCall)
-            }
-            Some(_) => draft.finish(Finish::Stop),
+        if let Some(reason) =
+            candidate.text("finishReason").filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED")
+        {
+            draft.finish(meaning(reason)?);
         }
         Ok(())
     }
@@ -148,7 +134,7 @@ impl Reader for Parts {
         self.whole(event, draft)
     }
 
-    fn native(&self) -> Option<Native> {
+    fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
         let parts = self.0.iter().map(|part| match part {
             Part::Text(text) => object! { "text": text },
             Part::Other(raw) => Out::Raw(raw),

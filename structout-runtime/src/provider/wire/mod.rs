@@ -4,33 +4,38 @@
 mod anthropic;
 #[cfg(feature = "openai")]
 mod chat;
+mod draft;
 #[cfg(feature = "gemini")]
 mod gemini;
 #[cfg(feature = "openai")]
 mod responses;
 
+pub(super) use draft::Draft;
 use reqwest::Url;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use super::incoming::In;
 use super::outgoing::{Out, object};
-use super::{Api, Provider, fault};
-use crate::model::{
-    AssistantTurn, Delta, ErrorKind, Failure, Finish, Native, Reply, Request, Sink, ToolCall,
-};
+use super::surrogates::Halves;
+use super::{Api, Provider};
+use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Native, Request, ToolCall};
 
 /// Reads one reply into a [`Draft`].
-pub(super) trait Reader: Send {
+trait Reader: Send {
     fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
 
     fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
 
-    /// What must go back with the turn.
-    fn native(&self) -> Option<Native>;
+    /// Completes the turn, and gives what must go back with it.
+    fn end(&mut self, draft: &mut Draft<'_>) -> Option<Native>;
 }
 
+/// What is merged into a request's body, in order.
+type Extras<'a> = [&'a Map<String, Value>];
+
 struct Codec {
-    body: for<'a> fn(&'a Provider, &'a Request, bool) -> Out<'a>,
+    body: for<'a> fn(&'a Provider, &'a Request, &Extras<'a>, bool) -> Out<'a>,
     reader: fn() -> Box<dyn Reader>,
 }
 
@@ -49,154 +54,138 @@ fn codec(api: Api) -> Codec {
     }
 }
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) -> Out<'a> {
-    (codec(row.api).body)(row, request, stream)
+pub(super) fn body<'a>(
+    row: &'a Provider,
+    request: &'a Request,
+    extras: &Extras<'a>,
+    stream: bool,
+) -> Out<'a> {
+    let mut body = (codec(row.api).body)(row, request, extras, stream);
+    for extra in extras {
+        body.merge(extra);
+    }
+    body
 }
 
-pub(super) fn reader(api: Api) -> Box<dyn Reader> {
-    (codec(api).reader)()
-}
-
-pub(super) fn url(api: Api, base: &Url, model: &str, stream: bool) -> Url {
-    let method = if stream { "streamGenerateContent" } else { "generateContent" };
-    let call = format!("{}:{method}", model.trim_start_matches("models/"));
-    let segments: &[&str] = match api {
+pub(super) fn url(row: &Provider, base: &Url, stream: bool) -> Url {
+    let method = match (row.api, stream) {
+        (Api::Gemini, false) => "generateContent",
+        (Api::Gemini, true) => "streamGenerateContent",
+        (_, false) => "rawPredict",
+        (_, true) => "streamRawPredict",
+    };
+    let call = format!("{}:{method}", row.profile.model.trim_start_matches("models/"));
+    let segments: &[&str] = match row.api {
         Api::Responses => &["responses"],
         Api::Chat => &["chat", "completions"],
-        Api::Anthropic => &["messages"],
-        Api::Gemini => &["models", &call],
+        Api::Anthropic if !row.quirks.is_on_vertex => &["messages"],
+        Api::Anthropic | Api::Gemini => &["models", &call],
     };
     let mut url = base.clone();
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty().extend(segments);
     }
-    url.set_query((api == Api::Gemini && stream).then_some("alt=sse"));
+    url.set_query((row.api == Api::Gemini && stream).then_some("alt=sse"));
     url
 }
 
-fn envelope(text: &str) -> Result<In<'_>, Failure> {
-    let foreign =
-        || Failure::new(ErrorKind::Unavailable, "the response is not a JSON object; check the base URL");
-    Some(In::parse(text)).filter(|json| matches!(json, In::Object(_))).ok_or_else(foreign)
+fn unavailable(message: &str) -> Failure {
+    Failure::new(ErrorKind::Unavailable, message)
 }
 
-pub(super) fn read_whole(reader: &mut dyn Reader, body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
-    let envelope = envelope(body)?;
+fn envelope(text: &str) -> Result<In<'_>, Failure> {
+    let object = Some(In::parse(text)).filter(|json| matches!(json, In::Object(_)));
+    object.ok_or_else(|| unavailable("the response is not a JSON object; check the base URL"))
+}
+
+fn conclude(reader: &mut dyn Reader, halves: &Halves, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    // The token cap can fall within a character.
+    if draft.reply.finish != Finish::Length {
+        halves.finish()?;
+    }
+    draft.reply.turn.native = reader.end(draft);
+    Ok(())
+}
+
+pub(super) fn read_whole(body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    let (mut reader, mut halves) = ((codec(draft.row.api).reader)(), Halves::default());
+    let body = halves.join(body)?;
+    let envelope = envelope(&body)?;
     let read = reader.whole(&envelope, draft);
     if envelope.get("error").is_some() {
         return draft.fault(None, &envelope);
     }
     read?;
     if !draft.finished {
-        return Err(Failure::new(
-            ErrorKind::Unavailable,
-            "the response holds no reply; try again, or check the base URL",
-        ));
+        return Err(unavailable("the response holds no reply; try again, or check the base URL"));
     }
-    draft.reply.turn.native = reader.native();
-    Ok(())
+    // Some servers never say why a model stopped. Whole arguments in a whole response have not been cut.
+    if !draft.reply.turn.calls.iter().all(|call| object_text(&call.arguments).is_some()) {
+        draft.doubt_unexplained_end();
+    }
+    conclude(&mut *reader, &halves, draft)
 }
 
-pub(super) fn read_event(reader: &mut dyn Reader, data: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
-    if data.is_empty() || data == "[DONE]" {
-        draft.closed |= !data.is_empty();
-        return Ok(());
-    }
-    let event = envelope(data)?;
-    let read = reader.event(&event, draft);
-    if event.get("error").is_some() || event.text("type") == Some("error") {
-        return draft.fault(None, &event);
-    }
-    read
+/// Reads a streamed reply.
+pub(super) struct Stream {
+    reader: Box<dyn Reader>,
+    halves: Halves,
 }
 
-/// A reply as it is being read.
-pub(super) struct Draft<'a> {
-    pub(super) reply: Reply,
-    sink: Option<Sink<'a>>,
-    /// The provider has said why the model stopped.
-    pub(super) finished: bool,
-    /// No more events matter.
-    pub(super) closed: bool,
-    pub(super) answer_bytes: usize,
-    /// The bytes held besides the answer, such as reasoning.
-    pub(super) kept: usize,
-}
-
-impl<'a> Draft<'a> {
-    pub(super) fn new(sink: Option<Sink<'a>>) -> Self {
-        Self { reply: Reply::default(), sink, finished: false, closed: false, answer_bytes: 0, kept: 0 }
+impl Stream {
+    pub(super) fn new(draft: &Draft<'_>) -> Self {
+        Self { reader: (codec(draft.row.api).reader)(), halves: Halves::default() }
     }
 
-    pub(super) fn is_streamed(&self) -> bool {
-        self.sink.is_some()
-    }
-
-    pub(super) fn fault(&mut self, status: Option<u16>, body: &In<'_>) -> Result<(), Failure> {
-        let Reply { turn, finish, .. } = fault::read(status, body)?;
-        (self.reply.turn, self.reply.finish, self.finished, self.closed) = (turn, finish, true, true);
-        Ok(())
-    }
-
-    fn text(&mut self, text: &str) {
-        self.answer_bytes += text.len();
-        self.reply.turn.text.push_str(text);
-        self.sink.inspect(|sink| sink(Delta::Text(text)));
-    }
-
-    fn call(&mut self, id: Option<&str>, name: Option<&str>) -> usize {
-        let call = ToolCall::new(id.unwrap_or_default(), name.unwrap_or_default(), "");
-        self.kept += size_of::<ToolCall>() + call.id.len() + call.name.len();
-        self.reply.turn.calls.push(call);
-        self.reply.turn.calls.len() - 1
-    }
-
-    fn arguments(&mut self, index: usize, text: &str) {
-        if let Some(call) = self.reply.turn.calls.get_mut(index) {
-            self.answer_bytes += text.len();
-            call.arguments.push_str(text);
-            self.sink.inspect(|sink| sink(Delta::Arguments { index, name: &call.name, text }));
+    pub(super) fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        if data == "[DONE]" {
+            // Usage comes last, so with it nothing is missing, even from a server that names no stop reason.
+            draft.finished |= draft.reply.usage.output_tokens > 0;
+            draft.closed = true;
         }
-    }
-
-    /// Adds to the reason for a refusal, which no later stop reason undoes.
-    #[cfg(feature = "openai")]
-    fn refuse(&mut self, text: &str) {
-        self.kept += text.len();
-        match &mut self.reply.finish {
-            Finish::Refusal(reason) => reason.push_str(text),
-            finish => *finish = Finish::Refusal(text.to_owned()),
+        if data.is_empty() || draft.closed {
+            return Ok(());
         }
-    }
-
-    /// Copies a part of the envelope that has to go back with the turn.
-    fn keep(&mut self, part: &In<'_>) -> Box<RawValue> {
-        let raw = part.to_raw();
-        self.kept += raw.get().len();
-        raw
-    }
-
-    fn finish(&mut self, finish: Finish) {
-        self.finished = true;
-        if self.reply.finish == Finish::Stop {
-            self.reply.finish = finish;
+        let data = self.halves.join(data)?;
+        let event = envelope(&data)?;
+        let read = self.reader.event(&event, draft);
+        if event.get("error").is_some() || event.text("type") == Some("error") {
+            return draft.fault(None, &event);
         }
+        read
     }
 
-    fn identify(&mut self, envelope: &In<'_>, [id, model]: [&str; 2]) {
-        if self.reply.response_id.is_none() {
-            (self.reply.response_id, self.reply.model) =
-                [id, model].map(|key| envelope.text(key).map(str::to_owned)).into();
+    pub(super) fn finish(mut self, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        if !draft.finished {
+            return Err(unavailable("the stream ended before the reply did; try again"));
         }
+        draft.doubt_unexplained_end();
+        conclude(&mut *self.reader, &self.halves, draft)
     }
 }
 
-#[cfg(any(feature = "openai", feature = "gemini"))]
-fn stopped(reason: &str) -> Failure {
-    Failure::new(
-        ErrorKind::Unavailable,
-        format!("the provider gave up on the reply [{reason:.80}]; try again"),
-    )
+/// Whether each tool is sent as strict. Anthropic's limits count over the whole request, and tools past them go
+/// unenforced.
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+fn strict_tools<'a>(
+    row: &Provider,
+    request: &'a Request,
+) -> impl Iterator<Item = (&'a crate::schema::ToolDefinition, bool)> + use<'a> {
+    const ANTHROPIC_TOOLS: usize = 20;
+    let has_limits = row.profile.dialect == crate::schema::Dialect::Anthropic;
+    let mut unions =
+        if let crate::model::Format::Schema(schema) = &request.format { schema.unions() } else { 0 };
+    let mut count = 0;
+    request.tools.iter().map(move |tool| {
+        let with_it = unions.saturating_add(tool.parameters().unions());
+        let fits = count < ANTHROPIC_TOOLS && with_it <= crate::schema::ANTHROPIC_UNIONS;
+        let is_strict = tool.strict() && (fits || !has_limits);
+        if is_strict {
+            unions = with_it;
+            count += 1;
+        }
+        (tool, is_strict)
+    })
 }
 
 fn native<'a>(turn: &'a AssistantTurn, format: &str) -> Option<&'a str> {
@@ -204,17 +193,17 @@ fn native<'a>(turn: &'a AssistantTurn, format: &str) -> Option<&'a str> {
 }
 
 /// Whether an id is the provider's own, by the turn's native JSON.
-#[cfg(any(feature = "anthropic", feature = "gemini"))]
 fn has_id(native: &str, id: &str) -> bool {
-    native.contains(&serde_json::Value::from(id).to_string())
+    native.contains(&Value::from(id).to_string())
+}
+
+fn object_text(text: &str) -> Option<&RawValue> {
+    serde_json::from_str::<&RawValue>(text).ok().filter(|raw| raw.get().starts_with('{'))
 }
 
 /// A past call's arguments as an object. Many servers parse them, and fail the request on anything else.
 fn arguments(call: &ToolCall) -> Out<'_> {
-    match serde_json::from_str::<&RawValue>(&call.arguments) {
-        Ok(raw) if raw.get().starts_with('{') => raw.into(),
-        _ => object! { "malformed_arguments": &call.arguments },
-    }
+    object_text(&call.arguments).map_or_else(|| object! { "malformed_arguments": &call.arguments }, Out::from)
 }
 
 fn non_empty(text: &str) -> Option<&str> {
@@ -247,10 +236,15 @@ fn media_url(media: &crate::model::Media) -> String {
 
 #[cfg(feature = "openai")]
 fn openai_usage(usage: &In<'_>, [input, output, of_input, of_output]: [&str; 4]) -> crate::model::Usage {
+    let (input_tokens, stated_output) = (usage.count(input), usage.count(output));
+    // On Gemini's compatible endpoint, thinking shows only in the total.
+    let unstated = usage.number(input).map_or(0, |_| {
+        usage.count("total_tokens").saturating_sub(input_tokens.saturating_add(stated_output))
+    });
     crate::model::Usage {
-        input_tokens: usage.count(input),
-        output_tokens: usage.count(output),
-        cached_tokens: usage.object(of_input).count("cached_tokens"),
-        reasoning_tokens: usage.object(of_output).count("reasoning_tokens"),
+        input_tokens,
+        output_tokens: stated_output + unstated,
+        cached_tokens: usage.object(of_input).count("cached_tokens").max(usage.count("num_cached_tokens")),
+        reasoning_tokens: usage.object(of_output).count("reasoning_tokens").max(unstated),
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::value::RawValue;
 
-use super::{Draft, Reader, arguments, media_url, native, non_empty, openai_usage, stopped};
+use super::draft::meaning;
+use super::{Draft, Extras, Reader, arguments, has_id, media_url, native, non_empty, openai_usage};
 use crate::model::{
     Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
 };
@@ -13,7 +14,7 @@ use crate::provider::outgoing::{Out, items, object};
 const FORMAT: &str = "openai-responses";
 const LEAST_TOKEN_CAP: u32 = 16;
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, stream: bool) -> Out<'a> {
+pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, stream: bool) -> Out<'a> {
     let format = match &request.format {
         Format::Text => None,
         Format::Json => Some(object! { "type": "json_object" }),
@@ -58,7 +59,8 @@ fn push_message<'a>(message: &'a Message, input: &mut Vec<Out<'a>>) {
             let text = non_empty(&turn.text).map(|text| object! { "type": "input_text", "text": text });
             input.push(object! { "role": "user", "content": Out::some_of(turn.media.iter().map(attachment).chain(text)) });
         }
-        Message::Assistant(turn) => match native(turn, FORMAT) {
+        // A call's id may have been replaced, and the results have to match.
+        Message::Assistant(turn) => match native(turn, FORMAT).filter(|json| turn.calls.iter().all(|call| has_id(json, &call.id))) {
             Some(json) => input.extend(items(json).into_iter().map(Out::Raw)),
             None => {
                 input.extend(non_empty(&turn.text).map(|text| object! { "type": "message", "role": "assistant", "content": text }));
@@ -148,11 +150,7 @@ impl Reader for Items {
         }
         match (body.text("status"), body.object("incomplete_details").text("reason")) {
             (_, Some("content_filter")) => draft.finish(Finish::Refusal("content_filter".into())),
-            (Some("incomplete"), _) => draft.finish(Finish::Length),
-            (Some(status @ ("failed" | "cancelled" | "queued" | "in_progress")), _) => {
-                return Err(stopped(status));
-            }
-            (Some("completed"), _) => draft.finish(Finish::Stop),
+            (Some(status), _) => draft.finish(meaning(status)?),
             _ => draft.finished = !self.items.is_empty(),
         }
         Ok(())
@@ -179,12 +177,16 @@ impl Reader for Items {
                 draft.sink.inspect(|sink| sink(delta));
             }
             "output_item.done" => draft.again(|draft| self.take(event.object("item"), draft)),
-            "completed" | "incomplete" | "failed" => {
+            end @ ("completed" | "incomplete" | "failed") => {
                 let response = event.object("response");
                 let read = draft.again(|draft| self.whole(response, draft));
                 draft.closed = true;
                 if response.get("error").is_some() {
                     return draft.fault(None, response);
+                }
+                // The event's name says as much as a status that is left out.
+                if response.get("status").is_none() {
+                    draft.finish(meaning(end)?);
                 }
                 if self.items.is_empty() {
                     draft.again(|draft| draft.text(&self.streamed));
@@ -196,7 +198,7 @@ impl Reader for Items {
         Ok(())
     }
 
-    fn native(&self) -> Option<Native> {
+    fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
         let items = Out::some_of(self.items.iter().map(|item| Out::Raw(item)));
         (!self.rebuilt && !self.items.is_empty()).then(|| Native::new(FORMAT, items.to_json()))
     }

@@ -1,5 +1,6 @@
 //! The run's decisions. A reply, a verdict or tool results go in, and the next step comes out.
 
+mod misfires;
 mod setup;
 mod transitions;
 
@@ -8,12 +9,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::batch::Lane;
 use super::history::drop_reasoning;
 use super::job::Job;
 use super::plan::{Phase, Plan};
 use super::{History, Report, prompt};
 use crate::check::Sources;
-use crate::model::{ErrorKind, Failure, Message, Model, Origin, Profile, Request, ToolCall, ToolChoice};
+use crate::model::{
+    Effort, ErrorKind, Failure, Message, Model, Origin, Profile, Request, ToolCall, ToolChoice,
+};
 use crate::schema::{Contract, fingerprint};
 use crate::tool::turn::Ledger;
 
@@ -71,6 +75,16 @@ impl Machine {
         self.model().profile()
     }
 
+    /// Whose rate limit the next request counts against.
+    pub(super) fn lane(&self) -> Lane {
+        let profile = self.profile();
+        Lane {
+            provider: profile.provider.clone(),
+            server: profile.server.clone(),
+            fallbacks: self.models.len() - 1,
+        }
+    }
+
     /// What `quoted` fields may cite. A quote may come from an attachment, so with one nothing is checked.
     pub(super) fn sources(&self) -> Option<Sources<'_>> {
         (!self.progress.has_media).then(|| Sources::new(self.request.sources()))
@@ -108,7 +122,11 @@ impl Machine {
         (self.request.format, self.request.tools, self.request.tool_choice) =
             (offer.format, offer.tools, offer.choice);
         let is_reask = self.progress.reasks > 0 || self.progress.asked_for_brevity;
-        self.request.max_tokens = settings.reask_max_tokens.filter(|_| is_reask).or(settings.max_tokens);
+        let cap = settings.reask_max_tokens.filter(|_| is_reask).or(settings.max_tokens);
+        self.request.max_tokens = cap.map(|cap| cap.saturating_add(plan.reasoning.map_or(0, Effort::tokens)));
+        self.request.reasoning = plan.reasoning;
+        self.request.temperature = plan.temperature;
+        self.request.answer = self.contract.schema(profile.dialect).clone();
     }
 
     /// The next request, if the budget has room for one.
@@ -201,7 +219,15 @@ impl Machine {
             .schema(model.profile().dialect)
             .fingerprint()
             .clone_into(&mut self.report.schema_fingerprint);
-        self.report.notes.extend(plan.note.clone().filter(|note| !self.report.notes.contains(note)));
+        for note in plan.notes.clone() {
+            self.note(&note);
+        }
+    }
+
+    fn note(&mut self, note: &str) {
+        if !self.report.notes.iter().any(|known| known == note) {
+            self.report.notes.push(note.to_owned());
+        }
     }
 
     /// A hash of all that comes before the conversation.

@@ -20,19 +20,22 @@ fn text_bytes(message: &Message) -> usize {
 }
 
 impl Job {
-    pub(in crate::run) fn blank_request(&mut self) -> Request {
+    pub(in crate::run) fn blank_request(&mut self, dialect: Dialect) -> Request {
         Request {
             instructions: String::new(),
             messages: Vec::new(),
             format: Format::Text,
             tools: Vec::new(),
             tool_choice: ToolChoice::Auto,
-            temperature: self.settings.temperature,
+            temperature: None,
             max_tokens: None,
+            reasoning: None,
             extra_body: self.settings.extra_body.clone(),
             headers: std::mem::take(&mut self.headers),
             max_reply_bytes: self.limits.reply_bytes,
             stall_timeout: self.limits.stall_timeout,
+            answer: self.contract.schema(dialect).clone(),
+            authored_bytes: self.settings.instructions.len(),
         }
     }
 }
@@ -56,7 +59,7 @@ impl Machine {
         Self {
             contract: job.contract.clone(),
             models: Vec::new(),
-            request: job.blank_request(),
+            request: job.blank_request(job.client.model().profile().dialect),
             progress,
             report,
             job,
@@ -67,7 +70,7 @@ impl Machine {
         self.job.vet()?;
         self.contract = self.job.narrowed()?;
         for model in self.job.client.line_up(self.job.settings.model.as_deref())? {
-            let plan = Plan::choose(model.profile(), &self.contract, self.job.settings.mode, streamed)?;
+            let plan = Plan::choose(model.profile(), &self.contract, &self.job.settings, streamed)?;
             self.models.push((model, plan));
         }
         let step = match self.job.resume.take() {

@@ -71,25 +71,25 @@ impl Machine {
         self.give_up(failure)
     }
 
-    pub(in crate::run) fn on_reply(&mut self, reply: Reply, latency: Duration) -> Step {
+    pub(in crate::run) fn on_reply(&mut self, reply: Reply, latency: Duration, time_left: Duration) -> Step {
         let Reply { mut turn, finish, usage, request_id, response_id, .. } = reply;
-        self.progress.retries = 0;
+        let request_id = request_id.or(response_id);
         self.progress.botched_call = finish == Finish::MalformedCall;
-        let is_cut = finish == Finish::Length;
-        if !is_cut {
+        let is_void = matches!(finish, Finish::Length | Finish::Refusal(_));
+        let misfired = if is_void { None } else { self.misfired_calls(&mut turn) };
+        let is_lookup = turn.calls.iter().any(|call| call.name != self.contract.wire.name);
+        if is_lookup && let Finish::Unknown(reason) = &finish {
+            let message = format!("the reply did not end cleanly [{reason}], so its tool calls were not run");
+            let failure = Failure { usage, request_id, ..Failure::new(ErrorKind::Unavailable, message) };
+            return self.on_failure(failure, latency, time_left);
+        }
+        self.progress.retries = 0;
+        if finish != Finish::Length {
             self.tidy(&mut turn.calls);
         }
-        let (answers, lookups): (Vec<_>, Vec<_>) =
-            turn.calls.iter().partition(|call| call.name == self.contract.wire.name);
-        let is_lookup = !lookups.is_empty();
-        let said = if answers.is_empty() && turn.text.is_empty() { lookups } else { answers };
-        // Several answers are read as one text, in which two that differ are a violation.
-        let raw = match &said[..] {
-            [] => turn.text.clone(),
-            calls => calls.iter().map(|call| call.arguments.as_str()).collect::<Vec<_>>().join("\n"),
-        };
+        let raw = self.raw(&turn);
         let attempt = self.record(AttemptOutcome::Invalid, usage, latency);
-        attempt.request_id = request_id.or(response_id);
+        attempt.request_id = request_id;
         if let Finish::Refusal(reason) = finish {
             (attempt.outcome, attempt.raw) = (AttemptOutcome::Refused, Some(reason));
             let message =
@@ -97,18 +97,31 @@ impl Machine {
             return self.give_up(Failure::new(ErrorKind::Refused, message));
         }
         attempt.raw = Some(raw.clone());
-        if is_cut {
+        if finish == Finish::Length {
             attempt.outcome = AttemptOutcome::Truncated;
             return self.on_truncation();
         }
-        if is_lookup {
+        if is_lookup || misfired.is_some() {
             attempt.outcome = AttemptOutcome::ToolCalls;
         }
         self.request.messages.push(Message::Assistant(turn));
-        match is_lookup {
-            false => Step::Judge(raw),
-            true if self.is_open_turn() => Step::RunTools(self.lookups()),
-            true => self.on_unwanted_calls(),
+        match misfired {
+            Some(calls) => self.on_misfire(calls),
+            None if !is_lookup => Step::Judge(raw),
+            None if self.is_open_turn() => Step::RunTools(self.lookups()),
+            None => self.on_unwanted_calls(),
+        }
+    }
+
+    /// The answer as the model wrote it, or else whatever it did write.
+    fn raw(&self, turn: &AssistantTurn) -> String {
+        let (answers, lookups): (Vec<_>, Vec<_>) =
+            turn.calls.iter().partition(|call| call.name == self.contract.wire.name);
+        let said = if answers.is_empty() && turn.text.is_empty() { lookups } else { answers };
+        // Several answers are read as one text, in which two that differ are a violation.
+        match &said[..] {
+            [] => turn.text.clone(),
+            calls => calls.iter().map(|call| call.arguments.as_str()).collect::<Vec<_>>().join("\n"),
         }
     }
 
@@ -249,7 +262,7 @@ impl Machine {
         Step::Done
     }
 
-    fn reask(&mut self, feedback: &str) -> Option<Step> {
+    pub(super) fn reask(&mut self, feedback: &str) -> Option<Step> {
         (self.progress.reasks < self.job.limits.reasks).then(|| {
             self.progress.reasks += 1;
             self.feed_back(feedback);

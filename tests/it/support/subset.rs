@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use structout_runtime::schema::{Dialect, Schema};
+use structout_runtime::schema::Dialect;
 
 const STRUCTURE: &str =
     "type description properties required additionalProperties items enum anyOf $ref $defs";
@@ -27,27 +27,35 @@ fn vocabulary(dialect: Dialect) -> (&'static str, &'static str) {
     }
 }
 
-pub fn assert_within(schema: &Schema, dialect: Dialect) {
-    let root = serde_json::to_value(schema).unwrap();
-    assert!(root["type"] == "object" && root.get("anyOf").is_none(), "{dialect:?}: the root of {root}");
-    let valid = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    assert!((1..=64).contains(&schema.name().len()) && schema.name().chars().all(valid), "{}", schema.name());
+pub fn forbid(found: bool, fault: &str) -> Result<(), String> {
+    if found { Err(fault.to_owned()) } else { Ok(()) }
+}
 
-    let mut pending = vec![&root];
+pub fn name(name: &str) -> Result<(), String> {
+    let valid = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    forbid(!(1..=64).contains(&name.len()) || !name.chars().all(valid), name)
+}
+
+/// A schema's own parts, without following references.
+pub fn children(part: &Value) -> Vec<&Value> {
+    let properties = part["properties"].as_object().into_iter().flat_map(|members| members.values());
+    properties.chain(part.get("items")).chain(part["anyOf"].as_array().into_iter().flatten()).collect()
+}
+
+pub fn schema(root: &Value, dialect: Dialect) -> Result<(), String> {
+    forbid(root["type"] != "object" || root.get("anyOf").is_some(), "a root that is not one object")?;
+    let mut pending: Vec<_> = root["$defs"].as_object().into_iter().flat_map(|defs| defs.values()).collect();
+    pending.push(root);
+    let mut items = 0.0;
     while let Some(part) = pending.pop() {
-        if let Err(fault) = check(part, &root, dialect) {
-            panic!("{dialect:?} does not take {fault} in {part}");
-        }
-        pending.extend(part.get("items"));
-        pending.extend(part["anyOf"].as_array().into_iter().flatten());
-        for keyword in ["properties", "$defs"] {
-            pending.extend(part[keyword].as_object().into_iter().flat_map(|members| members.values()));
-        }
+        check(part, root, dialect).map_err(|fault| format!("{fault} in {part}"))?;
+        items += part["maxItems"].as_f64().unwrap_or_default();
+        pending.extend(children(part));
     }
+    forbid(dialect == Dialect::Gemini && items > 960.0, "over 960 items in all")
 }
 
 fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
-    let forbid = |found: bool, fault: &str| if found { Err(fault.to_owned()) } else { Ok(()) };
     let listed = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     let (keywords, formats) = vocabulary(dialect);
     let members = part.as_object().ok_or("a boolean schema")?;
@@ -56,6 +64,10 @@ fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
     for keyword in members.keys() {
         forbid(!listed(STRUCTURE, keyword) && !listed(keywords, keyword), keyword)?;
     }
+    let largest = if dialect == Dialect::LlamaCpp { 2_f64.powi(63) } else { 2_f64.powi(53) };
+    let mut numbers =
+        members.values().chain(part["enum"].as_array().into_iter().flatten()).filter_map(Value::as_f64);
+    forbid(numbers.any(|number| number.abs() >= largest), "so large a number")?;
     let forms = [part["type"].is_string(), has("anyOf"), has("$ref")];
     forbid(
         forms.into_iter().filter(|present| *present).count() != 1,

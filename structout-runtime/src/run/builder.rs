@@ -1,0 +1,120 @@
+//! Where a client's provider is, and how to reach it.
+
+use std::fmt;
+
+use super::{Client, Error};
+use crate::model::Failure;
+use crate::provider::{Connection, Provider, Token, variable};
+
+/// Sets where a provider is and how to reach it. All of it stays with that provider, also as a fallback.
+#[must_use]
+pub struct ClientBuilder {
+    model: String,
+    connection: Connection,
+}
+
+impl ClientBuilder {
+    pub(super) fn new(model: String) -> Self {
+        Self { model, connection: Connection::default() }
+    }
+
+    /// Starts the client that [`Client::from_env`] makes.
+    ///
+    /// # Errors
+    /// `Config` if no variable names a model.
+    pub fn from_env() -> Result<Self, Error> {
+        if let Some(model) = variable("STRUCTOUT_MODEL") {
+            let mut builder = Self::new(model);
+            builder.connection.base_url = variable("STRUCTOUT_BASE_URL");
+            return Ok(builder);
+        }
+        let Some(model) = variable("OPENAI_MODEL") else {
+            return Err(Failure::config("no model is named; set STRUCTOUT_MODEL to `provider:model`").into());
+        };
+        let (Some(base_url), Some(mut row)) = (variable("OPENAI_BASE_URL"), Provider::named("openai-chat"))
+        else {
+            return Ok(Self::new(format!("openai:{model}")));
+        };
+        // The server is probably not OpenAI's, and may neither show the model a schema nor mix one with tools.
+        row.profile.shows_schema = false;
+        row.profile.schema_with_tools = false;
+        Ok(Self::new(format!("openai-chat:{model}")).provider(row).base_url(base_url))
+    }
+
+    /// What precedes the wire format's own path, such as `http://127.0.0.1:8080/v1`.
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.connection.base_url = Some(url.into());
+        self
+    }
+
+    /// The key, in place of the one in the provider's variable. An empty one sends none.
+    pub fn api_key(mut self, key: impl Into<String>) -> Self {
+        self.connection.key = Some(key.into());
+        self
+    }
+
+    /// A key that expires, in place of any fixed one. `fetch` is awaited for each request, retries included, so it
+    /// should keep its token until that is due. Its error ends the run as `Auth`.
+    pub fn token<F, E>(mut self, fetch: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, E>> + Send + 'static,
+        E: fmt::Display,
+    {
+        let token: Token = std::sync::Arc::new(move || {
+            let fetched = fetch();
+            Box::pin(async move { fetched.await.map_err(|error| error.to_string()) })
+        });
+        self.connection.token = Some(token);
+        self
+    }
+
+    /// Adds a header to every request.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.connection.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Merges a member into every request body, before a call's own. Objects merge, and null removes a member.
+    pub fn extra_body(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+        self.connection.extra_body.insert(key.into(), value.into());
+        self
+    }
+
+    /// A provider's row, in place of the built-in one of that name.
+    pub fn provider(mut self, provider: Provider) -> Self {
+        self.connection.row = Some(provider);
+        self
+    }
+
+    /// HTTP settings of your own, such as a proxy or certificates. Redirects and retries are turned off in them.
+    #[cfg(feature = "__http")]
+    pub fn http(mut self, settings: reqwest::ClientBuilder) -> Self {
+        self.connection.http = Some(crate::provider::guarded_client(settings));
+        self
+    }
+
+    /// An HTTP client that the application already has.
+    ///
+    /// **Build it with `redirect(Policy::none())`**, or use [`ClientBuilder::http`]. A built client's policy cannot be
+    /// changed, and by default reqwest takes a key in `x-api-key` and the like to wherever a server redirects it. The
+    /// call then fails as `Config`, but only after the key has gone.
+    #[cfg(feature = "__http")]
+    pub fn http_client(mut self, client: reqwest::Client) -> Self {
+        self.connection.http = Some(Ok(client));
+        self
+    }
+
+    /// Makes the client. It sends nothing.
+    ///
+    /// # Errors
+    /// `Config`, naming what is missing or wrong.
+    pub fn build(self) -> Result<Client, Error> {
+        Ok(Client::of(self.connection.open(&self.model)?, Some(self.connection)))
+    }
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder").field("model", &self.model).finish_non_exhaustive()
+    }
+}

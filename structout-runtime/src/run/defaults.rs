@@ -1,0 +1,118 @@
+//! The settings that a client can give all of its calls, and that each call can change.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::job::{Limits, Settings};
+
+/// What every call of a client starts with: see [`Client::defaults`](crate::Client::defaults).
+///
+/// ```
+/// use structout_runtime::{Defaults, Effort, testing::Scripted};
+///
+/// let defaults = Defaults::new().reasoning(Effort::Low).max_tokens(500).reasks(1);
+/// let client = Scripted::texts(["{}"]).client().defaults(defaults);
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Defaults {
+    pub(super) settings: Settings,
+    pub(super) limits: Limits,
+    pub(super) tags: BTreeMap<String, String>,
+}
+
+/// Methods that store their one argument in what the accessor gives.
+macro_rules! setters {
+    ($($(#[$doc:meta])* $name:ident($value:ident: $type:ty) => $part:ident.$field:ident = $stored:expr;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, $value: $type) -> Self {
+            self.$part().$field = $stored;
+            self
+        }
+    )*};
+}
+
+/// The methods that a call and [`Defaults`] share.
+macro_rules! shared_setters {
+    () => {
+        /// Adds to the system prompt. Users' text belongs in the input or in a context document, never here.
+        pub fn instructions(mut self, text: impl AsRef<str>) -> Self {
+            let all = &mut self.settings().instructions;
+            all.extend([if all.is_empty() { "" } else { "\n\n" }, text.as_ref()]);
+            self
+        }
+
+        /// Adds a tag to the audit record.
+        pub fn tag(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+            self.tags().insert(key.into(), value.into());
+            self
+        }
+
+        $crate::run::defaults::setters! {
+            /// Fixes the output mode. The default is the model's best that can carry the type.
+            mode(mode: $crate::Mode) => settings.mode = Some(mode);
+            /// The sampling temperature. None is sent by default, except to Ollama, which gets 0.
+            temperature(temperature: f64) => settings.temperature = Some(temperature);
+            /// How much the model reasons. It gets the nearest effort that it has, and the report says if that is
+            /// another. The token cap grows to make room. The default is the provider's own.
+            reasoning(effort: $crate::Effort) => settings.reasoning = Some(effort);
+            /// The cap on each reply's tokens. None is sent by default, except to Anthropic, which needs one.
+            max_tokens(tokens: u32) => settings.max_tokens = Some(tokens);
+            /// The cap once a reply has been rejected or cut off.
+            reask_max_tokens(tokens: u32) => settings.reask_max_tokens = Some(tokens);
+            /// Turns every repair off, making each a violation.
+            exact(exact: bool) => settings.exact = exact;
+            /// How often one model is asked again after an invalid answer. The default is 2.
+            reasks(count: u32) => limits.reasks = count;
+            /// How often one request is sent again after a passing fault. The default is 2.
+            retries(count: u32) => limits.retries = count;
+            /// The wait before the first retry, unless the server names one. It doubles up to 16 times this, less
+            /// up to a quarter of jitter. The default is 500 ms.
+            backoff(delay: std::time::Duration) => limits.backoff = delay;
+            /// How many turns of tool calls the model gets before it has to answer. The default is 8.
+            max_tool_turns(turns: u32) => limits.tool_turns = turns;
+            /// The run's budget of requests, over all its models. The default is 50.
+            max_requests(count: u32) => limits.requests = count;
+            /// No request is sent once the run has used this many tokens. There is no default.
+            max_total_tokens(tokens: u64) => limits.total_tokens = Some(tokens);
+            /// The time for the whole run, without loading a model. The default is 10 minutes.
+            deadline(time: std::time::Duration) => limits.deadline = time;
+            /// The time for one request. The default is 5 minutes.
+            request_timeout(time: std::time::Duration) => limits.request_timeout = time;
+            /// The longest silence in a stream. The default is 2 minutes.
+            stall_timeout(time: std::time::Duration) => limits.stall_timeout = time;
+            /// The most text to send: input, documents, history, examples and instructions. The default is 8 MiB.
+            max_input_bytes(bytes: usize) => limits.input_bytes = bytes;
+            /// The largest reply to read. The default is 8 MiB.
+            max_reply_bytes(bytes: usize) => limits.reply_bytes = bytes;
+        }
+    };
+}
+pub(super) use {setters, shared_setters};
+
+impl Defaults {
+    /// The library's own defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    shared_setters!();
+
+    fn settings(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
+    fn limits(&mut self) -> &mut Limits {
+        &mut self.limits
+    }
+
+    fn tags(&mut self) -> &mut BTreeMap<String, String> {
+        &mut self.tags
+    }
+}
+
+impl fmt::Debug for Defaults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Defaults").finish_non_exhaustive()
+    }
+}
