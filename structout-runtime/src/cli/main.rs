@@ -3,13 +3,14 @@
 mod bundle;
 mod eval;
 mod outbox;
+mod probe;
 mod store;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Reports on evaluations, compares schemas, and manages prompt bundles and the outbox.
+/// Probes a model, reports on evaluations, compares schemas, and manages prompt bundles and the outbox.
 #[derive(Parser)]
 #[command(
     name = "structout",
@@ -26,6 +27,8 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Make about sixteen small requests to a model, and show what works.
+    Probe(probe::Arguments),
     #[command(flatten)]
     Eval(eval::Command),
     #[command(flatten)]
@@ -41,6 +44,7 @@ enum Command {
 async fn main() -> ExitCode {
     let Cli { json, command } = Cli::parse();
     let outcome = match command {
+        Command::Probe(arguments) => probe::run(arguments, json).await,
         Command::Eval(command) => eval::run(command, json),
         Command::Bundle(command) => bundle::run(command, json).await,
         Command::Outbox { command } => outbox::run(command, json).await,

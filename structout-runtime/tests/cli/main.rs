@@ -2,4 +2,8 @@
 
 mod bundle;
 mod eval;
+mod probe;
 mod released;
+#[allow(dead_code, reason = "the library's tests use the rest")]
+#[path = "../../../tests/it/support/server.rs"]
+mod server;

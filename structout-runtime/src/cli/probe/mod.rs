@@ -1,0 +1,203 @@
+//! `structout probe`: a few small calls that show what works with one model.
+
+mod types;
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+use structout_runtime::model::Failure;
+use structout_runtime::stream::Event;
+use structout_runtime::{Client, Defaults, Effort, Error, ErrorKind, Extract, Mode, Outcome, Tool, Usage};
+
+use self::types::{City, Collections, Constraints, FindParcel, Folder, Integers, Options, Sample, Union};
+use crate::store::{Exit, show};
+
+const ENFORCEMENT: &str = "an enforced schema";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The model, with its key in the provider's usual variable
+    #[arg(value_name = "PROVIDER:MODEL")]
+    model: String,
+    /// What precedes the wire format's own path, such as http://127.0.0.1:8080/v1
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The cap on each reply's tokens; a model that reasons unasked may need more
+    #[arg(long, value_name = "N", default_value_t = 1024)]
+    max_tokens: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Works,
+    Fails,
+    /// The provider's row says that it has no such thing, so nothing was sent.
+    NotOffered,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    verdict: Verdict,
+    mode: Option<Mode>,
+    detail: String,
+}
+
+#[derive(Serialize)]
+struct Findings {
+    version: &'static str,
+    model: String,
+    checks: Vec<Check>,
+    requests: usize,
+    usage: Usage,
+}
+
+pub async fn run(arguments: Arguments, json: bool) -> Exit {
+    let mut builder = Client::builder(&arguments.model);
+    if let Some(url) = arguments.base_url {
+        builder = builder.base_url(url);
+    }
+    // A re-ask would hide what went wrong.
+    let client =
+        builder.build()?.defaults(Defaults::new().reasks(0).max_requests(4).max_tokens(arguments.max_tokens));
+    let mut findings = Findings {
+        version: env!("CARGO_PKG_VERSION"),
+        model: client.model().profile().id(),
+        checks: Vec::new(),
+        requests: 0,
+        usage: Usage::default(),
+    };
+    // What was found before a run stopped is still worth showing.
+    let ended = findings.check_all(&client).await;
+    if !findings.checks.is_empty() {
+        show(json, &findings, findings.table())?;
+    }
+    ended?;
+    let has_failure = findings.checks.iter().any(|check| check.verdict == Verdict::Fails);
+    Ok(if has_failure { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn ask<T: Sample>(client: &Client) -> Extract<T> {
+    client.extract(T::INPUT)
+}
+
+async fn streamed<T: Sample>(call: Extract<T>) -> Result<Outcome<T>, Error> {
+    let mut stream = call.stream();
+    while let Some(event) = stream.next().await {
+        if let Event::Done(outcome) = event? {
+            return Ok(outcome);
+        }
+    }
+    Err(Failure::new(ErrorKind::Unavailable, "the stream ended without a value").into())
+}
+
+impl Findings {
+    async fn check_all(&mut self, client: &Client) -> Result<(), Error> {
+        let profile = client.model().profile().clone();
+        self.add("one string", ask::<City>(client).run().await)?;
+        self.add("64-bit integers", ask::<Integers>(client).run().await)?;
+        self.add("options and an enum", ask::<Options>(client).run().await)?;
+        self.add("lengths and patterns", ask::<Constraints>(client).run().await)?;
+        self.add("a map and a tuple", ask::<Collections>(client).run().await)?;
+        self.add("a tagged union", ask::<Union>(client).run().await)?;
+        self.add("recursion", ask::<Folder>(client).run().await)?;
+        for mode in [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt] {
+            let name = format!("the {mode:?} mode");
+            match profile.modes.contains(&mode) {
+                true => self.add(&name, ask::<City>(client).mode(mode).run().await)?,
+                false => self.push(&name, Verdict::NotOffered, None, ""),
+            }
+        }
+        match profile.modes.contains(&Mode::Native) {
+            true => self.add_enforcement(client).await?,
+            false => self.push(ENFORCEMENT, Verdict::NotOffered, None, ""),
+        }
+        let find = Tool::new(|_: FindParcel| async { Ok("It is in Lisbon.") });
+        let lookup =
+            client.extract::<City>("In which city is parcel 7?").tool(find).require_tool("find_parcel");
+        self.add("a tool", lookup.max_tool_turns(1).run().await)?;
+        self.add("a stream", streamed(ask::<City>(client)).await)?;
+        match profile.efforts.iter().any(|effort| *effort != Effort::Off) {
+            true => self.add("reasoning", ask::<City>(client).reasoning(Effort::Low).run().await)?,
+            false => self.push("reasoning", Verdict::NotOffered, None, ""),
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, name: &str, verdict: Verdict, mode: Option<Mode>, detail: &str) {
+        // A violation quotes the model's text, which must not steer the terminal.
+        let detail = detail.replace(char::is_control, " ");
+        self.checks.push(Check { name: name.to_owned(), verdict, mode, detail });
+    }
+
+    fn add<T: Sample>(&mut self, name: &str, result: Result<Outcome<T>, Error>) -> Result<(), Error> {
+        let report = result.as_ref().map_or_else(Error::report, |outcome| &outcome.report);
+        self.requests += report.attempts.len();
+        self.usage += report.usage;
+        let (mode, mut remarks) = (report.mode, report.notes.clone());
+        let verdict = match result {
+            Ok(outcome) => {
+                if outcome.value != T::right() {
+                    remarks.push("valid, but not what the input says".to_owned());
+                }
+                remarks.extend(outcome.report.repairs().first().map(|repair| format!("mended {repair}")));
+                Verdict::Works
+            }
+            Err(error) => {
+                remarks.push(self.explain(error)?);
+                Verdict::Fails
+            }
+        };
+        self.push(name, verdict, mode, &remarks.join("; "));
+        Ok(())
+    }
+
+    async fn add_enforcement(&mut self, client: &Client) -> Result<(), Error> {
+        self.requests += 1;
+        let (verdict, detail) = match client.probe::<City>().await {
+            Ok(probe) => {
+                self.usage += probe.usage;
+                if probe.enforced { (Verdict::Works, String::new()) } else { (Verdict::Fails, probe.detail) }
+            }
+            Err(error) => (Verdict::Fails, self.explain(error)?),
+        };
+        self.push(ENFORCEMENT, verdict, Some(Mode::Native), &detail);
+        Ok(())
+    }
+
+    /// Words for a check's failure. One that would fail all the others too is passed on.
+    fn explain(&self, error: Error) -> Result<String, Error> {
+        let is_first = self.checks.is_empty();
+        match error.kind() {
+            ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config => Err(error),
+            ErrorKind::Unavailable | ErrorKind::Timeout | ErrorKind::RateLimited if is_first => Err(error),
+            ErrorKind::BadRequest if is_first && error.status() == Some(404) => Err(error),
+            ErrorKind::Truncated => Ok("the reply hit the token cap".to_owned()),
+            ErrorKind::Invalid if !error.violations().is_empty() => Ok(error.violations()[0].to_string()),
+            _ => Ok(error.to_string()),
+        }
+    }
+
+    fn table(&self) -> Vec<String> {
+        let line = |[name, verdict, mode, detail]: [&str; 4]| {
+            format!("{name:<22}{verdict:<13}{mode:<8}{detail}").trim_end().to_owned()
+        };
+        let mut lines = vec![line(["CHECK", "RESULT", "MODE", "DETAIL"])];
+        for check in &self.checks {
+            let verdict = match check.verdict {
+                Verdict::Works => "works",
+                Verdict::Fails => "FAILS",
+                Verdict::NotOffered => "not offered",
+            };
+            let mode = check.mode.map(|mode| format!("{mode:?}")).unwrap_or_default();
+            lines.push(line([&check.name, verdict, &mode, &check.detail]));
+        }
+        let Self { version, model, requests, usage, .. } = self;
+        lines.push(format!(
+            "\n{model} on structout {version}: {requests} requests, {} tokens in and {} out",
+            usage.input_tokens, usage.output_tokens
+        ));
+        lines
+    }
+}
