@@ -9,7 +9,10 @@ use structout_runtime::tool::ToolStatus;
 use structout_runtime::{
     Attempt, AttemptOutcome as Was, AuditRecord, Client, ErrorKind, PromptVersion, Violation, llm_output,
 };
+use tracing::field::{Field, Visit};
+use tracing::span;
 use tracing_subscriber::fmt::format::FmtSpan;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::support::desk::{
     BAD, GOOD, INPUT, KEY, Runs, Ticket, ask, ask_for, find_order, finish, leak, outcomes, tokens,
@@ -75,6 +78,46 @@ async fn spans_have_the_genai_attributes_and_no_content() {
         }
         assert!([INPUT, KEY, "private words"].iter().all(|private| !log.contains(private)), "{log}");
     }
+}
+
+/// The names of the span fields that are recorded as signed numbers.
+#[derive(Clone, Default)]
+struct Signed(Arc<Mutex<Vec<&'static str>>>);
+
+impl Visit for Signed {
+    fn record_i64(&mut self, field: &Field, _: i64) {
+        self.0.lock().unwrap().push(field.name());
+    }
+
+    fn record_debug(&mut self, _: &Field, _: &dyn std::fmt::Debug) {}
+}
+
+impl<S: tracing::Subscriber> Layer<S> for Signed {
+    fn on_new_span(&self, attributes: &span::Attributes<'_>, _: &span::Id, _: Context<'_, S>) {
+        attributes.record(&mut self.clone());
+    }
+
+    fn on_record(&self, _: &span::Id, values: &span::Record<'_>, _: Context<'_, S>) {
+        values.record(&mut self.clone());
+    }
+}
+
+#[tokio::test]
+async fn counts_are_of_the_type_that_opentelemetry_exports_as_a_number() {
+    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
+    let signed = Signed::default();
+    let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(signed.clone()));
+    let (_server, client) = Wire::Chat.say([Turn::text(GOOD)]).await;
+    ask(&client).max_tokens(9).await.unwrap();
+    let wanted = [
+        "gen_ai.request.max_tokens",
+        "gen_ai.usage.input_tokens",
+        "gen_ai.usage.output_tokens",
+        "gen_ai.usage.cache_read.input_tokens",
+        "gen_ai.usage.reasoning.output_tokens",
+        "structout.attempts",
+    ];
+    assert_eq!(*signed.0.lock().unwrap(), wanted);
 }
 
 #[tokio::test]

@@ -1,0 +1,203 @@
+//! Only a reply that is known to have ended cleanly runs tools, and a stream's pieces make one reply.
+
+use serde_json::{Value, json};
+use structout_runtime::stream::Event;
+use structout_runtime::{ErrorKind, Usage};
+
+use crate::support::desk::{GOOD, Runs, ask, ask_for, find_order, finish, leak, serve};
+use crate::support::formats::{Turn, WIRES, Wire, event};
+use crate::support::server::{Response, Server};
+
+/// A turn with another stop reason in place of its own.
+fn stopped(wire: Wire, turn: &Turn, reason: &str, streamed: bool) -> Response {
+    let text = if streamed { wire.events(turn, 4).concat() } else { wire.body(turn).to_string() };
+    let own = r#""(finish_reason|stop_reason|finishReason|status)":"(stop|tool_calls|end_turn|tool_use|STOP|completed)""#;
+    let text = regex::Regex::new(own).unwrap().replace_all(&text, format!(r#""$1":"{reason}""#)).into_owned();
+    if streamed { Response::events(text) } else { Response::new(200, "application/json", text) }
+}
+
+fn lookup() -> Turn {
+    Turn::call("c1", "find_order", r#"{"id":7}"#)
+}
+
+#[tokio::test]
+async fn no_call_runs_unless_its_reply_ended_cleanly() {
+    use ErrorKind::{BadRequest, Invalid, Refused, Truncated, Unavailable};
+    let mut cases = vec![
+        (Wire::Anthropic, "schema_enforcement_failed", Unavailable),
+        (Wire::Anthropic, "pause_turn", Unavailable),
+        (Wire::Gemini, "CONTINUATION", Truncated),
+        (Wire::Gemini, "MALFORMED_RESPONSE", Unavailable),
+        (Wire::Gemini, "MISSING_THOUGHT_SIGNATURE", BadRequest),
+        (Wire::Gemini, "ESCALATION", Refused),
+        (Wire::Gemini, "PUP_LIMITED_DISABLED", Refused),
+        (Wire::Gemini, "UNEXPECTED_TOOL_CALL", Invalid),
+    ];
+    cases.extend(WIRES.map(|wire| (wire, "a_reason_of_next_year", Unavailable)));
+    for ((wire, reason, kind), streamed) in cases.into_iter().flat_map(|case| [(case, false), (case, true)]) {
+        let (_server, client) = wire.respond(vec![stopped(wire, &lookup(), reason, streamed); 3]).await;
+        let runs = Runs::default();
+        let error = finish(ask(&client).tool(find_order(&runs)), streamed).await.unwrap_err();
+        assert_eq!((error.kind(), runs.get()), (kind, 0), "{wire:?} {reason}: {error}");
+        assert_eq!(error.report().usage.input_tokens, 10 * error.report().attempts.len() as u64);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_passes_under_an_unknown_reason_but_not_under_one_that_voids_it() {
+    for wire in WIRES {
+        let (_server, client) = wire.respond([stopped(wire, &Turn::text(GOOD), "done_for_now", false)]).await;
+        assert_eq!(ask(&client).await.unwrap(), leak());
+    }
+    for reason in ["schema_enforcement_failed", "pause_turn"] {
+        let draft = stopped(Wire::Anthropic, &Turn::text(r#"{"title":"draft","priority":5}"#), reason, false);
+        let (server, client) =
+            Wire::Anthropic.respond([draft, Wire::Anthropic.reply(&Turn::text(GOOD))]).await;
+        assert_eq!((ask(&client).await.unwrap(), server.body(0)), (leak(), server.body(1)));
+    }
+}
+
+#[tokio::test]
+async fn a_gateways_clean_end_yields_to_the_providers_own_reason() {
+    for (native, kind) in [
+        ("max_output_tokens", ErrorKind::Truncated),
+        ("MAX_TOKENS", ErrorKind::Truncated),
+        ("SAFETY", ErrorKind::Refused),
+    ] {
+        let mut body = Wire::Chat.body(&lookup());
+        body["choices"][0]["native_finish_reason"] = json!(native);
+        let (_server, client) = serve("openrouter:m", vec![Response::json(200, &body); 2]).await;
+        let runs = Runs::default();
+        assert_eq!((ask(&client).tool(find_order(&runs)).await.unwrap_err().kind(), runs.get()), (kind, 0));
+    }
+}
+
+fn stream(deltas: &[Value], ending: &str) -> Response {
+    let events: String = deltas.iter().map(|delta| event(&json!({"choices": [{"delta": delta}]}))).collect();
+    // A lone half of a pair cannot be in a Rust string.
+    Response::events((events + ending).replace("HALF", "\\u"))
+}
+
+const STOP: &str = "data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n";
+const USAGE: &str = "data: {\"choices\":[],\"usage\":{\"completion_tokens\":5}}\n\n";
+
+#[tokio::test]
+async fn a_stream_with_no_stop_reason_gives_an_answer_once_it_is_whole_and_runs_no_call() {
+    let (whole, text) = (format!("{USAGE}data: [DONE]\n\n"), [json!({"content": GOOD})]);
+    let call = [
+        json!({"tool_calls": [{"id": "c1", "function": {"name": "find_order", "arguments": "{\"id\":7}"}}]}),
+    ];
+    for (response, succeeds) in [
+        (stream(&text, &whole), true),
+        (stream(&text, USAGE), false),
+        (stream(&text, "data: [DONE]\n\n"), false),
+        (stream(&call, &whole), false),
+    ] {
+        let (server, client) = Wire::Chat.respond([response]).await;
+        let runs = Runs::default();
+        let result = finish(ask(&client).retries(0).tool(find_order(&runs)), true).await;
+        assert_eq!((result.is_ok(), runs.get(), server.count()), (succeeds, 0, 1));
+    }
+}
+
+#[tokio::test]
+async fn pieces_of_a_call_with_ids_of_their_own_are_one_call() {
+    let piece =
+        |id: &str, function: Value| json!({"tool_calls": [{"index": 0, "id": id, "function": function}]});
+    let pieces = [
+        piece("a", json!({"name": "find_order", "arguments": ""})),
+        piece("b", json!({"arguments": "{\"id\""})),
+        piece("c", json!({"name": "", "arguments": ":7}"})),
+        piece("d", json!({"name": "find_order", "arguments": "{\"id\":8}"})),
+    ];
+    let (_server, client) =
+        Wire::Chat.respond([stream(&pieces, STOP), Wire::Chat.stream(&Turn::text(GOOD))]).await;
+    let report = finish(ask(&client).tool(find_order(&Runs::default())), true).await.unwrap().report;
+    let calls: Vec<_> =
+        report.tool_calls.iter().map(|call| (call.id.as_str(), call.result.as_str())).collect();
+    assert_eq!(calls, [("a", "order 7 has shipped"), ("d", "order 8 has shipped")]);
+}
+
+#[tokio::test]
+async fn a_character_that_is_split_between_events_is_whole_and_half_of_one_is_no_value() {
+    let pieces = [r#"{"value":"aHALFd83d"#, "HALFde00HALFD83C", "", r#"HALFdf89 \\ud83d"}"#];
+    let as_text = pieces.map(|piece| json!({"content": piece}));
+    let as_call = pieces.map(
+        |piece| json!({"tool_calls": [{"id": "c", "function": {"name": "String", "arguments": piece}}]}),
+    );
+    for deltas in [as_text, as_call] {
+        let (_server, client) = Wire::Chat.respond([stream(&deltas, STOP)]).await;
+        let (mut events, mut shown) = (ask_for::<String>(&client).stream(), String::new());
+        while let Some(event) = events.next().await {
+            match event.unwrap() {
+                Event::Text { text, .. } => shown += &text,
+                Event::Done(outcome) => assert_eq!(outcome.value, r"a😀🎉 \ud83d"),
+                _ => {}
+            }
+        }
+        assert_eq!(shown, r"a😀🎉 \ud83d");
+    }
+    for halves in [["HALFd83d", ""], ["", "HALFde00"], ["HALFd83d", "HALFd83d"], ["HALFd83dx", "HALFde00"]] {
+        let deltas = [r#"{"value":""#, halves[0], halves[1], r#""}"#].map(|piece| json!({"content": piece}));
+        let (_server, client) = Wire::Chat.respond([stream(&deltas, STOP)]).await;
+        let error = finish(ask_for::<String>(&client).retries(0), true).await.unwrap_err();
+        assert!(error.to_string().contains("half of a character"), "{halves:?}: {error}");
+    }
+}
+
+#[tokio::test]
+async fn streamed_reasoning_goes_back_merged_by_index_and_type() {
+    let detail = |members: Value| json!({"reasoning_details": [members]});
+    let deltas = [
+        detail(json!({"type": "reasoning.text", "index": 0, "text": "Look ", "signature": null})),
+        detail(json!({"type": "reasoning.encrypted", "index": 0, "data": "AAA"})),
+        detail(json!({"type": "reasoning.text", "index": 0, "text": "it up."})),
+        detail(json!({"type": "reasoning.encrypted", "index": 0, "data": "BBB"})),
+        detail(json!({"type": "reasoning.text", "index": 0, "signature": "c2ln"})),
+        detail(json!({"type": "reasoning.text", "index": 1, "text": "Now."})),
+        json!({"tool_calls": [{"id": "c", "function": {"name": "find_order", "arguments": "{\"id\":7}"}}]}),
+    ];
+    let (server, client) =
+        serve("openrouter:m", [stream(&deltas, STOP), Wire::Chat.stream(&Turn::text(GOOD))]).await;
+    finish(ask(&client).tool(find_order(&Runs::default())), true).await.unwrap();
+    let merged = json!([
+        {"type": "reasoning.text", "index": 0, "text": "Look it up.", "signature": "c2ln"},
+        {"type": "reasoning.encrypted", "index": 0, "data": "AAA"},
+        {"type": "reasoning.encrypted", "index": 0, "data": "BBB"},
+        {"type": "reasoning.text", "index": 1, "text": "Now."},
+    ]);
+    assert_eq!(Wire::Chat.conversation(&server.body(1))[1]["reasoning_details"], merged);
+}
+
+#[tokio::test]
+async fn each_providers_own_counts_and_request_id_are_read() {
+    let counts =
+        |usage: Usage| (usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.reasoning_tokens);
+    for (model, usage, wanted) in [
+        (
+            "compatible:m",
+            json!({"prompt_tokens": 35, "completion_tokens": 12, "total_tokens": 109}),
+            (35, 74, 0, 62),
+        ),
+        (
+            "mistral:m",
+            json!({"prompt_tokens": 90, "completion_tokens": 5, "num_cached_tokens": 64}),
+            (90, 5, 64, 0),
+        ),
+        (
+            "anthropic:m",
+            json!({"input_tokens": 9, "output_tokens": 70, "output_tokens_details": {"thinking_tokens": 59}}),
+            (9, 70, 0, 59),
+        ),
+    ] {
+        let mut body = Wire::of(model).body(&Turn::text(GOOD));
+        body["usage"] = usage;
+        let server = Server::always(Response::json(200, &body).header("mistral-correlation-id", "m-1")).await;
+        let report = ask(&crate::support::desk::connect_to(model, &server)).run().await.unwrap().report;
+        assert_eq!(
+            (counts(report.usage), report.attempts[0].request_id.as_deref()),
+            (wanted, Some("m-1")),
+            "{model}"
+        );
+    }
+}

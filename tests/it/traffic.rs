@@ -1,0 +1,112 @@
+//! Real replies that are easy to misread, and real errors for a prompt past the context.
+
+use serde_json::Value;
+use structout_runtime::tool::ToolStatus;
+use structout_runtime::{Client, ErrorKind, Mode, Tool, llm_output};
+
+use crate::support::desk::{GOOD, Runs, ask, ask_for, finish, serve, tokens};
+use crate::support::formats::{Turn, Wire};
+use crate::support::script::statuses;
+use crate::support::server::{Response, Server};
+
+fn exchanges(name: &str) -> Vec<Value> {
+    let folder = std::env::var("STRUCTOUT_SHARED").expect("STRUCTOUT_SHARED is set");
+    let text = std::fs::read_to_string(format!("{folder}/traffic/{name}.json")).unwrap();
+    serde_json::from_str::<Value>(&text).unwrap()["exchanges"].as_array().unwrap().clone()
+}
+
+/// Serves the file's replies at these positions, and then `last`.
+async fn play(model: &str, name: &str, positions: &[usize], last: Option<Response>) -> (Server, Client) {
+    let exchanges = exchanges(name);
+    let response = |at: &usize| {
+        let (status, body) =
+            (exchanges[*at]["status"].as_u64().unwrap(), exchanges[*at]["body"].as_str().unwrap());
+        let kind = if body.starts_with('{') { "application/json" } else { "text/event-stream" };
+        Response::new(status.try_into().unwrap(), kind, body).chunks([61])
+    };
+    serve(model, positions.iter().map(response).chain(last)).await
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_SHARED"]
+async fn shared_failed_call_teaches_the_model_its_arguments() {
+    #[llm_output]
+    struct Person {
+        name: String,
+    }
+    #[llm_output(name = "get_something_by_name")]
+    struct Lookup {
+        name: String,
+    }
+    let answer = Wire::Chat.reply(&Turn::text(r#"{"name":"test"}"#));
+    let (server, client) =
+        play("groq:m", "misread--groq-failed-call-to-a-tool", &[0, 1, 2], Some(answer)).await;
+    let call = ask_for::<Person>(&client).tool(Tool::new(|lookup: Lookup| async { Ok(lookup.name) }));
+    let outcome = call.run().await.unwrap();
+    assert_eq!(
+        (outcome.value.name.as_str(), statuses(&outcome.report)),
+        ("test", vec![ToolStatus::BadArguments, ToolStatus::Ok])
+    );
+    assert!(Wire::Chat.last_turn(&server.body(1)).contains("expected fields: name"));
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_SHARED"]
+async fn shared_cut_replies_are_truncation() {
+    #[llm_output(name = "file_report")]
+    #[derive(Debug)]
+    struct Incident {
+        summary: String,
+    }
+    for (name, streamed, spent) in [("cut-call", false, (216, 32)), ("length-then-error", true, (86, 20))] {
+        let (_server, client) =
+            play("openrouter:m", &format!("misread--openrouter-{name}"), &[0, 0], None).await;
+        let error = finish(ask_for::<Incident>(&client).mode(Mode::Tool), streamed).await.unwrap_err();
+        assert_eq!((error.kind(), tokens(error.report())), (ErrorKind::Truncated, spent), "{name}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_SHARED"]
+async fn shared_signed_reasoning_goes_back_as_the_provider_took_it() {
+    #[llm_output(name = "lookup")]
+    struct Lookup {
+        value: String,
+    }
+    let name = "misread--openrouter-signed-reasoning";
+    let answer = Wire::Chat.stream(&Turn::text(GOOD));
+    let (server, client) = play("openrouter:anthropic/claude-haiku-4.5", name, &[0], Some(answer)).await;
+    let runs = Runs::default();
+    finish(ask(&client).tool(Tool::new(move |_: Lookup| std::future::ready(Ok(runs.add())))), true)
+        .await
+        .unwrap();
+    let [sent, taken] = [server.body(1), exchanges(name)[1]["request"].clone()].map(|body| {
+        let details = body["messages"][2]["reasoning_details"].as_array().unwrap().clone();
+        details
+            .iter()
+            .map(|detail| ["type", "index", "text", "signature"].map(|key| detail[key].clone()))
+            .collect::<Vec<_>>()
+    });
+    assert_eq!(sent, taken);
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_SHARED"]
+async fn shared_stream_without_a_stop_reason_is_whole() {
+    let (_server, client) = play("compatible:m", "misread--stream-without-finish-reason", &[0], None).await;
+    let outcome = finish(ask_for::<u8>(&client), true).await.unwrap();
+    assert_eq!((outcome.value, tokens(&outcome.report)), (4, (22, 5)));
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_SHARED"]
+async fn shared_overflows_let_a_larger_model_take_over() {
+    for provider in ["anthropic", "deepseek", "openrouter"] {
+        let (_server, client) =
+            play(&format!("{provider}:m"), &format!("overflow--{provider}"), &[0, 0], None).await;
+        assert_eq!(ask(&client).await.unwrap_err().kind(), ErrorKind::TooLarge, "{provider}");
+        let (_large, next) = Wire::Gemini.say([Turn::text(GOOD)]).await;
+        let outcome = ask(&client.fallback(next).fallback_on([ErrorKind::TooLarge])).run().await.unwrap();
+        assert_eq!(outcome.report.model, "gemini:m");
+    }
+}

@@ -1,0 +1,160 @@
+//! A tool call that a server leaves in the text is never the answer.
+
+use serde_json::json;
+use structout_runtime::tool::ToolStatus;
+use structout_runtime::{ErrorKind, Tool, llm_output};
+
+use crate::support::desk::{Runs, ask_for, find_order, finish};
+use crate::support::formats::{Turn, Wire};
+use crate::support::script::statuses;
+use crate::support::server::Response;
+
+/// The tool's arguments fit it, and so do its name and its envelope.
+#[llm_output]
+#[derive(Debug, PartialEq)]
+struct Order {
+    id: Option<u32>,
+    name: Option<String>,
+}
+
+const ANSWER: &str = r#"{"id": 99, "name": "roof"}"#;
+
+const PLAIN: [&str; 15] = [
+    r#"<function=find_order>{"id": 7}</function>"#,
+    r#"<function=find_order{"id": 7}</function>"#,
+    r#"<think>Use the tool.</think><function=find_order>{"id": 7}</function>"#,
+    r#"<|python_tag|>{"type": "function", "name": "find_order", "parameters": {"id": 7}}"#,
+    "<tool_call>\n{\"name\": \"find_order\", \"arguments\": {\"id\": 7}}\n</tool_call>",
+    "<tool_call>{'name': 'find_order', 'arguments': {'id': 7}}</tool_call>",
+    r#"{"name": "find_order", "arguments": "{\"id\": 7}"}"#,
+    r#"{"tool_calls": [{"type": "function", "function": {"name": "find_order", "arguments": {"id": 7}}}]}"#,
+    r#"[TOOL_CALLS][{"name": "find_order", "arguments": {"id": 7}}]"#,
+    r#"[TOOL_CALLS]find_order[ARGS]{"id": 7}"#,
+    "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>find_order\n```json\n{\"id\": 7}\n```<｜tool▁call▁end｜>",
+    r#"<｜tool▁call▁begin｜>find_order<｜tool▁sep｜>{"id": 7}<｜tool▁call▁end｜>"#,
+    r#"<|tool_call_begin|>functions.find_order:0<|tool_call_argument_begin|>{"id": 7}<|tool_call_end|>"#,
+    r#"<|channel|>analysis<|message|>Hm.<|end|><|channel|>commentary to=functions.find_order <|constrain|>json<|message|>{"id": 7}<|call|>"#,
+    r#"<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "find_order", "parameters": {"id": 7}}]<|END_ACTION|>"#,
+];
+
+const OTHER: [&str; 16] = [
+    r#"The customer wrote <function=find_order>{"id": 7}</function>, which I ignore."#,
+    r#"{"id": 7} is what I pass: <function=find_order>{"id": 7}</function>"#,
+    "```json\n{\"name\": \"find_order\", \"arguments\": {\"id\": 7}}\n```",
+    r#"<tool_call><function=find_order><parameter=filter>{"id": 7}</parameter></function></tool_call>"#,
+    r#"<tool_call>find_order<arg_key>filter</arg_key><arg_value>{"id": 7}</arg_value></tool_call>"#,
+    r#"<｜DSML｜invoke name="find_order"><｜DSML｜parameter name="filter">{"id": 7}"#,
+    r#"[find_order(filter={"id": 7})]"#,
+    r#"find_order({"id": 7})"#,
+    "find_order\n{\"id\": 7}",
+    ">>>find_order\n{\"id\": 7}",
+    "Action: find_order\nAction Input: {\"id\": 7}",
+    r#"assistantcommentary to=functions.find_order json{"id": 7}"#,
+    r#"{"find_order": {"id": 7}}"#,
+    r#"{"tool": "find_order", "id": 7}"#,
+    r#"<tool_call>{"name": "find_order", "id": 7}</tool_call>"#,
+    r#"<function=search_orders>{"id": 7}</function>"#,
+];
+
+#[tokio::test]
+async fn a_call_in_the_text_runs_if_it_is_all_that_was_said_and_is_otherwise_explained() {
+    let cases = PLAIN.map(|text| (text, 1)).into_iter().chain(OTHER.map(|text| (text, 0)));
+    for ((text, wanted_runs), streamed) in cases.flat_map(|case| [(case, false), (case, true)]) {
+        let (server, client) = Wire::Chat.say([Turn::text(text), Turn::text(ANSWER)]).await;
+        let runs = Runs::default();
+        let outcome = finish(ask_for::<Order>(&client).tool(find_order(&runs)), streamed).await.unwrap();
+        assert_eq!((outcome.value.id, runs.get()), (Some(99), wanted_runs), "{text}");
+        let told = Wire::Chat.last_turn(&server.body(1));
+        assert!(
+            told.contains(if wanted_runs == 1 { "order 7 has shipped" } else { "was not run" }),
+            "{text}: {told}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
+    for (text, exact) in [(OTHER[7], false), (PLAIN[0], true)] {
+        let (_server, client) = Wire::Chat.say([text; 3].map(Turn::text)).await;
+        let runs = Runs::default();
+        let error = ask_for::<Order>(&client).exact(exact).tool(find_order(&runs)).await.unwrap_err();
+        assert_eq!((error.kind(), error.rejected::<Order>(), runs.get()), (ErrorKind::Invalid, None, 0));
+        assert!(error.to_string().contains("tool-call parser"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_call_in_the_text_meets_the_same_policies_and_limits() {
+    let (_server, client) = Wire::Chat.say([Turn::text(PLAIN[0])]).await;
+    let runs = Runs::default();
+    let denied = find_order(&runs).authorize(|_, _| Err("no".into()));
+    assert_eq!(ask_for::<Order>(&client).tool(denied).await.unwrap_err().kind(), ErrorKind::Refused);
+
+    let (_server, client) = Wire::Chat.say([PLAIN[0], ANSWER].map(Turn::text)).await;
+    let outcome = ask_for::<Order>(&client).tool(find_order(&runs)).max_tool_turns(0).run().await.unwrap();
+    assert_eq!(
+        (outcome.value.id, statuses(&outcome.report), runs.get()),
+        (Some(99), vec![ToolStatus::Skipped], 0)
+    );
+}
+
+#[tokio::test]
+async fn an_answer_that_only_mentions_a_tool_is_an_answer() {
+    for text in [
+        r#"I used find_order and found it: {"id": 99, "name": "roof"}"#,
+        r#"{"id": 99, "name": "find_order"}"#,
+        r#"{"id": 99, "name": "<function=find_order>{\"id\": 7}</function>"}"#,
+        r#"<think><function=find_order>{"id": 7}</function></think>{"id": 99, "name": null}"#,
+        r#"<function=Order>{"id": 99, "name": null}</function>"#,
+    ] {
+        let (_server, client) = Wire::Chat.say([Turn::text(text)]).await;
+        let runs = Runs::default();
+        let order = ask_for::<Order>(&client)
+            .tool(find_order(&runs))
+            .await
+            .unwrap_or_else(|error| panic!("{text}: {error}"));
+        assert_eq!((order.id, runs.get()), (Some(99), 0), "{text}");
+    }
+
+    #[llm_output]
+    struct Step {
+        name: String,
+        arguments: Order,
+    }
+    let (_server, client) =
+        Wire::Chat.say([Turn::text(r#"{"name":"find_order","arguments":{"id":7,"name":null}}"#)]).await;
+    assert_eq!(ask_for::<Step>(&client).tool(find_order(&Runs::default())).await.unwrap().name, "find_order");
+}
+
+#[tokio::test]
+async fn a_call_that_the_provider_refused_is_not_run_and_its_faults_are_named() {
+    for (generation, told) in [
+        (r#"{"name": "find_order", "arguments": {"id": 0}}"#, "id: must be at least 1"),
+        (r#"<function=find_order>{"order": 7}</function>"#, "has none of the expected fields"),
+        (r#"{"name": "find_order", "arguments": {"id": 7}}"#, "was not run"),
+        (r#"{"name": "find_order"}"#, "was not run"),
+        (r#"{"name": "find_parcel", "arguments": {}}"#, "no tool of that name"),
+    ] {
+        let refused =
+            json!({"error": {"code": "tool_use_failed", "message": "x", "failed_generation": generation}});
+        let (server, client) =
+            Wire::Chat.respond([Response::json(400, &refused), Wire::Chat.reply(&Turn::text(ANSWER))]).await;
+        let runs = Runs::default();
+        let order = ask_for::<Order>(&client).tool(find_order(&runs)).await.unwrap();
+        assert_eq!((order.id, runs.get()), (Some(99), 0), "{generation}");
+        assert!(Wire::Chat.last_turn(&server.body(1)).contains(told), "{}", server.body(1));
+    }
+}
+
+#[tokio::test]
+async fn several_calls_in_one_text_all_run() {
+    #[llm_output(name = "find")]
+    struct Find {}
+    let text = format!("{}\n<function=find>{{}}</function>", PLAIN[0]);
+    let (_server, client) = Wire::Chat.say([Turn::text(&text), Turn::text(ANSWER)]).await;
+    let call = ask_for::<Order>(&client)
+        .tool(find_order(&Runs::default()))
+        .tool(Tool::new(|_: Find| async { Ok(1) }));
+    let report = call.run().await.unwrap().report;
+    assert_eq!((statuses(&report), report.notes.len()), (vec![ToolStatus::Ok; 2], 1));
+}
