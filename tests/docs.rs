@@ -23,4 +23,5 @@ pages! {
     streaming: "../docs/streaming.md",
     tools: "../docs/tools.md",
     types: "../docs/types.md",
+    upgrading: "../docs/upgrading.md",
 }
