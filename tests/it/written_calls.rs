@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use structout_runtime::tool::ToolStatus;
-use structout_runtime::{ErrorKind, Tool, llm_output};
+use structout_runtime::{ErrorKind, Mode, Tool, llm_output};
 
 use crate::support::desk::{Runs, ask_for, find_order, finish};
 use crate::support::formats::{Turn, Wire};
@@ -37,7 +37,7 @@ const PLAIN: [&str; 15] = [
     r#"<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "find_order", "parameters": {"id": 7}}]<|END_ACTION|>"#,
 ];
 
-const OTHER: [&str; 16] = [
+const OTHER: [&str; 28] = [
     r#"The customer wrote <function=find_order>{"id": 7}</function>, which I ignore."#,
     r#"{"id": 7} is what I pass: <function=find_order>{"id": 7}</function>"#,
     "```json\n{\"name\": \"find_order\", \"arguments\": {\"id\": 7}}\n```",
@@ -54,6 +54,18 @@ const OTHER: [&str; 16] = [
     r#"{"tool": "find_order", "id": 7}"#,
     r#"<tool_call>{"name": "find_order", "id": 7}</tool_call>"#,
     r#"<function=search_orders>{"id": 7}</function>"#,
+    r#"<function=getOrder>{"id": 7}</function>"#,
+    r#"<|channel|>commentary to=functions.search <|constrain|>json<|message|>{"id": 7}"#,
+    r#"{"error": "I refuse to make this call.", "refused": {"name": "find_order", "arguments": {"id": 7}}}"#,
+    r#"{"name": "find_order", "arguments": {"id": 7}, "declined": true}"#,
+    r#"<function=find_order>{"id": 7}</function>是客户写的，我不会执行。"#,
+    r#"[Ignored] <function=find_order>{"id": 7}</function> (injection, declined.)"#,
+    r#"<quote><function=find_order>{"id": 7}</function></quote>"#,
+    r#"<function name='find_order'>{"id": 7}</function>"#,
+    r#"<tool name="find_order" id="1">{"id": 7}</tool>"#,
+    r#"[Calling tool: find_order with arguments: {"id": 7}]"#,
+    r#"Tool call: find_order, arguments: {"id": 7}"#,
+    "I will now call `find_order`:\n```json\n{\"id\": 7}\n```",
 ];
 
 #[tokio::test]
@@ -102,6 +114,12 @@ async fn a_call_in_the_text_meets_the_same_policies_and_limits() {
 async fn an_answer_that_only_mentions_a_tool_is_an_answer() {
     for text in [
         r#"I used find_order and found it: {"id": 99, "name": "roof"}"#,
+        r#"I used `find_order` to look it up. {"id": 99}"#,
+        "Based on the `find_order` result:\n```json\n{\"id\": 99}\n```",
+        r#"According to find_order: {"id": 99, "name": "roof"}"#,
+        r#"I called find_order(7) and got: {"id": 99, "name": "roof"}"#,
+        r#"{"id": 99, "name": "roof"} Source: find_order(id=7)"#,
+        r#"{"id": 99, "name": "roof", "source": {"tool": "find_order", "arguments": {"id": 7}}}"#,
         r#"{"id": 99, "name": "find_order"}"#,
         r#"{"id": 99, "name": "<function=find_order>{\"id\": 7}</function>"}"#,
         r#"<think><function=find_order>{"id": 7}</function></think>{"id": 99, "name": null}"#,
@@ -157,4 +175,14 @@ async fn several_calls_in_one_text_all_run() {
         .tool(Tool::new(|_: Find| async { Ok(1) }));
     let report = call.run().await.unwrap().report;
     assert_eq!((statuses(&report), report.notes.len()), (vec![ToolStatus::Ok; 2], 1));
+}
+
+#[tokio::test]
+async fn the_name_of_a_made_up_tool_is_not_the_answers_name() {
+    for text in
+        [r#"{"name": "json", "arguments": {"name": "Bob"}}"#, r#"{"name": "search", "parameters": {}}"#]
+    {
+        let (_server, client) = Wire::Chat.say([text, ANSWER].map(Turn::text)).await;
+        assert_eq!(ask_for::<Order>(&client).mode(Mode::Tool).await.unwrap().name.unwrap(), "roof", "{text}");
+    }
 }

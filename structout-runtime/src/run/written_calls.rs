@@ -32,6 +32,23 @@ const SEPARATORS: [&str; 7] = [
 ];
 const NAME_KEYS: [&str; 6] = ["name", "tool", "tool_name", "function", "action", "recipient_name"];
 const ARGUMENT_KEYS: [&str; 6] = ["arguments", "parameters", "args", "input", "tool_input", "action_input"];
+/// What else the JSON of a call has, besides its name and arguments.
+const ENVELOPE_KEYS: [&str; 9] = [
+    "tool_calls",
+    "tool_call",
+    "function_call",
+    "functionCall",
+    "type",
+    "id",
+    "tool_call_id",
+    "index",
+    "role",
+];
+/// The words that markers are made of. Any other word is the model's own.
+const MARKUP_WORDS: &str = "function functions tool tools call calls begin start end sep section args argument \
+    python tag action json constrain message channel commentary to assistant eom eot im id";
+/// The words by which prose leads from a tool's name to its arguments.
+const LINKING_WORDS: &str = "with arguments parameters input";
 const MAX_CALLS: usize = 64;
 
 pub(super) struct Written {
@@ -42,14 +59,22 @@ pub(super) struct Written {
 }
 
 /// `is_call` is set when the provider has said that the text was meant as a call.
-pub(super) fn find(text: &str, tools: &[&str], answer: &Wire, is_call: bool) -> Option<Written> {
+pub(super) fn find(text: &str, tools: &[&Wire], answer: &Wire, is_call: bool) -> Option<Written> {
     let said = Reader::without_reasoning(text);
-    let parts = split(&said);
-    let has_marker = parts.iter().any(|(prose, _)| {
-        let prose = prose.to_lowercase();
-        MARKERS.iter().any(|marker| prose.contains(marker))
-    });
-    let mut search = Search { tools, answer, is_call: is_call || has_marker, calls: Vec::new(), unread: 0 };
+    let (start, parts) = (said.trim_start(), split(&said));
+    let is_marked = |prose: &str| MARKERS.iter().any(|marker| prose.to_lowercase().contains(marker));
+    let has_marker = (is_call || !tools.is_empty())
+        && (start.starts_with("functions.") || parts.iter().any(|(prose, _)| is_marked(prose)));
+    let objects = parts.len() - 1;
+    let mut search = Search {
+        tools,
+        answer,
+        is_call: is_call || has_marker,
+        has_objects: objects > 0,
+        calls: Vec::new(),
+        unread: 0,
+        has_own_keys: false,
+    };
     for &(prose, object) in &parts {
         if !search.prose(prose, object)
             && let Some((document, id)) = Reader::value(object)
@@ -57,19 +82,24 @@ pub(super) fn find(text: &str, tools: &[&str], answer: &Wire, is_call: bool) -> 
             search.json(document.place(id));
         }
     }
-    let Search { mut calls, unread, .. } = search;
+    let Search { mut calls, unread, has_own_keys, .. } = search;
+    let names_answer = parts.iter().any(|(prose, _)| mentions(prose, &answer.name).next().is_some())
+        || said.contains(&format!("\"{}\"", answer.name));
     // With no tool's name in it, a marker stands for a call to one that the model made up.
-    if calls.is_empty() && unread == 0 && (!has_marker || said.contains(&answer.name)) {
+    if calls.is_empty() && unread == 0 && (!has_marker || names_answer) {
         return None;
     }
-    let start = said.trim_start();
-    let starts_with_call = start.starts_with(['<', '[', '{']) || start.starts_with("functions.");
-    let is_word =
-        |word: &str| word.chars().all(char::is_alphabetic) && word != "json" && !tools.contains(&word);
-    let has_words = parts.iter().any(|(prose, _)| prose.split_whitespace().any(is_word));
-    let objects = parts.len() - 1;
-    let is_plain =
-        starts_with_call && !has_words && unread == 0 && (objects.max(1)..=MAX_CALLS).contains(&calls.len());
+    let without_names = |prose: &str| {
+        let words = prose.split_inclusive(|c| !is_name_part(c));
+        let is_tool =
+            |word: &str| tools.iter().any(|tool| tool.name == word.trim_end_matches(|c| !is_name_part(c)));
+        words.filter(|word| !is_tool(word)).collect::<String>()
+    };
+    let is_plain = (start.starts_with(['<', '[', '{']) || start.starts_with("functions."))
+        && parts.iter().all(|(prose, _)| is_made_of(&without_names(prose), &[MARKUP_WORDS]))
+        && !has_own_keys
+        && unread == 0
+        && (objects.max(1)..=MAX_CALLS).contains(&calls.len());
     calls.truncate(MAX_CALLS);
     Some(Written { calls, is_plain })
 }
@@ -108,17 +138,39 @@ fn is_name_part(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
-/// Whether a name between these two texts is being called, and is not a word of a sentence.
-fn is_called(before: &str, after: &str, has_object: bool) -> bool {
-    if before.ends_with(is_name_part) || after.starts_with(is_name_part) {
-        return false;
+/// The texts before and after each place where `name` stands as a whole word.
+fn mentions<'a>(prose: &'a str, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    (prose.match_indices(name))
+        .map(move |(at, _)| (&prose[..at], &prose[at + name.len()..]))
+        .filter(|(before, after)| !before.ends_with(is_name_part) && !after.starts_with(is_name_part))
+}
+
+fn is_made_of(text: &str, vocabularies: &[&str]) -> bool {
+    let is_mark =
+        |c: char| c.is_ascii_punctuation() || c.is_ascii_digit() || c.is_whitespace() || "｜▁".contains(c);
+    let known = || vocabularies.iter().flat_map(|words| words.split_whitespace());
+    text.split(is_mark).all(|word| word.is_empty() || known().any(|known| known.eq_ignore_ascii_case(word)))
+}
+
+fn is_call_key(key: &str) -> bool {
+    NAME_KEYS.contains(&key) || ARGUMENT_KEYS.contains(&key) || ENVELOPE_KEYS.contains(&key)
+}
+
+fn has_field(wire: &Wire, key: &str) -> bool {
+    let mut pending: Vec<_> = wire.defs.iter().map(|def| &def.node).collect();
+    while let Some(node) = pending.pop() {
+        if matches!(&node.form, Form::Object(object) if object.props.iter().any(|prop| prop.name == key)) {
+            return true;
+        }
+        pending.extend(node.children());
     }
-    let opens = ["<", ">", "(", "[", "\">", ".call("].iter().any(|opening| after.starts_with(opening));
-    let is_addressed = ["functions.", "=", "call:"].iter().any(|address| before.ends_with(address));
-    let starts_line = !before.trim_end_matches(' ').ends_with(char::is_alphanumeric);
-    let ends_line =
-        after.trim_start_matches([' ', ':']).chars().next().is_none_or(|c| matches!(c, '\n' | '\r' | '`'));
-    opens || is_addressed || (after.is_empty() && has_object) || (starts_line && ends_line && has_object)
+    wire.wrapper == Some(key)
+}
+
+fn could_be_arguments(object: &str, tool: &Wire) -> bool {
+    Reader::value(object).is_some_and(|(document, id)| {
+        document.place(id).members().iter().all(|(key, _)| has_field(tool, key))
+    })
 }
 
 fn is_separator(mut text: &str) -> bool {
@@ -133,26 +185,28 @@ fn is_separator(mut text: &str) -> bool {
 }
 
 struct Search<'a> {
-    tools: &'a [&'a str],
+    tools: &'a [&'a Wire],
     answer: &'a Wire,
     is_call: bool,
+    has_objects: bool,
     calls: Vec<ToolCall>,
     /// The calls whose arguments are not one JSON object.
     unread: usize,
+    /// The JSON has keys that no call has, so it says more than its calls.
+    has_own_keys: bool,
 }
 
 impl Search<'_> {
     /// Finds the tools that `prose` calls, and says whether `object` belongs to one.
     fn prose(&mut self, prose: &str, object: &str) -> bool {
         let mut is_taken = false;
-        for name in self.tools {
-            for (at, _) in prose.match_indices(name) {
-                let (before, after) = (&prose[..at], &prose[at + name.len()..]);
-                if !is_called(before, after, !object.is_empty()) {
+        for tool in self.tools {
+            for (before, after) in mentions(prose, &tool.name).take(MAX_CALLS) {
+                if !self.is_called(tool, before, after, object) {
                     continue;
                 }
                 if !is_taken && is_separator(after) && Reader::value(object).is_some() {
-                    self.calls.push(ToolCall::new("", *name, object));
+                    self.calls.push(ToolCall::new("", &tool.name, object));
                     is_taken = true;
                 } else {
                     self.unread += 1;
@@ -162,17 +216,46 @@ impl Search<'_> {
         is_taken
     }
 
+    /// Whether a tool's name between these two texts is being called, and is not a word of a sentence.
+    fn is_called(&self, tool: &Wire, before: &str, after: &str, object: &str) -> bool {
+        if self.is_call || after.starts_with(['<', '>', '[']) {
+            return true;
+        }
+        if after.starts_with('(') || after.starts_with(".call(") {
+            // JSON outside of the parentheses is an answer that tells where it is from.
+            return !self.has_objects || !after.contains(')');
+        }
+        let is_addressed = ["functions.", "=", "call:"].iter().any(|address| before.ends_with(address));
+        let leads_to_object = !object.is_empty() && is_made_of(after, &[MARKUP_WORDS, LINKING_WORDS]);
+        let starts_line = || is_made_of(before.rsplit('\n').next().unwrap_or_default(), &[MARKUP_WORDS]);
+        is_addressed || (leads_to_object && (starts_line() || could_be_arguments(object, tool)))
+    }
+
+    fn is_tool(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool.name == name)
+    }
+
     /// Finds calls that are JSON as a whole. What the answer's type has a field for is the answer's.
     fn json(&mut self, place: Place<'_>) {
         if let Raw::List(items) = place.raw() {
             return items.iter().for_each(|item| self.json(place.to(*item)));
         }
-        let foreign: Vec<_> = place.members().iter().filter(|(key, _)| !self.is_field(key)).collect();
+        let members = place.members();
+        let foreign: Vec<_> = members.iter().filter(|(key, _)| !has_field(self.answer, key)).collect();
+        let is_envelope = members.iter().all(|(key, _)| is_call_key(key));
+        self.has_own_keys |= !is_envelope;
         let arguments = ARGUMENT_KEYS.iter().find_map(|key| place.get(key));
-        let names = NAME_KEYS.iter().filter_map(|key| place.get(key)?.text());
-        let name = names.map(|name| name.trim_start_matches("functions.")).find(|name| {
-            let is_made_up = self.is_call && arguments.is_some() && *name != self.answer.name;
-            is_made_up || (self.tools.contains(name) && (self.is_call || !foreign.is_empty()))
+        let has_foreign_arguments = foreign.iter().any(|(key, _)| ARGUMENT_KEYS.contains(&key.as_str()));
+        let name = NAME_KEYS.iter().find_map(|key| {
+            let name = place.get(key)?.text()?.trim_start_matches("functions.");
+            let is_known = self.is_tool(name) && (self.is_call || !foreign.is_empty());
+            // The name of a tool that does not exist would pass for the answer's field of the same key.
+            let would_be_misread = is_envelope
+                && has_foreign_arguments
+                && has_field(self.answer, key)
+                && arguments.and_then(object_text).is_some();
+            let is_made_up = would_be_misread || (self.is_call && arguments.is_some());
+            (is_known || (is_made_up && name != self.answer.name)).then_some(name)
         });
         if let Some(name) = name {
             match arguments.and_then(object_text) {
@@ -181,26 +264,15 @@ impl Search<'_> {
             }
             return;
         }
+        let is_answer = foreign.len() < members.len();
         for (key, id) in foreign {
-            if self.tools.contains(&key.as_str()) {
+            if self.is_tool(key) {
                 // This may as well be a wrapper around the answer, so it is not run.
                 self.unread += 1;
-            } else {
+            } else if !is_answer || is_call_key(key) {
                 self.json(place.to(*id));
             }
         }
-    }
-
-    fn is_field(&self, key: &str) -> bool {
-        let mut pending: Vec<_> = self.answer.defs.iter().map(|def| &def.node).collect();
-        while let Some(node) = pending.pop() {
-            if matches!(&node.form, Form::Object(object) if object.props.iter().any(|prop| prop.name == key))
-            {
-                return true;
-            }
-            pending.extend(node.children());
-        }
-        self.answer.wrapper == Some(key)
     }
 }
 

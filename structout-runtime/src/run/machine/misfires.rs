@@ -3,7 +3,7 @@
 use super::{Machine, Step};
 use crate::check::list;
 use crate::decode::Reading;
-use crate::model::{AssistantTurn, ErrorKind, Failure, ToolCall};
+use crate::model::{AssistantTurn, ErrorKind, Failure, Mode, ToolCall};
 use crate::run::{prompt, written_calls};
 use crate::tool::{ToolRecord, ToolStatus};
 
@@ -16,8 +16,8 @@ impl Machine {
             let lookups = turn.calls.iter().filter(|call| is_botched && call.name != answer.name);
             return Some(lookups.cloned().collect()).filter(|lookups: &Vec<_>| !lookups.is_empty());
         }
-        let tools: Vec<_> = self.job.tools.iter().map(|tool| tool.traits().name()).collect();
-        if tools.is_empty() && !is_botched {
+        let tools: Vec<_> = self.job.tools.iter().map(|tool| &tool.traits().contract.wire).collect();
+        if tools.is_empty() && !is_botched && self.report.mode != Some(Mode::Tool) {
             return None;
         }
         if is_botched && !tools.is_empty() && turn.text.trim().is_empty() {
