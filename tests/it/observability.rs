@@ -7,7 +7,8 @@ use serde_json::json;
 use structout_runtime::testing::{Recorder, Replay, Scripted};
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{
-    Attempt, AttemptOutcome as Was, AuditRecord, Client, ErrorKind, PromptVersion, Violation, llm_output,
+    Attempt, AttemptOutcome as Was, AuditRecord, Client, ErrorKind, PromptVersion, Tool, ToolError,
+    Violation, llm_output,
 };
 use tracing::field::{Field, Visit};
 use tracing::span;
@@ -243,6 +244,39 @@ async fn a_recorded_run_replays_offline_and_holds_no_key() {
         assert_eq!((outcomes(&replayed.report), tokens(&replayed.report)), (outcomes(&live), tokens(&live)));
         assert_eq!((replayed.report.model, replayed.report.mode), (live.model, live.mode));
     }
+}
+
+#[tokio::test]
+async fn a_replay_notices_swapped_descriptions_and_a_tools_other_error() {
+    #[llm_output(name = "pay")]
+    struct Pay {
+        /// Who pays.
+        a: u8,
+        /// Who is paid.
+        b: u8,
+    }
+    #[llm_output(name = "pay")]
+    struct Swapped {
+        /// Who is paid.
+        a: u8,
+        /// Who pays.
+        b: u8,
+    }
+    #[llm_output(name = "look")]
+    struct Look {}
+    let look =
+        |error: &'static str| Tool::new(move |_: Look| async move { Err::<u8, _>(ToolError::new(error)) });
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.json");
+    let (_server, client) =
+        Wire::Chat.say([Turn::call("c1", "look", "{}"), Turn::text(r#"{"a":1,"b":2}"#)]).await;
+    let recorded = Client::from_model(Recorder::new(client.model(), &path));
+    ask_for::<Pay>(&recorded).tool(look("no such order")).await.unwrap();
+    let replay = || Client::from_model(Replay::open(&path).unwrap());
+    assert!(ask_for::<Pay>(&replay()).tool(look("no such order")).await.is_ok());
+    assert!(ask_for::<Swapped>(&replay()).tool(look("no such order")).await.is_err());
+    assert!(ask_for::<Pay>(&replay()).tool(look("it was cancelled")).await.is_err());
 }
 
 #[tokio::test]

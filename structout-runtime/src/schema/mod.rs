@@ -37,7 +37,7 @@ struct Rendered {
     fingerprint: String,
     structure: String,
     survey: limits::Survey,
-    authored_words: Vec<String>,
+    authored_words: Vec<(String, String)>,
 }
 
 impl Schema {
@@ -81,7 +81,7 @@ impl Schema {
     }
 
     /// The names and descriptions that the type's author wrote, which no dialect changes.
-    pub(crate) fn authored_words(&self) -> &[String] {
+    pub(crate) fn authored_words(&self) -> &[(String, String)] {
         &self.0.authored_words
     }
 

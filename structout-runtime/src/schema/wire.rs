@@ -195,28 +195,31 @@ impl Wire {
         }
     }
 
-    /// Every field's name, option and line of description that a rendering shows, sorted.
-    pub(crate) fn authored_words(&self) -> Vec<String> {
+    /// Every field's name, option and line of description that a rendering shows, after the name of the field or
+    /// option that it belongs to, and sorted.
+    pub(crate) fn authored_words(&self) -> Vec<(String, String)> {
         let (mut words, mut seen) = (std::collections::BTreeSet::new(), vec![false; self.defs.len()]);
-        let mut pending = vec![&self.root];
-        while let Some(node) = pending.pop() {
+        let mut pending = vec![("", &self.root)];
+        while let Some((owner, node)) = pending.pop() {
             let options = node.options().unwrap_or_default();
-            words.extend(node.docs.lines());
+            words.extend(node.docs.lines().chain(options.iter().copied()).map(|line| (owner, line)));
             match &node.form {
                 Form::Ref(def) if !std::mem::replace(&mut seen[*def], true) => {
-                    pending.push(&self.defs[*def].node)
+                    pending.push(("", &self.defs[*def].node))
                 }
-                Form::Object(object) => words.extend(object.props.iter().map(|prop| prop.name)),
+                Form::Object(object) => {
+                    words.extend(object.props.iter().map(|prop| (prop.name, prop.name)));
+                    pending.extend(object.props.iter().map(|prop| (prop.name, &prop.node)));
+                }
                 Form::Choice(choices) => {
-                    let offered = choices.iter().filter(|choice| options.contains(&choice.name));
-                    words.extend(offered.flat_map(|choice| choice.docs.lines()));
+                    for choice in choices.iter().filter(|choice| options.contains(&choice.name)) {
+                        words.extend(choice.docs.lines().map(|line| (choice.name, line)));
+                    }
                 }
-                _ => {}
+                _ => pending.extend(node.children().into_iter().map(|child| (owner, child))),
             }
-            words.extend(options);
-            pending.extend(node.children());
         }
-        words.into_iter().map(str::to_owned).collect()
+        words.into_iter().map(|(owner, line)| (owner.to_owned(), line.to_owned())).collect()
     }
 
     /// The definitions that `node` leads to, going only where `follow` allows.

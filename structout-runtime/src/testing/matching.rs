@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::model::{Format, Request};
 use crate::schema::{Schema, fingerprint};
+use crate::tool::FAILED;
 
 /// How the library's part of the instructions starts in a version 1 recording.
 const FIRST_OWN_WORDS: &str =
@@ -24,7 +25,7 @@ pub(super) struct Authored {
 impl Authored {
     pub(super) fn of(request: &Request) -> Self {
         let entry = |schema: &Schema| {
-            let words = schema.authored_words().iter().map(String::as_str);
+            let words = schema.authored_words().iter().flat_map(|(owner, line)| [owner.as_str(), line]);
             (schema.name().to_owned(), fingerprint(words.chain([schema.structural_fingerprint()])))
         };
         Self {
@@ -144,12 +145,12 @@ fn authored_part(message: &Value) -> Option<Value> {
         let calls = list(&assistant["calls"]).iter().map(|call| json!([call["name"], call["arguments"]]));
         return Some(json!({ "text": assistant["text"], "calls": calls.collect::<Vec<_>>() }));
     }
-    let results = list(&message["tool_results"]).iter();
-    Some(
-        results
-            .map(|result| result[if result["citable"] == true { "content" } else { "is_error" }].clone())
-            .collect(),
-    )
+    let results = list(&message["tool_results"]).iter().map(|result| {
+        let content = result["content"].as_str().unwrap_or_default();
+        let is_the_tools = result["citable"] == true || content.starts_with(FAILED);
+        result[if is_the_tools { "content" } else { "is_error" }].clone()
+    });
+    Some(results.collect())
 }
 
 /// A user turn's labels, documents and input, without the tags between them.
@@ -177,7 +178,8 @@ fn may_be_in(recorded: &Value, schema: &Schema, answer: &Schema) -> bool {
     };
     let shown = if rendered.is_null() { &recorded["instructions"] } else { rendered };
     let shown = folded(&shown.to_string());
-    let is_shown = |words: &String| shown.contains(&folded(&Value::from(words.as_str()).to_string()));
+    let is_shown =
+        |(_, words): &(String, String)| shown.contains(&folded(&Value::from(words.as_str()).to_string()));
     schema.authored_words().iter().all(is_shown) && agree(rendered, &json!(schema))
 }
 

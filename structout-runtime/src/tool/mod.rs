@@ -19,6 +19,9 @@ use crate::output::contract;
 use crate::schema::{Contract, Dialect, ToolDefinition};
 use crate::{LlmOutput, Violation};
 
+/// What precedes a tool's own error. Recordings are matched by it, so it cannot be reworded.
+pub(crate) const FAILED: &str = "The tool failed: ";
+
 type Work = BoxFuture<'static, Result<String, ToolError>>;
 type Policy<A, R> = Option<Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>>;
 

@@ -232,7 +232,7 @@ impl<'a> Turn<'a> {
                         format!("the tool `{}` failed: {error}", traits.name()),
                     )
                 });
-                (ToolStatus::Failed, format!("The tool failed: {error}"))
+                (ToolStatus::Failed, format!("{}{error}", super::FAILED))
             }
             Ok(Err(_)) => (ToolStatus::Panicked, format!("The tool crashed.{unknown}")),
             Err(_) => (ToolStatus::TimedOut, format!("The tool timed out.{unknown}")),
