@@ -111,6 +111,30 @@ async fn an_error_repeats_no_header_or_token_and_has_no_control_character() {
     }
 }
 
+#[tokio::test]
+async fn a_refusal_or_stop_reason_repeats_no_header() {
+    let mut stopped = Wire::Chat.body(&Turn::call("c1", "find_order", "{}"));
+    stopped["choices"][0]["finish_reason"] = json!("call-secret\u{1b}");
+    let refused = json!({"error": {"code": "invalid_prompt", "message": "call-secret"}});
+    for response in [Response::json(200, &stopped), Response::json(400, &refused)] {
+        let (_server, client) = Wire::Chat.respond([response]).await;
+        let error = ask(&client).retries(0).header("x-proxy", "call-secret").await.unwrap_err();
+        let printed = format!("{error} {}", json!(error.report().attempts));
+        assert!(
+            printed.contains("[key]") && !printed.contains("secret") && !printed.contains('\u{1b}'),
+            "{printed}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn cached_tokens_that_are_counted_apart_were_read() {
+    let mut body = Wire::Chat.body(&Turn::text(GOOD));
+    body["usage"] = json!({"prompt_tokens": 40, "prompt_tokens_details": {"cached_tokens": 3000}});
+    let (_server, client) = Wire::Chat.respond([Response::json(200, &body)]).await;
+    assert_eq!(client.extract::<Ticket>(SENTENCES[0].repeat(200)).await.unwrap(), leak());
+}
+
 const SENTENCES: [&str; 3] = [
     "The tenant reports that water comes through the ceiling whenever it rains. ",
     "租户说每次下雨的时候，天花板都会漏水。",

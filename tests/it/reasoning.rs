@@ -54,6 +54,10 @@ async fn an_effort_is_sent_in_each_providers_own_words() {
         ("groq:qwen/qwen3-32b", High, "/reasoning_effort", json!("default"), true),
         ("mistral:mistral-small-latest", Low, "/reasoning_effort", json!("high"), true),
         ("openrouter:anthropic/claude-haiku-4.5", Medium, "/reasoning", json!({"effort": "medium"}), false),
+        ("openrouter:openai/gpt-6-astra", Off, "/reasoning/effort", json!("low"), true),
+        ("openrouter:openai/gpt-4o", Low, "/reasoning", Value::Null, true),
+        ("bedrock:openai.gpt-6-astra", Off, "/reasoning/effort", json!("low"), true),
+        ("bedrock:openai.gpt-oss-20b", Off, "/reasoning_effort", json!("low"), true),
         ("ollama:qwen3", Max, "/reasoning_effort", json!("max"), false),
         ("vllm:m", Off, "/reasoning_effort", json!("none"), false),
         ("llamacpp:m", Off, "/chat_template_kwargs/enable_thinking", json!(false), false),
@@ -68,9 +72,7 @@ async fn an_effort_is_sent_in_each_providers_own_words() {
 
 #[tokio::test]
 async fn reasoning_has_room_in_the_cap_and_leaves_the_schema_alone() {
-    for model in
-        MODELS.into_iter().filter(|model| !model.contains("gpt-4") || model.starts_with("openrouter"))
-    {
+    for model in MODELS.into_iter().filter(|model| !model.contains("gpt-4")) {
         let (body, report) = sent(model, High).await;
         let cap = [
             "/max_tokens",
@@ -80,12 +82,33 @@ async fn reasoning_has_room_in_the_cap_and_leaves_the_schema_alone() {
         ];
         assert_eq!(cap.iter().find_map(|field| body.pointer(field)), Some(&json!(16_484)), "{model}");
         assert_eq!(Wire::of(model).schema(&body).is_object(), report.mode == Some(Mode::Native), "{model}");
-        let refuses = ["claude", "gpt-5", "gpt-4", "azure"].iter().any(|name| model.contains(name));
+        let refuses = ["claude", "gpt-5", "azure"].iter().any(|name| model.contains(name));
         assert_eq!(Wire::of(model).temperature(&body).is_none(), refuses, "{model}");
         assert_eq!(report.notes.iter().any(|note| note.contains("temperature")), refuses, "{model}");
     }
     let (body, _) = sent("openai:gpt-5.6", Off).await;
     assert_eq!((&body["max_output_tokens"], &body["temperature"]), (&json!(100), &json!(0.2)));
+}
+
+#[tokio::test]
+async fn a_model_that_refuses_a_temperature_gets_none_also_when_no_effort_is_set() {
+    for (model, takes_one) in [
+        ("anthropic:claude-opus-4-7", false),
+        ("anthropic:claude-sonnet-5", false),
+        ("openrouter:anthropic/claude-opus-4.7", false),
+        ("openai:gpt-5", false),
+        ("openai-chat:o3", false),
+        ("openrouter:openai/gpt-5", false),
+        ("anthropic:claude-haiku-4-5", true),
+        ("openai:gpt-4.1", true),
+        ("openai:gpt-5.6", true),
+        ("openrouter:openai/gpt-oss-20b", true),
+    ] {
+        let (server, client) = strict(model, [Turn::text(GOOD)]).await;
+        let notes = ask(&client).temperature(0.2).run().await.unwrap().report.notes;
+        let is_sent = Wire::of(model).temperature(&server.body(0)).is_some();
+        assert_eq!((is_sent, notes.is_empty()), (takes_one, takes_one), "{model}");
+    }
 }
 
 #[tokio::test]
@@ -164,6 +187,10 @@ async fn a_draft_between_any_familys_markers_is_never_the_value() {
     }
     for (open, _) in &MARKERS[..10] {
         assert!(Ticket::parse(&format!("{open}{THOUGHT}")).is_err(), "{open} never ends");
+    }
+    for (_, words) in &MARKERS[10..] {
+        assert!(Ticket::parse(&format!("<think>{words} {THOUGHT}. No, wait.")).is_err(), "{words}");
+        assert_eq!(Ticket::parse(&format!("<think>{words} {{\"title\": \"dra</think>{GOOD}")), Ok(leak()));
     }
     assert_eq!(u8::parse("[THINK]Not 3.[/THINK] 4"), Ok(4));
 }

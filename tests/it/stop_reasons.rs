@@ -72,6 +72,23 @@ async fn a_gateways_clean_end_yields_to_the_providers_own_reason() {
     }
 }
 
+#[tokio::test]
+async fn any_sign_of_a_cut_stops_the_calls() {
+    let (mut chat, mut item, mut details) =
+        (Wire::Chat.body(&lookup()), Wire::Responses.body(&lookup()), Wire::Responses.body(&lookup()));
+    chat["choices"][0]["finish_reason"] = Value::Null;
+    chat["choices"][0]["native_finish_reason"] = json!("max_output_tokens");
+    item["output"].as_array_mut().unwrap().last_mut().unwrap()["status"] = json!("incomplete");
+    details["status"] = Value::Null;
+    details["incomplete_details"] = json!({"reason": "max_output_tokens"});
+    for (wire, body) in [(Wire::Chat, chat), (Wire::Responses, item), (Wire::Responses, details)] {
+        let (_server, client) = wire.respond(vec![Response::json(200, &body); 2]).await;
+        let runs = Runs::default();
+        let error = ask(&client).tool(find_order(&runs)).await.unwrap_err();
+        assert_eq!((error.kind(), runs.get()), (ErrorKind::Truncated, 0), "{body}");
+    }
+}
+
 fn stream(deltas: &[Value], ending: &str) -> Response {
     let events: String = deltas.iter().map(|delta| event(&json!({"choices": [{"delta": delta}]}))).collect();
     // A lone half of a pair cannot be in a Rust string.

@@ -64,6 +64,9 @@ pub struct Profile {
     /// The efforts that it can be asked for. A provider's row fills this in from its `reasoning`.
     #[serde(default)]
     pub efforts: Vec<Effort>,
+    /// Whether it takes a temperature at all.
+    #[serde(default = "yes")]
+    pub temperature: bool,
     /// Whether it takes a temperature while it reasons.
     #[serde(default = "yes")]
     pub temperature_with_reasoning: bool,
@@ -95,6 +98,7 @@ impl Profile {
             gifs: true,
             pdfs: false,
             efforts: Effort::ALL.into(),
+            temperature: true,
             temperature_with_reasoning: true,
             format_with_reasoning: true,
             server: None,

@@ -81,15 +81,19 @@ fn by_row(row: &Provider, status: Option<u16>, codes: &[&str], said: &str) -> Op
     row.quirks.errors.iter().find(|(sign, _)| shows(sign)).map(|(_, kind)| *kind)
 }
 
-/// Makes a server's words safe for a log or a terminal: it may repeat a key, or send control characters.
-pub(super) fn make_printable<'a>(failure: &mut Failure, secrets: impl Iterator<Item = &'a String>) {
+pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a String>) -> String {
     // A server may repeat only a part, such as what follows `Bearer`. A very short one would match ordinary words.
     let parts = |secret: &'a String| secret.split([' ', ',', ';', '=']).chain([secret.as_str()]);
     let mut secrets: Vec<_> =
         secrets.flat_map(parts).filter(|part| part.len() >= 5 && *part != "Bearer").collect();
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
+}
+
+/// Makes a server's words safe for a log or a terminal: it may repeat a key, or send control characters.
+pub(super) fn make_printable<'a>(failure: &mut Failure, secrets: impl Iterator<Item = &'a String> + Clone) {
     let clean = |text: &str, limit: usize| {
-        let scrubbed = secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"));
+        let scrubbed = without_secrets(text, secrets.clone());
         let mut printable = String::new();
         for c in scrubbed.chars().take(limit) {
             if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {

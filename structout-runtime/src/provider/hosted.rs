@@ -9,7 +9,7 @@ use super::outgoing::Out;
 use super::transport::{self, Events, Exchange};
 use super::wire::{self, Draft};
 use super::{Api, Connection, Provider, Token, call_ids, fault, unread, variable};
-use crate::model::{BoxFuture, Effort, ErrorKind, Failure, Model, Profile, Reply, Request, Sink};
+use crate::model::{BoxFuture, Effort, ErrorKind, Failure, Finish, Model, Profile, Reply, Request, Sink};
 
 const LINGER: std::time::Duration = std::time::Duration::from_millis(20);
 const REQUEST_ID_HEADERS: [&str; 5] =
@@ -231,11 +231,18 @@ impl Model for Hosted {
             let sent = async {
                 token = self.token().await?;
                 self.exchange(&request, token.as_deref(), &mut draft).await?;
-                unread::check(&self.row, &request, draft.reply.usage.input_tokens)
+                unread::check(&self.row, &request, draft.reply.usage)
             };
-            let Err(mut failure) = sent.await else { return Ok(draft.reply) };
+            let sent = sent.await;
             let own = request.headers.iter().map(|(_, value)| value);
-            fault::make_printable(&mut failure, self.secrets.iter().chain(own).chain(&token));
+            let secrets = self.secrets.iter().chain(own).chain(&token);
+            let Err(mut failure) = sent else {
+                if let Finish::Refusal(reason) | Finish::Unknown(reason) = &mut draft.reply.finish {
+                    *reason = fault::without_secrets(reason, secrets);
+                }
+                return Ok(draft.reply);
+            };
+            fault::make_printable(&mut failure, secrets);
             failure.request_id = draft.reply.request_id;
             failure.usage = draft.reply.usage;
             Err(failure)

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::row::{Api, CallIds, Provider, Route};
 use crate::model::Effort::{self, High, Low, Max, Medium, Off};
-use crate::model::{Forcing, Mode};
+use crate::model::{Forcing, Mode, Profile};
 use crate::schema::Dialect;
 
 type Efforts = BTreeMap<Effort, Value>;
@@ -70,7 +70,31 @@ pub(super) fn mistral_turns(row: &mut Provider) {
     row.quirks.refuses_user_after_tool = true;
 }
 
-pub(super) const GPT_OSS: Route = (&["*gpt-oss*"], low_to_high);
+/// OpenAI's rules, for a provider that puts the maker's name first.
+fn by_openai(row: &mut Provider) {
+    let name =
+        row.profile.model.trim_start_matches('~').get("openai/".len()..).unwrap_or_default().to_owned();
+    row.follow(&GPT, &name);
+}
+
+pub(super) const GPT_OSS: Route = (&["*gpt-oss*"], |row| {
+    low_to_high(row);
+    row.profile.temperature_with_reasoning = true;
+});
+
+const CLAUDE_WITHOUT_TEMPERATURE: Route = (
+    &[
+        "*opus-4-7*",
+        "*opus-4.7*",
+        "*opus-4-8*",
+        "*opus-4.8*",
+        "*opus-5*",
+        "*sonnet-5*",
+        "*-fable*",
+        "*-mythos*",
+    ],
+    |row| row.profile.temperature = false,
+);
 
 pub(super) const FINE_TUNED: [Route; 1] = [(&["ft:*"], |row| {
     if row.profile.dialect == Dialect::OpenAi {
@@ -78,15 +102,17 @@ pub(super) const FINE_TUNED: [Route; 1] = [(&["ft:*"], |row| {
     }
 })];
 
-pub(super) const GPT: [Route; 5] = [
+pub(super) const GPT: [Route; 6] = [
+    GPT_OSS,
     (&["gpt-3*", "gpt-4*", "chatgpt*", "ft:gpt-3*", "ft:gpt-4*", "*-chat-latest"], never_reasons),
-    (&["o1*", "o3*", "o4*", "gpt-5", "gpt-5-*", "gpt-5.1-codex*", "*gpt-oss*"], low_to_high),
+    (&["o1*", "o3*", "o4*", "gpt-5", "gpt-5-*", "gpt-5.1-codex*"], low_to_high),
     (&["gpt-5.1*"], |row| row.reasoning.retain(|effort, _| *effort != Max)),
     (&["gpt-6-astra*", "gpt-6.1-sol*", "gpt-6.2*", "gpt-6.3*"], always_reasons),
     (&["*-pro", "*-pro-*"], |row| row.reasoning.retain(|effort, _| *effort >= High)),
 ];
 
-pub(super) const CLAUDE: [Route; 5] = [
+pub(super) const CLAUDE: [Route; 6] = [
+    CLAUDE_WITHOUT_TEMPERATURE,
     (&["claude-*"], |row| row.quirks.reasons_unasked = true),
     (&["claude-3*", "claude-4*", "claude-haiku-4*", "claude-sonnet-4*", "claude-opus-4*"], |row| {
         let budget =
@@ -122,10 +148,10 @@ pub(super) const BEDROCK: [Route; 2] = [
         }
         row.api = responses.api;
         row.reasoning = responses.reasoning;
-        row.profile = responses.profile;
+        row.profile = Profile { model: std::mem::take(&mut row.profile.model), ..responses.profile };
         row.quirks.call_ids = responses.quirks.call_ids;
     }),
-    GPT_OSS,
+    (&["openai.*"], by_openai),
 ];
 
 pub(super) const DEEPSEEK: [Route; 1] = [(&["deepseek-flash*"], |row| row.profile.images = true)];
@@ -153,14 +179,16 @@ pub(super) const MISTRAL: [Route; 2] = [
 pub(super) const VLLM: [Route; 2] = [GPT_OSS, (&["mistralai/*"], mistral_turns)];
 
 /// OpenRouter forwards a request as it is, so each maker's rules hold.
-pub(super) const OPENROUTER: [Route; 6] = [
+pub(super) const OPENROUTER: [Route; 7] = [
+    CLAUDE_WITHOUT_TEMPERATURE,
     (&["anthropic/*"], claude),
     (&["google/gemini*"], |row| row.profile.dialect = Dialect::Gemini),
     (&["mistralai/*"], mistral_turns),
     (&["openai/*"], |row| {
         row.profile.temperature_with_reasoning = false;
         row.quirks.call_ids = CallIds::Short(40);
+        by_openai(row);
     }),
-    (&["*-opus-5.5*", "*-sonnet-5.5*", "*-fable*", "*-mythos*", "*-thinking*", "*gpt-oss*"], always_reasons),
+    (&["*-opus-5.5*", "*-sonnet-5.5*", "*-fable*", "*-mythos*", "*-thinking*"], always_reasons),
     (&["google/gemini-2.5-pro*", "google/gemini-3*", "google/gemini-4*"], always_reasons),
 ];

@@ -152,14 +152,19 @@ impl Provider {
     /// this itself; call it first to overrule the result.
     #[must_use]
     pub fn for_model(mut self, model: &str) -> Self {
-        let name = model.trim_start_matches('~').trim_start_matches("models/").to_lowercase();
-        for (patterns, change) in std::mem::take(&mut self.quirks.routes) {
-            if patterns.iter().any(|pattern| matches(pattern, &name)) {
-                change(&mut self);
-            }
-        }
         model.clone_into(&mut self.profile.model);
+        let routes = std::mem::take(&mut self.quirks.routes);
+        self.follow(&routes, model.trim_start_matches('~').trim_start_matches("models/"));
         self.profile.efforts = self.reasoning.keys().copied().collect();
         self
+    }
+
+    pub(super) fn follow(&mut self, routes: &[Route], model: &str) {
+        let name = model.to_lowercase();
+        for (patterns, change) in routes {
+            if patterns.iter().any(|pattern| matches(pattern, &name)) {
+                change(self);
+            }
+        }
     }
 }

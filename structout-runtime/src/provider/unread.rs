@@ -1,14 +1,17 @@
 //! Notices a server that has dropped a part of the prompt without a word, as Ollama does past its context.
 
 use super::Provider;
-use crate::model::{ErrorKind, Failure, Message, Request};
+use crate::model::{ErrorKind, Failure, Message, Request, Usage};
 
 /// The library's own instructions take more, so a smaller count is a stand-in for a real one.
 const LEAST_TRUE_COUNT: u64 = 20;
 /// A shortfall below this is within what tokenizers differ by.
 const LEAST_SHORTFALL: u64 = 400;
 
-pub(super) fn check(row: &Provider, request: &Request, tokens_read: u64) -> Result<(), Failure> {
+pub(super) fn check(row: &Provider, request: &Request, usage: Usage) -> Result<(), Failure> {
+    // A gateway may leave the cached tokens out of its count.
+    let uncounted = if usage.cached_tokens > usage.input_tokens { usage.cached_tokens } else { 0 };
+    let tokens_read = usage.input_tokens.saturating_add(uncounted);
     if tokens_read == 0 || (tokens_read < LEAST_TRUE_COUNT && !row.quirks.drops_messages) {
         return Ok(());
     }

@@ -45,10 +45,13 @@ impl Plan {
                 reasoning.map_or("none is asked for".to_owned(), |effort| format!("it uses {effort:?}"));
             notes.push(format!("{} does not have the reasoning effort {wanted:?}; {instead}", profile.id()));
         }
-        let reasons = reasoning.is_some_and(|effort| effort != Effort::Off);
-        let temperature = settings.temperature.filter(|_| !reasons || profile.temperature_with_reasoning);
+        let always_reasons = !profile.efforts.is_empty() && !profile.efforts.contains(&Effort::Off);
+        let reasons = reasoning.map_or(always_reasons, |effort| effort != Effort::Off);
+        let takes_temperature = profile.temperature && (!reasons || profile.temperature_with_reasoning);
+        let temperature = settings.temperature.filter(|_| takes_temperature);
         if temperature.is_none() && settings.temperature.is_some() {
-            notes.push(format!("{} takes no temperature while it reasons, so none is sent", profile.id()));
+            let when = if profile.temperature { " while it reasons" } else { "" };
+            notes.push(format!("{} takes no temperature{when}, so none is sent", profile.id()));
         }
 
         let obstacle = |mode| match mode {

@@ -25,7 +25,7 @@ const OPENINGS: [&str; 18] = [
 ];
 
 /// Each also counts without an opening, which a chat template may have written.
-const CLOSINGS: [&str; 22] = [
+const CLOSINGS: [&str; 19] = [
     "</think>",
     "</thinking>",
     "</reasoning>",
@@ -44,13 +44,13 @@ const CLOSINGS: [&str; 22] = [
     "<|channel|>final<|message|>",
     // A tool call, which is on a channel of its own.
     "<|channel|>commentary to=",
-    // What is left of the final channel when a server drops special tokens.
-    "assistantfinal",
     "<channel|>",
     "<unused95>",
-    "here is my response:",
-    "[begin final response]",
 ];
+
+/// Families that close with words have no opening, so inside of a block these are only a part of the thought.
+/// The first is what is left of the final channel when a server drops special tokens.
+const CLOSING_WORDS: [&str; 3] = ["assistantfinal", "here is my response:", "[begin final response]"];
 
 /// Longer than any marker.
 const WINDOW: usize = 32;
@@ -73,7 +73,8 @@ impl Reader {
         // The last byte rules out nearly every marker, at little cost for each character of prose.
         let ends =
             |marker: &&str| marker.as_bytes().last() == recent.last() && recent.ends_with(marker.as_bytes());
-        if CLOSINGS.iter().any(ends) {
+        let is_in_block = matches!(self.state, State::Reasoning);
+        if CLOSINGS.iter().any(ends) || (!is_in_block && CLOSING_WORDS.iter().any(ends)) {
             self.close_reasoning(end);
         } else if matches!(self.state, State::Prose)
             && let Some(marker) = OPENINGS.into_iter().find(ends)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
-use super::{Draft, Extras, Reader, alternating, arguments, has_id, native, non_empty, strict_tools};
+use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, non_empty, strict_tools};
 use crate::model::{
     Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
 };
@@ -81,7 +81,7 @@ fn message(message: &Message) -> (&'static str, Vec<Out<'_>>) {
             });
             // A call's id may have been replaced, and the results have to match.
             let kept = native(turn, FORMAT)
-                .filter(|json| turn.calls.iter().all(|call| has_id(json, &call.id)))
+                .filter(|json| has_own_ids(json, turn))
                 .map(|json| items(json).into_iter().map(Out::Raw).collect());
             ("assistant", kept.unwrap_or_else(|| text_block(&turn.text).into_iter().chain(calls).collect()))
         }

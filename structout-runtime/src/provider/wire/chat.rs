@@ -176,8 +176,9 @@ impl Choice {
         for call in message.list("tool_calls") {
             self.call(call, is_whole, draft);
         }
-        let Some(reason) = choice.text("finish_reason") else { return Ok(()) };
-        draft.finish(meaning(reason)?);
+        if let Some(reason) = choice.text("finish_reason") {
+            draft.finish(meaning(reason)?);
+        }
         // A gateway may call a reply clean that the provider behind it had cut off.
         match choice.text("native_finish_reason").map(meaning).transpose()? {
             Some(Finish::Unknown(_)) | None => {}

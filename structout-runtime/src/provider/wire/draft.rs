@@ -68,7 +68,7 @@ pub(super) fn meaning(reason: &str) -> Result<Finish, Failure> {
         | "malformed_model_output"
         | "pause_turn"
         | "schema_enforcement_failed" => return Err(gave_up(ErrorKind::Unavailable)),
-        _ => Finish::Unknown(reason.chars().take(80).flat_map(char::escape_default).collect()),
+        _ => Finish::Unknown(reason.to_owned()),
     })
 }
 

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
-use super::{Draft, Extras, Reader, alternating, arguments, has_id, native, non_empty};
+use super::{Draft, Extras, Reader, alternating, arguments, native, non_empty, quoted_texts};
 use crate::model::{
     Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice, Usage,
 };
@@ -56,9 +56,10 @@ fn content<'a>((message, earlier): (&'a Message, Option<&'a Message>)) -> (&'sta
         Message::ToolResults(results) => {
             let calls =
                 if let Some(Message::Assistant(turn)) = earlier { native(turn, FORMAT) } else { None };
+            let own_ids = quoted_texts(calls.unwrap_or_default());
             let parts = results.iter().map(|result| {
                 // Calls need not have ids, and an id that the run made up means nothing to the server.
-                let id = calls.filter(|calls| has_id(calls, &result.id)).map(|_| &result.id);
+                let id = Some(&result.id).filter(|id| own_ids.contains(id.as_str()));
                 let key = if result.is_error { "error" } else { "output" };
                 object! { "functionResponse": object! { "id": id, "name": &result.name, "response": object! { key: &result.content } } }
             });

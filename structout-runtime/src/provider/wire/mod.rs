@@ -192,9 +192,17 @@ fn native<'a>(turn: &'a AssistantTurn, format: &str) -> Option<&'a str> {
     turn.native.as_ref().filter(|native| native.format == format).map(|native| native.json.as_str())
 }
 
-/// Whether an id is the provider's own, by the turn's native JSON.
-fn has_id(native: &str, id: &str) -> bool {
-    native.contains(&Value::from(id).to_string())
+/// The stretches between quotes in a turn's native JSON. An id that is among them is the provider's own.
+fn quoted_texts(native: &str) -> std::collections::HashSet<&str> {
+    native.split('"').collect()
+}
+
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+fn has_own_ids(native: &str, turn: &AssistantTurn) -> bool {
+    turn.calls.is_empty() || {
+        let texts = quoted_texts(native);
+        turn.calls.iter().all(|call| texts.contains(call.id.as_str()))
+    }
 }
 
 fn object_text(text: &str) -> Option<&RawValue> {

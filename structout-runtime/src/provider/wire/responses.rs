@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
-use super::{Draft, Extras, Reader, arguments, has_id, media_url, native, non_empty, openai_usage};
+use super::{Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage};
 use crate::model::{
     Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
 };
@@ -60,7 +60,7 @@ fn push_message<'a>(message: &'a Message, input: &mut Vec<Out<'a>>) {
             input.push(object! { "role": "user", "content": Out::some_of(turn.media.iter().map(attachment).chain(text)) });
         }
         // A call's id may have been replaced, and the results have to match.
-        Message::Assistant(turn) => match native(turn, FORMAT).filter(|json| turn.calls.iter().all(|call| has_id(json, &call.id))) {
+        Message::Assistant(turn) => match native(turn, FORMAT).filter(|json| has_own_ids(json, turn)) {
             Some(json) => input.extend(items(json).into_iter().map(Out::Raw)),
             None => {
                 input.extend(non_empty(&turn.text).map(|text| object! { "type": "message", "role": "assistant", "content": text }));
@@ -96,6 +96,7 @@ pub(super) struct Items {
     streamed: String,
     /// An item cannot go back, so the turn is rebuilt from its text and calls.
     rebuilt: bool,
+    has_cut_call: bool,
 }
 
 fn is_commentary(item: &In<'_>) -> bool {
@@ -123,6 +124,7 @@ impl Items {
                 }
             }
             Some("function_call") => {
+                self.has_cut_call |= item.text("status") == Some("incomplete");
                 let id = item.text("call_id");
                 self.rebuilt |=
                     id.is_none_or(|id| draft.reply.turn.calls.iter().take(256).any(|call| call.id == id));
@@ -152,6 +154,9 @@ impl Reader for Items {
             (_, Some("content_filter")) => draft.finish(Finish::Refusal("content_filter".into())),
             (Some(status), _) => draft.finish(meaning(status)?),
             _ => draft.finished = !self.items.is_empty(),
+        }
+        if self.has_cut_call || body.object("incomplete_details").text("reason").is_some() {
+            draft.finish(Finish::Length);
         }
         Ok(())
     }

@@ -79,6 +79,7 @@ impl Machine {
         let misfired = if is_void { None } else { self.misfired_calls(&mut turn) };
         let is_lookup = turn.calls.iter().any(|call| call.name != self.contract.wire.name);
         if is_lookup && let Finish::Unknown(reason) = &finish {
+            let reason: String = reason.chars().take(80).flat_map(char::escape_default).collect();
             let message = format!("the reply did not end cleanly [{reason}], so its tool calls were not run");
             let failure = Failure { usage, request_id, ..Failure::new(ErrorKind::Unavailable, message) };
             return self.on_failure(failure, latency, time_left);
