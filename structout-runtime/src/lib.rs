@@ -41,8 +41,14 @@ pub mod outbox;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub mod store;
 
+#[cfg(any(feature = "client", feature = "outbox"))]
+mod backoff;
+#[cfg(any(feature = "client", feature = "sqlite", feature = "postgres"))]
+mod cause;
 #[cfg(feature = "client")]
 mod digest;
+#[cfg(feature = "client")]
+mod file;
 #[cfg(feature = "client")]
 mod format;
 #[cfg(feature = "client")]

@@ -3,6 +3,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cause::Cause;
+
 /// Why a run or a request failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -60,6 +62,8 @@ pub struct Failure {
     pub request_id: Option<String>,
     /// Tokens that were billed all the same.
     pub usage: super::Usage,
+    #[serde(skip)]
+    pub(crate) cause: Cause,
 }
 
 impl Failure {
@@ -74,7 +78,15 @@ impl Failure {
             code: None,
             request_id: None,
             usage: super::Usage::default(),
+            cause: Cause::default(),
         }
+    }
+
+    /// Sets the error that [`source`](std::error::Error::source) gives, here and on the run's [`Error`](crate::Error).
+    #[must_use]
+    pub fn caused_by(mut self, error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        self.cause = Cause::new(error);
+        self
     }
 
     pub(crate) fn config(message: impl Into<String>) -> Self {
@@ -91,4 +103,8 @@ impl fmt::Display for Failure {
     }
 }
 
-impl std::error::Error for Failure {}
+impl std::error::Error for Failure {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.get()
+    }
+}

@@ -59,10 +59,8 @@ impl Recorder {
     fn save(&self, exchange: Exchange) -> std::io::Result<()> {
         let mut recording = self.recording.lock().unwrap_or_else(PoisonError::into_inner);
         recording.exchanges.push(exchange);
-        self.path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-        let draft = self.path.with_extension("partial");
-        std::fs::write(&draft, serde_json::to_string_pretty(&*recording)? + "\n")?;
-        std::fs::rename(draft, &self.path)
+        let text = serde_json::to_string_pretty(&*recording)? + "\n";
+        crate::file::replace(&self.path, text.as_bytes())
     }
 }
 

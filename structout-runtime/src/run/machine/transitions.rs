@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::{Machine, Step, over_budget};
+use crate::backoff::backoff;
 use crate::check::list;
 use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage};
 use crate::run::{Attempt, AttemptOutcome, prompt};
@@ -53,8 +54,8 @@ impl Machine {
         if should_yield || !failure.retryable || self.progress.retries >= self.job.limits.retries {
             return self.give_up(failure);
         }
-        let full = self.job.limits.backoff.saturating_mul(1 << self.progress.retries.min(DOUBLINGS));
-        let delay = failure.retry_after.unwrap_or_else(|| full - (full / 1000) * fastrand::u32(..250));
+        let doublings = self.progress.retries.min(DOUBLINGS);
+        let delay = failure.retry_after.unwrap_or_else(|| backoff(self.job.limits.backoff, doublings));
         if delay >= time_left {
             failure.message += &format!("; a wait of {delay:.1?} would pass the deadline");
             return self.give_up(failure);
@@ -81,7 +82,9 @@ impl Machine {
         if is_lookup && let Finish::Unknown(reason) = &finish {
             let reason: String = reason.chars().take(80).flat_map(char::escape_default).collect();
             let message = format!("the reply did not end cleanly [{reason}], so its tool calls were not run");
-            let failure = Failure { usage, request_id, ..Failure::new(ErrorKind::Unavailable, message) };
+            let mut failure = Failure::new(ErrorKind::Unavailable, message);
+            failure.usage = usage;
+            failure.request_id = request_id;
             return self.on_failure(failure, latency, time_left);
         }
         self.progress.retries = 0;
