@@ -43,8 +43,12 @@ pub mod store;
 
 #[cfg(any(feature = "client", feature = "outbox"))]
 mod backoff;
+#[cfg(feature = "client")]
+mod call;
 #[cfg(any(feature = "client", feature = "sqlite", feature = "postgres"))]
 mod cause;
+#[cfg(feature = "client")]
+mod client;
 #[cfg(feature = "client")]
 mod digest;
 #[cfg(feature = "client")]
@@ -63,15 +67,17 @@ pub mod tool;
 /// Replies as they grow: see [`Extract::stream`] and [`Extract::items`].
 #[cfg(feature = "client")]
 pub mod stream {
-    pub use crate::run::{Event, Item, Items, Partial, Streaming};
+    pub use crate::call::{Event, Item, Items, Partial, Streaming};
 }
 
 #[cfg(feature = "client")]
 pub use {
+    call::{Batch, Extract, Probe},
+    client::{Client, ClientBuilder, Defaults},
     model::{Effort, ErrorKind, Media, Mode, Usage},
     run::{
-        Attempt, AttemptOutcome, AuditRecord, Batch, CheckError, Checkpoint, Client, ClientBuilder, Defaults,
-        Error, Extract, History, Outcome, Probe, PromptVersion, Report,
+        Attempt, AttemptOutcome, AuditRecord, CheckError, Checkpoint, Error, History, Outcome, PromptVersion,
+        Report,
     },
     tool::{Caller, Tool, ToolError},
 };

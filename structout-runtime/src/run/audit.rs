@@ -54,7 +54,7 @@ pub struct AuditRecord {
 impl AuditRecord {
     pub(super) fn of(machine: &Machine, error: Option<ErrorKind>) -> Self {
         use AttemptOutcome::{Invalid, NeedsReview, Valid};
-        let (report, wire) = (&machine.report, &machine.contract.wire);
+        let (report, wire) = (machine.report(), &machine.contract().wire);
         let reading = Reading { max_bytes: usize::MAX, ..Reading::new(wire) };
         let answers = report
             .attempts
@@ -70,7 +70,7 @@ impl AuditRecord {
             prompt_fingerprint: report.prompt_fingerprint.clone(),
             schema_name: wire.name.clone(),
             schema_fingerprint: report.schema_fingerprint.clone(),
-            input_digest: machine.progress.input_digest.clone(),
+            input_digest: machine.input_digest().to_owned(),
             input: None,
             result: answers
                 .filter_map(|attempt| reading.align(attempt.raw.as_ref()?).value)
@@ -80,7 +80,7 @@ impl AuditRecord {
             violations: report.attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect(),
             tools: report.tool_calls.iter().map(|call| (call.name.clone(), call.status)).collect(),
             usage: report.usage,
-            tags: machine.job.tags.clone(),
+            tags: machine.task().tags.clone(),
             correction: None,
         }
     }

@@ -3,34 +3,34 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::job::{Limits, Settings};
-use super::machine::Progress;
-use super::{Error, Report};
+use super::{Report, Task, stored};
 use crate::format::Version;
-use crate::model::{Failure, Message};
-use crate::tool::turn::{Decision, Decisions};
+use crate::model::Message;
 use crate::tool::{Caller, ToolRecord, ToolStatus};
 
 /// A run that waits for a person. Store it, record the decision in it, and pass it to
 /// [`Client::resume`](crate::Client::resume) in any process.
 ///
 /// It holds the conversation, the caller and the decisions, so keep it where only the application can write.
+// The fields' names are the stored format. Their types are public ones, or from `stored`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub(super) version: Version<1>,
     /// The structural fingerprint of the answer's type.
     pub(super) structure: String,
     pub(super) preamble: String,
-    pub(super) settings: Settings,
-    pub(super) limits: Limits,
+    pub(super) settings: stored::Settings,
+    pub(super) limits: stored::Limits,
     pub(super) caller: Caller,
     pub(super) tags: BTreeMap<String, String>,
     pub(super) messages: Vec<Message>,
-    pub(super) progress: Progress,
+    pub(super) progress: stored::Progress,
     pub(super) report: Report,
     /// How many of the report's calls came before the paused turn.
     pub(super) settled_calls: usize,
-    pub(super) decisions: Decisions,
+    pub(super) decisions: BTreeMap<String, stored::Decision>,
+    #[serde(default, skip_serializing_if = "stored::Phase::is_tools")]
+    pub(super) phase: stored::Phase,
 }
 
 impl Checkpoint {
@@ -44,31 +44,16 @@ impl Checkpoint {
         &self.report
     }
 
-    /// Lets a call run. Its authorizer is asked again on resuming.
-    ///
-    /// # Errors
-    /// `Config` if no pending call has this id.
-    pub fn approve(&mut self, call_id: &str) -> Result<(), Error> {
-        self.decide(call_id, Decision::Approved)
+    /// Gives a task what the resumed call starts with, and may change.
+    pub(crate) fn suggest_to(&self, task: &mut Task) {
+        task.limits = self.limits.into();
+        task.caller = self.caller.clone();
+        task.tags = self.tags.clone();
     }
 
-    /// Keeps a call from running. The model is told the reason, and goes on to its answer.
-    ///
-    /// # Errors
-    /// `Config` if no pending call has this id.
-    pub fn reject(&mut self, call_id: &str, reason: impl Into<String>) -> Result<(), Error> {
-        self.decide(call_id, Decision::Rejected(reason.into()))
-    }
-
-    fn decide(&mut self, call_id: &str, decision: Decision) -> Result<(), Error> {
-        if !self.pending().iter().any(|call| call.id == call_id) {
-            return Err(Failure::config(format!(
-                "no pending call has the id {call_id:?}; take one from `pending`"
-            ))
-            .into());
-        }
-        self.decisions.insert(call_id.to_owned(), decision);
-        Ok(())
+    /// Gives a task what the resumed call cannot change.
+    pub(crate) fn impose_on(&self, task: &mut Task) {
+        task.settings = self.settings.clone().into();
     }
 }
 

@@ -29,9 +29,9 @@ impl<E: std::error::Error + 'static> From<E> for CheckError {
 type Borrowing<T> = dyn Fn(&T) -> Result<(), Violation> + Send + Sync;
 type Owning<T> = dyn Fn(T) -> BoxFuture<'static, Result<(), CheckError>> + Send + Sync;
 
-pub(super) struct Checks<T> {
-    pub(super) plain: Vec<Arc<Borrowing<T>>>,
-    pub(super) awaited: Vec<Arc<Owning<T>>>,
+pub(crate) struct Checks<T> {
+    pub(crate) plain: Vec<Arc<Borrowing<T>>>,
+    pub(crate) awaited: Vec<Arc<Owning<T>>>,
 }
 
 impl<T> Clone for Checks<T> {
@@ -41,7 +41,8 @@ impl<T> Clone for Checks<T> {
 }
 
 impl<T: LlmOutput + Send> Checks<T> {
-    /// Decodes an answer and runs every check on it, so that one re-ask names everything.
+    /// Decodes an answer and runs every check on it, so that one re-ask can name them all. Checks and rules need a
+    /// `T`, so they wait for an answer in which every part has the right type.
     pub(super) async fn judge(&self, reading: Reading<'_>, text: &str) -> Result<Decoded<T>, Failure> {
         let mut decoded = reading.decode(text, T::__walk);
         let Some(value) = &decoded.value else { return Ok(decoded) };

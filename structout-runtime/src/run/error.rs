@@ -9,16 +9,20 @@ use crate::{LlmOutput, Violation};
 
 /// Why a run gave no value, with its report. `Debug` and `Display` leave out raw replies.
 #[derive(Clone)]
-pub struct Error(pub(super) Box<Inner>);
+pub struct Error(Box<Inner>);
 
 #[derive(Clone)]
-pub(super) struct Inner {
-    pub(super) failure: Failure,
-    pub(super) report: Report,
-    pub(super) checkpoint: Option<Checkpoint>,
+struct Inner {
+    failure: Failure,
+    report: Report,
+    checkpoint: Option<Checkpoint>,
 }
 
 impl Error {
+    pub(super) fn new(failure: Failure, report: Report, checkpoint: Option<Checkpoint>) -> Self {
+        Self(Box::new(Inner { failure, report, checkpoint }))
+    }
+
     /// The class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.0.failure.kind
@@ -63,7 +67,7 @@ impl Error {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        Self(Box::new(Inner { failure, report: Report::default(), checkpoint: None }))
+        Self::new(failure, Report::default(), None)
     }
 }
 

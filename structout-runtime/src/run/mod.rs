@@ -1,38 +1,36 @@
 //! The cycle: ask, check, re-ask. `machine` makes every decision with no I/O, and `driver` carries them out.
 
+mod approval;
 mod audit;
-mod batch;
-mod builder;
 mod checkpoint;
 mod checks;
-mod client;
-mod defaults;
 mod driver;
 mod error;
-mod extract;
+pub(crate) mod feed;
 mod history;
-#[cfg(feature = "eval")]
-mod inspect;
-mod job;
+mod hooks;
+mod input;
 mod machine;
+mod outcome;
 mod plan;
-mod probe;
 mod prompt;
 mod report;
-mod stream;
+pub(crate) mod stored;
+mod task;
 mod trace;
 mod written_calls;
 
 pub use audit::AuditRecord;
-pub use batch::Batch;
-pub use builder::ClientBuilder;
 pub use checkpoint::Checkpoint;
 pub use checks::CheckError;
-pub use client::Client;
-pub use defaults::Defaults;
+pub(crate) use checks::Checks;
+pub(crate) use driver::{Driver, Means};
 pub use error::Error;
-pub use extract::{Extract, Outcome};
 pub use history::History;
-pub use probe::Probe;
+pub(crate) use hooks::Hooks;
+pub(crate) use input::Input;
+pub(crate) use machine::{Lineup, Machine, Opening};
+pub use outcome::Outcome;
+pub(crate) use plan::Plan;
 pub use report::{Attempt, AttemptOutcome, PromptVersion, Report};
-pub use stream::{Event, Item, Items, Partial, Streaming};
+pub(crate) use task::{Limits, Settings, Task};

@@ -1,20 +1,21 @@
 //! Chooses how to ask one model, and shapes each request by how far the run has come.
 
-use super::job::Settings;
+use super::Settings;
 use super::prompt::Form;
 use crate::model::{Effort, Failure, Forcing, Format, Media, MediaSource, Mode, Profile, ToolChoice};
 use crate::schema::{Contract, ToolDefinition};
 
 #[derive(Clone)]
-pub(super) struct Plan {
-    pub(super) mode: Mode,
-    pub(super) reasoning: Option<Effort>,
+pub(crate) struct Plan {
+    pub(crate) mode: Mode,
+    pub(crate) reasoning: Option<Effort>,
     pub(super) temperature: Option<f64>,
     /// Where the plan is not what the caller asked for, or not the model's best.
     pub(super) notes: Vec<String>,
 }
 
-pub(super) enum Phase<'a> {
+/// What the next request is for.
+pub(super) enum Stage<'a> {
     /// This tool has to be called first.
     Lookup(&'a str),
     /// The model may call tools or answer.
@@ -23,7 +24,7 @@ pub(super) enum Phase<'a> {
     Closing,
 }
 
-/// The parts of a request that depend on the phase.
+/// The parts of a request that depend on the stage.
 pub(super) struct Offer {
     pub(super) form: Form,
     pub(super) format: Format,
@@ -32,7 +33,7 @@ pub(super) struct Offer {
 }
 
 impl Plan {
-    pub(super) fn choose(
+    pub(crate) fn choose(
         profile: &Profile,
         contract: &Contract,
         settings: &Settings,
@@ -81,7 +82,7 @@ impl Plan {
         profile: &Profile,
         contract: &Contract,
         mut tools: Vec<ToolDefinition>,
-        phase: &Phase<'_>,
+        stage: &Stage<'_>,
     ) -> Offer {
         let answer = contract.tool(profile.dialect);
         let (form, format) = match self.mode {
@@ -97,9 +98,9 @@ impl Plan {
         let blocks_calls =
             self.mode == Mode::Json || (self.mode == Mode::Native && !profile.schema_with_tools);
         let by_call = self.mode == Mode::Tool || (blocks_calls && !tools.is_empty());
-        let mut offer = match phase {
+        let mut offer = match stage {
             // A format is a surer way to close than a call that cannot be forced by name.
-            Phase::Closing if blocks_calls && profile.forcing != Forcing::Named => {
+            Stage::Closing if blocks_calls && profile.forcing != Forcing::Named => {
                 return Offer { form, format, tools: Vec::new(), choice: ToolChoice::None };
             }
             _ if by_call => {
@@ -109,11 +110,11 @@ impl Plan {
             }
             _ => Offer { form, format, tools, choice: ToolChoice::Auto },
         };
-        match phase {
-            Phase::Lookup(name) => offer.force(name, profile.forcing),
-            Phase::Closing if by_call => offer.force(answer.name(), profile.forcing),
-            Phase::Closing => offer.choice = ToolChoice::None,
-            Phase::Open => {}
+        match stage {
+            Stage::Lookup(name) => offer.force(name, profile.forcing),
+            Stage::Closing if by_call => offer.force(answer.name(), profile.forcing),
+            Stage::Closing => offer.choice = ToolChoice::None,
+            Stage::Open => {}
         }
         offer
     }

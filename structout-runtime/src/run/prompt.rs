@@ -1,8 +1,8 @@
-//! Every word that the library itself says to a model.
+//! What the library says to a model about the run. Violations word themselves, and `tool` words a call's result.
 
 use std::fmt::Write;
 
-use super::job::Input;
+use super::Input;
 use crate::Violation;
 use crate::check::list;
 use crate::digest::sha256;

@@ -28,16 +28,17 @@ type Policy<A, R> = Option<Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>>;
 /// A function that a model may call. Its name, description, schema and argument checks come from `A`.
 #[must_use]
 pub struct Tool<A> {
-    traits: Traits,
+    spec: ToolSpec,
     body: Arc<dyn Fn(A, Call) -> Work + Send + Sync>,
     authorize: Policy<A, Result<(), String>>,
     needs_approval: Policy<A, bool>,
     key: Policy<A, String>,
 }
 
+/// What a tool is, without its body and policies.
 #[derive(Clone)]
-pub(crate) struct Traits {
-    pub(crate) contract: &'static Arc<Contract>,
+pub(crate) struct ToolSpec {
+    pub(crate) contract: Arc<Contract>,
     description: Option<String>,
     timeout: Duration,
     max_result_bytes: usize,
@@ -53,7 +54,7 @@ impl<A: LlmOutput + Send> Tool<A> {
         F: Future<Output = Result<R, ToolError>> + Send + 'static,
     {
         let mut tool = Self::write(move |arguments, _| body(arguments));
-        tool.traits.writes = false;
+        tool.spec.writes = false;
         tool
     }
 
@@ -64,8 +65,8 @@ impl<A: LlmOutput + Send> Tool<A> {
         R: Serialize,
         F: Future<Output = Result<R, ToolError>> + Send + 'static,
     {
-        let traits = Traits {
-            contract: contract::<A>(),
+        let spec = ToolSpec {
+            contract: contract::<A>().clone(),
             description: None,
             timeout: Duration::from_secs(60),
             max_result_bytes: 64 << 10,
@@ -79,24 +80,24 @@ impl<A: LlmOutput + Send> Tool<A> {
                 Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
             })
         };
-        Self { traits, body: Arc::new(body), authorize: None, needs_approval: None, key: None }
+        Self { spec, body: Arc::new(body), authorize: None, needs_approval: None, key: None }
     }
 
     /// Replaces the description that `A`'s doc comment gives.
     pub fn description(mut self, description: impl Into<String>) -> Self {
-        self.traits.description = Some(description.into());
+        self.spec.description = Some(description.into());
         self
     }
 
     /// How long one call may take. The default is 60 s.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.traits.timeout = timeout;
+        self.spec.timeout = timeout;
         self
     }
 
     /// How much of a result the model gets. The rest is cut, and the cut is marked. The default is 64 KiB.
     pub fn max_result_bytes(mut self, bytes: usize) -> Self {
-        self.traits.max_result_bytes = bytes;
+        self.spec.max_result_bytes = bytes;
         self
     }
 
@@ -120,7 +121,7 @@ impl<A: LlmOutput + Send> Tool<A> {
     /// Names the business intent, such as `refund/A-102`, and makes the tool a write. The default key of a
     /// write is a hash of the caller's scope, the tool's name and the canonical arguments.
     pub fn idempotency_key(mut self, key: impl Fn(&Caller, &A) -> String + Send + Sync + 'static) -> Self {
-        self.traits.writes = true;
+        self.spec.writes = true;
         self.key = Some(Arc::new(key));
         self
     }
@@ -128,9 +129,9 @@ impl<A: LlmOutput + Send> Tool<A> {
 
 impl<A> Clone for Tool<A> {
     fn clone(&self) -> Self {
-        let Self { traits, body, authorize, needs_approval, key } = self;
+        let Self { spec, body, authorize, needs_approval, key } = self;
         Self {
-            traits: traits.clone(),
+            spec: spec.clone(),
             body: body.clone(),
             authorize: authorize.clone(),
             needs_approval: needs_approval.clone(),
@@ -141,11 +142,11 @@ impl<A> Clone for Tool<A> {
 
 impl<A> fmt::Debug for Tool<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tool").field("name", &self.traits.name()).finish_non_exhaustive()
+        f.debug_struct("Tool").field("name", &self.spec.name()).finish_non_exhaustive()
     }
 }
 
-impl Traits {
+impl ToolSpec {
     pub(crate) fn name(&self) -> &str {
         &self.contract.wire.name
     }
@@ -179,7 +180,7 @@ pub(crate) struct Proposal {
 
 /// A tool, whatever its argument type.
 pub(crate) trait AnyTool: Send + Sync {
-    fn traits(&self) -> &Traits;
+    fn spec(&self) -> &ToolSpec;
 
     fn propose(
         &self,
@@ -190,8 +191,8 @@ pub(crate) trait AnyTool: Send + Sync {
 }
 
 impl<A: LlmOutput + Send> AnyTool for Tool<A> {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
     }
 
     fn propose(
@@ -209,7 +210,7 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
             denial: self.authorize.as_ref().and_then(|authorize| authorize(caller, &arguments).err()),
             needs_approval: self.needs_approval.as_ref().is_some_and(|needs| needs(caller, &arguments)),
             key: self.key.as_ref().map(|key| key(caller, &arguments)),
-            spelling: self.traits.writes.then(|| spell(|at| arguments.__walk(at))).flatten(),
+            spelling: self.spec.writes.then(|| spell(|at| arguments.__walk(at))).flatten(),
             start: Box::new(move |call| body(arguments, call)),
         })
     }

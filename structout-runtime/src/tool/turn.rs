@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::{AnyTool, Call, Caller, Proposal, Severity, ToolRecord, ToolStatus, Traits};
+use super::{AnyTool, Call, Caller, Proposal, Severity, ToolRecord, ToolSpec, ToolStatus};
 use crate::check::{Sources, list};
 use crate::decode::Reading;
 use crate::digest::sha256;
@@ -19,21 +18,18 @@ use crate::model::{ErrorKind, Failure, ToolCall};
 
 const MAX_CALLS: usize = 64;
 
-/// The writes of a run that must not happen again, by tool and key.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Ledger(Vec<Entry>);
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Entry {
-    canonical: String,
-    record: ToolRecord,
+/// A write that must not happen again in its run.
+#[derive(Clone)]
+pub(crate) struct Write {
+    /// Its arguments, spelt so that equal ones are equal.
+    pub(crate) canonical: String,
+    pub(crate) record: ToolRecord,
 }
 
 /// A person's word on a call, by its id.
 pub(crate) type Decisions = BTreeMap<String, Decision>;
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone)]
 pub(crate) enum Decision {
     Approved,
     Rejected(String),
@@ -44,6 +40,7 @@ pub(crate) struct Turn<'a> {
     pub(crate) caller: &'a Caller,
     pub(crate) sources: Option<&'a Sources<'a>>,
     pub(crate) decisions: &'a Decisions,
+    pub(crate) ledger: &'a [Write],
     pub(crate) exact: bool,
     pub(crate) read_only: bool,
     pub(crate) time_left: Duration,
@@ -52,6 +49,7 @@ pub(crate) struct Turn<'a> {
 /// One record for each call, in order, and why the run cannot go on.
 pub(crate) struct Settled {
     pub(crate) records: Vec<ToolRecord>,
+    pub(crate) writes: Vec<Write>,
     pub(crate) stop: Option<Failure>,
 }
 
@@ -65,7 +63,7 @@ struct Slot<'a> {
 
 enum Fate<'a> {
     Decided,
-    Run(&'a Traits, Proposal),
+    Run(&'a ToolSpec, Proposal),
     /// The same write as an earlier call of this turn.
     Follows(usize),
 }
@@ -76,7 +74,8 @@ fn is_same_write(a: &ToolRecord, b: &ToolRecord) -> bool {
 
 impl Slot<'_> {
     fn decide(mut self, status: ToolStatus, result: impl Into<String>) -> Self {
-        (self.record.status, self.record.result) = (status, result.into());
+        self.record.status = status;
+        self.record.result = result.into();
         self
     }
 }
@@ -104,22 +103,24 @@ fn halt(slots: &[Slot<'_>]) -> Option<Failure> {
 }
 
 impl<'a> Turn<'a> {
-    pub(crate) async fn run(self, calls: &[ToolCall], ledger: &mut Ledger) -> Settled {
+    pub(crate) async fn run(self, calls: &[ToolCall]) -> Settled {
         let mut slots = Vec::new();
         for call in calls {
-            slots.push(self.vet(call, &slots, ledger));
+            slots.push(self.vet(call, &slots));
         }
         let stop = halt(&slots);
         if stop.is_some() {
-            return Settled { records: slots.into_iter().map(|slot| slot.record).collect(), stop };
+            let records = slots.into_iter().map(|slot| slot.record).collect();
+            return Settled { records, writes: Vec::new(), stop };
         }
-        let mut settled = Settled { records: Vec::new(), stop: None };
+        let mut settled = Settled { records: Vec::new(), writes: Vec::new(), stop: None };
         for (mut slot, fatal) in join_all(slots.into_iter().map(|slot| self.execute(slot))).await {
             if let Fate::Follows(first) = slot.fate {
-                (slot.record.status, slot.record.result) = repeat(&settled.records[first]);
+                let (status, result) = repeat(&settled.records[first]);
+                slot = slot.decide(status, result);
             }
             if slot.is_final && slot.record.idempotency_key.is_some() {
-                ledger.0.push(Entry { canonical: slot.canonical, record: slot.record.clone() });
+                settled.writes.push(Write { canonical: slot.canonical, record: slot.record.clone() });
             }
             settled.stop = settled.stop.or(fatal);
             settled.records.push(slot.record);
@@ -127,23 +128,23 @@ impl<'a> Turn<'a> {
         settled
     }
 
-    fn vet(&self, call: &ToolCall, earlier: &[Slot<'_>], ledger: &Ledger) -> Slot<'a> {
+    fn vet(&self, call: &ToolCall, earlier: &[Slot<'_>]) -> Slot<'a> {
         let record = ToolRecord::new(call, ToolStatus::Skipped, "Not run, because the turn was stopped.");
         let mut slot = Slot { record, canonical: String::new(), is_final: false, fate: Fate::Decided };
         if earlier.len() >= MAX_CALLS {
             return slot
                 .decide(ToolStatus::Skipped, format!("Not run: a turn may make at most {MAX_CALLS} calls."));
         }
-        let Some(tool) = self.tools.iter().find(|tool| tool.traits().name() == call.name) else {
-            let names: Vec<_> = self.tools.iter().map(|tool| tool.traits().name()).collect();
+        let Some(tool) = self.tools.iter().find(|tool| tool.spec().name() == call.name) else {
+            let names: Vec<_> = self.tools.iter().map(|tool| tool.spec().name()).collect();
             return slot.decide(
                 ToolStatus::Unknown,
                 format!("There is no such tool. The tools are: {}.", names.join(", ")),
             );
         };
-        let traits = tool.traits();
+        let spec = tool.spec();
         let reading =
-            Reading { sources: self.sources, exact: self.exact, ..Reading::new(&traits.contract.wire) };
+            Reading { sources: self.sources, exact: self.exact, ..Reading::new(&spec.contract.wire) };
         let mut proposal = match tool.propose(&reading, &call.arguments, self.caller) {
             Ok(proposal) => proposal,
             Err(violations) => {
@@ -156,7 +157,7 @@ impl<'a> Turn<'a> {
         if let Some(denial) = proposal.denial {
             return slot.decide(ToolStatus::Denied, reading.redacted(&call.arguments, denial));
         }
-        if self.read_only && (traits.writes || proposal.needs_approval) {
+        if self.read_only && (spec.writes || proposal.needs_approval) {
             return slot.decide(
                 ToolStatus::Skipped,
                 "Not run: side effects are off. Answer as if it had been requested.",
@@ -168,12 +169,12 @@ impl<'a> Turn<'a> {
             plain.sort_all_objects();
             plain.to_string()
         };
-        if traits.writes {
+        if spec.writes {
             slot.canonical = proposal.spelling.take().unwrap_or_else(plain);
             let derived = || sha256([self.caller.key_scope(), &call.name, &slot.canonical]);
             slot.record.idempotency_key = Some(proposal.key.take().unwrap_or_else(derived));
         }
-        let past = ledger.0.iter().find(|entry| is_same_write(&entry.record, &slot.record));
+        let past = self.ledger.iter().find(|entry| is_same_write(&entry.record, &slot.record));
         let twin = earlier.iter().position(|other| {
             other.record.status != ToolStatus::Conflict && is_same_write(&other.record, &slot.record)
         });
@@ -194,13 +195,13 @@ impl<'a> Turn<'a> {
                 slot.record.arguments = plain();
                 slot.decide(ToolStatus::Pending, "")
             }
-            _ => Slot { fate: Fate::Run(traits, proposal), ..slot },
+            _ => Slot { fate: Fate::Run(spec, proposal), ..slot },
         }
     }
 
     async fn execute(&self, mut slot: Slot<'a>) -> (Slot<'a>, Option<Failure>) {
-        let (traits, proposal) = match std::mem::replace(&mut slot.fate, Fate::Decided) {
-            Fate::Run(traits, proposal) => (traits, proposal),
+        let (spec, proposal) = match std::mem::replace(&mut slot.fate, Fate::Decided) {
+            Fate::Run(spec, proposal) => (spec, proposal),
             fate => return (Slot { fate, ..slot }, None),
         };
         let call = Call {
@@ -209,27 +210,26 @@ impl<'a> Turn<'a> {
         };
         let span = tracing::info_span!(
             "execute_tool",
-            otel.name = format!("execute_tool {}", traits.name()),
+            otel.name = format!("execute_tool {}", spec.name()),
             gen_ai.operation.name = "execute_tool",
-            gen_ai.tool.name = traits.name(),
+            gen_ai.tool.name = spec.name(),
             gen_ai.tool.call.id = slot.record.id,
         );
         let work =
             AssertUnwindSafe(async move { (proposal.start)(call).await }).catch_unwind().instrument(span);
         slot.is_final = true;
         let (started, mut fatal) = (Instant::now(), None);
-        let unknown =
-            if traits.writes { " It may have taken effect, and will not be run again." } else { "" };
-        let (status, result) = match tokio::time::timeout(traits.timeout.min(self.time_left), work).await {
+        let unknown = if spec.writes { " It may have taken effect, and will not be run again." } else { "" };
+        let (status, result) = match tokio::time::timeout(spec.timeout.min(self.time_left), work).await {
             Ok(Ok(Ok(result))) => (ToolStatus::Ok, result),
             Ok(Ok(Err(error))) => {
                 slot.is_final = error.severity != Severity::Unapplied;
                 fatal = (error.severity == Severity::Fatal).then(|| {
-                    let error = Reading::new(&traits.contract.wire)
-                        .redacted(&slot.record.arguments, error.to_string());
+                    let error =
+                        Reading::new(&spec.contract.wire).redacted(&slot.record.arguments, error.to_string());
                     Failure::new(
                         ErrorKind::CheckFailed,
-                        format!("the tool `{}` failed: {error}", traits.name()),
+                        format!("the tool `{}` failed: {error}", spec.name()),
                     )
                 });
                 (ToolStatus::Failed, format!("{}{error}", super::FAILED))
@@ -238,7 +238,7 @@ impl<'a> Turn<'a> {
             Err(_) => (ToolStatus::TimedOut, format!("The tool timed out.{unknown}")),
         };
         slot.record.latency = started.elapsed();
-        (slot.decide(status, capped(result, traits.max_result_bytes)), fatal)
+        (slot.decide(status, capped(result, spec.max_result_bytes)), fatal)
     }
 }
 

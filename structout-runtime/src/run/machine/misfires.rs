@@ -1,6 +1,6 @@
 //! Tool calls that did not arrive as clean ones: left in the text, or refused by the provider.
 
-use super::{Machine, Step};
+use super::{Machine, Phase};
 use crate::check::list;
 use crate::decode::Reading;
 use crate::model::{AssistantTurn, ErrorKind, Failure, Mode, ToolCall};
@@ -16,7 +16,7 @@ impl Machine {
             let lookups = turn.calls.iter().filter(|call| is_botched && call.name != answer.name);
             return Some(lookups.cloned().collect()).filter(|lookups: &Vec<_>| !lookups.is_empty());
         }
-        let tools: Vec<_> = self.job.tools.iter().map(|tool| &tool.traits().contract.wire).collect();
+        let tools: Vec<_> = self.task.tools.iter().map(|tool| &tool.contract.wire).collect();
         if tools.is_empty() && !is_botched && self.report.mode != Some(Mode::Tool) {
             return None;
         }
@@ -24,7 +24,7 @@ impl Machine {
             return Some(Vec::new());
         }
         let written = written_calls::find(&turn.text, &tools, answer, is_botched)?;
-        if !written.is_plain || is_botched || self.job.settings.exact {
+        if !written.is_plain || is_botched || self.task.settings.exact {
             return Some(written.calls);
         }
         *turn = AssistantTurn { calls: written.calls, ..AssistantTurn::default() };
@@ -33,14 +33,14 @@ impl Machine {
     }
 
     /// Tells the model why its calls were not run.
-    pub(super) fn on_misfire(&mut self, calls: Vec<ToolCall>) -> Step {
+    pub(super) fn on_misfire(&mut self, calls: Vec<ToolCall>) -> Phase {
         let mut reasons = Vec::new();
         for call in calls {
-            let Some(tool) = self.job.tools.iter().find(|tool| tool.traits().name() == call.name) else {
+            let Some(tool) = self.task.tool(&call.name) else {
                 reasons.push(prompt::NO_SUCH_TOOL.to_owned());
                 continue;
             };
-            let violations = Reading::new(&tool.traits().contract.wire).align(&call.arguments).violations;
+            let violations = Reading::new(&tool.contract.wire).align(&call.arguments).violations;
             if !violations.is_empty() {
                 let reason = prompt::bad_arguments(&call.name, &list(&violations, "\n- "));
                 self.report.tool_calls.push(ToolRecord::new(&call, ToolStatus::BadArguments, &reason));

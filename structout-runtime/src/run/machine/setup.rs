@@ -1,13 +1,17 @@
-//! The start of a run, new or resumed.
+//! The start of a run.
 
-use super::{Machine, Progress, Step};
-use crate::digest::sha256;
-use crate::model::{Failure, Format, Message, Request, ToolChoice};
-use crate::run::history::drop_reasoning;
-use crate::run::job::{Job, within};
-use crate::run::plan::{Plan, accepts};
-use crate::run::{Checkpoint, Report, prompt};
-use crate::schema::Dialect;
+use super::{Lineup, Machine, Phase, Progress};
+use crate::model::{Failure, Message};
+use crate::run::input::within;
+use crate::run::plan::accepts;
+use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
+
+pub(crate) enum Opening {
+    Begin(Input),
+    Resume(Box<Checkpoint>),
+    /// The call cannot work.
+    Refuse(Failure),
+}
 
 fn text_bytes(message: &Message) -> usize {
     match message {
@@ -19,150 +23,91 @@ fn text_bytes(message: &Message) -> usize {
     }
 }
 
-impl Job {
-    pub(in crate::run) fn blank_request(&mut self, dialect: Dialect) -> Request {
-        Request {
-            instructions: String::new(),
-            messages: Vec::new(),
-            format: Format::Text,
-            tools: Vec::new(),
-            tool_choice: ToolChoice::Auto,
-            temperature: None,
-            max_tokens: None,
-            reasoning: None,
-            extra_body: self.settings.extra_body.clone(),
-            headers: std::mem::take(&mut self.headers),
-            max_reply_bytes: self.limits.reply_bytes,
-            stall_timeout: self.limits.stall_timeout,
-            answer: self.contract.schema(dialect).clone(),
-            authored_bytes: self.settings.instructions.len(),
-        }
-    }
-}
-
 impl Machine {
-    /// A machine with no model yet. Only [`Machine::start`] may follow.
-    pub(in crate::run) fn new(mut job: Job) -> Self {
-        if let Some(checkpoint) = &job.resume {
-            job.settings = checkpoint.settings.clone();
-        }
+    pub(crate) fn new(task: Task, lineup: Lineup, opening: Opening, input_digest: String) -> Self {
+        let first = &lineup.profiles[0];
         let report = Report {
-            model: job.settings.model.clone().unwrap_or_else(|| job.client.model().profile().id()),
-            prompt_version: job.settings.prompt_version.clone(),
+            model: task.settings.model.clone().unwrap_or_else(|| first.id()),
+            prompt_version: task.settings.prompt_version.clone(),
             ..Report::default()
         };
-        let mut progress = Progress::default();
-        if job.client.audits() || !job.tools.is_empty() {
-            progress.input_digest =
-                sha256(job.input.texts().chain(job.input.media.iter().map(|media| media.payload())));
-        }
-        Self {
-            contract: job.contract.clone(),
-            models: Vec::new(),
-            request: job.blank_request(job.client.model().profile().dialect),
-            progress,
+        let mut machine = Self {
+            contract: task.contract.clone(),
+            plans: Vec::new(),
+            model_index: 0,
+            phase: Phase::Ask,
+            request: task.blank_request(first.dialect),
+            progress: Progress { input_digest, ..Progress::default() },
+            decisions: Default::default(),
             report,
-            job,
-        }
-    }
-
-    pub(in crate::run) fn start(&mut self, streamed: bool) -> Result<Step, Failure> {
-        self.job.vet()?;
-        self.contract = self.job.narrowed()?;
-        for model in self.job.client.line_up(self.job.settings.model.as_deref())? {
-            let plan = Plan::choose(model.profile(), &self.contract, &self.job.settings, streamed)?;
-            self.models.push((model, plan));
-        }
-        let step = match self.job.resume.take() {
-            Some(checkpoint) => self.resume(*checkpoint)?,
-            None => self.begin()?,
+            lineup,
+            task,
         };
-        let media = self
-            .request
-            .messages
-            .iter()
-            .flat_map(|message| if let Message::User(turn) = message { &turn.media[..] } else { &[] });
-        for media in media {
-            self.models.iter().try_for_each(|(model, _)| accepts(model.profile(), media))?;
-            if !std::mem::replace(&mut self.progress.has_media, true)
-                && (self.contract.wire.has_quoted || !self.job.tools.is_empty())
-            {
-                self.report
-                    .notes
-                    .push("`quoted` was not checked, because it cannot see into attachments".into());
-            }
-        }
-        Ok(step)
+        machine.phase = machine.open(opening).unwrap_or_else(Phase::Failed);
+        machine
     }
 
-    fn begin(&mut self) -> Result<Step, Failure> {
-        self.request.messages = prompt::examples(std::mem::take(&mut self.job.input.examples));
+    fn open(&mut self, opening: Opening) -> Result<Phase, Failure> {
+        let phase = match opening {
+            Opening::Refuse(failure) => return Err(failure),
+            Opening::Begin(input) => {
+                self.make_plans()?;
+                self.begin(input)?
+            }
+            Opening::Resume(checkpoint) => {
+                self.make_plans()?;
+                self.resume(*checkpoint)?
+            }
+        };
+        self.vet_media()?;
+        Ok(phase)
+    }
+
+    fn make_plans(&mut self) -> Result<(), Failure> {
+        self.contract = self.task.narrowed()?;
+        for profile in &self.lineup.profiles {
+            self.plans.push(Plan::choose(
+                profile,
+                &self.contract,
+                &self.task.settings,
+                self.lineup.streamed,
+            )?);
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, mut input: Input) -> Result<Phase, Failure> {
+        self.request.messages = prompt::examples(std::mem::take(&mut input.examples));
         self.progress.examples = self.request.messages.len();
         self.adopt_model();
-        let history = std::mem::take(&mut self.job.input.history);
+        let history = std::mem::take(&mut input.history);
         if !history.messages().is_empty() {
-            let earlier = history.window(self.job.input.window.unwrap_or(usize::MAX), &self.preamble());
+            let earlier = history.window(input.window.unwrap_or(usize::MAX), &self.preamble());
             self.request.messages.extend(earlier);
         }
-        let own_bytes =
-            self.job.input.texts().map(str::len).sum::<usize>() + self.job.settings.instructions.len();
-        within(
-            own_bytes + self.request.messages.iter().map(text_bytes).sum::<usize>(),
-            self.job.limits.input_bytes,
-        )?;
-        self.request.messages.push(prompt::input_turn(&mut self.job.input));
+        let own_bytes = input.texts().map(str::len).sum::<usize>() + self.task.settings.instructions.len();
+        let earlier_bytes: usize = self.request.messages.iter().map(text_bytes).sum();
+        within(own_bytes + earlier_bytes, self.task.limits.input_bytes)?;
+        self.request.messages.push(prompt::input_turn(&mut input));
         Ok(self.send())
     }
 
-    fn resume(&mut self, checkpoint: Checkpoint) -> Result<Step, Failure> {
-        if checkpoint.structure != self.structure() {
-            return Err(Failure::config(
-                "the checkpoint was made for a type with another structure; resume it with that type",
-            ));
-        }
-        let is_known = |name: &str| self.job.tools.iter().any(|tool| tool.traits().name() == name);
-        if let Some(call) = checkpoint.pending().into_iter().find(|call| !is_known(&call.name)) {
-            return Err(Failure::config(format!(
-                "the checkpoint waits for the tool `{}`; add it to the resumed call",
-                call.name
-            )));
-        }
-        (self.request.messages, self.progress, self.report) =
-            (checkpoint.messages, checkpoint.progress, checkpoint.report);
-        // The paused turn is vetted again from the start.
-        self.report.tool_calls.truncate(checkpoint.settled_calls);
-        let paused_on = self.models.iter().position(|(model, _)| model.profile().id() == self.report.model);
-        self.skip_models(paused_on.unwrap_or(0));
-        self.adopt_model();
-        if self.preamble() != checkpoint.preamble {
-            drop_reasoning(&mut self.request.messages);
-        }
-        match self.lookups() {
-            calls if calls.is_empty() => {
-                Err(Failure::config("the checkpoint is damaged: it has no call to decide on"))
+    /// Every model that may yet be asked has to take every attachment.
+    fn vet_media(&mut self) -> Result<(), Failure> {
+        let had_media = self.progress.has_media;
+        for message in &self.request.messages {
+            let Message::User(turn) = message else { continue };
+            for media in &turn.media {
+                for profile in &self.lineup.profiles[self.model_index..] {
+                    accepts(profile, media)?;
+                }
+                self.progress.has_media = true;
             }
-            calls => Ok(Step::RunTools(calls)),
         }
-    }
-
-    fn structure(&self) -> &str {
-        self.job.contract.schema(Dialect::OpenAi).structural_fingerprint()
-    }
-
-    pub(in crate::run) fn checkpoint(&self) -> Checkpoint {
-        Checkpoint {
-            version: Default::default(),
-            structure: self.structure().to_owned(),
-            preamble: self.preamble(),
-            settings: self.job.settings.clone(),
-            limits: self.job.limits,
-            caller: self.job.caller.clone(),
-            tags: self.job.tags.clone(),
-            messages: self.request.messages.clone(),
-            progress: self.progress.clone(),
-            report: self.report.clone(),
-            settled_calls: self.report.tool_calls.len().saturating_sub(self.lookups().len()),
-            decisions: Default::default(),
+        let may_quote = self.contract.wire.has_quoted || !self.task.tools.is_empty();
+        if self.progress.has_media && !had_media && may_quote {
+            self.note("`quoted` was not checked, because it cannot see into attachments");
         }
+        Ok(())
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{Machine, Step, over_budget};
-use crate::backoff::backoff;
+use super::requests::over_budget;
+use super::{Machine, Phase, Timing};
 use crate::check::list;
 use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage};
 use crate::run::{Attempt, AttemptOutcome, prompt};
@@ -12,21 +12,16 @@ use crate::tool::turn::Settled;
 use crate::tool::{ToolRecord, ToolStatus};
 use crate::{Repair, Violation, ViolationKind};
 
-/// The backoff doubles this many times.
-const DOUBLINGS: u32 = 4;
-
 impl Machine {
     fn record(&mut self, outcome: AttemptOutcome, usage: Usage, latency: Duration) -> &mut Attempt {
-        let (model, mode, at) =
-            (self.report.model.clone(), self.models[0].1.mode, self.report.attempts.len());
-        let (violations, repairs) = (Vec::new(), Vec::new());
+        let at = self.report.attempts.len();
         self.report.usage += usage;
         self.report.attempts.push(Attempt {
-            model,
-            mode,
+            model: self.report.model.clone(),
+            mode: self.plans[self.model_index].mode,
             outcome,
-            violations,
-            repairs,
+            violations: Vec::new(),
+            repairs: Vec::new(),
             raw: None,
             error: None,
             request_id: None,
@@ -36,43 +31,34 @@ impl Machine {
         &mut self.report.attempts[at]
     }
 
-    pub(in crate::run) fn on_failure(
-        &mut self,
-        mut failure: Failure,
-        latency: Duration,
-        time_left: Duration,
-    ) -> Step {
+    pub(super) fn on_failure(&mut self, mut failure: Failure, timing: Timing) -> Phase {
+        let Timing { latency, time_left } = timing;
         let attempt = self.record(AttemptOutcome::Failed(failure.kind), failure.usage, latency);
-        (attempt.error, attempt.request_id) = (Some(failure.to_string()), failure.request_id.clone());
+        attempt.error = Some(failure.to_string());
+        attempt.request_id = failure.request_id.clone();
         if time_left.is_zero() {
-            return Step::Fail(failure);
+            return Phase::Failed(failure);
         }
         // Another try as slow as this one would leave the next model no time.
-        let should_yield = self.models.len() > 1
+        let should_yield = self.has_fallback()
             && failure.kind == ErrorKind::Timeout
             && latency.saturating_mul(2) >= time_left;
-        if should_yield || !failure.retryable || self.progress.retries >= self.job.limits.retries {
+        if should_yield || !failure.retryable || self.progress.retries >= self.task.limits.retries {
             return self.give_up(failure);
         }
-        let doublings = self.progress.retries.min(DOUBLINGS);
-        let delay = failure.retry_after.unwrap_or_else(|| backoff(self.job.limits.backoff, doublings));
+        let delay = self.task.limits.delay_after(&failure, self.progress.retries);
         if delay >= time_left {
             failure.message += &format!("; a wait of {delay:.1?} would pass the deadline");
             return self.give_up(failure);
         }
         self.progress.retries += 1;
         match self.send() {
-            Step::Send => Step::Wait { delay, shared: failure.kind == ErrorKind::RateLimited },
-            step => step,
+            Phase::Ask => Phase::Wait(delay),
+            phase => phase,
         }
     }
 
-    /// A model could not get ready.
-    pub(in crate::run) fn on_unprepared(&mut self, failure: Failure) -> Step {
-        self.give_up(failure)
-    }
-
-    pub(in crate::run) fn on_reply(&mut self, reply: Reply, latency: Duration, time_left: Duration) -> Step {
+    pub(super) fn on_reply(&mut self, reply: Reply, timing: Timing) -> Phase {
         let Reply { mut turn, finish, usage, request_id, response_id, .. } = reply;
         let request_id = request_id.or(response_id);
         self.progress.botched_call = finish == Finish::MalformedCall;
@@ -85,22 +71,23 @@ impl Machine {
             let mut failure = Failure::new(ErrorKind::Unavailable, message);
             failure.usage = usage;
             failure.request_id = request_id;
-            return self.on_failure(failure, latency, time_left);
+            return self.on_failure(failure, timing);
         }
         self.progress.retries = 0;
         if finish != Finish::Length {
             self.tidy(&mut turn.calls);
         }
         let raw = self.raw(&turn);
-        let attempt = self.record(AttemptOutcome::Invalid, usage, latency);
+        let attempt = self.record(AttemptOutcome::Invalid, usage, timing.latency);
         attempt.request_id = request_id;
         if let Finish::Refusal(reason) = finish {
-            (attempt.outcome, attempt.raw) = (AttemptOutcome::Refused, Some(reason));
+            attempt.outcome = AttemptOutcome::Refused;
+            attempt.raw = Some(reason);
             let message =
                 "the model refused, or a content filter stopped it; the report's last attempt has the reason";
             return self.give_up(Failure::new(ErrorKind::Refused, message));
         }
-        attempt.raw = Some(raw.clone());
+        attempt.raw = Some(raw);
         if finish == Finish::Length {
             attempt.outcome = AttemptOutcome::Truncated;
             return self.on_truncation();
@@ -111,8 +98,8 @@ impl Machine {
         self.request.messages.push(Message::Assistant(turn));
         match misfired {
             Some(calls) => self.on_misfire(calls),
-            None if !is_lookup => Step::Judge(raw),
-            None if self.is_open_turn() => Step::RunTools(self.lookups()),
+            None if !is_lookup => Phase::Judge,
+            None if self.is_open_turn() => Phase::Tools,
             None => self.on_unwanted_calls(),
         }
     }
@@ -153,11 +140,11 @@ impl Machine {
     }
 
     /// The last turn's calls, without those that give the answer.
-    pub(super) fn lookups(&self) -> Vec<ToolCall> {
+    pub(in crate::run) fn lookups(&self) -> Vec<ToolCall> {
         self.last_calls().iter().filter(|call| call.name != self.contract.wire.name).cloned().collect()
     }
 
-    fn on_truncation(&mut self) -> Step {
+    fn on_truncation(&mut self) -> Phase {
         if std::mem::replace(&mut self.progress.asked_for_brevity, true) {
             let message = "the reply hit the token cap, also when asked to be brief; raise `max_tokens` or ask for less";
             return self.give_up(Failure::new(ErrorKind::Truncated, message));
@@ -167,14 +154,14 @@ impl Machine {
         self.send()
     }
 
-    fn on_unwanted_calls(&mut self) -> Step {
-        let status = if self.job.tools.is_empty() { ToolStatus::Unknown } else { ToolStatus::Skipped };
+    fn on_unwanted_calls(&mut self) -> Phase {
+        let status = if self.task.tools.is_empty() { ToolStatus::Unknown } else { ToolStatus::Skipped };
         let records =
             self.lookups().into_iter().map(|call| ToolRecord::new(&call, status, prompt::NO_MORE_CALLS));
         self.report.tool_calls.extend(records);
         match self.reask(prompt::NO_MORE_CALLS) {
-            Some(step) => step,
-            None if self.job.tools.is_empty() => self.give_up(Failure::new(
+            Some(phase) => phase,
+            None if self.task.tools.is_empty() => self.give_up(Failure::new(
                 ErrorKind::Invalid,
                 "the model kept calling tools that do not exist; try another mode",
             )),
@@ -182,38 +169,38 @@ impl Machine {
         }
     }
 
-    pub(in crate::run) fn on_tools(&mut self, settled: Settled) -> Step {
+    pub(super) fn on_tools(&mut self, settled: Settled) -> Phase {
         let mut records = settled.records.iter();
-        let results = (self.last_calls().iter())
-            .filter_map(|call| match call.name == self.contract.wire.name {
-                true => Some(call.answer(prompt::TOO_EARLY, true)),
-                false => records.next().map(ToolRecord::to_result),
-            })
-            .collect();
-        self.report.tool_calls.extend(settled.records);
-        if let Some(failure) = settled.stop {
-            return Step::Fail(failure);
+        let mut results = Vec::new();
+        for call in self.last_calls() {
+            if call.name == self.contract.wire.name {
+                results.push(call.answer(prompt::TOO_EARLY, true));
+            } else {
+                results.extend(records.next().map(ToolRecord::to_result));
+            }
         }
+        self.report.tool_calls.extend(settled.records);
+        self.progress.ledger.extend(settled.writes);
+        if let Some(failure) = settled.stop {
+            return Phase::Failed(failure);
+        }
+        // A decision is for one call, and a later call may come with the same id.
+        self.decisions.clear();
         self.request.messages.push(Message::ToolResults(results));
         self.progress.tool_turns += 1;
         self.send()
     }
 
     /// The answer could not be judged.
-    pub(in crate::run) fn on_unjudged(&mut self, failure: Failure) -> Step {
+    pub(super) fn on_unjudged(&mut self, failure: Failure) -> Phase {
         if let Some(attempt) = self.report.attempts.last_mut() {
-            (attempt.outcome, attempt.error) =
-                (AttemptOutcome::Failed(failure.kind), Some(failure.to_string()));
+            attempt.outcome = AttemptOutcome::Failed(failure.kind);
+            attempt.error = Some(failure.to_string());
         }
-        Step::Fail(failure)
+        Phase::Failed(failure)
     }
 
-    pub(in crate::run) fn on_verdict(
-        &mut self,
-        answer: String,
-        mut violations: Vec<Violation>,
-        repairs: Vec<Repair>,
-    ) -> Step {
+    pub(super) fn on_verdict(&mut self, mut violations: Vec<Violation>, repairs: Vec<Repair>) -> Phase {
         let is_prose = self.last_calls().is_empty()
             && violations.iter().any(|violation| violation.kind() == ViolationKind::Syntax);
         let missing =
@@ -231,12 +218,14 @@ impl Machine {
         let feedback = if violations.is_empty() { String::new() } else { prompt::reask(&violations) };
         let wrong = list(&violations, "; ");
         if let Some(attempt) = self.report.attempts.last_mut() {
-            (attempt.outcome, attempt.violations, attempt.repairs) = (outcome, violations, repairs);
+            attempt.outcome = outcome;
+            attempt.violations = violations;
+            attempt.repairs = repairs;
         }
         match outcome {
-            AttemptOutcome::Valid => self.accept(answer),
+            AttemptOutcome::Valid => self.accept(),
             AttemptOutcome::Failed(kind) => self.give_up(Failure::new(kind, wrong)),
-            AttemptOutcome::NeedsReview => Step::Fail(Failure::new(
+            AttemptOutcome::NeedsReview => Phase::Failed(Failure::new(
                 ErrorKind::NeedsReview,
                 format!("the answer needs a person's review: {wrong}"),
             )),
@@ -257,17 +246,17 @@ impl Machine {
     }
 
     /// An answer that came as a call is kept as text, so that the history leaves no call unanswered.
-    fn accept(&mut self, answer: String) -> Step {
-        if let Some(Message::Assistant(turn)) = self.request.messages.last_mut()
-            && !turn.calls.is_empty()
-        {
-            *turn = AssistantTurn { text: answer, ..AssistantTurn::default() };
+    fn accept(&mut self) -> Phase {
+        if !self.last_calls().is_empty() {
+            let turn = AssistantTurn { text: self.answer().to_owned(), ..AssistantTurn::default() };
+            self.request.messages.pop();
+            self.request.messages.push(Message::Assistant(turn));
         }
-        Step::Done
+        Phase::Done
     }
 
-    pub(super) fn reask(&mut self, feedback: &str) -> Option<Step> {
-        (self.progress.reasks < self.job.limits.reasks).then(|| {
+    pub(super) fn reask(&mut self, feedback: &str) -> Option<Phase> {
+        (self.progress.reasks < self.task.limits.reasks).then(|| {
             self.progress.reasks += 1;
             self.feed_back(feedback);
             self.send()

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Client, Error};
+use super::Client;
+use crate::Error;
 use crate::model::Failure;
 use crate::provider::{Connection, Provider, Token, variable};
 

@@ -5,9 +5,10 @@ use std::task::{Context, Poll, ready};
 use futures_util::Stream;
 
 use super::{Change, Event, Streaming, View};
+use crate::call::Extract;
 use crate::decode::document::Id;
 use crate::decode::{Aligner, Reading};
-use crate::run::{Error, Extract, Outcome, Report};
+use crate::run::{Error, Outcome, Report};
 use crate::schema::wire::Form;
 use crate::{LlmOutput, Violations};
 
@@ -49,11 +50,14 @@ pub struct Items<T> {
 // Nothing in it is ever pinned.
 impl<T> Unpin for Items<T> {}
 
-impl<T: LlmOutput + Send> Items<T> {
-    pub(in crate::run) fn new(call: Extract<Vec<T>>) -> Self {
-        Self { stream: Streaming::new(call), count: 0, any_invalid: false, last: VecDeque::new() }
+impl<T: LlmOutput + Send> Extract<Vec<T>> {
+    /// Runs, and yields each item as soon as it is whole and checked.
+    pub fn items(self) -> Items<T> {
+        Items { stream: self.stream(), count: 0, any_invalid: false, last: VecDeque::new() }
     }
+}
 
+impl<T: LlmOutput + Send> Items<T> {
     /// The next item, or `None` after the end.
     pub async fn next(&mut self) -> Option<Result<Item<T>, Error>> {
         futures_util::StreamExt::next(self).await
@@ -112,7 +116,8 @@ impl<T: LlmOutput + Send> Stream for Items<T> {
                     items.last.extend(item);
                 }
                 Some(Change::Event(Event::Restart)) => {
-                    (items.count, items.any_invalid) = (0, false);
+                    items.count = 0;
+                    items.any_invalid = false;
                     items.last.push_back(Item::Restart);
                 }
                 Some(Change::Event(Event::Done(outcome))) => items.conclude(outcome),

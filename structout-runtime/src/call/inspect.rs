@@ -7,30 +7,33 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// The call's tools, without the one that gives the answer.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn tool_definitions(&self) -> Vec<crate::schema::ToolDefinition> {
-        self.job.tools.iter().map(|tool| tool.traits().definition(crate::schema::Dialect::OpenAi)).collect()
+        self.job.task.definitions(crate::schema::Dialect::OpenAi)
     }
 
     /// A hash of the settings that shape the answer. Retries, time limits and budgets are left out, so that they
     /// can be raised after an outage.
     pub(crate) fn settings_digest(&self) -> String {
-        let (job, mut settings) = (&self.job, self.job.settings.clone());
+        let (job, task) = (&self.job, &self.job.task);
+        let mut settings = task.settings.clone();
         if let Some(version) = &mut settings.prompt_version {
             version.degraded = false;
         }
         let model = settings.model.take().unwrap_or_else(|| job.client.model().profile().id());
-        let traits = job.tools.iter().map(|tool| tool.traits());
-        let tools: Vec<_> = traits
+        let settings = crate::run::stored::Settings::from(settings);
+        let tools: Vec<_> = task
+            .tools
+            .iter()
             .map(|tool| [tool.name(), tool.description(), tool.contract.journal_fingerprint()])
             .collect();
-        let turns = [job.limits.reasks, job.limits.tool_turns];
-        let mut all = serde_json::json!([model, settings, job.input.examples, tools, turns, job.read_only]);
+        let turns = [task.limits.reasks, task.limits.tool_turns];
+        let mut all = serde_json::json!([model, settings, job.input.examples, tools, turns, task.read_only]);
         all.sort_all_objects();
         crate::digest::sha256([all.to_string().as_str()])
     }
 
     /// The checkpoint that the call goes on from.
     #[cfg(feature = "bundle")]
-    pub(crate) fn resumed_from(&self) -> Option<&super::Checkpoint> {
+    pub(crate) fn resumed_from(&self) -> Option<&crate::Checkpoint> {
         self.job.resume.as_deref()
     }
 

@@ -1,6 +1,5 @@
 //! A run that tells what changes as its reply grows.
 
-mod feed;
 mod items;
 mod partial;
 
@@ -9,19 +8,18 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-pub(super) use feed::Feed;
-use feed::{Expectation, Signal};
 use futures_util::Stream;
 pub use items::{Item, Items};
 pub use partial::Partial;
 
-use super::driver::drive;
-use super::{Error, Extract, Outcome};
+use super::Extract;
 use crate::LlmOutput;
 use crate::decode::document::Id;
 use crate::decode::reader::{self, Reader};
 use crate::decode::{Aligner, Reading};
 use crate::model::BoxFuture;
+use crate::run::feed::{Expectation, Feed, Signal};
+use crate::run::{Error, Outcome};
 use crate::tool::ToolRecord;
 
 /// What a stream yields. Only `Done` has passed the checks.
@@ -85,7 +83,8 @@ enum Change<T> {
 
 impl View {
     fn reset<T>(&mut self, forced: bool) -> Option<Change<T>> {
-        (self.root, self.settled) = (None, false);
+        self.root = None;
+        self.settled = false;
         self.open.clear();
         (std::mem::take(&mut self.shown) || forced).then_some(Change::Event(Event::Restart))
     }
@@ -95,13 +94,16 @@ impl View {
             Signal::Text(text) => {
                 self.bytes += text.len();
                 self.reader.push(&text);
-                self.unread.extend(self.reader.events.iter_mut().flat_map(|events| events.drain(..)));
+                if let Some(events) = &mut self.reader.events {
+                    self.unread.extend(events.drain(..));
+                }
                 None
             }
             Signal::Tool(record) => Some(Change::Event(Event::Tool(record))),
             Signal::Begin { expectation, again } => {
                 self.expectation = expectation.or(self.expectation.take());
-                (self.reader, self.bytes) = (Reader::streaming(), 0);
+                self.reader = Reader::streaming();
+                self.bytes = 0;
                 self.reset(again)
             }
         }
@@ -144,11 +146,12 @@ impl View {
     }
 }
 
-impl<T: LlmOutput + Send> Streaming<T> {
-    pub(super) fn new(call: Extract<T>) -> Self {
+impl<T: LlmOutput + Send> Extract<T> {
+    /// Runs, and tells what changes as the reply grows.
+    pub fn stream(self) -> Streaming<T> {
         let feed = Arc::<Feed>::default();
-        Self {
-            run: Some(Box::pin(drive(call.job, call.checks, Some(feed.clone())))),
+        Streaming {
+            run: Some(Box::pin(self.drive(Some(feed.clone())))),
             result: None,
             feed,
             view: View::default(),
@@ -175,7 +178,10 @@ impl<T> Streaming<T> {
                 self.view.receive(signal)
             } else if let Some(run) = &mut self.run {
                 match run.as_mut().poll(context) {
-                    Poll::Ready(result) => (self.run, self.result) = (None, Some(result)),
+                    Poll::Ready(result) => {
+                        self.run = None;
+                        self.result = Some(result);
+                    }
                     Poll::Pending if self.feed.is_empty() => return Poll::Pending,
                     Poll::Pending => {}
                 }

@@ -1,15 +1,21 @@
+//! Which models a call goes to, and the layers round them.
+
+mod builder;
+pub(crate) mod defaults;
+mod pace;
+
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::job::Job;
-use super::{Attempt, AuditRecord, Checkpoint, ClientBuilder, Defaults, Error, Extract};
-use crate::LlmOutput;
-use crate::model::{ErrorKind, Failure, Model};
-use crate::output::contract;
-use crate::provider::{Connection, split};
+pub use builder::ClientBuilder;
+pub use defaults::Defaults;
+pub(crate) use pace::Pace;
 
-type Hook<T> = Arc<dyn Fn(&T) + Send + Sync>;
+use crate::model::{ErrorKind, Failure, Model};
+use crate::provider::{Connection, split};
+use crate::run::{Attempt, AuditRecord, Error, Hooks, Task};
+use crate::schema::Contract;
 
 /// A model, the models that take over from it, and hooks. Clones share their connections.
 #[derive(Clone)]
@@ -22,8 +28,7 @@ struct Inner {
     members: Vec<Member>,
     defaults: Defaults,
     falls_back_on: Vec<ErrorKind>,
-    on_attempt: Vec<Hook<Attempt>>,
-    on_audit: Vec<Hook<AuditRecord>>,
+    hooks: Hooks,
     /// Models that calls have named, kept for their connections.
     named: Arc<Mutex<HashMap<String, Arc<dyn Model>>>>,
 }
@@ -63,13 +68,12 @@ impl Client {
         Self::of(Arc::new(model), None)
     }
 
-    pub(super) fn of(model: Arc<dyn Model>, connection: Option<Connection>) -> Self {
+    fn of(model: Arc<dyn Model>, connection: Option<Connection>) -> Self {
         Self(Arc::new(Inner {
             members: vec![Member { model, connection }],
             defaults: Defaults::new(),
             falls_back_on: vec![ErrorKind::Unavailable, ErrorKind::Timeout, ErrorKind::RateLimited],
-            on_attempt: Vec::new(),
-            on_audit: Vec::new(),
+            hooks: Hooks::default(),
             named: Arc::default(),
         }))
     }
@@ -99,13 +103,13 @@ impl Client {
 
     /// Calls `hook` as soon as each attempt's outcome is known. The attempt holds the raw reply.
     pub fn on_attempt(mut self, hook: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
-        Arc::make_mut(&mut self.0).on_attempt.push(Arc::new(hook));
+        Arc::make_mut(&mut self.0).hooks.on_attempt.push(Arc::new(hook));
         self
     }
 
     /// Calls `hook` when each run ends, in a value or an error. A run that is dropped does not end.
     pub fn on_audit(mut self, hook: impl Fn(&AuditRecord) + Send + Sync + 'static) -> Self {
-        Arc::make_mut(&mut self.0).on_audit.push(Arc::new(hook));
+        Arc::make_mut(&mut self.0).hooks.on_audit.push(Arc::new(hook));
         self
     }
 
@@ -114,23 +118,8 @@ impl Client {
         self.0.members[0].model.clone()
     }
 
-    /// Asks for a `T` drawn from `input`. Nothing is sent until the call is awaited, run or streamed.
-    pub fn extract<T: LlmOutput + Send>(&self, input: impl Into<String>) -> Extract<T> {
-        Extract::new(Job::new(self.clone(), contract::<T>(), input.into()))
-    }
-
-    /// Goes on with a paused run. Add its tools, checks and headers again; its prompt, model and mode come from
-    /// the checkpoint and cannot be changed. Its counts of requests and tokens go on, and its deadline starts anew.
-    pub fn resume<T: LlmOutput + Send>(&self, checkpoint: Checkpoint) -> Extract<T> {
-        let mut job = Job::new(self.clone(), contract::<T>(), String::new());
-        (job.limits, job.caller, job.tags) =
-            (checkpoint.limits, checkpoint.caller.clone(), checkpoint.tags.clone());
-        job.resume = Some(Box::new(checkpoint));
-        Extract::new(job)
-    }
-
     /// The models of one run. A named one takes the first place.
-    pub(super) fn line_up(&self, first: Option<&str>) -> Result<Vec<Arc<dyn Model>>, Failure> {
+    pub(crate) fn line_up(&self, first: Option<&str>) -> Result<Vec<Arc<dyn Model>>, Failure> {
         let mut models: Vec<_> = self.0.members.iter().map(|member| member.model.clone()).collect();
         let Some(id) = first else { return Ok(models) };
         match models.iter().position(|model| model.profile().id() == id) {
@@ -166,24 +155,18 @@ impl Client {
         Ok(model)
     }
 
-    pub(super) fn call_defaults(&self) -> &Defaults {
-        &self.0.defaults
+    /// A task with this client's defaults.
+    pub(crate) fn task(&self, contract: Arc<Contract>) -> Task {
+        let Defaults { settings, limits, tags } = self.0.defaults.clone();
+        Task { settings, limits, tags, ..Task::new(contract) }
     }
 
-    pub(super) fn falls_back_on(&self, kind: ErrorKind) -> bool {
-        self.0.falls_back_on.contains(&kind)
+    pub(crate) fn falls_back_on(&self) -> &[ErrorKind] {
+        &self.0.falls_back_on
     }
 
-    pub(super) fn audits(&self) -> bool {
-        !self.0.on_audit.is_empty()
-    }
-
-    pub(super) fn tell_attempt(&self, attempt: &Attempt) {
-        self.0.on_attempt.iter().for_each(|hook| hook(attempt));
-    }
-
-    pub(super) fn tell_audit(&self, record: &AuditRecord) {
-        self.0.on_audit.iter().for_each(|hook| hook(record));
+    pub(crate) fn hooks(&self) -> &Hooks {
+        &self.0.hooks
     }
 }
 

@@ -4,39 +4,44 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::checks::Checks;
-use super::defaults::{setters, shared_setters};
-use super::driver::drive;
-use super::job::{Input, Job, Limits, Settings};
-use super::{CheckError, Error, History, Items, PromptVersion, Report, Streaming};
+use super::job::Job;
+use crate::client::defaults::{setters, shared_setters};
 use crate::model::{BoxFuture, Failure, Media};
-use crate::output::{plain_to_wire, to_wire};
-use crate::tool::{Caller, Tool};
-use crate::{LlmOutput, Violation, Violations};
+use crate::output::{contract, plain_to_wire, to_wire};
+use crate::run::feed::Feed;
+use crate::run::{
+    CheckError, Checkpoint, Checks, Error, History, Input, Limits, Outcome, PromptVersion, Settings,
+};
+use crate::tool::{AnyTool, Caller, Tool};
+use crate::{Client, LlmOutput, Violation, Violations};
 
 /// One call, being set up. Await it for the value, or see [`Extract::run`] and [`Extract::stream`].
 /// A mistake in its settings is a `Config` error before any request.
 #[must_use = "nothing is sent until this is awaited, run or streamed"]
 pub struct Extract<T> {
     pub(super) job: Job,
-    pub(super) checks: Checks<T>,
+    checks: Checks<T>,
 }
 
-/// A value that passed every check, with how it was got.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Outcome<T> {
-    /// The value.
-    pub value: T,
-    /// Every attempt and tool call.
-    pub report: Report,
-    /// The conversation, for [`Extract::history`] in the next turn.
-    pub history: History,
+impl Client {
+    /// Asks for a `T` drawn from `input`. Nothing is sent until the call is awaited, run or streamed.
+    pub fn extract<T: LlmOutput + Send>(&self, input: impl Into<String>) -> Extract<T> {
+        Extract::new(Job::new(self.clone(), contract::<T>().clone(), input.into()))
+    }
+
+    /// Goes on with a paused run. Add its tools, checks and headers again; its prompt, model and mode come from
+    /// the checkpoint and cannot be changed. Its counts of requests and tokens go on, and its deadline starts anew.
+    pub fn resume<T: LlmOutput + Send>(&self, checkpoint: Checkpoint) -> Extract<T> {
+        let mut job = Job::new(self.clone(), contract::<T>().clone(), String::new());
+        checkpoint.suggest_to(&mut job.task);
+        job.resume = Some(Box::new(checkpoint));
+        Extract::new(job)
+    }
 }
 
 /// # The prompt
 impl<T: LlmOutput + Send> Extract<T> {
-    pub(super) fn new(job: Job) -> Self {
+    fn new(job: Job) -> Self {
         Self { job, checks: Checks { plain: Vec::new(), awaited: Vec::new() } }
     }
 
@@ -45,15 +50,15 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 
     fn settings(&mut self) -> &mut Settings {
-        &mut self.job.settings
+        &mut self.job.task.settings
     }
 
     fn limits(&mut self) -> &mut Limits {
-        &mut self.job.limits
+        &mut self.job.task.limits
     }
 
     fn tags(&mut self) -> &mut BTreeMap<String, String> {
-        &mut self.job.tags
+        &mut self.job.task.tags
     }
 
     /// Adds a labelled document, which the model reads as data and `quoted` fields may cite.
@@ -78,7 +83,7 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Adds a few-shot example that was read from a file, in `T`'s plain serde form.
     pub fn example_json(self, input: impl Into<String>, answer: &serde_json::Value) -> Self {
-        let wire = plain_to_wire(&self.job.contract.wire, &answer.to_string());
+        let wire = plain_to_wire(&self.job.task.contract.wire, &answer.to_string());
         self.push_example(input.into(), wire)
     }
 
@@ -86,11 +91,11 @@ impl<T: LlmOutput + Send> Extract<T> {
         let number = self.job.input.examples.len() + 1;
         match answer {
             Ok(answer) => self.job.input.examples.push((input, answer)),
-            Err(wrong) => drop(
+            Err(wrong) => {
                 self.job
                     .mistake
-                    .get_or_insert(Failure::config(format!("example {number} is not valid: {wrong}"))),
-            ),
+                    .get_or_insert(Failure::config(format!("example {number} is not valid: {wrong}")));
+            }
         }
         self
     }
@@ -102,7 +107,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         path: impl Into<String>,
         choices: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.job.settings.choices.push((path.into(), choices.into_iter().map(Into::into).collect()));
+        self.job.task.settings.choices.push((path.into(), choices.into_iter().map(Into::into).collect()));
         self
     }
 
@@ -110,9 +115,13 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// cannot rewrite, are dropped.
     pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
         let input = &mut self.job.input;
-        let documents = input.documents.iter_mut().flat_map(|(label, text)| [label, text]);
-        documents.chain([&mut input.text]).for_each(|text| *text = rewrite(text));
-        (input.history, input.media) = Default::default();
+        for (label, text) in &mut input.documents {
+            *label = rewrite(label);
+            *text = rewrite(text);
+        }
+        input.text = rewrite(&input.text);
+        input.history = History::default();
+        input.media.clear();
         self
     }
 
@@ -139,13 +148,13 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Merges a member into every request body. Objects merge, and null removes a member.
     pub fn extra_body(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
-        self.job.settings.extra_body.insert(key.into(), value.into());
+        self.job.task.settings.extra_body.insert(key.into(), value.into());
         self
     }
 
     /// Adds a header to every request. Like [`Extract::extra_body`], it does not go to a fallback on another provider.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.job.headers.push((name.into(), value.into()));
+        self.job.task.headers.push((name.into(), value.into()));
         self
     }
 }
@@ -169,25 +178,26 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Lets the model call a tool before it answers.
     pub fn tool<A: LlmOutput + Send>(mut self, tool: Tool<A>) -> Self {
+        self.job.task.tools.push(tool.spec().clone());
         self.job.tools.push(Arc::new(tool));
         self
     }
 
     /// Accepts no answer until this tool has been called, and forces the call where the provider can.
     pub fn require_tool(mut self, name: impl Into<String>) -> Self {
-        self.job.settings.required_tools.push(name.into());
+        self.job.task.settings.required_tools.push(name.into());
         self
     }
 
     /// Turns side effects off: writes, and calls that need approval, are skipped.
     pub fn read_only(mut self) -> Self {
-        self.job.read_only = true;
+        self.job.task.read_only = true;
         self
     }
 
     /// Who the run acts for, as authorizers and idempotency keys see it.
     pub fn caller(mut self, caller: Caller) -> Self {
-        self.job.caller = caller;
+        self.job.task.caller = caller;
         self
     }
 }
@@ -199,19 +209,11 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// # Errors
     /// See [`ErrorKind`](crate::ErrorKind).
     pub async fn run(self) -> Result<Outcome<T>, Error> {
-        Box::pin(drive(self.job, self.checks, None)).await
+        Box::pin(self.drive(None)).await
     }
 
-    /// Runs, and tells what changes as the reply grows.
-    pub fn stream(self) -> Streaming<T> {
-        Streaming::new(self)
-    }
-}
-
-impl<T: LlmOutput + Send> Extract<Vec<T>> {
-    /// Runs, and yields each item as soon as it is whole and checked.
-    pub fn items(self) -> Items<T> {
-        Items::new(self)
+    pub(super) async fn drive(self, feed: Option<Arc<Feed>>) -> Result<Outcome<T>, Error> {
+        self.job.start(feed).drive(self.checks).await
     }
 }
 
@@ -220,7 +222,7 @@ impl<T: LlmOutput + Send> IntoFuture for Extract<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { Ok(drive(self.job, self.checks, None).await?.value) })
+        Box::pin(async move { Ok(self.drive(None).await?.value) })
     }
 }
 
@@ -232,6 +234,6 @@ impl<T> Clone for Extract<T> {
 
 impl<T> fmt::Debug for Extract<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Extract").field("schema", &self.job.contract.wire.name).finish_non_exhaustive()
+        f.debug_struct("Extract").field("schema", &self.job.task.contract.wire.name).finish_non_exhaustive()
     }
 }

@@ -1,14 +1,12 @@
 use std::time::Duration;
 
-use super::job::{Job, Settings};
-use super::plan::Plan;
-use super::{Client, Error};
-use crate::LlmOutput;
 use crate::decode::Reading;
 use crate::decode::reader::Reader;
 use crate::model::{Effort, ErrorKind, Failure, Finish, Format, Message, Mode, Origin, Reply, Usage};
 use crate::output::contract;
+use crate::run::{Plan, Settings};
 use crate::schema::wire::{Form, Wire};
+use crate::{Client, Error, LlmOutput};
 
 /// Enough for a little reasoning and the start of an answer.
 const TOKEN_CAP: u32 = 256;
@@ -40,17 +38,19 @@ impl Client {
     pub async fn probe<T: LlmOutput>(&self) -> Result<Probe, Error> {
         let (model, contract) = (self.model(), contract::<T>());
         let profile = model.profile();
-        contract.wire.flaw.as_ref().map_or(Ok(()), |flaw| Err(Failure::config(flaw)))?;
+        if let Some(flaw) = &contract.wire.flaw {
+            return Err(Failure::config(flaw).into());
+        }
         let refused = |mode, detail| {
             Ok(Probe { accepted: false, enforced: false, mode, detail, usage: Usage::default() })
         };
-        let mut job = Job::new(self.clone(), contract, String::new());
-        let plan = |mode| Plan::choose(profile, contract, &Settings { mode, ..job.settings.clone() }, false);
+        let task = self.task(contract.clone());
+        let plan = |mode| Plan::choose(profile, contract, &Settings { mode, ..task.settings.clone() }, false);
         let reasoning = match plan(Some(Mode::Native)) {
             Ok(plan) => plan.reasoning,
             Err(failure) => return refused(plan(None)?.mode, failure.message),
         };
-        let mut request = job.blank_request(profile.dialect);
+        let mut request = task.blank_request(profile.dialect);
         request.instructions = BAIT.into();
         request.messages = vec![Message::user(Origin::Input, BAIT)];
         request.format = Format::Schema(request.answer.clone());
@@ -68,9 +68,10 @@ impl Client {
             reply => reply?,
         };
         let enforced = keeps_to(&contract.wire, &reply)?;
-        let (mode, detail) = match enforced {
-            true => (Mode::Native, "the reply kept to the schema against the prompt's wish"),
-            false => (Mode::Prompt, "the provider took the schema, but the reply did not keep to it"),
+        let (mode, detail) = if enforced {
+            (Mode::Native, "the reply kept to the schema against the prompt's wish")
+        } else {
+            (Mode::Prompt, "the provider took the schema, but the reply did not keep to it")
         };
         Ok(Probe { accepted: true, enforced, mode, detail: detail.into(), usage: reply.usage })
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::job::{Limits, Settings};
+use crate::run::{Limits, Settings};
 
 /// What every call of a client starts with: see [`Client::defaults`](crate::Client::defaults).
 ///
@@ -38,7 +38,10 @@ macro_rules! shared_setters {
         /// Adds to the system prompt. Users' text belongs in the input or in a context document, never here.
         pub fn instructions(mut self, text: impl AsRef<str>) -> Self {
             let all = &mut self.settings().instructions;
-            all.extend([if all.is_empty() { "" } else { "\n\n" }, text.as_ref()]);
+            if !all.is_empty() {
+                all.push_str("\n\n");
+            }
+            all.push_str(text.as_ref());
             self
         }
 
@@ -48,7 +51,7 @@ macro_rules! shared_setters {
             self
         }
 
-        $crate::run::defaults::setters! {
+        $crate::client::defaults::setters! {
             /// Fixes the output mode. The default is the model's best that can carry the type.
             mode(mode: $crate::Mode) => settings.mode = Some(mode);
             /// The sampling temperature. None is sent by default, except to Ollama, which gets 0.
@@ -88,7 +91,7 @@ macro_rules! shared_setters {
         }
     };
 }
-pub(super) use {setters, shared_setters};
+pub(crate) use {setters, shared_setters};
 
 impl Defaults {
     /// The library's own defaults.

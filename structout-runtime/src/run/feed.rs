@@ -12,7 +12,7 @@ use crate::run::machine::Machine;
 use crate::schema::Contract;
 use crate::tool::ToolRecord;
 
-pub(super) enum Signal {
+pub(crate) enum Signal {
     /// The text starts over. `again` is set if the last request came to nothing.
     Begin {
         expectation: Option<Expectation>,
@@ -23,14 +23,14 @@ pub(super) enum Signal {
 }
 
 /// What it takes to check a part of the reply.
-pub(super) struct Expectation {
-    pub(super) contract: Arc<Contract>,
-    pub(super) sources: Option<Sources<'static>>,
-    pub(super) exact: bool,
+pub(crate) struct Expectation {
+    pub(crate) contract: Arc<Contract>,
+    pub(crate) sources: Option<Sources<'static>>,
+    pub(crate) exact: bool,
 }
 
 #[derive(Default)]
-pub(in crate::run) struct Feed(Mutex<State>);
+pub(crate) struct Feed(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -53,25 +53,25 @@ impl Feed {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(in crate::run) fn begin(&self, machine: &Machine) {
-        let sources = if machine.contract.wire.has_quoted { machine.sources() } else { None };
+    pub(super) fn begin(&self, machine: &Machine) {
+        let sources = machine.answer_sources();
         let sources = sources.map(|sources| {
             Sources::new(sources.texts.into_iter().map(|text| text.into_owned().into()).collect())
         });
         let expectation = Some(Expectation {
-            contract: machine.contract.clone(),
+            contract: machine.contract().clone(),
             sources,
-            exact: machine.job.settings.exact,
+            exact: machine.task().settings.exact,
         });
         let again =
-            machine.report.attempts.last().is_some_and(|last| last.outcome != AttemptOutcome::ToolCalls);
+            machine.report().attempts.last().is_some_and(|last| last.outcome != AttemptOutcome::ToolCalls);
         let mut state = self.state();
         state.source = Source::Nothing;
         state.signals.push_back(Signal::Begin { expectation, again });
     }
 
     /// Follows the first call that gives the answer, and until then the text.
-    pub(in crate::run) fn delta(&self, delta: Delta<'_>, answer_tool: &str) {
+    pub(super) fn delta(&self, delta: Delta<'_>, answer_tool: &str) {
         let (source, text) = match delta {
             Delta::Text(text) => (Source::Text, text),
             Delta::Arguments { index, name, text } if name == answer_tool => (Source::Call(index), text),
@@ -102,18 +102,18 @@ impl Feed {
     }
 
     /// The whole answer, which matters if the model did not stream it.
-    pub(in crate::run) fn answer(&self, text: &str) {
+    pub(super) fn answer(&self, text: &str) {
         let is_unseen = self.state().source == Source::Nothing;
         if is_unseen {
             self.delta(Delta::Text(text), "");
         }
     }
 
-    pub(in crate::run) fn tools(&self, records: &[ToolRecord]) {
+    pub(super) fn tools(&self, records: &[ToolRecord]) {
         self.state().signals.extend(records.iter().cloned().map(Signal::Tool));
     }
 
-    pub(super) fn take(&self, waker: &Waker) -> Option<Signal> {
+    pub(crate) fn take(&self, waker: &Waker) -> Option<Signal> {
         let mut state = self.state();
         let signal = state.signals.pop_front();
         if signal.is_none() {
@@ -122,7 +122,7 @@ impl Feed {
         signal
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.state().signals.is_empty()
     }
 }

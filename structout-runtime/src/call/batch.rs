@@ -1,14 +1,12 @@
-use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_util::{FutureExt, Stream, StreamExt, stream};
-use tokio::time::{Instant, sleep_until};
 
-use super::{Error, Extract, Outcome};
-use crate::LlmOutput;
+use super::Extract;
+use crate::client::Pace;
 use crate::model::{ErrorKind, Failure};
+use crate::{Error, LlmOutput, Outcome};
 
 /// Runs many calls with bounded concurrency and one rate limit. A 429 holds back every request to that provider.
 ///
@@ -66,8 +64,7 @@ impl Batch {
         T: LlmOutput + Send,
         I: IntoIterator<Item = (K, Extract<T>)>,
     {
-        let pace =
-            Arc::new(Pace { interval: self.interval, next: Instant::now().into(), holds: Mutex::default() });
+        let pace = Pace::new(self.interval);
         let runs = stream::iter(calls).map(move |(key, mut call)| {
             call.job.pace = Some(pace.clone());
             let panicked = |_| {
@@ -81,53 +78,5 @@ impl Batch {
         } else {
             runs.buffer_unordered(self.concurrency).right_stream()
         }
-    }
-}
-
-/// Requests that share a provider's rate limit. Two servers on one host differ only in their place in the line-up.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct Lane {
-    pub(super) provider: String,
-    pub(super) server: Option<String>,
-    pub(super) fallbacks: usize,
-}
-
-/// When a batch may send its next request.
-pub(super) struct Pace {
-    interval: Duration,
-    /// The time of the next request. The lock serves requests in the order that they came.
-    next: tokio::sync::Mutex<Instant>,
-    /// Until when each lane that met a rate limit is held.
-    holds: Mutex<HashMap<Lane, Instant>>,
-}
-
-impl Pace {
-    pub(super) async fn wait(&self, lane: Lane) {
-        loop {
-            while let Some(until) = self.held_until(&lane) {
-                sleep_until(until).await;
-            }
-            let mut next = self.next.lock().await;
-            if *next > Instant::now() {
-                sleep_until(*next).await;
-            }
-            // A hold may have begun meanwhile, and other lanes must not wait behind it.
-            if self.held_until(&lane).is_none() {
-                *next = Instant::now() + self.interval;
-                return;
-            }
-        }
-    }
-
-    fn held_until(&self, lane: &Lane) -> Option<Instant> {
-        let holds = self.holds.lock().unwrap_or_else(PoisonError::into_inner);
-        holds.get(lane).copied().filter(|until| *until > Instant::now())
-    }
-
-    pub(super) fn hold(&self, lane: Lane, delay: Duration) {
-        let Some(until) = Instant::now().checked_add(delay) else { return };
-        let mut holds = self.holds.lock().unwrap_or_else(PoisonError::into_inner);
-        let held = holds.entry(lane).or_insert(until);
-        *held = until.max(*held);
     }
 }

@@ -1,0 +1,83 @@
+//! A call without its output type, and how it becomes a run.
+
+use std::sync::Arc;
+
+use crate::client::{Client, Pace};
+use crate::model::{Failure, Model};
+use crate::run::feed::Feed;
+use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Task};
+use crate::schema::{Contract, Dialect, Schema, ToolDefinition};
+use crate::tool::AnyTool;
+
+pub(super) type Precondition = dyn Fn(&Schema, &[ToolDefinition]) -> Result<(), String> + Send + Sync;
+
+#[derive(Clone)]
+pub(super) struct Job {
+    pub(super) client: Client,
+    pub(super) task: Task,
+    pub(super) input: Input,
+    /// The bodies and policies of the task's tools.
+    pub(super) tools: Vec<Arc<dyn AnyTool>>,
+    pub(super) preconditions: Vec<Arc<Precondition>>,
+    pub(super) pace: Option<Arc<Pace>>,
+    pub(super) resume: Option<Box<Checkpoint>>,
+    /// The first mistake in the builder's calls.
+    pub(super) mistake: Option<Failure>,
+}
+
+impl Job {
+    pub(super) fn new(client: Client, contract: Arc<Contract>, text: String) -> Self {
+        Self {
+            task: client.task(contract),
+            client,
+            input: Input { text, ..Input::default() },
+            tools: Vec::new(),
+            preconditions: Vec::new(),
+            pace: None,
+            resume: None,
+            mistake: None,
+        }
+    }
+
+    /// A call that cannot work is a run too, which has failed already, so that hooks hear of it.
+    pub(super) fn start(mut self, feed: Option<Arc<Feed>>) -> Driver {
+        if let Some(checkpoint) = &self.resume {
+            checkpoint.impose_on(&mut self.task);
+        }
+        let hooks = self.client.hooks().clone();
+        // Only an audit record shows the digest, and a run with tools may be resumed by a client that writes one.
+        let needs_digest = !hooks.on_audit.is_empty() || !self.tools.is_empty();
+        let input_digest = if needs_digest { self.input.digest() } else { String::new() };
+        let (mut models, opening) = match (self.vetted_models(), self.resume) {
+            (Ok(models), Some(checkpoint)) => (models, Opening::Resume(checkpoint)),
+            (Ok(models), None) => (models, Opening::Begin(self.input)),
+            (Err(failure), _) => (vec![self.client.model()], Opening::Refuse(failure)),
+        };
+        if let Some(pace) = &self.pace {
+            pace.cover(&mut models, self.task.limits);
+        }
+        let lineup = Lineup {
+            profiles: models.iter().map(|model| model.profile().clone()).collect(),
+            falls_back_on: self.client.falls_back_on().to_vec(),
+            streamed: feed.is_some(),
+        };
+        let machine = Machine::new(self.task, lineup, opening, input_digest);
+        Driver::new(machine, Means { models, tools: self.tools, hooks, feed })
+    }
+
+    fn vetted_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {
+        if let Some(mistake) = &self.mistake {
+            return Err(mistake.clone());
+        }
+        self.task.vet()?;
+        for holds in &self.preconditions {
+            let dialect = Dialect::OpenAi;
+            holds(self.task.contract.schema(dialect), &self.task.definitions(dialect))
+                .map_err(Failure::config)?;
+        }
+        if self.resume.is_none() {
+            self.input.vet(self.task.limits.input_bytes)?;
+        }
+        self.client.line_up(self.task.settings.model.as_deref())
+    }
+}

@@ -1,0 +1,14 @@
+//! What callers hold: one call, its streams, and batches of calls.
+
+mod batch;
+mod extract;
+#[cfg(feature = "eval")]
+mod inspect;
+mod job;
+mod probe;
+mod stream;
+
+pub use batch::Batch;
+pub use extract::Extract;
+pub use probe::Probe;
+pub use stream::{Event, Item, Items, Partial, Streaming};

@@ -1,0 +1,55 @@
+//! What becomes the first request's messages.
+
+use super::History;
+use crate::model::{ErrorKind, Failure, Media};
+
+/// All attachments of one input together, in base64.
+const MEDIA_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Default)]
+pub(crate) struct Input {
+    pub(crate) text: String,
+    /// Label and text.
+    pub(crate) documents: Vec<(String, String)>,
+    pub(crate) media: Vec<Media>,
+    /// Input and wire JSON.
+    pub(crate) examples: Vec<(String, String)>,
+    pub(crate) history: History,
+    pub(crate) window: Option<usize>,
+}
+
+impl Input {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.documents.iter().flat_map(|(label, text)| [label.as_str(), text]).chain([self.text.as_str()])
+    }
+
+    pub(crate) fn digest(&self) -> String {
+        crate::digest::sha256(self.texts().chain(self.media.iter().map(Media::payload)))
+    }
+
+    pub(crate) fn vet(&self, limit: usize) -> Result<(), Failure> {
+        if self.media.iter().map(|media| media.payload().len()).sum::<usize>() > MEDIA_BYTES {
+            return Err(Failure::new(
+                ErrorKind::TooLarge,
+                "the attachments are over 48 MiB together; send fewer",
+            ));
+        }
+        within(self.texts().map(str::len).sum(), limit)?;
+        if self.text.trim().is_empty() && self.documents.is_empty() && self.media.is_empty() {
+            return Err(Failure::config(
+                "the input is empty; give some text, a context document or an attachment",
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn within(bytes: usize, limit: usize) -> Result<(), Failure> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    let message = format!(
+        "the input has {bytes} bytes, and the limit is {limit}; shorten it, set a `window` or raise `max_input_bytes`"
+    );
+    Err(Failure::new(ErrorKind::TooLarge, message))
+}

@@ -1,0 +1,172 @@
+//! The next request: what it offers, whether the budget allows it, and which model gets it.
+
+use super::{Machine, Phase};
+use crate::model::{Effort, ErrorKind, Failure, Message, Origin, ToolChoice};
+use crate::run::history::drop_reasoning;
+use crate::run::plan::Stage;
+use crate::run::{History, Report, prompt};
+use crate::schema::fingerprint;
+use crate::tool::ToolStatus;
+
+impl Machine {
+    /// The first required tool that has not been tried with valid arguments.
+    pub(super) fn missing_lookup(&self) -> Option<&str> {
+        let is_tried = |name: &&String| {
+            self.report
+                .tool_calls
+                .iter()
+                .any(|call| call.name == **name && call.status != ToolStatus::BadArguments)
+        };
+        self.task.settings.required_tools.iter().find(|name| !is_tried(name)).map(String::as_str)
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        let (limits, requests) = (&self.task.limits, self.report.attempts.len());
+        let has_turns =
+            self.progress.tool_turns < limits.tool_turns && requests + 1 < limits.requests as usize;
+        !self.task.tools.is_empty() && !self.progress.closing && has_turns
+    }
+
+    fn shape_request(&mut self) {
+        let (profile, plan) = (&self.lineup.profiles[self.model_index], &self.plans[self.model_index]);
+        let settings = &self.task.settings;
+        let stage = match self.missing_lookup() {
+            _ if !self.is_open() => Stage::Closing,
+            Some(name) => Stage::Lookup(name),
+            None => Stage::Open,
+        };
+        let offer = plan.offer(profile, &self.contract, self.task.definitions(profile.dialect), &stage);
+        let offers_lookups = offer.tools.iter().any(|tool| tool.name() != self.contract.wire.name);
+        self.request.instructions =
+            prompt::instructions(&settings.instructions, &self.contract, offer.form, offers_lookups);
+        self.request.format = offer.format;
+        self.request.tools = offer.tools;
+        self.request.tool_choice = offer.choice;
+        let is_reask = self.progress.reasks > 0 || self.progress.asked_for_brevity;
+        let cap = settings.reask_max_tokens.filter(|_| is_reask).or(settings.max_tokens);
+        self.request.max_tokens = cap.map(|cap| cap.saturating_add(plan.reasoning.map_or(0, Effort::tokens)));
+        self.request.reasoning = plan.reasoning;
+        self.request.temperature = plan.temperature;
+        self.request.answer = self.contract.schema(profile.dialect).clone();
+    }
+
+    /// The next request, if the budget has room for one.
+    pub(super) fn send(&mut self) -> Phase {
+        let (limits, used) = (self.task.limits, self.report.usage.total());
+        if self.report.attempts.len() >= limits.requests as usize {
+            return over_budget(&format!("its {} requests; raise `max_requests`", limits.requests));
+        }
+        if let Some(limit) = limits.total_tokens.filter(|limit| used >= *limit) {
+            return over_budget(&format!("{used} tokens of its {limit}; raise `max_total_tokens`"));
+        }
+        if self.missing_lookup().is_some() && !self.is_open() {
+            return over_budget(
+                "its tool turns before a required tool was called; raise `max_tool_turns` or `max_requests`",
+            );
+        }
+        self.shape_request();
+        self.progress.closing = !self.is_open();
+        let cannot_force = self.request.tool_choice == ToolChoice::Auto && !self.task.tools.is_empty();
+        if self.progress.closing
+            && cannot_force
+            && matches!(self.request.messages.last(), Some(Message::ToolResults(_)))
+        {
+            self.push_rejected(Message::user(Origin::Feedback, prompt::NO_MORE_CALLS));
+        }
+        Phase::Ask
+    }
+
+    pub(super) fn push_rejected(&mut self, message: Message) {
+        self.progress.rejected.push(self.request.messages.len());
+        self.request.messages.push(message);
+    }
+
+    fn drop_rejected(&mut self) {
+        for at in std::mem::take(&mut self.progress.rejected).into_iter().rev() {
+            if at < self.request.messages.len() {
+                self.request.messages.remove(at);
+            }
+        }
+        drop_reasoning(&mut self.request.messages);
+    }
+
+    /// Ends the run, unless another model may take over after this kind of failure.
+    pub(super) fn give_up(&mut self, failure: Failure) -> Phase {
+        if !self.has_fallback() || !self.lineup.falls_back_on.contains(&failure.kind) {
+            return Phase::Failed(failure);
+        }
+        let left = self.profile().id();
+        self.turn_to(self.model_index + 1);
+        self.report.notes.push(format!(
+            "{} took over from {left} after {:?}",
+            self.profile().id(),
+            failure.kind
+        ));
+        // Tool calls and their results stay, so that the next model does not repeat them.
+        self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)));
+        self.drop_rejected();
+        self.progress.reasks = 0;
+        self.progress.retries = 0;
+        self.progress.asked_for_brevity = false;
+        self.progress.closing = false;
+        self.adopt_model();
+        self.send()
+    }
+
+    /// The call's own headers and body members were written for the first provider, and may hold its key.
+    pub(super) fn turn_to(&mut self, model_index: usize) {
+        let (was, is) = (&self.lineup.profiles[self.model_index], &self.lineup.profiles[model_index]);
+        self.model_index = model_index;
+        if (&was.provider, &was.server) != (&is.provider, &is.server) {
+            self.request.headers.clear();
+            self.request.extra_body.clear();
+        }
+    }
+
+    pub(super) fn adopt_model(&mut self) {
+        self.shape_request();
+        let (profile, plan) = (&self.lineup.profiles[self.model_index], &self.plans[self.model_index]);
+        let examples =
+            self.request.messages.iter().take(self.progress.examples).map(|message| match message {
+                Message::User(turn) => turn.text.as_str(),
+                Message::Assistant(turn) => &turn.text,
+                Message::ToolResults(_) => "",
+            });
+        self.report.prompt_fingerprint = fingerprint(examples.chain([self.request.instructions.as_str()]));
+        self.report.model = profile.id();
+        self.report.mode = Some(plan.mode);
+        self.contract.schema(profile.dialect).fingerprint().clone_into(&mut self.report.schema_fingerprint);
+        for note in plan.notes.clone() {
+            self.note(&note);
+        }
+    }
+
+    pub(super) fn note(&mut self, note: &str) {
+        if !self.report.notes.iter().any(|known| known == note) {
+            self.report.notes.push(note.to_owned());
+        }
+    }
+
+    /// A hash of all that comes before the conversation.
+    pub(super) fn preamble(&self) -> String {
+        let tools = self.task.definitions(self.profile().dialect);
+        let tools =
+            tools.iter().flat_map(|tool| [tool.name(), tool.description(), tool.parameters().fingerprint()]);
+        let Report { model, prompt_fingerprint, schema_fingerprint, .. } = &self.report;
+        fingerprint(
+            [model, prompt_fingerprint, schema_fingerprint].map(String::as_str).into_iter().chain(tools),
+        )
+    }
+
+    pub(in crate::run) fn take_history(&mut self) -> History {
+        if !self.progress.rejected.is_empty() {
+            self.drop_rejected();
+        }
+        let first = self.progress.examples.min(self.request.messages.len());
+        History::new(self.preamble(), self.request.messages.split_off(first))
+    }
+}
+
+pub(super) fn over_budget(what: &str) -> Phase {
+    Phase::Failed(Failure::new(ErrorKind::Budget, format!("the run has used {what}")))
+}

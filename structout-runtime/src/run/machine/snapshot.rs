@@ -1,0 +1,102 @@
+//! A machine to its stored form, and back.
+
+use super::{Machine, Phase, Progress};
+use crate::format::Version;
+use crate::model::{ErrorKind, Failure};
+use crate::run::history::drop_reasoning;
+use crate::run::{Checkpoint, stored};
+use crate::schema::Dialect;
+
+impl Machine {
+    /// The run as it stands, unless it has ended for good.
+    pub(in crate::run) fn checkpoint(&self) -> Option<Checkpoint> {
+        // A paused turn's records are dropped on resuming, because the turn is vetted again from the start.
+        let (phase, unsettled_calls) = match &self.phase {
+            Phase::Ask | Phase::Wait(_) => (stored::Phase::Ask, 0),
+            Phase::Judge => (stored::Phase::Judge { botched_call: self.progress.botched_call }, 0),
+            Phase::Tools => (stored::Phase::Tools, 0),
+            Phase::Failed(failure) if failure.kind == ErrorKind::Paused => {
+                (stored::Phase::Tools, self.lookups().len())
+            }
+            Phase::Failed(_) | Phase::Done => return None,
+        };
+        let progress = self.progress.clone();
+        Some(Checkpoint {
+            version: Version,
+            structure: self.structure().to_owned(),
+            preamble: self.preamble(),
+            settings: self.task.settings.clone().into(),
+            limits: self.task.limits.into(),
+            caller: self.task.caller.clone(),
+            tags: self.task.tags.clone(),
+            messages: self.request.messages.clone(),
+            progress: stored::Progress {
+                examples: progress.examples,
+                rejected: progress.rejected,
+                reasks: progress.reasks,
+                retries: progress.retries,
+                tool_turns: progress.tool_turns,
+                asked_for_brevity: progress.asked_for_brevity,
+                closing: progress.closing,
+                has_media: progress.has_media,
+                ledger: progress.ledger.into_iter().map(Into::into).collect(),
+                input_digest: progress.input_digest,
+            },
+            report: self.report.clone(),
+            settled_calls: self.report.tool_calls.len().saturating_sub(unsettled_calls),
+            decisions: self.decisions.iter().map(|(id, word)| (id.clone(), word.clone().into())).collect(),
+            phase,
+        })
+    }
+
+    pub(super) fn resume(&mut self, checkpoint: Checkpoint) -> Result<Phase, Failure> {
+        if checkpoint.structure != self.structure() {
+            return Err(Failure::config(
+                "the checkpoint was made for a type with another structure; resume it with that type",
+            ));
+        }
+        if let Some(call) = checkpoint.pending().into_iter().find(|call| self.task.tool(&call.name).is_none())
+        {
+            return Err(Failure::config(format!(
+                "the checkpoint waits for the tool `{}`; add it to the resumed call",
+                call.name
+            )));
+        }
+        let progress = checkpoint.progress;
+        self.progress = Progress {
+            examples: progress.examples,
+            rejected: progress.rejected,
+            reasks: progress.reasks,
+            retries: progress.retries,
+            tool_turns: progress.tool_turns,
+            asked_for_brevity: progress.asked_for_brevity,
+            closing: progress.closing,
+            botched_call: checkpoint.phase == stored::Phase::Judge { botched_call: true },
+            has_media: progress.has_media,
+            ledger: progress.ledger.into_iter().map(Into::into).collect(),
+            input_digest: progress.input_digest,
+        };
+        self.request.messages = checkpoint.messages;
+        self.decisions = checkpoint.decisions.into_iter().map(|(id, word)| (id, word.into())).collect();
+        self.report = checkpoint.report;
+        self.report.tool_calls.truncate(checkpoint.settled_calls);
+        let stopped_on = self.lineup.profiles.iter().position(|profile| profile.id() == self.report.model);
+        self.turn_to(stopped_on.unwrap_or(0));
+        self.adopt_model();
+        if self.preamble() != checkpoint.preamble {
+            drop_reasoning(&mut self.request.messages);
+        }
+        match checkpoint.phase {
+            stored::Phase::Ask => Ok(Phase::Ask),
+            stored::Phase::Judge { .. } => Ok(Phase::Judge),
+            stored::Phase::Tools if self.lookups().is_empty() => {
+                Err(Failure::config("the checkpoint is damaged: it has no call to decide on"))
+            }
+            stored::Phase::Tools => Ok(Phase::Tools),
+        }
+    }
+
+    fn structure(&self) -> &str {
+        self.task.contract.schema(Dialect::OpenAi).structural_fingerprint()
+    }
+}

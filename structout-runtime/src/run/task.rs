@@ -1,0 +1,169 @@
+//! What a caller has asked for, as data and with the output type erased.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::PromptVersion;
+use crate::backoff::backoff;
+use crate::decode::MAX_REPLY_BYTES;
+use crate::model::{Effort, Failure, Format, Mode, Request, ToolChoice};
+use crate::schema::{Contract, Dialect, ToolDefinition};
+use crate::tool::{Caller, ToolSpec};
+
+/// The backoff doubles this many times.
+const DOUBLINGS: u32 = 4;
+
+#[derive(Clone)]
+pub(crate) struct Task {
+    /// The answer's type, before the settings' choices narrow it.
+    pub(crate) contract: Arc<Contract>,
+    pub(crate) tools: Vec<ToolSpec>,
+    pub(crate) settings: Settings,
+    pub(crate) limits: Limits,
+    pub(crate) caller: Caller,
+    pub(crate) tags: BTreeMap<String, String>,
+    pub(crate) read_only: bool,
+    /// Never stored, since they may hold keys.
+    pub(crate) headers: Vec<(String, String)>,
+}
+
+/// What shapes every request. A checkpoint pins it.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) instructions: String,
+    pub(crate) prompt_version: Option<PromptVersion>,
+    pub(crate) model: Option<String>,
+    pub(crate) mode: Option<Mode>,
+    pub(crate) exact: bool,
+    pub(crate) choices: Vec<(String, Vec<String>)>,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) reasoning: Option<Effort>,
+    pub(crate) max_tokens: Option<u32>,
+    pub(crate) reask_max_tokens: Option<u32>,
+    pub(crate) extra_body: Map<String, Value>,
+    pub(crate) required_tools: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) reasks: u32,
+    pub(crate) retries: u32,
+    pub(crate) tool_turns: u32,
+    pub(crate) requests: u32,
+    pub(crate) total_tokens: Option<u64>,
+    pub(crate) backoff: Duration,
+    pub(crate) deadline: Duration,
+    pub(crate) request_timeout: Duration,
+    pub(crate) stall_timeout: Duration,
+    pub(crate) input_bytes: usize,
+    pub(crate) reply_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            reasks: 2,
+            retries: 2,
+            tool_turns: 8,
+            requests: 50,
+            total_tokens: None,
+            backoff: Duration::from_millis(500),
+            deadline: Duration::from_secs(600),
+            request_timeout: Duration::from_secs(300),
+            stall_timeout: Duration::from_secs(120),
+            input_bytes: 8 << 20,
+            reply_bytes: MAX_REPLY_BYTES,
+        }
+    }
+}
+
+impl Limits {
+    /// How long to wait before a request that has been retried `retries` times is sent again.
+    pub(crate) fn delay_after(&self, failure: &Failure, retries: u32) -> Duration {
+        failure.retry_after.unwrap_or_else(|| backoff(self.backoff, retries.min(DOUBLINGS)))
+    }
+}
+
+impl Task {
+    pub(crate) fn new(contract: Arc<Contract>) -> Self {
+        Self {
+            contract,
+            tools: Vec::new(),
+            settings: Settings::default(),
+            limits: Limits::default(),
+            caller: Caller::default(),
+            tags: BTreeMap::new(),
+            read_only: false,
+            headers: Vec::new(),
+        }
+    }
+
+    pub(super) fn tool(&self, name: &str) -> Option<&ToolSpec> {
+        self.tools.iter().find(|tool| tool.name() == name)
+    }
+
+    /// The tools, without the one that gives the answer.
+    pub(crate) fn definitions(&self, dialect: Dialect) -> Vec<ToolDefinition> {
+        self.tools.iter().map(|tool| tool.definition(dialect)).collect()
+    }
+
+    /// The type's contract, narrowed to this call's choices.
+    pub(super) fn narrowed(&self) -> Result<Arc<Contract>, Failure> {
+        if self.settings.choices.is_empty() {
+            return Ok(self.contract.clone());
+        }
+        let mut wire = self.contract.wire.clone();
+        for (path, choices) in &self.settings.choices {
+            wire.narrow(path, choices).map_err(Failure::config)?;
+        }
+        Ok(Contract::new(wire))
+    }
+
+    /// Finds what could never work, before any request.
+    pub(crate) fn vet(&self) -> Result<(), Failure> {
+        let own_flaw = self.contract.wire.flaw.as_deref();
+        if let Some(flaw) = own_flaw.or_else(|| self.tools.iter().find_map(ToolSpec::flaw)) {
+            return Err(Failure::config(flaw));
+        }
+        let mut names = vec![self.contract.wire.name.as_str()];
+        for name in self.tools.iter().map(ToolSpec::name) {
+            if names.contains(&name) {
+                return Err(Failure::config(format!(
+                    "two tools, or a tool and the answer, are named `{name}`; rename one with `name = \"..\"`"
+                )));
+            }
+            names.push(name);
+        }
+        if let Some(name) = self.settings.required_tools.iter().find(|name| self.tool(name).is_none()) {
+            return Err(Failure::config(format!(
+                "the required tool `{name}` is not among the call's tools; add it"
+            )));
+        }
+        if self.settings.temperature.is_some_and(|temperature| !(0.0..f64::INFINITY).contains(&temperature)) {
+            return Err(Failure::config("the temperature must be a number, and not below zero"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn blank_request(&self, dialect: Dialect) -> Request {
+        Request {
+            instructions: String::new(),
+            messages: Vec::new(),
+            format: Format::Text,
+            tools: Vec::new(),
+            tool_choice: ToolChoice::Auto,
+            temperature: None,
+            max_tokens: None,
+            reasoning: None,
+            extra_body: self.settings.extra_body.clone(),
+            headers: self.headers.clone(),
+            max_reply_bytes: self.limits.reply_bytes,
+            stall_timeout: self.limits.stall_timeout,
+            answer: self.contract.schema(dialect).clone(),
+            authored_bytes: self.settings.instructions.len(),
+        }
+    }
+}
