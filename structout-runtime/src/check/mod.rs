@@ -3,6 +3,7 @@
 mod constraint;
 mod quote;
 mod rule;
+mod spelling;
 mod validator;
 mod walk;
 
@@ -11,6 +12,7 @@ use std::fmt;
 pub(crate) use constraint::{Subject, breach, excerpt};
 pub(crate) use quote::Sources;
 use serde::{Deserialize, Serialize};
+pub(crate) use spelling::Part;
 pub use walk::At;
 #[cfg(feature = "client")]
 pub(crate) use walk::spell;

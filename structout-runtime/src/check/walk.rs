@@ -2,9 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fmt::{Debug, Write};
 
-use super::{Subject, Violation, ViolationKind, breach, push_index, push_name};
+use super::{Part, Subject, Violation, ViolationKind, breach, push_index, push_name};
 use crate::shape::{Body, Field, Kind, Limit, Named, Num, Payload, Shape, Tagging, tuple_key};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +75,7 @@ impl<'a> At<'a> {
     /// Enters a struct, or the enum variant at this position in the shape.
     #[inline]
     pub fn enter(&'a self, shape: &'static Shape, variant: usize) -> Fields<'a> {
-        self.spell(variant);
+        self.spell(Part::Count(variant));
         let (step, payload) = match &shape.0 {
             Kind::Named(Named { body: Body::Struct(payload), .. }) => (Step::Inward, *payload),
             Kind::Named(Named { body: Body::Newtype { field, .. }, .. }) => {
@@ -176,11 +175,11 @@ impl<'a> At<'a> {
     }
 
     #[inline]
-    pub(crate) fn spell(&self, part: impl Debug) {
+    pub(crate) fn spell(&self, part: Part<'_>) {
         if self.walk.pass == Pass::Spell
             && let Some(spelling) = &mut *self.walk.spelling.borrow_mut()
         {
-            let _ = write!(spelling, "{part:?},");
+            part.write(spelling);
         }
     }
 
@@ -196,14 +195,13 @@ impl<'a> At<'a> {
 
     #[inline]
     pub(crate) fn text(&self, text: &str) {
-        self.spell(text);
+        self.spell(Part::Text(text));
         self.hold(Subject::Text(text));
     }
 
     #[inline]
     pub(crate) fn number(&self, number: Num) {
-        // Adding zero makes -0.0 and 0.0 one spelling.
-        self.spell(if let Num::Int(_) = number { number } else { Num::Float(number.as_f64() + 0.0) });
+        self.spell(Part::Number(number));
         match number {
             Num::Int(int) if int < i64::MIN.into() || int > u64::MAX.into() => {
                 self.refuse("must fit in 64 bits")
@@ -218,7 +216,7 @@ impl<'a> At<'a> {
     }
 
     pub(crate) fn list<T: Copy>(&self, items: impl ExactSizeIterator<Item = T>, visit: impl Fn(T, &At<'_>)) {
-        self.spell(items.len());
+        self.spell(Part::Count(items.len()));
         self.hold(Subject::Items(items.len()));
         let unique = self.walk.pass == Pass::Everything && self.has(|limit| matches!(limit, Limit::Unique));
         let mut seen = HashMap::new();
@@ -250,7 +248,7 @@ impl<'a> At<'a> {
                 match members.map(|member| spell(|at| visit(member, 0, at))).collect::<Option<Vec<_>>>() {
                     Some(mut spellings) => {
                         spellings.sort();
-                        self.spell(spellings);
+                        self.spell(Part::Members(&spellings));
                     }
                     None => self.opaque(),
                 }
