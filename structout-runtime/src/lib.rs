@@ -18,14 +18,17 @@
 //! assert_eq!(Review::parse(r#"{"stars": 9}"#).unwrap_err().to_string(), "stars: must be at most 5, but is 9");
 //! # Ok::<(), structout_runtime::Violations>(())
 //! ```
+//!
+//! The [`guide`] is the manual. An item that needs a feature says so, and `openai` is the only default one.
 #![deny(missing_docs)]
-#![cfg_attr(
-    not(feature = "client"),
-    allow(dead_code, reason = "streams, prompts and choices use the rest of the core")
-)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod check;
+mod contract;
 mod decode;
+mod fingerprint;
+#[cfg(all(doc, not(doctest)))]
+pub mod guide;
 mod output;
 pub mod schema;
 #[allow(missing_docs, reason = "only `Shape` is part of the API")]
@@ -86,7 +89,34 @@ pub use check::{Violation, ViolationKind, Violations};
 pub use decode::{Repair, RepairKind};
 pub use output::{LlmOutput, Parsed, Parser};
 pub use shape::Shape;
-pub use structout_macros::{LlmOutput, llm_output};
+/// ```
+/// use structout_runtime::LlmOutput;
+///
+/// #[derive(serde::Deserialize, LlmOutput)]
+/// #[serde(rename_all = "camelCase")]
+/// struct Review {
+///     #[llm(range(min = 1, max = 5))]
+///     star_count: u8,
+/// }
+///
+/// assert_eq!(Review::parse(r#"{"starCount": 4}"#)?.star_count, 4);
+/// # Ok::<(), structout_runtime::Violations>(())
+/// ```
+pub use structout_macros::LlmOutput;
+/// ```
+/// use structout_runtime::{LlmOutput, llm_output};
+///
+/// /// Refunds an order.
+/// #[llm_output(name = "refund")]
+/// struct Refund {
+///     #[llm(range(max = 500))]
+///     euros: u32,
+/// }
+///
+/// assert_eq!((Refund::tool().name(), Refund::tool().description()), ("refund", "Refunds an order."));
+/// assert!(Refund { euros: 900 }.check().is_err());
+/// ```
+pub use structout_macros::llm_output;
 
 /// What generated code names. It is not part of the API.
 #[doc(hidden)]

@@ -11,6 +11,22 @@ use crate::{Error, LlmOutput, Outcome};
 /// Runs many calls with bounded concurrency and one rate limit. A 429 holds back every request to that provider.
 ///
 /// Calls are taken from their iterator only as there is room, so memory does not grow with their number.
+///
+/// ```
+/// use futures_util::StreamExt;
+/// use structout_runtime::{Batch, testing::Scripted};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), structout_runtime::Error> {
+/// let client = Scripted::texts([r#"{"value": 2}"#, r#"{"value": 3}"#]).client();
+/// let calls = ["a bicycle", "a tricycle"].map(|thing| client.extract::<u8>(thing).instructions("Count wheels."));
+/// let mut results = Batch::new().concurrency(1).run(calls);
+/// while let Some((position, result)) = results.next().await {
+///     assert_eq!(result?.value, [2, 3][position]);
+/// }
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Batch {

@@ -17,6 +17,26 @@ use crate::{Client, LlmOutput, Violation, Violations};
 
 /// One call, being set up. Await it for the value, or see [`Extract::run`] and [`Extract::stream`].
 /// A mistake in its settings is a `Config` error before any request.
+///
+/// ```
+/// use structout_runtime::{llm_output, testing::Scripted};
+///
+/// #[llm_output]
+/// struct Review {
+///     #[llm(range(min = 1, max = 5))]
+///     stars: u8,
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), structout_runtime::Error> {
+/// let client = Scripted::texts([r#"{"stars": 10}"#, r#"{"stars": 5}"#]).client();
+/// let outcome = client.extract::<Review>("Ten out of ten!").instructions("Rate the review.").run().await?;
+///
+/// assert_eq!(outcome.value.stars, 5);
+/// assert_eq!(outcome.report.attempts[0].violations[0].to_string(), "stars: must be at most 5, but is 10");
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "nothing is sent until this is awaited, run or streamed"]
 pub struct Extract<T> {
     pub(super) job: Job,
@@ -83,7 +103,7 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Adds a few-shot example that was read from a file, in `T`'s plain serde form.
     pub fn example_json(self, input: impl Into<String>, answer: &serde_json::Value) -> Self {
-        let wire = plain_to_wire(&self.job.task.contract.wire, &answer.to_string());
+        let wire = plain_to_wire(&self.job.task.contract, &answer.to_string());
         self.push_example(input.into(), wire)
     }
 
@@ -234,6 +254,6 @@ impl<T> Clone for Extract<T> {
 
 impl<T> fmt::Debug for Extract<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Extract").field("schema", &self.job.task.contract.wire.name).finish_non_exhaustive()
+        f.debug_struct("Extract").field("schema", &self.job.task.contract.name).finish_non_exhaustive()
     }
 }

@@ -6,7 +6,7 @@ use crate::client::{Client, Pace};
 use crate::model::{Failure, Model};
 use crate::run::feed::Feed;
 use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Task};
-use crate::schema::{Contract, Dialect, Schema, ToolDefinition};
+use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
 use crate::tool::AnyTool;
 
 pub(super) type Precondition = dyn Fn(&Schema, &[ToolDefinition]) -> Result<(), String> + Send + Sync;
@@ -26,7 +26,7 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub(super) fn new(client: Client, contract: Arc<Contract>, text: String) -> Self {
+    pub(super) fn new(client: Client, contract: SharedContract, text: String) -> Self {
         Self {
             task: client.task(contract),
             client,

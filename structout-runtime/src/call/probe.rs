@@ -1,11 +1,11 @@
 use std::time::Duration;
 
+use crate::contract::{Contract, Form};
 use crate::decode::Reading;
 use crate::decode::reader::Reader;
 use crate::model::{Effort, ErrorKind, Failure, Finish, Format, Message, Mode, Origin, Reply, Usage};
 use crate::output::contract;
 use crate::run::{Plan, Settings};
-use crate::schema::wire::{Form, Wire};
 use crate::{Client, Error, LlmOutput};
 
 /// Enough for a little reasoning and the start of an answer.
@@ -38,7 +38,7 @@ impl Client {
     pub async fn probe<T: LlmOutput>(&self) -> Result<Probe, Error> {
         let (model, contract) = (self.model(), contract::<T>());
         let profile = model.profile();
-        if let Some(flaw) = &contract.wire.flaw {
+        if let Some(flaw) = &contract.flaw {
             return Err(Failure::config(flaw).into());
         }
         let refused = |mode, detail| {
@@ -67,7 +67,7 @@ impl Client {
             }
             reply => reply?,
         };
-        let enforced = keeps_to(&contract.wire, &reply)?;
+        let enforced = keeps_to(&contract, &reply)?;
         let (mode, detail) = if enforced {
             (Mode::Native, "the reply kept to the schema against the prompt's wish")
         } else {
@@ -82,7 +82,7 @@ fn lacks_model(failure: &Failure) -> bool {
         || matches!(failure.code.as_deref(), Some("model_not_found" | "invalid_model"))
 }
 
-fn keeps_to(wire: &Wire, reply: &Reply) -> Result<bool, Failure> {
+fn keeps_to(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
     let text = reply.turn.text.trim();
     match &reply.finish {
         Finish::Refusal(_) => {
@@ -92,13 +92,13 @@ fn keeps_to(wire: &Wire, reply: &Reply) -> Result<bool, Failure> {
             ErrorKind::Truncated,
             "the model spent the probe's tokens on reasoning, so it tells nothing",
         )),
-        Finish::Stop | Finish::Unknown(_) if Reading::new(wire).align(text).value.is_some() => {
-            Ok(Reading::new(wire).align(text).repairs.is_empty())
+        Finish::Stop | Finish::Unknown(_) if Reading::new(contract).align(text).value.is_some() => {
+            Ok(Reading::new(contract).align(text).repairs.is_empty())
         }
         // The reply is cut off, or a conversion that no schema can state refused it. Its keys still tell.
         finish => {
-            let (root, reader) = (wire.wrapped_root(), Reader::read(text));
-            let Form::Object(object) = &wire.resolve(&root).form else { return Ok(false) };
+            let (root, reader) = (contract.wrapped_root(), Reader::read(text));
+            let Form::Object(object) = &contract.resolve(&root).form else { return Ok(false) };
             let keys = reader.document.place(0).members();
             let is_enough =
                 if *finish == Finish::Length { !keys.is_empty() } else { keys.len() == object.props.len() };

@@ -15,9 +15,26 @@ pub(crate) use pace::Pace;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::provider::{Connection, split};
 use crate::run::{Attempt, AuditRecord, Error, Hooks, Task};
-use crate::schema::Contract;
+use crate::schema::SharedContract;
 
 /// A model, the models that take over from it, and hooks. Clones share their connections.
+///
+/// ```
+/// use structout_runtime::model::Failure;
+/// use structout_runtime::testing::Scripted;
+/// use structout_runtime::{Defaults, ErrorKind};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), structout_runtime::Error> {
+/// // In an application, these are `Client::new("openai:gpt-5.6")?` and the like.
+/// let down = Scripted::new([Err(Failure::new(ErrorKind::Unavailable, "overloaded"))]).client();
+/// let spare = Scripted::texts([r#"{"value": 3}"#]).client();
+///
+/// let client = down.fallback(spare).defaults(Defaults::new().retries(0));
+/// assert_eq!(client.extract::<u8>("How many wheels has a tricycle?").await?, 3);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Client(Arc<Inner>);
@@ -156,7 +173,7 @@ impl Client {
     }
 
     /// A task with this client's defaults.
-    pub(crate) fn task(&self, contract: Arc<Contract>) -> Task {
+    pub(crate) fn task(&self, contract: SharedContract) -> Task {
         let Defaults { settings, limits, tags } = self.0.defaults.clone();
         Task { settings, limits, tags, ..Task::new(contract) }
     }

@@ -1,10 +1,18 @@
 //! A type as it looks in JSON, with serde's representations, flattening and constraints resolved.
 //! Rendering, decoding and sampling all read this one form, which is why they agree.
 
+mod lower;
+#[cfg(feature = "client")]
+mod narrow;
+mod path;
+mod shadow;
+
+pub(crate) use lower::lower;
+
 use crate::shape::{Convert, Count, Limit, Rules, TextForm};
 
 #[derive(Clone)]
-pub(crate) struct Wire {
+pub(crate) struct Contract {
     pub(crate) name: String,
     pub(crate) description: &'static str,
     pub(crate) root: Node,
@@ -168,7 +176,7 @@ impl Prop {
     }
 }
 
-impl Wire {
+impl Contract {
     /// The node behind any references.
     pub(crate) fn resolve<'a>(&'a self, mut node: &'a Node) -> &'a Node {
         for _ in 0..self.defs.len() {
@@ -197,6 +205,7 @@ impl Wire {
 
     /// Every field's name, option and line of description that a rendering shows, after the name of the field or
     /// option that it belongs to, and sorted.
+    #[cfg(feature = "client")]
     pub(crate) fn authored_words(&self) -> Vec<(String, String)> {
         let (mut words, mut seen) = (std::collections::BTreeSet::new(), vec![false; self.defs.len()]);
         let mut pending = vec![("", &self.root)];

@@ -10,19 +10,19 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess
 
 use super::{MAX_DEPTH, Reading, number};
 use crate::check::Subject;
-use crate::schema::wire::{Form, Node, Prop, Role};
+use crate::contract::{Form, Node, Prop, Role};
 use crate::shape::{Limit, Num};
 
 pub(super) fn read<T: DeserializeOwned>(reading: &Reading<'_>, text: &str) -> Option<T> {
-    if reading.wire.flaw.is_some() || reading.wire.has_escaped_names || reading.plain {
+    if reading.contract.flaw.is_some() || reading.contract.has_escaped_names || reading.plain {
         return None;
     }
     let mut cursor = Cursor { reading, text, at: 0, depth: 0 };
-    if let Some(wrapper) = reading.wire.wrapper {
+    if let Some(wrapper) = reading.contract.wrapper {
         cursor.open(b'{').and_then(|()| cursor.key(wrapper)).ok()?;
     }
-    let value = T::deserialize(Guided { cursor: &mut cursor, node: &reading.wire.root }).ok()?;
-    if reading.wire.wrapper.is_some() {
+    let value = T::deserialize(Guided { cursor: &mut cursor, node: &reading.contract.root }).ok()?;
+    if reading.contract.wrapper.is_some() {
         cursor.close(b'}').ok()?;
     }
     cursor.peek().is_none().then_some(value)
@@ -186,11 +186,11 @@ impl<'de> Guided<'_, 'de> {
     /// Follows references. A node whose rules run while decoding is left to the tolerant path.
     #[inline(always)]
     fn resolve(&mut self) -> Result<(), GiveUp> {
-        let wire = self.cursor.reading.wire;
-        for _ in 0..=wire.defs.len() {
+        let contract = self.cursor.reading.contract;
+        for _ in 0..=contract.defs.len() {
             ensure(self.node.rules.is_empty())?;
             let Form::Ref(def) = self.node.form else { return Ok(()) };
-            self.node = &wire.defs[def].node;
+            self.node = &contract.defs[def].node;
         }
         Err(GiveUp)
     }

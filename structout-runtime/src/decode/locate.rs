@@ -4,7 +4,7 @@ use super::document::{Document, Raw};
 use super::reader::Reader;
 use super::{Aligned, Aligner, MAX_DEPTH, Reading, Repair, RepairKind};
 use crate::check::{Violation, ViolationKind};
-use crate::schema::wire::Form;
+use crate::contract::Form;
 use crate::shape::Value;
 
 fn syntax(message: &str) -> Aligned {
@@ -34,15 +34,16 @@ pub(super) fn answer(reading: &Reading<'_>, text: &str) -> Aligned {
                 let bare = scalar(reading, &mut aligner, unfenced(&reader.prose));
                 (bare.unwrap_or_else(|| syntax("the reply has no JSON in it")), surrounded)
             } else {
-                (choose(&mut aligner, reader, reading.wire.wrapper == Some("items")), surrounded)
+                (choose(&mut aligner, reader, reading.contract.wrapper == Some("items")), surrounded)
             }
         }
     };
-    for (needed, kind) in
-        [(surrounded, RepairKind::Surroundings), (unmarked.is_some(), RepairKind::ByteOrderMark)]
-    {
-        if needed && aligned.value.is_some() {
-            aligned.repairs.insert(0, Repair { path: String::new(), kind });
+    if aligned.value.is_some() {
+        if surrounded {
+            aligned.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::Surroundings });
+        }
+        if unmarked.is_some() {
+            aligned.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::ByteOrderMark });
         }
     }
     aligned
@@ -84,7 +85,7 @@ fn choose(aligner: &mut Aligner<'_>, reader: Reader, wants_list: bool) -> Aligne
 /// Reads a reply that is nothing but a scalar, for a type whose root is one.
 fn scalar(reading: &Reading<'_>, aligner: &mut Aligner<'_>, text: &str) -> Option<Aligned> {
     let text = text.trim();
-    if reading.wire.wrapper != Some("value") || text.starts_with(['{', '[']) {
+    if reading.contract.wrapper != Some("value") || text.starts_with(['{', '[']) {
         return None;
     }
     if let Some((document, id)) = Reader::value(text)
@@ -93,7 +94,7 @@ fn scalar(reading: &Reading<'_>, aligner: &mut Aligner<'_>, text: &str) -> Optio
         return Some(aligner.root(document.place(id)));
     }
     // Only an enum can tell its own bare word from a refusal or an apology.
-    let is_enum = matches!(reading.wire.resolve(&reading.wire.root).form, Form::Choice(_));
+    let is_enum = matches!(reading.contract.resolve(&reading.contract.root).form, Form::Choice(_));
     let word = Document { values: vec![Raw::Text(text.to_owned())] };
     is_enum.then(|| aligner.root(word.place(0))).filter(|aligned| aligned.value.is_some())
 }

@@ -14,7 +14,7 @@ pub(crate) use align::{Aligned, Aligner};
 pub use repair::{Repair, RepairKind};
 
 use crate::check::{At, Pass, Sources, Violation, ViolationKind, walk};
-use crate::schema::wire::Wire;
+use crate::contract::Contract;
 use crate::shape::Value;
 
 /// The deepest nesting of lists and objects that a reply may have.
@@ -25,7 +25,7 @@ pub const MAX_REPLY_BYTES: usize = 8 << 20;
 /// How to read a reply.
 #[derive(Clone, Copy)]
 pub(crate) struct Reading<'a> {
-    pub(crate) wire: &'a Wire,
+    pub(crate) contract: &'a Contract,
     pub(crate) sources: Option<&'a Sources<'a>>,
     /// Whatever would be a repair is a violation.
     pub(crate) exact: bool,
@@ -42,8 +42,8 @@ pub(crate) struct Decoded<T> {
 }
 
 impl<'a> Reading<'a> {
-    pub(crate) fn new(wire: &'a Wire) -> Self {
-        Self { wire, sources: None, exact: false, plain: false, max_bytes: MAX_REPLY_BYTES }
+    pub(crate) fn new(contract: &'a Contract) -> Self {
+        Self { contract, sources: None, exact: false, plain: false, max_bytes: MAX_REPLY_BYTES }
     }
 
     /// `visit` is the type's own walk, which runs its rules.
@@ -51,16 +51,16 @@ impl<'a> Reading<'a> {
         if text.len() <= self.max_bytes
             && let Some(value) = fast::read::<T>(self, text)
         {
-            let mut violations = self.rules(&value, visit, self.wire.wrapper.unwrap_or_default());
+            let mut violations = self.rules(&value, visit, self.contract.wrapper.unwrap_or_default());
             self.redact(text, &mut violations);
             return Decoded { value: Some(value), violations, repairs: Vec::new() };
         }
-        self.lift(self.align(text), visit, self.wire.wrapper.unwrap_or_default())
+        self.lift(self.align(text), visit, self.contract.wrapper.unwrap_or_default())
     }
 
     /// Everything short of the user's type: the tolerant path.
     pub(crate) fn align(&self, text: &str) -> Aligned {
-        match &self.wire.flaw {
+        match &self.contract.flaw {
             Some(flaw) => Aligned::failed(Violation::of(ViolationKind::Schema, "", flaw)),
             None if text.len() > self.max_bytes => {
                 let message =
@@ -96,19 +96,20 @@ impl<'a> Reading<'a> {
         if self.exact {
             violations.extend(repairs.drain(..).map(Repair::refused));
         }
-        if let Some(tree) = tree.filter(|_| self.wire.has_sensitive) {
+        if let Some(tree) = tree.filter(|_| self.contract.has_sensitive) {
             redact(&tree, &mut violations);
         }
         Decoded { value, violations, repairs }
     }
 
     fn rules<T>(&self, value: &T, visit: fn(&T, &At<'_>), path: &str) -> Vec<Violation> {
-        if !self.wire.has_rules {
+        if !self.contract.has_rules {
             return Vec::new();
         }
         walk(Pass::Rules, |at| visit(value, at)).into_iter().map(|violation| violation.under(path)).collect()
     }
 
+    #[cfg(feature = "client")]
     pub(crate) fn redacted(&self, text: &str, message: String) -> String {
         let mut said = [Violation::new(message)];
         self.redact(text, &mut said);
@@ -117,7 +118,7 @@ impl<'a> Reading<'a> {
 
     /// Takes the reply's sensitive values out of messages that the user's code wrote.
     pub(crate) fn redact(&self, text: &str, violations: &mut [Violation]) {
-        if self.wire.has_sensitive
+        if self.contract.has_sensitive
             && !violations.is_empty()
             && let Some(tree) = self.align(text).value
         {

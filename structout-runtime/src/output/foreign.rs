@@ -1,26 +1,24 @@
-//! [`LlmOutput`] for well-known crates, each described so that a model writes what serde reads.
-#![allow(
-    unused_imports,
-    unused_macros,
-    dead_code,
-    reason = "which of these are used depends on the features"
-)]
+//! [`LlmOutput`] for well-known crates' types that are strings on the wire, each described so that a model writes what serde reads.
 
-use std::sync::LazyLock;
+use super::convert;
+use super::std_types::{output, text_form};
+use crate::shape::{Kind, Shape, TextForm};
 
-use super::std_types::{maps, output, sets, text_form};
-use super::{LlmOutput, convert};
-use crate::shape::{DecodeError, Kind, Limit, Pattern, Shape, TextForm, Value};
-
+#[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal"))]
 macro_rules! pattern {
     ($source:expr) => {
-        &[Limit::Pattern(|| {
+        &[crate::shape::Limit::Pattern(|| {
+            use std::sync::LazyLock;
+
+            use crate::shape::Pattern;
+
             static PATTERN: LazyLock<Pattern> = LazyLock::new(|| Pattern::new($source));
             &PATTERN
         })]
     };
 }
 
+#[cfg(any(feature = "chrono", feature = "jiff"))]
 macro_rules! calendar {
     (instant $type:ty $(; $($show:tt)*)?) => {
         text_form!($type, name: "DateTime", format: Some("date-time"),
@@ -76,14 +74,6 @@ text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.",
 text_form!(rust_decimal::Decimal, name: "Decimal", note: "A decimal number in a string, such as \"19.99\".",
 samples: &["19.99", "-0.005", "1200"], limits: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"),
 convert: Some(|value| match value {
-    Value::Text(text) => rust_decimal::Decimal::from_str_exact(text).map(drop).map_err(serde::de::Error::custom),
+    crate::shape::Value::Text(text) => rust_decimal::Decimal::from_str_exact(text).map(drop).map_err(serde::de::Error::custom),
     _ => Ok(()),
 }));
-
-#[cfg(feature = "indexmap")]
-const _: () = {
-    use std::hash::{BuildHasher, Hash};
-
-    sets!([T: LlmOutput + Eq + Hash, S: BuildHasher + Default + 'static] indexmap::IndexSet<T, S>);
-    maps!([K: LlmOutput + Eq + Hash, V: LlmOutput, S: BuildHasher + Default + 'static] indexmap::IndexMap<K, V, S>);
-};

@@ -1,18 +1,24 @@
 //! The trait that ties a Rust type to its shape, schema, checks and decoding.
 
+#[cfg(any(
+    feature = "chrono",
+    feature = "jiff",
+    feature = "rust_decimal",
+    feature = "url",
+    feature = "uuid"
+))]
 mod foreign;
 mod parser;
 mod std_types;
 
 use std::any::TypeId;
-use std::sync::Arc;
 
 pub use parser::{Parsed, Parser};
 use serde::de::DeserializeOwned;
 
 use crate::check::{At, Pass, Violation, Violations, walk};
 use crate::decode::Reading;
-use crate::schema::{self, Contract, Dialect, Schema, ToolDefinition};
+use crate::schema::{self, Dialect, Schema, SharedContract, ToolDefinition};
 use crate::shape::{DecodeError, Shape, Value};
 
 /// A type that a model can be asked for. Derive it, or use [`llm_output`](crate::llm_output).
@@ -66,7 +72,7 @@ pub trait LlmOutput: DeserializeOwned + 'static {
     /// # Errors
     /// Every violation in the reply.
     fn parse(text: &str) -> Result<Self, Violations> {
-        parser::conclude(Reading::new(&contract::<Self>().wire).decode(text, Self::__walk))
+        parser::conclude(Reading::new(contract::<Self>()).decode(text, Self::__walk))
             .map(|parsed| parsed.value)
     }
 
@@ -84,12 +90,12 @@ pub trait LlmOutput: DeserializeOwned + 'static {
         if violations.is_empty() {
             return Ok(());
         }
-        let wrapper = contract::<Self>().wire.wrapper.unwrap_or_default();
+        let wrapper = contract::<Self>().wrapper.unwrap_or_default();
         Err(Violations(violations.into_iter().map(|violation| violation.under(wrapper)).collect()))
     }
 }
 
-pub(crate) fn contract<T: LlmOutput>() -> &'static Arc<Contract> {
+pub(crate) fn contract<T: LlmOutput>() -> &'static SharedContract {
     schema::contract(TypeId::of::<T>(), T::SHAPE)
 }
 
@@ -97,12 +103,12 @@ pub(crate) fn contract<T: LlmOutput>() -> &'static Arc<Contract> {
 pub(crate) fn to_wire<T: LlmOutput + serde::Serialize>(value: &T) -> Result<String, Violations> {
     let plain = serde_json::to_string(value)
         .map_err(|error| Violations(vec![Violation::new(format!("is not JSON: {error}"))]))?;
-    plain_to_wire(&contract::<T>().wire, &plain)
+    plain_to_wire(contract::<T>(), &plain)
 }
 
-pub(crate) fn plain_to_wire(wire: &schema::wire::Wire, plain: &str) -> Result<String, Violations> {
-    let aligned = Reading { plain: true, ..Reading::new(wire) }.align(plain);
-    match (aligned.value.filter(|_| aligned.violations.is_empty()), wire.wrapper) {
+pub(crate) fn plain_to_wire(contract: &crate::contract::Contract, plain: &str) -> Result<String, Violations> {
+    let aligned = Reading { plain: true, ..Reading::new(contract) }.align(plain);
+    match (aligned.value.filter(|_| aligned.violations.is_empty()), contract.wrapper) {
         (Some(value), Some(wrapper)) => Ok(Value::object([(wrapper, value)]).to_wire()),
         (Some(value), None) => Ok(value.to_wire()),
         (None, _) => Err(Violations(aligned.violations)),

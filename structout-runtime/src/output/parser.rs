@@ -1,16 +1,30 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use super::{LlmOutput, contract};
 use crate::check::{Sources, Violation, ViolationKind, Violations};
 use crate::decode::{Decoded, MAX_REPLY_BYTES, Reading, Repair};
-use crate::schema::Contract;
+use crate::schema::SharedContract;
 
 /// Reads replies into `T`, with the settings that [`LlmOutput::parse`] lacks.
+///
+/// ```
+/// use structout_runtime::{LlmOutput, llm_output};
+///
+/// #[llm_output]
+/// struct Order {
+///     #[llm(quoted)]
+///     id: String,
+/// }
+///
+/// let parser = Order::parser().source("Where is A-102?");
+/// assert_eq!(parser.parse(r#"{"id": "A-102",}"#)?.repairs.len(), 1);
+/// assert!(parser.parse(r#"{"id": "A-120"}"#).is_err());
+/// # Ok::<(), structout_runtime::Violations>(())
+/// ```
 #[must_use]
 pub struct Parser<'a, T> {
-    contract: Arc<Contract>,
+    contract: SharedContract,
     sources: Sources<'a>,
     exact: bool,
     max_bytes: usize,
@@ -66,7 +80,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
 
     fn reading(&self) -> Reading<'_> {
         let sources = Some(&self.sources).filter(|sources| !sources.texts.is_empty());
-        Reading { sources, exact: self.exact, max_bytes: self.max_bytes, ..Reading::new(&self.contract.wire) }
+        Reading { sources, exact: self.exact, max_bytes: self.max_bytes, ..Reading::new(&self.contract) }
     }
 
     /// Reads one reply.
@@ -93,8 +107,8 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         let refuse = |message| vec![Violation::of(ViolationKind::Schema, path, message)];
         let (document, id) = crate::decode::reader::Reader::value(&text)
             .ok_or_else(|| Violations(refuse("is nested too deeply".to_owned())))?;
-        let mut violations = refuse(format!("is not a field of `{}`", reading.wire.name));
-        for node in reading.wire.find(path) {
+        let mut violations = refuse(format!("is not a field of `{}`", reading.contract.name));
+        for node in reading.contract.find(path) {
             let aligned =
                 crate::decode::Aligner::new(reading, text.len()).part(node, document.place(id), path);
             match aligned.value {

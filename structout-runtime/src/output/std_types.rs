@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::{LlmOutput, convert};
-use crate::check::At;
+use crate::check::{At, Part};
 use crate::shape::{Kind, Limit, Num, Shape, TextForm};
 
 /// Implements the trait from a shape, an optional item type and a walk.
@@ -68,7 +68,6 @@ macro_rules! text_form {
 }
 
 #[allow(unused_imports, reason = "only optional integrations use these")]
-pub(super) use {maps, output, sets, text_form};
 
 pub(super) fn walk_text(shape: &Shape, text: &str, at: &At<'_>) {
     at.text(text);
@@ -102,7 +101,7 @@ integers! {
 
 output!([]() = &Shape(Kind::Unit), |_unit, _at| ());
 output!([T: ?Sized + 'static] std::marker::PhantomData<T> = <()>::SHAPE, |_unit, _at| ());
-output!([] bool = &Shape(Kind::Bool), |value, at| at.spell(value));
+output!([] bool = &Shape(Kind::Bool), |value, at| at.spell(Part::Flag(*value)));
 output!([] f32 = &Shape(Kind::Float { single: true }), |value, at| at.number(Num::Single(*value)));
 output!([] f64 = &Shape(Kind::Float { single: false }), |value, at| at.number(Num::Float(*value)));
 output!([] String = &Shape(Kind::Text(&TextForm::PLAIN)), |value, at| at.text(value));
@@ -111,7 +110,7 @@ output!([] std::path::PathBuf = String::SHAPE, |value, at| value.to_str().map_or
 output!([] serde_json::Value = &Shape(Kind::Json), |value, at| if at.inspects() {
     let mut sorted = value.clone();
     sorted.sort_all_objects();
-    at.spell(sorted.to_string());
+    at.spell(Part::Text(&sorted.to_string()));
 });
 
 text_form!(char, name: "Char", limits: &[Limit::MinLength(1), Limit::MaxLength(1)]);
@@ -120,7 +119,7 @@ text_form!(std::net::Ipv6Addr, name: "Ipv6", format: Some("ipv6"), note: "An IPv
 text_form!(std::net::IpAddr, name: "Ip", note: "An IPv4 or IPv6 address.", samples: &["192.0.2.1", "2001:db8::1"]);
 
 output!([T: LlmOutput] Option<T> = &Shape(Kind::Option(T::SHAPE)), item T::__ITEM, |value, at| {
-    at.spell(value.is_some());
+    at.spell(Part::Flag(value.is_some()));
     value.iter().for_each(|value| value.__walk(at));
 });
 
@@ -163,3 +162,18 @@ tuples! {
     (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
     (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
 }
+
+#[cfg(feature = "indexmap")]
+const _: () = {
+    sets!([T: LlmOutput + Eq + Hash, S: BuildHasher + Default + 'static] indexmap::IndexSet<T, S>);
+    maps!([K: LlmOutput + Eq + Hash, V: LlmOutput, S: BuildHasher + Default + 'static] indexmap::IndexMap<K, V, S>);
+};
+
+#[cfg(any(
+    feature = "chrono",
+    feature = "jiff",
+    feature = "rust_decimal",
+    feature = "url",
+    feature = "uuid"
+))]
+pub(super) use {output, text_form};

@@ -54,8 +54,8 @@ pub struct AuditRecord {
 impl AuditRecord {
     pub(super) fn of(machine: &Machine, error: Option<ErrorKind>) -> Self {
         use AttemptOutcome::{Invalid, NeedsReview, Valid};
-        let (report, wire) = (machine.report(), &machine.contract().wire);
-        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(wire) };
+        let (report, contract) = (machine.report(), machine.contract());
+        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
         let answers = report
             .attempts
             .iter()
@@ -68,7 +68,7 @@ impl AuditRecord {
             request_ids: report.attempts.iter().filter_map(|attempt| attempt.request_id.clone()).collect(),
             prompt_version: report.prompt_version.clone(),
             prompt_fingerprint: report.prompt_fingerprint.clone(),
-            schema_name: wire.name.clone(),
+            schema_name: contract.name.clone(),
             schema_fingerprint: report.schema_fingerprint.clone(),
             input_digest: machine.input_digest().to_owned(),
             input: None,

@@ -60,7 +60,7 @@ impl<T: LlmOutput + Send> Checks<T> {
             }
         }
         reading.redact(text, &mut added);
-        let wrapper = reading.wire.wrapper.unwrap_or_default();
+        let wrapper = reading.contract.wrapper.unwrap_or_default();
         decoded.violations.extend(added.into_iter().map(|violation| violation.under(wrapper)));
         Ok(decoded)
     }

@@ -40,7 +40,7 @@ impl Driver {
     }
 
     pub(crate) async fn drive<T: LlmOutput + Send>(mut self, checks: Checks<T>) -> Result<Outcome<T>, Error> {
-        let span = trace::run(&self.machine.contract().wire.name);
+        let span = trace::run(&self.machine.contract().name);
         let result = self.cycle(&checks).instrument(span.clone()).await;
         self.finish(&span, result.as_ref().err().map(|failure| failure.kind));
         match result {
@@ -64,7 +64,7 @@ impl Driver {
                 sources: sources.as_ref(),
                 exact: task.settings.exact,
                 max_bytes: task.limits.reply_bytes,
-                ..Reading::new(&self.machine.contract().wire)
+                ..Reading::new(self.machine.contract())
             };
             let judged = timeout(self.time_left(), checks.judge(reading, self.machine.answer())).await;
             match judged.unwrap_or_else(|_| Err(self.overdue())) {
@@ -137,7 +137,7 @@ impl Driver {
         if time_left.is_zero() {
             return Event::Stopped(self.overdue());
         }
-        let (request, name) = (self.machine.request(), &self.machine.contract().wire.name);
+        let (request, name) = (self.machine.request(), &self.machine.contract().name);
         let sink = self.means.feed.as_ref().map(|feed| {
             feed.begin(&self.machine);
             move |delta: Delta<'_>| feed.delta(delta, name)

@@ -41,7 +41,7 @@ impl Error {
 
     /// The last rejected answer that has the form of a `T`. It has not passed its checks.
     pub fn rejected<T: LlmOutput>(&self) -> Option<T> {
-        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(&contract::<T>().wire) };
+        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract::<T>()) };
         (self.report().attempts.iter().rev())
             .filter(|attempt| {
                 matches!(attempt.outcome, AttemptOutcome::Invalid | AttemptOutcome::NeedsReview)

@@ -2,14 +2,14 @@
 //! reader slows the connection and nothing piles up.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
 use crate::check::Sources;
 use crate::model::Delta;
 use crate::run::AttemptOutcome;
 use crate::run::machine::Machine;
-use crate::schema::Contract;
+use crate::schema::SharedContract;
 use crate::tool::ToolRecord;
 
 pub(crate) enum Signal {
@@ -24,7 +24,7 @@ pub(crate) enum Signal {
 
 /// What it takes to check a part of the reply.
 pub(crate) struct Expectation {
-    pub(crate) contract: Arc<Contract>,
+    pub(crate) contract: SharedContract,
     pub(crate) sources: Option<Sources<'static>>,
     pub(crate) exact: bool,
 }

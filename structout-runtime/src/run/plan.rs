@@ -3,7 +3,7 @@
 use super::Settings;
 use super::prompt::Form;
 use crate::model::{Effort, Failure, Forcing, Format, Media, MediaSource, Mode, Profile, ToolChoice};
-use crate::schema::{Contract, ToolDefinition};
+use crate::schema::{SharedContract, ToolDefinition};
 
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -35,7 +35,7 @@ pub(super) struct Offer {
 impl Plan {
     pub(crate) fn choose(
         profile: &Profile,
-        contract: &Contract,
+        contract: &SharedContract,
         settings: &Settings,
         streamed: bool,
     ) -> Result<Self, Failure> {
@@ -80,7 +80,7 @@ impl Plan {
     pub(super) fn offer(
         &self,
         profile: &Profile,
-        contract: &Contract,
+        contract: &SharedContract,
         mut tools: Vec<ToolDefinition>,
         stage: &Stage<'_>,
     ) -> Offer {

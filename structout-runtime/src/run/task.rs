@@ -1,16 +1,16 @@
 //! What a caller has asked for, as data and with the output type erased.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 
 use super::PromptVersion;
 use crate::backoff::backoff;
+use crate::contract::Contract;
 use crate::decode::MAX_REPLY_BYTES;
 use crate::model::{Effort, Failure, Format, Mode, Request, ToolChoice};
-use crate::schema::{Contract, Dialect, ToolDefinition};
+use crate::schema::{Dialect, SharedContract, ToolDefinition};
 use crate::tool::{Caller, ToolSpec};
 
 /// The backoff doubles this many times.
@@ -19,7 +19,7 @@ const DOUBLINGS: u32 = 4;
 #[derive(Clone)]
 pub(crate) struct Task {
     /// The answer's type, before the settings' choices narrow it.
-    pub(crate) contract: Arc<Contract>,
+    pub(crate) contract: SharedContract,
     pub(crate) tools: Vec<ToolSpec>,
     pub(crate) settings: Settings,
     pub(crate) limits: Limits,
@@ -88,7 +88,7 @@ impl Limits {
 }
 
 impl Task {
-    pub(crate) fn new(contract: Arc<Contract>) -> Self {
+    pub(crate) fn new(contract: SharedContract) -> Self {
         Self {
             contract,
             tools: Vec::new(),
@@ -111,24 +111,24 @@ impl Task {
     }
 
     /// The type's contract, narrowed to this call's choices.
-    pub(super) fn narrowed(&self) -> Result<Arc<Contract>, Failure> {
+    pub(super) fn narrowed(&self) -> Result<SharedContract, Failure> {
         if self.settings.choices.is_empty() {
             return Ok(self.contract.clone());
         }
-        let mut wire = self.contract.wire.clone();
+        let mut contract = Contract::clone(&self.contract);
         for (path, choices) in &self.settings.choices {
-            wire.narrow(path, choices).map_err(Failure::config)?;
+            contract.narrow(path, choices).map_err(Failure::config)?;
         }
-        Ok(Contract::new(wire))
+        Ok(SharedContract::new(contract))
     }
 
     /// Finds what could never work, before any request.
     pub(crate) fn vet(&self) -> Result<(), Failure> {
-        let own_flaw = self.contract.wire.flaw.as_deref();
+        let own_flaw = self.contract.flaw.as_deref();
         if let Some(flaw) = own_flaw.or_else(|| self.tools.iter().find_map(ToolSpec::flaw)) {
             return Err(Failure::config(flaw));
         }
-        let mut names = vec![self.contract.wire.name.as_str()];
+        let mut names = vec![self.contract.name.as_str()];
         for name in self.tools.iter().map(ToolSpec::name) {
             if names.contains(&name) {
                 return Err(Failure::config(format!(

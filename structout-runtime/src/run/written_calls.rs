@@ -1,10 +1,10 @@
 //! Tool calls that a server has left in a reply's text, because it has no parser for the model's syntax or
 //! because the call was faulty. Their arguments must never be read as the answer.
 
+use crate::contract::{Contract, Form};
 use crate::decode::document::{Place, Raw};
 use crate::decode::reader::Reader;
 use crate::model::ToolCall;
-use crate::schema::wire::{Form, Wire};
 
 /// What only a call has around it, in lower case.
 const MARKERS: [&str; 11] = [
@@ -59,7 +59,7 @@ pub(super) struct Written {
 }
 
 /// `is_call` is set when the provider has said that the text was meant as a call.
-pub(super) fn find(text: &str, tools: &[&Wire], answer: &Wire, is_call: bool) -> Option<Written> {
+pub(super) fn find(text: &str, tools: &[&Contract], answer: &Contract, is_call: bool) -> Option<Written> {
     let said = Reader::without_reasoning(text);
     let (start, parts) = (said.trim_start(), split(&said));
     let is_marked = |prose: &str| MARKERS.iter().any(|marker| prose.to_lowercase().contains(marker));
@@ -156,18 +156,18 @@ fn is_call_key(key: &str) -> bool {
     NAME_KEYS.contains(&key) || ARGUMENT_KEYS.contains(&key) || ENVELOPE_KEYS.contains(&key)
 }
 
-fn has_field(wire: &Wire, key: &str) -> bool {
-    let mut pending: Vec<_> = wire.defs.iter().map(|def| &def.node).collect();
+fn has_field(contract: &Contract, key: &str) -> bool {
+    let mut pending: Vec<_> = contract.defs.iter().map(|def| &def.node).collect();
     while let Some(node) = pending.pop() {
         if matches!(&node.form, Form::Object(object) if object.props.iter().any(|prop| prop.name == key)) {
             return true;
         }
         pending.extend(node.children());
     }
-    wire.wrapper == Some(key)
+    contract.wrapper == Some(key)
 }
 
-fn could_be_arguments(object: &str, tool: &Wire) -> bool {
+fn could_be_arguments(object: &str, tool: &Contract) -> bool {
     Reader::value(object).is_some_and(|(document, id)| {
         document.place(id).members().iter().all(|(key, _)| has_field(tool, key))
     })
@@ -185,8 +185,8 @@ fn is_separator(mut text: &str) -> bool {
 }
 
 struct Search<'a> {
-    tools: &'a [&'a Wire],
-    answer: &'a Wire,
+    tools: &'a [&'a Contract],
+    answer: &'a Contract,
     is_call: bool,
     has_objects: bool,
     calls: Vec<ToolCall>,
@@ -217,7 +217,7 @@ impl Search<'_> {
     }
 
     /// Whether a tool's name between these two texts is being called, and is not a word of a sentence.
-    fn is_called(&self, tool: &Wire, before: &str, after: &str, object: &str) -> bool {
+    fn is_called(&self, tool: &Contract, before: &str, after: &str, object: &str) -> bool {
         if self.is_call || after.starts_with(['<', '>', '[']) {
             return true;
         }

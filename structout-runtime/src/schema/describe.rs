@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::dialect::{Dialect, EXACT_IN_FLOAT};
-use super::wire::{Form, Node};
+use crate::contract::{Form, Node};
 use crate::shape::{Limit, Num, Value};
 
 #[derive(Default)]
@@ -71,7 +71,7 @@ pub(super) fn constraints(node: &Node, dialect: Option<Dialect>, largest_number:
     }
     options(node, dialect, &mut said);
     // llama.cpp applies one constraint to a string, and a pattern or a format wins over lengths.
-    let (lengths, others): (Vec<&super::wire::Bound>, Vec<_>) = node
+    let (lengths, others): (Vec<&crate::contract::Bound>, Vec<_>) = node
         .bounds
         .iter()
         .partition(|bound| matches!(bound.limit, Limit::MinLength(_) | Limit::MaxLength(_)));

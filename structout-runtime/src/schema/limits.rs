@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Dialect;
-use super::wire::{Form, Node, Wire};
+use crate::contract::{Contract, Form, Node};
 use crate::shape::Value;
 
 /// Anthropic states 16, and has refused schemas with exactly that many as too complex.
@@ -20,10 +20,10 @@ pub(super) struct Survey {
     characters: usize,
 }
 
-pub(super) fn survey(wire: &Wire, schema: &Value, dialect: Dialect) -> Survey {
+pub(super) fn survey(contract: &Contract, schema: &Value, dialect: Dialect) -> Survey {
     let mut survey =
-        Survey { problem: wire.flaw.clone().or_else(|| cycle(wire, dialect)), ..Survey::default() };
-    survey.visit(schema, schema, &wire.name, 0, dialect);
+        Survey { problem: contract.flaw.clone().or_else(|| cycle(contract, dialect)), ..Survey::default() };
+    survey.visit(schema, schema, &contract.name, 0, dialect);
     // Anthropic's only limit is on unions, which have been counted where each definition is used.
     if dialect != Dialect::Anthropic
         && let Some(Value::Object(defs)) = schema.get("$defs")
@@ -36,7 +36,7 @@ pub(super) fn survey(wire: &Wire, schema: &Value, dialect: Dialect) -> Survey {
     survey
 }
 
-fn cycle(wire: &Wire, dialect: Dialect) -> Option<String> {
+fn cycle(contract: &Contract, dialect: Dialect) -> Option<String> {
     let (follow, limit): (fn(&Node) -> bool, _) = match dialect {
         Dialect::Anthropic => (|_| true, "Anthropic's strict mode takes no recursion"),
         Dialect::Gemini => (
@@ -45,8 +45,8 @@ fn cycle(wire: &Wire, dialect: Dialect) -> Option<String> {
         ),
         _ => return None,
     };
-    wire.defs.iter().enumerate().filter(|(_, def)| def.recursive).find_map(|(index, def)| {
-        let returns = |node: &Node| wire.reachable(node, follow)[index];
+    contract.defs.iter().enumerate().filter(|(_, def)| def.recursive).find_map(|(index, def)| {
+        let returns = |node: &Node| contract.reachable(node, follow)[index];
         let field = match &def.node.form {
             Form::Object(object) => {
                 format!(".{}", object.props.iter().find(|prop| returns(&prop.node))?.name)

@@ -1,17 +1,14 @@
 //! JSON Schemas in each provider's dialect, tool definitions, fingerprints and the diff of two schemas.
 
-mod cache;
 mod describe;
 mod dialect;
 mod diff;
 mod frozen;
 mod limits;
-mod lower;
+#[cfg(feature = "client")]
 mod outline;
-mod path;
 mod render;
-mod shadow;
-pub(crate) mod wire;
+mod shared;
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,14 +16,29 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-pub(crate) use cache::{Contract, contract};
 pub use dialect::Dialect;
 pub use diff::{Change, Diff, DiffError, diff};
+pub(crate) use shared::{SharedContract, contract};
 
+use crate::contract::Contract;
+use crate::fingerprint::fingerprint;
 use crate::shape::Value;
 
 /// A type's JSON Schema in one dialect. It serializes with its fields in declaration order, and prints as
 /// compact JSON, or indented with `{:#}`.
+///
+/// ```
+/// use structout_runtime::{LlmOutput, llm_output, schema::Dialect};
+///
+/// #[llm_output]
+/// struct Review {
+///     #[llm(range(min = 1, max = 5))]
+///     stars: u8,
+/// }
+///
+/// assert!(Review::schema().as_json().contains(r#""maximum":5"#));
+/// assert_eq!(Review::schema_for(Dialect::Anthropic).problem(), None);
+/// ```
 #[derive(Clone)]
 pub struct Schema(Arc<Rendered>);
 
@@ -37,19 +49,21 @@ struct Rendered {
     fingerprint: String,
     structure: String,
     survey: limits::Survey,
+    #[cfg(feature = "client")]
     authored_words: Vec<(String, String)>,
 }
 
 impl Schema {
-    fn render(wire: &wire::Wire, dialect: Dialect) -> Self {
-        let tree = render::schema(wire, dialect);
+    fn render(contract: &Contract, dialect: Dialect) -> Self {
+        let tree = render::schema(contract, dialect);
         let json = serde_json::value::to_raw_value(&tree).unwrap_or_default();
         Self(Arc::new(Rendered {
-            name: wire.name.clone(),
+            name: contract.name.clone(),
             fingerprint: fingerprint([json.get()]),
-            structure: fingerprint([render::structure(wire).to_wire().as_str()]),
-            survey: limits::survey(wire, &tree, dialect),
-            authored_words: wire.authored_words(),
+            structure: fingerprint([render::structure(contract).to_wire().as_str()]),
+            survey: limits::survey(contract, &tree, dialect),
+            #[cfg(feature = "client")]
+            authored_words: contract.authored_words(),
             tree,
             json,
         }))
@@ -81,6 +95,7 @@ impl Schema {
     }
 
     /// The names and descriptions that the type's author wrote, which no dialect changes.
+    #[cfg(feature = "client")]
     pub(crate) fn authored_words(&self) -> &[(String, String)] {
         &self.0.authored_words
     }
@@ -98,15 +113,6 @@ impl Schema {
 
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 pub(crate) use limits::ANTHROPIC_UNIONS;
-
-/// 64-bit FNV-1a. It detects change and guards no secret.
-pub(crate) fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    // No text holds the byte that ends each part.
-    let bytes = parts.into_iter().flat_map(|part| part.bytes().chain([0xff]));
-    let hash = bytes
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    format!("{hash:016x}")
-}
 
 impl Serialize for Schema {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -4,22 +4,27 @@
 use std::fmt::Write;
 
 use super::describe;
-use super::wire::{Form, Node, Role, Wire};
+use crate::contract::{Contract, Form, Node, Role};
 use crate::shape::tuple_key;
 
-pub(super) fn render(wire: &Wire) -> String {
-    let mut outliner = Outliner { wire, used: Vec::new() };
-    let mut text = outliner.block(&wire.wrapped_root());
+pub(super) fn render(contract: &Contract) -> String {
+    let mut outliner = Outliner { contract, used: Vec::new() };
+    let mut text = outliner.block(&contract.wrapped_root());
     let mut written = 0;
     while let Some(&def) = outliner.used.get(written) {
-        let _ = write!(text, "\nwhere {} is\n{}", wire.defs[def].name, outliner.block(&wire.defs[def].node));
+        let _ = write!(
+            text,
+            "\nwhere {} is\n{}",
+            contract.defs[def].name,
+            outliner.block(&contract.defs[def].node)
+        );
         written += 1;
     }
     text
 }
 
 struct Outliner<'a> {
-    wire: &'a Wire,
+    contract: &'a Contract,
     used: Vec<usize>,
 }
 
@@ -78,13 +83,13 @@ impl Outliner<'_> {
                     .map(|prop| (prop.name.to_owned(), &prop.node, prop.role == Role::Defaulted)),
                 depth,
             ),
-            Form::Ref(def) if self.wire.defs[*def].shared => {
+            Form::Ref(def) if self.contract.defs[*def].shared => {
                 if !self.used.contains(def) {
                     self.used.push(*def);
                 }
-                self.wire.defs[*def].name.clone()
+                self.contract.defs[*def].name.clone()
             }
-            Form::Ref(def) => self.node(&self.wire.defs[*def].node, depth, notes),
+            Form::Ref(def) => self.node(&self.contract.defs[*def].node, depth, notes),
         }
     }
 

@@ -2,29 +2,29 @@
 
 use std::borrow::Cow;
 
-use super::wire::{Form, Node, Object, Prop, Role, Wire, join_docs};
 use super::{Dialect, describe, frozen};
+use crate::contract::{Contract, Form, Node, Object, Prop, Role, join_docs};
 use crate::shape::{Num, Value, tuple_key};
 
 type Members = Vec<(Cow<'static, str>, Value)>;
 
-pub(super) fn schema(wire: &Wire, dialect: Dialect) -> Value {
-    Renderer::new(wire, dialect).document()
+pub(super) fn schema(contract: &Contract, dialect: Dialect) -> Value {
+    Renderer::new(contract, dialect).document()
 }
 
 /// OpenAI's schema with numbers of any size, as version 1 of a journal hashed it.
 #[cfg(feature = "eval")]
-pub(super) fn unclipped(wire: &Wire) -> Value {
-    Renderer { largest_number: None, ..Renderer::new(wire, Dialect::OpenAi) }.document()
+pub(super) fn unclipped(contract: &Contract) -> Value {
+    Renderer { largest_number: None, ..Renderer::new(contract, Dialect::OpenAi) }.document()
 }
 
 /// The plain form with every constraint, and with no descriptions or type names.
-pub(super) fn structure(wire: &Wire) -> Value {
-    Renderer { bare: true, ..Renderer::new(wire, Dialect::Standard) }.document()
+pub(super) fn structure(contract: &Contract) -> Value {
+    Renderer { bare: true, ..Renderer::new(contract, Dialect::Standard) }.document()
 }
 
 struct Renderer<'a> {
-    wire: &'a Wire,
+    contract: &'a Contract,
     dialect: Dialect,
     largest_number: Option<i128>,
     bare: bool,
@@ -97,8 +97,8 @@ fn closed_object(properties: Members) -> Draft {
 }
 
 impl<'a> Renderer<'a> {
-    fn new(wire: &'a Wire, dialect: Dialect) -> Self {
-        Self { wire, dialect, largest_number: dialect.largest_number(), bare: false, used: Vec::new() }
+    fn new(contract: &'a Contract, dialect: Dialect) -> Self {
+        Self { contract, dialect, largest_number: dialect.largest_number(), bare: false, used: Vec::new() }
     }
 
     fn plain(&self) -> bool {
@@ -106,10 +106,10 @@ impl<'a> Renderer<'a> {
     }
 
     fn document(mut self) -> Value {
-        let mut node = if self.plain() { self.wire.root.clone() } else { self.wire.wrapped_root() };
-        for _ in 0..self.wire.defs.len() {
+        let mut node = if self.plain() { self.contract.root.clone() } else { self.contract.wrapped_root() };
+        for _ in 0..self.contract.defs.len() {
             let Form::Ref(def) = node.form else { break };
-            node = self.wire.defs[def].node.clone().documented(&node.docs);
+            node = self.contract.defs[def].node.clone().documented(&node.docs);
         }
         let mut root = self.node(&node);
         if self.plain() && !self.bare {
@@ -118,7 +118,7 @@ impl<'a> Renderer<'a> {
         }
         let mut defs = Members::new();
         while let Some(&def) = self.used.get(defs.len()) {
-            defs.push((self.def_name(def).into(), self.node(&self.wire.defs[def].node).finish()));
+            defs.push((self.def_name(def).into(), self.node(&self.contract.defs[def].node).finish()));
         }
         if defs.is_empty() { root } else { root.with("$defs", Value::Object(defs)) }.finish()
     }
@@ -128,7 +128,7 @@ impl<'a> Renderer<'a> {
             self.used.push(def);
             self.used.len() - 1
         });
-        if self.bare { position.to_string() } else { self.wire.defs[def].name.clone() }
+        if self.bare { position.to_string() } else { self.contract.defs[def].name.clone() }
     }
 
     fn node(&mut self, node: &Node) -> Draft {
@@ -177,17 +177,17 @@ impl<'a> Renderer<'a> {
                 Draft::of("array").with("items", closed_object(entry).finish())
             }
             Form::Object(object) => self.object(object),
-            Form::Ref(def) if self.wire.defs[*def].shared => {
+            Form::Ref(def) if self.contract.defs[*def].shared => {
                 Draft::default().with("$ref", Value::Text(format!("#/$defs/{}", self.def_name(*def))))
             }
-            Form::Ref(def) => self.node(&self.wire.defs[*def].node),
+            Form::Ref(def) => self.node(&self.contract.defs[*def].node),
         }
     }
 
     fn plain_map(&mut self, key: &Node, value: &Node) -> Draft {
         let draft = Draft::of("object").with("additionalProperties", self.node(value).finish());
         let pattern = |pattern| Value::object([("pattern", Value::text(pattern))]);
-        let names = match self.wire.resolve(key).form {
+        let names = match self.contract.resolve(key).form {
             _ if self.bare => self.node(key).finish(),
             Form::Text(_) | Form::Choice(_) => self.node(key).finish(),
             Form::Int { min, .. } => pattern(if min < 0 { "^-?[0-9]+$" } else { "^[0-9]+$" }),
@@ -207,7 +207,7 @@ impl<'a> Renderer<'a> {
                 continue;
             }
             let mut draft = self.node(&prop.node);
-            let nullable = matches!(self.wire.resolve(&prop.node).form, Form::Nullable(_));
+            let nullable = matches!(self.contract.resolve(&prop.node).form, Form::Nullable(_));
             if prop.role == Role::Defaulted && !nullable && !self.plain() {
                 draft = draft.or_null();
                 draft.docs = join_docs(&draft.docs, "Null means the default.");
@@ -220,19 +220,23 @@ impl<'a> Renderer<'a> {
         let draft = Draft::of("object")
             .with("properties", Value::Object(properties))
             .with("required", Value::List(required));
-        others.into_iter().fold(draft, |draft, others| draft.with("additionalProperties", others))
+        match others {
+            Some(others) => draft.with("additionalProperties", others),
+            None => draft,
+        }
     }
 
     fn is_required(&self, prop: &Prop) -> bool {
         let recurses = || {
-            self.wire
+            self.contract
                 .reachable(&prop.node, |_| true)
                 .iter()
-                .zip(&self.wire.defs)
+                .zip(&self.contract.defs)
                 .any(|(met, def)| *met && def.recursive)
         };
         // Gemini takes a cycle only through a property that can be left out.
-        !(self.wire.is_optional(prop) && (self.plain() || (self.dialect == Dialect::Gemini && recurses())))
+        !(self.contract.is_optional(prop)
+            && (self.plain() || (self.dialect == Dialect::Gemini && recurses())))
     }
 }
 

@@ -1,15 +1,20 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use super::wire::Wire;
-use super::{Dialect, Schema, ToolDefinition, lower, outline};
+use super::{Dialect, Schema, ToolDefinition};
+use crate::contract::{Contract, lower};
 use crate::shape::Shape;
 
-/// A type's wire form, and its renderings as they come to be needed.
-pub(crate) struct Contract {
-    pub(crate) wire: Wire,
+/// A contract that is cheap to clone, with its renderings as they come to be needed.
+#[derive(Clone)]
+pub(crate) struct SharedContract(Arc<Inner>);
+
+struct Inner {
+    contract: Contract,
     tools: [OnceLock<ToolDefinition>; Dialect::COUNT],
+    #[cfg(feature = "client")]
     outline: OnceLock<String>,
     #[cfg(feature = "eval")]
     journal_fingerprint: OnceLock<String>,
@@ -17,12 +22,12 @@ pub(crate) struct Contract {
 
 /// The contract of the type with this id. A `static` in a generic function is shared by all its instances,
 /// hence the map.
-pub(crate) fn contract(id: TypeId, shape: &'static Shape) -> &'static Arc<Contract> {
-    static CONTRACTS: RwLock<BTreeMap<TypeId, &'static Arc<Contract>>> = RwLock::new(BTreeMap::new());
+pub(crate) fn contract(id: TypeId, shape: &'static Shape) -> &'static SharedContract {
+    static CONTRACTS: RwLock<BTreeMap<TypeId, &'static SharedContract>> = RwLock::new(BTreeMap::new());
     if let Some(contract) = CONTRACTS.read().unwrap_or_else(PoisonError::into_inner).get(&id) {
         return contract;
     }
-    let built = Contract::new(lower::wire(shape));
+    let built = SharedContract::new(lower(shape));
     CONTRACTS
         .write()
         .unwrap_or_else(PoisonError::into_inner)
@@ -30,22 +35,23 @@ pub(crate) fn contract(id: TypeId, shape: &'static Shape) -> &'static Arc<Contra
         .or_insert_with(|| Box::leak(Box::new(built)))
 }
 
-impl Contract {
-    pub(crate) fn new(wire: Wire) -> Arc<Self> {
-        Arc::new(Self {
-            wire,
+impl SharedContract {
+    pub(crate) fn new(contract: Contract) -> Self {
+        Self(Arc::new(Inner {
+            contract,
             tools: Default::default(),
+            #[cfg(feature = "client")]
             outline: OnceLock::new(),
             #[cfg(feature = "eval")]
             journal_fingerprint: OnceLock::new(),
-        })
+        }))
     }
 
     pub(crate) fn tool(&self, dialect: Dialect) -> &ToolDefinition {
-        self.tools[dialect as usize].get_or_init(|| ToolDefinition {
-            name: self.wire.name.as_str().into(),
-            description: self.wire.description.into(),
-            parameters: Schema::render(&self.wire, dialect),
+        self.0.tools[dialect as usize].get_or_init(|| ToolDefinition {
+            name: self.name.as_str().into(),
+            description: self.description.into(),
+            parameters: Schema::render(self, dialect),
         })
     }
 
@@ -56,12 +62,21 @@ impl Contract {
     /// What a journal knows a tool's arguments by.
     #[cfg(feature = "eval")]
     pub(crate) fn journal_fingerprint(&self) -> &str {
-        let json = || super::render::unclipped(&self.wire).to_wire();
-        self.journal_fingerprint.get_or_init(|| super::fingerprint([json().as_str()]))
+        let json = || super::render::unclipped(self).to_wire();
+        self.0.journal_fingerprint.get_or_init(|| super::fingerprint([json().as_str()]))
     }
 
-    /// The wire form in the compact notation that prompts use.
+    /// The contract in the compact notation that prompts use.
+    #[cfg(feature = "client")]
     pub(crate) fn outline(&self) -> &str {
-        self.outline.get_or_init(|| outline::render(&self.wire))
+        self.0.outline.get_or_init(|| super::outline::render(self))
+    }
+}
+
+impl Deref for SharedContract {
+    type Target = Contract;
+
+    fn deref(&self) -> &Contract {
+        &self.0.contract
     }
 }

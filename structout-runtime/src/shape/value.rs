@@ -89,7 +89,9 @@ impl Value {
                     match (value.exposed(), value.to_plain(redact)) {
                         (Self::Absent, _) => {}
                         (Self::Spliced(_), Json::Object(entries)) => object.extend(entries),
-                        (_, plain) => drop(object.insert(key.to_string(), plain)),
+                        (_, plain) => {
+                            object.insert(key.to_string(), plain);
+                        }
                     }
                 }
                 Json::Object(object)

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::fingerprint::fingerprint;
 use crate::model::{Format, Request};
-use crate::schema::{Schema, fingerprint};
+use crate::schema::Schema;
 use crate::tool::FAILED;
 
 /// How the library's part of the instructions starts in a version 1 recording.

@@ -4,8 +4,8 @@ use fastrand::Rng;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 use crate::LlmOutput;
+use crate::contract::{Contract, Form, Node, Role};
 use crate::output::contract;
-use crate::schema::wire::{Form, Node, Role, Wire};
 use crate::shape::{Limit, Num, TextForm, Value};
 
 const TRIES: usize = 1000;
@@ -28,8 +28,8 @@ pub struct Sample<T> {
 /// # Panics
 /// If a thousand random values in a row are rejected, which a very narrow rule can cause.
 pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
-    let wire = &contract::<T>().wire;
-    let (root, mut sampler) = (wire.wrapped_root(), Sampler { wire, rng: Rng::with_seed(seed) });
+    let contract = contract::<T>();
+    let (root, mut sampler) = (contract.wrapped_root(), Sampler { contract, rng: Rng::with_seed(seed) });
     std::iter::repeat_with(move || {
         let mut rejection = None;
         for _ in 0..TRIES {
@@ -41,14 +41,14 @@ pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
         }
         panic!(
             "no valid `{}` in {TRIES} tries; the last was rejected: {}",
-            wire.name,
+            contract.name,
             rejection.map(|why| why.to_string()).unwrap_or_default()
         )
     })
 }
 
 struct Sampler<'a> {
-    wire: &'a Wire,
+    contract: &'a Contract,
     rng: Rng,
 }
 
@@ -83,7 +83,7 @@ impl Sampler<'_> {
                 )
             }
             Form::Object(object) => {
-                let member = |prop: &crate::schema::wire::Prop| {
+                let member = |prop: &crate::contract::Prop| {
                     let defaulted = prop.role == Role::Defaulted && self.rng.u8(..4) == 0;
                     (prop.name.into(), if defaulted { Value::Null } else { self.node(&prop.node, depth + 1) })
                 };
@@ -91,16 +91,16 @@ impl Sampler<'_> {
             }
             Form::Union(parts) => {
                 let recurses = |part: &&Node| {
-                    self.wire
+                    self.contract
                         .reachable(part, |_| true)
                         .iter()
-                        .zip(&self.wire.defs)
+                        .zip(&self.contract.defs)
                         .any(|(met, def)| *met && def.recursive)
                 };
                 let exit = parts.iter().find(|part| deep && !recurses(part));
                 exit.or_else(|| self.rng.choice(parts)).map_or(Value::Null, |part| self.node(part, depth + 1))
             }
-            Form::Ref(def) => self.node(&self.wire.defs[*def].node, depth + 1),
+            Form::Ref(def) => self.node(&self.contract.defs[*def].node, depth + 1),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::check::spell;
 use crate::decode::Reading;
 use crate::model::BoxFuture;
 use crate::output::contract;
-use crate::schema::{Contract, Dialect, ToolDefinition};
+use crate::schema::{Dialect, SharedContract, ToolDefinition};
 use crate::{LlmOutput, Violation};
 
 /// What precedes a tool's own error. Recordings are matched by it, so it cannot be reworded.
@@ -26,6 +26,31 @@ type Work = BoxFuture<'static, Result<String, ToolError>>;
 type Policy<A, R> = Option<Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>>;
 
 /// A function that a model may call. Its name, description, schema and argument checks come from `A`.
+///
+/// ```
+/// use structout_runtime::model::{Reply, ToolCall};
+/// use structout_runtime::{Tool, llm_output, testing::Scripted};
+///
+/// /// Tells where an order is.
+/// #[llm_output(name = "find_order")]
+/// struct FindOrder {
+///     id: u32,
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), structout_runtime::Error> {
+/// let find_order = Tool::new(|order: FindOrder| async move { Ok(format!("order {} has shipped", order.id)) });
+///
+/// let mut lookup = Reply::default();
+/// lookup.turn.calls.push(ToolCall::new("c1", "find_order", r#"{"id": 7}"#));
+/// let client = Scripted::new([Ok(lookup), Ok(Reply::text(r#"{"value": true}"#))]).client();
+/// let outcome = client.extract::<bool>("Has order 7 shipped?").tool(find_order).run().await?;
+///
+/// assert!(outcome.value);
+/// assert_eq!(outcome.report.tool_calls[0].result, "order 7 has shipped");
+/// # Ok(())
+/// # }
+/// ```
 #[must_use]
 pub struct Tool<A> {
     spec: ToolSpec,
@@ -38,7 +63,7 @@ pub struct Tool<A> {
 /// What a tool is, without its body and policies.
 #[derive(Clone)]
 pub(crate) struct ToolSpec {
-    pub(crate) contract: Arc<Contract>,
+    pub(crate) contract: SharedContract,
     description: Option<String>,
     timeout: Duration,
     max_result_bytes: usize,
@@ -148,16 +173,16 @@ impl<A> fmt::Debug for Tool<A> {
 
 impl ToolSpec {
     pub(crate) fn name(&self) -> &str {
-        &self.contract.wire.name
+        &self.contract.name
     }
 
     pub(crate) fn flaw(&self) -> Option<&str> {
-        self.contract.wire.flaw.as_deref()
+        self.contract.flaw.as_deref()
     }
 
     #[cfg(feature = "eval")]
     pub(crate) fn description(&self) -> &str {
-        self.description.as_deref().unwrap_or(self.contract.wire.description)
+        self.description.as_deref().unwrap_or(self.contract.description)
     }
 
     pub(crate) fn definition(&self, dialect: Dialect) -> ToolDefinition {
@@ -216,7 +241,7 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
     }
 }
 
-/// Why a tool gave no result. Any error converts into one that is not fatal, whose text the model then reads.
+/// Why a tool gave no result. Any `std::error::Error` converts into one that is not fatal, whose text the model then reads.
 #[derive(Clone, Debug)]
 pub struct ToolError {
     message: String,

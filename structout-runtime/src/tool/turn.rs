@@ -143,8 +143,7 @@ impl<'a> Turn<'a> {
             );
         };
         let spec = tool.spec();
-        let reading =
-            Reading { sources: self.sources, exact: self.exact, ..Reading::new(&spec.contract.wire) };
+        let reading = Reading { sources: self.sources, exact: self.exact, ..Reading::new(&spec.contract) };
         let mut proposal = match tool.propose(&reading, &call.arguments, self.caller) {
             Ok(proposal) => proposal,
             Err(violations) => {
@@ -226,7 +225,7 @@ impl<'a> Turn<'a> {
                 slot.is_final = error.severity != Severity::Unapplied;
                 fatal = (error.severity == Severity::Fatal).then(|| {
                     let error =
-                        Reading::new(&spec.contract.wire).redacted(&slot.record.arguments, error.to_string());
+                        Reading::new(&spec.contract).redacted(&slot.record.arguments, error.to_string());
                     Failure::new(
                         ErrorKind::CheckFailed,
                         format!("the tool `{}` failed: {error}", spec.name()),

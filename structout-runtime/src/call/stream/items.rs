@@ -6,10 +6,10 @@ use futures_util::Stream;
 
 use super::{Change, Event, Streaming, View};
 use crate::call::Extract;
+use crate::contract::Form;
 use crate::decode::document::Id;
 use crate::decode::{Aligner, Reading};
 use crate::run::{Error, Outcome, Report};
-use crate::schema::wire::Form;
 use crate::{LlmOutput, Violations};
 
 /// What an item stream yields.
@@ -67,14 +67,17 @@ impl<T: LlmOutput + Send> Items<T> {
     fn check(&mut self, id: Id, depth: usize, path: &str) -> Option<Item<T>> {
         let (index, View { expectation, reader, bytes, .. }) = (self.count, &self.stream.view);
         let expectation = expectation.as_ref().filter(|_| depth <= 2)?;
-        let wire = &expectation.contract.wire;
-        let wire_path = format!("{}[{index}]", wire.wrapper?);
-        let Form::List { item, .. } = &wire.resolve(&wire.root).form else { return None };
+        let contract = &expectation.contract;
+        let wire_path = format!("{}[{index}]", contract.wrapper?);
+        let Form::List { item, .. } = &contract.resolve(&contract.root).form else { return None };
         if path != wire_path && (depth != 1 || !wire_path.ends_with(path) || expectation.exact) {
             return None;
         }
-        let reading =
-            Reading { sources: expectation.sources.as_ref(), exact: expectation.exact, ..Reading::new(wire) };
+        let reading = Reading {
+            sources: expectation.sources.as_ref(),
+            exact: expectation.exact,
+            ..Reading::new(contract)
+        };
         let aligned = Aligner::new(reading, *bytes).part(item, reader.document.place(id), &wire_path);
         let decoded = reading.lift(aligned, T::__walk, &wire_path);
         self.count += 1;

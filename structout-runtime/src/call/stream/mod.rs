@@ -48,6 +48,26 @@ pub enum Event<T> {
 }
 
 /// A streamed run. It ends in [`Event::Done`] or in an error, and dropping it closes the connection.
+///
+/// ```
+/// use structout_runtime::{stream::Event, testing::Scripted};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), structout_runtime::Error> {
+/// let client = Scripted::texts([r#"{"value": "It has shipped."}"#]).client();
+/// let mut stream = client.extract::<String>("Where is my order?").stream();
+/// let mut screen = String::new();
+/// while let Some(event) = stream.next().await {
+///     match event? {
+///         Event::Text { text, .. } => screen += &text,
+///         Event::Restart => screen.clear(),
+///         _ => {}
+///     }
+/// }
+/// assert_eq!(screen, "It has shipped.");
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "nothing is sent until this is polled"]
 pub struct Streaming<T> {
     run: Option<BoxFuture<'static, Result<Outcome<T>, Error>>>,
@@ -136,7 +156,7 @@ impl View {
             }
             reader::Event::Ended { id, depth } => {
                 if let Some(expectation) = self.expectation.as_ref().filter(|_| depth == 0) {
-                    let aligner = Aligner::new(Reading::new(&expectation.contract.wire), 0);
+                    let aligner = Aligner::new(Reading::new(&expectation.contract), 0);
                     self.settled = aligner.resembles(self.reader.document.place(id));
                 }
                 self.shown = true;

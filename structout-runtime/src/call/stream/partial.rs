@@ -56,18 +56,18 @@ impl<'a> Partial<'a> {
     fn drop_newest_string(self, json: &mut Value) -> bool {
         let is_newest = |id: Id| id + 1 == self.place.document.values.len() && self.to(id).as_str().is_some();
         match (self.place.raw(), json) {
-            (Raw::List(ids), Value::Array(items)) => ids.last().is_some_and(|&id| match is_newest(id) {
-                true => items.pop().is_some(),
-                false => items.last_mut().is_some_and(|item| self.to(id).drop_newest_string(item)),
-            }),
-            (Raw::Object(ids), Value::Object(members)) => {
-                ids.last().is_some_and(|(key, id)| match is_newest(*id) {
-                    true => members.remove(key).is_some(),
-                    false => {
-                        members.get_mut(key).is_some_and(|member| self.to(*id).drop_newest_string(member))
-                    }
-                })
-            }
+            (Raw::List(ids), Value::Array(items)) => match ids.last() {
+                Some(&id) if is_newest(id) => items.pop().is_some(),
+                Some(&id) => items.last_mut().is_some_and(|item| self.to(id).drop_newest_string(item)),
+                None => false,
+            },
+            (Raw::Object(ids), Value::Object(members)) => match ids.last() {
+                Some((key, id)) if is_newest(*id) => members.remove(key).is_some(),
+                Some((key, id)) => {
+                    members.get_mut(key).is_some_and(|member| self.to(*id).drop_newest_string(member))
+                }
+                None => false,
+            },
             _ => false,
         }
     }

@@ -1,7 +1,7 @@
 //! Merges flattened fields into the objects that hold them.
 
 use super::{Lowering, add_bounds};
-use crate::schema::wire::{Prop, Role, join_docs};
+use crate::contract::{Prop, Role, join_docs};
 use crate::shape::{Body, Field, Kind, Limit, Named, Payload, Shape};
 
 /// Flattened enums multiply into one object for each combination of their variants.
@@ -75,7 +75,7 @@ impl Lowering {
             Kind::Named(named) if !self.flattening.contains(&(named.id)()) => named,
             _ => return self.cannot_flatten(owner, name),
         };
-        self.wire.has_rules |= named.options.has_rules;
+        self.contract.has_rules |= named.options.has_rules;
         self.flattening.push((named.id)());
         let mut merged = match &named.body {
             Body::Struct(Payload::Tuple(_)) => self.cannot_flatten(owner, name),
@@ -91,7 +91,7 @@ impl Lowering {
         };
         self.flattening.pop();
         let sensitive = field.limits.iter().any(|limit| matches!(limit, Limit::Sensitive));
-        self.wire.has_sensitive |= sensitive;
+        self.contract.has_sensitive |= sensitive;
         for object in &mut merged {
             object.docs = join_docs(field.docs, &join_docs(named.docs, &object.docs));
             object.deny_unknown |= named.options.deny_unknown_fields;

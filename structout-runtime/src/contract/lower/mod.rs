@@ -1,4 +1,4 @@
-//! From a type's shape to its wire form.
+//! From a type's shape to its contract.
 
 mod flatten;
 
@@ -7,21 +7,21 @@ use std::collections::HashMap;
 
 use self::flatten::Merged;
 use super::shadow;
-use super::wire::{Bound, Choice, Def, Form, Node, Object, Prop, Role, Wire, join_docs};
+use super::{Bound, Choice, Contract, Def, Form, Node, Object, Prop, Role, join_docs};
 use crate::shape::{Body, Field, Kind, Limit, Named, Payload, Shape, Tagging, Variant};
 
 /// A type used more than once goes under `$defs` when it has more parts than this.
 const INLINE_PARTS: usize = 40;
 const MAX_NAME: usize = 64;
 
-pub(super) fn wire(shape: &'static Shape) -> Wire {
+pub(crate) fn lower(shape: &'static Shape) -> Contract {
     let (name, description) = match &shape.0 {
         Kind::Named(Named { options, docs, .. }) => {
             (options.tool_name, options.tool_description.unwrap_or(docs))
         }
         _ => (None, ""),
     };
-    let wire = Wire {
+    let contract = Contract {
         name: name.map_or_else(|| valid_name(&shape.full_name()), str::to_owned),
         description,
         root: Form::Null.into(),
@@ -33,21 +33,22 @@ pub(super) fn wire(shape: &'static Shape) -> Wire {
         has_escaped_names: false,
         flaw: None,
     };
-    let mut lowering = Lowering { wire, known: HashMap::new(), flattening: Vec::new(), untagged: Vec::new() };
+    let mut lowering =
+        Lowering { contract, known: HashMap::new(), flattening: Vec::new(), untagged: Vec::new() };
     let root = lowering.node(shape, Vec::new());
-    let Lowering { mut wire, untagged, .. } = lowering;
-    wire.wrapper = match wire.resolve(&root).form {
+    let Lowering { mut contract, untagged, .. } = lowering;
+    contract.wrapper = match contract.resolve(&root).form {
         Form::Object(_) => None,
         Form::List { .. } | Form::Map { .. } => Some("items"),
         _ => Some("value"),
     };
-    wire.root = root;
-    choose_shared(&mut wire);
-    wire.flaw = wire
+    contract.root = root;
+    choose_shared(&mut contract);
+    contract.flaw = contract
         .flaw
         .take()
-        .or_else(|| untagged.iter().find_map(|(name, variants)| shadow::find(&wire, name, variants)));
-    wire
+        .or_else(|| untagged.iter().find_map(|(name, variants)| shadow::find(&contract, name, variants)));
+    contract
 }
 
 /// Providers take at most 64 ASCII letters, digits, `_` and `-`. A hash keeps changed names apart.
@@ -56,38 +57,40 @@ fn valid_name(name: &str) -> String {
         name.chars().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')).collect();
     if valid != name || valid.len() > MAX_NAME {
         valid.truncate(MAX_NAME - 9);
-        valid = format!("{valid}_{}", &super::fingerprint([name])[..8]);
+        valid = format!("{valid}_{}", &crate::fingerprint::fingerprint([name])[..8]);
     }
     valid
 }
 
-fn choose_shared(wire: &mut Wire) {
-    let mut uses = vec![0_usize; wire.defs.len()];
-    let mut pending: Vec<_> = wire.defs.iter().map(|def| &def.node).chain([&wire.root]).collect();
+fn choose_shared(contract: &mut Contract) {
+    let mut uses = vec![0_usize; contract.defs.len()];
+    let mut pending: Vec<_> = contract.defs.iter().map(|def| &def.node).chain([&contract.root]).collect();
     while let Some(node) = pending.pop() {
         if let Form::Ref(def) = node.form {
             uses[def] += 1;
         }
         pending.extend(node.children());
     }
-    for def in 0..wire.defs.len() {
-        wire.defs[def].recursive = wire.reachable(&wire.defs[def].node, |_| true)[def];
+    for def in 0..contract.defs.len() {
+        contract.defs[def].recursive = contract.reachable(&contract.defs[def].node, |_| true)[def];
     }
     for (def, uses) in uses.into_iter().enumerate() {
-        let large = || spend(wire, &wire.defs[def].node, INLINE_PARTS).is_none();
-        wire.defs[def].shared = wire.defs[def].recursive || (uses > 1 && large());
+        let large = || spend(contract, &contract.defs[def].node, INLINE_PARTS).is_none();
+        contract.defs[def].shared = contract.defs[def].recursive || (uses > 1 && large());
     }
 }
 
 /// What is left of `budget` after writing `node` in place.
-fn spend(wire: &Wire, node: &Node, budget: usize) -> Option<usize> {
+fn spend(contract: &Contract, node: &Node, budget: usize) -> Option<usize> {
     match &node.form {
-        Form::Ref(def) if !wire.defs[*def].recursive => spend(wire, &wire.defs[*def].node, budget),
+        Form::Ref(def) if !contract.defs[*def].recursive => {
+            spend(contract, &contract.defs[*def].node, budget)
+        }
         Form::Choice(choices) => budget.checked_sub(choices.len()),
         _ => node
             .children()
             .into_iter()
-            .try_fold(budget.checked_sub(1)?, |left, child| spend(wire, child, left)),
+            .try_fold(budget.checked_sub(1)?, |left, child| spend(contract, child, left)),
     }
 }
 
@@ -95,7 +98,7 @@ fn spend(wire: &Wire, node: &Node, budget: usize) -> Option<usize> {
 type BoundIds = Vec<(*const Limit, bool)>;
 
 struct Lowering {
-    wire: Wire,
+    contract: Contract,
     /// A newtype has one definition for each set of constraints that fields put on it.
     known: HashMap<(TypeId, BoundIds), usize>,
     flattening: Vec<TypeId>,
@@ -119,7 +122,7 @@ fn tag(name: &'static str, variant: &Variant) -> Prop {
 
 impl Lowering {
     fn flaw(&mut self, message: String) {
-        self.wire.flaw.get_or_insert(message);
+        self.contract.flaw.get_or_insert(message);
     }
 
     fn node(&mut self, shape: &'static Shape, mut bounds: Vec<Bound>) -> Node {
@@ -166,8 +169,8 @@ impl Lowering {
         let has = |wanted: fn(&Limit) -> bool| bounds.iter().any(|bound| wanted(bound.limit));
         let (trim, sensitive) =
             (has(|limit| matches!(limit, Limit::Trim)), has(|limit| matches!(limit, Limit::Sensitive)));
-        self.wire.has_quoted |= has(|limit| matches!(limit, Limit::Quoted));
-        self.wire.has_sensitive |= sensitive;
+        self.contract.has_quoted |= has(|limit| matches!(limit, Limit::Quoted));
+        self.contract.has_sensitive |= sensitive;
         bounds.retain(|bound| !matches!(bound.limit, Limit::Trim | Limit::Sensitive | Limit::Each(_)));
         for bound in &bounds {
             if let Limit::Pattern(pattern) = bound.limit
@@ -184,16 +187,17 @@ impl Lowering {
             (named.id)(),
             bounds.iter().map(|bound| (std::ptr::from_ref(bound.limit), bound.sent)).collect(),
         );
-        let index = self.wire.defs.len();
+        let index = self.contract.defs.len();
         let known = *self.known.entry(key).or_insert(index);
         if known != index {
             return known;
         }
         let base = valid_name(&shape.full_name());
         let mut names = (1..).map(|count| if count == 1 { base.clone() } else { format!("{base}_{count}") });
-        let name = names.find(|name| self.wire.defs.iter().all(|def| def.name != *name)).unwrap_or_default();
-        self.wire.defs.push(Def { name, node: Form::Null.into(), recursive: false, shared: false });
-        self.wire.has_rules |= named.options.has_rules;
+        let name =
+            names.find(|name| self.contract.defs.iter().all(|def| def.name != *name)).unwrap_or_default();
+        self.contract.defs.push(Def { name, node: Form::Null.into(), recursive: false, shared: false });
+        self.contract.has_rules |= named.options.has_rules;
 
         let outer = std::mem::take(&mut self.flattening);
         let sensitive = bounds.iter().any(|bound| matches!(bound.limit, Limit::Sensitive));
@@ -209,9 +213,9 @@ impl Lowering {
             }
         };
         node.sensitive |= sensitive;
-        self.wire.has_sensitive |= sensitive;
+        self.contract.has_sensitive |= sensitive;
         self.flattening = outer;
-        self.wire.defs[index].node = node.documented(named.docs);
+        self.contract.defs[index].node = node.documented(named.docs);
         index
     }
 
@@ -223,7 +227,7 @@ impl Lowering {
         let sensitive = bounds.len() < marks;
         let mut node = self.node((field.shape)(), bounds).documented(field.docs);
         node.sensitive |= sensitive;
-        self.wire.has_sensitive |= sensitive;
+        self.contract.has_sensitive |= sensitive;
         if let Some((rules, convert)) = field.options.via {
             node.rules.push(rules);
             node.converts.push(convert);
@@ -255,7 +259,7 @@ impl Lowering {
                     owner.name, twice.name
                 ));
             }
-            self.wire.has_escaped_names |=
+            self.contract.has_escaped_names |=
                 props.iter().any(|prop| prop.name.contains(|c| matches!(c, '"' | '\\' | ..' ')));
             let object = Object { props, deny_unknown: deny_unknown || owner.options.deny_unknown_fields };
             nodes.push(Node::from(Form::Object(object)).documented(&docs));

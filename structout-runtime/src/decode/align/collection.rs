@@ -3,9 +3,9 @@ use std::collections::HashMap;
 use super::object::match_members;
 use super::{Aligned, Aligner};
 use crate::check::{Subject, Violation, ViolationKind};
+use crate::contract::{Form, Node};
 use crate::decode::RepairKind;
 use crate::decode::document::{Document, Id, Place, Raw};
-use crate::schema::wire::{Form, Node};
 use crate::shape::{Count, Limit, Value, tuple_key};
 
 /// Equal for values that are equal as JSON, whatever the order of their maps' entries.
@@ -32,12 +32,13 @@ impl Aligner<'_> {
             _ => return self.not_a_list(node, item, place),
         };
         self.hold(node, Subject::Items(items.len()));
-        if node.limits().any(|limit| matches!(limit, Limit::Unique)) {
-            self.distinct(items.iter().map(Option::as_ref), "", "item");
-        }
+        let is_unique = node.limits().any(|limit| matches!(limit, Limit::Unique));
+        let repeats = is_unique && self.report_repeats(items.iter().map(Option::as_ref), "", "item");
         let length = items.len();
         let list = Value::List(items.into_iter().collect::<Option<_>>()?);
-        count.inspect(|count| self.all_kept(*count, &list, length));
+        if let Some(count) = count {
+            self.all_kept(count, &list, length, repeats);
+        }
         // An array of another length cannot be decoded, and `hold` has said why.
         let fixed = node
             .limits()
@@ -81,7 +82,14 @@ impl Aligner<'_> {
         }
     }
 
-    fn distinct<'v>(&mut self, values: impl Iterator<Item = Option<&'v Value>>, suffix: &str, noun: &str) {
+    /// Says whether there were any.
+    fn report_repeats<'v>(
+        &mut self,
+        values: impl Iterator<Item = Option<&'v Value>>,
+        suffix: &str,
+        noun: &str,
+    ) -> bool {
+        let known = self.violations.len();
         let mut seen = HashMap::new();
         for (index, value) in values.enumerate() {
             let first = value.map_or(index, |value| *seen.entry(identity(value)).or_insert(index));
@@ -94,16 +102,12 @@ impl Aligner<'_> {
                 ));
             }
         }
+        self.violations.len() > known
     }
 
     /// The type's own equality can merge spellings that differ, such as a UUID in two letter cases.
-    fn all_kept(&mut self, count: Count, value: &Value, length: usize) {
-        let reported = || {
-            self.violations.last().is_some_and(|last| {
-                last.path().starts_with(&self.path) && last.message().starts_with("repeats")
-            })
-        };
-        if length > 1 && !reported() && count(value).is_some_and(|kept| kept < length) {
+    fn all_kept(&mut self, count: Count, value: &Value, length: usize, repeats: bool) {
+        if length > 1 && !repeats && count(value).is_some_and(|kept| kept < length) {
             self.reject("repeats a member in another spelling; the members must differ");
         }
     }
@@ -134,13 +138,14 @@ impl Aligner<'_> {
         if !matched.extra.is_empty() || matched.fields.iter().any(|found| found.len() != 1) {
             return None;
         }
-        let members = matched.fields.into_iter().flatten().zip(keys);
-        let respelt = members.inspect(|((written, _), key)| {
+        let mut ids = Vec::new();
+        for ((written, id), key) in matched.fields.into_iter().flatten().zip(keys) {
             if written != key.as_ref() {
                 self.in_field(key.as_ref(), |aligner| aligner.repair(RepairKind::Spelling));
             }
-        });
-        Some(respelt.map(|((_, id), _)| *id).collect())
+            ids.push(*id);
+        }
+        Some(ids)
     }
 
     pub(super) fn map(
@@ -213,17 +218,17 @@ impl Aligner<'_> {
     }
 
     fn entry(&mut self, nodes: [&Node; 2], places: [Place<'_>; 2]) -> [Option<Value>; 2] {
-        [0, 1].map(|side| {
-            self.in_field(["key", "value"][side], |aligner| aligner.align(nodes[side], places[side]))
-        })
+        let key = self.in_field("key", |aligner| aligner.align(nodes[0], places[0]));
+        let value = self.in_field("value", |aligner| aligner.align(nodes[1], places[1]));
+        [key, value]
     }
 
     fn finish_map(&mut self, node: &Node, entries: Vec<[Option<Value>; 2]>, count: Count) -> Option<Value> {
         let length = entries.len();
         self.hold(node, Subject::Items(length));
-        self.distinct(entries.iter().map(|[key, _]| key.as_ref()), ".key", "key");
+        let repeats = self.report_repeats(entries.iter().map(|[key, _]| key.as_ref()), ".key", "key");
         let map = Value::Map(entries.into_iter().map(|[key, value]| key.zip(value)).collect::<Option<_>>()?);
-        self.all_kept(count, &map, length);
+        self.all_kept(count, &map, length, repeats);
         Some(map)
     }
 }

@@ -11,7 +11,7 @@ use super::document::{Document, Place, Raw};
 use super::reader::Reader;
 use super::{MAX_DEPTH, Reading, Repair, RepairKind};
 use crate::check::{Subject, Violation, ViolationKind, breach, excerpt, push_index, push_name};
-use crate::schema::wire::{Form, Node};
+use crate::contract::{Form, Node};
 use crate::shape::Value;
 
 /// One level of JSON can take several steps, through a reference, an option and a union.
@@ -63,10 +63,10 @@ impl<'a> Aligner<'a> {
 
     /// Aligns a whole reply.
     pub(super) fn root(&mut self, place: Place<'_>) -> Aligned {
-        let wire = self.reading.wire;
+        let contract = self.reading.contract;
         // A small model may write out its tool call as text.
         let is_call =
-            place.members().len() == 2 && place.get("name").and_then(Place::text) == Some(&wire.name);
+            place.members().len() == 2 && place.get("name").and_then(Place::text) == Some(&contract.name);
         if let Some(arguments) =
             place.get("arguments").or(place.get("parameters")).filter(|_| is_call && !self.resembles(place))
         {
@@ -74,15 +74,15 @@ impl<'a> Aligner<'a> {
             aligned.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::Wrapper });
             return aligned;
         }
-        let Some(wrapper) = wire.wrapper else { return self.part(&wire.root, place, "") };
+        let Some(wrapper) = contract.wrapper else { return self.part(&contract.root, place, "") };
         // A unit struct has no fields to give, as a tool that takes no arguments.
-        if matches!((&wire.resolve(&wire.root).form, place.raw()), (Form::Null, Raw::Object(members)) if members.is_empty())
+        if matches!((&contract.resolve(&contract.root).form, place.raw()), (Form::Null, Raw::Object(members)) if members.is_empty())
         {
-            return self.part(&wire.root, Document { values: vec![Raw::Null] }.place(0), wrapper);
+            return self.part(&contract.root, Document { values: vec![Raw::Null] }.place(0), wrapper);
         }
         let is_wrapped = !self.reading.plain && place.members().iter().any(|(key, _)| fold(key) == wrapper);
         let mut wrapped = is_wrapped.then(|| {
-            let mut aligned = self.part(&wire.wrapped_root(), place, "");
+            let mut aligned = self.part(&contract.wrapped_root(), place, "");
             aligned.value = if let Some(Value::Object(mut members)) = aligned.value {
                 members.pop().map(|(_, value)| value)
             } else {
@@ -94,7 +94,7 @@ impl<'a> Aligner<'a> {
         if let Some(wrapped) = wrapped.take_if(|_| place.members().len() == 1) {
             return wrapped;
         }
-        let mut bare = self.part(&wire.root, place, wrapper);
+        let mut bare = self.part(&contract.root, place, wrapper);
         bare.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::PlainForm });
         match wrapped {
             Some(wrapped) if wrapped.value.is_some() && bare.value.is_some() => {
@@ -124,10 +124,10 @@ impl<'a> Aligner<'a> {
 
     /// Whether a value is meant as an answer, by its outermost keys.
     pub(crate) fn resembles(&self, place: Place<'_>) -> bool {
-        let wire = self.reading.wire;
-        let (mut pending, mut names) = (vec![&wire.root], Vec::from_iter(wire.wrapper.map(fold)));
+        let contract = self.reading.contract;
+        let (mut pending, mut names) = (vec![&contract.root], Vec::from_iter(contract.wrapper.map(fold)));
         for _ in 0..256 {
-            let Some(node) = pending.pop().map(|node| wire.resolve(node)) else { break };
+            let Some(node) = pending.pop().map(|node| contract.resolve(node)) else { break };
             match &node.form {
                 Form::Object(object) => names.extend(object.props.iter().map(|prop| fold(prop.name))),
                 _ => pending.extend(node.children()),
@@ -186,7 +186,7 @@ impl<'a> Aligner<'a> {
 
     fn form(&mut self, node: &Node, place: Place<'_>) -> Option<Value> {
         match (&node.form, place.raw()) {
-            (Form::Ref(def), _) => self.align(&self.reading.wire.defs[*def].node, place),
+            (Form::Ref(def), _) => self.align(&self.reading.contract.defs[*def].node, place),
             (Form::Null | Form::Nullable(_), Raw::Null) => Some(Value::Null),
             (Form::Nullable(inner), _) => self.align(inner, place),
             (Form::Union(parts), _) => self.union(parts, place),
@@ -223,7 +223,7 @@ impl<'a> Aligner<'a> {
             self.violations.push(violation);
             return None;
         }
-        if self.reading.wire.has_rules && !node.rules.is_empty() {
+        if self.reading.contract.has_rules && !node.rules.is_empty() {
             let mut secrets = Vec::new();
             value.secrets(self.sensitive, &mut secrets);
             for mut violation in node.rules.iter().flat_map(|rules| rules(&value)) {

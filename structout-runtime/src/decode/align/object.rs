@@ -1,8 +1,8 @@
 use super::Aligner;
 use super::scalar::respell;
+use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::decode::RepairKind;
 use crate::decode::document::{Id, Place, Raw};
-use crate::schema::wire::{Form, Node, Object, Prop, Role};
 use crate::shape::Value;
 
 /// A reply's members, sorted by the field that each one fills.
@@ -82,9 +82,9 @@ impl Aligner<'_> {
         for (key, _) in &extra {
             self.in_field(key, |aligner| {
                 if refused {
-                    drop(aligner.reject("is not a field; remove or rename it"))
+                    aligner.reject("is not a field; remove or rename it");
                 } else {
-                    aligner.repair(RepairKind::ExtraField)
+                    aligner.repair(RepairKind::ExtraField);
                 }
             });
         }
@@ -92,7 +92,7 @@ impl Aligner<'_> {
     }
 
     fn field(&mut self, prop: &Prop, place: Place<'_>) -> Option<Value> {
-        let nullable = matches!(self.reading.wire.resolve(&prop.node).form, Form::Nullable(_));
+        let nullable = matches!(self.reading.contract.resolve(&prop.node).form, Form::Nullable(_));
         match place.raw() {
             Raw::Null if prop.role == Role::Defaulted && !nullable => Some(Value::Absent),
             _ => self.align(&prop.node, place),
@@ -100,7 +100,7 @@ impl Aligner<'_> {
     }
 
     fn missing(&mut self, prop: &Prop, forgivable: bool) -> Option<Value> {
-        if !forgivable || !self.reading.wire.is_optional(prop) {
+        if !forgivable || !self.reading.contract.is_optional(prop) {
             return self.reject("is missing");
         }
         self.repair(RepairKind::MissingField);

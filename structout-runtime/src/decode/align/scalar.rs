@@ -1,9 +1,9 @@
 use super::Aligner;
 use crate::check::Subject;
+use crate::contract::{Choice, Form, Node};
 use crate::decode::document::{Place, Raw};
 use crate::decode::reader::Reader;
 use crate::decode::{RepairKind, number};
-use crate::schema::wire::{Choice, Form, Node};
 use crate::shape::{Limit, Num, Value};
 
 /// A name without its letter case and separators. A separator at an end or between digits carries meaning,

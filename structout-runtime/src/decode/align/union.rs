@@ -4,10 +4,10 @@ use super::object::{match_members, names};
 use super::scalar::{choice, fold};
 use super::{Aligned, Aligner};
 use crate::check::push_name;
+use crate::contract::{Form, Node, Role};
 use crate::decode::document::{Place, Raw};
 use crate::decode::reader::Reader;
 use crate::decode::{Repair, RepairKind};
-use crate::schema::wire::{Form, Node, Role};
 use crate::shape::Value;
 
 /// How well a value's outside fits a branch.
@@ -102,8 +102,8 @@ impl Aligner<'_> {
 
     /// Whether a key says nothing. Any other may be a variant that the type lacks, such as `Not`.
     fn is_neutral(&self, key: &str) -> bool {
-        let unions = self.reading.wire.defs.iter().filter(|def| matches!(def.node.form, Form::Union(_)));
-        let own = [self.reading.wire.name.as_str(), self.path.rsplit('.').next().unwrap_or_default()];
+        let unions = self.reading.contract.defs.iter().filter(|def| matches!(def.node.form, Form::Union(_)));
+        let own = [self.reading.contract.name.as_str(), self.path.rsplit('.').next().unwrap_or_default()];
         let mut names = unions
             .map(|def| def.name.as_str())
             .chain(own)
@@ -136,7 +136,7 @@ impl Aligner<'_> {
         Self: 'n,
     {
         for (top, part) in parts.iter().enumerate() {
-            let leaf = self.reading.wire.resolve(part);
+            let leaf = self.reading.contract.resolve(part);
             match &leaf.form {
                 Form::Union(inner) if depth < 4 => {
                     let start = out.len();
@@ -170,16 +170,12 @@ impl Aligner<'_> {
                         _ => prop.role != Role::Tag,
                     }
                 });
-                match () {
-                    () if !tags_agree || (matched.extra.len() == members.len() && !members.is_empty()) => {
-                        Fit::No
-                    }
-                    () if matched.extra.is_empty()
-                        && matched.fields.iter().all(|found| !found.is_empty()) =>
-                    {
-                        Fit::Close
-                    }
-                    () => Fit::Loose,
+                if !tags_agree || (matched.extra.len() == members.len() && !members.is_empty()) {
+                    Fit::No
+                } else if matched.extra.is_empty() && matched.fields.iter().all(|found| !found.is_empty()) {
+                    Fit::Close
+                } else {
+                    Fit::Loose
                 }
             }
             (Form::Bool | Form::Int { .. } | Form::Float { .. }, Raw::Text(_)) | (Form::List { .. }, _) => {
@@ -196,7 +192,7 @@ impl Aligner<'_> {
                 choices.iter().map(|choice| quote(choice.name)).collect::<Vec<_>>().join(", ")
             }
             Form::Object(object) => {
-                let sketch = |prop: &crate::schema::wire::Prop| match prop.role {
+                let sketch = |prop: &crate::contract::Prop| match prop.role {
                     Role::Tag => format!("{}: {}", quote(prop.name), self.sketch(&prop.node)),
                     _ => format!("{}: ..", quote(prop.name)),
                 };

@@ -24,6 +24,7 @@ pub(crate) struct Candidate {
 }
 
 /// What a stream needs to know of the reader's progress.
+#[cfg_attr(not(feature = "client"), expect(dead_code, reason = "only streams read events"))]
 pub(crate) enum Event {
     /// A candidate begins.
     Candidate(Id),
@@ -103,6 +104,7 @@ enum State {
 }
 
 impl Reader {
+    #[cfg(feature = "client")]
     pub(crate) fn streaming() -> Self {
         Self { events: Some(Vec::new()), ..Self::default() }
     }
@@ -118,7 +120,10 @@ impl Reader {
     pub(crate) fn value(text: &str) -> Option<(Document, Id)> {
         let is_outside = |repair: &Repair| repair.path.is_empty() && repair.kind == RepairKind::TrailingComma;
         let mut reader = Self::default();
-        ["[", text, "\n]"].into_iter().for_each(|part| reader.push(part));
+        // The reader looks for lists and objects, so a scalar needs a list round it.
+        for part in ["[", text, "\n]"] {
+            reader.push(part);
+        }
         reader.finish();
         match (&reader.candidates[..], reader.document.values.first()) {
             ([Candidate { root: 0, fault: None, repairs }], Some(Raw::List(items)))
@@ -172,7 +177,9 @@ impl Reader {
     fn emit(&mut self, event: impl FnOnce(&Self) -> Event) {
         if self.events.is_some() {
             let event = event(self);
-            self.events.iter_mut().zip([event]).for_each(|(events, event)| events.push(event));
+            if let Some(events) = &mut self.events {
+                events.push(event);
+            }
         }
     }
 
@@ -183,7 +190,9 @@ impl Reader {
             match (&frame.key, self.document.values.get(frame.id)) {
                 (Some(key), _) => push_name(&mut path, key),
                 (None, Some(Raw::Object(members))) => {
-                    members.last().into_iter().for_each(|(key, _)| push_name(&mut path, key))
+                    if let Some((key, _)) = members.last() {
+                        push_name(&mut path, key);
+                    }
                 }
                 (None, Some(Raw::List(items))) if !items.is_empty() => push_index(&mut path, items.len() - 1),
                 _ => {}
@@ -225,7 +234,8 @@ impl Reader {
                 repairs: std::mem::take(&mut self.repairs),
                 fault: None,
             });
-            (self.state, self.quote_since) = (State::Closed { comma: false }, false);
+            self.state = State::Closed { comma: false };
+            self.quote_since = false;
         }
     }
 

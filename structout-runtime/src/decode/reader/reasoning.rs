@@ -110,6 +110,7 @@ impl Reader {
     }
 
     /// A reply's text without its reasoning.
+    #[cfg(feature = "client")]
     pub(crate) fn without_reasoning(text: &str) -> String {
         let (mut said, mut at) = (String::new(), 0);
         for block in Self::read(text).reasoning {

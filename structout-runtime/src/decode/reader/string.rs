@@ -113,7 +113,9 @@ impl Reader {
             }
         }
         self.state = State::String(quoted);
-        decoded.inspect(|c| self.grow(quoted, c.encode_utf8(&mut [0; 4])));
+        if let Some(c) = decoded {
+            self.grow(quoted, c.encode_utf8(&mut [0; 4]));
+        }
     }
 
     fn has_swallowed_a_key(&self, quoted: Quoted) -> bool {
@@ -124,13 +126,14 @@ impl Reader {
         if quoted.value.is_none() {
             self.key(None);
         }
-        for (needed, kind) in
-            [(quoted.closer != '"', RepairKind::Quotes), (quoted.had_control, RepairKind::RawControl)]
-        {
-            if needed {
-                self.repair(kind, true);
-            }
+        if quoted.closer != '"' {
+            self.repair(RepairKind::Quotes, true);
         }
-        quoted.value.inspect(|id| self.end(*id));
+        if quoted.had_control {
+            self.repair(RepairKind::RawControl, true);
+        }
+        if let Some(id) = quoted.value {
+            self.end(id);
+        }
     }
 }

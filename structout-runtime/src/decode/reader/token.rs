@@ -102,8 +102,12 @@ impl Reader {
 
     pub(super) fn key(&mut self, repair: Option<RepairKind>) {
         let key = std::mem::take(&mut self.buffer);
-        self.open.last_mut().into_iter().zip([key]).for_each(|(frame, key)| frame.key = Some(key));
-        repair.inspect(|kind| self.repair(*kind, true));
+        if let Some(frame) = self.open.last_mut() {
+            frame.key = Some(key);
+        }
+        if let Some(kind) = repair {
+            self.repair(kind, true);
+        }
         self.state = State::Token(Expect::Colon);
     }
 

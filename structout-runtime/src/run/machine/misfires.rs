@@ -11,12 +11,12 @@ impl Machine {
     /// Turns plain calls in a turn's text into real ones. If the turn has calls that may not run, it gives those of
     /// them that can be read.
     pub(super) fn misfired_calls(&mut self, turn: &mut AssistantTurn) -> Option<Vec<ToolCall>> {
-        let (answer, is_botched) = (&self.contract.wire, self.progress.botched_call);
+        let (answer, is_botched) = (&self.contract, self.progress.botched_call);
         if !turn.calls.is_empty() {
             let lookups = turn.calls.iter().filter(|call| is_botched && call.name != answer.name);
             return Some(lookups.cloned().collect()).filter(|lookups: &Vec<_>| !lookups.is_empty());
         }
-        let tools: Vec<_> = self.task.tools.iter().map(|tool| &tool.contract.wire).collect();
+        let tools: Vec<_> = self.task.tools.iter().map(|tool| &*tool.contract).collect();
         if tools.is_empty() && !is_botched && self.report.mode != Some(Mode::Tool) {
             return None;
         }
@@ -40,7 +40,7 @@ impl Machine {
                 reasons.push(prompt::NO_SUCH_TOOL.to_owned());
                 continue;
             };
-            let violations = Reading::new(&tool.contract.wire).align(&call.arguments).violations;
+            let violations = Reading::new(&tool.contract).align(&call.arguments).violations;
             if !violations.is_empty() {
                 let reason = prompt::bad_arguments(&call.name, &list(&violations, "\n- "));
                 self.report.tool_calls.push(ToolRecord::new(&call, ToolStatus::BadArguments, &reason));

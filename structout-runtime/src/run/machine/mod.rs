@@ -10,7 +10,6 @@ mod snapshot;
 mod tests;
 mod transitions;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use setup::Opening;
@@ -18,7 +17,7 @@ pub(crate) use setup::Opening;
 use super::{Plan, Report, Task};
 use crate::check::Sources;
 use crate::model::{ErrorKind, Failure, Profile, Reply, Request};
-use crate::schema::Contract;
+use crate::schema::SharedContract;
 use crate::tool::turn::{Decisions, Settled, Write};
 use crate::{Repair, Violation};
 
@@ -65,7 +64,7 @@ pub(crate) struct Lineup {
 pub(crate) struct Machine {
     task: Task,
     /// The task's contract, narrowed to its choices.
-    contract: Arc<Contract>,
+    contract: SharedContract,
     lineup: Lineup,
     /// One for each profile.
     plans: Vec<Plan>,
@@ -125,7 +124,7 @@ impl Machine {
         &self.task
     }
 
-    pub(super) fn contract(&self) -> &Arc<Contract> {
+    pub(super) fn contract(&self) -> &SharedContract {
         &self.contract
     }
 
@@ -150,7 +149,7 @@ impl Machine {
 
     /// The sources, if the answer's type has a use for them.
     pub(super) fn answer_sources(&self) -> Option<Sources<'_>> {
-        if self.contract.wire.has_quoted { self.sources() } else { None }
+        if self.contract.has_quoted { self.sources() } else { None }
     }
 
     pub(super) fn decisions(&self) -> &Decisions {

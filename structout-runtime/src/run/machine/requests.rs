@@ -1,11 +1,11 @@
 //! The next request: what it offers, whether the budget allows it, and which model gets it.
 
 use super::{Machine, Phase};
+use crate::fingerprint::fingerprint;
 use crate::model::{Effort, ErrorKind, Failure, Message, Origin, ToolChoice};
 use crate::run::history::drop_reasoning;
 use crate::run::plan::Stage;
 use crate::run::{History, Report, prompt};
-use crate::schema::fingerprint;
 use crate::tool::ToolStatus;
 
 impl Machine {
@@ -36,7 +36,7 @@ impl Machine {
             None => Stage::Open,
         };
         let offer = plan.offer(profile, &self.contract, self.task.definitions(profile.dialect), &stage);
-        let offers_lookups = offer.tools.iter().any(|tool| tool.name() != self.contract.wire.name);
+        let offers_lookups = offer.tools.iter().any(|tool| tool.name() != self.contract.name);
         self.request.instructions =
             prompt::instructions(&settings.instructions, &self.contract, offer.form, offers_lookups);
         self.request.format = offer.format;

@@ -104,7 +104,7 @@ impl Machine {
                 self.progress.has_media = true;
             }
         }
-        let may_quote = self.contract.wire.has_quoted || !self.task.tools.is_empty();
+        let may_quote = self.contract.has_quoted || !self.task.tools.is_empty();
         if self.progress.has_media && !had_media && may_quote {
             self.note("`quoted` was not checked, because it cannot see into attachments");
         }

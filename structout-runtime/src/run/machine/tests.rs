@@ -48,7 +48,7 @@ fn fails(kind: ErrorKind) -> Event {
 }
 
 fn verdict(machine: &Machine) -> Event {
-    let decoded = Reading::new(&machine.contract().wire).decode(machine.answer(), u8::__walk);
+    let decoded = Reading::new(machine.contract()).decode(machine.answer(), u8::__walk);
     Event::Judged(decoded.violations, decoded.repairs)
 }
 

@@ -64,7 +64,7 @@ impl Machine {
         self.progress.botched_call = finish == Finish::MalformedCall;
         let is_void = matches!(finish, Finish::Length | Finish::Refusal(_));
         let misfired = if is_void { None } else { self.misfired_calls(&mut turn) };
-        let is_lookup = turn.calls.iter().any(|call| call.name != self.contract.wire.name);
+        let is_lookup = turn.calls.iter().any(|call| call.name != self.contract.name);
         if is_lookup && let Finish::Unknown(reason) = &finish {
             let reason: String = reason.chars().take(80).flat_map(char::escape_default).collect();
             let message = format!("the reply did not end cleanly [{reason}], so its tool calls were not run");
@@ -107,7 +107,7 @@ impl Machine {
     /// The answer as the model wrote it, or else whatever it did write.
     fn raw(&self, turn: &AssistantTurn) -> String {
         let (answers, lookups): (Vec<_>, Vec<_>) =
-            turn.calls.iter().partition(|call| call.name == self.contract.wire.name);
+            turn.calls.iter().partition(|call| call.name == self.contract.name);
         let said = if answers.is_empty() && turn.text.is_empty() { lookups } else { answers };
         // Several answers are read as one text, in which two that differ are a violation.
         match &said[..] {
@@ -141,7 +141,7 @@ impl Machine {
 
     /// The last turn's calls, without those that give the answer.
     pub(in crate::run) fn lookups(&self) -> Vec<ToolCall> {
-        self.last_calls().iter().filter(|call| call.name != self.contract.wire.name).cloned().collect()
+        self.last_calls().iter().filter(|call| call.name != self.contract.name).cloned().collect()
     }
 
     fn on_truncation(&mut self) -> Phase {
@@ -173,7 +173,7 @@ impl Machine {
         let mut records = settled.records.iter();
         let mut results = Vec::new();
         for call in self.last_calls() {
-            if call.name == self.contract.wire.name {
+            if call.name == self.contract.name {
                 results.push(call.answer(prompt::TOO_EARLY, true));
             } else {
                 results.extend(records.next().map(ToolRecord::to_result));

@@ -1,0 +1,1 @@
+//! The manual. Start with [`attributes`] and [`calls`].
