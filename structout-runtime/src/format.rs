@@ -5,6 +5,22 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Version<const N: u32>;
 
+impl<const N: u32> Version<N> {
+    /// Says why a file of version `found` cannot be read. Ask before reading the rest of the file, so that what a
+    /// newer format changed is not reported as a mistake in it.
+    pub(crate) fn check(found: u32) -> Result<Self, String> {
+        if found == 0 {
+            Err("this has format version 0, but versions start at 1".to_owned())
+        } else if found > N {
+            Err(format!(
+                "this has format version {found}, and this release reads up to {N}; upgrade structout"
+            ))
+        } else {
+            Ok(Self)
+        }
+    }
+}
+
 impl<const N: u32> Serialize for Version<N> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         N.serialize(serializer)
@@ -13,11 +29,6 @@ impl<const N: u32> Serialize for Version<N> {
 
 impl<'de, const N: u32> Deserialize<'de> for Version<N> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match u32::deserialize(deserializer)? {
-            found if (1..=N).contains(&found) => Ok(Self),
-            found => Err(D::Error::custom(format!(
-                "this has format version {found}, and this release reads up to {N}; upgrade structout"
-            ))),
-        }
+        Self::check(u32::deserialize(deserializer)?).map_err(D::Error::custom)
     }
 }

@@ -90,7 +90,9 @@ fn a_malformed_bundle_names_the_cause() {
     let replaced =
         |from: &str, to: &str| files().with("bundle.toml", &files().0["bundle.toml"].replace(from, to));
     let cases = [
-        (replaced("format = 1", "format = 2\nnew_key = 1"), "format 2 is unknown"),
+        (replaced("format = 1", "format = 2\nnew_key = 1"), "bundle.toml: this has format version 2"),
+        (replaced("format = 1", "format = 0"), "versions start at 1"),
+        (files().with("output.json", r#"{"format": 2}"#), "output.json: this has format version 2"),
         (replaced("\"1\"", "1.10"), "put the version in quotes"),
         (replaced("triage", "a/b"), "the id must be"),
         (files().setting("temprature = 1"), "temprature"),

@@ -126,8 +126,23 @@ async fn a_run_has_a_prompt_version_only_if_every_case_used_it() {
 
 #[test]
 fn a_file_that_is_not_a_run_of_this_version_is_refused() {
-    assert!(Run::from_json(r#"{"version": 2}"#).unwrap_err().to_string().contains("version 2"));
+    let newer = Run::from_json(r#"{"version": 2}"#).unwrap_err().to_string();
+    assert_eq!(newer, "this has format version 2, and this release reads up to 1; upgrade structout");
     assert!(Run::from_json(r#"{"id": "a"}"#).unwrap_err().to_string().contains("not a saved run"));
+}
+
+#[tokio::test]
+async fn a_journal_of_a_newer_version_is_left_as_it_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = folder.path().join("run.json.partial");
+    let newer = "{\"version\": 2}\n{\"a line\": \"of another form\"}";
+    std::fs::write(&journal, newer).unwrap();
+
+    let client = Scripted::from_fn(obey).client();
+    let eval = six_cases(&folder.path().join("run.json"));
+    let error = eval.run(|case| client.extract(case.input.as_str())).await.unwrap_err();
+    assert!(error.to_string().contains("run.json.partial: this has format version 2"), "{error}");
+    assert_eq!(std::fs::read_to_string(&journal).unwrap(), newer);
 }
 
 #[tokio::test]

@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::BundleError;
 use super::contents::digest;
 use crate::LlmOutput;
+use crate::format::Version;
 use crate::schema::{Dialect, ToolDefinition};
 
-const FORMAT: u32 = 1;
+type Format = Version<1>;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Exported<S = serde_json::Value> {
-    format: u32,
+    format: Format,
     pub(super) name: String,
     pub(super) structure: String,
     pub(super) schema: S,
@@ -30,7 +31,7 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
     let path = path.as_ref();
     let schema = T::schema_for(Dialect::Standard);
     let exported = Exported {
-        format: FORMAT,
+        format: Version,
         name: schema.name().to_owned(),
         structure: schema.structural_fingerprint().to_owned(),
         schema,
@@ -46,14 +47,16 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
 
 impl Exported {
     pub(super) fn parse(file: &str, text: &str) -> Result<Self, BundleError> {
-        let exported: Self = serde_json::from_str(text).map_err(|error| {
-            BundleError::in_file(file, format!("{error}; write this file with `bundle::export::<T>(path)`"))
-        })?;
-        if exported.format != FORMAT {
-            let why = format!("format {} is unknown: this release reads format {FORMAT}", exported.format);
-            return Err(BundleError::in_file(file, why));
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
         }
-        Ok(exported)
+        let malformed = |error: serde_json::Error| {
+            BundleError::in_file(file, format!("{error}; write this file with `bundle::export::<T>(path)`"))
+        };
+        let Header { format } = serde_json::from_str(text).map_err(malformed)?;
+        Format::check(format).map_err(|why| BundleError::in_file(file, why))?;
+        serde_json::from_str(text).map_err(malformed)
     }
 }
 

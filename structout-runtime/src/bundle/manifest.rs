@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, de};
 
 use super::BundleError;
+use crate::format::Version;
 use crate::{Effort, Mode};
 
 pub(super) const MANIFEST: &str = "bundle.toml";
-const FORMAT: i64 = 1;
 const MAX_NAME_BYTES: usize = 64;
+
+type Format = Version<1>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Manifest {
     #[serde(rename = "format")]
-    _format: de::IgnoredAny,
+    _format: Format,
     pub(super) id: String,
     #[serde(deserialize_with = "text_or_integer")]
     pub(super) version: String,
@@ -64,15 +66,12 @@ impl Manifest {
     pub(super) fn parse(text: &str) -> Result<Self, BundleError> {
         #[derive(Deserialize)]
         struct Header {
-            format: i64,
+            format: u32,
         }
         // The format comes first, so that a newer manifest is not reported as a misspelt key.
         let Header { format } =
             toml::from_str(text).map_err(|error| BundleError::in_file(MANIFEST, error))?;
-        if format != FORMAT {
-            let why = format!("format {format} is unknown: this release reads format {FORMAT}");
-            return Err(BundleError::in_file(MANIFEST, why));
-        }
+        Format::check(format).map_err(|why| BundleError::in_file(MANIFEST, why))?;
         let manifest: Self = toml::from_str(text).map_err(|error| BundleError::in_file(MANIFEST, error))?;
         manifest.validate().map_err(|why| BundleError::in_file(MANIFEST, why))?;
         Ok(manifest)

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::saved::VERSION;
+use super::saved::{VERSION, Versioned};
 use super::{CaseResult, EvalError, file};
+use crate::format::Version;
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Heading {
-    version: u32,
+    version: Version<VERSION>,
     /// A hash of everything that must stay the same for the results to be kept.
     identity: String,
 }
@@ -27,10 +28,16 @@ pub(super) struct Journal {
 impl Journal {
     /// Opens the journal of the run that will be saved at `run`, with the results that it already has.
     pub(super) fn open(run: &Path, identity: String) -> Result<(Self, Vec<Line>), EvalError> {
-        let (path, heading) = (file::beside(run, ".partial"), Heading { version: VERSION, identity });
+        let path = file::beside(run, ".partial");
+        let heading = Heading { version: Version, identity };
         let bytes = if path.exists() { file::read_bytes(&path)? } else { Vec::new() };
         let mut lines = bytes.split(|byte| *byte == b'\n');
-        let found = lines.next().and_then(|line| serde_json::from_slice::<Heading>(line).ok());
+        let first = lines.next().unwrap_or_default();
+        // A newer journal's lines may not parse, and it would then be taken for an empty one and replaced.
+        if let Ok(versioned) = serde_json::from_slice::<Versioned>(first) {
+            versioned.check().map_err(|error| error.within(&path))?;
+        }
+        let found = serde_json::from_slice::<Heading>(first).ok();
         // A line that an interruption cut short does not parse, and its case runs again.
         let kept: Vec<Line> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
         if kept.is_empty() {

@@ -7,9 +7,24 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Case, EvalError, file};
+use crate::format::Version;
 use crate::{ErrorKind, Mode, PromptVersion, Usage};
 
+/// The format version of saved runs and of their journals, which hold the same results.
 pub(super) const VERSION: u32 = 1;
+
+/// The one part of a saved run or a journal's heading that every version has.
+#[derive(Deserialize)]
+pub(super) struct Versioned {
+    version: u32,
+}
+
+impl Versioned {
+    pub(super) fn check(&self) -> Result<(), EvalError> {
+        Version::<VERSION>::check(self.version).map_err(EvalError::new)?;
+        Ok(())
+    }
+}
 
 /// A finished evaluation. It holds every input, label and reply as it was, sensitive fields included.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,18 +186,10 @@ impl Run {
     /// # Errors
     /// If it is not a saved run, or has a version that this build does not know.
     pub fn from_json(text: &str) -> Result<Self, EvalError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let text = text.trim_start_matches('\u{feff}');
         let not_a_run = |error: serde_json::Error| EvalError::new(format!("not a saved run: {error}"));
-        match serde_json::from_str::<Versioned>(text).map_err(not_a_run)?.version {
-            VERSION => serde_json::from_str(text).map_err(not_a_run),
-            other => {
-                Err(EvalError::new(format!("the run has version {other}, and this build reads {VERSION}")))
-            }
-        }
+        serde_json::from_str::<Versioned>(text).map_err(not_a_run)?.check()?;
+        serde_json::from_str(text).map_err(not_a_run)
     }
 
     /// Writes the run as JSON, replacing the file in one step.
