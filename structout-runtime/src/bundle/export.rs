@@ -1,16 +1,15 @@
 //! The file that binds a bundle to a Rust type.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::BundleError;
 use super::contents::digest;
-use crate::LlmOutput;
 use crate::format::Version;
 use crate::schema::{Dialect, ToolDefinition};
+use crate::{LlmOutput, file};
 
 type Format = Version<1>;
 
@@ -36,13 +35,10 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
         structure: schema.structural_fingerprint().to_owned(),
         schema,
     };
-    let write = || -> std::io::Result<()> {
-        if let Some(folder) = path.parent() {
-            fs::create_dir_all(folder)?;
-        }
-        fs::write(path, serde_json::to_string_pretty(&exported)? + "\n")
-    };
-    write().map_err(|error| BundleError::in_file(path.display(), error))
+    let json = serde_json::to_string_pretty(&exported)
+        .map_err(|error| BundleError::in_file(path.display(), error))?;
+    file::replace(path, format!("{json}\n").as_bytes())
+        .map_err(|error| BundleError::in_file(path.display(), error))
 }
 
 impl Exported {

@@ -1,8 +1,8 @@
 //! Bounded reads and atomic writes.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
 use super::EvalError;
 
@@ -27,28 +27,7 @@ pub(super) fn read_text(path: &Path) -> Result<String, EvalError> {
     })
 }
 
-/// `path` with more at the end of its name.
-pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-/// Replaces the file in one step, so that an interruption leaves the old one whole.
+/// Replaces the file in one step.
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<(), EvalError> {
-    let draft = beside(path, &format!(".{:08x}.tmp", fastrand::u32(..)));
-    let replace = || -> io::Result<()> {
-        if let Some(folder) = path.parent() {
-            fs::create_dir_all(folder)?;
-        }
-        let mut file = File::create(&draft)?;
-        file.write_all(bytes)?;
-        file.sync_all()?;
-        drop(file);
-        fs::rename(&draft, path)
-    };
-    replace().map_err(|error| {
-        let _ = fs::remove_file(&draft);
-        EvalError::file(path, error)
-    })
+    crate::file::replace(path, bytes).map_err(|error| EvalError::file(path, error))
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::saved::{VERSION, Versioned};
 use super::{CaseResult, EvalError, file};
+use crate::file::beside;
 use crate::format::Version;
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -28,7 +29,7 @@ pub(super) struct Journal {
 impl Journal {
     /// Opens the journal of the run that will be saved at `run`, with the results that it already has.
     pub(super) fn open(run: &Path, identity: String) -> Result<(Self, Vec<Line>), EvalError> {
-        let path = file::beside(run, ".partial");
+        let path = beside(run, ".partial");
         let heading = Heading { version: Version, identity };
         let bytes = if path.exists() { file::read_bytes(&path)? } else { Vec::new() };
         let mut lines = bytes.split(|byte| *byte == b'\n');

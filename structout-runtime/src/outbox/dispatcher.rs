@@ -9,7 +9,10 @@ use serde_json::Value;
 use super::destination::Fault;
 use super::table::{self, Release};
 use super::{Delivery, DeliveryError, Destination, Entry, OutboxError, State, intent};
+use crate::backoff::backoff;
 use crate::store::Store;
+
+const MAX_DOUBLINGS: u64 = 8;
 
 /// Delivers the intents of one action, one at a time. Run clones, or more processes, to deliver in parallel.
 ///
@@ -208,8 +211,8 @@ impl Settings {
     }
 
     fn pause(&self, attempts: u64) -> Duration {
-        let full = self.backoff.saturating_mul(1_u32 << attempts.saturating_sub(1).min(8));
-        full - full / 1000 * fastrand::u32(0..=250)
+        let doublings = attempts.saturating_sub(1).min(MAX_DOUBLINGS);
+        backoff(self.backoff, doublings as u32)
     }
 }
 
