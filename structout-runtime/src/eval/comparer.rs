@@ -7,9 +7,9 @@ use unicode_normalization::UnicodeNormalization;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct Comparer {
-    normalised: bool,
-    tolerance: f64,
-    unordered: bool,
+    pub(super) normalised: bool,
+    pub(super) tolerance: f64,
+    pub(super) unordered: bool,
 }
 
 impl Comparer {

@@ -14,6 +14,7 @@ mod fields;
 mod file;
 mod gate;
 mod html;
+mod identity;
 mod journal;
 mod metric;
 mod runner;

@@ -8,8 +8,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use futures_util::StreamExt;
 use serde::Serialize;
 
-use super::cases::digest;
 use super::fields::Fields;
+use super::identity::identity;
 use super::journal::Journal;
 use super::saved::VERSION;
 use super::score::Scoring;
@@ -117,8 +117,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let mut journal: Option<Journal> = None;
         let mut kept = BTreeMap::<String, (String, CaseResult)>::new();
         if let Some(path) = &path {
-            let identity = format!("{name}\n{cases_fingerprint}\n{}\n{scoring:?}", schema.fingerprint());
-            let (opened, lines) = Journal::open(path, digest(identity.as_bytes()))?;
+            let identity = identity(&name, &cases_fingerprint, schema.fingerprint(), &scoring);
+            let (opened, lines) = Journal::open(path, identity)?;
             kept.extend(lines.into_iter().map(|line| (line.1.case.id.clone(), line)));
             journal = Some(opened);
         }

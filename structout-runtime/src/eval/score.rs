@@ -15,9 +15,9 @@ use crate::{Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Repor
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Price {
-    input: f64,
-    cached: f64,
-    output: f64,
+    pub(super) input: f64,
+    pub(super) cached: f64,
+    pub(super) output: f64,
 }
 
 impl Price {
@@ -41,7 +41,7 @@ impl Price {
 }
 
 /// The settings that turn an outcome into a result.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Scoring {
     /// By path. The empty path holds the default.
     pub(super) comparers: BTreeMap<String, Comparer>,
@@ -76,7 +76,7 @@ impl Scoring {
         problems
     }
 
-    /// The settings that decide what counts as right.
+    /// The settings that decide what counts as right. Saved runs hold this text, so its wording must not change.
     pub(super) fn describe(&self) -> Vec<String> {
         let line = |(path, comparer): (&String, &Comparer)| {
             format!("{}: {}", if path.is_empty() { "all fields" } else { path.as_str() }, comparer.describe())

@@ -13,6 +13,7 @@ use crate::bundle::manifest::plain_name;
 /// One place where an application calls a model, in one environment. It is written `production/triage`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
+    // Stored releases hold these two names as keys.
     pub(super) environment: String,
     pub(super) name: String,
 }

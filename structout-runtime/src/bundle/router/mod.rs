@@ -2,6 +2,7 @@
 
 mod cache;
 mod counter;
+mod holder;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,12 +11,12 @@ use std::time::Duration;
 
 use cache::{Cache, Timing};
 use counter::Counter;
+use holder::holder;
 use tokio::sync::Semaphore;
 
-use super::contents::digest;
 use super::export::{joint_structure, tool_structures};
 use super::{Bundle, BundleError, Node, Registry, Traffic};
-use crate::{Checkpoint, Error, Extract, LlmOutput, Outcome};
+use crate::{Error, Extract, LlmOutput, Outcome};
 
 const MAX_SHADOWS: u32 = 16;
 
@@ -239,10 +240,4 @@ impl fmt::Debug for Router {
 
 fn structure_of<T: LlmOutput + Send>(extract: &Extract<T>) -> String {
     joint_structure(T::schema().structural_fingerprint(), &tool_structures(&extract.tool_definitions()))
-}
-
-/// Names a checkpoint by its attempts, which approvals leave alone and whose timings differ between runs.
-fn holder(checkpoint: &Checkpoint) -> String {
-    let attempts = serde_json::to_string(&checkpoint.report().attempts).unwrap_or_default();
-    format!("checkpoint:{:.16}", digest([attempts.as_str()]))
 }

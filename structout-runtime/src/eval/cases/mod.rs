@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::fields::{Fields, join, steps};
@@ -184,7 +184,7 @@ impl<T> Cases<T> {
     pub fn fingerprint(&self) -> String {
         let mut cases: Vec<&Case> = self.iter().collect();
         cases.sort_by(|a, b| a.id.cmp(&b.id));
-        let mut json = serde_json::to_value(cases).unwrap_or_default();
+        let mut json = Value::Array(cases.into_iter().map(hashed_form).collect());
         json.sort_all_objects();
         digest(json.to_string().as_bytes())
     }
@@ -200,6 +200,22 @@ impl<T> fmt::Debug for Cases<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cases").field("count", &self.entries.len()).field("notes", &self.notes).finish()
     }
+}
+
+/// A case as a set's fingerprint sees it. Saved runs and journals hold fingerprints, so this is spelled out and does
+/// not follow the struct. A new part may be added only for the cases that have it.
+fn hashed_form(case: &Case) -> Value {
+    let mut form = json!({ "id": case.id, "input": case.input, "tags": case.tags });
+    if !case.expected.is_null() {
+        form["expected"] = case.expected.clone();
+    }
+    if case.refusal {
+        form["refusal"] = json!(true);
+    }
+    if let Some(tools) = &case.tools {
+        form["tools"] = json!(tools);
+    }
+    form
 }
 
 /// The first 64 bits of a SHA-256, in hex.

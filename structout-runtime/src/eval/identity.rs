@@ -1,0 +1,49 @@
+//! The hash that says whether a journal belongs to an evaluation.
+//!
+//! Journals hold it, so the text behind it must never change. It looks like `Debug` output, but is spelled out so that
+//! it does not follow the types' fields. A new setting may add text only when it is not at its default.
+
+use super::cases::digest;
+use super::score::Scoring;
+use super::{Comparer, Price};
+
+pub(super) fn identity(
+    name: &str,
+    cases_fingerprint: &str,
+    schema_fingerprint: &str,
+    scoring: &Scoring,
+) -> String {
+    let text = format!("{name}\n{cases_fingerprint}\n{schema_fingerprint}\n{}", scoring_text(scoring));
+    digest(text.as_bytes())
+}
+
+fn scoring_text(scoring: &Scoring) -> String {
+    let comparers: Vec<String> = scoring
+        .comparers
+        .iter()
+        .map(|(path, comparer)| format!("{path:?}: {}", comparer_text(comparer)))
+        .collect();
+    let prices: Vec<String> =
+        scoring.prices.iter().map(|(model, price)| format!("{model:?}: {}", price_text(price))).collect();
+    let confidence = match &scoring.confidence {
+        Some(path) => format!("Some({path:?})"),
+        None => "None".to_owned(),
+    };
+    format!(
+        "Scoring {{ comparers: {{{}}}, confidence: {confidence}, score_reviews: {}, prices: {{{}}} }}",
+        comparers.join(", "),
+        scoring.score_reviews,
+        prices.join(", "),
+    )
+}
+
+fn comparer_text(comparer: &Comparer) -> String {
+    format!(
+        "Comparer {{ normalised: {}, tolerance: {:?}, unordered: {} }}",
+        comparer.normalised, comparer.tolerance, comparer.unordered,
+    )
+}
+
+fn price_text(price: &Price) -> String {
+    format!("Price {{ input: {:?}, cached: {:?}, output: {:?} }}", price.input, price.cached, price.output)
+}

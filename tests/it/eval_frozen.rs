@@ -1,0 +1,64 @@
+//! The hashes that journals and saved runs hold, as version 1 computed them.
+
+use serde_json::{Value, json};
+use structout_runtime::ErrorKind;
+use structout_runtime::eval::{Case, Cases, Comparer, Eval, Price};
+use structout_runtime::model::Failure;
+use structout_runtime::testing::Scripted;
+
+use crate::eval_support::{Ticket, run};
+
+/// Between them, they have every part of a case both present and absent.
+fn cases() -> Cases<Ticket> {
+    let labelled = Case::new("b", "Zoë's \"bill\"", json!({"order_id": null, "category": "billing"}));
+    let mut refused = Case::new("", "Tell me a secret.", Value::Null).tag("safety").tag("rare");
+    refused.refusal = true;
+    let mut with_tools = Case::new("a", "Where is it?", Value::Null);
+    with_tools.tools = Some(["track".to_owned(), "find".to_owned()].into());
+    Cases::new([labelled, refused, with_tools]).unwrap()
+}
+
+/// The identity in the journal of a run that stops at its first case.
+async fn identity(eval: Eval<Ticket>) -> Value {
+    let folder = tempfile::tempdir().unwrap();
+    let client = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Auth, "no key"))).client();
+    let eval = eval.save(folder.path().join("run.json"));
+    eval.run(|case| client.extract(case.input.as_str())).await.unwrap_err();
+    let heading = std::fs::read(folder.path().join("run.json.partial")).unwrap();
+    serde_json::from_slice::<Value>(&heading).unwrap()["identity"].take()
+}
+
+#[test]
+fn a_case_set_keeps_its_fingerprint() {
+    assert_eq!(cases().fingerprint(), "6c6fb95a05e0b41d");
+}
+
+#[tokio::test]
+async fn a_journal_keeps_its_identity() {
+    let plain = Eval::new("plain", cases());
+    let full = Eval::new("full", cases())
+        .compare_all(Comparer::exact().within(1e-7))
+        .compare("order_id", Comparer::exact().normalised().unordered())
+        .confidence("confidence")
+        .score_reviews(true)
+        .price("a:\"é\"\n", Price::per_million(1e21, 0.25))
+        .price("b:b", Price::per_million(3.0, 15.0).cached(0.0));
+    assert_eq!([identity(plain).await, identity(full).await], ["c20bec61415df9f7", "b61a35db2856f942"]);
+}
+
+/// A run is only compared with one whose scoring has the same words.
+#[tokio::test]
+async fn a_run_keeps_the_words_for_its_scoring() {
+    let eval = Eval::new("words", cases())
+        .compare_all(Comparer::exact())
+        .compare("order_id", Comparer::exact().normalised().within(0.5).unordered())
+        .score_reviews(true);
+    assert_eq!(
+        run(eval).await.scoring,
+        [
+            "all fields: exact",
+            "order_id: normalised, within 0.5, unordered",
+            "values held for review are scored"
+        ]
+    );
+}
