@@ -1,36 +1,13 @@
 //! What can be known about a bundle without a model or a Rust type.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::Bundle;
 use super::contents::Contents;
 use super::manifest::MANIFEST;
-
-/// Something that the static checks found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Problem {
-    /// The file, as the manifest names it.
-    pub file: String,
-    /// What is wrong. It never repeats a suspected secret.
-    pub message: String,
-}
-
-impl Problem {
-    fn new(file: &str, message: impl Into<String>) -> Self {
-        Self { file: file.to_owned(), message: message.into() }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.file, self.message)
-    }
-}
+use super::{Bundle, Problem};
 
 impl Bundle {
     /// Runs the static checks: the templates render, every variable is declared, the few-shot cases fit the

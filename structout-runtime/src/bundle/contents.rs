@@ -10,6 +10,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::BundleError;
+use super::digest::digest;
 use super::export::{Exported, ToolStructures, joint_structure};
 use super::manifest::{MANIFEST, Manifest, plain_name};
 use super::template::Templates;
@@ -181,9 +182,4 @@ fn too_large(name: &str) -> BundleError {
 fn normalized(text: &str) -> String {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     format!("{}\n", text.trim_end_matches('\n'))
-}
-
-/// Registries store these hashes, so how they are made must never change.
-pub(super) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    crate::digest::sha256_with(u64::to_be_bytes, parts)
 }

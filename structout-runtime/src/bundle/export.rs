@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::BundleError;
-use super::contents::digest;
+use super::digest::digest;
 use crate::format::Version;
 use crate::schema::{Dialect, ToolDefinition};
 use crate::{LlmOutput, file};

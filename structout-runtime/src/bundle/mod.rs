@@ -6,19 +6,21 @@
 mod apply;
 mod checks;
 mod contents;
+mod digest;
 mod error;
 mod export;
 mod manifest;
+mod problem;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod registry;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod router;
 mod template;
 
-pub use checks::Problem;
 pub use contents::Bundle;
 pub use error::BundleError;
 pub use export::export;
+pub use problem::Problem;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use registry::{Counts, LogEntry, Node, Published, Registry, Release, Stage, Traffic, Trial};
 #[cfg(any(feature = "sqlite", feature = "postgres"))]

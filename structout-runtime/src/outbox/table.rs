@@ -166,14 +166,14 @@ pub(super) async fn counts(store: &Store) -> Result<Counts, StoreError> {
         {now} - MIN(created_ms) AS age_ms FROM structout_outbox GROUP BY state";
     let mut counts = Counts::default();
     for row in store.query(COUNT, Vec::new()).await? {
-        let entries = unsigned(&row, "entries")?;
-        counts.conflicts += unsigned(&row, "conflicts")?;
+        let entries = row.unsigned("entries")?;
+        counts.conflicts += row.unsigned("conflicts")?;
         match read_state(&row)? {
             State::Delivered => counts.delivered = entries,
             State::Dead => counts.dead = entries,
             State::Pending | State::Sending | State::Accepted => {
                 counts.backlog += entries;
-                counts.oldest = counts.oldest.max(Some(Duration::from_millis(unsigned(&row, "age_ms")?)));
+                counts.oldest = counts.oldest.max(Some(Duration::from_millis(row.unsigned("age_ms")?)));
             }
         }
     }
@@ -201,11 +201,11 @@ fn read_entry(row: &Row) -> Result<Entry, StoreError> {
         key: row.text("intent_key")?,
         action: row.text("action")?,
         state: read_state(row)?,
-        attempts: unsigned(row, "attempts")?,
+        attempts: row.unsigned("attempts")?,
         in_doubt: row.int("in_doubt")? != 0,
         last_error: row.optional_text("last_error")?,
-        conflicts: unsigned(row, "conflicts")?,
-        created_unix_ms: unsigned(row, "created_ms")?,
+        conflicts: row.unsigned("conflicts")?,
+        created_unix_ms: row.unsigned("created_ms")?,
         arguments: json(row.text("arguments")?)?,
         result: row.optional_text("result")?.map(json).transpose()?,
         lease: row.int("lease")?,
@@ -216,11 +216,6 @@ fn read_state(row: &Row) -> Result<State, StoreError> {
     let name = row.text("state")?;
     let state = State::ALL.into_iter().find(|state| state.name() == name);
     state.ok_or_else(|| StoreError::data(format!("an outbox entry has the unknown state {name:?}")))
-}
-
-/// An age is below zero after the clock was set back.
-fn unsigned(row: &Row, column: &str) -> Result<u64, StoreError> {
-    Ok(u64::try_from(row.int(column)?).unwrap_or(0))
 }
 
 /// Capped so that adding it to the clock cannot overflow.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Node, Registry, unsigned};
+use super::{Node, Registry};
 use crate::Report;
 use crate::bundle::BundleError;
 use crate::store::params;
@@ -105,10 +105,10 @@ impl Registry {
                     ..Counts::default()
                 },
             };
-            counts.outcomes.insert(row.text("outcome")?, unsigned(row.int("runs")?));
-            counts.requests += unsigned(row.int("requests")?);
-            counts.tokens += unsigned(row.int("tokens")?);
-            counts.elapsed_ms += unsigned(row.int("elapsed_ms")?);
+            counts.outcomes.insert(row.text("outcome")?, row.unsigned("runs")?);
+            counts.requests += row.unsigned("requests")?;
+            counts.tokens += row.unsigned("tokens")?;
+            counts.elapsed_ms += row.unsigned("elapsed_ms")?;
             all.push(counts);
         }
         Ok(all)

@@ -1,7 +1,7 @@
 //! Ties an evaluation's verdict to one content hash.
 
-use super::publish::find;
-use super::retire::hold;
+use super::hold::hold;
+use super::published::find;
 use super::{Node, Published, Registry};
 use crate::PromptVersion;
 use crate::bundle::manifest::plain_name;

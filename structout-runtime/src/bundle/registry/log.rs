@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Published, Registry, unsigned};
+use super::{Published, Registry};
 use crate::bundle::BundleError;
 use crate::store::{Row, StoreError, Tx, params};
 
@@ -54,7 +54,7 @@ impl Registry {
 
 fn entry(row: &Row) -> Result<LogEntry, StoreError> {
     Ok(LogEntry {
-        unix_ms: unsigned(row.int("unix_ms")?),
+        unix_ms: row.unsigned("unix_ms")?,
         actor: row.text("actor")?,
         action: row.text("action")?,
         bundle: row.optional_text("bundle")?,

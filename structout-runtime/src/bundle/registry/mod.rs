@@ -2,11 +2,15 @@
 
 mod counts;
 mod gate;
+mod hold;
+mod json;
 mod log;
 mod node;
 mod publish;
+mod published;
 mod release;
 mod retire;
+mod stage;
 
 use std::time::Duration;
 
@@ -14,10 +18,8 @@ pub use counts::Counts;
 pub(super) use counts::{Tallies, TallyKey};
 pub use log::LogEntry;
 pub use node::{Node, Release, Traffic, Trial};
-pub use publish::Published;
-pub use retire::Stage;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+pub use published::Published;
+pub use stage::Stage;
 
 use super::BundleError;
 use crate::store::{Store, StoreError, Tx};
@@ -65,17 +67,4 @@ impl From<StoreError> for BundleError {
     fn from(error: StoreError) -> Self {
         Self::Unavailable(error.to_string())
     }
-}
-
-fn to_json(value: &impl Serialize) -> Result<String, StoreError> {
-    serde_json::to_string(value).map_err(|error| StoreError::data(error.to_string()))
-}
-
-fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, StoreError> {
-    serde_json::from_str(text)
-        .map_err(|error| StoreError::data(format!("a stored row is unreadable: {error}")))
-}
-
-fn unsigned(number: i64) -> u64 {
-    number.try_into().unwrap_or_default()
 }

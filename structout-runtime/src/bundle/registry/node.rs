@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::PromptVersion;
 use crate::bundle::BundleError;
-use crate::bundle::contents::digest;
+use crate::bundle::digest::digest;
 use crate::bundle::manifest::plain_name;
 
 /// One place where an application calls a model, in one environment. It is written `production/triage`.

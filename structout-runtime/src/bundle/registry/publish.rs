@@ -2,63 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
-use super::{Registry, Stage, from_json, to_json, unsigned};
-use crate::PromptVersion;
+use super::json::{from_json, to_json};
+use super::published::{self, find, unpublished};
+use super::{Published, Registry, Stage};
 use crate::bundle::{Bundle, BundleError};
-use crate::store::{Row, StoreError, Tx, params};
-
-macro_rules! select_published {
-    ($rest:literal) => {
-        concat!(
-            "SELECT id, version, hash, structure, stage, gate_passed, published_ms FROM structout_bundles ",
-            $rest
-        )
-    };
-}
-
-/// What the registry knows about one version of a bundle.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Published {
-    /// The name that its versions share.
-    pub id: String,
-    /// The manifest's version.
-    pub version: String,
-    /// The content hash.
-    pub hash: String,
-    /// The structural fingerprint of its output type and tools.
-    pub structure: String,
-    /// How far it is retired.
-    pub stage: Stage,
-    /// The verdict of the latest gate that was recorded for it.
-    pub gate_passed: Option<bool>,
-    /// When it was published, by the database's clock.
-    pub published_ms: u64,
-}
-
-impl Published {
-    fn read(row: &Row) -> Result<Self, StoreError> {
-        Ok(Self {
-            id: row.text("id")?,
-            version: row.text("version")?,
-            hash: row.text("hash")?,
-            structure: row.text("structure")?,
-            stage: Stage::read(&row.text("stage")?)?,
-            gate_passed: row.optional_int("gate_passed")?.map(|passed| passed != 0),
-            published_ms: unsigned(row.int("published_ms")?),
-        })
-    }
-
-    pub(super) fn name(&self) -> String {
-        format!("{}@{}", self.id, self.version)
-    }
-
-    pub(super) fn pin(&self) -> PromptVersion {
-        PromptVersion::new(self.id.as_str(), self.version.as_str(), self.hash.as_str())
-    }
-}
+use crate::store::{StoreError, params};
 
 impl Registry {
     /// Runs the static checks and stores the bundle. Publishing the same content again changes nothing.
@@ -95,9 +43,7 @@ impl Registry {
     /// # Errors
     /// If the database fails.
     pub async fn list(&self) -> Result<Vec<Published>, BundleError> {
-        let rows =
-            self.store.query(select_published!("ORDER BY id, published_ms, version"), params![]).await?;
-        Ok(rows.iter().map(Published::read).collect::<Result<_, _>>()?)
+        Ok(published::all(&self.store).await?)
     }
 
     /// Reads a published bundle, and verifies its hash.
@@ -120,13 +66,4 @@ impl Registry {
         }
         Ok(bundle)
     }
-}
-
-pub(super) async fn find(tx: &mut Tx, id: &str, version: &str) -> Result<Published, BundleError> {
-    let rows = tx.query(select_published!("WHERE id = $1 AND version = $2"), params![id, version]).await?;
-    Ok(Published::read(rows.first().ok_or_else(|| unpublished(id, version))?)?)
-}
-
-fn unpublished(id: &str, version: &str) -> BundleError {
-    BundleError::NotFound(format!("{id}@{version} is not published"))
 }

@@ -1,7 +1,8 @@
 //! Moves a node's pointers. A release is one row, so a reader sees all of a change or none of it.
 
-use super::publish::find;
-use super::{Node, Published, Registry, Release, Stage, Traffic, Trial, from_json, gate, to_json};
+use super::json::{from_json, to_json};
+use super::published::find;
+use super::{Node, Published, Registry, Release, Stage, Traffic, Trial, gate};
 use crate::PromptVersion;
 use crate::bundle::BundleError;
 use crate::store::{Row, StoreError, Tx, params};

@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use crate::bundle::contents::digest;
+use crate::bundle::digest::digest;
 use crate::{Attempt, Checkpoint, Repair, Usage, Violation};
 
 /// Names a checkpoint by its attempts, which approvals leave alone and whose timings differ between runs.

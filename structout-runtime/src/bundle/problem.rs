@@ -1,0 +1,25 @@
+use std::fmt;
+
+use serde::Serialize;
+
+/// Something that the static checks found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The file, as the manifest names it.
+    pub file: String,
+    /// What is wrong. It never repeats a suspected secret.
+    pub message: String,
+}
+
+impl Problem {
+    pub(super) fn new(file: &str, message: impl Into<String>) -> Self {
+        Self { file: file.to_owned(), message: message.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.file, self.message)
+    }
+}
