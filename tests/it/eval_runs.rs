@@ -1,3 +1,4 @@
+use std::error::Error as _;
 use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -129,6 +130,23 @@ fn a_file_that_is_not_a_run_of_this_version_is_refused() {
     let newer = Run::from_json(r#"{"version": 2}"#).unwrap_err().to_string();
     assert_eq!(newer, "this has format version 2, and this release reads up to 1; upgrade structout");
     assert!(Run::from_json(r#"{"id": "a"}"#).unwrap_err().to_string().contains("not a saved run"));
+}
+
+#[tokio::test]
+async fn an_error_has_what_is_behind_it_as_its_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.json");
+    let missing = Run::load(&path).unwrap_err();
+    let source: &std::io::Error = missing.source().unwrap().downcast_ref().unwrap();
+    assert_eq!(source.kind(), std::io::ErrorKind::NotFound);
+
+    std::fs::write(&path, "{").unwrap();
+    assert!(Run::load(&path).unwrap_err().source().unwrap().is::<serde_json::Error>());
+
+    let client = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Auth, "no key"))).client();
+    let stopped = six_cases(&path).run(|case| client.extract(case.input.as_str())).await.unwrap_err();
+    let source: &structout_runtime::Error = stopped.source().unwrap().downcast_ref().unwrap();
+    assert_eq!(source.kind(), ErrorKind::Auth);
 }
 
 #[tokio::test]

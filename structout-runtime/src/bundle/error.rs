@@ -4,6 +4,8 @@ use super::Problem;
 use crate::model::{ErrorKind, Failure};
 
 /// Why a bundle could not be read, published, released or served.
+///
+/// The text of a variant includes that of the error behind it, and there is no [`source`](std::error::Error::source).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum BundleError {
@@ -46,6 +48,6 @@ impl From<BundleError> for crate::Error {
             BundleError::Unavailable(_) => ErrorKind::Unavailable,
             _ => ErrorKind::Config,
         };
-        Failure::new(kind, error.to_string()).into()
+        Failure::new(kind, error.to_string()).caused_by(error).into()
     }
 }

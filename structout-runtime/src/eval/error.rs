@@ -1,30 +1,44 @@
+use std::error::Error;
 use std::fmt;
 use std::path::Path;
 
+use crate::cause::Cause;
+
 /// Why cases could not be read, or an evaluation could not be run, loaded or compared.
+///
+/// Its [`source`](Error::source) is the I/O or JSON error behind it, or the [error](crate::Error) that stopped an
+/// evaluation. A list of problems in cases has none.
 #[derive(Clone)]
 pub struct EvalError {
     problems: Vec<String>,
+    cause: Cause,
 }
 
 impl EvalError {
     pub(super) fn new(problem: impl Into<String>) -> Self {
-        Self { problems: vec![problem.into()] }
+        Self { problems: vec![problem.into()], cause: Cause::default() }
     }
 
     /// An error if there is any problem.
     pub(super) fn any(problems: Vec<String>) -> Result<(), Self> {
-        if problems.is_empty() { Ok(()) } else { Err(Self { problems }) }
+        if problems.is_empty() { Ok(()) } else { Err(Self { problems, cause: Cause::default() }) }
     }
 
-    pub(super) fn file(path: &Path, cause: impl fmt::Display) -> Self {
-        Self::new(cause.to_string()).within(path)
+    /// A file could not be read or written.
+    pub(super) fn file(path: &Path, error: impl Error + Send + Sync + 'static) -> Self {
+        Self::new(error.to_string()).caused_by(error).within(path)
     }
 
-    pub(super) fn within(self, path: &Path) -> Self {
-        Self {
-            problems: self.problems.iter().map(|problem| format!("{}: {problem}", path.display())).collect(),
+    pub(super) fn caused_by(self, error: impl Error + Send + Sync + 'static) -> Self {
+        Self { cause: Cause::new(error), ..self }
+    }
+
+    /// Names the file before each problem.
+    pub(super) fn within(mut self, path: &Path) -> Self {
+        for problem in &mut self.problems {
+            *problem = format!("{}: {problem}", path.display());
         }
+        self
     }
 
     /// Every problem that was found. `Display` shows the first twenty.
@@ -52,4 +66,8 @@ impl fmt::Debug for EvalError {
     }
 }
 
-impl std::error::Error for EvalError {}
+impl Error for EvalError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.cause.get()
+    }
+}

@@ -14,7 +14,7 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, EvalError> {
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| EvalError::file(path, error))?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(EvalError::file(path, "the file is over the limit of 1 GiB"));
+        return Err(EvalError::new("the file is over the limit of 1 GiB").within(path));
     }
     Ok(bytes)
 }
@@ -23,7 +23,9 @@ pub(super) fn read_text(path: &Path) -> Result<String, EvalError> {
     String::from_utf8(read_bytes(path)?).map_err(|error| {
         let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
         let line = valid.filter(|byte| **byte == b'\n').count() + 1;
-        EvalError::file(path, format!("line {line}: the text is not UTF-8; save the file as UTF-8"))
+        let problem = format!("line {line}: the text is not UTF-8; save the file as UTF-8");
+        // Not `error` itself, which holds the whole file.
+        EvalError::new(problem).caused_by(error.utf8_error()).within(path)
     })
 }
 

@@ -73,8 +73,6 @@ impl Journal {
 }
 
 fn stale(path: &Path, what: &str) -> EvalError {
-    EvalError::file(
-        path,
-        format!("this unfinished run used {what}; delete it to start again, or save elsewhere"),
-    )
+    let problem = format!("this unfinished run used {what}; delete it to start again, or save elsewhere");
+    EvalError::new(problem).within(path)
 }

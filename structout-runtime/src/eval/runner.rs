@@ -138,14 +138,17 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let mut outcomes = batch.run_keyed(pending);
         while let Some(((at, settings), outcome)) = outcomes.next().await {
             let entry = &cases.entries[at];
-            if let Err(error) = &outcome {
-                go_on(&entry.case, error)?;
-            }
+            let id = &entry.case.id;
+            let outcome = match outcome {
+                Err(error) if fails_every_case(&error) => {
+                    let problem = format!("the evaluation stopped at `{id}`: {error}");
+                    return Err(EvalError::new(problem).caused_by(error));
+                }
+                outcome => outcome,
+            };
             let result = scoring.score(entry, &fields, &outcome).map_err(|error| {
-                EvalError::new(format!(
-                    "the value for `{}` cannot be written as JSON: {error}",
-                    entry.case.id
-                ))
+                let problem = format!("the value for `{id}` cannot be written as JSON: {error}");
+                EvalError::new(problem).caused_by(error)
             })?;
             // An outage is not kept, so that a resumed run tries the case again.
             if let Some(journal) = journal.as_mut().filter(|_| result.failure != Some(Bucket::Dependency)) {
@@ -184,14 +187,9 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     }
 }
 
-/// Stops at an error that says nothing about the model.
-fn go_on(case: &Case, error: &Error) -> Result<(), EvalError> {
-    match error.kind() {
-        ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config => {
-            Err(EvalError::new(format!("the evaluation stopped at `{}`: {error}", case.id)))
-        }
-        _ => Ok(()),
-    }
+/// Such an error says nothing about the model.
+fn fails_every_case(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config)
 }
 
 impl<T> fmt::Debug for Eval<T> {

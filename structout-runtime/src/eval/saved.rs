@@ -187,7 +187,8 @@ impl Run {
     /// If it is not a saved run, or has a version that this build does not know.
     pub fn from_json(text: &str) -> Result<Self, EvalError> {
         let text = text.trim_start_matches('\u{feff}');
-        let not_a_run = |error: serde_json::Error| EvalError::new(format!("not a saved run: {error}"));
+        let not_a_run =
+            |error: serde_json::Error| EvalError::new(format!("not a saved run: {error}")).caused_by(error);
         serde_json::from_str::<Versioned>(text).map_err(not_a_run)?.check()?;
         serde_json::from_str(text).map_err(not_a_run)
     }

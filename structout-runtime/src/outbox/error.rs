@@ -1,3 +1,4 @@
+use std::error::Error;
 use std::fmt;
 
 use super::State;
@@ -64,4 +65,12 @@ impl fmt::Display for OutboxError {
     }
 }
 
-impl std::error::Error for OutboxError {}
+impl Error for OutboxError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            // This error already reads as the store's, so the chain goes on with what is behind that.
+            Self::Store(error) => error.source(),
+            _ => None,
+        }
+    }
+}

@@ -193,8 +193,9 @@ fn first(rows: Vec<Row>) -> Result<Option<Entry>, StoreError> {
 fn read_entry(row: &Row) -> Result<Entry, StoreError> {
     let id = row.int("id")?;
     let json = |text: String| {
-        RawValue::from_string(text)
-            .map_err(|error| StoreError::data(format!("outbox entry {id} holds broken JSON: {error}")))
+        RawValue::from_string(text).map_err(|error| {
+            StoreError::data(format!("outbox entry {id} holds broken JSON: {error}")).caused_by(error)
+        })
     };
     Ok(Entry {
         id,

@@ -86,7 +86,12 @@ async fn postgres(url: &str) -> Result<Pool, StoreError> {
 
     // A pool hides the cause of a failed connection behind its own time-out, so the first one is direct.
     let connection = match tokio::time::timeout(WAIT, PgConnection::connect_with(&options)).await {
-        Ok(result) => result.map_err(|error| StoreError::from_sqlx(error).during(&activity))?,
+        Ok(Ok(connection)) => connection,
+        // The server's refusal quotes the user or the database, where a mistyped URL may have put the password.
+        Ok(Err(error @ sqlx::Error::Database(_))) => {
+            return Err(StoreError::new(StoreErrorKind::Database, error.to_string()).during(&activity));
+        }
+        Ok(Err(error)) => return Err(StoreError::from_sqlx(error).during(&activity)),
         Err(_) => return Err(StoreError::new(StoreErrorKind::Database, "timed out").during(&activity)),
     };
     connection.close().await.map_err(StoreError::from_sqlx)?;

@@ -1,10 +1,17 @@
+use std::error::Error;
 use std::fmt;
 
+use crate::cause::Cause;
+
 /// Why a store could not be opened, read or written.
+///
+/// Its [`source`](Error::source) is the driver's or the JSON error behind it. There is none where that could quote
+/// a location, which may hold a password.
 #[derive(Clone, Debug)]
 pub struct StoreError {
     kind: StoreErrorKind,
     message: String,
+    cause: Cause,
 }
 
 /// The class of a [`StoreError`].
@@ -23,7 +30,7 @@ pub enum StoreErrorKind {
 
 impl StoreError {
     pub(crate) fn new(kind: StoreErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), cause: Cause::default() }
     }
 
     pub(crate) fn data(message: impl Into<String>) -> Self {
@@ -37,11 +44,17 @@ impl StoreError {
             sqlx::Error::ColumnDecode { .. } => StoreErrorKind::Data,
             _ => StoreErrorKind::Database,
         };
-        Self::new(kind, error.to_string())
+        let converted = Self::new(kind, error.to_string());
+        // A parser's error may quote the location.
+        if kind == StoreErrorKind::Config { converted } else { converted.caused_by(error) }
+    }
+
+    pub(crate) fn caused_by(self, error: impl Error + Send + Sync + 'static) -> Self {
+        Self { cause: Cause::new(error), ..self }
     }
 
     pub(super) fn during(self, activity: &str) -> Self {
-        Self::new(self.kind, format!("{activity}: {}", self.message))
+        Self { message: format!("{activity}: {}", self.message), ..self }
     }
 
     /// The class of the error.
@@ -56,4 +69,8 @@ impl fmt::Display for StoreError {
     }
 }
 
-impl std::error::Error for StoreError {}
+impl Error for StoreError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.cause.get()
+    }
+}

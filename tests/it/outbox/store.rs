@@ -1,5 +1,7 @@
 //! Opening a store and migrating it.
 
+use std::error::Error;
+
 use futures_util::future::join_all;
 use structout_runtime::outbox::{Outbox, OutboxError};
 use structout_runtime::store::{Store, StoreErrorKind};
@@ -11,6 +13,8 @@ on_both_databases!(
     concurrent_starts_migrate_once,
     a_database_from_a_newer_release_is_refused,
     a_failed_migration_leaves_nothing_behind,
+    a_database_failure_has_the_drivers_error_as_its_source,
+    a_location_with_a_password_gives_no_source,
 );
 
 async fn concurrent_starts_migrate_once(database: &Database) {
@@ -46,6 +50,29 @@ async fn a_failed_migration_leaves_nothing_behind(database: &Database) {
     assert!(!Outbox::open(store).await.unwrap().record(&intent(KEY)).await.unwrap().repeated);
 }
 
+async fn a_database_failure_has_the_drivers_error_as_its_source(database: &Database) {
+    let store = database.store().await;
+    let outbox = Outbox::open(store.clone()).await.unwrap();
+    store.close().await;
+    for error in [outbox.counts().await.unwrap_err(), Outbox::open(store).await.unwrap_err()] {
+        assert!(matches!(error.source().unwrap().downcast_ref(), Some(sqlx::Error::PoolClosed)), "{error}");
+    }
+}
+
+async fn a_location_with_a_password_gives_no_source(database: &Database) {
+    let location = database.location();
+    let mistyped = if database.is_postgres() {
+        let separator = if location.contains('?') { '&' } else { '?' };
+        ["sslmode", "dbname"].map(|key| format!("{location}{separator}{key}=desk;password=secret")).to_vec()
+    } else {
+        vec![format!("sqlite:{location}?mode=secret")]
+    };
+    for location in mistyped {
+        let error = Store::open(location).await.unwrap_err();
+        assert!(error.source().is_none(), "{error}");
+    }
+}
+
 #[tokio::test]
 async fn a_path_and_a_url_name_the_same_file() {
     let folder = tempfile::tempdir().unwrap();
@@ -70,6 +97,7 @@ async fn a_location_that_cannot_work_is_refused_with_the_cause() {
         let error = Store::open(location).await.unwrap_err();
         assert_eq!(error.kind(), StoreErrorKind::Config, "{location}");
         assert!(!format!("{error:?}").contains("secret"), "{error}");
+        assert!(error.source().is_none(), "{error}");
     }
     let folder = tempfile::tempdir().unwrap();
     let notes = folder.path().join("notes.txt");

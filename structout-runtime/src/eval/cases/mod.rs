@@ -101,10 +101,8 @@ impl<T: LlmOutput> Cases<T> {
             "jsonl" | "ndjson" | "json" => Self::from_jsonl,
             "csv" | "tsv" | "txt" => Self::from_csv,
             _ => {
-                return Err(EvalError::file(
-                    path,
-                    "not a .jsonl or .csv file; export a workbook as CSV UTF-8",
-                ));
+                let problem = "not a .jsonl or .csv file; export a workbook as CSV UTF-8";
+                return Err(EvalError::new(problem).within(path));
             }
         };
         parse(&file::read_text(path)?).map_err(|error| error.within(path))
