@@ -1,22 +1,25 @@
 //! The SQLite or PostgreSQL database that the outbox and the bundle registry keep their tables in.
 //!
 //! Every table's name starts with `structout_`, so a store can share the application's own database.
-#![cfg_attr(
-    not(all(feature = "outbox", feature = "bundle")),
-    allow(dead_code, unused_imports, unused_macros, reason = "each component uses a part of the SQL layer")
-)]
 
 mod connect;
 mod error;
+#[cfg(any(feature = "bundle", feature = "outbox"))]
 mod migrate;
+#[cfg(any(feature = "bundle", feature = "outbox"))]
 mod sql;
+#[cfg(any(feature = "bundle", feature = "outbox"))]
 mod value;
 
 use std::ffi::OsStr;
 use std::fmt;
 
 pub use error::{StoreError, StoreErrorKind};
-pub(crate) use sql::{Link, Tx};
+#[cfg(feature = "outbox")]
+pub(crate) use sql::Link;
+#[cfg(any(feature = "bundle", feature = "outbox"))]
+pub(crate) use sql::Tx;
+#[cfg(any(feature = "bundle", feature = "outbox"))]
 pub(crate) use value::{Param, Row, params};
 
 /// A pool of connections to one database. Clones share the pool.

@@ -200,6 +200,7 @@ impl Store {
     }
 
     /// Runs one statement by itself and gives the number of rows that it changed.
+    #[cfg(feature = "outbox")]
     pub(crate) async fn execute(&self, sql: &'static str, params: Vec<Param>) -> Result<u64, StoreError> {
         let mut connection = self.acquire().await?;
         connection.link().execute(sql, params).await

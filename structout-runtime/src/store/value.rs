@@ -34,12 +34,6 @@ impl From<String> for Param {
     }
 }
 
-impl From<Option<&str>> for Param {
-    fn from(text: Option<&str>) -> Self {
-        Self::Text(text.map(str::to_owned))
-    }
-}
-
 impl From<Option<String>> for Param {
     fn from(text: Option<String>) -> Self {
         Self::Text(text)
@@ -84,6 +78,7 @@ impl Row {
     getter!(text, String);
     getter!(optional_text, Option<String>);
     getter!(int, i64);
+    #[cfg(feature = "bundle")]
     getter!(optional_int, Option<i64>);
 
     /// A count, a time or an age. Below zero, as an age is after the clock was set back, it reads as zero.
