@@ -24,22 +24,21 @@ pub(super) fn measure(results: &[&CaseResult]) -> (Vec<Bin>, Vec<Metric>) {
         .filter(|(confidence, _)| (0.0..=1.0).contains(confidence))
         .collect();
     let mut tenths: [Vec<(f64, bool)>; 10] = Default::default();
-    for &point in &points {
+    for &(confidence, right) in &points {
         // The margin keeps an `f32` such as 0.8, which widens to a little more, in the bin of its `f64`.
-        tenths[(1..10).filter(|edge| point.0 > f64::from(*edge) / 10.0 + 1e-6).count()].push(point);
+        let edges_passed = (1..10).filter(|edge| confidence > f64::from(*edge) / 10.0 + 1e-6).count();
+        tenths[edges_passed].push((confidence, right));
     }
-    let bins: Vec<Bin> = tenths
-        .iter()
-        .filter_map(|tenth| {
-            let correct = Metric::rate("correct", tenth.iter().map(|point| point.1))?;
-            Some(Bin {
-                confidence: tenth.iter().map(|point| point.0).sum::<f64>() / tenth.len() as f64,
-                correct,
-            })
-        })
-        .collect();
+    let mut bins = Vec::new();
+    for tenth in &tenths {
+        if let Some(correct) = Metric::rate("correct", tenth.iter().map(|&(_, right)| right)) {
+            let total: f64 = tenth.iter().map(|&(confidence, _)| confidence).sum();
+            bins.push(Bin { confidence: total / tenth.len() as f64, correct });
+        }
+    }
     let n = points.len();
-    let mut metrics = Vec::from_iter(Metric::share("calibration.coverage", n, results.len()));
+    let mut metrics = Vec::new();
+    metrics.extend(Metric::share("calibration.coverage", n, results.len()));
     if n > 0 {
         let squares: f64 =
             points.iter().map(|&(stated, right)| (stated - f64::from(u8::from(right))).powi(2)).sum();

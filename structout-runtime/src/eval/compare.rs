@@ -96,7 +96,8 @@ fn pair<'a>(baseline: &'a Run, candidate: &'a Run) -> Result<Vec<Pair<'a>>, Eval
     let differ = |id: &str, how: &str| format!("the runs are not on the same cases: `{id}` {how}");
     let mut unpaired: BTreeMap<&str, &CaseResult> =
         candidate.results.iter().map(|result| (result.case.id.as_str(), result)).collect();
-    let (mut pairs, mut problems) = (Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut problems = Vec::new();
     for before in &baseline.results {
         let id = before.case.id.as_str();
         match unpaired.remove(id) {
@@ -108,7 +109,8 @@ fn pair<'a>(baseline: &'a Run, candidate: &'a Run) -> Result<Vec<Pair<'a>>, Eval
         }
     }
     problems.extend(unpaired.into_keys().map(|id| differ(id, "is only in the candidate")));
-    EvalError::any(problems).map(|()| pairs)
+    EvalError::any(problems)?;
+    Ok(pairs)
 }
 
 impl Paired {
@@ -116,7 +118,8 @@ impl Paired {
         let verdicts: Vec<(bool, bool)> =
             pairs.iter().filter_map(|&(before, after)| verdict(before).zip(verdict(after))).collect();
         let count = |change: (bool, bool)| verdicts.iter().filter(|pair| **pair == change).count();
-        let (fixed, broken) = (count((false, true)), count((true, false)));
+        let fixed = count((false, true));
+        let broken = count((true, false));
         Some(Self {
             name: name.to_owned(),
             before: Metric::rate(name, verdicts.iter().map(|pair| pair.0))?,

@@ -55,10 +55,13 @@ impl Comparer {
     }
 
     fn numbers_match(&self, a: &Number, b: &Number) -> bool {
-        match (a.as_i128().zip(b.as_i128()), a.as_f64().zip(b.as_f64())) {
-            (Some((a, b)), _) => a == b || a.abs_diff(b) as f64 <= self.tolerance,
-            (_, Some((a, b))) => self.is_near(a, b),
-            _ => a == b,
+        // Integers first, because an `f64` drops the last digits of a large one.
+        if let (Some(a), Some(b)) = (a.as_i128(), b.as_i128()) {
+            a == b || a.abs_diff(b) as f64 <= self.tolerance
+        } else if let (Some(a), Some(b)) = (a.as_f64(), b.as_f64()) {
+            self.is_near(a, b)
+        } else {
+            a == b
         }
     }
 
@@ -82,7 +85,8 @@ impl Comparer {
         let mut item_of: Vec<Option<usize>> = vec![None; labels.len()];
         for start in 0..labels.len() {
             let mut reached_from: Vec<Option<usize>> = vec![None; items.len()];
-            let (mut pending, mut free) = (vec![start], None);
+            let mut pending = vec![start];
+            let mut free = None;
             'search: while let Some(label) = pending.pop() {
                 for (item, value) in items.iter().enumerate() {
                     if reached_from[item].is_none() && self.matches(&labels[label], value) {
@@ -98,7 +102,10 @@ impl Comparer {
             if free.is_none() {
                 return false;
             }
-            while let Some((item, label)) = free.and_then(|item| Some((item, reached_from[item]?))) {
+            // Back along the search, each label takes the item that it reached and frees its own.
+            while let Some(item) = free
+                && let Some(label) = reached_from[item]
+            {
                 label_of[item] = Some(label);
                 free = item_of[label].replace(item);
             }
@@ -108,12 +115,16 @@ impl Comparer {
 
     /// The settings in words. Saved runs hold this text, and comparing two runs needs it to be the same.
     pub(super) fn describe(&self) -> String {
-        let parts = [
-            self.normalised.then(|| "normalised".to_owned()),
-            (self.tolerance != 0.0).then(|| format!("within {}", self.tolerance)),
-            self.unordered.then(|| "unordered".to_owned()),
-        ];
-        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        let mut parts = Vec::new();
+        if self.normalised {
+            parts.push("normalised".to_owned());
+        }
+        if self.tolerance != 0.0 {
+            parts.push(format!("within {}", self.tolerance));
+        }
+        if self.unordered {
+            parts.push("unordered".to_owned());
+        }
         if parts.is_empty() { "exact".to_owned() } else { parts.join(", ") }
     }
 

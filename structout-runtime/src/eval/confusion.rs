@@ -41,8 +41,14 @@ impl Confusion {
         if pairs.is_empty() {
             return None;
         }
-        let met = pairs.iter().flat_map(|(expected, actual)| std::iter::once(expected).chain(actual));
-        let classes: Vec<String> = met.collect::<BTreeSet<_>>().into_iter().cloned().collect();
+        let mut classes = BTreeSet::new();
+        for (expected, actual) in &pairs {
+            classes.insert(expected.clone());
+            if let Some(actual) = actual {
+                classes.insert(actual.clone());
+            }
+        }
+        let classes: Vec<String> = classes.into_iter().collect();
         let position = |class: &String| classes.partition_point(|other| other < class);
         let mut counts = vec![vec![0_usize; classes.len() + 1]; classes.len()];
         for (expected, actual) in &pairs {
@@ -50,7 +56,8 @@ impl Confusion {
         }
         let mut metrics = Vec::new();
         for (at, class) in classes.iter().enumerate() {
-            let (hits, labelled) = (counts[at][at], counts[at].iter().sum::<usize>());
+            let hits = counts[at][at];
+            let labelled = counts[at].iter().sum::<usize>();
             let answered: usize = counts.iter().map(|row| row[at]).sum();
             metrics.extend(Metric::share(format!("precision.{field}.{class}"), hits, answered));
             metrics.extend(Metric::share(format!("recall.{field}.{class}"), hits, labelled));
@@ -63,7 +70,9 @@ impl Confusion {
 
     /// The unweighted mean over the classes. Its interval is the mean of theirs, which errs on the wide side.
     pub(super) fn macro_f1(&self) -> Option<Metric> {
-        let (mut value, mut low, mut high) = (0.0, 0.0, 0.0);
+        let mut value = 0.0;
+        let mut low = 0.0;
+        let mut high = 0.0;
         for metric in self.metrics.iter().filter(|metric| metric.name.starts_with("f1.")) {
             let interval = metric.interval?;
             value += metric.value;

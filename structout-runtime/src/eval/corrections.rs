@@ -27,7 +27,9 @@ impl Corrections {
     pub fn from_audit<'a>(records: impl IntoIterator<Item = &'a AuditRecord>) -> Self {
         let mut records: Vec<&AuditRecord> = records.into_iter().collect();
         records.sort_by_key(|record| record.unix_ms);
-        let (mut cases, mut corrected, mut without_input) = (BTreeMap::new(), 0, 0);
+        let mut cases = BTreeMap::new();
+        let mut corrected = 0;
+        let mut without_input = 0;
         for record in &records {
             let Some(correction) = &record.correction else { continue };
             if record.result.as_ref().is_some_and(|result| confirms(correction, result)) {

@@ -125,7 +125,10 @@ impl Threshold {
     }
 
     fn is_met(&self, metric: &Metric, confident: bool) -> bool {
-        let (low, high) = metric.interval.filter(|_| confident).unwrap_or((metric.value, metric.value));
+        let (low, high) = match metric.interval {
+            Some(interval) if confident => interval,
+            _ => (metric.value, metric.value),
+        };
         if self.at_least { low >= self.limit } else { high <= self.limit }
     }
 
@@ -187,10 +190,13 @@ impl fmt::Display for Verdict {
                 None => writeln!(f, "the run has no such metric or tag")?,
             }
         }
-        match self.checks.iter().filter(|check| !check.passed).count() {
-            _ if self.checks.is_empty() => f.write_str("the gate failed: it has no thresholds"),
-            0 => f.write_str("the gate passed"),
-            failed => write!(f, "the gate failed {failed} of {} checks", self.checks.len()),
+        let failed = self.checks.iter().filter(|check| !check.passed).count();
+        if self.checks.is_empty() {
+            f.write_str("the gate failed: it has no thresholds")
+        } else if failed == 0 {
+            f.write_str("the gate passed")
+        } else {
+            write!(f, "the gate failed {failed} of {} checks", self.checks.len())
         }
     }
 }

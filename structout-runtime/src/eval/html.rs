@@ -19,15 +19,18 @@ struct Text<T>(T);
 
 impl<T: fmt::Display> fmt::Display for Text<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.to_string().chars().try_for_each(|c| match c {
-            '&' => f.write_str("&amp;"),
-            '<' => f.write_str("&lt;"),
-            '>' => f.write_str("&gt;"),
-            '"' => f.write_str("&quot;"),
-            '\'' => f.write_str("&#39;"),
-            _ if c.is_control() && !c.is_whitespace() => write!(f, "{}", c.escape_default()),
-            _ => f.write_char(c),
-        })
+        for c in self.0.to_string().chars() {
+            match c {
+                '&' => f.write_str("&amp;"),
+                '<' => f.write_str("&lt;"),
+                '>' => f.write_str("&gt;"),
+                '"' => f.write_str("&quot;"),
+                '\'' => f.write_str("&#39;"),
+                _ if c.is_control() && !c.is_whitespace() => write!(f, "{}", c.escape_default()),
+                _ => f.write_char(c),
+            }?;
+        }
+        Ok(())
     }
 }
 
@@ -48,9 +51,15 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
         writeln!(out, "<dt>{heading}</dt><dd>{}</dd>", Text(value))?;
     }
     out.push_str("</dl><div class=\"tiles\">");
-    for it in BY_TAG.iter().filter_map(|name| summary.metric(name)) {
-        let (name, value, interval) = (Text(&it.name), it.value_text(), it.interval_text());
-        writeln!(out, "<p>{name}<b>{value}</b><small>{interval}, n = {}</small></p>", it.n)?;
+    for metric in BY_TAG.iter().filter_map(|name| summary.metric(name)) {
+        let value = metric.value_text();
+        let interval = metric.interval_text();
+        writeln!(
+            out,
+            "<p>{}<b>{value}</b><small>{interval}, n = {}</small></p>",
+            Text(&metric.name),
+            metric.n
+        )?;
     }
     out.push_str("</div><div class=\"panels\">");
     let overall = &summary.overall;
@@ -80,7 +89,9 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
     out.push_str("</section></div>");
     let failures: Vec<_> = run.results.iter().filter(|result| !result.is_correct()).collect();
     writeln!(out, "<h2>Failed cases: {} of {}</h2>", failures.len(), run.results.len())?;
-    failures.into_iter().try_for_each(|result| failure(out, result))?;
+    for result in failures {
+        failure(out, result)?;
+    }
     out.write_str("</body></html>\n")
 }
 
@@ -90,7 +101,9 @@ fn scores<'a>(out: &mut String, rows: impl Iterator<Item = (&'a str, &'a Metric)
     for (name, metric) in rows {
         write!(out, "<tr><th scope=\"row\">{}</th><td class=\"plot\">", Text(name))?;
         if let Some((low, high)) = metric.interval {
-            let (low, high, value) = (low * 100.0, high * 100.0, metric.value * 100.0);
+            let low = low * 100.0;
+            let high = high * 100.0;
+            let value = metric.value * 100.0;
             write!(
                 out,
                 "<svg aria-hidden=\"true\"><line class=\"axis\" x1=\"0\" x2=\"100%\" y1=\"8\" y2=\"8\"/>\
@@ -98,7 +111,8 @@ fn scores<'a>(out: &mut String, rows: impl Iterator<Item = (&'a str, &'a Metric)
                  <circle cx=\"{value:.1}%\" cy=\"8\" r=\"4\"/></svg>"
             )?;
         }
-        let (value, interval) = (metric.value_text(), metric.interval_text());
+        let value = metric.value_text();
+        let interval = metric.interval_text();
         writeln!(
             out,
             "</td><td>{value}</td><td><small>{interval}</small></td><td><small>n = {}</small></td></tr>",
@@ -130,7 +144,9 @@ fn matrix(out: &mut String, confusion: &Confusion) -> fmt::Result {
     write!(out, "<section><h2>Confusion: {}</h2><table class=\"matrix\"><tr>", Text(&confusion.field))?;
     if confusion.classes.len() <= WIDEST_MATRIX {
         out.push_str("<th><small>labelled \\ answered</small></th>");
-        confusion.answers().try_for_each(|answer| write!(out, "<th scope=\"col\">{}</th>", Text(answer)))?;
+        for answer in confusion.answers() {
+            write!(out, "<th scope=\"col\">{}</th>", Text(answer))?;
+        }
         for (row, (class, counts)) in confusion.classes.iter().zip(&confusion.counts).enumerate() {
             write!(out, "</tr>\n<tr><th scope=\"row\">{}</th>", Text(class))?;
             let total = counts.iter().sum::<usize>().max(1) as f64;
@@ -158,13 +174,16 @@ fn calibration(out: &mut String, bins: &[Bin]) -> fmt::Result {
     if bins.is_empty() {
         return Ok(());
     }
-    let (x, y) = (|share: f64| 56.0 + share * 280.0, |share: f64| 210.0 - share * 200.0);
+    let x = |share: f64| 56.0 + share * 280.0;
+    let y = |share: f64| 210.0 - share * 200.0;
     out.push_str(
         "<section><h2>Calibration</h2><svg class=\"calibration\" viewBox=\"0 0 360 250\" role=\"img\" ",
     );
     out.push_str("aria-label=\"The share of correct cases at each stated confidence\">");
     for share in [0.0, 0.25, 0.5, 0.75, 1.0] {
-        let (x, y, percent) = (x(share), y(share), share * 100.0);
+        let x = x(share);
+        let y = y(share);
+        let percent = share * 100.0;
         write!(
             out,
             "<path class=\"axis\" d=\"M56 {y}H336M{x} 10V210\"/><text x=\"{x}\" y=\"226\">{share}</text>\
@@ -177,7 +196,10 @@ fn calibration(out: &mut String, bins: &[Bin]) -> fmt::Result {
     out.push_str("<text transform=\"translate(12 110) rotate(-90)\">correct</text>");
     for bin in bins {
         let (low, high) = bin.correct.interval.unwrap_or_default();
-        let (x, low, high, value) = (x(bin.confidence), y(low), y(high), y(bin.correct.value));
+        let x = x(bin.confidence);
+        let low = y(low);
+        let high = y(high);
+        let value = y(bin.correct.value);
         write!(
             out,
             "<path class=\"band\" d=\"M{x:.1} {low:.1}V{high:.1}\"/><circle cx=\"{x:.1}\" cy=\"{value:.1}\" r=\"4\">\
@@ -189,17 +211,21 @@ fn calibration(out: &mut String, bins: &[Bin]) -> fmt::Result {
 }
 
 fn failure(out: &mut String, result: &CaseResult) -> fmt::Result {
-    let (case, bucket) = (&result.case, result.failure.map(|bucket| bucket.name()).unwrap_or_default());
+    let case = &result.case;
+    let bucket = result.failure.map(|bucket| bucket.name()).unwrap_or_default();
     let tags = case.tags.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
     write!(out, "<article><h3>{} <mark>{bucket}</mark> <small>{}</small></h3>", Text(&case.id), Text(tags))?;
     write!(out, "<div><pre>{}</pre></div><div>", Text(&case.input))?;
-    result.causes().iter().try_for_each(|cause| write!(out, "<p>{}</p>", Text(cause)))?;
+    for cause in result.causes() {
+        write!(out, "<p>{}</p>", Text(cause))?;
+    }
     if !result.fields.is_empty() {
         out.push_str("<table class=\"fields\"><tr><th>field</th><th>expected</th><th>answered</th></tr>");
         for field in &result.fields {
             let class = if field.right { "right" } else { "wrong" };
             let actual = if result.answered { field.actual.to_string() } else { "(no answer)".to_owned() };
-            let (name, expected) = (Text(&field.name), Text(&field.expected));
+            let name = Text(&field.name);
+            let expected = Text(&field.expected);
             write!(
                 out,
                 "<tr class=\"{class}\"><td>{name}</td><td>{expected}</td><td>{}</td></tr>",

@@ -67,6 +67,7 @@ impl Journal {
     }
 
     pub(super) fn remove(self) -> Result<(), EvalError> {
+        // Closed first, for systems that cannot remove an open file.
         drop(self.file);
         fs::remove_file(&self.path).map_err(|error| EvalError::file(&self.path, error))
     }

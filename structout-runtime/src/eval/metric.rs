@@ -59,9 +59,11 @@ impl Metric {
     /// together, so the interval uses the sample size that their cluster-robust variance is worth.
     pub(super) fn pooled(name: &str, cases: impl Iterator<Item = (usize, usize)>) -> Option<Self> {
         let cases: Vec<_> = cases.filter(|(_, trials)| *trials > 0).collect();
-        let (hits, n) = cases.iter().fold((0, 0), |sum, case| (sum.0 + case.0, sum.1 + case.1));
+        let hits = cases.iter().map(|(hits, _)| hits).sum();
+        let n: usize = cases.iter().map(|(_, trials)| trials).sum();
         let mut metric = Self::share(name, hits, n)?;
-        let (share, total) = (metric.value, n as f64);
+        let share = metric.value;
+        let total = n as f64;
         let spread: f64 =
             cases.iter().map(|&(hits, trials)| (hits as f64 - share * trials as f64).powi(2)).sum();
         let worth =
@@ -100,7 +102,13 @@ impl fmt::Display for Metric {
 
 /// How many trials are true, and how many there are.
 pub(super) fn tally(trials: impl Iterator<Item = bool>) -> (usize, usize) {
-    trials.fold((0, 0), |(hits, n), hit| (hits + usize::from(hit), n + 1))
+    let mut hits = 0;
+    let mut n = 0;
+    for hit in trials {
+        hits += usize::from(hit);
+        n += 1;
+    }
+    (hits, n)
 }
 
 /// Wilson's score interval, which keeps its width at 0% and 100%.
@@ -114,7 +122,8 @@ fn wilson(share: f64, n: f64) -> (f64, f64) {
 /// A quantile of sorted values, interpolating between the two nearest.
 pub(super) fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
     let rank = share * sorted.len().checked_sub(1)? as f64;
-    let (below, above) = (sorted.get(rank.floor() as usize)?, sorted.get(rank.ceil() as usize)?);
+    let below = sorted.get(rank.floor() as usize)?;
+    let above = sorted.get(rank.ceil() as usize)?;
     Some(below + (above - below) * rank.fract())
 }
 

@@ -111,7 +111,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too.
     pub async fn run(self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
         let Self { name, cases, scoring, batch, path, on_progress } = self;
-        let (fields, schema) = (Fields::of::<T>(), T::schema_for(Dialect::Standard));
+        let fields = Fields::of::<T>();
+        let schema = T::schema_for(Dialect::Standard);
         EvalError::any(scoring.problems(&fields))?;
         let cases_fingerprint = cases.fingerprint();
         let mut journal: Option<Journal> = None;
@@ -119,18 +120,26 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         if let Some(path) = &path {
             let identity = identity(&name, &cases_fingerprint, schema.fingerprint(), &scoring);
             let (opened, lines) = Journal::open(path, identity)?;
-            kept.extend(lines.into_iter().map(|line| (line.1.case.id.clone(), line)));
+            for (settings, result) in lines {
+                kept.insert(result.case.id.clone(), (settings, result));
+            }
             journal = Some(opened);
         }
 
-        let (mut pending, mut results) = (Vec::new(), BTreeMap::<String, CaseResult>::new());
+        let mut pending = Vec::new();
+        let mut results = BTreeMap::<String, CaseResult>::new();
         for (at, entry) in cases.entries.iter().enumerate() {
             let call = extract(&entry.case);
             let settings = call.settings_digest();
-            match kept.remove(&entry.case.id).zip(journal.as_ref()) {
-                Some(((earlier, _), journal)) if earlier != settings => return Err(journal.changed_setup()),
-                Some(((_, result), _)) => drop(results.insert(entry.case.id.clone(), result)),
-                None => pending.push(((at, settings), call)),
+            if let Some(journal) = &journal
+                && let Some((earlier, result)) = kept.remove(&entry.case.id)
+            {
+                if earlier != settings {
+                    return Err(journal.changed_setup());
+                }
+                results.insert(entry.case.id.clone(), result);
+            } else {
+                pending.push(((at, settings), call));
             }
         }
         let mut failed = results.values().filter(|result| !result.is_correct()).count();
@@ -151,7 +160,9 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 EvalError::new(problem).caused_by(error)
             })?;
             // An outage is not kept, so that a resumed run tries the case again.
-            if let Some(journal) = journal.as_mut().filter(|_| result.failure != Some(Bucket::Dependency)) {
+            if let Some(journal) = &mut journal
+                && result.failure != Some(Bucket::Dependency)
+            {
                 journal.append(&settings, &result)?;
             }
             failed += usize::from(!result.is_correct());
@@ -160,8 +171,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         }
 
         let mut notes = cases.notes().to_vec();
-        if let Some(result) =
-            results.values().find(|result| result.cost.is_none() && !scoring.prices.is_empty())
+        if !scoring.prices.is_empty()
+            && let Some(result) = results.values().find(|result| result.cost.is_none())
         {
             notes.push(format!(
                 "there is no cost, because `{}` or a model asked before it has no price",
@@ -179,7 +190,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             notes,
             results: cases.iter().filter_map(|case| results.remove(&case.id)).collect(),
         };
-        if let Some((path, journal)) = path.zip(journal) {
+        if let (Some(path), Some(journal)) = (path, journal) {
             run.save(path)?;
             journal.remove()?;
         }

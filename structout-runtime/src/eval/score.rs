@@ -78,11 +78,15 @@ impl Scoring {
 
     /// The settings that decide what counts as right. Saved runs hold this text, so its wording must not change.
     pub(super) fn describe(&self) -> Vec<String> {
-        let line = |(path, comparer): (&String, &Comparer)| {
-            format!("{}: {}", if path.is_empty() { "all fields" } else { path.as_str() }, comparer.describe())
-        };
-        let reviews = self.score_reviews.then(|| "values held for review are scored".to_owned());
-        self.comparers.iter().map(line).chain(reviews).collect()
+        let mut lines = Vec::new();
+        for (path, comparer) in &self.comparers {
+            let fields = if path.is_empty() { "all fields" } else { path };
+            lines.push(format!("{fields}: {}", comparer.describe()));
+        }
+        if self.score_reviews {
+            lines.push("values held for review are scored".to_owned());
+        }
+        lines
     }
 
     pub(super) fn score<T: LlmOutput + Serialize>(
@@ -100,9 +104,6 @@ impl Scoring {
         };
         let answers = || report.attempts.iter().filter(|attempt| is_answer(attempt));
         let judge = |(path, label): (&String, &Value)| self.judge::<T>(path, label, value.as_ref(), fields);
-        let stated = self.confidence.as_deref().zip(value.as_ref());
-        let cost =
-            report.attempts.iter().map(|attempt| Some(self.prices.get(&attempt.model)?.of(&attempt.usage)));
         let mut result = CaseResult {
             case: entry.case.clone(),
             setup: setup(report),
@@ -120,14 +121,26 @@ impl Scoring {
                 .iter()
                 .map(|call| (call.name.clone(), succeeded(&call.status)))
                 .collect(),
-            confidence: stated.and_then(|(path, value)| value.pointer(&pointer(path))?.as_f64()),
+            confidence: value.as_ref().and_then(|value| self.stated_confidence(value)),
             requests: report.attempts.len(),
             usage: report.usage,
-            cost: cost.sum::<Option<f64>>().filter(|_| !self.prices.is_empty()),
+            cost: self.cost(report),
             latency_ms: report.elapsed.as_micros() as f64 / 1000.0,
         };
         result.failure = failure(&result);
         Ok(result)
+    }
+
+    fn stated_confidence(&self, value: &Value) -> Option<f64> {
+        value.pointer(&pointer(self.confidence.as_ref()?))?.as_f64()
+    }
+
+    /// `None` unless every model that was asked has a price.
+    fn cost(&self, report: &Report) -> Option<f64> {
+        if self.prices.is_empty() {
+            return None;
+        }
+        report.attempts.iter().map(|attempt| Some(self.prices.get(&attempt.model)?.of(&attempt.usage))).sum()
     }
 
     fn judge<T: LlmOutput + Serialize>(
@@ -175,7 +188,8 @@ impl Scoring {
 
 /// A label as `T` itself would write it. A date or a UUID has several spellings.
 fn respelled<T: LlmOutput + Serialize>(value: &Value, path: &str, label: &Value) -> Option<Value> {
-    let (mut whole, pointer) = (value.clone(), pointer(path));
+    let mut whole = value.clone();
+    let pointer = pointer(path);
     *whole.pointer_mut(&pointer)? = label.clone();
     let written = serde_json::to_value(serde_json::from_value::<T>(whole).ok()?).ok()?;
     written.pointer(&pointer).filter(|label| !label.is_null()).cloned()

@@ -158,9 +158,9 @@ fn spending(results: &[&CaseResult]) -> Vec<Metric> {
     let mut latencies: Vec<f64> = results.iter().map(|result| result.latency_ms).collect();
     latencies.sort_by(f64::total_cmp);
     for (name, share) in [("latency.p50", 0.5), ("latency.p95", 0.95)] {
-        metrics.extend(
-            quantile(&latencies, share).map(|value| Metric::plain(name, value, Unit::Milliseconds, n)),
-        );
+        if let Some(value) = quantile(&latencies, share) {
+            metrics.push(Metric::plain(name, value, Unit::Milliseconds, n));
+        }
     }
     metrics
 }

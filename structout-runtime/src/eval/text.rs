@@ -76,11 +76,18 @@ impl Run {
 impl CaseResult {
     /// Why the case failed, a cause a line.
     pub(super) fn causes(&self) -> Vec<String> {
-        let mut causes = Vec::from_iter(self.message.clone().filter(|_| !self.answered));
+        let mut causes = Vec::new();
+        if !self.answered
+            && let Some(message) = &self.message
+        {
+            causes.push(message.clone());
+        }
         if self.case.refusal && !self.refused() {
             causes.push("a refusal was expected".to_owned());
         }
-        if let (Some(false), Some(tools)) = (self.chose_tools(), &self.case.tools) {
+        if let Some(tools) = &self.case.tools
+            && self.chose_tools() == Some(false)
+        {
             let called: Vec<_> = self.tool_calls.iter().map(|(name, _)| name).collect();
             causes.push(format!("the tools should be {:?}, but were {called:?}", Vec::from_iter(tools)));
         }
@@ -154,11 +161,13 @@ impl fmt::Display for Confusion {
     }
 }
 
+fn metric_row(name: String, metric: &Metric) -> Vec<String> {
+    vec![name, metric.value_text(), metric.interval_text(), metric.n.to_string()]
+}
+
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = self.overall.metrics.iter();
-        let rows =
-            rows.map(|it| vec![it.name.clone(), it.value_text(), it.interval_text(), it.n.to_string()]);
+        let rows = self.overall.metrics.iter().map(|metric| metric_row(metric.name.clone(), metric));
         table(f, &["metric", "value", "95% interval", "n"], rows)?;
         for confusion in &self.overall.confusions {
             write!(f, "\n{confusion}")?;
@@ -169,9 +178,9 @@ impl fmt::Display for Summary {
         writeln!(f)?;
         let mut rows = Vec::new();
         for slice in &self.tags {
-            for it in BY_TAG.iter().filter_map(|name| slice.metric(name)) {
-                let name = format!("{}[{}]", it.name, slice.tag.as_deref().unwrap_or_default());
-                rows.push(vec![name, it.value_text(), it.interval_text(), it.n.to_string()]);
+            for metric in BY_TAG.iter().filter_map(|name| slice.metric(name)) {
+                let name = format!("{}[{}]", metric.name, slice.tag.as_deref().unwrap_or_default());
+                rows.push(metric_row(name, metric));
             }
         }
         table(f, &["by tag", "value", "95% interval", "n"], rows.into_iter())

@@ -29,13 +29,14 @@ pub(super) fn read(text: &str) -> Result<Found, EvalError> {
             "line 1: this is one JSON array; write one case a line, as `jq -c '.[]'` does",
         ));
     }
-    let (mut found, mut unknown) = (Found::default(), BTreeSet::new());
+    let mut found = Found::default();
+    let mut unknown = BTreeSet::new();
     for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
         found.rows.push((format!("line {}", index + 1), case(line, &mut unknown)));
     }
-    found
-        .notes
-        .extend(unknown.iter().map(|key| format!("the key `{key}` is not part of a case, and was not read")));
+    for key in unknown {
+        found.notes.push(format!("the key `{key}` is not part of a case, and was not read"));
+    }
     Ok(found)
 }
 
@@ -46,7 +47,7 @@ fn case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String> {
     let line: Line =
         serde_json::from_str(text).map_err(|error| error.to_string().replace(" at line 1 ", " at "))?;
     let expects_nothing = line.expected.is_null() && line.refusal != Some(true) && line.tools.is_none();
-    if let Some(key) = line.unknown.keys().next().filter(|_| expects_nothing) {
+    if expects_nothing && let Some(key) = line.unknown.keys().next() {
         return Err(format!(
             "the case has the unknown key `{key}` and no `expected`; put its labels under `expected`"
         ));

@@ -57,7 +57,8 @@ impl Case {
     /// # Errors
     /// If the file cannot be written.
     pub fn save_all(cases: &[Case], path: impl AsRef<Path>) -> Result<(), EvalError> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
         for case in cases {
             serde_json::to_writer(&mut bytes, case).map_err(|error| EvalError::file(path, error))?;
             bytes.push(b'\n');
@@ -139,9 +140,15 @@ impl<T: LlmOutput> Cases<T> {
             return Err(EvalError::new("there are no cases"));
         }
         let fields = Fields::of::<T>();
-        let (mut entries, mut problems, mut places) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let mut entries = Vec::new();
+        let mut problems = Vec::new();
+        let mut places = BTreeMap::new();
         for (place, case) in found.rows {
-            match case.map_err(|problem| vec![problem]).and_then(|case| label::<T>(case, &fields)) {
+            let labelled = match case {
+                Ok(case) => label::<T>(case, &fields),
+                Err(problem) => Err(vec![problem]),
+            };
+            match labelled {
                 Ok(entry) => {
                     if let Some(earlier) = places.insert(entry.case.id.clone(), place.clone()) {
                         let id = &entry.case.id;
@@ -154,7 +161,8 @@ impl<T: LlmOutput> Cases<T> {
                 Err(causes) => problems.extend(causes.iter().map(|cause| format!("{place}: {cause}"))),
             }
         }
-        EvalError::any(problems).map(|()| Self { entries, notes: found.notes, target: PhantomData })
+        EvalError::any(problems)?;
+        Ok(Self { entries, notes: found.notes, target: PhantomData })
     }
 }
 
@@ -218,7 +226,7 @@ fn hashed_form(case: &Case) -> Value {
 
 /// The first 64 bits of a SHA-256, in hex.
 pub(super) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().take(8).fold(String::new(), |hex, byte| format!("{hex}{byte:02x}"))
+    Sha256::digest(bytes).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn plain_lines(text: &str) -> String {
@@ -245,18 +253,25 @@ fn label<T: LlmOutput>(mut case: Case, fields: &Fields) -> Result<Labelled, Vec<
         }
         written.clear();
     }
-    let (parser, mut labels) = (T::parser(), BTreeMap::<String, Value>::new());
+    let parser = T::parser();
+    let mut labels = BTreeMap::<String, Value>::new();
     for (path, value) in written {
         let overlaps = |other: &String| steps(other).zip(steps(&path)).all(|(a, b)| a == b);
         match parser.parse_field(&path, &value) {
             Ok(_) if labels.keys().any(overlaps) => problems.push(format!("{path}: is labelled twice")),
-            Ok(plain) => drop(labels.insert(path, plain)),
+            Ok(plain) => {
+                labels.insert(path, plain);
+            }
             Err(violations) => problems.extend(violations.iter().map(ToString::to_string)),
         }
     }
     for (path, value) in &labels {
         // No label is within another, so each step meets an object or nothing.
-        *steps(path).fold(&mut case.expected, |parent, step| &mut parent[step]) = value.clone();
+        let mut place = &mut case.expected;
+        for step in steps(path) {
+            place = &mut place[step];
+        }
+        *place = value.clone();
     }
     if problems.is_empty() { Ok(Labelled { case, labels }) } else { Err(problems) }
 }

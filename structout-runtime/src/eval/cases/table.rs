@@ -50,7 +50,8 @@ pub(super) fn read(text: &str, fields: &Fields) -> Result<Found, EvalError> {
     let fewest_cells = body().map(|row| row.cells.len()).min().unwrap_or_default();
     let header = Header::new(row, fewest_cells, fields)
         .map_err(|cause| EvalError::new(format!("line {line}: {cause}")))?;
-    let (mut found, mut blank_nulls) = (Found::default(), BTreeSet::new());
+    let mut found = Found::default();
+    let mut blank_nulls = BTreeSet::new();
     for row in body() {
         found.rows.push((format!("line {}", row.line), header.case(&row, fields, &mut blank_nulls)));
     }
@@ -74,7 +75,8 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
-    let (mut start, mut lines_before) = (0, 0);
+    let mut start = 0;
+    let mut lines_before = 0;
     let all = std::iter::from_fn(move || {
         let mut cells = csv::StringRecord::new();
         // A flexible reader has nothing to fail on in UTF-8 text that is in memory.
@@ -93,18 +95,25 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
 
 /// The separator and the early row that together name the most columns, `input` among them.
 fn find_header<'a>(text: &'a str, fields: &Fields) -> Option<(u8, Row<'a>)> {
-    let (mut best, mut most) = (None, 0);
+    let mut best = None;
+    let mut most = 0;
     for separator in SEPARATORS {
         for row in rows(text, separator).take(HEADER_WITHIN) {
             let columns: Vec<Column> =
                 row.cells.iter().map(|heading| Column::named(heading, fields)).collect();
             let known = columns.iter().filter(|column| **column != Column::Unread).count();
             if known > most && columns.contains(&Column::Input) {
-                (best, most) = (Some((separator, row)), known);
+                best = Some((separator, row));
+                most = known;
             }
         }
     }
     best
+}
+
+/// The number of cells up to the last one that is not blank.
+fn filled_width(cells: &csv::StringRecord) -> usize {
+    cells.len() - cells.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
 }
 
 /// What follows `prefix` and a dot.
@@ -152,11 +161,9 @@ impl<'a> Header<'a> {
                 _ => {}
             }
         }
-        if !header
-            .columns
-            .iter()
-            .any(|column| matches!(column, Column::Label(_) | Column::Refusal | Column::Tools))
-        {
+        let holds_label =
+            |column: &Column| matches!(column, Column::Label(_) | Column::Refusal | Column::Tools);
+        if !header.columns.iter().any(holds_label) {
             let names = Vec::from_iter(fields.get("").map(|root| root.names()).unwrap_or_default());
             let names = if names.is_empty() { "expected".to_owned() } else { names.join(", ") };
             return Err(format!("no column holds a label; name one of: {names}"));
@@ -170,9 +177,6 @@ impl<'a> Header<'a> {
 
     /// Why a row's cells cannot be trusted to line up with the columns.
     fn misfit(&self, row: &Row<'_>) -> Option<String> {
-        let width = |cells: &csv::StringRecord| {
-            cells.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()).map(|(at, _)| at + 1).max()
-        };
         let is_spaced = self.row.cells.iter().skip(1).any(|heading| heading.starts_with(' '));
         let first = row.cells.iter().map(str::trim).find(|cell| !cell.is_empty()).unwrap_or_default();
         if is_spaced
@@ -181,8 +185,8 @@ impl<'a> Header<'a> {
             Some("a space comes before an opening quote; remove the spaces after the separators".to_owned())
         } else if row.text.matches('"').count() % 2 == 1 && row.cells.iter().any(|cell| cell.contains('\n')) {
             Some("a quote is opened and never closed".to_owned())
-        } else if Some(row.cells.len()) < width(&self.row.cells)
-            || width(&row.cells) > Some(self.columns.len())
+        } else if row.cells.len() < filled_width(&self.row.cells)
+            || filled_width(&row.cells) > self.columns.len()
             || row.cells.len() > self.most_cells
         {
             Some(format!(
@@ -210,7 +214,8 @@ impl<'a> Header<'a> {
         if let Some(cause) = self.misfit(row) {
             return Err(cause);
         }
-        let (mut case, mut labels) = (Case::default(), Map::new());
+        let mut case = Case::default();
+        let mut labels = Map::new();
         for ((heading, column), text) in self.headings().zip(row.cells.iter().map(str::trim)) {
             let under = |cause: String| format!("{heading}: {cause}");
             match column {
