@@ -43,7 +43,8 @@ impl Bundle {
         }
         let text = self.contents.templates.render(&manifest.instructions, variables)?;
         let examples = manifest.examples.as_ref().and_then(|name| self.contents.files.get(name));
-        let (size, limit) = (text.len() + examples.map_or(0, String::len), manifest.max_prompt_bytes);
+        let size = text.len() + examples.map_or(0, String::len);
+        let limit = manifest.max_prompt_bytes;
         if size > limit {
             return Err(format!(
                 "the instructions and examples are {size} bytes, but max_prompt_bytes is {limit}"
@@ -53,14 +54,16 @@ impl Bundle {
     }
 
     fn fits(&self, output: &Schema, tools: &[ToolDefinition]) -> Result<(), String> {
-        let (bound, found) = (&self.contents.output.structure, output.structural_fingerprint());
+        let bound = &self.contents.output.structure;
+        let found = output.structural_fingerprint();
         if bound != found {
             return Err(format!(
                 "it is bound to the structure {bound}, but `{}` has {found}; export the type again",
                 output.name()
             ));
         }
-        let (bound, offered) = (&self.contents.tools, tool_structures(tools));
+        let bound = &self.contents.tools;
+        let offered = tool_structures(tools);
         for (name, structure) in bound {
             match offered.get(name) {
                 None => return Err(format!("it is bound to the tool `{name}`, which the run does not have")),
@@ -94,20 +97,24 @@ impl<T: LlmOutput + Send> Extract<T> {
         if self.resumed_from().is_some() {
             return self;
         }
-        let unusable = match bundle.render() {
-            _ if self.has_bundle() => Some("the run already has a bundle".to_owned()),
-            Ok(text) => {
-                self = self.instructions(text);
-                None
+        // A builder cannot fail, so the reason is kept for the run to give.
+        let mut unusable = None;
+        if self.has_bundle() {
+            unusable = Some("the run already has a bundle".to_owned());
+        } else {
+            match bundle.render() {
+                Ok(text) => self = self.instructions(text),
+                Err(why) => unusable = Some(why),
             }
-            Err(why) => Some(why),
-        };
+        }
         let bound = bundle.clone();
         // The run's own schema may have been narrowed by `choices`, so the type's is compared.
         self = self.prompt_version(bundle.pin()).precondition(move |_: &Schema, tools: &[ToolDefinition]| {
-            unusable
-                .clone()
-                .map_or_else(|| bound.fits(T::schema(), tools), Err)
+            let usable = match &unusable {
+                Some(why) => Err(why.clone()),
+                None => bound.fits(T::schema(), tools),
+            };
+            usable
                 .map_err(|why| format!("the bundle {}@{} cannot be used: {why}", bound.id(), bound.version()))
         });
         // Examples for another structure would fail too, and hide the cause.

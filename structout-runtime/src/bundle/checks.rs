@@ -16,12 +16,16 @@ impl Bundle {
     pub fn check(&self) -> Vec<Problem> {
         let contents = &*self.contents;
         let mut problems = undeclared_variables(contents);
-        if problems.is_empty() {
-            let file = &contents.manifest.instructions;
-            problems.extend(self.render().err().map(|why| Problem::new(file, why)));
+        // An undeclared variable fails the rendering too, and would be reported twice.
+        if problems.is_empty()
+            && let Err(why) = self.render()
+        {
+            problems.push(Problem::new(&contents.manifest.instructions, why));
         }
         problems.extend(misfit_examples(contents));
-        if let (Some(file), Some(Err(why))) = (&contents.manifest.evaluation, self.evaluation_inputs()) {
+        if let Some(file) = &contents.manifest.evaluation
+            && let Some(Err(why)) = self.evaluation_inputs()
+        {
             problems.push(Problem::new(file, why));
         }
         problems.extend(secrets(contents));
@@ -30,27 +34,27 @@ impl Bundle {
 
     /// The inputs of the evaluation set, trimmed and sorted. Its labels can only be read with the Rust type.
     pub(super) fn evaluation_inputs(&self) -> Option<Result<Vec<String>, String>> {
-        #[derive(Deserialize)]
-        struct Case {
-            input: String,
-        }
-        let cases = serde_json::Deserializer::from_str(self.evaluation()?).into_iter::<Case>();
-        Some(
-            match cases
-                .map(|case| case.map(|case| case.input.trim().to_owned()))
-                .collect::<Result<Vec<_>, _>>()
-            {
-                Ok(inputs) if inputs.is_empty() => Err("the evaluation set has no cases".to_owned()),
-                Ok(mut inputs) => {
-                    inputs.sort();
-                    Ok(inputs)
-                }
-                Err(error) => {
-                    Err(format!("{error}; an evaluation set is JSON Lines, as `Case::save_all` writes"))
-                }
-            },
-        )
+        self.evaluation().map(sorted_inputs)
     }
+}
+
+fn sorted_inputs(cases: &str) -> Result<Vec<String>, String> {
+    #[derive(Deserialize)]
+    struct Case {
+        input: String,
+    }
+    let mut inputs = Vec::new();
+    for case in serde_json::Deserializer::from_str(cases).into_iter::<Case>() {
+        let case = case.map_err(|error| {
+            format!("{error}; an evaluation set is JSON Lines, as `Case::save_all` writes")
+        })?;
+        inputs.push(case.input.trim().to_owned());
+    }
+    if inputs.is_empty() {
+        return Err("the evaluation set has no cases".to_owned());
+    }
+    inputs.sort();
+    Ok(inputs)
 }
 
 fn undeclared_variables(contents: &Contents) -> Vec<Problem> {

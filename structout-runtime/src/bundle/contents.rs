@@ -79,7 +79,7 @@ impl Bundle {
     }
 
     fn read(mut text_of: impl FnMut(&str) -> Result<String, BundleError>) -> Result<Self, BundleError> {
-        let manifest_text = normalized(&text_of(MANIFEST)?);
+        let manifest_text = normalised(&text_of(MANIFEST)?);
         let manifest = Manifest::parse(&manifest_text)?;
         let mut size = manifest_text.len();
         let mut files = BTreeMap::from([(MANIFEST.to_owned(), manifest_text)]);
@@ -87,7 +87,7 @@ impl Bundle {
             if files.contains_key(name) {
                 return Err(BundleError::in_file(MANIFEST, format!("{name} is named twice")));
             }
-            let text = normalized(&text_of(name)?);
+            let text = normalised(&text_of(name)?);
             size += text.len();
             if size > MAX_BUNDLE_BYTES {
                 return Err(too_large(name));
@@ -179,7 +179,7 @@ fn too_large(name: &str) -> BundleError {
 }
 
 /// The text as it is hashed, stored and sent: the same from every editor and checkout.
-fn normalized(text: &str) -> String {
+fn normalised(text: &str) -> String {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     format!("{}\n", text.trim_end_matches('\n'))
 }

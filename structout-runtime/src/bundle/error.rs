@@ -34,7 +34,10 @@ impl fmt::Display for BundleError {
             Self::Unavailable(why) => write!(f, "the registry is unavailable: {why}"),
             Self::Checks(problems) => {
                 f.write_str("the bundle fails its checks:")?;
-                problems.iter().try_for_each(|problem| write!(f, "\n{problem}"))
+                for problem in problems {
+                    write!(f, "\n{problem}")?;
+                }
+                Ok(())
             }
         }
     }

@@ -86,8 +86,12 @@ impl Manifest {
         if let Some(file) = self.files().find(|file| !stays_inside(file)) {
             return Err(format!("{file:?} must be a path inside the bundle's folder, written with `/`"));
         }
-        let names_both = |id: &&str| id.split_once(':').is_some_and(|(a, b)| !a.is_empty() && !b.is_empty());
-        if let Some(id) = self.model.id.as_deref().filter(|id| !names_both(id)) {
+        let names_both = |id: &str| {
+            id.split_once(':').is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty())
+        };
+        if let Some(id) = &self.model.id
+            && !names_both(id)
+        {
             return Err(format!("model.id must be \"provider:model\", but is {id:?}"));
         }
         if self.model.temperature.is_some_and(|temperature| !temperature.is_finite() || temperature < 0.0) {

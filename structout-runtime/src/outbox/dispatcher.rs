@@ -94,7 +94,10 @@ impl<D: Destination> Dispatcher<D> {
             return Ok(false);
         };
         let release = match self.attempt(&entry).await {
-            Ok(Some(Delivery::Done(result))) => return self.finish(&entry, result).await.map(|()| true),
+            Ok(Some(Delivery::Done(result))) => {
+                self.finish(&entry, result).await?;
+                return Ok(true);
+            }
             Ok(Some(Delivery::Accepted)) => Release {
                 state: State::Accepted,
                 due_in: Some(self.settings.callback_wait),

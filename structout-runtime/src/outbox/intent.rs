@@ -27,7 +27,8 @@ impl Intent {
         action: impl Into<String>,
         arguments: impl Serialize,
     ) -> Result<Self, OutboxError> {
-        let (key, action) = (key.into(), action.into());
+        let key = key.into();
+        let action = action.into();
         check_name("an idempotency key", &key)?;
         check_name("an action's name", &action)?;
         Ok(Self { key, action, arguments: canonical("the arguments", arguments)? })

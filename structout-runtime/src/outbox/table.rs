@@ -105,7 +105,8 @@ pub(super) async fn release(store: &Store, entry: &Entry, release: Release) -> R
     const RELEASE: &str = "UPDATE structout_outbox
         SET state = $3, due_ms = {now} + $4, in_doubt = $5, last_error = COALESCE($6, last_error)
         WHERE id = $1 AND lease = $2 AND state = 'sending'";
-    let (due_in, in_doubt) = (release.due_in.map(millis), i64::from(release.in_doubt));
+    let due_in = release.due_in.map(millis);
+    let in_doubt = i64::from(release.in_doubt);
     let error = release.error.as_deref().map(storable_error);
     store
         .execute(RELEASE, params![entry.id, entry.lease, release.state.name(), due_in, in_doubt, error])

@@ -108,17 +108,19 @@ impl Link<'_> {
 
     /// Runs any number of statements that take no parameters.
     pub(super) async fn script(&mut self, sql: &'static str) -> Result<(), StoreError> {
-        let result = match self {
+        match self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(connection) => {
-                (&mut **connection).execute(sqlx::raw_sql(SQLITE.spell(sql))).await.map(drop)
+                let done = (&mut **connection).execute(sqlx::raw_sql(SQLITE.spell(sql)));
+                done.await.map_err(StoreError::from_sqlx)?;
             }
             #[cfg(feature = "postgres")]
             Self::Postgres(connection) => {
-                (&mut **connection).execute(sqlx::raw_sql(POSTGRES.spell(sql))).await.map(drop)
+                let done = (&mut **connection).execute(sqlx::raw_sql(POSTGRES.spell(sql)));
+                done.await.map_err(StoreError::from_sqlx)?;
             }
-        };
-        result.map_err(StoreError::from_sqlx)
+        }
+        Ok(())
     }
 }
 

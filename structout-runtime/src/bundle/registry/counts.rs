@@ -57,28 +57,40 @@ pub(crate) struct TallyKey {
     pub(crate) outcome: String,
 }
 
-/// Runs, requests, tokens and milliseconds.
-type Tally = [i64; 4];
+#[derive(Default)]
+struct Tally {
+    runs: i64,
+    requests: i64,
+    tokens: i64,
+    elapsed_ms: i64,
+}
 
 impl Tallies {
+    /// Counts one run, and its cost if there is a report.
     pub(crate) fn count(&mut self, key: TallyKey, report: Option<&Report>) {
         // A provider's word on its usage must not overflow a column.
         let capped = |number: u128| i64::from(u32::try_from(number).unwrap_or(u32::MAX));
-        let cost = report.map_or([0; 3], |report| {
-            [report.attempts.len() as u128, report.usage.total().into(), report.elapsed.as_millis()]
-                .map(capped)
-        });
-        self.add(key, [1, cost[0], cost[1], cost[2]]);
+        let mut tally = Tally { runs: 1, ..Tally::default() };
+        if let Some(report) = report {
+            tally.requests = capped(report.attempts.len() as u128);
+            tally.tokens = capped(report.usage.total().into());
+            tally.elapsed_ms = capped(report.elapsed.as_millis());
+        }
+        self.add(key, tally);
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(key, tally)| self.add(key, tally));
+        for (key, tally) in other.0 {
+            self.add(key, tally);
+        }
     }
 
-    fn add(&mut self, key: TallyKey, tally: Tally) {
-        for (sum, more) in self.0.entry(key).or_default().iter_mut().zip(tally) {
-            *sum = sum.saturating_add(more);
-        }
+    fn add(&mut self, key: TallyKey, more: Tally) {
+        let sum = self.0.entry(key).or_default();
+        sum.runs = sum.runs.saturating_add(more.runs);
+        sum.requests = sum.requests.saturating_add(more.requests);
+        sum.tokens = sum.tokens.saturating_add(more.tokens);
+        sum.elapsed_ms = sum.elapsed_ms.saturating_add(more.elapsed_ms);
     }
 }
 
@@ -94,7 +106,9 @@ impl Registry {
             WHERE c.environment = $1 AND c.node = $2 ORDER BY b.published_ms, b.version, b.hash, c.shadow";
         let mut all: Vec<Counts> = Vec::new();
         for row in self.store.query(sql, params![&node.environment, &node.name]).await? {
-            let (hash, shadow) = (row.text("hash")?, row.int("shadow")? != 0);
+            let hash = row.text("hash")?;
+            let shadow = row.int("shadow")? != 0;
+            // There is a row for each outcome, and the order keeps those of one bundle together.
             let mut counts = match all.pop_if(|last| last.hash == hash && last.shadow == shadow) {
                 Some(last) => last,
                 None => Counts {
@@ -127,10 +141,10 @@ impl Registry {
                 tokens = c.tokens + excluded.tokens, elapsed_ms = c.elapsed_ms + excluded.elapsed_ms";
         // A lock of their own, so that on PostgreSQL a rollback never queues behind counts.
         let mut tx = self.store.write("bundle counts").await?;
-        for (key, &[runs, requests, tokens, elapsed_ms]) in &tallies.0 {
+        for (key, tally) in &tallies.0 {
             let mut values =
                 params![&node.environment, &node.name, &key.hash, i64::from(key.shadow), &key.outcome];
-            values.extend(params![runs, requests, tokens, elapsed_ms]);
+            values.extend(params![tally.runs, tally.requests, tally.tokens, tally.elapsed_ms]);
             tx.execute(sql, values).await?;
         }
         Ok(tx.commit().await?)

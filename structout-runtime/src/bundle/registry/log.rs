@@ -46,7 +46,8 @@ impl Registry {
     ) -> Result<(), BundleError> {
         let sql = "INSERT INTO structout_bundle_log (unix_ms, actor, action, bundle, hash, detail)
             VALUES ({now}, $1, $2, $3, $4, $5)";
-        let (name, hash) = bundle.map(|bundle| (bundle.name(), bundle.hash.clone())).unzip();
+        let name = bundle.map(Published::name);
+        let hash = bundle.map(|bundle| bundle.hash.clone());
         tx.execute(sql, params![&self.actor, action, name, hash, detail]).await?;
         Ok(tx.commit().await?)
     }

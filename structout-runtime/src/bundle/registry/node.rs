@@ -24,7 +24,8 @@ impl Node {
     /// # Errors
     /// Unless each is 1 to 64 ASCII letters, digits or any of `._+-`.
     pub fn new(environment: &str, name: &str) -> Result<Self, BundleError> {
-        plain_name("environment", environment).and(plain_name("node", name)).map_err(BundleError::Invalid)?;
+        plain_name("environment", environment).map_err(BundleError::Invalid)?;
+        plain_name("node", name).map_err(BundleError::Invalid)?;
         Ok(Self { environment: environment.to_owned(), name: name.to_owned() })
     }
 }

@@ -185,7 +185,8 @@ async fn save(tx: &mut Tx, release: &Release) -> Result<(), StoreError> {
         DO UPDATE SET manifest = excluded.manifest, revision = excluded.revision";
     let values =
         params![&release.node.environment, &release.node.name, &release.structure, to_json(release)?];
-    tx.execute(sql, values).await.map(drop)
+    tx.execute(sql, values).await?;
+    Ok(())
 }
 
 fn unreleased(node: &Node, structure: &str) -> BundleError {

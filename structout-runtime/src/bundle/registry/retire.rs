@@ -37,11 +37,15 @@ impl Registry {
 }
 
 async fn in_use(tx: &mut Tx, hash: &str) -> Result<Option<String>, StoreError> {
-    Ok(release::all(tx).await?.into_iter().find_map(|release| match release.trial {
-        _ if release.stable.hash == hash => Some(format!("it is stable on {}", release.node)),
-        Some(trial) if trial.candidate.hash == hash => Some(format!("it is on trial on {}", release.node)),
-        _ => None,
-    }))
+    for release in release::all(tx).await? {
+        if release.stable.hash == hash {
+            return Ok(Some(format!("it is stable on {}", release.node)));
+        }
+        if release.trial.is_some_and(|trial| trial.candidate.hash == hash) {
+            return Ok(Some(format!("it is on trial on {}", release.node)));
+        }
+    }
+    Ok(None)
 }
 
 /// A disabled bundle cannot be released again, so only holds and time can keep it.
@@ -59,6 +63,8 @@ async fn kept(tx: &mut Tx, hash: &str, retention: Duration) -> Result<Option<Str
         None => 0,
     };
     let left = retention.saturating_sub(Duration::from_millis(age_ms));
-    Ok((!left.is_zero())
-        .then(|| format!("its retention has {} more hours to run", left.as_secs() / 3600 + 1)))
+    if left.is_zero() {
+        return Ok(None);
+    }
+    Ok(Some(format!("its retention has {} more hours to run", left.as_secs() / 3600 + 1)))
 }

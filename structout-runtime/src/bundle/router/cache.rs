@@ -52,11 +52,10 @@ impl Cache {
 
         // A pointer's age runs from before the query, so that a slow one cannot stretch its lifetime.
         let asked = Instant::now();
-        let read =
-            tokio::time::timeout(timing.registry_timeout, entries.read(registry, node, structure)).await;
-        let entry = match read
-            .unwrap_or_else(|_| Err(BundleError::Unavailable("it did not answer in time".into())))
-        {
+        let read = tokio::time::timeout(timing.registry_timeout, entries.read(registry, node, structure))
+            .await
+            .unwrap_or_else(|_| Err(BundleError::Unavailable("it did not answer in time".into())));
+        let (as_of, resolved) = match read {
             Ok(resolved) => (asked, Ok(resolved)),
             Err(error @ BundleError::NotFound(_)) => (asked, Err(error)),
             Err(error) => {
@@ -72,8 +71,7 @@ impl Cache {
                 (Instant::now(), last_good)
             }
         };
-        let resolved = entry.1.clone();
-        entries.by_structure.insert(structure.to_owned(), entry);
+        entries.by_structure.insert(structure.to_owned(), (as_of, resolved.clone()));
         resolved
     }
 }

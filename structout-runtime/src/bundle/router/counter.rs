@@ -50,7 +50,9 @@ impl Counter {
     fn add(self: &Arc<Self>, key: TallyKey, report: Option<&Report>) {
         let mut pending = self.pending();
         pending.tallies.count(key, report);
-        if let (false, Ok(runtime)) = (pending.scheduled, tokio::runtime::Handle::try_current()) {
+        if !pending.scheduled
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
             pending.scheduled = true;
             let counter = Arc::clone(self);
             runtime.spawn(async move {

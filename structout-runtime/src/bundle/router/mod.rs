@@ -148,8 +148,13 @@ impl Router {
     /// # Errors
     /// If the database fails. The counts are kept for the next write.
     pub async fn flush(&self) -> Result<(), BundleError> {
-        drop(self.shadows.acquire_many(MAX_SHADOWS).await);
+        self.wait_for_shadows().await;
         self.counter.flush().await
+    }
+
+    /// Each shadow run holds a permit until it has been counted.
+    async fn wait_for_shadows(&self) {
+        let _all_permits = self.shadows.acquire_many(MAX_SHADOWS).await;
     }
 
     async fn choose(&self, key: &str, structure: &str) -> Result<Choice, BundleError> {
@@ -186,10 +191,12 @@ impl Router {
             let shadow = extract.map_text(move |text: &str| redact(text)).read_only().tag("shadow", "true");
             let result = shadow.bundle(&candidate).run().await;
             counter.count(&result, true);
+            // Naming the permit moves it into the task, so that `flush` waits until here.
             drop(permit);
         });
     }
 
+    /// Runs and counts the call, and moves its hold. `resumed` is the holder of the checkpoint that it goes on from.
     async fn finish<T: LlmOutput + Send>(
         &self,
         extract: Extract<T>,
@@ -197,18 +204,21 @@ impl Router {
     ) -> Result<Outcome<T>, Error> {
         let result = extract.run().await;
         self.count(&result);
-        let paused =
-            result.as_ref().err().and_then(Error::checkpoint).and_then(|checkpoint| {
-                Some((holder(checkpoint), checkpoint.report().prompt_version.clone()?))
-            });
+        let mut new_hold = None;
+        if let Err(error) = &result
+            && let Some(checkpoint) = error.checkpoint()
+            && let Some(pin) = &checkpoint.report().prompt_version
+        {
+            new_hold = Some((holder(checkpoint), pin.clone()));
+        }
         // A run that pauses again without a request keeps its holder's name.
         let ended =
-            resumed.filter(|old| result.is_ok() || paused.as_ref().is_some_and(|(new, _)| new != old));
-        if paused.is_none() && ended.is_none() {
+            resumed.filter(|old| result.is_ok() || new_hold.as_ref().is_some_and(|(new, _)| new != old));
+        if new_hold.is_none() && ended.is_none() {
             return result;
         }
         let move_hold = async {
-            if let Some((holder, pin)) = &paused {
+            if let Some((holder, pin)) = &new_hold {
                 self.registry.hold(holder, &pin.id, &pin.version).await?;
             }
             if let Some(holder) = &ended {
