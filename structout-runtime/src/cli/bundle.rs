@@ -13,7 +13,7 @@ use serde_json::json;
 use structout_runtime::bundle::{Bundle, BundleError, Registry};
 use structout_runtime::eval::{Gate, Run};
 
-use super::store::{Exit, refuse, show};
+use crate::output::{Exit, exit_code, refuse, show};
 
 pub async fn run(command: Command, json: bool) -> Exit {
     let exit = match command {
@@ -60,8 +60,11 @@ async fn on_registry(command: RegistryCommand, json: bool) -> Exit {
         }
         RegistryCommand::Counts { node, .. } => {
             let counts = registry.counts(&node).await?;
-            let none = counts.is_empty().then(|| format!("no runs have been counted on {node}"));
-            show(json, &counts, counts.iter().map(text::counts).chain(none))
+            let mut lines: Vec<String> = counts.iter().map(text::counts).collect();
+            if lines.is_empty() {
+                lines.push(format!("no runs have been counted on {node}"));
+            }
+            show(json, &counts, lines)
         }
         RegistryCommand::Canary { node, bundle, share, .. } => {
             let release = registry.canary(&node, &bundle.id, &bundle.version, share.into()).await?;
@@ -71,14 +74,15 @@ async fn on_registry(command: RegistryCommand, json: bool) -> Exit {
             let in_file = |error: &dyn std::error::Error| format!("{}: {error}", thresholds.display());
             let written = fs::read_to_string(&thresholds).map_err(|error| in_file(&error))?;
             let gate = written.parse::<Gate>().map_err(|error| in_file(&error))?.confident(confident);
-            let (run, baseline) = (Run::load(run)?, baseline.map(Run::load).transpose()?);
+            let run = Run::load(run)?;
+            let baseline = baseline.map(Run::load).transpose()?;
             let verdict = registry.record_gate(&run, &gate, baseline.as_ref()).await?;
             show(
                 json,
                 &json!({ "passed": verdict.passed(), "checks": verdict.checks }),
                 [verdict.to_string()],
             )?;
-            Ok(u8::from(!verdict.passed()).into())
+            Ok(exit_code(verdict.passed()))
         }
         RegistryCommand::RequireGate { environment, off, .. } => {
             registry.require_gate(&environment, !off).await?;

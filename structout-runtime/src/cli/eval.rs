@@ -1,15 +1,15 @@
 //! The commands on saved runs and saved schemas.
 
-use std::error::Error;
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use serde::Serialize;
 use structout_runtime::eval::{Case, Gate, Run};
 use structout_runtime::schema;
+
+use crate::output::{self, Exit, exit_code};
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
@@ -59,7 +59,7 @@ pub enum Command {
     },
 }
 
-pub fn run(command: Command, json: bool) -> Result<ExitCode, Box<dyn Error>> {
+pub fn run(command: Command, json: bool) -> Exit {
     let passed = match command {
         Command::Report { run: path, html, failed } => {
             let run = Run::load(&path)?;
@@ -109,7 +109,7 @@ pub fn run(command: Command, json: bool) -> Result<ExitCode, Box<dyn Error>> {
             !diff.is_breaking()
         }
     };
-    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(passed))
 }
 
 fn in_file(path: &Path, cause: impl Display) -> String {
@@ -118,19 +118,14 @@ fn in_file(path: &Path, cause: impl Display) -> String {
 
 fn read(path: &Path) -> Result<String, String> {
     let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_TEXT_BYTES + 1)));
-    match text.map_err(|error| in_file(path, error))? {
-        text if text.len() as u64 > MAX_TEXT_BYTES => {
-            Err(in_file(path, "the file is over the limit of 16 MiB"))
-        }
-        text => Ok(text),
+    let text = text.map_err(|error| in_file(path, error))?;
+    if text.len() as u64 > MAX_TEXT_BYTES {
+        return Err(in_file(path, "the file is over the limit of 16 MiB"));
     }
+    Ok(text)
 }
 
-fn show(json: bool, data: &impl Serialize, text: &impl Display) -> Result<(), Box<dyn Error>> {
-    let text = if json { serde_json::to_string_pretty(data)? } else { text.to_string() };
-    match writeln!(io::stdout(), "{}", text.trim_end()) {
-        // A reader such as `head` may stop early, and that must not change the verdict.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
+/// Shows a report, with one line end after it however many it has itself.
+fn show(json: bool, data: &impl Serialize, report: &impl Display) -> Exit {
+    output::show(json, data, [report.to_string().trim_end().to_owned()])
 }

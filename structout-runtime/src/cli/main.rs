@@ -3,6 +3,7 @@
 mod bundle;
 mod eval;
 mod outbox;
+mod output;
 mod probe;
 mod store;
 

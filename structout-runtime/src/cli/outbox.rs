@@ -2,7 +2,8 @@
 
 use structout_runtime::outbox::{Entry, Outbox, OutboxError, State};
 
-use super::store::{Exit, Location, refuse, show};
+use crate::output::{Exit, exit_code, refuse, show};
+use crate::store::Location;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -77,7 +78,7 @@ pub async fn run(command: Command, json: bool) -> Exit {
                 format!("conflicts  {}", counts.conflicts),
             ];
             show(json, &counts, lines)?;
-            Ok(u8::from(counts.dead > 0).into())
+            Ok(exit_code(counts.dead == 0))
         }
         Command::List { state, after, limit, .. } => {
             let entries = outbox.list(state.into(), after, limit.into()).await?;
@@ -85,9 +86,11 @@ pub async fn run(command: Command, json: bool) -> Exit {
         }
         Command::Show { key, .. } => {
             let entry = outbox.get(&key).await?.ok_or(OutboxError::NotFound { key })?;
-            let arguments = format!("arguments: {}", entry.arguments_json());
-            let result = entry.result_json().map(|result| format!("result: {result}"));
-            show(json, &entry, [line(&entry), arguments].into_iter().chain(result))
+            let mut lines = vec![line(&entry), format!("arguments: {}", entry.arguments_json())];
+            if let Some(result) = entry.result_json() {
+                lines.push(format!("result: {result}"));
+            }
+            show(json, &entry, lines)
         }
         Command::Retry { key, .. } => match outbox.retry(&key).await {
             Ok(entry) => show(json, &entry, [line(&entry)]),

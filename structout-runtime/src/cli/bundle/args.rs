@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use structout_runtime::bundle::{Node, Stage, Traffic};
 
-use super::super::store::Location;
+use crate::store::Location;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -184,8 +184,13 @@ pub struct Share {
 
 impl From<Share> for Traffic {
     fn from(share: Share) -> Self {
-        let by_percentage = share.percent.map(Self::Percent).or(share.shadow.map(Self::Shadow));
-        by_percentage.unwrap_or(Self::Tenants(share.tenant))
+        if let Some(percent) = share.percent {
+            Self::Percent(percent)
+        } else if let Some(percent) = share.shadow {
+            Self::Shadow(percent)
+        } else {
+            Self::Tenants(share.tenant)
+        }
     }
 }
 

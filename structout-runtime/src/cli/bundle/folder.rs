@@ -9,8 +9,9 @@ use serde_json::json;
 use similar::TextDiff;
 use structout_runtime::bundle::{Bundle, BundleError, Registry};
 
-use super::super::store::{Exit, Location, show};
 use super::args::Name;
+use crate::output::{Exit, exit_code, show};
+use crate::store::Location;
 
 const MANIFEST: &str = r#"version = "1"
 instructions = "instructions.jinja"
@@ -63,15 +64,18 @@ pub fn check(bundle: &Bundle, json: bool) -> Exit {
         "problems": problems,
     });
     show(json, &value, problems.iter().map(ToString::to_string).chain([last]))?;
-    Ok(u8::from(!problems.is_empty()).into())
+    Ok(exit_code(problems.is_empty()))
 }
 
 pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit {
-    let (old, new) = (read(old, store).await?, read(new, store).await?);
+    let old = read(old, store).await?;
+    let new = read(new, store).await?;
     let names: BTreeSet<&String> = old.files().keys().chain(new.files().keys()).collect();
-    let (mut files, mut lines) = (Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut lines = Vec::new();
     for name in names {
-        let [before, after] = [&old, &new].map(|bundle| bundle.files().get(name).map_or("", String::as_str));
+        let before = old.files().get(name).map_or("", String::as_str);
+        let after = new.files().get(name).map_or("", String::as_str);
         if before != after {
             let changes = TextDiff::from_lines(before, after);
             let text = changes.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();

@@ -2,15 +2,13 @@
 
 mod types;
 
-use std::process::ExitCode;
-
 use serde::Serialize;
 use structout_runtime::model::Failure;
 use structout_runtime::stream::Event;
 use structout_runtime::{Client, Defaults, Effort, Error, ErrorKind, Extract, Mode, Outcome, Tool, Usage};
 
 use self::types::{City, Collections, Constraints, FindParcel, Folder, Integers, Options, Sample, Union};
-use crate::store::{Exit, show};
+use crate::output::{Exit, exit_code, show};
 
 const ENFORCEMENT: &str = "an enforced schema";
 
@@ -75,7 +73,7 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
     }
     ended?;
     let has_failure = findings.checks.iter().any(|check| check.verdict == Verdict::Fails);
-    Ok(if has_failure { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(exit_code(!has_failure))
 }
 
 fn ask<T: Sample>(client: &Client) -> Extract<T> {
@@ -104,23 +102,26 @@ impl Findings {
         self.add("recursion", ask::<Folder>(client).run().await)?;
         for mode in [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt] {
             let name = format!("the {mode:?} mode");
-            match profile.modes.contains(&mode) {
-                true => self.add(&name, ask::<City>(client).mode(mode).run().await)?,
-                false => self.push(&name, Verdict::NotOffered, None, ""),
+            if profile.modes.contains(&mode) {
+                self.add(&name, ask::<City>(client).mode(mode).run().await)?;
+            } else {
+                self.push(&name, Verdict::NotOffered, None, "");
             }
         }
-        match profile.modes.contains(&Mode::Native) {
-            true => self.add_enforcement(client).await?,
-            false => self.push(ENFORCEMENT, Verdict::NotOffered, None, ""),
+        if profile.modes.contains(&Mode::Native) {
+            self.add_enforcement(client).await?;
+        } else {
+            self.push(ENFORCEMENT, Verdict::NotOffered, None, "");
         }
         let find = Tool::new(|_: FindParcel| async { Ok("It is in Lisbon.") });
         let lookup =
             client.extract::<City>("In which city is parcel 7?").tool(find).require_tool("find_parcel");
         self.add("a tool", lookup.max_tool_turns(1).run().await)?;
         self.add("a stream", streamed(ask::<City>(client)).await)?;
-        match profile.efforts.iter().any(|effort| *effort != Effort::Off) {
-            true => self.add("reasoning", ask::<City>(client).reasoning(Effort::Low).run().await)?,
-            false => self.push("reasoning", Verdict::NotOffered, None, ""),
+        if profile.efforts.iter().any(|effort| *effort != Effort::Off) {
+            self.add("reasoning", ask::<City>(client).reasoning(Effort::Low).run().await)?;
+        } else {
+            self.push("reasoning", Verdict::NotOffered, None, "");
         }
         Ok(())
     }
@@ -135,13 +136,16 @@ impl Findings {
         let report = result.as_ref().map_or_else(Error::report, |outcome| &outcome.report);
         self.requests += report.attempts.len();
         self.usage += report.usage;
-        let (mode, mut remarks) = (report.mode, report.notes.clone());
+        let mode = report.mode;
+        let mut remarks = report.notes.clone();
         let verdict = match result {
             Ok(outcome) => {
                 if outcome.value != T::right() {
                     remarks.push("valid, but not what the input says".to_owned());
                 }
-                remarks.extend(outcome.report.repairs().first().map(|repair| format!("mended {repair}")));
+                if let Some(repair) = outcome.report.repairs().first() {
+                    remarks.push(format!("mended {repair}"));
+                }
                 Verdict::Works
             }
             Err(error) => {
