@@ -20,6 +20,43 @@ const EXAMPLE_FORM: &str = r#"write one case a line, as {"input": "..", "output"
 
 /// One version of a prompt: instructions, few-shot cases and model policy, bound to the structure of an output
 /// type and its tools. Clones share the content.
+///
+/// ```
+/// use structout_runtime::bundle::{self, Bundle};
+/// use structout_runtime::llm_output;
+/// use structout_runtime::testing::Scripted;
+///
+/// #[llm_output]
+/// struct Review {
+///     stars: u8,
+/// }
+///
+/// const MANIFEST: &str = r#"
+///     format = 1
+///     id = "reviews"
+///     version = "1"
+///     instructions = "instructions.jinja"
+///     output = "output.json"
+///     variables = { shop = "Acme" }
+/// "#;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let temporary = tempfile::tempdir()?;
+/// # let folder = temporary.path();
+/// std::fs::write(folder.join("bundle.toml"), MANIFEST)?;
+/// std::fs::write(folder.join("instructions.jinja"), "Rate this review of {{ shop }}.")?;
+/// bundle::export::<Review>(folder.join("output.json"))?;
+///
+/// let bundle = Bundle::open(folder)?;
+/// assert_eq!(bundle.instructions()?, "Rate this review of Acme.");
+///
+/// let client = Scripted::texts([r#"{"stars": 5}"#]).client();
+/// let outcome = client.extract::<Review>("Superb.").bundle(&bundle).run().await?;
+/// assert_eq!(outcome.report.prompt_version.unwrap().hash, bundle.hash());
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Bundle {
     pub(super) contents: Arc<Contents>,

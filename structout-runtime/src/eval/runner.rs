@@ -18,6 +18,29 @@ use crate::schema::Dialect;
 use crate::{Batch, Error, ErrorKind, Extract, LlmOutput};
 
 /// An evaluation that is ready to run.
+///
+/// ```
+/// use structout_runtime::eval::{Cases, Eval, Gate};
+/// use structout_runtime::llm_output;
+/// use structout_runtime::testing::Scripted;
+///
+/// #[llm_output]
+/// struct Review {
+///     stars: u8,
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let cases = Cases::<Review>::from_csv("input,stars\nSuperb.,5\nAwful.,1")?;
+/// let client = Scripted::texts([r#"{"stars": 5}"#; 2]).client();
+/// let run = Eval::new("reviews", cases).run(|case| client.extract(&case.input)).await?;
+///
+/// assert_eq!(run.summary().metric("correct").unwrap().value, 0.5);
+/// assert_eq!(run.failed_cases()[0].input, "Awful.");
+/// assert!(!Gate::new().at_least("correct", 0.9).check(&run).passed());
+/// # Ok(())
+/// # }
+/// ```
 #[must_use]
 pub struct Eval<T> {
     name: String,

@@ -26,6 +26,40 @@ use crate::store::Store;
 const MAX_PAGE: usize = 1000;
 
 /// The intents in one [`Store`]. Clones share its pool.
+///
+/// ```
+/// use serde_json::{Value, json};
+/// use structout_runtime::outbox::{Delivery, DeliveryError, Destination, Entry, Intent, Outbox};
+/// use structout_runtime::store::Store;
+///
+/// struct Bank;
+///
+/// impl Destination for Bank {
+///     async fn deliver(&self, _: &Entry) -> Result<Delivery, DeliveryError> {
+///         Ok(Delivery::Done(json!("receipt 17")))
+///     }
+///
+///     async fn look_up(&self, _: &Entry) -> Result<Option<Value>, DeliveryError> {
+///         Ok(None)
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let temporary = tempfile::tempdir()?;
+/// # let path = temporary.path().join("shop.db");
+/// let outbox = Outbox::open(Store::open(path).await?).await?;
+/// let refund = Intent::new("refund:A-102", "refund", json!({"cents": 250}))?;
+/// outbox.record(&refund).await?;
+/// assert_eq!(outbox.dispatcher("refund", Bank).drain().await?, 1);
+///
+/// // A repeat sends nothing, and gets the first result.
+/// let again = outbox.record(&refund).await?;
+/// assert!(again.repeated);
+/// assert_eq!(again.entry.result::<String>()?.unwrap(), "receipt 17");
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Outbox {
     store: Store,

@@ -23,6 +23,24 @@ pub(crate) use sql::Tx;
 pub(crate) use value::{Param, Row, params};
 
 /// A pool of connections to one database. Clones share the pool.
+///
+/// ```
+/// use structout_runtime::store::{Store, StoreErrorKind};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # if cfg!(not(feature = "sqlite")) { return Ok(()); }
+/// # let temporary = tempfile::tempdir()?;
+/// # let path = temporary.path().join("shop.db");
+/// let missing = Store::open_existing(&path).await.unwrap_err();
+/// assert_eq!(missing.kind(), StoreErrorKind::Config);
+///
+/// let store = Store::open(&path).await?;
+/// assert!(path.exists());
+/// store.close().await;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Store {
     pool: Pool,
