@@ -10,6 +10,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::BundleError;
+use super::digest::digest;
 use super::export::{Exported, ToolStructures, joint_structure};
 use super::manifest::{MANIFEST, Manifest, plain_name};
 use super::template::Templates;
@@ -19,6 +20,43 @@ const EXAMPLE_FORM: &str = r#"write one case a line, as {"input": "..", "output"
 
 /// One version of a prompt: instructions, few-shot cases and model policy, bound to the structure of an output
 /// type and its tools. Clones share the content.
+///
+/// ```
+/// use structout_runtime::bundle::{self, Bundle};
+/// use structout_runtime::llm_output;
+/// use structout_runtime::testing::Scripted;
+///
+/// #[llm_output]
+/// struct Review {
+///     stars: u8,
+/// }
+///
+/// const MANIFEST: &str = r#"
+///     format = 1
+///     id = "reviews"
+///     version = "1"
+///     instructions = "instructions.jinja"
+///     output = "output.json"
+///     variables = { shop = "Acme" }
+/// "#;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let temporary = tempfile::tempdir()?;
+/// # let folder = temporary.path();
+/// std::fs::write(folder.join("bundle.toml"), MANIFEST)?;
+/// std::fs::write(folder.join("instructions.jinja"), "Rate this review of {{ shop }}.")?;
+/// bundle::export::<Review>(folder.join("output.json"))?;
+///
+/// let bundle = Bundle::open(folder)?;
+/// assert_eq!(bundle.instructions()?, "Rate this review of Acme.");
+///
+/// let client = Scripted::texts([r#"{"stars": 5}"#]).client();
+/// let outcome = client.extract::<Review>("Superb.").bundle(&bundle).run().await?;
+/// assert_eq!(outcome.report.prompt_version.unwrap().hash, bundle.hash());
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Bundle {
     pub(super) contents: Arc<Contents>,
@@ -78,7 +116,7 @@ impl Bundle {
     }
 
     fn read(mut text_of: impl FnMut(&str) -> Result<String, BundleError>) -> Result<Self, BundleError> {
-        let manifest_text = normalized(&text_of(MANIFEST)?);
+        let manifest_text = normalised(&text_of(MANIFEST)?);
         let manifest = Manifest::parse(&manifest_text)?;
         let mut size = manifest_text.len();
         let mut files = BTreeMap::from([(MANIFEST.to_owned(), manifest_text)]);
@@ -86,7 +124,7 @@ impl Bundle {
             if files.contains_key(name) {
                 return Err(BundleError::in_file(MANIFEST, format!("{name} is named twice")));
             }
-            let text = normalized(&text_of(name)?);
+            let text = normalised(&text_of(name)?);
             size += text.len();
             if size > MAX_BUNDLE_BYTES {
                 return Err(too_large(name));
@@ -178,12 +216,7 @@ fn too_large(name: &str) -> BundleError {
 }
 
 /// The text as it is hashed, stored and sent: the same from every editor and checkout.
-fn normalized(text: &str) -> String {
+fn normalised(text: &str) -> String {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     format!("{}\n", text.trim_end_matches('\n'))
-}
-
-/// Registries store these hashes, so how they are made must never change.
-pub(super) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    crate::digest::sha256_with(u64::to_be_bytes, parts)
 }

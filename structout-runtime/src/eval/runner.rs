@@ -8,8 +8,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use futures_util::StreamExt;
 use serde::Serialize;
 
-use super::cases::digest;
 use super::fields::Fields;
+use super::identity::identity;
 use super::journal::Journal;
 use super::saved::VERSION;
 use super::score::Scoring;
@@ -18,6 +18,29 @@ use crate::schema::Dialect;
 use crate::{Batch, Error, ErrorKind, Extract, LlmOutput};
 
 /// An evaluation that is ready to run.
+///
+/// ```
+/// use structout_runtime::eval::{Cases, Eval, Gate};
+/// use structout_runtime::llm_output;
+/// use structout_runtime::testing::Scripted;
+///
+/// #[llm_output]
+/// struct Review {
+///     stars: u8,
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let cases = Cases::<Review>::from_csv("input,stars\nSuperb.,5\nAwful.,1")?;
+/// let client = Scripted::texts([r#"{"stars": 5}"#; 2]).client();
+/// let run = Eval::new("reviews", cases).run(|case| client.extract(&case.input)).await?;
+///
+/// assert_eq!(run.summary().metric("correct").unwrap().value, 0.5);
+/// assert_eq!(run.failed_cases()[0].input, "Awful.");
+/// assert!(!Gate::new().at_least("correct", 0.9).check(&run).passed());
+/// # Ok(())
+/// # }
+/// ```
 #[must_use]
 pub struct Eval<T> {
     name: String,
@@ -111,26 +134,35 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too.
     pub async fn run(self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
         let Self { name, cases, scoring, batch, path, on_progress } = self;
-        let (fields, schema) = (Fields::of::<T>(), T::schema_for(Dialect::Standard));
+        let fields = Fields::of::<T>();
+        let schema = T::schema_for(Dialect::Standard);
         EvalError::any(scoring.problems(&fields))?;
         let cases_fingerprint = cases.fingerprint();
         let mut journal: Option<Journal> = None;
         let mut kept = BTreeMap::<String, (String, CaseResult)>::new();
         if let Some(path) = &path {
-            let identity = format!("{name}\n{cases_fingerprint}\n{}\n{scoring:?}", schema.fingerprint());
-            let (opened, lines) = Journal::open(path, digest(identity.as_bytes()))?;
-            kept.extend(lines.into_iter().map(|line| (line.1.case.id.clone(), line)));
+            let identity = identity(&name, &cases_fingerprint, schema.fingerprint(), &scoring);
+            let (opened, lines) = Journal::open(path, identity)?;
+            for (settings, result) in lines {
+                kept.insert(result.case.id.clone(), (settings, result));
+            }
             journal = Some(opened);
         }
 
-        let (mut pending, mut results) = (Vec::new(), BTreeMap::<String, CaseResult>::new());
+        let mut pending = Vec::new();
+        let mut results = BTreeMap::<String, CaseResult>::new();
         for (at, entry) in cases.entries.iter().enumerate() {
             let call = extract(&entry.case);
             let settings = call.settings_digest();
-            match kept.remove(&entry.case.id).zip(journal.as_ref()) {
-                Some(((earlier, _), journal)) if earlier != settings => return Err(journal.changed_setup()),
-                Some(((_, result), _)) => drop(results.insert(entry.case.id.clone(), result)),
-                None => pending.push(((at, settings), call)),
+            if let Some(journal) = &journal
+                && let Some((earlier, result)) = kept.remove(&entry.case.id)
+            {
+                if earlier != settings {
+                    return Err(journal.changed_setup());
+                }
+                results.insert(entry.case.id.clone(), result);
+            } else {
+                pending.push(((at, settings), call));
             }
         }
         let mut failed = results.values().filter(|result| !result.is_correct()).count();
@@ -138,17 +170,22 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let mut outcomes = batch.run_keyed(pending);
         while let Some(((at, settings), outcome)) = outcomes.next().await {
             let entry = &cases.entries[at];
-            if let Err(error) = &outcome {
-                go_on(&entry.case, error)?;
-            }
+            let id = &entry.case.id;
+            let outcome = match outcome {
+                Err(error) if fails_every_case(&error) => {
+                    let problem = format!("the evaluation stopped at `{id}`: {error}");
+                    return Err(EvalError::new(problem).caused_by(error));
+                }
+                outcome => outcome,
+            };
             let result = scoring.score(entry, &fields, &outcome).map_err(|error| {
-                EvalError::new(format!(
-                    "the value for `{}` cannot be written as JSON: {error}",
-                    entry.case.id
-                ))
+                let problem = format!("the value for `{id}` cannot be written as JSON: {error}");
+                EvalError::new(problem).caused_by(error)
             })?;
             // An outage is not kept, so that a resumed run tries the case again.
-            if let Some(journal) = journal.as_mut().filter(|_| result.failure != Some(Bucket::Dependency)) {
+            if let Some(journal) = &mut journal
+                && result.failure != Some(Bucket::Dependency)
+            {
                 journal.append(&settings, &result)?;
             }
             failed += usize::from(!result.is_correct());
@@ -157,8 +194,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         }
 
         let mut notes = cases.notes().to_vec();
-        if let Some(result) =
-            results.values().find(|result| result.cost.is_none() && !scoring.prices.is_empty())
+        if !scoring.prices.is_empty()
+            && let Some(result) = results.values().find(|result| result.cost.is_none())
         {
             notes.push(format!(
                 "there is no cost, because `{}` or a model asked before it has no price",
@@ -176,7 +213,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             notes,
             results: cases.iter().filter_map(|case| results.remove(&case.id)).collect(),
         };
-        if let Some((path, journal)) = path.zip(journal) {
+        if let (Some(path), Some(journal)) = (path, journal) {
             run.save(path)?;
             journal.remove()?;
         }
@@ -184,14 +221,9 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     }
 }
 
-/// Stops at an error that says nothing about the model.
-fn go_on(case: &Case, error: &Error) -> Result<(), EvalError> {
-    match error.kind() {
-        ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config => {
-            Err(EvalError::new(format!("the evaluation stopped at `{}`: {error}", case.id)))
-        }
-        _ => Ok(()),
-    }
+/// Such an error says nothing about the model.
+fn fails_every_case(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config)
 }
 
 impl<T> fmt::Debug for Eval<T> {

@@ -9,7 +9,10 @@ use serde_json::Value;
 use super::destination::Fault;
 use super::table::{self, Release};
 use super::{Delivery, DeliveryError, Destination, Entry, OutboxError, State, intent};
+use crate::backoff::backoff;
 use crate::store::Store;
+
+const MAX_DOUBLINGS: u64 = 8;
 
 /// Delivers the intents of one action, one at a time. Run clones, or more processes, to deliver in parallel.
 ///
@@ -91,7 +94,10 @@ impl<D: Destination> Dispatcher<D> {
             return Ok(false);
         };
         let release = match self.attempt(&entry).await {
-            Ok(Some(Delivery::Done(result))) => return self.finish(&entry, result).await.map(|()| true),
+            Ok(Some(Delivery::Done(result))) => {
+                self.finish(&entry, result).await?;
+                return Ok(true);
+            }
             Ok(Some(Delivery::Accepted)) => Release {
                 state: State::Accepted,
                 due_in: Some(self.settings.callback_wait),
@@ -208,8 +214,8 @@ impl Settings {
     }
 
     fn pause(&self, attempts: u64) -> Duration {
-        let full = self.backoff.saturating_mul(1_u32 << attempts.saturating_sub(1).min(8));
-        full - full / 1000 * fastrand::u32(0..=250)
+        let doublings = attempts.saturating_sub(1).min(MAX_DOUBLINGS);
+        backoff(self.backoff, doublings as u32)
     }
 }
 

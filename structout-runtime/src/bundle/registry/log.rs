@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Published, Registry, unsigned};
+use super::{Published, Registry};
 use crate::bundle::BundleError;
 use crate::store::{Row, StoreError, Tx, params};
 
@@ -46,7 +46,8 @@ impl Registry {
     ) -> Result<(), BundleError> {
         let sql = "INSERT INTO structout_bundle_log (unix_ms, actor, action, bundle, hash, detail)
             VALUES ({now}, $1, $2, $3, $4, $5)";
-        let (name, hash) = bundle.map(|bundle| (bundle.name(), bundle.hash.clone())).unzip();
+        let name = bundle.map(Published::name);
+        let hash = bundle.map(|bundle| bundle.hash.clone());
         tx.execute(sql, params![&self.actor, action, name, hash, detail]).await?;
         Ok(tx.commit().await?)
     }
@@ -54,7 +55,7 @@ impl Registry {
 
 fn entry(row: &Row) -> Result<LogEntry, StoreError> {
     Ok(LogEntry {
-        unix_ms: unsigned(row.int("unix_ms")?),
+        unix_ms: row.unsigned("unix_ms")?,
         actor: row.text("actor")?,
         action: row.text("action")?,
         bundle: row.optional_text("bundle")?,

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::PromptVersion;
 use crate::bundle::BundleError;
-use crate::bundle::contents::digest;
+use crate::bundle::digest::digest;
 use crate::bundle::manifest::plain_name;
 
 /// One place where an application calls a model, in one environment. It is written `production/triage`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
+    // Stored releases hold these two names as keys.
     pub(super) environment: String,
     pub(super) name: String,
 }
@@ -23,7 +24,8 @@ impl Node {
     /// # Errors
     /// Unless each is 1 to 64 ASCII letters, digits or any of `._+-`.
     pub fn new(environment: &str, name: &str) -> Result<Self, BundleError> {
-        plain_name("environment", environment).and(plain_name("node", name)).map_err(BundleError::Invalid)?;
+        plain_name("environment", environment).map_err(BundleError::Invalid)?;
+        plain_name("node", name).map_err(BundleError::Invalid)?;
         Ok(Self { environment: environment.to_owned(), name: name.to_owned() })
     }
 }

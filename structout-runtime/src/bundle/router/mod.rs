@@ -2,6 +2,7 @@
 
 mod cache;
 mod counter;
+mod holder;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,12 +11,12 @@ use std::time::Duration;
 
 use cache::{Cache, Timing};
 use counter::Counter;
+use holder::holder;
 use tokio::sync::Semaphore;
 
-use super::contents::digest;
 use super::export::{joint_structure, tool_structures};
 use super::{Bundle, BundleError, Node, Registry, Traffic};
-use crate::{Checkpoint, Error, Extract, LlmOutput, Outcome};
+use crate::{Error, Extract, LlmOutput, Outcome};
 
 const MAX_SHADOWS: u32 = 16;
 
@@ -147,8 +148,13 @@ impl Router {
     /// # Errors
     /// If the database fails. The counts are kept for the next write.
     pub async fn flush(&self) -> Result<(), BundleError> {
-        drop(self.shadows.acquire_many(MAX_SHADOWS).await);
+        self.wait_for_shadows().await;
         self.counter.flush().await
+    }
+
+    /// Each shadow run holds a permit until it has been counted.
+    async fn wait_for_shadows(&self) {
+        let _all_permits = self.shadows.acquire_many(MAX_SHADOWS).await;
     }
 
     async fn choose(&self, key: &str, structure: &str) -> Result<Choice, BundleError> {
@@ -185,10 +191,12 @@ impl Router {
             let shadow = extract.map_text(move |text: &str| redact(text)).read_only().tag("shadow", "true");
             let result = shadow.bundle(&candidate).run().await;
             counter.count(&result, true);
+            // Naming the permit moves it into the task, so that `flush` waits until here.
             drop(permit);
         });
     }
 
+    /// Runs and counts the call, and moves its hold. `resumed` is the holder of the checkpoint that it goes on from.
     async fn finish<T: LlmOutput + Send>(
         &self,
         extract: Extract<T>,
@@ -196,18 +204,21 @@ impl Router {
     ) -> Result<Outcome<T>, Error> {
         let result = extract.run().await;
         self.count(&result);
-        let paused =
-            result.as_ref().err().and_then(Error::checkpoint).and_then(|checkpoint| {
-                Some((holder(checkpoint), checkpoint.report().prompt_version.clone()?))
-            });
+        let mut new_hold = None;
+        if let Err(error) = &result
+            && let Some(checkpoint) = error.checkpoint()
+            && let Some(pin) = &checkpoint.report().prompt_version
+        {
+            new_hold = Some((holder(checkpoint), pin.clone()));
+        }
         // A run that pauses again without a request keeps its holder's name.
         let ended =
-            resumed.filter(|old| result.is_ok() || paused.as_ref().is_some_and(|(new, _)| new != old));
-        if paused.is_none() && ended.is_none() {
+            resumed.filter(|old| result.is_ok() || new_hold.as_ref().is_some_and(|(new, _)| new != old));
+        if new_hold.is_none() && ended.is_none() {
             return result;
         }
         let move_hold = async {
-            if let Some((holder, pin)) = &paused {
+            if let Some((holder, pin)) = &new_hold {
                 self.registry.hold(holder, &pin.id, &pin.version).await?;
             }
             if let Some(holder) = &ended {
@@ -239,10 +250,4 @@ impl fmt::Debug for Router {
 
 fn structure_of<T: LlmOutput + Send>(extract: &Extract<T>) -> String {
     joint_structure(T::schema().structural_fingerprint(), &tool_structures(&extract.tool_definitions()))
-}
-
-/// Names a checkpoint by its attempts, which approvals leave alone and whose timings differ between runs.
-fn holder(checkpoint: &Checkpoint) -> String {
-    let attempts = serde_json::to_string(&checkpoint.report().attempts).unwrap_or_default();
-    format!("checkpoint:{:.16}", digest([attempts.as_str()]))
 }

@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::fields::{Fields, join, steps};
@@ -57,7 +57,8 @@ impl Case {
     /// # Errors
     /// If the file cannot be written.
     pub fn save_all(cases: &[Case], path: impl AsRef<Path>) -> Result<(), EvalError> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
         for case in cases {
             serde_json::to_writer(&mut bytes, case).map_err(|error| EvalError::file(path, error))?;
             bytes.push(b'\n');
@@ -101,10 +102,8 @@ impl<T: LlmOutput> Cases<T> {
             "jsonl" | "ndjson" | "json" => Self::from_jsonl,
             "csv" | "tsv" | "txt" => Self::from_csv,
             _ => {
-                return Err(EvalError::file(
-                    path,
-                    "not a .jsonl or .csv file; export a workbook as CSV UTF-8",
-                ));
+                let problem = "not a .jsonl or .csv file; export a workbook as CSV UTF-8";
+                return Err(EvalError::new(problem).within(path));
             }
         };
         parse(&file::read_text(path)?).map_err(|error| error.within(path))
@@ -141,9 +140,15 @@ impl<T: LlmOutput> Cases<T> {
             return Err(EvalError::new("there are no cases"));
         }
         let fields = Fields::of::<T>();
-        let (mut entries, mut problems, mut places) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let mut entries = Vec::new();
+        let mut problems = Vec::new();
+        let mut places = BTreeMap::new();
         for (place, case) in found.rows {
-            match case.map_err(|problem| vec![problem]).and_then(|case| label::<T>(case, &fields)) {
+            let labelled = match case {
+                Ok(case) => label::<T>(case, &fields),
+                Err(problem) => Err(vec![problem]),
+            };
+            match labelled {
                 Ok(entry) => {
                     if let Some(earlier) = places.insert(entry.case.id.clone(), place.clone()) {
                         let id = &entry.case.id;
@@ -156,7 +161,8 @@ impl<T: LlmOutput> Cases<T> {
                 Err(causes) => problems.extend(causes.iter().map(|cause| format!("{place}: {cause}"))),
             }
         }
-        EvalError::any(problems).map(|()| Self { entries, notes: found.notes, target: PhantomData })
+        EvalError::any(problems)?;
+        Ok(Self { entries, notes: found.notes, target: PhantomData })
     }
 }
 
@@ -184,7 +190,7 @@ impl<T> Cases<T> {
     pub fn fingerprint(&self) -> String {
         let mut cases: Vec<&Case> = self.iter().collect();
         cases.sort_by(|a, b| a.id.cmp(&b.id));
-        let mut json = serde_json::to_value(cases).unwrap_or_default();
+        let mut json = Value::Array(cases.into_iter().map(hashed_form).collect());
         json.sort_all_objects();
         digest(json.to_string().as_bytes())
     }
@@ -202,9 +208,25 @@ impl<T> fmt::Debug for Cases<T> {
     }
 }
 
+/// A case as a set's fingerprint sees it. Saved runs and journals hold fingerprints, so this is spelled out and does
+/// not follow the struct. A new part may be added only for the cases that have it.
+fn hashed_form(case: &Case) -> Value {
+    let mut form = json!({ "id": case.id, "input": case.input, "tags": case.tags });
+    if !case.expected.is_null() {
+        form["expected"] = case.expected.clone();
+    }
+    if case.refusal {
+        form["refusal"] = json!(true);
+    }
+    if let Some(tools) = &case.tools {
+        form["tools"] = json!(tools);
+    }
+    form
+}
+
 /// The first 64 bits of a SHA-256, in hex.
 pub(super) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().take(8).fold(String::new(), |hex, byte| format!("{hex}{byte:02x}"))
+    Sha256::digest(bytes).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn plain_lines(text: &str) -> String {
@@ -231,18 +253,25 @@ fn label<T: LlmOutput>(mut case: Case, fields: &Fields) -> Result<Labelled, Vec<
         }
         written.clear();
     }
-    let (parser, mut labels) = (T::parser(), BTreeMap::<String, Value>::new());
+    let parser = T::parser();
+    let mut labels = BTreeMap::<String, Value>::new();
     for (path, value) in written {
         let overlaps = |other: &String| steps(other).zip(steps(&path)).all(|(a, b)| a == b);
         match parser.parse_field(&path, &value) {
             Ok(_) if labels.keys().any(overlaps) => problems.push(format!("{path}: is labelled twice")),
-            Ok(plain) => drop(labels.insert(path, plain)),
+            Ok(plain) => {
+                labels.insert(path, plain);
+            }
             Err(violations) => problems.extend(violations.iter().map(ToString::to_string)),
         }
     }
     for (path, value) in &labels {
         // No label is within another, so each step meets an object or nothing.
-        *steps(path).fold(&mut case.expected, |parent, step| &mut parent[step]) = value.clone();
+        let mut place = &mut case.expected;
+        for step in steps(path) {
+            place = &mut place[step];
+        }
+        *place = value.clone();
     }
     if problems.is_empty() { Ok(Labelled { case, labels }) } else { Err(problems) }
 }
