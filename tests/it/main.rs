@@ -31,6 +31,7 @@ mod live;
 mod local;
 mod observability;
 mod outbox;
+mod paths;
 mod provider_errors;
 mod providers;
 mod reasoning;

@@ -121,7 +121,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 
     /// Allows only these strings in a string or enum field, in the schema and in the checks. `path` is wire
-    /// names joined by dots.
+    /// names joined by dots. A violation's path works too, and its indexes stand for every item.
     pub fn choices(
         mut self,
         path: impl Into<String>,

@@ -162,16 +162,3 @@ pub(crate) fn list(violations: &[Violation], separator: &str) -> String {
     }
     lines.join(separator)
 }
-
-/// Appends a field's name to a path, cutting short a name that a model made up.
-pub(crate) fn push_name(path: &mut String, name: &str) {
-    if !path.is_empty() {
-        path.push('.');
-    }
-    path.extend(name.chars().take(128));
-}
-
-pub(crate) fn push_index(path: &mut String, index: usize) {
-    use fmt::Write;
-    let _ = write!(path, "[{index}]");
-}

@@ -5,7 +5,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{At, Violation, ViolationKind, push_index, push_name};
+use super::{At, Violation, ViolationKind};
+use crate::contract::path::{push_index, push_name};
 use crate::shape::{Body, Field, Kind, Named, Shape};
 
 impl At<'_> {

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::{Part, Subject, Violation, ViolationKind, breach, push_index, push_name};
+use super::{Part, Subject, Violation, ViolationKind, breach};
+use crate::contract::path::{push_index, push_name};
 use crate::shape::{Body, Field, Kind, Limit, Named, Num, Payload, Shape, Tagging, tuple_key};
 
 #[derive(Clone, Copy, PartialEq)]

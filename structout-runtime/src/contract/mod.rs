@@ -4,7 +4,7 @@
 mod lower;
 #[cfg(feature = "client")]
 mod narrow;
-mod path;
+pub(crate) mod path;
 mod shadow;
 
 pub(crate) use lower::lower;

@@ -1,9 +1,11 @@
 //! Narrowing a field to choices that are known only at run time.
 
+use super::path::Step;
 use super::{Contract, Form, Node};
 
 impl Contract {
-    /// Allows only `choices` at `path`: wire names joined by dots. Lists, maps and options are looked through.
+    /// Allows only `choices` at `path`. Lists, maps and options are looked through, and an index stands for every
+    /// item, since a schema has one form for all.
     pub(crate) fn narrow(&mut self, path: &str, choices: &[String]) -> Result<(), String> {
         let mut distinct = std::collections::HashSet::new();
         let choices: Vec<_> =
@@ -11,58 +13,41 @@ impl Contract {
         if choices.is_empty() {
             return Err(format!("the choices for `{path}` are empty; give at least one"));
         }
-        let steps: Vec<_> =
-            path.split('.').map(|step| step.trim_end_matches("[]")).filter(|step| !step.is_empty()).collect();
-        let mut root = self.root.clone();
-        if !self
-            .narrow_node(&mut root, &steps, &choices, 0)
-            .map_err(|why| format!("the choices for `{path}` {why}"))?
-        {
-            return Err(format!(
-                "`{path}` is not a string or enum field of `{}`; give its wire name, with dots for nesting",
-                self.name
-            ));
+        for steps in self.readings(path) {
+            let mut root = self.root.clone();
+            let narrowed = self.narrow_node(&mut root, &steps, &choices, 0);
+            if narrowed.map_err(|why| format!("the choices for `{path}` {why}"))? {
+                self.root = root;
+                return Ok(());
+            }
         }
-        self.root = root;
-        Ok(())
+        Err(format!(
+            "`{path}` is not a string or enum field of `{}`; give its wire name, with dots for nesting",
+            self.name
+        ))
     }
 
+    /// Says whether the path led to a field. `hops` counts the references since the last step, to end a cycle.
     fn narrow_node(
         &self,
         node: &mut Node,
-        steps: &[&str],
+        path: &[Step<'_>],
         choices: &[String],
         hops: usize,
     ) -> Result<bool, String> {
-        let any = |nodes: &mut dyn Iterator<Item = &mut Node>, steps, hops| {
-            let mut found = false;
-            for node in nodes {
-                found |= self.narrow_node(node, steps, choices, hops)?;
-            }
-            Ok(found)
-        };
-        match (&mut node.form, steps) {
+        let ways = match (&node.form, path) {
             // Other fields of this type keep its definition, so the narrowed copy goes in place.
-            (&mut Form::Ref(def), _) if hops <= self.defs.len() => {
+            (&Form::Ref(def), _) if hops <= self.defs.len() => {
                 let mut copy = self.defs[def].node.clone().documented(&node.docs);
                 copy.sensitive |= node.sensitive;
                 copy.converts.extend(&node.converts);
                 copy.rules.extend(&node.rules);
-                let found = self.narrow_node(&mut copy, steps, choices, hops + 1)?;
+                let found = self.narrow_node(&mut copy, path, choices, hops + 1)?;
                 if found {
                     *node = copy;
                 }
-                Ok(found)
+                return Ok(found);
             }
-            (Form::Nullable(inner) | Form::List { item: inner, .. } | Form::Map { value: inner, .. }, _) => {
-                self.narrow_node(inner, steps, choices, hops)
-            }
-            (Form::Union(parts), _) => any(&mut parts.iter_mut(), steps, hops),
-            (Form::Object(object), [step, rest @ ..]) => any(
-                &mut object.props.iter_mut().filter(|prop| prop.name == *step).map(|prop| &mut prop.node),
-                rest,
-                0,
-            ),
             (Form::Text(_) | Form::Choice(_), []) => {
                 if let Some(allowed) = node.options()
                     && let Some(stray) = choices.iter().find(|choice| !allowed.contains(&choice.as_str()))
@@ -70,9 +55,29 @@ impl Contract {
                     return Err(format!("include {stray:?}, which the type does not allow; remove it"));
                 }
                 node.choices = Some(choices.to_vec());
-                Ok(true)
+                return Ok(true);
             }
-            _ => Ok(false),
+            (Form::List { .. } | Form::Map { .. }, [Step::Item(_), ..]) => node.ways(path),
+            (Form::List { .. } | Form::Nullable(_), _) => vec![(0, path)],
+            (Form::Map { .. }, _) => vec![(1, path)],
+            (Form::Union(parts), _) => (0..parts.len()).map(|at| (at, path)).collect(),
+            _ => node.ways(path),
+        };
+        let (mut children, mut found) = (children_mut(node), false);
+        for (at, rest) in ways {
+            let hops = if rest.len() < path.len() { 0 } else { hops };
+            found |= self.narrow_node(children[at], rest, choices, hops)?;
         }
+        Ok(found)
+    }
+}
+
+fn children_mut(node: &mut Node) -> Vec<&mut Node> {
+    match &mut node.form {
+        Form::Nullable(inner) | Form::List { item: inner, .. } => vec![inner],
+        Form::Tuple(nodes) | Form::Union(nodes) => nodes.iter_mut().collect(),
+        Form::Map { key, value, .. } => vec![key, value],
+        Form::Object(object) => object.props.iter_mut().map(|prop| &mut prop.node).collect(),
+        _ => Vec::new(),
     }
 }

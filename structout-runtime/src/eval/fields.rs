@@ -1,37 +1,40 @@
-//! What the type's standard schema says about each field.
+//! The fields of a type that can be labelled and scored: those of its objects. A list or a map is one value.
 
-use std::collections::{BTreeSet, HashSet};
-
-use serde_json::Value;
+use std::collections::BTreeSet;
 
 use crate::LlmOutput;
-use crate::schema::Dialect;
+use crate::contract::{Contract, Form, Node, Prop, Role};
+use crate::output::contract;
+use crate::shape::Limit;
 
 /// The name of the empty path: the whole of a type that has no fields.
 pub(super) const WHOLE: &str = "value";
 
 /// A type's fields, by path: wire names joined by dots.
 pub(super) struct Fields {
-    schema: Value,
+    contract: &'static Contract,
 }
 
 /// The alternatives that a field's value can take.
 pub(super) struct Field<'a> {
-    branches: Vec<&'a Value>,
+    branches: Vec<&'a Node>,
     /// Whether it, or an object that holds it, can be null.
     pub(super) nullable: bool,
 }
 
 impl Fields {
     pub(super) fn of<T: LlmOutput>() -> Self {
-        Self { schema: serde_json::to_value(T::schema_for(Dialect::Standard)).unwrap_or_default() }
+        Self { contract: contract::<T>() }
+    }
+
+    pub(super) fn type_name(&self) -> &str {
+        &self.contract.name
     }
 
     pub(super) fn get(&self, path: &str) -> Option<Field<'_>> {
-        let mut field = self.expand(vec![&self.schema], false);
+        let mut field = self.expand(vec![&self.contract.root], false);
         for step in steps(path) {
-            let found =
-                field.branches.iter().copied().filter_map(|branch| branch["properties"].get(step)).collect();
+            let found = field.props().filter(|prop| prop.name == step).map(|prop| &prop.node).collect();
             field = self.expand(found, field.nullable);
         }
         (!field.branches.is_empty()).then_some(field)
@@ -51,31 +54,40 @@ impl Fields {
         (!path.is_empty()).then_some(path)
     }
 
-    fn expand<'a>(&'a self, mut pending: Vec<&'a Value>, nullable: bool) -> Field<'a> {
-        let (mut branches, mut seen) = (Vec::new(), HashSet::new());
-        while let Some(schema) = pending.pop() {
-            let target =
-                schema["$ref"].as_str().and_then(|target| self.schema.pointer(target.strip_prefix('#')?));
-            match (target, schema["anyOf"].as_array()) {
-                _ if !seen.insert(std::ptr::from_ref(schema)) => {}
-                (Some(target), _) => pending.push(target),
-                (None, Some(parts)) => pending.extend(parts),
-                (None, None) => branches.push(schema),
-            }
-        }
-        let nullable = nullable || branches.iter().any(|branch| branch["type"] == "null");
-        Field { branches, nullable }
+    fn expand<'a>(&'a self, nodes: Vec<&'a Node>, is_in_nullable: bool) -> Field<'a> {
+        let branches = nodes.into_iter().flat_map(|node| self.contract.alternatives(node)).collect();
+        let mut field = Field { branches, nullable: is_in_nullable };
+        field.nullable |= field.allows("null");
+        field
     }
 }
 
 impl<'a> Field<'a> {
+    /// Whether it can be of this JSON Schema type, in its plain serde form.
     pub(super) fn allows(&self, kind: &str) -> bool {
-        self.branches.iter().any(|branch| branch["type"] == kind)
+        self.branches.iter().any(|branch| match branch.form {
+            Form::Null | Form::Nullable(_) => kind == "null",
+            Form::Bool => kind == "boolean",
+            Form::Int { .. } => kind == "integer",
+            Form::Float { .. } => kind == "number",
+            Form::Text(_) | Form::Choice(_) => kind == "string",
+            Form::List { .. } | Form::Tuple(_) => kind == "array",
+            Form::Map { .. } | Form::Object(_) => kind == "object",
+            Form::Json | Form::Union(_) | Form::Ref(_) => false,
+        })
+    }
+
+    fn props(&self) -> impl Iterator<Item = &'a Prop> {
+        let props = self.branches.iter().flat_map(|branch| match &branch.form {
+            Form::Object(object) => &object.props[..],
+            _ => &[],
+        });
+        // A flattened map has no name of its own in the plain form.
+        props.filter(|prop| prop.role != Role::Spliced)
     }
 
     pub(super) fn names(&self) -> BTreeSet<&'a str> {
-        let objects = self.branches.iter().copied().filter_map(|branch| branch["properties"].as_object());
-        objects.flat_map(|properties| properties.keys()).map(String::as_str).collect()
+        self.props().map(|prop| prop.name).collect()
     }
 
     /// Whether it has fields of its own, which are labelled and scored one by one. A map does not.
@@ -85,9 +97,9 @@ impl<'a> Field<'a> {
 
     pub(super) fn is_categorical(&self) -> bool {
         self.branches.iter().all(|branch| {
-            branch["enum"].is_array()
-                || !branch["const"].is_null()
-                || matches!(branch["type"].as_str(), Some("boolean" | "null"))
+            let lists_options = |limit| matches!(limit, &Limit::OneOf(_) | &Limit::OneOfInts(_));
+            matches!(branch.form, Form::Choice(_) | Form::Bool | Form::Null | Form::Nullable(_))
+                || branch.bounds.iter().any(|bound| bound.sent && lists_options(bound.limit))
         })
     }
 }

@@ -91,8 +91,8 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         conclude(self.reading().decode(text, T::__walk))
     }
 
-    /// Reads one field by itself, such as a label in a test set, and gives its plain serde form. `path` is wire
-    /// names joined by dots, or empty for the whole value. The field's type and constraints are checked; rules,
+    /// Reads one field by itself, such as a label in a test set, and gives its plain serde form. `path` is as
+    /// in a violation, or empty for the whole value. The field's type and constraints are checked; rules,
     /// which need the whole value, are not.
     ///
     /// # Errors

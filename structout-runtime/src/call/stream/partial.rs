@@ -4,6 +4,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::contract::path::{Step, after_name, steps};
 use crate::decode::document::{Id, Place, Raw};
 
 /// A part of a reply that is still growing, in its wire form. Nothing in it has been checked.
@@ -24,11 +25,18 @@ impl<'a> Partial<'a> {
 
     /// The part at a wire path such as `items[1].title`, if it has begun.
     pub fn get(self, path: &str) -> Option<Self> {
-        let mut steps = path.split(['.', '[']).filter(|step| !step.is_empty());
-        steps.try_fold(self, |part, step| match part.place.raw() {
-            Raw::List(items) => Some(part.to(*items.get(step.strip_suffix(']')?.parse::<usize>().ok()?)?)),
-            _ => Some(part.to(part.place.get(step)?.id)),
-        })
+        self.follow(&steps(path))
+    }
+
+    fn follow(self, path: &[Step<'_>]) -> Option<Self> {
+        match (self.place.raw(), path) {
+            (_, []) => Some(self),
+            (Raw::List(items), [Step::Item(index), rest @ ..]) => self.to(*items.get(*index)?).follow(rest),
+            (Raw::Object(members), _) => {
+                members.iter().find_map(|(key, id)| self.to(*id).follow(after_name(path, key)?))
+            }
+            _ => None,
+        }
     }
 
     /// The text so far, if this is a string.

@@ -10,7 +10,8 @@ use scalar::fold;
 use super::document::{Document, Place, Raw};
 use super::reader::Reader;
 use super::{MAX_DEPTH, Reading, Repair, RepairKind};
-use crate::check::{Subject, Violation, ViolationKind, breach, excerpt, push_index, push_name};
+use crate::check::{Subject, Violation, ViolationKind, breach, excerpt};
+use crate::contract::path::{push_index, push_name};
 use crate::contract::{Form, Node};
 use crate::shape::Value;
 

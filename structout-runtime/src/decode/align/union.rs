@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use super::object::{match_members, names};
 use super::scalar::{choice, fold};
 use super::{Aligned, Aligner};
-use crate::check::push_name;
+use crate::contract::path::push_name;
 use crate::contract::{Form, Node, Role};
 use crate::decode::document::{Place, Raw};
 use crate::decode::reader::Reader;

@@ -8,7 +8,7 @@ mod token;
 
 use super::document::{Document, Id, Raw};
 use super::{Repair, RepairKind};
-use crate::check::{push_index, push_name};
+use crate::contract::path::{push_index, push_name};
 
 /// A path is made of the model's own keys, and one is kept for each repair. Past these limits it is cut short or
 /// left out, so that memory stays in proportion to the reply.

@@ -256,6 +256,10 @@ fn label<T: LlmOutput>(mut case: Case, fields: &Fields) -> Result<Labelled, Vec<
     let parser = T::parser();
     let mut labels = BTreeMap::<String, Value>::new();
     for (path, value) in written {
+        if fields.get(&path).is_none() {
+            problems.push(format!("{path}: is not a field of `{}`", fields.type_name()));
+            continue;
+        }
         let overlaps = |other: &String| steps(other).zip(steps(&path)).all(|(a, b)| a == b);
         match parser.parse_field(&path, &value) {
             Ok(_) if labels.keys().any(overlaps) => problems.push(format!("{path}: is labelled twice")),

@@ -1,0 +1,82 @@
+//! A path that is copied from a violation works wherever one is asked for.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+use structout_runtime::stream::Event;
+use structout_runtime::testing::Scripted;
+use structout_runtime::{ErrorKind, LlmOutput, llm_output};
+
+#[llm_output]
+#[derive(Debug)]
+struct Line {
+    sku: String,
+}
+
+#[llm_output]
+#[derive(Debug)]
+enum Payment {
+    Cash,
+    Card { brand: String },
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Invoice {
+    lines: Vec<Vec<Line>>,
+    notes: BTreeMap<String, Option<String>>,
+    pair: (u8, String),
+    payment: Payment,
+    #[serde(rename = "ship.to[0]")]
+    ship_to: String,
+}
+
+const INVOICE: &str = r#"{"lines": [[{"sku": "A"}]], "notes": [{"key": "B", "value": "C"}],
+    "pair": {"item1": 1, "item2": "D"}, "payment": {"Card": {"brand": "E"}}, "ship.to[0]": "F"}"#;
+
+/// Breaks the string `text` in the answer, and uses the path of the violation.
+async fn use_the_path_of<T: LlmOutput + Send + std::fmt::Debug>(answer: &str, text: &str) -> String {
+    let violations = T::parse(&answer.replace(&format!("\"{text}\""), "[[], []]")).unwrap_err();
+    let path = violations[0].path();
+
+    assert_eq!(T::parser().parse_field(path, &json!("x")), Ok(json!("x")), "{path}");
+    assert_eq!(T::parser().parse_field(path, &json!([[], []])).unwrap_err()[0].path(), path);
+
+    let call = || Scripted::texts([answer]).client().extract::<T>("text").reasks(0);
+    call().choices(path, [text]).await.unwrap();
+    let refused = call().choices(path, ["other"]).await.unwrap_err();
+    assert_eq!((refused.kind(), refused.violations()[0].path()), (ErrorKind::Invalid, path));
+
+    let mut stream = call().stream();
+    while !matches!(stream.next().await.unwrap().unwrap(), Event::Done(_)) {}
+    assert_eq!(stream.partial().unwrap().get(path).and_then(|part| part.as_str()), Some(text), "{path}");
+    path.to_owned()
+}
+
+#[tokio::test]
+async fn a_violations_path_names_a_field_to_parse_to_narrow_and_to_follow() {
+    for (text, path) in [
+        ("A", "lines[0][0].sku"),
+        ("B", "notes[0].key"),
+        ("C", "notes[0].value"),
+        ("D", "pair.item2"),
+        ("E", "payment.Card.brand"),
+        ("F", "ship.to[0]"),
+    ] {
+        assert_eq!(use_the_path_of::<Invoice>(INVOICE, text).await, path);
+    }
+    assert_eq!(use_the_path_of::<Vec<Line>>(r#"{"items": [{"sku": "A"}]}"#, "A").await, "items[0].sku");
+    assert_eq!(use_the_path_of::<String>(r#"{"value": "A"}"#, "A").await, "value");
+}
+
+#[tokio::test]
+async fn choices_need_no_index_or_wrapper_and_refuse_a_path_to_nothing() {
+    let call = || Scripted::texts([INVOICE]).client().extract::<Invoice>("text").reasks(0);
+    for path in ["lines.sku", "lines[].sku", "lines[][].sku", "notes", ".payment.Card.brand"] {
+        assert_eq!(call().choices(path, ["other"]).await.unwrap_err().kind(), ErrorKind::Invalid, "{path}");
+    }
+    for path in ["lines[x].sku", "pair[0]", "pair.item3", "notes[0]", "value.lines.sku", "ship", "[0]", "["] {
+        assert_eq!(call().choices(path, ["other"]).await.unwrap_err().kind(), ErrorKind::Config, "{path}");
+        assert!(Invoice::parser().parse_field(path, &json!("x")).is_err(), "{path}");
+    }
+}
