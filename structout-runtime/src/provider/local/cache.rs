@@ -1,20 +1,17 @@
-//! Where downloads and conversions are kept, and how they get there whole or not at all.
+//! Where downloads and conversions are kept, and the lock on making them.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Explain, Wanted};
+use super::cancel::Wanted;
+use super::explain::Explain;
 use crate::model::Failure;
+use crate::provider::variable;
 
 const LOCK_POLL: Duration = Duration::from_millis(200);
-
-/// An empty variable counts as unset.
-pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
 
 pub(super) fn home() -> Result<PathBuf, Failure> {
     let caches = || {
@@ -59,17 +56,8 @@ pub(super) fn lock(file: &Path, wanted: Wanted<'_>) -> Result<File, Failure> {
 }
 
 pub(super) fn create_parent(file: &Path) -> Result<(), Failure> {
-    let Some(parent) = file.parent() else { return Ok(()) };
-    fs::create_dir_all(parent).explain(format_args!("cannot create {}", parent.display()))
-}
-
-/// Gives a finished file its real name.
-pub(super) fn publish(file: File, part: &Path, path: &Path) -> Result<(), Failure> {
-    let problem = format!("cannot write {}", path.display());
-    file.sync_all().explain(&problem)?;
-    drop(file);
-    create_parent(path)?;
-    fs::rename(part, path).explain(&problem)
+    let parent = file.parent().unwrap_or(file);
+    crate::file::create_parent(file).explain(format_args!("cannot create {}", parent.display()))
 }
 
 /// A bar on standard error, drawn only if that is a terminal.

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::Explain;
+use super::explain::Explain;
 use crate::model::Failure;
 
 pub(super) const CONFIG: &str = "config.json";

@@ -9,8 +9,11 @@ use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Device, Tensor};
 use tokenizers::Tokenizer;
 
+use super::cancel::Wanted;
 use super::checkpoint::{self, Chat, Config, Weights};
-use super::{Explain, Wanted, cache, llama, vocabulary};
+use super::explain::Explain;
+use super::{cache, llama, vocabulary};
+use crate::file;
 use crate::model::Failure;
 
 /// Part of a converted file's name. Raise it when the file's contents change.
@@ -47,7 +50,7 @@ pub(super) fn convert(folder: &Path, target: &Path, wanted: Wanted<'_>) -> Resul
     gguf_file::write(&mut writer, &metadata, &tensors).explain(&problem)?;
     writer.flush().explain(&problem)?;
     drop(writer);
-    cache::publish(file, &part, target)
+    file::publish(file, &part, target).explain(format_args!("cannot write {}", target.display()))
 }
 
 fn metadata(folder: &Path, config: &Config) -> Result<Vec<(&'static str, Value)>, Failure> {

@@ -11,13 +11,15 @@ use llguidance::toktrie::{TokEnv, TokenizerEnv};
 use llguidance::{Matcher, ParserFactory};
 
 use super::calls::{Choices, Draft, Piece};
+use super::cancel::Wanted;
 use super::checkpoint::{self, Chat};
+use super::explain::Explain;
 use super::fork::Fork;
+use super::grammar;
 use super::llama::{self, Llama};
 use super::sample::Sampler;
 use super::template::{self, Template};
 use super::vocabulary::Vocabulary;
-use super::{Explain, Wanted, grammar};
 use crate::model::{ErrorKind, Failure, Finish, Reply, Request, Usage};
 
 /// Ends a reply that loops, when the caller set no cap.

@@ -8,7 +8,9 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::calls::Choices;
-use super::{Explain, quote};
+use super::explain::Explain;
+use super::lark::literal;
+use super::quote;
 use crate::model::{Failure, Format, Request};
 use crate::schema::Schema;
 
@@ -41,11 +43,6 @@ pub(super) fn grammar(request: &Request, choices: &Choices<'_>) -> Result<(Strin
         grammar.lines.push(quote::definition(&request.sources()));
     }
     Ok((format!("start: {}\n{}\n", replies.join(" | "), grammar.lines.join("\n")), grammar.optional_quotes))
-}
-
-/// Lark reads a JSON string, except that it takes no raw DEL.
-pub(super) fn literal(text: &str) -> String {
-    Value::from(text).to_string().replace('\x7f', "\\u007f")
 }
 
 #[derive(Default)]

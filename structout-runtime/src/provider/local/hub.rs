@@ -12,9 +12,13 @@ use reqwest::header::{CONTENT_LENGTH, RANGE};
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 
+use super::cache;
+use super::cancel::Wanted;
 use super::checkpoint::{self, Config};
-use super::{Explain, Wanted, cache};
+use super::explain::Explain;
+use crate::file;
 use crate::model::{ErrorKind, Failure};
+use crate::provider::variable;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEFAULT_STALL_SECONDS: u64 = 60;
@@ -78,13 +82,14 @@ pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, 
     }
     let reference = hub.root.join("refs").join("main");
     cache::create_parent(&reference)?;
-    fs::write(&reference, &listing.sha).explain(format_args!("cannot write {}", reference.display()))?;
+    file::replace(&reference, listing.sha.as_bytes())
+        .explain(format_args!("cannot write {}", reference.display()))?;
     Ok(snapshot)
 }
 
 impl<'a> Hub<'a> {
     fn new(repository: &'a str, wanted: Wanted<'a>) -> Result<Self, Failure> {
-        let stall = match cache::variable("HF_HUB_DOWNLOAD_TIMEOUT") {
+        let stall = match variable("HF_HUB_DOWNLOAD_TIMEOUT") {
             Some(seconds) => {
                 seconds.parse::<u32>().explain("HF_HUB_DOWNLOAD_TIMEOUT is not in whole seconds")?.into()
             }
@@ -96,12 +101,12 @@ impl<'a> Hub<'a> {
             .timeout(Duration::from_secs(stall))
             .build()
             .explain("cannot set up the download")?;
-        let endpoint = cache::variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into());
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into());
         let saved_token = || fs::read_to_string(cache::home().ok()?.join("token")).ok();
         Ok(Self {
             client,
             endpoint: endpoint.trim_end_matches('/').into(),
-            token: cache::variable("HF_TOKEN").or_else(saved_token).map(|token| token.trim().into()),
+            token: variable("HF_TOKEN").or_else(saved_token).map(|token| token.trim().into()),
             repository,
             root: cache::downloads()?.join(folder_name(repository)),
             wanted,
@@ -179,7 +184,9 @@ impl<'a> Hub<'a> {
             done += buffer.len() as u64;
             bar.inc(buffer.len() as u64);
         }
-        cache::publish(file, &part, &self.snapshot(commit).join(name))
+        let path = self.snapshot(commit).join(name);
+        cache::create_parent(&path)?;
+        file::publish(file, &part, &path).explain(format_args!("cannot write {}", path.display()))
     }
 
     fn file(&self, method: Method, commit: &str, name: &str) -> RequestBuilder {

@@ -8,7 +8,7 @@ use candle_core::quantized::gguf_file::Content;
 use candle_core::quantized::{QMatMul, QTensor};
 use candle_core::{D, DType, Device, Error, Module, Result, Tensor, bail};
 
-use super::Wanted;
+use super::cancel::Wanted;
 use super::linear::linear;
 
 pub(super) const ARCHITECTURE: &str = "general.architecture";

@@ -2,12 +2,15 @@
 
 mod cache;
 mod calls;
+mod cancel;
 mod checkpoint;
 mod convert;
 mod engine;
+mod explain;
 mod fork;
 mod grammar;
 mod hub;
+mod lark;
 mod linear;
 mod llama;
 mod quote;
@@ -16,22 +19,17 @@ mod source;
 mod template;
 mod vocabulary;
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 use tokio::task::{JoinError, spawn_blocking};
 
 use self::calls::Piece;
+use self::cancel::unless_dropped;
 use self::engine::Engine;
 use self::source::Source;
-use crate::model::{
-    BoxFuture, Delta, Effort, ErrorKind, Failure, Forcing, Model, Profile, Reply, Request, Sink,
-};
+use crate::model::{BoxFuture, Delta, Effort, Failure, Forcing, Model, Profile, Reply, Request, Sink};
 use crate::schema::Dialect;
-
-/// Blocking work calls this between steps. It fails once the future that wants the result is gone.
-type Wanted<'a> = &'a dyn Fn() -> Result<(), Failure>;
 
 pub(crate) struct Local {
     profile: Profile,
@@ -102,21 +100,6 @@ impl Model for Local {
     }
 }
 
-fn unless_dropped(dropped: bool) -> Result<(), Failure> {
-    if dropped { Err(Failure::new(ErrorKind::Timeout, "the caller stopped waiting")) } else { Ok(()) }
-}
-
 fn crashed(error: JoinError) -> Failure {
     Failure::config(format!("the local model stopped unexpectedly: {error}"))
-}
-
-/// Turns a library's error into a `Config` failure that says what was being done.
-trait Explain<T> {
-    fn explain(self, what: impl Display) -> Result<T, Failure>;
-}
-
-impl<T, E: Display> Explain<T> for Result<T, E> {
-    fn explain(self, what: impl Display) -> Result<T, Failure> {
-        self.map_err(|error| Failure::config(format!("{what}: {error}")))
-    }
 }

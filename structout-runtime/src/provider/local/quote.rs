@@ -7,8 +7,8 @@ use std::borrow::Cow;
 use regex_syntax::hir::{Hir, HirKind, Look};
 use serde_json::{Value, json};
 
-use super::Explain;
-use super::grammar::literal;
+use super::explain::Explain;
+use super::lark::literal;
 use crate::model::Failure;
 
 /// Stands between two sources. JSON allows no raw line break, and so no quote spans it.

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::cancel::Wanted;
 use super::engine::Engine;
-use super::{Explain, Wanted, cache, checkpoint, convert, hub};
+use super::explain::Explain;
+use super::{cache, checkpoint, convert, hub};
 use crate::model::Failure;
 
 #[derive(Clone)]

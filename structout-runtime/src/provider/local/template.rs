@@ -5,8 +5,8 @@ use minijinja::value::{Kwargs, Serde};
 use minijinja::{Environment, Error, ErrorKind as TemplateErrorKind};
 use serde_json::{Value, json};
 
-use super::Explain;
 use super::calls::Syntax;
+use super::explain::Explain;
 use super::vocabulary::Vocabulary;
 use crate::model::{AssistantTurn, Failure, Format, Message, Request, ToolCall};
 use crate::schema::ToolDefinition;

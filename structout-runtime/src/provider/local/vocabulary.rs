@@ -8,7 +8,8 @@ use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
 use regex::Regex;
 use tokenizers::Tokenizer;
 
-use super::{Explain, checkpoint};
+use super::checkpoint;
+use super::explain::Explain;
 use crate::model::Failure;
 
 pub(super) const JSON: &str = "tokenizer.huggingface.json";
