@@ -1,19 +1,16 @@
-//! A model behind HTTP: a provider's row, its wire format and the transport.
+//! A model behind HTTP: a provider's row, its codec and the transport.
 
 use reqwest::Url;
 use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 use serde_json::{Map, Value};
 
-use super::incoming::In;
-use super::outgoing::Out;
+use super::codec::{self, Draft, call_ids};
+use super::secrets::{make_printable, without_secrets};
 use super::transport::{self, Events, Exchange};
-use super::wire::{self, Draft};
-use super::{Api, Connection, Provider, Token, call_ids, fault, unread, variable};
+use super::{Api, Connection, Provider, Token, unread, variable};
 use crate::model::{BoxFuture, Effort, ErrorKind, Failure, Finish, Model, Profile, Reply, Request, Sink};
 
 const LINGER: std::time::Duration = std::time::Duration::from_millis(20);
-const REQUEST_ID_HEADERS: [&str; 5] =
-    ["x-request-id", "request-id", "apim-request-id", "mistral-correlation-id", "x-amzn-requestid"];
 
 pub(super) struct Hosted {
     row: Provider,
@@ -61,6 +58,15 @@ fn base_url(row: &Provider, connection: &Connection) -> Result<Url, Failure> {
     })
 }
 
+fn url(base: &Url, path: codec::Path) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend(path.segments);
+    }
+    url.set_query(path.query);
+    url
+}
+
 impl Hosted {
     pub(super) fn new(mut row: Provider, connection: &Connection) -> Result<Self, Failure> {
         let base = base_url(&row, connection)?;
@@ -89,8 +95,8 @@ impl Hosted {
         Ok(Self {
             #[cfg(feature = "openai")]
             sdk: super::sdk::Sdk::new(http.clone(), base.as_str().trim_end_matches('/')),
-            whole_url: wire::url(&row, &base, false),
-            stream_url: wire::url(&row, &base, true),
+            whole_url: url(&base, codec::path(&row, false)),
+            stream_url: url(&base, codec::path(&row, true)),
             row,
             http,
             headers,
@@ -122,27 +128,18 @@ impl Hosted {
         Ok(headers)
     }
 
-    fn body<'a>(&'a self, request: &'a Request, streamed: bool) -> Out<'a> {
-        let reasoning = request.reasoning.and_then(|effort| self.row.reasoning.get(&effort)?.as_object());
-        let layers =
-            [Some(&self.row.extra_body), reasoning, Some(&self.extra_body), Some(&request.extra_body)];
-        wire::body(&self.row, request, &layers.into_iter().flatten().collect::<Vec<_>>(), streamed)
-    }
-
     fn must_stream(&self, request: &Request) -> bool {
         let can_stop = self.row.reasoning.contains_key(&Effort::Off);
         self.row.quirks.reasons_only_in_streams
             && request.reasoning.map_or(!can_stop, |effort| effort != Effort::Off)
     }
 
-    async fn exchange(
-        &self,
-        request: &Request,
-        token: Option<&str>,
-        draft: &mut Draft<'_>,
-    ) -> Result<(), Failure> {
-        let (cap, streamed) = (request.max_reply_bytes, draft.is_streamed() || self.must_stream(request));
-        let (body, mut headers) = (self.body(request, streamed), self.headers(request, token)?);
+    async fn exchange(&self, token: Option<&str>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        let request = draft.request;
+        let cap = request.max_reply_bytes;
+        let streamed = draft.is_streamed() || self.must_stream(request);
+        let body = codec::body(&self.row, request, &self.extra_body, streamed);
+        let mut headers = self.headers(request, token)?;
         #[cfg(feature = "openai")]
         if !streamed && matches!(self.row.api, Api::Responses | Api::Chat) {
             // async-openai adds its own.
@@ -167,30 +164,29 @@ impl Hosted {
         if !streamed || is_json || !response.status().is_success() {
             return whole(&transport::read(response, cap).await?, draft);
         }
-        stream(response, request, draft).await
+        stream(response, draft).await
     }
 }
 
 fn whole(exchange: &Exchange, draft: &mut Draft<'_>) -> Result<(), Failure> {
-    draft.reply.request_id = request_id(&exchange.headers);
-    let read = match exchange.is_success() {
-        true => wire::read_whole(&exchange.body, draft),
-        false => draft.fault(Some(exchange.status), &In::parse(&exchange.body)),
+    draft.reply.request_id = transport::request_id(&exchange.headers);
+    let read = if exchange.is_success() {
+        codec::read_whole(&exchange.body, draft)
+    } else {
+        codec::read_error(exchange.status, &exchange.body, draft)
     };
     read.map_err(|mut failure| {
-        fault::add_hints(&mut failure, &exchange.headers);
+        transport::add_retry_hints(&mut failure, &exchange.headers);
         failure
     })
 }
 
-async fn stream(
-    mut response: reqwest::Response,
-    request: &Request,
-    draft: &mut Draft<'_>,
-) -> Result<(), Failure> {
-    draft.reply.request_id = request_id(response.headers());
-    let (mut events, mut reader, cap) =
-        (Events::default(), wire::Stream::new(draft), request.max_reply_bytes);
+async fn stream(mut response: reqwest::Response, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    draft.reply.request_id = transport::request_id(response.headers());
+    let request = draft.request;
+    let cap = request.max_reply_bytes;
+    let mut events = Events::default();
+    let mut reader = codec::Stream::new(draft);
     while !draft.closed {
         let chunk = transport::within(request.stall_timeout, transport::chunk(&mut response)).await?;
         // The last event may lack its blank line.
@@ -211,10 +207,6 @@ async fn stream(
     Ok(())
 }
 
-fn request_id(headers: &HeaderMap) -> Option<String> {
-    REQUEST_ID_HEADERS.iter().find_map(|name| Some(headers.get(*name)?.to_str().ok()?.to_owned()))
-}
-
 impl Model for Hosted {
     fn profile(&self) -> &Profile {
         &self.row.profile
@@ -230,7 +222,7 @@ impl Model for Hosted {
             let (mut draft, mut token) = (Draft::new(&self.row, &request, sink), None);
             let sent = async {
                 token = self.token().await?;
-                self.exchange(&request, token.as_deref(), &mut draft).await?;
+                self.exchange(token.as_deref(), &mut draft).await?;
                 unread::check(&self.row, &request, draft.reply.usage)
             };
             let sent = sent.await;
@@ -238,11 +230,11 @@ impl Model for Hosted {
             let secrets = self.secrets.iter().chain(own).chain(&token);
             let Err(mut failure) = sent else {
                 if let Finish::Refusal(reason) | Finish::Unknown(reason) = &mut draft.reply.finish {
-                    *reason = fault::without_secrets(reason, secrets);
+                    *reason = without_secrets(reason, secrets);
                 }
                 return Ok(draft.reply);
             };
-            fault::make_printable(&mut failure, secrets);
+            make_printable(&mut failure, secrets);
             failure.request_id = draft.reply.request_id;
             failure.usage = draft.reply.usage;
             Err(failure)

@@ -1,31 +1,23 @@
 //! The built-in providers, as rows of data that can be changed or added to.
 
 mod built_in;
-#[cfg(feature = "__http")]
-mod call_ids;
 mod clouds;
 #[cfg(feature = "__http")]
-mod fault;
+mod codec;
 #[cfg(feature = "__http")]
 mod hosted;
-#[cfg(feature = "__http")]
-mod incoming;
 #[cfg(feature = "local")]
 mod local;
 mod models;
-#[cfg(feature = "__http")]
-mod outgoing;
 mod row;
 #[cfg(feature = "openai")]
 mod sdk;
 #[cfg(feature = "__http")]
-mod surrogates;
+mod secrets;
 #[cfg(feature = "__http")]
 mod transport;
 #[cfg(feature = "__http")]
 mod unread;
-#[cfg(feature = "__http")]
-mod wire;
 
 use std::sync::Arc;
 

@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::Api;
-use super::outgoing::Out;
+use super::codec::Out;
 use super::transport::{self, Exchange};
 use crate::model::Failure;
 

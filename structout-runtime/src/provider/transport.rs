@@ -1,13 +1,16 @@
 //! HTTP for every hosted provider: one request, no retries, no redirects, and every read bounded.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 use reqwest::{Response, Url};
 
+use super::codec::seconds;
 use crate::model::{ErrorKind, Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const REQUEST_ID_HEADERS: [&str; 5] =
+    ["x-request-id", "request-id", "apim-request-id", "mistral-correlation-id", "x-amzn-requestid"];
 
 pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
     let mut builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
@@ -82,6 +85,37 @@ impl Exchange {
     pub(super) fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
+}
+
+pub(super) fn request_id(headers: &HeaderMap) -> Option<String> {
+    REQUEST_ID_HEADERS.iter().find_map(|name| header(headers, name)).map(str::to_owned)
+}
+
+/// Adds what a failed response's headers say about trying again.
+pub(super) fn add_retry_hints(failure: &mut Failure, headers: &HeaderMap) {
+    failure.retry_after = retry_after(headers).or(failure.retry_after);
+    let needs_a_person = matches!(failure.kind, ErrorKind::Quota | ErrorKind::Auth);
+    match header(headers, "x-should-retry") {
+        Some("true") if !needs_a_person => failure.retryable = true,
+        Some("false") => failure.retryable = false,
+        _ => {}
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    if let Some(thousandfold) = header(headers, "retry-after-ms").and_then(seconds) {
+        return Some(thousandfold / 1000);
+    }
+    let text = header(headers, "retry-after")?;
+    if let Some(delay) = seconds(text) {
+        return Some(delay);
+    }
+    let date = httpdate::parse_http_date(text).ok()?;
+    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }
 
 pub(super) async fn read(mut response: Response, max_reply_bytes: usize) -> Result<Exchange, Failure> {

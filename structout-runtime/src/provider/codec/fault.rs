@@ -1,16 +1,11 @@
 //! Classes a provider's error by its status and codes. Where only the wording tells, that is in the provider's row.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use reqwest::header::HeaderMap;
-
-use super::Provider;
 use super::incoming::In;
-use super::row::Sign;
 use crate::model::{ErrorKind, Failure, Finish, Reply};
-
-const MESSAGE_CHARS: usize = 700;
-const CODE_CHARS: usize = 80;
+use crate::provider::Provider;
+use crate::provider::row::Sign;
 
 /// The object that has an error's codes and message.
 fn inner<'b, 'a>(body: &'b In<'a>) -> &'b In<'a> {
@@ -79,33 +74,6 @@ fn by_row(row: &Provider, status: Option<u16>, codes: &[&str], said: &str) -> Op
         Sign::Words(with_status, words) => status == Some(*with_status) && said.contains(words),
     };
     row.quirks.errors.iter().find(|(sign, _)| shows(sign)).map(|(_, kind)| *kind)
-}
-
-pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a String>) -> String {
-    // A server may repeat only a part, such as what follows `Bearer`. A very short one would match ordinary words.
-    let parts = |secret: &'a String| secret.split([' ', ',', ';', '=']).chain([secret.as_str()]);
-    let mut secrets: Vec<_> =
-        secrets.flat_map(parts).filter(|part| part.len() >= 5 && *part != "Bearer").collect();
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
-}
-
-/// Makes a server's words safe for a log or a terminal: it may repeat a key, or send control characters.
-pub(super) fn make_printable<'a>(failure: &mut Failure, secrets: impl Iterator<Item = &'a String> + Clone) {
-    let clean = |text: &str, limit: usize| {
-        let scrubbed = without_secrets(text, secrets.clone());
-        let mut printable = String::new();
-        for c in scrubbed.chars().take(limit) {
-            if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-                printable.extend(c.escape_default());
-            } else {
-                printable.push(c);
-            }
-        }
-        printable
-    };
-    failure.message = clean(&failure.message, MESSAGE_CHARS);
-    failure.code = failure.code.as_deref().map(|code| clean(code, CODE_CHARS).into());
 }
 
 /// Codes that overrule the status.
@@ -179,25 +147,8 @@ fn summary(kind: ErrorKind) -> &'static str {
     }
 }
 
-fn seconds(text: &str) -> Option<Duration> {
+/// A delay that is written as a number of seconds.
+pub(in crate::provider) fn seconds(text: &str) -> Option<Duration> {
     let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)?;
     Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
-}
-
-/// Adds what a failed response's headers say about trying again.
-pub(super) fn add_hints(failure: &mut Failure, headers: &HeaderMap) {
-    let header = |name| headers.get(name)?.to_str().ok();
-    let date = |text| {
-        Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
-    };
-    failure.retry_after = (header("retry-after-ms").and_then(seconds).map(|delay| delay / 1000))
-        .or_else(|| header("retry-after").and_then(|text| seconds(text).or_else(|| date(text))))
-        .or(failure.retry_after);
-    match header("x-should-retry") {
-        Some("true") if !matches!(failure.kind, ErrorKind::Quota | ErrorKind::Auth) => {
-            failure.retryable = true
-        }
-        Some("false") => failure.retryable = false,
-        _ => {}
-    }
 }

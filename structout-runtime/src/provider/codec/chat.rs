@@ -6,6 +6,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::draft::meaning;
+use super::incoming::In;
+use super::outgoing::{Out, items, object};
 use super::{
     Draft, Extras, Reader, arguments, media_url, native, non_empty, object_text, openai_usage, strict_tools,
 };
@@ -13,8 +15,6 @@ use crate::model::{
     AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice, UserTurn,
 };
 use crate::provider::Provider;
-use crate::provider::incoming::In;
-use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "openai-chat";
 /// Members of a message that servers want back, in three groups by how a stream adds to them.

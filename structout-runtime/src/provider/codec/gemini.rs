@@ -3,13 +3,13 @@
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
+use super::incoming::In;
+use super::outgoing::{Out, items, object};
 use super::{Draft, Extras, Reader, alternating, arguments, native, non_empty, quoted_texts};
 use crate::model::{
     Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice, Usage,
 };
 use crate::provider::Provider;
-use crate::provider::incoming::In;
-use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "gemini";
 /// Google's stand-in for a call that another model made.

@@ -2,14 +2,14 @@
 
 use serde_json::value::RawValue;
 
+use super::fault;
+use super::incoming::In;
 use crate::model::{Delta, ErrorKind, Failure, Finish, Reply, Request, Sink, ToolCall};
-use crate::provider::incoming::In;
-use crate::provider::{Provider, fault};
+use crate::provider::Provider;
 
 pub(in crate::provider) struct Draft<'a> {
     pub(super) row: &'a Provider,
-    #[cfg_attr(not(feature = "openai"), allow(dead_code, reason = "only Chat Completions looks back"))]
-    pub(super) request: &'a Request,
+    pub(in crate::provider) request: &'a Request,
     pub(super) sink: Option<Sink<'a>>,
     pub(in crate::provider) reply: Reply,
     /// All of the reply has come.
@@ -91,7 +91,7 @@ impl<'a> Draft<'a> {
         self.sink.is_some()
     }
 
-    pub(in crate::provider) fn fault(&mut self, status: Option<u16>, body: &In<'_>) -> Result<(), Failure> {
+    pub(super) fn fault(&mut self, status: Option<u16>, body: &In<'_>) -> Result<(), Failure> {
         self.closed = true;
         // OpenRouter follows a reply that hit the token cap with an error that says the same.
         if self.reply.finish != Finish::Length {

@@ -1,23 +1,30 @@
-//! The wire formats. Each writes a request's body and reads a reply, whole or event by event.
+//! A codec for each wire format. It turns a request into a path and a body, and a body or a stream's events into a
+//! reply. Nothing here knows how they travel.
 
 #[cfg(feature = "anthropic")]
 mod anthropic;
+pub(super) mod call_ids;
 #[cfg(feature = "openai")]
 mod chat;
 mod draft;
+mod fault;
 #[cfg(feature = "gemini")]
 mod gemini;
+mod incoming;
+mod outgoing;
 #[cfg(feature = "openai")]
 mod responses;
+mod surrogates;
 
-pub(super) use draft::Draft;
-use reqwest::Url;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::incoming::In;
-use super::outgoing::{Out, object};
-use super::surrogates::Halves;
+pub(super) use self::draft::Draft;
+pub(super) use self::fault::seconds;
+use self::incoming::In;
+pub(super) use self::outgoing::Out;
+use self::outgoing::object;
+use self::surrogates::Halves;
 use super::{Api, Provider};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Native, Request, ToolCall};
 
@@ -40,7 +47,6 @@ struct Codec {
 }
 
 fn codec(api: Api) -> Codec {
-    #[allow(unreachable_patterns, reason = "the last arm is for formats that are not compiled in")]
     match api {
         #[cfg(feature = "openai")]
         Api::Responses => Codec { body: responses::body, reader: || Box::<responses::Items>::default() },
@@ -50,24 +56,36 @@ fn codec(api: Api) -> Codec {
         Api::Anthropic => Codec { body: anthropic::body, reader: || Box::<anthropic::Blocks>::default() },
         #[cfg(feature = "gemini")]
         Api::Gemini => Codec { body: gemini::body, reader: || Box::<gemini::Parts>::default() },
+        #[cfg(not(all(feature = "openai", feature = "anthropic", feature = "gemini")))]
         _ => unreachable!("`Connection::open` refuses a format that is not compiled in"),
     }
 }
 
+/// The request's body. `client_extra` is what the client adds to every one.
 pub(super) fn body<'a>(
     row: &'a Provider,
     request: &'a Request,
-    extras: &Extras<'a>,
+    client_extra: &'a Map<String, Value>,
     stream: bool,
 ) -> Out<'a> {
-    let mut body = (codec(row.api).body)(row, request, extras, stream);
+    let reasoning = request.reasoning.and_then(|effort| row.reasoning.get(&effort)?.as_object());
+    let layers = [Some(&row.extra_body), reasoning, Some(client_extra), Some(&request.extra_body)];
+    let extras: Vec<_> = layers.into_iter().flatten().collect();
+    let mut body = (codec(row.api).body)(row, request, &extras, stream);
     for extra in extras {
         body.merge(extra);
     }
     body
 }
 
-pub(super) fn url(row: &Provider, base: &Url, stream: bool) -> Url {
+/// Where a request goes, below the provider's base address.
+pub(super) struct Path {
+    /// Not yet percent-encoded.
+    pub(super) segments: Vec<String>,
+    pub(super) query: Option<&'static str>,
+}
+
+pub(super) fn path(row: &Provider, stream: bool) -> Path {
     let method = match (row.api, stream) {
         (Api::Gemini, false) => "generateContent",
         (Api::Gemini, true) => "streamGenerateContent",
@@ -81,12 +99,10 @@ pub(super) fn url(row: &Provider, base: &Url, stream: bool) -> Url {
         Api::Anthropic if !row.quirks.is_on_vertex => &["messages"],
         Api::Anthropic | Api::Gemini => &["models", &call],
     };
-    let mut url = base.clone();
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().extend(segments);
+    Path {
+        segments: segments.iter().map(|segment| segment.to_string()).collect(),
+        query: (row.api == Api::Gemini && stream).then_some("alt=sse"),
     }
-    url.set_query((row.api == Api::Gemini && stream).then_some("alt=sse"));
-    url
 }
 
 fn unavailable(message: &str) -> Failure {
@@ -107,6 +123,12 @@ fn conclude(reader: &mut dyn Reader, halves: &Halves, draft: &mut Draft<'_>) -> 
     Ok(())
 }
 
+/// Reads the body that came with a failing status.
+pub(super) fn read_error(status: u16, body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    draft.fault(Some(status), &In::parse(body))
+}
+
+/// Reads a reply that was not streamed.
 pub(super) fn read_whole(body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
     let (mut reader, mut halves) = ((codec(draft.row.api).reader)(), Halves::default());
     let body = halves.join(body)?;

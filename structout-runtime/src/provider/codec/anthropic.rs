@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
+use super::incoming::In;
+use super::outgoing::{Out, items, object};
 use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, non_empty, strict_tools};
 use crate::model::{
     Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
 };
 use crate::provider::Provider;
-use crate::provider::incoming::In;
-use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "anthropic";
 /// The API needs a cap, and the room for the caller's reasoning comes on top of it.

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::row::CallIds;
 use crate::model::{Message, Request};
+use crate::provider::row::CallIds;
 
 impl CallIds {
     fn takes(self, id: &str) -> bool {
@@ -23,7 +23,7 @@ impl CallIds {
 }
 
 /// An id depends only on the calls before it, so that a conversation's start stays the same as it grows.
-pub(super) fn fitted(request: &Request, rule: CallIds) -> Cow<'_, Request> {
+pub(in crate::provider) fn fitted(request: &Request, rule: CallIds) -> Cow<'_, Request> {
     let (mut fitted, mut used) = (Cow::Borrowed(request), HashSet::<Cow<'_, str>>::new());
     let mut spare_ids = (0_u32..).map(|number| format!("c{number:08x}"));
     for (at, message) in request.messages.iter().enumerate() {

@@ -3,13 +3,13 @@
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
+use super::incoming::In;
+use super::outgoing::{Out, items, object};
 use super::{Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage};
 use crate::model::{
     Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
 };
 use crate::provider::Provider;
-use crate::provider::incoming::In;
-use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "openai-responses";
 const LEAST_TOKEN_CAP: u32 = 16;

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// A request body, in the order that it is written.
-pub(super) enum Out<'a> {
+pub(in crate::provider) enum Out<'a> {
     /// A member that is left out.
     Omitted,
     Text(Cow<'a, str>),
@@ -20,7 +20,7 @@ pub(super) enum Out<'a> {
 /// An [`Out::Object`] from `key: value` pairs. `None` leaves its member out.
 macro_rules! object {
     ($($key:tt: $value:expr),* $(,)?) => {
-        $crate::provider::outgoing::Out::Object(vec![$(($key, $crate::provider::outgoing::Out::from($value))),*])
+        $crate::provider::codec::outgoing::Out::Object(vec![$(($key, $crate::provider::codec::outgoing::Out::from($value))),*])
     };
 }
 pub(super) use object;
@@ -84,7 +84,7 @@ impl<'a> Out<'a> {
         }
     }
 
-    pub(super) fn to_json(&self) -> String {
+    pub(in crate::provider) fn to_json(&self) -> String {
         // Keys are strings and the writer is a buffer, so this cannot fail.
         serde_json::to_string(self).unwrap_or_default()
     }
