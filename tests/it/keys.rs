@@ -1,11 +1,13 @@
 //! A key goes only to its own provider and is never printed, and bad settings stop before any request.
 
+use std::error::Error;
+use std::net::TcpListener;
 use std::process::Command;
 
 use serde_json::json;
 use structout_runtime::{Client, ErrorKind};
 
-use crate::support::desk::{GOOD, KEY, ask, leak};
+use crate::support::desk::{GOOD, KEY, ask, finish, leak};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
 
@@ -17,6 +19,30 @@ async fn a_redirect_is_not_followed() {
         let (server, client) = wire.respond([redirect]).await;
         assert_eq!(ask(&client).await.unwrap_err().status(), Some(status), "{wire:?}");
         assert_eq!((server.count(), elsewhere.connections()), (1, 0), "{wire:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_failed_connection_has_a_source_that_shows_no_key_and_no_path() {
+    for (wire, streamed) in WIRES.into_iter().flat_map(|wire| [(wire, false), (wire, true)]) {
+        // The listener is dropped at once, which leaves its port closed.
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let client = Client::builder(format!("{}:m", wire.provider()))
+            .base_url(format!("http://{address}/hidden-path"))
+            .api_key(KEY)
+            .header("x-tenant", "hidden-header")
+            .build()
+            .unwrap();
+        let error = finish(ask(&client), streamed).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unavailable, "{wire:?}");
+        let sources: Vec<_> = std::iter::successors(error.source(), |&source| source.source()).collect();
+        assert!(sources.iter().any(|source| source.is::<std::io::Error>()), "{wire:?}: {sources:?}");
+        for source in sources {
+            let printed = format!("{source} {source:?}");
+            for secret in [KEY, "hidden-", "alt=sse"] {
+                assert!(!printed.contains(secret), "{wire:?}: {printed}");
+            }
+        }
     }
 }
 

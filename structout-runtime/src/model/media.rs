@@ -69,10 +69,11 @@ impl Media {
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Failure> {
         let path = path.as_ref();
         let mut bytes = Vec::new();
+        // One byte past the limit is enough to know that the file is too large.
         std::fs::File::open(path)
             .and_then(|file| file.take(Self::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| Failure::config(error.to_string()))
-            .and_then(|_| Self::from_bytes(&bytes))
+            .map_err(|error| Failure::config(format!("{}: {error}", path.display())).caused_by(error))?;
+        Self::from_bytes(&bytes)
             .map_err(|failure| Failure::new(failure.kind, format!("{}: {}", path.display(), failure.message)))
     }
 
@@ -82,8 +83,10 @@ impl Media {
     /// `Config` unless the address is http or https and the type is one of [`Media::from_bytes`]'s.
     pub fn from_url(url: impl Into<String>, mime_type: &str) -> Result<Self, Failure> {
         let url = url.into();
-        if !url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-            return Err(Failure::config("an attachment's address must be an http or https URL"));
+        let advice = "an attachment's address must be an http or https URL";
+        let parsed = url::Url::parse(&url).map_err(|error| Failure::config(advice).caused_by(error))?;
+        if !matches!(parsed.scheme(), "http" | "https") {
+            return Err(Failure::config(advice));
         }
         Self::new(mime_type, MediaSource::Url(url))
     }

@@ -27,12 +27,14 @@ pub(super) struct Hosted {
 }
 
 fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Failure> {
-    let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-    let (name, mut value) = parsed.ok_or_else(|| {
+    let invalid = || {
         Failure::config(format!(
             "the header {name:?} has a character that HTTP does not allow, such as a line break"
         ))
-    })?;
+    };
+    // Neither error holds the text that it refuses.
+    let name = HeaderName::try_from(name).map_err(|error| invalid().caused_by(error))?;
+    let mut value = HeaderValue::try_from(value).map_err(|error| invalid().caused_by(error))?;
     value.set_sensitive(true);
     headers.insert(name, value);
     Ok(())
@@ -52,10 +54,14 @@ fn base_url(row: &Provider, connection: &Connection) -> Result<Url, Failure> {
             "`{name}` has no default address; set `base_url` or {variable}"
         )));
     }
-    let is_plain = |url: &Url| url.query().is_none() && url.fragment().is_none() && url.password().is_none();
-    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url)).ok_or_else(|| {
-        Failure::config("the base URL must be like `https://host/v1`: http or https, with no password, query or fragment")
-    })
+    let advice =
+        "the base URL must be like `https://host/v1`: http or https, with no password, query or fragment";
+    let url = Url::parse(text).map_err(|error| Failure::config(advice).caused_by(error))?;
+    let is_plain = url.query().is_none() && url.fragment().is_none() && url.password().is_none();
+    if !is_plain || !matches!(url.scheme(), "http" | "https") {
+        return Err(Failure::config(advice));
+    }
+    Ok(url)
 }
 
 fn url(base: &Url, path: codec::Path) -> Url {

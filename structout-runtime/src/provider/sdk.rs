@@ -110,7 +110,14 @@ impl Sdk {
                 Ok(Exchange { status: 200, headers, body: Box::<str>::from(reply).into() })
             }
             Err(OpenAIError::Boxed(error)) => error.downcast::<Withheld>().map_err(|error| unsent(&error))?.0,
-            Err(error) => Err(unsent(&error)),
+            Err(error) => {
+                let failure = unsent(&error);
+                match error {
+                    OpenAIError::Reqwest(error) => Err(failure.caused_by(error.without_url())),
+                    // The crate's other errors can hold a body, which may repeat a key.
+                    _ => Err(failure),
+                }
+            }
         }
     }
 }

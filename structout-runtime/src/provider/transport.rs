@@ -26,7 +26,10 @@ pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
 
 pub(crate) fn guarded_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Failure> {
     let guarded = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    guarded.build().map_err(|error| Failure::config(format!("cannot set up HTTP: {}", root_cause(&error))))
+    guarded.build().map_err(|error| {
+        let error = error.without_url();
+        Failure::config(format!("cannot set up HTTP: {}", root_cause(&error))).caused_by(error)
+    })
 }
 
 pub(super) async fn send(http: &reqwest::Client, request: reqwest::Request) -> Result<Response, Failure> {
@@ -51,15 +54,15 @@ fn root_cause(error: &dyn std::error::Error) -> String {
 
 pub(super) fn broken(error: reqwest::Error) -> Failure {
     let origin = error.url().map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
-    let (is_connect, error) = (error.is_connect(), error.without_url());
+    // An address may hold a secret in its path or its query.
+    let error = error.without_url();
     let cause = root_cause(&error);
-    let message = match is_connect {
-        true => {
-            format!("cannot connect to {origin}: {cause}; check the base URL and that the server is running")
-        }
-        false => format!("the connection to {origin} broke: {cause}; try again"),
+    let message = if error.is_connect() {
+        format!("cannot connect to {origin}: {cause}; check the base URL and that the server is running")
+    } else {
+        format!("the connection to {origin} broke: {cause}; try again")
     };
-    Failure::new(ErrorKind::Unavailable, message)
+    Failure::new(ErrorKind::Unavailable, message).caused_by(error)
 }
 
 pub(super) fn too_large(max_reply_bytes: usize) -> Failure {
@@ -137,19 +140,20 @@ pub(super) async fn read(mut response: Response, max_reply_bytes: usize) -> Resu
 }
 
 fn text(bytes: Vec<u8>) -> Result<String, Failure> {
-    String::from_utf8(bytes)
-        .map_err(|_| Failure::new(ErrorKind::Unavailable, "the response is not UTF-8; check the base URL"))
+    String::from_utf8(bytes).map_err(|error| {
+        // The whole error holds the response's bytes.
+        Failure::new(ErrorKind::Unavailable, "the response is not UTF-8; check the base URL")
+            .caused_by(error.utf8_error())
+    })
 }
 
 pub(super) async fn within<T>(
     stall: Duration,
     read: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
-    let stalled = |_| {
-        Failure::new(
-            ErrorKind::Timeout,
-            format!("the stream was silent for {stall:?}; try again or raise `stall_timeout`"),
-        )
+    let stalled = |elapsed: tokio::time::error::Elapsed| {
+        let message = format!("the stream was silent for {stall:?}; try again or raise `stall_timeout`");
+        Failure::new(ErrorKind::Timeout, message).caused_by(elapsed)
     };
     tokio::time::timeout(stall, read).await.map_err(stalled)?
 }

@@ -110,8 +110,13 @@ fn unavailable(message: &str) -> Failure {
 }
 
 fn envelope(text: &str) -> Result<In<'_>, Failure> {
-    let object = Some(In::parse(text)).filter(|json| matches!(json, In::Object(_)));
-    object.ok_or_else(|| unavailable("the response is not a JSON object; check the base URL"))
+    let not_an_object = || unavailable("the response is not a JSON object; check the base URL");
+    match serde_json::from_str(text) {
+        Ok(object @ In::Object(_)) => Ok(object),
+        Ok(_) => Err(not_an_object()),
+        // Any JSON is accepted, so this is an error of syntax, which gives a position and no text.
+        Err(error) => Err(not_an_object().caused_by(error)),
+    }
 }
 
 fn conclude(reader: &mut dyn Reader, halves: &Halves, draft: &mut Draft<'_>) -> Result<(), Failure> {

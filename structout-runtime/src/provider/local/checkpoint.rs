@@ -224,7 +224,8 @@ impl Weights {
 
     pub(super) fn read(&self, name: &str) -> Result<Tensor, Failure> {
         let problem = format!("cannot read the checkpoint's tensor `{name}`");
-        let (file, start, info) = self.tensors.get(name).ok_or("it is missing").explain(&problem)?;
+        let (file, start, info) =
+            self.tensors.get(name).ok_or_else(|| Failure::config(format!("{problem}: it is missing")))?;
         let (from, to) = info.data_offsets;
         let mut file = &self.files[*file];
         let mut bytes = vec![0; to.saturating_sub(from)];

@@ -116,8 +116,11 @@ impl Engine {
                         let place = (draft.bytes.len(), self.llama.position());
                         fork = Fork::new(&matcher, place, &logits, &allowed, self.vocabulary.tok_trie());
                     }
-                    let token = sampler.pick(&logits, &allowed).ok_or("it has tokens that the model lacks");
-                    tokens.push(token.explain("the tokenizer is not this model's")?);
+                    let Some(token) = sampler.pick(&logits, &allowed) else {
+                        let message = "the tokenizer is not this model's: it has tokens that the model lacks";
+                        return Err(Failure::config(message));
+                    };
+                    tokens.push(token);
                 }
             }
             usage.output_tokens += tokens.len() as u64;
@@ -162,7 +165,7 @@ impl Engine {
     fn matcher(&self, grammar: String) -> Result<Matcher, Failure> {
         let matcher = Matcher::new(self.parsers.create_parser(TopLevelGrammar::from_lark(grammar)));
         match matcher.get_error() {
-            Some(error) => Err(first_line(&error)).explain("the local model cannot enforce the schema"),
+            Some(error) => Err(unenforceable(&error)),
             None => Ok(matcher),
         }
     }
@@ -175,13 +178,16 @@ impl Engine {
             wanted()?;
             state = Some(self.llama.feed(pass).explain(problem)?);
         }
-        self.llama.logits(&state.ok_or("its chat template wrote nothing").explain(problem)?).explain(problem)
+        let state =
+            state.ok_or_else(|| Failure::config(format!("{problem}: its chat template wrote nothing")))?;
+        self.llama.logits(&state).explain(problem)
     }
 }
 
 /// The lines after the first can show the grammar, which holds users' text.
-fn first_line(error: &str) -> &str {
-    error.lines().next().unwrap_or_default()
+fn unenforceable(error: &str) -> Failure {
+    let first_line = error.lines().next().unwrap_or_default();
+    Failure::config(format!("the local model cannot enforce the schema: {first_line}"))
 }
 
 fn stuck(matcher: &Matcher, usage: Usage) -> Failure {
@@ -192,7 +198,7 @@ fn stuck(matcher: &Matcher, usage: Usage) -> Failure {
             "no reply can meet the schema: nothing in the input fits a `quoted` field",
         )
     } else {
-        Failure::config(format!("the local model cannot enforce the schema: {}", first_line(&error)))
+        unenforceable(&error)
     };
     Failure { usage, ..failure }
 }

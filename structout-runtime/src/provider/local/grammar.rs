@@ -89,12 +89,8 @@ impl Grammar {
 
     fn node(&mut self, node: &Value) -> Result<String, Failure> {
         if let Some(reference) = node["$ref"].as_str() {
-            return self
-                .references
-                .get(reference)
-                .cloned()
-                .ok_or(reference)
-                .explain("the schema does not define");
+            let rule = self.references.get(reference).cloned();
+            return rule.ok_or_else(|| Failure::config(format!("the schema does not define: {reference}")));
         }
         if node["x-quoted"] == true {
             self.quotes = true;

@@ -128,7 +128,7 @@ impl<'a> Hub<'a> {
         let path = format!("api/models/{}/revision/main", self.repository);
         let mut body = Vec::new();
         let response = self.send(self.request(Method::GET, &path))?;
-        response.take(MAX_LISTING_BYTES).read_to_end(&mut body).map_err(|error| self.unreachable(&error))?;
+        response.take(MAX_LISTING_BYTES).read_to_end(&mut body).map_err(|error| self.interrupted(error))?;
         let problem = format!("cannot read the list of files in {}", self.repository);
         let listing: Listing = serde_json::from_slice(&body).explain(&problem)?;
         // The commit becomes a folder's name.
@@ -178,8 +178,8 @@ impl<'a> Hub<'a> {
             let read = response.by_ref().take(STEP_BYTES.min(size - done)).read_to_end(&mut buffer);
             // What arrived before a fault is kept for the next try.
             file.write_all(&buffer).explain(&problem)?;
-            if read.map_err(|error| self.unreachable(&error))? == 0 {
-                return Err(self.unreachable(&io::Error::from(io::ErrorKind::UnexpectedEof)));
+            if read.map_err(|error| self.interrupted(error))? == 0 {
+                return Err(self.unreachable(io::Error::from(io::ErrorKind::UnexpectedEof)));
             }
             done += buffer.len() as u64;
             bar.inc(buffer.len() as u64);
@@ -204,7 +204,7 @@ impl<'a> Hub<'a> {
 
     fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         (self.wanted)()?;
-        let response = request.send().map_err(|error| self.unreachable(&error.without_url()))?;
+        let response = request.send().map_err(|error| self.unreachable(error.without_url()))?;
         let status = response.status().as_u16();
         let (kind, cause) = match status {
             200..=299 => return Ok(response),
@@ -220,11 +220,21 @@ impl<'a> Hub<'a> {
         Err(failure)
     }
 
-    fn unreachable(&self, mut error: &dyn Error) -> Failure {
-        while let Some(cause) = error.source() {
-            error = cause;
+    /// The error of a read may wrap reqwest's, whose address can have a signature in its query.
+    fn interrupted(&self, error: io::Error) -> Failure {
+        match error.downcast::<reqwest::Error>() {
+            Ok(error) => self.unreachable(error.without_url()),
+            Err(error) => self.unreachable(error),
         }
-        Failure::new(ErrorKind::Unavailable, format!("cannot download {}: {error}", self.repository))
+    }
+
+    fn unreachable(&self, error: impl Error + Send + Sync + 'static) -> Failure {
+        let mut root: &dyn Error = &error;
+        while let Some(cause) = root.source() {
+            root = cause;
+        }
+        let message = format!("cannot download {}: {root}", self.repository);
+        Failure::new(ErrorKind::Unavailable, message).caused_by(error)
     }
 }
 

@@ -101,5 +101,5 @@ impl Model for Local {
 }
 
 fn crashed(error: JoinError) -> Failure {
-    Failure::config(format!("the local model stopped unexpectedly: {error}"))
+    Failure::config(format!("the local model stopped unexpectedly: {error}")).caused_by(error)
 }

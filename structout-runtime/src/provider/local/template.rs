@@ -137,7 +137,8 @@ impl Template {
         let context = json!({"messages": messages, "tools": tools, "add_generation_prompt": opens_reply});
         let prompt =
             self.environment.get_template(NAME).and_then(|template| template.render(Serde(&context)));
-        prompt.explain("the model's chat template failed")
+        // The error is not kept as the source, because its `Debug` can show the conversation.
+        prompt.map_err(|error| Failure::config(format!("the model's chat template failed: {error}")))
     }
 }
 

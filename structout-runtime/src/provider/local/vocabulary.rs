@@ -57,7 +57,8 @@ impl Vocabulary {
         let bytes = llguidance::token_bytes_from_tokenizer_json(&json).explain(&problem)?;
         let id =
             |key: &str| content.metadata.get(key)?.to_u32().ok().filter(|id| (*id as usize) < bytes.len());
-        let eos = id(EOS).ok_or("it names no end-of-sequence token").explain(&problem)?;
+        let eos = id(EOS)
+            .ok_or_else(|| Failure::config(format!("{problem}: it names no end-of-sequence token")))?;
         Ok(Self {
             trie: TokTrie::from(&TokRxInfo::new(bytes.len() as u32, eos), &bytes),
             controls: Regex::new(&controls.join("|")).explain(&problem)?,
