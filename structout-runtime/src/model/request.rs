@@ -92,6 +92,7 @@ impl Request {
                 Message::ToolResults(results) => {
                     for result in results.iter().filter(|result| result.citable) {
                         sources.push(Cow::from(&result.content));
+                        // Without an escape, each string is already a part of the text.
                         if result.content.contains('\\') {
                             push_strings(
                                 serde_json::from_str(&result.content).unwrap_or_default(),
@@ -110,8 +111,16 @@ impl Request {
 fn push_strings(value: Value, out: &mut Vec<Cow<'_, str>>) {
     match value {
         Value::String(text) => out.push(text.into()),
-        Value::Array(items) => items.into_iter().for_each(|item| push_strings(item, out)),
-        Value::Object(members) => members.into_iter().for_each(|(_, value)| push_strings(value, out)),
+        Value::Array(items) => {
+            for item in items {
+                push_strings(item, out);
+            }
+        }
+        Value::Object(members) => {
+            for (_, value) in members {
+                push_strings(value, out);
+            }
+        }
         _ => {}
     }
 }

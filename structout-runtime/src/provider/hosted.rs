@@ -10,6 +10,7 @@ use super::transport::{self, Events, Exchange};
 use super::{Api, Connection, Provider, Token, unread, variable};
 use crate::model::{BoxFuture, Effort, ErrorKind, Failure, Finish, Model, Profile, Reply, Request, Sink};
 
+/// How long to wait for the end of a stream's body once the reply is whole.
 const LINGER: std::time::Duration = std::time::Duration::from_millis(20);
 
 pub(super) struct Hosted {
@@ -88,7 +89,8 @@ impl Hosted {
         if let Some(key) = &key {
             set_key(&mut headers, &row.key_header, key)?;
         } else if row.needs_key && connection.base_url.is_none() && connection.token.is_none() {
-            let (name, place) = (&row.profile.provider, row.key_variable.as_deref().unwrap_or("`api_key`"));
+            let name = &row.profile.provider;
+            let place = row.key_variable.as_deref().unwrap_or("`api_key`");
             return Err(Failure::config(format!(
                 "`{name}` needs a key; set {place}, or give the client a `token`"
             )));
@@ -150,7 +152,7 @@ impl Hosted {
         if !streamed && matches!(self.row.api, Api::Responses | Api::Chat) {
             // async-openai adds its own.
             headers.remove(CONTENT_TYPE);
-            return whole(&self.sdk.post(self.row.api, &body, headers, cap).await?, draft);
+            return read_whole(&self.sdk.post(self.row.api, &body, headers, cap).await?, draft);
         }
         let url = if streamed { &self.stream_url } else { &self.whole_url };
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
@@ -163,18 +165,19 @@ impl Hosted {
         let sent = transport::send(&self.http, post.build().map_err(transport::broken)?);
         let response =
             if streamed { transport::within(request.stall_timeout, sent).await? } else { sent.await? };
+        // A server may answer a streamed request with a whole reply.
         let is_json = response
             .headers()
             .get(CONTENT_TYPE)
             .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
         if !streamed || is_json || !response.status().is_success() {
-            return whole(&transport::read(response, cap).await?, draft);
+            return read_whole(&transport::read(response, cap).await?, draft);
         }
-        stream(response, draft).await
+        read_stream(response, draft).await
     }
 }
 
-fn whole(exchange: &Exchange, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn read_whole(exchange: &Exchange, draft: &mut Draft<'_>) -> Result<(), Failure> {
     draft.reply.request_id = transport::request_id(&exchange.headers);
     let read = if exchange.is_success() {
         codec::read_whole(&exchange.body, draft)
@@ -187,7 +190,7 @@ fn whole(exchange: &Exchange, draft: &mut Draft<'_>) -> Result<(), Failure> {
     })
 }
 
-async fn stream(mut response: reqwest::Response, draft: &mut Draft<'_>) -> Result<(), Failure> {
+async fn read_stream(mut response: reqwest::Response, draft: &mut Draft<'_>) -> Result<(), Failure> {
     draft.reply.request_id = transport::request_id(response.headers());
     let request = draft.request;
     let cap = request.max_reply_bytes;
@@ -225,25 +228,27 @@ impl Model for Hosted {
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
             let request = call_ids::fitted(request, self.row.quirks.call_ids);
-            let (mut draft, mut token) = (Draft::new(&self.row, &request, sink), None);
+            let mut draft = Draft::new(&self.row, &request, sink);
+            // The token outlives the exchange, because an error may repeat it.
+            let mut token = None;
             let sent = async {
                 token = self.token().await?;
                 self.exchange(token.as_deref(), &mut draft).await?;
                 unread::check(&self.row, &request, draft.reply.usage)
             };
             let sent = sent.await;
-            let own = request.headers.iter().map(|(_, value)| value);
-            let secrets = self.secrets.iter().chain(own).chain(&token);
-            let Err(mut failure) = sent else {
-                if let Finish::Refusal(reason) | Finish::Unknown(reason) = &mut draft.reply.finish {
-                    *reason = without_secrets(reason, secrets);
-                }
-                return Ok(draft.reply);
-            };
-            make_printable(&mut failure, secrets);
-            failure.request_id = draft.reply.request_id;
-            failure.usage = draft.reply.usage;
-            Err(failure)
+            let call_headers = request.headers.iter().map(|(_, value)| value);
+            let secrets = self.secrets.iter().chain(call_headers).chain(&token);
+            if let Err(mut failure) = sent {
+                make_printable(&mut failure, secrets);
+                failure.request_id = draft.reply.request_id;
+                failure.usage = draft.reply.usage;
+                return Err(failure);
+            }
+            if let Finish::Refusal(reason) | Finish::Unknown(reason) = &mut draft.reply.finish {
+                *reason = without_secrets(reason, secrets);
+            }
+            Ok(draft.reply)
         })
     }
 }

@@ -46,6 +46,7 @@ pub(crate) struct Connection {
     pub(crate) http: Option<Result<reqwest::Client, Failure>>,
 }
 
+/// The provider and the model in `provider:model`.
 pub(crate) fn split(id: &str) -> Result<(&str, &str), Failure> {
     id.trim()
         .split_once(':')
@@ -94,10 +95,10 @@ impl Connection {
             })?,
         };
         let row = row.for_model(model);
-        match row.api.feature() {
-            #[cfg(feature = "__http")]
-            (_, true) => Ok(Arc::new(hosted::Hosted::new(row, self)?)),
-            (feature, _) => Err(lacks(feature)),
+        #[cfg(feature = "__http")]
+        if row.api.is_compiled_in() {
+            return Ok(Arc::new(hosted::Hosted::new(row, self)?));
         }
+        Err(lacks(row.api.feature()))
     }
 }

@@ -20,12 +20,21 @@ pub enum Api {
 }
 
 impl Api {
-    /// The feature that compiles the format in, and whether it is on.
-    pub(super) fn feature(self) -> (&'static str, bool) {
+    /// The feature that compiles the format in.
+    pub(super) fn feature(self) -> &'static str {
         match self {
-            Self::Responses | Self::Chat => ("openai", cfg!(feature = "openai")),
-            Self::Anthropic => ("anthropic", cfg!(feature = "anthropic")),
-            Self::Gemini => ("gemini", cfg!(feature = "gemini")),
+            Self::Responses | Self::Chat => "openai",
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    #[cfg(feature = "__http")]
+    pub(super) fn is_compiled_in(self) -> bool {
+        match self {
+            Self::Responses | Self::Chat => cfg!(feature = "openai"),
+            Self::Anthropic => cfg!(feature = "anthropic"),
+            Self::Gemini => cfg!(feature = "gemini"),
         }
     }
 }

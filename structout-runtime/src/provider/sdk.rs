@@ -24,7 +24,11 @@ pub(super) struct Sdk {
 
 /// The crate's own configurations read OpenAI's variables and send them to any base URL.
 #[derive(Clone)]
-struct Base(Arc<(String, SecretString)>);
+struct Base {
+    url: Arc<str>,
+    /// Empty: the key is among the headers of each request.
+    key: Arc<SecretString>,
+}
 
 impl async_openai::config::Config for Base {
     fn headers(&self) -> HeaderMap {
@@ -40,11 +44,11 @@ impl async_openai::config::Config for Base {
     }
 
     fn api_base(&self) -> &str {
-        &self.0.0
+        &self.url
     }
 
     fn api_key(&self) -> &SecretString {
-        &self.0.1
+        &self.key
     }
 }
 
@@ -68,7 +72,11 @@ async fn execute(
     seen: Arc<OnceLock<HeaderMap>>,
 ) -> Result<reqwest::Response, OpenAIError> {
     let request = factory.build().await?;
-    match async { transport::read(transport::send(&http, request).await?, cap).await }.await {
+    let read = match transport::send(&http, request).await {
+        Ok(response) => transport::read(response, cap).await,
+        Err(failure) => Err(failure),
+    };
+    match read {
         Ok(exchange)
             if exchange.is_success() && serde_json::from_str::<IgnoredAny>(&exchange.body).is_ok() =>
         {
@@ -81,7 +89,7 @@ async fn execute(
 
 impl Sdk {
     pub(super) fn new(http: reqwest::Client, base_url: &str) -> Self {
-        let base = Base(Arc::new((base_url.to_owned(), SecretString::default())));
+        let base = Base { url: base_url.into(), key: Arc::default() };
         Self { client: async_openai::Client::build(http.clone(), base), http }
     }
 
@@ -93,7 +101,8 @@ impl Sdk {
         cap: usize,
     ) -> Result<Exchange, Failure> {
         let seen = Arc::new(OnceLock::new());
-        let (http, slot) = (self.http.clone(), seen.clone());
+        let http = self.http.clone();
+        let slot = seen.clone();
         let service = tower::service_fn(move |factory| execute(http.clone(), factory, cap, slot.clone()));
         let client = self.client.clone().with_http_service(service);
         // The crate's own reply types refuse what many servers send, and have no place for their reasoning.
@@ -101,6 +110,7 @@ impl Sdk {
             Api::Responses => client.responses().headers(headers).create_byot(body).await,
             _ => client.chat().headers(headers).create_byot(body).await,
         };
+        // The service holds the other handle on `seen`.
         drop(client);
         let unsent =
             |error: &dyn std::fmt::Display| Failure::config(format!("cannot build the request: {error}"));

@@ -10,8 +10,13 @@ pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a 
     let parts = |secret: &'a String| secret.split([' ', ',', ';', '=']).chain([secret.as_str()]);
     let mut secrets: Vec<_> =
         secrets.flat_map(parts).filter(|part| part.len() >= 5 && *part != "Bearer").collect();
+    // Longest first, or a part would break up the whole that it is in.
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
+    let mut text = text.to_owned();
+    for secret in secrets {
+        text = text.replace(secret, "[key]");
+    }
+    text
 }
 
 /// Makes a server's words safe for a log or a terminal: it may repeat a key, or send control characters.

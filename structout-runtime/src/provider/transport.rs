@@ -24,6 +24,7 @@ pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
     guarded_client(builder)
 }
 
+/// A redirect could take the key to another host, and retries are the run's to count.
 pub(crate) fn guarded_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Failure> {
     let guarded = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
     guarded.build().map_err(|error| {
@@ -122,7 +123,8 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 pub(super) async fn read(mut response: Response, max_reply_bytes: usize) -> Result<Exchange, Failure> {
-    let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+    let status = response.status();
+    let headers = std::mem::take(response.headers_mut());
     let mut bytes = Vec::new();
     loop {
         match response.chunk().await.map_err(broken) {
@@ -147,6 +149,7 @@ fn text(bytes: Vec<u8>) -> Result<String, Failure> {
     })
 }
 
+/// Fails a read that takes longer than `stall`.
 pub(super) async fn within<T>(
     stall: Duration,
     read: impl Future<Output = Result<T, Failure>>,
@@ -189,6 +192,7 @@ impl Events {
         Ok(None)
     }
 
+    /// The bytes of the event that is not yet whole.
     pub(super) fn held(&self) -> usize {
         self.line.len() + self.data.len()
     }

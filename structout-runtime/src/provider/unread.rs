@@ -68,7 +68,9 @@ fn least_tokens(text: &str) -> u64 {
     for word in text.split_whitespace() {
         let mut chars = word.chars().peekable();
         while let Some(first) = chars.next() {
-            let (kind, mut length, mut previous) = (class(first), 1_u64, first);
+            let kind = class(first);
+            let mut length = 1_u64;
+            let mut previous = first;
             while let Some(c) = chars.next_if(|c| class(*c) == kind) {
                 // A run of one character can be a single token.
                 length += u64::from(c != previous);

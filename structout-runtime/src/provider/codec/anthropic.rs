@@ -26,7 +26,12 @@ pub(super) fn body<'a>(
     extras: &Extras<'a>,
     stream: bool,
 ) -> Out<'a> {
-    let schema = if let Format::Schema(schema) = &request.format { Some(schema) } else { None };
+    let output_config = match &request.format {
+        Format::Schema(schema) => {
+            object! { "format": object! { "type": "json_schema", "schema": schema.raw() } }
+        }
+        Format::Text | Format::Json => Out::Omitted,
+    };
     let tools = strict_tools(row, request).map(|(tool, is_strict)| {
         object! {
             "name": tool.name(),
@@ -58,7 +63,7 @@ pub(super) fn body<'a>(
         "max_tokens": request.max_tokens.unwrap_or(cap.saturating_add(room)),
         "system": &request.instructions,
         "messages": alternating(request.messages.iter().map(message), "content"),
-        "output_config": schema.map(|schema| object! { "format": object! { "type": "json_schema", "schema": schema.raw() } }),
+        "output_config": output_config,
         "tools": Out::some_of(tools),
         "tool_choice": choice,
         "temperature": request.temperature,
@@ -87,7 +92,12 @@ fn message(message: &Message) -> (&'static str, Vec<Out<'_>>) {
         }
         Message::ToolResults(results) => {
             let blocks = results.iter().map(|result| {
-                object! { "type": "tool_result", "tool_use_id": &result.id, "content": &result.content, "is_error": result.is_error }
+                object! {
+                    "type": "tool_result",
+                    "tool_use_id": &result.id,
+                    "content": &result.content,
+                    "is_error": result.is_error,
+                }
             });
             ("user", blocks.collect())
         }
@@ -119,22 +129,22 @@ impl Blocks {
     fn start(&mut self, index: u64, block: &In<'_>, draft: &mut Draft<'_>) {
         let kind = block.text("type").unwrap_or_default();
         let call = (kind == "tool_use").then(|| draft.call(block.text("id"), block.text("name")));
-        match call {
-            Some(call) => draft.arguments(
-                call,
-                Some(block.arguments("input")).filter(|input| input != "{}").as_deref().unwrap_or(""),
-            ),
-            None => drop(block.text("text").filter(|_| kind == "text").inspect(|text| draft.text(text))),
+        if let Some(call) = call {
+            // A stream opens a call with `{}`, and sends the arguments after it.
+            let input = block.arguments("input");
+            draft.arguments(call, if input == "{}" { "" } else { &input });
+        } else if kind == "text"
+            && let Some(text) = block.text("text")
+        {
+            draft.text(text);
         }
         self.0.insert(index, Block { start: draft.keep(block), call, grown: BTreeMap::new() });
     }
 
     fn grow(&mut self, index: u64, delta: &In<'_>, draft: &mut Draft<'_>) {
         let Some(block) = self.0.get_mut(&index) else { return };
-        for (key, text) in ["text", "thinking", "signature", "partial_json"]
-            .into_iter()
-            .filter_map(|key| Some((key, delta.text(key)?)))
-        {
+        for key in ["text", "thinking", "signature", "partial_json"] {
+            let Some(text) = delta.text(key) else { continue };
             match (key, block.call) {
                 ("text", _) => draft.text(text),
                 ("partial_json", Some(call)) => draft.arguments(call, text),
@@ -149,6 +159,7 @@ impl Blocks {
     }
 }
 
+/// A stream repeats its counts as they grow, so each keeps its largest value.
 fn count(usage: &In<'_>, draft: &mut Draft<'_>) {
     let total = &mut draft.reply.usage;
     if let Some(input) = usage.number("input_tokens") {
@@ -180,7 +191,9 @@ impl Reader for Blocks {
     fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["id", "model"]);
         count(body.object("usage"), draft);
-        (0..).zip(body.list("content")).for_each(|(index, block)| self.start(index, block, draft));
+        for (index, block) in body.list("content").iter().enumerate() {
+            self.start(index as u64, block, draft);
+        }
         stop(body, draft)
     }
 
@@ -213,12 +226,14 @@ impl Reader for Blocks {
             let call = block.grown.get("partial_json").map(|json| ToolCall::new("", "", json));
             let members: Vec<_> = start.members().map(|(key, value)| (key, value.to_raw())).collect();
             let mut whole = Out::Object(members.iter().map(|(key, raw)| (*key, Out::Raw(raw))).collect());
-            block
-                .grown
-                .iter()
-                .filter(|(key, _)| **key != "partial_json")
-                .for_each(|(key, text)| whole.set(key, text));
-            call.iter().for_each(|call| whole.set("input", arguments(call)));
+            for (key, text) in &block.grown {
+                if *key != "partial_json" {
+                    whole.set(key, text);
+                }
+            }
+            if let Some(call) = &call {
+                whole.set("input", arguments(call));
+            }
             blocks.push(whole.to_json());
         }
         (!blocks.is_empty()).then(|| Native::new(FORMAT, format!("[{}]", blocks.join(","))))

@@ -24,7 +24,8 @@ impl CallIds {
 
 /// An id depends only on the calls before it, so that a conversation's start stays the same as it grows.
 pub(in crate::provider) fn fitted(request: &Request, rule: CallIds) -> Cow<'_, Request> {
-    let (mut fitted, mut used) = (Cow::Borrowed(request), HashSet::<Cow<'_, str>>::new());
+    let mut fitted = Cow::Borrowed(request);
+    let mut used = HashSet::<Cow<'_, str>>::new();
     let mut spare_ids = (0_u32..).map(|number| format!("c{number:08x}"));
     for (at, message) in request.messages.iter().enumerate() {
         let Message::Assistant(turn) = message else { continue };

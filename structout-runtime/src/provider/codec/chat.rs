@@ -17,7 +17,8 @@ use crate::model::{
 use crate::provider::Provider;
 
 const FORMAT: &str = "openai-chat";
-/// Members of a message that servers want back, in three groups by how a stream adds to them.
+// Members of a message that servers want back, in three groups by how a stream adds to them: it appends to a
+// text, merges the items of the list, and replaces a whole.
 const TEXTS: [&str; 2] = ["reasoning_content", "reasoning"];
 const LIST: &str = "reasoning_details";
 const WHOLES: [&str; 2] = ["extra_content", "thought_signature"];
@@ -100,7 +101,8 @@ fn user(run: &[Message]) -> Out<'_> {
 
 fn attachment(media: &Media) -> Out<'_> {
     if media.is_pdf() {
-        object! { "type": "file", "file": object! { "filename": "document.pdf", "file_data": media_url(media) } }
+        let file = object! { "filename": "document.pdf", "file_data": media_url(media) };
+        object! { "type": "file", "file": file }
     } else {
         object! { "type": "image_url", "image_url": object! { "url": media_url(media) } }
     }
@@ -160,18 +162,25 @@ impl Choice {
         if choice.get("error").is_some() {
             return draft.fault(None, choice);
         }
-        let (message, is_whole) = (choice.object(key), key == "message");
+        let message = choice.object(key);
+        let is_whole = key == "message";
         draft.finished |= is_whole && choice.get(key).is_some();
-        message.text("content").inspect(|text| draft.text(text));
+        if let Some(text) = message.text("content") {
+            draft.text(text);
+        }
         for part in message.list("content") {
-            part.text("text")
-                .filter(|_| part.text("type").is_none_or(|kind| kind == "text"))
-                .inspect(|text| draft.text(text));
+            if let Some(text) = part.text("text")
+                && part.text("type").is_none_or(|kind| kind == "text")
+            {
+                draft.text(text);
+            }
         }
         if is_whole && !message.list("content").is_empty() {
             self.wholes.insert("content", message.object("content").to_raw());
         }
-        message.text("refusal").inspect(|text| draft.refuse(text));
+        if let Some(text) = message.text("refusal") {
+            draft.refuse(text);
+        }
         self.keep(message, is_whole, draft);
         for call in message.list("tool_calls") {
             self.call(call, is_whole, draft);
@@ -188,11 +197,16 @@ impl Choice {
     }
 
     fn keep(&mut self, message: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
-        for (key, text) in TEXTS.into_iter().filter_map(|key| Some((key, message.text(key)?))) {
+        for key in TEXTS {
+            let Some(text) = message.text(key) else { continue };
             draft.kept += text.len();
             self.texts.entry(key).or_default().push_str(text);
         }
-        self.wholes.extend(WHOLES.into_iter().filter_map(|key| Some((key, message.get(key)?.to_raw()))));
+        for key in WHOLES {
+            if let Some(member) = message.get(key) {
+                self.wholes.insert(key, member.to_raw());
+            }
+        }
         for detail in message.list(LIST) {
             let Ok(members) = serde_json::from_str(draft.keep(detail).get()) else { continue };
             let place = detail.number("index").zip(detail.text("type").map(str::to_owned));
@@ -213,8 +227,11 @@ impl Choice {
             ["id", "data", "signature"].iter().any(differs)
         };
         let Some(known) = known.filter(|known| !is_another(known)) else {
-            self.detail_indexes.extend(place.map(|place| (place, self.details.len())));
-            return self.details.push(piece);
+            if let Some(place) = place {
+                self.detail_indexes.insert(place, self.details.len());
+            }
+            self.details.push(piece);
+            return;
         };
         for (key, value) in piece {
             match (known.get_mut(&key), value) {
@@ -222,14 +239,17 @@ impl Choice {
                     *text += &more
                 }
                 (Some(_), value) if value.is_null() || value == "" => {}
-                (_, value) => drop(known.insert(key, value)),
+                (_, value) => {
+                    known.insert(key, value);
+                }
             }
         }
     }
 
     /// A server whose parser takes everything for reasoning puts the answer there. It is one only if that is all.
     fn recover_answer(&mut self, draft: &mut Draft<'_>) {
-        let (turn, request) = (&draft.reply.turn, draft.request);
+        let turn = &draft.reply.turn;
+        let request = draft.request;
         // Where the model could have called a tool, the JSON may be a call's arguments.
         let could_call = request.tool_choice != ToolChoice::None
             && request.tools.iter().any(|tool| tool.name() != request.answer.name());
@@ -248,7 +268,9 @@ impl Choice {
     }
 
     fn call(&mut self, call: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
-        let (function, id, index) = (call.object("function"), call.text("id"), call.count("index"));
+        let function = call.object("function");
+        let id = call.text("id");
+        let index = call.count("index");
         // Some servers give every call the same index, and only a name with a new id tells them apart.
         // Others put a new id on each piece of one call.
         let continues = |known: &ToolCall| match (id, function.text("name")) {

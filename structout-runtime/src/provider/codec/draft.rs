@@ -91,6 +91,7 @@ impl<'a> Draft<'a> {
         self.sink.is_some()
     }
 
+    /// Ends the reply with an error's body or event. Some errors come to a reply, such as a refusal.
     pub(super) fn fault(&mut self, status: Option<u16>, body: &In<'_>) -> Result<(), Failure> {
         self.closed = true;
         // OpenRouter follows a reply that hit the token cap with an error that says the same.
@@ -112,6 +113,7 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Opens a tool call, and gives its index.
     pub(super) fn call(&mut self, id: Option<&str>, name: Option<&str>) -> usize {
         let call = ToolCall::new(id.unwrap_or_default(), name.unwrap_or_default(), "");
         self.kept += size_of::<ToolCall>() + call.id.len() + call.name.len();

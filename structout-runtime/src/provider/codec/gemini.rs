@@ -17,7 +17,11 @@ const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> Out<'a> {
     let declarations = request.tools.iter().map(|tool| {
-        object! { "name": tool.name(), "description": tool.description(), "parametersJsonSchema": tool.parameters().raw() }
+        object! {
+            "name": tool.name(),
+            "description": tool.description(),
+            "parametersJsonSchema": tool.parameters().raw(),
+        }
     });
     let calling = match &request.tool_choice {
         ToolChoice::Auto => object! { "mode": "AUTO" },
@@ -26,22 +30,27 @@ pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _:
         ToolChoice::Named(name) => object! { "mode": "ANY", "allowedFunctionNames": vec![Out::from(name)] },
     };
     let has_tools = !request.tools.is_empty();
-    let earlier = std::iter::once(None).chain(request.messages.iter().map(Some));
+    let schema = if let Format::Schema(schema) = &request.format { Some(schema.raw()) } else { None };
+    let contents = request
+        .messages
+        .iter()
+        .enumerate()
+        .map(|(at, message)| content(message, request.messages[..at].last()));
     object! {
         "systemInstruction": object! { "parts": vec![object! { "text": &request.instructions }] },
-        "contents": alternating(request.messages.iter().zip(earlier).map(content), "parts"),
+        "contents": alternating(contents, "parts"),
         "tools": has_tools.then(|| vec![object! { "functionDeclarations": Out::some_of(declarations) }]),
         "toolConfig": has_tools.then(|| object! { "functionCallingConfig": calling }),
         "generationConfig": object! {
             "responseMimeType": (!matches!(request.format, Format::Text)).then_some("application/json"),
-            "responseJsonSchema": if let Format::Schema(schema) = &request.format { Some(schema.raw()) } else { None },
+            "responseJsonSchema": schema,
             "temperature": request.temperature,
             "maxOutputTokens": request.max_tokens,
         },
     }
 }
 
-fn content<'a>((message, earlier): (&'a Message, Option<&'a Message>)) -> (&'static str, Vec<Out<'a>>) {
+fn content<'a>(message: &'a Message, earlier: Option<&'a Message>) -> (&'static str, Vec<Out<'a>>) {
     let text = |text| non_empty(text).map(|text| object! { "text": text });
     match message {
         Message::User(turn) => ("user", turn.media.iter().map(attachment).chain(text(&turn.text)).collect()),
@@ -61,7 +70,8 @@ fn content<'a>((message, earlier): (&'a Message, Option<&'a Message>)) -> (&'sta
                 // Calls need not have ids, and an id that the run made up means nothing to the server.
                 let id = Some(&result.id).filter(|id| own_ids.contains(id.as_str()));
                 let key = if result.is_error { "error" } else { "output" };
-                object! { "functionResponse": object! { "id": id, "name": &result.name, "response": object! { key: &result.content } } }
+                let response = object! { key: &result.content };
+object! { "functionResponse": object! { "id": id, "name": &result.name, "response": response } }
             });
             ("user", parts.collect())
         }
@@ -92,16 +102,22 @@ enum Part {
 impl Parts {
     fn take(&mut self, part: &In<'_>, draft: &mut Draft<'_>) {
         let is_thought = matches!(part.get("thought"), Some(In::Flag(true)));
-        let text = part.text("text").filter(|_| !is_thought).inspect(|text| draft.text(text));
+        let text = part.text("text").filter(|_| !is_thought);
+        if let Some(text) = text {
+            draft.text(text);
+        }
         if let Some(call) = part.get("functionCall") {
             let index = draft.call(call.text("id"), call.text("name"));
             draft.arguments(index, &call.arguments("args"));
         }
         let is_plain = part.get("text").is_some() && !is_thought && part.get("thoughtSignature").is_none();
-        match (is_plain, text, self.0.last_mut()) {
-            (true, Some(text), Some(Part::Text(all))) => all.push_str(text),
-            (true, text, _) => self.0.extend(text.map(|text| Part::Text(text.to_owned()))),
-            (false, ..) => self.0.push(Part::Other(draft.keep(part))),
+        if !is_plain {
+            self.0.push(Part::Other(draft.keep(part)));
+        } else if let Some(text) = text {
+            match self.0.last_mut() {
+                Some(Part::Text(all)) => all.push_str(text),
+                _ => self.0.push(Part::Text(text.to_owned())),
+            }
         }
     }
 }
@@ -122,7 +138,9 @@ impl Reader for Parts {
             draft.finish(Finish::Refusal(reason.to_owned()));
         }
         let candidate = body.list("candidates").first().unwrap_or(&In::Null);
-        candidate.object("content").list("parts").iter().for_each(|part| self.take(part, draft));
+        for part in candidate.object("content").list("parts") {
+            self.take(part, draft);
+        }
         if let Some(reason) =
             candidate.text("finishReason").filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED")
         {

@@ -135,7 +135,8 @@ pub(super) fn read_error(status: u16, body: &str, draft: &mut Draft<'_>) -> Resu
 
 /// Reads a reply that was not streamed.
 pub(super) fn read_whole(body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
-    let (mut reader, mut halves) = ((codec(draft.row.api).reader)(), Halves::default());
+    let mut reader = (codec(draft.row.api).reader)();
+    let mut halves = Halves::default();
     let body = halves.join(body)?;
     let envelope = envelope(&body)?;
     let read = reader.whole(&envelope, draft);
@@ -215,6 +216,7 @@ fn strict_tools<'a>(
     })
 }
 
+/// The turn as the provider sent it, if that was in this format.
 fn native<'a>(turn: &'a AssistantTurn, format: &str) -> Option<&'a str> {
     turn.native.as_ref().filter(|native| native.format == format).map(|native| native.json.as_str())
 }
@@ -226,10 +228,11 @@ fn quoted_texts(native: &str) -> std::collections::HashSet<&str> {
 
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 fn has_own_ids(native: &str, turn: &AssistantTurn) -> bool {
-    turn.calls.is_empty() || {
-        let texts = quoted_texts(native);
-        turn.calls.iter().all(|call| texts.contains(call.id.as_str()))
+    if turn.calls.is_empty() {
+        return true;
     }
+    let texts = quoted_texts(native);
+    turn.calls.iter().all(|call| texts.contains(call.id.as_str()))
 }
 
 fn object_text(text: &str) -> Option<&RawValue> {
@@ -271,7 +274,8 @@ fn media_url(media: &crate::model::Media) -> String {
 
 #[cfg(feature = "openai")]
 fn openai_usage(usage: &In<'_>, [input, output, of_input, of_output]: [&str; 4]) -> crate::model::Usage {
-    let (input_tokens, stated_output) = (usage.count(input), usage.count(output));
+    let input_tokens = usage.count(input);
+    let stated_output = usage.count(output);
     // On Gemini's compatible endpoint, thinking shows only in the total.
     let unstated = usage.number(input).map_or(0, |_| {
         usage.count("total_tokens").saturating_sub(input_tokens.saturating_add(stated_output))

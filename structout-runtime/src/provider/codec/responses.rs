@@ -7,7 +7,7 @@ use super::incoming::In;
 use super::outgoing::{Out, items, object};
 use super::{Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage};
 use crate::model::{
-    Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
+    AssistantTurn, Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
 };
 use crate::provider::Provider;
 
@@ -23,8 +23,13 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         ),
     };
     let tools = request.tools.iter().map(|tool| {
-        let (description, parameters) = (non_empty(tool.description()), tool.parameters().raw());
-        object! { "type": "function", "name": tool.name(), "description": description, "parameters": parameters, "strict": tool.strict() }
+        object! {
+            "type": "function",
+            "name": tool.name(),
+            "description": non_empty(tool.description()),
+            "parameters": tool.parameters().raw(),
+            "strict": tool.strict(),
+        }
     });
     let choice = match &request.tool_choice {
         _ if request.tools.is_empty() => Out::Omitted,
@@ -35,9 +40,13 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     };
     // JSON mode looks for the word "JSON" in the input alone, not in `instructions`.
     let in_input = matches!(request.format, Format::Json);
-    let mut input =
-        Vec::from_iter(in_input.then(|| object! { "role": "system", "content": &request.instructions }));
-    request.messages.iter().for_each(|message| push_message(message, &mut input));
+    let mut input = Vec::new();
+    if in_input {
+        input.push(object! { "role": "system", "content": &request.instructions });
+    }
+    for message in &request.messages {
+        push_message(message, &mut input);
+    }
     object! {
         "model": &row.profile.model,
         "instructions": (!in_input).then_some(&request.instructions),
@@ -54,24 +63,45 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
 
 fn push_message<'a>(message: &'a Message, input: &mut Vec<Out<'a>>) {
     match message {
-        Message::User(turn) if turn.media.is_empty() => input.push(object! { "role": "user", "content": &turn.text }),
+        Message::User(turn) if turn.media.is_empty() => {
+            input.push(object! { "role": "user", "content": &turn.text })
+        }
         Message::User(turn) => {
             let text = non_empty(&turn.text).map(|text| object! { "type": "input_text", "text": text });
-            input.push(object! { "role": "user", "content": Out::some_of(turn.media.iter().map(attachment).chain(text)) });
+            let content = Out::some_of(turn.media.iter().map(attachment).chain(text));
+            input.push(object! { "role": "user", "content": content });
         }
-        // A call's id may have been replaced, and the results have to match.
-        Message::Assistant(turn) => match native(turn, FORMAT).filter(|json| has_own_ids(json, turn)) {
-            Some(json) => input.extend(items(json).into_iter().map(Out::Raw)),
-            None => {
-                input.extend(non_empty(&turn.text).map(|text| object! { "type": "message", "role": "assistant", "content": text }));
-                input.extend(turn.calls.iter().map(|call| {
-                    object! { "type": "function_call", "call_id": &call.id, "name": &call.name, "arguments": arguments(call).to_json() }
-                }));
+        Message::Assistant(turn) => push_assistant(turn, input),
+        Message::ToolResults(results) => {
+            for result in results {
+                input.push(object! {
+                    "type": "function_call_output",
+                    "call_id": &result.id,
+                    "output": &result.content,
+                });
             }
-        },
-        Message::ToolResults(results) => input.extend(
-            results.iter().map(|result| object! { "type": "function_call_output", "call_id": &result.id, "output": &result.content }),
-        ),
+        }
+    }
+}
+
+fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<Out<'a>>) {
+    // A call's id may have been replaced, and the results have to match.
+    if let Some(json) = native(turn, FORMAT)
+        && has_own_ids(json, turn)
+    {
+        input.extend(items(json).into_iter().map(Out::Raw));
+        return;
+    }
+    if !turn.text.is_empty() {
+        input.push(object! { "type": "message", "role": "assistant", "content": &turn.text });
+    }
+    for call in &turn.calls {
+        input.push(object! {
+            "type": "function_call",
+            "call_id": &call.id,
+            "name": &call.name,
+            "arguments": arguments(call).to_json(),
+        });
     }
 }
 
@@ -89,8 +119,10 @@ fn attachment(media: &Media) -> Out<'_> {
 #[derive(Default)]
 pub(super) struct Items {
     items: Vec<Box<RawValue>>,
-    /// The streamed item: whether it is commentary, and the name if it is a call.
-    open: (bool, Option<String>),
+    /// Whether the item being streamed is commentary.
+    in_commentary: bool,
+    /// The tool's name, if the item being streamed is a call.
+    open_call: Option<String>,
     calls_seen: usize,
     /// The streamed text, for servers that never send it whole.
     streamed: String,
@@ -106,9 +138,11 @@ fn is_commentary(item: &In<'_>) -> bool {
 impl Draft<'_> {
     /// Reads what has already gone to the sink as deltas.
     fn again<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
-        let before = (self.sink.take(), self.answer_bytes);
+        let sink = self.sink.take();
+        let answer_bytes = self.answer_bytes;
         let result = read(self);
-        (self.sink, self.answer_bytes) = before;
+        self.sink = sink;
+        self.answer_bytes = answer_bytes;
         result
     }
 }
@@ -119,13 +153,18 @@ impl Items {
         match item.text("type") {
             Some("message") if !is_commentary(item) => {
                 for part in item.list("content") {
-                    part.text("refusal").inspect(|text| draft.refuse(text));
-                    part.text("text").inspect(|text| draft.text(text));
+                    if let Some(text) = part.text("refusal") {
+                        draft.refuse(text);
+                    }
+                    if let Some(text) = part.text("text") {
+                        draft.text(text);
+                    }
                 }
             }
             Some("function_call") => {
                 self.has_cut_call |= item.text("status") == Some("incomplete");
                 let id = item.text("call_id");
+                // A missing or repeated id will be replaced. The search is bounded to keep reading linear.
                 self.rebuilt |=
                     id.is_none_or(|id| draft.reply.turn.calls.iter().take(256).any(|call| call.id == id));
                 let index = draft.call(id, item.text("name"));
@@ -148,7 +187,9 @@ impl Reader for Items {
             ["input_tokens", "output_tokens", "input_tokens_details", "output_tokens_details"],
         );
         if self.items.is_empty() {
-            body.list("output").iter().for_each(|item| self.take(item, draft));
+            for item in body.list("output") {
+                self.take(item, draft);
+            }
         }
         match (body.text("status"), body.object("incomplete_details").text("reason")) {
             (_, Some("content_filter")) => draft.finish(Finish::Refusal("content_filter".into())),
@@ -166,20 +207,25 @@ impl Reader for Items {
         match kind.strip_prefix("response.").unwrap_or_default() {
             "output_item.added" => {
                 let item = event.object("item");
-                self.open = (is_commentary(item), item.text("name").map(str::to_owned));
-                self.calls_seen += usize::from(self.open.1.is_some());
+                self.in_commentary = is_commentary(item);
+                self.open_call = item.text("name").map(str::to_owned);
+                if self.open_call.is_some() {
+                    self.calls_seen += 1;
+                }
             }
-            kind @ ("output_text.delta" | "function_call_arguments.delta") if !self.open.0 => {
+            kind @ ("output_text.delta" | "function_call_arguments.delta") if !self.in_commentary => {
                 let text = event.text("delta").unwrap_or_default();
                 draft.answer_bytes += text.len();
                 let delta = if kind == "output_text.delta" {
                     self.streamed.push_str(text);
                     Delta::Text(text)
                 } else {
-                    let name = self.open.1.as_deref().unwrap_or_default();
+                    let name = self.open_call.as_deref().unwrap_or_default();
                     Delta::Arguments { index: self.calls_seen.saturating_sub(1), name, text }
                 };
-                draft.sink.inspect(|sink| sink(delta));
+                if let Some(sink) = draft.sink {
+                    sink(delta);
+                }
             }
             "output_item.done" => draft.again(|draft| self.take(event.object("item"), draft)),
             end @ ("completed" | "incomplete" | "failed") => {

@@ -27,7 +27,10 @@ fn broken() -> Failure {
 impl Halves {
     /// Moves a first half that ends a string to the string that starts with the second.
     pub(super) fn join<'a>(&mut self, json: &'a str) -> Result<Cow<'a, str>, Failure> {
-        let (mut joined, mut copied, mut from) = (String::new(), 0, 0);
+        let mut joined = String::new();
+        // How much of `json` is in `joined`, and where the search for an escape goes on.
+        let mut copied = 0;
+        let mut from = 0;
         // An event may have the same text in two members, so a half can be used more than once.
         let earlier = self.held;
         while let Some(at) = json.get(from..).and_then(|rest| rest.find('\\')).map(|found| from + found) {
@@ -57,6 +60,6 @@ impl Halves {
     }
 
     pub(super) fn finish(&self) -> Result<(), Failure> {
-        self.held.map_or(Ok(()), |_| Err(broken()))
+        if self.held.is_some() { Err(broken()) } else { Ok(()) }
     }
 }

@@ -59,7 +59,8 @@ pub(super) fn identity(folder: &Path) -> Result<String, Failure> {
         hash.update(file.len().to_le_bytes());
         hash.update(changed.as_nanos().to_le_bytes());
     }
-    Ok(hash.finalize().iter().take(12).fold("folder--".to_owned(), |name, byte| format!("{name}{byte:02x}")))
+    let digits: String = hash.finalize().iter().take(12).map(|byte| format!("{byte:02x}")).collect();
+    Ok(format!("folder--{digits}"))
 }
 
 pub(super) fn read_text(path: &Path) -> Result<String, Failure> {
@@ -118,6 +119,7 @@ impl Config {
         }
         let config: Self =
             serde_json::from_value(json).explain(format_args!("cannot read {}", path.display()))?;
+        // Refuses an unknown scaling now, before any weights are read.
         config.rope_divisors(0)?;
         Ok(config)
     }
@@ -167,7 +169,8 @@ pub(super) struct Chat {
 
 impl Chat {
     pub(super) fn read(folder: &Path) -> Result<Self, Failure> {
-        let (config, template) = (folder.join(TOKENIZER_CONFIG), folder.join(TEMPLATE));
+        let config = folder.join(TOKENIZER_CONFIG);
+        let template = folder.join(TEMPLATE);
         let config = if config.is_file() { read_json(&config)? } else { Value::Null };
         let token = |key: &str| config[key].as_str().or(config[key]["content"].as_str()).map(str::to_owned);
         let inline = match &config["chat_template"] {
@@ -205,7 +208,8 @@ impl Weights {
             let mut header = Vec::new();
             (&file).take(length).read_to_end(&mut header).explain(&problem)?;
             let header: Metadata = serde_json::from_slice(&header).explain(&problem)?;
-            let (start, size) = (8 + length, file.metadata().explain(&problem)?.len());
+            let start = 8 + length;
+            let size = file.metadata().explain(&problem)?.len();
             for (name, info) in header.tensors() {
                 if start.saturating_add(info.data_offsets.1 as u64) > size {
                     return Err(Failure::config(format!("{problem}: the file is cut short")));

@@ -69,8 +69,9 @@ fn metadata(folder: &Path, config: &Config) -> Result<Vec<(&'static str, Value)>
         (vocabulary::JSON, Value::String(json)),
     ];
     for (key, token) in [(vocabulary::BOS, chat.bos), (vocabulary::EOS, chat.eos)] {
-        metadata
-            .extend(token.and_then(|token| tokenizer.token_to_id(&token)).map(|id| (key, Value::U32(id))));
+        if let Some(id) = token.and_then(|token| tokenizer.token_to_id(&token)) {
+            metadata.push((key, Value::U32(id)));
+        }
     }
     Ok(metadata)
 }

@@ -78,7 +78,8 @@ impl Engine {
         let prompt = self.encode(&prompt)?;
         let choices = Choices::new(request, syntax)?;
         let (grammar, optional_quotes) = grammar::grammar(request, &choices)?;
-        let (mut matcher, mut fork) = (self.matcher(grammar)?, None::<Fork>);
+        let mut matcher = self.matcher(grammar)?;
+        let mut fork: Option<Fork> = None;
         let mut sampler = Sampler::new(request.temperature)?;
         let cap = (request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize)
             .min(self.llama.context - prompt.len());
@@ -106,15 +107,20 @@ impl Engine {
                 if let Some(back) = fork.take_if(|fork| !fork.holds(&logits, &allowed)) {
                     self.llama.rewind(back.position);
                     draft.bytes.truncate(back.bytes);
-                    (matcher, tokens) = (back.matcher, vec![back.null]);
+                    matcher = back.matcher;
+                    tokens = vec![back.null];
                 } else {
-                    if fork.is_none()
-                        && optional_quotes
-                            .iter()
-                            .any(|key| draft.bytes.trim_ascii_end().ends_with(key.as_bytes()))
-                    {
-                        let place = (draft.bytes.len(), self.llama.position());
-                        fork = Fork::new(&matcher, place, &logits, &allowed, self.vocabulary.tok_trie());
+                    let written = draft.bytes.trim_ascii_end();
+                    if fork.is_none() && optional_quotes.iter().any(|key| written.ends_with(key.as_bytes())) {
+                        let trie = self.vocabulary.tok_trie();
+                        fork = Fork::new(
+                            &matcher,
+                            draft.bytes.len(),
+                            self.llama.position(),
+                            &logits,
+                            &allowed,
+                            trie,
+                        );
                     }
                     let Some(token) = sampler.pick(&logits, &allowed) else {
                         let message = "the tokenizer is not this model's: it has tokens that the model lacks";
@@ -134,14 +140,20 @@ impl Engine {
                 let message = format!("the reply is over the limit of {} bytes", request.max_reply_bytes);
                 return Err(Failure { usage, ..Failure::new(ErrorKind::TooLarge, message) });
             }
-            fork.take_if(|fork| fork.is_past(&draft.bytes));
+            if fork.as_ref().is_some_and(|fork| fork.is_past(&draft.bytes)) {
+                fork = None;
+            }
             // A string that may yet be dropped is not streamed.
-            if fork.is_none() {
-                draft.piece(false).map_or(Ok(()), emit)?;
+            if fork.is_none()
+                && let Some(piece) = draft.piece(false)
+            {
+                emit(piece)?;
             }
             unread.extend(tokens);
         };
-        draft.piece(true).map_or(Ok(()), emit)?;
+        if let Some(piece) = draft.piece(true) {
+            emit(piece)?;
+        }
         Ok(Reply { turn: draft.finish(), finish, usage, ..Reply::default() })
     }
 

@@ -28,12 +28,15 @@ impl Fork {
     /// `None` if the allowed tokens do not offer both null and a string.
     pub(super) fn new(
         matcher: &Matcher,
-        (bytes, position): (usize, usize),
+        bytes: usize,
+        position: usize,
         logits: &[f32],
         allowed: &SimpleVob,
         trie: &TokTrie,
     ) -> Option<Self> {
-        let (weights, mut nulls, mut quote) = (weights(logits), Vec::new(), 0.0);
+        let weights = weights(logits);
+        let mut nulls = Vec::new();
+        let mut quote = 0.0;
         allowed.iter_set_entries(|token| {
             match (trie.token(token as u32).trim_ascii_start().first(), weights.get(token)) {
                 (Some(b'n'), Some(&weight)) => nulls.push((token as u32, weight)),
@@ -48,7 +51,8 @@ impl Fork {
 
     /// Takes one more step of the string into account, and tells whether it is still likelier than null.
     pub(super) fn holds(&mut self, logits: &[f32], allowed: &SimpleVob) -> bool {
-        let (weights, mut kept) = (weights(logits), 0.0);
+        let weights = weights(logits);
+        let mut kept = 0.0;
         allowed.iter_set_entries(|token| kept += weights.get(token).copied().unwrap_or_default());
         self.odds *= kept / weights.iter().sum::<f64>();
         self.odds >= 1.0
@@ -56,15 +60,21 @@ impl Fork {
 
     /// Whether the value is null or a whole string by now.
     pub(super) fn is_past(&self, reply: &[u8]) -> bool {
-        let mut escaped = false;
         match reply.get(self.bytes..).unwrap_or_default().trim_ascii_start() {
             [] => false,
-            [b'"', rest @ ..] => rest.iter().any(|&byte| {
-                let closes = byte == b'"' && !escaped;
-                escaped = byte == b'\\' && !escaped;
-                closes
-            }),
+            [b'"', rest @ ..] => has_closing_quote(rest),
             _ => true,
         }
     }
+}
+
+fn has_closing_quote(string: &[u8]) -> bool {
+    let mut escaped = false;
+    for &byte in string {
+        if byte == b'"' && !escaped {
+            return true;
+        }
+        escaped = byte == b'\\' && !escaped;
+    }
+    false
 }

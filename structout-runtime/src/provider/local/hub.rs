@@ -147,10 +147,8 @@ impl<'a> Hub<'a> {
                 .headers()
                 .get(CONTENT_LENGTH)
                 .and_then(|size| size.to_str().ok()?.parse::<u64>().ok());
-            missing.push((
-                name,
-                size.ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?,
-            ));
+            let size = size.ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?;
+            missing.push((name, size));
         }
         Ok(missing)
     }

@@ -22,6 +22,7 @@ pub(super) fn linear(weights: QTensor) -> Result<QMatMul> {
     let loan = Loan(Arc::new(Original { blocks, multiplied: AtomicBool::new(false) }));
     let storage = QStorage::Cpu(Box::new(loan.clone()));
     let matrix = QMatMul::QTensor(Arc::new(QTensor::new(storage, (rows, columns))?));
+    // A first product makes candle build its tiles, if this CPU has use for them.
     matrix.forward(&Tensor::ones((1, columns), DType::F32, &Device::Cpu)?)?;
     if !loan.0.multiplied.load(Ordering::Relaxed) {
         *loan.blocks() = Box::new(Vec::<BlockQ8_0>::new());

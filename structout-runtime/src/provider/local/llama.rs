@@ -165,7 +165,8 @@ impl Llama {
 
 impl Layer {
     fn attend(&mut self, state: &Tensor, heads: Heads, span: &Span) -> Result<Tensor> {
-        let (length, total) = (span.length, span.start + span.length);
+        let length = span.length;
+        let total = span.start + length;
         let state = self.attention_norm.apply(state)?;
         let project = |matrix: &QMatMul, count: usize| -> Result<Tensor> {
             matrix.forward(&state)?.reshape((length, count, heads.size))?.transpose(0, 1)?.contiguous()
@@ -221,7 +222,8 @@ struct Span {
 
 impl Span {
     fn new(start: usize, length: usize, frequencies: &[f32]) -> Result<Self> {
-        let (total, size) = (start + length, frequencies.len() * 2);
+        let total = start + length;
+        let size = frequencies.len() * 2;
         // The first of a pair takes a negated sine, and the cosine ignores the sign.
         let signed = frequencies.iter().flat_map(|&frequency| [-frequency, frequency]);
         let positions = Tensor::from_iter((start..total).map(|position| position as f32), CPU)?;

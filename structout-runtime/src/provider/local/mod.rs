@@ -52,6 +52,7 @@ impl Local {
     async fn engine(&self) -> Result<&Arc<Mutex<Engine>>, Failure> {
         let load = || async {
             let source = self.source.clone();
+            // Nothing is sent: the channel closes when this future is dropped.
             let (waiting, _waiter) = oneshot::channel::<()>();
             let task = spawn_blocking(move || source.load(&|| unless_dropped(waiting.is_closed())));
             Ok::<_, Failure>(Arc::new(Mutex::new(task.await.map_err(crashed)??)))
@@ -70,10 +71,10 @@ impl Local {
             engine.answer(&request, &emit, &|| unless_dropped(sender.is_closed()))
         });
         while let Some(piece) = pieces.recv().await {
-            match (sink, &piece.tool) {
-                (Some(sink), Some(name)) => sink(Delta::Arguments { index: 0, name, text: &piece.text }),
-                (Some(sink), None) => sink(Delta::Text(&piece.text)),
-                (None, _) => {}
+            let Some(sink) = sink else { continue };
+            match &piece.tool {
+                Some(name) => sink(Delta::Arguments { index: 0, name, text: &piece.text }),
+                None => sink(Delta::Text(&piece.text)),
             }
         }
         let mut reply = task.await.map_err(crashed)??;

@@ -116,11 +116,14 @@ impl Template {
                 }
                 Message::Assistant(assistant) => turns.say("assistant", &assistant_text(assistant, &syntax)),
                 Message::ToolResults(results) if own.is_some() => {
-                    turns.list.extend(results.iter().map(|result| {
-                        let [id, name, content] =
-                            [&result.id, &result.name, &result.content].map(|text| vocabulary.escape(text));
-                        json!({"role": "tool", "tool_call_id": id, "name": name, "content": content})
-                    }))
+                    for result in results {
+                        turns.list.push(json!({
+                            "role": "tool",
+                            "tool_call_id": vocabulary.escape(&result.id),
+                            "name": vocabulary.escape(&result.name),
+                            "content": vocabulary.escape(&result.content),
+                        }));
+                    }
                 }
                 Message::ToolResults(results) => {
                     for result in results {
@@ -183,7 +186,8 @@ fn tool_json(tool: &ToolDefinition, vocabulary: &Vocabulary) -> Value {
 }
 
 fn call_json(call: &ToolCall, vocabulary: &Vocabulary) -> Value {
-    let function = json!({"name": vocabulary.escape(&call.name), "arguments": escaped_json(&call.arguments, vocabulary)});
+    let arguments = escaped_json(&call.arguments, vocabulary);
+    let function = json!({"name": vocabulary.escape(&call.name), "arguments": arguments});
     json!({"id": vocabulary.escape(&call.id), "type": "function", "function": function})
 }
 
@@ -214,14 +218,17 @@ fn spaced(text: &str) -> String {
         return text.to_owned();
     }
     let mut out = String::with_capacity(text.len() * 5 / 4);
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     for c in text.chars() {
         match c {
             ',' | ':' if !in_string => out.extend([c, ' ']),
             _ if in_string || !c.is_ascii_whitespace() => out.push(c),
             _ => {}
         }
-        in_string ^= c == '"' && !escaped;
+        if c == '"' && !escaped {
+            in_string = !in_string;
+        }
         escaped = c == '\\' && !escaped;
     }
     out

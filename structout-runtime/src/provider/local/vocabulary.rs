@@ -90,8 +90,10 @@ impl Vocabulary {
     }
 
     pub(super) fn encode_prompt(&self, prompt: &str) -> Result<Vec<u32>, Failure> {
-        let (mut tokens, mut text) = (Vec::new(), String::new());
-        let (mut done, mut after_escape) = (0, false);
+        let mut tokens = Vec::new();
+        let mut text = String::new();
+        let mut done = 0;
+        let mut after_escape = false;
         for control in self.controls.find_iter(prompt) {
             let escaped = after_escape && control.start() == done;
             text.push_str(&prompt[done..control.start()]);
