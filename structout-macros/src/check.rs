@@ -10,14 +10,18 @@ use crate::sink::Sink;
 
 pub fn model(model: &Model<'_>, sink: &mut Sink) {
     tool_name(model, sink);
-    model.fields().into_iter().for_each(|field| wire_is_known(field, sink));
+    for field in model.fields() {
+        wire_is_known(field, sink);
+    }
     match &model.body {
         Body::Struct(payload) => distinct_fields(payload, sink),
         Body::Enum { variants, .. } if variants.is_empty() => {
             sink.error(&model.input.ident, "this enum has no variant that a model could write; add one")
         }
         Body::Enum { variants, .. } => {
-            variants.iter().for_each(|variant| distinct_fields(&variant.payload, sink));
+            for variant in variants {
+                distinct_fields(&variant.payload, sink);
+            }
             distinct_variants(variants, model.deny_unknown_fields, sink);
         }
         _ => {}
@@ -50,11 +54,11 @@ fn wire_is_known(field: &Field<'_>, sink: &mut Sink) {
 
 fn distinct_fields(payload: &Payload<'_>, sink: &mut Sink) {
     let mut seen = HashSet::new();
-    for field in payload.fields.iter().filter(|field| !field.flatten && !seen.insert(&field.name)) {
-        sink.error(
-            &field.member,
-            format!("another field is also named `{}` on the wire; rename one", field.name),
-        );
+    for field in &payload.fields {
+        if !field.flatten && !seen.insert(&field.name) {
+            let message = format!("another field is also named `{}` on the wire; rename one", field.name);
+            sink.error(&field.member, message);
+        }
     }
 }
 

@@ -22,7 +22,10 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         .and_then(|item: Item| quiet.ok(item.path()))
         .unwrap_or_else(attr::default_runtime);
 
-    let derived: Vec<Path> = (input.attrs.iter().filter(|attr| attr.path().is_ident("derive")))
+    let derived: Vec<Path> = input
+        .attrs
+        .iter()
+        .filter(|attr| attr.path().is_ident("derive"))
         .filter_map(|attr| attr.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).ok())
         .flatten()
         .collect();
@@ -30,12 +33,18 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         |name: &str| !derived.iter().any(|path| path.segments.last().is_some_and(|last| last.ident == name));
     let serde = quote!(#runtime::__private::serde);
     let mut derives = Vec::new();
-    derives.extend(lacks("LlmOutput").then(|| quote!(#runtime::LlmOutput)));
+    if lacks("LlmOutput") {
+        derives.push(quote!(#runtime::LlmOutput));
+    }
     // A type that is only converted from its wire form has no way back to it.
     let one_way = (option("serde", "from").is_some() || option("serde", "try_from").is_some())
         && option("serde", "into").is_none();
-    derives.extend((lacks("Serialize") && !one_way).then(|| quote!(#serde::Serialize)));
-    derives.extend(lacks("Deserialize").then(|| quote!(#serde::Deserialize)));
+    if lacks("Serialize") && !one_way {
+        derives.push(quote!(#serde::Serialize));
+    }
+    if lacks("Deserialize") {
+        derives.push(quote!(#serde::Deserialize));
+    }
     let serde_path = serde.to_string();
     let serde_crate = option("serde", "crate").is_none().then(|| quote!(#[serde(crate = #serde_path)]));
     let forwarded = (!options.is_empty()).then(|| forwarded.into_token_stream());

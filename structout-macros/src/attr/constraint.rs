@@ -174,9 +174,11 @@ fn ordered(low: Option<&Bound>, high: Option<&Bound>, exclusive: bool) -> Result
 
 pub(super) fn range(items: &[Item]) -> Result<Kind> {
     let bounds = bounds(items, ["min", "max", "exclusive_min", "exclusive_max"])?;
-    for (low, high) in [(0, 1), (0, 3), (2, 1), (2, 3)] {
-        ordered(bounds[low].as_ref(), bounds[high].as_ref(), (low, high) != (0, 1))?;
-    }
+    let [min, max, above, below] = bounds.each_ref().map(Option::as_ref);
+    ordered(min, max, false)?;
+    ordered(min, below, true)?;
+    ordered(above, max, true)?;
+    ordered(above, below, true)?;
     Ok(Kind::Range(
         ["Min", "Max", "Above", "Below"]
             .into_iter()
@@ -209,7 +211,9 @@ fn one_of(item: &Item) -> Result<Kind> {
     let list = item.list("..").map_err(|_| {
         Error::new(item.name.span(), "`one_of` needs its values, as in `one_of(\"low\", \"high\")`")
     })?;
-    let (mut texts, mut ints, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut texts = Vec::new();
+    let mut ints = Vec::new();
+    let mut seen = HashSet::new();
     for part in parts(list) {
         let tokens = TokenStream::from_iter(part);
         let int = syn::parse2(tokens.clone()).and_then(Bound::new).ok().and_then(|bound| bound.int);

@@ -38,15 +38,25 @@ pub fn items(attrs: &[Attribute], name: &str, sink: &mut Sink) -> Vec<Item> {
 
 /// Splits at the commas that are outside of brackets, a generic type's included.
 fn parts(tokens: TokenStream) -> Vec<Vec<TokenTree>> {
-    let (mut parts, mut angles) = (vec![Vec::new()], 0_usize);
+    let mut parts = Vec::new();
+    let mut part = Vec::new();
+    // Angle brackets are plain punctuation, not a group, so their depth has to be counted.
+    let mut angles = 0_usize;
     for token in tokens {
-        let punct = if let TokenTree::Punct(punct) = &token { punct.as_char() } else { ' ' };
-        match (punct, parts.last_mut()) {
-            (',', _) if angles == 0 => parts.push(Vec::new()),
-            (_, last) => last.into_iter().zip([token]).for_each(|(part, token)| part.push(token)),
+        if let TokenTree::Punct(punct) = &token {
+            match punct.as_char() {
+                ',' if angles == 0 => {
+                    parts.push(std::mem::take(&mut part));
+                    continue;
+                }
+                '<' => angles += 1,
+                '>' => angles = angles.saturating_sub(1),
+                _ => {}
+            }
         }
-        angles = (angles + usize::from(punct == '<')).saturating_sub(usize::from(punct == '>'));
+        part.push(token);
     }
+    parts.push(part);
     parts.retain(|part| !part.is_empty());
     parts
 }
@@ -105,15 +115,17 @@ impl Item {
             "min" | "max" | "minimum" | "maximum" if known.contains(&"range") => Some("range"),
             "min_length" | "max_length" | "len" if known.contains(&"length") => Some("length"),
             "regex" if known.contains(&"pattern") => Some("pattern"),
-            _ => (known.iter().map(|known| (strsim::jaro_winkler(&name, known), *known)))
+            _ => known
+                .iter()
+                .map(|known| (strsim::jaro_winkler(&name, known), *known))
                 .max_by(|a, b| a.0.total_cmp(&b.0))
                 .filter(|(likeness, _)| *likeness > 0.75)
                 .map(|(_, nearest)| nearest),
         };
-        let advice = hint.map_or_else(
-            || format!("here you can use {}", known.join(", ")),
-            |nearest| format!("did you mean `{nearest}`?"),
-        );
+        let advice = match hint {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => format!("here you can use {}", known.join(", ")),
+        };
         Error::new(self.name.span(), format!("unknown attribute `{name}`; {advice}"))
     }
 }

@@ -42,19 +42,26 @@ pub fn docs(attrs: &[Attribute]) -> String {
     });
     let text = texts.map(|text| text.value()).collect::<Vec<_>>().join("\n");
     let mut fenced = false;
-    let prose = text.lines().map(str::trim).filter(|line| {
-        let fence = line.starts_with("```");
-        fenced ^= fence;
-        !fenced && !fence
-    });
-    prose.collect::<Vec<_>>().join("\n").trim().to_owned()
+    let mut prose = Vec::new();
+    for line in text.lines().map(str::trim) {
+        if line.starts_with("```") {
+            fenced = !fenced;
+        } else if !fenced {
+            prose.push(line);
+        }
+    }
+    prose.join("\n").trim().to_owned()
 }
 
 pub fn variant_docs(attrs: &[Attribute], sink: &mut Sink) -> String {
-    items(attrs, "llm", sink).into_iter().fold(docs(attrs), |docs, item| {
+    let mut docs = docs(attrs);
+    for item in items(attrs, "llm", sink) {
         let text = if item.name == "description" { item.text() } else { Err(item.unknown(&["description"])) };
-        sink.ok(text).map_or(docs, |text| text.value())
-    })
+        if let Some(text) = sink.ok(text) {
+            docs = text.value();
+        }
+    }
+    docs
 }
 
 fn with_rules(docs: String, rules: &[Rule], more: Option<String>) -> String {
@@ -75,11 +82,10 @@ fn rule(item: &Item, sink: &mut Sink) -> Result<Rule> {
         .ok_or_else(|| item.usage("(path::to::function, description = \"..\")"))?;
     let mut description = None;
     for option in parts.flat_map(|part| split(part, sink)) {
-        description = Some(if option.name == "description" {
-            option.text()?.value()
-        } else {
+        if option.name != "description" {
             return Err(option.unknown(&["description"]));
-        });
+        }
+        description = Some(option.text()?.value());
     }
     Ok(Rule { path, description })
 }
@@ -142,19 +148,21 @@ impl FieldAttrs {
                 "example" => example(&item).map(|example| examples.push(example)),
                 "rule" => rule(&item, sink).map(|rule| this.rules.push(rule)),
                 "wire" => item.value("String").map(|wire| this.wire = Some(wire)),
-                _ => constraint::read(&item, sink)
-                    .unwrap_or_else(|| {
-                        Err(item.unknown(
-                            &[&constraint::NAMES[..], &["description", "example", "rule", "wire"]].concat(),
-                        ))
-                    })
-                    .map(|constraint| this.constraints.push(constraint)),
+                _ => match constraint::read(&item, sink) {
+                    Some(read) => read.map(|constraint| this.constraints.push(constraint)),
+                    None => {
+                        let options = ["description", "example", "rule", "wire"];
+                        Err(item.unknown(&[&constraint::NAMES[..], &options].concat()))
+                    }
+                },
             };
             sink.ok(result);
         }
         for (code, constraint) in validate::constraints(attrs) {
             // `validator` sees the value after its conversion, and may refuse what the wire check allows.
-            this.mirrored.extend(this.wire.is_none().then_some(code));
+            if this.wire.is_none() {
+                this.mirrored.push(code);
+            }
             this.constraints.push(constraint);
         }
         let examples = (!examples.is_empty()).then(|| format!("Example: {}", examples.join(", ")));

@@ -27,12 +27,8 @@ pub(super) fn constraints(attrs: &[Attribute]) -> Vec<(&'static str, Constraint)
             "url" => ("url", Kind::Flag("AnyUrl")),
             "regex" => {
                 let path = options.iter().find(|option| option.name == "path")?;
-                (
-                    "regex",
-                    Kind::RegexAt(
-                        path.text().and_then(|text| text.parse()).or_else(|_| path.value("")).ok()?,
-                    ),
-                )
+                let regex = path.text().and_then(|text| text.parse()).or_else(|_| path.value("")).ok()?;
+                ("regex", Kind::RegexAt(regex))
             }
             _ => return None,
         };

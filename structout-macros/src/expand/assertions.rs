@@ -11,7 +11,8 @@ use crate::model::{Body, Model, Style, Tagging};
 
 /// The assertions that stand alone, and those that need the impl's generics and so run for each instance.
 pub fn all(model: &Model<'_>) -> (TokenStream, TokenStream) {
-    let (mut free, mut generic) = (TokenStream::new(), TokenStream::new());
+    let mut free = TokenStream::new();
+    let mut generic = TokenStream::new();
     let mut add = |ty: &Type, checks: Vec<TokenStream>| {
         if is_generic(model, ty) {
             generic.extend(quote!(#(const { #checks };)*));
@@ -28,7 +29,9 @@ pub fn all(model: &Model<'_>) -> (TokenStream, TokenStream) {
             Subject { output: &output, item: false, plain: plain_type(ty) },
             &mut checks,
         );
-        checks.extend(field.flatten.then(|| usage(&quote!(#output::SHAPE), &[(quote!(Flatten), ty.span())])));
+        if field.flatten {
+            checks.push(usage(&quote!(#output::SHAPE), &[(quote!(Flatten), ty.span())]));
+        }
         add(ty, checks);
     }
     if let Body::Enum { variants, .. } = &model.body {
@@ -70,7 +73,7 @@ fn plain_type(ty: &Type) -> Option<&syn::Ident> {
 fn surely_fits(kind: &Kind, ty: &syn::Ident) -> bool {
     let within = |bounds: &[(&str, Bound)], max: i128| {
         bounds.iter().all(|(name, bound)| {
-            name.starts_with('M') && bound.int.is_some_and(|int| (0..=max).contains(&int))
+            matches!(*name, "Min" | "Max") && bound.int.is_some_and(|int| (0..=max).contains(&int))
         })
     };
     match (kind, ty.to_string().as_str()) {
@@ -147,7 +150,10 @@ fn ordered(kind: &Kind) -> Option<TokenStream> {
         }
         _ => return None,
     };
-    let fail = quote_spanned!(low.expr.span()=> ::core::panic!("this lower bound is above the upper bound; swap or change them"));
-    let (min, max) = (&low.expr, &high.expr);
+    let fail = quote_spanned! {low.expr.span()=>
+        ::core::panic!("this lower bound is above the upper bound; swap or change them")
+    };
+    let min = &low.expr;
+    let max = &high.expr;
     (low.float.is_none() || high.float.is_none()).then(|| quote!(if (#min) as f64 > (#max) as f64 { #fail }))
 }

@@ -13,7 +13,8 @@ pub fn limits(constraint: &Constraint) -> Vec<TokenStream> {
     let variant = |name: &str| Ident::new(name, Span::call_site());
     let pattern = |source| {
         quote!(Pattern(|| {
-            static PATTERN: __so::LazyLock<__so::Pattern> = __so::LazyLock::new(|| __so::Pattern::new(#source));
+            static PATTERN: __so::LazyLock<__so::Pattern> =
+                __so::LazyLock::new(|| __so::Pattern::new(#source));
             &PATTERN
         }))
     };
@@ -35,9 +36,18 @@ pub fn limits(constraint: &Constraint) -> Vec<TokenStream> {
         Kind::Pattern(source) => vec![pattern(quote!(#source))],
         Kind::RegexAt(regex) => vec![pattern(quote!(::validator::AsRegex::as_regex(&&#regex).as_str()))],
         Kind::Url(hosts) => vec![quote!(Url(&[#(#hosts),*]))],
-        Kind::Flag(name) => [variant(name)].map(|name| quote!(#name)).into(),
-        Kind::Each(inner) => [slice(inner)].map(|inner| quote!(Each(#inner))).into(),
-        Kind::Unsent(inner) => [slice(inner)].map(|inner| quote!(Unsent(#inner))).into(),
+        Kind::Flag(name) => {
+            let name = variant(name);
+            vec![quote!(#name)]
+        }
+        Kind::Each(inner) => {
+            let inner = slice(inner);
+            vec![quote!(Each(#inner))]
+        }
+        Kind::Unsent(inner) => {
+            let inner = slice(inner);
+            vec![quote!(Unsent(#inner))]
+        }
     };
     limits.into_iter().map(|limit: TokenStream| quote!(__so::Limit::#limit)).collect()
 }

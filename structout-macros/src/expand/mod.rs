@@ -22,17 +22,16 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
         let lifetimes: Vec<_> = generics.lifetimes().map(|param| param.lifetime.clone()).collect();
         let predicates = &mut generics.make_where_clause().predicates;
         predicates.push(syn::parse_quote!(Self: __so::serde::de::DeserializeOwned + 'static));
-        predicates.extend(
-            described_params(model)
-                .into_iter()
-                .map(|param| -> syn::WherePredicate { syn::parse_quote!(#param: __LlmOutput) }),
-        );
-        predicates.extend(
-            lifetimes.iter().map(|lifetime| -> syn::WherePredicate { syn::parse_quote!(#lifetime: 'static) }),
-        );
+        for param in described_params(model) {
+            predicates.push(syn::parse_quote!(#param: __LlmOutput));
+        }
+        for lifetime in lifetimes {
+            predicates.push(syn::parse_quote!(#lifetime: 'static));
+        }
     }
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
-    let (shape, walk) = (shape::constants(model), walk::body(model));
+    let shape = shape::constants(model);
+    let walk = walk::body(model);
     let (free, generic) = assertions::all(model);
     quote! {
         #[allow(clippy::all, clippy::pedantic, clippy::nursery, unused_qualifications)]

@@ -4,34 +4,38 @@ use syn::Member;
 use syn::ext::IdentExt;
 
 use super::{as_output, described_params, limits};
+use crate::attr::FieldAttrs;
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 
 /// The impl's `SHAPE`, and `__ITEM` where the type stands for another.
 pub fn constants(model: &Model<'_>) -> TokenStream {
     let (body, inner) = match &model.body {
-        Body::Struct(fields) => ([payload(model, fields)].map(|payload| quote!(Struct(#payload))), None),
+        Body::Struct(fields) => {
+            let payload = payload(model, fields);
+            (quote!(Struct(#payload)), None)
+        }
         Body::Newtype(only) => {
-            let (inner, field) = (as_output(only.wire_type()), field(model, only));
-            ([quote!(Newtype { inner: #inner::SHAPE, field: &#field })], Some(inner))
+            let inner = as_output(only.wire_type());
+            let field = field(model, only);
+            (quote!(Newtype { inner: #inner::SHAPE, field: &#field }), Some(inner))
         }
         Body::Enum { variants, .. } => {
             let variants = variants.iter().map(|each| variant(model, each));
-            ([quote!(Enum(&[#(#variants),*]))], None)
+            (quote!(Enum(&[#(#variants),*])), None)
         }
         Body::Converted { wire, .. } => {
             let inner = as_output(wire);
-            (
-                [
-                    quote!(Converted { wire: #inner::SHAPE, rules: #inner::__rules, convert: __so::convert::<Self> }),
-                ],
-                Some(inner),
-            )
+            let body = quote! {
+                Converted { wire: #inner::SHAPE, rules: #inner::__rules, convert: __so::convert::<Self> }
+            };
+            (body, Some(inner))
         }
-        Body::Broken => ([quote!(Struct(__so::Payload::Unit))], None),
+        Body::Broken => (quote!(Struct(__so::Payload::Unit)), None),
     };
-    let [body] = body;
     let item = inner.map(|inner| quote!(const __ITEM: __so::Option<&'static __so::Shape> = #inner::__ITEM;));
-    let (name, docs, options) = (&model.name, &model.attrs.docs, options(model));
+    let name = &model.name;
+    let docs = &model.attrs.docs;
+    let options = options(model);
     quote! {
         const SHAPE: &'static __so::Shape = &__so::Shape(__so::Kind::Named(__so::Named {
             name: #name,
@@ -77,7 +81,13 @@ fn variant(model: &Model<'_>, variant: &Variant<'_>) -> TokenStream {
         Tagging::Untagged => quote!(Untagged),
     };
     let payload = payload(model, &variant.payload);
-    quote!(__so::Variant { name: #name, aliases: &[#(#aliases),*], docs: #docs, tagging: __so::Tagging::#tagging, payload: #payload })
+    quote!(__so::Variant {
+        name: #name,
+        aliases: &[#(#aliases),*],
+        docs: #docs,
+        tagging: __so::Tagging::#tagging,
+        payload: #payload
+    })
 }
 
 fn payload(model: &Model<'_>, payload: &Payload<'_>) -> TokenStream {
@@ -92,7 +102,8 @@ fn payload(model: &Model<'_>, payload: &Payload<'_>) -> TokenStream {
 
 fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
     let Field { name, aliases, .. } = field;
-    let (output, docs, mirrored) = (as_output(field.wire_type()), &field.attrs.docs, &field.attrs.mirrored);
+    let FieldAttrs { docs, mirrored, .. } = &field.attrs;
+    let output = as_output(field.wire_type());
     let rust_name =
         if let Member::Named(ident) = &field.member { ident.unraw().to_string() } else { name.clone() };
     let ty = &field.original.ty;
@@ -108,6 +119,9 @@ fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
         field.flatten.then(|| quote!(flatten: true)),
         field.attrs.wire.as_ref().map(|_| quote!(via: __so::Some((#output::__rules, #convert)))),
     ];
-    let (limits, options) = (limits::slice(&field.attrs.constraints), overriding(quote!(FieldOptions), set));
-    quote!(__so::Field { name: #name, shape: #output::__shape, docs: #docs, limits: #limits, options: #options })
+    let limits = limits::slice(&field.attrs.constraints);
+    let options = overriding(quote!(FieldOptions), set);
+    quote! {
+        __so::Field { name: #name, shape: #output::__shape, docs: #docs, limits: #limits, options: #options }
+    }
 }

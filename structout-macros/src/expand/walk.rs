@@ -20,7 +20,8 @@ pub fn body(model: &Model<'_>) -> TokenStream {
         Body::Struct(_) | Body::Newtype(_) => own(model.fields()),
         Body::Enum { variants, has_skipped } => {
             let arms = variants.iter().enumerate().map(|(position, variant)| {
-                let (ident, fields) = (&variant.ident, &variant.payload.fields);
+                let ident = &variant.ident;
+                let fields = &variant.payload.fields;
                 let members = fields.iter().map(|field| &field.member);
                 let names: Vec<_> = (0..fields.len()).map(|index| format_ident!("__field{index}")).collect();
                 let visits = fields
@@ -38,7 +39,9 @@ pub fn body(model: &Model<'_>) -> TokenStream {
         }
         Body::Converted { wire, reversible: true } => {
             let output = as_output(wire);
-            quote!(if __at.inspects() { #output::__walk(&::core::convert::Into::into(::core::clone::Clone::clone(self)), __at); })
+            quote!(if __at.inspects() {
+                #output::__walk(&::core::convert::Into::into(::core::clone::Clone::clone(self)), __at);
+            })
         }
         Body::Converted { .. } | Body::Broken => quote!(__at.opaque();),
     };

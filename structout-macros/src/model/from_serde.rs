@@ -81,12 +81,16 @@ fn body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
 }
 
 fn refuse_options(attrs: &[Attribute], message: &str, sink: &mut Sink) {
-    attrs.iter().filter(|attr| attr.path().is_ident("llm")).for_each(|attr| sink.error(attr, message));
+    for attr in attrs.iter().filter(|attr| attr.path().is_ident("llm")) {
+        sink.error(attr, message);
+    }
 }
 
 fn variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Variant<'a> {
     if let Some(function) = variant.attrs.deserialize_with() {
-        sink.error(function, "a variant's own deserializer has no known wire form; put it on the field, with `#[llm(wire = Type)]`");
+        let message = "a variant's own deserializer has no known wire form; \
+                       put it on the field, with `#[llm(wire = Type)]`";
+        sink.error(function, message);
     }
     let name = variant.attrs.name().deserialize_name().value.clone();
     Variant {
