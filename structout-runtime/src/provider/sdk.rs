@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::Api;
-use super::codec::Out;
+use super::codec::RequestJson;
 use super::transport::{self, Exchange};
 use crate::model::Failure;
 
@@ -96,7 +96,7 @@ impl Sdk {
     pub(super) async fn post(
         &self,
         api: Api,
-        body: &Out<'_>,
+        body: &RequestJson<'_>,
         headers: HeaderMap,
         cap: usize,
     ) -> Result<Exchange, Failure> {

@@ -6,8 +6,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::draft::meaning;
-use super::incoming::In;
-use super::outgoing::{Out, items, object};
+use super::reply_json::ReplyJson;
+use super::request_json::{RequestJson, items, object};
 use super::{
     Draft, Extras, Reader, arguments, media_url, native, non_empty, object_text, openai_usage, strict_tools,
 };
@@ -25,7 +25,12 @@ const WHOLES: [&str; 2] = ["extra_content", "thought_signature"];
 /// Stands for a turn that was empty or cut off, where the server needs one and refuses an empty one.
 const NOTHING_SAID: &str = "...";
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, stream: bool) -> Out<'a> {
+pub(super) fn body<'a>(
+    row: &'a Provider,
+    request: &'a Request,
+    _: &Extras<'a>,
+    stream: bool,
+) -> RequestJson<'a> {
     let mut messages = vec![object! { "role": "system", "content": &request.instructions }];
     let mut follows_tool = false;
     // Some chat templates refuse two user turns in a row.
@@ -43,7 +48,7 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         follows_tool = matches!(run[0], Message::ToolResults(_));
     }
     let format = match &request.format {
-        Format::Text => Out::Omitted,
+        Format::Text => RequestJson::Omitted,
         Format::Json => object! { "type": "json_object" },
         Format::Schema(schema) => object! {
             "type": "json_schema",
@@ -60,7 +65,7 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         object! { "type": "function", "function": function }
     });
     let choice = match &request.tool_choice {
-        _ if request.tools.is_empty() => Out::Omitted,
+        _ if request.tools.is_empty() => RequestJson::Omitted,
         ToolChoice::Auto => "auto".into(),
         ToolChoice::None => "none".into(),
         ToolChoice::Required => "required".into(),
@@ -71,7 +76,7 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         "model": &row.profile.model,
         "messages": messages,
         "response_format": format,
-        "tools": Out::some_of(tools),
+        "tools": RequestJson::some_of(tools),
         "tool_choice": choice,
         "temperature": request.temperature.or(row.quirks.default_temperature),
         token_cap: request.max_tokens,
@@ -80,12 +85,12 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     }
 }
 
-fn user(run: &[Message]) -> Out<'_> {
+fn user(run: &[Message]) -> RequestJson<'_> {
     let turns: Vec<&UserTurn> = run
         .iter()
         .filter_map(|message| if let Message::User(turn) = message { Some(turn) } else { None })
         .collect();
-    let text: Out<'_> = match turns[..] {
+    let text: RequestJson<'_> = match turns[..] {
         [turn] => (&turn.text).into(),
         _ => turns.iter().map(|turn| turn.text.as_str()).collect::<Vec<_>>().join("\n\n").into(),
     };
@@ -99,7 +104,7 @@ fn user(run: &[Message]) -> Out<'_> {
     object! { "role": "user", "content": parts }
 }
 
-fn attachment(media: &Media) -> Out<'_> {
+fn attachment(media: &Media) -> RequestJson<'_> {
     if media.is_pdf() {
         let file = object! { "filename": "document.pdf", "file_data": media_url(media) };
         object! { "type": "file", "file": file }
@@ -108,7 +113,7 @@ fn attachment(media: &Media) -> Out<'_> {
     }
 }
 
-fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Out<'a> {
+fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> RequestJson<'a> {
     let kept: BTreeMap<&str, &RawValue> =
         native(turn, FORMAT).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     let extras = kept.get("calls").map(|list| items(list.get())).unwrap_or_default();
@@ -120,8 +125,10 @@ fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Out<'a> {
             "extra_content": extras.get(index).copied().filter(|extra| extra.get() != "null"),
         }
     });
-    let content = kept.get("content").copied().map_or_else(|| Out::from(&turn.text), Out::from);
-    let mut message = object! { "role": "assistant", "content": content, "tool_calls": Out::some_of(calls) };
+    let content =
+        kept.get("content").copied().map_or_else(|| RequestJson::from(&turn.text), RequestJson::from);
+    let mut message =
+        object! { "role": "assistant", "content": content, "tool_calls": RequestJson::some_of(calls) };
     if row.needs_reasoning && !turn.calls.is_empty() {
         message.set("reasoning_content", "");
     }
@@ -148,7 +155,7 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    fn read(&mut self, envelope: &In<'_>, key: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn read(&mut self, envelope: &ReplyJson<'_>, key: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(envelope, ["id", "model"]);
         if let Some(usage) = envelope.get("usage").or_else(|| envelope.object("x_groq").get("usage")) {
             draft.reply.usage = openai_usage(
@@ -196,7 +203,7 @@ impl Choice {
         Ok(())
     }
 
-    fn keep(&mut self, message: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
+    fn keep(&mut self, message: &ReplyJson<'_>, is_whole: bool, draft: &mut Draft<'_>) {
         for key in TEXTS {
             let Some(text) = message.text(key) else { continue };
             draft.kept += text.len();
@@ -267,7 +274,7 @@ impl Choice {
         }
     }
 
-    fn call(&mut self, call: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
+    fn call(&mut self, call: &ReplyJson<'_>, is_whole: bool, draft: &mut Draft<'_>) {
         let function = call.object("function");
         let id = call.text("id");
         let index = call.count("index");
@@ -294,28 +301,31 @@ impl Choice {
 }
 
 impl Reader for Choice {
-    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.read(body, "message", draft)
     }
 
-    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.read(event, "delta", draft)
     }
 
     fn end(&mut self, draft: &mut Draft<'_>) -> Option<Native> {
         self.recover_answer(draft);
-        let mut members: Vec<(&str, Out<'_>)> = Vec::new();
+        let mut members: Vec<(&str, RequestJson<'_>)> = Vec::new();
         members.extend(self.texts.iter().map(|(key, text)| (*key, text.into())));
-        members.extend(self.wholes.iter().map(|(key, raw)| (*key, Out::Raw(raw))));
+        members.extend(self.wholes.iter().map(|(key, raw)| (*key, RequestJson::Raw(raw))));
         if !self.details.is_empty() {
             members.push((
                 LIST,
-                Out::some_of(self.details.drain(..).map(|detail| Value::Object(detail).into())),
+                RequestJson::some_of(self.details.drain(..).map(|detail| Value::Object(detail).into())),
             ));
         }
         if self.calls.iter().any(Option::is_some) {
-            members.push(("calls", Out::some_of(self.calls.iter().map(|extra| extra.as_deref().into()))));
+            members.push((
+                "calls",
+                RequestJson::some_of(self.calls.iter().map(|extra| extra.as_deref().into())),
+            ));
         }
-        (!members.is_empty()).then(|| Native::new(FORMAT, Out::Object(members).to_json()))
+        (!members.is_empty()).then(|| Native::new(FORMAT, RequestJson::Object(members).to_json()))
     }
 }

@@ -9,18 +9,18 @@ use serde_json::Number;
 use serde_json::value::RawValue;
 
 /// JSON that borrows its strings and keeps its order.
-pub(super) enum In<'a> {
+pub(super) enum ReplyJson<'a> {
     Null,
     Flag(bool),
     Number(Number),
     Text(Cow<'a, str>),
-    List(Vec<In<'a>>),
-    Object(Vec<(In<'a>, In<'a>)>),
+    List(Vec<ReplyJson<'a>>),
+    Object(Vec<(ReplyJson<'a>, ReplyJson<'a>)>),
     /// A call's arguments, whose digits and repeated keys are the decoder's to judge.
     Raw(&'a RawValue),
 }
 
-impl<'a> In<'a> {
+impl<'a> ReplyJson<'a> {
     pub(super) fn parse(text: &'a str) -> Self {
         serde_json::from_str(text).unwrap_or(Self::Null)
     }
@@ -41,7 +41,7 @@ impl<'a> In<'a> {
     }
 
     pub(super) fn object(&self, key: &str) -> &Self {
-        self.get(key).unwrap_or(&In::Null)
+        self.get(key).unwrap_or(&ReplyJson::Null)
     }
 
     pub(super) fn items(&self) -> &[Self] {
@@ -81,7 +81,7 @@ impl<'a> In<'a> {
     }
 }
 
-impl Serialize for In<'_> {
+impl Serialize for ReplyJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Null => serializer.serialize_unit(),
@@ -95,7 +95,7 @@ impl Serialize for In<'_> {
     }
 }
 
-impl<'de> Deserialize<'de> for In<'de> {
+impl<'de> Deserialize<'de> for ReplyJson<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Any)
     }
@@ -105,50 +105,54 @@ struct Any;
 
 macro_rules! scalars {
     ($($method:ident($($value:ident: $type:ty)?) => $made:expr;)*) => {$(
-        fn $method<E: Error>(self $(, $value: $type)?) -> Result<In<'de>, E> {
+        fn $method<E: Error>(self $(, $value: $type)?) -> Result<ReplyJson<'de>, E> {
             Ok($made)
         }
     )*};
 }
 
 impl<'de> Visitor<'de> for Any {
-    type Value = In<'de>;
+    type Value = ReplyJson<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("JSON")
     }
 
     scalars! {
-        visit_unit() => In::Null;
-        visit_bool(flag: bool) => In::Flag(flag);
-        visit_u64(number: u64) => In::Number(number.into());
-        visit_i64(number: i64) => In::Number(number.into());
-        visit_f64(number: f64) => Number::from_f64(number).map_or(In::Null, In::Number);
-        visit_borrowed_str(text: &'de str) => In::Text(text.into());
-        visit_str(text: &str) => In::Text(text.to_owned().into());
+        visit_unit() => ReplyJson::Null;
+        visit_bool(flag: bool) => ReplyJson::Flag(flag);
+        visit_u64(number: u64) => ReplyJson::Number(number.into());
+        visit_i64(number: i64) => ReplyJson::Number(number.into());
+        visit_f64(number: f64) => Number::from_f64(number).map_or(ReplyJson::Null, ReplyJson::Number);
+        visit_borrowed_str(text: &'de str) => ReplyJson::Text(text.into());
+        visit_str(text: &str) => ReplyJson::Text(text.to_owned().into());
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<In<'de>, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<ReplyJson<'de>, A::Error> {
         let mut items = Vec::new();
         while let Some(item) = access.next_element()? {
             items.push(item);
         }
-        Ok(In::List(items))
+        Ok(ReplyJson::List(items))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<In<'de>, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<ReplyJson<'de>, A::Error> {
         let mut members = Vec::with_capacity(8);
-        while let Some(key) = access.next_key::<In<'de>>()? {
+        while let Some(key) = access.next_key::<ReplyJson<'de>>()? {
             let value = match key.as_str() {
-                Some("arguments" | "args" | "input") => In::Raw(access.next_value()?),
+                Some("arguments" | "args" | "input") => ReplyJson::Raw(access.next_value()?),
                 // How a fraction arrives if another crate turns on serde_json's `arbitrary_precision`.
                 Some("$serde_json::private::Number") => {
-                    return access.next_value::<String>()?.parse().map(In::Number).map_err(Error::custom);
+                    return access
+                        .next_value::<String>()?
+                        .parse()
+                        .map(ReplyJson::Number)
+                        .map_err(Error::custom);
                 }
                 _ => access.next_value()?,
             };
             members.push((key, value));
         }
-        Ok(In::Object(members))
+        Ok(ReplyJson::Object(members))
     }
 }

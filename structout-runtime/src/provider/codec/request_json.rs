@@ -7,27 +7,29 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// A request body, in the order that it is written.
-pub(in crate::provider) enum Out<'a> {
+pub(in crate::provider) enum RequestJson<'a> {
     /// A member that is left out.
     Omitted,
     Text(Cow<'a, str>),
     Raw(&'a RawValue),
     Value(Value),
-    List(Vec<Out<'a>>),
-    Object(Vec<(&'a str, Out<'a>)>),
+    List(Vec<RequestJson<'a>>),
+    Object(Vec<(&'a str, RequestJson<'a>)>),
 }
 
-/// An [`Out::Object`] from `key: value` pairs. `None` leaves its member out.
+/// A [`RequestJson::Object`] from `key: value` pairs. `None` leaves its member out.
 macro_rules! object {
     ($($key:tt: $value:expr),* $(,)?) => {
-        $crate::provider::codec::outgoing::Out::Object(vec![$(($key, $crate::provider::codec::outgoing::Out::from($value))),*])
+        $crate::provider::codec::RequestJson::Object(vec![
+            $(($key, $crate::provider::codec::RequestJson::from($value))),*
+        ])
     };
 }
 pub(super) use object;
 
 macro_rules! from {
     ($($type:ty => |$value:ident| $out:expr;)*) => {$(
-        impl<'a> From<$type> for Out<'a> {
+        impl<'a> From<$type> for RequestJson<'a> {
             fn from($value: $type) -> Self {
                 $out
             }
@@ -44,16 +46,16 @@ from! {
     u32 => |number| Self::Value(number.into());
     f64 => |number| Self::Value(number.into());
     Value => |value| Self::Value(value);
-    Vec<Out<'a>> => |items| Self::List(items);
+    Vec<RequestJson<'a>> => |items| Self::List(items);
 }
 
-impl<'a, T: Into<Out<'a>>> From<Option<T>> for Out<'a> {
+impl<'a, T: Into<RequestJson<'a>>> From<Option<T>> for RequestJson<'a> {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Omitted, Into::into)
     }
 }
 
-impl<'a> Out<'a> {
+impl<'a> RequestJson<'a> {
     /// A list that is left out when it is empty.
     pub(super) fn some_of(items: impl IntoIterator<Item = Self>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
@@ -90,7 +92,7 @@ impl<'a> Out<'a> {
     }
 }
 
-impl Serialize for Out<'_> {
+impl Serialize for RequestJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Omitted => serializer.serialize_unit(),
