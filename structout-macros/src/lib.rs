@@ -17,6 +17,21 @@ use proc_macro::TokenStream;
 /// On the type, `#[llm(..)]` takes `name`, `description`, `rule` and `crate`. On a field it takes `range`, `length`,
 /// `one_of`, `pattern`, `email`, `url`, `unique`, `each`, `trim`, `quoted`, `unsent`, `sensitive`, `example`,
 /// `description`, `rule` and `wire`. `docs/attributes.md` has the details.
+///
+/// ```
+/// use structout_runtime::LlmOutput;
+///
+/// #[derive(Debug, serde::Deserialize, LlmOutput)]
+/// #[serde(rename_all = "camelCase")]
+/// struct Ticket {
+///     #[llm(pattern = r"^[A-Z]-\d+$")]
+///     order_id: String,
+/// }
+///
+/// assert_eq!(Ticket::parse(r#"{"orderId": "A-102"}"#)?.order_id, "A-102");
+/// assert!(Ticket::parse(r#"{"orderId": "102"}"#).is_err());
+/// # Ok::<(), structout_runtime::Violations>(())
+/// ```
 #[proc_macro_derive(LlmOutput, attributes(llm, serde))]
 pub fn derive_llm_output(input: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(input as syn::DeriveInput);
@@ -31,6 +46,22 @@ pub fn derive_llm_output(input: TokenStream) -> TokenStream {
 ///
 /// It takes the type options of `#[llm(..)]`, and needs no serde in the manifest. It goes above every
 /// `#[derive]`: it cannot see one above it, and serde's traits would then be implemented twice.
+///
+/// ```
+/// use structout_runtime::{LlmOutput, llm_output};
+///
+/// #[llm_output]
+/// #[derive(Debug)]
+/// struct Review {
+///     #[llm(range(min = 1, max = 5))]
+///     stars: u8,
+/// }
+///
+/// assert_eq!(Review::parse(r#"{"stars": 4}"#)?.stars, 4);
+/// let violations = Review::parse(r#"{"stars": 9}"#).unwrap_err();
+/// assert_eq!(violations.to_string(), "stars: must be at most 5, but is 9");
+/// # Ok::<(), structout_runtime::Violations>(())
+/// ```
 #[proc_macro_attribute]
 pub fn llm_output(options: TokenStream, item: TokenStream) -> TokenStream {
     shorthand::expand(options.into(), item.into()).into()

@@ -8,6 +8,23 @@ use serde::{Deserialize, Serialize};
 use super::{ErrorKind, Failure};
 
 /// An image or a PDF file for the model to look at.
+///
+/// ```
+/// use structout_runtime::{Media, model::Message, testing::Scripted};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), structout_runtime::Error> {
+/// // Or `Media::from_path("invoice.pdf")`.
+/// let invoice = Media::from_bytes(b"%PDF-1.7 ...")?;
+/// assert_eq!(invoice.mime_type(), "application/pdf");
+///
+/// let model = Scripted::texts([r#"{"value": 120}"#]);
+/// let total = model.client().extract::<u32>("What is the total?").attach(invoice.clone()).await?;
+/// assert_eq!(total, 120);
+/// assert!(matches!(&model.requests()[0].messages[0], Message::User(turn) if turn.media == [invoice]));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Media {
     mime_type: String,

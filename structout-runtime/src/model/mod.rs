@@ -45,6 +45,41 @@ pub enum Delta<'a> {
 }
 
 /// A language model that answers one request at a time, with no retries of its own.
+///
+/// ```
+/// use structout_runtime::Client;
+/// use structout_runtime::model::{BoxFuture, Failure, Message, Model, Profile, Reply, Request, Sink};
+///
+/// /// Answers with the number of words in the last turn.
+/// struct WordCounter(Profile);
+///
+/// impl Model for WordCounter {
+///     fn profile(&self) -> &Profile {
+///         &self.0
+///     }
+///
+///     fn send<'a>(
+///         &'a self,
+///         request: &'a Request,
+///         _sink: Option<Sink<'a>>,
+///     ) -> BoxFuture<'a, Result<Reply, Failure>> {
+///         Box::pin(async move {
+///             let words = match request.messages.last() {
+///                 Some(Message::User(turn)) => turn.text.split_whitespace().count(),
+///                 _ => 0,
+///             };
+///             Ok(Reply::text(format!(r#"{{"value": {words}}}"#)))
+///         })
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), structout_runtime::Error> {
+/// let client = Client::from_model(WordCounter(Profile::new("mine", "word-counter")));
+/// assert_eq!(client.extract::<u32>("one two three").await?, 3);
+/// # Ok(())
+/// # }
+/// ```
 pub trait Model: Send + Sync + 'static {
     /// What this model can do.
     fn profile(&self) -> &Profile;

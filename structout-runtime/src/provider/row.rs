@@ -41,6 +41,25 @@ impl Api {
 
 /// All that sets one provider apart. Change a built-in row or make a new one, and pass it to
 /// [`ClientBuilder::provider`](crate::ClientBuilder::provider).
+///
+/// ```
+/// use structout_runtime::provider::{Api, Provider};
+/// use structout_runtime::{Client, Mode};
+///
+/// let mut gateway = Provider::new("gateway", Api::Chat, "http://127.0.0.1:4000/v1");
+/// gateway.key_variable = Some("GATEWAY_API_KEY".into());
+/// gateway.profile.modes = vec![Mode::Json, Mode::Prompt];
+///
+/// # #[cfg(feature = "openai")] {
+/// // Building a client sends nothing.
+/// let model = Client::builder("gateway:small").provider(gateway).build()?.model();
+/// assert_eq!(model.profile().id(), "gateway:small");
+/// assert_eq!(model.profile().modes, [Mode::Json, Mode::Prompt]);
+/// # }
+///
+/// assert_eq!(Provider::named("groq").unwrap().api, Api::Chat);
+/// # Ok::<(), structout_runtime::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Provider {
