@@ -1,19 +1,17 @@
-//! A model behind HTTP: a provider's row, its wire format and the transport.
+//! A model behind HTTP: a provider's row, its codec and the transport.
 
 use reqwest::Url;
 use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 use serde_json::{Map, Value};
 
-use super::incoming::In;
-use super::outgoing::Out;
+use super::codec::{self, Draft, call_ids};
+use super::secrets::{make_printable, without_secrets};
 use super::transport::{self, Events, Exchange};
-use super::wire::{self, Draft};
-use super::{Api, Connection, Provider, Token, call_ids, fault, unread, variable};
+use super::{Api, Connection, Provider, Token, unread, variable};
 use crate::model::{BoxFuture, Effort, ErrorKind, Failure, Finish, Model, Profile, Reply, Request, Sink};
 
+/// How long to wait for the end of a stream's body once the reply is whole.
 const LINGER: std::time::Duration = std::time::Duration::from_millis(20);
-const REQUEST_ID_HEADERS: [&str; 5] =
-    ["x-request-id", "request-id", "apim-request-id", "mistral-correlation-id", "x-amzn-requestid"];
 
 pub(super) struct Hosted {
     row: Provider,
@@ -30,12 +28,14 @@ pub(super) struct Hosted {
 }
 
 fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Failure> {
-    let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-    let (name, mut value) = parsed.ok_or_else(|| {
+    let invalid = || {
         Failure::config(format!(
             "the header {name:?} has a character that HTTP does not allow, such as a line break"
         ))
-    })?;
+    };
+    // Neither error holds the text that it refuses.
+    let name = HeaderName::try_from(name).map_err(|error| invalid().caused_by(error))?;
+    let mut value = HeaderValue::try_from(value).map_err(|error| invalid().caused_by(error))?;
     value.set_sensitive(true);
     headers.insert(name, value);
     Ok(())
@@ -55,10 +55,23 @@ fn base_url(row: &Provider, connection: &Connection) -> Result<Url, Failure> {
             "`{name}` has no default address; set `base_url` or {variable}"
         )));
     }
-    let is_plain = |url: &Url| url.query().is_none() && url.fragment().is_none() && url.password().is_none();
-    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url)).ok_or_else(|| {
-        Failure::config("the base URL must be like `https://host/v1`: http or https, with no password, query or fragment")
-    })
+    let advice =
+        "the base URL must be like `https://host/v1`: http or https, with no password, query or fragment";
+    let url = Url::parse(text).map_err(|error| Failure::config(advice).caused_by(error))?;
+    let is_plain = url.query().is_none() && url.fragment().is_none() && url.password().is_none();
+    if !is_plain || !matches!(url.scheme(), "http" | "https") {
+        return Err(Failure::config(advice));
+    }
+    Ok(url)
+}
+
+fn url(base: &Url, path: codec::Path) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend(path.segments);
+    }
+    url.set_query(path.query);
+    url
 }
 
 impl Hosted {
@@ -76,7 +89,8 @@ impl Hosted {
         if let Some(key) = &key {
             set_key(&mut headers, &row.key_header, key)?;
         } else if row.needs_key && connection.base_url.is_none() && connection.token.is_none() {
-            let (name, place) = (&row.profile.provider, row.key_variable.as_deref().unwrap_or("`api_key`"));
+            let name = &row.profile.provider;
+            let place = row.key_variable.as_deref().unwrap_or("`api_key`");
             return Err(Failure::config(format!(
                 "`{name}` needs a key; set {place}, or give the client a `token`"
             )));
@@ -89,8 +103,8 @@ impl Hosted {
         Ok(Self {
             #[cfg(feature = "openai")]
             sdk: super::sdk::Sdk::new(http.clone(), base.as_str().trim_end_matches('/')),
-            whole_url: wire::url(&row, &base, false),
-            stream_url: wire::url(&row, &base, true),
+            whole_url: url(&base, codec::path(&row, false)),
+            stream_url: url(&base, codec::path(&row, true)),
             row,
             http,
             headers,
@@ -122,32 +136,23 @@ impl Hosted {
         Ok(headers)
     }
 
-    fn body<'a>(&'a self, request: &'a Request, streamed: bool) -> Out<'a> {
-        let reasoning = request.reasoning.and_then(|effort| self.row.reasoning.get(&effort)?.as_object());
-        let layers =
-            [Some(&self.row.extra_body), reasoning, Some(&self.extra_body), Some(&request.extra_body)];
-        wire::body(&self.row, request, &layers.into_iter().flatten().collect::<Vec<_>>(), streamed)
-    }
-
     fn must_stream(&self, request: &Request) -> bool {
         let can_stop = self.row.reasoning.contains_key(&Effort::Off);
         self.row.quirks.reasons_only_in_streams
             && request.reasoning.map_or(!can_stop, |effort| effort != Effort::Off)
     }
 
-    async fn exchange(
-        &self,
-        request: &Request,
-        token: Option<&str>,
-        draft: &mut Draft<'_>,
-    ) -> Result<(), Failure> {
-        let (cap, streamed) = (request.max_reply_bytes, draft.is_streamed() || self.must_stream(request));
-        let (body, mut headers) = (self.body(request, streamed), self.headers(request, token)?);
+    async fn exchange(&self, token: Option<&str>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        let request = draft.request;
+        let cap = request.max_reply_bytes;
+        let streamed = draft.is_streamed() || self.must_stream(request);
+        let body = codec::body(&self.row, request, &self.extra_body, streamed);
+        let mut headers = self.headers(request, token)?;
         #[cfg(feature = "openai")]
         if !streamed && matches!(self.row.api, Api::Responses | Api::Chat) {
             // async-openai adds its own.
             headers.remove(CONTENT_TYPE);
-            return whole(&self.sdk.post(self.row.api, &body, headers, cap).await?, draft);
+            return read_whole(&self.sdk.post(self.row.api, &body, headers, cap).await?, draft);
         }
         let url = if streamed { &self.stream_url } else { &self.whole_url };
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
@@ -160,37 +165,37 @@ impl Hosted {
         let sent = transport::send(&self.http, post.build().map_err(transport::broken)?);
         let response =
             if streamed { transport::within(request.stall_timeout, sent).await? } else { sent.await? };
+        // A server may answer a streamed request with a whole reply.
         let is_json = response
             .headers()
             .get(CONTENT_TYPE)
             .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
         if !streamed || is_json || !response.status().is_success() {
-            return whole(&transport::read(response, cap).await?, draft);
+            return read_whole(&transport::read(response, cap).await?, draft);
         }
-        stream(response, request, draft).await
+        read_stream(response, draft).await
     }
 }
 
-fn whole(exchange: &Exchange, draft: &mut Draft<'_>) -> Result<(), Failure> {
-    draft.reply.request_id = request_id(&exchange.headers);
-    let read = match exchange.is_success() {
-        true => wire::read_whole(&exchange.body, draft),
-        false => draft.fault(Some(exchange.status), &In::parse(&exchange.body)),
+fn read_whole(exchange: &Exchange, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    draft.reply.request_id = transport::request_id(&exchange.headers);
+    let read = if exchange.is_success() {
+        codec::read_whole(&exchange.body, draft)
+    } else {
+        codec::read_error(exchange.status, &exchange.body, draft)
     };
     read.map_err(|mut failure| {
-        fault::add_hints(&mut failure, &exchange.headers);
+        transport::add_retry_hints(&mut failure, &exchange.headers);
         failure
     })
 }
 
-async fn stream(
-    mut response: reqwest::Response,
-    request: &Request,
-    draft: &mut Draft<'_>,
-) -> Result<(), Failure> {
-    draft.reply.request_id = request_id(response.headers());
-    let (mut events, mut reader, cap) =
-        (Events::default(), wire::Stream::new(draft), request.max_reply_bytes);
+async fn read_stream(mut response: reqwest::Response, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    draft.reply.request_id = transport::request_id(response.headers());
+    let request = draft.request;
+    let cap = request.max_reply_bytes;
+    let mut events = Events::default();
+    let mut reader = codec::Stream::new(draft);
     while !draft.closed {
         let chunk = transport::within(request.stall_timeout, transport::chunk(&mut response)).await?;
         // The last event may lack its blank line.
@@ -211,10 +216,6 @@ async fn stream(
     Ok(())
 }
 
-fn request_id(headers: &HeaderMap) -> Option<String> {
-    REQUEST_ID_HEADERS.iter().find_map(|name| Some(headers.get(*name)?.to_str().ok()?.to_owned()))
-}
-
 impl Model for Hosted {
     fn profile(&self) -> &Profile {
         &self.row.profile
@@ -227,25 +228,27 @@ impl Model for Hosted {
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
             let request = call_ids::fitted(request, self.row.quirks.call_ids);
-            let (mut draft, mut token) = (Draft::new(&self.row, &request, sink), None);
+            let mut draft = Draft::new(&self.row, &request, sink);
+            // The token outlives the exchange, because an error may repeat it.
+            let mut token = None;
             let sent = async {
                 token = self.token().await?;
-                self.exchange(&request, token.as_deref(), &mut draft).await?;
+                self.exchange(token.as_deref(), &mut draft).await?;
                 unread::check(&self.row, &request, draft.reply.usage)
             };
             let sent = sent.await;
-            let own = request.headers.iter().map(|(_, value)| value);
-            let secrets = self.secrets.iter().chain(own).chain(&token);
-            let Err(mut failure) = sent else {
-                if let Finish::Refusal(reason) | Finish::Unknown(reason) = &mut draft.reply.finish {
-                    *reason = fault::without_secrets(reason, secrets);
-                }
-                return Ok(draft.reply);
-            };
-            fault::make_printable(&mut failure, secrets);
-            failure.request_id = draft.reply.request_id;
-            failure.usage = draft.reply.usage;
-            Err(failure)
+            let call_headers = request.headers.iter().map(|(_, value)| value);
+            let secrets = self.secrets.iter().chain(call_headers).chain(&token);
+            if let Err(mut failure) = sent {
+                make_printable(&mut failure, secrets);
+                failure.request_id = draft.reply.request_id;
+                failure.usage = draft.reply.usage;
+                return Err(failure);
+            }
+            if let Finish::Refusal(reason) | Finish::Unknown(reason) = &mut draft.reply.finish {
+                *reason = without_secrets(reason, secrets);
+            }
+            Ok(draft.reply)
         })
     }
 }

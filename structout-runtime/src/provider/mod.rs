@@ -1,31 +1,23 @@
 //! The built-in providers, as rows of data that can be changed or added to.
 
 mod built_in;
-#[cfg(feature = "__http")]
-mod call_ids;
 mod clouds;
 #[cfg(feature = "__http")]
-mod fault;
+mod codec;
 #[cfg(feature = "__http")]
 mod hosted;
-#[cfg(feature = "__http")]
-mod incoming;
 #[cfg(feature = "local")]
 mod local;
 mod models;
-#[cfg(feature = "__http")]
-mod outgoing;
 mod row;
 #[cfg(feature = "openai")]
 mod sdk;
 #[cfg(feature = "__http")]
-mod surrogates;
+mod secrets;
 #[cfg(feature = "__http")]
 mod transport;
 #[cfg(feature = "__http")]
 mod unread;
-#[cfg(feature = "__http")]
-mod wire;
 
 use std::sync::Arc;
 
@@ -54,6 +46,7 @@ pub(crate) struct Connection {
     pub(crate) http: Option<Result<reqwest::Client, Failure>>,
 }
 
+/// The provider and the model in `provider:model`.
 pub(crate) fn split(id: &str) -> Result<(&str, &str), Failure> {
     id.trim()
         .split_once(':')
@@ -102,10 +95,10 @@ impl Connection {
             })?,
         };
         let row = row.for_model(model);
-        match row.api.feature() {
-            #[cfg(feature = "__http")]
-            (_, true) => Ok(Arc::new(hosted::Hosted::new(row, self)?)),
-            (feature, _) => Err(lacks(feature)),
+        #[cfg(feature = "__http")]
+        if row.api.is_compiled_in() {
+            return Ok(Arc::new(hosted::Hosted::new(row, self)?));
         }
+        Err(lacks(row.api.feature()))
     }
 }

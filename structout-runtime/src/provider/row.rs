@@ -20,18 +20,46 @@ pub enum Api {
 }
 
 impl Api {
-    /// The feature that compiles the format in, and whether it is on.
-    pub(super) fn feature(self) -> (&'static str, bool) {
+    /// The feature that compiles the format in.
+    pub(super) fn feature(self) -> &'static str {
         match self {
-            Self::Responses | Self::Chat => ("openai", cfg!(feature = "openai")),
-            Self::Anthropic => ("anthropic", cfg!(feature = "anthropic")),
-            Self::Gemini => ("gemini", cfg!(feature = "gemini")),
+            Self::Responses | Self::Chat => "openai",
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    #[cfg(feature = "__http")]
+    pub(super) fn is_compiled_in(self) -> bool {
+        match self {
+            Self::Responses | Self::Chat => cfg!(feature = "openai"),
+            Self::Anthropic => cfg!(feature = "anthropic"),
+            Self::Gemini => cfg!(feature = "gemini"),
         }
     }
 }
 
 /// All that sets one provider apart. Change a built-in row or make a new one, and pass it to
 /// [`ClientBuilder::provider`](crate::ClientBuilder::provider).
+///
+/// ```
+/// use structout_runtime::provider::{Api, Provider};
+/// use structout_runtime::{Client, Mode};
+///
+/// let mut gateway = Provider::new("gateway", Api::Chat, "http://127.0.0.1:4000/v1");
+/// gateway.key_variable = Some("GATEWAY_API_KEY".into());
+/// gateway.profile.modes = vec![Mode::Json, Mode::Prompt];
+///
+/// # #[cfg(feature = "openai")] {
+/// // Building a client sends nothing.
+/// let model = Client::builder("gateway:small").provider(gateway).build()?.model();
+/// assert_eq!(model.profile().id(), "gateway:small");
+/// assert_eq!(model.profile().modes, [Mode::Json, Mode::Prompt]);
+/// # }
+///
+/// assert_eq!(Provider::named("groq").unwrap().api, Api::Chat);
+/// # Ok::<(), structout_runtime::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Provider {

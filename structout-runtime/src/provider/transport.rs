@@ -1,13 +1,16 @@
 //! HTTP for every hosted provider: one request, no retries, no redirects, and every read bounded.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 use reqwest::{Response, Url};
 
+use super::codec::seconds;
 use crate::model::{ErrorKind, Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const REQUEST_ID_HEADERS: [&str; 5] =
+    ["x-request-id", "request-id", "apim-request-id", "mistral-correlation-id", "x-amzn-requestid"];
 
 pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
     let mut builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
@@ -21,9 +24,13 @@ pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
     guarded_client(builder)
 }
 
+/// A redirect could take the key to another host, and retries are the run's to count.
 pub(crate) fn guarded_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Failure> {
     let guarded = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    guarded.build().map_err(|error| Failure::config(format!("cannot set up HTTP: {}", root_cause(&error))))
+    guarded.build().map_err(|error| {
+        let error = error.without_url();
+        Failure::config(format!("cannot set up HTTP: {}", root_cause(&error))).caused_by(error)
+    })
 }
 
 pub(super) async fn send(http: &reqwest::Client, request: reqwest::Request) -> Result<Response, Failure> {
@@ -48,15 +55,15 @@ fn root_cause(error: &dyn std::error::Error) -> String {
 
 pub(super) fn broken(error: reqwest::Error) -> Failure {
     let origin = error.url().map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
-    let (is_connect, error) = (error.is_connect(), error.without_url());
+    // An address may hold a secret in its path or its query.
+    let error = error.without_url();
     let cause = root_cause(&error);
-    let message = match is_connect {
-        true => {
-            format!("cannot connect to {origin}: {cause}; check the base URL and that the server is running")
-        }
-        false => format!("the connection to {origin} broke: {cause}; try again"),
+    let message = if error.is_connect() {
+        format!("cannot connect to {origin}: {cause}; check the base URL and that the server is running")
+    } else {
+        format!("the connection to {origin} broke: {cause}; try again")
     };
-    Failure::new(ErrorKind::Unavailable, message)
+    Failure::new(ErrorKind::Unavailable, message).caused_by(error)
 }
 
 pub(super) fn too_large(max_reply_bytes: usize) -> Failure {
@@ -84,8 +91,40 @@ impl Exchange {
     }
 }
 
+pub(super) fn request_id(headers: &HeaderMap) -> Option<String> {
+    REQUEST_ID_HEADERS.iter().find_map(|name| header(headers, name)).map(str::to_owned)
+}
+
+/// Adds what a failed response's headers say about trying again.
+pub(super) fn add_retry_hints(failure: &mut Failure, headers: &HeaderMap) {
+    failure.retry_after = retry_after(headers).or(failure.retry_after);
+    let needs_a_person = matches!(failure.kind, ErrorKind::Quota | ErrorKind::Auth);
+    match header(headers, "x-should-retry") {
+        Some("true") if !needs_a_person => failure.retryable = true,
+        Some("false") => failure.retryable = false,
+        _ => {}
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    if let Some(thousandfold) = header(headers, "retry-after-ms").and_then(seconds) {
+        return Some(thousandfold / 1000);
+    }
+    let text = header(headers, "retry-after")?;
+    if let Some(delay) = seconds(text) {
+        return Some(delay);
+    }
+    let date = httpdate::parse_http_date(text).ok()?;
+    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
 pub(super) async fn read(mut response: Response, max_reply_bytes: usize) -> Result<Exchange, Failure> {
-    let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+    let status = response.status();
+    let headers = std::mem::take(response.headers_mut());
     let mut bytes = Vec::new();
     loop {
         match response.chunk().await.map_err(broken) {
@@ -103,19 +142,21 @@ pub(super) async fn read(mut response: Response, max_reply_bytes: usize) -> Resu
 }
 
 fn text(bytes: Vec<u8>) -> Result<String, Failure> {
-    String::from_utf8(bytes)
-        .map_err(|_| Failure::new(ErrorKind::Unavailable, "the response is not UTF-8; check the base URL"))
+    String::from_utf8(bytes).map_err(|error| {
+        // The whole error holds the response's bytes.
+        Failure::new(ErrorKind::Unavailable, "the response is not UTF-8; check the base URL")
+            .caused_by(error.utf8_error())
+    })
 }
 
+/// Fails a read that takes longer than `stall`.
 pub(super) async fn within<T>(
     stall: Duration,
     read: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
-    let stalled = |_| {
-        Failure::new(
-            ErrorKind::Timeout,
-            format!("the stream was silent for {stall:?}; try again or raise `stall_timeout`"),
-        )
+    let stalled = |elapsed: tokio::time::error::Elapsed| {
+        let message = format!("the stream was silent for {stall:?}; try again or raise `stall_timeout`");
+        Failure::new(ErrorKind::Timeout, message).caused_by(elapsed)
     };
     tokio::time::timeout(stall, read).await.map_err(stalled)?
 }
@@ -151,6 +192,7 @@ impl Events {
         Ok(None)
     }
 
+    /// The bytes of the event that is not yet whole.
     pub(super) fn held(&self) -> usize {
         self.line.len() + self.data.len()
     }

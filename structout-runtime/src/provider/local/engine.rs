@@ -11,13 +11,15 @@ use llguidance::toktrie::{TokEnv, TokenizerEnv};
 use llguidance::{Matcher, ParserFactory};
 
 use super::calls::{Choices, Draft, Piece};
+use super::cancel::Wanted;
 use super::checkpoint::{self, Chat};
+use super::explain::Explain;
 use super::fork::Fork;
+use super::grammar;
 use super::llama::{self, Llama};
 use super::sample::Sampler;
 use super::template::{self, Template};
 use super::vocabulary::Vocabulary;
-use super::{Explain, Wanted, grammar};
 use crate::model::{ErrorKind, Failure, Finish, Reply, Request, Usage};
 
 /// Ends a reply that loops, when the caller set no cap.
@@ -76,7 +78,8 @@ impl Engine {
         let prompt = self.encode(&prompt)?;
         let choices = Choices::new(request, syntax)?;
         let (grammar, optional_quotes) = grammar::grammar(request, &choices)?;
-        let (mut matcher, mut fork) = (self.matcher(grammar)?, None::<Fork>);
+        let mut matcher = self.matcher(grammar)?;
+        let mut fork: Option<Fork> = None;
         let mut sampler = Sampler::new(request.temperature)?;
         let cap = (request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize)
             .min(self.llama.context - prompt.len());
@@ -104,18 +107,26 @@ impl Engine {
                 if let Some(back) = fork.take_if(|fork| !fork.holds(&logits, &allowed)) {
                     self.llama.rewind(back.position);
                     draft.bytes.truncate(back.bytes);
-                    (matcher, tokens) = (back.matcher, vec![back.null]);
+                    matcher = back.matcher;
+                    tokens = vec![back.null];
                 } else {
-                    if fork.is_none()
-                        && optional_quotes
-                            .iter()
-                            .any(|key| draft.bytes.trim_ascii_end().ends_with(key.as_bytes()))
-                    {
-                        let place = (draft.bytes.len(), self.llama.position());
-                        fork = Fork::new(&matcher, place, &logits, &allowed, self.vocabulary.tok_trie());
+                    let written = draft.bytes.trim_ascii_end();
+                    if fork.is_none() && optional_quotes.iter().any(|key| written.ends_with(key.as_bytes())) {
+                        let trie = self.vocabulary.tok_trie();
+                        fork = Fork::new(
+                            &matcher,
+                            draft.bytes.len(),
+                            self.llama.position(),
+                            &logits,
+                            &allowed,
+                            trie,
+                        );
                     }
-                    let token = sampler.pick(&logits, &allowed).ok_or("it has tokens that the model lacks");
-                    tokens.push(token.explain("the tokenizer is not this model's")?);
+                    let Some(token) = sampler.pick(&logits, &allowed) else {
+                        let message = "the tokenizer is not this model's: it has tokens that the model lacks";
+                        return Err(Failure::config(message));
+                    };
+                    tokens.push(token);
                 }
             }
             usage.output_tokens += tokens.len() as u64;
@@ -129,14 +140,20 @@ impl Engine {
                 let message = format!("the reply is over the limit of {} bytes", request.max_reply_bytes);
                 return Err(Failure { usage, ..Failure::new(ErrorKind::TooLarge, message) });
             }
-            fork.take_if(|fork| fork.is_past(&draft.bytes));
+            if fork.as_ref().is_some_and(|fork| fork.is_past(&draft.bytes)) {
+                fork = None;
+            }
             // A string that may yet be dropped is not streamed.
-            if fork.is_none() {
-                draft.piece(false).map_or(Ok(()), emit)?;
+            if fork.is_none()
+                && let Some(piece) = draft.piece(false)
+            {
+                emit(piece)?;
             }
             unread.extend(tokens);
         };
-        draft.piece(true).map_or(Ok(()), emit)?;
+        if let Some(piece) = draft.piece(true) {
+            emit(piece)?;
+        }
         Ok(Reply { turn: draft.finish(), finish, usage, ..Reply::default() })
     }
 
@@ -160,7 +177,7 @@ impl Engine {
     fn matcher(&self, grammar: String) -> Result<Matcher, Failure> {
         let matcher = Matcher::new(self.parsers.create_parser(TopLevelGrammar::from_lark(grammar)));
         match matcher.get_error() {
-            Some(error) => Err(first_line(&error)).explain("the local model cannot enforce the schema"),
+            Some(error) => Err(unenforceable(&error)),
             None => Ok(matcher),
         }
     }
@@ -173,13 +190,16 @@ impl Engine {
             wanted()?;
             state = Some(self.llama.feed(pass).explain(problem)?);
         }
-        self.llama.logits(&state.ok_or("its chat template wrote nothing").explain(problem)?).explain(problem)
+        let state =
+            state.ok_or_else(|| Failure::config(format!("{problem}: its chat template wrote nothing")))?;
+        self.llama.logits(&state).explain(problem)
     }
 }
 
 /// The lines after the first can show the grammar, which holds users' text.
-fn first_line(error: &str) -> &str {
-    error.lines().next().unwrap_or_default()
+fn unenforceable(error: &str) -> Failure {
+    let first_line = error.lines().next().unwrap_or_default();
+    Failure::config(format!("the local model cannot enforce the schema: {first_line}"))
 }
 
 fn stuck(matcher: &Matcher, usage: Usage) -> Failure {
@@ -190,7 +210,7 @@ fn stuck(matcher: &Matcher, usage: Usage) -> Failure {
             "no reply can meet the schema: nothing in the input fits a `quoted` field",
         )
     } else {
-        Failure::config(format!("the local model cannot enforce the schema: {}", first_line(&error)))
+        unenforceable(&error)
     };
     Failure { usage, ..failure }
 }

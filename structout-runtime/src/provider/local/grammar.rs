@@ -8,7 +8,9 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::calls::Choices;
-use super::{Explain, quote};
+use super::explain::Explain;
+use super::lark::literal;
+use super::quote;
 use crate::model::{Failure, Format, Request};
 use crate::schema::Schema;
 
@@ -41,11 +43,6 @@ pub(super) fn grammar(request: &Request, choices: &Choices<'_>) -> Result<(Strin
         grammar.lines.push(quote::definition(&request.sources()));
     }
     Ok((format!("start: {}\n{}\n", replies.join(" | "), grammar.lines.join("\n")), grammar.optional_quotes))
-}
-
-/// Lark reads a JSON string, except that it takes no raw DEL.
-pub(super) fn literal(text: &str) -> String {
-    Value::from(text).to_string().replace('\x7f', "\\u007f")
 }
 
 #[derive(Default)]
@@ -92,12 +89,8 @@ impl Grammar {
 
     fn node(&mut self, node: &Value) -> Result<String, Failure> {
         if let Some(reference) = node["$ref"].as_str() {
-            return self
-                .references
-                .get(reference)
-                .cloned()
-                .ok_or(reference)
-                .explain("the schema does not define");
+            let rule = self.references.get(reference).cloned();
+            return rule.ok_or_else(|| Failure::config(format!("the schema does not define: {reference}")));
         }
         if node["x-quoted"] == true {
             self.quotes = true;

@@ -12,9 +12,13 @@ use reqwest::header::{CONTENT_LENGTH, RANGE};
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 
+use super::cache;
+use super::cancel::Wanted;
 use super::checkpoint::{self, Config};
-use super::{Explain, Wanted, cache};
+use super::explain::Explain;
+use crate::file;
 use crate::model::{ErrorKind, Failure};
+use crate::provider::variable;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEFAULT_STALL_SECONDS: u64 = 60;
@@ -78,13 +82,14 @@ pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, 
     }
     let reference = hub.root.join("refs").join("main");
     cache::create_parent(&reference)?;
-    fs::write(&reference, &listing.sha).explain(format_args!("cannot write {}", reference.display()))?;
+    file::replace(&reference, listing.sha.as_bytes())
+        .explain(format_args!("cannot write {}", reference.display()))?;
     Ok(snapshot)
 }
 
 impl<'a> Hub<'a> {
     fn new(repository: &'a str, wanted: Wanted<'a>) -> Result<Self, Failure> {
-        let stall = match cache::variable("HF_HUB_DOWNLOAD_TIMEOUT") {
+        let stall = match variable("HF_HUB_DOWNLOAD_TIMEOUT") {
             Some(seconds) => {
                 seconds.parse::<u32>().explain("HF_HUB_DOWNLOAD_TIMEOUT is not in whole seconds")?.into()
             }
@@ -96,12 +101,12 @@ impl<'a> Hub<'a> {
             .timeout(Duration::from_secs(stall))
             .build()
             .explain("cannot set up the download")?;
-        let endpoint = cache::variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into());
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into());
         let saved_token = || fs::read_to_string(cache::home().ok()?.join("token")).ok();
         Ok(Self {
             client,
             endpoint: endpoint.trim_end_matches('/').into(),
-            token: cache::variable("HF_TOKEN").or_else(saved_token).map(|token| token.trim().into()),
+            token: variable("HF_TOKEN").or_else(saved_token).map(|token| token.trim().into()),
             repository,
             root: cache::downloads()?.join(folder_name(repository)),
             wanted,
@@ -123,7 +128,7 @@ impl<'a> Hub<'a> {
         let path = format!("api/models/{}/revision/main", self.repository);
         let mut body = Vec::new();
         let response = self.send(self.request(Method::GET, &path))?;
-        response.take(MAX_LISTING_BYTES).read_to_end(&mut body).map_err(|error| self.unreachable(&error))?;
+        response.take(MAX_LISTING_BYTES).read_to_end(&mut body).map_err(|error| self.interrupted(error))?;
         let problem = format!("cannot read the list of files in {}", self.repository);
         let listing: Listing = serde_json::from_slice(&body).explain(&problem)?;
         // The commit becomes a folder's name.
@@ -142,10 +147,8 @@ impl<'a> Hub<'a> {
                 .headers()
                 .get(CONTENT_LENGTH)
                 .and_then(|size| size.to_str().ok()?.parse::<u64>().ok());
-            missing.push((
-                name,
-                size.ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?,
-            ));
+            let size = size.ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?;
+            missing.push((name, size));
         }
         Ok(missing)
     }
@@ -173,13 +176,15 @@ impl<'a> Hub<'a> {
             let read = response.by_ref().take(STEP_BYTES.min(size - done)).read_to_end(&mut buffer);
             // What arrived before a fault is kept for the next try.
             file.write_all(&buffer).explain(&problem)?;
-            if read.map_err(|error| self.unreachable(&error))? == 0 {
-                return Err(self.unreachable(&io::Error::from(io::ErrorKind::UnexpectedEof)));
+            if read.map_err(|error| self.interrupted(error))? == 0 {
+                return Err(self.unreachable(io::Error::from(io::ErrorKind::UnexpectedEof)));
             }
             done += buffer.len() as u64;
             bar.inc(buffer.len() as u64);
         }
-        cache::publish(file, &part, &self.snapshot(commit).join(name))
+        let path = self.snapshot(commit).join(name);
+        cache::create_parent(&path)?;
+        file::publish(file, &part, &path).explain(format_args!("cannot write {}", path.display()))
     }
 
     fn file(&self, method: Method, commit: &str, name: &str) -> RequestBuilder {
@@ -197,7 +202,7 @@ impl<'a> Hub<'a> {
 
     fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         (self.wanted)()?;
-        let response = request.send().map_err(|error| self.unreachable(&error.without_url()))?;
+        let response = request.send().map_err(|error| self.unreachable(error.without_url()))?;
         let status = response.status().as_u16();
         let (kind, cause) = match status {
             200..=299 => return Ok(response),
@@ -213,11 +218,21 @@ impl<'a> Hub<'a> {
         Err(failure)
     }
 
-    fn unreachable(&self, mut error: &dyn Error) -> Failure {
-        while let Some(cause) = error.source() {
-            error = cause;
+    /// The error of a read may wrap reqwest's, whose address can have a signature in its query.
+    fn interrupted(&self, error: io::Error) -> Failure {
+        match error.downcast::<reqwest::Error>() {
+            Ok(error) => self.unreachable(error.without_url()),
+            Err(error) => self.unreachable(error),
         }
-        Failure::new(ErrorKind::Unavailable, format!("cannot download {}: {error}", self.repository))
+    }
+
+    fn unreachable(&self, error: impl Error + Send + Sync + 'static) -> Failure {
+        let mut root: &dyn Error = &error;
+        while let Some(cause) = root.source() {
+            root = cause;
+        }
+        let message = format!("cannot download {}: {root}", self.repository);
+        Failure::new(ErrorKind::Unavailable, message).caused_by(error)
     }
 }
 

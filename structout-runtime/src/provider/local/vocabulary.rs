@@ -8,7 +8,8 @@ use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
 use regex::Regex;
 use tokenizers::Tokenizer;
 
-use super::{Explain, checkpoint};
+use super::checkpoint;
+use super::explain::Explain;
 use crate::model::Failure;
 
 pub(super) const JSON: &str = "tokenizer.huggingface.json";
@@ -56,7 +57,8 @@ impl Vocabulary {
         let bytes = llguidance::token_bytes_from_tokenizer_json(&json).explain(&problem)?;
         let id =
             |key: &str| content.metadata.get(key)?.to_u32().ok().filter(|id| (*id as usize) < bytes.len());
-        let eos = id(EOS).ok_or("it names no end-of-sequence token").explain(&problem)?;
+        let eos = id(EOS)
+            .ok_or_else(|| Failure::config(format!("{problem}: it names no end-of-sequence token")))?;
         Ok(Self {
             trie: TokTrie::from(&TokRxInfo::new(bytes.len() as u32, eos), &bytes),
             controls: Regex::new(&controls.join("|")).explain(&problem)?,
@@ -88,8 +90,10 @@ impl Vocabulary {
     }
 
     pub(super) fn encode_prompt(&self, prompt: &str) -> Result<Vec<u32>, Failure> {
-        let (mut tokens, mut text) = (Vec::new(), String::new());
-        let (mut done, mut after_escape) = (0, false);
+        let mut tokens = Vec::new();
+        let mut text = String::new();
+        let mut done = 0;
+        let mut after_escape = false;
         for control in self.controls.find_iter(prompt) {
             let escaped = after_escape && control.start() == done;
             text.push_str(&prompt[done..control.start()]);

@@ -6,6 +6,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::draft::meaning;
+use super::reply_json::ReplyJson;
+use super::request_json::{RequestJson, items, object};
 use super::{
     Draft, Extras, Reader, arguments, media_url, native, non_empty, object_text, openai_usage, strict_tools,
 };
@@ -13,18 +15,22 @@ use crate::model::{
     AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice, UserTurn,
 };
 use crate::provider::Provider;
-use crate::provider::incoming::In;
-use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "openai-chat";
-/// Members of a message that servers want back, in three groups by how a stream adds to them.
+// Members of a message that servers want back, in three groups by how a stream adds to them: it appends to a
+// text, merges the items of the list, and replaces a whole.
 const TEXTS: [&str; 2] = ["reasoning_content", "reasoning"];
 const LIST: &str = "reasoning_details";
 const WHOLES: [&str; 2] = ["extra_content", "thought_signature"];
 /// Stands for a turn that was empty or cut off, where the server needs one and refuses an empty one.
 const NOTHING_SAID: &str = "...";
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, stream: bool) -> Out<'a> {
+pub(super) fn body<'a>(
+    row: &'a Provider,
+    request: &'a Request,
+    _: &Extras<'a>,
+    stream: bool,
+) -> RequestJson<'a> {
     let mut messages = vec![object! { "role": "system", "content": &request.instructions }];
     let mut follows_tool = false;
     // Some chat templates refuse two user turns in a row.
@@ -42,7 +48,7 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         follows_tool = matches!(run[0], Message::ToolResults(_));
     }
     let format = match &request.format {
-        Format::Text => Out::Omitted,
+        Format::Text => RequestJson::Omitted,
         Format::Json => object! { "type": "json_object" },
         Format::Schema(schema) => object! {
             "type": "json_schema",
@@ -59,7 +65,7 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         object! { "type": "function", "function": function }
     });
     let choice = match &request.tool_choice {
-        _ if request.tools.is_empty() => Out::Omitted,
+        _ if request.tools.is_empty() => RequestJson::Omitted,
         ToolChoice::Auto => "auto".into(),
         ToolChoice::None => "none".into(),
         ToolChoice::Required => "required".into(),
@@ -70,7 +76,7 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         "model": &row.profile.model,
         "messages": messages,
         "response_format": format,
-        "tools": Out::some_of(tools),
+        "tools": RequestJson::some_of(tools),
         "tool_choice": choice,
         "temperature": request.temperature.or(row.quirks.default_temperature),
         token_cap: request.max_tokens,
@@ -79,12 +85,12 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     }
 }
 
-fn user(run: &[Message]) -> Out<'_> {
+fn user(run: &[Message]) -> RequestJson<'_> {
     let turns: Vec<&UserTurn> = run
         .iter()
         .filter_map(|message| if let Message::User(turn) = message { Some(turn) } else { None })
         .collect();
-    let text: Out<'_> = match turns[..] {
+    let text: RequestJson<'_> = match turns[..] {
         [turn] => (&turn.text).into(),
         _ => turns.iter().map(|turn| turn.text.as_str()).collect::<Vec<_>>().join("\n\n").into(),
     };
@@ -98,15 +104,16 @@ fn user(run: &[Message]) -> Out<'_> {
     object! { "role": "user", "content": parts }
 }
 
-fn attachment(media: &Media) -> Out<'_> {
+fn attachment(media: &Media) -> RequestJson<'_> {
     if media.is_pdf() {
-        object! { "type": "file", "file": object! { "filename": "document.pdf", "file_data": media_url(media) } }
+        let file = object! { "filename": "document.pdf", "file_data": media_url(media) };
+        object! { "type": "file", "file": file }
     } else {
         object! { "type": "image_url", "image_url": object! { "url": media_url(media) } }
     }
 }
 
-fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Out<'a> {
+fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> RequestJson<'a> {
     let kept: BTreeMap<&str, &RawValue> =
         native(turn, FORMAT).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     let extras = kept.get("calls").map(|list| items(list.get())).unwrap_or_default();
@@ -118,8 +125,10 @@ fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Out<'a> {
             "extra_content": extras.get(index).copied().filter(|extra| extra.get() != "null"),
         }
     });
-    let content = kept.get("content").copied().map_or_else(|| Out::from(&turn.text), Out::from);
-    let mut message = object! { "role": "assistant", "content": content, "tool_calls": Out::some_of(calls) };
+    let content =
+        kept.get("content").copied().map_or_else(|| RequestJson::from(&turn.text), RequestJson::from);
+    let mut message =
+        object! { "role": "assistant", "content": content, "tool_calls": RequestJson::some_of(calls) };
     if row.needs_reasoning && !turn.calls.is_empty() {
         message.set("reasoning_content", "");
     }
@@ -146,7 +155,7 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    fn read(&mut self, envelope: &In<'_>, key: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn read(&mut self, envelope: &ReplyJson<'_>, key: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(envelope, ["id", "model"]);
         if let Some(usage) = envelope.get("usage").or_else(|| envelope.object("x_groq").get("usage")) {
             draft.reply.usage = openai_usage(
@@ -160,18 +169,25 @@ impl Choice {
         if choice.get("error").is_some() {
             return draft.fault(None, choice);
         }
-        let (message, is_whole) = (choice.object(key), key == "message");
+        let message = choice.object(key);
+        let is_whole = key == "message";
         draft.finished |= is_whole && choice.get(key).is_some();
-        message.text("content").inspect(|text| draft.text(text));
+        if let Some(text) = message.text("content") {
+            draft.text(text);
+        }
         for part in message.list("content") {
-            part.text("text")
-                .filter(|_| part.text("type").is_none_or(|kind| kind == "text"))
-                .inspect(|text| draft.text(text));
+            if let Some(text) = part.text("text")
+                && part.text("type").is_none_or(|kind| kind == "text")
+            {
+                draft.text(text);
+            }
         }
         if is_whole && !message.list("content").is_empty() {
             self.wholes.insert("content", message.object("content").to_raw());
         }
-        message.text("refusal").inspect(|text| draft.refuse(text));
+        if let Some(text) = message.text("refusal") {
+            draft.refuse(text);
+        }
         self.keep(message, is_whole, draft);
         for call in message.list("tool_calls") {
             self.call(call, is_whole, draft);
@@ -187,12 +203,17 @@ impl Choice {
         Ok(())
     }
 
-    fn keep(&mut self, message: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
-        for (key, text) in TEXTS.into_iter().filter_map(|key| Some((key, message.text(key)?))) {
+    fn keep(&mut self, message: &ReplyJson<'_>, is_whole: bool, draft: &mut Draft<'_>) {
+        for key in TEXTS {
+            let Some(text) = message.text(key) else { continue };
             draft.kept += text.len();
             self.texts.entry(key).or_default().push_str(text);
         }
-        self.wholes.extend(WHOLES.into_iter().filter_map(|key| Some((key, message.get(key)?.to_raw()))));
+        for key in WHOLES {
+            if let Some(member) = message.get(key) {
+                self.wholes.insert(key, member.to_raw());
+            }
+        }
         for detail in message.list(LIST) {
             let Ok(members) = serde_json::from_str(draft.keep(detail).get()) else { continue };
             let place = detail.number("index").zip(detail.text("type").map(str::to_owned));
@@ -213,8 +234,11 @@ impl Choice {
             ["id", "data", "signature"].iter().any(differs)
         };
         let Some(known) = known.filter(|known| !is_another(known)) else {
-            self.detail_indexes.extend(place.map(|place| (place, self.details.len())));
-            return self.details.push(piece);
+            if let Some(place) = place {
+                self.detail_indexes.insert(place, self.details.len());
+            }
+            self.details.push(piece);
+            return;
         };
         for (key, value) in piece {
             match (known.get_mut(&key), value) {
@@ -222,14 +246,17 @@ impl Choice {
                     *text += &more
                 }
                 (Some(_), value) if value.is_null() || value == "" => {}
-                (_, value) => drop(known.insert(key, value)),
+                (_, value) => {
+                    known.insert(key, value);
+                }
             }
         }
     }
 
     /// A server whose parser takes everything for reasoning puts the answer there. It is one only if that is all.
     fn recover_answer(&mut self, draft: &mut Draft<'_>) {
-        let (turn, request) = (&draft.reply.turn, draft.request);
+        let turn = &draft.reply.turn;
+        let request = draft.request;
         // Where the model could have called a tool, the JSON may be a call's arguments.
         let could_call = request.tool_choice != ToolChoice::None
             && request.tools.iter().any(|tool| tool.name() != request.answer.name());
@@ -247,8 +274,10 @@ impl Choice {
         }
     }
 
-    fn call(&mut self, call: &In<'_>, is_whole: bool, draft: &mut Draft<'_>) {
-        let (function, id, index) = (call.object("function"), call.text("id"), call.count("index"));
+    fn call(&mut self, call: &ReplyJson<'_>, is_whole: bool, draft: &mut Draft<'_>) {
+        let function = call.object("function");
+        let id = call.text("id");
+        let index = call.count("index");
         // Some servers give every call the same index, and only a name with a new id tells them apart.
         // Others put a new id on each piece of one call.
         let continues = |known: &ToolCall| match (id, function.text("name")) {
@@ -272,28 +301,31 @@ impl Choice {
 }
 
 impl Reader for Choice {
-    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.read(body, "message", draft)
     }
 
-    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.read(event, "delta", draft)
     }
 
     fn end(&mut self, draft: &mut Draft<'_>) -> Option<Native> {
         self.recover_answer(draft);
-        let mut members: Vec<(&str, Out<'_>)> = Vec::new();
+        let mut members: Vec<(&str, RequestJson<'_>)> = Vec::new();
         members.extend(self.texts.iter().map(|(key, text)| (*key, text.into())));
-        members.extend(self.wholes.iter().map(|(key, raw)| (*key, Out::Raw(raw))));
+        members.extend(self.wholes.iter().map(|(key, raw)| (*key, RequestJson::Raw(raw))));
         if !self.details.is_empty() {
             members.push((
                 LIST,
-                Out::some_of(self.details.drain(..).map(|detail| Value::Object(detail).into())),
+                RequestJson::some_of(self.details.drain(..).map(|detail| Value::Object(detail).into())),
             ));
         }
         if self.calls.iter().any(Option::is_some) {
-            members.push(("calls", Out::some_of(self.calls.iter().map(|extra| extra.as_deref().into()))));
+            members.push((
+                "calls",
+                RequestJson::some_of(self.calls.iter().map(|extra| extra.as_deref().into())),
+            ));
         }
-        (!members.is_empty()).then(|| Native::new(FORMAT, Out::Object(members).to_json()))
+        (!members.is_empty()).then(|| Native::new(FORMAT, RequestJson::Object(members).to_json()))
     }
 }

@@ -1,31 +1,38 @@
-//! The wire formats. Each writes a request's body and reads a reply, whole or event by event.
+//! A codec for each wire format. It turns a request into a path and a body, and a body or a stream's events into a
+//! reply. Nothing here knows how they travel.
 
 #[cfg(feature = "anthropic")]
 mod anthropic;
+pub(super) mod call_ids;
 #[cfg(feature = "openai")]
 mod chat;
 mod draft;
+mod fault;
 #[cfg(feature = "gemini")]
 mod gemini;
+mod reply_json;
+mod request_json;
 #[cfg(feature = "openai")]
 mod responses;
+mod surrogates;
 
-pub(super) use draft::Draft;
-use reqwest::Url;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::incoming::In;
-use super::outgoing::{Out, object};
-use super::surrogates::Halves;
+pub(super) use self::draft::Draft;
+pub(super) use self::fault::seconds;
+use self::reply_json::ReplyJson;
+pub(super) use self::request_json::RequestJson;
+use self::request_json::object;
+use self::surrogates::Halves;
 use super::{Api, Provider};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Native, Request, ToolCall};
 
 /// Reads one reply into a [`Draft`].
 trait Reader: Send {
-    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
+    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
 
-    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
+    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
 
     /// Completes the turn, and gives what must go back with it.
     fn end(&mut self, draft: &mut Draft<'_>) -> Option<Native>;
@@ -35,12 +42,11 @@ trait Reader: Send {
 type Extras<'a> = [&'a Map<String, Value>];
 
 struct Codec {
-    body: for<'a> fn(&'a Provider, &'a Request, &Extras<'a>, bool) -> Out<'a>,
+    body: for<'a> fn(&'a Provider, &'a Request, &Extras<'a>, bool) -> RequestJson<'a>,
     reader: fn() -> Box<dyn Reader>,
 }
 
 fn codec(api: Api) -> Codec {
-    #[allow(unreachable_patterns, reason = "the last arm is for formats that are not compiled in")]
     match api {
         #[cfg(feature = "openai")]
         Api::Responses => Codec { body: responses::body, reader: || Box::<responses::Items>::default() },
@@ -50,24 +56,36 @@ fn codec(api: Api) -> Codec {
         Api::Anthropic => Codec { body: anthropic::body, reader: || Box::<anthropic::Blocks>::default() },
         #[cfg(feature = "gemini")]
         Api::Gemini => Codec { body: gemini::body, reader: || Box::<gemini::Parts>::default() },
+        #[cfg(not(all(feature = "openai", feature = "anthropic", feature = "gemini")))]
         _ => unreachable!("`Connection::open` refuses a format that is not compiled in"),
     }
 }
 
+/// The request's body. `client_extra` is what the client adds to every one.
 pub(super) fn body<'a>(
     row: &'a Provider,
     request: &'a Request,
-    extras: &Extras<'a>,
+    client_extra: &'a Map<String, Value>,
     stream: bool,
-) -> Out<'a> {
-    let mut body = (codec(row.api).body)(row, request, extras, stream);
+) -> RequestJson<'a> {
+    let reasoning = request.reasoning.and_then(|effort| row.reasoning.get(&effort)?.as_object());
+    let layers = [Some(&row.extra_body), reasoning, Some(client_extra), Some(&request.extra_body)];
+    let extras: Vec<_> = layers.into_iter().flatten().collect();
+    let mut body = (codec(row.api).body)(row, request, &extras, stream);
     for extra in extras {
         body.merge(extra);
     }
     body
 }
 
-pub(super) fn url(row: &Provider, base: &Url, stream: bool) -> Url {
+/// Where a request goes, below the provider's base address.
+pub(super) struct Path {
+    /// Not yet percent-encoded.
+    pub(super) segments: Vec<String>,
+    pub(super) query: Option<&'static str>,
+}
+
+pub(super) fn path(row: &Provider, stream: bool) -> Path {
     let method = match (row.api, stream) {
         (Api::Gemini, false) => "generateContent",
         (Api::Gemini, true) => "streamGenerateContent",
@@ -81,21 +99,24 @@ pub(super) fn url(row: &Provider, base: &Url, stream: bool) -> Url {
         Api::Anthropic if !row.quirks.is_on_vertex => &["messages"],
         Api::Anthropic | Api::Gemini => &["models", &call],
     };
-    let mut url = base.clone();
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().extend(segments);
+    Path {
+        segments: segments.iter().map(|segment| segment.to_string()).collect(),
+        query: (row.api == Api::Gemini && stream).then_some("alt=sse"),
     }
-    url.set_query((row.api == Api::Gemini && stream).then_some("alt=sse"));
-    url
 }
 
 fn unavailable(message: &str) -> Failure {
     Failure::new(ErrorKind::Unavailable, message)
 }
 
-fn envelope(text: &str) -> Result<In<'_>, Failure> {
-    let object = Some(In::parse(text)).filter(|json| matches!(json, In::Object(_)));
-    object.ok_or_else(|| unavailable("the response is not a JSON object; check the base URL"))
+fn envelope(text: &str) -> Result<ReplyJson<'_>, Failure> {
+    let not_an_object = || unavailable("the response is not a JSON object; check the base URL");
+    match serde_json::from_str(text) {
+        Ok(object @ ReplyJson::Object(_)) => Ok(object),
+        Ok(_) => Err(not_an_object()),
+        // Any JSON is accepted, so this is an error of syntax, which gives a position and no text.
+        Err(error) => Err(not_an_object().caused_by(error)),
+    }
 }
 
 fn conclude(reader: &mut dyn Reader, halves: &Halves, draft: &mut Draft<'_>) -> Result<(), Failure> {
@@ -107,8 +128,15 @@ fn conclude(reader: &mut dyn Reader, halves: &Halves, draft: &mut Draft<'_>) -> 
     Ok(())
 }
 
+/// Reads the body that came with a failing status.
+pub(super) fn read_error(status: u16, body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    draft.fault(Some(status), &ReplyJson::parse(body))
+}
+
+/// Reads a reply that was not streamed.
 pub(super) fn read_whole(body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
-    let (mut reader, mut halves) = ((codec(draft.row.api).reader)(), Halves::default());
+    let mut reader = (codec(draft.row.api).reader)();
+    let mut halves = Halves::default();
     let body = halves.join(body)?;
     let envelope = envelope(&body)?;
     let read = reader.whole(&envelope, draft);
@@ -188,6 +216,7 @@ fn strict_tools<'a>(
     })
 }
 
+/// The turn as the provider sent it, if that was in this format.
 fn native<'a>(turn: &'a AssistantTurn, format: &str) -> Option<&'a str> {
     turn.native.as_ref().filter(|native| native.format == format).map(|native| native.json.as_str())
 }
@@ -199,10 +228,11 @@ fn quoted_texts(native: &str) -> std::collections::HashSet<&str> {
 
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 fn has_own_ids(native: &str, turn: &AssistantTurn) -> bool {
-    turn.calls.is_empty() || {
-        let texts = quoted_texts(native);
-        turn.calls.iter().all(|call| texts.contains(call.id.as_str()))
+    if turn.calls.is_empty() {
+        return true;
     }
+    let texts = quoted_texts(native);
+    turn.calls.iter().all(|call| texts.contains(call.id.as_str()))
 }
 
 fn object_text(text: &str) -> Option<&RawValue> {
@@ -210,8 +240,9 @@ fn object_text(text: &str) -> Option<&RawValue> {
 }
 
 /// A past call's arguments as an object. Many servers parse them, and fail the request on anything else.
-fn arguments(call: &ToolCall) -> Out<'_> {
-    object_text(&call.arguments).map_or_else(|| object! { "malformed_arguments": &call.arguments }, Out::from)
+fn arguments(call: &ToolCall) -> RequestJson<'_> {
+    object_text(&call.arguments)
+        .map_or_else(|| object! { "malformed_arguments": &call.arguments }, RequestJson::from)
 }
 
 fn non_empty(text: &str) -> Option<&str> {
@@ -221,10 +252,10 @@ fn non_empty(text: &str) -> Option<&str> {
 /// Joins neighbouring turns of one role, for servers that need the roles to alternate.
 #[cfg(any(feature = "anthropic", feature = "gemini"))]
 fn alternating<'a>(
-    turns: impl Iterator<Item = (&'static str, Vec<Out<'a>>)>,
+    turns: impl Iterator<Item = (&'static str, Vec<RequestJson<'a>>)>,
     key: &'static str,
-) -> Vec<Out<'a>> {
-    let mut joined: Vec<(&str, Vec<Out<'a>>)> = Vec::new();
+) -> Vec<RequestJson<'a>> {
+    let mut joined: Vec<(&str, Vec<RequestJson<'a>>)> = Vec::new();
     for (role, parts) in turns {
         match joined.last_mut() {
             Some((last, all)) if *last == role => all.extend(parts),
@@ -243,8 +274,12 @@ fn media_url(media: &crate::model::Media) -> String {
 }
 
 #[cfg(feature = "openai")]
-fn openai_usage(usage: &In<'_>, [input, output, of_input, of_output]: [&str; 4]) -> crate::model::Usage {
-    let (input_tokens, stated_output) = (usage.count(input), usage.count(output));
+fn openai_usage(
+    usage: &ReplyJson<'_>,
+    [input, output, of_input, of_output]: [&str; 4],
+) -> crate::model::Usage {
+    let input_tokens = usage.count(input);
+    let stated_output = usage.count(output);
     // On Gemini's compatible endpoint, thinking shows only in the total.
     let unstated = usage.number(input).map_or(0, |_| {
         usage.count("total_tokens").saturating_sub(input_tokens.saturating_add(stated_output))

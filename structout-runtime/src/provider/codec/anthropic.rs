@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
+use super::reply_json::ReplyJson;
+use super::request_json::{RequestJson, items, object};
 use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, non_empty, strict_tools};
 use crate::model::{
     Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
 };
 use crate::provider::Provider;
-use crate::provider::incoming::In;
-use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "anthropic";
 /// The API needs a cap, and the room for the caller's reasoning comes on top of it.
@@ -25,8 +25,13 @@ pub(super) fn body<'a>(
     request: &'a Request,
     extras: &Extras<'a>,
     stream: bool,
-) -> Out<'a> {
-    let schema = if let Format::Schema(schema) = &request.format { Some(schema) } else { None };
+) -> RequestJson<'a> {
+    let output_config = match &request.format {
+        Format::Schema(schema) => {
+            object! { "format": object! { "type": "json_schema", "schema": schema.raw() } }
+        }
+        Format::Text | Format::Json => RequestJson::Omitted,
+    };
     let tools = strict_tools(row, request).map(|(tool, is_strict)| {
         object! {
             "name": tool.name(),
@@ -45,7 +50,7 @@ pub(super) fn body<'a>(
         (true, true) => STREAMED_REASONING_CAP,
     };
     let choice = match &request.tool_choice {
-        _ if request.tools.is_empty() => Out::Omitted,
+        _ if request.tools.is_empty() => RequestJson::Omitted,
         ToolChoice::None => object! { "type": "none" },
         // Manual thinking does not go with a forced call.
         ToolChoice::Required if thinking.is_none() => object! { "type": "any" },
@@ -58,19 +63,19 @@ pub(super) fn body<'a>(
         "max_tokens": request.max_tokens.unwrap_or(cap.saturating_add(room)),
         "system": &request.instructions,
         "messages": alternating(request.messages.iter().map(message), "content"),
-        "output_config": schema.map(|schema| object! { "format": object! { "type": "json_schema", "schema": schema.raw() } }),
-        "tools": Out::some_of(tools),
+        "output_config": output_config,
+        "tools": RequestJson::some_of(tools),
         "tool_choice": choice,
         "temperature": request.temperature,
         "stream": stream.then_some(true),
     }
 }
 
-fn text_block(text: &str) -> Option<Out<'_>> {
+fn text_block(text: &str) -> Option<RequestJson<'_>> {
     (!text.trim().is_empty()).then(|| object! { "type": "text", "text": text })
 }
 
-fn message(message: &Message) -> (&'static str, Vec<Out<'_>>) {
+fn message(message: &Message) -> (&'static str, Vec<RequestJson<'_>>) {
     match message {
         Message::User(turn) => {
             ("user", turn.media.iter().map(attachment).chain(text_block(&turn.text)).collect())
@@ -82,19 +87,24 @@ fn message(message: &Message) -> (&'static str, Vec<Out<'_>>) {
             // A call's id may have been replaced, and the results have to match.
             let kept = native(turn, FORMAT)
                 .filter(|json| has_own_ids(json, turn))
-                .map(|json| items(json).into_iter().map(Out::Raw).collect());
+                .map(|json| items(json).into_iter().map(RequestJson::Raw).collect());
             ("assistant", kept.unwrap_or_else(|| text_block(&turn.text).into_iter().chain(calls).collect()))
         }
         Message::ToolResults(results) => {
             let blocks = results.iter().map(|result| {
-                object! { "type": "tool_result", "tool_use_id": &result.id, "content": &result.content, "is_error": result.is_error }
+                object! {
+                    "type": "tool_result",
+                    "tool_use_id": &result.id,
+                    "content": &result.content,
+                    "is_error": result.is_error,
+                }
             });
             ("user", blocks.collect())
         }
     }
 }
 
-fn attachment(media: &Media) -> Out<'_> {
+fn attachment(media: &Media) -> RequestJson<'_> {
     let source = match media.source() {
         MediaSource::Base64(data) => {
             object! { "type": "base64", "media_type": media.mime_type(), "data": data }
@@ -116,25 +126,25 @@ struct Block {
 }
 
 impl Blocks {
-    fn start(&mut self, index: u64, block: &In<'_>, draft: &mut Draft<'_>) {
+    fn start(&mut self, index: u64, block: &ReplyJson<'_>, draft: &mut Draft<'_>) {
         let kind = block.text("type").unwrap_or_default();
         let call = (kind == "tool_use").then(|| draft.call(block.text("id"), block.text("name")));
-        match call {
-            Some(call) => draft.arguments(
-                call,
-                Some(block.arguments("input")).filter(|input| input != "{}").as_deref().unwrap_or(""),
-            ),
-            None => drop(block.text("text").filter(|_| kind == "text").inspect(|text| draft.text(text))),
+        if let Some(call) = call {
+            // A stream opens a call with `{}`, and sends the arguments after it.
+            let input = block.arguments("input");
+            draft.arguments(call, if input == "{}" { "" } else { &input });
+        } else if kind == "text"
+            && let Some(text) = block.text("text")
+        {
+            draft.text(text);
         }
         self.0.insert(index, Block { start: draft.keep(block), call, grown: BTreeMap::new() });
     }
 
-    fn grow(&mut self, index: u64, delta: &In<'_>, draft: &mut Draft<'_>) {
+    fn grow(&mut self, index: u64, delta: &ReplyJson<'_>, draft: &mut Draft<'_>) {
         let Some(block) = self.0.get_mut(&index) else { return };
-        for (key, text) in ["text", "thinking", "signature", "partial_json"]
-            .into_iter()
-            .filter_map(|key| Some((key, delta.text(key)?)))
-        {
+        for key in ["text", "thinking", "signature", "partial_json"] {
+            let Some(text) = delta.text(key) else { continue };
             match (key, block.call) {
                 ("text", _) => draft.text(text),
                 ("partial_json", Some(call)) => draft.arguments(call, text),
@@ -143,13 +153,16 @@ impl Blocks {
             block
                 .grown
                 .entry(key)
-                .or_insert_with(|| In::parse(block.start.get()).text(key).unwrap_or_default().to_owned())
+                .or_insert_with(|| {
+                    ReplyJson::parse(block.start.get()).text(key).unwrap_or_default().to_owned()
+                })
                 .push_str(text);
         }
     }
 }
 
-fn count(usage: &In<'_>, draft: &mut Draft<'_>) {
+/// A stream repeats its counts as they grow, so each keeps its largest value.
+fn count(usage: &ReplyJson<'_>, draft: &mut Draft<'_>) {
     let total = &mut draft.reply.usage;
     if let Some(input) = usage.number("input_tokens") {
         total.cached_tokens = total.cached_tokens.max(usage.count("cache_read_input_tokens"));
@@ -163,7 +176,7 @@ fn count(usage: &In<'_>, draft: &mut Draft<'_>) {
         total.reasoning_tokens.max(usage.object("output_tokens_details").count("thinking_tokens"));
 }
 
-fn stop(message: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn stop(message: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
     match message.text("stop_reason") {
         None => {}
         Some("refusal") => {
@@ -177,14 +190,16 @@ fn stop(message: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
 }
 
 impl Reader for Blocks {
-    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["id", "model"]);
         count(body.object("usage"), draft);
-        (0..).zip(body.list("content")).for_each(|(index, block)| self.start(index, block, draft));
+        for (index, block) in body.list("content").iter().enumerate() {
+            self.start(index as u64, block, draft);
+        }
         stop(body, draft)
     }
 
-    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         match (event.text("type"), event.get("content_block")) {
             (Some("message_start"), _) => self.whole(event.object("message"), draft)?,
             (Some("content_block_start"), Some(block)) => self.start(event.count("index"), block, draft),
@@ -204,7 +219,7 @@ impl Reader for Blocks {
     fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
         let mut blocks = Vec::new();
         for block in self.0.values() {
-            let start = In::parse(block.start.get());
+            let start = ReplyJson::parse(block.start.get());
             let text = block.grown.get("text").map(String::as_str).or(start.text("text"));
             // The API refuses its own blank text blocks.
             if start.get("text").is_some() && text.is_none_or(|text| text.trim().is_empty()) {
@@ -212,13 +227,16 @@ impl Reader for Blocks {
             }
             let call = block.grown.get("partial_json").map(|json| ToolCall::new("", "", json));
             let members: Vec<_> = start.members().map(|(key, value)| (key, value.to_raw())).collect();
-            let mut whole = Out::Object(members.iter().map(|(key, raw)| (*key, Out::Raw(raw))).collect());
-            block
-                .grown
-                .iter()
-                .filter(|(key, _)| **key != "partial_json")
-                .for_each(|(key, text)| whole.set(key, text));
-            call.iter().for_each(|call| whole.set("input", arguments(call)));
+            let mut whole =
+                RequestJson::Object(members.iter().map(|(key, raw)| (*key, RequestJson::Raw(raw))).collect());
+            for (key, text) in &block.grown {
+                if *key != "partial_json" {
+                    whole.set(key, text);
+                }
+            }
+            if let Some(call) = &call {
+                whole.set("input", arguments(call));
+            }
             blocks.push(whole.to_json());
         }
         (!blocks.is_empty()).then(|| Native::new(FORMAT, format!("[{}]", blocks.join(","))))

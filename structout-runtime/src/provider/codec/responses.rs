@@ -3,18 +3,23 @@
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
+use super::reply_json::ReplyJson;
+use super::request_json::{RequestJson, items, object};
 use super::{Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage};
 use crate::model::{
-    Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
+    AssistantTurn, Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
 };
 use crate::provider::Provider;
-use crate::provider::incoming::In;
-use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "openai-responses";
 const LEAST_TOKEN_CAP: u32 = 16;
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, stream: bool) -> Out<'a> {
+pub(super) fn body<'a>(
+    row: &'a Provider,
+    request: &'a Request,
+    _: &Extras<'a>,
+    stream: bool,
+) -> RequestJson<'a> {
     let format = match &request.format {
         Format::Text => None,
         Format::Json => Some(object! { "type": "json_object" }),
@@ -23,11 +28,16 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         ),
     };
     let tools = request.tools.iter().map(|tool| {
-        let (description, parameters) = (non_empty(tool.description()), tool.parameters().raw());
-        object! { "type": "function", "name": tool.name(), "description": description, "parameters": parameters, "strict": tool.strict() }
+        object! {
+            "type": "function",
+            "name": tool.name(),
+            "description": non_empty(tool.description()),
+            "parameters": tool.parameters().raw(),
+            "strict": tool.strict(),
+        }
     });
     let choice = match &request.tool_choice {
-        _ if request.tools.is_empty() => Out::Omitted,
+        _ if request.tools.is_empty() => RequestJson::Omitted,
         ToolChoice::Named(name) => object! { "type": "function", "name": name },
         ToolChoice::Required => "required".into(),
         ToolChoice::None => "none".into(),
@@ -35,15 +45,19 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     };
     // JSON mode looks for the word "JSON" in the input alone, not in `instructions`.
     let in_input = matches!(request.format, Format::Json);
-    let mut input =
-        Vec::from_iter(in_input.then(|| object! { "role": "system", "content": &request.instructions }));
-    request.messages.iter().for_each(|message| push_message(message, &mut input));
+    let mut input = Vec::new();
+    if in_input {
+        input.push(object! { "role": "system", "content": &request.instructions });
+    }
+    for message in &request.messages {
+        push_message(message, &mut input);
+    }
     object! {
         "model": &row.profile.model,
         "instructions": (!in_input).then_some(&request.instructions),
         "input": input,
         "text": format.map(|format| object! { "format": format }),
-        "tools": Out::some_of(tools),
+        "tools": RequestJson::some_of(tools),
         "tool_choice": choice,
         "temperature": request.temperature,
         "max_output_tokens": request.max_tokens.map(|cap| cap.max(LEAST_TOKEN_CAP)),
@@ -52,30 +66,51 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     }
 }
 
-fn push_message<'a>(message: &'a Message, input: &mut Vec<Out<'a>>) {
+fn push_message<'a>(message: &'a Message, input: &mut Vec<RequestJson<'a>>) {
     match message {
-        Message::User(turn) if turn.media.is_empty() => input.push(object! { "role": "user", "content": &turn.text }),
+        Message::User(turn) if turn.media.is_empty() => {
+            input.push(object! { "role": "user", "content": &turn.text })
+        }
         Message::User(turn) => {
             let text = non_empty(&turn.text).map(|text| object! { "type": "input_text", "text": text });
-            input.push(object! { "role": "user", "content": Out::some_of(turn.media.iter().map(attachment).chain(text)) });
+            let content = RequestJson::some_of(turn.media.iter().map(attachment).chain(text));
+            input.push(object! { "role": "user", "content": content });
         }
-        // A call's id may have been replaced, and the results have to match.
-        Message::Assistant(turn) => match native(turn, FORMAT).filter(|json| has_own_ids(json, turn)) {
-            Some(json) => input.extend(items(json).into_iter().map(Out::Raw)),
-            None => {
-                input.extend(non_empty(&turn.text).map(|text| object! { "type": "message", "role": "assistant", "content": text }));
-                input.extend(turn.calls.iter().map(|call| {
-                    object! { "type": "function_call", "call_id": &call.id, "name": &call.name, "arguments": arguments(call).to_json() }
-                }));
+        Message::Assistant(turn) => push_assistant(turn, input),
+        Message::ToolResults(results) => {
+            for result in results {
+                input.push(object! {
+                    "type": "function_call_output",
+                    "call_id": &result.id,
+                    "output": &result.content,
+                });
             }
-        },
-        Message::ToolResults(results) => input.extend(
-            results.iter().map(|result| object! { "type": "function_call_output", "call_id": &result.id, "output": &result.content }),
-        ),
+        }
     }
 }
 
-fn attachment(media: &Media) -> Out<'_> {
+fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<RequestJson<'a>>) {
+    // A call's id may have been replaced, and the results have to match.
+    if let Some(json) = native(turn, FORMAT)
+        && has_own_ids(json, turn)
+    {
+        input.extend(items(json).into_iter().map(RequestJson::Raw));
+        return;
+    }
+    if !turn.text.is_empty() {
+        input.push(object! { "type": "message", "role": "assistant", "content": &turn.text });
+    }
+    for call in &turn.calls {
+        input.push(object! {
+            "type": "function_call",
+            "call_id": &call.id,
+            "name": &call.name,
+            "arguments": arguments(call).to_json(),
+        });
+    }
+}
+
+fn attachment(media: &Media) -> RequestJson<'_> {
     match (media.is_pdf(), media.source()) {
         (false, _) => object! { "type": "input_image", "image_url": media_url(media), "detail": "auto" },
         (true, MediaSource::Url(url)) => object! { "type": "input_file", "file_url": url },
@@ -89,8 +124,10 @@ fn attachment(media: &Media) -> Out<'_> {
 #[derive(Default)]
 pub(super) struct Items {
     items: Vec<Box<RawValue>>,
-    /// The streamed item: whether it is commentary, and the name if it is a call.
-    open: (bool, Option<String>),
+    /// Whether the item being streamed is commentary.
+    in_commentary: bool,
+    /// The tool's name, if the item being streamed is a call.
+    open_call: Option<String>,
     calls_seen: usize,
     /// The streamed text, for servers that never send it whole.
     streamed: String,
@@ -99,33 +136,40 @@ pub(super) struct Items {
     has_cut_call: bool,
 }
 
-fn is_commentary(item: &In<'_>) -> bool {
+fn is_commentary(item: &ReplyJson<'_>) -> bool {
     item.text("phase").is_some_and(|phase| phase == "commentary")
 }
 
 impl Draft<'_> {
     /// Reads what has already gone to the sink as deltas.
     fn again<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
-        let before = (self.sink.take(), self.answer_bytes);
+        let sink = self.sink.take();
+        let answer_bytes = self.answer_bytes;
         let result = read(self);
-        (self.sink, self.answer_bytes) = before;
+        self.sink = sink;
+        self.answer_bytes = answer_bytes;
         result
     }
 }
 
 impl Items {
-    fn take(&mut self, item: &In<'_>, draft: &mut Draft<'_>) {
+    fn take(&mut self, item: &ReplyJson<'_>, draft: &mut Draft<'_>) {
         self.items.push(draft.keep(item));
         match item.text("type") {
             Some("message") if !is_commentary(item) => {
                 for part in item.list("content") {
-                    part.text("refusal").inspect(|text| draft.refuse(text));
-                    part.text("text").inspect(|text| draft.text(text));
+                    if let Some(text) = part.text("refusal") {
+                        draft.refuse(text);
+                    }
+                    if let Some(text) = part.text("text") {
+                        draft.text(text);
+                    }
                 }
             }
             Some("function_call") => {
                 self.has_cut_call |= item.text("status") == Some("incomplete");
                 let id = item.text("call_id");
+                // A missing or repeated id will be replaced. The search is bounded to keep reading linear.
                 self.rebuilt |=
                     id.is_none_or(|id| draft.reply.turn.calls.iter().take(256).any(|call| call.id == id));
                 let index = draft.call(id, item.text("name"));
@@ -141,14 +185,16 @@ impl Items {
 }
 
 impl Reader for Items {
-    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["id", "model"]);
         draft.reply.usage = openai_usage(
             body.object("usage"),
             ["input_tokens", "output_tokens", "input_tokens_details", "output_tokens_details"],
         );
         if self.items.is_empty() {
-            body.list("output").iter().for_each(|item| self.take(item, draft));
+            for item in body.list("output") {
+                self.take(item, draft);
+            }
         }
         match (body.text("status"), body.object("incomplete_details").text("reason")) {
             (_, Some("content_filter")) => draft.finish(Finish::Refusal("content_filter".into())),
@@ -161,25 +207,30 @@ impl Reader for Items {
         Ok(())
     }
 
-    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         let kind = event.text("type").unwrap_or_default();
         match kind.strip_prefix("response.").unwrap_or_default() {
             "output_item.added" => {
                 let item = event.object("item");
-                self.open = (is_commentary(item), item.text("name").map(str::to_owned));
-                self.calls_seen += usize::from(self.open.1.is_some());
+                self.in_commentary = is_commentary(item);
+                self.open_call = item.text("name").map(str::to_owned);
+                if self.open_call.is_some() {
+                    self.calls_seen += 1;
+                }
             }
-            kind @ ("output_text.delta" | "function_call_arguments.delta") if !self.open.0 => {
+            kind @ ("output_text.delta" | "function_call_arguments.delta") if !self.in_commentary => {
                 let text = event.text("delta").unwrap_or_default();
                 draft.answer_bytes += text.len();
                 let delta = if kind == "output_text.delta" {
                     self.streamed.push_str(text);
                     Delta::Text(text)
                 } else {
-                    let name = self.open.1.as_deref().unwrap_or_default();
+                    let name = self.open_call.as_deref().unwrap_or_default();
                     Delta::Arguments { index: self.calls_seen.saturating_sub(1), name, text }
                 };
-                draft.sink.inspect(|sink| sink(delta));
+                if let Some(sink) = draft.sink {
+                    sink(delta);
+                }
             }
             "output_item.done" => draft.again(|draft| self.take(event.object("item"), draft)),
             end @ ("completed" | "incomplete" | "failed") => {
@@ -204,7 +255,7 @@ impl Reader for Items {
     }
 
     fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
-        let items = Out::some_of(self.items.iter().map(|item| Out::Raw(item)));
+        let items = RequestJson::some_of(self.items.iter().map(|item| RequestJson::Raw(item)));
         (!self.rebuilt && !self.items.is_empty()).then(|| Native::new(FORMAT, items.to_json()))
     }
 }

@@ -2,14 +2,14 @@
 
 use serde_json::value::RawValue;
 
+use super::fault;
+use super::reply_json::ReplyJson;
 use crate::model::{Delta, ErrorKind, Failure, Finish, Reply, Request, Sink, ToolCall};
-use crate::provider::incoming::In;
-use crate::provider::{Provider, fault};
+use crate::provider::Provider;
 
 pub(in crate::provider) struct Draft<'a> {
     pub(super) row: &'a Provider,
-    #[cfg_attr(not(feature = "openai"), allow(dead_code, reason = "only Chat Completions looks back"))]
-    pub(super) request: &'a Request,
+    pub(in crate::provider) request: &'a Request,
     pub(super) sink: Option<Sink<'a>>,
     pub(in crate::provider) reply: Reply,
     /// All of the reply has come.
@@ -91,7 +91,8 @@ impl<'a> Draft<'a> {
         self.sink.is_some()
     }
 
-    pub(in crate::provider) fn fault(&mut self, status: Option<u16>, body: &In<'_>) -> Result<(), Failure> {
+    /// Ends the reply with an error's body or event. Some errors come to a reply, such as a refusal.
+    pub(super) fn fault(&mut self, status: Option<u16>, body: &ReplyJson<'_>) -> Result<(), Failure> {
         self.closed = true;
         // OpenRouter follows a reply that hit the token cap with an error that says the same.
         if self.reply.finish != Finish::Length {
@@ -112,6 +113,7 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Opens a tool call, and gives its index.
     pub(super) fn call(&mut self, id: Option<&str>, name: Option<&str>) -> usize {
         let call = ToolCall::new(id.unwrap_or_default(), name.unwrap_or_default(), "");
         self.kept += size_of::<ToolCall>() + call.id.len() + call.name.len();
@@ -139,7 +141,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Copies a part of the envelope that has to go back with the turn.
-    pub(super) fn keep(&mut self, part: &In<'_>) -> Box<RawValue> {
+    pub(super) fn keep(&mut self, part: &ReplyJson<'_>) -> Box<RawValue> {
         let raw = part.to_raw();
         self.kept += raw.get().len();
         raw
@@ -160,7 +162,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub(super) fn identify(&mut self, envelope: &In<'_>, [id, model]: [&str; 2]) {
+    pub(super) fn identify(&mut self, envelope: &ReplyJson<'_>, [id, model]: [&str; 2]) {
         if self.reply.response_id.is_none() {
             self.reply.response_id = envelope.text(id).map(str::to_owned);
             self.reply.model = envelope.text(model).map(str::to_owned);

@@ -3,45 +3,57 @@
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
+use super::reply_json::ReplyJson;
+use super::request_json::{RequestJson, items, object};
 use super::{Draft, Extras, Reader, alternating, arguments, native, non_empty, quoted_texts};
 use crate::model::{
     Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice, Usage,
 };
 use crate::provider::Provider;
-use crate::provider::incoming::In;
-use crate::provider::outgoing::{Out, items, object};
 
 const FORMAT: &str = "gemini";
 /// Google's stand-in for a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> Out<'a> {
+pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> RequestJson<'a> {
     let declarations = request.tools.iter().map(|tool| {
-        object! { "name": tool.name(), "description": tool.description(), "parametersJsonSchema": tool.parameters().raw() }
+        object! {
+            "name": tool.name(),
+            "description": tool.description(),
+            "parametersJsonSchema": tool.parameters().raw(),
+        }
     });
+    let declarations = RequestJson::some_of(declarations);
     let calling = match &request.tool_choice {
         ToolChoice::Auto => object! { "mode": "AUTO" },
         ToolChoice::None => object! { "mode": "NONE" },
         ToolChoice::Required => object! { "mode": "ANY" },
-        ToolChoice::Named(name) => object! { "mode": "ANY", "allowedFunctionNames": vec![Out::from(name)] },
+        ToolChoice::Named(name) => {
+            object! { "mode": "ANY", "allowedFunctionNames": vec![RequestJson::from(name)] }
+        }
     };
     let has_tools = !request.tools.is_empty();
-    let earlier = std::iter::once(None).chain(request.messages.iter().map(Some));
+    let schema = if let Format::Schema(schema) = &request.format { Some(schema.raw()) } else { None };
+    let contents = request
+        .messages
+        .iter()
+        .enumerate()
+        .map(|(at, message)| content(message, request.messages[..at].last()));
     object! {
         "systemInstruction": object! { "parts": vec![object! { "text": &request.instructions }] },
-        "contents": alternating(request.messages.iter().zip(earlier).map(content), "parts"),
-        "tools": has_tools.then(|| vec![object! { "functionDeclarations": Out::some_of(declarations) }]),
+        "contents": alternating(contents, "parts"),
+        "tools": has_tools.then(|| vec![object! { "functionDeclarations": declarations }]),
         "toolConfig": has_tools.then(|| object! { "functionCallingConfig": calling }),
         "generationConfig": object! {
             "responseMimeType": (!matches!(request.format, Format::Text)).then_some("application/json"),
-            "responseJsonSchema": if let Format::Schema(schema) = &request.format { Some(schema.raw()) } else { None },
+            "responseJsonSchema": schema,
             "temperature": request.temperature,
             "maxOutputTokens": request.max_tokens,
         },
     }
 }
 
-fn content<'a>((message, earlier): (&'a Message, Option<&'a Message>)) -> (&'static str, Vec<Out<'a>>) {
+fn content<'a>(message: &'a Message, earlier: Option<&'a Message>) -> (&'static str, Vec<RequestJson<'a>>) {
     let text = |text| non_empty(text).map(|text| object! { "text": text });
     match message {
         Message::User(turn) => ("user", turn.media.iter().map(attachment).chain(text(&turn.text)).collect()),
@@ -50,7 +62,8 @@ fn content<'a>((message, earlier): (&'a Message, Option<&'a Message>)) -> (&'sta
                 let call = object! { "name": &call.name, "args": arguments(call) };
                 object! { "functionCall": call, "thoughtSignature": NO_SIGNATURE }
             });
-            let kept = native(turn, FORMAT).map(|json| items(json).into_iter().map(Out::Raw).collect());
+            let kept =
+                native(turn, FORMAT).map(|json| items(json).into_iter().map(RequestJson::Raw).collect());
             ("model", kept.unwrap_or_else(|| text(&turn.text).into_iter().chain(calls).collect()))
         }
         Message::ToolResults(results) => {
@@ -61,14 +74,15 @@ fn content<'a>((message, earlier): (&'a Message, Option<&'a Message>)) -> (&'sta
                 // Calls need not have ids, and an id that the run made up means nothing to the server.
                 let id = Some(&result.id).filter(|id| own_ids.contains(id.as_str()));
                 let key = if result.is_error { "error" } else { "output" };
-                object! { "functionResponse": object! { "id": id, "name": &result.name, "response": object! { key: &result.content } } }
+                let response = object! { key: &result.content };
+object! { "functionResponse": object! { "id": id, "name": &result.name, "response": response } }
             });
             ("user", parts.collect())
         }
     }
 }
 
-fn attachment(media: &Media) -> Out<'_> {
+fn attachment(media: &Media) -> RequestJson<'_> {
     match media.source() {
         MediaSource::Base64(data) => {
             object! { "inlineData": object! { "mimeType": media.mime_type(), "data": data } }
@@ -90,24 +104,30 @@ enum Part {
 }
 
 impl Parts {
-    fn take(&mut self, part: &In<'_>, draft: &mut Draft<'_>) {
-        let is_thought = matches!(part.get("thought"), Some(In::Flag(true)));
-        let text = part.text("text").filter(|_| !is_thought).inspect(|text| draft.text(text));
+    fn take(&mut self, part: &ReplyJson<'_>, draft: &mut Draft<'_>) {
+        let is_thought = matches!(part.get("thought"), Some(ReplyJson::Flag(true)));
+        let text = part.text("text").filter(|_| !is_thought);
+        if let Some(text) = text {
+            draft.text(text);
+        }
         if let Some(call) = part.get("functionCall") {
             let index = draft.call(call.text("id"), call.text("name"));
             draft.arguments(index, &call.arguments("args"));
         }
         let is_plain = part.get("text").is_some() && !is_thought && part.get("thoughtSignature").is_none();
-        match (is_plain, text, self.0.last_mut()) {
-            (true, Some(text), Some(Part::Text(all))) => all.push_str(text),
-            (true, text, _) => self.0.extend(text.map(|text| Part::Text(text.to_owned()))),
-            (false, ..) => self.0.push(Part::Other(draft.keep(part))),
+        if !is_plain {
+            self.0.push(Part::Other(draft.keep(part)));
+        } else if let Some(text) = text {
+            match self.0.last_mut() {
+                Some(Part::Text(all)) => all.push_str(text),
+                _ => self.0.push(Part::Text(text.to_owned())),
+            }
         }
     }
 }
 
 impl Reader for Parts {
-    fn whole(&mut self, body: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["responseId", "modelVersion"]);
         if let Some(usage) = body.get("usageMetadata") {
             let reasoning_tokens = usage.count("thoughtsTokenCount");
@@ -121,8 +141,10 @@ impl Reader for Parts {
         if let Some(reason) = body.object("promptFeedback").text("blockReason") {
             draft.finish(Finish::Refusal(reason.to_owned()));
         }
-        let candidate = body.list("candidates").first().unwrap_or(&In::Null);
-        candidate.object("content").list("parts").iter().for_each(|part| self.take(part, draft));
+        let candidate = body.list("candidates").first().unwrap_or(&ReplyJson::Null);
+        for part in candidate.object("content").list("parts") {
+            self.take(part, draft);
+        }
         if let Some(reason) =
             candidate.text("finishReason").filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED")
         {
@@ -131,15 +153,15 @@ impl Reader for Parts {
         Ok(())
     }
 
-    fn event(&mut self, event: &In<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.whole(event, draft)
     }
 
     fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
         let parts = self.0.iter().map(|part| match part {
             Part::Text(text) => object! { "text": text },
-            Part::Other(raw) => Out::Raw(raw),
+            Part::Other(raw) => RequestJson::Raw(raw),
         });
-        (!self.0.is_empty()).then(|| Native::new(FORMAT, Out::some_of(parts).to_json()))
+        (!self.0.is_empty()).then(|| Native::new(FORMAT, RequestJson::some_of(parts).to_json()))
     }
 }
