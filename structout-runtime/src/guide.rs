@@ -1,1 +1,55 @@
 //! The manual. Start with [`attributes`] and [`calls`].
+
+/// The pages are the repository's `docs` folder, where a link leads to a file. The first definition of a link wins, so
+/// these lead it to a module here.
+macro_rules! pages {
+    ($($name:ident: $summary:literal,)*) => {$(
+        #[doc = $summary]
+        ///
+        /// [attributes.md]: crate::guide::attributes
+        /// [benchmarks.md#the-embedded-model-local]: crate::guide::benchmarks#the-embedded-model-local
+        /// [calls.md#defaults]: crate::guide::calls#defaults
+        /// [errors.md#input-that-a-server-drops]: crate::guide::errors#input-that-a-server-drops
+        /// [errors.md#limits]: crate::guide::errors#limits
+        /// [evaluation.md]: crate::guide::evaluation
+        /// [evaluation.md#modes-recovery-and-re-asks]: crate::guide::evaluation#modes-recovery-and-re-asks
+        /// [evaluation.md#the-ticket-example]: crate::guide::evaluation#the-ticket-example
+        /// [local.md]: crate::guide::local
+        /// [observability.md#record-and-replay]: crate::guide::observability#record-and-replay
+        /// [outbox.md]: crate::guide::outbox
+        /// [providers.md#images-and-pdf-files]: crate::guide::providers#images-and-pdf-files
+        /// [providers.md#reasoning]: crate::guide::providers#reasoning
+        /// [providers.md#tokens-headers-and-proxies]: crate::guide::providers#tokens-headers-and-proxies
+        /// [recovery.md]: crate::guide::recovery
+        /// [recovery.md#fuzzing]: crate::guide::recovery#fuzzing
+        /// [tools.md#approval]: crate::guide::tools#approval
+        /// [tools.md#side-effects]: crate::guide::tools#side-effects
+        /// [types.md]: crate::guide::types
+        /// [types.md#dialects]: crate::guide::types#dialects
+        /// [types.md#foreign-types]: crate::guide::types#foreign-types
+        /// [types.md#wire-forms]: crate::guide::types#wire-forms
+        /// [upgrading.md]: crate::guide::upgrading
+        ///
+        #[doc = include_str!(concat!("../docs/", stringify!($name), ".md"))]
+        pub mod $name {}
+    )*};
+}
+
+pages! {
+    attributes: "Constraints, rules, `quoted`, compile errors.",
+    benchmarks: "Figures and methods.",
+    bundles: "Publish, canary, roll back.",
+    calls: "Prompts, history, output modes, your own checks.",
+    design: "Layout, rules, decisions, stored formats, tests.",
+    errors: "Error kinds, backoff, budgets, the report.",
+    evaluation: "Field-level scores, comparison, gates, an experiment.",
+    local: "Models, the cache, what is enforced.",
+    observability: "Spans, hooks, redaction, record and replay.",
+    outbox: "Side effects that survive retries and crashes.",
+    providers: "Keys and tokens, reasoning, quirks, images and PDF files, fallback, the probe.",
+    recovery: "Which messy replies are read, and which never are.",
+    streaming: "Partial values, item streams, many inputs.",
+    tools: "The loop, authorizers, approval, idempotency.",
+    types: "Rust type to wire form, dialects, schema tests.",
+    upgrading: "What to check after a new release.",
+}
