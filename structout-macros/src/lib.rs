@@ -16,7 +16,7 @@ use proc_macro::TokenStream;
 ///
 /// On the type, `#[llm(..)]` takes `name`, `description`, `rule` and `crate`. On a field it takes `range`, `length`,
 /// `one_of`, `pattern`, `email`, `url`, `unique`, `each`, `trim`, `quoted`, `unsent`, `sensitive`, `example`,
-/// `description`, `rule` and `wire`. `docs/attributes.md` has the details.
+/// `description`, `rule` and `wire`. The guide's page on attributes has the details.
 ///
 /// ```
 /// use structout_runtime::LlmOutput;

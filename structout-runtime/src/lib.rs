@@ -89,34 +89,7 @@ pub use check::{Violation, ViolationKind, Violations};
 pub use decode::{Repair, RepairKind};
 pub use output::{LlmOutput, Parsed, Parser};
 pub use shape::Shape;
-/// ```
-/// use structout_runtime::LlmOutput;
-///
-/// #[derive(serde::Deserialize, LlmOutput)]
-/// #[serde(rename_all = "camelCase")]
-/// struct Review {
-///     #[llm(range(min = 1, max = 5))]
-///     star_count: u8,
-/// }
-///
-/// assert_eq!(Review::parse(r#"{"starCount": 4}"#)?.star_count, 4);
-/// # Ok::<(), structout_runtime::Violations>(())
-/// ```
-pub use structout_macros::LlmOutput;
-/// ```
-/// use structout_runtime::{LlmOutput, llm_output};
-///
-/// /// Refunds an order.
-/// #[llm_output(name = "refund")]
-/// struct Refund {
-///     #[llm(range(max = 500))]
-///     euros: u32,
-/// }
-///
-/// assert_eq!((Refund::tool().name(), Refund::tool().description()), ("refund", "Refunds an order."));
-/// assert!(Refund { euros: 900 }.check().is_err());
-/// ```
-pub use structout_macros::llm_output;
+pub use structout_macros::{LlmOutput, llm_output};
 
 /// What generated code names. It is not part of the API.
 #[doc(hidden)]
@@ -130,7 +103,7 @@ pub mod __private {
     pub use crate::check::At;
     pub use crate::output::convert;
     pub use crate::shape::{
-        Body, Field, FieldOptions, Kind, Limit, Named, Num, Options, Pattern, Payload, Shape, Tagging, Usage,
-        Variant, misfit,
+        Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, Payload, Shape, Tagging,
+        Usage, Variant, misfit,
     };
 }

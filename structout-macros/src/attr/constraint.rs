@@ -33,7 +33,7 @@ pub struct Constraint {
 
 #[allow(clippy::large_enum_variant, reason = "a type has only a few, and only while it compiles")]
 pub enum Kind {
-    /// Each bound, under the name of its `Limit` variant.
+    /// Each bound, under the name of its `Constraint` variant.
     Range(Vec<(&'static str, Bound)>),
     Length(Length),
     OneOf(Vec<LitStr>),
@@ -42,7 +42,7 @@ pub enum Kind {
     /// `validator`'s `regex(path = ..)`.
     RegexAt(Expr),
     Url(Vec<LitStr>),
-    /// A `Limit` variant with no data.
+    /// A `Constraint` variant with no data.
     Flag(&'static str),
     Each(Vec<Constraint>),
     Unsent(Vec<Constraint>),

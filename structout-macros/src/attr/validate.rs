@@ -1,4 +1,4 @@
-//! Reads the limits in `#[validate(..)]`, so that they reach the schema. Mistakes there are `validator`'s to report.
+//! Reads the constraints in `#[validate(..)]`, so that they reach the schema. Mistakes there are `validator`'s to report.
 
 use syn::{Attribute, Expr};
 
@@ -13,7 +13,7 @@ pub fn uses_validator<'a>(own: &[Attribute], mut fields: impl Iterator<Item = &'
         && items(own, "validate", &mut Sink::default()).iter().all(|item| item.name != "context")
 }
 
-/// Each limit that can be known at compile time, with its error code.
+/// Each constraint that can be known at compile time, with its error code.
 pub(super) fn constraints(attrs: &[Attribute]) -> Vec<(&'static str, Constraint)> {
     let quiet = &mut Sink::default();
     let constraint = |item: Item| {

@@ -5,7 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::Type;
 use syn::spanned::Spanned;
 
-use super::{as_output, is_generic, limits};
+use super::{as_output, constraints, is_generic};
 use crate::attr::{Bound, Constraint, Kind};
 use crate::model::{Body, Model, Style, Tagging};
 
@@ -102,21 +102,24 @@ fn constraints(all: &[Constraint], subject: Subject<'_>, checks: &mut Vec<TokenS
             }
             Kind::Each(inner) => {
                 constraints(inner, Subject { item: true, plain: None, ..subject }, checks);
-                vec![(quote!(Limit(&__so::Limit::Each(&[]))), constraint.span)]
+                vec![(quote!(Constraint(&__so::Constraint::Each(&[]))), constraint.span)]
             }
             kind if subject.plain.is_some_and(|ty| surely_fits(kind, ty)) => continue,
-            Kind::Range(bounds) => limits::limits(constraint)
+            Kind::Range(bounds) => constraints::values(constraint)
                 .into_iter()
                 .zip(bounds)
-                .map(|(limit, (_, bound))| (quote!(Limit(&#limit)), bound.expr.span()))
+                .map(|(value, (_, bound))| (quote!(Constraint(&#value)), bound.expr.span()))
                 .collect(),
             Kind::Pattern(_) | Kind::RegexAt(_) => {
-                vec![(quote!(Limit(&__so::Limit::Pattern(|| ::core::unreachable!()))), constraint.span)]
+                vec![(
+                    quote!(Constraint(&__so::Constraint::Pattern(|| ::core::unreachable!()))),
+                    constraint.span,
+                )]
             }
-            _ => limits::limits(constraint)
+            _ => constraints::values(constraint)
                 .into_iter()
                 .take(1)
-                .map(|limit| (quote!(Limit(&#limit)), constraint.span))
+                .map(|value| (quote!(Constraint(&#value)), constraint.span))
                 .collect(),
         };
         checks.push(if subject.item {

@@ -3,13 +3,13 @@ use quote::quote;
 
 use crate::attr::{Bound, Constraint, Kind};
 
-/// A `&[Limit]`.
+/// A `&[Constraint]`.
 pub fn slice(constraints: &[Constraint]) -> TokenStream {
-    let limits = constraints.iter().flat_map(limits);
-    quote!(&[#(#limits),*])
+    let values = constraints.iter().flat_map(values);
+    quote!(&[#(#values),*])
 }
 
-pub fn limits(constraint: &Constraint) -> Vec<TokenStream> {
+pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
     let variant = |name: &str| Ident::new(name, Span::call_site());
     let pattern = |source| {
         quote!(Pattern(|| {
@@ -18,7 +18,7 @@ pub fn limits(constraint: &Constraint) -> Vec<TokenStream> {
             &PATTERN
         }))
     };
-    let limits = match &constraint.kind {
+    let values = match &constraint.kind {
         Kind::Range(bounds) => bounds
             .iter()
             .map(|(name, bound)| (variant(name), number(bound)))
@@ -49,7 +49,7 @@ pub fn limits(constraint: &Constraint) -> Vec<TokenStream> {
             vec![quote!(Unsent(#inner))]
         }
     };
-    limits.into_iter().map(|limit: TokenStream| quote!(__so::Limit::#limit)).collect()
+    values.into_iter().map(|value: TokenStream| quote!(__so::Constraint::#value)).collect()
 }
 
 fn number(bound: &Bound) -> TokenStream {

@@ -4,7 +4,7 @@
 //! unsupported type into one.
 
 mod assertions;
-mod limits;
+mod constraints;
 mod shape;
 mod walk;
 

@@ -3,7 +3,7 @@ use quote::quote;
 use syn::Member;
 use syn::ext::IdentExt;
 
-use super::{as_output, described_params, limits};
+use super::{as_output, constraints, described_params};
 use crate::attr::FieldAttrs;
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 
@@ -119,9 +119,9 @@ fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
         field.flatten.then(|| quote!(flatten: true)),
         field.attrs.wire.as_ref().map(|_| quote!(via: __so::Some((#output::__rules, #convert)))),
     ];
-    let limits = limits::slice(&field.attrs.constraints);
+    let values = constraints::slice(&field.attrs.constraints);
     let options = overriding(quote!(FieldOptions), set);
     quote! {
-        __so::Field { name: #name, shape: #output::__shape, docs: #docs, limits: #limits, options: #options }
+        __so::Field { name: #name, shape: #output::__shape, docs: #docs, constraints: #values, options: #options }
     }
 }

@@ -67,7 +67,7 @@ impl Client {
             }
             reply => reply?,
         };
-        let enforced = keeps_to(&contract, &reply)?;
+        let enforced = keeps_to(contract, &reply)?;
         let (mode, detail) = if enforced {
             (Mode::Native, "the reply kept to the schema against the prompt's wish")
         } else {

@@ -3,7 +3,7 @@
 use validator::{ValidateEmail, ValidateLength, ValidateRange, ValidateUrl};
 
 use super::{Sources, Violation, ViolationKind};
-use crate::shape::{Limit, Num};
+use crate::shape::{Constraint, Num};
 
 /// What a constraint can look at.
 #[derive(Clone, Copy)]
@@ -13,7 +13,7 @@ pub(crate) enum Subject<'a> {
     Items(usize),
 }
 
-impl Limit {
+impl Constraint {
     /// A limit that does not concern `subject` passes, and so does `quoted` without sources.
     #[inline(always)]
     pub(crate) fn allows(&self, subject: Subject<'_>, sources: Option<&Sources<'_>>) -> bool {
@@ -73,21 +73,27 @@ fn is_web_url(text: &str, hosts: &[&str]) -> bool {
 }
 
 /// The violation of a limit that does not allow `subject`.
-pub(crate) fn breach(limit: &Limit, subject: Subject<'_>, path: &str, sensitive: bool) -> Violation {
-    let demand = limit
+pub(crate) fn breach(
+    constraint: &Constraint,
+    subject: Subject<'_>,
+    path: &str,
+    sensitive: bool,
+) -> Violation {
+    let demand = constraint
         .demand(if matches!(subject, Subject::Text(_)) { "character" } else { "item" })
         .unwrap_or_default();
-    let found = match (limit, subject) {
+    let found = match (constraint, subject) {
         (_, Subject::Items(count)) => format!(", but has {count}"),
-        (Limit::MinLength(_) | Limit::MaxLength(_), Subject::Text(text)) => {
+        (Constraint::MinLength(_) | Constraint::MaxLength(_), Subject::Text(text)) => {
             format!(", but has {}", text.chars().count())
         }
         _ if sensitive => String::new(),
-        (Limit::Quoted, Subject::Text(text)) => format!(", but {} is not there", excerpt(text)),
+        (Constraint::Quoted, Subject::Text(text)) => format!(", but {} is not there", excerpt(text)),
         (_, Subject::Text(text)) => format!(", but is {}", excerpt(text)),
         (_, Subject::Number(number)) => format!(", but is {number}"),
     };
-    let kind = if matches!(limit, Limit::Quoted) { ViolationKind::Quote } else { ViolationKind::Schema };
+    let kind =
+        if matches!(constraint, Constraint::Quoted) { ViolationKind::Quote } else { ViolationKind::Schema };
     Violation::of(kind, path, format!("must {demand}{found}"))
 }
 

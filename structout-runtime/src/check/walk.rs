@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::{Part, Subject, Violation, ViolationKind, breach};
 use crate::contract::path::{push_index, push_name};
-use crate::shape::{Body, Field, Kind, Limit, Named, Num, Payload, Shape, Tagging, tuple_key};
+use crate::shape::{Body, Constraint, Field, Kind, Named, Num, Payload, Shape, Tagging, tuple_key};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Pass {
@@ -30,12 +30,12 @@ pub struct At<'a> {
     walk: &'a Walk,
     parent: Option<&'a At<'a>>,
     step: Step,
-    limits: &'static [Limit],
+    constraints: &'static [Constraint],
 }
 
 #[derive(Clone, Copy)]
 enum Step {
-    /// Into a newtype or a flattened field: the same place on the wire, under the same limits.
+    /// Into a newtype or a flattened field: the same place on the wire, under the same constraints.
     Inward,
     Name(&'static str),
     Member(usize),
@@ -53,7 +53,7 @@ pub struct Fields<'a> {
 impl Walk {
     fn run(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Self {
         let walk = Self { pass, violations: RefCell::default(), spelling: RefCell::new(Some(String::new())) };
-        visit(&At { walk: &walk, parent: None, step: Step::Inward, limits: &[] });
+        visit(&At { walk: &walk, parent: None, step: Step::Inward, constraints: &[] });
         walk
     }
 }
@@ -69,8 +69,8 @@ pub(crate) fn spell(visit: impl FnOnce(&At<'_>)) -> Option<String> {
 
 impl<'a> At<'a> {
     #[inline]
-    fn child(&'a self, step: Step, limits: &'static [Limit]) -> Self {
-        Self { walk: self.walk, parent: Some(self), step, limits }
+    fn child(&'a self, step: Step, constraints: &'static [Constraint]) -> Self {
+        Self { walk: self.walk, parent: Some(self), step, constraints }
     }
 
     /// Enters a struct, or the enum variant at this position in the shape.
@@ -147,17 +147,21 @@ impl<'a> At<'a> {
         path
     }
 
-    fn each_limit(&self, visit: &mut dyn FnMut(&'static Limit)) {
-        fn flat(limits: &'static [Limit], visit: &mut dyn FnMut(&'static Limit)) {
-            limits.iter().for_each(|limit| {
-                if let Limit::Unsent(inner) = limit { flat(inner, visit) } else { visit(limit) }
+    fn each_constraint(&self, visit: &mut dyn FnMut(&'static Constraint)) {
+        fn flat(constraints: &'static [Constraint], visit: &mut dyn FnMut(&'static Constraint)) {
+            constraints.iter().for_each(|constraint| {
+                if let Constraint::Unsent(inner) = constraint {
+                    flat(inner, visit)
+                } else {
+                    visit(constraint)
+                }
             });
         }
-        flat(self.limits, visit);
+        flat(self.constraints, visit);
         match (self.parent, self.step) {
-            (Some(parent), Step::Inward) => parent.each_limit(visit),
-            (Some(parent), Step::Item(_) | Step::Entry(_)) => parent.each_limit(&mut |limit| {
-                if let Limit::Each(inner) = limit {
+            (Some(parent), Step::Inward) => parent.each_constraint(visit),
+            (Some(parent), Step::Item(_) | Step::Entry(_)) => parent.each_constraint(&mut |constraint| {
+                if let Constraint::Each(inner) = constraint {
                     flat(inner, visit);
                 }
             }),
@@ -165,14 +169,15 @@ impl<'a> At<'a> {
         }
     }
 
-    fn has(&self, wanted: fn(&Limit) -> bool) -> bool {
+    fn has(&self, wanted: fn(&Constraint) -> bool) -> bool {
         let mut found = false;
-        self.each_limit(&mut |limit| found |= wanted(limit));
+        self.each_constraint(&mut |constraint| found |= wanted(constraint));
         found
     }
 
     fn is_sensitive(&self) -> bool {
-        self.has(|limit| matches!(limit, Limit::Sensitive)) || self.parent.is_some_and(At::is_sensitive)
+        self.has(|constraint| matches!(constraint, Constraint::Sensitive))
+            || self.parent.is_some_and(At::is_sensitive)
     }
 
     #[inline]
@@ -186,9 +191,9 @@ impl<'a> At<'a> {
 
     fn hold(&self, subject: Subject<'_>) {
         if self.walk.pass == Pass::Everything {
-            self.each_limit(&mut |limit| {
-                if !limit.allows(subject, None) {
-                    self.report(breach(limit, subject, &self.path(), self.is_sensitive()));
+            self.each_constraint(&mut |constraint| {
+                if !constraint.allows(subject, None) {
+                    self.report(breach(constraint, subject, &self.path(), self.is_sensitive()));
                 }
             });
         }
@@ -219,7 +224,8 @@ impl<'a> At<'a> {
     pub(crate) fn list<T: Copy>(&self, items: impl ExactSizeIterator<Item = T>, visit: impl Fn(T, &At<'_>)) {
         self.spell(Part::Count(items.len()));
         self.hold(Subject::Items(items.len()));
-        let unique = self.walk.pass == Pass::Everything && self.has(|limit| matches!(limit, Limit::Unique));
+        let unique = self.walk.pass == Pass::Everything
+            && self.has(|constraint| matches!(constraint, Constraint::Unique));
         let mut seen = HashMap::new();
         for (index, item) in items.enumerate() {
             let at = self.child(Step::Item(index), &[]);
@@ -276,6 +282,6 @@ impl<'a> Fields<'a> {
             (Payload::Fields(_), Some(Field { name, options, .. })) if !options.flatten => Step::Name(name),
             _ => Step::Inward,
         };
-        self.at.child(step, field.map_or(&[], |field| field.limits))
+        self.at.child(step, field.map_or(&[], |field| field.constraints))
     }
 }

@@ -9,7 +9,7 @@ mod shadow;
 
 pub(crate) use lower::lower;
 
-use crate::shape::{Convert, Count, Limit, Rules, TextForm};
+use crate::shape::{Constraint, Convert, Count, Rules, TextForm};
 
 #[derive(Clone)]
 pub(crate) struct Contract {
@@ -41,7 +41,7 @@ pub(crate) struct Def {
 pub(crate) struct Node {
     pub(crate) form: Form,
     pub(crate) docs: String,
-    pub(crate) bounds: Vec<Bound>,
+    pub(crate) applied: Vec<Applied>,
     /// The strings that this call allows.
     pub(crate) choices: Option<Vec<String>>,
     pub(crate) trim: bool,
@@ -51,9 +51,10 @@ pub(crate) struct Node {
     pub(crate) rules: Vec<Rules>,
 }
 
+/// A constraint on a node, and whether the schema may state it.
 #[derive(Clone, Copy)]
-pub(crate) struct Bound {
-    pub(crate) limit: &'static Limit,
+pub(crate) struct Applied {
+    pub(crate) constraint: &'static Constraint,
     pub(crate) sent: bool,
 }
 
@@ -114,7 +115,7 @@ impl From<Form> for Node {
         Self {
             form,
             docs: String::new(),
-            bounds: Vec::new(),
+            applied: Vec::new(),
             choices: None,
             trim: false,
             sensitive: false,
@@ -131,8 +132,8 @@ impl Node {
         self
     }
 
-    pub(crate) fn limits(&self) -> impl Iterator<Item = &'static Limit> {
-        self.bounds.iter().map(|bound| bound.limit)
+    pub(crate) fn constraints(&self) -> impl Iterator<Item = &'static Constraint> {
+        self.applied.iter().map(|applied| applied.constraint)
     }
 
     /// The only strings allowed here, if there is such a list.
@@ -143,9 +144,9 @@ impl Node {
         if let Form::Choice(choices) = &self.form {
             return Some(choices.iter().map(|choice| choice.name).collect());
         }
-        let lists = self
-            .limits()
-            .filter_map(|limit| if let Limit::OneOf(list) = limit { Some(list.to_vec()) } else { None });
+        let lists = self.constraints().filter_map(|constraint| {
+            if let Constraint::OneOf(list) = constraint { Some(list.to_vec()) } else { None }
+        });
         lists.reduce(|mut kept, other| {
             kept.retain(|option| other.contains(option));
             kept

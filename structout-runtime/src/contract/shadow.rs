@@ -54,7 +54,7 @@ fn takes(contract: &Contract, earlier: &Node, later: &Node, need: Need, depth: u
             theirs.iter().any(|their| ours.iter().any(|our| our.name == their.name))
         }
         (Form::Int { min, max, .. }, Form::Int { min: low, max: high, .. }) => {
-            need == Need::Overlap || !earlier.bounds.is_empty() || (min <= low && high <= max)
+            need == Need::Overlap || !earlier.applied.is_empty() || (min <= low && high <= max)
         }
         (Form::List { item, .. }, Form::List { item: other, .. }) => inner(item, other),
         (Form::List { item, .. }, Form::Tuple(others)) => others.iter().all(|other| inner(item, other)),

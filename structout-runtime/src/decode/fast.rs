@@ -11,7 +11,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess
 use super::{MAX_DEPTH, Reading, number};
 use crate::check::Subject;
 use crate::contract::{Form, Node, Prop, Role};
-use crate::shape::{Limit, Num};
+use crate::shape::{Constraint, Num};
 
 pub(super) fn read<T: DeserializeOwned>(reading: &Reading<'_>, text: &str) -> Option<T> {
     if reading.contract.flaw.is_some() || reading.contract.has_escaped_names || reading.plain {
@@ -156,7 +156,9 @@ impl<'de> Cursor<'de> {
 
     #[inline(always)]
     fn hold(&self, node: &Node, subject: Subject<'_>) -> Result<(), GiveUp> {
-        node.bounds.iter().try_for_each(|bound| ensure(bound.limit.allows(subject, self.reading.sources)))
+        node.applied
+            .iter()
+            .try_for_each(|applied| ensure(applied.constraint.allows(subject, self.reading.sources)))
     }
 }
 
@@ -164,7 +166,8 @@ impl<'de> Cursor<'de> {
 #[inline]
 fn plain_length(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+    let below =
+        |word: u64, constraint: u8| word.wrapping_sub(ONES * u64::from(constraint)) & !word & (ONES << 7);
     let (words, tail) = bytes.as_chunks::<8>();
     for (index, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
         let special = below(word, b' ')
@@ -279,7 +282,7 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
             },
             Form::Choice(_) => visitor.visit_borrowed_str(self.choice()?),
             Form::List { item, count: None }
-                if !node.limits().any(|limit| matches!(limit, Limit::Unique)) =>
+                if !node.constraints().any(|constraint| matches!(constraint, Constraint::Unique)) =>
             {
                 self.cursor.open(b'[')?;
                 let mut items = Items { cursor: self.cursor, node: item, count: 0 };

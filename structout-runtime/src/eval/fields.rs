@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::LlmOutput;
 use crate::contract::{Contract, Form, Node, Prop, Role};
 use crate::output::contract;
-use crate::shape::Limit;
+use crate::shape::Constraint;
 
 /// The name of the empty path: the whole of a type that has no fields.
 pub(super) const WHOLE: &str = "value";
@@ -97,9 +97,10 @@ impl<'a> Field<'a> {
 
     pub(super) fn is_categorical(&self) -> bool {
         self.branches.iter().all(|branch| {
-            let lists_options = |limit| matches!(limit, &Limit::OneOf(_) | &Limit::OneOfInts(_));
+            let lists_options =
+                |constraint| matches!(constraint, &Constraint::OneOf(_) | &Constraint::OneOfInts(_));
             matches!(branch.form, Form::Choice(_) | Form::Bool | Form::Null | Form::Nullable(_))
-                || branch.bounds.iter().any(|bound| bound.sent && lists_options(bound.limit))
+                || branch.applied.iter().any(|applied| applied.sent && lists_options(applied.constraint))
         })
     }
 }

@@ -84,7 +84,8 @@ pub trait Model: Send + Sync + 'static {
     /// What this model can do.
     fn profile(&self) -> &Profile;
 
-    /// One-time work, such as loading weights. It is awaited before each run's deadline starts.
+    /// Gets ready, such as by loading weights. It is awaited before every request, so it should return at once when
+    /// there is nothing left to do. The run's deadline stands still meanwhile.
     fn prepare(&self) -> BoxFuture<'_, Result<(), Failure>> {
         Box::pin(std::future::ready(Ok(())))
     }

@@ -7,7 +7,7 @@ use crate::shape::{Kind, Shape, TextForm};
 #[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal"))]
 macro_rules! pattern {
     ($source:expr) => {
-        &[crate::shape::Limit::Pattern(|| {
+        &[crate::shape::Constraint::Pattern(|| {
             use std::sync::LazyLock;
 
             use crate::shape::Pattern;
@@ -31,12 +31,12 @@ macro_rules! calendar {
     // JSON Schema's own `time` and `date-time` need an offset, which these two cannot read.
     (time $type:ty) => {
         text_form!($type, name: "Time", note: "A time of day, such as 14:30:00.", samples: &["14:30:00", "00:05:59"],
-            limits: pattern!(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$"));
+            constraints: pattern!(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$"));
     };
     (local $type:ty $(; $($show:tt)*)?) => {
         text_form!($type, name: "LocalDateTime", note: "A date and time with no offset, such as 2031-04-09T14:30:00.",
             samples: &["2031-04-09T14:30:00", "1999-12-31T23:59:59"],
-            limits: pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$") $(; $($show)*)?);
+            constraints: pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$") $(; $($show)*)?);
     };
 }
 
@@ -72,7 +72,7 @@ text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.",
 // A string, because a JSON number would pass through a float. serde alone rounds away surplus digits.
 #[cfg(feature = "rust_decimal")]
 text_form!(rust_decimal::Decimal, name: "Decimal", note: "A decimal number in a string, such as \"19.99\".",
-samples: &["19.99", "-0.005", "1200"], limits: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"),
+samples: &["19.99", "-0.005", "1200"], constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"),
 convert: Some(|value| match value {
     crate::shape::Value::Text(text) => rust_decimal::Decimal::from_str_exact(text).map(drop).map_err(serde::de::Error::custom),
     _ => Ok(()),

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::{LlmOutput, convert};
 use crate::check::{At, Part};
-use crate::shape::{Kind, Limit, Num, Shape, TextForm};
+use crate::shape::{Constraint, Kind, Num, Shape, TextForm};
 
 /// Implements the trait from a shape, an optional item type and a walk.
 macro_rules! output {
@@ -67,8 +67,6 @@ macro_rules! text_form {
     };
 }
 
-#[allow(unused_imports, reason = "only optional integrations use these")]
-
 pub(super) fn walk_text(shape: &Shape, text: &str, at: &At<'_>) {
     at.text(text);
     if let Kind::Text(TextForm { format: Some("date" | "date-time"), .. }) = shape.0
@@ -113,7 +111,7 @@ output!([] serde_json::Value = &Shape(Kind::Json), |value, at| if at.inspects() 
     at.spell(Part::Text(&sorted.to_string()));
 });
 
-text_form!(char, name: "Char", limits: &[Limit::MinLength(1), Limit::MaxLength(1)]);
+text_form!(char, name: "Char", constraints: &[Constraint::MinLength(1), Constraint::MaxLength(1)]);
 text_form!(std::net::Ipv4Addr, name: "Ipv4", format: Some("ipv4"), note: "An IPv4 address.", samples: &["192.0.2.1", "198.51.100.27"]);
 text_form!(std::net::Ipv6Addr, name: "Ipv6", format: Some("ipv6"), note: "An IPv6 address.", samples: &["2001:db8::1", "2001:db8:1::7"]);
 text_form!(std::net::IpAddr, name: "Ip", note: "An IPv4 or IPv6 address.", samples: &["192.0.2.1", "2001:db8::1"]);
@@ -142,7 +140,7 @@ pointers!(Box Arc Rc);
 lists!([T: LlmOutput] Vec<T>, [T: LlmOutput] VecDeque<T>, [T: LlmOutput] LinkedList<T>, [T: LlmOutput + Clone] Cow<'static, [T]>);
 output!([T: LlmOutput + Clone] Cow<'static, T> = T::SHAPE, item T::__ITEM, |value, at| T::__walk(value, at));
 output!([T: LlmOutput, const N: usize] [T; N] where [Self: DeserializeOwned] =
-    &Shape(Kind::List { item: T::__shape, length: &[Limit::MinLength(N as u64), Limit::MaxLength(N as u64)] }),
+    &Shape(Kind::List { item: T::__shape, length: &[Constraint::MinLength(N as u64), Constraint::MaxLength(N as u64)] }),
     item Some(T::SHAPE), |items, at| at.list(items.iter(), T::__walk));
 
 sets!([T: LlmOutput + Ord] BTreeSet<T>, [T: LlmOutput + Eq + Hash, S: BuildHasher + Default + 'static] HashSet<T, S>);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::dialect::{Dialect, EXACT_IN_FLOAT};
 use crate::contract::{Form, Node};
-use crate::shape::{Limit, Num, Value};
+use crate::shape::{Constraint, Num, Value};
 
 #[derive(Default)]
 pub(super) struct Said {
@@ -71,15 +71,22 @@ pub(super) fn constraints(node: &Node, dialect: Option<Dialect>, largest_number:
     }
     options(node, dialect, &mut said);
     // llama.cpp applies one constraint to a string, and a pattern or a format wins over lengths.
-    let (lengths, others): (Vec<&crate::contract::Bound>, Vec<_>) = node
-        .bounds
-        .iter()
-        .partition(|bound| matches!(bound.limit, Limit::MinLength(_) | Limit::MaxLength(_)));
-    for bound in others.into_iter().chain(lengths).filter(|bound| !matches!(bound.limit, Limit::OneOf(_))) {
-        if !dialect.is_some_and(|dialect| bound.sent && keyword(&node.form, bound.limit, dialect, &mut said))
-        {
+    let (lengths, others): (Vec<&crate::contract::Applied>, Vec<_>) =
+        node.applied.iter().partition(|applied| {
+            matches!(applied.constraint, Constraint::MinLength(_) | Constraint::MaxLength(_))
+        });
+    for applied in others
+        .into_iter()
+        .chain(lengths)
+        .filter(|applied| !matches!(applied.constraint, Constraint::OneOf(_)))
+    {
+        if !dialect.is_some_and(|dialect| {
+            applied.sent && keyword(&node.form, applied.constraint, dialect, &mut said)
+        }) {
             let unit = if matches!(node.form, Form::Text(_)) { "character" } else { "item" };
-            bound.limit.demand(unit).inspect(|demand| said.demand(demand));
+            if let Some(demand) = applied.constraint.demand(unit) {
+                said.demand(&demand);
+            }
         }
     }
     match &node.form {
@@ -118,14 +125,17 @@ fn options(node: &Node, dialect: Option<Dialect>, said: &mut Said) {
     let Some(options) = node.options() else { return };
     let listed = node.choices.is_some()
         || matches!(node.form, Form::Choice(_))
-        || node.bounds.iter().any(|bound| bound.sent && matches!(bound.limit, Limit::OneOf(_)));
+        || node
+            .applied
+            .iter()
+            .any(|applied| applied.sent && matches!(applied.constraint, Constraint::OneOf(_)));
     match dialect {
         // An outline writes the options as the field's type.
         None => {}
         Some(dialect) if listed && options.iter().all(|option| dialect.takes_option(option)) => {
             said.set("enum", Value::List(options.iter().copied().map(Value::text).collect()));
         }
-        Some(_) => said.demand(&Limit::one_of(options.iter().copied())),
+        Some(_) => said.demand(&Constraint::one_of(options.iter().copied())),
     }
     if let Form::Choice(choices) = &node.form {
         let documented =
@@ -135,27 +145,27 @@ fn options(node: &Node, dialect: Option<Dialect>, said: &mut Said) {
 }
 
 /// Says `limit` as a keyword, and tells whether that says all of it.
-fn keyword(form: &Form, limit: &Limit, dialect: Dialect, said: &mut Said) -> bool {
+fn keyword(form: &Form, constraint: &Constraint, dialect: Dialect, said: &mut Said) -> bool {
     let int =
         |keyword, bound, said: &mut Said| dialect.takes_int_bounds() && said.bound(keyword, Num::Int(bound));
     let format =
         |format, said: &mut Said| dialect.takes_format(format) && said.set("format", Value::text(format));
-    match (form, limit) {
-        (Form::Int { .. }, Limit::Min(Num::Int(min))) => int("minimum", *min, said),
-        (Form::Int { .. }, Limit::Max(Num::Int(max))) => int("maximum", *max, said),
-        (Form::Int { .. }, Limit::Above(Num::Int(min))) => int("minimum", min.saturating_add(1), said),
-        (Form::Int { .. }, Limit::Below(Num::Int(max))) => int("maximum", max.saturating_sub(1), said),
-        (_, Limit::Min(min)) => dialect.takes_float_bounds() && said.bound("minimum", *min),
-        (_, Limit::Max(max)) => dialect.takes_float_bounds() && said.bound("maximum", *max),
-        (_, Limit::Above(_) | Limit::Below(_))
+    match (form, constraint) {
+        (Form::Int { .. }, Constraint::Min(Num::Int(min))) => int("minimum", *min, said),
+        (Form::Int { .. }, Constraint::Max(Num::Int(max))) => int("maximum", *max, said),
+        (Form::Int { .. }, Constraint::Above(Num::Int(min))) => int("minimum", min.saturating_add(1), said),
+        (Form::Int { .. }, Constraint::Below(Num::Int(max))) => int("maximum", max.saturating_sub(1), said),
+        (_, Constraint::Min(min)) => dialect.takes_float_bounds() && said.bound("minimum", *min),
+        (_, Constraint::Max(max)) => dialect.takes_float_bounds() && said.bound("maximum", *max),
+        (_, Constraint::Above(_) | Constraint::Below(_))
             if !dialect.takes_float_bounds() || dialect == Dialect::Gemini =>
         {
             false
         }
-        (_, Limit::Above(min)) => said.bound("exclusiveMinimum", *min),
-        (_, Limit::Below(max)) => said.bound("exclusiveMaximum", *max),
-        (_, Limit::MinLength(length) | Limit::MaxLength(length)) => {
-            let is_minimum = matches!(limit, Limit::MinLength(_));
+        (_, Constraint::Above(min)) => said.bound("exclusiveMinimum", *min),
+        (_, Constraint::Below(max)) => said.bound("exclusiveMaximum", *max),
+        (_, Constraint::MinLength(length) | Constraint::MaxLength(length)) => {
+            let is_minimum = matches!(constraint, Constraint::MinLength(_));
             let outranked = dialect == Dialect::LlamaCpp
                 && (said.get("pattern").is_some() || said.get("format").is_some());
             let (taken, [min, max]) = match form {
@@ -169,21 +179,21 @@ fn keyword(form: &Form, limit: &Limit, dialect: Dialect, said: &mut Said) -> boo
             };
             taken && said.bound(if is_minimum { min } else { max }, Num::Int((*length).into()))
         }
-        (_, Limit::OneOfInts(options)) => {
+        (_, Constraint::OneOfInts(options)) => {
             options.iter().all(|option| said.can_say(Num::Int(*option)))
                 && said.set("enum", Value::List(options.iter().copied().map(Value::int).collect()))
         }
-        (_, Limit::Pattern(pattern)) => {
+        (_, Constraint::Pattern(pattern)) => {
             dialect.takes_pattern(pattern()) && said.set("pattern", Value::text(pattern().source()))
         }
-        (_, Limit::Email) => format("email", said),
-        (_, Limit::AnyUrl) => format("uri", said),
-        (_, Limit::Unique) => dialect == Dialect::Standard && said.set("uniqueItems", Value::Bool(true)),
-        (_, Limit::Url(_)) => {
+        (_, Constraint::Email) => format("email", said),
+        (_, Constraint::AnyUrl) => format("uri", said),
+        (_, Constraint::Unique) => dialect == Dialect::Standard && said.set("uniqueItems", Value::Bool(true)),
+        (_, Constraint::Url(_)) => {
             format("uri", said);
             false
         }
-        (_, Limit::Quoted) => dialect == Dialect::Local && said.set("x-quoted", Value::Bool(true)),
+        (_, Constraint::Quoted) => dialect == Dialect::Local && said.set("x-quoted", Value::Bool(true)),
         _ => false,
     }
 }

@@ -139,7 +139,7 @@ impl<'a> Renderer<'a> {
             draft = without_zero(draft);
         }
         if self.bare {
-            let demands: Vec<_> = node.limits().filter_map(frozen::spelling).map(Value::Text).collect();
+            let demands: Vec<_> = node.constraints().filter_map(frozen::spelling).map(Value::Text).collect();
             return if demands.is_empty() { draft } else { draft.with("x-must", Value::List(demands)) };
         }
         draft.docs = join_docs(&join_docs(&node.docs, &draft.docs), &said.notes.join("\n"));

@@ -4,7 +4,7 @@ use super::Pattern;
 
 /// One constraint or mark from a field's attributes.
 #[derive(Debug)]
-pub enum Limit {
+pub enum Constraint {
     Min(Num),
     Max(Num),
     Above(Num),
@@ -23,8 +23,8 @@ pub enum Limit {
     Quoted,
     Trim,
     Sensitive,
-    Each(&'static [Limit]),
-    Unsent(&'static [Limit]),
+    Each(&'static [Constraint]),
+    Unsent(&'static [Constraint]),
 }
 
 /// A number that keeps every digit of a 64-bit integer.
@@ -69,8 +69,8 @@ impl fmt::Display for Num {
     }
 }
 
-impl Limit {
-    /// What the limit demands, to follow "must". Lengths are in `unit`s.
+impl Constraint {
+    /// What the constraint demands, to follow "must". Lengths are in `unit`s.
     pub(crate) fn demand(&self, unit: &str) -> Option<String> {
         let plural = |count: &u64| if *count == 1 { "" } else { "s" };
         Some(match self {

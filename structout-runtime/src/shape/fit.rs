@@ -1,10 +1,10 @@
 //! Compile-time checks that an attribute suits its field's type, whatever alias or newtype hides it.
 
-use super::{Body, Kind, Limit, Named, Num, Payload, Shape};
+use super::{Body, Constraint, Kind, Named, Num, Payload, Shape};
 
 /// Something that a field's attributes ask of its type.
 pub enum Usage<'a> {
-    Limit(&'a Limit),
+    Constraint(&'a Constraint),
     Flatten,
     /// The content of a newtype variant under `#[serde(tag = ..)]`.
     Tagged,
@@ -29,34 +29,39 @@ pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
         Usage::Tagged => {
             (object, "a variant under `tag` must hold a struct; name its field, or add `content = \"..\"`")
         }
-        Usage::Limit(limit) => match limit {
-            Limit::Min(bound) | Limit::Max(bound) | Limit::Above(bound) | Limit::Below(bound) => {
-                return misfit_bound(kind, *bound, limit);
+        Usage::Constraint(constraint) => match constraint {
+            Constraint::Min(bound)
+            | Constraint::Max(bound)
+            | Constraint::Above(bound)
+            | Constraint::Below(bound) => {
+                return misfit_bound(kind, *bound, constraint);
             }
-            Limit::OneOfInts(options) => return misfit_options(kind, options),
-            Limit::MinLength(_) | Limit::MaxLength(_) => (
+            Constraint::OneOfInts(options) => return misfit_options(kind, options),
+            Constraint::MinLength(_) | Constraint::MaxLength(_) => (
                 text || list || matches!(kind, Kind::Map { .. }),
                 "`length` needs a string, a list or a map; for a number use `range`",
             ),
-            Limit::OneOf(_) => (
+            Constraint::OneOf(_) => (
                 text,
                 "`one_of` with strings needs a string field; for a list's items use `each(one_of(..))`",
             ),
-            Limit::Pattern(_) => {
+            Constraint::Pattern(_) => {
                 (text, "`pattern` needs a string field; for a list's items use `each(pattern = ..)`")
             }
-            Limit::Email => (text, "`email` needs a string field; for a list's items use `each(email)`"),
-            Limit::Url(_) | Limit::AnyUrl => {
+            Constraint::Email => (text, "`email` needs a string field; for a list's items use `each(email)`"),
+            Constraint::Url(_) | Constraint::AnyUrl => {
                 (text, "`url` needs a string field; for a list's items use `each(url)`")
             }
-            Limit::Quoted => (text, "`quoted` needs a string field; for a list's items use `each(quoted)`"),
-            Limit::Trim => (text, "`trim` needs a string field; for a list's items use `each(trim)`"),
-            Limit::Unique => (list, "`unique` needs a list; remove it"),
-            Limit::Each(_) => (
+            Constraint::Quoted => {
+                (text, "`quoted` needs a string field; for a list's items use `each(quoted)`")
+            }
+            Constraint::Trim => (text, "`trim` needs a string field; for a list's items use `each(trim)`"),
+            Constraint::Unique => (list, "`unique` needs a list; remove it"),
+            Constraint::Each(_) => (
                 list || matches!(kind, Kind::Map { .. }),
                 "`each` needs a list or a map; put these constraints on the field itself",
             ),
-            Limit::Sensitive | Limit::Unsent(_) => (true, ""),
+            Constraint::Sensitive | Constraint::Unsent(_) => (true, ""),
         },
     };
     if fits { None } else { Some(fix) }
@@ -73,11 +78,11 @@ const fn base(shape: &Shape) -> &Kind {
     }
 }
 
-const fn misfit_bound(kind: &Kind, bound: Num, limit: &Limit) -> Option<&'static str> {
+const fn misfit_bound(kind: &Kind, bound: Num, constraint: &Constraint) -> Option<&'static str> {
     let inside = match (kind, bound) {
-        (Kind::Int { min, max, .. }, Num::Int(bound)) => match limit {
-            Limit::Above(_) => *min <= bound && bound < *max,
-            Limit::Below(_) => *min < bound && bound <= *max,
+        (Kind::Int { min, max, .. }, Num::Int(bound)) => match constraint {
+            Constraint::Above(_) => *min <= bound && bound < *max,
+            Constraint::Below(_) => *min < bound && bound <= *max,
             _ => *min <= bound && bound <= *max,
         },
         (Kind::Int { .. }, _) => return Some("an integer field needs whole bounds; round this one"),

@@ -2,16 +2,16 @@
 //!
 //! Everything here but [`Shape`] is public only so that generated code can build it.
 
+mod constraint;
 mod fit;
-mod limit;
 mod pattern;
 mod value;
 mod value_de;
 
 use std::any::TypeId;
 
+pub use constraint::{Constraint, Num};
 pub use fit::{Usage, misfit};
-pub use limit::{Limit, Num};
 pub use pattern::Pattern;
 pub(crate) use value::REDACTED;
 pub use value::Value;
@@ -44,7 +44,7 @@ pub enum Kind {
     Text(&'static TextForm),
     Json,
     Option(&'static Shape),
-    List { item: Edge, length: &'static [Limit] },
+    List { item: Edge, length: &'static [Constraint] },
     Set { item: Edge, rules: Rules, count: Count },
     Tuple(&'static [Edge]),
     Map { key: Edge, value: Edge, key_rules: Rules, value_rules: Rules, count: Count },
@@ -59,7 +59,7 @@ pub struct TextForm {
     pub(crate) format: Option<&'static str>,
     /// How to write one, in words.
     pub(crate) note: &'static str,
-    pub(crate) limits: &'static [Limit],
+    pub(crate) constraints: &'static [Constraint],
     pub(crate) samples: &'static [&'static str],
     pub(crate) convert: Option<Convert>,
 }
@@ -131,7 +131,7 @@ pub struct Field {
     pub name: &'static str,
     pub shape: Edge,
     pub docs: &'static str,
-    pub limits: &'static [Limit],
+    pub constraints: &'static [Constraint],
     pub options: &'static FieldOptions,
 }
 
@@ -167,7 +167,7 @@ impl FieldOptions {
 
 impl TextForm {
     pub(crate) const PLAIN: Self =
-        Self { name: "String", format: None, note: "", limits: &[], samples: &[], convert: None };
+        Self { name: "String", format: None, note: "", constraints: &[], samples: &[], convert: None };
 }
 
 impl Payload {
@@ -206,7 +206,7 @@ impl Shape {
             Kind::Text(form) => form.name.into(),
             Kind::Json => "Json".into(),
             Kind::Option(inner) => format!("Option_{}", inner.full_name()),
-            Kind::List { item, length: [Limit::MinLength(length), ..] } => {
+            Kind::List { item, length: [Constraint::MinLength(length), ..] } => {
                 join(&format!("Array{length}"), &[*item])
             }
             Kind::List { item, .. } => join("List", &[*item]),

@@ -6,7 +6,7 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use crate::LlmOutput;
 use crate::contract::{Contract, Form, Node, Role};
 use crate::output::contract;
-use crate::shape::{Limit, Num, TextForm, Value};
+use crate::shape::{Constraint, Num, TextForm, Value};
 
 const TRIES: usize = 1000;
 /// Below this depth, samples take the shortest way out of a recursive type.
@@ -106,26 +106,34 @@ impl Sampler<'_> {
 
     fn length(&mut self, node: &Node, spread: u64) -> u64 {
         let min = node
-            .limits()
-            .filter_map(|limit| if let Limit::MinLength(min) = limit { Some(*min) } else { None })
+            .constraints()
+            .filter_map(
+                |constraint| if let Constraint::MinLength(min) = constraint { Some(*min) } else { None },
+            )
             .max()
             .unwrap_or(0);
         let max = node
-            .limits()
-            .filter_map(|limit| if let Limit::MaxLength(max) = limit { Some(*max) } else { None })
+            .constraints()
+            .filter_map(
+                |constraint| if let Constraint::MaxLength(max) = constraint { Some(*max) } else { None },
+            )
             .min()
             .unwrap_or(u64::MAX);
         self.rng.u64(min..=max.clamp(min, min.saturating_add(spread)))
     }
 
     fn int(&mut self, node: &Node, mut min: i128, mut max: i128) -> Value {
-        for limit in node.limits() {
-            match limit {
-                Limit::OneOfInts(options) => {
+        for constraint in node.constraints() {
+            match constraint {
+                Constraint::OneOfInts(options) => {
                     return Value::int(self.rng.choice(*options).copied().unwrap_or(min));
                 }
-                Limit::Min(Num::Int(bound)) | Limit::Above(Num::Int(bound)) => min = min.max(*bound),
-                Limit::Max(Num::Int(bound)) | Limit::Below(Num::Int(bound)) => max = max.min(*bound),
+                Constraint::Min(Num::Int(bound)) | Constraint::Above(Num::Int(bound)) => {
+                    min = min.max(*bound)
+                }
+                Constraint::Max(Num::Int(bound)) | Constraint::Below(Num::Int(bound)) => {
+                    max = max.min(*bound)
+                }
                 _ => {}
             }
         }
@@ -142,10 +150,10 @@ impl Sampler<'_> {
 
     fn float(&mut self, node: &Node, single: bool) -> Value {
         let (mut min, mut max) = (None, None);
-        for limit in node.limits() {
-            match limit {
-                Limit::Min(bound) | Limit::Above(bound) => min = Some(bound.as_f64()),
-                Limit::Max(bound) | Limit::Below(bound) => max = Some(bound.as_f64()),
+        for constraint in node.constraints() {
+            match constraint {
+                Constraint::Min(bound) | Constraint::Above(bound) => min = Some(bound.as_f64()),
+                Constraint::Max(bound) | Constraint::Below(bound) => max = Some(bound.as_f64()),
                 _ => {}
             }
         }
@@ -158,15 +166,15 @@ impl Sampler<'_> {
     fn text(&mut self, node: &Node, form: &TextForm) -> String {
         const LETTERS: [char; 12] = ['a', 'e', 'k', 'n', 'o', 's', 'T', '7', ' ', '"', 'é', '雪'];
         let word = |rng: &mut Rng| std::iter::repeat_with(|| rng.lowercase()).take(5).collect::<String>();
-        let special = node.limits().find_map(|limit| match limit {
-            Limit::Email => Some(format!("{}@example.com", word(&mut self.rng))),
-            Limit::Url(hosts) => Some(format!(
+        let special = node.constraints().find_map(|constraint| match constraint {
+            Constraint::Email => Some(format!("{}@example.com", word(&mut self.rng))),
+            Constraint::Url(hosts) => Some(format!(
                 "https://{}/{}",
                 self.rng.choice(*hosts).unwrap_or(&"example.com"),
                 word(&mut self.rng)
             )),
-            Limit::AnyUrl => Some(format!("https://example.com/{}", word(&mut self.rng))),
-            Limit::Pattern(pattern) if form.samples.is_empty() => {
+            Constraint::AnyUrl => Some(format!("https://example.com/{}", word(&mut self.rng))),
+            Constraint::Pattern(pattern) if form.samples.is_empty() => {
                 let mut text = String::new();
                 self.matching(&regex_syntax::parse(pattern().source()).ok()?, &mut text);
                 Some(text)

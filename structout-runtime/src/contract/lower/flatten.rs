@@ -1,8 +1,8 @@
 //! Merges flattened fields into the objects that hold them.
 
-use super::{Lowering, add_bounds};
+use super::{Lowering, apply};
 use crate::contract::{Prop, Role, join_docs};
-use crate::shape::{Body, Field, Kind, Limit, Named, Payload, Shape};
+use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Shape};
 
 /// Flattened enums multiply into one object for each combination of their variants.
 const MAX_COMBINATIONS: usize = 1000;
@@ -64,9 +64,9 @@ impl Lowering {
                 return [self.flatten(owner, field, name, inner), vec![Merged::default()]].concat();
             }
             Kind::Map { .. } => {
-                let mut bounds = Vec::new();
-                add_bounds(&mut bounds, field.limits, true);
-                let node = self.node(shape, bounds).documented(field.docs);
+                let mut applied = Vec::new();
+                apply(&mut applied, field.constraints, true);
+                let node = self.node(shape, applied).documented(field.docs);
                 return vec![Merged {
                     props: vec![Prop { role: Role::Spliced, ..Prop::new(name, node) }],
                     ..Merged::default()
@@ -90,7 +90,8 @@ impl Lowering {
             }
         };
         self.flattening.pop();
-        let sensitive = field.limits.iter().any(|limit| matches!(limit, Limit::Sensitive));
+        let sensitive =
+            field.constraints.iter().any(|constraint| matches!(constraint, Constraint::Sensitive));
         self.contract.has_sensitive |= sensitive;
         for object in &mut merged {
             object.docs = join_docs(field.docs, &join_docs(named.docs, &object.docs));

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 
 use self::flatten::Merged;
 use super::shadow;
-use super::{Bound, Choice, Contract, Def, Form, Node, Object, Prop, Role, join_docs};
-use crate::shape::{Body, Field, Kind, Limit, Named, Payload, Shape, Tagging, Variant};
+use super::{Applied, Choice, Contract, Def, Form, Node, Object, Prop, Role, join_docs};
+use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Shape, Tagging, Variant};
 
 /// A type used more than once goes under `$defs` when it has more parts than this.
 const INLINE_PARTS: usize = 40;
@@ -94,23 +94,23 @@ fn spend(contract: &Contract, node: &Node, budget: usize) -> Option<usize> {
     }
 }
 
-/// Each bound's address, and whether it is sent.
-type BoundIds = Vec<(*const Limit, bool)>;
+/// Each constraint's address, and whether it is sent.
+type AppliedIds = Vec<(*const Constraint, bool)>;
 
 struct Lowering {
     contract: Contract,
     /// A newtype has one definition for each set of constraints that fields put on it.
-    known: HashMap<(TypeId, BoundIds), usize>,
+    known: HashMap<(TypeId, AppliedIds), usize>,
     flattening: Vec<TypeId>,
     untagged: Vec<(&'static str, Vec<(&'static Variant, Node)>)>,
 }
 
-fn add_bounds(bounds: &mut Vec<Bound>, limits: &'static [Limit], sent: bool) {
-    for limit in limits {
-        match limit {
-            Limit::Unsent(inner) => add_bounds(bounds, inner, false),
-            _ if bounds.iter().any(|bound| std::ptr::eq(bound.limit, limit) && bound.sent == sent) => {}
-            _ => bounds.push(Bound { limit, sent }),
+fn apply(applied: &mut Vec<Applied>, constraints: &'static [Constraint], sent: bool) {
+    for constraint in constraints {
+        match constraint {
+            Constraint::Unsent(inner) => apply(applied, inner, false),
+            _ if applied.iter().any(|one| std::ptr::eq(one.constraint, constraint) && one.sent == sent) => {}
+            _ => applied.push(Applied { constraint, sent }),
         }
     }
 }
@@ -125,33 +125,33 @@ impl Lowering {
         self.contract.flaw.get_or_insert(message);
     }
 
-    fn node(&mut self, shape: &'static Shape, mut bounds: Vec<Bound>) -> Node {
+    fn node(&mut self, shape: &'static Shape, mut applied: Vec<Applied>) -> Node {
         let mut each = Vec::new();
-        for bound in &bounds {
-            if let Limit::Each(limits) = bound.limit {
-                add_bounds(&mut each, limits, bound.sent);
+        for one in &applied {
+            if let Constraint::Each(constraints) = one.constraint {
+                apply(&mut each, constraints, one.sent);
             }
         }
         let mut converts = Vec::new();
         let form = match &shape.0 {
-            Kind::Named(named) => return Form::Ref(self.def(shape, named, bounds)).into(),
-            Kind::Option(inner) => return Form::Nullable(Box::new(self.node(inner, bounds))).into(),
+            Kind::Named(named) => return Form::Ref(self.def(shape, named, applied)).into(),
+            Kind::Option(inner) => return Form::Nullable(Box::new(self.node(inner, applied))).into(),
             Kind::Unit => Form::Null,
             Kind::Bool => Form::Bool,
             &Kind::Int { min, max, nonzero } => Form::Int { min, max, nonzero },
             &Kind::Float { single } => Form::Float { single },
             Kind::Json => Form::Json,
             Kind::Text(form) => {
-                add_bounds(&mut bounds, form.limits, true);
+                apply(&mut applied, form.constraints, true);
                 converts.extend(form.convert);
                 Form::Text(form)
             }
             Kind::List { item, length } => {
-                add_bounds(&mut bounds, length, true);
+                apply(&mut applied, length, true);
                 Form::List { item: Box::new(self.node(item(), each)), count: None }
             }
             &Kind::Set { item, rules, count } => {
-                add_bounds(&mut bounds, &[Limit::Unique], true);
+                apply(&mut applied, &[Constraint::Unique], true);
                 let mut item = self.node(item(), each);
                 item.rules.push(rules);
                 Form::List { item: Box::new(item), count: Some(count) }
@@ -166,26 +166,30 @@ impl Lowering {
                 Form::Map { key: Box::new(key), value: Box::new(value), count }
             }
         };
-        let has = |wanted: fn(&Limit) -> bool| bounds.iter().any(|bound| wanted(bound.limit));
-        let (trim, sensitive) =
-            (has(|limit| matches!(limit, Limit::Trim)), has(|limit| matches!(limit, Limit::Sensitive)));
-        self.contract.has_quoted |= has(|limit| matches!(limit, Limit::Quoted));
+        let has = |wanted: fn(&Constraint) -> bool| applied.iter().any(|one| wanted(one.constraint));
+        let (trim, sensitive) = (
+            has(|constraint| matches!(constraint, Constraint::Trim)),
+            has(|constraint| matches!(constraint, Constraint::Sensitive)),
+        );
+        self.contract.has_quoted |= has(|constraint| matches!(constraint, Constraint::Quoted));
         self.contract.has_sensitive |= sensitive;
-        bounds.retain(|bound| !matches!(bound.limit, Limit::Trim | Limit::Sensitive | Limit::Each(_)));
-        for bound in &bounds {
-            if let Limit::Pattern(pattern) = bound.limit
+        applied.retain(|one| {
+            !matches!(one.constraint, Constraint::Trim | Constraint::Sensitive | Constraint::Each(_))
+        });
+        for one in &applied {
+            if let Constraint::Pattern(pattern) = one.constraint
                 && pattern().regex().is_none()
             {
                 self.flaw(format!("the pattern {} is too large to compile; simplify it", pattern().source()));
             }
         }
-        Node { bounds, trim, sensitive, converts, ..form.into() }
+        Node { applied, trim, sensitive, converts, ..form.into() }
     }
 
-    fn def(&mut self, shape: &'static Shape, named: &'static Named, bounds: Vec<Bound>) -> usize {
+    fn def(&mut self, shape: &'static Shape, named: &'static Named, applied: Vec<Applied>) -> usize {
         let key = (
             (named.id)(),
-            bounds.iter().map(|bound| (std::ptr::from_ref(bound.limit), bound.sent)).collect(),
+            applied.iter().map(|one| (std::ptr::from_ref(one.constraint), one.sent)).collect(),
         );
         let index = self.contract.defs.len();
         let known = *self.known.entry(key).or_insert(index);
@@ -200,13 +204,13 @@ impl Lowering {
         self.contract.has_rules |= named.options.has_rules;
 
         let outer = std::mem::take(&mut self.flattening);
-        let sensitive = bounds.iter().any(|bound| matches!(bound.limit, Limit::Sensitive));
+        let sensitive = applied.iter().any(|one| matches!(one.constraint, Constraint::Sensitive));
         let mut node = match &named.body {
             Body::Struct(payload) => self.payload(named, *payload),
             Body::Enum(variants) => self.variants(named, variants),
-            Body::Newtype { field, .. } => self.field(field, bounds),
+            Body::Newtype { field, .. } => self.field(field, applied),
             &Body::Converted { wire, rules, convert } => {
-                let mut node = self.node(wire, bounds);
+                let mut node = self.node(wire, applied);
                 node.rules.push(rules);
                 node.converts.push(convert);
                 node
@@ -219,13 +223,13 @@ impl Lowering {
         index
     }
 
-    fn field(&mut self, field: &'static Field, mut bounds: Vec<Bound>) -> Node {
-        add_bounds(&mut bounds, field.limits, true);
+    fn field(&mut self, field: &'static Field, mut applied: Vec<Applied>) -> Node {
+        apply(&mut applied, field.constraints, true);
         // Marked here, so that a sensitive field shares its type's definition with other fields.
-        let marks = bounds.len();
-        bounds.retain(|bound| !matches!(bound.limit, Limit::Sensitive));
-        let sensitive = bounds.len() < marks;
-        let mut node = self.node((field.shape)(), bounds).documented(field.docs);
+        let marks = applied.len();
+        applied.retain(|one| !matches!(one.constraint, Constraint::Sensitive));
+        let sensitive = applied.len() < marks;
+        let mut node = self.node((field.shape)(), applied).documented(field.docs);
         node.sensitive |= sensitive;
         self.contract.has_sensitive |= sensitive;
         if let Some((rules, convert)) = field.options.via {

@@ -6,7 +6,7 @@ use crate::check::{Subject, Violation, ViolationKind};
 use crate::contract::{Form, Node};
 use crate::decode::RepairKind;
 use crate::decode::document::{Document, Id, Place, Raw};
-use crate::shape::{Count, Limit, Value, tuple_key};
+use crate::shape::{Constraint, Count, Value, tuple_key};
 
 /// Equal for values that are equal as JSON, whatever the order of their maps' entries.
 fn identity(value: &Value) -> String {
@@ -32,7 +32,7 @@ impl Aligner<'_> {
             _ => return self.not_a_list(node, item, place),
         };
         self.hold(node, Subject::Items(items.len()));
-        let is_unique = node.limits().any(|limit| matches!(limit, Limit::Unique));
+        let is_unique = node.constraints().any(|constraint| matches!(constraint, Constraint::Unique));
         let repeats = is_unique && self.report_repeats(items.iter().map(Option::as_ref), "", "item");
         let length = items.len();
         let list = Value::List(items.into_iter().collect::<Option<_>>()?);
@@ -41,10 +41,10 @@ impl Aligner<'_> {
         }
         // An array of another length cannot be decoded, and `hold` has said why.
         let fixed = node
-            .limits()
-            .filter(|limit| matches!(limit, Limit::MinLength(_) | Limit::MaxLength(_)))
+            .constraints()
+            .filter(|constraint| matches!(constraint, Constraint::MinLength(_) | Constraint::MaxLength(_)))
             .collect::<Vec<_>>();
-        let is_array = matches!(fixed[..], [.., Limit::MinLength(min), Limit::MaxLength(max)] if min == max && *min != length as u64);
+        let is_array = matches!(fixed[..], [.., Constraint::MinLength(min), Constraint::MaxLength(max)] if min == max && *min != length as u64);
         (!is_array).then_some(list)
     }
 

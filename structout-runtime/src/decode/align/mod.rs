@@ -236,8 +236,10 @@ impl<'a> Aligner<'a> {
     }
 
     fn hold(&mut self, node: &Node, subject: Subject<'_>) {
-        for limit in node.limits().filter(|limit| !limit.allows(subject, self.reading.sources)) {
-            self.violations.push(breach(limit, subject, &self.path, self.sensitive));
+        for constraint in
+            node.constraints().filter(|constraint| !constraint.allows(subject, self.reading.sources))
+        {
+            self.violations.push(breach(constraint, subject, &self.path, self.sensitive));
         }
     }
 

@@ -4,7 +4,7 @@ use crate::contract::{Choice, Form, Node};
 use crate::decode::document::{Place, Raw};
 use crate::decode::reader::Reader;
 use crate::decode::{RepairKind, number};
-use crate::shape::{Limit, Num, Value};
+use crate::shape::{Constraint, Num, Value};
 
 /// A name without its letter case and separators. A separator at an end or between digits carries meaning,
 /// as in `A-` and `1-2`, and stays.
@@ -82,9 +82,14 @@ impl Aligner<'_> {
             Form::Int { min, max, nonzero } => {
                 let Some(int) = number::whole(digits) else { return self.mismatch("be an integer", place) };
                 if int < min || int > max {
-                    let broken =
-                        node.limits().find(|limit| !limit.allows(Subject::Number(Num::Int(int)), None));
-                    let own = if int < min { Limit::Min(Num::Int(min)) } else { Limit::Max(Num::Int(max)) };
+                    let broken = node
+                        .constraints()
+                        .find(|constraint| !constraint.allows(Subject::Number(Num::Int(int)), None));
+                    let own = if int < min {
+                        Constraint::Min(Num::Int(min))
+                    } else {
+                        Constraint::Max(Num::Int(max))
+                    };
                     return self.mismatch(&broken.unwrap_or(&own).demand("").unwrap_or_default(), place);
                 }
                 if nonzero && int == 0 {
@@ -115,7 +120,7 @@ impl Aligner<'_> {
                     text = options[position];
                 }
                 None if node.choices.is_some() => {
-                    self.mismatch(&Limit::one_of(options.iter().copied()), place);
+                    self.mismatch(&Constraint::one_of(options.iter().copied()), place);
                     return Value::text(text);
                 }
                 None => {}
@@ -131,7 +136,7 @@ impl Aligner<'_> {
             node.choices.as_ref().is_none_or(|allowed| allowed.iter().any(|choice| choice == name))
         };
         if name.filter(allowed).is_none() {
-            self.mismatch(&Limit::one_of(node.options().into_iter().flatten()), place);
+            self.mismatch(&Constraint::one_of(node.options().into_iter().flatten()), place);
         } else if name != place.text() {
             self.repair(RepairKind::Spelling);
         }
