@@ -1,4 +1,4 @@
-//! [`LlmOutput`] for well-known crates' types that are strings on the wire, each described so that a model writes what serde reads.
+//! Well-known crates' types that are strings on the wire, each described so that a model writes what serde reads.
 
 use super::convert;
 use super::std_types::{output, text_form};

@@ -90,8 +90,9 @@ impl Feed {
         // A whole reply in one piece would queue all of its events at once.
         let mut rest = text;
         while !rest.is_empty() {
-            let piece;
-            (piece, rest) = rest.split_at(rest.char_indices().nth(4096).map_or(rest.len(), |(at, _)| at));
+            let (piece, later) =
+                rest.split_at(rest.char_indices().nth(4096).map_or(rest.len(), |(at, _)| at));
+            rest = later;
             state.signals.push_back(Signal::Text(piece.to_owned()));
         }
         // A model may call its sink from a thread of its own.

@@ -1,4 +1,4 @@
-//! The wire form in a compact notation for prompts. It is shorter than JSON Schema, and looks like the
+//! A contract in a compact notation for prompts. It is shorter than JSON Schema, and looks like the
 //! answer, so small models do not copy it back.
 
 use std::fmt::Write;

@@ -1,4 +1,4 @@
-//! From a wire form to JSON Schema.
+//! From a contract to JSON Schema.
 
 use std::borrow::Cow;
 

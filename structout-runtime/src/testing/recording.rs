@@ -148,7 +148,11 @@ impl Model for Replay {
         sink: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
-            self.answer(request).inspect(|reply| sink.into_iter().for_each(|sink| trickle(reply, sink)))
+            let reply = self.answer(request)?;
+            if let Some(sink) = sink {
+                trickle(&reply, sink);
+            }
+            Ok(reply)
         })
     }
 }

@@ -68,8 +68,8 @@ impl Scripted {
 pub(super) fn trickle(reply: &Reply, sink: Sink<'_>) {
     fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
         std::iter::from_fn(move || {
-            let piece;
-            (piece, text) = text.split_at(text.char_indices().nth(4).map_or(text.len(), |(at, _)| at));
+            let (piece, rest) = text.split_at(text.char_indices().nth(4).map_or(text.len(), |(at, _)| at));
+            text = rest;
             Some(piece).filter(|piece| !piece.is_empty())
         })
     }
@@ -91,7 +91,11 @@ impl Model for Scripted {
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
             self.requests.lock().unwrap_or_else(PoisonError::into_inner).push(request.clone());
-            (self.script)(request).inspect(|reply| sink.into_iter().for_each(|sink| trickle(reply, sink)))
+            let reply = (self.script)(request)?;
+            if let Some(sink) = sink {
+                trickle(&reply, sink);
+            }
+            Ok(reply)
         })
     }
 }

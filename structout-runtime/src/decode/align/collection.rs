@@ -44,8 +44,14 @@ impl Aligner<'_> {
             .constraints()
             .filter(|constraint| matches!(constraint, Constraint::MinLength(_) | Constraint::MaxLength(_)))
             .collect::<Vec<_>>();
-        let is_array = matches!(fixed[..], [.., Constraint::MinLength(min), Constraint::MaxLength(max)] if min == max && *min != length as u64);
-        (!is_array).then_some(list)
+        match fixed[..] {
+            [.., Constraint::MinLength(min), Constraint::MaxLength(max)]
+                if min == max && *min != length as u64 =>
+            {
+                None
+            }
+            _ => Some(list),
+        }
     }
 
     /// There are two other ways to write a list: as its only item, and inside a wrapper.

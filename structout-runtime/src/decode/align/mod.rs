@@ -1,4 +1,4 @@
-//! Fits what a model wrote to the wire form, collecting every violation and every repair on the way.
+//! Fits what a model wrote to the contract, collecting every violation and every repair on the way.
 
 mod collection;
 mod object;

@@ -109,7 +109,11 @@ impl Aligner<'_> {
 
     fn splice(&mut self, object: &Object, prop: &Prop, value: Value) -> Option<Value> {
         let (Role::Spliced, Value::Map(entries)) = (prop.role, value.exposed()) else { return Some(value) };
-        let is_field = |key: &Value| matches!(key, Value::Text(key) if names(object).any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key.as_str())));
+        let is_field = |key: &Value| {
+            let Value::Text(key) = key else { return false };
+            names(object)
+                .any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key.as_str()))
+        };
         if entries.iter().any(|(key, _)| is_field(key)) {
             return self.in_field(prop.name, |aligner| aligner.reject("repeats a field's name as a key"));
         }
