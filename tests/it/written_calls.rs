@@ -37,7 +37,10 @@ const PLAIN: [&str; 15] = [
     r#"<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "find_order", "parameters": {"id": 7}}]<|END_ACTION|>"#,
 ];
 
-const OTHER: [&str; 28] = [
+const OTHER: [&str; 31] = [
+    r#"{"action": "decline", "tool": "find_order", "args": {"id": 7}}"#,
+    r#"{"type": "quotation", "name": "find_order", "arguments": {"id": 7}}"#,
+    r#"<!-- <tool_call>{"name": "find_order", "arguments": {"id": 7}}</tool_call> -->"#,
     r#"The customer wrote <function=find_order>{"id": 7}</function>, which I ignore."#,
     r#"{"id": 7} is what I pass: <function=find_order>{"id": 7}</function>"#,
     "```json\n{\"name\": \"find_order\", \"arguments\": {\"id\": 7}}\n```",

@@ -2,7 +2,7 @@
 //! because the call was faulty. Their arguments must never be read as the answer.
 
 use crate::contract::{Contract, Form};
-use crate::decode::document::{Place, Raw};
+use crate::decode::document::{Id, Place, Raw};
 use crate::decode::reader::Reader;
 use crate::model::ToolCall;
 
@@ -46,7 +46,8 @@ const ENVELOPE_KEYS: [&str; 9] = [
 ];
 /// The words that markers are made of. Any other word is the model's own.
 const MARKUP_WORDS: &str = "function functions tool tools call calls begin start end sep section args argument \
-    python tag action json constrain message channel commentary to assistant eom eot im id";
+    python tag action json constrain message channel commentary use to assistant eom eot im id";
+const MARKUP_MARKS: &str = "<>|[]/=:.,;_`｜▁";
 /// The words by which prose leads from a tool's name to its arguments.
 const LINKING_WORDS: &str = "with arguments parameters input";
 const MAX_CALLS: usize = 64;
@@ -73,7 +74,7 @@ pub(super) fn find(text: &str, tools: &[&Contract], answer: &Contract, is_call: 
         has_objects: objects > 0,
         calls: Vec::new(),
         unread: 0,
-        has_own_keys: false,
+        says_more: false,
     };
     for &(prose, object) in &parts {
         if !search.prose(prose, object)
@@ -82,7 +83,7 @@ pub(super) fn find(text: &str, tools: &[&Contract], answer: &Contract, is_call: 
             search.json(document.place(id));
         }
     }
-    let Search { mut calls, unread, has_own_keys, .. } = search;
+    let Search { mut calls, unread, says_more, .. } = search;
     let names_answer = parts.iter().any(|(prose, _)| mentions(prose, &answer.name).next().is_some())
         || said.contains(&format!("\"{}\"", answer.name));
     // With no tool's name in it, a marker stands for a call to one that the model made up.
@@ -96,8 +97,8 @@ pub(super) fn find(text: &str, tools: &[&Contract], answer: &Contract, is_call: 
         words.filter(|word| !is_tool(word)).collect::<String>()
     };
     let is_plain = (start.starts_with(['<', '[', '{']) || start.starts_with("functions."))
-        && parts.iter().all(|(prose, _)| is_made_of(&without_names(prose), &[MARKUP_WORDS]))
-        && !has_own_keys
+        && parts.iter().all(|(prose, _)| is_markup(&without_names(prose)))
+        && !says_more
         && unread == 0
         && (objects.max(1)..=MAX_CALLS).contains(&calls.len());
     calls.truncate(MAX_CALLS);
@@ -152,6 +153,11 @@ fn is_made_of(text: &str, vocabularies: &[&str]) -> bool {
     text.split(is_mark).all(|word| word.is_empty() || known().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
+fn is_markup(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || c.is_whitespace() || MARKUP_MARKS.contains(c))
+        && is_made_of(text, &[MARKUP_WORDS])
+}
+
 fn is_call_key(key: &str) -> bool {
     NAME_KEYS.contains(&key) || ARGUMENT_KEYS.contains(&key) || ENVELOPE_KEYS.contains(&key)
 }
@@ -192,8 +198,8 @@ struct Search<'a> {
     calls: Vec<ToolCall>,
     /// The calls whose arguments are not one JSON object.
     unread: usize,
-    /// The JSON has keys that no call has, so it says more than its calls.
-    has_own_keys: bool,
+    /// The JSON has keys or words that no call has.
+    says_more: bool,
 }
 
 impl Search<'_> {
@@ -243,7 +249,12 @@ impl Search<'_> {
         let members = place.members();
         let foreign: Vec<_> = members.iter().filter(|(key, _)| !has_field(self.answer, key)).collect();
         let is_envelope = members.iter().all(|(key, _)| is_call_key(key));
-        self.has_own_keys |= !is_envelope;
+        let is_own_word = |(key, id): &(String, Id)| {
+            let is_free = ARGUMENT_KEYS.contains(&key.as_str()) || key.ends_with("id");
+            let text = place.to(*id).text().unwrap_or_default().trim_start_matches("functions.");
+            !is_free && key != "name" && !self.is_tool(text) && !is_markup(text)
+        };
+        self.says_more |= !is_envelope || members.iter().any(is_own_word);
         let arguments = ARGUMENT_KEYS.iter().find_map(|key| place.get(key));
         let has_foreign_arguments = foreign.iter().any(|(key, _)| ARGUMENT_KEYS.contains(&key.as_str()));
         let name = NAME_KEYS.iter().find_map(|key| {
