@@ -80,3 +80,36 @@ async fn choices_need_no_index_or_wrapper_and_refuse_a_path_to_nothing() {
         assert!(Invoice::parser().parse_field(path, &json!("x")).is_err(), "{path}");
     }
 }
+
+#[tokio::test]
+async fn a_path_is_not_taken_for_that_of_a_field_with_a_like_name() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Order {
+        #[serde(rename = "sku[]")]
+        bracketed: String,
+        sku: String,
+        items: Vec<Line>,
+    }
+    let answer = r#"{"items": [{"sku[]": "A", "sku": "B", "items": [{"sku": "C"}]}]}"#;
+    for (text, path) in [("A", "items[0].sku[]"), ("B", "items[0].sku"), ("C", "items[0].items[0].sku")] {
+        let call = Scripted::texts([answer]).client().extract::<Vec<Order>>("text").reasks(0);
+        assert_eq!(call.choices(path, ["other"]).await.unwrap_err().violations()[0].path(), path, "{text}");
+    }
+    assert_eq!(use_the_path_of::<Vec<Order>>(answer, "B").await, "items[0].sku");
+}
+
+#[test]
+fn a_field_that_two_variants_have_is_read_as_the_first_release_read_it() {
+    #[llm_output]
+    struct Counted {
+        sku: u32,
+    }
+    #[llm_output]
+    #[serde(tag = "kind")]
+    enum Either {
+        Named { line: Line },
+        Counted { line: Counted },
+    }
+    assert_eq!(Either::parser().parse_field("line.sku", &json!("5")), Ok(json!("5")));
+}

@@ -36,6 +36,7 @@ impl Contract {
         hops: usize,
     ) -> Result<bool, String> {
         let ways = match (&node.form, path) {
+            (_, [Step::EveryItem, rest @ ..]) => return self.narrow_node(node, rest, choices, hops),
             // Other fields of this type keep its definition, so the narrowed copy goes in place.
             (&Form::Ref(def), _) if hops <= self.defs.len() => {
                 let mut copy = self.defs[def].node.clone().documented(&node.docs);

@@ -2,7 +2,7 @@
 //!
 //! There is one syntax, which violations, repairs and streams write and which callers may copy: `lines[2].price`,
 //! `totals[0].key` for a map's entry, `pair.item1` for a tuple's member, and `items[0]` or `value` for a root that is
-//! not an object. Callers may leave out that wrapper, and `[]` means nothing.
+//! not an object. Callers may leave out that wrapper, and `choices` takes `[]` for an index.
 
 use std::collections::HashSet;
 use std::fmt::Write;
@@ -14,6 +14,7 @@ use crate::shape::tuple_key;
 pub(crate) enum Step<'a> {
     Name(&'a str),
     Item(usize),
+    EveryItem,
 }
 
 pub(crate) fn steps(path: &str) -> Vec<Step<'_>> {
@@ -24,7 +25,7 @@ pub(crate) fn steps(path: &str) -> Vec<Step<'_>> {
         while let Some((head, inside)) = name.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
             match inside.parse() {
                 Ok(index) => steps.push(Step::Item(index)),
-                Err(_) if inside.is_empty() => {}
+                Err(_) if inside.is_empty() => steps.push(Step::EveryItem),
                 Err(_) => break,
             }
             name = head;
@@ -79,11 +80,16 @@ impl Node {
 }
 
 impl Contract {
-    /// The ways to read a path from the root: as it stands, and then without the wrapper.
+    /// The ways to read a path from the root: as it stands, and then without the wrapper. Only a violation puts an
+    /// index after the wrapper, so then it is no field of that name.
     pub(super) fn readings<'a>(&self, path: &'a str) -> Vec<Vec<Step<'a>>> {
         let whole = steps(path);
         let unwrapped = self.wrapper.and_then(|wrapper| after_name(&whole, wrapper)).map(<[Step]>::to_vec);
-        std::iter::once(whole).chain(unwrapped).collect()
+        match unwrapped {
+            Some(unwrapped) if matches!(unwrapped[..], [Step::Item(_), ..]) => vec![unwrapped, whole],
+            Some(unwrapped) => vec![whole, unwrapped],
+            None => vec![whole],
+        }
     }
 
     /// All that a node can be, with references and unions opened. An option stands for its null.
@@ -112,19 +118,19 @@ impl Contract {
     }
 
     fn follow(&self, path: &[Step<'_>]) -> Vec<&Node> {
-        let (mut pending, mut found, mut seen) = (vec![(&self.root, path)], Vec::new(), HashSet::new());
-        while let Some((node, rest)) = pending.pop() {
-            if !seen.insert((std::ptr::from_ref(node), rest.len())) {
-                continue;
-            }
-            if rest.is_empty() {
-                found.push(node);
-                continue;
-            }
-            // Reversed, because the stack reverses them again.
-            for alternative in self.alternatives(node).into_iter().rev() {
-                let children = alternative.children();
-                pending.extend(alternative.ways(rest).into_iter().map(|(at, rest)| (children[at], rest)));
+        let (mut level, mut found, mut seen) = (vec![(&self.root, path)], Vec::new(), HashSet::new());
+        while !level.is_empty() {
+            found.extend(level.iter().filter(|(_, rest)| rest.is_empty()).map(|(node, _)| *node));
+            // The order decides which variant reads a value that fits several, so stored labels depend on it.
+            for (node, rest) in std::mem::take(&mut level).into_iter().rev() {
+                for alternative in self.alternatives(node) {
+                    if seen.insert((std::ptr::from_ref(alternative), rest.len())) {
+                        let children = alternative.children();
+                        level.extend(
+                            alternative.ways(rest).into_iter().map(|(at, rest)| (children[at], rest)),
+                        );
+                    }
+                }
             }
         }
         found
