@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use serde_json::json;
 use structout_runtime::model::{BoxFuture, Failure, Model, Profile, Reply, Request, Sink};
+use structout_runtime::testing::Scripted;
 use structout_runtime::{Batch, Client, ErrorKind, Extract};
 use tokio::time::{Instant, sleep};
 
@@ -126,6 +127,19 @@ async fn one_429_slows_every_run() {
     let starts = traffic.starts.lock().unwrap();
     assert_eq!(starts.len(), 6);
     assert!(starts[2..].iter().all(|start| *start - starts[0] >= Duration::from_secs(30)), "{starts:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_wait_holds_the_others_for_a_minute_unless_its_own_run_sits_it_out() {
+    for (requests, held) in [(1, 60), (2, 400)] {
+        let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
+        limited.retry_after = Some(Duration::from_secs(400));
+        let client = Scripted::new([Err(limited), Ok(Reply::text("1")), Ok(Reply::text("1"))]).client();
+        let calls = [0, 1].map(|_| client.extract::<u8>("one").max_requests(requests));
+        let (started, mut results) = (Instant::now(), Batch::new().concurrency(2).ordered(false).run(calls));
+        while results.next().await.unwrap().0 != 1 {}
+        assert_eq!(started.elapsed().as_secs(), held);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -44,7 +44,7 @@ impl Job {
         if let Some(checkpoint) = &self.resume {
             checkpoint.impose_on(&mut self.task);
         }
-        let hooks = self.client.hooks().clone();
+        let mut hooks = self.client.hooks().clone();
         // Only an audit record shows the digest, and a run with tools may be resumed by a client that writes one.
         let needs_digest = !hooks.on_audit.is_empty() || !self.tools.is_empty();
         let input_digest = if needs_digest { self.input.digest() } else { String::new() };
@@ -54,7 +54,7 @@ impl Job {
             (Err(failure), _) => (vec![self.client.model()], Opening::Refuse(failure)),
         };
         if let Some(pace) = &self.pace {
-            pace.cover(&mut models, self.task.limits);
+            hooks.on_rate_limit = Some(pace.cover(&mut models, self.task.limits.backoff));
         }
         let lineup = Lineup {
             profiles: models.iter().map(|model| model.profile().clone()).collect(),

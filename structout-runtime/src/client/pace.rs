@@ -1,14 +1,13 @@
 //! The layer round a model that keeps a batch's requests to one rate limit.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
 use crate::model::{BoxFuture, ErrorKind, Failure, Model, Profile, Reply, Request, Sink};
-use crate::run::Limits;
+use crate::run::RateLimitHook;
 
 /// For a wait that the run which was told of it will not sit out itself.
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
@@ -35,14 +34,18 @@ impl Pace {
         Arc::new(Self { interval, next: Instant::now().into(), holds: Mutex::default() })
     }
 
-    /// Puts each of one run's models under this pace.
-    pub(crate) fn cover(self: &Arc<Self>, models: &mut [Arc<dyn Model>], limits: Limits) {
-        for (fallbacks, model) in models.iter_mut().rev().enumerate() {
+    /// Puts each of one run's models under this pace. While that run sits out a rate limit, so do the others.
+    pub(crate) fn cover(self: &Arc<Self>, models: &mut [Arc<dyn Model>], backoff: Duration) -> RateLimitHook {
+        let (count, mut lanes) = (models.len(), Vec::new());
+        for (index, model) in models.iter_mut().enumerate() {
             let Profile { provider, server, .. } = model.profile();
-            let lane = Lane { provider: provider.clone(), server: server.clone(), fallbacks };
-            *model =
-                Arc::new(Paced { model: model.clone(), pace: self.clone(), lane, limits, retries: 0.into() });
+            let lane =
+                Lane { provider: provider.clone(), server: server.clone(), fallbacks: count - 1 - index };
+            lanes.push(lane.clone());
+            *model = Arc::new(Paced { model: model.clone(), pace: self.clone(), lane, backoff });
         }
+        let pace = self.clone();
+        Arc::new(move |index, delay| pace.hold(&lanes[index], delay))
     }
 
     async fn wait(&self, lane: &Lane) {
@@ -79,19 +82,7 @@ struct Paced {
     model: Arc<dyn Model>,
     pace: Arc<Pace>,
     lane: Lane,
-    limits: Limits,
-    /// How many requests in a row have failed.
-    retries: AtomicU32,
-}
-
-impl Paced {
-    /// The others wait as long as this run does. They also slow down when it gives up.
-    fn hold_after(&self, failure: &Failure, retries: u32) -> Duration {
-        let own = self.limits.delay_after(failure, retries);
-        let will_wait = failure.retryable && retries < self.limits.retries && own < self.limits.deadline;
-        let least = failure.retry_after.unwrap_or(self.limits.backoff).min(LONGEST_HOLD);
-        if will_wait { own.max(least) } else { least }
-    }
+    backoff: Duration,
 }
 
 impl Model for Paced {
@@ -115,14 +106,9 @@ impl Model for Paced {
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
             let result = self.model.send(request, sink).await;
-            match &result {
-                Ok(_) => self.retries.store(0, Ordering::Relaxed),
-                Err(failure) => {
-                    let retries = self.retries.fetch_add(1, Ordering::Relaxed);
-                    if failure.kind == ErrorKind::RateLimited {
-                        self.pace.hold(&self.lane, self.hold_after(failure, retries));
-                    }
-                }
+            // Also when this run gives up, the others must slow down.
+            if let Err(Failure { kind: ErrorKind::RateLimited, retry_after, .. }) = &result {
+                self.pace.hold(&self.lane, retry_after.unwrap_or(self.backoff).min(LONGEST_HOLD));
             }
             result
         })

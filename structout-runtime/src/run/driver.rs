@@ -9,7 +9,7 @@ use tracing::Instrument;
 use super::checks::Checks;
 use super::feed::Feed;
 use super::machine::{Event, Machine, Phase, Timing};
-use super::{AuditRecord, Error, Hooks, Outcome, trace};
+use super::{AttemptOutcome, AuditRecord, Error, Hooks, Outcome, trace};
 use crate::LlmOutput;
 use crate::decode::Reading;
 use crate::model::{Delta, ErrorKind, Failure, Model, Sink};
@@ -87,10 +87,7 @@ impl Driver {
             }
             let event = match self.machine.phase() {
                 Phase::Ask => self.ask().await,
-                Phase::Wait(delay) => {
-                    sleep(*delay).await;
-                    Event::Waited
-                }
+                Phase::Wait(delay) => self.wait(*delay).await,
                 Phase::Tools => Box::pin(self.run_tools()).await,
                 Phase::Judge => {
                     if let Some(feed) = &self.means.feed {
@@ -155,6 +152,17 @@ impl Driver {
         };
         trace::end_request(&span, &result);
         Event::Answered(result, Timing { latency: sent.elapsed(), time_left: self.time_left() })
+    }
+
+    async fn wait(&self, delay: Duration) -> Event {
+        let cause = self.machine.report().attempts.last().map(|attempt| attempt.outcome);
+        if cause == Some(AttemptOutcome::Failed(ErrorKind::RateLimited))
+            && let Some(hook) = &self.means.hooks.on_rate_limit
+        {
+            hook(self.machine.model_index(), delay);
+        }
+        sleep(delay).await;
+        Event::Waited
     }
 
     async fn run_tools(&self) -> Event {

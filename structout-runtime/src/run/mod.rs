@@ -27,7 +27,7 @@ pub(crate) use checks::Checks;
 pub(crate) use driver::{Driver, Means};
 pub use error::Error;
 pub use history::History;
-pub(crate) use hooks::Hooks;
+pub(crate) use hooks::{Hooks, RateLimitHook};
 pub(crate) use input::Input;
 pub(crate) use machine::{Lineup, Machine, Opening};
 pub use outcome::Outcome;

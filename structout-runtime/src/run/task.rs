@@ -82,7 +82,7 @@ impl Default for Limits {
 
 impl Limits {
     /// How long to wait before a request that has been retried `retries` times is sent again.
-    pub(crate) fn delay_after(&self, failure: &Failure, retries: u32) -> Duration {
+    pub(super) fn delay_after(&self, failure: &Failure, retries: u32) -> Duration {
         failure.retry_after.unwrap_or_else(|| backoff(self.backoff, retries.min(DOUBLINGS)))
     }
 }
