@@ -250,3 +250,22 @@ async fn in_a_batch_only_the_provider_that_is_rate_limited_waits() {
         assert_eq!(first.count(), 1, "the next call waits for the first provider");
     }
 }
+
+/// The variable is set in a child, as above.
+#[tokio::test]
+async fn azures_endpoint_leads_to_one_path_however_much_of_it_is_given() {
+    if std::env::var("STRUCTOUT_TEST_CHILD_MODEL").is_ok() {
+        let client = Client::builder("azure:m").api_key(KEY).build().unwrap();
+        return assert_eq!(ask(&client).await.unwrap(), leak());
+    }
+    for ending in ["", "/", "/openai/v1/"] {
+        let (server, _) = Wire::Responses.say([Turn::text(GOOD)]).await;
+        let endpoint = format!("{}{ending}", server.url().trim_end_matches("/v1"));
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        child.args(["--exact", "connections::azures_endpoint_leads_to_one_path_however_much_of_it_is_given"]);
+        child.env_clear().env("STRUCTOUT_TEST_CHILD_MODEL", "azure:m").env("AZURE_OPENAI_ENDPOINT", endpoint);
+        let output = tokio::task::spawn_blocking(move || child.output().unwrap()).await.unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+        assert_eq!(server.requests()[0].path, "/openai/v1/responses", "{ending}");
+    }
+}
