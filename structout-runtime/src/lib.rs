@@ -29,6 +29,8 @@ mod decode;
 mod fingerprint;
 #[cfg(all(doc, not(doctest)))]
 pub mod guide;
+mod json;
+mod number;
 mod output;
 pub mod schema;
 #[allow(missing_docs, reason = "only `Shape` is part of the API")]

@@ -161,7 +161,7 @@ impl Hosted {
             // fail on it. Without TLS a new one costs little.
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        let post = self.http.post(url.clone()).headers(headers).body(body.to_json());
+        let post = self.http.post(url.clone()).headers(headers).body(body.to_text());
         let sent = transport::send(&self.http, post.build().map_err(transport::broken)?);
         let response =
             if streamed { transport::within(request.stall_timeout, sent).await? } else { sent.await? };

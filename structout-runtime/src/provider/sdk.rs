@@ -13,8 +13,8 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::Api;
-use super::codec::RequestJson;
 use super::transport::{self, Exchange};
+use crate::json::Json;
 use crate::model::Failure;
 
 pub(super) struct Sdk {
@@ -96,7 +96,7 @@ impl Sdk {
     pub(super) async fn post(
         &self,
         api: Api,
-        body: &RequestJson<'_>,
+        body: &Json<'_>,
         headers: HeaderMap,
         cap: usize,
     ) -> Result<Exchange, Failure> {

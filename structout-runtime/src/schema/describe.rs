@@ -1,14 +1,13 @@
 //! Sorts a node's constraints into the keywords that a dialect takes and sentences for the rest.
 
-use std::borrow::Cow;
-
 use super::dialect::{Dialect, EXACT_IN_FLOAT};
 use crate::contract::{Form, Node};
-use crate::shape::{Constraint, Num, Value};
+use crate::json::{Json, Members};
+use crate::shape::{Constraint, Num};
 
 #[derive(Default)]
 pub(super) struct Said {
-    pub(super) keywords: Vec<(Cow<'static, str>, Value)>,
+    pub(super) keywords: Members<'static>,
     pub(super) notes: Vec<String>,
     largest_number: Option<i128>,
 }
@@ -22,11 +21,11 @@ impl Said {
         }
     }
 
-    fn get(&self, keyword: &str) -> Option<&Value> {
+    fn get(&self, keyword: &str) -> Option<&Json<'_>> {
         self.keywords.iter().find(|(name, _)| name == keyword).map(|(_, value)| value)
     }
 
-    fn set(&mut self, keyword: &'static str, value: Value) -> bool {
+    fn set(&mut self, keyword: &'static str, value: Json<'static>) -> bool {
         let free = self.get(keyword).is_none();
         if free {
             self.keywords.push((keyword.into(), value));
@@ -41,7 +40,7 @@ impl Said {
             return false;
         }
         match self.keywords.iter_mut().find(|(name, _)| name == keyword) {
-            Some((_, Value::Number(old))) => {
+            Some((_, Json::Number(old))) => {
                 let above = match (bound, *old) {
                     (Num::Int(new), Num::Int(old)) => new > old,
                     (new, old) => new.as_f64() > old.as_f64(),
@@ -50,7 +49,7 @@ impl Said {
                     *old = bound;
                 }
             }
-            _ => self.keywords.push((keyword.into(), Value::Number(bound))),
+            _ => self.keywords.push((keyword.into(), Json::Number(bound))),
         }
         true
     }
@@ -114,7 +113,7 @@ fn type_keywords(node: &Node, dialect: Dialect, said: &mut Said) {
         }
         Form::Text(form) => {
             if let Some(format) = form.format.filter(|format| dialect.takes_format(format)) {
-                said.set("format", Value::text(format));
+                said.set("format", Json::string(format));
             }
         }
         _ => {}
@@ -133,7 +132,7 @@ fn options(node: &Node, dialect: Option<Dialect>, said: &mut Said) {
         // An outline writes the options as the field's type.
         None => {}
         Some(dialect) if listed && options.iter().all(|option| dialect.takes_option(option)) => {
-            said.set("enum", Value::List(options.iter().copied().map(Value::text).collect()));
+            said.set("enum", Json::List(options.iter().copied().map(Json::string).collect()));
         }
         Some(_) => said.demand(&Constraint::one_of(options.iter().copied())),
     }
@@ -149,7 +148,7 @@ fn keyword(form: &Form, constraint: &Constraint, dialect: Dialect, said: &mut Sa
     let int =
         |keyword, bound, said: &mut Said| dialect.takes_int_bounds() && said.bound(keyword, Num::Int(bound));
     let format =
-        |format, said: &mut Said| dialect.takes_format(format) && said.set("format", Value::text(format));
+        |format, said: &mut Said| dialect.takes_format(format) && said.set("format", Json::string(format));
     match (form, constraint) {
         (Form::Int { .. }, Constraint::Min(Num::Int(min))) => int("minimum", *min, said),
         (Form::Int { .. }, Constraint::Max(Num::Int(max))) => int("maximum", *max, said),
@@ -181,19 +180,19 @@ fn keyword(form: &Form, constraint: &Constraint, dialect: Dialect, said: &mut Sa
         }
         (_, Constraint::OneOfInts(options)) => {
             options.iter().all(|option| said.can_say(Num::Int(*option)))
-                && said.set("enum", Value::List(options.iter().copied().map(Value::int).collect()))
+                && said.set("enum", Json::List(options.iter().copied().map(Json::int).collect()))
         }
         (_, Constraint::Pattern(pattern)) => {
-            dialect.takes_pattern(pattern()) && said.set("pattern", Value::text(pattern().source()))
+            dialect.takes_pattern(pattern()) && said.set("pattern", Json::string(pattern().source()))
         }
         (_, Constraint::Email) => format("email", said),
         (_, Constraint::AnyUrl) => format("uri", said),
-        (_, Constraint::Unique) => dialect == Dialect::Standard && said.set("uniqueItems", Value::Bool(true)),
+        (_, Constraint::Unique) => dialect == Dialect::Standard && said.set("uniqueItems", Json::Bool(true)),
         (_, Constraint::Url(_)) => {
             format("uri", said);
             false
         }
-        (_, Constraint::Quoted) => dialect == Dialect::Local && said.set("x-quoted", Value::Bool(true)),
+        (_, Constraint::Quoted) => dialect == Dialect::Local && said.set("x-quoted", Json::Bool(true)),
         _ => false,
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Dialect;
 use crate::contract::{Contract, Form, Node};
-use crate::shape::Value;
+use crate::json::Json;
 
 /// Anthropic states 16, and has refused schemas with exactly that many as too complex.
 pub(crate) const ANTHROPIC_UNIONS: usize = 12;
@@ -20,13 +20,13 @@ pub(super) struct Survey {
     characters: usize,
 }
 
-pub(super) fn survey(contract: &Contract, schema: &Value, dialect: Dialect) -> Survey {
+pub(super) fn survey(contract: &Contract, schema: &Json<'_>, dialect: Dialect) -> Survey {
     let mut survey =
         Survey { problem: contract.flaw.clone().or_else(|| cycle(contract, dialect)), ..Survey::default() };
     survey.visit(schema, schema, &contract.name, 0, dialect);
     // Anthropic's only limit is on unions, which have been counted where each definition is used.
     if dialect != Dialect::Anthropic
-        && let Some(Value::Object(defs)) = schema.get("$defs")
+        && let Some(Json::Object(defs)) = schema.get("$defs")
     {
         for (name, def) in defs {
             survey.characters += name.len();
@@ -59,29 +59,29 @@ fn cycle(contract: &Contract, dialect: Dialect) -> Option<String> {
 
 impl Survey {
     /// Anthropic does not say whether a union of one branch counts, or each use of a definition, so both do.
-    fn count_unions(&mut self, schema: &Value, root: &Value) {
+    fn count_unions(&mut self, schema: &Json<'_>, root: &Json<'_>) {
         self.unions = self.unions.saturating_add(usize::from(schema.get("anyOf").is_some()));
-        let Some(Value::Text(target)) = schema.get("$ref") else { return };
-        if let Some(known) = self.shared_unions.get(target) {
+        let Some(Json::Text(target)) = schema.get("$ref") else { return };
+        if let Some(known) = self.shared_unions.get(target.as_ref()) {
             self.unions = self.unions.saturating_add(*known);
         } else if let Some(def) =
             root.get("$defs").and_then(|defs| defs.get(target.strip_prefix("#/$defs/")?))
         {
             // The zero ends a cycle.
-            self.shared_unions.insert(target.clone(), 0);
+            self.shared_unions.insert(target.to_string(), 0);
             let before = self.unions;
             self.visit(def, root, target.trim_start_matches("#/$defs/"), 0, Dialect::Anthropic);
-            self.shared_unions.insert(target.clone(), self.unions - before);
+            self.shared_unions.insert(target.to_string(), self.unions - before);
         }
     }
 
-    fn visit(&mut self, schema: &Value, root: &Value, path: &str, depth: usize, dialect: Dialect) {
+    fn visit(&mut self, schema: &Json<'_>, root: &Json<'_>, path: &str, depth: usize, dialect: Dialect) {
         let depth = depth + usize::from(schema.get("properties").is_some());
         let mut one_enum = 0;
-        if let Some(Value::List(options)) = schema.get("enum") {
+        if let Some(Json::List(options)) = schema.get("enum") {
             let characters = options
                 .iter()
-                .map(|option| if let Value::Text(text) = option { text.chars().count() } else { 0 })
+                .map(|option| if let Json::Text(text) = option { text.chars().count() } else { 0 })
                 .sum();
             self.options += options.len();
             self.characters += characters;
@@ -106,7 +106,7 @@ impl Survey {
                 format!("`{path}` is past the {limit} {unit} that {provider}'s strict mode takes")
             });
         }
-        if let Some(Value::Object(properties)) = schema.get("properties") {
+        if let Some(Json::Object(properties)) = schema.get("properties") {
             for (name, property) in properties {
                 self.properties += 1;
                 self.characters += name.chars().count();
@@ -116,7 +116,7 @@ impl Survey {
         if let Some(items) = schema.get("items") {
             self.visit(items, root, &format!("{path}[]"), depth, dialect);
         }
-        if let Some(Value::List(parts)) = schema.get("anyOf") {
+        if let Some(Json::List(parts)) = schema.get("anyOf") {
             parts.iter().for_each(|part| self.visit(part, root, path, depth, dialect));
         }
     }

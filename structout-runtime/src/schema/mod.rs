@@ -22,7 +22,7 @@ pub(crate) use shared::{SharedContract, contract};
 
 use crate::contract::Contract;
 use crate::fingerprint::fingerprint;
-use crate::shape::Value;
+use crate::json::Json;
 
 /// A type's JSON Schema in one dialect. It serializes with its fields in declaration order, and prints as
 /// compact JSON, or indented with `{:#}`.
@@ -44,7 +44,7 @@ pub struct Schema(Arc<Rendered>);
 
 struct Rendered {
     name: String,
-    tree: Value,
+    tree: Json<'static>,
     json: Box<RawValue>,
     fingerprint: String,
     structure: String,
@@ -56,11 +56,11 @@ struct Rendered {
 impl Schema {
     fn render(contract: &Contract, dialect: Dialect) -> Self {
         let tree = render::schema(contract, dialect);
-        let json = serde_json::value::to_raw_value(&tree).unwrap_or_default();
+        let json = tree.to_raw();
         Self(Arc::new(Rendered {
             name: contract.name.clone(),
             fingerprint: fingerprint([json.get()]),
-            structure: fingerprint([render::structure(contract).to_wire().as_str()]),
+            structure: fingerprint([render::structure(contract).to_text().as_str()]),
             survey: limits::survey(contract, &tree, dialect),
             #[cfg(feature = "client")]
             authored_words: contract.authored_words(),

@@ -1,25 +1,24 @@
 //! From a contract to JSON Schema.
 
-use std::borrow::Cow;
-
 use super::{Dialect, describe, frozen};
 use crate::contract::{Contract, Form, Node, Object, Prop, Role, join_docs};
-use crate::shape::{Num, Value, tuple_key};
+use crate::json::{Json, object};
+use crate::shape::{Num, tuple_key};
 
-type Members = Vec<(Cow<'static, str>, Value)>;
+type Members = crate::json::Members<'static>;
 
-pub(super) fn schema(contract: &Contract, dialect: Dialect) -> Value {
+pub(super) fn schema(contract: &Contract, dialect: Dialect) -> Json<'static> {
     Renderer::new(contract, dialect).document()
 }
 
 /// OpenAI's schema with numbers of any size, as version 1 of a journal hashed it.
 #[cfg(feature = "eval")]
-pub(super) fn unclipped(contract: &Contract) -> Value {
+pub(super) fn unclipped(contract: &Contract) -> Json<'static> {
     Renderer { largest_number: None, ..Renderer::new(contract, Dialect::OpenAi) }.document()
 }
 
 /// The plain form with every constraint, and with no descriptions or type names.
-pub(super) fn structure(contract: &Contract) -> Value {
+pub(super) fn structure(contract: &Contract) -> Json<'static> {
     Renderer { bare: true, ..Renderer::new(contract, Dialect::Standard) }.document()
 }
 
@@ -41,10 +40,10 @@ struct Draft {
 
 impl Draft {
     fn of(kind: &str) -> Self {
-        Self::default().with("type", Value::text(kind))
+        Self::default().with("type", Json::string(kind))
     }
 
-    fn with(mut self, keyword: &'static str, value: Value) -> Self {
+    fn with(mut self, keyword: &'static str, value: Json<'static>) -> Self {
         self.members.push((keyword.into(), value));
         self
     }
@@ -53,18 +52,18 @@ impl Draft {
         let mut all = Vec::new();
         for mut branch in branches {
             let parts = match &mut branch.members[..] {
-                [(keyword, Value::List(parts))] if keyword == "anyOf" && branch.docs.is_empty() => {
+                [(keyword, Json::List(parts))] if keyword == "anyOf" && branch.docs.is_empty() => {
                     std::mem::take(parts)
                 }
                 _ => vec![branch.finish()],
             };
             for part in parts {
-                if part != Self::of("null").finish() || !all.contains(&part) {
+                if !is_only("null", &part) || !all.iter().any(|known| is_only("null", known)) {
                     all.push(part);
                 }
             }
         }
-        Self::default().with("anyOf", Value::List(all))
+        Self::default().with("anyOf", Json::List(all))
     }
 
     /// The description moves out to the union, where models look for it.
@@ -73,27 +72,32 @@ impl Draft {
         Self { docs, ..Self::any_of([self, Self::of("null")]) }
     }
 
-    fn finish(mut self) -> Value {
+    fn finish(mut self) -> Json<'static> {
         if self.docs.is_empty() {
-            return Value::Object(self.members);
+            return Json::Object(self.members);
         }
         // OpenAI refuses a `$ref` that has any sibling.
         if self.members.iter().any(|(keyword, _)| keyword == "$ref") {
-            self.members = vec![("anyOf".into(), Value::List(vec![Value::Object(self.members)]))];
+            self.members = vec![("anyOf".into(), Json::List(vec![Json::Object(self.members)]))];
         }
         let after_type =
             self.members.iter().take_while(|(keyword, _)| keyword == "$schema" || keyword == "type").count();
-        self.members.insert(after_type, ("description".into(), Value::Text(self.docs)));
-        Value::Object(self.members)
+        self.members.insert(after_type, ("description".into(), Json::string(self.docs)));
+        Json::Object(self.members)
     }
 }
 
+/// Whether a schema gives this type and says nothing else.
+fn is_only(kind: &str, schema: &Json<'_>) -> bool {
+    schema.members().count() == 1 && matches!(schema.get("type"), Some(Json::Text(own)) if own == kind)
+}
+
 fn closed_object(properties: Members) -> Draft {
-    let required = properties.iter().map(|(name, _)| Value::text(name.clone())).collect();
+    let required = properties.iter().map(|(name, _)| Json::string(name.clone())).collect();
     Draft::of("object")
-        .with("properties", Value::Object(properties))
-        .with("required", Value::List(required))
-        .with("additionalProperties", Value::Bool(false))
+        .with("properties", Json::Object(properties))
+        .with("required", Json::List(required))
+        .with("additionalProperties", Json::Bool(false))
 }
 
 impl<'a> Renderer<'a> {
@@ -105,7 +109,7 @@ impl<'a> Renderer<'a> {
         self.dialect == Dialect::Standard
     }
 
-    fn document(mut self) -> Value {
+    fn document(mut self) -> Json<'static> {
         let mut node = if self.plain() { self.contract.root.clone() } else { self.contract.wrapped_root() };
         for _ in 0..self.contract.defs.len() {
             let Form::Ref(def) = node.form else { break };
@@ -114,13 +118,13 @@ impl<'a> Renderer<'a> {
         let mut root = self.node(&node);
         if self.plain() && !self.bare {
             root.members
-                .insert(0, ("$schema".into(), Value::text("https://json-schema.org/draft/2020-12/schema")));
+                .insert(0, ("$schema".into(), Json::string("https://json-schema.org/draft/2020-12/schema")));
         }
         let mut defs = Members::new();
         while let Some(&def) = self.used.get(defs.len()) {
             defs.push((self.def_name(def).into(), self.node(&self.contract.defs[def].node).finish()));
         }
-        if defs.is_empty() { root } else { root.with("$defs", Value::Object(defs)) }.finish()
+        if defs.is_empty() { root } else { root.with("$defs", Json::Object(defs)) }.finish()
     }
 
     fn def_name(&mut self, def: usize) -> String {
@@ -139,8 +143,8 @@ impl<'a> Renderer<'a> {
             draft = without_zero(draft);
         }
         if self.bare {
-            let demands: Vec<_> = node.constraints().filter_map(frozen::spelling).map(Value::Text).collect();
-            return if demands.is_empty() { draft } else { draft.with("x-must", Value::List(demands)) };
+            let demands: Vec<_> = node.constraints().filter_map(frozen::spelling).map(Json::string).collect();
+            return if demands.is_empty() { draft } else { draft.with("x-must", Json::List(demands)) };
         }
         draft.docs = join_docs(&join_docs(&node.docs, &draft.docs), &said.notes.join("\n"));
         draft
@@ -158,9 +162,9 @@ impl<'a> Renderer<'a> {
             Form::Union(parts) => Draft::any_of(parts.iter().map(|part| self.node(part)).collect::<Vec<_>>()),
             Form::List { item, .. } => Draft::of("array").with("items", self.node(item).finish()),
             Form::Tuple(items) if self.plain() => Draft::of("array")
-                .with("prefixItems", Value::List(items.iter().map(|item| self.node(item).finish()).collect()))
-                .with("minItems", Value::int(items.len() as u64))
-                .with("maxItems", Value::int(items.len() as u64)),
+                .with("prefixItems", Json::List(items.iter().map(|item| self.node(item).finish()).collect()))
+                .with("minItems", Json::int(items.len() as u64))
+                .with("maxItems", Json::int(items.len() as u64)),
             Form::Tuple(items) => closed_object(
                 items
                     .iter()
@@ -178,7 +182,7 @@ impl<'a> Renderer<'a> {
             }
             Form::Object(object) => self.object(object),
             Form::Ref(def) if self.contract.defs[*def].shared => {
-                Draft::default().with("$ref", Value::Text(format!("#/$defs/{}", self.def_name(*def))))
+                Draft::default().with("$ref", Json::string(format!("#/$defs/{}", self.def_name(*def))))
             }
             Form::Ref(def) => self.node(&self.contract.defs[*def].node),
         }
@@ -186,7 +190,7 @@ impl<'a> Renderer<'a> {
 
     fn plain_map(&mut self, key: &Node, value: &Node) -> Draft {
         let draft = Draft::of("object").with("additionalProperties", self.node(value).finish());
-        let pattern = |pattern| Value::object([("pattern", Value::text(pattern))]);
+        let pattern = |pattern: &'static str| object! { "pattern": pattern };
         let names = match self.contract.resolve(key).form {
             _ if self.bare => self.node(key).finish(),
             Form::Text(_) | Form::Choice(_) => self.node(key).finish(),
@@ -194,12 +198,12 @@ impl<'a> Renderer<'a> {
             Form::Bool => pattern("^(true|false)$"),
             _ => return draft,
         };
-        if names == Draft::of("string").finish() { draft } else { draft.with("propertyNames", names) }
+        if is_only("string", &names) { draft } else { draft.with("propertyNames", names) }
     }
 
     fn object(&mut self, object: &Object) -> Draft {
         let (mut properties, mut required) = (Members::new(), Vec::new());
-        let mut others = (!self.plain() || object.deny_unknown).then_some(Value::Bool(false));
+        let mut others = (!self.plain() || object.deny_unknown).then_some(Json::Bool(false));
         for prop in &object.props {
             if let (true, Role::Spliced, Form::Map { value, .. }) = (self.plain(), prop.role, &prop.node.form)
             {
@@ -214,12 +218,12 @@ impl<'a> Renderer<'a> {
             }
             properties.push((prop.name.into(), draft.finish()));
             if self.is_required(prop) {
-                required.push(Value::text(prop.name));
+                required.push(Json::string(prop.name));
             }
         }
         let draft = Draft::of("object")
-            .with("properties", Value::Object(properties))
-            .with("required", Value::List(required));
+            .with("properties", Json::Object(properties))
+            .with("required", Json::List(required));
         match others {
             Some(others) => draft.with("additionalProperties", others),
             None => draft,
@@ -242,14 +246,14 @@ impl<'a> Renderer<'a> {
 
 /// Splits a range that spans zero in two.
 fn without_zero(draft: Draft) -> Draft {
-    let bounds = Value::Object(draft.members.clone());
+    let bounds = Json::Object(draft.members.clone());
     match (bounds.get("minimum"), bounds.get("maximum"), bounds.get("enum")) {
-        (Some(&Value::Number(Num::Int(min))), Some(&Value::Number(Num::Int(max))), None)
+        (Some(&Json::Number(Num::Int(min))), Some(&Json::Number(Num::Int(max))), None)
             if min <= 0 && 0 <= max =>
         {
             let sides = [(min, -1), (1, max)].into_iter().filter(|(min, max)| min <= max);
             Draft::any_of(sides.map(|(min, max)| {
-                Draft::of("integer").with("minimum", Value::int(min)).with("maximum", Value::int(max))
+                Draft::of("integer").with("minimum", Json::int(min)).with("maximum", Json::int(max))
             }))
         }
         _ => draft,

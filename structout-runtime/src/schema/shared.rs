@@ -62,7 +62,7 @@ impl SharedContract {
     /// What a journal knows a tool's arguments by.
     #[cfg(feature = "eval")]
     pub(crate) fn journal_fingerprint(&self) -> &str {
-        let json = || super::render::unclipped(self).to_wire();
+        let json = || super::render::unclipped(self).to_text();
         self.0.journal_fingerprint.get_or_init(|| super::fingerprint([json().as_str()]))
     }
 

@@ -1,6 +1,4 @@
-use std::fmt;
-
-use super::Pattern;
+use super::{Num, Pattern};
 
 /// One constraint or mark from a field's attributes.
 #[derive(Debug)]
@@ -25,48 +23,6 @@ pub enum Constraint {
     Sensitive,
     Each(&'static [Constraint]),
     Unsent(&'static [Constraint]),
-}
-
-/// A number that keeps every digit of a 64-bit integer.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Num {
-    Int(i128),
-    Float(f64),
-    /// An `f32` value, which is compared with its bounds in its own precision.
-    Single(f32),
-}
-
-impl Num {
-    /// A constant of any numeric type, given as both of its casts.
-    pub const fn from_casts(int: i128, float: f64) -> Self {
-        if int as f64 == float { Self::Int(int) } else { Self::Float(float) }
-    }
-
-    #[inline]
-    pub(crate) const fn as_f64(self) -> f64 {
-        /// A library call, which the optimiser would otherwise make for every kind of number.
-        #[cold]
-        #[inline(never)]
-        const fn wide(int: i128) -> f64 {
-            int as f64
-        }
-        match self {
-            Self::Int(int) if int as i64 as i128 == int => int as i64 as f64,
-            Self::Int(int) => wide(int),
-            Self::Float(float) => float,
-            Self::Single(single) => single as f64,
-        }
-    }
-}
-
-impl fmt::Display for Num {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Int(int) => write!(f, "{int}"),
-            Self::Float(float) => write!(f, "{float:?}"),
-            Self::Single(single) => write!(f, "{single:?}"),
-        }
-    }
 }
 
 impl Constraint {

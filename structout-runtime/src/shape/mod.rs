@@ -10,7 +10,7 @@ mod value_de;
 
 use std::any::TypeId;
 
-pub use constraint::{Constraint, Num};
+pub use constraint::Constraint;
 pub use fit::{Usage, misfit};
 pub use pattern::Pattern;
 pub(crate) use value::REDACTED;
@@ -18,6 +18,7 @@ pub use value::Value;
 pub use value_de::DecodeError;
 
 use crate::Violation;
+pub use crate::number::Num;
 
 /// A type's description, built at compile time. Schemas, checks and decoding all derive from it.
 #[derive(Debug)]

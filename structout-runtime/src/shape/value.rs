@@ -32,19 +32,8 @@ impl Value {
         Self::Text(text.into())
     }
 
-    pub(crate) fn int(int: impl Into<i128>) -> Self {
-        Self::Number(Num::Int(int.into()))
-    }
-
     pub(crate) fn object<const N: usize>(members: [(&'static str, Self); N]) -> Self {
         Self::Object(members.into_iter().map(|(key, value)| (key.into(), value)).collect())
-    }
-
-    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        match self {
-            Self::Object(members) => members.iter().find(|(name, _)| name == key).map(|(_, value)| value),
-            _ => None,
-        }
     }
 
     pub(crate) fn exposed(&self) -> &Self {

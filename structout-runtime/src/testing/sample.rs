@@ -5,8 +5,9 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 
 use crate::LlmOutput;
 use crate::contract::{Contract, Form, Node, Role};
+use crate::json::{Json, object};
 use crate::output::contract;
-use crate::shape::{Constraint, Num, TextForm, Value};
+use crate::shape::{Constraint, Num, TextForm, tuple_key};
 
 const TRIES: usize = 1000;
 /// Below this depth, samples take the shortest way out of a recursive type.
@@ -33,7 +34,7 @@ pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
     std::iter::repeat_with(move || {
         let mut rejection = None;
         for _ in 0..TRIES {
-            let json = sampler.node(&root, 0).to_wire();
+            let json = sampler.node(&root, 0).to_text();
             match T::parser().exact(true).parse(&json) {
                 Ok(parsed) => return Sample { value: parsed.value, json },
                 Err(violations) => rejection = Some(violations),
@@ -53,41 +54,43 @@ struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
-    fn node(&mut self, node: &Node, depth: usize) -> Value {
+    fn node(&mut self, node: &Node, depth: usize) -> Json<'static> {
         let deep = depth > SOFT_DEPTH;
         if let Some(option) = node.options().and_then(|options| self.rng.choice(options)) {
-            return Value::text(option);
+            return Json::string(option);
         }
         match &node.form {
-            _ if depth > HARD_DEPTH => Value::Null,
-            Form::Null | Form::Choice(_) => Value::Null,
-            Form::Bool => Value::Bool(self.rng.bool()),
+            _ if depth > HARD_DEPTH => Json::Null,
+            Form::Null | Form::Choice(_) => Json::Null,
+            Form::Bool => Json::Bool(self.rng.bool()),
             &Form::Int { min, max, .. } => self.int(node, min, max),
             &Form::Float { single } => self.float(node, single),
-            Form::Text(form) => Value::Text(self.text(node, form)),
-            Form::Json => Value::Json(Box::new(
-                serde_json::json!({ "count": self.rng.u8(..), "flags": [self.rng.bool(), null] }),
-            )),
-            Form::Nullable(_) if deep || self.rng.u8(..4) == 0 => Value::Null,
+            Form::Text(form) => Json::string(self.text(node, form)),
+            Form::Json => serde_json::json!({ "count": self.rng.u8(..), "flags": [self.rng.bool(), null] })
+                .to_string()
+                .into(),
+            Form::Nullable(_) if deep || self.rng.u8(..4) == 0 => Json::Null,
             Form::Nullable(inner) => self.node(inner, depth + 1),
-            Form::List { item, .. } => Value::List(
+            Form::List { item, .. } => Json::List(
                 (0..self.length(node, if deep { 0 } else { 3 }))
                     .map(|_| self.node(item, depth + 1))
                     .collect(),
             ),
-            Form::Tuple(items) => Value::Tuple(items.iter().map(|item| self.node(item, depth + 1)).collect()),
+            Form::Tuple(items) => Json::from_members(
+                items.iter().enumerate().map(|(at, item)| (tuple_key(at), self.node(item, depth + 1))),
+            ),
             Form::Map { key, value, .. } => {
                 let length = self.length(node, if deep { 0 } else { 3 });
-                Value::Map(
-                    (0..length).map(|_| (self.node(key, depth + 1), self.node(value, depth + 1))).collect(),
-                )
+                let entry =
+                    |_| object! { "key": self.node(key, depth + 1), "value": self.node(value, depth + 1) };
+                Json::List((0..length).map(entry).collect())
             }
             Form::Object(object) => {
                 let member = |prop: &crate::contract::Prop| {
                     let defaulted = prop.role == Role::Defaulted && self.rng.u8(..4) == 0;
-                    (prop.name.into(), if defaulted { Value::Null } else { self.node(&prop.node, depth + 1) })
+                    (prop.name.into(), if defaulted { Json::Null } else { self.node(&prop.node, depth + 1) })
                 };
-                Value::Object(object.props.iter().map(member).collect())
+                Json::Object(object.props.iter().map(member).collect())
             }
             Form::Union(parts) => {
                 let recurses = |part: &&Node| {
@@ -98,7 +101,7 @@ impl Sampler<'_> {
                         .any(|(met, def)| *met && def.recursive)
                 };
                 let exit = parts.iter().find(|part| deep && !recurses(part));
-                exit.or_else(|| self.rng.choice(parts)).map_or(Value::Null, |part| self.node(part, depth + 1))
+                exit.or_else(|| self.rng.choice(parts)).map_or(Json::Null, |part| self.node(part, depth + 1))
             }
             Form::Ref(def) => self.node(&self.contract.defs[*def].node, depth + 1),
         }
@@ -122,11 +125,11 @@ impl Sampler<'_> {
         self.rng.u64(min..=max.clamp(min, min.saturating_add(spread)))
     }
 
-    fn int(&mut self, node: &Node, mut min: i128, mut max: i128) -> Value {
+    fn int(&mut self, node: &Node, mut min: i128, mut max: i128) -> Json<'static> {
         for constraint in node.constraints() {
             match constraint {
                 Constraint::OneOfInts(options) => {
-                    return Value::int(self.rng.choice(*options).copied().unwrap_or(min));
+                    return Json::int(self.rng.choice(*options).copied().unwrap_or(min));
                 }
                 Constraint::Min(Num::Int(bound)) | Constraint::Above(Num::Int(bound)) => {
                     min = min.max(*bound)
@@ -145,10 +148,10 @@ impl Sampler<'_> {
             self.rng.i128(-100..=100).clamp(min, max),
             self.rng.i128(0..=20).clamp(min, max),
         ];
-        Value::int(choices[self.rng.usize(..choices.len())])
+        Json::int(choices[self.rng.usize(..choices.len())])
     }
 
-    fn float(&mut self, node: &Node, single: bool) -> Value {
+    fn float(&mut self, node: &Node, single: bool) -> Json<'static> {
         let (mut min, mut max) = (None, None);
         for constraint in node.constraints() {
             match constraint {
@@ -160,7 +163,7 @@ impl Sampler<'_> {
         let min = min.unwrap_or(max.unwrap_or(1000.0) - 2000.0);
         let share = f64::from(self.rng.u16(0..=1024)) / 1024.0;
         let float = min * (1.0 - share) + max.unwrap_or(min + 2000.0) * share;
-        Value::Number(if single { Num::Single(float as f32) } else { Num::Float(float) })
+        Json::Number(if single { Num::Single(float as f32) } else { Num::Float(float) })
     }
 
     fn text(&mut self, node: &Node, form: &TextForm) -> String {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
-use super::reply_json::ReplyJson;
-use super::request_json::{RequestJson, items, object};
+use super::request_json::items;
 use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, non_empty, strict_tools};
+use crate::json::{Json, object};
 use crate::model::{
     Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
 };
@@ -25,12 +25,12 @@ pub(super) fn body<'a>(
     request: &'a Request,
     extras: &Extras<'a>,
     stream: bool,
-) -> RequestJson<'a> {
+) -> Json<'a> {
     let output_config = match &request.format {
         Format::Schema(schema) => {
             object! { "format": object! { "type": "json_schema", "schema": schema.raw() } }
         }
-        Format::Text | Format::Json => RequestJson::Omitted,
+        Format::Text | Format::Json => Json::Omitted,
     };
     let tools = strict_tools(row, request).map(|(tool, is_strict)| {
         object! {
@@ -50,7 +50,7 @@ pub(super) fn body<'a>(
         (true, true) => STREAMED_REASONING_CAP,
     };
     let choice = match &request.tool_choice {
-        _ if request.tools.is_empty() => RequestJson::Omitted,
+        _ if request.tools.is_empty() => Json::Omitted,
         ToolChoice::None => object! { "type": "none" },
         // Manual thinking does not go with a forced call.
         ToolChoice::Required if thinking.is_none() => object! { "type": "any" },
@@ -64,18 +64,18 @@ pub(super) fn body<'a>(
         "system": &request.instructions,
         "messages": alternating(request.messages.iter().map(message), "content"),
         "output_config": output_config,
-        "tools": RequestJson::some_of(tools),
+        "tools": Json::some_of(tools),
         "tool_choice": choice,
         "temperature": request.temperature,
         "stream": stream.then_some(true),
     }
 }
 
-fn text_block(text: &str) -> Option<RequestJson<'_>> {
+fn text_block(text: &str) -> Option<Json<'_>> {
     (!text.trim().is_empty()).then(|| object! { "type": "text", "text": text })
 }
 
-fn message(message: &Message) -> (&'static str, Vec<RequestJson<'_>>) {
+fn message(message: &Message) -> (&'static str, Vec<Json<'_>>) {
     match message {
         Message::User(turn) => {
             ("user", turn.media.iter().map(attachment).chain(text_block(&turn.text)).collect())
@@ -87,7 +87,7 @@ fn message(message: &Message) -> (&'static str, Vec<RequestJson<'_>>) {
             // A call's id may have been replaced, and the results have to match.
             let kept = native(turn, FORMAT)
                 .filter(|json| has_own_ids(json, turn))
-                .map(|json| items(json).into_iter().map(RequestJson::Raw).collect());
+                .map(|json| items(json).into_iter().map(Json::Raw).collect());
             ("assistant", kept.unwrap_or_else(|| text_block(&turn.text).into_iter().chain(calls).collect()))
         }
         Message::ToolResults(results) => {
@@ -104,7 +104,7 @@ fn message(message: &Message) -> (&'static str, Vec<RequestJson<'_>>) {
     }
 }
 
-fn attachment(media: &Media) -> RequestJson<'_> {
+fn attachment(media: &Media) -> Json<'_> {
     let source = match media.source() {
         MediaSource::Base64(data) => {
             object! { "type": "base64", "media_type": media.mime_type(), "data": data }
@@ -126,7 +126,7 @@ struct Block {
 }
 
 impl Blocks {
-    fn start(&mut self, index: u64, block: &ReplyJson<'_>, draft: &mut Draft<'_>) {
+    fn start(&mut self, index: u64, block: &Json<'_>, draft: &mut Draft<'_>) {
         let kind = block.text("type").unwrap_or_default();
         let call = (kind == "tool_use").then(|| draft.call(block.text("id"), block.text("name")));
         if let Some(call) = call {
@@ -141,7 +141,7 @@ impl Blocks {
         self.0.insert(index, Block { start: draft.keep(block), call, grown: BTreeMap::new() });
     }
 
-    fn grow(&mut self, index: u64, delta: &ReplyJson<'_>, draft: &mut Draft<'_>) {
+    fn grow(&mut self, index: u64, delta: &Json<'_>, draft: &mut Draft<'_>) {
         let Some(block) = self.0.get_mut(&index) else { return };
         for key in ["text", "thinking", "signature", "partial_json"] {
             let Some(text) = delta.text(key) else { continue };
@@ -153,16 +153,14 @@ impl Blocks {
             block
                 .grown
                 .entry(key)
-                .or_insert_with(|| {
-                    ReplyJson::parse(block.start.get()).text(key).unwrap_or_default().to_owned()
-                })
+                .or_insert_with(|| Json::parse(block.start.get()).text(key).unwrap_or_default().to_owned())
                 .push_str(text);
         }
     }
 }
 
 /// A stream repeats its counts as they grow, so each keeps its largest value.
-fn count(usage: &ReplyJson<'_>, draft: &mut Draft<'_>) {
+fn count(usage: &Json<'_>, draft: &mut Draft<'_>) {
     let total = &mut draft.reply.usage;
     if let Some(input) = usage.number("input_tokens") {
         total.cached_tokens = total.cached_tokens.max(usage.count("cache_read_input_tokens"));
@@ -176,7 +174,7 @@ fn count(usage: &ReplyJson<'_>, draft: &mut Draft<'_>) {
         total.reasoning_tokens.max(usage.object("output_tokens_details").count("thinking_tokens"));
 }
 
-fn stop(message: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn stop(message: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
     match message.text("stop_reason") {
         None => {}
         Some("refusal") => {
@@ -190,7 +188,7 @@ fn stop(message: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
 }
 
 impl Reader for Blocks {
-    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn whole(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["id", "model"]);
         count(body.object("usage"), draft);
         for (index, block) in body.list("content").iter().enumerate() {
@@ -199,7 +197,7 @@ impl Reader for Blocks {
         stop(body, draft)
     }
 
-    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         match (event.text("type"), event.get("content_block")) {
             (Some("message_start"), _) => self.whole(event.object("message"), draft)?,
             (Some("content_block_start"), Some(block)) => self.start(event.count("index"), block, draft),
@@ -219,7 +217,7 @@ impl Reader for Blocks {
     fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
         let mut blocks = Vec::new();
         for block in self.0.values() {
-            let start = ReplyJson::parse(block.start.get());
+            let start = Json::parse(block.start.get());
             let text = block.grown.get("text").map(String::as_str).or(start.text("text"));
             // The API refuses its own blank text blocks.
             if start.get("text").is_some() && text.is_none_or(|text| text.trim().is_empty()) {
@@ -227,8 +225,7 @@ impl Reader for Blocks {
             }
             let call = block.grown.get("partial_json").map(|json| ToolCall::new("", "", json));
             let members: Vec<_> = start.members().map(|(key, value)| (key, value.to_raw())).collect();
-            let mut whole =
-                RequestJson::Object(members.iter().map(|(key, raw)| (*key, RequestJson::Raw(raw))).collect());
+            let mut whole = Json::from_members(members.iter().map(|(key, raw)| (*key, Json::Raw(raw))));
             for (key, text) in &block.grown {
                 if *key != "partial_json" {
                     whole.set(key, text);
@@ -237,7 +234,7 @@ impl Reader for Blocks {
             if let Some(call) = &call {
                 whole.set("input", arguments(call));
             }
-            blocks.push(whole.to_json());
+            blocks.push(whole.to_text());
         }
         (!blocks.is_empty()).then(|| Native::new(FORMAT, format!("[{}]", blocks.join(","))))
     }

@@ -6,11 +6,11 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::draft::meaning;
-use super::reply_json::ReplyJson;
-use super::request_json::{RequestJson, items, object};
+use super::request_json::items;
 use super::{
     Draft, Extras, Reader, arguments, media_url, native, non_empty, object_text, openai_usage, strict_tools,
 };
+use crate::json::{Json, object};
 use crate::model::{
     AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice, UserTurn,
 };
@@ -25,12 +25,7 @@ const WHOLES: [&str; 2] = ["extra_content", "thought_signature"];
 /// Stands for a turn that was empty or cut off, where the server needs one and refuses an empty one.
 const NOTHING_SAID: &str = "...";
 
-pub(super) fn body<'a>(
-    row: &'a Provider,
-    request: &'a Request,
-    _: &Extras<'a>,
-    stream: bool,
-) -> RequestJson<'a> {
+pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, stream: bool) -> Json<'a> {
     let mut messages = vec![object! { "role": "system", "content": &request.instructions }];
     let mut follows_tool = false;
     // Some chat templates refuse two user turns in a row.
@@ -48,7 +43,7 @@ pub(super) fn body<'a>(
         follows_tool = matches!(run[0], Message::ToolResults(_));
     }
     let format = match &request.format {
-        Format::Text => RequestJson::Omitted,
+        Format::Text => Json::Omitted,
         Format::Json => object! { "type": "json_object" },
         Format::Schema(schema) => object! {
             "type": "json_schema",
@@ -65,7 +60,7 @@ pub(super) fn body<'a>(
         object! { "type": "function", "function": function }
     });
     let choice = match &request.tool_choice {
-        _ if request.tools.is_empty() => RequestJson::Omitted,
+        _ if request.tools.is_empty() => Json::Omitted,
         ToolChoice::Auto => "auto".into(),
         ToolChoice::None => "none".into(),
         ToolChoice::Required => "required".into(),
@@ -76,7 +71,7 @@ pub(super) fn body<'a>(
         "model": &row.profile.model,
         "messages": messages,
         "response_format": format,
-        "tools": RequestJson::some_of(tools),
+        "tools": Json::some_of(tools),
         "tool_choice": choice,
         "temperature": request.temperature.or(row.quirks.default_temperature),
         token_cap: request.max_tokens,
@@ -85,12 +80,12 @@ pub(super) fn body<'a>(
     }
 }
 
-fn user(run: &[Message]) -> RequestJson<'_> {
+fn user(run: &[Message]) -> Json<'_> {
     let turns: Vec<&UserTurn> = run
         .iter()
         .filter_map(|message| if let Message::User(turn) = message { Some(turn) } else { None })
         .collect();
-    let text: RequestJson<'_> = match turns[..] {
+    let text: Json<'_> = match turns[..] {
         [turn] => (&turn.text).into(),
         _ => turns.iter().map(|turn| turn.text.as_str()).collect::<Vec<_>>().join("\n\n").into(),
     };
@@ -104,7 +99,7 @@ fn user(run: &[Message]) -> RequestJson<'_> {
     object! { "role": "user", "content": parts }
 }
 
-fn attachment(media: &Media) -> RequestJson<'_> {
+fn attachment(media: &Media) -> Json<'_> {
     if media.is_pdf() {
         let file = object! { "filename": "document.pdf", "file_data": media_url(media) };
         object! { "type": "file", "file": file }
@@ -113,7 +108,7 @@ fn attachment(media: &Media) -> RequestJson<'_> {
     }
 }
 
-fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> RequestJson<'a> {
+fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Json<'a> {
     let kept: BTreeMap<&str, &RawValue> =
         native(turn, FORMAT).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     let extras = kept.get("calls").map(|list| items(list.get())).unwrap_or_default();
@@ -121,14 +116,12 @@ fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> RequestJson<'a> {
         object! {
             "id": &call.id,
             "type": "function",
-            "function": object! { "name": &call.name, "arguments": arguments(call).to_json() },
+            "function": object! { "name": &call.name, "arguments": arguments(call).to_text() },
             "extra_content": extras.get(index).copied().filter(|extra| extra.get() != "null"),
         }
     });
-    let content =
-        kept.get("content").copied().map_or_else(|| RequestJson::from(&turn.text), RequestJson::from);
-    let mut message =
-        object! { "role": "assistant", "content": content, "tool_calls": RequestJson::some_of(calls) };
+    let content = kept.get("content").copied().map_or_else(|| Json::from(&turn.text), Json::from);
+    let mut message = object! { "role": "assistant", "content": content, "tool_calls": Json::some_of(calls) };
     if row.needs_reasoning && !turn.calls.is_empty() {
         message.set("reasoning_content", "");
     }
@@ -155,7 +148,7 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    fn read(&mut self, envelope: &ReplyJson<'_>, key: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn read(&mut self, envelope: &Json<'_>, key: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(envelope, ["id", "model"]);
         if let Some(usage) = envelope.get("usage").or_else(|| envelope.object("x_groq").get("usage")) {
             draft.reply.usage = openai_usage(
@@ -203,7 +196,7 @@ impl Choice {
         Ok(())
     }
 
-    fn keep(&mut self, message: &ReplyJson<'_>, is_whole: bool, draft: &mut Draft<'_>) {
+    fn keep(&mut self, message: &Json<'_>, is_whole: bool, draft: &mut Draft<'_>) {
         for key in TEXTS {
             let Some(text) = message.text(key) else { continue };
             draft.kept += text.len();
@@ -274,7 +267,7 @@ impl Choice {
         }
     }
 
-    fn call(&mut self, call: &ReplyJson<'_>, is_whole: bool, draft: &mut Draft<'_>) {
+    fn call(&mut self, call: &Json<'_>, is_whole: bool, draft: &mut Draft<'_>) {
         let function = call.object("function");
         let id = call.text("id");
         let index = call.count("index");
@@ -301,31 +294,28 @@ impl Choice {
 }
 
 impl Reader for Choice {
-    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn whole(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.read(body, "message", draft)
     }
 
-    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.read(event, "delta", draft)
     }
 
     fn end(&mut self, draft: &mut Draft<'_>) -> Option<Native> {
         self.recover_answer(draft);
-        let mut members: Vec<(&str, RequestJson<'_>)> = Vec::new();
+        let mut members: Vec<(&str, Json<'_>)> = Vec::new();
         members.extend(self.texts.iter().map(|(key, text)| (*key, text.into())));
-        members.extend(self.wholes.iter().map(|(key, raw)| (*key, RequestJson::Raw(raw))));
+        members.extend(self.wholes.iter().map(|(key, raw)| (*key, Json::Raw(raw))));
         if !self.details.is_empty() {
             members.push((
                 LIST,
-                RequestJson::some_of(self.details.drain(..).map(|detail| Value::Object(detail).into())),
+                Json::some_of(self.details.drain(..).map(|detail| Value::Object(detail).into())),
             ));
         }
         if self.calls.iter().any(Option::is_some) {
-            members.push((
-                "calls",
-                RequestJson::some_of(self.calls.iter().map(|extra| extra.as_deref().into())),
-            ));
+            members.push(("calls", Json::some_of(self.calls.iter().map(|extra| extra.as_deref().into()))));
         }
-        (!members.is_empty()).then(|| Native::new(FORMAT, RequestJson::Object(members).to_json()))
+        (!members.is_empty()).then(|| Native::new(FORMAT, Json::from_members(members).to_text()))
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::fault;
-use super::reply_json::ReplyJson;
+use crate::json::Json;
 use crate::model::{Delta, ErrorKind, Failure, Finish, Reply, Request, Sink, ToolCall};
 use crate::provider::Provider;
 
@@ -92,7 +92,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Ends the reply with an error's body or event. Some errors come to a reply, such as a refusal.
-    pub(super) fn fault(&mut self, status: Option<u16>, body: &ReplyJson<'_>) -> Result<(), Failure> {
+    pub(super) fn fault(&mut self, status: Option<u16>, body: &Json<'_>) -> Result<(), Failure> {
         self.closed = true;
         // OpenRouter follows a reply that hit the token cap with an error that says the same.
         if self.reply.finish != Finish::Length {
@@ -141,7 +141,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Copies a part of the envelope that has to go back with the turn.
-    pub(super) fn keep(&mut self, part: &ReplyJson<'_>) -> Box<RawValue> {
+    pub(super) fn keep(&mut self, part: &Json<'_>) -> Box<RawValue> {
         let raw = part.to_raw();
         self.kept += raw.get().len();
         raw
@@ -162,7 +162,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub(super) fn identify(&mut self, envelope: &ReplyJson<'_>, [id, model]: [&str; 2]) {
+    pub(super) fn identify(&mut self, envelope: &Json<'_>, [id, model]: [&str; 2]) {
         if self.reply.response_id.is_none() {
             self.reply.response_id = envelope.text(id).map(str::to_owned);
             self.reply.model = envelope.text(model).map(str::to_owned);

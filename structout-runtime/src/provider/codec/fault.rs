@@ -2,33 +2,33 @@
 
 use std::time::Duration;
 
-use super::reply_json::ReplyJson;
+use crate::json::Json;
 use crate::model::{ErrorKind, Failure, Finish, Reply};
 use crate::provider::Provider;
 use crate::provider::row::Sign;
 
 /// The object that has an error's codes and message.
-fn inner<'b, 'a>(body: &'b ReplyJson<'a>) -> &'b ReplyJson<'a> {
+fn inner<'b, 'a>(body: &'b Json<'a>) -> &'b Json<'a> {
     // Gemini's compatible endpoint wraps its errors in a list.
     let outer = body.items().first().unwrap_or(body);
-    outer.get("error").filter(|error| matches!(error, ReplyJson::Object(_))).unwrap_or(outer)
+    outer.get("error").filter(|error| matches!(error, Json::Object(_))).unwrap_or(outer)
 }
 
-fn codes<'b>(error: &'b ReplyJson<'_>) -> impl Iterator<Item = &'b str> {
+fn codes<'b>(error: &'b Json<'_>) -> impl Iterator<Item = &'b str> {
     let own = ["code", "type", "status"].map(|key| error.text(key));
     error.object("details").text("error_code").into_iter().chain(own.into_iter().flatten())
 }
 
-fn message<'b>(error: &'b ReplyJson<'_>) -> Option<&'b str> {
+fn message<'b>(error: &'b Json<'_>) -> Option<&'b str> {
     ["message", "error", "detail"].into_iter().find_map(|key| error.text(key))
 }
 
 /// What an error's body or event comes to. Some are the model's own doing, and so are replies.
-pub(super) fn read(row: &Provider, status: Option<u16>, body: &ReplyJson<'_>) -> Result<Reply, Failure> {
+pub(super) fn read(row: &Provider, status: Option<u16>, body: &Json<'_>) -> Result<Reply, Failure> {
     let error = inner(body);
     // A gateway passes on the error of the provider behind it, as text or as an object.
     let metadata = error.object("metadata");
-    let parsed = metadata.text("raw").map(ReplyJson::parse);
+    let parsed = metadata.text("raw").map(Json::parse);
     let cause = inner(parsed.as_ref().unwrap_or(metadata.object("raw")));
     let codes: Vec<_> = codes(error).chain(codes(cause)).collect();
     let said: Vec<_> = message(error).into_iter().chain(message(cause).or(metadata.text("raw"))).collect();
@@ -93,9 +93,8 @@ fn decisive(code: &str) -> Option<ErrorKind> {
     }
 }
 
-fn google_detail(detail: &ReplyJson<'_>) -> Option<ErrorKind> {
-    let is_daily =
-        |violation: &ReplyJson<'_>| violation.text("quotaId").is_some_and(|id| id.contains("PerDay"));
+fn google_detail(detail: &Json<'_>) -> Option<ErrorKind> {
+    let is_daily = |violation: &Json<'_>| violation.text("quotaId").is_some_and(|id| id.contains("PerDay"));
     if detail.list("violations").iter().any(is_daily) {
         return Some(ErrorKind::Quota);
     }

@@ -3,9 +3,9 @@
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
-use super::reply_json::ReplyJson;
-use super::request_json::{RequestJson, items, object};
+use super::request_json::items;
 use super::{Draft, Extras, Reader, alternating, arguments, native, non_empty, quoted_texts};
+use crate::json::{Json, object};
 use crate::model::{
     Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice, Usage,
 };
@@ -15,7 +15,7 @@ const FORMAT: &str = "gemini";
 /// Google's stand-in for a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> RequestJson<'a> {
+pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> Json<'a> {
     let declarations = request.tools.iter().map(|tool| {
         object! {
             "name": tool.name(),
@@ -23,13 +23,13 @@ pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _:
             "parametersJsonSchema": tool.parameters().raw(),
         }
     });
-    let declarations = RequestJson::some_of(declarations);
+    let declarations = Json::some_of(declarations);
     let calling = match &request.tool_choice {
         ToolChoice::Auto => object! { "mode": "AUTO" },
         ToolChoice::None => object! { "mode": "NONE" },
         ToolChoice::Required => object! { "mode": "ANY" },
         ToolChoice::Named(name) => {
-            object! { "mode": "ANY", "allowedFunctionNames": vec![RequestJson::from(name)] }
+            object! { "mode": "ANY", "allowedFunctionNames": vec![Json::from(name)] }
         }
     };
     let has_tools = !request.tools.is_empty();
@@ -53,7 +53,7 @@ pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _:
     }
 }
 
-fn content<'a>(message: &'a Message, earlier: Option<&'a Message>) -> (&'static str, Vec<RequestJson<'a>>) {
+fn content<'a>(message: &'a Message, earlier: Option<&'a Message>) -> (&'static str, Vec<Json<'a>>) {
     let text = |text| non_empty(text).map(|text| object! { "text": text });
     match message {
         Message::User(turn) => ("user", turn.media.iter().map(attachment).chain(text(&turn.text)).collect()),
@@ -62,8 +62,7 @@ fn content<'a>(message: &'a Message, earlier: Option<&'a Message>) -> (&'static 
                 let call = object! { "name": &call.name, "args": arguments(call) };
                 object! { "functionCall": call, "thoughtSignature": NO_SIGNATURE }
             });
-            let kept =
-                native(turn, FORMAT).map(|json| items(json).into_iter().map(RequestJson::Raw).collect());
+            let kept = native(turn, FORMAT).map(|json| items(json).into_iter().map(Json::Raw).collect());
             ("model", kept.unwrap_or_else(|| text(&turn.text).into_iter().chain(calls).collect()))
         }
         Message::ToolResults(results) => {
@@ -82,7 +81,7 @@ object! { "functionResponse": object! { "id": id, "name": &result.name, "respons
     }
 }
 
-fn attachment(media: &Media) -> RequestJson<'_> {
+fn attachment(media: &Media) -> Json<'_> {
     match media.source() {
         MediaSource::Base64(data) => {
             object! { "inlineData": object! { "mimeType": media.mime_type(), "data": data } }
@@ -104,8 +103,8 @@ enum Part {
 }
 
 impl Parts {
-    fn take(&mut self, part: &ReplyJson<'_>, draft: &mut Draft<'_>) {
-        let is_thought = matches!(part.get("thought"), Some(ReplyJson::Flag(true)));
+    fn take(&mut self, part: &Json<'_>, draft: &mut Draft<'_>) {
+        let is_thought = matches!(part.get("thought"), Some(Json::Bool(true)));
         let text = part.text("text").filter(|_| !is_thought);
         if let Some(text) = text {
             draft.text(text);
@@ -127,7 +126,7 @@ impl Parts {
 }
 
 impl Reader for Parts {
-    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn whole(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["responseId", "modelVersion"]);
         if let Some(usage) = body.get("usageMetadata") {
             let reasoning_tokens = usage.count("thoughtsTokenCount");
@@ -141,7 +140,7 @@ impl Reader for Parts {
         if let Some(reason) = body.object("promptFeedback").text("blockReason") {
             draft.finish(Finish::Refusal(reason.to_owned()));
         }
-        let candidate = body.list("candidates").first().unwrap_or(&ReplyJson::Null);
+        let candidate = body.list("candidates").first().unwrap_or(&Json::Null);
         for part in candidate.object("content").list("parts") {
             self.take(part, draft);
         }
@@ -153,15 +152,15 @@ impl Reader for Parts {
         Ok(())
     }
 
-    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.whole(event, draft)
     }
 
     fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
         let parts = self.0.iter().map(|part| match part {
             Part::Text(text) => object! { "text": text },
-            Part::Other(raw) => RequestJson::Raw(raw),
+            Part::Other(raw) => Json::Raw(raw),
         });
-        (!self.0.is_empty()).then(|| Native::new(FORMAT, RequestJson::some_of(parts).to_json()))
+        (!self.0.is_empty()).then(|| Native::new(FORMAT, Json::some_of(parts).to_text()))
     }
 }

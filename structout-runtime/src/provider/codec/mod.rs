@@ -21,18 +21,16 @@ use serde_json::{Map, Value};
 
 pub(super) use self::draft::Draft;
 pub(super) use self::fault::seconds;
-use self::reply_json::ReplyJson;
-pub(super) use self::request_json::RequestJson;
-use self::request_json::object;
 use self::surrogates::Halves;
 use super::{Api, Provider};
+use crate::json::{Json, object};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Native, Request, ToolCall};
 
 /// Reads one reply into a [`Draft`].
 trait Reader: Send {
-    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
+    fn whole(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
 
-    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
+    fn event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
 
     /// Completes the turn, and gives what must go back with it.
     fn end(&mut self, draft: &mut Draft<'_>) -> Option<Native>;
@@ -42,7 +40,7 @@ trait Reader: Send {
 type Extras<'a> = [&'a Map<String, Value>];
 
 struct Codec {
-    body: for<'a> fn(&'a Provider, &'a Request, &Extras<'a>, bool) -> RequestJson<'a>,
+    body: for<'a> fn(&'a Provider, &'a Request, &Extras<'a>, bool) -> Json<'a>,
     reader: fn() -> Box<dyn Reader>,
 }
 
@@ -67,7 +65,7 @@ pub(super) fn body<'a>(
     request: &'a Request,
     client_extra: &'a Map<String, Value>,
     stream: bool,
-) -> RequestJson<'a> {
+) -> Json<'a> {
     let reasoning = request.reasoning.and_then(|effort| row.reasoning.get(&effort)?.as_object());
     let layers = [Some(&row.extra_body), reasoning, Some(client_extra), Some(&request.extra_body)];
     let extras: Vec<_> = layers.into_iter().flatten().collect();
@@ -109,10 +107,10 @@ fn unavailable(message: &str) -> Failure {
     Failure::new(ErrorKind::Unavailable, message)
 }
 
-fn envelope(text: &str) -> Result<ReplyJson<'_>, Failure> {
+fn envelope(text: &str) -> Result<Json<'_>, Failure> {
     let not_an_object = || unavailable("the response is not a JSON object; check the base URL");
     match serde_json::from_str(text) {
-        Ok(object @ ReplyJson::Object(_)) => Ok(object),
+        Ok(object @ Json::Object(_)) => Ok(object),
         Ok(_) => Err(not_an_object()),
         // Any JSON is accepted, so this is an error of syntax, which gives a position and no text.
         Err(error) => Err(not_an_object().caused_by(error)),
@@ -130,7 +128,7 @@ fn conclude(reader: &mut dyn Reader, halves: &Halves, draft: &mut Draft<'_>) -> 
 
 /// Reads the body that came with a failing status.
 pub(super) fn read_error(status: u16, body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
-    draft.fault(Some(status), &ReplyJson::parse(body))
+    draft.fault(Some(status), &Json::parse(body))
 }
 
 /// Reads a reply that was not streamed.
@@ -240,9 +238,9 @@ fn object_text(text: &str) -> Option<&RawValue> {
 }
 
 /// A past call's arguments as an object. Many servers parse them, and fail the request on anything else.
-fn arguments(call: &ToolCall) -> RequestJson<'_> {
+fn arguments(call: &ToolCall) -> Json<'_> {
     object_text(&call.arguments)
-        .map_or_else(|| object! { "malformed_arguments": &call.arguments }, RequestJson::from)
+        .map_or_else(|| object! { "malformed_arguments": &call.arguments }, Json::from)
 }
 
 fn non_empty(text: &str) -> Option<&str> {
@@ -252,10 +250,10 @@ fn non_empty(text: &str) -> Option<&str> {
 /// Joins neighbouring turns of one role, for servers that need the roles to alternate.
 #[cfg(any(feature = "anthropic", feature = "gemini"))]
 fn alternating<'a>(
-    turns: impl Iterator<Item = (&'static str, Vec<RequestJson<'a>>)>,
+    turns: impl Iterator<Item = (&'static str, Vec<Json<'a>>)>,
     key: &'static str,
-) -> Vec<RequestJson<'a>> {
-    let mut joined: Vec<(&str, Vec<RequestJson<'a>>)> = Vec::new();
+) -> Vec<Json<'a>> {
+    let mut joined: Vec<(&str, Vec<Json<'a>>)> = Vec::new();
     for (role, parts) in turns {
         match joined.last_mut() {
             Some((last, all)) if *last == role => all.extend(parts),
@@ -274,10 +272,7 @@ fn media_url(media: &crate::model::Media) -> String {
 }
 
 #[cfg(feature = "openai")]
-fn openai_usage(
-    usage: &ReplyJson<'_>,
-    [input, output, of_input, of_output]: [&str; 4],
-) -> crate::model::Usage {
+fn openai_usage(usage: &Json<'_>, [input, output, of_input, of_output]: [&str; 4]) -> crate::model::Usage {
     let input_tokens = usage.count(input);
     let stated_output = usage.count(output);
     // On Gemini's compatible endpoint, thinking shows only in the total.

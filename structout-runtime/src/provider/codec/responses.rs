@@ -3,9 +3,9 @@
 use serde_json::value::RawValue;
 
 use super::draft::meaning;
-use super::reply_json::ReplyJson;
-use super::request_json::{RequestJson, items, object};
+use super::request_json::items;
 use super::{Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage};
+use crate::json::{Json, object};
 use crate::model::{
     AssistantTurn, Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
 };
@@ -14,12 +14,7 @@ use crate::provider::Provider;
 const FORMAT: &str = "openai-responses";
 const LEAST_TOKEN_CAP: u32 = 16;
 
-pub(super) fn body<'a>(
-    row: &'a Provider,
-    request: &'a Request,
-    _: &Extras<'a>,
-    stream: bool,
-) -> RequestJson<'a> {
+pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, stream: bool) -> Json<'a> {
     let format = match &request.format {
         Format::Text => None,
         Format::Json => Some(object! { "type": "json_object" }),
@@ -37,7 +32,7 @@ pub(super) fn body<'a>(
         }
     });
     let choice = match &request.tool_choice {
-        _ if request.tools.is_empty() => RequestJson::Omitted,
+        _ if request.tools.is_empty() => Json::Omitted,
         ToolChoice::Named(name) => object! { "type": "function", "name": name },
         ToolChoice::Required => "required".into(),
         ToolChoice::None => "none".into(),
@@ -57,7 +52,7 @@ pub(super) fn body<'a>(
         "instructions": (!in_input).then_some(&request.instructions),
         "input": input,
         "text": format.map(|format| object! { "format": format }),
-        "tools": RequestJson::some_of(tools),
+        "tools": Json::some_of(tools),
         "tool_choice": choice,
         "temperature": request.temperature,
         "max_output_tokens": request.max_tokens.map(|cap| cap.max(LEAST_TOKEN_CAP)),
@@ -66,14 +61,14 @@ pub(super) fn body<'a>(
     }
 }
 
-fn push_message<'a>(message: &'a Message, input: &mut Vec<RequestJson<'a>>) {
+fn push_message<'a>(message: &'a Message, input: &mut Vec<Json<'a>>) {
     match message {
         Message::User(turn) if turn.media.is_empty() => {
             input.push(object! { "role": "user", "content": &turn.text })
         }
         Message::User(turn) => {
             let text = non_empty(&turn.text).map(|text| object! { "type": "input_text", "text": text });
-            let content = RequestJson::some_of(turn.media.iter().map(attachment).chain(text));
+            let content = Json::some_of(turn.media.iter().map(attachment).chain(text));
             input.push(object! { "role": "user", "content": content });
         }
         Message::Assistant(turn) => push_assistant(turn, input),
@@ -89,12 +84,12 @@ fn push_message<'a>(message: &'a Message, input: &mut Vec<RequestJson<'a>>) {
     }
 }
 
-fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<RequestJson<'a>>) {
+fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<Json<'a>>) {
     // A call's id may have been replaced, and the results have to match.
     if let Some(json) = native(turn, FORMAT)
         && has_own_ids(json, turn)
     {
-        input.extend(items(json).into_iter().map(RequestJson::Raw));
+        input.extend(items(json).into_iter().map(Json::Raw));
         return;
     }
     if !turn.text.is_empty() {
@@ -105,12 +100,12 @@ fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<RequestJson<'a>>)
             "type": "function_call",
             "call_id": &call.id,
             "name": &call.name,
-            "arguments": arguments(call).to_json(),
+            "arguments": arguments(call).to_text(),
         });
     }
 }
 
-fn attachment(media: &Media) -> RequestJson<'_> {
+fn attachment(media: &Media) -> Json<'_> {
     match (media.is_pdf(), media.source()) {
         (false, _) => object! { "type": "input_image", "image_url": media_url(media), "detail": "auto" },
         (true, MediaSource::Url(url)) => object! { "type": "input_file", "file_url": url },
@@ -136,7 +131,7 @@ pub(super) struct Items {
     has_cut_call: bool,
 }
 
-fn is_commentary(item: &ReplyJson<'_>) -> bool {
+fn is_commentary(item: &Json<'_>) -> bool {
     item.text("phase").is_some_and(|phase| phase == "commentary")
 }
 
@@ -153,7 +148,7 @@ impl Draft<'_> {
 }
 
 impl Items {
-    fn take(&mut self, item: &ReplyJson<'_>, draft: &mut Draft<'_>) {
+    fn take(&mut self, item: &Json<'_>, draft: &mut Draft<'_>) {
         self.items.push(draft.keep(item));
         match item.text("type") {
             Some("message") if !is_commentary(item) => {
@@ -185,7 +180,7 @@ impl Items {
 }
 
 impl Reader for Items {
-    fn whole(&mut self, body: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn whole(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.identify(body, ["id", "model"]);
         draft.reply.usage = openai_usage(
             body.object("usage"),
@@ -207,7 +202,7 @@ impl Reader for Items {
         Ok(())
     }
 
-    fn event(&mut self, event: &ReplyJson<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         let kind = event.text("type").unwrap_or_default();
         match kind.strip_prefix("response.").unwrap_or_default() {
             "output_item.added" => {
@@ -255,7 +250,7 @@ impl Reader for Items {
     }
 
     fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
-        let items = RequestJson::some_of(self.items.iter().map(|item| RequestJson::Raw(item)));
-        (!self.rebuilt && !self.items.is_empty()).then(|| Native::new(FORMAT, items.to_json()))
+        let items = Json::some_of(self.items.iter().map(|item| Json::Raw(item)));
+        (!self.rebuilt && !self.items.is_empty()).then(|| Native::new(FORMAT, items.to_text()))
     }
 }
