@@ -97,6 +97,7 @@ pub use structout_macros::{LlmOutput, llm_output};
 #[doc(hidden)]
 pub mod __private {
     pub use std::any::TypeId;
+    pub use std::borrow::Cow;
     pub use std::option::Option::{self, None, Some};
     pub use std::sync::LazyLock;
 
@@ -105,7 +106,7 @@ pub mod __private {
     pub use crate::check::At;
     pub use crate::output::convert;
     pub use crate::shape::{
-        Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, Payload, Shape, Tagging,
-        Usage, Variant, misfit,
+        Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef, Payload,
+        Shape, Tagging, Usage, Variant, misfit,
     };
 }

@@ -112,7 +112,9 @@ fn constraints(all: &[Constraint], subject: Subject<'_>, checks: &mut Vec<TokenS
                 .collect(),
             Kind::Pattern(_) | Kind::RegexAt(_) => {
                 vec![(
-                    quote!(Constraint(&__so::Constraint::Pattern(|| ::core::unreachable!()))),
+                    quote!(Constraint(&__so::Constraint::Pattern(__so::PatternRef::Lazy(
+                        || ::core::unreachable!()
+                    )))),
                     constraint.span,
                 )]
             }

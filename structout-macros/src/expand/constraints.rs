@@ -12,11 +12,11 @@ pub fn slice(constraints: &[Constraint]) -> TokenStream {
 pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
     let variant = |name: &str| Ident::new(name, Span::call_site());
     let pattern = |source| {
-        quote!(Pattern(|| {
+        quote!(Pattern(__so::PatternRef::Lazy(|| {
             static PATTERN: __so::LazyLock<__so::Pattern> =
                 __so::LazyLock::new(|| __so::Pattern::new(#source));
             &PATTERN
-        }))
+        })))
     };
     let values = match &constraint.kind {
         Kind::Range(bounds) => bounds
@@ -32,7 +32,7 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
                 .collect()
         }
         Kind::OneOf(options) => vec![quote!(OneOf(&[#(#options),*]))],
-        Kind::OneOfInts(options) => vec![quote!(OneOfInts(&[#(#options),*]))],
+        Kind::OneOfInts(options) => vec![quote!(OneOfInts(__so::Cow::Borrowed(&[#(#options),*])))],
         Kind::Pattern(source) => vec![pattern(quote!(#source))],
         Kind::RegexAt(regex) => vec![pattern(quote!(::validator::AsRegex::as_regex(&&#regex).as_str()))],
         Kind::Url(hosts) => vec![quote!(Url(&[#(#hosts),*]))],

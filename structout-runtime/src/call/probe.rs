@@ -104,7 +104,7 @@ fn keeps_to(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
                 if *finish == Finish::Length { !keys.is_empty() } else { keys.len() == object.props.len() };
             Ok(text.starts_with('{')
                 && is_enough
-                && keys.iter().all(|(key, _)| object.props.iter().any(|prop| prop.name == key)))
+                && keys.iter().all(|(key, _)| object.props.iter().any(|prop| prop.name == *key)))
         }
     }
 }

@@ -42,7 +42,7 @@ impl Constraint {
             Self::MinLength(min) => text.validate_length(Some(*min), None, None),
             Self::MaxLength(max) => text.validate_length(None, Some(*max), None),
             Self::OneOf(options) => options.contains(&text),
-            Self::Pattern(pattern) => pattern().regex().is_some_and(|regex| regex.is_match(text)),
+            Self::Pattern(pattern) => pattern.regex().is_some_and(|regex| regex.is_match(text)),
             Self::Email => text.validate_email(),
             Self::AnyUrl => text.validate_url(),
             Self::Url(hosts) => is_web_url(text, hosts),

@@ -7,18 +7,25 @@ mod narrow;
 pub(crate) mod path;
 mod shadow;
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 pub(crate) use lower::lower;
 
 use crate::shape::{Constraint, Convert, Count, Rules, TextForm};
 
+/// Borrowed from a shape, or owned by a contract that is made at run time.
+pub(crate) type Name = Cow<'static, str>;
+
 #[derive(Clone)]
 pub(crate) struct Contract {
     pub(crate) name: String,
-    pub(crate) description: &'static str,
+    pub(crate) description: Cow<'static, str>,
     pub(crate) root: Node,
     /// The field that holds a root which is not an object.
     pub(crate) wrapper: Option<&'static str>,
-    pub(crate) defs: Vec<Def>,
+    /// Shared with the contracts that are made from parts of this one.
+    pub(crate) defs: Arc<Vec<Def>>,
     pub(crate) has_rules: bool,
     pub(crate) has_quoted: bool,
     pub(crate) has_sensitive: bool,
@@ -52,9 +59,9 @@ pub(crate) struct Node {
 }
 
 /// A constraint on a node, and whether the schema may state it.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Applied {
-    pub(crate) constraint: &'static Constraint,
+    pub(crate) constraint: Constraint,
     pub(crate) sent: bool,
 }
 
@@ -78,9 +85,9 @@ pub(crate) enum Form {
 
 #[derive(Clone)]
 pub(crate) struct Choice {
-    pub(crate) name: &'static str,
+    pub(crate) name: Name,
     pub(crate) aliases: &'static [&'static str],
-    pub(crate) docs: &'static str,
+    pub(crate) docs: Cow<'static, str>,
 }
 
 #[derive(Clone, Default)]
@@ -91,7 +98,7 @@ pub(crate) struct Object {
 
 #[derive(Clone)]
 pub(crate) struct Prop {
-    pub(crate) name: &'static str,
+    pub(crate) name: Name,
     pub(crate) aliases: &'static [&'static str],
     pub(crate) node: Node,
     pub(crate) role: Role,
@@ -132,8 +139,8 @@ impl Node {
         self
     }
 
-    pub(crate) fn constraints(&self) -> impl Iterator<Item = &'static Constraint> {
-        self.applied.iter().map(|applied| applied.constraint)
+    pub(crate) fn constraints(&self) -> impl Iterator<Item = &Constraint> {
+        self.applied.iter().map(|applied| &applied.constraint)
     }
 
     /// The only strings allowed here, if there is such a list.
@@ -142,7 +149,7 @@ impl Node {
             return Some(choices.iter().map(String::as_str).collect());
         }
         if let Form::Choice(choices) = &self.form {
-            return Some(choices.iter().map(|choice| choice.name).collect());
+            return Some(choices.iter().map(|choice| choice.name.as_ref()).collect());
         }
         let lists = self.constraints().filter_map(|constraint| {
             if let Constraint::OneOf(list) = constraint { Some(list.to_vec()) } else { None }
@@ -172,12 +179,22 @@ pub(crate) fn join_docs(first: &str, second: &str) -> String {
 }
 
 impl Prop {
-    pub(crate) fn new(name: &'static str, node: Node) -> Self {
-        Self { name, aliases: &[], node, role: Role::Field }
+    pub(crate) fn new(name: impl Into<Name>, node: Node) -> Self {
+        Self { name: name.into(), aliases: &[], node, role: Role::Field }
     }
 }
 
 impl Contract {
+    /// The contract for one part: a node of this one, or a new node that refers to its definitions.
+    pub(crate) fn part(&self, root: Node) -> Self {
+        let wrapper = match self.resolve(&root).form {
+            Form::Object(_) => None,
+            Form::List { .. } | Form::Map { .. } => Some("items"),
+            _ => Some("value"),
+        };
+        Self { root, wrapper, ..self.clone() }
+    }
+
     /// The node behind any references.
     pub(crate) fn resolve<'a>(&'a self, mut node: &'a Node) -> &'a Node {
         for _ in 0..self.defs.len() {
@@ -218,12 +235,12 @@ impl Contract {
                     pending.push(("", &self.defs[*def].node))
                 }
                 Form::Object(object) => {
-                    words.extend(object.props.iter().map(|prop| (prop.name, prop.name)));
-                    pending.extend(object.props.iter().map(|prop| (prop.name, &prop.node)));
+                    words.extend(object.props.iter().map(|prop| (&*prop.name, &*prop.name)));
+                    pending.extend(object.props.iter().map(|prop| (&*prop.name, &prop.node)));
                 }
                 Form::Choice(choices) => {
-                    for choice in choices.iter().filter(|choice| options.contains(&choice.name)) {
-                        words.extend(choice.docs.lines().map(|line| (choice.name, line)));
+                    for choice in choices.iter().filter(|choice| options.contains(&&*choice.name)) {
+                        words.extend(choice.docs.lines().map(|line| (&*choice.name, line)));
                     }
                 }
                 _ => pending.extend(node.children().into_iter().map(|child| (owner, child))),

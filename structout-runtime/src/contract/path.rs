@@ -72,7 +72,7 @@ impl Node {
             }
             (Form::Object(object), _) => {
                 let props = object.props.iter().enumerate();
-                props.filter_map(|(at, prop)| Some((at, after_name(path, prop.name)?))).collect()
+                props.filter_map(|(at, prop)| Some((at, after_name(path, &prop.name)?))).collect()
             }
             _ => Vec::new(),
         }

@@ -212,10 +212,10 @@ impl<'de> Guided<'_, 'de> {
     }
 
     #[inline]
-    fn choice(&mut self) -> Result<&'static str, GiveUp> {
+    fn choice(&mut self) -> Result<&'de str, GiveUp> {
         let Form::Choice(choices) = &self.node.form else { return Err(GiveUp) };
         let text = self.text()?;
-        choices.iter().map(|choice| choice.name).find(|name| *name == text).ok_or(GiveUp)
+        choices.iter().map(|choice| &*choice.name).find(|name| *name == text).ok_or(GiveUp)
     }
 
     #[inline]
@@ -373,10 +373,10 @@ impl<'de> MapAccess<'de> for Members<'_, 'de> {
         if self.next > 0 {
             self.cursor.byte(b',')?;
         }
-        self.cursor.key(prop.name)?;
+        self.cursor.key(&prop.name)?;
         // A null that stands for a default has to be hidden from serde, which the tolerant path does.
         ensure(prop.role != Role::Defaulted || self.cursor.peek() != Some(b'n'))?;
-        seed.deserialize(BorrowedStrDeserializer::new(prop.name)).map(Some)
+        seed.deserialize(BorrowedStrDeserializer::new(&prop.name)).map(Some)
     }
 
     #[inline]

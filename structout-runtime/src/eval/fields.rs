@@ -87,7 +87,7 @@ impl<'a> Field<'a> {
     }
 
     pub(super) fn names(&self) -> BTreeSet<&'a str> {
-        self.props().map(|prop| prop.name).collect()
+        self.props().map(|prop| &*prop.name).collect()
     }
 
     /// Whether it has fields of its own, which are labelled and scored one by one. A map does not.
@@ -100,7 +100,7 @@ impl<'a> Field<'a> {
             let lists_options =
                 |constraint| matches!(constraint, &Constraint::OneOf(_) | &Constraint::OneOfInts(_));
             matches!(branch.form, Form::Choice(_) | Form::Bool | Form::Null | Form::Nullable(_))
-                || branch.applied.iter().any(|applied| applied.sent && lists_options(applied.constraint))
+                || branch.applied.iter().any(|applied| applied.sent && lists_options(&applied.constraint))
         })
     }
 }

@@ -7,14 +7,14 @@ use crate::shape::{Kind, Shape, TextForm};
 #[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal"))]
 macro_rules! pattern {
     ($source:expr) => {
-        &[crate::shape::Constraint::Pattern(|| {
+        &[crate::shape::Constraint::Pattern(crate::shape::PatternRef::Lazy(|| {
             use std::sync::LazyLock;
 
             use crate::shape::Pattern;
 
             static PATTERN: LazyLock<Pattern> = LazyLock::new(|| Pattern::new($source));
             &PATTERN
-        })]
+        }))]
     };
 }
 

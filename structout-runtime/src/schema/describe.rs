@@ -80,7 +80,7 @@ pub(super) fn constraints(node: &Node, dialect: Option<Dialect>, largest_number:
         .filter(|applied| !matches!(applied.constraint, Constraint::OneOf(_)))
     {
         if !dialect.is_some_and(|dialect| {
-            applied.sent && keyword(&node.form, applied.constraint, dialect, &mut said)
+            applied.sent && keyword(&node.form, &applied.constraint, dialect, &mut said)
         }) {
             let unit = if matches!(node.form, Form::Text(_)) { "character" } else { "item" };
             if let Some(demand) = applied.constraint.demand(unit) {
@@ -138,7 +138,7 @@ fn options(node: &Node, dialect: Option<Dialect>, said: &mut Said) {
     }
     if let Form::Choice(choices) = &node.form {
         let documented =
-            choices.iter().filter(|choice| !choice.docs.is_empty() && options.contains(&choice.name));
+            choices.iter().filter(|choice| !choice.docs.is_empty() && options.contains(&&*choice.name));
         said.notes.extend(documented.map(|choice| format!("{}: {}", choice.name, choice.docs)));
     }
 }
@@ -183,7 +183,7 @@ fn keyword(form: &Form, constraint: &Constraint, dialect: Dialect, said: &mut Sa
                 && said.set("enum", Json::List(options.iter().copied().map(Json::int).collect()))
         }
         (_, Constraint::Pattern(pattern)) => {
-            dialect.takes_pattern(pattern()) && said.set("pattern", Json::string(pattern().source()))
+            dialect.takes_pattern(pattern) && said.set("pattern", Json::string(pattern.source()))
         }
         (_, Constraint::Email) => format("email", said),
         (_, Constraint::AnyUrl) => format("uri", said),

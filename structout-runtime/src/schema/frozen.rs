@@ -15,7 +15,7 @@ pub(super) fn spelling(constraint: &Constraint) -> Option<String> {
         Constraint::OneOf([only]) => format!("be {}", quoted(only)),
         Constraint::OneOf(options) => format!("be one of {}", joined(options, quoted)),
         Constraint::OneOfInts(options) => format!("be one of {}", joined(options, i128::to_string)),
-        Constraint::Pattern(pattern) => format!("match the pattern {}", pattern().source()),
+        Constraint::Pattern(pattern) => format!("match the pattern {}", pattern.source()),
         Constraint::Email => "be an email address".into(),
         Constraint::Url([]) => "be an http or https URL".into(),
         Constraint::Url(hosts) => format!("be an http or https URL on {}", hosts.join(" or ")),

@@ -80,7 +80,7 @@ impl Outliner<'_> {
                 object
                     .props
                     .iter()
-                    .map(|prop| (prop.name.to_owned(), &prop.node, prop.role == Role::Defaulted)),
+                    .map(|prop| (prop.name.to_string(), &prop.node, prop.role == Role::Defaulted)),
                 depth,
             ),
             Form::Ref(def) if self.contract.defs[*def].shared => {

@@ -216,9 +216,9 @@ impl<'a> Renderer<'a> {
                 draft = draft.or_null();
                 draft.docs = join_docs(&draft.docs, "Null means the default.");
             }
-            properties.push((prop.name.into(), draft.finish()));
+            properties.push((prop.name.clone(), draft.finish()));
             if self.is_required(prop) {
-                required.push(Json::string(prop.name));
+                required.push(Json::Text(prop.name.clone()));
             }
         }
         let draft = Draft::of("object")
@@ -235,7 +235,7 @@ impl<'a> Renderer<'a> {
             self.contract
                 .reachable(&prop.node, |_| true)
                 .iter()
-                .zip(&self.contract.defs)
+                .zip(self.contract.defs.iter())
                 .any(|(met, def)| *met && def.recursive)
         };
         // Gemini takes a cycle only through a property that can be left out.

@@ -50,7 +50,7 @@ impl SharedContract {
     pub(crate) fn tool(&self, dialect: Dialect) -> &ToolDefinition {
         self.0.tools[dialect as usize].get_or_init(|| ToolDefinition {
             name: self.name.as_str().into(),
-            description: self.description.into(),
+            description: self.description.as_ref().into(),
             parameters: Schema::render(self, dialect),
         })
     }

@@ -1,7 +1,9 @@
-use super::{Num, Pattern};
+use std::borrow::Cow;
+
+use super::{Num, PatternRef};
 
 /// One constraint or mark from a field's attributes.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Constraint {
     Min(Num),
     Max(Num),
@@ -10,8 +12,8 @@ pub enum Constraint {
     MinLength(u64),
     MaxLength(u64),
     OneOf(&'static [&'static str]),
-    OneOfInts(&'static [i128]),
-    Pattern(fn() -> &'static Pattern),
+    OneOfInts(Cow<'static, [i128]>),
+    Pattern(PatternRef),
     Email,
     /// An http or https URL, on one of these hosts if there are any.
     Url(&'static [&'static str]),
@@ -40,7 +42,7 @@ impl Constraint {
             Self::OneOfInts(options) => {
                 format!("be one of {}", options.iter().map(i128::to_string).collect::<Vec<_>>().join(", "))
             }
-            Self::Pattern(pattern) => format!("match the pattern {}", pattern().source()),
+            Self::Pattern(pattern) => format!("match the pattern {}", pattern.source()),
             Self::Email => "be an email address".into(),
             Self::Url([]) => "be an http or https URL".into(),
             Self::Url(hosts) => format!("be an http or https URL on {}", hosts.join(" or ")),

@@ -1,5 +1,7 @@
 //! Compile-time checks that an attribute suits its field's type, whatever alias or newtype hides it.
 
+use std::borrow::Cow;
+
 use super::{Body, Constraint, Kind, Named, Num, Payload, Shape};
 
 /// Something that a field's attributes ask of its type.
@@ -36,7 +38,8 @@ pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
             | Constraint::Below(bound) => {
                 return misfit_bound(kind, *bound, constraint);
             }
-            Constraint::OneOfInts(options) => return misfit_options(kind, options),
+            Constraint::OneOfInts(Cow::Borrowed(options)) => return misfit_options(kind, options),
+            Constraint::OneOfInts(Cow::Owned(options)) => return misfit_options(kind, options.as_slice()),
             Constraint::MinLength(_) | Constraint::MaxLength(_) => (
                 text || list || matches!(kind, Kind::Map { .. }),
                 "`length` needs a string, a list or a map; for a number use `range`",

@@ -12,7 +12,7 @@ use std::any::TypeId;
 
 pub use constraint::Constraint;
 pub use fit::{Usage, misfit};
-pub use pattern::Pattern;
+pub use pattern::{Pattern, PatternRef};
 pub(crate) use value::REDACTED;
 pub use value::Value;
 pub use value_de::DecodeError;

@@ -1,6 +1,7 @@
 //! Regular expressions that mean the same here and in a JSON Schema.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
 
 use regex::Regex;
 use regex_syntax::ast::{
@@ -13,6 +14,26 @@ pub struct Pattern {
     source: String,
     regex: Option<Regex>,
     pub(crate) traits: Traits,
+}
+
+/// A pattern that a constraint holds.
+#[derive(Clone, Debug)]
+pub enum PatternRef {
+    /// A type's own, which `const` data can name but not compile.
+    Lazy(fn() -> &'static Pattern),
+    Owned(Arc<Pattern>),
+}
+
+impl Deref for PatternRef {
+    type Target = Pattern;
+
+    #[inline]
+    fn deref(&self) -> &Pattern {
+        match self {
+            Self::Lazy(pattern) => pattern(),
+            Self::Owned(pattern) => pattern,
+        }
+    }
 }
 
 #[derive(Debug, Default)]

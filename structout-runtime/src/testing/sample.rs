@@ -88,7 +88,7 @@ impl Sampler<'_> {
             Form::Object(object) => {
                 let member = |prop: &crate::contract::Prop| {
                     let defaulted = prop.role == Role::Defaulted && self.rng.u8(..4) == 0;
-                    (prop.name.into(), if defaulted { Json::Null } else { self.node(&prop.node, depth + 1) })
+                    (prop.name.clone(), if defaulted { Json::Null } else { self.node(&prop.node, depth + 1) })
                 };
                 Json::Object(object.props.iter().map(member).collect())
             }
@@ -97,7 +97,7 @@ impl Sampler<'_> {
                     self.contract
                         .reachable(part, |_| true)
                         .iter()
-                        .zip(&self.contract.defs)
+                        .zip(self.contract.defs.iter())
                         .any(|(met, def)| *met && def.recursive)
                 };
                 let exit = parts.iter().find(|part| deep && !recurses(part));
@@ -129,7 +129,7 @@ impl Sampler<'_> {
         for constraint in node.constraints() {
             match constraint {
                 Constraint::OneOfInts(options) => {
-                    return Json::int(self.rng.choice(*options).copied().unwrap_or(min));
+                    return Json::int(self.rng.choice(options.iter()).copied().unwrap_or(min));
                 }
                 Constraint::Min(Num::Int(bound)) | Constraint::Above(Num::Int(bound)) => {
                     min = min.max(*bound)
@@ -179,7 +179,7 @@ impl Sampler<'_> {
             Constraint::AnyUrl => Some(format!("https://example.com/{}", word(&mut self.rng))),
             Constraint::Pattern(pattern) if form.samples.is_empty() => {
                 let mut text = String::new();
-                self.matching(&regex_syntax::parse(pattern().source()).ok()?, &mut text);
+                self.matching(&regex_syntax::parse(pattern.source()).ok()?, &mut text);
                 Some(text)
             }
             _ => None,

@@ -182,7 +182,7 @@ impl ToolSpec {
 
     #[cfg(feature = "eval")]
     pub(crate) fn description(&self) -> &str {
-        self.description.as_deref().unwrap_or(self.contract.description)
+        self.description.as_deref().unwrap_or(&self.contract.description)
     }
 
     pub(crate) fn definition(&self, dialect: Dialect) -> ToolDefinition {

@@ -22,7 +22,7 @@ impl Lowering {
             if !field.options.flatten {
                 let role = if field.options.default { Role::Defaulted } else { Role::Field };
                 let prop = Prop {
-                    name: field.name,
+                    name: field.name.into(),
                     aliases: field.options.aliases,
                     node: self.field(field, Vec::new()),
                     role,

@@ -4,6 +4,7 @@ mod flatten;
 
 use std::any::TypeId;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use self::flatten::Merged;
 use super::shadow;
@@ -23,26 +24,26 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
     };
     let contract = Contract {
         name: name.map_or_else(|| valid_name(&shape.full_name()), str::to_owned),
-        description,
+        description: description.into(),
         root: Form::Null.into(),
         wrapper: None,
-        defs: Vec::new(),
+        defs: Arc::default(),
         has_rules: false,
         has_quoted: false,
         has_sensitive: false,
         has_escaped_names: false,
         flaw: None,
     };
-    let mut lowering =
-        Lowering { contract, known: HashMap::new(), flattening: Vec::new(), untagged: Vec::new() };
-    let root = lowering.node(shape, Vec::new());
-    let Lowering { mut contract, untagged, .. } = lowering;
-    contract.wrapper = match contract.resolve(&root).form {
-        Form::Object(_) => None,
-        Form::List { .. } | Form::Map { .. } => Some("items"),
-        _ => Some("value"),
+    let mut lowering = Lowering {
+        contract,
+        defs: Vec::new(),
+        known: HashMap::new(),
+        flattening: Vec::new(),
+        untagged: Vec::new(),
     };
-    contract.root = root;
+    let root = lowering.node(shape, Vec::new());
+    let Lowering { contract, defs, untagged, .. } = lowering;
+    let mut contract = Contract { defs: Arc::new(defs), ..contract }.part(root);
     choose_shared(&mut contract);
     contract.flaw = contract
         .flaw
@@ -72,11 +73,13 @@ fn choose_shared(contract: &mut Contract) {
         pending.extend(node.children());
     }
     for def in 0..contract.defs.len() {
-        contract.defs[def].recursive = contract.reachable(&contract.defs[def].node, |_| true)[def];
+        let recursive = contract.reachable(&contract.defs[def].node, |_| true)[def];
+        Arc::make_mut(&mut contract.defs)[def].recursive = recursive;
     }
     for (def, uses) in uses.into_iter().enumerate() {
         let large = || spend(contract, &contract.defs[def].node, INLINE_PARTS).is_none();
-        contract.defs[def].shared = contract.defs[def].recursive || (uses > 1 && large());
+        let shared = contract.defs[def].recursive || (uses > 1 && large());
+        Arc::make_mut(&mut contract.defs)[def].shared = shared;
     }
 }
 
@@ -94,29 +97,37 @@ fn spend(contract: &Contract, node: &Node, budget: usize) -> Option<usize> {
     }
 }
 
+/// A shape's constraint on its way down to the node that it concerns.
+#[derive(Clone, Copy)]
+struct Pending {
+    constraint: &'static Constraint,
+    sent: bool,
+}
+
 /// Each constraint's address, and whether it is sent.
 type AppliedIds = Vec<(*const Constraint, bool)>;
 
 struct Lowering {
     contract: Contract,
+    defs: Vec<Def>,
     /// A newtype has one definition for each set of constraints that fields put on it.
     known: HashMap<(TypeId, AppliedIds), usize>,
     flattening: Vec<TypeId>,
     untagged: Vec<(&'static str, Vec<(&'static Variant, Node)>)>,
 }
 
-fn apply(applied: &mut Vec<Applied>, constraints: &'static [Constraint], sent: bool) {
+fn apply(applied: &mut Vec<Pending>, constraints: &'static [Constraint], sent: bool) {
     for constraint in constraints {
         match constraint {
             Constraint::Unsent(inner) => apply(applied, inner, false),
             _ if applied.iter().any(|one| std::ptr::eq(one.constraint, constraint) && one.sent == sent) => {}
-            _ => applied.push(Applied { constraint, sent }),
+            _ => applied.push(Pending { constraint, sent }),
         }
     }
 }
 
 fn tag(name: &'static str, variant: &Variant) -> Prop {
-    let choice = Choice { name: variant.name, aliases: variant.aliases, docs: "" };
+    let choice = Choice { name: variant.name.into(), aliases: variant.aliases, docs: "".into() };
     Prop { role: Role::Tag, ..Prop::new(name, Form::Choice(vec![choice]).into()) }
 }
 
@@ -125,7 +136,7 @@ impl Lowering {
         self.contract.flaw.get_or_insert(message);
     }
 
-    fn node(&mut self, shape: &'static Shape, mut applied: Vec<Applied>) -> Node {
+    fn node(&mut self, shape: &'static Shape, mut applied: Vec<Pending>) -> Node {
         let mut each = Vec::new();
         for one in &applied {
             if let Constraint::Each(constraints) = one.constraint {
@@ -178,29 +189,29 @@ impl Lowering {
         });
         for one in &applied {
             if let Constraint::Pattern(pattern) = one.constraint
-                && pattern().regex().is_none()
+                && pattern.regex().is_none()
             {
-                self.flaw(format!("the pattern {} is too large to compile; simplify it", pattern().source()));
+                self.flaw(format!("the pattern {} is too large to compile; simplify it", pattern.source()));
             }
         }
-        Node { applied, trim, sensitive, converts, ..form.into() }
+        let own = |one: Pending| Applied { constraint: one.constraint.clone(), sent: one.sent };
+        Node { applied: applied.into_iter().map(own).collect(), trim, sensitive, converts, ..form.into() }
     }
 
-    fn def(&mut self, shape: &'static Shape, named: &'static Named, applied: Vec<Applied>) -> usize {
+    fn def(&mut self, shape: &'static Shape, named: &'static Named, applied: Vec<Pending>) -> usize {
         let key = (
             (named.id)(),
             applied.iter().map(|one| (std::ptr::from_ref(one.constraint), one.sent)).collect(),
         );
-        let index = self.contract.defs.len();
+        let index = self.defs.len();
         let known = *self.known.entry(key).or_insert(index);
         if known != index {
             return known;
         }
         let base = valid_name(&shape.full_name());
         let mut names = (1..).map(|count| if count == 1 { base.clone() } else { format!("{base}_{count}") });
-        let name =
-            names.find(|name| self.contract.defs.iter().all(|def| def.name != *name)).unwrap_or_default();
-        self.contract.defs.push(Def { name, node: Form::Null.into(), recursive: false, shared: false });
+        let name = names.find(|name| self.defs.iter().all(|def| def.name != *name)).unwrap_or_default();
+        self.defs.push(Def { name, node: Form::Null.into(), recursive: false, shared: false });
         self.contract.has_rules |= named.options.has_rules;
 
         let outer = std::mem::take(&mut self.flattening);
@@ -219,11 +230,11 @@ impl Lowering {
         node.sensitive |= sensitive;
         self.contract.has_sensitive |= sensitive;
         self.flattening = outer;
-        self.contract.defs[index].node = node.documented(named.docs);
+        self.defs[index].node = node.documented(named.docs);
         index
     }
 
-    fn field(&mut self, field: &'static Field, mut applied: Vec<Applied>) -> Node {
+    fn field(&mut self, field: &'static Field, mut applied: Vec<Pending>) -> Node {
         apply(&mut applied, field.constraints, true);
         // Marked here, so that a sensitive field shares its type's definition with other fields.
         let marks = applied.len();
@@ -257,7 +268,7 @@ impl Lowering {
         let mut nodes = Vec::new();
         for Merged { props, docs, deny_unknown } in merged {
             let mut names = std::collections::HashSet::new();
-            if let Some(twice) = props.iter().find(|prop| !names.insert(prop.name)) {
+            if let Some(twice) = props.iter().find(|prop| !names.insert(&prop.name)) {
                 self.flaw(format!(
                     "`{}` has two fields named `{}` on the wire; rename one",
                     owner.name, twice.name
@@ -276,7 +287,8 @@ impl Lowering {
         for variant in variants {
             match (variant.tagging, variant.payload) {
                 (Tagging::External, Payload::Unit) => {
-                    choices.push(Choice { name: variant.name, aliases: variant.aliases, docs: variant.docs });
+                    let (name, docs) = (variant.name.into(), variant.docs.into());
+                    choices.push(Choice { name, aliases: variant.aliases, docs });
                 }
                 (Tagging::Untagged, payload) => {
                     let node = self.payload(owner, payload).documented(variant.docs);

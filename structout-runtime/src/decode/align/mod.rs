@@ -130,7 +130,7 @@ impl<'a> Aligner<'a> {
         for _ in 0..256 {
             let Some(node) = pending.pop().map(|node| contract.resolve(node)) else { break };
             match &node.form {
-                Form::Object(object) => names.extend(object.props.iter().map(|prop| fold(prop.name))),
+                Form::Object(object) => names.extend(object.props.iter().map(|prop| fold(&prop.name))),
                 _ => pending.extend(node.children()),
             }
         }

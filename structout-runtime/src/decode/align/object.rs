@@ -31,7 +31,7 @@ pub(super) fn match_members<'d, 'n>(
 }
 
 pub(super) fn names(object: &Object) -> impl Iterator<Item = (&str, &[&str])> + Clone {
-    object.props.iter().map(|prop| (prop.name, prop.aliases))
+    object.props.iter().map(|prop| (&*prop.name, prop.aliases))
 }
 
 fn is_schema(object: &Object, place: Place<'_>) -> bool {
@@ -60,11 +60,11 @@ impl Aligner<'_> {
         let mut missing = false;
         for (position, (prop, found)) in object.props.iter().zip(&fields).enumerate() {
             missing |= found.is_empty() && spliced != Some(position);
-            let value = self.in_field(prop.name, |aligner| match found[..] {
+            let value = self.in_field(&prop.name, |aligner| match found[..] {
                 [] if spliced == Some(position) => aligner.loose_entries(&prop.node, &loose, place),
                 [] => aligner.missing(prop, extra.is_empty()),
                 [(key, id)] => {
-                    if key != prop.name {
+                    if *key != prop.name {
                         aligner.repair(RepairKind::Spelling);
                     }
                     aligner.field(prop, place.to(*id))
@@ -74,7 +74,7 @@ impl Aligner<'_> {
             values.push(
                 value
                     .and_then(|value| self.splice(object, prop, value))
-                    .map(|value| (prop.name.into(), value)),
+                    .map(|value| (prop.name.clone(), value)),
             );
         }
         // With a field missing too, an unknown one is likely its misspelling, and dropping it would lose the value.
@@ -115,7 +115,7 @@ impl Aligner<'_> {
                 .any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key.as_str()))
         };
         if entries.iter().any(|(key, _)| is_field(key)) {
-            return self.in_field(prop.name, |aligner| aligner.reject("repeats a field's name as a key"));
+            return self.in_field(&prop.name, |aligner| aligner.reject("repeats a field's name as a key"));
         }
         let spliced = Value::Spliced(entries.clone());
         Some(if matches!(value, Value::Sensitive(_)) { Value::Sensitive(Box::new(spliced)) } else { spliced })
@@ -132,7 +132,7 @@ impl Aligner<'_> {
             self.repair(RepairKind::Wrapper);
             return self.form(node, place.to(*id));
         }
-        let expected: Vec<_> = object.props.iter().map(|prop| prop.name).collect();
+        let expected: Vec<_> = object.props.iter().map(|prop| &*prop.name).collect();
         match expected[..] {
             [] => self.reject("must be an empty object"),
             _ => self.reject(&format!("has none of the expected fields: {}", expected.join(", "))),

@@ -41,11 +41,11 @@ pub(super) fn respell<'n>(
     alike.next().filter(|_| alike.next().is_none()).map(|(position, _)| position)
 }
 
-pub(super) fn choice(choices: &[Choice], written: &str) -> Option<&'static str> {
+pub(super) fn choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'c str> {
     let exact = choices.iter().position(|choice| choice.name == written);
     let position =
-        exact.or_else(|| respell(written, choices.iter().map(|choice| (choice.name, choice.aliases))))?;
-    Some(choices[position].name)
+        exact.or_else(|| respell(written, choices.iter().map(|choice| (&*choice.name, choice.aliases))))?;
+    Some(&choices[position].name)
 }
 
 impl Aligner<'_> {

@@ -189,12 +189,12 @@ impl Aligner<'_> {
         let quote = |text: &str| format!("{text:?}");
         match &node.form {
             Form::Choice(choices) => {
-                choices.iter().map(|choice| quote(choice.name)).collect::<Vec<_>>().join(", ")
+                choices.iter().map(|choice| quote(&choice.name)).collect::<Vec<_>>().join(", ")
             }
             Form::Object(object) => {
                 let sketch = |prop: &crate::contract::Prop| match prop.role {
-                    Role::Tag => format!("{}: {}", quote(prop.name), self.sketch(&prop.node)),
-                    _ => format!("{}: ..", quote(prop.name)),
+                    Role::Tag => format!("{}: {}", quote(&prop.name), self.sketch(&prop.node)),
+                    _ => format!("{}: ..", quote(&prop.name)),
                 };
                 format!("{{{}}}", object.props.iter().map(sketch).collect::<Vec<_>>().join(", "))
             }
