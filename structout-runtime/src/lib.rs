@@ -32,10 +32,12 @@ pub mod guide;
 mod json;
 mod number;
 mod output;
+mod path;
 pub mod schema;
 #[allow(missing_docs, reason = "only `Shape` is part of the API")]
 mod shape;
 pub mod testing;
+mod tree;
 
 #[cfg(feature = "bundle")]
 pub mod bundle;

@@ -92,14 +92,14 @@ fn keeps_to(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
             ErrorKind::Truncated,
             "the model spent the probe's tokens on reasoning, so it tells nothing",
         )),
-        Finish::Stop | Finish::Unknown(_) if Reading::new(contract).align(text).value.is_some() => {
+        Finish::Stop | Finish::Unknown(_) if Reading::new(contract).align(text).fits() => {
             Ok(Reading::new(contract).align(text).repairs.is_empty())
         }
         // The reply is cut off, or a conversion that no schema can state refused it. Its keys still tell.
         finish => {
             let (root, reader) = (contract.wrapped_root(), Reader::read(text));
             let Form::Object(object) = &contract.resolve(&root).form else { return Ok(false) };
-            let keys = reader.document.place(0).members();
+            let keys = reader.candidates.first().map_or(&[][..], |candidate| candidate.tree.members());
             let is_enough =
                 if *finish == Finish::Length { !keys.is_empty() } else { keys.len() == object.props.len() };
             Ok(text.starts_with('{')

@@ -18,7 +18,7 @@ pub use walk::At;
 pub(crate) use walk::spell;
 pub(crate) use walk::{Pass, walk};
 
-use crate::shape::REDACTED;
+use crate::tree::REDACTED;
 
 /// One thing that is wrong with a value, and where.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{At, Violation, ViolationKind};
-use crate::contract::path::{push_index, push_name};
+use crate::path::{push_index, push_name};
 use crate::shape::{Body, Field, Kind, Named, Shape};
 
 impl At<'_> {

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::{Part, Subject, Violation, ViolationKind, breach};
-use crate::contract::path::{push_index, push_name};
-use crate::shape::{Body, Constraint, Field, Kind, Named, Num, Payload, Shape, Tagging, tuple_key};
+use crate::path::{push_index, push_name, tuple_key};
+use crate::shape::{Body, Constraint, Field, Kind, Named, Num, Payload, Shape, Tagging};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Pass {

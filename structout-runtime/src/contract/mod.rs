@@ -1,10 +1,10 @@
 //! A type as it looks in JSON, with serde's representations, flattening and constraints resolved.
 //! Rendering, decoding and sampling all read this one form, which is why they agree.
 
+mod find;
 mod lower;
 #[cfg(feature = "client")]
 mod narrow;
-pub(crate) mod path;
 mod shadow;
 
 use std::borrow::Cow;

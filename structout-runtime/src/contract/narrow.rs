@@ -1,7 +1,7 @@
 //! Narrowing a field to choices that are known only at run time.
 
-use super::path::Step;
 use super::{Contract, Form, Node};
+use crate::path::Step;
 
 impl Contract {
     /// Allows only `choices` at `path`. Lists, maps and options are looked through, and an index stands for every

@@ -1,21 +1,23 @@
 //! From a reply's text to a checked value: locate the JSON, read it, align it to the type, run the rules.
 
 mod align;
-pub(crate) mod document;
 mod fast;
 mod locate;
 mod number;
 pub(crate) mod reader;
 mod repair;
+#[cfg(test)]
+mod tests;
 
 use serde::de::DeserializeOwned;
 
-pub(crate) use align::{Aligned, Aligner};
+pub(crate) use align::Aligned;
+use align::Aligner;
 pub use repair::{Repair, RepairKind};
 
 use crate::check::{At, Pass, Sources, Violation, ViolationKind, walk};
 use crate::contract::Contract;
-use crate::shape::Value;
+use crate::tree::{Tree, Value};
 
 /// The deepest nesting of lists and objects that a reply may have.
 pub const MAX_DEPTH: usize = 128;
@@ -71,6 +73,17 @@ impl<'a> Reading<'a> {
         }
     }
 
+    /// Aligns a value that has been read already and was written at `path`, where the contract is for that part alone.
+    pub(crate) fn align_part(&self, written: &Tree, path: &str) -> Aligned {
+        Aligner::new(*self, written.span.len()).part(&self.contract.root, written, path)
+    }
+
+    /// Whether a value is meant as an answer, by its outermost keys.
+    #[cfg(feature = "client")]
+    pub(crate) fn resembles(&self, written: &Tree) -> bool {
+        Aligner::new(*self, 0).resembles(written)
+    }
+
     /// Turns the part of a reply at `path` into its type.
     pub(crate) fn lift<T: DeserializeOwned>(
         &self,
@@ -78,8 +91,8 @@ impl<'a> Reading<'a> {
         visit: fn(&T, &At<'_>),
         path: &str,
     ) -> Decoded<T> {
-        let Aligned { value: tree, mut violations, mut repairs } = aligned;
-        let value = tree.as_ref().and_then(|tree| {
+        let Aligned { tree, mut violations, mut repairs } = aligned;
+        let value = tree.sound().and_then(|tree| {
             let refusal =
                 |error| Violation::of(ViolationKind::Schema, path, format!("cannot be read: {error}"));
             T::deserialize(tree).map_err(|error| violations.push(refusal(error))).ok()
@@ -87,7 +100,7 @@ impl<'a> Reading<'a> {
         violations.extend(value.iter().flat_map(|value| self.rules(value, visit, path)));
         // Only the typed value shows what serde's defaults are, and they have to meet the constraints too.
         if let Some(value) = value.as_ref().filter(|_| violations.is_empty())
-            && tree.as_ref().is_some_and(Value::has_defaults)
+            && tree.any(|part| part.value == Value::Absent)
         {
             violations.extend(
                 walk(Pass::Everything, |at| visit(value, at)).into_iter().map(|wrong| wrong.under(path)),
@@ -96,7 +109,7 @@ impl<'a> Reading<'a> {
         if self.exact {
             violations.extend(repairs.drain(..).map(Repair::refused));
         }
-        if let Some(tree) = tree.filter(|_| self.contract.has_sensitive) {
+        if self.contract.has_sensitive {
             redact(&tree, &mut violations);
         }
         Decoded { value, violations, repairs }
@@ -118,16 +131,13 @@ impl<'a> Reading<'a> {
 
     /// Takes the reply's sensitive values out of messages that the user's code wrote.
     pub(crate) fn redact(&self, text: &str, violations: &mut [Violation]) {
-        if self.contract.has_sensitive
-            && !violations.is_empty()
-            && let Some(tree) = self.align(text).value
-        {
-            redact(&tree, violations);
+        if self.contract.has_sensitive && !violations.is_empty() {
+            redact(&self.align(text).tree, violations);
         }
     }
 }
 
-fn redact(tree: &Value, violations: &mut [Violation]) {
+fn redact(tree: &Tree, violations: &mut [Violation]) {
     let mut secrets = Vec::new();
     tree.secrets(false, &mut secrets);
     secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::cases::digest;
 use super::{Case, Comparer, Metric};
 use crate::AuditRecord;
-use crate::shape::REDACTED;
+use crate::tree::REDACTED;
 
 /// What people corrected in a set of audit records.
 #[derive(Clone, Debug, PartialEq)]

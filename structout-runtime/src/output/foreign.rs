@@ -73,7 +73,7 @@ text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.",
 #[cfg(feature = "rust_decimal")]
 text_form!(rust_decimal::Decimal, name: "Decimal", note: "A decimal number in a string, such as \"19.99\".",
 samples: &["19.99", "-0.005", "1200"], constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"),
-convert: Some(|value| match value {
-    crate::shape::Value::Text(text) => rust_decimal::Decimal::from_str_exact(text).map(drop).map_err(serde::de::Error::custom),
-    _ => Ok(()),
+convert: Some(|part| match part.text() {
+    Some(text) => rust_decimal::Decimal::from_str_exact(text).map(drop).map_err(serde::de::Error::custom),
+    None => Ok(()),
 }));

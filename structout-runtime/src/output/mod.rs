@@ -18,8 +18,10 @@ use serde::de::DeserializeOwned;
 
 use crate::check::{At, Pass, Violation, Violations, walk};
 use crate::decode::Reading;
+use crate::json::object;
 use crate::schema::{self, Dialect, Schema, SharedContract, ToolDefinition};
-use crate::shape::{DecodeError, Shape, Value};
+use crate::shape::Shape;
+use crate::tree::{DecodeError, Tree};
 
 /// A type that a model can be asked for. Derive it, or use [`llm_output`](crate::llm_output).
 #[diagnostic::on_unimplemented(
@@ -48,7 +50,7 @@ pub trait LlmOutput: DeserializeOwned + 'static {
 
     /// Decodes one part of a reply by itself, and runs its rules.
     #[doc(hidden)]
-    fn __rules(part: &Value) -> Vec<Violation> {
+    fn __rules(part: &Tree) -> Vec<Violation> {
         Self::deserialize(part).map(|value| walk(Pass::Rules, |at| value.__walk(at))).unwrap_or_default()
     }
 
@@ -108,14 +110,14 @@ pub(crate) fn to_wire<T: LlmOutput + serde::Serialize>(value: &T) -> Result<Stri
 
 pub(crate) fn plain_to_wire(contract: &crate::contract::Contract, plain: &str) -> Result<String, Violations> {
     let aligned = Reading { plain: true, ..Reading::new(contract) }.align(plain);
-    match (aligned.value.filter(|_| aligned.violations.is_empty()), contract.wrapper) {
-        (Some(value), Some(wrapper)) => Ok(Value::object([(wrapper, value)]).to_wire()),
-        (Some(value), None) => Ok(value.to_wire()),
+    match (aligned.tree.sound().filter(|_| aligned.violations.is_empty()), contract.wrapper) {
+        (Some(value), Some(wrapper)) => Ok(object! { wrapper: value.to_wire() }.to_text()),
+        (Some(value), None) => Ok(value.to_wire().to_text()),
         (None, _) => Err(Violations(aligned.violations)),
     }
 }
 
 /// Whether a part of a reply converts into `T`.
-pub fn convert<T: DeserializeOwned>(value: &Value) -> Result<(), DecodeError> {
-    T::deserialize(value).map(drop)
+pub fn convert<T: DeserializeOwned>(part: &Tree) -> Result<(), DecodeError> {
+    T::deserialize(part).map(drop)
 }

@@ -3,6 +3,7 @@ use std::marker::PhantomData;
 
 use super::{LlmOutput, contract};
 use crate::check::{Sources, Violation, ViolationKind, Violations};
+use crate::decode::reader::Reader;
 use crate::decode::{Decoded, MAX_REPLY_BYTES, Reading, Repair};
 use crate::schema::SharedContract;
 
@@ -105,13 +106,14 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         let reading = Reading { plain: true, ..self.reading() };
         let text = value.to_string();
         let refuse = |message| vec![Violation::of(ViolationKind::Schema, path, message)];
-        let (document, id) = crate::decode::reader::Reader::value(&text)
+        let written = Reader::value(&text)
+            .map(|tree| tree.placed(&(0..text.len())))
             .ok_or_else(|| Violations(refuse("is nested too deeply".to_owned())))?;
         let mut violations = refuse(format!("is not a field of `{}`", reading.contract.name));
         for node in reading.contract.find(path) {
-            let aligned =
-                crate::decode::Aligner::new(reading, text.len()).part(node, document.place(id), path);
-            match aligned.value {
+            let contract = &reading.contract.part(node.clone());
+            let aligned = Reading { contract, ..reading }.align_part(&written, path);
+            match aligned.tree.sound() {
                 Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(false)),
                 _ => violations = aligned.violations,
             }

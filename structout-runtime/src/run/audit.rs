@@ -56,7 +56,7 @@ impl AuditRecord {
         use AttemptOutcome::{Invalid, NeedsReview, Valid};
         let (report, contract) = (machine.report(), machine.contract());
         let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
-        let answers = report
+        let mut answers = report
             .attempts
             .iter()
             .rev()
@@ -73,9 +73,7 @@ impl AuditRecord {
             input_digest: machine.input_digest().to_owned(),
             input: None,
             result: answers
-                .filter_map(|attempt| reading.align(attempt.raw.as_ref()?).value)
-                .map(|value| value.to_plain(true))
-                .next(),
+                .find_map(|attempt| Some(reading.align(attempt.raw.as_ref()?).tree.sound()?.to_plain(true))),
             error,
             violations: report.attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect(),
             tools: report.tool_calls.iter().map(|call| (call.name.clone(), call.status)).collect(),

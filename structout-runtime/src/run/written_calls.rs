@@ -2,9 +2,9 @@
 //! because the call was faulty. Their arguments must never be read as the answer.
 
 use crate::contract::{Contract, Form};
-use crate::decode::document::{Id, Place, Raw};
 use crate::decode::reader::Reader;
 use crate::model::ToolCall;
+use crate::tree::{Member, Tree, Value};
 
 /// What only a call has around it, in lower case.
 const MARKERS: [&str; 11] = [
@@ -78,9 +78,9 @@ pub(super) fn find(text: &str, tools: &[&Contract], answer: &Contract, is_call: 
     };
     for &(prose, object) in &parts {
         if !search.prose(prose, object)
-            && let Some((document, id)) = Reader::value(object)
+            && let Some(tree) = Reader::value(object)
         {
-            search.json(document.place(id));
+            search.json(&tree);
         }
     }
     let Search { mut calls, unread, says_more, .. } = search;
@@ -174,9 +174,7 @@ fn has_field(contract: &Contract, key: &str) -> bool {
 }
 
 fn could_be_arguments(object: &str, tool: &Contract) -> bool {
-    Reader::value(object).is_some_and(|(document, id)| {
-        document.place(id).members().iter().all(|(key, _)| has_field(tool, key))
-    })
+    Reader::value(object).is_some_and(|tree| tree.members().iter().all(|(key, _)| has_field(tool, key)))
 }
 
 fn is_separator(mut text: &str) -> bool {
@@ -242,23 +240,23 @@ impl Search<'_> {
     }
 
     /// Finds calls that are JSON as a whole. What the answer's type has a field for is the answer's.
-    fn json(&mut self, place: Place<'_>) {
-        if let Raw::List(items) = place.raw() {
-            return items.iter().for_each(|item| self.json(place.to(*item)));
+    fn json(&mut self, tree: &Tree) {
+        if let Value::List(items) = &tree.value {
+            return items.iter().for_each(|item| self.json(item));
         }
-        let members = place.members();
+        let members = tree.members();
         let foreign: Vec<_> = members.iter().filter(|(key, _)| !has_field(self.answer, key)).collect();
         let is_envelope = members.iter().all(|(key, _)| is_call_key(key));
-        let is_own_word = |(key, id): &(String, Id)| {
-            let is_free = ARGUMENT_KEYS.contains(&key.as_str()) || key.ends_with("id");
-            let text = place.to(*id).text().unwrap_or_default().trim_start_matches("functions.");
+        let is_own_word = |(key, value): &Member| {
+            let is_free = ARGUMENT_KEYS.contains(&key.as_ref()) || key.ends_with("id");
+            let text = value.text().unwrap_or_default().trim_start_matches("functions.");
             !is_free && key != "name" && !self.is_tool(text) && !is_markup(text)
         };
         self.says_more |= !is_envelope || members.iter().any(is_own_word);
-        let arguments = ARGUMENT_KEYS.iter().find_map(|key| place.get(key));
-        let has_foreign_arguments = foreign.iter().any(|(key, _)| ARGUMENT_KEYS.contains(&key.as_str()));
+        let arguments = ARGUMENT_KEYS.iter().find_map(|key| tree.get(key));
+        let has_foreign_arguments = foreign.iter().any(|(key, _)| ARGUMENT_KEYS.contains(&key.as_ref()));
         let name = NAME_KEYS.iter().find_map(|key| {
-            let name = place.get(key)?.text()?.trim_start_matches("functions.");
+            let name = tree.get(key)?.text()?.trim_start_matches("functions.");
             let is_known = self.is_tool(name) && (self.is_call || !foreign.is_empty());
             // The name of a tool that does not exist would pass for the answer's field of the same key.
             let would_be_misread = is_envelope
@@ -276,23 +274,22 @@ impl Search<'_> {
             return;
         }
         let is_answer = foreign.len() < members.len();
-        for (key, id) in foreign {
+        for (key, value) in foreign {
             if self.is_tool(key) {
                 // This may as well be a wrapper around the answer, so it is not run.
                 self.unread += 1;
             } else if !is_answer || is_call_key(key) {
-                self.json(place.to(*id));
+                self.json(value);
             }
         }
     }
 }
 
 /// Arguments that are an object, or a string that holds one.
-fn object_text(arguments: Place<'_>) -> Option<String> {
-    let mut lossy = false;
+fn object_text(arguments: &Tree) -> Option<String> {
     let text = match arguments.text() {
         Some(text) => text.to_owned(),
-        None => arguments.to_json(&mut lossy).to_string(),
+        None => arguments.to_plain_whole()?.to_string(),
     };
-    (!lossy && text.trim_start().starts_with('{')).then_some(text)
+    text.trim_start().starts_with('{').then_some(text)
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::describe;
 use crate::contract::{Contract, Form, Node, Role};
-use crate::shape::tuple_key;
+use crate::path::tuple_key;
 
 pub(super) fn render(contract: &Contract) -> String {
     let mut outliner = Outliner { contract, used: Vec::new() };

@@ -3,7 +3,8 @@
 use super::{Dialect, describe, frozen};
 use crate::contract::{Contract, Form, Node, Object, Prop, Role, join_docs};
 use crate::json::{Json, object};
-use crate::shape::{Num, tuple_key};
+use crate::path::tuple_key;
+use crate::shape::Num;
 
 type Members = crate::json::Members<'static>;
 

@@ -5,20 +5,16 @@
 mod constraint;
 mod fit;
 mod pattern;
-mod value;
-mod value_de;
 
 use std::any::TypeId;
 
 pub use constraint::Constraint;
 pub use fit::{Usage, misfit};
 pub use pattern::{Pattern, PatternRef};
-pub(crate) use value::REDACTED;
-pub use value::Value;
-pub use value_de::DecodeError;
 
 use crate::Violation;
 pub use crate::number::Num;
+use crate::tree::{DecodeError, Tree};
 
 /// A type's description, built at compile time. Schemas, checks and decoding all derive from it.
 #[derive(Debug)]
@@ -28,13 +24,13 @@ pub struct Shape(#[doc(hidden)] pub Kind);
 pub type Edge = fn() -> &'static Shape;
 
 /// Runs a conversion that can refuse a well-formed value, such as `try_from`.
-pub type Convert = fn(&Value) -> Result<(), DecodeError>;
+pub type Convert = fn(&Tree) -> Result<(), DecodeError>;
 
 /// Decodes one part of a reply and runs its rules, where the decoded whole would lose that part's position.
-pub type Rules = fn(&Value) -> Vec<Violation>;
+pub type Rules = fn(&Tree) -> Vec<Violation>;
 
 /// Decodes a set or map and counts its members, which shows spellings that the type takes as equal.
-pub type Count = fn(&Value) -> Option<usize>;
+pub type Count = fn(&Tree) -> Option<usize>;
 
 #[derive(Debug)]
 pub enum Kind {
@@ -220,9 +216,4 @@ impl Shape {
             }
         }
     }
-}
-
-/// The wire name of a tuple's member, which strict schemas can only carry as an object's field.
-pub(crate) fn tuple_key(index: usize) -> String {
-    format!("item{}", index + 1)
 }

@@ -7,7 +7,8 @@ use crate::LlmOutput;
 use crate::contract::{Contract, Form, Node, Role};
 use crate::json::{Json, object};
 use crate::output::contract;
-use crate::shape::{Constraint, Num, TextForm, tuple_key};
+use crate::path::tuple_key;
+use crate::shape::{Constraint, Num, TextForm};
 
 const TRIES: usize = 1000;
 /// Below this depth, samples take the shortest way out of a recursive type.

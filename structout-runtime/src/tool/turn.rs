@@ -163,8 +163,7 @@ impl<'a> Turn<'a> {
             );
         }
         let plain = || {
-            let mut plain =
-                reading.align(&call.arguments).value.map(|value| value.to_plain(false)).unwrap_or_default();
+            let mut plain = reading.align(&call.arguments).tree.to_plain(false);
             plain.sort_all_objects();
             plain.to_string()
         };

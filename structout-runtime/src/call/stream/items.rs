@@ -6,9 +6,8 @@ use futures_util::Stream;
 
 use super::{Change, Event, Streaming, View};
 use crate::call::Extract;
-use crate::contract::Form;
-use crate::decode::document::Id;
-use crate::decode::{Aligner, Reading};
+use crate::contract::{Form, Node};
+use crate::decode::Reading;
 use crate::run::{Error, Outcome, Report};
 use crate::{LlmOutput, Violations};
 
@@ -64,8 +63,8 @@ impl<T: LlmOutput + Send> Items<T> {
     }
 
     /// Checks a whole value, if it is the list's next item.
-    fn check(&mut self, id: Id, depth: usize, path: &str) -> Option<Item<T>> {
-        let (index, View { expectation, reader, bytes, .. }) = (self.count, &self.stream.view);
+    fn check(&mut self, start: usize, depth: usize, path: &str) -> Option<Item<T>> {
+        let (index, View { expectation, reader, .. }) = (self.count, &self.stream.view);
         let expectation = expectation.as_ref().filter(|_| depth <= 2)?;
         let contract = &expectation.contract;
         let wire_path = format!("{}[{index}]", contract.wrapper?);
@@ -73,12 +72,13 @@ impl<T: LlmOutput + Send> Items<T> {
         if path != wire_path && (depth != 1 || !wire_path.ends_with(path) || expectation.exact) {
             return None;
         }
+        let contract = &contract.part(Node::clone(item));
         let reading = Reading {
             sources: expectation.sources.as_ref(),
             exact: expectation.exact,
             ..Reading::new(contract)
         };
-        let aligned = Aligner::new(reading, *bytes).part(item, reader.document.place(id), &wire_path);
+        let aligned = reading.align_part(reader.value_at(start)?, &wire_path);
         let decoded = reading.lift(aligned, T::__walk, &wire_path);
         self.count += 1;
         self.any_invalid |= !decoded.violations.is_empty();
@@ -114,8 +114,8 @@ impl<T: LlmOutput + Send> Stream for Items<T> {
         while items.last.is_empty() {
             match ready!(items.stream.poll_change(context)?) {
                 None => return Poll::Ready(None),
-                Some(Change::Whole { id, depth, path }) => {
-                    let item = items.check(id, depth, &path);
+                Some(Change::Whole { start, depth, path }) => {
+                    let item = items.check(start, depth, &path);
                     items.last.extend(item);
                 }
                 Some(Change::Event(Event::Restart)) => {

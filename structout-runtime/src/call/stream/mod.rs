@@ -14,9 +14,8 @@ pub use partial::Partial;
 
 use super::Extract;
 use crate::LlmOutput;
-use crate::decode::document::Id;
+use crate::decode::Reading;
 use crate::decode::reader::{self, Reader};
-use crate::decode::{Aligner, Reading};
 use crate::model::BoxFuture;
 use crate::run::feed::{Expectation, Feed, Signal};
 use crate::run::{Error, Outcome};
@@ -84,11 +83,11 @@ impl<T> Unpin for Streaming<T> {}
 struct View {
     expectation: Option<Expectation>,
     reader: Reader,
-    bytes: usize,
     unread: VecDeque<reader::Event>,
-    root: Option<Id>,
-    /// The values that have begun and not ended, outermost first.
-    open: Vec<(Id, Arc<str>)>,
+    /// Where the candidate starts that is being shown.
+    root: Option<usize>,
+    /// The values that have begun and not ended, outermost first: where each starts, and its path.
+    open: Vec<(usize, Arc<str>)>,
     /// Something has been yielded since the last restart.
     shown: bool,
     /// A whole answer has been read, so later brackets are prose.
@@ -98,7 +97,7 @@ struct View {
 #[allow(clippy::large_enum_variant, reason = "it only passes an event on")]
 enum Change<T> {
     Event(Event<T>),
-    Whole { id: Id, depth: usize, path: Arc<str> },
+    Whole { start: usize, depth: usize, path: Arc<str> },
 }
 
 impl View {
@@ -112,18 +111,13 @@ impl View {
     fn receive<T>(&mut self, signal: Signal) -> Option<Change<T>> {
         match signal {
             Signal::Text(text) => {
-                self.bytes += text.len();
-                self.reader.push(&text);
-                if let Some(events) = &mut self.reader.events {
-                    self.unread.extend(events.drain(..));
-                }
+                self.unread.extend(self.reader.feed(&text));
                 None
             }
             Signal::Tool(record) => Some(Change::Event(Event::Tool(record))),
             Signal::Begin { expectation, again } => {
                 self.expectation = expectation.or(self.expectation.take());
                 self.reader = Reader::streaming();
-                self.bytes = 0;
                 self.reset(again)
             }
         }
@@ -133,34 +127,26 @@ impl View {
         match event {
             reader::Event::Retracted => self.reset(false),
             _ if self.settled => None,
-            reader::Event::Candidate(id) => {
+            reader::Event::Candidate(start) => {
                 let restart = self.reset(false);
-                self.root = Some(id);
+                self.root = Some(start);
                 restart
             }
-            reader::Event::Began { id, path } => {
-                self.open.push((id, path.into()));
+            reader::Event::Began { start, path } => {
+                self.open.push((start, path.into()));
                 None
             }
-            reader::Event::Grew { id, range } => {
-                let text = self
-                    .reader
-                    .document
-                    .place(id)
-                    .text()?
-                    .get(range)
-                    .filter(|text| !text.is_empty())?
-                    .to_owned();
+            reader::Event::Grew(text) => {
                 self.shown = true;
                 Some(Change::Event(Event::Text { path: self.open.last()?.1.clone(), text }))
             }
-            reader::Event::Ended { id, depth } => {
+            reader::Event::Ended { start, depth } => {
                 if let Some(expectation) = self.expectation.as_ref().filter(|_| depth == 0) {
-                    let aligner = Aligner::new(Reading::new(&expectation.contract), 0);
-                    self.settled = aligner.resembles(self.reader.document.place(id));
+                    let reading = Reading::new(&expectation.contract);
+                    self.settled = self.reader.value_at(start).is_some_and(|tree| reading.resembles(tree));
                 }
                 self.shown = true;
-                Some(Change::Whole { id, depth, path: self.open.pop()?.1 })
+                Some(Change::Whole { start, depth, path: self.open.pop()?.1 })
             }
         }
     }
@@ -187,7 +173,7 @@ impl<T> Streaming<T> {
 
     /// The reply so far, borrowed and unchecked. It can be a few events ahead.
     pub fn partial(&self) -> Option<Partial<'_>> {
-        Some(Partial::new(self.view.reader.document.place(self.view.root?), &self.view.open))
+        Some(Partial::new(self.view.reader.value_at(self.view.root?)?, &self.view.open))
     }
 
     fn poll_change(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Change<T>, Error>>> {

@@ -7,13 +7,12 @@ mod union;
 
 use scalar::fold;
 
-use super::document::{Document, Place, Raw};
 use super::reader::Reader;
 use super::{MAX_DEPTH, Reading, Repair, RepairKind};
 use crate::check::{Subject, Violation, ViolationKind, breach, excerpt};
-use crate::contract::path::{push_index, push_name};
 use crate::contract::{Form, Node};
-use crate::shape::Value;
+use crate::path::{push_index, push_name};
+use crate::tree::{Tree, Value};
 
 /// One level of JSON can take several steps, through a reference, an option and a union.
 const MAX_STEPS_DEEP: usize = MAX_DEPTH * 4;
@@ -22,33 +21,37 @@ const MAX_STEPS_DEEP: usize = MAX_DEPTH * 4;
 const STEPS_PER_BYTE: usize = 32;
 
 pub(crate) struct Aligned {
-    /// `None` if some part cannot be its type. A broken constraint leaves it set.
-    pub(crate) value: Option<Value>,
+    pub(crate) tree: Tree,
     pub(crate) violations: Vec<Violation>,
     pub(crate) repairs: Vec<Repair>,
 }
 
 impl Aligned {
     pub(super) fn failed(violation: Violation) -> Self {
-        Self { value: None, violations: vec![violation], repairs: Vec::new() }
+        Self { tree: Value::Unread.into(), violations: vec![violation], repairs: Vec::new() }
+    }
+
+    /// Whether every part has its type, whatever constraints it breaks.
+    pub(crate) fn fits(&self) -> bool {
+        !self.tree.faulty
     }
 }
 
-pub(crate) struct Aligner<'a> {
+pub(super) struct Aligner<'a> {
     reading: Reading<'a>,
     path: String,
     violations: Vec<Violation>,
     repairs: Vec<Repair>,
     sensitive: bool,
     /// The value that is being tried as a list's only item, which must not be tried as one again.
-    lone: Option<*const Raw>,
+    lone: Option<*const Tree>,
     depth: usize,
     steps_left: usize,
     exhausted: bool,
 }
 
 impl<'a> Aligner<'a> {
-    pub(crate) fn new(reading: Reading<'a>, bytes: usize) -> Self {
+    pub(super) fn new(reading: Reading<'a>, bytes: usize) -> Self {
         Self {
             reading,
             path: String::new(),
@@ -63,56 +66,56 @@ impl<'a> Aligner<'a> {
     }
 
     /// Aligns a whole reply.
-    pub(super) fn root(&mut self, place: Place<'_>) -> Aligned {
+    pub(super) fn root(&mut self, written: &Tree) -> Aligned {
         let contract = self.reading.contract;
         // A small model may write out its tool call as text.
         let is_call =
-            place.members().len() == 2 && place.get("name").and_then(Place::text) == Some(&contract.name);
-        if let Some(arguments) =
-            place.get("arguments").or(place.get("parameters")).filter(|_| is_call && !self.resembles(place))
+            written.members().len() == 2 && written.get("name").and_then(Tree::text) == Some(&contract.name);
+        if let Some(arguments) = written
+            .get("arguments")
+            .or(written.get("parameters"))
+            .filter(|_| is_call && !self.resembles(written))
         {
             let mut aligned = self.root(arguments);
             aligned.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::Wrapper });
             return aligned;
         }
-        let Some(wrapper) = contract.wrapper else { return self.part(&contract.root, place, "") };
+        let Some(wrapper) = contract.wrapper else { return self.part(&contract.root, written, "") };
         // A unit struct has no fields to give, as a tool that takes no arguments.
-        if matches!((&contract.resolve(&contract.root).form, place.raw()), (Form::Null, Raw::Object(members)) if members.is_empty())
+        if matches!((&contract.resolve(&contract.root).form, &written.value), (Form::Null, Value::Object(members)) if members.is_empty())
         {
-            return self.part(&contract.root, Document { values: vec![Raw::Null] }.place(0), wrapper);
+            return self.part(&contract.root, &Tree::default().placed(&written.span), wrapper);
         }
-        let is_wrapped = !self.reading.plain && place.members().iter().any(|(key, _)| fold(key) == wrapper);
+        let is_wrapped = !self.reading.plain && written.members().iter().any(|(key, _)| fold(key) == wrapper);
         let mut wrapped = is_wrapped.then(|| {
-            let mut aligned = self.part(&contract.wrapped_root(), place, "");
-            aligned.value = if let Some(Value::Object(mut members)) = aligned.value {
-                members.pop().map(|(_, value)| value)
-            } else {
-                None
-            };
+            let mut aligned = self.part(&contract.wrapped_root(), written, "");
+            if let Value::Object(members) = &mut aligned.tree.value {
+                aligned.tree = Tree { faulty: aligned.tree.faulty, ..members.swap_remove(0).1 };
+            }
             aligned
         });
         // An object of the wrapper's key alone is never meant as the bare value.
-        if let Some(wrapped) = wrapped.take_if(|_| place.members().len() == 1) {
+        if let Some(wrapped) = wrapped.take_if(|_| written.members().len() == 1) {
             return wrapped;
         }
-        let mut bare = self.part(&contract.root, place, wrapper);
+        let mut bare = self.part(&contract.root, written, wrapper);
         bare.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::PlainForm });
         match wrapped {
-            Some(wrapped) if wrapped.value.is_some() && bare.value.is_some() => {
+            Some(wrapped) if wrapped.fits() && bare.fits() => {
                 let message = format!(
                     "the reply can be read in two ways; give an object whose only field is `{wrapper}`"
                 );
                 Aligned::failed(Violation::of(ViolationKind::Schema, "", message))
             }
-            Some(wrapped) if bare.value.is_none() => wrapped,
+            Some(wrapped) if !bare.fits() => wrapped,
             _ => bare,
         }
     }
 
     /// Aligns the part of a reply at `path`.
-    pub(crate) fn part(&mut self, node: &Node, place: Place<'_>, path: &str) -> Aligned {
+    pub(super) fn part(&mut self, node: &Node, written: &Tree, path: &str) -> Aligned {
         path.clone_into(&mut self.path);
-        let aligned = self.attempt(|aligner| aligner.align(node, place));
+        let aligned = self.attempt(|aligner| aligner.align(node, written));
         if self.exhausted {
             return Aligned::failed(Violation::of(
                 ViolationKind::Limit,
@@ -124,7 +127,7 @@ impl<'a> Aligner<'a> {
     }
 
     /// Whether a value is meant as an answer, by its outermost keys.
-    pub(crate) fn resembles(&self, place: Place<'_>) -> bool {
+    pub(super) fn resembles(&self, written: &Tree) -> bool {
         let contract = self.reading.contract;
         let (mut pending, mut names) = (vec![&contract.root], Vec::from_iter(contract.wrapper.map(fold)));
         for _ in 0..256 {
@@ -134,105 +137,110 @@ impl<'a> Aligner<'a> {
                 _ => pending.extend(node.children()),
             }
         }
-        let has_key = |place: Place<'_>| place.members().iter().any(|(key, _)| names.contains(&fold(key)));
-        match place.raw() {
-            Raw::List(items) => items.iter().any(|item| has_key(place.to(*item))),
+        let has_key = |written: &Tree| written.members().iter().any(|(key, _)| names.contains(&fold(key)));
+        match &written.value {
+            Value::List(items) => items.iter().any(has_key),
             _ => {
-                has_key(place)
-                    && !(place.get("name").is_some()
-                        && place.get("arguments").is_some()
+                has_key(written)
+                    && !(written.get("name").is_some()
+                        && written.get("arguments").is_some()
                         && !names.contains(&fold("arguments")))
             }
         }
     }
 
     /// Runs `align` on the side, so that its findings count only if they are adopted.
-    fn attempt(&mut self, align: impl FnOnce(&mut Self) -> Option<Value>) -> Aligned {
+    fn attempt(&mut self, align: impl FnOnce(&mut Self) -> Tree) -> Aligned {
         let (violations, repairs) = (self.violations.len(), self.repairs.len());
-        let value = align(self);
+        let tree = align(self);
         Aligned {
-            value,
+            tree,
             violations: self.violations.split_off(violations),
             repairs: self.repairs.split_off(repairs),
         }
     }
 
-    fn adopt(&mut self, aligned: Aligned) -> Option<Value> {
+    fn adopt(&mut self, aligned: Aligned) -> Tree {
         self.violations.extend(aligned.violations);
         self.repairs.extend(aligned.repairs);
-        aligned.value
+        aligned.tree
     }
 
-    fn align(&mut self, node: &Node, place: Place<'_>) -> Option<Value> {
+    fn align(&mut self, node: &Node, written: &Tree) -> Tree {
         self.exhausted |= self.depth == MAX_STEPS_DEEP || self.steps_left == 0;
         if self.exhausted {
-            return None;
+            return Value::Unread.into();
         }
-        self.spend(match place.raw() {
-            Raw::Text(text) | Raw::Number(text) => text.len() / 2,
-            _ => place.members().iter().map(|(key, _)| 1 + key.len() / 8).sum(),
+        self.spend(match &written.value {
+            Value::Text(text) | Value::Digits(text) => text.len() / 2,
+            _ => written.members().iter().map(|(key, _)| 1 + key.len() / 8).sum(),
         });
         self.depth += 1;
         let was_sensitive = self.sensitive;
         self.sensitive |= node.sensitive;
-        let value = self.form(node, place).and_then(|value| self.convert(node, value));
+        let tree = self.form(node, written);
+        let tree = self.convert(node, Tree { span: written.span.clone(), ..tree });
         self.sensitive = was_sensitive;
         self.depth -= 1;
-        value
+        tree
     }
 
     fn spend(&mut self, more: usize) {
         self.steps_left = self.steps_left.saturating_sub(1 + more);
     }
 
-    fn form(&mut self, node: &Node, place: Place<'_>) -> Option<Value> {
-        match (&node.form, place.raw()) {
-            (Form::Ref(def), _) => self.align(&self.reading.contract.defs[*def].node, place),
-            (Form::Null | Form::Nullable(_), Raw::Null) => Some(Value::Null),
-            (Form::Nullable(inner), _) => self.align(inner, place),
-            (Form::Union(parts), _) => self.union(parts, place),
-            (Form::Json, _) => self.json(place),
-            (Form::Object(_) | Form::List { .. } | Form::Tuple(_) | Form::Map { .. }, Raw::Text(text))
+    fn form(&mut self, node: &Node, written: &Tree) -> Tree {
+        match (&node.form, &written.value) {
+            (Form::Ref(def), _) => self.align(&self.reading.contract.defs[*def].node, written),
+            (Form::Null | Form::Nullable(_), Value::Null) => Value::Null.into(),
+            (Form::Nullable(inner), _) => self.align(inner, written),
+            (Form::Union(parts), _) => self.union(parts, written),
+            (Form::Json, _) => self.json(written),
+            (Form::Object(_) | Form::List { .. } | Form::Tuple(_) | Form::Map { .. }, Value::Text(text))
                 if text.trim_start().starts_with(['{', '[']) =>
             {
-                self.nested(node, text)
+                self.nested(node, text, written)
             }
-            (Form::Object(object), _) => self.object(node, object, place),
-            (Form::List { item, count }, _) => self.list(node, item, *count, place),
-            (Form::Tuple(items), _) => self.tuple(items, place),
-            (Form::Map { key, value, count }, _) => self.map(node, [key, value], *count, place),
-            _ => self.scalar(node, place),
+            (Form::Object(object), _) => self.object(node, object, written),
+            (Form::List { item, count }, _) => self.list(node, item, *count, written),
+            (Form::Tuple(items), _) => self.tuple(items, written),
+            (Form::Map { key, value, count }, _) => self.map(node, [key, value], *count, written),
+            _ => self.scalar(node, written),
         }
     }
 
-    fn nested(&mut self, node: &Node, text: &str) -> Option<Value> {
-        let Some((document, id)) = Reader::value(text) else {
+    fn nested(&mut self, node: &Node, text: &str, written: &Tree) -> Tree {
+        let Some(inner) = Reader::value(text) else {
             return self.reject("must be JSON itself, not a string");
         };
         self.repair(RepairKind::NestedJson);
-        self.form(node, document.place(id))
+        self.form(node, &inner.placed(&written.span))
     }
 
     /// Runs the user's own conversions and rules on a part that has the right form.
-    fn convert(&mut self, node: &Node, value: Value) -> Option<Value> {
-        if let Some(error) = node.converts.iter().find_map(|convert| convert(&value).err()) {
+    fn convert(&mut self, node: &Node, mut tree: Tree) -> Tree {
+        tree.sensitive |= node.sensitive;
+        if tree.faulty {
+            return tree;
+        }
+        if let Some(error) = node.converts.iter().find_map(|convert| convert(&tree).err()) {
             let mut violation =
                 Violation::of(ViolationKind::Schema, &self.path, format!("is not valid: {error}"));
             let mut secrets = Vec::new();
-            value.secrets(self.sensitive, &mut secrets);
+            tree.secrets(self.sensitive, &mut secrets);
             violation.redact(&secrets);
             self.violations.push(violation);
-            return None;
+            return Tree { faulty: true, ..tree };
         }
         if self.reading.contract.has_rules && !node.rules.is_empty() {
             let mut secrets = Vec::new();
-            value.secrets(self.sensitive, &mut secrets);
-            for mut violation in node.rules.iter().flat_map(|rules| rules(&value)) {
+            tree.secrets(self.sensitive, &mut secrets);
+            for mut violation in node.rules.iter().flat_map(|rules| rules(&tree)) {
                 violation.redact(&secrets);
                 self.violations.push(violation.under(&self.path));
             }
         }
-        Some(if node.sensitive { Value::Sensitive(Box::new(value)) } else { value })
+        tree
     }
 
     fn hold(&mut self, node: &Node, subject: Subject<'_>) {
@@ -264,22 +272,22 @@ impl<'a> Aligner<'a> {
         self.repairs.push(Repair { path: self.path.clone(), kind });
     }
 
-    fn reject(&mut self, message: &str) -> Option<Value> {
+    fn reject(&mut self, message: &str) -> Tree {
         self.spend(self.path.len() / 2);
         self.violations.push(Violation::of(ViolationKind::Schema, &self.path, message));
-        None
+        Value::Unread.into()
     }
 
     /// `demand` follows "must".
-    fn mismatch(&mut self, demand: &str, place: Place<'_>) -> Option<Value> {
-        let found = match place.raw() {
-            Raw::Null => "null".into(),
-            Raw::List(_) => "a list".into(),
-            Raw::Object(_) => "an object".into(),
-            _ if self.sensitive => "something else".into(),
-            Raw::Bool(flag) => flag.to_string(),
-            Raw::Number(digits) => digits.chars().take(40).collect(),
-            Raw::Text(text) => excerpt(text),
+    fn mismatch(&mut self, demand: &str, written: &Tree) -> Tree {
+        let found = match &written.value {
+            Value::List(_) => "a list".into(),
+            Value::Object(_) => "an object".into(),
+            Value::Bool(_) | Value::Digits(_) | Value::Text(_) if self.sensitive => "something else".into(),
+            Value::Bool(flag) => flag.to_string(),
+            Value::Digits(digits) => digits.chars().take(40).collect(),
+            Value::Text(text) => excerpt(text),
+            _ => "null".into(),
         };
         self.reject(&format!("must {demand}, but is {found}"))
     }

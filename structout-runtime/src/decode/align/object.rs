@@ -2,19 +2,18 @@ use super::Aligner;
 use super::scalar::respell;
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::decode::RepairKind;
-use crate::decode::document::{Id, Place, Raw};
-use crate::shape::Value;
+use crate::tree::{Member, Tree, Value};
 
 /// A reply's members, sorted by the field that each one fills.
 pub(super) struct Matched<'d> {
     /// For each field, the members whose keys name it.
-    pub(super) fields: Vec<Vec<&'d (String, Id)>>,
-    pub(super) extra: Vec<&'d (String, Id)>,
+    pub(super) fields: Vec<Vec<&'d Member>>,
+    pub(super) extra: Vec<&'d Member>,
 }
 
 pub(super) fn match_members<'d, 'n>(
     names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
-    members: &'d [(String, Id)],
+    members: &'d [Member],
 ) -> Matched<'d> {
     let mut matched = Matched { fields: names.clone().map(|_| Vec::new()).collect(), extra: Vec::new() };
     for member in members {
@@ -34,16 +33,16 @@ pub(super) fn names(object: &Object) -> impl Iterator<Item = (&str, &[&str])> + 
     object.props.iter().map(|prop| (&*prop.name, prop.aliases))
 }
 
-fn is_schema(object: &Object, place: Place<'_>) -> bool {
-    place.get("type").and_then(Place::text) == Some("object")
-        && place.get("properties").is_some_and(|properties| matches!(properties.raw(), Raw::Object(_)))
+fn is_schema(object: &Object, written: &Tree) -> bool {
+    written.get("type").and_then(Tree::text) == Some("object")
+        && written.get("properties").is_some_and(|properties| matches!(properties.value, Value::Object(_)))
         && object.props.iter().all(|prop| prop.name != "properties")
 }
 
 impl Aligner<'_> {
-    pub(super) fn object(&mut self, node: &Node, object: &Object, place: Place<'_>) -> Option<Value> {
-        let Raw::Object(members) = place.raw() else { return self.mismatch("be an object", place) };
-        if is_schema(object, place) {
+    pub(super) fn object(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
+        let Value::Object(members) = &written.value else { return self.mismatch("be an object", written) };
+        if is_schema(object, written) {
             return self.reject("is the schema itself; give a value that fits it");
         }
         let Matched { fields, mut extra } = match_members(names(object), members);
@@ -53,7 +52,7 @@ impl Aligner<'_> {
             .zip(&fields)
             .position(|(prop, found)| prop.role == Role::Spliced && found.is_empty());
         if extra.len() == members.len() && !members.is_empty() && spliced.is_none() {
-            return self.foreign(node, object, place);
+            return self.foreign(node, object, written);
         }
         let loose = if spliced.is_some() { std::mem::take(&mut extra) } else { Vec::new() };
         let mut values = Vec::with_capacity(fields.len());
@@ -61,21 +60,17 @@ impl Aligner<'_> {
         for (position, (prop, found)) in object.props.iter().zip(&fields).enumerate() {
             missing |= found.is_empty() && spliced != Some(position);
             let value = self.in_field(&prop.name, |aligner| match found[..] {
-                [] if spliced == Some(position) => aligner.loose_entries(&prop.node, &loose, place),
+                [] if spliced == Some(position) => aligner.loose_entries(&prop.node, &loose),
                 [] => aligner.missing(prop, extra.is_empty()),
-                [(key, id)] => {
+                [(key, member)] => {
                     if *key != prop.name {
                         aligner.repair(RepairKind::Spelling);
                     }
-                    aligner.field(prop, place.to(*id))
+                    aligner.field(prop, member)
                 }
                 _ => aligner.reject("is given more than once"),
             });
-            values.push(
-                value
-                    .and_then(|value| self.splice(object, prop, value))
-                    .map(|value| (prop.name.clone(), value)),
-            );
+            values.push((prop.name.clone(), self.splice(object, prop, value)));
         }
         // With a field missing too, an unknown one is likely its misspelling, and dropping it would lose the value.
         let refused = object.deny_unknown || missing;
@@ -88,49 +83,52 @@ impl Aligner<'_> {
                 }
             });
         }
-        values.into_iter().collect::<Option<_>>().filter(|_| extra.is_empty() || !refused).map(Value::Object)
+        let mut tree = Tree::from(Value::Object(values));
+        tree.faulty |= refused && !extra.is_empty();
+        tree
     }
 
-    fn field(&mut self, prop: &Prop, place: Place<'_>) -> Option<Value> {
+    fn field(&mut self, prop: &Prop, written: &Tree) -> Tree {
         let nullable = matches!(self.reading.contract.resolve(&prop.node).form, Form::Nullable(_));
-        match place.raw() {
-            Raw::Null if prop.role == Role::Defaulted && !nullable => Some(Value::Absent),
-            _ => self.align(&prop.node, place),
+        match &written.value {
+            Value::Null if prop.role == Role::Defaulted && !nullable => {
+                Tree::from(Value::Absent).placed(&written.span)
+            }
+            _ => self.align(&prop.node, written),
         }
     }
 
-    fn missing(&mut self, prop: &Prop, forgivable: bool) -> Option<Value> {
+    fn missing(&mut self, prop: &Prop, forgivable: bool) -> Tree {
         if !forgivable || !self.reading.contract.is_optional(prop) {
             return self.reject("is missing");
         }
         self.repair(RepairKind::MissingField);
-        Some(if prop.role == Role::Defaulted { Value::Absent } else { Value::Null })
+        if prop.role == Role::Defaulted { Value::Absent } else { Value::Null }.into()
     }
 
-    fn splice(&mut self, object: &Object, prop: &Prop, value: Value) -> Option<Value> {
-        let (Role::Spliced, Value::Map(entries)) = (prop.role, value.exposed()) else { return Some(value) };
-        let is_field = |key: &Value| {
-            let Value::Text(key) = key else { return false };
-            names(object)
-                .any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key.as_str()))
+    fn splice(&mut self, object: &Object, prop: &Prop, tree: Tree) -> Tree {
+        let is_field = |key: &str| {
+            names(object).any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key))
         };
-        if entries.iter().any(|(key, _)| is_field(key)) {
-            return self.in_field(&prop.name, |aligner| aligner.reject("repeats a field's name as a key"));
+        match tree.value {
+            Value::Map(entries) if prop.role == Role::Spliced => {
+                if entries.iter().any(|[key, _]| key.text().is_some_and(is_field)) {
+                    return self
+                        .in_field(&prop.name, |aligner| aligner.reject("repeats a field's name as a key"));
+                }
+                Tree { value: Value::Spliced(entries), ..tree }
+            }
+            _ => tree,
         }
-        let spliced = Value::Spliced(entries.clone());
-        Some(if matches!(value, Value::Sensitive(_)) { Value::Sensitive(Box::new(spliced)) } else { spliced })
     }
 
     /// An object with none of the type's keys is no value of it, though it may be a wrapper around one.
-    fn foreign(&mut self, node: &Node, object: &Object, place: Place<'_>) -> Option<Value> {
-        if let [(_, id)] = place.members()
-            && match_members(names(object), place.to(*id).members())
-                .fields
-                .iter()
-                .any(|found| !found.is_empty())
+    fn foreign(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
+        if let [(_, member)] = written.members()
+            && match_members(names(object), member.members()).fields.iter().any(|found| !found.is_empty())
         {
             self.repair(RepairKind::Wrapper);
-            return self.form(node, place.to(*id));
+            return self.form(node, member);
         }
         let expected: Vec<_> = object.props.iter().map(|prop| &*prop.name).collect();
         match expected[..] {

@@ -1,10 +1,10 @@
 use super::Aligner;
 use crate::check::Subject;
 use crate::contract::{Choice, Form, Node};
-use crate::decode::document::{Place, Raw};
 use crate::decode::reader::Reader;
 use crate::decode::{RepairKind, number};
-use crate::shape::{Constraint, Num, Value};
+use crate::shape::{Constraint, Num};
+use crate::tree::{Tree, Value};
 
 /// A name without its letter case and separators. A separator at an end or between digits carries meaning,
 /// as in `A-` and `1-2`, and stays.
@@ -49,38 +49,40 @@ pub(super) fn choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'c str
 }
 
 impl Aligner<'_> {
-    pub(super) fn scalar(&mut self, node: &Node, place: Place<'_>) -> Option<Value> {
-        match (&node.form, place.raw()) {
-            (Form::Bool, Raw::Bool(flag)) => Some(Value::Bool(*flag)),
-            (Form::Bool, Raw::Text(text))
+    pub(super) fn scalar(&mut self, node: &Node, written: &Tree) -> Tree {
+        match (&node.form, &written.value) {
+            (Form::Bool, Value::Bool(flag)) => Value::Bool(*flag).into(),
+            (Form::Bool, Value::Text(text))
                 if ["true", "false"].contains(&&*text.trim().to_ascii_lowercase()) =>
             {
                 self.repair(RepairKind::Stringified);
-                Some(Value::Bool(text.trim().eq_ignore_ascii_case("true")))
+                Value::Bool(text.trim().eq_ignore_ascii_case("true")).into()
             }
-            (Form::Bool, _) => self.mismatch("be true or false", place),
-            (Form::Int { .. } | Form::Float { .. }, Raw::Number(digits)) => self.number(node, digits, place),
-            (Form::Int { .. } | Form::Float { .. }, Raw::Text(text))
+            (Form::Bool, _) => self.mismatch("be true or false", written),
+            (Form::Int { .. } | Form::Float { .. }, Value::Digits(digits)) => {
+                self.number(node, digits, written)
+            }
+            (Form::Int { .. } | Form::Float { .. }, Value::Text(text))
                 if is_plain_number(text.trim(), &node.form) =>
             {
                 self.repair(RepairKind::Stringified);
-                self.number(node, text.trim(), place)
+                self.number(node, text.trim(), written)
             }
-            (Form::Int { .. }, _) => self.mismatch("be an integer", place),
-            (Form::Float { .. }, _) => self.mismatch("be a number", place),
-            (Form::Text(_), Raw::Text(text)) => {
-                Some(self.text(node, if node.trim { text.trim() } else { text }, place))
+            (Form::Int { .. }, _) => self.mismatch("be an integer", written),
+            (Form::Float { .. }, _) => self.mismatch("be a number", written),
+            (Form::Text(_), Value::Text(text)) => {
+                self.text(node, if node.trim { text.trim() } else { text }, written).into()
             }
-            (Form::Text(_), _) => self.mismatch("be a string", place),
-            (Form::Choice(choices), _) => self.choice(node, choices, place),
-            _ => self.mismatch("be null", place),
+            (Form::Text(_), _) => self.mismatch("be a string", written),
+            (Form::Choice(choices), _) => self.choice(node, choices, written),
+            _ => self.mismatch("be null", written),
         }
     }
 
-    fn number(&mut self, node: &Node, digits: &str, place: Place<'_>) -> Option<Value> {
+    fn number(&mut self, node: &Node, digits: &str, written: &Tree) -> Tree {
         let number = match node.form {
             Form::Int { min, max, nonzero } => {
-                let Some(int) = number::whole(digits) else { return self.mismatch("be an integer", place) };
+                let Some(int) = number::whole(digits) else { return self.mismatch("be an integer", written) };
                 if int < min || int > max {
                     let broken = node
                         .constraints()
@@ -90,7 +92,7 @@ impl Aligner<'_> {
                     } else {
                         Constraint::Max(Num::Int(max))
                     };
-                    return self.mismatch(&broken.unwrap_or(&own).demand("").unwrap_or_default(), place);
+                    return self.mismatch(&broken.unwrap_or(&own).demand("").unwrap_or_default(), written);
                 }
                 if nonzero && int == 0 {
                     return self.reject("must not be 0");
@@ -104,13 +106,13 @@ impl Aligner<'_> {
             _ => Num::Float(digits.parse().unwrap_or(f64::NAN)),
         };
         if !number.as_f64().is_finite() {
-            return self.mismatch("be within the range of its floating-point type", place);
+            return self.mismatch("be within the range of its floating-point type", written);
         }
         self.hold(node, Subject::Number(number));
-        Some(Value::Number(number))
+        Value::Number(number).into()
     }
 
-    fn text(&mut self, node: &Node, text: &str, place: Place<'_>) -> Value {
+    fn text(&mut self, node: &Node, text: &str, written: &Tree) -> Value {
         let mut text = text;
         let options = node.options();
         if let Some(options) = options.as_ref().filter(|options| !options.contains(&text)) {
@@ -120,51 +122,50 @@ impl Aligner<'_> {
                     text = options[position];
                 }
                 None if node.choices.is_some() => {
-                    self.mismatch(&Constraint::one_of(options.iter().copied()), place);
-                    return Value::text(text);
+                    self.mismatch(&Constraint::one_of(options.iter().copied()), written);
+                    return Value::Text(text.to_owned());
                 }
                 None => {}
             }
         }
         self.hold(node, Subject::Text(text));
-        Value::text(text)
+        Value::Text(text.to_owned())
     }
 
-    fn choice(&mut self, node: &Node, choices: &[Choice], place: Place<'_>) -> Option<Value> {
-        let name = place.text().and_then(|written| choice(choices, written));
+    fn choice(&mut self, node: &Node, choices: &[Choice], written: &Tree) -> Tree {
+        let name = written.text().and_then(|text| choice(choices, text));
         let allowed = |name: &&str| {
             node.choices.as_ref().is_none_or(|allowed| allowed.iter().any(|choice| choice == name))
         };
         if name.filter(allowed).is_none() {
-            self.mismatch(&Constraint::one_of(node.options().into_iter().flatten()), place);
-        } else if name != place.text() {
+            self.mismatch(&Constraint::one_of(node.options().into_iter().flatten()), written);
+        } else if name != written.text() {
             self.repair(RepairKind::Spelling);
         }
-        name.map(Value::text)
+        name.map_or(Value::Unread, |name| Value::Text(name.to_owned())).into()
     }
 
     /// On the wire, a `serde_json::Value` is JSON within a string.
-    pub(super) fn json(&mut self, place: Place<'_>) -> Option<Value> {
-        let mut lossy = false;
-        let json = match place.text().filter(|_| !self.reading.plain).map(|text| (text, Reader::value(text)))
-        {
-            Some((text, Some((document, id)))) => {
-                if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
-                    self.repair(RepairKind::NestedJson);
+    pub(super) fn json(&mut self, written: &Tree) -> Tree {
+        let json =
+            match written.text().filter(|_| !self.reading.plain).map(|text| (text, Reader::value(text))) {
+                Some((text, Some(inner))) => {
+                    if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
+                        self.repair(RepairKind::NestedJson);
+                    }
+                    inner.to_plain_whole()
                 }
-                document.place(id).to_json(&mut lossy)
-            }
-            Some((text, None)) if text.trim_start().starts_with(['{', '[', '"']) => {
-                return self.mismatch("hold valid JSON", place);
-            }
-            _ => {
-                self.repair(RepairKind::PlainForm);
-                place.to_json(&mut lossy)
-            }
-        };
+                Some((text, None)) if text.trim_start().starts_with(['{', '[', '"']) => {
+                    return self.mismatch("hold valid JSON", written);
+                }
+                _ => {
+                    self.repair(RepairKind::PlainForm);
+                    written.to_plain_whole()
+                }
+            };
         match json {
-            _ if lossy => self.reject("repeats a key, or holds a number that is too large"),
-            json => Some(Value::Json(Box::new(json))),
+            None => self.reject("repeats a key, or holds a number that is too large"),
+            Some(json) => Value::Json(Box::new(json)).into(),
         }
     }
 }

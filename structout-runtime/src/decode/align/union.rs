@@ -3,12 +3,11 @@ use std::collections::HashSet;
 use super::object::{match_members, names};
 use super::scalar::{choice, fold};
 use super::{Aligned, Aligner};
-use crate::contract::path::push_name;
 use crate::contract::{Form, Node, Role};
-use crate::decode::document::{Place, Raw};
 use crate::decode::reader::Reader;
 use crate::decode::{Repair, RepairKind};
-use crate::shape::Value;
+use crate::path::push_name;
+use crate::tree::{Tree, Value};
 
 /// How well a value's outside fits a branch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,14 +25,14 @@ fn has_tag(node: &Node) -> bool {
 }
 
 impl Aligner<'_> {
-    pub(super) fn union(&mut self, parts: &[Node], place: Place<'_>) -> Option<Value> {
+    pub(super) fn union(&mut self, parts: &[Node], written: &Tree) -> Tree {
         let mut branches = Vec::new();
         self.branches(parts, 0, &mut branches);
-        let fits: Vec<_> = branches.iter().map(|(_, leaf)| self.fit(leaf, place)).collect();
+        let fits: Vec<_> = branches.iter().map(|(_, leaf)| self.fit(leaf, written)).collect();
         let best = fits.iter().copied().max().unwrap_or(Fit::No);
         if best <= Fit::Coerced
             && let Some(aligned) =
-                self.unwrapped(parts, place, branches.iter().all(|(_, leaf)| has_tag(leaf)))
+                self.unwrapped(parts, written, branches.iter().all(|(_, leaf)| has_tag(leaf)))
         {
             return self.adopt(aligned);
         }
@@ -46,23 +45,22 @@ impl Aligner<'_> {
         tops.dedup();
         let mut readings = Vec::new();
         for top in tops {
-            let aligned = self.attempt(|aligner| aligner.align(&parts[top], place));
+            let aligned = self.attempt(|aligner| aligner.align(&parts[top], written));
             // serde also takes the first variant that fits as it stands.
-            if aligned.value.is_some() && aligned.repairs.is_empty() {
+            if aligned.fits() && aligned.repairs.is_empty() {
                 return self.adopt(aligned);
             }
             readings.push(aligned);
         }
-        let (mut valid, invalid): (Vec<_>, Vec<_>) =
-            readings.into_iter().partition(|reading| reading.value.is_some());
+        let (mut valid, invalid): (Vec<_>, Vec<_>) = readings.into_iter().partition(|reading| reading.fits());
         // A bad value in one variant's field must not make the reply another variant that lacks the field.
         if !invalid.is_empty() {
-            let claimed = self.claimed(&branches, &fits, place);
+            let claimed = self.claimed(&branches, &fits, written);
             let is_lost =
                 |repair: &Repair| repair.kind == RepairKind::ExtraField && claimed.contains(&repair.path);
             valid.retain(|reading| !reading.repairs.iter().any(is_lost));
         }
-        valid.dedup_by(|a, b| a.value == b.value);
+        valid.dedup_by(|a, b| a.tree == b.tree);
         let nearest = invalid
             .into_iter()
             .filter(|_| best > Fit::Coerced)
@@ -74,21 +72,24 @@ impl Aligner<'_> {
             (Some(reading), _) | (None, Some(reading)) => self.adopt(reading),
             (None, None) => {
                 let forms: Vec<_> = branches.iter().map(|(_, leaf)| self.sketch(leaf)).collect();
-                self.mismatch(&format!("be one of {}", forms.join(", ")), place)
+                self.mismatch(&format!("be one of {}", forms.join(", ")), written)
             }
         }
     }
 
     /// The value inside a string or a wrapper object, if that fits.
-    fn unwrapped(&mut self, parts: &[Node], place: Place<'_>, all_tagged: bool) -> Option<Aligned> {
-        let nested =
-            place.text().filter(|text| text.trim_start().starts_with(['{', '['])).and_then(Reader::value);
-        let (kind, inner) = match (&nested, place.members()) {
-            (Some((document, id)), _) => (RepairKind::NestedJson, document.place(*id)),
-            (None, [(key, id)])
-                if !place.to(*id).members().is_empty() && (all_tagged || self.is_neutral(key)) =>
+    fn unwrapped(&mut self, parts: &[Node], written: &Tree, all_tagged: bool) -> Option<Aligned> {
+        let nested = written
+            .text()
+            .filter(|text| text.trim_start().starts_with(['{', '[']))
+            .and_then(Reader::value)
+            .map(|inner| inner.placed(&written.span));
+        let (kind, inner) = match (&nested, written.members()) {
+            (Some(inner), _) => (RepairKind::NestedJson, inner),
+            (None, [(key, member)])
+                if !member.members().is_empty() && (all_tagged || self.is_neutral(key)) =>
             {
-                (RepairKind::Wrapper, place.to(*id))
+                (RepairKind::Wrapper, member)
             }
             _ => return None,
         };
@@ -97,7 +98,7 @@ impl Aligner<'_> {
             aligner.repair(kind);
             aligner.align(&union, inner)
         });
-        aligned.value.is_some().then_some(aligned)
+        aligned.fits().then_some(aligned)
     }
 
     /// Whether a key says nothing. Any other may be a variant that the type lacks, such as `Not`.
@@ -113,15 +114,15 @@ impl Aligner<'_> {
     }
 
     /// The paths of the members that some fitting branch has a field for.
-    fn claimed(&self, branches: &[(usize, &Node)], fits: &[Fit], place: Place<'_>) -> HashSet<String> {
+    fn claimed(&self, branches: &[(usize, &Node)], fits: &[Fit], written: &Tree) -> HashSet<String> {
         let fitting = branches.iter().zip(fits).filter(|(_, fit)| **fit >= Fit::Loose);
         let objects =
             fitting.filter_map(
                 |((_, leaf), _)| if let Form::Object(object) = &leaf.form { Some(object) } else { None },
             );
         let members =
-            objects.flat_map(|object| match_members(names(object), place.members()).fields).flatten();
-        (members.filter(|(_, id)| !matches!(place.to(*id).raw(), Raw::Null)))
+            objects.flat_map(|object| match_members(names(object), written.members()).fields).flatten();
+        (members.filter(|(_, member)| !matches!(member.value, Value::Null)))
             .map(|(key, _)| {
                 let mut path = self.path.clone();
                 push_name(&mut path, key);
@@ -148,24 +149,26 @@ impl Aligner<'_> {
         }
     }
 
-    fn fit(&self, node: &Node, place: Place<'_>) -> Fit {
-        match (&node.form, place.raw()) {
-            (Form::Null | Form::Nullable(_), Raw::Null) => Fit::Close,
-            (Form::Nullable(inner), _) if !matches!(inner.form, Form::Ref(_)) => self.fit(inner, place),
+    fn fit(&self, node: &Node, written: &Tree) -> Fit {
+        match (&node.form, &written.value) {
+            (Form::Null | Form::Nullable(_), Value::Null) => Fit::Close,
+            (Form::Nullable(inner), _) if !matches!(inner.form, Form::Ref(_)) => self.fit(inner, written),
             (Form::Nullable(_) | Form::Union(_) | Form::Json, _) => Fit::Close,
-            (Form::Choice(choices), Raw::Text(text)) => choice(choices, text).map_or(Fit::No, |_| Fit::Close),
-            (Form::Bool, Raw::Bool(_))
-            | (Form::Int { .. } | Form::Float { .. }, Raw::Number(_))
-            | (Form::Text(_), Raw::Text(_)) => Fit::Close,
-            (Form::List { .. } | Form::Map { .. }, Raw::List(_)) => Fit::Close,
-            (Form::Tuple(_), Raw::Object(_)) if place.get("item1").is_some() => Fit::Close,
-            (Form::Tuple(_), Raw::List(_)) | (Form::Map { .. }, Raw::Object(_)) => Fit::Loose,
-            (Form::Object(object), Raw::Object(members)) => {
+            (Form::Choice(choices), Value::Text(text)) => {
+                choice(choices, text).map_or(Fit::No, |_| Fit::Close)
+            }
+            (Form::Bool, Value::Bool(_))
+            | (Form::Int { .. } | Form::Float { .. }, Value::Digits(_))
+            | (Form::Text(_), Value::Text(_)) => Fit::Close,
+            (Form::List { .. } | Form::Map { .. }, Value::List(_)) => Fit::Close,
+            (Form::Tuple(_), Value::Object(_)) if written.get("item1").is_some() => Fit::Close,
+            (Form::Tuple(_), Value::List(_)) | (Form::Map { .. }, Value::Object(_)) => Fit::Loose,
+            (Form::Object(object), Value::Object(members)) => {
                 let matched = match_members(names(object), members);
                 let tags_agree = object.props.iter().zip(&matched.fields).all(|(prop, found)| {
                     match (&prop.node.form, found.first()) {
-                        (Form::Choice(tag), Some((_, id))) if prop.role == Role::Tag => {
-                            place.to(*id).text().and_then(|text| choice(tag, text)).is_some()
+                        (Form::Choice(tag), Some((_, member))) if prop.role == Role::Tag => {
+                            member.text().and_then(|text| choice(tag, text)).is_some()
                         }
                         _ => prop.role != Role::Tag,
                     }
@@ -178,7 +181,7 @@ impl Aligner<'_> {
                     Fit::Loose
                 }
             }
-            (Form::Bool | Form::Int { .. } | Form::Float { .. }, Raw::Text(_)) | (Form::List { .. }, _) => {
+            (Form::Bool | Form::Int { .. } | Form::Float { .. }, Value::Text(_)) | (Form::List { .. }, _) => {
                 Fit::Coerced
             }
             _ => Fit::No,

@@ -1,14 +1,18 @@
 //! The tolerant, incremental reader. It looks at each character once and never goes back, so its time is
 //! linear and any chunking of a text gives the same result.
 
+#[cfg(feature = "client")]
+mod live;
 mod prose;
 mod reasoning;
 mod string;
 mod token;
 
-use super::document::{Document, Id, Raw};
+use std::ops::Range;
+
 use super::{Repair, RepairKind};
-use crate::contract::path::{push_index, push_name};
+use crate::path::{push_index, push_name};
+use crate::tree::{Tree, Value};
 
 /// A path is made of the model's own keys, and one is kept for each repair. Past these limits it is cut short or
 /// left out, so that memory stays in proportion to the reply.
@@ -17,46 +21,48 @@ const MAX_LOCATED_REPAIRS: usize = 10_000;
 
 /// A stretch of the reply that begins like JSON.
 pub(crate) struct Candidate {
-    pub(crate) root: Id,
+    /// Of a broken one, all that was read before the fault.
+    pub(crate) tree: Tree,
     pub(crate) repairs: Vec<Repair>,
     /// Why it is not a whole value.
     pub(crate) fault: Option<String>,
 }
 
-/// What a stream needs to know of the reader's progress.
+/// What a stream needs to know of the reader's progress. A value is known by the byte at which it starts.
 #[cfg_attr(not(feature = "client"), expect(dead_code, reason = "only streams read events"))]
 pub(crate) enum Event {
     /// A candidate begins.
-    Candidate(Id),
+    Candidate(usize),
     /// A value begins at this path. Strings, lists and objects are still empty.
-    Began { id: Id, path: String },
-    /// The string that began last has grown by this range of its bytes.
-    Grew { id: Id, range: std::ops::Range<usize> },
+    Began { start: usize, path: String },
+    /// The string that began last has grown by this text.
+    Grew(String),
     /// A value that is this many levels below the root is whole.
-    Ended { id: Id, depth: usize },
+    Ended { start: usize, depth: usize },
     /// Everything so far was reasoning.
     Retracted,
 }
 
 #[derive(Default)]
 pub(crate) struct Reader {
-    pub(crate) document: Document,
     pub(crate) candidates: Vec<Candidate>,
     /// The text outside of JSON and reasoning.
     pub(crate) prose: String,
     /// The bytes of each reasoning block, with its markers.
-    pub(crate) reasoning: Vec<std::ops::Range<usize>>,
+    pub(crate) reasoning: Vec<Range<usize>>,
     /// How many brackets outside of reasoning turned out to be prose.
     pub(crate) strays: usize,
     /// The last characters outside of strings, in lower case.
     recent: String,
-    bytes: usize,
+    /// The bytes of the character being read.
+    here: Range<usize>,
     /// Whether the prose since the last candidate has a double quote.
     quote_since: bool,
     pub(crate) too_deep: bool,
     /// Collected only when set.
-    pub(crate) events: Option<Vec<Event>>,
+    events: Option<Vec<Event>>,
     state: State,
+    /// The lists, objects and string that have begun and not ended, outermost first.
     open: Vec<Frame>,
     repairs: Vec<Repair>,
     repairs_seen: usize,
@@ -67,9 +73,19 @@ pub(crate) struct Reader {
 }
 
 struct Frame {
-    id: Id,
+    tree: Tree,
     /// The key whose value comes next.
     key: Option<String>,
+}
+
+impl Frame {
+    fn add(&mut self, part: Tree) {
+        match &mut self.tree.value {
+            Value::List(items) => items.push(part),
+            Value::Object(members) => members.extend(self.key.take().map(|key| (key.into(), part))),
+            _ => {}
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -105,19 +121,20 @@ enum State {
 
 impl Reader {
     #[cfg(feature = "client")]
-    pub(crate) fn streaming() -> Self {
-        Self { events: Some(Vec::new()), ..Self::default() }
+    pub(crate) fn read(text: &str) -> Self {
+        Self::read_from(text, 0)
     }
 
-    pub(crate) fn read(text: &str) -> Self {
-        let mut reader = Self::default();
-        reader.push(text);
+    /// Reads what comes after the byte `start`.
+    pub(super) fn read_from(text: &str, start: usize) -> Self {
+        let mut reader = Self { here: start..start, ..Self::default() };
+        reader.push(text.get(start..).unwrap_or_default());
         reader.finish();
         reader
     }
 
-    /// Reads a text that is one JSON value of any kind and nothing else.
-    pub(crate) fn value(text: &str) -> Option<(Document, Id)> {
+    /// Reads a text that is one JSON value of any kind and nothing else. Its spans mean nothing until it is placed.
+    pub(crate) fn value(text: &str) -> Option<Tree> {
         let is_outside = |repair: &Repair| repair.path.is_empty() && repair.kind == RepairKind::TrailingComma;
         let mut reader = Self::default();
         // The reader looks for lists and objects, so a scalar needs a list round it.
@@ -125,36 +142,40 @@ impl Reader {
             reader.push(part);
         }
         reader.finish();
-        match (&reader.candidates[..], reader.document.values.first()) {
-            ([Candidate { root: 0, fault: None, repairs }], Some(Raw::List(items)))
-                if items.len() == 1 && reader.prose.is_empty() && !repairs.iter().any(is_outside) =>
+        match &mut reader.candidates[..] {
+            [Candidate { tree: Tree { value: Value::List(items), span, .. }, fault: None, repairs }]
+                if span.start == 0
+                    && items.len() == 1
+                    && reader.prose.is_empty()
+                    && !repairs.iter().any(is_outside) =>
             {
-                let id = items[0];
-                Some((reader.document, id))
+                items.pop()
             }
             _ => None,
         }
     }
 
-    pub(crate) fn push(&mut self, mut text: &str) {
-        self.bytes += text.len();
+    fn push(&mut self, mut text: &str) {
+        let end = self.here.end + text.len();
         while !self.too_deep {
             if let State::String(quoted) = self.state {
                 text = self.plain_run(quoted, text);
             }
             let mut chars = text.chars();
             let Some(c) = chars.next() else { break };
+            self.here = end - text.len()..end - chars.as_str().len();
             text = chars.as_str();
             self.step(c);
-            self.watch(c, self.bytes - text.len());
+            self.watch(c, self.here.end);
         }
+        self.here = end..end;
     }
 
     /// Marks a candidate that is still open as cut off.
-    pub(crate) fn finish(&mut self) {
-        if !self.open.is_empty() {
-            let has_items =
-                matches!(self.document.place(self.open[0].id).raw(), Raw::List(items) if !items.is_empty());
+    fn finish(&mut self) {
+        if let Some(root) = self.open.first() {
+            let is_list = matches!(root.tree.value, Value::List(_));
+            let has_items = is_list && (self.open.len() > 1 || !root.tree.items().is_empty());
             self.committed |=
                 has_items || matches!(self.state, State::String(_)) || self.candidates.is_empty();
             self.abandon("the JSON is cut off before its end");
@@ -186,16 +207,15 @@ impl Reader {
     /// The path of the innermost open container, or with `into` of its newest member.
     fn path(&self, into: bool) -> String {
         let mut path = String::new();
-        for frame in &self.open[..self.open.len().saturating_sub(usize::from(!into))] {
-            match (&frame.key, self.document.values.get(frame.id)) {
-                (Some(key), _) => push_name(&mut path, key),
-                (None, Some(Raw::Object(members))) => {
-                    if let Some((key, _)) = members.last() {
-                        push_name(&mut path, key);
-                    }
-                }
-                (None, Some(Raw::List(items))) if !items.is_empty() => push_index(&mut path, items.len() - 1),
-                _ => {}
+        let frames = &self.open[..self.open.len().saturating_sub(usize::from(!into))];
+        for (at, frame) in frames.iter().enumerate() {
+            let has_open_part = at + 1 < self.open.len();
+            let items = frame.tree.items().len() + usize::from(has_open_part);
+            let last_key = frame.tree.members().last().map(|(key, _)| key.as_ref());
+            match frame.key.as_deref().or(last_key) {
+                Some(key) => push_name(&mut path, key),
+                None if items > 0 => push_index(&mut path, items - 1),
+                None => {}
             }
             if path.len() > MAX_PATH_BYTES {
                 return path + "...";
@@ -213,40 +233,42 @@ impl Reader {
         }
     }
 
-    fn begin(&mut self, raw: Raw) -> Id {
-        let id = self.document.values.len();
-        self.document.values.push(raw);
-        match self.open.last_mut().map(|frame| (frame.key.take(), &mut self.document.values[frame.id])) {
-            Some((Some(key), Raw::Object(members))) => members.push((key, id)),
-            Some((_, Raw::List(items))) => items.push(id),
-            _ => self.emit(|_| Event::Candidate(id)),
+    fn begin(&mut self, value: Value, start: usize) {
+        if self.open.is_empty() {
+            self.emit(|_| Event::Candidate(start));
         }
-        self.emit(|reader| Event::Began { id, path: reader.path(true) });
-        id
+        self.open.push(Frame { tree: Tree { value, span: start..start, ..Tree::default() }, key: None });
+        self.emit(|reader| Event::Began { start, path: reader.path(true) });
     }
 
-    fn end(&mut self, id: Id) {
-        self.emit(|reader| Event::Ended { id, depth: reader.open.len() });
+    /// Ends the value that began last, before the byte `end`.
+    fn end(&mut self, end: usize) {
+        let Some(Frame { mut tree, .. }) = self.open.pop() else { return };
+        tree.span.end = end;
+        self.emit(|reader| Event::Ended { start: tree.span.start, depth: reader.open.len() });
         self.state = State::Token(Expect::Separator);
-        if self.open.is_empty() {
-            self.candidates.push(Candidate {
-                root: id,
-                repairs: std::mem::take(&mut self.repairs),
-                fault: None,
-            });
-            self.state = State::Closed { comma: false };
-            self.quote_since = false;
+        if let Some(parent) = self.open.last_mut() {
+            return parent.add(tree);
+        }
+        self.candidates.push(Candidate { tree, repairs: std::mem::take(&mut self.repairs), fault: None });
+        self.state = State::Closed { comma: false };
+        self.quote_since = false;
+    }
+
+    /// Moves each open value into its parent.
+    fn nest(&mut self) {
+        for at in (1..self.open.len()).rev() {
+            let part = std::mem::take(&mut self.open[at].tree);
+            self.open[at - 1].add(part);
         }
     }
 
     /// Gives up on the open candidate at `c`, which is read again as whatever comes next.
     fn fail(&mut self, c: char, fault: &str) {
         let quoted = matches!(self.state, State::String(quoted) if quoted.closer == '"');
-        self.state = if self.committed {
-            State::Skip { depth: self.open.len(), quoted, escaped: false }
-        } else {
-            State::Prose
-        };
+        let depth = self.open.iter().filter(|frame| frame.tree.text().is_none()).count();
+        self.state =
+            if self.committed { State::Skip { depth, quoted, escaped: false } } else { State::Prose };
         let path = self.path(true);
         self.abandon(&format!(
             "the JSON is malformed{}{path}: {fault}",
@@ -256,10 +278,11 @@ impl Reader {
     }
 
     fn abandon(&mut self, fault: &str) {
-        match self.open.first() {
+        self.nest();
+        match self.open.first_mut() {
             Some(root) if self.committed => {
                 self.candidates.push(Candidate {
-                    root: root.id,
+                    tree: std::mem::take(&mut root.tree),
                     repairs: Vec::new(),
                     fault: Some(fault.to_owned()),
                 });

@@ -2,13 +2,13 @@
 
 use super::{Event, Reader, State};
 use crate::decode::RepairKind;
-use crate::decode::document::{Id, Raw};
+use crate::tree::Value;
 
 #[derive(Clone, Copy)]
 pub(super) struct Quoted {
     pub(super) closer: char,
-    /// The value being grown. A key grows in the buffer.
-    value: Option<Id>,
+    /// A key grows in the buffer, and a value in its frame.
+    is_key: bool,
     escape: Escape,
     /// The first half of a surrogate pair.
     high: Option<u16>,
@@ -35,10 +35,12 @@ impl Quoted {
 
 impl Reader {
     pub(super) fn open_string(&mut self, closer: char, is_key: bool) {
-        let value = (!is_key).then(|| self.begin(Raw::Text(String::new())));
+        if !is_key {
+            self.begin(Value::Text(String::new()), self.here.start);
+        }
         self.committed |= is_key && closer == '"';
         self.state =
-            State::String(Quoted { closer, value, escape: Escape::None, high: None, had_control: false });
+            State::String(Quoted { closer, is_key, escape: Escape::None, high: None, had_control: false });
     }
 
     /// Takes the characters that need no thought in one piece, and returns the rest.
@@ -49,22 +51,19 @@ impl Reader {
         let (run, rest) =
             text.split_at(text.find(|c| c == quoted.closer || c == '\\' || c < ' ').unwrap_or(text.len()));
         if !run.is_empty() {
-            self.grow(quoted, run);
+            self.grow(run);
         }
         rest
     }
 
-    fn grow(&mut self, quoted: Quoted, more: &str) {
-        match quoted.value.map(|id| (id, &mut self.document.values[id])) {
-            Some((id, Raw::Text(text))) => {
-                let range = text.len()..text.len() + more.len();
-                text.push_str(more);
-                match self.events.as_mut().and_then(|events| events.last_mut()) {
-                    Some(Event::Grew { id: last, range: grown }) if *last == id => grown.end = range.end,
-                    _ => self.emit(|_| Event::Grew { id, range }),
-                }
-            }
-            _ => self.buffer.push_str(more),
+    fn grow(&mut self, more: &str) {
+        let Some(Value::Text(text)) = self.open.last_mut().map(|frame| &mut frame.tree.value) else {
+            return self.buffer.push_str(more);
+        };
+        text.push_str(more);
+        match self.events.as_mut().and_then(|events| events.last_mut()) {
+            Some(Event::Grew(grown)) => grown.push_str(more),
+            _ => self.emit(|_| Event::Grew(more.to_owned())),
         }
     }
 
@@ -75,7 +74,7 @@ impl Reader {
             (Escape::None, '\\') => quoted.escape = Escape::Backslash,
             (Escape::Backslash, 'u') => quoted.escape = Escape::Unicode { digits: 0, unit: 0 },
             (Escape::None | Escape::Backslash, _) if quoted.high.is_some() => return self.fail(c, UNPAIRED),
-            (Escape::None, '”') if quoted.closer == c && self.has_swallowed_a_key(quoted) => {
+            (Escape::None, '”') if quoted.closer == c && self.has_swallowed_a_key() => {
                 return self.fail(c, "a string opens with a curly quote and closes with a straight one");
             }
             (Escape::None, _) if c == quoted.closer => return self.close_string(quoted),
@@ -114,16 +113,16 @@ impl Reader {
         }
         self.state = State::String(quoted);
         if let Some(c) = decoded {
-            self.grow(quoted, c.encode_utf8(&mut [0; 4]));
+            self.grow(c.encode_utf8(&mut [0; 4]));
         }
     }
 
-    fn has_swallowed_a_key(&self, quoted: Quoted) -> bool {
-        quoted.value.and_then(|id| self.document.place(id).text()).is_some_and(|text| text.contains("\":"))
+    fn has_swallowed_a_key(&self) -> bool {
+        self.open.last().and_then(|frame| frame.tree.text()).is_some_and(|text| text.contains("\":"))
     }
 
     fn close_string(&mut self, quoted: Quoted) {
-        if quoted.value.is_none() {
+        if quoted.is_key {
             self.key(None);
         }
         if quoted.closer != '"' {
@@ -132,8 +131,8 @@ impl Reader {
         if quoted.had_control {
             self.repair(RepairKind::RawControl, true);
         }
-        if let Some(id) = quoted.value {
-            self.end(id);
+        if !quoted.is_key {
+            self.end(self.here.end);
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The states between and within JSON's tokens, strings aside.
 
 use super::string::Quoted;
-use super::{Expect, Frame, Reader, State};
-use crate::decode::document::Raw;
+use super::{Expect, Reader, State};
 use crate::decode::{MAX_DEPTH, RepairKind, number};
+use crate::tree::Value;
 
 #[derive(Clone, Copy)]
 pub(super) enum Comment {
@@ -33,8 +33,7 @@ fn is_word(c: char) -> bool {
 impl Reader {
     pub(super) fn token(&mut self, original: char, expect: Expect) {
         let c = narrow(original);
-        let in_list =
-            self.open.last().is_some_and(|frame| matches!(self.document.values[frame.id], Raw::List(_)));
+        let in_list = self.open.last().is_some_and(|frame| matches!(frame.tree.value, Value::List(_)));
         if c != original {
             self.repair(RepairKind::FullWidth, false);
         }
@@ -42,10 +41,10 @@ impl Reader {
             (' ' | '\t' | '\n' | '\r', _) => {}
             ('/', _) => self.state = State::Comment(Comment::Slash, expect),
             ('{', Expect::Value { .. }) => {
-                self.open(Raw::Object(Vec::new()), Expect::Key { after_comma: false })
+                self.open(Value::Object(Vec::new()), Expect::Key { after_comma: false })
             }
             ('[', Expect::Value { .. }) => {
-                self.open(Raw::List(Vec::new()), Expect::Value { after_comma: false })
+                self.open(Value::List(Vec::new()), Expect::Value { after_comma: false })
             }
             (']', Expect::Value { after_comma }) if in_list => self.close(after_comma),
             ('}', Expect::Key { after_comma }) => self.close(after_comma),
@@ -81,13 +80,12 @@ impl Reader {
         }
     }
 
-    fn open(&mut self, raw: Raw, expect: Expect) {
+    fn open(&mut self, value: Value, expect: Expect) {
         if self.open.len() == MAX_DEPTH {
             self.too_deep = true;
             return;
         }
-        let id = self.begin(raw);
-        self.open.push(Frame { id, key: None });
+        self.begin(value, self.here.start);
         self.state = State::Token(expect);
     }
 
@@ -95,9 +93,7 @@ impl Reader {
         if after_comma {
             self.repair(RepairKind::TrailingComma, false);
         }
-        if let Some(frame) = self.open.pop() {
-            self.end(frame.id);
-        }
+        self.end(self.here.end);
     }
 
     pub(super) fn key(&mut self, repair: Option<RepairKind>) {
@@ -121,21 +117,23 @@ impl Reader {
         }
         let word = std::mem::take(&mut self.buffer);
         let python = matches!(word.as_str(), "None" | "True" | "False");
-        let id = match word.as_str() {
-            "null" | "None" => self.begin(Raw::Null),
-            "true" | "True" => self.begin(Raw::Bool(true)),
-            "false" | "False" => self.begin(Raw::Bool(false)),
-            _ if number::is_number(&word) => self.begin(Raw::Number(word)),
+        let start = self.here.start - word.len();
+        let value = match word.as_str() {
+            "null" | "None" => Value::Null,
+            "true" | "True" => Value::Bool(true),
+            "false" | "False" => Value::Bool(false),
+            _ if number::is_number(&word) => Value::Digits(word),
             _ => {
                 // What follows the comma is an item of this list, and no answer by itself.
                 self.committed |= narrow(c) == ',';
                 return self.fail(c, "expected a value; a string needs quotes");
             }
         };
+        self.begin(value, start);
         if python {
             self.repair(RepairKind::PythonLiteral, true);
         }
-        self.end(id);
+        self.end(self.here.start);
         self.step(c);
     }
 

@@ -1,64 +1,9 @@
-//! Paths, and the parts of a contract that they lead to.
-//!
-//! There is one syntax, which violations, repairs and streams write and which callers may copy: `lines[2].price`,
-//! `totals[0].key` for a map's entry, `pair.item1` for a tuple's member, and `items[0]` or `value` for a root that is
-//! not an object. Callers may leave out that wrapper, and `choices` takes `[]` for an index.
+//! The parts of a contract that a path leads to.
 
 use std::collections::HashSet;
-use std::fmt::Write;
 
 use super::{Contract, Form, Node};
-use crate::shape::tuple_key;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Step<'a> {
-    Name(&'a str),
-    Item(usize),
-    EveryItem,
-}
-
-pub(crate) fn steps(path: &str) -> Vec<Step<'_>> {
-    let mut steps = Vec::new();
-    for mut name in path.split('.') {
-        let start = steps.len();
-        // Brackets round anything but a number are a part of the name.
-        while let Some((head, inside)) = name.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
-            match inside.parse() {
-                Ok(index) => steps.push(Step::Item(index)),
-                Err(_) if inside.is_empty() => steps.push(Step::EveryItem),
-                Err(_) => break,
-            }
-            name = head;
-        }
-        if !name.is_empty() {
-            steps.push(Step::Name(name));
-        }
-        steps[start..].reverse();
-    }
-    steps
-}
-
-/// What is left of a path that starts with this name. A name with a dot or an index in it takes several steps.
-pub(crate) fn after_name<'s, 'a>(path: &'s [Step<'a>], name: &str) -> Option<&'s [Step<'a>]> {
-    if !name.contains(['.', '[']) {
-        return path.split_first().filter(|(first, _)| **first == Step::Name(name)).map(|(_, rest)| rest);
-    }
-    let own = steps(name);
-    let (head, rest) = path.split_at_checked(own.len())?;
-    (!own.is_empty() && head == own).then_some(rest)
-}
-
-/// Appends a field's name to a path, cutting short a name that a model made up.
-pub(crate) fn push_name(path: &mut String, name: &str) {
-    if !path.is_empty() {
-        path.push('.');
-    }
-    path.extend(name.chars().take(128));
-}
-
-pub(crate) fn push_index(path: &mut String, index: usize) {
-    let _ = write!(path, "[{index}]");
-}
+use crate::path::{Step, after_name, steps, tuple_key};
 
 impl Node {
     /// The children that a path's first steps name: each one's position, and the steps that are left.

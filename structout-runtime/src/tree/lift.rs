@@ -1,30 +1,31 @@
-//! Lifts a [`Value`] into a user's type. Map keys stay typed, so integer keys survive `flatten` and `tag`.
+//! Lifts a [`Tree`] into a user's type. Map keys stay typed, so integer keys survive `flatten` and `tag`.
 
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
 
-use super::{Num, Value};
+use super::{Tree, Value};
+use crate::number::Num;
 
 pub type DecodeError = serde::de::value::Error;
 
 /// A field's name or a map's key.
 enum Key<'de> {
     Name(&'de str),
-    Typed(&'de Value),
+    Typed(&'de Tree),
 }
 
-fn entries(value: &Value) -> Vec<(Key<'_>, &Value)> {
-    match value {
+fn entries(tree: &Tree) -> Vec<(Key<'_>, &Tree)> {
+    match &tree.value {
         Value::Map(pairs) | Value::Spliced(pairs) => {
-            pairs.iter().map(|(key, value)| (Key::Typed(key), value)).collect()
+            pairs.iter().map(|[key, value]| (Key::Typed(key), value)).collect()
         }
         Value::Object(members) => {
             let mut all = Vec::with_capacity(members.len());
             for (name, member) in members {
-                match member.exposed() {
+                match member.value {
                     Value::Absent => {}
-                    spliced @ Value::Spliced(_) => all.extend(entries(spliced)),
-                    member => all.push((Key::Name(name), member)),
+                    Value::Spliced(_) => all.extend(entries(member)),
+                    _ => all.push((Key::Name(name), member)),
                 }
             }
             all
@@ -33,11 +34,11 @@ fn entries(value: &Value) -> Vec<(Key<'_>, &Value)> {
     }
 }
 
-impl<'de> Deserializer<'de> for &'de Value {
+impl<'de> Deserializer<'de> for &'de Tree {
     type Error = DecodeError;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        match self {
+        match &self.value {
             Value::Null | Value::Absent => visitor.visit_unit(),
             Value::Bool(flag) => visitor.visit_bool(*flag),
             Value::Number(Num::Int(int)) => match (u64::try_from(*int), i64::try_from(*int)) {
@@ -55,14 +56,16 @@ impl<'de> Deserializer<'de> for &'de Value {
                 visitor.visit_map(MapDeserializer::new(entries(self).into_iter()))
             }
             Value::Json(json) => json.as_ref().deserialize_any(visitor).map_err(DecodeError::custom),
-            Value::Sensitive(inner) => inner.deserialize_any(visitor),
+            Value::Digits(_) | Value::Unread => {
+                Err(DecodeError::custom("a part has not been read as its type"))
+            }
         }
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        match self.exposed() {
+        match self.value {
             Value::Null | Value::Absent => visitor.visit_none(),
-            other => visitor.visit_some(other),
+            _ => visitor.visit_some(self),
         }
     }
 
@@ -80,13 +83,13 @@ impl<'de> Deserializer<'de> for &'de Value {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, DecodeError> {
-        match self.exposed() {
+        match &self.value {
             Value::Text(variant) => visitor.visit_enum(variant.as_str().into_deserializer()),
             Value::Json(json) => {
                 json.as_ref().deserialize_enum(name, variants, visitor).map_err(DecodeError::custom)
             }
-            other => visitor
-                .visit_enum(MapAccessDeserializer::new(MapDeserializer::new(entries(other).into_iter()))),
+            _ => visitor
+                .visit_enum(MapAccessDeserializer::new(MapDeserializer::new(entries(self).into_iter()))),
         }
     }
 
@@ -123,7 +126,7 @@ impl<'de> Deserializer<'de> for Key<'de> {
     }
 }
 
-impl<'de> IntoDeserializer<'de, DecodeError> for &'de Value {
+impl<'de> IntoDeserializer<'de, DecodeError> for &'de Tree {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {

@@ -1,0 +1,130 @@
+//! A reply as a tree in which each part knows where it was written.
+//!
+//! The reader gives a tree of what the model wrote. The aligner makes a second one that has the contract's form, and
+//! in which the good parts survive the bad ones. That one is lifted into the user's type last.
+
+#[cfg(any(test, feature = "client"))]
+mod find;
+mod lift;
+mod write;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub use lift::DecodeError;
+pub(crate) use write::REDACTED;
+
+use crate::number::Num;
+
+/// Two trees are equal if their values are, wherever they were written.
+#[derive(Clone, Debug, Default)]
+pub struct Tree {
+    pub(crate) value: Value,
+    /// Its bytes in the reply. It is empty for a field that was left out and for a value that is still growing. The
+    /// parts of JSON inside a string all have the string's bytes.
+    pub(crate) span: Range<usize>,
+    pub(crate) sensitive: bool,
+    /// It, or a part of it, cannot be its type. A broken constraint is no such fault.
+    pub(crate) faulty: bool,
+}
+
+pub(crate) type Member = (Cow<'static, str>, Tree);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    /// A number as it was written.
+    Digits(String),
+    Text(String),
+    List(Vec<Tree>),
+    /// As written, it can repeat a key.
+    Object(Vec<Member>),
+
+    // Only the aligner makes the rest.
+    Number(Num),
+    /// A field left to its serde default.
+    Absent,
+    /// What was written here has another form than the contract's, or nothing was.
+    Unread,
+    Tuple(Vec<Tree>),
+    Map(Vec<[Tree; 2]>),
+    /// A flattened map: its entries join those of the object that holds it.
+    Spliced(Vec<[Tree; 2]>),
+    Json(Box<serde_json::Value>),
+}
+
+impl PartialEq for Tree {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+impl From<Value> for Tree {
+    fn from(value: Value) -> Self {
+        let mut tree = Self { value, ..Self::default() };
+        tree.faulty = matches!(tree.value, Value::Unread) || tree.parts().any(|part| part.faulty);
+        tree
+    }
+}
+
+impl Tree {
+    /// The whole tree, unless a part of it is faulty.
+    pub(crate) fn sound(&self) -> Option<&Self> {
+        (!self.faulty).then_some(self)
+    }
+
+    pub(crate) fn text(&self) -> Option<&str> {
+        if let Value::Text(text) = &self.value { Some(text) } else { None }
+    }
+
+    pub(crate) fn items(&self) -> &[Self] {
+        if let Value::List(items) | Value::Tuple(items) = &self.value { items } else { &[] }
+    }
+
+    pub(crate) fn members(&self) -> &[Member] {
+        if let Value::Object(members) = &self.value { members } else { &[] }
+    }
+
+    fn entries(&self) -> &[[Self; 2]] {
+        if let Value::Map(entries) | Value::Spliced(entries) = &self.value { entries } else { &[] }
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
+        self.members().iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// The items, the members' values, or the keys and values, that are directly in it.
+    pub(crate) fn parts(&self) -> impl DoubleEndedIterator<Item = &Self> {
+        let members = self.members().iter().map(|(_, value)| value);
+        self.items().iter().chain(members).chain(self.entries().as_flattened())
+    }
+
+    pub(crate) fn any(&self, holds: fn(&Self) -> bool) -> bool {
+        holds(self) || self.parts().any(|part| part.any(holds))
+    }
+
+    /// Gives this span to a tree as written and to all in it, where it was read from a copy of its text.
+    pub(crate) fn placed(mut self, span: &Range<usize>) -> Self {
+        self.value = match self.value {
+            Value::List(items) => Value::List(items.into_iter().map(|item| item.placed(span)).collect()),
+            Value::Object(members) => {
+                Value::Object(members.into_iter().map(|(key, value)| (key, value.placed(span))).collect())
+            }
+            scalar => scalar,
+        };
+        Self { span: span.clone(), ..self }
+    }
+
+    /// Collects the text of every string and number within a sensitive part.
+    pub(crate) fn secrets(&self, within: bool, out: &mut Vec<String>) {
+        let within = within || self.sensitive;
+        match &self.value {
+            Value::Text(text) if within => out.push(text.clone()),
+            Value::Number(number) if within => out.push(number.to_string()),
+            Value::Json(json) if within => out.push(json.to_string()),
+            _ => self.parts().for_each(|part| part.secrets(within, out)),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A tree as JSON again: in its wire form, or in the plain form that serde gives its type.
+
+use std::collections::HashSet;
+
+use serde_json::Value as Plain;
+
+use super::{Tree, Value};
+use crate::json::{Json, object};
+use crate::path::tuple_key;
+
+pub(crate) const REDACTED: &str = "[redacted]";
+
+/// Null if the number is too large for a float.
+fn plain_number(digits: &str) -> Plain {
+    let int = digits.parse::<u64>().map(Plain::from).or_else(|_| digits.parse::<i64>().map(Plain::from));
+    int.unwrap_or_else(|_| digits.parse::<f64>().map(Plain::from).unwrap_or_default())
+}
+
+impl Tree {
+    pub(crate) fn to_wire(&self) -> Json<'_> {
+        match &self.value {
+            Value::Null | Value::Absent | Value::Unread => Json::Null,
+            Value::Bool(flag) => Json::Bool(*flag),
+            Value::Digits(digits) => plain_number(digits).into(),
+            Value::Number(number) => Json::Number(*number),
+            Value::Text(text) => text.into(),
+            Value::List(items) => Json::List(items.iter().map(Self::to_wire).collect()),
+            Value::Object(members) => {
+                Json::from_members(members.iter().map(|(key, value)| (key.as_ref(), value.to_wire())))
+            }
+            Value::Tuple(members) => Json::from_members(
+                members.iter().enumerate().map(|(at, item)| (tuple_key(at), item.to_wire())),
+            ),
+            Value::Map(entries) | Value::Spliced(entries) => Json::List(
+                entries
+                    .iter()
+                    .map(|[key, value]| object! { "key": key.to_wire(), "value": value.to_wire() })
+                    .collect(),
+            ),
+            Value::Json(json) => json.to_string().into(),
+        }
+    }
+
+    /// The plain serde form, with sensitive parts replaced if `redact` is set.
+    pub(crate) fn to_plain(&self, redact: bool) -> Plain {
+        let entry = |[key, value]: &[Self; 2]| match key.to_plain(redact) {
+            Plain::String(key) => (key, value.to_plain(redact)),
+            key => (key.to_string(), value.to_plain(redact)),
+        };
+        match &self.value {
+            Value::Null | Value::Absent | Value::Unread => Plain::Null,
+            _ if redact && self.sensitive => REDACTED.into(),
+            Value::Bool(flag) => Plain::Bool(*flag),
+            Value::Digits(digits) => plain_number(digits),
+            Value::Number(number) => serde_json::to_value(number).unwrap_or_default(),
+            Value::Text(text) => text.as_str().into(),
+            Value::List(items) | Value::Tuple(items) => {
+                items.iter().map(|item| item.to_plain(redact)).collect()
+            }
+            Value::Map(entries) | Value::Spliced(entries) => {
+                Plain::Object(entries.iter().map(entry).collect())
+            }
+            Value::Object(members) => {
+                let mut object = serde_json::Map::new();
+                for (key, member) in members {
+                    match (&member.value, member.to_plain(redact)) {
+                        (Value::Absent, _) => {}
+                        (Value::Spliced(_), Plain::Object(entries)) => object.extend(entries),
+                        (_, plain) => {
+                            object.insert(key.to_string(), plain);
+                        }
+                    }
+                }
+                Plain::Object(object)
+            }
+            Value::Json(json) => (**json).clone(),
+        }
+    }
+
+    /// The plain form of a tree as written, unless that would lose a repeated key or a number that is too large.
+    pub(crate) fn to_plain_whole(&self) -> Option<Plain> {
+        let is_lost = |part: &Self| {
+            let mut keys = HashSet::new();
+            matches!(&part.value, Value::Digits(digits) if plain_number(digits).is_null())
+                || !part.members().iter().all(|(key, _)| keys.insert(key))
+        };
+        (!self.any(is_lost)).then(|| self.to_plain(false))
+    }
+}
