@@ -27,6 +27,10 @@ fn broken() -> Failure {
 impl Halves {
     /// Moves a first half that ends a string to the string that starts with the second.
     pub(super) fn join<'a>(&mut self, json: &'a str) -> Result<Cow<'a, str>, Failure> {
+        // Far quicker than stopping at each backslash, and an answer in JSON has one for every quote.
+        if !json.contains("\\u") {
+            return Ok(json.into());
+        }
         let mut joined = String::new();
         // How much of `json` is in `joined`, and where the search for an escape goes on.
         let mut copied = 0;
