@@ -23,7 +23,13 @@ impl<T: LlmOutput + Send> Extract<T> {
         let tools: Vec<_> = task
             .tools
             .iter()
-            .map(|tool| [tool.name(), tool.description(), tool.contract.journal_fingerprint()])
+            .map(|tool| {
+                [
+                    tool.name(),
+                    tool.description(),
+                    tool.contract.journal_fingerprint(crate::schema::Dialect::OpenAi),
+                ]
+            })
             .collect();
         let turns = [task.limits.reasks, task.limits.tool_turns];
         let mut all = serde_json::json!([model, settings, job.input.examples, tools, turns, task.read_only]);

@@ -76,7 +76,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         }
     }
 
-    /// Sets the comparer of the field at `path`, and of the fields within it.
+    /// Sets the comparer of the field at `path`, and of the fields within it. `path` is as in a violation, and
+    /// an index in it stands for every item.
     pub fn compare(mut self, path: impl Into<String>, comparer: Comparer) -> Self {
         self.scoring.comparers.insert(path.into(), comparer);
         self
@@ -141,7 +142,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let mut journal: Option<Journal> = None;
         let mut kept = BTreeMap::<String, (String, CaseResult)>::new();
         if let Some(path) = &path {
-            let identity = identity(&name, &cases_fingerprint, schema.fingerprint(), &scoring);
+            let type_fingerprint = crate::output::contract::<T>().journal_fingerprint(Dialect::Standard);
+            let identity = identity(&name, &cases_fingerprint, type_fingerprint, &scoring);
             let (opened, lines) = Journal::open(path, identity)?;
             for (settings, result) in lines {
                 kept.insert(result.case.id.clone(), (settings, result));

@@ -3,7 +3,28 @@
 use super::dialect::{Dialect, EXACT_IN_FLOAT};
 use crate::contract::{Form, Node};
 use crate::json::{Json, Members};
-use crate::shape::{Constraint, Num};
+use crate::shape::{Constraint, Num, TextForm};
+
+/// What the library itself says in descriptions. A demand follows "Must".
+pub(super) struct Wording {
+    pub(super) demand: fn(&Constraint, &str) -> Option<String>,
+    pub(super) one_of: fn(&[&str]) -> String,
+    pub(super) note: fn(&TextForm) -> &str,
+    pub(super) not_zero: &'static str,
+    pub(super) distinct_keys: &'static str,
+    pub(super) any_json: &'static str,
+    pub(super) null_is_default: &'static str,
+}
+
+pub(super) const WORDING: Wording = Wording {
+    demand: Constraint::demand,
+    one_of: Constraint::one_of,
+    note: |form| form.note,
+    not_zero: "not be 0",
+    distinct_keys: "not repeat a key",
+    any_json: "Any JSON value, written as a string.",
+    null_is_default: "Null means the default.",
+};
 
 #[derive(Default)]
 pub(super) struct Said {
@@ -63,12 +84,17 @@ impl Said {
 }
 
 /// With no dialect, everything is said in words.
-pub(super) fn constraints(node: &Node, dialect: Option<Dialect>, largest_number: Option<i128>) -> Said {
+pub(super) fn constraints(
+    node: &Node,
+    dialect: Option<Dialect>,
+    largest_number: Option<i128>,
+    wording: &Wording,
+) -> Said {
     let mut said = Said { largest_number, ..Said::default() };
     if let Some(dialect) = dialect {
         type_keywords(node, dialect, &mut said);
     }
-    options(node, dialect, &mut said);
+    options(node, dialect, wording, &mut said);
     // llama.cpp applies one constraint to a string, and a pattern or a format wins over lengths.
     let (lengths, others): (Vec<&crate::contract::Applied>, Vec<_>) =
         node.applied.iter().partition(|applied| {
@@ -83,20 +109,20 @@ pub(super) fn constraints(node: &Node, dialect: Option<Dialect>, largest_number:
             applied.sent && keyword(&node.form, &applied.constraint, dialect, &mut said)
         }) {
             let unit = if matches!(node.form, Form::Text(_)) { "character" } else { "item" };
-            if let Some(demand) = applied.constraint.demand(unit) {
+            if let Some(demand) = (wording.demand)(&applied.constraint, unit) {
                 said.demand(&demand);
             }
         }
     }
     match &node.form {
-        Form::Text(form) if !form.note.is_empty() => said.notes.insert(0, form.note.to_owned()),
+        Form::Text(form) if !(wording.note)(form).is_empty() => {
+            said.notes.insert(0, (wording.note)(form).to_owned())
+        }
         Form::Int { nonzero: true, min, .. } if *min < 0 || said.get("minimum").is_none() => {
-            said.demand("not be 0")
+            said.demand(wording.not_zero)
         }
-        Form::Json if dialect != Some(Dialect::Standard) => {
-            said.notes.push("Any JSON value, written as a string.".into())
-        }
-        Form::Map { .. } if dialect != Some(Dialect::Standard) => said.demand("not repeat a key"),
+        Form::Json if dialect != Some(Dialect::Standard) => said.notes.push(wording.any_json.into()),
+        Form::Map { .. } if dialect != Some(Dialect::Standard) => said.demand(wording.distinct_keys),
         _ => {}
     }
     said
@@ -120,7 +146,7 @@ fn type_keywords(node: &Node, dialect: Dialect, said: &mut Said) {
     }
 }
 
-fn options(node: &Node, dialect: Option<Dialect>, said: &mut Said) {
+fn options(node: &Node, dialect: Option<Dialect>, wording: &Wording, said: &mut Said) {
     let Some(options) = node.options() else { return };
     let listed = node.choices.is_some()
         || matches!(node.form, Form::Choice(_))
@@ -134,7 +160,7 @@ fn options(node: &Node, dialect: Option<Dialect>, said: &mut Said) {
         Some(dialect) if listed && options.iter().all(|option| dialect.takes_option(option)) => {
             said.set("enum", Json::List(options.iter().copied().map(Json::string).collect()));
         }
-        Some(_) => said.demand(&Constraint::one_of(options.iter().copied())),
+        Some(_) => said.demand(&(wording.one_of)(&options)),
     }
     if let Form::Choice(choices) = &node.form {
         let documented =
@@ -143,7 +169,7 @@ fn options(node: &Node, dialect: Option<Dialect>, said: &mut Said) {
     }
 }
 
-/// Says `limit` as a keyword, and tells whether that says all of it.
+/// Says a constraint as a keyword, and tells whether that says all of it.
 fn keyword(form: &Form, constraint: &Constraint, dialect: Dialect, said: &mut Said) -> bool {
     let int =
         |keyword, bound, said: &mut Said| dialect.takes_int_bounds() && said.bound(keyword, Num::Int(bound));

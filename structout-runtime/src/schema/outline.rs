@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use super::describe;
+use super::describe::{self, WORDING};
 use crate::contract::{Contract, Form, Node, Role};
 use crate::path::tuple_key;
 
@@ -45,7 +45,7 @@ impl Outliner<'_> {
     /// The node's type. What it says in words goes to `notes`.
     fn node(&mut self, node: &Node, depth: usize, notes: &mut Vec<String>) -> String {
         notes.extend((!node.docs.is_empty()).then(|| node.docs.clone()));
-        notes.extend(describe::constraints(node, None, None).notes);
+        notes.extend(describe::constraints(node, None, None, &WORDING).notes);
         if let Some(options) = node.options() {
             return options
                 .into_iter()
@@ -108,7 +108,7 @@ impl Outliner<'_> {
             let mut kind = self.node(node, depth + 1, &mut notes);
             if defaulted && !kind.ends_with(" | null") {
                 kind += " | null";
-                notes.push("Null means the default.".into());
+                notes.push(WORDING.null_is_default.into());
             }
             let comment = if notes.is_empty() { String::new() } else { format!(" {}", comment(&notes)) };
             let _ = writeln!(text, "{indent}  {}: {kind},{comment}", serde_json::Value::from(name));

@@ -1,6 +1,7 @@
 //! From a contract to JSON Schema.
 
-use super::{Dialect, describe, frozen};
+use super::describe::{self, WORDING, Wording};
+use super::{Dialect, frozen};
 use crate::contract::{Contract, Form, Node, Object, Prop, Role, join_docs};
 use crate::json::{Json, object};
 use crate::path::tuple_key;
@@ -12,10 +13,11 @@ pub(super) fn schema(contract: &Contract, dialect: Dialect) -> Json<'static> {
     Renderer::new(contract, dialect).document()
 }
 
-/// OpenAI's schema with numbers of any size, as version 1 of a journal hashed it.
+/// A schema as version 1 of a journal hashed it: in that version's words, and with numbers of any size.
 #[cfg(feature = "eval")]
-pub(super) fn unclipped(contract: &Contract) -> Json<'static> {
-    Renderer { largest_number: None, ..Renderer::new(contract, Dialect::OpenAi) }.document()
+pub(super) fn for_journal(contract: &Contract, dialect: Dialect) -> Json<'static> {
+    Renderer { largest_number: None, wording: &frozen::VERSION_1, ..Renderer::new(contract, dialect) }
+        .document()
 }
 
 /// The plain form with every constraint, and with no descriptions or type names.
@@ -27,6 +29,7 @@ struct Renderer<'a> {
     contract: &'a Contract,
     dialect: Dialect,
     largest_number: Option<i128>,
+    wording: &'a Wording,
     bare: bool,
     /// The shared definitions referred to so far.
     used: Vec<usize>,
@@ -103,7 +106,14 @@ fn closed_object(properties: Members) -> Draft {
 
 impl<'a> Renderer<'a> {
     fn new(contract: &'a Contract, dialect: Dialect) -> Self {
-        Self { contract, dialect, largest_number: dialect.largest_number(), bare: false, used: Vec::new() }
+        Self {
+            contract,
+            dialect,
+            largest_number: dialect.largest_number(),
+            wording: &WORDING,
+            bare: false,
+            used: Vec::new(),
+        }
     }
 
     fn plain(&self) -> bool {
@@ -138,13 +148,17 @@ impl<'a> Renderer<'a> {
 
     fn node(&mut self, node: &Node) -> Draft {
         let mut draft = self.form(&node.form);
-        let said = describe::constraints(node, Some(self.dialect), self.largest_number);
+        let said = describe::constraints(node, Some(self.dialect), self.largest_number, self.wording);
         draft.members.extend(said.keywords);
         if matches!(node.form, Form::Int { nonzero: true, .. }) {
             draft = without_zero(draft);
         }
         if self.bare {
-            let demands: Vec<_> = node.constraints().filter_map(frozen::spelling).map(Json::string).collect();
+            let demands: Vec<_> = node
+                .constraints()
+                .filter_map(|constraint| frozen::spelling(constraint, ""))
+                .map(Json::string)
+                .collect();
             return if demands.is_empty() { draft } else { draft.with("x-must", Json::List(demands)) };
         }
         draft.docs = join_docs(&join_docs(&node.docs, &draft.docs), &said.notes.join("\n"));
@@ -215,7 +229,7 @@ impl<'a> Renderer<'a> {
             let nullable = matches!(self.contract.resolve(&prop.node).form, Form::Nullable(_));
             if prop.role == Role::Defaulted && !nullable && !self.plain() {
                 draft = draft.or_null();
-                draft.docs = join_docs(&draft.docs, "Null means the default.");
+                draft.docs = join_docs(&draft.docs, self.wording.null_is_default);
             }
             properties.push((prop.name.clone(), draft.finish()));
             if self.is_required(prop) {

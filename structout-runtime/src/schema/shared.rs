@@ -17,7 +17,7 @@ struct Inner {
     #[cfg(feature = "client")]
     outline: OnceLock<String>,
     #[cfg(feature = "eval")]
-    journal_fingerprint: OnceLock<String>,
+    journal_fingerprints: [OnceLock<String>; Dialect::COUNT],
 }
 
 /// The contract of the type with this id. A `static` in a generic function is shared by all its instances,
@@ -43,7 +43,7 @@ impl SharedContract {
             #[cfg(feature = "client")]
             outline: OnceLock::new(),
             #[cfg(feature = "eval")]
-            journal_fingerprint: OnceLock::new(),
+            journal_fingerprints: Default::default(),
         }))
     }
 
@@ -59,11 +59,11 @@ impl SharedContract {
         self.tool(dialect).parameters()
     }
 
-    /// What a journal knows a tool's arguments by.
+    /// What a journal knows a type by.
     #[cfg(feature = "eval")]
-    pub(crate) fn journal_fingerprint(&self) -> &str {
-        let json = || super::render::unclipped(self).to_text();
-        self.0.journal_fingerprint.get_or_init(|| super::fingerprint([json().as_str()]))
+    pub(crate) fn journal_fingerprint(&self, dialect: Dialect) -> &str {
+        let json = || super::render::for_journal(self, dialect).to_text();
+        self.0.journal_fingerprints[dialect as usize].get_or_init(|| super::fingerprint([json().as_str()]))
     }
 
     /// The contract in the compact notation that prompts use.

@@ -38,7 +38,7 @@ impl Constraint {
             Self::Below(max) => format!("be below {max}"),
             Self::MinLength(min) => format!("have at least {min} {unit}{}", plural(min)),
             Self::MaxLength(max) => format!("have at most {max} {unit}{}", plural(max)),
-            Self::OneOf(options) => Self::one_of(options.iter().copied()),
+            Self::OneOf(options) => Self::one_of(options),
             Self::OneOfInts(options) => {
                 format!("be one of {}", options.iter().map(i128::to_string).collect::<Vec<_>>().join(", "))
             }
@@ -53,8 +53,9 @@ impl Constraint {
         })
     }
 
-    pub(crate) fn one_of<'a>(options: impl Iterator<Item = &'a str>) -> String {
-        let quoted: Vec<_> = options.map(|option| serde_json::Value::from(option).to_string()).collect();
+    pub(crate) fn one_of(options: &[&str]) -> String {
+        let quoted: Vec<_> =
+            options.iter().map(|option| serde_json::Value::from(*option).to_string()).collect();
         format!("be {}{}", if quoted.len() == 1 { "" } else { "one of " }, quoted.join(", "))
     }
 }

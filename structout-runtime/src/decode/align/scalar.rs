@@ -122,7 +122,7 @@ impl Aligner<'_> {
                     text = options[position];
                 }
                 None if node.choices.is_some() => {
-                    self.mismatch(&Constraint::one_of(options.iter().copied()), written);
+                    self.mismatch(&Constraint::one_of(options), written);
                     return Value::Text(text.to_owned());
                 }
                 None => {}
@@ -138,7 +138,7 @@ impl Aligner<'_> {
             node.choices.as_ref().is_none_or(|allowed| allowed.iter().any(|choice| choice == name))
         };
         if name.filter(allowed).is_none() {
-            self.mismatch(&Constraint::one_of(node.options().into_iter().flatten()), written);
+            self.mismatch(&Constraint::one_of(&node.options().unwrap_or_default()), written);
         } else if name != written.text() {
             self.repair(RepairKind::Spelling);
         }
