@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
+use structout_runtime::eval::{Comparer, Eval};
 use structout_runtime::stream::Event;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, LlmOutput, llm_output};
+
+use crate::eval_support::{cases, run};
 
 #[llm_output]
 #[derive(Debug)]
@@ -112,4 +115,28 @@ fn a_field_that_two_variants_have_is_read_as_the_first_release_read_it() {
         Counted { line: Counted },
     }
     assert_eq!(Either::parser().parse_field("line.sku", &json!("5")), Ok(json!("5")));
+}
+
+#[tokio::test]
+async fn an_evaluation_takes_a_violations_path_for_a_comparer_and_for_the_confidence() {
+    let loose = Comparer::exact().normalised();
+    let label =
+        |sku, note, second| json!({"lines": [[{"sku": sku}]], "notes": {"B": note}, "pair": [1, second]});
+    for (path, forgiven) in [("lines[7][0].sku", 0), ("notes[0].value", 1), ("pair.item2", 2)] {
+        let labels = [label("a", "C", "D"), label("A", "c", "D"), label("A", "C", "d")];
+        let cases = cases::<Invoice>(labels.map(|label| (INVOICE.to_owned(), label)));
+        let run = run(Eval::new("paths", cases).compare(path, loose)).await;
+        let right: Vec<_> = run.results.iter().map(|result| result.is_correct()).collect();
+        assert_eq!(right, [0, 1, 2].map(|at| at == forgiven), "{path}");
+    }
+
+    let scores = || {
+        cases::<Vec<(String, f64)>>([(
+            r#"[["A", 0.25], ["B", 0.5]]"#.into(),
+            json!([["a", 0.25], ["b", 0.5]]),
+        )])
+    };
+    let run =
+        run(Eval::new("paths", scores()).compare("items[0].item1", loose).confidence("items[1].item2")).await;
+    assert_eq!((run.results[0].is_correct(), run.results[0].confidence), (true, Some(0.5)));
 }

@@ -3,6 +3,8 @@
 use serde_json::{Number, Value};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::contract::plain::Key;
+
 /// How a field's value is matched with its label. The settings combine, and reach into lists and objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
@@ -39,19 +41,7 @@ impl Comparer {
 
     /// Whether `actual` counts as `expected`. A key that is left out counts as null.
     pub fn matches(&self, expected: &Value, actual: &Value) -> bool {
-        match (expected, actual) {
-            (Value::Number(a), Value::Number(b)) => self.numbers_match(a, b),
-            (Value::String(a), Value::String(b)) => self.texts_match(a, b),
-            (Value::Array(a), Value::Array(b)) if a.len() != b.len() => false,
-            (Value::Array(a), Value::Array(b)) => {
-                a.iter().zip(b).all(|(a, b)| self.matches(a, b)) || (self.unordered && self.pair_off(a, b))
-            }
-            (Value::Object(a), Value::Object(b)) => {
-                a.iter().all(|(key, value)| self.matches(value, b.get(key).unwrap_or(&Value::Null)))
-                    && b.iter().all(|(key, value)| value.is_null() || a.contains_key(key))
-            }
-            _ => expected == actual,
-        }
+        Comparers { own: *self, inner: Vec::new() }.matches(expected, actual)
     }
 
     fn numbers_match(&self, a: &Number, b: &Number) -> bool {
@@ -77,6 +67,70 @@ impl Comparer {
         a == b
             || (self.normalised && normalise(a) == normalise(b))
             || (self.tolerance > 0.0 && numbers().is_some_and(|(a, b)| self.numbers_match(&a, &b)))
+    }
+
+    /// The settings in words. Saved runs hold this text, and comparing two runs needs it to be the same.
+    pub(super) fn describe(&self) -> String {
+        let mut parts = Vec::new();
+        if self.normalised {
+            parts.push("normalised".to_owned());
+        }
+        if self.tolerance != 0.0 {
+            parts.push(format!("within {}", self.tolerance));
+        }
+        if self.unordered {
+            parts.push("unordered".to_owned());
+        }
+        if parts.is_empty() { "exact".to_owned() } else { parts.join(", ") }
+    }
+
+    pub(super) fn is_usable(&self) -> bool {
+        self.tolerance.is_finite() && self.tolerance >= 0.0
+    }
+}
+
+/// The comparer of one value, and those that are set for parts of it.
+pub(super) struct Comparers<'a> {
+    own: Comparer,
+    inner: Vec<(&'a [Key<'a>], Comparer)>,
+}
+
+impl<'a> Comparers<'a> {
+    pub(super) fn new(all: &'a [(Vec<Key<'a>>, Comparer)]) -> Self {
+        Self::within(Comparer::default(), all.iter().map(|(path, comparer)| (&path[..], *comparer)).collect())
+    }
+
+    fn within(outer: Comparer, inner: Vec<(&'a [Key<'a>], Comparer)>) -> Self {
+        let own = inner.iter().find(|(path, _)| path.is_empty());
+        Self { own: own.map_or(outer, |(_, comparer)| *comparer), inner }
+    }
+
+    /// An index in a comparer's path stands for every item or entry.
+    pub(super) fn enter(&self, key: Key<'_>) -> Self {
+        let inner = self.inner.iter().filter_map(|(path, comparer)| match path {
+            [Key::Item(_) | Key::Entry, rest @ ..] => Some((rest, *comparer)),
+            [first, rest @ ..] if *first == key => Some((rest, *comparer)),
+            _ => None,
+        });
+        Self::within(self.own, inner.collect())
+    }
+
+    pub(super) fn matches(&self, expected: &Value, actual: &Value) -> bool {
+        match (expected, actual) {
+            (Value::Number(a), Value::Number(b)) => self.own.numbers_match(a, b),
+            (Value::String(a), Value::String(b)) => self.own.texts_match(a, b),
+            (Value::Array(a), Value::Array(b)) if a.len() != b.len() => false,
+            (Value::Array(a), Value::Array(b)) => {
+                a.iter().zip(b).enumerate().all(|(at, (a, b))| self.enter(Key::Member(at)).matches(a, b))
+                    || (self.own.unordered && self.enter(Key::Item(0)).pair_off(a, b))
+            }
+            (Value::Object(a), Value::Object(b)) => {
+                a.iter().all(|(key, value)| {
+                    self.enter(Key::Name(key)).matches(value, b.get(key).unwrap_or(&Value::Null))
+                }) && b.iter().all(|(key, value)| value.is_null() || a.contains_key(key))
+            }
+            _ => expected == actual,
+        }
     }
 
     /// Bipartite matching. With a tolerance, taking the first item that fits can strand a later one.
@@ -111,25 +165,6 @@ impl Comparer {
             }
         }
         true
-    }
-
-    /// The settings in words. Saved runs hold this text, and comparing two runs needs it to be the same.
-    pub(super) fn describe(&self) -> String {
-        let mut parts = Vec::new();
-        if self.normalised {
-            parts.push("normalised".to_owned());
-        }
-        if self.tolerance != 0.0 {
-            parts.push(format!("within {}", self.tolerance));
-        }
-        if self.unordered {
-            parts.push("unordered".to_owned());
-        }
-        if parts.is_empty() { "exact".to_owned() } else { parts.join(", ") }
-    }
-
-    pub(super) fn is_usable(&self) -> bool {
-        self.tolerance.is_finite() && self.tolerance >= 0.0
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use crate::LlmOutput;
+use crate::contract::plain::Key;
 use crate::contract::{Contract, Form, Node, Prop, Role};
 use crate::output::contract;
 use crate::shape::Constraint;
@@ -38,6 +41,26 @@ impl Fields {
             field = self.expand(found, field.nullable);
         }
         (!field.branches.is_empty()).then_some(field)
+    }
+
+    /// Where a path leads in the plain form. Unlike a label's, it can be any that a violation has.
+    pub(super) fn keys(&self, path: &str) -> Option<Vec<Key<'static>>> {
+        self.contract.plain_path(path)
+    }
+
+    /// The value at such a path.
+    pub(super) fn find<'v>(&self, value: &'v Value, path: &str) -> Option<&'v Value> {
+        self.keys(path)?.into_iter().try_fold(value, |value, key| match key {
+            Key::Name(name) => value.get(name),
+            Key::Member(index) | Key::Item(index) => value.get(index),
+            Key::Entry => None,
+        })
+    }
+
+    /// Whether such a path leads to one float.
+    pub(super) fn is_float(&self, path: &str) -> bool {
+        self.keys(path).is_some_and(|keys| !keys.contains(&Key::Entry))
+            && self.expand(self.contract.find(path), false).allows("number")
     }
 
     /// The path that a column's heading spells, whatever its letter case and separators.

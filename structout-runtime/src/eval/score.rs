@@ -6,8 +6,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::cases::Labelled;
+use super::comparer::Comparers;
 use super::fields::{Fields, WHOLE, pointer, steps};
 use super::{Bucket, CaseResult, Comparer, FieldResult, Setup};
+use crate::contract::plain::Key;
 use crate::tool::ToolStatus;
 use crate::{Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Report, Usage, ViolationKind};
 
@@ -55,7 +57,7 @@ impl Scoring {
     pub(super) fn problems(&self, fields: &Fields) -> Vec<String> {
         let mut problems = Vec::new();
         for (path, comparer) in &self.comparers {
-            if fields.get(path).is_none() {
+            if fields.keys(path).is_none() {
                 problems.push(format!("there is a comparer for `{path}`, which is not a field of the type"));
             }
             if !comparer.is_usable() {
@@ -63,7 +65,7 @@ impl Scoring {
             }
         }
         if let Some(path) = &self.confidence
-            && !fields.get(path).is_some_and(|field| field.allows("number"))
+            && !fields.is_float(path)
         {
             problems.push(format!("the confidence field `{path}` must be an f32 or f64 field, from 0 to 1"));
         }
@@ -121,7 +123,9 @@ impl Scoring {
                 .iter()
                 .map(|call| (call.name.clone(), succeeded(&call.status)))
                 .collect(),
-            confidence: value.as_ref().and_then(|value| self.stated_confidence(value)),
+            confidence: value
+                .as_ref()
+                .and_then(|value| fields.find(value, self.confidence.as_ref()?)?.as_f64()),
             requests: report.attempts.len(),
             usage: report.usage,
             cost: self.cost(report),
@@ -129,10 +133,6 @@ impl Scoring {
         };
         result.failure = failure(&result);
         Ok(result)
-    }
-
-    fn stated_confidence(&self, value: &Value) -> Option<f64> {
-        value.pointer(&pointer(self.confidence.as_ref()?))?.as_f64()
     }
 
     /// `None` unless every model that was asked has a price.
@@ -160,7 +160,12 @@ impl Scoring {
             Some(None) if is_empty && !nullable => label.clone(),
             _ => Value::Null,
         };
-        let comparer = self.comparer(path);
+        let all: Vec<_> = self
+            .comparers
+            .iter()
+            .filter_map(|(path, comparer)| Some((fields.keys(path)?, *comparer)))
+            .collect();
+        let comparer = steps(path).fold(Comparers::new(&all), |outer, name| outer.enter(Key::Name(name)));
         let right = value.is_some_and(|value| {
             comparer.matches(label, &actual)
                 || respelled::<T>(value, path, label).is_some_and(|label| comparer.matches(&label, &actual))
@@ -173,16 +178,6 @@ impl Scoring {
             nullable,
             categorical: field.is_some_and(|field| field.is_categorical()),
         }
-    }
-
-    /// The comparer of the field, or of the nearest object that holds it.
-    fn comparer(&self, path: &str) -> Comparer {
-        let steps: Vec<&str> = steps(path).collect();
-        (0..=steps.len())
-            .rev()
-            .find_map(|depth| self.comparers.get(&steps[..depth].join(".")))
-            .copied()
-            .unwrap_or_default()
     }
 }
 
