@@ -140,3 +140,40 @@ async fn an_evaluation_takes_a_violations_path_for_a_comparer_and_for_the_confid
         run(Eval::new("paths", scores()).compare("items[0].item1", loose).confidence("items[1].item2")).await;
     assert_eq!((run.results[0].is_correct(), run.results[0].confidence), (true, Some(0.5)));
 }
+
+#[tokio::test]
+async fn a_path_that_can_mean_several_places_means_each_of_them() {
+    #[llm_output]
+    #[serde(tag = "type", content = "value")]
+    enum Amount {
+        Money { value: f64 },
+        Plain(f64),
+    }
+    for label in [json!({"type": "Plain", "value": 0.5}), json!({"type": "Money", "value": {"value": 0.5}})] {
+        let reply = json!({ "value": label }).to_string().replace("0.5", "0.51");
+        let eval = Eval::new("paths", cases::<Amount>([(reply, label)]));
+        let run = run(eval.compare("value.value", Comparer::exact().within(0.1))).await;
+        assert!(run.results[0].is_correct(), "{:?}", run.results[0].fields);
+    }
+    assert_eq!(
+        Amount::parser().parse_field("value.value", &json!({"value": 1.0})),
+        Ok(json!({"value": 1.0}))
+    );
+
+    let eval = Eval::new("paths", cases::<Vec<f64>>([("[1]".to_owned(), json!([1]))]));
+    let eval = eval.compare("items[0]", Comparer::exact()).compare("items[1]", Comparer::exact().within(1.0));
+    let error = eval.run(|_| Scripted::texts(["[1]"]).client().extract("text")).await.unwrap_err();
+    assert!(error.to_string().contains("an index stands for every item"), "{error}");
+}
+
+#[tokio::test]
+async fn every_streamed_value_can_be_looked_up_even_if_it_turns_out_to_be_a_draft() {
+    let client = Scripted::texts([r#"[1 or so] {"sku":"A"}</think>{"sku":"B"}"#]).client();
+    let (mut stream, mut seen) = (client.extract::<Line>("text").stream(), Vec::new());
+    while let Some(event) = stream.next().await {
+        if let Event::Value { path } = event.unwrap() {
+            seen.push(stream.partial().unwrap().get(&path).unwrap().to_string());
+        }
+    }
+    assert_eq!(seen, ["1", r#""A""#, r#"{"sku":"A"}"#, r#""B""#, r#"{"sku":"B"}"#]);
+}

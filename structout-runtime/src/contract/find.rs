@@ -58,8 +58,7 @@ impl Contract {
 
     /// The nodes at `path`, one for each variant that has the field. A list is entered only by an index.
     pub(crate) fn find(&self, path: &str) -> Vec<&Node> {
-        let mut readings = self.readings(path).into_iter().map(|steps| self.follow(&steps));
-        readings.find(|found| !found.is_empty()).unwrap_or_default()
+        self.readings(path).iter().flat_map(|steps| self.follow(steps)).collect()
     }
 
     fn follow(&self, path: &[Step<'_>]) -> Vec<&Node> {

@@ -16,15 +16,17 @@ pub(crate) enum Key<'a> {
 }
 
 impl Contract {
-    /// `None` also for a map's key and for a flattened map, which are no values in the plain form.
-    pub(crate) fn plain_path(&self, path: &str) -> Option<Vec<Key<'_>>> {
-        self.readings(path).into_iter().find_map(|steps| self.keys(&self.root, &steps))
+    /// Every place that the path can mean, in any variant. A map's key and a flattened map are no values in the plain
+    /// form, and have none.
+    pub(crate) fn plain_paths(&self, path: &str) -> Vec<Vec<Key<'_>>> {
+        self.readings(path).iter().flat_map(|steps| self.keys(&self.root, steps)).collect()
     }
 
-    fn keys<'a>(&'a self, node: &'a Node, path: &[Step<'_>]) -> Option<Vec<Key<'a>>> {
-        let Some(first) = path.first() else { return Some(Vec::new()) };
-        self.alternatives(node).into_iter().find_map(|node| {
-            node.ways(path).into_iter().find_map(|(at, rest)| {
+    fn keys<'a>(&'a self, node: &'a Node, path: &[Step<'_>]) -> Vec<Vec<Key<'a>>> {
+        let Some(first) = path.first() else { return vec![Vec::new()] };
+        let mut found = Vec::new();
+        for node in self.alternatives(node) {
+            for (at, rest) in node.ways(path) {
                 let key = match (&node.form, first) {
                     (Form::List { .. }, Step::Item(index)) => Key::Item(*index),
                     (Form::Map { .. }, _) if at == 1 => Key::Entry,
@@ -32,10 +34,16 @@ impl Contract {
                     (Form::Object(object), _) if object.props[at].role != Role::Spliced => {
                         Key::Name(&object.props[at].name)
                     }
-                    _ => return None,
+                    _ => continue,
                 };
-                Some([vec![key], self.keys(node.children()[at], rest)?].concat())
-            })
-        })
+                for mut keys in self.keys(node.children()[at], rest) {
+                    keys.insert(0, key);
+                    if !found.contains(&keys) {
+                        found.push(keys);
+                    }
+                }
+            }
+        }
+        found
     }
 }

@@ -44,22 +44,25 @@ impl Fields {
     }
 
     /// Where a path leads in the plain form. Unlike a label's, it can be any that a violation has.
-    pub(super) fn keys(&self, path: &str) -> Option<Vec<Key<'static>>> {
-        self.contract.plain_path(path)
+    pub(super) fn places(&self, path: &str) -> Vec<Vec<Key<'static>>> {
+        self.contract.plain_paths(path)
     }
 
-    /// The value at such a path.
-    pub(super) fn find<'v>(&self, value: &'v Value, path: &str) -> Option<&'v Value> {
-        self.keys(path)?.into_iter().try_fold(value, |value, key| match key {
-            Key::Name(name) => value.get(name),
-            Key::Member(index) | Key::Item(index) => value.get(index),
-            Key::Entry => None,
+    /// The number at such a path.
+    pub(super) fn float(&self, value: &Value, path: &str) -> Option<f64> {
+        self.places(path).into_iter().find_map(|keys| {
+            let found = keys.into_iter().try_fold(value, |value, key| match key {
+                Key::Name(name) => value.get(name),
+                Key::Member(index) | Key::Item(index) => value.get(index),
+                Key::Entry => None,
+            });
+            found?.as_f64()
         })
     }
 
     /// Whether such a path leads to one float.
     pub(super) fn is_float(&self, path: &str) -> bool {
-        self.keys(path).is_some_and(|keys| !keys.contains(&Key::Entry))
+        self.places(path).iter().any(|keys| !keys.contains(&Key::Entry))
             && self.expand(self.contract.find(path), false).allows("number")
     }
 

@@ -1,6 +1,7 @@
 //! From one extraction's outcome to a case's result.
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -10,6 +11,7 @@ use super::comparer::Comparers;
 use super::fields::{Fields, WHOLE, pointer, steps};
 use super::{Bucket, CaseResult, Comparer, FieldResult, Setup};
 use crate::contract::plain::Key;
+use crate::path::Step;
 use crate::tool::ToolStatus;
 use crate::{Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Report, Usage, ViolationKind};
 
@@ -57,8 +59,17 @@ impl Scoring {
     pub(super) fn problems(&self, fields: &Fields) -> Vec<String> {
         let mut problems = Vec::new();
         for (path, comparer) in &self.comparers {
-            if fields.keys(path).is_none() {
+            if fields.places(path).is_empty() {
                 problems.push(format!("there is a comparer for `{path}`, which is not a field of the type"));
+            }
+            let mut earlier = self.comparers.iter().take_while(|(other, _)| *other != path);
+            let is_rival = |(other, its): &(&String, &Comparer)| {
+                *its != comparer && unindexed(other).eq(unindexed(path))
+            };
+            if let Some((other, _)) = earlier.find(is_rival) {
+                problems.push(format!(
+                    "`{other}` and `{path}` have different comparers, but an index stands for every item"
+                ));
             }
             if !comparer.is_usable() {
                 problems.push(format!("the tolerance for `{path}` must be a finite number, 0 or more"));
@@ -67,7 +78,9 @@ impl Scoring {
         if let Some(path) = &self.confidence
             && !fields.is_float(path)
         {
-            problems.push(format!("the confidence field `{path}` must be an f32 or f64 field, from 0 to 1"));
+            problems.push(format!(
+                "the confidence field `{path}` must be an f32 or f64 field, from 0 to 1, and in no map"
+            ));
         }
         for (model, price) in &self.prices {
             if ![price.input, price.cached, price.output].iter().all(|part| part.is_finite() && *part >= 0.0)
@@ -123,9 +136,7 @@ impl Scoring {
                 .iter()
                 .map(|call| (call.name.clone(), succeeded(&call.status)))
                 .collect(),
-            confidence: value
-                .as_ref()
-                .and_then(|value| fields.find(value, self.confidence.as_ref()?)?.as_f64()),
+            confidence: value.as_ref().and_then(|value| fields.float(value, self.confidence.as_ref()?)),
             requests: report.attempts.len(),
             usage: report.usage,
             cost: self.cost(report),
@@ -160,11 +171,9 @@ impl Scoring {
             Some(None) if is_empty && !nullable => label.clone(),
             _ => Value::Null,
         };
-        let all: Vec<_> = self
-            .comparers
-            .iter()
-            .filter_map(|(path, comparer)| Some((fields.keys(path)?, *comparer)))
-            .collect();
+        let placed =
+            |(path, comparer): (&String, &Comparer)| fields.places(path).into_iter().zip(repeat(*comparer));
+        let all: Vec<_> = self.comparers.iter().flat_map(placed).collect();
         let comparer = steps(path).fold(Comparers::new(&all), |outer, name| outer.enter(Key::Name(name)));
         let right = value.is_some_and(|value| {
             comparer.matches(label, &actual)
@@ -179,6 +188,11 @@ impl Scoring {
             categorical: field.is_some_and(|field| field.is_categorical()),
         }
     }
+}
+
+fn unindexed(path: &str) -> impl Iterator<Item = Step<'_>> {
+    let steps = crate::path::steps(path).into_iter();
+    steps.map(|step| if let Step::Item(_) = step { Step::EveryItem } else { step })
 }
 
 /// A label as `T` itself would write it. A date or a UUID has several spellings.

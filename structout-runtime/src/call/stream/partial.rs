@@ -11,31 +11,24 @@ use crate::tree::Tree;
 #[derive(Clone, Copy)]
 pub struct Partial<'a> {
     tree: &'a Tree,
-    root: &'a Tree,
     open: &'a [(usize, Arc<str>)],
 }
 
-/// The value that began last.
-fn newest(tree: &Tree) -> &Tree {
-    tree.parts().next_back().map_or(tree, newest)
-}
-
-/// Takes the value that began last out of a tree's plain form.
-fn drop_newest(tree: &Tree, plain: &mut Plain) -> Option<Plain> {
-    let last = tree.parts().next_back()?;
-    let is_newest = last.parts().next().is_none();
-    match (plain, tree.members().last()) {
-        (Plain::Array(items), _) if is_newest => items.pop(),
-        (Plain::Array(items), _) => drop_newest(last, items.last_mut()?),
-        (Plain::Object(members), Some((key, _))) if is_newest => members.remove(key.as_ref()),
-        (Plain::Object(members), Some((key, _))) => drop_newest(last, members.get_mut(key.as_ref())?),
+/// Takes the string that is still growing out of a tree's plain form.
+fn drop_growing(tree: &Tree, plain: &mut Plain) -> Option<Plain> {
+    let last = tree.parts().next_back().filter(|last| last.span.is_empty())?;
+    match (plain, tree.members().last(), last.text()) {
+        (Plain::Array(items), _, Some(_)) => items.pop(),
+        (Plain::Array(items), _, None) => drop_growing(last, items.last_mut()?),
+        (Plain::Object(members), Some((key, _)), Some(_)) => members.remove(key.as_ref()),
+        (Plain::Object(members), Some((key, _)), None) => drop_growing(last, members.get_mut(key.as_ref())?),
         _ => None,
     }
 }
 
 impl<'a> Partial<'a> {
-    pub(super) fn new(root: &'a Tree, open: &'a [(usize, Arc<str>)]) -> Self {
-        Self { tree: root, root, open }
+    pub(super) fn new(tree: &'a Tree, open: &'a [(usize, Arc<str>)]) -> Self {
+        Self { tree, open }
     }
 
     /// The part at a wire path such as `items[1].title`, if it has begun.
@@ -60,14 +53,9 @@ impl<'a> Partial<'a> {
     /// If the part does not fit the type even so.
     pub fn deserialize<U: DeserializeOwned>(self) -> Result<U, serde_json::Error> {
         let mut plain = self.tree.to_plain(false);
-        U::deserialize(&plain).or_else(|error| {
-            let last = newest(self.tree);
-            let is_growing = last.text().is_some() && last.span == newest(self.root).span;
-            if is_growing && drop_newest(self.tree, &mut plain).is_some() {
-                U::deserialize(&plain)
-            } else {
-                Err(error)
-            }
+        U::deserialize(&plain).or_else(|error| match drop_growing(self.tree, &mut plain) {
+            Some(_) => U::deserialize(&plain),
+            None => Err(error),
         })
     }
 }

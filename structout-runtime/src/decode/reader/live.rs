@@ -32,7 +32,7 @@ impl Reader {
         }
     }
 
-    /// The value that starts at this byte, unless it has turned out to be prose or reasoning.
+    /// The value that starts at this byte.
     pub(crate) fn value_at(&self, start: usize) -> Option<&Tree> {
         let open = self.open.first().map(|root| &root.tree).filter(|root| root.span.start <= start);
         let mut tree = open.or_else(|| last_from(&self.candidates, |candidate| &candidate.tree, start))?;

@@ -280,7 +280,8 @@ impl Reader {
     fn abandon(&mut self, fault: &str) {
         self.nest();
         match self.open.first_mut() {
-            Some(root) if self.committed => {
+            // A stream may still have events for what turns out to be prose.
+            Some(root) if self.committed || self.events.is_some() => {
                 self.candidates.push(Candidate {
                     tree: std::mem::take(&mut root.tree),
                     repairs: Vec::new(),

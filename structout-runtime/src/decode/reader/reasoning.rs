@@ -98,8 +98,10 @@ impl Reader {
         if let (State::Reasoning, Some(block)) = (self.state, self.reasoning.last_mut()) {
             block.end = end;
         } else {
-            // Everything so far was reasoning.
-            self.candidates.clear();
+            // Everything so far was reasoning, though a stream may still have events for it.
+            if self.events.is_none() {
+                self.candidates.clear();
+            }
             self.prose.clear();
             self.strays = 0;
             self.reasoning.clear();
