@@ -3,6 +3,8 @@
 mod aligning;
 mod ambiguity;
 mod limits;
+mod pieces;
+mod spellings;
 
 use std::fmt::Debug;
 

@@ -23,6 +23,12 @@ pub(super) fn is_number(text: &str) -> bool {
     scan(text.as_bytes()).is_some_and(|(length, _)| length == text.len())
 }
 
+/// Whether a text is a number such as `.5`.
+pub(super) fn lacks_its_zero(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    unsigned.starts_with('.') && is_number(&format!("0{unsigned}"))
+}
+
 /// The value of a JSON number if it is whole. One too large for an `i128` saturates.
 pub(super) fn whole(number: &str) -> Option<i128> {
     let (negative, number) = number.strip_prefix('-').map_or((false, number), |rest| (true, rest));

@@ -27,11 +27,11 @@ pub enum RepairKind {
     TrailingComma,
     /// A `//` or `/* */` comment.
     Comment,
-    /// Single or curly quotes.
+    /// Single, curly or triple quotes.
     Quotes,
     /// A key without quotes.
     BareKey,
-    /// `True`, `False` or `None`.
+    /// `True`, `False`, `None` or a tuple.
     PythonLiteral,
     /// A raw newline or other control character in a string.
     RawControl,
@@ -55,6 +55,18 @@ pub enum RepairKind {
     ExtraField,
     /// The plain serde form of a map, a tuple, a JSON value or a root that is not an object.
     PlainForm,
+    /// `\'` in a string, or a whole reply that has been escaped once.
+    Escape,
+    /// `.5`, `TRUE` or `NULL`.
+    Literal,
+    /// A key that is given again with the same value.
+    RepeatedKey,
+    /// Objects that follow each other in place of a list.
+    Series,
+    /// A number in place of a string, which gets its digits as they were written.
+    Unquoted,
+    /// A date, a time or a decimal in another form that has one meaning, such as `08:00`.
+    Format,
 }
 
 impl RepairKind {
@@ -64,7 +76,7 @@ impl RepairKind {
             Self::ByteOrderMark => "a byte order mark",
             Self::TrailingComma => "a trailing comma",
             Self::Comment => "a comment",
-            Self::Quotes => "single or curly quotes",
+            Self::Quotes => "single, curly or triple quotes",
             Self::BareKey => "a key without quotes",
             Self::PythonLiteral => "a Python literal",
             Self::RawControl => "an unescaped control character",
@@ -78,6 +90,12 @@ impl RepairKind {
             Self::MissingField => "a missing nullable field",
             Self::ExtraField => "an unknown field",
             Self::PlainForm => "another form than the schema's",
+            Self::Escape => "a needless backslash",
+            Self::Literal => "another spelling of a number, a boolean or null",
+            Self::RepeatedKey => "a repeated key",
+            Self::Series => "items without their list",
+            Self::Unquoted => "a number in place of a string",
+            Self::Format => "another form of a date, a time or a decimal",
         }
     }
 }
@@ -91,6 +109,7 @@ impl Repair {
                 ViolationKind::Syntax
             }
             K::BareKey | K::PythonLiteral | K::RawControl | K::FullWidth => ViolationKind::Syntax,
+            K::Escape | K::Literal | K::Series => ViolationKind::Syntax,
             _ => ViolationKind::Schema,
         };
         Violation::of(kind, &self.path, format!("{} is not accepted", self.kind.describe()))

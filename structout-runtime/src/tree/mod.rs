@@ -42,12 +42,13 @@ pub(crate) enum Value {
     /// As written, it can repeat a key.
     Object(Vec<Member>),
 
+    /// What was written here has another form than the contract's, or nothing was.
+    Unread,
+
     // Only the aligner makes the rest.
     Number(Num),
     /// A field left to its serde default.
     Absent,
-    /// What was written here has another form than the contract's, or nothing was.
-    Unread,
     Tuple(Vec<Tree>),
     Map(Vec<[Tree; 2]>),
     /// A flattened map: its entries join those of the object that holds it.

@@ -12,8 +12,8 @@ use super::{DOOR, Ticket, assert_mends, assert_refuses, ticket};
 
 #[llm_output]
 #[derive(Debug, PartialEq)]
-struct One<T> {
-    x: T,
+pub(super) struct One<T> {
+    pub(super) x: T,
 }
 
 #[llm_output]

@@ -23,7 +23,7 @@ fn a_stray_list_does_not_stand_in_for_the_answer() {
     );
     assert_refuses::<Vec<Ticket>>("[Ticket(title='A', tags=[])]", "JSON");
     assert_refuses::<Vec<String>>(r#"["a"] Actually: ["a","b"#, "exactly one");
-    assert_refuses::<Vec<u8>>("[1] Actually: [1, 2,", "exactly one");
+    assert_refuses::<Vec<u8>>("[1] Actually: [1, 2,", "cut off");
     assert_eq!(Vec::<Ticket>::parse("<think>[x] none</think>There are none: []").unwrap(), []);
 }
 

@@ -31,6 +31,13 @@ impl Aligned {
         Self { tree: Value::Unread.into(), violations: vec![violation], repairs: Vec::new() }
     }
 
+    /// Notes a repair of the whole reply, if that has led to a value.
+    pub(super) fn mended(&mut self, kind: RepairKind) {
+        if self.fits() {
+            self.repairs.insert(0, Repair { path: String::new(), kind });
+        }
+    }
+
     /// Whether every part has its type, whatever constraints it breaks.
     pub(crate) fn fits(&self) -> bool {
         !self.tree.faulty

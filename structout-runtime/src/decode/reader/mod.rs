@@ -10,6 +10,8 @@ mod token;
 
 use std::ops::Range;
 
+pub(super) use token::narrow;
+
 use super::{Repair, RepairKind};
 use crate::path::{push_index, push_name};
 use crate::tree::{Tree, Value};
@@ -23,6 +25,8 @@ const MAX_LOCATED_REPAIRS: usize = 10_000;
 pub(crate) struct Candidate {
     /// Of a broken one, all that was read before the fault.
     pub(crate) tree: Tree,
+    /// The byte after it. A broken one lasts until its brackets are closed, if they ever are.
+    pub(crate) end: usize,
     pub(crate) repairs: Vec<Repair>,
     /// Why it is not a whole value.
     pub(crate) fault: Option<String>,
@@ -46,18 +50,12 @@ pub(crate) enum Event {
 #[derive(Default)]
 pub(crate) struct Reader {
     pub(crate) candidates: Vec<Candidate>,
-    /// The text outside of JSON and reasoning.
-    pub(crate) prose: String,
     /// The bytes of each reasoning block, with its markers.
     pub(crate) reasoning: Vec<Range<usize>>,
-    /// How many brackets outside of reasoning turned out to be prose.
-    pub(crate) strays: usize,
     /// The last characters outside of strings, in lower case.
     recent: String,
     /// The bytes of the character being read.
     here: Range<usize>,
-    /// Whether the prose since the last candidate has a double quote.
-    quote_since: bool,
     pub(crate) too_deep: bool,
     /// Collected only when set.
     events: Option<Vec<Event>>,
@@ -76,6 +74,8 @@ struct Frame {
     tree: Tree,
     /// The key whose value comes next.
     key: Option<String>,
+    /// It is a list in parentheses.
+    is_tuple: bool,
 }
 
 impl Frame {
@@ -101,10 +101,6 @@ enum State {
     #[default]
     Prose,
     Reasoning,
-    /// Just past a candidate, where more members would show that it closed too early.
-    Closed {
-        comma: bool,
-    },
     Token(Expect),
     Word {
         is_key: bool,
@@ -143,12 +139,11 @@ impl Reader {
         }
         reader.finish();
         match &mut reader.candidates[..] {
-            [Candidate { tree: Tree { value: Value::List(items), span, .. }, fault: None, repairs }]
-                if span.start == 0
-                    && items.len() == 1
-                    && reader.prose.is_empty()
-                    && !repairs.iter().any(is_outside) =>
-            {
+            [
+                Candidate {
+                    tree: Tree { value: Value::List(items), span, .. }, fault: None, repairs, ..
+                },
+            ] if *span == (0..reader.here.end) && items.len() == 1 && !repairs.iter().any(is_outside) => {
                 items.pop()
             }
             _ => None,
@@ -186,7 +181,6 @@ impl Reader {
         match self.state {
             State::Prose => self.prose(c),
             State::Reasoning => {}
-            State::Closed { comma } => self.closed(c, comma),
             State::Token(expect) => self.token(c, expect),
             State::Word { is_key } => self.word(c, is_key),
             State::String(quoted) => self.string(c, quoted),
@@ -237,7 +231,8 @@ impl Reader {
         if self.open.is_empty() {
             self.emit(|_| Event::Candidate(start));
         }
-        self.open.push(Frame { tree: Tree { value, span: start..start, ..Tree::default() }, key: None });
+        let tree = Tree { value, span: start..start, ..Tree::default() };
+        self.open.push(Frame { tree, key: None, is_tuple: false });
         self.emit(|reader| Event::Began { start, path: reader.path(true) });
     }
 
@@ -250,9 +245,13 @@ impl Reader {
         if let Some(parent) = self.open.last_mut() {
             return parent.add(tree);
         }
-        self.candidates.push(Candidate { tree, repairs: std::mem::take(&mut self.repairs), fault: None });
-        self.state = State::Closed { comma: false };
-        self.quote_since = false;
+        self.candidates.push(Candidate {
+            tree,
+            end,
+            repairs: std::mem::take(&mut self.repairs),
+            fault: None,
+        });
+        self.state = State::Prose;
     }
 
     /// Moves each open value into its parent.
@@ -266,7 +265,7 @@ impl Reader {
     /// Gives up on the open candidate at `c`, which is read again as whatever comes next.
     fn fail(&mut self, c: char, fault: &str) {
         let quoted = matches!(self.state, State::String(quoted) if quoted.closer == '"');
-        let depth = self.open.iter().filter(|frame| frame.tree.text().is_none()).count();
+        let depth = self.open.iter().filter(|frame| frame.tree.text().is_none() && !frame.is_tuple).count();
         self.state =
             if self.committed { State::Skip { depth, quoted, escaped: false } } else { State::Prose };
         let path = self.path(true);
@@ -278,17 +277,16 @@ impl Reader {
     }
 
     fn abandon(&mut self, fault: &str) {
+        // A key tells what was being attempted, even without its value.
+        if let Some(frame) = self.open.last_mut().filter(|frame| frame.key.is_some()) {
+            frame.add(Tree { span: self.here.start..self.here.start, ..Value::Unread.into() });
+        }
         self.nest();
-        match self.open.first_mut() {
-            // A stream may still have events for what turns out to be prose.
-            Some(root) if self.committed || self.events.is_some() => {
-                self.candidates.push(Candidate {
-                    tree: std::mem::take(&mut root.tree),
-                    repairs: Vec::new(),
-                    fault: Some(fault.to_owned()),
-                });
-            }
-            _ => self.strays += 1,
+        // A stream may still have events for what turns out to be prose.
+        let is_kept = self.committed || self.events.is_some();
+        if let Some(root) = self.open.first_mut().filter(|_| is_kept) {
+            let (tree, fault) = (std::mem::take(&mut root.tree), Some(fault.to_owned()));
+            self.candidates.push(Candidate { tree, end: usize::MAX, repairs: Vec::new(), fault });
         }
         self.open.clear();
         self.repairs.clear();

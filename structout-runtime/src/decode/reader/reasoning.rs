@@ -84,12 +84,6 @@ impl Reader {
     }
 
     fn open_reasoning(&mut self, marker: &str, end: usize) {
-        // Of a marker in square brackets, the reader has taken all but the last one for a broken list.
-        let is_bracketed = marker.starts_with('[');
-        self.strays = self.strays.saturating_sub(usize::from(is_bracketed));
-        for _ in 0..if is_bracketed { 1 } else { marker.chars().count() } {
-            self.prose.pop();
-        }
         self.reasoning.push(end.saturating_sub(marker.len())..usize::MAX);
         self.state = State::Reasoning;
     }
@@ -102,8 +96,6 @@ impl Reader {
             if self.events.is_none() {
                 self.candidates.clear();
             }
-            self.prose.clear();
-            self.strays = 0;
             self.reasoning.clear();
             self.reasoning.push(0..end);
             self.emit(|_| Event::Retracted);

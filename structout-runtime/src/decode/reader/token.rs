@@ -1,9 +1,11 @@
 //! The states between and within JSON's tokens, strings aside.
 
+use std::collections::HashMap;
+
 use super::string::Quoted;
 use super::{Expect, Reader, State};
 use crate::decode::{MAX_DEPTH, RepairKind, number};
-use crate::tree::Value;
+use crate::tree::{Member, Value};
 
 #[derive(Clone, Copy)]
 pub(super) enum Comment {
@@ -13,7 +15,7 @@ pub(super) enum Comment {
 }
 
 /// The ASCII form of full-width punctuation.
-pub(super) fn narrow(c: char) -> char {
+pub(in crate::decode) fn narrow(c: char) -> char {
     match c {
         '｛' => '{',
         '｝' => '}',
@@ -30,10 +32,28 @@ fn is_word(c: char) -> bool {
     c.is_alphanumeric() || matches!(c, '_' | '-' | '+' | '.' | '$')
 }
 
+/// Drops each member that says again what an earlier one said, and tells whether there were any.
+fn drop_repeats(members: &mut Vec<Member>) -> bool {
+    let mut firsts = HashMap::with_capacity(members.len());
+    let is_new = |(at, (key, value)): (usize, &Member)| {
+        let first = *firsts.entry(key.clone()).or_insert(at);
+        first == at || members[first].1 != *value
+    };
+    let (before, mut kept) =
+        (members.len(), Vec::from_iter(members.iter().enumerate().map(is_new)).into_iter());
+    members.retain(|_| kept.next().unwrap_or(true));
+    members.len() < before
+}
+
 impl Reader {
     pub(super) fn token(&mut self, original: char, expect: Expect) {
         let c = narrow(original);
-        let in_list = self.open.last().is_some_and(|frame| matches!(frame.tree.value, Value::List(_)));
+        let (closer, items) = match self.open.last() {
+            Some(frame) if frame.is_tuple => (')', frame.tree.items().len()),
+            Some(frame) if matches!(frame.tree.value, Value::List(_)) => (']', frame.tree.items().len()),
+            _ => ('}', 0),
+        };
+        let in_list = closer != '}';
         if c != original {
             self.repair(RepairKind::FullWidth, false);
         }
@@ -46,9 +66,14 @@ impl Reader {
             ('[', Expect::Value { .. }) => {
                 self.open(Value::List(Vec::new()), Expect::Value { after_comma: false })
             }
-            (']', Expect::Value { after_comma }) if in_list => self.close(after_comma),
+            ('(', Expect::Value { .. }) => self.open_tuple(),
+            (']' | ')', Expect::Value { after_comma }) if c == closer => self.close(after_comma && c == ']'),
+            // `(5)` is no tuple, and may be an accountant's -5.
+            (')', Expect::Separator) if items == 1 => {
+                self.fail(original, "expected a value without parentheses")
+            }
             ('}', Expect::Key { after_comma }) => self.close(after_comma),
-            (']' | '}', Expect::Separator) if in_list == (c == ']') => self.close(false),
+            (_, Expect::Separator) if c == closer => self.close(false),
             (',', Expect::Separator) => {
                 self.committed = true;
                 self.state = State::Token(if in_list {
@@ -89,7 +114,20 @@ impl Reader {
         self.state = State::Token(expect);
     }
 
+    fn open_tuple(&mut self) {
+        self.open(Value::List(Vec::new()), Expect::Value { after_comma: false });
+        if let Some(frame) = self.open.last_mut() {
+            frame.is_tuple = true;
+        }
+        self.repair(RepairKind::PythonLiteral, false);
+    }
+
     fn close(&mut self, after_comma: bool) {
+        if let Some(Value::Object(members)) = self.open.last_mut().map(|frame| &mut frame.tree.value)
+            && drop_repeats(members)
+        {
+            self.repair(RepairKind::RepeatedKey, false);
+        }
         if after_comma {
             self.repair(RepairKind::TrailingComma, false);
         }
@@ -116,13 +154,19 @@ impl Reader {
             return self.step(c);
         }
         let word = std::mem::take(&mut self.buffer);
-        let python = matches!(word.as_str(), "None" | "True" | "False");
         let start = self.here.start - word.len();
+        let is = |literal: &str| word.eq_ignore_ascii_case(literal);
+        let repair = match word.as_str() {
+            "None" | "True" | "False" => Some(RepairKind::PythonLiteral),
+            "null" | "true" | "false" => None,
+            _ if number::is_number(&word) => None,
+            _ => Some(RepairKind::Literal),
+        };
         let value = match word.as_str() {
-            "null" | "None" => Value::Null,
-            "true" | "True" => Value::Bool(true),
-            "false" | "False" => Value::Bool(false),
-            _ if number::is_number(&word) => Value::Digits(word),
+            "None" => Value::Null,
+            _ if is("null") => Value::Null,
+            _ if is("true") || is("false") => Value::Bool(is("true")),
+            _ if repair.is_none() || number::lacks_its_zero(&word) => Value::Digits(word),
             _ => {
                 // What follows the comma is an item of this list, and no answer by itself.
                 self.committed |= narrow(c) == ',';
@@ -130,8 +174,8 @@ impl Reader {
             }
         };
         self.begin(value, start);
-        if python {
-            self.repair(RepairKind::PythonLiteral, true);
+        if let Some(kind) = repair {
+            self.repair(kind, true);
         }
         self.end(self.here.start);
         self.step(c);
