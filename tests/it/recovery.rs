@@ -3,8 +3,10 @@
 mod aligning;
 mod ambiguity;
 mod limits;
+mod meanings;
 mod pieces;
 mod spellings;
+mod untagged;
 
 use std::fmt::Debug;
 

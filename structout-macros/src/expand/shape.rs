@@ -73,7 +73,7 @@ fn options(model: &Model<'_>) -> TokenStream {
 }
 
 fn variant(model: &Model<'_>, variant: &Variant<'_>) -> TokenStream {
-    let Variant { name, aliases, docs, .. } = variant;
+    let Variant { name, aliases, docs, takes_any, .. } = variant;
     let tagging = match &variant.tagging {
         Tagging::External => quote!(External),
         Tagging::Internal { tag } => quote!(Internal { tag: #tag }),
@@ -86,6 +86,7 @@ fn variant(model: &Model<'_>, variant: &Variant<'_>) -> TokenStream {
         aliases: &[#(#aliases),*],
         docs: #docs,
         tagging: __so::Tagging::#tagging,
+        takes_any: #takes_any,
         payload: #payload
     })
 }

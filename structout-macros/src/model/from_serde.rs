@@ -95,6 +95,7 @@ fn variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Va
     let name = variant.attrs.name().deserialize_name().value.clone();
     Variant {
         ident: variant.ident.clone(),
+        takes_any: variant.attrs.other(),
         aliases: other_names(variant.attrs.aliases().iter().map(|alias| &alias.value), &name),
         name,
         docs: attr::variant_docs(&variant.original.attrs, sink),

@@ -52,6 +52,7 @@ pub struct Variant<'a> {
     pub aliases: Vec<String>,
     pub docs: String,
     pub tagging: Tagging,
+    pub takes_any: bool,
     pub payload: Payload<'a>,
 }
 

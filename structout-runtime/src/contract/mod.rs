@@ -55,6 +55,8 @@ pub(crate) struct Node {
     pub(crate) choices: Option<Vec<String>>,
     pub(crate) trim: bool,
     pub(crate) sensitive: bool,
+    /// It is a variant that serde finds by trying each in turn.
+    pub(crate) is_untagged: bool,
     /// Innermost first.
     pub(crate) converts: Vec<Convert>,
     pub(crate) rules: Vec<Rules>,
@@ -77,7 +79,7 @@ pub(crate) enum Form {
     Choice(Vec<Choice>),
     Json,
     Nullable(Box<Node>),
-    List { item: Box<Node>, count: Option<Count> },
+    List { item: Box<Node>, count: Option<Count>, is_array: bool },
     Tuple(Vec<Node>),
     Map { key: Box<Node>, value: Box<Node>, count: Count },
     Object(Object),
@@ -90,6 +92,8 @@ pub(crate) struct Choice {
     pub(crate) name: Name,
     pub(crate) aliases: &'static [&'static str],
     pub(crate) docs: Cow<'static, str>,
+    /// serde reads every unknown name as this one.
+    pub(crate) takes_any: bool,
 }
 
 #[derive(Clone, Default)]
@@ -104,6 +108,7 @@ pub(crate) struct Prop {
     pub(crate) aliases: &'static [&'static str],
     pub(crate) node: Node,
     pub(crate) role: Role,
+    pub(crate) is_flattened: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -128,6 +133,7 @@ impl From<Form> for Node {
             choices: None,
             trim: false,
             sensitive: false,
+            is_untagged: false,
             converts: Vec::new(),
             rules: Vec::new(),
         }
@@ -182,7 +188,7 @@ pub(crate) fn join_docs(first: &str, second: &str) -> String {
 
 impl Prop {
     pub(crate) fn new(name: impl Into<Name>, node: Node) -> Self {
-        Self { name: name.into(), aliases: &[], node, role: Role::Field }
+        Self { name: name.into(), aliases: &[], node, role: Role::Field, is_flattened: false }
     }
 }
 

@@ -41,6 +41,7 @@ impl Contract {
             (&Form::Ref(def), _) if hops <= self.defs.len() => {
                 let mut copy = self.defs[def].node.clone().documented(&node.docs);
                 copy.sensitive |= node.sensitive;
+                copy.is_untagged = node.is_untagged;
                 copy.converts.extend(&node.converts);
                 copy.rules.extend(&node.rules);
                 let found = self.narrow_node(&mut copy, path, choices, hops + 1)?;

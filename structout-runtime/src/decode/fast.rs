@@ -281,7 +281,7 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
                 Cow::Owned(text) => visitor.visit_string(text),
             },
             Form::Choice(_) => visitor.visit_borrowed_str(self.choice()?),
-            Form::List { item, count: None }
+            Form::List { item, count: None, .. }
                 if !node.constraints().any(|constraint| matches!(constraint, Constraint::Unique)) =>
             {
                 self.cursor.open(b'[')?;

@@ -17,7 +17,7 @@ pub use repair::{Repair, RepairKind};
 
 use crate::check::{At, Pass, Sources, Violation, ViolationKind, walk};
 use crate::contract::Contract;
-use crate::tree::{Tree, Value};
+use crate::tree::Tree;
 
 /// The deepest nesting of lists and objects that a reply may have.
 pub const MAX_DEPTH: usize = 128;
@@ -98,10 +98,8 @@ impl<'a> Reading<'a> {
             T::deserialize(tree).map_err(|error| violations.push(refusal(error))).ok()
         });
         violations.extend(value.iter().flat_map(|value| self.rules(value, visit, path)));
-        // Only the typed value shows what serde's defaults are, and they have to meet the constraints too.
-        if let Some(value) = value.as_ref().filter(|_| violations.is_empty())
-            && tree.any(|part| part.value == Value::Absent)
-        {
+        // A returned value passes its own `check()`, whatever defaults and conversions have made of the reply.
+        if let Some(value) = value.as_ref().filter(|_| violations.is_empty()) {
             violations.extend(
                 walk(Pass::Everything, |at| visit(value, at)).into_iter().map(|wrong| wrong.under(path)),
             );

@@ -112,6 +112,8 @@ pub struct Variant {
     pub aliases: &'static [&'static str],
     pub docs: &'static str,
     pub tagging: Tagging,
+    /// serde's `other`.
+    pub takes_any: bool,
     pub payload: Payload,
 }
 

@@ -9,28 +9,37 @@ use crate::number::Num;
 pub type DecodeError = serde::de::value::Error;
 
 /// A field's name or a map's key.
-enum Key<'de> {
+#[derive(Clone, Copy)]
+pub(crate) enum Key<'de> {
     Name(&'de str),
     Typed(&'de Tree),
 }
 
-fn entries(tree: &Tree) -> Vec<(Key<'_>, &Tree)> {
-    match &tree.value {
-        Value::Map(pairs) | Value::Spliced(pairs) => {
-            pairs.iter().map(|[key, value]| (Key::Typed(key), value)).collect()
+impl<'de> Key<'de> {
+    pub(crate) fn text(self) -> Option<&'de str> {
+        match self {
+            Self::Name(name) => Some(name),
+            Self::Typed(key) => key.text(),
         }
-        Value::Object(members) => {
-            let mut all = Vec::with_capacity(members.len());
-            for (name, member) in members {
-                match member.value {
-                    Value::Absent => {}
-                    Value::Spliced(_) => all.extend(entries(member)),
-                    _ => all.push((Key::Name(name), member)),
-                }
+    }
+}
+
+impl Tree {
+    /// The entries of an object or a map, as serde gets them.
+    pub(crate) fn lifted(&self) -> Vec<(Key<'_>, &Self)> {
+        let mut all: Vec<_> = self.entries().iter().map(|[key, value]| (Key::Typed(key), value)).collect();
+        for (name, member) in self.members() {
+            match member.value {
+                Value::Absent => {}
+                Value::Spliced(_) => all.extend(member.lifted()),
+                _ => all.push((Key::Name(name), member)),
             }
-            all
         }
-        _ => Vec::new(),
+        // A wrong variant then fails on a small field, before it has read the large ones for nothing.
+        if self.is_tried_in_turn {
+            all.sort_by_key(|(key, value)| matches!(key, Key::Typed(_)) || value.parts().next().is_some());
+        }
+        all
     }
 }
 
@@ -53,9 +62,11 @@ impl<'de> Deserializer<'de> for &'de Tree {
                 SeqDeserializer::new(items.iter()).deserialize_any(visitor)
             }
             Value::Object(_) | Value::Map(_) | Value::Spliced(_) => {
-                visitor.visit_map(MapDeserializer::new(entries(self).into_iter()))
+                visitor.visit_map(MapDeserializer::new(self.lifted().into_iter()))
             }
             Value::Json(json) => json.as_ref().deserialize_any(visitor).map_err(DecodeError::custom),
+            // Not UTF-8, or a string would take it.
+            Value::Decoy => visitor.visit_bytes(&[0xff]),
             Value::Digits(_) | Value::Unread => {
                 Err(DecodeError::custom("a part has not been read as its type"))
             }
@@ -89,7 +100,7 @@ impl<'de> Deserializer<'de> for &'de Tree {
                 json.as_ref().deserialize_enum(name, variants, visitor).map_err(DecodeError::custom)
             }
             _ => visitor
-                .visit_enum(MapAccessDeserializer::new(MapDeserializer::new(entries(self).into_iter()))),
+                .visit_enum(MapAccessDeserializer::new(MapDeserializer::new(self.lifted().into_iter()))),
         }
     }
 

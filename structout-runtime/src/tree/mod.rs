@@ -12,6 +12,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub use lift::DecodeError;
+pub(crate) use lift::Key;
 pub(crate) use write::REDACTED;
 
 use crate::number::Num;
@@ -26,6 +27,8 @@ pub struct Tree {
     pub(crate) sensitive: bool,
     /// It, or a part of it, cannot be its type. A broken constraint is no such fault.
     pub(crate) faulty: bool,
+    /// It is an untagged variant, before which serde tries others.
+    pub(crate) is_tried_in_turn: bool,
 }
 
 pub(crate) type Member = (Cow<'static, str>, Tree);
@@ -49,6 +52,8 @@ pub(crate) enum Value {
     Number(Num),
     /// A field left to its serde default.
     Absent,
+    /// A member that only serde sees, and that no type can read.
+    Decoy,
     Tuple(Vec<Tree>),
     Map(Vec<[Tree; 2]>),
     /// A flattened map: its entries join those of the object that holds it.

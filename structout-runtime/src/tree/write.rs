@@ -20,6 +20,7 @@ impl Tree {
     pub(crate) fn to_wire(&self) -> Json<'_> {
         match &self.value {
             Value::Null | Value::Absent | Value::Unread => Json::Null,
+            Value::Decoy => Json::Omitted,
             Value::Bool(flag) => Json::Bool(*flag),
             Value::Digits(digits) => plain_number(digits).into(),
             Value::Number(number) => Json::Number(*number),
@@ -48,7 +49,7 @@ impl Tree {
             key => (key.to_string(), value.to_plain(redact)),
         };
         match &self.value {
-            Value::Null | Value::Absent | Value::Unread => Plain::Null,
+            Value::Null | Value::Absent | Value::Unread | Value::Decoy => Plain::Null,
             _ if redact && self.sensitive => REDACTED.into(),
             Value::Bool(flag) => Plain::Bool(*flag),
             Value::Digits(digits) => plain_number(digits),
@@ -64,7 +65,7 @@ impl Tree {
                 let mut object = serde_json::Map::new();
                 for (key, member) in members {
                     match (&member.value, member.to_plain(redact)) {
-                        (Value::Absent, _) => {}
+                        (Value::Absent | Value::Decoy, _) => {}
                         (Value::Spliced(_), Plain::Object(entries)) => object.extend(entries),
                         (_, plain) => {
                             object.insert(key.to_string(), plain);

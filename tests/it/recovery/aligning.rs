@@ -92,8 +92,8 @@ fn a_spelling_with_two_readings_or_another_meaning_is_refused() {
         #[llm(one_of("mW", "MW", "A", "12"))]
         x: String,
     }
-    assert_mends(r#"{"x":"a"}"#, Code { x: "A".into() }, &[("x", Spelling)]);
-    for x in ["mw", "A-", "1-2"] {
+    assert_mends(r#"{"x":" A "}"#, Code { x: "A".into() }, &[("x", Spelling)]);
+    for x in ["mw", "a", "A-", "1-2"] {
         assert_refuses::<Code>(&json!({ "x": x }).to_string(), "x: must be one of");
     }
 }

@@ -63,19 +63,6 @@ fn a_list_of_itself_is_not_wrapped_for_ever() {
 }
 
 #[test]
-fn nested_untagged_variants_cannot_take_exponential_time() {
-    #[llm_output]
-    #[derive(Debug)]
-    #[serde(untagged)]
-    enum Fork {
-        Flag { next: Option<Box<Fork>>, mark: bool },
-        Count { next: Option<Box<Fork>>, mark: u8 },
-    }
-    let reply = format!("{}null{}", r#"{"mark":[],"next":"#.repeat(60), "}".repeat(60));
-    assert_eq!(Fork::parse(&reply).unwrap_err()[0].kind(), ViolationKind::Limit);
-}
-
-#[test]
 fn many_violations_are_all_kept_but_print_briefly() {
     let reply = format!(r#"{{"items":[{}null]}}"#, "null,".repeat(999));
     let violations = <Vec<u8>>::parse(&reply).unwrap_err();

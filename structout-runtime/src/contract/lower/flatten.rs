@@ -13,6 +13,7 @@ pub(super) struct Merged {
     pub(super) props: Vec<Prop>,
     pub(super) docs: String,
     pub(super) deny_unknown: bool,
+    pub(super) is_untagged: bool,
 }
 
 impl Lowering {
@@ -26,11 +27,13 @@ impl Lowering {
                     aliases: field.options.aliases,
                     node: self.field(field, Vec::new()),
                     role,
+                    is_flattened: false,
                 };
                 merged.iter_mut().for_each(|object| object.props.push(prop.clone()));
                 continue;
             }
-            let parts = self.flatten(owner, field, field.name, (field.shape)());
+            let mut parts = self.flatten(owner, field, field.name, (field.shape)());
+            parts.iter_mut().flat_map(|part| &mut part.props).for_each(|prop| prop.is_flattened = true);
             if merged.len() * parts.len() > MAX_COMBINATIONS {
                 self.flaw(format!(
                     "`{}` flattens into over {MAX_COMBINATIONS} variants; unflatten `{}`",
@@ -43,6 +46,7 @@ impl Lowering {
                 docs: join_docs(&head.docs, &part.docs),
                 // serde ignores it on a flattened field.
                 deny_unknown: false,
+                is_untagged: head.is_untagged || part.is_untagged,
             };
             merged =
                 merged.iter().flat_map(|head| parts.iter().map(move |part| (head, part))).map(join).collect();

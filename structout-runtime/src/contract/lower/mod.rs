@@ -127,7 +127,12 @@ fn apply(applied: &mut Vec<Pending>, constraints: &'static [Constraint], sent: b
 }
 
 fn tag(name: &'static str, variant: &Variant) -> Prop {
-    let choice = Choice { name: variant.name.into(), aliases: variant.aliases, docs: "".into() };
+    let choice = Choice {
+        name: variant.name.into(),
+        aliases: variant.aliases,
+        docs: "".into(),
+        takes_any: variant.takes_any,
+    };
     Prop { role: Role::Tag, ..Prop::new(name, Form::Choice(vec![choice]).into()) }
 }
 
@@ -159,13 +164,17 @@ impl Lowering {
             }
             Kind::List { item, length } => {
                 apply(&mut applied, length, true);
-                Form::List { item: Box::new(self.node(item(), each)), count: None }
+                Form::List {
+                    item: Box::new(self.node(item(), each)),
+                    count: None,
+                    is_array: !length.is_empty(),
+                }
             }
             &Kind::Set { item, rules, count } => {
                 apply(&mut applied, &[Constraint::Unique], true);
                 let mut item = self.node(item(), each);
                 item.rules.push(rules);
-                Form::List { item: Box::new(item), count: Some(count) }
+                Form::List { item: Box::new(item), count: Some(count), is_array: false }
             }
             Kind::Tuple(items) => {
                 Form::Tuple(items.iter().map(|item| self.node(item(), Vec::new())).collect())
@@ -266,7 +275,7 @@ impl Lowering {
 
     fn objects(&mut self, owner: &Named, merged: Vec<Merged>) -> Node {
         let mut nodes = Vec::new();
-        for Merged { props, docs, deny_unknown } in merged {
+        for Merged { props, docs, deny_unknown, is_untagged } in merged {
             let mut names = std::collections::HashSet::new();
             if let Some(twice) = props.iter().find(|prop| !names.insert(&prop.name)) {
                 self.flaw(format!(
@@ -277,7 +286,7 @@ impl Lowering {
             self.contract.has_escaped_names |=
                 props.iter().any(|prop| prop.name.contains(|c| matches!(c, '"' | '\\' | ..' ')));
             let object = Object { props, deny_unknown: deny_unknown || owner.options.deny_unknown_fields };
-            nodes.push(Node::from(Form::Object(object)).documented(&docs));
+            nodes.push(Node { is_untagged, ..Node::from(Form::Object(object)) }.documented(&docs));
         }
         union(nodes)
     }
@@ -288,10 +297,16 @@ impl Lowering {
             match (variant.tagging, variant.payload) {
                 (Tagging::External, Payload::Unit) => {
                     let (name, docs) = (variant.name.into(), variant.docs.into());
-                    choices.push(Choice { name, aliases: variant.aliases, docs });
+                    choices.push(Choice {
+                        name,
+                        aliases: variant.aliases,
+                        docs,
+                        takes_any: variant.takes_any,
+                    });
                 }
                 (Tagging::Untagged, payload) => {
-                    let node = self.payload(owner, payload).documented(variant.docs);
+                    let node =
+                        Node { is_untagged: true, ..self.payload(owner, payload) }.documented(variant.docs);
                     untagged.push((variant, node.clone()));
                     nodes.push(node);
                 }
@@ -328,6 +343,7 @@ impl Lowering {
             if let Tagging::Internal { tag: name } | Tagging::Adjacent { tag: name, .. } = variant.tagging {
                 object.props.insert(0, tag(name, variant));
             }
+            object.is_untagged |= matches!(variant.tagging, Tagging::Untagged);
             object.docs = join_docs(variant.docs, &object.docs);
         }
         merged

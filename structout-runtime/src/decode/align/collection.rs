@@ -17,15 +17,17 @@ fn identity(tree: &Tree) -> String {
 }
 
 impl Aligner<'_> {
-    pub(super) fn list(&mut self, node: &Node, item: &Node, count: Option<Count>, written: &Tree) -> Tree {
-        let items: Vec<_> = match &written.value {
-            Value::List(items) => items
-                .iter()
-                .enumerate()
-                .map(|(index, one)| self.in_item(index, |aligner| aligner.align(item, one)))
-                .collect(),
-            _ => return self.not_a_list(node, item, written),
-        };
+    pub(super) fn list(
+        &mut self,
+        node: &Node,
+        item: &Node,
+        count: Option<Count>,
+        is_array: bool,
+        written: &Tree,
+    ) -> Tree {
+        let Value::List(items) = &written.value else { return self.not_a_list(node, item, written) };
+        let items: Vec<_> =
+            items.iter().enumerate().map(|(index, one)| self.item(index, item, one)).collect();
         self.hold(node, Subject::Items(items.len()));
         let is_unique = node.constraints().any(|constraint| matches!(constraint, Constraint::Unique));
         let repeats = is_unique && self.report_repeats(items.iter(), "", "item");
@@ -34,39 +36,36 @@ impl Aligner<'_> {
         if let Some(count) = count {
             self.all_kept(count, &list, length, repeats);
         }
-        // An array of another length cannot be decoded, and `hold` has said why.
-        let fixed = node
-            .constraints()
-            .filter(|constraint| matches!(constraint, Constraint::MinLength(_) | Constraint::MaxLength(_)))
-            .collect::<Vec<_>>();
-        list.faulty |= matches!(fixed[..], [.., Constraint::MinLength(min), Constraint::MaxLength(max)] if min == max && *min != length as u64);
+        // An array of another length cannot be decoded, and `hold` has said why. Its own bounds come last.
+        let mut bounds = node.applied.iter().rev().take(2);
+        list.faulty |= is_array && !bounds.all(|bound| bound.constraint.allows(Subject::Items(length), None));
         list
+    }
+
+    fn item(&mut self, index: usize, item: &Node, written: &Tree) -> Tree {
+        let outer = self.item.replace(written);
+        let tree = self.in_item(index, |aligner| aligner.align(item, written));
+        self.item = outer;
+        tree
     }
 
     /// There are two other ways to write a list: as its only item, and inside a wrapper.
     fn not_a_list(&mut self, node: &Node, item: &Node, written: &Tree) -> Tree {
-        let could_be_item = match &written.value {
-            Value::Null => false,
-            // "a, b" may be one item or two.
-            Value::Text(text) => !text.trim().is_empty() && !text.contains([',', ';', '\n', '，', '、']),
-            Value::Object(members) => !members.is_empty(),
-            _ => true,
-        };
-        let outer = self.lone.replace(written);
-        let lone = (could_be_item && outer != self.lone).then(|| {
+        let lone = (self.item != Some(written) && self.is_lone_item(item, written)).then(|| {
             self.attempt(|aligner| {
                 aligner.repair(RepairKind::LoneItem);
-                let only = aligner.in_item(0, |aligner| aligner.align(item, written));
+                let only = aligner.item(0, item, written);
                 aligner.hold(node, Subject::Items(1));
                 Value::List(vec![only]).into()
             })
         });
-        self.lone = outer;
         let wrapped = match written.members() {
-            [(_, member)] if matches!(member.value, Value::List(_)) => Some(self.attempt(|aligner| {
-                aligner.repair(RepairKind::Wrapper);
-                aligner.form(node, member)
-            })),
+            [(key, member)] if matches!(member.value, Value::List(_)) && self.is_neutral(key, node) => {
+                Some(self.attempt(|aligner| {
+                    aligner.repair(RepairKind::Wrapper);
+                    aligner.form(node, member)
+                }))
+            }
             _ => None,
         };
         let fits = |reading: &Option<Aligned>| reading.as_ref().is_some_and(Aligned::fits);

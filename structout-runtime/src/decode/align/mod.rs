@@ -1,11 +1,16 @@
 //! Fits what a model wrote to the contract, collecting every violation and every repair on the way.
 
 mod collection;
+mod neutral;
 mod object;
 mod scalar;
+mod spelling;
 mod union;
+mod untagged;
 
-use scalar::fold;
+use std::collections::HashSet;
+
+use spelling::alike;
 
 use super::reader::Reader;
 use super::{MAX_DEPTH, Reading, Repair, RepairKind};
@@ -17,8 +22,11 @@ use crate::tree::{Tree, Value};
 /// One level of JSON can take several steps, through a reference, an option and a union.
 const MAX_STEPS_DEEP: usize = MAX_DEPTH * 4;
 /// Readings are tried in turn, and nesting them could otherwise take exponential time. Copying text and
-/// keeping a path cost steps too.
+/// keeping a long path cost steps too.
 const STEPS_PER_BYTE: usize = 32;
+const SPARE_STEPS: usize = 200_000;
+/// A field that is left out takes memory but no bytes, so it cannot be paid for in steps.
+const MAX_LEFT_OUT: usize = 1_000_000;
 
 pub(crate) struct Aligned {
     pub(crate) tree: Tree,
@@ -38,6 +46,20 @@ impl Aligned {
         }
     }
 
+    /// An unknown field that is missing from another object has been put in the wrong one, as by a slipped brace.
+    fn refuse_misplaced(&mut self) {
+        let name = |repair: &Repair| repair.path.rsplit('.').next().unwrap_or_default().to_owned();
+        let of_kind = |kind| self.repairs.iter().filter(move |repair| repair.kind == kind);
+        let missing: HashSet<_> = of_kind(RepairKind::MissingField).map(name).collect();
+        for extra in of_kind(RepairKind::ExtraField) {
+            if missing.iter().any(|missing| alike(missing, &name(extra))) {
+                let message = "is not a field here, and is missing elsewhere; move it";
+                self.violations.push(Violation::of(ViolationKind::Schema, &extra.path, message));
+                self.tree.faulty = true;
+            }
+        }
+    }
+
     /// Whether every part has its type, whatever constraints it breaks.
     pub(crate) fn fits(&self) -> bool {
         !self.tree.faulty
@@ -50,10 +72,12 @@ pub(super) struct Aligner<'a> {
     violations: Vec<Violation>,
     repairs: Vec<Repair>,
     sensitive: bool,
-    /// The value that is being tried as a list's only item, which must not be tried as one again.
-    lone: Option<*const Tree>,
+    /// The value that is being read as a list's item. It is never the only item of an inner list, since `[1, 2]` could
+    /// be one inner list or two.
+    item: Option<*const Tree>,
     depth: usize,
     steps_left: usize,
+    left_out: usize,
     exhausted: bool,
 }
 
@@ -65,9 +89,10 @@ impl<'a> Aligner<'a> {
             violations: Vec::new(),
             repairs: Vec::new(),
             sensitive: false,
-            lone: None,
+            item: None,
             depth: 0,
-            steps_left: bytes.saturating_mul(STEPS_PER_BYTE).saturating_add(10_000),
+            steps_left: bytes.saturating_mul(STEPS_PER_BYTE).saturating_add(SPARE_STEPS),
+            left_out: 0,
             exhausted: false,
         }
     }
@@ -93,7 +118,7 @@ impl<'a> Aligner<'a> {
         {
             return self.part(&contract.root, &Tree::default().placed(&written.span), wrapper);
         }
-        let is_wrapped = !self.reading.plain && written.members().iter().any(|(key, _)| fold(key) == wrapper);
+        let is_wrapped = !self.reading.plain && written.members().iter().any(|(key, _)| alike(key, wrapper));
         let mut wrapped = is_wrapped.then(|| {
             let mut aligned = self.part(&contract.wrapped_root(), written, "");
             if let Value::Object(members) = &mut aligned.tree.value {
@@ -122,36 +147,40 @@ impl<'a> Aligner<'a> {
     /// Aligns the part of a reply at `path`.
     pub(super) fn part(&mut self, node: &Node, written: &Tree, path: &str) -> Aligned {
         path.clone_into(&mut self.path);
-        let aligned = self.attempt(|aligner| aligner.align(node, written));
+        let mut aligned = self.attempt(|aligner| aligner.align(node, written));
         if self.exhausted {
-            return Aligned::failed(Violation::of(
-                ViolationKind::Limit,
-                path,
-                "the reply is nested too deeply to match with its type",
-            ));
+            let message = if self.left_out > MAX_LEFT_OUT {
+                format!("the reply leaves out more than {MAX_LEFT_OUT} fields")
+            } else {
+                "the reply is nested too deeply to match with its type".to_owned()
+            };
+            return Aligned::failed(Violation::of(ViolationKind::Limit, path, message));
         }
+        aligned.refuse_misplaced();
         aligned
     }
 
     /// Whether a value is meant as an answer, by its outermost keys.
     pub(super) fn resembles(&self, written: &Tree) -> bool {
         let contract = self.reading.contract;
-        let (mut pending, mut names) = (vec![&contract.root], Vec::from_iter(contract.wrapper.map(fold)));
+        let (mut pending, mut names) = (vec![&contract.root], Vec::from_iter(contract.wrapper));
         for _ in 0..256 {
             let Some(node) = pending.pop().map(|node| contract.resolve(node)) else { break };
             match &node.form {
-                Form::Object(object) => names.extend(object.props.iter().map(|prop| fold(&prop.name))),
+                Form::Object(object) => names.extend(object.props.iter().map(|prop| &*prop.name)),
                 _ => pending.extend(node.children()),
             }
         }
-        let has_key = |written: &Tree| written.members().iter().any(|(key, _)| names.contains(&fold(key)));
+        let has_key = |written: &Tree| {
+            written.members().iter().any(|(key, _)| names.iter().any(|name| alike(name, key)))
+        };
         match &written.value {
             Value::List(items) => items.iter().any(has_key),
             _ => {
                 has_key(written)
                     && !(written.get("name").is_some()
                         && written.get("arguments").is_some()
-                        && !names.contains(&fold("arguments")))
+                        && !names.contains(&"arguments"))
             }
         }
     }
@@ -174,15 +203,13 @@ impl<'a> Aligner<'a> {
     }
 
     fn align(&mut self, node: &Node, written: &Tree) -> Tree {
-        self.exhausted |= self.depth == MAX_STEPS_DEEP || self.steps_left == 0;
-        if self.exhausted {
+        if !self.descend() {
             return Value::Unread.into();
         }
         self.spend(match &written.value {
             Value::Text(text) | Value::Digits(text) => text.len() / 2,
             _ => written.members().iter().map(|(key, _)| 1 + key.len() / 8).sum(),
         });
-        self.depth += 1;
         let was_sensitive = self.sensitive;
         self.sensitive |= node.sensitive;
         let tree = self.form(node, written);
@@ -192,8 +219,17 @@ impl<'a> Aligner<'a> {
         tree
     }
 
-    fn spend(&mut self, more: usize) {
-        self.steps_left = self.steps_left.saturating_sub(1 + more);
+    /// Goes one step deeper, unless a limit has been reached.
+    fn descend(&mut self) -> bool {
+        self.exhausted |=
+            self.depth == MAX_STEPS_DEEP || self.steps_left == 0 || self.left_out > MAX_LEFT_OUT;
+        self.spend(1);
+        self.depth += usize::from(!self.exhausted);
+        !self.exhausted
+    }
+
+    fn spend(&mut self, steps: usize) {
+        self.steps_left = self.steps_left.saturating_sub(steps);
     }
 
     fn form(&mut self, node: &Node, written: &Tree) -> Tree {
@@ -201,7 +237,7 @@ impl<'a> Aligner<'a> {
             (Form::Ref(def), _) => self.align(&self.reading.contract.defs[*def].node, written),
             (Form::Null | Form::Nullable(_), Value::Null) => Value::Null.into(),
             (Form::Nullable(inner), _) => self.align(inner, written),
-            (Form::Union(parts), _) => self.union(parts, written),
+            (Form::Union(parts), _) => self.union(node, parts, written),
             (Form::Json, _) => self.json(written),
             (Form::Object(_) | Form::List { .. } | Form::Tuple(_) | Form::Map { .. }, Value::Text(text))
                 if text.trim_start().starts_with(['{', '[']) =>
@@ -209,7 +245,7 @@ impl<'a> Aligner<'a> {
                 self.nested(node, text, written)
             }
             (Form::Object(object), _) => self.object(node, object, written),
-            (Form::List { item, count }, _) => self.list(node, item, *count, written),
+            (Form::List { item, count, is_array }, _) => self.list(node, item, *count, *is_array, written),
             (Form::Tuple(items), _) => self.tuple(items, written),
             (Form::Map { key, value, count }, _) => self.map(node, [key, value], *count, written),
             _ => self.scalar(node, written),
@@ -275,12 +311,12 @@ impl<'a> Aligner<'a> {
     }
 
     fn repair(&mut self, kind: RepairKind) {
-        self.spend(self.path.len() / 2);
+        self.spend(self.path.len() / 16);
         self.repairs.push(Repair { path: self.path.clone(), kind });
     }
 
     fn reject(&mut self, message: &str) -> Tree {
-        self.spend(self.path.len() / 2);
+        self.spend(self.path.len() / 16);
         self.violations.push(Violation::of(ViolationKind::Schema, &self.path, message));
         Value::Unread.into()
     }

@@ -1,5 +1,5 @@
 use super::Aligner;
-use super::scalar::respell;
+use super::spelling::{alike, respell};
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::decode::RepairKind;
 use crate::tree::{Member, Tree, Value};
@@ -31,6 +31,13 @@ pub(super) fn match_members<'d, 'n>(
 
 pub(super) fn names(object: &Object) -> impl Iterator<Item = (&str, &[&str])> + Clone {
     object.props.iter().map(|prop| (&*prop.name, prop.aliases))
+}
+
+/// Whether an unknown member has a field's name, or holds nothing but fields, as a correction would.
+fn speaks_of(object: &Object, member: &Member) -> bool {
+    let is_field = |(key, _): &Member| object.props.iter().any(|prop| alike(&prop.name, key));
+    let inner = member.1.members();
+    is_field(member) || (!inner.is_empty() && inner.iter().all(is_field))
 }
 
 fn is_schema(object: &Object, written: &Tree) -> bool {
@@ -73,22 +80,22 @@ impl Aligner<'_> {
             values.push((prop.name.clone(), self.splice(object, prop, value)));
         }
         // With a field missing too, an unknown one is likely its misspelling, and dropping it would lose the value.
-        let refused = object.deny_unknown || missing;
-        for (key, _) in &extra {
-            self.in_field(key, |aligner| {
-                if refused {
+        let is_refused = |member: &Member| object.deny_unknown || missing || speaks_of(object, member);
+        let mut tree = Tree::from(Value::Object(values));
+        for member in extra {
+            self.in_field(&member.0, |aligner| {
+                if is_refused(member) {
+                    tree.faulty = true;
                     aligner.reject("is not a field; remove or rename it");
                 } else {
                     aligner.repair(RepairKind::ExtraField);
                 }
             });
         }
-        let mut tree = Tree::from(Value::Object(values));
-        tree.faulty |= refused && !extra.is_empty();
         tree
     }
 
-    fn field(&mut self, prop: &Prop, written: &Tree) -> Tree {
+    pub(super) fn field(&mut self, prop: &Prop, written: &Tree) -> Tree {
         let nullable = matches!(self.reading.contract.resolve(&prop.node).form, Form::Nullable(_));
         match &written.value {
             Value::Null if prop.role == Role::Defaulted && !nullable => {
@@ -99,6 +106,7 @@ impl Aligner<'_> {
     }
 
     fn missing(&mut self, prop: &Prop, forgivable: bool) -> Tree {
+        self.left_out += 1;
         if !forgivable || !self.reading.contract.is_optional(prop) {
             return self.reject("is missing");
         }
@@ -124,7 +132,8 @@ impl Aligner<'_> {
 
     /// An object with none of the type's keys is no value of it, though it may be a wrapper around one.
     fn foreign(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
-        if let [(_, member)] = written.members()
+        if let [(key, member)] = written.members()
+            && self.is_neutral(key, node)
             && match_members(names(object), member.members()).fields.iter().any(|found| !found.is_empty())
         {
             self.repair(RepairKind::Wrapper);

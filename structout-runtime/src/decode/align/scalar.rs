@@ -1,52 +1,11 @@
 use super::Aligner;
+use super::spelling::{choice, respell};
 use crate::check::Subject;
 use crate::contract::{Choice, Form, Node};
 use crate::decode::reader::Reader;
 use crate::decode::{RepairKind, number};
 use crate::shape::{Constraint, Num};
 use crate::tree::{Tree, Value};
-
-/// A name without its letter case and separators. A separator at an end or between digits carries meaning,
-/// as in `A-` and `1-2`, and stays.
-pub(crate) fn fold(name: &str) -> String {
-    let mut folded = String::with_capacity(name.len());
-    let (mut previous, mut gap) = (None::<char>, String::new());
-    for c in name.trim().chars() {
-        if matches!(c, '_' | '-' | ' ') {
-            gap.push(c);
-            continue;
-        }
-        if !previous.is_some_and(|before| {
-            before.is_alphanumeric() && c.is_alphanumeric() && !(before.is_numeric() && c.is_numeric())
-        }) {
-            folded.push_str(&gap);
-        }
-        gap.clear();
-        folded.extend(c.to_lowercase());
-        previous = Some(c);
-    }
-    folded + &gap
-}
-
-/// The position of the one name that `written` is another spelling of.
-pub(super) fn respell<'n>(
-    written: &str,
-    names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
-) -> Option<usize> {
-    if let Some(alias) = names.clone().position(|(_, aliases)| aliases.contains(&written)) {
-        return Some(alias);
-    }
-    let folded = fold(written);
-    let mut alike = names.enumerate().filter(|(_, (name, _))| fold(name) == folded);
-    alike.next().filter(|_| alike.next().is_none()).map(|(position, _)| position)
-}
-
-pub(super) fn choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'c str> {
-    let exact = choices.iter().position(|choice| choice.name == written);
-    let position =
-        exact.or_else(|| respell(written, choices.iter().map(|choice| (&*choice.name, choice.aliases))))?;
-    Some(&choices[position].name)
-}
 
 impl Aligner<'_> {
     pub(super) fn scalar(&mut self, node: &Node, written: &Tree) -> Tree {

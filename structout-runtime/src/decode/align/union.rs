@@ -1,9 +1,9 @@
 use std::collections::HashSet;
 
 use super::object::{match_members, names};
-use super::scalar::{choice, fold};
+use super::spelling::choice;
 use super::{Aligned, Aligner};
-use crate::contract::{Form, Node, Role};
+use crate::contract::{Form, Node, Prop, Role};
 use crate::decode::reader::Reader;
 use crate::decode::{Repair, RepairKind};
 use crate::path::push_name;
@@ -20,33 +20,33 @@ enum Fit {
     Close,
 }
 
-fn has_tag(node: &Node) -> bool {
-    matches!(&node.form, Form::Object(object) if object.props.iter().any(|prop| prop.role == Role::Tag))
-}
-
 impl Aligner<'_> {
-    pub(super) fn union(&mut self, parts: &[Node], written: &Tree) -> Tree {
+    pub(super) fn union(&mut self, node: &Node, parts: &[Node], written: &Tree) -> Tree {
         let mut branches = Vec::new();
         self.branches(parts, 0, &mut branches);
         let fits: Vec<_> = branches.iter().map(|(_, leaf)| self.fit(leaf, written)).collect();
         let best = fits.iter().copied().max().unwrap_or(Fit::No);
         if best <= Fit::Coerced
-            && let Some(aligned) =
-                self.unwrapped(parts, written, branches.iter().all(|(_, leaf)| has_tag(leaf)))
+            && let Some(aligned) = self.unwrapped(node, written)
         {
             return self.adopt(aligned);
         }
-        let mut tops: Vec<_> = branches
-            .iter()
-            .zip(&fits)
-            .filter(|(_, fit)| **fit == best && best != Fit::No)
-            .map(|((top, _), _)| *top)
+        let fitting = branches.iter().zip(&fits).filter(|(_, fit)| **fit == best && best != Fit::No);
+        let has_rivals = fitting.clone().count() > 1;
+        let mut tops: Vec<_> = fitting
+            .map(|((top, leaf), _)| (if has_rivals { self.plain_faults(leaf, written) } else { 0 }, *top))
             .collect();
+        tops.sort_unstable();
         tops.dedup();
+        // Of the variants that are sure to fail, only the nearest is read, and only for want of a better word.
+        let doomed = tops.iter().find(|(faults, _)| *faults > 0).map(|(_, top)| *top);
+        tops.retain(|(faults, _)| *faults == 0);
         let mut readings = Vec::new();
-        for top in tops {
-            let aligned = self.attempt(|aligner| aligner.align(&parts[top], written));
-            // serde also takes the first variant that fits as it stands.
+        for (_, top) in tops {
+            let aligned = self.attempt(|aligner| {
+                let tree = aligner.align(&parts[top], written);
+                aligner.claim(&parts[..top], &parts[top], tree)
+            });
             if aligned.fits() && aligned.repairs.is_empty() {
                 return self.adopt(aligned);
             }
@@ -54,7 +54,7 @@ impl Aligner<'_> {
         }
         let (mut valid, invalid): (Vec<_>, Vec<_>) = readings.into_iter().partition(|reading| reading.fits());
         // A bad value in one variant's field must not make the reply another variant that lacks the field.
-        if !invalid.is_empty() {
+        if doomed.is_some() || !invalid.is_empty() {
             let claimed = self.claimed(&branches, &fits, written);
             let is_lost =
                 |repair: &Repair| repair.kind == RepairKind::ExtraField && claimed.contains(&repair.path);
@@ -65,6 +65,10 @@ impl Aligner<'_> {
             .into_iter()
             .filter(|_| best > Fit::Coerced)
             .min_by_key(|reading| reading.violations.len());
+        let nearest = nearest.or_else(|| {
+            let top = doomed.filter(|_| valid.is_empty())?;
+            Some(self.attempt(|aligner| aligner.align(&parts[top], written)))
+        });
         match (valid.pop(), nearest) {
             (Some(_), _) if !valid.is_empty() => {
                 self.reject("fits more than one variant; give exactly the fields of one")
@@ -78,7 +82,7 @@ impl Aligner<'_> {
     }
 
     /// The value inside a string or a wrapper object, if that fits.
-    fn unwrapped(&mut self, parts: &[Node], written: &Tree, all_tagged: bool) -> Option<Aligned> {
+    fn unwrapped(&mut self, node: &Node, written: &Tree) -> Option<Aligned> {
         let nested = written
             .text()
             .filter(|text| text.trim_start().starts_with(['{', '[']))
@@ -86,31 +90,34 @@ impl Aligner<'_> {
             .map(|inner| inner.placed(&written.span));
         let (kind, inner) = match (&nested, written.members()) {
             (Some(inner), _) => (RepairKind::NestedJson, inner),
-            (None, [(key, member)])
-                if !member.members().is_empty() && (all_tagged || self.is_neutral(key)) =>
-            {
+            (None, [(key, member)]) if !member.members().is_empty() && self.is_neutral(key, node) => {
                 (RepairKind::Wrapper, member)
             }
             _ => return None,
         };
-        let union = Node::from(Form::Union(parts.to_vec()));
         let aligned = self.attempt(|aligner| {
             aligner.repair(kind);
-            aligner.align(&union, inner)
+            aligner.form(node, inner)
         });
         aligned.fits().then_some(aligned)
     }
 
-    /// Whether a key says nothing. Any other may be a variant that the type lacks, such as `Not`.
-    fn is_neutral(&self, key: &str) -> bool {
-        let unions = self.reading.contract.defs.iter().filter(|def| matches!(def.node.form, Form::Union(_)));
-        let own = [self.reading.contract.name.as_str(), self.path.rsplit('.').next().unwrap_or_default()];
-        let mut names = unions
-            .map(|def| def.name.as_str())
-            .chain(own)
-            .chain(["value", "result", "answer", "data", "output"]);
-        let key = fold(key);
-        names.any(|name| fold(name) == key)
+    /// How many of an object's members plainly cannot be their fields' types. It looks no deeper, so that a wrong
+    /// variant of a recursive type is not read to its end.
+    fn plain_faults(&mut self, leaf: &Node, written: &Tree) -> usize {
+        let Form::Object(object) = &leaf.form else { return 0 };
+        let contract = self.reading.contract;
+        let is_shallow = |prop: &Prop, member: &Tree| match &member.value {
+            Value::Text(text) => !text.trim_start().starts_with(['{', '[']),
+            Value::List(_) | Value::Object(_) => contract.resolve(&prop.node).children().is_empty(),
+            _ => true,
+        };
+        let fields = object.props.iter().zip(match_members(names(object), written.members()).fields);
+        (fields.filter_map(|(prop, found)| Some((prop, &found.first()?.1))))
+            .filter(|(prop, member)| {
+                is_shallow(prop, member) && !self.attempt(|aligner| aligner.field(prop, member)).fits()
+            })
+            .count()
     }
 
     /// The paths of the members that some fitting branch has a field for.
@@ -188,14 +195,14 @@ impl Aligner<'_> {
         }
     }
 
-    fn sketch(&self, node: &Node) -> String {
+    pub(super) fn sketch(&self, node: &Node) -> String {
         let quote = |text: &str| format!("{text:?}");
         match &node.form {
             Form::Choice(choices) => {
                 choices.iter().map(|choice| quote(&choice.name)).collect::<Vec<_>>().join(", ")
             }
             Form::Object(object) => {
-                let sketch = |prop: &crate::contract::Prop| match prop.role {
+                let sketch = |prop: &Prop| match prop.role {
                     Role::Tag => format!("{}: {}", quote(&prop.name), self.sketch(&prop.node)),
                     _ => format!("{}: ..", quote(&prop.name)),
                 };

@@ -1,0 +1,87 @@
+//! What may be taken off or put round a value because it says nothing: a wrapper's key, and a list's brackets.
+
+use super::Aligner;
+use super::spelling::alike;
+use crate::contract::{Form, Node};
+use crate::tree::{Tree, Value};
+
+const NEUTRAL_KEYS: &str = "answer arguments data fields item items json list object output parameters properties \
+    response result results value values";
+
+/// The words for an empty list in the main languages. Any of them may lead a compound, as in `not_stated`.
+const NONE_WORDS: &str = "none null nil nothing no not na nan empty unknown unspecified unavailable undefined absent \
+    missing false kein keine keiner keines nichts nein unbekannt aucun aucune rien néant non inconnu ninguno ninguna \
+    ningún nada desconocido nenhum nenhuma não nessuno nessuna niente geen niets ingen inga brak žádné yok hiçbiri \
+    нет ничего отсутствует немає tidak không لا אין कोई नहीं";
+
+/// In scripts without spaces, what joins two items or denies that there are any.
+const UNSPACED_MARKS: [&str; 23] = [
+    "和",
+    "与",
+    "與",
+    "及",
+    "或",
+    "跟",
+    "等",
+    "と",
+    "や",
+    "와",
+    "과",
+    "และ",
+    "หรือ",
+    "无",
+    "無",
+    "没",
+    "沒",
+    "未",
+    "不",
+    "なし",
+    "ない",
+    "없",
+    "ไม่",
+];
+
+/// Whether nothing in a text could separate items or mean that there are none.
+fn is_one_item(text: &str) -> bool {
+    let marks = if text.contains("://") { "-_.@:/?=&#%~" } else { "-_.@:" };
+    let first_word = text.split(['-', '_', '.', ':']).next().unwrap_or_default().to_lowercase();
+    text.contains(char::is_alphanumeric)
+        && text.chars().all(|c| c.is_alphanumeric() || marks.contains(c))
+        && !["0", "n.a", "n.a."].contains(&&*text.to_lowercase())
+        && !NONE_WORDS.split_whitespace().any(|word| word == first_word)
+        && !UNSPACED_MARKS.iter().any(|mark| text.contains(mark))
+}
+
+impl Aligner<'_> {
+    /// Whether a key only names the value that `node` stands for. Any other, such as `error` or `free_from`, may
+    /// change its meaning.
+    pub(super) fn is_neutral(&self, key: &str, node: &Node) -> bool {
+        let contract = self.reading.contract;
+        let type_name = |node: &Node| {
+            let def = contract.defs.iter().find(|def| std::ptr::eq(contract.resolve(&def.node), node));
+            def.map(|def| def.name.clone())
+        };
+        let is_root = self.path.is_empty() || contract.wrapper == Some(&self.path);
+        let field = self.path.rsplit('.').next().unwrap_or_default();
+        let mut names = vec![if is_root { contract.name.clone() } else { field.to_owned() }];
+        names.extend(type_name(node));
+        if let Form::List { item, .. } = &node.form
+            && let Some(item) = type_name(contract.resolve(item))
+        {
+            names.extend(["", "s", "es", "_list"].map(|ending| format!("{item}{ending}")));
+            names.extend(item.strip_suffix('y').map(|stem| format!("{stem}ies")));
+        }
+        NEUTRAL_KEYS.split_whitespace().chain(names.iter().map(String::as_str)).any(|name| alike(name, key))
+    }
+
+    /// Whether a value in place of a list can only be its one item.
+    pub(super) fn is_lone_item(&self, item: &Node, written: &Tree) -> bool {
+        match &written.value {
+            Value::Null | Value::Bool(false) => false,
+            Value::Text(_) if self.reading.contract.resolve(item).options().is_some() => true,
+            Value::Text(text) | Value::Digits(text) => is_one_item(text.trim()),
+            Value::Object(members) => !members.is_empty(),
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! A repair is made only where what it changes says nothing.
+
+use serde_json::json;
+use structout_runtime::RepairKind::{LoneItem, Spelling, Wrapper};
+use structout_runtime::{LlmOutput, Violation, llm_output};
+
+use super::aligning::One;
+use super::{DOOR, Ticket, assert_mends, assert_refuses, ticket};
+
+fn words(all: &[&str]) -> One<Vec<String>> {
+    One { x: all.iter().map(|word| (*word).to_owned()).collect() }
+}
+
+#[test]
+fn only_a_key_that_says_nothing_is_a_wrapper() {
+    #[llm_output]
+    #[derive(Debug)]
+    #[serde(tag = "kind")]
+    enum Action {
+        Refund,
+        Replace,
+    }
+    assert_refuses::<One<Vec<String>>>(r#"{"x":{"free_from":["nuts"]}}"#, "x: must be a list");
+    assert_refuses::<Vec<Ticket>>(&format!(r#"{{"rejected":[{DOOR}]}}"#), "must be a list");
+    assert_refuses::<Ticket>(&format!(r#"{{"error":{DOOR}}}"#), "none of the expected fields");
+    assert_refuses::<One<Action>>(r#"{"x":{"never":{"kind":"Refund"}}}"#, "x: must be one of");
+
+    for key in ["x", "items", "Result"] {
+        assert_mends(&json!({"x": {key: ["nuts"]}}).to_string(), words(&["nuts"]), &[("x", Wrapper)]);
+    }
+    assert_eq!(Vec::<Ticket>::parse(&format!(r#"{{"tickets":[{DOOR}]}}"#)).unwrap(), [ticket("Door sticks")]);
+}
+
+#[test]
+fn lone_text_is_an_item_only_if_it_cannot_be_several_or_none() {
+    let several =
+        ["花生；牛奶", "nuts | milk", "nuts/milk", "nuts and milk", "nuts+milk", "花生和牛奶", "a\tb"];
+    for x in several.into_iter().chain(["none", "None.", "N/A", "-", "keine", "not_stated", "无", "なし"])
+    {
+        assert_refuses::<One<Vec<String>>>(&json!({ "x": x }).to_string(), "x: must be a list");
+    }
+    for x in ["nuts", "花生", "A-102", "ann@example.com", "https://example.com/a?b=c"] {
+        assert_mends(&json!({ "x": x }).to_string(), words(&[x]), &[("x", LoneItem)]);
+    }
+}
+
+#[test]
+fn an_item_is_never_made_a_list_of_its_own() {
+    assert_refuses::<Vec<Vec<f64>>>("[52.5,13.4]", "items[0]: must be a list");
+    assert_refuses::<Vec<Option<Vec<f64>>>>("[[52.5],13.4]", "items[1]: must be a list");
+}
+
+#[test]
+fn letter_case_is_mended_only_where_it_is_a_convention() {
+    #[llm_output]
+    #[derive(Debug, PartialEq)]
+    struct Units {
+        #[llm(one_of("kW", "MW"))]
+        mixed: Option<String>,
+        #[llm(one_of("MW", "MB", "USD"))]
+        capitals: Option<String>,
+        #[serde(rename = "MWh")]
+        energy: Option<u8>,
+    }
+    for (field, written) in [("mixed", "mW"), ("mixed", "mw"), ("capitals", "mW"), ("capitals", "Mb")] {
+        assert_refuses::<Units>(&json!({ field: written }).to_string(), "must be one of");
+    }
+    assert_refuses::<Units>(r#"{"mixed":null,"capitals":null,"mWh":5}"#, "mWh: is not a field");
+    let usd = Units { mixed: None, capitals: Some("USD".into()), energy: None };
+    assert_mends(r#"{"mixed":null,"capitals":"usd","MWh":null}"#, usd, &[("capitals", Spelling)]);
+}
+
+#[test]
+fn an_unknown_field_is_not_dropped_if_it_speaks_of_a_known_one() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Visit {
+        ticket: Ticket,
+        due: Option<String>,
+    }
+    let corrected = r#"{"title":"A","priority":2,"correction":{"priority":5}}"#;
+    assert_refuses::<Ticket>(corrected, "correction: is not a field");
+    assert_refuses::<Visit>(
+        r#"{"ticket":{"title":"A","priority":2,"due":"Fri"}}"#,
+        "ticket.due: is not a field here",
+    );
+}
+
+#[test]
+fn a_list_of_another_length_has_one_violation_and_still_meets_the_rules() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Podium {
+        #[llm(length(equal = 3), rule = is_sorted)]
+        places: Vec<u8>,
+    }
+    fn is_sorted(places: &[u8]) -> Result<(), Violation> {
+        if places.is_sorted() { Ok(()) } else { Err(Violation::new("is not sorted")) }
+    }
+    let said = |reply| Podium::parse(reply).unwrap_err().to_string();
+    assert_eq!(said(r#"{"places":[1,2]}"#), "places: must have at least 3 items, but has 2");
+    assert!(said(r#"{"places":[2,1]}"#).ends_with("but has 2; places: is not sorted"));
+    assert_eq!(<[u8; 3]>::parse("[1,2]").unwrap_err().len(), 1);
+}
+
+#[test]
+fn many_rows_may_each_leave_out_many_fields() {
+    macro_rules! row {
+        ($($field:ident)*) => {
+            #[llm_output]
+            #[derive(Debug)]
+            struct Row { sku: String, $($field: Option<u8>),* }
+        };
+    }
+    row!(a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9 c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 d0 d1 d2 d3 d4 d5 d6 d7 d8 d9);
+    let rows = |count| format!("[{}]", vec![r#"{"sku":"A1"}"#; count].join(","));
+    assert_eq!(Vec::<Row>::parse(&rows(2500)).unwrap().len(), 2500);
+    assert_refuses::<Vec<Row>>(&rows(26_000), "leaves out more than 1000000 fields");
+}
+
+#[test]
+fn a_value_that_a_conversion_has_changed_still_has_to_pass_its_check() {
+    #[llm_output]
+    #[derive(Clone, Debug)]
+    #[serde(from = "String", into = "String")]
+    struct Loud(String);
+    impl From<String> for Loud {
+        fn from(text: String) -> Self {
+            Self(text.to_uppercase())
+        }
+    }
+    impl From<Loud> for String {
+        fn from(loud: Loud) -> Self {
+            loud.0
+        }
+    }
+    #[llm_output]
+    #[derive(Debug)]
+    struct Sign {
+        #[llm(length(max = 4))]
+        word: Loud,
+    }
+    assert_refuses::<Sign>(r#"{"word":"groß"}"#, "word: must have at most 4 characters, but has 5");
+}
