@@ -109,6 +109,6 @@ pub mod __private {
     pub use crate::output::convert;
     pub use crate::shape::{
         Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef, Payload,
-        Shape, Tagging, Usage, Variant, misfit,
+        Shape, Side, Tagging, Usage, Variant, misfit, wanted,
     };
 }

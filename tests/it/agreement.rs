@@ -74,7 +74,10 @@ fn is_beyond(schema: &Schema, violation: &Violation) -> bool {
     violation.kind() == ViolationKind::Rule
         || wide_bounds.iter().any(|bound| demand.is_some_and(|demand| demand.ends_with(&format!(" {bound}"))))
         || reasons.iter().any(|reason| message.starts_with(reason))
-        || demand.is_some_and(|demand| schema.as_json().contains(&format!("Must {demand}.")))
+        || demand.is_some_and(|demand| {
+            let note = demand.strip_prefix("be a").map(|form| format!("A{form}."));
+            note.into_iter().chain([format!("Must {demand}.")]).any(|said| schema.as_json().contains(&said))
+        })
 }
 
 #[test]

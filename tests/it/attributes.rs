@@ -124,7 +124,10 @@ fn one_of_lists_integers() {
 fn pattern_reads_digits_as_json_schema_does() {
     field! { #[llm(pattern = r"^A-\d+$")] String }
     assert_takes::<Field>(json!(["A-102"]));
-    assert_refuses::<Field>(json!(["B-102", "A-102\n", "A-١٠٢"]), "x: must match the pattern");
+    assert_refuses::<Field>(
+        json!(["B-102", "A-102\n", "A-١٠٢"]),
+        r#"x: must be "A-", then 1 or more digits"#,
+    );
     assert_eq!(property::<Field>("x")["pattern"], "^A-[0-9]+$");
 }
 

@@ -1,10 +1,10 @@
 //! The hashes that journals and saved runs hold, as version 1 computed them.
 
 use serde_json::{Value, json};
-use structout_runtime::ErrorKind;
 use structout_runtime::eval::{Case, Cases, Comparer, Eval, Price};
 use structout_runtime::model::Failure;
 use structout_runtime::testing::Scripted;
+use structout_runtime::{ErrorKind, LlmOutput};
 
 use crate::eval_support::{Ticket, run};
 
@@ -19,7 +19,7 @@ fn cases() -> Cases<Ticket> {
 }
 
 /// The identity in the journal of a run that stops at its first case.
-async fn identity(eval: Eval<Ticket>) -> Value {
+async fn identity<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) -> Value {
     let folder = tempfile::tempdir().unwrap();
     let client = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Auth, "no key"))).client();
     let eval = eval.save(folder.path().join("run.json"));
@@ -60,5 +60,17 @@ async fn a_run_keeps_the_words_for_its_scoring() {
             "order_id: normalised, within 0.5, unordered",
             "values held for review are scored"
         ]
+    );
+}
+
+#[tokio::test]
+async fn a_journal_keeps_its_identity_when_the_library_rewords_a_description() {
+    use crate::kinds::{Chrono, Constrained, Integers, Jiff, Maps, Network, OtherCrates};
+    type Worded = (Chrono, Constrained, Integers, Jiff, Maps, Network, OtherCrates, jiff::Span);
+    let mut case = Case::new("a", "text", Value::Null);
+    case.refusal = true;
+    assert_eq!(
+        identity(Eval::<Worded>::new("worded", Cases::new([case]).unwrap())).await,
+        "65e135bc5c7895e2"
     );
 }

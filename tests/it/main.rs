@@ -22,6 +22,7 @@ mod every_row;
 mod examples;
 mod failures;
 mod fallback;
+mod feedback;
 mod guide;
 mod hard_cases;
 mod keys;

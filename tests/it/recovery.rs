@@ -2,6 +2,7 @@
 
 mod aligning;
 mod ambiguity;
+mod forms;
 mod limits;
 mod meanings;
 mod pieces;
@@ -161,7 +162,7 @@ fn well_formed_strings_come_through_byte_for_byte() {
         "```json\n{\"a\":1,}\n```",
         "// not /* a */ comment",
         " “curly” ‘quotes’ ｛full：width，｝ None ",
-        "\u{feff}\u{0}\u{2028}\\ Größe 雪 🧊",
+        "\u{feff}\t\u{2028}\\ Größe 雪 🧊",
     ] {
         let reply = serde_json::to_string(&ticket(title)).unwrap();
         assert_mends(&reply, ticket(title), &[]);

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::spanned::Spanned;
-use syn::{Error, Expr, Lit, LitStr, Result, UnOp};
+use syn::{BinOp, Error, Expr, Lit, LitStr, Result, UnOp};
 
 use super::{Item, parts, split};
 use crate::sink::Sink;
@@ -61,10 +61,37 @@ pub struct Bound {
     pub int: Option<i128>,
     /// Set for every literal.
     pub float: Option<f64>,
+    /// It is a string, as the bound of a date is.
+    pub is_text: bool,
+}
+
+/// The value of arithmetic on integer literals. Left to rustc it would be an `i32`, which `1 << 40` overflows.
+fn folded(expr: &Expr) -> Option<i128> {
+    match expr {
+        Expr::Lit(syn::ExprLit { lit: Lit::Int(int), .. }) => int.base10_parse().ok(),
+        Expr::Paren(inner) => folded(&inner.expr),
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => folded(&unary.expr)?.checked_neg(),
+        Expr::Binary(binary) => {
+            let (left, right) = (folded(&binary.left)?, folded(&binary.right)?);
+            match binary.op {
+                BinOp::Add(_) => left.checked_add(right),
+                BinOp::Sub(_) => left.checked_sub(right),
+                BinOp::Mul(_) => left.checked_mul(right),
+                BinOp::Shl(_) => left.checked_mul(2_i128.checked_pow(right.try_into().ok()?)?),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
 }
 
 impl Bound {
     pub(super) fn new(expr: Expr) -> Result<Self> {
+        if let Some(int) = folded(&expr).filter(|_| !matches!(expr, Expr::Lit(_) | Expr::Unary(_))) {
+            let literal = proc_macro2::Literal::i128_suffixed(int);
+            let expr = syn::parse2(quote::quote_spanned!(expr.span()=> (#literal)))?;
+            return Ok(Self { expr, int: Some(int), float: Some(int as f64), is_text: false });
+        }
         let (sign, inner) = match &expr {
             Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => (-1, &*unary.expr),
             Expr::Group(group) => return Self::new((*group.expr).clone()),
@@ -77,10 +104,11 @@ impl Bound {
                     Some(int.base10_parse::<f64>()? * f64::from(sign)),
                 ),
                 Lit::Float(float) => (None, Some(float.base10_parse::<f64>()? * f64::from(sign))),
+                Lit::Str(_) if sign == 1 => return Ok(Self { expr, int: None, float: None, is_text: true }),
                 _ => {
                     return Err(Error::new_spanned(
                         expr,
-                        "a bound is a number or a constant, without quotes",
+                        "a bound is a number, a constant, or a date in quotes",
                     ));
                 }
             },
@@ -89,7 +117,7 @@ impl Bound {
         if float.is_some_and(f64::is_infinite) {
             return Err(Error::new_spanned(expr, "this bound is outside every number type; lower it"));
         }
-        Ok(Self { expr, int, float })
+        Ok(Self { expr, int, float, is_text: false })
     }
 }
 
@@ -190,8 +218,9 @@ pub(super) fn range(items: &[Item]) -> Result<Kind> {
 
 pub(super) fn length(items: &[Item]) -> Result<Kind> {
     let bounds = bounds(items, ["min", "max", "equal"])?;
-    let is_count =
-        |bound: &&Bound| bound.float.is_none() || bound.int.is_some_and(|int| u64::try_from(int).is_ok());
+    let is_count = |bound: &&Bound| {
+        (bound.float.is_none() && !bound.is_text) || bound.int.is_some_and(|int| u64::try_from(int).is_ok())
+    };
     if let Some(bound) = bounds.iter().flatten().find(|bound| !is_count(bound)) {
         return Err(Error::new_spanned(&bound.expr, "a length is a whole number from 0"));
     }

@@ -36,6 +36,12 @@ pub fn items(attrs: &[Attribute], name: &str, sink: &mut Sink) -> Vec<Item> {
     items
 }
 
+/// Whether a `<` after these tokens starts a type's arguments, and is no shift or comparison.
+fn opens_type(part: &[TokenTree]) -> bool {
+    matches!(part.first(), Some(TokenTree::Ident(name)) if name == "wire")
+        || matches!(part.last(), Some(TokenTree::Punct(before)) if matches!(before.as_char(), ':' | '='))
+}
+
 /// Splits at the commas that are outside of brackets, a generic type's included.
 fn parts(tokens: TokenStream) -> Vec<Vec<TokenTree>> {
     let mut parts = Vec::new();
@@ -49,7 +55,7 @@ fn parts(tokens: TokenStream) -> Vec<Vec<TokenTree>> {
                     parts.push(std::mem::take(&mut part));
                     continue;
                 }
-                '<' => angles += 1,
+                '<' if angles > 0 || opens_type(&part) => angles += 1,
                 '>' => angles = angles.saturating_sub(1),
                 _ => {}
             }

@@ -39,7 +39,9 @@ pub(super) fn constraints(attrs: &[Attribute]) -> Vec<(&'static str, Constraint)
 
 fn is_constant(expr: &Expr) -> bool {
     match expr {
-        Expr::Lit(_) | Expr::Path(_) => true,
+        // To `validator`, a string is an expression.
+        Expr::Lit(literal) => !matches!(literal.lit, syn::Lit::Str(_)),
+        Expr::Path(_) => true,
         Expr::Unary(unary) => matches!(unary.op, syn::UnOp::Neg(_)) && is_constant(&unary.expr),
         Expr::Group(group) => is_constant(&group.expr),
         _ => false,

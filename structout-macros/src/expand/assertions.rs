@@ -160,5 +160,6 @@ fn ordered(kind: &Kind) -> Option<TokenStream> {
     };
     let min = &low.expr;
     let max = &high.expr;
-    (low.float.is_none() || high.float.is_none()).then(|| quote!(if (#min) as f64 > (#max) as f64 { #fail }))
+    let is_constant = low.float.is_none() || high.float.is_none();
+    (is_constant && !low.is_text && !high.is_text).then(|| quote!(if (#min) as f64 > (#max) as f64 { #fail }))
 }

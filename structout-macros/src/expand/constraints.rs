@@ -21,8 +21,10 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
     let values = match &constraint.kind {
         Kind::Range(bounds) => bounds
             .iter()
-            .map(|(name, bound)| (variant(name), number(bound)))
-            .map(|(name, number)| quote!(#name(#number)))
+            .map(|(name, bound)| {
+                let (name, text, number) = (variant(name), &bound.expr, number(bound));
+                if bound.is_text { quote!(Bound(__so::Side::#name, #text)) } else { quote!(#name(#number)) }
+            })
             .collect(),
         Kind::Length(length) => {
             let bounds = [("MinLength", &length.min), ("MaxLength", &length.max)].into_iter();

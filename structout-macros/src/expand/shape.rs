@@ -40,6 +40,7 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
         const SHAPE: &'static __so::Shape = &__so::Shape(__so::Kind::Named(__so::Named {
             name: #name,
             id: __so::TypeId::of::<Self>,
+            wanted: __so::wanted::<Self>,
             docs: #docs,
             body: __so::Body::#body,
             options: #options,

@@ -2,13 +2,13 @@
 
 use validator::{ValidateEmail, ValidateLength, ValidateRange, ValidateUrl};
 
-use super::{Sources, Violation, ViolationKind};
-use crate::shape::{Constraint, Num};
+use super::{Sources, Violation, ViolationKind, words};
+use crate::shape::{Constraint, Num, Side, TextForm};
 
 /// What a constraint can look at.
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
-    Text(&'a str),
+    Text(&'a str, &'static TextForm),
     Number(Num),
     Items(usize),
 }
@@ -30,14 +30,14 @@ impl Constraint {
             (Self::MinLength(min), Subject::Items(count)) => count as u64 >= *min,
             (Self::MaxLength(max), Subject::Items(count)) => count as u64 <= *max,
             // A character takes one to four bytes, so most strings need no counting.
-            (Self::MinLength(min), Subject::Text(text)) if text.len().div_ceil(4) as u64 >= *min => true,
-            (Self::MaxLength(max), Subject::Text(text)) if text.len() as u64 <= *max => true,
-            (_, Subject::Text(text)) => self.allows_text(text, sources),
+            (Self::MinLength(min), Subject::Text(text, _)) if text.len().div_ceil(4) as u64 >= *min => true,
+            (Self::MaxLength(max), Subject::Text(text, _)) if text.len() as u64 <= *max => true,
+            (_, Subject::Text(text, form)) => self.allows_text(text, form, sources),
             _ => true,
         }
     }
 
-    fn allows_text(&self, text: &str, sources: Option<&Sources<'_>>) -> bool {
+    fn allows_text(&self, text: &str, form: &TextForm, sources: Option<&Sources<'_>>) -> bool {
         match self {
             Self::MinLength(min) => text.validate_length(Some(*min), None, None),
             Self::MaxLength(max) => text.validate_length(None, Some(*max), None),
@@ -47,7 +47,14 @@ impl Constraint {
             Self::AnyUrl => text.validate_url(),
             Self::Url(hosts) => is_web_url(text, hosts),
             Self::Quoted => sources.is_none_or(|sources| sources.contain(text)),
-            _ => true,
+            _ => self.text_bound().zip(form.order).is_none_or(|((side, bound), order)| {
+                order(text, &bound).is_some_and(|ordering| match side {
+                    Side::Min => ordering.is_ge(),
+                    Side::Max => ordering.is_le(),
+                    Side::Above => ordering.is_gt(),
+                    Side::Below => ordering.is_lt(),
+                })
+            }),
         }
     }
 
@@ -79,17 +86,22 @@ pub(crate) fn breach(
     path: &str,
     sensitive: bool,
 ) -> Violation {
-    let demand = constraint
-        .demand(if matches!(subject, Subject::Text(_)) { "character" } else { "item" })
-        .unwrap_or_default();
+    let demand = match (constraint, subject) {
+        (Constraint::Pattern(pattern), _) => words::matching(pattern),
+        (Constraint::OneOf(options), Subject::Text(text, _)) => {
+            words::one_of(options, Some(text).filter(|_| !sensitive))
+        }
+        (_, Subject::Text(..)) => constraint.demand("character").unwrap_or_default(),
+        _ => constraint.demand("item").unwrap_or_default(),
+    };
     let found = match (constraint, subject) {
         (_, Subject::Items(count)) => format!(", but has {count}"),
-        (Constraint::MinLength(_) | Constraint::MaxLength(_), Subject::Text(text)) => {
+        (Constraint::MinLength(_) | Constraint::MaxLength(_), Subject::Text(text, _)) => {
             format!(", but has {}", text.chars().count())
         }
         _ if sensitive => String::new(),
-        (Constraint::Quoted, Subject::Text(text)) => format!(", but {} is not there", excerpt(text)),
-        (_, Subject::Text(text)) => format!(", but is {}", excerpt(text)),
+        (Constraint::Quoted, Subject::Text(text, _)) => format!(", but {} is not there", excerpt(text)),
+        (_, Subject::Text(text, _)) => format!(", but is {}", excerpt(text)),
         (_, Subject::Number(number)) => format!(", but is {number}"),
     };
     let kind =

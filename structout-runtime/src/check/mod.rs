@@ -1,11 +1,13 @@
 //! Constraints, rules and violations with paths.
 
 mod constraint;
+pub(crate) mod control;
 mod quote;
 mod rule;
 mod spelling;
 mod validator;
 mod walk;
+pub(crate) mod words;
 
 use std::fmt;
 
@@ -153,12 +155,27 @@ impl fmt::Display for Violations {
 
 impl std::error::Error for Violations {}
 
+/// How many violations are spelt out in feedback and in an error's text.
+pub(crate) const SHOWN: usize = 30;
+const MAX_LINE_CHARS: usize = 1000;
+const MAX_LIST_BYTES: usize = 8000;
+
 /// The first violations, and a count of the rest.
 pub(crate) fn list(violations: &[Violation], separator: &str) -> String {
-    const SHOWN: usize = 30;
-    let mut lines: Vec<_> = violations.iter().take(SHOWN).map(Violation::to_string).collect();
-    if violations.len() > SHOWN {
-        lines.push(format!("and {} more", violations.len() - SHOWN));
+    let (mut lines, mut bytes) = (Vec::new(), 0);
+    for violation in violations.iter().take(SHOWN) {
+        let mut line = violation.to_string();
+        if let Some((end, _)) = line.char_indices().nth(MAX_LINE_CHARS) {
+            line.replace_range(end.., "...");
+        }
+        bytes += line.len();
+        if bytes > MAX_LIST_BYTES {
+            break;
+        }
+        lines.push(line);
+    }
+    if violations.len() > lines.len() {
+        lines.push(format!("and {} more", violations.len() - lines.len()));
     }
     lines.join(separator)
 }

@@ -6,11 +6,19 @@ use std::sync::OnceLock;
 pub(crate) struct Sources<'a> {
     pub(crate) texts: Vec<Cow<'a, str>>,
     marked: OnceLock<Vec<String>>,
+    /// A bit for each control character that occurs.
+    controls: OnceLock<u32>,
 }
 
 impl<'a> Sources<'a> {
     pub(crate) fn new(texts: Vec<Cow<'a, str>>) -> Self {
-        Self { texts, marked: OnceLock::new() }
+        Self { texts, ..Self::default() }
+    }
+
+    pub(super) fn have_control(&self, control: u8) -> bool {
+        let bit = |byte: u8| 1_u32.checked_shl(byte.into()).unwrap_or(0);
+        let bytes = self.texts.iter().flat_map(|text| text.bytes());
+        self.controls.get_or_init(|| bytes.fold(0, |all, byte| all | bit(byte))) & bit(control) != 0
     }
 
     pub(crate) fn contain(&self, quote: &str) -> bool {

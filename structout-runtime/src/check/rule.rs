@@ -32,17 +32,31 @@ impl<T: Borrow<Argument>, Argument: ?Sized> RuleSubject<Argument, IfPresent> for
 
 #[diagnostic::on_unimplemented(
     message = "this rule returns `{Self}`",
-    label = "change this function to return `Result<(), Violation>`",
+    label = "change this function to return `Result<(), Violation>`, or `Vec<Violation>` for several",
     note = "a rule is `fn(&T) -> Result<(), Violation>`"
 )]
 pub trait RuleVerdict {
-    fn violation(self) -> Option<Violation>;
+    fn violations(self) -> Vec<Violation>;
 }
 
 #[diagnostic::do_not_recommend]
 impl RuleVerdict for Result<(), Violation> {
-    fn violation(self) -> Option<Violation> {
-        self.err()
+    fn violations(self) -> Vec<Violation> {
+        self.err().into_iter().collect()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl RuleVerdict for Result<(), Vec<Violation>> {
+    fn violations(self) -> Vec<Violation> {
+        self.err().unwrap_or_default()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl RuleVerdict for Vec<Violation> {
+    fn violations(self) -> Vec<Violation> {
+        self
     }
 }
 
@@ -53,9 +67,8 @@ impl At<'_> {
         value: &T,
         rule: impl FnOnce(&A) -> V,
     ) {
-        if let Some(violation) =
-            value.argument().filter(|_| self.runs_rules()).and_then(|value| rule(value).violation())
-        {
+        let Some(value) = value.argument().filter(|_| self.runs_rules()) else { return };
+        for violation in rule(value).violations() {
             self.report(violation.under(&self.path()));
         }
     }

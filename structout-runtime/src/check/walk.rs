@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::{Part, Subject, Violation, ViolationKind, breach};
 use crate::path::{push_index, push_name, tuple_key};
-use crate::shape::{Body, Constraint, Field, Kind, Named, Num, Payload, Shape, Tagging};
+use crate::shape::{Body, Constraint, Field, Kind, Named, Num, Payload, Shape, Tagging, TextForm};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Pass {
@@ -201,8 +201,18 @@ impl<'a> At<'a> {
 
     #[inline]
     pub(crate) fn text(&self, text: &str) {
+        self.formed(text, &TextForm::PLAIN);
+    }
+
+    #[inline]
+    pub(crate) fn formed(&self, text: &str, form: &'static TextForm) {
         self.spell(Part::Text(text));
-        self.hold(Subject::Text(text));
+        self.hold(Subject::Text(text, form));
+    }
+
+    /// Whether equal values have to give equal texts.
+    pub(crate) fn spells(&self) -> bool {
+        self.walk.pass == Pass::Spell
     }
 
     #[inline]

@@ -7,6 +7,7 @@ mod lower;
 mod narrow;
 #[cfg(feature = "eval")]
 pub(crate) mod plain;
+mod probe;
 mod shadow;
 
 use std::borrow::Cow;

@@ -9,9 +9,9 @@ use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{MAX_DEPTH, Reading, number};
-use crate::check::Subject;
+use crate::check::{Subject, control};
 use crate::contract::{Form, Node, Prop, Role};
-use crate::shape::{Constraint, Num};
+use crate::shape::{Constraint, Num, TextForm};
 
 pub(super) fn read<T: DeserializeOwned>(reading: &Reading<'_>, text: &str) -> Option<T> {
     if reading.contract.flaw.is_some() || reading.contract.has_escaped_names || reading.plain {
@@ -123,7 +123,8 @@ impl<'de> Cursor<'de> {
     fn escaped(&mut self, start: usize) -> Result<Cow<'de, str>, GiveUp> {
         let mut strings =
             serde_json::Deserializer::from_str(self.text.get(start - 1..).ok_or(GiveUp)?).into_iter();
-        let text = strings.next().and_then(Result::ok).ok_or(GiveUp)?;
+        let text: String = strings.next().and_then(Result::ok).ok_or(GiveUp)?;
+        ensure(control::stray(&text, None).is_none())?;
         self.at = start - 1 + strings.byte_offset();
         Ok(Cow::Owned(text))
     }
@@ -199,7 +200,7 @@ impl<'de> Guided<'_, 'de> {
     }
 
     #[inline(always)]
-    fn text(&mut self) -> Result<Cow<'de, str>, GiveUp> {
+    fn text(&mut self, form: &'static TextForm) -> Result<Cow<'de, str>, GiveUp> {
         let text = match self.cursor.string()? {
             Cow::Borrowed(text) if self.node.trim => Cow::Borrowed(text.trim()),
             Cow::Owned(text) if self.node.trim => Cow::Owned(text.trim().to_owned()),
@@ -208,13 +209,13 @@ impl<'de> Guided<'_, 'de> {
         ensure(
             self.node.choices.as_ref().is_none_or(|choices| choices.iter().any(|choice| *choice == text)),
         )?;
-        self.cursor.hold(self.node, Subject::Text(&text)).map(|()| text)
+        self.cursor.hold(self.node, Subject::Text(&text, form)).map(|()| text)
     }
 
     #[inline]
     fn choice(&mut self) -> Result<&'de str, GiveUp> {
         let Form::Choice(choices) = &self.node.form else { return Err(GiveUp) };
-        let text = self.text()?;
+        let text = self.text(&TextForm::PLAIN)?;
         choices.iter().map(|choice| &*choice.name).find(|name| *name == text).ok_or(GiveUp)
     }
 
@@ -275,8 +276,13 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
                     .hold(node, Subject::Number(Num::Float(float)))
                     .and_then(|()| visitor.visit_f64(float))
             }
-            // A form with a conversion of its own may refuse text that the type would take with loss.
-            Form::Text(form) if form.convert.is_none() || form.format.is_some() => match self.text()? {
+            // Such a type may be written back otherwise than it was read, and then break a constraint of the user's.
+            Form::Text(form) if form.convert.is_some() && node.applied.len() == form.constraints.len() => {
+                let text = self.text(form)?;
+                ensure(matches!((form.standard)(&text), Some(Cow::Borrowed(_))))?;
+                visitor.visit_str(&text)
+            }
+            Form::Text(form) if form.convert.is_none() => match self.text(form)? {
                 Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
                 Cow::Owned(text) => visitor.visit_string(text),
             },

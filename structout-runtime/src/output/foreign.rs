@@ -18,35 +18,46 @@ macro_rules! pattern {
     };
 }
 
+#[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal"))]
+fn order<T: serde::de::DeserializeOwned + Ord>(a: &str, b: &str) -> Option<std::cmp::Ordering> {
+    use super::std_types::parse;
+    Some(parse::<T>(a)?.cmp(&parse(b)?))
+}
+
 #[cfg(any(feature = "chrono", feature = "jiff"))]
 macro_rules! calendar {
-    (instant $type:ty $(; $($show:tt)*)?) => {
+    (instant $type:ty $(; $($more:tt)*)?) => {
         text_form!($type, name: "DateTime", format: Some("date-time"),
-            note: "A date and time with its UTC offset, such as 2031-04-09T14:30:00Z.",
-            samples: &["2031-04-09T14:30:00Z", "1999-12-31T23:59:59Z"] $(; $($show)*)?);
+            note: "A date and time with its UTC offset, as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm.",
+            standard: super::calendar::date_and_time, order: Some(order::<$type>),
+            samples: &["2031-04-09T14:30:00Z", "1999-12-31T23:59:59Z"] $(; $($more)*)?);
     };
     (date $type:ty) => {
-        text_form!($type, name: "Date", format: Some("date"), note: "A date, such as 2031-04-09.", samples: &["2031-04-09", "2000-02-29"]);
+        text_form!($type, name: "Date", format: Some("date"), note: "A date, as YYYY-MM-DD.",
+            standard: super::calendar::date, order: Some(order::<$type>), samples: &["2031-04-09", "2000-02-29"]);
     };
     // JSON Schema's own `time` and `date-time` need an offset, which these two cannot read.
     (time $type:ty) => {
-        text_form!($type, name: "Time", note: "A time of day, such as 14:30:00.", samples: &["14:30:00", "00:05:59"],
+        text_form!($type, name: "Time", note: "A time of day, as hh:mm:ss with hours from 00 to 23.",
+            standard: super::calendar::time, order: Some(order::<$type>), samples: &["14:30:00", "00:05:59"],
             constraints: pattern!(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$"));
     };
-    (local $type:ty $(; $($show:tt)*)?) => {
-        text_form!($type, name: "LocalDateTime", note: "A date and time with no offset, such as 2031-04-09T14:30:00.",
+    (local $type:ty $(; $($more:tt)*)?) => {
+        text_form!($type, name: "LocalDateTime", note: "A date and time with no offset, as YYYY-MM-DDThh:mm:ss.",
+            standard: super::calendar::date_and_time, order: Some(order::<$type>),
             samples: &["2031-04-09T14:30:00", "1999-12-31T23:59:59"],
-            constraints: pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$") $(; $($show)*)?);
+            constraints: pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$") $(; $($more)*)?);
     };
 }
 
 #[cfg(feature = "chrono")]
 const _: () = {
-    calendar!(instant chrono::DateTime<chrono::Utc>; |instant| instant.to_rfc3339());
-    calendar!(instant chrono::DateTime<chrono::FixedOffset>; |instant| instant.to_rfc3339());
+    calendar!(instant chrono::DateTime<chrono::Utc>; show |instant| instant.to_rfc3339());
+    calendar!(instant chrono::DateTime<chrono::FixedOffset>; show |instant| instant.to_rfc3339();
+        normal |instant| instant.to_utc().fixed_offset());
     calendar!(date chrono::NaiveDate);
     calendar!(time chrono::NaiveTime);
-    calendar!(local chrono::NaiveDateTime; |local| format!("{local:?}"));
+    calendar!(local chrono::NaiveDateTime; show |local| format!("{local:?}"));
 };
 
 #[cfg(feature = "jiff")]
@@ -56,10 +67,14 @@ const _: () = {
     calendar!(time jiff::civil::Time);
     calendar!(local jiff::civil::DateTime);
     text_form!(jiff::ZonedDateTime, name: "Zoned", samples: &["2031-04-09T14:30:00+00:00[UTC]"],
-        note: "A date and time with its offset and time zone, such as 2031-04-09T14:30:00+02:00[Europe/Berlin].");
-    text_form!(jiff::Span, name: "Span", note: "An ISO 8601 duration, such as P3DT2H.", samples: &["P3DT2H", "P1Y"]);
+        note: "A date and time with its offset and time zone, as YYYY-MM-DDThh:mm:ss+hh:mm[Area/City].",
+        standard: super::calendar::date_and_time, order: Some(order::<jiff::ZonedDateTime>);
+        normal |zoned| zoned.with_time_zone(jiff::tz::TimeZone::UTC));
+    text_form!(jiff::Span, name: "Span", samples: &["P3DT2H", "P1Y"],
+        note: "An ISO 8601 duration, as PnYnMnDTnHnMnS with only the units that it needs.");
     text_form!(jiff::SignedDuration, name: "Duration", samples: &["PT2H30M", "PT45S"],
-        note: "An ISO 8601 duration in hours, minutes and seconds, such as PT2H30M.");
+        note: "An ISO 8601 duration in hours, minutes and seconds, as PTnHnMnS with only the units that it needs.",
+        order: Some(order::<jiff::SignedDuration>));
 };
 
 #[cfg(feature = "uuid")]
@@ -69,11 +84,16 @@ text_form!(uuid::Uuid, name: "Uuid", format: Some("uuid"), note: "A UUID.",
 #[cfg(feature = "url")]
 text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.", samples: &["https://example.com/", "https://example.org/a?b=c"]);
 
-// A string, because a JSON number would pass through a float. serde alone rounds away surplus digits.
+// A string, because a JSON number would pass through a float.
 #[cfg(feature = "rust_decimal")]
-text_form!(rust_decimal::Decimal, name: "Decimal", note: "A decimal number in a string, such as \"19.99\".",
-samples: &["19.99", "-0.005", "1200"], constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"),
-convert: Some(|part| match part.text() {
-    Some(text) => rust_decimal::Decimal::from_str_exact(text).map(drop).map_err(serde::de::Error::custom),
-    None => Ok(()),
-}));
+text_form!(rust_decimal::Decimal, name: "Decimal", samples: &["19.99", "-0.005", "1200"],
+    note: "A decimal number in a string: up to 28 digits and a point, with no separators.",
+    constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standard: decimal, order: Some(order::<rust_decimal::Decimal>));
+
+#[cfg(feature = "rust_decimal")]
+fn decimal(text: &str) -> Option<std::borrow::Cow<'_, str>> {
+    // serde alone rounds away surplus digits.
+    rust_decimal::Decimal::from_str_exact(text).ok()?;
+    let lacks_zero = text.trim_start_matches('-').starts_with('.');
+    Some(if lacks_zero { text.replacen('.', "0.", 1).into() } else { text.into() })
+}

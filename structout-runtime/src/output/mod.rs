@@ -1,5 +1,7 @@
 //! The trait that ties a Rust type to its shape, schema, checks and decoding.
 
+#[cfg(any(feature = "chrono", feature = "jiff"))]
+mod calendar;
 #[cfg(any(
     feature = "chrono",
     feature = "jiff",

@@ -6,6 +6,7 @@ use crate::check::{Sources, Violation, ViolationKind, Violations};
 use crate::decode::reader::Reader;
 use crate::decode::{Decoded, MAX_REPLY_BYTES, Reading, Repair};
 use crate::schema::SharedContract;
+use crate::tree::Style;
 
 /// Reads replies into `T`, with the settings that [`LlmOutput::parse`] lacks.
 ///
@@ -114,7 +115,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
             let contract = &reading.contract.part(node.clone());
             let aligned = Reading { contract, ..reading }.align_part(&written, path);
             match aligned.tree.sound() {
-                Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(false)),
+                Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(Style::Whole)),
                 _ => violations = aligned.violations,
             }
         }

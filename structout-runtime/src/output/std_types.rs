@@ -8,10 +8,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
 
 use super::{LlmOutput, convert};
 use crate::check::{At, Part};
 use crate::shape::{Constraint, Kind, Num, Shape, TextForm};
+use crate::tree::DecodeError;
 
 /// Implements the trait from a shape, an optional item type and a walk.
 macro_rules! output {
@@ -56,20 +58,39 @@ macro_rules! maps {
     )*};
 }
 
-/// A type that is a string with a syntax of its own, which its `Display` writes.
+/// A type that is a string with a syntax of its own. `show` writes it, where its `Display` does not. `normal` gives
+/// the same one of all the values that are equal.
 macro_rules! text_form {
-    ($type:ty, $($field:ident: $value:expr),* $(; |$name:ident| $show:expr)?) => {
-        output!([] $type = &Shape(Kind::Text(&TextForm { $($field: $value,)* ..TextForm { convert: Some(convert::<$type>), ..TextForm::PLAIN } })),
-            |value, at| if at.inspects() {
-                $(let $name = value; let value = $show;)?
-                super::std_types::walk_text(Self::SHAPE, &value.to_string(), at);
+    ($type:ty, $($field:ident: $value:expr),* $(; show $show:expr)? $(; normal $normal:expr)?) => {
+        const _: () = {
+            fn normal(value: $type) -> $type {
+                $(let value = ($normal as fn($type) -> $type)(value);)?
+                value
+            }
+            const FORM: &TextForm = &TextForm {
+                $($field: $value,)*
+                ..TextForm {
+                    convert: Some(convert::<$type>),
+                    normal: Some(|text| serde_json::to_value(normal(super::std_types::parse(text)?)).ok()),
+                    ..TextForm::PLAIN
+                }
+            };
+            output!([] $type = &Shape(Kind::Text(FORM)), |value, at| if at.inspects() {
+                let value = if at.spells() { normal(value.to_owned()) } else { value.to_owned() };
+                $(let value = ($show as fn($type) -> String)(value);)?
+                super::std_types::walk_text(FORM, &value.to_string(), at);
             });
+        };
     };
 }
 
-pub(super) fn walk_text(shape: &Shape, text: &str, at: &At<'_>) {
-    at.text(text);
-    if let Kind::Text(TextForm { format: Some("date" | "date-time"), .. }) = shape.0
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Option<T> {
+    T::deserialize(StrDeserializer::<DecodeError>::new(text)).ok()
+}
+
+pub(super) fn walk_text(form: &'static TextForm, text: &str, at: &At<'_>) {
+    at.formed(text, form);
+    if matches!(form.format, Some("date" | "date-time"))
         && !text.starts_with(|first: char| first.is_ascii_digit())
     {
         at.refuse("must have a year from 0 to 9999");
@@ -104,7 +125,11 @@ output!([] f32 = &Shape(Kind::Float { single: true }), |value, at| at.number(Num
 output!([] f64 = &Shape(Kind::Float { single: false }), |value, at| at.number(Num::Float(*value)));
 output!([] String = &Shape(Kind::Text(&TextForm::PLAIN)), |value, at| at.text(value));
 output!([] Cow<'static, str> = String::SHAPE, |value, at| at.text(value));
-output!([] std::path::PathBuf = String::SHAPE, |value, at| value.to_str().map_or_else(|| at.refuse("must be UTF-8"), |text| at.text(text)));
+output!([] std::path::PathBuf = String::SHAPE, |value, at| {
+    // `a//b/` equals `a/b`.
+    let path = if at.spells() { Cow::Owned(value.components().collect()) } else { Cow::Borrowed(value.as_path()) };
+    path.to_str().map_or_else(|| at.refuse("must be UTF-8"), |text| at.text(text));
+});
 output!([] serde_json::Value = &Shape(Kind::Json), |value, at| if at.inspects() {
     let mut sorted = value.clone();
     sorted.sort_all_objects();

@@ -11,6 +11,7 @@ use crate::decode::Reading;
 use crate::format::Version;
 use crate::model::{ErrorKind, Usage};
 use crate::tool::ToolStatus;
+use crate::tree::Style;
 
 /// What to keep of a run. It has no input text and no raw reply, and `sensitive` fields are redacted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,8 +73,9 @@ impl AuditRecord {
             schema_fingerprint: report.schema_fingerprint.clone(),
             input_digest: machine.input_digest().to_owned(),
             input: None,
-            result: answers
-                .find_map(|attempt| Some(reading.align(attempt.raw.as_ref()?).tree.sound()?.to_plain(true))),
+            result: answers.find_map(|attempt| {
+                Some(reading.align(attempt.raw.as_ref()?).tree.sound()?.to_plain(Style::Redacted))
+            }),
             error,
             violations: report.attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect(),
             tools: report.tool_calls.iter().map(|call| (call.name.clone(), call.status)).collect(),

@@ -59,7 +59,7 @@ impl Driver {
     async fn cycle<T: LlmOutput + Send>(&mut self, checks: &Checks<T>) -> Result<T, Failure> {
         loop {
             self.until_answer().await?;
-            let (task, sources) = (self.machine.task(), self.machine.answer_sources());
+            let (task, sources) = (self.machine.task(), self.machine.sources());
             let reading = Reading {
                 sources: sources.as_ref(),
                 exact: task.settings.exact,

@@ -54,7 +54,7 @@ impl Feed {
     }
 
     pub(super) fn begin(&self, machine: &Machine) {
-        let sources = machine.answer_sources();
+        let sources = if machine.contract().has_quoted { machine.sources() } else { None };
         let sources = sources.map(|sources| {
             Sources::new(sources.texts.into_iter().map(|text| text.into_owned().into()).collect())
         });

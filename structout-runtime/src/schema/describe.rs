@@ -162,11 +162,15 @@ fn options(node: &Node, dialect: Option<Dialect>, wording: &Wording, said: &mut 
         }
         Some(_) => said.demand(&(wording.one_of)(&options)),
     }
-    if let Form::Choice(choices) = &node.form {
-        let documented =
-            choices.iter().filter(|choice| !choice.docs.is_empty() && options.contains(&&*choice.name));
-        said.notes.extend(documented.map(|choice| format!("{}: {}", choice.name, choice.docs)));
-    }
+    // An outline also gives each option's description a line of its own.
+    said.notes.extend(dialect.iter().flat_map(|_| option_docs(node)));
+}
+
+pub(super) fn option_docs(node: &Node) -> Vec<String> {
+    let (Form::Choice(choices), Some(options)) = (&node.form, node.options()) else { return Vec::new() };
+    let documented =
+        choices.iter().filter(|choice| !choice.docs.is_empty() && options.contains(&&*choice.name));
+    documented.map(|choice| format!("{}: {}", choice.name, choice.docs)).collect()
 }
 
 /// Says a constraint as a keyword, and tells whether that says all of it.
@@ -176,6 +180,7 @@ fn keyword(form: &Form, constraint: &Constraint, dialect: Dialect, said: &mut Sa
     let format =
         |format, said: &mut Said| dialect.takes_format(format) && said.set("format", Json::string(format));
     match (form, constraint) {
+        (Form::Text(_), _) if constraint.text_bound().is_some() => false,
         (Form::Int { .. }, Constraint::Min(Num::Int(min))) => int("minimum", *min, said),
         (Form::Int { .. }, Constraint::Max(Num::Int(max))) => int("maximum", *max, said),
         (Form::Int { .. }, Constraint::Above(Num::Int(min))) => int("minimum", min.saturating_add(1), said),

@@ -3,7 +3,7 @@
 
 #[cfg(feature = "eval")]
 use super::describe::Wording;
-use crate::shape::{Constraint, Num};
+use crate::shape::{Constraint, Num, Side};
 
 /// What the library itself said in a schema's descriptions in version 1 of a journal.
 #[cfg(feature = "eval")]
@@ -42,6 +42,10 @@ pub(super) fn spelling(constraint: &Constraint, unit: &str) -> Option<String> {
         Constraint::Max(max) => format!("be at most {}", number(*max)),
         Constraint::Above(min) => format!("be above {}", number(*min)),
         Constraint::Below(max) => format!("be below {}", number(*max)),
+        Constraint::Bound(Side::Min, min) => format!(">= {min}"),
+        Constraint::Bound(Side::Max, max) => format!("<= {max}"),
+        Constraint::Bound(Side::Above, min) => format!("> {min}"),
+        Constraint::Bound(Side::Below, max) => format!("< {max}"),
         Constraint::MinLength(min) => format!("have at least {min} {unit}{}", plural(min)),
         Constraint::MaxLength(max) => format!("have at most {max} {unit}{}", plural(max)),
         Constraint::OneOf(options) => one_of(options),

@@ -28,24 +28,35 @@ struct Outliner<'a> {
     used: Vec<usize>,
 }
 
-fn comment(notes: &[String]) -> String {
-    notes
-        .iter()
-        .flat_map(|note| note.split_whitespace())
-        .fold("//".to_owned(), |line, word| line + " " + word)
+/// What is said of a node in words.
+#[derive(Default)]
+struct Notes {
+    own: Vec<String>,
+    /// One for each described option.
+    options: Vec<String>,
+}
+
+impl Notes {
+    /// One line for the node's own words, and one for each option.
+    fn lines(&self) -> Vec<String> {
+        let one_line = |text: &String| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let all = std::iter::once(one_line(&self.own.join(" "))).chain(self.options.iter().map(one_line));
+        all.filter(|line| !line.is_empty()).collect()
+    }
 }
 
 impl Outliner<'_> {
     fn block(&mut self, node: &Node) -> String {
-        let mut notes = Vec::new();
+        let mut notes = Notes::default();
         let text = self.node(node, 0, &mut notes);
-        if notes.is_empty() { text } else { format!("{}\n{text}", comment(&notes)) }
+        notes.lines().iter().map(|line| format!("// {line}\n")).chain([text]).collect()
     }
 
     /// The node's type. What it says in words goes to `notes`.
-    fn node(&mut self, node: &Node, depth: usize, notes: &mut Vec<String>) -> String {
-        notes.extend((!node.docs.is_empty()).then(|| node.docs.clone()));
-        notes.extend(describe::constraints(node, None, None, &WORDING).notes);
+    fn node(&mut self, node: &Node, depth: usize, notes: &mut Notes) -> String {
+        notes.own.extend((!node.docs.is_empty()).then(|| node.docs.clone()));
+        notes.own.extend(describe::constraints(node, None, None, &WORDING).notes);
+        notes.options.extend(describe::option_docs(node));
         if let Some(options) = node.options() {
             return options
                 .into_iter()
@@ -95,22 +106,24 @@ impl Outliner<'_> {
 
     /// A list's item or a union's branch, with its own notes beside it.
     fn part(&mut self, node: &Node, depth: usize) -> String {
-        let mut notes = Vec::new();
+        let mut notes = Notes::default();
         let text = self.node(node, depth, &mut notes);
-        if notes.is_empty() { text } else { format!("/*{} */ {text}", &comment(&notes)[2..]) }
+        let lines = notes.lines().join(&format!("\n{}", "  ".repeat(depth + 1)));
+        if lines.is_empty() { text } else { format!("/* {lines} */ {text}") }
     }
 
     fn object<'n>(&mut self, props: impl Iterator<Item = (String, &'n Node, bool)>, depth: usize) -> String {
         let indent = "  ".repeat(depth);
         let mut text = "{\n".to_owned();
         for (name, node, defaulted) in props {
-            let mut notes = Vec::new();
+            let mut notes = Notes::default();
             let mut kind = self.node(node, depth + 1, &mut notes);
             if defaulted && !kind.ends_with(" | null") {
                 kind += " | null";
-                notes.push(WORDING.null_is_default.into());
+                notes.own.push(WORDING.null_is_default.into());
             }
-            let comment = if notes.is_empty() { String::new() } else { format!(" {}", comment(&notes)) };
+            let lines: Vec<_> = notes.lines().iter().map(|line| format!(" // {line}")).collect();
+            let comment = lines.join(&format!("\n{indent}   "));
             let _ = writeln!(text, "{indent}  {}: {kind},{comment}", serde_json::Value::from(name));
         }
         text + &indent + "}"

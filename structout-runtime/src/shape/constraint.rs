@@ -9,6 +9,8 @@ pub enum Constraint {
     Max(Num),
     Above(Num),
     Below(Num),
+    /// A bound of a date, a time or a decimal, in that type's own form.
+    Bound(Side, &'static str),
     MinLength(u64),
     MaxLength(u64),
     OneOf(&'static [&'static str]),
@@ -27,7 +29,30 @@ pub enum Constraint {
     Unsent(&'static [Constraint]),
 }
 
+/// Which end of a `range` a bound is.
+#[derive(Clone, Copy, Debug)]
+pub enum Side {
+    Min,
+    Max,
+    Above,
+    Below,
+}
+
 impl Constraint {
+    /// The bound as a text, for a string that has an order.
+    pub(crate) fn text_bound(&self) -> Option<(Side, String)> {
+        let (side, bound) = match *self {
+            Self::Bound(side, bound) => return Some((side, bound.to_owned())),
+            Self::Min(bound) => (Side::Min, bound),
+            Self::Max(bound) => (Side::Max, bound),
+            Self::Above(bound) => (Side::Above, bound),
+            Self::Below(bound) => (Side::Below, bound),
+            _ => return None,
+        };
+        // A float's own `Display` has no exponent.
+        Some((side, if let Num::Float(float) = bound { float.to_string() } else { bound.to_string() }))
+    }
+
     /// What the constraint demands, to follow "must". Lengths are in `unit`s.
     pub(crate) fn demand(&self, unit: &str) -> Option<String> {
         let plural = |count: &u64| if *count == 1 { "" } else { "s" };
@@ -36,6 +61,10 @@ impl Constraint {
             Self::Max(max) => format!("be at most {max}"),
             Self::Above(min) => format!("be above {min}"),
             Self::Below(max) => format!("be below {max}"),
+            Self::Bound(Side::Min, min) => format!("be at least {min}"),
+            Self::Bound(Side::Max, max) => format!("be at most {max}"),
+            Self::Bound(Side::Above, min) => format!("be above {min}"),
+            Self::Bound(Side::Below, max) => format!("be below {max}"),
             Self::MinLength(min) => format!("have at least {min} {unit}{}", plural(min)),
             Self::MaxLength(max) => format!("have at most {max} {unit}{}", plural(max)),
             Self::OneOf(options) => Self::one_of(options),

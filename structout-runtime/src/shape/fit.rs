@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Body, Constraint, Kind, Named, Num, Payload, Shape};
+use super::{Body, Constraint, Kind, Named, Num, Payload, Shape, TextForm};
 
 /// Something that a field's attributes ask of its type.
 pub enum Usage<'a> {
@@ -38,6 +38,10 @@ pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
             | Constraint::Below(bound) => {
                 return misfit_bound(kind, *bound, constraint);
             }
+            Constraint::Bound(..) => (
+                matches!(kind, Kind::Text(TextForm { order: Some(_), .. })),
+                "only a date, a time or a decimal takes a bound in quotes; write a number or a constant",
+            ),
             Constraint::OneOfInts(Cow::Borrowed(options)) => return misfit_options(kind, options),
             Constraint::OneOfInts(Cow::Owned(options)) => return misfit_options(kind, options.as_slice()),
             Constraint::MinLength(_) | Constraint::MaxLength(_) => (
@@ -89,11 +93,12 @@ const fn misfit_bound(kind: &Kind, bound: Num, constraint: &Constraint) -> Optio
             _ => *min <= bound && bound <= *max,
         },
         (Kind::Int { .. }, _) => return Some("an integer field needs whole bounds; round this one"),
+        (Kind::Text(TextForm { order: Some(_), .. }), _) => true,
         (Kind::Float { single: true }, _) => (bound.as_f64() as f32).is_finite(),
         (Kind::Float { .. }, _) => bound.as_f64().is_finite(),
         _ => {
             return Some(
-                "`range` needs a number; for a string or a list use `length`, and for items `each(range(..))`",
+                "`range` needs a number, a decimal, a date or a time; for a string or a list use `length`, and for items `each(range(..))`",
             );
         }
     };

@@ -5,12 +5,16 @@
 mod constraint;
 mod fit;
 mod pattern;
+mod text_form;
+mod wanted;
 
 use std::any::TypeId;
 
-pub use constraint::Constraint;
+pub use constraint::{Constraint, Side};
 pub use fit::{Usage, misfit};
 pub use pattern::{Pattern, PatternRef};
+pub use text_form::TextForm;
+pub use wanted::{Wanted, wanted};
 
 use crate::Violation;
 pub use crate::number::Num;
@@ -48,23 +52,11 @@ pub enum Kind {
     Named(Named),
 }
 
-/// A string with a syntax of its own, such as a date.
-#[derive(Debug)]
-pub struct TextForm {
-    pub(crate) name: &'static str,
-    /// The JSON Schema `format`.
-    pub(crate) format: Option<&'static str>,
-    /// How to write one, in words.
-    pub(crate) note: &'static str,
-    pub(crate) constraints: &'static [Constraint],
-    pub(crate) samples: &'static [&'static str],
-    pub(crate) convert: Option<Convert>,
-}
-
 #[derive(Debug)]
 pub struct Named {
     pub name: &'static str,
     pub id: fn() -> TypeId,
+    pub wanted: fn() -> Wanted,
     pub docs: &'static str,
     pub body: Body,
     pub options: &'static Options,
@@ -162,11 +154,6 @@ impl Options {
 impl FieldOptions {
     pub const NONE: Self =
         Self { rust_name: None, mirrored: &[], aliases: &[], default: false, flatten: false, via: None };
-}
-
-impl TextForm {
-    pub(crate) const PLAIN: Self =
-        Self { name: "String", format: None, note: "", constraints: &[], samples: &[], convert: None };
 }
 
 impl Payload {

@@ -183,7 +183,7 @@ impl Sampler<'_> {
                 self.matching(&regex_syntax::parse(pattern.source()).ok()?, &mut text);
                 Some(text)
             }
-            _ => None,
+            _ => constraint.text_bound().filter(|_| self.rng.bool()).map(|(_, bound)| bound),
         });
         special.or_else(|| self.rng.choice(form.samples).map(|sample| (*sample).to_owned())).unwrap_or_else(
             || (0..self.length(node, 12)).map(|_| LETTERS[self.rng.usize(..LETTERS.len())]).collect(),

@@ -15,6 +15,7 @@ use crate::check::{Sources, list};
 use crate::decode::Reading;
 use crate::digest::sha256;
 use crate::model::{ErrorKind, Failure, ToolCall};
+use crate::tree::Style;
 
 const MAX_CALLS: usize = 64;
 
@@ -163,7 +164,7 @@ impl<'a> Turn<'a> {
             );
         }
         let plain = || {
-            let mut plain = reading.align(&call.arguments).tree.to_plain(false);
+            let mut plain = reading.align(&call.arguments).tree.to_plain(Style::Whole);
             plain.sort_all_objects();
             plain.to_string()
         };

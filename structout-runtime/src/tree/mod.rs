@@ -13,7 +13,7 @@ use std::ops::Range;
 
 pub use lift::DecodeError;
 pub(crate) use lift::Key;
-pub(crate) use write::REDACTED;
+pub(crate) use write::{REDACTED, Style};
 
 use crate::number::Num;
 
@@ -29,7 +29,13 @@ pub struct Tree {
     pub(crate) faulty: bool,
     /// It is an untagged variant, before which serde tries others.
     pub(crate) is_tried_in_turn: bool,
+    /// It is a list whose order says nothing.
+    pub(crate) is_set: bool,
+    pub(crate) normal: Option<Normal>,
 }
+
+/// Gives one spelling to all the texts that stand for equal values.
+pub(crate) type Normal = fn(&str) -> Option<serde_json::Value>;
 
 pub(crate) type Member = (Cow<'static, str>, Tree);
 

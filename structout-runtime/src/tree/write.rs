@@ -6,9 +6,20 @@ use serde_json::Value as Plain;
 
 use super::{Tree, Value};
 use crate::json::{Json, object};
+use crate::number::Num;
 use crate::path::tuple_key;
 
 pub(crate) const REDACTED: &str = "[redacted]";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Style {
+    Whole,
+    /// With sensitive parts replaced.
+    #[cfg(feature = "client")]
+    Redacted,
+    /// The same for equal values, however they were written.
+    Normal,
+}
 
 /// Null if the number is too large for a float.
 fn plain_number(digits: &str) -> Plain {
@@ -42,21 +53,33 @@ impl Tree {
         }
     }
 
-    /// The plain serde form, with sensitive parts replaced if `redact` is set.
-    pub(crate) fn to_plain(&self, redact: bool) -> Plain {
-        let entry = |[key, value]: &[Self; 2]| match key.to_plain(redact) {
-            Plain::String(key) => (key, value.to_plain(redact)),
-            key => (key.to_string(), value.to_plain(redact)),
+    /// The plain serde form.
+    pub(crate) fn to_plain(&self, style: Style) -> Plain {
+        let entry = |[key, value]: &[Self; 2]| match key.to_plain(style) {
+            Plain::String(key) => (key, value.to_plain(style)),
+            key => (key.to_string(), value.to_plain(style)),
         };
         match &self.value {
             Value::Null | Value::Absent | Value::Unread | Value::Decoy => Plain::Null,
-            _ if redact && self.sensitive => REDACTED.into(),
+            #[cfg(feature = "client")]
+            _ if style == Style::Redacted && self.sensitive => REDACTED.into(),
+            Value::Text(text) if style == Style::Normal => {
+                self.normal.and_then(|normal| normal(text)).unwrap_or_else(|| text.as_str().into())
+            }
+            Value::Number(Num::Float(zero)) if style == Style::Normal && *zero == 0.0 => 0.0.into(),
+            Value::Number(Num::Single(zero)) if style == Style::Normal && *zero == 0.0 => 0.0.into(),
+            Value::List(items) if style == Style::Normal && self.is_set => {
+                let mut items: Vec<_> = items.iter().map(|item| item.to_plain(style)).collect();
+                items.iter_mut().for_each(Plain::sort_all_objects);
+                items.sort_by_cached_key(Plain::to_string);
+                items.into()
+            }
             Value::Bool(flag) => Plain::Bool(*flag),
             Value::Digits(digits) => plain_number(digits),
             Value::Number(number) => serde_json::to_value(number).unwrap_or_default(),
             Value::Text(text) => text.as_str().into(),
             Value::List(items) | Value::Tuple(items) => {
-                items.iter().map(|item| item.to_plain(redact)).collect()
+                items.iter().map(|item| item.to_plain(style)).collect()
             }
             Value::Map(entries) | Value::Spliced(entries) => {
                 Plain::Object(entries.iter().map(entry).collect())
@@ -64,7 +87,7 @@ impl Tree {
             Value::Object(members) => {
                 let mut object = serde_json::Map::new();
                 for (key, member) in members {
-                    match (&member.value, member.to_plain(redact)) {
+                    match (&member.value, member.to_plain(style)) {
                         (Value::Absent | Value::Decoy, _) => {}
                         (Value::Spliced(_), Plain::Object(entries)) => object.extend(entries),
                         (_, plain) => {
@@ -78,6 +101,13 @@ impl Tree {
         }
     }
 
+    /// The plain form as text, with the keys of its objects sorted.
+    pub(crate) fn to_sorted_text(&self, style: Style) -> String {
+        let mut plain = self.to_plain(style);
+        plain.sort_all_objects();
+        plain.to_string()
+    }
+
     /// The plain form of a tree as written, unless that would lose a repeated key or a number that is too large.
     pub(crate) fn to_plain_whole(&self) -> Option<Plain> {
         let is_lost = |part: &Self| {
@@ -85,6 +115,6 @@ impl Tree {
             matches!(&part.value, Value::Digits(digits) if plain_number(digits).is_null())
                 || !part.members().iter().all(|(key, _)| keys.insert(key))
         };
-        (!self.any(is_lost)).then(|| self.to_plain(false))
+        (!self.any(is_lost)).then(|| self.to_plain(Style::Whole))
     }
 }

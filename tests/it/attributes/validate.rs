@@ -73,7 +73,7 @@ fn nested_errors_keep_their_path_and_message() {
         { "postCode": "12345", "streetLine": "Quay" },
     ]);
     let expected = [
-        r#"pastAddresses[0].postCode: must match the pattern ^[0-9]{5}$, but is "123""#,
+        r#"pastAddresses[0].postCode: must be 5 digits, but is "123""#,
         "pastAddresses[1].streetLine: needs a house number",
     ];
     assert_eq!(complaints::<Signup>(&signup("pastAddresses", addresses)), expected);

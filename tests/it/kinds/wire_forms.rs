@@ -39,7 +39,7 @@ fn a_flattened_map_keeps_its_fields_name_and_cannot_hide_a_field() {
 fn a_set_does_not_swallow_two_spellings_of_one_member() {
     let id = "6f1c2b9e-4d3a-4e8f-9b7a-2c5d8e1f0a34";
     let reply = json!({ "items": [id, id.to_uppercase()] }).to_string();
-    assert!(refusal::<std::collections::BTreeSet<uuid::Uuid>>(&reply).starts_with("items: repeats"));
+    assert!(refusal::<std::collections::BTreeSet<uuid::Uuid>>(&reply).starts_with("items[1]: repeats"));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn an_alias_is_read_but_not_offered() {
 fn a_failed_conversion_is_a_violation_at_its_path() {
     let expected = "items[1]: is not valid: 3 is odd; items[2]: is not valid: 5 is odd";
     assert_eq!(refusal::<Vec<Even>>(r#"{"items":[2,3,5]}"#), expected);
-    assert!(refusal::<chrono::NaiveDate>(r#"{"value":"2031-02-30"}"#).starts_with("value: is not valid"));
+    assert!(refusal::<chrono::NaiveDate>(r#"{"value":"2031-02-30"}"#).ends_with("(input is out of range)"));
 }
 
 #[test]

@@ -20,11 +20,14 @@ const CORRECTED: [(&str, &str); 2] = [
     (
         "Gemini",
         "Adjacent Constrained Conversions Deal Defaults Expression External FlatEnums FlatMap FlatStructs Generics \
-         Integers Internal Lists MapRoot Maps Newtypes NumberRoot OtherCrates Pointers Renamed TupleRoot Tuples Untagged",
+         Integers Internal Lists MapRoot Maps Newtypes NumberRoot Pointers Renamed TupleRoot Tuples Untagged",
     ),
     // No number past 2^53 - 1.
     ("OpenAi", "Deal FlatEnums Integers Internal NumberRoot Untagged"),
 ];
+
+/// In every dialect, the notes on dates, times and decimals give a form in place of a value.
+const REWORDED: [&str; 3] = ["Chrono", "Jiff", "OtherCrates"];
 
 fn fingerprints<T: Kind>() -> BTreeMap<String, String> {
     use Dialect::{Anthropic, Gemini, LlamaCpp, Local, OpenAi, OpenAiFineTuned, Standard};
@@ -41,7 +44,9 @@ fn only_a_corrected_schema_has_another_fingerprint_than_in_version_1() {
     let mut changed = BTreeMap::<String, Vec<String>>::new();
     for (kind, pinned) in read::<BTreeMap<String, BTreeMap<String, String>>>("fingerprints-1.json") {
         for (dialect, fingerprint) in now[kind.as_str()]() {
-            if pinned[&dialect] != fingerprint {
+            if dialect != "structure" && REWORDED.contains(&kind.as_str()) {
+                assert_ne!(pinned[&dialect], fingerprint, "{kind}");
+            } else if pinned[&dialect] != fingerprint {
                 changed.entry(dialect).or_default().push(kind.clone());
             }
         }

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Plain;
 
 use crate::path::steps;
-use crate::tree::Tree;
+use crate::tree::{Style, Tree};
 
 /// A part of a reply that is still growing, in its wire form. Nothing in it has been checked.
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ impl<'a> Partial<'a> {
     /// # Errors
     /// If the part does not fit the type even so.
     pub fn deserialize<U: DeserializeOwned>(self) -> Result<U, serde_json::Error> {
-        let mut plain = self.tree.to_plain(false);
+        let mut plain = self.tree.to_plain(Style::Whole);
         U::deserialize(&plain).or_else(|error| match drop_growing(self.tree, &mut plain) {
             Some(_) => U::deserialize(&plain),
             None => Err(error),
@@ -63,7 +63,7 @@ impl<'a> Partial<'a> {
 /// Prints the part as JSON, closed where it is still open.
 impl fmt::Display for Partial<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.tree.to_plain(false), f)
+        fmt::Display::fmt(&self.tree.to_plain(Style::Whole), f)
     }
 }
 

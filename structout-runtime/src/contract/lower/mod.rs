@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::flatten::Merged;
-use super::shadow;
 use super::{Applied, Choice, Contract, Def, Form, Node, Object, Prop, Role, join_docs};
+use super::{probe, shadow};
 use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Shape, Tagging, Variant};
 
 /// A type used more than once goes under `$defs` when it has more parts than this.
@@ -40,15 +40,20 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
         known: HashMap::new(),
         flattening: Vec::new(),
         untagged: Vec::new(),
+        described: Vec::new(),
     };
     let root = lowering.node(shape, Vec::new());
-    let Lowering { contract, defs, untagged, .. } = lowering;
+    let Lowering { contract, defs, untagged, described, .. } = lowering;
     let mut contract = Contract { defs: Arc::new(defs), ..contract }.part(root);
     choose_shared(&mut contract);
     contract.flaw = contract
         .flaw
         .take()
         .or_else(|| untagged.iter().find_map(|(name, variants)| shadow::find(&contract, name, variants)));
+    let misdescribed = |&(named, def): &(&Named, usize)| {
+        probe::find(&contract, named.name, &contract.defs[def].node, (named.wanted)())
+    };
+    contract.flaw = contract.flaw.clone().or_else(|| described.iter().find_map(misdescribed));
     contract
 }
 
@@ -113,6 +118,8 @@ struct Lowering {
     /// A newtype has one definition for each set of constraints that fields put on it.
     known: HashMap<(TypeId, AppliedIds), usize>,
     flattening: Vec<TypeId>,
+    /// The structs and enums that are described by their own fields, with their definitions.
+    described: Vec<(&'static Named, usize)>,
     untagged: Vec<(&'static str, Vec<(&'static Variant, Node)>)>,
 }
 
@@ -197,6 +204,15 @@ impl Lowering {
             !matches!(one.constraint, Constraint::Trim | Constraint::Sensitive | Constraint::Each(_))
         });
         for one in &applied {
+            if let Form::Text(text) = form
+                && let Some((_, bound)) = one.constraint.text_bound()
+                && text.order.is_some_and(|order| order(&bound, &bound).is_none())
+            {
+                self.flaw(format!(
+                    "the bound {bound} of a `range` must {}",
+                    text.demand().unwrap_or_default()
+                ));
+            }
             if let Constraint::Pattern(pattern) = one.constraint
                 && pattern.regex().is_none()
             {
@@ -223,6 +239,9 @@ impl Lowering {
         self.defs.push(Def { name, node: Form::Null.into(), recursive: false, shared: false });
         self.contract.has_rules |= named.options.has_rules;
 
+        if matches!(named.body, Body::Struct(_) | Body::Enum(_)) {
+            self.described.push((named, index));
+        }
         let outer = std::mem::take(&mut self.flattening);
         let sensitive = applied.iter().any(|one| matches!(one.constraint, Constraint::Sensitive));
         let mut node = match &named.body {

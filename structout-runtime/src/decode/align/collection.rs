@@ -7,14 +7,7 @@ use crate::contract::{Form, Node};
 use crate::decode::RepairKind;
 use crate::path::tuple_key;
 use crate::shape::{Constraint, Count};
-use crate::tree::{Member, Tree, Value};
-
-/// Equal for values that are equal as JSON, whatever the order of their maps' entries.
-fn identity(tree: &Tree) -> String {
-    let mut plain = tree.to_plain(false);
-    plain.sort_all_objects();
-    plain.to_string()
-}
+use crate::tree::{Member, Style, Tree, Value};
 
 impl Aligner<'_> {
     pub(super) fn list(
@@ -32,7 +25,7 @@ impl Aligner<'_> {
         let is_unique = node.constraints().any(|constraint| matches!(constraint, Constraint::Unique));
         let repeats = is_unique && self.report_repeats(items.iter(), "", "item");
         let length = items.len();
-        let mut list = Tree::from(Value::List(items));
+        let mut list = Tree { is_set: count.is_some(), ..Value::List(items).into() };
         if let Some(count) = count {
             self.all_kept(count, &list, length, repeats);
         }
@@ -85,7 +78,9 @@ impl Aligner<'_> {
         let known = self.violations.len();
         let mut seen = HashMap::new();
         for (index, value) in values.enumerate() {
-            let first = value.sound().map_or(index, |value| *seen.entry(identity(value)).or_insert(index));
+            let first = value
+                .sound()
+                .map_or(index, |value| *seen.entry(value.to_sorted_text(Style::Normal)).or_insert(index));
             if first != index {
                 let path = format!("{}[{index}]{suffix}", self.path);
                 self.violations.push(Violation::of(
@@ -98,7 +93,7 @@ impl Aligner<'_> {
         self.violations.len() > known
     }
 
-    /// The type's own equality can merge spellings that differ, such as a UUID in two letter cases.
+    /// The type's own equality can merge values that look different.
     fn all_kept(&mut self, count: Count, tree: &Tree, length: usize, repeats: bool) {
         if length > 1 && !repeats && !tree.faulty && count(tree).is_some_and(|kept| kept < length) {
             self.reject("repeats a member in another spelling; the members must differ");

@@ -5,6 +5,7 @@ mod neutral;
 mod object;
 mod scalar;
 mod spelling;
+mod text;
 mod union;
 mod untagged;
 
@@ -72,6 +73,8 @@ pub(super) struct Aligner<'a> {
     violations: Vec<Violation>,
     repairs: Vec<Repair>,
     sensitive: bool,
+    /// A model wrote the text, and not the caller.
+    is_reply: bool,
     /// The value that is being read as a list's item. It is never the only item of an inner list, since `[1, 2]` could
     /// be one inner list or two.
     item: Option<*const Tree>,
@@ -89,6 +92,7 @@ impl<'a> Aligner<'a> {
             violations: Vec::new(),
             repairs: Vec::new(),
             sensitive: false,
+            is_reply: !reading.plain,
             item: None,
             depth: 0,
             steps_left: bytes.saturating_mul(STEPS_PER_BYTE).saturating_add(SPARE_STEPS),
@@ -212,8 +216,14 @@ impl<'a> Aligner<'a> {
         });
         let was_sensitive = self.sensitive;
         self.sensitive |= node.sensitive;
-        let tree = self.form(node, written);
-        let tree = self.convert(node, Tree { span: written.span.clone(), ..tree });
+        let known = self.violations.len();
+        let tree = Tree { span: written.span.clone(), ..self.form(node, written) };
+        let (was_faulty, with_own) = (tree.faulty, self.violations.len());
+        let tree = self.convert(node, tree);
+        // A scalar that breaks a constraint and so fails its conversion is one mistake.
+        if with_own > known && tree.faulty && !was_faulty && tree.parts().next().is_none() {
+            self.violations.truncate(with_own);
+        }
         self.sensitive = was_sensitive;
         self.depth -= 1;
         tree

@@ -1,8 +1,6 @@
 use super::Aligner;
-use super::spelling::{choice, respell};
 use crate::check::Subject;
-use crate::contract::{Choice, Form, Node};
-use crate::decode::reader::Reader;
+use crate::contract::{Form, Node};
 use crate::decode::{RepairKind, number};
 use crate::shape::{Constraint, Num};
 use crate::tree::{Tree, Value};
@@ -29,8 +27,12 @@ impl Aligner<'_> {
             }
             (Form::Int { .. }, _) => self.mismatch("be an integer", written),
             (Form::Float { .. }, _) => self.mismatch("be a number", written),
-            (Form::Text(_), Value::Text(text)) => {
-                self.text(node, if node.trim { text.trim() } else { text }, written).into()
+            (Form::Text(form), Value::Text(text)) => {
+                self.text(node, form, if node.trim { text.trim() } else { text }, written)
+            }
+            (Form::Text(form), Value::Digits(digits)) => {
+                self.repair(RepairKind::Unquoted);
+                self.text(node, form, digits, written)
             }
             (Form::Text(_), _) => self.mismatch("be a string", written),
             (Form::Choice(choices), _) => self.choice(node, choices, written),
@@ -69,63 +71,6 @@ impl Aligner<'_> {
         }
         self.hold(node, Subject::Number(number));
         Value::Number(number).into()
-    }
-
-    fn text(&mut self, node: &Node, text: &str, written: &Tree) -> Value {
-        let mut text = text;
-        let options = node.options();
-        if let Some(options) = options.as_ref().filter(|options| !options.contains(&text)) {
-            match respell(text, options.iter().map(|option| (*option, &[][..]))) {
-                Some(position) => {
-                    self.repair(RepairKind::Spelling);
-                    text = options[position];
-                }
-                None if node.choices.is_some() => {
-                    self.mismatch(&Constraint::one_of(options), written);
-                    return Value::Text(text.to_owned());
-                }
-                None => {}
-            }
-        }
-        self.hold(node, Subject::Text(text));
-        Value::Text(text.to_owned())
-    }
-
-    fn choice(&mut self, node: &Node, choices: &[Choice], written: &Tree) -> Tree {
-        let name = written.text().and_then(|text| choice(choices, text));
-        let allowed = |name: &&str| {
-            node.choices.as_ref().is_none_or(|allowed| allowed.iter().any(|choice| choice == name))
-        };
-        if name.filter(allowed).is_none() {
-            self.mismatch(&Constraint::one_of(&node.options().unwrap_or_default()), written);
-        } else if name != written.text() {
-            self.repair(RepairKind::Spelling);
-        }
-        name.map_or(Value::Unread, |name| Value::Text(name.to_owned())).into()
-    }
-
-    /// On the wire, a `serde_json::Value` is JSON within a string.
-    pub(super) fn json(&mut self, written: &Tree) -> Tree {
-        let json =
-            match written.text().filter(|_| !self.reading.plain).map(|text| (text, Reader::value(text))) {
-                Some((text, Some(inner))) => {
-                    if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
-                        self.repair(RepairKind::NestedJson);
-                    }
-                    inner.to_plain_whole()
-                }
-                Some((text, None)) if text.trim_start().starts_with(['{', '[', '"']) => {
-                    return self.mismatch("hold valid JSON", written);
-                }
-                _ => {
-                    self.repair(RepairKind::PlainForm);
-                    written.to_plain_whole()
-                }
-            };
-        match json {
-            None => self.reject("repeats a key, or holds a number that is too large"),
-            Some(json) => Value::Json(Box::new(json)).into(),
-        }
     }
 }
 

@@ -188,9 +188,9 @@ impl Aligner<'_> {
                     Fit::Loose
                 }
             }
-            (Form::Bool | Form::Int { .. } | Form::Float { .. }, Value::Text(_)) | (Form::List { .. }, _) => {
-                Fit::Coerced
-            }
+            (Form::Text(_), Value::Digits(_))
+            | (Form::Bool | Form::Int { .. } | Form::Float { .. }, Value::Text(_))
+            | (Form::List { .. }, _) => Fit::Coerced,
             _ => Fit::No,
         }
     }

@@ -147,11 +147,6 @@ impl Machine {
         (!self.progress.has_media).then(|| Sources::new(self.request.sources()))
     }
 
-    /// The sources, if the answer's type has a use for them.
-    pub(super) fn answer_sources(&self) -> Option<Sources<'_>> {
-        if self.contract.has_quoted { self.sources() } else { None }
-    }
-
     pub(super) fn decisions(&self) -> &Decisions {
         &self.decisions
     }

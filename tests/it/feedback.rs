@@ -1,0 +1,138 @@
+//! What a model is told is short, in words, and something that it can act on.
+
+use serde::{Deserialize, Deserializer};
+use serde_json::json;
+use structout_runtime::testing::Scripted;
+use structout_runtime::{ErrorKind, LlmOutput, Mode, Violation, llm_output};
+
+use crate::kinds::{Chrono, Jiff, OtherCrates};
+
+#[test]
+fn a_wrong_decimal_is_one_violation_in_words() {
+    assert_eq!(
+        rust_decimal::Decimal::parse(r#"{"value":"1.234,50"}"#).unwrap_err().to_string(),
+        r#"value: must be a decimal number in a string: up to 28 digits and a point, with no separators, but is "1.234,50""#
+    );
+    assert_eq!(char::parse(r#"{"value":"ab"}"#).unwrap_err().len(), 1);
+}
+
+#[test]
+fn a_pattern_is_put_into_words() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Codes {
+        #[llm(pattern = r"^[A-C]-\d{2,4}$")]
+        order: String,
+        #[llm(pattern = r"^(INV|PO)\s?[^\s/]+")]
+        invoice: String,
+        #[llm(pattern = r"[A-Z]{2}(\.\d)*")]
+        part: String,
+    }
+    let violations = Codes::parse(r#"{"order":"x","invoice":"x","part":"x"}"#).unwrap_err();
+    assert_eq!(
+        violations[0].message(),
+        r#"must be 1 character out of A-C, then "-", then 2 to 4 digits, but is "x""#
+    );
+    assert!(
+        violations[1].message().starts_with(
+            r#"must start with ("INV" or "PO"), then optionally 1 character out of white space"#
+        )
+    );
+    assert_eq!(
+        violations[2].message(),
+        r#"must contain 2 capital letters, then 0 or more times (".", then 1 digit), but is "x""#
+    );
+}
+
+#[test]
+fn notes_give_a_form_and_never_a_value_to_copy() {
+    let value = regex::Regex::new(r#""description":"[^"]*(\d{4}-|\d\d:\d\d|\d\.\d|P\w*\d)"#).unwrap();
+    for schema in [Chrono::schema(), Jiff::schema(), OtherCrates::schema()] {
+        assert_eq!(value.find(schema.as_json()), None);
+    }
+    assert!(Chrono::schema().as_json().contains("A date, as YYYY-MM-DD."));
+}
+
+#[tokio::test]
+async fn of_thousands_of_choices_a_few_near_ones_are_named() {
+    let reply = json!({"items": Vec::from_iter((0..30).map(|at| format!("catgory_{at:04}")))}).to_string();
+    let model = Scripted::texts([&reply; 2].map(String::clone));
+    let call = model.client().extract::<Vec<String>>("text").reasks(1);
+    let error = call.choices("items", (0..5000).map(|at| format!("category_{at:04}"))).await.unwrap_err();
+    let feedback = serde_json::to_string(&model.requests()[1].messages.last()).unwrap();
+    assert!(feedback.len() < 10_000 && error.to_string().len() < 10_000, "{}", feedback.len());
+    assert!(
+        error.violations()[7].message().contains(r#"5000 allowed values (the nearest are "category_0007""#)
+    );
+}
+
+#[test]
+fn a_rule_can_give_several_violations_and_a_long_one_is_cut_in_print() {
+    #[llm_output(rule = no_zeros)]
+    #[derive(Debug)]
+    struct Counts {
+        all: Vec<u8>,
+    }
+    fn no_zeros(counts: &Counts) -> Vec<Violation> {
+        let zeros = counts.all.iter().enumerate().filter(|(_, count)| **count == 0);
+        zeros.map(|(at, _)| Violation::new("is zero".repeat(1000)).at(format!("all[{at}]"))).collect()
+    }
+    let violations = Counts::parse(r#"{"all":[0,1,0]}"#).unwrap_err();
+    assert_eq!(Vec::from_iter(violations.iter().map(Violation::path)), ["all[0]", "all[2]"]);
+    assert!(violations.to_string().len() < 2100);
+    assert!(Counts::parse(r#"{"all":[1]}"#).is_ok());
+}
+
+#[tokio::test]
+async fn each_described_option_has_its_own_line_in_an_outline() {
+    #[llm_output]
+    enum Queue {
+        /// Money.
+        Billing,
+        /// Faults,
+        /// of any kind.
+        Technical,
+    }
+    #[llm_output]
+    struct Routing {
+        /// The best fit.
+        first: Queue,
+        others: Vec<Queue>,
+    }
+    let model = Scripted::texts([r#"{"first":"Billing","others":[]}"#]);
+    model.client().extract::<Routing>("text").mode(Mode::Prompt).await.unwrap();
+    let outline = r#"{
+  "first": "Billing" | "Technical", // The best fit.
+    // Billing: Money.
+    // Technical: Faults, of any kind.
+  "others": [/* Billing: Money.
+    Technical: Faults, of any kind. */ "Billing" | "Technical", ...],
+}"#;
+    assert!(model.requests()[0].instructions.ends_with(outline), "{}", model.requests()[0].instructions);
+}
+
+#[tokio::test]
+async fn a_type_that_reads_another_form_than_it_describes_fails_before_any_request() {
+    #[derive(Debug, LlmOutput, PartialEq)]
+    #[repr(u8)]
+    enum Level {
+        Low = 1,
+        High = 2,
+    }
+    impl<'de> Deserialize<'de> for Level {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            Ok(if u8::deserialize(deserializer)? == 1 { Self::Low } else { Self::High })
+        }
+    }
+    let model = Scripted::texts([r#"{"level":2}"#]);
+    let error = model.client().extract::<Vec<Level>>("text").await.unwrap_err();
+    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Config, 0));
+    assert!(error.to_string().contains("`#[llm(wire = u8)]`"), "{error}");
+
+    #[derive(Debug, Deserialize, LlmOutput)]
+    struct Alarm {
+        #[llm(wire = u8, one_of(1, 2))]
+        level: Level,
+    }
+    assert_eq!(model.client().extract::<Alarm>("text").await.unwrap().level, Level::High);
+}
