@@ -88,7 +88,18 @@ text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.",
 #[cfg(feature = "rust_decimal")]
 text_form!(rust_decimal::Decimal, name: "Decimal", samples: &["19.99", "-0.005", "1200"],
     note: "A decimal number in a string: up to 28 digits and a point, with no separators.",
-    constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standard: decimal, order: Some(order::<rust_decimal::Decimal>));
+    constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standard: decimal, order: Some(order::<rust_decimal::Decimal>);
+    normal normal_decimal);
+
+/// With no trailing zeros, except in cents. That is how amounts are mostly written, so most keys of 0.1.0 stay.
+#[cfg(feature = "rust_decimal")]
+fn normal_decimal(decimal: rust_decimal::Decimal) -> rust_decimal::Decimal {
+    let mut normal = decimal.normalize();
+    if normal.scale() == 1 {
+        normal.rescale(2);
+    }
+    normal
+}
 
 #[cfg(feature = "rust_decimal")]
 fn decimal(text: &str) -> Option<std::borrow::Cow<'_, str>> {

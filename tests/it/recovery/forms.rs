@@ -80,7 +80,9 @@ fn unique_compares_values_and_not_spellings() {
         &json!({"x": [id, id.to_uppercase()]}).to_string(),
         "x[1]: repeats item 0",
     );
+    assert_refuses::<Distinct<Decimal>>(r#"{"x":["59","59.00"]}"#, "x[1]: repeats item 0");
     assert_refuses::<Distinct<f64>>(r#"{"x":[0.0,-0.0]}"#, "x[1]: repeats item 0");
+    assert!(Distinct { x: vec![Decimal::new(590, 1), Decimal::new(59, 0)] }.check().is_err());
 }
 
 #[test]
