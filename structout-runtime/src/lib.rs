@@ -65,6 +65,8 @@ mod format;
 #[cfg(feature = "client")]
 pub mod model;
 #[cfg(feature = "client")]
+mod phrase;
+#[cfg(feature = "client")]
 pub mod provider;
 #[cfg(feature = "client")]
 mod run;
@@ -82,6 +84,7 @@ pub use {
     call::{Batch, Extract, Probe},
     client::{Client, ClientBuilder, Defaults},
     model::{Effort, ErrorKind, Media, Mode, Usage},
+    phrase::Phrase,
     run::{
         Attempt, AttemptOutcome, AuditRecord, CheckError, Checkpoint, Error, History, Outcome, PromptVersion,
         Report,

@@ -49,4 +49,5 @@ mod support;
 mod support_desk;
 mod tools;
 mod traffic;
+mod writes_once;
 mod written_calls;

@@ -29,7 +29,7 @@ async fn users_text_is_in_user_turns_and_the_callers_orders_are_not() {
         run.context("warranty", "Roofs have ten years.").example("My door sticks.", &example).await.unwrap();
         let body = server.body(0);
         let (instructions, turns) = (wire.instructions(&body), wire.conversation(&body));
-        for wanted in ["Be terse.", "Use British spelling.", "data", "null"] {
+        for wanted in ["Be terse.", "Use British spelling.", "data"] {
             assert!(instructions.contains(wanted), "{wire:?}: {wanted} in {instructions}");
         }
         for data in [INPUT, "warranty", "Roofs have ten years."] {

@@ -84,7 +84,7 @@ impl Batch {
         let runs = stream::iter(calls).map(move |(key, mut call)| {
             call.job.pace = Some(pace.clone());
             let panicked = |_| {
-                Err(Failure::new(ErrorKind::CheckFailed, "a rule, check or hook of this call panicked")
+                Err(Failure::new(ErrorKind::CheckFailed, "the model or an audit hook of this call panicked")
                     .into())
             };
             async move { (key, AssertUnwindSafe(call.run()).catch_unwind().await.unwrap_or_else(panicked)) }

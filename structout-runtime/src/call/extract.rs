@@ -182,7 +182,12 @@ impl<T: LlmOutput + Send> Extract<T> {
 /// # Checks and tools
 impl<T: LlmOutput + Send> Extract<T> {
     /// Adds a check. It runs whenever the answer decodes, so the value may still break a constraint.
-    pub fn check(mut self, check: impl Fn(&T) -> Result<(), Violation> + Send + Sync + 'static) -> Self {
+    pub fn check(self, check: impl Fn(&T) -> Result<(), Violation> + Send + Sync + 'static) -> Self {
+        self.check_all(move |value| check(value).err().into_iter().collect())
+    }
+
+    /// Adds a check that can find several violations at once.
+    pub fn check_all(mut self, check: impl Fn(&T) -> Vec<Violation> + Send + Sync + 'static) -> Self {
         self.checks.plain.push(Arc::new(check));
         self
     }
@@ -203,7 +208,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Accepts no answer until this tool has been called, and forces the call where the provider can.
+    /// Accepts no answer until this tool has run, or a person has rejected its call, and forces the call where the provider can.
     pub fn require_tool(mut self, name: impl Into<String>) -> Self {
         self.job.task.settings.required_tools.push(name.into());
         self

@@ -41,8 +41,8 @@ impl Job {
 
     /// A call that cannot work is a run too, which has failed already, so that hooks hear of it.
     pub(super) fn start(mut self, feed: Option<Arc<Feed>>) -> Driver {
-        if let Some(checkpoint) = &self.resume {
-            checkpoint.impose_on(&mut self.task);
+        if let Some(checkpoint) = &mut self.resume {
+            checkpoint.impose_on(&mut self.task, &self.input);
         }
         let mut hooks = self.client.hooks().clone();
         // Only an audit record shows the digest, and a run with tools may be resumed by a client that writes one.

@@ -45,6 +45,12 @@ macro_rules! shared_setters {
             self
         }
 
+        /// Replaces one of the library's own instructions, or a piece of its feedback. An empty instruction is left out.
+        pub fn phrase(mut self, phrase: $crate::Phrase, text: impl Into<String>) -> Self {
+            self.settings().phrases.0.insert(phrase, text.into());
+            self
+        }
+
         /// Adds a tag to the audit record.
         pub fn tag(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
             self.tags().insert(key.into(), value.into());

@@ -32,6 +32,8 @@ pub(crate) struct Contract {
     pub(crate) has_rules: bool,
     pub(crate) has_quoted: bool,
     pub(crate) has_sensitive: bool,
+    /// Whether null can stand for a value that is not known.
+    pub(crate) has_null: bool,
     /// Whether JSON has to escape a character in some field's name.
     pub(crate) has_escaped_names: bool,
     /// Why this type cannot be a contract, for the mistakes that the macro cannot see.

@@ -73,6 +73,13 @@ impl<'a> Reading<'a> {
         }
     }
 
+    /// Aligns a text once more, after the run. The user's rules and conversions may be what ended it, by panicking.
+    #[cfg(feature = "client")]
+    pub(crate) fn align_guarded(&self, text: &str) -> Aligned {
+        let aligned = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.align(text)));
+        aligned.unwrap_or_else(|_| Aligned::failed(Violation::new("panicked")))
+    }
+
     /// Aligns a value that has been read already and was written at `path`, where the contract is for that part alone.
     pub(crate) fn align_part(&self, written: &Tree, path: &str) -> Aligned {
         Aligner::new(*self, written.span.len()).part(&self.contract.root, written, path)

@@ -74,7 +74,7 @@ impl AuditRecord {
             input_digest: machine.input_digest().to_owned(),
             input: None,
             result: answers.find_map(|attempt| {
-                Some(reading.align(attempt.raw.as_ref()?).tree.sound()?.to_plain(Style::Redacted))
+                Some(reading.align_guarded(attempt.raw.as_ref()?).tree.sound()?.to_plain(Style::Redacted))
             }),
             error,
             violations: report.attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect(),

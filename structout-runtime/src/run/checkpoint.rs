@@ -3,7 +3,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Report, Task, stored};
+use super::{Input, Report, Settings, Task, stored};
 use crate::format::Version;
 use crate::model::Message;
 use crate::tool::{Caller, ToolRecord, ToolStatus};
@@ -51,9 +51,33 @@ impl Checkpoint {
         task.tags = self.tags.clone();
     }
 
-    /// Gives a task what the resumed call cannot change.
-    pub(crate) fn impose_on(&self, task: &mut Task) {
-        task.settings = self.settings.clone().into();
+    /// Gives a task what the resumed call cannot change, and notes what of the call that sets aside.
+    pub(crate) fn impose_on(&mut self, task: &mut Task, input: &Input) {
+        let members = |settings: &stored::Settings| serde_json::to_value(settings).unwrap_or_default();
+        let (unset, pinned) = (members(&Settings::default().into()), members(&self.settings));
+        let asked = std::mem::replace(&mut task.settings, self.settings.clone().into());
+        // A client's default instructions are only the start of a call's.
+        let has_instructions = task.settings.instructions.starts_with(&asked.instructions);
+        let asked = members(&asked.into());
+        let differs = |(name, value): &(&String, &serde_json::Value)| {
+            **value != unset[name]
+                && **value != pinned[name]
+                && !(*name == "instructions" && has_instructions)
+        };
+        let settings = asked.as_object().into_iter().flatten().filter(differs).map(|(name, _)| name.as_str());
+        let inputs = [
+            ("context", !input.documents.is_empty()),
+            ("attach", !input.media.is_empty()),
+            ("example", !input.examples.is_empty()),
+            ("history", !input.history.messages().is_empty()),
+            ("window", input.window.is_some()),
+        ];
+        for name in settings.chain(inputs.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))) {
+            let note = format!("the resumed call's `{name}` was ignored, since the checkpoint's holds");
+            if !self.report.notes.contains(&note) {
+                self.report.notes.push(note);
+            }
+        }
     }
 }
 

@@ -10,9 +10,14 @@ use crate::{LlmOutput, Violation};
 /// An async check's objection, or why it could not run. A [`Violation`] converts into the first and goes to the
 /// model. Any other error converts into the second, and ends the run as `CheckFailed`.
 #[derive(Clone, Debug)]
-pub struct CheckError(Result<Violation, String>);
+pub struct CheckError(Result<Vec<Violation>, String>);
 
 impl CheckError {
+    /// Several objections at once.
+    pub fn violations(all: impl IntoIterator<Item = Violation>) -> Self {
+        Self(Ok(all.into_iter().collect()))
+    }
+
     /// The check could not run, for this reason.
     pub fn failed(reason: impl fmt::Display) -> Self {
         Self(Err(reason.to_string()))
@@ -22,11 +27,11 @@ impl CheckError {
 impl<E: std::error::Error + 'static> From<E> for CheckError {
     fn from(error: E) -> Self {
         let error: &dyn std::error::Error = &error;
-        Self(error.downcast_ref().cloned().ok_or_else(|| error.to_string()))
+        Self(error.downcast_ref().cloned().map(|one| vec![one]).ok_or_else(|| error.to_string()))
     }
 }
 
-type Borrowing<T> = dyn Fn(&T) -> Result<(), Violation> + Send + Sync;
+type Borrowing<T> = dyn Fn(&T) -> Vec<Violation> + Send + Sync;
 type Owning<T> = dyn Fn(T) -> BoxFuture<'static, Result<(), CheckError>> + Send + Sync;
 
 pub(crate) struct Checks<T> {
@@ -46,12 +51,12 @@ impl<T: LlmOutput + Send> Checks<T> {
     pub(super) async fn judge(&self, reading: Reading<'_>, text: &str) -> Result<Decoded<T>, Failure> {
         let mut decoded = reading.decode(text, T::__walk);
         let Some(value) = &decoded.value else { return Ok(decoded) };
-        let mut added: Vec<_> = self.plain.iter().filter_map(|check| check(value).err()).collect();
+        let mut added: Vec<_> = self.plain.iter().flat_map(|check| check(value)).collect();
         for check in &self.awaited {
             // The check owns its value, and `T` need not be `Clone`.
             let Some(copy) = reading.decode(text, T::__walk).value else { continue };
             if let Err(CheckError(objection)) = check(copy).await {
-                added.push(objection.map_err(|reason| {
+                added.extend(objection.map_err(|reason| {
                     Failure::new(
                         ErrorKind::CheckFailed,
                         format!("a check could not run: {}", reading.redacted(text, reason)),

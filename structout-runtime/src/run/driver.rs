@@ -1,8 +1,10 @@
 //! Does what the machine's phase asks for, in plain, streamed and tool runs alike.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
@@ -32,6 +34,14 @@ pub(crate) struct Driver {
     started: Instant,
     /// How many attempts the hooks have seen.
     announced: usize,
+}
+
+/// A panic in the caller's code ends the run like any failure, so that its writes are still reported. The panic's own
+/// text is left out, as it may hold a sensitive value.
+async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+    let panicked =
+        |_| Failure::new(ErrorKind::CheckFailed, "a rule, check, policy or hook of this call panicked");
+    AssertUnwindSafe(work).catch_unwind().await.map_err(panicked)
 }
 
 impl Driver {
@@ -66,8 +76,9 @@ impl Driver {
                 max_bytes: task.limits.reply_bytes,
                 ..Reading::new(self.machine.contract())
             };
-            let judged = timeout(self.time_left(), checks.judge(reading, self.machine.answer())).await;
-            match judged.unwrap_or_else(|_| Err(self.overdue())) {
+            let judged =
+                timeout(self.time_left(), guarded(checks.judge(reading, self.machine.answer()))).await;
+            match judged.unwrap_or_else(|_| Err(self.overdue())).and_then(|judged| judged) {
                 Ok(decoded) => {
                     self.machine.advance(Event::Judged(decoded.violations, decoded.repairs));
                     if let (Phase::Done, Some(value)) = (self.machine.phase(), decoded.value) {
@@ -83,12 +94,12 @@ impl Driver {
         loop {
             // An attempt's outcome is not known until its answer has been judged.
             if !matches!(self.machine.phase(), Phase::Judge) {
-                self.announce();
+                guarded(async { self.announce() }).await?;
             }
             let event = match self.machine.phase() {
                 Phase::Ask => self.ask().await,
                 Phase::Wait(delay) => self.wait(*delay).await,
-                Phase::Tools => Box::pin(self.run_tools()).await,
+                Phase::Tools => guarded(Box::pin(self.run_tools())).await.unwrap_or_else(Event::Stopped),
                 Phase::Judge => {
                     if let Some(feed) = &self.means.feed {
                         feed.answer(self.machine.answer());
@@ -114,12 +125,11 @@ impl Driver {
 
     fn announce(&mut self) {
         let attempts = &self.machine.report().attempts;
-        for attempt in attempts.iter().skip(self.announced) {
+        for attempt in attempts.iter().skip(std::mem::replace(&mut self.announced, attempts.len())) {
             for hook in &self.means.hooks.on_attempt {
                 hook(attempt);
             }
         }
-        self.announced = attempts.len();
     }
 
     async fn ask(&mut self) -> Event {
@@ -171,6 +181,8 @@ impl Driver {
             tools: &self.means.tools,
             caller: &task.caller,
             sources: sources.as_ref(),
+            phrases: &task.settings.phrases,
+            paused: self.machine.paused(),
             decisions: self.machine.decisions(),
             ledger: self.machine.ledger(),
             exact: task.settings.exact,
@@ -185,7 +197,8 @@ impl Driver {
     }
 
     fn finish(&mut self, span: &tracing::Span, error: Option<ErrorKind>) {
-        self.announce();
+        // The run's outcome stands whatever this last hook does, and the audit record still has to be written.
+        let _ = catch_unwind(AssertUnwindSafe(|| self.announce()));
         self.machine.add_elapsed(self.started.elapsed());
         trace::end_run(span, self.machine.report().attempts.len(), error);
         if !self.means.hooks.on_audit.is_empty() {

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::{PromptVersion, task};
 use crate::model::{Effort, Mode};
+use crate::phrase::Phrases;
 use crate::tool::{ToolRecord, turn};
 
 /// Declares a stored struct, and converts it to and from the live one of the same fields. A field that is added to or
@@ -51,6 +52,8 @@ twin! {
         reask_max_tokens: Option<u32>,
         extra_body: Map<String, Value>,
         required_tools: Vec<String>,
+        #[serde(default, skip_serializing_if = "Phrases::is_empty")]
+        phrases: Phrases,
     }
 }
 

@@ -10,6 +10,7 @@ use crate::backoff::backoff;
 use crate::contract::Contract;
 use crate::decode::MAX_REPLY_BYTES;
 use crate::model::{Effort, Failure, Format, Mode, Request, ToolChoice};
+use crate::phrase::Phrases;
 use crate::schema::{Dialect, SharedContract, ToolDefinition};
 use crate::tool::{Caller, ToolSpec};
 
@@ -45,6 +46,7 @@ pub(crate) struct Settings {
     pub(crate) reask_max_tokens: Option<u32>,
     pub(crate) extra_body: Map<String, Value>,
     pub(crate) required_tools: Vec<String>,
+    pub(crate) phrases: Phrases,
 }
 
 #[derive(Clone, Copy)]
@@ -141,6 +143,15 @@ impl Task {
             return Err(Failure::config(format!(
                 "the required tool `{name}` is not among the call's tools; add it"
             )));
+        }
+        let is_off = |name: &&String| self.read_only && self.tool(name).is_some_and(|tool| tool.writes);
+        if let Some(name) = self.settings.required_tools.iter().find(is_off) {
+            return Err(Failure::config(format!(
+                "the required tool `{name}` is a write, which `read_only` skips; drop one of the two"
+            )));
+        }
+        if let Some(problem) = self.settings.phrases.problem() {
+            return Err(Failure::config(problem));
         }
         if self.settings.temperature.is_some_and(|temperature| !(0.0..f64::INFINITY).contains(&temperature)) {
             return Err(Failure::config("the temperature must be a number, and not below zero"));

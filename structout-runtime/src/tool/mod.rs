@@ -1,6 +1,7 @@
 //! Typed tools and their policies. The model proposes a call; the application decides whether it runs.
 
 mod caller;
+mod execute;
 mod record;
 pub(crate) mod turn;
 
@@ -17,13 +18,15 @@ use crate::decode::Reading;
 use crate::model::BoxFuture;
 use crate::output::contract;
 use crate::schema::{Dialect, SharedContract, ToolDefinition};
+use crate::tree::Style;
 use crate::{LlmOutput, Violation};
 
 /// What precedes a tool's own error. Recordings are matched by it, so it cannot be reworded.
 pub(crate) const FAILED: &str = "The tool failed: ";
 
 type Work = BoxFuture<'static, Result<String, ToolError>>;
-type Policy<A, R> = Option<Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>>;
+type Start = Box<dyn FnOnce(Call) -> Work + Send>;
+type Policy<A, R> = Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>;
 
 /// A function that a model may call. Its name, description, schema and argument checks come from `A`.
 ///
@@ -55,9 +58,9 @@ type Policy<A, R> = Option<Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>>;
 pub struct Tool<A> {
     spec: ToolSpec,
     body: Arc<dyn Fn(A, Call) -> Work + Send + Sync>,
-    authorize: Policy<A, Result<(), String>>,
-    needs_approval: Policy<A, bool>,
-    key: Policy<A, String>,
+    authorize: Vec<Policy<A, Result<(), String>>>,
+    needs_approval: Vec<Policy<A, bool>>,
+    key: Option<Policy<A, String>>,
 }
 
 /// What a tool is, without its body and policies.
@@ -67,7 +70,7 @@ pub(crate) struct ToolSpec {
     description: Option<String>,
     timeout: Duration,
     max_result_bytes: usize,
-    writes: bool,
+    pub(crate) writes: bool,
 }
 
 impl<A: LlmOutput + Send> Tool<A> {
@@ -105,7 +108,7 @@ impl<A: LlmOutput + Send> Tool<A> {
                 Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
             })
         };
-        Self { spec, body: Arc::new(body), authorize: None, needs_approval: None, key: None }
+        Self { spec, body: Arc::new(body), authorize: Vec::new(), needs_approval: Vec::new(), key: None }
     }
 
     /// Replaces the description that `A`'s doc comment gives.
@@ -114,7 +117,8 @@ impl<A: LlmOutput + Send> Tool<A> {
         self
     }
 
-    /// How long one call may take. The default is 60 s.
+    /// How long one call may take. The default is 60 s. A lookup is also stopped at the run's deadline, and a write
+    /// is not.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.spec.timeout = timeout;
         self
@@ -127,19 +131,19 @@ impl<A: LlmOutput + Send> Tool<A> {
     }
 
     /// Decides whether this caller may make this call. An `Err` ends the run as `Refused`, and no call of that
-    /// turn runs.
+    /// turn runs. With several authorizers, each has to agree.
     pub fn authorize(
         mut self,
         authorize: impl Fn(&Caller, &A) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
-        self.authorize = Some(Arc::new(authorize));
+        self.authorize.push(Arc::new(authorize));
         self
     }
 
     /// Says which calls wait for a person. Such a call ends the run as `Paused`, with a
-    /// [`Checkpoint`](crate::Checkpoint).
+    /// [`Checkpoint`](crate::Checkpoint). With several rules, any one is enough.
     pub fn needs_approval(mut self, needs: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
-        self.needs_approval = Some(Arc::new(move |_, arguments| needs(arguments)));
+        self.needs_approval.push(Arc::new(move |_, arguments| needs(arguments)));
         self
     }
 
@@ -198,14 +202,17 @@ pub(crate) struct Proposal {
     denial: Option<String>,
     needs_approval: bool,
     key: Option<String>,
-    /// Equal for equal arguments, however the model wrote them.
+    /// Set for a write. It is equal for equal arguments, however the model wrote them.
     spelling: Option<String>,
-    start: Box<dyn FnOnce(Call) -> Work + Send>,
+    start: Start,
 }
 
 /// A tool, whatever its argument type.
 pub(crate) trait AnyTool: Send + Sync {
     fn spec(&self) -> &ToolSpec;
+
+    /// The spelling of a write that has been made, without asking the policies.
+    fn spell(&self, arguments: &str) -> Option<String>;
 
     fn propose(
         &self,
@@ -220,25 +227,35 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         &self.spec
     }
 
+    fn spell(&self, text: &str) -> Option<String> {
+        let reading = Reading::new(&self.spec.contract);
+        Some(spelling(&reading, text, &reading.decode(text, A::__walk).value?))
+    }
+
     fn propose(
         &self,
         reading: &Reading<'_>,
-        arguments: &str,
+        text: &str,
         caller: &Caller,
     ) -> Result<Proposal, Vec<Violation>> {
-        let decoded = reading.decode(arguments, A::__walk);
+        let decoded = reading.decode(text, A::__walk);
         let Some(arguments) = decoded.value.filter(|_| decoded.violations.is_empty()) else {
             return Err(decoded.violations);
         };
         let body = self.body.clone();
         Ok(Proposal {
-            denial: self.authorize.as_ref().and_then(|authorize| authorize(caller, &arguments).err()),
-            needs_approval: self.needs_approval.as_ref().is_some_and(|needs| needs(caller, &arguments)),
+            denial: self.authorize.iter().find_map(|authorize| authorize(caller, &arguments).err()),
+            needs_approval: self.needs_approval.iter().any(|needs| needs(caller, &arguments)),
             key: self.key.as_ref().map(|key| key(caller, &arguments)),
-            spelling: self.spec.writes.then(|| spell(|at| arguments.__walk(at))).flatten(),
+            spelling: self.spec.writes.then(|| spelling(reading, text, &arguments)),
             start: Box::new(move |call| body(arguments, call)),
         })
     }
+}
+
+/// From the value itself, or from what the model wrote if a part of the value is of a foreign type.
+fn spelling<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
+    spell(|at| arguments.__walk(at)).unwrap_or_else(|| reading.align(text).tree.to_sorted_text(Style::Normal))
 }
 
 /// Why a tool gave no result. Any `std::error::Error` converts into one that is not fatal, whose text the model then reads.

@@ -1,20 +1,19 @@
-//! Runs the calls of one turn: all are vetted before any starts.
+//! Decides on the calls of one turn: all are vetted before any starts.
 
 use std::collections::BTreeMap;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::join_all;
+use serde_json::Value;
 use tokio::time::Instant;
-use tracing::Instrument;
 
-use super::{AnyTool, Call, Caller, Proposal, Severity, ToolRecord, ToolSpec, ToolStatus};
+use super::execute::{Due, End, execute};
+use super::{AnyTool, Call, Caller, Severity, Start, ToolRecord, ToolSpec, ToolStatus};
 use crate::check::{Sources, list};
 use crate::decode::Reading;
 use crate::digest::sha256;
 use crate::model::{ErrorKind, Failure, ToolCall};
+use crate::phrase::{Phrase, Phrases};
 use crate::tree::Style;
 
 const MAX_CALLS: usize = 64;
@@ -40,7 +39,10 @@ pub(crate) struct Turn<'a> {
     pub(crate) tools: &'a [Arc<dyn AnyTool>],
     pub(crate) caller: &'a Caller,
     pub(crate) sources: Option<&'a Sources<'a>>,
+    pub(crate) phrases: &'a Phrases,
     pub(crate) decisions: &'a Decisions,
+    /// What these calls were when the run paused for them, if it did.
+    pub(crate) paused: &'a [ToolRecord],
     pub(crate) ledger: &'a [Write],
     pub(crate) exact: bool,
     pub(crate) read_only: bool,
@@ -64,13 +66,11 @@ struct Slot<'a> {
 
 enum Fate<'a> {
     Decided,
-    Run(&'a ToolSpec, Proposal),
+    Run(&'a ToolSpec, Start),
     /// The same write as an earlier call of this turn.
     Follows(usize),
-}
-
-fn is_same_write(a: &ToolRecord, b: &ToolRecord) -> bool {
-    a.idempotency_key.is_some() && (&a.name, &a.idempotency_key) == (&b.name, &b.idempotency_key)
+    /// It was approved, and can no longer run as it was.
+    Outdated,
 }
 
 impl Slot<'_> {
@@ -79,81 +79,144 @@ impl Slot<'_> {
         self.record.result = result.into();
         self
     }
-}
 
-fn repeat(first: &ToolRecord) -> (ToolStatus, String) {
-    (if first.status == ToolStatus::Ok { ToolStatus::Repeated } else { first.status }, first.result.clone())
+    fn repeat(self, first: &ToolRecord) -> Self {
+        self.decide(
+            if first.status == ToolStatus::Ok { ToolStatus::Repeated } else { first.status },
+            &first.result,
+        )
+    }
 }
 
 /// Why no call of the turn may start.
-fn halt(slots: &[Slot<'_>]) -> Option<Failure> {
+fn halt(slots: &[Slot<'_>], time_left: Duration) -> Option<Failure> {
     let first = |status| slots.iter().map(|slot| &slot.record).find(|record| record.status == status);
-    let denial = first(ToolStatus::Denied).map(|record| {
-        Failure::new(
-            ErrorKind::Refused,
-            format!("the call to `{}` was denied: {}", record.name, record.result),
-        )
-    });
-    denial.or_else(|| {
-        let name = &first(ToolStatus::Pending)?.name;
-        Some(Failure::new(
+    let outdated = slots.iter().find(|slot| matches!(slot.fate, Fate::Outdated));
+    let (kind, message) = if let Some(Slot { record: ToolRecord { name, result, .. }, .. }) = outdated {
+        let advice = "resume with the tool as it was, or reject the call";
+        (ErrorKind::Config, format!("the call to `{name}` cannot run as it was approved: {result}; {advice}"))
+    } else if let Some(ToolRecord { name, result, .. }) = first(ToolStatus::Denied) {
+        (ErrorKind::Refused, format!("the call to `{name}` was denied: {result}"))
+    } else if let Some(ToolRecord { name, .. }) = first(ToolStatus::Pending) {
+        (
             ErrorKind::Paused,
             format!("the call to `{name}` needs approval; decide in the checkpoint and resume"),
-        ))
-    })
+        )
+    } else if time_left.is_zero() {
+        (
+            ErrorKind::Timeout,
+            "the run passed its deadline before its tool calls could start; raise `deadline`".into(),
+        )
+    } else {
+        return None;
+    };
+    Some(Failure::new(kind, message))
+}
+
+/// Whether arguments still say all that was approved, and nothing more.
+fn is_as_approved(now: &Value, approved: &Value) -> bool {
+    match (now, approved) {
+        (Value::Object(ours), Value::Object(theirs)) => ours
+            .keys()
+            .chain(theirs.keys().filter(|key| !ours.contains_key(*key)))
+            .all(|key| is_as_approved(&now[key], &approved[key])),
+        (Value::Array(ours), Value::Array(theirs)) => {
+            ours.len() == theirs.len()
+                && ours.iter().zip(theirs).all(|(ours, theirs)| is_as_approved(ours, theirs))
+        }
+        _ => now == approved,
+    }
 }
 
 impl<'a> Turn<'a> {
     pub(crate) async fn run(self, calls: &[ToolCall]) -> Settled {
+        let (started, ledger) = (Instant::now(), self.respelt_ledger());
         let mut slots = Vec::new();
         for call in calls {
-            slots.push(self.vet(call, &slots));
+            slots.push(self.vet(call, &ledger, &slots));
         }
-        let stop = halt(&slots);
-        if stop.is_some() {
-            let records = slots.into_iter().map(|slot| slot.record).collect();
-            return Settled { records, writes: Vec::new(), stop };
+        let time_left = self.time_left.saturating_sub(started.elapsed());
+        let mut settled = Settled { records: Vec::new(), writes: Vec::new(), stop: halt(&slots, time_left) };
+        if settled.stop.is_some() {
+            settled.records = slots.into_iter().map(|slot| slot.record).collect();
+            return settled;
         }
-        let mut settled = Settled { records: Vec::new(), writes: Vec::new(), stop: None };
-        for (mut slot, fatal) in join_all(slots.into_iter().map(|slot| self.execute(slot))).await {
-            if let Fate::Follows(first) = slot.fate {
-                let (status, result) = repeat(&settled.records[first]);
-                slot = slot.decide(status, result);
+        let (mut due, mut specs) = (Vec::new(), Vec::new());
+        for (slot, call) in slots.iter_mut().zip(calls) {
+            let fate = std::mem::replace(&mut slot.fate, Fate::Decided);
+            specs.push(if let Fate::Run(spec, start) = fate {
+                let key = slot.record.idempotency_key.clone().unwrap_or_default();
+                due.push(Due { spec, id: &call.id, call: Call { key, caller: self.caller.clone() }, start });
+                Some(spec)
+            } else {
+                slot.fate = fate;
+                None
+            });
+        }
+        let mut ends = execute(due, time_left).await.into_iter();
+        for (mut slot, spec) in slots.into_iter().zip(specs) {
+            if let Some((spec, (end, latency))) = spec.and_then(|spec| Some((spec, ends.next()?))) {
+                slot.record.latency = latency;
+                slot = conclude(slot, spec, end, &mut settled.stop);
+            } else if let Fate::Follows(first) = slot.fate {
+                slot = slot.repeat(&settled.records[first]);
             }
             if slot.is_final && slot.record.idempotency_key.is_some() {
                 settled.writes.push(Write { canonical: slot.canonical, record: slot.record.clone() });
             }
-            settled.stop = settled.stop.or(fatal);
             settled.records.push(slot.record);
         }
         settled
     }
 
-    fn vet(&self, call: &ToolCall, earlier: &[Slot<'_>]) -> Slot<'a> {
+    fn tool(&self, name: &str) -> Option<&'a dyn AnyTool> {
+        self.tools.iter().map(Arc::as_ref).find(|tool| tool.spec().name() == name)
+    }
+
+    /// A checkpoint may come from a release, or from a version of a tool, that spelt arguments otherwise.
+    fn respelt_ledger(&self) -> Vec<Write> {
+        let respelt = |write: &Write| {
+            let spelling = self.tool(&write.record.name).and_then(|tool| tool.spell(&write.record.arguments));
+            Write {
+                canonical: spelling.unwrap_or_else(|| write.canonical.clone()),
+                record: write.record.clone(),
+            }
+        };
+        self.ledger.iter().map(respelt).collect()
+    }
+
+    fn vet(&self, call: &ToolCall, ledger: &[Write], earlier: &[Slot<'_>]) -> Slot<'a> {
         let record = ToolRecord::new(call, ToolStatus::Skipped, "Not run, because the turn was stopped.");
         let mut slot = Slot { record, canonical: String::new(), is_final: false, fate: Fate::Decided };
         if earlier.len() >= MAX_CALLS {
             return slot
                 .decide(ToolStatus::Skipped, format!("Not run: a turn may make at most {MAX_CALLS} calls."));
         }
-        let Some(tool) = self.tools.iter().find(|tool| tool.spec().name() == call.name) else {
+        let Some(tool) = self.tool(&call.name) else {
             let names: Vec<_> = self.tools.iter().map(|tool| tool.spec().name()).collect();
             return slot.decide(
                 ToolStatus::Unknown,
                 format!("There is no such tool. The tools are: {}.", names.join(", ")),
             );
         };
-        let spec = tool.spec();
+        let (spec, decision) = (tool.spec(), self.decisions.get(&call.id));
+        let paused = self.paused.get(earlier.len()).filter(|paused| paused.name == call.name);
+        let approved = paused.filter(|_| matches!(decision, Some(Decision::Approved)));
+        let outdated = |slot, why| Slot { fate: Fate::Outdated, ..slot }.decide(ToolStatus::Skipped, why);
         let reading = Reading { sources: self.sources, exact: self.exact, ..Reading::new(&spec.contract) };
-        let mut proposal = match tool.propose(&reading, &call.arguments, self.caller) {
+        let proposal = match tool.propose(&reading, &call.arguments, self.caller) {
             Ok(proposal) => proposal,
+            Err(violations) if approved.is_some() => return outdated(slot, list(&violations, "; ")),
             Err(violations) => {
-                return slot.decide(
-                    ToolStatus::BadArguments,
-                    format!("The arguments are not valid:\n- {}", list(&violations, "\n- ")),
-                );
+                let feedback = self.phrases.say(Phrase::BadArguments, &list(&violations, "\n- "));
+                return slot.decide(ToolStatus::BadArguments, feedback);
             }
         };
+        let checked = || reading.align(&call.arguments).tree.to_sorted_text(Style::Whole);
+        let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
+        if approved.is_some_and(|approved| !is_as_approved(&json(&checked()), &json(&approved.arguments))) {
+            return outdated(slot, "its arguments are now read otherwise".to_owned());
+        }
         if let Some(denial) = proposal.denial {
             return slot.decide(ToolStatus::Denied, reading.redacted(&call.arguments, denial));
         }
@@ -163,82 +226,69 @@ impl<'a> Turn<'a> {
                 "Not run: side effects are off. Answer as if it had been requested.",
             );
         }
-        let plain = || {
-            let mut plain = reading.align(&call.arguments).tree.to_plain(Style::Whole);
-            plain.sort_all_objects();
-            plain.to_string()
-        };
-        if spec.writes {
-            slot.canonical = proposal.spelling.take().unwrap_or_else(plain);
-            let derived = || sha256([self.caller.key_scope(), &call.name, &slot.canonical]);
-            slot.record.idempotency_key = Some(proposal.key.take().unwrap_or_else(derived));
-        }
-        let past = self.ledger.iter().find(|entry| is_same_write(&entry.record, &slot.record));
-        let twin = earlier.iter().position(|other| {
-            other.record.status != ToolStatus::Conflict && is_same_write(&other.record, &slot.record)
-        });
-        let first = past.map(|entry| &entry.canonical).or(twin.map(|at| &earlier[at].canonical));
-        match (past, twin, self.decisions.get(&call.id)) {
-            _ if first.is_some_and(|first| *first != slot.canonical) => slot.decide(
-                ToolStatus::Conflict,
-                "Not run: this action was already requested with other arguments.",
-            ),
-            (Some(entry), ..) => {
-                let (status, result) = repeat(&entry.record);
-                slot.decide(status, result)
+        let mut needs_approval = proposal.needs_approval;
+        if let Some(canonical) = proposal.spelling {
+            let is_named = proposal.key.is_some();
+            let key = paused.and_then(|paused| paused.idempotency_key.clone()).or(proposal.key);
+            slot.record.idempotency_key =
+                Some(key.unwrap_or_else(|| sha256([self.caller.key_scope(), &call.name, &canonical])));
+            slot.canonical = canonical;
+            let past = ledger.iter().map(|write| (&write.record, &write.canonical, None));
+            let twins =
+                earlier.iter().enumerate().map(|(at, twin)| (&twin.record, &twin.canonical, Some(at)));
+            let (same, others): (Vec<_>, Vec<_>) = (past.chain(twins))
+                .filter(|(first, ..)| first.name == call.name && first.status != ToolStatus::Conflict)
+                .filter(|(first, canonical, _)| {
+                    first.idempotency_key == slot.record.idempotency_key
+                        || (!is_named && **canonical == slot.canonical)
+                })
+                .partition(|(_, canonical, _)| **canonical == slot.canonical);
+            if let Some(&(first, _, twin)) = same.first() {
+                slot.record.idempotency_key.clone_from(&first.idempotency_key);
+                return match twin {
+                    Some(twin) => Slot { fate: Fate::Follows(twin), ..slot },
+                    None => slot.repeat(first),
+                };
             }
-            (_, Some(twin), _) => Slot { fate: Fate::Follows(twin), ..slot },
-            (.., Some(Decision::Rejected(reason))) => Slot { is_final: true, ..slot }
+            if others.iter().any(|(first, ..)| first.status != ToolStatus::Rejected) {
+                return slot.decide(
+                    ToolStatus::Conflict,
+                    "Not run: this action was already requested with other arguments.",
+                );
+            }
+            // Nothing has run under this key, but a person has refused it once.
+            needs_approval |= !others.is_empty();
+        }
+        match decision {
+            Some(Decision::Rejected(reason)) => Slot { is_final: true, ..slot }
                 .decide(ToolStatus::Rejected, format!("A person rejected this call: {reason}")),
-            (.., None) if proposal.needs_approval => {
-                slot.record.arguments = plain();
+            None if needs_approval => {
+                slot.record.arguments = checked();
                 slot.decide(ToolStatus::Pending, "")
             }
-            _ => Slot { fate: Fate::Run(spec, proposal), ..slot },
+            _ => Slot { fate: Fate::Run(spec, proposal.start), ..slot },
         }
     }
+}
 
-    async fn execute(&self, mut slot: Slot<'a>) -> (Slot<'a>, Option<Failure>) {
-        let (spec, proposal) = match std::mem::replace(&mut slot.fate, Fate::Decided) {
-            Fate::Run(spec, proposal) => (spec, proposal),
-            fate => return (Slot { fate, ..slot }, None),
-        };
-        let call = Call {
-            key: slot.record.idempotency_key.clone().unwrap_or_default(),
-            caller: self.caller.clone(),
-        };
-        let span = tracing::info_span!(
-            "execute_tool",
-            otel.name = format!("execute_tool {}", spec.name()),
-            gen_ai.operation.name = "execute_tool",
-            gen_ai.tool.name = spec.name(),
-            gen_ai.tool.call.id = slot.record.id,
-        );
-        let work =
-            AssertUnwindSafe(async move { (proposal.start)(call).await }).catch_unwind().instrument(span);
-        slot.is_final = true;
-        let (started, mut fatal) = (Instant::now(), None);
-        let unknown = if spec.writes { " It may have taken effect, and will not be run again." } else { "" };
-        let (status, result) = match tokio::time::timeout(spec.timeout.min(self.time_left), work).await {
-            Ok(Ok(Ok(result))) => (ToolStatus::Ok, result),
-            Ok(Ok(Err(error))) => {
-                slot.is_final = error.severity != Severity::Unapplied;
-                fatal = (error.severity == Severity::Fatal).then(|| {
-                    let error =
-                        Reading::new(&spec.contract).redacted(&slot.record.arguments, error.to_string());
-                    Failure::new(
-                        ErrorKind::CheckFailed,
-                        format!("the tool `{}` failed: {error}", spec.name()),
-                    )
-                });
-                (ToolStatus::Failed, format!("{}{error}", super::FAILED))
+fn conclude<'a>(mut slot: Slot<'a>, spec: &ToolSpec, end: End, stop: &mut Option<Failure>) -> Slot<'a> {
+    slot.is_final = true;
+    let unknown = if spec.writes { " It may have taken effect, and will not be run again." } else { "" };
+    let (status, result) = match end {
+        End::Returned(Ok(result)) => (ToolStatus::Ok, result),
+        End::Returned(Err(error)) => {
+            slot.is_final = error.severity != Severity::Unapplied;
+            if error.severity == Severity::Fatal {
+                let error = Reading::new(&spec.contract).redacted(&slot.record.arguments, error.to_string());
+                let message = format!("the tool `{}` failed: {error}", spec.name());
+                stop.get_or_insert(Failure::new(ErrorKind::CheckFailed, message));
             }
-            Ok(Err(_)) => (ToolStatus::Panicked, format!("The tool crashed.{unknown}")),
-            Err(_) => (ToolStatus::TimedOut, format!("The tool timed out.{unknown}")),
-        };
-        slot.record.latency = started.elapsed();
-        (slot.decide(status, capped(result, spec.max_result_bytes)), fatal)
-    }
+            (ToolStatus::Failed, format!("{}{error}", super::FAILED))
+        }
+        End::Panicked => (ToolStatus::Panicked, format!("The tool crashed.{unknown}")),
+        End::TimedOut => (ToolStatus::TimedOut, format!("The tool timed out.{unknown}")),
+    };
+    slot.decide(status, capped(result, spec.max_result_bytes))
 }
 
 fn capped(result: String, limit: usize) -> String {

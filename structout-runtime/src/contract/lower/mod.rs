@@ -31,6 +31,7 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
         has_rules: false,
         has_quoted: false,
         has_sensitive: false,
+        has_null: false,
         has_escaped_names: false,
         flaw: None,
     };
@@ -158,7 +159,10 @@ impl Lowering {
         let mut converts = Vec::new();
         let form = match &shape.0 {
             Kind::Named(named) => return Form::Ref(self.def(shape, named, applied)).into(),
-            Kind::Option(inner) => return Form::Nullable(Box::new(self.node(inner, applied))).into(),
+            Kind::Option(inner) => {
+                self.contract.has_null = true;
+                return Form::Nullable(Box::new(self.node(inner, applied))).into();
+            }
             Kind::Unit => Form::Null,
             Kind::Bool => Form::Bool,
             &Kind::Int { min, max, nonzero } => Form::Int { min, max, nonzero },
@@ -263,6 +267,7 @@ impl Lowering {
     }
 
     fn field(&mut self, field: &'static Field, mut applied: Vec<Pending>) -> Node {
+        self.contract.has_null |= field.options.default;
         apply(&mut applied, field.constraints, true);
         // Marked here, so that a sensitive field shares its type's definition with other fields.
         let marks = applied.len();

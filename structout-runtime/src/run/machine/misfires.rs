@@ -49,7 +49,7 @@ impl Machine {
         }
         reasons.dedup();
         let may_call = self.is_open();
-        self.reask(&prompt::misfire(&reasons, may_call)).unwrap_or_else(|| {
+        self.reask(&prompt::misfire(&self.task.settings.phrases, &reasons, may_call)).unwrap_or_else(|| {
             let message = "the model kept making tool calls that could not be run, or that the server left in the \
                 text; turn on the server's tool-call parser, or use another model";
             self.give_up(Failure::new(ErrorKind::Invalid, message))

@@ -17,7 +17,9 @@ pub(crate) use setup::Opening;
 use super::{Plan, Report, Task};
 use crate::check::Sources;
 use crate::model::{ErrorKind, Failure, Profile, Reply, Request};
+use crate::phrase::Phrase;
 use crate::schema::SharedContract;
+use crate::tool::ToolRecord;
 use crate::tool::turn::{Decisions, Settled, Write};
 use crate::{Repair, Violation};
 
@@ -74,6 +76,8 @@ pub(crate) struct Machine {
     request: Request,
     progress: Progress,
     decisions: Decisions,
+    /// The records of the turn that a resumed run had paused at, until that turn is settled.
+    paused: Vec<ToolRecord>,
     report: Report,
 }
 
@@ -151,6 +155,10 @@ impl Machine {
         &self.decisions
     }
 
+    pub(super) fn paused(&self) -> &[ToolRecord] {
+        &self.paused
+    }
+
     pub(super) fn ledger(&self) -> &[Write] {
         &self.progress.ledger
     }
@@ -169,6 +177,10 @@ impl Machine {
 
     pub(super) fn into_report(self) -> Report {
         self.report
+    }
+
+    fn phrase(&self, phrase: Phrase) -> String {
+        self.task.settings.phrases.get(phrase).to_owned()
     }
 
     fn profile(&self) -> &Profile {

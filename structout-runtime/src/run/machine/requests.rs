@@ -3,19 +3,19 @@
 use super::{Machine, Phase};
 use crate::fingerprint::fingerprint;
 use crate::model::{Effort, ErrorKind, Failure, Message, Origin, ToolChoice};
+use crate::phrase::Phrase;
 use crate::run::history::drop_reasoning;
 use crate::run::plan::Stage;
 use crate::run::{History, Report, prompt};
 use crate::tool::ToolStatus;
 
 impl Machine {
-    /// The first required tool that has not been tried with valid arguments.
+    /// The first required tool that has neither run nor been rejected by a person.
     pub(super) fn missing_lookup(&self) -> Option<&str> {
         let is_tried = |name: &&String| {
-            self.report
-                .tool_calls
-                .iter()
-                .any(|call| call.name == **name && call.status != ToolStatus::BadArguments)
+            self.report.tool_calls.iter().any(|call| {
+                call.name == **name && !matches!(call.status, ToolStatus::BadArguments | ToolStatus::Skipped)
+            })
         };
         self.task.settings.required_tools.iter().find(|name| !is_tried(name)).map(String::as_str)
     }
@@ -38,7 +38,10 @@ impl Machine {
         let offer = plan.offer(profile, &self.contract, self.task.definitions(profile.dialect), &stage);
         let offers_lookups = offer.tools.iter().any(|tool| tool.name() != self.contract.name);
         self.request.instructions =
-            prompt::instructions(&settings.instructions, &self.contract, offer.form, offers_lookups);
+            prompt::instructions(&self.task, &self.contract, offer.form, offers_lookups);
+        if settings.phrases.has_instructions() {
+            self.request.authored_bytes = self.request.instructions.len();
+        }
         self.request.format = offer.format;
         self.request.tools = offer.tools;
         self.request.tool_choice = offer.choice;
@@ -71,7 +74,7 @@ impl Machine {
             && cannot_force
             && matches!(self.request.messages.last(), Some(Message::ToolResults(_)))
         {
-            self.push_rejected(Message::user(Origin::Feedback, prompt::NO_MORE_CALLS));
+            self.push_rejected(Message::user(Origin::Feedback, self.phrase(Phrase::NoMoreCalls)));
         }
         Phase::Ask
     }

@@ -39,6 +39,7 @@ impl Machine {
             request: task.blank_request(first.dialect),
             progress: Progress { input_digest, ..Progress::default() },
             decisions: Default::default(),
+            paused: Vec::new(),
             report,
             lineup,
             task,

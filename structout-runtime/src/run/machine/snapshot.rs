@@ -2,9 +2,9 @@
 
 use super::{Machine, Phase, Progress};
 use crate::format::Version;
-use crate::model::{ErrorKind, Failure};
+use crate::model::{ErrorKind, Failure, Message};
 use crate::run::history::drop_reasoning;
-use crate::run::{Checkpoint, stored};
+use crate::run::{Checkpoint, Report, stored};
 use crate::schema::Dialect;
 
 impl Machine {
@@ -42,7 +42,10 @@ impl Machine {
                 ledger: progress.ledger.into_iter().map(Into::into).collect(),
                 input_digest: progress.input_digest,
             },
-            report: self.report.clone(),
+            report: Report {
+                tool_calls: [&self.report.tool_calls[..], &self.paused].concat(),
+                ..self.report.clone()
+            },
             settled_calls: self.report.tool_calls.len().saturating_sub(unsettled_calls),
             decisions: self.decisions.iter().map(|(id, word)| (id.clone(), word.clone().into())).collect(),
             phase,
@@ -79,9 +82,24 @@ impl Machine {
         self.request.messages = checkpoint.messages;
         self.decisions = checkpoint.decisions.into_iter().map(|(id, word)| (id, word.into())).collect();
         self.report = checkpoint.report;
-        self.report.tool_calls.truncate(checkpoint.settled_calls);
+        self.paused =
+            self.report.tool_calls.split_off(checkpoint.settled_calls.min(self.report.tool_calls.len()));
+        // Version 1 could give two calls one id, and then one decision would hold for both.
+        if let Some(Message::Assistant(mut turn)) =
+            self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)))
+        {
+            self.tidy(&mut turn.calls);
+            self.request.messages.push(Message::Assistant(turn));
+        }
         let stopped_on = self.lineup.profiles.iter().position(|profile| profile.id() == self.report.model);
         self.turn_to(stopped_on.unwrap_or(0));
+        if stopped_on.is_none() {
+            self.note(&format!(
+                "the run paused on {}, and goes on with {}",
+                self.report.model,
+                self.profile().id()
+            ));
+        }
         self.adopt_model();
         if self.preamble() != checkpoint.preamble {
             drop_reasoning(&mut self.request.messages);

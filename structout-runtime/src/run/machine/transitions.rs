@@ -7,6 +7,7 @@ use super::requests::over_budget;
 use super::{Machine, Phase, Timing};
 use crate::check::list;
 use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage};
+use crate::phrase::Phrase;
 use crate::run::{Attempt, AttemptOutcome, prompt};
 use crate::tool::turn::Settled;
 use crate::tool::{ToolRecord, ToolStatus};
@@ -122,12 +123,17 @@ impl Machine {
     }
 
     /// Gives each call an id of its own, and arguments where a server sent none.
-    fn tidy(&self, calls: &mut [ToolCall]) {
-        let mut ids = HashSet::new();
+    pub(super) fn tidy(&self, calls: &mut [ToolCall]) {
+        let given: HashSet<_> = calls.iter().map(|call| call.id.clone()).collect();
+        let (mut used, mut next) = (HashSet::new(), 0);
         for (at, call) in calls.iter_mut().enumerate() {
-            if call.id.is_empty() || !ids.insert(call.id.clone()) {
+            next = at.max(next);
+            let mut is_own = !call.id.is_empty() && used.insert(call.id.clone());
+            while !is_own {
                 // Mistral takes only nine letters and digits.
-                call.id = format!("c{:04x}{at:04x}", self.request.messages.len());
+                call.id = format!("c{:04x}{next:04x}", self.request.messages.len());
+                is_own = !given.contains(&call.id);
+                next += 1;
             }
             if matches!(call.arguments.trim(), "" | "null") {
                 call.arguments = "{}".into();
@@ -150,16 +156,16 @@ impl Machine {
             return self.give_up(Failure::new(ErrorKind::Truncated, message));
         }
         // The cut turn is not sent back: half a call cannot be answered.
-        self.push_rejected(Message::user(Origin::Feedback, prompt::BE_BRIEF));
+        self.push_rejected(Message::user(Origin::Feedback, self.phrase(Phrase::BeBrief)));
         self.send()
     }
 
     fn on_unwanted_calls(&mut self) -> Phase {
         let status = if self.task.tools.is_empty() { ToolStatus::Unknown } else { ToolStatus::Skipped };
-        let records =
-            self.lookups().into_iter().map(|call| ToolRecord::new(&call, status, prompt::NO_MORE_CALLS));
+        let feedback = self.phrase(Phrase::NoMoreCalls);
+        let records = self.lookups().into_iter().map(|call| ToolRecord::new(&call, status, &feedback));
         self.report.tool_calls.extend(records);
-        match self.reask(prompt::NO_MORE_CALLS) {
+        match self.reask(&feedback) {
             Some(phase) => phase,
             None if self.task.tools.is_empty() => self.give_up(Failure::new(
                 ErrorKind::Invalid,
@@ -174,11 +180,12 @@ impl Machine {
         let mut results = Vec::new();
         for call in self.last_calls() {
             if call.name == self.contract.name {
-                results.push(call.answer(prompt::TOO_EARLY, true));
+                results.push(call.answer(&self.phrase(Phrase::TooEarly), true));
             } else {
                 results.extend(records.next().map(ToolRecord::to_result));
             }
         }
+        self.paused.clear();
         self.report.tool_calls.extend(settled.records);
         self.progress.ledger.extend(settled.writes);
         if let Some(failure) = settled.stop {
@@ -215,7 +222,11 @@ impl Machine {
             all if all.iter().all(Violation::is_for_review) => AttemptOutcome::NeedsReview,
             _ => AttemptOutcome::Invalid,
         };
-        let feedback = if violations.is_empty() { String::new() } else { prompt::reask(&violations) };
+        let feedback = if violations.is_empty() {
+            String::new()
+        } else {
+            prompt::reask(&self.task.settings.phrases, &violations)
+        };
         let wrong = list(&violations, "; ");
         if let Some(attempt) = self.report.attempts.last_mut() {
             attempt.outcome = outcome;

@@ -1,0 +1,337 @@
+//! A write runs once and to its end, as it was approved, and is always on record.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use rust_decimal::Decimal;
+use serde_json::json;
+use structout_runtime::model::Reply;
+use structout_runtime::testing::{Scripted, samples, wire_json};
+use structout_runtime::tool::ToolStatus::{self, Pending, Rejected, Repeated, Skipped};
+use structout_runtime::{
+    Batch, Checkpoint, ErrorKind, Extract, LlmOutput, Report, Tool, Violation, llm_output,
+};
+use tokio::time::sleep;
+
+use crate::kinds::{Kind, assert_holds, every_kind};
+use crate::support::desk::{GOOD, Runs, Ticket, ask};
+use crate::support::script::{calls, script, statuses};
+
+#[llm_output(name = "refund")]
+#[derive(Debug)]
+struct Refund {
+    amount: Decimal,
+}
+
+fn write<A: LlmOutput + Send>(runs: &Runs) -> Tool<A> {
+    let runs = runs.clone();
+    Tool::write(move |_: A, call| {
+        runs.add();
+        async move { Ok(call.idempotency_key().to_owned()) }
+    })
+}
+
+fn refund(id: &str, amount: &str) -> Reply {
+    calls(&[(id, "refund", &json!({ "amount": amount }).to_string())])
+}
+
+fn done() -> Reply {
+    Reply::text(GOOD)
+}
+
+fn resume(replies: impl IntoIterator<Item = Reply>, checkpoint: &Checkpoint) -> Extract<Ticket> {
+    script(replies).client().resume(checkpoint.clone())
+}
+
+async fn paused<A: LlmOutput + Send>(reply: Reply, tool: Tool<A>) -> Checkpoint {
+    let error = ask(&script([reply]).client()).tool(tool.needs_approval(|_| true)).await.unwrap_err();
+    error.checkpoint().unwrap().clone()
+}
+
+/// The default key of each of these calls, each in a run of its own.
+fn keys<A: LlmOutput + Send>(all: &[String]) -> Vec<String> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let key = |arguments: &String| {
+        let model = script([calls(&[("c", A::tool().name(), arguments)]), done()]);
+        let mut report =
+            runtime.block_on(ask(&model.client()).tool(write::<A>(&Runs::default())).run()).unwrap().report;
+        report.tool_calls.remove(0).idempotency_key.unwrap_or_else(|| panic!("{arguments} is not valid"))
+    };
+    all.iter().map(key).collect()
+}
+
+/// The same reply with other spellings of its decimals, instants, ids and zeros, and with its lists reversed.
+fn respellings(reply: &str) -> Vec<String> {
+    let swaps = [
+        (r#""1200""#, r#""1200.00""#),
+        (r#""19.99""#, r#""19.990""#),
+        ("2031-04-09T14:30:00Z", "2031-04-09T16:30:00+02:00"),
+        ("T14:30:00+00:00[UTC]", "T16:30:00+02:00[+02:00]"),
+        ("6f1c2b9e", "6F1C2B9E"),
+        ("PT2H30M", "PT150M"),
+        ("2001:db8::1", "2001:DB8:0::1"),
+    ];
+    fn reverse(value: &mut serde_json::Value) {
+        match value {
+            serde_json::Value::Array(items) => items.reverse(),
+            serde_json::Value::Object(members) => members.values_mut().for_each(reverse),
+            _ => {}
+        }
+    }
+    let mut reversed = serde_json::from_str(reply).unwrap();
+    reverse(&mut reversed);
+    let swapped =
+        swaps.iter().filter(|(from, _)| reply.contains(from)).map(|(from, to)| reply.replace(from, to));
+    swapped.chain([reversed.to_string(), reply.to_owned()]).collect()
+}
+
+#[test]
+fn equal_values_have_equal_keys_and_different_values_different_ones() {
+    /// A field of a foreign type makes the key come from the arguments as they were written.
+    #[llm_output]
+    #[derive(Debug, PartialEq)]
+    struct BesideForeign<T> {
+        own: T,
+        #[llm(wire = u8, range(max = 0))]
+        foreign: std::num::Wrapping<u8>,
+    }
+    fn holds<T: Kind>() {
+        let replies = samples::<T>(3).take(6).map(|sample| wire_json(&sample.value).unwrap());
+        let replies: Vec<_> = replies.flat_map(|reply| respellings(&reply)).collect();
+        let values: Vec<_> = replies.iter().map(|reply| T::parse(reply).unwrap()).collect();
+        let keys = keys::<T>(&replies);
+        for (a, b) in (0..replies.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
+            assert_eq!(keys[a] == keys[b], values[a] == values[b], "{} and {}", replies[a], replies[b]);
+        }
+    }
+    fn property<T: Kind>() {
+        holds::<T>();
+        holds::<BesideForeign<T>>();
+    }
+    assert_holds(&every_kind!(property));
+}
+
+#[tokio::test]
+async fn one_amount_in_two_spellings_is_paid_once() {
+    let runs = Runs::default();
+    let model = script([refund("a", "59.00"), refund("b", "59"), refund("c", "59.01"), done()]);
+    let report = ask(&model.client()).tool(write::<Refund>(&runs)).run().await.unwrap().report;
+    assert_eq!((statuses(&report), runs.get()), (vec![ToolStatus::Ok, Repeated, ToolStatus::Ok], 2));
+}
+
+#[tokio::test]
+async fn a_write_that_a_checkpoint_holds_under_an_earlier_key_is_not_made_again() {
+    let runs = Runs::default();
+    let tool = || write::<Refund>(&runs).needs_approval(|refund| refund.amount > 100.into());
+    let model = script([refund("a", "59.00"), refund("b", "590.00")]);
+    let error = ask(&model.client()).tool(tool()).await.unwrap_err();
+    let mut stored =
+        serde_json::to_string(error.checkpoint().unwrap()).unwrap().replace(r#"\"59\","#, r#"\"59.00\","#);
+    for (call, old) in error.report().tool_calls.iter().zip(["old-59", "old-590"]) {
+        stored = stored.replace(call.idempotency_key.as_ref().unwrap(), old);
+    }
+    let mut checkpoint: Checkpoint = serde_json::from_str(&stored).unwrap();
+    checkpoint.approve("b").unwrap();
+    let resumed = resume([refund("c", "59"), refund("d", "590"), done()], &checkpoint).tool(tool());
+    let calls = resumed.run().await.unwrap().report.tool_calls;
+    let keys: Vec<_> = calls.iter().map(|call| call.idempotency_key.as_deref().unwrap()).collect();
+    assert_eq!((keys, runs.get()), (vec!["old-59", "old-590", "old-59", "old-590"], 2));
+}
+
+#[tokio::test]
+async fn every_authorizer_and_approval_rule_counts() {
+    let runs = Runs::default();
+    let tool = || write::<Refund>(&runs);
+    for (tool, kind) in [
+        (tool().authorize(|_, _| Err("no".into())).authorize(|_, _| Ok(())), ErrorKind::Refused),
+        (tool().needs_approval(|_| true).needs_approval(|_| false), ErrorKind::Paused),
+    ] {
+        assert_eq!(
+            ask(&script([refund("a", "5"), done()]).client()).tool(tool).await.unwrap_err().kind(),
+            kind
+        );
+    }
+    assert_eq!(runs.get(), 0);
+}
+
+/// Counts once as it starts and once as it ends, `seconds` later.
+fn slow(steps: &Runs, seconds: u64) -> Tool<Refund> {
+    let steps = steps.clone();
+    Tool::write(move |_: Refund, _| {
+        let steps = steps.clone();
+        async move {
+            steps.add();
+            for _ in 0..seconds {
+                sleep(Duration::from_secs(1)).await;
+            }
+            Ok(steps.add())
+        }
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_has_started_finishes_past_the_deadline_or_a_dropped_run() {
+    let (steps, call) = (Runs::default(), || ask(&script([refund("a", "5"), done()]).client()));
+    let error = call().tool(slow(&steps, 5)).deadline(Duration::from_secs(2)).await.unwrap_err();
+    assert_eq!(
+        (error.kind(), statuses(error.report()), steps.get()),
+        (ErrorKind::Timeout, vec![ToolStatus::Ok], 2)
+    );
+
+    tokio::time::timeout(Duration::from_secs(2), call().tool(slow(&steps, 5)).run()).await.unwrap_err();
+    sleep(Duration::from_secs(10)).await;
+    assert_eq!(steps.get(), 4);
+}
+
+#[tokio::test]
+async fn a_write_that_is_due_after_the_deadline_does_not_start() {
+    let steps = Runs::default();
+    let dawdling = slow(&steps, 1).authorize(|_, _| {
+        std::thread::sleep(Duration::from_millis(600));
+        Ok(())
+    });
+    let call = ask(&script([refund("a", "5")]).client()).deadline(Duration::from_millis(500));
+    let error = call.tool(dawdling).await.unwrap_err();
+    assert_eq!((error.kind(), steps.get()), (ErrorKind::Timeout, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_finishes_while_a_batchs_consumer_pauses() {
+    let steps = Runs::default();
+    let call = |seconds| ask(&script([refund("a", "5"), done()]).client()).tool(slow(&steps, seconds));
+    let mut results =
+        Batch::new().run([1, 5].map(|seconds| call(seconds).deadline(Duration::from_secs(600))));
+    results.next().await.unwrap().1.unwrap();
+    sleep(Duration::from_secs(100)).await;
+    let report = results.next().await.unwrap().1.unwrap().report;
+    assert_eq!((statuses(&report), steps.get()), (vec![ToolStatus::Ok], 4));
+}
+
+#[tokio::test]
+async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {
+    #[llm_output(name = "tag")]
+    #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Tag(#[llm(rule = explodes)] u8);
+    fn explodes(_: &u8) -> Result<(), Violation> {
+        panic!("a bug")
+    }
+    for culprit in ["authorizer", "check", "rule in a set", "hook"] {
+        let (records, runs) = (Arc::new(Mutex::new(Vec::new())), Runs::default());
+        let answer = if culprit == "rule in a set" { "[1]" } else { "[]" };
+        let (audit, seen) = (records.clone(), runs.clone());
+        let client = script([refund("a", "5"), refund("b", "6"), Reply::text(answer)])
+            .client()
+            .on_audit(move |record| audit.lock().unwrap().push(record.tools.clone()))
+            .on_attempt(move |_| assert!(culprit != "hook" || seen.get() == 0));
+        let tool = write::<Refund>(&runs).authorize(move |_, refund| {
+            assert!(culprit != "authorizer" || refund.amount == 5.into());
+            Ok(())
+        });
+        let error =
+            client.extract::<BTreeSet<Tag>>("text").tool(tool).check(|_| panic!("a bug")).await.unwrap_err();
+        assert_eq!(
+            (error.kind(), statuses(error.report())[0]),
+            (ErrorKind::CheckFailed, ToolStatus::Ok),
+            "{culprit}"
+        );
+        assert_eq!(records.lock().unwrap()[0][0], ("refund".to_owned(), ToolStatus::Ok), "{culprit}");
+    }
+}
+
+#[tokio::test]
+async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
+    let (runs, five, six) = (Runs::default(), r#"{"amount":"5"}"#, r#"{"amount":"6"}"#);
+    let generated = paused(refund("", "5"), write::<Refund>(&runs)).await.pending()[0].id.clone();
+    let checkpoint =
+        paused(calls(&[("", "refund", five), (&generated, "refund", six)]), write::<Refund>(&runs)).await;
+    let ids: HashSet<_> = checkpoint.pending().iter().map(|call| call.id.clone()).collect();
+    assert_eq!(ids.len(), 2);
+
+    let other = ids.iter().find(|id| **id != generated).unwrap();
+    let mut clashing: Checkpoint =
+        serde_json::from_str(&serde_json::to_string(&checkpoint).unwrap().replace(other, &generated))
+            .unwrap();
+    clashing.approve(&generated).unwrap();
+    let error =
+        resume([done()], &clashing).tool(write::<Refund>(&runs).needs_approval(|_| true)).await.unwrap_err();
+    assert_eq!((statuses(error.report()), runs.get()), (vec![Skipped, Pending], 0));
+}
+
+#[tokio::test]
+async fn a_skipped_call_does_not_meet_a_required_tool() {
+    let (runs, replies) = (Runs::default(), || [refund("a", "5"), done(), done(), done()]);
+    let required = |tool| ask(&script(replies()).client()).tool(tool).require_tool("refund").read_only();
+    assert_eq!(required(write::<Refund>(&runs)).await.unwrap_err().kind(), ErrorKind::Config);
+    let error = required(Tool::new(|_: Refund| async { Ok(()) }).needs_approval(|_| true)).await.unwrap_err();
+    assert!(error.to_string().contains("call `refund` before you answer"), "{error}");
+}
+
+#[tokio::test]
+async fn after_a_rejection_other_arguments_under_the_same_key_pause_again() {
+    let runs = Runs::default();
+    let tool = || write::<Refund>(&runs).idempotency_key(|_, _| "refund/7".into());
+    let mut checkpoint = paused(refund("a", "5900"), tool()).await;
+    checkpoint.reject("a", "too much").unwrap();
+    let error =
+        resume([refund("b", "5900"), refund("c", "2000")], &checkpoint).tool(tool()).await.unwrap_err();
+    assert_eq!(statuses(error.report()), [Rejected, Rejected, Pending]);
+
+    let mut checkpoint = error.checkpoint().unwrap().clone();
+    checkpoint.approve("c").unwrap();
+    let report = resume([refund("d", "900"), done()], &checkpoint).tool(tool()).run().await.unwrap().report;
+    assert_eq!((&statuses(&report)[2..], runs.get()), (&[ToolStatus::Ok, ToolStatus::Conflict][..], 1));
+}
+
+#[tokio::test]
+async fn an_approved_write_runs_as_approved_under_its_first_key_or_not_at_all() {
+    #[llm_output(name = "refund")]
+    struct Optional {
+        amount: Decimal,
+        reason: Option<String>,
+    }
+    #[llm_output(name = "refund")]
+    struct Required {
+        amount: Decimal,
+        reason: String,
+    }
+    #[llm_output(name = "refund")]
+    struct Renamed {
+        #[serde(alias = "amount")]
+        cents: u32,
+    }
+    let runs = Runs::default();
+    let mut checkpoint = paused(refund("a", "59"), write::<Refund>(&runs)).await;
+    checkpoint.approve("a").unwrap();
+    let resumed = || resume([done()], &checkpoint);
+    for outdated in [resumed().tool(write::<Required>(&runs)), resumed().tool(write::<Renamed>(&runs))] {
+        let error = outdated.await.unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::Config && error.to_string().contains("as it was approved"),
+            "{error}"
+        );
+    }
+    let report = resumed().tool(write::<Optional>(&runs)).run().await.unwrap().report;
+    assert_eq!(
+        (Some(&report.tool_calls[0].result), runs.get()),
+        (checkpoint.pending()[0].idempotency_key.as_ref(), 1)
+    );
+}
+
+#[tokio::test]
+async fn a_resumed_run_says_what_it_does_otherwise_than_asked() {
+    let tool = || write::<Refund>(&Runs::default());
+    let mut checkpoint = paused(refund("a", "59"), tool()).await;
+    checkpoint.approve("a").unwrap();
+    let notes = |report: Report| report.notes.join("; ");
+    assert_eq!(notes(resume([done()], &checkpoint).tool(tool()).run().await.unwrap().report), "");
+
+    let other =
+        Scripted::texts([GOOD]).with_profile(structout_runtime::model::Profile::new("other", "m")).client();
+    let resumed = other.resume::<Ticket>(checkpoint).tool(tool()).temperature(0.5).context("policy", "None.");
+    let notes = notes(resumed.run().await.unwrap().report);
+    for said in ["`temperature` was ignored", "`context` was ignored", "goes on with other:m"] {
+        assert!(notes.contains(said), "{notes}");
+    }
+}
