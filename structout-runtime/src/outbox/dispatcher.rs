@@ -6,9 +6,10 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use serde_json::Value;
 
+use super::canonical::Canonical;
 use super::destination::Fault;
 use super::table::{self, Release};
-use super::{Delivery, DeliveryError, Destination, Entry, OutboxError, State, intent};
+use super::{Delivery, DeliveryError, Destination, Entry, OutboxError, State};
 use crate::backoff::backoff;
 use crate::store::Store;
 
@@ -167,7 +168,7 @@ impl<D: Destination> Dispatcher<D> {
     }
 
     async fn finish(&self, entry: &Entry, result: Value) -> Result<(), OutboxError> {
-        match intent::canonical("the result", result) {
+        match Canonical::of("the result", result) {
             Ok(result) => match table::complete(&self.store, &entry.key, &result).await {
                 // An earlier result stands, and the disagreement has been counted.
                 Ok(_) | Err(OutboxError::ResultConflict { .. }) => Ok(()),

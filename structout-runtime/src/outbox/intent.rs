@@ -3,17 +3,17 @@ use std::fmt;
 use serde::Serialize;
 
 use super::OutboxError;
+use super::canonical::Canonical;
 
 /// Well inside what a PostgreSQL index entry holds.
 const MAX_NAME_BYTES: usize = 1024;
-const MAX_JSON_BYTES: usize = 1 << 20;
 
 /// A side effect that the application has decided on.
 #[derive(Clone)]
 pub struct Intent {
     pub(super) key: String,
     pub(super) action: String,
-    pub(super) arguments: String,
+    pub(super) arguments: Canonical,
 }
 
 impl Intent {
@@ -21,7 +21,7 @@ impl Intent {
     ///
     /// The `key` names the business intent, such as `refund:shop-7:A-102`, and is unique across all actions.
     /// Key and action have 1 to 1,024 bytes and no control characters; the arguments' JSON has at most 1 MiB.
-    /// The order of an object's members does not count.
+    /// The order of an object's members and of a `HashSet`'s items does not count. NaN and the infinities are refused.
     pub fn new(
         key: impl Into<String>,
         action: impl Into<String>,
@@ -31,7 +31,7 @@ impl Intent {
         let action = action.into();
         check_name("an idempotency key", &key)?;
         check_name("an action's name", &action)?;
-        Ok(Self { key, action, arguments: canonical("the arguments", arguments)? })
+        Ok(Self { key, action, arguments: Canonical::of("the arguments", arguments)? })
     }
 }
 
@@ -53,20 +53,4 @@ fn check_name(what: &str, name: &str) -> Result<(), OutboxError> {
         return Err(OutboxError::Invalid(format!("{what} must have no control characters")));
     }
     Ok(())
-}
-
-/// JSON with sorted keys, so that equal values have equal texts.
-pub(super) fn canonical(what: &str, value: impl Serialize) -> Result<String, OutboxError> {
-    let mut value = serde_json::to_value(value)
-        .map_err(|error| OutboxError::Invalid(format!("{what} cannot be written as JSON: {error}")))?;
-    // Another crate in the build may have turned on serde_json's `preserve_order`.
-    value.sort_all_objects();
-    let json = value.to_string();
-    if json.len() > MAX_JSON_BYTES {
-        let size = json.len();
-        return Err(OutboxError::Invalid(format!(
-            "{what} must be at most {MAX_JSON_BYTES} bytes of JSON, not {size}"
-        )));
-    }
-    Ok(json)
 }

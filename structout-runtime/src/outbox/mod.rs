@@ -4,6 +4,7 @@
 //! [`Destination`] at least once, and every repeat of the intent gets the first result. The effect happens only
 //! once if the destination honours the key.
 
+mod canonical;
 mod destination;
 mod dispatcher;
 mod entry;
@@ -21,6 +22,7 @@ pub use entry::{Counts, Entry, Recorded, State};
 pub use error::OutboxError;
 pub use intent::Intent;
 
+use self::canonical::Canonical;
 use crate::store::Store;
 
 const MAX_PAGE: usize = 1000;
@@ -134,7 +136,7 @@ impl Outbox {
     /// The first result stands. The same one again is a repeat, and another is an
     /// [`OutboxError::ResultConflict`].
     pub async fn complete(&self, key: &str, result: impl Serialize) -> Result<Recorded, OutboxError> {
-        let result = intent::canonical("the result", result)?;
+        let result = Canonical::of("the result", result)?;
         table::complete(&self.store, key, &result).await
     }
 

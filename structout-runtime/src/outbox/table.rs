@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::value::RawValue;
 
+use super::canonical::Canonical;
 use super::{Counts, Entry, Intent, OutboxError, Recorded, State};
 use crate::store::{Link, Row, Store, StoreError, params};
 
@@ -47,12 +48,13 @@ pub(super) async fn record(mut link: Link<'_>, intent: &Intent) -> Result<Record
     );
     // The second round is for an entry that was purged between the two statements.
     for _ in 0..2 {
-        let inserted = link.query(INSERT, params![&intent.key, &intent.action, &intent.arguments]).await?;
+        let inserted =
+            link.query(INSERT, params![&intent.key, &intent.action, &intent.arguments.json]).await?;
         if let Some(entry) = first(inserted)? {
             return Ok(Recorded { entry, repeated: false });
         }
         let Some(entry) = find(&mut link, &intent.key).await? else { continue };
-        if entry.action == intent.action && entry.arguments_json() == intent.arguments {
+        if entry.action == intent.action && intent.arguments.repeats(entry.arguments_json()) {
             return Ok(Recorded { entry, repeated: true });
         }
         count_conflict(&mut link, entry.id).await?;
@@ -115,7 +117,7 @@ pub(super) async fn release(store: &Store, entry: &Entry, release: Release) -> R
 }
 
 /// Needs no lease: a result is a fact, whoever brings it.
-pub(super) async fn complete(store: &Store, key: &str, result: &str) -> Result<Recorded, OutboxError> {
+pub(super) async fn complete(store: &Store, key: &str, result: &Canonical) -> Result<Recorded, OutboxError> {
     const COMPLETE: &str = concat!(
         "UPDATE structout_outbox
          SET state = 'delivered', result = $2, in_doubt = 0, due_ms = NULL, delivered_ms = {now}
@@ -124,14 +126,14 @@ pub(super) async fn complete(store: &Store, key: &str, result: &str) -> Result<R
     );
     let mut connection = store.acquire().await?;
     let mut link = connection.link();
-    let completed = link.query(COMPLETE, params![key, result]).await?;
+    let completed = link.query(COMPLETE, params![key, &result.json]).await?;
     if let Some(entry) = first(completed)? {
         return Ok(Recorded { entry, repeated: false });
     }
     // An entry without a result was recorded after the update, so the key was unknown when the result came.
     let found = find(&mut link, key).await?.filter(|entry| entry.state == State::Delivered);
     let entry = found.ok_or_else(|| OutboxError::not_found(key))?;
-    if entry.result_json() == Some(result) {
+    if entry.result_json().is_some_and(|stored| result.repeats(stored)) {
         return Ok(Recorded { entry, repeated: true });
     }
     count_conflict(&mut link, entry.id).await?;

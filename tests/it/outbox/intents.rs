@@ -1,5 +1,6 @@
 //! Keys, conflicts and the application's own transaction.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -11,6 +12,8 @@ use crate::support::databases::{Database, on_both_databases};
 
 on_both_databases!(
     the_same_key_with_other_arguments_is_a_conflict,
+    equal_arguments_are_a_repeat_however_they_are_ordered,
+    a_float_keeps_its_digits,
     any_text_is_kept_as_it_is,
     an_intent_commits_with_the_applications_transaction,
     purging_takes_only_what_was_delivered,
@@ -34,6 +37,37 @@ async fn the_same_key_with_other_arguments_is_a_conflict(database: &Database) {
     let counts = outbox.counts().await.unwrap();
     assert_eq!((counts.backlog, counts.conflicts, counts.oldest.is_some()), (1, 2, true));
     assert_eq!(outbox.wait(KEY, Duration::ZERO).await.unwrap().state, State::Pending);
+}
+
+async fn equal_arguments_are_a_repeat_however_they_are_ordered(database: &Database) {
+    #[derive(Serialize)]
+    #[serde(tag = "kind")]
+    enum Notice {
+        Mail { to: Vec<Option<HashSet<u32>>>, steps: Vec<u8> },
+    }
+    let notice = |steps: &[u8]| Notice::Mail { to: vec![Some((0..40).collect())], steps: steps.to_vec() };
+    let intent = |steps| Intent::new(KEY, ACTION, notice(steps)).unwrap();
+    let outbox = open(database).await;
+    assert!(!outbox.record(&intent(&[1, 2])).await.unwrap().repeated);
+    assert!(outbox.record(&intent(&[1, 2])).await.unwrap().repeated);
+    assert!(matches!(outbox.record(&intent(&[2, 1])).await, Err(OutboxError::Conflict { .. })));
+    assert!(!outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
+    assert!(outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
+}
+
+async fn a_float_keeps_its_digits(database: &Database) {
+    let outbox = open(database).await;
+    let recorded = outbox.record(&Intent::new(KEY, ACTION, [19.99f32]).unwrap()).await.unwrap();
+    assert_eq!(recorded.entry.arguments_json(), "[19.99]");
+
+    // Version 1 stored an `f32` widened.
+    outbox.record(&Intent::new("old", ACTION, [f64::from(19.99f32)]).unwrap()).await.unwrap();
+    assert!(outbox.record(&Intent::new("old", ACTION, [19.99f32]).unwrap()).await.unwrap().repeated);
+
+    for number in [f32::NAN, f32::INFINITY] {
+        let error = Intent::new(KEY, ACTION, (1, Some(number))).unwrap_err().to_string();
+        assert!(error.contains("is not a finite number"), "{error}");
+    }
 }
 
 async fn any_text_is_kept_as_it_is(database: &Database) {
