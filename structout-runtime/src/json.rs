@@ -132,3 +132,22 @@ impl Serialize for Json<'_> {
         }
     }
 }
+
+/// Whether two values are equal, where a member that is left out counts as null and `scalars` compares the rest.
+#[cfg(feature = "client")]
+pub(crate) fn agree(
+    a: &serde_json::Value,
+    b: &serde_json::Value,
+    scalars: fn(&serde_json::Value, &serde_json::Value) -> bool,
+) -> bool {
+    use serde_json::Value::{Array, Object};
+    match (a, b) {
+        (Object(ours), Object(theirs)) => (ours.keys())
+            .chain(theirs.keys().filter(|key| !ours.contains_key(*key)))
+            .all(|key| agree(&a[key], &b[key], scalars)),
+        (Array(ours), Array(theirs)) => {
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| agree(a, b, scalars))
+        }
+        _ => scalars(a, b),
+    }
+}

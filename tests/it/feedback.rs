@@ -184,3 +184,26 @@ async fn a_document_cannot_imitate_the_tags_round_it() {
         assert!(tag.len() > "document".len() + 8 && turn.text.matches(tag).count() == 2, "{}", turn.text);
     }
 }
+
+#[tokio::test]
+async fn the_report_names_each_example_that_would_be_refused() {
+    #[llm_output(rule = is_ordered)]
+    #[derive(Debug)]
+    struct Stay {
+        #[llm(quoted)]
+        guest: String,
+        from: u8,
+        to: u8,
+    }
+    fn is_ordered(stay: &Stay) -> Result<(), Violation> {
+        if stay.from < stay.to { Ok(()) } else { Err(Violation::new("must be after `from`").at("to")) }
+    }
+    let stay = |guest: &str, from, to| Stay { guest: guest.into(), from, to };
+    let call =
+        Scripted::texts([r#"{"guest":"Ada","from":1,"to":2}"#]).client().extract::<Stay>("Ada, 1 to 2");
+    let call = call.example("Bo, 1 to 3", &stay("Bo", 1, 3)).example("Bo, 4 to 3", &stay("Bo", 4, 3));
+    let notes = call.example("Cy, 1 to 3", &stay("Ada", 1, 3)).run().await.unwrap().report.notes;
+    assert_eq!(notes.len(), 2, "{notes:?}");
+    assert_eq!(notes[0], "example 2 was sent, but would be refused as an answer: to: must be after `from`");
+    assert!(notes[1].starts_with("example 3") && notes[1].contains("guest: "), "{notes:?}");
+}

@@ -40,6 +40,7 @@ mod reasoning;
 mod recordings;
 mod recovery;
 mod requests;
+mod retries;
 mod schemas;
 mod side_effects;
 mod stop_reasons;

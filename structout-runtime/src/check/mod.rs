@@ -4,6 +4,7 @@ mod constraint;
 pub(crate) mod control;
 mod quote;
 mod rule;
+mod secrets;
 mod spelling;
 mod validator;
 mod walk;
@@ -13,14 +14,13 @@ use std::fmt;
 
 pub(crate) use constraint::{Subject, breach, excerpt};
 pub(crate) use quote::Sources;
+pub(crate) use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 pub(crate) use spelling::Part;
 pub use walk::At;
 #[cfg(feature = "client")]
 pub(crate) use walk::spell;
 pub(crate) use walk::{Pass, walk};
-
-use crate::tree::REDACTED;
 
 /// One thing that is wrong with a value, and where.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,28 +98,6 @@ impl Violation {
             if parent.is_empty() || self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
         self.path = [parent, glue, &self.path].concat();
         self
-    }
-
-    pub(crate) fn withhold(&mut self) {
-        REDACTED.clone_into(&mut self.message);
-    }
-
-    /// A rule writes its own message, and may have put a sensitive value in it.
-    pub(crate) fn redact(&mut self, secrets: &[String]) {
-        for secret in secrets.iter().filter(|secret| !secret.trim().is_empty()) {
-            let joins = |a: Option<char>, b: Option<char>| {
-                a.zip(b).is_some_and(|(a, b)| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric())
-            };
-            let (mut clean, mut rest) = (String::new(), self.message.as_str());
-            while let Some((before, after)) = rest.split_once(secret.as_str()) {
-                // A short secret such as "4" is also a part of many innocent words and numbers.
-                let inside = joins(before.chars().last(), secret.chars().next())
-                    || joins(secret.chars().last(), after.chars().next());
-                clean.extend([before, if inside && secret.len() < 4 { secret } else { REDACTED }]);
-                rest = after;
-            }
-            self.message = clean + rest;
-        }
     }
 }
 

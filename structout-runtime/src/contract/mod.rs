@@ -8,12 +8,14 @@ mod narrow;
 #[cfg(feature = "eval")]
 pub(crate) mod plain;
 mod probe;
+mod sensitive;
 mod shadow;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(crate) use lower::lower;
+pub(crate) use sensitive::ShownKeys;
 
 use crate::shape::{Constraint, Convert, Count, Rules, TextForm};
 
@@ -32,6 +34,7 @@ pub(crate) struct Contract {
     pub(crate) has_rules: bool,
     pub(crate) has_quoted: bool,
     pub(crate) has_sensitive: bool,
+    pub(crate) has_trim: bool,
     /// Whether null can stand for a value that is not known.
     pub(crate) has_null: bool,
     /// Whether JSON has to escape a character in some field's name.

@@ -15,9 +15,9 @@ pub(crate) use align::Aligned;
 use align::Aligner;
 pub use repair::{Repair, RepairKind};
 
-use crate::check::{At, Pass, Sources, Violation, ViolationKind, walk};
+use crate::check::{At, Pass, Secrets, Sources, Violation, ViolationKind, walk};
 use crate::contract::Contract;
-use crate::tree::Tree;
+use crate::tree::{DecodeError, Tree};
 
 /// The deepest nesting of lists and objects that a reply may have.
 pub const MAX_DEPTH: usize = 128;
@@ -80,6 +80,11 @@ impl<'a> Reading<'a> {
         aligned.unwrap_or_else(|_| Aligned::failed(Violation::new("panicked")))
     }
 
+    #[cfg(feature = "client")]
+    pub(crate) fn align_cut(&self, text: &str) -> Option<Aligned> {
+        locate::unfinished(self, text)
+    }
+
     /// Aligns a value that has been read already and was written at `path`, where the contract is for that part alone.
     pub(crate) fn align_part(&self, written: &Tree, path: &str) -> Aligned {
         Aligner::new(*self, written.span.len()).part(&self.contract.root, written, path)
@@ -100,8 +105,10 @@ impl<'a> Reading<'a> {
     ) -> Decoded<T> {
         let Aligned { tree, mut violations, mut repairs } = aligned;
         let value = tree.sound().and_then(|tree| {
-            let refusal =
-                |error| Violation::of(ViolationKind::Schema, path, format!("cannot be read: {error}"));
+            let refusal = |error: DecodeError| {
+                let cause = Secrets::of(tree, false).scrub(&error.to_string());
+                Violation::of(ViolationKind::Schema, path, format!("cannot be read: {cause}"))
+            };
             T::deserialize(tree).map_err(|error| violations.push(refusal(error))).ok()
         });
         violations.extend(value.iter().flat_map(|value| self.rules(value, visit, path)));
@@ -114,7 +121,7 @@ impl<'a> Reading<'a> {
         if self.exact {
             violations.extend(repairs.drain(..).map(Repair::refused));
         }
-        if self.contract.has_sensitive {
+        if self.contract.has_sensitive && !violations.is_empty() {
             redact(&tree, &mut violations);
         }
         Decoded { value, violations, repairs }
@@ -129,9 +136,10 @@ impl<'a> Reading<'a> {
 
     #[cfg(feature = "client")]
     pub(crate) fn redacted(&self, text: &str, message: String) -> String {
-        let mut said = [Violation::new(message)];
-        self.redact(text, &mut said);
-        said[0].to_string()
+        if !self.contract.has_sensitive {
+            return message;
+        }
+        Secrets::of(&self.align(text).tree, false).scrub(&message)
     }
 
     /// Takes the reply's sensitive values out of messages that the user's code wrote.
@@ -143,12 +151,5 @@ impl<'a> Reading<'a> {
 }
 
 fn redact(tree: &Tree, violations: &mut [Violation]) {
-    let mut secrets = Vec::new();
-    tree.secrets(false, &mut secrets);
-    secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-    secrets.dedup();
-    let mut own = violations.iter_mut().filter(|violation| violation.kind() == ViolationKind::Rule);
-    // Each search takes time in the number of secrets, so only the messages that anyone reads are searched.
-    own.by_ref().take(100).for_each(|violation| violation.redact(&secrets));
-    own.filter(|_| !secrets.is_empty()).for_each(Violation::withhold);
+    Secrets::of(tree, false).redact(violations.iter_mut().filter(|one| one.kind() == ViolationKind::Rule));
 }

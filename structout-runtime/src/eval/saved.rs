@@ -26,7 +26,7 @@ impl Versioned {
     }
 }
 
-/// A finished evaluation. It holds every input, label and reply as it was, sensitive fields included.
+/// A finished evaluation. It holds every input, label and value as it was, sensitive fields included.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {

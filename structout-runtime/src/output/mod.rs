@@ -20,7 +20,6 @@ use serde::de::DeserializeOwned;
 
 use crate::check::{At, Pass, Violation, Violations, walk};
 use crate::decode::Reading;
-use crate::json::object;
 use crate::schema::{self, Dialect, Schema, SharedContract, ToolDefinition};
 use crate::shape::Shape;
 use crate::tree::{DecodeError, Tree};
@@ -112,10 +111,9 @@ pub(crate) fn to_wire<T: LlmOutput + serde::Serialize>(value: &T) -> Result<Stri
 
 pub(crate) fn plain_to_wire(contract: &crate::contract::Contract, plain: &str) -> Result<String, Violations> {
     let aligned = Reading { plain: true, ..Reading::new(contract) }.align(plain);
-    match (aligned.tree.sound().filter(|_| aligned.violations.is_empty()), contract.wrapper) {
-        (Some(value), Some(wrapper)) => Ok(object! { wrapper: value.to_wire() }.to_text()),
-        (Some(value), None) => Ok(value.to_wire().to_text()),
-        (None, _) => Err(Violations(aligned.violations)),
+    match aligned.tree.sound().filter(|_| aligned.violations.is_empty()) {
+        Some(value) => Ok(value.to_reply(contract.wrapper)),
+        None => Err(Violations(aligned.violations)),
     }
 }
 

@@ -74,7 +74,8 @@ impl AuditRecord {
             input_digest: machine.input_digest().to_owned(),
             input: None,
             result: answers.find_map(|attempt| {
-                Some(reading.align_guarded(attempt.raw.as_ref()?).tree.sound()?.to_plain(Style::Redacted))
+                let tree = reading.align_guarded(attempt.raw.as_ref()?).tree;
+                (!tree.faulty).then(|| tree.redacted().to_plain(Style::Whole))
             }),
             error,
             violations: report.attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect(),

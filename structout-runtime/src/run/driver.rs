@@ -9,11 +9,12 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
 use super::checks::Checks;
+use super::cut::dropped_items;
 use super::feed::Feed;
 use super::machine::{Event, Machine, Phase, Timing};
 use super::{AttemptOutcome, AuditRecord, Error, Hooks, Outcome, trace};
 use crate::LlmOutput;
-use crate::decode::Reading;
+use crate::decode::{Decoded, Reading};
 use crate::model::{Delta, ErrorKind, Failure, Model, Sink};
 use crate::tool::AnyTool;
 use crate::tool::turn::Turn;
@@ -44,6 +45,21 @@ async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(panicked)
 }
 
+async fn judge<T: LlmOutput + Send>(machine: &Machine, checks: &Checks<T>) -> Result<Decoded<T>, Failure> {
+    let (task, sources) = (machine.task(), machine.sources());
+    let reading = Reading {
+        sources: sources.as_ref(),
+        exact: task.settings.exact,
+        max_bytes: task.limits.reply_bytes,
+        ..Reading::new(machine.contract())
+    };
+    let mut decoded = checks.judge(reading, machine.answer()).await?;
+    if decoded.value.is_some() {
+        decoded.violations.extend(dropped_items(&reading, &machine.report().attempts));
+    }
+    Ok(decoded)
+}
+
 impl Driver {
     pub(crate) fn new(machine: Machine, means: Means) -> Self {
         Self { announced: machine.report().attempts.len(), machine, means, started: Instant::now() }
@@ -55,29 +71,23 @@ impl Driver {
         self.finish(&span, result.as_ref().err().map(|failure| failure.kind));
         match result {
             Ok(value) => {
+                if let Some(feed) = &self.means.feed {
+                    feed.accept(&self.machine);
+                }
                 let history = self.machine.take_history();
                 Ok(Outcome { value, history, report: self.machine.into_report() })
             }
-            Err(failure) => {
-                let checkpoint = self.machine.checkpoint();
-                Err(Error::new(failure, self.machine.into_report(), checkpoint))
-            }
+            Err(failure) => Err(Error::of(failure, self.machine)),
         }
     }
 
     /// Only judging needs `T`. All else is in `until_answer`, which is compiled once for all types.
     async fn cycle<T: LlmOutput + Send>(&mut self, checks: &Checks<T>) -> Result<T, Failure> {
+        let flaws = |reading: Reading<'_>, text: &str| reading.decode(text, T::__walk).violations;
+        guarded(async { self.machine.vet_examples(&flaws) }).await?;
         loop {
             self.until_answer().await?;
-            let (task, sources) = (self.machine.task(), self.machine.sources());
-            let reading = Reading {
-                sources: sources.as_ref(),
-                exact: task.settings.exact,
-                max_bytes: task.limits.reply_bytes,
-                ..Reading::new(self.machine.contract())
-            };
-            let judged =
-                timeout(self.time_left(), guarded(checks.judge(reading, self.machine.answer()))).await;
+            let judged = timeout(self.time_left(), guarded(judge(&self.machine, checks))).await;
             match judged.unwrap_or_else(|_| Err(self.overdue())).and_then(|judged| judged) {
                 Ok(decoded) => {
                     self.machine.advance(Event::Judged(decoded.violations, decoded.repairs));
@@ -127,7 +137,7 @@ impl Driver {
         let attempts = &self.machine.report().attempts;
         for attempt in attempts.iter().skip(std::mem::replace(&mut self.announced, attempts.len())) {
             for hook in &self.means.hooks.on_attempt {
-                hook(attempt);
+                hook(self.machine.redacted(attempt).as_ref().unwrap_or(attempt));
             }
         }
     }

@@ -1,6 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::machine::Machine;
+use super::task::{Choices, narrowed};
 use super::{AttemptOutcome, Checkpoint, Report};
 use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure};
@@ -16,11 +18,21 @@ struct Inner {
     failure: Failure,
     report: Report,
     checkpoint: Option<Checkpoint>,
+    /// The rejected answers as they were written, which the report may have redacted.
+    rejected: Vec<String>,
+    choices: Choices,
 }
 
 impl Error {
-    pub(super) fn new(failure: Failure, report: Report, checkpoint: Option<Checkpoint>) -> Self {
-        Self(Box::new(Inner { failure, report, checkpoint }))
+    pub(super) fn of(failure: Failure, machine: Machine) -> Self {
+        let rejected = (machine.report().attempts.iter())
+            .filter(|attempt| {
+                matches!(attempt.outcome, AttemptOutcome::Invalid | AttemptOutcome::NeedsReview)
+            })
+            .filter_map(|attempt| attempt.raw.clone())
+            .collect();
+        let (checkpoint, choices) = (machine.checkpoint(), machine.task().settings.choices.clone());
+        Self(Box::new(Inner { failure, report: machine.into_report(), checkpoint, rejected, choices }))
     }
 
     /// The class of the failure.
@@ -39,14 +51,11 @@ impl Error {
         judged.map_or(&[], |attempt| &attempt.violations)
     }
 
-    /// The last rejected answer that has the form of a `T`. It has not passed its checks.
+    /// The last rejected answer that has the form of a `T`, as the checks saw it. It has not passed its checks.
     pub fn rejected<T: LlmOutput>(&self) -> Option<T> {
-        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract::<T>()) };
-        (self.report().attempts.iter().rev())
-            .filter(|attempt| {
-                matches!(attempt.outcome, AttemptOutcome::Invalid | AttemptOutcome::NeedsReview)
-            })
-            .find_map(|attempt| reading.decode(attempt.raw.as_ref()?, T::__walk).value)
+        let contract = narrowed(contract::<T>(), &self.0.choices).ok()?;
+        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(&contract) };
+        self.0.rejected.iter().rev().find_map(|text| reading.decode(text, T::__walk).value)
     }
 
     /// The HTTP status, if a response ended the run.
@@ -67,7 +76,8 @@ impl Error {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        Self::new(failure, Report::default(), None)
+        let (rejected, choices) = Default::default();
+        Self(Box::new(Inner { failure, report: Report::default(), checkpoint: None, rejected, choices }))
     }
 }
 

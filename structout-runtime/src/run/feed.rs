@@ -6,11 +6,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
 use crate::check::Sources;
+use crate::decode::Reading;
 use crate::model::Delta;
 use crate::run::AttemptOutcome;
 use crate::run::machine::Machine;
 use crate::schema::SharedContract;
 use crate::tool::ToolRecord;
+use crate::tree::Tree;
 
 pub(crate) enum Signal {
     /// The text starts over. `again` is set if the last request came to nothing.
@@ -20,6 +22,8 @@ pub(crate) enum Signal {
     },
     Text(String),
     Tool(ToolRecord),
+    /// The answer, as it was accepted. It comes only where that may differ from what was streamed.
+    Accepted(Tree),
 }
 
 /// What it takes to check a part of the reply.
@@ -36,6 +40,8 @@ pub(crate) struct Feed(Mutex<State>);
 struct State {
     signals: VecDeque<Signal>,
     source: Source,
+    /// All that has come from that source.
+    streamed: String,
     waker: Option<Waker>,
 }
 
@@ -67,6 +73,7 @@ impl Feed {
             machine.report().attempts.last().is_some_and(|last| last.outcome != AttemptOutcome::ToolCalls);
         let mut state = self.state();
         state.source = Source::Nothing;
+        state.streamed.clear();
         state.signals.push_back(Signal::Begin { expectation, again });
     }
 
@@ -82,11 +89,13 @@ impl Feed {
             _ if text.is_empty() => return,
             Source::Call(_) if state.source != source => return,
             Source::Text if source != Source::Text => {
-                state.signals.push_back(Signal::Begin { expectation: None, again: false })
+                state.streamed.clear();
+                state.signals.push_back(Signal::Begin { expectation: None, again: false });
             }
             _ => {}
         }
         state.source = source;
+        state.streamed.push_str(text);
         // A whole reply in one piece would queue all of its events at once.
         let mut rest = text;
         while !rest.is_empty() {
@@ -107,6 +116,16 @@ impl Feed {
         let is_unseen = self.state().source == Source::Nothing;
         if is_unseen {
             self.delta(Delta::Text(text), "");
+        }
+    }
+
+    pub(super) fn accept(&self, machine: &Machine) {
+        let (contract, answer) = (machine.contract(), machine.answer());
+        let is_as_streamed = self.state().streamed == answer;
+        if !is_as_streamed || !machine.report().repairs().is_empty() || contract.has_trim {
+            let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
+            let tree = reading.align_guarded(answer).tree;
+            self.state().signals.push_back(Signal::Accepted(tree));
         }
     }
 

@@ -54,7 +54,8 @@ pub struct Attempt {
     pub violations: Vec<Violation>,
     /// What was mended to read it.
     pub repairs: Vec<Repair>,
-    /// The answer as the model wrote it, whole or not, or its refusal. `None` if there was no reply.
+    /// The answer as the model wrote it, whole or not, or its refusal. `None` if there was no reply. Where a field
+    /// is `sensitive`, it is what could be read of the answer, redacted.
     pub raw: Option<String>,
     /// Why there was no reply.
     pub error: Option<String>,

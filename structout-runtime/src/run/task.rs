@@ -17,6 +17,20 @@ use crate::tool::{Caller, ToolSpec};
 /// The backoff doubles this many times.
 const DOUBLINGS: u32 = 4;
 
+/// A path, and the strings that are allowed there.
+pub(super) type Choices = Vec<(String, Vec<String>)>;
+
+pub(super) fn narrowed(contract: &SharedContract, choices: &Choices) -> Result<SharedContract, Failure> {
+    if choices.is_empty() {
+        return Ok(contract.clone());
+    }
+    let mut contract = Contract::clone(contract);
+    for (path, allowed) in choices {
+        contract.narrow(path, allowed).map_err(Failure::config)?;
+    }
+    Ok(SharedContract::new(contract))
+}
+
 #[derive(Clone)]
 pub(crate) struct Task {
     /// The answer's type, before the settings' choices narrow it.
@@ -39,7 +53,7 @@ pub(crate) struct Settings {
     pub(crate) model: Option<String>,
     pub(crate) mode: Option<Mode>,
     pub(crate) exact: bool,
-    pub(crate) choices: Vec<(String, Vec<String>)>,
+    pub(crate) choices: Choices,
     pub(crate) temperature: Option<f64>,
     pub(crate) reasoning: Option<Effort>,
     pub(crate) max_tokens: Option<u32>,
@@ -110,18 +124,6 @@ impl Task {
     /// The tools, without the one that gives the answer.
     pub(crate) fn definitions(&self, dialect: Dialect) -> Vec<ToolDefinition> {
         self.tools.iter().map(|tool| tool.definition(dialect)).collect()
-    }
-
-    /// The type's contract, narrowed to this call's choices.
-    pub(super) fn narrowed(&self) -> Result<SharedContract, Failure> {
-        if self.settings.choices.is_empty() {
-            return Ok(self.contract.clone());
-        }
-        let mut contract = Contract::clone(&self.contract);
-        for (path, choices) in &self.settings.choices {
-            contract.narrow(path, choices).map_err(Failure::config)?;
-        }
-        Ok(SharedContract::new(contract))
     }
 
     /// Finds what could never work, before any request.

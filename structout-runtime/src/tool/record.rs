@@ -13,6 +13,7 @@ pub struct ToolRecord {
     /// The tool's name.
     pub name: String,
     /// The arguments as the model wrote them. For a `Pending` call, the checked arguments that would be run.
+    /// A report redacts their `sensitive` fields, and a checkpoint does not.
     pub arguments: String,
     /// What came of it.
     pub status: ToolStatus,

@@ -12,6 +12,7 @@ use super::{AnyTool, Call, Caller, Severity, Start, ToolRecord, ToolSpec, ToolSt
 use crate::check::{Sources, list};
 use crate::decode::Reading;
 use crate::digest::sha256;
+use crate::json::agree;
 use crate::model::{ErrorKind, Failure, ToolCall};
 use crate::phrase::{Phrase, Phrases};
 use crate::tree::Style;
@@ -113,21 +114,6 @@ fn halt(slots: &[Slot<'_>], time_left: Duration) -> Option<Failure> {
     Some(Failure::new(kind, message))
 }
 
-/// Whether arguments still say all that was approved, and nothing more.
-fn is_as_approved(now: &Value, approved: &Value) -> bool {
-    match (now, approved) {
-        (Value::Object(ours), Value::Object(theirs)) => ours
-            .keys()
-            .chain(theirs.keys().filter(|key| !ours.contains_key(*key)))
-            .all(|key| is_as_approved(&now[key], &approved[key])),
-        (Value::Array(ours), Value::Array(theirs)) => {
-            ours.len() == theirs.len()
-                && ours.iter().zip(theirs).all(|(ours, theirs)| is_as_approved(ours, theirs))
-        }
-        _ => now == approved,
-    }
-}
-
 impl<'a> Turn<'a> {
     pub(crate) async fn run(self, calls: &[ToolCall]) -> Settled {
         let (started, ledger) = (Instant::now(), self.respelt_ledger());
@@ -214,7 +200,7 @@ impl<'a> Turn<'a> {
         };
         let checked = || reading.align(&call.arguments).tree.to_sorted_text(Style::Whole);
         let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
-        if approved.is_some_and(|approved| !is_as_approved(&json(&checked()), &json(&approved.arguments))) {
+        if approved.is_some_and(|approved| !agree(&json(&checked()), &json(&approved.arguments), Value::eq)) {
             return outdated(slot, "its arguments are now read otherwise".to_owned());
         }
         if let Some(denial) = proposal.denial {

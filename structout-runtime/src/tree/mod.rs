@@ -129,14 +129,26 @@ impl Tree {
         Self { span: span.clone(), ..self }
     }
 
-    /// Collects the text of every string and number within a sensitive part.
-    pub(crate) fn secrets(&self, within: bool, out: &mut Vec<String>) {
-        let within = within || self.sensitive;
-        match &self.value {
-            Value::Text(text) if within => out.push(text.clone()),
-            Value::Number(number) if within => out.push(number.to_string()),
-            Value::Json(json) if within => out.push(json.to_string()),
-            _ => self.parts().for_each(|part| part.secrets(within, out)),
-        }
+    /// Replaces the sensitive parts, and those that could not be read.
+    #[cfg(feature = "client")]
+    pub(crate) fn redacted(self) -> Self {
+        let each = |parts: Vec<Self>| parts.into_iter().map(Self::redacted).collect();
+        let each_entry =
+            |entries: Vec<[Self; 2]>| entries.into_iter().map(|entry| entry.map(Self::redacted)).collect();
+        let value = match self.value {
+            Value::Null | Value::Absent | Value::Decoy => return self,
+            Value::Unread if self.span.is_empty() => Value::Absent,
+            Value::Unread => Value::Text(REDACTED.into()),
+            _ if self.sensitive => Value::Text(REDACTED.into()),
+            Value::List(items) => Value::List(each(items)),
+            Value::Tuple(members) => Value::Tuple(each(members)),
+            Value::Map(entries) => Value::Map(each_entry(entries)),
+            Value::Spliced(entries) => Value::Spliced(each_entry(entries)),
+            Value::Object(members) => {
+                Value::Object(members.into_iter().map(|(key, member)| (key, member.redacted())).collect())
+            }
+            scalar => scalar,
+        };
+        Self { value, ..self }
     }
 }

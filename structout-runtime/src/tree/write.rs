@@ -14,9 +14,6 @@ pub(crate) const REDACTED: &str = "[redacted]";
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Style {
     Whole,
-    /// With sensitive parts replaced.
-    #[cfg(feature = "client")]
-    Redacted,
     /// The same for equal values, however they were written.
     Normal,
 }
@@ -28,7 +25,15 @@ fn plain_number(digits: &str) -> Plain {
 }
 
 impl Tree {
-    pub(crate) fn to_wire(&self) -> Json<'_> {
+    /// The text of a whole reply, in the contract's wrapper if it has one.
+    pub(crate) fn to_reply(&self, wrapper: Option<&str>) -> String {
+        match wrapper {
+            Some(wrapper) => object! { wrapper: self.to_wire() }.to_text(),
+            None => self.to_wire().to_text(),
+        }
+    }
+
+    fn to_wire(&self) -> Json<'_> {
         match &self.value {
             Value::Null | Value::Absent | Value::Unread => Json::Null,
             Value::Decoy => Json::Omitted,
@@ -61,8 +66,6 @@ impl Tree {
         };
         match &self.value {
             Value::Null | Value::Absent | Value::Unread | Value::Decoy => Plain::Null,
-            #[cfg(feature = "client")]
-            _ if style == Style::Redacted && self.sensitive => REDACTED.into(),
             Value::Text(text) if style == Style::Normal => {
                 self.normal.and_then(|normal| normal(text)).unwrap_or_else(|| text.as_str().into())
             }

@@ -1,4 +1,5 @@
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -9,6 +10,7 @@ use crate::call::Extract;
 use crate::contract::{Form, Node};
 use crate::decode::Reading;
 use crate::run::{Error, Outcome, Report};
+use crate::tree::Tree;
 use crate::{LlmOutput, Violations};
 
 /// What an item stream yields.
@@ -40,9 +42,10 @@ pub enum Item<T> {
 #[must_use = "nothing is sent until this is polled"]
 pub struct Items<T> {
     stream: Streaming<Vec<T>>,
-    /// Items since the last restart.
-    count: usize,
-    any_invalid: bool,
+    /// The items since the last restart.
+    yielded: Vec<Tree>,
+    /// They are not the start of the answer.
+    is_void: bool,
     last: VecDeque<Item<T>>,
 }
 
@@ -52,7 +55,7 @@ impl<T> Unpin for Items<T> {}
 impl<T: LlmOutput + Send> Extract<Vec<T>> {
     /// Runs, and yields each item as soon as it is whole and checked.
     pub fn items(self) -> Items<T> {
-        Items { stream: self.stream(), count: 0, any_invalid: false, last: VecDeque::new() }
+        Items { stream: self.stream(), yielded: Vec::new(), is_void: false, last: VecDeque::new() }
     }
 }
 
@@ -64,7 +67,7 @@ impl<T: LlmOutput + Send> Items<T> {
 
     /// Checks a whole value, if it is the list's next item.
     fn check(&mut self, start: usize, depth: usize, path: &str) -> Option<Item<T>> {
-        let (index, View { expectation, reader, .. }) = (self.count, &self.stream.view);
+        let (index, View { expectation, reader, .. }) = (self.yielded.len(), &self.stream.view);
         let expectation = expectation.as_ref().filter(|_| depth <= 2)?;
         let contract = &expectation.contract;
         let wire_path = format!("{}[{index}]", contract.wrapper?);
@@ -79,27 +82,32 @@ impl<T: LlmOutput + Send> Items<T> {
             ..Reading::new(contract)
         };
         let aligned = reading.align_part(reader.value_at(start)?, &wire_path);
+        self.yielded.push(aligned.tree.clone());
         let decoded = reading.lift(aligned, T::__walk, &wire_path);
-        self.count += 1;
-        self.any_invalid |= !decoded.violations.is_empty();
+        self.is_void |= !decoded.violations.is_empty();
         Some(match decoded.value {
             Some(value) if decoded.violations.is_empty() => Item::Valid { index, value },
             _ => Item::Invalid { index, violations: Violations(decoded.violations) },
         })
     }
 
+    fn restart(&mut self) {
+        self.yielded.clear();
+        self.is_void = false;
+        self.last.push_back(Item::Restart);
+    }
+
     /// Yields what only the whole reply showed, as when the list came inside a string.
     fn conclude(&mut self, outcome: Outcome<Vec<T>>) {
-        if self.any_invalid || (self.count > 0 && self.count != outcome.value.len()) {
-            self.last.push_back(Item::Restart);
-            self.count = 0;
+        if self.is_void {
+            self.restart();
         }
         self.last.extend(
             outcome
                 .value
                 .into_iter()
                 .enumerate()
-                .skip(self.count)
+                .skip(self.yielded.len())
                 .map(|(index, value)| Item::Valid { index, value }),
         );
         self.last.push_back(Item::Done(outcome.report));
@@ -115,14 +123,16 @@ impl<T: LlmOutput + Send> Stream for Items<T> {
             match ready!(items.stream.poll_change(context)?) {
                 None => return Poll::Ready(None),
                 Some(Change::Whole { start, depth, path }) => {
-                    let item = items.check(start, depth, &path);
-                    items.last.extend(item);
+                    // A rule that panics here does so again in the run, which then ends with its report.
+                    match catch_unwind(AssertUnwindSafe(|| items.check(start, depth, &path))) {
+                        Ok(item) => items.last.extend(item),
+                        Err(_) => items.is_void = true,
+                    }
                 }
-                Some(Change::Event(Event::Restart)) => {
-                    items.count = 0;
-                    items.any_invalid = false;
-                    items.last.push_back(Item::Restart);
+                Some(Change::Accepted(answer)) => {
+                    items.is_void |= !answer.items().starts_with(&items.yielded)
                 }
+                Some(Change::Event(Event::Restart)) => items.restart(),
                 Some(Change::Event(Event::Done(outcome))) => items.conclude(outcome),
                 Some(Change::Event(_)) => {}
             }

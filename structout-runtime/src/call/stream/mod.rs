@@ -6,20 +6,23 @@ mod partial;
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
 pub use items::{Item, Items};
 pub use partial::Partial;
+use serde_json::Value as Plain;
 
 use super::Extract;
 use crate::LlmOutput;
 use crate::decode::Reading;
 use crate::decode::reader::{self, Reader};
+use crate::json::agree;
 use crate::model::BoxFuture;
 use crate::run::feed::{Expectation, Feed, Signal};
 use crate::run::{Error, Outcome};
 use crate::tool::ToolRecord;
+use crate::tree::Tree;
 
 /// What a stream yields. Only `Done` has passed the checks.
 #[derive(Clone, Debug)]
@@ -38,7 +41,8 @@ pub enum Event<T> {
         /// Where, by wire path. Empty for the whole reply.
         path: Arc<str>,
     },
-    /// All so far is void, because of a re-ask, a retry or a false start. Clear the screen.
+    /// All so far is void, because of a re-ask, a retry, a false start or a repair. Clear the screen. What comes
+    /// between the last one and `Done` is the value.
     Restart,
     /// A tool call has been dealt with.
     Tool(ToolRecord),
@@ -98,6 +102,17 @@ struct View {
 enum Change<T> {
     Event(Event<T>),
     Whole { start: usize, depth: usize, path: Arc<str> },
+    Accepted(Tree),
+}
+
+/// Whether two scalars of the wire form are one value. A `serde_json::Value` is JSON in a string, in any layout.
+fn is_same_scalar(a: &Plain, b: &Plain) -> bool {
+    let inner = |value: &Plain| {
+        serde_json::from_str::<Plain>(value.as_str().filter(|text| text.starts_with(['{', '[']))?).ok()
+    };
+    a == b
+        || (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64()
+        || inner(a).is_some_and(|a| Some(a) == inner(b))
 }
 
 impl View {
@@ -115,12 +130,27 @@ impl View {
                 None
             }
             Signal::Tool(record) => Some(Change::Event(Event::Tool(record))),
+            Signal::Accepted(answer) => Some(Change::Accepted(answer)),
             Signal::Begin { expectation, again } => {
                 self.expectation = expectation.or(self.expectation.take());
                 self.reader = Reader::streaming();
                 self.reset(again)
             }
         }
+    }
+
+    /// Starts over with the accepted answer, unless that is what has been shown.
+    fn correct<T>(&mut self, answer: &Tree) -> Option<Change<T>> {
+        let reply = answer.to_reply(self.expectation.as_ref()?.contract.wrapper);
+        let shown = self.root.and_then(|root| self.reader.value_at(root)).filter(|_| self.open.is_empty());
+        let accepted = serde_json::from_str(&reply).unwrap_or_default();
+        if shown.and_then(Tree::to_plain_whole).is_some_and(|shown| agree(&shown, &accepted, is_same_scalar))
+        {
+            return None;
+        }
+        self.reader = Reader::streaming();
+        self.unread = self.reader.feed(&reply).into();
+        self.reset(false)
     }
 
     fn read<T>(&mut self, event: reader::Event) -> Option<Change<T>> {
@@ -206,9 +236,16 @@ impl<T> Stream for Streaming<T> {
     type Item = Result<Event<T>, Error>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.get_mut().poll_change(context).map_ok(|change| match change {
-            Change::Event(event) => event,
-            Change::Whole { path, .. } => Event::Value { path },
-        })
+        let stream = self.get_mut();
+        while let Some(change) = ready!(stream.poll_change(context)?) {
+            let event = match change {
+                Change::Event(event) => event,
+                Change::Whole { path, .. } => Event::Value { path },
+                Change::Accepted(answer) if stream.view.correct::<T>(&answer).is_some() => Event::Restart,
+                Change::Accepted(_) => continue,
+            };
+            return Poll::Ready(Some(Ok(event)));
+        }
+        Poll::Ready(None)
     }
 }

@@ -31,6 +31,7 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
         has_rules: false,
         has_quoted: false,
         has_sensitive: false,
+        has_trim: false,
         has_null: false,
         has_escaped_names: false,
         flaw: None,
@@ -204,6 +205,7 @@ impl Lowering {
         );
         self.contract.has_quoted |= has(|constraint| matches!(constraint, Constraint::Quoted));
         self.contract.has_sensitive |= sensitive;
+        self.contract.has_trim |= trim;
         applied.retain(|one| {
             !matches!(one.constraint, Constraint::Trim | Constraint::Sensitive | Constraint::Each(_))
         });

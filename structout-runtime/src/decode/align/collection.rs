@@ -64,7 +64,7 @@ impl Aligner<'_> {
         let fits = |reading: &Option<Aligned>| reading.as_ref().is_some_and(Aligned::fits);
         match (fits(&lone), fits(&wrapped), lone, wrapped) {
             (true, false, Some(reading), _) | (false, _, _, Some(reading)) => self.adopt(reading),
-            _ => self.mismatch("be a list", written),
+            _ => self.misshapen("be a list", written),
         }
     }
 
@@ -111,7 +111,7 @@ impl Aligner<'_> {
         };
         let Some(members) = members else {
             return self
-                .mismatch(&format!("be an object with exactly the fields {}", keys.join(", ")), written);
+                .misshapen(&format!("be an object with exactly the fields {}", keys.join(", ")), written);
         };
         let members = items.iter().zip(&keys).zip(members);
         let values: Vec<_> = members
@@ -154,7 +154,7 @@ impl Aligner<'_> {
                             Some(&[its_key, its_value]) => aligner.entry([key, value], [its_key, its_value]),
                             _ => [
                                 aligner
-                                    .mismatch("be an object with exactly the fields key and value", member),
+                                    .misshapen("be an object with exactly the fields key and value", member),
                                 Value::Unread.into(),
                             ],
                         }
@@ -163,9 +163,9 @@ impl Aligner<'_> {
                 entries.iter().enumerate().map(align).collect()
             }
             // This is either one entry, or a map with the keys "key" and "value".
-            Value::Object(_) if is_entry && !self.reading.plain => return self.mismatch(FORM, written),
+            Value::Object(_) if is_entry && !self.reading.plain => return self.misshapen(FORM, written),
             Value::Object(members) => self.plain_entries([key, value], members.iter()),
-            _ => return self.mismatch(FORM, written),
+            _ => return self.misshapen(FORM, written),
         };
         self.finish_map(node, entries, count)
     }
@@ -173,8 +173,11 @@ impl Aligner<'_> {
     /// The members of an object that belong to its flattened map.
     pub(super) fn loose_entries(&mut self, node: &Node, members: &[&Member]) -> Tree {
         let Form::Map { key, value, count } = &node.form else { return Value::Unread.into() };
+        let was_sensitive = self.sensitive;
+        self.sensitive |= node.sensitive;
         let entries = self.plain_entries([key, value], members.iter().copied());
         let map = self.finish_map(node, entries, *count);
+        self.sensitive = was_sensitive;
         self.convert(node, map)
     }
 

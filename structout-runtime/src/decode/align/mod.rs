@@ -15,8 +15,8 @@ use spelling::alike;
 
 use super::reader::Reader;
 use super::{MAX_DEPTH, Reading, Repair, RepairKind};
-use crate::check::{Subject, Violation, ViolationKind, breach, excerpt};
-use crate::contract::{Form, Node};
+use crate::check::{Secrets, Subject, Violation, ViolationKind, breach, excerpt};
+use crate::contract::{Form, Node, ShownKeys};
 use crate::path::{push_index, push_name};
 use crate::tree::{Tree, Value};
 
@@ -72,7 +72,9 @@ pub(super) struct Aligner<'a> {
     path: String,
     violations: Vec<Violation>,
     repairs: Vec<Repair>,
+    /// What is being read is, or may be meant as, a sensitive field.
     sensitive: bool,
+    shown_keys: ShownKeys,
     /// A model wrote the text, and not the caller.
     is_reply: bool,
     /// The value that is being read as a list's item. It is never the only item of an inner list, since `[1, 2]` could
@@ -92,6 +94,7 @@ impl<'a> Aligner<'a> {
             violations: Vec::new(),
             repairs: Vec::new(),
             sensitive: false,
+            shown_keys: reading.contract.shown_keys(),
             is_reply: !reading.plain,
             item: None,
             depth: 0,
@@ -247,6 +250,15 @@ impl<'a> Aligner<'a> {
             (Form::Ref(def), _) => self.align(&self.reading.contract.defs[*def].node, written),
             (Form::Null | Form::Nullable(_), Value::Null) => Value::Null.into(),
             (Form::Nullable(inner), _) => self.align(inner, written),
+            // With no tag to go by, a text that is meant for one variant is also tried in the others.
+            (Form::Union(parts), _)
+                if parts.iter().any(|part| part.is_untagged)
+                    && self.reading.contract.holds_sensitive(node) =>
+            {
+                self.sensitive = true;
+                let tree = self.union(node, parts, written);
+                Tree { sensitive: tree.sensitive || tree.faulty, ..tree }
+            }
             (Form::Union(parts), _) => self.union(node, parts, written),
             (Form::Json, _) => self.json(written),
             (Form::Object(_) | Form::List { .. } | Form::Tuple(_) | Form::Map { .. }, Value::Text(text))
@@ -279,21 +291,22 @@ impl<'a> Aligner<'a> {
         if let Some(error) = node.converts.iter().find_map(|convert| convert(&tree).err()) {
             let mut violation =
                 Violation::of(ViolationKind::Schema, &self.path, format!("is not valid: {error}"));
-            let mut secrets = Vec::new();
-            tree.secrets(self.sensitive, &mut secrets);
-            violation.redact(&secrets);
+            self.redact(&tree, std::slice::from_mut(&mut violation));
             self.violations.push(violation);
             return Tree { faulty: true, ..tree };
         }
         if self.reading.contract.has_rules && !node.rules.is_empty() {
-            let mut secrets = Vec::new();
-            tree.secrets(self.sensitive, &mut secrets);
-            for mut violation in node.rules.iter().flat_map(|rules| rules(&tree)) {
-                violation.redact(&secrets);
-                self.violations.push(violation.under(&self.path));
-            }
+            let mut broken: Vec<_> = node.rules.iter().flat_map(|rules| rules(&tree)).collect();
+            self.redact(&tree, &mut broken);
+            self.violations.extend(broken.into_iter().map(|violation| violation.under(&self.path)));
         }
         tree
+    }
+
+    fn redact(&self, tree: &Tree, violations: &mut [Violation]) {
+        if self.reading.contract.has_sensitive && !violations.is_empty() {
+            Secrets::of(tree, self.sensitive).redact(violations);
+        }
     }
 
     fn hold(&mut self, node: &Node, subject: Subject<'_>) {
@@ -329,6 +342,14 @@ impl<'a> Aligner<'a> {
         self.spend(self.path.len() / 16);
         self.violations.push(Violation::of(ViolationKind::Schema, &self.path, message));
         Value::Unread.into()
+    }
+
+    /// A mismatch where a list or an object belongs. What stands in its place may be meant for any field in it.
+    fn misshapen(&mut self, demand: &str, written: &Tree) -> Tree {
+        let was_sensitive = std::mem::replace(&mut self.sensitive, self.reading.contract.has_sensitive);
+        let tree = self.mismatch(demand, written);
+        self.sensitive = was_sensitive;
+        tree
     }
 
     /// `demand` follows "must".

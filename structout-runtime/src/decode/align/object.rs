@@ -48,7 +48,7 @@ fn is_schema(object: &Object, written: &Tree) -> bool {
 
 impl Aligner<'_> {
     pub(super) fn object(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
-        let Value::Object(members) = &written.value else { return self.mismatch("be an object", written) };
+        let Value::Object(members) = &written.value else { return self.misshapen("be an object", written) };
         if is_schema(object, written) {
             return self.reject("is the schema itself; give a value that fits it");
         }
@@ -83,7 +83,8 @@ impl Aligner<'_> {
         let is_refused = |member: &Member| object.deny_unknown || missing || speaks_of(object, member);
         let mut tree = Tree::from(Value::Object(values));
         for member in extra {
-            self.in_field(&member.0, |aligner| {
+            let key = self.shown_keys.show(&member.0);
+            self.in_field(key, |aligner| {
                 if is_refused(member) {
                     tree.faulty = true;
                     aligner.reject("is not a field; remove or rename it");

@@ -76,7 +76,7 @@ impl Aligner<'_> {
             (Some(reading), _) | (None, Some(reading)) => self.adopt(reading),
             (None, None) => {
                 let forms: Vec<_> = branches.iter().map(|(_, leaf)| self.sketch(leaf)).collect();
-                self.mismatch(&format!("be one of {}", forms.join(", ")), written)
+                self.misshapen(&format!("be one of {}", forms.join(", ")), written)
             }
         }
     }

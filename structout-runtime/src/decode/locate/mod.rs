@@ -31,7 +31,7 @@ pub(super) fn answer(reading: &Reading<'_>, text: &str) -> Aligned {
 }
 
 fn search(contract: &Contract, aligner: &mut Aligner<'_>, text: &str, span: &Range<usize>) -> Aligned {
-    let reader = Reader::read_from(text, span.start);
+    let reader = Reader::read_from(text, span.start, contract.shown_keys());
     if reader.too_deep {
         let message = format!("the reply is nested more than {MAX_DEPTH} levels deep");
         return Aligned::failed(Violation::of(ViolationKind::Limit, "", message));
@@ -52,6 +52,18 @@ fn search(contract: &Contract, aligner: &mut Aligner<'_>, text: &str, span: &Ran
         aligned.mended(RepairKind::Surroundings);
     }
     aligned
+}
+
+/// What there is of the answer in a reply that was cut off. The parts that had not ended have empty spans.
+#[cfg(feature = "client")]
+pub(super) fn unfinished(reading: &Reading<'_>, text: &str) -> Option<Aligned> {
+    let (candidates, mut aligner) = (Reader::read(text).candidates, Aligner::new(*reading, text.len()));
+    if are_items(reading.contract, &candidates) {
+        return Some(aligner.root(&as_list(&candidates)));
+    }
+    let is_meant = |candidate: &&Candidate| candidate.end == usize::MAX || aligner.resembles(&candidate.tree);
+    let last = candidates.iter().rfind(is_meant)?;
+    Some(aligner.root(&last.tree))
 }
 
 /// Whether the answer is a list, and these are objects that do not hold it.
@@ -89,6 +101,10 @@ fn as_list(candidates: &[Candidate]) -> Tree {
     Tree { span, ..Value::List(items).into() }
 }
 
+fn is_plain(aligned: &Aligned) -> bool {
+    aligned.repairs.iter().all(|repair| repair.kind == RepairKind::PlainForm)
+}
+
 fn choose(
     contract: &Contract,
     aligner: &mut Aligner<'_>,
@@ -96,7 +112,14 @@ fn choose(
     around: &Surroundings<'_>,
 ) -> Aligned {
     let (mut answer, mut nearest) = (None::<Aligned>, None::<(bool, Aligned)>);
-    let (mut in_sentences, mut attempts) = (Vec::new(), 0);
+    // Values that are not taken for the answer, but may have been meant as one.
+    let (mut rivals, mut attempts) = (Vec::new(), 0);
+    if contract.wrapper == Some("value") {
+        let scalars = around.lone_scalars().map(|scalar| aligner.root(&scalar));
+        rivals.extend(
+            scalars.filter(|aligned| aligned.fits() && is_plain(aligned)).map(|aligned| aligned.tree),
+        );
+    }
     let has_more_brackets = around.has_more_brackets();
     for (at, candidate) in candidates.iter().enumerate() {
         let written = &candidate.tree;
@@ -110,11 +133,11 @@ fn choose(
         if aligned.fits() && !has_key(written) {
             // Empty brackets fit many a type, so among others they are more likely prose than the answer.
             if has_more_brackets && written.parts().next().is_none() {
+                rivals.extend(around.stands_alone(at).then_some(aligned.tree));
                 continue;
             }
             if !around.is_set_apart(at) {
-                let is_plain = aligned.repairs.iter().all(|repair| repair.kind == RepairKind::PlainForm);
-                in_sentences.extend(is_plain.then_some(aligned.tree));
+                rivals.extend(is_plain(&aligned).then_some(aligned.tree));
                 continue;
             }
         }
@@ -136,7 +159,7 @@ fn choose(
     let is_lone =
         |repair: &Repair| repair.kind == RepairKind::LoneItem && contract.wrapper == Some(&repair.path);
     match answer {
-        Some(answer) if in_sentences.iter().any(|rival| *rival != answer.tree) => syntax(TWO_ANSWERS),
+        Some(answer) if rivals.iter().any(|rival| *rival != answer.tree) => syntax(TWO_ANSWERS),
         Some(answer) if (attempts > 1 || around.ends_in_comma()) && answer.repairs.iter().any(is_lone) => {
             syntax("the reply holds items that are in no list; give one list with all of them")
         }

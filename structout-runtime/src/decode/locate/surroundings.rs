@@ -1,6 +1,8 @@
 //! The words around a reply's candidates. They tell a whole document from a piece of a broken one, and JSON from
 //! brackets in a sentence.
 
+use serde::de::IgnoredAny;
+
 use crate::decode::reader::{Reader, narrow};
 use crate::tree::{Tree, Value};
 
@@ -37,6 +39,11 @@ fn ends_in_key(text: &str) -> bool {
     let line = last_line(text.trim_end()).trim_start();
     line.starts_with(QUOTES)
         && line.strip_suffix([':', '：']).is_some_and(|key| key.trim_end().ends_with(QUOTES))
+}
+
+/// Whether a value that starts a line and has this text after it is no part of a sentence.
+fn ends_statement(after: &str) -> bool {
+    after.trim_start_matches(EMPHASIS).chars().next().is_none_or(|next| matches!(next, '\n' | ','))
 }
 
 /// How many brackets are open after `gap`. `None` if one closes that was never opened.
@@ -124,14 +131,33 @@ impl<'r> Surroundings<'r> {
             && after.chars().all(|c| c.is_whitespace() || matches!(c, '}' | '`'))
     }
 
+    pub(super) fn stands_alone(&self, at: usize) -> bool {
+        self.starts_line(at) && ends_statement(self.after(at))
+    }
+
+    fn starts_line(&self, at: usize) -> bool {
+        let before = self.before(at);
+        last_line(before).trim_end_matches(EMPHASIS).is_empty() && (at == 0 || before.contains('\n'))
+    }
+
+    /// The strings, numbers, booleans and nulls that stand alone between the candidates.
+    pub(super) fn lone_scalars(&self) -> impl Iterator<Item = Tree> {
+        let lines =
+            self.gaps.iter().enumerate().flat_map(|(at, gap)| gap.split('\n').skip(usize::from(at > 0)));
+        lines.filter_map(|line| {
+            let mut values = serde_json::Deserializer::from_str(line).into_iter::<IgnoredAny>();
+            values.next()?.ok()?;
+            let (scalar, after) = line.split_at_checked(values.byte_offset())?;
+            ends_statement(after).then(|| Reader::value(scalar))?
+        })
+    }
+
     /// Whether a candidate is a statement of its own: it comes after a line break, a colon or a tag, and no sentence
     /// goes on after it. One number in brackets is also how a source is cited, so among words it needs a code fence.
     pub(super) fn is_set_apart(&self, at: usize) -> bool {
         let (before, after) = (self.before(at), self.after(at));
         let is_fenced = last_line(before.trim_end()).contains("```") && after.trim_start().starts_with("```");
-        let lead = last_line(before).trim_end_matches(EMPHASIS);
-        let starts =
-            lead.ends_with([':', '：', '>']) || (lead.is_empty() && (at == 0 || before.contains('\n')));
+        let starts = before.trim_end_matches(EMPHASIS).ends_with([':', '：', '>']) || self.starts_line(at);
         let rest = after.trim_start_matches(EMPHASIS).trim_start_matches(['.', '。', ' ', '\r']);
         let ends = rest.chars().next().is_none_or(|next| matches!(next, '\n' | '<') || next.is_uppercase());
         let is_one_number =

@@ -13,6 +13,7 @@ use std::ops::Range;
 pub(super) use token::narrow;
 
 use super::{Repair, RepairKind};
+use crate::contract::ShownKeys;
 use crate::path::{push_index, push_name};
 use crate::tree::{Tree, Value};
 
@@ -68,6 +69,7 @@ pub(crate) struct Reader {
     committed: bool,
     /// The key or word being read.
     buffer: String,
+    shown_keys: ShownKeys,
 }
 
 struct Frame {
@@ -118,12 +120,12 @@ enum State {
 impl Reader {
     #[cfg(feature = "client")]
     pub(crate) fn read(text: &str) -> Self {
-        Self::read_from(text, 0)
+        Self::read_from(text, 0, ShownKeys::default())
     }
 
     /// Reads what comes after the byte `start`.
-    pub(super) fn read_from(text: &str, start: usize) -> Self {
-        let mut reader = Self { here: start..start, ..Self::default() };
+    pub(super) fn read_from(text: &str, start: usize, shown_keys: ShownKeys) -> Self {
+        let mut reader = Self { here: start..start, shown_keys, ..Self::default() };
         reader.push(text.get(start..).unwrap_or_default());
         reader.finish();
         reader
@@ -207,7 +209,7 @@ impl Reader {
             let items = frame.tree.items().len() + usize::from(has_open_part);
             let last_key = frame.tree.members().last().map(|(key, _)| key.as_ref());
             match frame.key.as_deref().or(last_key) {
-                Some(key) => push_name(&mut path, key),
+                Some(key) => push_name(&mut path, self.shown_keys.show(key)),
                 None if items > 0 => push_index(&mut path, items - 1),
                 None => {}
             }

@@ -175,8 +175,8 @@ impl Machine {
         self.report.elapsed = self.report.elapsed.saturating_add(time);
     }
 
-    pub(super) fn into_report(self) -> Report {
-        self.report
+    pub(super) fn take_report(&mut self) -> Report {
+        std::mem::take(&mut self.report)
     }
 
     fn phrase(&self, phrase: Phrase) -> String {

@@ -1,9 +1,13 @@
 //! The start of a run.
 
 use super::{Lineup, Machine, Phase, Progress};
+use crate::Violation;
+use crate::check::{Sources, list};
+use crate::decode::Reading;
 use crate::model::{Failure, Message};
 use crate::run::input::within;
 use crate::run::plan::accepts;
+use crate::run::task::narrowed;
 use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
 
 pub(crate) enum Opening {
@@ -65,7 +69,7 @@ impl Machine {
     }
 
     fn make_plans(&mut self) -> Result<(), Failure> {
-        self.contract = self.task.narrowed()?;
+        self.contract = narrowed(&self.task.contract, &self.task.settings.choices)?;
         for profile in &self.lineup.profiles {
             self.plans.push(Plan::choose(
                 profile,
@@ -91,6 +95,30 @@ impl Machine {
         within(own_bytes + earlier_bytes, self.task.limits.input_bytes)?;
         self.request.messages.push(prompt::input_turn(&mut input));
         Ok(self.send())
+    }
+
+    /// Notes each example that would be refused as an answer to its own input. `flaws` runs the type's rules.
+    pub(in crate::run) fn vet_examples(&mut self, flaws: &dyn Fn(Reading<'_>, &str) -> Vec<Violation>) {
+        let contract = &self.contract;
+        // Their types and constraints were checked when they were added.
+        if !contract.has_rules && !contract.has_quoted && self.task.settings.choices.is_empty() {
+            return;
+        }
+        let mut notes = Vec::new();
+        let examples = self.request.messages.get(..self.progress.examples).unwrap_or_default();
+        for (at, example) in examples.chunks(2).enumerate() {
+            let [Message::User(input), Message::Assistant(answer)] = example else { continue };
+            let sources = Sources::new(vec![input.text.as_str().into()]);
+            let wrong = flaws(Reading { sources: Some(&sources), ..Reading::new(contract) }, &answer.text);
+            if !wrong.is_empty() {
+                notes.push(format!(
+                    "example {} was sent, but would be refused as an answer: {}",
+                    at + 1,
+                    list(&wrong, "; ")
+                ));
+            }
+        }
+        notes.iter().for_each(|note| self.note(note));
     }
 
     /// Every model that may yet be asked has to take every attachment.

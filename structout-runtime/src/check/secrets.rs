@@ -1,0 +1,83 @@
+//! Takes the values of sensitive fields out of texts that the user's code wrote.
+
+use super::Violation;
+use crate::tree::{REDACTED, Tree, Value};
+
+/// A shorter secret, such as "4", is also a part of many innocent words, numbers and paths.
+const TELLING_BYTES: usize = 4;
+/// Each search takes time in the number of secrets, so only the messages that anyone reads are searched.
+const SEARCHED: usize = 100;
+
+/// Every string and number within a tree's sensitive parts, longest first.
+pub(crate) struct Secrets(Vec<String>);
+
+impl Secrets {
+    /// `within` says that the whole tree lies in a sensitive part.
+    pub(crate) fn of(tree: &Tree, within: bool) -> Self {
+        let mut secrets = Self(Vec::new());
+        secrets.gather(tree, within);
+        secrets.0.retain(|secret| !secret.trim().is_empty());
+        secrets.0.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        secrets.0.dedup();
+        secrets
+    }
+
+    fn gather(&mut self, tree: &Tree, within: bool) {
+        let within = within || tree.sensitive;
+        match &tree.value {
+            Value::Text(text) if within => self.add(text),
+            Value::Number(number) if within => self.0.push(number.to_string()),
+            Value::Json(json) if within => self.gather_json(json),
+            _ => tree.parts().for_each(|part| self.gather(part, within)),
+        }
+    }
+
+    fn gather_json(&mut self, json: &serde_json::Value) {
+        match json {
+            serde_json::Value::String(text) => self.add(text),
+            serde_json::Value::Array(items) => items.iter().for_each(|item| self.gather_json(item)),
+            serde_json::Value::Object(members) => members.iter().for_each(|(key, member)| {
+                self.add(key);
+                self.gather_json(member);
+            }),
+            scalar => self.0.push(scalar.to_string()),
+        }
+    }
+
+    /// A message may hold the text as it is, or as `{:?}` or JSON writes it.
+    fn add(&mut self, text: &str) {
+        let quoted = [format!("{text:?}"), serde_json::Value::from(text).to_string()];
+        self.0.extend(quoted.iter().map(|quoted| quoted[1..quoted.len() - 1].to_owned()));
+        self.0.push(text.to_owned());
+    }
+
+    pub(crate) fn redact<'v>(&self, violations: impl IntoIterator<Item = &'v mut Violation>) {
+        for (at, violation) in violations.into_iter().enumerate().filter(|_| !self.0.is_empty()) {
+            if at < SEARCHED {
+                violation.message = self.scrub(&violation.message);
+                let telling = self.0.iter().filter(|secret| secret.len() >= TELLING_BYTES);
+                violation.path = telling.fold(violation.path.clone(), |path, secret| without(&path, secret));
+            } else {
+                (violation.message, violation.path) = (REDACTED.to_owned(), String::new());
+            }
+        }
+    }
+
+    pub(crate) fn scrub(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| without(&text, secret))
+    }
+}
+
+fn without(text: &str, secret: &str) -> String {
+    let joins = |a: Option<char>, b: Option<char>| {
+        a.zip(b).is_some_and(|(a, b)| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric())
+    };
+    let (mut clean, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once(secret) {
+        let is_inside = joins(before.chars().last(), secret.chars().next())
+            || joins(secret.chars().last(), after.chars().next());
+        clean.extend([before, if is_inside && secret.len() < TELLING_BYTES { secret } else { REDACTED }]);
+        rest = after;
+    }
+    clean + rest
+}
