@@ -1,6 +1,6 @@
 //! Seeded properties over every kind of type, with the `jsonschema` crate as an independent judge.
 
-mod mutate;
+pub mod mutate;
 
 use fastrand::Rng;
 use jsonschema::Validator;
@@ -28,7 +28,7 @@ fn json(text: &str) -> Value {
 }
 
 /// Valid replies, each changed in one place.
-fn mutants<T: Kind>(mutations: &[fn(&str, &mut Rng) -> String]) -> Vec<String> {
+pub fn mutants<T: Kind>(mutations: &[fn(&str, &mut Rng) -> String]) -> Vec<String> {
     let (mut rng, mut mutants) = (Rng::with_seed(SEED), Vec::new());
     for sample in samples::<T>(SEED).take(SAMPLES) {
         for mutation in mutations.iter().cycle().take(MUTANTS_PER_SAMPLE) {
@@ -52,7 +52,7 @@ fn leaves(value: &Value) -> Vec<Value> {
 }
 
 /// Defaults may add to a reply, and sets and maps may reorder it, but all that it said must still be there.
-fn assert_nothing_lost(reply: &str, written_back: &str) {
+pub fn assert_nothing_lost(reply: &str, written_back: &str) {
     let mut kept = leaves(&json(written_back));
     for leaf in leaves(&json(reply)) {
         let same_float = |other: &Value| {
@@ -64,11 +64,16 @@ fn assert_nothing_lost(reply: &str, written_back: &str) {
     }
 }
 
-/// A rule, a failed conversion, a repeat, a 64-bit bound, or a constraint that the schema had to give in words.
+/// A rule, a failed conversion, a repeat, a variant that serde cannot tell from another, a 64-bit bound, or a constraint that the schema had to give in words.
 fn is_beyond(schema: &Schema, violation: &Violation) -> bool {
     let message = violation.message();
-    let reasons =
-        ["is not valid: ", "repeats ", "must hold valid JSON", "must be within the range of its floating"];
+    let reasons = [
+        "is not valid: ",
+        "repeats ",
+        "would be taken for ",
+        "must hold valid JSON",
+        "must be within the range of its floating",
+    ];
     let demand = message.split(", but ").next().and_then(|demand| demand.strip_prefix("must "));
     let wide_bounds = [i128::from(u64::MAX), i64::MAX.into(), i64::MIN.into()];
     violation.kind() == ViolationKind::Rule

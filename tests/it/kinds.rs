@@ -23,7 +23,7 @@ macro_rules! every_kind {
     ($function:ident) => {
         $crate::kinds::every_kind!($function:
             Integers Scalars Constrained Lists Maps Tuples Pointers AnyJson Newtypes Renamed Defaults
-            Conversions External Internal Adjacent Untagged FlatStructs FlatEnums FlatMap Generics Tree
+            Conversions External Internal Adjacent Untagged Overlapping FlatStructs FlatEnums FlatMap Generics Tree
             Expression Folder Deal Network Chrono Jiff OtherCrates ListRoot MapRoot TupleRoot OptionRoot
             ChoiceRoot NumberRoot TextRoot)
     };
@@ -155,6 +155,15 @@ contracts! {
 
     #[serde(untagged)]
     pub enum Untagged { Flag(bool), Count(i64), Text(String), Bytes(Vec<u8>), Point { x: i8, y: i8 }, Nothing }
+
+    /// serde alone would read each later variant as the one before it.
+    #[serde(untagged)]
+    pub enum Overlapping {
+        Pay { #[llm(range(max = 100))] amount: u32, channel: Channel },
+        Quote { amount: u32, #[llm(one_of("mail", "fax"))] channel: String, note: String },
+        Found { ids: Vec<u32> },
+        Failed { ids: Vec<String>, error: String },
+    }
 
     pub struct FlatStructs { id: u8, #[serde(flatten)] part: Part, #[serde(flatten)] depot: Option<Depot> }
     pub struct Depot { city: String, by_shelf: BTreeMap<u32, bool> }

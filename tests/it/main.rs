@@ -31,6 +31,7 @@ mod lints;
 mod live;
 #[cfg(feature = "local")]
 mod local;
+mod meaning;
 mod observability;
 mod outbox;
 mod paths;

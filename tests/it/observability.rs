@@ -36,7 +36,7 @@ impl io::Write for Log {
 }
 
 /// Everything that is traced on this thread while `work` runs, without quotation marks.
-async fn traced(work: impl Future<Output = ()>) -> String {
+pub async fn traced(work: impl Future<Output = ()>) -> String {
     // With a single subscriber alive, tracing lets another test's thread switch a call site off for good.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let log = Log::default();

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use regex::Regex;
 use serde_json::{Value, json};
 
-static TOKEN: LazyLock<Regex> =
+pub static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*|true|false|null"#).unwrap());
 
 fn edge_value(rng: &mut Rng) -> Value {
@@ -42,7 +42,9 @@ fn edge_value(rng: &mut Rng) -> Value {
 pub fn token(reply: &str, rng: &mut Rng) -> String {
     let tokens: Vec<_> = TOKEN.find_iter(reply).map(|token| token.range()).collect();
     let mut reply = reply.to_owned();
-    reply.replace_range(rng.choice(tokens).unwrap(), &edge_value(rng).to_string());
+    if let Some(token) = rng.choice(tokens) {
+        reply.replace_range(token, &edge_value(rng).to_string());
+    }
     reply
 }
 
