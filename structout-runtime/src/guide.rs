@@ -16,12 +16,14 @@ macro_rules! pages {
         /// [evaluation.md#the-ticket-example]: crate::guide::evaluation#the-ticket-example
         /// [local.md]: crate::guide::local
         /// [observability.md#record-and-replay]: crate::guide::observability#record-and-replay
+        /// [observability.md#sensitive-fields]: crate::guide::observability#sensitive-fields
         /// [outbox.md]: crate::guide::outbox
         /// [providers.md#images-and-pdf-files]: crate::guide::providers#images-and-pdf-files
         /// [providers.md#reasoning]: crate::guide::providers#reasoning
         /// [providers.md#tokens-headers-and-proxies]: crate::guide::providers#tokens-headers-and-proxies
         /// [recovery.md]: crate::guide::recovery
         /// [recovery.md#fuzzing]: crate::guide::recovery#fuzzing
+        /// [recovery.md#what-is-never-guessed]: crate::guide::recovery#what-is-never-guessed
         /// [tools.md#approval]: crate::guide::tools#approval
         /// [tools.md#side-effects]: crate::guide::tools#side-effects
         /// [types.md]: crate::guide::types
