@@ -180,7 +180,7 @@ impl Machine {
         let mut results = Vec::new();
         for call in self.last_calls() {
             if call.name == self.contract.name {
-                results.push(call.answer(&self.phrase(Phrase::TooEarly), true));
+                results.push(call.answer(self.phrase(Phrase::TooEarly), true));
             } else {
                 results.extend(records.next().map(ToolRecord::to_result));
             }
