@@ -9,6 +9,7 @@ mod destination;
 mod dispatcher;
 mod entry;
 mod error;
+mod exact;
 mod intent;
 mod table;
 

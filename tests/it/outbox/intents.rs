@@ -14,6 +14,7 @@ on_both_databases!(
     the_same_key_with_other_arguments_is_a_conflict,
     equal_arguments_are_a_repeat_however_they_are_ordered,
     a_float_keeps_its_digits,
+    a_decimal_keeps_its_digits_and_repeats_by_value,
     any_text_is_kept_as_it_is,
     an_intent_commits_with_the_applications_transaction,
     purging_takes_only_what_was_delivered,
@@ -53,6 +54,19 @@ async fn equal_arguments_are_a_repeat_however_they_are_ordered(database: &Databa
     assert!(matches!(outbox.record(&intent(&[2, 1])).await, Err(OutboxError::Conflict { .. })));
     assert!(!outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
     assert!(outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
+}
+
+async fn a_decimal_keeps_its_digits_and_repeats_by_value(database: &Database) {
+    let outbox = open(database).await;
+    let intent = |amount: &str, code: &str| {
+        Intent::new(KEY, ACTION, (Some(amount.parse::<rust_decimal::Decimal>().unwrap()), code)).unwrap()
+    };
+    let recorded = outbox.record(&intent("50.00", "1.0")).await.unwrap();
+    assert_eq!(recorded.entry.arguments_json(), r#"["50.00","1.0"]"#);
+    assert!(outbox.record(&intent("50", "1.0")).await.unwrap().repeated);
+    for other in [intent("5", "1.0"), intent("50", "1")] {
+        assert!(matches!(outbox.record(&other).await, Err(OutboxError::Conflict { .. })));
+    }
 }
 
 async fn a_float_keeps_its_digits(database: &Database) {
