@@ -110,6 +110,7 @@ pub mod __private {
 
     pub use crate::check::At;
     pub use crate::output::convert;
+    pub use crate::output::held::{Foreign, Held, Known};
     pub use crate::shape::{
         Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef, Payload,
         Shape, Side, Tagging, Usage, Variant, misfit, wanted,

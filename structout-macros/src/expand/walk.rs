@@ -1,5 +1,6 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
+use syn::Data;
 use syn::spanned::Spanned;
 
 use super::as_output;
@@ -39,17 +40,40 @@ pub fn body(model: &Model<'_>) -> TokenStream {
         }
         Body::Converted { wire, reversible: true } => {
             let output = as_output(wire);
-            quote!(if __at.inspects() {
+            let held = held(model);
+            quote!(if __at.identifies() {
+                #held
+            } else if __at.inspects() {
                 #output::__walk(&::core::convert::Into::into(::core::clone::Clone::clone(self)), __at);
             })
         }
-        Body::Converted { .. } | Body::Broken => quote!(__at.opaque();),
+        Body::Converted { .. } => held(model),
+        Body::Broken => quote!(__at.opaque();),
     };
     let validate = model
         .uses_validator
         .then(|| quote!(__at.validate(Self::SHAPE, || ::validator::Validate::validate(self));));
     let rules = rules(&model.attrs.rules, &quote!(__at), &quote!(self));
     quote!(#parts #validate #rules)
+}
+
+/// Visits the fields of a converted struct, which are not on the wire.
+fn held(model: &Model<'_>) -> TokenStream {
+    // A packed struct's fields cannot be borrowed.
+    let has_repr = model.input.attrs.iter().any(|attr| attr.path().is_ident("repr"));
+    match &model.input.data {
+        Data::Struct(data) if !has_repr && !data.fields.is_empty() => {
+            data.fields.members().map(|member| identify(&quote!(&self.#member))).collect()
+        }
+        _ => quote!(__at.opaque();),
+    }
+}
+
+fn identify(value: &TokenStream) -> TokenStream {
+    quote!({
+        use __so::{Foreign as _, Known as _};
+        (&__so::Held(#value)).identify(__at);
+    })
 }
 
 fn visit(field: &Field<'_>, index: usize, value: &TokenStream) -> TokenStream {
@@ -62,7 +86,10 @@ fn visit(field: &Field<'_>, index: usize, value: &TokenStream) -> TokenStream {
         Some(wire) if same_type(wire, &field.original.ty) => {
             quote!(if __at.inspects() { #output::__walk(#value, &#at); } #rules)
         }
-        Some(_) => quote!(let _ = #value; __at.opaque(); #rules),
+        Some(_) => {
+            let held = identify(value);
+            quote!(#held #rules)
+        }
     }
 }
 

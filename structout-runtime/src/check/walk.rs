@@ -15,6 +15,8 @@ pub(crate) enum Pass {
     Rules,
     /// No checks. The value is spelled out, so that `unique` can compare items of any type.
     Spell,
+    /// The same, but a converted value is spelled as it is held, and not as it is on the wire.
+    Identify,
 }
 
 struct Walk {
@@ -63,8 +65,8 @@ pub(crate) fn walk(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Vec<Violation> {
 }
 
 /// A text that is equal for equal values, unless a part of the value is of a foreign type.
-pub(crate) fn spell(visit: impl FnOnce(&At<'_>)) -> Option<String> {
-    Walk::run(Pass::Spell, visit).spelling.into_inner()
+pub(crate) fn spell(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Option<String> {
+    Walk::run(pass, visit).spelling.into_inner()
 }
 
 impl<'a> At<'a> {
@@ -112,7 +114,7 @@ impl<'a> At<'a> {
     }
 
     pub(super) fn runs_rules(&self) -> bool {
-        self.walk.pass != Pass::Spell
+        !self.spells()
     }
 
     pub(super) fn report(&self, violation: Violation) {
@@ -182,7 +184,7 @@ impl<'a> At<'a> {
 
     #[inline]
     pub(crate) fn spell(&self, part: Part<'_>) {
-        if self.walk.pass == Pass::Spell
+        if self.spells()
             && let Some(spelling) = &mut *self.walk.spelling.borrow_mut()
         {
             part.write(spelling);
@@ -212,7 +214,12 @@ impl<'a> At<'a> {
 
     /// Whether equal values have to give equal texts.
     pub(crate) fn spells(&self) -> bool {
-        self.walk.pass == Pass::Spell
+        matches!(self.walk.pass, Pass::Spell | Pass::Identify)
+    }
+
+    /// Whether a converted value is spelled as it is held.
+    pub fn identifies(&self) -> bool {
+        self.walk.pass == Pass::Identify
     }
 
     #[inline]
@@ -240,7 +247,7 @@ impl<'a> At<'a> {
         for (index, item) in items.enumerate() {
             let at = self.child(Step::Item(index), &[]);
             visit(item, &at);
-            if unique && let Some(spelling) = spell(|at| visit(item, at)) {
+            if unique && let Some(spelling) = spell(Pass::Spell, |at| visit(item, at)) {
                 let first = *seen.entry(spelling).or_insert(index);
                 if first != index {
                     at.refuse(&format!("repeats item {first}; the items must differ"));
@@ -261,8 +268,9 @@ impl<'a> At<'a> {
                 self.hold(Subject::Items(members.len()));
                 members.enumerate().for_each(|(index, member)| visit(member, index, self));
             }
-            Pass::Spell => {
-                match members.map(|member| spell(|at| visit(member, 0, at))).collect::<Option<Vec<_>>>() {
+            pass @ (Pass::Spell | Pass::Identify) => {
+                match members.map(|member| spell(pass, |at| visit(member, 0, at))).collect::<Option<Vec<_>>>()
+                {
                     Some(mut spellings) => {
                         spellings.sort();
                         self.spell(Part::Members(&spellings));

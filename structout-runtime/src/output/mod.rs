@@ -10,6 +10,7 @@ mod calendar;
     feature = "uuid"
 ))]
 mod foreign;
+pub(crate) mod held;
 mod parser;
 mod std_types;
 

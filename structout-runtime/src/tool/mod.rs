@@ -13,7 +13,7 @@ pub use caller::{Call, Caller};
 pub use record::{ToolRecord, ToolStatus};
 use serde::Serialize;
 
-use crate::check::spell;
+use crate::check::{Pass, spell};
 use crate::decode::Reading;
 use crate::model::BoxFuture;
 use crate::output::contract;
@@ -202,8 +202,8 @@ pub(crate) struct Proposal {
     denial: Option<String>,
     needs_approval: bool,
     key: Option<String>,
-    /// Set for a write. It is equal for equal arguments, however the model wrote them.
-    spelling: Option<String>,
+    /// A write's [`spelling`] and its [`identity`].
+    spelling: Option<(String, String)>,
     start: Start,
 }
 
@@ -211,7 +211,7 @@ pub(crate) struct Proposal {
 pub(crate) trait AnyTool: Send + Sync {
     fn spec(&self) -> &ToolSpec;
 
-    /// The spelling of a write that has been made, without asking the policies.
+    /// The identity of a write that has been made, without asking the policies.
     fn spell(&self, arguments: &str) -> Option<String>;
 
     fn propose(
@@ -229,7 +229,7 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
 
     fn spell(&self, text: &str) -> Option<String> {
         let reading = Reading::new(&self.spec.contract);
-        Some(spelling(&reading, text, &reading.decode(text, A::__walk).value?))
+        Some(identity(&reading, text, &reading.decode(text, A::__walk).value?))
     }
 
     fn propose(
@@ -247,15 +247,24 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
             denial: self.authorize.iter().find_map(|authorize| authorize(caller, &arguments).err()),
             needs_approval: self.needs_approval.iter().any(|needs| needs(caller, &arguments)),
             key: self.key.as_ref().map(|key| key(caller, &arguments)),
-            spelling: self.spec.writes.then(|| spelling(reading, text, &arguments)),
+            spelling: self
+                .spec
+                .writes
+                .then(|| (spelling(reading, text, &arguments), identity(reading, text, &arguments))),
             start: Box::new(move |call| body(arguments, call)),
         })
     }
 }
 
-/// From the value itself, or from what the model wrote if a part of the value is of a foreign type.
+/// What a default key hashes: the value itself, or what the model wrote if a part of the value is of a foreign type.
 fn spelling<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
-    spell(|at| arguments.__walk(at)).unwrap_or_else(|| reading.align(text).tree.to_sorted_text(Style::Normal))
+    let written = || reading.align(text).tree.to_sorted_text(Style::Normal);
+    spell(Pass::Spell, |at| arguments.__walk(at)).unwrap_or_else(written)
+}
+
+/// What tells a repeat within a run. It is never stored as a key, so it can look further into converted values.
+fn identity<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
+    spell(Pass::Identify, |at| arguments.__walk(at)).unwrap_or_else(|| spelling(reading, text, arguments))
 }
 
 /// Why a tool gave no result. Any `std::error::Error` converts into one that is not fatal, whose text the model then reads.

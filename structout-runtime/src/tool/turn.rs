@@ -18,6 +18,8 @@ use crate::phrase::{Phrase, Phrases};
 use crate::tree::Style;
 
 const MAX_CALLS: usize = 64;
+/// How a result ends that was too long.
+pub(crate) const CUT_MARK_END: &str = " more bytes]";
 
 /// A write that must not happen again in its run.
 #[derive(Clone)]
@@ -213,12 +215,12 @@ impl<'a> Turn<'a> {
             );
         }
         let mut needs_approval = proposal.needs_approval;
-        if let Some(canonical) = proposal.spelling {
+        if let Some((spelling, identity)) = proposal.spelling {
             let is_named = proposal.key.is_some();
             let key = paused.and_then(|paused| paused.idempotency_key.clone()).or(proposal.key);
             slot.record.idempotency_key =
-                Some(key.unwrap_or_else(|| sha256([self.caller.key_scope(), &call.name, &canonical])));
-            slot.canonical = canonical;
+                Some(key.unwrap_or_else(|| sha256([self.caller.key_scope(), &call.name, &spelling])));
+            slot.canonical = identity;
             let past = ledger.iter().map(|write| (&write.record, &write.canonical, None));
             let twins =
                 earlier.iter().enumerate().map(|(at, twin)| (&twin.record, &twin.canonical, Some(at)));
@@ -282,5 +284,5 @@ fn capped(result: String, limit: usize) -> String {
         return result;
     }
     let kept = (0..=limit).rev().find_map(|end| result.get(..end)).unwrap_or_default();
-    format!("{kept}\n[cut: {} more bytes]", result.len() - kept.len())
+    format!("{kept}\n[cut: {}{CUT_MARK_END}", result.len() - kept.len())
 }
