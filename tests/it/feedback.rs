@@ -207,3 +207,18 @@ async fn the_report_names_each_example_that_would_be_refused() {
     assert_eq!(notes[0], "example 2 was sent, but would be refused as an answer: to: must be after `from`");
     assert!(notes[1].starts_with("example 3") && notes[1].contains("guest: "), "{notes:?}");
 }
+
+#[test]
+fn one_slip_is_one_violation_that_names_it() {
+    use crate::kinds::{Internal, Part};
+    fn said<T: LlmOutput + std::fmt::Debug>(reply: &str) -> String {
+        T::parse(reply).unwrap_err().to_string()
+    }
+    assert_eq!(
+        said::<Part>(r#"{"sku":"A","untis":1}"#),
+        "units: is missing, and `untis` is not a field; rename it"
+    );
+    assert_eq!(said::<[u8; 2]>(r#"{"items":1}"#), "items: must have at least 2 items, but has 1");
+    assert!(said::<Internal>(r#"{"value":{"kind":"Gift"}}"#).ends_with(r#"but its "kind" is "Gift""#));
+    assert!(said::<Vec<String>>(r#"["nuts" "milk"]"#).starts_with("the JSON is malformed"));
+}

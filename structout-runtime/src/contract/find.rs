@@ -56,6 +56,21 @@ impl Contract {
         found
     }
 
+    /// The names and aliases of all fields, at any depth.
+    pub(crate) fn field_names(&self) -> Vec<&str> {
+        let mut pending: Vec<_> = self.defs.iter().map(|def| &def.node).chain([&self.root]).collect();
+        let mut names = Vec::new();
+        while let Some(node) = pending.pop() {
+            if let Form::Object(object) = &node.form {
+                names.extend(
+                    object.props.iter().flat_map(|prop| prop.aliases.iter().copied().chain([&*prop.name])),
+                );
+            }
+            pending.extend(node.children());
+        }
+        names
+    }
+
     /// The nodes at `path`, one for each variant that has the field. A list is entered only by an index.
     pub(crate) fn find(&self, path: &str) -> Vec<&Node> {
         self.readings(path).iter().flat_map(|steps| self.follow(steps)).collect()

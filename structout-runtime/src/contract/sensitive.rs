@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{Contract, Form, Node};
+use super::{Contract, Node};
 use crate::path::tuple_key;
 use crate::tree::REDACTED;
+
+/// How many of a tuple's members are shown by name.
+const MAX_TUPLE: usize = 16;
 
 /// The keys that a path may show. Any other may belong to a sensitive map, or be a value in a key's place.
 #[derive(Clone, Default)]
@@ -27,22 +30,8 @@ impl Contract {
         if !self.has_sensitive {
             return ShownKeys(None);
         }
-        let mut known: HashSet<_> = ["key", "value", "items"].map(str::to_owned).into();
-        let mut pending: Vec<_> = self.defs.iter().map(|def| &def.node).chain([&self.root]).collect();
-        while let Some(node) = pending.pop() {
-            match &node.form {
-                Form::Object(object) => known.extend(
-                    object
-                        .props
-                        .iter()
-                        .flat_map(|prop| prop.aliases.iter().copied().chain([&*prop.name]).map(letters)),
-                ),
-                Form::Tuple(members) => known.extend((0..members.len()).map(tuple_key)),
-                _ => {}
-            }
-            pending.extend(node.children());
-        }
-        ShownKeys(Some(known))
+        let own = self.field_names().into_iter().chain(["key", "value", "items"]).map(letters);
+        ShownKeys(Some(own.chain((0..MAX_TUPLE).map(tuple_key)).collect()))
     }
 
     pub(crate) fn holds_sensitive(&self, node: &Node) -> bool {

@@ -24,7 +24,12 @@ pub(super) fn date(text: &str) -> Option<Cow<'_, str>> {
 pub(super) fn time(text: &str) -> Option<Cow<'_, str>> {
     let (minutes, rest) =
         text.split_at_checked("00:00".len()).filter(|(start, _)| has_form(start, "00:00"))?;
-    Some(if rest.starts_with(':') { text.into() } else { format!("{minutes}:00{rest}").into() })
+    match rest.chars().next() {
+        Some(':') => Some(text.into()),
+        // This is a fraction of a minute.
+        Some('.' | ',') => None,
+        _ => Some(format!("{minutes}:00{rest}").into()),
+    }
 }
 
 /// A date, a time of day, and whatever follows it.

@@ -45,6 +45,13 @@ enum ByType {
 }
 
 #[llm_output]
+#[serde(untagged)]
+enum ByText {
+    Section { name: Name, children: Vec<ByText>, number: String },
+    Item { name: Name, children: Vec<ByText>, number: u8 },
+}
+
+#[llm_output]
 #[serde(tag = "kind")]
 enum ByTag {
     Section { name: Name, children: Vec<ByTag> },
@@ -87,4 +94,11 @@ fn recursive_and_untagged_types_take_steps_in_proportion_to_the_reply() {
     assert_proportional::<ByTag>(r#""kind":"Item","#);
     assert_proportional::<ByField>("");
     assert_proportional::<ByType>("");
+}
+
+#[test]
+fn a_variant_that_needs_no_repair_is_tried_first() {
+    let reply = nested("", 50, &mut Rng::with_seed(SEED));
+    STEPS_LEFT.set(reply.len());
+    assert!(ByText::parse(&reply).is_ok());
 }

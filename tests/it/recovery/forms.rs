@@ -44,14 +44,25 @@ fn a_date_or_time_that_would_be_guessed_or_cut_is_refused() {
     }
     assert_refuses::<One<DateTime<Utc>>>(r#"{"x":"03-03-26T08:00:00Z"}"#, "YYYY-MM-DD");
     assert_refuses::<One<jiff::ZonedDateTime>>(r#"{"x":"2026-03-03[UTC]"}"#, "hh:mm:ss");
-    for x in ["8:00", "08:00 PM", "08:00+02:00"] {
+    for x in ["8:00", "08:00.5", "08:00 PM", "08:00+02:00"] {
         assert_refuses::<One<NaiveTime>>(&json!({ "x": x }).to_string(), "hh:mm:ss");
     }
 }
 
 #[test]
 fn a_control_character_is_a_violation_unless_the_source_has_it() {
-    for x in [r"$\frac{1}{2}$", r"a\u0000", r"\beta", r"$a \times b$", r"\text{a}", r"\rho"] {
+    for x in [
+        r"$\frac{1}{2}$",
+        r"a\u0000",
+        r"\beta",
+        r"$a \times b$",
+        r"\text{a}",
+        r"\rho",
+        r"$a \neq b$",
+        r"\nabla f",
+        r"2 \times 3",
+        r"$$x \to y$$",
+    ] {
         assert_refuses::<One<String>>(&format!(r#"{{"x":"{x}"}}"#), "x: holds the control character");
         assert_refuses::<One<serde_json::Value>>(
             &format!(r#"{{"x":["{x}"]}}"#),
@@ -63,6 +74,9 @@ fn a_control_character_is_a_violation_unless_the_source_has_it() {
         );
     }
     assert_mends(r#"{"x":"a\tb\r\nc costs $5\td"}"#, one::<String>("a\tb\r\nc costs $5\td"), &[]);
+    for x in ["echo $a\n\techo $b", "Tea\t$5\ncake\tlarge\t$6"] {
+        assert_mends(&json!({ "x": x }).to_string(), one::<String>(x), &[]);
+    }
     let paged = One::<String>::parser().source("page\u{c}break");
     assert!(paged.parse(r#"{"x":"page\fbreak"}"#).is_ok() && paged.parse(r#"{"x":"\b"}"#).is_err());
 }

@@ -33,10 +33,29 @@ fn only_a_key_that_says_nothing_is_a_wrapper() {
 
 #[test]
 fn lone_text_is_an_item_only_if_it_cannot_be_several_or_none() {
-    let several =
-        ["花生；牛奶", "nuts | milk", "nuts/milk", "nuts and milk", "nuts+milk", "花生和牛奶", "a\tb"];
-    for x in several.into_iter().chain(["none", "None.", "N/A", "-", "keine", "not_stated", "无", "なし"])
-    {
+    let several = [
+        "花生；牛奶",
+        "nuts | milk",
+        "nuts/milk",
+        "nuts and milk",
+        "nuts+milk",
+        "花生和牛奶",
+        "a\tb",
+        "nuts_and_milk",
+        "nuts:milk",
+    ];
+    for x in several.into_iter().chain([
+        "none",
+        "None.",
+        "N/A",
+        "-",
+        "keine",
+        "not_stated",
+        "NoneListed",
+        "N.D.",
+        "无",
+        "なし",
+    ]) {
         assert_refuses::<One<Vec<String>>>(&json!({ "x": x }).to_string(), "x: must be a list");
     }
     for x in ["nuts", "花生", "A-102", "ann@example.com", "https://example.com/a?b=c"] {
@@ -62,6 +81,10 @@ fn letter_case_is_mended_only_where_it_is_a_convention() {
         #[serde(rename = "MWh")]
         energy: Option<u8>,
     }
+    #[llm_output]
+    #[derive(Debug)]
+    struct Symbols(#[llm(one_of("Mb", "Gb"))] String, #[llm(one_of("mg", "kg"))] String);
+    assert_eq!(Symbols::parse(r#"["MB","Mg"]"#).unwrap_err().len(), 2);
     for (field, written) in [("mixed", "mW"), ("mixed", "mw"), ("capitals", "mW"), ("capitals", "Mb")] {
         assert_refuses::<Units>(&json!({ field: written }).to_string(), "must be one of");
     }
@@ -141,4 +164,26 @@ fn a_value_that_a_conversion_has_changed_still_has_to_pass_its_check() {
         word: Loud,
     }
     assert_refuses::<Sign>(r#"{"word":"groß"}"#, "word: must have at most 4 characters, but has 5");
+}
+
+#[test]
+fn an_unknown_field_is_not_dropped_if_it_is_an_error_or_a_maps_entry() {
+    assert_refuses::<Vec<Ticket>>(r#"{"items":[],"error":"I cannot read it"}"#, "error: is not a field");
+    assert_refuses::<One<String>>(r#"{"error":true,"x":"I cannot help"}"#, "error: is not a field");
+    assert!(One::<String>::parse(r#"{"error":null,"x":"Done"}"#).is_ok());
+    assert_refuses::<crate::kinds::FlatMap>(
+        r#"{"id":1,"extra":[{"key":"a","value":1}],"b":2}"#,
+        "b: is not a field",
+    );
+}
+
+#[test]
+fn a_bare_word_is_its_option_before_it_is_a_literal() {
+    #[llm_output]
+    #[derive(Debug, PartialEq)]
+    enum Mood {
+        Good,
+        None,
+    }
+    assert_eq!(Mood::parse("None"), Ok(Mood::None));
 }

@@ -94,3 +94,24 @@ fn one_item_is_not_the_list_when_there_may_be_more() {
         assert_refuses::<Vec<Item>>(reply, "in no list");
     }
 }
+
+#[test]
+fn what_stands_beside_an_answer_and_could_belong_to_it_is_not_dropped() {
+    use crate::kinds::{External, Lists, Part};
+    let part = r#"{"sku":"A","units":1}"#;
+    let lists = format!(r#"{{"parts":[{part}],"grid":[],"triple":[1,2,3],"channels":[],"names":[]}}"#);
+    assert_refuses::<Lists>(&format!("{lists} {part}"), "and then a faulty one");
+    assert_refuses::<Part>(&format!(r#"{part} Correction: {{"untis":2}}"#), "and then a faulty one");
+    assert_refuses::<Part>(&format!(r#"{part}, note: "b""#), "outside of its brackets");
+    assert_refuses::<Vec<String>>("[\"a\"]\n\"b\"", "two different answers");
+    assert_refuses::<Vec<u32>>("[1,2]\nActually [1,2,\"3\"] is right.", "two different answers");
+    assert_refuses::<Vec<Part>>(&format!("[]\n[{part}]"), "two different answers");
+    assert_refuses::<External>("\"Nothing\"\n{\"Code\":1}", "two different answers");
+    assert_refuses::<Vec<Part>>(&format!("None found. One would look like {part}."), "in no list");
+}
+
+#[test]
+fn objects_whose_one_field_is_a_list_can_follow_each_other() {
+    let read = Vec::<super::aligning::One<Vec<u8>>>::parse("{\"x\":[1]}\n{\"x\":[2]}").unwrap();
+    assert_eq!(read.into_iter().map(|one| one.x).collect::<Vec<_>>(), [[1], [2]]);
+}

@@ -18,20 +18,27 @@ impl Aligner<'_> {
         is_array: bool,
         written: &Tree,
     ) -> Tree {
-        let Value::List(items) = &written.value else { return self.not_a_list(node, item, written) };
+        let mut list = match &written.value {
+            Value::List(items) => self.items(node, item, count, items),
+            _ => self.not_a_list(node, item, written),
+        };
+        // An array of another length cannot be decoded, and `hold` has said why. Its own bounds come last.
+        let (mut bounds, length) = (node.applied.iter().rev().take(2), Subject::Items(list.items().len()));
+        list.faulty |= is_array && !bounds.all(|bound| bound.constraint.allows(length, None));
+        list
+    }
+
+    fn items(&mut self, node: &Node, item: &Node, count: Option<Count>, items: &[Tree]) -> Tree {
         let items: Vec<_> =
             items.iter().enumerate().map(|(index, one)| self.item(index, item, one)).collect();
         self.hold(node, Subject::Items(items.len()));
         let is_unique = node.constraints().any(|constraint| matches!(constraint, Constraint::Unique));
         let repeats = is_unique && self.report_repeats(items.iter(), "", "item");
         let length = items.len();
-        let mut list = Tree { is_set: count.is_some(), ..Value::List(items).into() };
+        let list = Tree { is_set: count.is_some(), ..Value::List(items).into() };
         if let Some(count) = count {
             self.all_kept(count, &list, length, repeats);
         }
-        // An array of another length cannot be decoded, and `hold` has said why. Its own bounds come last.
-        let mut bounds = node.applied.iter().rev().take(2);
-        list.faulty |= is_array && !bounds.all(|bound| bound.constraint.allows(Subject::Items(length), None));
         list
     }
 

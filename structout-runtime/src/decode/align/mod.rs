@@ -11,7 +11,7 @@ mod untagged;
 
 use std::collections::HashSet;
 
-use spelling::alike;
+use spelling::{alike, is_near};
 
 use super::reader::Reader;
 use super::{MAX_DEPTH, Reading, Repair, RepairKind};
@@ -190,6 +190,14 @@ impl<'a> Aligner<'a> {
                         && !names.contains(&"arguments"))
             }
         }
+    }
+
+    /// Whether a value is meant as a part of an answer or as a correction: a key is, or is near, any field's name.
+    pub(super) fn touches(written: &Tree, names: &[&str]) -> bool {
+        written
+            .members()
+            .iter()
+            .any(|(key, _)| names.iter().any(|name| alike(name, key) || is_near(name, key)))
     }
 
     /// Runs `align` on the side, so that its findings count only if they are adopted.

@@ -10,46 +10,43 @@ const NEUTRAL_KEYS: &str = "answer arguments data fields item items json list ob
 
 /// The words for an empty list in the main languages. Any of them may lead a compound, as in `not_stated`.
 const NONE_WORDS: &str = "none null nil nothing no not na nan empty unknown unspecified unavailable undefined absent \
-    missing false kein keine keiner keines nichts nein unbekannt aucun aucune rien néant non inconnu ninguno ninguna \
+    missing false zero neither negative unclear undetermined tbd nd nulla žádný žádná kein keine keiner keines nichts nein unbekannt aucun aucune rien néant non inconnu ninguno ninguna \
     ningún nada desconocido nenhum nenhuma não nessuno nessuna niente geen niets ingen inga brak žádné yok hiçbiri \
     нет ничего отсутствует немає tidak không لا אין कोई नहीं";
 
+/// Words that join two items in a compound.
+const JOINING_WORDS: &str = "and or und oder et ou";
+
 /// In scripts without spaces, what joins two items or denies that there are any.
-const UNSPACED_MARKS: [&str; 23] = [
-    "和",
-    "与",
-    "與",
-    "及",
-    "或",
-    "跟",
-    "等",
-    "と",
-    "や",
-    "와",
-    "과",
-    "และ",
-    "หรือ",
-    "无",
-    "無",
-    "没",
-    "沒",
-    "未",
-    "不",
-    "なし",
-    "ない",
-    "없",
-    "ไม่",
-];
+const UNSPACED_MARKS: &str =
+    "和 与 與 及 或 跟 等 と や 와 과 และ หรือ 无 無 没 沒 未 不 空 なし ナシ ない 없 ไม่";
+
+/// The words of a compound such as `not_stated` or `NoneListed`, in small letters.
+fn words(text: &str) -> Vec<String> {
+    let (mut spaced, mut was_small) = (String::new(), false);
+    for c in text.chars() {
+        spaced.extend((was_small && c.is_uppercase()).then_some(' '));
+        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+        was_small = c.is_lowercase();
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
 
 /// Whether nothing in a text could separate items or mean that there are none.
 fn is_one_item(text: &str) -> bool {
-    let marks = if text.contains("://") { "-_.@:/?=&#%~" } else { "-_.@:" };
-    let first_word = text.split(['-', '_', '.', ':']).next().unwrap_or_default().to_lowercase();
-    text.contains(char::is_alphanumeric)
+    let is_address = text.contains("://");
+    let marks = match is_address {
+        true => "-_.@:/?=&#%~",
+        false if text.contains(char::is_numeric) => "-_.@:",
+        false => "-_.@",
+    };
+    let words = words(text);
+    let is_among = |all: &str, word: &str| all.split_whitespace().any(|known| known == word);
+    words.first().is_some_and(|first| !is_among(NONE_WORDS, first))
         && text.chars().all(|c| c.is_alphanumeric() || marks.contains(c))
-        && !["0", "n.a", "n.a."].contains(&&*text.to_lowercase())
-        && !NONE_WORDS.split_whitespace().any(|word| word == first_word)
-        && !UNSPACED_MARKS.iter().any(|mark| text.contains(mark))
+        && !["0", "na", "nd"].contains(&&*words.concat())
+        && (is_address || !words.iter().any(|word| is_among(JOINING_WORDS, word)))
+        && !UNSPACED_MARKS.split(' ').any(|mark| text.contains(mark))
 }
 
 impl Aligner<'_> {

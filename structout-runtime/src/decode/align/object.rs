@@ -1,5 +1,5 @@
 use super::Aligner;
-use super::spelling::{alike, respell};
+use super::spelling::{alike, is_near, respell};
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::decode::RepairKind;
 use crate::tree::{Member, Tree, Value};
@@ -40,6 +40,14 @@ fn speaks_of(object: &Object, member: &Member) -> bool {
     is_field(member) || (!inner.is_empty() && inner.iter().all(is_field))
 }
 
+/// Whether an unknown member says that the rest is no answer.
+fn is_error((key, value): &Member) -> bool {
+    let is_blank = matches!(value.value, Value::Null | Value::Bool(false))
+        || value.text().is_some_and(str::is_empty)
+        || matches!(&value.value, Value::List(items) if items.is_empty());
+    !is_blank && ["error", "errors", "error_message", "refusal"].iter().any(|name| alike(name, key))
+}
+
 fn is_schema(object: &Object, written: &Tree) -> bool {
     written.get("type").and_then(Tree::text) == Some("object")
         && written.get("properties").is_some_and(|properties| matches!(properties.value, Value::Object(_)))
@@ -63,12 +71,15 @@ impl Aligner<'_> {
         }
         let loose = if spliced.is_some() { std::mem::take(&mut extra) } else { Vec::new() };
         let mut values = Vec::with_capacity(fields.len());
-        let mut missing = false;
+        let (mut missing, has_extra) = (false, !extra.is_empty());
         for (position, (prop, found)) in object.props.iter().zip(&fields).enumerate() {
             missing |= found.is_empty() && spliced != Some(position);
             let value = self.in_field(&prop.name, |aligner| match found[..] {
                 [] if spliced == Some(position) => aligner.loose_entries(&prop.node, &loose),
-                [] => aligner.missing(prop, extra.is_empty()),
+                [] => match extra.iter().position(|(key, _)| is_near(&prop.name, key)) {
+                    Some(slip) => aligner.misspelt(&extra.remove(slip).0),
+                    None => aligner.missing(prop, !has_extra),
+                },
                 [(key, member)] => {
                     if *key != prop.name {
                         aligner.repair(RepairKind::Spelling);
@@ -80,7 +91,10 @@ impl Aligner<'_> {
             values.push((prop.name.clone(), self.splice(object, prop, value)));
         }
         // With a field missing too, an unknown one is likely its misspelling, and dropping it would lose the value.
-        let is_refused = |member: &Member| object.deny_unknown || missing || speaks_of(object, member);
+        // Beside a flattened map, it is one of that map's entries.
+        let is_closed =
+            object.deny_unknown || missing || object.props.iter().any(|prop| prop.role == Role::Spliced);
+        let is_refused = |member: &Member| is_closed || is_error(member) || speaks_of(object, member);
         let mut tree = Tree::from(Value::Object(values));
         for member in extra {
             let key = self.shown_keys.show(&member.0);
@@ -113,6 +127,10 @@ impl Aligner<'_> {
         }
         self.repair(RepairKind::MissingField);
         if prop.role == Role::Defaulted { Value::Absent } else { Value::Null }.into()
+    }
+
+    fn misspelt(&mut self, key: &str) -> Tree {
+        self.reject(&format!("is missing, and `{}` is not a field; rename it", self.shown_keys.show(key)))
     }
 
     fn splice(&mut self, object: &Object, prop: &Prop, tree: Tree) -> Tree {

@@ -69,10 +69,13 @@ fn is_words(name: &str) -> bool {
 /// Letter case says nothing only where it is a convention, both among the names and in what was written.
 fn case_is_style<'n>(written: &str, names: impl Iterator<Item = &'n str> + Clone) -> bool {
     let shared = |convention: Convention| names.clone().all(|name| convention.covers(name));
-    // `Mb` among capitals is a unit of its own, not a capitalised word.
-    let is_symbol = written.chars().count() == 2
-        && Convention::Capitalised.covers(written)
-        && shared(Convention::Capitals);
+    // `Mb` and `MB` are two units, and so are `Mg` and `mg`. `No` beside `yes` is a word.
+    let is_mixed_pair = |name: &str| {
+        name.chars().count() == 2 && name.contains(char::is_uppercase) && name.contains(char::is_lowercase)
+    };
+    let are_short = names.clone().all(|name| name.chars().count() <= 2);
+    let is_symbol = (is_mixed_pair(written) && (are_short || shared(Convention::Capitals)))
+        || (are_short && names.clone().any(is_mixed_pair));
     !is_symbol
         && Convention::ALL.into_iter().any(|convention| convention.covers(written))
         && Convention::ALL.into_iter().any(shared)
@@ -97,4 +100,10 @@ pub(super) fn choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'c str
     let position =
         exact.or_else(|| respell(written, choices.iter().map(|choice| (&*choice.name, choice.aliases))))?;
     Some(&choices[position].name)
+}
+
+/// Whether `written` is likely a typing slip for `name`. It is never read as that name.
+pub(super) fn is_near(name: &str, written: &str) -> bool {
+    let slips = name.len().min(8) / 4;
+    name.len().abs_diff(written.len()) <= slips && strsim::osa_distance(name, written) <= slips
 }

@@ -3,6 +3,7 @@ use std::collections::HashSet;
 use super::object::{match_members, names};
 use super::spelling::choice;
 use super::{Aligned, Aligner};
+use crate::check::excerpt;
 use crate::contract::{Form, Node, Prop, Role};
 use crate::decode::reader::Reader;
 use crate::decode::{Repair, RepairKind};
@@ -20,6 +21,13 @@ enum Fit {
     Close,
 }
 
+/// The name of the branches' tag, and what was written for it.
+fn tag<'t>(branches: &[(usize, &'t Node)], written: &'t Tree) -> Option<(&'t str, &'t str)> {
+    let Form::Object(object) = &branches.first()?.1.form else { return None };
+    let name = &object.props.iter().find(|prop| prop.role == Role::Tag)?.name;
+    Some((name, written.get(name)?.text()?))
+}
+
 impl Aligner<'_> {
     pub(super) fn union(&mut self, node: &Node, parts: &[Node], written: &Tree) -> Tree {
         let mut branches = Vec::new();
@@ -34,13 +42,15 @@ impl Aligner<'_> {
         let fitting = branches.iter().zip(&fits).filter(|(_, fit)| **fit == best && best != Fit::No);
         let has_rivals = fitting.clone().count() > 1;
         let mut tops: Vec<_> = fitting
-            .map(|((top, leaf), _)| (if has_rivals { self.plain_faults(leaf, written) } else { 0 }, *top))
+            .map(|((top, leaf), _)| {
+                (if has_rivals { self.plain_faults(leaf, written) } else { (0, 0) }, *top)
+            })
             .collect();
         tops.sort_unstable();
         tops.dedup();
         // Of the variants that are sure to fail, only the nearest is read, and only for want of a better word.
-        let doomed = tops.iter().find(|(faults, _)| *faults > 0).map(|(_, top)| *top);
-        tops.retain(|(faults, _)| *faults == 0);
+        let doomed = tops.iter().find(|((faults, _), _)| *faults > 0).map(|(_, top)| *top);
+        tops.retain(|((faults, _), _)| *faults == 0);
         let mut readings = Vec::new();
         for (_, top) in tops {
             let aligned = self.attempt(|aligner| {
@@ -76,7 +86,13 @@ impl Aligner<'_> {
             (Some(reading), _) | (None, Some(reading)) => self.adopt(reading),
             (None, None) => {
                 let forms: Vec<_> = branches.iter().map(|(_, leaf)| self.sketch(leaf)).collect();
-                self.misshapen(&format!("be one of {}", forms.join(", ")), written)
+                let demand = format!("be one of {}", forms.join(", "));
+                match tag(&branches, written).filter(|_| !self.sensitive) {
+                    Some((name, text)) => {
+                        self.reject(&format!("must {demand}, but its {name:?} is {}", excerpt(text)))
+                    }
+                    None => self.misshapen(&demand, written),
+                }
             }
         }
     }
@@ -102,10 +118,10 @@ impl Aligner<'_> {
         aligned.fits().then_some(aligned)
     }
 
-    /// How many of an object's members plainly cannot be their fields' types. It looks no deeper, so that a wrong
-    /// variant of a recursive type is not read to its end.
-    fn plain_faults(&mut self, leaf: &Node, written: &Tree) -> usize {
-        let Form::Object(object) = &leaf.form else { return 0 };
+    /// How many of an object's members plainly cannot be their fields' types, and how many need a repair. It looks no
+    /// deeper, so that a wrong variant of a recursive type is not read to its end.
+    fn plain_faults(&mut self, leaf: &Node, written: &Tree) -> (usize, usize) {
+        let Form::Object(object) = &leaf.form else { return (0, 0) };
         let contract = self.reading.contract;
         let is_shallow = |prop: &Prop, member: &Tree| match &member.value {
             Value::Text(text) => !text.trim_start().starts_with(['{', '[']),
@@ -114,10 +130,11 @@ impl Aligner<'_> {
         };
         let fields = object.props.iter().zip(match_members(names(object), written.members()).fields);
         (fields.filter_map(|(prop, found)| Some((prop, &found.first()?.1))))
-            .filter(|(prop, member)| {
-                is_shallow(prop, member) && !self.attempt(|aligner| aligner.field(prop, member)).fits()
+            .filter(|(prop, member)| is_shallow(prop, member))
+            .map(|(prop, member)| self.attempt(|aligner| aligner.field(prop, member)))
+            .fold((0, 0), |(faults, repairs), read| {
+                (faults + usize::from(!read.fits()), repairs + read.repairs.len())
             })
-            .count()
     }
 
     /// The paths of the members that some fitting branch has a field for.

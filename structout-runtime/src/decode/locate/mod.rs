@@ -39,7 +39,14 @@ fn search(contract: &Contract, aligner: &mut Aligner<'_>, text: &str, span: &Ran
     let (candidates, around) = (&reader.candidates, Surroundings::of(&reader, text, span.start));
     let is_series = around.is_series() && !around.ends_in_comma() && are_items(contract, candidates);
     let mut aligned = if candidates.is_empty() {
-        unbracketed(contract, aligner, unfenced(around.before(0)), span).unwrap_or_else(|| syntax(NO_JSON))
+        unbracketed(contract, aligner, unfenced(around.before(0)), span).unwrap_or_else(|| {
+            let is_meant = unfenced(around.before(0)).trim_start().starts_with(['{', '[']);
+            syntax(if is_meant {
+                "the JSON is malformed; check its commas, colons and quotes"
+            } else {
+                NO_JSON
+            })
+        })
     } else if around.has_debris() || (around.has_comma_between() && !is_series) {
         let fault = candidates.iter().find_map(|candidate| candidate.fault.as_deref());
         syntax(fault.unwrap_or("the JSON is malformed: some of it stands outside of its brackets"))
@@ -70,7 +77,9 @@ pub(super) fn unfinished(reading: &Reading<'_>, text: &str) -> Option<Aligned> {
 fn are_items(contract: &Contract, candidates: &[Candidate]) -> bool {
     let is_item = |candidate: &Candidate| match candidate.tree.members() {
         [] => candidate.fault.is_some() && matches!(candidate.tree.value, Value::Object(_)),
-        [(_, only)] if matches!(only.value, Value::List(_)) => false,
+        [(key, only)] if matches!(only.value, Value::List(_)) => {
+            contract.wrapper != Some(key) && !contract.find(&format!("[0].{key}")).is_empty()
+        }
         _ => true,
     };
     matches!(contract.resolve(&contract.root).form, Form::List { .. })
@@ -102,7 +111,10 @@ fn as_list(candidates: &[Candidate]) -> Tree {
 }
 
 fn is_plain(aligned: &Aligned) -> bool {
-    aligned.repairs.iter().all(|repair| repair.kind == RepairKind::PlainForm)
+    aligned
+        .repairs
+        .iter()
+        .all(|repair| matches!(repair.kind, RepairKind::PlainForm | RepairKind::Stringified))
 }
 
 fn choose(
@@ -114,13 +126,17 @@ fn choose(
     let (mut answer, mut nearest) = (None::<Aligned>, None::<(bool, Aligned)>);
     // Values that are not taken for the answer, but may have been meant as one.
     let (mut rivals, mut attempts) = (Vec::new(), 0);
-    if contract.wrapper == Some("value") {
-        let scalars = around.lone_scalars().map(|scalar| aligner.root(&scalar));
+    let names = if candidates.len() > 1 { contract.field_names() } else { Vec::new() };
+    if let Some(wrapper) = contract.wrapper {
+        let as_answer = |scalar| if wrapper == "items" { Value::List(vec![scalar]).into() } else { scalar };
+        let scalars = around.lone_scalars().map(|scalar| aligner.root(&as_answer(scalar)));
         rivals.extend(
             scalars.filter(|aligned| aligned.fits() && is_plain(aligned)).map(|aligned| aligned.tree),
         );
     }
-    let has_more_brackets = around.has_more_brackets();
+    let is_lone =
+        |repair: &Repair| repair.kind == RepairKind::LoneItem && contract.wrapper == Some(&repair.path);
+    let (has_more_brackets, mut is_in_sentence) = (around.has_more_brackets(), false);
     for (at, candidate) in candidates.iter().enumerate() {
         let written = &candidate.tree;
         let mut aligned = candidate.fault.as_deref().map_or_else(|| aligner.root(written), syntax);
@@ -143,11 +159,11 @@ fn choose(
         }
         aligned.repairs.splice(..0, candidate.repairs.iter().cloned());
         match (&answer, aligned.fits()) {
-            (None, true) => answer = Some(aligned),
+            (None, true) => (answer, is_in_sentence) = (Some(aligned), around.follows_word(at)),
             (Some(first), true) if first.tree == aligned.tree => {}
             (Some(_), true) => return syntax(TWO_ANSWERS),
             // A later attempt may be a correction of the first, so the first cannot be trusted.
-            (Some(_), false) if is_attempt => {
+            (Some(_), false) if is_attempt || Aligner::touches(written, &names) => {
                 return syntax("the reply holds an answer and then a faulty one; give exactly one");
             }
             (None, false) if nearest.as_ref().is_none_or(|(was_attempt, _)| is_attempt || !was_attempt) => {
@@ -156,15 +172,18 @@ fn choose(
             _ => {}
         }
     }
-    let is_lone =
-        |repair: &Repair| repair.kind == RepairKind::LoneItem && contract.wrapper == Some(&repair.path);
+    // One item is not the list if there may be more, or if it may be an example.
+    let may_be_no_list = attempts > 1 || around.ends_in_comma() || is_in_sentence;
     match answer {
         Some(answer) if rivals.iter().any(|rival| *rival != answer.tree) => syntax(TWO_ANSWERS),
-        Some(answer) if (attempts > 1 || around.ends_in_comma()) && answer.repairs.iter().any(is_lone) => {
+        Some(answer) if may_be_no_list && answer.repairs.iter().any(is_lone) => {
             syntax("the reply holds items that are in no list; give one list with all of them")
         }
         Some(answer) => answer,
-        None => nearest.map_or_else(|| syntax(NO_JSON), |(_, aligned)| aligned),
+        None => nearest.map_or_else(
+            || syntax("the reply has no JSON in it but within a sentence; give the JSON by itself"),
+            |(_, aligned)| aligned,
+        ),
     }
 }
 
@@ -193,13 +212,13 @@ fn unbracketed(
     if contract.wrapper != Some("value") || text.starts_with(['{', '[']) {
         return None;
     }
-    if let Some(tree) = whole(text).filter(|tree| !matches!(tree.value, Value::List(_) | Value::Object(_))) {
-        return Some(aligner.root(&tree));
-    }
     // Only an enum can tell its own bare word from a refusal or an apology.
     let is_enum = matches!(contract.resolve(&contract.root).form, Form::Choice(_));
     let word = Tree::from(Value::Text(text.to_owned())).placed(span);
-    is_enum.then(|| aligner.root(&word)).filter(Aligned::fits)
+    is_enum.then(|| aligner.root(&word)).filter(Aligned::fits).or_else(|| {
+        let scalar = whole(text).filter(|tree| !matches!(tree.value, Value::List(_) | Value::Object(_)))?;
+        Some(aligner.root(&scalar))
+    })
 }
 
 /// The string that a text is, with or without its outer quotes, if that holds a list or an object.

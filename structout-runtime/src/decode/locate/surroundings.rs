@@ -21,14 +21,21 @@ pub(super) fn has_key(tree: &Tree) -> bool {
     tree.any(|part| !part.members().is_empty())
 }
 
-/// Whether a text goes on as an object would: with a comma and a string, or with a key.
+/// Whether a text goes on as an object would: with a comma and a string or a member, or with a key.
 fn continues_json(text: &str) -> bool {
     let after_comma = text.trim_start().strip_prefix([',', '，']).map(str::trim_start);
     let is_key = || {
         let (_, rest) = text.trim_start().strip_prefix(QUOTES)?.split_once(QUOTES)?;
         rest.trim_start().strip_prefix([':', '：'])
     };
-    after_comma.is_some_and(|rest| rest.starts_with(QUOTES)) || is_key().is_some()
+    let is_bare_member = |rest: &str| {
+        let value = rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_').strip_prefix(':');
+        value.map(str::trim_start).is_some_and(|value| {
+            value.starts_with(|c: char| QUOTES.contains(&c) || c.is_ascii_digit())
+                || ["true", "false", "null"].iter().any(|word| value.starts_with(word))
+        })
+    };
+    after_comma.is_some_and(|rest| rest.starts_with(QUOTES) || is_bare_member(rest)) || is_key().is_some()
 }
 
 fn last_line(text: &str) -> &str {
@@ -129,6 +136,11 @@ impl<'r> Surroundings<'r> {
         matches!(before.trim(), "" | "```" | "```json")
             && !only.tree.members().is_empty()
             && after.chars().all(|c| c.is_whitespace() || matches!(c, '}' | '`'))
+    }
+
+    pub(super) fn follows_word(&self, at: usize) -> bool {
+        let before = self.before(at).trim_end_matches(EMPHASIS);
+        before.ends_with(char::is_alphabetic) && !last_line(before).contains("```")
     }
 
     pub(super) fn stands_alone(&self, at: usize) -> bool {
