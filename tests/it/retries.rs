@@ -8,6 +8,7 @@ use structout_runtime::stream::{Event, Item};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, LlmOutput, Violation, llm_output};
 
+use crate::kinds::Untagged;
 use crate::support::script::script;
 
 #[llm_output]
@@ -50,6 +51,7 @@ async fn a_retry_that_drops_items_of_the_cut_reply_is_asked_for_again() {
     ];
     let outcome = script(replies).client().extract::<Vec<String>>("x").run().await.unwrap();
     assert_eq!(outcome.value, ["milk", "nuts"]);
+    assert!(outcome.report.notes[0].contains("token cap"));
     assert_eq!(
         outcome.report.attempts[1].violations[0].to_string(),
         r#"items: lacks items that your cut-off reply had, such as "milk"; give all of them, which are 2 or more, and shorten the texts instead"#
@@ -64,6 +66,11 @@ async fn dropped_items_are_found_wherever_their_list_is() {
     }
     assert!(after_cut::<Vec<Vec<u8>>>("[[1],[2,3,4", "[[1],[2]]").await[0].starts_with("items[1]: lacks"));
     assert_eq!(after_cut::<BTreeMap<String, u8>>(r#"{"a":1,"b":2,"c"#, r#"{"a":1,"c":3}"#).await.len(), 1);
+    let renumbered = r#"[{"id":1,"note":"Buy milk"},{"id":2,"note":"Pay rent"}]"#;
+    let tasks = r#"[{"id":1,"note":"Buy milk"},{"id":2,"note":"Call Bob"},{"id":3,"note":"Pay"#;
+    assert_eq!(after_cut::<Vec<Line>>(tasks, renumbered).await.len(), 1);
+    assert_eq!(after_cut::<Vec<u8>>("[5,5,7,5,7,9", "[5,7]").await.len(), 1);
+    assert_eq!(after_cut::<Untagged>(r#"{"value":[1,2,3,"#, r#"{"value":true}"#).await.len(), 1);
     let series = "{\"id\":1,\"note\":\"a\"}\n{\"id\":2,\"note\":\"b\"}\n{\"id\":3";
     assert_eq!(after_cut::<Vec<Line>>(series, r#"[{"id":1,"note":"a"}]"#).await.len(), 1);
 }
@@ -75,6 +82,8 @@ async fn a_retry_may_shorten_texts_and_drop_what_was_wrong() {
         after_cut::<Order>(TWO_LINES, r#"{"lines":[{"id":2,"note":"b"},{"id":1,"note":"a"}]}"#).await,
         none
     );
+    let wordy = r#"["Fix the login","客户反映包裹到现在还没有送到","客"#;
+    assert_eq!(after_cut::<Vec<String>>(wordy, r#"["包裹未到","Fix login"]"#).await, none);
     assert_eq!(after_cut::<Vec<u8>>("[7,7,7,7,7,", "[7]").await, none);
     assert_eq!(after_cut::<Vec<Line>>(r#"[{"id":100,"note":"a"},{"id""#, "[]").await, none);
     assert_eq!(
@@ -86,6 +95,18 @@ async fn a_retry_may_shorten_texts_and_drop_what_was_wrong() {
         |ids: &Vec<u8>| if ids.contains(&2) { Err(Violation::new("2 is unknown")) } else { Ok(()) };
     let model = script([cut("[1,2,3"), Reply::text("[1,2]"), Reply::text("[1]")]);
     assert_eq!(model.client().extract::<Vec<u8>>("x").check(is_known).await.unwrap(), [1]);
+}
+
+#[tokio::test]
+async fn an_objection_to_one_item_lets_only_that_item_go() {
+    let is_known = |ids: &Vec<u8>| match ids.iter().position(|id| *id == 2) {
+        Some(at) => Err(Violation::new("is unknown").at(format!("[{at}]"))),
+        None => Ok(()),
+    };
+    for (last, is_whole) in [("[1,3]", true), ("[1]", false)] {
+        let model = script([cut("[1,2,3,"), Reply::text("[1,2,3]"), Reply::text(last)]);
+        assert_eq!(model.client().extract::<Vec<u8>>("x").reasks(1).check(is_known).await.is_ok(), is_whole);
+    }
 }
 
 #[tokio::test]
@@ -113,6 +134,7 @@ async fn screen(reply: &str) -> (String, usize) {
 #[tokio::test]
 async fn a_stream_starts_over_only_if_it_has_shown_something_other_than_the_value() {
     assert_eq!(screen(r#"{"note":"Draft"} Sorry: {"id":1,"note":"Final"}"#).await, ("Final".into(), 1));
+    assert_eq!(screen(r#"{"id":1,"note":"Final","note":"Final"}"#).await, ("Final".into(), 1));
     assert_eq!(screen(r#"{"id":1,"note":"Final","aside":"Hm"}"#).await, ("Final".into(), 1));
     assert_eq!(screen("```json\n{note: 'Final', id: 1.0,}\n``` See [1].").await, ("Final".into(), 0));
 }

@@ -335,3 +335,49 @@ async fn a_resumed_run_says_what_it_does_otherwise_than_asked() {
         assert!(notes.contains(said), "{notes}");
     }
 }
+
+#[tokio::test]
+async fn a_converted_value_in_two_spellings_is_paid_once() {
+    #[llm_output]
+    #[serde(try_from = "String")]
+    struct Money(Decimal);
+    impl TryFrom<String> for Money {
+        type Error = rust_decimal::Error;
+
+        fn try_from(text: String) -> Result<Self, Self::Error> {
+            text.parse().map(Self)
+        }
+    }
+    #[derive(LlmOutput, serde::Deserialize)]
+    #[llm(name = "refund")]
+    struct Converted {
+        amount: Money,
+    }
+    #[llm_output(name = "refund")]
+    struct Wired {
+        #[llm(wire = String)]
+        amount: Decimal,
+    }
+    async fn paid<A: LlmOutput + Send>() -> (Vec<ToolStatus>, bool) {
+        let model = script([refund("a", "59.00"), refund("b", "59"), refund("c", "59.01"), done()]);
+        let report = ask(&model.client()).tool(write::<A>(&Runs::default())).run().await.unwrap().report;
+        (statuses(&report), report.tool_calls[0].idempotency_key == report.tool_calls[1].idempotency_key)
+    }
+    let once = (vec![ToolStatus::Ok, Repeated, ToolStatus::Ok], true);
+    assert_eq!((paid::<Converted>().await, paid::<Wired>().await), (once.clone(), once));
+}
+
+#[tokio::test]
+async fn a_write_is_on_record_though_the_model_and_another_hook_panic() {
+    let model = Scripted::from_fn(|request| match request.messages.len() {
+        1 => Ok(refund("a", "59")),
+        _ => panic!("a bug in a model"),
+    });
+    let audited = Arc::new(Mutex::new(Vec::new()));
+    let sink = audited.clone();
+    let client = model.client().on_audit(|_| panic!("a bug in a hook"));
+    let client = client.on_audit(move |record| sink.lock().unwrap().clone_from(&record.tools));
+    let error = ask(&client).tool(write::<Refund>(&Runs::default())).await.unwrap_err();
+    assert_eq!((error.kind(), statuses(error.report())), (ErrorKind::CheckFailed, vec![ToolStatus::Ok]));
+    assert_eq!(*audited.lock().unwrap(), [("refund".to_owned(), ToolStatus::Ok)]);
+}

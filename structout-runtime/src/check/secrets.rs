@@ -7,6 +7,8 @@ use crate::tree::{REDACTED, Tree, Value};
 const TELLING_BYTES: usize = 4;
 /// Each search takes time in the number of secrets, so only the messages that anyone reads are searched.
 const SEARCHED: usize = 100;
+/// A text that would take more than this is withheld whole.
+const SEARCHED_BYTES: usize = 16 << 20;
 
 /// Every string and number within a tree's sensitive parts, longest first.
 pub(crate) struct Secrets(Vec<String>);
@@ -14,8 +16,12 @@ pub(crate) struct Secrets(Vec<String>);
 impl Secrets {
     /// `within` says that the whole tree lies in a sensitive part.
     pub(crate) fn of(tree: &Tree, within: bool) -> Self {
+        Self::of_all([tree], within)
+    }
+
+    pub(crate) fn of_all<'t>(trees: impl IntoIterator<Item = &'t Tree>, within: bool) -> Self {
         let mut secrets = Self(Vec::new());
-        secrets.gather(tree, within);
+        trees.into_iter().for_each(|tree| secrets.gather(tree, within));
         secrets.0.retain(|secret| !secret.trim().is_empty());
         secrets.0.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         secrets.0.dedup();
@@ -25,8 +31,18 @@ impl Secrets {
     fn gather(&mut self, tree: &Tree, within: bool) {
         let within = within || tree.sensitive;
         match &tree.value {
-            Value::Text(text) if within => self.add(text),
-            Value::Number(number) if within => self.0.push(number.to_string()),
+            Value::Text(text) if within => {
+                self.add(text);
+                // A date or an id prints in its type's own way, which may have a space for the `T` and another zone.
+                if let Some(serde_json::Value::String(normal)) = tree.normal.and_then(|normal| normal(text)) {
+                    let spaced =
+                        [text, &normal].map(|text| text.replacen('T', " ", 1).chars().take(19).collect());
+                    self.0.extend(spaced.into_iter().chain([normal]));
+                }
+            }
+            Value::Number(number) if within => {
+                self.0.extend([number.to_string(), number.as_f64().to_string()])
+            }
             Value::Json(json) if within => self.gather_json(json),
             _ => tree.parts().for_each(|part| self.gather(part, within)),
         }
@@ -64,6 +80,9 @@ impl Secrets {
     }
 
     pub(crate) fn scrub(&self, text: &str) -> String {
+        if self.0.len().saturating_mul(text.len()) > SEARCHED_BYTES {
+            return REDACTED.to_owned();
+        }
         self.0.iter().fold(text.to_owned(), |text, secret| without(&text, secret))
     }
 }

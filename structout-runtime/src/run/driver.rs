@@ -40,8 +40,9 @@ pub(crate) struct Driver {
 /// A panic in the caller's code ends the run like any failure, so that its writes are still reported. The panic's own
 /// text is left out, as it may hold a sensitive value.
 async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
-    let panicked =
-        |_| Failure::new(ErrorKind::CheckFailed, "a rule, check, policy or hook of this call panicked");
+    let panicked = |_| {
+        Failure::new(ErrorKind::CheckFailed, "a rule, check, policy, hook or model of this call panicked")
+    };
     AssertUnwindSafe(work).catch_unwind().await.map_err(panicked)
 }
 
@@ -55,7 +56,7 @@ async fn judge<T: LlmOutput + Send>(machine: &Machine, checks: &Checks<T>) -> Re
     };
     let mut decoded = checks.judge(reading, machine.answer()).await?;
     if decoded.value.is_some() {
-        decoded.violations.extend(dropped_items(&reading, &machine.report().attempts));
+        decoded.violations.extend(dropped_items(&reading, machine));
     }
     Ok(decoded)
 }
@@ -107,7 +108,7 @@ impl Driver {
                 guarded(async { self.announce() }).await?;
             }
             let event = match self.machine.phase() {
-                Phase::Ask => self.ask().await,
+                Phase::Ask => guarded(self.ask()).await.unwrap_or_else(Event::Stopped),
                 Phase::Wait(delay) => self.wait(*delay).await,
                 Phase::Tools => guarded(Box::pin(self.run_tools())).await.unwrap_or_else(Event::Stopped),
                 Phase::Judge => {
@@ -207,14 +208,14 @@ impl Driver {
     }
 
     fn finish(&mut self, span: &tracing::Span, error: Option<ErrorKind>) {
-        // The run's outcome stands whatever this last hook does, and the audit record still has to be written.
+        // The run's outcome stands whatever these last hooks do, and the audit record still has to be written.
         let _ = catch_unwind(AssertUnwindSafe(|| self.announce()));
         self.machine.add_elapsed(self.started.elapsed());
         trace::end_run(span, self.machine.report().attempts.len(), error);
         if !self.means.hooks.on_audit.is_empty() {
             let record = AuditRecord::of(&self.machine, error);
             for hook in &self.means.hooks.on_audit {
-                hook(&record);
+                let _ = catch_unwind(AssertUnwindSafe(|| hook(&record)));
             }
         }
     }

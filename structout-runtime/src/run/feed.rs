@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
 use crate::check::Sources;
-use crate::decode::Reading;
+use crate::decode::{Reading, RepairKind};
 use crate::model::Delta;
 use crate::run::AttemptOutcome;
 use crate::run::machine::Machine;
@@ -125,7 +125,12 @@ impl Feed {
         if !is_as_streamed || !machine.report().repairs().is_empty() || contract.has_trim {
             let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
             let tree = reading.align_guarded(answer).tree;
-            self.state().signals.push_back(Signal::Accepted(tree));
+            let signals = &mut self.state().signals;
+            // A repeated member has been streamed twice, though the reply so far holds it once.
+            if machine.report().repairs().iter().any(|repair| repair.kind == RepairKind::RepeatedKey) {
+                signals.push_back(Signal::Begin { expectation: None, again: false });
+            }
+            signals.push_back(Signal::Accepted(tree));
         }
     }
 

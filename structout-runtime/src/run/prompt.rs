@@ -43,7 +43,15 @@ pub(super) fn reask(phrases: &Phrases, violations: &[Violation]) -> String {
     phrases.say(Phrase::Reask, &list(&own, "\n- "))
 }
 
-pub(super) fn bad_arguments(tool: &str, violations: &str) -> String {
+pub(super) fn call_first(tool: &str) -> Violation {
+    Violation::new(format!("call `{tool}` before you answer"))
+}
+
+/// For a call that has no id to answer, so that the feedback has to name its tool.
+pub(super) fn bad_arguments(phrases: &Phrases, tool: &str, violations: &str) -> String {
+    if phrases.0.contains_key(&Phrase::BadArguments) {
+        return format!("`{tool}`: {}", phrases.say(Phrase::BadArguments, violations));
+    }
     format!("The arguments for `{tool}` are not valid:\n- {violations}")
 }
 

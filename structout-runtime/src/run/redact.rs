@@ -5,7 +5,7 @@ use super::{Attempt, AttemptOutcome, Report};
 use crate::check::Secrets;
 use crate::contract::Contract;
 use crate::decode::Reading;
-use crate::tool::ToolRecord;
+use crate::tool::turn::CUT_MARK_END;
 use crate::tree::{REDACTED, Tree};
 
 fn read(contract: &Contract, text: &str) -> Tree {
@@ -33,33 +33,49 @@ impl Machine {
             AttemptOutcome::Refused | AttemptOutcome::ToolCalls | AttemptOutcome::Truncated => {
                 REDACTED.to_owned()
             }
-            _ if contract.has_sensitive => rewritten(contract, read(contract, raw)),
-            _ => return None,
+            _ => rewritten(contract, read(contract, raw)),
         };
         Some(Attempt { raw: Some(raw), ..attempt.clone() })
     }
 
-    fn redact_call(&self, call: &mut ToolRecord) {
-        match self.task().tool(&call.name).map(|tool| &tool.contract) {
-            Some(contract) if contract.has_sensitive => {
-                let tree = read(contract, &call.arguments);
-                call.result = Secrets::of(&tree, false).scrub(&call.result);
-                call.arguments = rewritten(contract, tree);
+    /// A tool's result and its key are the caller's own texts, and may hold any secret of the run.
+    fn redact_calls(&self, report: &mut Report) {
+        let tools = report.tool_calls.iter().map(|call| Some((self.task().tool(&call.name)?, call)));
+        let calls: Vec<_> = tools
+            .map(|call| call.map(|(tool, call)| (tool, read(&tool.contract, &call.arguments))))
+            .collect();
+        let raws = report.attempts.iter().filter_map(|attempt| attempt.raw.as_ref());
+        let answers: Vec<_> = raws.map(|raw| read(self.contract(), raw)).collect();
+        let secrets = Secrets::of_all(calls.iter().flatten().map(|(_, tree)| tree).chain(&answers), false);
+        for (record, call) in report.tool_calls.iter_mut().zip(calls) {
+            record.result = secrets.scrub(&record.result);
+            let is_hash = |key: &String| key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
+            if let Some(key) = record.idempotency_key.as_mut().filter(|key| !is_hash(key)) {
+                *key = secrets.scrub(key);
             }
-            Some(_) => {}
-            None => REDACTED.clone_into(&mut call.arguments),
+            // What is left of a secret at a cut cannot be found.
+            if record.result.ends_with(CUT_MARK_END) {
+                REDACTED.clone_into(&mut record.result);
+            }
+            record.arguments = match call {
+                Some((tool, tree)) if tool.contract.has_sensitive => rewritten(&tool.contract, tree),
+                Some(_) => secrets.scrub(&record.arguments),
+                None => REDACTED.to_owned(),
+            };
         }
     }
 
     pub(super) fn into_report(mut self) -> Report {
         let mut report = self.take_report();
         if self.has_sensitive() {
+            if !report.tool_calls.is_empty() {
+                self.redact_calls(&mut report);
+            }
             for attempt in &mut report.attempts {
                 if let Some(redacted) = self.redacted(attempt) {
                     *attempt = redacted;
                 }
             }
-            report.tool_calls.iter_mut().for_each(|call| self.redact_call(call));
         }
         report
     }

@@ -165,3 +165,37 @@ async fn the_value_and_the_checkpoint_keep_what_the_report_hides() {
     assert_eq!(error.checkpoint().unwrap().pending()[0].arguments, reply);
     assert!(!format!("{:?}", error.report()).contains(SECRET));
 }
+
+#[tokio::test]
+async fn a_value_that_a_check_prints_in_its_types_own_way_is_found() {
+    type Facts = Hidden<(chrono::NaiveDateTime, uuid::Uuid, f64)>;
+    let reply = r#"{"is_urgent":true,"secret":["1984-03-02T10:00:00","6F1C2B9E-4D3A-4E8F-9B7A-2C5D8E1F0A34",84123.0]}"#;
+    let print = |facts: &Facts| {
+        Err(Violation::new(format!("{} {} {}", facts.secret.0, facts.secret.1, facts.secret.2)))
+    };
+    let told = told::<Facts>(vec![Reply::text(reply)], |call| call.check(print)).await;
+    assert!(["1984-03", "6f1c2b9e", "84123"].iter().all(|secret| !told.contains(secret)), "{told}");
+}
+
+#[tokio::test]
+async fn a_tools_key_and_result_lose_every_secret_of_the_run() {
+    let card = r#"{"number":"41114111"}"#;
+    let echo = || Tool::write(|card: Card, _| async move { Ok(format!("paid {}", card.number)) });
+    for tool in
+        [echo().idempotency_key(|_, card| format!("pay/{}", card.number)), echo().max_result_bytes(12)]
+    {
+        let told = told::<u8>(vec![calls(&[("a", "charge", card)]), Reply::text(card)], |call| {
+            call.tool(tool.clone())
+        });
+        let told = told.await;
+        assert!(!told.contains(&SECRET[..7]), "{told}");
+    }
+
+    #[llm_output(name = "find")]
+    struct Find;
+    let find = Tool::new(|_: Find| async { Ok(SECRET) });
+    let told =
+        told::<Card>(vec![calls(&[("a", "find", "{}")]), Reply::text(card)], |call| call.tool(find.clone()))
+            .await;
+    assert!(told.contains("Valid") && !told.contains(SECRET), "{told}");
+}

@@ -42,7 +42,11 @@ impl Machine {
             };
             let violations = Reading::new(&tool.contract).align(&call.arguments).violations;
             if !violations.is_empty() {
-                let reason = prompt::bad_arguments(&call.name, &list(&violations, "\n- "));
+                let reason = prompt::bad_arguments(
+                    &self.task.settings.phrases,
+                    &call.name,
+                    &list(&violations, "\n- "),
+                );
                 self.report.tool_calls.push(ToolRecord::new(&call, ToolStatus::BadArguments, &reason));
                 reasons.push(reason);
             }

@@ -155,6 +155,7 @@ impl Machine {
             let message = "the reply hit the token cap, also when asked to be brief; raise `max_tokens` or ask for less";
             return self.give_up(Failure::new(ErrorKind::Truncated, message));
         }
+        self.note("a reply hit the token cap, and the model was asked for a shorter one");
         // The cut turn is not sent back: half a call cannot be answered.
         self.push_rejected(Message::user(Origin::Feedback, self.phrase(Phrase::BeBrief)));
         self.send()
@@ -210,8 +211,7 @@ impl Machine {
     pub(super) fn on_verdict(&mut self, mut violations: Vec<Violation>, repairs: Vec<Repair>) -> Phase {
         let is_prose = self.last_calls().is_empty()
             && violations.iter().any(|violation| violation.kind() == ViolationKind::Syntax);
-        let missing =
-            self.missing_lookup().map(|name| Violation::new(format!("call `{name}` before you answer")));
+        let missing = self.missing_lookup().map(prompt::call_first);
         let closes = is_prose && !self.progress.botched_call && self.is_open_turn() && missing.is_none();
         violations.extend(missing);
         let outcome = match &violations[..] {
