@@ -103,6 +103,20 @@ async fn noise_is_held_to_the_schema_and_the_input() {
 }
 
 #[tokio::test]
+async fn noise_puts_no_control_character_in_free_text() {
+    #[llm_output]
+    struct Notes(#[llm(length(equal = 8), each(length(equal = 40)))] Vec<String>);
+    let Some(tiny) = isolated("noise_puts_no_control_character_in_free_text") else { return };
+    let client = client(&tiny);
+    for _ in 0..6 {
+        // By chance, a tab can start one of TeX's commands, which no grammar keeps out.
+        let result = client.extract::<Notes>("x").temperature(50.0).reasks(0).await;
+        let notes = result.unwrap_or_else(|error| error.rejected().unwrap());
+        assert!(!notes.0.concat().contains(|c| c < ' ' && !matches!(c, '\n' | '\t')));
+    }
+}
+
+#[tokio::test]
 async fn a_quote_that_nothing_fits_is_null_or_an_error() {
     let Some(tiny) = isolated("a_quote_that_nothing_fits_is_null_or_an_error") else { return };
     let client = client(&tiny);

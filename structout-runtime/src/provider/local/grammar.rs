@@ -127,9 +127,13 @@ impl Grammar {
     fn leaf(&mut self, mut node: Value) -> String {
         if let Some(keywords) = node.as_object_mut() {
             keywords.remove("description");
-            let spacing =
+            let mut options =
                 json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
-            keywords.insert("x-guidance".into(), spacing);
+            // The checks refuse other control characters in free text. An option or a pattern may ask for one.
+            if !["enum", "const", "pattern"].iter().any(|keyword| keywords.contains_key(*keyword)) {
+                options["json_allowed_escapes"] = r#"nt"\"#.into();
+            }
+            keywords.insert("x-guidance".into(), options);
         }
         self.define("r", format!("%json {node}"))
     }
