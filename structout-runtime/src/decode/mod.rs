@@ -75,9 +75,10 @@ impl<'a> Reading<'a> {
 
     /// Aligns a text once more, after the run. The user's rules and conversions may be what ended it, by panicking.
     #[cfg(feature = "client")]
-    pub(crate) fn align_guarded(&self, text: &str) -> Aligned {
-        let aligned = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.align(text)));
-        aligned.unwrap_or_else(|_| Aligned::failed(Violation::new("panicked")))
+    pub(crate) fn reread(contract: &Contract, text: &str) -> Tree {
+        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
+        let tree = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reading.align(text).tree));
+        tree.unwrap_or_else(|_| crate::tree::Value::Unread.into())
     }
 
     #[cfg(feature = "client")]

@@ -56,7 +56,6 @@ impl AuditRecord {
     pub(super) fn of(machine: &Machine, error: Option<ErrorKind>) -> Self {
         use AttemptOutcome::{Invalid, NeedsReview, Valid};
         let (report, contract) = (machine.report(), machine.contract());
-        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
         let mut answers = report
             .attempts
             .iter()
@@ -74,7 +73,7 @@ impl AuditRecord {
             input_digest: machine.input_digest().to_owned(),
             input: None,
             result: answers.find_map(|attempt| {
-                let tree = reading.align_guarded(attempt.raw.as_ref()?).tree;
+                let tree = Reading::reread(contract, attempt.raw.as_ref()?);
                 (!tree.faulty).then(|| tree.redacted().to_plain(Style::Whole))
             }),
             error,

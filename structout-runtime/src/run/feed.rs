@@ -123,8 +123,7 @@ impl Feed {
         let (contract, answer) = (machine.contract(), machine.answer());
         let is_as_streamed = self.state().streamed == answer;
         if !is_as_streamed || !machine.report().repairs().is_empty() || contract.has_trim {
-            let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
-            let tree = reading.align_guarded(answer).tree;
+            let tree = Reading::reread(contract, answer);
             let signals = &mut self.state().signals;
             // A repeated member has been streamed twice, though the reply so far holds it once.
             if machine.report().repairs().iter().any(|repair| repair.kind == RepairKind::RepeatedKey) {

@@ -49,10 +49,7 @@ pub(super) fn call_first(tool: &str) -> Violation {
 
 /// For a call that has no id to answer, so that the feedback has to name its tool.
 pub(super) fn bad_arguments(phrases: &Phrases, tool: &str, violations: &str) -> String {
-    if phrases.0.contains_key(&Phrase::BadArguments) {
-        return format!("`{tool}`: {}", phrases.say(Phrase::BadArguments, violations));
-    }
-    format!("The arguments for `{tool}` are not valid:\n- {violations}")
+    format!("`{tool}`: {}", phrases.say(Phrase::BadArguments, violations))
 }
 
 pub(super) fn misfire(phrases: &Phrases, reasons: &[String], may_call: bool) -> String {

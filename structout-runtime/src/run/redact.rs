@@ -8,10 +8,6 @@ use crate::decode::Reading;
 use crate::tool::turn::CUT_MARK_END;
 use crate::tree::{REDACTED, Tree};
 
-fn read(contract: &Contract, text: &str) -> Tree {
-    Reading { max_bytes: usize::MAX, ..Reading::new(contract) }.align_guarded(text).tree
-}
-
 /// Only a text that was read can be split into what is sensitive and what is not.
 fn rewritten(contract: &Contract, tree: Tree) -> String {
     if tree.faulty && tree.parts().next().is_none() {
@@ -33,7 +29,7 @@ impl Machine {
             AttemptOutcome::Refused | AttemptOutcome::ToolCalls | AttemptOutcome::Truncated => {
                 REDACTED.to_owned()
             }
-            _ => rewritten(contract, read(contract, raw)),
+            _ => rewritten(contract, Reading::reread(contract, raw)),
         };
         Some(Attempt { raw: Some(raw), ..attempt.clone() })
     }
@@ -42,10 +38,10 @@ impl Machine {
     fn redact_calls(&self, report: &mut Report) {
         let tools = report.tool_calls.iter().map(|call| Some((self.task().tool(&call.name)?, call)));
         let calls: Vec<_> = tools
-            .map(|call| call.map(|(tool, call)| (tool, read(&tool.contract, &call.arguments))))
+            .map(|call| call.map(|(tool, call)| (tool, Reading::reread(&tool.contract, &call.arguments))))
             .collect();
         let raws = report.attempts.iter().filter_map(|attempt| attempt.raw.as_ref());
-        let answers: Vec<_> = raws.map(|raw| read(self.contract(), raw)).collect();
+        let answers: Vec<_> = raws.map(|raw| Reading::reread(self.contract(), raw)).collect();
         let secrets = Secrets::of_all(calls.iter().flatten().map(|(_, tree)| tree).chain(&answers), false);
         for (record, call) in report.tool_calls.iter_mut().zip(calls) {
             record.result = secrets.scrub(&record.result);
