@@ -26,9 +26,11 @@
 mod check;
 mod contract;
 mod decode;
+mod evidence;
 mod fingerprint;
 #[cfg(all(doc, not(doctest)))]
 pub mod guide;
+mod html;
 mod json;
 mod number;
 mod output;
@@ -36,6 +38,7 @@ mod path;
 pub mod schema;
 #[allow(missing_docs, reason = "only `Shape` is part of the API")]
 mod shape;
+mod source;
 pub mod testing;
 mod tree;
 
@@ -94,7 +97,8 @@ pub use {
 
 pub use check::{Violation, ViolationKind, Violations};
 pub use decode::{Repair, RepairKind};
-pub use output::{LlmOutput, Parsed, Parser};
+pub use evidence::{Evidence, Quotes};
+pub use output::{Cited, LlmOutput, Parsed, Parser};
 pub use shape::Shape;
 pub use structout_macros::{LlmOutput, llm_output};
 

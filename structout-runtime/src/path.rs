@@ -52,6 +52,12 @@ pub(crate) fn push_name(path: &mut String, name: &str) {
     path.extend(name.chars().take(128));
 }
 
+/// `path` from within `parent`, as a path from the root.
+pub(crate) fn joined(parent: &str, path: &str) -> String {
+    let glue = if parent.is_empty() || path.is_empty() || path.starts_with('[') { "" } else { "." };
+    [parent, glue, path].concat()
+}
+
 pub(crate) fn push_index(path: &mut String, index: usize) {
     let _ = write!(path, "[{index}]");
 }

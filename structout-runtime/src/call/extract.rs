@@ -87,7 +87,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Adds an image or a PDF file. `quoted` is then not checked, and the report says so.
+    /// Adds an image or a PDF file. Unless it comes [with its text](Media::with_text), `quoted` is then not checked,
+    /// and the report says so.
     pub fn attach(mut self, media: Media) -> Self {
         self.job.input.media.push(media);
         self

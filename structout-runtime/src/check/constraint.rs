@@ -2,8 +2,10 @@
 
 use validator::{ValidateEmail, ValidateLength, ValidateRange, ValidateUrl};
 
-use super::{Sources, Violation, ViolationKind, words};
+use super::{Violation, ViolationKind, words};
 use crate::shape::{Constraint, Num, Side, TextForm};
+use crate::source::Sources;
+use crate::tree::Quoting;
 
 /// What a constraint can look at.
 #[derive(Clone, Copy)]
@@ -16,7 +18,7 @@ pub(crate) enum Subject<'a> {
 impl Constraint {
     /// A limit that does not concern `subject` passes, and so does `quoted` without sources.
     #[inline(always)]
-    pub(crate) fn allows(&self, subject: Subject<'_>, sources: Option<&Sources<'_>>) -> bool {
+    pub(crate) fn allows(&self, subject: Subject<'_>, sources: Option<&Sources>) -> bool {
         match (self, subject) {
             (
                 Self::Min(bound) | Self::Max(bound) | Self::Above(bound) | Self::Below(bound),
@@ -32,12 +34,15 @@ impl Constraint {
             // A character takes one to four bytes, so most strings need no counting.
             (Self::MinLength(min), Subject::Text(text, _)) if text.len().div_ceil(4) as u64 >= *min => true,
             (Self::MaxLength(max), Subject::Text(text, _)) if text.len() as u64 <= *max => true,
+            (Self::Quoted, Subject::Number(number)) => {
+                sources.is_none_or(|sources| sources.allow(Quoting::of(number), &number.to_string()))
+            }
             (_, Subject::Text(text, form)) => self.allows_text(text, form, sources),
             _ => true,
         }
     }
 
-    fn allows_text(&self, text: &str, form: &TextForm, sources: Option<&Sources<'_>>) -> bool {
+    fn allows_text(&self, text: &str, form: &TextForm, sources: Option<&Sources>) -> bool {
         match self {
             Self::MinLength(min) => text.validate_length(Some(*min), None, None),
             Self::MaxLength(max) => text.validate_length(None, Some(*max), None),
@@ -46,7 +51,7 @@ impl Constraint {
             Self::Email => text.validate_email(),
             Self::AnyUrl => text.validate_url(),
             Self::Url(hosts) => is_web_url(text, hosts),
-            Self::Quoted => sources.is_none_or(|sources| sources.contain(text)),
+            Self::Quoted => sources.is_none_or(|sources| sources.allow(form.quoting, text)),
             _ => self.text_bound().zip(form.order).is_none_or(|((side, bound), order)| {
                 order(text, &bound).is_some_and(|ordering| match side {
                     Side::Min => ordering.is_ge(),
@@ -91,6 +96,10 @@ pub(crate) fn breach(
         (Constraint::OneOf(options), Subject::Text(text, _)) => {
             words::one_of(options, Some(text).filter(|_| !sensitive))
         }
+        (Constraint::Quoted, Subject::Number(_)) => Constraint::STATED.into(),
+        (Constraint::Quoted, Subject::Text(_, form)) if form.quoting != Quoting::Text => {
+            Constraint::STATED.into()
+        }
         (_, Subject::Text(..)) => constraint.demand("character").unwrap_or_default(),
         _ => constraint.demand("item").unwrap_or_default(),
     };
@@ -101,6 +110,7 @@ pub(crate) fn breach(
         }
         _ if sensitive => String::new(),
         (Constraint::Quoted, Subject::Text(text, _)) => format!(", but {} is not there", excerpt(text)),
+        (Constraint::Quoted, Subject::Number(number)) => format!(", but {number} is not there"),
         (_, Subject::Text(text, _)) => format!(", but is {}", excerpt(text)),
         (_, Subject::Number(number)) => format!(", but is {number}"),
     };

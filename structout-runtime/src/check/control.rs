@@ -1,6 +1,6 @@
 //! Control characters that a model did not mean. `\frac` with one backslash is a form feed and "rac".
 
-use super::Sources;
+use crate::source::Sources;
 
 /// Tabs and line breaks are common, so they count only where they start one of TeX's commands. What is left of these
 /// is no word.
@@ -10,7 +10,7 @@ const COMMANDS: &str =
 const SHORT_COMMANDS: &str = "neg neq tan tanh tau text tilde to top";
 
 /// The first control character in `text` that is likely a slip, and that no source has.
-pub(crate) fn stray(text: &str, sources: Option<&Sources<'_>>) -> Option<char> {
+pub(crate) fn stray(text: &str, sources: Option<&Sources>) -> Option<char> {
     let (mut in_formula, bytes) = (false, text.as_bytes());
     let last_dollar = text.rfind('$').unwrap_or_default();
     bytes.iter().enumerate().find_map(|(at, &byte)| {

@@ -2,7 +2,6 @@
 
 mod constraint;
 pub(crate) mod control;
-mod quote;
 mod rule;
 mod secrets;
 mod spelling;
@@ -13,7 +12,6 @@ pub(crate) mod words;
 use std::fmt;
 
 pub(crate) use constraint::{Subject, breach, excerpt};
-pub(crate) use quote::Sources;
 pub(crate) use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 pub(crate) use spelling::Part;
@@ -30,6 +28,9 @@ pub struct Violation {
     kind: ViolationKind,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     needs_review: bool,
+    /// It is the caller's text, which is neither stored nor logged.
+    #[serde(skip)]
+    pub(crate) nearest: Option<Box<str>>,
 }
 
 /// The level at which a reply went wrong.
@@ -41,7 +42,7 @@ pub enum ViolationKind {
     Syntax,
     /// The JSON has a wrong type or breaks a constraint.
     Schema,
-    /// A `quoted` field holds text that is not in the input.
+    /// A `quoted` field holds a value that is not in the input.
     Quote,
     /// A rule or a caller's check rejected the value.
     Rule,
@@ -56,7 +57,7 @@ impl Violation {
     }
 
     pub(crate) fn of(kind: ViolationKind, path: &str, message: impl Into<String>) -> Self {
-        Self { path: path.to_owned(), message: message.into(), kind, needs_review: false }
+        Self { path: path.to_owned(), message: message.into(), kind, needs_review: false, nearest: None }
     }
 
     /// Points at a part of the value that the rule was given, by wire path.
@@ -93,10 +94,14 @@ impl Violation {
         self.needs_review
     }
 
+    /// For a `quoted` value that is not in the input, the passage that is most like it. The model is shown it. It is
+    /// no part of the message, and is not serialised.
+    pub fn nearest(&self) -> Option<&str> {
+        self.nearest.as_deref()
+    }
+
     pub(crate) fn under(mut self, parent: &str) -> Self {
-        let glue =
-            if parent.is_empty() || self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
-        self.path = [parent, glue, &self.path].concat();
+        self.path = crate::path::joined(parent, &self.path);
         self
     }
 }
@@ -140,9 +145,22 @@ const MAX_LIST_BYTES: usize = 8000;
 
 /// The first violations, and a count of the rest.
 pub(crate) fn list(violations: &[Violation], separator: &str) -> String {
+    lines(violations, separator, Violation::to_string)
+}
+
+/// The same for a model, with the passages that it may have meant.
+#[cfg(feature = "client")]
+pub(crate) fn feedback(violations: &[Violation]) -> String {
+    lines(violations, "\n- ", |violation| match violation.nearest() {
+        Some(passage) => format!("{violation}; the nearest passage is {}", serde_json::Value::from(passage)),
+        None => violation.to_string(),
+    })
+}
+
+fn lines(violations: &[Violation], separator: &str, line: fn(&Violation) -> String) -> String {
     let (mut lines, mut bytes) = (Vec::new(), 0);
     for violation in violations.iter().take(SHOWN) {
-        let mut line = violation.to_string();
+        let mut line = line(violation);
         if let Some((end, _)) = line.char_indices().nth(MAX_LINE_CHARS) {
             line.replace_range(end.., "...");
         }

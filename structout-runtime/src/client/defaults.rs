@@ -69,6 +69,9 @@ macro_rules! shared_setters {
             max_tokens(tokens: u32) => settings.max_tokens = Some(tokens);
             /// The cap once a reply has been rejected or cut off.
             reask_max_tokens(tokens: u32) => settings.reask_max_tokens = Some(tokens);
+            /// How the input writes numbers and dates, such as `de-DE`. Where `1.234` or `03/04/2026` has two readings,
+            /// a `quoted` field then takes only that country's. By default it takes either.
+            locale(locale: impl Into<String>) => settings.locale = Some(locale.into());
             /// Turns every repair off, making each a violation.
             exact(exact: bool) => settings.exact = exact;
             /// How often one model is asked again after an invalid answer. The default is 2.

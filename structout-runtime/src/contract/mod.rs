@@ -18,6 +18,7 @@ pub(crate) use lower::lower;
 pub(crate) use sensitive::ShownKeys;
 
 use crate::shape::{Constraint, Convert, Count, Rules, TextForm};
+use crate::tree::Quoting;
 
 /// Borrowed from a shape, or owned by a contract that is made at run time.
 pub(crate) type Name = Cow<'static, str>;
@@ -155,6 +156,16 @@ impl Node {
 
     pub(crate) fn constraints(&self) -> impl Iterator<Item = &Constraint> {
         self.applied.iter().map(|applied| &applied.constraint)
+    }
+
+    /// How to look for its value in a source, if it is a text or a number.
+    pub(crate) fn quoting(&self) -> Option<Quoting> {
+        match self.form {
+            Form::Text(form) => Some(form.quoting),
+            Form::Int { .. } => Some(Quoting::Exact),
+            Form::Float { single } => Some(if single { Quoting::Single } else { Quoting::Double }),
+            _ => None,
+        }
     }
 
     /// The only strings allowed here, if there is such a list.

@@ -15,8 +15,9 @@ pub(crate) use align::Aligned;
 use align::Aligner;
 pub use repair::{Repair, RepairKind};
 
-use crate::check::{At, Pass, Secrets, Sources, Violation, ViolationKind, walk};
+use crate::check::{At, Pass, Secrets, Violation, ViolationKind, Violations, walk};
 use crate::contract::Contract;
+use crate::source::Sources;
 use crate::tree::{DecodeError, Tree};
 
 /// The deepest nesting of lists and objects that a reply may have.
@@ -28,7 +29,7 @@ pub const MAX_REPLY_BYTES: usize = 8 << 20;
 #[derive(Clone, Copy)]
 pub(crate) struct Reading<'a> {
     pub(crate) contract: &'a Contract,
-    pub(crate) sources: Option<&'a Sources<'a>>,
+    pub(crate) sources: Option<&'a Sources>,
     /// Whatever would be a repair is a violation.
     pub(crate) exact: bool,
     /// The text is a value's own serde form, in which a `serde_json::Value` is not wrapped in a string.
@@ -41,6 +42,16 @@ pub(crate) struct Decoded<T> {
     pub(crate) value: Option<T>,
     pub(crate) violations: Vec<Violation>,
     pub(crate) repairs: Vec<Repair>,
+}
+
+impl<T> Decoded<T> {
+    #[inline]
+    pub(crate) fn accepted(self) -> Result<(T, Vec<Repair>), Violations> {
+        match self.value {
+            Some(value) if self.violations.is_empty() => Ok((value, self.repairs)),
+            _ => Err(Violations(self.violations)),
+        }
+    }
 }
 
 impl<'a> Reading<'a> {
@@ -74,7 +85,6 @@ impl<'a> Reading<'a> {
     }
 
     /// Aligns a text once more, after the run. The user's rules and conversions may be what ended it, by panicking.
-    #[cfg(feature = "client")]
     pub(crate) fn reread(contract: &Contract, text: &str) -> Tree {
         let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
         let tree = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reading.align(text).tree));

@@ -4,40 +4,12 @@ use std::fmt::{self, Write};
 
 use super::text::{BY_TAG, WIDEST_MATRIX};
 use super::{Bin, CaseResult, Confusion, Metric, Run, Slice, Unit};
-
-const HEAD: &str = concat!(
-    "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n",
-    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
-    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n",
-    "<style>\n",
-    include_str!("report.css"),
-    "</style>\n",
-);
-
-/// Anything that came from a run. It is written as text, never as markup.
-struct Text<T>(T);
-
-impl<T: fmt::Display> fmt::Display for Text<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for c in self.0.to_string().chars() {
-            match c {
-                '&' => f.write_str("&amp;"),
-                '<' => f.write_str("&lt;"),
-                '>' => f.write_str("&gt;"),
-                '"' => f.write_str("&quot;"),
-                '\'' => f.write_str("&#39;"),
-                _ if c.is_control() && !c.is_whitespace() => write!(f, "{}", c.escape_default()),
-                _ => f.write_char(c),
-            }?;
-        }
-        Ok(())
-    }
-}
+use crate::html::{Text, head};
 
 impl Run {
     /// The report as one self-contained HTML page, with charts and every failed case.
     pub fn to_html(&self) -> String {
-        let mut out = String::from(HEAD);
+        let mut out = head(include_str!("report.css"));
         // Writing to a string cannot fail.
         let _ = page(&mut out, self);
         out

@@ -29,6 +29,8 @@ use super::{ErrorKind, Failure};
 pub struct Media {
     mime_type: String,
     source: MediaSource,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
 }
 
 /// Where the content of a [`Media`] is.
@@ -114,7 +116,18 @@ impl Media {
                 "the file's type is {mime_type}; attach a PNG, JPEG, GIF, WebP or PDF"
             )));
         }
-        Ok(Self { mime_type: mime_type.to_owned(), source })
+        Ok(Self { mime_type: mime_type.to_owned(), source, text: None })
+    }
+
+    /// Gives the file's own text, as a PDF reader or OCR finds it, so that `quoted` can be checked against it. The
+    /// model is not sent it. For a picture with no words, give an empty text.
+    #[must_use]
+    pub fn with_text(self, text: impl Into<String>) -> Self {
+        Self { text: Some(text.into()), ..self }
+    }
+
+    pub(crate) fn text(&self) -> Option<&str> {
+        self.text.as_deref()
     }
 
     /// The media type, such as `image/png`.

@@ -1,6 +1,9 @@
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::Media;
+use crate::source::INPUT;
 
 /// One turn of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,7 +99,55 @@ pub struct ToolResult {
     pub(crate) citable: bool,
 }
 
+/// A text that `quoted` fields may cite.
+pub(super) struct Citable<'a> {
+    pub(super) label: Cow<'a, str>,
+    pub(super) text: &'a str,
+    pub(super) is_tool_result: bool,
+}
+
+impl UserTurn {
+    /// The attachments' texts, the documents, and last the input.
+    fn citable(&self) -> Vec<Citable<'_>> {
+        let own = |label, text| Citable { label, text, is_tool_result: false };
+        let attached = self.media.iter().zip(1..);
+        let mut all: Vec<_> = attached
+            .filter_map(|(media, number)| Some(own(format!("attachment {number}").into(), media.text()?)))
+            .collect();
+        let (whole, mut at) = ([(0, self.text.len())], 0);
+        for &(start, end) in if self.spans.is_empty() { &whole[..] } else { &self.spans } {
+            // A document's label is a JSON string in the tag before it.
+            let tag =
+                self.text.get(at..start).and_then(|tags| tags.split_once("label=")).map(|(_, label)| label);
+            let label = tag.and_then(|label| serde_json::from_str::<String>(label.strip_suffix(">\n")?).ok());
+            all.extend(
+                self.text.get(start..end).map(|text| own(label.map_or(INPUT.into(), Cow::from), text)),
+            );
+            at = end;
+        }
+        all
+    }
+}
+
 impl Message {
+    pub(crate) fn starts_turn(&self) -> bool {
+        matches!(self, Self::User(turn) if turn.origin == Origin::Input)
+    }
+
+    pub(super) fn citable(&self) -> Vec<Citable<'_>> {
+        match self {
+            Self::User(turn) if turn.origin == Origin::Input => turn.citable(),
+            Self::ToolResults(results) => (results.iter().filter(|result| result.citable))
+                .map(|result| Citable {
+                    label: Cow::from(&result.name),
+                    text: &result.content,
+                    is_tool_result: true,
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub(crate) fn user(origin: Origin, text: impl Into<String>) -> Self {
         Self::User(UserTurn { origin, text: text.into(), spans: Vec::new(), media: Vec::new() })
     }

@@ -3,8 +3,10 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Effort, Message, Origin};
+use super::message::Citable;
+use super::{Effort, Message};
 use crate::schema::{Schema, ToolDefinition};
+use crate::source::{Locale, Source, Sources};
 
 /// One request to a model.
 #[derive(Clone)]
@@ -38,6 +40,7 @@ pub struct Request {
     pub(crate) answer: Schema,
     /// How much of `instructions` is the caller's.
     pub(crate) authored_bytes: usize,
+    pub(crate) locale: Option<Locale>,
 }
 
 /// The form that a reply's text must have.
@@ -72,39 +75,33 @@ impl Request {
         self.instructions.get(..self.authored_bytes).unwrap_or(&self.instructions)
     }
 
-    /// The texts that a `quoted` field may cite: the caller's input, context documents and successful tool
-    /// results. A result that is JSON also gives each of its strings, unescaped.
+    /// The texts that a `quoted` field may cite: the caller's input, context documents, attachments' texts and
+    /// successful tool results. A result that is JSON also gives each of its strings, unescaped.
     pub fn sources(&self) -> Vec<Cow<'_, str>> {
         let mut sources = Vec::new();
-        for message in &self.messages {
-            match message {
-                Message::User(turn) if turn.origin == Origin::Input => {
-                    if turn.spans.is_empty() {
-                        sources.push(Cow::from(&turn.text));
-                    }
-                    sources.extend(
-                        turn.spans
-                            .iter()
-                            .filter_map(|&(start, end)| turn.text.get(start..end))
-                            .map(Cow::from),
-                    );
-                }
-                Message::ToolResults(results) => {
-                    for result in results.iter().filter(|result| result.citable) {
-                        sources.push(Cow::from(&result.content));
-                        // Without an escape, each string is already a part of the text.
-                        if result.content.contains('\\') {
-                            push_strings(
-                                serde_json::from_str(&result.content).unwrap_or_default(),
-                                &mut sources,
-                            );
-                        }
-                    }
-                }
-                _ => {}
+        for Citable { text, is_tool_result, .. } in self.messages.iter().flat_map(Message::citable) {
+            sources.push(Cow::from(text));
+            // Without an escape, each string is already a part of the text.
+            if is_tool_result && text.contains('\\') {
+                push_strings(serde_json::from_str(text).unwrap_or_default(), &mut sources);
             }
         }
         sources
+    }
+
+    /// The same texts, ready to be searched.
+    pub(crate) fn searchable(&self) -> Sources {
+        let mut turns_back = self.messages.iter().filter(|message| message.starts_turn()).count();
+        let mut all = Vec::new();
+        for message in &self.messages {
+            turns_back -= usize::from(message.starts_turn());
+            all.extend(message.citable().into_iter().map(|Citable { label, text, is_tool_result }| Source {
+                turns_back,
+                is_tool_result,
+                ..Source::new(label, text)
+            }));
+        }
+        Sources::new(all, self.locale)
     }
 }
 

@@ -27,23 +27,26 @@ fn order<T: serde::de::DeserializeOwned + Ord>(a: &str, b: &str) -> Option<std::
 #[cfg(any(feature = "chrono", feature = "jiff"))]
 macro_rules! calendar {
     (instant $type:ty $(; $($more:tt)*)?) => {
-        text_form!($type, name: "DateTime", format: Some("date-time"),
+        text_form!($type, name: "DateTime", quoting: crate::tree::Quoting::Instant, format: Some("date-time"),
             note: "A date and time with its UTC offset, as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm.",
             standard: super::calendar::date_and_time, order: Some(order::<$type>),
             samples: &["2031-04-09T14:30:00Z", "1999-12-31T23:59:59Z"] $(; $($more)*)?);
     };
     (date $type:ty) => {
-        text_form!($type, name: "Date", format: Some("date"), note: "A date, as YYYY-MM-DD.",
+        text_form!($type, name: "Date", quoting: crate::tree::Quoting::Date, format: Some("date"),
+            note: "A date, as YYYY-MM-DD.",
             standard: super::calendar::date, order: Some(order::<$type>), samples: &["2031-04-09", "2000-02-29"]);
     };
     // JSON Schema's own `time` and `date-time` need an offset, which these two cannot read.
     (time $type:ty) => {
-        text_form!($type, name: "Time", note: "A time of day, as hh:mm:ss with hours from 00 to 23.",
+        text_form!($type, name: "Time", quoting: crate::tree::Quoting::Time,
+            note: "A time of day, as hh:mm:ss with hours from 00 to 23.",
             standard: super::calendar::time, order: Some(order::<$type>), samples: &["14:30:00", "00:05:59"],
             constraints: pattern!(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$"));
     };
     (local $type:ty $(; $($more:tt)*)?) => {
-        text_form!($type, name: "LocalDateTime", note: "A date and time with no offset, as YYYY-MM-DDThh:mm:ss.",
+        text_form!($type, name: "LocalDateTime", quoting: crate::tree::Quoting::Local,
+            note: "A date and time with no offset, as YYYY-MM-DDThh:mm:ss.",
             standard: super::calendar::date_and_time, order: Some(order::<$type>),
             samples: &["2031-04-09T14:30:00", "1999-12-31T23:59:59"],
             constraints: pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$") $(; $($more)*)?);
@@ -66,7 +69,8 @@ const _: () = {
     calendar!(date jiff::civil::Date);
     calendar!(time jiff::civil::Time);
     calendar!(local jiff::civil::DateTime);
-    text_form!(jiff::ZonedDateTime, name: "Zoned", samples: &["2031-04-09T14:30:00+00:00[UTC]"],
+    text_form!(jiff::ZonedDateTime, name: "Zoned", quoting: crate::tree::Quoting::Instant,
+        samples: &["2031-04-09T14:30:00+00:00[UTC]"],
         note: "A date and time with its offset and time zone, as YYYY-MM-DDThh:mm:ss+hh:mm[Area/City].",
         standard: super::calendar::date_and_time, order: Some(order::<jiff::ZonedDateTime>);
         normal |zoned| zoned.with_time_zone(jiff::tz::TimeZone::UTC));
@@ -86,7 +90,8 @@ text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.",
 
 // A string, because a JSON number would pass through a float.
 #[cfg(feature = "rust_decimal")]
-text_form!(rust_decimal::Decimal, name: "Decimal", samples: &["19.99", "-0.005", "1200"],
+text_form!(rust_decimal::Decimal, name: "Decimal", quoting: crate::tree::Quoting::Exact,
+    samples: &["19.99", "-0.005", "1200"],
     note: "A decimal number in a string: up to 28 digits and a point, with no separators.",
     constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standard: decimal, order: Some(order::<rust_decimal::Decimal>);
     normal normal_decimal);

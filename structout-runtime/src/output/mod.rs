@@ -2,6 +2,7 @@
 
 #[cfg(any(feature = "chrono", feature = "jiff"))]
 mod calendar;
+mod cited;
 #[cfg(any(
     feature = "chrono",
     feature = "jiff",
@@ -16,6 +17,7 @@ mod std_types;
 
 use std::any::TypeId;
 
+pub use cited::Cited;
 pub use parser::{Parsed, Parser};
 use serde::de::DeserializeOwned;
 
@@ -76,8 +78,7 @@ pub trait LlmOutput: DeserializeOwned + 'static {
     /// # Errors
     /// Every violation in the reply.
     fn parse(text: &str) -> Result<Self, Violations> {
-        parser::conclude(Reading::new(contract::<Self>()).decode(text, Self::__walk))
-            .map(|parsed| parsed.value)
+        Reading::new(contract::<Self>()).decode(text, Self::__walk).accepted().map(|(value, _)| value)
     }
 
     /// A parser that takes source texts for `quoted`, and also returns the repairs.

@@ -2,10 +2,12 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use super::{LlmOutput, contract};
-use crate::check::{Sources, Violation, ViolationKind, Violations};
+use crate::check::{Violation, ViolationKind, Violations};
 use crate::decode::reader::Reader;
-use crate::decode::{Decoded, MAX_REPLY_BYTES, Reading, Repair};
+use crate::decode::{MAX_REPLY_BYTES, Reading, Repair};
+use crate::evidence::{Evidence, Quotes};
 use crate::schema::SharedContract;
+use crate::source::{INPUT, Locale, Source, Sources};
 use crate::tree::Style;
 
 /// Reads replies into `T`, with the settings that [`LlmOutput::parse`] lacks.
@@ -27,10 +29,11 @@ use crate::tree::Style;
 #[must_use]
 pub struct Parser<'a, T> {
     contract: SharedContract,
-    sources: Sources<'a>,
+    sources: Sources,
+    locale: Result<Option<Locale>, String>,
     exact: bool,
     max_bytes: usize,
-    target: PhantomData<fn() -> T>,
+    target: PhantomData<(&'a str, fn() -> T)>,
 }
 
 /// A checked value, and what had to be mended to read it.
@@ -41,12 +44,14 @@ pub struct Parsed<T> {
     pub value: T,
     /// The repairs.
     pub repairs: Vec<Repair>,
+    /// Where each `quoted` value stands in the sources.
+    pub quotes: Quotes,
 }
 
-pub(super) fn conclude<T>(decoded: Decoded<T>) -> Result<Parsed<T>, Violations> {
-    match decoded.value {
-        Some(value) if decoded.violations.is_empty() => Ok(Parsed { value, repairs: decoded.repairs }),
-        _ => Err(Violations(decoded.violations)),
+impl<T> Parsed<T> {
+    /// Where the `quoted` value at `path` stands in the sources: see [`Quotes::get`].
+    pub fn evidence(&self, path: &str) -> Option<&Evidence> {
+        self.quotes.get(path)
     }
 }
 
@@ -55,6 +60,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         Self {
             contract: contract::<T>().clone(),
             sources: Sources::default(),
+            locale: Ok(None),
             exact: false,
             max_bytes: MAX_REPLY_BYTES,
             target: PhantomData,
@@ -62,10 +68,24 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     }
 
     /// Adds a text that `quoted` fields may cite. With none, `quoted` is skipped.
-    pub fn source(mut self, text: impl Into<Cow<'a, str>>) -> Self {
-        self.sources.texts.push(text.into());
-        self.sources = Sources::new(self.sources.texts);
-        self
+    pub fn source(self, text: impl Into<Cow<'a, str>>) -> Self {
+        self.context(INPUT, text.into())
+    }
+
+    /// Adds such a text under a label, which its evidence gives as the source.
+    pub fn context(self, label: impl Into<String>, text: impl AsRef<str>) -> Self {
+        self.with_sources(Some(Source::new(label, text.as_ref())))
+    }
+
+    /// How the sources write numbers and dates, such as `de-DE`. Where `1.234` or `03/04/2026` has two readings, a
+    /// `quoted` field then takes only that country's. With an unknown locale, every reply is refused.
+    pub fn locale(self, locale: &str) -> Self {
+        Self { locale: Locale::new(locale).map(Some), ..self }.with_sources(None)
+    }
+
+    fn with_sources(self, another: Option<Source>) -> Self {
+        let all = self.sources.all().iter().cloned().chain(another).collect();
+        Self { sources: Sources::new(all, self.locale.clone().unwrap_or_default()), ..self }
     }
 
     /// Turns every repair off, making each a violation.
@@ -80,8 +100,15 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         self
     }
 
-    fn reading(&self) -> Reading<'_> {
-        let sources = Some(&self.sources).filter(|sources| !sources.texts.is_empty());
+    /// The sources for one reply, if there are any.
+    fn sources(&self) -> Result<Option<Sources>, Violations> {
+        if let Err(unknown) = &self.locale {
+            return Err(Violations(vec![Violation::of(ViolationKind::Schema, "", unknown)]));
+        }
+        Ok((!self.sources.all().is_empty()).then(|| self.sources.anew()))
+    }
+
+    fn reading<'r>(&'r self, sources: Option<&'r Sources>) -> Reading<'r> {
         Reading { sources, exact: self.exact, max_bytes: self.max_bytes, ..Reading::new(&self.contract) }
     }
 
@@ -90,7 +117,10 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     /// # Errors
     /// Every violation in it.
     pub fn parse(&self, text: &str) -> Result<Parsed<T>, Violations> {
-        conclude(self.reading().decode(text, T::__walk))
+        let sources = self.sources()?;
+        let (value, repairs) = self.reading(sources.as_ref()).decode(text, T::__walk).accepted()?;
+        let quotes = sources.map(|sources| Quotes::of(&self.contract, sources, text)).unwrap_or_default();
+        Ok(Parsed { value, repairs, quotes })
     }
 
     /// Reads one field by itself, such as a label in a test set, and gives its plain serde form. `path` is as
@@ -104,7 +134,8 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         path: &str,
         value: &serde_json::Value,
     ) -> Result<serde_json::Value, Violations> {
-        let reading = Reading { plain: true, ..self.reading() };
+        let sources = self.sources()?;
+        let reading = Reading { plain: true, ..self.reading(sources.as_ref()) };
         let text = value.to_string();
         let refuse = |message| vec![Violation::of(ViolationKind::Schema, path, message)];
         let written = Reader::value(&text)

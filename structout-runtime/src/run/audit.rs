@@ -61,6 +61,9 @@ impl AuditRecord {
             .iter()
             .rev()
             .filter(|attempt| matches!(attempt.outcome, Valid | Invalid | NeedsReview));
+        let mut violations: Vec<_> =
+            report.attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect();
+        violations.iter_mut().for_each(|violation| violation.nearest = None);
         Self {
             version: Version,
             unix_ms: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64),
@@ -77,7 +80,7 @@ impl AuditRecord {
                 (!tree.faulty).then(|| tree.redacted().to_plain(Style::Whole))
             }),
             error,
-            violations: report.attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect(),
+            violations,
             tools: report.tool_calls.iter().map(|call| (call.name.clone(), call.status)).collect(),
             usage: report.usage,
             tags: machine.task().tags.clone(),

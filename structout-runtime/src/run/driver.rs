@@ -13,11 +13,12 @@ use super::cut::dropped_items;
 use super::feed::Feed;
 use super::machine::{Event, Machine, Phase, Timing};
 use super::{AttemptOutcome, AuditRecord, Error, Hooks, Outcome, trace};
-use crate::LlmOutput;
 use crate::decode::{Decoded, Reading};
 use crate::model::{Delta, ErrorKind, Failure, Model, Sink};
+use crate::source::Sources;
 use crate::tool::AnyTool;
 use crate::tool::turn::Turn;
+use crate::{LlmOutput, Quotes};
 
 /// All that a run needs which is not data.
 pub(crate) struct Means {
@@ -46,10 +47,14 @@ async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(panicked)
 }
 
-async fn judge<T: LlmOutput + Send>(machine: &Machine, checks: &Checks<T>) -> Result<Decoded<T>, Failure> {
-    let (task, sources) = (machine.task(), machine.sources());
+async fn judge<T: LlmOutput + Send>(
+    machine: &Machine,
+    sources: &Sources,
+    checks: &Checks<T>,
+) -> Result<Decoded<T>, Failure> {
+    let task = machine.task();
     let reading = Reading {
-        sources: sources.as_ref(),
+        sources: Some(sources),
         exact: task.settings.exact,
         max_bytes: task.limits.reply_bytes,
         ..Reading::new(machine.contract())
@@ -71,29 +76,33 @@ impl Driver {
         let result = self.cycle(&checks).instrument(span.clone()).await;
         self.finish(&span, result.as_ref().err().map(|failure| failure.kind));
         match result {
-            Ok(value) => {
+            Ok((value, quotes)) => {
                 if let Some(feed) = &self.means.feed {
                     feed.accept(&self.machine);
                 }
                 let history = self.machine.take_history();
-                Ok(Outcome { value, history, report: self.machine.into_report() })
+                Ok(Outcome { value, history, quotes, report: self.machine.into_report() })
             }
             Err(failure) => Err(Error::of(failure, self.machine)),
         }
     }
 
     /// Only judging needs `T`. All else is in `until_answer`, which is compiled once for all types.
-    async fn cycle<T: LlmOutput + Send>(&mut self, checks: &Checks<T>) -> Result<T, Failure> {
+    async fn cycle<T: LlmOutput + Send>(&mut self, checks: &Checks<T>) -> Result<(T, Quotes), Failure> {
         let flaws = |reading: Reading<'_>, text: &str| reading.decode(text, T::__walk).violations;
         guarded(async { self.machine.vet_examples(&flaws) }).await?;
         loop {
             self.until_answer().await?;
-            let judged = timeout(self.time_left(), guarded(judge(&self.machine, checks))).await;
+            let sources = self.machine.sources();
+            let judged = timeout(self.time_left(), guarded(judge(&self.machine, &sources, checks))).await;
             match judged.unwrap_or_else(|_| Err(self.overdue())).and_then(|judged| judged) {
                 Ok(decoded) => {
                     self.machine.advance(Event::Judged(decoded.violations, decoded.repairs));
                     if let (Phase::Done, Some(value)) = (self.machine.phase(), decoded.value) {
-                        return Ok(value);
+                        return Ok((
+                            value,
+                            Quotes::of(self.machine.contract(), sources, self.machine.answer()),
+                        ));
                     }
                 }
                 Err(failure) => self.machine.advance(Event::Stopped(failure)),
@@ -191,7 +200,7 @@ impl Driver {
         let turn = Turn {
             tools: &self.means.tools,
             caller: &task.caller,
-            sources: sources.as_ref(),
+            sources: &sources,
             phrases: &task.settings.phrases,
             paused: self.machine.paused(),
             decisions: self.machine.decisions(),

@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
-use crate::check::Sources;
 use crate::decode::{Reading, RepairKind};
 use crate::model::Delta;
 use crate::run::AttemptOutcome;
 use crate::run::machine::Machine;
 use crate::schema::SharedContract;
+use crate::source::Sources;
 use crate::tool::ToolRecord;
 use crate::tree::Tree;
 
@@ -29,7 +29,7 @@ pub(crate) enum Signal {
 /// What it takes to check a part of the reply.
 pub(crate) struct Expectation {
     pub(crate) contract: SharedContract,
-    pub(crate) sources: Option<Sources<'static>>,
+    pub(crate) sources: Option<Sources>,
     pub(crate) exact: bool,
 }
 
@@ -60,10 +60,7 @@ impl Feed {
     }
 
     pub(super) fn begin(&self, machine: &Machine) {
-        let sources = if machine.contract().has_quoted { machine.sources() } else { None };
-        let sources = sources.map(|sources| {
-            Sources::new(sources.texts.into_iter().map(|text| text.into_owned().into()).collect())
-        });
+        let sources = machine.contract().has_quoted.then(|| machine.sources());
         let expectation = Some(Expectation {
             contract: machine.contract().clone(),
             sources,

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::format::Version;
-use crate::model::{Message, Origin};
+use crate::model::Message;
 
 /// A conversation so far, to pass to the next call or to store. Rejected answers and examples are not in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -10,10 +10,6 @@ pub struct History {
     /// A hash of what came before the messages. Reasoning blocks are only valid after the same.
     preamble: String,
     messages: Vec<Message>,
-}
-
-fn starts_turn(message: &Message) -> bool {
-    matches!(message, Message::User(turn) if turn.origin == Origin::Input)
 }
 
 pub(super) fn drop_reasoning(messages: &mut [Message]) {
@@ -36,12 +32,12 @@ impl History {
 
     /// The number of turns. A turn is one input, with its tool calls and its answer.
     pub fn turns(&self) -> usize {
-        self.messages.iter().filter(|message| starts_turn(message)).count()
+        self.messages.iter().filter(|message| message.starts_turn()).count()
     }
 
     /// The last `turns` turns, fit to follow `preamble`.
     pub(super) fn window(mut self, turns: usize, preamble: &str) -> Vec<Message> {
-        let starts = self.messages.iter().enumerate().filter(|(_, message)| starts_turn(message));
+        let starts = self.messages.iter().enumerate().filter(|(_, message)| message.starts_turn());
         let first = starts.rev().take(turns).last().map_or(self.messages.len(), |(at, _)| at);
         self.messages.drain(..first);
         if first > 0 || self.preamble != preamble {

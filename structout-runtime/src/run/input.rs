@@ -34,7 +34,7 @@ impl Input {
                 "the attachments are over 48 MiB together; send fewer",
             ));
         }
-        within(self.texts().map(str::len).sum(), limit)?;
+        within(self.texts().chain(self.media.iter().filter_map(Media::text)).map(str::len).sum(), limit)?;
         if self.text.trim().is_empty() && self.documents.is_empty() && self.media.is_empty() {
             return Err(Failure::config(
                 "the input is empty; give some text, a context document or an attachment",

@@ -1,4 +1,5 @@
 use super::{History, Report};
+use crate::{Evidence, Quotes};
 
 /// A value that passed every check, with how it was got.
 #[derive(Clone, Debug)]
@@ -10,4 +11,13 @@ pub struct Outcome<T> {
     pub report: Report,
     /// The conversation, for [`Extract::history`](crate::Extract::history) in the next turn.
     pub history: History,
+    /// Where each `quoted` value stands in the input, and a page that shows it.
+    pub quotes: Quotes,
+}
+
+impl<T> Outcome<T> {
+    /// Where the `quoted` value at `path` stands in the input: see [`Quotes::get`].
+    pub fn evidence(&self, path: &str) -> Option<&Evidence> {
+        self.quotes.get(path)
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::{Input, Settings, Task};
 use crate::Violation;
-use crate::check::list;
+use crate::check::feedback;
 use crate::digest::sha256;
 use crate::model::{AssistantTurn, Message, Origin, UserTurn};
 use crate::phrase::{Phrase, Phrases};
@@ -40,7 +40,7 @@ fn joined(separator: &str, parts: &[&str]) -> String {
 pub(super) fn reask(phrases: &Phrases, violations: &[Violation]) -> String {
     // A violation that asks for a person must not press the model to make something up.
     let own: Vec<_> = violations.iter().filter(|violation| !violation.is_for_review()).cloned().collect();
-    phrases.say(Phrase::Reask, &list(&own, "\n- "))
+    phrases.say(Phrase::Reask, &feedback(&own))
 }
 
 pub(super) fn call_first(tool: &str) -> Violation {

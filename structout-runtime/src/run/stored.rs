@@ -54,6 +54,8 @@ twin! {
         required_tools: Vec<String>,
         #[serde(default, skip_serializing_if = "Phrases::is_empty")]
         phrases: Phrases,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        locale: Option<String>,
     }
 }
 

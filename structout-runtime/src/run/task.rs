@@ -12,6 +12,7 @@ use crate::decode::MAX_REPLY_BYTES;
 use crate::model::{Effort, Failure, Format, Mode, Request, ToolChoice};
 use crate::phrase::Phrases;
 use crate::schema::{Dialect, SharedContract, ToolDefinition};
+use crate::source::Locale;
 use crate::tool::{Caller, ToolSpec};
 
 /// The backoff doubles this many times.
@@ -61,6 +62,7 @@ pub(crate) struct Settings {
     pub(crate) extra_body: Map<String, Value>,
     pub(crate) required_tools: Vec<String>,
     pub(crate) phrases: Phrases,
+    pub(crate) locale: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -155,6 +157,7 @@ impl Task {
         if let Some(problem) = self.settings.phrases.problem() {
             return Err(Failure::config(problem));
         }
+        self.settings.locale.as_deref().map(Locale::new).transpose().map_err(Failure::config)?;
         if self.settings.temperature.is_some_and(|temperature| !(0.0..f64::INFINITY).contains(&temperature)) {
             return Err(Failure::config("the temperature must be a number, and not below zero"));
         }
@@ -177,6 +180,7 @@ impl Task {
             stall_timeout: self.limits.stall_timeout,
             answer: self.contract.schema(dialect).clone(),
             authored_bytes: self.settings.instructions.len(),
+            locale: self.settings.locale.as_deref().and_then(|name| Locale::new(name).ok()),
         }
     }
 }

@@ -4,12 +4,15 @@ use super::dialect::{Dialect, EXACT_IN_FLOAT};
 use crate::contract::{Form, Node};
 use crate::json::{Json, Members};
 use crate::shape::{Constraint, Num, TextForm};
+use crate::tree::Quoting;
 
 /// What the library itself says in descriptions. A demand follows "Must".
 pub(super) struct Wording {
     pub(super) demand: fn(&Constraint, &str) -> Option<String>,
     pub(super) one_of: fn(&[&str]) -> String,
     pub(super) note: fn(&TextForm) -> &str,
+    /// What `quoted` demands of a number, a date or a time.
+    pub(super) stated: &'static str,
     pub(super) not_zero: &'static str,
     pub(super) distinct_keys: &'static str,
     pub(super) any_json: &'static str,
@@ -20,6 +23,7 @@ pub(super) const WORDING: Wording = Wording {
     demand: Constraint::demand,
     one_of: Constraint::one_of,
     note: |form| form.note,
+    stated: Constraint::STATED,
     not_zero: "not be 0",
     distinct_keys: "not repeat a key",
     any_json: "Any JSON value, written as a string.",
@@ -105,11 +109,13 @@ pub(super) fn constraints(
         .chain(lengths)
         .filter(|applied| !matches!(applied.constraint, Constraint::OneOf(_)))
     {
-        if !dialect.is_some_and(|dialect| {
-            applied.sent && keyword(&node.form, &applied.constraint, dialect, &mut said)
-        }) {
+        if !dialect
+            .is_some_and(|dialect| applied.sent && keyword(node, &applied.constraint, dialect, &mut said))
+        {
             let unit = if matches!(node.form, Form::Text(_)) { "character" } else { "item" };
-            if let Some(demand) = (wording.demand)(&applied.constraint, unit) {
+            if matches!(applied.constraint, Constraint::Quoted) && node.quoting() != Some(Quoting::Text) {
+                said.demand(wording.stated);
+            } else if let Some(demand) = (wording.demand)(&applied.constraint, unit) {
                 said.demand(&demand);
             }
         }
@@ -174,7 +180,8 @@ pub(super) fn option_docs(node: &Node) -> Vec<String> {
 }
 
 /// Says a constraint as a keyword, and tells whether that says all of it.
-fn keyword(form: &Form, constraint: &Constraint, dialect: Dialect, said: &mut Said) -> bool {
+fn keyword(node: &Node, constraint: &Constraint, dialect: Dialect, said: &mut Said) -> bool {
+    let form = &node.form;
     let int =
         |keyword, bound, said: &mut Said| dialect.takes_int_bounds() && said.bound(keyword, Num::Int(bound));
     let format =
@@ -223,7 +230,12 @@ fn keyword(form: &Form, constraint: &Constraint, dialect: Dialect, said: &mut Sa
             format("uri", said);
             false
         }
-        (_, Constraint::Quoted) => dialect == Dialect::Local && said.set("x-quoted", Json::Bool(true)),
+        (_, Constraint::Quoted) if dialect == Dialect::Local => {
+            if let Some(quoting) = node.quoting().filter(|quoting| *quoting != Quoting::Text) {
+                said.set("x-quoted-as", quoting.name().into());
+            }
+            said.set("x-quoted", Json::Bool(true))
+        }
         _ => false,
     }
 }

@@ -28,6 +28,7 @@ pub(super) const VERSION_1: Wording = Wording {
         "Ip" => "An IPv4 or IPv6 address.",
         _ => "",
     },
+    stated: "be copied exactly from the input",
     not_zero: "not be 0",
     distinct_keys: "not repeat a key",
     any_json: "Any JSON value, written as a string.",

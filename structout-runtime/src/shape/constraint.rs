@@ -39,6 +39,9 @@ pub enum Side {
 }
 
 impl Constraint {
+    /// What `quoted` demands of a number, a date or a time.
+    pub(crate) const STATED: &str = "be stated in the input";
+
     /// The bound as a text, for a string that has an order.
     pub(crate) fn text_bound(&self) -> Option<(Side, String)> {
         let (side, bound) = match *self {

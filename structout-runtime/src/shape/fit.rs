@@ -59,9 +59,10 @@ pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
             Constraint::Url(_) | Constraint::AnyUrl => {
                 (text, "`url` needs a string field; for a list's items use `each(url)`")
             }
-            Constraint::Quoted => {
-                (text, "`quoted` needs a string field; for a list's items use `each(quoted)`")
-            }
+            Constraint::Quoted => (
+                text || matches!(kind, Kind::Int { .. } | Kind::Float { .. }),
+                "`quoted` needs a string, a number, a date or a time; for a list's items use `each(quoted)`, and for a judgement `Cited<T>`",
+            ),
             Constraint::Trim => (text, "`trim` needs a string field; for a list's items use `each(trim)`"),
             Constraint::Unique => (list, "`unique` needs a list; remove it"),
             Constraint::Each(_) => (

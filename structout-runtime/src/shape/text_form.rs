@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use super::{Constraint, Convert};
-use crate::tree::Normal;
+use crate::tree::{Normal, Quoting};
 
 /// A string with a syntax of its own, such as a date.
 #[derive(Debug)]
@@ -19,6 +19,7 @@ pub struct TextForm {
     /// The text as the note wants it. `None` if it has no one meaning, or serde would lose a part of it.
     pub(crate) standard: fn(&str) -> Option<Cow<'_, str>>,
     pub(crate) normal: Option<Normal>,
+    pub(crate) quoting: Quoting,
     /// Set if `range` applies. It gives `None` for a text that is no value.
     pub(crate) order: Option<fn(&str, &str) -> Option<Ordering>>,
 }
@@ -33,6 +34,7 @@ impl TextForm {
         convert: None,
         standard: |text| Some(text.into()),
         normal: None,
+        quoting: Quoting::Text,
         order: None,
     };
 

@@ -9,12 +9,13 @@ use tokio::time::Instant;
 
 use super::execute::{Due, End, execute};
 use super::{AnyTool, Call, Caller, Severity, Start, ToolRecord, ToolSpec, ToolStatus};
-use crate::check::{Sources, list};
+use crate::check::{feedback, list};
 use crate::decode::Reading;
 use crate::digest::sha256;
 use crate::json::agree;
 use crate::model::{ErrorKind, Failure, ToolCall};
 use crate::phrase::{Phrase, Phrases};
+use crate::source::Sources;
 use crate::tree::Style;
 
 const MAX_CALLS: usize = 64;
@@ -41,7 +42,7 @@ pub(crate) enum Decision {
 pub(crate) struct Turn<'a> {
     pub(crate) tools: &'a [Arc<dyn AnyTool>],
     pub(crate) caller: &'a Caller,
-    pub(crate) sources: Option<&'a Sources<'a>>,
+    pub(crate) sources: &'a Sources,
     pub(crate) phrases: &'a Phrases,
     pub(crate) decisions: &'a Decisions,
     /// What these calls were when the run paused for them, if it did.
@@ -191,12 +192,13 @@ impl<'a> Turn<'a> {
         let paused = self.paused.get(earlier.len()).filter(|paused| paused.name == call.name);
         let approved = paused.filter(|_| matches!(decision, Some(Decision::Approved)));
         let outdated = |slot, why| Slot { fate: Fate::Outdated, ..slot }.decide(ToolStatus::Skipped, why);
-        let reading = Reading { sources: self.sources, exact: self.exact, ..Reading::new(&spec.contract) };
+        let reading =
+            Reading { sources: Some(self.sources), exact: self.exact, ..Reading::new(&spec.contract) };
         let proposal = match tool.propose(&reading, &call.arguments, self.caller) {
             Ok(proposal) => proposal,
             Err(violations) if approved.is_some() => return outdated(slot, list(&violations, "; ")),
             Err(violations) => {
-                let feedback = self.phrases.say(Phrase::BadArguments, &list(&violations, "\n- "));
+                let feedback = self.phrases.say(Phrase::BadArguments, &feedback(&violations));
                 return slot.decide(ToolStatus::BadArguments, feedback);
             }
         };

@@ -1,7 +1,29 @@
 use super::{Tree, Value};
-use crate::path::{Step, after_name, tuple_key};
+use crate::path::{Step, after_name, push_index, push_name, tuple_key};
 
 impl Tree {
+    /// Shows each part to `visit` with its path, in order. `path` is the tree's own.
+    pub(crate) fn walk<'t>(&'t self, path: &str, visit: &mut dyn FnMut(&str, &'t Self)) {
+        visit(path, self);
+        let mut enter = |index: Option<usize>, name: Option<&str>, part: &'t Self| {
+            let mut path = path.to_owned();
+            index.inspect(|index| push_index(&mut path, *index));
+            name.inspect(|name| push_name(&mut path, name));
+            part.walk(&path, visit);
+        };
+        for (at, item) in self.items().iter().enumerate() {
+            match self.value {
+                Value::Tuple(_) => enter(None, Some(&tuple_key(at)), item),
+                _ => enter(Some(at), None, item),
+            }
+        }
+        self.members().iter().for_each(|(name, member)| enter(None, Some(name), member));
+        for (at, [key, value]) in self.entries().iter().enumerate() {
+            enter(Some(at), Some("key"), key);
+            enter(Some(at), Some("value"), value);
+        }
+    }
+
     /// The part that a path leads to.
     pub(crate) fn find(&self, path: &[Step<'_>]) -> Option<&Self> {
         match (&self.value, path) {

@@ -3,7 +3,6 @@
 //! The reader gives a tree of what the model wrote. The aligner makes a second one that has the contract's form, and
 //! in which the good parts survive the bad ones. That one is lifted into the user's type last.
 
-#[cfg(any(test, feature = "client"))]
 mod find;
 mod lift;
 mod write;
@@ -32,6 +31,63 @@ pub struct Tree {
     /// It is a list whose order says nothing.
     pub(crate) is_set: bool,
     pub(crate) normal: Option<Normal>,
+    /// How to look for it in a source, if it is a text or a number.
+    pub(crate) quoting: Option<Quoting>,
+    /// It has to be in a source.
+    pub(crate) is_quoted: bool,
+    pub(crate) place: Option<Box<Located>>,
+}
+
+/// The place in the sources that was chosen for a value.
+#[derive(Clone, Debug)]
+pub(crate) struct Located {
+    pub(crate) range: Range<usize>,
+    /// How many more places have the value.
+    pub(crate) others: usize,
+    pub(crate) is_doubtful: bool,
+    /// It says where its record is.
+    pub(crate) is_telling: bool,
+}
+
+/// What makes a stretch of a source the same as a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Quoting {
+    Text,
+    /// An integer or a decimal.
+    Exact,
+    Double,
+    Single,
+    Date,
+    Time,
+    /// A date and a time.
+    Local,
+    Instant,
+}
+
+impl Quoting {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Text,
+        Self::Exact,
+        Self::Double,
+        Self::Single,
+        Self::Date,
+        Self::Time,
+        Self::Local,
+        Self::Instant,
+    ];
+
+    /// As the embedded model's schema says it.
+    pub(crate) fn name(self) -> &'static str {
+        ["text", "exact", "double", "single", "date", "time", "local", "instant"][self as usize]
+    }
+
+    pub(crate) fn of(number: Num) -> Self {
+        match number {
+            Num::Int(_) => Self::Exact,
+            Num::Float(_) => Self::Double,
+            Num::Single(_) => Self::Single,
+        }
+    }
 }
 
 /// Gives one spelling to all the texts that stand for equal values.
@@ -130,7 +186,6 @@ impl Tree {
     }
 
     /// Replaces the sensitive parts, and those that could not be read.
-    #[cfg(feature = "client")]
     pub(crate) fn redacted(self) -> Self {
         let each = |parts: Vec<Self>| parts.into_iter().map(Self::redacted).collect();
         let each_entry =

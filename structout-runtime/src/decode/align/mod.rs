@@ -18,6 +18,7 @@ use super::{MAX_DEPTH, Reading, Repair, RepairKind};
 use crate::check::{Secrets, Subject, Violation, ViolationKind, breach, excerpt};
 use crate::contract::{Form, Node, ShownKeys};
 use crate::path::{push_index, push_name};
+use crate::shape::Constraint;
 use crate::tree::{Tree, Value};
 
 /// One level of JSON can take several steps, through a reference, an option and a union.
@@ -278,7 +279,11 @@ impl<'a> Aligner<'a> {
             (Form::List { item, count, is_array }, _) => self.list(node, item, *count, *is_array, written),
             (Form::Tuple(items), _) => self.tuple(items, written),
             (Form::Map { key, value, count }, _) => self.map(node, [key, value], *count, written),
-            _ => self.scalar(node, written),
+            _ => Tree {
+                quoting: node.quoting(),
+                is_quoted: node.constraints().any(|constraint| matches!(constraint, Constraint::Quoted)),
+                ..self.scalar(node, written)
+            },
         }
     }
 
@@ -321,7 +326,15 @@ impl<'a> Aligner<'a> {
         for constraint in
             node.constraints().filter(|constraint| !constraint.allows(subject, self.reading.sources))
         {
-            self.violations.push(breach(constraint, subject, &self.path, self.sensitive));
+            let mut violation = breach(constraint, subject, &self.path, self.sensitive);
+            // The passage may hold the value of any field.
+            let sources = self.reading.sources.filter(|_| !self.reading.contract.has_sensitive);
+            if let (Constraint::Quoted, Subject::Text(text, _), Some(sources)) =
+                (constraint, subject, sources)
+            {
+                violation.nearest = sources.nearest(text).map(Box::from);
+            }
+            self.violations.push(violation);
         }
     }
 

@@ -15,10 +15,10 @@ use std::time::Duration;
 pub(crate) use setup::Opening;
 
 use super::{Plan, Report, Task};
-use crate::check::Sources;
 use crate::model::{ErrorKind, Failure, Profile, Reply, Request};
 use crate::phrase::Phrase;
 use crate::schema::SharedContract;
+use crate::source::Sources;
 use crate::tool::ToolRecord;
 use crate::tool::turn::{Decisions, Settled, Write};
 use crate::{Repair, Violation};
@@ -96,6 +96,7 @@ struct Progress {
     closing: bool,
     /// The last reply was meant as a tool call, but the provider could not read it.
     botched_call: bool,
+    /// There is an attachment whose text is not known.
     has_media: bool,
     /// The writes that must not happen again.
     ledger: Vec<Write>,
@@ -146,9 +147,11 @@ impl Machine {
         self.report.attempts.last().and_then(|attempt| attempt.raw.as_deref()).unwrap_or_default()
     }
 
-    /// What `quoted` fields may cite. A quote may come from an attachment, so with one nothing is checked.
-    pub(super) fn sources(&self) -> Option<Sources<'_>> {
-        (!self.progress.has_media).then(|| Sources::new(self.request.sources()))
+    /// What `quoted` fields may cite.
+    pub(super) fn sources(&self) -> Sources {
+        let mut sources = self.request.searchable();
+        sources.is_incomplete = self.progress.has_media;
+        sources
     }
 
     pub(super) fn decisions(&self) -> &Decisions {

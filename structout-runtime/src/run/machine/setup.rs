@@ -2,13 +2,14 @@
 
 use super::{Lineup, Machine, Phase, Progress};
 use crate::Violation;
-use crate::check::{Sources, list};
+use crate::check::list;
 use crate::decode::Reading;
 use crate::model::{Failure, Message};
 use crate::run::input::within;
 use crate::run::plan::accepts;
 use crate::run::task::narrowed;
 use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
+use crate::source::{INPUT, Source, Sources};
 
 pub(crate) enum Opening {
     Begin(Input),
@@ -108,7 +109,7 @@ impl Machine {
         let examples = self.request.messages.get(..self.progress.examples).unwrap_or_default();
         for (at, example) in examples.chunks(2).enumerate() {
             let [Message::User(input), Message::Assistant(answer)] = example else { continue };
-            let sources = Sources::new(vec![input.text.as_str().into()]);
+            let sources = Sources::new(vec![Source::new(INPUT, &input.text)], self.request.locale);
             let wrong = flaws(Reading { sources: Some(&sources), ..Reading::new(contract) }, &answer.text);
             if !wrong.is_empty() {
                 notes.push(format!(
@@ -130,12 +131,12 @@ impl Machine {
                 for profile in &self.lineup.profiles[self.model_index..] {
                     accepts(profile, media)?;
                 }
-                self.progress.has_media = true;
+                self.progress.has_media |= media.text().is_none();
             }
         }
         let may_quote = self.contract.has_quoted || !self.task.tools.is_empty();
         if self.progress.has_media && !had_media && may_quote {
-            self.note("`quoted` was not checked, because it cannot see into attachments");
+            self.note("`quoted` was not checked, because it cannot see into attachments; give their text with `Media::with_text`");
         }
         Ok(())
     }
