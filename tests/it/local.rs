@@ -129,6 +129,41 @@ async fn a_quote_that_nothing_fits_is_null_or_an_error() {
 }
 
 #[tokio::test]
+async fn numbers_and_dates_are_held_to_the_values_that_the_input_states() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Bill {
+        #[llm(quoted, range(min = 1000))]
+        total: f64,
+        #[llm(quoted)]
+        any: rust_decimal::Decimal,
+        #[llm(quoted, range(min = 4, max = 99))]
+        count: u8,
+        #[llm(quoted)]
+        issued: chrono::NaiveDate,
+        #[llm(quoted)]
+        paid: jiff::Timestamp,
+        #[llm(quoted, range(max = -1))]
+        refund: Option<i32>,
+        #[llm(quoted, pattern = "^[0-9.]+ mg$")]
+        dose: String,
+    }
+
+    let Some(tiny) = isolated("numbers_and_dates_are_held_to_the_values_that_the_input_states") else {
+        return;
+    };
+    let input = "03.04.26 um 1 Uhr: 7 mal 2.5 mg, Summe 1.234,50 €";
+    for temperature in [0.0, 1.0, 1.0, 1.0] {
+        let call = client(&tiny).extract::<Bill>(input).locale("de-DE").temperature(temperature);
+        let bill = call.reasks(0).await.unwrap();
+        assert_eq!((bill.total, bill.count, bill.refund, &*bill.dose), (1234.5, 7, None, "2.5 mg"));
+        assert!(bill.issued.to_string().ends_with("26-04-03"), "{bill:?}");
+    }
+    let error = client(&tiny).extract::<Bill>("Nothing is due.").await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains("`quoted`"), "{error}");
+}
+
+#[tokio::test]
 async fn calls_follow_the_tool_choice_and_are_streamed() {
     let Some(tiny) = isolated("calls_follow_the_tool_choice_and_are_streamed") else { return };
     let model = client(&tiny).model();

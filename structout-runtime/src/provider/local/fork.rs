@@ -25,7 +25,7 @@ fn weights(logits: &[f32]) -> Vec<f64> {
 }
 
 impl Fork {
-    /// `None` if the allowed tokens do not offer both null and a string.
+    /// `None` if the allowed tokens do not offer both null and a value.
     pub(super) fn new(
         matcher: &Matcher,
         bytes: usize,
@@ -40,7 +40,7 @@ impl Fork {
         allowed.iter_set_entries(|token| {
             match (trie.token(token as u32).trim_ascii_start().first(), weights.get(token)) {
                 (Some(b'n'), Some(&weight)) => nulls.push((token as u32, weight)),
-                (Some(b'"'), Some(weight)) => quote += weight,
+                (Some(b'"' | b'-' | b'0'..=b'9'), Some(weight)) => quote += weight,
                 _ => {}
             }
         });
@@ -58,12 +58,13 @@ impl Fork {
         self.odds >= 1.0
     }
 
-    /// Whether the value is null or a whole string by now.
+    /// Whether the value is whole by now.
     pub(super) fn is_past(&self, reply: &[u8]) -> bool {
         match reply.get(self.bytes..).unwrap_or_default().trim_ascii_start() {
             [] => false,
             [b'"', rest @ ..] => has_closing_quote(rest),
-            _ => true,
+            [b'n', ..] => true,
+            number => !number.iter().all(|byte| matches!(byte, b'-' | b'.' | b'0'..=b'9')),
         }
     }
 }

@@ -13,13 +13,15 @@ use super::lark::literal;
 use super::quote;
 use crate::model::{Failure, Format, Request};
 use crate::schema::Schema;
+use crate::source::Sources;
+use crate::tree::Quoting;
 
 /// More items than any reply has room for.
 const MAX_ITEMS: u64 = 1_000_000;
 
 /// The grammar's text, and each `"key":` that an optional quote follows.
 pub(super) fn grammar(request: &Request, choices: &Choices<'_>) -> Result<(String, Vec<String>), Failure> {
-    let mut grammar = Grammar::default();
+    let mut grammar = Grammar { sources: request.searchable(), ..Grammar::default() };
     let mut replies = Vec::new();
     let syntax = &choices.syntax;
     let open = literal(&syntax.open);
@@ -53,6 +55,7 @@ struct Grammar {
     /// The rule for each `$ref` of the schema being written.
     references: HashMap<String, String>,
     definitions: usize,
+    sources: Sources,
     quotes: bool,
     optional_quotes: Vec<String>,
 }
@@ -91,6 +94,10 @@ impl Grammar {
         if let Some(reference) = node["$ref"].as_str() {
             let rule = self.references.get(reference).cloned();
             return rule.ok_or_else(|| Failure::config(format!("the schema does not define: {reference}")));
+        }
+        if let Some(quoting) = Quoting::ALL.into_iter().find(|quoting| node["x-quoted-as"] == quoting.name())
+        {
+            return Ok(self.define("T", quote::value(node, quoting, &self.sources)));
         }
         if node["x-quoted"] == true {
             self.quotes = true;

@@ -1,4 +1,4 @@
-//! The part of a grammar that holds a `quoted` field to the sources, as `check::quote` defines it.
+//! The part of a grammar that holds a `quoted` field to the sources, as `source` defines it.
 //!
 //! The terminals here match a string as it is written between JSON's quotation marks, escapes included.
 
@@ -10,33 +10,60 @@ use serde_json::{Value, json};
 use super::explain::Explain;
 use super::lark::literal;
 use crate::model::Failure;
+use crate::source::{Sources, pieces};
+use crate::tree::Quoting;
 
 /// Stands between two sources. JSON allows no raw line break, and so no quote spans it.
 const GAP: &str = "\n";
 /// Not empty, with no space at either end, and within one source.
 const TIDY: &str = r"/[^ \n]([^\n]*[^ \n])?/";
+const NOTHING: &str = r#""0" & "1""#;
+const OFFSET: &str = r"/Z|[+-](0[0-9]|1[0-4]):[0-5][0-9]/";
 const CHARACTER: &str = r"([^\\]|\\[^u]|\\u[0-9a-f]{4})";
 const EMAIL: &str =
     r"/[A-Za-z0-9_%+'-]+(\.[A-Za-z0-9_%+'-]+)*@([A-Za-z0-9]+(-+[A-Za-z0-9]+)*\.)+[A-Za-z]{2,}/";
 
-/// Defines `QUOTE` as any stretch of chunks. A run of ASCII letters and digits is one chunk, so no quote splits
-/// one. llguidance builds a suffix automaton from them, whose size is linear in the sources.
+/// Defines `QUOTE` as any stretch of a source's pieces, so that no quote splits a word or a number. llguidance builds
+/// a suffix automaton from them, whose size is linear in the sources.
 pub(super) fn definition(sources: &[Cow<'_, str>]) -> String {
     let mut chunks = Vec::new();
     for source in sources {
-        for word in source.split_whitespace() {
-            let mut rest = word;
-            while let Some(first) = rest.chars().next() {
-                let run = rest.bytes().take_while(u8::is_ascii_alphanumeric).count();
-                let (chunk, after) = rest.split_at(run.max(first.len_utf8()));
-                chunks.push(escaped(chunk));
-                rest = after;
-            }
-            chunks.push(" ".to_owned());
-        }
+        let spaced = source.split_whitespace().collect::<Vec<_>>().join(" ");
+        chunks.extend(pieces(&spaced).into_iter().map(escaped));
         chunks.push(GAP.to_owned());
     }
     format!("SOURCES: %regex {}\nQUOTE: SOURCES & {TIDY}", json!({"substring_chunks": chunks}))
+}
+
+/// The terminal for a number, a date or a time that the sources state, and that is within the bounds of `node`.
+pub(super) fn value(node: &Value, quoting: Quoting, sources: &Sources) -> String {
+    let is_within = |value: &&String| {
+        let Ok(number) = value.parse::<f64>() else { return true };
+        let bound = |keyword: &str, holds: fn(&f64, &f64) -> bool| {
+            node[keyword].as_f64().is_none_or(|bound| holds(&number, &bound))
+        };
+        (node["type"] != "integer" || !value.contains('.'))
+            && node["enum"]
+                .as_array()
+                .is_none_or(|options| options.iter().any(|option| option.as_f64() == Some(number)))
+            && bound("minimum", f64::ge)
+            && bound("maximum", f64::le)
+            && bound("exclusiveMinimum", f64::gt)
+            && bound("exclusiveMaximum", f64::lt)
+    };
+    let spelt = |value: &String| match quoting {
+        Quoting::Instant if !value[value.len().min(19)..].contains(['Z', '+', '-']) => {
+            format!("{} {OFFSET}", literal(value))
+        }
+        // A model writes an amount with the zeros that the source has.
+        Quoting::Exact | Quoting::Double | Quoting::Single if node["type"] != "integer" => {
+            format!("{} {}", literal(value), if value.contains('.') { "/0{0,3}/" } else { r"/(\.0{1,4})?/" })
+        }
+        _ => literal(value),
+    };
+    let values: Vec<_> = sources.values(quoting).iter().filter(is_within).map(spelt).collect();
+    let any = if values.is_empty() { NOTHING.to_owned() } else { values.join(" | ") };
+    if node["type"] == "string" { format!(r#""\"" ({any}) "\"""#) } else { any }
 }
 
 /// The terminal for a quoted string that also meets the other keywords of `node`.
