@@ -19,6 +19,7 @@ mod eval_scoring;
 mod eval_statistics;
 mod eval_support;
 mod every_row;
+mod evidence;
 mod examples;
 mod failures;
 mod fallback;

@@ -1,0 +1,123 @@
+//! A quoted text is whole words and numbers, whatever their typesetting.
+
+use serde_json::json;
+use structout_runtime::LlmOutput;
+
+use super::{Quoted, assert_rows, found_in};
+
+#[test]
+fn a_number_in_a_text_is_whole() {
+    assert_rows::<String>(
+        None,
+        &[
+            ("Take 2.5 mg", "5 mg", ""),
+            ("Take 2.5 mg", "Take 2", ""),
+            ("Take 2.5 mg.", "2.5 mg", "2.5 mg"),
+            ("Take .5 mg", "5 mg", ""),
+            ("-34.50", "34.50", ""),
+            ("Net −34.50", "-34.50", "−34.50"),
+            ("Net -$34.50", "$34.50", ""),
+            ("Total 1,234.50", "234.50", ""),
+            ("Total 1\u{a0}234,50", "234,50", ""),
+            ("Total 1 234,50", "234,50", "234,50?"),
+            ("Row 1\n234,50", "234,50", "234,50"),
+            ("Version 1.2.3", "1.2", ""),
+            ("Pages 10-20", "20", "20"),
+            ("Order A-102", "102", "102"),
+            ("It is 5. Then 6", "It is 5", "It is 5"),
+            ("bolt,12,300", "12", "12?"),
+        ],
+    );
+}
+
+#[test]
+fn a_word_is_whole_in_every_script_that_has_spaces() {
+    assert_rows::<String>(
+        None,
+        &[
+            ("Müller", "ller", ""),
+            ("Mu\u{308}ller", "Mu", ""),
+            ("Москва", "сква", ""),
+            ("Αθήνα", "Αθή", ""),
+            ("القاهرة", "هرة", ""),
+            ("ירושלים", "שלים", ""),
+            ("किताब", "कि", ""),
+            ("대한민국", "민국", ""),
+            ("서울에서 왔다", "서울", "서울"),
+            ("订单未付款", "未付", "未付"),
+            ("東京タワーです", "タワー", "タワー"),
+            ("กรุงเทพมหานคร", "กรุงเทพ", "กรุงเทพ"),
+            ("Acme¹ sells it", "Acme", "Acme"),
+            ("l'hôtel", "hôtel", "hôtel"),
+        ],
+    );
+}
+
+#[test]
+fn typesetting_is_not_content() {
+    assert_rows::<String>(
+        None,
+        &[
+            ("may termi-\nnate it", "terminate", "termi-\nnate"),
+            ("may termi-\r\n  nate it", "may termi- nate", "may termi-\r\n  nate"),
+            ("termi\u{ad}\nnate", "terminate", "termi\u{ad}\nnate"),
+            ("termi\u{ad}nate", "terminate", "termi\u{ad}nate"),
+            ("a well-\nknown fact", "well-known", "well-\nknown"),
+            ("a well-\nknown fact", "known fact", "known fact?"),
+            ("they re-sign", "resign", ""),
+            ("the oﬃce", "office", "oﬃce"),
+            ("the office", "oﬃce", "office"),
+            ("the buyer’s “goods”", "buyer's \"goods\"", "buyer’s “goods”"),
+            ("the buyer's", "buyer’s", "buyer's"),
+            ("Mu\u{308}ller & Co", "Müller", "Mu\u{308}ller"),
+            ("\u{feff}ＡＢ－１２ x", "AB-12", "ＡＢ－１２"),
+            ("a\u{200b}b \u{200f}c", "ab c", "a\u{200b}b \u{200f}c"),
+            ("合同由双方\n签订，生效", "双方签订,生效", "双方\n签订，生效"),
+            ("10² m", "102 m", ""),
+            ("Straße", "Strasse", ""),
+            ("a b", "\u{200b}", ""),
+        ],
+    );
+}
+
+#[test]
+fn a_wrong_quote_comes_with_the_nearest_passage() {
+    let clause = "The supplier shall deliver the goods within thirty days of the buyer’s written order";
+    let source = format!("1. Terms. {clause}. 2. Order A-102 is void.");
+    let nearest = |quote: &str| {
+        let reply = json!({ "x": quote }).to_string();
+        let violations = Quoted::<String>::parser().source(&source).parse(&reply).err().unwrap();
+        assert!(!serde_json::to_string(&violations[0]).unwrap().contains("written"));
+        violations[0].nearest().map(str::to_owned)
+    };
+    assert_eq!(nearest(&clause.replace("thirty", "thirsy")).unwrap(), clause);
+    assert_eq!(nearest(&clause.to_uppercase()).unwrap(), clause);
+    assert_eq!(nearest("A-103").unwrap(), "A-102");
+    assert_eq!(nearest("a zebra crossing"), None);
+}
+
+#[test]
+fn any_run_of_whole_words_is_found_as_itself_and_no_text_panics() {
+    let words =
+        ["ﬁn", "Mu\u{308}ller", "7", "x-y", "“a”", "١٢", "订单", "ß", "é", "３", "שלום", "e\u{301}\u{301}"];
+    let noise = [
+        "-", "\n", "\u{ad}", "\u{200b}", ",", ".", "1", "000", " ", "\u{301}", "(", ")", "€", "e", ":", "年",
+        "…", "\\",
+    ];
+    let mut random = fastrand::Rng::with_seed(16);
+    for _ in 0..400 {
+        let picked: Vec<_> = (0..8).map(|_| *random.choice(&words).unwrap()).collect();
+        let (start, gap) = (random.usize(..7), *random.choice(&[" ; ", "\t;\r\n"]).unwrap());
+        let quote = &picked[start..random.usize(start + 1..=8)];
+        let found = found_in::<String>(None, &picked.join(gap), &json!(quote.join(" ; ")));
+        assert_eq!(found.unwrap(), quote.join(gap));
+
+        let mut mess = |count| -> String {
+            (0..count).map(|_| random.choice([&words[..], &noise].concat()).unwrap()).collect()
+        };
+        let (source, quote) = (mess(30), mess(2).replace('\n', " "));
+        found_in::<String>(None, &source, &json!(quote));
+        found_in::<f64>(None, &source, &json!(1));
+        found_in::<jiff::Timestamp>(None, &source, &json!("2026-03-03T10:00:00Z"));
+    }
+}
