@@ -98,7 +98,7 @@ pub use {
 pub use check::{Violation, ViolationKind, Violations};
 pub use decode::{Repair, RepairKind};
 pub use evidence::{Evidence, Quotes};
-pub use output::{Cited, LlmOutput, Parsed, Parser};
+pub use output::{Cited, LlmOutput, Parsed, Parser, ValidItems};
 pub use shape::Shape;
 pub use structout_macros::{LlmOutput, llm_output};
 

@@ -52,6 +52,12 @@ pub(crate) fn push_name(path: &mut String, name: &str) {
     path.extend(name.chars().take(128));
 }
 
+#[cfg(feature = "client")]
+pub(crate) fn is_within(path: &str, outer: &str) -> bool {
+    outer.is_empty()
+        || path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
 /// `path` from within `parent`, as a path from the root.
 pub(crate) fn joined(parent: &str, path: &str) -> String {
     let glue = if parent.is_empty() || path.is_empty() || path.starts_with('[') { "" } else { "." };

@@ -33,6 +33,9 @@ pub enum Phrase {
     NoMoreCalls,
     /// Feedback on an answer that came beside other calls.
     TooEarly,
+    /// Feedback on a large answer, with its `{violations}`, where only the parts that have them are asked for. A list of
+    /// those follows it. A call that replaces `Reask` and not this is always asked for the whole answer.
+    ReaskParts,
 }
 
 impl Phrase {
@@ -59,6 +62,10 @@ impl Phrase {
             }
             Self::NoMoreCalls => "No more tool calls can be made. Give the final answer now.",
             Self::TooEarly => "Not accepted yet. Read the other calls' results, then answer.",
+            Self::ReaskParts => {
+                "That answer is not valid:\n- {violations}\nThe rest of it is kept. Give only the parts below, corrected, \
+                as one JSON object with their keys. Null removes an item that does not belong."
+            }
         }
     }
 
@@ -66,7 +73,7 @@ impl Phrase {
         match self {
             Self::AnswerInOutline => Some("{outline}"),
             Self::AnswerByCall => Some("{tool}"),
-            Self::Reask | Self::BadArguments => Some("{violations}"),
+            Self::Reask | Self::ReaskParts | Self::BadArguments => Some("{violations}"),
             _ => None,
         }
     }
@@ -87,6 +94,10 @@ impl Phrases {
 
     pub(crate) fn has_instructions(&self) -> bool {
         self.0.keys().any(|phrase| phrase.is_instruction())
+    }
+
+    pub(crate) fn allow_parts(&self) -> bool {
+        !self.0.contains_key(&Phrase::Reask) || self.0.contains_key(&Phrase::ReaskParts)
     }
 
     pub(crate) fn get(&self, phrase: Phrase) -> &str {

@@ -37,6 +37,12 @@ impl Contract {
         }
     }
 
+    /// The steps from the root of an answer's tree, which has no wrapper, to what a violation's path names.
+    pub(crate) fn steps<'a>(&self, path: &'a str) -> Vec<Step<'a>> {
+        let whole = steps(path);
+        self.wrapper.and_then(|wrapper| after_name(&whole, wrapper)).map(<[Step]>::to_vec).unwrap_or(whole)
+    }
+
     /// All that a node can be, with references and unions opened. An option stands for its null.
     pub(crate) fn alternatives<'a>(&'a self, node: &'a Node) -> Vec<&'a Node> {
         let (mut pending, mut found, mut seen) = (vec![node], Vec::new(), HashSet::new());

@@ -5,6 +5,8 @@ mod find;
 mod lower;
 #[cfg(feature = "client")]
 mod narrow;
+#[cfg(feature = "client")]
+mod parts;
 #[cfg(feature = "eval")]
 pub(crate) mod plain;
 mod probe;

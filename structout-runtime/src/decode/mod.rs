@@ -85,10 +85,14 @@ impl<'a> Reading<'a> {
     }
 
     /// Aligns a text once more, after the run. The user's rules and conversions may be what ended it, by panicking.
-    pub(crate) fn reread(contract: &Contract, text: &str) -> Tree {
+    pub(crate) fn realign(contract: &Contract, text: &str) -> Aligned {
         let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
-        let tree = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reading.align(text).tree));
-        tree.unwrap_or_else(|_| crate::tree::Value::Unread.into())
+        let aligned = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reading.align(text)));
+        aligned.unwrap_or_else(|_| Aligned::failed(Violation::new("a rule or a conversion panicked")))
+    }
+
+    pub(crate) fn reread(contract: &Contract, text: &str) -> Tree {
+        Self::realign(contract, text).tree
     }
 
     #[cfg(feature = "client")]

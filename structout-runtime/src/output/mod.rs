@@ -13,6 +13,7 @@ mod cited;
 mod foreign;
 pub(crate) mod held;
 mod parser;
+mod sift;
 mod std_types;
 
 use std::any::TypeId;
@@ -20,6 +21,8 @@ use std::any::TypeId;
 pub use cited::Cited;
 pub use parser::{Parsed, Parser};
 use serde::de::DeserializeOwned;
+pub use sift::ValidItems;
+pub(crate) use sift::sift;
 
 use crate::check::{At, Pass, Violation, Violations, walk};
 use crate::decode::Reading;

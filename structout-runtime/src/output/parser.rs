@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use super::{LlmOutput, contract};
+use super::{LlmOutput, ValidItems, contract, sift};
 use crate::check::{Violation, ViolationKind, Violations};
 use crate::decode::reader::Reader;
 use crate::decode::{MAX_REPLY_BYTES, Reading, Repair};
@@ -121,6 +121,21 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         let (value, repairs) = self.reading(sources.as_ref()).decode(text, T::__walk).accepted()?;
         let quotes = sources.map(|sources| Quotes::of(&self.contract, sources, text)).unwrap_or_default();
         Ok(Parsed { value, repairs, quotes })
+    }
+
+    /// Reads one reply, and gives the valid items of its list at `path` with the violations of the others. `I` is the
+    /// type of the items, and `path` is empty if `T` is the list.
+    ///
+    /// # Errors
+    /// Every violation in the reply, if no list can be read there.
+    pub fn valid_items<I: LlmOutput>(&self, text: &str, path: &str) -> Result<ValidItems<I>, Violations> {
+        let sources = self.sources()?;
+        let reading = self.reading(sources.as_ref());
+        let mut violations = reading.decode(text, T::__walk).violations;
+        sift(&reading, &reading.align(text).tree, violations.clone(), path).ok_or_else(|| {
+            violations.push(Violation::of(ViolationKind::Schema, path, "is not a list in this reply"));
+            Violations(violations)
+        })
     }
 
     /// Reads one field by itself, such as a label in a test set, and gives its plain serde form. `path` is as

@@ -167,7 +167,13 @@ impl Driver {
         let (request, name) = (self.machine.request(), &self.machine.contract().name);
         let sink = self.means.feed.as_ref().map(|feed| {
             feed.begin(&self.machine);
-            move |delta: Delta<'_>| feed.delta(delta, name)
+            // Parts are shown once they are in the answer.
+            let is_whole = !self.machine.asks_for_parts();
+            move |delta: Delta<'_>| {
+                if is_whole {
+                    feed.delta(delta, name)
+                }
+            }
         });
         let span = trace::request(model.profile(), request, sink.is_some());
         let reply = model.send(request, sink.as_ref().map(|sink| sink as Sink<'_>)).instrument(span.clone());

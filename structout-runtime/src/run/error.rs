@@ -6,8 +6,9 @@ use super::task::{Choices, narrowed};
 use super::{AttemptOutcome, Checkpoint, Report};
 use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure};
-use crate::output::contract;
-use crate::{LlmOutput, Violation};
+use crate::output::{contract, sift};
+use crate::schema::SharedContract;
+use crate::{LlmOutput, ValidItems, Violation};
 
 /// Why a run gave no value, with its report. `Debug` and `Display` leave out raw replies.
 #[derive(Clone)]
@@ -19,7 +20,8 @@ struct Inner {
     report: Report,
     checkpoint: Option<Checkpoint>,
     /// The rejected answers as they were written, which the report may have redacted.
-    rejected: Vec<String>,
+    rejected: Vec<(String, Vec<Violation>)>,
+    contract: Option<SharedContract>,
     choices: Choices,
 }
 
@@ -29,10 +31,18 @@ impl Error {
             .filter(|attempt| {
                 matches!(attempt.outcome, AttemptOutcome::Invalid | AttemptOutcome::NeedsReview)
             })
-            .filter_map(|attempt| attempt.raw.clone())
+            .filter_map(|attempt| Some((attempt.raw.clone()?, attempt.violations.clone())))
             .collect();
         let (checkpoint, choices) = (machine.checkpoint(), machine.task().settings.choices.clone());
-        Self(Box::new(Inner { failure, report: machine.into_report(), checkpoint, rejected, choices }))
+        let contract = Some(machine.contract().clone());
+        Self(Box::new(Inner {
+            failure,
+            report: machine.into_report(),
+            checkpoint,
+            rejected,
+            contract,
+            choices,
+        }))
     }
 
     /// The class of the failure.
@@ -55,7 +65,17 @@ impl Error {
     pub fn rejected<T: LlmOutput>(&self) -> Option<T> {
         let contract = narrowed(contract::<T>(), &self.0.choices).ok()?;
         let reading = Reading { max_bytes: usize::MAX, ..Reading::new(&contract) };
-        self.0.rejected.iter().rev().find_map(|text| reading.decode(text, T::__walk).value)
+        self.0.rejected.iter().rev().find_map(|(text, _)| reading.decode(text, T::__walk).value)
+    }
+
+    /// The valid items of the last rejected answer's list at `path`, with the violations of the others. `I` is the
+    /// type of the items, and `path` is empty if the answer is the list. The call's own checks have seen the items
+    /// only if every part of that answer had its type.
+    pub fn valid_items<I: LlmOutput>(&self, path: &str) -> Option<ValidItems<I>> {
+        let contract = self.0.contract.as_ref()?;
+        self.0.rejected.iter().rev().find_map(|(text, violations)| {
+            sift(&Reading::new(contract), &Reading::reread(contract, text), violations.clone(), path)
+        })
     }
 
     /// The HTTP status, if a response ended the run.
@@ -76,8 +96,8 @@ impl Error {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        let (rejected, choices) = Default::default();
-        Self(Box::new(Inner { failure, report: Report::default(), checkpoint: None, rejected, choices }))
+        let (report, checkpoint, rejected, contract, choices) = Default::default();
+        Self(Box::new(Inner { failure, report, checkpoint, rejected, contract, choices }))
     }
 }
 

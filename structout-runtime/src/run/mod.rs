@@ -13,6 +13,7 @@ mod hooks;
 mod input;
 mod machine;
 mod outcome;
+mod parts;
 mod plan;
 mod prompt;
 mod redact;

@@ -37,10 +37,10 @@ fn joined(separator: &str, parts: &[&str]) -> String {
     parts.iter().copied().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
 }
 
-pub(super) fn reask(phrases: &Phrases, violations: &[Violation]) -> String {
+pub(super) fn reask(phrases: &Phrases, phrase: Phrase, violations: &[Violation]) -> String {
     // A violation that asks for a person must not press the model to make something up.
     let own: Vec<_> = violations.iter().filter(|violation| !violation.is_for_review()).cloned().collect();
-    phrases.say(Phrase::Reask, &feedback(&own))
+    phrases.say(phrase, &feedback(&own))
 }
 
 pub(super) fn call_first(tool: &str) -> Violation {

@@ -31,7 +31,8 @@ impl Machine {
             }
             _ => rewritten(contract, Reading::reread(contract, raw)),
         };
-        Some(Attempt { raw: Some(raw), ..attempt.clone() })
+        let parts = attempt.parts.as_ref().map(|_| REDACTED.to_owned());
+        Some(Attempt { raw: Some(raw), parts, ..attempt.clone() })
     }
 
     /// A tool's result and its key are the caller's own texts, and may hold any secret of the run.

@@ -57,6 +57,9 @@ pub struct Attempt {
     /// The answer as the model wrote it, whole or not, or its refusal. `None` if there was no reply. Where a field
     /// is `sensitive`, it is what could be read of the answer, redacted.
     pub raw: Option<String>,
+    /// What the model wrote, if it was asked again for only some parts. `raw` is then the answer with those in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parts: Option<String>,
     /// Why there was no reply.
     pub error: Option<String>,
     /// The provider's id for the request, or else for the reply.

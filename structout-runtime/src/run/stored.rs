@@ -93,6 +93,11 @@ pub(super) struct Progress {
     pub(super) asked_for_brevity: bool,
     pub(super) closing: bool,
     pub(super) has_media: bool,
+    /// An answer, and the paths of the parts of it that have been asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) parts: Option<(String, Vec<String>)>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) needs_whole: bool,
     pub(super) ledger: Vec<Write>,
     pub(super) input_digest: String,
 }

@@ -90,9 +90,11 @@ impl<'a> Wanted<'a> {
             &self.choices,
             &mut found,
         );
+        let answer = &self.request.answer;
         let has_same_types = match authored {
             Some(authored) => authored.types == self.authored.types,
-            None => schemas(self.request).all(|schema| may_be_in(recorded, schema, &self.request.answer)),
+            None => (schemas(self.request).filter(|schema| schema.name() != answer.name()).chain([answer]))
+                .all(|schema| may_be_in(recorded, schema, answer)),
         };
         if found.is_empty() && !has_same_types {
             found.push("a type's fields, constraints or descriptions changed".to_owned());

@@ -44,4 +44,19 @@ impl Tree {
             _ => None,
         }
     }
+
+    /// The same, through lists and objects alone.
+    #[cfg(feature = "client")]
+    pub(crate) fn find_mut(&mut self, path: &[Step<'_>]) -> Option<&mut Self> {
+        if path.is_empty() {
+            return Some(self);
+        }
+        match (&mut self.value, path) {
+            (Value::List(items), [Step::Item(index), rest @ ..]) => items.get_mut(*index)?.find_mut(rest),
+            (Value::Object(members), _) => {
+                members.iter_mut().find_map(|(key, value)| value.find_mut(after_name(path, key)?))
+            }
+            _ => None,
+        }
+    }
 }

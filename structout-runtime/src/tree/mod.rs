@@ -114,7 +114,7 @@ pub(crate) enum Value {
     Number(Num),
     /// A field left to its serde default.
     Absent,
-    /// A member that only serde sees, and that no type can read.
+    /// A member that only serde sees, and that no type can read. It is never written.
     Decoy,
     Tuple(Vec<Tree>),
     Map(Vec<[Tree; 2]>),

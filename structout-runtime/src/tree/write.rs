@@ -41,7 +41,9 @@ impl Tree {
             Value::Digits(digits) => plain_number(digits).into(),
             Value::Number(number) => Json::Number(*number),
             Value::Text(text) => text.into(),
-            Value::List(items) => Json::List(items.iter().map(Self::to_wire).collect()),
+            Value::List(items) => Json::List(
+                items.iter().filter(|item| item.value != Value::Decoy).map(Self::to_wire).collect(),
+            ),
             Value::Object(members) => {
                 Json::from_members(members.iter().map(|(key, value)| (key.as_ref(), value.to_wire())))
             }

@@ -9,7 +9,7 @@ use super::machine::Machine;
 use super::{Attempt, AttemptOutcome, prompt};
 use crate::contract::Contract;
 use crate::decode::Reading;
-use crate::path::{after_name, push_index, push_name, steps};
+use crate::path::{is_within, push_index, push_name};
 use crate::shape::Constraint;
 use crate::tree::{Style, Tree, Value};
 use crate::{Violation, ViolationKind};
@@ -57,11 +57,6 @@ fn item_paths(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices(']').map(|(at, _)| &path[..=at])
 }
 
-fn is_within(path: &str, outer: &str) -> bool {
-    outer.is_empty()
-        || path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-}
-
 /// A list's items, or a map's keys with their values.
 fn entries(tree: &Tree) -> Vec<(&Tree, &Tree)> {
     match &tree.value {
@@ -88,10 +83,8 @@ impl<'a> Comparison<'a> {
     fn allow_for(&mut self, objection: &'a str, answer: &Tree) {
         self.disputed.push(objection);
         for path in item_paths(objection) {
-            let (whole, key) = (steps(path), format!("{path}.key"));
-            let skipped = self.contract.wrapper.and_then(|wrapper| after_name(&whole, wrapper));
-            let skipped = whole.len() - skipped.map_or(whole.len(), <[_]>::len);
-            let item = answer.find(&whole[skipped..]).or_else(|| answer.find(&steps(&key)[skipped..]));
+            let find = |path: &str| answer.find(&self.contract.steps(path));
+            let item = find(path).or_else(|| find(&format!("{path}.key")));
             if let Some(((list, _), item)) = path.rsplit_once('[').zip(item) {
                 self.refused.entry(list).or_default().entry(path).or_insert_with(|| item.clone());
             }

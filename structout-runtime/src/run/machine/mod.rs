@@ -2,6 +2,7 @@
 //!
 //! It holds no client, closure or timer, so any driver can run it, and it can be stored between any two events.
 
+mod mending;
 mod misfires;
 mod requests;
 mod setup;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 pub(crate) use setup::Opening;
 
+use super::parts::Parts;
 use super::{Plan, Report, Task};
 use crate::model::{ErrorKind, Failure, Profile, Reply, Request};
 use crate::phrase::Phrase;
@@ -98,6 +100,10 @@ struct Progress {
     botched_call: bool,
     /// There is an attachment whose text is not known.
     has_media: bool,
+    /// The parts that the model has been asked for, in place of the whole answer.
+    parts: Option<Parts>,
+    /// The model has failed to give parts, and is not asked for any again.
+    needs_whole: bool,
     /// The writes that must not happen again.
     ledger: Vec<Write>,
     input_digest: String,
@@ -152,6 +158,11 @@ impl Machine {
         let mut sources = self.request.searchable();
         sources.is_incomplete = self.progress.has_media;
         sources
+    }
+
+    /// Whether the reply will be less than the whole answer.
+    pub(super) fn asks_for_parts(&self) -> bool {
+        self.progress.parts.is_some()
     }
 
     pub(super) fn decisions(&self) -> &Decisions {

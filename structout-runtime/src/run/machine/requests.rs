@@ -35,7 +35,9 @@ impl Machine {
             Some(name) => Stage::Lookup(name),
             None => Stage::Open,
         };
-        let offer = plan.offer(profile, &self.contract, self.task.definitions(profile.dialect), &stage);
+        // The instructions stay as they were, so that a provider's cache of them holds.
+        let asked = self.progress.parts.as_ref().map_or(&self.contract, |parts| &parts.contract);
+        let offer = plan.offer(profile, asked, self.task.definitions(profile.dialect), &stage);
         let offers_lookups = offer.tools.iter().any(|tool| tool.name() != self.contract.name);
         self.request.instructions =
             prompt::instructions(&self.task, &self.contract, offer.form, offers_lookups);
@@ -112,6 +114,8 @@ impl Machine {
         self.progress.retries = 0;
         self.progress.asked_for_brevity = false;
         self.progress.closing = false;
+        self.progress.parts = None;
+        self.progress.needs_whole = false;
         self.adopt_model();
         self.send()
     }

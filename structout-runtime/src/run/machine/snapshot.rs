@@ -4,6 +4,7 @@ use super::{Machine, Phase, Progress};
 use crate::format::Version;
 use crate::model::{ErrorKind, Failure, Message};
 use crate::run::history::drop_reasoning;
+use crate::run::parts::Parts;
 use crate::run::{Checkpoint, Report, stored};
 use crate::schema::Dialect;
 
@@ -39,6 +40,8 @@ impl Machine {
                 asked_for_brevity: progress.asked_for_brevity,
                 closing: progress.closing,
                 has_media: progress.has_media,
+                parts: progress.parts.map(|parts| (parts.answer, parts.paths)),
+                needs_whole: progress.needs_whole,
                 ledger: progress.ledger.into_iter().map(Into::into).collect(),
                 input_digest: progress.input_digest,
             },
@@ -76,6 +79,8 @@ impl Machine {
             closing: progress.closing,
             botched_call: checkpoint.phase == stored::Phase::Judge { botched_call: true },
             has_media: progress.has_media,
+            parts: progress.parts.and_then(|(answer, paths)| Parts::new(&self.contract, answer, paths)),
+            needs_whole: progress.needs_whole,
             ledger: progress.ledger.into_iter().map(Into::into).collect(),
             input_digest: progress.input_digest,
         };

@@ -24,6 +24,7 @@ impl Machine {
             violations: Vec::new(),
             repairs: Vec::new(),
             raw: None,
+            parts: None,
             error: None,
             request_id: None,
             latency,
@@ -99,7 +100,10 @@ impl Machine {
         self.request.messages.push(Message::Assistant(turn));
         match misfired {
             Some(calls) => self.on_misfire(calls),
-            None if !is_lookup => Phase::Judge,
+            None if !is_lookup => {
+                self.put_together();
+                Phase::Judge
+            }
             None if self.is_open_turn() => Phase::Tools,
             None => self.on_unwanted_calls(),
         }
@@ -222,16 +226,11 @@ impl Machine {
             all if all.iter().all(Violation::is_for_review) => AttemptOutcome::NeedsReview,
             _ => AttemptOutcome::Invalid,
         };
-        let feedback = if violations.is_empty() {
-            String::new()
-        } else {
-            prompt::reask(&self.task.settings.phrases, &violations)
-        };
         let wrong = list(&violations, "; ");
         if let Some(attempt) = self.report.attempts.last_mut() {
             attempt.outcome = outcome;
-            attempt.violations = violations;
-            attempt.repairs = repairs;
+            attempt.violations.clone_from(&violations);
+            attempt.repairs.extend(repairs);
         }
         match outcome {
             AttemptOutcome::Valid => self.accept(),
@@ -243,10 +242,10 @@ impl Machine {
             // Prose while tools are on offer is no mistake. It shows that the model is ready to be held to the form.
             _ if closes => {
                 self.progress.closing = true;
-                self.feed_back(&feedback);
+                self.feed_back(&prompt::reask(&self.task.settings.phrases, Phrase::Reask, &violations));
                 self.send()
             }
-            _ => self.reask(&feedback).unwrap_or_else(|| {
+            _ => self.mend(&violations).unwrap_or_else(|| {
                 let tries = self.progress.reasks + 1;
                 let message = format!(
                     "no valid answer in {tries} tries: {wrong}; improve the instructions or raise `reasks`"
@@ -256,9 +255,11 @@ impl Machine {
         }
     }
 
-    /// An answer that came as a call is kept as text, so that the history leaves no call unanswered.
+    /// An answer that came as a call is kept as text, so that the history leaves no call unanswered. One that
+    /// came in parts is kept whole.
     fn accept(&mut self) -> Phase {
-        if !self.last_calls().is_empty() {
+        let came_in_parts = self.report.attempts.last().is_some_and(|attempt| attempt.parts.is_some());
+        if came_in_parts || !self.last_calls().is_empty() {
             let turn = AssistantTurn { text: self.answer().to_owned(), ..AssistantTurn::default() };
             self.request.messages.pop();
             self.request.messages.push(Message::Assistant(turn));
