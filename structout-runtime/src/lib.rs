@@ -95,6 +95,9 @@ pub use {
     tool::{Caller, Tool, ToolError},
 };
 
+#[cfg(feature = "chunks")]
+pub use run::{Chunks, Unfinished};
+
 pub use check::{Violation, ViolationKind, Violations};
 pub use decode::{Repair, RepairKind};
 pub use evidence::{Evidence, Quotes};

@@ -36,6 +36,10 @@ pub enum Phrase {
     /// Feedback on a large answer, with its `{violations}`, where only the parts that have them are asked for. A list of
     /// those follows it. A call that replaces `Reask` and not this is always asked for the whole answer.
     ReaskParts,
+    /// An instruction, given with each chunk of a long input.
+    Chunk,
+    /// An instruction, given with the passages on which chunks disagree.
+    Rivals,
 }
 
 impl Phrase {
@@ -62,6 +66,11 @@ impl Phrase {
             }
             Self::NoMoreCalls => "No more tool calls can be made. Give the final answer now.",
             Self::TooEarly => "Not accepted yet. Read the other calls' results, then answer.",
+            Self::Chunk => "The input is one part of a longer document. Give only what this part states.",
+            Self::Rivals => {
+                "Parts of one document gave different values for a field. Each is in a label, above its passage. Give \
+                the value that is right for the whole document, or null if the passages do not decide it."
+            }
             Self::ReaskParts => {
                 "That answer is not valid:\n- {violations}\nThe rest of it is kept. Give only the parts below, corrected, \
                 as one JSON object with their keys. Null removes an item that does not belong."
@@ -79,7 +88,7 @@ impl Phrase {
     }
 
     fn is_instruction(self) -> bool {
-        self < Self::Reask
+        self < Self::Reask || matches!(self, Self::Chunk | Self::Rivals)
     }
 }
 

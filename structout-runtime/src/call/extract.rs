@@ -132,6 +132,15 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
+    /// Reads an input of any length in overlapping chunks, and merges their answers into one `T` whose evidence is in
+    /// the whole input. Context documents, examples and the history go with every chunk. See the
+    /// [guide](crate::guide::documents).
+    #[cfg(feature = "chunks")]
+    pub fn chunked(mut self, chunks: crate::Chunks) -> Self {
+        self.job.chunks = Some(chunks);
+        self
+    }
+
     /// Rewrites the input and the context documents, to redact them. The history and the attachments, which it
     /// cannot rewrite, are dropped.
     pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {

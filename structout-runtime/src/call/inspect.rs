@@ -33,6 +33,10 @@ impl<T: LlmOutput + Send> Extract<T> {
             .collect();
         let turns = [task.limits.reasks, task.limits.tool_turns];
         let mut all = serde_json::json!([model, settings, job.input.examples, tools, turns, task.read_only]);
+        #[cfg(feature = "chunks")]
+        if let Some(chunks) = job.chunks {
+            all = serde_json::json!([all, chunks.chars, chunks.overlap, chunks.settles]);
+        }
         all.sort_all_objects();
         crate::digest::sha256([all.to_string().as_str()])
     }

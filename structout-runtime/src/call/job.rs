@@ -20,6 +20,8 @@ pub(super) struct Job {
     pub(super) tools: Vec<Arc<dyn AnyTool>>,
     pub(super) preconditions: Vec<Arc<Precondition>>,
     pub(super) pace: Option<Arc<Pace>>,
+    #[cfg(feature = "chunks")]
+    pub(super) chunks: Option<crate::Chunks>,
     pub(super) resume: Option<Box<Checkpoint>>,
     /// The first mistake in the builder's calls.
     pub(super) mistake: Option<Failure>,
@@ -34,6 +36,8 @@ impl Job {
             tools: Vec::new(),
             preconditions: Vec::new(),
             pace: None,
+            #[cfg(feature = "chunks")]
+            chunks: None,
             resume: None,
             mistake: None,
         }
@@ -48,6 +52,12 @@ impl Job {
         // Only an audit record shows the digest, and a run with tools may be resumed by a client that writes one.
         let needs_digest = !hooks.on_audit.is_empty() || !self.tools.is_empty();
         let input_digest = if needs_digest { self.input.digest() } else { String::new() };
+        #[cfg(feature = "chunks")]
+        let chunked = self.chunks.map(|chunks| {
+            // While one chunk sits out a rate limit, so do the others.
+            self.pace.get_or_insert_with(|| Pace::new(std::time::Duration::ZERO));
+            chunks.of(&mut self.input)
+        });
         let (mut models, opening) = match (self.vetted_models(), self.resume) {
             (Ok(models), Some(checkpoint)) => (models, Opening::Resume(checkpoint)),
             (Ok(models), None) => (models, Opening::Begin(self.input)),
@@ -62,7 +72,10 @@ impl Job {
             streamed: feed.is_some(),
         };
         let machine = Machine::new(self.task, lineup, opening, input_digest);
-        Driver::new(machine, Means { models, tools: self.tools, hooks, feed })
+        let driver = Driver::new(machine, Means { models, tools: self.tools, hooks, feed });
+        #[cfg(feature = "chunks")]
+        let driver = driver.in_chunks(chunked);
+        driver
     }
 
     fn vetted_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {
@@ -70,6 +83,8 @@ impl Job {
             return Err(mistake.clone());
         }
         self.task.vet()?;
+        #[cfg(feature = "chunks")]
+        self.chunks.iter().try_for_each(|chunks| chunks.vet(&self.task, &self.input))?;
         for holds in &self.preconditions {
             let dialect = Dialect::OpenAi;
             holds(self.task.contract.schema(dialect), &self.task.definitions(dialect))

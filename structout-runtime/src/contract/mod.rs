@@ -2,6 +2,8 @@
 //! Rendering, decoding and sampling all read this one form, which is why they agree.
 
 mod find;
+#[cfg(feature = "chunks")]
+mod loosen;
 mod lower;
 #[cfg(feature = "client")]
 mod narrow;
@@ -16,6 +18,8 @@ mod shadow;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+#[cfg(feature = "chunks")]
+pub(crate) use loosen::Merging;
 pub(crate) use lower::lower;
 pub(crate) use sensitive::ShownKeys;
 
@@ -82,15 +86,32 @@ pub(crate) struct Applied {
 pub(crate) enum Form {
     Null,
     Bool,
-    Int { min: i128, max: i128, nonzero: bool },
-    Float { single: bool },
+    Int {
+        min: i128,
+        max: i128,
+        nonzero: bool,
+    },
+    Float {
+        single: bool,
+    },
     Text(&'static TextForm),
     Choice(Vec<Choice>),
     Json,
     Nullable(Box<Node>),
-    List { item: Box<Node>, count: Option<Count>, is_array: bool },
+    List {
+        item: Box<Node>,
+        /// For where the items are checked without the list. Otherwise its walk runs their rules.
+        #[cfg_attr(not(feature = "chunks"), allow(dead_code))]
+        item_rules: Option<Rules>,
+        count: Option<Count>,
+        is_array: bool,
+    },
     Tuple(Vec<Node>),
-    Map { key: Box<Node>, value: Box<Node>, count: Count },
+    Map {
+        key: Box<Node>,
+        value: Box<Node>,
+        count: Count,
+    },
     Object(Object),
     Union(Vec<Node>),
     Ref(usize),

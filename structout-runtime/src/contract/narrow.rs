@@ -27,6 +27,16 @@ impl Contract {
         ))
     }
 
+    /// A copy of a definition, to stand in place of the `node` that refers to it.
+    pub(super) fn inlined(&self, node: &Node, def: usize) -> Node {
+        let mut copy = self.defs[def].node.clone().documented(&node.docs);
+        copy.sensitive |= node.sensitive;
+        copy.is_untagged = node.is_untagged;
+        copy.converts.extend(&node.converts);
+        copy.rules.extend(&node.rules);
+        copy
+    }
+
     /// Says whether the path led to a field. `hops` counts the references since the last step, to end a cycle.
     fn narrow_node(
         &self,
@@ -39,11 +49,7 @@ impl Contract {
             (_, [Step::EveryItem, rest @ ..]) => return self.narrow_node(node, rest, choices, hops),
             // Other fields of this type keep its definition, so the narrowed copy goes in place.
             (&Form::Ref(def), _) if hops <= self.defs.len() => {
-                let mut copy = self.defs[def].node.clone().documented(&node.docs);
-                copy.sensitive |= node.sensitive;
-                copy.is_untagged = node.is_untagged;
-                copy.converts.extend(&node.converts);
-                copy.rules.extend(&node.rules);
+                let mut copy = self.inlined(node, def);
                 let found = self.narrow_node(&mut copy, path, choices, hops + 1)?;
                 if found {
                     *node = copy;

@@ -24,6 +24,12 @@ impl Contract {
         self.part(Form::Object(Object { props: props.collect(), deny_unknown: false }).into())
     }
 
+    /// The names of the fields of a contract for parts.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        let props = if let Form::Object(object) = &self.root.form { &object.props[..] } else { &[] };
+        props.iter().map(|prop| &*prop.name)
+    }
+
     /// The node, or null.
     pub(crate) fn nullable(&self, mut node: Node) -> Node {
         if matches!(self.resolve(&node).form, Form::Nullable(_) | Form::Null) {

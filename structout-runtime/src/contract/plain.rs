@@ -19,10 +19,10 @@ impl Contract {
     /// Every place that the path can mean, in any variant. A map's key and a flattened map are no values in the plain
     /// form, and have none.
     pub(crate) fn plain_paths(&self, path: &str) -> Vec<Vec<Key<'_>>> {
-        self.readings(path).iter().flat_map(|steps| self.keys(&self.root, steps)).collect()
+        self.readings(path).iter().flat_map(|steps| self.plain_keys(&self.root, steps)).collect()
     }
 
-    fn keys<'a>(&'a self, node: &'a Node, path: &[Step<'_>]) -> Vec<Vec<Key<'a>>> {
+    fn plain_keys<'a>(&'a self, node: &'a Node, path: &[Step<'_>]) -> Vec<Vec<Key<'a>>> {
         let Some(first) = path.first() else { return vec![Vec::new()] };
         let mut found = Vec::new();
         for node in self.alternatives(node) {
@@ -36,7 +36,7 @@ impl Contract {
                     }
                     _ => continue,
                 };
-                for mut keys in self.keys(node.children()[at], rest) {
+                for mut keys in self.plain_keys(node.children()[at], rest) {
                     keys.insert(0, key);
                     if !found.contains(&keys) {
                         found.push(keys);

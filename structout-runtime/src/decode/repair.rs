@@ -102,7 +102,7 @@ impl RepairKind {
 
 impl Repair {
     /// The violation that this is under the exact setting.
-    pub(super) fn refused(self) -> Violation {
+    pub(crate) fn refused(self) -> Violation {
         use RepairKind as K;
         let kind = match self.kind {
             K::Surroundings | K::ByteOrderMark | K::TrailingComma | K::Comment | K::Quotes => {

@@ -8,7 +8,6 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use place::PASSAGE;
 pub(crate) use place::place;
 use serde::Serialize;
 
@@ -16,7 +15,7 @@ use crate::decode::Reading;
 use crate::path::joined;
 use crate::schema::SharedContract;
 use crate::source::{Source, Sources};
-use crate::tree::Tree;
+use crate::tree::{PASSAGE, Tree};
 
 /// Where one `quoted` value stands. `Debug` and `Serialize` leave out the text.
 #[derive(Clone, PartialEq, Eq, Serialize)]
@@ -139,6 +138,16 @@ impl Quotes {
             placed: OnceLock::new(),
         };
         Self(contract.has_quoted.then(|| Arc::new(search())))
+    }
+
+    /// For an answer whose values have their places already.
+    #[cfg(feature = "chunks")]
+    pub(crate) fn placed_in(contract: &SharedContract, sources: Sources, tree: Tree) -> Self {
+        let quotes = Self::of(contract, sources, "");
+        if let Some(search) = &quotes.0 {
+            search.placed.get_or_init(|| Placed::new(tree, contract, &search.sources));
+        }
+        quotes
     }
 
     fn placed(&self) -> Option<&Placed> {

@@ -7,10 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use crate::source::{Found, Place, Sources};
-use crate::tree::{Located, Quoting, Tree, Value};
-
-/// The field of a `Cited` value that holds its support.
-pub(crate) const PASSAGE: &str = "passage";
+use crate::tree::{Located, PASSAGE, Quoting, Tree, Value};
 
 /// How many places are weighed on each side of a neighbour, which keeps the work linear.
 const CANDIDATES: usize = 16;

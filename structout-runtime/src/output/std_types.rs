@@ -156,7 +156,7 @@ macro_rules! pointers {
 
 macro_rules! lists {
     ($([$($generics:tt)*] $type:ty),*) => {$(
-        output!([$($generics)*] $type = &Shape(Kind::List { item: T::__shape, length: &[] }), item Some(T::SHAPE),
+        output!([$($generics)*] $type = &Shape(Kind::List { item: T::__shape, rules: T::__rules, length: &[] }), item Some(T::SHAPE),
             |items, at| at.list(items.iter(), T::__walk));
     )*};
 }
@@ -165,7 +165,7 @@ pointers!(Box Arc Rc);
 lists!([T: LlmOutput] Vec<T>, [T: LlmOutput] VecDeque<T>, [T: LlmOutput] LinkedList<T>, [T: LlmOutput + Clone] Cow<'static, [T]>);
 output!([T: LlmOutput + Clone] Cow<'static, T> = T::SHAPE, item T::__ITEM, |value, at| T::__walk(value, at));
 output!([T: LlmOutput, const N: usize] [T; N] where [Self: DeserializeOwned] =
-    &Shape(Kind::List { item: T::__shape, length: &[Constraint::MinLength(N as u64), Constraint::MaxLength(N as u64)] }),
+    &Shape(Kind::List { item: T::__shape, rules: T::__rules, length: &[Constraint::MinLength(N as u64), Constraint::MaxLength(N as u64)] }),
     item Some(T::SHAPE), |items, at| at.list(items.iter(), T::__walk));
 
 sets!([T: LlmOutput + Ord] BTreeSet<T>, [T: LlmOutput + Eq + Hash, S: BuildHasher + Default + 'static] HashSet<T, S>);

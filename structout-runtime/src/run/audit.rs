@@ -4,8 +4,8 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::PromptVersion;
 use super::machine::Machine;
-use super::{AttemptOutcome, PromptVersion};
 use crate::Violation;
 use crate::decode::Reading;
 use crate::format::Version;
@@ -54,15 +54,10 @@ pub struct AuditRecord {
 
 impl AuditRecord {
     pub(super) fn of(machine: &Machine, error: Option<ErrorKind>) -> Self {
-        use AttemptOutcome::{Invalid, NeedsReview, Valid};
         let (report, contract) = (machine.report(), machine.contract());
-        let mut answers = report
-            .attempts
-            .iter()
-            .rev()
-            .filter(|attempt| matches!(attempt.outcome, Valid | Invalid | NeedsReview));
         let mut violations: Vec<_> =
             report.attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect();
+        violations.extend_from_slice(machine.merged_violations().unwrap_or_default());
         violations.iter_mut().for_each(|violation| violation.nearest = None);
         Self {
             version: Version,
@@ -75,8 +70,8 @@ impl AuditRecord {
             schema_fingerprint: report.schema_fingerprint.clone(),
             input_digest: machine.input_digest().to_owned(),
             input: None,
-            result: answers.find_map(|attempt| {
-                let tree = Reading::reread(contract, attempt.raw.as_ref()?);
+            result: machine.verdicts().into_iter().rev().find_map(|(answer, _)| {
+                let tree = Reading::reread(contract, answer);
                 (!tree.faulty).then(|| tree.redacted().to_plain(Style::Whole))
             }),
             error,

@@ -21,6 +21,7 @@ use crate::tool::turn::Turn;
 use crate::{LlmOutput, Quotes};
 
 /// All that a run needs which is not data.
+#[derive(Clone)]
 pub(crate) struct Means {
     /// One for each profile of the machine's line-up.
     pub(crate) models: Vec<Arc<dyn Model>>,
@@ -30,17 +31,21 @@ pub(crate) struct Means {
 }
 
 pub(crate) struct Driver {
-    machine: Machine,
-    means: Means,
+    pub(super) machine: Machine,
+    pub(super) means: Means,
     /// Moves forward over waits that do not count against the deadline.
-    started: Instant,
+    pub(super) started: Instant,
     /// How many attempts the hooks have seen.
-    announced: usize,
+    pub(super) announced: usize,
+    #[cfg(feature = "chunks")]
+    pub(super) chunked: Option<super::chunks::Chunked>,
+    #[cfg(feature = "chunks")]
+    pub(super) unfinished: Option<Box<super::Unfinished>>,
 }
 
 /// A panic in the caller's code ends the run like any failure, so that its writes are still reported. The panic's own
 /// text is left out, as it may hold a sensitive value.
-async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+pub(super) async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
     let panicked = |_| {
         Failure::new(ErrorKind::CheckFailed, "a rule, check, policy, hook or model of this call panicked")
     };
@@ -52,13 +57,7 @@ async fn judge<T: LlmOutput + Send>(
     sources: &Sources,
     checks: &Checks<T>,
 ) -> Result<Decoded<T>, Failure> {
-    let task = machine.task();
-    let reading = Reading {
-        sources: Some(sources),
-        exact: task.settings.exact,
-        max_bytes: task.limits.reply_bytes,
-        ..Reading::new(machine.contract())
-    };
+    let reading = machine.reading(sources);
     let mut decoded = checks.judge(reading, machine.answer()).await?;
     if decoded.value.is_some() {
         decoded.violations.extend(dropped_items(&reading, machine));
@@ -68,12 +67,21 @@ async fn judge<T: LlmOutput + Send>(
 
 impl Driver {
     pub(crate) fn new(machine: Machine, means: Means) -> Self {
-        Self { announced: machine.report().attempts.len(), machine, means, started: Instant::now() }
+        Self {
+            announced: machine.report().attempts.len(),
+            machine,
+            means,
+            started: Instant::now(),
+            #[cfg(feature = "chunks")]
+            chunked: None,
+            #[cfg(feature = "chunks")]
+            unfinished: None,
+        }
     }
 
     pub(crate) async fn drive<T: LlmOutput + Send>(mut self, checks: Checks<T>) -> Result<Outcome<T>, Error> {
         let span = trace::run(&self.machine.contract().name);
-        let result = self.cycle(&checks).instrument(span.clone()).await;
+        let result = self.conduct(&checks).instrument(span.clone()).await;
         self.finish(&span, result.as_ref().err().map(|failure| failure.kind));
         match result {
             Ok((value, quotes)) => {
@@ -83,14 +91,28 @@ impl Driver {
                 let history = self.machine.take_history();
                 Ok(Outcome { value, history, quotes, report: self.machine.into_report() })
             }
+            #[cfg(feature = "chunks")]
+            Err(failure) => Err(Error::of(failure, self.machine).with_unfinished(self.unfinished)),
+            #[cfg(not(feature = "chunks"))]
             Err(failure) => Err(Error::of(failure, self.machine)),
         }
     }
 
-    /// Only judging needs `T`. All else is in `until_answer`, which is compiled once for all types.
-    async fn cycle<T: LlmOutput + Send>(&mut self, checks: &Checks<T>) -> Result<(T, Quotes), Failure> {
+    async fn conduct<T: LlmOutput + Send>(&mut self, checks: &Checks<T>) -> Result<(T, Quotes), Failure> {
         let flaws = |reading: Reading<'_>, text: &str| reading.decode(text, T::__walk).violations;
         guarded(async { self.machine.vet_examples(&flaws) }).await?;
+        #[cfg(feature = "chunks")]
+        if let Some(chunked) = self.chunked.take() {
+            return Box::pin(self.cycle_in_chunks(chunked, checks)).await;
+        }
+        self.cycle(checks).await
+    }
+
+    /// Only judging needs `T`. All else is in `until_answer`, which is compiled once for all types.
+    pub(super) async fn cycle<T: LlmOutput + Send>(
+        &mut self,
+        checks: &Checks<T>,
+    ) -> Result<(T, Quotes), Failure> {
         loop {
             self.until_answer().await?;
             let sources = self.machine.sources();
@@ -110,7 +132,7 @@ impl Driver {
         }
     }
 
-    async fn until_answer(&mut self) -> Result<(), Failure> {
+    pub(super) async fn until_answer(&mut self) -> Result<(), Failure> {
         loop {
             // An attempt's outcome is not known until its answer has been judged.
             if !matches!(self.machine.phase(), Phase::Judge) {
@@ -137,13 +159,13 @@ impl Driver {
         self.machine.task().limits.deadline.saturating_sub(self.started.elapsed())
     }
 
-    fn overdue(&self) -> Failure {
+    pub(super) fn overdue(&self) -> Failure {
         let deadline = self.machine.task().limits.deadline;
         let message = format!("the run passed its deadline of {deadline:?}; raise `deadline` or try later");
         Failure::new(ErrorKind::Timeout, message)
     }
 
-    fn announce(&mut self) {
+    pub(super) fn announce(&mut self) {
         let attempts = &self.machine.report().attempts;
         for attempt in attempts.iter().skip(std::mem::replace(&mut self.announced, attempts.len())) {
             for hook in &self.means.hooks.on_attempt {

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::machine::Machine;
 use super::task::{Choices, narrowed};
-use super::{AttemptOutcome, Checkpoint, Report};
+use super::{Checkpoint, Report};
 use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure};
 use crate::output::{contract, sift};
@@ -23,26 +23,22 @@ struct Inner {
     rejected: Vec<(String, Vec<Violation>)>,
     contract: Option<SharedContract>,
     choices: Choices,
+    #[cfg(feature = "chunks")]
+    unfinished: Option<Box<super::Unfinished>>,
 }
 
 impl Error {
     pub(super) fn of(failure: Failure, machine: Machine) -> Self {
-        let rejected = (machine.report().attempts.iter())
-            .filter(|attempt| {
-                matches!(attempt.outcome, AttemptOutcome::Invalid | AttemptOutcome::NeedsReview)
-            })
-            .filter_map(|attempt| Some((attempt.raw.clone()?, attempt.violations.clone())))
-            .collect();
+        let owned = |(answer, violations): (&str, &[Violation])| (answer.to_owned(), violations.to_vec());
+        // What a chunked call has read is not its answer while a chunk is missing.
+        let rejected =
+            machine.verdicts().into_iter().filter(|(_, wrong)| !wrong.is_empty()).map(owned).collect();
         let (checkpoint, choices) = (machine.checkpoint(), machine.task().settings.choices.clone());
-        let contract = Some(machine.contract().clone());
-        Self(Box::new(Inner {
-            failure,
-            report: machine.into_report(),
-            checkpoint,
-            rejected,
-            contract,
-            choices,
-        }))
+        let mut error = Self::from(failure);
+        (error.0.rejected, error.0.checkpoint, error.0.choices) = (rejected, checkpoint, choices);
+        error.0.contract = Some(machine.contract().clone());
+        error.0.report = machine.into_report();
+        error
     }
 
     /// The class of the failure.
@@ -57,6 +53,10 @@ impl Error {
 
     /// What was wrong with the last answer that was judged.
     pub fn violations(&self) -> &[Violation] {
+        #[cfg(feature = "chunks")]
+        if let Some((_, merged)) = self.0.rejected.last().filter(|_| self.0.unfinished.is_some()) {
+            return merged;
+        }
         let judged = self.report().attempts.iter().rfind(|attempt| !attempt.violations.is_empty());
         judged.map_or(&[], |attempt| &attempt.violations)
     }
@@ -78,6 +78,18 @@ impl Error {
         })
     }
 
+    /// What a chunked call had read, and the ranges of its input that it had not.
+    #[cfg(feature = "chunks")]
+    pub fn unfinished(&self) -> Option<&super::Unfinished> {
+        self.0.unfinished.as_deref()
+    }
+
+    #[cfg(feature = "chunks")]
+    pub(super) fn with_unfinished(mut self, unfinished: Option<Box<super::Unfinished>>) -> Self {
+        self.0.unfinished = unfinished;
+        self
+    }
+
     /// The HTTP status, if a response ended the run.
     pub fn status(&self) -> Option<u16> {
         self.0.failure.status
@@ -97,7 +109,16 @@ impl Error {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         let (report, checkpoint, rejected, contract, choices) = Default::default();
-        Self(Box::new(Inner { failure, report, checkpoint, rejected, contract, choices }))
+        Self(Box::new(Inner {
+            failure,
+            report,
+            checkpoint,
+            rejected,
+            contract,
+            choices,
+            #[cfg(feature = "chunks")]
+            unfinished: None,
+        }))
     }
 }
 

@@ -4,6 +4,8 @@ mod approval;
 mod audit;
 mod checkpoint;
 mod checks;
+#[cfg(feature = "chunks")]
+mod chunks;
 mod cut;
 mod driver;
 mod error;
@@ -27,6 +29,8 @@ pub use audit::AuditRecord;
 pub use checkpoint::Checkpoint;
 pub use checks::CheckError;
 pub(crate) use checks::Checks;
+#[cfg(feature = "chunks")]
+pub use chunks::{Chunks, Unfinished};
 pub(crate) use driver::{Driver, Means};
 pub use error::Error;
 pub use history::History;

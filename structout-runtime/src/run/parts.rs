@@ -88,14 +88,13 @@ impl Parts {
 
     /// A line for each part. Models miscount items, so it shows what the part is now.
     pub(super) fn listed(&self, whole: &Contract) -> String {
-        let Form::Object(object) = &self.contract.root.form else { return String::new() };
         let tree = Reading::reread(whole, &self.answer);
         let line = |(key, path): (&str, &String)| {
             let now = tree.find(&whole.steps(path)).and_then(|part| self.answer.get(part.span.clone()));
             let now = now.filter(|now| !now.is_empty()).unwrap_or("missing");
             format!("\n- `{key}` replaces {path}, which is now {now}")
         };
-        object.props.iter().map(|prop| &*prop.name).zip(&self.paths).map(line).collect()
+        self.contract.keys().zip(&self.paths).map(line).collect()
     }
 
     pub(super) fn assemble(&self, whole: &Contract, reply: &str) -> Assembly {

@@ -25,12 +25,13 @@ pub(super) fn instructions(task: &Task, contract: &SharedContract, form: Form, h
     let has_null = contract.has_null || task.tools.iter().any(|tool| tool.contract.has_null);
     let rules = [(Phrase::GroundRules, true), (Phrase::UseNull, has_null), (Phrase::CallTools, has_tools)];
     let rules = rules.map(|(phrase, applies)| if applies { phrases.get(phrase) } else { "" });
+    let excerpt = task.excerpt.as_ref().map_or("", |excerpt| phrases.get(excerpt.phrase));
     let last = match form {
         Form::Shown => phrases.say(Phrase::AnswerInJson, ""),
         Form::Outlined => phrases.say(Phrase::AnswerInOutline, contract.outline()),
         Form::Call => phrases.say(Phrase::AnswerByCall, &contract.name),
     };
-    joined("\n\n", &[own, &joined("\n", &[&joined(" ", &rules), &last])])
+    joined("\n\n", &[own, &joined("\n", &[&joined(" ", &rules), excerpt, &last])])
 }
 
 fn joined(separator: &str, parts: &[&str]) -> String {

@@ -68,7 +68,12 @@ impl Machine {
             if !report.tool_calls.is_empty() {
                 self.redact_calls(&mut report);
             }
-            for attempt in &mut report.attempts {
+            // A child run has redacted its own.
+            for attempt in report
+                .attempts
+                .iter_mut()
+                .filter(|attempt| attempt.chunk.is_none() || self.task().excerpt.is_some())
+            {
                 if let Some(redacted) = self.redacted(attempt) {
                     *attempt = redacted;
                 }

@@ -21,7 +21,7 @@ pub struct Report {
     pub prompt_fingerprint: String,
     /// The version of the prompt, if the caller or a bundle gave one.
     pub prompt_version: Option<PromptVersion>,
-    /// Every request, in order.
+    /// Every request, in order. Those of chunks are in the order of the input.
     pub attempts: Vec<Attempt>,
     /// Every tool call, in order.
     pub tool_calls: Vec<ToolRecord>,
@@ -60,6 +60,9 @@ pub struct Attempt {
     /// What the model wrote, if it was asked again for only some parts. `raw` is then the answer with those in it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parts: Option<String>,
+    /// The bytes of the input that the request held, if that was one chunk of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chunk: Option<std::ops::Range<usize>>,
     /// Why there was no reply.
     pub error: Option<String>,
     /// The provider's id for the request, or else for the reply.

@@ -1,6 +1,7 @@
 //! What a caller has asked for, as data and with the output type erased.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -10,9 +11,9 @@ use crate::backoff::backoff;
 use crate::contract::Contract;
 use crate::decode::MAX_REPLY_BYTES;
 use crate::model::{Effort, Failure, Format, Mode, Request, ToolChoice};
-use crate::phrase::Phrases;
+use crate::phrase::{Phrase, Phrases};
 use crate::schema::{Dialect, SharedContract, ToolDefinition};
-use crate::source::Locale;
+use crate::source::{Locale, Sources};
 use crate::tool::{Caller, ToolSpec};
 
 /// The backoff doubles this many times.
@@ -44,6 +45,21 @@ pub(crate) struct Task {
     pub(crate) read_only: bool,
     /// Never stored, since they may hold keys.
     pub(crate) headers: Vec<(String, String)>,
+    /// Set for a child run that is shown a part of a long input.
+    pub(crate) excerpt: Option<Excerpt>,
+    /// A reply that is cut off ends the run, whose input is then read in smaller pieces.
+    pub(crate) may_be_split: bool,
+}
+
+#[derive(Clone)]
+#[cfg_attr(not(feature = "chunks"), allow(dead_code))]
+pub(crate) struct Excerpt {
+    /// The whole call's, with a window on what the model is shown.
+    pub(super) sources: Sources,
+    /// Its bytes in the input, if it is one stretch.
+    pub(super) chunk: Option<Range<usize>>,
+    /// Tells the model what it is shown.
+    pub(super) phrase: Phrase,
 }
 
 /// What shapes every request. A checkpoint pins it.
@@ -116,6 +132,8 @@ impl Task {
             tags: BTreeMap::new(),
             read_only: false,
             headers: Vec::new(),
+            excerpt: None,
+            may_be_split: false,
         }
     }
 

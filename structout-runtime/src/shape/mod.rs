@@ -45,7 +45,7 @@ pub enum Kind {
     Text(&'static TextForm),
     Json,
     Option(&'static Shape),
-    List { item: Edge, length: &'static [Constraint] },
+    List { item: Edge, rules: Rules, length: &'static [Constraint] },
     Set { item: Edge, rules: Rules, count: Count },
     Tuple(&'static [Edge]),
     Map { key: Edge, value: Edge, key_rules: Rules, value_rules: Rules, count: Count },
@@ -192,7 +192,7 @@ impl Shape {
             Kind::Text(form) => form.name.into(),
             Kind::Json => "Json".into(),
             Kind::Option(inner) => format!("Option_{}", inner.full_name()),
-            Kind::List { item, length: [Constraint::MinLength(length), ..] } => {
+            Kind::List { item, length: [Constraint::MinLength(length), ..], .. } => {
                 join(&format!("Array{length}"), &[*item])
             }
             Kind::List { item, .. } => join("List", &[*item]),

@@ -156,6 +156,18 @@ impl Sources {
         Self { memory: Arc::default(), ..self.clone() }
     }
 
+    /// The same sources, for a model that is shown only these stretches.
+    #[cfg(feature = "chunks")]
+    pub(crate) fn within(&self, mut shown: Vec<Range<usize>>) -> Self {
+        shown.sort_by_key(|range| range.start);
+        shown.dedup_by(|next, last| {
+            let is_joined = next.start < last.end;
+            last.end = if is_joined { last.end.max(next.end) } else { last.end };
+            is_joined
+        });
+        Self { window: Some(shown.into()), ..self.clone() }
+    }
+
     pub(crate) fn all(&self) -> &[Source] {
         &self.texts.all
     }

@@ -45,7 +45,7 @@ impl Tree {
         }
     }
 
-    /// The same, through lists and objects alone.
+    /// The same, but not into tuples or keys.
     #[cfg(feature = "client")]
     pub(crate) fn find_mut(&mut self, path: &[Step<'_>]) -> Option<&mut Self> {
         if path.is_empty() {
@@ -56,6 +56,10 @@ impl Tree {
             (Value::Object(members), _) => {
                 members.iter_mut().find_map(|(key, value)| value.find_mut(after_name(path, key)?))
             }
+            (
+                Value::Map(entries) | Value::Spliced(entries),
+                [Step::Item(index), Step::Name("value"), rest @ ..],
+            ) => entries.get_mut(*index)?[1].find_mut(rest),
             _ => None,
         }
     }

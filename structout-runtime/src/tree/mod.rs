@@ -16,6 +16,9 @@ pub(crate) use write::{REDACTED, Style};
 
 use crate::number::Num;
 
+/// The field of a `Cited` value that holds its support.
+pub(crate) const PASSAGE: &str = "passage";
+
 /// Two trees are equal if their values are, wherever they were written.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
@@ -46,6 +49,7 @@ pub(crate) struct Located {
     pub(crate) others: usize,
     pub(crate) is_doubtful: bool,
     /// It says where its record is.
+    #[cfg_attr(not(feature = "chunks"), allow(dead_code))]
     pub(crate) is_telling: bool,
 }
 

@@ -174,10 +174,11 @@ impl Lowering {
                 converts.extend(form.convert);
                 Form::Text(form)
             }
-            Kind::List { item, length } => {
+            Kind::List { item, rules, length } => {
                 apply(&mut applied, length, true);
                 Form::List {
                     item: Box::new(self.node(item(), each)),
+                    item_rules: Some(*rules),
                     count: None,
                     is_array: !length.is_empty(),
                 }
@@ -186,7 +187,7 @@ impl Lowering {
                 apply(&mut applied, &[Constraint::Unique], true);
                 let mut item = self.node(item(), each);
                 item.rules.push(rules);
-                Form::List { item: Box::new(item), count: Some(count), is_array: false }
+                Form::List { item: Box::new(item), item_rules: None, count: Some(count), is_array: false }
             }
             Kind::Tuple(items) => {
                 Form::Tuple(items.iter().map(|item| self.node(item(), Vec::new())).collect())

@@ -276,7 +276,9 @@ impl<'a> Aligner<'a> {
                 self.nested(node, text, written)
             }
             (Form::Object(object), _) => self.object(node, object, written),
-            (Form::List { item, count, is_array }, _) => self.list(node, item, *count, *is_array, written),
+            (Form::List { item, count, is_array, .. }, _) => {
+                self.list(node, item, *count, *is_array, written)
+            }
             (Form::Tuple(items), _) => self.tuple(items, written),
             (Form::Map { key, value, count }, _) => self.map(node, [key, value], *count, written),
             _ => Tree {

@@ -3,6 +3,8 @@
 //! It holds no client, closure or timer, so any driver can run it, and it can be stored between any two events.
 
 mod mending;
+#[cfg(feature = "chunks")]
+mod merged;
 mod misfires;
 mod requests;
 mod setup;
@@ -17,6 +19,7 @@ pub(crate) use setup::Opening;
 
 use super::parts::Parts;
 use super::{Plan, Report, Task};
+use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure, Profile, Reply, Request};
 use crate::phrase::Phrase;
 use crate::schema::SharedContract;
@@ -81,6 +84,8 @@ pub(crate) struct Machine {
     /// The records of the turn that a resumed run had paused at, until that turn is settled.
     paused: Vec<ToolRecord>,
     report: Report,
+    /// The answer of a call's chunks together, and what is wrong with it.
+    merged: Option<(String, Vec<Violation>)>,
 }
 
 /// How far a run has come.
@@ -150,14 +155,48 @@ impl Machine {
 
     /// The last answer, as the model wrote it.
     pub(super) fn answer(&self) -> &str {
-        self.report.attempts.last().and_then(|attempt| attempt.raw.as_deref()).unwrap_or_default()
+        let last = || self.report.attempts.last().and_then(|attempt| attempt.raw.as_deref());
+        self.merged.as_ref().map(|(answer, _)| answer.as_str()).or_else(last).unwrap_or_default()
+    }
+
+    /// The answers to the whole input that have been judged, in order, each with its violations.
+    pub(super) fn verdicts(&self) -> Vec<(&str, &[Violation])> {
+        use super::AttemptOutcome::{Invalid, NeedsReview, Valid};
+        if let Some((answer, violations)) = &self.merged {
+            return vec![(answer, violations)];
+        }
+        let judged = self
+            .report
+            .attempts
+            .iter()
+            .filter(|attempt| matches!(attempt.outcome, Valid | Invalid | NeedsReview));
+        judged.filter_map(|attempt| Some((attempt.raw.as_deref()?, &attempt.violations[..]))).collect()
+    }
+
+    /// `None` unless the answer is merged from chunks.
+    pub(super) fn merged_violations(&self) -> Option<&[Violation]> {
+        self.merged.as_ref().map(|(_, violations)| &violations[..])
     }
 
     /// What `quoted` fields may cite.
     pub(super) fn sources(&self) -> Sources {
+        if let Some(excerpt) = &self.task.excerpt {
+            return excerpt.sources.clone();
+        }
         let mut sources = self.request.searchable();
         sources.is_incomplete = self.progress.has_media;
         sources
+    }
+
+    /// How an answer is read.
+    pub(super) fn reading<'a>(&'a self, sources: &'a Sources) -> Reading<'a> {
+        let Task { settings, limits, .. } = &self.task;
+        Reading {
+            sources: Some(sources),
+            exact: settings.exact,
+            max_bytes: limits.reply_bytes,
+            ..Reading::new(&self.contract)
+        }
     }
 
     /// Whether the reply will be less than the whole answer.

@@ -148,7 +148,7 @@ impl Machine {
         }
     }
 
-    pub(super) fn note(&mut self, note: &str) {
+    pub(in crate::run) fn note(&mut self, note: &str) {
         if !self.report.notes.iter().any(|known| known == note) {
             self.report.notes.push(note.to_owned());
         }

@@ -46,6 +46,7 @@ impl Machine {
             decisions: Default::default(),
             paused: Vec::new(),
             report,
+            merged: None,
             lineup,
             task,
         };

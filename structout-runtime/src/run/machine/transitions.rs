@@ -25,6 +25,7 @@ impl Machine {
             repairs: Vec::new(),
             raw: None,
             parts: None,
+            chunk: self.task.excerpt.as_ref().and_then(|excerpt| excerpt.chunk.clone()),
             error: None,
             request_id: None,
             latency,
@@ -155,6 +156,10 @@ impl Machine {
     }
 
     fn on_truncation(&mut self) -> Phase {
+        if self.task.may_be_split {
+            self.note("a reply hit the token cap, and its chunk was split");
+            return Phase::Failed(Failure::new(ErrorKind::Truncated, "the reply hit the token cap"));
+        }
         if std::mem::replace(&mut self.progress.asked_for_brevity, true) {
             let message = "the reply hit the token cap, also when asked to be brief; raise `max_tokens` or ask for less";
             return self.give_up(Failure::new(ErrorKind::Truncated, message));

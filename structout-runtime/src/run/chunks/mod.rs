@@ -1,0 +1,201 @@
+//! A long input, read in chunks by child runs whose answers become one.
+
+mod budget;
+mod child;
+mod join;
+mod merge;
+mod reader;
+mod rivals;
+mod split;
+mod unfinished;
+
+use std::ops::Range;
+
+use budget::Budget;
+use join::Joiner;
+use merge::Merger;
+use reader::{Reader, can_split, is_too_much};
+pub use split::Chunks;
+pub use unfinished::Unfinished;
+
+use super::{Checks, Driver, Input, Lineup, Means, Task};
+use crate::check::list;
+use crate::model::{ErrorKind, Failure};
+use crate::schema::SharedContract;
+use crate::source::Sources;
+use crate::tree::{Style, Tree};
+use crate::{LlmOutput, Quotes, Violation};
+
+const SHOWN_RANGES: usize = 5;
+
+/// A call's chunks, and its input without the text that they are of.
+pub(crate) struct Chunked {
+    chunks: Chunks,
+    input: Input,
+}
+
+/// The chunks' answer, before it is judged.
+struct Draft {
+    tree: Tree,
+    sources: Sources,
+    disputes: Vec<Violation>,
+    failed: Vec<(Range<usize>, Failure)>,
+}
+
+impl Chunks {
+    pub(crate) fn vet(&self, task: &Task, input: &Input) -> Result<(), Failure> {
+        let problem = match (task.tools.is_empty(), input.media.is_empty()) {
+            (false, _) => {
+                Some("a chunked call cannot have tools, which would run for every chunk; make two calls")
+            }
+            (_, false) => Some("an attachment cannot be cut into chunks; give its text as the input"),
+            _ => self.problem(),
+        };
+        problem.map_or(Ok(()), |problem| Err(Failure::config(problem)))
+    }
+
+    pub(crate) fn of(self, input: &mut Input) -> Chunked {
+        let text = std::mem::take(&mut input.text);
+        let rest = input.clone();
+        input.text = text;
+        Chunked { chunks: self, input: rest }
+    }
+}
+
+/// The ranges, with those that touch made one.
+fn missing(failed: &[(Range<usize>, Failure)]) -> Vec<Range<usize>> {
+    let mut missing = Vec::<Range<usize>>::new();
+    for (chunk, _) in failed {
+        match missing.last_mut() {
+            Some(last) if chunk.start <= last.end => last.end = last.end.max(chunk.end),
+            _ => missing.push(chunk.clone()),
+        }
+    }
+    missing
+}
+
+/// Why the merged answer is no value, if it is none.
+fn failure(failed: &[(Range<usize>, Failure)], violations: &[Violation]) -> Option<Failure> {
+    if let Some((_, first)) = failed.first() {
+        let (mut failure, missing) = (first.clone(), missing(failed));
+        let shown: Vec<_> = missing.iter().take(SHOWN_RANGES).map(|range| format!("{range:?}")).collect();
+        let more = if missing.len() > SHOWN_RANGES { " and more" } else { "" };
+        failure.message = format!(
+            "bytes {}{more} of the input were not read, and `Error::unfinished` has the rest: {}",
+            shown.join(", "),
+            failure.message
+        );
+        return Some(failure);
+    }
+    let wrong = list(violations, "; ");
+    match violations {
+        [] => None,
+        all if all.iter().all(Violation::is_for_review) => {
+            Some(Failure::new(ErrorKind::NeedsReview, format!("the answer needs a person's review: {wrong}")))
+        }
+        _ => Some(Failure::new(
+            ErrorKind::Invalid,
+            format!("the chunks' answers are not valid together: {wrong}"),
+        )),
+    }
+}
+
+impl Driver {
+    pub(crate) fn in_chunks(self, chunked: Option<Chunked>) -> Self {
+        Self { chunked, ..self }
+    }
+
+    pub(super) async fn cycle_in_chunks<T: LlmOutput + Send>(
+        &mut self,
+        chunked: Chunked,
+        checks: &Checks<T>,
+    ) -> Result<(T, Quotes), Failure> {
+        let (mut chunks, sources) = (chunked.chunks, self.machine.sources());
+        let Some(text) =
+            sources.all().last().map(|input| input.text.clone()).filter(|_| self.machine.is_asking())
+        else {
+            return self.cycle(checks).await;
+        };
+        // An input that fits is an ordinary call, in which the model sees all and any violation can be asked again.
+        if text.chars().nth(chunks.chars).is_none() {
+            self.machine.may_be_split(can_split(&text));
+            match self.cycle(checks).await {
+                Err(failure) if is_too_much(&failure) && can_split(&text) => chunks = chunks.halved(&text),
+                result => return result,
+            }
+        }
+        let ranges = chunks.split(&text, 0..text.len());
+        let Draft { tree, sources, disputes, failed } = self.draft(chunked, ranges, sources).await;
+
+        let answer = tree.to_reply(self.machine.contract().wrapper);
+        self.machine.take_merged(answer);
+        let (mut value, mut violations) = (None, disputes);
+        let mut unjudged = None;
+        if failed.is_empty() {
+            match self.judge_merged(&sources, checks).await {
+                Ok(decoded) => {
+                    // A rule may object only because the wrong rival stands in the answer.
+                    let is_open = !violations.is_empty();
+                    let counts = |wrong: &Violation| !is_open || wrong.kind() != crate::ViolationKind::Rule;
+                    violations.extend(decoded.violations.into_iter().filter(counts));
+                    value = decoded.value;
+                }
+                Err(failure) => unjudged = Some(failure),
+            }
+        }
+        let failure = unjudged.or_else(|| failure(&failed, &violations));
+        let plain = failure.is_some().then(|| tree.to_plain(Style::Whole));
+        let quotes = Quotes::placed_in(self.machine.contract(), sources, tree);
+        self.unfinished = plain
+            .map(|value| Box::new(Unfinished { value, missing: missing(&failed), quotes: quotes.clone() }));
+        let result = match (failure, value) {
+            (None, Some(value)) => Ok((value, quotes)),
+            (failure, _) => {
+                Err(failure.unwrap_or_else(|| Failure::new(ErrorKind::Invalid, "the answer had no value")))
+            }
+        };
+        self.machine.end_merged(violations, result.as_ref().err().cloned());
+        if let Some(feed) = self.means.feed.as_ref().filter(|_| result.is_ok()) {
+            feed.begin(&self.machine);
+            feed.answer(self.machine.answer());
+        }
+        result
+    }
+
+    async fn draft(&mut self, chunked: Chunked, ranges: Vec<Range<usize>>, sources: Sources) -> Draft {
+        let (task, whole) = (self.machine.task(), self.machine.contract().clone());
+        let budget = Budget::new(&task.limits, ranges.len(), self.machine.report());
+        let reader = Reader {
+            chunks: chunked.chunks,
+            task: Task {
+                contract: SharedContract::new(task.contract.loosened()),
+                may_be_split: false,
+                ..task.clone()
+            },
+            lineup: Lineup { streamed: false, ..self.machine.lineup().clone() },
+            means: Means {
+                models: self.means.models.iter().map(|model| budget.cover(model)).collect(),
+                feed: None,
+                ..self.means.clone()
+            },
+            input: chunked.input,
+            document: sources.all()[sources.all().len() - 1].clone(),
+            sources,
+        };
+        let readings = reader.read_all(ranges).await;
+        readings.reports.into_iter().for_each(|(_, report)| self.absorb(report));
+
+        let joiner = Joiner { input: reader.document.start, notes: Default::default() };
+        let mut merger = Merger { contract: &whole, joiner, disputes: Vec::new() };
+        let mut tree = merger.merge(&whole.root, readings.said, whole.wrapper.unwrap_or_default(), false);
+        merger.joiner.notes.iter().for_each(|note| self.machine.note(note));
+        let mut disputes = merger.disputes;
+        if !disputes.is_empty() && readings.failed.is_empty() && reader.chunks.settles {
+            let report;
+            (disputes, report) = reader.settle(&whole, &mut tree, disputes).await;
+            self.absorb(report);
+        }
+        let disputes = disputes.iter().map(|dispute| dispute.for_review(&whole)).collect();
+        Draft { tree, sources: reader.sources, disputes, failed: readings.failed }
+    }
+}

@@ -1,0 +1,143 @@
+//! The child runs of a chunked call: one for each chunk, and one for the values on which they disagree.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::Chunks;
+use super::merge::{Dispute, Said, is_blank};
+use super::rivals::question;
+use crate::contract::Contract;
+use crate::evidence::place;
+use crate::model::{ErrorKind, Failure};
+use crate::phrase::Phrase;
+use crate::run::task::Excerpt;
+use crate::run::{Driver, Input, Lineup, Machine, Means, Opening, Report, Task};
+use crate::schema::SharedContract;
+use crate::source::{Source, Sources};
+use crate::tree::Tree;
+
+/// A shorter chunk is not what makes a reply too long.
+const LEAST_SPLIT_CHARS: usize = 200;
+
+pub(super) fn can_split(text: &str) -> bool {
+    text.chars().nth(LEAST_SPLIT_CHARS).is_some()
+}
+
+pub(super) fn is_too_much(failure: &Failure) -> bool {
+    matches!(failure.kind, ErrorKind::Truncated | ErrorKind::TooLarge)
+}
+
+pub(super) struct Reader {
+    pub(super) chunks: Chunks,
+    /// With the contract for a chunk.
+    pub(super) task: Task,
+    pub(super) lineup: Lineup,
+    pub(super) means: Means,
+    /// All that goes with each chunk.
+    pub(super) input: Input,
+    pub(super) sources: Sources,
+    pub(super) document: Source,
+}
+
+#[derive(Default)]
+pub(super) struct Readings {
+    /// These three are in the order of the document.
+    pub(super) said: Vec<Said>,
+    pub(super) failed: Vec<(Range<usize>, Failure)>,
+    pub(super) reports: Vec<(Range<usize>, Report)>,
+}
+
+impl Reader {
+    async fn ask(&self, task: Task, input: Input, excerpt: Excerpt) -> (Result<Tree, Failure>, Report) {
+        let (sources, task) = (excerpt.sources.clone(), Task { excerpt: Some(excerpt), ..task });
+        let machine = Machine::new(task, self.lineup.clone(), Opening::Begin(input), String::new());
+        let (mut tree, report) = Driver::new(machine, self.means.clone()).gather().await;
+        tree.iter_mut().for_each(|tree| place(tree, &sources, true));
+        (tree, report)
+    }
+
+    fn in_sources(&self, chunk: &Range<usize>) -> Range<usize> {
+        self.document.start + chunk.start..self.document.start + chunk.end
+    }
+
+    async fn read(&self, chunk: Range<usize>) -> (Range<usize>, Result<Tree, Failure>, Report) {
+        let text = self.document.text[chunk.clone()].to_owned();
+        let sources =
+            self.sources.within(vec![0..self.document.start.saturating_sub(1), self.in_sources(&chunk)]);
+        let task = Task { may_be_split: can_split(&text), ..self.task.clone() };
+        let excerpt = Excerpt { sources, chunk: Some(chunk.clone()), phrase: Phrase::Chunk };
+        let (tree, report) = self.ask(task, Input { text, ..self.input.clone() }, excerpt).await;
+        (chunk, tree, report)
+    }
+
+    pub(super) async fn read_all(&self, chunks: Vec<Range<usize>>) -> Readings {
+        let (mut waiting, mut running) = (VecDeque::from(chunks), FuturesUnordered::new());
+        let mut readings = Readings::default();
+        loop {
+            let room = waiting.len().min(self.chunks.concurrency - running.len());
+            running.extend(waiting.drain(..room).map(|chunk| self.read(chunk)));
+            let Some((chunk, result, report)) = running.next().await else { break };
+            readings.reports.push((chunk.clone(), report));
+            let text = &self.document.text[chunk.clone()];
+            match result {
+                Ok(tree) => readings.said.push(Said { tree, chunk: self.in_sources(&chunk) }),
+                Err(failure) if is_too_much(&failure) && can_split(text) => {
+                    let halves = self.chunks.halved(text).split(&self.document.text, chunk);
+                    halves.into_iter().rev().for_each(|half| waiting.push_front(half));
+                }
+                Err(failure) => {
+                    use ErrorKind::{Auth, Budget, Config, Quota};
+                    // These would fail every other chunk too.
+                    let given_up = if matches!(failure.kind, Auth | Budget | Config | Quota) {
+                        waiting.len()
+                    } else {
+                        0
+                    };
+                    readings.failed.extend(
+                        waiting.drain(..given_up).chain([chunk]).map(|chunk| (chunk, failure.clone())),
+                    );
+                }
+            }
+        }
+        readings.said.sort_by_key(|said| said.chunk.start);
+        readings.failed.sort_by_key(|(chunk, _)| chunk.start);
+        readings.reports.sort_by_key(|(chunk, _)| chunk.start);
+        readings
+    }
+
+    /// Asks which rivals are right, and puts those into `merged`. It gives the disputes that are still open.
+    pub(super) async fn settle(
+        &self,
+        whole: &Contract,
+        merged: &mut Tree,
+        disputes: Vec<Dispute>,
+    ) -> (Vec<Dispute>, Report) {
+        let (contract, input, shown) = question(whole, &disputes, &self.sources);
+        let mut task = Task { contract: SharedContract::new(contract), ..self.task.clone() };
+        task.settings.choices.clear();
+        let excerpt = Excerpt { sources: self.sources.within(shown), chunk: None, phrase: Phrase::Rivals };
+        let (answer, mut report) = self.ask(task, input, excerpt).await;
+        let answer = answer.unwrap_or_else(|failure| {
+            report.notes.push(format!("the model could not decide between the chunks' values: {failure}"));
+            Tree::default()
+        });
+        let (mut answers, mut open) = (answer.parts(), Vec::new());
+        for dispute in disputes {
+            match answers
+                .next()
+                .filter(|answer| !is_blank(answer))
+                .zip(merged.find_mut(&whole.steps(&dispute.path)))
+            {
+                Some((answer, slot)) => {
+                    *slot = dispute.decided(answer.clone());
+                    report.notes.push(format!("chunks disagreed on {}, and the model decided", dispute.path));
+                }
+                None => open.push(dispute),
+            }
+        }
+        (open, report)
+    }
+}
