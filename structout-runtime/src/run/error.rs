@@ -30,7 +30,6 @@ struct Inner {
 impl Error {
     pub(super) fn of(failure: Failure, machine: Machine) -> Self {
         let owned = |(answer, violations): (&str, &[Violation])| (answer.to_owned(), violations.to_vec());
-        // What a chunked call has read is not its answer while a chunk is missing.
         let rejected =
             machine.verdicts().into_iter().filter(|(_, wrong)| !wrong.is_empty()).map(owned).collect();
         let (checkpoint, choices) = (machine.checkpoint(), machine.task().settings.choices.clone());

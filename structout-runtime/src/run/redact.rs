@@ -68,12 +68,7 @@ impl Machine {
             if !report.tool_calls.is_empty() {
                 self.redact_calls(&mut report);
             }
-            // A child run has redacted its own.
-            for attempt in report
-                .attempts
-                .iter_mut()
-                .filter(|attempt| attempt.chunk.is_none() || self.task().excerpt.is_some())
-            {
+            for attempt in report.attempts.iter_mut().rev().skip(self.absorbed()) {
                 if let Some(redacted) = self.redacted(attempt) {
                     *attempt = redacted;
                 }

@@ -38,14 +38,23 @@ fn margin(range: &Range<usize>, chunk: &Range<usize>) -> usize {
     range.start.saturating_sub(chunk.start).min(chunk.end.saturating_sub(range.end))
 }
 
+fn telling_place(tree: &Tree, from: usize) -> Option<&Located> {
+    tree.place.as_deref().filter(|place| place.is_telling && place.range.start >= from)
+}
+
+/// The places that say where an answer's records are, in its order, without those before `from`.
+pub(super) fn telling_places(tree: &Tree, from: usize) -> Vec<Range<usize>> {
+    let own = telling_place(tree, from).map(|place| place.range.clone());
+    own.into_iter().chain(tree.parts().flat_map(|part| telling_places(part, from))).collect()
+}
+
 impl Joiner {
     fn place<'t>(&self, tree: &'t Tree) -> Option<&'t Located> {
-        tree.place.as_deref().filter(|place| place.is_telling && place.range.start >= self.input)
+        telling_place(tree, self.input)
     }
 
     fn places(&self, tree: &Tree) -> Vec<Range<usize>> {
-        let own = self.place(tree).map(|place| place.range.clone());
-        own.into_iter().chain(tree.parts().flat_map(|part| self.places(part))).collect()
+        telling_places(tree, self.input)
     }
 
     /// `None` if they cannot be one item.

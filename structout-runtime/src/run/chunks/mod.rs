@@ -129,9 +129,10 @@ impl Driver {
 
         let answer = tree.to_reply(self.machine.contract().wrapper);
         self.machine.take_merged(answer);
-        let (mut value, mut violations) = (None, disputes);
-        let mut unjudged = None;
+        let (mut value, mut violations, mut unjudged) = (None, Vec::new(), None);
+        // While a chunk is missing, what has been read is no answer to judge.
         if failed.is_empty() {
+            violations = disputes;
             match self.judge_merged(&sources, checks).await {
                 Ok(decoded) => {
                     // A rule may object only because the wrong rival stands in the answer.

@@ -7,6 +7,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::Chunks;
+use super::join::telling_places;
 use super::merge::{Dispute, Said, is_blank};
 use super::rivals::question;
 use crate::contract::Contract;
@@ -52,24 +53,48 @@ pub(super) struct Readings {
 
 impl Reader {
     async fn ask(&self, task: Task, input: Input, excerpt: Excerpt) -> (Result<Tree, Failure>, Report) {
-        let (sources, task) = (excerpt.sources.clone(), Task { excerpt: Some(excerpt), ..task });
+        let task = Task { excerpt: Some(excerpt), ..task };
         let machine = Machine::new(task, self.lineup.clone(), Opening::Begin(input), String::new());
-        let (mut tree, report) = Driver::new(machine, self.means.clone()).gather().await;
-        tree.iter_mut().for_each(|tree| place(tree, &sources, true));
-        (tree, report)
+        Driver::new(machine, self.means.clone()).gather().await
     }
 
     fn in_sources(&self, chunk: &Range<usize>) -> Range<usize> {
         self.document.start + chunk.start..self.document.start + chunk.end
     }
 
+    /// The sources as a chunk's request shows them: those before the input, and this stretch.
+    fn shown(&self, stretch: Range<usize>) -> Sources {
+        self.sources.within(vec![0..self.document.start.saturating_sub(1), stretch])
+    }
+
+    /// A model may leave out an item whose beginning it cannot see. So where the answer fits as well without the values
+    /// of that item, it means a later one that is equal.
+    fn placed(&self, tree: Tree, chunk: &Range<usize>) -> Tree {
+        let fragment = self.in_sources(&self.chunks.fragment(&self.document.text, chunk));
+        let chunk = self.in_sources(chunk);
+        let place_from = |start: usize| {
+            let mut tree = tree.clone();
+            place(&mut tree, &self.shown(start..chunk.end), true);
+            let places = telling_places(&tree, chunk.start);
+            let in_order = places.windows(2).filter(|pair| pair[0].start < pair[1].start).count();
+            (tree, places, in_order)
+        };
+        let (earliest, places, in_order) = place_from(chunk.start);
+        let Some(first) = places.iter().map(|place| place.end).min().filter(|end| *end <= fragment.end)
+        else {
+            return earliest;
+        };
+        let (later, later_places, later_in_order) = place_from(first);
+        if later_places.len() >= places.len() && later_in_order >= in_order { later } else { earliest }
+    }
+
     async fn read(&self, chunk: Range<usize>) -> (Range<usize>, Result<Tree, Failure>, Report) {
         let text = self.document.text[chunk.clone()].to_owned();
-        let sources =
-            self.sources.within(vec![0..self.document.start.saturating_sub(1), self.in_sources(&chunk)]);
+        let sources = self.shown(self.in_sources(&chunk));
         let task = Task { may_be_split: can_split(&text), ..self.task.clone() };
         let excerpt = Excerpt { sources, chunk: Some(chunk.clone()), phrase: Phrase::Chunk };
         let (tree, report) = self.ask(task, Input { text, ..self.input.clone() }, excerpt).await;
+        let tree = tree.map(|tree| self.placed(tree, &chunk));
         (chunk, tree, report)
     }
 
@@ -118,12 +143,14 @@ impl Reader {
         let (contract, input, shown) = question(whole, &disputes, &self.sources);
         let mut task = Task { contract: SharedContract::new(contract), ..self.task.clone() };
         task.settings.choices.clear();
-        let excerpt = Excerpt { sources: self.sources.within(shown), chunk: None, phrase: Phrase::Rivals };
+        let shown = self.sources.within(shown);
+        let excerpt = Excerpt { sources: shown.clone(), chunk: None, phrase: Phrase::Rivals };
         let (answer, mut report) = self.ask(task, input, excerpt).await;
-        let answer = answer.unwrap_or_else(|failure| {
+        let mut answer = answer.unwrap_or_else(|failure| {
             report.notes.push(format!("the model could not decide between the chunks' values: {failure}"));
             Tree::default()
         });
+        place(&mut answer, &shown, true);
         let (mut answers, mut open) = (answer.parts(), Vec::new());
         for dispute in disputes {
             match answers

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use text_splitter::{ChunkConfig, TextSplitter};
 
+const SENTENCE_ENDS: [&str; 10] = ["\n", ". ", "! ", "? ", ".\t", "。", "！", "？", "؟ ", "। "];
+
 /// How a long input is read in pieces: see [`Extract::chunked`](crate::Extract::chunked).
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -68,14 +70,26 @@ impl Chunks {
         start + splitter.chunks(near).next().map_or(near.len(), str::len)
     }
 
-    /// Where the overlap starts in a chunk: at the start of a line, a sentence or a word, if one is near.
+    /// Where the overlap starts in a chunk. It grows to the start of a line that is near, or else to that of a sentence,
+    /// as long as it is at most half a chunk, or else to that of a word.
     fn tail(&self, chunk: &str) -> usize {
         let least = before(chunk, self.overlap);
-        let most = before(&chunk[..least], self.overlap / 2);
-        let boundary = |marks: &&[char]| {
-            chunk[most..least].rmatch_indices(*marks).next().map(|(at, mark)| most + at + mark.len())
+        let near = before(&chunk[..least], self.overlap / 2);
+        let far = if self.overlap == 0 { least } else { before(chunk, self.chars / 2).min(near) };
+        let boundary = |from: usize, marks: &[&str]| {
+            marks.iter().filter_map(|mark| Some(from + chunk[from..least].rfind(mark)? + mark.len())).max()
         };
-        [&['\n'][..], &['。', '！', '？'], &[' ', '\t']].iter().find_map(boundary).unwrap_or(least)
+        boundary(near, &["\n"])
+            .or_else(|| boundary(far, &SENTENCE_ENDS))
+            .or_else(|| boundary(near, &[" ", "\t"]))
+            .unwrap_or(least)
+    }
+
+    /// The start of a chunk that repeats the end of a sentence, without its beginning.
+    pub(super) fn fragment(&self, text: &str, chunk: &Range<usize>) -> Range<usize> {
+        let earlier = &text[..chunk.start];
+        let is_whole = earlier.is_empty() || SENTENCE_ENDS.iter().any(|mark| earlier.ends_with(mark));
+        chunk.start..chunk.start + after(&text[chunk.clone()], if is_whole { 0 } else { self.overlap })
     }
 
     /// The chunks of one stretch of `text`, without those that are blank.
@@ -84,12 +98,13 @@ impl Chunks {
         let mut last = stretch.start..stretch.start;
         while last.end < stretch.end {
             let start = last.start + self.tail(&text[last.clone()]);
-            let (end, is_new) = (self.end(text, start), |end: usize| {
-                end > last.end && !text[last.end..end].trim().is_empty()
-            });
+            let end = self.end(text, start);
+            let is_new = |end: usize| end > last.end && !text[last.end..end].trim().is_empty();
             // A paragraph or a line that fits only without the overlap is better left whole.
             let next = if is_new(end) { start..end } else { last.end..self.end(text, last.end) };
-            chunks.extend(is_new(next.end).then(|| next.clone()));
+            if is_new(next.end) {
+                chunks.push(next.clone());
+            }
             last = next;
         }
         chunks

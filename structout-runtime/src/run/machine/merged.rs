@@ -22,6 +22,7 @@ impl Machine {
         if !child.attempts.is_empty() {
             (self.report.model, self.report.mode) = (child.model, child.mode);
         }
+        self.absorbed += child.attempts.len();
         self.report.attempts.extend(child.attempts);
         self.report.usage += child.usage;
         child.notes.iter().for_each(|note| self.note(note));

@@ -86,6 +86,7 @@ pub(crate) struct Machine {
     report: Report,
     /// The answer of a call's chunks together, and what is wrong with it.
     merged: Option<(String, Vec<Violation>)>,
+    absorbed: usize,
 }
 
 /// How far a run has come.
@@ -171,6 +172,11 @@ impl Machine {
             .iter()
             .filter(|attempt| matches!(attempt.outcome, Valid | Invalid | NeedsReview));
         judged.filter_map(|attempt| Some((attempt.raw.as_deref()?, &attempt.violations[..]))).collect()
+    }
+
+    /// How many attempts, at the end of the report, are those of child runs. Those have redacted their own.
+    pub(super) fn absorbed(&self) -> usize {
+        self.absorbed
     }
 
     /// `None` unless the answer is merged from chunks.

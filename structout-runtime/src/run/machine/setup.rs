@@ -47,6 +47,7 @@ impl Machine {
             paused: Vec::new(),
             report,
             merged: None,
+            absorbed: 0,
             lineup,
             task,
         };
