@@ -23,6 +23,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("stream", bench::stream::run),
     ("faults", bench::faults::run),
     ("linear", bench::linear::run),
+    ("documents", bench::documents::run),
     ("load", bench::load::run),
     ("batch", bench::batch::run),
     #[cfg(feature = "allocations")]

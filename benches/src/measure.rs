@@ -47,7 +47,6 @@ pub fn resident_mib() -> Fallible<f64> {
 }
 
 /// The most memory that this process has held, in MiB.
-#[cfg(feature = "local")]
 pub fn peak_mib() -> Fallible<f64> {
     status_mib("VmHWM:")
 }

@@ -6,6 +6,7 @@ pub mod batch;
 pub mod call;
 pub mod compile;
 pub mod crates;
+pub mod documents;
 pub mod faults;
 pub mod linear;
 pub mod load;

@@ -1,0 +1,114 @@
+//! How time and memory grow with a document, and what it costs to mend one item of a long list.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use structout_runtime::model::{BoxFuture, Failure, Message, Model, Profile, Reply, Request, Sink};
+use structout_runtime::testing::Scripted;
+use structout_runtime::{Chunks, Client, llm_output};
+
+use crate::Fallible;
+use crate::measure::{ensure, medians, peak_mib, resident_mib, row, runtime};
+
+const KILOBYTES: [usize; 2] = [500, 5_000];
+const CHUNK_SIZES: [Option<usize>; 3] = [None, Some(8_000), Some(500)];
+const ROUNDS: usize = 5;
+/// Tells a child process which one reading to measure the memory of.
+const ONLY: &str = "STRUCTOUT_BENCH_DOCUMENT";
+
+#[llm_output]
+struct Payment {
+    #[llm(quoted)]
+    payee: String,
+    #[llm(quoted, range(min = 1))]
+    amount: u32,
+}
+
+/// Every payee and every amount comes again and again.
+fn ledger(kilobytes: usize) -> String {
+    let line = |at: usize| {
+        let line = format!("Firm{}|{}|was paid for the goods that it had delivered", at % 997, 1 + at % 89);
+        format!("{line:.<99}\n")
+    };
+    (0..kilobytes * 10).map(line).collect()
+}
+
+fn payments(text: &str) -> Vec<Value> {
+    let payment = |line: &str| {
+        let mut cells = line.split('|');
+        Some(json!({"payee": cells.next()?, "amount": cells.next()?.parse::<u32>().ok()?}))
+    };
+    text.lines().filter_map(payment).collect()
+}
+
+/// Unlike `Scripted`, it keeps no requests.
+struct PerfectReader(Profile);
+
+impl Model for PerfectReader {
+    fn profile(&self) -> &Profile {
+        &self.0
+    }
+
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        _: Option<Sink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, Failure>> {
+        let items = match request.messages.first() {
+            Some(Message::User(turn)) => payments(&turn.text),
+            _ => Vec::new(),
+        };
+        Box::pin(async move { Ok(Reply::text(json!({ "items": items }).to_string())) })
+    }
+}
+
+fn read(text: &str, chunk_size: Option<usize>) -> Fallible {
+    let client = Client::from_model(PerfectReader(Profile::new("perfect", "reader")));
+    let mut call = client.extract::<Vec<Payment>>(text);
+    if let Some(chars) = chunk_size {
+        call = call.chunked(Chunks::chars(chars));
+    }
+    let outcome = runtime()?.block_on(call.run())?;
+    let lines = outcome.quotes.iter().map(|evidence| evidence.bytes.start / 100);
+    ensure(lines.eq((0..text.len() / 100).flat_map(|line| [line, line])), "a value is not at its line")
+}
+
+/// A peak never falls, so each is taken in a process of its own.
+fn peak_of(kilobytes: usize, chunk_size: Option<usize>) -> Fallible<f64> {
+    let only = json!([kilobytes, chunk_size]).to_string();
+    let child = Command::new(std::env::current_exe()?).arg("documents").env(ONLY, only).output()?;
+    Ok(String::from_utf8(child.stdout)?.trim().parse()?)
+}
+
+pub fn run() -> Fallible {
+    if let Ok(only) = std::env::var(ONLY) {
+        let (before, (kilobytes, chunk_size)) = (resident_mib()?, serde_json::from_str(&only)?);
+        read(&ledger(kilobytes), chunk_size)?;
+        println!("{}", peak_mib()? - before);
+        return Ok(());
+    }
+    let [short, long] = KILOBYTES.map(ledger);
+    for size in CHUNK_SIZES {
+        let times = medians(ROUNDS, [&mut || read(&short, size), &mut || read(&long, size)])?;
+        let peaks = [peak_of(KILOBYTES[0], size)?, peak_of(KILOBYTES[1], size)?];
+        let cell =
+            |[short, long]: [f64; 2], unit| format!("{:.1}x ({short:.0} to {long:.0} {unit})", long / short);
+        let work = size.map_or("Whole".to_owned(), |chars| format!("In chunks of {chars} characters"));
+        row(&work, &[cell(times.map(|seconds| seconds * 1e3), "ms"), cell(peaks, "MiB")]);
+    }
+    one_bad_item()
+}
+
+fn one_bad_item() -> Fallible {
+    let text = ledger(20);
+    let mut items = payments(&text);
+    let (whole, part) =
+        (json!({ "items": items }).to_string(), json!({"fixed_items_57": items[57]}).to_string());
+    items[57]["amount"] = json!(0);
+    let model = Scripted::texts([&json!({ "items": items }).to_string(), &part]);
+    let value = runtime()?.block_on(model.client().extract::<Vec<Payment>>(text).into_future())?;
+    ensure(json!({ "items": value }).to_string() == whole, "the mended list is not the right one")?;
+    let share = 100.0 * part.len() as f64 / whole.len() as f64;
+    row("Mend one item in 200", &[format!("{share:.1}% ({} of {} bytes)", part.len(), whole.len())]);
+    Ok(())
+}
