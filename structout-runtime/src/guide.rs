@@ -7,13 +7,18 @@ macro_rules! pages {
         #[doc = $summary]
         ///
         /// [attributes.md]: crate::guide::attributes
+        /// [benchmarks.md#long-documents-documents]: crate::guide::benchmarks#long-documents-documents
         /// [benchmarks.md#the-embedded-model-local]: crate::guide::benchmarks#the-embedded-model-local
         /// [calls.md#defaults]: crate::guide::calls#defaults
+        /// [documents.md]: crate::guide::documents
+        /// [errors.md#asking-again-for-parts]: crate::guide::errors#asking-again-for-parts
         /// [errors.md#input-that-a-server-drops]: crate::guide::errors#input-that-a-server-drops
         /// [errors.md#limits]: crate::guide::errors#limits
         /// [evaluation.md]: crate::guide::evaluation
         /// [evaluation.md#modes-recovery-and-re-asks]: crate::guide::evaluation#modes-recovery-and-re-asks
+        /// [evaluation.md#the-abstracts-example]: crate::guide::evaluation#the-abstracts-example
         /// [evaluation.md#the-ticket-example]: crate::guide::evaluation#the-ticket-example
+        /// [evidence.md]: crate::guide::evidence
         /// [local.md]: crate::guide::local
         /// [observability.md#record-and-replay]: crate::guide::observability#record-and-replay
         /// [observability.md#sensitive-fields]: crate::guide::observability#sensitive-fields
@@ -43,8 +48,10 @@ pages! {
     bundles: "Publish, canary, roll back.",
     calls: "Prompts, history, output modes, your own checks.",
     design: "Layout, rules, decisions, stored formats, tests.",
+    documents: "Chunks, merging, and a chunk that fails.",
     errors: "Error kinds, backoff, budgets, the report.",
     evaluation: "Field-level scores, comparison, gates, an experiment.",
+    evidence: "Where each value came from: quotes, amounts, dates, the page.",
     local: "Models, the cache, what is enforced.",
     observability: "Spans, hooks, redaction, record and replay.",
     outbox: "Side effects that survive retries and crashes.",
