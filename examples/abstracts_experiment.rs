@@ -1,28 +1,28 @@
 //! Measures what chunks do to a model's list of the diseases in a long document.
 //!
 //! ```text
-//! cargo run --release --features local,eval,chunks --example abstracts_experiment -- CASES EXAMPLES SPANS lookup,whole,600
+//! cargo run --release --features local,eval,chunks --example abstracts_experiment -- CASES EXAMPLES SPANS 700,whole
 //! ```
 
 mod common;
 
 use std::collections::{BTreeSet, HashMap};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use common::Fallible;
 use serde::Deserialize;
 use structout_runtime::eval::{Case, Cases};
-use structout_runtime::{Chunks, Client, Quotes, llm_output};
+use structout_runtime::{Chunks, Client, Defaults, Evidence, Quotes, llm_output};
 
 const USAGE: &str = "usage: abstracts_experiment CASES EXAMPLES SPANS ARMS\n\
     CASES and EXAMPLES are case files with the field diseases. SPANS has each case's id and its mentions' spans.\n\
-    ARMS is any of lookup, whole and a chunk size in characters, with commas between them.";
+    ARMS is any of whole and a chunk size in characters, with commas between them.";
 const INSTRUCTIONS: &str = "List every disease, disorder, cancer and symptom that the text names, with their \
     abbreviations. Copy each name exactly, and give it once. Genes, proteins and mutations are not diseases.";
 const SHOWN_EXAMPLES: usize = 6;
 const TOKENS_FOR_A_CHUNK: u32 = 150;
-const TOKENS_FOR_A_DOCUMENT: u32 = 600;
+const TOKENS_FOR_A_DOCUMENT: u32 = 500;
 
 #[llm_output]
 struct Mentions {
@@ -30,22 +30,40 @@ struct Mentions {
     diseases: Vec<String>,
 }
 
+#[llm_output]
+#[derive(PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Disease,
+    Gene,
+    Other,
+}
+
+const KINDS: [(&str, Kind); 10] = [
+    ("cystic fibrosis", Kind::Disease),
+    ("CFTR gene", Kind::Gene),
+    ("linkage analysis", Kind::Other),
+    ("CF", Kind::Disease),
+    ("R117H", Kind::Gene),
+    ("liver cells", Kind::Other),
+    ("muscle weakness", Kind::Disease),
+    ("tyrosine kinase", Kind::Gene),
+    ("age of onset", Kind::Other),
+    ("tumour", Kind::Disease),
+];
+
 #[derive(Deserialize)]
 struct Spans {
     id: String,
     spans: BTreeSet<(usize, usize)>,
 }
 
+/// Distinct names, summed over the documents.
 #[derive(Default)]
 struct Score {
     right: usize,
     given: usize,
     labelled: usize,
-    failed: usize,
-    requests: usize,
-    /// The mentions whose name is a label, and those of them whose range is a labelled span.
-    named: usize,
-    on_a_span: usize,
 }
 
 fn labels(case: &Case) -> impl Iterator<Item = &str> {
@@ -57,33 +75,20 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
 }
 
 impl Score {
-    fn add_names(&mut self, given: &BTreeSet<String>, case: &Case) {
+    fn add(&mut self, given: &BTreeSet<String>, case: &Case) {
         let labelled = distinct(labels(case));
         self.right += given.intersection(&labelled).count();
         self.given += given.len();
         self.labelled += labelled.len();
     }
+}
 
-    fn add_places(&mut self, quotes: &Quotes, case: &Case, spans: &BTreeSet<(usize, usize)>) {
-        let labelled = distinct(labels(case));
-        for evidence in quotes.iter().filter(|evidence| labelled.contains(&evidence.text().to_lowercase())) {
-            self.named += 1;
-            self.on_a_span += usize::from(spans.contains(&(evidence.chars.start, evidence.chars.end)));
-        }
-    }
-
-    fn row(&self) -> String {
+impl std::fmt::Display for Score {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
-        format!(
-            "{:.2} | {:.2} | {:.2} | {} | {} | {} of {}",
-            share(2 * self.right, self.given + self.labelled),
-            share(self.right, self.given),
-            share(self.right, self.labelled),
-            self.failed,
-            self.requests,
-            self.on_a_span,
-            self.named
-        )
+        let f1 = share(2 * self.right, self.given + self.labelled);
+        let (precision, recall) = (share(self.right, self.given), share(self.right, self.labelled));
+        write!(f, "F1 {f1:.3}, precision {precision:.3}, recall {recall:.3}")
     }
 }
 
@@ -102,43 +107,68 @@ impl Experiment {
         for case in self.cases.iter() {
             let text = words(&case.input);
             let found = self.examples.iter().flat_map(labels).filter(|name| text.contains(&words(name)));
-            score.add_names(&distinct(found), case);
+            score.add(&distinct(found), case);
         }
         score
     }
 
-    /// A call that fails scores nothing, though its error may hold most of the value.
-    async fn ask(&self, chunks: Option<Chunks>) -> Score {
+    /// A call that fails gives what it has read, if anything.
+    async fn mentions(&self, case: &Case, chunks: Option<Chunks>) -> Quotes {
         let mut shown: Vec<_> = self.examples.iter().collect();
         shown.sort_by_key(|example| example.input.len());
-        shown.truncate(SHOWN_EXAMPLES);
-        let (mut score, no_spans) = (Score::default(), BTreeSet::new());
-        for case in self.cases.iter() {
-            let mut call = self.client.extract::<Mentions>(&case.input).instructions(INSTRUCTIONS);
-            for example in &shown {
-                call = call.example_json(&example.input, &example.expected);
-            }
-            call = match chunks {
-                Some(chunks) => call.chunked(chunks.concurrency(1)).max_tokens(TOKENS_FOR_A_CHUNK),
-                None => call.max_tokens(TOKENS_FOR_A_DOCUMENT),
-            };
-            let hour = Duration::from_secs(3600);
-            let (given, report) = match call.deadline(hour).request_timeout(hour).run().await {
-                Ok(outcome) => {
-                    score.add_places(&outcome.quotes, case, self.spans.get(&case.id).unwrap_or(&no_spans));
-                    (outcome.value.diseases, outcome.report)
-                }
-                Err(error) => {
-                    eprintln!("{}: {}", case.id, common::printable(&error.to_string()));
-                    score.failed += 1;
-                    (Vec::new(), error.report().clone())
-                }
-            };
-            score.requests += report.attempts.len();
-            score.add_names(&distinct(given.iter().map(String::as_str)), case);
-            eprintln!("{}: {} names; so far {}", case.id, given.len(), score.row());
+        let mut call = self.client.extract::<Mentions>(&case.input).instructions(INSTRUCTIONS);
+        for example in shown.into_iter().take(SHOWN_EXAMPLES) {
+            call = call.example_json(&example.input, &example.expected);
         }
-        score
+        call = match chunks {
+            Some(chunks) => call.chunked(chunks.concurrency(1)).max_tokens(TOKENS_FOR_A_CHUNK),
+            None => call.max_tokens(TOKENS_FOR_A_DOCUMENT),
+        };
+        call.run().await.map(|outcome| outcome.quotes).unwrap_or_else(|error| {
+            println!("{} failed: {}", case.id, common::printable(&error.to_string()));
+            error.unfinished().map(|unfinished| unfinished.quotes.clone()).unwrap_or_default()
+        })
+    }
+
+    /// A small model lists any keyword, but can tell a disease when it is asked about one name.
+    async fn is_disease(&self, name: &str) -> Fallible<bool> {
+        let mut call = self.client.extract::<Kind>(name).instructions("Say what the medical term names.");
+        for (name, kind) in &KINDS {
+            call = call.example(*name, kind);
+        }
+        Ok(call.await? == Kind::Disease)
+    }
+
+    async fn measure(&self, arm: &str, chunks: Option<Chunks>) -> Fallible {
+        let (mut listed, mut sifted, mut read) = (Score::default(), Score::default(), Vec::new());
+        let (mut right_mentions, mut on_a_span) = (0, 0);
+        for case in self.cases.iter() {
+            let quotes = self.mentions(case, chunks).await;
+            listed.add(&distinct(quotes.iter().map(Evidence::text)), case);
+            eprintln!("up to {}: {listed}", case.id);
+            let spans = self.spans.get(&case.id).ok_or_else(|| format!("{} has no spans", case.id))?;
+            let labelled = distinct(labels(case));
+            for evidence in
+                quotes.iter().filter(|evidence| labelled.contains(&evidence.text().to_lowercase()))
+            {
+                right_mentions += 1;
+                on_a_span += usize::from(spans.contains(&(evidence.chars.start, evidence.chars.end)));
+            }
+            read.push((case, quotes));
+        }
+        println!("{arm}: {listed}; {on_a_span} of {right_mentions} right mentions are on a labelled span");
+
+        for (case, quotes) in read {
+            let mut kept = BTreeSet::new();
+            for name in quotes.iter().map(Evidence::text).collect::<BTreeSet<_>>() {
+                if self.is_disease(name).await? {
+                    kept.insert(name.to_lowercase());
+                }
+            }
+            sifted.add(&kept, case);
+        }
+        println!("{arm}, then each name asked about: {sifted}");
+        Ok(())
     }
 }
 
@@ -147,24 +177,21 @@ async fn run() -> Fallible {
     let [cases, examples, spans, arms] = &arguments[..] else { return Err(USAGE.into()) };
     let spans = std::fs::read_to_string(spans).map_err(|error| format!("{spans}: {error}"))?;
     let spans = serde_json::Deserializer::from_str(&spans).into_iter::<Spans>();
+    let hour = Duration::from_secs(3600);
     let experiment = Experiment {
-        client: common::client()?,
+        client: common::client()?.defaults(Defaults::new().deadline(hour).request_timeout(hour)),
         cases: Cases::read(cases)?,
         examples: Cases::read(examples)?,
         spans: spans.map(|line| line.map(|line| (line.id, line.spans))).collect::<Result<_, _>>()?,
     };
-    println!(
-        "| Arm | F1 | Precision | Recall | Failed calls | Requests | Right names on a labelled span | Time |"
-    );
+    println!("no model: {}", experiment.look_up());
     for arm in arms.split(',') {
-        let started = Instant::now();
-        let score = match (arm, arm.parse()) {
-            ("lookup", _) => experiment.look_up(),
-            ("whole", _) => experiment.ask(None).await,
-            (_, Ok(chars)) => experiment.ask(Some(Chunks::chars(chars))).await,
+        let chunks = match (arm, arm.parse()) {
+            ("whole", _) => None,
+            (_, Ok(chars)) => Some(Chunks::chars(chars)),
             _ => return Err(format!("`{arm}` is not an arm\n{USAGE}").into()),
         };
-        println!("| {arm} | {} | {:.0?} |", score.row(), started.elapsed());
+        experiment.measure(arm, chunks).await?;
     }
     Ok(())
 }
