@@ -3,6 +3,7 @@
 mod failures;
 mod lists;
 mod merging;
+mod repeats;
 
 use std::ops::Range;
 use std::sync::LazyLock;

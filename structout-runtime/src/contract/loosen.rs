@@ -50,7 +50,7 @@ impl Contract {
         // The root keeps its wrapper, or its lack of one, so that the call's examples still fit.
         let root = match (self.opened(&self.root, true), self.wrapper) {
             ((record, _), None) => self.loose_record(record),
-            ((collection, Merging::Collection), _) => loose_collection(collection),
+            ((collection, Merging::Collection), _) => self.loose_collection(collection),
             _ => self.loose(&self.root),
         };
         Self { root, has_null: true, ..self.clone() }
@@ -59,7 +59,7 @@ impl Contract {
     fn loose(&self, node: &Node) -> Node {
         self.nullable(match self.opened(node, false) {
             (record, Merging::Record) => self.loose_record(record),
-            (collection, Merging::Collection) => loose_collection(collection),
+            (collection, Merging::Collection) => self.loose_collection(collection),
             (Node { form: Form::Nullable(inner), docs, sensitive, .. }, _) => {
                 let inner = self.loose(&inner).documented(&docs);
                 Node { sensitive: sensitive || inner.sensitive, ..inner }
@@ -73,20 +73,25 @@ impl Contract {
         if let Form::Object(object) = &mut record.form {
             for prop in &mut object.props {
                 prop.node = match prop.role {
-                    Role::Spliced => loose_collection(prop.node.clone()),
+                    Role::Spliced => self.loose_collection(prop.node.clone()),
                     _ => self.loose(&prop.node),
                 };
             }
         }
         Node { converts: Vec::new(), rules: Vec::new(), ..record }
     }
-}
 
-/// An item is whole, so its rules can run while its chunk can still be asked again.
-fn loose_collection(mut collection: Node) -> Node {
-    collection.applied.retain(|applied| !matches!(applied.constraint, Constraint::MinLength(_)));
-    if let Form::List { item, item_rules: Some(rules), .. } = &mut collection.form {
-        item.rules = vec![*rules];
+    /// An item is whole, so its rules can run while its chunk can still be asked again.
+    fn loose_collection(&self, mut collection: Node) -> Node {
+        collection.applied.retain(|applied| !matches!(applied.constraint, Constraint::MinLength(_)));
+        match &mut collection.form {
+            Form::List { item, item_rules: Some(rules), .. } => item.rules = vec![*rules],
+            // A map may hold itself, which would never end.
+            Form::Map { value, .. } if !self.defs.iter().any(|def| def.recursive) => {
+                **value = self.loose(value)
+            }
+            _ => {}
+        }
+        Node { converts: Vec::new(), rules: Vec::new(), ..collection }
     }
-    Node { converts: Vec::new(), rules: Vec::new(), ..collection }
 }

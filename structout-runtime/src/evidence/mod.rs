@@ -2,6 +2,7 @@
 
 mod page;
 mod place;
+mod survey;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -154,7 +155,7 @@ impl Quotes {
         let Search { contract, sources, answer, placed } = self.0.as_deref()?;
         Some(placed.get_or_init(|| {
             let mut tree = Reading::reread(contract, answer);
-            place(&mut tree, sources, false);
+            place(&mut tree, sources);
             Placed::new(tree, contract, sources)
         }))
     }

@@ -3,11 +3,12 @@
 //! A list's items are taken to follow each other in the source, and a record's fields to stand together, more likely
 //! in their order than against it. Each record gets a pivot, and its other fields are placed outward from there.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::survey::Survey;
 use crate::source::{Found, Place, Sources};
-use crate::tree::{Located, PASSAGE, Quoting, Tree, Value};
+use crate::tree::{Located, PASSAGE, Tree, Value};
 
 /// How many places are weighed on each side of a neighbour, which keeps the work linear.
 const CANDIDATES: usize = 16;
@@ -21,18 +22,17 @@ const TAKEN: usize = 1 << 24;
 /// A step against the answer's order costs this many times its distance.
 const BACKWARD: usize = 3;
 
-/// Gives a place to each quoted value that the sources have, and with `all` to the other texts and numbers too.
-pub(crate) fn place(tree: &mut Tree, sources: &Sources, all: bool) {
-    let mut placer = Placer { sources, all, uses: HashMap::new(), taken: BTreeMap::new() };
-    placer.survey(tree);
-    placer.record(std::slice::from_mut(tree), 0);
+/// Gives a place to each text and number that the sources have. Those that are not quoted help to place the others.
+pub(crate) fn place(tree: &mut Tree, sources: &Sources) {
+    let mut placer = Placer { sources, survey: Survey::default(), taken: BTreeMap::new() };
+    placer.survey.count(tree, "", sources);
+    placer.take_sole_places(tree);
+    placer.record(std::slice::from_mut(tree), "", 0);
 }
 
 struct Placer<'a> {
     sources: &'a Sources,
-    all: bool,
-    /// How often the answer has each value.
-    uses: HashMap<(Quoting, String), usize>,
+    survey: Survey,
     /// The end of each place that has been given away, by its start.
     taken: BTreeMap<usize, usize>,
 }
@@ -40,10 +40,16 @@ struct Placer<'a> {
 struct Leaf<'t> {
     tree: &'t mut Tree,
     found: Found,
+    is_copied: bool,
     /// The answer has it more often than the source does, like a currency that a heading gives for every line.
     is_shared: bool,
-    /// It says where its record is.
-    is_telling: bool,
+}
+
+impl Leaf<'_> {
+    /// Whether it says where its record is.
+    fn is_telling(&self) -> bool {
+        self.is_copied && !self.is_shared
+    }
 }
 
 /// Where a value is expected, seen from its neighbour.
@@ -75,25 +81,14 @@ fn crowding(taken: &Range<usize>, place: &Range<usize>) -> usize {
 }
 
 impl Placer<'_> {
-    fn sought(&self, tree: &Tree) -> Option<(Quoting, String)> {
-        let quoting = tree.quoting.filter(|_| tree.is_quoted || self.all)?;
-        match &tree.value {
-            Value::Text(text) => Some((quoting, text.clone())),
-            Value::Number(number) => Some((quoting, number.to_string())),
-            _ => None,
-        }
-    }
-
-    /// Counts the values, and takes the places of those that have only one.
-    fn survey(&mut self, tree: &Tree) {
-        if let Some((quoting, value)) = self.sought(tree) {
+    fn take_sole_places(&mut self, tree: &Tree) {
+        if let Some((quoting, value)) = tree.sought().filter(|_| tree.is_quoted) {
             let found = self.sources.find(quoting, &value);
-            if let Some(only) = found.split(0).1.next().filter(|_| found.len() == 1 && tree.is_quoted) {
+            if let Some(only) = found.split(0).1.next().filter(|_| found.len() == 1) {
                 self.take(&only.range);
             }
-            *self.uses.entry((quoting, value)).or_default() += 1;
         }
-        tree.parts().for_each(|part| self.survey(part));
+        tree.parts().for_each(|part| self.take_sole_places(part));
     }
 
     fn take(&mut self, range: &Range<usize>) {
@@ -110,12 +105,13 @@ impl Placer<'_> {
     }
 
     /// Collects a record's values in order. Its lists, and the values that bring their own passage, are placed at once.
-    fn gather<'t>(&mut self, tree: &'t mut Tree, from: usize, parts: &mut Vec<Part<'t>>) {
-        if let Some(sought) = self.sought(tree) {
-            let found = self.sources.find(sought.0, &sought.1);
+    fn gather<'t>(&mut self, tree: &'t mut Tree, field: &str, from: usize, parts: &mut Vec<Part<'t>>) {
+        if let Some(sought) = tree.sought() {
+            let found = self.sources.find(sought.0, &sought.1).preferring(self.sources.input_start());
             if found.len() > 0 {
-                let is_shared = self.uses.get(&sought).is_some_and(|uses| *uses > found.len());
-                parts.push(Part::Leaf(Leaf { tree, found, is_shared, is_telling: false }));
+                let is_shared = self.survey.uses.get(&sought).is_some_and(|uses| *uses > found.len());
+                let is_copied = tree.is_quoted || self.survey.is_copied(field, &sought.1);
+                parts.push(Part::Leaf(Leaf { tree, found, is_copied, is_shared }));
             }
             return;
         }
@@ -125,14 +121,14 @@ impl Placer<'_> {
                 entries.iter_mut().map(|entry| &mut entry[..]).collect()
             }
             Value::Tuple(members) => {
-                return members.iter_mut().for_each(|member| self.gather(member, from, parts));
+                return members.iter_mut().for_each(|member| self.gather(member, field, from, parts));
             }
             Value::Object(members) => {
                 let (cited, plain): (Vec<_>, Vec<_>) =
                     members.iter_mut().partition(|(_, member)| is_cited(member));
-                plain.into_iter().for_each(|(_, member)| self.gather(member, from, parts));
-                for (_, member) in cited {
-                    self.record(std::slice::from_mut(member), from);
+                plain.into_iter().for_each(|(name, member)| self.gather(member, name, from, parts));
+                for (name, member) in cited {
+                    self.record(std::slice::from_mut(member), name, from);
                 }
                 return;
             }
@@ -140,7 +136,7 @@ impl Placer<'_> {
         };
         let (mut from, mut extent) = (from, None);
         for record in records {
-            if let Some((pivot, own)) = self.record(record, from) {
+            if let Some((pivot, own)) = self.record(record, field, from) {
                 (from, extent) = (pivot, Some(covering(extent, &own)));
             }
         }
@@ -210,7 +206,7 @@ impl Placer<'_> {
                 Part::Leaf(leaf) => {
                     let side = if is_cited { Side::Inside } else { side };
                     let Some((cost, place)) = self.beside(leaf, &neighbour, side, &places) else { continue };
-                    if leaf.is_telling {
+                    if leaf.is_telling() {
                         (total, neighbour) = (total + cost % TAKEN, place.range.clone());
                     }
                     places[position] = Some(place);
@@ -223,7 +219,7 @@ impl Placer<'_> {
     /// The part that says most of where a record is, and its place.
     fn pivot(&self, parts: &[Part<'_>], from: usize) -> Option<(usize, Place)> {
         let ranked = parts.iter().enumerate().filter_map(|(at, part)| {
-            let Leaf { tree, found, is_shared, .. } = match part {
+            let Leaf { found, is_copied, is_shared, .. } = match part {
                 Part::Leaf(leaf) => leaf,
                 Part::List(range) => {
                     return Some((
@@ -241,25 +237,19 @@ impl Placer<'_> {
                 count if place.range.start < from => (1, usize::MAX - count),
                 _ => (0, place.range.start),
             };
-            Some(((tree.is_quoted, !is_shared, sureness, tie), at, place))
+            Some(((*is_copied, !is_shared, sureness, tie), at, place))
         });
         ranked.rev().max_by_key(|(rank, ..)| *rank).map(|(_, at, place)| (at, place))
     }
 
     /// Places one record, from `from` on if it can be there. It gives its pivot's start, and the stretch that it has.
-    fn record(&mut self, trees: &mut [Tree], from: usize) -> Option<(usize, Range<usize>)> {
+    fn record(&mut self, trees: &mut [Tree], field: &str, from: usize) -> Option<(usize, Range<usize>)> {
         let (is_cited, mut parts) = (trees.iter().any(is_cited), Vec::new());
-        trees.iter_mut().for_each(|tree| self.gather(tree, from, &mut parts));
+        trees.iter_mut().for_each(|tree| self.gather(tree, field, from, &mut parts));
         let (at, pivot) = match parts.first() {
             Some(Part::Leaf(passage)) if is_cited => (0, self.next(&passage.found, from)?),
             _ => self.pivot(&parts, from)?,
         };
-        let has_quoted = parts.iter().any(|part| matches!(part, Part::Leaf(leaf) if leaf.tree.is_quoted));
-        for part in &mut parts {
-            if let Part::Leaf(leaf) = part {
-                leaf.is_telling = !leaf.is_shared && (leaf.tree.is_quoted || !has_quoted);
-            }
-        }
         let mut best = self.chain(&parts, at, pivot.clone(), is_cited);
         // The answer may have skipped a record that has the pivot's value too.
         if let Part::Leaf(leaf) = &parts[at] {
@@ -279,7 +269,8 @@ impl Placer<'_> {
         for (part, place) in parts.into_iter().zip(best.1) {
             match (part, place) {
                 (Part::List(range), _) => extent = covering(Some(extent), &range),
-                (Part::Leaf(Leaf { tree, found, is_telling, .. }), Some(Place { range, is_doubtful })) => {
+                (Part::Leaf(leaf), Some(Place { range, is_doubtful })) => {
+                    let (is_telling, Leaf { tree, found, .. }) = (leaf.is_telling(), leaf);
                     if is_telling {
                         self.take(&range);
                         extent = covering(Some(extent), &range);

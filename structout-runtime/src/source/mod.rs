@@ -77,6 +77,7 @@ pub(crate) struct Sources {
 #[derive(Default)]
 struct Texts {
     all: Vec<Source>,
+    input_start: usize,
     locale: Option<Locale>,
     index: OnceLock<Index>,
     line_breaks: OnceLock<Vec<usize>>,
@@ -132,6 +133,15 @@ impl Found {
         self.shown.iter().map(Range::len).sum()
     }
 
+    /// Only those from `start` on, if there are any.
+    pub(crate) fn preferring(mut self, start: usize) -> Self {
+        let first = self.all.partition_point(|place| place.range.start < start);
+        if self.shown.iter().any(|shown| shown.end > first.max(shown.start)) {
+            self.shown.iter_mut().for_each(|shown| shown.start = first.clamp(shown.start, shown.end));
+        }
+        self
+    }
+
     /// Those that start before `at`, last first, and the others.
     pub(crate) fn split(&self, at: usize) -> (impl Iterator<Item = &Place>, impl Iterator<Item = &Place>) {
         let split = self.all.partition_point(|place| place.range.start < at);
@@ -148,7 +158,9 @@ impl Sources {
             source.start = next;
             next += source.text.len() + 1;
         }
-        Self { texts: Arc::new(Texts { all, locale, ..Texts::default() }), ..Self::default() }
+        let input = all.iter().find(|source| source.label == INPUT && source.turns_back == 0);
+        let input_start = input.map_or(0, |input| input.start);
+        Self { texts: Arc::new(Texts { all, input_start, locale, ..Texts::default() }), ..Self::default() }
     }
 
     /// The same sources for another answer, whose searches are not kept with this one's.
@@ -170,6 +182,11 @@ impl Sources {
 
     pub(crate) fn all(&self) -> &[Source] {
         &self.texts.all
+    }
+
+    /// Where this turn's input starts. A value that is there is taken to be from it, and not from what comes before.
+    pub(crate) fn input_start(&self) -> usize {
+        self.texts.input_start
     }
 
     fn end(&self) -> usize {

@@ -120,7 +120,7 @@ async fn items_that_are_not_quoted_count_once_too() {
         let call = reader(shift).client().extract::<Vec<u32>>(&text).chunked(Chunks::chars(300).overlap(60));
         let outcome = call.run().await.unwrap();
         assert_eq!(outcome.value, (1000 + shift..1500 + shift).collect::<Vec<_>>());
-        assert_eq!(outcome.report.notes.iter().any(|note| note.contains("quote nothing")), shift > 0);
+        assert_eq!(outcome.report.notes.iter().any(|note| note.contains("by their values")), shift > 0);
     }
 }
 

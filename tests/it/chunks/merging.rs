@@ -182,3 +182,41 @@ async fn one_audit_record_has_the_merged_value_and_nothing_sensitive() {
         assert!(!shown.contains("hunter2") && !shown.contains("tulip9"), "{shown}");
     }
 }
+
+#[tokio::test]
+async fn null_is_no_rival_and_a_number_that_no_chunk_gave_decides_nothing() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Terms {
+        fees: BTreeMap<String, u8>,
+        notice: Cited<Option<u8>>,
+        days: u8,
+    }
+
+    let said = |fee: Option<u8>, passage: &str, days: u8| json!({"fees": [{"key": "late", "value": fee}], "notice": {"passage": passage, "value": fee}, "days": days});
+    let each = [("See below.", said(None, "See below", 4)), ("Three, then.", said(Some(3), "Three", 5))];
+    let (text, model) = paragraphs(&each, json!({"right_days": 77}));
+    let error = model.client().extract::<Terms>(text).chunked(by_paragraph()).await.unwrap_err();
+    assert_eq!((error.kind(), error.violations().len()), (ErrorKind::NeedsReview, 1));
+    let terms = error.rejected::<Terms>().unwrap();
+    assert_eq!((terms.fees["late"], terms.notice.value), (3, Some(3)));
+}
+
+#[tokio::test]
+async fn history_examples_and_choices_hold_for_every_chunk() {
+    let answer = |name: &str, city: &str| json!({"name": name, "city": city}).to_string();
+    let nothing = json!({"name": null, "city": null}).to_string();
+    let replies = [answer("Bo", "Rome"), answer("Ada", "Paris"), answer("Ada", "Oslo"), nothing];
+    let model = Scripted::texts(replies);
+    let earlier = model.client().extract::<Party>("Bo, of Rome.").run().await.unwrap();
+    let call = model.client().extract::<Party>(format!("{:<60}\n\n{:<60}", "Ada buys.", "Signed."));
+    let call = call.history(earlier.history).example("Cy", &Party { name: "Cy".into(), city: None });
+    let outcome = call.choices("city", ["Oslo"]).chunked(by_paragraph().concurrency(1)).run().await.unwrap();
+    assert_eq!(outcome.value, Party { name: "Ada".into(), city: Some("Oslo".into()) });
+    assert_eq!(model.requests()[3].messages.len(), 5);
+    let history = json!(outcome.history).to_string();
+    assert!(
+        ["Bo, of Rome", "Ada buys", "Signed", "Oslo"].iter().all(|text| history.contains(text)),
+        "{history}"
+    );
+}

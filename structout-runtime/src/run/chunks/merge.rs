@@ -25,7 +25,7 @@ pub(super) struct Dispute {
 
 pub(super) struct Merger<'a> {
     pub(super) contract: &'a Contract,
-    pub(super) joiner: Joiner,
+    pub(super) joiner: Joiner<'a>,
     pub(super) disputes: Vec<Dispute>,
 }
 
@@ -97,7 +97,8 @@ impl Merger<'_> {
         let (mut entries, mut places) = (Vec::new(), HashMap::new());
         for Said { tree, chunk } in said {
             let (Value::Map(own) | Value::Spliced(own)) = tree.value else { continue };
-            for [key, tree] in own {
+            let takes_null = matches!(self.contract.resolve(node).form, Form::Nullable(_) | Form::Null);
+            for [key, tree] in own.into_iter().filter(|[_, tree]| takes_null || tree.value != Value::Null) {
                 let at = *places.entry(key.to_sorted_text(Style::Normal)).or_insert(entries.len());
                 if at == entries.len() {
                     entries.push((key, Vec::new()));
@@ -112,8 +113,12 @@ impl Merger<'_> {
 
     fn whole(&mut self, node: Node, mut rivals: Vec<Said>, path: &str) -> Tree {
         let mut seen = HashSet::new();
-        rivals.retain(|one| !(node.is_cited() && is_blank(&one.tree)) && seen.insert(gist(&node, &one.tree)));
-        let first = rivals.first().map(|first| first.tree.clone()).unwrap_or_default();
+        let mut first = rivals.first().map(|first| first.tree.clone()).unwrap_or_default();
+        let judges_nothing = |one: &Said| node.is_cited() && one.tree.get("value").is_none_or(is_blank);
+        rivals.retain(|one| !judges_nothing(one) && seen.insert(gist(&node, &one.tree)));
+        if let Some(stated) = rivals.first() {
+            first = stated.tree.clone();
+        }
         if rivals.len() > 1 {
             self.disputes.push(Dispute { path: path.to_owned(), node, rivals });
         }
@@ -122,7 +127,7 @@ impl Merger<'_> {
 }
 
 impl Said {
-    fn take(&mut self, name: &str) -> Option<Self> {
+    pub(super) fn take(&mut self, name: &str) -> Option<Self> {
         let Value::Object(members) = &mut self.tree.value else { return None };
         let (_, member) = members.iter_mut().find(|(key, _)| key == name)?;
         Some(Self { tree: std::mem::take(member), chunk: self.chunk.clone() })

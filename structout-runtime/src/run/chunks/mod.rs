@@ -5,6 +5,7 @@ mod child;
 mod join;
 mod merge;
 mod reader;
+mod repeats;
 mod rivals;
 mod split;
 mod unfinished;
@@ -186,7 +187,8 @@ impl Driver {
         let readings = reader.read_all(ranges).await;
         readings.reports.into_iter().for_each(|(_, report)| self.absorb(report));
 
-        let joiner = Joiner { input: reader.document.start, notes: Default::default() };
+        let joiner =
+            Joiner { sources: &reader.sources, input: reader.document.start, notes: Default::default() };
         let mut merger = Merger { contract: &whole, joiner, disputes: Vec::new() };
         let mut tree = merger.merge(&whole.root, readings.said, whole.wrapper.unwrap_or_default(), false);
         merger.joiner.notes.iter().for_each(|note| self.machine.note(note));

@@ -7,8 +7,8 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::Chunks;
-use super::join::telling_places;
-use super::merge::{Dispute, Said, is_blank};
+use super::merge::{Dispute, Said};
+use super::repeats::telling_places;
 use super::rivals::question;
 use crate::contract::Contract;
 use crate::evidence::place;
@@ -74,7 +74,7 @@ impl Reader {
         let chunk = self.in_sources(chunk);
         let place_from = |start: usize| {
             let mut tree = tree.clone();
-            place(&mut tree, &self.shown(start..chunk.end), true);
+            place(&mut tree, &self.shown(start..chunk.end));
             let places = telling_places(&tree, chunk.start);
             let in_order = places.windows(2).filter(|pair| pair[0].start < pair[1].start).count();
             (tree, places, in_order)
@@ -150,17 +150,15 @@ impl Reader {
             report.notes.push(format!("the model could not decide between the chunks' values: {failure}"));
             Tree::default()
         });
-        place(&mut answer, &shown, true);
+        place(&mut answer, &shown);
         let (mut answers, mut open) = (answer.parts(), Vec::new());
         for dispute in disputes {
-            match answers
-                .next()
-                .filter(|answer| !is_blank(answer))
-                .zip(merged.find_mut(&whole.steps(&dispute.path)))
-            {
-                Some((answer, slot)) => {
-                    *slot = dispute.decided(answer.clone());
-                    report.notes.push(format!("chunks disagreed on {}, and the model decided", dispute.path));
+            let decided = answers.next().and_then(|answer| dispute.decided(answer));
+            match decided.zip(merged.find_mut(&whole.steps(&dispute.path))) {
+                Some((decided, slot)) => {
+                    *slot = decided;
+                    let path = if dispute.path.is_empty() { "the answer" } else { &dispute.path };
+                    report.notes.push(format!("chunks disagreed on {path}, and the model decided"));
                 }
                 None => open.push(dispute),
             }

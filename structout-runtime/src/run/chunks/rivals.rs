@@ -24,7 +24,7 @@ impl Dispute {
     /// A value with no place has its whole chunk for a passage. A text of the model's own speaks for itself.
     fn passage(&self, rival: &Said, sources: &Sources) -> Range<usize> {
         let Some(extent) = extent(&rival.tree) else {
-            let is_own_words = rival.tree.quoting == Some(Quoting::Text) && self.node.options().is_none();
+            let is_own_words = self.is_own_words(&rival.tree);
             return rival.chunk.start..if is_own_words { rival.chunk.start } else { rival.chunk.end };
         };
         let (Source { text, start, .. }, bytes) = Source::holding(sources.all(), &extent);
@@ -34,13 +34,16 @@ impl Dispute {
         start + from..start + to
     }
 
-    /// The rival that the model has chosen, which has its place already, or else the model's own value.
-    pub(super) fn decided(&self, answer: Tree) -> Tree {
-        let chosen = gist(&self.node, &answer);
-        self.rivals
-            .iter()
-            .find(|rival| gist(&self.node, &rival.tree) == chosen)
-            .map_or(answer, |rival| rival.tree.clone())
+    /// The rival that the model has chosen, which has its place already. Only a text may be worded anew.
+    pub(super) fn decided(&self, answer: &Tree) -> Option<Tree> {
+        let chosen = gist(&self.node, answer);
+        let rival =
+            self.rivals.iter().map(|rival| &rival.tree).find(|rival| gist(&self.node, rival) == chosen);
+        rival.or(self.is_own_words(answer).then_some(answer)).cloned()
+    }
+
+    fn is_own_words(&self, tree: &Tree) -> bool {
+        tree.quoting == Some(Quoting::Text) && !tree.is_quoted && self.node.options().is_none()
     }
 
     pub(super) fn for_review(&self, contract: &Contract) -> Violation {

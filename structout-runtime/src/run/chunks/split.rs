@@ -26,6 +26,19 @@ fn before(text: &str, count: usize) -> usize {
     text.char_indices().rev().take(count).last().map_or(text.len(), |(at, _)| at)
 }
 
+fn starts_sentence(text: &str, at: usize) -> bool {
+    at == 0 || SENTENCE_ENDS.iter().any(|mark| text[..at].ends_with(mark))
+}
+
+/// The range without the parts of sentences at its ends.
+pub(super) fn whole_sentences(text: &str, range: Range<usize>) -> Range<usize> {
+    let spaces = text[range.end..].bytes().take(2).take_while(u8::is_ascii_whitespace).count();
+    let mut starts = (range.start..=range.end + spaces)
+        .filter(|at| text.is_char_boundary(*at) && starts_sentence(text, *at));
+    let start = starts.next().unwrap_or(range.start);
+    start..starts.next_back().unwrap_or(start)
+}
+
 impl Chunks {
     /// Chunks of at most so many characters, which overlap by a tenth of that, read four at a time.
     pub fn chars(chars: usize) -> Self {
@@ -87,8 +100,7 @@ impl Chunks {
 
     /// The start of a chunk that repeats the end of a sentence, without its beginning.
     pub(super) fn fragment(&self, text: &str, chunk: &Range<usize>) -> Range<usize> {
-        let earlier = &text[..chunk.start];
-        let is_whole = earlier.is_empty() || SENTENCE_ENDS.iter().any(|mark| earlier.ends_with(mark));
+        let is_whole = starts_sentence(text, chunk.start);
         chunk.start..chunk.start + after(&text[chunk.clone()], if is_whole { 0 } else { self.overlap })
     }
 
