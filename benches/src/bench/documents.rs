@@ -107,7 +107,8 @@ fn one_bad_item() -> Fallible {
     items[57]["amount"] = json!(0);
     let model = Scripted::texts([&json!({ "items": items }).to_string(), &part]);
     let value = runtime()?.block_on(model.client().extract::<Vec<Payment>>(text).into_future())?;
-    ensure(json!({ "items": value }).to_string() == whole, "the mended list is not the right one")?;
+    let mended = json!({ "items": value }).to_string();
+    ensure(mended == whole, "the mended list is not the right one")?;
     let share = 100.0 * part.len() as f64 / whole.len() as f64;
     row("Mend one item in 200", &[format!("{share:.1}% ({} of {} bytes)", part.len(), whole.len())]);
     Ok(())

@@ -33,7 +33,7 @@ pub struct Parser<'a, T> {
     locale: Result<Option<Locale>, String>,
     exact: bool,
     max_bytes: usize,
-    target: PhantomData<(&'a str, fn() -> T)>,
+    target: PhantomData<fn() -> (&'a str, T)>,
 }
 
 /// A checked value, and what had to be mended to read it.

@@ -46,21 +46,20 @@ impl Reader {
         let start = *cursor;
         let read = |order: Order| {
             let mut cursor = start;
-            let first = if order == Order::YearFirst { year(&mut cursor) } else { cursor.digits(1..=2) }?;
+            let first = if order == Order::Ymd { year(&mut cursor) } else { cursor.digits(1..=2) }?;
             let separator = cursor.one_of("-|/|.")?;
             let second = cursor.digits(1..=2)?;
             cursor.one_of(separator)?;
             let date = match order {
-                Order::YearFirst => [first, second, cursor.digits(1..=2)?],
-                Order::DayFirst => [year(&mut cursor)?, second, first],
-                Order::MonthFirst => [year(&mut cursor)?, first, second],
+                Order::Ymd => [first, second, cursor.digits(1..=2)?],
+                Order::Dmy => [year(&mut cursor)?, second, first],
+                Order::Mdy => [year(&mut cursor)?, first, second],
             };
             (exists(date) && !cursor.is_within_row(&start, separator)).then_some((date, cursor))
         };
         let mut readings = Vec::from_iter(self.order.and_then(read));
         if readings.is_empty() {
-            readings
-                .extend([Order::DayFirst, Order::MonthFirst, Order::YearFirst].into_iter().filter_map(read));
+            readings.extend([Order::Dmy, Order::Mdy, Order::Ymd].into_iter().filter_map(read));
         }
         *cursor = readings.first()?.1;
         let mut dates: Vec<_> = readings.into_iter().map(|(date, _)| date).collect();

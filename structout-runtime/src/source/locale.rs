@@ -13,9 +13,9 @@ const LANGUAGES: &str = "en_US de_DE de_AT fr_FR es_ES pt_BR it_IT nl_NL sv_SE d
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Order {
-    DayFirst,
-    MonthFirst,
-    YearFirst,
+    Dmy,
+    Mdy,
+    Ymd,
 }
 
 /// What decides between two readings of a number or a date.
@@ -45,12 +45,12 @@ impl Locale {
     pub(super) fn order(self) -> Order {
         let mut fields = locale_match!(self.0 => LC_TIME::D_FMT).chars();
         let order = fields.find_map(|field| match field {
-            'd' | 'e' => Some(Order::DayFirst),
-            'm' | 'b' | 'B' => Some(Order::MonthFirst),
-            'y' | 'Y' => Some(Order::YearFirst),
+            'd' | 'e' => Some(Order::Dmy),
+            'm' | 'b' | 'B' => Some(Order::Mdy),
+            'y' | 'Y' => Some(Order::Ymd),
             _ => None,
         });
-        order.unwrap_or(Order::DayFirst)
+        order.unwrap_or(Order::Dmy)
     }
 
     pub(super) fn months(self) -> Months {
