@@ -26,7 +26,7 @@ const TOKENS_FOR_A_DOCUMENT: u32 = 500;
 
 #[llm_output]
 struct Mentions {
-    #[llm(each(quoted))]
+    #[llm(unique, each(quoted))]
     diseases: Vec<String>,
 }
 

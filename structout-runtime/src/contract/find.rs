@@ -25,6 +25,32 @@ impl Node {
 }
 
 impl Contract {
+    /// The names of the fields that are a `unique` list of texts, wherever a field has that name.
+    #[cfg(feature = "local")]
+    pub(crate) fn unique_lists(&self) -> Vec<String> {
+        let is_such = |node: &Node| match &node.form {
+            Form::List { item, .. } => {
+                matches!(self.resolve(item).form, Form::Text(_) | Form::Choice(_))
+                    && node
+                        .constraints()
+                        .any(|constraint| matches!(constraint, crate::shape::Constraint::Unique))
+            }
+            form => matches!(form, Form::Null | Form::Nullable(_)),
+        };
+        let (root, mut fields) = (self.wrapped_root(), std::collections::BTreeMap::new());
+        let mut waiting: Vec<_> = self.defs.iter().map(|def| &def.node).chain([&root]).collect();
+        while let Some(node) = waiting.pop() {
+            if let Form::Object(object) = &node.form {
+                for prop in &object.props {
+                    *fields.entry(&*prop.name).or_insert(true) &=
+                        self.alternatives(&prop.node).into_iter().all(is_such);
+                }
+            }
+            waiting.extend(node.children());
+        }
+        fields.into_iter().filter(|(_, always)| *always).map(|(name, _)| name.to_owned()).collect()
+    }
+
     /// The ways to read a path from the root: as it stands, and then without the wrapper. Only a violation puts an
     /// index after the wrapper, so then it is no field of that name.
     pub(super) fn readings<'a>(&self, path: &'a str) -> Vec<Vec<Step<'a>>> {

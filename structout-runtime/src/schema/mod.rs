@@ -51,6 +51,8 @@ struct Rendered {
     survey: limits::Survey,
     #[cfg(feature = "client")]
     authored_words: Vec<(String, String)>,
+    #[cfg(feature = "local")]
+    unique_lists: Vec<String>,
 }
 
 impl Schema {
@@ -64,6 +66,8 @@ impl Schema {
             survey: limits::survey(contract, &tree, dialect),
             #[cfg(feature = "client")]
             authored_words: contract.authored_words(),
+            #[cfg(feature = "local")]
+            unique_lists: contract.unique_lists(),
             tree,
             json,
         }))
@@ -98,6 +102,12 @@ impl Schema {
     #[cfg(feature = "client")]
     pub(crate) fn authored_words(&self) -> &[(String, String)] {
         &self.0.authored_words
+    }
+
+    /// The names of the fields that are always a list of texts with no repeats.
+    #[cfg(feature = "local")]
+    pub(crate) fn unique_lists(&self) -> &[String] {
+        &self.0.unique_lists
     }
 
     #[cfg(feature = "__http")]

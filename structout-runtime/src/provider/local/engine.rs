@@ -13,6 +13,7 @@ use llguidance::{Matcher, ParserFactory};
 use super::calls::{Choices, Draft, Piece};
 use super::cancel::Wanted;
 use super::checkpoint::{self, Chat};
+use super::distinct::Distinct;
 use super::explain::Explain;
 use super::fork::Fork;
 use super::grammar;
@@ -20,7 +21,7 @@ use super::llama::{self, Llama};
 use super::sample::Sampler;
 use super::template::{self, Template};
 use super::vocabulary::Vocabulary;
-use crate::model::{ErrorKind, Failure, Finish, Reply, Request, Usage};
+use crate::model::{ErrorKind, Failure, Finish, Format, Reply, Request, Usage};
 
 /// Ends a reply that loops, when the caller set no cap.
 const DEFAULT_MAX_TOKENS: u32 = 2048;
@@ -80,6 +81,10 @@ impl Engine {
         let (grammar, optional_quotes) = grammar::grammar(request, &choices)?;
         let mut matcher = self.matcher(grammar)?;
         let mut fork: Option<Fork> = None;
+        let mut distinct = Distinct::new(match &request.format {
+            Format::Schema(schema) if choices.tools.is_empty() => schema.unique_lists(),
+            _ => &[],
+        });
         let mut sampler = Sampler::new(request.temperature)?;
         let cap = (request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize)
             .min(self.llama.context - prompt.len());
@@ -102,7 +107,7 @@ impl Engine {
             let mut tokens = matcher.compute_ff_tokens();
             tokens.truncate(room);
             if tokens.is_empty() {
-                let allowed = matcher.compute_mask().map_err(|_| stuck(&matcher, usage))?;
+                let mut allowed = matcher.compute_mask().map_err(|_| stuck(&matcher, usage))?;
                 let logits = self.read(&std::mem::take(&mut unread), wanted)?;
                 if let Some(back) = fork.take_if(|fork| !fork.holds(&logits, &allowed)) {
                     self.llama.rewind(back.position);
@@ -122,10 +127,16 @@ impl Engine {
                             trie,
                         );
                     }
-                    let Some(token) = sampler.pick(&logits, &allowed) else {
+                    let Some(mut token) = sampler.pick(&logits, &allowed) else {
                         let message = "the tokenizer is not this model's: it has tokens that the model lacks";
                         return Err(Failure::config(message));
                     };
+                    while distinct.refuses(self.vocabulary.tok_trie().token(token)) {
+                        allowed.disallow_token(token);
+                        // A list that is still too short cannot end.
+                        let Some(other) = sampler.pick(&logits, &allowed) else { break };
+                        token = other;
+                    }
                     tokens.push(token);
                 }
             }
@@ -135,7 +146,9 @@ impl Engine {
                 break Finish::Stop;
             }
             matcher.consume_tokens(&tokens).map_err(|_| stuck(&matcher, usage))?;
-            draft.bytes.extend(tokens.iter().flat_map(|token| trie.token(*token)));
+            for token in &tokens {
+                distinct.write(trie.token(*token), &mut draft.bytes);
+            }
             if draft.bytes.len() > request.max_reply_bytes {
                 let message = format!("the reply is over the limit of {} bytes", request.max_reply_bytes);
                 return Err(Failure { usage, ..Failure::new(ErrorKind::TooLarge, message) });

@@ -5,6 +5,7 @@ mod calls;
 mod cancel;
 mod checkpoint;
 mod convert;
+mod distinct;
 mod engine;
 mod explain;
 mod fork;
