@@ -117,6 +117,24 @@ async fn noise_puts_no_control_character_in_free_text() {
 }
 
 #[tokio::test]
+async fn noise_repeats_no_text_in_a_unique_list() {
+    #[llm_output]
+    struct Tags {
+        #[llm(unique, length(min = 1), each(quoted, length(max = 3)))]
+        tags: Vec<String>,
+        #[llm(length(equal = 4), each(one_of("a", "b")))]
+        votes: Vec<String>,
+    }
+    let Some(tiny) = isolated("noise_repeats_no_text_in_a_unique_list") else { return };
+    let client = client(&tiny);
+    for temperature in [0.0].into_iter().chain([50.0; 20]) {
+        let call = client.extract::<Tags>("red sky").temperature(temperature).max_tokens(200);
+        let tags = call.reasks(0).await.unwrap();
+        assert!(tags.tags.len() <= 2 && tags.votes.len() == 4);
+    }
+}
+
+#[tokio::test]
 async fn a_quote_that_nothing_fits_is_null_or_an_error() {
     let Some(tiny) = isolated("a_quote_that_nothing_fits_is_null_or_an_error") else { return };
     let client = client(&tiny);

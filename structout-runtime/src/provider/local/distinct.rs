@@ -87,20 +87,3 @@ impl Distinct {
         false
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn repeats_are_left_out_of_such_a_list_alone_and_the_third_ends_it() {
-        let (mut distinct, mut reply) = (Distinct::new(&["tags".to_owned()]), Vec::new());
-        distinct.write(br#"{"all": ["a", "a"], "tags": ["a", "a", "b\"], \\", "a", "c"#, &mut reply);
-        assert!(!distinct.refuses(br#"","#));
-        distinct.write(br#"", "c"#, &mut reply);
-        assert!(distinct.refuses(br#"","#));
-        assert!(!distinct.refuses(b",") && !distinct.refuses(br#""],"#) && !distinct.refuses(br#"d","#));
-        distinct.write(br#""], "x": "a"}"#, &mut reply);
-        assert_eq!(reply, br#"{"all": ["a", "a"], "tags": ["a", "b\"], \\", "c"], "x": "a"}"#);
-    }
-}
