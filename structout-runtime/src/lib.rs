@@ -99,9 +99,10 @@ pub use {
 pub use run::{Chunks, Unfinished};
 
 pub use check::{Violation, ViolationKind, Violations};
+pub use contract::SchemaError;
 pub use decode::{Repair, RepairKind};
 pub use evidence::{Evidence, Quotes};
-pub use output::{Cited, LlmOutput, Parsed, Parser, ValidItems};
+pub use output::{Cited, LlmOutput, Output, Parsed, Parser, ValidItems};
 pub use shape::Shape;
 pub use structout_macros::{LlmOutput, llm_output};
 

@@ -54,9 +54,7 @@ impl Phrase {
             Self::AnswerInJson => "Answer in JSON.",
             Self::AnswerInOutline => "Answer with one JSON object and nothing else, in this form:\n{outline}",
             Self::AnswerByCall => "Give your answer by calling `{tool}`.",
-            Self::Reask => {
-                "That answer is not valid:\n- {violations}\nGive the whole answer again, corrected."
-            }
+            Self::Reask => crate::check::REASK,
             Self::BadArguments => "The arguments are not valid:\n- {violations}",
             Self::CallAgain => {
                 "Make it again as a proper tool call with nothing around it, or give the answer without naming a tool."

@@ -13,7 +13,7 @@ use crate::run::{
     CheckError, Checkpoint, Checks, Error, History, Input, Limits, Outcome, PromptVersion, Settings,
 };
 use crate::tool::{AnyTool, Caller, Tool};
-use crate::{Client, LlmOutput, Violation, Violations};
+use crate::{Client, LlmOutput, Output, Violation, Violations};
 
 /// One call, being set up. Await it for the value, or see [`Extract::run`] and [`Extract::stream`].
 /// A mistake in its settings is a `Config` error before any request.
@@ -49,10 +49,24 @@ impl Client {
         Extract::new(Job::new(self.clone(), contract::<T>().clone(), input.into()))
     }
 
+    /// The same for an [`Output`], such as a JSON Schema that is known only at run time.
+    pub fn extract_as<T: LlmOutput + Send>(
+        &self,
+        output: &Output<T>,
+        input: impl Into<String>,
+    ) -> Extract<T> {
+        Extract::new(Job::new(self.clone(), output.contract.clone(), input.into()))
+    }
+
     /// Goes on with a paused run. Add its tools, checks and headers again; its prompt, model and mode come from
     /// the checkpoint and cannot be changed. Its counts of requests and tokens go on, and its deadline starts anew.
     pub fn resume<T: LlmOutput + Send>(&self, checkpoint: Checkpoint) -> Extract<T> {
-        let mut job = Job::new(self.clone(), contract::<T>().clone(), String::new());
+        self.resume_as(&Output::new(), checkpoint)
+    }
+
+    /// The same for a run that [`Client::extract_as`] began.
+    pub fn resume_as<T: LlmOutput + Send>(&self, output: &Output<T>, checkpoint: Checkpoint) -> Extract<T> {
+        let mut job = Job::new(self.clone(), output.contract.clone(), String::new());
         checkpoint.suggest_to(&mut job.task);
         job.resume = Some(Box::new(checkpoint));
         Extract::new(job)
@@ -99,7 +113,8 @@ impl<T: LlmOutput + Send> Extract<T> {
     where
         T: Serialize,
     {
-        self.push_example(input.into(), to_wire(answer))
+        let wire = to_wire(&self.job.task.contract, answer);
+        self.push_example(input.into(), wire)
     }
 
     /// Adds a few-shot example that was read from a file, in `T`'s plain serde form.
@@ -130,6 +145,19 @@ impl<T: LlmOutput + Send> Extract<T> {
     ) -> Self {
         self.job.task.settings.choices.push((path.into(), choices.into_iter().map(Into::into).collect()));
         self
+    }
+
+    /// Like [`Extract::choices`], with a description of each choice for the model. Descriptions are part of the
+    /// prompt, so never take them from users' text.
+    pub fn described_choices(
+        mut self,
+        path: impl Into<String>,
+        choices: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let path = path.into();
+        let choices: Vec<_> = choices.into_iter().map(|(name, docs)| (name.into(), docs.into())).collect();
+        self.settings().descriptions.entry(path.clone()).or_default().extend(choices.clone());
+        self.choices(path, choices.into_iter().map(|(name, _)| name))
     }
 
     /// Reads an input of any length in overlapping chunks, and merges their answers into one `T` whose evidence is in

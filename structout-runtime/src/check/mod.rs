@@ -122,6 +122,17 @@ impl std::error::Error for Violation {}
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violations(pub(crate) Vec<Violation>);
 
+/// The library's own words for a re-ask.
+pub(crate) const REASK: &str =
+    "That answer is not valid:\n- {violations}\nGive the whole answer again, corrected.";
+
+impl Violations {
+    /// What to tell the model, so that it answers again. It leaves out the violations that ask for a person.
+    pub fn reask(&self) -> String {
+        REASK.replace("{violations}", &feedback_on_answer(self))
+    }
+}
+
 impl std::ops::Deref for Violations {
     type Target = [Violation];
 
@@ -149,12 +160,17 @@ pub(crate) fn list(violations: &[Violation], separator: &str) -> String {
 }
 
 /// The same for a model, with the passages that it may have meant.
-#[cfg(feature = "client")]
 pub(crate) fn feedback(violations: &[Violation]) -> String {
     lines(violations, "\n- ", |violation| match violation.nearest() {
         Some(passage) => format!("{violation}; the nearest passage is {}", serde_json::Value::from(passage)),
         None => violation.to_string(),
     })
+}
+
+/// A violation that asks for a person is left out: it must not press the model to make something up.
+pub(crate) fn feedback_on_answer(violations: &[Violation]) -> String {
+    let own: Vec<_> = violations.iter().filter(|violation| !violation.is_for_review()).cloned().collect();
+    feedback(&own)
 }
 
 fn lines(violations: &[Violation], separator: &str, line: fn(&Violation) -> String) -> String {

@@ -1,11 +1,11 @@
 //! A type as it looks in JSON, with serde's representations, flattening and constraints resolved.
 //! Rendering, decoding and sampling all read this one form, which is why they agree.
 
+mod error;
 mod find;
 #[cfg(feature = "chunks")]
 mod loosen;
 mod lower;
-#[cfg(feature = "client")]
 mod narrow;
 #[cfg(feature = "client")]
 mod parts;
@@ -18,9 +18,10 @@ mod shadow;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub use error::SchemaError;
 #[cfg(feature = "chunks")]
 pub(crate) use loosen::Merging;
-pub(crate) use lower::lower;
+pub(crate) use lower::{lower, name_from};
 pub(crate) use sensitive::ShownKeys;
 
 use crate::shape::{Constraint, Convert, Count, Rules, TextForm};
@@ -64,8 +65,8 @@ pub(crate) struct Node {
     pub(crate) form: Form,
     pub(crate) docs: String,
     pub(crate) applied: Vec<Applied>,
-    /// The strings that this call allows.
-    pub(crate) choices: Option<Vec<String>>,
+    /// The strings that this call allows, each with its description.
+    pub(crate) choices: Option<Vec<(String, String)>>,
     pub(crate) trim: bool,
     pub(crate) sensitive: bool,
     /// It is a variant that serde finds by trying each in turn.
@@ -194,7 +195,7 @@ impl Node {
     /// The only strings allowed here, if there is such a list.
     pub(crate) fn options(&self) -> Option<Vec<&str>> {
         if let Some(choices) = &self.choices {
-            return Some(choices.iter().map(String::as_str).collect());
+            return Some(choices.iter().map(|(name, _)| name.as_str()).collect());
         }
         if let Form::Choice(choices) = &self.form {
             return Some(choices.iter().map(|choice| choice.name.as_ref()).collect());
@@ -206,6 +207,19 @@ impl Node {
             kept.retain(|option| other.contains(option));
             kept
         })
+    }
+
+    /// The options that have a description, each with it. A call's own replaces the type's.
+    pub(crate) fn described_options(&self) -> Vec<(&str, &str)> {
+        let own = if let Form::Choice(own) = &self.form { &own[..] } else { &[] };
+        let mut described: Vec<_> = own.iter().map(|choice| (&*choice.name, &*choice.docs)).collect();
+        if let Some(choices) = &self.choices {
+            described
+                .retain(|(option, _)| choices.iter().any(|(name, docs)| name == option && docs.is_empty()));
+            described.extend(choices.iter().map(|(name, docs)| (name.as_str(), docs.as_str())));
+        }
+        described.retain(|(_, docs)| !docs.is_empty());
+        described
     }
 
     pub(crate) fn children(&self) -> Vec<&Self> {
@@ -278,6 +292,9 @@ impl Contract {
         while let Some((owner, node)) = pending.pop() {
             let options = node.options().unwrap_or_default();
             words.extend(node.docs.lines().chain(options.iter().copied()).map(|line| (owner, line)));
+            for (option, docs) in node.described_options() {
+                words.extend(docs.lines().map(|line| (option, line)));
+            }
             match &node.form {
                 Form::Ref(def) if !std::mem::replace(&mut seen[*def], true) => {
                     pending.push(("", &self.defs[*def].node))
@@ -285,11 +302,6 @@ impl Contract {
                 Form::Object(object) => {
                     words.extend(object.props.iter().map(|prop| (&*prop.name, &*prop.name)));
                     pending.extend(object.props.iter().map(|prop| (&*prop.name, &prop.node)));
-                }
-                Form::Choice(choices) => {
-                    for choice in choices.iter().filter(|choice| options.contains(&&*choice.name)) {
-                        words.extend(choice.docs.lines().map(|line| (&*choice.name, line)));
-                    }
                 }
                 _ => pending.extend(node.children().into_iter().map(|child| (owner, child))),
             }

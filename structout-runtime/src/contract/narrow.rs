@@ -4,12 +4,12 @@ use super::{Contract, Form, Node};
 use crate::path::Step;
 
 impl Contract {
-    /// Allows only `choices` at `path`. Lists, maps and options are looked through, and an index stands for every
+    /// Allows only `choices`, which are names and descriptions, at `path`. Lists, maps and options are looked through, and an index stands for every
     /// item, since a schema has one form for all.
-    pub(crate) fn narrow(&mut self, path: &str, choices: &[String]) -> Result<(), String> {
+    pub(crate) fn narrow(&mut self, path: &str, choices: &[(String, String)]) -> Result<(), String> {
         let mut distinct = std::collections::HashSet::new();
         let choices: Vec<_> =
-            choices.iter().filter(|choice| distinct.insert(choice.as_str())).cloned().collect();
+            choices.iter().filter(|(name, _)| distinct.insert(name.as_str())).cloned().collect();
         if choices.is_empty() {
             return Err(format!("the choices for `{path}` are empty; give at least one"));
         }
@@ -42,7 +42,7 @@ impl Contract {
         &self,
         node: &mut Node,
         path: &[Step<'_>],
-        choices: &[String],
+        choices: &[(String, String)],
         hops: usize,
     ) -> Result<bool, String> {
         let ways = match (&node.form, path) {
@@ -58,7 +58,8 @@ impl Contract {
             }
             (Form::Text(_) | Form::Choice(_), []) => {
                 if let Some(allowed) = node.options()
-                    && let Some(stray) = choices.iter().find(|choice| !allowed.contains(&choice.as_str()))
+                    && let Some((stray, _)) =
+                        choices.iter().find(|(name, _)| !allowed.contains(&name.as_str()))
                 {
                     return Err(format!("include {stray:?}, which the type does not allow; remove it"));
                 }

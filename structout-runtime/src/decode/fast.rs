@@ -207,7 +207,10 @@ impl<'de> Guided<'_, 'de> {
             text => text,
         };
         ensure(
-            self.node.choices.as_ref().is_none_or(|choices| choices.iter().any(|choice| *choice == text)),
+            self.node
+                .choices
+                .as_ref()
+                .is_none_or(|choices| choices.iter().any(|(choice, _)| *choice == text)),
         )?;
         self.cursor.hold(self.node, Subject::Text(&text, form)).map(|()| text)
     }

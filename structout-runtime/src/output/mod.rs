@@ -11,6 +11,7 @@ mod cited;
     feature = "uuid"
 ))]
 mod foreign;
+mod handle;
 pub(crate) mod held;
 mod parser;
 mod sift;
@@ -19,12 +20,14 @@ mod std_types;
 use std::any::TypeId;
 
 pub use cited::Cited;
+pub use handle::Output;
 pub use parser::{Parsed, Parser};
 use serde::de::DeserializeOwned;
 pub use sift::ValidItems;
 pub(crate) use sift::sift;
 
 use crate::check::{At, Pass, Violation, Violations, walk};
+use crate::contract::Contract;
 use crate::decode::Reading;
 use crate::schema::{self, Dialect, Schema, SharedContract, ToolDefinition};
 use crate::shape::Shape;
@@ -86,7 +89,7 @@ pub trait LlmOutput: DeserializeOwned + 'static {
 
     /// A parser that takes source texts for `quoted`, and also returns the repairs.
     fn parser<'a>() -> Parser<'a, Self> {
-        Parser::new()
+        Parser::new(contract::<Self>().clone())
     }
 
     /// Checks a value that was built by hand. It changes nothing, so `trim` does not apply, and it skips `quoted`.
@@ -108,13 +111,13 @@ pub(crate) fn contract<T: LlmOutput>() -> &'static SharedContract {
 }
 
 /// A value's wire form, by way of its serde form.
-pub(crate) fn to_wire<T: LlmOutput + serde::Serialize>(value: &T) -> Result<String, Violations> {
+pub(crate) fn to_wire(contract: &Contract, value: &impl serde::Serialize) -> Result<String, Violations> {
     let plain = serde_json::to_string(value)
         .map_err(|error| Violations(vec![Violation::new(format!("is not JSON: {error}"))]))?;
-    plain_to_wire(contract::<T>(), &plain)
+    plain_to_wire(contract, &plain)
 }
 
-pub(crate) fn plain_to_wire(contract: &crate::contract::Contract, plain: &str) -> Result<String, Violations> {
+pub(crate) fn plain_to_wire(contract: &Contract, plain: &str) -> Result<String, Violations> {
     let aligned = Reading { plain: true, ..Reading::new(contract) }.align(plain);
     match aligned.tree.sound().filter(|_| aligned.violations.is_empty()) {
         Some(value) => Ok(value.to_reply(contract.wrapper)),

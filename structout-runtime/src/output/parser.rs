@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use super::{LlmOutput, ValidItems, contract, sift};
+use super::{LlmOutput, ValidItems, sift};
 use crate::check::{Violation, ViolationKind, Violations};
 use crate::decode::reader::Reader;
 use crate::decode::{MAX_REPLY_BYTES, Reading, Repair};
@@ -56,9 +56,9 @@ impl<T> Parsed<T> {
 }
 
 impl<'a, T: LlmOutput> Parser<'a, T> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(contract: SharedContract) -> Self {
         Self {
-            contract: contract::<T>().clone(),
+            contract,
             sources: Sources::default(),
             locale: Ok(None),
             exact: false,

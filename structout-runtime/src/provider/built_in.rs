@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
+use super::Api;
 use super::row::Sign::{Code, Words};
-use super::row::{Api, CallIds, Provider};
+use super::row::{CallIds, Provider};
 use super::{clouds, models};
 use crate::model::ErrorKind::{BadRequest, Quota, RateLimited, TooLarge};
 use crate::model::{Effort, Forcing, Mode};

@@ -24,11 +24,12 @@ use std::sync::Arc;
 /// The version that [`ClientBuilder::http`](crate::ClientBuilder::http) takes.
 #[cfg(feature = "__http")]
 pub use reqwest;
-pub use row::{Api, Provider};
+pub use row::Provider;
 #[cfg(feature = "__http")]
 pub(crate) use transport::guarded_client;
 
 use crate::model::{BoxFuture, Failure, Model};
+pub use crate::schema::Api;
 
 /// Fetches a key that expires.
 pub(crate) type Token = Arc<dyn Fn() -> BoxFuture<'static, Result<String, String>> + Send + Sync>;

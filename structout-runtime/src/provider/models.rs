@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::row::{Api, CallIds, Provider, Route};
+use super::Api;
+use super::row::{CallIds, Provider, Route};
 use crate::model::Effort::{self, High, Low, Max, Medium, Off};
 use crate::model::{Forcing, Mode, Profile};
 use crate::schema::Dialect;

@@ -4,20 +4,7 @@ use serde_json::{Map, Value};
 
 use super::built_in;
 use crate::model::{Effort, ErrorKind, Profile};
-
-/// A wire format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Api {
-    /// OpenAI's Responses.
-    Responses,
-    /// OpenAI's Chat Completions.
-    Chat,
-    /// Anthropic's Messages.
-    Anthropic,
-    /// Gemini's `generateContent`.
-    Gemini,
-}
+use crate::schema::Api;
 
 impl Api {
     /// The feature that compiles the format in.

@@ -2,7 +2,7 @@
 
 use super::{Input, Settings, Task};
 use crate::Violation;
-use crate::check::feedback;
+use crate::check::feedback_on_answer;
 use crate::digest::sha256;
 use crate::model::{AssistantTurn, Message, Origin, UserTurn};
 use crate::phrase::{Phrase, Phrases};
@@ -39,9 +39,7 @@ fn joined(separator: &str, parts: &[&str]) -> String {
 }
 
 pub(super) fn reask(phrases: &Phrases, phrase: Phrase, violations: &[Violation]) -> String {
-    // A violation that asks for a person must not press the model to make something up.
-    let own: Vec<_> = violations.iter().filter(|violation| !violation.is_for_review()).cloned().collect();
-    phrases.say(phrase, &feedback(&own))
+    phrases.say(phrase, &feedback_on_answer(violations))
 }
 
 pub(super) fn call_first(tool: &str) -> Violation {

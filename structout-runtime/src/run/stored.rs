@@ -3,6 +3,7 @@
 //! Users have these on disk, so no name here may change. A new field needs a default, and is left out while it has
 //! that value: a journal knows a call by a hash of its `Settings`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,8 @@ twin! {
         mode: Option<Mode>,
         exact: bool,
         choices: Vec<(String, Vec<String>)>,
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        descriptions: BTreeMap<String, BTreeMap<String, String>>,
         temperature: Option<f64>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reasoning: Option<Effort>,

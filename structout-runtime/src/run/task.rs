@@ -22,13 +22,23 @@ const DOUBLINGS: u32 = 4;
 /// A path, and the strings that are allowed there.
 pub(super) type Choices = Vec<(String, Vec<String>)>;
 
-pub(super) fn narrowed(contract: &SharedContract, choices: &Choices) -> Result<SharedContract, Failure> {
+/// By path, and then by choice.
+pub(super) type Descriptions = BTreeMap<String, BTreeMap<String, String>>;
+
+pub(super) fn narrowed(
+    contract: &SharedContract,
+    choices: &Choices,
+    descriptions: &Descriptions,
+) -> Result<SharedContract, Failure> {
     if choices.is_empty() {
         return Ok(contract.clone());
     }
     let mut contract = Contract::clone(contract);
     for (path, allowed) in choices {
-        contract.narrow(path, allowed).map_err(Failure::config)?;
+        let description = |name| descriptions.get(path)?.get(name).cloned();
+        let described: Vec<_> =
+            allowed.iter().map(|name| (name.clone(), description(name).unwrap_or_default())).collect();
+        contract.narrow(path, &described).map_err(Failure::config)?;
     }
     Ok(SharedContract::new(contract))
 }
@@ -71,6 +81,7 @@ pub(crate) struct Settings {
     pub(crate) mode: Option<Mode>,
     pub(crate) exact: bool,
     pub(crate) choices: Choices,
+    pub(crate) descriptions: Descriptions,
     pub(crate) temperature: Option<f64>,
     pub(crate) reasoning: Option<Effort>,
     pub(crate) max_tokens: Option<u32>,

@@ -173,10 +173,7 @@ fn options(node: &Node, dialect: Option<Dialect>, wording: &Wording, said: &mut 
 }
 
 pub(super) fn option_docs(node: &Node) -> Vec<String> {
-    let (Form::Choice(choices), Some(options)) = (&node.form, node.options()) else { return Vec::new() };
-    let documented =
-        choices.iter().filter(|choice| !choice.docs.is_empty() && options.contains(&&*choice.name));
-    documented.map(|choice| format!("{}: {}", choice.name, choice.docs)).collect()
+    node.described_options().into_iter().map(|(option, docs)| format!("{option}: {docs}")).collect()
 }
 
 /// Says a constraint as a keyword, and tells whether that says all of it.

@@ -1,11 +1,11 @@
 //! JSON Schemas in each provider's dialect, tool definitions, fingerprints and the diff of two schemas.
 
+mod api;
 mod describe;
 mod dialect;
 mod diff;
 mod frozen;
 mod limits;
-#[cfg(feature = "client")]
 mod outline;
 mod render;
 mod shared;
@@ -16,6 +16,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+pub use api::Api;
 pub use dialect::Dialect;
 pub use diff::{Change, Diff, DiffError, diff};
 pub(crate) use shared::{SharedContract, contract};
@@ -26,6 +27,9 @@ use crate::json::Json;
 
 /// A type's JSON Schema in one dialect. It serializes with its fields in declaration order, and prints as
 /// compact JSON, or indented with `{:#}`.
+///
+/// **A `serde_json::Value` sorts the fields**, and so `json!` does, unless the `preserve_order` feature is on. A model
+/// writes them in the schema's order, so a verdict could then come before its reasoning.
 ///
 /// ```
 /// use structout_runtime::{LlmOutput, llm_output, schema::Dialect};
@@ -110,7 +114,6 @@ impl Schema {
         &self.0.unique_lists
     }
 
-    #[cfg(feature = "__http")]
     pub(crate) fn raw(&self) -> &RawValue {
         &self.0.json
     }

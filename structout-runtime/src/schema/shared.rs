@@ -14,7 +14,6 @@ pub(crate) struct SharedContract(Arc<Inner>);
 struct Inner {
     contract: Contract,
     tools: [OnceLock<ToolDefinition>; Dialect::COUNT],
-    #[cfg(feature = "client")]
     outline: OnceLock<String>,
     #[cfg(feature = "eval")]
     journal_fingerprints: [OnceLock<String>; Dialect::COUNT],
@@ -40,7 +39,6 @@ impl SharedContract {
         Self(Arc::new(Inner {
             contract,
             tools: Default::default(),
-            #[cfg(feature = "client")]
             outline: OnceLock::new(),
             #[cfg(feature = "eval")]
             journal_fingerprints: Default::default(),
@@ -67,7 +65,6 @@ impl SharedContract {
     }
 
     /// The contract in the compact notation that prompts use.
-    #[cfg(feature = "client")]
     pub(crate) fn outline(&self) -> &str {
         self.0.outline.get_or_init(|| super::outline::render(self))
     }

@@ -19,7 +19,7 @@ use crate::model::BoxFuture;
 use crate::output::contract;
 use crate::schema::{Dialect, SharedContract, ToolDefinition};
 use crate::tree::Style;
-use crate::{LlmOutput, Violation};
+use crate::{LlmOutput, Output, Violation};
 
 /// What precedes a tool's own error. Recordings are matched by it, so it cannot be reworded.
 pub(crate) const FAILED: &str = "The tool failed: ";
@@ -109,6 +109,13 @@ impl<A: LlmOutput + Send> Tool<A> {
             })
         };
         Self { spec, body: Arc::new(body), authorize: Vec::new(), needs_approval: Vec::new(), key: None }
+    }
+
+    /// Takes the tool's name, description, schema and checks from an [`Output`], such as a JSON Schema that is known
+    /// only at run time. The body and the policies then get a checked `serde_json::Value`.
+    pub fn arguments(mut self, output: &Output<A>) -> Self {
+        self.spec.contract = output.contract.clone();
+        self
     }
 
     /// Replaces the description that `A`'s doc comment gives.

@@ -70,6 +70,13 @@ fn valid_name(name: &str) -> String {
     valid
 }
 
+/// A name that a person or another program gave, such as `geometry.area`.
+pub(crate) fn name_from(title: &str) -> String {
+    let name = title.trim().replace([' ', '.', '/', ':'], "_");
+    let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
+    valid_name(&if starts_well { name } else { format!("_{name}") })
+}
+
 fn choose_shared(contract: &mut Contract) {
     let mut uses = vec![0_usize; contract.defs.len()];
     let mut pending: Vec<_> = contract.defs.iter().map(|def| &def.node).chain([&contract.root]).collect();

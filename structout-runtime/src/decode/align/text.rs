@@ -81,7 +81,7 @@ impl Aligner<'_> {
     pub(super) fn choice(&mut self, node: &Node, choices: &[Choice], written: &Tree) -> Tree {
         let name = written.text().and_then(|text| choice(choices, text));
         let allowed = |name: &&str| {
-            node.choices.as_ref().is_none_or(|allowed| allowed.iter().any(|choice| choice == name))
+            node.choices.as_ref().is_none_or(|allowed| allowed.iter().any(|(choice, _)| choice == name))
         };
         if name.filter(allowed).is_none() {
             self.not_an_option(&node.options().unwrap_or_default(), written);

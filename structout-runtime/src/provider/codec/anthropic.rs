@@ -6,12 +6,12 @@ use serde_json::value::RawValue;
 
 use super::draft::meaning;
 use super::request_json::items;
-use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, non_empty, strict_tools};
+use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, strict_tools};
 use crate::json::{Json, object};
 use crate::model::{
     Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
 };
-use crate::provider::Provider;
+use crate::provider::{Api, Provider};
 
 const FORMAT: &str = "anthropic";
 /// The API needs a cap, and the room for the caller's reasoning comes on top of it.
@@ -27,19 +27,10 @@ pub(super) fn body<'a>(
     stream: bool,
 ) -> Json<'a> {
     let output_config = match &request.format {
-        Format::Schema(schema) => {
-            object! { "format": object! { "type": "json_schema", "schema": schema.raw() } }
-        }
+        Format::Schema(schema) => object! { "format": Api::Anthropic.format(schema) },
         Format::Text | Format::Json => Json::Omitted,
     };
-    let tools = strict_tools(row, request).map(|(tool, is_strict)| {
-        object! {
-            "name": tool.name(),
-            "description": non_empty(tool.description()),
-            "input_schema": tool.parameters().raw(),
-            "strict": is_strict.then_some(true),
-        }
-    });
+    let tools = strict_tools(row, request).map(|(tool, is_strict)| Api::Anthropic.tool(tool, is_strict));
     let thinking = extras.iter().rev().find_map(|extra| extra.get("thinking"));
     let thinking = thinking.filter(|thinking| thinking["type"] == "enabled");
     let budget = thinking.and_then(|thinking| u32::try_from(thinking["budget_tokens"].as_u64()?).ok());

@@ -7,14 +7,12 @@ use serde_json::{Map, Value};
 
 use super::draft::meaning;
 use super::request_json::items;
-use super::{
-    Draft, Extras, Reader, arguments, media_url, native, non_empty, object_text, openai_usage, strict_tools,
-};
+use super::{Draft, Extras, Reader, arguments, media_url, native, object_text, openai_usage, strict_tools};
 use crate::json::{Json, object};
 use crate::model::{
     AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice, UserTurn,
 };
-use crate::provider::Provider;
+use crate::provider::{Api, Provider};
 
 const FORMAT: &str = "openai-chat";
 // Members of a message that servers want back, in three groups by how a stream adds to them: it appends to a
@@ -45,20 +43,9 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     let format = match &request.format {
         Format::Text => Json::Omitted,
         Format::Json => object! { "type": "json_object" },
-        Format::Schema(schema) => object! {
-            "type": "json_schema",
-            "json_schema": object! { "name": schema.name(), "strict": true, "schema": schema.raw() },
-        },
+        Format::Schema(schema) => Api::Chat.format(schema),
     };
-    let tools = strict_tools(row, request).map(|(tool, is_strict)| {
-        let function = object! {
-            "name": tool.name(),
-            "description": non_empty(tool.description()),
-            "parameters": tool.parameters().raw(),
-            "strict": is_strict,
-        };
-        object! { "type": "function", "function": function }
-    });
+    let tools = strict_tools(row, request).map(|(tool, is_strict)| Api::Chat.tool(tool, is_strict));
     let choice = match &request.tool_choice {
         _ if request.tools.is_empty() => Json::Omitted,
         ToolChoice::Auto => "auto".into(),

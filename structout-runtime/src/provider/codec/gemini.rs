@@ -9,21 +9,14 @@ use crate::json::{Json, object};
 use crate::model::{
     Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice, Usage,
 };
-use crate::provider::Provider;
+use crate::provider::{Api, Provider};
 
 const FORMAT: &str = "gemini";
 /// Google's stand-in for a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> Json<'a> {
-    let declarations = request.tools.iter().map(|tool| {
-        object! {
-            "name": tool.name(),
-            "description": tool.description(),
-            "parametersJsonSchema": tool.parameters().raw(),
-        }
-    });
-    let declarations = Json::some_of(declarations);
+    let declarations = Json::some_of(request.tools.iter().map(|tool| Api::Gemini.tool(tool, false)));
     let calling = match &request.tool_choice {
         ToolChoice::Auto => object! { "mode": "AUTO" },
         ToolChoice::None => object! { "mode": "NONE" },

@@ -9,7 +9,7 @@ use crate::json::{Json, object};
 use crate::model::{
     AssistantTurn, Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
 };
-use crate::provider::Provider;
+use crate::provider::{Api, Provider};
 
 const FORMAT: &str = "openai-responses";
 const LEAST_TOKEN_CAP: u32 = 16;
@@ -18,19 +18,9 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     let format = match &request.format {
         Format::Text => None,
         Format::Json => Some(object! { "type": "json_object" }),
-        Format::Schema(schema) => Some(
-            object! { "type": "json_schema", "name": schema.name(), "strict": true, "schema": schema.raw() },
-        ),
+        Format::Schema(schema) => Some(Api::Responses.format(schema)),
     };
-    let tools = request.tools.iter().map(|tool| {
-        object! {
-            "type": "function",
-            "name": tool.name(),
-            "description": non_empty(tool.description()),
-            "parameters": tool.parameters().raw(),
-            "strict": tool.strict(),
-        }
-    });
+    let tools = request.tools.iter().map(|tool| Api::Responses.tool(tool, tool.strict()));
     let choice = match &request.tool_choice {
         _ if request.tools.is_empty() => Json::Omitted,
         ToolChoice::Named(name) => object! { "type": "function", "name": name },

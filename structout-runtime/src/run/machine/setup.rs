@@ -72,7 +72,8 @@ impl Machine {
     }
 
     fn make_plans(&mut self) -> Result<(), Failure> {
-        self.contract = narrowed(&self.task.contract, &self.task.settings.choices)?;
+        let settings = &self.task.settings;
+        self.contract = narrowed(&self.task.contract, &settings.choices, &settings.descriptions)?;
         for profile in &self.lineup.profiles {
             self.plans.push(Plan::choose(
                 profile,
