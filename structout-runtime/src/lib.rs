@@ -102,6 +102,8 @@ pub use check::{Violation, ViolationKind, Violations};
 pub use contract::SchemaError;
 pub use decode::{Repair, RepairKind};
 pub use evidence::{Evidence, Quotes};
+#[cfg(feature = "schemars")]
+pub use output::Schemars;
 pub use output::{Cited, LlmOutput, Output, Parsed, Parser, ValidItems};
 pub use shape::Shape;
 pub use structout_macros::{LlmOutput, llm_output};

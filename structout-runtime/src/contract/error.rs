@@ -3,13 +3,18 @@ use std::fmt;
 /// Why a schema cannot be used as it was given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SchemaError {
-    pub(super) location: Option<String>,
+    location: Option<String>,
     message: String,
 }
 
 impl SchemaError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { location: None, message: message.into() }
+    }
+
+    #[cfg(feature = "json-schema")]
+    pub(super) fn at(self, location: String) -> Self {
+        Self { location: Some(location), ..self }
     }
 
     /// Where the cause is in a JSON Schema, such as `#/properties/total/$ref`.

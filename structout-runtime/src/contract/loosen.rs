@@ -78,7 +78,7 @@ impl Contract {
                 };
             }
         }
-        Node { converts: Vec::new(), rules: Vec::new(), ..record }
+        Node { converts: Vec::new(), rules: Vec::new(), original: None, ..record }
     }
 
     /// An item is whole, so its rules can run while its chunk can still be asked again.
@@ -92,6 +92,6 @@ impl Contract {
             }
             _ => {}
         }
-        Node { converts: Vec::new(), rules: Vec::new(), ..collection }
+        Node { converts: Vec::new(), rules: Vec::new(), original: None, ..collection }
     }
 }

@@ -3,6 +3,8 @@
 
 mod error;
 mod find;
+#[cfg(feature = "json-schema")]
+mod import;
 #[cfg(feature = "chunks")]
 mod loosen;
 mod lower;
@@ -16,16 +18,20 @@ mod sensitive;
 mod shadow;
 
 use std::borrow::Cow;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 pub use error::SchemaError;
+#[cfg(feature = "json-schema")]
+pub(crate) use import::import;
 #[cfg(feature = "chunks")]
 pub(crate) use loosen::Merging;
 pub(crate) use lower::{lower, name_from};
 pub(crate) use sensitive::ShownKeys;
 
+use crate::Violation;
 use crate::shape::{Constraint, Convert, Count, Rules, TextForm};
-use crate::tree::Quoting;
+use crate::tree::{Quoting, Tree};
 
 /// Borrowed from a shape, or owned by a contract that is made at run time.
 pub(crate) type Name = Cow<'static, str>;
@@ -47,6 +53,8 @@ pub(crate) struct Contract {
     pub(crate) has_null: bool,
     /// Whether JSON has to escape a character in some field's name.
     pub(crate) has_escaped_names: bool,
+    /// Whether a part of it comes from a JSON Schema.
+    pub(crate) has_imported: bool,
     /// Why this type cannot be a contract, for the mistakes that the macro cannot see.
     pub(crate) flaw: Option<String>,
 }
@@ -71,10 +79,25 @@ pub(crate) struct Node {
     pub(crate) sensitive: bool,
     /// It is a variant that serde finds by trying each in turn.
     pub(crate) is_untagged: bool,
+    /// It comes from a JSON Schema, so that no Rust type decides how it is read.
+    pub(crate) is_imported: bool,
+    /// That schema, on the node that stands for all of it.
+    pub(crate) original: Option<Arc<Original>>,
     /// Innermost first.
     pub(crate) converts: Vec<Convert>,
     pub(crate) rules: Vec<Rules>,
 }
+
+/// A JSON Schema as it was written, which can demand more than a contract holds.
+pub(crate) struct Original {
+    /// A hash of all of it.
+    pub(crate) fingerprint: String,
+    /// A hash of all but its annotations.
+    pub(crate) structure: String,
+    pub(crate) check: Box<Check>,
+}
+
+type Check = dyn Fn(&Tree) -> Vec<Violation> + Send + Sync + UnwindSafe + RefUnwindSafe;
 
 /// A constraint on a node, and whether the schema may state it.
 #[derive(Clone)]
@@ -145,7 +168,7 @@ pub(crate) struct Prop {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
     Field,
-    /// Null stands for serde's default.
+    /// Null stands for serde's default, or for an optional property that is left out.
     Defaulted,
     /// Says which variant this is.
     Tag,
@@ -165,6 +188,8 @@ impl From<Form> for Node {
             trim: false,
             sensitive: false,
             is_untagged: false,
+            is_imported: false,
+            original: None,
             converts: Vec::new(),
             rules: Vec::new(),
         }

@@ -14,7 +14,8 @@ use crate::contract::{Form, Node, Prop, Role};
 use crate::shape::{Constraint, Num, TextForm};
 
 pub(super) fn read<T: DeserializeOwned>(reading: &Reading<'_>, text: &str) -> Option<T> {
-    if reading.contract.flaw.is_some() || reading.contract.has_escaped_names || reading.plain {
+    let contract = reading.contract;
+    if contract.flaw.is_some() || contract.has_escaped_names || contract.has_imported || reading.plain {
         return None;
     }
     let mut cursor = Cursor { reading, text, at: 0, depth: 0 };

@@ -3,7 +3,7 @@
 mod align;
 mod fast;
 mod locate;
-mod number;
+pub(crate) mod number;
 pub(crate) mod reader;
 mod repair;
 #[cfg(test)]

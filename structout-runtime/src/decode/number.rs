@@ -30,7 +30,7 @@ pub(super) fn lacks_its_zero(text: &str) -> bool {
 }
 
 /// The value of a JSON number if it is whole. One too large for an `i128` saturates.
-pub(super) fn whole(number: &str) -> Option<i128> {
+pub(crate) fn whole(number: &str) -> Option<i128> {
     let (negative, number) = number.strip_prefix('-').map_or((false, number), |rest| (true, rest));
     let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
     let exponent =

@@ -29,25 +29,25 @@ macro_rules! calendar {
     (instant $type:ty $(; $($more:tt)*)?) => {
         text_form!($type, name: "DateTime", quoting: crate::tree::Quoting::Instant, format: Some("date-time"),
             note: "A date and time with its UTC offset, as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm.",
-            standard: super::calendar::date_and_time, order: Some(order::<$type>),
+            standard: crate::shape::calendar::date_and_time, order: Some(order::<$type>),
             samples: &["2031-04-09T14:30:00Z", "1999-12-31T23:59:59Z"] $(; $($more)*)?);
     };
     (date $type:ty) => {
         text_form!($type, name: "Date", quoting: crate::tree::Quoting::Date, format: Some("date"),
             note: "A date, as YYYY-MM-DD.",
-            standard: super::calendar::date, order: Some(order::<$type>), samples: &["2031-04-09", "2000-02-29"]);
+            standard: crate::shape::calendar::date, order: Some(order::<$type>), samples: &["2031-04-09", "2000-02-29"]);
     };
     // JSON Schema's own `time` and `date-time` need an offset, which these two cannot read.
     (time $type:ty) => {
         text_form!($type, name: "Time", quoting: crate::tree::Quoting::Time,
             note: "A time of day, as hh:mm:ss with hours from 00 to 23.",
-            standard: super::calendar::time, order: Some(order::<$type>), samples: &["14:30:00", "00:05:59"],
+            standard: crate::shape::calendar::time, order: Some(order::<$type>), samples: &["14:30:00", "00:05:59"],
             constraints: pattern!(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$"));
     };
     (local $type:ty $(; $($more:tt)*)?) => {
         text_form!($type, name: "LocalDateTime", quoting: crate::tree::Quoting::Local,
             note: "A date and time with no offset, as YYYY-MM-DDThh:mm:ss.",
-            standard: super::calendar::date_and_time, order: Some(order::<$type>),
+            standard: crate::shape::calendar::date_and_time, order: Some(order::<$type>),
             samples: &["2031-04-09T14:30:00", "1999-12-31T23:59:59"],
             constraints: pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$") $(; $($more)*)?);
     };
@@ -72,7 +72,7 @@ const _: () = {
     text_form!(jiff::ZonedDateTime, name: "Zoned", quoting: crate::tree::Quoting::Instant,
         samples: &["2031-04-09T14:30:00+00:00[UTC]"],
         note: "A date and time with its offset and time zone, as YYYY-MM-DDThh:mm:ss+hh:mm[Area/City].",
-        standard: super::calendar::date_and_time, order: Some(order::<jiff::ZonedDateTime>);
+        standard: crate::shape::calendar::date_and_time, order: Some(order::<jiff::ZonedDateTime>);
         normal |zoned| zoned.with_time_zone(jiff::tz::TimeZone::UTC));
     text_form!(jiff::Span, name: "Span", samples: &["P3DT2H", "P1Y"],
         note: "An ISO 8601 duration, as PnYnMnDTnHnMnS with only the units that it needs.");

@@ -122,6 +122,30 @@ impl<T: LlmOutput> Output<T> {
     }
 }
 
+#[cfg(feature = "json-schema")]
+impl Output {
+    /// Takes a JSON Schema, of any draft from 4 to 2020-12. Every value that it gives is valid under that schema, with
+    /// formats checked, and `"x-quoted": true` marks a quoted value. See the [guide](crate::guide::json_schema).
+    ///
+    /// It takes text because a model writes the properties in their order, which `json!` loses unless the
+    /// `preserve_order` feature is on.
+    ///
+    /// ```
+    /// use structout_runtime::Output;
+    ///
+    /// let output = Output::from_json_schema(r#"{"properties": {"stars": {"type": "integer", "maximum": 5}}}"#)?;
+    /// assert_eq!(output.parser().parse(r#"{"stars": "4"}"#).unwrap().value["stars"], 4);
+    /// assert!(output.parser().parse(r#"{"stars": 9}"#).is_err());
+    /// # Ok::<(), structout_runtime::SchemaError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// With the cause's location, if it is no schema, refers to another document, allows no value or is past a limit.
+    pub fn from_json_schema(text: &str) -> Result<Self, SchemaError> {
+        Ok(Self::of(SharedContract::new(crate::contract::import(text)?)))
+    }
+}
+
 impl<T: LlmOutput> Default for Output<T> {
     fn default() -> Self {
         Self::new()

@@ -1,7 +1,5 @@
 //! The trait that ties a Rust type to its shape, schema, checks and decoding.
 
-#[cfg(any(feature = "chrono", feature = "jiff"))]
-mod calendar;
 mod cited;
 #[cfg(any(
     feature = "chrono",
@@ -14,6 +12,8 @@ mod foreign;
 mod handle;
 pub(crate) mod held;
 mod parser;
+#[cfg(feature = "schemars")]
+mod schemars;
 mod sift;
 mod std_types;
 
@@ -26,6 +26,8 @@ use serde::de::DeserializeOwned;
 pub use sift::ValidItems;
 pub(crate) use sift::sift;
 
+#[cfg(feature = "schemars")]
+pub use self::schemars::Schemars;
 use crate::check::{At, Pass, Violation, Violations, walk};
 use crate::contract::Contract;
 use crate::decode::Reading;

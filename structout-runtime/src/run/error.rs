@@ -62,7 +62,10 @@ impl Error {
 
     /// The last rejected answer that has the form of a `T`, as the checks saw it. It has not passed its checks.
     pub fn rejected<T: LlmOutput>(&self) -> Option<T> {
-        let contract = narrowed(contract::<T>(), &self.0.choices, &Default::default()).ok()?;
+        let contract = match &self.0.contract {
+            Some(own) if own.has_imported => own.clone(),
+            _ => narrowed(contract::<T>(), &self.0.choices, &Default::default()).ok()?,
+        };
         let reading = Reading { max_bytes: usize::MAX, ..Reading::new(&contract) };
         self.0.rejected.iter().rev().find_map(|(text, _)| reading.decode(text, T::__walk).value)
     }

@@ -30,6 +30,13 @@ pub(super) const WORDING: Wording = Wording {
     null_is_default: "Null means the default.",
 };
 
+impl Wording {
+    /// What null means in a field that does not take it itself.
+    pub(super) fn of_null(&self, node: &Node) -> &'static str {
+        if node.is_imported { "Null leaves it out." } else { self.null_is_default }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Said {
     pub(super) keywords: Members<'static>,

@@ -120,7 +120,7 @@ impl Outliner<'_> {
             let mut kind = self.node(node, depth + 1, &mut notes);
             if defaulted && !kind.ends_with(" | null") {
                 kind += " | null";
-                notes.own.push(WORDING.null_is_default.into());
+                notes.own.push(WORDING.of_null(node).into());
             }
             let lines: Vec<_> = notes.lines().iter().map(|line| format!(" // {line}")).collect();
             let comment = lines.join(&format!("\n{indent}   "));

@@ -16,13 +16,13 @@ pub(super) fn schema(contract: &Contract, dialect: Dialect) -> Json<'static> {
 /// A schema as version 1 of a journal hashed it: in that version's words, and with numbers of any size.
 #[cfg(feature = "eval")]
 pub(super) fn for_journal(contract: &Contract, dialect: Dialect) -> Json<'static> {
-    Renderer { largest_number: None, wording: &frozen::VERSION_1, ..Renderer::new(contract, dialect) }
-        .document()
+    let renderer = Renderer::new(contract, dialect);
+    Renderer { largest_number: None, wording: &frozen::VERSION_1, is_hashed: true, ..renderer }.document()
 }
 
 /// The plain form with every constraint, and with no descriptions or type names.
 pub(super) fn structure(contract: &Contract) -> Json<'static> {
-    Renderer { bare: true, ..Renderer::new(contract, Dialect::Standard) }.document()
+    Renderer { bare: true, is_hashed: true, ..Renderer::new(contract, Dialect::Standard) }.document()
 }
 
 struct Renderer<'a> {
@@ -31,6 +31,7 @@ struct Renderer<'a> {
     largest_number: Option<i128>,
     wording: &'a Wording,
     bare: bool,
+    is_hashed: bool,
     /// The shared definitions referred to so far.
     used: Vec<usize>,
 }
@@ -112,6 +113,7 @@ impl<'a> Renderer<'a> {
             largest_number: dialect.largest_number(),
             wording: &WORDING,
             bare: false,
+            is_hashed: false,
             used: Vec::new(),
         }
     }
@@ -147,6 +149,11 @@ impl<'a> Renderer<'a> {
     }
 
     fn node(&mut self, node: &Node) -> Draft {
+        // What is stored must not depend on how a schema is imported.
+        if let Some(original) = node.original.as_ref().filter(|_| self.is_hashed) {
+            let hash = if self.bare { &original.structure } else { &original.fingerprint };
+            return Draft::default().with("x-imported", Json::string(hash));
+        }
         let mut draft = self.form(&node.form);
         let said = describe::constraints(node, Some(self.dialect), self.largest_number, self.wording);
         draft.members.extend(said.keywords);
@@ -229,7 +236,7 @@ impl<'a> Renderer<'a> {
             let nullable = matches!(self.contract.resolve(&prop.node).form, Form::Nullable(_));
             if prop.role == Role::Defaulted && !nullable && !self.plain() {
                 draft = draft.or_null();
-                draft.docs = join_docs(&draft.docs, self.wording.null_is_default);
+                draft.docs = join_docs(&draft.docs, self.wording.of_null(&prop.node));
             }
             properties.push((prop.name.clone(), draft.finish()));
             if self.is_required(prop) {

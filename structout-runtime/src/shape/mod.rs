@@ -2,6 +2,8 @@
 //!
 //! Everything here but [`Shape`] is public only so that generated code can build it.
 
+#[cfg(any(feature = "chrono", feature = "jiff", feature = "json-schema"))]
+pub(crate) mod calendar;
 mod constraint;
 mod fit;
 mod pattern;
@@ -40,16 +42,43 @@ pub type Count = fn(&Tree) -> Option<usize>;
 pub enum Kind {
     Unit,
     Bool,
-    Int { min: i128, max: i128, nonzero: bool },
-    Float { single: bool },
+    Int {
+        min: i128,
+        max: i128,
+        nonzero: bool,
+    },
+    Float {
+        single: bool,
+    },
     Text(&'static TextForm),
     Json,
     Option(&'static Shape),
-    List { item: Edge, rules: Rules, length: &'static [Constraint] },
-    Set { item: Edge, rules: Rules, count: Count },
+    List {
+        item: Edge,
+        rules: Rules,
+        length: &'static [Constraint],
+    },
+    Set {
+        item: Edge,
+        rules: Rules,
+        count: Count,
+    },
     Tuple(&'static [Edge]),
-    Map { key: Edge, value: Edge, key_rules: Rules, value_rules: Rules, count: Count },
+    Map {
+        key: Edge,
+        value: Edge,
+        key_rules: Rules,
+        value_rules: Rules,
+        count: Count,
+    },
     Named(Named),
+    /// A type that gives its name and its own JSON Schema.
+    #[cfg(feature = "schemars")]
+    Imported {
+        name: fn() -> String,
+        schema: fn() -> String,
+        convert: Convert,
+    },
 }
 
 #[derive(Debug)]
@@ -191,6 +220,8 @@ impl Shape {
             Kind::Float { single } => if *single { "F32" } else { "F64" }.into(),
             Kind::Text(form) => form.name.into(),
             Kind::Json => "Json".into(),
+            #[cfg(feature = "schemars")]
+            Kind::Imported { name, .. } => name(),
             Kind::Option(inner) => format!("Option_{}", inner.full_name()),
             Kind::List { item, length: [Constraint::MinLength(length), ..], .. } => {
                 join(&format!("Array{length}"), &[*item])

@@ -45,7 +45,40 @@ impl Tree {
         }
     }
 
-    /// The same, but not into tuples or keys.
+    /// The path of the part that a JSON Pointer into the plain form leads to, as far as the tree has parts.
+    #[cfg(feature = "json-schema")]
+    pub(crate) fn wire_path(&self, pointer: &str) -> String {
+        let mut path = String::new();
+        let mut tree = self;
+        for step in pointer.split('/').skip(1) {
+            let step = step.replace("~1", "/").replace("~0", "~");
+            let is_spliced = |member: &Self| matches!(member.value, Value::Spliced(_));
+            if let Some(member) = tree.get(&step).filter(|member| !is_spliced(member)) {
+                push_name(&mut path, &step);
+                tree = member;
+                continue;
+            }
+            if let Some((name, map)) = tree.members().iter().find(|(_, member)| is_spliced(member)) {
+                push_name(&mut path, name);
+                tree = map;
+            }
+            if let Some(at) = tree.entries().iter().position(|[key, _]| key.text() == Some(&step)) {
+                push_index(&mut path, at);
+                push_name(&mut path, "value");
+                tree = &tree.entries()[at][1];
+                continue;
+            }
+            let Some(at) = step.parse().ok().filter(|at| *at < tree.items().len()) else { break };
+            match tree.value {
+                Value::Tuple(_) => push_name(&mut path, &tuple_key(at)),
+                _ => push_index(&mut path, at),
+            }
+            tree = &tree.items()[at];
+        }
+        path
+    }
+
+    /// Like `find`, but not into tuples or keys.
     #[cfg(feature = "client")]
     pub(crate) fn find_mut(&mut self, path: &[Step<'_>]) -> Option<&mut Self> {
         if path.is_empty() {

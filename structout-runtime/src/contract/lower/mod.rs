@@ -3,7 +3,8 @@
 mod flatten;
 
 use std::any::TypeId;
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use self::flatten::Merged;
@@ -22,20 +23,8 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
         }
         _ => (None, ""),
     };
-    let contract = Contract {
-        name: name.map_or_else(|| valid_name(&shape.full_name()), str::to_owned),
-        description: description.into(),
-        root: Form::Null.into(),
-        wrapper: None,
-        defs: Arc::default(),
-        has_rules: false,
-        has_quoted: false,
-        has_sensitive: false,
-        has_trim: false,
-        has_null: false,
-        has_escaped_names: false,
-        flaw: None,
-    };
+    let name = name.map_or_else(|| valid_name(&shape.full_name()), str::to_owned);
+    let contract = Contract::named(name, description.into());
     let mut lowering = Lowering {
         contract,
         defs: Vec::new(),
@@ -46,8 +35,10 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
     };
     let root = lowering.node(shape, Vec::new());
     let Lowering { contract, defs, untagged, described, .. } = lowering;
-    let mut contract = Contract { defs: Arc::new(defs), ..contract }.part(root);
-    choose_shared(&mut contract);
+    let mut contract = contract.finished(root, defs);
+    if contract.root.original.is_some() {
+        contract.description = contract.root.docs.clone().into();
+    }
     contract.flaw = contract
         .flaw
         .take()
@@ -57,6 +48,44 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
     };
     contract.flaw = contract.flaw.clone().or_else(|| described.iter().find_map(misdescribed));
     contract
+}
+
+impl Contract {
+    /// The start of a contract, which notes what its nodes hold as they are made.
+    pub(super) fn named(name: String, description: Cow<'static, str>) -> Self {
+        Self {
+            name,
+            description,
+            root: Form::Null.into(),
+            wrapper: None,
+            defs: Arc::default(),
+            has_rules: false,
+            has_quoted: false,
+            has_sensitive: false,
+            has_trim: false,
+            has_null: false,
+            has_escaped_names: false,
+            has_imported: false,
+            flaw: None,
+        }
+    }
+
+    pub(super) fn finished(self, root: Node, defs: Vec<Def>) -> Self {
+        let mut contract = Self { defs: Arc::new(defs), ..self }.part(root);
+        choose_shared(&mut contract);
+        contract
+    }
+}
+
+impl Def {
+    /// One that is still empty, with a name that none of the `others` has.
+    pub(super) fn named(base: &str, others: &[Self]) -> Self {
+        let taken: HashSet<_> = others.iter().map(|def| &def.name).collect();
+        let mut names =
+            (1..).map(|count| if count == 1 { base.to_owned() } else { format!("{base}_{count}") });
+        let name = names.find(|name| !taken.contains(name)).unwrap_or_default();
+        Self { name, node: Form::Null.into(), recursive: false, shared: false }
+    }
 }
 
 /// Providers take at most 64 ASCII letters, digits, `_` and `-`. A hash keeps changed names apart.
@@ -176,6 +205,14 @@ impl Lowering {
             &Kind::Int { min, max, nonzero } => Form::Int { min, max, nonzero },
             &Kind::Float { single } => Form::Float { single },
             Kind::Json => Form::Json,
+            #[cfg(feature = "schemars")]
+            Kind::Imported { name, schema, convert } => {
+                match super::import::import_into(&schema(), &mut self.contract, &mut self.defs) {
+                    Ok((node, _)) => return Node { converts: vec![*convert], ..node },
+                    Err(error) => self.flaw(format!("the schema of `{}` cannot be used: {error}", name())),
+                }
+                Form::Null
+            }
             Kind::Text(form) => {
                 apply(&mut applied, form.constraints, true);
                 converts.extend(form.convert);
@@ -247,10 +284,7 @@ impl Lowering {
         if known != index {
             return known;
         }
-        let base = valid_name(&shape.full_name());
-        let mut names = (1..).map(|count| if count == 1 { base.clone() } else { format!("{base}_{count}") });
-        let name = names.find(|name| self.defs.iter().all(|def| def.name != *name)).unwrap_or_default();
-        self.defs.push(Def { name, node: Form::Null.into(), recursive: false, shared: false });
+        self.defs.push(Def::named(&valid_name(&shape.full_name()), &self.defs));
         self.contract.has_rules |= named.options.has_rules;
 
         if matches!(named.body, Body::Struct(_) | Body::Enum(_)) {
@@ -310,7 +344,7 @@ impl Lowering {
     fn objects(&mut self, owner: &Named, merged: Vec<Merged>) -> Node {
         let mut nodes = Vec::new();
         for Merged { props, docs, deny_unknown, is_untagged } in merged {
-            let mut names = std::collections::HashSet::new();
+            let mut names = HashSet::new();
             if let Some(twice) = props.iter().find(|prop| !names.insert(&prop.name)) {
                 self.flaw(format!(
                     "`{}` has two fields named `{}` on the wire; rename one",

@@ -16,7 +16,7 @@ use spelling::{alike, is_near};
 use super::reader::Reader;
 use super::{MAX_DEPTH, Reading, Repair, RepairKind};
 use crate::check::{Secrets, Subject, Violation, ViolationKind, breach, excerpt};
-use crate::contract::{Form, Node, ShownKeys};
+use crate::contract::{Form, Node, Original, ShownKeys};
 use crate::path::{push_index, push_name};
 use crate::shape::Constraint;
 use crate::tree::{Tree, Value};
@@ -230,6 +230,9 @@ impl<'a> Aligner<'a> {
         self.sensitive |= node.sensitive;
         let known = self.violations.len();
         let tree = Tree { span: written.span.clone(), ..self.form(node, written) };
+        if let Some(original) = node.original.as_ref().filter(|_| !tree.faulty) {
+            self.hold_to(original, &tree, known);
+        }
         let (was_faulty, with_own) = (tree.faulty, self.violations.len());
         let tree = self.convert(node, tree);
         // A scalar that breaks a constraint and so fails its conversion is one mistake.
@@ -239,6 +242,19 @@ impl<'a> Aligner<'a> {
         self.sensitive = was_sensitive;
         self.depth -= 1;
         tree
+    }
+
+    /// Adds what the original schema objects to, except where a violation since `known` has said so already.
+    fn hold_to(&mut self, original: &Original, tree: &Tree, known: usize) {
+        let mut wrong = HashSet::new();
+        for violation in &self.violations[known..] {
+            let path = violation.path();
+            // A repeat is reported on the item here, and on its list there.
+            let list = path.strip_suffix(']').and_then(|open| open.rsplit_once('[')).map(|(list, _)| list);
+            wrong.extend(list.into_iter().chain([path]).map(str::to_owned));
+        }
+        let objections = (original.check)(tree).into_iter().map(|violation| violation.under(&self.path));
+        self.violations.extend(objections.filter(|violation| !wrong.contains(violation.path())));
     }
 
     /// Goes one step deeper, unless a limit has been reached.

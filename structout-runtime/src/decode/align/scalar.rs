@@ -64,7 +64,11 @@ impl Aligner<'_> {
                 Num::Int(int)
             }
             Form::Float { single: true } => Num::Single(digits.parse().unwrap_or(f32::NAN)),
-            _ => Num::Float(digits.parse().unwrap_or(f64::NAN)),
+            // JSON has one kind of number, so `5.0` and `5` give the same value.
+            _ => match node.is_imported.then(|| number::whole(digits)).flatten() {
+                Some(int) if i64::try_from(int).is_ok() || u64::try_from(int).is_ok() => Num::Int(int),
+                _ => Num::Float(digits.parse().unwrap_or(f64::NAN)),
+            },
         };
         if !number.as_f64().is_finite() {
             return self.mismatch("be within the range of its floating-point type", written);

@@ -8,7 +8,7 @@ use crate::contract::{Form, Node, Prop, Role};
 use crate::decode::reader::Reader;
 use crate::decode::{Repair, RepairKind};
 use crate::path::push_name;
-use crate::tree::{Tree, Value};
+use crate::tree::{Style, Tree, Value};
 
 /// How well a value's outside fits a branch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +28,24 @@ fn tag<'t>(branches: &[(usize, &'t Node)], written: &'t Tree) -> Option<(&'t str
     Some((name, written.get(name)?.text()?))
 }
 
+/// Of the readings that a JSON Schema's branches give, keeps those that drop, break and mend the least.
+fn keep_the_best(readings: &mut Vec<Aligned>) {
+    let flaws = |reading: &Aligned| {
+        let count =
+            |is: fn(RepairKind) -> bool| reading.repairs.iter().filter(|repair| is(repair.kind)).count();
+        let dropped = count(|kind| kind == RepairKind::ExtraField);
+        let changed = count(|kind| !matches!(kind, RepairKind::MissingField | RepairKind::PlainForm));
+        (dropped, reading.violations.len(), changed, reading.repairs.len())
+    };
+    let least = readings.iter().map(flaws).min();
+    readings.retain(|reading| Some(flaws(reading)) == least);
+    let mut values = HashSet::new();
+    readings.retain(|reading| values.insert(reading.tree.to_sorted_text(Style::Whole)));
+    if readings.first().is_some_and(|reading| !reading.violations.is_empty()) {
+        readings.truncate(1);
+    }
+}
+
 impl Aligner<'_> {
     pub(super) fn union(&mut self, node: &Node, parts: &[Node], written: &Tree) -> Tree {
         let mut branches = Vec::new();
@@ -39,7 +57,9 @@ impl Aligner<'_> {
         {
             return self.adopt(aligned);
         }
-        let fitting = branches.iter().zip(&fits).filter(|(_, fit)| **fit == best && best != Fit::No);
+        // A JSON Schema's branches may differ only in what they leave optional, or in their constraints.
+        let least = if node.is_imported { best.min(Fit::Loose) } else { best };
+        let fitting = branches.iter().zip(&fits).filter(|(_, fit)| **fit >= least && best != Fit::No);
         let has_rivals = fitting.clone().count() > 1;
         let mut tops: Vec<_> = fitting
             .map(|((top, leaf), _)| {
@@ -57,7 +77,10 @@ impl Aligner<'_> {
                 let tree = aligner.align(&parts[top], written);
                 aligner.claim(&parts[..top], &parts[top], tree)
             });
-            if aligned.fits() && aligned.repairs.is_empty() {
+            if aligned.fits()
+                && aligned.repairs.is_empty()
+                && (aligned.violations.is_empty() || !node.is_imported)
+            {
                 return self.adopt(aligned);
             }
             readings.push(aligned);
@@ -69,6 +92,9 @@ impl Aligner<'_> {
             let is_lost =
                 |repair: &Repair| repair.kind == RepairKind::ExtraField && claimed.contains(&repair.path);
             valid.retain(|reading| !reading.repairs.iter().any(is_lost));
+        }
+        if node.is_imported {
+            keep_the_best(&mut valid);
         }
         valid.dedup_by(|a, b| a.tree == b.tree);
         let nearest = invalid

@@ -9,7 +9,7 @@ fn has_form(text: &str, form: &str) -> bool {
     text.len() == form.len() && text.bytes().zip(form.bytes()).all(fits)
 }
 
-pub(super) fn date(text: &str) -> Option<Cow<'_, str>> {
+pub(crate) fn date(text: &str) -> Option<Cow<'_, str>> {
     if has_form(text, "0000-00-00") {
         return Some(text.into());
     }
@@ -21,7 +21,7 @@ pub(super) fn date(text: &str) -> Option<Cow<'_, str>> {
 }
 
 /// A time of day, and whatever follows it.
-pub(super) fn time(text: &str) -> Option<Cow<'_, str>> {
+pub(crate) fn time(text: &str) -> Option<Cow<'_, str>> {
     let (minutes, rest) =
         text.split_at_checked("00:00".len()).filter(|(start, _)| has_form(start, "00:00"))?;
     match rest.chars().next() {
@@ -33,7 +33,7 @@ pub(super) fn time(text: &str) -> Option<Cow<'_, str>> {
 }
 
 /// A date, a time of day, and whatever follows it.
-pub(super) fn date_and_time(text: &str) -> Option<Cow<'_, str>> {
+pub(crate) fn date_and_time(text: &str) -> Option<Cow<'_, str>> {
     let (day, rest) = text.split_once(['T', 't', ' '])?;
     Some(match (date(day)?, time(rest)?) {
         (Cow::Borrowed(_), Cow::Borrowed(_)) if text[day.len()..].starts_with('T') => text.into(),

@@ -1,0 +1,69 @@
+//! The values of `format` that a contract knows. The original schema checks the others.
+
+use std::sync::LazyLock;
+
+use jsonschema::Validator;
+use serde::de::Error;
+
+use crate::shape::{TextForm, calendar};
+use crate::tree::{DecodeError, Quoting, Tree};
+
+fn validator(format: &str) -> Option<Validator> {
+    jsonschema::options().should_validate_formats(true).build(&serde_json::json!({ "format": format })).ok()
+}
+
+fn check(validator: Option<&Validator>, text: &Tree) -> Result<(), DecodeError> {
+    let is_valid = validator.is_some_and(|validator| validator.is_valid(&text.text().into()));
+    if is_valid { Ok(()) } else { Err(DecodeError::custom("it does not have that form")) }
+}
+
+macro_rules! formats {
+    ($($format:literal: $note:literal $(, $field:ident: $value:expr)*;)*) => {
+        pub(super) fn text_form(format: &str) -> Option<&'static TextForm> {
+            match format {
+                $($format => {
+                    static VALIDATOR: LazyLock<Option<Validator>> = LazyLock::new(|| validator($format));
+                    static FORM: TextForm = TextForm {
+                        name: $format,
+                        format: Some($format),
+                        note: $note,
+                        convert: Some(|text| check(VALIDATOR.as_ref(), text)),
+                        $($field: $value,)*
+                        ..TextForm::PLAIN
+                    };
+                    Some(&FORM)
+                })*
+                _ => None,
+            }
+        }
+    };
+}
+
+formats! {
+    "date": "A date, as YYYY-MM-DD.", quoting: Quoting::Date, standard: calendar::date, samples: &["2031-04-09"];
+    "date-time": "A date and time with its UTC offset, as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm.",
+        quoting: Quoting::Instant, standard: calendar::date_and_time, samples: &["2031-04-09T14:30:00Z"];
+    "time": "A time of day with its UTC offset, as hh:mm:ss and then Z, +hh:mm or -hh:mm.",
+        standard: calendar::time, samples: &["14:30:00Z"];
+    "duration": "An ISO 8601 duration, as PnYnMnDTnHnMnS with only the units that it needs.", samples: &["P3DT2H"];
+    "email": "An email address.", samples: &["shop@example.com"];
+    "hostname": "A host name.", samples: &["example.com"];
+    "ipv4": "An IPv4 address.", samples: &["192.0.2.1"];
+    "ipv6": "An IPv6 address.", samples: &["2001:db8::1"];
+    "uri": "An absolute URL.", samples: &["https://example.com/"];
+    "uuid": "A UUID.", samples: &["6f1c2b9e-4d3a-4e8f-9b7a-2c5d8e1f0a34"];
+}
+
+/// As schemars and OpenAPI name an integer's width. No provider carries more than 64 bits.
+pub(super) fn integer_range(format: &str) -> (i128, i128) {
+    match format {
+        "int8" => (i8::MIN.into(), i8::MAX.into()),
+        "int16" => (i16::MIN.into(), i16::MAX.into()),
+        "int32" => (i32::MIN.into(), i32::MAX.into()),
+        "int64" | "int" => (i64::MIN.into(), i64::MAX.into()),
+        "uint8" => (0, u8::MAX.into()),
+        "uint16" => (0, u16::MAX.into()),
+        "uint32" => (0, u32::MAX.into()),
+        _ => (i64::MIN.into(), u64::MAX.into()),
+    }
+}
