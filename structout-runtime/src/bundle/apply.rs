@@ -56,7 +56,7 @@ impl Bundle {
     fn fits(&self, output: &Schema, tools: &[ToolDefinition]) -> Result<(), String> {
         let bound = &self.contents.output.structure;
         let found = output.structural_fingerprint();
-        if bound != found {
+        if !self.contents.output.is_for(output) {
             return Err(format!(
                 "it is bound to the structure {bound}, but `{}` has {found}; export the type again",
                 output.name()
@@ -108,17 +108,19 @@ impl<T: LlmOutput + Send> Extract<T> {
             }
         }
         let bound = bundle.clone();
-        // The run's own schema may have been narrowed by `choices`, so the type's is compared.
-        self = self.prompt_version(bundle.pin()).precondition(move |_: &Schema, tools: &[ToolDefinition]| {
-            let usable = match &unusable {
-                Some(why) => Err(why.clone()),
-                None => bound.fits(T::schema(), tools),
-            };
-            usable
-                .map_err(|why| format!("the bundle {}@{} cannot be used: {why}", bound.id(), bound.version()))
-        });
+        self = self.prompt_version(bundle.pin()).precondition(
+            move |answer: &Schema, tools: &[ToolDefinition]| {
+                let usable = match &unusable {
+                    Some(why) => Err(why.clone()),
+                    None => bound.fits(answer, tools),
+                };
+                usable.map_err(|why| {
+                    format!("the bundle {}@{} cannot be used: {why}", bound.id(), bound.version())
+                })
+            },
+        );
         // Examples for another structure would fail too, and hide the cause.
-        if bundle.contents.output.structure == T::schema().structural_fingerprint() {
+        if bundle.contents.output.is_for(self.answer_schema()) {
             for example in &bundle.contents.examples {
                 self = self.example_json(example.input.as_str(), &example.output);
             }

@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::contents::Contents;
+use super::export::Described;
 use super::manifest::MANIFEST;
 use super::{Bundle, Problem};
 
@@ -71,18 +73,35 @@ fn undeclared_variables(contents: &Contents) -> Vec<Problem> {
 }
 
 fn misfit_examples(contents: &Contents) -> Vec<Problem> {
-    let validator = match jsonschema::validator_for(&contents.output.schema) {
-        Ok(validator) => validator,
-        Err(error) => {
-            return vec![Problem::new(&contents.manifest.output, format!("is not a schema: {error}"))];
+    let faults: Box<dyn Fn(&Value) -> Vec<String>> = match &contents.output.schema {
+        Described::Plain(output) => Box::new(|value| match output.reply_for(value) {
+            Ok(_) => Vec::new(),
+            Err(violations) => {
+                violations.iter().map(|wrong| wrong.clone().under("output").to_string()).collect()
+            }
+        }),
+        Described::Exported(schema) => {
+            let validator =
+                match jsonschema::validator_for(&serde_json::from_str(schema.get()).unwrap_or_default()) {
+                    Ok(validator) => validator,
+                    Err(error) => {
+                        return vec![Problem::new(
+                            &contents.manifest.output,
+                            format!("is not a schema: {error}"),
+                        )];
+                    }
+                };
+            Box::new(move |value| {
+                let errors = validator.iter_errors(value);
+                errors.map(|error| format!("output{}: {}", error.instance_path(), error.masked())).collect()
+            })
         }
     };
     let file = contents.manifest.examples.as_deref().unwrap_or_default();
     let mut problems = Vec::new();
     for (index, example) in contents.examples.iter().enumerate() {
-        for error in validator.iter_errors(&example.output) {
-            let message = format!("case {}, output{}: {}", index + 1, error.instance_path(), error.masked());
-            problems.push(Problem::new(file, message));
+        for fault in faults(&example.output) {
+            problems.push(Problem::new(file, format!("case {}, {fault}", index + 1)));
         }
     }
     problems

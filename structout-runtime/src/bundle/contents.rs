@@ -11,9 +11,10 @@ use serde::Deserialize;
 
 use super::BundleError;
 use super::digest::digest;
-use super::export::{Exported, ToolStructures, joint_structure};
+use super::export::{Binding, ToolStructures, joint_structure};
 use super::manifest::{MANIFEST, Manifest, plain_name};
 use super::template::Templates;
+use crate::Output;
 
 const MAX_BUNDLE_BYTES: usize = 16 * 1024 * 1024;
 const EXAMPLE_FORM: &str = r#"write one case a line, as {"input": "..", "output": {..}}"#;
@@ -67,7 +68,7 @@ pub(super) struct Contents {
     pub(super) manifest: Manifest,
     pub(super) files: BTreeMap<String, String>,
     pub(super) templates: Templates,
-    pub(super) output: Exported,
+    pub(super) output: Binding,
     pub(super) tools: ToolStructures,
     pub(super) examples: Vec<Example>,
     structure: String,
@@ -132,10 +133,10 @@ impl Bundle {
             files.insert(name.clone(), text);
         }
 
-        let output = Exported::parse(&manifest.output, &files[&manifest.output])?;
+        let output = Binding::parse(&manifest.output, &files[&manifest.output])?;
         let mut tools = ToolStructures::new();
         for name in &manifest.tools {
-            let tool = Exported::parse(name, &files[name])?;
+            let tool = Binding::parse(name, &files[name])?;
             if tools.insert(tool.name.clone(), tool.structure).is_some() {
                 return Err(BundleError::in_file(name, format!("the tool `{}` is bound twice", tool.name)));
             }
@@ -187,6 +188,23 @@ impl Bundle {
     /// The structural fingerprint of the output type and the tools that it is bound to.
     pub fn structure(&self) -> &str {
         &self.contents.structure
+    }
+
+    /// What it asks for, without the Rust type: for [`Client::extract_as`](crate::Client::extract_as). An exported
+    /// type's schema has its constraints and `quoted`, but not its rules, `trim` or `sensitive`.
+    ///
+    /// # Errors
+    /// If an exported type's schema cannot be imported.
+    pub fn output(&self) -> Result<Output, BundleError> {
+        self.contents
+            .output
+            .output()
+            .map_err(|error| BundleError::in_file(&self.contents.manifest.output, error))
+    }
+
+    /// The `provider:model` that the manifest names, if any.
+    pub fn model(&self) -> Option<&str> {
+        self.contents.manifest.model.id.as_deref()
     }
 
     /// The text of each file by name, with `\n` line ends.

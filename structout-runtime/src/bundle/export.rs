@@ -1,24 +1,38 @@
-//! The file that binds a bundle to a Rust type.
+//! The file that binds a bundle to a Rust type or a JSON Schema.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::BundleError;
 use super::digest::digest;
 use crate::format::Version;
-use crate::schema::{Dialect, ToolDefinition};
-use crate::{LlmOutput, file};
+use crate::schema::{Dialect, Schema, ToolDefinition};
+use crate::{LlmOutput, Output, SchemaError, file};
 
 type Format = Version<1>;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Exported<S = serde_json::Value> {
+struct Exported<S> {
     format: Format,
+    name: String,
+    structure: String,
+    schema: S,
+}
+
+/// What a file of a manifest's `output` or `tools` says: an exported type, or a plain JSON Schema.
+pub(super) struct Binding {
     pub(super) name: String,
     pub(super) structure: String,
-    pub(super) schema: S,
+    pub(super) schema: Described,
+}
+
+pub(super) enum Described {
+    /// It is imported only on demand, so that no Rust program's bundle depends on that.
+    Exported(Box<RawValue>),
+    Plain(Output),
 }
 
 /// Writes the schema and structural fingerprint of an output type, or of a tool's arguments, for a manifest's
@@ -41,18 +55,43 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
         .map_err(|error| BundleError::in_file(path.display(), error))
 }
 
-impl Exported {
+impl Binding {
     pub(super) fn parse(file: &str, text: &str) -> Result<Self, BundleError> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
-        }
-        let malformed = |error: serde_json::Error| {
-            BundleError::in_file(file, format!("{error}; write this file with `bundle::export::<T>(path)`"))
+        let malformed = |error: &dyn std::fmt::Display| {
+            let advice = "write a JSON Schema here, or a Rust type with `bundle::export::<T>(path)`";
+            BundleError::in_file(file, format!("{error}; {advice}"))
         };
-        let Header { format } = serde_json::from_str(text).map_err(malformed)?;
-        Format::check(format).map_err(|why| BundleError::in_file(file, why))?;
-        serde_json::from_str(text).map_err(malformed)
+        let members: serde_json::Map<_, _> = serde_json::from_str(text).map_err(|error| malformed(&error))?;
+        if members.is_empty() {
+            return Err(malformed(&"the file says nothing"));
+        }
+        // In a schema, `format` is a string.
+        let Some(format) = members.get("format").and_then(serde_json::Value::as_u64) else {
+            let output = Output::from_json_schema(text).map_err(|error| BundleError::in_file(file, error))?;
+            let schema = output.schema(Dialect::Standard);
+            let (name, structure) = (schema.name().to_owned(), schema.structural_fingerprint().to_owned());
+            return Ok(Self { name, structure, schema: Described::Plain(output) });
+        };
+        Format::check(format.try_into().unwrap_or(u32::MAX))
+            .map_err(|why| BundleError::in_file(file, why))?;
+        let Exported { name, structure, schema, .. } =
+            serde_json::from_str(text).map_err(|error| malformed(&error))?;
+        Ok(Self { name, structure, schema: Described::Exported(schema) })
+    }
+
+    pub(super) fn output(&self) -> Result<Output, SchemaError> {
+        match &self.schema {
+            Described::Exported(schema) => Ok(Output::from_json_schema(schema.get())?.name(&self.name)),
+            Described::Plain(output) => Ok(output.clone()),
+        }
+    }
+
+    /// Whether a call's answer is of this type, or is its schema without the type.
+    pub(super) fn is_for(&self, answer: &Schema) -> bool {
+        let found = answer.structural_fingerprint();
+        let is_its_schema =
+            |output: Output| output.schema(Dialect::Standard).structural_fingerprint() == found;
+        self.structure == found || self.output().is_ok_and(is_its_schema)
     }
 }
 

@@ -4,6 +4,12 @@ use super::Extract;
 use crate::LlmOutput;
 
 impl<T: LlmOutput + Send> Extract<T> {
+    /// The answer's schema, before the call's choices narrow it.
+    #[cfg(feature = "bundle")]
+    pub(crate) fn answer_schema(&self) -> &crate::schema::Schema {
+        self.job.task.contract.schema(crate::schema::Dialect::OpenAi)
+    }
+
     /// The call's tools, without the one that gives the answer.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn tool_definitions(&self) -> Vec<crate::schema::ToolDefinition> {

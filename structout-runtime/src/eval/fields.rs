@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::LlmOutput;
+use crate::Output;
 use crate::contract::plain::Key;
-use crate::contract::{Contract, Form, Node, Prop, Role};
-use crate::output::contract;
+use crate::contract::{Form, Node, Prop, Role};
+use crate::schema::SharedContract;
 use crate::shape::Constraint;
 
 /// The name of the empty path: the whole of a type that has no fields.
@@ -15,7 +15,7 @@ pub(super) const WHOLE: &str = "value";
 
 /// A type's fields, by path: wire names joined by dots.
 pub(super) struct Fields {
-    contract: &'static Contract,
+    pub(super) contract: SharedContract,
 }
 
 /// The alternatives that a field's value can take.
@@ -23,11 +23,13 @@ pub(super) struct Field<'a> {
     branches: Vec<&'a Node>,
     /// Whether it, or an object that holds it, can be null.
     pub(super) nullable: bool,
+    /// It is a JSON Schema's optional property. The label null says that it is left out.
+    pub(super) is_optional: bool,
 }
 
 impl Fields {
-    pub(super) fn of<T: LlmOutput>() -> Self {
-        Self { contract: contract::<T>() }
+    pub(super) fn of<T>(output: &Output<T>) -> Self {
+        Self { contract: output.contract.clone() }
     }
 
     pub(super) fn type_name(&self) -> &str {
@@ -37,14 +39,16 @@ impl Fields {
     pub(super) fn get(&self, path: &str) -> Option<Field<'_>> {
         let mut field = self.expand(vec![&self.contract.root], false);
         for step in steps(path) {
-            let found = field.props().filter(|prop| prop.name == step).map(|prop| &prop.node).collect();
-            field = self.expand(found, field.nullable);
+            let props: Vec<_> = field.props().filter(|prop| prop.name == step).collect();
+            let is_optional = props.iter().any(|prop| prop.node.is_imported && prop.role == Role::Defaulted);
+            let found = props.into_iter().map(|prop| &prop.node).collect();
+            field = Field { is_optional, ..self.expand(found, field.nullable || is_optional) };
         }
         (!field.branches.is_empty()).then_some(field)
     }
 
     /// Where a path leads in the plain form. Unlike a label's, it can be any that a violation has.
-    pub(super) fn places(&self, path: &str) -> Vec<Vec<Key<'static>>> {
+    pub(super) fn places(&self, path: &str) -> Vec<Vec<Key<'_>>> {
         self.contract.plain_paths(path)
     }
 
@@ -82,7 +86,7 @@ impl Fields {
 
     fn expand<'a>(&'a self, nodes: Vec<&'a Node>, is_in_nullable: bool) -> Field<'a> {
         let branches = nodes.into_iter().flat_map(|node| self.contract.alternatives(node)).collect();
-        let mut field = Field { branches, nullable: is_in_nullable };
+        let mut field = Field { branches, nullable: is_in_nullable, is_optional: false };
         field.nullable |= field.allows("null");
         field
     }
@@ -91,6 +95,9 @@ impl Fields {
 impl<'a> Field<'a> {
     /// Whether it can be of this JSON Schema type, in its plain serde form.
     pub(super) fn allows(&self, kind: &str) -> bool {
+        if kind == "null" && self.is_optional {
+            return true;
+        }
         self.branches.iter().any(|branch| match branch.form {
             Form::Null | Form::Nullable(_) => kind == "null",
             Form::Bool => kind == "boolean",
@@ -126,6 +133,7 @@ impl<'a> Field<'a> {
             let lists_options =
                 |constraint| matches!(constraint, &Constraint::OneOf(_) | &Constraint::OneOfInts(_));
             matches!(branch.form, Form::Choice(_) | Form::Bool | Form::Null | Form::Nullable(_))
+                || branch.choices.is_some()
                 || branch.applied.iter().any(|applied| applied.sent && lists_options(&applied.constraint))
         })
     }

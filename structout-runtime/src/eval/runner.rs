@@ -135,14 +135,14 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too.
     pub async fn run(self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
         let Self { name, cases, scoring, batch, path, on_progress } = self;
-        let fields = Fields::of::<T>();
-        let schema = T::schema_for(Dialect::Standard);
+        let fields = Fields::of(&cases.output);
+        let schema = cases.output.schema(Dialect::Standard);
         EvalError::any(scoring.problems(&fields))?;
         let cases_fingerprint = cases.fingerprint();
         let mut journal: Option<Journal> = None;
         let mut kept = BTreeMap::<String, (String, CaseResult)>::new();
         if let Some(path) = &path {
-            let type_fingerprint = crate::output::contract::<T>().journal_fingerprint(Dialect::Standard);
+            let type_fingerprint = fields.contract.journal_fingerprint(Dialect::Standard);
             let identity = identity(&name, &cases_fingerprint, type_fingerprint, &scoring);
             let (opened, lines) = Journal::open(path, identity)?;
             for (settings, result) in lines {

@@ -249,5 +249,8 @@ impl fmt::Debug for Router {
 }
 
 fn structure_of<T: LlmOutput + Send>(extract: &Extract<T>) -> String {
-    joint_structure(T::schema().structural_fingerprint(), &tool_structures(&extract.tool_definitions()))
+    joint_structure(
+        extract.answer_schema().structural_fingerprint(),
+        &tool_structures(&extract.tool_definitions()),
+    )
 }

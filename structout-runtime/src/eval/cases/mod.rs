@@ -6,7 +6,6 @@ mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::marker::PhantomData;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -15,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::fields::{Fields, join, steps};
 use super::{EvalError, file};
-use crate::LlmOutput;
+use crate::{LlmOutput, Output};
 
 /// An input, and what should come of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,7 +70,7 @@ impl Case {
 pub struct Cases<T> {
     pub(super) entries: Vec<Labelled>,
     notes: Vec<String>,
-    target: PhantomData<fn() -> T>,
+    pub(super) output: Output<T>,
 }
 
 /// A case, and its checked labels by path.
@@ -96,17 +95,25 @@ impl<T: LlmOutput> Cases<T> {
     /// # Errors
     /// Every line that cannot be read or has a label that `T` does not allow, with its number and the cause.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, EvalError> {
+        Self::read_as(&Output::new(), path)
+    }
+
+    /// The same for an [`Output`], such as a JSON Schema that is known only at run time.
+    ///
+    /// # Errors
+    /// As for [`Cases::read`].
+    pub fn read_as(output: &Output<T>, path: impl AsRef<Path>) -> Result<Self, EvalError> {
         let path = path.as_ref();
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        let parse: fn(&str) -> Result<Self, EvalError> = match extension.as_str() {
-            "jsonl" | "ndjson" | "json" => Self::from_jsonl,
-            "csv" | "tsv" | "txt" => Self::from_csv,
+        let parse = match extension.as_str() {
+            "jsonl" | "ndjson" | "json" => Self::of_lines,
+            "csv" | "tsv" | "txt" => Self::of_table,
             _ => {
                 let problem = "not a .jsonl or .csv file; export a workbook as CSV UTF-8";
                 return Err(EvalError::new(problem).within(path));
             }
         };
-        parse(&file::read_text(path)?).map_err(|error| error.within(path))
+        parse(output, &file::read_text(path)?).map_err(|error| error.within(path))
     }
 
     /// Reads JSON Lines: one [`Case`] a line.
@@ -114,7 +121,7 @@ impl<T: LlmOutput> Cases<T> {
     /// # Errors
     /// As for [`Cases::read`].
     pub fn from_jsonl(text: &str) -> Result<Self, EvalError> {
-        Self::checked(lines::read(&plain_lines(text))?)
+        Self::of_lines(&Output::new(), text)
     }
 
     /// Reads a table with a column named `input` and a column for each labelled field.
@@ -122,7 +129,7 @@ impl<T: LlmOutput> Cases<T> {
     /// # Errors
     /// As for [`Cases::read`].
     pub fn from_csv(text: &str) -> Result<Self, EvalError> {
-        Self::checked(table::read(&plain_lines(text), &Fields::of::<T>())?)
+        Self::of_table(&Output::new(), text)
     }
 
     /// Checks cases that were built in code.
@@ -130,22 +137,38 @@ impl<T: LlmOutput> Cases<T> {
     /// # Errors
     /// If there are none, an id is repeated, an input is empty, or `T` does not allow a label.
     pub fn new(cases: impl IntoIterator<Item = Case>) -> Result<Self, EvalError> {
-        let rows =
-            cases.into_iter().enumerate().map(|(at, case)| (format!("case {}", at + 1), Ok(case))).collect();
-        Self::checked(Found { rows, notes: Vec::new() })
+        Self::new_as(&Output::new(), cases)
     }
 
-    fn checked(found: Found) -> Result<Self, EvalError> {
+    /// The same for an [`Output`].
+    ///
+    /// # Errors
+    /// As for [`Cases::new`].
+    pub fn new_as(output: &Output<T>, cases: impl IntoIterator<Item = Case>) -> Result<Self, EvalError> {
+        let rows =
+            cases.into_iter().enumerate().map(|(at, case)| (format!("case {}", at + 1), Ok(case))).collect();
+        Self::checked(output, Found { rows, notes: Vec::new() })
+    }
+
+    fn of_lines(output: &Output<T>, text: &str) -> Result<Self, EvalError> {
+        Self::checked(output, lines::read(&plain_lines(text))?)
+    }
+
+    fn of_table(output: &Output<T>, text: &str) -> Result<Self, EvalError> {
+        Self::checked(output, table::read(&plain_lines(text), &Fields::of(output))?)
+    }
+
+    fn checked(output: &Output<T>, found: Found) -> Result<Self, EvalError> {
         if found.rows.is_empty() {
             return Err(EvalError::new("there are no cases"));
         }
-        let fields = Fields::of::<T>();
+        let fields = Fields::of(output);
         let mut entries = Vec::new();
         let mut problems = Vec::new();
         let mut places = BTreeMap::new();
         for (place, case) in found.rows {
             let labelled = match case {
-                Ok(case) => label::<T>(case, &fields),
+                Ok(case) => label(case, output, &fields),
                 Err(problem) => Err(vec![problem]),
             };
             match labelled {
@@ -162,7 +185,7 @@ impl<T: LlmOutput> Cases<T> {
             }
         }
         EvalError::any(problems)?;
-        Ok(Self { entries, notes: found.notes, target: PhantomData })
+        Ok(Self { entries, notes: found.notes, output: output.clone() })
     }
 }
 
@@ -198,7 +221,7 @@ impl<T> Cases<T> {
 
 impl<T> Clone for Cases<T> {
     fn clone(&self) -> Self {
-        Self { entries: self.entries.clone(), notes: self.notes.clone(), target: PhantomData }
+        Self { entries: self.entries.clone(), notes: self.notes.clone(), output: self.output.clone() }
     }
 }
 
@@ -233,7 +256,7 @@ fn plain_lines(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
-fn label<T: LlmOutput>(mut case: Case, fields: &Fields) -> Result<Labelled, Vec<String>> {
+fn label<T: LlmOutput>(mut case: Case, output: &Output<T>, fields: &Fields) -> Result<Labelled, Vec<String>> {
     let mut problems = Vec::new();
     if case.input.trim().is_empty() {
         problems.push("the input is empty".to_owned());
@@ -253,15 +276,16 @@ fn label<T: LlmOutput>(mut case: Case, fields: &Fields) -> Result<Labelled, Vec<
         }
         written.clear();
     }
-    let parser = T::parser();
+    let parser = output.parser();
     let mut labels = BTreeMap::<String, Value>::new();
     for (path, value) in written {
-        if fields.get(&path).is_none() {
+        let Some(field) = fields.get(&path) else {
             problems.push(format!("{path}: is not a field of `{}`", fields.type_name()));
             continue;
-        }
+        };
         let overlaps = |other: &String| steps(other).zip(steps(&path)).all(|(a, b)| a == b);
-        match parser.parse_field(&path, &value) {
+        let is_left_out = field.is_optional && value.is_null();
+        match if is_left_out { Ok(value) } else { parser.parse_field(&path, &value) } {
             Ok(_) if labels.keys().any(overlaps) => problems.push(format!("{path}: is labelled twice")),
             Ok(plain) => {
                 labels.insert(path, plain);
