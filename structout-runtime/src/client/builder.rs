@@ -11,7 +11,7 @@ use crate::provider::{Connection, Provider, Token, variable};
 #[must_use]
 pub struct ClientBuilder {
     model: String,
-    connection: Connection,
+    pub(super) connection: Connection,
 }
 
 impl ClientBuilder {
@@ -32,14 +32,21 @@ impl ClientBuilder {
         let Some(model) = variable("OPENAI_MODEL") else {
             return Err(Failure::config("no model is named; set STRUCTOUT_MODEL to `provider:model`").into());
         };
-        let (Some(base_url), Some(mut row)) = (variable("OPENAI_BASE_URL"), Provider::named("openai-chat"))
-        else {
-            return Ok(Self::new(format!("openai:{model}")));
-        };
-        // The server is probably not OpenAI's, and may neither show the model a schema nor mix one with tools.
-        row.profile.shows_schema = false;
-        row.profile.schema_with_tools = false;
-        Ok(Self::new(format!("openai-chat:{model}")).provider(row).base_url(base_url))
+        match variable("OPENAI_BASE_URL") {
+            Some(base_url) => Ok(Self::like_openai(&model, base_url)),
+            None => Ok(Self::new(format!("openai:{model}"))),
+        }
+    }
+
+    /// For a server that is probably not OpenAI's, and may neither show the model a schema nor mix one with tools.
+    pub(super) fn like_openai(model: &str, base_url: String) -> Self {
+        let mut builder = Self::new(format!("openai-chat:{model}")).base_url(base_url);
+        builder.connection.row = Provider::named("openai-chat");
+        if let Some(row) = &mut builder.connection.row {
+            row.profile.shows_schema = false;
+            row.profile.schema_with_tools = false;
+        }
+        builder
     }
 
     /// What precedes the wire format's own path, such as `http://127.0.0.1:8080/v1`.

@@ -1,5 +1,7 @@
 //! Which models a call goes to, and the layers round them.
 
+#[cfg(feature = "async-openai-0_43")]
+mod async_openai;
 mod builder;
 pub(crate) mod defaults;
 mod pace;

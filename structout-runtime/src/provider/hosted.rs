@@ -65,12 +65,15 @@ fn base_url(row: &Provider, connection: &Connection) -> Result<Url, Failure> {
     Ok(url)
 }
 
-fn url(base: &Url, path: codec::Path) -> Url {
+fn url(base: &Url, path: codec::Path, query: &[(String, String)]) -> Url {
     let mut url = base.clone();
     if let Ok(mut segments) = url.path_segments_mut() {
         segments.pop_if_empty().extend(path.segments);
     }
     url.set_query(path.query);
+    for (name, value) in query {
+        url.query_pairs_mut().append_pair(name, value);
+    }
     url
 }
 
@@ -102,9 +105,9 @@ impl Hosted {
         let http = connection.http.clone().unwrap_or_else(|| transport::client(&base))?;
         Ok(Self {
             #[cfg(feature = "openai")]
-            sdk: super::sdk::Sdk::new(http.clone(), base.as_str().trim_end_matches('/')),
-            whole_url: url(&base, codec::path(&row, false)),
-            stream_url: url(&base, codec::path(&row, true)),
+            sdk: super::sdk::Sdk::new(http.clone(), base.as_str().trim_end_matches('/'), &connection.query),
+            whole_url: url(&base, codec::path(&row, false), &connection.query),
+            stream_url: url(&base, codec::path(&row, true), &connection.query),
             row,
             http,
             headers,

@@ -39,6 +39,9 @@ pub(crate) type Token = Arc<dyn Fn() -> BoxFuture<'static, Result<String, String
 pub(crate) struct Connection {
     pub(crate) row: Option<Provider>,
     pub(crate) base_url: Option<String>,
+    /// What every URL ends in.
+    #[cfg(feature = "__http")]
+    pub(crate) query: Vec<(String, String)>,
     pub(crate) key: Option<String>,
     pub(crate) token: Option<Token>,
     pub(crate) headers: Vec<(String, String)>,

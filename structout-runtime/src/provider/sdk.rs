@@ -26,6 +26,7 @@ pub(super) struct Sdk {
 #[derive(Clone)]
 struct Base {
     url: Arc<str>,
+    query: Arc<[(String, String)]>,
     /// Empty: the key is among the headers of each request.
     key: Arc<SecretString>,
 }
@@ -40,7 +41,7 @@ impl async_openai::config::Config for Base {
     }
 
     fn query(&self) -> Vec<(&str, &str)> {
-        Vec::new()
+        self.query.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect()
     }
 
     fn api_base(&self) -> &str {
@@ -88,8 +89,8 @@ async fn execute(
 }
 
 impl Sdk {
-    pub(super) fn new(http: reqwest::Client, base_url: &str) -> Self {
-        let base = Base { url: base_url.into(), key: Arc::default() };
+    pub(super) fn new(http: reqwest::Client, base_url: &str, query: &[(String, String)]) -> Self {
+        let base = Base { url: base_url.into(), query: query.into(), key: Arc::default() };
         Self { client: async_openai::Client::build(http.clone(), base), http }
     }
 

@@ -1,0 +1,81 @@
+//! For applications that already use async-openai: its request types, and a client from its configuration.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use async_openai::config::{Config, OPENAI_API_BASE};
+use async_openai::types::{chat, responses};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::{Client, ClientBuilder};
+use crate::model::Failure;
+use crate::schema::Api;
+use crate::{Error, LlmOutput, Output, SchemaError};
+
+fn typed<U: DeserializeOwned>(json: &RawValue) -> Result<U, SchemaError> {
+    serde_json::from_str(json.get())
+        .map_err(|error| SchemaError::new(format!("async-openai refuses it: {error}")))
+}
+
+macro_rules! conversions {
+    ($($type:ty = |$output:ident| $json:expr;)*) => {$(
+        /// The fields keep their order, since this feature turns `preserve_order` on.
+        impl<T: LlmOutput> TryFrom<&Output<T>> for $type {
+            type Error = SchemaError;
+
+            fn try_from($output: &Output<T>) -> Result<Self, SchemaError> {
+                typed(&$json)
+            }
+        }
+    )*};
+}
+
+conversions! {
+    chat::ResponseFormat = |output| output.response_format(Api::Chat)?;
+    chat::ChatCompletionTools = |output| output.tool(Api::Chat);
+    responses::TextResponseFormatConfiguration = |output| output.response_format(Api::Responses)?;
+    responses::Tool = |output| output.tool(Api::Responses);
+}
+
+impl ClientBuilder {
+    /// Starts a client with the address, query and headers that an async-openai configuration has now, and with no key
+    /// from the environment. `model` is the bare name. OpenAI's own address is asked through Responses, and any other,
+    /// Azure's too, through Chat Completions.
+    ///
+    /// # Errors
+    /// `Config` if its key or another of its headers has a character that HTTP does not allow.
+    pub fn from_async_openai(config: &impl Config, model: &str) -> Result<Self, Error> {
+        let invalid =
+            || Failure::config("a header of the configuration, such as its key, is not valid in HTTP");
+        // That is how the crate says so.
+        let headers = catch_unwind(AssertUnwindSafe(|| config.headers())).map_err(|_| invalid())?;
+        let base_url = config.url("");
+        let mut builder = if base_url.trim_end_matches('/') == OPENAI_API_BASE {
+            Self::new(format!("openai:{model}")).base_url(base_url)
+        } else {
+            Self::like_openai(model, base_url)
+        };
+        for (name, value) in &headers {
+            builder = builder.header(name.as_str(), value.to_str().map_err(|_| invalid())?);
+        }
+        let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+        builder.connection.query = config.query().into_iter().map(owned).collect();
+        Ok(builder.api_key(""))
+    }
+}
+
+impl Client {
+    /// A client with the configuration of an async-openai client: see [`ClientBuilder::from_async_openai`].
+    ///
+    /// **That client's HTTP settings are private to it, and are not used.** If it has a proxy, certificates or
+    /// middleware, use the builder with [`ClientBuilder::http_client`].
+    ///
+    /// # Errors
+    /// As [`ClientBuilder::from_async_openai`] and [`ClientBuilder::build`].
+    pub fn from_async_openai<C: Config>(
+        client: &async_openai::Client<C>,
+        model: &str,
+    ) -> Result<Self, Error> {
+        ClientBuilder::from_async_openai(client.config(), model)?.build()
+    }
+}
