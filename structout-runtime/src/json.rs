@@ -134,7 +134,6 @@ impl Serialize for Json<'_> {
 }
 
 /// Whether two values are equal, where a member that is left out counts as null and `scalars` compares the rest.
-#[cfg(feature = "client")]
 pub(crate) fn agree(
     a: &serde_json::Value,
     b: &serde_json::Value,

@@ -27,6 +27,7 @@ mod fallback;
 mod feedback;
 mod guide;
 mod hard_cases;
+mod json_schema;
 mod keys;
 mod kinds;
 mod lints;

@@ -24,6 +24,9 @@ use crate::tree::{PASSAGE, Tree};
 pub struct Evidence {
     /// The value's path, as in a violation.
     pub path: String,
+    /// Its path in the value's plain serde form, which has no wrapper, and where a map's entry goes by its key.
+    #[serde(skip)]
+    pub plain_path: String,
     /// `input`, a context document's label, a tool's name, or `attachment 1` for an attachment's text.
     pub source: String,
     /// How many turns of the conversation ago the source came. It is 0 for this call's own.
@@ -95,9 +98,17 @@ impl Placed {
         );
         let by_path = found.iter().enumerate().map(|(at, (path, _))| (path.clone(), at)).collect();
         let starts = found.iter().map(|(_, place)| place.range.start).collect();
+        let mut plain_paths = Vec::new();
+        tree.walk_plain("", &mut |path, part| {
+            if part.is_quoted && part.place.is_some() {
+                plain_paths.push(path.to_owned());
+            }
+        });
+        let mut plain_paths = plain_paths.into_iter();
         let evidence = found.into_iter().map(|(path, place)| {
             let (source, bytes) = Source::holding(sources.all(), &place.range);
             Evidence {
+                plain_path: plain_paths.next().unwrap_or_default(),
                 path,
                 source: source.label.clone(),
                 turns_back: source.turns_back,

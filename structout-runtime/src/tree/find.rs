@@ -1,5 +1,5 @@
 use super::{Tree, Value};
-use crate::path::{Step, after_name, push_index, push_name, tuple_key};
+use crate::path::{Step, after_name, joined, push_index, push_name, tuple_key};
 
 impl Tree {
     /// Shows each part to `visit` with its path, in order. `path` is the tree's own.
@@ -21,6 +21,23 @@ impl Tree {
         for (at, [key, value]) in self.entries().iter().enumerate() {
             enter(Some(at), Some("key"), key);
             enter(Some(at), Some("value"), value);
+        }
+    }
+
+    /// Like `walk`, with the paths of the plain form. A map's key has the path of its value.
+    pub(crate) fn walk_plain(&self, path: &str, visit: &mut dyn FnMut(&str, &Self)) {
+        visit(path, self);
+        for (at, item) in self.items().iter().enumerate() {
+            item.walk_plain(&format!("{path}[{at}]"), visit);
+        }
+        for (name, member) in self.members() {
+            let name = if matches!(member.value, Value::Spliced(_)) { "" } else { name };
+            member.walk_plain(&joined(path, name), visit);
+        }
+        for [key, value] in self.entries() {
+            let path = joined(path, &key.text().map_or_else(|| key.to_reply(None), str::to_owned));
+            key.walk_plain(&path, visit);
+            value.walk_plain(&path, visit);
         }
     }
 

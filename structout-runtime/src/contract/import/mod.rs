@@ -219,6 +219,8 @@ impl<'d> Importer<'d> {
             parts.truncate(1);
         }
         let mut parts = scalar::with_options_joined(parts);
+        let is_nullable = |part: &Node| matches!(part.form, Form::Ref(def) if matches!(self.defs[def].node.form, Form::Nullable(_)));
+        takes_null |= parts.len() > 1 && parts.iter().any(is_nullable);
         let node = if parts.len() > 1 { Some(imported(Form::Union(parts))) } else { parts.pop() };
         if !takes_null {
             return node;

@@ -7,6 +7,7 @@ use crate::check::excerpt;
 use crate::contract::{Form, Node, Prop, Role};
 use crate::decode::reader::Reader;
 use crate::decode::{Repair, RepairKind};
+use crate::json::agree;
 use crate::path::push_name;
 use crate::tree::{Style, Tree, Value};
 
@@ -39,8 +40,9 @@ fn keep_the_best(readings: &mut Vec<Aligned>) {
     };
     let least = readings.iter().map(flaws).min();
     readings.retain(|reading| Some(flaws(reading)) == least);
-    let mut values = HashSet::new();
-    readings.retain(|reading| values.insert(reading.tree.to_sorted_text(Style::Whole)));
+    // One branch may take a null that another reads as a property left out.
+    let plain = |reading: &Aligned| reading.tree.to_plain(Style::Whole);
+    readings.dedup_by(|later, earlier| agree(&plain(later), &plain(earlier), PartialEq::eq));
     if readings.first().is_some_and(|reading| !reading.violations.is_empty()) {
         readings.truncate(1);
     }
