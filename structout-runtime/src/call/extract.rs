@@ -267,6 +267,14 @@ impl<T: LlmOutput + Send> Extract<T> {
 
 /// # Running
 impl<T: LlmOutput + Send> Extract<T> {
+    /// Finds the mistakes in the settings that no input would mend, and sends nothing.
+    ///
+    /// # Errors
+    /// The `Config` error that running it would give.
+    pub fn vet(&self) -> Result<(), Error> {
+        self.job.vetted_models().map(drop).map_err(Error::from)
+    }
+
     /// Runs to the value, with the report and the history.
     ///
     /// # Errors

@@ -78,7 +78,7 @@ impl Job {
         driver
     }
 
-    fn vetted_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {
+    pub(super) fn vetted_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {
         if let Some(mistake) = &self.mistake {
             return Err(mistake.clone());
         }

@@ -17,7 +17,7 @@ use crate::output::{Exit, exit_code, refuse, show};
 
 pub async fn run(command: Command, json: bool) -> Exit {
     let exit = match command {
-        Command::Init { folder, id } => folder::init(&folder, id, json),
+        Command::Init { folder, id, schema } => folder::init(&folder, id, schema.as_deref(), json),
         Command::Check { folder } => folder::check(&Bundle::open(folder)?, json),
         Command::Diff { old, new, store } => folder::diff(&old, &new, &store, json).await,
         Command::Registry(command) => on_registry(command, json).await,

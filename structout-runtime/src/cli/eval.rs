@@ -1,131 +1,47 @@
-//! The commands on saved runs and saved schemas.
+//! `structout eval`: runs labelled cases on a JSON Schema or a bundle.
 
-use std::fmt::Display;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde::Serialize;
-use structout_runtime::eval::{Case, Gate, Run};
-use structout_runtime::schema;
+use structout_runtime::ErrorKind;
+use structout_runtime::eval::{CaseResult, Cases, Eval};
 
-use crate::output::{self, Exit, exit_code};
+use crate::asking::{self, Options};
+use crate::files::{in_file, vet_target};
+use crate::output::{Exit, exit_code, show_report};
 
-const MAX_TEXT_BYTES: u64 = 16 << 20;
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Show the metrics of a saved evaluation run.
-    Report {
-        /// The saved run.
-        run: PathBuf,
-        /// Also write a self-contained page with charts and the failed cases.
-        #[arg(long, value_name = "FILE")]
-        html: Option<PathBuf>,
-        /// Also write the failed cases as a new case file, in JSON Lines.
-        #[arg(long, value_name = "FILE")]
-        failed: Option<PathBuf>,
-    },
-    /// Compare two runs on the same cases, and list the cases that flipped.
-    Compare {
-        /// The saved run to compare with.
-        baseline: PathBuf,
-        /// The saved run of the change.
-        candidate: PathBuf,
-        /// Exit with 1 if any rate is worse, at a p-value under 0.05.
-        #[arg(long)]
-        fail_if_worse: bool,
-    },
-    /// Hold a saved run to thresholds, and exit with 1 if it misses any.
-    Gate {
-        /// The saved run.
-        run: PathBuf,
-        /// Thresholds in quotes, such as "correct >= 0.8", "invented[missing] <= 0.1" or "accuracy[*] >= 0.7".
-        #[arg(required_unless_present = "file", conflicts_with = "file")]
-        thresholds: Vec<String>,
-        /// Read the thresholds from a file, one a line.
-        #[arg(long, value_name = "FILE")]
-        file: Option<PathBuf>,
-        /// Require the whole 95% interval of each rate to meet its threshold.
-        #[arg(long)]
-        confident: bool,
-    },
-    /// Compare two saved schemas, and exit with 1 if a change breaks old readers or old data.
-    SchemaDiff {
-        /// The earlier schema or tool definition.
-        old: PathBuf,
-        /// The later one, in the same dialect.
-        new: PathBuf,
-    },
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    /// The labelled cases, in JSON Lines or CSV
+    #[arg(long, value_name = "FILE")]
+    cases: PathBuf,
+    /// Where to save the run; an interrupted one goes on from RUN.partial
+    #[arg(long, value_name = "RUN")]
+    out: PathBuf,
 }
 
-pub fn run(command: Command, json: bool) -> Exit {
-    let passed = match command {
-        Command::Report { run: path, html, failed } => {
-            let run = Run::load(&path)?;
-            for output in html.iter().chain(&failed) {
-                if output.canonicalize().ok() == Some(path.canonicalize()?) {
-                    return Err(in_file(output, "this is the saved run; write to another file").into());
-                }
-            }
-            if let Some(page) = html {
-                fs::write(&page, run.to_html()).map_err(|error| in_file(&page, error))?;
-            }
-            if let Some(cases) = failed {
-                Case::save_all(&run.failed_cases(), cases)?;
-            }
-            show(json, &run.summary(), &run)?;
-            true
-        }
-        Command::Compare { baseline, candidate, fail_if_worse } => {
-            let comparison = Run::load(baseline)?.compare(&Run::load(candidate)?)?;
-            let worse = comparison.is_worse();
-            let data = serde_json::json!({ "worse": worse, "metrics": comparison.metrics, "flips": comparison.flips });
-            show(json, &data, &comparison)?;
-            !(fail_if_worse && worse)
-        }
-        Command::Gate { run, thresholds, file, confident } => {
-            let gate = match file {
-                Some(file) => read(&file)?.parse::<Gate>().map_err(|error| in_file(&file, error))?,
-                None => thresholds.join("\n").parse::<Gate>()?,
-            };
-            let verdict = gate.confident(confident).check(&Run::load(run)?);
-            show(
-                json,
-                &serde_json::json!({ "passed": verdict.passed(), "checks": verdict.checks }),
-                &verdict,
-            )?;
-            verdict.passed()
-        }
-        Command::SchemaDiff { old, new } => {
-            let diff = schema::diff(&read(&old)?, &read(&new)?)?;
-            // The names come from the files, and must not steer the terminal.
-            let text = diff.to_string().replace(|c: char| c.is_control() && c != '\n', " ");
-            show(
-                json,
-                &serde_json::json!({ "breaking": diff.is_breaking(), "changes": diff.changes }),
-                &text,
-            )?;
-            !diff.is_breaking()
-        }
-    };
-    Ok(exit_code(passed))
-}
-
-fn in_file(path: &Path, cause: impl Display) -> String {
-    format!("{}: {cause}", path.display())
-}
-
-fn read(path: &Path) -> Result<String, String> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_TEXT_BYTES + 1)));
-    let text = text.map_err(|error| in_file(path, error))?;
-    if text.len() as u64 > MAX_TEXT_BYTES {
-        return Err(in_file(path, "the file is over the limit of 16 MiB"));
+pub async fn run(Arguments { options, cases, out }: Arguments, json: bool) -> Exit {
+    let used: Vec<_> = options.source().into_iter().chain([&cases]).collect();
+    vet_target(&out, &used)?;
+    if let Some(page) = &options.html {
+        vet_target(page, used.into_iter().chain([&out]))?;
     }
-    Ok(text)
-}
+    let bar = asking::progress_bar();
+    let asking = options.open(&bar)?;
+    let name = cases.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let cases = Cases::read_as(&asking.output, &cases)?;
+    asking::start(&bar, cases.iter().len());
+    let shown = bar.clone();
+    let eval = Eval::new(name, cases).batch(asking.batch()).save(out);
+    let eval = eval.on_progress(move |progress| asking::advance(&shown, progress.done, progress.failed));
+    let run = eval.run(|case| asking.call(&case.input)).await?;
+    bar.finish_and_clear();
 
-/// Shows a report, with one line end after it however many it has itself.
-fn show(json: bool, data: &impl Serialize, report: &impl Display) -> Exit {
-    output::show(json, data, [report.to_string().trim_end().to_owned()])
+    if let Some(page) = &options.html {
+        std::fs::write(page, run.to_html()).map_err(|error| in_file(page, error))?;
+    }
+    show_report(json, &run.summary(), &run)?;
+    let was_to_refuse = |result: &CaseResult| result.case.refusal && result.error == Some(ErrorKind::Refused);
+    Ok(exit_code(run.results.iter().all(|result| result.answered || was_to_refuse(result))))
 }

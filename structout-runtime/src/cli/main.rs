@@ -1,22 +1,26 @@
 //! The `structout` command: everything that needs no Rust type.
 
+mod asking;
 mod bundle;
 mod eval;
+mod extract;
+mod files;
 mod outbox;
 mod output;
 mod probe;
+mod reports;
 mod store;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Probes a model, reports on evaluations, compares schemas, and manages prompt bundles and the outbox.
+/// Extracts and evaluates with a JSON Schema, probes a model, and manages prompt bundles and the outbox.
 #[derive(Parser)]
 #[command(
     name = "structout",
     version,
-    after_help = "Exit codes: 0 fine, 1 a gate or check failed, 2 bad input."
+    after_help = "Exit codes: 0 fine, 1 an input gave no value or a gate or check failed, 2 bad input."
 )]
 struct Cli {
     /// Print JSON instead of text.
@@ -28,10 +32,16 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Extract a value from each input, and print one line of JSON for each.
+    ///
+    /// If it is interrupted, the same command prints the finished lines again and goes on.
+    Extract(extract::Arguments),
+    /// Run labelled cases, save the run and show its scores.
+    Eval(eval::Arguments),
     /// Make about sixteen small requests to a model, and show what works.
     Probe(probe::Arguments),
     #[command(flatten)]
-    Eval(eval::Command),
+    Reports(reports::Command),
     #[command(flatten)]
     Bundle(bundle::Command),
     /// Inspect and retry the outbox.
@@ -46,7 +56,9 @@ async fn main() -> ExitCode {
     let Cli { json, command } = Cli::parse();
     let outcome = match command {
         Command::Probe(arguments) => probe::run(arguments, json).await,
-        Command::Eval(command) => eval::run(command, json),
+        Command::Extract(arguments) => extract::run(arguments).await,
+        Command::Eval(arguments) => eval::run(arguments, json).await,
+        Command::Reports(command) => reports::run(command, json),
         Command::Bundle(command) => bundle::run(command, json).await,
         Command::Outbox { command } => outbox::run(command, json).await,
     };
@@ -54,7 +66,8 @@ async fn main() -> ExitCode {
         if json {
             eprintln!("{}", serde_json::json!({ "error": error.to_string() }));
         } else {
-            eprintln!("error: {error}");
+            // It may quote a file, which must not steer the terminal.
+            eprintln!("error: {}", error.to_string().replace(|c: char| c.is_control() && c != '\n', " "));
         }
         ExitCode::from(2)
     })

@@ -27,6 +27,11 @@ pub fn show(json: bool, value: &impl Serialize, lines: impl IntoIterator<Item = 
     }
 }
 
+/// Shows a report, with one line end after it however many it has itself.
+pub fn show_report(json: bool, data: &impl Serialize, report: &impl std::fmt::Display) -> Exit {
+    show(json, data, [report.to_string().trim_end().to_owned()])
+}
+
 pub fn refuse(json: bool, why: &dyn Error) -> Exit {
     if json {
         show(true, &serde_json::json!({ "refused": why.to_string() }), [])?;

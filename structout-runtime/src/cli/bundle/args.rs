@@ -15,6 +15,9 @@ pub enum Command {
         /// The bundle's id [default: the folder's name]
         #[arg(long)]
         id: Option<String>,
+        /// The JSON Schema of the answer [default: one with a summary, to edit]
+        #[arg(long, value_name = "FILE")]
+        schema: Option<PathBuf>,
     },
     /// Run the static checks on a bundle's folder, and show its hash
     Check { folder: PathBuf },

@@ -7,9 +7,11 @@ use std::path::Path;
 
 use serde_json::json;
 use similar::TextDiff;
+use structout_runtime::Output;
 use structout_runtime::bundle::{Bundle, BundleError, Registry};
 
 use super::args::Name;
+use crate::files::{self, in_file};
 use crate::output::{Exit, exit_code, show};
 use crate::store::Location;
 
@@ -29,26 +31,50 @@ language = "English"
 
 const INSTRUCTIONS: &str = "Answer from the user's message alone. Write in {{ language }}.\n";
 
-pub fn init(folder: &Path, id: Option<String>, json: bool) -> Exit {
+const SCHEMA: &str = r#"{
+  "type": "object",
+  "properties": {
+    "summary": {"type": "string", "description": "The message in one sentence."}
+  },
+  "required": ["summary"]
+}
+"#;
+
+pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool) -> Exit {
     let named = std::path::absolute(folder)?.file_name().map(|name| name.to_string_lossy().into_owned());
     let id = id.or(named).unwrap_or_default();
     Bundle::check_id(&id).map_err(|error| format!("{error}; give one with --id"))?;
     let manifest = format!("format = 1\nid = \"{id}\"\n{MANIFEST}");
-    let files =
-        [("bundle.toml", manifest.as_str()), ("instructions.jinja", INSTRUCTIONS), ("examples.jsonl", "")];
+    let mut output = SCHEMA.to_owned();
+    if let Some(path) = schema {
+        output = files::read(path)?;
+        Output::from_json_schema(&output).map(drop).map_err(|error| in_file(path, error))?;
+    }
+    let mut files = vec![
+        ("bundle.toml", manifest.as_str()),
+        ("instructions.jinja", INSTRUCTIONS),
+        ("examples.jsonl", ""),
+    ];
+    // A type may have been exported there already.
+    if schema.is_some() || !folder.join("output.json").exists() {
+        files.push(("output.json", &output));
+    }
     if let Some(taken) = files.iter().map(|(name, _)| folder.join(name)).find(|path| path.exists()) {
         return Err(BundleError::Refused(format!("{} already exists", taken.display())).into());
     }
     let failed = |error: std::io::Error| format!("{}: {error}", folder.display());
     fs::create_dir_all(folder).map_err(failed)?;
-    for (name, text) in files {
+    for (name, text) in &files {
         fs::write(folder.join(name), text).map_err(failed)?;
     }
     let lines = [
-        format!("created {id}@1 in {}; now bind your type to it, from Rust:", folder.display()),
+        format!("created {id}@1 in {}; try it:", folder.display()),
+        format!("    structout extract --bundle {folder:?} FILE"),
+        "output.json is the answer's JSON Schema. To bind a Rust type in its place:".to_owned(),
         format!("    structout_runtime::bundle::export::<YourType>({:?})?;", folder.join("output.json")),
     ];
-    show(json, &json!({ "id": id, "version": "1", "files": files.map(|(name, _)| name) }), lines)
+    let names: Vec<_> = files.iter().map(|(name, _)| name).collect();
+    show(json, &json!({ "id": id, "version": "1", "files": names }), lines)
 }
 
 pub fn check(bundle: &Bundle, json: bool) -> Exit {

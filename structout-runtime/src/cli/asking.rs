@@ -1,0 +1,172 @@
+//! What `extract` and `eval` share: the options that say what to ask, and of which model.
+
+use std::error::Error;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::Value;
+use structout_runtime::bundle::Bundle;
+use structout_runtime::schema::Dialect;
+use structout_runtime::{Batch, Chunks, Client, Extract, Output};
+
+use crate::files::{in_file, read};
+
+const EMBEDDED_MODEL: &str = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct";
+/// These mostly answer one request at a time, and one that waits would use up its time.
+const ONE_AT_A_TIME: [&str; 3] = ["local", "llamacpp", "ollama"];
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("form").required(true))]
+pub struct Options {
+    /// The JSON Schema of the value; "x-quoted": true marks a value that has to be in the input
+    #[arg(long, value_name = "FILE", group = "form")]
+    schema: Option<PathBuf>,
+    /// A prompt bundle, in place of the schema and the instructions
+    #[arg(long, value_name = "FOLDER", group = "form", conflicts_with = "instructions")]
+    bundle: Option<PathBuf>,
+    /// The model [default: the bundle's, STRUCTOUT_MODEL, OPENAI_MODEL, or the embedded one if it is built in]
+    #[arg(long, value_name = "PROVIDER:MODEL")]
+    model: Option<String>,
+    /// What the model is to do
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    instructions: Option<String>,
+    /// Read each input in chunks of this many characters, and merge their answers
+    #[arg(long, value_name = "N")]
+    chunk_chars: Option<NonZeroUsize>,
+    /// Also write a page: the evidence of `extract`, or the report of `eval`
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+pub struct Asking {
+    pub output: Output,
+    client: Client,
+    bundle: Option<Bundle>,
+    instructions: Option<String>,
+    chunk_chars: Option<NonZeroUsize>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn provider(model: &str) -> Option<&str> {
+    model.trim().split(':').next()
+}
+
+fn client(named: Option<&str>) -> Result<Client, structout_runtime::Error> {
+    let usual = variable("STRUCTOUT_MODEL");
+    let Some(model) = named else {
+        let is_unset = usual.is_none() && variable("OPENAI_MODEL").is_none();
+        return if is_unset && cfg!(feature = "local") {
+            Client::new(EMBEDDED_MODEL)
+        } else {
+            Client::from_env()
+        };
+    };
+    // The address goes with the variable's provider, and another's key must not be sent there.
+    let is_its_address = usual.is_none_or(|usual| provider(&usual) == provider(model));
+    match variable("STRUCTOUT_BASE_URL").filter(|_| is_its_address) {
+        Some(url) => Client::builder(model).base_url(url).build(),
+        None => Client::new(model),
+    }
+}
+
+impl Options {
+    /// The file or folder that says what to ask for.
+    pub fn source(&self) -> Option<&PathBuf> {
+        self.schema.as_ref().or(self.bundle.as_ref())
+    }
+
+    /// The bar gets a count of the requests, which moves within one long input too.
+    pub fn open(&self, bar: &ProgressBar) -> Result<Asking, Box<dyn Error>> {
+        let bundle = self.bundle.as_ref().map(Bundle::open).transpose()?;
+        let output = match (&bundle, &self.schema) {
+            (Some(bundle), _) => bundle.output()?,
+            (None, Some(path)) => {
+                Output::from_json_schema(&read(path)?).map_err(|error| in_file(path, error))?
+            }
+            (None, None) => return Err("give --schema or --bundle".into()),
+        };
+        let named = self.model.as_deref().or(bundle.as_ref().and_then(Bundle::model));
+        let requests = AtomicUsize::new(0);
+        let bar = bar.clone();
+        let client = client(named)?.on_attempt(move |_| {
+            let count = requests.fetch_add(1, Ordering::Relaxed) + 1;
+            bar.set_prefix(format!("{count} request{}", if count == 1 { "" } else { "s" }));
+        });
+        let asking = Asking {
+            output,
+            client,
+            bundle,
+            instructions: self.instructions.clone(),
+            chunk_chars: self.chunk_chars,
+        };
+        asking.call("any input").vet()?;
+        Ok(asking)
+    }
+}
+
+impl Asking {
+    fn model(&self) -> String {
+        self.client.model().profile().id()
+    }
+
+    fn is_serial(&self) -> bool {
+        provider(&self.model()).is_some_and(|provider| ONE_AT_A_TIME.contains(&provider))
+    }
+
+    pub fn batch(&self) -> Batch {
+        if self.is_serial() { Batch::new().concurrency(1) } else { Batch::new() }
+    }
+
+    pub fn call(&self, input: &str) -> Extract<Value> {
+        let mut call = self.client.extract_as(&self.output, input);
+        if let Some(bundle) = &self.bundle {
+            call = call.bundle(bundle).model(self.model());
+        }
+        if let Some(instructions) = &self.instructions {
+            call = call.instructions(instructions);
+        }
+        if let Some(chars) = self.chunk_chars {
+            let chunks = Chunks::chars(chars.get());
+            call = call.chunked(if self.is_serial() { chunks.concurrency(1) } else { chunks });
+        }
+        call
+    }
+
+    /// All that shapes an answer.
+    pub fn setup(&self) -> Value {
+        let schema = self.output.schema(Dialect::Standard);
+        serde_json::json!([
+            schema.fingerprint(),
+            schema.structural_fingerprint(),
+            self.model(),
+            variable("STRUCTOUT_BASE_URL"),
+            self.bundle.as_ref().map(Bundle::hash),
+            self.instructions,
+            self.chunk_chars,
+        ])
+    }
+}
+
+/// A bar on standard error, drawn only if that is a terminal.
+pub fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {wide_bar} {pos}/{len}{msg} in {elapsed} {prefix}");
+    ProgressBar::no_length()
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear)
+}
+
+pub fn start(bar: &ProgressBar, total: usize) {
+    bar.set_length(total as u64);
+    bar.enable_steady_tick(Duration::from_millis(250));
+}
+
+pub fn advance(bar: &ProgressBar, done: usize, failed: usize) {
+    bar.set_message(if failed == 0 { String::new() } else { format!(", {failed} failed,") });
+    bar.set_position(done as u64);
+}

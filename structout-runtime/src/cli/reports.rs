@@ -1,0 +1,109 @@
+//! The commands on saved runs and saved schemas.
+
+use std::fs;
+use std::path::PathBuf;
+
+use structout_runtime::eval::{Case, Gate, Run};
+use structout_runtime::schema;
+
+use crate::files::{in_file, read};
+use crate::output::{Exit, exit_code, show_report};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the metrics of a saved evaluation run.
+    Report {
+        /// The saved run.
+        run: PathBuf,
+        /// Also write a self-contained page with charts and the failed cases.
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+        /// Also write the failed cases as a new case file, in JSON Lines.
+        #[arg(long, value_name = "FILE")]
+        failed: Option<PathBuf>,
+    },
+    /// Compare two runs on the same cases, and list the cases that flipped.
+    Compare {
+        /// The saved run to compare with.
+        baseline: PathBuf,
+        /// The saved run of the change.
+        candidate: PathBuf,
+        /// Exit with 1 if any rate is worse, at a p-value under 0.05.
+        #[arg(long)]
+        fail_if_worse: bool,
+    },
+    /// Hold a saved run to thresholds, and exit with 1 if it misses any.
+    Gate {
+        /// The saved run.
+        run: PathBuf,
+        /// Thresholds in quotes, such as "correct >= 0.8", "invented[missing] <= 0.1" or "accuracy[*] >= 0.7".
+        #[arg(required_unless_present = "file", conflicts_with = "file")]
+        thresholds: Vec<String>,
+        /// Read the thresholds from a file, one a line.
+        #[arg(long, value_name = "FILE")]
+        file: Option<PathBuf>,
+        /// Require the whole 95% interval of each rate to meet its threshold.
+        #[arg(long)]
+        confident: bool,
+    },
+    /// Compare two saved schemas, and exit with 1 if a change breaks old readers or old data.
+    SchemaDiff {
+        /// The earlier schema or tool definition.
+        old: PathBuf,
+        /// The later one, in the same dialect.
+        new: PathBuf,
+    },
+}
+
+pub fn run(command: Command, json: bool) -> Exit {
+    let passed = match command {
+        Command::Report { run: path, html, failed } => {
+            let run = Run::load(&path)?;
+            for output in html.iter().chain(&failed) {
+                if output.canonicalize().ok() == Some(path.canonicalize()?) {
+                    return Err(in_file(output, "this is the saved run; write to another file").into());
+                }
+            }
+            if let Some(page) = html {
+                fs::write(&page, run.to_html()).map_err(|error| in_file(&page, error))?;
+            }
+            if let Some(cases) = failed {
+                Case::save_all(&run.failed_cases(), cases)?;
+            }
+            show_report(json, &run.summary(), &run)?;
+            true
+        }
+        Command::Compare { baseline, candidate, fail_if_worse } => {
+            let comparison = Run::load(baseline)?.compare(&Run::load(candidate)?)?;
+            let worse = comparison.is_worse();
+            let data = serde_json::json!({ "worse": worse, "metrics": comparison.metrics, "flips": comparison.flips });
+            show_report(json, &data, &comparison)?;
+            !(fail_if_worse && worse)
+        }
+        Command::Gate { run, thresholds, file, confident } => {
+            let gate = match file {
+                Some(file) => read(&file)?.parse::<Gate>().map_err(|error| in_file(&file, error))?,
+                None => thresholds.join("\n").parse::<Gate>()?,
+            };
+            let verdict = gate.confident(confident).check(&Run::load(run)?);
+            show_report(
+                json,
+                &serde_json::json!({ "passed": verdict.passed(), "checks": verdict.checks }),
+                &verdict,
+            )?;
+            verdict.passed()
+        }
+        Command::SchemaDiff { old, new } => {
+            let diff = schema::diff(&read(&old)?, &read(&new)?)?;
+            // The names come from the files, and must not steer the terminal.
+            let text = diff.to_string().replace(|c: char| c.is_control() && c != '\n', " ");
+            show_report(
+                json,
+                &serde_json::json!({ "breaking": diff.is_breaking(), "changes": diff.changes }),
+                &text,
+            )?;
+            !diff.is_breaking()
+        }
+    };
+    Ok(exit_code(passed))
+}
