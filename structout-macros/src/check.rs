@@ -2,14 +2,22 @@
 
 use std::collections::HashSet;
 
-use quote::ToTokens;
-use syn::Type;
+use quote::{ToTokens, quote_spanned};
+use syn::{GenericArgument, PathArguments, Type, TypeReference};
 
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 use crate::sink::Sink;
 
 pub fn model(model: &Model<'_>, sink: &mut Sink) {
     tool_name(model, sink);
+    if let Some(partial) = &model.attrs.partial
+        && !model.is_plain_record()
+        && !matches!(model.body, Body::Broken)
+    {
+        let message = "`partial` goes on a struct with named fields and no generics; \
+                       any other type appears in a stream when it is whole";
+        sink.error(quote_spanned!(partial.span=> partial), message);
+    }
     for field in model.fields() {
         wire_is_known(field, sink);
     }
@@ -23,6 +31,44 @@ pub fn model(model: &Model<'_>, sink: &mut Sink) {
                 distinct_fields(&variant.payload, sink);
             }
             distinct_variants(variants, model.deny_unknown_fields, sink);
+        }
+        _ => {}
+    }
+}
+
+/// Reports each field that borrows, which no reply outlives, and says whether there was any.
+pub fn borrows(model: &Model<'_>, sink: &mut Sink) -> bool {
+    let mut references = Vec::new();
+    for field in model.fields().into_iter().filter(|field| field.deserialize_with.is_none()) {
+        references_in(field.wire_type(), &mut references);
+    }
+    for reference in &references {
+        let owned = match &*reference.elem {
+            Type::Path(path) if path.path.is_ident("str") => "`String`",
+            Type::Slice(_) => "a `Vec`",
+            _ => "the type itself",
+        };
+        sink.error(reference, format!("a model's answer owns its data; use {owned}"));
+    }
+    !references.is_empty()
+}
+
+fn references_in<'a>(ty: &'a Type, found: &mut Vec<&'a TypeReference>) {
+    match ty {
+        Type::Reference(reference) => found.push(reference),
+        Type::Array(array) => references_in(&array.elem, found),
+        Type::Group(group) => references_in(&group.elem, found),
+        Type::Tuple(tuple) => tuple.elems.iter().for_each(|member| references_in(member, found)),
+        // Any other type may only be marked with one, as `PhantomData` is.
+        Type::Path(path) => {
+            let holders = ["Option", "Vec", "Box", "HashMap", "HashSet", "BTreeMap", "BTreeSet"];
+            let Some(last) = path.path.segments.last() else { return };
+            let PathArguments::AngleBracketed(arguments) = &last.arguments else { return };
+            for argument in arguments.args.iter().filter(|_| holders.iter().any(|name| last.ident == name)) {
+                if let GenericArgument::Type(inner) = argument {
+                    references_in(inner, found);
+                }
+            }
         }
         _ => {}
     }

@@ -3,10 +3,12 @@
 //! The pipeline is attributes, model, checks, expansion. Every mistake goes to one sink, so a single build shows
 //! them all, and expansion itself cannot fail.
 
+mod above;
 mod attr;
 mod check;
 mod expand;
 mod model;
+mod nested;
 mod shorthand;
 mod sink;
 
@@ -14,7 +16,7 @@ use proc_macro::TokenStream;
 
 /// Describes a type to a model, beside the type's own `Deserialize`.
 ///
-/// On the type, `#[llm(..)]` takes `name`, `description`, `rule` and `crate`. On a field it takes `range`, `length`,
+/// On the type, `#[llm(..)]` takes `name`, `description`, `rule`, `partial` and `crate`. On a field it takes `range`, `length`,
 /// `one_of`, `pattern`, `email`, `url`, `unique`, `each`, `trim`, `quoted`, `unsent`, `sensitive`, `example`,
 /// `description`, `rule` and `wire`. The guide's page on attributes has the details.
 ///
@@ -36,16 +38,19 @@ use proc_macro::TokenStream;
 pub fn derive_llm_output(input: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(input as syn::DeriveInput);
     let mut sink = sink::Sink::default();
-    let model = model::Model::read(&input, &mut sink);
+    let mut model = model::Model::read(&input, &mut sink);
+    if check::borrows(&model, &mut sink) {
+        model.body = model::Body::Broken;
+    }
     check::model(&model, &mut sink);
     let (implementation, errors) = (expand::implementation(&model), sink.into_errors());
     quote::quote!(#implementation #errors).into()
 }
 
-/// Shorthand for deriving `LlmOutput`, and `Serialize` and `Deserialize` unless they are derived below it.
+/// Shorthand for deriving `LlmOutput`, and `Serialize` and `Deserialize` unless they are derived already.
 ///
-/// It takes the type options of `#[llm(..)]`, and needs no serde in the manifest. It goes above every
-/// `#[derive]`: it cannot see one above it, and serde's traits would then be implemented twice.
+/// It takes the type options of `#[llm(..)]`, and needs no serde in the manifest. A serde derive above it
+/// is found by reading the source, which misses one in a `cfg_attr`: put that below.
 ///
 /// ```
 /// use structout_runtime::{LlmOutput, llm_output};
@@ -64,5 +69,5 @@ pub fn derive_llm_output(input: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_attribute]
 pub fn llm_output(options: TokenStream, item: TokenStream) -> TokenStream {
-    shorthand::expand(options.into(), item.into()).into()
+    shorthand::expand(options.into(), item.into(), &above::derives(proc_macro::Span::call_site())).into()
 }

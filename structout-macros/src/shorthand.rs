@@ -2,13 +2,13 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::punctuated::Punctuated;
-use syn::{Attribute, DeriveInput, Path, Token};
+use syn::{Attribute, DeriveInput, Path};
 
 use crate::attr::{self, Item};
+use crate::nested;
 
-pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    let Ok(input) = syn::parse2::<DeriveInput>(item.clone()) else {
+pub fn expand(options: TokenStream, item: TokenStream, above: &[String]) -> TokenStream {
+    let Ok(mut input) = syn::parse2::<DeriveInput>(item.clone()) else {
         return quote!(::core::compile_error!("`#[llm_output]` goes on a struct or an enum"); #item);
     };
     let forwarded: Attribute = syn::parse_quote!(#[llm(#options)]);
@@ -22,15 +22,17 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         .and_then(|item: Item| quiet.ok(item.path()))
         .unwrap_or_else(attr::default_runtime);
 
-    let derived: Vec<Path> = input
-        .attrs
-        .iter()
-        .filter(|attr| attr.path().is_ident("derive"))
-        .filter_map(|attr| attr.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).ok())
-        .flatten()
-        .collect();
-    let lacks =
-        |name: &str| !derived.iter().any(|path| path.segments.last().is_some_and(|last| last.ident == name));
+    let below = attr::derives(&input.attrs);
+    // rkyv's derives have the same names as serde's, and come with its `Archive`.
+    let is_rkyv = above.iter().any(|path| path.ends_with("Archive"));
+    let lacks = |name: &str| {
+        let is_above = |path: &String| match path.rsplit_once("::") {
+            Some((owner, last)) => last == name && (owner.contains("serde") || name == "LlmOutput"),
+            None => path == name && !is_rkyv,
+        };
+        let is_below = |path: &Path| path.segments.last().is_some_and(|last| last.ident == name);
+        !above.iter().any(is_above) && !below.iter().any(is_below)
+    };
     let serde = quote!(#runtime::__private::serde);
     let mut derives = Vec::new();
     if lacks("LlmOutput") {
@@ -48,5 +50,9 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let serde_path = serde.to_string();
     let serde_crate = option("serde", "crate").is_none().then(|| quote!(#[serde(crate = #serde_path)]));
     let forwarded = (!options.is_empty()).then(|| forwarded.into_token_stream());
-    quote!(#[derive(#(#derives),*)] #serde_crate #forwarded #item)
+    // With only one of the two derived here, the other's name may not be serde's.
+    let is_serialized = lacks("Serialize") == lacks("Deserialize");
+    let nested = if is_serialized { nested::bind(&mut input, &runtime) } else { TokenStream::new() };
+    let item = if nested.is_empty() { item } else { input.into_token_stream() };
+    quote!(#[derive(#(#derives),*)] #serde_crate #forwarded #item #nested)
 }

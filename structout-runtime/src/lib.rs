@@ -76,10 +76,10 @@ mod run;
 #[cfg(feature = "client")]
 pub mod tool;
 
-/// Replies as they grow: see [`Extract::stream`] and [`Extract::items`].
+/// Replies as they grow: see [`Extract::stream`], [`Extract::partials`] and [`Extract::items`].
 #[cfg(feature = "client")]
 pub mod stream {
-    pub use crate::call::{Event, Item, Items, Partial, Streaming};
+    pub use crate::call::{Event, Item, Items, Partial, Partials, Streaming, Update};
 }
 
 #[cfg(feature = "client")]
@@ -104,7 +104,7 @@ pub use decode::{Repair, RepairKind};
 pub use evidence::{Evidence, Quotes};
 #[cfg(feature = "schemars")]
 pub use output::Schemars;
-pub use output::{Cited, LlmOutput, Output, Parsed, Parser, ValidItems};
+pub use output::{Cited, LlmOutput, Output, Parsed, Parser, PartialOf, ValidItems};
 pub use shape::Shape;
 pub use structout_macros::{LlmOutput, llm_output};
 
@@ -119,8 +119,9 @@ pub mod __private {
     pub use serde;
 
     pub use crate::check::At;
-    pub use crate::output::convert;
+    pub use crate::output::growth::{AtOnce, Growth, Update};
     pub use crate::output::held::{Foreign, Held, Known};
+    pub use crate::output::{Described, Nested, convert};
     pub use crate::shape::{
         Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef, Payload,
         Shape, Side, Tagging, Usage, Variant, misfit, wanted,

@@ -8,7 +8,8 @@ pub use constraint::{Bound, Constraint, Kind};
 pub use options::{FieldAttrs, Rule, TypeAttrs, variant_docs};
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use syn::parse::Parse;
-use syn::{Attribute, Error, LitStr, Meta, Path, Result};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Error, LitStr, Meta, Path, Result, Token};
 pub use validate::uses_validator;
 
 use crate::sink::Sink;
@@ -34,6 +35,14 @@ pub fn items(attrs: &[Attribute], name: &str, sink: &mut Sink) -> Vec<Item> {
         }
     }
     items
+}
+
+pub fn derives(attrs: &[Attribute]) -> Vec<Path> {
+    let lists = attrs.iter().filter(|attr| attr.path().is_ident("derive"));
+    lists
+        .filter_map(|attr| attr.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).ok())
+        .flatten()
+        .collect()
 }
 
 /// Whether a `<` after these tokens starts a type's arguments, and is no shift or comparison.

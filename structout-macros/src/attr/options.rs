@@ -1,11 +1,13 @@
 //! The options of a type, a variant and a field.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
-use syn::{Attribute, Error, Expr, Lit, LitStr, Meta, Path, Result, Type};
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Error, Expr, Lit, LitStr, Meta, Path, Result, Token, Type};
 
 use super::constraint::{self, Constraint};
-use super::{Item, items, parts, split, validate};
+use super::{Item, derives, items, parts, split, validate};
 use crate::sink::Sink;
 
 pub struct Rule {
@@ -20,6 +22,12 @@ pub struct TypeAttrs {
     pub tool_description: Option<String>,
     pub docs: String,
     pub rules: Vec<Rule>,
+    pub partial: Option<Partial>,
+}
+
+pub struct Partial {
+    pub span: Span,
+    pub derives: Vec<Path>,
 }
 
 #[derive(Default)]
@@ -90,6 +98,22 @@ fn rule(item: &Item, sink: &mut Sink) -> Result<Rule> {
     Ok(Rule { path, description })
 }
 
+/// `partial(Trait, ..)`, or `partial` with the common ones of the derives that the macro can see.
+fn partial(item: &Item, attrs: &[Attribute]) -> Result<Partial> {
+    let derives = match (&item.list, &item.value) {
+        (Some(list), _) => {
+            Punctuated::<Path, Token![,]>::parse_terminated.parse2(list.clone())?.into_iter().collect()
+        }
+        (_, Some(_)) => return Err(item.usage("` or `partial(Debug, Clone)")),
+        _ => {
+            let is_common =
+                |path: &Path| ["Debug", "Clone", "PartialEq"].iter().any(|name| path.is_ident(name));
+            derives(attrs).into_iter().filter(is_common).collect()
+        }
+    };
+    Ok(Partial { span: item.name.span(), derives })
+}
+
 fn example(item: &Item) -> Result<String> {
     let expr: Expr = item.value("\"A-102\"")?;
     literal(&expr).ok_or_else(|| Error::new_spanned(expr, "an example is a literal, or a list of literals"))
@@ -126,10 +150,11 @@ impl TypeAttrs {
                 "name" => item.text().map(|name| this.tool_name = Some(name)),
                 "description" => item.text().map(|text| this.tool_description = Some(text.value())),
                 "rule" => rule(&item, sink).map(|rule| this.rules.push(rule)),
+                "partial" => partial(&item, attrs).map(|partial| this.partial = Some(partial)),
                 name if constraint::NAMES.contains(&name) => {
                     Err(Error::new(item.name.span(), format!("`{name}` goes on a field, not on the type")))
                 }
-                _ => Err(item.unknown(&["name", "description", "rule", "crate"])),
+                _ => Err(item.unknown(&["name", "description", "rule", "partial", "crate"])),
             };
             sink.ok(result);
         }

@@ -137,6 +137,7 @@ fn payload<'a>(style: ast::Style, all: &[ast::Field<'a>], all_default: bool, sin
             default: all_default || !field.attrs.default().is_none(),
             flatten: field.attrs.flatten(),
             deserialize_with: field.attrs.deserialize_with().cloned(),
+            bounds: field.attrs.de_bound().unwrap_or_default().to_vec(),
             attrs: FieldAttrs::read(&field.original.attrs, sink),
         });
     }

@@ -2,7 +2,7 @@
 
 mod from_serde;
 
-use syn::{DeriveInput, ExprPath, Ident, Member, Path, Type};
+use syn::{DeriveInput, ExprPath, Ident, Member, Path, Type, WherePredicate};
 
 use crate::attr::{FieldAttrs, TypeAttrs};
 
@@ -72,6 +72,8 @@ pub struct Field<'a> {
     pub default: bool,
     pub flatten: bool,
     pub deserialize_with: Option<ExprPath>,
+    /// From serde's `bound`, where `nested` puts its own.
+    pub bounds: Vec<WherePredicate>,
     pub attrs: FieldAttrs,
 }
 
@@ -83,6 +85,12 @@ impl Field<'_> {
 }
 
 impl<'a> Model<'a> {
+    /// Whether it can have a partial form.
+    pub fn is_plain_record(&self) -> bool {
+        matches!(&self.body, Body::Struct(payload) if payload.style == Style::Fields)
+            && self.input.generics.params.is_empty()
+    }
+
     pub fn fields(&self) -> Vec<&Field<'a>> {
         match &self.body {
             Body::Struct(payload) => payload.fields.iter().collect(),

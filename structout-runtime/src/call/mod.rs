@@ -13,4 +13,4 @@ mod stream;
 pub use batch::Batch;
 pub use extract::Extract;
 pub use probe::Probe;
-pub use stream::{Event, Item, Items, Partial, Streaming};
+pub use stream::{Event, Item, Items, Partial, Partials, Streaming, Update};

@@ -13,10 +13,12 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use align::Aligned;
 use align::Aligner;
+#[cfg(feature = "client")]
+pub(crate) use align::field_named;
 pub use repair::{Repair, RepairKind};
 
 use crate::check::{At, Pass, Secrets, Violation, ViolationKind, Violations, walk};
-use crate::contract::Contract;
+use crate::contract::{Contract, Node};
 use crate::source::Sources;
 use crate::tree::{DecodeError, Tree};
 
@@ -100,9 +102,9 @@ impl<'a> Reading<'a> {
         locate::unfinished(self, text)
     }
 
-    /// Aligns a value that has been read already and was written at `path`, where the contract is for that part alone.
-    pub(crate) fn align_part(&self, written: &Tree, path: &str) -> Aligned {
-        Aligner::new(*self, written.span.len()).part(&self.contract.root, written, path)
+    /// Aligns a value that has been read already and was written at `path`, with the contract's node for that part.
+    pub(crate) fn align_node(&self, node: &Node, written: &Tree, path: &str) -> Aligned {
+        Aligner::new(*self, written.span.len()).part(node, written, path)
     }
 
     /// Whether a value is meant as an answer, by its outermost keys.

@@ -9,6 +9,8 @@ mod cited;
     feature = "uuid"
 ))]
 mod foreign;
+#[allow(missing_docs, reason = "only `PartialOf` is part of the API")]
+pub(crate) mod growth;
 mod handle;
 pub(crate) mod held;
 mod parser;
@@ -20,6 +22,7 @@ mod std_types;
 use std::any::TypeId;
 
 pub use cited::Cited;
+pub use growth::PartialOf;
 pub use handle::Output;
 pub use parser::{Parsed, Parser};
 use serde::de::DeserializeOwned;
@@ -46,6 +49,10 @@ use crate::tree::{DecodeError, Tree};
 pub trait LlmOutput: DeserializeOwned + 'static {
     /// The type's description, built at compile time.
     const SHAPE: &'static Shape;
+
+    /// How a stream shows it before it is whole.
+    #[doc(hidden)]
+    type __Growth: growth::Growth<Whole = Self>;
 
     /// The shape of a list's items or a map's values.
     #[doc(hidden)]
@@ -107,6 +114,20 @@ pub trait LlmOutput: DeserializeOwned + 'static {
         Err(Violations(violations.into_iter().map(|violation| violation.under(wrapper)).collect()))
     }
 }
+
+/// The type of `Owner`'s field at a position. Its impl is the one place where a missing annotation is reported.
+pub trait Nested<Owner, const POSITION: usize>: Described {}
+
+/// What a field's type needs, as one bound. Each type has its own impl: with one for all, the compiler would look
+/// through it and report each supertrait.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be described to a model",
+    label = "this type has no schema",
+    note = "put `#[llm_output]` on it if it is yours",
+    note = "otherwise name the type that it is read from with `#[llm(wire = String)]`, or add `#[serde(skip)]`",
+    note = "chrono, jiff, uuid, url, rust_decimal and indexmap types need the feature of that name"
+)]
+pub trait Described: LlmOutput + serde::Serialize {}
 
 pub(crate) fn contract<T: LlmOutput>() -> &'static SharedContract {
     schema::contract(TypeId::of::<T>(), T::SHAPE)

@@ -158,8 +158,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
             .ok_or_else(|| Violations(refuse("is nested too deeply".to_owned())))?;
         let mut violations = refuse(format!("is not a field of `{}`", reading.contract.name));
         for node in reading.contract.find(path) {
-            let contract = &reading.contract.part(node.clone());
-            let aligned = Reading { contract, ..reading }.align_part(&written, path);
+            let aligned = reading.align_node(node, &written, path);
             match aligned.tree.sound() {
                 Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(Style::Whole)),
                 _ => violations = aligned.violations,

@@ -32,6 +32,8 @@ pub struct Schemars<T>(pub T);
 
 #[diagnostic::do_not_recommend]
 impl<T: schemars::JsonSchema + DeserializeOwned + 'static> LlmOutput for Schemars<T> {
+    type __Growth = super::growth::AtOnce<Self>;
+
     const SHAPE: &'static Shape = &Shape(Kind::Imported {
         name: || T::schema_name().into_owned(),
         schema: || schemars::schema_for!(T).as_value().to_string(),
@@ -42,6 +44,9 @@ impl<T: schemars::JsonSchema + DeserializeOwned + 'static> LlmOutput for Schemar
         at.opaque();
     }
 }
+
+#[diagnostic::do_not_recommend]
+impl<T> super::Described for Schemars<T> where Self: LlmOutput + Serialize {}
 
 /// The schema describes what serde_json reads, such as an integer key in a string.
 impl<'de, T: DeserializeOwned> Deserialize<'de> for Schemars<T> {

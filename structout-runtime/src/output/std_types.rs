@@ -15,11 +15,19 @@ use crate::check::{At, Part};
 use crate::shape::{Constraint, Kind, Num, Shape, TextForm};
 use crate::tree::DecodeError;
 
-/// Implements the trait from a shape, an optional item type and a walk.
+macro_rules! growth {
+    () => { $crate::output::growth::AtOnce<Self> };
+    ($growth:ty) => { $growth };
+}
+pub(super) use growth;
+
+/// Implements the trait from a shape, an optional item type, an optional growth and a walk.
 macro_rules! output {
-    ([$($generics:tt)*] $type:ty $(where [$($bounds:tt)*])? = $shape:expr, $(item $item:expr,)? |$value:ident, $at:ident| $walk:expr) => {
+    ([$($generics:tt)*] $type:ty $(where [$($bounds:tt)*])? = $shape:expr, $(item $item:expr,)? $(grows as $growth:ty,)? |$value:ident, $at:ident| $walk:expr) => {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> $crate::LlmOutput for $type where $($($bounds)*)? {
+            type __Growth = $crate::output::std_types::growth!($($growth)?);
+
             const SHAPE: &'static $crate::Shape = $shape;
             $(const __ITEM: Option<&'static $crate::Shape> = $item;)?
 
@@ -29,6 +37,14 @@ macro_rules! output {
                 $walk
             }
         }
+
+        const _: () = {
+            // A collection is described if its items are, so this trait takes the other's place in the generics.
+            use $crate::output::Described as LlmOutput;
+
+            #[diagnostic::do_not_recommend]
+            impl<$($generics)*> LlmOutput for $type where for<'any> Self: $crate::LlmOutput + serde::Serialize {}
+        };
     };
 }
 
@@ -123,7 +139,7 @@ output!([T: ?Sized + 'static] std::marker::PhantomData<T> = <()>::SHAPE, |_unit,
 output!([] bool = &Shape(Kind::Bool), |value, at| at.spell(Part::Flag(*value)));
 output!([] f32 = &Shape(Kind::Float { single: true }), |value, at| at.number(Num::Single(*value)));
 output!([] f64 = &Shape(Kind::Float { single: false }), |value, at| at.number(Num::Float(*value)));
-output!([] String = &Shape(Kind::Text(&TextForm::PLAIN)), |value, at| at.text(value));
+output!([] String = &Shape(Kind::Text(&TextForm::PLAIN)), grows as super::growth::Text, |value, at| at.text(value));
 output!([] Cow<'static, str> = String::SHAPE, |value, at| at.text(value));
 output!([] std::path::PathBuf = String::SHAPE, |value, at| {
     // `a//b/` equals `a/b`.
@@ -141,28 +157,30 @@ text_form!(std::net::Ipv4Addr, name: "Ipv4", format: Some("ipv4"), note: "An IPv
 text_form!(std::net::Ipv6Addr, name: "Ipv6", format: Some("ipv6"), note: "An IPv6 address.", samples: &["2001:db8::1", "2001:db8:1::7"]);
 text_form!(std::net::IpAddr, name: "Ip", note: "An IPv4 or IPv6 address.", samples: &["192.0.2.1", "2001:db8::1"]);
 
-output!([T: LlmOutput] Option<T> = &Shape(Kind::Option(T::SHAPE)), item T::__ITEM, |value, at| {
+output!([T: LlmOutput] Option<T> = &Shape(Kind::Option(T::SHAPE)), item T::__ITEM, grows as Option<T::__Growth>, |value, at| {
     at.spell(Part::Flag(value.is_some()));
     value.iter().for_each(|value| value.__walk(at));
 });
 
 macro_rules! pointers {
-    ($($pointer:ident)*) => {$(
-        output!([T: LlmOutput] $pointer<T> = T::SHAPE, item T::__ITEM, |value, at| T::__walk(value, at));
+    ($($pointer:ident $(grows as $growth:ty)?),*) => {$(
+        output!([T: LlmOutput] $pointer<T> = T::SHAPE, item T::__ITEM, $(grows as $growth,)?
+            |value, at| T::__walk(value, at));
         output!([] $pointer<str> = String::SHAPE, |value, at| at.text(value));
         lists!([T: LlmOutput] $pointer<[T]>);
     )*};
 }
 
 macro_rules! lists {
-    ($([$($generics:tt)*] $type:ty),*) => {$(
+    ($([$($generics:tt)*] $type:ty $(=> $growth:ty)?),*) => {$(
         output!([$($generics)*] $type = &Shape(Kind::List { item: T::__shape, rules: T::__rules, length: &[] }), item Some(T::SHAPE),
-            |items, at| at.list(items.iter(), T::__walk));
+            $(grows as $growth,)? |items, at| at.list(items.iter(), T::__walk));
     )*};
 }
 
-pointers!(Box Arc Rc);
-lists!([T: LlmOutput] Vec<T>, [T: LlmOutput] VecDeque<T>, [T: LlmOutput] LinkedList<T>, [T: LlmOutput + Clone] Cow<'static, [T]>);
+pointers!(Box grows as Box<T::__Growth>, Arc, Rc);
+lists!([T: LlmOutput] Vec<T> => Vec<T::__Growth>);
+lists!([T: LlmOutput] VecDeque<T>, [T: LlmOutput] LinkedList<T>, [T: LlmOutput + Clone] Cow<'static, [T]>);
 output!([T: LlmOutput + Clone] Cow<'static, T> = T::SHAPE, item T::__ITEM, |value, at| T::__walk(value, at));
 output!([T: LlmOutput, const N: usize] [T; N] where [Self: DeserializeOwned] =
     &Shape(Kind::List { item: T::__shape, rules: T::__rules, length: &[Constraint::MinLength(N as u64), Constraint::MaxLength(N as u64)] }),

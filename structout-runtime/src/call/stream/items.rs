@@ -7,7 +7,7 @@ use futures_util::Stream;
 
 use super::{Change, Event, Streaming, View};
 use crate::call::Extract;
-use crate::contract::{Form, Node};
+use crate::contract::Form;
 use crate::decode::Reading;
 use crate::run::{Error, Outcome, Report};
 use crate::tree::Tree;
@@ -75,13 +75,12 @@ impl<T: LlmOutput + Send> Items<T> {
         if path != wire_path && (depth != 1 || !wire_path.ends_with(path) || expectation.exact) {
             return None;
         }
-        let contract = &contract.part(Node::clone(item));
         let reading = Reading {
             sources: expectation.sources.as_ref(),
             exact: expectation.exact,
             ..Reading::new(contract)
         };
-        let aligned = reading.align_part(reader.value_at(start)?, &wire_path);
+        let aligned = reading.align_node(item, reader.value_at(start)?, &wire_path);
         self.yielded.push(aligned.tree.clone());
         let decoded = reading.lift(aligned, T::__walk, &wire_path);
         self.is_void |= !decoded.violations.is_empty();
@@ -134,7 +133,7 @@ impl<T: LlmOutput + Send> Stream for Items<T> {
                 }
                 Some(Change::Event(Event::Restart)) => items.restart(),
                 Some(Change::Event(Event::Done(outcome))) => items.conclude(outcome),
-                Some(Change::Event(_)) => {}
+                Some(Change::Event(_) | Change::Began { .. }) => {}
             }
         }
         Poll::Ready(items.last.pop_front().map(Ok))

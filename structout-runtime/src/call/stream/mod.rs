@@ -2,6 +2,7 @@
 
 mod items;
 mod partial;
+mod partials;
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -11,6 +12,7 @@ use std::task::{Context, Poll, ready};
 use futures_util::Stream;
 pub use items::{Item, Items};
 pub use partial::Partial;
+pub use partials::{Partials, Update};
 use serde_json::Value as Plain;
 
 use super::Extract;
@@ -101,6 +103,7 @@ struct View {
 #[allow(clippy::large_enum_variant, reason = "it only passes an event on")]
 enum Change<T> {
     Event(Event<T>),
+    Began { start: usize },
     Whole { start: usize, depth: usize, path: Arc<str> },
     Accepted(Tree),
 }
@@ -164,7 +167,7 @@ impl View {
             }
             reader::Event::Began { start, path } => {
                 self.open.push((start, path.into()));
-                None
+                Some(Change::Began { start })
             }
             reader::Event::Grew(text) => {
                 self.shown = true;
@@ -242,7 +245,7 @@ impl<T> Stream for Streaming<T> {
                 Change::Event(event) => event,
                 Change::Whole { path, .. } => Event::Value { path },
                 Change::Accepted(answer) if stream.view.correct::<T>(&answer).is_some() => Event::Restart,
-                Change::Accepted(_) => continue,
+                Change::Accepted(_) | Change::Began { .. } => continue,
             };
             return Poll::Ready(Some(Ok(event)));
         }

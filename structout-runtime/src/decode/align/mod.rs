@@ -11,6 +11,8 @@ mod untagged;
 
 use std::collections::HashSet;
 
+#[cfg(feature = "client")]
+pub(crate) use object::field_named;
 use spelling::{alike, is_near};
 
 use super::reader::Reader;

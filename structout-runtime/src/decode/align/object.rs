@@ -11,17 +11,26 @@ pub(super) struct Matched<'d> {
     pub(super) extra: Vec<&'d Member>,
 }
 
+fn position_of<'n>(
+    key: &str,
+    names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
+) -> Option<usize> {
+    names.clone().position(|(name, _)| name == key).or_else(|| respell(key, names))
+}
+
+/// The position of the field that a reply's key is taken for.
+#[cfg(feature = "client")]
+pub(crate) fn field_named(object: &Object, key: &str) -> Option<usize> {
+    position_of(key, names(object))
+}
+
 pub(super) fn match_members<'d, 'n>(
     names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
     members: &'d [Member],
 ) -> Matched<'d> {
     let mut matched = Matched { fields: names.clone().map(|_| Vec::new()).collect(), extra: Vec::new() };
     for member in members {
-        match names
-            .clone()
-            .position(|(name, _)| name == member.0)
-            .or_else(|| respell(&member.0, names.clone()))
-        {
+        match position_of(&member.0, names.clone()) {
             Some(position) => matched.fields[position].push(member),
             None => matched.extra.push(member),
         }

@@ -1,0 +1,138 @@
+//! The struct that `partial` asks for: the same fields, each of which may not have come yet.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{GenericArgument, Path, PathArguments, Type};
+
+use crate::check::same_type;
+use crate::model::{Field, Model};
+
+/// How one field is shown.
+struct Shown<'a> {
+    field: &'a Field<'a>,
+    /// Without its `Option`, since a null and a field that has not come are both `None`.
+    ty: Type,
+    is_option: bool,
+    is_converted: bool,
+}
+
+fn option_of(ty: &Type) -> Option<&Type> {
+    let last = match ty {
+        Type::Group(group) => return option_of(&group.elem),
+        Type::Path(path) => path.path.segments.last().filter(|last| last.ident == "Option")?,
+        _ => return None,
+    };
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    if let GenericArgument::Type(inner) = arguments.args.first()? { Some(inner) } else { None }
+}
+
+impl<'a> Shown<'a> {
+    fn new(model: &Model<'_>, field: &'a Field<'a>) -> Self {
+        let own = &field.original.ty;
+        let inner = option_of(own);
+        Self {
+            field,
+            ty: super::with_self_named(inner.unwrap_or(own), &model.input.ident),
+            is_option: inner.is_some(),
+            is_converted: field.deserialize_with.is_some() || !same_type(field.wire_type(), own),
+        }
+    }
+
+    fn growth(&self) -> TokenStream {
+        let ty = &self.ty;
+        quote!(<#ty as __LlmOutput>::__Growth)
+    }
+
+    fn declaration(&self, runtime: &Path, is_serialized: bool) -> TokenStream {
+        let Field { original, member, name, flatten, .. } = self.field;
+        let (ty, visibility) = (&self.ty, &original.vis);
+        let partial = if self.is_converted { quote!(#ty) } else { quote!(#runtime::PartialOf<#ty>) };
+        let docs = original.attrs.iter().filter(|attr| attr.path().is_ident("doc"));
+        let naming = if *flatten { quote!(#[serde(flatten)]) } else { quote!(#[serde(rename = #name)]) };
+        let naming = is_serialized.then_some(naming);
+        quote!(#(#docs)* #naming #visibility #member: ::core::option::Option<#partial>)
+    }
+
+    fn taken_from_whole(&self) -> TokenStream {
+        let (member, growth) = (&self.field.member, self.growth());
+        let given =
+            if self.is_option { quote!(__whole.#member) } else { quote!(__so::Some(__whole.#member)) };
+        if self.is_converted {
+            return quote!(#member: #given);
+        }
+        quote!(#member: #given.map(<#growth as __so::Growth>::from_whole))
+    }
+
+    fn grown(&self) -> TokenStream {
+        let Field { member, name, flatten, deserialize_with, .. } = self.field;
+        let growth = self.growth();
+        if self.is_converted {
+            let read = deserialize_with
+                .as_ref()
+                .map_or(quote!(__so::serde::Deserialize::deserialize), |read| quote!(#read));
+            let flat = self.is_option.then(|| quote!(.and_then(|option: __so::Option<_>| option)));
+            quote!(__update.converted(#name, &mut __partial.#member, |tree| #read(tree).ok()#flat))
+        } else if *flatten {
+            quote!(__update.flattened::<#growth>(&mut __partial.#member))
+        } else {
+            quote!(__update.field::<#growth>(#name, &mut __partial.#member))
+        }
+    }
+}
+
+/// The struct, which goes beside the user's, and its impls, which go with the other generated ones.
+pub fn items(model: &Model<'_>, derives: &[Path]) -> (TokenStream, TokenStream) {
+    let (runtime, whole, visibility) = (&model.runtime, &model.input.ident, &model.input.vis);
+    let ident = name(model);
+    let fields: Vec<_> = model.fields().into_iter().map(|field| Shown::new(model, field)).collect();
+    let is_serialize = |path: &&Path| path.segments.last().is_some_and(|last| last.ident == "Serialize");
+    let is_serialized = derives.iter().any(|path| is_serialize(&path));
+    let others = derives.iter().filter(|path| !is_serialize(path) && !path.is_ident("Default"));
+    let serde = quote!(#runtime::__private::serde);
+    let serde_path = serde.to_string();
+    let serialize = is_serialized.then(|| quote!(#[derive(#serde::Serialize)] #[serde(crate = #serde_path)]));
+    let declarations = fields.iter().map(|field| field.declaration(runtime, is_serialized));
+    let docs = format!(
+        "What a stream has shown of a [`{whole}`]. A field is `None` until it comes, and if it is null."
+    );
+    let declaration = quote! {
+        #[doc = #docs]
+        #[allow(dead_code, non_snake_case)]
+        #[derive(::core::default::Default, #(#others),*)]
+        #serialize
+        #visibility struct #ident { #(#declarations),* }
+    };
+    let taken = fields.iter().map(Shown::taken_from_whole);
+    let grown = fields.iter().map(Shown::grown);
+    let impls = quote! {
+        #[automatically_derived]
+        impl ::core::convert::From<#whole> for #ident {
+            fn from(__whole: #whole) -> Self {
+                Self { #(#taken),* }
+            }
+        }
+
+        #[automatically_derived]
+        impl __so::Growth for #ident {
+            type Whole = #whole;
+            type Partial = Self;
+
+            fn from_whole(whole: #whole) -> Self {
+                ::core::convert::From::from(whole)
+            }
+
+            fn empty() -> __so::Option<Self> {
+                __so::Some(::core::default::Default::default())
+            }
+
+            fn grow(__partial: &mut Self, __update: __so::Update<'_>) -> bool {
+                false #(|| #grown)*
+            }
+        }
+    };
+    (declaration, impls)
+}
+
+pub fn name(model: &Model<'_>) -> syn::Ident {
+    format_ident!("Partial{}", model.input.ident, span = model.input.ident.span())
+}

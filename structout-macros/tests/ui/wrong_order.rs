@@ -1,9 +1,0 @@
-use structout_runtime::llm_output;
-
-#[derive(serde::Deserialize)]
-#[llm_output] // mistake
-struct Ticket {
-    title: String,
-}
-
-fn main() {}
