@@ -4,18 +4,17 @@
 //! cargo run --features local --example stream -- "Order A-102 still shows as unpaid after I renewed."
 //! ```
 //!
-//! The live text is not checked yet, so it goes to standard error. Only the checked ticket goes to standard
+//! The live ticket has not passed all its checks, so it goes to standard error. Only the checked ticket goes to standard
 //! output.
 
 mod common;
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use common::{Fallible, printable, ticket};
-use serde_json::Value;
-use structout_runtime::stream::Event;
+use common::ticket::{self, PartialTicket};
+use common::{Fallible, printable};
+use structout_runtime::stream::Update;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -24,32 +23,31 @@ async fn main() -> ExitCode {
 
 async fn run() -> Fallible {
     let message = common::message()?;
-    let mut stream = ticket::extract(&common::client()?, &message).stream();
-    let mut screen = Screen::default();
-    while let Some(event) = stream.next().await {
-        match event {
-            Ok(Event::Text { path, text, .. }) => screen.append(path, &text),
-            Ok(Event::Value { path, .. }) => {
-                // Strings were shown as they grew. Other values, such as null, arrive whole.
-                let whole =
-                    stream.partial().and_then(|partial| partial.get(&path)?.deserialize::<Value>().ok());
-                if let Some(value @ (Value::Null | Value::Bool(_) | Value::Number(_))) = whole {
-                    screen.append(path, &value.to_string());
+    let mut stream = ticket::extract(&common::client()?, &message).partials();
+    let mut shown = String::new();
+    while let Some(update) = stream.next().await {
+        match update {
+            Ok(Update::Grew) => {
+                let text = stream.value().map(lines).unwrap_or_default();
+                // A repair can change what has been shown.
+                match text.strip_prefix(&shown) {
+                    Some(more) => eprint!("{more}"),
+                    None => eprint!("\n{text}"),
                 }
-                screen.end_line();
+                shown = text;
             }
-            Ok(Event::Restart) => {
-                screen.end_line();
-                eprintln!("-- that reply was not accepted; asking again --");
+            Ok(Update::Restart) => {
+                eprintln!("\n-- that reply was not accepted; asking again --");
+                shown.clear();
             }
-            Ok(Event::Done(outcome)) => {
-                screen.end_line();
+            Ok(Update::Done(outcome)) => {
+                eprintln!();
                 common::print_attempts(&outcome.report);
                 writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&outcome.value)?)?;
             }
             Ok(_) => {}
             Err(error) => {
-                screen.end_line();
+                eprintln!();
                 common::print_attempts(error.report());
                 return Err(error.into());
             }
@@ -58,25 +56,14 @@ async fn run() -> Fallible {
     Ok(())
 }
 
-/// One line for each field.
-#[derive(Default)]
-struct Screen {
-    open_field: Option<Arc<str>>,
-}
-
-impl Screen {
-    fn append(&mut self, path: Arc<str>, text: &str) {
-        if self.open_field.as_ref() != Some(&path) {
-            self.end_line();
-            eprint!("{:>10}  ", printable(&path));
-            self.open_field = Some(path);
-        }
-        eprint!("{}", printable(text));
-    }
-
-    fn end_line(&mut self) {
-        if self.open_field.take().is_some() {
-            eprintln!();
-        }
-    }
+/// One line for each field that has come.
+fn lines(ticket: &PartialTicket) -> String {
+    let fields = [
+        ("order", ticket.order_id.clone()),
+        ("summary", ticket.summary.as_deref().map(|text| text.trim().to_owned())),
+        ("category", ticket.category.as_ref().map(|category| format!("{category:?}"))),
+        ("urgency", ticket.urgency.as_ref().map(|urgency| format!("{urgency:?}"))),
+    ];
+    let lines = fields.into_iter().filter_map(|(name, value)| Some(format!("{name:>10}  {}", value?)));
+    printable(&lines.collect::<Vec<_>>().join("\n"))
 }

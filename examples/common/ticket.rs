@@ -14,7 +14,7 @@ pub enum Category {
 }
 
 /// A support ticket drawn from a customer's message.
-#[llm_output(rule = order_id_is_an_id, rule = billing_needs_order)]
+#[llm_output(rule = order_id_is_an_id, rule = billing_needs_order, partial)]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ticket {
     /// Null when the message gives none.

@@ -1,6 +1,7 @@
 //! What each field attribute does to the schema, to a reply and to a value built by hand.
 
 mod describing;
+mod order;
 mod rules;
 mod validate;
 
