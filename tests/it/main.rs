@@ -1,6 +1,8 @@
 //! The library through its public API, in one binary.
 
 mod agreement;
+#[cfg(feature = "bridges")]
+mod async_openai;
 mod attributes;
 mod batches;
 mod bundle_fixtures;
@@ -34,9 +36,13 @@ mod lints;
 mod live;
 #[cfg(feature = "local")]
 mod local;
+#[cfg(feature = "bridges")]
+mod mcp;
 mod meaning;
 mod observability;
 mod outbox;
+mod own_client;
+mod partials;
 mod parts;
 mod paths;
 mod provider_errors;
@@ -46,6 +52,8 @@ mod recordings;
 mod recovery;
 mod requests;
 mod retries;
+#[cfg(feature = "bridges")]
+mod schemars;
 mod schemas;
 mod side_effects;
 mod stop_reasons;

@@ -72,8 +72,10 @@ fn undeclared_variables(contents: &Contents) -> Vec<Problem> {
     problems
 }
 
+type Faults<'a> = dyn Fn(&Value) -> Vec<String> + 'a;
+
 fn misfit_examples(contents: &Contents) -> Vec<Problem> {
-    let faults: Box<dyn Fn(&Value) -> Vec<String>> = match &contents.output.schema {
+    let faults: Box<Faults<'_>> = match &contents.output.schema {
         Described::Plain(output) => Box::new(|value| match output.reply_for(value) {
             Ok(_) => Vec::new(),
             Err(violations) => {

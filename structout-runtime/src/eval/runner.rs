@@ -119,7 +119,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self
     }
 
-    /// Calls `show` after each case, and at the start of a resumed run.
+    /// Calls `show` after each case.
     pub fn on_progress(mut self, show: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         self.on_progress = Box::new(show);
         self
@@ -168,9 +168,6 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             }
         }
         let mut failed = results.values().filter(|result| !result.is_correct()).count();
-        if !results.is_empty() {
-            on_progress(Progress { done: results.len(), failed, total: cases.entries.len() });
-        }
         let batch = batch.ordered(false);
         let mut outcomes = batch.run_keyed(pending);
         while let Some(((at, settings), outcome)) = outcomes.next().await {

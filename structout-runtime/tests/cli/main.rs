@@ -2,6 +2,7 @@
 
 mod bundle;
 mod eval;
+mod extract;
 mod probe;
 mod released;
 #[allow(dead_code, reason = "the library's tests use the rest")]

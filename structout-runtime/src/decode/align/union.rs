@@ -22,10 +22,16 @@ enum Fit {
     Close,
 }
 
+/// In a JSON Schema, a tag is a required property with one allowed string.
+fn is_tag(prop: &Prop) -> bool {
+    let is_constant = matches!(&prop.node.form, Form::Choice(options) if options.len() == 1);
+    prop.role == Role::Tag || (prop.node.is_imported && prop.role == Role::Field && is_constant)
+}
+
 /// The name of the branches' tag, and what was written for it.
 fn tag<'t>(branches: &[(usize, &'t Node)], written: &'t Tree) -> Option<(&'t str, &'t str)> {
     let Form::Object(object) = &branches.first()?.1.form else { return None };
-    let name = &object.props.iter().find(|prop| prop.role == Role::Tag)?.name;
+    let name = &object.props.iter().find(|prop| is_tag(prop))?.name;
     Some((name, written.get(name)?.text()?))
 }
 
@@ -219,10 +225,10 @@ impl Aligner<'_> {
                 let matched = match_members(names(object), members);
                 let tags_agree = object.props.iter().zip(&matched.fields).all(|(prop, found)| {
                     match (&prop.node.form, found.first()) {
-                        (Form::Choice(tag), Some((_, member))) if prop.role == Role::Tag => {
+                        (Form::Choice(tag), Some((_, member))) if is_tag(prop) => {
                             member.text().and_then(|text| choice(tag, text)).is_some()
                         }
-                        _ => prop.role != Role::Tag,
+                        _ => !is_tag(prop),
                     }
                 });
                 if !tags_agree || (matched.extra.len() == members.len() && !members.is_empty()) {
@@ -247,9 +253,9 @@ impl Aligner<'_> {
                 choices.iter().map(|choice| quote(&choice.name)).collect::<Vec<_>>().join(", ")
             }
             Form::Object(object) => {
-                let sketch = |prop: &Prop| match prop.role {
-                    Role::Tag => format!("{}: {}", quote(&prop.name), self.sketch(&prop.node)),
-                    _ => format!("{}: ..", quote(&prop.name)),
+                let sketch = |prop: &Prop| match is_tag(prop) {
+                    true => format!("{}: {}", quote(&prop.name), self.sketch(&prop.node)),
+                    false => format!("{}: ..", quote(&prop.name)),
                 };
                 format!("{{{}}}", object.props.iter().map(sketch).collect::<Vec<_>>().join(", "))
             }

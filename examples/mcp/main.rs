@@ -1,0 +1,77 @@
+//! Answers a question with the tools of an MCP server, which it starts and speaks to through the official Rust SDK.
+//!
+//! ```sh
+//! pip install mcp-server-time
+//! cargo run --features local,mcp --example mcp -- "What time is it in Asia/Tokyo?" mcp-server-time
+//! ```
+
+#[path = "../common/mod.rs"]
+mod common;
+mod server;
+
+use std::process::ExitCode;
+
+use common::{Fallible, printable};
+use rmcp::ServiceExt;
+use rmcp::transport::TokioChildProcess;
+use structout_runtime::{Extract, Tool};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    common::exit(run().await)
+}
+
+async fn run() -> Fallible {
+    let arguments = common::arguments()?;
+    let [question, program, options @ ..] = &arguments[..] else {
+        return Err("give a question, and then the command that starts the server".into());
+    };
+    let mut command = tokio::process::Command::new(program);
+    command.args(options);
+    let transport = TokioChildProcess::new(command).map_err(|error| format!("{program}: {error}"))?;
+    let connection = ().serve(transport).await?;
+    let mut tools = Vec::new();
+    for offered in connection.list_all_tools().await? {
+        match server::tool(connection.peer(), &offered) {
+            Ok(tool) => tools.push(tool),
+            Err(error) => eprintln!("{}", printable(&format!("{} is left out: {error}", offered.name))),
+        }
+    }
+
+    let client = common::client()?;
+    let mut call = client.extract::<String>(question).instructions("Answer the question in one sentence.");
+    let outcome = loop {
+        let error = match with_tools(call, &tools).run().await {
+            Ok(outcome) => break outcome,
+            Err(error) => error,
+        };
+        let Some(paused) = error.checkpoint() else {
+            common::print_attempts(error.report());
+            return Err(error.into());
+        };
+        let mut checkpoint = paused.clone();
+        for waiting in paused.pending() {
+            if is_allowed(&waiting.name, &waiting.arguments)? {
+                checkpoint.approve(&waiting.id)?;
+            } else {
+                checkpoint.reject(&waiting.id, "The user does not allow it.")?;
+            }
+        }
+        call = client.resume(checkpoint);
+    };
+    common::print_attempts(&outcome.report);
+    println!("{}", printable(&outcome.value));
+    connection.cancel().await?;
+    Ok(())
+}
+
+fn with_tools(call: Extract<String>, tools: &[Tool<serde_json::Value>]) -> Extract<String> {
+    tools.iter().cloned().fold(call, Extract::tool)
+}
+
+fn is_allowed(name: &str, arguments: &str) -> Fallible<bool> {
+    eprint!("{} [y/N] ", printable(&format!("Run {name} {arguments}?")));
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(answer.trim().eq_ignore_ascii_case("y"))
+}

@@ -1,0 +1,33 @@
+//! An MCP server's tools, as tools of a call.
+
+use rmcp::model::{CallToolRequestParams, Tool as Offered};
+use rmcp::service::{Peer, RoleClient};
+use serde_json::Value;
+use structout_runtime::{Output, SchemaError, Tool, ToolError};
+
+/// The server's own hint says which tools only read. Any other is a write, and waits for a person.
+pub fn tool(server: &Peer<RoleClient>, offered: &Offered) -> Result<Tool<Value>, SchemaError> {
+    let schema = Value::Object(offered.input_schema.as_ref().clone());
+    let arguments = Output::from_json_schema(&schema.to_string())?.name(&offered.name);
+    let (server, name) = (server.clone(), offered.name.to_string());
+    let body = move |arguments| call(server.clone(), name.clone(), arguments);
+    let only_reads = offered.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true);
+    let tool = if only_reads {
+        Tool::new(body)
+    } else {
+        Tool::write(move |arguments, _| body(arguments)).needs_approval(|_| true)
+    };
+    Ok(tool.arguments(&arguments).description(offered.description.as_deref().unwrap_or_default()))
+}
+
+async fn call(server: Peer<RoleClient>, name: String, arguments: Value) -> Result<String, ToolError> {
+    let request = CallToolRequestParams::new(name).with_arguments(serde_json::from_value(arguments)?);
+    let result = server.call_tool(request).await?;
+    let texts: Vec<_> =
+        result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
+    let text = match result.structured_content {
+        Some(structured) if texts.is_empty() => structured.to_string(),
+        _ => texts.join("\n"),
+    };
+    if result.is_error == Some(true) { Err(ToolError::new(text)) } else { Ok(text) }
+}
