@@ -9,16 +9,23 @@ macro_rules! pages {
         /// [attributes.md]: crate::guide::attributes
         /// [benchmarks.md#long-documents-documents]: crate::guide::benchmarks#long-documents-documents
         /// [benchmarks.md#the-embedded-model-local]: crate::guide::benchmarks#the-embedded-model-local
+        /// [bundles.md]: crate::guide::bundles
         /// [calls.md#defaults]: crate::guide::calls#defaults
+        /// [calls.md#output-modes]: crate::guide::calls#output-modes
+        /// [clients.md#field-order]: crate::guide::clients#field-order
+        /// [commands.md]: crate::guide::commands
         /// [documents.md]: crate::guide::documents
+        /// [errors.md]: crate::guide::errors
         /// [errors.md#asking-again-for-parts]: crate::guide::errors#asking-again-for-parts
         /// [errors.md#input-that-a-server-drops]: crate::guide::errors#input-that-a-server-drops
         /// [errors.md#limits]: crate::guide::errors#limits
         /// [evaluation.md]: crate::guide::evaluation
+        /// [evaluation.md#cases]: crate::guide::evaluation#cases
         /// [evaluation.md#modes-recovery-and-re-asks]: crate::guide::evaluation#modes-recovery-and-re-asks
         /// [evaluation.md#the-abstracts-example]: crate::guide::evaluation#the-abstracts-example
         /// [evaluation.md#the-ticket-example]: crate::guide::evaluation#the-ticket-example
         /// [evidence.md]: crate::guide::evidence
+        /// [json_schema.md]: crate::guide::json_schema
         /// [local.md]: crate::guide::local
         /// [observability.md#record-and-replay]: crate::guide::observability#record-and-replay
         /// [observability.md#sensitive-fields]: crate::guide::observability#sensitive-fields
@@ -29,6 +36,7 @@ macro_rules! pages {
         /// [recovery.md]: crate::guide::recovery
         /// [recovery.md#fuzzing]: crate::guide::recovery#fuzzing
         /// [recovery.md#what-is-never-guessed]: crate::guide::recovery#what-is-never-guessed
+        /// [streaming.md#typed-partial-values]: crate::guide::streaming#typed-partial-values
         /// [tools.md#approval]: crate::guide::tools#approval
         /// [tools.md#side-effects]: crate::guide::tools#side-effects
         /// [types.md]: crate::guide::types
@@ -47,11 +55,14 @@ pages! {
     benchmarks: "Figures and methods.",
     bundles: "Publish, canary, roll back.",
     calls: "Prompts, history, output modes, your own checks.",
+    clients: "Formats, tools and re-asks for your own client; field order; async-openai.",
+    commands: "`structout extract` and `structout eval`.",
     design: "Layout, rules, decisions, stored formats, tests.",
     documents: "Chunks, merging, and a chunk that fails.",
     errors: "Error kinds, backoff, budgets, the report.",
     evaluation: "Field-level scores, comparison, gates, an experiment.",
     evidence: "Where each value came from: quotes, amounts, dates, the page.",
+    json_schema: "A JSON Schema or a schemars type in place of an annotated one.",
     local: "Models, the cache, what is enforced.",
     observability: "Spans, hooks, redaction, record and replay.",
     outbox: "Side effects that survive retries and crashes.",

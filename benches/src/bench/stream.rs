@@ -5,7 +5,7 @@ use std::hint::black_box;
 use futures_util::StreamExt;
 use rstructor::{LLMClient, OpenAIClient, StreamedObject};
 use structout_runtime::Client;
-use structout_runtime::stream::Event;
+use structout_runtime::stream::Update;
 
 use crate::in_process::{DELTA_BYTES, article, paragraphs};
 use crate::loopback::{self, Loopback, Turn};
@@ -39,14 +39,14 @@ pub fn run() -> Fallible {
     Ok(())
 }
 
-/// Looks into the partial value at every event, since rstructor hands one over at every delta.
+/// Looks into the typed partial value at every update, since rstructor hands one over at every delta.
 pub async fn with_structout(client: &Client) -> Fallible<Vec<String>> {
-    let mut stream = client.extract::<stacks::structout::Article>(QUESTION).reasks(0).stream();
+    let mut stream = client.extract::<stacks::structout::Article>(QUESTION).reasks(0).partials();
     while let Some(event) = stream.next().await {
-        if let Event::Done(outcome) = event? {
+        if let Update::Done(outcome) = event? {
             return Ok(outcome.value.paragraphs);
         }
-        black_box(stream.partial().is_some_and(|partial| partial.get("paragraphs").is_some()));
+        black_box(stream.value().is_some_and(|partial| partial.paragraphs.is_some()));
     }
     Err("structout's stream ended with no value".into())
 }

@@ -38,7 +38,7 @@ pub struct Ticket {
 }
 
 /// The long reply of the streaming benchmarks.
-#[llm_output]
+#[llm_output(partial)]
 pub struct Article {
     pub paragraphs: Vec<String>,
 }
