@@ -50,7 +50,7 @@ pub fn derive_llm_output(input: TokenStream) -> TokenStream {
 /// Shorthand for deriving `LlmOutput`, and `Serialize` and `Deserialize` unless they are derived already.
 ///
 /// It takes the type options of `#[llm(..)]`, and needs no serde in the manifest. A serde derive above it
-/// is found by reading the source, which misses one in a `cfg_attr`: put that below.
+/// is found by reading the source, if that file imports it from serde. Otherwise put it below.
 ///
 /// ```
 /// use structout_runtime::{LlmOutput, llm_output};
@@ -69,5 +69,6 @@ pub fn derive_llm_output(input: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_attribute]
 pub fn llm_output(options: TokenStream, item: TokenStream) -> TokenStream {
-    shorthand::expand(options.into(), item.into(), &above::derives(proc_macro::Span::call_site())).into()
+    shorthand::expand(options.into(), item.into(), &above::serde_derives(proc_macro::Span::call_site()))
+        .into()
 }

@@ -26,7 +26,7 @@ fn is_among(words: &str, word: &syn::Ident) -> bool {
 fn are_harmless(attrs: &[Attribute]) -> bool {
     let items = |name| attr::items(attrs, name, &mut Default::default());
     let is_known = |attr: &Attribute| {
-        let known = "allow cfg default derive doc expect llm must_use non_exhaustive serde validate";
+        let known = "allow cfg default derive doc llm must_use non_exhaustive serde validate";
         attr.path().get_ident().is_some_and(|name| is_among(known, name))
     };
     attrs.iter().all(is_known)
@@ -54,14 +54,17 @@ pub fn bind(input: &mut DeriveInput, runtime: &Path) -> TokenStream {
         let nested = quote_spanned!(ty.span()=> #runtime::__private::Nested<#owner, #position>);
         // Without the binder, the compiler would check the supertraits in each impl again.
         let bound = quote!(for<'__any> #ty: #nested).to_string();
-        // A bound is a string, in which `$crate` and `Self` would mean something else. A reference has its own error.
-        let can_be_said = !bound.contains(['$', '&', '!']) && !mentions(ty.clone(), &|word| word == "Self");
+        // A bound is a string, in which `$crate`, `Self` and a later edition's keywords would mean something else.
+        // A reference has its own error.
+        let can_be_said =
+            !bound.contains(['$', '&', '!']) && !mentions(ty.clone(), &|word| is_among("Self gen try", word));
         if can_be_said && are_harmless(&field.attrs) && mentions(ty.clone(), &|word| !is_among(COMMON, word))
         {
-            let conditions = outer.iter().chain(&field.attrs).filter(|attr| attr.path().is_ident("cfg"));
+            let applies = |attr: &&Attribute| attr.path().is_ident("cfg") || attr.path().is_ident("allow");
+            let inherited = input.attrs.iter().chain(outer).chain(&field.attrs).filter(applies);
             impls.extend(quote! {
-                #(#conditions)*
-                #[allow(deprecated, unused_qualifications, clippy::all, clippy::pedantic, clippy::nursery)]
+                #(#inherited)*
+                #[allow(unused_qualifications, clippy::all, clippy::pedantic, clippy::nursery)]
                 #[automatically_derived]
                 impl #nested for #ty {}
             });

@@ -7,7 +7,7 @@ use syn::{Attribute, DeriveInput, Path};
 use crate::attr::{self, Item};
 use crate::nested;
 
-pub fn expand(options: TokenStream, item: TokenStream, above: &[String]) -> TokenStream {
+pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenStream {
     let Ok(mut input) = syn::parse2::<DeriveInput>(item.clone()) else {
         return quote!(::core::compile_error!("`#[llm_output]` goes on a struct or an enum"); #item);
     };
@@ -23,15 +23,9 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[String]) -> Toke
         .unwrap_or_else(attr::default_runtime);
 
     let below = attr::derives(&input.attrs);
-    // rkyv's derives have the same names as serde's, and come with its `Archive`.
-    let is_rkyv = above.iter().any(|path| path.ends_with("Archive"));
     let lacks = |name: &str| {
-        let is_above = |path: &String| match path.rsplit_once("::") {
-            Some((owner, last)) => last == name && (owner.contains("serde") || name == "LlmOutput"),
-            None => path == name && !is_rkyv,
-        };
         let is_below = |path: &Path| path.segments.last().is_some_and(|last| last.ident == name);
-        !above.iter().any(is_above) && !below.iter().any(is_below)
+        !above.contains(&name) && !below.iter().any(is_below)
     };
     let serde = quote!(#runtime::__private::serde);
     let mut derives = Vec::new();

@@ -36,3 +36,19 @@ fn a_serde_derive_may_stand_above() {
     assert_eq!(serde_json::to_string(&Both::parse(text).unwrap()).unwrap(), text);
     assert!(Both::parse(&text.replace('4', "6")).is_err());
 }
+
+mod same_names {
+    // Stands for another crate's derive of that name.
+    mod miniserde {
+        pub use Clone as Serialize;
+    }
+
+    #[derive(miniserde::Serialize)]
+    #[structout_runtime::llm_output]
+    pub struct Other {}
+}
+
+#[test]
+fn another_crate_s_derive_is_not_taken_for_serde_s() {
+    assert_eq!(serde_json::to_string(&same_names::Other {}.clone()).unwrap(), "{}");
+}
