@@ -124,6 +124,14 @@ async fn a_value_that_fails_its_checks_never_shows_and_a_re_ask_starts_over() {
 }
 
 #[tokio::test]
+async fn the_start_of_a_number_that_is_not_json_never_shows() {
+    for number in ["1,234.50", "1 234", "1/2", "2 thousand"] {
+        let (seen, _) = watch::<Invoice>(&[&REPLY.replace("1234}", &format!("{number}}}")), REPLY]).await;
+        assert_eq!(at(&seen, "/lines/0/cents"), [json!(1234)], "{number}");
+    }
+}
+
+#[tokio::test]
 async fn a_list_at_the_root_skips_an_item_that_cannot_be_read() {
     let (seen, _) = watch::<Vec<u8>>(&[r#"{"items": [1, "many", 3]}"#, "[4, 5]"]).await;
     let lists = [&[][..], &[1], &[1, 3]].map(|list| Some(list.to_vec()));

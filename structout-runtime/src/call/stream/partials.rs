@@ -67,6 +67,8 @@ pub struct Partials<T: LlmOutput> {
     /// The way to the innermost of them that has a place, and each step's position among its node's children.
     path: Vec<Step>,
     children: Vec<usize>,
+    /// A number that has ended, and its path. It may be the start of `1,234` or `2 million`, until more has been read.
+    number: Option<(Vec<Step>, Tree)>,
 }
 
 // Nothing in it is ever pinned.
@@ -74,9 +76,8 @@ impl<T: LlmOutput> Unpin for Partials<T> {}
 
 struct Frame {
     place: Place,
-    /// It is a free text, a list or an object, as its type wants.
+    /// It is a free text, a list or an object that is shown before it is whole.
     grows: bool,
-    is_shown: bool,
     shown_parts: usize,
 }
 
@@ -100,6 +101,7 @@ impl<T: LlmOutput + Send> Extract<T> {
             open: Vec::new(),
             path: Vec::new(),
             children: Vec::new(),
+            number: None,
         }
     }
 }
@@ -136,18 +138,20 @@ impl<T: LlmOutput> Partials<T> {
     }
 
     fn apply(&mut self, change: growth::Change<'_>) -> bool {
-        let update = growth::Update { path: &self.path, change };
-        let has_grown = update.apply::<T::__Growth>(&mut self.value);
-        for frame in &mut self.open {
-            frame.is_shown |= has_grown;
-        }
-        has_grown
+        growth::Update { path: &self.path, change }.apply::<T::__Growth>(&mut self.value)
+    }
+
+    fn show_number(&mut self) -> bool {
+        let Some((path, number)) = self.number.take() else { return false };
+        growth::Update { path: &path, change: growth::Change::Whole(&number) }
+            .apply::<T::__Growth>(&mut self.value)
     }
 
     fn clear(&mut self) -> Option<Update<T>> {
         self.open.clear();
         self.path.clear();
         self.children.clear();
+        self.number = None;
         self.value.take().map(|_| Update::Restart)
     }
 
@@ -180,9 +184,10 @@ impl<T: LlmOutput> Partials<T> {
             Some(_) => Place::Nowhere,
         };
         let node = node_at(contract, &self.children).filter(|_| matches!(place, Place::Root | Place::Inner));
-        let grows = node.is_some_and(|node| grows(opened(contract, node), written));
-        self.open.push(Frame { place, grows, is_shown: false, shown_parts: 0 });
-        Some(grows && self.apply(growth::Change::Begin))
+        let may_grow = node.is_some_and(|node| grows(opened(contract, node), written));
+        let grows = may_grow && self.apply(growth::Change::Begin);
+        self.open.push(Frame { place, grows, shown_parts: 0 });
+        Some(grows)
     }
 
     /// The value that has just ended, in its type's form, unless something is wrong with it.
@@ -197,14 +202,24 @@ impl<T: LlmOutput> Partials<T> {
     }
 
     fn end(&mut self, start: usize) -> Option<bool> {
-        let place = self.open.last()?.place;
-        let tree = if matches!(place, Place::Root | Place::Inner) { self.checked(start) } else { None };
-        let has_grown = tree.is_some_and(|tree| self.apply(growth::Change::Whole(&tree)));
-        let is_shown = self.open.pop()?.is_shown;
+        let Frame { place, grows, .. } = self.open.pop()?;
+        let written = &self.stream.view.reader.value_at(start)?.value;
+        let is_number = matches!(written, Value::Digits(_));
+        // Its parts have been shown, and reading it again at every level would not take linear time.
+        let is_built = grows && place == Place::Inner && !matches!(written, Value::Text(_));
+        let has_place = matches!(place, Place::Root | Place::Inner);
+        let has_grown = match (has_place && !is_built).then(|| self.checked(start)).flatten() {
+            Some(number) if is_number => {
+                self.number = Some((self.path.clone(), number));
+                false
+            }
+            Some(tree) => self.apply(growth::Change::Whole(&tree)),
+            None => false,
+        };
         if place == Place::Inner {
             self.path.pop();
             self.children.pop();
-            self.open.last_mut()?.shown_parts += usize::from(is_shown);
+            self.open.last_mut()?.shown_parts += usize::from(grows || has_grown || self.number.is_some());
         }
         Some(has_grown)
     }
@@ -215,8 +230,8 @@ impl<T: LlmOutput> Partials<T> {
                 let restart = self.clear();
                 return self.begin(start)?.then_some(Update::Grew).or(restart);
             }
-            Change::Began { start } => self.begin(start)?,
-            Change::Whole { start, .. } => self.end(start)?,
+            Change::Began { start } => self.show_number() | self.begin(start)?,
+            Change::Whole { start, .. } => self.show_number() | self.end(start)?,
             Change::Accepted(answer) => {
                 self.clear();
                 self.apply(growth::Change::Whole(&answer))
