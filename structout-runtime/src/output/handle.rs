@@ -53,7 +53,7 @@ impl<T: LlmOutput> Output<T> {
     /// Allows only these strings in a string or enum field. `path` is wire names joined by dots.
     ///
     /// # Errors
-    /// If there is no such field, there are no choices, or the field does not allow one of them.
+    /// If there is no such field, there are no choices, or the field's own options lack one of them.
     pub fn choices(
         self,
         path: &str,

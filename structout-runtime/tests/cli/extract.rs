@@ -170,7 +170,7 @@ async fn an_unfinished_run_goes_on_and_a_finished_one_starts_anew() {
     assert_eq!(desk.server.count(), 6);
     let resumed = desk.run(command, "").await;
     assert_eq!((resumed.code, &resumed.stdout, desk.server.count()), (0, &other.stdout, 7));
-    assert!(resumed.stderr.starts_with("2 lines are from an unfinished run"));
+    assert!(resumed.stderr.starts_with("an unfinished run had done 2 of the inputs"));
     assert_eq!(fs::read_dir(desk.folder.path().join(".cache/structout")).unwrap().count(), 0);
 }
 

@@ -79,6 +79,90 @@ fn each_form_is_lowered_and_lifted_back() {
 }
 
 #[test]
+fn branches_that_look_alike_on_the_wire_keep_their_values() {
+    let text = json!({"type": "string"});
+    let result = |ok, data: &Value| json!({"properties": {"ok": {"const": ok}, "data": data}, "required": ["ok", "data"]});
+    let contact = |way: &str| json!({"properties": {way: text}, "required": [way]});
+    let cases = [
+        (
+            json!({"anyOf": [{"anyOf": [{"not": {}}, text]}, {"type": "null"}]}),
+            vec![json!("123"), json!(null)],
+        ),
+        (
+            json!({"type": ["object", "array", "string"]}),
+            vec![json!([]), json!({}), json!({"b": []}), json!("[]")],
+        ),
+        (json!({"anyOf": [{"items": text}, {"type": "array"}]}), vec![json!([1, "2"])]),
+        (json!({"anyOf": [{"additionalProperties": text}, {"type": "object"}]}), vec![json!({"b": 1})]),
+        (
+            json!({"anyOf": [result(true, &json!({})), result(false, &text)]}),
+            vec![json!({"ok": false, "data": "404"})],
+        ),
+        (
+            json!({"properties": {"name": text}, "anyOf": [contact("email"), contact("phone")]}),
+            vec![json!({"email": "b", "phone": "c"}), json!({"name": "b", "phone": "c"})],
+        ),
+    ];
+    for (field, values) in cases {
+        values.into_iter().for_each(|value| assert_round_trip(field.clone(), value));
+    }
+}
+
+#[track_caller]
+fn assert_round_trip(field: Value, value: Value) {
+    let (schema, value) = (with_field(field), json!({"a": value}));
+    let reply = import(&schema).reply_for(&value).unwrap();
+    assert_reads(&schema, serde_json::from_str(&reply).unwrap(), value);
+}
+
+#[test]
+fn a_property_that_is_named_elsewhere_is_offered() {
+    let record = json!({"properties": {"k": {"type": "integer"}}});
+    let more = json!({"properties": {"z": {"type": "integer"}}, "required": ["z"]});
+    let conditional = json!({"properties": {"d": record}, "if": true, "then": {"properties": {"d": more}}});
+    assert_round_trip(conditional, json!({"d": {"k": 1, "z": 2}}));
+    assert_round_trip(json!({"items": record, "contains": more}), json!([{"k": 1}, {"z": 2}]));
+    assert_round_trip(
+        json!({"properties": {"k": {}}, "additionalProperties": true}),
+        json!({"k": 1, "j": 2}),
+    );
+    assert_round_trip(json!({"type": "object", "required": ["k"]}), json!({"k": 1, "j": 2}));
+    let tagged = import(&json!({"properties": {"kind": {"const": "dog", "default": "dog"}}}));
+    assert!(!is_sayable(&tagged, r#"{"kind": null}"#));
+}
+
+#[test]
+fn the_spellings_of_javascript_and_openapi_are_read() {
+    let cases = [
+        (json!({"type": "string", "pattern": r"^[\w-\.]+@\w-x$"}), json!("a-b.c@d-x"), json!("a b@d-x")),
+        (json!({"type": "string", "pattern": "^[a-z&&]+$"}), json!("a&"), json!("A")),
+        (json!({"type": "number", "minimum": 0, "exclusiveMinimum": true}), json!(0.5), json!(0)),
+        (
+            json!({"$ref": "#/properties/a/$defs/Page[Größe]", "$defs": {"Page[Größe]": {"multipleOf": 2}}}),
+            json!(2),
+            json!(3),
+        ),
+    ];
+    for (field, right, wrong) in cases {
+        assert_round_trip(field.clone(), right);
+        violations(&import(&with_field(field)), &json!({"a": wrong}).to_string());
+    }
+}
+
+#[test]
+fn a_deep_value_of_a_recursive_union_gets_its_verdict() {
+    let step = |op: &str| json!({"type": "object", "properties": {"of": {"$ref": "#"}, "op": {"const": op}}, "required": ["of", "op"]});
+    let output = import(
+        &json!({"anyOf": [step("add"), step("mul"), step("sub"), {"type": "integer", "multipleOf": 2}]}),
+    );
+    let reply = |leaf| {
+        json!({"value": (0..40).fold(json!(leaf), |of, _| json!({"of": of, "op": "sub"}))}).to_string()
+    };
+    assert!(output.parser().parse(&reply(2)).is_ok());
+    assert!(violations(&output, &reply(1)).contains("breaks a demand"));
+}
+
+#[test]
 fn a_root_that_is_no_object_is_wrapped_and_unwrapped() {
     assert_reads(&json!({"type": "array", "items": {"type": "integer"}}), json!({"items": [1]}), json!([1]));
     assert_reads(&json!({"enum": ["a", "b"]}), json!({"value": "b"}), json!("b"));
@@ -157,7 +241,8 @@ fn what_cannot_be_sent_is_said_in_words_and_checked_here() {
             "a: it does not match",
         ),
         (json!({"type": "string", "not": {"const": "none"}}), json!("none"), "\"not\"", "is not allowed"),
-        (json!({"const": true}), json!(false), "Must be true", "a: true was expected"),
+        (json!({"type": "number", "format": "float"}), json!(1e39), "number", "too large"),
+        (json!({"const": true}), json!(false), "Must be true", "a: is not valid: it must be true"),
         (json!({"type": "string", "format": "date"}), json!("2026-02-30"), "YYYY-MM-DD", "a: must be a date"),
         (
             json!({"type": "string", "format": "json-pointer"}),
@@ -169,7 +254,7 @@ fn what_cannot_be_sent_is_said_in_words_and_checked_here() {
             json!({"items": {"type": "integer"}, "contains": {"const": 1}}),
             json!([2]),
             "contains",
-            "a: None of it",
+            "a: has too few",
         ),
         (json!({"oneOf": [{"type": "integer"}, {"type": "number"}]}), json!(1), "number", "fits several"),
         (

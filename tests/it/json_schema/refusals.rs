@@ -34,6 +34,11 @@ fn what_cannot_be_done_is_refused_with_its_location() {
             field(json!({"type": "string", "x-quoted": "true"})),
             "#/properties/a~1b/x-quoted: must be true or false",
         ),
+        (field(json!({"type": "string", "nullable": true})), "#/properties/a~1b/nullable: this is OpenAPI"),
+        (
+            field(json!({"type": "string", "if": true, "then": {"x-quoted": true}})),
+            "/then: `x-quoted` cannot depend",
+        ),
         (json!({"anyOf": [{"$ref": "#"}, {"type": "string"}]}), "lead in a circle"),
         (json!({"name": "f", "parameters": {"type": "object"}}), "#: this holds a schema, and is none"),
         (json!({"total": "number"}), "#: `total` is no keyword"),
@@ -66,10 +71,18 @@ fn chain(length: usize, link: impl Fn(Value) -> Value) -> Value {
 
 #[test]
 fn a_schema_that_multiplies_or_goes_too_deep_is_refused() {
-    let two_ways = |at| json!({"anyOf": [{"properties": {format!("a{at}"): {}}}, {"properties": {format!("b{at}"): {}}}]});
+    let two_ways = |at| json!({"oneOf": [{"properties": {format!("a{at}"): {}}}, {"properties": {format!("b{at}"): {}}}]});
     let cases = [
         (json!({"allOf": (0..40).map(two_ways).collect::<Vec<_>>()}), "too large"),
         (chain(14, |next| json!({"allOf": vec![next; 9]})), "apply to one value"),
+        (
+            (0..25).fold(json!({}), |inner, _| json!({"allOf": [inner], "unevaluatedProperties": false})),
+            "apply to one",
+        ),
+        (
+            json!({"items": (0..40).map(|at| json!({"pattern": format!(r"\p{{L}}{{1,100}}{at}")})).collect::<Vec<_>>()}),
+            "patterns",
+        ),
         (chain(5000, |next| next), "through more than"),
         (chain(500, |next| json!({"items": next})), "one within another"),
         (json!({"description": "a".repeat(1 << 20)}), "limit of 1 MiB"),

@@ -67,7 +67,7 @@ pub fn from_lines(path: &Path) -> Result<Vec<Input>, String> {
         return Err(in_file(path, "this is one JSON array; write one input a line, as `jq -c '.[]'` does"));
     }
     let lines = all.split(['\n', '\r']).zip(1_usize..).filter(|(line, _)| !line.trim().is_empty());
-    Ok(lines.map(|(line, number)| from_line(line, number)).collect())
+    Ok(lines.map(|(line, number)| from_line(line.trim_start_matches(BYTE_ORDER_MARK), number)).collect())
 }
 
 /// A line with no id of its own has its number.

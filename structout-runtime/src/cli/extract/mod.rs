@@ -93,10 +93,10 @@ impl Printer {
     }
 }
 
-/// Such an error says nothing about the input, so another run sends it again.
+/// Such an error may say nothing about the input, so another run sends it again.
 fn is_outage(error: &Error) -> bool {
-    use ErrorKind::{Auth, Quota, RateLimited, Timeout, Unavailable};
-    matches!(error.kind(), Auth | Quota | RateLimited | Timeout | Unavailable)
+    use ErrorKind::{Auth, BadRequest, Quota, RateLimited, Timeout, Unavailable};
+    matches!(error.kind(), Auth | BadRequest | Quota | RateLimited | Timeout | Unavailable)
 }
 
 pub async fn run(Arguments { options, jsonl, files }: Arguments) -> Exit {
@@ -158,7 +158,7 @@ async fn extract_all(
     }
     if let Some(journal) = journal.as_ref().filter(|_| kept > 0) {
         let note = format!(
-            "{kept} lines are from an unfinished run; to start anew, delete {}",
+            "an unfinished run had done {kept} of the inputs; to start anew, delete {}",
             journal.path.display()
         );
         printer.bar.suspend(|| eprintln!("{note}"));

@@ -27,9 +27,9 @@ const OF_ANY_KIND: &str = "type enum const anyOf oneOf not if";
 
 /// The keywords with which a branch can give a value another form.
 const SHAPING: &str = "type enum const properties additionalProperties patternProperties items prefixItems format \
-    $ref $dynamicRef $recursiveRef allOf anyOf oneOf";
+    $ref $dynamicRef $recursiveRef allOf anyOf oneOf x-quoted";
 
-pub(super) type Key = (Vec<usize>, Vec<usize>, bool);
+pub(super) type Key = ([Vec<usize>; 3], bool);
 
 #[derive(Clone, Default)]
 pub(super) struct Conjunction<'d> {
@@ -37,6 +37,8 @@ pub(super) struct Conjunction<'d> {
     parts: Vec<&'d Tree>,
     /// The lists of alternatives of which a branch has been taken.
     decided: Vec<usize>,
+    /// Schemas that hold only under a condition. The model is offered the properties that they name.
+    pub(super) conditional: Vec<&'d Tree>,
     pub(super) is_quoted: bool,
 }
 
@@ -60,9 +62,13 @@ fn identity(value: &Tree) -> String {
 }
 
 impl<'d> Conjunction<'d> {
-    /// For the items of an array, which its `x-quoted` is about.
+    pub(super) fn offering(conditional: Vec<&'d Tree>) -> Self {
+        Self { conditional, ..Self::default() }
+    }
+
+    /// For the items of an array, which its `x-quoted` and `contains` are about.
     pub(super) fn for_items(&self) -> Self {
-        Self { is_quoted: self.is_quoted, ..Self::default() }
+        Self { is_quoted: self.is_quoted, ..Self::offering(self.each("contains").collect()) }
     }
 
     pub(super) fn and(mut self, added: &[&'d Tree], document: &Document<'d>) -> Self {
@@ -89,7 +95,8 @@ impl<'d> Conjunction<'d> {
     }
 
     pub(super) fn key(&self) -> Key {
-        (self.parts.iter().map(|part| id(part)).collect(), self.decided.clone(), self.is_quoted)
+        let ids = |schemas: &[&Tree]| schemas.iter().map(|schema| id(schema)).collect();
+        ([ids(&self.parts), self.decided.clone(), ids(&self.conditional)], self.is_quoted)
     }
 
     pub(super) fn parts(&self) -> impl Iterator<Item = &&'d Tree> {
@@ -132,7 +139,13 @@ impl<'d> Conjunction<'d> {
     pub(super) fn open_alternatives(&self) -> Option<&'d Tree> {
         let has_form = self.kinds().is_some();
         let shapes = |branch: &Tree| branch.members().iter().any(|(keyword, _)| is_among(SHAPING, keyword));
-        self.undecided().find(|list| !has_form || list.items().iter().any(shapes))
+        // "At least one of these properties" is no choice between them.
+        let only_adds = |list: &Tree| {
+            self.each("properties").next().is_some()
+                && self.each("anyOf").any(|any_of| id(any_of) == id(list))
+                && list.items().iter().all(adds_untagged_properties)
+        };
+        self.undecided().find(|list| !has_form || (list.items().iter().any(shapes) && !only_adds(list)))
     }
 
     /// The values that `enum` and `const` leave, if there is either.
@@ -174,6 +187,15 @@ impl<'d> Conjunction<'d> {
         }
         Some(kinds)
     }
+}
+
+fn adds_untagged_properties(branch: &Tree) -> bool {
+    let is_tag = |property: &Tree| property.get("const").or(property.get("enum")).is_some();
+    branch
+        .members()
+        .iter()
+        .all(|(keyword, _)| is_among("properties required type title description", keyword))
+        && !branch.get("properties").is_some_and(|properties| properties.parts().any(is_tag))
 }
 
 fn keywords_of<'d>(parts: &[&'d Tree]) -> impl Iterator<Item = &'d str> {

@@ -1,6 +1,6 @@
 //! A JSON Schema's text as a tree that keeps its order, and where its references lead. Nothing is ever fetched.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use url::Url;
 
@@ -11,15 +11,16 @@ use crate::tree::{Tree, Value};
 const MAX_BYTES: usize = 1 << 20;
 /// Of the schemas that apply to one value, by way of each other.
 const MAX_CHAIN: usize = 32;
-const MAX_APPLIED: usize = 100_000;
+const MAX_APPLIED: usize = 20_000;
 
 /// Within one document, a dynamic reference nearly always leads where a plain one would.
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
-/// The keywords whose schemas apply to the value itself, and those whose schemas apply to its parts or to nothing.
+/// The keywords whose schemas apply to the value itself, to its parts, and to nothing.
 const IN_PLACE: &str = "allOf anyOf oneOf not if then else dependentSchemas dependencies";
-const ELSEWHERE: &str = "properties patternProperties additionalProperties unevaluatedProperties propertyNames \
-    items prefixItems additionalItems unevaluatedItems contains $defs definitions";
-/// Of both, those that hold their schemas by name.
+const OF_PARTS: &str = "properties patternProperties additionalProperties unevaluatedProperties propertyNames \
+    items prefixItems additionalItems unevaluatedItems contains";
+const UNAPPLIED: &str = "$defs definitions";
+/// Of all these, those that hold their schemas by name.
 const BY_NAME: &str = "properties patternProperties dependentSchemas dependencies $defs definitions";
 
 pub(super) fn is_among(keywords: &str, keyword: &str) -> bool {
@@ -27,7 +28,7 @@ pub(super) fn is_among(keywords: &str, keyword: &str) -> bool {
 }
 
 pub(super) fn holds_schemas(keyword: &str) -> bool {
-    is_among(IN_PLACE, keyword) || is_among(ELSEWHERE, keyword)
+    [IN_PLACE, OF_PARTS, UNAPPLIED].into_iter().any(|keywords| is_among(keywords, keyword))
 }
 
 /// A part of the document is known by the byte at which it starts.
@@ -61,7 +62,7 @@ pub(super) struct Document<'d> {
     pub(super) root: &'d Tree,
     /// Before 2019, whatever stands beside a `$ref` is ignored.
     pub(super) is_before_2019: bool,
-    schemas: HashSet<usize>,
+    schemas: BTreeMap<usize, &'d Tree>,
     /// Where each schema's references lead.
     targets: HashMap<usize, Vec<&'d Tree>>,
     /// The last word of a reference to each schema that has one.
@@ -81,7 +82,7 @@ impl<'d> Document<'d> {
         let mut document = Self {
             root,
             is_before_2019: draft.contains("draft-0"),
-            schemas: HashSet::new(),
+            schemas: BTreeMap::new(),
             targets: HashMap::new(),
             names: HashMap::new(),
         };
@@ -89,20 +90,18 @@ impl<'d> Document<'d> {
         let mut survey = Survey::default();
         survey.by_address.insert(base.clone(), root);
         document.visit(root, &base, &mut survey);
-        let mut referrers = Vec::new();
         while let Some((schema, reference, base)) = survey.references.pop() {
             document.follow(schema, reference, &base, &mut survey)?;
-            referrers.push(schema);
         }
         let mut counts = HashMap::new();
-        for schema in referrers {
+        for schema in document.schemas.values() {
             document.count_applied(schema, 0, &mut counts)?;
         }
         Ok(document)
     }
 
     fn visit(&mut self, schema: &'d Tree, outer: &Url, survey: &mut Survey<'d>) {
-        if !self.schemas.insert(id(schema)) {
+        if self.schemas.insert(id(schema), schema).is_some() {
             return;
         }
         let text = |keyword| schema.get(keyword).and_then(Tree::text);
@@ -122,7 +121,9 @@ impl<'d> Document<'d> {
         for reference in REFERENCES.iter().filter_map(|keyword| schema.get(keyword)) {
             survey.references.push((schema, reference, base.clone()));
         }
-        for inner in [IN_PLACE, ELSEWHERE].into_iter().flat_map(|keywords| subschemas(schema, keywords)) {
+        for inner in
+            [IN_PLACE, OF_PARTS, UNAPPLIED].into_iter().flat_map(|keywords| subschemas(schema, keywords))
+        {
             self.visit(inner, &base, survey);
         }
     }
@@ -180,6 +181,10 @@ impl<'d> Document<'d> {
             count += its_count;
             longest = longest.max(its_longest + 1);
         }
+        // It goes through them once more to see what they have evaluated.
+        if schema.get("unevaluatedProperties").or(schema.get("unevaluatedItems")).is_some() {
+            count *= 2;
+        }
         if count > MAX_APPLIED {
             return Err(self.error(schema, &format!("more than {MAX_APPLIED} schemas apply to one value")));
         }
@@ -192,7 +197,30 @@ impl<'d> Document<'d> {
     }
 
     pub(super) fn is_schema(&self, tree: &Tree) -> bool {
-        self.schemas.contains(&id(tree))
+        self.schemas.contains_key(&id(tree))
+    }
+
+    /// The most branches of one union that can lead further, where references let that repeat.
+    pub(super) fn branching(&self) -> usize {
+        let leads_further = |branch: &&&Tree| {
+            let is_reference = |keyword| REFERENCES.contains(&keyword);
+            branch.members().iter().any(|(keyword, _)| holds_schemas(keyword) || is_reference(keyword))
+        };
+        let width = |schema: &&Tree| subschemas(schema, "anyOf oneOf").iter().filter(leads_further).count();
+        if self.targets.is_empty() { 1 } else { self.schemas.values().map(width).max().unwrap_or(0).max(1) }
+    }
+
+    /// The schemas that can apply to a value or to a part of it.
+    pub(super) fn in_use(&self) -> Vec<&'d Tree> {
+        let mut found = BTreeMap::new();
+        let mut pending = vec![self.root];
+        while let Some(schema) = pending.pop() {
+            if found.insert(id(schema), schema).is_none() {
+                pending.extend(subschemas(schema, IN_PLACE).into_iter().chain(subschemas(schema, OF_PARTS)));
+                pending.extend(self.targets_of(schema));
+            }
+        }
+        found.into_values().collect()
     }
 
     /// Whether the draft ignores the schema's keywords.
@@ -211,7 +239,11 @@ impl<'d> Document<'d> {
         let mut seen = HashSet::new();
         pending.reverse();
         while let Some(schema) = pending.pop() {
-            if schema.value == Value::Bool(false) {
+            // zod writes `undefined` as `{"not": {}}`.
+            let takes_all = |other: &Tree| {
+                matches!(&other.value, Value::Bool(true)) || other.value == Value::Object(Vec::new())
+            };
+            if schema.value == Value::Bool(false) || schema.get("not").is_some_and(takes_all) {
                 return Err(schema);
             }
             if !seen.insert(id(schema)) {

@@ -45,7 +45,7 @@ formats! {
         quoting: Quoting::Instant, standard: calendar::date_and_time, samples: &["2031-04-09T14:30:00Z"];
     "time": "A time of day with its UTC offset, as hh:mm:ss and then Z, +hh:mm or -hh:mm.",
         standard: calendar::time, samples: &["14:30:00Z"];
-    "duration": "An ISO 8601 duration, as PnYnMnDTnHnMnS with only the units that it needs.", samples: &["P3DT2H"];
+    "duration": "An ISO 8601 duration, as PnYnMnDTnHnMnS with no unit left out between two that it has.", samples: &["P3DT2H"];
     "email": "An email address.", samples: &["shop@example.com"];
     "hostname": "A host name.", samples: &["example.com"];
     "ipv4": "An IPv4 address.", samples: &["192.0.2.1"];

@@ -10,13 +10,15 @@ mod list;
 mod object;
 mod original;
 mod scalar;
+mod slips;
+mod union;
 mod words;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use self::conjunction::Conjunction;
-use self::document::Document;
+use self::document::{Document, id};
 use super::{Contract, Def, Form, Node, SchemaError, name_from};
 use crate::shape::Pattern;
 use crate::tree::Tree;
@@ -46,6 +48,7 @@ pub(super) fn import_into(
 ) -> Result<(Node, Option<String>), SchemaError> {
     let tree = document::read(text)?;
     let document = Document::new(&tree)?;
+    slips::refuse(&document)?;
     let original = original::compile(&document)?;
     let mut importer = Importer {
         document: &document,
@@ -53,6 +56,7 @@ pub(super) fn import_into(
         defs,
         known: HashMap::new(),
         patterns: HashMap::new(),
+        seen: HashSet::new(),
         depth: 0,
         work: 0,
     };
@@ -60,6 +64,14 @@ pub(super) fn import_into(
         Stop::NoValue(at) => document.error(at, "no value can satisfy this schema"),
         Stop::Refused(error) => error,
     })?;
+    let is_lost = |schema: &&Tree| {
+        schema.get("x-quoted").is_some() && words::is_quoted(schema) && !importer.seen.contains(&id(schema))
+    };
+    if let Some(lost) = document.in_use().into_iter().find(is_lost) {
+        return Err(
+            document.error(lost, "`x-quoted` cannot depend on a condition; put it on the property itself")
+        );
+    }
     for _ in 0..defs.len() {
         let Form::Ref(def) = root.form else { break };
         root = defs[def].node.clone().documented(&root.docs);
@@ -95,6 +107,8 @@ struct Importer<'d> {
     /// The definition of each conjunction that a reference leads to, or the schema that nothing satisfies.
     known: HashMap<conjunction::Key, Result<usize, &'d Tree>>,
     patterns: HashMap<&'d str, Arc<Pattern>>,
+    /// The schemas that have gone into a node.
+    seen: HashSet<usize>,
     depth: usize,
     work: usize,
 }
@@ -123,6 +137,7 @@ impl<'d> Importer<'d> {
             return Err(self.refuse(at, &format!("more than {MAX_DEPTH} schemas lie one within another")));
         }
         let added = self.document.with_their_parts(schemas).map_err(Stop::NoValue)?;
+        self.seen.extend(added.iter().map(|part| id(part)));
         let all = outer.and(&added, self.document);
         self.spend(added.iter().chain(all.parts()).map(|part| words::weight(part)).sum(), at)?;
         let target = added.iter().find_map(|part| self.document.name_of(part));
@@ -186,7 +201,7 @@ impl<'d> Importer<'d> {
                 "string" => self.text(all, at),
                 "integer" => self.integer(all, at),
                 "number" => self.number(all, at),
-                "boolean" => Ok(imported(Form::Bool)),
+                "boolean" => Ok(scalar::boolean(all)),
                 _ => Ok(imported(Form::Null)),
             };
             match node {
@@ -196,38 +211,5 @@ impl<'d> Importer<'d> {
             }
         }
         self.any_of(nodes).ok_or(Stop::NoValue(cause))
-    }
-
-    /// One node for all of these, if there are any.
-    fn any_of(&mut self, nodes: Vec<Node>) -> Option<Node> {
-        let mut parts: Vec<Node> = Vec::new();
-        let mut takes_null = false;
-        for mut node in nodes {
-            if let Form::Nullable(inner) = node.form {
-                takes_null = true;
-                node = inner.documented(&node.docs);
-            }
-            match node.form {
-                Form::Null => takes_null = true,
-                Form::Union(inner) => parts.extend(inner.into_iter().map(|part| part.documented(&node.docs))),
-                _ => parts.push(node),
-            }
-        }
-        // On the wire any value is a string, which another branch's strings could not be told from.
-        if parts.iter().any(|part| matches!(part.form, Form::Json)) {
-            parts.retain(|part| matches!(part.form, Form::Json));
-            parts.truncate(1);
-        }
-        let mut parts = scalar::with_options_joined(parts);
-        let is_nullable = |part: &Node| matches!(part.form, Form::Ref(def) if matches!(self.defs[def].node.form, Form::Nullable(_)));
-        takes_null |= parts.len() > 1 && parts.iter().any(is_nullable);
-        let node = if parts.len() > 1 { Some(imported(Form::Union(parts))) } else { parts.pop() };
-        if !takes_null {
-            return node;
-        }
-        self.contract.has_null = true;
-        let Some(mut node) = node else { return Some(imported(Form::Null)) };
-        let docs = std::mem::take(&mut node.docs);
-        Some(imported(Form::Nullable(Box::new(node))).documented(&docs))
     }
 }

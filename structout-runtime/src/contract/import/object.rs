@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::conjunction::Conjunction;
+use super::document::id;
 use super::{Imported, Importer, Stop, if_any, imported};
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::shape::TextForm;
@@ -17,6 +18,15 @@ fn members<'d>(schema: &'d Tree, keyword: &str) -> &'d [Member] {
 
 fn required(schema: &Tree) -> impl Iterator<Item = &str> {
     schema.get("required").map_or(&[][..], Tree::items).iter().filter_map(Tree::text)
+}
+
+/// A map whose entries stand beside these properties.
+pub(super) fn spliced(map: Node, props: &[Prop]) -> Prop {
+    let mut name = OTHERS.to_owned();
+    while props.iter().any(|prop| prop.name == name) {
+        name.push('_');
+    }
+    Prop { role: Role::Spliced, ..Prop::new(name, map) }
 }
 
 /// Schemas by the name of their property, and the names in the order in which they came.
@@ -54,20 +64,14 @@ impl<'d> Importer<'d> {
         let is_closed_tool = self.depth == 1 && all.each("properties").next().is_some();
         // Any object allows other properties unless it says otherwise, and few mean it.
         let wants_others = (props.is_empty() && !is_closed_tool)
-            || all.counts("minProperties", "maxProperties").0 > props.len() as u64
-            || (props.is_empty() && all.each("additionalProperties").next().is_some());
+            || all.each("properties").next().is_none()
+            || all.counts("minProperties", "maxProperties").0 > props.len() as u64;
         match self.others(all, wants_others && !deny_unknown, at)? {
             Some(mut map) if props.is_empty() => {
                 let has_room = map.demand_length(all.counts("minProperties", "maxProperties"));
                 return if has_room { Ok(map) } else { Err(Stop::NoValue(at)) };
             }
-            Some(map) => {
-                let mut name = OTHERS.to_owned();
-                while props.iter().any(|prop| prop.name == name) {
-                    name.push('_');
-                }
-                props.push(Prop { role: Role::Spliced, ..Prop::new(name, map) });
-            }
+            Some(map) => props.push(spliced(map, &props)),
             None => {}
         }
         Ok(imported(Form::Object(Object { props, deny_unknown })))
@@ -85,18 +89,30 @@ impl<'d> Importer<'d> {
         for name in own.names {
             let mut schemas = own.schemas.remove(name).unwrap_or_default();
             schemas.extend(self.by_other_keywords(&parts, name, at)?);
-            let node = match conditional.schemas.get(name) {
-                Some(alternatives) if schemas.is_empty() && !alternatives.is_empty() => {
-                    self.one_of_schemas(alternatives)?.ok_or(Stop::NoValue(at))
-                }
-                _ => self.node(Conjunction::default(), schemas),
+            let said = |keyword| schemas.iter().find_map(|schema| schema.get(keyword));
+            let (nullable, default) = (said("nullable"), said("default"));
+            let alternatives = conditional.schemas.get(name).cloned().unwrap_or_default();
+            let node = if schemas.is_empty() && !alternatives.is_empty() {
+                self.one_of_schemas(&alternatives)?.ok_or(Stop::NoValue(at))
+            } else {
+                self.node(Conjunction::offering(alternatives), schemas)
             };
-            if required.contains(name) {
-                props.push(Prop::new(name.to_owned(), node?));
-            } else if let Some(node) = if_any(node)? {
-                self.contract.has_null = true;
-                props.push(Prop { role: Role::Defaulted, ..Prop::new(name.to_owned(), node) });
+            let is_required = required.contains(name);
+            let Some(node) = (if is_required { Some(node?) } else { if_any(node)? }) else { continue };
+            if let Some(flag) = nullable.filter(|flag| is_required && flag.value == Value::Bool(true))
+                && !matches!(node.form, Form::Nullable(_))
+            {
+                return Err(self.refuse(
+                    flag,
+                    "this is OpenAPI 3.0's, and no JSON Schema's; add \"null\" to the `type`",
+                ));
             }
+            // pydantic leaves a union's tag optional, but nothing tells the branches apart without it.
+            let is_tag =
+                default.is_some() && matches!(&node.form, Form::Choice(options) if options.len() == 1);
+            let role = if is_required || is_tag { Role::Field } else { Role::Defaulted };
+            self.contract.has_null |= role == Role::Defaulted;
+            props.push(Prop { role, ..Prop::new(name.to_owned(), node) });
         }
         Ok(props)
     }
@@ -113,7 +129,7 @@ impl<'d> Importer<'d> {
             self.spend(1 + members(part, "patternProperties").len(), at)?;
             let mut is_matched = false;
             for (source, schema) in members(part, "patternProperties") {
-                let is_match = self.pattern(source, schema)?.regex().map(|regex| regex.is_match(name));
+                let is_match = self.pattern(source).regex().map(|regex| regex.is_match(name));
                 is_matched |= is_match != Some(false);
                 schemas.extend(is_match.unwrap_or(false).then_some(schema));
             }
@@ -130,6 +146,7 @@ impl<'d> Importer<'d> {
     /// The properties that only some values have, by a condition. The model has to be offered them all.
     fn conditional_properties(&mut self, all: &Conjunction<'d>, at: &Tree) -> Imported<'d, Properties<'d>> {
         let mut pending: Vec<_> = all.undecided().flat_map(Tree::items).collect();
+        pending.extend(&all.conditional);
         let mut parts: Vec<_> = all.parts().copied().collect();
         let mut conditional = Vec::new();
         let mut dependents = Vec::new();
@@ -174,8 +191,7 @@ impl<'d> Importer<'d> {
         if unmatched.is_empty() {
             unmatched.extend(all.each("unevaluatedProperties"));
         }
-        let takes_unmatched =
-            (wanted && patterns.is_empty()) || unmatched.iter().any(|schema| !schema.members().is_empty());
+        let takes_unmatched = (wanted && patterns.is_empty()) || !unmatched.is_empty();
         let schemas: Vec<_> = patterns.iter().map(|(_, schema)| schema).collect();
         let mut values = Vec::from_iter(self.one_of_schemas(&schemas)?);
         if takes_unmatched {
@@ -186,13 +202,14 @@ impl<'d> Importer<'d> {
         let Ok(names) = self.document.with_their_parts(all.each("propertyNames").collect()) else {
             return Ok(None);
         };
+        self.seen.extend(names.iter().map(|part| id(part)));
         let names = Conjunction::default().and(&names, self.document);
         let Some(mut key) = if_any(self.text(&names, at))? else { return Ok(None) };
         if matches!(&key.form, Form::Choice(options) if options.is_empty()) {
             key = imported(Form::Text(&TextForm::PLAIN));
         }
         if let ([(source, _)], false, Form::Text(_)) = (&patterns[..], takes_unmatched, &key.form) {
-            self.demand_pattern(&mut key, source, at)?;
+            self.demand_pattern(&mut key, source);
         }
         Ok(Some(imported(Form::Map { key: Box::new(key), value: Box::new(value), count: |_| None })))
     }

@@ -1,10 +1,13 @@
 //! The schema as it was written, which every value is held to.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::LazyLock;
 
 use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{Draft, ValidationError, Validator};
-use serde_json::Value as Plain;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use regex::{Captures, Regex};
+use serde_json::{Map, Value as Plain};
 
 use super::document::{Document, is_among};
 use crate::contract::{Original, SchemaError};
@@ -13,13 +16,28 @@ use crate::tree::{Style, Tree, Value};
 use crate::{Violation, ViolationKind};
 
 const MOST_VIOLATIONS: usize = 100;
+/// To say what is wrong, the validator follows every branch at every level. Past so many ways it gives its verdict alone.
+const MOST_WAYS: usize = 20_000;
+
+const NOT_IN_A_URI: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'[')
+    .add(b']')
+    .add(b'{')
+    .add(b'}')
+    .add(b'|')
+    .add(b'^')
+    .add(b'`')
+    .add(b'\\');
 
 /// What a structural fingerprint leaves out. Bundles and checkpoints hold those, so this may not change.
 const ANNOTATIONS: &str = "title description default examples deprecated $comment";
 
 pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> {
-    refuse_slips(document, document.root)?;
-    let mut schema = document.root.to_plain(Style::Whole);
+    let mut schema = regular(document, document.root);
     // People spell the address of a draft in many ways.
     let named = schema.as_object_mut().and_then(|keywords| keywords.remove("$schema"));
     let named = named.as_ref().and_then(Plain::as_str).unwrap_or_default();
@@ -36,7 +54,12 @@ pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> 
     let validator = match drafts.into_iter().find(|(name, _)| named.contains(name)) {
         Some((_, draft)) => build(draft),
         // That one still takes a list for `items`.
-        None => build(Draft::Draft202012).or_else(|error| build(Draft::Draft201909).map_err(|_| error)),
+        None => build(Draft::Draft202012).or_else(|error| {
+            match error.instance_path().as_str().ends_with("/items") {
+                true => build(Draft::Draft201909),
+                false => Err(error),
+            }
+        }),
     };
     let validator = AssertUnwindSafe(validator.map_err(|error| {
         let message = format!("this is not valid in a JSON Schema: {}", error.masked_with("it"));
@@ -44,25 +67,51 @@ pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> 
     })?);
     let mut structure = without_annotations(document, document.root);
     structure.sort_all_objects();
+    let branching = document.branching();
     Ok(Original {
         fingerprint: fingerprint([document.root.to_reply(None).as_str()]),
         structure: fingerprint([structure.to_string().as_str()]),
-        check: Box::new(move |tree| violations(&validator, tree)),
+        check: Box::new(move |tree| violations(&validator, branching, tree)),
     })
 }
 
-/// Finds what is JSON, and a schema too, but cannot be what its author meant.
-fn refuse_slips(document: &Document<'_>, tree: &Tree) -> Result<(), SchemaError> {
-    let mut keys = std::collections::HashSet::new();
-    for (key, value) in tree.members() {
-        if !keys.insert(key) {
-            return Err(document.error(value, "this key is given twice"));
+/// The schema with the spellings that people use, and that the validator refuses, made regular.
+fn regular(document: &Document<'_>, tree: &Tree) -> Plain {
+    static HYPHEN_AFTER_CLASS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(\\[wds])-|\\.").ok());
+    let mut keywords: Map<_, _> = match &tree.value {
+        Value::List(items) => return items.iter().map(|item| regular(document, item)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| (key.to_string(), regular(document, value))).collect()
         }
-        if key == "x-quoted" && document.is_schema(tree) && !matches!(value.value, Value::Bool(_)) {
-            return Err(document.error(value, "must be true or false"));
+        _ => return tree.to_plain(Style::Whole),
+    };
+    if !document.is_schema(tree) {
+        return keywords.into();
+    }
+    if let Some((address, fragment)) =
+        tree.get("$ref").and_then(Tree::text).and_then(|text| text.split_once('#'))
+    {
+        let fragment = utf8_percent_encode(fragment, NOT_IN_A_URI);
+        keywords.insert("$ref".into(), format!("{address}#{fragment}").into());
+    }
+    // JavaScript takes `[\w-.]`.
+    if let Some((source, hyphens)) = tree.get("pattern").and_then(Tree::text).zip(HYPHEN_AFTER_CLASS.as_ref())
+    {
+        let escape = |found: &Captures<'_>| {
+            found.get(1).map_or(found[0].to_owned(), |class| format!(r"{}\x2d", class.as_str()))
+        };
+        keywords.insert("pattern".into(), hyphens.replace_all(source, escape).into());
+    }
+    // OpenAPI 3.0 has these as flags, as draft 4 does.
+    for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if !document.is_before_2019 && keywords.get(flag).is_some_and(Plain::is_boolean) {
+            let is_set = keywords.remove(flag) == Some(true.into());
+            keywords.extend(
+                keywords.get(bound).cloned().filter(|_| is_set).map(|bound| (flag.to_owned(), bound)),
+            );
         }
     }
-    tree.parts().try_for_each(|part| refuse_slips(document, part))
+    keywords.into()
 }
 
 fn without_annotations(document: &Document<'_>, tree: &Tree) -> Plain {
@@ -77,16 +126,25 @@ fn without_annotations(document: &Document<'_>, tree: &Tree) -> Plain {
     }
 }
 
-fn violations(validator: &Validator, tree: &Tree) -> Vec<Violation> {
+fn depth(tree: &Tree) -> u32 {
+    tree.parts().map(|part| depth(part) + 1).max().unwrap_or(0)
+}
+
+fn violations(validator: &Validator, branching: usize, tree: &Tree) -> Vec<Violation> {
     let value = tree.to_plain(Style::Whole);
     let mut found = Vec::new();
     if !validator.is_valid(&value) {
-        for error in validator.iter_errors(&value) {
-            explain(&error, tree, &mut found);
+        if branching.saturating_pow(depth(tree)) <= MOST_WAYS {
+            for error in validator.iter_errors(&value) {
+                explain(&error, tree, &mut found);
+            }
         }
-        // It is the verdict that counts, whatever can be said of it.
         if found.is_empty() {
-            found.push(Violation::of(ViolationKind::Schema, "", "does not satisfy its schema"));
+            found.push(Violation::of(
+                ViolationKind::Schema,
+                "",
+                "breaks a demand in its schema's descriptions",
+            ));
         }
     }
     found
@@ -114,6 +172,7 @@ fn explain(error: &ValidationError<'_>, tree: &Tree, found: &mut Vec<Violation>)
         Kind::OneOfMultipleValid { .. } => {
             "must fit exactly one of its alternatives, but fits several".to_owned()
         }
+        Kind::Contains => "has too few or too many of the items that it must contain".to_owned(),
         _ => said(error),
     };
     found.push(Violation::of(

@@ -1,17 +1,15 @@
 //! Strings and numbers.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+
+use serde::de::Error;
 
 use super::conjunction::Conjunction;
 use super::{Imported, Importer, Stop, formats, imported};
 use crate::contract::{Applied, Choice, Form, Node, join_docs};
 use crate::decode::number::whole;
-use crate::shape::{Constraint, Num, Pattern, PatternRef, TextForm};
-use crate::tree::{Tree, Value};
-
-/// Compiling a pattern costs about as much as writing out so many bytes.
-const PATTERN_WORK: usize = 20_000;
+use crate::shape::{Constraint, Convert, Num, Pattern, PatternRef, TextForm};
+use crate::tree::{DecodeError, Tree, Value};
 
 impl Node {
     pub(super) fn demand(&mut self, constraint: Constraint) {
@@ -34,25 +32,23 @@ fn choice(name: &str) -> Choice {
     Choice { name: name.to_owned().into(), aliases: &[], docs: "".into(), takes_any: false }
 }
 
-/// The branches, with all that are options of a string made into one. That is how a schema describes each option.
-pub(super) fn with_options_joined(parts: Vec<Node>) -> Vec<Node> {
-    if parts.iter().filter(|part| matches!(part.form, Form::Choice(_))).count() < 2 {
-        return parts;
-    }
-    let mut others = Vec::new();
-    let mut options = Vec::new();
-    let mut seen = HashSet::new();
-    for part in parts {
-        let Form::Choice(own) = part.form else {
-            others.push(part);
-            continue;
-        };
-        for option in own.into_iter().filter(|option| seen.insert(option.name.clone())) {
-            options.push(Choice { docs: join_docs(&part.docs, &option.docs).into(), ..option });
+/// A constant is checked here too, because it can be what tells a union's branches apart.
+pub(super) fn boolean(all: &Conjunction<'_>) -> Node {
+    fn only<const FLAG: bool>(tree: &Tree) -> Result<(), DecodeError> {
+        if tree.value == Value::Bool(FLAG) {
+            Ok(())
+        } else {
+            Err(DecodeError::custom(format!("it must be {FLAG}")))
         }
     }
-    others.insert(0, imported(Form::Choice(options)));
-    others
+    let allows =
+        |flag| all.values().is_none_or(|values| values.iter().any(|value| value.value == Value::Bool(flag)));
+    let converts: Vec<Convert> = match (allows(true), allows(false)) {
+        (true, false) => vec![only::<true>],
+        (false, true) => vec![only::<false>],
+        _ => Vec::new(),
+    };
+    Node { converts, ..imported(Form::Bool) }
 }
 
 fn bound(digits: &str) -> Num {
@@ -69,21 +65,18 @@ fn neighbours(digits: &str) -> (i128, i128) {
 }
 
 impl<'d> Importer<'d> {
-    pub(super) fn pattern(&mut self, source: &'d str, at: &Tree) -> Imported<'d, Arc<Pattern>> {
-        if !self.patterns.contains_key(source) {
-            self.spend(PATTERN_WORK, at)?;
-        }
-        Ok(self.patterns.entry(source).or_insert_with(|| Arc::new(Pattern::new(source))).clone())
+    pub(super) fn pattern(&mut self, source: &'d str) -> Arc<Pattern> {
+        self.patterns.entry(source).or_insert_with(|| Arc::new(Pattern::new(source))).clone()
     }
 
-    pub(super) fn demand_pattern(&mut self, node: &mut Node, source: &'d str, at: &Tree) -> Imported<'d, ()> {
-        let pattern = self.pattern(source, at)?;
-        // One that looks around or refers back is left to the original schema.
-        match pattern.regex() {
-            Some(_) => node.demand(Constraint::Pattern(PatternRef::Owned(pattern))),
-            None => node.docs = join_docs(&node.docs, &format!("Must match the pattern {source}.")),
+    pub(super) fn demand_pattern(&mut self, node: &mut Node, source: &'d str) {
+        let pattern = self.pattern(source);
+        // One that Rust cannot read, or reads in its own way, is left to the original schema.
+        if pattern.traits.rust_only || pattern.regex().is_none() {
+            node.docs = join_docs(&node.docs, &format!("Must match the pattern {source}."));
+        } else {
+            node.demand(Constraint::Pattern(PatternRef::Owned(pattern)));
         }
-        Ok(())
     }
 
     fn quote(&mut self, all: &Conjunction<'d>, mut node: Node) -> Node {
@@ -115,7 +108,7 @@ impl<'d> Importer<'d> {
             node.docs = format!("Format: {format}");
         }
         for source in all.each("pattern").filter_map(Tree::text) {
-            self.demand_pattern(&mut node, source, at)?;
+            self.demand_pattern(&mut node, source);
         }
         if !node.demand_length(all.counts("minLength", "maxLength")) {
             return Err(Stop::NoValue(at));
@@ -156,6 +149,14 @@ impl<'d> Importer<'d> {
 
     pub(super) fn number(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d> {
         let mut node = imported(Form::Float { single: false });
+        if all.each("format").any(|format| format.text() == Some("float")) {
+            node.converts.push(|tree| match tree.value {
+                Value::Number(number) if (number.as_f64() as f32).is_infinite() => {
+                    Err(DecodeError::custom("it is too large for a 32-bit float"))
+                }
+                _ => Ok(()),
+            });
+        }
         let mut least = f64::NEG_INFINITY;
         let mut most = f64::INFINITY;
         for (keyword, constraint) in

@@ -231,7 +231,10 @@ impl Aligner<'_> {
                         _ => !is_tag(prop),
                     }
                 });
-                if !tags_agree || (matched.extra.len() == members.len() && !members.is_empty()) {
+                let takes_others =
+                    node.is_imported && object.props.iter().any(|prop| prop.role == Role::Spliced);
+                let is_foreign = matched.extra.len() == members.len() && !members.is_empty() && !takes_others;
+                if !tags_agree || is_foreign {
                     Fit::No
                 } else if matched.extra.is_empty() && matched.fields.iter().all(|found| !found.is_empty()) {
                     Fit::Close

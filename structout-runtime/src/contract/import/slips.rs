@@ -1,0 +1,65 @@
+//! What is JSON, and a schema too, but cannot be what its author meant or would take too long to compile.
+
+use std::collections::HashSet;
+
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+use super::document::Document;
+use crate::contract::SchemaError;
+use crate::tree::{Tree, Value};
+
+/// Of all patterns together, with their repetitions written out. `\p{L}{1,100}` has 70,000.
+const MAX_PATTERN_STATES: usize = 500_000;
+/// What any pattern costs.
+const LEAST_STATES: usize = 500;
+
+pub(super) fn refuse(document: &Document<'_>) -> Result<(), SchemaError> {
+    let mut pending = vec![document.root];
+    let mut patterns = HashSet::new();
+    let mut all_states = 0_usize;
+    while let Some(tree) = pending.pop() {
+        pending.extend(tree.parts());
+        let mut keys = HashSet::new();
+        if let Some((_, value)) = tree.members().iter().find(|(key, _)| !keys.insert(key)) {
+            return Err(document.error(value, "this key is given twice"));
+        }
+        if !document.is_schema(tree) {
+            continue;
+        }
+        if let Some(mark) = tree.get("x-quoted").filter(|mark| !matches!(mark.value, Value::Bool(_))) {
+            return Err(document.error(mark, "must be true or false"));
+        }
+        let of_keys =
+            tree.get("patternProperties").map_or(&[][..], Tree::members).iter().map(|(key, _)| &**key);
+        for source in of_keys.chain(tree.get("pattern").and_then(Tree::text)) {
+            if patterns.insert(source) {
+                all_states = all_states.saturating_add(pattern_states(source));
+            }
+        }
+        if all_states > MAX_PATTERN_STATES {
+            return Err(document
+                .error(tree, "the patterns are too large to compile; use `maxLength` for a long count"));
+        }
+    }
+    Ok(())
+}
+
+fn pattern_states(source: &str) -> usize {
+    // These two are ASCII in a schema, and a group that looks around costs what any other does.
+    let mut plain = source.replace(r"\w", "w").replace(r"\d", "d");
+    for opening in ["(?=", "(?!", "(?<=", "(?<!"] {
+        plain = plain.replace(opening, "(");
+    }
+    regex_syntax::parse(&plain).map_or(source.len(), |pattern| states(&pattern)).max(LEAST_STATES)
+}
+
+fn states(pattern: &Hir) -> usize {
+    match pattern.kind() {
+        HirKind::Class(Class::Unicode(class)) => class.ranges().len(),
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Repetition(repetition) => {
+            states(&repetition.sub).saturating_mul(repetition.max.unwrap_or(repetition.min).max(1) as usize)
+        }
+        kind => kind.subs().iter().map(states).fold(1, usize::saturating_add),
+    }
+}
