@@ -9,6 +9,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 use structout_runtime::bundle::Bundle;
+use structout_runtime::model::Failure;
 use structout_runtime::schema::Dialect;
 use structout_runtime::{Batch, Chunks, Client, Extract, Output};
 
@@ -119,6 +120,15 @@ impl Asking {
         provider(&self.model()).is_some_and(|provider| ONE_AT_A_TIME.contains(&provider))
     }
 
+    /// Starts the bar once the model is ready, since a download draws its own.
+    pub async fn start(&self, bar: &ProgressBar, total: usize) -> Result<(), Failure> {
+        self.client.model().prepare().await?;
+        bar.set_length(total as u64);
+        bar.reset_elapsed();
+        bar.enable_steady_tick(Duration::from_millis(250));
+        Ok(())
+    }
+
     pub fn batch(&self) -> Batch {
         if self.is_serial() { Batch::new().concurrency(1) } else { Batch::new() }
     }
@@ -161,12 +171,7 @@ pub fn progress_bar() -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
-pub fn start(bar: &ProgressBar, total: usize) {
-    bar.set_length(total as u64);
-    bar.enable_steady_tick(Duration::from_millis(250));
-}
-
 pub fn advance(bar: &ProgressBar, done: usize, failed: usize) {
-    bar.set_message(if failed == 0 { String::new() } else { format!(", {failed} failed,") });
+    bar.set_message(if failed == 0 { String::new() } else { format!(" ({failed} failed)") });
     bar.set_position(done as u64);
 }

@@ -31,7 +31,7 @@ pub async fn run(Arguments { options, cases, out }: Arguments, json: bool) -> Ex
     let asking = options.open(&bar)?;
     let name = cases.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let cases = Cases::read_as(&asking.output, &cases)?;
-    asking::start(&bar, cases.iter().len());
+    asking.start(&bar, cases.iter().len()).await?;
     let shown = bar.clone();
     let eval = Eval::new(name, cases).batch(asking.batch()).save(out);
     let eval = eval.on_progress(move |progress| asking::advance(&shown, progress.done, progress.failed));

@@ -110,6 +110,7 @@ pub async fn run(Arguments { options, jsonl, files }: Arguments) -> Exit {
         None => inputs::from_files(&files)?,
     };
     let pages = options.html.as_deref().map(|path| Pages::new(path, inputs.len())).transpose()?;
+    asking.start(&bar, inputs.len()).await?;
     let mut journal = None;
     if inputs.len() > 1 {
         let folder = std::env::current_dir().ok();
@@ -164,7 +165,6 @@ async fn extract_all(
         printer.bar.suspend(|| eprintln!("{note}"));
     }
 
-    asking::start(&printer.bar, inputs.len());
     let calls = pending.into_iter().map(|(key, text)| (key, asking.call(text)));
     let mut results = asking.batch().ordered(false).run_keyed(calls);
     let mut had_outage = false;
