@@ -182,6 +182,7 @@ async fn bad_usage_is_refused_before_any_request() {
     desk.write("cases.jsonl", r#"{"input": "A-1", "expected": {"order": []}}"#);
     let cases = [
         ("extract a.txt", "--schema"),
+        ("extract --schema schema.json --jsonl -", "no input in it"),
         ("extract --schema remote.json a.txt", "remote.json: #/items/$ref"),
         ("extract --schema schema.json a.txt gone.txt", "gone.txt"),
         ("extract --schema schema.json --jsonl a.txt a.txt", "cannot be used with"),

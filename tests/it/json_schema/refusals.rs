@@ -18,7 +18,10 @@ fn what_cannot_be_done_is_refused_with_its_location() {
             field(json!({"not": {"$ref": "other.json"}})),
             "#/properties/a~1b/not/$ref: \"other.json\" is outside",
         ),
-        (field(json!({"type": "str"})), "#/properties/a~1b/type: this is not valid in a JSON Schema"),
+        (
+            field(json!({"type": "str"})),
+            "#/properties/a~1b/type: this is not valid in a JSON Schema: the types are",
+        ),
         (field(json!({"type": "string", "required": true})), "#/properties/a~1b/required: this is not valid"),
         (field(json!({"type": "string", "pattern": "("})), "#/properties/a~1b/pattern: this is not valid"),
         (field(json!({"type": "integer", "minimum": 2, "maximum": 1})), "#/properties/a~1b: no value can"),

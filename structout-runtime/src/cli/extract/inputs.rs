@@ -63,6 +63,9 @@ pub fn from_files(paths: &[PathBuf]) -> Result<Vec<Input>, String> {
 pub fn from_lines(path: &Path) -> Result<Vec<Input>, String> {
     let all = text(read(path, MAX_BYTES)?).map_err(|why| in_file(path, why))?;
     let all = all.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n");
+    if all.trim().is_empty() {
+        return Err(in_file(path, "there is no input in it"));
+    }
     if all.trim_start().starts_with('[') {
         return Err(in_file(path, "this is one JSON array; write one input a line, as `jq -c '.[]'` does"));
     }

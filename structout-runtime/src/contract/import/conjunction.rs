@@ -6,7 +6,7 @@ use super::document::{Document, id, is_among};
 use super::words;
 use crate::tree::{Style, Tree, Value};
 
-const KINDS: [&str; 7] = ["object", "array", "string", "integer", "number", "boolean", "null"];
+pub(super) const KINDS: [&str; 7] = ["object", "array", "string", "integer", "number", "boolean", "null"];
 
 /// The keywords that concern one kind of value. With no `type`, they say which is meant.
 const OF_KIND: [(&str, &str); 4] = [

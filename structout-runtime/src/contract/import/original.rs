@@ -9,6 +9,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value as Plain};
 
+use super::conjunction::KINDS;
 use super::document::{Document, is_among};
 use crate::contract::{Original, SchemaError};
 use crate::fingerprint::fingerprint;
@@ -62,7 +63,13 @@ pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> 
         }),
     };
     let validator = AssertUnwindSafe(validator.map_err(|error| {
-        let message = format!("this is not valid in a JSON Schema: {}", error.masked_with("it"));
+        let cause = match error.kind() {
+            Kind::AnyOf { .. } if error.instance_path().as_str().ends_with("/type") => {
+                format!("the types are {}", KINDS.join(", "))
+            }
+            _ => error.masked_with("it").to_string(),
+        };
+        let message = format!("this is not valid in a JSON Schema: {cause}");
         SchemaError::new(message).at(format!("#{}", error.instance_path()))
     })?);
     let mut structure = without_annotations(document, document.root);
