@@ -61,9 +61,9 @@ impl<'d> Importer<'d> {
         let mut props = self.props(all, at)?;
         let closes = |keyword| all.each(keyword).any(|others| others.value == Value::Bool(false));
         let deny_unknown = closes("additionalProperties") || closes("unevaluatedProperties");
-        let is_closed_tool = self.depth == 1 && all.each("properties").next().is_some();
+        let is_argument_list = self.depth == 1 && all.each("properties").next().is_some();
         // Any object allows other properties unless it says otherwise, and few mean it.
-        let wants_others = (props.is_empty() && !is_closed_tool)
+        let wants_others = (props.is_empty() && !is_argument_list)
             || all.each("properties").next().is_none()
             || all.counts("minProperties", "maxProperties").0 > props.len() as u64;
         match self.others(all, wants_others && !deny_unknown, at)? {
