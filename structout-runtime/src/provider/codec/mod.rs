@@ -243,6 +243,7 @@ fn arguments(call: &ToolCall) -> Json<'_> {
         .map_or_else(|| object! { "malformed_arguments": &call.arguments }, Json::from)
 }
 
+#[cfg(any(feature = "gemini", feature = "openai"))]
 fn non_empty(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
