@@ -36,7 +36,7 @@ pub struct Options {
     instructions: Option<String>,
     /// Read each input in chunks of this many characters, and merge their answers
     #[arg(long, value_name = "N")]
-    chunk_chars: Option<NonZeroUsize>,
+    pub chunk_chars: Option<NonZeroUsize>,
     /// Also write a page: the evidence of `extract`, or the report of `eval`
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -44,7 +44,7 @@ pub struct Options {
 
 pub struct Asking {
     pub output: Output,
-    client: Client,
+    pub client: Client,
     bundle: Option<Bundle>,
     instructions: Option<String>,
     chunk_chars: Option<NonZeroUsize>,
@@ -82,8 +82,7 @@ impl Options {
         self.schema.as_ref().or(self.bundle.as_ref())
     }
 
-    /// The bar gets a count of the requests, which moves within one long input too.
-    pub fn open(&self, bar: &ProgressBar) -> Result<Asking, Box<dyn Error>> {
+    pub fn open(&self) -> Result<Asking, Box<dyn Error>> {
         let bundle = self.bundle.as_ref().map(Bundle::open).transpose()?;
         let output = match (&bundle, &self.schema) {
             (Some(bundle), _) => bundle.output()?,
@@ -93,12 +92,7 @@ impl Options {
             (None, None) => return Err("give --schema or --bundle".into()),
         };
         let named = self.model.as_deref().or(bundle.as_ref().and_then(Bundle::model));
-        let requests = AtomicUsize::new(0);
-        let bar = bar.clone();
-        let client = client(named)?.on_attempt(move |_| {
-            let count = requests.fetch_add(1, Ordering::Relaxed) + 1;
-            bar.set_prefix(format!("{count} request{}", if count == 1 { "" } else { "s" }));
-        });
+        let client = client(named)?;
         let asking = Asking {
             output,
             client,
@@ -127,6 +121,16 @@ impl Asking {
         bar.reset_elapsed();
         bar.enable_steady_tick(Duration::from_millis(250));
         Ok(())
+    }
+
+    /// Gives the bar a count that moves within one long input too.
+    pub fn count_requests(&mut self, bar: &ProgressBar) {
+        let requests = AtomicUsize::new(0);
+        let bar = bar.clone();
+        self.client = self.client.clone().on_attempt(move |_| {
+            let count = requests.fetch_add(1, Ordering::Relaxed) + 1;
+            bar.set_prefix(format!("{count} request{}", if count == 1 { "" } else { "s" }));
+        });
     }
 
     pub fn batch(&self) -> Batch {

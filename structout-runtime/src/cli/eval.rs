@@ -28,7 +28,8 @@ pub async fn run(Arguments { options, cases, out }: Arguments, json: bool) -> Ex
         vet_target(page, used.into_iter().chain([&out]))?;
     }
     let bar = asking::progress_bar();
-    let asking = options.open(&bar)?;
+    let mut asking = options.open()?;
+    asking.count_requests(&bar);
     let name = cases.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let cases = Cases::read_as(&asking.output, &cases)?;
     asking.start(&bar, cases.iter().len()).await?;

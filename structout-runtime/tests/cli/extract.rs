@@ -170,8 +170,26 @@ async fn an_unfinished_run_goes_on_and_a_finished_one_starts_anew() {
     assert_eq!(desk.server.count(), 6);
     let resumed = desk.run(command, "").await;
     assert_eq!((resumed.code, &resumed.stdout, desk.server.count()), (0, &other.stdout, 7));
-    assert!(resumed.stderr.starts_with("an unfinished run had done 2 of the inputs"));
+    assert!(resumed.stderr.starts_with("going on from an unfinished run"));
     assert_eq!(fs::read_dir(desk.folder.path().join(".cache/structout")).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn one_long_input_goes_on_from_the_chunks_that_were_read() {
+    let desk = Desk::new().await;
+    let sentences: String = (0..200).map(|number| format!("Sentence {number}. ")).collect();
+    desk.write("long.txt", format!("A-1 first. {sentences}And late A-2 last."));
+    let command = "extract --schema schema.json --chunk-chars 400 --html long.html long.txt";
+    desk.is_down.store(true, Ordering::Relaxed);
+    assert_eq!(desk.run(command, "").await.code, 1);
+    let chunks = desk.server.count();
+    desk.is_down.store(false, Ordering::Relaxed);
+
+    let resumed = desk.run(command, "").await;
+    assert_eq!(resumed.lines()[0]["value"], json!({"orders": ["A-1", "A-2"]}));
+    // The refusal may have stopped the three chunks that were under way beside it.
+    assert!(chunks > 6 && desk.server.count() <= chunks + 4, "{chunks}, then {}", desk.server.count());
+    assert!(desk.read("long.html").contains(">A-1</a>"));
 }
 
 #[tokio::test]

@@ -1,32 +1,37 @@
-//! The lines of a run that has not finished, so that the same command goes on from there.
+//! The replies of a run that has not finished, so that the same command pays for none of them again.
 //!
 //! It is a file in the user's cache folder, named by a hash of the command. Each line is a JSON array of the format's
-//! version, a hash of one input, whether that gave a value, and its line of output.
+//! version, a hash of a request, and its reply.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
-
-use super::Line;
+use structout_runtime::model::{BoxFuture, Failure, Model, Profile, Reply, Request, Sink};
 
 const VERSION: u32 = 1;
 
 pub struct Journal {
     pub path: PathBuf,
     file: File,
-    kept: HashMap<String, Line>,
+    /// Each is given once, so that a retry reaches the model.
+    earlier: Mutex<HashMap<String, Reply>>,
 }
 
-pub fn hash(value: &impl serde::Serialize) -> String {
+/// A model that answers from the journal where it can, and adds its other replies to it.
+pub struct Journaled(pub Arc<dyn Model>, pub Arc<Journal>);
+
+fn hash(value: &impl serde::Serialize) -> String {
     let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
     digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Journal {
-    pub fn open(command: &impl serde::Serialize) -> io::Result<Self> {
+    /// It also gives the number of replies that an earlier run left.
+    pub fn open(command: &impl serde::Serialize) -> io::Result<(Self, usize)> {
         let caches = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
         let caches = caches.or_else(|| Some(std::env::home_dir()?.join(".cache")));
         let folder = caches.ok_or_else(|| io::Error::other("there is no home folder"))?.join("structout");
@@ -40,31 +45,46 @@ impl Journal {
         file.try_lock().map_err(|_| io::Error::other("the same command is running already"))?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        let mut kept = HashMap::new();
-        // A line that an interruption cut short does not parse, and its input is sent again.
+        let mut earlier = HashMap::new();
+        // A line that an interruption cut short does not parse, and its request is sent again.
         for line in bytes.split(|byte| *byte == b'\n') {
-            if let Ok((VERSION, input, has_value, json)) = serde_json::from_slice(line) {
-                kept.insert(input, Line { has_value, json });
+            if let Ok((VERSION, request, reply)) = serde_json::from_slice(line) {
+                earlier.insert(request, reply);
             }
         }
-        Ok(Self { path, file, kept })
-    }
-
-    pub fn get(&self, input: &str) -> Option<&Line> {
-        self.kept.get(input)
-    }
-
-    pub fn keep(&mut self, input: &str, line: &Line) -> io::Result<()> {
-        // The line end goes first, to close a line that was cut short.
-        let entry = serde_json::json!([VERSION, input, line.has_value, line.json]);
-        self.file.write_all(format!("\n{entry}").as_bytes())
+        let count = earlier.len();
+        Ok((Self { path, file, earlier: Mutex::new(earlier) }, count))
     }
 
     /// Removes it, unless something in it is `needed` by another try.
-    pub fn close(self, needed: bool) -> io::Result<()> {
-        let is_empty = self.file.metadata()?.len() == 0;
-        // Closed first, for systems that cannot remove an open file.
-        drop(self.file);
-        if needed && !is_empty { Ok(()) } else { fs::remove_file(self.path) }
+    pub fn close(&self, needed: bool) -> io::Result<()> {
+        if needed && self.file.metadata()?.len() > 0 { Ok(()) } else { fs::remove_file(&self.path) }
+    }
+}
+
+impl Model for Journaled {
+    fn profile(&self) -> &Profile {
+        self.0.profile()
+    }
+
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        sink: Option<Sink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, Failure>> {
+        let Self(model, journal) = self;
+        Box::pin(async move {
+            // All else in a request follows from the command.
+            let key = hash(&(&request.instructions, &request.messages, request.max_tokens));
+            if let Some(reply) = journal.earlier.lock().unwrap_or_else(PoisonError::into_inner).remove(&key) {
+                return Ok(reply);
+            }
+            let reply = model.send(request, sink).await?;
+            // The line end goes first, to close a line that was cut short.
+            let line = format!("\n{}", serde_json::json!([VERSION, key, reply]));
+            // A full disk costs only the chance to resume.
+            let _ = (&journal.file).write_all(line.as_bytes());
+            Ok(reply)
+        })
     }
 }

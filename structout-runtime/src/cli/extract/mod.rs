@@ -6,15 +6,16 @@ mod pages;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use futures_util::StreamExt;
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::{Value, json};
-use structout_runtime::{Error, ErrorKind, Outcome};
+use structout_runtime::{Client, Error, ErrorKind, Outcome};
 
 use self::inputs::{BYTE_ORDER_MARK, Input};
-use self::journal::{Journal, hash};
+use self::journal::{Journal, Journaled};
 use self::pages::Pages;
 use crate::asking::{self, Asking, Options};
 use crate::files::vet_target;
@@ -93,7 +94,7 @@ impl Printer {
     }
 }
 
-/// Such an error may say nothing about the input, so another run sends it again.
+/// Such an error may say nothing about the input, so the journal is kept for another try.
 fn is_outage(error: &Error) -> bool {
     use ErrorKind::{Auth, BadRequest, Quota, RateLimited, Timeout, Unavailable};
     matches!(error.kind(), Auth | BadRequest | Quota | RateLimited | Timeout | Unavailable)
@@ -101,7 +102,7 @@ fn is_outage(error: &Error) -> bool {
 
 pub async fn run(Arguments { options, jsonl, files }: Arguments) -> Exit {
     let bar = asking::progress_bar();
-    let asking = options.open(&bar)?;
+    let mut asking = options.open()?;
     if let Some(page) = &options.html {
         vet_target(page, files.iter().chain(&jsonl).chain(options.source()))?;
     }
@@ -111,78 +112,80 @@ pub async fn run(Arguments { options, jsonl, files }: Arguments) -> Exit {
     };
     let pages = options.html.as_deref().map(|path| Pages::new(path, inputs.len())).transpose()?;
     asking.start(&bar, inputs.len()).await?;
-    let mut journal = None;
-    if inputs.len() > 1 {
-        let folder = std::env::current_dir().ok();
-        let paths = folder.iter().chain(&jsonl).chain(&files).chain(&options.html);
-        match Journal::open(&(asking.setup(), paths.map(|path| path.to_string_lossy()).collect::<Vec<_>>())) {
-            Ok(opened) => journal = Some(opened),
-            Err(error) => eprintln!("warning: this run cannot be resumed: {error}"),
-        }
+    let is_long = inputs.len() > 1 || options.chunk_chars.is_some();
+    let journal = if is_long { open_journal(&asking, files.iter().chain(&jsonl), &bar) } else { None };
+    if let Some(journal) = &journal {
+        asking.client = Client::from_model(Journaled(asking.client.model(), journal.clone()));
     }
+    asking.count_requests(&bar);
     let mut printer =
         Printer { bar, waiting: vec![None; inputs.len()], have_values: Vec::new(), done: 0, failed: 0 };
-    match extract_all(&asking, &inputs, pages.as_ref(), journal, &mut printer).await {
+    match extract_all(&asking, &inputs, pages.as_ref(), &mut printer).await {
         // A reader such as `head` has all that it wants.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {}
         finished => {
-            finished?;
-            pages.map(|pages| pages.finish(&inputs, &printer.have_values)).transpose()?;
+            let had_outage = finished?;
+            if let Some(journal) = journal {
+                journal.close(had_outage)?;
+            }
+            if let Some(pages) = pages {
+                pages.finish(&inputs, &printer.have_values)?;
+            }
         }
     }
     printer.bar.finish_and_clear();
     Ok(exit_code(printer.failed == 0))
 }
 
+fn open_journal<'a>(
+    asking: &Asking,
+    files: impl Iterator<Item = &'a PathBuf>,
+    bar: &ProgressBar,
+) -> Option<Arc<Journal>> {
+    let folder = std::env::current_dir().unwrap_or_default();
+    let files: Vec<_> = files.map(|file| folder.join(file).to_string_lossy().into_owned()).collect();
+    match Journal::open(&(asking.setup(), files)) {
+        Ok((journal, earlier)) => {
+            if earlier > 0 {
+                let path = journal.path.display();
+                bar.suspend(|| eprintln!("going on from an unfinished run; to start anew, delete {path}"));
+            }
+            Some(Arc::new(journal))
+        }
+        Err(error) => {
+            bar.suspend(|| eprintln!("warning: this run cannot be resumed: {error}"));
+            None
+        }
+    }
+}
+
+/// Says whether any input met an outage.
 async fn extract_all(
     asking: &Asking,
     inputs: &[Input],
     pages: Option<&Pages<'_>>,
-    mut journal: Option<Journal>,
     printer: &mut Printer,
-) -> Result<(), Box<dyn std::error::Error>> {
-    let mut pending = Vec::new();
-    let mut kept = 0;
+) -> Result<bool, Box<dyn std::error::Error>> {
+    let mut texts = Vec::new();
     for (position, input) in inputs.iter().enumerate() {
-        // A page is named by its position, so with pages an input that has moved is another.
-        let key = hash(&(&input.id, &input.text, pages.map(|_| position)));
-        match (&input.text, journal.as_ref().and_then(|journal| journal.get(&key))) {
-            (Err(why), _) => printer.add(position, Line::of_error(input, "unreadable", why))?,
-            (_, Some(line)) => {
-                kept += 1;
-                printer.add(position, line.clone())?;
-            }
-            (Ok(text), None) => {
-                pending.push(((position, key), text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)))
-            }
+        match &input.text {
+            Ok(text) => texts.push((position, text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text))),
+            Err(why) => printer.add(position, Line::of_error(input, "unreadable", why))?,
         }
     }
-    if let Some(journal) = journal.as_ref().filter(|_| kept > 0) {
-        let note = format!(
-            "an unfinished run had done {kept} of the inputs; to start anew, delete {}",
-            journal.path.display()
-        );
-        printer.bar.suspend(|| eprintln!("{note}"));
-    }
-
-    let calls = pending.into_iter().map(|(key, text)| (key, asking.call(text)));
+    let calls = texts.into_iter().map(|(position, text)| (position, asking.call(text)));
     let mut results = asking.batch().ordered(false).run_keyed(calls);
     let mut had_outage = false;
-    while let Some(((position, key), result)) = results.next().await {
+    while let Some((position, result)) = results.next().await {
+        had_outage |= result.as_ref().is_err_and(is_outage);
+        if let (Some(pages), Ok(outcome)) = (pages, &result) {
+            pages.add(position, &outcome.quotes)?;
+        }
         let line = match &result {
-            Ok(outcome) => {
-                pages.map(|pages| pages.add(position, &outcome.quotes)).transpose()?;
-                Line::of_value(&inputs[position], outcome)
-            }
+            Ok(outcome) => Line::of_value(&inputs[position], outcome),
             Err(error) => Line::of_error(&inputs[position], error.kind(), &error.to_string()),
         };
-        if result.as_ref().is_err_and(is_outage) {
-            had_outage = true;
-        } else if let Some(journal) = &mut journal {
-            journal.keep(&key, &line)?;
-        }
         printer.add(position, line)?;
     }
-    journal.map(|journal| journal.close(had_outage)).transpose()?;
-    Ok(())
+    Ok(had_outage)
 }
