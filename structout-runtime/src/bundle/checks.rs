@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::contents::Contents;
-use super::export::Described;
+use super::export::BoundSchema;
 use super::manifest::MANIFEST;
 use super::{Bundle, Problem};
 
@@ -76,13 +76,13 @@ type Faults<'a> = dyn Fn(&Value) -> Vec<String> + 'a;
 
 fn misfit_examples(contents: &Contents) -> Vec<Problem> {
     let faults: Box<Faults<'_>> = match &contents.output.schema {
-        Described::Plain(output) => Box::new(|value| match output.reply_for(value) {
+        BoundSchema::Plain(output) => Box::new(|value| match output.reply_for(value) {
             Ok(_) => Vec::new(),
             Err(violations) => {
                 violations.iter().map(|wrong| wrong.clone().under("output").to_string()).collect()
             }
         }),
-        Described::Exported(schema) => {
+        BoundSchema::Exported(schema) => {
             let validator =
                 match jsonschema::validator_for(&serde_json::from_str(schema.get()).unwrap_or_default()) {
                     Ok(validator) => validator,

@@ -26,10 +26,10 @@ struct Exported<S> {
 pub(super) struct Binding {
     pub(super) name: String,
     pub(super) structure: String,
-    pub(super) schema: Described,
+    pub(super) schema: BoundSchema,
 }
 
-pub(super) enum Described {
+pub(super) enum BoundSchema {
     /// It is imported only on demand, so that no Rust program's bundle depends on that.
     Exported(Box<RawValue>),
     Plain(Output),
@@ -70,19 +70,19 @@ impl Binding {
             let output = Output::from_json_schema(text).map_err(|error| BundleError::in_file(file, error))?;
             let schema = output.schema(Dialect::Standard);
             let (name, structure) = (schema.name().to_owned(), schema.structural_fingerprint().to_owned());
-            return Ok(Self { name, structure, schema: Described::Plain(output) });
+            return Ok(Self { name, structure, schema: BoundSchema::Plain(output) });
         };
         Format::check(format.try_into().unwrap_or(u32::MAX))
             .map_err(|why| BundleError::in_file(file, why))?;
         let Exported { name, structure, schema, .. } =
             serde_json::from_str(text).map_err(|error| malformed(&error))?;
-        Ok(Self { name, structure, schema: Described::Exported(schema) })
+        Ok(Self { name, structure, schema: BoundSchema::Exported(schema) })
     }
 
     pub(super) fn output(&self) -> Result<Output, SchemaError> {
         match &self.schema {
-            Described::Exported(schema) => Ok(Output::from_json_schema(schema.get())?.name(&self.name)),
-            Described::Plain(output) => Ok(output.clone()),
+            BoundSchema::Exported(schema) => Ok(Output::from_json_schema(schema.get())?.name(&self.name)),
+            BoundSchema::Plain(output) => Ok(output.clone()),
         }
     }
 

@@ -37,7 +37,8 @@ impl Contract {
             }
             form => matches!(form, Form::Null | Form::Nullable(_)),
         };
-        let (root, mut fields) = (self.wrapped_root(), std::collections::BTreeMap::new());
+        let root = self.wrapped_root();
+        let mut fields = std::collections::BTreeMap::new();
         let mut waiting: Vec<_> = self.defs.iter().map(|def| &def.node).chain([&root]).collect();
         while let Some(node) = waiting.pop() {
             if let Form::Object(object) = &node.form {

@@ -36,7 +36,6 @@ pub(crate) fn import(text: &str) -> Result<Contract, SchemaError> {
     if let Some(title) = title {
         contract.name = name_from(&title);
     }
-    contract.description = root.docs.clone().into();
     Ok(contract.finished(root, defs))
 }
 

@@ -36,9 +36,6 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
     let root = lowering.node(shape, Vec::new());
     let Lowering { contract, defs, untagged, described, .. } = lowering;
     let mut contract = contract.finished(root, defs);
-    if contract.root.original.is_some() {
-        contract.description = contract.root.docs.clone().into();
-    }
     contract.flaw = contract
         .flaw
         .take()
@@ -70,7 +67,10 @@ impl Contract {
         }
     }
 
-    pub(super) fn finished(self, root: Node, defs: Vec<Def>) -> Self {
+    pub(super) fn finished(mut self, root: Node, defs: Vec<Def>) -> Self {
+        if root.original.is_some() {
+            self.description = root.docs.clone().into();
+        }
         let mut contract = Self { defs: Arc::new(defs), ..self }.part(root);
         choose_shared(&mut contract);
         contract
@@ -208,7 +208,10 @@ impl Lowering {
             #[cfg(feature = "schemars")]
             Kind::Imported { name, schema, convert } => {
                 match super::import::import_into(&schema(), &mut self.contract, &mut self.defs) {
-                    Ok((node, _)) => return Node { converts: vec![*convert], ..node },
+                    Ok((mut node, _)) => {
+                        node.converts.push(*convert);
+                        return node;
+                    }
                     Err(error) => self.flaw(format!("the schema of `{}` cannot be used: {error}", name())),
                 }
                 Form::Null
