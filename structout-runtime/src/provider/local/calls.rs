@@ -1,5 +1,6 @@
 //! Tool calls as text: how they are written, and how a growing reply is told apart into a call or an answer.
 
+use super::vocabulary::Vocabulary;
 use crate::model::{AssistantTurn, Failure, Request, ToolCall, ToolChoice};
 use crate::schema::ToolDefinition;
 
@@ -26,7 +27,7 @@ impl Syntax {
     }
 
     /// What the system turn says about `tools`.
-    pub(super) fn describe(&self, tools: &[ToolDefinition]) -> String {
+    pub(super) fn describe(&self, tools: &[ToolDefinition], vocabulary: &Vocabulary) -> String {
         let entry = |tool: &ToolDefinition| {
             format!(
                 "- {}: {}\n  Arguments: {}\n",
@@ -35,7 +36,7 @@ impl Syntax {
                 tool.parameters().as_json()
             )
         };
-        let entries: String = tools.iter().map(entry).collect();
+        let entries = vocabulary.escape(&tools.iter().map(entry).collect::<String>());
         format!(
             "These tools are available:\n{entries}\nA call looks like this:\n{}",
             self.write("TOOL", "{...}")
@@ -44,22 +45,22 @@ impl Syntax {
 }
 
 /// What one reply may be.
-pub(super) struct Choices<'a> {
+pub(super) struct Choices {
     pub(super) syntax: Syntax,
-    pub(super) tools: Vec<&'a ToolDefinition>,
+    pub(super) tools: Vec<ToolDefinition>,
     pub(super) may_answer: bool,
 }
 
-impl<'a> Choices<'a> {
-    pub(super) fn new(request: &'a Request, syntax: Syntax) -> Result<Self, Failure> {
-        let all = request.tools.iter();
+impl Choices {
+    pub(super) fn new(request: &Request, syntax: Syntax) -> Result<Self, Failure> {
+        let all = request.tools.iter().cloned();
         let (tools, may_answer): (Vec<_>, bool) = match &request.tool_choice {
             _ if request.tools.is_empty() => (Vec::new(), true),
             ToolChoice::None => (Vec::new(), true),
             ToolChoice::Auto => (all.collect(), true),
             ToolChoice::Required => (all.collect(), false),
             ToolChoice::Named(name) => match request.tools.iter().find(|tool| tool.name() == name) {
-                Some(tool) => (vec![tool], false),
+                Some(tool) => (vec![tool.clone()], false),
                 None => return Err(Failure::config(format!("the required tool `{name}` is not on offer"))),
             },
         };
@@ -67,9 +68,9 @@ impl<'a> Choices<'a> {
     }
 
     /// The tool that `reply` calls and all that follows its name, once the name is whole.
-    fn call<'r>(&self, reply: &'r str) -> Option<(&'a str, &'r str)> {
+    fn call<'r>(&self, reply: &'r str) -> Option<(&str, &'r str)> {
         let rest = reply.strip_prefix(self.syntax.open.as_str())?;
-        self.tools.iter().find_map(|&tool| {
+        self.tools.iter().find_map(|tool| {
             Some((tool.name(), rest.strip_prefix(tool.name())?.strip_prefix(self.syntax.middle.as_str())?))
         })
     }
@@ -82,20 +83,20 @@ pub(super) struct Piece {
 }
 
 /// A reply as it grows.
-pub(super) struct Draft<'a> {
-    choices: &'a Choices<'a>,
+pub(super) struct Draft {
+    choices: Choices,
     pub(super) bytes: Vec<u8>,
     /// How much of the answer or the arguments has been handed out.
     sent: usize,
 }
 
-impl<'a> Draft<'a> {
-    pub(super) fn new(choices: &'a Choices<'a>) -> Self {
+impl Draft {
+    pub(super) fn new(choices: Choices) -> Self {
         Self { choices, bytes: Vec::new(), sent: 0 }
     }
 
     /// The called tool, and as much of the answer or the arguments as is sure to stay so.
-    fn settled(&self, ended: bool) -> (Option<&'a str>, &str) {
+    fn settled(&self, ended: bool) -> (Option<&str>, &str) {
         // A token can end in the middle of a character.
         let reply = self.bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let Syntax { open, close, .. } = &self.choices.syntax;
@@ -113,8 +114,9 @@ impl<'a> Draft<'a> {
     pub(super) fn piece(&mut self, ended: bool) -> Option<Piece> {
         let (tool, text) = self.settled(ended);
         let text = text.get(self.sent..).filter(|text| !text.is_empty())?.to_owned();
-        self.sent += text.len();
-        Some(Piece { tool: tool.map(str::to_owned), text })
+        let piece = Piece { tool: tool.map(str::to_owned), text };
+        self.sent += piece.text.len();
+        Some(piece)
     }
 
     /// The run gives the call an id.

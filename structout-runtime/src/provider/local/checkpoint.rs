@@ -8,11 +8,13 @@ use std::time::UNIX_EPOCH;
 
 use candle_core::{DType, Device, Tensor};
 use safetensors::tensor::{Metadata, TensorInfo};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use structout_transformer::{Architecture, DEFAULT_ROPE_BASE};
 
 use super::explain::Explain;
+use crate::digest::hex;
 use crate::model::Failure;
 
 pub(super) const CONFIG: &str = "config.json";
@@ -59,27 +61,31 @@ pub(super) fn identity(folder: &Path) -> Result<String, Failure> {
         hash.update(file.len().to_le_bytes());
         hash.update(changed.as_nanos().to_le_bytes());
     }
-    let digits: String = hash.finalize().iter().take(12).map(|byte| format!("{byte:02x}")).collect();
-    Ok(format!("folder--{digits}"))
+    Ok(format!("folder--{}", hex(&hash.finalize()[..12])))
 }
 
 pub(super) fn read_text(path: &Path) -> Result<String, Failure> {
     fs::read_to_string(path).explain(format_args!("cannot read {}", path.display()))
 }
 
-fn read_json(path: &Path) -> Result<Value, Failure> {
+pub(super) fn read_json(path: &Path) -> Result<Value, Failure> {
     serde_json::from_str(&read_text(path)?).explain(format_args!("cannot read {}", path.display()))
 }
 
 /// The parts of `config.json` that the tensors' shapes do not tell.
 #[derive(Deserialize)]
 pub(super) struct Config {
+    #[serde(deserialize_with = "architecture", rename = "model_type")]
+    pub(super) architecture: Architecture,
     pub(super) num_hidden_layers: u32,
     pub(super) num_attention_heads: u32,
     pub(super) num_key_value_heads: Option<u32>,
     pub(super) rms_norm_eps: f32,
     max_position_embeddings: u32,
     sliding_window: Option<u32>,
+    use_sliding_window: Option<bool>,
+    /// Despite its name, 1 for each layer that has a rotary embedding.
+    no_rope_layers: Option<Vec<u8>>,
     rope_theta: Option<f32>,
     rope_scaling: Option<Rope>,
     /// Where newer checkpoints keep both of the above.
@@ -97,7 +103,17 @@ struct Rope {
 }
 
 pub(super) fn unsupported(what: &str) -> Failure {
-    Failure::config(format!("the local provider runs Llama-family models, and does not support {what}"))
+    Failure::config(format!(
+        "the local provider runs Llama, Mistral, SmolLM and Qwen, and does not support {what}"
+    ))
+}
+
+fn architecture<'de, D: Deserializer<'de>>(name: D) -> Result<Architecture, D::Error> {
+    named(&String::deserialize(name)?).ok_or_else(|| serde::de::Error::custom("the architecture is unknown"))
+}
+
+fn named(name: &str) -> Option<Architecture> {
+    Architecture::named(if name == "mistral" { "llama" } else { name })
 }
 
 impl Config {
@@ -105,11 +121,8 @@ impl Config {
         let path = folder.join(CONFIG);
         let json = read_json(&path)?;
         let architecture = json["model_type"].as_str().unwrap_or("unnamed");
-        if !["llama", "mistral"].contains(&architecture) {
+        if named(architecture).is_none() {
             return Err(unsupported(&format!("the `{architecture}` architecture")));
-        }
-        if json["attention_bias"] == true || json["mlp_bias"] == true {
-            return Err(unsupported("layers with biases"));
         }
         if let Some(activation) = json["hidden_act"].as_str().filter(|name| *name != "silu") {
             return Err(unsupported(&format!("the `{activation}` activation")));
@@ -121,18 +134,22 @@ impl Config {
             serde_json::from_value(json).explain(format_args!("cannot read {}", path.display()))?;
         // Refuses an unknown scaling now, before any weights are read.
         config.rope_divisors(0)?;
+        for (layer, rotates) in config.no_rope_layers.iter().flatten().enumerate() {
+            if (*rotates == 1) != config.architecture.rotates_in(layer) {
+                return Err(unsupported("these `no_rope_layers`"));
+            }
+        }
         Ok(config)
     }
 
     /// Within its window, sliding attention is plain attention.
     pub(super) fn context(&self) -> u32 {
-        self.max_position_embeddings.min(self.sliding_window.unwrap_or(u32::MAX))
+        let window = self.sliding_window.filter(|_| self.use_sliding_window != Some(false));
+        self.max_position_embeddings.min(window.unwrap_or(u32::MAX))
     }
 
     pub(super) fn rope_base(&self) -> f32 {
-        self.rope_theta
-            .or_else(|| self.rope_parameters.as_ref()?.rope_theta)
-            .unwrap_or(super::llama::DEFAULT_ROPE_BASE)
+        self.rope_theta.or_else(|| self.rope_parameters.as_ref()?.rope_theta).unwrap_or(DEFAULT_ROPE_BASE)
     }
 
     /// What each rotary frequency is divided by. Llama 3 slows the long waves to reach a longer context.

@@ -7,12 +7,13 @@ use std::path::Path;
 use candle_core::quantized::gguf_file::{self, Value};
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Device, Tensor};
+use structout_transformer::key;
 use tokenizers::Tokenizer;
 
 use super::cancel::Wanted;
 use super::checkpoint::{self, Chat, Config, Weights};
 use super::explain::Explain;
-use super::{cache, llama, vocabulary};
+use super::{cache, vocabulary};
 use crate::file;
 use crate::model::Failure;
 
@@ -34,6 +35,9 @@ const LAYER: [(&str, &str); 9] = [
     ("mlp.down_proj", "ffn_down"),
 ];
 
+const HEAD_NORMS: [(&str, &str); 2] =
+    [("self_attn.q_norm", "attn_q_norm"), ("self_attn.k_norm", "attn_k_norm")];
+
 /// The caller holds the lock on `target`.
 pub(super) fn convert(folder: &Path, target: &Path, wanted: Wanted<'_>) -> Result<(), Failure> {
     let config = Config::read(folder)?;
@@ -43,7 +47,7 @@ pub(super) fn convert(folder: &Path, target: &Path, wanted: Wanted<'_>) -> Resul
     let part = target.with_extension("part");
     let problem = format!("cannot write {}", part.display());
     let file = File::create(&part).explain(&problem)?;
-    let metadata: Vec<(&str, &Value)> = metadata.iter().map(|(key, value)| (*key, value)).collect();
+    let metadata: Vec<(&str, &Value)> = metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
     let tensors: Vec<(&str, &QTensor)> =
         tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
     let mut writer = BufWriter::new(&file);
@@ -53,24 +57,28 @@ pub(super) fn convert(folder: &Path, target: &Path, wanted: Wanted<'_>) -> Resul
     file::publish(file, &part, target).explain(format_args!("cannot write {}", target.display()))
 }
 
-fn metadata(folder: &Path, config: &Config) -> Result<Vec<(&'static str, Value)>, Failure> {
+fn metadata(folder: &Path, config: &Config) -> Result<Vec<(String, Value)>, Failure> {
     let json = checkpoint::read_text(&folder.join(checkpoint::TOKENIZER))?;
     let tokenizer = Tokenizer::from_bytes(&json).explain("cannot read tokenizer.json")?;
     let chat = Chat::read(folder)?;
+    let network = config.architecture;
     let mut metadata = vec![
-        (llama::ARCHITECTURE, Value::String("llama".into())),
-        (llama::LAYERS, Value::U32(config.num_hidden_layers)),
-        (llama::CONTEXT, Value::U32(config.context())),
-        (llama::HEADS, Value::U32(config.num_attention_heads)),
-        (llama::KV_HEADS, Value::U32(config.num_key_value_heads.unwrap_or(config.num_attention_heads))),
-        (llama::EPSILON, Value::F32(config.rms_norm_eps)),
-        (llama::ROPE_BASE, Value::F32(config.rope_base())),
-        (super::template::KEY, Value::String(chat.template.ok_or_else(super::template::missing)?)),
-        (vocabulary::JSON, Value::String(json)),
+        (key::ARCHITECTURE.into(), Value::String(network.name().into())),
+        (network.key(key::LAYERS), Value::U32(config.num_hidden_layers)),
+        (network.key(key::CONTEXT), Value::U32(config.context())),
+        (network.key(key::HEADS), Value::U32(config.num_attention_heads)),
+        (
+            network.key(key::KV_HEADS),
+            Value::U32(config.num_key_value_heads.unwrap_or(config.num_attention_heads)),
+        ),
+        (network.key(key::EPSILON), Value::F32(config.rms_norm_eps)),
+        (network.key(key::ROPE_BASE), Value::F32(config.rope_base())),
+        (super::template::KEY.into(), Value::String(chat.template.ok_or_else(super::template::missing)?)),
+        (vocabulary::JSON.into(), Value::String(json)),
     ];
     for (key, token) in [(vocabulary::BOS, chat.bos), (vocabulary::EOS, chat.eos)] {
         if let Some(id) = token.and_then(|token| tokenizer.token_to_id(&token)) {
-            metadata.push((key, Value::U32(id)));
+            metadata.push((key.into(), Value::U32(id)));
         }
     }
     Ok(metadata)
@@ -83,17 +91,22 @@ fn tensors(
 ) -> Result<Vec<(String, QTensor)>, Failure> {
     let bar = cache::progress("Quantizing", weights.bytes);
     let mut tensors = Vec::new();
-    // Returns the tensor's number of rows.
+    // Adds the weights and any bias, and returns their number of rows.
     let mut add = |from: &str, to: &str, rotated_heads: Option<u32>| -> Result<usize, Failure> {
         wanted()?;
         let problem = format!("cannot quantize `{from}`");
-        let mut tensor = weights.read(&format!("{from}.weight"))?;
-        if let Some(heads) = rotated_heads {
-            tensor = pair_rows(&tensor, heads as usize).explain(&problem)?;
+        let mut rows = 0;
+        let bias = weights.has(&format!("{from}.bias")).then_some("bias");
+        for part in std::iter::once("weight").chain(bias) {
+            let mut tensor = weights.read(&format!("{from}.{part}"))?;
+            if let Some(heads) = rotated_heads {
+                tensor = pair_rows(&tensor, heads as usize).explain(&problem)?;
+            }
+            tensors.push((format!("{to}.{part}"), quantize(&tensor).explain(&problem)?));
+            bar.inc((tensor.elem_count() * tensor.dtype().size_in_bytes()) as u64);
+            rows = tensor.dim(0).explain(&problem)?;
         }
-        tensors.push((format!("{to}.weight"), quantize(&tensor).explain(&problem)?));
-        bar.inc((tensor.elem_count() * tensor.dtype().size_in_bytes()) as u64);
-        tensor.dim(0).explain(&problem)
+        Ok(rows)
     };
 
     add("model.embed_tokens", "token_embd", None)?;
@@ -102,10 +115,12 @@ fn tensors(
         add("lm_head", "output", None)?;
     }
     let heads = config.num_attention_heads;
+    let head_norms: &[_] = if config.architecture.norms_heads() { &HEAD_NORMS } else { &[] };
     let mut head_size = 0;
     for layer in 0..config.num_hidden_layers {
-        for (from, to) in LAYER {
+        for (from, to) in LAYER.into_iter().chain(head_norms.iter().copied()) {
             let rotated_heads = match from {
+                _ if !config.architecture.pairs_are_adjacent() => None,
                 QUERY => Some(heads),
                 KEY => Some(config.num_key_value_heads.unwrap_or(heads)),
                 _ => None,
@@ -120,7 +135,7 @@ fn tensors(
     let divisors = Tensor::new(config.rope_divisors(head_size)?.as_slice(), &Device::Cpu);
     let divisors =
         divisors.and_then(|divisors| quantize(&divisors)).explain("cannot store the rotary scaling")?;
-    tensors.push((llama::ROPE_DIVISORS.into(), divisors));
+    tensors.push(("rope_freqs.weight".into(), divisors));
     Ok(tensors)
 }
 
@@ -132,6 +147,6 @@ fn quantize(tensor: &Tensor) -> candle_core::Result<QTensor> {
 
 /// A checkpoint rotates a head's first half against its second. GGUF puts each such pair side by side.
 fn pair_rows(tensor: &Tensor, heads: usize) -> candle_core::Result<Tensor> {
-    let (rows, columns) = tensor.dims2()?;
-    tensor.reshape((heads, 2, rows / heads.max(1) / 2, columns))?.transpose(1, 2)?.reshape((rows, columns))
+    let pairs = tensor.dim(0)? / heads.max(1) / 2;
+    tensor.reshape((heads, 2, pairs, ()))?.transpose(1, 2)?.reshape(tensor.shape())
 }

@@ -8,7 +8,7 @@ use llguidance::Matcher;
 use llguidance::toktrie::{SimpleVob, TokTrie};
 
 pub(super) struct Fork {
-    /// The grammar's state, the reply's length and the number of tokens read, where the value starts.
+    /// The grammar's state, the reply's length and the number of tokens so far, where the value starts.
     pub(super) matcher: Matcher,
     pub(super) bytes: usize,
     pub(super) position: usize,

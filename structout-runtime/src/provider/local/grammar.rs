@@ -20,7 +20,7 @@ use crate::tree::Quoting;
 const MAX_ITEMS: u64 = 1_000_000;
 
 /// The grammar's text, and each `"key":` that an optional quote follows.
-pub(super) fn grammar(request: &Request, choices: &Choices<'_>) -> Result<(String, Vec<String>), Failure> {
+pub(super) fn grammar(request: &Request, choices: &Choices) -> Result<(String, Vec<String>), Failure> {
     let mut grammar = Grammar { sources: request.searchable(), ..Grammar::default() };
     let mut replies = Vec::new();
     let syntax = &choices.syntax;
@@ -28,7 +28,7 @@ pub(super) fn grammar(request: &Request, choices: &Choices<'_>) -> Result<(Strin
     if choices.may_answer {
         replies.push(match &request.format {
             Format::Schema(schema) => grammar.schema(schema)?,
-            Format::Json => grammar.leaf(json!({"type": "object"})),
+            Format::Json => grammar.any_object(),
             Format::Text if choices.tools.is_empty() => grammar.define("T", "/(?s:.+)/".into()),
             Format::Text => grammar.define("T", format!("/(?s:.+)/ & ~({open} /(?s:.*)/)")),
         });
@@ -128,6 +128,19 @@ impl Grammar {
             return Ok(self.leaf(node.clone()));
         };
         Ok(self.define("r", body))
+    }
+
+    /// JSON on one line or on many. Its white space is bounded, because a small model can write nothing else for ever.
+    fn any_object(&mut self) -> String {
+        let string = self.leaf(json!({"type": "string"}));
+        let scalar = self.leaf(json!({"type": ["number", "boolean", "null"]}));
+        self.lines.push(format!(
+            r#"GAP: / |\n[ \t]{{0,64}}/
+object: "{{" GAP? (member ("," GAP? member)* GAP?)? "}}"
+member: {string} ":" GAP? value
+value: object | "[" GAP? (value ("," GAP? value)* GAP?)? "]" | {string} | {scalar}"#
+        ));
+        "object".into()
     }
 
     /// With one way to space JSON, everything between two values is forced and costs no step of its own.

@@ -1,5 +1,6 @@
-//! The embedded model: a quantized Llama on the CPU, whose every token is held to a grammar.
+//! The embedded model: a quantized transformer on the CPU, whose every token is held to a grammar.
 
+mod bare;
 mod cache;
 mod calls;
 mod cancel;
@@ -10,32 +11,47 @@ mod engine;
 mod explain;
 mod fork;
 mod grammar;
+mod guess;
 mod hub;
 mod lark;
-mod linear;
-mod llama;
+mod prefixes;
 mod quote;
 mod sample;
+mod scheduler;
 mod source;
 mod template;
+mod thought;
+mod turns;
 mod vocabulary;
+mod writer;
 
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
 
 use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 use tokio::task::{JoinError, spawn_blocking};
 
-use self::calls::Piece;
 use self::cancel::unless_dropped;
 use self::engine::Engine;
+use self::scheduler::{Event, Job};
 use self::source::Source;
-use crate::model::{BoxFuture, Delta, Effort, Failure, Forcing, Model, Profile, Reply, Request, Sink};
+use self::writer::Writer;
+use crate::model::{BoxFuture, Delta, Failure, Forcing, Model, Profile, Reply, Request, Sink};
 use crate::schema::Dialect;
+
+const CRASHED: &str = "the local model stopped unexpectedly";
 
 pub(crate) struct Local {
     profile: Profile,
     source: Source,
-    engine: OnceCell<Arc<Mutex<Engine>>>,
+    running: OnceCell<Running>,
+}
+
+struct Running {
+    engine: Arc<Engine>,
+    jobs: Sender<Job>,
+    /// Requests are tokenized one at a time, so that they keep their order and leave the cores to the model.
+    entrance: Mutex<()>,
 }
 
 impl Local {
@@ -46,41 +62,46 @@ impl Local {
         profile.shows_schema = false;
         profile.schema_with_tools = false;
         profile.forcing = Forcing::Named;
-        profile.efforts = vec![Effort::Off];
-        Ok(Self { profile, source: Source::parse(source)?, engine: OnceCell::new() })
+        Ok(Self { profile, source: Source::parse(source)?, running: OnceCell::new() })
     }
 
-    async fn engine(&self) -> Result<&Arc<Mutex<Engine>>, Failure> {
+    async fn running(&self) -> Result<&Running, Failure> {
         let load = || async {
             let source = self.source.clone();
             // Nothing is sent: the channel closes when this future is dropped.
             let (waiting, _waiter) = oneshot::channel::<()>();
             let task = spawn_blocking(move || source.load(&|| unless_dropped(waiting.is_closed())));
-            Ok::<_, Failure>(Arc::new(Mutex::new(task.await.map_err(crashed)??)))
+            let engine = Arc::new(task.await.map_err(crashed)??);
+            Ok(Running { jobs: scheduler::start(Arc::clone(&engine))?, engine, entrance: Mutex::new(()) })
         };
-        self.engine.get_or_try_init(load).await
+        self.running.get_or_try_init(load).await
     }
 
     async fn answer(&self, request: &Request, sink: Option<Sink<'_>>) -> Result<Reply, Failure> {
-        // Requests queue here, where waiting takes no thread.
-        let mut engine = Arc::clone(self.engine().await?).lock_owned().await;
+        let running = self.running().await?;
+        let entrance = running.entrance.lock().await;
+        let engine = Arc::clone(&running.engine);
         let request = request.clone();
+        let writer = spawn_blocking(move || Writer::new(&engine, &request)).await.map_err(crashed)??;
         // The cap on output tokens bounds what this can hold.
-        let (sender, mut pieces) = mpsc::unbounded_channel();
-        let task = spawn_blocking(move || {
-            let emit = |piece: Piece| unless_dropped(sender.send(piece).is_err());
-            engine.answer(&request, &emit, &|| unless_dropped(sender.is_closed()))
-        });
-        while let Some(piece) = pieces.recv().await {
-            let Some(sink) = sink else { continue };
-            match &piece.tool {
-                Some(name) => sink(Delta::Arguments { index: 0, name, text: &piece.text }),
-                None => sink(Delta::Text(&piece.text)),
+        let (sender, mut events) = mpsc::unbounded_channel();
+        // A job that cannot be sent is dropped, which ends its events.
+        let _ = running.jobs.send(Job::new(writer, sender));
+        drop(entrance);
+
+        while let Some(event) = events.recv().await {
+            match (event, sink) {
+                (Event::End(end), _) => {
+                    return Ok(Reply { model: Some(self.profile.model.clone()), ..(*end)? });
+                }
+                (Event::Piece(piece), Some(sink)) => sink(match &piece.tool {
+                    Some(name) => Delta::Arguments { index: 0, name, text: &piece.text },
+                    None => Delta::Text(&piece.text),
+                }),
+                (Event::Piece(_), None) => {}
             }
         }
-        let mut reply = task.await.map_err(crashed)??;
-        reply.model = Some(self.profile.model.clone());
-        Ok(reply)
+        Err(Failure::config(CRASHED))
     }
 }
 
@@ -90,7 +111,7 @@ impl Model for Local {
     }
 
     fn prepare(&self) -> BoxFuture<'_, Result<(), Failure>> {
-        Box::pin(async move { self.engine().await.map(|_| ()) })
+        Box::pin(async move { self.running().await.map(|_| ()) })
     }
 
     fn send<'a>(
@@ -103,5 +124,5 @@ impl Model for Local {
 }
 
 fn crashed(error: JoinError) -> Failure {
-    Failure::config(format!("the local model stopped unexpectedly: {error}")).caused_by(error)
+    Failure::config(format!("{CRASHED}: {error}")).caused_by(error)
 }

@@ -19,8 +19,7 @@ impl Sampler {
         Ok(Self { temperature, random: fastrand::Rng::new() })
     }
 
-    /// `None` if the model has none of the allowed tokens.
-    pub(super) fn pick(&mut self, logits: &[f32], allowed: &SimpleVob) -> Option<u32> {
+    pub(super) fn pick(&mut self, logits: &[f32], allowed: &SimpleVob) -> Result<u32, Failure> {
         let mut best: Option<(u32, f64)> = None;
         allowed.iter_set_entries(|token| {
             let Some(&logit) = logits.get(token) else { return };
@@ -33,6 +32,8 @@ impl Sampler {
                 best = Some((token as u32, score));
             }
         });
-        best.map(|(token, _)| token)
+        let lacking =
+            || Failure::config("the tokenizer is not this model's: it has tokens that the model lacks");
+        best.map(|(token, _)| token).ok_or_else(lacking)
     }
 }

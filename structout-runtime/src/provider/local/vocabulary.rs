@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use candle_core::quantized::gguf_file::Content;
-use candle_core::quantized::tokenizer::TokenizerFromGguf;
 use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
 use regex::Regex;
+use serde_json::Value;
 use tokenizers::Tokenizer;
 
-use super::checkpoint;
 use super::explain::Explain;
+use super::{bare, checkpoint};
 use crate::model::Failure;
 
 pub(super) const JSON: &str = "tokenizer.huggingface.json";
@@ -25,6 +25,8 @@ pub(super) struct Vocabulary {
     trie: TokTrie,
     /// Matches a control token's spelling, or [`ESCAPE`].
     controls: Regex,
+    /// The same, without the markers that a reply may hold, such as `<tool_call>`.
+    specials: Regex,
     pub(super) bos: String,
     pub(super) eos: String,
 }
@@ -32,36 +34,38 @@ pub(super) struct Vocabulary {
 impl Vocabulary {
     pub(super) fn load(content: &Content, file: &Path) -> Result<Self, Failure> {
         let problem = format!("cannot read the tokenizer of {}", file.display());
-        let beside = file.with_file_name(checkpoint::TOKENIZER);
-        let json = match content.metadata.get(JSON) {
-            Some(json) => json.to_string().explain(&problem)?.clone(),
-            None if beside.is_file() => checkpoint::read_text(&beside)?,
-            None => {
-                let advice = format!("{} needs the model's tokenizer.json beside it", file.display());
-                Tokenizer::from_gguf(content).explain(advice)?.to_string(false).explain(&problem)?
+        let mut json = description(content, file, &problem)?;
+        let bytes = llguidance::token_bytes_from_tokenizer_json(&json).explain(&problem)?;
+        let mut controls = vec![ESCAPE.to_owned()];
+        let mut specials = controls.clone();
+        for token in json["added_tokens"].as_array_mut().into_iter().flatten() {
+            let spelling = token["content"].as_str().unwrap_or_default().to_owned();
+            if token["special"] == true {
+                specials.push(spelling.clone());
             }
-        };
-        let mut tokenizer = Tokenizer::from_bytes(&json).explain(&problem)?;
+            if token["special"] == true || (spelling.starts_with('<') && spelling.ends_with('>')) {
+                token["special"] = true.into();
+                controls.push(spelling);
+            }
+        }
+        let mut tokenizer = Tokenizer::from_bytes(json.to_string()).explain(&problem)?;
         tokenizer.with_padding(None).with_truncation(None).explain(&problem)?;
         // Despite its name, this makes the tokenizer read control tokens as plain text.
         tokenizer.set_encode_special_tokens(true);
+        if bare::tokens(content).is_some_and(|listed| !agrees(&tokenizer, &listed)) {
+            return Err(Failure::config(format!(
+                "{problem}: the tokenizer.json beside it is another model's"
+            )));
+        }
 
-        let added = tokenizer.get_added_tokens_decoder();
-        let mut controls: Vec<&str> =
-            added.values().filter(|token| token.special).map(|token| token.content.as_str()).collect();
-        controls.push(ESCAPE);
-        controls.sort_by_key(|control| std::cmp::Reverse(control.len()));
-        let controls: Vec<String> = controls.into_iter().map(regex::escape).collect();
-
-        let json: serde_json::Value = serde_json::from_str(&json).explain(&problem)?;
-        let bytes = llguidance::token_bytes_from_tokenizer_json(&json).explain(&problem)?;
         let id =
             |key: &str| content.metadata.get(key)?.to_u32().ok().filter(|id| (*id as usize) < bytes.len());
         let eos = id(EOS)
             .ok_or_else(|| Failure::config(format!("{problem}: it names no end-of-sequence token")))?;
         Ok(Self {
             trie: TokTrie::from(&TokRxInfo::new(bytes.len() as u32, eos), &bytes),
-            controls: Regex::new(&controls.join("|")).explain(&problem)?,
+            controls: any_of(controls).explain(&problem)?,
+            specials: any_of(specials).explain(&problem)?,
             bos: id(BOS).and_then(|bos| tokenizer.id_to_token(bos)).unwrap_or_default(),
             eos: tokenizer.id_to_token(eos).unwrap_or_default(),
             tokenizer,
@@ -70,7 +74,7 @@ impl Vocabulary {
 
     /// Makes the control token that `text` starts with, if any, end a reply too.
     pub(super) fn also_stop_at(&mut self, text: &str) {
-        let control = self.controls.find(text).filter(|control| control.start() == 0);
+        let control = self.specials.find(text).filter(|control| control.start() == 0);
         let eos = self.trie.eos_token();
         if let Some(id) = control.and_then(|control| self.tokenizer.token_to_id(control.as_str()))
             && id != eos
@@ -79,14 +83,18 @@ impl Vocabulary {
         }
     }
 
-    /// The part of `text` before its first control token.
-    pub(super) fn before_control<'a>(&self, text: &'a str) -> &'a str {
-        self.controls.split(text).next().unwrap_or(text)
+    /// The part of `text` before its first control token that no reply may hold.
+    pub(super) fn before_special<'a>(&self, text: &'a str) -> &'a str {
+        self.specials.split(text).next().unwrap_or(text)
+    }
+
+    pub(super) fn is_control(&self, text: &str) -> bool {
+        self.controls.find(text).is_some_and(|control| control.len() == text.len())
     }
 
     /// Marks `text` so that [`Self::encode_prompt`] reads all of it as text.
     pub(super) fn escape(&self, text: &str) -> String {
-        self.controls.replace_all(text, format!("{ESCAPE}$0").as_str()).into_owned()
+        escape(&self.controls, text)
     }
 
     pub(super) fn encode_prompt(&self, prompt: &str) -> Result<Vec<u32>, Failure> {
@@ -116,6 +124,33 @@ impl Vocabulary {
     }
 }
 
+/// The model's `tokenizer.json`, from in the file, from beside it, or made of the file's own lists.
+fn description(content: &Content, file: &Path, problem: &str) -> Result<Value, Failure> {
+    let beside = file.with_file_name(checkpoint::TOKENIZER);
+    match content.metadata.get(JSON) {
+        Some(json) => serde_json::from_str(json.to_string().explain(problem)?).explain(problem),
+        None if beside.is_file() => checkpoint::read_json(&beside),
+        None => bare::tokenizer(content)
+            .explain(format_args!("{} needs the model's tokenizer.json beside it", file.display())),
+    }
+}
+
+/// Converters pad the list and respell a few tokens, so nine in ten are enough.
+fn agrees(tokenizer: &Tokenizer, listed: &[&str]) -> bool {
+    let same = (0..).zip(listed).filter(|(id, token)| tokenizer.token_to_id(token) == Some(*id)).count();
+    same * 10 >= listed.len() * 9
+}
+
+fn any_of(mut spellings: Vec<String>) -> Result<Regex, regex::Error> {
+    spellings.retain(|spelling| !spelling.is_empty());
+    spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
+    Regex::new(&spellings.iter().map(|spelling| regex::escape(spelling)).collect::<Vec<_>>().join("|"))
+}
+
+fn escape(controls: &Regex, text: &str) -> String {
+    controls.replace_all(text, format!("{ESCAPE}$0").as_str()).into_owned()
+}
+
 impl TokenizerEnv for Vocabulary {
     fn tok_trie(&self) -> &TokTrie {
         &self.trie
@@ -123,8 +158,8 @@ impl TokenizerEnv for Vocabulary {
 
     /// Forced text must come out byte for byte, but some tokenizers add a space or normalize.
     fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
-        let tokens =
-            self.trie.tokenize_with_greedy_fallback(bytes, |text| self.encode(text).unwrap_or_default());
+        let encode = |text: &str| self.encode_prompt(&escape(&self.specials, text)).unwrap_or_default();
+        let tokens = self.trie.tokenize_with_greedy_fallback(bytes, encode);
         let exact = tokens.iter().flat_map(|token| self.trie.token(*token)).eq(bytes);
         if exact { tokens } else { self.trie.greedy_tokenize(bytes) }
     }

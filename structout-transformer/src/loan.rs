@@ -1,6 +1,6 @@
-//! A quantized matrix that is held in memory once.
+//! A matrix of candle's that is held in memory once.
 //!
-//! On CPUs with integer dot products, candle copies 8-bit weights into tiles at their first use and then reads
+//! On ARM CPUs with dot products, candle copies 8-bit weights into tiles at their first use and then reads
 //! only the tiles, but keeps the original too. Lending it the original lets us take that half back. This leans
 //! on when candle reads what, which is why the manifest pins its exact version.
 
@@ -12,7 +12,7 @@ use candle_core::quantized::{GgmlDType, QMatMul, QStorage, QTensor, QuantizedTyp
 use candle_core::{CpuStorage, DType, Device, Module, Result, Tensor};
 use half::f16;
 
-pub(super) fn linear(weights: QTensor) -> Result<QMatMul> {
+pub(crate) fn held_once(weights: QTensor) -> Result<QMatMul> {
     if weights.dtype() != GgmlDType::Q8_0 {
         return QMatMul::from_qtensor(weights);
     }
