@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use indicatif::{DecimalBytes, ProgressBar};
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::{CONTENT_LENGTH, RANGE};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, ETAG, RANGE};
+use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 
 use super::cache;
 use super::cancel::Wanted;
 use super::checkpoint::{self, Config};
+use super::checksum::Checksum;
 use super::explain::Explain;
 use crate::file;
 use crate::model::{ErrorKind, Failure};
@@ -36,8 +38,17 @@ struct Sibling {
     rfilename: String,
 }
 
+/// A file to download.
+struct Remote<'a> {
+    name: &'a str,
+    size: u64,
+    checksum: Option<Checksum>,
+}
+
 struct Hub<'a> {
     client: Client,
+    /// It stops at a redirect to another host, because that redirect is what holds a large file's checksum.
+    hub_only: Client,
     endpoint: String,
     token: Option<String>,
     repository: &'a str,
@@ -52,6 +63,10 @@ pub(super) fn folder_name(repository: &str) -> String {
 /// Returns the folder that holds the repository's main branch. The caller holds the repository's lock.
 pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, Failure> {
     let hub = Hub::new(repository, wanted)?;
+    if is_offline() {
+        let message = format!("{repository} is not in the cache, and HF_HUB_OFFLINE forbids a download");
+        return hub.cached().ok_or_else(|| Failure::config(message));
+    }
     let listing = match hub.listing() {
         Ok(listing) => listing,
         Err(failure) => return hub.cached().ok_or(failure),
@@ -64,20 +79,20 @@ pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, 
 
     // The architecture is checked before gigabytes are spent on it.
     let snapshot = hub.snapshot(&listing.sha);
-    for (name, size) in hub.missing(&listing.sha, &[checkpoint::CONFIG])? {
-        hub.fetch(&listing.sha, name, size, &ProgressBar::hidden())?;
+    for remote in hub.missing(&listing.sha, &[checkpoint::CONFIG])? {
+        hub.fetch(&listing.sha, &remote, &ProgressBar::hidden())?;
     }
     Config::read(&snapshot)?;
 
     let missing = hub.missing(&listing.sha, &names)?;
     if !missing.is_empty() {
-        let total = missing.iter().fold(0_u64, |total, (_, size)| total.saturating_add(*size));
+        let total = missing.iter().fold(0_u64, |total, remote| total.saturating_add(remote.size));
         let place = hub.root.display();
         // A closed standard error is no reason to fail.
         let _ = writeln!(io::stderr(), "Downloading {repository} ({}) to {place}", DecimalBytes(total));
         let bar = cache::progress("Downloading", total);
-        for (name, size) in missing {
-            hub.fetch(&listing.sha, name, size, &bar)?;
+        for remote in missing {
+            hub.fetch(&listing.sha, &remote, &bar)?;
         }
     }
     let reference = hub.root.join("refs").join("main");
@@ -85,6 +100,11 @@ pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, 
     file::replace(&reference, listing.sha.as_bytes())
         .explain(format_args!("cannot write {}", reference.display()))?;
     Ok(snapshot)
+}
+
+fn is_offline() -> bool {
+    let value = variable("HF_HUB_OFFLINE").unwrap_or_default().to_ascii_uppercase();
+    ["1", "ON", "YES", "TRUE"].contains(&value.as_str())
 }
 
 impl<'a> Hub<'a> {
@@ -96,15 +116,23 @@ impl<'a> Hub<'a> {
             None => DEFAULT_STALL_SECONDS,
         };
         // The blocking client applies its timeout to each read, not to the whole download.
-        let client = Client::builder()
-            .user_agent(concat!("structout/", env!("CARGO_PKG_VERSION")))
-            .timeout(Duration::from_secs(stall))
-            .build()
-            .explain("cannot set up the download")?;
+        let client = |redirects: Policy| {
+            Client::builder()
+                .user_agent(concat!("structout/", env!("CARGO_PKG_VERSION")))
+                .timeout(Duration::from_secs(stall))
+                .redirect(redirects)
+                .build()
+                .explain("cannot set up the download")
+        };
+        let within_the_hub = Policy::custom(|next| {
+            let stays = next.previous().first().is_some_and(|first| first.origin() == next.url().origin());
+            if stays { Policy::default().redirect(next) } else { next.stop() }
+        });
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into());
         let saved_token = || fs::read_to_string(cache::home().ok()?.join("token")).ok();
         Ok(Self {
-            client,
+            client: client(Policy::default())?,
+            hub_only: client(within_the_hub)?,
             endpoint: endpoint.trim_end_matches('/').into(),
             token: variable("HF_TOKEN").or_else(saved_token).map(|token| token.trim().into()),
             repository,
@@ -127,7 +155,7 @@ impl<'a> Hub<'a> {
     fn listing(&self) -> Result<Listing, Failure> {
         let path = format!("api/models/{}/revision/main", self.repository);
         let mut body = Vec::new();
-        let response = self.send(self.request(Method::GET, &path))?;
+        let response = self.send(self.request(&self.client, Method::GET, &path))?;
         response.take(MAX_LISTING_BYTES).read_to_end(&mut body).map_err(|error| self.interrupted(error))?;
         let problem = format!("cannot read the list of files in {}", self.repository);
         let listing: Listing = serde_json::from_slice(&body).explain(&problem)?;
@@ -138,31 +166,39 @@ impl<'a> Hub<'a> {
         Ok(listing)
     }
 
-    /// The files that are not in the cache, with their sizes.
-    fn missing<'n>(&self, commit: &str, names: &[&'n str]) -> Result<Vec<(&'n str, u64)>, Failure> {
-        let mut missing = Vec::new();
-        for &name in names.iter().filter(|name| !self.snapshot(commit).join(name).is_file()) {
-            let response = self.send(self.file(Method::HEAD, commit, name))?;
-            let size = response
-                .headers()
-                .get(CONTENT_LENGTH)
-                .and_then(|size| size.to_str().ok()?.parse::<u64>().ok());
-            let size = size.ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?;
-            missing.push((name, size));
+    /// The files that are not in the cache.
+    fn missing<'n>(&self, commit: &str, names: &[&'n str]) -> Result<Vec<Remote<'n>>, Failure> {
+        let names = names.iter().filter(|name| !self.snapshot(commit).join(name).is_file());
+        names.map(|name| self.describe(commit, name)).collect()
+    }
+
+    fn describe<'n>(&self, commit: &str, name: &'n str) -> Result<Remote<'n>, Failure> {
+        let mut response = self.send(self.file(&self.hub_only, Method::HEAD, commit, name))?;
+        // A store's own tag is no checksum, though it can look like one.
+        let own_tag = header(&response, ETAG.as_str()).filter(|_| response.status().is_success());
+        let checksum = header(&response, "x-linked-etag").or(own_tag).and_then(Checksum::from_etag);
+        if response.status().is_redirection() {
+            response = self.send(self.file(&self.client, Method::HEAD, commit, name))?;
         }
-        Ok(missing)
+        let size = header(&response, CONTENT_LENGTH.as_str()).and_then(|size| size.parse().ok());
+        let size = size.ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?;
+        Ok(Remote { name, size, checksum })
     }
 
     /// Picks up where an interrupted download of the same commit stopped.
-    fn fetch(&self, commit: &str, name: &str, size: u64, bar: &ProgressBar) -> Result<(), Failure> {
+    fn fetch(&self, commit: &str, remote: &Remote<'_>, bar: &ProgressBar) -> Result<(), Failure> {
+        let Remote { name, size, ref checksum } = *remote;
         let part = self.root.join("blobs").join(format!("{commit}-{name}.incomplete"));
         let mut done =
             fs::metadata(&part).map(|part| part.len()).ok().filter(|done| *done < size).unwrap_or(0);
-        let mut request = self.file(Method::GET, commit, name);
+        let mut request = self.file(&self.client, Method::GET, commit, name);
         if done > 0 {
             request = request.header(RANGE, format!("bytes={done}-"));
         }
         let mut response = self.send(request)?;
+        if !response.status().is_success() {
+            return Err(self.unreachable(io::Error::other("the hub redirects to nowhere")));
+        }
         if response.status() != StatusCode::PARTIAL_CONTENT {
             done = 0;
         }
@@ -182,18 +218,28 @@ impl<'a> Hub<'a> {
             done += buffer.len() as u64;
             bar.inc(buffer.len() as u64);
         }
+        if let Some(checksum) = checksum
+            && !checksum.matches(&part).explain(format_args!("cannot read {}", part.display()))?
+        {
+            drop(file);
+            fs::remove_file(&part).explain(&problem)?;
+            let message = format!("cannot download {}: {name} does not match its checksum", self.repository);
+            return Err(Failure::new(ErrorKind::Unavailable, message));
+        }
         let path = self.snapshot(commit).join(name);
         cache::create_parent(&path)?;
         file::publish(file, &part, &path).explain(format_args!("cannot write {}", path.display()))
     }
 
-    fn file(&self, method: Method, commit: &str, name: &str) -> RequestBuilder {
-        self.request(method, &format!("{}/resolve/{commit}/{name}", self.repository))
+    fn file(&self, client: &Client, method: Method, commit: &str, name: &str) -> RequestBuilder {
+        self.request(client, method, &format!("{}/resolve/{commit}/{name}", self.repository))
     }
 
     /// reqwest drops the token when a redirect leaves the hub's host.
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.client.request(method, format!("{}/{path}", self.endpoint));
+    fn request(&self, client: &Client, method: Method, path: &str) -> RequestBuilder {
+        // A compressed body would have another size than its file.
+        let request =
+            client.request(method, format!("{}/{path}", self.endpoint)).header(ACCEPT_ENCODING, "identity");
         match &self.token {
             Some(token) => request.bearer_auth(token),
             None => request,
@@ -205,7 +251,16 @@ impl<'a> Hub<'a> {
         let response = request.send().map_err(|error| self.unreachable(error.without_url()))?;
         let status = response.status().as_u16();
         let (kind, cause) = match status {
-            200..=299 => return Ok(response),
+            200..=399 => return Ok(response),
+            401 if header(&response, "x-error-message")
+                .is_some_and(|text| text.starts_with("Invalid credentials")) =>
+            {
+                (ErrorKind::Config, "the hub does not accept the token in HF_TOKEN or in its token file")
+            }
+            401 | 403 if header(&response, "x-error-code") == Some("GatedRepo") => (
+                ErrorKind::Config,
+                "it is gated; accept its licence on the hub, and set HF_TOKEN to that account's token",
+            ),
             // The hub answers 401 for a repository that does not exist.
             401 | 403 | 404 => {
                 (ErrorKind::Config, "there is no such folder or repository, or it needs HF_TOKEN")
@@ -234,6 +289,10 @@ impl<'a> Hub<'a> {
         let message = format!("cannot download {}: {root}", self.repository);
         Failure::new(ErrorKind::Unavailable, message).caused_by(error)
     }
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
 }
 
 /// Opens a file to append to its first `length` bytes.

@@ -5,6 +5,7 @@ mod cache;
 mod calls;
 mod cancel;
 mod checkpoint;
+mod checksum;
 mod convert;
 mod distinct;
 mod engine;
