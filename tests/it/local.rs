@@ -1,6 +1,10 @@
-//! The embedded model. Tests whose names start with `local_` download a real one.
+//! The embedded model. Tests whose names start with `local_` or `large_` download a real one.
 
+mod architectures;
+mod chat;
 mod fixture;
+mod hub;
+mod sharing;
 
 use std::fs;
 use std::path::Path;
@@ -12,7 +16,7 @@ use structout_runtime::schema::Dialect;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Client, Error, ErrorKind, LlmOutput, Tool, ToolError, llm_output};
 
-use self::fixture::{Hub, isolated};
+use self::fixture::isolated;
 
 const REAL: &str = "local:HuggingFaceTB/SmolLM2-360M-Instruct";
 const INPUTS: [&str; 5] = [
@@ -255,9 +259,7 @@ async fn limits_are_kept() {
 async fn a_half_written_conversion_is_made_again() {
     let Some(tiny) = isolated("a_half_written_conversion_is_made_again") else { return };
     let ticket = client(&tiny).extract::<Ticket>(INPUTS[0]).await.unwrap();
-    let files = fs::read_dir(tiny.with_file_name("assets").join("structout")).unwrap();
-    let is_gguf = |path: &Path| path.extension().is_some_and(|extension| extension == "gguf");
-    let converted = files.map(|file| file.unwrap().path()).find(|path| is_gguf(path)).unwrap();
+    let converted = fixture::converted(&tiny);
     let whole = fs::read(&converted).unwrap();
     assert_eq!(client(&converted).extract::<Ticket>(INPUTS[0]).await.unwrap(), ticket);
 
@@ -294,51 +296,6 @@ fn a_missing_folder_is_a_config_error() {
     let Err(error) = Client::new("local:./no/such/folder") else { panic!("the folder was accepted") };
     assert_eq!(error.kind(), ErrorKind::Config);
     assert!(error.to_string().contains("./no/such/folder"), "{error}");
-}
-
-async fn print_preparation() {
-    match Client::new("local:owner/tiny").unwrap().model().prepare().await {
-        Ok(()) => println!("prepared"),
-        Err(failure) => println!("{:?}: {failure}", failure.kind),
-    }
-}
-
-#[tokio::test]
-async fn a_download_resumes_and_then_needs_no_network() {
-    if fixture::child_home().is_some() {
-        return print_preparation().await;
-    }
-    let home = tempfile::tempdir().unwrap();
-    fixture::checkpoint(&home.path().join("served"));
-    let hub = Hub::serve(home.path().join("served"));
-    let run = || fixture::rerun("a_download_resumes_and_then_needs_no_network", home.path(), Some(&hub));
-
-    let cut = run();
-    assert!(cut.contains("Downloading owner/tiny (3.") && cut.contains("Unavailable"), "{cut}");
-    assert!(run().contains("prepared"));
-    assert!(hub.requests().contains(&"GET model.safetensors 1000".to_owned()));
-    let snapshot = home.path().join("hub/models--owner--tiny/snapshots").join(fixture::COMMIT);
-    let [kept, served] =
-        [snapshot, home.path().join("served")].map(|folder| fs::read(folder.join("model.safetensors")));
-    assert!(kept.unwrap() == served.unwrap());
-
-    assert!(run().contains("prepared"));
-    assert_eq!(hub.requests(), [""; 0]);
-}
-
-#[tokio::test]
-async fn an_unsupported_repository_costs_no_weights() {
-    if fixture::child_home().is_some() {
-        return print_preparation().await;
-    }
-    let home = tempfile::tempdir().unwrap();
-    let served = home.path().join("served");
-    fixture::checkpoint(&served);
-    fs::write(served.join("config.json"), r#"{"model_type": "t5"}"#).unwrap();
-    let hub = Hub::serve(served);
-    let printed = fixture::rerun("an_unsupported_repository_costs_no_weights", home.path(), Some(&hub));
-    assert!(printed.contains("`t5` architecture"), "{printed}");
-    assert!(!hub.requests().iter().any(|request| request.contains("safetensors")));
 }
 
 #[tokio::test]

@@ -1,15 +1,11 @@
-//! A tiny Llama with random weights, a hub that serves it, and a way to run a test with a cache of its own.
+//! A tiny Llama with random weights, and a way to run a test with a cache of its own.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
 
 use serde_json::{Map, Value, json};
 
-pub const COMMIT: &str = "0123abcd";
 pub const CONTEXT: usize = 4096;
 const WIDTH: usize = 256;
 const CHILD_HOME: &str = "STRUCTOUT_TEST_CHILD_HOME";
@@ -18,6 +14,11 @@ const CHAT_ML: &str = "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.conten
 
 /// Writes a checkpoint whose tokens are single bytes. It writes noise, so only the grammar makes its replies valid.
 pub fn checkpoint(folder: &Path) {
+    checkpoint_with(folder, &[]);
+}
+
+/// `markers` are added tokens that a reply may hold.
+pub fn checkpoint_with(folder: &Path, markers: &[&str]) {
     fs::create_dir_all(folder).unwrap();
     let config = json!({
         "model_type": "llama", "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2,
@@ -25,14 +26,14 @@ pub fn checkpoint(folder: &Path) {
     });
     let chat = json!({"chat_template": CHAT_ML, "eos_token": "<|end|>"});
     for (name, json) in
-        [("config.json", config), ("tokenizer_config.json", chat), ("tokenizer.json", tokenizer())]
+        [("config.json", config), ("tokenizer_config.json", chat), ("tokenizer.json", tokenizer(markers))]
     {
         fs::write(folder.join(name), json.to_string()).unwrap();
     }
-    fs::write(folder.join("model.safetensors"), weights()).unwrap();
+    fs::write(folder.join("model.safetensors"), weights(258 + markers.len())).unwrap();
 }
 
-fn tokenizer() -> Value {
+fn tokenizer(markers: &[&str]) -> Value {
     let mut stand_ins = '\u{100}'..;
     let mut vocabulary = Map::new();
     for byte in 0..=255_u8 {
@@ -40,21 +41,22 @@ fn tokenizer() -> Value {
         let spelling = if printable { char::from(byte) } else { stand_ins.next().unwrap() };
         vocabulary.insert(spelling.into(), byte.into());
     }
-    let control = |id: u32, content: &str| {
-        json!({"id": id, "content": content, "special": true, "single_word": false, "lstrip": false,
+    let token = |(id, content): (u32, &&str)| {
+        json!({"id": id, "content": content, "special": id < 258, "single_word": false, "lstrip": false,
                "rstrip": false, "normalized": false})
     };
+    let added: Vec<_> = (256..).zip(["<|start|>", "<|end|>"].iter().chain(markers)).map(token).collect();
     let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false});
     json!({
-        "version": "1.0", "added_tokens": [control(256, "<|start|>"), control(257, "<|end|>")],
+        "version": "1.0", "added_tokens": added,
         "pre_tokenizer": bytes, "decoder": bytes, "model": {"type": "BPE", "vocab": vocabulary, "merges": []},
     })
 }
 
-fn weights() -> Vec<u8> {
+fn weights(tokens: usize) -> Vec<u8> {
     let mut shapes = vec![
-        ("model.embed_tokens".to_owned(), vec![258, WIDTH]),
-        ("lm_head".to_owned(), vec![258, WIDTH]),
+        ("model.embed_tokens".to_owned(), vec![tokens, WIDTH]),
+        ("lm_head".to_owned(), vec![tokens, WIDTH]),
         ("model.norm".to_owned(), vec![WIDTH]),
     ];
     for layer in 0..2 {
@@ -72,17 +74,21 @@ fn weights() -> Vec<u8> {
         }
     }
     let mut random = fastrand::Rng::with_seed(4);
+    let tensor = |(name, shape): (String, Vec<usize>)| {
+        let weight = |_| if shape.len() == 1 { 1.0 } else { (random.f32() - 0.5) / 4.0 };
+        let weights = (0..shape.iter().product::<usize>()).map(weight).collect();
+        (format!("{name}.weight"), shape, weights)
+    };
+    safetensors(shapes.into_iter().map(tensor).collect())
+}
+
+/// A file of tensors, each with its name and its shape.
+pub fn safetensors(tensors: Vec<(String, Vec<usize>, Vec<f32>)>) -> Vec<u8> {
     let (mut header, mut data) = (Map::new(), Vec::new());
-    for (name, shape) in shapes {
+    for (name, shape, weights) in tensors {
         let start = data.len();
-        for _ in 0..shape.iter().product::<usize>() {
-            let weight = if shape.len() == 1 { 1.0 } else { (random.f32() - 0.5) / 4.0 };
-            data.extend_from_slice(&weight.to_le_bytes());
-        }
-        header.insert(
-            format!("{name}.weight"),
-            json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]}),
-        );
+        data.extend(weights.iter().flat_map(|weight| weight.to_le_bytes()));
+        header.insert(name, json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]}));
     }
     let header = Value::Object(header).to_string();
     [&(header.len() as u64).to_le_bytes()[..], header.as_bytes(), &data[..]].concat()
@@ -95,16 +101,18 @@ pub fn child_home() -> Option<PathBuf> {
 
 /// Runs one test of `local` in a new process, since the cache and the hub are set by environment variables.
 /// Returns what it printed.
-pub fn rerun(test: &str, home: &Path, hub: Option<&Hub>) -> String {
+pub fn rerun(test: &str, home: &Path, variables: &[(&str, &str)]) -> String {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command
         .args([&format!("local::{test}"), "--exact", "--nocapture"])
         .env(CHILD_HOME, home)
         .env("HF_HOME", home);
-    command.env_remove("HF_HUB_CACHE").env_remove("HF_ASSETS_CACHE").env_remove("HF_TOKEN");
-    if let Some(hub) = hub {
-        command.env("HF_ENDPOINT", &hub.url).env("NO_PROXY", "127.0.0.1");
-    }
+    command
+        .env_remove("HF_HUB_CACHE")
+        .env_remove("HF_ASSETS_CACHE")
+        .env_remove("HF_TOKEN")
+        .env_remove("HF_HUB_OFFLINE");
+    command.envs(variables.iter().copied());
     let output = command.output().unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
@@ -114,61 +122,16 @@ pub fn rerun(test: &str, home: &Path, hub: Option<&Hub>) -> String {
 /// In the child, the folder of a tiny checkpoint. In the parent, `None` once the child has passed.
 pub fn isolated(test: &str) -> Option<PathBuf> {
     let Some(home) = child_home() else {
-        rerun(test, tempfile::tempdir().unwrap().path(), None);
+        rerun(test, tempfile::tempdir().unwrap().path(), &[]);
         return None;
     };
     checkpoint(&home.join("tiny"));
     Some(home.join("tiny"))
 }
 
-/// Serves a folder as any repository. It cuts the first download of the weights short.
-pub struct Hub {
-    url: String,
-    log: Arc<Mutex<Vec<String>>>,
-}
-
-impl Hub {
-    pub fn serve(folder: PathBuf) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let hub = Self { url: format!("http://{}", listener.local_addr().unwrap()), log: Arc::default() };
-        let log = Arc::clone(&hub.log);
-        std::thread::spawn(move || {
-            listener.incoming().for_each(|stream| respond(stream.unwrap(), &folder, &log))
-        });
-        hub
-    }
-
-    /// `METHOD FILE FIRST_BYTE` for each request since the last call.
-    pub fn requests(&self) -> Vec<String> {
-        std::mem::take(&mut self.log.lock().unwrap())
-    }
-}
-
-fn respond(mut stream: TcpStream, folder: &Path, log: &Mutex<Vec<String>>) {
-    let head: Vec<String> =
-        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let words: Vec<&str> = head[0].split(' ').collect();
-    let (method, name) = (words[0], words[1].rsplit('/').next().unwrap());
-    let range = head
-        .iter()
-        .find_map(|line| line.strip_prefix("range: bytes=")?.strip_suffix('-')?.parse::<usize>().ok());
-    log.lock().unwrap().push(format!("{method} {name} {}", range.unwrap_or(0)));
-
-    let body = if name == "main" {
-        let files = fs::read_dir(folder)
-            .unwrap()
-            .map(|file| json!({"rfilename": file.unwrap().file_name().to_str()}));
-        json!({"sha": COMMIT, "siblings": files.collect::<Vec<_>>()}).to_string().into_bytes()
-    } else {
-        fs::read(folder.join(name)).unwrap().split_off(range.unwrap_or(0))
-    };
-    let status = if range.is_some() { "206 Partial Content" } else { "200 OK" };
-    write!(stream, "HTTP/1.1 {status}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len())
-        .unwrap();
-    let sent = match (method, name, range) {
-        ("HEAD", ..) => 0,
-        (_, "model.safetensors", None) => 1000,
-        _ => body.len(),
-    };
-    stream.write_all(&body[..sent]).unwrap();
+/// The one converted file in the cache beside `folder`.
+pub fn converted(folder: &Path) -> PathBuf {
+    let files = fs::read_dir(folder.with_file_name("assets").join("structout")).unwrap();
+    let is_gguf = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "gguf");
+    files.map(|file| file.unwrap().path()).find(is_gguf).unwrap()
 }

@@ -1,0 +1,278 @@
+//! Each architecture against Hugging Face's transformers, whose results `reference.py` wrote down.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use candle_core::Device;
+use candle_core::quantized::gguf_file::{self, Content, Value as Setting};
+use candle_core::quantized::{GgmlDType, QTensor};
+use serde_json::{Value, json};
+use structout_runtime::ErrorKind;
+use structout_runtime::model::{Failure, Reply};
+use structout_transformer::{Instructions, Memory, Reading, Transformer};
+
+use super::fixture::{self, isolated};
+use super::{client, text_request};
+
+fn references() -> Value {
+    serde_json::from_str(include_str!("reference.json")).unwrap()
+}
+
+fn noise(seed: u32, name: &str, shape: &[usize]) -> Vec<f32> {
+    let mut state = seed + name.bytes().map(u32::from).sum::<u32>() * 1009;
+    let is_table = name.ends_with("embed_tokens.weight") || name.ends_with("lm_head.weight");
+    let weight = |index: usize| {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let value = (state >> 16) as f32 / 32768.0 - 1.0;
+        if name.contains("norm") {
+            1.0 + value / 2.0
+        } else if is_table && (128..258).contains(&(index / shape[1])) {
+            value / 16.0 / 5.0
+        } else {
+            value / 5.0
+        }
+    };
+    (0..shape.iter().product()).map(weight).collect()
+}
+
+struct Case {
+    name: String,
+    model: Value,
+    tokenizer: Value,
+    text: String,
+    folder: PathBuf,
+}
+
+/// Writes every checkpoint beside `tiny`.
+fn cases(tiny: &Path) -> Vec<Case> {
+    let references = references();
+    let mut cases = Vec::new();
+    for (name, model) in references["models"].as_object().unwrap() {
+        let folder = tiny.with_file_name(name);
+        let tokenizer = references["tokenizers"][model["split"].as_str().unwrap()].clone();
+        fixture::checkpoint(&folder);
+        fs::write(folder.join("config.json"), model["config"].to_string()).unwrap();
+        fs::write(folder.join("tokenizer.json"), tokenizer.to_string()).unwrap();
+        let mut tensors = Vec::new();
+        for (name, shape) in model["shapes"].as_object().unwrap() {
+            let shape: Vec<usize> = serde_json::from_value(shape.clone()).unwrap();
+            let weights = noise(model["seed"].as_u64().unwrap() as u32, name, &shape);
+            tensors.push((name.clone(), shape, weights));
+        }
+        fs::write(folder.join("model.safetensors"), fixture::safetensors(tensors)).unwrap();
+        let text = references["text"].as_str().unwrap().to_owned();
+        cases.push(Case { name: name.clone(), model: model.clone(), tokenizer, text, folder });
+    }
+    assert_eq!(cases.len(), 7);
+    cases
+}
+
+impl Case {
+    fn prompt(&self) -> Vec<u32> {
+        serde_json::from_value(self.model["prompt"].clone()).unwrap()
+    }
+
+    async fn ask(&self, path: &Path) -> Result<Reply, Failure> {
+        client(path).model().send(&text_request(&self.text, 4).await, None).await
+    }
+
+    async fn answers_as_the_reference(&self, path: &Path) {
+        let reply = self.ask(path).await.unwrap();
+        assert_eq!(reply.usage.input_tokens as usize, self.prompt().len(), "{}", self.name);
+        assert_eq!(reply.turn.text, self.model["reply"], "{}", self.name);
+    }
+
+    /// The converted file, moved to a folder of its own.
+    async fn converted(&self) -> PathBuf {
+        client(&self.folder).model().prepare().await.unwrap();
+        let path = self.folder.join("alone").join("model.gguf");
+        fs::create_dir(path.parent().unwrap()).unwrap();
+        fs::rename(fixture::converted(&self.folder), &path).unwrap();
+        path
+    }
+
+    /// The file as llama.cpp's converter writes it: with lists of tokens, and the name of a split.
+    fn make_bare(&self, path: &Path, split: &str) {
+        rewrite(path, |settings, _| {
+            let texts = |texts: Vec<String>| Setting::Array(texts.into_iter().map(Setting::String).collect());
+            let mut tokens: Vec<_> = self.tokenizer["model"]["vocab"].as_object().unwrap().iter().collect();
+            tokens.sort_by_key(|(_, id)| id.as_u64());
+            let kinds =
+                tokens.iter().map(|(token, _)| Setting::I32(if token.starts_with("<|") { 3 } else { 1 }));
+            let merges: Vec<[String; 2]> =
+                serde_json::from_value(self.tokenizer["model"]["merges"].clone()).unwrap();
+            settings.retain(|(key, _)| key != "tokenizer.huggingface.json");
+            let lists = [
+                ("model", Setting::String("gpt2".into())),
+                ("pre", Setting::String(split.into())),
+                ("token_type", Setting::Array(kinds.collect())),
+                ("tokens", texts(tokens.iter().map(|(token, _)| token.to_string()).collect())),
+                ("merges", texts(merges.iter().map(|pair| pair.join(" ")).collect())),
+            ];
+            for (name, value) in lists {
+                let key = format!("tokenizer.ggml.{name}");
+                settings.retain(|(other, _)| *other != key);
+                settings.push((key, value));
+            }
+        });
+    }
+}
+
+fn rewrite(path: &Path, change: impl FnOnce(&mut Vec<(String, Setting)>, &mut Vec<(String, QTensor)>)) {
+    let mut file = File::open(path).unwrap();
+    let content = Content::read(&mut file).unwrap();
+    let read = |name: &String| (name.clone(), content.tensor(&mut file, name, &Device::Cpu).unwrap());
+    let mut tensors = content.tensor_infos.keys().map(read).collect();
+    let mut settings = content.metadata.into_iter().collect();
+    change(&mut settings, &mut tensors);
+    let settings: Vec<_> = settings.iter().map(|(key, value)| (key.as_str(), value)).collect();
+    let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+    gguf_file::write(&mut File::create(path).unwrap(), &settings, &tensors).unwrap();
+}
+
+fn load(path: &Path, instructions: Instructions) -> Transformer {
+    let content = Content::read(&mut File::open(path).unwrap()).unwrap();
+    Transformer::load(&content, path, instructions, &|| true).unwrap()
+}
+
+/// The logits after each of `tokens`, read in one pass.
+fn logits(transformer: &Transformer, tokens: &[u32]) -> Vec<Vec<f32>> {
+    let asked: Vec<usize> = (0..tokens.len()).collect();
+    transformer.pass(&mut [Reading { memory: &mut Memory::default(), tokens, asked: &asked }]).unwrap()
+}
+
+fn largest_difference(case: &Case, transformer: &Transformer) -> f32 {
+    let ours = logits(transformer, &case.prompt());
+    let theirs: Vec<(usize, Vec<(usize, f32)>)> =
+        serde_json::from_value(case.model["logits"].clone()).unwrap();
+    let mut largest = 0_f32;
+    for (position, logits) in theirs {
+        for (token, logit) in logits {
+            assert!(ours[position][token].is_finite());
+            largest = largest.max((ours[position][token] - logit).abs());
+        }
+    }
+    largest
+}
+
+#[tokio::test]
+async fn tokens_and_replies_agree() {
+    let Some(tiny) = isolated("architectures::tokens_and_replies_agree") else { return };
+    for case in cases(&tiny) {
+        case.answers_as_the_reference(&case.folder).await;
+    }
+}
+
+#[tokio::test]
+async fn logits_agree_on_every_instruction_set() {
+    let Some(tiny) = isolated("architectures::logits_agree_on_every_instruction_set") else { return };
+    for case in cases(&tiny) {
+        let path = case.converted().await;
+        // The logits' standard deviation is about 1. Only Mistral's weights are not rounded to 8 bits.
+        let tolerance = if case.name == "mistral" { 0.005 } else { 0.12 };
+        for instructions in Instructions::available() {
+            let difference = largest_difference(&case, &load(&path, instructions));
+            println!("{} on {}: {difference}", case.name, instructions.name());
+            assert!(difference < tolerance);
+        }
+    }
+}
+
+#[tokio::test]
+async fn other_kinds_of_weights_are_read() {
+    let Some(tiny) = isolated("architectures::other_kinds_of_weights_are_read") else { return };
+    let case = cases(&tiny).into_iter().find(|case| case.name == "qwen3").unwrap();
+    let path = case.converted().await;
+    for (kind, tolerance) in [(GgmlDType::F16, 0.12), (GgmlDType::Q5_1, 0.6)] {
+        rewrite(&path, |_, tensors| {
+            for (_, tensor) in tensors.iter_mut().filter(|(_, tensor)| tensor.rank() == 2) {
+                *tensor = QTensor::quantize(&tensor.dequantize(&Device::Cpu).unwrap(), kind).unwrap();
+            }
+        });
+        let difference = largest_difference(&case, &load(&path, Instructions::fastest()));
+        assert!(difference < tolerance, "{kind:?}: {difference}");
+    }
+}
+
+/// Three conversations that start alike are read in random steps, sharing passes and pages, with wrong turns taken back.
+#[tokio::test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "candle's kernels round by the size of the pass")]
+async fn logits_do_not_depend_on_how_tokens_are_read() {
+    let Some(tiny) = isolated("architectures::logits_do_not_depend_on_how_tokens_are_read") else { return };
+    let case = cases(&tiny).into_iter().find(|case| case.name == "qwen3").unwrap();
+    let path = case.converted().await;
+    let mut random = fastrand::Rng::with_seed(18);
+    for instructions in Instructions::available().repeat(5) {
+        let transformer = load(&path, instructions);
+        let prefix = &case.prompt()[..random.usize(1..70)];
+        let mut shared = Memory::default();
+        transformer.pass(&mut [Reading { memory: &mut shared, tokens: prefix, asked: &[] }]).unwrap();
+        let mut memories = [shared.clone(), shared.clone(), shared];
+        for _ in 0..6 {
+            let steps =
+                [(); 3].map(|()| (0..random.usize(1..15)).map(|_| random.u32(..256)).collect::<Vec<_>>());
+            let asked = steps.each_ref().map(|step| [step.len() - 1]);
+            let mut readings = Vec::new();
+            for (index, memory) in memories.iter_mut().enumerate() {
+                readings.push(Reading { memory, tokens: &steps[index], asked: &asked[index] });
+            }
+            let together = transformer.pass(&mut readings).unwrap();
+            for (memory, together) in memories.iter_mut().zip(together) {
+                assert!(
+                    logits(&transformer, memory.tokens()).pop() == Some(together),
+                    "{}",
+                    instructions.name()
+                );
+                memory.truncate(memory.tokens().len().saturating_sub(random.usize(..6)));
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_bare_file_is_tokenized_as_its_checkpoint_or_refused() {
+    let Some(tiny) = isolated("architectures::a_bare_file_is_tokenized_as_its_checkpoint_or_refused") else {
+        return;
+    };
+    for case in cases(&tiny) {
+        let path = case.converted().await;
+        case.make_bare(&path, case.model["split"].as_str().unwrap());
+        case.answers_as_the_reference(&path).await;
+
+        case.make_bare(&path, "tekken");
+        let failure = case.ask(&path).await.unwrap_err();
+        assert_eq!(failure.kind, ErrorKind::Config);
+        assert!(failure.to_string().contains("tokenizer.json beside it: its `tekken`"), "{failure}");
+        let beside = path.with_file_name("tokenizer.json");
+        fs::write(&beside, case.tokenizer.to_string()).unwrap();
+        case.answers_as_the_reference(&path).await;
+
+        fs::copy(tiny.join("tokenizer.json"), &beside).unwrap();
+        let failure = case.ask(&path).await.unwrap_err();
+        assert!(failure.to_string().contains("another model's"), "{failure}");
+    }
+}
+
+#[tokio::test]
+async fn a_network_that_differs_is_refused() {
+    let Some(tiny) = isolated("architectures::a_network_that_differs_is_refused") else { return };
+    let case = cases(&tiny).into_iter().find(|case| case.name == "smollm3").unwrap();
+    let changes = [
+        ("no_rope_layers", json!([1, 0, 1, 0, 1]), "`no_rope_layers`"),
+        ("rope_scaling", json!({"type": "yarn", "factor": 4.0}), "`rope_scaling`"),
+        ("model_type", json!("qwen3_moe"), "`qwen3_moe` architecture"),
+        ("model_type", json!("qwen3"), "q_norm"),
+        ("num_key_value_heads", json!(4), "`blk.0.attn_k.weight` has the shape"),
+        ("num_hidden_layers", json!(0), "blk.0"),
+    ];
+    for (key, value, cause) in changes {
+        let mut config = case.model["config"].clone();
+        config[key] = value;
+        if config["model_type"] == "qwen3" {
+            config["no_rope_layers"] = Value::Null;
+        }
+        fs::write(case.folder.join("config.json"), config.to_string()).unwrap();
+        let failure = case.ask(&case.folder).await.unwrap_err();
+        assert!(failure.kind == ErrorKind::Config && failure.to_string().contains(cause), "{failure}");
+    }
+}

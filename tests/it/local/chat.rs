@@ -1,0 +1,120 @@
+//! What a chat template says about thinking and tools.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use structout_runtime::model::{Effort, Format, Message, ToolChoice};
+use structout_runtime::{Client, Tool, ToolError};
+
+use super::fixture::{self, isolated};
+use super::{FindOrder, INPUTS, Ticket, client, request_with_tool, text_request};
+
+const MARKERS: [&str; 4] = ["<think>", "</think>", "<tool_call>", "</tool_call>"];
+/// It lists tools but writes no calls, and marks the replies for training.
+const TURNS: &str = "{% if tools %}<|start|>{% for tool in tools %}{{ tool | string }}{% endfor %}\
+    <tool_call>\n{\"name\": NAME}\n</tool_call><|end|>{% endif %}\
+    {% for m in messages %}<|start|>{{ m.role }}\n{%- generation %}{{ m.content }}{% endgeneration -%}<|end|>{% endfor %}\
+    {% if add_generation_prompt %}<|start|>{{ strftime_now('%Y') }}\n";
+const SWITCH: &str = "{% if not enable_thinking %}<think>\n\n</think>\n{{ '' }}{% endif %}{% endif %}";
+const ALWAYS: &str = "<think>\n{{ '' }}{% endif %}";
+
+fn reasoner(tiny: &Path, ending: &str) -> Client {
+    fixture::checkpoint_with(tiny, &MARKERS);
+    fs::write(tiny.join("chat_template.jinja"), format!("{TURNS}{ending}")).unwrap();
+    client(tiny)
+}
+
+#[tokio::test]
+async fn a_model_thinks_only_when_asked() {
+    let Some(tiny) = isolated("chat::a_model_thinks_only_when_asked") else { return };
+    let plain = client(&tiny).extract::<Ticket>(INPUTS[0]).reasoning(Effort::Low).run().await.unwrap();
+    assert_eq!(plain.report.usage.reasoning_tokens, 0);
+
+    for ending in [SWITCH, ALWAYS] {
+        let client = reasoner(&tiny, ending);
+        let call = || client.extract::<Ticket>(INPUTS[0]).reasks(0);
+        let unasked = call().run().await.unwrap().report.usage;
+        let off = call().reasoning(Effort::Off).run().await.unwrap().report.usage;
+        assert_eq!((unasked.reasoning_tokens, off.reasoning_tokens), (0, 0));
+        assert_eq!(unasked.input_tokens, off.input_tokens);
+
+        let asked = call().reasoning(Effort::Low).run().await.unwrap().report;
+        assert!((1..=2048).contains(&asked.usage.reasoning_tokens), "{:?}", asked.usage);
+        assert!(asked.usage.output_tokens > asked.usage.reasoning_tokens);
+        // The thought is left open, and is no part of the answer.
+        assert!(asked.usage.input_tokens < off.input_tokens);
+        assert!(asked.repairs().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_thought_is_closed_in_time_for_the_answer() {
+    let Some(tiny) = isolated("chat::a_thought_is_closed_in_time_for_the_answer") else { return };
+    let mut request = text_request("Think.", 12).await;
+    request.reasoning = Some(Effort::Max);
+    let reply = reasoner(&tiny, SWITCH).model().send(&request, None).await.unwrap();
+    assert_eq!((reply.usage.reasoning_tokens, reply.usage.output_tokens), (6, 12));
+}
+
+#[tokio::test]
+async fn markers_are_one_token_from_the_template_and_text_from_the_user() {
+    let Some(tiny) = isolated("chat::markers_are_one_token_from_the_template_and_text_from_the_user") else {
+        return;
+    };
+    let model = reasoner(&tiny, SWITCH).model();
+    let typed = MARKERS.concat();
+    let typed_reply = model.send(&text_request(&typed, 1).await, None).await.unwrap();
+    let plain_reply = model.send(&text_request(&"x".repeat(typed.len()), 1).await, None).await.unwrap();
+    assert_eq!(typed_reply.usage.input_tokens, plain_reply.usage.input_tokens);
+
+    let mut request = request_with_tool("Where is A-1?").await;
+    request.tool_choice = ToolChoice::Required;
+    let reply = model.send(&request, None).await.unwrap();
+    let call = "\n{\"name\": \"find_order\", \"arguments\": {\"id\": \"A-1\"}}\n";
+    assert_eq!(reply.usage.output_tokens as usize, call.len() + 2);
+
+    // In the next prompt, the call is the same tokens, between a start, a role and an end.
+    let mut next = request.clone();
+    next.messages.push(Message::Assistant(reply.turn));
+    let grown = model.send(&next, None).await.unwrap().usage.input_tokens - reply.usage.input_tokens;
+    assert_eq!(grown, reply.usage.output_tokens + 2 + "assistant".len() as u64);
+}
+
+#[tokio::test]
+async fn json_mode_has_line_breaks_but_no_endless_space() {
+    let Some(tiny) = isolated("chat::json_mode_has_line_breaks_but_no_endless_space") else { return };
+    let model = client(&tiny).model();
+    let mut request = text_request("JSON, please.", 2000).await;
+    request.format = Format::Json;
+    request.temperature = Some(50.0);
+    let mut with_breaks = 0;
+    for _ in 0..60 {
+        let text = model.send(&request, None).await.unwrap().turn.text;
+        match serde_json::from_str::<Value>(&text) {
+            Ok(value) => assert!(value.is_object()),
+            Err(error) => {
+                assert!(error.is_eof() || error.to_string().contains("out of range"), "{error}: {text}")
+            }
+        }
+        assert!(!text.contains("\n\n"), "{text:?}");
+        with_breaks += usize::from(text.contains('\n'));
+    }
+    assert!(with_breaks > 0);
+}
+
+#[tokio::test]
+#[ignore = "needs a 6.2 GB download"]
+async fn large_smollm3_calls_a_tool_unprompted_and_thinks_when_asked() {
+    let client = Client::new("local:HuggingFaceTB/SmolLM3-3B").unwrap();
+    let tool =
+        Tool::new(|order: FindOrder| async move { Ok::<_, ToolError>(format!("{} is in Lyon", order.id)) });
+    let call = client.extract::<String>("In which city is order A-102? Look it up.").tool(tool);
+    let outcome = call.run().await.unwrap();
+    assert!(outcome.value.contains("Lyon"), "{}", outcome.value);
+    assert_eq!(outcome.report.usage.reasoning_tokens, 0);
+
+    let outcome = client.extract::<u32>("What is 17 * 23?").reasoning(Effort::Low).run().await.unwrap();
+    assert_eq!(outcome.value, 391);
+    assert!(outcome.report.usage.reasoning_tokens > 10);
+}
