@@ -4,6 +4,8 @@ mod bench;
 mod faults;
 mod in_process;
 mod ledger;
+#[cfg(feature = "local")]
+mod llama_cpp;
 mod loopback;
 mod measure;
 mod scratch;

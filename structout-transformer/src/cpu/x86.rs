@@ -113,7 +113,7 @@ impl<const VNNI: bool> Avx2<VNNI> {
 impl<const VNNI: bool> Cpu for Avx2<VNNI> {
     type Floats = [__m256; 2];
     type Sums = [__m256i; 2];
-    const ROWS: usize = 3;
+    const ROWS: usize = 2;
 
     fn vectorized<T>(self, work: impl FnOnce() -> T) -> T {
         #[target_feature(enable = "avx2,fma,f16c")]

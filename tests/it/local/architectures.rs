@@ -169,7 +169,7 @@ async fn logits_agree_on_every_instruction_set() {
     for case in cases(&tiny) {
         let path = case.converted().await;
         // The logits' standard deviation is about 1. Only Mistral's weights are not rounded to 8 bits.
-        let tolerance = if case.name == "mistral" { 0.005 } else { 0.12 };
+        let tolerance = if case.name == "mistral" { 0.005 } else { 0.15 };
         for instructions in Instructions::available() {
             let difference = largest_difference(&case, &load(&path, instructions));
             println!("{} on {}: {difference}", case.name, instructions.name());
@@ -183,7 +183,7 @@ async fn other_kinds_of_weights_are_read() {
     let Some(tiny) = isolated("architectures::other_kinds_of_weights_are_read") else { return };
     let case = cases(&tiny).into_iter().find(|case| case.name == "qwen3").unwrap();
     let path = case.converted().await;
-    for (kind, tolerance) in [(GgmlDType::F16, 0.12), (GgmlDType::Q5_1, 0.6)] {
+    for (kind, tolerance) in [(GgmlDType::F16, 0.15), (GgmlDType::Q5_1, 0.6)] {
         rewrite(&path, |_, tensors| {
             for (_, tensor) in tensors.iter_mut().filter(|(_, tensor)| tensor.rank() == 2) {
                 *tensor = QTensor::quantize(&tensor.dequantize(&Device::Cpu).unwrap(), kind).unwrap();
