@@ -121,7 +121,7 @@ impl Experiment {
             call = call.example_json(&example.input, &example.expected);
         }
         call = match chunks {
-            Some(chunks) => call.chunked(chunks.concurrency(1)).max_tokens(TOKENS_FOR_A_CHUNK),
+            Some(chunks) => call.chunked(chunks).max_tokens(TOKENS_FOR_A_CHUNK),
             None => call.max_tokens(TOKENS_FOR_A_DOCUMENT),
         };
         call.run().await.map(|outcome| outcome.quotes).unwrap_or_else(|error| {

@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::Serialize;
 use structout_runtime::eval::{Cases, Comparer, Eval, Run};
 use structout_runtime::model::{BoxFuture, Failure, Format, Model, Profile, Reply, Request, Sink};
-use structout_runtime::{Batch, Client, ErrorKind, LlmOutput, Mode, llm_output};
+use structout_runtime::{Client, ErrorKind, LlmOutput, Mode, llm_output};
 
 const USAGE: &str = "usage: bookings_experiment CASES SAMPLE FOLDER ARMS\n\
     CASES is a case file with the fields date, time, people, first_name and last_name.\n\
@@ -178,7 +178,6 @@ impl Experiment<'_> {
         let name = variant.name.clone();
         let run = Eval::new(variant.name.as_str(), Cases::<T>::read(self.cases)?.sample(self.sample))
             .compare_all(Comparer::exact().normalised())
-            .batch(Batch::new().concurrency(1))
             .on_progress(move |progress| {
                 if std::io::stderr().is_terminal() {
                     eprint!("\r{name}: {progress}")

@@ -23,7 +23,7 @@ use structout_runtime::{Batch, Client, Extract, LlmOutput};
 
 const USAGE: &str = "usage: evaluate ticket|product_qa [RUN.json]";
 
-/// A model on this machine answers one call at a time, so more would count waiting as latency.
+/// On a model on this machine, calls that run together slow each other, which would count as latency.
 const CONCURRENCY: usize = 1;
 
 #[tokio::main(flavor = "current_thread")]

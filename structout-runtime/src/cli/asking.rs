@@ -17,7 +17,9 @@ use crate::files::{in_file, read};
 
 const EMBEDDED_MODEL: &str = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct";
 /// These mostly answer one request at a time, and one that waits would use up its time.
-const ONE_AT_A_TIME: [&str; 3] = ["local", "llamacpp", "ollama"];
+const ONE_AT_A_TIME: [&str; 2] = ["llamacpp", "ollama"];
+/// More requests than this fill its passes little better, and each takes that much more of its time.
+const EMBEDDED_AT_ONCE: usize = 4;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").required(true))]
@@ -110,8 +112,12 @@ impl Asking {
         self.client.model().profile().id()
     }
 
-    fn is_serial(&self) -> bool {
-        provider(&self.model()).is_some_and(|provider| ONE_AT_A_TIME.contains(&provider))
+    /// How many requests a model on this machine gets at once.
+    fn most_at_once(&self) -> Option<usize> {
+        match provider(&self.model())? {
+            "local" => Some(EMBEDDED_AT_ONCE),
+            provider => ONE_AT_A_TIME.contains(&provider).then_some(1),
+        }
     }
 
     /// Starts the bar once the model is ready, since a download draws its own.
@@ -134,7 +140,11 @@ impl Asking {
     }
 
     pub fn batch(&self) -> Batch {
-        if self.is_serial() { Batch::new().concurrency(1) } else { Batch::new() }
+        match self.most_at_once() {
+            Some(_) if self.chunk_chars.is_some() => Batch::new().concurrency(1),
+            Some(most) => Batch::new().concurrency(most),
+            None => Batch::new(),
+        }
     }
 
     pub fn call(&self, input: &str) -> Extract<Value> {
@@ -147,7 +157,7 @@ impl Asking {
         }
         if let Some(chars) = self.chunk_chars {
             let chunks = Chunks::chars(chars.get());
-            call = call.chunked(if self.is_serial() { chunks.concurrency(1) } else { chunks });
+            call = call.chunked(self.most_at_once().map_or(chunks, |most| chunks.concurrency(most)));
         }
         call
     }

@@ -3,8 +3,12 @@
 //! Such a file lists its tokens and merges, but only names the way that text is split before they apply. A wrong split
 //! gives a prompt that the model reads badly and no error, so a name that is not known here is refused.
 
+use std::collections::HashSet;
+
 use candle_core::quantized::gguf_file::Content;
 use serde_json::{Map, Value, json};
+
+use super::vocabulary::is_marker;
 
 const TOKENS: &str = "tokenizer.ggml.tokens";
 /// Kinds of tokens, as GGUF numbers them.
@@ -53,11 +57,16 @@ pub(super) fn tokenizer(content: &Content) -> Result<Value, String> {
     else {
         return Err("it does not list its tokens, their types and their merges".into());
     };
+    let merged: HashSet<String> = merges.iter().map(|pair| pair.replace(' ', "")).collect();
     let mut vocabulary = Map::new();
     let mut added = Vec::new();
     for (id, token) in tokens.into_iter().enumerate() {
         vocabulary.insert(token.into(), id.into());
-        let kind = kinds.get(id).and_then(|kind| kind.to_i32().ok()).unwrap_or(NORMAL);
+        let mut kind = kinds.get(id).and_then(|kind| kind.to_i32().ok()).unwrap_or(NORMAL);
+        // Some converters call a marker such as `<think>` normal, though no merge leads to it.
+        if kind == NORMAL && is_marker(token) && !merged.contains(token) {
+            kind = USER_DEFINED;
+        }
         if kind != NORMAL {
             added.push(json!({
                 "id": id, "content": token, "special": kind != USER_DEFINED,

@@ -26,6 +26,9 @@ impl Prefixes {
     }
 
     pub(super) fn keep(&mut self, memory: Memory) {
+        if self.iter().any(|kept| kept.tokens().starts_with(memory.tokens())) {
+            return;
+        }
         // One that is mostly the same gives way, so that a batch with one prompt takes one place.
         self.memories.retain(|kept| shared_length(kept.tokens(), memory.tokens()) * 2 < kept.tokens().len());
         self.memories.push(memory);

@@ -20,8 +20,10 @@ use crate::model::{Failure, Reply};
 /// dropped future.
 const PASS_TOKENS: usize = 96;
 const MOST_ACTIVE: usize = 32;
-/// For the keys and values that active requests do not share. One request may always run.
-const MOST_ACTIVE_BYTES: usize = 512 << 20;
+/// For the keys and values of active requests. None joins that would pass the first limit, and when their replies have
+/// grown past the second, only the oldest goes on.
+const MOST_BYTES_TO_JOIN: usize = 512 << 20;
+const MOST_BYTES_TO_GROW: usize = 1 << 30;
 
 pub(super) enum Event {
     Piece(Piece),
@@ -106,7 +108,6 @@ impl Scheduler<'_> {
 
     fn has_room_for(&self, job: &Job) -> bool {
         let mut to_read = 0;
-        let mut held = job.own_tokens();
         for other in &self.active {
             // What another is about to read is worth the wait of a pass.
             let common = shared_length(&other.writer.tokens, &job.writer.tokens);
@@ -114,18 +115,24 @@ impl Scheduler<'_> {
                 return false;
             }
             to_read += other.to_read();
-            held += other.own_tokens();
         }
         self.active.is_empty()
             || (to_read < PASS_TOKENS
                 && self.active.len() < MOST_ACTIVE
-                && held * self.transformer.bytes_per_token() <= MOST_ACTIVE_BYTES)
+                && self.bytes_held() + job.own_tokens() * self.transformer.bytes_per_token()
+                    <= MOST_BYTES_TO_JOIN)
+    }
+
+    fn bytes_held(&self) -> usize {
+        self.active.iter().map(Job::own_tokens).sum::<usize>() * self.transformer.bytes_per_token()
     }
 
     fn pass(&mut self) {
-        let share = self.transformer.free_tokens() / self.active.len().max(1);
+        let count = if self.bytes_held() > MOST_BYTES_TO_GROW { 1 } else { self.active.len() };
+        let jobs = &mut self.active[..count];
+        let share = self.transformer.free_tokens() / count.max(1);
         let mut readings = Vec::new();
-        for job in &mut self.active {
+        for job in jobs.iter_mut() {
             job.plan(share);
             if !job.unread.is_empty() {
                 readings.push(Reading { memory: &mut job.memory, tokens: &job.unread, asked: &job.asked });
@@ -133,13 +140,13 @@ impl Scheduler<'_> {
         }
         match self.transformer.pass(&mut readings).explain("the local model failed") {
             Ok(mut logits) => {
-                for job in &mut self.active {
+                for job in jobs {
                     let written = job.write(logits.drain(..job.asked.len()).as_slice());
                     job.report(written);
                 }
             }
             Err(failure) => {
-                for job in &mut self.active {
+                for job in jobs {
                     job.report(Err(failure.clone()));
                 }
             }

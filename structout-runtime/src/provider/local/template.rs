@@ -4,7 +4,9 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{Environment, Error, ErrorKind as TemplateErrorKind};
 use regex::Regex;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::ser::PrettyFormatter;
+use serde_json::{Serializer, Value, json};
 
 use super::calls::Syntax;
 use super::explain::Explain;
@@ -181,11 +183,21 @@ impl Template {
 
 /// Templates are written for Python's `json.dumps`, which spaces its output and escapes no HTML.
 fn to_json(value: minijinja::Value, options: Kwargs) -> Result<String, Error> {
-    let json = match options.get::<Option<usize>>("indent")? {
-        Some(_) => serde_json::to_string_pretty(&value),
+    let json = match options.get::<Option<u8>>("indent")? {
+        Some(width) => indented(&value, width.into()),
         None => serde_json::to_string(&value).map(|json| spaced(&json)),
     };
     json.map_err(|error| Error::new(TemplateErrorKind::InvalidOperation, error.to_string()))
+}
+
+fn indented(value: &minijinja::Value, width: usize) -> serde_json::Result<String> {
+    let indent = " ".repeat(width);
+    let mut json = Vec::new();
+    value.serialize(&mut Serializer::with_formatter(
+        &mut json,
+        PrettyFormatter::with_indent(indent.as_bytes()),
+    ))?;
+    Ok(String::from_utf8_lossy(&json).into_owned())
 }
 
 fn raise_exception(message: String) -> Result<String, Error> {

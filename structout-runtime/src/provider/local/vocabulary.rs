@@ -43,7 +43,7 @@ impl Vocabulary {
             if token["special"] == true {
                 specials.push(spelling.clone());
             }
-            if token["special"] == true || (spelling.starts_with('<') && spelling.ends_with('>')) {
+            if token["special"] == true || is_marker(&spelling) {
                 token["special"] = true.into();
                 controls.push(spelling);
             }
@@ -133,6 +133,10 @@ fn description(content: &Content, file: &Path, problem: &str) -> Result<Value, F
         None => bare::tokenizer(content)
             .explain(format_args!("{} needs the model's tokenizer.json beside it", file.display())),
     }
+}
+
+pub(super) fn is_marker(added_token: &str) -> bool {
+    added_token.starts_with('<') && added_token.ends_with('>')
 }
 
 /// Converters pad the list and respell a few tokens, so nine in ten are enough.
