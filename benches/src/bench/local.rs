@@ -3,13 +3,16 @@
 #[path = "../../../examples/common/ticket.rs"]
 mod ticket;
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::process::{Child, Command};
+use std::time::Instant;
 
 use futures_util::StreamExt;
 use serde_json::Value;
 use structout_runtime::model::{Format, Reply, Request};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Batch, Client, Extract, Report};
+use structout_runtime::{Batch, Client, Extract, Report, Usage};
 use structout_transformer::Instructions;
 use tokio::runtime::Runtime;
 
@@ -21,8 +24,9 @@ use crate::measure::{ensure, medians, peak_mib, row, runtime};
 const CASES: &str = include_str!("../../../examples/cases/ticket.jsonl");
 const WARM_UP: &str = "Can order Z-1 be delivered on a Saturday?";
 const BATCH: usize = 32;
+const BUSY_TICKETS: usize = 6;
 const ROUNDS: usize = 3;
-const LONG_PROMPT_TOKENS: u64 = 2_000;
+const LONG_PROMPT_TOKENS: usize = 2_000;
 
 pub fn run() -> Fallible {
     let file = std::env::var("STRUCTOUT_BENCH_GGUF")
@@ -43,71 +47,82 @@ pub fn run() -> Fallible {
     let mut theirs = LlamaCpp::load(&file)?;
     theirs.answer(&ours.requests(&[WARM_UP.into()]))?;
 
-    let alone = tickets(&ours, &mut theirs, &messages)?;
-    beside_a_busy_process(&ours, &mut theirs, &messages, alone)?;
-    long_prompt(&ours, &mut theirs, &messages)
+    let alone = one_at_a_time(&ours, &mut theirs, &messages)?;
+    let [time, their_time] = mean_seconds(&alone);
+    row("One ticket", &cells(time, their_time));
+    let tokens =
+        |side: usize| alone.iter().map(|pair| pair[side].usage.output_tokens).sum::<u64>().to_string();
+    let same = alone.iter().filter(|[ours, theirs]| ours.text == theirs.text).count();
+    row("Tokens written", &[tokens(0), tokens(1), format!("{same} replies are the same")]);
+
+    batches(&ours, &mut theirs, &messages)?;
+    long_prompt(&ours, &mut theirs, &messages)?;
+
+    theirs.answer(&ours.requests(&[WARM_UP.into()]))?;
+    ours.tickets(&[WARM_UP.into()], 1)?;
+    let _busy = Busy(Command::new("sh").args(["-c", "while :; do :; done"]).spawn()?);
+    let busy = mean_seconds(&one_at_a_time(&ours, &mut theirs, &messages[..BUSY_TICKETS])?);
+    let quiet = mean_seconds(&alone[..BUSY_TICKETS]);
+    let cell = |side: usize| format!("{:.2} s, {:.1}x slower", busy[side], busy[side] / quiet[side]);
+    row("One ticket, beside one busy process", &[cell(0), cell(1)]);
+    Ok(())
 }
 
-/// Returns each side's time for one ticket.
-fn tickets(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) -> Fallible<[f64; 2]> {
-    let requests = ours.requests(messages);
-    let theirs = std::cell::RefCell::new(theirs);
-    let (mut singles, mut eights, mut wholes, mut peers) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let times = medians(
-        ROUNDS,
-        [
-            &mut || ours.tickets(messages, 1).map(|reports| singles = reports),
-            &mut || ours.tickets(messages, 8).map(|reports| eights = reports),
-            &mut || ours.tickets(messages, BATCH).map(|reports| wholes = reports),
-            &mut || one_at_a_time(&mut theirs.borrow_mut(), &requests).map(|replies| peers = replies),
-            &mut || theirs.borrow_mut().answer(&requests).map(drop),
-        ],
-    )?;
-    let [single, eight, whole, their_single, their_whole] = times.map(|time| time / messages.len() as f64);
-
-    let texts = |reports: &[Report]| reports.iter().map(reply_text).collect::<Vec<_>>();
-    ensure(
-        texts(&singles) == texts(&eights) && texts(&singles) == texts(&wholes),
-        "a batch changed an answer",
-    )?;
-    let same_prompts = singles.iter().zip(&peers).all(|(a, b)| a.usage.input_tokens == b.usage.input_tokens);
-    ensure(same_prompts, "the two sides read different prompts")?;
-    let agreed = texts(&singles).iter().zip(&peers).filter(|(text, peer)| **text == peer.turn.text).count();
-    let written: u64 = singles.iter().map(|report| report.usage.output_tokens).sum();
-    let their_written: u64 = peers.iter().map(|reply| reply.usage.output_tokens).sum();
-
-    row("One ticket", &cells(single, their_single));
-    row(
-        "A ticket in a batch, 8 at a time",
-        &[format!("{eight:.2} s"), format!("{:.1}x our own rate", single / eight)],
-    );
-    let mut batched = cells(whole, their_whole);
-    batched.push(format!("{:.1}x our own rate", single / whole));
-    row("A ticket in a batch, all 32 at once", &batched);
-    row(
-        "Tokens written",
-        &[written.to_string(), their_written.to_string(), format!("{agreed} replies are the same")],
-    );
-    Ok([single, their_single])
+struct Answer {
+    seconds: f64,
+    text: String,
+    usage: Usage,
 }
 
-fn beside_a_busy_process(
+/// The two sides take turns, so that drift in the machine's speed falls on them alike.
+fn one_at_a_time(
     ours: &Embedded<'_>,
     theirs: &mut LlamaCpp,
     messages: &[String],
-    alone: [f64; 2],
-) -> Fallible {
+) -> Fallible<Vec<[Answer; 2]>> {
+    let mut answers = Vec::new();
+    for message in messages.chunks(1) {
+        let request = ours.requests(message);
+        let start = Instant::now();
+        let report = ours.tickets(message, 1)?.remove(0);
+        let our =
+            Answer { seconds: start.elapsed().as_secs_f64(), text: reply_text(&report), usage: report.usage };
+        let start = Instant::now();
+        let reply = theirs.answer(&request)?.remove(0);
+        let their =
+            Answer { seconds: start.elapsed().as_secs_f64(), text: reply.turn.text, usage: reply.usage };
+        ensure(our.usage.input_tokens == their.usage.input_tokens, "the two sides read different prompts")?;
+        answers.push([our, their]);
+    }
+    Ok(answers)
+}
+
+fn mean_seconds(answers: &[[Answer; 2]]) -> [f64; 2] {
+    [0, 1].map(|side| answers.iter().map(|pair| pair[side].seconds).sum::<f64>() / answers.len() as f64)
+}
+
+fn batches(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) -> Fallible {
     let requests = ours.requests(messages);
-    let _busy = Busy(Command::new("sh").args(["-c", "while :; do :; done"]).spawn()?);
-    let times = medians(
-        1,
-        [&mut || ours.tickets(messages, 1).map(drop), &mut || one_at_a_time(theirs, &requests).map(drop)],
-    )?;
-    let cell = |side: usize| {
-        let time = times[side] / messages.len() as f64;
-        format!("{time:.2} s, {:.1}x slower", time / alone[side])
+    let texts = RefCell::new(HashSet::new());
+    let batch = |at_once: usize| {
+        texts
+            .borrow_mut()
+            .insert(ours.tickets(messages, at_once)?.iter().map(reply_text).collect::<Vec<_>>());
+        Ok(())
     };
-    row("One ticket, beside one busy process", &[cell(0), cell(1)]);
+    let [single, eight, whole, their_whole] = medians(
+        ROUNDS,
+        [&mut || batch(1), &mut || batch(8), &mut || batch(BATCH), &mut || {
+            theirs.answer(&requests).map(drop)
+        }],
+    )?;
+    ensure(texts.borrow().len() == 1, "a batch changed an answer")?;
+    row("32 tickets, all at once", &cells(whole, their_whole));
+    let rate = |time: f64| format!("{time:.1} s, {:.1}x the rate", single / time);
+    row(
+        "32 tickets, ours alone, 1, 8 and 32 at a time",
+        &[format!("{single:.1} s"), rate(eight), rate(whole)],
+    );
     Ok(())
 }
 
@@ -123,7 +138,7 @@ fn long_prompt(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) 
         request
     };
     let mut count = 1;
-    while theirs.prompt(&request(0, count))?.len() < LONG_PROMPT_TOKENS as usize {
+    while theirs.prompt(&request(0, count))?.len() < LONG_PROMPT_TOKENS {
         count += 1;
     }
     let (mut our_rounds, mut their_rounds) = (0.., 0..);
@@ -142,14 +157,6 @@ fn long_prompt(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) 
 
 fn cells(ours: f64, theirs: f64) -> Vec<String> {
     vec![format!("{ours:.2} s"), format!("{theirs:.2} s"), format!("{:.2}x", ours / theirs)]
-}
-
-fn one_at_a_time(theirs: &mut LlamaCpp, requests: &[Request]) -> Fallible<Vec<Reply>> {
-    let mut replies = Vec::new();
-    for request in requests.chunks(1) {
-        replies.extend(theirs.answer(request)?);
-    }
-    Ok(replies)
 }
 
 fn reply_text(report: &Report) -> String {
