@@ -10,6 +10,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Mutex;
 
+use futures_util::future::join_all;
 use serde_json::Value;
 use structout_runtime::model::{Delta, Finish, Format, Profile, Request, ToolChoice};
 use structout_runtime::schema::Dialect;
@@ -347,10 +348,10 @@ async fn local_model_stops_when_its_caller_does() {
         numbers: Vec<u32>,
     }
     let client = Client::new(REAL).unwrap();
-    let mut stream = client.extract::<Endless>("Count.").max_tokens(8000).stream();
-    stream.next().await.unwrap().unwrap();
-    drop(stream);
-    // Requests take turns, so this one would otherwise wait for all 8,000 tokens.
+    // They take every place, so the next request would otherwise wait for 8,000 tokens of each.
+    let mut streams = [(); 32].map(|()| client.extract::<Endless>("Count.").max_tokens(8000).stream());
+    join_all(streams.iter_mut().map(async |stream| drop(stream.next().await.unwrap().unwrap()))).await;
+    drop(streams);
     let next =
         client.extract::<bool>("Is ice cold?").retries(0).request_timeout(std::time::Duration::from_secs(60));
     next.await.unwrap();
