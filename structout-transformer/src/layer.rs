@@ -77,12 +77,16 @@ impl Layer {
             rotation.apply(&mut queries, angles);
             rotation.apply(&mut keys, angles);
         }
+        let mut writes = Vec::new();
         let mut start = 0;
         for reading in readings.iter_mut() {
             let end = start + reading.tokens.len() * self.key.rows;
-            reading.memory.write(self.index, self.heads, &keys[start..end], &values[start..end]);
+            writes.push((&mut *reading.memory, start..end));
             start = end;
         }
+        writes.into_par_iter().for_each(|(memory, range)| {
+            memory.write(self.index, self.heads, &keys[range.clone()], &values[range]);
+        });
         attend(cpu, self.index, self.heads, readings, &mut queries);
         math::add(state, &self.mix.multiply(cpu, &Input::new(queries))?);
         Ok(())

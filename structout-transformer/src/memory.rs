@@ -99,10 +99,8 @@ impl Memory {
 /// Only finite numbers are kept, because a position that is hidden or forgotten is still multiplied by zero.
 fn narrow(values: &[f32]) -> Vec<f16> {
     let largest = f16::MAX.to_f32();
-    let finite: Vec<f32> = values
-        .iter()
-        .map(|value| if value.is_nan() { 0.0 } else { value.clamp(-largest, largest) })
-        .collect();
+    // `clamp` would keep NaN.
+    let finite: Vec<f32> = values.iter().map(|value| value.max(-largest).min(largest)).collect();
     let mut narrowed = vec![f16::ZERO; values.len()];
     narrowed.convert_from_f32_slice(&finite);
     narrowed

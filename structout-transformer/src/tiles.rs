@@ -138,8 +138,11 @@ fn multiply_group<C: Cpu, const TOKENS: usize>(
     );
     for (part, totals) in parts.iter_mut().zip(totals) {
         let totals = totals.map(|half| cpu.to_array(half));
-        let count = TILE_ROWS.min(part.len() - start);
-        part[start..start + count].copy_from_slice(&totals.as_flattened()[..count]);
+        // A copy of a known length is a few stores, and one of any other is a call.
+        match &mut part[start..] {
+            rows if rows.len() >= TILE_ROWS => rows[..TILE_ROWS].copy_from_slice(totals.as_flattened()),
+            rows => rows.copy_from_slice(&totals.as_flattened()[..rows.len()]),
+        }
     }
 }
 
