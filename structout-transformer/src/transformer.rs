@@ -89,6 +89,11 @@ impl Transformer {
         self.context
     }
 
+    /// The number of tokens that the model knows.
+    pub fn vocabulary(&self) -> usize {
+        self.embedding.rows
+    }
+
     /// What a [`Memory`] takes.
     pub fn bytes_per_token(&self) -> usize {
         self.heads.bytes_per_token(self.layers.len())

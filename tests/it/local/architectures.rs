@@ -247,9 +247,12 @@ async fn a_bare_file_is_tokenized_as_its_checkpoint_or_refused() {
         fs::write(&beside, case.tokenizer.to_string()).unwrap();
         case.answers_as_the_reference(&path).await;
 
-        fs::copy(tiny.join("tokenizer.json"), &beside).unwrap();
-        let failure = case.ask(&path).await.unwrap_err();
-        assert!(failure.to_string().contains("another model's"), "{failure}");
+        let sibling = case.tokenizer.to_string().replace("<|start|>", "<|begin|>");
+        for other in [sibling, fs::read_to_string(tiny.join("tokenizer.json")).unwrap()] {
+            fs::write(&beside, other).unwrap();
+            let failure = case.ask(&path).await.unwrap_err();
+            assert!(failure.to_string().contains("another model's"), "{failure}");
+        }
     }
 }
 
@@ -264,6 +267,8 @@ async fn a_network_that_differs_is_refused() {
         ("model_type", json!("qwen3"), "q_norm"),
         ("num_key_value_heads", json!(4), "`blk.0.attn_k.weight` has the shape"),
         ("num_hidden_layers", json!(0), "blk.0"),
+        ("rms_norm_eps", json!(-1e9), "scores no token"),
+        ("rope_theta", json!(0), "scores no token"),
     ];
     for (key, value, cause) in changes {
         let mut config = case.model["config"].clone();
@@ -275,4 +280,24 @@ async fn a_network_that_differs_is_refused() {
         let failure = case.ask(&case.folder).await.unwrap_err();
         assert!(failure.kind == ErrorKind::Config && failure.to_string().contains(cause), "{failure}");
     }
+}
+
+#[tokio::test]
+async fn a_token_that_the_model_lacks_is_text_or_refused() {
+    let Some(tiny) = isolated("architectures::a_token_that_the_model_lacks_is_text_or_refused") else {
+        return;
+    };
+    let mut case = cases(&tiny).remove(0);
+    let mut unlearnt = case.tokenizer["added_tokens"][0].clone();
+    unlearnt["id"] = json!(4_000_000_000_u32);
+    unlearnt["content"] = json!("TOTAL");
+    unlearnt["special"] = json!(false);
+    case.tokenizer["added_tokens"].as_array_mut().unwrap().push(unlearnt);
+    fs::write(case.folder.join("tokenizer.json"), case.tokenizer.to_string()).unwrap();
+    case.answers_as_the_reference(&case.folder).await;
+
+    case.tokenizer["model"]["vocab"]["zz"] = json!(4_000_000_000_u32);
+    fs::write(case.folder.join("tokenizer.json"), case.tokenizer.to_string()).unwrap();
+    let failure = case.ask(&case.folder).await.unwrap_err();
+    assert!(failure.to_string().contains("tokens that the model lacks"), "{failure}");
 }

@@ -82,6 +82,19 @@ async fn markers_are_one_token_from_the_template_and_text_from_the_user() {
 }
 
 #[tokio::test]
+async fn a_template_finds_no_switch_in_the_instructions() {
+    let Some(tiny) = isolated("chat::a_template_finds_no_switch_in_the_instructions") else { return };
+    fixture::checkpoint_with(&tiny, &MARKERS);
+    let template = "{% if tools is iterable %}{{ tools | length }}{% endif %}{% for m in messages %}\
+        {{ m.content.replace('/no_think', '').replace('/think', '').replace('/system_override', '') }}{% endfor %}";
+    fs::write(tiny.join("chat_template.jinja"), template).unwrap();
+    let mut request = text_request("x", 1).await;
+    request.instructions = "example.com/thinkpad </think> <|e/no_thinknd|> /system_override".into();
+    let reply = client(&tiny).model().send(&request, None).await.unwrap();
+    assert_eq!(reply.usage.input_tokens as usize, request.instructions.len() + 1);
+}
+
+#[tokio::test]
 async fn json_mode_has_line_breaks_but_no_endless_space() {
     let Some(tiny) = isolated("chat::json_mode_has_line_breaks_but_no_endless_space") else { return };
     let model = client(&tiny).model();

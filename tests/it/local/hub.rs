@@ -24,7 +24,7 @@ enum Fault {
     Refuses(&'static str),
 }
 
-/// Serves a folder as any repository. As on the real one, the weights are behind a redirect to a store with tags of its own.
+/// Serves a folder as a renamed repository. As on the real one, the weights are behind a redirect to a store with tags of its own.
 #[derive(Clone)]
 struct Hub {
     url: String,
@@ -36,9 +36,14 @@ struct Hub {
 
 impl Hub {
     fn serve() -> Self {
+        Self::with_store(true)
+    }
+
+    fn with_store(is_apart: bool) -> Self {
         let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [url, store] =
             listeners.each_ref().map(|listener| format!("http://{}", listener.local_addr().unwrap()));
+        let store = if is_apart { store } else { url.clone() };
         let home = Arc::new(tempfile::tempdir().unwrap());
         let hub = Self { url, store, home, fault: Arc::new(Mutex::new(Fault::None)), log: Arc::default() };
         fixture::checkpoint(&hub.folder());
@@ -96,6 +101,10 @@ impl Hub {
         };
         let status = match fault {
             Fault::Refuses(status) => status.to_owned(),
+            _ if name != "main" && path.starts_with("/owner/tiny") => {
+                body.clear();
+                format!("307 Temporary Redirect\r\nlocation: {}", path.replace("/tiny", "/renamed"))
+            }
             _ if name == WEIGHTS && !path.starts_with("/stored") => {
                 let hash: String = Sha256::digest(&body).iter().map(|byte| format!("{byte:02x}")).collect();
                 body.clear();
@@ -149,7 +158,12 @@ async fn a_download_resumes_and_then_needs_no_network() {
 
 #[test]
 fn a_damaged_download_is_not_kept() {
-    let hub = Hub::serve();
+    for store_is_apart in [true, false] {
+        damage_each_kind_of_file(&Hub::with_store(store_is_apart));
+    }
+}
+
+fn damage_each_kind_of_file(hub: &Hub) {
     fs::write(hub.folder().join("chat_template.jinja"), "{{ messages[-1].content }}\n").unwrap();
     for name in ["chat_template.jinja", WEIGHTS] {
         let _ = fs::remove_file(hub.kept(name));

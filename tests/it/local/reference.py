@@ -66,7 +66,9 @@ def tokenizer_for(split: str) -> Tokenizer:
     if split == "qwen2":
         real = transformers.Qwen2Tokenizer().backend_tokenizer
     else:
-        real = Tokenizer.from_pretrained(f"HuggingFaceTB/{'SmolLM2-360M-Instruct' if split == 'smollm' else 'SmolLM3-3B'}")
+        real = Tokenizer.from_pretrained(
+            f"HuggingFaceTB/{'SmolLM2-360M-Instruct' if split == 'smollm' else 'SmolLM3-3B'}"
+        )
     stand_ins = iter(sorted(c for c in pre_tokenizers.ByteLevel.alphabet() if ord(c) > 255))
     spell = [chr(b) if chr(b).isprintable() and b != 32 else next(stand_ins) for b in range(256)]
     pairs = [(spell[a], spell[b]) for a, b in pairwise(TEXT.encode()) if a < 128 and b < 128]

@@ -37,7 +37,12 @@ impl Engine {
         if let Some(difference) = structout_transformer::difference(&content) {
             return Err(checkpoint::unsupported(&difference));
         }
-        let mut vocabulary = Vocabulary::load(&content, path)?;
+        let instructions = Instructions::fastest();
+        tracing::debug!(instructions = instructions.name(), "loading the embedded model");
+        let transformer =
+            Transformer::load(&content, path, instructions, &|| wanted().is_ok()).explain(&problem)?;
+
+        let mut vocabulary = Vocabulary::load(&content, path, transformer.vocabulary())?;
         let source = match content.metadata.get(template::KEY) {
             Some(source) => source.to_string().explain(&problem)?.clone(),
             None => Chat::read(path.parent().unwrap_or(path))?.template.ok_or_else(template::missing)?,
@@ -53,10 +58,7 @@ impl Engine {
         // Verbose errors hold the grammar and the reply, and so users' text.
         limits.verbose_errors = false;
 
-        let instructions = Instructions::fastest();
-        tracing::debug!(instructions = instructions.name(), "loading the embedded model");
-        let transformer = Transformer::load(&content, path, instructions, &|| wanted().is_ok());
-        Ok(Self { transformer: transformer.explain(&problem)?, vocabulary, template, parsers })
+        Ok(Self { transformer, vocabulary, template, parsers })
     }
 
     /// The prompt's tokens, which leave room for at least one more.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use indicatif::{DecimalBytes, ProgressBar};
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, ETAG, RANGE};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, ETAG, LOCATION, RANGE};
 use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
@@ -25,6 +25,7 @@ use crate::provider::variable;
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEFAULT_STALL_SECONDS: u64 = 60;
 const MAX_LISTING_BYTES: u64 = 16 << 20;
+const LINKED_ETAG: &str = "x-linked-etag";
 const STEP_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize)]
@@ -47,8 +48,8 @@ struct Remote<'a> {
 
 struct Hub<'a> {
     client: Client,
-    /// It stops at a redirect to another host, because that redirect is what holds a large file's checksum.
-    hub_only: Client,
+    /// A redirect is what holds a large file's checksum.
+    unredirected: Client,
     endpoint: String,
     token: Option<String>,
     repository: &'a str,
@@ -75,6 +76,10 @@ pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, 
     let names: Vec<&str> = names.filter(|name| checkpoint::is_needed(name)).collect();
     if !names.contains(&checkpoint::CONFIG) || !names.iter().any(|name| checkpoint::is_weights(name)) {
         return Err(Failure::config(format!("{repository} has no config.json with safetensors weights")));
+    }
+
+    if !names.contains(&checkpoint::TOKENIZER) {
+        return Err(Failure::config(format!("{repository} has no tokenizer.json")));
     }
 
     // The architecture is checked before gigabytes are spent on it.
@@ -124,15 +129,11 @@ impl<'a> Hub<'a> {
                 .build()
                 .explain("cannot set up the download")
         };
-        let within_the_hub = Policy::custom(|next| {
-            let stays = next.previous().first().is_some_and(|first| first.origin() == next.url().origin());
-            if stays { Policy::default().redirect(next) } else { next.stop() }
-        });
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into());
         let saved_token = || fs::read_to_string(cache::home().ok()?.join("token")).ok();
         Ok(Self {
             client: client(Policy::default())?,
-            hub_only: client(within_the_hub)?,
+            unredirected: client(Policy::none())?,
             endpoint: endpoint.trim_end_matches('/').into(),
             token: variable("HF_TOKEN").or_else(saved_token).map(|token| token.trim().into()),
             repository,
@@ -173,10 +174,18 @@ impl<'a> Hub<'a> {
     }
 
     fn describe<'n>(&self, commit: &str, name: &'n str) -> Result<Remote<'n>, Failure> {
-        let mut response = self.send(self.file(&self.hub_only, Method::HEAD, commit, name))?;
+        let mut response = self.send(self.file(&self.unredirected, Method::HEAD, commit, name))?;
+        // A renamed repository first redirects to its new name.
+        if header(&response, LINKED_ETAG).is_none()
+            && let Some(url) =
+                header(&response, LOCATION.as_str()).and_then(|to| response.url().join(to).ok())
+            && let Some(path) = url.as_str().strip_prefix(&format!("{}/", self.endpoint))
+        {
+            response = self.send(self.request(&self.unredirected, Method::HEAD, path))?;
+        }
         // A store's own tag is no checksum, though it can look like one.
         let own_tag = header(&response, ETAG.as_str()).filter(|_| response.status().is_success());
-        let checksum = header(&response, "x-linked-etag").or(own_tag).and_then(Checksum::from_etag);
+        let checksum = header(&response, LINKED_ETAG).or(own_tag).and_then(Checksum::from_etag);
         if response.status().is_redirection() {
             response = self.send(self.file(&self.client, Method::HEAD, commit, name))?;
         }

@@ -22,7 +22,7 @@ impl Sampler {
     pub(super) fn pick(&mut self, logits: &[f32], allowed: &SimpleVob) -> Result<u32, Failure> {
         let mut best: Option<(u32, f64)> = None;
         allowed.iter_set_entries(|token| {
-            let Some(&logit) = logits.get(token) else { return };
+            let Some(&logit) = logits.get(token).filter(|logit| logit.is_finite()) else { return };
             let mut score = f64::from(logit);
             if self.temperature > 0.0 {
                 // The largest logit after adding Gumbel noise is a draw from the softmax.
@@ -32,8 +32,8 @@ impl Sampler {
                 best = Some((token as u32, score));
             }
         });
-        let lacking =
-            || Failure::config("the tokenizer is not this model's: it has tokens that the model lacks");
-        best.map(|(token, _)| token).ok_or_else(lacking)
+        let damaged =
+            || Failure::config("the local model scores no token: its weights or settings are damaged");
+        best.map(|(token, _)| token).ok_or_else(damaged)
     }
 }

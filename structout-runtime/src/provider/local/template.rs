@@ -62,6 +62,9 @@ impl Template {
         environment.set_fuel(Some(FUEL));
         environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_filter("tojson", to_json);
+        // As in Python, where none is not.
+        environment
+            .add_test("iterable", |value: minijinja::Value| !value.is_none() && value.try_iter().is_ok());
         environment.add_function("raise_exception", raise_exception);
         environment.add_function("strftime_now", strftime_now);
         environment.add_global("bos_token", vocabulary.bos.clone());

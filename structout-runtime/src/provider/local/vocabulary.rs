@@ -20,6 +20,10 @@ pub(super) const EOS: &str = "tokenizer.ggml.eos_token_id";
 /// program's internal use.
 const ESCAPE: &str = "\u{FDD0}";
 
+/// Templates look for these in a turn's text, delete them and act on them, even in `/thinkpad`. An [`ESCAPE`] within
+/// hides one from them, and is dropped later.
+const SWITCHES: [&str; 3] = ["think", "no_think", "system_override"];
+
 pub(super) struct Vocabulary {
     tokenizer: Tokenizer,
     trie: TokTrie,
@@ -32,9 +36,18 @@ pub(super) struct Vocabulary {
 }
 
 impl Vocabulary {
-    pub(super) fn load(content: &Content, file: &Path) -> Result<Self, Failure> {
+    /// The model knows `size` tokens.
+    pub(super) fn load(content: &Content, file: &Path, size: usize) -> Result<Self, Failure> {
         let problem = format!("cannot read the tokenizer of {}", file.display());
         let mut json = description(content, file, &problem)?;
+        let is_known = |id: &Value| id.as_u64().is_some_and(|id| id < size as u64);
+        if !json["model"]["vocab"].as_object().is_some_and(|tokens| tokens.values().all(is_known)) {
+            return Err(Failure::config(format!("{problem}: it has tokens that the model lacks")));
+        }
+        // Some models never learnt an added token, such as one for padding. Its spelling is then plain text.
+        if let Some(added) = json["added_tokens"].as_array_mut() {
+            added.retain(|token| is_known(&token["id"]));
+        }
         let bytes = llguidance::token_bytes_from_tokenizer_json(&json).explain(&problem)?;
         let mut controls = vec![ESCAPE.to_owned()];
         let mut specials = controls.clone();
@@ -94,7 +107,11 @@ impl Vocabulary {
 
     /// Marks `text` so that [`Self::encode_prompt`] reads all of it as text.
     pub(super) fn escape(&self, text: &str) -> String {
-        escape(&self.controls, text)
+        let mut escaped = escape(&self.controls, text);
+        for switch in SWITCHES {
+            escaped = escaped.replace(&format!("/{switch}"), &format!("/{ESCAPE}{switch}"));
+        }
+        escaped
     }
 
     pub(super) fn encode_prompt(&self, prompt: &str) -> Result<Vec<u32>, Failure> {
@@ -139,10 +156,19 @@ pub(super) fn is_marker(added_token: &str) -> bool {
     added_token.starts_with('<') && added_token.ends_with('>')
 }
 
-/// Converters pad the list and respell a few tokens, so nine in ten are enough.
+/// Converters pad the list and respell a few tokens, so nine in ten are enough. But related models differ only in
+/// their markers, so those all count.
 fn agrees(tokenizer: &Tokenizer, listed: &[&str]) -> bool {
-    let same = (0..).zip(listed).filter(|(id, token)| tokenizer.token_to_id(token) == Some(*id)).count();
-    same * 10 >= listed.len() * 9
+    let mut differing = 0;
+    for (id, token) in (0..).zip(listed) {
+        if tokenizer.token_to_id(token) != Some(id) {
+            if is_marker(token) && !token.starts_with("<dummy") {
+                return false;
+            }
+            differing += 1;
+        }
+    }
+    differing * 10 <= listed.len()
 }
 
 fn any_of(mut spellings: Vec<String>) -> Result<Regex, regex::Error> {
