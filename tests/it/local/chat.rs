@@ -95,6 +95,14 @@ async fn a_template_finds_no_switch_in_the_instructions() {
 }
 
 #[tokio::test]
+async fn a_template_saved_on_windows_gives_the_same_prompt() {
+    let Some(tiny) = isolated("chat::a_template_saved_on_windows_gives_the_same_prompt") else { return };
+    fs::write(tiny.join("chat_template.jinja"), "\u{feff}a\r\n{{ messages[-1].content }}").unwrap();
+    let reply = client(&tiny).model().send(&text_request("x", 1).await, None).await.unwrap();
+    assert_eq!(reply.usage.input_tokens as usize, "a\nx".len());
+}
+
+#[tokio::test]
 async fn json_mode_has_line_breaks_but_no_endless_space() {
     let Some(tiny) = isolated("chat::json_mode_has_line_breaks_but_no_endless_space") else { return };
     let model = client(&tiny).model();

@@ -64,8 +64,10 @@ pub(super) fn identity(folder: &Path) -> Result<String, Failure> {
     Ok(format!("folder--{}", hex(&hash.finalize()[..12])))
 }
 
+/// What Windows adds to a chat template would otherwise be in every prompt.
 pub(super) fn read_text(path: &Path) -> Result<String, Failure> {
-    fs::read_to_string(path).explain(format_args!("cannot read {}", path.display()))
+    let text = fs::read_to_string(path).explain(format_args!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 pub(super) fn read_json(path: &Path) -> Result<Value, Failure> {
