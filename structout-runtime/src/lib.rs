@@ -60,13 +60,19 @@ mod cause;
 #[cfg(feature = "client")]
 mod client;
 #[cfg(feature = "client")]
+mod confidence;
+#[cfg(feature = "client")]
 mod digest;
+#[cfg(feature = "client")]
+mod examples;
 #[cfg(feature = "client")]
 mod file;
 #[cfg(feature = "client")]
 mod format;
 #[cfg(feature = "client")]
 pub mod model;
+#[cfg(feature = "client")]
+mod pairing;
 #[cfg(feature = "client")]
 mod phrase;
 #[cfg(feature = "client")]
@@ -86,6 +92,8 @@ pub mod stream {
 pub use {
     call::{Batch, Extract, Probe},
     client::{Client, ClientBuilder, Defaults},
+    confidence::{Confidence, Guarantee, Method, Threshold},
+    examples::Examples,
     model::{Effort, ErrorKind, Media, Mode, Usage},
     phrase::Phrase,
     run::{

@@ -87,7 +87,7 @@ impl Bundle {
 }
 
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Takes the instructions, few-shot cases and model policy from a bundle, and records its id, version and hash
+    /// Takes the instructions, examples, thresholds and model policy from a bundle, and records its id, version and hash
     /// in the report, the audit record and any checkpoint.
     ///
     /// If the structure of `T` or of the run's tools is not the one that the bundle is bound to, the run fails with
@@ -108,7 +108,7 @@ impl<T: LlmOutput + Send> Extract<T> {
             }
         }
         let bound = bundle.clone();
-        self = self.prompt_version(bundle.pin()).precondition(
+        self = self.prompt_version(bundle.pin()).bound_to(&bundle.contents.output.structure).precondition(
             move |answer: &Schema, tools: &[ToolDefinition]| {
                 let usable = match &unusable {
                     Some(why) => Err(why.clone()),
@@ -124,6 +124,12 @@ impl<T: LlmOutput + Send> Extract<T> {
             for example in &bundle.contents.examples {
                 self = self.example_json(example.input.as_str(), &example.output);
             }
+        }
+        if let Some((pool, count)) = &bundle.contents.pool {
+            self = self.examples_from(pool, *count);
+        }
+        for threshold in &bundle.contents.thresholds {
+            self = self.review_below(threshold);
         }
 
         let policy = &bundle.contents.manifest.model;
@@ -144,6 +150,9 @@ impl<T: LlmOutput + Send> Extract<T> {
         }
         if let Some(reasks) = policy.reasks {
             self = self.reasks(reasks.into());
+        }
+        if let Some(votes) = policy.votes {
+            self = self.votes(votes);
         }
         self
     }

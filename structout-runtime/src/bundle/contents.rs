@@ -14,7 +14,8 @@ use super::digest::digest;
 use super::export::{Binding, ToolStructures, joint_structure};
 use super::manifest::{MANIFEST, Manifest, plain_name};
 use super::template::Templates;
-use crate::Output;
+use crate::eval::Cases;
+use crate::{Examples, Output, Threshold};
 
 const MAX_BUNDLE_BYTES: usize = 16 * 1024 * 1024;
 const EXAMPLE_FORM: &str = r#"write one case a line, as {"input": "..", "output": {..}}"#;
@@ -71,6 +72,9 @@ pub(super) struct Contents {
     pub(super) output: Binding,
     pub(super) tools: ToolStructures,
     pub(super) examples: Vec<Example>,
+    /// With how many of them are shown.
+    pub(super) pool: Option<(Examples, usize)>,
+    pub(super) thresholds: Vec<Threshold>,
     structure: String,
     hash: String,
 }
@@ -122,7 +126,11 @@ impl Bundle {
         let mut size = manifest_text.len();
         let mut files = BTreeMap::from([(MANIFEST.to_owned(), manifest_text)]);
         for name in manifest.files() {
-            if files.contains_key(name) {
+            // An evaluation never shows a case its own label, so one file can be both.
+            let is_pool_too = manifest.pool == manifest.evaluation && manifest.pool.as_ref() == Some(name);
+            if files.contains_key(name) && is_pool_too {
+                continue;
+            } else if files.contains_key(name) {
                 return Err(BundleError::in_file(MANIFEST, format!("{name} is named twice")));
             }
             let text = normalised(&text_of(name)?);
@@ -148,6 +156,16 @@ impl Bundle {
                 .map_err(|error| BundleError::in_file(name, format!("{error}; {EXAMPLE_FORM}")))?,
             None => Vec::new(),
         };
+        let mut pool = None;
+        if let Some(name) = &manifest.pool {
+            let examples = read_pool(&output, name, &files[name])?;
+            let count = manifest.pool_examples.unwrap_or_else(|| examples.usual_count());
+            pool = Some((examples, count));
+        }
+        let mut thresholds = Vec::new();
+        for name in &manifest.thresholds {
+            thresholds.push(Threshold::parse(&files[name]).map_err(|why| BundleError::in_file(name, why))?);
+        }
         let contents = Contents {
             templates: Templates::compile(&manifest, &files)?,
             structure: joint_structure(&output.structure, &tools),
@@ -157,6 +175,8 @@ impl Bundle {
             output,
             tools,
             examples,
+            pool,
+            thresholds,
         };
         Ok(Self { contents: Arc::new(contents), variables: BTreeMap::new() })
     }
@@ -227,6 +247,13 @@ impl fmt::Debug for Bundle {
             .field("hash", &self.hash())
             .finish_non_exhaustive()
     }
+}
+
+fn read_pool(binding: &Binding, name: &str, text: &str) -> Result<Examples, BundleError> {
+    let output = binding.output().map_err(|error| BundleError::in_file(name, error))?;
+    let cases = Cases::named(&output, Path::new(name), || Ok(text.to_owned()));
+    let cases = cases.map_err(|error| BundleError::Invalid(error.to_string()))?;
+    cases.to_examples().map_err(|error| BundleError::in_file(name, error))
 }
 
 fn too_large(name: &str) -> BundleError {

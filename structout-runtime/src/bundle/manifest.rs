@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::BundleError;
 use crate::format::Version;
+use crate::run::VOTES;
 use crate::{Effort, Mode};
 
 pub(super) const MANIFEST: &str = "bundle.toml";
@@ -28,6 +29,10 @@ pub(super) struct Manifest {
     #[serde(default)]
     pub(super) tools: Vec<String>,
     pub(super) examples: Option<String>,
+    pub(super) pool: Option<String>,
+    pub(super) pool_examples: Option<usize>,
+    #[serde(default)]
+    pub(super) thresholds: Vec<String>,
     pub(super) evaluation: Option<String>,
     #[serde(default = "default_max_prompt_bytes")]
     pub(super) max_prompt_bytes: usize,
@@ -48,6 +53,7 @@ pub(super) struct ModelPolicy {
     pub(super) reasoning: Option<Effort>,
     pub(super) max_tokens: Option<u32>,
     pub(super) reasks: Option<u8>,
+    pub(super) votes: Option<u32>,
 }
 
 fn default_max_prompt_bytes() -> usize {
@@ -97,6 +103,12 @@ impl Manifest {
         if self.model.temperature.is_some_and(|temperature| !temperature.is_finite() || temperature < 0.0) {
             return Err("model.temperature must be zero or more".into());
         }
+        if self.pool_examples.is_some() && self.pool.is_none() {
+            return Err("pool_examples needs a pool".into());
+        }
+        if self.model.votes.is_some_and(|votes| !VOTES.contains(&votes)) {
+            return Err(format!("model.votes must be from {} to {}", VOTES.start(), VOTES.end()));
+        }
         if self.model.max_tokens == Some(0) {
             return Err("model.max_tokens must be at least 1".into());
         }
@@ -113,6 +125,8 @@ impl Manifest {
             .chain([&self.output])
             .chain(&self.tools)
             .chain(&self.examples)
+            .chain(&self.pool)
+            .chain(&self.thresholds)
             .chain(&self.evaluation)
     }
 }

@@ -283,7 +283,10 @@ impl<T: LlmOutput + Send> Extract<T> {
         Box::pin(self.drive(None)).await
     }
 
-    pub(super) async fn drive(self, feed: Option<Arc<Feed>>) -> Result<Outcome<T>, Error> {
+    pub(super) async fn drive(mut self, feed: Option<Arc<Feed>>) -> Result<Outcome<T>, Error> {
+        if self.job.input.picker.is_some() {
+            Box::pin(self.job.pick()).await;
+        }
         self.job.start(feed).drive(self.checks).await
     }
 }

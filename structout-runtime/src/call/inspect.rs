@@ -47,6 +47,23 @@ impl<T: LlmOutput + Send> Extract<T> {
         crate::digest::sha256([all.to_string().as_str()])
     }
 
+    /// What a threshold that is found with this call is tied to, if it measures a confidence.
+    pub(crate) fn prompt_digest(&self) -> Option<String> {
+        self.job.task.settings.confidence.then(|| self.job.prompt_digest())
+    }
+
+    /// Keeps a case's own label out of the examples. It says whether a fixed one had it.
+    pub(crate) fn hide(&mut self, id: &str, input: &str) -> bool {
+        let hidden = self.job.input.hidden.insert(crate::examples::Hidden::new(id, input));
+        self.job.input.examples.iter().any(|(example, _)| hidden.has_input(example))
+    }
+
+    #[cfg(feature = "bundle")]
+    pub(crate) fn bound_to(mut self, structure: &str) -> Self {
+        self.job.structure = Some(structure.to_owned());
+        self
+    }
+
     /// The checkpoint that the call goes on from.
     #[cfg(feature = "bundle")]
     pub(crate) fn resumed_from(&self) -> Option<&crate::Checkpoint> {

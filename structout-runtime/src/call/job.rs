@@ -23,6 +23,8 @@ pub(super) struct Job {
     #[cfg(feature = "chunks")]
     pub(super) chunks: Option<crate::Chunks>,
     pub(super) resume: Option<Box<Checkpoint>>,
+    /// The structure that its bundle is bound to, which a Rust type and its exported schema have in common.
+    pub(super) structure: Option<String>,
     /// The first mistake in the builder's calls.
     pub(super) mistake: Option<Failure>,
 }
@@ -39,6 +41,7 @@ impl Job {
             #[cfg(feature = "chunks")]
             chunks: None,
             resume: None,
+            structure: None,
             mistake: None,
         }
     }
@@ -93,6 +96,8 @@ impl Job {
         if self.resume.is_none() {
             self.input.vet(self.task.limits.input_bytes)?;
         }
-        self.client.line_up(self.task.settings.model.as_deref())
+        let models = self.client.line_up(self.task.settings.model.as_deref())?;
+        self.vet_thresholds(models[0].profile())?;
+        Ok(models)
     }
 }

@@ -9,6 +9,7 @@ mod inspect;
 mod job;
 mod probe;
 mod stream;
+mod trust;
 
 pub use batch::Batch;
 pub use extract::Extract;

@@ -48,6 +48,8 @@ pub enum ViolationKind {
     Rule,
     /// The reply is past the size or nesting limit.
     Limit,
+    /// The value's confidence is below the call's threshold.
+    Doubt,
 }
 
 impl Violation {

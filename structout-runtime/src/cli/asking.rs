@@ -9,9 +9,10 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 use structout_runtime::bundle::Bundle;
+use structout_runtime::eval::Cases;
 use structout_runtime::model::Failure;
 use structout_runtime::schema::Dialect;
-use structout_runtime::{Batch, Chunks, Client, Extract, Output};
+use structout_runtime::{Batch, Chunks, Client, Examples, Extract, Output, Threshold};
 
 use crate::files::{in_file, read};
 
@@ -36,6 +37,21 @@ pub struct Options {
     /// What the model is to do
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     instructions: Option<String>,
+    /// Labelled cases, in JSON Lines or CSV, of which the model is shown those most like each input
+    #[arg(long, value_name = "FILE")]
+    examples: Option<PathBuf>,
+    /// How many of them it is shown [default: as many as fill 2,000 bytes, from 2 to 24]
+    #[arg(long, value_name = "N", requires = "examples")]
+    example_count: Option<usize>,
+    /// Measure a confidence for every field: from probabilities where the model gives them, and else from five votes
+    #[arg(long)]
+    confidence: bool,
+    /// Measure it from this many votes
+    #[arg(long, value_name = "N")]
+    votes: Option<u32>,
+    /// Hold an answer for review below this threshold, which `structout threshold` finds
+    #[arg(long, value_name = "FILE")]
+    threshold: Option<PathBuf>,
     /// Read each input in chunks of this many characters, and merge their answers
     #[arg(long, value_name = "N")]
     pub chunk_chars: Option<NonZeroUsize>,
@@ -49,6 +65,10 @@ pub struct Asking {
     pub client: Client,
     bundle: Option<Bundle>,
     instructions: Option<String>,
+    examples: Option<(Examples, usize)>,
+    confidence: bool,
+    votes: Option<u32>,
+    threshold: Option<Threshold>,
     chunk_chars: Option<NonZeroUsize>,
 }
 
@@ -79,9 +99,9 @@ fn client(named: Option<&str>) -> Result<Client, structout_runtime::Error> {
 }
 
 impl Options {
-    /// The file or folder that says what to ask for.
-    pub fn source(&self) -> Option<&PathBuf> {
-        self.schema.as_ref().or(self.bundle.as_ref())
+    /// The files and the folder that say what to ask for.
+    pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.schema, &self.bundle, &self.examples, &self.threshold].into_iter().flatten()
     }
 
     pub fn open(&self) -> Result<Asking, Box<dyn Error>> {
@@ -93,6 +113,12 @@ impl Options {
             }
             (None, None) => return Err("give --schema or --bundle".into()),
         };
+        let mut examples = None;
+        if let Some(path) = &self.examples {
+            let pool = Cases::read_as(&output, path)?.to_examples().map_err(|error| in_file(path, error))?;
+            let count = self.example_count.unwrap_or_else(|| pool.usual_count());
+            examples = Some((pool, count));
+        }
         let named = self.model.as_deref().or(bundle.as_ref().and_then(Bundle::model));
         let client = client(named)?;
         let asking = Asking {
@@ -100,6 +126,10 @@ impl Options {
             client,
             bundle,
             instructions: self.instructions.clone(),
+            examples,
+            confidence: self.confidence,
+            votes: self.votes,
+            threshold: self.threshold.as_ref().map(Threshold::load).transpose()?,
             chunk_chars: self.chunk_chars,
         };
         asking.call("any input").vet()?;
@@ -155,6 +185,18 @@ impl Asking {
         if let Some(instructions) = &self.instructions {
             call = call.instructions(instructions);
         }
+        if let Some((pool, count)) = &self.examples {
+            call = call.examples_from(pool, *count);
+        }
+        if self.confidence {
+            call = call.with_confidence();
+        }
+        if let Some(votes) = self.votes {
+            call = call.votes(votes);
+        }
+        if let Some(threshold) = &self.threshold {
+            call = call.review_below(threshold);
+        }
         if let Some(chars) = self.chunk_chars {
             let chunks = Chunks::chars(chars.get());
             call = call.chunked(self.most_at_once().map_or(chunks, |most| chunks.concurrency(most)));
@@ -162,7 +204,7 @@ impl Asking {
         call
     }
 
-    /// All that shapes an answer.
+    /// All that shapes an answer and is not in a request's instructions or messages.
     pub fn setup(&self) -> Value {
         let schema = self.output.schema(Dialect::Standard);
         serde_json::json!([

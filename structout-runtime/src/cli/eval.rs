@@ -22,7 +22,7 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { options, cases, out }: Arguments, json: bool) -> Exit {
-    let used: Vec<_> = options.source().into_iter().chain([&cases]).collect();
+    let used: Vec<_> = options.sources().chain([&cases]).collect();
     vet_target(&out, &used)?;
     if let Some(page) = &options.html {
         vet_target(page, used.into_iter().chain([&out]))?;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use structout_runtime::eval::{Case, Gate, Run};
 use structout_runtime::schema;
 
-use crate::files::{in_file, read};
-use crate::output::{Exit, exit_code, show_report};
+use crate::files::{in_file, read, vet_target};
+use crate::output::{Exit, exit_code, refuse, show_report};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,7 +22,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         failed: Option<PathBuf>,
     },
-    /// Compare two runs on the same cases, and list the cases that flipped.
+    /// Compare two runs on the cases that both have, and list the cases that flipped.
     Compare {
         /// The saved run to compare with.
         baseline: PathBuf,
@@ -31,6 +31,23 @@ pub enum Command {
         /// Exit with 1 if any rate is worse, at a p-value under 0.05.
         #[arg(long)]
         fail_if_worse: bool,
+        /// Exit with 1 if any case with this tag went from right to wrong; * is any tag.
+        #[arg(long, value_name = "TAG")]
+        no_regression: Vec<String>,
+    },
+    /// Find the confidence above which at most a share of the answers is wrong, or say how many more cases it takes.
+    Threshold {
+        /// A saved run that was made with --confidence.
+        run: PathBuf,
+        /// The share of accepted answers that may be wrong, such as 0.05.
+        #[arg(long, value_name = "RATE")]
+        error_rate: f64,
+        /// Use only this model's answers, if the run had several.
+        #[arg(long, value_name = "PROVIDER:MODEL")]
+        model: Option<String>,
+        /// Also save it, for --threshold or a bundle.
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
     },
     /// Hold a saved run to thresholds, and exit with 1 if it misses any.
     Gate {
@@ -73,12 +90,44 @@ pub fn run(command: Command, json: bool) -> Exit {
             show_report(json, &run.summary(), &run)?;
             true
         }
-        Command::Compare { baseline, candidate, fail_if_worse } => {
+        Command::Compare { baseline, candidate, fail_if_worse, no_regression } => {
             let comparison = Run::load(baseline)?.compare(&Run::load(candidate)?)?;
             let worse = comparison.is_worse();
-            let data = serde_json::json!({ "worse": worse, "metrics": comparison.metrics, "flips": comparison.flips });
-            show_report(json, &data, &comparison)?;
-            !(fail_if_worse && worse)
+            let mut text = comparison.to_string();
+            let mut regressed = Vec::new();
+            for tag in no_regression {
+                if let count @ 1.. = comparison.broken_in(&tag)?.len() {
+                    text += &format!("FAIL  {count} of the cases tagged `{tag}` went from right to wrong\n");
+                    regressed.push(tag);
+                }
+            }
+            let data = serde_json::json!({
+                "worse": worse,
+                "regressed": regressed,
+                "warnings": comparison.warnings(),
+                "notes": comparison.notes,
+                "metrics": comparison.metrics,
+                "flips": comparison.flips,
+            });
+            show_report(json, &data, &text)?;
+            !(fail_if_worse && worse) && regressed.is_empty()
+        }
+        Command::Threshold { run: path, error_rate, model, out } => {
+            if !(error_rate > 0.0 && error_rate < 1.0) {
+                return Err("--error-rate must be between 0 and 1, such as 0.05 for 5%".into());
+            }
+            out.iter().try_for_each(|out| vet_target(out, [&path]))?;
+            let run = Run::load(&path)?;
+            let run = if let Some(model) = model { run.of_model(&model) } else { run };
+            let threshold = match run.threshold(error_rate) {
+                Ok(threshold) => threshold,
+                Err(error) => return refuse(json, &error),
+            };
+            if let Some(out) = out {
+                threshold.save(&out).map_err(|error| in_file(&out, error))?;
+            }
+            show_report(json, &threshold, &threshold)?;
+            true
         }
         Command::Gate { run, thresholds, file, confident } => {
             let gate = match file {
@@ -88,7 +137,7 @@ pub fn run(command: Command, json: bool) -> Exit {
             let verdict = gate.confident(confident).check(&Run::load(run)?);
             show_report(
                 json,
-                &serde_json::json!({ "passed": verdict.passed(), "checks": verdict.checks }),
+                &serde_json::json!({ "passed": verdict.passed(), "checks": verdict.checks, "notes": verdict.notes }),
                 &verdict,
             )?;
             verdict.passed()

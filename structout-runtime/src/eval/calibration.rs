@@ -1,7 +1,8 @@
-//! Whether a stated confidence matches how often the case is correct.
+//! Whether a confidence matches how often the case is correct.
 
 use serde::Serialize;
 
+use super::selection::{auroc, cuts};
 use super::{CaseResult, Metric, Unit};
 
 /// The answers within one tenth of the confidence scale.
@@ -14,15 +15,20 @@ pub struct Bin {
     pub correct: Metric,
 }
 
+/// The confidence of each answer that has one, and whether it is right.
+pub(super) fn answers(results: &[&CaseResult]) -> Vec<(f64, bool)> {
+    results
+        .iter()
+        .filter_map(|result| Some((result.confidence.or(result.measured_confidence)?, result.is_correct())))
+        .filter(|(confidence, _)| (0.0..=1.0).contains(confidence))
+        .collect()
+}
+
 pub(super) fn measure(results: &[&CaseResult]) -> (Vec<Bin>, Vec<Metric>) {
-    if results.iter().all(|result| result.confidence.is_none()) {
+    if results.iter().all(|result| result.confidence.is_none() && result.measured_confidence.is_none()) {
         return (Vec::new(), Vec::new());
     }
-    let points: Vec<(f64, bool)> = results
-        .iter()
-        .filter_map(|result| Some((result.confidence?, result.is_correct())))
-        .filter(|(confidence, _)| (0.0..=1.0).contains(confidence))
-        .collect();
+    let points = answers(results);
     let mut tenths: [Vec<(f64, bool)>; 10] = Default::default();
     for &(confidence, right) in &points {
         // The margin keeps an `f32` such as 0.8, which widens to a little more, in the bin of its `f64`.
@@ -47,5 +53,6 @@ pub(super) fn measure(results: &[&CaseResult]) -> (Vec<Bin>, Vec<Metric>) {
         metrics.push(Metric::plain("calibration.brier", squares / n as f64, Unit::Number, n));
         metrics.push(Metric::plain("calibration.ece", gaps / n as f64, Unit::Number, n));
     }
+    metrics.extend(auroc(&cuts(points)));
     (bins, metrics)
 }

@@ -1,4 +1,4 @@
-//! Two runs on the same cases, pair by pair.
+//! Two runs on the cases that they have in common, pair by pair.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,6 +16,8 @@ pub struct Comparison {
     pub metrics: Vec<Paired>,
     /// The cases in which the verdict on the case or on a field changed.
     pub flips: Vec<Flip>,
+    /// The cases that were left out, and why.
+    pub notes: Vec<String>,
 }
 
 /// One rate in both runs.
@@ -46,20 +48,22 @@ pub struct Flip {
     pub after: CaseResult,
 }
 
+const SHOWN_IDS: usize = 5;
+
 type Pair<'a> = (&'a CaseResult, &'a CaseResult);
 
 impl Run {
-    /// Compares `candidate` with this run as the baseline.
+    /// Compares `candidate` with this run as the baseline, on the cases that both have alike.
     ///
     /// # Errors
-    /// If the two did not run the same cases, or were scored in different ways.
+    /// If they have no such case or were scored in different ways, or an outage left the baseline unfinished.
     pub fn compare(&self, candidate: &Run) -> Result<Comparison, EvalError> {
-        let pairs = pair(self, candidate)?;
+        let (pairs, notes) = pair(self, candidate)?;
         let mut metrics = Vec::new();
         let mut add = |name: &str, verdict: &dyn Fn(&CaseResult) -> Option<bool>| {
             metrics.extend(Paired::of(name, &pairs, verdict));
         };
-        add("correct", &|result| Some(result.is_correct()));
+        add("correct", &|result| result.is_labelled().then(|| result.is_correct()));
         add("schema_pass.first", &|result| (!result.case.refusal).then_some(result.first_schema_pass));
         add("schema_pass.final", &|result| (!result.case.refusal).then_some(result.final_schema_pass));
         add("rule_pass", &|result| (!result.case.refusal).then_some(result.rule_pass));
@@ -69,7 +73,7 @@ impl Run {
         }
         for tag in self.results.iter().flat_map(|result| &result.case.tags).collect::<BTreeSet<_>>() {
             add(&format!("correct[{tag}]"), &|result| {
-                result.case.tags.contains(tag).then(|| result.is_correct())
+                (result.is_labelled() && result.case.tags.contains(tag)).then(|| result.is_correct())
             });
         }
         let verdicts = |result: &CaseResult| {
@@ -80,11 +84,11 @@ impl Run {
             .filter(|&&(before, after)| verdicts(before) != verdicts(after))
             .map(|&(before, after)| Flip { before: before.clone(), after: after.clone() })
             .collect();
-        Ok(Comparison { metrics, flips })
+        Ok(Comparison { metrics, flips, notes })
     }
 }
 
-fn pair<'a>(baseline: &'a Run, candidate: &'a Run) -> Result<Vec<Pair<'a>>, EvalError> {
+fn pair<'a>(baseline: &'a Run, candidate: &'a Run) -> Result<(Vec<Pair<'a>>, Vec<String>), EvalError> {
     if baseline.scoring != candidate.scoring {
         return Err(EvalError::new(format!(
             "the runs were scored in different ways: [{}] and [{}]",
@@ -92,25 +96,43 @@ fn pair<'a>(baseline: &'a Run, candidate: &'a Run) -> Result<Vec<Pair<'a>>, Eval
             candidate.scoring.join("; ")
         )));
     }
+    if let Some(outage) = baseline.outage() {
+        return Err(EvalError::new(format!("the baseline is unfinished: {outage}; run it again")));
+    }
     let same_set = baseline.cases_fingerprint == candidate.cases_fingerprint;
-    let differ = |id: &str, how: &str| format!("the runs are not on the same cases: `{id}` {how}");
     let mut unpaired: BTreeMap<&str, &CaseResult> =
         candidate.results.iter().map(|result| (result.case.id.as_str(), result)).collect();
     let mut pairs = Vec::new();
-    let mut problems = Vec::new();
+    let mut left_out = BTreeMap::<&str, Vec<&str>>::new();
     for before in &baseline.results {
         let id = before.case.id.as_str();
-        match unpaired.remove(id) {
-            None => problems.push(differ(id, "is only in the baseline")),
-            Some(after) if !same_set && after.case != before.case => {
-                problems.push(differ(id, "has another input, label or tag"))
+        let why = match unpaired.remove(id) {
+            None => "only in the baseline",
+            Some(after) if !same_set && after.case != before.case => "with another input, label or tag",
+            Some(_) if before.is_lost() => "that the baseline lost to an outage",
+            Some(after) => {
+                pairs.push((before, after));
+                continue;
             }
-            Some(after) => pairs.push((before, after)),
-        }
+        };
+        left_out.entry(why).or_default().push(id);
     }
-    problems.extend(unpaired.into_keys().map(|id| differ(id, "is only in the candidate")));
-    EvalError::any(problems)?;
-    Ok(pairs)
+    for id in unpaired.into_keys() {
+        left_out.entry("only in the candidate").or_default().push(id);
+    }
+    let mut notes = Vec::new();
+    for (why, ids) in left_out {
+        let shown = ids[..ids.len().min(SHOWN_IDS)].join("`, `");
+        let more = if ids.len() > SHOWN_IDS { " and more" } else { "" };
+        notes.push(format!("left out {} {why}: `{shown}`{more}", ids.len()));
+    }
+    if pairs.is_empty() {
+        return Err(EvalError::new(format!("the runs have no case in common: {}", notes.join("; "))));
+    }
+    if !notes.is_empty() {
+        notes.insert(0, format!("compared the {} cases that both runs have", pairs.len()));
+    }
+    Ok((pairs, notes))
 }
 
 impl Paired {
@@ -140,6 +162,29 @@ impl Comparison {
     /// One paired rate by name.
     pub fn metric(&self, name: &str) -> Option<&Paired> {
         self.metrics.iter().find(|paired| paired.name == name)
+    }
+
+    /// The rates that fell by 20 points or more, on too few cases to [be worse](Paired::is_worse). A tag of five cases
+    /// cannot be, even if all five break.
+    pub fn warnings(&self) -> Vec<&Paired> {
+        let fell = |paired: &Paired| paired.broken.saturating_sub(paired.fixed) * 5 >= paired.before.n;
+        self.metrics.iter().filter(|paired| fell(paired) && !paired.is_worse()).collect()
+    }
+
+    /// The cases with this tag that went from right to wrong, for a tag in which none may. `*` stands for any tag.
+    ///
+    /// # Errors
+    /// If no case that was compared has the tag.
+    pub fn broken_in(&self, tag: &str) -> Result<Vec<&Flip>, EvalError> {
+        if tag != "*" && self.metric(&format!("correct[{tag}]")).is_none() {
+            return Err(EvalError::new(format!("no case that both runs have is tagged `{tag}`")));
+        }
+        let has_tag = |flip: &Flip| flip.before.case.tags.iter().any(|own| own == tag || tag == "*");
+        Ok(self
+            .flips
+            .iter()
+            .filter(|flip| has_tag(flip) && flip.before.is_correct() && !flip.after.is_correct())
+            .collect())
     }
 
     /// Whether any rate [is worse](Paired::is_worse). There is no correction for testing many rates.

@@ -69,6 +69,23 @@ impl Comparer {
             || (self.tolerance > 0.0 && numbers().is_some_and(|(a, b)| self.numbers_match(&a, &b)))
     }
 
+    /// A scalar, spelled the same for all that match it. A number that a tolerance applies to has no such spelling.
+    pub(super) fn spelling(&self, scalar: &Value) -> Result<String, f64> {
+        let text =
+            scalar.as_str().map(|text| if self.normalised { normalise(text) } else { text.to_owned() });
+        let as_number = || text.as_ref()?.parse::<Number>().ok()?.as_f64();
+        if self.tolerance > 0.0
+            && let Some(number) = scalar.as_f64().or_else(as_number)
+        {
+            return Err(number);
+        }
+        match scalar.as_f64() {
+            // Fewer digits than a float has, for the slack in `is_near`. The sum makes -0 a 0.
+            Some(number) => Ok(format!("{:.12e}", number + 0.0)),
+            None => Ok(text.unwrap_or_else(|| scalar.to_string())),
+        }
+    }
+
     /// The settings in words. Saved runs hold this text, and comparing two runs needs it to be the same.
     pub(super) fn describe(&self) -> String {
         let mut parts = Vec::new();
@@ -91,7 +108,7 @@ impl Comparer {
 
 /// The comparer of one value, and those that are set for parts of it.
 pub(super) struct Comparers<'a> {
-    own: Comparer,
+    pub(super) own: Comparer,
     inner: Vec<(&'a [Key<'a>], Comparer)>,
 }
 
@@ -122,7 +139,8 @@ impl<'a> Comparers<'a> {
             (Value::Array(a), Value::Array(b)) if a.len() != b.len() => false,
             (Value::Array(a), Value::Array(b)) => {
                 a.iter().zip(b).enumerate().all(|(at, (a, b))| self.enter(Key::Member(at)).matches(a, b))
-                    || (self.own.unordered && self.enter(Key::Item(0)).pair_off(a, b))
+                    || (self.own.unordered
+                        && self.enter(Key::Item(0)).match_items(a, b).iter().all(Option::is_some))
             }
             (Value::Object(a), Value::Object(b)) => {
                 a.iter().all(|(key, value)| {
@@ -131,40 +149,6 @@ impl<'a> Comparers<'a> {
             }
             _ => expected == actual,
         }
-    }
-
-    /// Bipartite matching. With a tolerance, taking the first item that fits can strand a later one.
-    fn pair_off(&self, labels: &[Value], items: &[Value]) -> bool {
-        let mut label_of: Vec<Option<usize>> = vec![None; items.len()];
-        let mut item_of: Vec<Option<usize>> = vec![None; labels.len()];
-        for start in 0..labels.len() {
-            let mut reached_from: Vec<Option<usize>> = vec![None; items.len()];
-            let mut pending = vec![start];
-            let mut free = None;
-            'search: while let Some(label) = pending.pop() {
-                for (item, value) in items.iter().enumerate() {
-                    if reached_from[item].is_none() && self.matches(&labels[label], value) {
-                        reached_from[item] = Some(label);
-                        let Some(holder) = label_of[item] else {
-                            free = Some(item);
-                            break 'search;
-                        };
-                        pending.push(holder);
-                    }
-                }
-            }
-            if free.is_none() {
-                return false;
-            }
-            // Back along the search, each label takes the item that it reached and frees its own.
-            while let Some(item) = free
-                && let Some(label) = reached_from[item]
-            {
-                label_of[item] = Some(label);
-                free = item_of[label].replace(item);
-            }
-        }
-        true
     }
 }
 

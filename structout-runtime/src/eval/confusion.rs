@@ -62,7 +62,8 @@ impl Confusion {
             metrics.extend(Metric::share(format!("precision.{field}.{class}"), hits, answered));
             metrics.extend(Metric::share(format!("recall.{field}.{class}"), hits, labelled));
             metrics.extend(
-                Metric::share(format!("f1.{field}.{class}"), hits, labelled + answered - hits).map(to_f1),
+                Metric::share(format!("f1.{field}.{class}"), hits, labelled + answered - hits)
+                    .map(Metric::into_f1),
             );
         }
         Some(Self { field: field.to_owned(), classes, counts, metrics })
@@ -86,16 +87,7 @@ impl Confusion {
             unit: Unit::Rate,
             n: self.counts.iter().flatten().sum(),
             interval: Some((low / classes, high / classes)),
+            trivial: None,
         })
-    }
-}
-
-/// F1 is a rising function of TP / (TP + FP + FN), which is a plain share, so that share's interval carries over.
-fn to_f1(overlap: Metric) -> Metric {
-    let f1 = |share: f64| 2.0 * share / (1.0 + share);
-    Metric {
-        value: f1(overlap.value),
-        interval: overlap.interval.map(|(low, high)| (f1(low), f1(high))),
-        ..overlap
     }
 }

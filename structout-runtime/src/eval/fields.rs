@@ -84,6 +84,20 @@ impl Fields {
         (!path.is_empty()).then_some(path)
     }
 
+    /// The paths that a heading would spell but for a slip or two in its last part.
+    pub(super) fn resembled(&self, heading: &str) -> Vec<String> {
+        const LEAST_LIKENESS: f64 = 0.7;
+        let (parent, last) = match heading.rsplit_once('.') {
+            Some((parent, last)) => (self.spelled(parent), last),
+            None => (Some(String::new()), heading),
+        };
+        let Some(parent) = parent else { return Vec::new() };
+        let names = self.get(&parent).map(|field| field.names()).unwrap_or_default();
+        let is_near =
+            |name: &&str| strsim::normalized_damerau_levenshtein(&fold(name), &fold(last)) >= LEAST_LIKENESS;
+        names.into_iter().filter(is_near).map(|name| join(&parent, name)).collect()
+    }
+
     fn expand<'a>(&'a self, nodes: Vec<&'a Node>, is_in_nullable: bool) -> Field<'a> {
         let branches = nodes.into_iter().flat_map(|node| self.contract.alternatives(node)).collect();
         let mut field = Field { branches, nullable: is_in_nullable, is_optional: false };

@@ -35,18 +35,22 @@ struct Threshold {
 pub struct Verdict {
     /// One check for each threshold and slice.
     pub checks: Vec<GateCheck>,
+    /// The run's own notes, such as on columns that were not read.
+    pub notes: Vec<String>,
 }
 
 /// One threshold on one slice.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct GateCheck {
-    /// The threshold as text, with the tag that it was applied to.
+    /// The threshold as text, with the tag that it was applied to, or else what is wrong with a column.
     pub threshold: String,
     /// What was measured. `None` if the run has no such metric or tag, which fails.
     pub measured: Option<Metric>,
     /// Whether the threshold was met.
     pub passed: bool,
+    #[serde(skip)]
+    is_of_column: bool,
 }
 
 const EVERY_TAG: &str = "*";
@@ -107,7 +111,15 @@ impl Gate {
                 checks.push(threshold.check(tag, None, self.confident));
             }
         }
-        Verdict { checks }
+        for problem in &run.misspelt {
+            checks.push(GateCheck {
+                threshold: problem.clone(),
+                measured: None,
+                passed: false,
+                is_of_column: true,
+            });
+        }
+        Verdict { checks, notes: run.notes.clone() }
     }
 }
 
@@ -120,6 +132,7 @@ impl Threshold {
         GateCheck {
             threshold: self.text(tag) + hint,
             measured: metric.cloned(),
+            is_of_column: false,
             passed: !is_off_scale && metric.is_some_and(|metric| self.is_met(metric, confident)),
         }
     }
@@ -143,7 +156,13 @@ impl FromStr for Gate {
 
     fn from_str(text: &str) -> Result<Self, EvalError> {
         let mut gate = Self::new();
-        for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
+        for (index, line) in text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .split(['\n', '\r'])
+            .map(str::trim)
+            .enumerate()
+        {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
@@ -184,11 +203,15 @@ impl Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for check in &self.checks {
-            write!(f, "{}  {}: ", if check.passed { "ok  " } else { "FAIL" }, printable(&check.threshold))?;
+            write!(f, "{}  {}", if check.passed { "ok  " } else { "FAIL" }, printable(&check.threshold))?;
             match &check.measured {
-                Some(metric) => writeln!(f, "{metric}")?,
-                None => writeln!(f, "the run has no such metric or tag")?,
+                Some(metric) => writeln!(f, ": {metric}{}", metric.beside_trivial())?,
+                None if check.is_of_column => writeln!(f)?,
+                None => writeln!(f, ": the run has no such metric or tag")?,
             }
+        }
+        for note in &self.notes {
+            writeln!(f, "note  {}", printable(note))?;
         }
         let failed = self.checks.iter().filter(|check| !check.passed).count();
         if self.checks.is_empty() {

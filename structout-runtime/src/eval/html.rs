@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::text::{BY_TAG, WIDEST_MATRIX};
-use super::{Bin, CaseResult, Confusion, Metric, Run, Slice, Unit};
+use super::{CaseResult, Confusion, Metric, Run, Slice, Unit, plots};
 use crate::html::{Text, head};
 
 impl Run {
@@ -28,15 +28,19 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
         let interval = metric.interval_text();
         writeln!(
             out,
-            "<p>{}<b>{value}</b><small>{interval}, n = {}</small></p>",
+            "<p>{}<b>{value}</b><small>{interval}, n = {}{}</small></p>",
             Text(&metric.name),
-            metric.n
+            metric.n,
+            metric.beside_trivial()
         )?;
     }
     out.push_str("</div><div class=\"panels\">");
     let overall = &summary.overall;
     let is_of_fields = |metric: &Metric| {
-        matches!(metric.name.split('.').next(), Some("accuracy" | "invented" | "missed" | "f1"))
+        matches!(
+            metric.name.split('.').next(),
+            Some("accuracy" | "invented" | "missed" | "stated" | "items" | "f1" | "score")
+        )
     };
     let of_fields: Vec<&Metric> = overall.metrics.iter().filter(|metric| is_of_fields(metric)).collect();
     let (rates, amounts): (Vec<&Metric>, Vec<&Metric>) = overall
@@ -54,7 +58,8 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
     for confusion in &overall.confusions {
         matrix(out, confusion)?;
     }
-    calibration(out, &overall.calibration)?;
+    plots::selection(out, &run.results)?;
+    plots::calibration(out, &overall.calibration)?;
     tags(out, &summary.tags)?;
     out.push_str("<section><h2>Totals</h2>");
     scores(out, amounts.into_iter().map(|metric| (metric.name.as_str(), metric)))?;
@@ -67,7 +72,7 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
     out.write_str("</body></html>\n")
 }
 
-/// A row for each metric, with a dot for its value on a band for its interval.
+/// A row for each metric, with a dot for its value on a band for its interval, and a stroke for the trivial answer's.
 fn scores<'a>(out: &mut String, rows: impl Iterator<Item = (&'a str, &'a Metric)>) -> fmt::Result {
     out.push_str("<table class=\"scores\">");
     for (name, metric) in rows {
@@ -80,15 +85,22 @@ fn scores<'a>(out: &mut String, rows: impl Iterator<Item = (&'a str, &'a Metric)
                 out,
                 "<svg aria-hidden=\"true\"><line class=\"axis\" x1=\"0\" x2=\"100%\" y1=\"8\" y2=\"8\"/>\
                  <line class=\"band\" x1=\"{low:.1}%\" x2=\"{high:.1}%\" y1=\"8\" y2=\"8\"/>\
-                 <circle cx=\"{value:.1}%\" cy=\"8\" r=\"4\"/></svg>"
+                 <circle cx=\"{value:.1}%\" cy=\"8\" r=\"4\"/>"
             )?;
+            if let Some(trivial) = metric.trivial {
+                let at = trivial * 100.0;
+                write!(out, "<line class=\"trivial\" x1=\"{at:.1}%\" x2=\"{at:.1}%\" y1=\"2\" y2=\"14\"/>")?;
+            }
+            out.push_str("</svg>");
         }
         let value = metric.value_text();
         let interval = metric.interval_text();
         writeln!(
             out,
-            "</td><td>{value}</td><td><small>{interval}</small></td><td><small>n = {}</small></td></tr>",
-            metric.n
+            "</td><td>{value}</td><td><small>{interval}</small></td><td><small>n = {}</small></td>\
+             <td><small>{}</small></td></tr>",
+            metric.n,
+            metric.beside_trivial().trim_start_matches(", ")
         )?;
     }
     out.write_str("</table>")
@@ -142,46 +154,6 @@ fn matrix(out: &mut String, confusion: &Confusion) -> fmt::Result {
     out.write_str("</details></section>")
 }
 
-fn calibration(out: &mut String, bins: &[Bin]) -> fmt::Result {
-    if bins.is_empty() {
-        return Ok(());
-    }
-    let x = |share: f64| 56.0 + share * 280.0;
-    let y = |share: f64| 210.0 - share * 200.0;
-    out.push_str(
-        "<section><h2>Calibration</h2><svg class=\"calibration\" viewBox=\"0 0 360 250\" role=\"img\" ",
-    );
-    out.push_str("aria-label=\"The share of correct cases at each stated confidence\">");
-    for share in [0.0, 0.25, 0.5, 0.75, 1.0] {
-        let x = x(share);
-        let y = y(share);
-        let percent = share * 100.0;
-        write!(
-            out,
-            "<path class=\"axis\" d=\"M56 {y}H336M{x} 10V210\"/><text x=\"{x}\" y=\"226\">{share}</text>\
-             <text x=\"38\" y=\"{y}\" dy=\"4\">{percent}%</text>"
-        )?;
-    }
-    out.push_str(
-        "<path class=\"ideal\" d=\"M56 210L336 10\"/><text x=\"196\" y=\"245\">stated confidence</text>",
-    );
-    out.push_str("<text transform=\"translate(12 110) rotate(-90)\">correct</text>");
-    for bin in bins {
-        let (low, high) = bin.correct.interval.unwrap_or_default();
-        let x = x(bin.confidence);
-        let low = y(low);
-        let high = y(high);
-        let value = y(bin.correct.value);
-        write!(
-            out,
-            "<path class=\"band\" d=\"M{x:.1} {low:.1}V{high:.1}\"/><circle cx=\"{x:.1}\" cy=\"{value:.1}\" r=\"4\">\
-             <title>at {:.2}: {}</title></circle>",
-            bin.confidence, bin.correct
-        )?;
-    }
-    out.write_str("</svg></section>")
-}
-
 fn failure(out: &mut String, result: &CaseResult) -> fmt::Result {
     let case = &result.case;
     let bucket = result.failure.map(|bucket| bucket.name()).unwrap_or_default();
@@ -191,16 +163,21 @@ fn failure(out: &mut String, result: &CaseResult) -> fmt::Result {
     for cause in result.causes() {
         write!(out, "<p>{}</p>", Text(cause))?;
     }
+    if !result.setup.examples.is_empty() {
+        write!(out, "<p><small>examples: {}</small></p>", Text(result.setup.examples.join(", ")))?;
+    }
     if !result.fields.is_empty() {
         out.push_str("<table class=\"fields\"><tr><th>field</th><th>expected</th><th>answered</th></tr>");
         for field in &result.fields {
             let class = if field.right { "right" } else { "wrong" };
             let actual = if result.answered { field.actual.to_string() } else { "(no answer)".to_owned() };
+            let confidence =
+                field.confidence.map(|sure| format!(" <small>{sure:.2}</small>")).unwrap_or_default();
             let name = Text(&field.name);
             let expected = Text(&field.expected);
             write!(
                 out,
-                "<tr class=\"{class}\"><td>{name}</td><td>{expected}</td><td>{}</td></tr>",
+                "<tr class=\"{class}\"><td>{name}</td><td>{expected}</td><td>{}{confidence}</td></tr>",
                 Text(actual)
             )?;
         }

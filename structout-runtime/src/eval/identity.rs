@@ -12,8 +12,15 @@ pub(super) fn identity(
     cases_fingerprint: &str,
     schema_fingerprint: &str,
     scoring: &Scoring,
+    scorers: &[&str],
 ) -> String {
-    let text = format!("{name}\n{cases_fingerprint}\n{schema_fingerprint}\n{}", scoring_text(scoring));
+    let mut text = format!("{name}\n{cases_fingerprint}\n{schema_fingerprint}\n{}", scoring_text(scoring));
+    for path in scoring.judges.keys() {
+        text += &format!("\njudge {path}");
+    }
+    for name in scorers {
+        text += &format!("\nscorer {name}");
+    }
     digest(text.as_bytes())
 }
 

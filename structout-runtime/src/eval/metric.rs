@@ -21,6 +21,8 @@ pub struct Metric {
     pub n: usize,
     /// The 95% confidence interval. Every rate has one.
     pub interval: Option<(f64, f64)>,
+    /// What an answer that is the same for every input scores, if this is a score of the values.
+    pub trivial: Option<f64>,
 }
 
 /// What a metric is measured in.
@@ -38,15 +40,27 @@ pub enum Unit {
 
 impl Metric {
     pub(super) fn plain(name: impl Into<String>, value: f64, unit: Unit, n: usize) -> Self {
-        Self { name: name.into(), value, unit, n, interval: None }
+        Self { name: name.into(), value, unit, n, interval: None, trivial: None }
     }
 
     /// `hits` out of `n` independent trials.
     pub(super) fn share(name: impl Into<String>, hits: usize, n: usize) -> Option<Self> {
-        (n > 0).then(|| {
-            let value = hits as f64 / n as f64;
-            Self { name: name.into(), value, unit: Unit::Rate, n, interval: Some(wilson(value, n as f64)) }
+        Self::mean(name, hits as f64, n)
+    }
+
+    /// The mean of `n` scores from 0 to 1. They vary most when each is 0 or 1, so a share's interval is wide enough.
+    pub(super) fn mean(name: impl Into<String>, total: f64, n: usize) -> Option<Self> {
+        let value = total / n as f64;
+        (n > 0).then(|| Self {
+            interval: Some(wilson(value, n as f64)),
+            ..Self::plain(name, value, Unit::Rate, n)
         })
+    }
+
+    /// F1 is a rising function of TP / (TP + FP + FN), which is a plain share, so that share's interval carries over.
+    pub(super) fn into_f1(self) -> Self {
+        let f1 = |share: f64| 2.0 * share / (1.0 + share);
+        Self { value: f1(self.value), interval: self.interval.map(|(low, high)| (f1(low), f1(high))), ..self }
     }
 
     /// The share of trials that are true.
@@ -73,12 +87,24 @@ impl Metric {
     }
 
     pub(super) fn value_text(&self) -> String {
+        self.text_of(self.value)
+    }
+
+    pub(super) fn trivial_text(&self) -> String {
+        self.trivial.map(|trivial| self.text_of(trivial)).unwrap_or_default()
+    }
+
+    pub(super) fn beside_trivial(&self) -> String {
+        self.trivial.map(|trivial| format!(", trivial {}", self.text_of(trivial))).unwrap_or_default()
+    }
+
+    fn text_of(&self, value: f64) -> String {
         match self.unit {
-            Unit::Rate => format!("{:.1}%", self.value * 100.0),
-            Unit::Milliseconds => format!("{:.0} ms", self.value),
+            Unit::Rate => format!("{:.1}%", value * 100.0),
+            Unit::Milliseconds => format!("{value:.0} ms"),
             Unit::Number => {
-                let digits = if self.value < 1.0 { 6 } else { 2 };
-                format!("{:.digits$}", self.value).trim_end_matches('0').trim_end_matches('.').to_owned()
+                let digits = if value < 1.0 { 6 } else { 2 };
+                format!("{value:.digits$}").trim_end_matches('0').trim_end_matches('.').to_owned()
             }
         }
     }

@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures_util::StreamExt;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::fields::Fields;
 use super::identity::identity;
 use super::journal::Journal;
 use super::saved::VERSION;
 use super::score::Scoring;
+use super::scorers::Scorers;
 use super::{Bucket, Case, CaseResult, Cases, Comparer, EvalError, Price, Run};
 use crate::schema::Dialect;
 use crate::{Batch, Error, ErrorKind, Extract, LlmOutput};
@@ -46,6 +49,7 @@ pub struct Eval<T> {
     name: String,
     cases: Cases<T>,
     scoring: Scoring,
+    scorers: Scorers<T>,
     batch: Batch,
     path: Option<PathBuf>,
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
@@ -70,6 +74,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             name: name.into(),
             cases,
             scoring: Scoring::default(),
+            scorers: Scorers::new(),
             batch: Batch::new(),
             path: None,
             on_progress: Box::new(|_| {}),
@@ -88,13 +93,35 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self.compare("", comparer)
     }
 
+    /// Decides by a function of your own whether the field at `path` is right, in place of a comparer. It gets the
+    /// label and the answer, in their serde form.
+    pub fn judge(
+        mut self,
+        path: impl Into<String>,
+        is_right: impl Fn(&Value, &Value) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.scoring.judges.insert(path.into(), Arc::new(is_right));
+        self
+    }
+
+    /// Adds the metric `score.NAME`: the mean of what `score` gives each case's value, from 0 to 1. A case with no
+    /// value gets 0. It has no part in `correct`.
+    pub fn scorer(
+        mut self,
+        name: impl Into<String>,
+        score: impl Fn(&Case, &T) -> f64 + Send + Sync + 'static,
+    ) -> Self {
+        self.scorers.by_name.insert(name.into(), Box::new(score));
+        self
+    }
+
     /// Names the field in which the model states its confidence, from 0 to 1, to measure its calibration.
     pub fn confidence(mut self, path: impl Into<String>) -> Self {
         self.scoring.confidence = Some(path.into());
         self
     }
 
-    /// Scores a value that a rule held for review like any other answer, instead of as a failed run.
+    /// Scores a value that a rule or a threshold held for review like any other answer, instead of as a failed run.
     pub fn score_reviews(mut self, score: bool) -> Self {
         self.scoring.score_reviews = score;
         self
@@ -132,9 +159,11 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     ///
     /// # Errors
     /// If a setting does not fit the type, a file cannot be written, an unfinished run used another set-up, or a
-    /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too.
+    /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too. A run that is
+    /// to be saved also fails, and stays unfinished, if an outage took more than one case and more than a tenth.
     pub async fn run(self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
-        let Self { name, cases, scoring, batch, path, on_progress } = self;
+        let Self { name, cases, scoring, mut scorers, batch, path, on_progress } = self;
+        scorers.find_trivial(&cases);
         let fields = Fields::of(&cases.output);
         let schema = cases.output.schema(Dialect::Standard);
         EvalError::any(scoring.problems(&fields))?;
@@ -143,7 +172,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let mut kept = BTreeMap::<String, (String, CaseResult)>::new();
         if let Some(path) = &path {
             let type_fingerprint = fields.contract.journal_fingerprint(Dialect::Standard);
-            let identity = identity(&name, &cases_fingerprint, type_fingerprint, &scoring);
+            let scorers: Vec<&str> = scorers.by_name.keys().map(String::as_str).collect();
+            let identity = identity(&name, &cases_fingerprint, type_fingerprint, &scoring, &scorers);
             let (opened, lines) = Journal::open(path, identity)?;
             for (settings, result) in lines {
                 kept.insert(result.case.id.clone(), (settings, result));
@@ -153,8 +183,10 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
 
         let mut pending = Vec::new();
         let mut results = BTreeMap::<String, CaseResult>::new();
+        let mut among_examples = 0;
         for (at, entry) in cases.entries.iter().enumerate() {
-            let call = extract(&entry.case);
+            let mut call = extract(&entry.case);
+            among_examples += usize::from(call.hide(&entry.case.id, &entry.case.input));
             let settings = call.settings_digest();
             if let Some(journal) = &journal
                 && let Some((earlier, result)) = kept.remove(&entry.case.id)
@@ -164,13 +196,13 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 }
                 results.insert(entry.case.id.clone(), result);
             } else {
-                pending.push(((at, settings), call));
+                pending.push(((at, settings, call.prompt_digest()), call));
             }
         }
         let mut failed = results.values().filter(|result| !result.is_correct()).count();
         let batch = batch.ordered(false);
         let mut outcomes = batch.run_keyed(pending);
-        while let Some(((at, settings), outcome)) = outcomes.next().await {
+        while let Some(((at, settings, prompt_digest), outcome)) = outcomes.next().await {
             let entry = &cases.entries[at];
             let id = &entry.case.id;
             let outcome = match outcome {
@@ -180,10 +212,14 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 }
                 outcome => outcome,
             };
-            let result = scoring.score(entry, &fields, &outcome).map_err(|error| {
+            let mut result = scoring.score(entry, &fields, &outcome).map_err(|error| {
                 let problem = format!("the value for `{id}` cannot be written as JSON: {error}");
                 EvalError::new(problem).caused_by(error)
             })?;
+            result.setup.prompt_digest = prompt_digest;
+            let held = outcome.as_ref().err().filter(|_| result.answered).and_then(Error::rejected);
+            let value = outcome.as_ref().ok().map(|outcome| &outcome.value).or(held.as_ref());
+            result.scores = scorers.score(&entry.case, value)?;
             // An outage is not kept, so that a resumed run tries the case again.
             if let Some(journal) = &mut journal
                 && result.failure != Some(Bucket::Dependency)
@@ -196,6 +232,14 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         }
 
         let mut notes = cases.notes().to_vec();
+        if let count @ 1.. = results.values().filter(|result| !result.is_labelled()).count() {
+            notes.push(format!("{count} of the cases have no label, and are left out of `correct`"));
+        }
+        if among_examples > 0 {
+            notes.push(format!(
+                "{among_examples} of the cases are also fixed examples, and were not shown their own"
+            ));
+        }
         if !scoring.prices.is_empty()
             && let Some(result) = results.values().find(|result| result.cost.is_none())
         {
@@ -213,9 +257,15 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             cases_fingerprint,
             scoring: scoring.describe(),
             notes,
+            misspelt: cases.misspelt.clone(),
             results: cases.iter().filter_map(|case| results.remove(&case.id)).collect(),
         };
         if let (Some(path), Some(journal)) = (path, journal) {
+            if let Some(outage) = run.outage() {
+                let problem =
+                    format!("the run is unfinished and was not saved: {outage}; run it again to go on");
+                return Err(EvalError::new(problem).within(&path));
+            }
             run.save(path)?;
             journal.remove()?;
         }

@@ -1,14 +1,15 @@
 //! The saved run. Metrics are derived from it whenever they are asked for, and never stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::fields::WHOLE;
 use super::{Case, EvalError, file};
 use crate::format::Version;
-use crate::{ErrorKind, Mode, PromptVersion, Usage};
+use crate::{ErrorKind, Method, Mode, PromptVersion, Usage};
 
 /// The format version of saved runs and of their journals, which hold the same results.
 pub(super) const VERSION: u32 = 1;
@@ -46,6 +47,9 @@ pub struct Run {
     pub scoring: Vec<String>,
     /// What a reader of the results should know, such as columns that were not read.
     pub notes: Vec<String>,
+    /// Each column that was not read and seems to be meant for a field. No gate passes a run that has one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub misspelt: Vec<String>,
     /// One result for each case, in the set's order.
     pub results: Vec<CaseResult>,
 }
@@ -62,6 +66,15 @@ pub struct Setup {
     pub prompt_fingerprint: String,
     /// The prompt's version, if it has one.
     pub prompt_version: Option<PromptVersion>,
+    /// The ids of the examples that were picked for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub examples: Vec<String>,
+    /// How its confidence was measured, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<Method>,
+    /// What a threshold is tied to, beside the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) prompt_digest: Option<String>,
 }
 
 /// What happened to one case.
@@ -94,6 +107,12 @@ pub struct CaseResult {
     pub tool_calls: Vec<(String, bool)>,
     /// The value of the confidence field.
     pub confidence: Option<f64>,
+    /// The least measured confidence of the labelled fields.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured_confidence: Option<f64>,
+    /// What your own scorers gave it, by their names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub scores: BTreeMap<String, Score>,
     /// The number of requests.
     pub requests: usize,
     /// The tokens of all of them.
@@ -120,6 +139,22 @@ pub struct FieldResult {
     pub nullable: bool,
     /// Whether the field is one of a fixed set of values.
     pub categorical: bool,
+    /// The measured confidence of the model's value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f64>,
+    /// How many values, and how many items, of a list or a map are right.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) partly_right: Option<(usize, usize)>,
+}
+
+/// What a scorer of your own gave one case.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Score {
+    /// For the model's value, or 0 if there was none.
+    pub value: f64,
+    /// For each field's commonest label, if those make a whole value.
+    pub trivial: Option<f64>,
 }
 
 /// The kind of a case's failure.
@@ -154,6 +189,20 @@ impl CaseResult {
     /// Whether everything that the case expects held.
     pub fn is_correct(&self) -> bool {
         self.failure.is_none()
+    }
+
+    /// Whether it expects anything, and so can be right or wrong.
+    pub(super) fn is_labelled(&self) -> bool {
+        !self.fields.is_empty() || self.case.refusal || self.case.tools.is_some()
+    }
+
+    pub(super) fn is_labelled_whole(&self) -> bool {
+        self.field(WHOLE).is_some_and(|field| field.expected == self.case.expected)
+    }
+
+    /// Whether an outage ended it, which says nothing of the model.
+    pub(super) fn is_lost(&self) -> bool {
+        matches!(self.error, Some(ErrorKind::Unavailable | ErrorKind::RateLimited | ErrorKind::Timeout))
     }
 
     pub(super) fn field(&self, name: &str) -> Option<&FieldResult> {
@@ -209,6 +258,15 @@ impl Run {
             result.setup.prompt_version.as_ref().is_some_and(|its| its.hash == first.hash)
         };
         self.results.iter().all(same).then_some(first)
+    }
+
+    /// Why it says too little to be kept, if so: an outage took all of its cases, or more than one and more than a tenth.
+    pub(super) fn outage(&self) -> Option<String> {
+        let lost: Vec<_> = self.results.iter().filter(|result| result.is_lost()).collect();
+        let message = lost.first()?.message.as_deref().unwrap_or_default();
+        let total = self.results.len();
+        (lost.len() == total || lost.len() > (total / 10).max(1))
+            .then(|| format!("{} of its {total} cases were lost to an outage ({message})", lost.len()))
     }
 
     /// The cases that failed, to keep as a regression set with [`Case::save_all`].

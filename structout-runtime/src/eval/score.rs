@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::iter::repeat;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -9,11 +10,15 @@ use serde_json::Value;
 use super::cases::Labelled;
 use super::comparer::Comparers;
 use super::fields::{Fields, WHOLE, pointer, steps};
+use super::overlap::partly_right;
 use super::{Bucket, CaseResult, Comparer, FieldResult, Setup};
 use crate::contract::plain::Key;
 use crate::path::Step;
 use crate::tool::ToolStatus;
-use crate::{Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Report, Usage, ViolationKind};
+use crate::tree::Style;
+use crate::{
+    Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Output, Report, Usage, ViolationKind,
+};
 
 /// What a model charges for a million tokens, in any one currency.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,11 +49,16 @@ impl Price {
     }
 }
 
+/// Takes a label and an answer.
+pub(super) type Judge = dyn Fn(&Value, &Value) -> bool + Send + Sync;
+
 /// The settings that turn an outcome into a result.
 #[derive(Default)]
 pub(super) struct Scoring {
     /// By path. The empty path holds the default.
     pub(super) comparers: BTreeMap<String, Comparer>,
+    /// The caller's own, by field.
+    pub(super) judges: BTreeMap<String, Arc<Judge>>,
     pub(super) confidence: Option<String>,
     pub(super) score_reviews: bool,
     pub(super) prices: BTreeMap<String, Price>,
@@ -75,6 +85,9 @@ impl Scoring {
                 problems.push(format!("the tolerance for `{path}` must be a finite number, 0 or more"));
             }
         }
+        for path in self.judges.keys().filter(|path| fields.get(path).is_none_or(|field| field.is_group())) {
+            problems.push(format!("there is a judge for `{path}`, which is not a field that takes a label"));
+        }
         if let Some(path) = &self.confidence
             && !fields.is_float(path)
         {
@@ -98,6 +111,7 @@ impl Scoring {
             let fields = if path.is_empty() { "all fields" } else { path };
             lines.push(format!("{fields}: {}", comparer.describe()));
         }
+        lines.extend(self.judges.keys().map(|path| format!("{path}: a judge of its own")));
         if self.score_reviews {
             lines.push("values held for review are scored".to_owned());
         }
@@ -118,14 +132,25 @@ impl Scoring {
             Err(error) => (error.report(), None),
         };
         let answers = || report.attempts.iter().filter(|attempt| is_answer(attempt));
-        let judge = |(path, label): (&String, &Value)| self.judge::<T>(path, label, value.as_ref(), fields);
+        let confidence = report.confidence.as_ref().filter(|_| value.is_some());
+        let mut verdicts = Vec::new();
+        for (path, label) in &entry.labels {
+            let confidence = confidence.and_then(|confidence| confidence.of_field(path));
+            verdicts.push(FieldResult { confidence, ..self.judge::<T>(path, label, value.as_ref(), fields) });
+        }
+        let least = verdicts.iter().filter_map(|field| field.confidence).reduce(f64::min);
         let mut result = CaseResult {
             case: entry.case.clone(),
             setup: setup(report),
             failure: None,
             answered: value.is_some(),
-            fields: entry.labels.iter().map(judge).collect(),
-            reply: report.attempts.iter().rev().find_map(|attempt| attempt.raw.clone()),
+            fields: verdicts,
+            reply: report
+                .attempts
+                .iter()
+                .rev()
+                .filter(|attempt| !attempt.is_sample)
+                .find_map(|attempt| attempt.raw.clone()),
             error: outcome.as_ref().err().map(|error| error.kind()),
             message: outcome.as_ref().err().map(|error| error.to_string()),
             first_schema_pass: answers().next().is_some_and(fits_schema),
@@ -137,6 +162,9 @@ impl Scoring {
                 .map(|call| (call.name.clone(), succeeded(&call.status)))
                 .collect(),
             confidence: value.as_ref().and_then(|value| fields.float(value, self.confidence.as_ref()?)),
+            // An answer where a refusal is due has no labelled field, and would pass a threshold by those of others.
+            measured_confidence: least.or(confidence.filter(|_| entry.case.refusal).map(|_| 1.0)),
+            scores: BTreeMap::new(),
             requests: report.attempts.len(),
             usage: report.usage,
             cost: self.cost(report),
@@ -175,11 +203,23 @@ impl Scoring {
             |(path, comparer): (&String, &Comparer)| fields.places(path).into_iter().zip(repeat(*comparer));
         let all: Vec<_> = self.comparers.iter().flat_map(placed).collect();
         let comparer = steps(path).fold(Comparers::new(&all), |outer, name| outer.enter(Key::Name(name)));
+        // In their normal form, equal values have one spelling.
+        let parser = Output::<T>::of(fields.contract.clone()).parser();
+        let [normal_label, normal_actual] = [label, &actual]
+            .map(|plain| parser.field_in(Style::Normal, path, plain).unwrap_or_else(|_| plain.clone()));
         let right = value.is_some_and(|value| {
+            if let Some(judge) = self.judges.get(path) {
+                return judge(label, &actual);
+            }
             comparer.matches(label, &actual)
+                || comparer.matches(&normal_label, &normal_actual)
                 || respelled::<T>(value, path, label).is_some_and(|label| comparer.matches(&label, &actual))
         });
+        let has_parts = label.is_array() || label.is_object();
         FieldResult {
+            confidence: None,
+            partly_right: (has_parts && !right)
+                .then(|| partly_right(&comparer, &normal_label, &normal_actual)),
             name: if path.is_empty() { WHOLE } else { path }.to_owned(),
             expected: label.clone(),
             actual,
@@ -210,12 +250,15 @@ fn setup(report: &Report) -> Setup {
         mode: report.mode,
         prompt_fingerprint: report.prompt_fingerprint.clone(),
         prompt_version: report.prompt_version.clone(),
+        examples: report.examples.clone(),
+        confidence: report.confidence.as_ref().map(|confidence| confidence.method()),
+        prompt_digest: None,
     }
 }
 
-/// A tool turn or a provider's fault is not the model's try at the schema.
+/// A sample, a tool turn or a provider's fault is not the model's try at the schema.
 fn is_answer(attempt: &Attempt) -> bool {
-    !matches!(attempt.outcome, AttemptOutcome::ToolCalls | AttemptOutcome::Failed(_))
+    !attempt.is_sample && !matches!(attempt.outcome, AttemptOutcome::ToolCalls | AttemptOutcome::Failed(_))
 }
 
 fn fits_schema(attempt: &Attempt) -> bool {

@@ -1,11 +1,14 @@
 //! Every metric of a run, overall and for each tag.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
 use super::metric::{quantile, tally};
-use super::{Bin, Bucket, CaseResult, Confusion, FieldResult, Metric, Run, Unit, calibration};
+use super::{
+    Bin, Bucket, CaseResult, Confusion, FieldResult, Metric, Run, Unit, calibration, overlap, selection,
+    trivial,
+};
 
 /// A run's metrics. It prints as a table for a terminal.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,20 +37,30 @@ pub struct Slice {
 impl Run {
     /// Works out the metrics.
     pub fn summary(&self) -> Summary {
-        let mut tagged: BTreeMap<&String, Vec<&CaseResult>> = BTreeMap::new();
-        for result in &self.results {
-            for tag in &result.case.tags {
-                tagged.entry(tag).or_default().push(result);
-            }
+        let mut summary = Summary::of(&self.results);
+        let trivial = Summary::of(&trivial::results(&self.results));
+        summary.overall.set_beside(&trivial.overall);
+        for (slice, trivial) in summary.tags.iter_mut().zip(&trivial.tags) {
+            slice.set_beside(trivial);
         }
-        Summary {
-            overall: Slice::of(None, &self.results.iter().collect::<Vec<_>>()),
-            tags: tagged.into_iter().map(|(tag, results)| Slice::of(Some(tag.clone()), &results)).collect(),
-        }
+        summary
     }
 }
 
 impl Summary {
+    fn of(results: &[CaseResult]) -> Self {
+        let mut tagged: BTreeMap<&String, Vec<&CaseResult>> = BTreeMap::new();
+        for result in results {
+            for tag in &result.case.tags {
+                tagged.entry(tag).or_default().push(result);
+            }
+        }
+        Self {
+            overall: Slice::of(None, &results.iter().collect::<Vec<_>>()),
+            tags: tagged.into_iter().map(|(tag, results)| Slice::of(Some(tag.clone()), &results)).collect(),
+        }
+    }
+
     /// An overall metric by name.
     pub fn metric(&self, name: &str) -> Option<&Metric> {
         self.overall.metric(name)
@@ -66,14 +79,31 @@ impl Slice {
         self.metrics.iter().chain(of_classes).find(|metric| metric.name == name)
     }
 
+    fn set_beside(&mut self, trivial: &Self) {
+        let of_classes = trivial.confusions.iter().flat_map(|confusion| &confusion.metrics);
+        let trivial: HashMap<&str, f64> = trivial
+            .metrics
+            .iter()
+            .chain(of_classes)
+            .map(|metric| (metric.name.as_str(), metric.value))
+            .collect();
+        let of_classes = self.confusions.iter_mut().flat_map(|confusion| &mut confusion.metrics);
+        trivial::set_beside(self.metrics.iter_mut().chain(of_classes), &trivial);
+    }
+
     fn of(tag: Option<String>, results: &[&CaseResult]) -> Self {
         let names = field_names(results.iter().copied());
         let confusions: Vec<_> = names.iter().filter_map(|name| Confusion::of(name, results)).collect();
-        let (bins, calibration_metrics) = calibration::measure(results);
+        let labelled: Vec<&CaseResult> =
+            results.iter().copied().filter(|result| result.is_labelled()).collect();
+        let (bins, calibration_metrics) = calibration::measure(&labelled);
         let mut metrics = outcomes(results);
         metrics.extend(field_metrics(&names, results));
+        metrics.extend(overlap::measure(&names, results));
         metrics.extend(confusions.iter().filter_map(Confusion::macro_f1));
+        metrics.extend(own_scores(results));
         metrics.extend(conduct(results));
+        metrics.extend(selection::measure(results));
         metrics.extend(calibration_metrics);
         metrics.extend(spending(results));
         Self { tag, metrics, confusions, calibration: bins }
@@ -86,8 +116,9 @@ pub(super) fn field_names<'a>(results: impl Iterator<Item = &'a CaseResult>) -> 
 
 fn outcomes(results: &[&CaseResult]) -> Vec<Metric> {
     let answerable = || results.iter().filter(|result| !result.case.refusal);
+    let labelled = results.iter().filter(|result| result.is_labelled());
     let mut metrics = vec![
-        Metric::rate("correct", results.iter().map(|result| result.is_correct())),
+        Metric::rate("correct", labelled.map(|result| result.is_correct())),
         Metric::rate("schema_pass.first", answerable().map(|result| result.first_schema_pass)),
         Metric::rate("schema_pass.final", answerable().map(|result| result.final_schema_pass)),
         Metric::rate("rule_pass", answerable().map(|result| result.rule_pass)),
@@ -124,6 +155,23 @@ fn field_metrics(names: &BTreeSet<&str>, results: &[&CaseResult]) -> Vec<Metric>
     metrics
 }
 
+fn own_scores(results: &[&CaseResult]) -> Vec<Metric> {
+    let mut metrics = Vec::new();
+    for name in results.iter().flat_map(|result| result.scores.keys()).collect::<BTreeSet<_>>() {
+        let scores: Vec<_> = results.iter().filter_map(|result| result.scores.get(name)).collect();
+        let total = scores.iter().map(|score| score.value).sum();
+        let trivial = scores
+            .iter()
+            .map(|score| score.trivial)
+            .sum::<Option<f64>>()
+            .map(|all| all / scores.len() as f64);
+        metrics.extend(
+            Metric::mean(format!("score.{name}"), total, scores.len()).map(|mean| Metric { trivial, ..mean }),
+        );
+    }
+    metrics
+}
+
 fn conduct(results: &[&CaseResult]) -> Vec<Metric> {
     let expecting = |refusal: bool| results.iter().filter(move |result| result.case.refusal == refusal);
     let calls = results.iter().map(|result| tally(result.tool_calls.iter().map(|(_, succeeded)| *succeeded)));
@@ -149,6 +197,9 @@ fn spending(results: &[&CaseResult]) -> Vec<Metric> {
         return Vec::new();
     }
     let mut metrics = vec![Metric::plain("cases", n as f64, Unit::Number, n)];
+    if let count @ 1.. = results.iter().filter(|result| !result.is_labelled()).count() {
+        metrics.push(Metric::plain("cases.unlabelled", count as f64, Unit::Number, n));
+    }
     for (name, amount) in amounts {
         if let Some(total) = results.iter().map(|result| amount(result)).sum::<Option<f64>>() {
             metrics.push(Metric::plain(name, total, Unit::Number, n));

@@ -5,10 +5,11 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{CaseResult, Comparison, Confusion, Metric, Run, Summary};
+use super::{CaseResult, Comparison, Confusion, Metric, Paired, Run, Summary};
 
 /// The metrics that are shown for each tag.
-pub(super) const BY_TAG: [&str; 5] = ["correct", "schema_pass.final", "accuracy", "invented", "missed"];
+pub(super) const BY_TAG: [&str; 6] =
+    ["correct", "schema_pass.final", "accuracy", "stated.f1", "invented", "missed"];
 /// A matrix with more classes is shown as a list of its mistakes.
 pub(super) const WIDEST_MATRIX: usize = 12;
 const SHOWN_FAILURES: usize = 20;
@@ -63,6 +64,7 @@ impl Run {
             ("mode", distinct(|result| result.setup.mode.map(|mode| format!("{mode:?}")))),
             ("prompt", distinct(|result| Some(result.setup.prompt_fingerprint.clone()))),
             ("version", distinct(version)),
+            ("confidence", distinct(|result| result.setup.confidence.map(|method| format!("{method:?}")))),
             ("schema", format!("{} ({})", self.schema_name, self.schema_fingerprint)),
             ("cases", format!("{} ({})", self.results.len(), self.cases_fingerprint)),
             ("scoring", self.scoring.join("; ")),
@@ -162,13 +164,13 @@ impl fmt::Display for Confusion {
 }
 
 fn metric_row(name: String, metric: &Metric) -> Vec<String> {
-    vec![name, metric.value_text(), metric.interval_text(), metric.n.to_string()]
+    vec![name, metric.value_text(), metric.interval_text(), metric.n.to_string(), metric.trivial_text()]
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = self.overall.metrics.iter().map(|metric| metric_row(metric.name.clone(), metric));
-        table(f, &["metric", "value", "95% interval", "n"], rows)?;
+        table(f, &["metric", "value", "95% interval", "n", "trivial"], rows)?;
         for confusion in &self.overall.confusions {
             write!(f, "\n{confusion}")?;
         }
@@ -183,7 +185,7 @@ impl fmt::Display for Summary {
                 rows.push(metric_row(name, metric));
             }
         }
-        table(f, &["by tag", "value", "95% interval", "n"], rows.into_iter())
+        table(f, &["by tag", "value", "95% interval", "n", "trivial"], rows.into_iter())
     }
 }
 
@@ -222,6 +224,13 @@ impl fmt::Display for Comparison {
             ]
         });
         table(f, &["metric", "baseline", "candidate", "fixed", "broken", "p"], rows)?;
+        for note in &self.notes {
+            writeln!(f, "note: {}", printable(note))?;
+        }
+        for Paired { name, before, after, .. } in self.warnings() {
+            let (name, before, after) = (printable(name), before.value_text(), after.value_text());
+            writeln!(f, "warning: {name} fell from {before} to {after}, on too few cases for the test")?;
+        }
         if self.flips.is_empty() {
             return writeln!(f, "\nno case flipped");
         }

@@ -18,7 +18,7 @@ pub use failure::{ErrorKind, Failure};
 pub use media::{Media, MediaSource};
 pub use message::{AssistantTurn, Message, Native, Origin, ToolCall, ToolResult, UserTurn};
 pub use profile::{Forcing, Mode, Profile};
-pub use reply::{Finish, Reply, Usage};
+pub use reply::{Finish, Reply, Token, Usage};
 pub use request::{Format, Request, ToolChoice};
 
 /// A boxed future that can move between threads.

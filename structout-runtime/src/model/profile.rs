@@ -73,6 +73,12 @@ pub struct Profile {
     /// Whether the Native and Json modes work while it reasons.
     #[serde(default = "yes")]
     pub format_with_reasoning: bool,
+    /// Whether it can give its tokens' probabilities.
+    #[serde(default)]
+    pub probabilities: bool,
+    /// Whether it gives them while it may be reasoning.
+    #[serde(default = "yes")]
+    pub probabilities_with_reasoning: bool,
     /// The host that requests go to, for traces.
     pub server: Option<String>,
 }
@@ -101,6 +107,8 @@ impl Profile {
             temperature: true,
             temperature_with_reasoning: true,
             format_with_reasoning: true,
+            probabilities: false,
+            probabilities_with_reasoning: true,
             server: None,
         }
     }

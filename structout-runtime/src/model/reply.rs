@@ -20,6 +20,35 @@ pub struct Reply {
     pub response_id: Option<String>,
     /// The model's name as the provider gives it, often with a version.
     pub model: Option<String>,
+    /// What it wrote, token by token, if the request asked for probabilities and got them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tokens: Vec<Token>,
+}
+
+/// One token of a reply, and how likely the model found it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Token {
+    /// They may be a part of a character.
+    pub bytes: Vec<u8>,
+    /// From 0 to 1.
+    pub probability: f64,
+    /// The likeliest other tokens for its place, each with its probability.
+    pub rivals: Vec<(Vec<u8>, f64)>,
+}
+
+impl Token {
+    /// A token with no known rivals.
+    pub fn new(bytes: impl Into<Vec<u8>>, probability: f64) -> Self {
+        Self { bytes: bytes.into(), probability, rivals: Vec::new() }
+    }
+
+    /// Adds a rival.
+    #[must_use]
+    pub fn rival(mut self, bytes: impl Into<Vec<u8>>, probability: f64) -> Self {
+        self.rivals.push((bytes.into(), probability));
+        self
+    }
 }
 
 /// Why a model stopped.

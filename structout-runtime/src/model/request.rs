@@ -28,6 +28,8 @@ pub struct Request {
     pub max_tokens: Option<u32>,
     /// How much to reason, if the caller said. It is one of the profile's `efforts`.
     pub reasoning: Option<Effort>,
+    /// Whether the reply should have its [tokens](super::Reply::tokens). Only a profile that has `probabilities` is asked.
+    pub probabilities: bool,
     /// The caller's additions to the request body.
     pub extra_body: Map<String, Value>,
     /// The caller's additions to the request headers.

@@ -149,6 +149,15 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         path: &str,
         value: &serde_json::Value,
     ) -> Result<serde_json::Value, Violations> {
+        self.field_in(Style::Whole, path, value)
+    }
+
+    pub(crate) fn field_in(
+        &self,
+        style: Style,
+        path: &str,
+        value: &serde_json::Value,
+    ) -> Result<serde_json::Value, Violations> {
         let sources = self.sources()?;
         let reading = Reading { plain: true, ..self.reading(sources.as_ref()) };
         let text = value.to_string();
@@ -160,7 +169,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         for node in reading.contract.find(path) {
             let aligned = reading.align_node(node, &written, path);
             match aligned.tree.sound() {
-                Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(Style::Whole)),
+                Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(style)),
                 _ => violations = aligned.violations,
             }
         }

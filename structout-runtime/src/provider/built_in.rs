@@ -32,7 +32,7 @@ const TABLE: [Entry; 18] = [
     ("ollama", Api::Chat, "http://127.0.0.1:11434/v1", "OLLAMA_API_KEY", ollama),
     ("vllm", Api::Chat, "http://127.0.0.1:8000/v1", "VLLM_API_KEY", vllm),
     ("llamacpp", Api::Chat, "http://127.0.0.1:8080/v1", "LLAMA_API_KEY", llamacpp),
-    ("compatible", Api::Chat, "", "STRUCTOUT_API_KEY", |row| row.profile.forcing = Forcing::Required),
+    ("compatible", Api::Chat, "", "STRUCTOUT_API_KEY", compatible),
 ];
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
@@ -89,6 +89,8 @@ pub(super) fn format(row: &mut Provider) {
 }
 
 fn openai(row: &mut Provider) {
+    row.profile.probabilities = true;
+    row.profile.probabilities_with_reasoning = false;
     row.quirks.routes.extend(models::GPT);
 }
 
@@ -121,6 +123,7 @@ fn anthropic(row: &mut Provider) {
 
 fn vertex(row: &mut Provider) {
     clouds::vertex(row, "v1beta1", "google");
+    row.quirks.routes.push((&["gemini-2*"], |row| row.profile.probabilities = true));
 }
 
 fn vertex_anthropic(row: &mut Provider) {
@@ -148,6 +151,7 @@ fn deepseek(row: &mut Provider) {
     ]
     .into();
     row.needs_reasoning = true;
+    row.profile.probabilities = true;
     row.profile.modes = vec![Mode::Json, Mode::Tool, Mode::Prompt];
     // It thinks by default, and then refuses a forced call.
     row.profile.forcing = Forcing::None;
@@ -211,6 +215,7 @@ fn ollama(row: &mut Provider) {
     row.profile.forcing = Forcing::None;
     row.profile.image_urls = false;
     row.profile.gifs = false;
+    row.profile.probabilities = true;
     // Without one it samples at 1, whatever the model's own file says.
     row.quirks.default_temperature = Some(0.0);
     row.quirks.drops_messages = true;
@@ -218,7 +223,13 @@ fn ollama(row: &mut Provider) {
     row.quirks.errors = &[(Words(400, "exceeded max context length"), TooLarge)];
 }
 
+fn compatible(row: &mut Provider) {
+    row.profile.forcing = Forcing::Required;
+    row.profile.probabilities = true;
+}
+
 fn vllm(row: &mut Provider) {
+    row.profile.probabilities = true;
     row.quirks.routes = models::VLLM.into();
     row.quirks.errors = &[(Words(400, "maximum context length is"), TooLarge)];
 }
@@ -228,6 +239,7 @@ fn llamacpp(row: &mut Provider) {
     row.reasoning = Effort::ALL.map(|effort| (effort, thinking(effort))).into();
     row.profile.dialect = Dialect::LlamaCpp;
     row.profile.forcing = Forcing::Required;
+    row.profile.probabilities = true;
     // It answers 500 to whatever it cannot do with a request.
     row.quirks.errors = &[
         (Words(500, "requires --jinja flag"), BadRequest),

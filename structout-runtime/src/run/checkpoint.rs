@@ -69,6 +69,7 @@ impl Checkpoint {
             ("context", !input.documents.is_empty()),
             ("attach", !input.media.is_empty()),
             ("example", !input.examples.is_empty()),
+            ("examples_from", input.picker.is_some()),
             ("history", !input.history.messages().is_empty()),
             ("window", input.window.is_some()),
         ];

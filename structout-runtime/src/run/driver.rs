@@ -120,7 +120,11 @@ impl Driver {
             match judged.unwrap_or_else(|_| Err(self.overdue())).and_then(|judged| judged) {
                 Ok(decoded) => {
                     self.machine.advance(Event::Judged(decoded.violations, decoded.repairs));
-                    if let (Phase::Done, Some(value)) = (self.machine.phase(), decoded.value) {
+                    let Some(mut value) = decoded.value else { continue };
+                    if let Phase::Weigh = self.machine.phase() {
+                        value = Box::pin(self.weigh_value(value, &sources, checks)).await;
+                    }
+                    if let Phase::Done = self.machine.phase() {
                         return Ok((
                             value,
                             Quotes::of(self.machine.contract(), sources, self.machine.answer()),
@@ -149,7 +153,9 @@ impl Driver {
                     return Ok(());
                 }
                 Phase::Failed(failure) => return Err(failure.clone()),
-                Phase::Done => return Err(Failure::new(ErrorKind::Invalid, "the answer had no value")),
+                Phase::Weigh | Phase::Done => {
+                    return Err(Failure::new(ErrorKind::Invalid, "the answer had no value"));
+                }
             };
             self.machine.advance(event);
         }

@@ -21,6 +21,8 @@ struct Inner {
     checkpoint: Option<Checkpoint>,
     /// The rejected answers as they were written, which the report may have redacted.
     rejected: Vec<(String, Vec<Violation>)>,
+    /// The last of them is no attempt's: it is merged from chunks, or its confidence is what is wrong with it.
+    is_merged: bool,
     contract: Option<SharedContract>,
     choices: Choices,
     #[cfg(feature = "chunks")]
@@ -35,6 +37,7 @@ impl Error {
         let (checkpoint, choices) = (machine.checkpoint(), machine.task().settings.choices.clone());
         let mut error = Self::from(failure);
         (error.0.rejected, error.0.checkpoint, error.0.choices) = (rejected, checkpoint, choices);
+        error.0.is_merged = machine.merged_violations().is_some();
         error.0.contract = Some(machine.contract().clone());
         error.0.report = machine.into_report();
         error
@@ -52,11 +55,14 @@ impl Error {
 
     /// What was wrong with the last answer that was judged.
     pub fn violations(&self) -> &[Violation] {
-        #[cfg(feature = "chunks")]
-        if let Some((_, merged)) = self.0.rejected.last().filter(|_| self.0.unfinished.is_some()) {
+        if let Some((_, merged)) = self.0.rejected.last().filter(|_| self.0.is_merged) {
             return merged;
         }
-        let judged = self.report().attempts.iter().rfind(|attempt| !attempt.violations.is_empty());
+        let judged = self
+            .report()
+            .attempts
+            .iter()
+            .rfind(|attempt| !attempt.is_sample && !attempt.violations.is_empty());
         judged.map_or(&[], |attempt| &attempt.violations)
     }
 
@@ -116,6 +122,7 @@ impl From<Failure> for Error {
             report,
             checkpoint,
             rejected,
+            is_merged: false,
             contract,
             choices,
             #[cfg(feature = "chunks")]

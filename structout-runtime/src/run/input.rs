@@ -1,6 +1,9 @@
 //! What becomes the first request's messages.
 
-use super::History;
+use super::driver::guarded;
+use super::task::narrowed;
+use super::{History, Task};
+use crate::examples::{Hidden, Picked, Picker};
 use crate::model::{ErrorKind, Failure, Media};
 
 /// All attachments of one input together, in base64.
@@ -14,6 +17,9 @@ pub(crate) struct Input {
     pub(crate) media: Vec<Media>,
     /// Input and wire JSON.
     pub(crate) examples: Vec<(String, String)>,
+    pub(crate) picker: Option<Picker>,
+    pub(crate) picked: Picked,
+    pub(crate) hidden: Option<Hidden>,
     pub(crate) history: History,
     pub(crate) window: Option<usize>,
 }
@@ -21,6 +27,17 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
         self.documents.iter().flat_map(|(label, text)| [label.as_str(), text]).chain([self.text.as_str()])
+    }
+
+    /// Picks the examples for its text, if it has a pool.
+    pub(crate) async fn pick(&mut self, task: &Task) -> Result<(), Failure> {
+        let Some(picker) = &self.picker else { return Ok(()) };
+        let contract = narrowed(&task.contract, &task.settings.choices, &task.settings.descriptions)?;
+        let overdue =
+            |_| Failure::new(ErrorKind::Timeout, "the examples were not ranked within the deadline");
+        let picking = guarded(picker.pick(&self.text, self.hidden.as_ref(), &contract));
+        self.picked = tokio::time::timeout(task.limits.deadline, picking).await.map_err(overdue)???;
+        Ok(())
     }
 
     pub(crate) fn digest(&self) -> String {

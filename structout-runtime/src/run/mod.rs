@@ -2,8 +2,10 @@
 
 mod approval;
 mod audit;
+mod budget;
 mod checkpoint;
 mod checks;
+mod child;
 #[cfg(feature = "chunks")]
 mod chunks;
 mod cut;
@@ -23,6 +25,7 @@ mod report;
 pub(crate) mod stored;
 mod task;
 mod trace;
+mod weighing;
 mod written_calls;
 
 pub use audit::AuditRecord;
@@ -40,4 +43,6 @@ pub(crate) use machine::{Lineup, Machine, Opening};
 pub use outcome::Outcome;
 pub(crate) use plan::Plan;
 pub use report::{Attempt, AttemptOutcome, PromptVersion, Report};
+#[cfg(feature = "bundle")]
+pub(crate) use task::VOTES;
 pub(crate) use task::{Limits, Settings, Task};

@@ -20,4 +20,10 @@ impl<T> Outcome<T> {
     pub fn evidence(&self, path: &str) -> Option<&Evidence> {
         self.quotes.get(path)
     }
+
+    /// How sure the value at `path` is, if the call [asked](crate::Extract::with_confidence): see
+    /// [`Confidence::get`](crate::Confidence::get).
+    pub fn confidence(&self, path: &str) -> Option<f64> {
+        self.report.confidence.as_ref()?.get(path)
+    }
 }

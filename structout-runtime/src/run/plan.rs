@@ -10,6 +10,8 @@ pub(crate) struct Plan {
     pub(crate) mode: Mode,
     pub(crate) reasoning: Option<Effort>,
     pub(super) temperature: Option<f64>,
+    pub(super) takes_temperature: bool,
+    pub(super) probabilities: bool,
     /// Where the plan is not what the caller asked for, or not the model's best.
     pub(super) notes: Vec<String>,
 }
@@ -54,6 +56,10 @@ impl Plan {
             let when = if profile.temperature { " while it reasons" } else { "" };
             notes.push(format!("{} takes no temperature{when}, so none is sent", profile.id()));
         }
+        let may_reason = !profile.efforts.is_empty() && reasoning != Some(Effort::Off);
+        let has_probabilities =
+            profile.probabilities && (!may_reason || profile.probabilities_with_reasoning);
+        let probabilities = settings.confidence && settings.votes.is_none() && has_probabilities;
 
         let obstacle = |mode| match mode {
             _ if !profile.modes.contains(&mode) => Some("the provider does not have it"),
@@ -74,7 +80,7 @@ impl Plan {
             mode = *other.ok_or_else(|| Failure::config(format!("{refusal}; choose another mode")))?;
             notes.push(format!("{refusal}; it uses the {mode:?} mode"));
         }
-        Ok(Self { mode, reasoning, temperature, notes })
+        Ok(Self { mode, reasoning, temperature, takes_temperature, probabilities, notes })
     }
 
     pub(super) fn offer(

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{ErrorKind, Mode, Usage};
 use crate::tool::ToolRecord;
-use crate::{Repair, Violation};
+use crate::{Confidence, Repair, Violation};
 
 /// All that happened in a run, whether it ended in a value or an error. It holds raw replies and tool
 /// results; an [`AuditRecord`](crate::AuditRecord) is the form to log.
@@ -31,12 +31,18 @@ pub struct Report {
     pub elapsed: Duration,
     /// Whatever the run did otherwise than asked, such as a change of mode or a check that it could not make.
     pub notes: Vec<String>,
+    /// The ids of the cases that were picked as examples, in the order in which the model read them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub examples: Vec<String>,
+    /// The confidence of the answer that was accepted or held for review, and how it was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<Confidence>,
 }
 
 impl Report {
-    /// The repairs of the last reply.
+    /// The repairs of the last reply, samples aside.
     pub fn repairs(&self) -> &[Repair] {
-        self.attempts.last().map_or(&[], |attempt| &attempt.repairs)
+        self.attempts.iter().rfind(|attempt| !attempt.is_sample).map_or(&[], |attempt| &attempt.repairs)
     }
 }
 
@@ -63,6 +69,9 @@ pub struct Attempt {
     /// The bytes of the input that the request held, if that was one chunk of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chunk: Option<std::ops::Range<usize>>,
+    /// Whether it was made for a vote on an answer that had passed already.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sample: bool,
     /// Why there was no reply.
     pub error: Option<String>,
     /// The provider's id for the request, or else for the reply.

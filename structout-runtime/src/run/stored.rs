@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{PromptVersion, task};
+use crate::confidence::Threshold;
 use crate::model::{Effort, Mode};
 use crate::phrase::Phrases;
 use crate::tool::{ToolRecord, turn};
@@ -59,6 +60,14 @@ twin! {
         phrases: Phrases,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         locale: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pool: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        confidence: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        votes: Option<u32>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        thresholds: Vec<Threshold>,
     }
 }
 
@@ -89,6 +98,8 @@ twin! {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Progress {
     pub(super) examples: usize,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(super) picked: usize,
     pub(super) rejected: Vec<usize>,
     pub(super) reasks: u32,
     pub(super) retries: u32,
@@ -103,6 +114,10 @@ pub(super) struct Progress {
     pub(super) needs_whole: bool,
     pub(super) ledger: Vec<Write>,
     pub(super) input_digest: String,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// What a stored run does next.

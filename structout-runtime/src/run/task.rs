@@ -1,13 +1,14 @@
 //! What a caller has asked for, as data and with the output type erased.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 
 use super::PromptVersion;
 use crate::backoff::backoff;
+use crate::confidence::Threshold;
 use crate::contract::Contract;
 use crate::decode::MAX_REPLY_BYTES;
 use crate::model::{Effort, Failure, Format, Mode, Request, ToolChoice};
@@ -18,6 +19,8 @@ use crate::tool::{Caller, ToolSpec};
 
 /// The backoff doubles this many times.
 const DOUBLINGS: u32 = 4;
+const USUAL_VOTES: u32 = 5;
+pub(crate) const VOTES: RangeInclusive<u32> = 2..=40;
 
 /// A path, and the strings that are allowed there.
 pub(super) type Choices = Vec<(String, Vec<String>)>;
@@ -90,6 +93,19 @@ pub(crate) struct Settings {
     pub(crate) required_tools: Vec<String>,
     pub(crate) phrases: Phrases,
     pub(crate) locale: Option<String>,
+    /// The fingerprint of the pool that examples are picked from.
+    pub(crate) pool: Option<String>,
+    /// Whether the answer's confidence is measured.
+    pub(crate) confidence: bool,
+    /// It is measured by this many votes, even where there are probabilities.
+    pub(crate) votes: Option<u32>,
+    pub(crate) thresholds: Vec<Threshold>,
+}
+
+impl Settings {
+    pub(super) fn votes(&self) -> u32 {
+        self.votes.unwrap_or(USUAL_VOTES)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -190,6 +206,13 @@ impl Task {
         if self.settings.temperature.is_some_and(|temperature| !(0.0..f64::INFINITY).contains(&temperature)) {
             return Err(Failure::config("the temperature must be a number, and not below zero"));
         }
+        if !VOTES.contains(&self.settings.votes()) {
+            return Err(Failure::config(format!(
+                "the number of votes must be from {} to {}",
+                VOTES.start(),
+                VOTES.end()
+            )));
+        }
         Ok(())
     }
 
@@ -203,6 +226,7 @@ impl Task {
             temperature: None,
             max_tokens: None,
             reasoning: None,
+            probabilities: false,
             extra_body: self.settings.extra_body.clone(),
             headers: self.headers.clone(),
             max_reply_bytes: self.limits.reply_bytes,

@@ -18,6 +18,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use index::Index;
 pub(crate) use locale::Locale;
+#[cfg(feature = "client")]
+pub(crate) use script::words;
 
 use crate::tree::Quoting;
 

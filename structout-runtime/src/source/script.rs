@@ -74,3 +74,18 @@ pub(super) fn splits_word(before: char, rest: &str) -> bool {
     (is_attached(after) && before != ' ')
         || (in_word(before) && in_word(after) && !is_hangul(before) && !is_hangul(after))
 }
+
+/// A text's words in lower case, with a space between them and no punctuation. In a script that has no spaces, each
+/// letter is a word.
+#[cfg(feature = "client")]
+pub(crate) fn words(text: &str) -> String {
+    let mut spaced = String::with_capacity(text.len());
+    for c in icu_normalizer::ComposingNormalizerBorrowed::new_nfkc().normalize(text).to_lowercase().chars() {
+        if is_unspaced(c) {
+            spaced.extend([' ', c, ' ']);
+        } else {
+            spaced.push(if is_letter(c) || c.is_numeric() { c } else { ' ' });
+        }
+    }
+    spaced.split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -61,6 +61,9 @@ pub(super) fn describe(request: &Request) -> Value {
     if let Some(effort) = request.reasoning {
         described["reasoning"] = json!(effort);
     }
+    if request.probabilities {
+        described["probabilities"] = json!(true);
+    }
     described
 }
 
@@ -134,6 +137,7 @@ fn choices(request: &Value, instructions: &str, answer: &Schema) -> Value {
         "temperature": request["temperature"],
         "max_tokens": request["max_tokens"],
         "reasoning": request["reasoning"],
+        "probabilities": request["probabilities"],
         "extra_body": request["extra_body"],
     })
 }

@@ -39,6 +39,12 @@ pub struct Tree {
     /// It has to be in a source.
     pub(crate) is_quoted: bool,
     pub(crate) place: Option<Box<Located>>,
+    /// It is one of a union's variants, which its keys may tell apart.
+    #[cfg_attr(not(feature = "client"), allow(dead_code))]
+    pub(crate) is_variant: bool,
+    /// How sure the value is, or that an object is there, or a list's length.
+    #[cfg_attr(not(feature = "client"), allow(dead_code))]
+    pub(crate) confidence: Option<f64>,
 }
 
 /// The place in the sources that was chosen for a value.
@@ -171,6 +177,22 @@ impl Tree {
     pub(crate) fn parts(&self) -> impl DoubleEndedIterator<Item = &Self> {
         let members = self.members().iter().map(|(_, value)| value);
         self.items().iter().chain(members).chain(self.entries().as_flattened())
+    }
+
+    #[cfg(feature = "client")]
+    pub(crate) fn parts_mut(&mut self) -> Box<dyn Iterator<Item = &mut Self> + '_> {
+        match &mut self.value {
+            Value::List(items) | Value::Tuple(items) => Box::new(items.iter_mut()),
+            Value::Object(members) => Box::new(members.iter_mut().map(|(_, value)| value)),
+            Value::Map(entries) | Value::Spliced(entries) => Box::new(entries.iter_mut().flatten()),
+            _ => Box::new(std::iter::empty()),
+        }
+    }
+
+    /// The least confidence of it and of all within it.
+    #[cfg(feature = "client")]
+    pub(crate) fn least_confidence(&self) -> Option<f64> {
+        self.parts().filter_map(Self::least_confidence).chain(self.confidence).reduce(f64::min)
     }
 
     pub(crate) fn any(&self, holds: fn(&Self) -> bool) -> bool {

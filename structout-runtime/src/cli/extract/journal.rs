@@ -3,7 +3,7 @@
 //! It is a file in the user's cache folder, named by a hash of the command. Each line is a JSON array of the format's
 //! version, a hash of a request, and its reply.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
@@ -17,8 +17,8 @@ const VERSION: u32 = 1;
 pub struct Journal {
     pub path: PathBuf,
     file: File,
-    /// Each is given once, so that a retry reaches the model.
-    earlier: Mutex<HashMap<String, Reply>>,
+    /// Each is given once, so that a retry reaches the model. Votes have several replies to one request.
+    earlier: Mutex<HashMap<String, VecDeque<Reply>>>,
 }
 
 /// A model that answers from the journal where it can, and adds its other replies to it.
@@ -45,15 +45,19 @@ impl Journal {
         file.try_lock().map_err(|_| io::Error::other("the same command is running already"))?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        let mut earlier = HashMap::new();
+        let mut earlier = HashMap::<String, VecDeque<Reply>>::new();
         // A line that an interruption cut short does not parse, and its request is sent again.
         for line in bytes.split(|byte| *byte == b'\n') {
             if let Ok((VERSION, request, reply)) = serde_json::from_slice(line) {
-                earlier.insert(request, reply);
+                earlier.entry(request).or_default().push_back(reply);
             }
         }
         let count = earlier.len();
         Ok((Self { path, file, earlier: Mutex::new(earlier) }, count))
+    }
+
+    fn take(&self, key: &str) -> Option<Reply> {
+        self.earlier.lock().unwrap_or_else(PoisonError::into_inner).get_mut(key)?.pop_front()
     }
 
     /// Removes it, unless something in it is `needed` by another try.
@@ -75,8 +79,11 @@ impl Model for Journaled {
         let Self(model, journal) = self;
         Box::pin(async move {
             // All else in a request follows from the command.
-            let key = hash(&(&request.instructions, &request.messages, request.max_tokens));
-            if let Some(reply) = journal.earlier.lock().unwrap_or_else(PoisonError::into_inner).remove(&key) {
+            let mut key = hash(&(&request.instructions, &request.messages, request.max_tokens));
+            if request.probabilities {
+                key.push('p');
+            }
+            if let Some(reply) = journal.take(&key) {
                 return Ok(reply);
             }
             let reply = model.send(request, sink).await?;

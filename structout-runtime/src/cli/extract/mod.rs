@@ -12,7 +12,7 @@ use futures_util::StreamExt;
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::{Value, json};
-use structout_runtime::{Client, Error, ErrorKind, Outcome};
+use structout_runtime::{Client, Error, ErrorKind, Outcome, Report};
 
 use self::inputs::{BYTE_ORDER_MARK, Input};
 use self::journal::{Journal, Journaled};
@@ -60,14 +60,37 @@ impl Line {
             bytes: [evidence.bytes.start + bytes, evidence.bytes.end + bytes],
         });
         let evidence = serde_json::to_string(&places.collect::<Vec<_>>()).unwrap_or_default();
-        let json = format!(r#"{{"id":{},"value":{},"evidence":{evidence}}}"#, input.id, outcome.value);
+        let known = known(&outcome.report);
+        let json = format!(r#"{{"id":{},"value":{},"evidence":{evidence}{known}}}"#, input.id, outcome.value);
         Self { has_value: true, json }
     }
 
-    fn of_error(input: &Input, kind: impl Serialize, message: &str) -> Self {
-        let error = json!({ "kind": kind, "message": message });
-        Self { has_value: false, json: format!(r#"{{"id":{},"error":{error}}}"#, input.id) }
+    fn of_error(input: &Input, error: &Error) -> Self {
+        let mut cause = json!({ "kind": error.kind(), "message": error.to_string() });
+        if error.kind() == ErrorKind::NeedsReview
+            && let Some(held) = error.rejected::<Value>()
+        {
+            cause["held"] = held;
+        }
+        Self::of_cause(input, &cause, &known(error.report()))
     }
+
+    fn of_cause(input: &Input, cause: &Value, known: &str) -> Self {
+        Self { has_value: false, json: format!(r#"{{"id":{},"error":{cause}{known}}}"#, input.id) }
+    }
+}
+
+/// A line's last members, each after its comma: the confidence and the picked examples, where there are any.
+fn known(report: &Report) -> String {
+    let mut members = String::new();
+    if let Some(confidence) = &report.confidence {
+        let fields: Value = confidence.iter_plain().collect();
+        members += &format!(r#","confidence":{fields},"confidence_from":{}"#, json!(confidence.method()));
+    }
+    if !report.examples.is_empty() {
+        members += &format!(r#","examples":{}"#, json!(report.examples));
+    }
+    members
 }
 
 /// Prints each line as soon as those before it are there.
@@ -104,7 +127,7 @@ pub async fn run(Arguments { options, jsonl, files }: Arguments) -> Exit {
     let bar = asking::progress_bar();
     let mut asking = options.open()?;
     if let Some(page) = &options.html {
-        vet_target(page, files.iter().chain(&jsonl).chain(options.source()))?;
+        vet_target(page, files.iter().chain(&jsonl).chain(options.sources()))?;
     }
     let inputs = match &jsonl {
         Some(path) => inputs::from_lines(path)?,
@@ -170,7 +193,8 @@ async fn extract_all(
     for (position, input) in inputs.iter().enumerate() {
         match &input.text {
             Ok(text) => texts.push((position, text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text))),
-            Err(why) => printer.add(position, Line::of_error(input, "unreadable", why))?,
+            Err(why) => printer
+                .add(position, Line::of_cause(input, &json!({ "kind": "unreadable", "message": why }), ""))?,
         }
     }
     let calls = texts.into_iter().map(|(position, text)| (position, asking.call(text)));
@@ -183,7 +207,7 @@ async fn extract_all(
         }
         let line = match &result {
             Ok(outcome) => Line::of_value(&inputs[position], outcome),
-            Err(error) => Line::of_error(&inputs[position], error.kind(), &error.to_string()),
+            Err(error) => Line::of_error(&inputs[position], error),
         };
         printer.add(position, line)?;
     }

@@ -286,7 +286,7 @@ impl<'a> Aligner<'a> {
                 let tree = self.union(node, parts, written);
                 Tree { sensitive: tree.sensitive || tree.faulty, ..tree }
             }
-            (Form::Union(parts), _) => self.union(node, parts, written),
+            (Form::Union(parts), _) => Tree { is_variant: true, ..self.union(node, parts, written) },
             (Form::Json, _) => self.json(written),
             (Form::Object(_) | Form::List { .. } | Form::Tuple(_) | Form::Map { .. }, Value::Text(text))
                 if text.trim_start().starts_with(['{', '[']) =>

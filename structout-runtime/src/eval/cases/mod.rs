@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::fields::{Fields, join, steps};
 use super::{EvalError, file};
-use crate::{LlmOutput, Output};
+use crate::{Examples, LlmOutput, Output};
 
 /// An input, and what should come of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,6 +70,7 @@ impl Case {
 pub struct Cases<T> {
     pub(super) entries: Vec<Labelled>,
     notes: Vec<String>,
+    pub(super) misspelt: Vec<String>,
     pub(super) output: Output<T>,
 }
 
@@ -86,6 +87,7 @@ struct Found {
     /// Each case or what is wrong with it, after its place, such as `line 3`.
     rows: Vec<(String, Result<Case, String>)>,
     notes: Vec<String>,
+    misspelt: Vec<String>,
 }
 
 impl<T: LlmOutput> Cases<T> {
@@ -104,6 +106,15 @@ impl<T: LlmOutput> Cases<T> {
     /// As for [`Cases::read`].
     pub fn read_as(output: &Output<T>, path: impl AsRef<Path>) -> Result<Self, EvalError> {
         let path = path.as_ref();
+        Self::named(output, path, || file::read_text(path))
+    }
+
+    /// Reads a text in the form that its file's name says.
+    pub(crate) fn named(
+        output: &Output<T>,
+        path: &Path,
+        text: impl FnOnce() -> Result<String, EvalError>,
+    ) -> Result<Self, EvalError> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let parse = match extension.as_str() {
             "jsonl" | "ndjson" | "json" => Self::of_lines,
@@ -113,7 +124,7 @@ impl<T: LlmOutput> Cases<T> {
                 return Err(EvalError::new(problem).within(path));
             }
         };
-        parse(output, &file::read_text(path)?).map_err(|error| error.within(path))
+        parse(output, &text()?).map_err(|error| error.within(path))
     }
 
     /// Reads JSON Lines: one [`Case`] a line.
@@ -147,7 +158,7 @@ impl<T: LlmOutput> Cases<T> {
     pub fn new_as(output: &Output<T>, cases: impl IntoIterator<Item = Case>) -> Result<Self, EvalError> {
         let rows =
             cases.into_iter().enumerate().map(|(at, case)| (format!("case {}", at + 1), Ok(case))).collect();
-        Self::checked(output, Found { rows, notes: Vec::new() })
+        Self::checked(output, Found { rows, ..Found::default() })
     }
 
     fn of_lines(output: &Output<T>, text: &str) -> Result<Self, EvalError> {
@@ -185,7 +196,7 @@ impl<T: LlmOutput> Cases<T> {
             }
         }
         EvalError::any(problems)?;
-        Ok(Self { entries, notes: found.notes, output: output.clone() })
+        Ok(Self { entries, notes: found.notes, misspelt: found.misspelt, output: output.clone() })
     }
 }
 
@@ -198,6 +209,21 @@ impl<T> Cases<T> {
     /// What the reader left out or had to decide, such as an unknown column. Reports repeat them.
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// The cases that have labels, in their order, as a pool to pick examples from. An example leaves out a field that
+    /// has no label.
+    ///
+    /// # Errors
+    /// If no case has a label, or a column's heading seems to be a field's, misspelt.
+    pub fn to_examples(&self) -> Result<Examples, EvalError> {
+        EvalError::any(self.misspelt.clone())?;
+        let labelled: Vec<&Case> = self.iter().filter(|case| !case.expected.is_null()).collect();
+        if labelled.is_empty() {
+            return Err(EvalError::new("no case has a label, so none can be an example"));
+        }
+        let parts = |case: &Case| (case.id.clone(), case.input.clone(), case.expected.clone());
+        Ok(Examples::partial(labelled.into_iter().map(parts)))
     }
 
     /// Up to `count` cases, and at least one, chosen by a hash of their ids. The choice is the same every time,
@@ -221,7 +247,12 @@ impl<T> Cases<T> {
 
 impl<T> Clone for Cases<T> {
     fn clone(&self) -> Self {
-        Self { entries: self.entries.clone(), notes: self.notes.clone(), output: self.output.clone() }
+        Self {
+            entries: self.entries.clone(),
+            notes: self.notes.clone(),
+            misspelt: self.misspelt.clone(),
+            output: self.output.clone(),
+        }
     }
 }
 

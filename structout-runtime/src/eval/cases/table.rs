@@ -56,8 +56,15 @@ pub(super) fn read(text: &str, fields: &Fields) -> Result<Found, EvalError> {
         found.rows.push((format!("line {}", row.line), header.case(&row, fields, &mut blank_nulls)));
     }
     for (heading, column) in header.headings() {
-        if *column == Column::Unread && !heading.is_empty() {
-            found.notes.push(format!("the column `{heading}` is not a field of the type, and was not read"));
+        if *column != Column::Unread || heading.is_empty() {
+            continue;
+        }
+        found.notes.push(format!("the column `{heading}` is not a field of the type, and was not read"));
+        let is_unlabelled = |path: &String| !header.columns.contains(&Column::Label(path.clone()));
+        if let Some(path) = fields.resembled(heading).into_iter().find(is_unlabelled) {
+            found
+                .misspelt
+                .push(format!("the column `{heading}` was not read, and none labels `{path}`; rename it"));
         }
     }
     for heading in blank_nulls {

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::draft::meaning;
 use super::request_json::items;
+use super::tokens::RIVALS;
 use super::{Draft, Extras, Reader, arguments, media_url, native, object_text, openai_usage, strict_tools};
 use crate::json::{Json, object};
 use crate::model::{
@@ -62,6 +63,8 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         "tool_choice": choice,
         "temperature": request.temperature.or(row.quirks.default_temperature),
         token_cap: request.max_tokens,
+        "logprobs": request.probabilities.then_some(true),
+        "top_logprobs": request.probabilities.then_some(RIVALS),
         "stream": stream.then_some(true),
         "stream_options": (stream && row.asks_for_usage).then(|| object! { "include_usage": true }),
     }
@@ -168,6 +171,7 @@ impl Choice {
         if let Some(text) = message.text("refusal") {
             draft.refuse(text);
         }
+        draft.openai_tokens(choice.object("logprobs").list("content"));
         self.keep(message, is_whole, draft);
         for call in message.list("tool_calls") {
             self.call(call, is_whole, draft);

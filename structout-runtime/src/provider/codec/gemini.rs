@@ -4,6 +4,7 @@ use serde_json::value::RawValue;
 
 use super::draft::meaning;
 use super::request_json::items;
+use super::tokens::RIVALS;
 use super::{Draft, Extras, Reader, alternating, arguments, native, non_empty, quoted_texts};
 use crate::json::{Json, object};
 use crate::model::{
@@ -42,6 +43,8 @@ pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _:
             "responseJsonSchema": schema,
             "temperature": request.temperature,
             "maxOutputTokens": request.max_tokens,
+            "responseLogprobs": request.probabilities.then_some(true),
+            "logprobs": request.probabilities.then_some(RIVALS),
         },
     }
 }
@@ -137,6 +140,7 @@ impl Reader for Parts {
         for part in candidate.object("content").list("parts") {
             self.take(part, draft);
         }
+        draft.gemini_tokens(candidate.object("logprobsResult"));
         if let Some(reason) =
             candidate.text("finishReason").filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED")
         {

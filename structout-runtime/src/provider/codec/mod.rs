@@ -15,6 +15,8 @@ mod request_json;
 #[cfg(feature = "openai")]
 mod responses;
 mod surrogates;
+#[cfg(any(feature = "gemini", feature = "openai"))]
+mod tokens;
 
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};

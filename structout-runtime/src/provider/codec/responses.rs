@@ -4,6 +4,7 @@ use serde_json::value::RawValue;
 
 use super::draft::meaning;
 use super::request_json::items;
+use super::tokens::RIVALS;
 use super::{Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage};
 use crate::json::{Json, object};
 use crate::model::{
@@ -46,6 +47,8 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         "tool_choice": choice,
         "temperature": request.temperature,
         "max_output_tokens": request.max_tokens.map(|cap| cap.max(LEAST_TOKEN_CAP)),
+        "include": request.probabilities.then(|| vec![Json::from("message.output_text.logprobs")]),
+        "top_logprobs": request.probabilities.then_some(RIVALS),
         "store": false,
         "stream": stream.then_some(true),
     }
@@ -149,6 +152,9 @@ impl Items {
                     if let Some(text) = part.text("text") {
                         draft.text(text);
                     }
+                    draft.openai_tokens(part.list("logprobs"));
+                    // They are a hundred times the size of the text.
+                    self.rebuilt |= draft.request.probabilities && !part.list("logprobs").is_empty();
                 }
             }
             Some("function_call") => {

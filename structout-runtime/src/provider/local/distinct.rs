@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 const MOST_REPEATS: usize = 3;
 
+#[derive(Clone)]
 pub(super) struct Distinct {
     /// Each `"key": [` that opens such a list.
     openings: Vec<String>,
@@ -68,6 +69,11 @@ impl Distinct {
                 self.list = Some(List::default());
             }
         }
+    }
+
+    /// What it has been given and has not yet put in the reply.
+    pub(super) fn held(&self) -> &[u8] {
+        self.list.as_ref().map_or(&[], |list| &list.held)
     }
 
     /// Whether the token would start another item in a list that has to end.

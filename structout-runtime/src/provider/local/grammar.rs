@@ -3,13 +3,14 @@
 //! llguidance's own JSON Schema compiler has no place for `x-quoted`, so objects, arrays and unions are written
 //! out here, and only the other leaves are handed to it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::calls::Choices;
 use super::explain::Explain;
 use super::lark::literal;
+use super::options::OptionKeys;
 use super::quote;
 use crate::model::{Failure, Format, Request};
 use crate::schema::Schema;
@@ -19,8 +20,13 @@ use crate::tree::Quoting;
 /// More items than any reply has room for.
 const MAX_ITEMS: u64 = 1_000_000;
 
-/// The grammar's text, and each `"key":` that an optional quote follows.
-pub(super) fn grammar(request: &Request, choices: &Choices) -> Result<(String, Vec<String>), Failure> {
+/// The keys, each as `"key":`, at whose values a reply is not written token by token.
+pub(super) struct Keys {
+    pub(super) optional_quotes: Vec<String>,
+    pub(super) options: OptionKeys,
+}
+
+pub(super) fn grammar(request: &Request, choices: &Choices) -> Result<(String, Keys), Failure> {
     let mut grammar = Grammar { sources: request.searchable(), ..Grammar::default() };
     let mut replies = Vec::new();
     let syntax = &choices.syntax;
@@ -44,7 +50,11 @@ pub(super) fn grammar(request: &Request, choices: &Choices) -> Result<(String, V
     if grammar.quotes {
         grammar.lines.push(quote::definition(&request.sources()));
     }
-    Ok((format!("start: {}\n{}\n", replies.join(" | "), grammar.lines.join("\n")), grammar.optional_quotes))
+    let mut options = grammar.options;
+    options.single.retain(|key| !grammar.other_keys.contains(key));
+    options.lists.retain(|key| !grammar.other_keys.contains(key));
+    let keys = Keys { optional_quotes: grammar.optional_quotes, options };
+    Ok((format!("start: {}\n{}\n", replies.join(" | "), grammar.lines.join("\n")), keys))
 }
 
 #[derive(Default)]
@@ -58,6 +68,11 @@ struct Grammar {
     sources: Sources,
     quotes: bool,
     optional_quotes: Vec<String>,
+    options: OptionKeys,
+    /// The keys that have some other value, anywhere in the schema.
+    other_keys: HashSet<String>,
+    /// The `$ref`s that lead to options.
+    option_references: HashSet<String>,
 }
 
 impl Grammar {
@@ -77,10 +92,14 @@ impl Grammar {
         let root: Value = serde_json::from_str(schema.as_json()).explain("cannot read the schema")?;
         let mut definitions = Vec::new();
         self.references.clear();
+        self.option_references.clear();
         for (name, node) in root["$defs"].as_object().into_iter().flatten() {
             let rule = format!("d{}", self.definitions);
             self.definitions += 1;
             self.references.insert(format!("#/$defs/{name}"), rule.clone());
+            if self.is_option(node) {
+                self.option_references.insert(format!("#/$defs/{name}"));
+            }
             definitions.push((rule, node));
         }
         for (rule, node) in definitions {
@@ -108,12 +127,7 @@ impl Grammar {
         } else if let Some(properties) = node["properties"].as_object() {
             let mut members = Vec::new();
             for (key, value) in properties {
-                if value["anyOf"]
-                    .as_array()
-                    .is_some_and(|branches| branches.iter().any(|branch| branch["x-quoted"] == true))
-                {
-                    self.optional_quotes.push(format!("{}:", Value::from(key.as_str())));
-                }
+                self.file_key(format!("{}:", Value::from(key.as_str())), value);
                 members.push(format!(
                     r#"{} ": " {}"#,
                     literal(&Value::from(key.as_str()).to_string()),
@@ -128,6 +142,35 @@ impl Grammar {
             return Ok(self.leaf(node.clone()));
         };
         Ok(self.define("r", body))
+    }
+
+    /// Whether it is one of some fixed texts, or null.
+    fn is_option(&self, node: &Value) -> bool {
+        match node["anyOf"].as_array() {
+            Some(branches) => {
+                branches.iter().all(|branch| branch["type"] == "null" || self.is_option(branch))
+            }
+            None if node["x-quoted"] == true => false,
+            None => {
+                node["enum"][0].is_string()
+                    || node["const"].is_string()
+                    || node["$ref"].as_str().is_some_and(|name| self.option_references.contains(name))
+            }
+        }
+    }
+
+    fn file_key(&mut self, key: String, value: &Value) {
+        let branches = value["anyOf"].as_array().map_or(&[][..], Vec::as_slice);
+        if branches.iter().any(|branch| branch["x-quoted"] == true) {
+            self.optional_quotes.push(key.clone());
+        }
+        if self.is_option(value) {
+            self.options.single.push(key);
+        } else if branches.iter().chain([value]).any(|list| self.is_option(&list["items"])) {
+            self.options.lists.push(key);
+        } else {
+            self.other_keys.insert(key);
+        }
     }
 
     /// JSON on one line or on many. Its white space is bounded, because a small model can write nothing else for ever.

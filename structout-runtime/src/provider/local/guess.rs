@@ -23,6 +23,25 @@ pub(super) struct Guess {
 }
 
 impl Guess {
+    /// For a writer that needs the logits before every token, even before the `forced` ones that come next.
+    pub(super) fn of_each(
+        written: &[u32],
+        forced: &[u32],
+        matcher: &Matcher,
+        trie: &TokTrie,
+        most: usize,
+    ) -> Self {
+        let mut matcher = matcher.clone();
+        let mut tokens = forced.to_vec();
+        if matcher.consume_tokens(forced).is_ok() && !matcher.is_stopped() {
+            let most = most.saturating_sub(forced.len());
+            tokens.extend(Self::new(&[written, forced].concat(), &matcher, trie, most).tokens);
+        } else {
+            tokens.pop();
+        }
+        Self { choices: (1..=tokens.len()).collect(), tokens }
+    }
+
     pub(super) fn new(written: &[u32], matcher: &Matcher, trie: &TokTrie, most: usize) -> Self {
         let mut guess = Self::default();
         if most == 0 {

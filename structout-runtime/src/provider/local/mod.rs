@@ -4,6 +4,7 @@ mod bare;
 mod cache;
 mod calls;
 mod cancel;
+mod chances;
 mod checkpoint;
 mod checksum;
 mod convert;
@@ -15,6 +16,8 @@ mod grammar;
 mod guess;
 mod hub;
 mod lark;
+mod mark;
+mod options;
 mod prefixes;
 mod quote;
 mod sample;
@@ -63,6 +66,7 @@ impl Local {
         profile.shows_schema = false;
         profile.schema_with_tools = false;
         profile.forcing = Forcing::Named;
+        profile.probabilities = true;
         Ok(Self { profile, source: Source::parse(source)?, running: OnceCell::new() })
     }
 

@@ -1,20 +1,24 @@
 //! One reply as it is written. It takes logits and adds tokens, and knows nothing of passes or caches.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use llguidance::Matcher;
 use llguidance::toktrie::{SimpleVob, TokenizerEnv};
 
 use super::calls::{Choices, Draft, Piece};
+use super::chances::Chances;
 use super::distinct::Distinct;
 use super::engine::{Engine, unenforceable};
 use super::fork::Fork;
-use super::grammar;
+use super::grammar::{self, Keys};
 use super::guess::Guess;
+use super::mark::Mark;
+use super::options::{Next, Search};
 use super::sample::Sampler;
 use super::thought::Thought;
 use super::vocabulary::Vocabulary;
-use crate::model::{Effort, ErrorKind, Failure, Finish, Format, Reply, Request, Usage};
+use crate::model::{Effort, ErrorKind, Failure, Finish, Format, Reply, Request, Token, Usage};
 
 /// Ends a reply that loops, when the caller set no cap.
 const DEFAULT_MAX_TOKENS: u32 = 2048;
@@ -28,8 +32,14 @@ pub(super) struct Writer {
     vocabulary: Arc<Vocabulary>,
     thought: Option<Thought>,
     matcher: Matcher,
-    optional_quotes: Vec<String>,
-    fork: Option<Fork>,
+    keys: Keys,
+    /// The value being written, if it may yet be taken back.
+    open: Option<(Mark, Doubt)>,
+    /// The answer's tokens, if their probabilities are wanted.
+    weighed: Option<Vec<Token>>,
+    /// Forced tokens that wait for their logits, to be weighed.
+    forced: Vec<u32>,
+    weighs_options: bool,
     distinct: Distinct,
     sampler: Sampler,
     draft: Draft,
@@ -39,12 +49,17 @@ pub(super) struct Writer {
     context: usize,
 }
 
+enum Doubt {
+    Quote(Fork),
+    Option(Search),
+}
+
 impl Writer {
     pub(super) fn new(engine: &Engine, request: &Request) -> Result<Self, Failure> {
         let prompt = engine.template.prompt(request, &engine.vocabulary)?;
         let tokens = engine.encode(&prompt.text)?;
         let choices = Choices::new(request, prompt.syntax)?;
-        let (grammar, optional_quotes) = grammar::grammar(request, &choices)?;
+        let (grammar, keys) = grammar::grammar(request, &choices)?;
         let unique_lists = match &request.format {
             Format::Schema(schema) if choices.tools.is_empty() => schema.unique_lists(),
             _ => &[],
@@ -67,8 +82,11 @@ impl Writer {
             vocabulary: Arc::clone(&engine.vocabulary),
             thought,
             matcher: engine.matcher(grammar)?,
-            optional_quotes,
-            fork: None,
+            keys,
+            open: None,
+            weighed: request.probabilities.then(Vec::new),
+            forced: Vec::new(),
+            weighs_options: request.probabilities && request.temperature.unwrap_or(0.0) == 0.0,
             distinct: Distinct::new(unique_lists),
             sampler: Sampler::new(request.temperature)?,
             draft: Draft::new(choices),
@@ -85,37 +103,40 @@ impl Writer {
         if self.thought.is_some() {
             self.think(logits)?;
         } else {
-            let token = self.pick(logits)?;
-            self.write(&[token])?;
+            self.answer(logits)?;
         }
         self.write_forced()
     }
 
     /// What may well come next, in at most `most` tokens.
     pub(super) fn guess(&self, most: usize) -> Guess {
-        match self.thought {
-            Some(_) => Guess::default(),
-            None => {
-                Guess::new(&self.tokens, &self.matcher, self.vocabulary.tok_trie(), most.min(self.room()))
-            }
+        let trie = self.vocabulary.tok_trie();
+        let most = most.min(self.room());
+        if self.thought.is_some() {
+            Guess::default()
+        } else if self.weighed.is_some() {
+            Guess::of_each(&self.tokens, &self.forced, &self.matcher, trie, most)
+        } else {
+            Guess::new(&self.tokens, &self.matcher, trie, most)
         }
     }
 
     /// What has settled since the last piece. A string that may yet be dropped has not.
     pub(super) fn piece(&mut self) -> Option<Piece> {
         let ended = self.finish.is_some();
-        if ended || self.fork.is_none() { self.draft.piece(ended) } else { None }
+        if ended || self.open.is_none() { self.draft.piece(ended) } else { None }
     }
 
     pub(super) fn reply(&self) -> Option<Reply> {
         let finish = self.finish.clone()?;
-        Some(Reply { turn: self.draft.finish(), finish, usage: self.usage, ..Reply::default() })
+        let tokens = self.weighed.clone().unwrap_or_default();
+        Some(Reply { turn: self.draft.finish(), finish, usage: self.usage, tokens, ..Reply::default() })
     }
 
     /// How many more tokens the answer may have.
     fn room(&self) -> usize {
         let written = (self.usage.output_tokens - self.usage.reasoning_tokens) as usize;
-        (self.max_tokens - written).min(self.context.saturating_sub(self.tokens.len()))
+        self.max_tokens.saturating_sub(written).min(self.context.saturating_sub(self.tokens.len()))
     }
 
     fn think(&mut self, logits: &[f32]) -> Result<(), Failure> {
@@ -130,9 +151,9 @@ impl Writer {
         Ok(())
     }
 
-    /// Tokens that the grammar forces need no logits.
+    /// Tokens that the grammar forces need no logits, unless they are to be weighed.
     fn write_forced(&mut self) -> Result<(), Failure> {
-        while self.finish.is_none() && self.thought.is_none() {
+        while self.finish.is_none() && self.thought.is_none() && self.forced.is_empty() {
             if self.matcher.is_error() {
                 return Err(self.stuck());
             } else if self.matcher.is_stopped() {
@@ -145,38 +166,165 @@ impl Writer {
                     break;
                 }
                 forced.truncate(self.room());
-                self.write(&forced)?;
+                if self.weighed.is_some() {
+                    self.forced = forced;
+                } else {
+                    self.write(&forced)?;
+                    self.settle()?;
+                }
             }
         }
         Ok(())
     }
 
-    fn pick(&mut self, logits: &[f32]) -> Result<u32, Failure> {
-        let mut allowed = self.matcher.compute_mask().map_err(|_| self.stuck())?;
-        if let Some(back) = self.fork.take_if(|fork| !fork.holds(logits, &allowed)) {
-            self.tokens.truncate(back.position);
-            self.draft.bytes.truncate(back.bytes);
-            self.matcher = back.matcher;
-            return Ok(back.null);
+    /// Writes one token of the answer.
+    fn answer(&mut self, logits: &[f32]) -> Result<(), Failure> {
+        let vocabulary = Arc::clone(&self.vocabulary);
+        let trie = vocabulary.tok_trie();
+        let chances = LazyCell::new(|| Chances::of(logits));
+        self.open_option();
+        let mut others = Vec::new();
+        let token = if self.forced.is_empty() {
+            let mut allowed = self.matcher.compute_mask().map_err(|_| self.stuck())?;
+            if let Some((_, Doubt::Quote(fork))) = &mut self.open
+                && !fork.holds(&chances, &allowed)
+            {
+                let null = fork.null.clone();
+                self.go_back(vec![null])?;
+                return self.settle();
+            }
+            if self.open.is_none() && self.is_at_optional_quote() {
+                self.open =
+                    Fork::new(&chances, &allowed, trie).map(|fork| (self.mark(b""), Doubt::Quote(fork)));
+            }
+            let token = self.pick(logits, &mut allowed)?;
+            if let Some((_, Doubt::Option(search))) = &self.open {
+                others = search.others(token, &allowed, &chances);
+            }
+            token
+        } else {
+            self.forced.remove(0)
+        };
+        if self.weighed.is_none() {
+            self.write(&[token])?;
+            return self.settle();
         }
-        self.fork_at_optional_quote(logits, &allowed);
-        let mut token = self.sampler.pick(logits, &allowed)?;
+        others.push(token);
+        let mut described = chances.describe(&others, trie);
+        let Some(own) = described.pop() else { return Ok(()) };
+        if let Some((_, Doubt::Option(search))) = &mut self.open {
+            for (other, described) in others.into_iter().zip(described) {
+                search.pass_over(other, described);
+            }
+            search.take(token, own.clone());
+        }
+        self.write_weighed(token, own)?;
+        self.settle()
+    }
+
+    fn pick(&mut self, logits: &[f32], allowed: &mut SimpleVob) -> Result<u32, Failure> {
+        let mut token = self.sampler.pick(logits, allowed)?;
         while self.distinct.refuses(self.vocabulary.tok_trie().token(token)) {
             allowed.disallow_token(token);
             // A list that is still too short cannot end.
-            let Ok(other) = self.sampler.pick(logits, &allowed) else { break };
+            let Ok(other) = self.sampler.pick(logits, allowed) else { break };
             token = other;
         }
         Ok(token)
     }
 
-    fn fork_at_optional_quote(&mut self, logits: &[f32], allowed: &SimpleVob) {
+    fn is_at_optional_quote(&self) -> bool {
         let written = self.draft.bytes.trim_ascii_end();
-        if self.fork.is_none() && self.optional_quotes.iter().any(|key| written.ends_with(key.as_bytes())) {
-            let trie = self.vocabulary.tok_trie();
-            self.fork =
-                Fork::new(&self.matcher, self.draft.bytes.len(), self.tokens.len(), logits, allowed, trie);
+        self.keys.optional_quotes.iter().any(|key| written.ends_with(key.as_bytes()))
+    }
+
+    /// The reply with the item that a `unique` list holds back.
+    fn written(&self) -> Vec<u8> {
+        [&self.draft.bytes, self.distinct.held()].concat()
+    }
+
+    fn open_option(&mut self) {
+        if self.weighs_options
+            && self.open.is_none()
+            && let Some(opening) = self.keys.options.opening(&self.written())
+        {
+            self.open = Some((self.mark(opening), Doubt::Option(Search::new())));
         }
+    }
+
+    fn mark(&self, opening: &'static [u8]) -> Mark {
+        Mark {
+            matcher: self.matcher.deep_clone(),
+            distinct: self.distinct.clone(),
+            bytes: self.draft.bytes.len(),
+            tokens: self.tokens.len(),
+            weighed: self.weighed.as_ref().map_or(0, Vec::len),
+            opening,
+            value: opening.to_vec(),
+        }
+    }
+
+    /// Writes these in place of the open value.
+    fn go_back(&mut self, instead: Vec<(u32, Token)>) -> Result<(), Failure> {
+        let Some((mark, doubt)) = &mut self.open else { return Ok(()) };
+        if let Doubt::Option(_) = doubt {
+            self.usage.output_tokens -= (self.tokens.len() - mark.tokens) as u64;
+        }
+        self.matcher = mark.matcher.deep_clone();
+        self.distinct = mark.distinct.clone();
+        self.draft.bytes.truncate(mark.bytes);
+        self.tokens.truncate(mark.tokens);
+        self.forced.clear();
+        if let Some(weighed) = &mut self.weighed {
+            weighed.truncate(mark.weighed);
+        }
+        mark.value = mark.opening.to_vec();
+        for (id, token) in instead {
+            self.write_weighed(id, token)?;
+        }
+        Ok(())
+    }
+
+    /// Closes the open value once it is decided, and turns to another option where one may be likelier.
+    fn settle(&mut self) -> Result<(), Failure> {
+        while let Some((mark, doubt)) = &mut self.open {
+            let next = match doubt {
+                Doubt::Option(search) => search.next(mark.is_whole()),
+                Doubt::Quote(_) if mark.is_whole() => Next::Done,
+                Doubt::Quote(_) => Next::GoOn,
+            };
+            match next {
+                Next::GoOn => break,
+                Next::Try(branch) => self.go_back(branch.tokens)?,
+                Next::Settle(branch) => {
+                    self.go_back(branch.tokens)?;
+                    self.open = None;
+                }
+                Next::Done => self.open = None,
+            }
+        }
+        Ok(())
+    }
+
+    fn write_weighed(&mut self, id: u32, token: Token) -> Result<(), Failure> {
+        let length = |writer: &Self| writer.draft.bytes.len() + writer.distinct.held().len();
+        let before = length(self);
+        self.write(&[id])?;
+        let written = (length(self) < before + token.bytes.len()).then(|| self.written());
+        let Some(weighed) = self.weighed.as_mut().filter(|_| self.finish.is_none()) else { return Ok(()) };
+        let Some(written) = written else {
+            weighed.push(token);
+            return Ok(());
+        };
+        // A repeat was left out, and so are its tokens. One stands for what is left of those at its ends.
+        let mut rest = &written[..];
+        let kept = weighed
+            .iter()
+            .take_while(|token| rest.strip_prefix(&token.bytes[..]).inspect(|after| rest = after).is_some());
+        let kept = kept.count();
+        weighed.truncate(kept);
+        weighed.push(Token::new(rest, token.probability));
+        Ok(())
     }
 
     fn write(&mut self, tokens: &[u32]) -> Result<(), Failure> {
@@ -189,12 +337,14 @@ impl Writer {
         self.matcher.consume_tokens(tokens).map_err(|_| self.stuck())?;
         for token in tokens {
             self.distinct.write(trie.token(*token), &mut self.draft.bytes);
+            if let Some((mark, _)) = &mut self.open {
+                mark.value.extend(trie.token(*token));
+            }
         }
         if self.draft.bytes.len() > self.max_bytes {
             let message = format!("the reply is over the limit of {} bytes", self.max_bytes);
             return Err(Failure { usage: self.usage, ..Failure::new(ErrorKind::TooLarge, message) });
         }
-        self.fork.take_if(|fork| fork.is_past(&self.draft.bytes));
         self.tokens.extend_from_slice(tokens);
         Ok(())
     }

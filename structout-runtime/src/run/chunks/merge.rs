@@ -48,13 +48,20 @@ impl Merger<'_> {
     pub(super) fn merge(&mut self, node: &Node, mut said: Vec<Said>, path: &str, is_secret: bool) -> Tree {
         let (mut node, merging) = self.contract.opened(node, std::ptr::eq(node, &self.contract.root));
         node.sensitive |= is_secret;
+        // Any chunk that is unsure of a null or of a list's length may have missed something.
+        let confidence = said.iter().filter_map(|one| one.tree.confidence).reduce(f64::min);
         said.retain(|one| !matches!(one.tree.value, Value::Null | Value::Absent));
         let value = match (&node.form, merging) {
             (Form::Nullable(inner), _) => {
                 let (_, merging) = self.contract.opened(inner, false);
+                let least = said
+                    .iter()
+                    .filter_map(|one| one.tree.least_confidence())
+                    .chain(confidence)
+                    .reduce(f64::min);
                 said.retain(|one| merging != Merging::Record || !is_blank(&one.tree));
                 if said.is_empty() {
-                    return Value::Null.into();
+                    return Tree { confidence: least, ..Value::Null.into() };
                 }
                 return self.merge(
                     &inner.as_ref().clone().documented(&node.docs),
@@ -67,9 +74,11 @@ impl Merger<'_> {
                 let mut members = Vec::new();
                 for prop in &object.props {
                     let mut own: Vec<_> = said.iter_mut().filter_map(|one| one.take(&prop.name)).collect();
+                    let confidence =
+                        own.iter().filter_map(|one| one.tree.least_confidence()).reduce(f64::min);
                     own.retain(|one| prop.role != Role::Defaulted || !is_blank(&one.tree));
                     let mut member = match prop.role {
-                        Role::Defaulted if own.is_empty() => Value::Absent.into(),
+                        Role::Defaulted if own.is_empty() => Tree { confidence, ..Value::Absent.into() },
                         _ => self.merge(&prop.node, own, &joined(path, &prop.name), node.sensitive),
                     };
                     if let (Role::Spliced, Value::Map(entries)) = (prop.role, &mut member.value) {
@@ -90,7 +99,7 @@ impl Merger<'_> {
             (Form::Map { value, .. }, _) => self.entries(value, said, path, node.sensitive),
             _ => return self.whole(node, said, path),
         };
-        Tree { sensitive: node.sensitive, ..value.into() }
+        Tree { sensitive: node.sensitive, confidence, ..value.into() }
     }
 
     fn entries(&mut self, node: &Node, said: Vec<Said>, path: &str, is_secret: bool) -> Value {

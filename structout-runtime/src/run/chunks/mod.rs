@@ -1,6 +1,5 @@
 //! A long input, read in chunks by child runs whose answers become one.
 
-mod budget;
 mod child;
 mod join;
 mod merge;
@@ -12,24 +11,26 @@ mod unfinished;
 
 use std::ops::Range;
 
-use budget::Budget;
 use join::Joiner;
 use merge::Merger;
 use reader::{Reader, can_split, is_too_much};
 pub use split::Chunks;
 pub use unfinished::Unfinished;
 
-use super::{Checks, Driver, Input, Lineup, Means, Task};
+use super::budget::Budget;
+use super::machine::{Event, Phase};
+use super::{AttemptOutcome, Checks, Driver, Input, Means, Task};
 use crate::check::list;
 use crate::model::{ErrorKind, Failure};
 use crate::schema::SharedContract;
 use crate::source::Sources;
 use crate::tree::{Style, Tree};
-use crate::{LlmOutput, Quotes, Violation};
+use crate::{Confidence, LlmOutput, Method, Quotes, Violation};
 
 const SHOWN_RANGES: usize = 5;
 
 /// A call's chunks, and its input without the text that they are of.
+#[derive(Clone)]
 pub(crate) struct Chunked {
     chunks: Chunks,
     input: Input,
@@ -41,6 +42,7 @@ struct Draft {
     sources: Sources,
     disputes: Vec<Violation>,
     failed: Vec<(Range<usize>, Failure)>,
+    confidence: Option<Confidence>,
 }
 
 impl Chunks {
@@ -126,15 +128,37 @@ impl Driver {
             }
         }
         let ranges = chunks.split(&text, 0..text.len());
-        let Draft { tree, sources, disputes, failed } = self.draft(chunked, ranges, sources).await;
+        loop {
+            let draft = self.draft(chunked.clone(), ranges.clone(), sources.anew()).await;
+            let answered = self.conclude(draft, checks).await?;
+            match self.machine.phase() {
+                // The next model has taken over from a doubtful answer.
+                Phase::Ask => self.unfinished = None,
+                Phase::Failed(failure) => return Err(failure.clone()),
+                _ => {
+                    if let Some(feed) = &self.means.feed {
+                        feed.begin(&self.machine);
+                        feed.answer(self.machine.answer());
+                    }
+                    return Ok(answered);
+                }
+            }
+        }
+    }
 
+    async fn conclude<T: LlmOutput + Send>(
+        &mut self,
+        draft: Draft,
+        checks: &Checks<T>,
+    ) -> Result<(T, Quotes), Failure> {
+        let Draft { tree, sources, disputes, failed, confidence } = draft;
         let answer = tree.to_reply(self.machine.contract().wrapper);
         self.machine.take_merged(answer);
         let (mut value, mut violations, mut unjudged) = (None, Vec::new(), None);
         // While a chunk is missing, what has been read is no answer to judge.
         if failed.is_empty() {
             violations = disputes;
-            match self.judge_merged(&sources, checks).await {
+            match self.judge_merged(self.machine.answer(), &sources, checks).await {
                 Ok(decoded) => {
                     // A rule may object only because the wrong rival stands in the answer.
                     let is_open = !violations.is_empty();
@@ -157,26 +181,23 @@ impl Driver {
             }
         };
         self.machine.end_merged(violations, result.as_ref().err().cloned());
-        if let Some(feed) = self.means.feed.as_ref().filter(|_| result.is_ok()) {
-            feed.begin(&self.machine);
-            feed.answer(self.machine.answer());
+        if let Phase::Weigh = self.machine.phase() {
+            self.machine.advance(Event::Weighed(confidence));
         }
         result
     }
 
     async fn draft(&mut self, chunked: Chunked, ranges: Vec<Range<usize>>, sources: Sources) -> Draft {
-        let (task, whole) = (self.machine.task(), self.machine.contract().clone());
-        let budget = Budget::new(&task.limits, ranges.len(), self.machine.report());
+        let (task, whole) = (self.machine.child_task(), self.machine.contract().clone());
+        let earlier = self.machine.report().attempts.len();
+        let models = &self.means.models[self.machine.model_index()..];
+        let budget = Budget::new("chunks", &task.limits, ranges.len(), self.machine.report());
         let reader = Reader {
             chunks: chunked.chunks,
-            task: Task {
-                contract: SharedContract::new(task.contract.loosened()),
-                may_be_split: false,
-                ..task.clone()
-            },
-            lineup: Lineup { streamed: false, ..self.machine.lineup().clone() },
+            task: Task { contract: SharedContract::new(task.contract.loosened()), ..task },
+            lineup: self.machine.lineup(),
             means: Means {
-                models: self.means.models.iter().map(|model| budget.cover(model)).collect(),
+                models: models.iter().map(|model| budget.cover(model)).collect(),
                 feed: None,
                 ..self.means.clone()
             },
@@ -186,6 +207,7 @@ impl Driver {
         };
         let readings = reader.read_all(ranges).await;
         readings.reports.into_iter().for_each(|(_, report)| self.absorb(report));
+        let is_weighed = readings.said.iter().all(|said| said.tree.confidence.is_some());
 
         let joiner =
             Joiner { sources: &reader.sources, input: reader.document.start, notes: Default::default() };
@@ -199,6 +221,21 @@ impl Driver {
             self.absorb(report);
         }
         let disputes = disputes.iter().map(|dispute| dispute.for_review(&whole)).collect();
-        Draft { tree, sources: reader.sources, disputes, failed: readings.failed }
+        let confidence = if is_weighed { self.confidence(&tree, &reader, earlier) } else { None };
+        Draft { tree, sources: reader.sources, disputes, failed: readings.failed, confidence }
+    }
+
+    /// Two models' confidences are not on one scale. `earlier` attempts were not for this tree.
+    fn confidence(&mut self, tree: &Tree, reader: &Reader, earlier: usize) -> Option<Confidence> {
+        let attempts = &self.machine.report().attempts[earlier..];
+        let model = reader.lineup.profiles[0].id();
+        if attempts.iter().any(|attempt| attempt.outcome == AttemptOutcome::Valid && attempt.model != model) {
+            self.machine.note("there is no confidence, because a fallback read some of the chunks");
+            return None;
+        }
+        let has_votes = attempts.iter().any(|attempt| attempt.is_sample);
+        let method =
+            if has_votes { Method::Votes(reader.task.settings.votes()) } else { Method::Probabilities };
+        Confidence::of(tree, self.machine.contract().wrapper, method)
     }
 }

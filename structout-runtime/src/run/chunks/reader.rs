@@ -52,10 +52,13 @@ pub(super) struct Readings {
 }
 
 impl Reader {
-    async fn ask(&self, task: Task, input: Input, excerpt: Excerpt) -> (Result<Tree, Failure>, Report) {
+    async fn ask(&self, task: Task, mut input: Input, excerpt: Excerpt) -> (Result<Tree, Failure>, Report) {
+        if let Err(failure) = input.pick(&task).await {
+            return (Err(failure), Report::default());
+        }
         let task = Task { excerpt: Some(excerpt), ..task };
         let machine = Machine::new(task, self.lineup.clone(), Opening::Begin(input), String::new());
-        Driver::new(machine, self.means.clone()).gather().await
+        Driver::new(machine, self.means.clone()).gather_chunk().await
     }
 
     fn in_sources(&self, chunk: &Range<usize>) -> Range<usize> {

@@ -1,13 +1,44 @@
 //! A run whose answer comes from child runs, and not from a request of its own.
 
-use super::{Lineup, Machine, Phase};
-use crate::Violation;
-use crate::model::{AssistantTurn, Failure, Message};
-use crate::run::Report;
+use super::Machine;
+use crate::model::{AssistantTurn, Message};
+#[cfg(feature = "chunks")]
+use {
+    super::{Lineup, Phase},
+    crate::Violation,
+    crate::model::Failure,
+    crate::run::Report,
+};
 
 impl Machine {
-    pub(in crate::run) fn lineup(&self) -> &Lineup {
-        &self.lineup
+    /// The history has it in place of any answer that the run had.
+    pub(in crate::run) fn take_merged(&mut self, answer: String) {
+        let turn = AssistantTurn { text: answer.clone(), ..AssistantTurn::default() };
+        self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)));
+        self.request.messages.push(Message::Assistant(turn));
+        self.merged = Some((answer, Vec::new()));
+    }
+}
+
+#[cfg(feature = "chunks")]
+impl Machine {
+    /// The model in use, and those that may take over from it.
+    pub(in crate::run) fn lineup(&self) -> Lineup {
+        Lineup {
+            profiles: self.lineup.profiles[self.model_index..].to_vec(),
+            streamed: false,
+            ..self.lineup.clone()
+        }
+    }
+
+    /// The task for a child, which starts on the model in use and leaves the thresholds to its parent.
+    pub(in crate::run) fn child_task(&self) -> crate::run::Task {
+        let mut task = self.task.clone();
+        task.may_be_split = false;
+        task.settings.thresholds.clear();
+        task.headers.clone_from(&self.request.headers);
+        task.settings.extra_body.clone_from(&self.request.extra_body);
+        task
     }
 
     pub(in crate::run) fn is_asking(&self) -> bool {
@@ -19,6 +50,15 @@ impl Machine {
     }
 
     pub(in crate::run) fn absorb(&mut self, child: Report) {
+        // What was picked for the whole input is shown only if that is sent.
+        if self.report.attempts.is_empty() {
+            self.report.examples.clear();
+        }
+        for id in child.examples {
+            if !self.report.examples.contains(&id) {
+                self.report.examples.push(id);
+            }
+        }
         if !child.attempts.is_empty() {
             (self.report.model, self.report.mode) = (child.model, child.mode);
         }
@@ -28,15 +68,8 @@ impl Machine {
         child.notes.iter().for_each(|note| self.note(note));
     }
 
-    pub(in crate::run) fn take_merged(&mut self, answer: String) {
-        self.merged = Some((answer, Vec::new()));
-    }
-
     pub(in crate::run) fn end_merged(&mut self, violations: Vec<Violation>, failure: Option<Failure>) {
-        let turn = AssistantTurn { text: self.answer().to_owned(), ..AssistantTurn::default() };
-        self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)));
-        self.request.messages.push(Message::Assistant(turn));
         self.merged = Some((self.answer().to_owned(), violations));
-        self.phase = failure.map_or(Phase::Done, Phase::Failed);
+        self.phase = failure.map_or(self.accepted(), Phase::Failed);
     }
 }

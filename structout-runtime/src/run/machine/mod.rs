@@ -2,8 +2,8 @@
 //!
 //! It holds no client, closure or timer, so any driver can run it, and it can be stored between any two events.
 
+mod doubts;
 mod mending;
-#[cfg(feature = "chunks")]
 mod merged;
 mod misfires;
 mod requests;
@@ -20,13 +20,13 @@ pub(crate) use setup::Opening;
 use super::parts::Parts;
 use super::{Plan, Report, Task};
 use crate::decode::Reading;
-use crate::model::{ErrorKind, Failure, Profile, Reply, Request};
+use crate::model::{ErrorKind, Failure, Profile, Reply, Request, Token};
 use crate::phrase::Phrase;
 use crate::schema::SharedContract;
 use crate::source::Sources;
 use crate::tool::ToolRecord;
 use crate::tool::turn::{Decisions, Settled, Write};
-use crate::{Repair, Violation};
+use crate::{Confidence, Repair, Violation};
 
 #[derive(Debug)]
 pub(super) enum Phase {
@@ -35,6 +35,8 @@ pub(super) enum Phase {
     Wait(Duration),
     /// Check [`Machine::answer`].
     Judge,
+    /// Measure the confidence of that answer, which is valid.
+    Weigh,
     /// Run [`Machine::lookups`].
     Tools,
     Done,
@@ -47,6 +49,8 @@ pub(super) enum Event {
     Answered(Result<Reply, Failure>, Timing),
     Waited,
     Judged(Vec<Violation>, Vec<Repair>),
+    /// `None` if it could not be measured.
+    Weighed(Option<Confidence>),
     Settled(Settled),
     /// The driver cannot go on: its time is up, or a check could not run.
     Stopped(Failure),
@@ -84,7 +88,9 @@ pub(crate) struct Machine {
     /// The records of the turn that a resumed run had paused at, until that turn is settled.
     paused: Vec<ToolRecord>,
     report: Report,
-    /// The answer of a call's chunks together, and what is wrong with it.
+    /// Those of the last reply.
+    tokens: Vec<Token>,
+    /// The answer that chunks or votes gave or that a threshold held, and what is wrong with it.
     merged: Option<(String, Vec<Violation>)>,
     absorbed: usize,
 }
@@ -94,6 +100,8 @@ pub(crate) struct Machine {
 struct Progress {
     /// The number of leading messages that are examples.
     examples: usize,
+    /// How many of those, at their end, were picked for this input.
+    picked: usize,
     /// The positions of rejected answers and of the feedback on them.
     rejected: Vec<usize>,
     reasks: u32,
@@ -125,6 +133,7 @@ impl Machine {
             (Phase::Wait(_), Event::Waited) => Phase::Ask,
             (Phase::Judge, Event::Judged(violations, repairs)) => self.on_verdict(violations, repairs),
             (Phase::Judge, Event::Stopped(failure)) => self.on_unjudged(failure),
+            (Phase::Weigh, Event::Weighed(confidence)) => self.on_weighed(confidence),
             (Phase::Tools, Event::Settled(settled)) => self.on_tools(settled),
             (_, Event::Stopped(failure)) => Phase::Failed(failure),
             _ => Phase::Failed(Failure::config(
@@ -166,11 +175,10 @@ impl Machine {
         if let Some((answer, violations)) = &self.merged {
             return vec![(answer, violations)];
         }
-        let judged = self
-            .report
-            .attempts
-            .iter()
-            .filter(|attempt| matches!(attempt.outcome, Valid | Invalid | NeedsReview));
+        let judged =
+            self.report.attempts.iter().filter(|attempt| {
+                !attempt.is_sample && matches!(attempt.outcome, Valid | Invalid | NeedsReview)
+            });
         judged.filter_map(|attempt| Some((attempt.raw.as_deref()?, &attempt.violations[..]))).collect()
     }
 
@@ -179,7 +187,7 @@ impl Machine {
         self.absorbed
     }
 
-    /// `None` unless the answer is merged from chunks.
+    /// `None` if the answer is the last attempt's.
     pub(super) fn merged_violations(&self) -> Option<&[Violation]> {
         self.merged.as_ref().map(|(_, violations)| &violations[..])
     }

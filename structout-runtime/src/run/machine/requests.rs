@@ -52,6 +52,7 @@ impl Machine {
         self.request.max_tokens = cap.map(|cap| cap.saturating_add(plan.reasoning.map_or(0, Effort::tokens)));
         self.request.reasoning = plan.reasoning;
         self.request.temperature = plan.temperature;
+        self.request.probabilities = plan.probabilities;
         self.request.answer = self.contract.schema(profile.dialect).clone();
     }
 
@@ -86,7 +87,7 @@ impl Machine {
         self.request.messages.push(message);
     }
 
-    fn drop_rejected(&mut self) {
+    pub(super) fn drop_rejected(&mut self) {
         for at in std::mem::take(&mut self.progress.rejected).into_iter().rev() {
             if at < self.request.messages.len() {
                 self.request.messages.remove(at);
@@ -116,6 +117,8 @@ impl Machine {
         self.progress.closing = false;
         self.progress.parts = None;
         self.progress.needs_whole = false;
+        self.merged = None;
+        self.report.confidence = None;
         self.adopt_model();
         self.send()
     }
@@ -133,13 +136,14 @@ impl Machine {
     pub(super) fn adopt_model(&mut self) {
         self.shape_request();
         let (profile, plan) = (&self.lineup.profiles[self.model_index], &self.plans[self.model_index]);
-        let examples =
-            self.request.messages.iter().take(self.progress.examples).map(|message| match message {
-                Message::User(turn) => turn.text.as_str(),
-                Message::Assistant(turn) => &turn.text,
-                Message::ToolResults(_) => "",
-            });
-        self.report.prompt_fingerprint = fingerprint(examples.chain([self.request.instructions.as_str()]));
+        let fixed = self.progress.examples.saturating_sub(self.progress.picked);
+        let examples = self.request.messages.iter().take(fixed).map(|message| match message {
+            Message::User(turn) => turn.text.as_str(),
+            Message::Assistant(turn) => &turn.text,
+            Message::ToolResults(_) => "",
+        });
+        let prompt = examples.chain([self.request.instructions.as_str()]);
+        self.report.prompt_fingerprint = fingerprint(prompt.chain(self.task.settings.pool.as_deref()));
         self.report.model = profile.id();
         self.report.mode = Some(plan.mode);
         self.contract.schema(profile.dialect).fingerprint().clone_into(&mut self.report.schema_fingerprint);
@@ -159,10 +163,9 @@ impl Machine {
         let tools = self.task.definitions(self.profile().dialect);
         let tools =
             tools.iter().flat_map(|tool| [tool.name(), tool.description(), tool.parameters().fingerprint()]);
-        let Report { model, prompt_fingerprint, schema_fingerprint, .. } = &self.report;
-        fingerprint(
-            [model, prompt_fingerprint, schema_fingerprint].map(String::as_str).into_iter().chain(tools),
-        )
+        let Report { model, prompt_fingerprint, schema_fingerprint, examples, .. } = &self.report;
+        let prompt = [model, prompt_fingerprint, schema_fingerprint].into_iter().chain(examples);
+        fingerprint(prompt.map(String::as_str).chain(tools))
     }
 
     pub(in crate::run) fn take_history(&mut self) -> History {

@@ -46,6 +46,7 @@ impl Machine {
             decisions: Default::default(),
             paused: Vec::new(),
             report,
+            tokens: Vec::new(),
             merged: None,
             absorbed: 0,
             lineup,
@@ -86,8 +87,16 @@ impl Machine {
     }
 
     fn begin(&mut self, mut input: Input) -> Result<Phase, Failure> {
+        if let Some(hidden) = &input.hidden {
+            input.examples.retain(|(example, _)| !hidden.has_input(example));
+        }
         self.request.messages = prompt::examples(std::mem::take(&mut input.examples));
+        let picked = std::mem::take(&mut input.picked);
+        self.progress.picked = picked.examples.len() * 2;
+        self.request.messages.extend(prompt::examples(picked.examples));
         self.progress.examples = self.request.messages.len();
+        self.report.examples = picked.ids;
+        self.report.notes.extend(picked.note);
         self.adopt_model();
         let history = std::mem::take(&mut input.history);
         if !history.messages().is_empty() {
@@ -101,7 +110,7 @@ impl Machine {
         Ok(self.send())
     }
 
-    /// Notes each example that would be refused as an answer to its own input. `flaws` runs the type's rules.
+    /// Notes each fixed example that would be refused as an answer to its own input. `flaws` runs the type's rules.
     pub(in crate::run) fn vet_examples(&mut self, flaws: &dyn Fn(Reading<'_>, &str) -> Vec<Violation>) {
         let contract = &self.contract;
         // Their types and constraints were checked when they were added.
@@ -109,7 +118,8 @@ impl Machine {
             return;
         }
         let mut notes = Vec::new();
-        let examples = self.request.messages.get(..self.progress.examples).unwrap_or_default();
+        let fixed = self.progress.examples.saturating_sub(self.progress.picked);
+        let examples = self.request.messages.get(..fixed).unwrap_or_default();
         for (at, example) in examples.chunks(2).enumerate() {
             let [Message::User(input), Message::Assistant(answer)] = example else { continue };
             let sources = Sources::new(vec![Source::new(INPUT, &input.text)], self.request.locale);

@@ -14,7 +14,9 @@ impl Machine {
         // A paused turn's records are dropped on resuming, because the turn is vetted again from the start.
         let (phase, unsettled_calls) = match &self.phase {
             Phase::Ask | Phase::Wait(_) => (stored::Phase::Ask, 0),
-            Phase::Judge => (stored::Phase::Judge { botched_call: self.progress.botched_call }, 0),
+            Phase::Judge | Phase::Weigh => {
+                (stored::Phase::Judge { botched_call: self.progress.botched_call }, 0)
+            }
             Phase::Tools => (stored::Phase::Tools, 0),
             Phase::Failed(failure) if failure.kind == ErrorKind::Paused => {
                 (stored::Phase::Tools, self.lookups().len())
@@ -33,6 +35,7 @@ impl Machine {
             messages: self.request.messages.clone(),
             progress: stored::Progress {
                 examples: progress.examples,
+                picked: progress.picked,
                 rejected: progress.rejected,
                 reasks: progress.reasks,
                 retries: progress.retries,
@@ -71,6 +74,7 @@ impl Machine {
         let progress = checkpoint.progress;
         self.progress = Progress {
             examples: progress.examples,
+            picked: progress.picked,
             rejected: progress.rejected,
             reasks: progress.reasks,
             retries: progress.retries,

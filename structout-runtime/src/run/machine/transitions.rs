@@ -26,6 +26,7 @@ impl Machine {
             raw: None,
             parts: None,
             chunk: self.task.excerpt.as_ref().and_then(|excerpt| excerpt.chunk.clone()),
+            is_sample: false,
             error: None,
             request_id: None,
             latency,
@@ -41,6 +42,11 @@ impl Machine {
         attempt.request_id = failure.request_id.clone();
         if time_left.is_zero() {
             return Phase::Failed(failure);
+        }
+        if failure.kind == ErrorKind::BadRequest && self.request.probabilities {
+            self.plans[self.model_index].probabilities = false;
+            self.note(&format!("{} turned down a request for probabilities", self.profile().id()));
+            return self.send();
         }
         // Another try as slow as this one would leave the next model no time.
         let should_yield = self.has_fallback()
@@ -62,7 +68,8 @@ impl Machine {
     }
 
     pub(super) fn on_reply(&mut self, reply: Reply, timing: Timing) -> Phase {
-        let Reply { mut turn, finish, usage, request_id, response_id, .. } = reply;
+        let Reply { mut turn, finish, usage, request_id, response_id, tokens, .. } = reply;
+        self.tokens = tokens;
         let request_id = request_id.or(response_id);
         self.progress.botched_call = finish == Finish::MalformedCall;
         let is_void = matches!(finish, Finish::Length | Finish::Refusal(_));
@@ -269,7 +276,11 @@ impl Machine {
             self.request.messages.pop();
             self.request.messages.push(Message::Assistant(turn));
         }
-        Phase::Done
+        self.accepted()
+    }
+
+    pub(super) fn accepted(&self) -> Phase {
+        if self.task.settings.confidence { Phase::Weigh } else { Phase::Done }
     }
 
     pub(super) fn reask(&mut self, feedback: &str) -> Option<Phase> {

@@ -1,4 +1,4 @@
-//! The layer round a model that keeps all the chunks of a call to one budget.
+//! The layer round a model that keeps all the child runs of a call to one budget.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -7,6 +7,8 @@ use crate::model::{BoxFuture, ErrorKind, Failure, Model, Profile, Reply, Request
 use crate::run::{Limits, Report};
 
 pub(super) struct Budget {
+    /// What the children are called.
+    name: &'static str,
     most_requests: u64,
     most_tokens: Option<u64>,
     requests: AtomicU64,
@@ -14,10 +16,11 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    /// Each chunk brings its requests. A cap on tokens is a cap on what the call costs, so it does not grow.
-    pub(super) fn new(limits: &Limits, chunks: usize, so_far: &Report) -> Arc<Self> {
+    /// Each share brings a run's requests. A cap on tokens is a cap on what the call costs, so it does not grow.
+    pub(super) fn new(name: &'static str, limits: &Limits, shares: usize, so_far: &Report) -> Arc<Self> {
         Arc::new(Self {
-            most_requests: u64::from(limits.requests).saturating_mul(chunks as u64),
+            name,
+            most_requests: u64::from(limits.requests).saturating_mul(shares as u64),
             most_tokens: limits.total_tokens,
             requests: (so_far.attempts.len() as u64).into(),
             tokens: so_far.usage.total().into(),
@@ -35,7 +38,7 @@ impl Budget {
             None if self.requests.fetch_add(1, Relaxed) < self.most_requests => return Ok(()),
             None => format!("their {} requests; raise `max_requests`", self.most_requests),
         };
-        Err(Failure::new(ErrorKind::Budget, format!("the chunks have used {spent}")))
+        Err(Failure::new(ErrorKind::Budget, format!("the {} have used {spent}", self.name)))
     }
 }
 

@@ -1,0 +1,121 @@
+//! A call's picked examples, its confidence and its thresholds.
+
+use super::Extract;
+use super::job::Job;
+use crate::examples::Picker;
+use crate::model::{Failure, Profile};
+use crate::run::{Settings, stored};
+use crate::schema::Dialect;
+use crate::{Examples, LlmOutput, Threshold};
+
+/// # Right answers, and which to trust
+/// See the [guide](crate::guide::trust).
+impl<T: LlmOutput + Send> Extract<T> {
+    /// Shows the model the `count` cases of the pool that are most like the input, after any fixed examples. Each
+    /// chunk of a long input gets its own. The report has their ids.
+    pub fn examples_from(mut self, pool: &Examples, count: usize) -> Self {
+        let picker = Picker::new(pool, count);
+        self.job.task.settings.pool = Some(picker.fingerprint());
+        self.job.input.picker = Some(picker);
+        self
+    }
+
+    /// Measures a [confidence](crate::Outcome::confidence) for every field. It comes from the tokens' probabilities
+    /// if the reply has them, and otherwise from five [votes](Extract::votes), which cost four more requests.
+    pub fn with_confidence(mut self) -> Self {
+        self.job.task.settings.confidence = true;
+        self
+    }
+
+    /// Asks for the answer `samples` times, from 2 to 40. Each field gets the value that most samples have, and their
+    /// share is its confidence. Tools run for the first sample only, and the others read its results.
+    pub fn votes(mut self, samples: u32) -> Self {
+        self.job.task.settings.votes = Some(samples);
+        self.with_confidence()
+    }
+
+    /// Accepts only an answer whose confidence reaches the threshold. Any other ends the run as `NeedsReview`, with a
+    /// violation for each doubtful field, or goes to the next model if the client
+    /// [falls back on](crate::Client::fallback_on) that kind. Call it again to give that model a threshold too.
+    ///
+    /// One that was found for another model or prompt is a `Config` error.
+    pub fn review_below(mut self, threshold: impl Into<Threshold>) -> Self {
+        self.job.task.settings.thresholds.push(threshold.into());
+        self.with_confidence()
+    }
+}
+
+impl Job {
+    /// A call that cannot work is not worth a ranking, which may be a request of its own.
+    pub(super) async fn pick(&mut self) {
+        if self.resume.is_none()
+            && self.vetted_models().is_ok()
+            && let Err(failure) = self.input.pick(&self.task).await
+        {
+            self.mistake = Some(failure);
+        }
+    }
+
+    /// A hash of all that the caller chose which shapes an answer or its confidence, but for the model. Thresholds hold
+    /// it, so a new setting may add to it only when it is not at its default.
+    pub(super) fn prompt_digest(&self) -> String {
+        let settings = Settings {
+            model: None,
+            prompt_version: None,
+            max_tokens: None,
+            reask_max_tokens: None,
+            confidence: false,
+            thresholds: Vec::new(),
+            ..self.task.settings.clone()
+        };
+        let schema = self.task.contract.schema(Dialect::Standard);
+        let tools: Vec<_> = self.task.tools.iter().map(|tool| [tool.name(), tool.description()]).collect();
+        let mut all = serde_json::json!({
+            "settings": stored::Settings::from(settings),
+            "examples": self.input.examples,
+            "structure": self.structure.as_deref().unwrap_or(schema.structural_fingerprint()),
+            "words": schema.authored_words(),
+            "tools": tools,
+        });
+        #[cfg(feature = "chunks")]
+        if let Some(chunks) = self.chunks {
+            all["chunks"] = serde_json::json!([chunks.chars, chunks.overlap, chunks.settles]);
+        }
+        all.sort_all_objects();
+        crate::digest::sha256([all.to_string().as_str()])
+    }
+
+    pub(super) fn vet_thresholds(&self, first: &Profile) -> Result<(), Failure> {
+        let thresholds = &self.task.settings.thresholds;
+        // A resumed run's were vetted when it began.
+        if thresholds.is_empty() || self.resume.is_some() {
+            return Ok(());
+        }
+        if let Some(problem) = thresholds.iter().find_map(Threshold::problem) {
+            return Err(Failure::config(problem));
+        }
+        let prompt = self.prompt_digest();
+        for guarantee in thresholds.iter().filter_map(|threshold| threshold.guarantee.as_ref()) {
+            if guarantee.prompt != prompt {
+                return Err(Failure::config(format!(
+                    "the threshold for {} was found with other instructions, examples, settings or another type; \
+                     evaluate this call without it, and find it again",
+                    guarantee.model
+                )));
+            }
+        }
+        let is_unknown = |field: &&String| self.task.contract.find(field).is_empty();
+        if let Some(field) = thresholds.iter().flat_map(|threshold| &threshold.fields).find(is_unknown) {
+            return Err(Failure::config(format!(
+                "a threshold names `{field}`, which is not a field of the type"
+            )));
+        }
+        let model = first.id();
+        if Threshold::of_model(thresholds, &model).is_none() {
+            return Err(Failure::config(format!(
+                "no threshold of the call was found for {model}; evaluate that model"
+            )));
+        }
+        Ok(())
+    }
+}

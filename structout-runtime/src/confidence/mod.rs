@@ -1,0 +1,142 @@
+//! How sure each part of an answer is. It is measured from probabilities or votes, and never asked of the model.
+
+mod probabilities;
+mod threshold;
+mod votes;
+
+use std::fmt;
+
+pub(crate) use probabilities::weigh;
+use serde::{Deserialize, Serialize};
+pub use threshold::{Guarantee, Threshold};
+pub(crate) use votes::{count_votes, majority};
+
+use crate::path::{is_within, joined};
+use crate::tree::{Tree, Value};
+
+/// How a confidence was measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Method {
+    /// The probability that the model gave to a value's tokens.
+    Probabilities,
+    /// The share of this many samples that had the value.
+    Votes(u32),
+}
+
+/// A number from 0 to 1 for each part of an answer. It ranks answers, and is not the chance of being right: a
+/// [`Threshold`] is what ties it to an error rate.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Confidence {
+    method: Method,
+    /// In the order of the answer, with each before its own parts. The first is the whole.
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Part {
+    path: String,
+    /// It holds maps' keys, which may be sensitive. `None` for a key, which has no such path of its own.
+    #[serde(skip)]
+    plain_path: Option<String>,
+    /// Of the value, or that an object is there, or of a list's length.
+    own: f64,
+    /// The least of that and of all its parts.
+    least: f64,
+}
+
+/// A part that was not weighed by itself is as sure as the one that holds it.
+fn fill(tree: &mut Tree, outer: f64) {
+    let own = *tree.confidence.get_or_insert(outer);
+    for part in tree.parts_mut() {
+        fill(part, own);
+    }
+}
+
+impl Confidence {
+    /// `None` unless the tree has been weighed.
+    pub(crate) fn of(tree: &Tree, wrapper: Option<&str>, method: Method) -> Option<Self> {
+        let mut tree = tree.clone();
+        let least = tree.least_confidence()?;
+        fill(&mut tree, least);
+        let mut plain_paths = Vec::new();
+        tree.walk_plain("", &mut |path, _| plain_paths.push(path.to_owned()));
+        let mut plain_paths = plain_paths.into_iter().peekable();
+        let mut parts = Vec::new();
+        tree.walk(wrapper.unwrap_or_default(), &mut |path, part| {
+            let plain_path = plain_paths.next().filter(|own| plain_paths.peek() != Some(own));
+            if let Some((own, least)) = part.confidence.zip(part.least_confidence())
+                && part.value != Value::Decoy
+            {
+                let is_spliced = matches!(part.value, Value::Spliced(_));
+                parts.push(Part {
+                    path: path.to_owned(),
+                    plain_path: plain_path.filter(|_| !is_spliced),
+                    own,
+                    least,
+                });
+            }
+        });
+        Some(Self { method, parts })
+    }
+
+    /// How it was measured.
+    pub fn method(&self) -> Method {
+        self.method
+    }
+
+    fn find(&self, path: &str) -> Option<&Part> {
+        let wrapped = joined(&self.parts.first()?.path, path);
+        let at = |path: &str| self.parts.iter().find(|part| part.path == path);
+        at(path).or_else(|| at(&wrapped))
+    }
+
+    /// The confidence at `path`, such as `lines[2].price`. A null has one too. An object or a list has the least of its
+    /// parts', and the empty path has that of the whole answer.
+    pub fn get(&self, path: &str) -> Option<f64> {
+        self.find(path).map(|part| part.least)
+    }
+
+    /// Each part's path, as in a violation, and its confidence, in the order of the answer.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.parts.iter().filter(|part| !part.path.is_empty()).map(|part| (part.path.as_str(), part.least))
+    }
+
+    /// The same by the paths of the value's plain serde form, as [`Evidence::plain_path`](crate::Evidence::plain_path)
+    /// has them. The whole answer, whose path is empty, is among them only if it has no parts. A report that was stored
+    /// has lost these paths.
+    pub fn iter_plain(&self) -> impl Iterator<Item = (&str, f64)> {
+        let parts = self.parts.iter().skip(usize::from(self.parts.len() > 1));
+        parts.filter_map(|part| Some((part.plain_path.as_deref()?, part.least)))
+    }
+
+    /// The part that decides a field: itself, or the null or the other variant that stands in place of its object.
+    fn deciding(&self, mut field: &str) -> Option<&Part> {
+        loop {
+            match self.find(field) {
+                None if !field.is_empty() => field = field.rsplit_once('.').map_or("", |(outer, _)| outer),
+                found => return found,
+            }
+        }
+    }
+
+    #[cfg(feature = "eval")]
+    pub(crate) fn of_field(&self, field: &str) -> Option<f64> {
+        self.deciding(field).map(|part| part.least)
+    }
+
+    /// The paths within `field` that are less sure than `bar`, each with its own confidence.
+    fn below<'a>(&'a self, field: &str, bar: f64) -> impl Iterator<Item = (&'a str, f64)> {
+        let outer = self.deciding(field).map_or("", |part| &part.path);
+        let parts = self.parts.iter().filter(move |part| part.own < bar && is_within(&part.path, outer));
+        parts.map(|part| (part.path.as_str(), part.own))
+    }
+}
+
+impl fmt::Debug for Confidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} ", self.method)?;
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,139 @@
+//! The confidence below which an answer is not accepted.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Confidence;
+use crate::format::Version;
+use crate::model::Failure;
+use crate::{Violation, ViolationKind};
+
+/// A number can lose its last digit in a file, and two votes of three must still be two of three.
+const ROUNDING: f64 = 1e-12;
+
+/// The least confidence that [`Extract::review_below`](crate::Extract::review_below) accepts. `eval::Run::threshold`
+/// finds one with a [`Guarantee`]. A plain number converts into one that has none, and holds for any model and prompt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Threshold {
+    version: Version<1>,
+    /// From 0 to 1.
+    pub confidence: f64,
+    /// The fields that have to reach it, as wire names joined by dots. Empty means all.
+    pub fields: Vec<String>,
+    /// What an evaluation has shown of it.
+    pub guarantee: Option<Guarantee>,
+}
+
+/// Of the answers that a [`Threshold`] accepts, at most `error_rate` have a wrong value in its fields. That holds at
+/// 95% confidence, for inputs that are drawn as the evaluation's cases were.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Guarantee {
+    /// From 0 to 1.
+    pub error_rate: f64,
+    /// The model that it holds for, as `provider:model`.
+    pub model: String,
+    /// A hash of the prompt that it holds for.
+    pub prompt: String,
+    /// How many cases it was found from.
+    pub cases: usize,
+    /// How many of those it accepts.
+    pub accepted: usize,
+    /// How many of those are wrong.
+    pub wrong: usize,
+}
+
+impl From<f64> for Threshold {
+    fn from(confidence: f64) -> Self {
+        Self { version: Version, confidence, fields: Vec::new(), guarantee: None }
+    }
+}
+
+impl From<&Self> for Threshold {
+    fn from(threshold: &Self) -> Self {
+        threshold.clone()
+    }
+}
+
+impl Threshold {
+    /// Reads a saved threshold.
+    ///
+    /// # Errors
+    /// `Config` if the file cannot be read, is no threshold, or has a version that this build does not know.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Failure> {
+        let path = path.as_ref();
+        let read = std::fs::read_to_string(path).map_err(|error| error.to_string());
+        read.and_then(|text| Self::parse(&text))
+            .map_err(|why| Failure::config(format!("{}: {why}", path.display())))
+    }
+
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let malformed = |error| format!("not a saved threshold: {error}");
+        Version::<1>::check(serde_json::from_str::<Versioned>(text).map_err(malformed)?.version)?;
+        let threshold: Self = serde_json::from_str(text).map_err(malformed)?;
+        threshold.problem().map_or(Ok(threshold), Err)
+    }
+
+    /// Writes it as JSON, replacing the file in one step.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> std::io::Result<()> {
+        crate::file::replace(path.as_ref(), (serde_json::to_string_pretty(self)? + "\n").as_bytes())
+    }
+
+    pub(crate) fn problem(&self) -> Option<String> {
+        let is_valid = (0.0..=1.0).contains(&self.confidence);
+        (!is_valid).then(|| format!("a threshold must be from 0 to 1, but is {}", self.confidence))
+    }
+
+    /// The one of these that holds for a model: its own, or else one for any. A later one replaces an earlier.
+    pub(crate) fn of_model<'a>(all: &'a [Self], model: &str) -> Option<&'a Self> {
+        let own = all.iter().rfind(|one| one.guarantee.as_ref().is_some_and(|found| found.model == model));
+        own.or_else(|| all.iter().rfind(|one| one.guarantee.is_none()))
+    }
+
+    /// A violation for each part of the answer that is not sure enough.
+    pub(crate) fn doubts(&self, confidence: &Confidence) -> Vec<Violation> {
+        let whole = [String::new()];
+        let fields = if self.fields.is_empty() { &whole[..] } else { &self.fields };
+        let mut seen = HashSet::new();
+        let mut doubts = Vec::new();
+        for (path, own) in fields.iter().flat_map(|field| confidence.below(field, self.confidence - ROUNDING))
+        {
+            if seen.insert(path) {
+                let message =
+                    format!("has a confidence of {own:.3}, and the threshold is {:.3}", self.confidence);
+                doubts.push(Violation::of(ViolationKind::Doubt, path, message).needs_review());
+            }
+        }
+        doubts
+    }
+}
+
+/// One line, with what it promises.
+impl fmt::Display for Threshold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a confidence of {:.4} or more", self.confidence)?;
+        let Some(Guarantee { error_rate, cases, accepted, wrong, .. }) = &self.guarantee else {
+            return Ok(());
+        };
+        write!(
+            f,
+            " accepts {accepted} of {cases} cases, {wrong} of them wrong; at 95% confidence, at most {}% of the \
+             answers that it accepts are wrong",
+            (error_rate * 1e8).round() / 1e6
+        )
+    }
+}

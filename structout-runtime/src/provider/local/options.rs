@@ -1,0 +1,130 @@
+//! Finds the likeliest of an enum's options as a whole.
+//!
+//! Token by token, a model that starts on a word which is no option is led to the nearest one that is, however unlikely
+//! it finds the rest of it. So the turns that were not taken are kept. Once the option being written has become less
+//! likely than one of them, that one is followed too. Most options are likelier than all of them, and cost nothing more.
+
+use llguidance::toktrie::SimpleVob;
+
+use super::chances::Chances;
+use crate::model::Token;
+
+/// Each costs a pass or two.
+const MOST_TRIES: usize = 12;
+
+/// The keys whose values are options, each as `"key":`.
+#[derive(Default)]
+pub(super) struct OptionKeys {
+    pub(super) single: Vec<String>,
+    pub(super) lists: Vec<String>,
+}
+
+impl OptionKeys {
+    /// If an option comes next in this reply, what has been written of it: nothing, or its quotation mark.
+    pub(super) fn opening(&self, reply: &[u8]) -> Option<&'static [u8]> {
+        if self.single.iter().any(|key| reply.ends_with(key.as_bytes())) {
+            return Some(b"");
+        }
+        if !reply.ends_with(b"[\"") && !reply.ends_with(b", \"") {
+            return None;
+        }
+        let bracket = reply.iter().rposition(|byte| matches!(byte, b'[' | b']'))?;
+        let before = reply[..=bracket].strip_suffix(b" [")?;
+        self.lists.iter().any(|key| before.ends_with(key.as_bytes())).then_some(b"\"")
+    }
+}
+
+/// The start of an option, or all of it.
+#[derive(Clone)]
+pub(super) struct Branch {
+    pub(super) tokens: Vec<(u32, Token)>,
+    chance: f64,
+}
+
+impl Branch {
+    fn push(&mut self, id: u32, token: Token) {
+        let mut chance = token.probability;
+        // Whatever follows a quotation mark in its token is no part of the option.
+        if token.bytes.starts_with(b"\"") {
+            chance += token
+                .rivals
+                .iter()
+                .filter(|rival| rival.0.starts_with(b"\""))
+                .map(|rival| rival.1)
+                .sum::<f64>();
+        }
+        self.chance *= chance;
+        self.tokens.push((id, token));
+    }
+}
+
+pub(super) enum Next {
+    GoOn,
+    /// Go back to the start, and write this.
+    Try(Branch),
+    /// The same, and the search is over.
+    Settle(Branch),
+    Done,
+}
+
+pub(super) struct Search {
+    current: Branch,
+    untried: Vec<Branch>,
+    best: Option<Branch>,
+    tries: usize,
+}
+
+impl Search {
+    pub(super) fn new() -> Self {
+        Self {
+            current: Branch { tokens: Vec::new(), chance: 1.0 },
+            untried: Vec::new(),
+            best: None,
+            tries: 0,
+        }
+    }
+
+    /// The allowed tokens besides the chosen one that could yet lead to a better option.
+    pub(super) fn others(&self, chosen: u32, allowed: &SimpleVob, chances: &Chances) -> Vec<u32> {
+        let mut others = allowed.to_list();
+        others.retain(|token| *token != chosen && self.current.chance * chances.get(*token) > self.bar());
+        others.sort_by(|a, b| chances.get(*b).total_cmp(&chances.get(*a)));
+        others.truncate(MOST_TRIES);
+        others
+    }
+
+    fn bar(&self) -> f64 {
+        self.best.as_ref().map_or(0.0, |best| best.chance)
+    }
+
+    pub(super) fn pass_over(&mut self, id: u32, token: Token) {
+        let mut branch = self.current.clone();
+        branch.push(id, token);
+        self.untried.push(branch);
+    }
+
+    pub(super) fn take(&mut self, id: u32, token: Token) {
+        self.current.push(id, token);
+    }
+
+    pub(super) fn next(&mut self, is_whole: bool) -> Next {
+        let is_best = self.best.is_none() || self.current.chance > self.bar();
+        if is_best && !is_whole {
+            return Next::GoOn;
+        }
+        if is_best {
+            self.best = Some(self.current.clone());
+        }
+        let bar = self.bar();
+        self.untried.sort_by(|a, b| a.chance.total_cmp(&b.chance));
+        match self.untried.pop() {
+            Some(branch) if branch.chance > bar && self.tries < MOST_TRIES => {
+                self.tries += 1;
+                self.current = branch.clone();
+                Next::Try(branch)
+            }
+            _ if is_best => Next::Done,
+            _ => self.best.take().map_or(Next::Done, Next::Settle),
+        }
+    }
+}

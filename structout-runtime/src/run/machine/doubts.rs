@@ -1,0 +1,97 @@
+//! What follows a valid answer whose confidence is wanted: more samples of it, and the verdict of a threshold.
+
+use super::{Lineup, Machine, Phase, Progress};
+use crate::check::list;
+use crate::confidence::{Confidence, Threshold};
+use crate::model::{ErrorKind, Failure, Token};
+use crate::run::Report;
+use crate::{Violation, ViolationKind};
+
+/// For samples, unless the call has a temperature that is above zero.
+const SAMPLING_TEMPERATURE: f64 = 0.8;
+
+impl Machine {
+    pub(in crate::run) fn tokens(&self) -> &[Token] {
+        &self.tokens
+    }
+
+    /// A run that asks for the answer anew. It has the results of the tools, and cannot call any.
+    pub(in crate::run) fn sample(&self) -> Self {
+        let mut task = self.task.clone();
+        task.settings.confidence = false;
+        task.settings.required_tools.clear();
+        task.may_be_split = false;
+        let mut plans = self.plans.clone();
+        let plan = &mut plans[self.model_index];
+        plan.probabilities = false;
+        if plan.takes_temperature {
+            plan.temperature = plan.temperature.filter(|own| *own > 0.0).or(Some(SAMPLING_TEMPERATURE));
+        }
+        let mut sample = Self {
+            task,
+            contract: self.contract.clone(),
+            lineup: Lineup { falls_back_on: Vec::new(), streamed: false, ..self.lineup.clone() },
+            plans,
+            model_index: self.model_index,
+            phase: Phase::Ask,
+            request: self.request.clone(),
+            progress: Progress {
+                closing: true,
+                reasks: 0,
+                asked_for_brevity: false,
+                ..self.progress.clone()
+            },
+            decisions: Default::default(),
+            paused: Vec::new(),
+            report: Report { model: self.report.model.clone(), mode: self.report.mode, ..Report::default() },
+            tokens: Vec::new(),
+            merged: None,
+            absorbed: 0,
+        };
+        sample.request.messages.pop();
+        if !sample.progress.rejected.is_empty() {
+            sample.drop_rejected();
+        }
+        sample.phase = sample.send();
+        sample
+    }
+
+    pub(in crate::run) fn absorb_sample(&mut self, sample: Report) {
+        // The answer is no longer the last attempt's.
+        if self.merged.is_none() {
+            self.merged = Some((self.answer().to_owned(), Vec::new()));
+        }
+        self.report.usage += sample.usage;
+        for mut attempt in sample.attempts {
+            attempt.is_sample = true;
+            self.report.attempts.push(attempt);
+        }
+    }
+
+    pub(super) fn on_weighed(&mut self, confidence: Option<Confidence>) -> Phase {
+        self.report.confidence = confidence;
+        let doubts = self.doubts();
+        if doubts.is_empty() {
+            return Phase::Done;
+        }
+        let message = format!("the answer needs a person's review: {}", list(&doubts, "; "));
+        self.merged = Some((self.answer().to_owned(), doubts));
+        self.give_up(Failure::new(ErrorKind::NeedsReview, message))
+    }
+
+    fn doubts(&mut self) -> Vec<Violation> {
+        let thresholds = &self.task.settings.thresholds;
+        let model = self.profile().id();
+        let why = match (Threshold::of_model(thresholds, &model), &self.report.confidence) {
+            _ if thresholds.is_empty() => return Vec::new(),
+            (Some(threshold), Some(confidence)) => return threshold.doubts(confidence),
+            (Some(_), None) => "its confidence could not be measured".to_owned(),
+            (None, _) if self.lineup.falls_back_on.contains(&ErrorKind::NeedsReview) => {
+                self.note(&format!("{model} has no threshold, so no guarantee covers its answer"));
+                return Vec::new();
+            }
+            (None, _) => format!("it is from {model}, which has no threshold"),
+        };
+        vec![Violation::of(ViolationKind::Doubt, "", why).needs_review()]
+    }
+}

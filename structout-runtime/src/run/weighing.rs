@@ -1,0 +1,104 @@
+//! Measures a valid answer's confidence: from its tokens' probabilities, or else by asking again and counting votes.
+
+use futures_util::future::join_all;
+
+use super::budget::Budget;
+use super::driver::guarded;
+use super::machine::Event;
+use super::{Checks, Driver, Means};
+use crate::LlmOutput;
+use crate::confidence::{Confidence, Method, count_votes, majority, weigh};
+use crate::decode::Reading;
+use crate::model::ErrorKind;
+use crate::source::Sources;
+use crate::tree::{Style, Tree};
+
+pub(super) struct Weighed {
+    /// The answer, with a confidence for each part if one could be measured.
+    pub(super) tree: Tree,
+    /// What most samples say, if that is another answer. It has not been checked.
+    pub(super) voted: Option<Tree>,
+    pub(super) method: Method,
+}
+
+impl Driver {
+    /// Gives the value that the run ends with, if it does end. Votes can change it.
+    pub(super) async fn weigh_value<T: LlmOutput + Send>(
+        &mut self,
+        mut value: T,
+        sources: &Sources,
+        checks: &Checks<T>,
+    ) -> T {
+        let Weighed { mut tree, voted, method } = self.weigh().await;
+        let wrapper = self.machine.contract().wrapper;
+        if let Some(voted) = voted {
+            let answer = voted.to_reply(wrapper);
+            match self.judge_merged(&answer, sources, checks).await.map(|decoded| decoded.accepted()) {
+                Ok(Ok((agreed, _))) => {
+                    value = agreed;
+                    tree = voted;
+                    self.machine.take_merged(answer);
+                    if let Some(feed) = &self.means.feed {
+                        feed.begin(&self.machine);
+                        feed.answer(self.machine.answer());
+                    }
+                }
+                _ => self
+                    .machine
+                    .note("what most samples say did not pass the checks, so the first answer stands"),
+            }
+        }
+        self.machine.advance(Event::Weighed(Confidence::of(&tree, wrapper, method)));
+        value
+    }
+
+    pub(super) async fn weigh(&mut self) -> Weighed {
+        let mut tree = Reading::reread(self.machine.contract(), self.machine.answer());
+        let settings = &self.machine.task().settings;
+        if settings.votes.is_none() && weigh(&mut tree, self.machine.answer(), self.machine.tokens()) {
+            return Weighed { tree, voted: None, method: Method::Probabilities };
+        }
+        let total = settings.votes();
+        let method = Method::Votes(total);
+        let Some(others) = self.sample(total - 1).await else { return Weighed { tree, voted: None, method } };
+        let first = tree.clone();
+        let samples: Vec<&Tree> = [&first].into_iter().chain(&others).collect();
+        count_votes(&mut tree, &samples, total as usize);
+        let mut voted = majority(&samples);
+        count_votes(&mut voted, &samples, total as usize);
+        let is_another = voted.to_sorted_text(Style::Normal) != tree.to_sorted_text(Style::Normal);
+        Weighed { tree, voted: is_another.then_some(voted), method }
+    }
+
+    /// A sample that the model fails to give is a vote for nothing. One that is lost to an outage or a limit says
+    /// nothing of the answer, and then there is no count.
+    async fn sample(&mut self, count: u32) -> Option<Vec<Tree>> {
+        let _ = guarded(async { self.announce() }).await;
+        let budget = Budget::new("samples", &self.machine.task().limits, 1, self.machine.report());
+        let models = self.means.models.iter().map(|model| budget.cover(model)).collect();
+        let means = Means { models, feed: None, ..self.means.clone() };
+        let children = (0..count).map(|_| {
+            Driver { started: self.started, ..Driver::new(self.machine.sample(), means.clone()) }.gather()
+        });
+        let mut samples = Vec::new();
+        let mut is_whole = true;
+        for (result, report) in join_all(children).await {
+            self.machine.absorb_sample(report);
+            match result {
+                Ok(tree) => samples.push(tree),
+                Err(failure)
+                    if matches!(
+                        failure.kind,
+                        ErrorKind::Invalid | ErrorKind::Truncated | ErrorKind::Refused
+                    ) => {}
+                Err(failure) => {
+                    self.machine
+                        .note(&format!("there is no confidence, because a sample was lost: {failure}"));
+                    is_whole = false;
+                }
+            }
+        }
+        self.announced = self.machine.report().attempts.len();
+        is_whole.then_some(samples)
+    }
+}
