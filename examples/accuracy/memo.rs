@@ -1,0 +1,78 @@
+//! A model that answers a repeated request from a file. Decoding is greedy, so the rows of the table can share replies.
+
+use std::collections::HashMap;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use structout_runtime::ErrorKind;
+use structout_runtime::model::{BoxFuture, Failure, Format, Model, Profile, Reply, Request, Sink};
+
+pub struct Memo {
+    model: Arc<dyn Model>,
+    replies: Mutex<HashMap<String, Reply>>,
+    log: File,
+}
+
+impl Memo {
+    pub fn open(model: Arc<dyn Model>, path: &Path) -> io::Result<Self> {
+        let log = OpenOptions::new().create(true).append(true).open(path)?;
+        let lines = fs::read(path)?;
+        // A line that an interruption cut short is skipped, and its request is sent again.
+        let entries = lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
+        Ok(Self {
+            model,
+            replies: Mutex::new(entries.collect::<Vec<(String, Reply)>>().into_iter().collect()),
+            log,
+        })
+    }
+
+    fn key(&self, request: &Request) -> String {
+        let schema = if let Format::Schema(schema) = &request.format { schema.fingerprint() } else { "" };
+        let model = self.model.profile().id();
+        serde_json::json!([model, schema, request.instructions, request.messages, request.probabilities])
+            .to_string()
+    }
+
+    fn recall(&self, key: &str) -> Option<Reply> {
+        self.replies.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
+    }
+
+    fn keep(&self, key: String, reply: &Reply) -> io::Result<()> {
+        (&self.log).write_all(format!("\n{}", serde_json::json!([key, reply])).as_bytes())?;
+        self.replies.lock().unwrap_or_else(PoisonError::into_inner).insert(key, reply.clone());
+        Ok(())
+    }
+}
+
+impl Model for Memo {
+    fn profile(&self) -> &Profile {
+        self.model.profile()
+    }
+
+    fn prepare(&self) -> BoxFuture<'_, Result<(), Failure>> {
+        self.model.prepare()
+    }
+
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        _: Option<Sink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(async move {
+            // A sample for a vote has to be drawn anew.
+            if request.temperature.is_some() {
+                return self.model.send(request, None).await;
+            }
+            let key = self.key(request);
+            if let Some(reply) = self.recall(&key) {
+                return Ok(reply);
+            }
+            let reply = self.model.send(request, None).await?;
+            self.keep(key, &reply)
+                .map_err(|error| Failure::new(ErrorKind::Config, format!("cannot save a reply: {error}")))?;
+            Ok(reply)
+        })
+    }
+}
