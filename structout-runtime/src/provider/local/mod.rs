@@ -20,6 +20,7 @@ mod mark;
 mod options;
 mod prefixes;
 mod quote;
+mod respell;
 mod sample;
 mod scheduler;
 mod source;

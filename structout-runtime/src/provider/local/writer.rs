@@ -15,6 +15,7 @@ use super::grammar::{self, Keys};
 use super::guess::Guess;
 use super::mark::Mark;
 use super::options::{Next, Search};
+use super::respell::respelled;
 use super::sample::Sampler;
 use super::thought::Thought;
 use super::vocabulary::Vocabulary;
@@ -181,11 +182,17 @@ impl Writer {
     fn answer(&mut self, logits: &[f32]) -> Result<(), Failure> {
         let vocabulary = Arc::clone(&self.vocabulary);
         let trie = vocabulary.tok_trie();
-        let chances = LazyCell::new(|| Chances::of(logits));
         self.open_option();
+        let mut allowed = None;
+        if self.forced.is_empty() {
+            allowed = Some(self.matcher.compute_mask().map_err(|_| self.stuck())?);
+        }
+        let respelled =
+            allowed.as_ref().and_then(|allowed| respelled(logits, allowed, &mut self.matcher, &vocabulary));
+        let logits = respelled.as_deref().unwrap_or(logits);
+        let chances = LazyCell::new(|| Chances::of(logits));
         let mut others = Vec::new();
-        let token = if self.forced.is_empty() {
-            let mut allowed = self.matcher.compute_mask().map_err(|_| self.stuck())?;
+        let token = if let Some(mut allowed) = allowed {
             if let Some((_, Doubt::Quote(fork))) = &mut self.open
                 && !fork.holds(&chances, &allowed)
             {
