@@ -6,8 +6,13 @@ macro_rules! pages {
     ($($name:ident: $summary:literal,)*) => {$(
         #[doc = $summary]
         ///
+        /// [accuracy.md]: crate::guide::accuracy
+        /// [accuracy.md#abstracts]: crate::guide::accuracy#abstracts
+        /// [accuracy.md#does-the-guarantee-hold]: crate::guide::accuracy#does-the-guarantee-hold
+        /// [accuracy.md#tickets]: crate::guide::accuracy#tickets
         /// [attributes.md]: crate::guide::attributes
         /// [benchmarks.md#long-documents-documents]: crate::guide::benchmarks#long-documents-documents
+        /// [benchmarks.md#picking-examples-examples]: crate::guide::benchmarks#picking-examples-examples
         /// [benchmarks.md#the-embedded-model-local]: crate::guide::benchmarks#the-embedded-model-local
         /// [bundles.md]: crate::guide::bundles
         /// [calls.md#defaults]: crate::guide::calls#defaults
@@ -21,9 +26,8 @@ macro_rules! pages {
         /// [errors.md#limits]: crate::guide::errors#limits
         /// [evaluation.md]: crate::guide::evaluation
         /// [evaluation.md#cases]: crate::guide::evaluation#cases
-        /// [evaluation.md#modes-recovery-and-re-asks]: crate::guide::evaluation#modes-recovery-and-re-asks
-        /// [evaluation.md#the-abstracts-example]: crate::guide::evaluation#the-abstracts-example
-        /// [evaluation.md#the-ticket-example]: crate::guide::evaluation#the-ticket-example
+        /// [evaluation.md#cases-from-production]: crate::guide::evaluation#cases-from-production
+        /// [evaluation.md#saving-and-resuming]: crate::guide::evaluation#saving-and-resuming
         /// [evidence.md]: crate::guide::evidence
         /// [json_schema.md]: crate::guide::json_schema
         /// [local.md]: crate::guide::local
@@ -39,6 +43,7 @@ macro_rules! pages {
         /// [streaming.md#typed-partial-values]: crate::guide::streaming#typed-partial-values
         /// [tools.md#approval]: crate::guide::tools#approval
         /// [tools.md#side-effects]: crate::guide::tools#side-effects
+        /// [trust.md]: crate::guide::trust
         /// [types.md]: crate::guide::types
         /// [types.md#dialects]: crate::guide::types#dialects
         /// [types.md#foreign-types]: crate::guide::types#foreign-types
@@ -51,6 +56,7 @@ macro_rules! pages {
 }
 
 pages! {
+    accuracy: "How often the embedded models are right, and whether the guarantee holds.",
     attributes: "Constraints, rules, `quoted`, compile errors.",
     benchmarks: "Figures and methods.",
     bundles: "Publish, canary, roll back.",
@@ -60,7 +66,7 @@ pages! {
     design: "Layout, rules, decisions, stored formats, tests.",
     documents: "Chunks, merging, and a chunk that fails.",
     errors: "Error kinds, backoff, budgets, the report.",
-    evaluation: "Field-level scores, comparison, gates, an experiment.",
+    evaluation: "Field-level scores, comparison, gates.",
     evidence: "Where each value came from: quotes, amounts, dates, the page.",
     json_schema: "A JSON Schema or a schemars type in place of an annotated one.",
     local: "Models, the cache, what is enforced.",
@@ -70,6 +76,7 @@ pages! {
     recovery: "Which messy replies are read, and which never are.",
     streaming: "Partial values, item streams, many inputs.",
     tools: "The loop, authorizers, approval, idempotency.",
+    trust: "Examples for each input, a confidence for every field, and thresholds with a guarantee.",
     types: "Rust type to wire form, dialects, schema tests.",
     upgrading: "What to check after a new release.",
 }

@@ -40,7 +40,7 @@ pub struct Options {
     /// Labelled cases, in JSON Lines or CSV, of which the model is shown those most like each input
     #[arg(long, value_name = "FILE")]
     examples: Option<PathBuf>,
-    /// How many of them it is shown [default: as many as fill 2,000 bytes, from 2 to 24]
+    /// How many of them it is shown [default: as many as fill 1,400 bytes, from 2 to 24]
     #[arg(long, value_name = "N", requires = "examples")]
     example_count: Option<usize>,
     /// Measure a confidence for every field: from probabilities where the model gives them, and else from five votes

@@ -113,8 +113,9 @@ impl Client {
         self
     }
 
-    /// Lets the next model take over after these kinds too, such as `Invalid`. It never does after a denied
-    /// tool call, a failed check, a pause, a request for review or the end of the budget.
+    /// Lets the next model take over after these kinds too, such as `Invalid`, or `NeedsReview` for an answer below a
+    /// [threshold](crate::Extract::review_below). It never does after a denied tool call, a failed check, a pause, a
+    /// rule's request for review or the end of the budget.
     pub fn fallback_on(mut self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
         Arc::make_mut(&mut self.0).falls_back_on.extend(kinds);
         self

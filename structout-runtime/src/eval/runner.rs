@@ -232,20 +232,20 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         }
 
         let mut notes = cases.notes().to_vec();
-        if let count @ 1.. = results.values().filter(|result| !result.is_labelled()).count() {
-            notes.push(format!("{count} of the cases have no label, and are left out of `correct`"));
-        }
-        if among_examples > 0 {
-            notes.push(format!(
-                "{among_examples} of the cases are also fixed examples, and were not shown their own"
-            ));
-        }
         if !scoring.prices.is_empty()
             && let Some(result) = results.values().find(|result| result.cost.is_none())
         {
             notes.push(format!(
                 "there is no cost, because `{}` or a model asked before it has no price",
                 result.setup.model
+            ));
+        }
+        if let count @ 1.. = results.values().filter(|result| !result.is_labelled()).count() {
+            notes.push(format!("{count} of the cases have no label, and are left out of `correct`"));
+        }
+        if among_examples > 0 {
+            notes.push(format!(
+                "{among_examples} of the cases are also fixed examples, and were not shown their own"
             ));
         }
         let run = Run {

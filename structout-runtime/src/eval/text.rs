@@ -228,8 +228,8 @@ impl fmt::Display for Comparison {
             writeln!(f, "note: {}", printable(note))?;
         }
         for Paired { name, before, after, .. } in self.warnings() {
-            let (name, before, after) = (printable(name), before.value_text(), after.value_text());
-            writeln!(f, "warning: {name} fell from {before} to {after}, on too few cases for the test")?;
+            let fall = format!("from {} to {}", before.value_text(), after.value_text());
+            writeln!(f, "warning: {} fell {fall}, on too few cases for the test", printable(name))?;
         }
         if self.flips.is_empty() {
             return writeln!(f, "\nno case flipped");

@@ -15,7 +15,7 @@ use crate::digest::sha256;
 use crate::model::BoxFuture;
 
 /// How much of a prompt the usual number of examples takes, and the bounds on that number.
-const USUAL_BYTES: usize = 2000;
+const USUAL_BYTES: usize = 1400;
 const USUAL_COUNTS: (usize, usize) = (2, 24);
 
 type Ranking = dyn Fn(String) -> BoxFuture<'static, Result<Vec<usize>, String>> + Send + Sync;
@@ -114,7 +114,7 @@ impl Examples {
         index.get_or_init(|| Index::new(cases.iter().map(|case| case.input.as_str()))).nearest(input, count)
     }
 
-    /// How many examples the binary and a bundle show: as many of this pool's as fill 2,000 bytes, from 2 to 24.
+    /// How many examples the binary and a bundle show: as many of this pool's as fill 1,400 bytes, from 2 to 24.
     pub fn usual_count(&self) -> usize {
         let cases = &self.pool.cases;
         let bytes: usize = cases.iter().map(|case| case.input.len() + case.answer.len()).sum();

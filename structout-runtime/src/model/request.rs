@@ -42,6 +42,8 @@ pub struct Request {
     pub(crate) answer: Schema,
     /// How much of `instructions` is the caller's.
     pub(crate) authored_bytes: usize,
+    /// Which of the messages are examples that were picked for the input, with the nearest last.
+    pub(crate) picked: std::ops::Range<usize>,
     pub(crate) locale: Option<Locale>,
 }
 

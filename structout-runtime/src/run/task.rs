@@ -232,6 +232,7 @@ impl Task {
             max_reply_bytes: self.limits.reply_bytes,
             stall_timeout: self.limits.stall_timeout,
             answer: self.contract.schema(dialect).clone(),
+            picked: 0..0,
             authored_bytes: self.settings.instructions.len(),
             locale: self.settings.locale.as_deref().and_then(|name| Locale::new(name).ok()),
         }

@@ -16,7 +16,7 @@ mod grammar;
 mod guess;
 mod hub;
 mod lark;
-mod mark;
+mod neighbours;
 mod options;
 mod prefixes;
 mod quote;

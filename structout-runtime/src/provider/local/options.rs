@@ -7,6 +7,7 @@
 use llguidance::toktrie::SimpleVob;
 
 use super::chances::Chances;
+use super::neighbours::Votes;
 use crate::model::Token;
 
 /// Each costs a pass or two.
@@ -20,17 +21,17 @@ pub(super) struct OptionKeys {
 }
 
 impl OptionKeys {
-    /// If an option comes next in this reply, what has been written of it: nothing, or its quotation mark.
-    pub(super) fn opening(&self, reply: &[u8]) -> Option<&'static [u8]> {
-        if self.single.iter().any(|key| reply.ends_with(key.as_bytes())) {
-            return Some(b"");
+    /// If an option comes next in this reply, its key and what has been written of it: nothing, or its quotation mark.
+    pub(super) fn opening(&self, reply: &[u8]) -> Option<(&str, &'static [u8])> {
+        if let Some(key) = self.single.iter().find(|key| reply.ends_with(key.as_bytes())) {
+            return Some((key, b""));
         }
         if !reply.ends_with(b"[\"") && !reply.ends_with(b", \"") {
             return None;
         }
         let bracket = reply.iter().rposition(|byte| matches!(byte, b'[' | b']'))?;
         let before = reply[..=bracket].strip_suffix(b" [")?;
-        self.lists.iter().any(|key| before.ends_with(key.as_bytes())).then_some(b"\"")
+        Some((self.lists.iter().find(|key| before.ends_with(key.as_bytes()))?, b"\""))
     }
 }
 
@@ -38,11 +39,14 @@ impl OptionKeys {
 #[derive(Clone)]
 pub(super) struct Branch {
     pub(super) tokens: Vec<(u32, Token)>,
+    written: Vec<u8>,
     chance: f64,
+    /// Its chance times the best vote that it can yet get. No option that starts so has more.
+    score: f64,
 }
 
 impl Branch {
-    fn push(&mut self, id: u32, token: Token) {
+    fn push(&mut self, id: u32, token: Token, votes: &Votes) {
         let mut chance = token.probability;
         // Whatever follows a quotation mark in its token is no part of the option.
         if token.bytes.starts_with(b"\"") {
@@ -54,6 +58,8 @@ impl Branch {
                 .sum::<f64>();
         }
         self.chance *= chance;
+        self.written.extend(&token.bytes);
+        self.score = self.chance * votes.most_for(&self.written);
         self.tokens.push((id, token));
     }
 }
@@ -72,43 +78,45 @@ pub(super) struct Search {
     untried: Vec<Branch>,
     best: Option<Branch>,
     tries: usize,
+    votes: Votes,
 }
 
 impl Search {
-    pub(super) fn new() -> Self {
-        Self {
-            current: Branch { tokens: Vec::new(), chance: 1.0 },
-            untried: Vec::new(),
-            best: None,
-            tries: 0,
-        }
+    pub(super) fn new(opening: &[u8], votes: Votes) -> Self {
+        let current = Branch {
+            tokens: Vec::new(),
+            written: opening.to_vec(),
+            chance: 1.0,
+            score: votes.most_for(opening),
+        };
+        Self { current, untried: Vec::new(), best: None, tries: 0, votes }
     }
 
     /// The allowed tokens besides the chosen one that could yet lead to a better option.
     pub(super) fn others(&self, chosen: u32, allowed: &SimpleVob, chances: &Chances) -> Vec<u32> {
         let mut others = allowed.to_list();
-        others.retain(|token| *token != chosen && self.current.chance * chances.get(*token) > self.bar());
+        others.retain(|token| *token != chosen && self.current.score * chances.get(*token) > self.bar());
         others.sort_by(|a, b| chances.get(*b).total_cmp(&chances.get(*a)));
         others.truncate(MOST_TRIES);
         others
     }
 
     fn bar(&self) -> f64 {
-        self.best.as_ref().map_or(0.0, |best| best.chance)
+        self.best.as_ref().map_or(0.0, |best| best.score)
     }
 
     pub(super) fn pass_over(&mut self, id: u32, token: Token) {
         let mut branch = self.current.clone();
-        branch.push(id, token);
+        branch.push(id, token, &self.votes);
         self.untried.push(branch);
     }
 
     pub(super) fn take(&mut self, id: u32, token: Token) {
-        self.current.push(id, token);
+        self.current.push(id, token, &self.votes);
     }
 
     pub(super) fn next(&mut self, is_whole: bool) -> Next {
-        let is_best = self.best.is_none() || self.current.chance > self.bar();
+        let is_best = self.best.is_none() || self.current.score > self.bar();
         if is_best && !is_whole {
             return Next::GoOn;
         }
@@ -116,9 +124,9 @@ impl Search {
             self.best = Some(self.current.clone());
         }
         let bar = self.bar();
-        self.untried.sort_by(|a, b| a.chance.total_cmp(&b.chance));
+        self.untried.sort_by(|a, b| a.score.total_cmp(&b.score));
         match self.untried.pop() {
-            Some(branch) if branch.chance > bar && self.tries < MOST_TRIES => {
+            Some(branch) if branch.score > bar && self.tries < MOST_TRIES => {
                 self.tries += 1;
                 self.current = branch.clone();
                 Next::Try(branch)

@@ -137,6 +137,7 @@ impl Machine {
         self.shape_request();
         let (profile, plan) = (&self.lineup.profiles[self.model_index], &self.plans[self.model_index]);
         let fixed = self.progress.examples.saturating_sub(self.progress.picked);
+        self.request.picked = fixed..self.progress.examples;
         let examples = self.request.messages.iter().take(fixed).map(|message| match message {
             Message::User(turn) => turn.text.as_str(),
             Message::Assistant(turn) => &turn.text,

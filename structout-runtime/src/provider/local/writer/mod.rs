@@ -1,20 +1,22 @@
 //! One reply as it is written. It takes logits and adds tokens, and knows nothing of passes or caches.
 
+mod open;
+
 use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use llguidance::Matcher;
 use llguidance::toktrie::{SimpleVob, TokenizerEnv};
 
+use self::open::{Doubt, Mark};
 use super::calls::{Choices, Draft, Piece};
 use super::chances::Chances;
 use super::distinct::Distinct;
 use super::engine::{Engine, unenforceable};
-use super::fork::Fork;
 use super::grammar::{self, Keys};
 use super::guess::Guess;
-use super::mark::Mark;
-use super::options::{Next, Search};
+use super::neighbours::{self, Votes};
 use super::respell::respelled;
 use super::sample::Sampler;
 use super::thought::Thought;
@@ -36,11 +38,13 @@ pub(super) struct Writer {
     keys: Keys,
     /// The value being written, if it may yet be taken back.
     open: Option<(Mark, Doubt)>,
-    /// The answer's tokens, if their probabilities are wanted.
+    /// The answer's tokens, if their probabilities are needed.
     weighed: Option<Vec<Token>>,
     /// Forced tokens that wait for their logits, to be weighed.
     forced: Vec<u32>,
-    weighs_options: bool,
+    /// `None` if options are written token by token.
+    votes: Option<HashMap<String, Votes>>,
+    gives_tokens: bool,
     distinct: Distinct,
     sampler: Sampler,
     draft: Draft,
@@ -48,11 +52,6 @@ pub(super) struct Writer {
     max_tokens: usize,
     max_bytes: usize,
     context: usize,
-}
-
-enum Doubt {
-    Quote(Fork),
-    Option(Search),
 }
 
 impl Writer {
@@ -76,6 +75,9 @@ impl Writer {
             let most = thought_tokens.min((context - tokens.len()) / 2);
             thought = Some(Thought::new(closing, most, &engine.vocabulary)?);
         }
+        let weighs_options = (request.probabilities || !request.picked.is_empty())
+            && request.temperature.unwrap_or(0.0) == 0.0
+            && !(keys.options.single.is_empty() && keys.options.lists.is_empty());
         let mut writer = Self {
             usage: Usage::new(tokens.len() as u64, 0),
             tokens,
@@ -85,9 +87,10 @@ impl Writer {
             matcher: engine.matcher(grammar)?,
             keys,
             open: None,
-            weighed: request.probabilities.then(Vec::new),
+            weighed: (request.probabilities || weighs_options).then(Vec::new),
             forced: Vec::new(),
-            weighs_options: request.probabilities && request.temperature.unwrap_or(0.0) == 0.0,
+            votes: weighs_options.then(|| neighbours::votes(request)),
+            gives_tokens: request.probabilities,
             distinct: Distinct::new(unique_lists),
             sampler: Sampler::new(request.temperature)?,
             draft: Draft::new(choices),
@@ -130,7 +133,7 @@ impl Writer {
 
     pub(super) fn reply(&self) -> Option<Reply> {
         let finish = self.finish.clone()?;
-        let tokens = self.weighed.clone().unwrap_or_default();
+        let tokens = self.weighed.as_ref().filter(|_| self.gives_tokens).cloned().unwrap_or_default();
         Some(Reply { turn: self.draft.finish(), finish, usage: self.usage, tokens, ..Reply::default() })
     }
 
@@ -201,8 +204,7 @@ impl Writer {
                 return self.settle();
             }
             if self.open.is_none() && self.is_at_optional_quote() {
-                self.open =
-                    Fork::new(&chances, &allowed, trie).map(|fork| (self.mark(b""), Doubt::Quote(fork)));
+                self.open_quote(&chances, &allowed);
             }
             let token = self.pick(logits, &mut allowed)?;
             if let Some((_, Doubt::Option(search))) = &self.open {
@@ -240,77 +242,9 @@ impl Writer {
         Ok(token)
     }
 
-    fn is_at_optional_quote(&self) -> bool {
-        let written = self.draft.bytes.trim_ascii_end();
-        self.keys.optional_quotes.iter().any(|key| written.ends_with(key.as_bytes()))
-    }
-
     /// The reply with the item that a `unique` list holds back.
     fn written(&self) -> Vec<u8> {
         [&self.draft.bytes, self.distinct.held()].concat()
-    }
-
-    fn open_option(&mut self) {
-        if self.weighs_options
-            && self.open.is_none()
-            && let Some(opening) = self.keys.options.opening(&self.written())
-        {
-            self.open = Some((self.mark(opening), Doubt::Option(Search::new())));
-        }
-    }
-
-    fn mark(&self, opening: &'static [u8]) -> Mark {
-        Mark {
-            matcher: self.matcher.deep_clone(),
-            distinct: self.distinct.clone(),
-            bytes: self.draft.bytes.len(),
-            tokens: self.tokens.len(),
-            weighed: self.weighed.as_ref().map_or(0, Vec::len),
-            opening,
-            value: opening.to_vec(),
-        }
-    }
-
-    /// Writes these in place of the open value.
-    fn go_back(&mut self, instead: Vec<(u32, Token)>) -> Result<(), Failure> {
-        let Some((mark, doubt)) = &mut self.open else { return Ok(()) };
-        if let Doubt::Option(_) = doubt {
-            self.usage.output_tokens -= (self.tokens.len() - mark.tokens) as u64;
-        }
-        self.matcher = mark.matcher.deep_clone();
-        self.distinct = mark.distinct.clone();
-        self.draft.bytes.truncate(mark.bytes);
-        self.tokens.truncate(mark.tokens);
-        self.forced.clear();
-        if let Some(weighed) = &mut self.weighed {
-            weighed.truncate(mark.weighed);
-        }
-        mark.value = mark.opening.to_vec();
-        for (id, token) in instead {
-            self.write_weighed(id, token)?;
-        }
-        Ok(())
-    }
-
-    /// Closes the open value once it is decided, and turns to another option where one may be likelier.
-    fn settle(&mut self) -> Result<(), Failure> {
-        while let Some((mark, doubt)) = &mut self.open {
-            let next = match doubt {
-                Doubt::Option(search) => search.next(mark.is_whole()),
-                Doubt::Quote(_) if mark.is_whole() => Next::Done,
-                Doubt::Quote(_) => Next::GoOn,
-            };
-            match next {
-                Next::GoOn => break,
-                Next::Try(branch) => self.go_back(branch.tokens)?,
-                Next::Settle(branch) => {
-                    self.go_back(branch.tokens)?;
-                    self.open = None;
-                }
-                Next::Done => self.open = None,
-            }
-        }
-        Ok(())
     }
 
     fn write_weighed(&mut self, id: u32, token: Token) -> Result<(), Failure> {
