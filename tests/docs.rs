@@ -26,6 +26,7 @@ pages! {
     recovery: "../docs/recovery.md",
     streaming: "../docs/streaming.md",
     tools: "../docs/tools.md",
+    trust: "../docs/trust.md",
     types: "../docs/types.md",
     upgrading: "../docs/upgrading.md",
 }

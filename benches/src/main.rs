@@ -26,6 +26,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("faults", bench::faults::run),
     ("linear", bench::linear::run),
     ("documents", bench::documents::run),
+    ("examples", bench::examples::run),
     ("load", bench::load::run),
     ("batch", bench::batch::run),
     #[cfg(feature = "allocations")]

@@ -185,7 +185,7 @@ async fn a_good_average_does_not_hide_a_broken_tag() {
 }
 
 #[tokio::test]
-async fn a_comparison_lists_flips_and_needs_the_same_cases() {
+async fn a_comparison_lists_flips() {
     let baseline = run_of(&[true, true, false]).await;
     let comparison = baseline.compare(&run_of(&[true, false, false]).await).unwrap();
     assert_eq!(comparison.flips.len(), 1);
@@ -193,8 +193,6 @@ async fn a_comparison_lists_flips_and_needs_the_same_cases() {
         comparison.to_string().contains("1\n  was  correct\n  now  semantic: category is \"other\""),
         "{comparison}"
     );
-    let error = baseline.compare(&run_of(&[true, true]).await).unwrap_err();
-    assert!(error.to_string().contains("`2` is only in the baseline"), "{error}");
 }
 
 #[tokio::test]

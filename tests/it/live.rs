@@ -3,7 +3,7 @@
 
 use structout_runtime::stream::Event;
 use structout_runtime::{
-    AttemptOutcome as Was, Client, ErrorKind, Extract, LlmOutput, Mode, Violation, llm_output,
+    AttemptOutcome as Was, Client, ErrorKind, Extract, LlmOutput, Method, Mode, Violation, llm_output,
 };
 
 use crate::support::desk::{Runs, finish, outcomes};
@@ -148,4 +148,38 @@ async fn live_probe_tells_chat_from_responses() {
     let responses = client("openai").probe::<Triage>().await.unwrap();
     assert_eq!((responses.accepted, responses.enforced), (true, false), "{}", responses.detail);
     assert_ne!(responses.mode, Mode::Native);
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Trip {
+    city: String,
+}
+
+fn trip(input: &str) -> Extract<Trip> {
+    let call = client("llamacpp").extract::<Trip>(input).instructions("Name the city.").temperature(0.0);
+    call.choices("city", ["Paris", "Rome"]).example("I went to Rome.", &Trip { city: "Rome".into() })
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
+async fn live_probabilities_show_what_the_grammar_forced() {
+    let mut confidences = Vec::new();
+    for (input, streamed) in [("I flew to Paris.", false), ("I flew to Tokyo.", true)] {
+        let report = finish(trip(input).with_confidence(), streamed).await.unwrap().report;
+        let confidence = report.confidence.unwrap();
+        assert_eq!((confidence.method(), report.attempts.len()), (Method::Probabilities, 1));
+        confidences.push(confidence.get("city").unwrap());
+    }
+    assert!(confidences[1] < confidences[0] / 2.0, "{confidences:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
+async fn live_votes_count_the_samples_that_agree() {
+    let outcome = trip("I flew to Tokyo.").votes(3).run().await.unwrap();
+    let agrees = |raw: &Option<String>| raw.as_ref().unwrap().contains(&outcome.value.city);
+    let agreeing = outcome.report.attempts.iter().filter(|attempt| agrees(&attempt.raw)).count();
+    assert!(agreeing >= 2 && outcome.report.attempts.len() == 3);
+    assert_eq!(outcome.confidence("city"), Some(agreeing as f64 / 3.0));
 }

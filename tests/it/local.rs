@@ -5,6 +5,7 @@ mod chat;
 mod fixture;
 mod hub;
 mod sharing;
+mod weighing;
 
 use std::fs;
 use std::path::Path;

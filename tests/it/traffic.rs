@@ -16,7 +16,12 @@ fn exchanges(name: &str) -> Vec<Value> {
 }
 
 /// Serves the file's replies at these positions, and then `last`.
-async fn play(model: &str, name: &str, positions: &[usize], last: Option<Response>) -> (Server, Client) {
+pub async fn play(
+    model: &str,
+    name: &str,
+    positions: &[usize],
+    last: impl IntoIterator<Item = Response>,
+) -> (Server, Client) {
     let exchanges = exchanges(name);
     let response = |at: &usize| {
         let (status, body) =

@@ -7,6 +7,7 @@ pub mod call;
 pub mod compile;
 pub mod crates;
 pub mod documents;
+pub mod examples;
 pub mod faults;
 pub mod linear;
 pub mod load;

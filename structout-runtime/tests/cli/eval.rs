@@ -76,6 +76,12 @@ async fn compare_fails_only_when_asked_and_worse() {
     assert!(code == 0 && out.contains("0.0156  worse"), "{out}");
     assert_eq!(structout(folder.path(), &["compare", "good.json", "bad.json", "--fail-if-worse"]).0, 1);
     assert_eq!(structout(folder.path(), &["compare", "bad.json", "good.json", "--fail-if-worse"]).0, 0);
+    for (tag, code) in [("hard", 1), ("easy", 0), ("esay", 2)] {
+        assert_eq!(
+            structout(folder.path(), &["compare", "good.json", "bad.json", "--no-regression", tag]).0,
+            code
+        );
+    }
 }
 
 #[test]

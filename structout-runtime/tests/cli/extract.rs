@@ -41,7 +41,11 @@ impl Desk {
         let is_down = Arc::new(AtomicBool::new(false));
         let down = is_down.clone();
         let server = Server::from_fn(move |request| {
-            let input = request.json()["messages"][1]["content"].as_str().unwrap().to_owned();
+            let input = request.json()["messages"].as_array().unwrap().iter().rev().find_map(|message| {
+                let text = message["content"].as_str().filter(|_| message["role"] == "user")?;
+                (!text.starts_with("That answer")).then(|| text.to_owned())
+            });
+            let input = input.unwrap();
             if input.contains("late") && down.load(Ordering::Relaxed) {
                 return Response::json(401, &json!({"error": {"message": "no"}}));
             }
@@ -252,4 +256,27 @@ async fn a_bundle_starts_from_a_schema_and_is_tried_evaluated_and_gated() {
 
     desk.write("cases.csv", "input,orders\ninvent,[]\n");
     assert_eq!(desk.run(eval, "").await.code, 1);
+}
+
+#[tokio::test]
+async fn examples_and_confidence_lead_to_a_threshold_that_extract_applies() {
+    let desk = Desk::new().await;
+    let case =
+        |at| json!({"id": at, "input": format!("Order A-{at}"), "expected": {"orders": [format!("A-{at}")]}});
+    desk.write("cases.jsonl", (1..=30).map(|at| format!("{}\n", case(at))).collect::<String>());
+    let options = "--schema schema.json --examples cases.jsonl --example-count 1 --confidence";
+    assert_eq!(desk.run(&format!("eval {options} --cases cases.jsonl --out run.json"), "").await.code, 0);
+
+    let refused = desk.run("threshold run.json --error-rate 0.05", "").await;
+    assert!(refused.code == 1 && refused.stderr.contains("about 29 more"), "{}", refused.stderr);
+    assert_eq!(desk.run("threshold run.json --error-rate 10", "").await.code, 2);
+    let found = desk.run("threshold run.json --error-rate 0.1 --out threshold.json", "").await;
+    assert!(found.stdout.contains("accepts 30 of 30 cases"), "{}", found.stderr);
+
+    let line =
+        &desk.run(&format!("extract {options} --threshold threshold.json"), "Order A-7").await.lines()[0];
+    assert_eq!(line["confidence"], json!({"orders": 1.0, "orders[0]": 1.0, "note": 1.0}));
+    assert_eq!((&line["confidence_from"], &line["examples"]), (&json!({"votes": 5}), &json!(["1"])));
+    let stale = desk.run("extract --schema schema.json --threshold threshold.json cases.jsonl", "").await;
+    assert!(stale.code == 2 && stale.stderr.contains("other instructions, examples"), "{}", stale.stderr);
 }

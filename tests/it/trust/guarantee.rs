@@ -1,0 +1,96 @@
+//! The arithmetic of a threshold, and how often it keeps its promise.
+
+use serde_json::json;
+use structout_runtime::eval::{Bucket, Case};
+
+use super::thresholds::{cases, evaluated};
+
+async fn refusal(answers: Vec<Case>, error_rate: f64) -> String {
+    evaluated(answers).await.threshold(error_rate).unwrap_err().to_string()
+}
+
+#[tokio::test]
+async fn five_percent_takes_fifty_nine_right_answers() {
+    let threshold = evaluated(cases([(59, "1@0.9")])).await.threshold(0.05).unwrap();
+    assert_eq!(
+        threshold.to_string(),
+        "a confidence of 0.9000 or more accepts 59 of 59 cases, 0 of them wrong; at 95% confidence, at most 5% of the \
+         answers that it accepts are wrong"
+    );
+    assert!(refusal(cases([(58, "1@0.9")]), 0.05).await.contains("it takes about 1 more"));
+    assert!(refusal(cases([(10, "1@0.9"), (10, "2@0.5")]), 0.05).await.contains("it takes about 9"));
+}
+
+/// SciPy's `binom.cdf(4, 100, 0.1)` is 0.024, and `binom.cdf(5, 100, 0.1)` is 0.058.
+#[tokio::test]
+async fn the_test_is_the_exact_binomial_one() {
+    assert!(evaluated(cases([(96, "1@0.9"), (4, "2@0.9")])).await.threshold(0.1).is_ok());
+    assert!(refusal(cases([(95, "1@0.9"), (5, "2@0.9")]), 0.1).await.contains("too few"));
+}
+
+#[tokio::test]
+async fn a_run_that_can_give_no_threshold_says_why() {
+    assert!(refusal(cases([(80, "1@0.9"), (20, "2@0.9")]), 0.1).await.contains("more cases would not help"));
+    for error_rate in [0.0, 1.0, 5.0, f64::NAN] {
+        assert!(refusal(cases([(1, "1@0.9")]), error_rate).await.contains("between 0 and 1"));
+    }
+    let without = crate::eval_support::run_of(&[true; 60]).await.threshold(0.1).unwrap_err();
+    assert!(without.to_string().contains("--confidence"), "{without}");
+
+    let mut partly = cases([(60, "1@0.9")]);
+    partly[0].expected = json!({"urgency": 1, "summary": "Hm"});
+    assert!(refusal(partly, 0.1).await.contains("59 of the cases have no label for `summary`"));
+}
+
+/// A confidence, and the chance that its answer is wrong, for a number from 0 to 1.
+type World = fn(f64) -> (f64, f64);
+
+/// Worlds in which the promise is hardest to keep, since their errors lie just above or round the rate.
+const WORLDS: [(&str, World); 5] = [
+    ("errors fall as confidence rises", |at| (at, 0.4 * (1.0 - at))),
+    ("errors begin at one confidence", |at| (at, if at > 0.4 { 0.02 } else { 0.25 })),
+    ("confidence says nothing", |at| (at, 0.101)),
+    ("the surest are the most wrong", |at| (at, if at > 0.9 { 0.3 } else { 0.08 })),
+    ("five votes", |at| {
+        if at > 0.5 {
+            (1.0, 0.03)
+        } else if at > 0.2 {
+            (0.8, 0.22)
+        } else {
+            (0.6, 0.5)
+        }
+    }),
+];
+
+#[tokio::test]
+async fn a_threshold_breaks_its_promise_in_at_most_one_evaluation_of_twenty() {
+    const TRIALS: u32 = 1000;
+    let mut random = fastrand::Rng::with_seed(19);
+    for size in [100, 500] {
+        let mut run = evaluated(cases([(size, "1@0.9")])).await;
+        for (name, world) in WORLDS {
+            let all: Vec<_> = (0..2000).map(|at| world((f64::from(at) + 0.5) / 2000.0)).collect();
+            let mut found = 0;
+            let mut broken = 0;
+            for _ in 0..TRIALS {
+                for result in &mut run.results {
+                    let (confidence, error) = world(random.f64());
+                    result.measured_confidence = Some(confidence);
+                    result.failure = (random.f64() < error).then_some(Bucket::Semantic);
+                }
+                let Ok(threshold) = run.threshold(0.1) else { continue };
+                let errors: Vec<f64> =
+                    all.iter().filter(|one| one.0 >= threshold.confidence).map(|one| one.1).collect();
+                found += 1;
+                broken += u32::from(errors.iter().sum::<f64>() / errors.len() as f64 > 0.1);
+            }
+            println!(
+                "{size} cases, {name}: {found} of {TRIALS} gave a threshold, and {broken} broke the promise"
+            );
+            assert!(broken <= TRIALS / 20, "{name}: {broken}");
+            // Never to give a threshold would keep the promise too.
+            let can_be_kept = all[1000].1 < 0.05;
+            assert!(!can_be_kept || size < 500 || found >= TRIALS * 8 / 10, "{name}: {found}");
+        }
+    }
+}

@@ -1,0 +1,165 @@
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use structout_runtime::model::{Failure, Message, Reply};
+use structout_runtime::stream::Event;
+use structout_runtime::testing::Scripted;
+use structout_runtime::{ErrorKind, Extract, LlmOutput, Method, Violation, llm_output};
+
+use crate::support::desk::{BAD, GOOD, Runs, Ticket, ask, find_order};
+use crate::support::script::{calls, results, script};
+
+#[llm_output]
+#[derive(Debug, PartialEq)]
+struct Line {
+    name: String,
+    price: u32,
+}
+
+fn voting<T: LlmOutput + Send>(samples: &[Value]) -> Extract<T> {
+    let client = Scripted::texts(samples.iter().map(Value::to_string).collect::<Vec<_>>()).client();
+    client.extract::<T>("text").votes(samples.len() as u32)
+}
+
+fn line(name: &str, price: u32) -> Value {
+    json!({"name": name, "price": price})
+}
+
+#[tokio::test]
+async fn each_field_gets_the_value_that_most_samples_have() {
+    let samples = [line("desk", 1), line("desk", 2), line("lamp", 2), line("desk", 3), line("lamp", 2)];
+    let outcome = voting::<Line>(&samples).run().await.unwrap();
+    assert_eq!(json!(outcome.value), line("desk", 2));
+    assert_eq!((outcome.confidence("name"), outcome.confidence("price")), (Some(0.6), Some(0.6)));
+    assert_eq!(outcome.report.confidence.unwrap().method(), Method::Votes(5));
+    assert_eq!(outcome.report.attempts.iter().filter(|attempt| attempt.is_sample).count(), 4);
+    let [_, Message::Assistant(turn)] = outcome.history.messages() else { panic!() };
+    assert_eq!(turn.text, r#"{"name":"desk","price":2}"#);
+}
+
+#[tokio::test]
+async fn items_are_matched_one_to_one_whatever_their_order() {
+    let samples = [
+        json!({"items": [line("desk", 1), line("desk", 1), line("ghost", 9), line("lamp", 3)]}),
+        json!({"items": [line("lamp", 4), line("desk", 1), line("desk", 1), line("rug", 5)]}),
+        json!({"items": [line("desk", 1), line("rug", 5), line("lamp", 4)]}),
+    ];
+    let outcome = voting::<Vec<Line>>(&samples).run().await.unwrap();
+    assert_eq!(
+        json!(outcome.value),
+        json!([line("desk", 1), line("desk", 1), line("rug", 5), line("lamp", 4)])
+    );
+    let thirds = |path| (outcome.confidence(path).unwrap() * 3.0).round();
+    assert_eq!(
+        ["[0]", "[1]", "[2]", "[3].name", "[3].price", ""].map(thirds),
+        [3.0, 2.0, 2.0, 3.0, 2.0, 2.0]
+    );
+}
+
+#[tokio::test]
+async fn an_item_that_was_voted_out_lowers_its_list() {
+    let outcome =
+        voting::<Vec<u8>>(&[[1].as_slice(), &[1, 2], &[1], &[1]].map(|items| json!({"items": items})));
+    let outcome = outcome.run().await.unwrap();
+    assert_eq!(
+        (outcome.confidence("[0]"), outcome.confidence(""), outcome.value),
+        (Some(1.0), Some(0.75), vec![1])
+    );
+}
+
+#[tokio::test]
+async fn entries_are_matched_by_key_and_equal_values_agree_however_they_are_spelled() {
+    let entries = |all: &[(&str, &str)]| json!({"items": all.iter().map(|(key, value)| json!({"key": key, "value": value})).collect::<Vec<_>>()});
+    let samples =
+        [entries(&[("a", "1.5"), ("b", "2")]), entries(&[("b", "3"), ("a", "1.50")]), entries(&[("b", "3")])];
+    let outcome = voting::<BTreeMap<String, rust_decimal::Decimal>>(&samples).run().await.unwrap();
+    assert_eq!(json!(outcome.value), json!({"a": "1.5", "b": "3"}));
+    assert_eq!(outcome.confidence("[0].value"), Some(2.0 / 3.0));
+}
+
+#[tokio::test]
+async fn a_majority_that_fails_a_check_is_not_returned() {
+    let no_cheap_desks =
+        |line: &Line| if line.name == "desk" && line.price == 1 { Err(Violation::new("no")) } else { Ok(()) };
+    let call = voting::<Line>(&[line("desk", 2), line("lamp", 1), line("desk", 1)]).check(no_cheap_desks);
+    let outcome = call.run().await.unwrap();
+    assert_eq!((outcome.value.price, outcome.confidence("price")), (2, Some(1.0 / 3.0)));
+    assert!(outcome.report.notes[0].contains("the first answer stands"));
+}
+
+#[tokio::test]
+async fn an_invalid_sample_is_a_vote_for_nothing_and_a_lost_one_leaves_no_confidence() {
+    let model = Scripted::texts([GOOD, BAD, GOOD, GOOD]);
+    let outcome = ask(&model.client()).votes(4).reasks(0).run().await.unwrap();
+    assert_eq!(outcome.confidence("title"), Some(0.75));
+    let temperatures: Vec<_> = model.requests().iter().map(|request| request.temperature).collect();
+    assert_eq!(temperatures, [None, Some(0.8), Some(0.8), Some(0.8)]);
+
+    let down =
+        || Scripted::new([Ok(Reply::text(GOOD)), Err(Failure::new(ErrorKind::Unavailable, "down"))]).client();
+    let report = ask(&down()).votes(2).retries(0).run().await.unwrap().report;
+    assert!(report.confidence.is_none() && report.notes[0].contains("a sample was lost"));
+    assert_eq!(
+        ask(&down()).votes(2).retries(0).review_below(0.0).await.unwrap_err().kind(),
+        ErrorKind::NeedsReview
+    );
+}
+
+#[tokio::test]
+async fn samples_share_the_runs_budget() {
+    let model = Scripted::texts([GOOD; 5]);
+    let report = ask(&model.client()).votes(5).max_requests(3).run().await.unwrap().report;
+    assert_eq!((model.requests().len(), report.confidence), (3, None));
+    for votes in [0, 1, 41] {
+        assert_eq!(ask(&model.client()).votes(votes).vet().unwrap_err().kind(), ErrorKind::Config);
+    }
+}
+
+#[tokio::test]
+async fn tools_run_once_and_every_sample_reads_their_results() {
+    let runs = Runs::default();
+    let lookup = || calls(&[("1", "find_order", r#"{"id": 7}"#)]);
+    let model = script([lookup(), Reply::text(BAD), Reply::text(GOOD), lookup(), Reply::text(GOOD)]);
+    let outcome =
+        ask(&model.client()).tool(find_order(&runs)).require_tool("find_order").votes(2).run().await.unwrap();
+    assert_eq!((runs.get(), outcome.confidence("")), (1, Some(1.0)));
+    let sample = &model.requests()[3];
+    assert_eq!((results(sample).len(), sample.messages.len()), (1, 3), "the rejected answer is not shown");
+}
+
+#[tokio::test]
+async fn a_stream_restarts_when_the_votes_change_its_answer() {
+    let other = r#"{"title":"Drip","priority":2}"#;
+    let mut stream =
+        Scripted::texts([GOOD, other, other]).client().extract::<Ticket>("text").votes(3).stream();
+    let mut title = String::new();
+    let outcome = loop {
+        match stream.next().await.unwrap().unwrap() {
+            Event::Text { text, .. } => title += &text,
+            Event::Restart => title.clear(),
+            Event::Done(outcome) => break outcome,
+            _ => {}
+        }
+    };
+    assert_eq!([title, outcome.value.title], ["Drip"; 2]);
+}
+
+#[tokio::test]
+async fn hooks_hear_of_each_sample_once_and_none_shows_a_secret() {
+    #[llm_output]
+    struct Card {
+        #[llm(sensitive)]
+        number: String,
+    }
+    let heard = Runs::default();
+    let counter = heard.clone();
+    let client = Scripted::texts([r#"{"number": "4242"}"#; 3]).client().on_attempt(move |attempt| {
+        assert!(!attempt.raw.as_ref().unwrap().contains("4242"));
+        counter.add();
+    });
+    let report = client.extract::<Card>("text").votes(3).run().await.unwrap().report;
+    assert!(
+        heard.get() == 3
+            && report.attempts.iter().all(|attempt| !attempt.raw.as_ref().unwrap().contains("4242"))
+    );
+}
