@@ -63,7 +63,7 @@ impl Job {
         });
         let (mut models, opening) = match (self.vetted_models(), self.resume) {
             (Ok(models), Some(checkpoint)) => (models, Opening::Resume(checkpoint)),
-            (Ok(models), None) => (models, Opening::Begin(self.input)),
+            (Ok(models), None) => (models, Opening::Begin(Box::new(self.input))),
             (Err(failure), _) => (vec![self.client.model()], Opening::Refuse(failure)),
         };
         if let Some(pace) = &self.pace {

@@ -36,7 +36,8 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Accepts only an answer whose confidence reaches the threshold. Any other ends the run as `NeedsReview`, with a
     /// violation for each doubtful field, or goes to the next model if the client
-    /// [falls back on](crate::Client::fallback_on) that kind. Call it again to give that model a threshold too.
+    /// [falls back on](crate::Client::fallback_on) that kind. Call it again to give that model a threshold too. An
+    /// answer has to reach all that hold for its model.
     ///
     /// One that was found for another model or prompt is a `Config` error.
     pub fn review_below(mut self, threshold: impl Into<Threshold>) -> Self {
@@ -69,7 +70,11 @@ impl Job {
             ..self.task.settings.clone()
         };
         let schema = self.task.contract.schema(Dialect::Standard);
-        let tools: Vec<_> = self.task.tools.iter().map(|tool| [tool.name(), tool.description()]).collect();
+        let mut tools = Vec::new();
+        for tool in &self.task.tools {
+            let arguments = tool.contract.schema(Dialect::Standard).structural_fingerprint();
+            tools.push([tool.name(), tool.description(), arguments]);
+        }
         let mut all = serde_json::json!({
             "settings": stored::Settings::from(settings),
             "examples": self.input.examples,
@@ -111,7 +116,7 @@ impl Job {
             )));
         }
         let model = first.id();
-        if Threshold::of_model(thresholds, &model).is_none() {
+        if !thresholds.iter().any(|threshold| threshold.is_for(&model)) {
             return Err(Failure::config(format!(
                 "no threshold of the call was found for {model}; evaluate that model"
             )));

@@ -1,5 +1,6 @@
 //! The commands on saved runs and saved schemas.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -31,7 +32,7 @@ pub enum Command {
         /// Exit with 1 if any rate is worse, at a p-value under 0.05.
         #[arg(long)]
         fail_if_worse: bool,
-        /// Exit with 1 if any case with this tag went from right to wrong; * is any tag.
+        /// Exit with 1 if any case with this tag went from right to wrong; * is every case.
         #[arg(long, value_name = "TAG")]
         no_regression: Vec<String>,
     },
@@ -118,7 +119,14 @@ pub fn run(command: Command, json: bool) -> Exit {
             }
             out.iter().try_for_each(|out| vet_target(out, [&path]))?;
             let run = Run::load(&path)?;
-            let run = if let Some(model) = model { run.of_model(&model) } else { run };
+            let models: BTreeSet<&String> = run.results.iter().map(|result| &result.setup.model).collect();
+            let run = match model {
+                Some(model) if models.contains(&model) => run.of_model(&model),
+                Some(model) => {
+                    return Err(format!("the run has no answer of {model}, only of {models:?}").into());
+                }
+                None => run,
+            };
             let threshold = match run.threshold(error_rate) {
                 Ok(threshold) => threshold,
                 Err(error) => return refuse(json, &error),

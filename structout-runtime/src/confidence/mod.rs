@@ -1,5 +1,6 @@
 //! How sure each part of an answer is. It is measured from probabilities or votes, and never asked of the model.
 
+mod groups;
 mod probabilities;
 mod threshold;
 mod votes;
@@ -23,6 +24,15 @@ pub enum Method {
     Probabilities,
     /// The share of this many samples that had the value.
     Votes(u32),
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Probabilities => f.write_str("probabilities"),
+            Self::Votes(samples) => write!(f, "{samples} votes"),
+        }
+    }
 }
 
 /// A number from 0 to 1 for each part of an answer. It ranks answers, and is not the chance of being right: a
@@ -69,10 +79,11 @@ impl Confidence {
             if let Some((own, least)) = part.confidence.zip(part.least_confidence())
                 && part.value != Value::Decoy
             {
-                let is_spliced = matches!(part.value, Value::Spliced(_));
+                let is_root_record = parts.is_empty() && matches!(part.value, Value::Object(_));
+                let has_none = is_root_record || matches!(part.value, Value::Spliced(_));
                 parts.push(Part {
                     path: path.to_owned(),
-                    plain_path: plain_path.filter(|_| !is_spliced),
+                    plain_path: plain_path.filter(|_| !has_none),
                     own,
                     least,
                 });
@@ -104,33 +115,30 @@ impl Confidence {
     }
 
     /// The same by the paths of the value's plain serde form, as [`Evidence::plain_path`](crate::Evidence::plain_path)
-    /// has them. The whole answer, whose path is empty, is among them only if it has no parts. A report that was stored
-    /// has lost these paths.
+    /// has them. The whole answer, whose path is empty, is among them unless it is a record. A report that was
+    /// stored has lost these paths.
     pub fn iter_plain(&self) -> impl Iterator<Item = (&str, f64)> {
-        let parts = self.parts.iter().skip(usize::from(self.parts.len() > 1));
-        parts.filter_map(|part| Some((part.plain_path.as_deref()?, part.least)))
+        self.parts.iter().filter_map(|part| Some((part.plain_path.as_deref()?, part.least)))
     }
 
-    /// The part that decides a field: itself, or the null or the other variant that stands in place of its object.
-    fn deciding(&self, mut field: &str) -> Option<&Part> {
-        loop {
-            match self.find(field) {
-                None if !field.is_empty() => field = field.rsplit_once('.').map_or("", |(outer, _)| outer),
-                found => return found,
-            }
+    /// The paths that decide a field, each with its own confidence: those within it, or else the null or the other
+    /// variant that stands in place of its object.
+    fn deciding(&self, field: &str) -> Vec<(&str, f64)> {
+        if let Some(own) = self.find(field) {
+            let parts = self.parts.iter().filter(|part| is_within(&part.path, &own.path));
+            return parts.map(|part| (part.path.as_str(), part.own)).collect();
         }
+        let mut outer = field.rmatch_indices('.').map(|(at, _)| &field[..at]).chain([""]);
+        outer
+            .find_map(|path| self.find(path))
+            .map(|part| (part.path.as_str(), part.own))
+            .into_iter()
+            .collect()
     }
 
     #[cfg(feature = "eval")]
     pub(crate) fn of_field(&self, field: &str) -> Option<f64> {
-        self.deciding(field).map(|part| part.least)
-    }
-
-    /// The paths within `field` that are less sure than `bar`, each with its own confidence.
-    fn below<'a>(&'a self, field: &str, bar: f64) -> impl Iterator<Item = (&'a str, f64)> {
-        let outer = self.deciding(field).map_or("", |part| &part.path);
-        let parts = self.parts.iter().filter(move |part| part.own < bar && is_within(&part.path, outer));
-        parts.map(|part| (part.path.as_str(), part.own))
+        self.deciding(field).into_iter().map(|(_, own)| own).reduce(f64::min)
     }
 }
 

@@ -64,12 +64,16 @@ impl Written<'_> {
         }
         let is_record = matches!(tree.value, Value::Object(_) | Value::Tuple(_));
         tree.confidence = Some(if is_record { is_there } else { is_there.min(frame) });
-        for part in tree.parts_mut() {
+        let is_map = matches!(tree.value, Value::Map(_) | Value::Spliced(_));
+        let mut key = None;
+        for (at, part) in tree.parts_mut().enumerate() {
             if part.span.is_empty() {
                 part.confidence = Some(is_there.min(frame));
             } else {
-                self.weigh(part, is_there);
+                self.weigh(part, key.unwrap_or(is_there));
             }
+            // A map's value is no surer than its key.
+            key = part.confidence.filter(|_| is_map && at % 2 == 0);
         }
     }
 

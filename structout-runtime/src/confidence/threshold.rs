@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Confidence;
+use super::{Confidence, Method};
 use crate::format::Version;
 use crate::model::Failure;
 use crate::{Violation, ViolationKind};
@@ -41,6 +41,8 @@ pub struct Guarantee {
     pub model: String,
     /// A hash of the prompt that it holds for.
     pub prompt: String,
+    /// The way of measuring confidence that it holds for.
+    pub method: Method,
     /// How many cases it was found from.
     pub cases: usize,
     /// How many of those it accepts.
@@ -98,24 +100,35 @@ impl Threshold {
         (!is_valid).then(|| format!("a threshold must be from 0 to 1, but is {}", self.confidence))
     }
 
-    /// The one of these that holds for a model: its own, or else one for any. A later one replaces an earlier.
-    pub(crate) fn of_model<'a>(all: &'a [Self], model: &str) -> Option<&'a Self> {
-        let own = all.iter().rfind(|one| one.guarantee.as_ref().is_some_and(|found| found.model == model));
-        own.or_else(|| all.iter().rfind(|one| one.guarantee.is_none()))
+    /// Whether it is this model's own, or one for any.
+    pub(crate) fn is_for(&self, model: &str) -> bool {
+        self.guarantee.as_ref().is_none_or(|guarantee| guarantee.model == model)
     }
 
     /// A violation for each part of the answer that is not sure enough.
-    pub(crate) fn doubts(&self, confidence: &Confidence) -> Vec<Violation> {
+    pub(crate) fn doubts(&self, confidence: Option<&Confidence>) -> Vec<Violation> {
+        let doubt = |path, message: String| Violation::of(ViolationKind::Doubt, path, message).needs_review();
+        let Some(confidence) = confidence else {
+            return vec![doubt("", "its confidence could not be measured".into())];
+        };
+        if let Some(Guarantee { method, .. }) =
+            self.guarantee.as_ref().filter(|own| own.method != confidence.method)
+        {
+            return vec![doubt(
+                "",
+                format!("its confidence is from {}, and the threshold is for {method}", confidence.method),
+            )];
+        }
         let whole = [String::new()];
         let fields = if self.fields.is_empty() { &whole[..] } else { &self.fields };
         let mut seen = HashSet::new();
         let mut doubts = Vec::new();
-        for (path, own) in fields.iter().flat_map(|field| confidence.below(field, self.confidence - ROUNDING))
-        {
-            if seen.insert(path) {
-                let message =
-                    format!("has a confidence of {own:.3}, and the threshold is {:.3}", self.confidence);
-                doubts.push(Violation::of(ViolationKind::Doubt, path, message).needs_review());
+        for (path, own) in fields.iter().flat_map(|field| confidence.deciding(field)) {
+            if own < self.confidence - ROUNDING && seen.insert(path) {
+                doubts.push(doubt(
+                    path,
+                    format!("has a confidence of {own:.3}, and the threshold is {:.3}", self.confidence),
+                ));
             }
         }
         doubts
@@ -126,6 +139,9 @@ impl Threshold {
 impl fmt::Display for Threshold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "a confidence of {:.4} or more", self.confidence)?;
+        if self.fields.iter().any(|field| !field.is_empty()) {
+            write!(f, " in `{}`", self.fields.join("`, `").escape_debug())?;
+        }
         let Some(Guarantee { error_rate, cases, accepted, wrong, .. }) = &self.guarantee else {
             return Ok(());
         };
@@ -133,7 +149,7 @@ impl fmt::Display for Threshold {
             f,
             " accepts {accepted} of {cases} cases, {wrong} of them wrong; at 95% confidence, at most {}% of the \
              answers that it accepts are wrong",
-            (error_rate * 1e8).round() / 1e6
+            (error_rate * 100.0) as f32
         )
     }
 }

@@ -171,7 +171,7 @@ impl Comparison {
         self.metrics.iter().filter(|paired| fell(paired) && !paired.is_worse()).collect()
     }
 
-    /// The cases with this tag that went from right to wrong, for a tag in which none may. `*` stands for any tag.
+    /// The cases with this tag that went from right to wrong, for a tag in which none may. `*` stands for every case.
     ///
     /// # Errors
     /// If no case that was compared has the tag.
@@ -179,7 +179,7 @@ impl Comparison {
         if tag != "*" && self.metric(&format!("correct[{tag}]")).is_none() {
             return Err(EvalError::new(format!("no case that both runs have is tagged `{tag}`")));
         }
-        let has_tag = |flip: &Flip| flip.before.case.tags.iter().any(|own| own == tag || tag == "*");
+        let has_tag = |flip: &Flip| tag == "*" || flip.before.case.tags.contains(tag);
         Ok(self
             .flips
             .iter()

@@ -137,6 +137,20 @@ impl<'a> Field<'a> {
         self.props().map(|prop| &*prop.name).collect()
     }
 
+    /// Whether a variant that agrees with these labels of its other fields has a field of this name.
+    pub(super) fn may_have(&self, name: &str, labels: &serde_json::Map<String, Value>) -> bool {
+        self.branches.iter().any(|branch| {
+            let Form::Object(object) = &branch.form else { return false };
+            let prop = |name: &str| object.props.iter().find(|prop| prop.name == name);
+            let allows = |prop: &Prop, label: &Value| match (prop.node.options(), label.as_str()) {
+                (Some(options), Some(label)) => options.contains(&label),
+                _ => true,
+            };
+            prop(name).is_some()
+                && labels.iter().all(|(name, label)| prop(name).is_some_and(|prop| allows(prop, label)))
+        })
+    }
+
     /// Whether it has fields of its own, which are labelled and scored one by one. A map does not.
     pub(super) fn is_group(&self) -> bool {
         !self.names().is_empty()

@@ -9,6 +9,7 @@ mod compare;
 mod comparer;
 mod confusion;
 mod corrections;
+mod coverage;
 mod error;
 mod fields;
 mod file;

@@ -10,6 +10,7 @@ use futures_util::StreamExt;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::coverage::Coverage;
 use super::fields::Fields;
 use super::identity::identity;
 use super::journal::Journal;
@@ -168,6 +169,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let schema = cases.output.schema(Dialect::Standard);
         EvalError::any(scoring.problems(&fields))?;
         let cases_fingerprint = cases.fingerprint();
+        let mut coverage = Coverage::of(&cases.entries, &fields);
         let mut journal: Option<Journal> = None;
         let mut kept = BTreeMap::<String, (String, CaseResult)>::new();
         if let Some(path) = &path {
@@ -212,7 +214,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 }
                 outcome => outcome,
             };
-            let mut result = scoring.score(entry, &fields, &outcome).map_err(|error| {
+            let mut result = scoring.score(entry, &fields, &coverage.fields, &outcome).map_err(|error| {
                 let problem = format!("the value for `{id}` cannot be written as JSON: {error}");
                 EvalError::new(problem).caused_by(error)
             })?;
@@ -248,6 +250,10 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 "{among_examples} of the cases are also fixed examples, and were not shown their own"
             ));
         }
+        if results.values().all(|result| result.setup.confidence.is_none()) {
+            coverage = Coverage::default();
+        }
+        notes.extend(coverage.notes);
         let run = Run {
             version: VERSION,
             name,
@@ -257,6 +263,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             cases_fingerprint,
             scoring: scoring.describe(),
             notes,
+            covered: coverage.fields,
             misspelt: cases.misspelt.clone(),
             results: cases.iter().filter_map(|case| results.remove(&case.id)).collect(),
         };

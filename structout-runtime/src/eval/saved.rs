@@ -6,7 +6,6 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::fields::WHOLE;
 use super::{Case, EvalError, file};
 use crate::format::Version;
 use crate::{ErrorKind, Method, Mode, PromptVersion, Usage};
@@ -50,6 +49,9 @@ pub struct Run {
     /// Each column that was not read and seems to be meant for a field. No gate passes a run that has one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub misspelt: Vec<String>,
+    /// The fields that a threshold would cover, if the calls measured a confidence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) covered: Vec<String>,
     /// One result for each case, in the set's order.
     pub results: Vec<CaseResult>,
 }
@@ -107,7 +109,7 @@ pub struct CaseResult {
     pub tool_calls: Vec<(String, bool)>,
     /// The value of the confidence field.
     pub confidence: Option<f64>,
-    /// The least measured confidence of the labelled fields.
+    /// The least measured confidence of the fields that have a label in every case.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured_confidence: Option<f64>,
     /// What your own scorers gave it, by their names.
@@ -194,10 +196,6 @@ impl CaseResult {
     /// Whether it expects anything, and so can be right or wrong.
     pub(super) fn is_labelled(&self) -> bool {
         !self.fields.is_empty() || self.case.refusal || self.case.tools.is_some()
-    }
-
-    pub(super) fn is_labelled_whole(&self) -> bool {
-        self.field(WHOLE).is_some_and(|field| field.expected == self.case.expected)
     }
 
     /// Whether an outage ended it, which says nothing of the model.

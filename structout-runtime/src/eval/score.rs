@@ -122,6 +122,7 @@ impl Scoring {
         &self,
         entry: &Labelled,
         fields: &Fields,
+        covered: &[String],
         outcome: &Result<Outcome<T>, Error>,
     ) -> Result<CaseResult, serde_json::Error> {
         let (report, value) = match outcome {
@@ -138,7 +139,7 @@ impl Scoring {
             let confidence = confidence.and_then(|confidence| confidence.of_field(path));
             verdicts.push(FieldResult { confidence, ..self.judge::<T>(path, label, value.as_ref(), fields) });
         }
-        let least = verdicts.iter().filter_map(|field| field.confidence).reduce(f64::min);
+        let least = covered.iter().filter_map(|path| confidence?.of_field(path)).reduce(f64::min);
         let mut result = CaseResult {
             case: entry.case.clone(),
             setup: setup(report),
@@ -162,8 +163,7 @@ impl Scoring {
                 .map(|call| (call.name.clone(), succeeded(&call.status)))
                 .collect(),
             confidence: value.as_ref().and_then(|value| fields.float(value, self.confidence.as_ref()?)),
-            // An answer where a refusal is due has no labelled field, and would pass a threshold by those of others.
-            measured_confidence: least.or(confidence.filter(|_| entry.case.refusal).map(|_| 1.0)),
+            measured_confidence: least,
             scores: BTreeMap::new(),
             requests: report.attempts.len(),
             usage: report.usage,

@@ -64,7 +64,7 @@ impl Run {
             ("mode", distinct(|result| result.setup.mode.map(|mode| format!("{mode:?}")))),
             ("prompt", distinct(|result| Some(result.setup.prompt_fingerprint.clone()))),
             ("version", distinct(version)),
-            ("confidence", distinct(|result| result.setup.confidence.map(|method| format!("{method:?}")))),
+            ("confidence", distinct(|result| result.setup.confidence.map(|method| format!("from {method}")))),
             ("schema", format!("{} ({})", self.schema_name, self.schema_fingerprint)),
             ("cases", format!("{} ({})", self.results.len(), self.cases_fingerprint)),
             ("scoring", self.scoring.join("; ")),

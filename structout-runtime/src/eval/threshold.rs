@@ -7,10 +7,11 @@
 
 use std::collections::BTreeSet;
 
-use super::fields::steps;
+use super::fields::WHOLE;
 use super::selection::{Cut, cuts};
 use super::{CaseResult, EvalError, Run};
-use crate::{Guarantee, Threshold};
+use crate::path::is_within;
+use crate::{Guarantee, Method, Threshold};
 
 /// The chance that a threshold does not keep its promise.
 const RISK: f64 = 0.05;
@@ -80,7 +81,7 @@ fn certify(cuts: &[Cut], rate: f64, scale: f64) -> Option<Cut> {
 
 /// Why no cut passes, and what would help.
 fn shortfall(cuts: &[Cut], cases: usize, rate: f64) -> String {
-    let percent = (rate * 1e8).round() / 1e6;
+    let percent = (rate * 100.0) as f32;
     let mut more = 1;
     while ((cases + more) as f64) < MOST_CASES {
         if certify(cuts, rate, (cases + more) as f64 / cases as f64).is_some() {
@@ -95,15 +96,21 @@ fn shortfall(cuts: &[Cut], cases: usize, rate: f64) -> String {
     let surest =
         cuts.iter().find(|cut| cut.accepted * 8 >= answers).map_or((0, 0), |cut| (cut.wrong, cut.accepted));
     format!(
-        "no threshold keeps the errors to {percent}%, and more cases would not help: {} of the {} surest answers are \
+        "no threshold keeps the errors to {percent}%, with a million cases or fewer: {} of the {} surest answers are \
          wrong; improve the prompt or the model, or allow more errors",
         surest.0, surest.1
     )
 }
 
-/// A label for an object, such as null, stands for all of its fields.
-fn has_label(result: &CaseResult, field: &str) -> bool {
-    result.fields.iter().any(|own| steps(&own.name).zip(steps(field)).all(|(a, b)| a == b))
+/// A wrong value counts only in a field that the threshold covers.
+fn is_right(result: &CaseResult, covered: &[String]) -> bool {
+    let is_covered = |name: &str| {
+        name == WHOLE || covered.iter().any(|path| is_within(path, name) || is_within(name, path))
+    };
+    let wrong: Vec<&str> =
+        result.fields.iter().filter(|field| !field.right).map(|field| field.name.as_str()).collect();
+    result.is_correct()
+        || (!wrong.is_empty() && !wrong.into_iter().any(is_covered) && result.chose_tools() != Some(false))
 }
 
 impl Run {
@@ -116,8 +123,7 @@ impl Run {
     }
 
     /// The lowest threshold for which, at 95% confidence, at most `error_rate` of the accepted answers are wrong. It
-    /// covers the fields that have labels, and rests on the cases that have a label for each of them. The calls must
-    /// have been made [with confidence](crate::Extract::with_confidence).
+    /// covers the fields that have a label in every case. The calls must have been made [with confidence](crate::Extract::with_confidence).
     ///
     /// # Errors
     /// If there is none. The error says how many more cases it takes, or that no number would do. Also if the run had
@@ -127,37 +133,33 @@ impl Run {
             return Err(EvalError::new("the error rate must be between 0 and 1, such as 0.05 for 5%"));
         }
         let (model, prompt) = self.one_setup()?;
-        let fields = super::summary::field_names(self.results.iter());
-        let is_whole =
-            |result: &&CaseResult| result.case.refusal || fields.iter().all(|field| has_label(result, field));
-        let cases: Vec<&CaseResult> =
-            self.results.iter().filter(|result| !result.is_lost()).filter(is_whole).collect();
-        let answers =
-            cases.iter().filter_map(|result| Some((result.measured_confidence?, result.is_correct())));
-        let cuts = cuts(answers.collect());
-        let Some(cut) = certify(&cuts, error_rate, 1.0).filter(|_| !fields.is_empty()) else {
-            let mut problems = vec![match cuts.last() {
-                Some(_) if !fields.is_empty() => shortfall(&cuts, cases.len(), error_rate),
-                _ => "no case has both labels and an answer with a confidence".to_owned(),
-            }];
-            for field in fields {
-                let lacking =
-                    self.results.iter().filter(|result| !result.case.refusal && !has_label(result, field));
-                if let count @ 1.. = lacking.count() {
-                    problems
-                        .push(format!("{count} of the cases have no label for `{field}`, and do not count"));
-                }
-            }
-            return Err(EvalError::new(problems.join("; ")));
-        };
-        let mut threshold = Threshold::from(cut.confidence);
-        // The whole of a type that has no fields is labelled under a name that is no path.
-        if !self.results.iter().any(CaseResult::is_labelled_whole) {
-            threshold.fields = fields.into_iter().map(str::to_owned).collect();
+        if self.covered.is_empty() {
+            return Err(EvalError::new(
+                "no field has a label in every case, so a threshold could cover none",
+            ));
         }
-        let Cut { accepted, wrong, .. } = cut;
+        let cases: Vec<&CaseResult> =
+            self.results.iter().filter(|result| result.is_labelled() && !result.is_lost()).collect();
+        // An answer that was measured in another way than most is never accepted.
+        let measured = |method| cases.iter().filter(move |result| result.setup.confidence == Some(method));
+        let mut methods: Vec<Method> = cases.iter().filter_map(|result| result.setup.confidence).collect();
+        methods.sort_by_key(|method| *method != Method::Probabilities);
+        let method = methods.get(methods.len() / 2).copied().unwrap_or(Method::Probabilities);
+        let answers = measured(method)
+            .filter_map(|result| Some((result.measured_confidence?, is_right(result, &self.covered))));
+        let cuts = cuts(answers.collect());
+        if cuts.is_empty() {
+            return Err(EvalError::new(
+                "no labelled case has an answer; if a threshold held them, evaluate without it",
+            ));
+        }
+        let Some(Cut { confidence, accepted, wrong }) = certify(&cuts, error_rate, 1.0) else {
+            return Err(EvalError::new(shortfall(&cuts, cases.len(), error_rate)));
+        };
+        let mut threshold = Threshold::from(confidence);
+        threshold.fields.clone_from(&self.covered);
         threshold.guarantee =
-            Some(Guarantee { error_rate, model, prompt, cases: cases.len(), accepted, wrong });
+            Some(Guarantee { error_rate, model, prompt, method, cases: cases.len(), accepted, wrong });
         Ok(threshold)
     }
 

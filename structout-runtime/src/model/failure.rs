@@ -12,7 +12,7 @@ use crate::cause::Cause;
 pub enum ErrorKind {
     /// The reply still broke the type's checks after the last re-ask.
     Invalid,
-    /// A rule asked for a person, and nothing else was wrong.
+    /// A rule asked for a person or a field is below the threshold, and nothing else was wrong.
     NeedsReview,
     /// The model declined, a content filter stopped it, or an authorizer denied a tool call.
     Refused,

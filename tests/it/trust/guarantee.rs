@@ -1,9 +1,11 @@
 //! The arithmetic of a threshold, and how often it keeps its promise.
 
 use serde_json::json;
-use structout_runtime::eval::{Bucket, Case};
+use structout_runtime::eval::{Bucket, Case, Cases, Eval};
+use structout_runtime::llm_output;
 
 use super::thresholds::{cases, evaluated};
+use super::{input, weighed, weighing};
 
 async fn refusal(answers: Vec<Case>, error_rate: f64) -> String {
     evaluated(answers).await.threshold(error_rate).unwrap_err().to_string()
@@ -14,8 +16,8 @@ async fn five_percent_takes_fifty_nine_right_answers() {
     let threshold = evaluated(cases([(59, "1@0.9")])).await.threshold(0.05).unwrap();
     assert_eq!(
         threshold.to_string(),
-        "a confidence of 0.9000 or more accepts 59 of 59 cases, 0 of them wrong; at 95% confidence, at most 5% of the \
-         answers that it accepts are wrong"
+        "a confidence of 0.9000 or more in `urgency` accepts 59 of 59 cases, 0 of them wrong; at 95% confidence, at most \
+         5% of the answers that it accepts are wrong"
     );
     assert!(refusal(cases([(58, "1@0.9")]), 0.05).await.contains("it takes about 1 more"));
     assert!(refusal(cases([(10, "1@0.9"), (10, "2@0.5")]), 0.05).await.contains("it takes about 9"));
@@ -30,16 +32,63 @@ async fn the_test_is_the_exact_binomial_one() {
 
 #[tokio::test]
 async fn a_run_that_can_give_no_threshold_says_why() {
-    assert!(refusal(cases([(80, "1@0.9"), (20, "2@0.9")]), 0.1).await.contains("more cases would not help"));
+    assert!(
+        refusal(cases([(80, "1@0.9"), (20, "2@0.9")]), 0.1)
+            .await
+            .contains("20 of the 100 surest answers are wrong")
+    );
     for error_rate in [0.0, 1.0, 5.0, f64::NAN] {
         assert!(refusal(cases([(1, "1@0.9")]), error_rate).await.contains("between 0 and 1"));
     }
     let without = crate::eval_support::run_of(&[true; 60]).await.threshold(0.1).unwrap_err();
     assert!(without.to_string().contains("--confidence"), "{without}");
+}
 
+#[tokio::test]
+async fn a_field_that_some_cases_leave_unlabelled_is_not_covered() {
     let mut partly = cases([(60, "1@0.9")]);
-    partly[0].expected = json!({"urgency": 1, "summary": "Hm"});
-    assert!(refusal(partly, 0.1).await.contains("59 of the cases have no label for `summary`"));
+    for case in &mut partly[..20] {
+        case.expected = json!({"urgency": 1, "summary": "Another"});
+    }
+    let run = evaluated(partly).await;
+    assert_eq!(run.notes, ["`summary` has no label in 40 of the cases, so no threshold covers it"]);
+    let threshold = run.threshold(0.1).unwrap();
+    assert_eq!(
+        (threshold.confidence, threshold.fields, threshold.guarantee.unwrap().accepted),
+        (0.9, vec!["urgency".into()], 60)
+    );
+}
+
+#[tokio::test]
+async fn a_label_of_one_variant_is_a_whole_label() {
+    #[llm_output]
+    #[serde(tag = "type")]
+    enum Pet {
+        Cat { name: String },
+        Dog { name: String, breed: u8 },
+    }
+    #[llm_output]
+    struct Home {
+        pet: Option<Pet>,
+    }
+    let model = weighing("m", |request| weighed(input(request)));
+    let threshold = async |breed: u8| {
+        let rows = [
+            (r#"{"pet":| null@0.9|}"#, json!(null)),
+            (r#"{"pet": {"type": "Cat", "name":| "A"@0.8|}}"#, json!({"type": "Cat", "name": "A"})),
+            (
+                r#"{"pet": {"type": "Dog", "name": "B", "breed":| |1@0.95|}}"#,
+                json!({"type": "Dog", "name": "B", "breed": breed}),
+            ),
+        ];
+        let cases =
+            (0..90).map(|at| Case::new(at.to_string(), rows[at % 3].0, json!({"pet": rows[at % 3].1})));
+        let eval = Eval::new("pets", Cases::<Home>::new(cases).unwrap());
+        eval.run(|case| model.client().extract(&case.input).with_confidence()).await.unwrap().threshold(0.1)
+    };
+    let found = threshold(1).await.unwrap();
+    assert_eq!((found.confidence, found.fields.join(" ")), (0.8, "pet.breed pet.name pet.type".to_owned()));
+    assert!(threshold(2).await.is_err(), "every dog is wrong, and surest");
 }
 
 /// A confidence, and the chance that its answer is wrong, for a number from 0 to 1.

@@ -95,7 +95,7 @@ async fn a_maps_entries_have_plain_paths_that_a_stored_report_leaves_out() {
     let outcome =
         answered::<BTreeMap<String, u8>>(r#"{"items": [{"key": "|desk@0.9|", "value":| |3@0.4|}]}"#).await;
     let confidence = outcome.report.confidence.unwrap();
-    assert_eq!(confidence.iter_plain().collect::<Vec<_>>(), [("desk", 0.4)]);
+    assert_eq!(confidence.iter_plain().collect::<Vec<_>>(), [("", 0.4), ("desk", 0.4)]);
     assert_eq!(confidence.get("[0].key"), Some(0.9));
     assert!(!format!("{confidence:?}{}", serde_json::json!(confidence)).contains("desk"));
 }

@@ -119,6 +119,22 @@ async fn a_doubtful_answer_goes_to_the_next_model_only_if_the_client_says_so() {
 }
 
 #[tokio::test]
+async fn an_answer_has_to_reach_every_threshold_and_in_the_way_that_it_was_found() {
+    let threshold = threshold().await;
+    let mut stricter = Threshold::from(0.95);
+    stricter.fields = vec!["urgency".to_owned()];
+    let call = triage(&model("small").client(), "1@0.9").review_below(&threshold).review_below(stricter);
+    assert_eq!(call.await.unwrap_err().kind(), ErrorKind::NeedsReview);
+
+    let voting = weighing("small", |_| Reply::text(r#"{"summary": "", "urgency": 1}"#));
+    let error = triage(&voting.client(), "text").review_below(&threshold).await.unwrap_err();
+    assert!(
+        error.to_string().ends_with("is from 5 votes, and the threshold is for probabilities"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
 async fn a_spare_model_is_not_trusted_for_want_of_a_threshold() {
     let down = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
     let client =

@@ -47,13 +47,34 @@ async fn items_are_matched_one_to_one_whatever_their_order() {
     let outcome = voting::<Vec<Line>>(&samples).run().await.unwrap();
     assert_eq!(
         json!(outcome.value),
-        json!([line("desk", 1), line("desk", 1), line("rug", 5), line("lamp", 4)])
+        json!([line("desk", 1), line("desk", 1), line("lamp", 4), line("rug", 5)])
     );
     let thirds = |path| (outcome.confidence(path).unwrap() * 3.0).round();
     assert_eq!(
-        ["[0]", "[1]", "[2]", "[3].name", "[3].price", ""].map(thirds),
-        [3.0, 2.0, 2.0, 3.0, 2.0, 2.0]
+        ["[0]", "[1]", "[2].name", "[2].price", "[3]", ""].map(thirds),
+        [3.0, 2.0, 3.0, 2.0, 2.0, 0.0]
     );
+}
+
+/// Each sample is a text, with an item for each letter. All the items have one price.
+async fn letters(samples: [&str; 5]) -> (String, f64) {
+    let sample = |text: &str| json!({"items": text.chars().map(|name| line(&name.to_string(), 1)).collect::<Vec<_>>()});
+    let outcome = voting::<Vec<Line>>(&samples.map(sample)).run().await.unwrap();
+    (outcome.value.iter().map(|line| line.name.as_str()).collect(), outcome.confidence("").unwrap())
+}
+
+#[tokio::test]
+async fn a_list_has_the_order_and_the_items_that_most_samples_gave_it() {
+    assert_eq!(letters(["abc", "cba", "cba", "cba", "cba"]).await, ("cba".to_owned(), 0.8));
+    assert_eq!(letters(["d", "a", "a", "dba", "a"]).await, ("a".to_owned(), 0.8));
+    assert_eq!(letters(["ab", "c", "dc", "cd", "dc"]).await.0, "dc");
+}
+
+#[tokio::test]
+async fn samples_that_word_an_item_differently_do_not_make_an_empty_list() {
+    let outcome = voting::<Vec<String>>(&["nuts", "peanuts", "a nut"].map(|item| json!({"items": [item]})));
+    let outcome = outcome.run().await.unwrap();
+    assert_eq!((outcome.confidence(""), outcome.value), (Some(1.0 / 3.0), vec!["nuts".to_owned()]));
 }
 
 #[tokio::test]

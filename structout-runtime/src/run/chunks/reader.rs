@@ -57,7 +57,7 @@ impl Reader {
             return (Err(failure), Report::default());
         }
         let task = Task { excerpt: Some(excerpt), ..task };
-        let machine = Machine::new(task, self.lineup.clone(), Opening::Begin(input), String::new());
+        let machine = Machine::new(task, self.lineup.clone(), Opening::Begin(Box::new(input)), String::new());
         Driver::new(machine, self.means.clone()).gather_chunk().await
     }
 

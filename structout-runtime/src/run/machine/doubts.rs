@@ -2,7 +2,7 @@
 
 use super::{Lineup, Machine, Phase, Progress};
 use crate::check::list;
-use crate::confidence::{Confidence, Threshold};
+use crate::confidence::Confidence;
 use crate::model::{ErrorKind, Failure, Token};
 use crate::run::Report;
 use crate::{Violation, ViolationKind};
@@ -82,16 +82,15 @@ impl Machine {
     fn doubts(&mut self) -> Vec<Violation> {
         let thresholds = &self.task.settings.thresholds;
         let model = self.profile().id();
-        let why = match (Threshold::of_model(thresholds, &model), &self.report.confidence) {
-            _ if thresholds.is_empty() => return Vec::new(),
-            (Some(threshold), Some(confidence)) => return threshold.doubts(confidence),
-            (Some(_), None) => "its confidence could not be measured".to_owned(),
-            (None, _) if self.lineup.falls_back_on.contains(&ErrorKind::NeedsReview) => {
-                self.note(&format!("{model} has no threshold, so no guarantee covers its answer"));
-                return Vec::new();
-            }
-            (None, _) => format!("it is from {model}, which has no threshold"),
-        };
+        let mut own = thresholds.iter().filter(|threshold| threshold.is_for(&model)).peekable();
+        if thresholds.is_empty() || own.peek().is_some() {
+            return own.flat_map(|threshold| threshold.doubts(self.report.confidence.as_ref())).collect();
+        }
+        if self.lineup.falls_back_on.contains(&ErrorKind::NeedsReview) {
+            self.note(&format!("{model} has no threshold, so no guarantee covers its answer"));
+            return Vec::new();
+        }
+        let why = format!("it is from {model}, which has no threshold");
         vec![Violation::of(ViolationKind::Doubt, "", why).needs_review()]
     }
 }

@@ -12,7 +12,7 @@ use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
 use crate::source::{INPUT, Source, Sources};
 
 pub(crate) enum Opening {
-    Begin(Input),
+    Begin(Box<Input>),
     Resume(Box<Checkpoint>),
     /// The call cannot work.
     Refuse(Failure),
@@ -61,7 +61,7 @@ impl Machine {
             Opening::Refuse(failure) => return Err(failure),
             Opening::Begin(input) => {
                 self.make_plans()?;
-                self.begin(input)?
+                self.begin(*input)?
             }
             Opening::Resume(checkpoint) => {
                 self.make_plans()?;

@@ -30,7 +30,7 @@ fn lineup() -> Lineup {
 
 fn begin(task: Task) -> Machine {
     let input = Input { text: "How many?".into(), ..Input::default() };
-    Machine::new(task, lineup(), Opening::Begin(input), String::new())
+    Machine::new(task, lineup(), Opening::Begin(Box::new(input)), String::new())
 }
 
 fn says(text: &str) -> Event {
