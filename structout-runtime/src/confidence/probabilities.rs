@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use crate::model::Token;
-use crate::tree::{Tree, Value};
+use crate::tree::{Quoting, Tree, Value};
 
 /// No token is longer.
 const LOOKAHEAD: usize = 256;
@@ -36,9 +36,31 @@ pub(crate) fn weigh(tree: &mut Tree, answer: &str, tokens: &[Token]) -> bool {
     true
 }
 
-/// White space matters only within a text.
-fn spelling(bytes: &[u8], is_in_text: bool) -> impl Iterator<Item = u8> {
-    bytes.iter().copied().filter(move |byte| is_in_text || !byte.is_ascii_whitespace())
+/// Which differences between two tokens make another value.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    /// All but white space.
+    Outside,
+    Text,
+    /// Only letters, digits and where it ends, since the source decides on the rest.
+    Quote,
+}
+
+impl Place {
+    fn spelling(self, bytes: &[u8]) -> Vec<u8> {
+        let mut bytes = bytes.to_vec();
+        match self {
+            Self::Outside => bytes.retain(|byte| !byte.is_ascii_whitespace()),
+            Self::Text => {}
+            Self::Quote => {
+                bytes.retain(|byte| {
+                    *byte == b'"' || !(byte.is_ascii_whitespace() || byte.is_ascii_punctuation())
+                });
+                bytes.make_ascii_lowercase();
+            }
+        }
+        bytes
+    }
 }
 
 impl Written<'_> {
@@ -51,12 +73,12 @@ impl Written<'_> {
         let span = self.span(tree);
         let lead = self.lead(span.start);
         if !matches!(self.text.get(span.start), Some(b'{' | b'[')) || matches!(tree.value, Value::Json(_)) {
-            let value = self.stretch(lead.unwrap_or(span.start)..span.end, span.start + 1..span.end);
+            let value = self.stretch(lead.unwrap_or(span.start)..span.end, Some(&*tree));
             let end = if matches!(tree.value, Value::Number(_)) { self.ends_number(span.end) } else { 1.0 };
             tree.confidence = Some(outer.min(value * end));
             return;
         }
-        let mut is_there = outer.min(lead.map_or(1.0, |lead| self.stretch(lead..span.start + 1, 0..0)));
+        let mut is_there = outer.min(lead.map_or(1.0, |lead| self.stretch(lead..span.start + 1, None)));
         let frame = self.frame(tree);
         // Keys are the schema's choice and not the model's, unless they name a variant.
         if tree.is_variant {
@@ -93,7 +115,7 @@ impl Written<'_> {
         let mut least = 1.0_f64;
         let mut from = span.start;
         for part in parts {
-            least = least.min(self.stretch(from..part.start, 0..0));
+            least = least.min(self.stretch(from..part.start, None));
             // A part's last token has already decided what follows it.
             from = from.max(part.end.saturating_sub(1));
         }
@@ -109,8 +131,8 @@ impl Written<'_> {
         (1.0 - longer).clamp(0.0, 1.0)
     }
 
-    /// The probability of these bytes, given all before them. `inside` is the part of them that is within a text.
-    fn stretch(&self, stretch: Range<usize>, inside: Range<usize>) -> f64 {
+    /// The probability of these bytes, given all before them. `text` is the value, if they end in one that has no parts.
+    fn stretch(&self, stretch: Range<usize>, text: Option<&Tree>) -> f64 {
         if stretch.is_empty() || stretch.end > self.text.len() {
             return 1.0;
         }
@@ -120,19 +142,23 @@ impl Written<'_> {
             if start >= stretch.end {
                 break;
             }
-            let is_in_text = inside.contains(&start);
-            let before = &self.text[start..stretch.start.max(start)];
-            let ahead: Vec<u8> =
-                spelling(&self.text[start..stretch.end.min(start + LOOKAHEAD)], is_in_text).collect();
-            let own_length = spelling(&token.bytes, is_in_text).take(ahead.len()).count();
+            let place = match text.filter(|text| start > self.span(text).start) {
+                Some(text) if text.is_quoted && text.quoting == Some(Quoting::Text) => Place::Quote,
+                Some(_) => Place::Text,
+                None => Place::Outside,
+            };
+            let before = place.spelling(&self.text[start..stretch.start.max(start)]);
+            let ahead = place.spelling(&self.text[start..stretch.end.min(start + LOOKAHEAD)]);
+            let own_length = place.spelling(&token.bytes).len().min(ahead.len());
             let mut agreeing = token.probability;
             let mut counted = 1.0;
             for (bytes, chance) in &token.rivals {
-                let rival: Vec<u8> = spelling(bytes, is_in_text).take(ahead.len()).collect();
+                let mut rival = place.spelling(bytes);
+                rival.truncate(ahead.len());
                 // A model spells a text one way, so a shorter token is the start of another text.
                 if rival.len() >= own_length && ahead.starts_with(&rival) {
                     agreeing += chance;
-                } else if !rival.starts_with(&spelling(before, false).collect::<Vec<u8>>()) {
+                } else if !rival.starts_with(&before) {
                     counted -= chance;
                 }
             }

@@ -52,6 +52,20 @@ async fn a_rival_that_only_spaces_or_goes_on_differently_is_no_doubt() {
 }
 
 #[tokio::test]
+async fn a_quotes_letter_case_and_punctuation_are_the_sources_and_no_doubt() {
+    #[llm_output]
+    struct Times {
+        #[llm(quoted)]
+        quoted: String,
+        free: String,
+    }
+    let value = r#" "|7|.@0.5~:@0.5|30|pm@0.1~ PM@0.7~am@0.2|"@0.5~."@0.5"#;
+    let model = weighing("m", move |_| weighed(&format!(r#"{{"quoted":|{value}|, "free":|{value}|}}"#)));
+    let outcome = model.client().extract::<Times>("At 7.30pm").with_confidence().run().await.unwrap();
+    assert_confidences(&outcome, &[("quoted", 0.8), ("free", 0.025)]);
+}
+
+#[tokio::test]
 async fn a_number_that_might_have_gone_on_is_in_doubt() {
     let outcome = answered::<Booking>(r#"{"name": null, "people":| |1|}@0.55~2@0.3~,@0.15"#).await;
     assert_confidences(&outcome, &[("people", 0.7)]);
