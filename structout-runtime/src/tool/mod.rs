@@ -191,7 +191,6 @@ impl ToolSpec {
         self.contract.flaw.as_deref()
     }
 
-    #[cfg(feature = "eval")]
     pub(crate) fn description(&self) -> &str {
         self.description.as_deref().unwrap_or(&self.contract.description)
     }
