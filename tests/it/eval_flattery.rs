@@ -62,6 +62,16 @@ async fn each_score_stands_beside_the_trivial_answers() {
 }
 
 #[tokio::test]
+async fn the_trivial_answer_for_whole_cases_lowers_no_fields_baseline() {
+    let labels = [("billing", "A"), ("billing", "B"), ("billing", "C"), ("other", "D"), ("other", "D")];
+    let rows =
+        labels.map(|(category, id)| (ticket(category, None), json!({"category": category, "order_id": id})));
+    let summary = run(Eval::new("tickets", cases::<Ticket>(rows))).await.summary();
+    let trivial = ["correct", "accuracy.category"].map(|name| summary.metric(name).unwrap().trivial);
+    assert_eq!(trivial, [Some(0.4), Some(0.6)]);
+}
+
+#[tokio::test]
 async fn stated_values_and_items_are_matched_one_to_one() {
     let answer =
         json!({"total": "5", "lines": [line("b", "9"), line("a", "1"), line("a", "1"), line("z", "7")]});

@@ -39,18 +39,23 @@ fn labels(result: &CaseResult) -> impl Iterator<Item = (&str, &Value)> {
     result.fields.iter().map(|field| (field.name.as_str(), &field.expected))
 }
 
-/// What the run would have been with the better of two such answers: each field's commonest label, or the commonest
-/// labels of a whole case. The better has more cases right.
+/// What the run would have been with each field's commonest label. If the commonest labels of a whole case get more
+/// cases right, the verdicts on whole cases are those, so that no score has a lower baseline than it could.
 pub(super) fn results(real: &[CaseResult]) -> Vec<CaseResult> {
     let mut fixed = answer(real.iter().flat_map(labels));
-    let by_field = answering(real, &fixed);
+    let mut by_field = answering(real, &fixed);
     let labelled = real.iter().filter(|result| !result.fields.is_empty());
     if let Some(whole) = commonest(labelled.map(|result| (result.case.expected.to_string(), result))) {
         fixed.extend(labels(whole));
     }
     let by_case = answering(real, &fixed);
     let right = |results: &[CaseResult]| results.iter().filter(|result| result.is_correct()).count();
-    if right(&by_case) > right(&by_field) { by_case } else { by_field }
+    if right(&by_case) > right(&by_field) {
+        for (result, better) in by_field.iter_mut().zip(by_case) {
+            result.failure = better.failure;
+        }
+    }
+    by_field
 }
 
 fn answering(real: &[CaseResult], answer: &BTreeMap<&str, &Value>) -> Vec<CaseResult> {
