@@ -20,12 +20,13 @@ impl Memo {
         let log = OpenOptions::new().create(true).append(true).open(path)?;
         let lines = fs::read(path)?;
         // A line that an interruption cut short is skipped, and its request is sent again.
-        let entries = lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        Ok(Self {
-            model,
-            replies: Mutex::new(entries.collect::<Vec<(String, Reply)>>().into_iter().collect()),
-            log,
-        })
+        let mut replies = HashMap::new();
+        for line in lines.split(|byte| *byte == b'\n') {
+            if let Ok((key, reply)) = serde_json::from_slice(line) {
+                replies.insert(key, reply);
+            }
+        }
+        Ok(Self { model, replies: Mutex::new(replies), log })
     }
 
     fn key(&self, request: &Request) -> String {

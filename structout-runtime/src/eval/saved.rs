@@ -48,7 +48,7 @@ pub struct Run {
     pub notes: Vec<String>,
     /// Each column that was not read and seems to be meant for a field. No gate passes a run that has one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub misspelt: Vec<String>,
+    pub(super) misspelt: Vec<String>,
     /// The fields that a threshold would cover, if the calls measured a confidence.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) covered: Vec<String>,
