@@ -1,5 +1,6 @@
 //! Sorts the entries of several samples' lists or maps into groups that stand for one thing.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use crate::pairing::{Facts, pair};
@@ -48,7 +49,7 @@ fn entries(tree: &Tree) -> Vec<&[Tree]> {
     }
 }
 
-/// A group has at most one entry of each list, in the lists' order. The first list's entries keep their order.
+/// A group has at most one entry of each list, in the lists' order. The first list's groups come first, in its order.
 pub(super) fn groups<'a>(lists: &[&'a Tree]) -> Vec<Vec<Entry<'a>>> {
     // Equal entries first. A list's second copy of one goes with the others' second copies.
     let mut groups = Vec::<(Facts, Vec<Entry<'a>>)>::new();
@@ -74,8 +75,35 @@ pub(super) fn groups<'a>(lists: &[&'a Tree]) -> Vec<Vec<Entry<'a>>> {
     for group in &mut groups {
         group.sort_by_key(|entry| entry.list);
     }
-    groups.sort_by_key(|group| (group[0].position, group[0].list));
+    groups.sort_by_key(|group| (group[0].list, group[0].position));
     groups
+}
+
+/// An order that agrees with every list, as far as there is one. Where lists differ, the earliest decides.
+pub(super) fn in_order(groups: Vec<Vec<Entry<'_>>>, lists: usize) -> Vec<Vec<Entry<'_>>> {
+    // Each list's groups, with the next one last.
+    let mut waiting = vec![Vec::new(); lists];
+    for (at, group) in groups.iter().enumerate() {
+        for entry in group {
+            waiting[entry.list].push((Reverse(entry.position), at));
+        }
+    }
+    for list in &mut waiting {
+        list.sort_unstable();
+    }
+    let mut groups: Vec<_> = groups.into_iter().map(Some).collect();
+    let mut ordered = Vec::new();
+    loop {
+        for list in &mut waiting {
+            while list.pop_if(|(_, at)| groups[*at].is_none()).is_some() {}
+        }
+        let next_of = |list: usize| waiting[list].last().map(|(_, at)| *at);
+        let is_next_in_all =
+            |at: &usize| groups[*at].iter().flatten().all(|entry| next_of(entry.list) == Some(*at));
+        let agreed = (0..lists).filter_map(next_of).find(is_next_in_all);
+        let Some(next) = agreed.or((0..lists).find_map(next_of)) else { return ordered };
+        ordered.extend(groups[next].take());
+    }
 }
 
 /// Moves each record of `list` that most lists lack to a group, no smaller, that has half of its values.

@@ -1,6 +1,6 @@
 //! Several samples of one answer: what most of them say, and how many agree with each part.
 
-use super::groups::{Entry, groups};
+use super::groups::{Entry, groups, in_order};
 use crate::tree::{Style, Tree, Value};
 
 /// The same for samples that agree here. Those of a list or an object may still differ within.
@@ -59,6 +59,7 @@ fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
     if count * 2 > lists.len() || kept.is_empty() {
         return tree;
     }
+    let kept = in_order(kept, lists.len());
     let voted = |group: &[Entry<'_>], at: usize| {
         majority(&group.iter().map(|entry| &entry.parts[at]).collect::<Vec<_>>())
     };

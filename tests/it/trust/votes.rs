@@ -71,6 +71,19 @@ async fn a_list_has_the_order_and_the_items_that_most_samples_gave_it() {
 }
 
 #[tokio::test]
+async fn an_item_that_the_first_sample_lacks_stands_where_the_others_have_it() {
+    for (samples, voted) in [
+        (["cd", "abcd", "abcdy", "abcdz", "abcdw"], "abcd"),
+        (["xya", "abp", "abq", "abr", "abs"], "ab"),
+        (["bd", "acd", "abcdx", "abcdy", "abcdz"], "abcd"),
+        (["ba", "abcx", "abcy", "abcz", "abcw"], "bac"),
+    ] {
+        let samples = samples.map(|text| json!({"items": Vec::from_iter(text.chars())}));
+        assert_eq!(String::from_iter(voting::<Vec<char>>(&samples).await.unwrap()), voted);
+    }
+}
+
+#[tokio::test]
 async fn samples_that_word_an_item_differently_do_not_make_an_empty_list() {
     let outcome = voting::<Vec<String>>(&["nuts", "peanuts", "a nut"].map(|item| json!({"items": [item]})));
     let outcome = outcome.run().await.unwrap();
