@@ -28,14 +28,17 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
         let interval = metric.interval_text();
         writeln!(
             out,
-            "<p>{}<b>{value}</b><small>{interval}, n = {}{}</small></p>",
+            "<p>{}<b>{value}</b><small>{interval}, n = {}</small><small>{}</small></p>",
             Text(&metric.name),
             metric.n,
-            metric.beside_trivial()
+            trivial(metric)
         )?;
     }
-    out.push_str("</div><div class=\"panels\">");
     let overall = &summary.overall;
+    out.push_str("</div><div class=\"plots\">");
+    plots::selection(out, &run.results)?;
+    plots::calibration(out, &overall.calibration)?;
+    out.push_str("</div><div class=\"panels\">");
     let is_of_fields = |metric: &Metric| {
         matches!(
             metric.name.split('.').next(),
@@ -58,8 +61,6 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
     for confusion in &overall.confusions {
         matrix(out, confusion)?;
     }
-    plots::selection(out, &run.results)?;
-    plots::calibration(out, &overall.calibration)?;
     tags(out, &summary.tags)?;
     out.push_str("<section><h2>Totals</h2>");
     scores(out, amounts.into_iter().map(|metric| (metric.name.as_str(), metric)))?;
@@ -70,6 +71,10 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
         failure(out, result)?;
     }
     out.write_str("</body></html>\n")
+}
+
+fn trivial(metric: &Metric) -> String {
+    metric.beside_trivial().trim_start_matches(", ").to_owned()
 }
 
 /// A row for each metric, with a dot for its value on a band for its interval, and a stroke for the trivial answer's.
@@ -100,7 +105,7 @@ fn scores<'a>(out: &mut String, rows: impl Iterator<Item = (&'a str, &'a Metric)
             "</td><td>{value}</td><td><small>{interval}</small></td><td><small>n = {}</small></td>\
              <td><small>{}</small></td></tr>",
             metric.n,
-            metric.beside_trivial().trim_start_matches(", ")
+            trivial(metric)
         )?;
     }
     out.write_str("</table>")
