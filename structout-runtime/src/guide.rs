@@ -9,6 +9,7 @@ macro_rules! pages {
         /// [accuracy.md]: crate::guide::accuracy
         /// [accuracy.md#abstracts]: crate::guide::accuracy#abstracts
         /// [accuracy.md#does-the-guarantee-hold]: crate::guide::accuracy#does-the-guarantee-hold
+        /// [accuracy.md#the-examples-vote]: crate::guide::accuracy#the-examples-vote
         /// [accuracy.md#tickets]: crate::guide::accuracy#tickets
         /// [attributes.md]: crate::guide::attributes
         /// [benchmarks.md#long-documents-documents]: crate::guide::benchmarks#long-documents-documents

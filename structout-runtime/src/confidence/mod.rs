@@ -1,12 +1,14 @@
 //! How sure each part of an answer is. It is measured from probabilities or votes, and never asked of the model.
 
 mod groups;
+mod neighbours;
 mod probabilities;
 mod threshold;
 mod votes;
 
 use std::fmt;
 
+pub(crate) use neighbours::Neighbours;
 pub(crate) use probabilities::weigh;
 use serde::{Deserialize, Serialize};
 pub use threshold::{Guarantee, Threshold};
@@ -20,7 +22,7 @@ use crate::tree::{Tree, Value};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Method {
-    /// The probability that the model gave to a value's tokens.
+    /// The probability that the model gave to a value's tokens. For an enum, picked examples count too.
     Probabilities,
     /// The share of this many samples that had the value.
     Votes(u32),

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::Neighbours;
 use crate::model::Token;
 use crate::tree::{Quoting, Tree, Value};
 
@@ -22,7 +23,7 @@ struct Written<'a> {
 }
 
 /// Gives each part of the answer's tree its confidence. It does nothing, and says so, if the tokens are not the answer's.
-pub(crate) fn weigh(tree: &mut Tree, answer: &str, tokens: &[Token]) -> bool {
+pub(crate) fn weigh(tree: &mut Tree, answer: &str, tokens: &[Token], neighbours: &Neighbours<'_>) -> bool {
     let mut starts = Vec::new();
     let mut text = Vec::new();
     for token in tokens {
@@ -32,7 +33,7 @@ pub(crate) fn weigh(tree: &mut Tree, answer: &str, tokens: &[Token]) -> bool {
     let are_chances = tokens.iter().all(|token| (0.0..=1.0).contains(&token.probability));
     let offset = std::str::from_utf8(&text).ok().and_then(|text| text.rfind(answer));
     let Some(offset) = offset.filter(|_| are_chances) else { return false };
-    Written { tokens, starts, text, offset }.weigh(tree, 1.0);
+    Written { tokens, starts, text, offset }.weigh(tree, 1.0, neighbours);
     true
 }
 
@@ -69,11 +70,12 @@ impl Written<'_> {
     }
 
     /// `outer` is the confidence that there is a place for this part at all.
-    fn weigh(&self, tree: &mut Tree, outer: f64) {
+    fn weigh(&self, tree: &mut Tree, outer: f64, neighbours: &Neighbours<'_>) {
         let span = self.span(tree);
         let lead = self.lead(span.start);
         if !matches!(self.text.get(span.start), Some(b'{' | b'[')) || matches!(tree.value, Value::Json(_)) {
             let value = self.stretch(lead.unwrap_or(span.start)..span.end, Some(&*tree));
+            let value = neighbours.update(tree, value);
             let end = if matches!(tree.value, Value::Number(_)) { self.ends_number(span.end) } else { 1.0 };
             tree.confidence = Some(outer.min(value * end));
             return;
@@ -87,12 +89,15 @@ impl Written<'_> {
         let is_record = matches!(tree.value, Value::Object(_) | Value::Tuple(_));
         tree.confidence = Some(if is_record { is_there } else { is_there.min(frame) });
         let is_map = matches!(tree.value, Value::Map(_) | Value::Spliced(_));
+        // An example has no vote within a list, a map or a variant, where its own parts may stand for other things.
+        let fields = if tree.is_variant { &[] } else { tree.members() };
+        let by_field: Vec<_> = fields.iter().map(|(name, _)| neighbours.enter(name)).collect();
         let mut key = None;
         for (at, part) in tree.parts_mut().enumerate() {
             if part.span.is_empty() {
                 part.confidence = Some(is_there.min(frame));
             } else {
-                self.weigh(part, key.unwrap_or(is_there));
+                self.weigh(part, key.unwrap_or(is_there), by_field.get(at).unwrap_or(&Neighbours::default()));
             }
             // A map's value is no surer than its key.
             key = part.confidence.filter(|_| is_map && at % 2 == 0);

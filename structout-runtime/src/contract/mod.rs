@@ -217,6 +217,22 @@ impl Node {
         }
     }
 
+    /// The length of the shortest list of strings that it is held to. It is zero if there is none, or a source decides.
+    pub(crate) fn option_count(&self) -> usize {
+        let mut counts = Vec::from_iter(self.choices.as_ref().map(Vec::len));
+        if let Form::Choice(choices) = &self.form {
+            counts.push(choices.len());
+        }
+        for constraint in self.constraints() {
+            match constraint {
+                Constraint::OneOf(list) => counts.push(list.len()),
+                Constraint::Quoted => return 0,
+                _ => {}
+            }
+        }
+        counts.into_iter().min().unwrap_or(0)
+    }
+
     /// The only strings allowed here, if there is such a list.
     pub(crate) fn options(&self) -> Option<Vec<&str>> {
         if let Some(choices) = &self.choices {

@@ -7,6 +7,7 @@ mod effort;
 mod failure;
 mod media;
 mod message;
+mod neighbours;
 mod profile;
 mod reply;
 mod request;

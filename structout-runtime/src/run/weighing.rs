@@ -7,7 +7,7 @@ use super::driver::guarded;
 use super::machine::Event;
 use super::{Checks, Driver, Means};
 use crate::LlmOutput;
-use crate::confidence::{Confidence, Method, count_votes, majority, weigh};
+use crate::confidence::{Confidence, Method, Neighbours, count_votes, majority, weigh};
 use crate::decode::Reading;
 use crate::model::ErrorKind;
 use crate::source::Sources;
@@ -55,7 +55,11 @@ impl Driver {
     pub(super) async fn weigh(&mut self) -> Weighed {
         let mut tree = Reading::reread(self.machine.contract(), self.machine.answer());
         let settings = &self.machine.task().settings;
-        if settings.votes.is_none() && weigh(&mut tree, self.machine.answer(), self.machine.tokens()) {
+        let examples = self.machine.request().neighbours();
+        let neighbours = Neighbours::new(&examples, self.machine.contract().wrapper);
+        if settings.votes.is_none()
+            && weigh(&mut tree, self.machine.answer(), self.machine.tokens(), &neighbours)
+        {
             return Weighed { tree, voted: None, method: Method::Probabilities };
         }
         let total = settings.votes();

@@ -42,6 +42,9 @@ pub struct Tree {
     /// It is one of a union's variants, which its keys may tell apart.
     #[cfg_attr(not(feature = "client"), allow(dead_code))]
     pub(crate) is_variant: bool,
+    /// How many texts it was chosen from, if those are fixed. A null in place of one has it too.
+    #[cfg_attr(not(feature = "client"), allow(dead_code))]
+    pub(crate) options: usize,
     /// How sure the value is, or that an object is there, or a list's length.
     #[cfg_attr(not(feature = "client"), allow(dead_code))]
     pub(crate) confidence: Option<f64>,

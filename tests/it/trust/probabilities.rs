@@ -1,7 +1,9 @@
 use std::collections::BTreeMap;
 
+use serde_json::json;
+use structout_runtime::eval::Cases;
 use structout_runtime::model::Reply;
-use structout_runtime::{Chunks, LlmOutput, Method, Outcome, llm_output};
+use structout_runtime::{Chunks, Examples, LlmOutput, Method, Outcome, Output, llm_output};
 
 use super::{input, weighed, weighing};
 use crate::eval_support::assert_close;
@@ -93,6 +95,84 @@ async fn a_field_is_no_surer_than_its_variant_or_than_that_its_object_is_there()
     }
     let tokens = r#"{"guest":| {"@0.6~ null@0.4|name": null, "people": null}|, "payment": {"|Card@0.7|": {"last": 4}}}"#;
     assert_confidences(&answered::<Bill>(tokens).await, &[("guest.name", 0.6), ("payment.Card.last", 0.7)]);
+}
+
+#[llm_output]
+enum Queue {
+    Cards,
+    Loans,
+    Other,
+}
+
+#[tokio::test]
+async fn an_option_is_surer_if_the_nearest_examples_have_it_and_less_sure_if_they_have_another() {
+    let pool = Examples::new([("a", "a", Queue::Cards), ("b", "b", Queue::Loans), ("c", "c", Queue::Cards)]);
+    let pool = pool.ranked_by("in order", |_| async { Ok::<_, String>(vec![0, 1, 2]) });
+    let other = 8.0 / 3.0;
+    let cards = other + 1.0 + 1.0 / 3.0;
+    let loans = other + 0.5;
+    for (option, own, rival) in [("Cards", cards, loans), ("Loans", loans, cards), ("Other", other, cards)] {
+        let client = weighing("m", move |_| weighed(&format!(r#"{{"value":| "|{option}@0.8|"|}}"#))).client();
+        let call = client.extract::<Queue>("text").with_confidence();
+        assert_confidences(&call.clone().run().await.unwrap(), &[("", 0.8)]);
+        let outcome = call.examples_from(&pool, 3).run().await.unwrap();
+        assert_confidences(&outcome, &[("", 0.8 * own / (0.8 * own + 0.2 * rival))]);
+    }
+}
+
+#[tokio::test]
+async fn examples_vote_only_on_options_outside_lists_that_they_have_a_label_for() {
+    #[llm_output]
+    struct Routing {
+        queue: Option<Queue>,
+    }
+    #[llm_output]
+    struct Triage {
+        none: Option<Queue>,
+        unlabelled: Option<Queue>,
+        text: String,
+        all: Vec<Queue>,
+        routing: Option<Routing>,
+    }
+    let labels = json!({"none": null, "text": "x", "all": ["Loans"], "routing": {"queue": "Cards"}});
+    let cases =
+        Cases::<Triage>::from_jsonl(&json!({"id": "a", "input": "a", "expected": labels}).to_string());
+    let pool = cases.unwrap().to_examples().unwrap();
+    let tokens = concat!(
+        r#"{"none":| null@0.5|, "unlabelled":| null@0.5|, "text":| "x"@0.5|, "all": ["|Cards@0.5|"]|, "#,
+        r#""routing":| {@0.7~ null@0.3|"queue":| "Cards"@0.68|}}"#
+    );
+    let call =
+        weighing("m", move |_| weighed(tokens)).client().extract::<Triage>("text").examples_from(&pool, 1);
+    assert_confidences(
+        &call.with_confidence().run().await.unwrap(),
+        &[("none", 11.0 / 19.0), ("unlabelled", 0.5), ("text", 0.5), ("all[0]", 0.5), ("routing.queue", 0.7)],
+    );
+}
+
+#[tokio::test]
+async fn examples_vote_on_an_optional_null_and_not_on_a_constant_a_quote_or_a_variant() {
+    let letters = json!({"enum": ["a", "b", "c", "d"]});
+    let variant =
+        |tag| json!({"properties": {"tag": {"const": tag}, "k": letters}, "required": ["tag", "k"]});
+    let schema = json!({"required": ["constant", "quote", "union"], "properties": {
+        "optional": letters,
+        "constant": {"const": "a"},
+        "quote": {"anyOf": [{"type": "string", "enum": ["a", "b"], "x-quoted": true}, {"type": "null"}]},
+        "union": {"oneOf": [variant("x"), variant("y")]},
+    }});
+    let output = Output::from_json_schema(&schema.to_string()).unwrap();
+    let answer = json!({"optional": "b", "constant": "a", "quote": "b", "union": {"tag": "y", "k": "b"}});
+    let tokens = concat!(
+        r#"{"optional":| null@0.5|, "constant":| "a"@0.5|, "quote":| null@0.5|, "#,
+        r#""union": {"tag": "|x@0.5|", "k": "|a@0.5|"}}"#
+    );
+    let call = weighing("m", move |_| weighed(tokens)).client().extract_as(&output, "text");
+    let call = call.examples_from(&Examples::new([("", "b", answer)]), 1).with_confidence();
+    assert_confidences(
+        &call.run().await.unwrap(),
+        &[("optional", 0.4), ("constant", 0.5), ("quote", 0.5), ("union.tag", 0.5), ("union.k", 0.5)],
+    );
 }
 
 #[tokio::test]

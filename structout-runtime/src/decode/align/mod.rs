@@ -275,7 +275,10 @@ impl<'a> Aligner<'a> {
     fn form(&mut self, node: &Node, written: &Tree) -> Tree {
         match (&node.form, &written.value) {
             (Form::Ref(def), _) => self.align(&self.reading.contract.defs[*def].node, written),
-            (Form::Null | Form::Nullable(_), Value::Null) => Value::Null.into(),
+            (Form::Null, Value::Null) => Value::Null.into(),
+            (Form::Nullable(inner), Value::Null) => {
+                Tree { options: self.reading.contract.resolve(inner).option_count(), ..Value::Null.into() }
+            }
             (Form::Nullable(inner), _) => self.align(inner, written),
             // With no tag to go by, a text that is meant for one variant is also tried in the others.
             (Form::Union(parts), _)
@@ -302,6 +305,7 @@ impl<'a> Aligner<'a> {
             _ => Tree {
                 quoting: node.quoting(),
                 is_quoted: node.constraints().any(|constraint| matches!(constraint, Constraint::Quoted)),
+                options: node.option_count(),
                 ..self.scalar(node, written)
             },
         }

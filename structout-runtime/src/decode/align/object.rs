@@ -120,10 +120,10 @@ impl Aligner<'_> {
     }
 
     pub(super) fn field(&mut self, prop: &Prop, written: &Tree) -> Tree {
-        let nullable = matches!(self.reading.contract.resolve(&prop.node).form, Form::Nullable(_));
+        let node = self.reading.contract.resolve(&prop.node);
         match &written.value {
-            Value::Null if prop.role == Role::Defaulted && !nullable => {
-                Tree::from(Value::Absent).placed(&written.span)
+            Value::Null if prop.role == Role::Defaulted && !matches!(node.form, Form::Nullable(_)) => {
+                Tree { options: node.option_count(), ..Value::Absent.into() }.placed(&written.span)
             }
             _ => self.align(&prop.node, written),
         }

@@ -1,4 +1,4 @@
-//! The labels of the examples nearest to an input, as a vote on an enum's options.
+//! The picked examples' votes, by the text that a reply has before an option and in it.
 //!
 //! A small model with many options often names one that sounds right over the one that like cases have. So an option's
 //! probability is multiplied by its vote, as a likelihood is by a prior.
@@ -7,9 +7,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::model::{Message, Request};
+use crate::model::Request;
 
-/// The vote of an option that no example has. The nearest example has a vote of 1, the next 1/2, and so on.
+/// The vote of an option that no example has.
 const UNSEEN: f64 = 0.1;
 
 /// For one key, by each value as JSON writes it.
@@ -29,12 +29,8 @@ impl Votes {
 /// By each key, as `"key":`.
 pub(super) fn votes(request: &Request) -> HashMap<String, Votes> {
     let mut votes = HashMap::new();
-    let mut rank = 0.0;
-    for message in request.messages.get(request.picked.clone()).unwrap_or_default().iter().rev() {
-        if let Message::Assistant(example) = message {
-            rank += 1.0;
-            count(&serde_json::from_str(&example.text).unwrap_or_default(), "", 1.0 / rank, &mut votes);
-        }
+    for (answer, vote) in request.neighbours() {
+        count(&answer, "", vote, &mut votes);
     }
     votes
 }
