@@ -99,16 +99,20 @@ impl Confidence {
         self.method
     }
 
-    fn find(&self, path: &str) -> Option<&Part> {
-        let wrapped = joined(&self.parts.first()?.path, path);
-        let at = |path: &str| self.parts.iter().find(|part| part.path == path);
-        at(path).or_else(|| at(&wrapped))
+    fn at(&self, path: &str) -> Option<&Part> {
+        self.parts.iter().find(|part| part.path == path)
+    }
+
+    /// The part at a path that may leave out the root's wrapper. A field can have the wrapper's name.
+    fn field(&self, path: &str) -> Option<&Part> {
+        let root = &self.parts.first()?.path;
+        self.at(&joined(root, path)).or_else(|| self.at(path).filter(|part| part.path != *root))
     }
 
     /// The confidence at `path`, such as `lines[2].price`. A null has one too. An object or a list has the least of its
     /// parts', and the empty path has that of the whole answer.
     pub fn get(&self, path: &str) -> Option<f64> {
-        self.find(path).map(|part| part.least)
+        self.at(path).or_else(|| self.field(path)).map(|part| part.least)
     }
 
     /// Each part's path, as in a violation, and its confidence, in the order of the answer.
@@ -123,19 +127,19 @@ impl Confidence {
         self.parts.iter().filter_map(|part| Some((part.plain_path.as_deref()?, part.least)))
     }
 
-    /// The paths that decide a field, each with its own confidence: those within it, or else the null or the other
-    /// variant that stands in place of its object.
+    /// The paths that decide a field, each with its own confidence: those within it, or else what stands in place of its
+    /// object. Another variant's fields are no part of that, but a list's items are, since they have no other name.
     fn deciding(&self, field: &str) -> Vec<(&str, f64)> {
-        if let Some(own) = self.find(field) {
-            let parts = self.parts.iter().filter(|part| is_within(&part.path, &own.path));
-            return parts.map(|part| (part.path.as_str(), part.own)).collect();
-        }
+        let mut parts: Vec<&Part> = Vec::new();
         let mut outer = field.rmatch_indices('.').map(|(at, _)| &field[..at]).chain([""]);
-        outer
-            .find_map(|path| self.find(path))
-            .map(|part| (part.path.as_str(), part.own))
-            .into_iter()
-            .collect()
+        if let Some(own) = self.field(field) {
+            parts.extend(self.parts.iter().filter(|part| is_within(&part.path, &own.path)));
+        } else if let Some(outer) = outer.find_map(|path| self.field(path)) {
+            let item = format!("{}[", outer.path);
+            parts.push(outer);
+            parts.extend(self.parts.iter().filter(|part| part.path.starts_with(&item)));
+        }
+        parts.into_iter().map(|part| (part.path.as_str(), part.own)).collect()
     }
 
     #[cfg(feature = "eval")]

@@ -3,7 +3,7 @@ use structout_runtime::eval::{Case, Cases, Eval, Run};
 use structout_runtime::model::{Failure, Profile, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{
-    Chunks, Client, ErrorKind, Examples, Extract, Threshold, Tool, ViolationKind, llm_output,
+    Chunks, Client, ErrorKind, Examples, Extract, LlmOutput, Threshold, Tool, ViolationKind, llm_output,
 };
 
 use super::{input, weighed, weighing};
@@ -228,5 +228,45 @@ async fn the_hash_of_a_prompt_never_changes() {
     assert_eq!(
         threshold().await.guarantee.unwrap().prompt,
         "ec0715fab04331b37291c418101d2fb0d6f3e4c31c1cf4c69c532ceb76f3bb34"
+    );
+}
+
+/// The paths that are in doubt in this reply, at a threshold of 0.9 on one field.
+async fn doubts<T: LlmOutput + Send>(field: &str, tokens: &'static str) -> Vec<String> {
+    let mut threshold = Threshold::from(0.9);
+    threshold.fields = vec![field.to_owned()];
+    let call = weighing("m", move |_| weighed(tokens)).client().extract::<T>("text").review_below(threshold);
+    let Err(error) = call.await else { return Vec::new() };
+    assert_eq!(error.kind(), ErrorKind::NeedsReview, "{error}");
+    error.violations().iter().map(|doubt| doubt.path().to_owned()).collect()
+}
+
+#[tokio::test]
+async fn a_list_in_place_of_a_covered_fields_object_is_held_to_the_threshold() {
+    #[llm_output]
+    #[serde(untagged)]
+    enum Tags {
+        One { tag: String },
+        Several(Vec<String>),
+    }
+    #[llm_output]
+    struct Tagged {
+        tags: Tags,
+    }
+    assert_eq!(doubts::<Tagged>("tags.tag", r#"{"tags": ["|a@0.1|"]}"#).await, ["tags[0]"]);
+}
+
+#[tokio::test]
+async fn a_field_with_the_name_of_the_roots_wrapper_is_not_the_whole_answer() {
+    #[llm_output]
+    #[serde(tag = "kind")]
+    enum Reading {
+        Taken { value: u8, note: String },
+        Skipped { why: String },
+    }
+    let taken = r#"{"value": {"kind": "Taken", "value":| |1@0.5|, "note": "|a@0.1|"}}"#;
+    assert_eq!(doubts::<Reading>("value", taken).await, ["value.value"]);
+    assert!(
+        doubts::<Reading>("value", r#"{"value": {"kind": "Skipped", "why": "|a@0.1|"}}"#).await.is_empty()
     );
 }
