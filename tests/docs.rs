@@ -14,6 +14,7 @@ pages! {
     bundles: "../docs/bundles.md",
     calls: "../docs/calls.md",
     clients: "../docs/clients.md",
+    cost: "../docs/cost.md",
     documents: "../docs/documents.md",
     errors: "../docs/errors.md",
     evaluation: "../docs/evaluation.md",

@@ -20,6 +20,7 @@ macro_rules! pages {
         /// [calls.md#output-modes]: crate::guide::calls#output-modes
         /// [clients.md#field-order]: crate::guide::clients#field-order
         /// [commands.md]: crate::guide::commands
+        /// [cost.md]: crate::guide::cost
         /// [documents.md]: crate::guide::documents
         /// [errors.md]: crate::guide::errors
         /// [errors.md#asking-again-for-parts]: crate::guide::errors#asking-again-for-parts
@@ -64,6 +65,7 @@ pages! {
     calls: "Prompts, history, output modes, your own checks.",
     clients: "Formats, tools and re-asks for your own client; field order; async-openai.",
     commands: "`structout extract` and `structout eval`.",
+    cost: "Prompt caching, the response cache, prices, spending caps and rate limits.",
     design: "Layout, rules, decisions, stored formats, tests.",
     documents: "Chunks, merging, and a chunk that fails.",
     errors: "Error kinds, backoff, budgets, the report.",

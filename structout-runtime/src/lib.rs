@@ -94,7 +94,7 @@ pub use {
     client::{Client, ClientBuilder, Defaults},
     confidence::{Confidence, Guarantee, Method, Threshold},
     examples::Examples,
-    model::{Effort, ErrorKind, Media, Mode, Usage},
+    model::{Effort, ErrorKind, Media, Mode, PromptCache, Usage},
     phrase::Phrase,
     run::{
         Attempt, AttemptOutcome, AuditRecord, CheckError, Checkpoint, Error, History, Outcome, PromptVersion,

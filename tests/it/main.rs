@@ -15,6 +15,7 @@ mod chunks;
 mod compatible;
 mod conformance;
 mod connections;
+mod cost;
 mod eval_cases;
 mod eval_flattery;
 mod eval_frozen;

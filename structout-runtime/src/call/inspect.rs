@@ -24,6 +24,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         if let Some(version) = &mut settings.prompt_version {
             version.degraded = false;
         }
+        settings.prompt_cache = crate::PromptCache::Off;
         let model = settings.model.take().unwrap_or_else(|| job.client.model().profile().id());
         let settings = crate::run::stored::Settings::from(settings);
         let tools: Vec<_> = task

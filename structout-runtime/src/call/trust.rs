@@ -6,7 +6,7 @@ use crate::examples::Picker;
 use crate::model::{Failure, Profile};
 use crate::run::{Settings, stored};
 use crate::schema::Dialect;
-use crate::{Examples, LlmOutput, Threshold};
+use crate::{Examples, LlmOutput, PromptCache, Threshold};
 
 /// # Right answers, and which to trust
 /// See the [guide](crate::guide::trust).
@@ -67,6 +67,7 @@ impl Job {
             reask_max_tokens: None,
             confidence: false,
             thresholds: Vec::new(),
+            prompt_cache: PromptCache::Off,
             ..self.task.settings.clone()
         };
         let schema = self.task.contract.schema(Dialect::Standard);

@@ -72,6 +72,9 @@ macro_rules! shared_setters {
             /// How the input writes numbers and dates, such as `de-DE`. Where `1.234` or `03/04/2026` has two readings,
             /// a `quoted` field then takes only that country's. By default it takes either.
             locale(locale: impl Into<String>) => settings.locale = Some(locale.into());
+            /// Has the provider keep the tools, instructions and fixed examples, which later requests then read at a
+            /// fraction of the price. A re-ask is then for the whole answer, since a schema of parts would lose them.
+            prompt_cache(keep: $crate::PromptCache) => settings.prompt_cache = keep;
             /// Turns every repair off, making each a violation.
             exact(exact: bool) => settings.exact = exact;
             /// How often one model is asked again after an invalid answer. The default is 2.

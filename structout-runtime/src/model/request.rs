@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::message::Citable;
@@ -30,6 +31,8 @@ pub struct Request {
     pub reasoning: Option<Effort>,
     /// Whether the reply should have its [tokens](super::Reply::tokens). Only a profile that has `probabilities` is asked.
     pub probabilities: bool,
+    /// Whether the provider is to keep the tools, the instructions and the [fixed messages](Request::fixed_messages).
+    pub prompt_cache: PromptCache,
     /// The caller's additions to the request body.
     pub extra_body: Map<String, Value>,
     /// The caller's additions to the request headers.
@@ -47,6 +50,27 @@ pub struct Request {
     pub(crate) locale: Option<Locale>,
 }
 
+/// Whether a provider is asked to keep the part of the prompt that is the same for every input. See the
+/// [guide](crate::guide::cost#prompt-caching).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PromptCache {
+    /// Nothing is asked for. Many providers keep it all the same.
+    #[default]
+    Off,
+    /// For five minutes after its last use, or longer.
+    Short,
+    /// For an hour on Claude, where writing it then costs more. Elsewhere it is the same as `Short`.
+    Long,
+}
+
+impl PromptCache {
+    pub(crate) fn is_off(&self) -> bool {
+        *self == Self::Off
+    }
+}
+
 /// The form that a reply's text must have.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -60,7 +84,7 @@ pub enum Format {
 }
 
 /// Whether the model must call a tool.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ToolChoice {
@@ -75,6 +99,11 @@ pub enum ToolChoice {
 }
 
 impl Request {
+    /// The first messages, which are the same for every input: the fixed examples.
+    pub fn fixed_messages(&self) -> &[Message] {
+        self.messages.get(..self.picked.start).unwrap_or_default()
+    }
+
     pub(crate) fn authored_instructions(&self) -> &str {
         self.instructions.get(..self.authored_bytes).unwrap_or(&self.instructions)
     }

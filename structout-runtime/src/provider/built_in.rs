@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Api;
 use super::row::Sign::{Code, Words};
-use super::row::{CallIds, Provider};
+use super::row::{CacheMark, CallIds, Provider};
 use super::{clouds, models};
 use crate::model::ErrorKind::{BadRequest, Quota, RateLimited, TooLarge};
 use crate::model::{Effort, Forcing, Mode};
@@ -69,6 +69,7 @@ pub(super) fn format(row: &mut Provider) {
             row.key_header = "x-api-key".into();
             row.reasoning = models::claude_efforts();
             models::claude(row);
+            row.quirks.cache_mark = Some(CacheMark::Control);
             row.quirks.routes = models::CLAUDE.into();
             row.quirks.errors = &[
                 (Words(400, "prompt is too long"), TooLarge),
@@ -91,7 +92,9 @@ pub(super) fn format(row: &mut Provider) {
 fn openai(row: &mut Provider) {
     row.profile.probabilities = true;
     row.profile.probabilities_with_reasoning = false;
+    row.quirks.takes_cache_key = true;
     row.quirks.routes.extend(models::GPT);
+    row.quirks.routes.push(models::GPT_WITH_BREAKPOINTS);
 }
 
 fn openai_chat(row: &mut Provider) {
@@ -188,6 +191,7 @@ fn groq(row: &mut Provider) {
 fn mistral(row: &mut Provider) {
     models::mistral_turns(row);
     row.asks_for_usage = false;
+    row.quirks.takes_cache_key = true;
     row.reasoning.retain(|effort, _| matches!(effort, Effort::Off | Effort::High));
     row.quirks.routes.extend(models::MISTRAL);
     row.quirks.errors = &[

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Api;
-use super::row::{CallIds, Provider, Route};
+use super::row::{CacheMark, CallIds, Provider, Route};
 use crate::model::Effort::{self, High, Low, Max, Medium, Off};
 use crate::model::{Forcing, Mode, Profile};
 use crate::schema::Dialect;
@@ -112,6 +112,10 @@ pub(super) const GPT: [Route; 6] = [
     (&["*-pro", "*-pro-*"], |row| row.reasoning.retain(|effort, _| *effort >= High)),
 ];
 
+/// Only known names get the mark: an older model refuses it, and a newer one caches without it too.
+pub(super) const GPT_WITH_BREAKPOINTS: Route =
+    (&["gpt-5.6*", "gpt-6*"], |row| row.quirks.cache_mark = Some(CacheMark::Breakpoint));
+
 pub(super) const CLAUDE: [Route; 6] = [
     CLAUDE_WITHOUT_TEMPERATURE,
     (&["claude-*"], |row| row.quirks.reasons_unasked = true),
@@ -182,7 +186,10 @@ pub(super) const VLLM: [Route; 2] = [GPT_OSS, (&["mistralai/*"], mistral_turns)]
 /// OpenRouter forwards a request as it is, so each maker's rules hold.
 pub(super) const OPENROUTER: [Route; 7] = [
     CLAUDE_WITHOUT_TEMPERATURE,
-    (&["anthropic/*"], claude),
+    (&["anthropic/*"], |row| {
+        claude(row);
+        row.quirks.cache_mark = Some(CacheMark::Control);
+    }),
     (&["google/gemini*"], |row| row.profile.dialect = Dialect::Gemini),
     (&["mistralai/*"], mistral_turns),
     (&["openai/*"], |row| {

@@ -100,6 +100,18 @@ pub(super) struct Quirks {
     pub(super) reasons_unasked: bool,
     /// Anthropic's format as Vertex serves it, with the model in the path.
     pub(super) is_on_vertex: bool,
+    pub(super) cache_mark: Option<CacheMark>,
+    /// Requests with one `prompt_cache_key` are sent to where their prefix is cached.
+    pub(super) takes_cache_key: bool,
+}
+
+/// How a provider is told where the part of a prompt ends that it is to keep.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum CacheMark {
+    /// Anthropic's `cache_control`.
+    Control,
+    /// OpenAI's `prompt_cache_breakpoint`.
+    Breakpoint,
 }
 
 /// The models whose names match, and how their row differs. A `*` at either end of a name stands for any text.

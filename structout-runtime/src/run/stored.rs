@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::{PromptVersion, task};
 use crate::confidence::Threshold;
-use crate::model::{Effort, Mode};
+use crate::model::{Effort, Mode, PromptCache};
 use crate::phrase::Phrases;
 use crate::tool::{ToolRecord, turn};
 
@@ -68,6 +68,8 @@ twin! {
         votes: Option<u32>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         thresholds: Vec<Threshold>,
+        #[serde(default, skip_serializing_if = "PromptCache::is_off")]
+        prompt_cache: PromptCache,
     }
 }
 

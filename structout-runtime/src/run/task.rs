@@ -11,7 +11,7 @@ use crate::backoff::backoff;
 use crate::confidence::Threshold;
 use crate::contract::Contract;
 use crate::decode::MAX_REPLY_BYTES;
-use crate::model::{Effort, Failure, Format, Mode, Request, ToolChoice};
+use crate::model::{Effort, Failure, Format, Mode, PromptCache, Request, ToolChoice};
 use crate::phrase::{Phrase, Phrases};
 use crate::schema::{Dialect, SharedContract, ToolDefinition};
 use crate::source::{Locale, Sources};
@@ -100,6 +100,7 @@ pub(crate) struct Settings {
     /// It is measured by this many votes, even where there are probabilities.
     pub(crate) votes: Option<u32>,
     pub(crate) thresholds: Vec<Threshold>,
+    pub(crate) prompt_cache: PromptCache,
 }
 
 impl Settings {
@@ -227,6 +228,7 @@ impl Task {
             max_tokens: None,
             reasoning: None,
             probabilities: false,
+            prompt_cache: self.settings.prompt_cache,
             extra_body: self.settings.extra_body.clone(),
             headers: self.headers.clone(),
             max_reply_bytes: self.limits.reply_bytes,

@@ -53,6 +53,7 @@ pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> S
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,
         gen_ai.usage.cache_read.input_tokens = Empty,
+        gen_ai.usage.cache_creation.input_tokens = Empty,
         gen_ai.usage.reasoning.output_tokens = Empty,
         "error.type" = Empty,
     )
@@ -80,5 +81,6 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     span.record("gen_ai.usage.input_tokens", count(reply.usage.input_tokens));
     span.record("gen_ai.usage.output_tokens", count(reply.usage.output_tokens));
     span.record("gen_ai.usage.cache_read.input_tokens", count(reply.usage.cached_tokens));
+    span.record("gen_ai.usage.cache_creation.input_tokens", count(reply.usage.cache_write_tokens));
     span.record("gen_ai.usage.reasoning.output_tokens", count(reply.usage.reasoning_tokens));
 }

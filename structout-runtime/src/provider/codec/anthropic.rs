@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
+use super::caching::Mark;
 use super::draft::meaning;
 use super::request_json::items;
 use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, strict_tools};
@@ -48,18 +49,29 @@ pub(super) fn body<'a>(
         ToolChoice::Named(name) if thinking.is_none() => object! { "type": "tool", "name": name },
         _ => object! { "type": "auto" },
     };
-    object! {
+    let mark = Mark::of(row, request);
+    let mut messages = alternating(request.messages.iter().map(message), "content");
+    if let Some((mark, last_example)) =
+        mark.as_ref().zip(messages.iter_mut().take(request.fixed_messages().len()).last())
+    {
+        mark.put(last_example, "content", "text");
+    }
+    let mut body = object! {
         "model": (!row.quirks.is_on_vertex).then_some(&row.profile.model),
         "anthropic_version": row.quirks.is_on_vertex.then_some("vertex-2023-10-16"),
         "max_tokens": request.max_tokens.unwrap_or(cap.saturating_add(room)),
         "system": &request.instructions,
-        "messages": alternating(request.messages.iter().map(message), "content"),
+        "messages": messages,
         "output_config": output_config,
         "tools": Json::some_of(tools),
         "tool_choice": choice,
         "temperature": request.temperature,
         "stream": stream.then_some(true),
+    };
+    if let Some(mark) = mark {
+        mark.put(&mut body, "system", "text");
     }
+    body
 }
 
 fn text_block(text: &str) -> Option<Json<'_>> {
@@ -155,9 +167,10 @@ fn count(usage: &Json<'_>, draft: &mut Draft<'_>) {
     let total = &mut draft.reply.usage;
     if let Some(input) = usage.number("input_tokens") {
         total.cached_tokens = total.cached_tokens.max(usage.count("cache_read_input_tokens"));
-        let input = input
-            .saturating_add(total.cached_tokens)
-            .saturating_add(usage.count("cache_creation_input_tokens"));
+        total.cache_write_tokens = total.cache_write_tokens.max(usage.count("cache_creation_input_tokens"));
+        let long_writes = usage.object("cache_creation").count("ephemeral_1h_input_tokens");
+        total.long_cache_write_tokens = total.long_cache_write_tokens.max(long_writes);
+        let input = input.saturating_add(total.cached_tokens).saturating_add(total.cache_write_tokens);
         total.input_tokens = total.input_tokens.max(input);
     }
     total.output_tokens = total.output_tokens.max(usage.count("output_tokens"));

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::caching::{Mark, is_kept_long};
 use super::draft::meaning;
 use super::request_json::items;
 use super::tokens::RIVALS;
@@ -40,6 +41,12 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
             )),
         }
         follows_tool = matches!(run[0], Message::ToolResults(_));
+    }
+    if let Some(mark) = Mark::of(row, request) {
+        mark.put(&mut messages[0], "content", "text");
+        if let Some(last_example) = messages.iter_mut().skip(1).take(request.fixed_messages().len()).last() {
+            mark.put(last_example, "content", "text");
+        }
     }
     let format = match &request.format {
         Format::Text => Json::Omitted,
@@ -145,6 +152,9 @@ impl Choice {
                 usage,
                 ["prompt_tokens", "completion_tokens", "prompt_tokens_details", "completion_tokens_details"],
             );
+            if is_kept_long(draft.row, draft.request) {
+                draft.reply.usage.long_cache_write_tokens = draft.reply.usage.cache_write_tokens;
+            }
         }
         let Some(choice) = envelope.list("choices").iter().find(|choice| choice.count("index") == 0) else {
             return Ok(());

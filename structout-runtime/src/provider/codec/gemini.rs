@@ -131,6 +131,7 @@ impl Reader for Parts {
                 output_tokens: usage.count("candidatesTokenCount").saturating_add(reasoning_tokens),
                 cached_tokens: usage.count("cachedContentTokenCount"),
                 reasoning_tokens,
+                ..Usage::default()
             };
         }
         if let Some(reason) = body.object("promptFeedback").text("blockReason") {

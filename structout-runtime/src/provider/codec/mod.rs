@@ -3,6 +3,7 @@
 
 #[cfg(feature = "anthropic")]
 mod anthropic;
+mod caching;
 pub(super) mod call_ids;
 #[cfg(feature = "openai")]
 mod chat;
@@ -72,6 +73,7 @@ pub(super) fn body<'a>(
     let layers = [Some(&row.extra_body), reasoning, Some(client_extra), Some(&request.extra_body)];
     let extras: Vec<_> = layers.into_iter().flatten().collect();
     let mut body = (codec(row.api).body)(row, request, &extras, stream);
+    caching::add_options(row, request, &mut body);
     for extra in extras {
         body.merge(extra);
     }
@@ -286,6 +288,8 @@ fn openai_usage(usage: &Json<'_>, [input, output, of_input, of_output]: [&str; 4
         input_tokens,
         output_tokens: stated_output + unstated,
         cached_tokens: usage.object(of_input).count("cached_tokens").max(usage.count("num_cached_tokens")),
+        cache_write_tokens: usage.object(of_input).count("cache_write_tokens"),
+        long_cache_write_tokens: 0,
         reasoning_tokens: usage.object(of_output).count("reasoning_tokens").max(unstated),
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::value::RawValue;
 
+use super::caching::Mark;
 use super::draft::meaning;
 use super::request_json::items;
 use super::tokens::RIVALS;
@@ -29,14 +30,22 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         ToolChoice::None => "none".into(),
         ToolChoice::Auto => "auto".into(),
     };
-    // JSON mode looks for the word "JSON" in the input alone, not in `instructions`.
-    let in_input = matches!(request.format, Format::Json);
+    let mark = Mark::of(row, request);
+    // JSON mode looks for the word "JSON" in the input alone, and `instructions` can have no mark.
+    let in_input = matches!(request.format, Format::Json) || mark.is_some();
     let mut input = Vec::new();
     if in_input {
         input.push(object! { "role": "system", "content": &request.instructions });
     }
     for message in &request.messages {
         push_message(message, &mut input);
+    }
+    if let Some(mark) = mark {
+        mark.put(&mut input[0], "content", "input_text");
+        // Nor can the model's own turn, so the mark is on the last example's input.
+        if let Some(last_example) = input.iter_mut().take(request.fixed_messages().len()).skip(1).last() {
+            mark.put(last_example, "content", "input_text");
+        }
     }
     object! {
         "model": &row.profile.model,

@@ -17,7 +17,9 @@ impl Machine {
         let is_native = self.report.mode == Some(Mode::Native);
         // Putting an answer together writes it anew, which would hide what `exact` refuses and part it from its tokens.
         let is_as_written = settings.exact || self.request.probabilities;
-        let may_part = !self.progress.needs_whole && !is_as_written && settings.phrases.allow_parts();
+        // A provider's cache of the prompt starts with the schema.
+        let needs_whole = self.progress.needs_whole || !settings.prompt_cache.is_off();
+        let may_part = !needs_whole && !is_as_written && settings.phrases.allow_parts();
         let parts = may_part.then(|| Parts::choose(&self.contract, self.answer(), violations)).flatten();
         let parts =
             parts.filter(|parts| !is_native || parts.contract.schema(profile.dialect).problem().is_none());

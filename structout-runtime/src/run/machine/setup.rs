@@ -118,8 +118,7 @@ impl Machine {
             return;
         }
         let mut notes = Vec::new();
-        let examples = self.request.messages.get(..self.request.picked.start).unwrap_or_default();
-        for (at, example) in examples.chunks(2).enumerate() {
+        for (at, example) in self.request.fixed_messages().chunks(2).enumerate() {
             let [Message::User(input), Message::Assistant(answer)] = example else { continue };
             let sources = Sources::new(vec![Source::new(INPUT, &input.text)], self.request.locale);
             let wrong = flaws(Reading { sources: Some(&sources), ..Reading::new(contract) }, &answer.text);
