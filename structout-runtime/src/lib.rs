@@ -72,6 +72,8 @@ mod format;
 #[cfg(feature = "client")]
 pub mod model;
 #[cfg(feature = "client")]
+mod money;
+#[cfg(feature = "client")]
 mod pairing;
 #[cfg(feature = "client")]
 mod phrase;
@@ -95,6 +97,7 @@ pub use {
     confidence::{Confidence, Guarantee, Method, Threshold},
     examples::Examples,
     model::{Effort, ErrorKind, Media, Mode, PromptCache, Usage},
+    money::{Price, Prices},
     phrase::Phrase,
     run::{
         Attempt, AttemptOutcome, AuditRecord, CheckError, Checkpoint, Error, History, Outcome, PromptVersion,

@@ -1,3 +1,19 @@
 //! Paying less, and knowing how much: prompt caching, prices, caps, rate limits and the response cache.
 
+mod caps;
+mod prices;
 mod prompt_caching;
+
+use structout_runtime::model::Reply;
+use structout_runtime::{Price, Prices, Usage};
+
+/// A reply that costs 1 at [`prices`].
+fn paid(text: &str) -> Reply {
+    let mut reply = Reply::text(text);
+    reply.usage = Usage::new(500, 250);
+    reply
+}
+
+fn prices() -> Prices {
+    Prices::new().price("scripted:model", Price::per_million(1000.0, 2000.0))
+}

@@ -1,4 +1,7 @@
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::{FutureExt, Stream, StreamExt, stream};
@@ -6,6 +9,7 @@ use futures_util::{FutureExt, Stream, StreamExt, stream};
 use super::Extract;
 use crate::client::Pace;
 use crate::model::{ErrorKind, Failure};
+use crate::money::Cap;
 use crate::{Error, LlmOutput, Outcome};
 
 /// Runs many calls with bounded concurrency and one rate limit. A 429 holds back every request to that provider.
@@ -33,6 +37,8 @@ pub struct Batch {
     concurrency: usize,
     interval: Duration,
     ordered: bool,
+    max_cost: Option<f64>,
+    stops_on: Vec<ErrorKind>,
 }
 
 impl Default for Batch {
@@ -44,7 +50,7 @@ impl Default for Batch {
 impl Batch {
     /// Eight calls at a time, with no rate limit, and results in order.
     pub fn new() -> Self {
-        Self { concurrency: 8, interval: Duration::ZERO, ordered: true }
+        Self { concurrency: 8, interval: Duration::ZERO, ordered: true, max_cost: None, stops_on: Vec::new() }
     }
 
     /// How many calls run at once; at least one does.
@@ -65,6 +71,21 @@ impl Batch {
         self
     }
 
+    /// No request is sent once all the calls together have cost this much, at their clients'
+    /// [prices](crate::Client::prices). The first call that is refused ends as `Budget`, and [stops](Batch::stop_on) the
+    /// batch. The requests under way can take it past the amount.
+    pub fn max_cost(mut self, amount: f64) -> Self {
+        self.max_cost = Some(amount);
+        self
+    }
+
+    /// Takes no more calls once one has failed with one of these kinds, such as `Quota` and `Auth`. Those that it has
+    /// taken finish, and then the results end.
+    pub fn stop_on(mut self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
+        self.stops_on.extend(kinds);
+        self
+    }
+
     /// Yields each call's position and result.
     pub fn run<T, I>(self, calls: I) -> impl Stream<Item = (usize, Result<Outcome<T>, Error>)> + Unpin
     where
@@ -80,19 +101,64 @@ impl Batch {
         T: LlmOutput + Send,
         I: IntoIterator<Item = (K, Extract<T>)>,
     {
-        let pace = Pace::new(self.interval);
-        let runs = stream::iter(calls).map(move |(key, mut call)| {
-            call.job.pace = Some(pace.clone());
-            let panicked = |_| {
-                Err(Failure::new(ErrorKind::CheckFailed, "the model or an audit hook of this call panicked")
-                    .into())
-            };
-            async move { (key, AssertUnwindSafe(call.run()).catch_unwind().await.unwrap_or_else(panicked)) }
+        self.run_stream(stream::iter(calls))
+    }
+
+    /// The same for calls that come from a stream, such as a queue's or a database's.
+    pub fn run_stream<K, T, S>(self, calls: S) -> impl Stream<Item = (K, Result<Outcome<T>, Error>)> + Unpin
+    where
+        T: LlmOutput + Send,
+        S: Stream<Item = (K, Extract<T>)>,
+    {
+        let shared = Arc::new(Shared {
+            pace: Pace::new(self.interval),
+            cap: self.max_cost.map(|most| Cap::new("batch", most)),
+            stops_on: self.stops_on,
+            has_stopped: AtomicBool::new(false),
+        });
+        let mut calls = Box::pin(calls);
+        let runs = stream::poll_fn(move |context| {
+            // A call that is taken has to be run, so this comes first.
+            if shared.has_stopped.load(Relaxed) {
+                return Poll::Ready(None);
+            }
+            calls.poll_next_unpin(context).map(|next| next.map(|(key, call)| shared.clone().run(key, call)))
         });
         if self.ordered {
             runs.buffered(self.concurrency).left_stream()
         } else {
             runs.buffer_unordered(self.concurrency).right_stream()
         }
+    }
+}
+
+/// What the calls of a running batch have in common.
+struct Shared {
+    pace: Arc<Pace>,
+    cap: Option<Arc<Cap>>,
+    stops_on: Vec<ErrorKind>,
+    has_stopped: AtomicBool,
+}
+
+impl Shared {
+    async fn run<K, T: LlmOutput + Send>(
+        self: Arc<Self>,
+        key: K,
+        mut call: Extract<T>,
+    ) -> (K, Result<Outcome<T>, Error>) {
+        call.job.pace = Some(self.pace.clone());
+        call.job.cap = self.cap.clone();
+        let panicked = |_| {
+            Err(Failure::new(ErrorKind::CheckFailed, "the model or an audit hook of this call panicked")
+                .into())
+        };
+        let result = AssertUnwindSafe(call.run()).catch_unwind().await.unwrap_or_else(panicked);
+        if let Err(error) = &result {
+            let is_spent = || self.cap.as_ref().is_some_and(|cap| cap.has_room().is_err());
+            if self.stops_on.contains(&error.kind()) || (error.kind() == ErrorKind::Budget && is_spent()) {
+                self.has_stopped.store(true, Relaxed);
+            }
+        }
+        (key, result)
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::client::{Client, Pace};
 use crate::model::{Failure, Model};
+use crate::money::Cap;
 use crate::run::feed::Feed;
 use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Task};
 use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
@@ -20,6 +21,8 @@ pub(super) struct Job {
     pub(super) tools: Vec<Arc<dyn AnyTool>>,
     pub(super) preconditions: Vec<Arc<Precondition>>,
     pub(super) pace: Option<Arc<Pace>>,
+    /// Its batch's.
+    pub(super) cap: Option<Arc<Cap>>,
     #[cfg(feature = "chunks")]
     pub(super) chunks: Option<crate::Chunks>,
     pub(super) resume: Option<Box<Checkpoint>>,
@@ -38,6 +41,7 @@ impl Job {
             tools: Vec::new(),
             preconditions: Vec::new(),
             pace: None,
+            cap: None,
             #[cfg(feature = "chunks")]
             chunks: None,
             resume: None,
@@ -61,6 +65,7 @@ impl Job {
             self.pace.get_or_insert_with(|| Pace::new(std::time::Duration::ZERO));
             chunks.of(&mut self.input)
         });
+        let caps = self.caps();
         let (mut models, opening) = match (self.vetted_models(), self.resume) {
             (Ok(models), Some(checkpoint)) => (models, Opening::Resume(checkpoint)),
             (Ok(models), None) => (models, Opening::Begin(Box::new(self.input))),
@@ -73,12 +78,21 @@ impl Job {
             profiles: models.iter().map(|model| model.profile().clone()).collect(),
             falls_back_on: self.client.falls_back_on().to_vec(),
             streamed: feed.is_some(),
+            tariffs: self.client.known_prices().tariffs(&models),
         };
         let machine = Machine::new(self.task, lineup, opening, input_digest);
-        let driver = Driver::new(machine, Means { models, tools: self.tools, hooks, feed });
+        let driver = Driver::new(machine, Means { models, tools: self.tools, hooks, feed, caps });
         #[cfg(feature = "chunks")]
         let driver = driver.in_chunks(chunked);
         driver
+    }
+
+    fn caps(&self) -> Vec<Arc<Cap>> {
+        let own = self.task.limits.cost.map(|most| Cap::new("run", most));
+        if let (Some(own), Some(checkpoint)) = (&own, &self.resume) {
+            own.pay(checkpoint.report().cost());
+        }
+        own.into_iter().chain(self.cap.clone()).collect()
     }
 
     pub(super) fn vetted_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {
@@ -98,6 +112,27 @@ impl Job {
         }
         let models = self.client.line_up(self.task.settings.model.as_deref())?;
         self.vet_thresholds(models[0].profile())?;
+        self.vet_prices(&models)?;
         Ok(models)
+    }
+
+    fn vet_prices(&self, models: &[Arc<dyn Model>]) -> Result<(), Failure> {
+        let prices = self.client.known_prices();
+        if let Some(problem) = prices.problem() {
+            return Err(Failure::config(problem));
+        }
+        for most in self.task.limits.cost.into_iter().chain(self.cap.as_ref().map(|cap| cap.most)) {
+            if !(0.0..f64::INFINITY).contains(&most) {
+                return Err(Failure::config("`max_cost` must be a finite number, 0 or more"));
+            }
+            if let Some(id) =
+                models.iter().map(|model| model.profile().id()).find(|id| prices.tariff(id).is_none())
+            {
+                return Err(Failure::config(format!(
+                    "`max_cost` needs the price of {id}; give it to `Client::prices`"
+                )));
+            }
+        }
+        Ok(())
     }
 }

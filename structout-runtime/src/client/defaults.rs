@@ -90,6 +90,9 @@ macro_rules! shared_setters {
             max_requests(count: u32) => limits.requests = count;
             /// No request is sent once the run has used this many tokens. There is no default.
             max_total_tokens(tokens: u64) => limits.total_tokens = Some(tokens);
+            /// No request is sent once the run has cost this much, at the client's [prices](crate::Client::prices). A
+            /// model with no price is then a `Config` error.
+            max_cost(amount: f64) => limits.cost = Some(amount);
             /// The time for the whole run, without loading a model. The default is 10 minutes.
             deadline(time: std::time::Duration) => limits.deadline = time;
             /// The time for one request. The default is 5 minutes.

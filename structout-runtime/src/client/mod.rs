@@ -15,6 +15,7 @@ pub use defaults::Defaults;
 pub(crate) use pace::Pace;
 
 use crate::model::{ErrorKind, Failure, Model};
+use crate::money::Prices;
 use crate::provider::{Connection, split};
 use crate::run::{Attempt, AuditRecord, Error, Hooks, Task};
 use crate::schema::SharedContract;
@@ -48,6 +49,7 @@ struct Inner {
     defaults: Defaults,
     falls_back_on: Vec<ErrorKind>,
     hooks: Hooks,
+    prices: Prices,
     /// Models that calls have named, kept for their connections.
     named: Arc<Mutex<HashMap<String, Arc<dyn Model>>>>,
 }
@@ -93,6 +95,7 @@ impl Client {
             defaults: Defaults::new(),
             falls_back_on: vec![ErrorKind::Unavailable, ErrorKind::Timeout, ErrorKind::RateLimited],
             hooks: Hooks::default(),
+            prices: Prices::new(),
             named: Arc::default(),
         }))
     }
@@ -103,8 +106,14 @@ impl Client {
         self
     }
 
+    /// Gives each attempt and report its cost, and lets a run or a batch have a `max_cost`.
+    pub fn prices(mut self, prices: Prices) -> Self {
+        Arc::make_mut(&mut self.0).prices = prices;
+        self
+    }
+
     /// Adds `next`'s models, which take over in order when one is still unavailable, slow or rate-limited after
-    /// its retries. This client's defaults and hooks cover them, and `next`'s own are not used.
+    /// its retries. This client's defaults, prices and hooks cover them, and `next`'s own are not used.
     pub fn fallback(mut self, next: Self) -> Self {
         let inner = Arc::make_mut(&mut self.0);
         inner.members.extend(next.0.members.iter().cloned());
@@ -183,6 +192,10 @@ impl Client {
 
     pub(crate) fn falls_back_on(&self) -> &[ErrorKind] {
         &self.0.falls_back_on
+    }
+
+    pub(crate) fn known_prices(&self) -> &Prices {
+        &self.0.prices
     }
 
     pub(crate) fn hooks(&self) -> &Hooks {

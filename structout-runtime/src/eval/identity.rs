@@ -52,5 +52,8 @@ fn comparer_text(comparer: &Comparer) -> String {
 }
 
 fn price_text(price: &Price) -> String {
-    format!("Price {{ input: {:?}, cached: {:?}, output: {:?} }}", price.input, price.cached, price.output)
+    let Price { input, cached, cache_write, output, .. } = price;
+    let written =
+        if cache_write == input { String::new() } else { format!(", cache_write: {cache_write:?}") };
+    format!("Price {{ input: {input:?}, cached: {cached:?}, output: {output:?}{written} }}")
 }

@@ -42,5 +42,6 @@ pub use gate::{Gate, GateCheck, Verdict};
 pub use metric::{Metric, Unit};
 pub use runner::{Eval, Progress};
 pub use saved::{Bucket, CaseResult, FieldResult, Run, Score, Setup};
-pub use score::Price;
 pub use summary::{Slice, Summary};
+
+pub use crate::Price;

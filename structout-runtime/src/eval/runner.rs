@@ -254,6 +254,9 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             coverage = Coverage::default();
         }
         notes.extend(coverage.notes);
+        if let missing @ 1.. = cases.entries.len() - results.len() {
+            return Err(EvalError::new(format!("the batch stopped with {missing} of the cases not run")));
+        }
         let run = Run {
             version: VERSION,
             name,

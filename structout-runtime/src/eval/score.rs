@@ -17,37 +17,8 @@ use crate::path::Step;
 use crate::tool::ToolStatus;
 use crate::tree::Style;
 use crate::{
-    Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Output, Report, Usage, ViolationKind,
+    Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Output, Price, Report, ViolationKind,
 };
-
-/// What a model charges for a million tokens, in any one currency.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[must_use]
-pub struct Price {
-    pub(super) input: f64,
-    pub(super) cached: f64,
-    pub(super) output: f64,
-}
-
-impl Price {
-    /// The prices of input and output. Cached input costs the same as other input.
-    pub fn per_million(input: f64, output: f64) -> Self {
-        Self { input, cached: input, output }
-    }
-
-    /// The price of cached input.
-    pub fn cached(self, cached: f64) -> Self {
-        Self { cached, ..self }
-    }
-
-    fn of(&self, usage: &Usage) -> f64 {
-        let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens) as f64;
-        (fresh * self.input
-            + usage.cached_tokens as f64 * self.cached
-            + usage.output_tokens as f64 * self.output)
-            / 1e6
-    }
-}
 
 /// Takes a label and an answer.
 pub(super) type Judge = dyn Fn(&Value, &Value) -> bool + Send + Sync;
@@ -95,12 +66,7 @@ impl Scoring {
                 "the confidence field `{path}` must be an f32 or f64 field, from 0 to 1, and in no map"
             ));
         }
-        for (model, price) in &self.prices {
-            if ![price.input, price.cached, price.output].iter().all(|part| part.is_finite() && *part >= 0.0)
-            {
-                problems.push(format!("the prices of `{model}` must be finite numbers, 0 or more"));
-            }
-        }
+        problems.extend(self.prices.iter().filter_map(|(model, price)| price.problem(model)));
         problems
     }
 
@@ -174,12 +140,16 @@ impl Scoring {
         Ok(result)
     }
 
-    /// `None` unless every model that was asked has a price.
+    /// `None` unless every model that was asked has a price, here or in the client.
     fn cost(&self, report: &Report) -> Option<f64> {
-        if self.prices.is_empty() {
+        if self.prices.is_empty() && report.attempts.is_empty() {
             return None;
         }
-        report.attempts.iter().map(|attempt| Some(self.prices.get(&attempt.model)?.of(&attempt.usage))).sum()
+        let cost = |attempt: &Attempt| match self.prices.get(&attempt.model) {
+            Some(price) => price.of(&attempt.usage),
+            None => attempt.cost,
+        };
+        report.attempts.iter().map(cost).sum()
     }
 
     fn judge<T: LlmOutput + Serialize>(

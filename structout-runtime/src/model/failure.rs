@@ -34,7 +34,7 @@ pub enum ErrorKind {
     Config,
     /// The input or the reply is past a size or nesting limit.
     TooLarge,
-    /// The run used up its requests or tokens.
+    /// The run used up its requests, tokens or money.
     Budget,
     /// The caller's own code could not run: a check, or a tool whose error is fatal.
     CheckFailed,

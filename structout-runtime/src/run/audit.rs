@@ -46,6 +46,9 @@ pub struct AuditRecord {
     pub tools: Vec<(String, ToolStatus)>,
     /// The tokens used.
     pub usage: Usage,
+    /// What they cost, if that is known and a request was sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
     /// The caller's own tags.
     pub tags: BTreeMap<String, String>,
     /// Room for the value that a person later says is right.
@@ -78,6 +81,7 @@ impl AuditRecord {
             violations,
             tools: report.tool_calls.iter().map(|call| (call.name.clone(), call.status)).collect(),
             usage: report.usage,
+            cost: report.cost().filter(|_| !report.attempts.is_empty()),
             tags: machine.task().tags.clone(),
             correction: None,
         }

@@ -15,6 +15,7 @@ use super::machine::{Event, Machine, Phase, Timing};
 use super::{AttemptOutcome, AuditRecord, Error, Hooks, Outcome, trace};
 use crate::decode::{Decoded, Reading};
 use crate::model::{Delta, ErrorKind, Failure, Model, Sink};
+use crate::money::Cap;
 use crate::source::Sources;
 use crate::tool::AnyTool;
 use crate::tool::turn::Turn;
@@ -28,6 +29,8 @@ pub(crate) struct Means {
     pub(crate) tools: Vec<Arc<dyn AnyTool>>,
     pub(crate) hooks: Hooks,
     pub(crate) feed: Option<Arc<Feed>>,
+    /// The run's own and its batch's. Child runs pay into the same.
+    pub(crate) caps: Vec<Arc<Cap>>,
 }
 
 pub(crate) struct Driver {
@@ -157,7 +160,13 @@ impl Driver {
                     return Err(Failure::new(ErrorKind::Invalid, "the answer had no value"));
                 }
             };
+            let earlier = self.machine.report().attempts.len();
             self.machine.advance(event);
+            if let Some(attempt) = self.machine.report().attempts.get(earlier) {
+                for cap in &self.means.caps {
+                    cap.pay(attempt.cost);
+                }
+            }
         }
     }
 
@@ -188,6 +197,9 @@ impl Driver {
         }
         let sent = Instant::now();
         self.started += sent - paused;
+        if let Err(failure) = self.means.caps.iter().try_for_each(|cap| cap.has_room()) {
+            return Event::Stopped(failure);
+        }
         let (time_left, limit) = (self.time_left(), self.machine.task().limits.request_timeout);
         if time_left.is_zero() {
             return Event::Stopped(self.overdue());

@@ -40,6 +40,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// The sum over all attempts, at the client's [prices](crate::Client::prices). `None` if any has no known cost.
+    pub fn cost(&self) -> Option<f64> {
+        self.attempts.iter().try_fold(0.0, |sum, attempt| Some(sum + attempt.cost?))
+    }
+
     /// The repairs of the last reply, samples aside.
     pub fn repairs(&self) -> &[Repair] {
         self.attempts.iter().rfind(|attempt| !attempt.is_sample).map_or(&[], |attempt| &attempt.repairs)
@@ -80,6 +85,9 @@ pub struct Attempt {
     pub latency: Duration,
     /// The tokens that it used.
     pub usage: Usage,
+    /// What they cost. `None` if the model has no price, or its reply had no count of tokens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
 /// What came of one request.

@@ -81,6 +81,8 @@ twin! {
         tool_turns: u32,
         requests: u32,
         total_tokens: Option<u64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cost: Option<f64>,
         backoff: Duration,
         deadline: Duration,
         request_timeout: Duration,

@@ -13,6 +13,7 @@ mod snapshot;
 mod tests;
 mod transitions;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub(crate) use setup::Opening;
@@ -21,6 +22,7 @@ use super::parts::Parts;
 use super::{Plan, Report, Task};
 use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure, Profile, Reply, Request, Token};
+use crate::money::Tariff;
 use crate::phrase::Phrase;
 use crate::schema::SharedContract;
 use crate::source::Sources;
@@ -70,6 +72,8 @@ pub(crate) struct Lineup {
     pub(crate) profiles: Vec<Profile>,
     pub(crate) falls_back_on: Vec<ErrorKind>,
     pub(crate) streamed: bool,
+    /// Those that are known, by `provider:model`.
+    pub(crate) tariffs: BTreeMap<String, Tariff>,
 }
 
 pub(crate) struct Machine {

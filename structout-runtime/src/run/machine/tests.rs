@@ -25,7 +25,12 @@ fn task() -> Task {
 
 fn lineup() -> Lineup {
     let profiles = vec![Profile::new("first", "m"), Profile::new("second", "m")];
-    Lineup { profiles, falls_back_on: vec![ErrorKind::Unavailable], streamed: false }
+    Lineup {
+        profiles,
+        falls_back_on: vec![ErrorKind::Unavailable],
+        streamed: false,
+        tariffs: Default::default(),
+    }
 }
 
 fn begin(task: Task) -> Machine {

@@ -17,6 +17,13 @@ impl Machine {
     fn record(&mut self, outcome: AttemptOutcome, usage: Usage, latency: Duration) -> &mut Attempt {
         let at = self.report.attempts.len();
         self.report.usage += usage;
+        let tariff = self.lineup.tariffs.get(&self.report.model);
+        let cost = match outcome {
+            _ if usage.total() > 0 => tariff.and_then(|tariff| tariff.cost(&usage)),
+            // A request that is turned down is not billed.
+            AttemptOutcome::Failed(_) => tariff.map(|_| 0.0),
+            _ => None,
+        };
         self.report.attempts.push(Attempt {
             model: self.report.model.clone(),
             mode: self.plans[self.model_index].mode,
@@ -31,6 +38,7 @@ impl Machine {
             request_id: None,
             latency,
             usage,
+            cost,
         });
         &mut self.report.attempts[at]
     }

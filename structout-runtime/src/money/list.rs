@@ -1,0 +1,192 @@
+//! A price list in the form of pydantic's genai-prices, versions 2 and 3.
+//!
+//! The form grows, so a model's prices are read only when it is asked for. Those that cannot be read are unknown.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use fancy_regex::Regex;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Price, Tariff};
+
+const MAX_BYTES: u64 = 64 << 20;
+
+#[derive(Default, Deserialize)]
+pub(super) struct List {
+    providers: Vec<Provider>,
+}
+
+#[derive(Deserialize)]
+struct Provider {
+    id: String,
+    models: Vec<Model>,
+    /// The makers whose own prices hold for their models here.
+    fallback_model_providers: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Model {
+    #[serde(rename = "match")]
+    names: Clause,
+    prices: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Clause {
+    Equals(Lower),
+    StartsWith(Lower),
+    EndsWith(Lower),
+    Contains(Lower),
+    Regex(Pattern),
+    Or(Vec<Clause>),
+    And(Vec<Clause>),
+}
+
+#[derive(Deserialize)]
+#[serde(from = "String")]
+struct Lower(String);
+
+impl From<String> for Lower {
+    fn from(text: String) -> Self {
+        Self(text.to_lowercase())
+    }
+}
+
+/// The list's patterns look ahead, which the regex crate cannot.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Regex::new(&text).map(Self).map_err(|error| format!("the pattern {text:?} cannot be read: {error}"))
+    }
+}
+
+impl Clause {
+    fn matches(&self, name: &str) -> bool {
+        match self {
+            Self::Equals(text) => name == text.0,
+            Self::StartsWith(text) => name.starts_with(&text.0),
+            Self::EndsWith(text) => name.ends_with(&text.0),
+            Self::Contains(text) => name.contains(&text.0),
+            Self::Regex(pattern) => pattern.0.is_match(name).unwrap_or(false),
+            Self::Or(clauses) => clauses.iter().any(|clause| clause.matches(name)),
+            Self::And(clauses) => clauses.iter().all(|clause| clause.matches(name)),
+        }
+    }
+}
+
+/// A provider's name in the list.
+fn listed_as(provider: &str) -> &str {
+    match provider {
+        "openai-chat" => "openai",
+        "azure-entra" => "azure",
+        "gemini" | "vertex" | "vertex-anthropic" => "google",
+        "bedrock" => "aws",
+        same => same,
+    }
+}
+
+impl List {
+    pub(super) fn read(path: &Path) -> Result<Self, String> {
+        let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)));
+        let text = text.map_err(|error| error.to_string())?;
+        if text.len() as u64 > MAX_BYTES {
+            return Err("the file is over the limit of 64 MiB".to_owned());
+        }
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        let list = if text.starts_with('[') {
+            serde_json::from_str(text).map(|providers| Self { providers })
+        } else {
+            serde_json::from_str(text)
+        };
+        list.map_err(|error| format!("not a genai-prices list: {error}"))
+    }
+
+    fn provider(&self, id: &str) -> Option<&Provider> {
+        self.providers.iter().find(|provider| provider.id == id)
+    }
+
+    pub(super) fn tariff(&self, model: &str) -> Option<Tariff> {
+        let (provider, name) = model.split_once(':')?;
+        let provider = self.provider(listed_as(provider))?;
+        let makers = provider.fallback_model_providers.iter().flatten().filter_map(|id| self.provider(id));
+        let name = name.trim_start_matches("models/").to_lowercase();
+        let mut models = [provider].into_iter().chain(makers).flat_map(|provider| &provider.models);
+        let model = models.find(|model| model.names.matches(&name))?;
+        let rates = current(&model.prices, TimeZone::UTC.to_datetime(jiff::Timestamp::now()))?;
+
+        let mut starts = BTreeSet::new();
+        for rate in rates.as_object()?.values() {
+            for tier in rate["tiers"].as_array().into_iter().flatten() {
+                starts.insert(tier["start"].as_u64()?);
+            }
+        }
+        let mut tiers = Vec::new();
+        for start in starts {
+            tiers.push((start, price(rates, start.saturating_add(1))?));
+        }
+        Some(Tariff { base: price(rates, 0)?, tiers })
+    }
+}
+
+/// Of rates under conditions, the last that holds, or else the first.
+fn current(prices: &Value, now: DateTime) -> Option<&Value> {
+    let Some(conditional) = prices.as_array() else { return Some(prices) };
+    for entry in conditional.iter().rev() {
+        if holds(&entry["constraint"], now)? {
+            return Some(&entry["prices"]);
+        }
+    }
+    Some(&conditional.first()?["prices"])
+}
+
+/// `None` for a condition that is not known.
+fn holds(condition: &Value, now: DateTime) -> Option<bool> {
+    if condition.is_null() {
+        return Some(true);
+    }
+    if let Some(date) = condition["start_date"].as_str() {
+        return Some(now.date() >= date.parse::<Date>().ok()?);
+    }
+    let time = |key: &str| {
+        let text = condition[key].as_str()?.trim_end_matches('Z').trim_end_matches("+00:00");
+        Time::strptime("%H:%M:%S", text).ok()
+    };
+    let start = time("start_time")?;
+    let end = time("end_time")?;
+    // The stretch may pass midnight.
+    Some(if end < start { !(end..start).contains(&now.time()) } else { (start..end).contains(&now.time()) })
+}
+
+/// For a request of this many input tokens.
+fn price(rates: &Value, input_tokens: u64) -> Option<Price> {
+    let rate = |key: &str| {
+        let rate = rates.get(key)?;
+        let tiers = rate["tiers"].as_array().into_iter().flatten();
+        let reached = tiers.filter(|tier| tier["start"].as_u64() < Some(input_tokens));
+        let tier = reached.max_by_key(|tier| tier["start"].as_u64());
+        tier.map(|tier| &tier["price"]).or(rate.get("base")).unwrap_or(rate).as_f64()
+    };
+    let input = rate("input_mtok")?;
+    let output = rate("output_mtok")?;
+    Some(Price {
+        input,
+        cached: rate("cache_read_mtok").unwrap_or(input),
+        cache_write: rate("cache_write_mtok").unwrap_or(input),
+        long_cache_write: rate("cache_write_1h_mtok"),
+        output,
+        reasoning: rate("output_reasoning_mtok").unwrap_or(output),
+        request: rate("requests_kcount").unwrap_or(0.0) / 1000.0,
+    })
+}

@@ -1,0 +1,85 @@
+//! What requests cost, and caps on that. No price is built in.
+
+mod cap;
+#[cfg(feature = "prices")]
+mod list;
+mod price;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use cap::Cap;
+pub use price::Price;
+pub(crate) use price::Tariff;
+
+use crate::model::{Model, Usage};
+
+/// The prices of models, for [`Client::prices`](crate::Client::prices). See the [guide](crate::guide::cost#prices).
+///
+/// ```
+/// use structout_runtime::{Price, Prices, Usage};
+///
+/// let prices = Prices::new().price("openai:small", Price::per_million(0.5, 2.0));
+/// assert_eq!(prices.cost("openai:small", Usage::new(2_000_000, 500_000)), Some(2.0));
+/// assert_eq!(prices.cost("openai:large", Usage::new(1, 1)), None);
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Prices {
+    stated: BTreeMap<String, Price>,
+    #[cfg(feature = "prices")]
+    listed: Arc<list::List>,
+}
+
+impl Prices {
+    /// No prices.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a price list of pydantic's genai-prices, which is in US dollars.
+    ///
+    /// # Errors
+    /// `Config` if the file cannot be read or is no such list.
+    #[cfg(feature = "prices")]
+    pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, crate::model::Failure> {
+        let path = path.as_ref();
+        let in_file = |why| crate::model::Failure::config(format!("{}: {why}", path.display()));
+        Ok(Self { stated: BTreeMap::new(), listed: list::List::read(path).map_err(in_file)?.into() })
+    }
+
+    /// States the price of a `provider:model`, in place of a listed one.
+    pub fn price(mut self, model: impl Into<String>, price: Price) -> Self {
+        self.stated.insert(model.into(), price);
+        self
+    }
+
+    /// What one request to a `provider:model` costs now, if that is known.
+    pub fn cost(&self, model: &str, usage: Usage) -> Option<f64> {
+        self.tariff(model)?.cost(&usage)
+    }
+
+    pub(crate) fn tariff(&self, model: &str) -> Option<Tariff> {
+        let tariff = self.stated.get(model).map(|price| Tariff { base: *price, tiers: Vec::new() });
+        #[cfg(feature = "prices")]
+        let tariff = tariff.or_else(|| self.listed.tariff(model));
+        tariff
+    }
+
+    /// By `provider:model`.
+    pub(crate) fn tariffs(&self, models: &[Arc<dyn Model>]) -> BTreeMap<String, Tariff> {
+        let ids = models.iter().map(|model| model.profile().id());
+        ids.filter_map(|id| self.tariff(&id).map(|tariff| (id, tariff))).collect()
+    }
+
+    pub(crate) fn problem(&self) -> Option<String> {
+        self.stated.iter().find_map(|(model, price)| price.problem(model))
+    }
+}
+
+impl fmt::Debug for Prices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Prices").field("stated", &self.stated).finish_non_exhaustive()
+    }
+}

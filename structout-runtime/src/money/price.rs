@@ -1,0 +1,83 @@
+use crate::model::Usage;
+
+/// What a model charges for a million tokens, in any one currency.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct Price {
+    pub(crate) input: f64,
+    pub(crate) cached: f64,
+    pub(crate) cache_write: f64,
+    pub(super) long_cache_write: Option<f64>,
+    pub(crate) output: f64,
+    pub(super) reasoning: f64,
+    /// For one request.
+    pub(super) request: f64,
+}
+
+impl Price {
+    /// The prices of input and output. Input that is read from a cache or written to one costs the same as other input.
+    pub fn per_million(input: f64, output: f64) -> Self {
+        Self {
+            input,
+            cached: input,
+            cache_write: input,
+            long_cache_write: Some(input),
+            output,
+            reasoning: output,
+            request: 0.0,
+        }
+    }
+
+    /// The price of cached input.
+    pub fn cached(self, cached: f64) -> Self {
+        Self { cached, ..self }
+    }
+
+    /// The price of input that is written to a cache, for as long as your calls have it kept.
+    pub fn cache_write(self, cache_write: f64) -> Self {
+        Self { cache_write, long_cache_write: Some(cache_write), ..self }
+    }
+
+    fn is_valid(&self) -> bool {
+        let parts = [self.input, self.cached, self.cache_write, self.output, self.reasoning, self.request];
+        parts.iter().chain(&self.long_cache_write).all(|part| part.is_finite() && *part >= 0.0)
+    }
+
+    pub(crate) fn problem(&self, model: &str) -> Option<String> {
+        (!self.is_valid()).then(|| format!("the prices of `{model}` must be finite numbers, 0 or more"))
+    }
+
+    /// `None` if some of the tokens have no price.
+    pub(crate) fn of(&self, usage: &Usage) -> Option<f64> {
+        let fresh =
+            usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(usage.cache_write_tokens);
+        let long_writes = usage.long_cache_write_tokens;
+        let reasoning = usage.reasoning_tokens.min(usage.output_tokens);
+        let parts = [
+            (fresh, self.input),
+            (usage.cached_tokens, self.cached),
+            (usage.cache_write_tokens.saturating_sub(long_writes), self.cache_write),
+            (long_writes, if long_writes == 0 { 0.0 } else { self.long_cache_write? }),
+            (usage.output_tokens - reasoning, self.output),
+            (reasoning, self.reasoning),
+        ];
+        let per_million: f64 = parts.into_iter().map(|(tokens, price)| tokens as f64 * price).sum();
+        Some(per_million / 1e6 + self.request)
+    }
+}
+
+/// One model's prices at one time.
+#[derive(Clone)]
+pub(crate) struct Tariff {
+    pub(super) base: Price,
+    /// In rising order. A request with more input tokens than a tier's number pays its price for all of its tokens.
+    pub(super) tiers: Vec<(u64, Price)>,
+}
+
+impl Tariff {
+    pub(crate) fn cost(&self, usage: &Usage) -> Option<f64> {
+        let tier = self.tiers.iter().rfind(|(start, _)| usage.input_tokens > *start);
+        let price = tier.map_or(&self.base, |(_, price)| price);
+        price.of(usage).filter(|_| price.is_valid())
+    }
+}
