@@ -3,6 +3,7 @@
 mod caps;
 mod prices;
 mod prompt_caching;
+mod rate_limits;
 
 use structout_runtime::model::Reply;
 use structout_runtime::{Price, Prices, Usage};

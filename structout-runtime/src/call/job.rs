@@ -55,6 +55,7 @@ impl Job {
         if let Some(checkpoint) = &mut self.resume {
             checkpoint.impose_on(&mut self.task, &self.input);
         }
+        let is_in_batch = self.pace.is_some();
         let mut hooks = self.client.hooks().clone();
         // Only an audit record shows the digest, and a run with tools may be resumed by a client that writes one.
         let needs_digest = !hooks.on_audit.is_empty() || !self.tools.is_empty();
@@ -81,7 +82,9 @@ impl Job {
             tariffs: self.client.known_prices().tariffs(&models),
         };
         let machine = Machine::new(self.task, lineup, opening, input_digest);
-        let driver = Driver::new(machine, Means { models, tools: self.tools, hooks, feed, caps });
+        let limiters = self.client.limiters().clone();
+        let means = Means { models, tools: self.tools, hooks, feed, caps, limiters, is_in_batch };
+        let driver = Driver::new(machine, means);
         #[cfg(feature = "chunks")]
         let driver = driver.in_chunks(chunked);
         driver

@@ -17,7 +17,7 @@ pub(crate) use pace::Pace;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::money::Prices;
 use crate::provider::{Connection, split};
-use crate::run::{Attempt, AuditRecord, Error, Hooks, Task};
+use crate::run::{Attempt, AuditRecord, Error, Hooks, Limiter, Limiters, PerMinute, Task};
 use crate::schema::SharedContract;
 
 /// A model, the models that take over from it, and hooks. Clones share their connections.
@@ -50,6 +50,7 @@ struct Inner {
     falls_back_on: Vec<ErrorKind>,
     hooks: Hooks,
     prices: Prices,
+    limiters: Limiters,
     /// Models that calls have named, kept for their connections.
     named: Arc<Mutex<HashMap<String, Arc<dyn Model>>>>,
 }
@@ -96,6 +97,7 @@ impl Client {
             falls_back_on: vec![ErrorKind::Unavailable, ErrorKind::Timeout, ErrorKind::RateLimited],
             hooks: Hooks::default(),
             prices: Prices::new(),
+            limiters: Limiters::default(),
             named: Arc::default(),
         }))
     }
@@ -112,11 +114,34 @@ impl Client {
         self
     }
 
+    /// Spaces the requests to the first model's provider evenly, over all calls of this client and of later clones. The
+    /// limit stays with that provider, also as a fallback. See the [guide](crate::guide::cost#rate-limits).
+    pub fn requests_per_minute(self, requests: u32) -> Self {
+        self.limited(|limit| limit.requests = Some(requests))
+    }
+
+    /// The same for tokens, input and output together.
+    pub fn tokens_per_minute(self, tokens: u64) -> Self {
+        self.limited(|limit| limit.tokens = Some(tokens))
+    }
+
+    fn limited(mut self, change: impl FnOnce(&mut PerMinute)) -> Self {
+        let provider = self.model().profile().provider.clone();
+        let limiters = Arc::make_mut(&mut Arc::make_mut(&mut self.0).limiters);
+        let mut limit = limiters.get(&provider).map(|limiter| limiter.limit).unwrap_or_default();
+        change(&mut limit);
+        limiters.insert(provider, Arc::new(Limiter::new(limit)));
+        self
+    }
+
     /// Adds `next`'s models, which take over in order when one is still unavailable, slow or rate-limited after
     /// its retries. This client's defaults, prices and hooks cover them, and `next`'s own are not used.
     pub fn fallback(mut self, next: Self) -> Self {
         let inner = Arc::make_mut(&mut self.0);
         inner.members.extend(next.0.members.iter().cloned());
+        for (provider, limiter) in next.0.limiters.iter() {
+            Arc::make_mut(&mut inner.limiters).entry(provider.clone()).or_insert_with(|| limiter.clone());
+        }
         // A model that is opened with the new members' keys must not be shared with earlier clones.
         inner.named = Arc::default();
         self
@@ -196,6 +221,10 @@ impl Client {
 
     pub(crate) fn known_prices(&self) -> &Prices {
         &self.0.prices
+    }
+
+    pub(crate) fn limiters(&self) -> &Limiters {
+        &self.0.limiters
     }
 
     pub(crate) fn hooks(&self) -> &Hooks {

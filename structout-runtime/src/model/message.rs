@@ -134,6 +134,16 @@ impl Message {
         matches!(self, Self::User(turn) if turn.origin == Origin::Input)
     }
 
+    pub(crate) fn text_bytes(&self) -> usize {
+        match self {
+            Self::User(turn) => turn.text.len(),
+            Self::Assistant(turn) => {
+                turn.text.len() + turn.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
+            }
+            Self::ToolResults(results) => results.iter().map(|result| result.content.len()).sum(),
+        }
+    }
+
     pub(super) fn citable(&self) -> Vec<Citable<'_>> {
         match self {
             Self::User(turn) if turn.origin == Origin::Input => turn.citable(),

@@ -104,6 +104,19 @@ impl Request {
         self.messages.get(..self.picked.start).unwrap_or_default()
     }
 
+    /// At four bytes a token, and without attachments.
+    pub(crate) fn rough_tokens(&self) -> u64 {
+        let mut bytes =
+            self.instructions.len() + self.messages.iter().map(Message::text_bytes).sum::<usize>();
+        for tool in &self.tools {
+            bytes += tool.description().len() + tool.parameters().as_json().len();
+        }
+        if let Format::Schema(schema) = &self.format {
+            bytes += schema.as_json().len();
+        }
+        bytes.div_ceil(4) as u64
+    }
+
     pub(crate) fn authored_instructions(&self) -> &str {
         self.instructions.get(..self.authored_bytes).unwrap_or(&self.instructions)
     }

@@ -12,7 +12,7 @@ use super::checks::Checks;
 use super::cut::dropped_items;
 use super::feed::Feed;
 use super::machine::{Event, Machine, Phase, Timing};
-use super::{AttemptOutcome, AuditRecord, Error, Hooks, Outcome, trace};
+use super::{AttemptOutcome, AuditRecord, Error, Hooks, Limiters, Outcome, trace};
 use crate::decode::{Decoded, Reading};
 use crate::model::{Delta, ErrorKind, Failure, Model, Sink};
 use crate::money::Cap;
@@ -31,6 +31,9 @@ pub(crate) struct Means {
     pub(crate) feed: Option<Arc<Feed>>,
     /// The run's own and its batch's. Child runs pay into the same.
     pub(crate) caps: Vec<Arc<Cap>>,
+    pub(crate) limiters: Limiters,
+    /// The deadline then stands still while a request waits for a limiter.
+    pub(crate) is_in_batch: bool,
 }
 
 pub(crate) struct Driver {
@@ -195,8 +198,20 @@ impl Driver {
         if let Err(failure) = model.prepare().await {
             return Event::Unprepared(failure);
         }
+        self.started += paused.elapsed();
+        let mut booking = None;
+        if let Some(limiter) = self.means.limiters.get(&model.profile().provider) {
+            let queued = Instant::now();
+            let patience = if self.means.is_in_batch { Duration::MAX } else { self.time_left() };
+            match limiter.admit(self.machine.request(), patience).await {
+                Ok(stretch) => booking = Some((limiter, stretch)),
+                Err(failure) => return Event::Unprepared(failure),
+            }
+            if self.means.is_in_batch {
+                self.started += queued.elapsed();
+            }
+        }
         let sent = Instant::now();
-        self.started += sent - paused;
         if let Err(failure) = self.means.caps.iter().try_for_each(|cap| cap.has_room()) {
             return Event::Stopped(failure);
         }
@@ -227,6 +242,9 @@ impl Driver {
             Err(_) => Err(self.overdue()),
         };
         trace::end_request(&span, &result);
+        if let Some((limiter, stretch)) = booking {
+            limiter.settle(stretch, &result);
+        }
         Event::Answered(result, Timing { latency: sent.elapsed(), time_left: self.time_left() })
     }
 

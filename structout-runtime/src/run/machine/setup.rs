@@ -18,16 +18,6 @@ pub(crate) enum Opening {
     Refuse(Failure),
 }
 
-fn text_bytes(message: &Message) -> usize {
-    match message {
-        Message::User(turn) => turn.text.len(),
-        Message::Assistant(turn) => {
-            turn.text.len() + turn.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
-        }
-        Message::ToolResults(results) => results.iter().map(|result| result.content.len()).sum(),
-    }
-}
-
 impl Machine {
     pub(crate) fn new(task: Task, lineup: Lineup, opening: Opening, input_digest: String) -> Self {
         let first = &lineup.profiles[0];
@@ -104,7 +94,7 @@ impl Machine {
             self.request.messages.extend(earlier);
         }
         let own_bytes = input.texts().map(str::len).sum::<usize>() + self.task.settings.instructions.len();
-        let earlier_bytes: usize = self.request.messages.iter().map(text_bytes).sum();
+        let earlier_bytes: usize = self.request.messages.iter().map(Message::text_bytes).sum();
         within(own_bytes + earlier_bytes, self.task.limits.input_bytes)?;
         self.request.messages.push(prompt::input_turn(&mut input));
         Ok(self.send())
