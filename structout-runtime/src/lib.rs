@@ -54,6 +54,8 @@ pub mod store;
 #[cfg(any(feature = "client", feature = "outbox"))]
 mod backoff;
 #[cfg(feature = "client")]
+mod cache;
+#[cfg(feature = "client")]
 mod call;
 #[cfg(any(feature = "client", feature = "sqlite", feature = "postgres"))]
 mod cause;
@@ -92,6 +94,7 @@ pub mod stream {
 
 #[cfg(feature = "client")]
 pub use {
+    cache::Cache,
     call::{Batch, Extract, Probe},
     client::{Client, ClientBuilder, Defaults},
     confidence::{Confidence, Guarantee, Method, Threshold},

@@ -1,5 +1,6 @@
 //! Paying less, and knowing how much: prompt caching, prices, caps, rate limits and the response cache.
 
+mod cache;
 mod caps;
 mod prices;
 mod prompt_caching;

@@ -204,6 +204,12 @@ impl<T: LlmOutput + Send> Extract<T> {
         model(model: impl Into<String>) => settings.model = Some(model.into());
     }
 
+    /// Neither reads nor fills the client's [cache](crate::Client::cache).
+    pub fn uncached(mut self) -> Self {
+        self.job.is_uncached = true;
+        self
+    }
+
     /// Merges a member into every request body. Objects merge, and null removes a member.
     pub fn extra_body(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
         self.job.task.settings.extra_body.insert(key.into(), value.into());
@@ -258,7 +264,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Who the run acts for, as authorizers and idempotency keys see it.
+    /// Who the run acts for, as authorizers, idempotency keys and the cache see it.
     pub fn caller(mut self, caller: Caller) -> Self {
         self.job.task.caller = caller;
         self

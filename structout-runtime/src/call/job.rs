@@ -6,7 +6,7 @@ use crate::client::{Client, Pace};
 use crate::model::{Failure, Model};
 use crate::money::Cap;
 use crate::run::feed::Feed;
-use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Task};
+use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Recall, Task};
 use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
 use crate::tool::AnyTool;
 
@@ -23,6 +23,7 @@ pub(super) struct Job {
     pub(super) pace: Option<Arc<Pace>>,
     /// Its batch's.
     pub(super) cap: Option<Arc<Cap>>,
+    pub(super) is_uncached: bool,
     #[cfg(feature = "chunks")]
     pub(super) chunks: Option<crate::Chunks>,
     pub(super) resume: Option<Box<Checkpoint>>,
@@ -42,6 +43,7 @@ impl Job {
             preconditions: Vec::new(),
             pace: None,
             cap: None,
+            is_uncached: false,
             #[cfg(feature = "chunks")]
             chunks: None,
             resume: None,
@@ -55,6 +57,7 @@ impl Job {
         if let Some(checkpoint) = &mut self.resume {
             checkpoint.impose_on(&mut self.task, &self.input);
         }
+        let recall = self.recall();
         let is_in_batch = self.pace.is_some();
         let mut hooks = self.client.hooks().clone();
         // Only an audit record shows the digest, and a run with tools may be resumed by a client that writes one.
@@ -84,7 +87,7 @@ impl Job {
         let machine = Machine::new(self.task, lineup, opening, input_digest);
         let limiters = self.client.limiters().clone();
         let means = Means { models, tools: self.tools, hooks, feed, caps, limiters, is_in_batch };
-        let driver = Driver::new(machine, means);
+        let driver = Driver::new(machine, means).with_recall(recall);
         #[cfg(feature = "chunks")]
         let driver = driver.in_chunks(chunked);
         driver
@@ -96,6 +99,21 @@ impl Job {
             own.pay(checkpoint.report().cost());
         }
         own.into_iter().chain(self.cap.clone()).collect()
+    }
+
+    /// A cached answer would claim a write that did not happen.
+    fn recall(&self) -> Option<Box<Recall>> {
+        let cache = self.client.answer_cache()?.clone();
+        if self.is_uncached || self.resume.is_some() || self.task.tools.iter().any(|tool| tool.writes) {
+            return None;
+        }
+        #[cfg_attr(not(feature = "chunks"), allow(unused_mut))]
+        let mut setup = serde_json::json!({ "connections": self.client.connections() });
+        #[cfg(feature = "chunks")]
+        if let Some(chunks) = self.chunks {
+            setup["chunks"] = serde_json::json!([chunks.chars, chunks.overlap, chunks.settles]);
+        }
+        Some(Box::new(Recall { cache, setup }))
     }
 
     pub(super) fn vetted_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {

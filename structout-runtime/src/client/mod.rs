@@ -14,6 +14,7 @@ pub use builder::ClientBuilder;
 pub use defaults::Defaults;
 pub(crate) use pace::Pace;
 
+use crate::cache::Cache;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::money::Prices;
 use crate::provider::{Connection, split};
@@ -51,6 +52,7 @@ struct Inner {
     hooks: Hooks,
     prices: Prices,
     limiters: Limiters,
+    cache: Option<Cache>,
     /// Models that calls have named, kept for their connections.
     named: Arc<Mutex<HashMap<String, Arc<dyn Model>>>>,
 }
@@ -98,6 +100,7 @@ impl Client {
             hooks: Hooks::default(),
             prices: Prices::new(),
             limiters: Limiters::default(),
+            cache: None,
             named: Arc::default(),
         }))
     }
@@ -111,6 +114,13 @@ impl Client {
     /// Gives each attempt and report its cost, and lets a run or a batch have a `max_cost`.
     pub fn prices(mut self, prices: Prices) -> Self {
         Arc::make_mut(&mut self.0).prices = prices;
+        self
+    }
+
+    /// Keeps accepted answers, and gives one to an equal call once it has passed that call's checks. Equal calls that are
+    /// under way share one run. A call that has a write tool is never cached.
+    pub fn cache(mut self, cache: Cache) -> Self {
+        Arc::make_mut(&mut self.0).cache = Some(cache);
         self
     }
 
@@ -135,7 +145,7 @@ impl Client {
     }
 
     /// Adds `next`'s models, which take over in order when one is still unavailable, slow or rate-limited after
-    /// its retries. This client's defaults, prices and hooks cover them, and `next`'s own are not used.
+    /// its retries. This client's defaults, prices, cache and hooks cover them, and `next`'s own are not used.
     pub fn fallback(mut self, next: Self) -> Self {
         let inner = Arc::make_mut(&mut self.0);
         inner.members.extend(next.0.members.iter().cloned());
@@ -221,6 +231,15 @@ impl Client {
 
     pub(crate) fn known_prices(&self) -> &Prices {
         &self.0.prices
+    }
+
+    pub(crate) fn answer_cache(&self) -> Option<&Cache> {
+        self.0.cache.as_ref()
+    }
+
+    /// What each connection adds to a request.
+    pub(crate) fn connections(&self) -> Vec<serde_json::Value> {
+        self.0.members.iter().flat_map(|member| &member.connection).map(Connection::describe).collect()
     }
 
     pub(crate) fn limiters(&self) -> &Limiters {

@@ -6,6 +6,7 @@ mod probabilities;
 mod threshold;
 mod votes;
 
+use std::collections::HashMap;
 use std::fmt;
 
 pub(crate) use neighbours::Neighbours;
@@ -92,6 +93,18 @@ impl Confidence {
             }
         });
         Some(Self { method, parts })
+    }
+
+    /// Gives one that was stored its plain paths again, from its answer.
+    pub(crate) fn with_paths_of(mut self, mut answer: Tree, wrapper: Option<&str>) -> Self {
+        answer.confidence = Some(1.0);
+        let known = Self::of(&answer, wrapper, self.method).map(|anew| anew.parts).unwrap_or_default();
+        let mut plain_paths: HashMap<_, _> =
+            known.into_iter().map(|part| (part.path, part.plain_path)).collect();
+        for part in &mut self.parts {
+            part.plain_path = plain_paths.remove(&part.path).flatten();
+        }
+        self
     }
 
     /// How it was measured.

@@ -187,7 +187,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let mut results = BTreeMap::<String, CaseResult>::new();
         let mut among_examples = 0;
         for (at, entry) in cases.entries.iter().enumerate() {
-            let mut call = extract(&entry.case);
+            let mut call = extract(&entry.case).uncached();
             among_examples += usize::from(call.hide(&entry.case.id, &entry.case.input));
             let settings = call.settings_digest();
             if let Some(journal) = &journal

@@ -49,6 +49,9 @@ pub struct AuditRecord {
     /// What they cost, if that is known and a request was sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+    /// Whether the answer came from the cache.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cached: bool,
     /// The caller's own tags.
     pub tags: BTreeMap<String, String>,
     /// Room for the value that a person later says is right.
@@ -82,6 +85,7 @@ impl AuditRecord {
             tools: report.tool_calls.iter().map(|call| (call.name.clone(), call.status)).collect(),
             usage: report.usage,
             cost: report.cost().filter(|_| !report.attempts.is_empty()),
+            is_cached: report.is_cached,
             tags: machine.task().tags.clone(),
             correction: None,
         }

@@ -12,7 +12,7 @@ use super::checks::Checks;
 use super::cut::dropped_items;
 use super::feed::Feed;
 use super::machine::{Event, Machine, Phase, Timing};
-use super::{AttemptOutcome, AuditRecord, Error, Hooks, Limiters, Outcome, trace};
+use super::{AttemptOutcome, AuditRecord, Error, Hooks, Limiters, Outcome, Recall, trace};
 use crate::decode::{Decoded, Reading};
 use crate::model::{Delta, ErrorKind, Failure, Model, Sink};
 use crate::money::Cap;
@@ -43,6 +43,7 @@ pub(crate) struct Driver {
     pub(super) started: Instant,
     /// How many attempts the hooks have seen.
     pub(super) announced: usize,
+    pub(super) recall: Option<Box<Recall>>,
     #[cfg(feature = "chunks")]
     pub(super) chunked: Option<super::chunks::Chunked>,
     #[cfg(feature = "chunks")]
@@ -78,11 +79,16 @@ impl Driver {
             machine,
             means,
             started: Instant::now(),
+            recall: None,
             #[cfg(feature = "chunks")]
             chunked: None,
             #[cfg(feature = "chunks")]
             unfinished: None,
         }
+    }
+
+    pub(crate) fn with_recall(self, recall: Option<Box<Recall>>) -> Self {
+        Self { recall, ..self }
     }
 
     pub(crate) async fn drive<T: LlmOutput + Send>(mut self, checks: Checks<T>) -> Result<Outcome<T>, Error> {
@@ -107,6 +113,16 @@ impl Driver {
     async fn conduct<T: LlmOutput + Send>(&mut self, checks: &Checks<T>) -> Result<(T, Quotes), Failure> {
         let flaws = |reading: Reading<'_>, text: &str| reading.decode(text, T::__walk).violations;
         guarded(async { self.machine.vet_examples(&flaws) }).await?;
+        match (self.recall.take(), self.machine.phase()) {
+            (Some(recall), Phase::Ask) => Box::pin(self.recall(*recall, checks)).await,
+            _ => self.answer(checks).await,
+        }
+    }
+
+    pub(super) async fn answer<T: LlmOutput + Send>(
+        &mut self,
+        checks: &Checks<T>,
+    ) -> Result<(T, Quotes), Failure> {
         #[cfg(feature = "chunks")]
         if let Some(chunked) = self.chunked.take() {
             return Box::pin(self.cycle_in_chunks(chunked, checks)).await;
@@ -173,7 +189,7 @@ impl Driver {
         }
     }
 
-    fn time_left(&self) -> Duration {
+    pub(super) fn time_left(&self) -> Duration {
         self.machine.task().limits.deadline.saturating_sub(self.started.elapsed())
     }
 

@@ -21,6 +21,7 @@ mod outcome;
 mod parts;
 mod plan;
 mod prompt;
+mod recall;
 mod redact;
 mod report;
 pub(crate) mod stored;
@@ -44,6 +45,7 @@ pub(crate) use limiter::{Limiter, Limiters, PerMinute};
 pub(crate) use machine::{Lineup, Machine, Opening};
 pub use outcome::Outcome;
 pub(crate) use plan::Plan;
+pub(crate) use recall::Recall;
 pub use report::{Attempt, AttemptOutcome, PromptVersion, Report};
 #[cfg(feature = "bundle")]
 pub(crate) use task::VOTES;

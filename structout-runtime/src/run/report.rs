@@ -37,6 +37,9 @@ pub struct Report {
     /// The confidence of the answer that was accepted or held for review, and how it was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<Confidence>,
+    /// Whether the answer came from the [cache](crate::Client::cache) or an equal call. There are then no attempts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cached: bool,
 }
 
 impl Report {

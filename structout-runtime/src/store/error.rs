@@ -33,7 +33,7 @@ impl StoreError {
         Self { kind, message: message.into(), cause: Cause::default() }
     }
 
-    #[cfg(any(feature = "bundle", feature = "outbox"))]
+    #[cfg(any(feature = "client", feature = "outbox"))]
     pub(crate) fn data(message: impl Into<String>) -> Self {
         Self::new(StoreErrorKind::Data, message)
     }

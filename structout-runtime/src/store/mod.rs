@@ -1,14 +1,14 @@
-//! The SQLite or PostgreSQL database that the outbox and the bundle registry keep their tables in.
+//! The SQLite or PostgreSQL database that the outbox, the bundle registry and the cache keep their tables in.
 //!
 //! Every table's name starts with `structout_`, so a store can share the application's own database.
 
 mod connect;
 mod error;
-#[cfg(any(feature = "bundle", feature = "outbox"))]
+#[cfg(any(feature = "client", feature = "outbox"))]
 mod migrate;
-#[cfg(any(feature = "bundle", feature = "outbox"))]
+#[cfg(any(feature = "client", feature = "outbox"))]
 mod sql;
-#[cfg(any(feature = "bundle", feature = "outbox"))]
+#[cfg(any(feature = "client", feature = "outbox"))]
 mod value;
 
 use std::ffi::OsStr;
@@ -17,9 +17,9 @@ use std::fmt;
 pub use error::{StoreError, StoreErrorKind};
 #[cfg(feature = "outbox")]
 pub(crate) use sql::Link;
-#[cfg(any(feature = "bundle", feature = "outbox"))]
+#[cfg(any(feature = "client", feature = "outbox"))]
 pub(crate) use sql::Tx;
-#[cfg(any(feature = "bundle", feature = "outbox"))]
+#[cfg(any(feature = "client", feature = "outbox"))]
 pub(crate) use value::{Param, Row, params};
 
 /// A pool of connections to one database. Clones share the pool.

@@ -76,12 +76,14 @@ macro_rules! getter {
 
 impl Row {
     getter!(text, String);
+    #[cfg(any(feature = "bundle", feature = "outbox"))]
     getter!(optional_text, Option<String>);
     getter!(int, i64);
     #[cfg(feature = "bundle")]
     getter!(optional_int, Option<i64>);
 
     /// A count, a time or an age. Below zero, as an age is after the clock was set back, it reads as zero.
+    #[cfg(any(feature = "bundle", feature = "outbox"))]
     pub(crate) fn unsigned(&self, column: &str) -> Result<u64, StoreError> {
         Ok(u64::try_from(self.int(column)?).unwrap_or(0))
     }

@@ -17,7 +17,7 @@ impl Caller {
         Self { id: id.into(), ..Self::default() }
     }
 
-    /// Within what equal writes count as one, such as a tenant or a conversation.
+    /// Within what equal writes count as one and cached answers are shared, such as a tenant or a conversation.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
         self.scope = Some(scope.into());
         self
@@ -39,7 +39,7 @@ impl Caller {
         self.roles.contains(role)
     }
 
-    pub(super) fn key_scope(&self) -> &str {
+    pub(crate) fn key_scope(&self) -> &str {
         self.scope.as_ref().unwrap_or(&self.id)
     }
 }

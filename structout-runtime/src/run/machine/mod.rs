@@ -2,6 +2,7 @@
 //!
 //! It holds no client, closure or timer, so any driver can run it, and it can be stored between any two events.
 
+mod cached;
 mod doubts;
 mod mending;
 mod merged;
@@ -16,6 +17,7 @@ mod transitions;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub(super) use cached::Entry;
 pub(crate) use setup::Opening;
 
 use super::parts::Parts;
@@ -94,7 +96,7 @@ pub(crate) struct Machine {
     report: Report,
     /// Those of the last reply.
     tokens: Vec<Token>,
-    /// The answer that chunks or votes gave or that a threshold held, and what is wrong with it.
+    /// The answer that chunks, votes or a cache gave or that a threshold held, and what is wrong with it.
     merged: Option<(String, Vec<Violation>)>,
     absorbed: usize,
 }

@@ -1,0 +1,106 @@
+//! An accepted answer as a cache keeps it, and the key that it is kept under.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Machine, Phase};
+use crate::decode::Reading;
+use crate::format::Version;
+use crate::model::{Message, PromptCache, Request};
+use crate::run::history::drop_reasoning;
+use crate::run::{Settings, stored};
+use crate::source::Sources;
+use crate::{Confidence, Report};
+
+// The fields' names are the stored format.
+#[derive(Serialize, Deserialize)]
+pub(in crate::run) struct Entry {
+    version: Version<1>,
+    model: String,
+    /// With its repairs made.
+    pub(in crate::run) answer: String,
+    /// The tool calls and results that led to it, which `quoted` fields may cite.
+    turns: Vec<Message>,
+    confidence: Option<Confidence>,
+    notes: Vec<String>,
+}
+
+impl Machine {
+    /// A hash of all that shapes the requests of a run that has sent none. `setup` is what of that the machine lacks.
+    pub(in crate::run) fn cache_key(&self, setup: &Value) -> String {
+        let (task, request) = (&self.task, &self.request);
+        let settings =
+            Settings { prompt_version: None, prompt_cache: PromptCache::Off, ..task.settings.clone() };
+        let models: Vec<_> =
+            self.lineup.profiles.iter().map(|profile| (profile.id(), &profile.server)).collect();
+        let mut all = json!({
+            "version": Version::<1>,
+            "setup": setup,
+            "scope": task.caller.key_scope(),
+            // A tool may answer, or be allowed for, one caller alone.
+            "caller": (!task.tools.is_empty()).then_some((&task.caller, task.read_only)),
+            "models": models,
+            "falls_back_on": self.lineup.falls_back_on,
+            "mode": self.report.mode,
+            "settings": stored::Settings::from(settings),
+            "schema": [request.answer.fingerprint(), request.answer.structural_fingerprint()],
+            "tools": task.definitions(self.profile().dialect),
+            "instructions": request.instructions,
+            "messages": request.messages,
+            "headers": request.headers,
+        });
+        all.sort_all_objects();
+        crate::digest::sha256([all.to_string().as_str()])
+    }
+
+    /// Of a run that is done. Its `earlier_notes` are from before it asked, and say nothing of the answer.
+    pub(in crate::run) fn entry(&self, earlier_notes: usize) -> Entry {
+        let mut turns = Vec::new();
+        for (at, message) in self.request.messages.iter().enumerate().rev() {
+            if message.starts_turn() {
+                break;
+            }
+            if !self.progress.rejected.contains(&at) {
+                turns.push(message.clone());
+            }
+        }
+        turns.reverse();
+        turns.pop_if(|last| matches!(last, Message::Assistant(_)));
+        drop_reasoning(&mut turns);
+        let Report { model, confidence, notes, .. } = &self.report;
+        Entry {
+            version: Version,
+            model: model.clone(),
+            answer: Reading::reread(&self.contract, self.answer()).to_reply(self.contract.wrapper),
+            turns,
+            confidence: confidence.clone(),
+            notes: notes.iter().skip(earlier_notes).cloned().collect(),
+        }
+    }
+
+    /// What the entry's answer may cite.
+    pub(in crate::run) fn sources_of(&self, entry: &Entry) -> Sources {
+        let messages = [&self.request.messages[..], &entry.turns].concat();
+        let mut sources = Request { messages, ..self.request.clone() }.searchable();
+        sources.is_incomplete = self.progress.has_media;
+        sources
+    }
+
+    /// Ends the run with an entry whose answer has passed the checks again.
+    pub(in crate::run) fn take_cached(&mut self, entry: Entry) {
+        if let Some(index) = self.lineup.profiles.iter().position(|profile| profile.id() == entry.model) {
+            self.turn_to(index);
+            self.adopt_model();
+        }
+        let tree = Reading::reread(&self.contract, &entry.answer);
+        self.report.confidence =
+            entry.confidence.map(|stored| stored.with_paths_of(tree, self.contract.wrapper));
+        self.report.is_cached = true;
+        for note in &entry.notes {
+            self.note(note);
+        }
+        self.request.messages.extend(entry.turns);
+        self.take_merged(entry.answer);
+        self.phase = Phase::Done;
+    }
+}
