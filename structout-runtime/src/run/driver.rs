@@ -208,6 +208,10 @@ impl Driver {
         }
     }
 
+    fn may_spend(&self) -> Result<(), Failure> {
+        self.means.caps.iter().try_for_each(|cap| cap.has_room())
+    }
+
     async fn ask(&mut self) -> Event {
         let model = &self.means.models[self.machine.model_index()];
         let paused = Instant::now();
@@ -215,22 +219,26 @@ impl Driver {
             return Event::Unprepared(failure);
         }
         self.started += paused.elapsed();
-        let mut booking = None;
+        if let Err(failure) = self.may_spend() {
+            return Event::Stopped(failure);
+        }
+        let mut admitted = None;
         if let Some(limiter) = self.means.limiters.get(&model.profile().provider) {
             let queued = Instant::now();
             let patience = if self.means.is_in_batch { Duration::MAX } else { self.time_left() };
             match limiter.admit(self.machine.request(), patience).await {
-                Ok(stretch) => booking = Some((limiter, stretch)),
+                Ok(stretch) => admitted = Some((limiter, stretch)),
                 Err(failure) => return Event::Unprepared(failure),
             }
             if self.means.is_in_batch {
                 self.started += queued.elapsed();
             }
+            // Other requests have been paid for meanwhile.
+            if let Err(failure) = self.may_spend() {
+                return Event::Stopped(failure);
+            }
         }
         let sent = Instant::now();
-        if let Err(failure) = self.means.caps.iter().try_for_each(|cap| cap.has_room()) {
-            return Event::Stopped(failure);
-        }
         let (time_left, limit) = (self.time_left(), self.machine.task().limits.request_timeout);
         if time_left.is_zero() {
             return Event::Stopped(self.overdue());
@@ -258,7 +266,7 @@ impl Driver {
             Err(_) => Err(self.overdue()),
         };
         trace::end_request(&span, &result);
-        if let Some((limiter, stretch)) = booking {
+        if let Some((limiter, stretch)) = admitted {
             limiter.settle(stretch, &result);
         }
         Event::Answered(result, Timing { latency: sent.elapsed(), time_left: self.time_left() })

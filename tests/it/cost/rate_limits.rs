@@ -10,7 +10,7 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Batch, Client, ErrorKind};
 use tokio::time::Instant;
 
-use super::paid;
+use super::{paid, prices};
 use crate::support::desk::{BAD, GOOD, Ticket, ask};
 
 /// The second at which each request came.
@@ -96,15 +96,32 @@ async fn a_dropped_call_gives_its_turn_back() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_providers_own_wait_holds_back_later_calls() {
+async fn calls_that_were_not_polled_at_their_turns_do_not_go_together() {
+    let arrivals = Arrivals::default();
+    let client = arrivals.at("a", |_| Ok(paid(GOOD))).requests_per_minute(6);
+    let mut results = Batch::new().run([0; 5].map(|_| ask(&client)));
+    assert_eq!(results.by_ref().take(2).count().await, 2);
+    tokio::time::sleep(Duration::from_secs(90)).await;
+    results.count().await;
+    assert_eq!(arrivals.seconds(), [0, 10, 100, 110, 120]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_providers_own_wait_holds_back_the_calls_that_are_waiting() {
     let arrivals = Arrivals::default();
     let client = arrivals.at("a", |number| {
         let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
         limited.retry_after = Some(Duration::from_secs(25));
-        if number == 1 { Err(limited) } else { Ok(paid(GOOD)) }
+        if number == 2 { Err(limited) } else { Ok(paid(GOOD)) }
     });
-    let client = client.requests_per_minute(600);
-    ask(&client).retries(0).await.unwrap_err();
-    ask(&client).await.unwrap();
-    assert_eq!(arrivals.seconds(), [0, 25]);
+    let client = client.requests_per_minute(6);
+    join_all([0; 4].map(|_| ask(&client).retries(0).run())).await;
+    assert_eq!(arrivals.seconds(), [0, 10, 35, 45]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_has_spent_its_cap_does_not_wait_for_a_turn() {
+    let client = Scripted::new([Ok(paid(BAD))]).client().prices(prices()).requests_per_minute(1);
+    let error = ask(&client).max_cost(1.0).await.unwrap_err();
+    assert_eq!((error.kind(), error.report().elapsed), (ErrorKind::Budget, Duration::ZERO));
 }
