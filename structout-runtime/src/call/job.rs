@@ -101,19 +101,19 @@ impl Job {
         own.into_iter().chain(self.cap.clone()).collect()
     }
 
-    /// A cached answer would claim a write that did not happen.
     fn recall(&self) -> Option<Box<Recall>> {
-        let cache = self.client.answer_cache()?.clone();
-        if self.is_uncached || self.resume.is_some() || self.task.tools.iter().any(|tool| tool.writes) {
+        let cache = self.client.answer_cache()?;
+        // A cached answer would claim a write, or a person's approval, that this call did not get.
+        let must_run = self.task.tools.iter().any(|tool| tool.writes || tool.may_pause);
+        if must_run || self.is_uncached || self.resume.is_some() {
             return None;
         }
-        #[cfg_attr(not(feature = "chunks"), allow(unused_mut))]
-        let mut setup = serde_json::json!({ "connections": self.client.connections() });
         #[cfg(feature = "chunks")]
-        if let Some(chunks) = self.chunks {
-            setup["chunks"] = serde_json::json!([chunks.chars, chunks.overlap, chunks.settles]);
-        }
-        Some(Box::new(Recall { cache, setup }))
+        let chunks =
+            self.chunks.map(|chunks| serde_json::json!([chunks.chars, chunks.overlap, chunks.settles]));
+        #[cfg(not(feature = "chunks"))]
+        let chunks = None;
+        Some(Box::new(Recall { cache: cache.clone(), chunks }))
     }
 
     pub(super) fn vetted_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {

@@ -237,11 +237,6 @@ impl Client {
         self.0.cache.as_ref()
     }
 
-    /// What each connection adds to a request.
-    pub(crate) fn connections(&self) -> Vec<serde_json::Value> {
-        self.0.members.iter().flat_map(|member| &member.connection).map(Connection::describe).collect()
-    }
-
     pub(crate) fn limiters(&self) -> &Limiters {
         &self.0.limiters
     }

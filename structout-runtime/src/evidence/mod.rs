@@ -2,6 +2,8 @@
 
 mod page;
 mod place;
+#[cfg(feature = "client")]
+mod stored;
 mod survey;
 
 use std::collections::HashMap;
@@ -11,6 +13,8 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use place::place;
 use serde::Serialize;
+#[cfg(feature = "client")]
+pub(crate) use stored::StoredPlace;
 
 use crate::decode::Reading;
 use crate::path::joined;
@@ -153,7 +157,7 @@ impl Quotes {
     }
 
     /// For an answer whose values have their places already.
-    #[cfg(feature = "chunks")]
+    #[cfg(feature = "client")]
     pub(crate) fn placed_in(contract: &SharedContract, sources: Sources, tree: Tree) -> Self {
         let quotes = Self::of(contract, sources, "");
         if let Some(search) = &quotes.0 {

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Effort;
@@ -81,6 +83,9 @@ pub struct Profile {
     pub probabilities_with_reasoning: bool,
     /// The host that requests go to, for traces.
     pub server: Option<String>,
+    /// A hash of the address and of what the client adds to each request. A model that wraps another passes it on.
+    #[serde(skip)]
+    pub(crate) connection: Option<Arc<str>>,
 }
 
 fn yes() -> bool {
@@ -110,6 +115,7 @@ impl Profile {
             probabilities: false,
             probabilities_with_reasoning: true,
             server: None,
+            connection: None,
         }
     }
 

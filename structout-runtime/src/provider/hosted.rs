@@ -77,6 +77,15 @@ fn url(base: &Url, path: codec::Path, query: &[(String, String)]) -> Url {
     url
 }
 
+/// Of all that shapes a request here, but for the key.
+fn digest(base: &Url, row: &Provider, connection: &Connection) -> String {
+    let Connection { query, headers, extra_body, .. } = connection;
+    let reasoning = Vec::from_iter(&row.reasoning);
+    let mut all = serde_json::json!([base.as_str(), query, headers, extra_body, row.extra_body, reasoning]);
+    all.sort_all_objects();
+    crate::digest::sha256([all.to_string().as_str()])
+}
+
 impl Hosted {
     pub(super) fn new(mut row: Provider, connection: &Connection) -> Result<Self, Failure> {
         let base = base_url(&row, connection)?;
@@ -102,6 +111,7 @@ impl Hosted {
             set_header(&mut headers, name, value)?;
         }
         row.profile.server = base.host_str().map(str::to_owned);
+        row.profile.connection = Some(digest(&base, &row, connection).into());
         let http = connection.http.clone().unwrap_or_else(|| transport::client(&base))?;
         Ok(Self {
             #[cfg(feature = "openai")]

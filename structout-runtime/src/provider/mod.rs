@@ -40,6 +40,7 @@ pub(crate) struct Connection {
     pub(crate) row: Option<Provider>,
     pub(crate) base_url: Option<String>,
     /// What every URL ends in.
+    #[cfg(feature = "__http")]
     pub(crate) query: Vec<(String, String)>,
     pub(crate) key: Option<String>,
     pub(crate) token: Option<Token>,
@@ -76,13 +77,6 @@ impl Connection {
             http: self.http.clone(),
             ..Self::default()
         }
-    }
-
-    /// All in it that shapes a request, but for its key.
-    pub(crate) fn describe(&self) -> serde_json::Value {
-        let row =
-            self.row.as_ref().map(|row| (&row.base_url, &row.extra_body, Vec::from_iter(&row.reasoning)));
-        serde_json::json!([self.base_url, self.query, self.headers, self.extra_body, row])
     }
 
     pub(crate) fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {

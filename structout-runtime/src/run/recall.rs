@@ -1,28 +1,33 @@
 //! A run that looks in a cache first, and leaves its answer there. A cache that fails costs a request, and never the run.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::timeout;
 
 use super::machine::{Entry, Event};
 use super::{Checks, Driver};
 use crate::cache::{Cache, Flight};
+use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure};
 use crate::{LlmOutput, Quotes};
 
+/// The longest wait for a database.
+const PATIENCE: Duration = Duration::from_secs(5);
+
 pub(crate) struct Recall {
     pub(crate) cache: Cache,
-    /// What shapes the requests and is not in the machine.
-    pub(crate) setup: serde_json::Value,
+    /// How the input is cut, which the machine does not know.
+    pub(crate) chunks: Option<serde_json::Value>,
 }
 
 impl Driver {
     pub(super) async fn recall<T: LlmOutput + Send>(
         &mut self,
-        Recall { cache, setup }: Recall,
+        Recall { cache, chunks }: Recall,
         checks: &Checks<T>,
     ) -> Result<(T, Quotes), Failure> {
-        let key = self.machine.cache_key(&setup);
+        let key = self.machine.cache_key(chunks);
         // A stream goes at its reader's pace, which no other call should have to wait for.
         let mut flight = self.means.feed.is_none().then(|| cache.join(&key));
         if let Some(entry) = self.look_up(&cache, &key, flight.as_mut()).await
@@ -35,8 +40,10 @@ impl Driver {
         }
         let earlier_notes = self.machine.report().notes.len();
         let answered = self.answer(checks).await?;
-        let entry = self.machine.entry(earlier_notes);
-        self.keep(&cache, &key, &entry, flight).await;
+        if !self.machine.is_degraded() {
+            let entry = self.machine.entry(earlier_notes, &answered.1);
+            self.keep(&cache, &key, &entry, flight).await;
+        }
         Ok(answered)
     }
 
@@ -65,7 +72,8 @@ impl Driver {
 
     async fn try_to<R>(&mut self, be: &str, work: impl Future<Output = Result<R, Failure>>) -> Option<R> {
         let slow = |_| Err(Failure::new(ErrorKind::Timeout, "it took too long"));
-        let result = timeout(self.time_left() / 2, work).await.unwrap_or_else(slow);
+        let patience = PATIENCE.min(self.machine.task().limits.deadline / 2);
+        let result = timeout(patience, work).await.unwrap_or_else(slow);
         result
             .inspect_err(|failure| self.machine.note(&format!("the cache could not be {be}: {failure}")))
             .ok()
@@ -89,11 +97,14 @@ impl Driver {
             self.machine.note("the cache's answer does not pass the checks now, so the model was asked");
             return Ok(None);
         };
+        let contract = self.machine.contract().clone();
+        let quotes = Quotes::restored(&contract, sources, &entry.answer, &entry.places);
         self.machine.take_cached(entry);
         if let Some(feed) = &self.means.feed {
             feed.begin(&self.machine);
-            feed.answer(self.machine.answer());
+            // The report has no repairs, by which a stream would know to correct what it has shown.
+            feed.answer(&Reading::reread(&contract, self.machine.answer()).to_reply(contract.wrapper));
         }
-        Ok(Some((value, Quotes::of(self.machine.contract(), sources, self.machine.answer()))))
+        Ok(Some((value, quotes)))
     }
 }

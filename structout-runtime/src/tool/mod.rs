@@ -71,6 +71,7 @@ pub(crate) struct ToolSpec {
     timeout: Duration,
     max_result_bytes: usize,
     pub(crate) writes: bool,
+    pub(crate) may_pause: bool,
 }
 
 impl<A: LlmOutput + Send> Tool<A> {
@@ -99,6 +100,7 @@ impl<A: LlmOutput + Send> Tool<A> {
             timeout: Duration::from_secs(60),
             max_result_bytes: 64 << 10,
             writes: true,
+            may_pause: false,
         };
         let body = move |arguments, call| -> Work {
             let work = body(arguments, call);
@@ -150,6 +152,7 @@ impl<A: LlmOutput + Send> Tool<A> {
     /// Says which calls wait for a person. Such a call ends the run as `Paused`, with a
     /// [`Checkpoint`](crate::Checkpoint). With several rules, any one is enough.
     pub fn needs_approval(mut self, needs: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
+        self.spec.may_pause = true;
         self.needs_approval.push(Arc::new(move |_, arguments| needs(arguments)));
         self
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 use structout_runtime::eval::{Case, Cases, Eval};
 use structout_runtime::model::{Failure, Profile, Reply};
 use structout_runtime::stream::Event;
-use structout_runtime::testing::Scripted;
+use structout_runtime::testing::{Recorder, Scripted};
 use structout_runtime::{
     Cache, Caller, CheckError, Chunks, Client, ErrorKind, Extract, Media, Mode, PromptCache, Tool, ToolError,
     Violation, llm_output,
@@ -33,7 +33,7 @@ async fn is_cached(call: Extract<Ticket>) -> bool {
 #[tokio::test]
 async fn an_accepted_answer_comes_again_for_nothing_with_its_history_and_its_audit_record() {
     let (sender, records) = std::sync::mpsc::channel();
-    let client = cached(&script([paid(BAD), paid(GOOD)])).prices(prices());
+    let client = cached(&script([paid(BAD), paid(r#"{"title": "Leak", "priority": "2"}"#)])).prices(prices());
     let client =
         client.on_audit(move |record| sender.send((record.is_cached, record.result.clone())).unwrap());
     let (first, second) =
@@ -80,6 +80,7 @@ async fn whatever_shapes_a_request_is_in_the_key_and_nothing_else_is() {
         ask(&client).votes(2),
         ask(&client).chunked(Chunks::chars(500)),
         ask(&client).tool(find_order(&Runs::default())),
+        ask(&client).tool(find_order(&Runs::default())).max_tool_turns(0),
         ask(&client).caller(Caller::new("ada")),
         ask(&client).caller(Caller::new("ada").scope("north")),
         ask(&other.cache(cache)),
@@ -103,6 +104,75 @@ async fn two_servers_and_two_settings_of_one_share_nothing() {
     {
         assert_eq!(is_cached(ask(&client.cache(cache.clone()))).await, is_hit);
     }
+}
+
+#[tokio::test]
+async fn a_model_that_wraps_another_keeps_its_address() {
+    let (cache, folder) = (Cache::in_memory(), tempfile::tempdir().unwrap());
+    let reply = Wire::Chat.reply(&Turn::text(GOOD));
+    for server in &[Server::always(reply.clone()).await, Server::always(reply).await] {
+        let recorder = Recorder::new(connect("vllm", server).model(), folder.path().join("run.json"));
+        assert!(!is_cached(ask(&Client::from_model(recorder).cache(cache.clone()))).await);
+    }
+}
+
+#[tokio::test]
+async fn types_that_differ_only_in_their_names_share_nothing() {
+    #[llm_output]
+    struct Spam {
+        answer: bool,
+    }
+    #[llm_output]
+    struct Urgent {
+        answer: bool,
+    }
+    let client = cached(&Scripted::texts([r#"{"answer": true}"#, r#"{"answer": false}"#]));
+    assert!(client.extract::<Spam>(INPUT).await.unwrap().answer);
+    assert!(!client.extract::<Urgent>(INPUT).await.unwrap().answer);
+}
+
+#[tokio::test]
+async fn a_field_that_was_left_out_has_its_default_on_a_hit_too() {
+    fn thirty() -> Option<u8> {
+        Some(30)
+    }
+    #[llm_output]
+    struct Terms {
+        title: String,
+        #[serde(default = "thirty")]
+        days: Option<u8>,
+    }
+    let client = cached(&Scripted::texts([r#"{"title": "Lease"}"#]));
+    for _ in 0..2 {
+        assert_eq!(client.extract::<Terms>(INPUT).await.unwrap().days, Some(30));
+    }
+}
+
+#[tokio::test]
+async fn a_hit_has_the_places_that_its_chunks_found() {
+    #[llm_output]
+    struct Buyer {
+        #[llm(quoted)]
+        name: String,
+    }
+    let client = cached(&Scripted::texts([r#"{"items": []}"#, r#"{"items": [{"name": "Acme"}]}"#]));
+    let text = format!("{:<60}\n\n{:<60}", "Acme was founded long ago.", "The buyer is Acme.");
+    let call = client.extract::<Vec<Buyer>>(text).context("note", "Read on.");
+    let call = call.chunked(Chunks::chars(100).overlap(0).concurrency(1));
+    let (first, second) = (call.clone().run().await.unwrap(), call.run().await.unwrap());
+    assert_eq!((second.evidence("[0].name").unwrap().bytes.start, &second.quotes), (75, &first.quotes));
+}
+
+#[tokio::test]
+async fn an_answer_that_lost_a_lookup_or_its_votes_is_not_kept() {
+    let lookup = || calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
+    let client = cached(&script([lookup(), paid(GOOD), lookup(), paid(GOOD)]));
+    let call = ask(&client).tool(Tool::new(async |_: FindOrder| Err::<u8, _>(ToolError::new("down"))));
+    assert!(!is_cached(call.clone()).await && !is_cached(call).await);
+
+    let call = ask(&cached(&answering()).prices(prices())).votes(3);
+    assert_eq!(call.clone().max_cost(1.0).run().await.unwrap().confidence(""), None);
+    assert_eq!(call.run().await.unwrap().confidence(""), Some(1.0));
 }
 
 #[tokio::test]
@@ -156,11 +226,13 @@ async fn a_lookups_result_is_still_the_evidence_and_serves_only_its_own_caller()
 }
 
 #[tokio::test]
-async fn a_call_that_has_a_write_tool_is_never_cached() {
+async fn a_call_that_has_a_write_tool_or_a_rule_for_approval_is_never_cached() {
     let model = answering();
     let write = Tool::write(async |_: FindOrder, _| Ok::<_, ToolError>("done"));
-    let call = ask(&cached(&model)).tool(write);
-    assert!(!is_cached(call.clone()).await && !is_cached(call).await);
+    for tool in [write, find_order(&Runs::default()).needs_approval(|_| true)] {
+        let call = ask(&cached(&model)).tool(tool);
+        assert!(!is_cached(call.clone()).await && !is_cached(call).await);
+    }
 }
 
 #[tokio::test]

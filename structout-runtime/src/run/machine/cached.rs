@@ -5,37 +5,46 @@ use serde_json::{Value, json};
 
 use super::{Machine, Phase};
 use crate::decode::Reading;
+use crate::evidence::StoredPlace;
 use crate::format::Version;
 use crate::model::{Message, PromptCache, Request};
 use crate::run::history::drop_reasoning;
 use crate::run::{Settings, stored};
 use crate::source::Sources;
-use crate::{Confidence, Report};
+use crate::tool::ToolStatus;
+use crate::{Confidence, Quotes, Report};
 
 // The fields' names are the stored format.
 #[derive(Serialize, Deserialize)]
 pub(in crate::run) struct Entry {
     version: Version<1>,
     model: String,
-    /// With its repairs made.
+    /// As the model wrote it.
     pub(in crate::run) answer: String,
-    /// The tool calls and results that led to it, which `quoted` fields may cite.
+    /// What the run added to the history. `quoted` fields may cite its tool results.
     turns: Vec<Message>,
+    /// Where chunks found their values, which a search of the whole input would not tell.
+    pub(in crate::run) places: Vec<StoredPlace>,
     confidence: Option<Confidence>,
     notes: Vec<String>,
 }
 
 impl Machine {
-    /// A hash of all that shapes the requests of a run that has sent none. `setup` is what of that the machine lacks.
-    pub(in crate::run) fn cache_key(&self, setup: &Value) -> String {
+    /// A hash of all that shapes the requests of a run that has sent none.
+    pub(in crate::run) fn cache_key(&self, chunks: Option<Value>) -> String {
         let (task, request) = (&self.task, &self.request);
+        let answer = &request.answer;
         let settings =
             Settings { prompt_version: None, prompt_cache: PromptCache::Off, ..task.settings.clone() };
-        let models: Vec<_> =
-            self.lineup.profiles.iter().map(|profile| (profile.id(), &profile.server)).collect();
+        let models: Vec<_> = self
+            .lineup
+            .profiles
+            .iter()
+            .map(|profile| (profile.id(), profile.connection.as_deref().or(profile.server.as_deref())))
+            .collect();
         let mut all = json!({
             "version": Version::<1>,
-            "setup": setup,
+            "chunks": chunks,
             "scope": task.caller.key_scope(),
             // A tool may answer, or be allowed for, one caller alone.
             "caller": (!task.tools.is_empty()).then_some((&task.caller, task.read_only)),
@@ -43,7 +52,9 @@ impl Machine {
             "falls_back_on": self.lineup.falls_back_on,
             "mode": self.report.mode,
             "settings": stored::Settings::from(settings),
-            "schema": [request.answer.fingerprint(), request.answer.structural_fingerprint()],
+            "schema": [answer.name(), answer.fingerprint(), answer.structural_fingerprint()],
+            "words": answer.authored_words(),
+            "tool_turns": (!task.tools.is_empty()).then_some((task.limits.tool_turns, &request.tool_choice)),
             "tools": task.definitions(self.profile().dialect),
             "instructions": request.instructions,
             "messages": request.messages,
@@ -53,8 +64,16 @@ impl Machine {
         crate::digest::sha256([all.to_string().as_str()])
     }
 
+    /// Whether an outage or a limit took a lookup or the confidence from the answer, which the next call may well get.
+    pub(in crate::run) fn is_degraded(&self) -> bool {
+        use ToolStatus::{BadArguments, Ok, Unknown};
+        let lost_lookup =
+            self.report.tool_calls.iter().any(|call| !matches!(call.status, Ok | BadArguments | Unknown));
+        lost_lookup || (self.task.settings.confidence && self.report.confidence.is_none())
+    }
+
     /// Of a run that is done. Its `earlier_notes` are from before it asked, and say nothing of the answer.
-    pub(in crate::run) fn entry(&self, earlier_notes: usize) -> Entry {
+    pub(in crate::run) fn entry(&self, earlier_notes: usize, quotes: &Quotes) -> Entry {
         let mut turns = Vec::new();
         for (at, message) in self.request.messages.iter().enumerate().rev() {
             if message.starts_turn() {
@@ -65,14 +84,16 @@ impl Machine {
             }
         }
         turns.reverse();
-        turns.pop_if(|last| matches!(last, Message::Assistant(_)));
-        drop_reasoning(&mut turns);
+        if !self.progress.rejected.is_empty() {
+            drop_reasoning(&mut turns);
+        }
         let Report { model, confidence, notes, .. } = &self.report;
         Entry {
             version: Version,
             model: model.clone(),
-            answer: Reading::reread(&self.contract, self.answer()).to_reply(self.contract.wrapper),
+            answer: self.answer().to_owned(),
             turns,
+            places: quotes.stored_places(),
             confidence: confidence.clone(),
             notes: notes.iter().skip(earlier_notes).cloned().collect(),
         }
@@ -100,7 +121,7 @@ impl Machine {
             self.note(note);
         }
         self.request.messages.extend(entry.turns);
-        self.take_merged(entry.answer);
+        self.merged = Some((entry.answer, Vec::new()));
         self.phase = Phase::Done;
     }
 }
