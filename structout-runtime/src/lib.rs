@@ -95,7 +95,7 @@ pub mod stream {
 #[cfg(feature = "client")]
 pub use {
     cache::Cache,
-    call::{Batch, Extract, Probe},
+    call::{Batch, Estimate, Extract, Probe},
     client::{Client, ClientBuilder, Defaults},
     confidence::{Confidence, Guarantee, Method, Threshold},
     examples::Examples,

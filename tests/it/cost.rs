@@ -2,6 +2,7 @@
 
 mod cache;
 mod caps;
+mod estimates;
 mod prices;
 mod prompt_caching;
 mod rate_limits;

@@ -24,6 +24,8 @@ pub(super) struct Job {
     /// Its batch's.
     pub(super) cap: Option<Arc<Cap>>,
     pub(super) is_uncached: bool,
+    /// Its requests go to a provider's batch service.
+    pub(super) is_batched: bool,
     #[cfg(feature = "chunks")]
     pub(super) chunks: Option<crate::Chunks>,
     pub(super) resume: Option<Box<Checkpoint>>,
@@ -44,6 +46,7 @@ impl Job {
             pace: None,
             cap: None,
             is_uncached: false,
+            is_batched: false,
             #[cfg(feature = "chunks")]
             chunks: None,
             resume: None,
@@ -82,7 +85,7 @@ impl Job {
             profiles: models.iter().map(|model| model.profile().clone()).collect(),
             falls_back_on: self.client.falls_back_on().to_vec(),
             streamed: feed.is_some(),
-            tariffs: self.client.known_prices().tariffs(&models),
+            tariffs: self.client.known_prices().tariffs(&models, self.is_batched),
         };
         let machine = Machine::new(self.task, lineup, opening, input_digest);
         let limiters = self.client.limiters().clone();
@@ -143,16 +146,7 @@ impl Job {
             return Err(Failure::config(problem));
         }
         for most in self.task.limits.cost.into_iter().chain(self.cap.as_ref().map(|cap| cap.most)) {
-            if !(0.0..f64::INFINITY).contains(&most) {
-                return Err(Failure::config("`max_cost` must be a finite number, 0 or more"));
-            }
-            if let Some(id) =
-                models.iter().map(|model| model.profile().id()).find(|id| prices.tariff(id).is_none())
-            {
-                return Err(Failure::config(format!(
-                    "`max_cost` needs the price of {id}; give it to `Client::prices`"
-                )));
-            }
+            prices.vet_cap(most, models)?;
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 mod batch;
 #[cfg(feature = "blocking")]
 mod blocking;
+mod estimate;
 mod extract;
 #[cfg(feature = "eval")]
 mod inspect;
@@ -12,6 +13,7 @@ mod stream;
 mod trust;
 
 pub use batch::Batch;
+pub use estimate::Estimate;
 pub use extract::Extract;
 pub use probe::Probe;
 pub use stream::{Event, Item, Items, Partial, Partials, Streaming, Update};

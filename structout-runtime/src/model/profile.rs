@@ -86,6 +86,9 @@ pub struct Profile {
     /// A hash of the address and of what the client adds to each request. A model that wraps another passes it on.
     #[serde(skip)]
     pub(crate) connection: Option<Arc<str>>,
+    /// Whether its provider has a batch service that the library can use.
+    #[serde(skip)]
+    pub(crate) has_batches: bool,
 }
 
 fn yes() -> bool {
@@ -116,6 +119,7 @@ impl Profile {
             probabilities_with_reasoning: true,
             server: None,
             connection: None,
+            has_batches: false,
         }
     }
 

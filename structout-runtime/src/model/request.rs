@@ -98,13 +98,18 @@ pub enum ToolChoice {
     Named(String),
 }
 
+/// At four bytes a token.
+pub(crate) fn rough_tokens(bytes: usize) -> u64 {
+    bytes.div_ceil(4) as u64
+}
+
 impl Request {
     /// The first messages, which are the same for every input: the fixed examples.
     pub fn fixed_messages(&self) -> &[Message] {
         self.messages.get(..self.picked.start).unwrap_or_default()
     }
 
-    /// At four bytes a token, and without attachments.
+    /// Without attachments.
     pub(crate) fn rough_tokens(&self) -> u64 {
         let mut bytes =
             self.instructions.len() + self.messages.iter().map(Message::text_bytes).sum::<usize>();
@@ -114,7 +119,7 @@ impl Request {
         if let Format::Schema(schema) = &self.format {
             bytes += schema.as_json().len();
         }
-        bytes.div_ceil(4) as u64
+        rough_tokens(bytes)
     }
 
     pub(crate) fn authored_instructions(&self) -> &str {

@@ -11,7 +11,7 @@ use fancy_regex::Regex;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Price, Tariff};
 
@@ -35,6 +35,9 @@ struct Model {
     #[serde(rename = "match")]
     names: Clause,
     prices: Value,
+    /// Some of the rates, for requests of another kind.
+    #[serde(default)]
+    price_variants: Value,
 }
 
 #[derive(Deserialize)]
@@ -117,27 +120,52 @@ impl List {
         self.providers.iter().find(|provider| provider.id == id)
     }
 
-    pub(super) fn tariff(&self, model: &str) -> Option<Tariff> {
+    fn model(&self, model: &str) -> Option<&Model> {
         let (provider, name) = model.split_once(':')?;
         let provider = self.provider(listed_as(provider))?;
         let makers = provider.fallback_model_providers.iter().flatten().filter_map(|id| self.provider(id));
         let name = name.trim_start_matches("models/").to_lowercase();
         let mut models = [provider].into_iter().chain(makers).flat_map(|provider| &provider.models);
-        let model = models.find(|model| model.names.matches(&name))?;
-        let rates = current(&model.prices, TimeZone::UTC.to_datetime(jiff::Timestamp::now()))?;
+        models.find(|model| model.names.matches(&name))
+    }
 
-        let mut starts = BTreeSet::new();
-        for rate in rates.as_object()?.values() {
-            for tier in rate["tiers"].as_array().into_iter().flatten() {
-                starts.insert(tier["start"].as_u64()?);
+    pub(super) fn tariff(&self, model: &str) -> Option<Tariff> {
+        tariff(current(&self.model(model)?.prices, now())?)
+    }
+
+    /// The list's batch rates, or half of the usual ones if it has none.
+    pub(super) fn batch_tariff(&self, model: &str) -> Option<Tariff> {
+        let model = self.model(model)?;
+        let mut rates = current(&model.prices, now())?.as_object()?.clone();
+        let mut is_listed = false;
+        // The first variant that has a rate gives it.
+        for variant in model.price_variants.as_array().into_iter().flatten().rev() {
+            if variant["when"] == json!({ "processing": "batch" }) && holds(&variant["constraint"], now())? {
+                rates.extend(variant["prices"].as_object()?.clone());
+                is_listed = true;
             }
         }
-        let mut tiers = Vec::new();
-        for start in starts {
-            tiers.push((start, price(rates, start.saturating_add(1))?));
-        }
-        Some(Tariff { base: price(rates, 0)?, tiers })
+        let tariff = tariff(&rates.into())?;
+        Some(if is_listed { tariff } else { tariff.halved() })
     }
+}
+
+fn now() -> DateTime {
+    TimeZone::UTC.to_datetime(jiff::Timestamp::now())
+}
+
+fn tariff(rates: &Value) -> Option<Tariff> {
+    let mut starts = BTreeSet::new();
+    for rate in rates.as_object()?.values() {
+        for tier in rate["tiers"].as_array().into_iter().flatten() {
+            starts.insert(tier["start"].as_u64()?);
+        }
+    }
+    let mut tiers = Vec::new();
+    for start in starts {
+        tiers.push((start, price(rates, start.saturating_add(1))?));
+    }
+    Some(Tariff { base: price(rates, 0)?, tiers })
 }
 
 /// Of rates under conditions, the last that holds, or else the first.

@@ -13,7 +13,7 @@ pub(crate) use cap::Cap;
 pub use price::Price;
 pub(crate) use price::Tariff;
 
-use crate::model::{Model, Usage};
+use crate::model::{Failure, Model, Profile, Usage};
 
 /// The prices of models, for [`Client::prices`](crate::Client::prices). See the [guide](crate::guide::cost#prices).
 ///
@@ -43,9 +43,9 @@ impl Prices {
     /// # Errors
     /// `Config` if the file cannot be read or is no such list.
     #[cfg(feature = "prices")]
-    pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, crate::model::Failure> {
+    pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, Failure> {
         let path = path.as_ref();
-        let in_file = |why| crate::model::Failure::config(format!("{}: {why}", path.display()));
+        let in_file = |why| Failure::config(format!("{}: {why}", path.display()));
         Ok(Self { stated: BTreeMap::new(), listed: list::List::read(path).map_err(in_file)?.into() })
     }
 
@@ -67,10 +67,41 @@ impl Prices {
         tariff
     }
 
+    /// For a request in a provider's batch. A server with no batch service has no discount.
+    pub(crate) fn batch_tariff(&self, profile: &Profile) -> Option<Tariff> {
+        let model = profile.id();
+        if !profile.has_batches {
+            return self.tariff(&model);
+        }
+        #[cfg(feature = "prices")]
+        if !self.stated.contains_key(&model) {
+            return self.listed.batch_tariff(&model);
+        }
+        self.tariff(&model).map(Tariff::halved)
+    }
+
     /// By `provider:model`.
-    pub(crate) fn tariffs(&self, models: &[Arc<dyn Model>]) -> BTreeMap<String, Tariff> {
-        let ids = models.iter().map(|model| model.profile().id());
-        ids.filter_map(|id| self.tariff(&id).map(|tariff| (id, tariff))).collect()
+    pub(crate) fn tariffs(&self, models: &[Arc<dyn Model>], is_batched: bool) -> BTreeMap<String, Tariff> {
+        let mut tariffs = BTreeMap::new();
+        for model in models {
+            let id = model.profile().id();
+            let tariff = if is_batched { self.batch_tariff(model.profile()) } else { self.tariff(&id) };
+            tariffs.extend(tariff.map(|tariff| (id, tariff)));
+        }
+        tariffs
+    }
+
+    /// Whether spending on these models can be held to `most`.
+    pub(crate) fn vet_cap(&self, most: f64, models: &[Arc<dyn Model>]) -> Result<(), Failure> {
+        if !(0.0..f64::INFINITY).contains(&most) {
+            return Err(Failure::config("`max_cost` must be a finite number, 0 or more"));
+        }
+        match models.iter().map(|model| model.profile().id()).find(|id| self.tariff(id).is_none()) {
+            Some(id) => Err(Failure::config(format!(
+                "`max_cost` needs the price of {id}; give it to `Client::prices`"
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn problem(&self) -> Option<String> {

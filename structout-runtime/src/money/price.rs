@@ -38,6 +38,18 @@ impl Price {
         Self { cache_write, long_cache_write: Some(cache_write), ..self }
     }
 
+    fn halved(self) -> Self {
+        Self {
+            input: self.input / 2.0,
+            cached: self.cached / 2.0,
+            cache_write: self.cache_write / 2.0,
+            long_cache_write: self.long_cache_write.map(|price| price / 2.0),
+            output: self.output / 2.0,
+            reasoning: self.reasoning / 2.0,
+            request: self.request,
+        }
+    }
+
     fn is_valid(&self) -> bool {
         let parts = [self.input, self.cached, self.cache_write, self.output, self.reasoning, self.request];
         parts.iter().chain(&self.long_cache_write).all(|part| part.is_finite() && *part >= 0.0)
@@ -75,6 +87,12 @@ pub(crate) struct Tariff {
 }
 
 impl Tariff {
+    /// With the discount that every batch service publishes.
+    pub(super) fn halved(self) -> Self {
+        let tiers = self.tiers.into_iter().map(|(start, price)| (start, price.halved())).collect();
+        Self { base: self.base.halved(), tiers }
+    }
+
     pub(crate) fn cost(&self, usage: &Usage) -> Option<f64> {
         let tier = self.tiers.iter().rfind(|(start, _)| usage.input_tokens > *start);
         let price = tier.map_or(&self.base, |(_, price)| price);

@@ -35,6 +35,9 @@ const TABLE: [Entry; 18] = [
     ("compatible", Api::Chat, "", "STRUCTOUT_API_KEY", compatible),
 ];
 
+/// The clouds serve these formats too, but not their batch routes.
+const WITH_BATCHES: [&str; 4] = ["openai", "openai-chat", "anthropic", "gemini"];
+
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
     TABLE.into_iter().map(|(name, ..)| name)
 }
@@ -44,6 +47,7 @@ pub(super) fn row(name: &str) -> Option<Provider> {
     let mut row = Provider::new(name, api, base_url);
     row.key_variable = Some(key_variable.into());
     row.needs_key = base_url.starts_with("https:");
+    row.profile.has_batches = WITH_BATCHES.contains(&name);
     finish(&mut row);
     Some(row)
 }

@@ -11,6 +11,7 @@ mod chunks;
 mod cut;
 mod driver;
 mod error;
+mod estimate;
 pub(crate) mod feed;
 mod history;
 mod hooks;

@@ -65,6 +65,13 @@ impl Chunks {
     }
 }
 
+impl Chunked {
+    /// The bytes in each chunk of `text`.
+    pub(super) fn sizes(&self, text: &str) -> Vec<usize> {
+        self.chunks.split(text, 0..text.len()).iter().map(Range::len).collect()
+    }
+}
+
 /// The ranges, with those that touch made one.
 fn missing(failed: &[(Range<usize>, Failure)]) -> Vec<Range<usize>> {
     let mut missing = Vec::<Range<usize>>::new();

@@ -15,6 +15,11 @@ impl Machine {
         &self.tokens
     }
 
+    /// Whether a confidence is wanted that the reply to the next request will not give.
+    pub(in crate::run) fn needs_votes(&self) -> bool {
+        self.task.settings.confidence && !self.request.probabilities
+    }
+
     /// A run that asks for the answer anew. It has the results of the tools, and cannot call any.
     pub(in crate::run) fn sample(&self) -> Self {
         let mut task = self.task.clone();

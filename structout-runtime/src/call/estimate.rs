@@ -1,0 +1,48 @@
+use super::Extract;
+use crate::money::Tariff;
+use crate::{Error, LlmOutput, Usage};
+
+/// A guess at what a call will use if its first answers pass. See the [guide](crate::guide::cost#estimates).
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// One, or more with chunks or votes.
+    pub requests: usize,
+    /// Their tokens, without attachments and reasoning.
+    pub usage: Usage,
+    /// What those cost, if the model has a [price](crate::Client::prices).
+    pub cost: Option<f64>,
+    /// What they cost in a provider's batch, if it has a batch service too.
+    pub batch_cost: Option<f64>,
+}
+
+fn cost(tariff: Option<Tariff>, requests: &[Usage]) -> Option<f64> {
+    let tariff = tariff?;
+    requests.iter().map(|usage| tariff.cost(usage)).sum()
+}
+
+impl<T: LlmOutput + Send> Extract<T> {
+    /// Guesses the call's tokens and cost, and asks no model.
+    ///
+    /// # Errors
+    /// The error that running it would give before its first request.
+    pub async fn estimate(mut self) -> Result<Estimate, Error> {
+        if self.job.input.picker.is_some() {
+            self.job.pick().await;
+        }
+        let prices = self.job.client.known_prices().clone();
+        let model = self.job.vetted_models()?.swap_remove(0);
+        let profile = model.profile();
+        let requests = self.job.start(None).likely_requests()?;
+        let mut usage = Usage::default();
+        for request in &requests {
+            usage += *request;
+        }
+        Ok(Estimate {
+            requests: requests.len(),
+            usage,
+            cost: cost(prices.tariff(&profile.id()), &requests),
+            batch_cost: cost(prices.batch_tariff(profile).filter(|_| profile.has_batches), &requests),
+        })
+    }
+}
