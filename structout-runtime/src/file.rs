@@ -35,3 +35,9 @@ pub(crate) fn publish(file: File, draft: &Path, path: &Path) -> io::Result<()> {
     create_parent(path)?;
     fs::rename(draft, path)
 }
+
+/// Names the file in an error.
+#[cfg(feature = "provider-batch")]
+pub(crate) fn unusable(path: &Path) -> impl Fn(io::Error) -> crate::model::Failure + '_ {
+    move |error| crate::model::Failure::config(format!("{}: {error}", path.display())).caused_by(error)
+}

@@ -40,6 +40,8 @@ pub enum ErrorKind {
     CheckFailed,
     /// A tool call waits for a person's approval.
     Paused,
+    /// The provider's batch that the request was in or meant for was cancelled.
+    Cancelled,
 }
 
 /// Why one request gave no reply. `RateLimited`, `Unavailable` and `Timeout` are retried; other kinds stop.

@@ -99,4 +99,11 @@ pub trait Model: Send + Sync + 'static {
         request: &'a Request,
         sink: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>>;
+
+    /// Only a built-in provider has this, so a batch never goes round a model that wraps one.
+    #[doc(hidden)]
+    #[cfg(feature = "provider-batch")]
+    fn __batches(&self) -> Option<crate::provider::Service<'_>> {
+        None
+    }
 }

@@ -27,6 +27,11 @@ pub use reqwest;
 pub use row::Provider;
 #[cfg(feature = "__http")]
 pub(crate) use transport::guarded_client;
+#[cfg(feature = "provider-batch")]
+pub(crate) use {
+    codec::batch::{Delivery, Ending, Remote, result_line},
+    hosted::batches::Service,
+};
 
 use crate::model::{BoxFuture, Failure, Model};
 pub use crate::schema::Api;

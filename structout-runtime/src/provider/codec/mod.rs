@@ -3,6 +3,8 @@
 
 #[cfg(feature = "anthropic")]
 mod anthropic;
+#[cfg(feature = "provider-batch")]
+pub(super) mod batch;
 mod caching;
 pub(super) mod call_ids;
 #[cfg(feature = "openai")]

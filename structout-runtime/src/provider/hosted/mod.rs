@@ -1,5 +1,8 @@
 //! A model behind HTTP: a provider's row, its codec and the transport.
 
+#[cfg(feature = "provider-batch")]
+pub(super) mod batches;
+
 use reqwest::Url;
 use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 use serde_json::{Map, Value};
@@ -18,6 +21,10 @@ pub(super) struct Hosted {
     http: reqwest::Client,
     #[cfg(feature = "openai")]
     sdk: super::sdk::Sdk,
+    #[cfg(feature = "provider-batch")]
+    base: Url,
+    #[cfg(feature = "provider-batch")]
+    query: Vec<(String, String)>,
     whole_url: Url,
     stream_url: Url,
     headers: HeaderMap,
@@ -118,6 +125,10 @@ impl Hosted {
             sdk: super::sdk::Sdk::new(http.clone(), base.as_str().trim_end_matches('/'), &connection.query),
             whole_url: url(&base, codec::path(&row, false), &connection.query),
             stream_url: url(&base, codec::path(&row, true), &connection.query),
+            #[cfg(feature = "provider-batch")]
+            base,
+            #[cfg(feature = "provider-batch")]
+            query: connection.query.clone(),
             row,
             http,
             headers,
@@ -137,13 +148,13 @@ impl Hosted {
         Err(Failure::new(ErrorKind::Auth, format!("no token could be fetched for the request: {cause}")))
     }
 
-    fn headers(&self, request: &Request, token: Option<&str>) -> Result<HeaderMap, Failure> {
+    fn headers(&self, own: &[(String, String)], token: Option<&str>) -> Result<HeaderMap, Failure> {
         let mut headers = self.headers.clone();
         if let Some(token) = token {
             let name = if self.row.quirks.token_is_bearer { "authorization" } else { &self.row.key_header };
             set_key(&mut headers, name, token)?;
         }
-        for (name, value) in &request.headers {
+        for (name, value) in own {
             set_header(&mut headers, name, value)?;
         }
         Ok(headers)
@@ -160,7 +171,7 @@ impl Hosted {
         let cap = request.max_reply_bytes;
         let streamed = draft.is_streamed() || self.must_stream(request);
         let body = codec::body(&self.row, request, &self.extra_body, streamed);
-        let mut headers = self.headers(request, token)?;
+        let mut headers = self.headers(&request.headers, token)?;
         #[cfg(feature = "openai")]
         if !streamed && matches!(self.row.api, Api::Responses | Api::Chat) {
             // async-openai adds its own.
@@ -187,6 +198,27 @@ impl Hosted {
             return read_whole(&transport::read(response, cap).await?, draft);
         }
         read_stream(response, draft).await
+    }
+
+    /// The reply or the failure, with no secret in the server's words.
+    fn conclude(
+        &self,
+        read: Result<(), Failure>,
+        mut draft: Draft<'_>,
+        token: Option<&String>,
+    ) -> Result<Reply, Failure> {
+        let call_headers = draft.request.headers.iter().map(|(_, value)| value);
+        let secrets = self.secrets.iter().chain(call_headers).chain(token);
+        if let Err(mut failure) = read {
+            make_printable(&mut failure, secrets);
+            failure.request_id = draft.reply.request_id;
+            failure.usage = draft.reply.usage;
+            return Err(failure);
+        }
+        if let Finish::Refusal(reason) | Finish::Unknown(reason) = &mut draft.reply.finish {
+            *reason = without_secrets(reason, secrets);
+        }
+        Ok(draft.reply)
     }
 }
 
@@ -234,6 +266,11 @@ impl Model for Hosted {
         &self.row.profile
     }
 
+    #[cfg(feature = "provider-batch")]
+    fn __batches(&self) -> Option<batches::Service<'_>> {
+        Some(batches::Service(self))
+    }
+
     fn send<'a>(
         &'a self,
         request: &'a Request,
@@ -250,18 +287,7 @@ impl Model for Hosted {
                 unread::check(&self.row, &request, draft.reply.usage)
             };
             let sent = sent.await;
-            let call_headers = request.headers.iter().map(|(_, value)| value);
-            let secrets = self.secrets.iter().chain(call_headers).chain(&token);
-            if let Err(mut failure) = sent {
-                make_printable(&mut failure, secrets);
-                failure.request_id = draft.reply.request_id;
-                failure.usage = draft.reply.usage;
-                return Err(failure);
-            }
-            if let Finish::Refusal(reason) | Finish::Unknown(reason) = &mut draft.reply.finish {
-                *reason = without_secrets(reason, secrets);
-            }
-            Ok(draft.reply)
+            self.conclude(sent, draft, token.as_ref())
         })
     }
 }

@@ -2,6 +2,9 @@
 //! takes the place of its executor, to stop its retries, to cap the body, and to take the failures: the crate loses
 //! their headers and often their status, and logs their bodies.
 
+#[cfg(feature = "provider-batch")]
+mod batches;
+
 use std::sync::{Arc, OnceLock};
 
 use async_openai::error::OpenAIError;
@@ -12,6 +15,8 @@ use secrecy::SecretString;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+#[cfg(feature = "provider-batch")]
+pub(super) use self::batches::BatchCall;
 use super::Api;
 use super::transport::{self, Exchange};
 use crate::json::Json;
@@ -101,18 +106,30 @@ impl Sdk {
         headers: HeaderMap,
         cap: usize,
     ) -> Result<Exchange, Failure> {
+        // The crate's own reply types refuse what many servers send, and have no place for their reasoning.
+        self.exchange(cap, |client| async move {
+            match api {
+                Api::Responses => client.responses().headers(headers).create_byot(body).await,
+                _ => client.chat().headers(headers).create_byot(body).await,
+            }
+        })
+        .await
+    }
+
+    /// `call` has to drop its client, whose service holds the other handle on the response's headers.
+    async fn exchange<F>(
+        &self,
+        cap: usize,
+        call: impl FnOnce(async_openai::Client<Base>) -> F,
+    ) -> Result<Exchange, Failure>
+    where
+        F: Future<Output = Result<Box<RawValue>, OpenAIError>>,
+    {
         let seen = Arc::new(OnceLock::new());
         let http = self.http.clone();
         let slot = seen.clone();
         let service = tower::service_fn(move |factory| execute(http.clone(), factory, cap, slot.clone()));
-        let client = self.client.clone().with_http_service(service);
-        // The crate's own reply types refuse what many servers send, and have no place for their reasoning.
-        let reply: Result<Box<RawValue>, _> = match api {
-            Api::Responses => client.responses().headers(headers).create_byot(body).await,
-            _ => client.chat().headers(headers).create_byot(body).await,
-        };
-        // The service holds the other handle on `seen`.
-        drop(client);
+        let reply = call(self.client.clone().with_http_service(service)).await;
         let unsent =
             |error: &dyn std::fmt::Display| Failure::config(format!("cannot build the request: {error}"));
         match reply {
