@@ -164,7 +164,7 @@ impl Wire {
         }
     }
 
-    fn error_body(self, status: u16) -> Value {
+    pub fn error_body(self, status: u16) -> Value {
         let message = "scripted fault";
         let (openai, anthropic, gemini) = match status {
             401 => ("invalid_request_error", "authentication_error", "UNAUTHENTICATED"),

@@ -1,3 +1,4 @@
+pub mod batch_service;
 pub mod bodies;
 pub mod databases;
 pub mod desk;

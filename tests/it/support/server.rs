@@ -15,6 +15,7 @@ use tokio::task::{JoinHandle, JoinSet};
 /// One request, as it arrived.
 #[derive(Clone, Debug)]
 pub struct Received {
+    pub method: String,
     /// The path and the query.
     pub path: String,
     /// Names are in lower case.
@@ -267,7 +268,8 @@ async fn read_request(socket: &mut BufReader<TcpStream>) -> io::Result<Option<Re
     let mut line = String::new();
     socket.read_line(&mut line).await?;
     let Some(path) = line.split(' ').nth(1).map(str::to_owned) else { return Ok(None) };
-    let mut request = Received { path, headers: Vec::new(), body: String::new() };
+    let method = line.split(' ').next().unwrap_or_default().to_owned();
+    let mut request = Received { method, path, headers: Vec::new(), body: String::new() };
     loop {
         line.clear();
         socket.read_line(&mut line).await?;
@@ -277,6 +279,25 @@ async fn read_request(socket: &mut BufReader<TcpStream>) -> io::Result<Option<Re
     let length = request.header("content-length").unwrap_or("0").parse().map_err(io::Error::other)?;
     let mut body = vec![0; length];
     socket.read_exact(&mut body).await?;
+    if request.header("transfer-encoding") == Some("chunked") {
+        body = read_chunks(socket).await?;
+    }
     request.body = String::from_utf8(body).map_err(io::Error::other)?;
     Ok(Some(request))
+}
+
+async fn read_chunks(socket: &mut BufReader<TcpStream>) -> io::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    loop {
+        let mut line = String::new();
+        socket.read_line(&mut line).await?;
+        let size = usize::from_str_radix(line.trim(), 16).map_err(io::Error::other)?;
+        let start = body.len();
+        body.resize(start + size, 0);
+        socket.read_exact(&mut body[start..]).await?;
+        socket.read_line(&mut line).await?;
+        if size == 0 {
+            return Ok(body);
+        }
+    }
 }

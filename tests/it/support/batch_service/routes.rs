@@ -1,0 +1,211 @@
+//! Each provider's paths, and what it demands of a request.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::super::formats::Wire;
+use super::super::server::{Received, Response};
+use super::{BatchService, shapes};
+
+/// Small, so that a search has to turn pages.
+const PAGE: usize = 2;
+
+fn require(holds: bool) -> Result<(), u16> {
+    if holds { Ok(()) } else { Err(400) }
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, u16> {
+    serde_json::from_str(text).map_err(|_| 400)
+}
+
+fn ok(body: Value) -> Result<Response, u16> {
+    Ok(Response::json(200, &body))
+}
+
+fn file(lines: &[Vec<String>]) -> Result<Response, u16> {
+    let text: String = lines.iter().flatten().flat_map(|line| [line, "\n"]).collect();
+    Ok(Response::new(200, "application/octet-stream", text))
+}
+
+/// The path's segments after the version, and the query.
+fn split(request: &Received) -> (Vec<&str>, &str) {
+    let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+    (path.split('/').filter(|segment| !["", "v1"].contains(segment)).collect(), query)
+}
+
+pub(super) fn openai_lines(text: &str, endpoint: &str) -> Result<Vec<(String, String)>, u16> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        custom_id: String,
+        method: &'a str,
+        url: &'a str,
+        body: &'a RawValue,
+    }
+    let mut requests = Vec::new();
+    for line in text.lines() {
+        let line: Line<'_> = parse(line)?;
+        require(line.method == "POST" && line.url == endpoint)?;
+        requests.push((line.custom_id, line.body.to_string()));
+    }
+    Ok(requests)
+}
+
+impl BatchService {
+    /// The newest first, and the id that the next page comes after.
+    fn page(&self, query: &str, cursor: &str) -> (Vec<Value>, Option<&str>) {
+        let after = query.split('&').find_map(|pair| pair.strip_prefix(cursor));
+        let end = after.map_or(self.batches.len(), |id| self.find(&id.replace("%2F", "/")).unwrap());
+        let start = end.saturating_sub(PAGE);
+        let page = self.batches[start..end].iter().rev().map(|batch| shapes::batch(self.wire, batch));
+        (page.collect(), (start > 0).then(|| self.batches[start].id.as_str()))
+    }
+
+    fn list(&self, query: &str, cursor: &str) -> Result<Response, u16> {
+        let (data, next) = self.page(query, cursor);
+        ok(json!({"data": data, "has_more": next.is_some()}))
+    }
+
+    fn keep(&mut self, text: &str) -> String {
+        let id = format!("in-{}", fastrand::u64(..));
+        self.files.insert(id.clone(), text.to_owned());
+        id
+    }
+
+    pub(super) fn as_openai(&mut self, request: &Received) -> Result<Response, u16> {
+        let (path, query) = split(request);
+        match (request.method.as_str(), &path[..]) {
+            ("POST", ["files"]) => {
+                let boundary = request.header("content-type").and_then(|kind| kind.split_once("boundary="));
+                let boundary = format!("\r\n--{}", boundary.ok_or(400_u16)?.1);
+                let parts: Vec<_> =
+                    request.body.split(&boundary).filter_map(|part| part.split_once("\r\n\r\n")).collect();
+                let part =
+                    |name| parts.iter().find(|(head, _)| head.contains(name)).map(|(_, content)| *content);
+                let text = part(r#"name="file""#).ok_or(400_u16)?;
+                require(
+                    part(r#"name="purpose""#) == Some("batch")
+                        && part(".jsonl").is_some()
+                        && text.len() <= 200_000_000,
+                )?;
+                ok(json!({"id": self.keep(text)}))
+            }
+            ("POST", ["batches"]) => {
+                let body = request.json();
+                let endpoint = if self.wire == Wire::Chat { "/v1/chat/completions" } else { "/v1/responses" };
+                require(body["endpoint"] == endpoint && body["completion_window"] == "24h")?;
+                let text =
+                    self.files.remove(body["input_file_id"].as_str().unwrap_or_default()).ok_or(400_u16)?;
+                let requests = openai_lines(&text, endpoint)?;
+                require(requests.len() <= 50_000)?;
+                self.create(body["metadata"].clone(), requests, false)
+            }
+            ("GET", ["batches"]) => self.list(query, "after="),
+            ("GET", ["batches", id]) => self.poll(id),
+            ("POST", ["batches", id, "cancel"]) => self.cancel(id),
+            ("GET", ["files", name, "content"]) => {
+                let (id, kind) = name.split_once('.').ok_or(404_u16)?;
+                let kind = usize::from(kind == "errors");
+                file(&self.batches[self.find(id)?].results[kind..=kind])
+            }
+            _ => Err(404),
+        }
+    }
+
+    pub(super) fn as_anthropic(&mut self, request: &Received) -> Result<Response, u16> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Body {
+            requests: Vec<Line>,
+        }
+        #[derive(Deserialize)]
+        struct Line {
+            custom_id: String,
+            params: Box<RawValue>,
+        }
+        let (path, query) = split(request);
+        require(request.header("anthropic-version").is_some())?;
+        match (request.method.as_str(), &path[..]) {
+            ("POST", ["messages", "batches"]) => {
+                let Body { requests } = parse(&request.body)?;
+                let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+                let is_id = |id: &str| (1..=64).contains(&id.len()) && id.chars().all(is_plain);
+                require(requests.len() <= 100_000 && request.body.len() <= 256_000_000)?;
+                require(requests.iter().all(|line| is_id(&line.custom_id)))?;
+                let requests = requests.into_iter().map(|line| (line.custom_id, line.params.to_string()));
+                self.create(Value::Null, requests.collect(), false)
+            }
+            ("GET", ["messages", "batches"]) => self.list(query, "after_id="),
+            ("GET", ["messages", "batches", id]) => self.poll(id),
+            ("POST", ["messages", "batches", id, "cancel"]) => self.cancel(id),
+            ("GET", ["messages", "batches", id, "results"]) => file(&self.batches[self.find(id)?].results),
+            _ => Err(404),
+        }
+    }
+
+    pub(super) fn as_gemini(&mut self, request: &Received) -> Result<Response, u16> {
+        let (path, query) = split(request);
+        match (request.method.as_str(), &path[..], request.header("x-goog-upload-command")) {
+            ("POST", ["upload", "files"], Some("start")) => {
+                require(request.header("x-goog-upload-protocol") == Some("resumable"))?;
+                let size = request.header("x-goog-upload-header-content-length").ok_or(400_u16)?;
+                let url =
+                    format!("http://{}/upload/v1/files?upload_id={size}", request.header("host").unwrap());
+                Ok(Response::json(200, &json!({})).header("x-goog-upload-url", &url))
+            }
+            ("POST", ["upload", "files"], Some("upload, finalize")) => {
+                let size = request.body.len();
+                require(query == format!("upload_id={size}") && size <= 2_000_000_000)?;
+                ok(json!({"file": {"name": self.keep(&request.body)}}))
+            }
+            ("POST", ["models", call], _) if call.ends_with(":batchGenerateContent") => {
+                self.create_on_gemini(request)
+            }
+            ("GET", ["batches"], _) => {
+                let (operations, next) = self.page(query, "pageToken=");
+                ok(if operations.is_empty() {
+                    json!({})
+                } else {
+                    json!({"operations": operations, "nextPageToken": next})
+                })
+            }
+            ("GET", ["batches", id], _) => self.poll(&format!("batches/{id}")),
+            ("POST", ["batches", call], _) => {
+                self.cancel(&format!("batches/{}", call.strip_suffix(":cancel").ok_or(404_u16)?))?;
+                ok(json!({}))
+            }
+            ("GET", ["files", _], _) => Ok(Response::new(302, "text/plain", "")
+                .header("location", &format!("/download{}", request.path))),
+            ("GET", ["download", "files", call], _) if query == "alt=media" => {
+                let id = format!("batches/{}", call.strip_suffix(":download").ok_or(404_u16)?);
+                file(&self.batches[self.find(&id)?].results)
+            }
+            _ => Err(404),
+        }
+    }
+
+    fn create_on_gemini(&mut self, request: &Received) -> Result<Response, u16> {
+        #[derive(Deserialize)]
+        struct Line {
+            key: String,
+            request: Box<RawValue>,
+        }
+        require(request.body.len() <= 20_000_000)?;
+        let batch = &request.json()["batch"];
+        let mut requests = Vec::new();
+        let inline = batch["inputConfig"]["requests"]["requests"].as_array();
+        for line in inline.into_iter().flatten() {
+            requests.push((
+                line["metadata"]["custom_id"].as_str().ok_or(400_u16)?.to_owned(),
+                line["request"].to_string(),
+            ));
+        }
+        if let Some(name) = batch["inputConfig"]["fileName"].as_str() {
+            for line in self.files.remove(name).ok_or(400_u16)?.lines() {
+                let Line { key, request } = parse(line)?;
+                requests.push((key, request.to_string()));
+            }
+        }
+        self.create(batch["displayName"].clone(), requests, inline.is_some())
+    }
+}
