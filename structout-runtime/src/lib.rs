@@ -81,6 +81,8 @@ mod pairing;
 mod phrase;
 #[cfg(feature = "client")]
 pub mod provider;
+#[cfg(feature = "provider-batch")]
+pub mod provider_batch;
 #[cfg(feature = "client")]
 mod run;
 #[cfg(feature = "client")]
@@ -109,6 +111,8 @@ pub use {
     tool::{Caller, Tool, ToolError},
 };
 
+#[cfg(feature = "provider-batch")]
+pub use provider_batch::ProviderBatch;
 #[cfg(feature = "chunks")]
 pub use run::{Chunks, Unfinished};
 

@@ -40,7 +40,7 @@ use crate::{Client, LlmOutput, Output, Violation, Violations};
 #[must_use = "nothing is sent until this is awaited, run or streamed"]
 pub struct Extract<T> {
     pub(super) job: Job,
-    checks: Checks<T>,
+    pub(super) checks: Checks<T>,
 }
 
 impl Client {

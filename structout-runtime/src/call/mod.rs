@@ -1,6 +1,8 @@
 //! What callers hold: one call, its streams, and batches of calls.
 
 mod batch;
+#[cfg(feature = "provider-batch")]
+mod batched;
 #[cfg(feature = "blocking")]
 mod blocking;
 mod estimate;

@@ -193,6 +193,12 @@ impl Client {
         Ok(models)
     }
 
+    /// The model that a call which names `id` is sent to.
+    #[cfg(feature = "provider-batch")]
+    pub(crate) fn named(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
+        Ok(self.line_up(Some(id))?.swap_remove(0))
+    }
+
     fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
         const KEPT: usize = 64;
         let mut named = self.0.named.lock().unwrap_or_else(PoisonError::into_inner);

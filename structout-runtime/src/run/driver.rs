@@ -14,7 +14,7 @@ use super::feed::Feed;
 use super::machine::{Event, Machine, Phase, Timing};
 use super::{AttemptOutcome, AuditRecord, Error, Hooks, Limiters, Outcome, Recall, trace};
 use crate::decode::{Decoded, Reading};
-use crate::model::{Delta, ErrorKind, Failure, Model, Sink};
+use crate::model::{Delta, ErrorKind, Failure, Model, Reply, Sink};
 use crate::money::Cap;
 use crate::source::Sources;
 use crate::tool::AnyTool;
@@ -36,6 +36,10 @@ pub(crate) struct Means {
     pub(crate) is_in_batch: bool,
 }
 
+/// What has come back for the request of a run that goes in steps.
+#[cfg_attr(not(feature = "provider-batch"), allow(dead_code))]
+pub(super) struct Inbox(pub(super) Option<Result<Reply, Failure>>);
+
 pub(crate) struct Driver {
     pub(super) machine: Machine,
     pub(super) means: Means,
@@ -44,6 +48,8 @@ pub(crate) struct Driver {
     /// How many attempts the hooks have seen.
     pub(super) announced: usize,
     pub(super) recall: Option<Box<Recall>>,
+    /// Set for a run that sends nothing itself.
+    pub(super) inbox: Option<Box<Inbox>>,
     #[cfg(feature = "chunks")]
     pub(super) chunked: Option<super::chunks::Chunked>,
     #[cfg(feature = "chunks")]
@@ -80,6 +86,7 @@ impl Driver {
             means,
             started: Instant::now(),
             recall: None,
+            inbox: None,
             #[cfg(feature = "chunks")]
             chunked: None,
             #[cfg(feature = "chunks")]
@@ -94,7 +101,15 @@ impl Driver {
     pub(crate) async fn drive<T: LlmOutput + Send>(mut self, checks: Checks<T>) -> Result<Outcome<T>, Error> {
         let span = trace::run(&self.machine.contract().name);
         let result = self.conduct(&checks).instrument(span.clone()).await;
-        self.finish(&span, result.as_ref().err().map(|failure| failure.kind));
+        self.end(&span, result)
+    }
+
+    pub(super) fn end<T>(
+        mut self,
+        span: &tracing::Span,
+        result: Result<(T, Quotes), Failure>,
+    ) -> Result<Outcome<T>, Error> {
+        self.finish(span, result.as_ref().err().map(|failure| failure.kind));
         match result {
             Ok((value, quotes)) => {
                 if let Some(feed) = &self.means.feed {
@@ -110,7 +125,10 @@ impl Driver {
         }
     }
 
-    async fn conduct<T: LlmOutput + Send>(&mut self, checks: &Checks<T>) -> Result<(T, Quotes), Failure> {
+    pub(super) async fn conduct<T: LlmOutput + Send>(
+        &mut self,
+        checks: &Checks<T>,
+    ) -> Result<(T, Quotes), Failure> {
         let flaws = |reading: Reading<'_>, text: &str| reading.decode(text, T::__walk).violations;
         guarded(async { self.machine.vet_examples(&flaws) }).await?;
         match (self.recall.take(), self.machine.phase()) {
@@ -165,6 +183,8 @@ impl Driver {
                 guarded(async { self.announce() }).await?;
             }
             let event = match self.machine.phase() {
+                Phase::Ask if self.inbox.is_some() => self.open_inbox()?,
+                Phase::Wait(_) if self.inbox.is_some() => Event::Waited,
                 Phase::Ask => guarded(self.ask()).await.unwrap_or_else(Event::Stopped),
                 Phase::Wait(delay) => self.wait(*delay).await,
                 Phase::Tools => guarded(Box::pin(self.run_tools())).await.unwrap_or_else(Event::Stopped),
@@ -210,6 +230,17 @@ impl Driver {
 
     fn may_spend(&self) -> Result<(), Failure> {
         self.means.caps.iter().try_for_each(|cap| cap.has_room())
+    }
+
+    /// With nothing in it, the run stays in its phase, and the step ends as `Paused`.
+    fn open_inbox(&mut self) -> Result<Event, Failure> {
+        if let Some(result) = self.inbox.as_mut().and_then(|inbox| inbox.0.take()) {
+            return Ok(Event::Answered(result, Timing { latency: Duration::ZERO, time_left: Duration::MAX }));
+        }
+        match self.may_spend() {
+            Ok(()) => Err(Failure::new(ErrorKind::Paused, "the run waits for a reply")),
+            Err(failure) => Ok(Event::Stopped(failure)),
+        }
     }
 
     async fn ask(&mut self) -> Event {

@@ -25,6 +25,8 @@ mod prompt;
 mod recall;
 mod redact;
 mod report;
+#[cfg(feature = "provider-batch")]
+mod stepped;
 pub(crate) mod stored;
 mod task;
 mod trace;
@@ -48,6 +50,8 @@ pub use outcome::Outcome;
 pub(crate) use plan::Plan;
 pub(crate) use recall::Recall;
 pub use report::{Attempt, AttemptOutcome, PromptVersion, Report};
+#[cfg(feature = "provider-batch")]
+pub(crate) use stepped::{Step, Waiting};
 #[cfg(feature = "bundle")]
 pub(crate) use task::VOTES;
 pub(crate) use task::{Limits, Settings, Task};

@@ -11,7 +11,7 @@ pub(crate) struct Plan {
     pub(crate) reasoning: Option<Effort>,
     pub(super) temperature: Option<f64>,
     pub(super) takes_temperature: bool,
-    pub(super) probabilities: bool,
+    pub(crate) probabilities: bool,
     /// Where the plan is not what the caller asked for, or not the model's best.
     pub(super) notes: Vec<String>,
 }

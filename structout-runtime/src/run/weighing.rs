@@ -77,6 +77,11 @@ impl Driver {
     /// A sample that the model fails to give is a vote for nothing. One that is lost to an outage or a limit says
     /// nothing of the answer, and then there is no count.
     async fn sample(&mut self, count: u32) -> Option<Vec<Tree>> {
+        if self.inbox.is_some() {
+            self.machine
+                .note("there is no confidence: the reply had no probabilities, and a batch takes no votes");
+            return None;
+        }
         let _ = guarded(async { self.announce() }).await;
         let budget = Budget::new("samples", &self.machine.task().limits, 1, self.machine.report());
         let models = self.means.models.iter().map(|model| budget.cover(model)).collect();

@@ -5,7 +5,7 @@ use crate::format::Version;
 use crate::model::{ErrorKind, Failure, Message};
 use crate::run::history::drop_reasoning;
 use crate::run::parts::Parts;
-use crate::run::{Checkpoint, Report, stored};
+use crate::run::{Attempt, AttemptOutcome, Checkpoint, Report, stored};
 use crate::schema::Dialect;
 
 impl Machine {
@@ -108,6 +108,14 @@ impl Machine {
                 self.report.model,
                 self.profile().id()
             ));
+        }
+        let turned_down = |attempt: &Attempt| {
+            attempt.model == self.report.model
+                && attempt.outcome == AttemptOutcome::Failed(ErrorKind::BadRequest)
+        };
+        // It was then asked again without them.
+        if self.report.attempts.iter().any(turned_down) {
+            self.plans[self.model_index].probabilities = false;
         }
         self.adopt_model();
         if self.preamble() != checkpoint.preamble {

@@ -1,0 +1,125 @@
+//! A batch's state, in a SQLite file. Each change is one transaction, so a crash leaves it whole.
+//!
+//! Rows go in and out as JSON, a page at a time, since a statement for each would take most of a large batch's time.
+
+mod calls;
+mod parts;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub(super) use calls::{Arrival, CallState, Change, NewRequest, StoredCall};
+pub(super) use parts::OpenPart;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Failure;
+use crate::store::{Param, Store, StoreError, params};
+
+const MIGRATIONS: &[&str] = &[include_str!("tables.sql")];
+
+#[derive(Clone)]
+pub(super) struct Ledger {
+    store: Store,
+    path: Arc<Path>,
+    salt: Arc<str>,
+}
+
+/// The whole batch, as it stands.
+#[derive(Deserialize)]
+pub(super) struct Head {
+    pub(super) is_cancelled: bool,
+    pub(super) room: Option<u64>,
+    pub(super) cost: Option<f64>,
+    pub(super) estimate: f64,
+    /// The requests in open parts.
+    pub(super) running: u64,
+    /// That of the first request in the queue.
+    pub(super) queued_model: Option<String>,
+}
+
+fn json(value: &impl Serialize) -> Param {
+    serde_json::to_string(value).unwrap_or_default().into()
+}
+
+fn int(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+fn unusable(path: &Path, error: impl std::error::Error + Send + Sync + 'static) -> Failure {
+    Failure::config(format!("{}: {error}", path.display())).caused_by(error)
+}
+
+impl Ledger {
+    pub(super) async fn open(path: &Path) -> Result<Self, Failure> {
+        let store = Store::open(path).await.map_err(|error| unusable(path, error))?;
+        store.migrate("batch", MIGRATIONS).await.map_err(|error| unusable(path, error))?;
+        let ledger = Self { store, path: path.into(), salt: "".into() };
+        let salt: String = ledger.one("SELECT json_quote(salt) AS row FROM batch").await?;
+        Ok(Self { salt: salt.into(), ..ledger })
+    }
+
+    pub(super) fn damaged(&self) -> Failure {
+        Failure::config(format!("{}: the batch's state is damaged", self.path.display()))
+    }
+
+    /// The statement's column `row`.
+    async fn select<R: DeserializeOwned>(
+        &self,
+        sql: &'static str,
+        params: Vec<Param>,
+    ) -> Result<Vec<R>, Failure> {
+        let failed = |error: StoreError| unusable(&self.path, error);
+        let mut rows = Vec::new();
+        for row in self.store.query(sql, params).await.map_err(failed)? {
+            rows.push(serde_json::from_str(&row.text("row").map_err(failed)?).map_err(|_| self.damaged())?);
+        }
+        Ok(rows)
+    }
+
+    async fn one<R: DeserializeOwned>(&self, sql: &'static str) -> Result<R, Failure> {
+        self.select(sql, params![]).await?.pop().ok_or_else(|| self.damaged())
+    }
+
+    /// All of the statements, or none.
+    async fn write<const N: usize>(
+        &self,
+        statements: [(&'static str, Vec<Param>); N],
+    ) -> Result<(), Failure> {
+        let failed = |error: StoreError| unusable(&self.path, error);
+        let mut tx = self.store.write("batch").await.map_err(failed)?;
+        for (sql, params) in statements {
+            tx.execute(sql, params).await.map_err(failed)?;
+        }
+        tx.commit().await.map_err(failed)
+    }
+
+    pub(super) async fn head(&self) -> Result<Head, Failure> {
+        self.one(
+            "SELECT json_object(
+                'is_cancelled', json(iif(is_cancelled, 'true', 'false')), 'room', room, 'cost', cost, 'estimate', estimate,
+                'running', (SELECT coalesce(sum(requests), 0) FROM parts WHERE is_open),
+                'queued_model', (SELECT model FROM requests WHERE part IS NULL LIMIT 1)
+            ) AS row FROM batch",
+        )
+        .await
+    }
+
+    pub(super) async fn cancel(&self) -> Result<(), Failure> {
+        self.write([("UPDATE batch SET is_cancelled = 1", params![])]).await
+    }
+
+    pub(super) fn label(&self, part: u64) -> String {
+        format!("structout-{}-{part}", self.salt)
+    }
+
+    /// A late result of an earlier turn, or of a call that has been changed since, has another.
+    pub(super) fn custom_id(&self, number: u64, turn: u64, digest: &str) -> String {
+        format!("{}-{number}-{turn}-{digest:.12}", self.salt)
+    }
+
+    /// The number of the call, if the id is one of this folder's.
+    pub(super) fn number_in(&self, custom_id: &str) -> Option<u64> {
+        custom_id.strip_prefix(&*self.salt)?.split('-').nth(1)?.parse().ok()
+    }
+}

@@ -1,0 +1,106 @@
+//! The provider's batches and the files, and which requests are in them.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+
+use super::{Ledger, int, json};
+use crate::model::Failure;
+use crate::provider::Remote;
+use crate::store::params;
+
+#[derive(Deserialize)]
+pub(crate) struct OpenPart {
+    pub(crate) number: u64,
+    pub(crate) model: String,
+    pub(crate) requests: u64,
+    /// Those that have no result here.
+    pub(crate) outstanding: u64,
+    pub(crate) is_file: bool,
+    /// `None` for a file, and until the provider has confirmed it.
+    pub(crate) remote_id: Option<String>,
+    pub(crate) state: Option<String>,
+    pub(crate) finished: u64,
+    pub(crate) suspects: Option<Vec<String>>,
+}
+
+impl Ledger {
+    /// The numbers and lines of a model's next queued requests.
+    pub(crate) async fn queued(
+        &self,
+        model: &str,
+        after: u64,
+        rows: u64,
+    ) -> Result<Vec<(u64, String)>, Failure> {
+        const QUEUED: &str = "SELECT json_array(number, line) AS row FROM requests
+            WHERE part IS NULL AND model = $1 AND number > $2 ORDER BY number LIMIT $3";
+        self.select(QUEUED, params![model, int(after), int(rows)]).await
+    }
+
+    pub(crate) async fn next_part(&self) -> Result<u64, Failure> {
+        self.one("SELECT json_quote(coalesce(max(number), 0) + 1) AS row FROM parts").await
+    }
+
+    /// Makes a part of the model's queued requests up to the number `last`.
+    pub(crate) async fn open_part(
+        &self,
+        part: u64,
+        model: &str,
+        last: u64,
+        is_file: bool,
+    ) -> Result<(), Failure> {
+        const TAKE: &str = "UPDATE requests SET part = $1 WHERE part IS NULL AND model = $2 AND number <= $3";
+        const OPEN: &str = "INSERT INTO parts (number, model, requests, is_file)
+            SELECT $1, $2, count(*), $3 FROM requests WHERE part = $1";
+        let part = int(part);
+        self.write([
+            (TAKE, params![part, model, int(last)]),
+            (OPEN, params![part, model, i64::from(is_file)]),
+        ])
+        .await
+    }
+
+    pub(crate) async fn open_parts(&self) -> Result<Vec<OpenPart>, Failure> {
+        const PARTS: &str = "SELECT json_object(
+                'number', number, 'model', model, 'requests', requests,
+                'outstanding', (SELECT count(*) FROM requests WHERE part = parts.number),
+                'is_file', json(iif(is_file, 'true', 'false')),
+                'remote_id', remote_id, 'state', state, 'finished', finished, 'suspects', json(suspects)
+            ) AS row FROM parts WHERE is_open ORDER BY number";
+        self.select(PARTS, params![]).await
+    }
+
+    pub(crate) async fn describe(&self, part: u64, remote: &Remote) -> Result<(), Failure> {
+        const DESCRIBE: &str = "UPDATE parts SET remote_id = $2, state = $3, finished = $4 WHERE number = $1";
+        self.write([(DESCRIBE, params![int(part), &remote.id, &remote.state, int(remote.finished)])]).await
+    }
+
+    /// Closes a part that will not run. What it holds goes back into the queue.
+    pub(crate) async fn requeue(&self, part: u64) -> Result<(), Failure> {
+        const REQUEUE: &str = "UPDATE requests SET part = NULL WHERE part = $1";
+        const CLOSE: &str = "UPDATE parts SET is_open = 0 WHERE number = $1";
+        self.write([(REQUEUE, params![int(part)]), (CLOSE, params![int(part)])]).await
+    }
+
+    pub(crate) async fn set_room(&self, requests: u64) -> Result<(), Failure> {
+        self.write([("UPDATE batch SET room = $1", params![int(requests)])]).await
+    }
+
+    /// Of open and closed parts alike.
+    pub(crate) async fn remote_ids(&self) -> Result<HashSet<String>, Failure> {
+        const IDS: &str = "SELECT json_quote(remote_id) AS row FROM parts WHERE remote_id IS NOT NULL";
+        Ok(self.select(IDS, params![]).await?.into_iter().collect())
+    }
+
+    /// How many milliseconds ago this was first asked of the part.
+    pub(crate) async fn time_sought(&self, part: u64) -> Result<u64, Failure> {
+        const SEEK: &str = "UPDATE parts SET sought_ms = coalesce(sought_ms, {now}) WHERE number = $1
+            RETURNING json_quote(max({now} - sought_ms, 0)) AS row";
+        self.select(SEEK, params![int(part)]).await?.pop().ok_or_else(|| self.damaged())
+    }
+
+    pub(crate) async fn set_suspects(&self, part: u64, ids: &[String]) -> Result<(), Failure> {
+        self.write([("UPDATE parts SET suspects = $2 WHERE number = $1", vec![int(part).into(), json(&ids)])])
+            .await
+    }
+}

@@ -1,0 +1,216 @@
+//! Many calls through a provider's batch service, at half the price. See the [guide](crate::guide::batches).
+
+mod ledger;
+mod pass;
+mod purse;
+mod results;
+mod rounds;
+mod search;
+mod send;
+mod status;
+mod tend;
+
+use std::fmt::{self, Display};
+use std::fs::{DirBuilder, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::{Stream, TryStreamExt};
+pub use status::{Part, Status};
+
+use self::ledger::Ledger;
+use self::pass::Revisit;
+use self::rounds::Rounds;
+use crate::file::unusable;
+use crate::model::{Failure, Model};
+use crate::provider::{Api, Service};
+use crate::{Client, Error, Extract, LlmOutput, Outcome};
+
+/// A call's id, and how it ended.
+pub type Ended<K, T> = (K, Result<Outcome<T>, Error>);
+
+/// Calls that go to OpenAI's, Anthropic's or Gemini's batch service, and the folder that remembers them.
+///
+/// Checks are code, so the folder cannot hold the calls. Give them again, with the same ids, each time: one that has
+/// been sent is never sent twice.
+///
+/// ```no_run
+/// use futures_util::{StreamExt, TryStreamExt, stream};
+/// use structout_runtime::{Client, ProviderBatch};
+///
+/// # async fn example(messages: Vec<(u64, String)>) -> Result<(), structout_runtime::Error> {
+/// let client = Client::new("anthropic:MODEL")?;
+/// let calls = || stream::iter(&messages).map(|(id, text)| (id, client.extract::<bool>(text)));
+/// let batch = ProviderBatch::open(&client, "spam").await?;
+/// let mut results = batch.run(calls);
+/// while let Some((id, result)) = results.try_next().await? {
+///     println!("{id}: {:?}", result.map(|outcome| outcome.value));
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct ProviderBatch {
+    client: Client,
+    folder: PathBuf,
+    ledger: Ledger,
+    is_offline: bool,
+    max_cost: Option<f64>,
+    part_size: u64,
+    poll_interval: Duration,
+    grace: Duration,
+}
+
+impl ProviderBatch {
+    /// Opens the folder, or makes it for you alone to read. Nothing is sent.
+    ///
+    /// # Errors
+    /// `Config` if the folder cannot be used, or a newer release has written it.
+    pub async fn open(client: &Client, folder: impl AsRef<Path>) -> Result<Self, Error> {
+        let folder = folder.as_ref().to_owned();
+        let mut builder = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&folder).map_err(unusable(&folder))?;
+        let folder = std::path::absolute(&folder).map_err(unusable(&folder))?;
+        Ok(Self {
+            client: client.clone(),
+            ledger: Ledger::open(&folder.join("state.db")).await?,
+            folder,
+            is_offline: false,
+            max_cost: None,
+            part_size: u64::MAX,
+            poll_interval: Duration::from_secs(60),
+            grace: Duration::from_secs(120),
+        })
+    }
+
+    /// Uses no network. Requests go to [files](Part::file) in OpenAI's line format, and their results come through
+    /// [`ProviderBatch::read_results`].
+    pub fn offline(mut self) -> Self {
+        self.is_offline = true;
+        self
+    }
+
+    /// Sends nothing more once the replies so far and the likely cost of the requests under way reach this amount, at the
+    /// client's [prices](Client::prices). The calls that are left end as `Budget`, until it is raised.
+    pub fn max_cost(mut self, amount: f64) -> Self {
+        self.max_cost = Some(amount);
+        self
+    }
+
+    /// Puts at most this many requests in one of the provider's batches. The default is the provider's limit.
+    pub fn part_size(mut self, requests: u64) -> Self {
+        self.part_size = requests.max(1);
+        self
+    }
+
+    /// How often [`ProviderBatch::run`] asks the provider. The default is once a minute.
+    pub fn poll_interval(mut self, time: Duration) -> Self {
+        self.poll_interval = time;
+        self
+    }
+
+    /// How long a batch whose creation was not confirmed has to appear in the provider's list, before its requests are
+    /// sent again. The default is 2 minutes. With too short a time, they can be paid for twice.
+    pub fn grace(mut self, time: Duration) -> Self {
+        self.grace = time;
+        self
+    }
+
+    /// Yields each call's result once, and waits for the provider until all have one. `calls` is called again for each
+    /// round of requests. The results of a round come in the calls' order.
+    ///
+    /// After an error or a crash, run it again. It then yields all results from the start.
+    pub fn run<K, T, S>(
+        &self,
+        calls: impl FnMut() -> S,
+    ) -> impl Stream<Item = Result<Ended<K, T>, Error>> + Unpin
+    where
+        K: Display,
+        T: LlmOutput + Send,
+        S: Stream<Item = (K, Extract<T>)>,
+    {
+        Rounds::until_done(self.clone(), calls).results()
+    }
+
+    /// One round that waits for nothing: it fetches what has ended, yields every result that there is, and then sends
+    /// the new calls and the re-asks.
+    pub fn collect<K, T, S>(&self, calls: S) -> impl Stream<Item = Result<Ended<K, T>, Error>> + Unpin
+    where
+        K: Display,
+        T: LlmOutput + Send,
+        S: Stream<Item = (K, Extract<T>)>,
+    {
+        Rounds::once(self.clone(), calls, Revisit::All).results()
+    }
+
+    /// The same round without the results, for a process that then exits.
+    ///
+    /// # Errors
+    /// `Config` before anything is sent if a batch cannot run one of the calls, or two have one id. Or the provider's
+    /// error, after which it is safe to call this again.
+    pub async fn submit<K, T, S>(&self, calls: S) -> Result<Status, Error>
+    where
+        K: Display,
+        T: LlmOutput + Send,
+        S: Stream<Item = (K, Extract<T>)>,
+    {
+        let mut results = pin!(Rounds::once(self.clone(), calls, Revisit::Failed).results());
+        while results.try_next().await?.is_some() {}
+        Ok(self.known_status().await?)
+    }
+
+    /// Has the calls that got no reply sent again in the next round: those that were cancelled, turned down, or out of
+    /// retries. It also undoes [`ProviderBatch::cancel`].
+    ///
+    /// # Errors
+    /// `Config` if the folder is in use.
+    pub async fn retry(&self) -> Result<(), Error> {
+        let _lock = self.lock()?;
+        Ok(self.ledger.reopen_unanswered().await?)
+    }
+
+    /// Two workers would each send the same requests. The lock ends with its file, or with its process.
+    fn lock(&self) -> Result<File, Failure> {
+        let path = self.folder.join("lock");
+        let file = File::create(&path).map_err(unusable(&path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::Error(error)) => Err(unusable(&path)(error)),
+            Err(TryLockError::WouldBlock) => Err(Failure::config(format!(
+                "{}: another process or task is working on this batch; wait until it has ended",
+                self.folder.display()
+            ))),
+        }
+    }
+
+    /// Where a model's new requests can go.
+    fn service_for_requests<'a>(&self, model: &'a dyn Model) -> Result<Service<'a>, Failure> {
+        let service = service(model)?;
+        let problem = match (self.is_offline, service.api()) {
+            (true, Api::Responses | Api::Chat) => return Ok(service),
+            (true, _) => "does not use OpenAI's format, so its requests cannot go to a file",
+            (false, _) if model.profile().has_batches => return Ok(service),
+            (false, _) => {
+                "has no batch service here; use openai, anthropic or gemini, or work offline with files"
+            }
+        };
+        Err(Failure::config(format!("{} {problem}", model.profile().id())))
+    }
+}
+
+fn service(model: &dyn Model) -> Result<Service<'_>, Failure> {
+    let id = || model.profile().id();
+    let not_hosted =
+        || Failure::config(format!("{} is not a hosted provider's own model; use a `Batch`", id()));
+    model.__batches().ok_or_else(not_hosted)
+}
+
+impl fmt::Debug for ProviderBatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProviderBatch").field("folder", &self.folder).finish_non_exhaustive()
+    }
+}

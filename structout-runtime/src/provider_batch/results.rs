@@ -1,0 +1,152 @@
+//! From a file of results, downloaded or given, into the ledger.
+
+use std::path::{Path, PathBuf};
+
+use tokio::fs::File;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+
+use super::ledger::Arrival;
+use super::rounds::{PAGE_BYTES, PAGE_ROWS};
+use super::{ProviderBatch, service};
+use crate::Error;
+use crate::file::unusable;
+use crate::model::{Failure, Request};
+use crate::output::contract;
+use crate::provider::{Api, Delivery, result_line};
+use crate::run::Task;
+use crate::schema::Dialect;
+
+const LONGEST_LINE: u64 = 256 << 20;
+
+/// The lines of a file that are not blank.
+pub(super) struct Lines<'a> {
+    path: &'a Path,
+    reader: BufReader<File>,
+    number: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub(super) async fn open(path: &'a Path) -> Result<Self, Failure> {
+        let file = File::open(path).await.map_err(unusable(path))?;
+        Ok(Self { path, reader: BufReader::with_capacity(1 << 20, file), number: 0 })
+    }
+
+    /// One that is not UTF-8 is given as empty, which is no result.
+    pub(super) async fn next(&mut self) -> Result<Option<String>, Failure> {
+        loop {
+            let mut bytes = Vec::new();
+            let read = (&mut self.reader).take(LONGEST_LINE).read_until(b'\n', &mut bytes).await;
+            self.number += 1;
+            match read.map_err(unusable(self.path))? as u64 {
+                0 => return Ok(None),
+                LONGEST_LINE => {
+                    let place = format!("{}: line {}", self.path.display(), self.number);
+                    return Err(Failure::config(format!("{place} is over the limit of 256 MiB")));
+                }
+                _ if bytes.trim_ascii().is_empty() => {}
+                _ => return Ok(Some(String::from_utf8(bytes).unwrap_or_default())),
+            }
+        }
+    }
+}
+
+/// The lines of one file.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// For this folder's requests.
+    pub(super) ours: u64,
+    /// Those of them that were still awaited.
+    new: u64,
+    foreign: u64,
+    pub(super) unreadable: u64,
+    first_unreadable: Option<u64>,
+    pub(super) ends_unreadable: bool,
+}
+
+impl ProviderBatch {
+    /// Stores the results in a file of OpenAI's line format, for the next round to check. Give it each file that came
+    /// back, of answers or of errors. Requests that are still without a result go into the next round's file. It says
+    /// how many results were new.
+    ///
+    /// # Errors
+    /// `Config` if a line is no result, or is for another folder's request. The other lines are kept.
+    pub async fn read_results(&self, path: impl AsRef<Path>) -> Result<u64, Error> {
+        let path = path.as_ref();
+        let _lock = self.lock()?;
+        let tally = self.take_in(Api::Chat, path).await?;
+        let problem = if let Some(number) = tally.first_unreadable {
+            format!("line {number} is not a result in UTF-8 and in OpenAI's line format")
+        } else if tally.foreign > 0 {
+            format!("{} of the results are for the requests of another folder", tally.foreign)
+        } else {
+            return Ok(tally.new);
+        };
+        Err(Failure::config(format!("{}: {problem}; {} other results were kept", path.display(), tally.new))
+            .into())
+    }
+
+    pub(super) fn download_file(&self) -> PathBuf {
+        self.folder.join("incoming.jsonl")
+    }
+
+    /// A result that it has had before changes nothing.
+    pub(super) async fn take_in(&self, api: Api, path: &Path) -> Result<Tally, Failure> {
+        let mut lines = Lines::open(path).await?;
+        let mut tally = Tally::default();
+        let mut page = Vec::new();
+        let mut bytes = 0;
+        while let Some(line) = lines.next().await? {
+            let result = result_line(api, line.trim_start_matches('\u{feff}'));
+            tally.ends_unreadable = result.is_none();
+            let Some((custom_id, delivery)) = result else {
+                tally.unreadable += 1;
+                tally.first_unreadable.get_or_insert(lines.number);
+                continue;
+            };
+            if self.ledger.number_in(&custom_id).is_none() {
+                tally.foreign += 1;
+                continue;
+            }
+            tally.ours += 1;
+            bytes += line.len();
+            page.push((custom_id, delivery));
+            if page.len() == PAGE_ROWS || bytes >= PAGE_BYTES {
+                tally.new += self.store(std::mem::take(&mut page)).await?;
+                bytes = 0;
+            }
+        }
+        tally.new += self.store(page).await?;
+        Ok(tally)
+    }
+
+    /// It says how many were awaited.
+    async fn store(&self, results: Vec<(String, Delivery)>) -> Result<u64, Failure> {
+        let numbers: Vec<_> =
+            results.iter().filter_map(|(custom_id, _)| self.ledger.number_in(custom_id)).collect();
+        let mut outstanding = self.ledger.outstanding(&numbers).await?;
+        // A reply's tokens, and whether it is a failure, do not depend on its request.
+        let any_request: Request = Task::new(contract::<bool>().clone()).blank_request(Dialect::OpenAi);
+        let mut arrivals = Vec::new();
+        let mut cost = Some(0.0);
+        let mut estimate = 0.0;
+        for (custom_id, delivery) in results {
+            let Some(request) = outstanding.remove(&custom_id) else { continue };
+            let model = self.client.named(&request.model)?;
+            let (usage, delivery) = match service(&*model)?.read(&any_request, &delivery) {
+                Ok(reply) => (reply.usage, delivery),
+                Err(failure) => (failure.usage, Delivery::Failed(failure)),
+            };
+            if usage.total() > 0 {
+                let tariff = self.client.known_prices().batch_tariff(model.profile());
+                cost = cost.zip(tariff.and_then(|tariff| tariff.cost(&usage))).map(|(sum, one)| sum + one);
+                estimate += request.estimate;
+            } else if let Delivery::Response { status: 200..300, .. } = delivery {
+                cost = None;
+            }
+            let delivery = serde_json::to_string(&delivery).unwrap_or_default();
+            arrivals.push(Arrival { number: request.number, delivery });
+        }
+        self.ledger.deliver(&arrivals, cost, estimate).await?;
+        Ok(arrivals.len() as u64)
+    }
+}

@@ -1,0 +1,127 @@
+//! How far a batch has come.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::ledger::CallState;
+use super::{ProviderBatch, service};
+use crate::Error;
+use crate::model::Failure;
+
+/// The calls that a folder knows of. Each is in one of the five counts.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Those that a later round will send: the provider's queue or the spending cap had no room.
+    pub waiting: u64,
+    /// Those in `parts`.
+    pub running: u64,
+    /// Those whose results have been fetched, and are for the next round to check.
+    pub unchecked: u64,
+    /// Those that have a value.
+    pub accepted: u64,
+    /// Those that have ended in an error.
+    pub failed: u64,
+    /// What all the replies have cost, if that is known.
+    pub cost: Option<f64>,
+    /// Whether [`ProviderBatch::cancel`] holds.
+    pub is_cancelled: bool,
+    /// The provider's batches, or the files, whose results have not been fetched.
+    pub parts: Vec<Part>,
+}
+
+/// One of the provider's batches, or one file of requests.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Part {
+    /// The provider's id for it. `None` for a file, and until the provider has confirmed it.
+    pub id: Option<String>,
+    /// Where its requests are, if the batch is [offline](ProviderBatch::offline).
+    pub file: Option<PathBuf>,
+    /// As `provider:model`.
+    pub model: String,
+    /// The provider's own word, such as `in_progress`.
+    pub state: Option<String>,
+    /// How many requests it has.
+    pub requests: u64,
+    /// How many of them the provider has finished. Anthropic says so only at the end.
+    pub finished: u64,
+}
+
+impl Status {
+    /// Whether every call has ended.
+    pub fn is_done(&self) -> bool {
+        self.waiting + self.running + self.unchecked == 0
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { accepted, failed, running, waiting, unchecked, .. } = self;
+        write!(
+            f,
+            "{accepted} accepted, {failed} failed, {running} running, {waiting} waiting, {unchecked} unchecked"
+        )?;
+        if let Some(cost) = self.cost.filter(|cost| *cost > 0.0) {
+            write!(f, "; the replies cost {}", cost as f32)?;
+        }
+        if self.is_cancelled {
+            f.write_str("; cancelled")?;
+        }
+        for Part { id, file, state, requests, finished, .. } in &self.parts {
+            match (file, id.as_ref().zip(state.as_ref())) {
+                (Some(file), _) => write!(f, "\n{}: {requests} to run", file.display())?,
+                (_, Some((id, state))) => {
+                    write!(f, "\n{}: {}, {finished} of {requests}", id.escape_debug(), state.escape_debug())?
+                }
+                _ => write!(f, "\na batch of {requests} that the provider has not confirmed")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ProviderBatch {
+    /// Asks the provider about each part. It fetches no results, and another process may be running the batch.
+    ///
+    /// # Errors
+    /// The provider's.
+    pub async fn status(&self) -> Result<Status, Error> {
+        for part in self.ledger.open_parts().await? {
+            if let Some(id) = part.remote_id.filter(|_| !self.is_offline) {
+                let model = self.client.named(&part.model)?;
+                self.ledger.describe(part.number, &service(&*model)?.get(&id).await?).await?;
+            }
+        }
+        Ok(self.known_status().await?)
+    }
+
+    pub(super) async fn known_status(&self) -> Result<Status, Failure> {
+        let (counts, running) = self.ledger.counts().await?;
+        let count = |state| counts.get(&state).copied().unwrap_or(0);
+        let head = self.ledger.head().await?;
+        let mut parts = Vec::new();
+        for part in self.ledger.open_parts().await?.into_iter().filter(|part| part.outstanding > 0) {
+            parts.push(Part {
+                id: part.remote_id,
+                file: part.is_file.then(|| self.request_file(part.number)),
+                model: part.model,
+                state: part.state,
+                requests: part.requests,
+                finished: part.finished,
+            });
+        }
+        Ok(Status {
+            waiting: count(CallState::Waiting).saturating_sub(running),
+            running,
+            unchecked: count(CallState::Delivered),
+            accepted: count(CallState::Accepted),
+            failed: count(CallState::Failed),
+            cost: head.cost,
+            is_cancelled: head.is_cancelled,
+            parts,
+        })
+    }
+}
