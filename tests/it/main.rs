@@ -47,6 +47,7 @@ mod own_client;
 mod partials;
 mod parts;
 mod paths;
+mod provider_batches;
 mod provider_errors;
 mod providers;
 mod reasoning;

@@ -9,7 +9,7 @@ use crate::support::formats::{Turn, Wire};
 use crate::support::script::statuses;
 use crate::support::server::{Response, Server};
 
-fn exchanges(name: &str) -> Vec<Value> {
+pub fn exchanges(name: &str) -> Vec<Value> {
     let folder = std::env::var("STRUCTOUT_SHARED").expect("STRUCTOUT_SHARED is set");
     let text = std::fs::read_to_string(format!("{folder}/traffic/{name}.json")).unwrap();
     serde_json::from_str::<Value>(&text).unwrap()["exchanges"].as_array().unwrap().clone()
