@@ -12,7 +12,7 @@ use structout_runtime::bundle::Bundle;
 use structout_runtime::eval::Cases;
 use structout_runtime::model::Failure;
 use structout_runtime::schema::Dialect;
-use structout_runtime::{Batch, Chunks, Client, Examples, Extract, Output, Threshold};
+use structout_runtime::{Batch, Chunks, Client, ClientBuilder, Examples, Extract, Output, Threshold};
 
 use crate::files::{in_file, read};
 
@@ -80,22 +80,22 @@ fn provider(model: &str) -> Option<&str> {
     model.trim().split(':').next()
 }
 
-fn client(named: Option<&str>) -> Result<Client, structout_runtime::Error> {
+fn client(named: Option<&str>) -> Result<ClientBuilder, structout_runtime::Error> {
     let usual = variable("STRUCTOUT_MODEL");
     let Some(model) = named else {
         let is_unset = usual.is_none() && variable("OPENAI_MODEL").is_none();
         return if is_unset && cfg!(feature = "local") {
-            Client::new(EMBEDDED_MODEL)
+            Ok(Client::builder(EMBEDDED_MODEL))
         } else {
-            Client::from_env()
+            ClientBuilder::from_env()
         };
     };
     // The address goes with the variable's provider, and another's key must not be sent there.
     let is_its_address = usual.is_none_or(|usual| provider(&usual) == provider(model));
-    match variable("STRUCTOUT_BASE_URL").filter(|_| is_its_address) {
-        Some(url) => Client::builder(model).base_url(url).build(),
-        None => Client::new(model),
-    }
+    Ok(match variable("STRUCTOUT_BASE_URL").filter(|_| is_its_address) {
+        Some(url) => Client::builder(model).base_url(url),
+        None => Client::builder(model),
+    })
 }
 
 impl Options {
@@ -105,6 +105,15 @@ impl Options {
     }
 
     pub fn open(&self) -> Result<Asking, Box<dyn Error>> {
+        self.open_with(|client| client)
+    }
+
+    /// For a command that sends nothing, and so needs no key.
+    pub fn open_offline(&self) -> Result<Asking, Box<dyn Error>> {
+        self.open_with(|client| client.api_key("never-sent"))
+    }
+
+    fn open_with(&self, finish: fn(ClientBuilder) -> ClientBuilder) -> Result<Asking, Box<dyn Error>> {
         let bundle = self.bundle.as_ref().map(Bundle::open).transpose()?;
         let output = match (&bundle, &self.schema) {
             (Some(bundle), _) => bundle.output()?,
@@ -120,7 +129,7 @@ impl Options {
             examples = Some((pool, count));
         }
         let named = self.model.as_deref().or(bundle.as_ref().and_then(Bundle::model));
-        let client = client(named)?;
+        let client = finish(client(named)?).build()?;
         let asking = Asking {
             output,
             client,
@@ -138,7 +147,7 @@ impl Options {
 }
 
 impl Asking {
-    fn model(&self) -> String {
+    pub fn model(&self) -> String {
         self.client.model().profile().id()
     }
 
@@ -153,9 +162,7 @@ impl Asking {
     /// Starts the bar once the model is ready, since a download draws its own.
     pub async fn start(&self, bar: &ProgressBar, total: usize) -> Result<(), Failure> {
         self.client.model().prepare().await?;
-        bar.set_length(total as u64);
-        bar.reset_elapsed();
-        bar.enable_steady_tick(Duration::from_millis(250));
+        start_bar(bar, total);
         Ok(())
     }
 
@@ -225,6 +232,12 @@ pub fn progress_bar() -> ProgressBar {
     ProgressBar::no_length()
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear)
+}
+
+pub fn start_bar(bar: &ProgressBar, total: usize) {
+    bar.set_length(total as u64);
+    bar.reset_elapsed();
+    bar.enable_steady_tick(Duration::from_millis(250));
 }
 
 pub fn advance(bar: &ProgressBar, done: usize, failed: usize) {

@@ -35,7 +35,7 @@ enum Command {
     /// Extract a value from each input, and print one line of JSON for each.
     ///
     /// If it is interrupted, the same command prints the finished lines again and goes on.
-    Extract(extract::Arguments),
+    Extract(Box<extract::Arguments>),
     /// Run labelled cases, save the run and show its scores.
     Eval(eval::Arguments),
     /// Make about sixteen small requests to a model, and show what works.
@@ -56,7 +56,7 @@ async fn main() -> ExitCode {
     let Cli { json, command } = Cli::parse();
     let outcome = match command {
         Command::Probe(arguments) => probe::run(arguments, json).await,
-        Command::Extract(arguments) => extract::run(arguments).await,
+        Command::Extract(arguments) => extract::run(*arguments, json).await,
         Command::Eval(arguments) => eval::run(arguments, json).await,
         Command::Reports(command) => reports::run(command, json),
         Command::Bundle(command) => bundle::run(command, json).await,

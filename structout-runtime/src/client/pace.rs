@@ -99,6 +99,10 @@ impl Model for Paced {
         })
     }
 
+    fn has_reply(&self, request: &Request) -> bool {
+        self.model.has_reply(request)
+    }
+
     fn send<'a>(
         &'a self,
         request: &'a Request,

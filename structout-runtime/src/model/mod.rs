@@ -92,6 +92,11 @@ pub trait Model: Send + Sync + 'static {
         Box::pin(std::future::ready(Ok(())))
     }
 
+    /// Whether it would answer this request from a record of its own. The client's rate limits then do not count it.
+    fn has_reply(&self, _request: &Request) -> bool {
+        false
+    }
+
     /// Sends one request. With a `sink`, the reply is also passed to it as it grows; a model that cannot
     /// stream may ignore it. Dropping the future cancels the request.
     fn send<'a>(

@@ -56,6 +56,10 @@ impl Model for Budgeted {
         Box::pin(async { self.model.prepare().await.and_then(|()| self.budget.take_request()) })
     }
 
+    fn has_reply(&self, request: &Request) -> bool {
+        self.model.has_reply(request)
+    }
+
     fn send<'a>(
         &'a self,
         request: &'a Request,

@@ -254,7 +254,9 @@ impl Driver {
             return Event::Stopped(failure);
         }
         let mut admitted = None;
-        if let Some(limiter) = self.means.limiters.get(&model.profile().provider) {
+        if let Some(limiter) = self.means.limiters.get(&model.profile().provider)
+            && !model.has_reply(self.machine.request())
+        {
             let queued = Instant::now();
             let patience = if self.means.is_in_batch { Duration::MAX } else { self.time_left() };
             match limiter.admit(self.machine.request(), patience).await {

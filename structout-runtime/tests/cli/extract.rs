@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::server::{Response, Server};
+use crate::support::server::{Response, Server};
 
 const SCHEMA: &str = r#"{"type": "object", "required": ["orders"], "properties": {
     "orders": {"type": "array", "items": {"type": "string", "x-quoted": true}},
@@ -17,27 +17,29 @@ const SCHEMA: &str = r#"{"type": "object", "required": ["orders"], "properties":
 }}"#;
 
 /// A folder with a schema, and a model that lists the order numbers in its input.
-struct Desk {
+pub struct Desk {
     folder: TempDir,
-    server: Server,
+    pub server: Server,
+    /// In place of the usual ones.
+    pub variables: Vec<(&'static str, &'static str)>,
     /// While it is set, an input with "late" in it finds the key refused.
-    is_down: Arc<AtomicBool>,
+    pub is_down: Arc<AtomicBool>,
 }
 
-struct Ran {
-    code: i32,
-    stdout: String,
-    stderr: String,
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
 }
 
 impl Ran {
-    fn lines(&self) -> Vec<Value> {
+    pub fn lines(&self) -> Vec<Value> {
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
 
 impl Desk {
-    async fn new() -> Self {
+    pub async fn new() -> Self {
         let is_down = Arc::new(AtomicBool::new(false));
         let down = is_down.clone();
         let server = Server::from_fn(move |request| {
@@ -59,24 +61,25 @@ impl Desk {
             reply.delay(std::time::Duration::from_millis(if input.contains("slow") { 200 } else { 0 }))
         })
         .await;
-        let desk = Self { folder: TempDir::new().unwrap(), server, is_down };
+        let desk = Self { folder: TempDir::new().unwrap(), server, variables: Vec::new(), is_down };
         desk.write("schema.json", SCHEMA);
         desk
     }
 
-    fn write(&self, name: &str, text: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
         fs::write(self.folder.path().join(name), text).unwrap();
     }
 
-    fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.folder.path().join(name)).unwrap()
     }
 
-    async fn run(&self, arguments: &str, stdin: &'static str) -> Ran {
+    pub async fn run(&self, arguments: &str, stdin: &'static str) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_structout"));
         command.env_clear().env("HOME", self.folder.path()).current_dir(self.folder.path());
         command.env("STRUCTOUT_MODEL", "vllm:m").env("STRUCTOUT_BASE_URL", self.server.url());
         command
+            .envs(self.variables.iter().copied())
             .args(arguments.split(' '))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

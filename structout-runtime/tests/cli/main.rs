@@ -1,10 +1,15 @@
 //! Runs the built `structout` binary.
 
 mod bundle;
+mod cost;
 mod eval;
 mod extract;
 mod probe;
 mod released;
 #[allow(dead_code, reason = "the library's tests use the rest")]
-#[path = "../../../tests/it/support/server.rs"]
-mod server;
+#[path = "../../../tests/it/support"]
+mod support {
+    pub mod batch_service;
+    pub mod formats;
+    pub mod server;
+}

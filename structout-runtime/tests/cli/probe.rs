@@ -2,7 +2,7 @@ use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
-use crate::server::{Response, Server};
+use crate::support::server::{Response, Server};
 
 /// A reply to each of the probe's inputs, by a word of it.
 const ANSWERS: [(&str, &str); 6] = [

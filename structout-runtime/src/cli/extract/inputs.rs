@@ -20,6 +20,14 @@ pub struct Input {
     pub text: Result<String, String>,
 }
 
+impl Input {
+    /// The text as the model gets it.
+    pub fn shown(&self) -> Option<&str> {
+        let text = self.text.as_ref().ok()?;
+        Some(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text))
+    }
+}
+
 fn id(id: impl serde::Serialize) -> Box<RawValue> {
     serde_json::value::to_raw_value(&id).unwrap_or_default()
 }

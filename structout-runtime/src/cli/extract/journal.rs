@@ -29,6 +29,12 @@ fn hash(value: &impl serde::Serialize) -> String {
     digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// All else in a request follows from the command.
+fn key(request: &Request) -> String {
+    let key = hash(&(&request.instructions, &request.messages, request.max_tokens));
+    if request.probabilities { key + "p" } else { key }
+}
+
 impl Journal {
     /// It also gives the number of replies that an earlier run left.
     pub fn open(command: &impl serde::Serialize) -> io::Result<(Self, usize)> {
@@ -71,6 +77,11 @@ impl Model for Journaled {
         self.0.profile()
     }
 
+    fn has_reply(&self, request: &Request) -> bool {
+        let earlier = self.1.earlier.lock().unwrap_or_else(PoisonError::into_inner);
+        earlier.get(&key(request)).is_some_and(|replies| !replies.is_empty())
+    }
+
     fn send<'a>(
         &'a self,
         request: &'a Request,
@@ -78,11 +89,7 @@ impl Model for Journaled {
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         let Self(model, journal) = self;
         Box::pin(async move {
-            // All else in a request follows from the command.
-            let mut key = hash(&(&request.instructions, &request.messages, request.max_tokens));
-            if request.probabilities {
-                key.push('p');
-            }
+            let key = key(request);
             if let Some(reply) = journal.take(&key) {
                 return Ok(reply);
             }

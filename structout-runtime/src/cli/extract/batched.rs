@@ -1,0 +1,139 @@
+//! Requests through a provider's batch service, or through files.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::fmt;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use structout_runtime::{ErrorKind, ProviderBatch};
+
+use super::inputs::Input;
+use super::printer::Printer;
+use crate::asking::Asking;
+use crate::files::in_file;
+use crate::output::{Exit, show_report};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Provider batches", group = clap::ArgGroup::new("action").requires("batch").conflicts_with("estimate"))]
+pub struct Batching {
+    /// Use the provider's batch service, at half the price, and keep the state in this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub batch: Option<PathBuf>,
+    /// Do what can be done now, and exit; the same command goes on later
+    #[arg(long, requires = "batch")]
+    no_wait: bool,
+    /// How often to ask the provider [default: 60]
+    #[arg(long, value_name = "N", requires = "batch")]
+    poll_seconds: Option<NonZeroU64>,
+    /// Write the requests to files in the folder, in OpenAI's line format, and use no network
+    #[arg(long, requires = "batch")]
+    pub offline: bool,
+    /// First read these results of such a file; it can be repeated
+    #[arg(long, value_name = "FILE", requires = "offline")]
+    pub results: Vec<PathBuf>,
+    /// Only show how far the batch has come
+    #[arg(long, group = "action")]
+    status: bool,
+    /// Only cancel it; finished answers are kept
+    #[arg(long, group = "action")]
+    cancel: bool,
+    /// Send again what was cancelled or got no reply
+    #[arg(long, group = "action")]
+    retry: bool,
+}
+
+/// An input's own id, so that lines may be added or moved. Inputs that share one are counted.
+struct Key<'a> {
+    position: usize,
+    id: &'a str,
+    earlier: usize,
+}
+
+impl fmt::Display for Key<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.id, self.earlier)
+    }
+}
+
+fn keyed(inputs: &[Input]) -> impl Iterator<Item = (Key<'_>, &str)> {
+    let mut counts = HashMap::<&str, usize>::new();
+    inputs.iter().enumerate().filter_map(move |(position, input)| {
+        let count = counts.entry(input.id.get()).or_default();
+        *count += 1;
+        Some((Key { position, id: input.id.get(), earlier: *count - 1 }, input.shown()?))
+    })
+}
+
+impl Batching {
+    pub fn needs_no_inputs(&self) -> bool {
+        self.status || self.cancel
+    }
+
+    async fn open(&self, asking: &Asking, folder: &Path) -> Result<ProviderBatch, Box<dyn Error>> {
+        let is_begun = self.needs_no_inputs() || self.retry || !self.results.is_empty();
+        if is_begun && !folder.join("state.db").exists() {
+            return Err(in_file(folder, "there is no batch in this folder").into());
+        }
+        let mut batch = ProviderBatch::open(&asking.client, folder).await?;
+        if let Some(seconds) = self.poll_seconds {
+            batch = batch.poll_interval(Duration::from_secs(seconds.get()));
+        }
+        Ok(if self.offline { batch.offline() } else { batch })
+    }
+
+    pub async fn show_status(&self, asking: &Asking, folder: &Path, json: bool) -> Exit {
+        let batch = self.open(asking, folder).await?;
+        if self.cancel {
+            batch.cancel().await?;
+        }
+        let status = batch.status().await?;
+        show_report(json, &status, &status)
+    }
+
+    pub async fn extract_all(
+        &self,
+        asking: &Asking,
+        folder: &Path,
+        max_cost: Option<f64>,
+        inputs: &[Input],
+        printer: &mut Printer<'_>,
+    ) -> Result<(), Box<dyn Error>> {
+        let mut batch = self.open(asking, folder).await?;
+        if let Some(most) = max_cost {
+            batch = batch.max_cost(most);
+        }
+        if self.retry {
+            batch.retry().await?;
+        }
+        for file in &self.results {
+            batch.read_results(file).await?;
+        }
+        let calls = || stream::iter(keyed(inputs)).map(|(key, text)| (key, asking.call(text)));
+        let mut results = if self.no_wait || self.offline {
+            batch.collect(calls()).left_stream()
+        } else {
+            printer.bar.suspend(|| {
+                eprintln!("a batch can take a day; if this is interrupted, the same command goes on")
+            });
+            batch.run(calls).right_stream()
+        };
+        while let Some(next) = results.next().await {
+            match next {
+                Ok((key, result)) => printer.add(key.position, &result)?,
+                Err(error) if error.kind() == ErrorKind::Config => return Err(error.into()),
+                Err(error) => {
+                    printer.finish(error.kind(), &error.to_string())?;
+                    eprintln!("the batch has stopped, and the same command goes on: {error}");
+                    return Ok(());
+                }
+            }
+        }
+        printer.finish("pending", "it has no answer yet; the same command goes on")?;
+        // An offline view asks nothing of the provider.
+        eprintln!("{}", batch.clone().offline().status().await?);
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! The options about money and rate limits, and the estimate.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use structout_runtime::store::Store;
+use structout_runtime::{Batch, Cache, Client, Defaults, ErrorKind, Price, Prices, PromptCache, Usage};
+
+use super::inputs::Input;
+use crate::asking::Asking;
+use crate::files::in_file;
+use crate::output::{Exit, show};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cost", group = clap::ArgGroup::new("pricing").multiple(true))]
+pub struct Spending {
+    /// The model's prices for a million tokens, such as 0.5,2
+    #[arg(long, value_name = "INPUT,OUTPUT", value_parser = price, group = "pricing")]
+    price: Option<Price>,
+    /// The data.json of genai-prices
+    #[arg(long, value_name = "FILE", group = "pricing")]
+    pub prices: Option<PathBuf>,
+    /// Show the likely tokens and cost, and send nothing
+    #[arg(long)]
+    pub estimate: bool,
+    /// Send nothing more once this much is spent
+    #[arg(long, value_name = "AMOUNT", value_parser = money, requires = "pricing")]
+    pub max_cost: Option<f64>,
+    /// The cap on each reply's tokens
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<NonZeroU32>,
+    /// Have the provider keep the instructions, which it then reads for less
+    #[arg(long, value_name = "KEEP")]
+    prompt_cache: Option<Keep>,
+    /// Keep accepted answers for a day in this SQLite file or PostgreSQL database
+    #[arg(long, value_name = "DATABASE", conflicts_with = "batch")]
+    cache: Option<OsString>,
+    /// Space the requests evenly
+    #[arg(long, value_name = "N", conflicts_with = "batch")]
+    requests_per_minute: Option<NonZeroU32>,
+    /// The same for tokens, input and output together
+    #[arg(long, value_name = "N", conflicts_with = "batch")]
+    tokens_per_minute: Option<NonZeroU64>,
+    /// Send no more inputs after an error of these kinds
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', conflicts_with = "batch")]
+    stop_on: Vec<Stop>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Keep {
+    Short,
+    Long,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Stop {
+    Quota,
+    Auth,
+}
+
+fn money(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().parse().ok().filter(|amount| (0.0..f64::INFINITY).contains(amount));
+    amount.ok_or("write a number, 0 or more, with a point for decimals")
+}
+
+fn price(text: &str) -> Result<Price, &'static str> {
+    let amounts: Result<Vec<_>, _> = text.split(',').map(money).collect();
+    match amounts.as_deref() {
+        Ok(&[input, output]) => Ok(Price::per_million(input, output)),
+        _ => Err("write two numbers, with a point for decimals and a comma between, such as 0.5,2"),
+    }
+}
+
+pub struct Settings {
+    prices: Prices,
+    defaults: Defaults,
+}
+
+impl Settings {
+    pub fn give_to(&self, asking: &mut Asking) {
+        asking.client = asking.client.clone().prices(self.prices.clone()).defaults(self.defaults.clone());
+    }
+}
+
+impl Spending {
+    pub fn has_prices(&self) -> bool {
+        self.price.is_some() || self.prices.is_some()
+    }
+
+    /// What both ways of sending take.
+    pub fn settings(&self, asking: &Asking) -> Result<Settings, Box<dyn Error>> {
+        let model = asking.model();
+        let mut prices = self.prices.as_ref().map_or(Ok(Prices::new()), Prices::load)?;
+        if let Some(price) = self.price {
+            prices = prices.price(&model, price);
+        } else if let Some(path) = &self.prices
+            && prices.cost(&model, Usage::default()).is_none()
+        {
+            return Err(in_file(path, format!("it has no price for {model}; state one with --price")).into());
+        }
+        let mut defaults = Defaults::new().prompt_cache(match self.prompt_cache {
+            None => PromptCache::Off,
+            Some(Keep::Short) => PromptCache::Short,
+            Some(Keep::Long) => PromptCache::Long,
+        });
+        if let Some(tokens) = self.max_tokens {
+            defaults = defaults.max_tokens(tokens.get());
+        }
+        Ok(Settings { prices, defaults })
+    }
+
+    /// Gives the client what only plain requests take.
+    pub async fn limit(&self, mut client: Client) -> Result<Client, Box<dyn Error>> {
+        if let Some(location) = &self.cache {
+            client = client.cache(Cache::open(&Store::open(location).await?).await?);
+        }
+        if let Some(requests) = self.requests_per_minute {
+            client = client.requests_per_minute(requests.get());
+        }
+        if let Some(tokens) = self.tokens_per_minute {
+            client = client.tokens_per_minute(tokens.get());
+        }
+        Ok(client)
+    }
+
+    pub fn stop(&self, batch: Batch) -> Batch {
+        let batch = batch.stop_on(self.stop_on.iter().map(|stop| match stop {
+            Stop::Quota => ErrorKind::Quota,
+            Stop::Auth => ErrorKind::Auth,
+        }));
+        match self.max_cost {
+            Some(most) => batch.max_cost(most),
+            None => batch,
+        }
+    }
+}
+
+#[derive(Default, Serialize)]
+struct Total {
+    inputs: usize,
+    /// Those that would fail before any request.
+    refused: usize,
+    requests: usize,
+    input_tokens: u64,
+    output_tokens: u64,
+    cost: Option<f64>,
+    batch_cost: Option<f64>,
+}
+
+/// `None` if either is not known.
+pub fn add(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
+    Some(sum? + cost?)
+}
+
+/// To four figures, with no exponent.
+pub fn amount(cost: f64) -> String {
+    format!("{cost:.3e}").parse().unwrap_or(cost).to_string()
+}
+
+pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
+    let mut total =
+        Total { inputs: inputs.len(), cost: Some(0.0), batch_cost: Some(0.0), ..Total::default() };
+    for input in inputs {
+        let Ok(estimate) = asking.call(input.shown().unwrap_or_default()).estimate().await else {
+            total.refused += 1;
+            continue;
+        };
+        total.requests += estimate.requests;
+        total.input_tokens += estimate.usage.input_tokens;
+        total.output_tokens += estimate.usage.output_tokens;
+        total.cost = add(total.cost, estimate.cost);
+        total.batch_cost = add(total.batch_cost, estimate.batch_cost);
+    }
+    let mut lines = vec![
+        format!("inputs: {}, of which {} cannot be sent", total.inputs, total.refused),
+        format!("requests: {}", total.requests),
+        format!("tokens: about {} in and {} out", total.input_tokens, total.output_tokens),
+    ];
+    lines.push(match total.cost {
+        Some(cost) => format!("cost: about {}", amount(cost)),
+        None => "cost: unknown; give --price or --prices".to_owned(),
+    });
+    lines.extend(total.batch_cost.map(|cost| format!("cost with --batch: about {}", amount(cost))));
+    lines.push("Reasoning and re-asks come on top.".to_owned());
+    show(json, &total, lines)
+}
