@@ -1,5 +1,9 @@
 //! The tests' loopback server and reply builders, on a thread of their own.
 
+#[cfg(feature = "provider-batch")]
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/support/batch_service/mod.rs"]
+mod batch_service;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/support/formats.rs"]
 mod formats;
@@ -7,6 +11,8 @@ mod formats;
 #[path = "../../tests/it/support/server.rs"]
 mod server;
 
+#[cfg(feature = "provider-batch")]
+pub use batch_service::{BatchService, Fate};
 pub use formats::{Turn, Wire};
 use serde_json::json;
 pub use server::{Received, Response, Server};

@@ -29,6 +29,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("examples", bench::examples::run),
     ("load", bench::load::run),
     ("batch", bench::batch::run),
+    #[cfg(feature = "provider-batch")]
+    ("provider-batch", bench::provider_batch::run),
     #[cfg(feature = "allocations")]
     ("allocations", bench::allocations::run),
     #[cfg(feature = "local")]

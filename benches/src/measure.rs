@@ -43,19 +43,23 @@ pub fn runtime() -> Fallible<Runtime> {
 
 /// The memory that this process holds now, in MiB.
 pub fn resident_mib() -> Fallible<f64> {
-    status_mib("VmRSS:")
+    status_mib(std::process::id(), "VmRSS:")
 }
 
 /// The most memory that this process has held, in MiB.
 pub fn peak_mib() -> Fallible<f64> {
-    status_mib("VmHWM:")
+    peak_mib_of(std::process::id())
 }
 
-fn status_mib(key: &str) -> Fallible<f64> {
-    let status = std::fs::read_to_string("/proc/self/status")
+pub fn peak_mib_of(process: u32) -> Fallible<f64> {
+    status_mib(process, "VmHWM:")
+}
+
+fn status_mib(process: u32, key: &str) -> Fallible<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))
         .map_err(|error| format!("memory figures need Linux's /proc: {error}"))?;
     let kib = status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next());
-    Ok(kib.ok_or_else(|| format!("/proc/self/status has no {key}"))?.parse::<f64>()? / 1024.0)
+    Ok(kib.ok_or_else(|| format!("/proc/{process}/status has no {key}"))?.parse::<f64>()? / 1024.0)
 }
 
 pub fn ensure(holds: bool, otherwise: impl Into<String>) -> Fallible {

@@ -14,5 +14,7 @@ pub mod load;
 #[cfg(feature = "local")]
 pub mod local;
 pub mod parse;
+#[cfg(feature = "provider-batch")]
+pub mod provider_batch;
 pub mod schema;
 pub mod stream;
