@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     attributes: "../docs/attributes.md",
+    batches: "../docs/batches.md",
     bundles: "../docs/bundles.md",
     calls: "../docs/calls.md",
     clients: "../docs/clients.md",

@@ -12,6 +12,8 @@ macro_rules! pages {
         /// [accuracy.md#the-examples-vote]: crate::guide::accuracy#the-examples-vote
         /// [accuracy.md#tickets]: crate::guide::accuracy#tickets
         /// [attributes.md]: crate::guide::attributes
+        /// [batches.md]: crate::guide::batches
+        /// [benchmarks.md#a-million-inputs-provider-batch]: crate::guide::benchmarks#a-million-inputs-provider-batch
         /// [benchmarks.md#long-documents-documents]: crate::guide::benchmarks#long-documents-documents
         /// [benchmarks.md#picking-examples-examples]: crate::guide::benchmarks#picking-examples-examples
         /// [benchmarks.md#the-embedded-model-local]: crate::guide::benchmarks#the-embedded-model-local
@@ -21,6 +23,7 @@ macro_rules! pages {
         /// [clients.md#field-order]: crate::guide::clients#field-order
         /// [commands.md]: crate::guide::commands
         /// [cost.md]: crate::guide::cost
+        /// [cost.md#estimates]: crate::guide::cost#estimates
         /// [documents.md]: crate::guide::documents
         /// [errors.md]: crate::guide::errors
         /// [errors.md#asking-again-for-parts]: crate::guide::errors#asking-again-for-parts
@@ -60,12 +63,13 @@ macro_rules! pages {
 pages! {
     accuracy: "How often the embedded models are right, and whether the guarantee holds.",
     attributes: "Constraints, rules, `quoted`, compile errors.",
+    batches: "Half the price through a provider's batch service; files for an offline runner.",
     benchmarks: "Figures and methods.",
     bundles: "Publish, canary, roll back.",
     calls: "Prompts, history, output modes, your own checks.",
     clients: "Formats, tools and re-asks for your own client; field order; async-openai.",
     commands: "`structout extract` and `structout eval`.",
-    cost: "Prompt caching, the response cache, prices, spending caps and rate limits.",
+    cost: "Prompt caching, the response cache, prices, estimates, spending caps and rate limits.",
     design: "Layout, rules, decisions, stored formats, tests.",
     documents: "Chunks, merging, and a chunk that fails.",
     errors: "Error kinds, backoff, budgets, the report.",
