@@ -45,6 +45,10 @@ impl<T: LlmOutput + Send> Extract<T> {
         }
     }
 
+    pub(crate) fn has_max_tokens(&self) -> bool {
+        self.job.task.settings.max_tokens.is_some()
+    }
+
     pub(crate) fn input_bytes(&self) -> usize {
         let input = &self.job.input;
         input.texts().chain(input.media.iter().map(Media::payload)).map(str::len).sum()

@@ -12,7 +12,7 @@ pub struct Estimate {
     pub usage: Usage,
     /// What those cost, if the model has a [price](crate::Client::prices).
     pub cost: Option<f64>,
-    /// What they cost in a provider's batch, if it has a batch service too.
+    /// What they cost in a provider's batch, if there is a batch service too and the call has no chunks or votes.
     pub batch_cost: Option<f64>,
 }
 
@@ -33,7 +33,12 @@ impl<T: LlmOutput + Send> Extract<T> {
         let prices = self.job.client.known_prices().clone();
         let model = self.job.vetted_models()?.swap_remove(0);
         let profile = model.profile();
+        #[cfg(feature = "chunks")]
+        let is_chunked = self.job.chunks.is_some();
+        #[cfg(not(feature = "chunks"))]
+        let is_chunked = false;
         let requests = self.job.start(None).likely_requests()?;
+        let fits_batch = profile.has_batches && !is_chunked && requests.len() == 1;
         let mut usage = Usage::default();
         for request in &requests {
             usage += *request;
@@ -42,7 +47,7 @@ impl<T: LlmOutput + Send> Extract<T> {
             requests: requests.len(),
             usage,
             cost: cost(prices.tariff(&profile.id()), &requests),
-            batch_cost: cost(prices.batch_tariff(profile).filter(|_| profile.has_batches), &requests),
+            batch_cost: cost(prices.batch_tariff(profile).filter(|_| fits_batch), &requests),
         })
     }
 }

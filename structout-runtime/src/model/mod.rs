@@ -92,7 +92,7 @@ pub trait Model: Send + Sync + 'static {
         Box::pin(std::future::ready(Ok(())))
     }
 
-    /// Whether it would answer this request from a record of its own. The client's rate limits then do not count it.
+    /// Whether it would answer this request from a record of its own. No rate limit or spending cap then holds it back.
     fn has_reply(&self, _request: &Request) -> bool {
         false
     }

@@ -1,5 +1,6 @@
 //! Many calls through a provider's batch service, at half the price. See the [guide](crate::guide::batches).
 
+mod cancel;
 mod ledger;
 mod pass;
 mod purse;
@@ -94,8 +95,8 @@ impl ProviderBatch {
         self
     }
 
-    /// Sends nothing more once the replies so far and the likely cost of the requests under way reach this amount, at the
-    /// client's [prices](Client::prices). The calls that are left end as `Budget`, until it is raised.
+    /// Sends only what keeps the batch within this amount, at the client's [prices](Client::prices), even if every reply
+    /// is as long as the call's `max_tokens`. Calls that do not fit wait for a later round, or end as `Budget`.
     pub fn max_cost(mut self, amount: f64) -> Self {
         self.max_cost = Some(amount);
         self
@@ -161,16 +162,6 @@ impl ProviderBatch {
         let mut results = pin!(Rounds::once(self.clone(), calls, Revisit::Failed).results());
         while results.try_next().await?.is_some() {}
         Ok(self.known_status().await?)
-    }
-
-    /// Has the calls that got no reply sent again in the next round: those that were cancelled, turned down, or out of
-    /// retries. It also undoes [`ProviderBatch::cancel`].
-    ///
-    /// # Errors
-    /// `Config` if the folder is in use.
-    pub async fn retry(&self) -> Result<(), Error> {
-        let _lock = self.lock()?;
-        Ok(self.ledger.reopen_unanswered().await?)
     }
 
     /// Two workers would each send the same requests. The lock ends with its file, or with its process.

@@ -130,7 +130,14 @@ impl Pass {
         for model in &models {
             self.batch.service_for_requests(&**model)?;
         }
-        self.batch.max_cost.map_or(Ok(()), |most| self.batch.client.known_prices().vet_cap(most, &models))
+        let Some(most) = self.batch.max_cost else { return Ok(()) };
+        self.batch.client.known_prices().vet_cap(most, &models)?;
+        if !call.has_max_tokens() {
+            return Err(Failure::config(
+                "a provider's batch can keep to `max_cost` only if its calls have `max_tokens`",
+            ));
+        }
+        Ok(())
     }
 
     fn prepare<K>(
@@ -154,19 +161,21 @@ impl Pass {
         };
         change.number = known.number;
         change.state = known.state;
-        // Until something has come back for it, a call may still be changed.
-        let is_new = known.turn == 0 && known.digest != change.digest;
-        let run = if is_new {
+        let mut run = self.stored_run(&known);
+        let has_changed = known.digest != change.digest;
+        // Until it has had a reply, a call may still be changed.
+        let is_new =
+            has_changed && (known.turn == 0 || matches!(run, Ok((None, None | Some(Delivery::Failed(_))))));
+        if is_new {
             change.has_moved = true;
-            Ok((None, None))
-        } else if known.digest != change.digest {
+            run = Ok((None, None));
+        } else if has_changed {
             change.digest.clone_from(&known.digest);
-            Err(Failure::config(
-                "another input, prompt, type or model was sent under this id; give the call as it was, or a new id",
-            ))
-        } else {
-            self.stored_run(&known)
-        };
+            run = Err(Failure::config(
+                "another input, prompt, type or model was sent under this id; give the call as it was, or use a new id \
+                 or folder",
+            ));
+        }
         (Taker { key, change, turn: known.turn, is_new }, run)
     }
 

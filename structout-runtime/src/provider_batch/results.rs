@@ -10,7 +10,7 @@ use super::rounds::{PAGE_BYTES, PAGE_ROWS};
 use super::{ProviderBatch, service};
 use crate::Error;
 use crate::file::unusable;
-use crate::model::{Failure, Request};
+use crate::model::{ErrorKind, Failure};
 use crate::output::contract;
 use crate::provider::{Api, Delivery, result_line};
 use crate::run::Task;
@@ -53,14 +53,14 @@ impl<'a> Lines<'a> {
 /// The lines of one file.
 #[derive(Default)]
 pub(super) struct Tally {
-    /// For this folder's requests.
-    pub(super) ours: u64,
-    /// Those of them that were still awaited.
+    /// Successful responses to this folder's requests.
+    pub(super) answers: u64,
+    /// Results that were still awaited.
     new: u64,
     foreign: u64,
-    pub(super) unreadable: u64,
     first_unreadable: Option<u64>,
-    pub(super) ends_unreadable: bool,
+    /// Requests that met this are left to be sent again, since it says nothing of them.
+    pub(super) out_of_credit: Option<Failure>,
 }
 
 impl ProviderBatch {
@@ -96,10 +96,7 @@ impl ProviderBatch {
         let mut page = Vec::new();
         let mut bytes = 0;
         while let Some(line) = lines.next().await? {
-            let result = result_line(api, line.trim_start_matches('\u{feff}'));
-            tally.ends_unreadable = result.is_none();
-            let Some((custom_id, delivery)) = result else {
-                tally.unreadable += 1;
+            let Some((custom_id, delivery)) = result_line(api, line.trim_start_matches('\u{feff}')) else {
                 tally.first_unreadable.get_or_insert(lines.number);
                 continue;
             };
@@ -107,25 +104,24 @@ impl ProviderBatch {
                 tally.foreign += 1;
                 continue;
             }
-            tally.ours += 1;
+            tally.answers += u64::from(delivery.is_success());
             bytes += line.len();
             page.push((custom_id, delivery));
             if page.len() == PAGE_ROWS || bytes >= PAGE_BYTES {
-                tally.new += self.store(std::mem::take(&mut page)).await?;
+                self.store(std::mem::take(&mut page), &mut tally).await?;
                 bytes = 0;
             }
         }
-        tally.new += self.store(page).await?;
+        self.store(page, &mut tally).await?;
         Ok(tally)
     }
 
-    /// It says how many were awaited.
-    async fn store(&self, results: Vec<(String, Delivery)>) -> Result<u64, Failure> {
+    async fn store(&self, results: Vec<(String, Delivery)>, tally: &mut Tally) -> Result<(), Failure> {
         let numbers: Vec<_> =
             results.iter().filter_map(|(custom_id, _)| self.ledger.number_in(custom_id)).collect();
         let mut outstanding = self.ledger.outstanding(&numbers).await?;
         // A reply's tokens, and whether it is a failure, do not depend on its request.
-        let any_request: Request = Task::new(contract::<bool>().clone()).blank_request(Dialect::OpenAi);
+        let any_request = Task::new(contract::<bool>().clone()).blank_request(Dialect::OpenAi);
         let mut arrivals = Vec::new();
         let mut cost = Some(0.0);
         let mut estimate = 0.0;
@@ -134,19 +130,32 @@ impl ProviderBatch {
             let model = self.client.named(&request.model)?;
             let (usage, delivery) = match service(&*model)?.read(&any_request, &delivery) {
                 Ok(reply) => (reply.usage, delivery),
+                Err(failure)
+                    if failure.kind == ErrorKind::Quota && !delivery.is_success() && !self.is_offline =>
+                {
+                    tally.out_of_credit = Some(failure);
+                    continue;
+                }
                 Err(failure) => (failure.usage, Delivery::Failed(failure)),
             };
             if usage.total() > 0 {
                 let tariff = self.client.known_prices().batch_tariff(model.profile());
+                if tariff.is_none() && request.estimate > 0.0 {
+                    let advice = "give it again, or the batch's cost would be unknown from here on";
+                    return Err(Failure::config(format!(
+                        "{} had a price when this was sent; {advice}",
+                        request.model
+                    )));
+                }
                 cost = cost.zip(tariff.and_then(|tariff| tariff.cost(&usage))).map(|(sum, one)| sum + one);
                 estimate += request.estimate;
-            } else if let Delivery::Response { status: 200..300, .. } = delivery {
+            } else if delivery.is_success() {
                 cost = None;
             }
             let delivery = serde_json::to_string(&delivery).unwrap_or_default();
             arrivals.push(Arrival { number: request.number, delivery });
         }
-        self.ledger.deliver(&arrivals, cost, estimate).await?;
-        Ok(arrivals.len() as u64)
+        tally.new += arrivals.len() as u64;
+        self.ledger.deliver(&arrivals, cost, estimate).await
     }
 }

@@ -7,6 +7,7 @@ use std::pin::Pin;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::pass::{Pass, Revisit};
+use super::tend::stops_all;
 use super::{Ended, ProviderBatch};
 use crate::model::Failure;
 use crate::{Error, Extract, LlmOutput};
@@ -14,8 +15,8 @@ use crate::{Error, Extract, LlmOutput};
 /// The most calls, and about the most bytes of input, that are held at once.
 pub(super) const PAGE_ROWS: usize = 256;
 pub(super) const PAGE_BYTES: usize = 8 << 20;
-/// A wait of a day will meet passing faults. This many polls in a row may fail.
-const FAILED_POLLS: u32 = 10;
+/// A wait of a day will meet passing faults. This many in a row end it.
+const MOST_FAULTS: u32 = 10;
 
 pub(super) struct Rounds<S, F> {
     batch: ProviderBatch,
@@ -88,9 +89,12 @@ where
                     return Ok(Some(ended));
                 }
                 Stage::Sending(unfinished) => {
+                    if let Some(failure) = self.fetch_failure.take_if(|failure| stops_all(failure)) {
+                        return Err(failure);
+                    }
                     let Some(again) = &mut self.again else {
                         let sent = self.batch.send().await;
-                        return self.fetch_failure.take().map_or(sent, Err).map(|()| None);
+                        return self.fetch_failure.take().map_or(sent, Err).map(|_| None);
                     };
                     if *unfinished == 0 {
                         return Ok(None);
@@ -128,20 +132,26 @@ async fn next_calls<K, T: LlmOutput + Send>(
     (page, false)
 }
 
+fn bear(failure: Failure, in_a_row: &mut u32) -> Result<(), Failure> {
+    *in_a_row += 1;
+    if failure.retryable && *in_a_row < MOST_FAULTS { Ok(()) } else { Err(failure) }
+}
+
 impl ProviderBatch {
     /// Until nothing is queued or with the provider. A pass for each part that ends would take quadratic time.
     async fn wait(&self) -> Result<(), Failure> {
+        let mut failed_sends = 0;
         let mut failed_polls = 0;
         loop {
-            let sent = self.send().await;
-            if sent.as_ref().is_err_and(|failure| !failure.retryable) {
-                return sent;
+            match self.send().await {
+                Ok(true) => failed_sends = 0,
+                Ok(false) => {}
+                Err(failure) => bear(failure, &mut failed_sends)?,
             }
             tokio::time::sleep(self.poll_interval).await;
-            match self.tend().await.and(sent) {
+            match self.tend().await {
                 Ok(()) => failed_polls = 0,
-                Err(failure) if failure.retryable && failed_polls + 1 < FAILED_POLLS => failed_polls += 1,
-                Err(failure) => return Err(failure),
+                Err(failure) => bear(failure, &mut failed_polls)?,
             }
             let head = self.ledger.head().await?;
             if head.running == 0 && (head.queued_model.is_none() || head.is_cancelled) {

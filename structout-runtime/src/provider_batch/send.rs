@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use tokio::fs::{self, File};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
+use super::cancel::stop;
 use super::rounds::{PAGE_BYTES, PAGE_ROWS};
 use super::{ProviderBatch, service};
 use crate::file::unusable;
@@ -29,8 +30,9 @@ impl ProviderBatch {
         self.folder.join(format!("requests-{part}.jsonl"))
     }
 
-    /// Sends as much of the queue as the provider has room for.
-    pub(super) async fn send(&self) -> Result<(), Failure> {
+    /// Sends as much of the queue as the provider has room for, and says whether that was any.
+    pub(super) async fn send(&self) -> Result<bool, Failure> {
+        let mut has_sent = false;
         let draft = self.folder.join("outgoing.jsonl");
         loop {
             let head = self.ledger.head().await?;
@@ -38,11 +40,12 @@ impl ProviderBatch {
             // Filling every gap would make many small parts.
             let Some(model) = head.queued_model.filter(|_| !head.is_cancelled && head.running <= room / 2)
             else {
-                return Ok(());
+                return Ok(has_sent);
             };
             let sent = self.send_part(&model, self.part_size.min(room - head.running), &draft).await;
             let _ = fs::remove_file(&draft).await;
             sent?;
+            has_sent = true;
         }
     }
 
@@ -59,22 +62,36 @@ impl ProviderBatch {
         // From here on, a crash leaves a part that is looked for and not sent again.
         self.ledger.open_part(part, id, packed.last_number, false).await?;
         match service.create(staged, &self.ledger.label(part)).await {
-            Ok(remote) => self.ledger.describe(part, &remote).await,
+            Ok(remote) => {
+                self.ledger.describe(part, &remote).await?;
+                // Another process may have cancelled during the upload.
+                if self.ledger.head().await?.is_cancelled { stop(service, &remote.id).await } else { Ok(()) }
+            }
             Err(failure) if !is_refusal(&failure) => Err(failure),
             Err(failure) if failure.kind == ErrorKind::RateLimited => {
-                let others_run = self.make_room(part, packed.requests).await?;
+                let others_run =
+                    self.make_room(part, packed.requests, service.refuses_large_batches()).await?;
                 if others_run { Ok(()) } else { Err(failure) }
             }
             Err(failure) => self.ledger.requeue(part).await.and(Err(failure)),
         }
     }
 
-    /// Takes back a part that the provider's queue had no room for. The next waits for the others or, if none is
-    /// running, is half the size. It says whether any is.
-    pub(super) async fn make_room(&self, part: u64, requests: u64) -> Result<bool, Failure> {
+    /// Takes back a part that the provider had no room for, and says whether others are running. The next waits for
+    /// those or, if there are none and it `may_be_too_large`, is half the size.
+    pub(super) async fn make_room(
+        &self,
+        part: u64,
+        requests: u64,
+        may_be_too_large: bool,
+    ) -> Result<bool, Failure> {
         self.ledger.requeue(part).await?;
         let running = self.ledger.head().await?.running;
-        self.ledger.set_room(if running > 0 { running } else { (requests / 2).max(1) }).await?;
+        if running > 0 {
+            self.ledger.set_room(running).await?;
+        } else if may_be_too_large {
+            self.ledger.set_room((requests / 2).max(1)).await?;
+        }
         Ok(running > 0)
     }
 

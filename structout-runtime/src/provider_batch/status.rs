@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::ledger::CallState;
+use super::tend::is_gone;
 use super::{ProviderBatch, service};
 use crate::Error;
 use crate::model::Failure;
@@ -42,7 +43,7 @@ pub struct Part {
     pub file: Option<PathBuf>,
     /// As `provider:model`.
     pub model: String,
-    /// The provider's own word, such as `in_progress`.
+    /// The provider's own word, such as `in_progress`, or else `not found`.
     pub state: Option<String>,
     /// How many requests it has.
     pub requests: u64,
@@ -51,7 +52,7 @@ pub struct Part {
 }
 
 impl Status {
-    /// Whether every call has ended.
+    /// Whether every call has ended. One that is no longer given to any round never does.
     pub fn is_done(&self) -> bool {
         self.waiting + self.running + self.unchecked == 0
     }
@@ -89,13 +90,24 @@ impl ProviderBatch {
     /// # Errors
     /// The provider's.
     pub async fn status(&self) -> Result<Status, Error> {
+        let mut gone = Vec::new();
         for part in self.ledger.open_parts().await? {
             if let Some(id) = part.remote_id.filter(|_| !self.is_offline) {
                 let model = self.client.named(&part.model)?;
-                self.ledger.describe(part.number, &service(&*model)?.get(&id).await?).await?;
+                match service(&*model)?.get(&id).await {
+                    Ok(remote) => self.ledger.describe(part.number, &remote).await?,
+                    Err(failure) if is_gone(&failure) => gone.push(id),
+                    Err(failure) => return Err(failure.into()),
+                }
             }
         }
-        Ok(self.known_status().await?)
+        let mut status = self.known_status().await?;
+        for part in &mut status.parts {
+            if part.id.as_ref().is_some_and(|id| gone.contains(id)) {
+                part.state = Some("not found".to_owned());
+            }
+        }
+        Ok(status)
     }
 
     pub(super) async fn known_status(&self) -> Result<Status, Failure> {

@@ -1,55 +1,27 @@
-//! Following the open parts: asking how they are, cancelling them, and fetching those that have ended.
+//! Following the open parts: asking how they are, and fetching those that have ended.
 
 use tokio::fs;
 
+use super::cancel::stop;
 use super::ledger::OpenPart;
+use super::results::Tally;
 use super::{ProviderBatch, service};
-use crate::Error;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::{Delivery, Ending, Remote, Service};
+
+/// How often a download is made that lacks some of the answers which the provider counts.
+const SHORT_FETCHES: u64 = 3;
+
+/// Whether it would meet any other request too.
+pub(super) fn stops_all(failure: &Failure) -> bool {
+    matches!(failure.kind, ErrorKind::Quota | ErrorKind::Auth)
+}
 
 pub(super) fn is_gone(failure: &Failure) -> bool {
     matches!(failure.status, Some(404 | 410))
 }
 
-/// A batch that is ending by itself refuses to be cancelled.
-async fn stop(service: Service<'_>, id: &str) -> Result<(), Failure> {
-    let Err(failure) = service.cancel(id).await else { return Ok(()) };
-    match service.get(id).await {
-        Ok(remote) if remote.is_ending() => Ok(()),
-        Err(failure) if is_gone(&failure) => Ok(()),
-        _ => Err(failure),
-    }
-}
-
 impl ProviderBatch {
-    /// Asks the provider to stop, and sends nothing more until [`ProviderBatch::retry`]. Later rounds still give the
-    /// answers that were finished. The other calls end as `Cancelled`. Another process may be running the batch.
-    ///
-    /// # Errors
-    /// The provider's. Each later round tries again.
-    pub async fn cancel(&self) -> Result<(), Error> {
-        self.ledger.cancel().await?;
-        // Without it, a part that has no id is left to the process that has it.
-        let lock = self.lock().ok();
-        let mut stopped = Ok(());
-        for part in self.ledger.open_parts().await? {
-            if !part.is_file && !self.is_offline && (part.remote_id.is_some() || lock.is_some()) {
-                stopped = stopped.and(self.stop_part(&part).await);
-            }
-        }
-        Ok(stopped?)
-    }
-
-    async fn stop_part(&self, part: &OpenPart) -> Result<(), Failure> {
-        let model = self.client.named(&part.model)?;
-        let service = service(&*model)?;
-        match self.remote_id(service, part).await? {
-            Some(id) => stop(service, &id).await,
-            None => Ok(()),
-        }
-    }
-
     /// One part's failure does not hold up the others.
     pub(super) async fn tend(&self) -> Result<(), Failure> {
         let is_cancelled = self.ledger.head().await?.is_cancelled;
@@ -64,12 +36,12 @@ impl ProviderBatch {
         tended
     }
 
-    /// Once a file has had some of its results, the rest of its requests go into the next.
+    /// Once a file has had some of its results or has been removed, the rest of its requests go into the next.
     async fn tend_file(&self, part: &OpenPart, is_cancelled: bool) -> Result<(), Failure> {
         let path = self.request_file(part.number);
         if is_cancelled {
             self.close(part, &Delivery::cancelled()).await?;
-        } else if part.outstanding < part.requests {
+        } else if part.outstanding < part.requests || !path.exists() {
             self.ledger.requeue(part.number).await?;
         } else if self.is_offline {
             return Ok(());
@@ -114,30 +86,37 @@ impl ProviderBatch {
             None if is_cancelled && !remote.is_ending() => return stop(service, id).await,
             None => return Ok(()),
             Some(Ending::NoRoom(failure)) => {
-                let is_hopeless = !self.make_room(part.number, part.requests).await? && part.requests == 1;
+                let is_hopeless =
+                    !self.make_room(part.number, part.requests, true).await? && part.requests == 1;
                 return if is_hopeless {
                     Err(Failure { retryable: false, ..failure.clone() })
                 } else {
                     Ok(())
                 };
             }
+            Some(Ending::Failed(failure)) if stops_all(failure) && remote.succeeded == 0 => {
+                return self.ledger.requeue(part.number).await.and(Err(failure.clone()));
+            }
             Some(Ending::Complete) => Delivery::missing(),
             Some(Ending::Expired) => Delivery::expired(),
             Some(Ending::Cancelled) => Delivery::cancelled(),
             Some(Ending::Failed(failure)) => Delivery::Failed(failure.clone()),
         };
-        let is_whole = self.fetch(service, &remote).await?;
-        if !is_whole && !is_cancelled {
-            let message = format!(
-                "the results of the batch {id:?} came cut short or unreadable; try again or, if they stay so, cancel and retry"
-            );
-            return Err(Failure::new(ErrorKind::Unavailable, message));
+        // One that was cut short may count answers that it never gives.
+        if remote.outputs.is_empty() && !matches!(remote.ending, Some(Ending::Complete)) {
+            return self.close(part, &unanswered).await;
         }
-        self.close(part, &unanswered).await
+        let tally = self.fetch(service, &remote).await?;
+        if tally.answers < remote.succeeded {
+            return self.fall_short(part, &remote, tally.answers > 0 || is_cancelled).await;
+        }
+        match tally.out_of_credit {
+            Some(failure) => self.ledger.requeue(part.number).await.and(Err(failure)),
+            None => self.close(part, &unanswered).await,
+        }
     }
 
-    /// Stores the results, and says whether the requests that have none can be taken as missing.
-    async fn fetch(&self, service: Service<'_>, remote: &Remote) -> Result<bool, Failure> {
+    async fn fetch(&self, service: Service<'_>, remote: &Remote) -> Result<Tally, Failure> {
         let path = self.download_file();
         let fetched = async {
             service.download(remote, &path, false).await?;
@@ -145,9 +124,23 @@ impl ProviderBatch {
         };
         let fetched = fetched.await;
         let _ = fs::remove_file(&path).await;
-        let tally = fetched?;
-        let is_cut = tally.ends_unreadable && tally.ours + tally.unreadable < remote.succeeded;
-        Ok(!is_cut && (tally.ours > 0 || remote.succeeded == 0))
+        fetched
+    }
+
+    /// Answers that have been paid for are fetched again, and at last reported. Only `retry` sends them again.
+    async fn fall_short(&self, part: &OpenPart, remote: &Remote, may_give_up: bool) -> Result<(), Failure> {
+        let lacking = |advice| {
+            let message = format!(
+                "the results of the batch {:?} lack answers that the provider counts; {advice}",
+                remote.id
+            );
+            Failure::new(ErrorKind::Unavailable, message)
+        };
+        if self.ledger.count_short_fetch(part.number).await? < SHORT_FETCHES || !may_give_up {
+            return Err(lacking("try again or, if that lasts, cancel and retry"));
+        }
+        let lost = Failure { retryable: false, ..lacking("a retry of the batch asks for this one again") };
+        self.close(part, &Delivery::Failed(lost)).await
     }
 
     async fn close(&self, part: &OpenPart, unanswered: &Delivery) -> Result<(), Failure> {

@@ -250,12 +250,13 @@ impl Driver {
             return Event::Unprepared(failure);
         }
         self.started += paused.elapsed();
-        if let Err(failure) = self.may_spend() {
+        let is_paid_for = model.has_reply(self.machine.request());
+        if !is_paid_for && let Err(failure) = self.may_spend() {
             return Event::Stopped(failure);
         }
         let mut admitted = None;
         if let Some(limiter) = self.means.limiters.get(&model.profile().provider)
-            && !model.has_reply(self.machine.request())
+            && !is_paid_for
         {
             let queued = Instant::now();
             let patience = if self.means.is_in_batch { Duration::MAX } else { self.time_left() };

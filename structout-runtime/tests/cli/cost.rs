@@ -76,6 +76,8 @@ async fn a_cap_stops_the_run_and_a_higher_one_pays_only_for_the_rest() {
     let capped = extract(&desk, &format!("{PRICE} --max-cost 5")).await;
     assert_eq!((capped.code, capped.lines().len(), endings(&capped)[39].as_str()), (1, 40, "skipped"));
     assert!(desk.server.count() <= 10, "{}", desk.server.count());
+    let values = |ran: &Ran| endings(ran).iter().filter(|ending| ending.starts_with("A-")).count();
+    assert_eq!(values(&extract(&desk, &format!("{PRICE} --max-cost 5")).await), values(&capped));
     let rest = extract(&desk, &format!("{PRICE} --max-cost 500")).await;
     assert_eq!((rest.code, desk.server.count()), (0, 40));
 }

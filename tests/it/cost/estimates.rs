@@ -46,6 +46,7 @@ async fn only_a_provider_with_batches_has_a_batch_cost() {
         let client = Client::builder(model).base_url("http://127.0.0.1:1").build().unwrap().prices(prices);
         let estimate = ask(&client).estimate().await.unwrap();
         assert_eq!(estimate.batch_cost, share.map(|share| share * estimate.cost.unwrap()), "{model}");
+        assert_eq!(ask(&client).votes(2).estimate().await.unwrap().batch_cost, None);
     }
 }
 

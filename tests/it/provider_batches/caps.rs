@@ -2,8 +2,9 @@
 
 use structout_runtime::{Defaults, ErrorKind, Price, Prices};
 
-use super::{Site, calls, gather, kinds, right};
+use super::{Site, calls, gather, kinds, number, right};
 use crate::eval_support::assert_close;
+use crate::support::batch_service::Fate;
 use crate::support::formats::{WIRES, Wire};
 
 /// A reply then costs 2 by itself, and 1 in a batch.
@@ -35,15 +36,40 @@ async fn with_no_price_the_cost_is_unknown_and_a_cap_is_refused() {
 
 #[tokio::test]
 async fn a_cap_holds_across_processes_until_it_is_raised() {
-    let site = priced(Wire::Anthropic).await;
-    for _ in 0..2 {
-        let results = gather(site.open().await.max_cost(19.5).run(|| calls(&site.client, 50))).await.unwrap();
-        assert_eq!(kinds(&results), [[None; 20].as_slice(), &[Some(ErrorKind::Budget); 30]].concat());
-        // The first round is cautious, since a reply might be long.
-        assert_eq!(site.service().sizes(), [1, 19]);
-    }
+    let mut site = priced(Wire::Anthropic).await;
+    let error = site.open().await.max_cost(39.5).submit(calls(&site.client, 1)).await.unwrap_err();
+    assert!(error.to_string().contains("`max_tokens`"), "{error}");
+    site.client = site.client.clone().defaults(Defaults::new().max_tokens(10));
+    let results = gather(site.open().await.max_cost(39.5).run(|| calls(&site.client, 50))).await.unwrap();
+    assert_eq!(kinds(&results), [[None; 38].as_slice(), &[Some(ErrorKind::Budget); 12]].concat());
+    // Each reply is half as long as it may be.
+    assert_eq!(site.service().sizes(), [9, 15, 7, 4, 2, 1]);
     let results = gather(site.open().await.max_cost(100.0).run(|| calls(&site.client, 50))).await.unwrap();
-    assert_eq!((kinds(&results), site.service().sizes()), (vec![None; 50], vec![1, 19, 30]));
+    assert_eq!((kinds(&results), site.service().sizes()[6]), (vec![None; 50], 12));
+}
+
+#[tokio::test]
+async fn short_replies_at_first_do_not_let_long_ones_pass_the_cap() {
+    let model = |body: &str| {
+        let Fate::Says(turn) = right(body) else { unreachable!() };
+        Fate::Says(turn.usage(10, if number(body) < 10 { 1 } else { 100 }))
+    };
+    let mut site = Site::new(Wire::Chat, model).await;
+    let prices = Prices::new().price("openai-chat:m", Price::per_million(0.0, 20_000.0));
+    site.client = site.client.clone().prices(prices).defaults(Defaults::new().max_tokens(100));
+    gather(site.open().await.max_cost(20.0).run(|| calls(&site.client, 300))).await.unwrap();
+    assert_close(site.open().await.status().await.unwrap().cost.unwrap(), 19.1);
+}
+
+#[tokio::test]
+async fn a_batch_that_had_prices_is_not_collected_without_them() {
+    let mut site = priced(Wire::Chat).await;
+    site.client = site.client.clone().defaults(Defaults::new().max_tokens(10));
+    site.submit(2).await.unwrap();
+    let unpriced = site.client.clone().prices(Prices::new());
+    let error = super::open(&unpriced, &site.folder).await.submit(calls(&unpriced, 2)).await.unwrap_err();
+    assert!(error.to_string().contains("had a price"), "{error}");
+    assert_close(site.submit(2).await.unwrap().cost.unwrap(), 2.0);
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Requests that expire, fail, go missing or are cancelled, and a queue that is full.
 
-use structout_runtime::ErrorKind::{BadRequest, Cancelled, RateLimited, Timeout, Unavailable};
+use structout_runtime::ErrorKind::{BadRequest, Cancelled, Quota, RateLimited, Timeout, Unavailable};
 use structout_runtime::{Defaults, Effort};
 
 use super::{Site, calls, calls_with, gather, kinds, number, right, ticket};
@@ -127,7 +127,9 @@ async fn a_full_queue_is_fed_as_it_has_room_and_costs_no_call_a_retry() {
         let mut site = Site::new(wire, right).await;
         site.client = site.client.clone().defaults(Defaults::new().retries(0));
         site.service().queue_limit = 12;
-        let results = gather(site.open().await.part_size(30).run(|| calls(&site.client, 100))).await.unwrap();
+        let size = if wire == Wire::Anthropic { 10 } else { 30 };
+        let results =
+            gather(site.open().await.part_size(size).run(|| calls(&site.client, 100))).await.unwrap();
         assert_eq!((kinds(&results), site.service().repeats), (vec![None; 100], 0), "{wire:?}");
         assert!(site.service().batches.len() < 40, "{:?}", site.service().sizes());
     }
@@ -143,4 +145,46 @@ async fn a_queue_that_takes_nothing_ends_the_run_and_loses_nothing() {
         site.service().queue_limit = 100;
         assert_eq!(kinds(&site.run(8).await), [None; 8]);
     }
+}
+
+#[tokio::test]
+async fn a_retry_can_follow_a_cancel_at_once() {
+    for wire in WIRES {
+        let site = Site::new(wire, right).await;
+        site.submit(4).await.unwrap();
+        site.open().await.cancel().await.unwrap();
+        site.open().await.retry().await.unwrap();
+        assert_eq!(
+            (kinds(&site.run(4).await), site.service().sizes()),
+            (vec![None; 4], vec![4, 2]),
+            "{wire:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn running_out_of_credit_stops_the_run_and_fails_no_call() {
+    let mut replies = 0;
+    let model = move |body: &str| {
+        replies += 1;
+        if (3..=4).contains(&replies) { Fate::Fails(402) } else { right(body) }
+    };
+    let site = Site::new(Wire::Responses, model).await;
+    assert_eq!(gather(site.open().await.run(|| calls(&site.client, 4))).await.unwrap_err().kind(), Quota);
+    assert_eq!((kinds(&site.run(4).await), site.service().sizes()), (vec![None; 4], vec![4, 2]));
+
+    site.submit(5).await.unwrap();
+    site.service().batches[2].state = State::Failed("insufficient_quota");
+    assert_eq!((site.submit(5).await.unwrap_err().kind(), site.service().batches.len()), (Quota, 3));
+    assert_eq!(kinds(&site.run(5).await), [None; 5]);
+}
+
+#[tokio::test]
+async fn a_call_that_was_turned_down_can_be_mended_under_its_id() {
+    let site =
+        Site::new(Wire::Chat, |body| if body.contains("typo") { Fate::Fails(400) } else { right(body) })
+            .await;
+    let mistyped = || calls_with(&site.client, 2, |call| call.model("openai-chat:typo"));
+    assert_eq!(kinds(&gather(site.open().await.run(mistyped)).await.unwrap()), [Some(BadRequest); 2]);
+    assert_eq!(kinds(&site.run(2).await), [None; 2]);
 }

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
-use structout_runtime::ErrorKind::{Auth, Cancelled, Config, Quota, Unavailable};
+use structout_runtime::ErrorKind::{Auth, BadRequest, Config, Quota, Unavailable};
 use structout_runtime::ProviderBatch;
 use tokio::sync::Notify;
 
 use super::{Site, calls, gather, is_reask, kinds, number, open, right, ticket};
-use crate::support::batch_service::{BatchService, Mishap, State};
+use crate::support::batch_service::{BatchService, Fate, Mishap, State};
 use crate::support::desk::{KEY, connect};
 use crate::support::formats::{WIRES, Wire};
 use crate::support::server::{Received, Response, Server};
@@ -150,7 +150,8 @@ async fn a_run_may_be_dropped_at_any_exchange_and_any_reply_may_be_lost() {
 
 #[tokio::test]
 async fn results_that_come_cut_short_or_as_a_web_page_are_fetched_again() {
-    let spoilers: [fn(&str) -> Response; 4] = [
+    let spoilers: [fn(&str) -> Response; 5] = [
+        |first| Response::new(200, "text/plain", format!("{first}\n")),
         |first| Response::new(200, "text/plain", format!("{first}\n{first:.30}")),
         |first| Response::new(200, "text/plain", format!("{first}\n")).then_cut(),
         |_| Response::new(200, "text/html", "<html>\n<p>\nSign in\n</p>\n</html>\n"),
@@ -171,16 +172,46 @@ async fn results_that_come_cut_short_or_as_a_web_page_are_fetched_again() {
 }
 
 #[tokio::test]
-async fn a_repeated_or_unreadable_line_spoils_no_other() {
+async fn an_answer_that_never_comes_is_reported_and_not_paid_for_again_unasked() {
+    let site =
+        Site::new(Wire::Chat, |body| if number(body) == 3 { Fate::Fails(400) } else { right(body) }).await;
+    site.submit(4).await.unwrap();
+    site.service().end(0, State::Complete);
+    site.service().batches[0].results[0].iter_mut().find(|line| line.contains("-3-0-")).unwrap().truncate(9);
+    let results = site.run(4).await;
+    assert_eq!(
+        (kinds(&results), site.service().sizes()),
+        (vec![None, None, Some(Unavailable), Some(BadRequest)], vec![4])
+    );
+    site.open().await.retry().await.unwrap();
+    assert_eq!(kinds(&site.run(4).await), [None, None, None, Some(BadRequest)]);
+}
+
+#[tokio::test]
+async fn a_repeated_line_is_taken_once() {
     let site = Site::new(Wire::Chat, right).await;
     site.submit(3).await.unwrap();
     site.service().end(0, State::Complete);
-    {
-        let lines = &mut site.service().batches[0].results[0];
-        lines[0] = "{broken".to_owned();
-        lines.push(lines[1].clone());
+    site.service().batches[0].results[0].extend_from_within(..1);
+    assert_eq!((kinds(&site.run(3).await), site.service().sizes()), (vec![None; 3], vec![3]));
+}
+
+#[tokio::test]
+async fn creations_that_keep_failing_end_the_run() {
+    let site = Site::new(Wire::Responses, right).await;
+    site.service().mishaps = [Mishap::Refused(500); 11].into();
+    let batch = site.open().await.grace(Duration::from_millis(5));
+    assert_eq!(gather(batch.run(|| calls(&site.client, 2))).await.unwrap_err().kind(), Unavailable);
+    assert_eq!((kinds(&site.run(2).await), site.service().sizes()), (vec![None; 2], vec![2]));
+}
+
+#[tokio::test]
+async fn a_limit_on_the_rate_of_requests_leaves_the_parts_whole() {
+    for wire in [Wire::Responses, Wire::Anthropic] {
+        let site = Site::new(wire, right).await;
+        site.service().mishaps = [Mishap::Refused(429); 7].into();
+        assert_eq!((kinds(&site.run(20).await), site.service().sizes()), (vec![None; 20], vec![20]));
     }
-    assert_eq!((kinds(&site.run(3).await), site.service().sizes()), (vec![None; 3], vec![3, 1]));
 }
 
 #[tokio::test]
@@ -193,7 +224,7 @@ async fn a_batch_that_the_provider_does_not_know_waits_for_a_decision() {
     assert!(run().await.unwrap_err().to_string().contains("check the key"));
     assert_eq!(other_account.service().batches.len(), 0);
     batch.cancel().await.unwrap();
-    assert_eq!(kinds(&run().await.unwrap()), [Some(Cancelled); 2]);
+    assert_eq!(batch.status().await.unwrap().parts[0].state.as_deref(), Some("not found"));
     batch.retry().await.unwrap();
     assert_eq!(kinds(&run().await.unwrap()), [None; 2]);
 }

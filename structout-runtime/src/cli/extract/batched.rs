@@ -32,7 +32,7 @@ pub struct Batching {
     #[arg(long, requires = "batch")]
     pub offline: bool,
     /// First read these results of such a file; it can be repeated
-    #[arg(long, value_name = "FILE", requires = "offline")]
+    #[arg(long, value_name = "FILE", requires = "offline", conflicts_with_all = ["status", "cancel"])]
     pub results: Vec<PathBuf>,
     /// Only show how far the batch has come
     #[arg(long, group = "action")]
@@ -112,7 +112,8 @@ impl Batching {
             batch.read_results(file).await?;
         }
         let calls = || stream::iter(keyed(inputs)).map(|(key, text)| (key, asking.call(text)));
-        let mut results = if self.no_wait || self.offline {
+        let is_one_round = self.no_wait || self.offline;
+        let mut results = if is_one_round {
             batch.collect(calls()).left_stream()
         } else {
             printer.bar.suspend(|| {
@@ -120,8 +121,13 @@ impl Batching {
             });
             batch.run(calls).right_stream()
         };
+        let mut printed = Ok(());
         while let Some(next) = results.next().await {
             match next {
+                // A round sends only once it has given its results, whether or not anyone reads them.
+                Ok((key, result)) if is_one_round => {
+                    printed = printed.and_then(|()| printer.add(key.position, &result))
+                }
                 Ok((key, result)) => printer.add(key.position, &result)?,
                 Err(error) if error.kind() == ErrorKind::Config => return Err(error.into()),
                 Err(error) => {
@@ -131,6 +137,7 @@ impl Batching {
                 }
             }
         }
+        printed?;
         printer.finish("pending", "it has no answer yet; the same command goes on")?;
         // An offline view asks nothing of the provider.
         eprintln!("{}", batch.clone().offline().status().await?);

@@ -143,6 +143,7 @@ struct Total {
     inputs: usize,
     /// Those that would fail before any request.
     refused: usize,
+    first_refusal: Option<String>,
     requests: usize,
     input_tokens: u64,
     output_tokens: u64,
@@ -164,9 +165,17 @@ pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
     let mut total =
         Total { inputs: inputs.len(), cost: Some(0.0), batch_cost: Some(0.0), ..Total::default() };
     for input in inputs {
-        let Ok(estimate) = asking.call(input.shown().unwrap_or_default()).estimate().await else {
-            total.refused += 1;
-            continue;
+        let estimate = match input.shown() {
+            Some(text) => asking.call(text).estimate().await.map_err(|error| error.to_string()),
+            None => Err(input.text.clone().err().unwrap_or_default()),
+        };
+        let estimate = match estimate {
+            Ok(estimate) => estimate,
+            Err(why) => {
+                total.refused += 1;
+                total.first_refusal.get_or_insert(format!("{}: {why}", input.id));
+                continue;
+            }
         };
         total.requests += estimate.requests;
         total.input_tokens += estimate.usage.input_tokens;
@@ -184,6 +193,12 @@ pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
         None => "cost: unknown; give --price or --prices".to_owned(),
     });
     lines.extend(total.batch_cost.map(|cost| format!("cost with --batch: about {}", amount(cost))));
+    lines.extend(
+        total
+            .first_refusal
+            .as_ref()
+            .map(|why| format!("the first that cannot be sent: {}", why.replace(char::is_control, " "))),
+    );
     lines.push("Reasoning and re-asks come on top.".to_owned());
     show(json, &total, lines)
 }

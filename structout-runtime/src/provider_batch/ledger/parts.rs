@@ -75,6 +75,13 @@ impl Ledger {
         self.write([(DESCRIBE, params![int(part), &remote.id, &remote.state, int(remote.finished)])]).await
     }
 
+    /// Counts one more, and gives the count.
+    pub(crate) async fn count_short_fetch(&self, part: u64) -> Result<u64, Failure> {
+        const COUNT: &str = "UPDATE parts SET short_fetches = short_fetches + 1 WHERE number = $1
+            RETURNING json_quote(short_fetches) AS row";
+        self.select(COUNT, params![int(part)]).await?.pop().ok_or_else(|| self.damaged())
+    }
+
     /// Closes a part that will not run. What it holds goes back into the queue.
     pub(crate) async fn requeue(&self, part: u64) -> Result<(), Failure> {
         const REQUEUE: &str = "UPDATE requests SET part = NULL WHERE part = $1";

@@ -50,6 +50,8 @@ CREATE TABLE parts (
     remote_id TEXT,
     state TEXT,
     finished INTEGER NOT NULL DEFAULT 0,
+    -- Downloads that lacked answers.
+    short_fetches INTEGER NOT NULL DEFAULT 0,
     -- With no remote id: since when it has been looked for, and a JSON list of the batches that it may be.
     sought_ms INTEGER,
     suspects TEXT

@@ -44,6 +44,10 @@ impl Delivery {
         Self::Failed(Failure::new(ErrorKind::Unavailable, "the batch ended with no result for this request"))
     }
 
+    pub(crate) fn is_success(&self) -> bool {
+        matches!(self, Self::Response { status: 200..300, .. })
+    }
+
     fn response(status: u16, body: &RawValue) -> Self {
         Self::Response { status, body: body.to_owned(), request_id: None }
     }
@@ -147,10 +151,16 @@ fn anthropic(line: &str) -> Option<(String, Delivery)> {
         "canceled" => Delivery::cancelled(),
         _ => {
             let envelope = result.error?;
-            // Other errors are known by their type alone.
-            let is_invalid =
-                Json::parse(envelope.get()).object("error").text("type") == Some("invalid_request_error");
-            Delivery::response(if is_invalid { 400 } else { 200 }, &envelope)
+            let status = match Json::parse(envelope.get()).object("error").text("type") {
+                Some("invalid_request_error") => 400,
+                Some("authentication_error") => 401,
+                Some("billing_error") => 402,
+                Some("permission_error") => 403,
+                Some("not_found_error") => 404,
+                Some("rate_limit_error") => 429,
+                _ => 500,
+            };
+            Delivery::response(status, &envelope)
         }
     };
     Some((custom_id, delivery))

@@ -73,13 +73,16 @@ pub(in crate::provider) fn page(
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Operations {
-        #[serde(default)]
         operations: Vec<Box<RawValue>>,
         next_page_token: Option<String>,
     }
     let read =
         |all: Vec<Box<RawValue>>| all.iter().map(|one| remote(row, one.get())).collect::<Result<Vec<_>, _>>();
     if row.api == Api::Gemini {
+        // It leaves an empty list out.
+        if body.split_whitespace().flat_map(str::chars).eq("{}".chars()) {
+            return Ok((Vec::new(), None));
+        }
         let Operations { operations, next_page_token } = parse(body)?;
         return Ok((read(operations)?, next_page_token.filter(|token| !token.is_empty())));
     }
@@ -211,7 +214,8 @@ impl Gemini {
             "FAILED" => Some(failed(row, status_of_grpc(count(&self.error, &["code"])), &self.error)),
             _ => None,
         };
-        let inline = Output::Inline(output.inlined_responses.inlined_responses);
+        let inline = output.inlined_responses.inlined_responses;
+        let inline = (!inline.is_empty()).then_some(Output::Inline(inline));
         Remote {
             id: self.name,
             label: display_name,
@@ -220,7 +224,7 @@ impl Gemini {
             requests: count(&batch_stats, &["requestCount"]),
             finished: count(&batch_stats, &["successfulRequestCount", "failedRequestCount"]),
             succeeded: count(&batch_stats, &["successfulRequestCount"]),
-            outputs: vec![output.responses_file.map_or(inline, Output::File)],
+            outputs: Vec::from_iter(output.responses_file.map(Output::File).or(inline)),
         }
     }
 }

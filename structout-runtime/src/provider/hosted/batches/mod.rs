@@ -74,6 +74,12 @@ impl Service<'_> {
         self.api() != Api::Anthropic
     }
 
+    /// Whether a 429 on creating a batch may be for its size. OpenAI fails such a batch later, and Anthropic's queue
+    /// always has room for one.
+    pub(crate) fn refuses_large_batches(self) -> bool {
+        self.api() == Api::Gemini
+    }
+
     pub(crate) fn line(self, id: &str, request: &Request) -> String {
         let Hosted { row, extra_body, .. } = self.0;
         batch::request_line(row, &call_ids::fitted(request, row.quirks.call_ids), extra_body, id)
