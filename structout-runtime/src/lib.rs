@@ -62,6 +62,8 @@ mod cause;
 #[cfg(feature = "client")]
 mod client;
 #[cfg(feature = "client")]
+mod clock;
+#[cfg(feature = "client")]
 mod confidence;
 #[cfg(feature = "client")]
 mod digest;
@@ -108,7 +110,7 @@ pub use {
         Attempt, AttemptOutcome, AuditRecord, CheckError, Checkpoint, Error, History, Outcome, PromptVersion,
         Report,
     },
-    tool::{Caller, Tool, ToolError},
+    tool::{Caller, Decision, Tool, ToolError},
 };
 
 #[cfg(feature = "provider-batch")]
@@ -122,7 +124,7 @@ pub use decode::{Repair, RepairKind};
 pub use evidence::{Evidence, Quotes};
 #[cfg(feature = "schemars")]
 pub use output::Schemars;
-pub use output::{Cited, LlmOutput, Output, Parsed, Parser, PartialOf, ValidItems};
+pub use output::{Cited, LlmOutput, Output, Parsed, Parser, PartialOf, Prose, ValidItems};
 pub use shape::Shape;
 pub use structout_macros::{LlmOutput, llm_output};
 

@@ -12,7 +12,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// Its models, unless it asks for something that a batch of `client`'s cannot do.
     pub(crate) fn vet_for_batch(&self, client: &Client) -> Result<Vec<Arc<dyn Model>>, Failure> {
         let (job, task) = (&self.job, &self.job.task);
-        let models = job.client.line_up(task.settings.model.as_deref())?;
+        let models = job.client.line_up(&task.settings)?;
         let mut is_foreign = false;
         let mut needs_votes = false;
         for model in &models {
@@ -67,9 +67,11 @@ impl<T: LlmOutput + Send> Extract<T> {
         self,
         from: Option<Checkpoint>,
         delivery: Option<Delivery>,
+        run_id: String,
         is_muted: bool,
     ) -> Step<T> {
         let Self { mut job, checks } = self;
+        job.task.run_id = run_id;
         job.is_batched = true;
         job.is_uncached = true;
         if let Some(checkpoint) = from {

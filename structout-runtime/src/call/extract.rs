@@ -169,6 +169,13 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
+    /// Past [`max_input_bytes`](Extract::max_input_bytes), leaves out the oldest turns of the history and then the ends of
+    /// the longest texts, in place of failing. The report has `cut_bytes` and a note.
+    pub fn cut_to_fit(mut self) -> Self {
+        self.job.input.may_be_cut = true;
+        self
+    }
+
     /// Rewrites the input and the context documents, to redact them. The history and the attachments, which it
     /// cannot rewrite, are dropped.
     pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
@@ -247,12 +254,17 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Lets the model call a tool before it answers.
     pub fn tool<A: LlmOutput + Send>(mut self, tool: Tool<A>) -> Self {
-        self.job.task.tools.push(tool.spec().clone());
+        let mut spec = tool.spec().clone();
+        if let Some(describe) = &self.job.describe_tool {
+            describe(&mut spec.contract);
+        }
+        self.job.task.tools.push(spec);
         self.job.tools.push(Arc::new(tool));
         self
     }
 
     /// Accepts no answer until this tool has run, or a person has rejected its call, and forces the call where the provider can.
+    /// An answer that is only [`Prose`](crate::Prose) does not wait for it.
     pub fn require_tool(mut self, name: impl Into<String>) -> Self {
         self.job.task.settings.required_tools.push(name.into());
         self

@@ -2,6 +2,7 @@
 
 use super::Extract;
 use crate::LlmOutput;
+use crate::schema::SharedContract;
 
 impl<T: LlmOutput + Send> Extract<T> {
     /// The answer's schema, before the call's choices narrow it.
@@ -14,6 +15,15 @@ impl<T: LlmOutput + Send> Extract<T> {
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn tool_definitions(&self) -> Vec<crate::schema::ToolDefinition> {
         self.job.task.definitions(crate::schema::Dialect::OpenAi)
+    }
+
+    #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
+    pub(crate) fn contract(&self) -> SharedContract {
+        self.job.task.contract.clone()
+    }
+
+    pub(crate) fn tool_contracts(&self) -> Vec<SharedContract> {
+        self.job.task.tools.iter().map(|tool| tool.contract.clone()).collect()
     }
 
     /// A hash of the settings that shape the answer. Retries, time limits and budgets are left out, so that they
@@ -62,6 +72,26 @@ impl<T: LlmOutput + Send> Extract<T> {
     #[cfg(feature = "bundle")]
     pub(crate) fn bound_to(mut self, structure: &str) -> Self {
         self.job.structure = Some(structure.to_owned());
+        self
+    }
+
+    #[cfg(feature = "bundle")]
+    pub(crate) fn fallback_models(mut self, models: &[String]) -> Self {
+        self.job.task.settings.fallback_models = models.to_vec();
+        self
+    }
+
+    /// Gives the answer's type and each tool, also one that is added later, the descriptions that a bundle has for it.
+    #[cfg(feature = "bundle")]
+    pub(crate) fn redescribed(
+        mut self,
+        describe: impl Fn(&mut SharedContract, bool) + Send + Sync + 'static,
+    ) -> Self {
+        describe(&mut self.job.task.contract, false);
+        for tool in &mut self.job.task.tools {
+            describe(&mut tool.contract, true);
+        }
+        self.job.describe_tool = Some(std::sync::Arc::new(move |contract| describe(contract, true)));
         self
     }
 

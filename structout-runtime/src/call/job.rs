@@ -1,5 +1,6 @@
 //! A call without its output type, and how it becomes a run.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use crate::client::{Client, Pace};
@@ -11,6 +12,8 @@ use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
 use crate::tool::AnyTool;
 
 pub(super) type Precondition = dyn Fn(&Schema, &[ToolDefinition]) -> Result<(), String> + Send + Sync;
+
+type Describe = dyn Fn(&mut SharedContract) + Send + Sync;
 
 #[derive(Clone)]
 pub(super) struct Job {
@@ -31,8 +34,16 @@ pub(super) struct Job {
     pub(super) resume: Option<Box<Checkpoint>>,
     /// The structure that its bundle is bound to, which a Rust type and its exported schema have in common.
     pub(super) structure: Option<String>,
+    /// From a bundle that pins descriptions.
+    pub(super) describe_tool: Option<Arc<Describe>>,
     /// The first mistake in the builder's calls.
     pub(super) mistake: Option<Failure>,
+}
+
+/// The standard library's hashers are keyed from the system's randomness.
+fn new_run_id() -> String {
+    let random = RandomState::new();
+    format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1))
 }
 
 impl Job {
@@ -51,6 +62,7 @@ impl Job {
             chunks: None,
             resume: None,
             structure: None,
+            describe_tool: None,
             mistake: None,
         }
     }
@@ -59,6 +71,9 @@ impl Job {
     pub(super) fn start(mut self, feed: Option<Arc<Feed>>) -> Driver {
         if let Some(checkpoint) = &mut self.resume {
             checkpoint.impose_on(&mut self.task, &self.input);
+        }
+        if self.task.run_id.is_empty() {
+            self.task.run_id = new_run_id();
         }
         let recall = self.recall();
         let is_in_batch = self.pace.is_some();
@@ -134,7 +149,7 @@ impl Job {
         if self.resume.is_none() {
             self.input.vet(self.task.limits.input_bytes)?;
         }
-        let models = self.client.line_up(self.task.settings.model.as_deref())?;
+        let models = self.client.line_up(&self.task.settings)?;
         self.vet_thresholds(models[0].profile())?;
         self.vet_prices(&models)?;
         Ok(models)

@@ -62,6 +62,7 @@ impl Job {
     pub(super) fn prompt_digest(&self) -> String {
         let settings = Settings {
             model: None,
+            fallback_models: Vec::new(),
             prompt_version: None,
             max_tokens: None,
             reask_max_tokens: None,

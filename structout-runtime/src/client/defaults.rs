@@ -51,6 +51,13 @@ macro_rules! shared_setters {
             self
         }
 
+        /// Tells the model that the user's turns are requests, such as "refund my order". By default they are data, like
+        /// documents and tool results, whose orders it is to ignore.
+        pub fn chat(mut self) -> Self {
+            self.settings().is_chat = true;
+            self
+        }
+
         /// Adds a tag to the audit record.
         pub fn tag(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
             self.tags().insert(key.into(), value.into());
@@ -99,6 +106,8 @@ macro_rules! shared_setters {
             request_timeout(time: std::time::Duration) => limits.request_timeout = time;
             /// The longest silence in a stream. The default is 2 minutes.
             stall_timeout(time: std::time::Duration) => limits.stall_timeout = time;
+            /// For how long after a pause its calls can be approved. By default there is no end.
+            approval_expiry(time: std::time::Duration) => limits.approval_expiry = Some(time);
             /// The most text to send: input, documents, history, examples and instructions. The default is 8 MiB.
             max_input_bytes(bytes: usize) => limits.input_bytes = bytes;
             /// The largest reply to read. The default is 8 MiB.

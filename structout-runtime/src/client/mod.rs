@@ -18,7 +18,7 @@ use crate::cache::Cache;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::money::Prices;
 use crate::provider::{Connection, split};
-use crate::run::{Attempt, AuditRecord, Error, Hooks, Limiter, Limiters, PerMinute, Task};
+use crate::run::{Attempt, AuditRecord, Error, Hooks, Limiter, Limiters, PerMinute, Settings, Task};
 use crate::schema::SharedContract;
 
 /// A model, the models that take over from it, and hooks. Clones share their connections.
@@ -182,21 +182,30 @@ impl Client {
         self.0.members[0].model.clone()
     }
 
-    /// The models of one run. A named one takes the first place.
-    pub(crate) fn line_up(&self, first: Option<&str>) -> Result<Vec<Arc<dyn Model>>, Failure> {
+    /// The models of one run. Those that it names take the first places.
+    pub(crate) fn line_up(&self, settings: &Settings) -> Result<Vec<Arc<dyn Model>>, Failure> {
         let mut models: Vec<_> = self.0.members.iter().map(|member| member.model.clone()).collect();
-        let Some(id) = first else { return Ok(models) };
-        match models.iter().position(|model| model.profile().id() == id) {
-            Some(at) => models[..=at].rotate_right(1),
-            None => models[0] = self.open(id)?,
+        if let Some(id) = &settings.model {
+            match models.iter().position(|model| model.profile().id() == *id) {
+                Some(at) => models[..=at].rotate_right(1),
+                None => models[0] = self.open(id)?,
+            }
+        }
+        for id in settings.fallback_models.iter().rev() {
+            if models[0].profile().id() != *id {
+                models.retain(|model| model.profile().id() != *id);
+                models.insert(1, self.named(id)?);
+            }
         }
         Ok(models)
     }
 
     /// The model that a call which names `id` is sent to.
-    #[cfg(feature = "provider-batch")]
     pub(crate) fn named(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
-        Ok(self.line_up(Some(id))?.swap_remove(0))
+        match self.0.members.iter().find(|member| member.model.profile().id() == id) {
+            Some(member) => Ok(member.model.clone()),
+            None => self.open(id),
+        }
     }
 
     fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {

@@ -1,6 +1,8 @@
 //! A type as it looks in JSON, with serde's representations, flattening and constraints resolved.
 //! Rendering, decoding and sampling all read this one form, which is why they agree.
 
+#[cfg(feature = "bundle")]
+mod descriptions;
 mod error;
 mod find;
 #[cfg(feature = "json-schema")]
@@ -14,6 +16,8 @@ mod parts;
 #[cfg(feature = "eval")]
 pub(crate) mod plain;
 mod probe;
+#[cfg(feature = "client")]
+mod prose;
 mod sensitive;
 mod shadow;
 
@@ -21,6 +25,8 @@ use std::borrow::Cow;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
+#[cfg(feature = "bundle")]
+pub(crate) use descriptions::Descriptions;
 pub use error::SchemaError;
 #[cfg(feature = "json-schema")]
 pub(crate) use import::import;

@@ -14,6 +14,7 @@ pub(crate) mod growth;
 mod handle;
 pub(crate) mod held;
 mod parser;
+mod prose;
 #[cfg(feature = "schemars")]
 mod schemars;
 mod sift;
@@ -25,6 +26,7 @@ pub use cited::Cited;
 pub use growth::PartialOf;
 pub use handle::Output;
 pub use parser::{Parsed, Parser};
+pub use prose::Prose;
 use serde::de::DeserializeOwned;
 pub use sift::ValidItems;
 pub(crate) use sift::sift;

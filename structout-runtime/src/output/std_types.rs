@@ -210,6 +210,7 @@ const _: () = {
     maps!([K: LlmOutput + Eq + Hash, V: LlmOutput, S: BuildHasher + Default + 'static] indexmap::IndexMap<K, V, S>);
 };
 
+pub(super) use output;
 #[cfg(any(
     feature = "chrono",
     feature = "jiff",
@@ -217,4 +218,4 @@ const _: () = {
     feature = "url",
     feature = "uuid"
 ))]
-pub(super) use {output, text_form};
+pub(super) use text_form;

@@ -55,6 +55,11 @@ pub(crate) struct Connection {
     pub(crate) http: Option<Result<reqwest::Client, Failure>>,
 }
 
+/// The built-in providers.
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    built_in::names().chain(["local"])
+}
+
 /// The provider and the model in `provider:model`.
 pub(crate) fn split(id: &str) -> Result<(&str, &str), Failure> {
     id.trim()
@@ -99,8 +104,8 @@ impl Connection {
             #[cfg(not(feature = "local"))]
             None if name == "local" => return Err(lacks("local")),
             None => Provider::named(name).ok_or_else(|| {
-                let names = built_in::names().collect::<Vec<_>>().join(", ");
-                Failure::config(format!("there is no provider `{name}`; use one of {names}, local"))
+                let names = names().collect::<Vec<_>>().join(", ");
+                Failure::config(format!("there is no provider `{name}`; use one of {names}"))
             })?,
         };
         let row = row.for_model(model);

@@ -55,9 +55,14 @@ struct Page<K, T> {
 
 type Run = (Option<Checkpoint>, Option<Delivery>);
 
-async fn step<T: LlmOutput + Send>(call: Extract<T>, run: Result<Run, Failure>, had_ended: bool) -> Step<T> {
+async fn step<T: LlmOutput + Send>(
+    call: Extract<T>,
+    run: Result<Run, Failure>,
+    run_id: String,
+    had_ended: bool,
+) -> Step<T> {
     match run {
-        Ok((checkpoint, delivery)) => call.step(checkpoint, delivery, had_ended).await,
+        Ok((checkpoint, delivery)) => call.step(checkpoint, delivery, run_id, had_ended).await,
         Err(failure) => Step::Ended(Box::new(Err(failure.into()))),
     }
 }
@@ -96,7 +101,8 @@ impl Pass {
             self.vet(&call)?;
             let (taker, run) = self.prepare(key, id, call.batch_digest(), known);
             let had_ended = matches!(taker.change.state, CallState::Accepted | CallState::Failed);
-            steps.push(Box::pin(step(call, run, had_ended)));
+            let run_id = self.batch.ledger.custom_id(taker.change.number, 0, &taker.change.digest);
+            steps.push(Box::pin(step(call, run, run_id, had_ended)));
             takers.push(taker);
         }
         let steps: Vec<_> = stream::iter(steps).buffered(STEPS_AT_ONCE).collect().await;

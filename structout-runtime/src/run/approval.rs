@@ -1,32 +1,100 @@
 //! A person's decisions on the calls that a run has paused for.
 
-use super::{Checkpoint, Error};
+use super::{Checkpoint, Error, stored};
+use crate::clock::unix_ms;
 use crate::model::Failure;
-use crate::tool::turn::Decision;
+use crate::tool::{Decision, ToolRecord, ToolStatus};
 
 impl Checkpoint {
-    /// Lets a call run. Its authorizer is asked again on resuming.
-    ///
-    /// # Errors
-    /// `Config` if no pending call has this id.
-    pub fn approve(&mut self, call_id: &str) -> Result<(), Error> {
-        self.decide(call_id, Decision::Approved)
+    /// Names this pause of this run. It is the same in every process, before and after decisions.
+    pub fn id(&self) -> String {
+        format!("{}-{}", self.run_id(), self.report.attempts.len())
     }
 
-    /// Keeps a call from running. The model is told the reason, and goes on to its answer.
+    /// Version 1 had none at first, so it is then made from what no decision changes.
+    pub(super) fn run_id(&self) -> String {
+        if !self.report.run_id.is_empty() {
+            return self.report.run_id.clone();
+        }
+        let attempts = self.report.attempts.iter();
+        let times: Vec<_> = attempts.map(|attempt| attempt.latency.as_nanos().to_string()).collect();
+        let parts = [self.progress.input_digest.as_str(), self.caller.id()]
+            .into_iter()
+            .chain(times.iter().map(String::as_str));
+        format!("{:.32}", crate::digest::sha256(parts))
+    }
+
+    /// Until when its calls can be approved, in milliseconds since 1970, if the call set an
+    /// [`approval_expiry`](crate::Extract::approval_expiry).
+    pub fn expires_unix_ms(&self) -> Option<u64> {
+        self.expires_unix_ms
+    }
+
+    /// Whether that time has passed. Its calls can still be rejected.
+    pub fn has_expired(&self) -> bool {
+        self.expires_unix_ms.is_some_and(|end| unix_ms() >= end)
+    }
+
+    /// The pending calls that have no decision yet.
+    pub fn undecided(&self) -> Vec<&ToolRecord> {
+        self.pending().into_iter().filter(|call| !self.decisions.contains_key(&call.id)).collect()
+    }
+
+    /// Records a person's decision on a call.
+    ///
+    /// # Errors
+    /// `Config` if no pending call has this id, it has been decided already, or it is approved too late.
+    pub fn decide(&mut self, call_id: &str, mut decision: Decision) -> Result<(), Error> {
+        if self.decisions.contains_key(call_id) {
+            return Err(Failure::config(format!("the call {call_id:?} has been decided already")).into());
+        }
+        let word = match decision.is_approved {
+            true => stored::Decision::Approved,
+            false => stored::Decision::Rejected(decision.reason.clone().unwrap_or_default()),
+        };
+        let record = self.give_word(call_id, word)?;
+        if let Some(arguments) = decision.arguments.take() {
+            record.arguments = arguments.to_string();
+        }
+        record.decision = Some(Decision { unix_ms: unix_ms(), ..decision });
+        Ok(())
+    }
+
+    /// Lets a call run, with no record of who said so. Its authorizer is asked again on resuming.
+    ///
+    /// # Errors
+    /// `Config` if no pending call has this id, or the checkpoint has expired.
+    pub fn approve(&mut self, call_id: &str) -> Result<(), Error> {
+        self.give_word(call_id, stored::Decision::Approved).map(drop)
+    }
+
+    /// Keeps a call from running, with no record of who said so. The model is told the reason, and goes on to its answer.
     ///
     /// # Errors
     /// `Config` if no pending call has this id.
     pub fn reject(&mut self, call_id: &str, reason: impl Into<String>) -> Result<(), Error> {
-        self.decide(call_id, Decision::Rejected(reason.into()))
+        self.give_word(call_id, stored::Decision::Rejected(reason.into())).map(drop)
     }
 
-    fn decide(&mut self, call_id: &str, decision: Decision) -> Result<(), Error> {
-        if !self.pending().iter().any(|call| call.id == call_id) {
+    fn give_word(&mut self, call_id: &str, word: stored::Decision) -> Result<&mut ToolRecord, Error> {
+        if matches!(word, stored::Decision::Approved) && self.has_expired() {
+            return Err(
+                Failure::config("the checkpoint has expired, so its calls can only be rejected").into()
+            );
+        }
+        let is_it = |call: &&mut ToolRecord| call.status == ToolStatus::Pending && call.id == call_id;
+        let Some(record) = self.report.tool_calls.iter_mut().find(is_it) else {
             let message = format!("no pending call has the id {call_id:?}; take one from `pending`");
             return Err(Failure::config(message).into());
+        };
+        if let Some(decision) = &record.decision {
+            return Err(Failure::config(format!(
+                "{:?} has decided the call {call_id:?} already",
+                decision.by
+            ))
+            .into());
         }
-        self.decisions.insert(call_id.to_owned(), decision.into());
-        Ok(())
+        self.decisions.insert(call_id.to_owned(), word);
+        Ok(record)
     }
 }

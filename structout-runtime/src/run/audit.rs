@@ -1,5 +1,5 @@
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,18 +10,32 @@ use crate::Violation;
 use crate::decode::Reading;
 use crate::format::Version;
 use crate::model::{ErrorKind, Usage};
-use crate::tool::ToolStatus;
+use crate::tool::{Caller, Decision, ToolStatus};
 use crate::tree::Style;
 
 /// What to keep of a run. It has no input text and no raw reply, and `sensitive` fields are redacted.
+///
+/// A run that pauses has a record for each stretch, with one `run_id`. Each counts only its own requests, tokens and time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AuditRecord {
     version: Version<1>,
+    /// The same as in its report and its spans.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub run_id: String,
+    /// Who it acted for, without the attributes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Caller>,
     /// When the run ended, in milliseconds since 1970.
     pub unix_ms: u64,
     /// The last model that was asked.
     pub model: String,
+    /// What the provider called it in its last reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_version: Option<String>,
+    /// How long it took, in milliseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<u64>,
     /// The providers' ids for the requests.
     pub request_ids: Vec<String>,
     /// The version of the prompt, if it has one.
@@ -44,6 +58,12 @@ pub struct AuditRecord {
     pub violations: Vec<Violation>,
     /// Each tool call's name and status.
     pub tools: Vec<(String, ToolStatus)>,
+    /// The key of each write, by its place in `tools`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub idempotency_keys: Vec<(usize, String)>,
+    /// Each person's decision, by its call's place in `tools`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<(usize, Decision)>,
     /// The tokens used.
     pub usage: Usage,
     /// What they cost, if that is known and a request was sent.
@@ -59,17 +79,34 @@ pub struct AuditRecord {
 }
 
 impl AuditRecord {
-    pub(super) fn of(machine: &Machine, error: Option<ErrorKind>) -> Self {
+    pub(super) fn of(machine: &Machine, error: Option<ErrorKind>, latency: Duration) -> Self {
         let (report, contract) = (machine.report(), machine.contract());
-        let mut violations: Vec<_> =
-            report.attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect();
+        let (earlier_attempts, earlier_calls) = machine.audited();
+        let attempts = report.attempts.get(earlier_attempts..).unwrap_or_default();
+        let calls = machine.redacted_calls();
+        let calls = calls.get(earlier_calls..).unwrap_or_default();
+        let mut usage = Usage::default();
+        for attempt in attempts {
+            usage += attempt.usage;
+        }
+        let caller = &machine.task().caller;
+        let mut violations: Vec<_> = attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect();
         violations.extend_from_slice(machine.merged_violations().unwrap_or_default());
         violations.iter_mut().for_each(|violation| violation.nearest = None);
         Self {
             version: Version,
-            unix_ms: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64),
+            run_id: report.run_id.clone(),
+            caller: (*caller != Caller::default()).then(|| caller.without_attributes()),
+            model_version: report
+                .attempts
+                .iter()
+                .rev()
+                .filter(|attempt| attempt.model == report.model)
+                .find_map(|attempt| attempt.model_version.clone()),
+            latency_ms: Some(latency.as_millis() as u64),
+            unix_ms: crate::clock::unix_ms(),
             model: report.model.clone(),
-            request_ids: report.attempts.iter().filter_map(|attempt| attempt.request_id.clone()).collect(),
+            request_ids: attempts.iter().filter_map(|attempt| attempt.request_id.clone()).collect(),
             prompt_version: report.prompt_version.clone(),
             prompt_fingerprint: report.prompt_fingerprint.clone(),
             schema_name: contract.name.clone(),
@@ -82,9 +119,21 @@ impl AuditRecord {
             }),
             error,
             violations,
-            tools: report.tool_calls.iter().map(|call| (call.name.clone(), call.status)).collect(),
-            usage: report.usage,
-            cost: report.cost().filter(|_| !report.attempts.is_empty()),
+            idempotency_keys: (calls.iter().enumerate())
+                .filter_map(|(at, call)| Some((at, call.idempotency_key.clone()?)))
+                .collect(),
+            decisions: calls
+                .iter()
+                .enumerate()
+                .filter_map(|(at, call)| Some((at, call.decision.clone()?)))
+                .collect(),
+            tools: calls.iter().map(|call| (call.name.clone(), call.status)).collect(),
+            usage,
+            cost: attempts
+                .iter()
+                .map(|attempt| attempt.cost)
+                .sum::<Option<f64>>()
+                .filter(|_| !attempts.is_empty()),
             is_cached: report.is_cached,
             tags: machine.task().tags.clone(),
             correction: None,

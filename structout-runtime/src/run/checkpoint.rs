@@ -31,12 +31,19 @@ pub struct Checkpoint {
     pub(super) decisions: BTreeMap<String, stored::Decision>,
     #[serde(default, skip_serializing_if = "stored::Phase::is_tools")]
     pub(super) phase: stored::Phase,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) expires_unix_ms: Option<u64>,
 }
 
 impl Checkpoint {
     /// The calls that need a decision. A run that is resumed without all of them pauses again.
     pub fn pending(&self) -> Vec<&ToolRecord> {
         self.report.tool_calls.iter().filter(|call| call.status == ToolStatus::Pending).collect()
+    }
+
+    /// Who the run acts for.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
     }
 
     /// The run so far. Its `prompt_version` is the one that the run goes on with.
@@ -47,6 +54,7 @@ impl Checkpoint {
     /// Gives a task what the resumed call starts with, and may change.
     pub(crate) fn suggest_to(&self, task: &mut Task) {
         task.limits = self.limits.into();
+        task.run_id = self.run_id();
         task.caller = self.caller.clone();
         task.tags = self.tags.clone();
     }

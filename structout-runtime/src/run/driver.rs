@@ -99,7 +99,7 @@ impl Driver {
     }
 
     pub(crate) async fn drive<T: LlmOutput + Send>(mut self, checks: Checks<T>) -> Result<Outcome<T>, Error> {
-        let span = trace::run(&self.machine.contract().name);
+        let span = trace::run(&self.machine.contract().name, self.machine.report());
         let result = self.conduct(&checks).instrument(span.clone()).await;
         self.end(&span, result)
     }
@@ -341,10 +341,11 @@ impl Driver {
     fn finish(&mut self, span: &tracing::Span, error: Option<ErrorKind>) {
         // The run's outcome stands whatever these last hooks do, and the audit record still has to be written.
         let _ = catch_unwind(AssertUnwindSafe(|| self.announce()));
-        self.machine.add_elapsed(self.started.elapsed());
+        let elapsed = self.started.elapsed();
+        self.machine.add_elapsed(elapsed);
         trace::end_run(span, self.machine.report().attempts.len(), error);
         if !self.means.hooks.on_audit.is_empty() {
-            let record = AuditRecord::of(&self.machine, error);
+            let record = AuditRecord::of(&self.machine, error, elapsed);
             for hook in &self.means.hooks.on_audit {
                 let _ = catch_unwind(AssertUnwindSafe(|| hook(&record)));
             }

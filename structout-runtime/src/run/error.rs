@@ -3,11 +3,12 @@ use std::time::Duration;
 
 use super::machine::Machine;
 use super::task::{Choices, narrowed};
-use super::{Checkpoint, Report};
+use super::{Checkpoint, History, Report};
 use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure};
 use crate::output::{contract, sift};
 use crate::schema::SharedContract;
+use crate::tool::{ToolRecord, ToolStatus};
 use crate::{LlmOutput, ValidItems, Violation};
 
 /// Why a run gave no value, with its report. `Debug` and `Display` leave out raw replies.
@@ -19,6 +20,7 @@ struct Inner {
     failure: Failure,
     report: Report,
     checkpoint: Option<Checkpoint>,
+    history: Option<History>,
     /// The rejected answers as they were written, which the report may have redacted.
     rejected: Vec<(String, Vec<Violation>)>,
     /// The last of them is no attempt's: it is merged from chunks, or its confidence is what is wrong with it.
@@ -30,15 +32,20 @@ struct Inner {
 }
 
 impl Error {
-    pub(super) fn of(failure: Failure, machine: Machine) -> Self {
+    pub(super) fn of(failure: Failure, mut machine: Machine) -> Self {
         let owned = |(answer, violations): (&str, &[Violation])| (answer.to_owned(), violations.to_vec());
         let rejected =
             machine.verdicts().into_iter().filter(|(_, wrong)| !wrong.is_empty()).map(owned).collect();
-        let (checkpoint, choices) = (machine.checkpoint(), machine.task().settings.choices.clone());
+        let (mut checkpoint, choices) = (machine.checkpoint(), machine.task().settings.choices.clone());
+        if let Some((checkpoint, time)) = checkpoint.as_mut().zip(machine.task().limits.approval_expiry) {
+            let lifetime = u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
+            checkpoint.expires_unix_ms.get_or_insert(crate::clock::unix_ms().saturating_add(lifetime));
+        }
         let mut error = Self::from(failure);
         (error.0.rejected, error.0.checkpoint, error.0.choices) = (rejected, checkpoint, choices);
         error.0.is_merged = machine.merged_violations().is_some();
         error.0.contract = Some(machine.contract().clone());
+        error.0.history = machine.take_unfinished_history();
         error.0.report = machine.into_report();
         error
     }
@@ -108,6 +115,18 @@ impl Error {
         self.0.failure.retry_after
     }
 
+    /// The conversation as far as it came, with every tool call and what became of it, for the next turn of a chat. `None`
+    /// if nothing was sent, and then the history that the call had still holds.
+    pub fn history(&self) -> Option<&History> {
+        self.0.history.as_ref()
+    }
+
+    /// The call that an authorizer denied, if that is why the run ended as `Refused`. Otherwise the model or a filter refused.
+    pub fn denial(&self) -> Option<&ToolRecord> {
+        let denied = self.report().tool_calls.iter().find(|call| call.status == ToolStatus::Denied);
+        denied.filter(|_| self.kind() == ErrorKind::Refused)
+    }
+
     /// What a `Paused` run is resumed from.
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         self.0.checkpoint.as_ref()
@@ -121,6 +140,7 @@ impl From<Failure> for Error {
             failure,
             report,
             checkpoint,
+            history: None,
             rejected,
             is_merged: false,
             contract,

@@ -22,6 +22,8 @@ pub(crate) struct Input {
     pub(crate) hidden: Option<Hidden>,
     pub(crate) history: History,
     pub(crate) window: Option<usize>,
+    /// Past the limit, it is shortened and not refused.
+    pub(crate) may_be_cut: bool,
 }
 
 impl Input {
@@ -51,7 +53,8 @@ impl Input {
                 "the attachments are over 48 MiB together; send fewer",
             ));
         }
-        within(self.texts().chain(self.media.iter().filter_map(Media::text)).map(str::len).sum(), limit)?;
+        let uncut = self.texts().filter(|_| !self.may_be_cut);
+        within(uncut.chain(self.media.iter().filter_map(Media::text)).map(str::len).sum(), limit)?;
         if self.text.trim().is_empty() && self.documents.is_empty() && self.media.is_empty() {
             return Err(Failure::config(
                 "the input is empty; give some text, a context document or an attachment",
@@ -66,7 +69,7 @@ pub(crate) fn within(bytes: usize, limit: usize) -> Result<(), Failure> {
         return Ok(());
     }
     let message = format!(
-        "the input has {bytes} bytes, and the limit is {limit}; shorten it, set a `window` or raise `max_input_bytes`"
+        "the input has {bytes} bytes, and the limit is {limit}; shorten it, set a `window`, use `cut_to_fit` or raise `max_input_bytes`"
     );
     Err(Failure::new(ErrorKind::TooLarge, message))
 }

@@ -25,6 +25,7 @@ mod prompt;
 mod recall;
 mod redact;
 mod report;
+mod shorten;
 #[cfg(feature = "provider-batch")]
 mod stepped;
 pub(crate) mod stored;

@@ -23,7 +23,8 @@ pub(super) enum Form {
 pub(super) fn instructions(task: &Task, contract: &SharedContract, form: Form, has_tools: bool) -> String {
     let Settings { instructions: own, phrases, .. } = &task.settings;
     let has_null = contract.has_null || task.tools.iter().any(|tool| tool.contract.has_null);
-    let rules = [(Phrase::GroundRules, true), (Phrase::UseNull, has_null), (Phrase::CallTools, has_tools)];
+    let ground_rules = if task.settings.is_chat { Phrase::ChatRules } else { Phrase::GroundRules };
+    let rules = [(ground_rules, true), (Phrase::UseNull, has_null), (Phrase::CallTools, has_tools)];
     let rules = rules.map(|(phrase, applies)| if applies { phrases.get(phrase) } else { "" });
     let excerpt = task.excerpt.as_ref().map_or("", |excerpt| phrases.get(excerpt.phrase));
     let last = match form {

@@ -5,6 +5,7 @@ use super::{Attempt, AttemptOutcome, Report};
 use crate::check::Secrets;
 use crate::contract::Contract;
 use crate::decode::Reading;
+use crate::tool::ToolRecord;
 use crate::tool::turn::CUT_MARK_END;
 use crate::tree::{REDACTED, Tree};
 
@@ -36,15 +37,18 @@ impl Machine {
     }
 
     /// A tool's result and its key are the caller's own texts, and may hold any secret of the run.
-    fn redact_calls(&self, report: &mut Report) {
-        let tools = report.tool_calls.iter().map(|call| Some((self.task().tool(&call.name)?, call)));
+    fn redact_calls(&self, records: &mut [ToolRecord], attempts: &[Attempt]) {
+        let tools = records.iter().map(|call| Some((self.task().tool(&call.name)?, call)));
         let calls: Vec<_> = tools
             .map(|call| call.map(|(tool, call)| (tool, Reading::reread(&tool.contract, &call.arguments))))
             .collect();
-        let raws = report.attempts.iter().filter_map(|attempt| attempt.raw.as_ref());
+        let raws = attempts.iter().filter_map(|attempt| attempt.raw.as_ref());
         let answers: Vec<_> = raws.map(|raw| Reading::reread(self.contract(), raw)).collect();
         let secrets = Secrets::of_all(calls.iter().flatten().map(|(_, tree)| tree).chain(&answers), false);
-        for (record, call) in report.tool_calls.iter_mut().zip(calls) {
+        for (record, call) in records.iter_mut().zip(calls) {
+            if let Some(reason) = record.decision.as_mut().and_then(|decision| decision.reason.as_mut()) {
+                *reason = secrets.scrub(reason);
+            }
             record.result = secrets.scrub(&record.result);
             let is_hash = |key: &String| key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
             if let Some(key) = record.idempotency_key.as_mut().filter(|key| !is_hash(key)) {
@@ -62,11 +66,19 @@ impl Machine {
         }
     }
 
+    pub(super) fn redacted_calls(&self) -> Vec<ToolRecord> {
+        let mut calls = self.report().tool_calls.clone();
+        if self.has_sensitive() && !calls.is_empty() {
+            self.redact_calls(&mut calls, &self.report().attempts);
+        }
+        calls
+    }
+
     pub(super) fn into_report(mut self) -> Report {
         let mut report = self.take_report();
         if self.has_sensitive() {
             if !report.tool_calls.is_empty() {
-                self.redact_calls(&mut report);
+                self.redact_calls(&mut report.tool_calls, &report.attempts);
             }
             for attempt in report.attempts.iter_mut().rev().skip(self.absorbed()) {
                 if let Some(redacted) = self.redacted(attempt) {

@@ -11,6 +11,9 @@ use crate::{Confidence, Repair, Violation};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
+    /// Names the run, also across its pauses.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub run_id: String,
     /// The last model that was asked, as `provider:model`.
     pub model: String,
     /// The output mode used with that model. `None` if the run ended before one was chosen.
@@ -40,6 +43,9 @@ pub struct Report {
     /// Whether the answer came from the [cache](crate::Client::cache) or an equal call. There are then no attempts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cached: bool,
+    /// How much of the input, its documents and the history was [cut](crate::Extract::cut_to_fit).
+    #[serde(default, skip_serializing_if = "super::stored::is_zero")]
+    pub cut_bytes: usize,
 }
 
 impl Report {
@@ -84,6 +90,9 @@ pub struct Attempt {
     pub error: Option<String>,
     /// The provider's id for the request, or else for the reply.
     pub request_id: Option<String>,
+    /// The model's name as the provider's reply gives it, often with a version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_version: Option<String>,
     /// The time from sending the request to the end of the reply.
     pub latency: Duration,
     /// The tokens that it used.

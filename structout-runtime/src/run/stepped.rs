@@ -37,7 +37,7 @@ impl Driver {
         let read =
             service.zip(delivery).map(|(service, delivery)| service.read(self.machine.request(), &delivery));
         self.inbox = Some(Box::new(Inbox(read)));
-        let span = trace::run(&self.machine.contract().name);
+        let span = trace::run(&self.machine.contract().name, self.machine.report());
         let result = self.conduct(&checks).instrument(span.clone()).await;
         match (&result, self.machine.phase()) {
             (Err(failure), Phase::Ask) if failure.kind == ErrorKind::Paused => {

@@ -70,6 +70,10 @@ twin! {
         thresholds: Vec<Threshold>,
         #[serde(default, skip_serializing_if = "PromptCache::is_off")]
         prompt_cache: PromptCache,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_chat: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        fallback_models: Vec<String>,
     }
 }
 
@@ -89,6 +93,8 @@ twin! {
         stall_timeout: Duration,
         input_bytes: usize,
         reply_bytes: usize,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        approval_expiry: Option<Duration>,
     }
 }
 
@@ -120,7 +126,7 @@ pub(super) struct Progress {
     pub(super) input_digest: String,
 }
 
-fn is_zero(count: &usize) -> bool {
+pub(super) fn is_zero(count: &usize) -> bool {
     *count == 0
 }
 
@@ -149,16 +155,16 @@ pub(super) enum Decision {
     Rejected(String),
 }
 
-impl From<turn::Decision> for Decision {
-    fn from(live: turn::Decision) -> Self {
+impl From<turn::Word> for Decision {
+    fn from(live: turn::Word) -> Self {
         match live {
-            turn::Decision::Approved => Self::Approved,
-            turn::Decision::Rejected(reason) => Self::Rejected(reason),
+            turn::Word::Approved => Self::Approved,
+            turn::Word::Rejected(reason) => Self::Rejected(reason),
         }
     }
 }
 
-impl From<Decision> for turn::Decision {
+impl From<Decision> for turn::Word {
     fn from(stored: Decision) -> Self {
         match stored {
             Decision::Approved => Self::Approved,

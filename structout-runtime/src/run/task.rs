@@ -62,6 +62,7 @@ pub(crate) struct Task {
     pub(crate) excerpt: Option<Excerpt>,
     /// A reply that is cut off ends the run, whose input is then read in smaller pieces.
     pub(crate) may_be_split: bool,
+    pub(crate) run_id: String,
 }
 
 #[derive(Clone)]
@@ -101,6 +102,10 @@ pub(crate) struct Settings {
     pub(crate) votes: Option<u32>,
     pub(crate) thresholds: Vec<Threshold>,
     pub(crate) prompt_cache: PromptCache,
+    /// The user's turns are requests, and not data.
+    pub(crate) is_chat: bool,
+    /// A bundle's, which come before the client's own.
+    pub(crate) fallback_models: Vec<String>,
 }
 
 impl Settings {
@@ -123,6 +128,7 @@ pub(crate) struct Limits {
     pub(crate) stall_timeout: Duration,
     pub(crate) input_bytes: usize,
     pub(crate) reply_bytes: usize,
+    pub(crate) approval_expiry: Option<Duration>,
 }
 
 impl Default for Limits {
@@ -140,6 +146,7 @@ impl Default for Limits {
             stall_timeout: Duration::from_secs(120),
             input_bytes: 8 << 20,
             reply_bytes: MAX_REPLY_BYTES,
+            approval_expiry: None,
         }
     }
 }
@@ -164,6 +171,7 @@ impl Task {
             headers: Vec::new(),
             excerpt: None,
             may_be_split: false,
+            run_id: String::new(),
         }
     }
 

@@ -3,6 +3,7 @@
 use tracing::Span;
 use tracing::field::Empty;
 
+use super::Report;
 use crate::model::{ErrorKind, Failure, Finish, Profile, Reply, Request};
 
 /// tracing-opentelemetry exports an unsigned number as a string.
@@ -10,10 +11,16 @@ fn count(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 
-pub(super) fn run(schema: &str) -> Span {
+pub(super) fn run(schema: &str, report: &Report) -> Span {
+    let bundle = report.prompt_version.as_ref();
     tracing::info_span!(
         "extract",
         structout.schema = schema,
+        structout.run_id = report.run_id,
+        structout.bundle.id = bundle.map(|bundle| &bundle.id),
+        structout.bundle.version = bundle.map(|bundle| &bundle.version),
+        structout.bundle.hash = bundle.map(|bundle| &bundle.hash),
+        structout.bundle.degraded = bundle.map(|bundle| bundle.degraded),
         structout.attempts = Empty,
         "error.type" = Empty
     )

@@ -1,6 +1,7 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// Who a run acts for. It comes from the application, and the model never sees it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -9,6 +10,8 @@ pub struct Caller {
     id: String,
     scope: Option<String>,
     roles: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    attributes: BTreeMap<String, Value>,
 }
 
 impl Caller {
@@ -29,6 +32,17 @@ impl Caller {
         self
     }
 
+    /// Adds a fact of the application's own, such as a plan or a limit. A checkpoint keeps it, so give no secret.
+    pub fn attribute(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.attributes.insert(name.into(), value.into());
+        self
+    }
+
+    /// The attribute of this name, or null.
+    pub fn get(&self, name: &str) -> &Value {
+        self.attributes.get(name).unwrap_or(&Value::Null)
+    }
+
     /// The caller's id. It is empty if the run was given no caller.
     pub fn id(&self) -> &str {
         &self.id
@@ -39,12 +53,16 @@ impl Caller {
         self.roles.contains(role)
     }
 
+    pub(crate) fn without_attributes(&self) -> Self {
+        Self { attributes: BTreeMap::new(), ..self.clone() }
+    }
+
     pub(crate) fn key_scope(&self) -> &str {
         self.scope.as_ref().unwrap_or(&self.id)
     }
 }
 
-/// What a write is told besides its arguments.
+/// What a tool is told besides its arguments.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub(super) key: String,
@@ -52,7 +70,7 @@ pub struct Call {
 }
 
 impl Call {
-    /// The same for every repeat of one intent, whatever id the model gives the call.
+    /// The same for every repeat of one intent, whatever id the model gives the call. It is empty for a lookup.
     pub fn idempotency_key(&self) -> &str {
         &self.key
     }

@@ -1,7 +1,10 @@
 //! Typed tools and their policies. The model proposes a call; the application decides whether it runs.
 
 mod caller;
+mod decision;
+mod error;
 mod execute;
+mod proposal;
 mod record;
 pub(crate) mod turn;
 
@@ -10,16 +13,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use caller::{Call, Caller};
+pub use decision::Decision;
+pub use error::ToolError;
+pub(crate) use proposal::AnyTool;
 pub use record::{ToolRecord, ToolStatus};
 use serde::Serialize;
 
-use crate::check::{Pass, spell};
-use crate::decode::Reading;
 use crate::model::BoxFuture;
 use crate::output::contract;
 use crate::schema::{Dialect, SharedContract, ToolDefinition};
-use crate::tree::Style;
-use crate::{LlmOutput, Output, Violation};
+use crate::{LlmOutput, Output};
 
 /// What precedes a tool's own error. Recordings are matched by it, so it cannot be reworded.
 pub(crate) const FAILED: &str = "The tool failed: ";
@@ -27,6 +30,8 @@ pub(crate) const FAILED: &str = "The tool failed: ";
 type Work = BoxFuture<'static, Result<String, ToolError>>;
 type Start = Box<dyn FnOnce(Call) -> Work + Send>;
 type Policy<A, R> = Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>;
+/// It says whether the call needs approval.
+type AsyncPolicy<A> = Arc<dyn Fn(Caller, A) -> BoxFuture<'static, Result<bool, ToolError>> + Send + Sync>;
 
 /// A function that a model may call. Its name, description, schema and argument checks come from `A`.
 ///
@@ -42,7 +47,7 @@ type Policy<A, R> = Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>;
 ///
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> Result<(), structout_runtime::Error> {
-/// let find_order = Tool::new(|order: FindOrder| async move { Ok(format!("order {} has shipped", order.id)) });
+/// let find_order = Tool::read_only(|order: FindOrder, _| async move { Ok(format!("order {} has shipped", order.id)) });
 ///
 /// let mut lookup = Reply::default();
 /// lookup.turn.calls.push(ToolCall::new("c1", "find_order", r#"{"id": 7}"#));
@@ -60,6 +65,8 @@ pub struct Tool<A> {
     body: Arc<dyn Fn(A, Call) -> Work + Send + Sync>,
     authorize: Vec<Policy<A, Result<(), String>>>,
     needs_approval: Vec<Policy<A, bool>>,
+    authorize_async: Vec<AsyncPolicy<A>>,
+    needs_approval_async: Vec<AsyncPolicy<A>>,
     key: Option<Policy<A, String>>,
 }
 
@@ -75,14 +82,26 @@ pub(crate) struct ToolSpec {
 }
 
 impl<A: LlmOutput + Send> Tool<A> {
-    /// A lookup, which may run any number of times. A result that is a string goes to the model as it is, and
-    /// any other as JSON.
+    /// [`Tool::read_only`], for a body that needs no [`Call`].
+    ///
+    /// **Never give it a side effect.** It runs in shadow traffic and under [`Extract::read_only`](crate::Extract::read_only),
+    /// and its repeats are not caught. Use [`Tool::write`].
     pub fn new<R, F>(body: impl Fn(A) -> F + Send + Sync + 'static) -> Self
     where
         R: Serialize,
         F: Future<Output = Result<R, ToolError>> + Send + 'static,
     {
-        let mut tool = Self::write(move |arguments, _| body(arguments));
+        Self::read_only(move |arguments, _| body(arguments))
+    }
+
+    /// A lookup, which changes nothing and may run any number of times, also in shadow traffic. A result that is a string
+    /// goes to the model as it is, and any other as JSON.
+    pub fn read_only<R, F>(body: impl Fn(A, Call) -> F + Send + Sync + 'static) -> Self
+    where
+        R: Serialize,
+        F: Future<Output = Result<R, ToolError>> + Send + 'static,
+    {
+        let mut tool = Self::write(body);
         tool.spec.writes = false;
         tool
     }
@@ -110,7 +129,15 @@ impl<A: LlmOutput + Send> Tool<A> {
                 Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
             })
         };
-        Self { spec, body: Arc::new(body), authorize: Vec::new(), needs_approval: Vec::new(), key: None }
+        Self {
+            spec,
+            body: Arc::new(body),
+            authorize: Vec::new(),
+            needs_approval: Vec::new(),
+            authorize_async: Vec::new(),
+            needs_approval_async: Vec::new(),
+            key: None,
+        }
     }
 
     /// Takes the tool's name, description, schema and checks from an [`Output`], such as a JSON Schema that is known
@@ -149,11 +176,34 @@ impl<A: LlmOutput + Send> Tool<A> {
         self
     }
 
+    /// An authorizer that has to wait, such as for a database. [`ToolError::denied`] is its no. Any other error, or the
+    /// tool's [`timeout`](Tool::timeout), ends the run as `CheckFailed`, and no call of that turn runs.
+    pub fn authorize_async<F>(mut self, authorize: impl Fn(Caller, A) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), ToolError>> + Send + 'static,
+    {
+        self.authorize_async.push(Arc::new(move |caller, arguments| {
+            let verdict = authorize(caller, arguments);
+            Box::pin(async { verdict.await.map(|()| false) })
+        }));
+        self
+    }
+
     /// Says which calls wait for a person. Such a call ends the run as `Paused`, with a
     /// [`Checkpoint`](crate::Checkpoint). With several rules, any one is enough.
     pub fn needs_approval(mut self, needs: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
         self.spec.may_pause = true;
         self.needs_approval.push(Arc::new(move |_, arguments| needs(arguments)));
+        self
+    }
+
+    /// Such a rule that sees the caller, and may wait. Its errors count as an [authorizer's](Tool::authorize_async).
+    pub fn needs_approval_async<F>(mut self, needs: impl Fn(Caller, A) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<bool, ToolError>> + Send + 'static,
+    {
+        self.spec.may_pause = true;
+        self.needs_approval_async.push(Arc::new(move |caller, arguments| Box::pin(needs(caller, arguments))));
         self
     }
 
@@ -168,12 +218,14 @@ impl<A: LlmOutput + Send> Tool<A> {
 
 impl<A> Clone for Tool<A> {
     fn clone(&self) -> Self {
-        let Self { spec, body, authorize, needs_approval, key } = self;
+        let Self { spec, body, authorize, needs_approval, authorize_async, needs_approval_async, key } = self;
         Self {
             spec: spec.clone(),
             body: body.clone(),
             authorize: authorize.clone(),
             needs_approval: needs_approval.clone(),
+            authorize_async: authorize_async.clone(),
+            needs_approval_async: needs_approval_async.clone(),
             key: key.clone(),
         }
     }
@@ -203,119 +255,5 @@ impl ToolSpec {
         self.description
             .as_ref()
             .map_or_else(|| definition.clone(), |description| definition.described(description))
-    }
-}
-
-/// A call whose arguments passed their checks, with what the tool's policies say of it.
-pub(crate) struct Proposal {
-    denial: Option<String>,
-    needs_approval: bool,
-    key: Option<String>,
-    /// A write's [`spelling`] and its [`identity`].
-    spelling: Option<(String, String)>,
-    start: Start,
-}
-
-/// A tool, whatever its argument type.
-pub(crate) trait AnyTool: Send + Sync {
-    fn spec(&self) -> &ToolSpec;
-
-    /// The identity of a write that has been made, without asking the policies.
-    fn spell(&self, arguments: &str) -> Option<String>;
-
-    fn propose(
-        &self,
-        reading: &Reading<'_>,
-        arguments: &str,
-        caller: &Caller,
-    ) -> Result<Proposal, Vec<Violation>>;
-}
-
-impl<A: LlmOutput + Send> AnyTool for Tool<A> {
-    fn spec(&self) -> &ToolSpec {
-        &self.spec
-    }
-
-    fn spell(&self, text: &str) -> Option<String> {
-        let reading = Reading::new(&self.spec.contract);
-        Some(identity(&reading, text, &reading.decode(text, A::__walk).value?))
-    }
-
-    fn propose(
-        &self,
-        reading: &Reading<'_>,
-        text: &str,
-        caller: &Caller,
-    ) -> Result<Proposal, Vec<Violation>> {
-        let decoded = reading.decode(text, A::__walk);
-        let Some(arguments) = decoded.value.filter(|_| decoded.violations.is_empty()) else {
-            return Err(decoded.violations);
-        };
-        let body = self.body.clone();
-        Ok(Proposal {
-            denial: self.authorize.iter().find_map(|authorize| authorize(caller, &arguments).err()),
-            needs_approval: self.needs_approval.iter().any(|needs| needs(caller, &arguments)),
-            key: self.key.as_ref().map(|key| key(caller, &arguments)),
-            spelling: self
-                .spec
-                .writes
-                .then(|| (spelling(reading, text, &arguments), identity(reading, text, &arguments))),
-            start: Box::new(move |call| body(arguments, call)),
-        })
-    }
-}
-
-/// What a default key hashes: the value itself, or what the model wrote if a part of the value is of a foreign type.
-fn spelling<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
-    let written = || reading.align(text).tree.to_sorted_text(Style::Normal);
-    spell(Pass::Spell, |at| arguments.__walk(at)).unwrap_or_else(written)
-}
-
-/// What tells a repeat within a run. It is never stored as a key, so it can look further into converted values.
-fn identity<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
-    spell(Pass::Identify, |at| arguments.__walk(at)).unwrap_or_else(|| spelling(reading, text, arguments))
-}
-
-/// Why a tool gave no result. Any `std::error::Error` converts into one that is not fatal, whose text the model then reads.
-#[derive(Clone, Debug)]
-pub struct ToolError {
-    message: String,
-    severity: Severity,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Severity {
-    Unapplied,
-    Failed,
-    Fatal,
-}
-
-impl ToolError {
-    /// An error that goes back to the model as the call's result. A write may have taken effect all the same, so
-    /// it is not run again in this run.
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), severity: Severity::Failed }
-    }
-
-    /// An error of a write that surely had no effect. The model may try it again, also with other arguments.
-    pub fn unapplied(message: impl Into<String>) -> Self {
-        Self { message: message.into(), severity: Severity::Unapplied }
-    }
-
-    /// An error that ends the run as `CheckFailed`.
-    pub fn fatal(message: impl Into<String>) -> Self {
-        Self { message: message.into(), severity: Severity::Fatal }
-    }
-}
-
-impl<E: std::error::Error> From<E> for ToolError {
-    fn from(error: E) -> Self {
-        Self::new(error.to_string())
-    }
-}
-
-impl fmt::Display for ToolError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
     }
 }

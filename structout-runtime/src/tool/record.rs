@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Decision;
 use crate::model::{ToolCall, ToolResult};
 
 /// One tool call and what came of it.
@@ -12,7 +13,8 @@ pub struct ToolRecord {
     pub id: String,
     /// The tool's name.
     pub name: String,
-    /// The arguments as the model wrote them. For a `Pending` call, the checked arguments that would be run.
+    /// The arguments as the model wrote them. For a `Pending` call, the checked arguments that would be run, and
+    /// once a person has edited them, theirs.
     /// A report redacts their `sensitive` fields, and a checkpoint does not.
     pub arguments: String,
     /// What came of it.
@@ -23,6 +25,9 @@ pub struct ToolRecord {
     pub idempotency_key: Option<String>,
     /// How long the tool ran.
     pub latency: Duration,
+    /// Who approved or rejected it, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
 }
 
 /// What came of a tool call.
@@ -74,11 +79,20 @@ impl ToolRecord {
             result: result.into(),
             idempotency_key: None,
             latency: Duration::ZERO,
+            decision: None,
         }
+    }
+
+    pub(crate) fn is_edited(&self) -> bool {
+        self.decision.as_ref().is_some_and(|decision| decision.is_edited)
     }
 
     pub(crate) fn to_result(&self) -> ToolResult {
         let (id, name, succeeded) = (self.id.clone(), self.name.clone(), self.status.is_success());
-        ToolResult { id, name, content: self.result.clone(), is_error: !succeeded, citable: succeeded }
+        let content = match self.is_edited() {
+            true => format!("A person changed the arguments to {}.\n{}", self.arguments, self.result),
+            false => self.result.clone(),
+        };
+        ToolResult { id, name, content, is_error: !succeeded, citable: succeeded }
     }
 }

@@ -4,16 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::error::Severity;
 use super::execute::{Due, End, execute};
-use super::{AnyTool, Call, Caller, Severity, Start, ToolRecord, ToolSpec, ToolStatus};
+use super::proposal::Proposal;
+use super::{AnyTool, Call, Caller, Start, ToolRecord, ToolSpec, ToolStatus};
+use crate::Violation;
 use crate::check::{feedback, list};
 use crate::decode::Reading;
 use crate::digest::sha256;
 use crate::json::agree;
 use crate::model::{ErrorKind, Failure, ToolCall};
+use crate::output::plain_to_wire;
 use crate::phrase::{Phrase, Phrases};
 use crate::source::Sources;
 use crate::tree::Style;
@@ -31,10 +36,10 @@ pub(crate) struct Write {
 }
 
 /// A person's word on a call, by its id.
-pub(crate) type Decisions = BTreeMap<String, Decision>;
+pub(crate) type Decisions = BTreeMap<String, Word>;
 
 #[derive(Clone)]
-pub(crate) enum Decision {
+pub(crate) enum Word {
     Approved,
     Rejected(String),
 }
@@ -75,6 +80,8 @@ enum Fate<'a> {
     Follows(usize),
     /// It was approved, and can no longer run as it was.
     Outdated,
+    /// One of its policies could not run.
+    Unjudged(String),
 }
 
 impl Slot<'_> {
@@ -96,11 +103,14 @@ impl Slot<'_> {
 fn halt(slots: &[Slot<'_>], time_left: Duration) -> Option<Failure> {
     let first = |status| slots.iter().map(|slot| &slot.record).find(|record| record.status == status);
     let outdated = slots.iter().find(|slot| matches!(slot.fate, Fate::Outdated));
+    let unjudged = slots.iter().find(|slot| matches!(slot.fate, Fate::Unjudged(_)));
     let (kind, message) = if let Some(Slot { record: ToolRecord { name, result, .. }, .. }) = outdated {
         let advice = "resume with the tool as it was, or reject the call";
         (ErrorKind::Config, format!("the call to `{name}` cannot run as it was approved: {result}; {advice}"))
     } else if let Some(ToolRecord { name, result, .. }) = first(ToolStatus::Denied) {
         (ErrorKind::Refused, format!("the call to `{name}` was denied: {result}"))
+    } else if let Some(Slot { record, fate: Fate::Unjudged(fault), .. }) = unjudged {
+        (ErrorKind::CheckFailed, format!("a policy of the tool `{}` could not run: {fault}", record.name))
     } else if let Some(ToolRecord { name, .. }) = first(ToolStatus::Pending) {
         (
             ErrorKind::Paused,
@@ -120,9 +130,14 @@ fn halt(slots: &[Slot<'_>], time_left: Duration) -> Option<Failure> {
 impl<'a> Turn<'a> {
     pub(crate) async fn run(self, calls: &[ToolCall]) -> Settled {
         let (started, ledger) = (Instant::now(), self.respelt_ledger());
+        let mut hearings = Vec::new();
+        for (at, call) in calls.iter().enumerate().take(MAX_CALLS) {
+            hearings.push(self.propose(call, at));
+        }
+        let mut proposals = join_all(hearings).await.into_iter();
         let mut slots = Vec::new();
         for call in calls {
-            slots.push(self.vet(call, &ledger, &slots));
+            slots.push(self.vet(call, proposals.next().flatten(), &ledger, &slots));
         }
         let time_left = self.time_left.saturating_sub(started.elapsed());
         let mut settled = Settled { records: Vec::new(), writes: Vec::new(), stop: halt(&slots, time_left) };
@@ -174,14 +189,46 @@ impl<'a> Turn<'a> {
         self.ledger.iter().map(respelt).collect()
     }
 
-    fn vet(&self, call: &ToolCall, ledger: &[Write], earlier: &[Slot<'_>]) -> Slot<'a> {
+    /// What the call at this place was when the run paused.
+    fn paused(&self, call: &ToolCall, at: usize) -> Option<&'a ToolRecord> {
+        self.paused.get(at).filter(|paused| paused.name == call.name)
+    }
+
+    fn reading(&self, spec: &'a ToolSpec) -> Reading<'a> {
+        Reading { sources: Some(self.sources), exact: self.exact, ..Reading::new(&spec.contract) }
+    }
+
+    /// `None` if there is no such tool.
+    async fn propose(&self, call: &ToolCall, at: usize) -> Option<Result<Proposal, Vec<Violation>>> {
+        let tool = self.tool(&call.name)?;
+        let spec = tool.spec();
+        let proposal = match self.paused(call, at).filter(|paused| paused.is_edited()) {
+            // `quoted` keeps a model from making values up, and says nothing of a person's.
+            Some(edited) => plain_to_wire(&spec.contract, &edited.arguments)
+                .map_err(|violations| violations.0)
+                .and_then(|text| tool.propose(&Reading::new(&spec.contract), &text, self.caller)),
+            None => tool.propose(&self.reading(spec), &call.arguments, self.caller),
+        };
+        Some(match proposal {
+            Ok(proposal) => Ok(proposal.heard(spec.timeout.min(self.time_left)).await),
+            Err(violations) => Err(violations),
+        })
+    }
+
+    fn vet(
+        &self,
+        call: &ToolCall,
+        proposal: Option<Result<Proposal, Vec<Violation>>>,
+        ledger: &[Write],
+        earlier: &[Slot<'_>],
+    ) -> Slot<'a> {
         let record = ToolRecord::new(call, ToolStatus::Skipped, "Not run, because the turn was stopped.");
         let mut slot = Slot { record, canonical: String::new(), is_final: false, fate: Fate::Decided };
         if earlier.len() >= MAX_CALLS {
             return slot
                 .decide(ToolStatus::Skipped, format!("Not run: a turn may make at most {MAX_CALLS} calls."));
         }
-        let Some(tool) = self.tool(&call.name) else {
+        let Some((tool, proposal)) = self.tool(&call.name).zip(proposal) else {
             let names: Vec<_> = self.tools.iter().map(|tool| tool.spec().name()).collect();
             return slot.decide(
                 ToolStatus::Unknown,
@@ -189,12 +236,16 @@ impl<'a> Turn<'a> {
             );
         };
         let (spec, decision) = (tool.spec(), self.decisions.get(&call.id));
-        let paused = self.paused.get(earlier.len()).filter(|paused| paused.name == call.name);
-        let approved = paused.filter(|_| matches!(decision, Some(Decision::Approved)));
+        let paused = self.paused(call, earlier.len());
+        slot.record.decision = paused.and_then(|paused| paused.decision.clone());
+        let edited = paused.filter(|paused| paused.is_edited());
+        if let Some(edited) = edited {
+            slot.record.arguments.clone_from(&edited.arguments);
+        }
+        let approved = paused.filter(|_| matches!(decision, Some(Word::Approved)));
         let outdated = |slot, why| Slot { fate: Fate::Outdated, ..slot }.decide(ToolStatus::Skipped, why);
-        let reading =
-            Reading { sources: Some(self.sources), exact: self.exact, ..Reading::new(&spec.contract) };
-        let proposal = match tool.propose(&reading, &call.arguments, self.caller) {
+        let reading = self.reading(spec);
+        let proposal = match proposal {
             Ok(proposal) => proposal,
             Err(violations) if approved.is_some() => return outdated(slot, list(&violations, "; ")),
             Err(violations) => {
@@ -204,11 +255,18 @@ impl<'a> Turn<'a> {
         };
         let checked = || reading.align(&call.arguments).tree.to_sorted_text(Style::Whole);
         let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
-        if approved.is_some_and(|approved| !agree(&json(&checked()), &json(&approved.arguments), Value::eq)) {
+        if edited.is_none()
+            && approved
+                .is_some_and(|approved| !agree(&json(&checked()), &json(&approved.arguments), Value::eq))
+        {
             return outdated(slot, "its arguments are now read otherwise".to_owned());
         }
         if let Some(denial) = proposal.denial {
-            return slot.decide(ToolStatus::Denied, reading.redacted(&call.arguments, denial));
+            let reason = reading.redacted(&slot.record.arguments, denial);
+            return slot.decide(ToolStatus::Denied, reason);
+        }
+        if let Some(fault) = proposal.fault {
+            return Slot { fate: Fate::Unjudged(reading.redacted(&slot.record.arguments, fault)), ..slot };
         }
         if self.read_only && (spec.writes || proposal.needs_approval) {
             return slot.decide(
@@ -219,7 +277,10 @@ impl<'a> Turn<'a> {
         let mut needs_approval = proposal.needs_approval;
         if let Some((spelling, identity)) = proposal.spelling {
             let is_named = proposal.key.is_some();
-            let key = paused.and_then(|paused| paused.idempotency_key.clone()).or(proposal.key);
+            let key = paused
+                .filter(|_| edited.is_none())
+                .and_then(|paused| paused.idempotency_key.clone())
+                .or(proposal.key);
             slot.record.idempotency_key =
                 Some(key.unwrap_or_else(|| sha256([self.caller.key_scope(), &call.name, &spelling])));
             slot.canonical = identity;
@@ -250,7 +311,7 @@ impl<'a> Turn<'a> {
             needs_approval |= !others.is_empty();
         }
         match decision {
-            Some(Decision::Rejected(reason)) => Slot { is_final: true, ..slot }
+            Some(Word::Rejected(reason)) => Slot { is_final: true, ..slot }
                 .decide(ToolStatus::Rejected, format!("A person rejected this call: {reason}")),
             None if needs_approval => {
                 slot.record.arguments = checked();
@@ -267,7 +328,7 @@ fn conclude<'a>(mut slot: Slot<'a>, spec: &ToolSpec, end: End, stop: &mut Option
     let (status, result) = match end {
         End::Returned(Ok(result)) => (ToolStatus::Ok, result),
         End::Returned(Err(error)) => {
-            slot.is_final = error.severity != Severity::Unapplied;
+            slot.is_final = !matches!(error.severity, Severity::Unapplied | Severity::Denied);
             if error.severity == Severity::Fatal {
                 let error = Reading::new(&spec.contract).redacted(&slot.record.arguments, error.to_string());
                 let message = format!("the tool `{}` failed: {error}", spec.name());

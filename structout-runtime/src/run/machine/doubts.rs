@@ -52,6 +52,8 @@ impl Machine {
             tokens: Vec::new(),
             merged: None,
             absorbed: 0,
+            audited: (0, 0),
+            expires_unix_ms: None,
         };
         sample.request.messages.pop();
         if !sample.progress.rejected.is_empty() {

@@ -4,9 +4,11 @@
 
 mod cached;
 mod doubts;
+mod ending;
 mod mending;
 mod merged;
 mod misfires;
+mod prose;
 mod requests;
 mod setup;
 mod snapshot;
@@ -99,6 +101,10 @@ pub(crate) struct Machine {
     /// The answer that chunks, votes or a cache gave or that a threshold held, and what is wrong with it.
     merged: Option<(String, Vec<Violation>)>,
     absorbed: usize,
+    /// The attempts and the tool calls that the audit record of its pause has had.
+    audited: (usize, usize),
+    /// Of the pause that it was resumed from, until that turn has run. Resuming does not prolong it.
+    expires_unix_ms: Option<u64>,
 }
 
 /// How far a run has come.
@@ -191,6 +197,10 @@ impl Machine {
     /// How many attempts, at the end of the report, are those of child runs. Those have redacted their own.
     pub(super) fn absorbed(&self) -> usize {
         self.absorbed
+    }
+
+    pub(super) fn audited(&self) -> (usize, usize) {
+        self.audited
     }
 
     /// `None` if the answer is the last attempt's.

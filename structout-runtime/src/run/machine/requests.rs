@@ -32,6 +32,8 @@ impl Machine {
         let settings = &self.task.settings;
         let stage = match self.missing_lookup() {
             _ if !self.is_open() => Stage::Closing,
+            // The model may have to ask before it can call the tool.
+            Some(_) if self.progress.reasks == 0 && self.contract.has_prose() => Stage::Open,
             Some(name) => Stage::Lookup(name),
             None => Stage::Open,
         };
@@ -174,7 +176,7 @@ impl Machine {
             self.drop_rejected();
         }
         let first = self.progress.examples.min(self.request.messages.len());
-        History::new(self.preamble(), self.request.messages.split_off(first))
+        History::of(self.preamble(), self.request.messages.split_off(first))
     }
 }
 

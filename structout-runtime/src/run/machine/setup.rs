@@ -5,8 +5,10 @@ use crate::Violation;
 use crate::check::list;
 use crate::decode::Reading;
 use crate::model::{Failure, Message};
+use crate::run::history::drop_reasoning;
 use crate::run::input::within;
 use crate::run::plan::accepts;
+use crate::run::shorten::drop_turns;
 use crate::run::task::narrowed;
 use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
 use crate::source::{INPUT, Source, Sources};
@@ -23,6 +25,7 @@ impl Machine {
         let first = &lineup.profiles[0];
         let report = Report {
             model: task.settings.model.clone().unwrap_or_else(|| first.id()),
+            run_id: task.run_id.clone(),
             prompt_version: task.settings.prompt_version.clone(),
             ..Report::default()
         };
@@ -39,6 +42,8 @@ impl Machine {
             tokens: Vec::new(),
             merged: None,
             absorbed: 0,
+            audited: (0, 0),
+            expires_unix_ms: None,
             lineup,
             task,
         };
@@ -89,15 +94,41 @@ impl Machine {
         self.report.notes.extend(picked.note);
         self.adopt_model();
         let history = std::mem::take(&mut input.history);
+        let mut earlier = Vec::new();
         if !history.messages().is_empty() {
-            let earlier = history.window(input.window.unwrap_or(usize::MAX), &self.preamble());
-            self.request.messages.extend(earlier);
+            earlier = history.window(input.window.unwrap_or(usize::MAX), &self.preamble());
         }
+        if input.may_be_cut {
+            self.cut_to_fit(&mut input, &mut earlier);
+        }
+        self.request.messages.extend(earlier);
         let own_bytes = input.texts().map(str::len).sum::<usize>() + self.task.settings.instructions.len();
         let earlier_bytes: usize = self.request.messages.iter().map(Message::text_bytes).sum();
         within(own_bytes + earlier_bytes, self.task.limits.input_bytes)?;
         self.request.messages.push(prompt::input_turn(&mut input));
         Ok(self.send())
+    }
+
+    /// The history keeps up to half of the room, so that one long message does not push out all that was agreed.
+    fn cut_to_fit(&mut self, input: &mut Input, earlier: &mut Vec<Message>) {
+        let bytes = |messages: &[Message]| messages.iter().map(Message::text_bytes).sum::<usize>();
+        let fixed = self.task.settings.instructions.len() + bytes(&self.request.messages);
+        let room = self.task.limits.input_bytes.saturating_sub(fixed);
+        let own: usize = input.texts().map(str::len).sum();
+        let dropped = drop_turns(earlier, room.saturating_sub(own).max(room / 2));
+        if dropped > 0 {
+            drop_reasoning(earlier);
+            self.note(&format!(
+                "the oldest turns of the history, {dropped} bytes, were left out to fit the limit"
+            ));
+        }
+        let cut = input.shorten(room - bytes(earlier));
+        if cut > 0 {
+            self.note(&format!(
+                "{cut} bytes were cut from the end of the input or its documents to fit the limit"
+            ));
+        }
+        self.report.cut_bytes = dropped + cut;
     }
 
     /// Notes each fixed example that would be refused as an answer to its own input. `flaws` runs the type's rules.

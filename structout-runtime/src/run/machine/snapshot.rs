@@ -55,6 +55,7 @@ impl Machine {
             settled_calls: self.report.tool_calls.len().saturating_sub(unsettled_calls),
             decisions: self.decisions.iter().map(|(id, word)| (id.clone(), word.clone().into())).collect(),
             phase,
+            expires_unix_ms: self.expires_unix_ms,
         })
     }
 
@@ -88,9 +89,14 @@ impl Machine {
             ledger: progress.ledger.into_iter().map(Into::into).collect(),
             input_digest: progress.input_digest,
         };
+        self.expires_unix_ms = checkpoint.expires_unix_ms;
         self.request.messages = checkpoint.messages;
         self.decisions = checkpoint.decisions.into_iter().map(|(id, word)| (id, word.into())).collect();
         self.report = checkpoint.report;
+        self.report.run_id.clone_from(&self.task.run_id);
+        if checkpoint.phase.is_tools() {
+            self.audited = (self.report.attempts.len(), checkpoint.settled_calls);
+        }
         self.paused =
             self.report.tool_calls.split_off(checkpoint.settled_calls.min(self.report.tool_calls.len()));
         // Version 1 could give two calls one id, and then one decision would hold for both.

@@ -36,6 +36,7 @@ impl Machine {
             is_sample: false,
             error: None,
             request_id: None,
+            model_version: None,
             latency,
             usage,
             cost,
@@ -76,12 +77,15 @@ impl Machine {
     }
 
     pub(super) fn on_reply(&mut self, reply: Reply, timing: Timing) -> Phase {
-        let Reply { mut turn, finish, usage, request_id, response_id, tokens, .. } = reply;
+        let Reply { mut turn, finish, usage, request_id, response_id, tokens, model, .. } = reply;
         self.tokens = tokens;
         let request_id = request_id.or(response_id);
         self.progress.botched_call = finish == Finish::MalformedCall;
         let is_void = matches!(finish, Finish::Length | Finish::Refusal(_));
         let misfired = if is_void { None } else { self.misfired_calls(&mut turn) };
+        if misfired.is_none() {
+            self.take_prose(&mut turn, &finish);
+        }
         let is_lookup = turn.calls.iter().any(|call| call.name != self.contract.name);
         if is_lookup && let Finish::Unknown(reason) = &finish {
             let reason: String = reason.chars().take(80).flat_map(char::escape_default).collect();
@@ -98,6 +102,7 @@ impl Machine {
         let raw = self.raw(&turn);
         let attempt = self.record(AttemptOutcome::Invalid, usage, timing.latency);
         attempt.request_id = request_id;
+        attempt.model_version = model;
         if let Finish::Refusal(reason) = finish {
             attempt.outcome = AttemptOutcome::Refused;
             attempt.raw = Some(reason);
@@ -161,7 +166,7 @@ impl Machine {
         }
     }
 
-    fn last_calls(&self) -> &[ToolCall] {
+    pub(super) fn last_calls(&self) -> &[ToolCall] {
         if let Some(Message::Assistant(turn)) = self.request.messages.last() { &turn.calls } else { &[] }
     }
 
@@ -218,6 +223,7 @@ impl Machine {
         }
         // A decision is for one call, and a later call may come with the same id.
         self.decisions.clear();
+        self.expires_unix_ms = None;
         self.request.messages.push(Message::ToolResults(results));
         self.progress.tool_turns += 1;
         self.send()
@@ -235,7 +241,7 @@ impl Machine {
     pub(super) fn on_verdict(&mut self, mut violations: Vec<Violation>, repairs: Vec<Repair>) -> Phase {
         let is_prose = self.last_calls().is_empty()
             && violations.iter().any(|violation| violation.kind() == ViolationKind::Syntax);
-        let missing = self.missing_lookup().map(prompt::call_first);
+        let missing = self.missing_lookup().filter(|_| !self.has_only_spoken()).map(prompt::call_first);
         let closes = is_prose && !self.progress.botched_call && self.is_open_turn() && missing.is_none();
         violations.extend(missing);
         let outcome = match &violations[..] {

@@ -1,9 +1,18 @@
+mod transcript;
+
 use serde::{Deserialize, Serialize};
 
 use crate::format::Version;
 use crate::model::Message;
 
 /// A conversation so far, to pass to the next call or to store. Rejected answers and examples are not in it.
+///
+/// ```
+/// use structout_runtime::History;
+///
+/// let history = History::new().user("Where is my order?").assistant("Which one?");
+/// assert_eq!(history.turns(), 1);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
     version: Version<1>,
@@ -21,7 +30,12 @@ pub(super) fn drop_reasoning(messages: &mut [Message]) {
 }
 
 impl History {
-    pub(super) fn new(preamble: String, messages: Vec<Message>) -> Self {
+    /// A conversation that has not begun.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(super) fn of(preamble: String, messages: Vec<Message>) -> Self {
         Self { version: Version, preamble, messages }
     }
 

@@ -1,0 +1,31 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::std_types::output;
+use crate::shape::{Kind, Shape, TextForm};
+
+/// Words for the user, such as a question. As the whole answer, or as all that one variant of it holds, it lets a model
+/// reply in plain text, and before any required tool has run.
+///
+/// ```
+/// use structout_runtime::{Prose, llm_output};
+///
+/// #[llm_output]
+/// enum Step {
+///     Refund { order_id: String },
+///     /// Asks the customer for what is missing.
+///     Ask(Prose),
+/// }
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Prose(pub String);
+
+output!([] Prose = &Shape(Kind::Text(&TextForm::PROSE)), |prose, at| at.text(&prose.0));
+
+impl fmt::Display for Prose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

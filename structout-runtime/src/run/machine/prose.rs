@@ -1,0 +1,43 @@
+//! A reply in plain text, where the type has a place for one.
+
+use super::Machine;
+use crate::decode::Reading;
+use crate::decode::reader::Reader;
+use crate::model::{AssistantTurn, Finish};
+
+/// Whether the text seems meant as JSON, so that what is wrong with it should be asked again.
+fn looks_like_json(text: &str) -> bool {
+    let starts_with_key = |rest: &str| rest.trim_start().starts_with(['"', '\'', '“']);
+    text.starts_with(['{', '`']) || text.split('{').skip(1).any(starts_with_key)
+}
+
+impl Machine {
+    /// Rewrites a turn of prose as the answer that says it.
+    pub(super) fn take_prose(&mut self, turn: &mut AssistantTurn, finish: &Finish) {
+        let may_be_prose = turn.calls.is_empty()
+            && *finish == Finish::Stop
+            && !self.task.settings.exact
+            && !self.asks_for_parts()
+            && !turn.text.starts_with('{')
+            && turn.text.len() <= self.task.limits.reply_bytes;
+        if !may_be_prose || self.contract.saying("").is_none() {
+            return;
+        }
+        let said = Reader::without_reasoning(&turn.text);
+        let said = said.trim();
+        if said.is_empty() || looks_like_json(said) || Reading::realign(&self.contract, &turn.text).fits() {
+            return;
+        }
+        if let Some(text) = self.contract.saying(said) {
+            *turn = AssistantTurn { text, ..AssistantTurn::default() };
+            self.note("the model replied in prose, which was taken as its answer");
+        }
+    }
+
+    /// Whether the answer only says or asks something, which needs no tool.
+    pub(super) fn has_only_spoken(&self) -> bool {
+        let contract = &self.contract;
+        contract.has_prose()
+            && contract.is_prose(&Reading::reread(contract, self.answer()).to_reply(contract.wrapper))
+    }
+}
