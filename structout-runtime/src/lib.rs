@@ -42,6 +42,8 @@ mod source;
 pub mod testing;
 mod tree;
 
+#[cfg(all(feature = "client", any(feature = "sqlite", feature = "postgres")))]
+pub mod approvals;
 #[cfg(feature = "bundle")]
 pub mod bundle;
 #[cfg(feature = "eval")]

@@ -1,0 +1,68 @@
+use std::error::Error;
+use std::fmt;
+
+use super::State;
+use crate::Decision;
+use crate::store::StoreError;
+
+/// Why the store did not do what was asked. Nothing was changed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum ApprovalError {
+    /// No run has the id.
+    NotFound {
+        /// The id.
+        id: String,
+    },
+    /// The run has no pending call with the id.
+    NoSuchCall {
+        /// The id.
+        call_id: String,
+    },
+    /// The call has this decision already, which stands. It is `None` if it was made with no record of who made it.
+    Decided(Option<Decision>),
+    /// The time for approving has passed.
+    Expired,
+    /// The run is in this state, and not in the one that it has to be in.
+    WrongState(State),
+    /// The database failed. A change may have happened all the same.
+    Store(StoreError),
+}
+
+impl From<StoreError> for ApprovalError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl fmt::Display for ApprovalError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotFound { id } => write!(f, "no paused run has the id {id:?}"),
+            Self::NoSuchCall { call_id } => write!(f, "no pending call of the run has the id {call_id:?}"),
+            Self::Decided(Some(decision)) => {
+                let word = if decision.is_approved { "approved" } else { "rejected" };
+                write!(f, "{:?} has {word} the call already", decision.by)
+            }
+            Self::Decided(None) => f.write_str("the call has been decided already"),
+            Self::Expired => f.write_str("the run has expired, so its calls can only be rejected"),
+            Self::WrongState(state) => f.write_str(match state {
+                State::Waiting | State::Expired => "the run still waits for a decision",
+                State::Decided => "no process has taken the run up",
+                State::Resuming => "another process is resuming the run",
+                State::Done => "the run has been resumed already",
+            }),
+            Self::Store(error) => error.fmt(f),
+        }
+    }
+}
+
+impl Error for ApprovalError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            // This error already reads as the store's.
+            Self::Store(error) => error.source(),
+            _ => None,
+        }
+    }
+}
