@@ -18,6 +18,9 @@ pub struct Comparison {
     pub flips: Vec<Flip>,
     /// The cases that were left out, and why.
     pub notes: Vec<String>,
+    /// What was run, in the baseline and in the candidate.
+    #[serde(skip)]
+    pub(super) facts: [Vec<(&'static str, String)>; 2],
 }
 
 /// One rate in both runs.
@@ -68,6 +71,7 @@ impl Run {
         add("schema_pass.final", &|result| (!result.case.refusal).then_some(result.final_schema_pass));
         add("rule_pass", &|result| (!result.case.refusal).then_some(result.rule_pass));
         add("tool.choice", &|result| result.chose_tools());
+        add("tool.arguments", &|result| result.had_right_arguments());
         for name in field_names(self.results.iter()) {
             add(&format!("accuracy.{name}"), &|result| result.field(name).map(|field| field.right));
         }
@@ -84,7 +88,7 @@ impl Run {
             .filter(|&&(before, after)| verdicts(before) != verdicts(after))
             .map(|&(before, after)| Flip { before: before.clone(), after: after.clone() })
             .collect();
-        Ok(Comparison { metrics, flips, notes })
+        Ok(Comparison { metrics, flips, notes, facts: [self.facts(), candidate.facts()] })
     }
 }
 

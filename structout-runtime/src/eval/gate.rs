@@ -86,6 +86,24 @@ impl Gate {
         self
     }
 
+    /// The first of `required`'s thresholds that this gate has neither as it is nor with a stricter limit.
+    #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
+    pub(crate) fn lacks(&self, required: &Self) -> Option<String> {
+        let is_covered = |wanted: &&Threshold| {
+            self.thresholds.iter().any(|own| {
+                let is_as_strict =
+                    if own.at_least { own.limit >= wanted.limit } else { own.limit <= wanted.limit };
+                (&own.metric, &own.tag, own.at_least) == (&wanted.metric, &wanted.tag, wanted.at_least)
+                    && is_as_strict
+            })
+        };
+        required
+            .thresholds
+            .iter()
+            .find(|wanted| !is_covered(wanted))
+            .map(|wanted| wanted.text(wanted.tag.as_deref()))
+    }
+
     /// Applies every threshold to a run.
     pub fn check(&self, run: &Run) -> Verdict {
         let summary = run.summary();
@@ -148,6 +166,15 @@ impl Threshold {
     fn text(&self, tag: Option<&str>) -> String {
         let tag = tag.map(|tag| format!("[{tag}]")).unwrap_or_default();
         format!("{}{tag} {} {}", self.metric, if self.at_least { ">=" } else { "<=" }, self.limit)
+    }
+}
+
+/// Its thresholds, one a line.
+impl fmt::Display for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.thresholds
+            .iter()
+            .try_for_each(|threshold| writeln!(f, "{}", threshold.text(threshold.tag.as_deref())))
     }
 }
 

@@ -68,7 +68,7 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
     let failures: Vec<_> = run.results.iter().filter(|result| !result.is_correct()).collect();
     writeln!(out, "<h2>Failed cases: {} of {}</h2>", failures.len(), run.results.len())?;
     for result in failures {
-        failure(out, result)?;
+        case(out, &[("", result)])?;
     }
     out.write_str("</body></html>\n")
 }
@@ -159,12 +159,40 @@ fn matrix(out: &mut String, confusion: &Confusion) -> fmt::Result {
     out.write_str("</details></section>")
 }
 
-fn failure(out: &mut String, result: &CaseResult) -> fmt::Result {
-    let case = &result.case;
-    let bucket = result.failure.map(|bucket| bucket.name()).unwrap_or_default();
+/// One case, with each of its results under a heading.
+pub(super) fn case(out: &mut String, results: &[(&str, &CaseResult)]) -> fmt::Result {
+    let Some((_, last)) = results.last() else { return Ok(()) };
+    let case = &last.case;
+    let bucket = last.failure.map(|bucket| bucket.name()).unwrap_or_default();
     let tags = case.tags.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-    write!(out, "<article><h3>{} <mark>{bucket}</mark> <small>{}</small></h3>", Text(&case.id), Text(tags))?;
-    write!(out, "<div><pre>{}</pre></div><div>", Text(&case.input))?;
+    write!(
+        out,
+        "<article><h3>{} <mark>{bucket}</mark> <small>{}</small></h3><div>",
+        Text(&case.id),
+        Text(tags)
+    )?;
+    if !case.history.is_empty() {
+        let messages: Vec<_> = case.history.iter().map(ToString::to_string).collect();
+        write!(
+            out,
+            "<details><summary>The history</summary><pre>{}</pre></details>",
+            Text(messages.join("\n"))
+        )?;
+    }
+    for (label, text) in &case.context {
+        write!(out, "<details><summary>{}</summary><pre>{}</pre></details>", Text(label), Text(text))?;
+    }
+    write!(out, "<pre>{}</pre></div><div>", Text(&case.input))?;
+    for (heading, result) in results {
+        if !heading.is_empty() {
+            write!(out, "<h4>{heading}: {}</h4>", if result.is_correct() { "correct" } else { "wrong" })?;
+        }
+        verdicts(out, result)?;
+    }
+    out.write_str("</div></article>\n")
+}
+
+fn verdicts(out: &mut String, result: &CaseResult) -> fmt::Result {
     for cause in result.causes() {
         write!(out, "<p>{}</p>", Text(cause))?;
     }
@@ -191,5 +219,5 @@ fn failure(out: &mut String, result: &CaseResult) -> fmt::Result {
     if let Some(reply) = &result.reply {
         write!(out, "<details><summary>The last reply</summary><pre>{}</pre></details>", Text(reply))?;
     }
-    out.write_str("</div></article>\n")
+    Ok(())
 }

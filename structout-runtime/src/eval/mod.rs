@@ -3,9 +3,11 @@
 //! [`Cases`] are read and checked against the type, an [`Eval`] runs them, and the result is a [`Run`]: a saved
 //! record that gives a [`Summary`], a [`Comparison`] with another run, a page, and a [`Gate`]'s [`Verdict`].
 
+mod arguments;
 mod calibration;
 mod cases;
 mod compare;
+mod compare_html;
 mod comparer;
 mod confusion;
 mod corrections;

@@ -187,7 +187,15 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let mut results = BTreeMap::<String, CaseResult>::new();
         let mut among_examples = 0;
         for (at, entry) in cases.entries.iter().enumerate() {
-            let mut call = extract(&entry.case).uncached();
+            let in_case = |problem: &dyn fmt::Display| {
+                EvalError::new(format!("the case `{}`: {problem}", entry.case.id))
+            };
+            let mut call =
+                entry.case.dress(extract(&entry.case).uncached()).map_err(|error| in_case(&error))?;
+            let tools = call.tool_contracts();
+            if let Some(problem) = super::arguments::problem(&entry.case, &tools) {
+                return Err(in_case(&problem));
+            }
             among_examples += usize::from(call.hide(&entry.case.id, &entry.case.input));
             let settings = call.settings_digest();
             if let Some(journal) = &journal
@@ -198,13 +206,13 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 }
                 results.insert(entry.case.id.clone(), result);
             } else {
-                pending.push(((at, settings, call.prompt_digest()), call));
+                pending.push(((at, settings, call.prompt_digest(), tools), call));
             }
         }
         let mut failed = results.values().filter(|result| !result.is_correct()).count();
         let batch = batch.ordered(false);
         let mut outcomes = batch.run_keyed(pending);
-        while let Some(((at, settings, prompt_digest), outcome)) = outcomes.next().await {
+        while let Some(((at, settings, prompt_digest, tools), outcome)) = outcomes.next().await {
             let entry = &cases.entries[at];
             let id = &entry.case.id;
             let outcome = match outcome {
@@ -214,10 +222,11 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 }
                 outcome => outcome,
             };
-            let mut result = scoring.score(entry, &fields, &coverage.fields, &outcome).map_err(|error| {
-                let problem = format!("the value for `{id}` cannot be written as JSON: {error}");
-                EvalError::new(problem).caused_by(error)
-            })?;
+            let mut result =
+                scoring.score(entry, &fields, &coverage.fields, &tools, &outcome).map_err(|error| {
+                    let problem = format!("the value for `{id}` cannot be written as JSON: {error}");
+                    EvalError::new(problem).caused_by(error)
+                })?;
             result.setup.prompt_digest = prompt_digest;
             let held = outcome.as_ref().err().filter(|_| result.answered).and_then(Error::rejected);
             let value = outcome.as_ref().ok().map(|outcome| &outcome.value).or(held.as_ref());

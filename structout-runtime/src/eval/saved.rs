@@ -107,6 +107,9 @@ pub struct CaseResult {
     pub rule_pass: bool,
     /// The name of each tool call, and whether it succeeded.
     pub tool_calls: Vec<(String, bool)>,
+    /// What was wrong with their arguments, if the case has labels for any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wrong_arguments: Option<Vec<String>>,
     /// The value of the confidence field.
     pub confidence: Option<f64>,
     /// The least measured confidence of the fields that have a label in every case.
@@ -195,7 +198,21 @@ impl CaseResult {
 
     /// Whether it expects anything, and so can be right or wrong.
     pub(super) fn is_labelled(&self) -> bool {
-        !self.fields.is_empty() || self.case.refusal || self.case.tools.is_some()
+        !self.fields.is_empty() || self.case.refusal || self.expects_tools()
+    }
+
+    pub(super) fn expects_tools(&self) -> bool {
+        self.case.tools.is_some() || !self.case.tool_arguments.is_empty()
+    }
+
+    pub(super) fn had_right_arguments(&self) -> Option<bool> {
+        self.wrong_arguments.as_ref().map(Vec::is_empty)
+    }
+
+    /// Whether a field, the choice of tools or their arguments is not as labelled.
+    pub(super) fn has_wrong_part(&self) -> bool {
+        let verdicts = [self.chose_tools(), self.had_right_arguments()];
+        self.fields.iter().any(|field| !field.right) || verdicts.contains(&Some(false))
     }
 
     /// Whether an outage ended it, which says nothing of the model.

@@ -14,6 +14,7 @@ use super::overlap::partly_right;
 use super::{Bucket, CaseResult, Comparer, FieldResult, Setup};
 use crate::contract::plain::Key;
 use crate::path::Step;
+use crate::schema::SharedContract;
 use crate::tool::ToolStatus;
 use crate::tree::Style;
 use crate::{
@@ -89,6 +90,7 @@ impl Scoring {
         entry: &Labelled,
         fields: &Fields,
         covered: &[String],
+        tools: &[SharedContract],
         outcome: &Result<Outcome<T>, Error>,
     ) -> Result<CaseResult, serde_json::Error> {
         let (report, value) = match outcome {
@@ -128,6 +130,7 @@ impl Scoring {
                 .iter()
                 .map(|call| (call.name.clone(), succeeded(&call.status)))
                 .collect(),
+            wrong_arguments: super::arguments::mistakes(&entry.case, tools, report),
             confidence: value.as_ref().and_then(|value| fields.float(value, self.confidence.as_ref()?)),
             measured_confidence: least,
             scores: BTreeMap::new(),
@@ -245,15 +248,14 @@ fn succeeded(status: &ToolStatus) -> bool {
 }
 
 fn failure(result: &CaseResult) -> Option<Bucket> {
-    let wrong = result.fields.iter().any(|field| !field.right) || result.chose_tools() == Some(false);
-    let semantic = wrong.then_some(Bucket::Semantic);
+    let semantic = result.has_wrong_part().then_some(Bucket::Semantic);
     let is_models_doing =
         |kind| matches!(kind, ErrorKind::Invalid | ErrorKind::NeedsReview | ErrorKind::Truncated);
     match result.error {
         Some(ErrorKind::Refused) if result.case.refusal => semantic,
         Some(ErrorKind::Refused) => Some(Bucket::Safety),
         Some(ErrorKind::Paused)
-            if result.case.tools.is_some() && result.fields.is_empty() && !result.case.refusal =>
+            if result.expects_tools() && result.fields.is_empty() && !result.case.refusal =>
         {
             semantic
         }

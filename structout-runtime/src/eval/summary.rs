@@ -179,6 +179,7 @@ fn conduct(results: &[&CaseResult]) -> Vec<Metric> {
         Metric::rate("refusal.wrong", expecting(false).map(|result| result.refused())),
         Metric::rate("refusal.missing", expecting(true).map(|result| !result.refused())),
         Metric::rate("tool.choice", results.iter().filter_map(|result| result.chose_tools())),
+        Metric::rate("tool.arguments", results.iter().filter_map(|result| result.had_right_arguments())),
         Metric::pooled("tool.success", calls),
     ];
     metrics.into_iter().flatten().collect()

@@ -93,6 +93,7 @@ impl CaseResult {
             let called: Vec<_> = self.tool_calls.iter().map(|(name, _)| name).collect();
             causes.push(format!("the tools should be {:?}, but were {called:?}", Vec::from_iter(tools)));
         }
+        causes.extend(self.wrong_arguments.iter().flatten().cloned());
         causes
     }
 

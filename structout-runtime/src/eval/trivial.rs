@@ -68,7 +68,11 @@ fn answering(real: &[CaseResult], answer: &BTreeMap<&str, &Value>) -> Vec<CaseRe
         }
         result.answered = true;
         result.tool_calls.clear();
-        let is_wrong = result.fields.iter().any(|field| !field.right) || result.chose_tools() == Some(false);
+        let is_no_call = |label: &Value| label.as_array().is_some_and(Vec::is_empty);
+        let missing = result.case.tool_arguments.iter().filter(|(_, label)| !is_no_call(label));
+        let missing = missing.map(|(name, _)| name.clone()).collect();
+        result.wrong_arguments = result.wrong_arguments.is_some().then_some(missing);
+        let is_wrong = result.has_wrong_part();
         result.failure = (is_wrong || result.case.refusal).then_some(Bucket::Semantic);
     }
     results
@@ -78,7 +82,7 @@ fn answering(real: &[CaseResult], answer: &BTreeMap<&str, &Value>) -> Vec<CaseRe
 pub(super) fn set_beside<'a>(metrics: impl Iterator<Item = &'a mut Metric>, trivial: &HashMap<&str, f64>) {
     for metric in metrics {
         let family = metric.name.split('.').next().unwrap_or_default();
-        if SCORES.contains(&family) || metric.name == "tool.choice" {
+        if SCORES.contains(&family) || matches!(metric.name.as_str(), "tool.choice" | "tool.arguments") {
             // An answer that states nothing has no precision, and none of its F1 is above zero.
             let is_f1 = metric.name.split('.').take(2).any(|part| part == "f1");
             metric.trivial = trivial.get(metric.name.as_str()).copied().or(is_f1.then_some(0.0));

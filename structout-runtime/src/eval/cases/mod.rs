@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::fields::{Fields, join, steps};
 use super::{EvalError, file};
-use crate::{Examples, LlmOutput, Output};
+use crate::{Error, Examples, Extract, History, LlmOutput, Output};
 
 /// An input, and what should come of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +36,16 @@ pub struct Case {
     /// The tools that should be called, and no others. `None` leaves that unscored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tools: Option<BTreeSet<String>>,
+    /// By tool, the arguments that its calls should have: an object, or a list of them for several calls. An argument that
+    /// is left out is not scored.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tool_arguments: BTreeMap<String, Value>,
+    /// The conversation before the input, as [`History::from_transcript`] takes it. The evaluation gives it to the call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Value>,
+    /// Documents by their labels. The evaluation gives them to the call.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub context: BTreeMap<String, String>,
 }
 
 impl Case {
@@ -49,6 +59,22 @@ impl Case {
     pub fn tag(mut self, tag: impl Into<String>) -> Self {
         self.tags.insert(tag.into());
         self
+    }
+
+    /// Adds the history and the documents.
+    pub(super) fn dress<T: LlmOutput + Send>(&self, mut call: Extract<T>) -> Result<Extract<T>, Error> {
+        if !self.history.is_empty() {
+            call = call.history(self.transcript()?);
+        }
+        Ok(self.context.iter().fold(call, |call, (label, text)| call.context(label, text)))
+    }
+
+    fn transcript(&self) -> Result<History, Error> {
+        History::from_transcript(&self.history.clone().into())
+    }
+
+    fn is_input_alone(&self) -> bool {
+        self.history.is_empty() && self.context.is_empty()
     }
 
     /// Writes cases as JSON Lines, which [`Cases::read`] takes. The file is replaced.
@@ -212,13 +238,14 @@ impl<T> Cases<T> {
     }
 
     /// The cases that have labels, in their order, as a pool to pick examples from. An example leaves out a field that
-    /// has no label.
+    /// has no label. A case with a history or documents is left out, since its answer may rest on those.
     ///
     /// # Errors
     /// If no case has a label, or a column's heading seems to be a field's, misspelt.
     pub fn to_examples(&self) -> Result<Examples, EvalError> {
         EvalError::any(self.misspelt.clone())?;
-        let labelled: Vec<&Case> = self.iter().filter(|case| !case.expected.is_null()).collect();
+        let labelled: Vec<&Case> =
+            self.iter().filter(|case| !case.expected.is_null() && case.is_input_alone()).collect();
         if labelled.is_empty() {
             return Err(EvalError::new("no case has a label, so none can be an example"));
         }
@@ -275,6 +302,13 @@ fn hashed_form(case: &Case) -> Value {
     if let Some(tools) = &case.tools {
         form["tools"] = json!(tools);
     }
+    if !case.tool_arguments.is_empty() {
+        form["tool_arguments"] = json!(case.tool_arguments);
+    }
+    if !case.is_input_alone() {
+        form["history"] = json!(case.history);
+        form["context"] = json!(case.context);
+    }
     form
 }
 
@@ -293,8 +327,11 @@ fn label<T: LlmOutput>(mut case: Case, output: &Output<T>, fields: &Fields) -> R
         problems.push("the input is empty".to_owned());
     }
     if case.id.is_empty() {
-        case.id = digest(case.input.as_bytes());
+        let mut all = json!([case.input, case.history, case.context]);
+        all.sort_all_objects();
+        case.id = digest(if case.is_input_alone() { case.input.clone() } else { all.to_string() }.as_bytes());
     }
+    problems.extend(case.transcript().err().map(|error| format!("history: {error}")));
     let mut written = Vec::new();
     match case.expected.take() {
         Value::Null => {}
