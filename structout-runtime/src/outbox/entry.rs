@@ -22,11 +22,13 @@ pub enum State {
     Delivered,
     /// It failed for good or too often, and waits for a person.
     Dead,
+    /// A person has called it off. It is not sent, and its key stays taken.
+    Cancelled,
 }
 
 impl State {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Pending, Self::Sending, Self::Accepted, Self::Delivered, Self::Dead];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Pending, Self::Sending, Self::Accepted, Self::Delivered, Self::Dead, Self::Cancelled];
 
     /// The name that the table stores.
     pub(super) fn name(self) -> &'static str {
@@ -36,6 +38,7 @@ impl State {
             Self::Accepted => "accepted",
             Self::Delivered => "delivered",
             Self::Dead => "dead",
+            Self::Cancelled => "cancelled",
         }
     }
 }
@@ -62,7 +65,7 @@ pub struct Entry {
     pub attempts: u64,
     /// Whether it has no result although an attempt may have taken effect.
     pub in_doubt: bool,
-    /// Why the last failed attempt failed.
+    /// Why the last failed attempt failed, or why it was cancelled.
     pub last_error: Option<String>,
     /// How often its key came with other arguments or another result.
     pub conflicts: u64,
@@ -132,6 +135,8 @@ pub struct Counts {
     pub delivered: u64,
     /// Entries that wait for a person.
     pub dead: u64,
+    /// Entries that a person has called off.
+    pub cancelled: u64,
     /// How often a key came with other arguments or another result.
     pub conflicts: u64,
 }

@@ -23,8 +23,15 @@ pub enum OutboxError {
         /// The idempotency key.
         key: String,
     },
-    /// Only a dead letter can be retried.
+    /// Only a dead letter or a cancelled entry can be retried.
     NotDead {
+        /// The idempotency key.
+        key: String,
+        /// The state that the entry is in.
+        state: State,
+    },
+    /// The destination has the entry, or may be getting it, so it cannot be cancelled.
+    UnderWay {
         /// The idempotency key.
         key: String,
         /// The state that the entry is in.
@@ -58,6 +65,9 @@ impl fmt::Display for OutboxError {
             Self::NotFound { key } => write!(f, "the outbox has no entry with the key {key:?}"),
             Self::NotDead { key, state } => {
                 write!(f, "the entry {key:?} is {state}; only a dead one can be retried")
+            }
+            Self::UnderWay { key, state } => {
+                write!(f, "the entry {key:?} is {state}; only a pending or dead one can be cancelled")
             }
             Self::Invalid(reason) => f.write_str(reason),
             Self::Store(error) => write!(f, "{error}"),

@@ -75,6 +75,11 @@ impl Outbox {
         Ok(Self { store })
     }
 
+    /// Opens an outbox that exists, and changes no table. `None` if the store has none.
+    pub async fn open_existing(store: Store) -> Result<Option<Self>, OutboxError> {
+        Ok(store.has("outbox", table::MIGRATIONS).await?.then_some(Self { store }))
+    }
+
     /// Records an intent by itself.
     ///
     /// A repeat changes nothing and gets the first entry, with its result once there is one. The same key with
@@ -117,14 +122,14 @@ impl Outbox {
         Ok(table::find(&mut connection.link(), key).await?)
     }
 
-    /// Waits until the entry is delivered or dead, or until `limit` has passed, and gives it as it then stands.
+    /// Waits until the entry is delivered, dead or cancelled, or until `limit` has passed, and gives it as it then stands.
     pub async fn wait(&self, key: &str, limit: Duration) -> Result<Entry, OutboxError> {
         let started = tokio::time::Instant::now();
         let mut pause = Duration::from_millis(5);
         loop {
             let entry = self.get(key).await?.ok_or_else(|| OutboxError::not_found(key))?;
             let left = limit.saturating_sub(started.elapsed());
-            if matches!(entry.state, State::Delivered | State::Dead) || left.is_zero() {
+            if matches!(entry.state, State::Delivered | State::Dead | State::Cancelled) || left.is_zero() {
                 return Ok(entry);
             }
             tokio::time::sleep(pause.min(left)).await;
@@ -152,13 +157,23 @@ impl Outbox {
         Ok(table::list(&self.store, state, after.unwrap_or(0), limit.min(MAX_PAGE) as i64).await?)
     }
 
-    /// Gives a dead letter a fresh set of attempts. One that is in doubt is looked up first.
+    /// Gives a dead letter or a cancelled entry a fresh set of attempts. One that is in doubt is looked up first.
     pub async fn retry(&self, key: &str) -> Result<Entry, OutboxError> {
         if let Some(entry) = table::revive(&self.store, key).await? {
             return Ok(entry);
         }
         let entry = self.get(key).await?.ok_or_else(|| OutboxError::not_found(key))?;
         Err(OutboxError::NotDead { key: entry.key, state: entry.state })
+    }
+
+    /// Calls off an entry that is pending or dead. A repeat of its intent gets the cancelled entry, and is not sent either.
+    /// One that is in doubt may have taken effect all the same.
+    pub async fn cancel(&self, key: &str, reason: &str) -> Result<Entry, OutboxError> {
+        if let Some(entry) = table::cancel(&self.store, key, reason).await? {
+            return Ok(entry);
+        }
+        let entry = self.get(key).await?.ok_or_else(|| OutboxError::not_found(key))?;
+        Err(OutboxError::UnderWay { key: entry.key, state: entry.state })
     }
 
     /// The backlog, the dead letters and the conflicts, for monitoring. It reads the whole table.

@@ -9,7 +9,7 @@ use super::{Counts, Entry, Intent, OutboxError, Recorded, State};
 use crate::store::{Link, Row, Store, StoreError, params};
 
 /// `due_ms` is when a dispatcher may next take the entry: the end of its backoff, of its lease or of the wait
-/// for its callback. It is null once the entry is delivered or dead.
+/// for its callback. It is null once the entry is delivered, dead or cancelled.
 pub(super) const MIGRATIONS: &[&str] = &["
     CREATE TABLE structout_outbox (
         id {serial},
@@ -143,10 +143,19 @@ pub(super) async fn complete(store: &Store, key: &str, result: &Canonical) -> Re
 pub(super) async fn revive(store: &Store, key: &str) -> Result<Option<Entry>, StoreError> {
     const REVIVE: &str = concat!(
         "UPDATE structout_outbox SET state = 'pending', attempts = 0, due_ms = {now}
-         WHERE intent_key = $1 AND state = 'dead' RETURNING",
+         WHERE intent_key = $1 AND state IN ('dead', 'cancelled') RETURNING",
         columns!()
     );
     first(store.query(REVIVE, params![key]).await?)
+}
+
+pub(super) async fn cancel(store: &Store, key: &str, reason: &str) -> Result<Option<Entry>, StoreError> {
+    const CANCEL: &str = concat!(
+        "UPDATE structout_outbox SET state = 'cancelled', due_ms = NULL, last_error = $2
+         WHERE intent_key = $1 AND state IN ('pending', 'dead', 'cancelled') RETURNING",
+        columns!()
+    );
+    first(store.query(CANCEL, params![key, storable_error(reason)]).await?)
 }
 
 pub(super) async fn list(
@@ -174,6 +183,7 @@ pub(super) async fn counts(store: &Store) -> Result<Counts, StoreError> {
         match read_state(&row)? {
             State::Delivered => counts.delivered = entries,
             State::Dead => counts.dead = entries,
+            State::Cancelled => counts.cancelled = entries,
             State::Pending | State::Sending | State::Accepted => {
                 counts.backlog += entries;
                 counts.oldest = counts.oldest.max(Some(Duration::from_millis(row.unsigned("age_ms")?)));

@@ -49,7 +49,7 @@ async fn sqlite(location: &OsStr, create: bool) -> Result<Pool, StoreError> {
 
     // WAL mode stays with the file, so one connection sets it. The switch ignores the busy timeout when two
     // processes make it at once.
-    let first = options.clone().journal_mode(SqliteJournalMode::Wal);
+    let first = if create { options.clone().journal_mode(SqliteJournalMode::Wal) } else { options.clone() };
     let started = std::time::Instant::now();
     let connection = loop {
         match SqliteConnection::connect_with(&first).await {

@@ -23,29 +23,56 @@ impl Store {
             return Ok(());
         }
         let result = match self.write("migrations").await {
-            Ok(tx) => apply(tx, component, steps).await,
+            Ok(mut tx) => match tx.migrate(component, steps).await {
+                Ok(()) => tx.commit().await,
+                Err(error) => Err(error),
+            },
             Err(error) => Err(error),
         };
         result.map_err(|error| error.during(&format!("cannot set up the {component} tables")))
     }
+
+    /// Whether the database has the component's tables as these steps leave them. It changes nothing.
+    #[cfg(any(feature = "bundle", feature = "outbox"))]
+    pub(crate) async fn has(
+        &self,
+        component: &'static str,
+        steps: &[&'static str],
+    ) -> Result<bool, StoreError> {
+        if self.query("{find_table}", params!["structout_migrations"]).await?.is_empty() {
+            return Ok(false);
+        }
+        let found = version(&self.query(READ, params![component]).await?)?;
+        Ok(missing(steps, found)
+            .map_err(|error| error.during(&format!("cannot read the {component} tables")))?
+            .is_empty())
+    }
 }
 
-async fn apply(mut tx: Tx, component: &'static str, steps: &[&'static str]) -> Result<(), StoreError> {
-    tx.link().script(CREATE).await?;
-    let found = version(&tx.query(READ, params![component]).await?)?;
-    let Some(missing) = steps.get(found..) else {
+impl Tx {
+    pub(crate) async fn migrate(
+        &mut self,
+        component: &'static str,
+        steps: &[&'static str],
+    ) -> Result<(), StoreError> {
+        self.link().script(CREATE).await?;
+        let found = version(&self.query(READ, params![component]).await?)?;
+        for &step in missing(steps, found)? {
+            self.link().script(step).await?;
+        }
+        self.execute(WRITE, params![component, steps.len() as i64]).await.map(drop)
+    }
+}
+
+fn missing<'a>(steps: &'a [&'static str], found: usize) -> Result<&'a [&'static str], StoreError> {
+    steps.get(found..).ok_or_else(|| {
         let message = format!(
             "a newer release brought them to version {found}, and this one knows version {}; \
              upgrade structout-runtime",
             steps.len()
         );
-        return Err(StoreError::new(StoreErrorKind::NewerDatabase, message));
-    };
-    for &step in missing {
-        tx.link().script(step).await?;
-    }
-    tx.execute(WRITE, params![component, steps.len() as i64]).await?;
-    tx.commit().await
+        StoreError::new(StoreErrorKind::NewerDatabase, message)
+    })
 }
 
 fn version(rows: &[Row]) -> Result<usize, StoreError> {

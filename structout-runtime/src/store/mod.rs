@@ -64,7 +64,8 @@ impl Store {
         Ok(Self { pool: connect::open(&location, true).await? })
     }
 
-    /// Like [`Store::open`], but a SQLite file must exist too, so that a mistyped path is not an empty store.
+    /// Like [`Store::open`], but a SQLite file must exist too, so that a mistyped path is not an empty store. It keeps
+    /// its journal mode.
     pub async fn open_existing(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
         let location = location.as_ref().to_owned();
         Ok(Self { pool: connect::open(&location, false).await? })

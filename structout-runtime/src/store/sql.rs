@@ -1,11 +1,12 @@
 //! Runs one SQL text on either database.
 //!
-//! Parameters are `$1`, `$2` and so on, and columns are `TEXT` or `BIGINT`. Three marks stand for what the
+//! Parameters are `$1`, `$2` and so on, and columns are `TEXT` or `BIGINT`. These marks stand for what the
 //! databases spell differently:
 //!
 //! - `{now}`: the database's clock in Unix milliseconds, so that workers' clocks need not agree;
 //! - `{serial}`: the type of a primary key that counts up;
-//! - `{skip_locked}`: ends a `SELECT` that takes rows which no other transaction is taking.
+//! - `{skip_locked}`: ends a `SELECT` that takes rows which no other transaction is taking;
+//! - `{find_table}`: a statement that gives a row if there is a table named `$1`.
 
 use sqlx::{AssertSqlSafe, Executor};
 
@@ -16,6 +17,7 @@ struct Dialect {
     now: &'static str,
     serial: &'static str,
     skip_locked: &'static str,
+    find_table: &'static str,
 }
 
 #[cfg(feature = "sqlite")]
@@ -23,6 +25,7 @@ const SQLITE: Dialect = Dialect {
     now: "CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
     serial: "INTEGER PRIMARY KEY AUTOINCREMENT",
     skip_locked: "",
+    find_table: "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = $1",
 };
 
 #[cfg(feature = "postgres")]
@@ -30,13 +33,14 @@ const POSTGRES: Dialect = Dialect {
     now: "CAST(FLOOR(EXTRACT(EPOCH FROM statement_timestamp()) * 1000) AS BIGINT)",
     serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
     skip_locked: "FOR UPDATE SKIP LOCKED",
+    find_table: "SELECT 1 WHERE to_regclass($1) IS NOT NULL",
 };
 
 impl Dialect {
     /// The result is safe to run because it is made of `'static` texts alone.
     fn spell(&self, sql: &'static str) -> AssertSqlSafe<String> {
         let sql = sql.replace("{now}", self.now).replace("{serial}", self.serial);
-        AssertSqlSafe(sql.replace("{skip_locked}", self.skip_locked))
+        AssertSqlSafe(sql.replace("{skip_locked}", self.skip_locked).replace("{find_table}", self.find_table))
     }
 }
 
