@@ -119,6 +119,15 @@ impl<T: LlmOutput + Send> Extract<T> {
                 })
             },
         );
+        if bundle.contents.manifest.pin_descriptions {
+            let contents = bundle.contents.clone();
+            self = self.redescribed(move |contract, is_tool| {
+                let tool = contents.tool_bindings.iter().find(|tool| tool.name == contract.name);
+                if let Some(binding) = if is_tool { tool } else { Some(&contents.output) } {
+                    binding.describe(contract);
+                }
+            });
+        }
         // Examples for another structure would fail too, and hide the cause.
         if bundle.contents.output.is_for(self.answer_schema()) {
             for example in &bundle.contents.examples {
@@ -136,6 +145,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         if let Some(id) = &policy.id {
             self = self.model(id.as_str());
         }
+        self = self.fallback_models(&policy.fallbacks);
         if let Some(mode) = policy.mode {
             self = self.mode(mode);
         }

@@ -9,20 +9,29 @@ use serde_json::Value;
 use super::contents::Contents;
 use super::export::BoundSchema;
 use super::manifest::MANIFEST;
+use super::near::near;
 use super::{Bundle, Problem};
 
 impl Bundle {
-    /// Runs the static checks: the templates render, every variable is declared, the few-shot cases fit the
-    /// exported schema, the prompt is under its size limit, and nothing looks like a secret. Empty means fine.
+    /// Runs the [static checks](crate::guide::bundles#static-checks). Empty means fine.
     #[must_use]
     pub fn check(&self) -> Vec<Problem> {
         let contents = &*self.contents;
         let mut problems = undeclared_variables(contents);
         // An undeclared variable fails the rendering too, and would be reported twice.
-        if problems.is_empty()
-            && let Err(why) = self.render()
-        {
-            problems.push(Problem::new(&contents.manifest.instructions, why));
+        if problems.is_empty() {
+            let why = self.render().map_or_else(Some, |text| {
+                text.trim().is_empty().then(|| "the instructions are empty".to_owned())
+            });
+            problems.extend(why.map(|why| Problem::new(&contents.manifest.instructions, why)));
+        }
+        problems.extend(misspelt_providers(contents));
+        problems.extend(conflict_markers(contents));
+        for (file, _) in contents.bindings().filter(|(_, binding)| binding.is_edited) {
+            problems.push(Problem::new(
+                file,
+                "it has been edited since it was exported; change the type, and export it again",
+            ));
         }
         problems.extend(misfit_examples(contents));
         if let Some(file) = &contents.manifest.evaluation
@@ -67,6 +76,35 @@ fn undeclared_variables(contents: &Contents) -> Vec<Problem> {
                 problems
                     .push(Problem::new(file, format!("`{variable}` is not under [variables] in {MANIFEST}")));
             }
+        }
+    }
+    problems
+}
+
+/// A name that is like none of the built-in ones may be an application's own.
+fn misspelt_providers(contents: &Contents) -> Vec<Problem> {
+    let policy = &contents.manifest.model;
+    let mut problems = Vec::new();
+    for (provider, _) in policy.id.iter().chain(&policy.fallbacks).filter_map(|id| id.split_once(':')) {
+        let is_own = policy.own_providers.iter().any(|own| own == provider);
+        if let Some(meant) = near(provider, crate::provider::names()).filter(|_| !is_own) {
+            let message = format!(
+                "there is no provider {provider:?}; write `{meant}`, or list it under model.own_providers"
+            );
+            problems.push(Problem::new(MANIFEST, message));
+        }
+    }
+    problems
+}
+
+fn conflict_markers(contents: &Contents) -> Vec<Problem> {
+    let is_marker =
+        |line: &str| ["<<<<<<<", ">>>>>>>"].iter().any(|marker| line.split(' ').next() == Some(marker));
+    let mut problems = Vec::new();
+    for (file, text) in &contents.files {
+        if let Some(index) = text.lines().position(is_marker) {
+            problems
+                .push(Problem::new(file, format!("line {} is the marker of a merge conflict", index + 1)));
         }
     }
     problems

@@ -71,6 +71,8 @@ pub(super) struct Contents {
     pub(super) templates: Templates,
     pub(super) output: Binding,
     pub(super) tools: ToolStructures,
+    /// In the manifest's order.
+    pub(super) tool_bindings: Vec<Binding>,
     pub(super) examples: Vec<Example>,
     /// With how many of them are shown.
     pub(super) pool: Option<(Examples, usize)>,
@@ -143,11 +145,13 @@ impl Bundle {
 
         let output = Binding::parse(&manifest.output, &files[&manifest.output])?;
         let mut tools = ToolStructures::new();
+        let mut tool_bindings = Vec::new();
         for name in &manifest.tools {
             let tool = Binding::parse(name, &files[name])?;
-            if tools.insert(tool.name.clone(), tool.structure).is_some() {
+            if tools.insert(tool.name.clone(), tool.structure.clone()).is_some() {
                 return Err(BundleError::in_file(name, format!("the tool `{}` is bound twice", tool.name)));
             }
+            tool_bindings.push(tool);
         }
         let examples = match &manifest.examples {
             Some(name) => serde_json::Deserializer::from_str(&files[name])
@@ -174,10 +178,20 @@ impl Bundle {
             files,
             output,
             tools,
+            tool_bindings,
             examples,
             pool,
             thresholds,
         };
+        let lacks_descriptions = |(_, binding): &(_, &Binding)| binding.descriptions.is_none();
+        if let Some((name, _)) =
+            contents.bindings().find(lacks_descriptions).filter(|_| contents.manifest.pin_descriptions)
+        {
+            return Err(BundleError::in_file(
+                name,
+                "it has no descriptions to pin; delete it, and export the type again",
+            ));
+        }
         Ok(Self { contents: Arc::new(contents), variables: BTreeMap::new() })
     }
 
@@ -227,6 +241,16 @@ impl Bundle {
         self.contents.manifest.model.id.as_deref()
     }
 
+    /// The models that the manifest has take over from it, in order.
+    pub fn fallback_models(&self) -> &[String] {
+        &self.contents.manifest.model.fallbacks
+    }
+
+    /// Who answers for it, if the manifest says.
+    pub fn owner(&self) -> Option<&str> {
+        self.contents.manifest.owner.as_deref()
+    }
+
     /// The text of each file by name, with `\n` line ends.
     pub fn files(&self) -> &BTreeMap<String, String> {
         &self.contents.files
@@ -236,6 +260,15 @@ impl Bundle {
     pub fn evaluation(&self) -> Option<&str> {
         let name = self.contents.manifest.evaluation.as_ref()?;
         self.contents.files.get(name).map(String::as_str)
+    }
+}
+
+impl Contents {
+    /// Each with its file's name, the output's first.
+    pub(super) fn bindings(&self) -> impl Iterator<Item = (&String, &Binding)> {
+        [(&self.manifest.output, &self.output)]
+            .into_iter()
+            .chain(self.manifest.tools.iter().zip(&self.tool_bindings))
     }
 }
 

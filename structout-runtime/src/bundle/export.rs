@@ -8,8 +8,9 @@ use serde_json::value::RawValue;
 
 use super::BundleError;
 use super::digest::digest;
+use crate::contract::Descriptions;
 use crate::format::Version;
-use crate::schema::{Dialect, Schema, ToolDefinition};
+use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
 use crate::{LlmOutput, Output, SchemaError, file};
 
 type Format = Version<1>;
@@ -20,6 +21,20 @@ struct Exported<S> {
     name: String,
     structure: String,
     schema: S,
+    /// 0.1.0 wrote neither of these.
+    descriptions: Option<Descriptions>,
+    digest: Option<String>,
+}
+
+impl<S: Serialize> Exported<S> {
+    /// Of all else, however it is laid out.
+    fn seal(&self) -> String {
+        let text = serde_json::to_string(&(&self.name, &self.structure, &self.schema, &self.descriptions));
+        let mut all: serde_json::Value =
+            text.and_then(|text| serde_json::from_str(&text)).unwrap_or_default();
+        all.sort_all_objects();
+        format!("{:.16}", digest([all.to_string().as_str()]))
+    }
 }
 
 /// What a file of a manifest's `output` or `tools` says: an exported type, or a plain JSON Schema.
@@ -27,6 +42,9 @@ pub(super) struct Binding {
     pub(super) name: String,
     pub(super) structure: String,
     pub(super) schema: BoundSchema,
+    /// `None` in a file that 0.1.0 exported.
+    pub(super) descriptions: Option<Descriptions>,
+    pub(super) is_edited: bool,
 }
 
 pub(super) enum BoundSchema {
@@ -43,12 +61,23 @@ pub(super) enum BoundSchema {
 pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
     let path = path.as_ref();
     let schema = T::schema_for(Dialect::Standard);
-    let exported = Exported {
+    let mut exported = Exported {
         format: Version,
         name: schema.name().to_owned(),
         structure: schema.structural_fingerprint().to_owned(),
         schema,
+        descriptions: None,
+        digest: None,
     };
+    // A file of 0.1.0's that says the same stays, and with it its bundle's hash.
+    let old = std::fs::read_to_string(path)
+        .ok()
+        .and_then(|text| serde_json::from_str::<Exported<Box<RawValue>>>(&text).ok());
+    if old.is_some_and(|old| old.seal() == exported.seal()) {
+        return Ok(());
+    }
+    exported.descriptions = Some(crate::output::contract::<T>().descriptions());
+    exported.digest = Some(exported.seal());
     let json = serde_json::to_string_pretty(&exported)
         .map_err(|error| BundleError::in_file(path.display(), error))?;
     file::replace(path, format!("{json}\n").as_bytes())
@@ -70,13 +99,32 @@ impl Binding {
             let output = Output::from_json_schema(text).map_err(|error| BundleError::in_file(file, error))?;
             let schema = output.schema(Dialect::Standard);
             let (name, structure) = (schema.name().to_owned(), schema.structural_fingerprint().to_owned());
-            return Ok(Self { name, structure, schema: BoundSchema::Plain(output) });
+            let descriptions = Some(output.contract.descriptions());
+            return Ok(Self {
+                name,
+                structure,
+                schema: BoundSchema::Plain(output),
+                descriptions,
+                is_edited: false,
+            });
         };
         Format::check(format.try_into().unwrap_or(u32::MAX))
             .map_err(|why| BundleError::in_file(file, why))?;
-        let Exported { name, structure, schema, .. } =
+        let exported: Exported<Box<RawValue>> =
             serde_json::from_str(text).map_err(|error| malformed(&error))?;
-        Ok(Self { name, structure, schema: BoundSchema::Exported(schema) })
+        let is_edited = exported.digest.as_ref().is_some_and(|digest| *digest != exported.seal());
+        let Exported { name, structure, schema, descriptions, .. } = exported;
+        Ok(Self { name, structure, schema: BoundSchema::Exported(schema), descriptions, is_edited })
+    }
+
+    /// Gives a contract of this structure the file's descriptions.
+    pub(super) fn describe(&self, contract: &mut SharedContract) {
+        let is_same = contract.schema(Dialect::OpenAi).structural_fingerprint() == self.structure;
+        if let Some(described) =
+            self.descriptions.as_ref().filter(|_| is_same).and_then(|all| contract.described_as(all))
+        {
+            *contract = SharedContract::new(described);
+        }
     }
 
     pub(super) fn output(&self) -> Result<Output, SchemaError> {

@@ -22,6 +22,9 @@ pub(super) struct Manifest {
     pub(super) id: String,
     #[serde(deserialize_with = "text_or_integer")]
     pub(super) version: String,
+    pub(super) owner: Option<String>,
+    #[serde(default)]
+    pub(super) pin_descriptions: bool,
     pub(super) instructions: String,
     #[serde(default)]
     pub(super) includes: Vec<String>,
@@ -48,6 +51,11 @@ pub(super) struct Manifest {
 #[serde(deny_unknown_fields)]
 pub(super) struct ModelPolicy {
     pub(super) id: Option<String>,
+    #[serde(default)]
+    pub(super) fallbacks: Vec<String>,
+    /// Names that are meant as they are, though they look like a built-in one's misspelt.
+    #[serde(default)]
+    pub(super) own_providers: Vec<String>,
     pub(super) mode: Option<Mode>,
     pub(super) temperature: Option<f64>,
     pub(super) reasoning: Option<Effort>,
@@ -99,6 +107,9 @@ impl Manifest {
             && !names_both(id)
         {
             return Err(format!("model.id must be \"provider:model\", but is {id:?}"));
+        }
+        if let Some(id) = self.model.fallbacks.iter().find(|id| !names_both(id)) {
+            return Err(format!("each of model.fallbacks must be \"provider:model\", but one is {id:?}"));
         }
         if self.model.temperature.is_some_and(|temperature| !temperature.is_finite() || temperature < 0.0) {
             return Err("model.temperature must be zero or more".into());

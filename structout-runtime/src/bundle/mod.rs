@@ -10,6 +10,7 @@ mod digest;
 mod error;
 mod export;
 mod manifest;
+mod near;
 mod problem;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod registry;
@@ -22,6 +23,8 @@ pub use error::BundleError;
 pub use export::export;
 pub use problem::Problem;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
-pub use registry::{Counts, LogEntry, Node, Published, Registry, Release, Stage, Traffic, Trial};
+pub use registry::{
+    Agreement, Counts, Demands, LogEntry, Node, Published, Registry, Release, Stage, Traffic, Trial,
+};
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use router::Router;

@@ -2,28 +2,92 @@
 
 use super::hold::hold;
 use super::published::find;
-use super::{Node, Published, Registry};
+use super::{Node, Published, Registry, slips};
 use crate::PromptVersion;
 use crate::bundle::manifest::plain_name;
 use crate::bundle::{Bundle, BundleError};
 use crate::eval::{Gate, Run, Verdict};
-use crate::store::{Tx, params};
+use crate::store::{StoreError, Tx, params};
+
+/// What an environment asks of a bundle beyond a passed gate.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Demands {
+    canaries: bool,
+    thresholds: Gate,
+}
+
+impl Demands {
+    /// Only that a bundle has passed a gate before it is promoted.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A canary needs it too. A shadow answers nobody, and never does.
+    pub fn of_canaries(self) -> Self {
+        Self { canaries: true, ..self }
+    }
+
+    /// The gate has to have had these thresholds, or stricter ones.
+    pub fn thresholds(self, thresholds: Gate) -> Self {
+        Self { thresholds, ..self }
+    }
+}
 
 impl Registry {
-    /// Sets whether a bundle needs a passed gate to be promoted in an environment.
+    /// Sets whether a bundle needs a passed gate to be promoted in an environment. Earlier [demands](Registry::demand) end
+    /// only with the requirement.
     ///
     /// # Errors
     /// If the name is malformed or the database fails.
     pub async fn require_gate(&self, environment: &str, required: bool) -> Result<(), BundleError> {
+        let demands = Demands::new();
+        self.set_gate(environment, required.then_some(&demands), false).await.map(drop)
+    }
+
+    /// Requires a gate in an environment with these demands, in place of any before, or with `None` no gate. It gives a
+    /// warning if the environment is new and its name is nearly another's.
+    ///
+    /// # Errors
+    /// As [`Registry::require_gate`].
+    pub async fn demand(
+        &self,
+        environment: &str,
+        demands: Option<&Demands>,
+    ) -> Result<Option<String>, BundleError> {
+        self.set_gate(environment, demands, true).await
+    }
+
+    async fn set_gate(
+        &self,
+        environment: &str,
+        demands: Option<&Demands>,
+        replaces: bool,
+    ) -> Result<Option<String>, BundleError> {
         plain_name("environment", environment).map_err(BundleError::Invalid)?;
-        let (sql, state) = if required {
-            ("INSERT INTO structout_bundle_gated (environment) VALUES ($1) ON CONFLICT DO NOTHING", "on")
-        } else {
-            ("DELETE FROM structout_bundle_gated WHERE environment = $1", "off")
-        };
         let mut tx = self.begin().await?;
-        tx.execute(sql, params![environment]).await?;
-        self.commit(tx, "require-gate", None, &format!("{environment}, {state}")).await
+        let warning = slips::slip(&mut tx, environment, None).await?;
+        if replaces || demands.is_none() {
+            tx.execute("DELETE FROM structout_bundle_demands WHERE environment = $1", params![environment])
+                .await?;
+        }
+        let mut detail = format!("{environment}, {}", if demands.is_some() { "on" } else { "off" });
+        if let Some(Demands { canaries, thresholds }) = demands {
+            let sql = "INSERT INTO structout_bundle_gated (environment) VALUES ($1) ON CONFLICT DO NOTHING";
+            tx.execute(sql, params![environment]).await?;
+            let sql =
+                "INSERT INTO structout_bundle_demands (environment, canaries, thresholds) VALUES ($1, $2, $3)
+                ON CONFLICT DO NOTHING";
+            let thresholds = thresholds.to_string();
+            tx.execute(sql, params![environment, i64::from(*canaries), &thresholds]).await?;
+            detail += if *canaries { ", also for canaries" } else { "" };
+            detail.extend(thresholds.lines().map(|threshold| format!(", {threshold}")));
+        } else {
+            tx.execute("DELETE FROM structout_bundle_gated WHERE environment = $1", params![environment])
+                .await?;
+        }
+        self.commit(tx, "require-gate", None, &detail).await?;
+        Ok(warning)
     }
 
     /// Applies `gate` to `run`, and records the verdict for the bundle that the run used, in place of any earlier
@@ -52,6 +116,9 @@ impl Registry {
         let bundle = find(&mut tx, &pin.id, &pin.version).await?;
         let sql = "UPDATE structout_bundles SET gate_passed = $1 WHERE hash = $2";
         tx.execute(sql, params![i64::from(verdict.passed()), &bundle.hash]).await?;
+        let sql = "INSERT INTO structout_bundle_gates (hash, thresholds) VALUES ($1, $2)
+            ON CONFLICT (hash) DO UPDATE SET thresholds = excluded.thresholds";
+        tx.execute(sql, params![&bundle.hash, gate.to_string()]).await?;
         let thresholds: Vec<&str> = verdict.checks.iter().map(|check| check.threshold.as_str()).collect();
         let outcome = if verdict.passed() { "passed" } else { "failed" };
         let mut detail = format!("{outcome} {thresholds:?} on the cases {}", run.cases_fingerprint);
@@ -89,17 +156,31 @@ fn mismatch(run: &Run, pin: &PromptVersion, bundle: &Bundle) -> Option<&'static 
     }
 }
 
-pub(super) async fn admit(tx: &mut Tx, node: &Node, bundle: &Published) -> Result<(), BundleError> {
-    let sql = "SELECT environment FROM structout_bundle_gated WHERE environment = $1";
-    let is_gated = !tx.query(sql, params![&node.environment]).await?.is_empty();
-    let lack = match bundle.gate_passed {
-        Some(false) if is_gated => "failed its latest",
-        None if is_gated => "has none recorded",
-        _ => return Ok(()),
+/// Why the node's environment would not have the bundle promoted, and whether that holds for a canary too.
+pub(super) async fn objection(
+    tx: &mut Tx,
+    node: &Node,
+    bundle: &Published,
+) -> Result<Option<(String, bool)>, StoreError> {
+    let sql = "SELECT COALESCE(d.canaries, 0) AS canaries, d.thresholds,
+            (SELECT thresholds FROM structout_bundle_gates WHERE hash = $2) AS passed
+        FROM structout_bundle_gated g LEFT JOIN structout_bundle_demands d ON d.environment = g.environment
+        WHERE g.environment = $1";
+    let Some(row) = tx.query(sql, params![&node.environment, &bundle.hash]).await?.pop() else {
+        return Ok(None);
     };
-    Err(BundleError::Refused(format!(
-        "{} requires a passed gate, and {} {lack}",
-        node.environment,
-        bundle.name()
-    )))
+    let gate = |column| {
+        let text = row.optional_text(column)?.filter(|text| !text.is_empty());
+        text.map_or(Ok(Gate::new()), |text| {
+            text.parse().map_err(|error| StoreError::data(format!("{error}")))
+        })
+    };
+    let lack = match (bundle.gate_passed, gate("passed")?.lacks(&gate("thresholds")?)) {
+        (Some(false), _) => "failed its latest".to_owned(),
+        (None, _) => "has none recorded".to_owned(),
+        (_, Some(threshold)) => format!("passed one without `{threshold}`"),
+        _ => return Ok(None),
+    };
+    let why = format!("{} requires a passed gate, and {} {lack}", node.environment, bundle.name());
+    Ok(Some((why, row.int("canaries")? != 0)))
 }

@@ -20,7 +20,7 @@ pub struct LogEntry {
     pub bundle: Option<String>,
     /// The bundle's content hash.
     pub hash: Option<String>,
-    /// Where it applied and what it replaced.
+    /// Where it applied, what it replaced, and any [reason](Registry::reason).
     pub detail: String,
 }
 
@@ -48,8 +48,15 @@ impl Registry {
             VALUES ({now}, $1, $2, $3, $4, $5)";
         let name = bundle.map(Published::name);
         let hash = bundle.map(|bundle| bundle.hash.clone());
+        let detail = match &self.reason {
+            Some(reason) => format!("{detail}; reason: {reason}").trim_start_matches("; ").to_owned(),
+            None => detail.to_owned(),
+        };
         tx.execute(sql, params![&self.actor, action, name, hash, detail]).await?;
-        Ok(tx.commit().await?)
+        if !self.is_dry_run {
+            tx.commit().await?;
+        }
+        Ok(())
     }
 }
 

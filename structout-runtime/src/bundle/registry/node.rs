@@ -60,6 +60,9 @@ pub struct Release {
     pub trial: Option<Trial>,
     /// The bundles that were stable before, the latest last. A rollback returns to them.
     pub earlier: Vec<PromptVersion>,
+    /// What seemed amiss in the change that gave this, such as a misspelt environment. It is not stored.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// A candidate on part of the traffic.

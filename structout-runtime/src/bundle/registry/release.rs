@@ -2,7 +2,7 @@
 
 use super::json::{from_json, to_json};
 use super::published::find;
-use super::{Node, Published, Registry, Release, Stage, Traffic, Trial, gate};
+use super::{Node, Published, Registry, Release, Stage, Traffic, Trial, gate, slips};
 use crate::PromptVersion;
 use crate::bundle::BundleError;
 use crate::store::{Row, StoreError, Tx, params};
@@ -35,7 +35,17 @@ impl Registry {
     pub async fn promote(&self, node: &Node, id: &str, version: &str) -> Result<Release, BundleError> {
         let mut tx = self.begin().await?;
         let bundle = active(find(&mut tx, id, version).await?)?;
-        gate::admit(&mut tx, node, &bundle).await?;
+        if let Some((why, _)) = gate::objection(&mut tx, node, &bundle).await? {
+            return Err(BundleError::Refused(why));
+        }
+        let mut warnings = Vec::from_iter(slips::slip(&mut tx, &node.environment, Some(node)).await?);
+        let served = all(&mut tx).await?.into_iter().filter(|release| release.node == *node);
+        let ids: Vec<_> = served.map(|release| release.stable.id).collect();
+        if let Some(other) = ids.first().filter(|_| !ids.contains(&bundle.id)) {
+            warnings.push(format!(
+                "{node} has served {other} until now, and not {id}; if this is a slip, undo it"
+            ));
+        }
         let current = current(&mut tx, node, &bundle.structure).await?;
         let detail = format!("{node}, was {}", current.as_ref().map_or_else(|| "empty".to_owned(), summary));
         let mut earlier = Vec::new();
@@ -46,17 +56,25 @@ impl Registry {
             earlier.drain(..earlier.len().saturating_sub(MAX_EARLIER));
         }
         let structure = bundle.structure.clone();
-        let release = Release { node: node.clone(), structure, stable: bundle.pin(), trial: None, earlier };
+        let release = Release {
+            node: node.clone(),
+            structure,
+            stable: bundle.pin(),
+            trial: None,
+            earlier,
+            warnings: Vec::new(),
+        };
         save(&mut tx, &release).await?;
         self.commit(tx, "promote", Some(&bundle), &detail).await?;
-        Ok(release)
+        Ok(Release { warnings, ..release })
     }
 
     /// Tries a bundle on part of a node's traffic, in place of any trial there.
     ///
     /// # Errors
     /// `NotFound` if the node has no stable bundle of the same structure. `Refused` if this one is the stable one,
-    /// or is deprecated.
+    /// is deprecated, or has not passed a gate that the environment [demands](super::Demands) of canaries. Where it does
+    /// not demand one, that is a warning.
     pub async fn canary(
         &self,
         node: &Node,
@@ -71,11 +89,18 @@ impl Registry {
         if release.stable.hash == bundle.hash {
             return Err(BundleError::Refused(format!("{} is already stable on {node}", bundle.name())));
         }
+        let answers_anyone = !matches!(traffic, Traffic::Shadow(_));
+        let warnings = match gate::objection(&mut tx, node, &bundle).await?.filter(|_| answers_anyone) {
+            Some((why, true)) => return Err(BundleError::Refused(why)),
+            objection => {
+                Vec::from_iter(objection.map(|(why, _)| format!("{why}; it is let through as a canary")))
+            }
+        };
         let detail = format!("{node}, {traffic}, was {}", summary(&release));
         release.trial = Some(Trial { candidate: bundle.pin(), traffic });
         save(&mut tx, &release).await?;
         self.commit(tx, "canary", Some(&bundle), &detail).await?;
-        Ok(release)
+        Ok(Release { warnings, ..release })
     }
 
     /// Ends the node's trial or, if it has none, returns to the last stable bundle that is not disabled. Of a node's
@@ -97,7 +122,10 @@ impl Registry {
                 return self.restore(tx, release, target).await;
             }
         }
-        let why = format!("{node} has no bundle before {} with the same structure", name(&release.stable));
+        let why = format!(
+            "{node} has no bundle before {} with the same structure; `undo` takes back its last change",
+            name(&release.stable)
+        );
         Err(BundleError::Refused(why))
     }
 
@@ -148,9 +176,7 @@ impl Registry {
         if release.stable.hash != bundle.hash {
             return Err(BundleError::Refused(format!("{} is not stable on {node}", bundle.name())));
         }
-        let sql =
-            "DELETE FROM structout_bundle_releases WHERE environment = $1 AND node = $2 AND structure = $3";
-        tx.execute(sql, params![&node.environment, &node.name, &bundle.structure]).await?;
+        replace(&mut tx, node, &bundle.structure, None).await?;
         self.commit(tx, "withdraw", Some(&bundle), &format!("{node}, was {}", summary(&release))).await
     }
 }
@@ -178,14 +204,47 @@ async fn existing(tx: &mut Tx, node: &Node, structure: &str) -> Result<Release, 
     current(tx, node, structure).await?.ok_or_else(|| unreleased(node, structure))
 }
 
+/// As it is stored.
+pub(super) async fn manifest(
+    tx: &mut Tx,
+    node: &Node,
+    structure: &str,
+) -> Result<Option<String>, StoreError> {
+    let rows = tx.query(ONE, params![&node.environment, &node.name, structure]).await?;
+    rows.first().map(|row| row.text("manifest")).transpose()
+}
+
 async fn save(tx: &mut Tx, release: &Release) -> Result<(), StoreError> {
-    let sql = "INSERT INTO structout_bundle_releases (environment, node, structure, manifest, revision)
+    replace(tx, &release.node, &release.structure, Some(release)).await
+}
+
+/// Sets or removes a release, and keeps what it was, so that this can be undone.
+pub(super) async fn replace(
+    tx: &mut Tx,
+    node: &Node,
+    structure: &str,
+    release: Option<&Release>,
+) -> Result<(), StoreError> {
+    const SET: &str =
+        "INSERT INTO structout_bundle_releases (environment, node, structure, manifest, revision)
         VALUES ($1, $2, $3, $4, (SELECT COALESCE(MAX(revision), 0) + 1 FROM structout_bundle_releases))
         ON CONFLICT (environment, node, structure)
         DO UPDATE SET manifest = excluded.manifest, revision = excluded.revision";
-    let values =
-        params![&release.node.environment, &release.node.name, &release.structure, to_json(release)?];
-    tx.execute(sql, values).await?;
+    const REMOVE: &str =
+        "DELETE FROM structout_bundle_releases WHERE environment = $1 AND node = $2 AND structure = $3";
+    const RECORD: &str = "INSERT INTO structout_bundle_changes (environment, node, structure, manifest_before, manifest_after)
+        VALUES ($1, $2, $3, $4, $5) ON CONFLICT (environment, node) DO UPDATE SET structure = excluded.structure,
+        manifest_before = excluded.manifest_before, manifest_after = excluded.manifest_after";
+    let before = manifest(tx, node, structure).await?;
+    let after = release.map(to_json).transpose()?;
+    match &after {
+        Some(after) => tx.execute(SET, params![&node.environment, &node.name, structure, after]).await?,
+        None => tx.execute(REMOVE, params![&node.environment, &node.name, structure]).await?,
+    };
+    // A command that is repeated must not hide the change that it first made.
+    if before != after {
+        tx.execute(RECORD, params![&node.environment, &node.name, structure, before, after]).await?;
+    }
     Ok(())
 }
 
@@ -197,7 +256,7 @@ fn name(pin: &PromptVersion) -> String {
     format!("{}@{}", pin.id, pin.version)
 }
 
-fn summary(release: &Release) -> String {
+pub(super) fn summary(release: &Release) -> String {
     match &release.trial {
         Some(trial) => {
             format!("{} with {} as {}", name(&release.stable), name(&trial.candidate), trial.traffic)

@@ -34,6 +34,24 @@ impl Registry {
         self.commit(tx, "retire", Some(&bundle), stage.name()).await?;
         Ok(bundle)
     }
+
+    /// Makes a deprecated or disabled bundle active again.
+    ///
+    /// # Errors
+    /// `Refused` if it is deleted.
+    pub async fn reinstate(&self, id: &str, version: &str) -> Result<Published, BundleError> {
+        let mut tx = self.begin().await?;
+        let bundle = find(&mut tx, id, version).await?;
+        match bundle.stage {
+            Stage::Active => return Ok(bundle),
+            Stage::Deleted => return Err(BundleError::Refused(format!("{} is deleted", bundle.name()))),
+            Stage::Deprecated | Stage::Disabled => {}
+        }
+        let sql = "UPDATE structout_bundles SET stage = 'active', stage_ms = {now} WHERE hash = $1";
+        tx.execute(sql, params![&bundle.hash]).await?;
+        self.commit(tx, "reinstate", Some(&bundle), &format!("was {}", bundle.stage)).await?;
+        Ok(Published { stage: Stage::Active, ..bundle })
+    }
 }
 
 async fn in_use(tx: &mut Tx, hash: &str) -> Result<Option<String>, StoreError> {
@@ -48,7 +66,7 @@ async fn in_use(tx: &mut Tx, hash: &str) -> Result<Option<String>, StoreError> {
     Ok(None)
 }
 
-/// A disabled bundle cannot be released again, so only holds and time can keep it.
+/// A disabled bundle is in no release, so only holds and time can keep it.
 async fn kept(tx: &mut Tx, hash: &str, retention: Duration) -> Result<Option<String>, StoreError> {
     let sql = "SELECT holder FROM structout_bundle_holds WHERE hash = $1 ORDER BY holder LIMIT 10";
     let rows = tx.query(sql, params![hash]).await?;

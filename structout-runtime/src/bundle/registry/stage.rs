@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::store::StoreError;
 
-/// How far a bundle is retired. It only moves forward, one stage at a time.
+/// How far a bundle is retired. It moves forward one stage at a time, or is [reinstated](super::Registry::reinstate).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -1,10 +1,13 @@
 //! A process's view of one node: bundles for as long as they are wanted, and pointers for a short time.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
+use super::link::Link;
+use super::spare::Spare;
 use crate::PromptVersion;
 use crate::bundle::{Bundle, BundleError, Node, Registry, Trial};
 
@@ -37,10 +40,11 @@ struct Entries {
 impl Cache {
     pub(super) async fn resolve(
         &self,
-        registry: &Registry,
+        link: &Link,
         node: &Node,
         structure: &str,
         timing: Timing,
+        spare_folder: Option<&Path>,
     ) -> Result<Resolved, BundleError> {
         let arrived = Instant::now();
         let mut entries = self.0.lock().await;
@@ -52,21 +56,35 @@ impl Cache {
 
         // A pointer's age runs from before the query, so that a slow one cannot stretch its lifetime.
         let asked = Instant::now();
-        let read = tokio::time::timeout(timing.registry_timeout, entries.read(registry, node, structure))
+        let read = async { entries.read(link.registry().await?, node, structure).await };
+        let read = tokio::time::timeout(timing.registry_timeout, read)
             .await
             .unwrap_or_else(|_| Err(BundleError::Unavailable("it did not answer in time".into())));
+        let spare = spare_folder.map(|folder| Spare::new(folder, node, structure));
+        let last = entries
+            .by_structure
+            .get(structure)
+            .and_then(|(_, last)| last.as_ref().ok())
+            .map(|last| &last.stable);
         let (as_of, resolved) = match read {
-            Ok(resolved) => (asked, Ok(resolved)),
-            Err(error @ BundleError::NotFound(_)) => (asked, Err(error)),
+            Ok(resolved) => {
+                if let Some(spare) =
+                    spare.filter(|_| last.is_none_or(|last| last.hash() != resolved.stable.hash()))
+                {
+                    spare.keep(&resolved.stable);
+                }
+                (asked, Ok(resolved))
+            }
+            Err(error @ BundleError::NotFound(_)) => {
+                spare.inspect(Spare::discard);
+                (asked, Err(error))
+            }
             Err(error) => {
                 tracing::warn!(%node, %error, "could not refresh a release");
                 // Nobody could stop a bad canary now, so every run gets the stable bundle.
-                let last_good = match entries.by_structure.get(structure) {
-                    Some((_, Ok(last))) => {
-                        Ok(Resolved { stable: last.stable.clone(), trial: None, degraded: true })
-                    }
-                    _ => Err(error),
-                };
+                let stable = last.cloned().or_else(|| spare?.read());
+                let last_good =
+                    stable.map(|stable| Resolved { stable, trial: None, degraded: true }).ok_or(error);
                 // Dated after the failure, so that the runs which queued behind it do not each try again.
                 (Instant::now(), last_good)
             }

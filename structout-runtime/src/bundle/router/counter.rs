@@ -3,14 +3,15 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use super::link::Link;
 use crate::bundle::registry::{Tallies, TallyKey};
-use crate::bundle::{BundleError, Node, Registry};
+use crate::bundle::{BundleError, Node};
 use crate::{Error, ErrorKind, Outcome, Report};
 
 const WRITE_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) struct Counter {
-    registry: Registry,
+    link: Link,
     node: Node,
     pending: Mutex<Pending>,
     /// Makes a flush wait for a background write that has already taken the tallies.
@@ -24,8 +25,8 @@ struct Pending {
 }
 
 impl Counter {
-    pub(super) fn new(registry: Registry, node: Node) -> Self {
-        Self { registry, node, pending: Mutex::default(), writing: tokio::sync::Mutex::new(()) }
+    pub(super) fn new(link: Link, node: Node) -> Self {
+        Self { link, node, pending: Mutex::default(), writing: tokio::sync::Mutex::new(()) }
     }
 
     pub(super) fn count<T>(self: &Arc<Self>, result: &Result<Outcome<T>, Error>, shadow: bool) {
@@ -45,6 +46,12 @@ impl Counter {
 
     pub(super) fn count_skipped_shadow(self: &Arc<Self>, hash: &str) {
         self.add(TallyKey { hash: hash.to_owned(), shadow: true, outcome: "skipped".to_owned() }, None);
+    }
+
+    pub(super) fn count_agreement(self: &Arc<Self>, hash: &str, verdicts: &[(String, bool)]) {
+        for (field, agrees) in verdicts {
+            self.add(TallyKey::of_agreement(hash, field, *agrees), None);
+        }
     }
 
     fn add(self: &Arc<Self>, key: TallyKey, report: Option<&Report>) {
@@ -67,7 +74,11 @@ impl Counter {
     pub(super) async fn flush(&self) -> Result<(), BundleError> {
         let _writing = self.writing.lock().await;
         let taken = std::mem::take(&mut *self.pending());
-        let written = self.registry.add_counts(&self.node, &taken.tallies).await;
+        if taken.tallies.is_empty() {
+            return Ok(());
+        }
+        let written =
+            async { self.link.registry().await?.add_counts(&self.node, &taken.tallies).await }.await;
         if written.is_err() {
             self.pending().tallies.merge(taken.tallies);
         }

@@ -1,17 +1,24 @@
 //! Gives each run the bundle that the registry has released for it.
 
+mod agreement;
 mod cache;
 mod counter;
 mod holder;
+mod link;
+mod spare;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cache::{Cache, Timing};
 use counter::Counter;
 use holder::holder;
+use link::Link;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::export::{joint_structure, tool_structures};
@@ -25,7 +32,8 @@ type Redactor = Arc<dyn Fn(&str) -> String + Send + Sync>;
 /// Serves one node's bundles to a process, and counts the outcomes. Make one and keep it: clones share its cache.
 #[derive(Clone)]
 pub struct Router {
-    registry: Registry,
+    link: Link,
+    spare_folder: Option<PathBuf>,
     node: Node,
     timing: Timing,
     variables: BTreeMap<String, String>,
@@ -44,8 +52,19 @@ struct Choice {
 impl Router {
     /// A router for `node`. It first reads the registry when a run needs a bundle.
     pub fn new(registry: &Registry, node: &Node) -> Self {
+        Self::on(Link::to(registry), node)
+    }
+
+    /// The same for a registry that it opens itself when it needs it, at a location that [`Store::open`](crate::store::Store::open)
+    /// takes. With a [spare](Router::keep_spare_in), a process can then start while the registry is down.
+    pub fn at(location: impl Into<OsString>, node: &Node) -> Self {
+        Self::on(Link::at(location.into()), node)
+    }
+
+    fn on(link: Link, node: &Node) -> Self {
         Self {
-            registry: registry.clone(),
+            link: link.clone(),
+            spare_folder: None,
             node: node.clone(),
             timing: Timing {
                 pointer_lifetime: Duration::from_secs(5),
@@ -54,9 +73,17 @@ impl Router {
             variables: BTreeMap::new(),
             redactor: None,
             cache: Arc::default(),
-            counter: Arc::new(Counter::new(registry.clone(), node.clone())),
+            counter: Arc::new(Counter::new(link, node.clone())),
             shadows: Arc::new(Semaphore::new(MAX_SHADOWS as usize)),
         }
+    }
+
+    /// Keeps a copy of the stable bundle in this folder, and serves it as degraded if the registry is down before this
+    /// process has read the release. Keep it where only the application can write.
+    #[must_use]
+    pub fn keep_spare_in(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.spare_folder = Some(folder.into());
+        self
     }
 
     /// How long a release is used before it is read again, and so how long a rollback takes to reach this process.
@@ -104,7 +131,7 @@ impl Router {
     ///
     /// # Errors
     /// The run's own; `Config` if no release fits the run's type and tools; `Unavailable` if the registry is down
-    /// and this process has never read the release.
+    /// and this process has neither read the release nor a spare.
     pub async fn run<T: LlmOutput + Send>(
         &self,
         key: &str,
@@ -119,7 +146,8 @@ impl Router {
         let result = self.finish(choice.apply(extract), None).await;
         // Only now: a model that takes one request at a time would make the answer queue behind its shadow.
         if let Some((candidate, extract)) = shadow {
-            self.start_shadow(candidate, extract);
+            let stable = result.as_ref().ok().map(|outcome| agreement::answer(&extract.contract(), outcome));
+            self.start_shadow(candidate, extract, stable);
         }
         result
     }
@@ -158,7 +186,10 @@ impl Router {
     }
 
     async fn choose(&self, key: &str, structure: &str) -> Result<Choice, BundleError> {
-        let resolved = self.cache.resolve(&self.registry, &self.node, structure, self.timing).await?;
+        let resolved = self
+            .cache
+            .resolve(&self.link, &self.node, structure, self.timing, self.spare_folder.as_deref())
+            .await?;
         let (bundle, shadow) = match resolved.trial.filter(|(trial, _)| trial.takes(key)) {
             Some((trial, candidate)) if matches!(trial.traffic, Traffic::Shadow(_)) => {
                 (resolved.stable, Some(candidate))
@@ -178,7 +209,12 @@ impl Router {
         bundle
     }
 
-    fn start_shadow<T: LlmOutput + Send>(&self, candidate: Bundle, extract: Extract<T>) {
+    fn start_shadow<T: LlmOutput + Send>(
+        &self,
+        candidate: Bundle,
+        extract: Extract<T>,
+        stable: Option<Value>,
+    ) {
         let (Some(redact), Ok(permit)) =
             (self.redactor.clone(), Arc::clone(&self.shadows).try_acquire_owned())
         else {
@@ -188,9 +224,17 @@ impl Router {
         let counter = Arc::clone(&self.counter);
         // The redactor and the template run in the task too, where they can neither delay nor fail the answer.
         tokio::spawn(async move {
+            let contract = extract.contract();
             let shadow = extract.map_text(move |text: &str| redact(text)).read_only().tag("shadow", "true");
             let result = shadow.bundle(&candidate).run().await;
             counter.count(&result, true);
+            if let Some(stable) = stable {
+                let answer = result.ok().map(|outcome| agreement::answer(&contract, &outcome));
+                counter.count_agreement(
+                    candidate.hash(),
+                    &agreement::by_field(&contract, &stable, answer.as_ref()),
+                );
+            }
             // Naming the permit moves it into the task, so that `flush` waits until here.
             drop(permit);
         });
@@ -218,11 +262,12 @@ impl Router {
             return result;
         }
         let move_hold = async {
+            let registry = self.link.registry().await?;
             if let Some((holder, pin)) = &new_hold {
-                self.registry.hold(holder, &pin.id, &pin.version).await?;
+                registry.hold(holder, &pin.id, &pin.version).await?;
             }
             if let Some(holder) = &ended {
-                self.registry.unhold(holder).await?;
+                registry.unhold(holder).await?;
             }
             Ok::<(), BundleError>(())
         };
