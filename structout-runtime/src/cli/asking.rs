@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 use structout_runtime::bundle::Bundle;
 use structout_runtime::eval::Cases;
-use structout_runtime::model::Failure;
+use structout_runtime::model::{Failure, Model};
 use structout_runtime::schema::Dialect;
 use structout_runtime::{Batch, Chunks, Client, ClientBuilder, Examples, Extract, Output, Threshold};
 
@@ -63,6 +64,8 @@ pub struct Options {
 pub struct Asking {
     pub output: Output,
     pub client: Client,
+    /// Those of the bundle, which `client` has too.
+    fallbacks: Vec<Client>,
     bundle: Option<Bundle>,
     instructions: Option<String>,
     examples: Option<(Examples, usize)>,
@@ -129,10 +132,15 @@ impl Options {
             examples = Some((pool, count));
         }
         let named = self.model.as_deref().or(bundle.as_ref().and_then(Bundle::model));
-        let client = finish(client(named)?).build()?;
+        let mut fallbacks = Vec::new();
+        for model in bundle.iter().flat_map(Bundle::fallback_models) {
+            fallbacks.push(finish(client(Some(model))?).build()?);
+        }
+        let client = fallbacks.iter().cloned().fold(finish(client(named)?).build()?, Client::fallback);
         let asking = Asking {
             output,
             client,
+            fallbacks,
             bundle,
             instructions: self.instructions.clone(),
             examples,
@@ -149,6 +157,12 @@ impl Options {
 impl Asking {
     pub fn model(&self) -> String {
         self.client.model().profile().id()
+    }
+
+    /// Puts a layer round the first model. The client's settings have to be given again.
+    pub fn wrap<M: Model>(&mut self, layer: impl FnOnce(Arc<dyn Model>) -> M) {
+        let first = Client::from_model(layer(self.client.model()));
+        self.client = self.fallbacks.iter().cloned().fold(first, Client::fallback);
     }
 
     /// How many requests a model on this machine gets at once.

@@ -44,7 +44,7 @@ enum Command {
     Reports(reports::Command),
     #[command(flatten)]
     Bundle(bundle::Command),
-    /// Inspect and retry the outbox.
+    /// Inspect the outbox, and retry, complete or cancel its entries.
     Outbox {
         #[command(subcommand)]
         command: outbox::Command,
@@ -67,7 +67,7 @@ async fn main() -> ExitCode {
             eprintln!("{}", serde_json::json!({ "error": error.to_string() }));
         } else {
             // It may quote a file, which must not steer the terminal.
-            eprintln!("error: {}", error.to_string().replace(|c: char| c.is_control() && c != '\n', " "));
+            eprintln!("error: {}", output::inert(&error.to_string()));
         }
         ExitCode::from(2)
     })

@@ -1,5 +1,6 @@
-//! `structout outbox`: inspects the outbox and retries its dead letters.
+//! `structout outbox`: inspects the outbox, and retries, completes or cancels its entries.
 
+use serde_json::Value;
 use structout_runtime::outbox::{Entry, Outbox, OutboxError, State};
 
 use crate::output::{Exit, exit_code, refuse, show};
@@ -33,11 +34,36 @@ pub enum Command {
     },
     /// Give a dead letter a fresh set of attempts; the application's dispatcher makes them
     Retry {
-        /// The idempotency key
-        key: String,
         #[command(flatten)]
-        store: Location,
+        target: Target,
     },
+    /// Give an entry the result that a person has found or brought about; it is then not sent
+    Complete {
+        #[command(flatten)]
+        target: Target,
+        /// The result, which repeats of the intent then get
+        #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+        result: Value,
+    },
+    /// Call off an entry that is pending or dead; `retry` takes that back
+    Cancel {
+        #[command(flatten)]
+        target: Target,
+        /// Why, which the entry keeps
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The idempotency key
+    key: String,
+    /// Show the entry and whether this would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    store: Location,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -47,6 +73,7 @@ pub enum StateName {
     Accepted,
     Delivered,
     Dead,
+    Cancelled,
 }
 
 impl From<StateName> for State {
@@ -57,6 +84,7 @@ impl From<StateName> for State {
             StateName::Accepted => Self::Accepted,
             StateName::Delivered => Self::Delivered,
             StateName::Dead => Self::Dead,
+            StateName::Cancelled => Self::Cancelled,
         }
     }
 }
@@ -65,8 +93,11 @@ pub async fn run(command: Command, json: bool) -> Exit {
     let (Command::Status { store }
     | Command::List { store, .. }
     | Command::Show { store, .. }
-    | Command::Retry { store, .. }) = &command;
-    let outbox = Outbox::open(store.open().await?).await?;
+    | Command::Retry { target: Target { store, .. } }
+    | Command::Complete { target: Target { store, .. }, .. }
+    | Command::Cancel { target: Target { store, .. }, .. }) = &command;
+    let outbox =
+        Outbox::open_existing(store.open().await?).await?.ok_or("there is no outbox in this database")?;
     match command {
         Command::Status { .. } => {
             let counts = outbox.counts().await?;
@@ -75,6 +106,7 @@ pub async fn run(command: Command, json: bool) -> Exit {
                 format!("backlog    {}{}", counts.backlog, oldest.unwrap_or_default()),
                 format!("delivered  {}", counts.delivered),
                 format!("dead       {}", counts.dead),
+                format!("cancelled  {}", counts.cancelled),
                 format!("conflicts  {}", counts.conflicts),
             ];
             show(json, &counts, lines)?;
@@ -92,11 +124,61 @@ pub async fn run(command: Command, json: bool) -> Exit {
             }
             show(json, &entry, lines)
         }
-        Command::Retry { key, .. } => match outbox.retry(&key).await {
-            Ok(entry) => show(json, &entry, [line(&entry)]),
-            Err(error @ OutboxError::NotDead { .. }) => refuse(json, &error),
-            Err(error) => Err(error.into()),
-        },
+        Command::Retry { target } => {
+            change(&outbox, &target, &[State::Dead, State::Cancelled], outbox.retry(&target.key), json).await
+        }
+        Command::Complete { target, result } => {
+            let from = [State::Pending, State::Sending, State::Accepted, State::Dead, State::Cancelled];
+            change(
+                &outbox,
+                &target,
+                &from,
+                async { Ok(outbox.complete(&target.key, result).await?.entry) },
+                json,
+            )
+            .await
+        }
+        Command::Cancel { target, reason } => {
+            let from = [State::Pending, State::Dead, State::Cancelled];
+            change(&outbox, &target, &from, outbox.cancel(&target.key, &reason), json).await
+        }
+    }
+}
+
+/// `work` changes an entry that is in one of the states `from`.
+async fn change(
+    outbox: &Outbox,
+    Target { key, dry_run, .. }: &Target,
+    from: &[State],
+    work: impl Future<Output = Result<Entry, OutboxError>>,
+    json: bool,
+) -> Exit {
+    if *dry_run {
+        let entry = outbox.get(key).await?.ok_or_else(|| OutboxError::NotFound { key: key.clone() })?;
+        let would = from.contains(&entry.state);
+        eprintln!(
+            "dry run: the entry is {}, so this would {}change it",
+            entry.state,
+            if would { "" } else { "not " }
+        );
+        show(json, &entry, [line(&entry)])?;
+        return Ok(exit_code(would));
+    }
+    match work.await {
+        Ok(entry) => {
+            if entry.state == State::Cancelled && entry.in_doubt {
+                eprintln!(
+                    "warning: an earlier attempt may have taken effect; look the key up at the destination"
+                );
+            }
+            show(json, &entry, [line(&entry)])
+        }
+        Err(
+            error @ (OutboxError::NotDead { .. }
+            | OutboxError::UnderWay { .. }
+            | OutboxError::ResultConflict { .. }),
+        ) => refuse(json, &error),
+        Err(error) => Err(error.into()),
     }
 }
 

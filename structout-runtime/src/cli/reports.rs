@@ -35,6 +35,9 @@ pub enum Command {
         /// Exit with 1 if any case with this tag went from right to wrong; * is every case.
         #[arg(long, value_name = "TAG")]
         no_regression: Vec<String>,
+        /// Also write a self-contained page with the rates, and both results of each case that flipped.
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
     },
     /// Find the confidence above which at most a share of the answers is wrong, or say how many more cases it takes.
     Threshold {
@@ -91,8 +94,12 @@ pub fn run(command: Command, json: bool) -> Exit {
             show_report(json, &run.summary(), &run)?;
             true
         }
-        Command::Compare { baseline, candidate, fail_if_worse, no_regression } => {
-            let comparison = Run::load(baseline)?.compare(&Run::load(candidate)?)?;
+        Command::Compare { baseline, candidate, fail_if_worse, no_regression, html } => {
+            let comparison = Run::load(&baseline)?.compare(&Run::load(&candidate)?)?;
+            if let Some(page) = html {
+                vet_target(&page, [baseline, candidate])?;
+                fs::write(&page, comparison.to_html()).map_err(|error| in_file(&page, error))?;
+            }
             let worse = comparison.is_worse();
             let mut text = comparison.to_string();
             let mut regressed = Vec::new();
@@ -152,12 +159,10 @@ pub fn run(command: Command, json: bool) -> Exit {
         }
         Command::SchemaDiff { old, new } => {
             let diff = schema::diff(&read(&old)?, &read(&new)?)?;
-            // The names come from the files, and must not steer the terminal.
-            let text = diff.to_string().replace(|c: char| c.is_control() && c != '\n', " ");
             show_report(
                 json,
                 &serde_json::json!({ "breaking": diff.is_breaking(), "changes": diff.changes }),
-                &text,
+                &diff,
             )?;
             !diff.is_breaking()
         }

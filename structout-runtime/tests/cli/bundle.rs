@@ -47,6 +47,20 @@ impl Project {
         project
     }
 
+    /// Saves an evaluation of the folder as `run.json`.
+    async fn score_half_right(&self) -> Bundle {
+        let (bundle, client) = (Bundle::open(self.0.path().join("triage")).unwrap(), answering().client());
+        let cases = [
+            Case::new("a", "Slow.", json!({ "urgency": 2 })),
+            Case::new("b", "Down!", json!({ "urgency": 3 })),
+        ];
+        let eval = Eval::new("triage", Cases::<Ticket>::new(cases).unwrap());
+        let run =
+            eval.run(|case| client.extract::<Ticket>(case.input.as_str()).bundle(&bundle)).await.unwrap();
+        run.save(self.0.path().join("run.json")).unwrap();
+        bundle
+    }
+
     fn write(&self, name: &str, text: &str) {
         fs::write(self.0.path().join(name), text).unwrap();
     }
@@ -150,12 +164,7 @@ async fn a_bundle_is_tried_rolled_back_and_retired() {
 #[tokio::test]
 async fn promotion_can_wait_for_a_gate() {
     let project = Project::with_two_versions();
-    let (bundle, client) = (Bundle::open(project.0.path().join("triage")).unwrap(), answering().client());
-    let cases =
-        [Case::new("a", "Slow.", json!({ "urgency": 2 })), Case::new("b", "Down!", json!({ "urgency": 3 }))];
-    let eval = Eval::new("triage", Cases::<Ticket>::new(cases).unwrap());
-    let run = eval.run(|case| client.extract::<Ticket>(case.input.as_str()).bundle(&bundle)).await.unwrap();
-    run.save(project.0.path().join("run.json")).unwrap();
+    let bundle = project.score_half_right().await;
 
     project.text("require-gate prod", 0);
     project.write("gate.txt", "correct >= 0.9");
@@ -192,4 +201,105 @@ async fn a_dead_letter_is_listed_and_retried() {
     assert!(project.text("outbox retry refund:A-1", 1).contains("only a dead one"));
     project.text("outbox retry refund:B-2", 2);
     assert_eq!(project.json("outbox status", 0)["backlog"], 1);
+}
+
+#[tokio::test]
+async fn an_entry_is_completed_or_cancelled_and_shown_as_inert_text() {
+    let project = Project::empty();
+    let outbox = Outbox::open(project.store().await).await.unwrap();
+    for key in ["a", "b"] {
+        outbox.record(&Intent::new(key, "refund", json!("\u{9b}2J\u{202e}")).unwrap()).await.unwrap();
+    }
+    assert!(project.text("outbox show a", 0).contains(r"\u009b2J\u202e"));
+    assert_eq!(project.json("outbox show a", 0)["arguments"], "\u{9b}2J\u{202e}");
+
+    assert_eq!(project.json("outbox cancel a --reason duplicate --dry-run", 0)["state"], "pending");
+    assert_eq!(project.json("outbox cancel a --reason duplicate", 0)["last_error"], "duplicate");
+    assert_eq!(project.json("outbox complete b --result 17", 0)["state"], "delivered");
+    project.text("outbox cancel b --reason late", 1);
+    project.text("outbox complete b --result 18", 1);
+    outbox.dispatcher("refund", Closed).drain().await.unwrap();
+    let status = project.json("outbox status", 0);
+    assert_eq!(json!([status["cancelled"], status["delivered"], status["dead"]]), json!([1, 1, 0]));
+    assert_eq!(project.json("outbox retry a", 0)["state"], "pending");
+}
+
+#[test]
+fn a_command_that_reads_changes_nothing() {
+    let project = Project::with_two_versions();
+    for _ in 0..2 {
+        assert!(project.text("outbox status", 2).contains("there is no outbox"));
+    }
+    project.write("other.db", "");
+    assert!(project.text("list --store other.db", 2).contains("there is no registry"));
+    assert_eq!(fs::read(project.0.path().join("other.db")).unwrap(), b"");
+}
+
+#[test]
+fn a_change_can_be_rehearsed_explained_and_undone() {
+    let project = Project::with_two_versions();
+    let history = project.text("history", 0);
+    assert_eq!(project.json("promote prod/triage triage@2 --dry-run", 0)["stable"]["version"], "2");
+    assert_eq!(project.text("history", 0), history);
+    assert_eq!(project.json("show prod/triage", 0)[0]["bundle"]["version"], "1");
+    assert!(project.text("show triage@2", 0).contains("Be brief."));
+
+    project.text("init chat", 0);
+    project.text("publish chat", 0);
+    assert!(project.text("promote prod/triage chat@1", 0).contains("has served triage until now"));
+    project.text("undo prod/triage --reason slip", 0);
+    assert!(project.text("history", 0).contains("reason: slip"));
+    project.text("withdraw prod/triage triage@1", 0);
+    assert_eq!(project.json("undo prod/triage", 0)["stable"]["version"], "1");
+    assert_eq!(project.json("list", 0)["releases"].as_array().unwrap().len(), 1);
+
+    project.text("retire triage@2 deprecate", 0);
+    project.text("promote prod/triage triage@2", 1);
+    project.text("reinstate triage@2", 0);
+    project.text("promote prod/triage triage@2", 0);
+}
+
+#[test]
+fn a_misspelt_environment_gets_a_warning_that_names_the_near_one() {
+    let project = Project::with_two_versions();
+    project.text("promote production/triage triage@1", 0);
+    project.text("require-gate production", 0);
+    assert!(project.text("require-gate prodution", 0).contains("did you mean production"));
+    assert!(project.text("promote Production/triage triage@2", 0).contains("did you mean production"));
+    assert!(!project.text("promote staging/triage triage@2", 0).contains("warning"));
+}
+
+#[tokio::test]
+async fn an_environment_can_demand_a_real_gate_of_canaries() {
+    let project = Project::with_two_versions();
+    project.score_half_right().await;
+    project.write("strict.txt", "correct >= 0.9");
+    project.write("fair.txt", "correct >= 0.5");
+    project.write("empty.txt", "correct >= 0");
+    let canary = "canary prod/triage triage@2 --percent 100";
+
+    project.text("require-gate prod", 0);
+    project.text("record-gate run.json strict.txt", 1);
+    assert!(project.text(canary, 0).contains("warning: prod requires a passed gate"));
+    project.text("require-gate prod --canaries --thresholds fair.txt", 0);
+    project.text("record-gate run.json empty.txt", 0);
+    assert!(project.text(canary, 1).contains("without `correct >= 0.5`"));
+    project.text("canary prod/triage triage@2 --shadow 100", 0);
+    project.text("record-gate run.json fair.txt", 0);
+    assert!(!project.text(canary, 0).contains("warning"));
+}
+
+#[tokio::test]
+async fn a_shadow_that_never_agrees_does_not_look_fine() {
+    let project = Project::with_two_versions();
+    project.text("canary prod/triage triage@2 --shadow 100", 0);
+    let registry = Registry::open(project.store().await).await.unwrap();
+    let router = Router::new(&registry, &"prod/triage".parse().unwrap()).redact(str::to_owned);
+    let client = Scripted::texts([r#"{"urgency": 2}"#, r#"{"urgency": 3}"#]).client();
+    router.run("a", client.extract::<Ticket>("Help.")).await.unwrap();
+    router.flush().await.unwrap();
+    assert!(
+        project.text("counts prod/triage --since 1h", 0).contains("agrees in 0.0% of 1 runs (urgency 0.0%)")
+    );
+    project.text("counts prod/triage --since yesterday", 2);
 }

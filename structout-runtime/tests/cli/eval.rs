@@ -101,7 +101,7 @@ fn schema_diff_exits_with_one_on_a_breaking_change() {
     fs::write(folder.path().join("new.json"), Longer::schema().as_json().replace("reason", "a\\u001b[2J"))
         .unwrap();
     let (_, out, _) = structout(folder.path(), &["schema-diff", "old.json", "new.json"]);
-    assert!(out.contains("a [2J: the field was added"), "{out:?}");
+    assert!(out.contains(r"a\u001b[2J: the field was added"), "{out:?}");
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use structout_runtime::bundle::{Node, Stage, Traffic};
 
@@ -45,10 +46,20 @@ pub enum RegistryCommand {
         #[command(flatten)]
         access: Access,
     },
-    /// Show each version's outcomes on a node
+    /// Show a published bundle: its owner, its models, where it is released, and its instructions
+    Show {
+        /// ID@VERSION, or ENVIRONMENT/NODE for the bundles that it serves
+        name: String,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Show each version's outcomes on a node, and how often a shadow agrees with the stable bundle
     Counts {
         /// ENVIRONMENT/NODE
         node: Node,
+        /// Only the runs of the last 15m, 2h, 7d or the like
+        #[arg(long, value_name = "TIME", value_parser = window)]
+        since: Option<Duration>,
         #[command(flatten)]
         access: Access,
     },
@@ -84,6 +95,12 @@ pub enum RegistryCommand {
         /// Lift the requirement
         #[arg(long)]
         off: bool,
+        /// Require it of canaries too
+        #[arg(long, conflicts_with = "off")]
+        canaries: bool,
+        /// A file of thresholds, one a line, that the gate has to have had, or stricter ones
+        #[arg(long, value_name = "FILE", conflicts_with = "off")]
+        thresholds: Option<PathBuf>,
         #[command(flatten)]
         access: Access,
     },
@@ -111,6 +128,20 @@ pub enum RegistryCommand {
         /// ENVIRONMENT/NODE
         node: Node,
         /// The release's stable bundle, as ID@VERSION
+        bundle: Name,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Take back a node's last promotion, canary, rollback or withdrawal
+    Undo {
+        /// ENVIRONMENT/NODE
+        node: Node,
+        #[command(flatten)]
+        access: Access,
+    },
+    /// Make a deprecated or disabled bundle active again
+    Reinstate {
+        /// ID@VERSION
         bundle: Name,
         #[command(flatten)]
         access: Access,
@@ -143,7 +174,18 @@ pub enum RegistryCommand {
     },
 }
 
+fn window(text: &str) -> Result<Duration, String> {
+    let advice = || "write a time such as 15m, 2h or 7d".to_owned();
+    let span: jiff::Span = text.parse().map_err(|_| advice())?;
+    let length = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| advice())?;
+    length.try_into().map_err(|_| advice())
+}
+
 impl RegistryCommand {
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::List { .. } | Self::Show { .. } | Self::Counts { .. } | Self::History { .. })
+    }
+
     pub fn access(&self) -> &Access {
         match self {
             Self::Publish { access, .. }
@@ -155,6 +197,9 @@ impl RegistryCommand {
             | Self::Promote { access, .. }
             | Self::Rollback { access, .. }
             | Self::Withdraw { access, .. }
+            | Self::Show { access, .. }
+            | Self::Undo { access, .. }
+            | Self::Reinstate { access, .. }
             | Self::Retire { access, .. }
             | Self::Unhold { access, .. }
             | Self::History { access, .. } => access,
@@ -169,6 +214,12 @@ pub struct Access {
     /// Who makes the change, for the audit log [default: the login name]
     #[arg(long, env = "STRUCTOUT_ACTOR", value_name = "NAME")]
     pub actor: Option<String>,
+    /// Why the change is made, for the audit log
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    /// Show what the change would give, and make none
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 #[derive(clap::Args)]

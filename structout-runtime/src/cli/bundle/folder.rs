@@ -121,7 +121,7 @@ pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit 
 async fn read(source: &Path, store: &Location) -> Result<Bundle, Box<dyn Error>> {
     match source.to_string_lossy().parse::<Name>() {
         Ok(name) if !source.is_dir() => {
-            let registry = Registry::open(store.open().await?).await?;
+            let registry = Registry::open_existing(store.open().await?).await?;
             Ok(registry.get(&name.id, &name.version).await?)
         }
         _ => Ok(Bundle::open(source)?),

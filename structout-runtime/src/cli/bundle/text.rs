@@ -1,6 +1,6 @@
 //! The registry's records as lines for a person.
 
-use structout_runtime::bundle::{Counts, LogEntry, Published, Release};
+use structout_runtime::bundle::{Agreement, Counts, LogEntry, Published, Release};
 
 pub fn published(bundle: &Published) -> String {
     let gate = match bundle.gate_passed {
@@ -25,17 +25,38 @@ pub fn release(release: &Release) -> String {
     )
 }
 
+fn percent(agreement: Agreement) -> String {
+    format!("{:.1}%", 100.0 * agreement.agreed as f64 / agreement.compared.max(1) as f64)
+}
+
+/// A shadow's line starts with this, since its being valid says little.
+fn agreement(counts: &Counts) -> String {
+    if counts.agreement.compared == 0 {
+        return " (shadow)  not compared with the stable bundle;".to_owned();
+    }
+    let fields =
+        counts.agreement_by_field.iter().map(|(name, agreement)| format!("{name} {}", percent(*agreement)));
+    let fields = fields.collect::<Vec<_>>().join(", ");
+    let fields = if fields.is_empty() { fields } else { format!(" ({fields})") };
+    format!(
+        " (shadow)  agrees in {} of {} runs{fields};",
+        percent(counts.agreement),
+        counts.agreement.compared
+    )
+}
+
 pub fn counts(counts: &Counts) -> String {
     let outcomes: Vec<String> =
         counts.outcomes.iter().map(|(outcome, runs)| format!("{outcome} {runs}")).collect();
     let made = counts.runs();
     let each = |total: u64| total as f64 / made.max(1) as f64;
     format!(
-        "{}@{}{}  {:.1}% ok of {made} runs ({})  per run: {:.2} requests, {:.0} tokens, {:.0} ms",
+        "{}@{}{}  {:.1}% {} of {made} runs ({})  per run: {:.2} requests, {:.0} tokens, {:.0} ms",
         counts.id,
         counts.version,
-        if counts.shadow { " (shadow)" } else { "" },
+        if counts.shadow { agreement(counts) } else { String::new() },
         100.0 * each(counts.ok()),
+        if counts.shadow { "valid" } else { "ok" },
         outcomes.join(", "),
         each(counts.requests),
         each(counts.tokens),

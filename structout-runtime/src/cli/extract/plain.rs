@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use indicatif::ProgressBar;
-use structout_runtime::{Client, ErrorKind};
+use structout_runtime::ErrorKind;
 
 use super::inputs::Input;
 use super::journal::{Journal, Journaled};
@@ -35,7 +35,7 @@ pub fn open_journal<'a>(
                 bar.suspend(|| eprintln!("going on from an unfinished run; to start anew, delete {path}"));
             }
             let journal = Arc::new(journal);
-            asking.client = Client::from_model(Journaled(asking.client.model(), journal.clone()));
+            asking.wrap(|model| Journaled(model, journal.clone()));
             Some(journal)
         }
         Err(error) => {
