@@ -42,6 +42,7 @@ mod local;
 mod mcp;
 mod meaning;
 mod observability;
+mod operating;
 mod outbox;
 mod own_client;
 mod partials;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use structout_runtime::Checkpoint;
+use structout_runtime::approvals::Approvals;
 use structout_runtime::bundle::{BundleError, Node, Registry, Router, Stage};
 use structout_runtime::model::Reply;
 use structout_runtime::outbox::{
@@ -24,6 +25,7 @@ on_both_databases!(
     a_version_1_outbox_finishes_its_work_and_repeats_none,
     a_version_1_registry_serves_and_rolls_back,
     a_version_1_checkpoint_resumes_and_ends_its_hold,
+    version_1_tables_read_whole_without_a_change,
 );
 
 async fn restored(database: &Database) -> Store {
@@ -40,9 +42,7 @@ fn node(name: &str) -> Node {
 }
 
 /// All that the API shows of a store.
-async fn contents(store: Store) -> Value {
-    let (outbox, registry) =
-        (Outbox::open(store.clone()).await.unwrap(), Registry::open(store).await.unwrap());
+async fn contents(outbox: Outbox, registry: Registry) -> Value {
     let mut entries = Vec::new();
     for state in [State::Pending, State::Sending, State::Accepted, State::Delivered, State::Dead] {
         let listed = outbox.list(state, None, 100).await.unwrap();
@@ -73,7 +73,22 @@ fn assert_includes(now: &Value, pinned: &Value) {
 }
 
 async fn version_1_tables_read_whole(database: &Database) {
-    assert_includes(&contents(restored(database).await).await, &read(&file_of(database, "contents")));
+    let store = restored(database).await;
+    Approvals::open(store.clone()).await.unwrap();
+    let now = contents(Outbox::open(store.clone()).await.unwrap(), Registry::open(store).await.unwrap());
+    assert_includes(&now.await, &read(&file_of(database, "contents")));
+}
+
+async fn version_1_tables_read_whole_without_a_change(database: &Database) {
+    let store = restored(database).await;
+    let migrations = async || database.sql("SELECT component FROM structout_migrations ORDER BY 1").await;
+    let before = migrations().await;
+    let outbox = Outbox::open_existing(store.clone()).await.unwrap().unwrap();
+    let registry = Registry::open_existing(store).await.unwrap();
+    let rehearsed = registry.clone().dry_run().rollback(&node("production/desk")).await.unwrap();
+    assert!(rehearsed.trial.is_none());
+    assert_includes(&contents(outbox, registry).await, &read(&file_of(database, "contents")));
+    assert_eq!(migrations().await, before);
 }
 
 #[derive(Clone, Default)]

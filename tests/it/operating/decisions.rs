@@ -1,0 +1,80 @@
+//! A checkpoint's id, expiry and decisions.
+
+use std::time::Duration;
+
+use serde_json::json;
+use structout_runtime::model::Reply;
+use structout_runtime::{Checkpoint, Decision, ErrorKind};
+
+use super::Till;
+use crate::support::script::{results, script};
+
+fn stored(checkpoint: &Checkpoint) -> Checkpoint {
+    serde_json::from_str(&serde_json::to_string(checkpoint).unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn a_checkpoint_keeps_its_id_and_who_decided_and_takes_no_second_decision() {
+    let till = Till::default();
+    let mut checkpoint = till.pause(|call| call).await;
+    let id = checkpoint.id();
+    assert_ne!(id, till.pause(|call| call).await.id());
+
+    checkpoint.decide("1", Decision::approve("lead").because("it came broken")).unwrap();
+    let mut checkpoint = stored(&checkpoint);
+    assert_eq!(checkpoint.id(), id);
+    assert!(checkpoint.decide("1", Decision::reject("other", "no")).is_err());
+    assert!(checkpoint.reject("1", "no").is_err());
+
+    let report = till.resume(checkpoint).run().await.unwrap().report;
+    let decision = report.tool_calls[0].decision.as_ref().unwrap();
+    assert_eq!((decision.by.as_str(), decision.reason.as_deref()), ("lead", Some("it came broken")));
+    assert_eq!(till.paid(), [5900]);
+}
+
+#[test]
+fn a_version_1_checkpoint_has_an_id_that_lasts() {
+    let mut checkpoint: Checkpoint =
+        serde_json::from_str(include_str!("../../stored/checkpoint-1.json")).unwrap();
+    let (id, call) = (checkpoint.id(), checkpoint.pending()[0].id.clone());
+    checkpoint.reject(&call, "no").unwrap();
+    assert_eq!((stored(&checkpoint).id(), checkpoint.expires_unix_ms()), (id, None));
+}
+
+#[tokio::test]
+async fn an_expired_checkpoint_can_only_be_rejected() {
+    let till = Till::default();
+    let mut checkpoint = stored(&till.pause(|call| call.approval_expiry(Duration::ZERO)).await);
+    assert!(checkpoint.approve("1").is_err() && checkpoint.decide("1", Decision::approve("lead")).is_err());
+
+    let prolonged = till.resume(checkpoint.clone()).approval_expiry(Duration::MAX).await.unwrap_err();
+    assert!(prolonged.checkpoint().unwrap().has_expired());
+    checkpoint.decide("1", Decision::reject("lead", "too late")).unwrap();
+    till.resume(checkpoint).await.unwrap();
+    assert!(till.paid().is_empty());
+}
+
+#[tokio::test]
+async fn edited_arguments_are_checked_and_authorized_again_and_the_model_is_told() {
+    let till = Till::default();
+    let paused = till.pause(|call| call).await;
+    let edited = |arguments| {
+        let mut checkpoint = paused.clone();
+        checkpoint.decide("1", Decision::approve_with("lead", arguments)).unwrap();
+        stored(&checkpoint)
+    };
+    for (arguments, kind) in [
+        (json!({"order": "A-1", "cents": 0}), ErrorKind::Config),
+        (json!({"cents": 5}), ErrorKind::Config),
+        (json!({"order": "A-1", "cents": 10_001}), ErrorKind::Refused),
+    ] {
+        assert_eq!(till.resume(edited(arguments)).await.unwrap_err().kind(), kind);
+    }
+
+    let model = script([Reply::text("Done.")]);
+    let resumed = model.client().resume::<String>(edited(json!({"order": "B-2", "cents": 2000})));
+    let report = resumed.tool(till.guarded_tool()).run().await.unwrap().report;
+    assert_eq!(till.paid(), [2000]);
+    assert_ne!(report.tool_calls[0].idempotency_key, paused.pending()[0].idempotency_key);
+    assert!(results(&model.requests()[0])[0].content.starts_with("A person changed the arguments"));
+}

@@ -1,0 +1,147 @@
+//! Shadows' agreement, time windows, spares, and what a bundle can name.
+
+use std::time::Duration;
+
+use structout_runtime::bundle::{Registry, Router, Traffic};
+use structout_runtime::model::{Reply, Request};
+use structout_runtime::testing::Scripted;
+use structout_runtime::{ErrorKind, llm_output};
+
+use crate::bundle_fixtures::{ANSWER, Files, Ticket, answering, node, registry_with, versions};
+use crate::support::databases::{Database, on_both_databases};
+use crate::support::formats::{Turn, Wire};
+
+on_both_databases!(a_shadow_says_how_often_it_agrees_by_field, counts_take_a_window);
+
+#[llm_output]
+#[derive(Debug)]
+struct Rated {
+    urgency: u8,
+    team: Option<String>,
+}
+
+fn router(registry: &Registry) -> Router {
+    Router::new(registry, &node()).registry_timeout(Duration::from_secs(60))
+}
+
+async fn a_shadow_says_how_often_it_agrees_by_field(database: &Database) {
+    let registry = registry_with(database, &["1", "2"].map(Files::of::<Rated>)).await;
+    registry.canary(&node(), "triage", "2", Traffic::Shadow(100)).await.unwrap();
+    // The input is the shadow's reply.
+    let model = Scripted::from_fn(|request: &Request| {
+        let is_shadow = request.instructions.contains("Prompt v2");
+        Ok(Reply::text(if is_shadow {
+            request.sources()[0].to_string()
+        } else {
+            r#"{"urgency":2,"team":"a"}"#.into()
+        }))
+    });
+    let router = router(&registry).redact(str::to_owned);
+    for reply in [r#"{"team": "a", "urgency": 2}"#, r#"{"urgency":3,"team":"a"}"#, "no answer"] {
+        router.run("key", model.client().extract::<Rated>(reply)).await.unwrap();
+    }
+    router.flush().await.unwrap();
+
+    let shadow = registry.counts(&node()).await.unwrap().pop().unwrap();
+    assert_eq!((shadow.runs(), shadow.agreement.compared, shadow.agreement.agreed), (3, 3, 1));
+    let by_field: Vec<_> =
+        shadow.agreement_by_field.iter().map(|(name, field)| (name.as_str(), field.agreed)).collect();
+    assert_eq!(by_field, [("team", 2), ("urgency", 1)]);
+}
+
+async fn counts_take_a_window(database: &Database) {
+    let registry = registry_with(database, &versions(1)).await;
+    let router = router(&registry);
+    for _ in 0..2 {
+        database.sql("UPDATE structout_bundle_tallies SET start_ms = start_ms - 7200000").await;
+        router.run("key", answering().client().extract::<Ticket>("Help.")).await.unwrap();
+        router.flush().await.unwrap();
+    }
+    for (hours, runs) in [(1, 1), (3, 2)] {
+        assert_eq!(
+            registry.counts_since(&node(), Duration::from_secs(hours * 3600)).await.unwrap()[0].runs(),
+            runs
+        );
+    }
+    assert_eq!(registry.counts(&node()).await.unwrap()[0].runs(), 2);
+}
+
+#[tokio::test]
+async fn the_last_stable_bundle_survives_a_restart_during_an_outage() {
+    let database = Database::sqlite();
+    let registry = registry_with(&database, &versions(2)).await;
+    registry.canary(&node(), "triage", "2", Traffic::Percent(100)).await.unwrap();
+    let spares = database.folder().join("spares");
+    let start = async |location: &std::path::Path| {
+        let router =
+            Router::at(location, &node()).registry_timeout(Duration::from_secs(60)).keep_spare_in(&spares);
+        let outcome = router.run("key", answering().client().extract::<Ticket>("Help.")).await;
+        let pin = outcome.map_err(|error| error.kind())?.report.prompt_version.unwrap();
+        Ok((pin.version, pin.degraded))
+    };
+    let away = database.folder().join("away.db");
+    assert_eq!(start(&away).await, Err(ErrorKind::Unavailable));
+    assert_eq!(start(database.location().as_ref()).await, Ok(("2".to_owned(), false)));
+    assert_eq!(start(&away).await, Ok(("1".to_owned(), true)));
+
+    let spare = std::fs::read_dir(&spares).unwrap().next().unwrap().unwrap().path();
+    std::fs::write(&spare, std::fs::read_to_string(&spare).unwrap().replace("Be brief", "Be rude")).unwrap();
+    assert_eq!(start(&away).await, Err(ErrorKind::Unavailable));
+}
+
+#[tokio::test]
+async fn a_bundle_names_its_owner_and_fallback_models() {
+    let files = Files::of::<Ticket>("1").setting(r#"owner = "Support""#);
+    let bundle = files.setting(r#"model = { fallbacks = ["openai-chat:spare"] }"#).bundle();
+    assert_eq!(bundle.owner(), Some("Support"));
+    let (server, client) =
+        Wire::Chat.respond([Wire::Chat.error(503), Wire::Chat.reply(&Turn::text(ANSWER))]).await;
+    client.extract::<Ticket>("Help.").retries(0).bundle(&bundle).await.unwrap();
+    let models: Vec<_> = server.requests().iter().map(|request| request.json()["model"].clone()).collect();
+    assert_eq!(models, ["m", "spare"]);
+}
+
+#[tokio::test]
+async fn a_bundle_can_pin_descriptions() {
+    #[llm_output]
+    struct Then {
+        /// How soon it has to be done.
+        urgency: u8,
+    }
+    #[llm_output]
+    struct Now {
+        /// Always 3.
+        urgency: u8,
+    }
+    for is_pinned in [false, true] {
+        let bundle = Files::of::<Then>("1").setting(&format!("pin_descriptions = {is_pinned}")).bundle();
+        let (server, client) = Wire::Chat.say([Turn::text(ANSWER)]).await;
+        client.extract::<Now>("Help.").bundle(&bundle).await.unwrap();
+        let sent = server.requests()[0].json().to_string();
+        assert_eq!((sent.contains("How soon"), sent.contains("Always 3")), (is_pinned, !is_pinned));
+    }
+}
+
+#[test]
+fn slips_in_a_folder_fail_its_checks() {
+    let good = Files::of::<Ticket>("1");
+    let edited = good.0["output.json"].replace("urgency", "priority");
+    for (files, why) in [
+        (good.clone().setting(r#"model = { id = "opnai:gpt" }"#), "write `openai`"),
+        (good.clone().setting(r#"model = { fallbacks = ["antropic:x"] }"#), "write `anthropic`"),
+        (good.clone().with("instructions.jinja", "{# to do #}\n"), "the instructions are empty"),
+        (
+            good.clone().with("instructions.jinja", "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> x\n"),
+            "merge conflict",
+        ),
+        (good.clone().with("output.json", &edited), "edited since it was exported"),
+    ] {
+        let problems = format!("{:?}", files.bundle().check());
+        assert!(problems.contains(why), "{why}: {problems}");
+    }
+    let reformatted = serde_json::from_str::<serde_json::Value>(&good.0["output.json"]).unwrap().to_string();
+    let own = good
+        .with("output.json", &reformatted)
+        .setting(r#"model = { id = "opnai:x", own_providers = ["opnai"] }"#);
+    assert_eq!(own.bundle().check(), []);
+}
