@@ -7,13 +7,6 @@ use structout_runtime::outbox::{Delivery, DeliveryError, Destination, Entry};
 
 pub struct BackOffice(pub SqlitePool);
 
-pub async fn set_up(pool: &SqlitePool) -> sqlx::Result<()> {
-    let create = "CREATE TABLE IF NOT EXISTS back_office (
-        number INTEGER PRIMARY KEY, request_key TEXT NOT NULL UNIQUE, action TEXT NOT NULL, body TEXT NOT NULL)";
-    sqlx::query(create).execute(pool).await?;
-    Ok(())
-}
-
 impl Destination for BackOffice {
     async fn deliver(&self, entry: &Entry) -> Result<Delivery, DeliveryError> {
         let sql =

@@ -1,26 +1,26 @@
-//! The desk's rules. Nothing that the model says moves money: only `review` does.
+//! The desk's rules. The model moves no more money than a customer may get back without a person.
 
-mod audit;
 mod back_office;
-mod orders;
 mod refund;
+mod shop;
 pub mod ticket;
 
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::Path;
 
-use serde::Serialize;
 use serde_json::json;
 use sqlx::SqlitePool;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
-use structout_runtime::Client;
-use structout_runtime::bundle::Bundle;
+use structout_runtime::approvals::Approvals;
+use structout_runtime::bundle::{Bundle, Node, Registry, Router};
 use structout_runtime::outbox::{Counts, Intent, Outbox, OutboxError};
+use structout_runtime::store::Store;
+use structout_runtime::{AuditRecord, Client, Extract, LlmOutput};
 
-use audit::Audit;
 use back_office::BackOffice;
-use ticket::{Category, Ticket};
+use shop::Customer;
+use ticket::{Category, Ticket, Triage};
 
-pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub type Fallible<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 const CREATE_DRAFT: &str = "create_draft";
 const PAY_REFUND: &str = "pay_refund";
@@ -34,91 +34,87 @@ pub struct Message<'a> {
     pub text: &'a str,
 }
 
-/// A person's word on a refund.
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict<'a> {
-    Approve,
-    Reject(&'a str),
-}
-
-#[derive(Debug, PartialEq, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Decision {
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    Asked(String),
     Drafted { key: String },
     AwaitingApproval { order_id: String, cents: u32 },
     Refunded { order_id: String, cents: u32 },
     Declined { order_id: String },
-    ForAPerson { reason: String },
+    ForAPerson(String),
 }
 
-fn for_a_person(reason: impl ToString) -> Decision {
-    Decision::ForAPerson { reason: reason.to_string() }
-}
-
+#[derive(Clone)]
 pub struct Desk {
-    folder: PathBuf,
     client: Client,
-    prompt: Bundle,
+    router: Router,
     pool: SqlitePool,
     outbox: Outbox,
+    approvals: Approvals,
 }
 
 impl Desk {
-    pub async fn open(folder: &Path, client: Client, prompt: Bundle) -> Result<Self, Failure> {
+    /// `prompt` is the first release. Later ones are the `structout` command's job, on `prompts.db`.
+    pub async fn open(folder: &Path, client: Client, prompt: &Bundle) -> Fallible<Self> {
         std::fs::create_dir_all(folder).map_err(|error| format!("{}: {error}", folder.display()))?;
-        let options = SqliteConnectOptions::new().filename(folder.join("desk.db")).create_if_missing(true);
-        let pool = SqlitePool::connect_with(options.journal_mode(SqliteJournalMode::Wal)).await?;
-        orders::set_up(&pool).await?;
-        back_office::set_up(&pool).await?;
+        let (prompts, node) = (folder.join("prompts.db"), Node::new("production", "triage")?);
+        if !prompts.exists() {
+            let registry = Registry::open(Store::open(&prompts).await?).await?;
+            registry.publish(prompt).await?;
+            registry.promote(&node, prompt.id(), prompt.version()).await?;
+        }
+        let router = Router::at(prompts, &node).keep_spare_in(folder).redact(str::to_owned);
+
+        let log = std::fs::File::options().create(true).append(true).open(folder.join("audit.jsonl"))?;
+        let client = client.on_audit(move |record: &AuditRecord| {
+            if let Err(error) = (&log).write_all(format!("{}\n", json!(record)).as_bytes()) {
+                eprintln!("the audit record of {} is lost: {error}", record.run_id);
+            }
+        });
+        let pool = shop::open(&folder.join("desk.db")).await?;
         let outbox = Outbox::open(pool.clone().into()).await?;
-        Ok(Self { folder: folder.to_owned(), client, prompt, pool, outbox })
+        Ok(Self { client, router, outbox, approvals: Approvals::open(pool.clone().into()).await?, pool })
     }
 
-    /// Takes a message as far as it can go without a person.
-    pub async fn handle(&self, message: Message<'_>) -> Result<Decision, Failure> {
-        let (audit, client) = Audit::begin(&self.folder, &self.client)?;
-        let decision = self.triage(&client, message).await;
-        audit.end(json!({ "message": message.id, "customer": message.customer }), decision)
-    }
-
-    /// Approves or rejects the refund that waits on an order, from any process.
-    pub async fn review(&self, order_id: &str, verdict: Verdict<'_>) -> Result<Decision, Failure> {
-        let (audit, client) = Audit::begin(&self.folder, &self.client)?;
-        let decision = refund::review(self, &client, order_id, verdict).await;
-        audit.end(json!({ "order": order_id, "verdict": verdict }), decision)
+    /// Takes a message as far as it can go without a person. The first run has no tools, so the worst that it can give is
+    /// a wrong ticket.
+    pub async fn handle(&self, message: Message<'_>) -> Fallible<Step> {
+        let customer = shop::customer(&self.pool, message.customer).await?;
+        let orders = customer.orders.clone();
+        let call = self.turn(&customer, message.text).check(move |triage: &Triage| triage.verify(&orders));
+        let result = self.router.run(message.customer, call).await;
+        shop::remember(&self.pool, message.customer, &result).await?;
+        match result.map(|outcome| outcome.value) {
+            Ok(Triage::Ask(question)) => Ok(Step::Asked(question.0)),
+            Ok(Triage::Ticket(ticket)) => match (&ticket.category, ticket.order(&customer.orders)) {
+                (Category::Refund, Some(order)) => self.propose(&customer, order, message.text).await,
+                _ => self.draft(message, &ticket).await,
+            },
+            Err(error) => Ok(Step::ForAPerson(error.to_string())),
+        }
     }
 
     /// Delivers what is due. A service would keep `Dispatcher::run` going instead.
-    pub async fn deliver(&self) -> Result<Counts, Failure> {
+    pub async fn deliver(&self) -> Fallible<Counts> {
         for action in [CREATE_DRAFT, PAY_REFUND] {
             self.outbox.dispatcher(action, BackOffice(self.pool.clone())).drain().await?;
         }
+        // Counts are not worth failing over while the registry is down.
+        self.router.flush().await.ok();
         Ok(self.outbox.counts().await?)
     }
 
-    /// This run has no tools, so the worst that a message can do is to get a wrong ticket.
-    async fn triage(&self, client: &Client, message: Message<'_>) -> Result<Decision, Failure> {
-        let own = orders::of_customer(&self.pool, message.customer).await?;
-        let known = own.clone();
-        let extract = client.extract::<Ticket>(message.text).bundle(&self.prompt);
-        let ticket = match extract.check(move |ticket: &Ticket| ticket.verify_order(&known)).await {
-            Ok(ticket) => ticket,
-            Err(error) => return Ok(for_a_person(error)),
-        };
-        match (&ticket.category, ticket.order(&own)) {
-            (Category::Refund, Some(order)) => refund::propose(self, client, message, order).await,
-            _ => self.draft(message, &ticket).await,
-        }
+    fn turn<T: LlmOutput + Send>(&self, customer: &Customer, text: &str) -> Extract<T> {
+        let call = self.client.extract(text).chat().caller(customer.caller.clone());
+        call.history(customer.history.clone()).window(5).max_input_bytes(12_000).cut_to_fit()
     }
 
-    async fn draft(&self, message: Message<'_>, ticket: &Ticket) -> Result<Decision, Failure> {
+    async fn draft(&self, message: Message<'_>, ticket: &Ticket) -> Fallible<Step> {
         let key = format!("draft:{}:{}", message.customer, message.id);
         let arguments = json!({ "customer": message.customer, "message": message.text, "ticket": ticket });
-        let intent = Intent::new(key, CREATE_DRAFT, arguments)?;
-        match self.outbox.record(&intent).await {
-            Ok(recorded) => Ok(Decision::Drafted { key: recorded.entry.key }),
-            Err(OutboxError::Conflict { .. }) => Ok(for_a_person("this message already has another draft")),
+        match self.outbox.record(&Intent::new(key, CREATE_DRAFT, arguments)?).await {
+            Ok(recorded) => Ok(Step::Drafted { key: recorded.entry.key }),
+            Err(error @ OutboxError::Conflict { .. }) => Ok(Step::ForAPerson(error.to_string())),
             Err(error) => Err(error.into()),
         }
     }

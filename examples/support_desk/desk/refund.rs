@@ -1,19 +1,15 @@
 //! A refund is proposed by the model, authorized by the desk and approved by a person.
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::Path;
+use std::time::Duration;
 
-use sqlx::SqlitePool;
-use structout_runtime::outbox::{Intent, Outbox};
-use structout_runtime::tool::Call;
-use structout_runtime::{Caller, Checkpoint, Client, LlmOutput, Tool, ToolError, llm_output};
+use structout_runtime::approvals::{Approval, ApprovalError, State};
+use structout_runtime::eval::{Cases, Eval, Run};
+use structout_runtime::outbox::Intent;
+use structout_runtime::{Caller, Decision, Error, Extract, LlmOutput, Tool, ToolError, llm_output};
 
-use super::orders::{self, Order};
-use super::{Decision, Desk, Failure, Message, PAY_REFUND, Verdict, for_a_person};
-
-const INSTRUCTIONS: &str =
-    "Call refund for the order, with its price in cents unless the customer asks for less.";
+use super::shop::{self, Customer, Order};
+use super::{Desk, Fallible, PAY_REFUND, Step};
 
 /// Pays money back.
 #[llm_output(name = "refund")]
@@ -24,126 +20,117 @@ struct Refund {
     cents: u32,
 }
 
-/// What happened, in one sentence.
-#[llm_output]
-#[derive(Clone, Debug)]
-struct Note {
-    #[llm(length(max = 200))]
-    text: String,
-}
-
-fn refund_tool(desk: &Desk, order: &Order) -> Tool<Refund> {
-    let (pool, outbox, order) = (desk.pool.clone(), desk.outbox.clone(), order.clone());
-    let write = move |refund: Refund, call: Call| {
-        let (pool, outbox, key) = (pool.clone(), outbox.clone(), call.idempotency_key().to_owned());
-        async move {
-            match book(&pool, &outbox, key, refund).await {
-                Ok(()) => Ok("The refund is booked.".to_owned()),
-                Err(error) => Err(ToolError::fatal(error.to_string())),
-            }
+impl Desk {
+    pub(super) async fn propose(&self, customer: &Customer, order: &Order, text: &str) -> Fallible<Step> {
+        if order.refunded_cents > 0 || self.undecided(&order.id).await?.is_some() {
+            return Ok(Step::ForAPerson(format!("a refund on {} is made or waits already", order.id)));
         }
-    };
-    Tool::write(write)
-        .authorize(move |caller: &Caller, refund: &Refund| {
-            if caller.id() != order.customer || refund.order_id != order.id {
-                Err("only the customer's verified order can be refunded".to_owned())
-            } else if refund.cents > order.cents {
-                Err("a refund cannot be more than the price".to_owned())
-            } else {
-                Ok(())
-            }
-        })
-        .needs_approval(|_: &Refund| true)
-        // One refund for each order, however many messages, runs and approvals ask for it.
-        .idempotency_key(|_: &Caller, refund: &Refund| format!("refund:{}", refund.order_id))
-}
-
-/// The order's row and the intent to pay commit together or not at all.
-async fn book(pool: &SqlitePool, outbox: &Outbox, key: String, refund: Refund) -> Result<(), Failure> {
-    let intent = Intent::new(key, PAY_REFUND, &refund)?;
-    let mut transaction = pool.begin().await?;
-    let update = sqlx::query("UPDATE orders SET refunded_cents = $1 WHERE id = $2");
-    update.bind(refund.cents).bind(refund.order_id).execute(&mut *transaction).await?;
-    outbox.record_in_sqlite(&mut transaction, &intent).await?;
-    Ok(transaction.commit().await?)
-}
-
-/// The name comes from the order table, never from a message or a model.
-fn checkpoint_file(desk: &Desk, order: &Order) -> PathBuf {
-    desk.folder.join(format!("refund-{}.json", order.id))
-}
-
-/// Runs until the model calls the tool, and saves the paused run.
-pub async fn propose(
-    desk: &Desk,
-    client: &Client,
-    message: Message<'_>,
-    order: &Order,
-) -> Result<Decision, Failure> {
-    let path = checkpoint_file(desk, order);
-    if order.refunded_cents > 0 {
-        return Ok(for_a_person(format!("{} already has a refund", order.id)));
+        let caller = customer.caller.clone().attribute("order_id", order.id.as_str());
+        let facts = format!("order_id: {}, cents: {}", order.id, order.cents);
+        let result = self.refund_call(self.turn(customer, text), &caller).context("order", facts).run().await;
+        shop::remember(&self.pool, caller.id(), &result).await?;
+        let Some(checkpoint) = result.as_ref().err().and_then(Error::checkpoint) else {
+            return self.outcome(&caller, result.err()).await;
+        };
+        let Refund { order_id, cents } = Refund::parse(&checkpoint.pending()[0].arguments)?;
+        self.approvals.add(checkpoint).await?;
+        Ok(Step::AwaitingApproval { order_id, cents })
     }
-    if path.try_exists()? {
-        return Ok(for_a_person(format!("a refund on {} already waits for approval", order.id)));
+
+    /// Of all who decide on one refund, in any process, one succeeds.
+    pub async fn decide(&self, order_id: &str, decision: Decision) -> Fallible {
+        let approval = self.undecided(order_id).await?.ok_or(format!("no refund waits on {order_id:?}"))?;
+        self.approvals.decide(&approval.id, &approval.checkpoint.undecided()[0].id, decision).await?;
+        Ok(())
     }
-    let run = client
-        .extract::<Note>(message.text)
-        .instructions(INSTRUCTIONS)
-        .context("order", format!("order_id: {}, cents: {}", order.id, order.cents))
+
+    /// Carries the decisions out, and adds what came of each to its customer's chat.
+    pub async fn resume_decided(&self) -> Fallible<Vec<Step>> {
+        let mut steps = Vec::new();
+        for Approval { id, checkpoint, .. } in self.approvals.list(State::Decided, None, 100).await? {
+            let resume = |checkpoint| self.client.resume::<String>(checkpoint).tool(self.tool()).run();
+            let step = match self.approvals.resume(&id, resume).await {
+                Err(ApprovalError::WrongState(_)) => continue,
+                result => self.outcome(checkpoint.caller(), result?.err()).await?,
+            };
+            let Customer { caller, history, .. } =
+                shop::customer(&self.pool, checkpoint.caller().id()).await?;
+            shop::keep(&self.pool, caller.id(), &history.assistant(format!("{step:?}"))).await?;
+            steps.push(step);
+        }
+        Ok(steps)
+    }
+
+    /// Scores the calls that the model makes. With no instant limit each one pauses, and nothing is paid.
+    pub async fn score(&self, path: &Path) -> Fallible<Run> {
+        let caller = Caller::new("c-1").attribute("order_id", "A-102");
+        let eval = Eval::new("refunds", Cases::from_jsonl(include_str!("../refunds.jsonl"))?).save(path);
+        Ok(eval.run(|case| self.refund_call(self.client.extract(&case.input).chat(), &caller)).await?)
+    }
+
+    fn refund_call(&self, call: Extract<String>, caller: &Caller) -> Extract<String> {
+        call.instructions(
+            "Call refund for the order, with its price in cents unless the customer asks for less.",
+        )
         .temperature(0.0)
-        .caller(Caller::new(message.customer))
-        .tool(refund_tool(desk, order))
-        .require_tool("refund");
-    let Err(error) = run.await else { return Ok(for_a_person("the model proposed no refund")) };
-    let Some(checkpoint) = error.checkpoint() else { return Ok(for_a_person(error)) };
-    let pending = checkpoint.pending();
-    let [call] = pending[..] else { return Ok(for_a_person("the model proposed several refunds")) };
-    let Refund { order_id, cents } = Refund::parse(&call.arguments)?;
+        .caller(caller.clone())
+        .tool(self.tool())
+        .require_tool("refund")
+        .max_tool_turns(1)
+        .approval_expiry(Duration::from_secs(7 * 24 * 3600))
+    }
 
-    let draft = path.with_extension(format!("{}.draft", std::process::id()));
-    let mut file = File::create(&draft)?;
-    file.write_all(&serde_json::to_vec_pretty(checkpoint)?)?;
-    file.sync_all()?;
-    // A link appears whole and never overwrites: a person approves the amount that they were shown.
-    let linked = fs::hard_link(&draft, &path);
-    fs::remove_file(draft)?;
-    linked?;
-    Ok(Decision::AwaitingApproval { order_id, cents })
+    fn tool(&self) -> Tool<Refund> {
+        let (desk, pool) = (self.clone(), self.pool.clone());
+        Tool::write(move |refund, call| desk.clone().book(call.idempotency_key().to_owned(), refund))
+            .authorize_async(move |caller, refund| authorize(pool.clone(), caller, refund))
+            .needs_approval_async(async |caller: Caller, refund: Refund| {
+                Ok(caller.get("instant_cents").as_u64() < Some(refund.cents.into()))
+            })
+            // One refund for each order, however many messages, runs and approvals ask for it.
+            .idempotency_key(|_, refund| format!("refund:{}", refund.order_id))
+    }
+
+    /// The order's row and the intent to pay commit together or not at all.
+    async fn book(self, key: String, refund: Refund) -> Result<&'static str, ToolError> {
+        let mut transaction = self.pool.begin().await?;
+        let update = sqlx::query("UPDATE orders SET refunded_cents = $1 WHERE id = $2");
+        update.bind(refund.cents).bind(&refund.order_id).execute(&mut *transaction).await?;
+        self.outbox.record_in_sqlite(&mut transaction, &Intent::new(key, PAY_REFUND, &refund)?).await?;
+        transaction.commit().await?;
+        Ok("The refund is booked.")
+    }
+
+    async fn undecided(&self, order_id: &str) -> Fallible<Option<Approval>> {
+        let waiting = self.approvals.list(State::Waiting, None, 1000).await?;
+        Ok(waiting.into_iter().find(|approval| approval.checkpoint.caller().get("order_id") == order_id))
+    }
+
+    /// The order table says what happened, and never the model.
+    async fn outcome(&self, caller: &Caller, error: Option<Error>) -> Fallible<Step> {
+        let order = verified_order(&self.pool, caller).await?;
+        Ok(match error {
+            _ if order.refunded_cents > 0 => {
+                Step::Refunded { order_id: order.id, cents: order.refunded_cents }
+            }
+            Some(error) => {
+                Step::ForAPerson(error.denial().map_or(error.to_string(), |call| call.result.clone()))
+            }
+            None => Step::Declined { order_id: order.id },
+        })
+    }
 }
 
-/// Resumes the saved run with a person's verdict. After a crash it is safe to run again.
-pub async fn review(
-    desk: &Desk,
-    client: &Client,
-    order_id: &str,
-    verdict: Verdict<'_>,
-) -> Result<Decision, Failure> {
-    let order = orders::get(&desk.pool, order_id).await?;
-    let path = checkpoint_file(desk, &order);
-    if !path.try_exists()? {
-        return Err(format!("no refund waits on {}", order.id).into());
-    }
-    let mut checkpoint: Checkpoint =
-        serde_json::from_slice(&fs::read(&path)?).map_err(|error| format!("{}: {error}", path.display()))?;
-    let call_id = checkpoint.pending().first().ok_or("the checkpoint has no pending call")?.id.clone();
-    match verdict {
-        Verdict::Approve => checkpoint.approve(&call_id)?,
-        Verdict::Reject(reason) => checkpoint.reject(&call_id, reason)?,
-    }
-    let resumed = client.resume::<Note>(checkpoint).caller(Caller::new(order.customer.as_str()));
-    let note = resumed.tool(refund_tool(desk, &order)).await;
+async fn verified_order(pool: &sqlx::SqlitePool, caller: &Caller) -> sqlx::Result<Order> {
+    let mut orders = shop::orders(pool, caller.id()).await?.into_iter();
+    orders.find(|order| *caller.get("order_id") == order.id).ok_or(sqlx::Error::RowNotFound)
+}
 
-    // The order table says what happened. The model's note is only for the audit record.
-    let Order { id: order_id, refunded_cents, .. } = orders::get(&desk.pool, order_id).await?;
-    let decision = match (refunded_cents, verdict) {
-        (0, Verdict::Reject(_)) => Decision::Declined { order_id },
-        (0, Verdict::Approve) => {
-            let cause = note.err().map_or("the tool did not run".to_owned(), |error| error.to_string());
-            return Err(format!("the refund was not booked, and still waits: {cause}").into());
-        }
-        (cents, _) => Decision::Refunded { order_id, cents },
-    };
-    fs::remove_file(&path)?;
-    Ok(decision)
+/// It runs again after an approval, so a person's edit is held to it too.
+async fn authorize(pool: sqlx::SqlitePool, caller: Caller, refund: Refund) -> Result<(), ToolError> {
+    let order = verified_order(&pool, &caller).await?;
+    if refund.order_id != order.id || refund.cents > order.cents {
+        return Err(ToolError::denied("only the verified order can be refunded, up to its price"));
+    }
+    Ok(())
 }

@@ -1,8 +1,17 @@
 //! What the model makes of a message.
 
-use structout_runtime::{Violation, llm_output};
+use structout_runtime::{Prose, Violation, llm_output};
 
-use super::orders::Order;
+use super::shop::Order;
+
+#[llm_output]
+#[derive(Clone, Debug)]
+#[serde(rename_all = "snake_case")]
+pub enum Triage {
+    Ticket(Ticket),
+    /// A question to the customer, if they have not said which order to repair or refund.
+    Ask(Prose),
+}
 
 /// A support ticket.
 #[llm_output]
@@ -32,14 +41,17 @@ impl Ticket {
     pub(super) fn order<'a>(&self, own: &'a [Order]) -> Option<&'a Order> {
         own.iter().find(|order| Some(&order.id) == self.order_id.as_ref())
     }
+}
 
+impl Triage {
     /// A missing or foreign order goes to a person. A re-ask would only press the model to invent one.
-    pub(super) fn verify_order(&self, own: &[Order]) -> Result<(), Violation> {
-        let problem = match &self.order_id {
-            Some(_) if self.order(own).is_none() => "the customer has no such order",
-            None if self.category != Category::Question => "the message names no order",
+    pub(super) fn verify(&self, own: &[Order]) -> Result<(), Violation> {
+        let Self::Ticket(ticket) = self else { return Ok(()) };
+        let problem = match &ticket.order_id {
+            Some(_) if ticket.order(own).is_none() => "the customer has no such order",
+            None if ticket.category != Category::Question => "the message names no order",
             _ => return Ok(()),
         };
-        Err(Violation::new(problem).at("order_id").needs_review())
+        Err(Violation::new(problem).needs_review())
     }
 }

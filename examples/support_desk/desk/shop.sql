@@ -1,0 +1,7 @@
+CREATE TABLE IF NOT EXISTS customers (id TEXT PRIMARY KEY, instant_cents INTEGER NOT NULL, history TEXT);
+CREATE TABLE IF NOT EXISTS orders (
+    id TEXT PRIMARY KEY, customer TEXT NOT NULL, cents INTEGER NOT NULL, refunded_cents INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS back_office (
+    number INTEGER PRIMARY KEY, request_key TEXT NOT NULL UNIQUE, action TEXT NOT NULL, body TEXT NOT NULL);
+INSERT OR IGNORE INTO customers VALUES ('c-1', 0, NULL), ('c-2', 1000, NULL);
+INSERT OR IGNORE INTO orders VALUES ('A-101', 'c-1', 44900, 0), ('A-102', 'c-1', 8900, 0), ('B-201', 'c-2', 129900, 0);
