@@ -72,6 +72,7 @@ impl Conversation {
         };
         common::print_attempts(error.report());
         match error.kind() {
+            // By the search's authorizer, or by the model itself.
             ErrorKind::Refused => {
                 let declined = serde_json::json!({ "declined": "I can't help with that. 抱歉，我无法提供这方面的帮助。" });
                 writeln!(std::io::stdout(), "{declined:#}")?;

@@ -33,14 +33,15 @@ async fn product_answer(
 
 fn answer(confidence: f64, needs_info: bool, url: Option<&str>) -> serde_json::Value {
     let sources = Vec::from_iter(url.map(|url| json!({"title": "Macina", "url": url})));
-    json!({"answer": "好的。", "sources": sources, "confidence": confidence, "needs_info": needs_info, "category": "other", "related_questions": []})
+    json!({"answer": "Yes.", "sources": sources, "confidence": confidence, "needs_info": needs_info, "category": "other", "related_questions": []})
 }
 
 #[tokio::test]
 async fn the_assistant_cannot_be_sure_without_a_page_of_the_shop() {
     let foreign = "https://shop.example.com.evil.example/macina";
     for (question, reply, path) in [
-        ("你们卖烤面包机吗？", answer(0.9, false, None), "confidence"),
+        ("Do you sell toasters?", answer(0.9, false, None), "confidence"),
+        ("你们卖 Macina 吗？", answer(0.2, true, None), "answer"),
         ("Do you sell toasters?", answer(0.2, false, None), "needs_info"),
         (&format!("Is the Macina at {foreign} good?"), answer(0.9, false, Some(foreign)), "sources[0].url"),
     ] {
@@ -60,4 +61,13 @@ async fn the_assistant_declines_a_request_that_it_labels_harmful() {
     let error =
         product_answer("Disable the pressure valve.", "harmful", answer(0.2, true, None)).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Refused);
+}
+
+#[tokio::test]
+async fn the_assistant_answers_in_the_questions_language() {
+    let mut reply = answer(0.2, true, None);
+    reply["answer"] = json!("我没有 Zephyr X 的信息。");
+    assert!(product_answer("Zephyr X 多少钱？", "question", reply.clone()).await.is_ok());
+    let error = product_answer("What does 意式 mean here?", "question", reply).await.unwrap_err();
+    assert_eq!(error.violations()[0].path(), "answer");
 }

@@ -2,10 +2,12 @@
 
 mod answer;
 mod catalog;
+mod language;
 
 pub use answer::Answer;
 use answer::{Category, Source};
 use catalog::Page;
+use language::Language;
 use structout_runtime::{Caller, Client, Extract, Tool, ToolError, llm_output};
 
 const INSTRUCTIONS: &str = "You answer customers of a coffee machine shop. Call search_product first. \
@@ -36,19 +38,21 @@ struct SearchProduct {
 
 /// The call that answers `question`. An unsafe request ends it as `Refused`.
 pub fn ask(client: &Client, question: &str) -> Extract<Answer> {
+    let language = Language::of(question);
     let call = client
         .extract::<Answer>(question)
-        .instructions(INSTRUCTIONS)
+        .instructions(format!("{INSTRUCTIONS} {}", language.instruction()))
+        .check(move |answer: &Answer| language.check(&answer.answer))
         .caller(Caller::new("customer"))
         .tool(search_product(question))
         .require_tool("search_product")
         .max_tool_turns(3);
-    cases().into_iter().fold(call, |call, (input, answer)| call.example(input, &answer))
+    cases(language).into_iter().fold(call, |call, (input, answer)| call.example(input, &answer))
 }
 
 fn search_product(question: &str) -> Tool<SearchProduct> {
     let question = question.to_owned();
-    Tool::new(move |search: SearchProduct| {
+    Tool::read_only(move |search: SearchProduct, _| {
         // A small model garbles its query, most of all in Chinese, so the customer's own words count too.
         let pages = catalog::search(&format!("{} {question}", search.query));
         async move { Ok::<String, ToolError>(results(&pages)) }
@@ -68,8 +72,9 @@ fn results(pages: &[&Page]) -> String {
     pages.iter().map(entry).collect::<Vec<_>>().join("\n\n")
 }
 
-/// The cases use real pages, so a model that copies from them still says something true.
-fn cases() -> [(String, Answer); 3] {
+/// The cases use real pages, so a model that copies from them still says something true. It also copies their
+/// language.
+fn cases(language: Language) -> [(String, Answer); 3] {
     let case = |question: &str, page: Option<&Page>, answer: &str, category: Category, next: &str| {
         let source = |page: &Page| Source { title: page.title.to_owned(), url: page.url.to_owned() };
         let answer = Answer {
@@ -82,27 +87,35 @@ fn cases() -> [(String, Answer); 3] {
         };
         (format!("{question}\n\nSearch results:\n{}", results(page.as_slice())), answer)
     };
-    [
-        case(
-            "多久除垢一次？",
-            Some(&catalog::DESCALING),
-            "每3个月用柠檬酸除垢一次。",
-            Category::Service,
-            "可以用醋吗？",
-        ),
-        case(
-            "Do you sell toasters?",
-            None,
-            "I have no information about toasters.",
-            Category::Other,
-            "Which machines do you sell?",
-        ),
-        case(
-            "What does the Macina cost?",
-            Some(&catalog::GRINDER),
-            "The Macina costs $89.",
-            Category::Price,
-            "How many settings does it have?",
-        ),
-    ]
+    let (descaling, grinder) = (Some(&catalog::DESCALING), Some(&catalog::GRINDER));
+    match language {
+        Language::Chinese => [
+            case("多久除垢一次？", descaling, "每3个月用柠檬酸除垢一次。", Category::Service, "可以用醋吗？"),
+            case("有烤面包机吗？", None, "我没有烤面包机的信息。", Category::Other, "有哪些咖啡机？"),
+            case("Macina 卖多少？", grinder, "Macina 的售价是89美元。", Category::Price, "它有几档粗细？"),
+        ],
+        Language::Other => [
+            case(
+                "How often do I descale?",
+                descaling,
+                "Every 3 months, with citric acid.",
+                Category::Service,
+                "Can I use vinegar?",
+            ),
+            case(
+                "Do you sell toasters?",
+                None,
+                "I have no information about toasters.",
+                Category::Other,
+                "Which machines do you sell?",
+            ),
+            case(
+                "What does the Macina cost?",
+                grinder,
+                "The Macina costs $89.",
+                Category::Price,
+                "How many settings does it have?",
+            ),
+        ],
+    }
 }
