@@ -5,7 +5,6 @@ mod life;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use serde_json::json;
 
@@ -79,7 +78,6 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
     let folder = tempfile::tempdir()?;
     let settings = json!([format!("{provider}:m"), loopback.server.url(), inputs, folder.path()]).to_string();
 
-    let started = Instant::now();
     let mut peak = 0.0_f64;
     for moment in Moment::ten(inputs) {
         let life = killer.live(&settings, inputs, Some(moment))?;
@@ -87,7 +85,6 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
         peak = peak.max(life.peak_mib);
     }
     let last = killer.live(&settings, inputs, None)?;
-    let seconds = started.elapsed().as_secs();
 
     let (service, bill) = (lock(&service), lock(&bill));
     ensure(last.ended == inputs, format!("{} of {inputs} inputs ended", last.ended))?;
@@ -106,7 +103,6 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
         (0..inputs).filter(|number| expected(*number).1 == "Invalid").count().to_string(),
         format!("{:.0} MiB", peak.max(last.peak_mib)),
         format!("{} MiB", std::fs::metadata(folder.path().join("state.db"))?.len() >> 20),
-        format!("{seconds} s"),
         format!("${cost:.2} against ${:.2}", bill.plain_cost),
     ])
 }
