@@ -9,6 +9,7 @@ macro_rules! pages {
         /// [accuracy.md]: crate::guide::accuracy
         /// [accuracy.md#abstracts]: crate::guide::accuracy#abstracts
         /// [accuracy.md#does-the-guarantee-hold]: crate::guide::accuracy#does-the-guarantee-hold
+        /// [accuracy.md#product-questions]: crate::guide::accuracy#product-questions
         /// [accuracy.md#the-examples-vote]: crate::guide::accuracy#the-examples-vote
         /// [accuracy.md#tickets]: crate::guide::accuracy#tickets
         /// [attributes.md]: crate::guide::attributes
@@ -18,6 +19,8 @@ macro_rules! pages {
         /// [benchmarks.md#picking-examples-examples]: crate::guide::benchmarks#picking-examples-examples
         /// [benchmarks.md#the-embedded-model-local]: crate::guide::benchmarks#the-embedded-model-local
         /// [bundles.md]: crate::guide::bundles
+        /// [bundles.md#static-checks]: crate::guide::bundles#static-checks
+        /// [calls.md#chat]: crate::guide::calls#chat
         /// [calls.md#defaults]: crate::guide::calls#defaults
         /// [calls.md#output-modes]: crate::guide::calls#output-modes
         /// [clients.md#field-order]: crate::guide::clients#field-order
@@ -43,7 +46,6 @@ macro_rules! pages {
         /// [providers.md#reasoning]: crate::guide::providers#reasoning
         /// [providers.md#tokens-headers-and-proxies]: crate::guide::providers#tokens-headers-and-proxies
         /// [recovery.md]: crate::guide::recovery
-        /// [recovery.md#fuzzing]: crate::guide::recovery#fuzzing
         /// [recovery.md#what-is-never-guessed]: crate::guide::recovery#what-is-never-guessed
         /// [streaming.md#typed-partial-values]: crate::guide::streaming#typed-partial-values
         /// [tools.md#approval]: crate::guide::tools#approval
