@@ -21,6 +21,8 @@ pub enum ApprovalError {
     },
     /// The call has this decision already, which stands. It is `None` if it was made with no record of who made it.
     Decided(Option<Decision>),
+    /// The decision is an edit without its arguments, as one from a record is.
+    NoArguments,
     /// The time for approving has passed.
     Expired,
     /// The run is in this state, and not in the one that it has to be in.
@@ -45,6 +47,7 @@ impl fmt::Display for ApprovalError {
                 write!(f, "{:?} has {word} the call already", decision.by)
             }
             Self::Decided(None) => f.write_str("the call has been decided already"),
+            Self::NoArguments => f.write_str("an edit needs its arguments; make it with `approve_with`"),
             Self::Expired => f.write_str("the run has expired, so its calls can only be rejected"),
             Self::WrongState(state) => f.write_str(match state {
                 State::Waiting | State::Expired => "the run still waits for a decision",

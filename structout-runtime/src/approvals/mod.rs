@@ -1,5 +1,6 @@
 //! Paused runs in a database, where any process can list them, and each is decided and resumed once.
 
+mod ending;
 mod error;
 mod table;
 
@@ -9,8 +10,7 @@ pub use error::ApprovalError;
 use serde::Serialize;
 
 use crate::store::Store;
-use crate::tool::ToolStatus;
-use crate::{Checkpoint, Decision, Error, ErrorKind, Outcome};
+use crate::{Checkpoint, Decision, Error, Outcome};
 
 const MAX_PAGE: usize = 1000;
 
@@ -45,6 +45,8 @@ pub struct Approval {
     pub since_unix_ms: u64,
     /// With the caller, the pending calls and the decisions so far.
     pub checkpoint: Checkpoint,
+    /// How often it has been [released](Approvals::release). After that, its calls may have run already.
+    pub releases: u64,
 }
 
 /// The paused runs in one [`Store`]. Clones share its pool. See the [guide](crate::guide::tools#approval).
@@ -107,6 +109,9 @@ impl Approvals {
         if !checkpoint.undecided().contains(call) {
             return Err(ApprovalError::Decided(call.decision.clone()));
         }
+        if decision.is_edited != decision.arguments.is_some() {
+            return Err(ApprovalError::NoArguments);
+        }
         // With those checked, only the time can be wrong.
         let is_late = state == State::Expired && decision.is_approved;
         if is_late || checkpoint.decide(call_id, decision).is_err() {
@@ -121,8 +126,9 @@ impl Approvals {
     /// Gives a decided run to `run`, which resumes it with its tools, and gives its result. Of any number of processes,
     /// one gets it. If the run pauses again, that pause is added.
     ///
-    /// If it ends before any of its calls has run, it can be resumed again, unless an authorizer denied one. After an
-    /// edit that the tool's checks or authorizers refuse, it waits for new decisions.
+    /// If it ends before any of its calls has run, it can be resumed again, unless an authorizer denied one. A call
+    /// whose edit the tool's checks or authorizers refuse waits for a new decision. An error that is not the run's own says
+    /// nothing of its calls, and leaves it `Resuming`.
     ///
     /// # Errors
     /// `WrongState` unless it is `Decided`.
@@ -134,34 +140,13 @@ impl Approvals {
     where
         F: Future<Output = Result<Outcome<T>, Error>>,
     {
-        let checkpoint = table::turn(&self.store, id, State::Decided, State::Resuming).await?.checkpoint;
-        let result = run(checkpoint.clone()).await;
+        let taken = table::turn(&self.store, id, State::Decided, State::Resuming).await?;
+        let result = run(taken.checkpoint.clone()).await;
         // The run's result is the only word on what was done, so it is given whatever the database does.
-        if let Err(error) = self.conclude(&checkpoint, result.as_ref().err()).await {
+        if let Err(error) = ending::record(&self.store, taken, result.as_ref().err()).await {
             tracing::warn!(id, %error, "could not record the end of a resumed run");
         }
         Ok(result)
-    }
-
-    async fn conclude(&self, resumed: &Checkpoint, error: Option<&Error>) -> Result<(), ApprovalError> {
-        let id = resumed.id();
-        let mut tx = table::begin(&self.store).await?;
-        let is_edited = resumed.pending().iter().any(|call| call.is_edited());
-        match error
-            .filter(|error| !has_moved_on(resumed, error))
-            .map(|error| (error.kind(), error.checkpoint()))
-        {
-            Some((_, Some(paused))) => table::save(&mut tx, paused).await?,
-            Some((ErrorKind::Refused | ErrorKind::Config, _)) if is_edited => {
-                table::undecide(&mut tx, &id).await?
-            }
-            Some((ErrorKind::Refused, _)) | None => table::set_state(&mut tx, &id, State::Done).await?,
-            Some(_) => table::set_state(&mut tx, &id, State::Decided).await?,
-        }
-        if let Some(paused) = error.and_then(Error::checkpoint) {
-            table::add(&mut tx, paused).await?;
-        }
-        Ok(tx.commit().await?)
     }
 
     /// Lets a run be resumed again whose process died while it was `Resuming`. Its writes may have happened, and are then
@@ -177,18 +162,4 @@ impl Approvals {
     pub async fn purge(&self, age: Duration) -> Result<u64, ApprovalError> {
         Ok(table::purge(&self.store, age).await?)
     }
-}
-
-/// Whether the turn that the run had paused at has been carried out.
-fn has_moved_on(resumed: &Checkpoint, error: &Error) -> bool {
-    use ToolStatus::{Failed, Ok, Panicked, TimedOut};
-    let ran = |report: &crate::Report| {
-        report
-            .tool_calls
-            .iter()
-            .filter(|call| matches!(call.status, Ok | Failed | TimedOut | Panicked))
-            .count()
-    };
-    let (before, after) = (resumed.report(), error.report());
-    after.attempts.len() > before.attempts.len() || ran(after) > ran(before)
 }

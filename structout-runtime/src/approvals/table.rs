@@ -14,6 +14,7 @@ pub(super) const MIGRATIONS: &[&str] = &["
         state TEXT NOT NULL,
         state_ms BIGINT NOT NULL,
         expires_ms BIGINT,
+        releases BIGINT NOT NULL DEFAULT 0,
         added TEXT NOT NULL,
         decided TEXT
     );
@@ -23,7 +24,7 @@ macro_rules! select {
     ($rest:literal) => {
         concat!(
             "SELECT * FROM (
-                SELECT number, id, state AS stored_state, state_ms, COALESCE(decided, added) AS checkpoint,
+                SELECT number, id, state AS stored_state, state_ms, releases, COALESCE(decided, added) AS checkpoint,
                     CASE WHEN state = 'waiting' AND expires_ms <= {now} THEN 'expired' ELSE state END AS state
                 FROM structout_approvals
             ) AS approvals ",
@@ -62,7 +63,14 @@ fn read(row: &Row) -> Result<Approval, StoreError> {
         NAMES.iter().find(|(_, name)| *name == state).ok_or_else(|| unreadable(&"its state is unknown"))?.0;
     let checkpoint = serde_json::from_str(&row.text("checkpoint")?).map_err(|error| unreadable(&error))?;
     let since_unix_ms = u64::try_from(row.int("state_ms")?).unwrap_or(0);
-    Ok(Approval { number: row.int("number")?, id, state, since_unix_ms, checkpoint })
+    Ok(Approval {
+        number: row.int("number")?,
+        id,
+        state,
+        since_unix_ms,
+        checkpoint,
+        releases: u64::try_from(row.int("releases")?).unwrap_or(0),
+    })
 }
 
 fn only(rows: &[Row], id: &str) -> Result<Approval, ApprovalError> {
@@ -109,10 +117,9 @@ pub(super) async fn save(tx: &mut Tx, checkpoint: &Checkpoint) -> Result<(), Sto
     tx.execute(SAVE, params![checkpoint.id(), text(checkpoint)?, state_of(checkpoint)]).await.map(drop)
 }
 
-pub(super) async fn undecide(tx: &mut Tx, id: &str) -> Result<(), StoreError> {
-    const UNDECIDE: &str = "UPDATE structout_approvals SET state_ms = {now},
-        state = CASE WHEN decided IS NULL THEN 'done' ELSE 'waiting' END, decided = NULL WHERE id = $1";
-    tx.execute(UNDECIDE, params![id]).await.map(drop)
+pub(super) async fn as_added(tx: &mut Tx, id: &str) -> Result<Checkpoint, ApprovalError> {
+    const ADDED: &str = "SELECT number, id, state, state_ms, releases, added AS checkpoint FROM structout_approvals WHERE id = $1";
+    Ok(only(&tx.query(ADDED, params![id]).await?, id)?.checkpoint)
 }
 
 pub(super) async fn set_state(tx: &mut Tx, id: &str, state: State) -> Result<(), StoreError> {
@@ -128,6 +135,10 @@ pub(super) async fn turn(store: &Store, id: &str, from: State, to: State) -> Res
         return Err(ApprovalError::WrongState(approval.state));
     }
     set_state(&mut tx, id, to).await?;
+    if from == State::Resuming {
+        tx.execute("UPDATE structout_approvals SET releases = releases + 1 WHERE id = $1", params![id])
+            .await?;
+    }
     let approval = find(&mut tx, id).await?;
     tx.commit().await?;
     Ok(approval)

@@ -12,7 +12,7 @@ impl Checkpoint {
     }
 
     /// Version 1 had none at first, so it is then made from what no decision changes.
-    pub(super) fn run_id(&self) -> String {
+    pub(crate) fn run_id(&self) -> String {
         if !self.report.run_id.is_empty() {
             return self.report.run_id.clone();
         }
@@ -48,6 +48,9 @@ impl Checkpoint {
         if self.decisions.contains_key(call_id) {
             return Err(Failure::config(format!("the call {call_id:?} has been decided already")).into());
         }
+        if decision.is_edited != decision.arguments.is_some() {
+            return Err(Failure::config("an edit needs its arguments; make it with `approve_with`").into());
+        }
         let word = match decision.is_approved {
             true => stored::Decision::Approved,
             false => stored::Decision::Rejected(decision.reason.clone().unwrap_or_default()),
@@ -74,6 +77,22 @@ impl Checkpoint {
     /// `Config` if no pending call has this id.
     pub fn reject(&mut self, call_id: &str, reason: impl Into<String>) -> Result<(), Error> {
         self.give_word(call_id, stored::Decision::Rejected(reason.into())).map(drop)
+    }
+
+    /// How many of the report's calls came before the paused turn.
+    #[cfg(any(feature = "sqlite", feature = "postgres"))]
+    pub(crate) fn settled_calls(&self) -> usize {
+        self.settled_calls
+    }
+
+    /// Takes the decision on a call back, with its edit. False if `original` has one too.
+    #[cfg(any(feature = "sqlite", feature = "postgres"))]
+    pub(crate) fn reopen(&mut self, call_id: &str, original: &Self) -> bool {
+        let undecided = original.undecided().into_iter().find(|call| call.id == call_id);
+        let own = self.report.tool_calls.iter_mut().rfind(|call| call.id == call_id);
+        let Some((own, undecided)) = own.zip(undecided) else { return false };
+        own.clone_from(undecided);
+        self.decisions.remove(call_id).is_some()
     }
 
     fn give_word(&mut self, call_id: &str, word: stored::Decision) -> Result<&mut ToolRecord, Error> {

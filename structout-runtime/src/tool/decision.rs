@@ -16,8 +16,8 @@ pub struct Decision {
     pub is_edited: bool,
     /// When it was recorded, in milliseconds since 1970.
     pub unix_ms: u64,
-    /// They go to the call's record, where a report redacts them.
-    #[serde(skip)]
+    /// Until it is recorded. They then go to the call's record, where a report redacts them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) arguments: Option<Value>,
 }
 

@@ -16,6 +16,7 @@ pub use caller::{Call, Caller};
 pub use decision::Decision;
 pub use error::ToolError;
 pub(crate) use proposal::AnyTool;
+pub(crate) use record::STOPPED;
 pub use record::{ToolRecord, ToolStatus};
 use serde::Serialize;
 

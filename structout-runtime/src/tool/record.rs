@@ -5,6 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::Decision;
 use crate::model::{ToolCall, ToolResult};
 
+/// The results of a call that was sound, and was held back.
+pub(crate) const STOPPED: &str = "Not run, because the turn was stopped.";
+pub(super) const READ_ONLY: &str = "Not run: side effects are off. Answer as if it had been requested.";
+
 /// One tool call and what came of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -85,6 +89,15 @@ impl ToolRecord {
 
     pub(crate) fn is_edited(&self) -> bool {
         self.decision.as_ref().is_some_and(|decision| decision.is_edited)
+    }
+
+    /// Whether it came to nothing for a fault of its own, and not for another call's or under `read_only`.
+    #[cfg(any(feature = "eval", feature = "sqlite", feature = "postgres"))]
+    pub(crate) fn was_turned_down(&self) -> bool {
+        match self.status {
+            ToolStatus::Skipped => ![STOPPED, READ_ONLY].contains(&self.result.as_str()),
+            status => matches!(status, ToolStatus::BadArguments | ToolStatus::Denied),
+        }
     }
 
     pub(crate) fn to_result(&self) -> ToolResult {

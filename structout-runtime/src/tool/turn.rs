@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::error::Severity;
 use super::execute::{Due, End, execute};
 use super::proposal::Proposal;
+use super::record::{READ_ONLY, STOPPED};
 use super::{AnyTool, Call, Caller, Start, ToolRecord, ToolSpec, ToolStatus};
 use crate::Violation;
 use crate::check::{feedback, list};
@@ -194,6 +195,14 @@ impl<'a> Turn<'a> {
         self.paused.get(at).filter(|paused| paused.name == call.name)
     }
 
+    /// The place of the call that this one repeated when the run paused, if a person has edited that.
+    fn edited_twin(&self, own: &ToolRecord, at: usize) -> Option<usize> {
+        let key = own.idempotency_key.as_ref().filter(|_| own.status == ToolStatus::Skipped)?;
+        let is_it =
+            |first: &ToolRecord| first.name == own.name && first.idempotency_key.as_ref() == Some(key);
+        self.paused.iter().take(at).position(|first| first.is_edited() && is_it(first))
+    }
+
     fn reading(&self, spec: &'a ToolSpec) -> Reading<'a> {
         Reading { sources: Some(self.sources), exact: self.exact, ..Reading::new(&spec.contract) }
     }
@@ -222,7 +231,7 @@ impl<'a> Turn<'a> {
         ledger: &[Write],
         earlier: &[Slot<'_>],
     ) -> Slot<'a> {
-        let record = ToolRecord::new(call, ToolStatus::Skipped, "Not run, because the turn was stopped.");
+        let record = ToolRecord::new(call, ToolStatus::Skipped, STOPPED);
         let mut slot = Slot { record, canonical: String::new(), is_final: false, fate: Fate::Decided };
         if earlier.len() >= MAX_CALLS {
             return slot
@@ -237,6 +246,10 @@ impl<'a> Turn<'a> {
         };
         let (spec, decision) = (tool.spec(), self.decisions.get(&call.id));
         let paused = self.paused(call, earlier.len());
+        if let Some(at) = paused.and_then(|paused| self.edited_twin(paused, earlier.len())) {
+            slot.record.idempotency_key.clone_from(&earlier[at].record.idempotency_key);
+            return Slot { canonical: earlier[at].canonical.clone(), fate: Fate::Follows(at), ..slot };
+        }
         slot.record.decision = paused.and_then(|paused| paused.decision.clone());
         let edited = paused.filter(|paused| paused.is_edited());
         if let Some(edited) = edited {
@@ -269,12 +282,11 @@ impl<'a> Turn<'a> {
             return Slot { fate: Fate::Unjudged(reading.redacted(&slot.record.arguments, fault)), ..slot };
         }
         if self.read_only && (spec.writes || proposal.needs_approval) {
-            return slot.decide(
-                ToolStatus::Skipped,
-                "Not run: side effects are off. Answer as if it had been requested.",
-            );
+            return slot.decide(ToolStatus::Skipped, READ_ONLY);
         }
-        let mut needs_approval = proposal.needs_approval;
+        // A rule may answer otherwise by now, and a call that waited still needs its decision.
+        let mut needs_approval =
+            proposal.needs_approval || paused.is_some_and(|paused| paused.status == ToolStatus::Pending);
         if let Some((spelling, identity)) = proposal.spelling {
             let is_named = proposal.key.is_some();
             let key = paused

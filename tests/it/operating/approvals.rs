@@ -9,7 +9,7 @@ use structout_runtime::approvals::{ApprovalError, Approvals, State};
 use structout_runtime::model::Failure;
 use structout_runtime::store::Store;
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Decision, ErrorKind};
+use structout_runtime::{Checkpoint, Decision, ErrorKind};
 
 use super::Till;
 use crate::support::databases::{Database, on_both_databases};
@@ -22,6 +22,9 @@ on_both_databases!(
     a_refused_edit_waits_for_a_new_decision,
     a_run_whose_process_died_is_released,
     a_second_pause_is_added,
+    a_refused_edit_takes_back_no_other_decision,
+    a_paid_run_is_not_opened_again_by_another_error_or_a_late_process,
+    a_released_run_keeps_its_decisions,
 );
 
 /// Each racer is this test run again, with the database and its name in these variables.
@@ -137,8 +140,7 @@ async fn a_refused_edit_waits_for_a_new_decision(database: &Database) {
     let (approvals, till) = (open(database).await, Till::default());
     let id = approvals.add(&till.pause(|call| call).await).await.unwrap().id;
     for (cents, after) in [(0, State::Waiting), (10_001, State::Waiting), (2000, State::Done)] {
-        let edit = Decision::approve_with("lead", json!({"order": "A-1", "cents": cents}));
-        approvals.decide(&id, "1", edit).await.unwrap();
+        approvals.decide(&id, "1", edit(cents)).await.unwrap();
         let result = approvals.resume(&id, |checkpoint| till.resume(checkpoint).run()).await.unwrap();
         assert_eq!((result.is_ok(), state(&approvals, &id).await), (after == State::Done, after));
     }
@@ -174,4 +176,69 @@ async fn a_second_pause_is_added(database: &Database) {
     let waiting = approvals.list(State::Waiting, None, 10).await.unwrap();
     assert_eq!((waiting.len(), waiting[0].checkpoint.undecided()[0].id.as_str()), (1, "2"));
     assert_eq!((state(&approvals, &id).await, till.paid()), (State::Done, vec![5900]));
+}
+
+fn edit(cents: u32) -> Decision {
+    Decision::approve_with("lead", json!({"order": "A-1", "cents": cents}))
+}
+
+async fn a_refused_edit_takes_back_no_other_decision(database: &Database) {
+    let (approvals, till) = (open(database).await, Till::default());
+    let two = calls(&[
+        ("1", "refund", r#"{"order":"A-1","cents":7}"#),
+        ("2", "refund", r#"{"order":"A-1","cents":9000}"#),
+    ]);
+    let paused = till.ask(&script([two]).client()).await.unwrap_err();
+    let id = approvals.add(paused.checkpoint().unwrap()).await.unwrap().id;
+    approvals.decide(&id, "2", Decision::reject("other", "fraud")).await.unwrap();
+    approvals.decide(&id, "1", edit(0)).await.unwrap();
+    let resume = |checkpoint| till.resume(checkpoint).run();
+    approvals.resume(&id, resume).await.unwrap().unwrap_err();
+    assert!(matches!(
+        approvals.decide(&id, "2", Decision::approve("lead")).await,
+        Err(ApprovalError::Decided(_))
+    ));
+
+    approvals.decide(&id, "1", edit(5)).await.unwrap();
+    let without_the_tool = |checkpoint| script([]).client().resume::<String>(checkpoint).run();
+    assert_eq!(approvals.resume(&id, without_the_tool).await.unwrap().unwrap_err().kind(), ErrorKind::Config);
+    approvals.resume(&id, resume).await.unwrap().unwrap();
+    assert_eq!(till.paid(), [5]);
+}
+
+async fn a_paid_run_is_not_opened_again_by_another_error_or_a_late_process(database: &Database) {
+    let (approvals, till) = (open(database).await, Till::default());
+    let id = approvals.add(&till.pause(|call| call).await).await.unwrap().id;
+    approvals.decide(&id, "1", Decision::approve("lead")).await.unwrap();
+    let pay_and_fail = async |checkpoint: Checkpoint| {
+        till.resume(checkpoint).await?;
+        script([]).client().extract::<String>("").run().await
+    };
+    approvals.resume(&id, pay_and_fail).await.unwrap().unwrap_err();
+    assert_eq!(state(&approvals, &id).await, State::Resuming);
+
+    approvals.release(&id).await.unwrap();
+    let overtaken = async |checkpoint: Checkpoint| {
+        approvals.release(&id).await.unwrap();
+        approvals.resume(&id, |checkpoint| till.resume(checkpoint).run()).await.unwrap().unwrap();
+        script([]).client().resume::<String>(checkpoint).run().await
+    };
+    approvals.resume(&id, overtaken).await.unwrap().unwrap_err();
+    assert_eq!(state(&approvals, &id).await, State::Done);
+}
+
+async fn a_released_run_keeps_its_decisions(database: &Database) {
+    let (approvals, till) = (open(database).await, Till::default());
+    let id = approvals.add(&till.pause(|call| call).await).await.unwrap().id;
+    approvals.decide(&id, "1", edit(2000)).await.unwrap();
+    approvals.resume(&id, |_| script([]).client().extract::<String>("").run()).await.unwrap().unwrap_err();
+    approvals.release(&id).await.unwrap();
+
+    let tool = till.guarded_tool().authorize(|_, _| Err("it is refunded already".to_owned()));
+    let denied = |checkpoint| script([]).client().resume::<String>(checkpoint).tool(tool).run();
+    assert_eq!(approvals.resume(&id, denied).await.unwrap().unwrap_err().kind(), ErrorKind::Refused);
+    assert!(matches!(
+        approvals.decide(&id, "1", Decision::reject("other", "no")).await,
+        Err(ApprovalError::Decided(_))
+    ));
 }

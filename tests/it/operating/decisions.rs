@@ -7,7 +7,7 @@ use structout_runtime::model::Reply;
 use structout_runtime::{Checkpoint, Decision, ErrorKind};
 
 use super::Till;
-use crate::support::script::{results, script};
+use crate::support::script::{calls, results, script};
 
 fn stored(checkpoint: &Checkpoint) -> Checkpoint {
     serde_json::from_str(&serde_json::to_string(checkpoint).unwrap()).unwrap()
@@ -77,4 +77,30 @@ async fn edited_arguments_are_checked_and_authorized_again_and_the_model_is_told
     assert_eq!(till.paid(), [2000]);
     assert_ne!(report.tool_calls[0].idempotency_key, paused.pending()[0].idempotency_key);
     assert!(results(&model.requests()[0])[0].content.starts_with("A person changed the arguments"));
+}
+
+#[tokio::test]
+async fn an_edit_survives_a_queue_and_is_never_taken_without_its_arguments() {
+    let till = Till::default();
+    let paused = till.pause(|call| call).await;
+    let sent = json!(Decision::approve_with("lead", json!({"order": "A-1", "cents": 2000})));
+    let mut checkpoint = paused.clone();
+    checkpoint.decide("1", serde_json::from_value(sent).unwrap()).unwrap();
+    let mut report = till.resume(checkpoint).run().await.unwrap().report;
+    assert_eq!(till.paid(), [2000]);
+    assert!(paused.clone().decide("1", report.tool_calls.remove(0).decision.unwrap()).is_err());
+}
+
+#[tokio::test]
+async fn a_rule_that_has_changed_lets_no_waiting_call_through_and_a_repeat_follows_an_edit() {
+    let (till, arguments) = (Till::default(), r#"{"order":"A-1","cents":5900}"#);
+    let twice = calls(&[("1", "refund", arguments), ("2", "refund", arguments)]);
+    let mut checkpoint = till.ask(&script([twice]).client()).await.unwrap_err().checkpoint().unwrap().clone();
+    let resume =
+        |checkpoint| script([Reply::text("Done.")]).client().resume::<String>(checkpoint).tool(till.tool());
+    assert_eq!(resume(checkpoint.clone()).await.unwrap_err().kind(), ErrorKind::Paused);
+
+    checkpoint.decide("1", Decision::approve_with("lead", json!({"order": "A-1", "cents": 2000}))).unwrap();
+    resume(checkpoint).await.unwrap();
+    assert_eq!(till.paid(), [2000]);
 }
