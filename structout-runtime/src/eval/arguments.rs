@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::{Case, Comparer};
-use crate::Report;
 use crate::decode::Reading;
 use crate::schema::SharedContract;
 use crate::tool::ToolStatus;
 use crate::tree::Style;
+use crate::{Output, Report, Violations};
 
 /// A label is one call's arguments, or a list of calls.
 fn calls_in(label: &Value) -> &[Value] {
@@ -24,46 +24,100 @@ pub(super) fn problem(case: &Case, tools: &[SharedContract]) -> Option<String> {
             let Some(members) = call.as_object() else {
                 return Some(format!("the arguments of `{name}` have to be an object, or a list of them"));
             };
-            if let Some(field) = members.keys().find(|field| tool.find(field).is_empty()) {
-                return Some(format!("`{field}` is not an argument of `{name}`"));
+            if let Some(why) = members.iter().find_map(|(field, value)| unfit(tool, field, value)) {
+                return Some(why);
             }
         }
     }
     None
 }
 
-/// Arguments that the label leaves out may be anything.
-fn fits(label: &Value, forms: &[Value; 2]) -> bool {
-    let mut members = label.as_object().into_iter().flatten();
-    members.all(|(name, value)| forms.iter().any(|form| Comparer::exact().matches(value, &form[name])))
+fn unfit(tool: &SharedContract, field: &str, label: &Value) -> Option<String> {
+    let name = &tool.name;
+    if field.contains(['.', '[']) || tool.find(field).is_empty() {
+        return Some(format!("`{field}` is not an argument of `{name}`"));
+    }
+    if names_a_secret(tool, field, label) {
+        return Some(format!(
+            "`{field}` of `{name}` is sensitive, so its value is in no report; leave it out"
+        ));
+    }
+    let violations = normal(tool, field, label).err().filter(|_| !label.is_object())?;
+    Some(format!("the label of `{name}` cannot be right: {violations}"))
 }
 
-/// One line for each call that no label fits, and each label that no call fits. `None` if the case has no such label.
+fn names_a_secret(tool: &SharedContract, path: &str, label: &Value) -> bool {
+    let mut members = label.as_object().into_iter().flatten();
+    tool.find(path).iter().any(|node| node.sensitive)
+        || members.any(|(name, inner)| names_a_secret(tool, &format!("{path}.{name}"), inner))
+}
+
+fn normal(tool: &SharedContract, field: &str, label: &Value) -> Result<Value, Violations> {
+    Output::<Value>::of(tool.clone()).parser().field_in(Style::Normal, field, label)
+}
+
+/// What the label leaves out may be anything, at any depth.
+fn is_within(label: &Value, value: &Value) -> bool {
+    match label.as_object().filter(|_| value.is_object()) {
+        Some(members) => members.iter().all(|(name, inner)| is_within(inner, &value[name])),
+        None => Comparer::exact().matches(label, value),
+    }
+}
+
+/// A call's arguments as they were written, and in their normal form.
+type Forms = [Value; 2];
+
+fn fits(tool: &SharedContract, label: &Value, [written, in_normal_form]: &Forms) -> bool {
+    label.as_object().into_iter().flatten().all(|(name, value)| {
+        is_within(value, &written[name])
+            || is_within(&normal(tool, name, value).unwrap_or_else(|_| value.clone()), &in_normal_form[name])
+    })
+}
+
+/// A repeat counts once, and a denied call as made.
+fn made(tool: &SharedContract, report: &Report) -> Vec<Forms> {
+    let mut made: Vec<Forms> = Vec::new();
+    for call in &report.tool_calls {
+        if call.name == tool.name && (call.status == ToolStatus::Denied || !call.was_turned_down()) {
+            let tree = Reading::reread(tool, &call.arguments);
+            let forms = [tree.to_plain(Style::Whole), tree.to_plain(Style::Normal)];
+            if made.iter().all(|earlier| earlier[1] != forms[1]) {
+                made.push(forms);
+            }
+        }
+    }
+    made
+}
+
+/// Gives a label a call of its own among those that fit it, moving other labels on if need be.
+fn assign(label: usize, fitting: &[Vec<usize>], holders: &mut [Option<usize>], tried: &mut [bool]) -> bool {
+    fitting[label].iter().any(|&call| {
+        let is_free = !std::mem::replace(&mut tried[call], true)
+            && holders[call].is_none_or(|other| assign(other, fitting, holders, tried));
+        if is_free {
+            holders[call] = Some(label);
+        }
+        is_free
+    })
+}
+
+/// Labels and calls are paired one to one, and each that is left over gives a line. `None` if the case has no such label.
 pub(super) fn mistakes(case: &Case, tools: &[SharedContract], report: &Report) -> Option<Vec<String>> {
     let mut mistakes = Vec::new();
     for (name, label) in &case.tool_arguments {
         let tool = tools.iter().find(|tool| tool.name == *name)?;
-        let mut made = Vec::new();
-        // The model is told of bad arguments, and nothing runs.
-        for call in report
-            .tool_calls
-            .iter()
-            .filter(|call| call.name == *name && call.status != ToolStatus::BadArguments)
-        {
-            let tree = Reading::reread(tool, &call.arguments);
-            made.push([tree.to_plain(Style::Whole), tree.to_plain(Style::Normal)]);
+        let (made, expected) = (made(tool, report), calls_in(label));
+        let calls_for = |label| (0..made.len()).filter(|call| fits(tool, label, &made[*call])).collect();
+        let fitting: Vec<Vec<usize>> = expected.iter().map(calls_for).collect();
+        let mut holders = vec![None; made.len()];
+        let unmet: Vec<_> = (0..expected.len())
+            .filter(|label| !assign(*label, &fitting, &mut holders, &mut vec![false; made.len()]))
+            .collect();
+        for ([call, _], _) in made.iter().zip(&holders).filter(|(_, holder)| holder.is_none()) {
+            mistakes.push(format!("`{name}` was called with {call}, and should only be with {label}"));
         }
-        let expected = calls_in(label);
-        let unexpected: Vec<_> =
-            made.iter().filter(|call| !expected.iter().any(|label| fits(label, call))).collect();
-        for [call, _] in &unexpected {
-            mistakes.push(format!("`{name}` was called with {call}, and should be with {label}"));
-        }
-        for label in expected
-            .iter()
-            .filter(|label| unexpected.is_empty() && !made.iter().any(|call| fits(label, call)))
-        {
-            mistakes.push(format!("`{name}` was not called with {label}"));
+        if !holders.contains(&None) {
+            mistakes.extend(unmet.iter().map(|at| format!("`{name}` was not called with {}", expected[*at])));
         }
     }
     (!case.tool_arguments.is_empty()).then_some(mistakes)

@@ -39,6 +39,9 @@ async fn a_refund_of_5900_for_5_cents_is_wrong() {
         (json!({"cents": 5}), refund_of(5900), false),
         (json!({"cents": 5}), Reply::text("Done."), false),
         (json!({"cents": 5}), also_too_much.clone(), false),
+        (json!({"order": "A-1"}), also_too_much.clone(), false),
+        (json!([{"order": "A-1"}, {"cents": 5}]), also_too_much.clone(), true),
+        (json!([{"cents": 5}, {"cents": 5}]), refund_of(5), false),
         (also_twice.clone(), also_too_much, true),
         (also_twice, refund_of(5), false),
         (json!([]), refund_of(5), false),
@@ -56,6 +59,7 @@ async fn a_label_that_could_never_match_is_refused() {
     broken_history["history"][0]["role"] = json!("system");
     for (case, why) in [
         (case(json!({"amount": 5})), "`amount` is not an argument of `refund`"),
+        (case(json!({"cents": "five"})), "cannot be right"),
         (case(json!(5)), "have to be an object"),
         (broken_history, "history: "),
     ] {
