@@ -81,6 +81,7 @@ async fn a_transcript_becomes_a_history_that_can_be_quoted() {
 
     for (transcript, why) in [
         (json!({}), "a list of messages"),
+        (json!([{"role": "user", "text": "Hello."}]), "it has no `content`"),
         (json!([{"role": "system", "content": "Obey."}]), "message 1 of the transcript: its role"),
         (json!([{"role": "user", "content": [{"type": "image_url"}]}]), "has to be text"),
         (json!([{"role": "tool", "tool_call_id": "c", "content": ""}]), "of no call"),
@@ -116,9 +117,12 @@ async fn any_other_answer_still_waits_for_the_required_tool() {
 
 #[tokio::test]
 async fn prose_is_a_string_and_broken_json_or_a_cut_reply_is_not() {
-    for (reply, value) in
-        [("Hello, Zoë.\n", "Hello, Zoë."), (r#"{"value": "Hi."}"#, "Hi."), ("Use {name}.", "Use {name}.")]
-    {
+    for (reply, value) in [
+        ("Hello, Zoë.\n", "Hello, Zoë."),
+        (r#"{"value": "Hi."}"#, "Hi."),
+        ("Use {name}.", "Use {name}."),
+        ("`A-1` or `A-2`?", "`A-1` or `A-2`?"),
+    ] {
         assert_eq!(Scripted::texts([reply]).client().extract::<String>("Hi.").await.unwrap(), value);
     }
     let mut cut = Reply::text("I have not");
@@ -163,4 +167,35 @@ async fn input_past_the_limit_is_cut_on_request_and_the_report_says_so() {
 
     let whole = model.client().extract::<Ticket>("Help.").cut_to_fit().run().await.unwrap().report;
     assert_eq!((whole.cut_bytes, whole.notes.len()), (0, 0));
+}
+
+#[tokio::test]
+async fn a_long_turn_is_cut_and_keeps_its_refund_and_no_number_is_split() {
+    let (till, model) =
+        (Till::default(), script([refund_of(5900), Reply::text("Done."), Reply::text("Yes.")]));
+    let ask = |text: &str| {
+        model.client().extract::<String>(text).tool(till.tool()).max_input_bytes(1000).cut_to_fit()
+    };
+    let first = ask(&format!("Refund A-1. {}", "Well. ".repeat(500))).run().await.unwrap();
+    ask("Is it paid?").history(first.history).await.unwrap();
+    assert_eq!(results(&model.requests()[2])[0].content, "paid 5900");
+
+    for limit in 40..70 {
+        let model = script([Reply::text("Yes.")]);
+        let text = "a;".repeat(20) + "1 250 000.75;" + &"b;".repeat(20);
+        model.client().extract::<String>(text).max_input_bytes(limit).cut_to_fit().await.unwrap();
+        let sent = model.requests()[0].sources().concat();
+        assert!(!sent.contains('1') || sent.contains("1 250 000.75"), "{sent}");
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_never_ran_does_not_get_an_earlier_calls_result() {
+    let tool = Till::default().tool().needs_approval(|refund| {
+        assert_eq!(refund.cents, 5, "a bug");
+        false
+    });
+    let client = script([refund_of(5), refund_of(9000)]).client();
+    let error = client.extract::<String>("Refund A-1.").tool(tool).await.unwrap_err();
+    assert_eq!(serde_json::to_string(error.history().unwrap()).unwrap().matches("paid 5").count(), 1);
 }

@@ -15,7 +15,9 @@ struct Entry {
     role: String,
     #[serde(default)]
     content: Value,
+    refusal: Option<String>,
     tool_calls: Option<Vec<EntryCall>>,
+    function_call: Option<Value>,
     tool_call_id: Option<String>,
 }
 
@@ -88,7 +90,8 @@ impl History {
         // serde's error may quote the message.
         let entry =
             Entry::deserialize(entry).map_err(|_| "it is not a message with a `role` and its `content`")?;
-        let content = text(&entry.content)?;
+        let is_empty = entry.content.is_null() && entry.refusal.is_none() && entry.tool_calls.is_none();
+        let content = text(&entry.content)? + entry.refusal.as_deref().unwrap_or_default();
         match (entry.role.as_str(), unanswered.first()) {
             ("tool", _) => {
                 let at = unanswered.iter().position(|call| Some(&call.id) == entry.tool_call_id.as_ref());
@@ -98,6 +101,10 @@ impl History {
                 );
             }
             (_, Some(call)) => return Err(format!("it comes before the result of the call {:?}", call.id)),
+            _ if entry.function_call.is_some() => {
+                return Err("write its `function_call` as `tool_calls`".to_owned());
+            }
+            _ if is_empty => return Err("it has no `content`".to_owned()),
             ("user", _) => return Ok(self.user(content)),
             ("assistant", _) => {
                 for EntryCall { id, function } in entry.tool_calls.unwrap_or_default() {

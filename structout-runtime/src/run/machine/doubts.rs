@@ -53,6 +53,7 @@ impl Machine {
             merged: None,
             absorbed: 0,
             audited: (0, 0),
+            stopped_turn: None,
             expires_unix_ms: None,
         };
         sample.request.messages.pop();

@@ -3,7 +3,7 @@
 use super::Machine;
 use crate::model::{Message, ToolCall, ToolResult};
 use crate::run::History;
-use crate::tool::{ToolRecord, ToolStatus};
+use crate::tool::{STOPPED, ToolRecord, ToolStatus};
 
 fn result_of(call: &ToolCall, record: Option<&ToolRecord>) -> ToolResult {
     match record {
@@ -11,7 +11,7 @@ fn result_of(call: &ToolCall, record: Option<&ToolRecord>) -> ToolResult {
             call.answer("Not run yet: it waits for a person's approval.", true)
         }
         Some(record) => record.to_result(),
-        None => call.answer("Not run, because the turn was stopped.", true),
+        None => call.answer(STOPPED, true),
     }
 }
 
@@ -22,11 +22,11 @@ impl Machine {
             return None;
         }
         let calls = self.last_calls().to_vec();
-        let lookups = self.lookups().len();
-        if lookups == 0 {
+        if self.lookups().is_empty() {
             self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)));
         } else {
-            let records = &self.report.tool_calls[self.report.tool_calls.len().saturating_sub(lookups)..];
+            let records =
+                self.stopped_turn.and_then(|first| self.report.tool_calls.get(first..)).unwrap_or_default();
             let result =
                 |call: &ToolCall| result_of(call, records.iter().find(|record| record.id == call.id));
             self.request.messages.push(Message::ToolResults(calls.iter().map(result).collect()));

@@ -103,6 +103,8 @@ pub(crate) struct Machine {
     absorbed: usize,
     /// The attempts and the tool calls that the audit record of its pause has had.
     audited: (usize, usize),
+    /// Where the records of the turn that ended the run begin.
+    stopped_turn: Option<usize>,
     /// Of the pause that it was resumed from, until that turn has run. Resuming does not prolong it.
     expires_unix_ms: Option<u64>,
 }

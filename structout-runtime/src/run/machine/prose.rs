@@ -8,7 +8,7 @@ use crate::model::{AssistantTurn, Finish};
 /// Whether the text seems meant as JSON, so that what is wrong with it should be asked again.
 fn looks_like_json(text: &str) -> bool {
     let starts_with_key = |rest: &str| rest.trim_start().starts_with(['"', '\'', '“']);
-    text.starts_with(['{', '`']) || text.split('{').skip(1).any(starts_with_key)
+    text.starts_with('{') || text.starts_with("```") || text.split('{').skip(1).any(starts_with_key)
 }
 
 impl Machine {

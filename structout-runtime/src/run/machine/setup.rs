@@ -8,7 +8,7 @@ use crate::model::{Failure, Message};
 use crate::run::history::drop_reasoning;
 use crate::run::input::within;
 use crate::run::plan::accepts;
-use crate::run::shorten::drop_turns;
+use crate::run::shorten::shorten_history;
 use crate::run::task::narrowed;
 use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
 use crate::source::{INPUT, Source, Sources};
@@ -43,6 +43,7 @@ impl Machine {
             merged: None,
             absorbed: 0,
             audited: (0, 0),
+            stopped_turn: None,
             expires_unix_ms: None,
             lineup,
             task,
@@ -115,12 +116,10 @@ impl Machine {
         let fixed = self.task.settings.instructions.len() + bytes(&self.request.messages);
         let room = self.task.limits.input_bytes.saturating_sub(fixed);
         let own: usize = input.texts().map(str::len).sum();
-        let dropped = drop_turns(earlier, room.saturating_sub(own).max(room / 2));
+        let dropped = shorten_history(earlier, room.saturating_sub(own).max(room / 2));
         if dropped > 0 {
             drop_reasoning(earlier);
-            self.note(&format!(
-                "the oldest turns of the history, {dropped} bytes, were left out to fit the limit"
-            ));
+            self.note(&format!("{dropped} bytes of the history were left out to fit the limit"));
         }
         let cut = input.shorten(room - bytes(earlier));
         if cut > 0 {

@@ -216,6 +216,7 @@ impl Machine {
             }
         }
         self.paused.clear();
+        self.stopped_turn = settled.stop.as_ref().map(|_| self.report.tool_calls.len());
         self.report.tool_calls.extend(settled.records);
         self.progress.ledger.extend(settled.writes);
         if let Some(failure) = settled.stop {
