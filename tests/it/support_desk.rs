@@ -231,9 +231,7 @@ async fn a_model_that_fails_or_only_calls_for_refunds_leaves_the_message_to_a_pe
 async fn the_desk_starts_while_its_registry_is_down() {
     let shop = Shop::new();
     shop.handle(REPAIR, vec![ticket("repair", Some("A-101"))]).await;
-    let prompts = shop.0.path().join("prompts.db");
-    std::fs::remove_file(&prompts).unwrap();
-    std::fs::create_dir(prompts).unwrap();
+    std::fs::remove_file(shop.0.path().join("prompts.db")).unwrap();
     assert!(matches!(shop.handle(REPAIR, vec![ticket("repair", Some("A-101"))]).await, Step::Drafted { .. }));
     assert_eq!(shop.audit()[1]["prompt_version"]["degraded"], true);
 }

@@ -58,12 +58,13 @@ impl Desk {
     pub async fn open(folder: &Path, client: Client, prompt: &Bundle) -> Fallible<Self> {
         std::fs::create_dir_all(folder).map_err(|error| format!("{}: {error}", folder.display()))?;
         let (prompts, node) = (folder.join("prompts.db"), Node::new("production", "triage")?);
-        if !prompts.exists() {
+        let spares = folder.join("spares");
+        if !prompts.exists() && !spares.exists() {
             let registry = Registry::open(Store::open(&prompts).await?).await?;
             registry.publish(prompt).await?;
             registry.promote(&node, prompt.id(), prompt.version()).await?;
         }
-        let router = Router::at(prompts, &node).keep_spare_in(folder).redact(str::to_owned);
+        let router = Router::at(prompts, &node).keep_spare_in(spares).redact(str::to_owned);
 
         let log = std::fs::File::options().create(true).append(true).open(folder.join("audit.jsonl"))?;
         let client = client.on_audit(move |record: &AuditRecord| {
@@ -77,7 +78,7 @@ impl Desk {
     }
 
     /// Takes a message as far as it can go without a person. The first run has no tools, so the worst that it can give is
-    /// a wrong ticket.
+    /// a wrong ticket. Give it one customer's messages one after the other, as a chat's turns are.
     pub async fn handle(&self, message: Message<'_>) -> Fallible<Step> {
         let customer = shop::customer(&self.pool, message.customer).await?;
         let orders = customer.orders.clone();

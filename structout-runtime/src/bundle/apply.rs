@@ -120,13 +120,15 @@ impl<T: LlmOutput + Send> Extract<T> {
             },
         );
         if bundle.contents.manifest.pin_descriptions {
-            let contents = bundle.contents.clone();
-            self = self.redescribed(move |contract, is_tool| {
-                let tool = contents.tool_bindings.iter().find(|tool| tool.name == contract.name);
-                if let Some(binding) = if is_tool { tool } else { Some(&contents.output) } {
-                    binding.describe(contract);
+            let (output, tools) = (&bundle.contents.output, &bundle.contents.tool_bindings);
+            // An export that is run without its type has the file's descriptions already, under other paths.
+            let is_typed = self.answer_schema().structural_fingerprint() == output.structure;
+            let tools = tools.iter().map(|tool| (tool.name.as_str(), tool));
+            for (name, binding) in tools.chain(is_typed.then_some(("", output))) {
+                if let Some(descriptions) = &binding.descriptions {
+                    self = self.pin_descriptions(name, descriptions);
                 }
-            });
+            }
         }
         // Examples for another structure would fail too, and hide the cause.
         if bundle.contents.output.is_for(self.answer_schema()) {

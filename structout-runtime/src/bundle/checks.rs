@@ -3,8 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::contents::Contents;
 use super::export::BoundSchema;
@@ -43,23 +45,36 @@ impl Bundle {
         problems
     }
 
-    /// The inputs of the evaluation set, trimmed and sorted. Its labels can only be read with the Rust type.
+    /// The inputs of the evaluation set, with their histories and documents, sorted. Its labels can only be read with the Rust type.
     pub(super) fn evaluation_inputs(&self) -> Option<Result<Vec<String>, String>> {
         self.evaluation().map(sorted_inputs)
     }
+}
+
+pub(super) fn whole_input(input: &str, history: &[Value], context: &BTreeMap<String, String>) -> String {
+    let mut all = json!([input.trim(), history, context]);
+    all.sort_all_objects();
+    all.to_string()
 }
 
 fn sorted_inputs(cases: &str) -> Result<Vec<String>, String> {
     #[derive(Deserialize)]
     struct Case {
         input: String,
+        #[serde(default)]
+        history: Value,
+        #[serde(default)]
+        context: Value,
     }
     let mut inputs = Vec::new();
     for case in serde_json::Deserializer::from_str(cases).into_iter::<Case>() {
         let case = case.map_err(|error| {
             format!("{error}; an evaluation set is JSON Lines, as `Case::save_all` writes")
         })?;
-        inputs.push(case.input.trim().to_owned());
+        // An evaluation does not read these two in any other form.
+        let history = case.history.as_array().filter(|_| case.history[0].get("role").is_some());
+        let context = BTreeMap::deserialize(&case.context).unwrap_or_default();
+        inputs.push(whole_input(&case.input, history.map_or(&[], Vec::as_slice), &context));
     }
     if inputs.is_empty() {
         return Err("the evaluation set has no cases".to_owned());

@@ -10,7 +10,7 @@ use super::BundleError;
 use super::digest::digest;
 use crate::contract::Descriptions;
 use crate::format::Version;
-use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
+use crate::schema::{Dialect, Schema, ToolDefinition};
 use crate::{LlmOutput, Output, SchemaError, file};
 
 type Format = Version<1>;
@@ -115,16 +115,6 @@ impl Binding {
         let is_edited = exported.digest.as_ref().is_some_and(|digest| *digest != exported.seal());
         let Exported { name, structure, schema, descriptions, .. } = exported;
         Ok(Self { name, structure, schema: BoundSchema::Exported(schema), descriptions, is_edited })
-    }
-
-    /// Gives a contract of this structure the file's descriptions.
-    pub(super) fn describe(&self, contract: &mut SharedContract) {
-        let is_same = contract.schema(Dialect::OpenAi).structural_fingerprint() == self.structure;
-        if let Some(described) =
-            self.descriptions.as_ref().filter(|_| is_same).and_then(|all| contract.described_as(all))
-        {
-            *contract = SharedContract::new(described);
-        }
     }
 
     pub(super) fn output(&self) -> Result<Output, SchemaError> {

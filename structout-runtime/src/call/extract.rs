@@ -254,11 +254,8 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Lets the model call a tool before it answers.
     pub fn tool<A: LlmOutput + Send>(mut self, tool: Tool<A>) -> Self {
-        let mut spec = tool.spec().clone();
-        if let Some(describe) = &self.job.describe_tool {
-            describe(&mut spec.contract);
-        }
-        self.job.task.tools.push(spec);
+        self.job.task.tools.push(tool.spec().clone());
+        self.job.task.redescribe();
         self.job.tools.push(Arc::new(tool));
         self
     }

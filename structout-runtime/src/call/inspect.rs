@@ -81,17 +81,10 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Gives the answer's type and each tool, also one that is added later, the descriptions that a bundle has for it.
     #[cfg(feature = "bundle")]
-    pub(crate) fn redescribed(
-        mut self,
-        describe: impl Fn(&mut SharedContract, bool) + Send + Sync + 'static,
-    ) -> Self {
-        describe(&mut self.job.task.contract, false);
-        for tool in &mut self.job.task.tools {
-            describe(&mut tool.contract, true);
-        }
-        self.job.describe_tool = Some(std::sync::Arc::new(move |contract| describe(contract, true)));
+    pub(crate) fn pin_descriptions(mut self, of: &str, descriptions: &crate::contract::Descriptions) -> Self {
+        self.job.task.settings.pinned_descriptions.insert(of.to_owned(), descriptions.clone());
+        self.job.task.redescribe();
         self
     }
 

@@ -13,8 +13,6 @@ use crate::tool::AnyTool;
 
 pub(super) type Precondition = dyn Fn(&Schema, &[ToolDefinition]) -> Result<(), String> + Send + Sync;
 
-type Describe = dyn Fn(&mut SharedContract) + Send + Sync;
-
 #[derive(Clone)]
 pub(super) struct Job {
     pub(super) client: Client,
@@ -34,8 +32,6 @@ pub(super) struct Job {
     pub(super) resume: Option<Box<Checkpoint>>,
     /// The structure that its bundle is bound to, which a Rust type and its exported schema have in common.
     pub(super) structure: Option<String>,
-    /// From a bundle that pins descriptions.
-    pub(super) describe_tool: Option<Arc<Describe>>,
     /// The first mistake in the builder's calls.
     pub(super) mistake: Option<Failure>,
 }
@@ -62,7 +58,6 @@ impl Job {
             chunks: None,
             resume: None,
             structure: None,
-            describe_tool: None,
             mistake: None,
         }
     }
@@ -71,6 +66,7 @@ impl Job {
     pub(super) fn start(mut self, feed: Option<Arc<Feed>>) -> Driver {
         if let Some(checkpoint) = &mut self.resume {
             checkpoint.impose_on(&mut self.task, &self.input);
+            self.task.redescribe();
         }
         if self.task.run_id.is_empty() {
             self.task.run_id = new_run_id();

@@ -120,7 +120,7 @@ async fn on_registry(command: RegistryCommand, json: bool) -> Exit {
             if !thresholds.is_empty() {
                 line += &format!(" with {}", thresholds.join(", "));
             }
-            let required = json!({ "environment": environment, "required": !off, "canaries": canaries, "thresholds": thresholds });
+            let required = json!({ "environment": environment, "required": !off });
             show(json, &required, [line])
         }
         RegistryCommand::Promote { node, bundle, .. } => {

@@ -53,6 +53,7 @@ impl Contract {
         walk(&mut self.root, "$".to_owned(), &mut defs, visit);
     }
 
+    #[cfg(feature = "bundle")]
     pub(crate) fn descriptions(&self) -> Descriptions {
         let mut all = Descriptions::new();
         self.clone().each_description(&mut |path, docs| {

@@ -1,7 +1,7 @@
 //! A type as it looks in JSON, with serde's representations, flattening and constraints resolved.
 //! Rendering, decoding and sampling all read this one form, which is why they agree.
 
-#[cfg(feature = "bundle")]
+#[cfg(feature = "client")]
 mod descriptions;
 mod error;
 mod find;
@@ -25,7 +25,7 @@ use std::borrow::Cow;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-#[cfg(feature = "bundle")]
+#[cfg(feature = "client")]
 pub(crate) use descriptions::Descriptions;
 pub use error::SchemaError;
 #[cfg(feature = "json-schema")]

@@ -74,6 +74,8 @@ twin! {
         is_chat: bool,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         fallback_models: Vec<String>,
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pinned_descriptions: BTreeMap<String, BTreeMap<String, String>>,
     }
 }
 

@@ -106,6 +106,8 @@ pub(crate) struct Settings {
     pub(crate) is_chat: bool,
     /// A bundle's, which come before the client's own.
     pub(crate) fallback_models: Vec<String>,
+    /// Those that a bundle pins, by the tool's name. The answer's have an empty name.
+    pub(crate) pinned_descriptions: BTreeMap<String, crate::contract::Descriptions>,
 }
 
 impl Settings {
@@ -159,6 +161,17 @@ impl Limits {
 }
 
 impl Task {
+    /// Gives the answer and the tools their pinned descriptions.
+    pub(crate) fn redescribe(&mut self) {
+        for (name, pinned) in &self.settings.pinned_descriptions {
+            let tool = self.tools.iter_mut().find(|tool| tool.name() == name).map(|tool| &mut tool.contract);
+            let Some(contract) = tool.or(name.is_empty().then_some(&mut self.contract)) else { continue };
+            if let Some(described) = contract.described_as(pinned) {
+                *contract = SharedContract::new(described);
+            }
+        }
+    }
+
     pub(crate) fn new(contract: SharedContract) -> Self {
         Self {
             contract,

@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
-use structout_runtime::bundle::{Registry, Router, Traffic};
+use structout_runtime::bundle::{Demands, Registry, Router, Traffic};
+use structout_runtime::eval::{Cases, Eval, Gate};
 use structout_runtime::model::{Reply, Request};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{ErrorKind, llm_output};
+use structout_runtime::{ErrorKind, Tool, llm_output};
 
-use crate::bundle_fixtures::{ANSWER, Files, Ticket, answering, node, registry_with, versions};
+use crate::bundle_fixtures::{ANSWER, Files, Refund, Ticket, answering, node, registry_with, versions};
 use crate::support::databases::{Database, on_both_databases};
 use crate::support::formats::{Turn, Wire};
+use crate::support::script::{calls, script};
 
-on_both_databases!(a_shadow_says_how_often_it_agrees_by_field, counts_take_a_window);
+on_both_databases!(a_shadow_says_how_often_it_agrees_by_field, counts_take_a_window, demands_add_up);
 
 #[llm_output]
 #[derive(Debug)]
@@ -83,6 +85,8 @@ async fn the_last_stable_bundle_survives_a_restart_during_an_outage() {
     assert_eq!(start(&away).await, Err(ErrorKind::Unavailable));
     assert_eq!(start(database.location().as_ref()).await, Ok(("2".to_owned(), false)));
     assert_eq!(start(&away).await, Ok(("1".to_owned(), true)));
+    std::fs::write(&away, "").unwrap();
+    assert_eq!(start(&away).await, Ok(("1".to_owned(), true)));
 
     let spare = std::fs::read_dir(&spares).unwrap().next().unwrap().unwrap().path();
     std::fs::write(&spare, std::fs::read_to_string(&spare).unwrap().replace("Be brief", "Be rude")).unwrap();
@@ -114,11 +118,22 @@ async fn a_bundle_can_pin_descriptions() {
         urgency: u8,
     }
     for is_pinned in [false, true] {
-        let bundle = Files::of::<Then>("1").setting(&format!("pin_descriptions = {is_pinned}")).bundle();
-        let (server, client) = Wire::Chat.say([Turn::text(ANSWER)]).await;
-        client.extract::<Now>("Help.").bundle(&bundle).await.unwrap();
-        let sent = server.requests()[0].json().to_string();
-        assert_eq!((sent.contains("How soon"), sent.contains("Always 3")), (is_pinned, !is_pinned));
+        let files =
+            Files::of::<Then>("1").with_refund_tool().setting(&format!("pin_descriptions = {is_pinned}"));
+        let tool = || Tool::write(async |_: Refund, _| Ok(())).needs_approval(|_| true);
+        let model = script([calls(&[("1", "refund", r#"{"order": "A-1"}"#)]), Reply::text(ANSWER)]);
+        let paused = model.client().extract::<Now>("Help.").bundle(&files.bundle()).tool(tool()).run().await;
+        let mut checkpoint = paused.err().unwrap().checkpoint().unwrap().clone();
+        checkpoint.approve("1").unwrap();
+        model.client().resume::<Now>(checkpoint).tool(tool()).await.unwrap();
+        for request in model.requests() {
+            let sent = format!("{:?} {:?}", request.format, request.tools);
+            assert_eq!(
+                (sent.contains("How soon"), sent.contains("Always 3")),
+                (is_pinned, !is_pinned),
+                "{sent}"
+            );
+        }
     }
 }
 
@@ -144,4 +159,46 @@ fn slips_in_a_folder_fail_its_checks() {
         .with("output.json", &reformatted)
         .setting(r#"model = { id = "opnai:x", own_providers = ["opnai"] }"#);
     assert_eq!(own.bundle().check(), []);
+}
+
+async fn demands_add_up(database: &Database) {
+    let case = r#"{"input": "Yes.", "context": {"policy": "Be calm."}, "expected": {"urgency": 2}}"#;
+    let second = Files::of::<Ticket>("2").setting(r#"evaluation = "cases.jsonl""#).with("cases.jsonl", case);
+    let (bundle, client) = (second.bundle(), answering().client());
+    let registry = registry_with(database, &[Files::of::<Ticket>("1"), second]).await;
+    let strict = Gate::new().at_least("correct", 0.9);
+    for demands in [Demands::new().thresholds(strict.clone()), Demands::new().of_canaries(), Demands::new()] {
+        registry.demand("production", Some(&demands)).await.unwrap();
+    }
+    let record = async |case: &str, gate: Gate| {
+        let eval = Eval::new("triage", Cases::<Ticket>::from_jsonl(case).unwrap());
+        let run = eval.run(|case| client.extract(&case.input).bundle(&bundle)).await.unwrap();
+        registry.record_gate(&run, &gate, None).await
+    };
+    assert!(record(&case.replace("Be calm.", "Say 2."), strict.clone()).await.is_err());
+    for (gate, is_enough) in [(Gate::new().at_least("correct", 0.0), false), (strict, true)] {
+        assert!(record(case, gate).await.unwrap().passed());
+        assert_eq!(registry.canary(&node(), "triage", "2", Traffic::Percent(5)).await.is_ok(), is_enough);
+    }
+}
+
+#[tokio::test]
+async fn a_shadow_of_an_enum_agrees_by_its_variants_fields() {
+    #[llm_output]
+    enum Triage {
+        Rate(Rated),
+        Ignore,
+    }
+    let database = Database::sqlite();
+    let bundles = ["1", "2"].map(|version| Files::of::<Triage>(version).with("examples.jsonl", ""));
+    let registry = registry_with(&database, &bundles).await;
+    registry.canary(&node(), "triage", "2", Traffic::Shadow(100)).await.unwrap();
+    let model = Scripted::texts(
+        [2, 3].map(|urgency| format!(r#"{{"Rate": {{"urgency": {urgency}, "team": "a"}}}}"#)),
+    );
+    let router = router(&registry).redact(str::to_owned);
+    router.run("key", model.client().extract::<Triage>("Help.")).await.unwrap();
+    router.flush().await.unwrap();
+    let fields = registry.counts(&node()).await.unwrap().pop().unwrap().agreement_by_field;
+    assert_eq!((fields["Rate.urgency"].agreed, fields["Rate.team"].agreed, fields.len()), (0, 1, 2));
 }

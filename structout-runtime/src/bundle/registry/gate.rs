@@ -4,6 +4,7 @@ use super::hold::hold;
 use super::published::find;
 use super::{Node, Published, Registry, slips};
 use crate::PromptVersion;
+use crate::bundle::checks::whole_input;
 use crate::bundle::manifest::plain_name;
 use crate::bundle::{Bundle, BundleError};
 use crate::eval::{Gate, Run, Verdict};
@@ -41,12 +42,11 @@ impl Registry {
     /// # Errors
     /// If the name is malformed or the database fails.
     pub async fn require_gate(&self, environment: &str, required: bool) -> Result<(), BundleError> {
-        let demands = Demands::new();
-        self.set_gate(environment, required.then_some(&demands), false).await.map(drop)
+        self.demand(environment, required.then_some(&Demands::new())).await.map(drop)
     }
 
-    /// Requires a gate in an environment with these demands, in place of any before, or with `None` no gate. It gives a
-    /// warning if the environment is new and its name is nearly another's.
+    /// Requires a gate in an environment with these demands, or with `None` no gate. Earlier demands stay, except that
+    /// thresholds replace thresholds. It gives a warning if the environment is new and its name is nearly another's.
     ///
     /// # Errors
     /// As [`Registry::require_gate`].
@@ -55,34 +55,24 @@ impl Registry {
         environment: &str,
         demands: Option<&Demands>,
     ) -> Result<Option<String>, BundleError> {
-        self.set_gate(environment, demands, true).await
-    }
-
-    async fn set_gate(
-        &self,
-        environment: &str,
-        demands: Option<&Demands>,
-        replaces: bool,
-    ) -> Result<Option<String>, BundleError> {
         plain_name("environment", environment).map_err(BundleError::Invalid)?;
         let mut tx = self.begin().await?;
         let warning = slips::slip(&mut tx, environment, None).await?;
-        if replaces || demands.is_none() {
-            tx.execute("DELETE FROM structout_bundle_demands WHERE environment = $1", params![environment])
-                .await?;
-        }
         let mut detail = format!("{environment}, {}", if demands.is_some() { "on" } else { "off" });
         if let Some(Demands { canaries, thresholds }) = demands {
             let sql = "INSERT INTO structout_bundle_gated (environment) VALUES ($1) ON CONFLICT DO NOTHING";
             tx.execute(sql, params![environment]).await?;
             let sql =
-                "INSERT INTO structout_bundle_demands (environment, canaries, thresholds) VALUES ($1, $2, $3)
-                ON CONFLICT DO NOTHING";
+                "INSERT INTO structout_bundle_demands AS d (environment, canaries, thresholds) VALUES ($1, $2, $3)
+                ON CONFLICT (environment) DO UPDATE SET canaries = d.canaries | excluded.canaries,
+                thresholds = COALESCE(NULLIF(excluded.thresholds, ''), d.thresholds)";
             let thresholds = thresholds.to_string();
             tx.execute(sql, params![environment, i64::from(*canaries), &thresholds]).await?;
             detail += if *canaries { ", also for canaries" } else { "" };
             detail.extend(thresholds.lines().map(|threshold| format!(", {threshold}")));
         } else {
+            tx.execute("DELETE FROM structout_bundle_demands WHERE environment = $1", params![environment])
+                .await?;
             tx.execute("DELETE FROM structout_bundle_gated WHERE environment = $1", params![environment])
                 .await?;
         }
@@ -142,8 +132,12 @@ fn pin_of(run: &Run) -> Result<&PromptVersion, BundleError> {
 
 fn mismatch(run: &Run, pin: &PromptVersion, bundle: &Bundle) -> Option<&'static str> {
     let model = bundle.contents.manifest.model.id.as_ref();
-    let mut inputs: Vec<String> =
-        run.results.iter().map(|result| result.case.input.trim().to_owned()).collect();
+    let mut inputs: Vec<String> = run
+        .results
+        .iter()
+        .map(|result| &result.case)
+        .map(|case| whole_input(&case.input, &case.history, &case.context))
+        .collect();
     inputs.sort();
     if pin.hash != bundle.hash() {
         Some("it used other content than what is published")

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use super::agreement::Verdicts;
 use super::link::Link;
 use crate::bundle::registry::{Tallies, TallyKey};
 use crate::bundle::{BundleError, Node};
@@ -48,7 +49,7 @@ impl Counter {
         self.add(TallyKey { hash: hash.to_owned(), shadow: true, outcome: "skipped".to_owned() }, None);
     }
 
-    pub(super) fn count_agreement(self: &Arc<Self>, hash: &str, verdicts: &[(String, bool)]) {
+    pub(super) fn count_agreement(self: &Arc<Self>, hash: &str, verdicts: &Verdicts) {
         for (field, agrees) in verdicts {
             self.add(TallyKey::of_agreement(hash, field, *agrees), None);
         }

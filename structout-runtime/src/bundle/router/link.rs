@@ -25,8 +25,11 @@ impl Link {
 
     /// After a failure, the next call tries again.
     pub(super) async fn registry(&self) -> Result<&Registry, BundleError> {
-        self.registry
-            .get_or_try_init(async || Registry::open(Store::open_existing(&self.location).await?).await)
-            .await
+        let open = async || Registry::open_existing(Store::open_existing(&self.location).await?).await;
+        // A database with no registry is no word that the release is gone.
+        self.registry.get_or_try_init(open).await.map_err(|error| match error {
+            BundleError::NotFound(why) => BundleError::Unavailable(why),
+            error => error,
+        })
     }
 }
