@@ -47,7 +47,7 @@ impl fmt::Display for ApprovalError {
                 write!(f, "{:?} has {word} the call already", decision.by)
             }
             Self::Decided(None) => f.write_str("the call has been decided already"),
-            Self::NoArguments => f.write_str("an edit needs its arguments; make it with `approve_with`"),
+            Self::NoArguments => f.write_str(Decision::NO_ARGUMENTS),
             Self::Expired => f.write_str("the run has expired, so its calls can only be rejected"),
             Self::WrongState(state) => f.write_str(match state {
                 State::Waiting | State::Expired => "the run still waits for a decision",

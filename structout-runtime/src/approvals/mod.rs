@@ -46,7 +46,7 @@ pub struct Approval {
     /// With the caller, the pending calls and the decisions so far.
     pub checkpoint: Checkpoint,
     /// How often it has been [released](Approvals::release). After that, its calls may have run already.
-    pub releases: u64,
+    releases: u64,
 }
 
 /// The paused runs in one [`Store`]. Clones share its pool. See the [guide](crate::guide::tools#approval).
@@ -109,7 +109,7 @@ impl Approvals {
         if !checkpoint.undecided().contains(call) {
             return Err(ApprovalError::Decided(call.decision.clone()));
         }
-        if decision.is_edited != decision.arguments.is_some() {
+        if decision.lacks_its_arguments() {
             return Err(ApprovalError::NoArguments);
         }
         // With those checked, only the time can be wrong.

@@ -48,8 +48,8 @@ impl Checkpoint {
         if self.decisions.contains_key(call_id) {
             return Err(Failure::config(format!("the call {call_id:?} has been decided already")).into());
         }
-        if decision.is_edited != decision.arguments.is_some() {
-            return Err(Failure::config("an edit needs its arguments; make it with `approve_with`").into());
+        if decision.lacks_its_arguments() {
+            return Err(Failure::config(Decision::NO_ARGUMENTS).into());
         }
         let word = match decision.is_approved {
             true => stored::Decision::Approved,

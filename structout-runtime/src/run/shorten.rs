@@ -6,7 +6,7 @@ use crate::model::Message;
 const MARK: &str = "\n[cut]";
 const LONGEST_NUMBER: usize = 64;
 
-fn bytes(history: &[Message]) -> usize {
+pub(super) fn bytes(history: &[Message]) -> usize {
     history.iter().map(Message::text_bytes).sum()
 }
 

@@ -22,6 +22,8 @@ pub struct Decision {
 }
 
 impl Decision {
+    pub(crate) const NO_ARGUMENTS: &str = "an edit needs its arguments; make it with `approve_with`";
+
     /// Lets the call run. Its checks and authorizers run again first.
     pub fn approve(by: impl Into<String>) -> Self {
         Self { by: by.into(), reason: None, is_approved: true, is_edited: false, unix_ms: 0, arguments: None }
@@ -35,6 +37,11 @@ impl Decision {
     /// Keeps the call from running. The model is told the reason, and goes on to its answer.
     pub fn reject(by: impl Into<String>, reason: impl Into<String>) -> Self {
         Self { is_approved: false, ..Self::approve(by).because(reason) }
+    }
+
+    /// An edit that was copied from a record has none, and would approve the model's.
+    pub(crate) fn lacks_its_arguments(&self) -> bool {
+        self.is_edited != self.arguments.is_some()
     }
 
     /// Gives the reason.

@@ -8,7 +8,7 @@ use crate::model::{Failure, Message};
 use crate::run::history::drop_reasoning;
 use crate::run::input::within;
 use crate::run::plan::accepts;
-use crate::run::shorten::shorten_history;
+use crate::run::shorten::{bytes, shorten_history};
 use crate::run::task::narrowed;
 use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
 use crate::source::{INPUT, Source, Sources};
@@ -112,7 +112,6 @@ impl Machine {
 
     /// The history keeps up to half of the room, so that one long message does not push out all that was agreed.
     fn cut_to_fit(&mut self, input: &mut Input, earlier: &mut Vec<Message>) {
-        let bytes = |messages: &[Message]| messages.iter().map(Message::text_bytes).sum::<usize>();
         let fixed = self.task.settings.instructions.len() + bytes(&self.request.messages);
         let room = self.task.limits.input_bytes.saturating_sub(fixed);
         let own: usize = input.texts().map(str::len).sum();
