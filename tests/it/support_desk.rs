@@ -9,12 +9,14 @@ use desk::ticket::Triage;
 use desk::{Desk, Message, Step};
 use serde_json::{Value, json};
 use sqlx::{Connection, SqliteConnection};
-use structout_runtime::bundle::{self, Bundle};
+use structout_runtime::bundle::{self, Bundle, Node, Registry, Traffic};
 use structout_runtime::model::{Failure, Reply, ToolCall};
+use structout_runtime::store::Store;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Decision, ErrorKind, LlmOutput};
 use tempfile::TempDir;
 
+use crate::support::formats::{Turn, Wire};
 use crate::support::script::{results, script};
 
 const PROMPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/support_desk/prompt");
@@ -243,4 +245,41 @@ async fn a_model_that_always_refunds_the_price_gets_one_case_of_three_and_pays_n
     let run = desk.score(&shop.0.path().join("run.json")).await.unwrap();
     assert_eq!(run.results.iter().map(|case| case.is_correct()).collect::<Vec<_>>(), [true, false, false]);
     assert!(shop.effects().await.is_empty());
+}
+
+/// The desk's prompt with one change to its manifest.
+fn prompt_with(old: &str, new: &str) -> Bundle {
+    let mut files = Bundle::open(PROMPT).unwrap().files().clone();
+    files.insert("bundle.toml".to_owned(), files["bundle.toml"].replace(old, new));
+    Bundle::from_files(files).unwrap()
+}
+
+#[tokio::test]
+async fn the_desk_falls_back_to_the_model_that_its_prompt_names() {
+    let prompt = prompt_with(r#"# fallbacks = ["anthropic:MODEL"]"#, r#"fallbacks = ["openai-chat:spare"]"#);
+    let (wire, shop) = (Wire::Chat, Shop::new());
+    let (_server, client) = wire.respond([wire.error(503), wire.reply(&Turn::text("Which order?"))]).await;
+    let client = client.defaults(structout_runtime::Defaults::new().retries(0));
+    let desk = Desk::open(shop.0.path(), client, &prompt).await.unwrap();
+    let step = desk.handle(Message { id: "m-1", customer: "c-1", text: "It leaks." }).await.unwrap();
+    assert_eq!(
+        (step, &shop.audit()[0]["model"]),
+        (Step::Asked("Which order?".into()), &json!("openai-chat:spare"))
+    );
+}
+
+#[tokio::test]
+async fn a_shadow_on_the_desk_drafts_nothing_and_is_compared_by_field() {
+    let shop = Shop::new();
+    let desk = shop.desk(&script([ticket("repair", Some("A-101")), ticket("question", Some("A-101"))])).await;
+    let registry =
+        Registry::open(Store::open(shop.0.path().join("prompts.db")).await.unwrap()).await.unwrap();
+    let node = Node::new("production", "triage").unwrap();
+    registry.publish(&prompt_with(r#"version = "2""#, r#"version = "3""#)).await.unwrap();
+    registry.canary(&node, "support-desk", "3", Traffic::Shadow(100)).await.unwrap();
+
+    desk.handle(Message { id: "m-1", customer: "c-1", text: REPAIR }).await.unwrap();
+    assert_eq!(desk.deliver().await.unwrap().delivered, 1);
+    let fields = registry.counts(&node).await.unwrap().pop().unwrap().agreement_by_field;
+    assert_eq!((fields["ticket.order_id"].agreed, fields["ticket.category"].agreed), (1, 0));
 }
