@@ -7,6 +7,7 @@ mod recorded;
 mod recovery;
 mod refusals;
 mod results;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::pin::pin;

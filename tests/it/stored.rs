@@ -3,8 +3,10 @@
 
 mod contracts;
 mod databases;
+mod files;
 mod replays;
 mod runs;
+mod services;
 mod shop;
 
 use serde::de::DeserializeOwned;
@@ -24,8 +26,16 @@ fn text(name: &str) -> String {
     std::fs::read_to_string(path(name)).unwrap()
 }
 
-fn read<T: DeserializeOwned>(name: &str) -> T {
+pub fn read<T: DeserializeOwned>(name: &str) -> T {
     serde_json::from_str(&text(name)).unwrap()
+}
+
+pub fn copy_folder(name: &str, target: &std::path::Path) {
+    std::fs::create_dir_all(target).unwrap();
+    for entry in std::fs::read_dir(path(name)).unwrap() {
+        let entry = entry.unwrap();
+        std::fs::copy(entry.path(), target.join(entry.file_name())).unwrap();
+    }
 }
 
 #[llm_output(name = "refund")]

@@ -60,7 +60,7 @@ async fn contents(outbox: Outbox, registry: Registry) -> Value {
 }
 
 /// A later release may show more.
-fn assert_includes(now: &Value, pinned: &Value) {
+pub(super) fn assert_includes(now: &Value, pinned: &Value) {
     match (now, pinned) {
         (Value::Array(now), Value::Array(pinned)) if now.len() == pinned.len() => {
             now.iter().zip(pinned).for_each(|(now, pinned)| assert_includes(now, pinned));

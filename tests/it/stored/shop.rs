@@ -51,3 +51,30 @@ pub fn pay() -> Tool<Pay> {
 pub fn resolve(client: &Client) -> Extract<Resolution> {
     client.extract("The roof leaks over order 7.").caller(Caller::new("u7").scope("shop"))
 }
+
+/// Where a parcel is.
+#[llm_output]
+#[derive(Debug)]
+pub struct Tracking {
+    #[llm(quoted)]
+    pub status: String,
+}
+
+/// Looks a parcel up.
+#[llm_output(name = "find_parcel")]
+pub struct FindParcel {
+    number: u32,
+}
+
+pub fn track(client: &Client) -> Extract<Tracking> {
+    client.extract("Is parcel 7 lost?").instructions("Be brief.").caller(Caller::new("u7").scope("shop"))
+}
+
+/// The lookup knows parcel 7, and fails through `?` for any other.
+pub fn track_with_lookup(client: &Client) -> Extract<Tracking> {
+    let find_parcel = Tool::read_only(async |parcel: FindParcel, _| match parcel.number {
+        7 => Ok("It has shipped."),
+        _ => Err(std::io::Error::other("the depot is closed"))?,
+    });
+    track(client).tool(find_parcel)
+}
