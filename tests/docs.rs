@@ -30,5 +30,4 @@ pages! {
     tools: "../docs/tools.md",
     trust: "../docs/trust.md",
     types: "../docs/types.md",
-    upgrading: "../docs/upgrading.md",
 }

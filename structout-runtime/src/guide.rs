@@ -55,7 +55,6 @@ macro_rules! pages {
         /// [types.md#dialects]: crate::guide::types#dialects
         /// [types.md#foreign-types]: crate::guide::types#foreign-types
         /// [types.md#wire-forms]: crate::guide::types#wire-forms
-        /// [upgrading.md]: crate::guide::upgrading
         ///
         #[doc = include_str!(concat!("../docs/", stringify!($name), ".md"))]
         pub mod $name {}
@@ -87,5 +86,4 @@ pages! {
     tools: "The loop, authorizers, approval, idempotency.",
     trust: "Examples for each input, a confidence for every field, and thresholds with a guarantee.",
     types: "Rust type to wire form, dialects, schema tests.",
-    upgrading: "What to check after a new release.",
 }

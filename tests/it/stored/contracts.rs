@@ -14,7 +14,7 @@ use crate::kinds::{Kind, every_kind};
 use crate::support::desk::{GOOD, ask};
 use crate::support::script::script;
 
-/// The schemas that have been corrected since, by dialect. docs/upgrading.md tells users of each.
+/// The schemas that have been corrected since, by dialect. CHANGELOG.md tells users of each.
 const CORRECTED: [(&str, &str); 2] = [
     // No item counts, and no bounds that only the integer's type sets.
     (
