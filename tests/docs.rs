@@ -31,3 +31,16 @@ pages! {
     trust: "../docs/trust.md",
     types: "../docs/types.md",
 }
+
+/// A tool has to say whether it writes.
+///
+/// ```compile_fail,E0599
+/// let _ = structout_runtime::Tool::new(|_: String| async { Ok(()) });
+/// ```
+///
+/// A built HTTP client, which may follow a redirect with the key, is not taken.
+///
+/// ```compile_fail,E0599
+/// let _ = structout_runtime::Client::builder("openai:m").http_client(Default::default());
+/// ```
+pub mod refused {}

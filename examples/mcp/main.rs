@@ -14,7 +14,9 @@ use std::process::ExitCode;
 use common::{Fallible, printable};
 use rmcp::ServiceExt;
 use rmcp::transport::TokioChildProcess;
-use structout_runtime::{Extract, Tool};
+use structout_runtime::{Caller, Decision, Extract, Tool};
+
+const USER: &str = "user";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -39,7 +41,10 @@ async fn run() -> Fallible {
     }
 
     let client = common::client()?;
-    let mut call = client.extract::<String>(question).instructions("Answer the question in one sentence.");
+    let mut call = client
+        .extract::<String>(question)
+        .caller(Caller::new(USER))
+        .instructions("Answer the question in one sentence.");
     let outcome = loop {
         let error = match with_tools(call, &tools).run().await {
             Ok(outcome) => break outcome,
@@ -51,11 +56,11 @@ async fn run() -> Fallible {
         };
         let mut checkpoint = paused.clone();
         for waiting in paused.pending() {
-            if is_allowed(&waiting.name, &waiting.arguments)? {
-                checkpoint.approve(&waiting.id)?;
-            } else {
-                checkpoint.reject(&waiting.id, "The user does not allow it.")?;
-            }
+            let decision = match is_allowed(&waiting.name, &waiting.arguments)? {
+                true => Decision::approve(USER),
+                false => Decision::reject(USER, "The user does not allow it."),
+            };
+            checkpoint.decide(&waiting.id, decision)?;
         }
         call = client.resume(checkpoint);
     };

@@ -10,13 +10,9 @@ pub fn tool(server: &Peer<RoleClient>, offered: &Offered) -> Result<Tool<Value>,
     let schema = Value::Object(offered.input_schema.as_ref().clone());
     let arguments = Output::from_json_schema(&schema.to_string())?.name(&offered.name);
     let (server, name) = (server.clone(), offered.name.to_string());
-    let body = move |arguments| call(server.clone(), name.clone(), arguments);
+    let body = move |arguments, _| call(server.clone(), name.clone(), arguments);
     let only_reads = offered.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true);
-    let tool = if only_reads {
-        Tool::new(body)
-    } else {
-        Tool::write(move |arguments, _| body(arguments)).needs_approval(|_| true)
-    };
+    let tool = if only_reads { Tool::read_only(body) } else { Tool::write(body).needs_approval(|_| true) };
     Ok(tool.arguments(&arguments).description(offered.description.as_deref().unwrap_or_default()))
 }
 

@@ -166,9 +166,10 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
     }
     let model = answering();
     let ticket = || model.client().extract::<Ticket>("Help.");
-    let refund = || Tool::new(|refund: Refund| async move { Ok::<_, ToolError>(refund.order) });
-    let partial =
-        Tool::new(|refund: PartialRefund| async move { Ok::<_, ToolError>((refund.order, refund.cents)) });
+    let refund = || Tool::read_only(|refund: Refund, _| async move { Ok::<_, ToolError>(refund.order) });
+    let partial = Tool::read_only(|refund: PartialRefund, _| async move {
+        Ok::<_, ToolError>((refund.order, refund.cents))
+    });
     let with_tool = files().with_refund_tool().bundle();
     let cases = [
         (ticket().bundle(&Files::of::<WiderTicket>("1").bundle()), "export the type again"),

@@ -117,7 +117,7 @@ async fn a_gate_counts_only_for_the_exact_content_and_cases(database: &Database)
     let registry = registry_with(database, &bundles).await.retention(Duration::ZERO);
     let cases = || Cases::<Ticket>::from_jsonl(set).unwrap();
     let (lenient, strict) = (Gate::new().at_least("correct", 0.5), Gate::new().at_least("correct", 0.9));
-    registry.require_gate("production", true).await.unwrap();
+    registry.demand("production", Some(&structout_runtime::bundle::Demands::new())).await.unwrap();
     assert_refused(registry.promote(&node(), "triage", "2").await, "has none recorded");
 
     let edited = evaluate(&bundles[1].clone().with("instructions.jinja", "Edited.").bundle(), cases()).await;

@@ -10,7 +10,7 @@ use structout_runtime::model::{Message, Reply, Request, ToolCall};
 use structout_runtime::testing::Scripted;
 use structout_runtime::tool::Call;
 use structout_runtime::{
-    CheckError, Checkpoint, ErrorKind, LlmOutput, PromptVersion, Tool, ToolError, Violation,
+    CheckError, Checkpoint, Decision, ErrorKind, LlmOutput, PromptVersion, Tool, ToolError, Violation,
 };
 use tokio::sync::Semaphore;
 
@@ -203,7 +203,7 @@ async fn a_checkpoint_keeps_its_pin_and_holds_its_bundle(database: &Database) {
     assert!(refusal.contains("held by checkpoint:"), "{refusal}");
 
     let mut checkpoint: Checkpoint = serde_json::from_str(&saved).unwrap();
-    checkpoint.approve("call-1").unwrap();
+    checkpoint.decide("call-1", Decision::approve("lead")).unwrap();
     // A shadow of a resumed run would send the checkpoint's conversation, which no redactor has seen.
     let third = Files::of::<Ticket>("3").with_refund_tool().bundle();
     registry.publish(&third).await.unwrap();

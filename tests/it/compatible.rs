@@ -106,7 +106,7 @@ async fn arguments_and_ids_in_any_form_are_read_and_answered() {
     ]);
     let script = [ok(&choice("stop", json!({"tool_calls": calls}))), Wire::Chat.reply(&Turn::text(GOOD))];
     let (server, client) = Wire::Chat.respond(script).await;
-    let queues = Tool::new(|_: ListQueues| async { Ok::<_, ToolError>(["roofs", "doors"]) });
+    let queues = Tool::read_only(|_: ListQueues, _| async { Ok::<_, ToolError>(["roofs", "doors"]) });
     let report = ask(&client).tool(find_order(&Runs::default())).tool(queues).run().await.unwrap().report;
     assert_eq!(report.tool_calls.iter().map(|call| call.status).collect::<Vec<_>>(), [ToolStatus::Ok; 4]);
 

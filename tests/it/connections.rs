@@ -146,12 +146,10 @@ fn a_clouds_address_is_made_from_its_usual_variables() {
 async fn requests_go_through_the_callers_own_proxy() {
     for (wire, streamed) in WIRES.into_iter().flat_map(|wire| [(wire, false), (wire, true)]) {
         let direct = Server::start([]).await;
-        let (proxy, _) = wire.say([GOOD; 2].map(Turn::text)).await;
-        let settings = || reqwest::Client::builder().proxy(reqwest::Proxy::all(proxy.url()).unwrap());
-        let builder = || builder(&format!("{}:m", wire.provider()), &direct);
-        for builder in [builder().http(settings()), builder().http_client(settings().build().unwrap())] {
-            finish(ask(&builder.build().unwrap()), streamed).await.unwrap();
-        }
+        let (proxy, _) = wire.say([Turn::text(GOOD)]).await;
+        let settings = reqwest::Client::builder().proxy(reqwest::Proxy::all(proxy.url()).unwrap());
+        let client = builder(&format!("{}:m", wire.provider()), &direct).http(settings).build().unwrap();
+        finish(ask(&client), streamed).await.unwrap();
         assert!(
             direct.count() == 0
                 && proxy.requests().iter().all(|request| request.path.starts_with(&direct.url()))
@@ -161,18 +159,14 @@ async fn requests_go_through_the_callers_own_proxy() {
 }
 
 #[tokio::test]
-async fn the_callers_settings_follow_no_redirect_and_a_client_that_does_is_reported() {
+async fn the_callers_settings_follow_no_redirect() {
     for wire in WIRES {
         let elsewhere = Server::always(wire.reply(&Turn::text(GOOD))).await;
         let server =
             Server::always(Response::new(307, "text/plain", "").header("location", &elsewhere.url())).await;
-        let builder = || builder(&format!("{}:m", wire.provider()), &server);
-        let guarded = builder().http(reqwest::Client::builder().no_proxy()).build().unwrap();
+        let builder = builder(&format!("{}:m", wire.provider()), &server);
+        let guarded = builder.http(reqwest::Client::builder().no_proxy()).build().unwrap();
         assert_eq!((ask(&guarded).await.unwrap_err().status(), elsewhere.count()), (Some(307), 0));
-        let following =
-            builder().http_client(reqwest::Client::builder().no_proxy().build().unwrap()).build().unwrap();
-        let error = ask(&following).await.unwrap_err();
-        assert!(error.kind() == ErrorKind::Config && error.to_string().contains("redirect"), "{error}");
     }
 }
 

@@ -161,7 +161,7 @@ async fn tool_choice_and_success_are_scored() {
     .map(|(input, tools)| json!({"input": input, "tools": tools}).to_string())
     .join("\n");
     let find = || {
-        Tool::new(|order: FindOrder| async move {
+        Tool::read_only(|order: FindOrder, _| async move {
             if order.id == "A-1" { Ok("shipped".to_owned()) } else { Err(ToolError::new("no such order")) }
         })
     };

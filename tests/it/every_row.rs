@@ -122,7 +122,7 @@ async fn claudes_limit_on_unions_counts_over_the_whole_request() {
     struct Answer(Sparse);
     for model in ["anthropic:claude-opus-5-5", "openrouter:anthropic/claude-opus-5.5"] {
         let (server, client) = strict(model, [Turn::text(&samples::<Answer>(1).next().unwrap().json)]).await;
-        ask_for::<Answer>(&client).tool(Tool::new(|_: Sparse| async { Ok(()) })).await.unwrap();
+        ask_for::<Answer>(&client).tool(Tool::read_only(|_: Sparse, _| async { Ok(()) })).await.unwrap();
         assert!(server.requests()[0].body.matches("anyOf").count() >= 16);
     }
     assert!(SharedUnions::schema_for(structout_runtime::schema::Dialect::Anthropic).problem().is_some());
@@ -191,7 +191,7 @@ async fn a_tool_with_no_fields_runs_on_empty_arguments() {
     for (arguments, exact) in [("{}", false), ("{}", true), ("", false), (r#"{"value":null}"#, false)] {
         let (_server, client) =
             Wire::Chat.say([Turn::call("c", "lookup", arguments), Turn::text(GOOD)]).await;
-        let call = ask(&client).exact(exact).tool(Tool::new(|_: Lookup| async { Ok("found") }));
+        let call = ask(&client).exact(exact).tool(Tool::read_only(|_: Lookup, _| async { Ok("found") }));
         assert_eq!(statuses(&call.run().await.unwrap().report), [ToolStatus::Ok], "{arguments}");
     }
     assert!(Option::<u8>::parse("{}").is_err() && Lookup::parse(r#"{"id":7}"#).is_err());

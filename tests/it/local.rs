@@ -74,7 +74,7 @@ async fn request_with_tool(input: &str) -> Request {
     let mut profile = Profile::new("scripted", "model");
     profile.dialect = Dialect::Local;
     let scripted = Scripted::texts(["no"]).with_profile(profile);
-    let tool = Tool::new(|order: FindOrder| async move { Ok::<_, ToolError>(order.id) });
+    let tool = Tool::read_only(|order: FindOrder, _| async move { Ok::<_, ToolError>(order.id) });
     scripted.client().extract::<Ticket>(input).tool(tool).reasks(0).await.unwrap_err();
     let mut request = scripted.requests().remove(0);
     request.tools.retain(|tool| tool.name() == "find_order");
@@ -333,8 +333,9 @@ async fn local_model_makes_sense_in_text_and_json() {
 #[tokio::test]
 #[ignore = "needs a 724 MB download"]
 async fn local_model_calls_a_required_tool_and_then_answers() {
-    let tool =
-        Tool::new(|order: FindOrder| async move { Ok::<_, ToolError>(format!("{} is unpaid", order.id)) });
+    let tool = Tool::read_only(|order: FindOrder, _| async move {
+        Ok::<_, ToolError>(format!("{} is unpaid", order.id))
+    });
     let extract = Client::new(REAL).unwrap().extract::<Ticket>(INPUTS[0]);
     let outcome = extract.tool(tool).require_tool("find_order").max_tool_turns(2).run().await.unwrap();
     assert_eq!(outcome.report.tool_calls[0].result, "A-102 is unpaid");

@@ -265,8 +265,9 @@ async fn a_replay_notices_swapped_descriptions_and_a_tools_other_error() {
     }
     #[llm_output(name = "look")]
     struct Look {}
-    let look =
-        |error: &'static str| Tool::new(move |_: Look| async move { Err::<u8, _>(ToolError::new(error)) });
+    let look = |error: &'static str| {
+        Tool::read_only(move |_: Look, _| async move { Err::<u8, _>(ToolError::new(error)) })
+    };
 
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");

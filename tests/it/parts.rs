@@ -5,7 +5,7 @@ use structout_runtime::model::{Format, Message, Reply, Request};
 use structout_runtime::stream::{Event, Item};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{
-    Checkpoint, ErrorKind, LlmOutput, Mode, Phrase, Tool, ToolError, Violation, llm_output,
+    Checkpoint, Decision, ErrorKind, LlmOutput, Mode, Phrase, Tool, ToolError, Violation, llm_output,
 };
 
 use crate::support::script::{calls, script};
@@ -191,12 +191,13 @@ async fn a_run_that_pauses_before_the_parts_come_keeps_the_rest() {
     #[llm_output]
     struct Restock {}
 
-    let tool = || Tool::new(|_: Restock| async { Ok::<_, ToolError>("done") }).needs_approval(|_| true);
+    let tool =
+        || Tool::read_only(|_: Restock, _| async { Ok::<_, ToolError>("done") }).needs_approval(|_| true);
     let model = script([Reply::text(one_bad_line()), calls(&[("1", "Restock", "{}")])]);
     let paused = model.client().extract::<Order>("An order.").tool(tool()).await.unwrap_err();
     let stored = serde_json::to_string(paused.checkpoint().unwrap()).unwrap();
     let mut checkpoint: Checkpoint = serde_json::from_str(&stored).unwrap();
-    checkpoint.approve("1").unwrap();
+    checkpoint.decide("1", Decision::approve("lead")).unwrap();
 
     let resumed = Scripted::texts([fix()]).client().resume::<Order>(checkpoint).tool(tool());
     assert_eq!(resumed.await.unwrap(), order());

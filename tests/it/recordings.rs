@@ -71,7 +71,7 @@ struct Case {
 }
 
 fn lookup<A: LlmOutput + Send + Sync>() -> Tool<A> {
-    Tool::new(|_: A| async { Ok::<_, ToolError>("Mexico") })
+    Tool::read_only(|_: A, _| async { Ok::<_, ToolError>("Mexico") })
 }
 
 fn run<T: LlmOutput + Serialize + Send + Sync>(client: &Client, case: &Case, streamed: bool) -> Ending {

@@ -94,7 +94,7 @@ async fn it_is_asked_for_again_and_has_evidence() {
 
 #[tokio::test]
 async fn it_is_a_tool_an_item_and_a_field() {
-    let file = Tool::new(|Schemars(review): Schemars<Review>| async move { Ok(review.votes.len()) });
+    let file = Tool::read_only(|Schemars(review): Schemars<Review>, _| async move { Ok(review.votes.len()) });
     let model = script([calls(&[("c", "Review", &reply())]), Reply::text(r#"{"value": true}"#)]);
     let outcome = model.client().extract::<bool>("Order A-1").tool(file).run().await.unwrap();
     assert_eq!(outcome.report.tool_calls[0].result, "1");

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use structout_runtime::model::Reply;
 use structout_runtime::tool::{Call, ToolStatus as Is};
-use structout_runtime::{Caller, Checkpoint, ErrorKind, Tool, ToolError, llm_output};
+use structout_runtime::{Caller, Checkpoint, Decision, ErrorKind, Tool, ToolError, llm_output};
 
 use crate::support::desk::{BAD, GOOD, INPUT, Runs, Ticket, ask, find_order, leak, tokens};
 use crate::support::formats::{Turn, WIRES};
@@ -162,8 +162,12 @@ async fn another_client_resumes_a_paused_run_with_the_decision() {
         let pending: Vec<_> =
             checkpoint.pending().iter().map(|call| (call.id.clone(), call.status)).collect();
         assert_eq!(pending, [("b".to_owned(), Is::Pending)]);
-        assert!(checkpoint.approve("nonesuch").is_err());
-        let decided = if approved { checkpoint.approve("b") } else { checkpoint.reject("b", "too generous") };
+        assert!(checkpoint.decide("nonesuch", Decision::approve("lead")).is_err());
+        let decided = if approved {
+            checkpoint.decide("b", Decision::approve("lead"))
+        } else {
+            checkpoint.decide("b", Decision::reject("lead", "too generous"))
+        };
         decided.unwrap();
 
         let (second, client) = wire.say([Turn::answer(GOOD)]).await;
@@ -198,7 +202,7 @@ async fn a_resumed_run_writes_nothing_without_a_decision_a_right_and_its_own_typ
     let undecided = client.resume::<Ticket>(checkpoint.clone()).caller(agent()).tool(ledger.guarded());
     assert_eq!(undecided.await.unwrap_err().kind(), ErrorKind::Paused);
 
-    checkpoint.approve("a").unwrap();
+    checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let revoked = ledger.tool().authorize(|_: &Caller, _: &Credit| Err("no longer allowed".to_owned()));
     let denied = client.resume::<Ticket>(checkpoint.clone()).caller(agent()).tool(revoked);
     assert_eq!(denied.await.unwrap_err().kind(), ErrorKind::Refused);
@@ -216,7 +220,7 @@ async fn a_resumed_run_writes_nothing_without_a_decision_a_right_and_its_own_typ
 async fn an_approval_covers_one_call_and_not_a_later_one_with_its_id() {
     let ledger = Ledger::default();
     let mut checkpoint = paused(&ledger).await;
-    checkpoint.approve("a").unwrap();
+    checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let model = script([credit("a", r#"{"account":4,"cents":99999}"#), Reply::text(GOOD)]);
     let error =
         model.client().resume::<Ticket>(checkpoint).caller(agent()).tool(ledger.guarded()).await.unwrap_err();

@@ -51,7 +51,7 @@ async fn every_fault_goes_back_as_that_calls_result() {
     let model = script([calls(&turn.map(|(call, ..)| call)), Reply::text(GOOD)]);
     let outcome = ask(&model.client())
         .reasks(0)
-        .tool(Tool::new(moody).timeout(Duration::from_secs(1)))
+        .tool(Tool::read_only(|order, _| moody(order)).timeout(Duration::from_secs(1)))
         .run()
         .await
         .unwrap();
@@ -69,7 +69,7 @@ async fn every_fault_goes_back_as_that_calls_result() {
 
 #[tokio::test]
 async fn a_panic_before_the_future_exists_is_caught_too() {
-    let eager = Tool::new(|order: FindOrder| {
+    let eager = Tool::read_only(|order: FindOrder, _| {
         assert_ne!(order.id, 7, "the tool has a bug");
         async { Ok::<_, ToolError>("fine") }
     });
@@ -81,7 +81,7 @@ async fn a_panic_before_the_future_exists_is_caught_too() {
 #[tokio::test]
 async fn a_fatal_error_ends_the_run() {
     let model = script([calls(&[("a", "find_order", r#"{"id":5}"#)]), Reply::text(GOOD)]);
-    let error = ask(&model.client()).tool(Tool::new(moody)).await.unwrap_err();
+    let error = ask(&model.client()).tool(Tool::read_only(|order, _| moody(order))).await.unwrap_err();
     assert_eq!((error.kind(), model.requests().len()), (ErrorKind::CheckFailed, 1));
     assert_eq!(statuses(error.report()), [ToolStatus::Failed]);
     assert!(error.to_string().contains("the database is gone"), "{error}");
@@ -90,7 +90,7 @@ async fn a_fatal_error_ends_the_run() {
 #[tokio::test]
 async fn a_long_result_is_cut_between_characters_and_marked() {
     let model = script([calls(&[("a", "find_order", r#"{"id":6}"#)]), Reply::text(GOOD)]);
-    ask(&model.client()).tool(Tool::new(moody).max_result_bytes(200)).await.unwrap();
+    ask(&model.client()).tool(Tool::read_only(|order, _| moody(order)).max_result_bytes(200)).await.unwrap();
     let content = results(&model.requests()[1]).remove(0).content;
     let mark = content.trim_start_matches('雪');
     assert!(content.starts_with('雪') && content.len() - mark.len() <= 200, "{content}");
@@ -100,7 +100,7 @@ async fn a_long_result_is_cut_between_characters_and_marked() {
 #[tokio::test(start_paused = true)]
 async fn parallel_calls_run_at_once_and_are_answered_in_order() {
     let barrier = Arc::new(Barrier::new(3));
-    let meet = Tool::new(move |order: FindOrder| {
+    let meet = Tool::read_only(move |order: FindOrder, _| {
         let barrier = Arc::clone(&barrier);
         async move {
             barrier.wait().await;
@@ -217,7 +217,8 @@ struct Cited {
 async fn quoted_text_may_come_from_a_successful_result_only() {
     let turn = calls(&[("a", "find_order", r#"{"id":1}"#), ("b", "find_order", r#"{"id":2}"#)]);
     let model = script([turn, Reply::text(r#"{"text":"no such order"}"#), Reply::text(r#"{"text":"A-1"}"#)]);
-    let outcome = ask_for::<Cited>(&model.client()).tool(Tool::new(moody)).run().await.unwrap();
+    let outcome =
+        ask_for::<Cited>(&model.client()).tool(Tool::read_only(|order, _| moody(order))).run().await.unwrap();
     assert_eq!(outcome.value.text, "A-1");
     assert_eq!(outcome.report.attempts[1].violations[0].kind(), ViolationKind::Quote);
 }

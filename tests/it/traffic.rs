@@ -46,7 +46,8 @@ async fn shared_failed_call_teaches_the_model_its_arguments() {
     let answer = Wire::Chat.reply(&Turn::text(r#"{"name":"test"}"#));
     let (server, client) =
         play("groq:m", "misread--groq-failed-call-to-a-tool", &[0, 1, 2], Some(answer)).await;
-    let call = ask_for::<Person>(&client).tool(Tool::new(|lookup: Lookup| async { Ok(lookup.name) }));
+    let call =
+        ask_for::<Person>(&client).tool(Tool::read_only(|lookup: Lookup, _| async { Ok(lookup.name) }));
     let outcome = call.run().await.unwrap();
     assert_eq!(
         (outcome.value.name.as_str(), statuses(&outcome.report)),
@@ -82,7 +83,7 @@ async fn shared_signed_reasoning_goes_back_as_the_provider_took_it() {
     let answer = Wire::Chat.stream(&Turn::text(GOOD));
     let (server, client) = play("openrouter:anthropic/claude-haiku-4.5", name, &[0], Some(answer)).await;
     let runs = Runs::default();
-    finish(ask(&client).tool(Tool::new(move |_: Lookup| std::future::ready(Ok(runs.add())))), true)
+    finish(ask(&client).tool(Tool::read_only(move |_: Lookup, _| std::future::ready(Ok(runs.add())))), true)
         .await
         .unwrap();
     let [sent, taken] = [server.body(1), exchanges(name)[1]["request"].clone()].map(|body| {

@@ -11,7 +11,7 @@ use structout_runtime::model::Reply;
 use structout_runtime::testing::{Scripted, samples, wire_json};
 use structout_runtime::tool::ToolStatus::{self, Pending, Rejected, Repeated, Skipped};
 use structout_runtime::{
-    Batch, Checkpoint, ErrorKind, Extract, LlmOutput, Report, Tool, Violation, llm_output,
+    Batch, Checkpoint, Decision, ErrorKind, Extract, LlmOutput, Report, Tool, Violation, llm_output,
 };
 use tokio::time::sleep;
 
@@ -133,7 +133,7 @@ async fn a_write_that_a_checkpoint_holds_under_an_earlier_key_is_not_made_again(
         stored = stored.replace(call.idempotency_key.as_ref().unwrap(), old);
     }
     let mut checkpoint: Checkpoint = serde_json::from_str(&stored).unwrap();
-    checkpoint.approve("b").unwrap();
+    checkpoint.decide("b", Decision::approve("lead")).unwrap();
     let resumed = resume([refund("c", "59"), refund("d", "590"), done()], &checkpoint).tool(tool());
     let calls = resumed.run().await.unwrap().report.tool_calls;
     let keys: Vec<_> = calls.iter().map(|call| call.idempotency_key.as_deref().unwrap()).collect();
@@ -253,7 +253,7 @@ async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
     let mut clashing: Checkpoint =
         serde_json::from_str(&serde_json::to_string(&checkpoint).unwrap().replace(other, &generated))
             .unwrap();
-    clashing.approve(&generated).unwrap();
+    clashing.decide(&generated, Decision::approve("lead")).unwrap();
     let error =
         resume([done()], &clashing).tool(write::<Refund>(&runs).needs_approval(|_| true)).await.unwrap_err();
     assert_eq!((statuses(error.report()), runs.get()), (vec![Skipped, Pending], 0));
@@ -264,7 +264,9 @@ async fn a_skipped_call_does_not_meet_a_required_tool() {
     let (runs, replies) = (Runs::default(), || [refund("a", "5"), done(), done(), done()]);
     let required = |tool| ask(&script(replies()).client()).tool(tool).require_tool("refund").read_only();
     assert_eq!(required(write::<Refund>(&runs)).await.unwrap_err().kind(), ErrorKind::Config);
-    let error = required(Tool::new(|_: Refund| async { Ok(()) }).needs_approval(|_| true)).await.unwrap_err();
+    let error = required(Tool::read_only(|_: Refund, _| async { Ok(()) }).needs_approval(|_| true))
+        .await
+        .unwrap_err();
     assert!(error.to_string().contains("call `refund` before you answer"), "{error}");
 }
 
@@ -273,13 +275,13 @@ async fn after_a_rejection_other_arguments_under_the_same_key_pause_again() {
     let runs = Runs::default();
     let tool = || write::<Refund>(&runs).idempotency_key(|_, _| "refund/7".into());
     let mut checkpoint = paused(refund("a", "5900"), tool()).await;
-    checkpoint.reject("a", "too much").unwrap();
+    checkpoint.decide("a", Decision::reject("lead", "too much")).unwrap();
     let error =
         resume([refund("b", "5900"), refund("c", "2000")], &checkpoint).tool(tool()).await.unwrap_err();
     assert_eq!(statuses(error.report()), [Rejected, Rejected, Pending]);
 
     let mut checkpoint = error.checkpoint().unwrap().clone();
-    checkpoint.approve("c").unwrap();
+    checkpoint.decide("c", Decision::approve("lead")).unwrap();
     let report = resume([refund("d", "900"), done()], &checkpoint).tool(tool()).run().await.unwrap().report;
     assert_eq!((&statuses(&report)[2..], runs.get()), (&[ToolStatus::Ok, ToolStatus::Conflict][..], 1));
 }
@@ -303,7 +305,7 @@ async fn an_approved_write_runs_as_approved_under_its_first_key_or_not_at_all() 
     }
     let runs = Runs::default();
     let mut checkpoint = paused(refund("a", "59"), write::<Refund>(&runs)).await;
-    checkpoint.approve("a").unwrap();
+    checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let resumed = || resume([done()], &checkpoint);
     for outdated in [resumed().tool(write::<Required>(&runs)), resumed().tool(write::<Renamed>(&runs))] {
         let error = outdated.await.unwrap_err();
@@ -323,7 +325,7 @@ async fn an_approved_write_runs_as_approved_under_its_first_key_or_not_at_all() 
 async fn a_resumed_run_says_what_it_does_otherwise_than_asked() {
     let tool = || write::<Refund>(&Runs::default());
     let mut checkpoint = paused(refund("a", "59"), tool()).await;
-    checkpoint.approve("a").unwrap();
+    checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let notes = |report: Report| report.notes.join("; ");
     assert_eq!(notes(resume([done()], &checkpoint).tool(tool()).run().await.unwrap().report), "");
 

@@ -175,7 +175,7 @@ async fn several_calls_in_one_text_all_run() {
     let (_server, client) = Wire::Chat.say([Turn::text(&text), Turn::text(ANSWER)]).await;
     let call = ask_for::<Order>(&client)
         .tool(find_order(&Runs::default()))
-        .tool(Tool::new(|_: Find| async { Ok(1) }));
+        .tool(Tool::read_only(|_: Find, _| async { Ok(1) }));
     let report = call.run().await.unwrap().report;
     assert_eq!((statuses(&report), report.notes.len()), (vec![ToolStatus::Ok; 2], 1));
 }

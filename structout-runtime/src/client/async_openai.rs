@@ -67,8 +67,7 @@ impl ClientBuilder {
 impl Client {
     /// A client with the configuration of an async-openai client: see [`ClientBuilder::from_async_openai`].
     ///
-    /// **That client's HTTP settings are private to it, and are not used.** If it has a proxy, certificates or
-    /// middleware, use the builder with [`ClientBuilder::http_client`].
+    /// That client does not show its HTTP settings, so give a proxy or certificates to [`ClientBuilder::http`].
     ///
     /// # Errors
     /// As [`ClientBuilder::from_async_openai`] and [`ClientBuilder::build`].

@@ -101,17 +101,6 @@ impl ClientBuilder {
         self
     }
 
-    /// An HTTP client that the application already has.
-    ///
-    /// **Build it with `redirect(Policy::none())`**, or use [`ClientBuilder::http`]. A built client's policy cannot be
-    /// changed, and by default reqwest takes a key in `x-api-key` and the like to wherever a server redirects it. The
-    /// call then fails as `Config`, but only after the key has gone.
-    #[cfg(feature = "__http")]
-    pub fn http_client(mut self, client: reqwest::Client) -> Self {
-        self.connection.http = Some(Ok(client));
-        self
-    }
-
     /// Makes the client. It sends nothing.
     ///
     /// # Errors

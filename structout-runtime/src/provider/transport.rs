@@ -34,15 +34,7 @@ pub(crate) fn guarded_client(builder: reqwest::ClientBuilder) -> Result<reqwest:
 }
 
 pub(super) async fn send(http: &reqwest::Client, request: reqwest::Request) -> Result<Response, Failure> {
-    let origin = request.url().origin();
-    let response = http.execute(request).await.map_err(broken)?;
-    if response.url().origin() != origin {
-        return Err(Failure::config(format!(
-            "your HTTP client followed a redirect to {}, perhaps with the key; build it with `Policy::none()`",
-            response.url().origin().ascii_serialization()
-        )));
-    }
-    Ok(response)
+    http.execute(request).await.map_err(broken)
 }
 
 pub(super) async fn chunk(response: &mut Response) -> Result<Option<impl AsRef<[u8]> + use<>>, Failure> {

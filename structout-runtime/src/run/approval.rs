@@ -51,32 +51,27 @@ impl Checkpoint {
         if decision.lacks_its_arguments() {
             return Err(Failure::config(Decision::NO_ARGUMENTS).into());
         }
-        let word = match decision.is_approved {
+        if decision.is_approved && self.has_expired() {
+            return Err(
+                Failure::config("the checkpoint has expired, so its calls can only be rejected").into()
+            );
+        }
+        let is_it = |call: &&mut ToolRecord| call.status == ToolStatus::Pending && call.id == call_id;
+        let Some(record) = self.report.tool_calls.iter_mut().find(is_it) else {
+            let message = format!("no pending call has the id {call_id:?}; take one from `pending`");
+            return Err(Failure::config(message).into());
+        };
+
+        let stored = match decision.is_approved {
             true => stored::Decision::Approved,
             false => stored::Decision::Rejected(decision.reason.clone().unwrap_or_default()),
         };
-        let record = self.give_word(call_id, word)?;
+        self.decisions.insert(call_id.to_owned(), stored);
         if let Some(arguments) = decision.arguments.take() {
             record.arguments = arguments.to_string();
         }
         record.decision = Some(Decision { unix_ms: unix_ms(), ..decision });
         Ok(())
-    }
-
-    /// Lets a call run, with no record of who said so. Its authorizer is asked again on resuming.
-    ///
-    /// # Errors
-    /// `Config` if no pending call has this id, or the checkpoint has expired.
-    pub fn approve(&mut self, call_id: &str) -> Result<(), Error> {
-        self.give_word(call_id, stored::Decision::Approved).map(drop)
-    }
-
-    /// Keeps a call from running, with no record of who said so. The model is told the reason, and goes on to its answer.
-    ///
-    /// # Errors
-    /// `Config` if no pending call has this id.
-    pub fn reject(&mut self, call_id: &str, reason: impl Into<String>) -> Result<(), Error> {
-        self.give_word(call_id, stored::Decision::Rejected(reason.into())).map(drop)
     }
 
     /// How many of the report's calls came before the paused turn.
@@ -93,27 +88,5 @@ impl Checkpoint {
         let Some((own, undecided)) = own.zip(undecided) else { return false };
         own.clone_from(undecided);
         self.decisions.remove(call_id).is_some()
-    }
-
-    fn give_word(&mut self, call_id: &str, word: stored::Decision) -> Result<&mut ToolRecord, Error> {
-        if matches!(word, stored::Decision::Approved) && self.has_expired() {
-            return Err(
-                Failure::config("the checkpoint has expired, so its calls can only be rejected").into()
-            );
-        }
-        let is_it = |call: &&mut ToolRecord| call.status == ToolStatus::Pending && call.id == call_id;
-        let Some(record) = self.report.tool_calls.iter_mut().find(is_it) else {
-            let message = format!("no pending call has the id {call_id:?}; take one from `pending`");
-            return Err(Failure::config(message).into());
-        };
-        if let Some(decision) = &record.decision {
-            return Err(Failure::config(format!(
-                "{:?} has decided the call {call_id:?} already",
-                decision.by
-            ))
-            .into());
-        }
-        self.decisions.insert(call_id.to_owned(), word);
-        Ok(record)
     }
 }

@@ -83,18 +83,6 @@ pub(crate) struct ToolSpec {
 }
 
 impl<A: LlmOutput + Send> Tool<A> {
-    /// [`Tool::read_only`], for a body that needs no [`Call`].
-    ///
-    /// **Never give it a side effect.** It runs in shadow traffic and under [`Extract::read_only`](crate::Extract::read_only),
-    /// and its repeats are not caught. Use [`Tool::write`].
-    pub fn new<R, F>(body: impl Fn(A) -> F + Send + Sync + 'static) -> Self
-    where
-        R: Serialize,
-        F: Future<Output = Result<R, ToolError>> + Send + 'static,
-    {
-        Self::read_only(move |arguments, _| body(arguments))
-    }
-
     /// A lookup, which changes nothing and may run any number of times, also in shadow traffic. A result that is a string
     /// goes to the model as it is, and any other as JSON.
     pub fn read_only<R, F>(body: impl Fn(A, Call) -> F + Send + Sync + 'static) -> Self

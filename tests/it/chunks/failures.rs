@@ -127,7 +127,7 @@ async fn what_cannot_be_chunked_is_refused_before_any_request() {
     let calls = [
         (call(Chunks::chars(0)), "0 characters"),
         (call(usual.overlap(400)), "overlap"),
-        (call(usual).tool(Tool::new(|_: Pay| async { Ok::<_, ToolError>(()) })), "tools"),
+        (call(usual).tool(Tool::read_only(|_: Pay, _| async { Ok::<_, ToolError>(()) })), "tools"),
         (call(usual).attach(Media::from_bytes(b"%PDF-1.7").unwrap()), "attachment"),
     ];
     for (call, cause) in calls {

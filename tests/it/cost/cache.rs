@@ -167,7 +167,8 @@ async fn a_hit_has_the_places_that_its_chunks_found() {
 async fn an_answer_that_lost_a_lookup_or_its_votes_is_not_kept() {
     let lookup = || calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
     let client = cached(&script([lookup(), paid(GOOD), lookup(), paid(GOOD)]));
-    let call = ask(&client).tool(Tool::new(async |_: FindOrder| Err::<u8, _>(ToolError::new("down"))));
+    let call =
+        ask(&client).tool(Tool::read_only(async |_: FindOrder, _| Err::<u8, _>(ToolError::new("down"))));
     assert!(!is_cached(call.clone()).await && !is_cached(call).await);
 
     let call = ask(&cached(&answering()).prices(prices())).votes(3);

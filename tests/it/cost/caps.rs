@@ -3,7 +3,7 @@ use serde_json::json;
 use structout_runtime::eval::{Case, Cases, Eval};
 use structout_runtime::model::{Failure, Profile, Reply};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Batch, Chunks, ErrorKind};
+use structout_runtime::{Batch, Chunks, Decision, ErrorKind};
 
 use super::{paid, prices};
 use crate::support::desk::{BAD, GOOD, Runs, Ticket, ask, find_order};
@@ -44,7 +44,7 @@ async fn a_resumed_run_keeps_its_cap_and_what_it_has_spent() {
     let paused = ask(&client).tool(tool()).max_cost(2.0).await.unwrap_err();
     let mut checkpoint: structout_runtime::Checkpoint =
         serde_json::from_value(json!(paused.checkpoint())).unwrap();
-    checkpoint.approve("c1").unwrap();
+    checkpoint.decide("c1", Decision::approve("lead")).unwrap();
     let error = client.resume::<Ticket>(checkpoint).tool(tool()).await.unwrap_err();
     assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Budget, 2));
 }

@@ -32,7 +32,7 @@ async fn each_value_names_its_source_and_its_range_there() {
 
     let model =
         script([calls(&[("1", "Lookup", "{}")]), names(&["Ada", "Bo", "C \"D\""]), names(&["Bo", "Eve"])]);
-    let lookup = Tool::new(|_: Lookup| async { Ok::<_, ToolError>(json!({"name": "C \"D\""})) });
+    let lookup = Tool::read_only(|_: Lookup, _| async { Ok::<_, ToolError>(json!({"name": "C \"D\""})) });
     let call =
         model.client().extract::<Names>("Où est Bo?").context("a \"list\">\n", "<b>Ada</b>").tool(lookup);
     let first = call.run().await.unwrap();

@@ -5,7 +5,7 @@ use structout_runtime::model::Reply;
 use structout_runtime::schema::Dialect;
 use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus;
-use structout_runtime::{Chunks, ErrorKind, Mode, Output, Tool, llm_output};
+use structout_runtime::{Chunks, Decision, ErrorKind, Mode, Output, Tool, llm_output};
 
 use super::{STRICT, assert_strict, import, is_sayable};
 use crate::support::formats::Turn;
@@ -75,7 +75,7 @@ async fn a_run_time_tool_has_the_same_policies() {
     let paused = ask(vec![call(r#"{"id": "A-1", "packs": 12}"#)]).await.unwrap_err();
     let mut checkpoint = paused.checkpoint().unwrap().clone();
     let id = checkpoint.pending()[0].id.clone();
-    checkpoint.approve(&id).unwrap();
+    checkpoint.decide(&id, Decision::approve("lead")).unwrap();
     let resumed = script([yes]).client().resume_as(&done, checkpoint).tool(ship.clone()).run().await.unwrap();
     assert_eq!((resumed.value, statuses(&resumed.report)), (json!(true), vec![ToolStatus::Ok]));
 }

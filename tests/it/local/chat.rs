@@ -128,8 +128,9 @@ async fn json_mode_has_line_breaks_but_no_endless_space() {
 #[ignore = "needs a 6.2 GB download"]
 async fn large_smollm3_calls_a_tool_unprompted_and_thinks_when_asked() {
     let client = Client::new("local:HuggingFaceTB/SmolLM3-3B").unwrap();
-    let tool =
-        Tool::new(|order: FindOrder| async move { Ok::<_, ToolError>(format!("{} is in Lyon", order.id)) });
+    let tool = Tool::read_only(|order: FindOrder, _| async move {
+        Ok::<_, ToolError>(format!("{} is in Lyon", order.id))
+    });
     let call = client.extract::<String>("In which city is order A-102? Look it up.").tool(tool);
     let outcome = call.run().await.unwrap();
     assert!(outcome.value.contains("Lyon"), "{}", outcome.value);

@@ -193,7 +193,7 @@ async fn a_tools_key_and_result_lose_every_secret_of_the_run() {
 
     #[llm_output(name = "find")]
     struct Find;
-    let find = Tool::new(|_: Find| async { Ok(SECRET) });
+    let find = Tool::read_only(|_: Find, _| async { Ok(SECRET) });
     let told =
         told::<Card>(vec![calls(&[("a", "find", "{}")]), Reply::text(card)], |call| call.tool(find.clone()))
             .await;

@@ -24,7 +24,6 @@ async fn a_checkpoint_keeps_its_id_and_who_decided_and_takes_no_second_decision(
     let mut checkpoint = stored(&checkpoint);
     assert_eq!(checkpoint.id(), id);
     assert!(checkpoint.decide("1", Decision::reject("other", "no")).is_err());
-    assert!(checkpoint.reject("1", "no").is_err());
 
     let report = till.resume(checkpoint).run().await.unwrap().report;
     let decision = report.tool_calls[0].decision.as_ref().unwrap();
@@ -34,10 +33,11 @@ async fn a_checkpoint_keeps_its_id_and_who_decided_and_takes_no_second_decision(
 
 #[test]
 fn a_version_1_checkpoint_has_an_id_that_lasts() {
-    let mut checkpoint: Checkpoint =
-        serde_json::from_str(include_str!("../../stored/checkpoint-1.json")).unwrap();
+    let mut undecided: serde_json::Value = crate::stored::read("checkpoint-1.json");
+    undecided["decisions"] = serde_json::json!({});
+    let mut checkpoint: Checkpoint = serde_json::from_value(undecided).unwrap();
     let (id, call) = (checkpoint.id(), checkpoint.pending()[0].id.clone());
-    checkpoint.reject(&call, "no").unwrap();
+    checkpoint.decide(&call, Decision::reject("lead", "no")).unwrap();
     assert_eq!((stored(&checkpoint).id(), checkpoint.expires_unix_ms()), (id, None));
 }
 
@@ -45,7 +45,7 @@ fn a_version_1_checkpoint_has_an_id_that_lasts() {
 async fn an_expired_checkpoint_can_only_be_rejected() {
     let till = Till::default();
     let mut checkpoint = stored(&till.pause(|call| call.approval_expiry(Duration::ZERO)).await);
-    assert!(checkpoint.approve("1").is_err() && checkpoint.decide("1", Decision::approve("lead")).is_err());
+    assert!(checkpoint.decide("1", Decision::approve("lead")).is_err());
 
     let prolonged = till.resume(checkpoint.clone()).approval_expiry(Duration::MAX).await.unwrap_err();
     assert!(prolonged.checkpoint().unwrap().has_expired());

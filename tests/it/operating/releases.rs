@@ -6,7 +6,7 @@ use structout_runtime::bundle::{Demands, Registry, Router, Traffic};
 use structout_runtime::eval::{Cases, Eval, Gate};
 use structout_runtime::model::{Reply, Request};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{ErrorKind, Tool, llm_output};
+use structout_runtime::{Decision, ErrorKind, Tool, llm_output};
 
 use crate::bundle_fixtures::{ANSWER, Files, Refund, Ticket, answering, node, registry_with, versions};
 use crate::support::databases::{Database, on_both_databases};
@@ -124,7 +124,7 @@ async fn a_bundle_can_pin_descriptions() {
         let model = script([calls(&[("1", "refund", r#"{"order": "A-1"}"#)]), Reply::text(ANSWER)]);
         let paused = model.client().extract::<Now>("Help.").bundle(&files.bundle()).tool(tool()).run().await;
         let mut checkpoint = paused.err().unwrap().checkpoint().unwrap().clone();
-        checkpoint.approve("1").unwrap();
+        checkpoint.decide("1", Decision::approve("lead")).unwrap();
         model.client().resume::<Now>(checkpoint).tool(tool()).await.unwrap();
         for request in model.requests() {
             let sent = format!("{:?} {:?}", request.format, request.tools);

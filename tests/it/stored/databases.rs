@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use structout_runtime::Checkpoint;
+use structout_runtime::Decision;
 use structout_runtime::approvals::Approvals;
 use structout_runtime::bundle::{BundleError, Node, Registry, Router, Stage};
 use structout_runtime::model::Reply;
@@ -170,7 +171,7 @@ async fn a_version_1_checkpoint_resumes_and_ends_its_hold(database: &Database) {
     let registry = Registry::open(restored(database).await).await.unwrap();
     let mut checkpoint: Checkpoint = read(&file_of(database, "checkpoint"));
     let key = checkpoint.pending()[0].idempotency_key.clone().unwrap();
-    checkpoint.approve("large").unwrap();
+    checkpoint.decide("large", Decision::approve("lead")).unwrap();
 
     let model = script([calls(&[("again", "pay", r#"{"order":7,"amount":"5.50"}"#)]), Reply::text(RESOLVED)]);
     let router = Router::new(&registry, &node("production/desk")).registry_timeout(Duration::from_secs(60));

@@ -58,7 +58,7 @@ impl Runs {
 
 pub fn find_order(runs: &Runs) -> Tool<FindOrder> {
     let runs = runs.clone();
-    Tool::new(move |order: FindOrder| {
+    Tool::read_only(move |order: FindOrder, _| {
         runs.add();
         async move { Ok::<_, ToolError>(format!("order {} has shipped", order.id)) }
     })

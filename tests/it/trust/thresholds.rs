@@ -3,7 +3,8 @@ use structout_runtime::eval::{Case, Cases, Eval, Run};
 use structout_runtime::model::{Failure, Profile, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{
-    Chunks, Client, ErrorKind, Examples, Extract, LlmOutput, Threshold, Tool, ViolationKind, llm_output,
+    Chunks, Client, Decision, ErrorKind, Examples, Extract, LlmOutput, Threshold, Tool, ViolationKind,
+    llm_output,
 };
 
 use super::{input, weighed, weighing};
@@ -182,11 +183,11 @@ async fn a_resumed_run_keeps_its_threshold() {
         1 => calls(&[("1", "find_order", r#"{"id": 7}"#)]),
         _ => weighed(r#"{"summary": "a", "urgency":| |1@0.2|}"#),
     });
-    let tool = || Tool::new(|order: FindOrder| async move { Ok(order.id) }).needs_approval(|_| true);
+    let tool = || Tool::read_only(|order: FindOrder, _| async move { Ok(order.id) }).needs_approval(|_| true);
     let paused = triage(&model.client(), "text").tool(tool()).review_below(0.5).await.unwrap_err();
     let mut checkpoint: structout_runtime::Checkpoint =
         serde_json::from_value(json!(paused.checkpoint())).unwrap();
-    checkpoint.approve("1").unwrap();
+    checkpoint.decide("1", Decision::approve("lead")).unwrap();
     let error = model.client().resume::<Triage>(checkpoint).tool(tool()).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NeedsReview);
 }

@@ -36,20 +36,11 @@ impl Demands {
 }
 
 impl Registry {
-    /// Sets whether a bundle needs a passed gate to be promoted in an environment. Earlier [demands](Registry::demand) end
-    /// only with the requirement.
-    ///
-    /// # Errors
-    /// If the name is malformed or the database fails.
-    pub async fn require_gate(&self, environment: &str, required: bool) -> Result<(), BundleError> {
-        self.demand(environment, required.then_some(&Demands::new())).await.map(drop)
-    }
-
     /// Requires a gate in an environment with these demands, or with `None` no gate. Earlier demands stay, except that
     /// thresholds replace thresholds. It gives a warning if the environment is new and its name is nearly another's.
     ///
     /// # Errors
-    /// As [`Registry::require_gate`].
+    /// If the name is malformed or the database fails.
     pub async fn demand(
         &self,
         environment: &str,

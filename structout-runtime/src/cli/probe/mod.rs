@@ -113,7 +113,7 @@ impl Findings {
         } else {
             self.push(ENFORCEMENT, Verdict::NotOffered, None, "");
         }
-        let find = Tool::new(|_: FindParcel| async { Ok("It is in Lisbon.") });
+        let find = Tool::read_only(|_: FindParcel, _| async { Ok("It is in Lisbon.") });
         let lookup =
             client.extract::<City>("In which city is parcel 7?").tool(find).require_tool("find_parcel");
         self.add("a tool", lookup.max_tool_turns(1).run().await)?;

@@ -19,7 +19,7 @@ const BAD: &str = r#"{"value": 700}"#;
 
 /// Asks for a `u8`, with a tool that is named `String`.
 fn task() -> Task {
-    let tool = Tool::new(|_: String| async { Ok(1) });
+    let tool = Tool::read_only(|_: String, _| async { Ok(1) });
     Task { tools: vec![tool.spec().clone()], ..Task::new(contract::<u8>().clone()) }
 }
 
