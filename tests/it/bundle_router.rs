@@ -18,6 +18,7 @@ use crate::bundle_fixtures::{
     ANSWER, Files, Refund, Ticket, WiderTicket, answering, node, registry_with, versions,
 };
 use crate::support::databases::{Database, on_both_databases};
+use crate::support::desk::customer;
 
 on_both_databases!(
     a_canary_is_sticky_and_grows_without_losing_keys,
@@ -114,7 +115,8 @@ async fn a_shadow_is_redacted_and_has_no_side_effects(database: &Database) {
     let router = uncached(&registry).redact(|text| text.replace("4111", "[card]"));
     let (model, refunds) = (refunding(), Arc::new(AtomicUsize::new(0)));
 
-    let extract = model.client().extract::<Ticket>("Refund card 4111.").tool(refund_tool(&refunds));
+    let extract =
+        model.client().extract::<Ticket>("Refund card 4111.").caller(customer()).tool(refund_tool(&refunds));
     let outcome = router.run("key", extract).await.unwrap();
     router.flush().await.unwrap();
 
@@ -192,8 +194,11 @@ async fn a_checkpoint_keeps_its_pin_and_holds_its_bundle(database: &Database) {
     let router = uncached(&registry);
     let (model, refunds) = (refunding(), Arc::new(AtomicUsize::new(0)));
     let tool = || refund_tool(&refunds).needs_approval(|_: &Refund| true);
-    let paused =
-        router.run("key", model.client().extract::<Ticket>("Refund me.").tool(tool())).await.err().unwrap();
+    let paused = router
+        .run("key", model.client().extract::<Ticket>("Refund me.").caller(customer()).tool(tool()))
+        .await
+        .err()
+        .unwrap();
     let saved = serde_json::to_string(paused.checkpoint().unwrap()).unwrap();
 
     registry.promote(&node(), "triage", "2").await.unwrap();

@@ -9,7 +9,7 @@ use structout_runtime::{
 };
 
 use crate::kinds::{Kind, every_kind};
-use crate::support::desk::{BAD, GOOD, Runs, ask, ask_for, find_order, finish, leak};
+use crate::support::desk::{BAD, GOOD, Runs, ask, ask_for, customer, find_order, finish, leak};
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::{calls, script, statuses};
 use crate::support::strict::{MODELS, strict};
@@ -72,8 +72,10 @@ fn subject<T: Kind>() -> Subject {
             Box::pin(async { call.await.map(drop) })
         },
         as_tool: |client| {
-            let call =
-                ask(client).tool(Tool::write(|_: T, _| async { Ok("done") })).require_tool(T::tool().name());
+            let call = ask(client)
+                .caller(customer())
+                .tool(Tool::write(|_: T, _| async { Ok("done") }))
+                .require_tool(T::tool().name());
             Box::pin(async { Ok(call.run().await?.report) })
         },
     }

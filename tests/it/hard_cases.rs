@@ -10,7 +10,7 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus as Is;
 use structout_runtime::{Batch, Caller, Client, ErrorKind, Mode, Tool, ToolError, llm_output};
 
-use crate::support::desk::{BAD, GOOD, KEY, Runs, ask, connect, find_order, leak};
+use crate::support::desk::{BAD, GOOD, KEY, Runs, ask, connect, customer, find_order, leak};
 use crate::support::formats::{Turn, Wire, event};
 use crate::support::script::{calls, script, statuses};
 use crate::support::server::{Response, Server};
@@ -100,7 +100,11 @@ async fn sensitive_arguments_stay_out_of_errors() {
     let runs = Runs::default();
     let denied = tagger(&runs, Ok(())).authorize(|_, tag| Err(format!("{} is blocked", tag.account)));
     for tool in [denied, tagger(&runs, Err(ToolError::fatal("DE-7731 is blocked")))] {
-        let error = ask(&script([calls(&[("1", "tag", TAG)])]).client()).tool(tool).await.unwrap_err();
+        let error = ask(&script([calls(&[("1", "tag", TAG)])]).client())
+            .caller(customer())
+            .tool(tool)
+            .await
+            .unwrap_err();
         assert!(error.to_string().ends_with("[redacted] is blocked"), "{error}");
     }
 }
@@ -118,7 +122,8 @@ async fn a_malformed_call_leaves_the_tools_on_offer() {
 #[tokio::test]
 async fn an_answer_beside_a_call_that_cannot_run_is_not_accepted() {
     let model = script([calls(&[("1", "tag", TAG), ("2", "Ticket", GOOD)]), Reply::text(GOOD)]);
-    let call = ask(&model.client()).tool(tagger(&Runs::default(), Ok(()))).max_tool_turns(0);
+    let call =
+        ask(&model.client()).caller(customer()).tool(tagger(&Runs::default(), Ok(()))).max_tool_turns(0);
     let report = call.run().await.unwrap().report;
     assert_eq!((statuses(&report), report.attempts.len()), (vec![Is::Skipped], 2));
 }

@@ -68,5 +68,6 @@ mod support_desk;
 mod tools;
 mod traffic;
 mod trust;
+mod unintended_writes;
 mod writes_once;
 mod written_calls;

@@ -6,7 +6,7 @@ use structout_runtime::model::Reply;
 use structout_runtime::tool::{Call, ToolStatus as Is};
 use structout_runtime::{Caller, Checkpoint, Decision, ErrorKind, Tool, ToolError, llm_output};
 
-use crate::support::desk::{BAD, GOOD, INPUT, Runs, Ticket, ask, find_order, leak, tokens};
+use crate::support::desk::{BAD, GOOD, INPUT, Runs, Ticket, ask, customer, find_order, leak, tokens};
 use crate::support::formats::{Turn, WIRES};
 use crate::support::script::{calls, results, script, statuses};
 
@@ -79,7 +79,7 @@ async fn a_repeated_write_runs_once_and_every_id_gets_its_result() {
         Reply::text(GOOD),
     ]);
     let ledger = Ledger::default();
-    let report = ask(&model.client()).tool(ledger.tool()).run().await.unwrap().report;
+    let report = ask(&model.client()).caller(customer()).tool(ledger.tool()).run().await.unwrap().report;
     assert_eq!(statuses(&report), [Is::Ok, Is::Repeated, Is::Repeated, Is::Ok]);
     let answers: Vec<_> = results(&model.requests()[4]).into_iter().map(|answer| answer.content).collect();
     assert_eq!(answers, ["credit 1", "credit 1", "credit 1", "credit 2"]);

@@ -11,12 +11,12 @@ use structout_runtime::model::Reply;
 use structout_runtime::testing::{Scripted, samples, wire_json};
 use structout_runtime::tool::ToolStatus::{self, Pending, Rejected, Repeated, Skipped};
 use structout_runtime::{
-    Batch, Checkpoint, Decision, ErrorKind, Extract, LlmOutput, Report, Tool, Violation, llm_output,
+    Batch, Checkpoint, Client, Decision, ErrorKind, Extract, LlmOutput, Report, Tool, Violation, llm_output,
 };
 use tokio::time::sleep;
 
 use crate::kinds::{Kind, assert_holds, every_kind};
-use crate::support::desk::{GOOD, Runs, Ticket, ask};
+use crate::support::desk::{GOOD, Runs, Ticket, ask_for, customer};
 use crate::support::script::{calls, script, statuses};
 
 #[llm_output(name = "refund")]
@@ -31,6 +31,10 @@ fn write<A: LlmOutput + Send>(runs: &Runs) -> Tool<A> {
         runs.add();
         async move { Ok(call.idempotency_key().to_owned()) }
     })
+}
+
+fn ask(client: &Client) -> Extract<Ticket> {
+    ask_for(client).caller(customer())
 }
 
 fn refund(id: &str, amount: &str) -> Reply {
@@ -229,8 +233,12 @@ async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {
             assert!(culprit != "authorizer" || refund.amount == 5.into());
             Ok(())
         });
-        let error =
-            client.extract::<BTreeSet<Tag>>("text").tool(tool).check(|_| panic!("a bug")).await.unwrap_err();
+        let error = ask_for::<BTreeSet<Tag>>(&client)
+            .caller(customer())
+            .tool(tool)
+            .check(|_| panic!("a bug"))
+            .await
+            .unwrap_err();
         assert_eq!(
             (error.kind(), statuses(error.report())[0]),
             (ErrorKind::CheckFailed, ToolStatus::Ok),

@@ -63,6 +63,12 @@ impl<T: LlmOutput + Send> Extract<T> {
         self.job.task.settings.confidence.then(|| self.job.prompt_digest())
     }
 
+    /// Has writes recorded, and not run.
+    pub(crate) fn dry_run(mut self) -> Self {
+        self.job.task.is_dry_run = true;
+        self
+    }
+
     /// Keeps a case's own label out of the examples. It says whether a fixed one had it.
     pub(crate) fn hide(&mut self, id: &str, input: &str) -> bool {
         let hidden = self.job.input.hidden.insert(crate::examples::Hidden::new(id, input));

@@ -143,6 +143,7 @@ impl Job {
                 .map_err(Failure::config)?;
         }
         if self.resume.is_none() {
+            self.task.vet_keys()?;
             self.input.vet(self.task.limits.input_bytes)?;
         }
         let models = self.client.line_up(&self.task.settings)?;

@@ -171,7 +171,7 @@ impl Client {
         self
     }
 
-    /// Calls `hook` when each run ends, in a value or an error. A run that is dropped does not end.
+    /// Calls `hook` when each run ends, in a value or an error, and when one that has begun a write is dropped.
     pub fn on_audit(mut self, hook: impl Fn(&AuditRecord) + Send + Sync + 'static) -> Self {
         Arc::make_mut(&mut self.0).hooks.on_audit.push(Arc::new(hook));
         self

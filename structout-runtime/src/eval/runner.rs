@@ -52,6 +52,7 @@ pub struct Eval<T> {
     scoring: Scoring,
     scorers: Scorers<T>,
     batch: Batch,
+    runs_writes: bool,
     path: Option<PathBuf>,
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
 }
@@ -77,6 +78,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             scoring: Scoring::default(),
             scorers: Scorers::new(),
             batch: Batch::new(),
+            runs_writes: false,
             path: None,
             on_progress: Box::new(|_| {}),
         }
@@ -128,6 +130,13 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self
     }
 
+    /// Really runs the calls' [writes](crate::Tool::write), as against a sandbox. By default they are checked,
+    /// authorized and scored, and the model is told to answer as if they had been made.
+    pub fn run_writes(mut self, run: bool) -> Self {
+        self.runs_writes = run;
+        self
+    }
+
     /// Gives the price of `model`, which is `provider:model`.
     pub fn price(mut self, model: impl Into<String>, price: Price) -> Self {
         self.scoring.prices.insert(model.into(), price);
@@ -163,7 +172,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too. A run that is
     /// to be saved also fails, and stays unfinished, if an outage took more than one case and more than a tenth.
     pub async fn run(self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
-        let Self { name, cases, scoring, mut scorers, batch, path, on_progress } = self;
+        let Self { name, cases, scoring, mut scorers, batch, runs_writes, path, on_progress } = self;
         scorers.find_trivial(&cases);
         let fields = Fields::of(&cases.output);
         let schema = cases.output.schema(Dialect::Standard);
@@ -192,6 +201,9 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             };
             let mut call =
                 entry.case.dress(extract(&entry.case).uncached()).map_err(|error| in_case(&error))?;
+            if !runs_writes {
+                call = call.dry_run();
+            }
             let tools = call.tool_contracts();
             if let Some(problem) = super::arguments::problem(&entry.case, &tools) {
                 return Err(in_case(&problem));

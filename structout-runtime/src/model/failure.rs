@@ -40,7 +40,8 @@ pub enum ErrorKind {
     CheckFailed,
     /// A tool call waits for a person's approval.
     Paused,
-    /// The provider's batch that the request was in or meant for was cancelled.
+    /// The provider's batch that the request was in or meant for was cancelled. In an audit record, it can also mean that
+    /// the run was dropped.
     Cancelled,
 }
 

@@ -17,8 +17,8 @@ use crate::decode::{Decoded, Reading};
 use crate::model::{Delta, ErrorKind, Failure, Model, Reply, Sink};
 use crate::money::Cap;
 use crate::source::Sources;
-use crate::tool::AnyTool;
 use crate::tool::turn::Turn;
+use crate::tool::{AnyTool, ToolRecord};
 use crate::{LlmOutput, Quotes};
 
 /// All that a run needs which is not data.
@@ -47,6 +47,8 @@ pub(crate) struct Driver {
     pub(super) started: Instant,
     /// How many attempts the hooks have seen.
     pub(super) announced: usize,
+    /// The calls of the turn whose tools are running.
+    pub(super) running: Vec<ToolRecord>,
     pub(super) recall: Option<Box<Recall>>,
     /// Set for a run that sends nothing itself.
     pub(super) inbox: Option<Box<Inbox>>,
@@ -54,6 +56,19 @@ pub(crate) struct Driver {
     pub(super) chunked: Option<super::chunks::Chunked>,
     #[cfg(feature = "chunks")]
     pub(super) unfinished: Option<Box<super::Unfinished>>,
+}
+
+/// Writes the audit record of a run that is dropped after a write, as when a web client hangs up.
+struct AuditOnDrop<'a>(&'a mut Driver, &'a tracing::Span);
+
+impl Drop for AuditOnDrop<'_> {
+    fn drop(&mut self) {
+        let Self(driver, span) = self;
+        driver.machine.add_unsettled(std::mem::take(&mut driver.running));
+        if driver.machine.report().tool_calls.iter().any(|call| call.idempotency_key.is_some()) {
+            driver.finish(span, Some(ErrorKind::Cancelled));
+        }
+    }
 }
 
 /// A panic in the caller's code ends the run like any failure, so that its writes are still reported. The panic's own
@@ -85,6 +100,7 @@ impl Driver {
             machine,
             means,
             started: Instant::now(),
+            running: Vec::new(),
             recall: None,
             inbox: None,
             #[cfg(feature = "chunks")]
@@ -100,7 +116,9 @@ impl Driver {
 
     pub(crate) async fn drive<T: LlmOutput + Send>(mut self, checks: Checks<T>) -> Result<Outcome<T>, Error> {
         let span = trace::run(&self.machine.contract().name, self.machine.report());
-        let result = self.conduct(&checks).instrument(span.clone()).await;
+        let guard = AuditOnDrop(&mut self, &span);
+        let result = guard.0.conduct(&checks).instrument(span.clone()).await;
+        std::mem::forget(guard);
         self.end(&span, result)
     }
 
@@ -317,11 +335,12 @@ impl Driver {
         Event::Waited
     }
 
-    async fn run_tools(&self) -> Event {
+    async fn run_tools(&mut self) -> Event {
         let (task, sources) = (self.machine.task(), self.machine.sources());
         let turn = Turn {
             tools: &self.means.tools,
             caller: &task.caller,
+            key_scope: task.key_scope(),
             sources: &sources,
             phrases: &task.settings.phrases,
             paused: self.machine.paused(),
@@ -329,9 +348,10 @@ impl Driver {
             ledger: self.machine.ledger(),
             exact: task.settings.exact,
             read_only: task.read_only,
+            is_dry_run: task.is_dry_run,
             time_left: self.time_left(),
         };
-        let settled = turn.run(&self.machine.lookups()).await;
+        let settled = turn.run(&self.machine.lookups(), &mut self.running).await;
         if let Some(feed) = &self.means.feed {
             feed.tools(&settled.records);
         }

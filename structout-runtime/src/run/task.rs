@@ -56,6 +56,8 @@ pub(crate) struct Task {
     pub(crate) caller: Caller,
     pub(crate) tags: BTreeMap<String, String>,
     pub(crate) read_only: bool,
+    /// Whether writes are recorded and count as made, but are not run, as in an evaluation or a shadow run.
+    pub(crate) is_dry_run: bool,
     /// Never stored, since they may hold keys.
     pub(crate) headers: Vec<(String, String)>,
     /// Set for a child run that is shown a part of a long input.
@@ -181,6 +183,7 @@ impl Task {
             caller: Caller::default(),
             tags: BTreeMap::new(),
             read_only: false,
+            is_dry_run: false,
             headers: Vec::new(),
             excerpt: None,
             may_be_split: false,
@@ -217,7 +220,8 @@ impl Task {
                 "the required tool `{name}` is not among the call's tools; add it"
             )));
         }
-        let is_off = |name: &&String| self.read_only && self.tool(name).is_some_and(|tool| tool.writes);
+        let skips_writes = self.read_only && !self.is_dry_run;
+        let is_off = |name: &&String| skips_writes && self.tool(name).is_some_and(|tool| tool.writes);
         if let Some(name) = self.settings.required_tools.iter().find(is_off) {
             return Err(Failure::config(format!(
                 "the required tool `{name}` is a write, which `read_only` skips; drop one of the two"
@@ -238,6 +242,30 @@ impl Task {
             )));
         }
         Ok(())
+    }
+
+    /// Refuses a write whose default key would be the same for every user who asks for the same arguments.
+    pub(crate) fn vet_keys(&self) -> Result<(), Failure> {
+        if self.read_only || self.is_dry_run || !self.caller.key_scope().is_empty() {
+            return Ok(());
+        }
+        match self.tools.iter().find(|tool| tool.writes && !tool.has_own_key) {
+            Some(tool) => Err(Failure::config(format!(
+                "`{}` is a write, and with no caller its idempotency key would be the same for every user; give the \
+                 call a `caller`, or the tool an `idempotency_key`",
+                tool.name()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns what default idempotency keys are unique within.
+    pub(super) fn key_scope(&self) -> &str {
+        match self.caller.key_scope() {
+            // A stored run may have no caller, and must not share a key with another such run.
+            "" => &self.run_id,
+            scope => scope,
+        }
     }
 
     pub(crate) fn blank_request(&self, dialect: Dialect) -> Request {

@@ -80,10 +80,11 @@ pub(crate) struct ToolSpec {
     max_result_bytes: usize,
     pub(crate) writes: bool,
     pub(crate) may_pause: bool,
+    pub(crate) has_own_key: bool,
 }
 
 impl<A: LlmOutput + Send> Tool<A> {
-    /// A lookup, which changes nothing and may run any number of times, also in shadow traffic. A result that is a string
+    /// A lookup, which changes nothing and may run any number of times, also in evaluations and shadow traffic. A result that is a string
     /// goes to the model as it is, and any other as JSON.
     pub fn read_only<R, F>(body: impl Fn(A, Call) -> F + Send + Sync + 'static) -> Self
     where
@@ -97,6 +98,8 @@ impl<A: LlmOutput + Send> Tool<A> {
 
     /// A side effect. Within a run, a repeat gets the first result. Across runs, pass
     /// [`Call::idempotency_key`] to the outbox or to the service that acts.
+    ///
+    /// Once a call has ended with an unknown outcome, the tool's further calls in that run wait for approval.
     pub fn write<R, F>(body: impl Fn(A, Call) -> F + Send + Sync + 'static) -> Self
     where
         R: Serialize,
@@ -109,6 +112,7 @@ impl<A: LlmOutput + Send> Tool<A> {
             max_result_bytes: 64 << 10,
             writes: true,
             may_pause: false,
+            has_own_key: false,
         };
         let body = move |arguments, call| -> Work {
             let work = body(arguments, call);
@@ -197,9 +201,10 @@ impl<A: LlmOutput + Send> Tool<A> {
     }
 
     /// Names the business intent, such as `refund/A-102`, and makes the tool a write. The default key of a
-    /// write is a hash of the caller's scope, the tool's name and the canonical arguments.
+    /// write is a hash of the caller's scope, the tool's name and the canonical arguments, so it needs a [`Caller`].
     pub fn idempotency_key(mut self, key: impl Fn(&Caller, &A) -> String + Send + Sync + 'static) -> Self {
         self.spec.writes = true;
+        self.spec.has_own_key = true;
         self.key = Some(Arc::new(key));
         self
     }

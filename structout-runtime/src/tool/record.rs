@@ -23,7 +23,7 @@ pub struct ToolRecord {
     pub arguments: String,
     /// What came of it.
     pub status: ToolStatus,
-    /// What the model is told.
+    /// What the model is told. For a `Pending` call, why it waits, unless a rule of its tool asked for that.
     pub result: String,
     /// The key of a write.
     pub idempotency_key: Option<String>,
@@ -63,6 +63,8 @@ pub enum ToolStatus {
     Pending,
     /// The call was not run, for a reason that its result gives.
     Skipped,
+    /// The run was dropped while the tool ran. Only an audit record has this.
+    Started,
 }
 
 impl ToolStatus {
@@ -89,6 +91,16 @@ impl ToolRecord {
 
     pub(crate) fn is_edited(&self) -> bool {
         self.decision.as_ref().is_some_and(|decision| decision.is_edited)
+    }
+
+    /// Returns true for a write that started and did not succeed, and so may or may not have taken effect.
+    pub(super) fn is_in_doubt(&self) -> bool {
+        matches!(self.status, ToolStatus::Failed | ToolStatus::TimedOut | ToolStatus::Panicked)
+    }
+
+    /// Returns true if the call would have run, had side effects been on.
+    pub(crate) fn was_held_back(&self) -> bool {
+        self.status == ToolStatus::Skipped && self.result == READ_ONLY
     }
 
     /// Whether it came to nothing for a fault of its own, and not for another call's or under `read_only`.

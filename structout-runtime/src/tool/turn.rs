@@ -25,6 +25,7 @@ use crate::source::Sources;
 use crate::tree::Style;
 
 const MAX_CALLS: usize = 64;
+const AFTER_DOUBT: &str = "an earlier call of this tool failed, and may have taken effect";
 /// How a result ends that was too long.
 pub(crate) const CUT_MARK_END: &str = " more bytes]";
 
@@ -48,6 +49,7 @@ pub(crate) enum Word {
 pub(crate) struct Turn<'a> {
     pub(crate) tools: &'a [Arc<dyn AnyTool>],
     pub(crate) caller: &'a Caller,
+    pub(crate) key_scope: &'a str,
     pub(crate) sources: &'a Sources,
     pub(crate) phrases: &'a Phrases,
     pub(crate) decisions: &'a Decisions,
@@ -56,6 +58,7 @@ pub(crate) struct Turn<'a> {
     pub(crate) ledger: &'a [Write],
     pub(crate) exact: bool,
     pub(crate) read_only: bool,
+    pub(crate) is_dry_run: bool,
     pub(crate) time_left: Duration,
 }
 
@@ -112,10 +115,11 @@ fn halt(slots: &[Slot<'_>], time_left: Duration) -> Option<Failure> {
         (ErrorKind::Refused, format!("the call to `{name}` was denied: {result}"))
     } else if let Some(Slot { record, fate: Fate::Unjudged(fault), .. }) = unjudged {
         (ErrorKind::CheckFailed, format!("a policy of the tool `{}` could not run: {fault}", record.name))
-    } else if let Some(ToolRecord { name, .. }) = first(ToolStatus::Pending) {
+    } else if let Some(ToolRecord { name, result, .. }) = first(ToolStatus::Pending) {
+        let why = if result.is_empty() { String::new() } else { format!(", because {result}") };
         (
             ErrorKind::Paused,
-            format!("the call to `{name}` needs approval; decide in the checkpoint and resume"),
+            format!("the call to `{name}` needs approval{why}; decide in the checkpoint and resume"),
         )
     } else if time_left.is_zero() {
         (
@@ -129,7 +133,8 @@ fn halt(slots: &[Slot<'_>], time_left: Duration) -> Option<Failure> {
 }
 
 impl<'a> Turn<'a> {
-    pub(crate) async fn run(self, calls: &[ToolCall]) -> Settled {
+    /// While the tools run, `running` has the turn's records, for a run that is dropped meanwhile.
+    pub(crate) async fn run(self, calls: &[ToolCall], running: &mut Vec<ToolRecord>) -> Settled {
         let (started, ledger) = (Instant::now(), self.respelt_ledger());
         let mut hearings = Vec::new();
         for (at, call) in calls.iter().enumerate().take(MAX_CALLS) {
@@ -150,6 +155,7 @@ impl<'a> Turn<'a> {
         for (slot, call) in slots.iter_mut().zip(calls) {
             let fate = std::mem::replace(&mut slot.fate, Fate::Decided);
             specs.push(if let Fate::Run(spec, start) = fate {
+                slot.record.status = ToolStatus::Started;
                 let key = slot.record.idempotency_key.clone().unwrap_or_default();
                 due.push(Due { spec, id: &call.id, call: Call { key, caller: self.caller.clone() }, start });
                 Some(spec)
@@ -158,7 +164,11 @@ impl<'a> Turn<'a> {
                 None
             });
         }
+
+        running.extend(slots.iter().map(|slot| slot.record.clone()));
         let mut ends = execute(due, time_left).await.into_iter();
+        running.clear();
+
         for (mut slot, spec) in slots.into_iter().zip(specs) {
             if let Some((spec, (end, latency))) = spec.and_then(|spec| Some((spec, ends.next()?))) {
                 slot.record.latency = latency;
@@ -294,7 +304,7 @@ impl<'a> Turn<'a> {
                 .and_then(|paused| paused.idempotency_key.clone())
                 .or(proposal.key);
             slot.record.idempotency_key =
-                Some(key.unwrap_or_else(|| sha256([self.caller.key_scope(), &call.name, &spelling])));
+                Some(key.unwrap_or_else(|| sha256([self.key_scope, &call.name, &spelling])));
             slot.canonical = identity;
             let past = ledger.iter().map(|write| (&write.record, &write.canonical, None));
             let twins =
@@ -322,12 +332,19 @@ impl<'a> Turn<'a> {
             // Nothing has run under this key, but a person has refused it once.
             needs_approval |= !others.is_empty();
         }
+
+        // A model that rewords its arguments gets another key, so the key cannot catch its retry.
+        let follows_doubt =
+            ledger.iter().any(|write| write.record.name == call.name && write.record.is_in_doubt());
         match decision {
             Some(Word::Rejected(reason)) => Slot { is_final: true, ..slot }
                 .decide(ToolStatus::Rejected, format!("A person rejected this call: {reason}")),
-            None if needs_approval => {
+            None if needs_approval || follows_doubt => {
                 slot.record.arguments = checked();
-                slot.decide(ToolStatus::Pending, "")
+                slot.decide(ToolStatus::Pending, if follows_doubt { AFTER_DOUBT } else { "" })
+            }
+            _ if self.is_dry_run && spec.writes => {
+                Slot { is_final: true, ..slot }.decide(ToolStatus::Skipped, READ_ONLY)
             }
             _ => Slot { fate: Fate::Run(spec, proposal.start), ..slot },
         }

@@ -13,7 +13,9 @@ use structout_runtime::{
 
 use super::{paid, prices};
 use crate::support::databases::{Database, on_both_databases};
-use crate::support::desk::{BAD, FindOrder, GOOD, INPUT, Runs, Ticket, ask, connect, find_order, leak};
+use crate::support::desk::{
+    BAD, FindOrder, GOOD, INPUT, Runs, Ticket, ask, connect, customer, find_order, leak,
+};
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::{calls, script};
 use crate::support::server::Server;
@@ -231,7 +233,7 @@ async fn a_call_that_has_a_write_tool_or_a_rule_for_approval_is_never_cached() {
     let model = answering();
     let write = Tool::write(async |_: FindOrder, _| Ok::<_, ToolError>("done"));
     for tool in [write, find_order(&Runs::default()).needs_approval(|_| true)] {
-        let call = ask(&cached(&model)).tool(tool);
+        let call = ask(&cached(&model)).caller(customer()).tool(tool);
         assert!(!is_cached(call.clone()).await && !is_cached(call).await);
     }
 }

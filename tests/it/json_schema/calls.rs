@@ -8,6 +8,7 @@ use structout_runtime::tool::ToolStatus;
 use structout_runtime::{Chunks, Decision, ErrorKind, Mode, Output, Tool, llm_output};
 
 use super::{STRICT, assert_strict, import, is_sayable};
+use crate::support::desk::customer;
 use crate::support::formats::Turn;
 use crate::support::script::{calls, script, statuses};
 use crate::support::strict::strict;
@@ -60,7 +61,7 @@ async fn a_run_time_tool_has_the_same_policies() {
         .needs_approval(|order| order["packs"].as_u64() > Some(6));
     let done = import(&json!({"type": "boolean"}));
     let ask = |replies: Vec<Reply>| {
-        script(replies).client().extract_as(&done, "Ship A-1 and B-2").tool(ship.clone())
+        script(replies).client().extract_as(&done, "Ship A-1 and B-2").caller(customer()).tool(ship.clone())
     };
     let call = |arguments| calls(&[("c", "ship_order", arguments)]);
     let yes = Reply::text(r#"{"value": true}"#);
@@ -76,7 +77,14 @@ async fn a_run_time_tool_has_the_same_policies() {
     let mut checkpoint = paused.checkpoint().unwrap().clone();
     let id = checkpoint.pending()[0].id.clone();
     checkpoint.decide(&id, Decision::approve("lead")).unwrap();
-    let resumed = script([yes]).client().resume_as(&done, checkpoint).tool(ship.clone()).run().await.unwrap();
+    let resumed = script([yes])
+        .client()
+        .resume_as(&done, checkpoint)
+        .caller(customer())
+        .tool(ship.clone())
+        .run()
+        .await
+        .unwrap();
     assert_eq!((resumed.value, statuses(&resumed.report)), (json!(true), vec![ToolStatus::Ok]));
 }
 

@@ -12,6 +12,7 @@ use super::{SEED, damage};
 use crate::agreement::mutate::TOKEN;
 use crate::kinds::{Kind, assert_holds, every_kind};
 use crate::observability::traced;
+use crate::support::desk::customer;
 use crate::support::script::{calls, script};
 
 const SECRET: &str = "41114111";
@@ -142,7 +143,7 @@ async fn cut_replies_and_tool_calls_are_redacted_too() {
     let arguments = r#"{"number":"41114111"}"#;
     let replies = vec![calls(&[("a", "charge", arguments), ("b", "chrage", arguments)]), Reply::text("1")];
     let echo = Tool::write(|card: Card, _| async move { Ok(format!("charged {}", card.number)) });
-    let told = told::<u8>(replies, |call| call.tool(echo.clone())).await;
+    let told = told::<u8>(replies, |call| call.caller(customer()).tool(echo.clone())).await;
     assert!(told.contains("charged [redacted]") && !told.contains(SECRET), "{told}");
 }
 
@@ -158,6 +159,7 @@ async fn the_value_and_the_checkpoint_keep_what_the_report_hides() {
     let error = script([calls(&[("a", "charge", reply)])])
         .client()
         .extract::<u8>("x")
+        .caller(customer())
         .tool(charge)
         .await
         .unwrap_err();

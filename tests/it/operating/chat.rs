@@ -6,7 +6,7 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, History, Prose, llm_output};
 
 use super::{Till, refund_of};
-use crate::support::desk::{GOOD, Ticket, finish};
+use crate::support::desk::{GOOD, Ticket, customer, finish};
 use crate::support::formats::{Turn, WIRES};
 use crate::support::script::{results, script};
 
@@ -25,15 +25,21 @@ fn asking(question: &str) -> Step {
 async fn the_turn_after_an_outage_knows_of_the_refund_on_every_wire() {
     let till = Till::default();
     let model = Scripted::new([Ok(refund_of(5900)), Err(Failure::new(ErrorKind::Unavailable, "503"))]);
-    let error =
-        model.client().extract::<String>("Refund A-1.").tool(till.tool()).retries(0).await.unwrap_err();
+    let error = model
+        .client()
+        .extract::<String>("Refund A-1.")
+        .caller(customer())
+        .tool(till.tool())
+        .retries(0)
+        .await
+        .unwrap_err();
     assert_eq!((error.kind(), till.paid()), (ErrorKind::Unavailable, vec![5900]));
 
     let stored = serde_json::to_string(error.history().unwrap()).unwrap();
     for wire in WIRES {
         let (server, client) = wire.say([Turn::text("It is paid.")]).await;
         let next = client.extract::<String>("Well?").history(serde_json::from_str(&stored).unwrap());
-        assert_eq!(next.tool(till.tool()).await.unwrap(), "It is paid.");
+        assert_eq!(next.caller(customer()).tool(till.tool()).await.unwrap(), "It is paid.");
         assert!(server.requests()[0].json().to_string().contains("paid 5900"), "{wire:?}");
     }
 }
@@ -75,7 +81,14 @@ async fn a_transcript_becomes_a_history_that_can_be_quoted() {
         {"role": "assistant", "content": "Shall I refund it?"},
     ]));
     let (till, model) = (Till::default(), script([refund_of(5), Reply::text("Done.")]));
-    model.client().extract::<String>("Yes.").history(history.unwrap()).tool(till.tool()).await.unwrap();
+    model
+        .client()
+        .extract::<String>("Yes.")
+        .history(history.unwrap())
+        .caller(customer())
+        .tool(till.tool())
+        .await
+        .unwrap();
     assert_eq!(till.paid(), [5]);
     assert!(!matches!(model.requests()[0].messages[0], Message::Assistant(_)));
 
@@ -97,7 +110,11 @@ async fn a_transcript_becomes_a_history_that_can_be_quoted() {
 async fn a_question_takes_one_request_even_with_a_required_tool() {
     for (wire, streamed) in WIRES.into_iter().flat_map(|wire| [(wire, false), (wire, true)]) {
         let (_server, client) = wire.say([Turn::text("Which order?")]).await;
-        let call = client.extract::<Step>("Refund it.").tool(Till::default().tool()).require_tool("refund");
+        let call = client
+            .extract::<Step>("Refund it.")
+            .caller(customer())
+            .tool(Till::default().tool())
+            .require_tool("refund");
         let outcome = finish(call, streamed).await.unwrap();
         assert_eq!((outcome.value, outcome.report.attempts.len()), (asking("Which order?"), 1), "{wire:?}");
     }
@@ -107,11 +124,21 @@ async fn a_question_takes_one_request_even_with_a_required_tool() {
 async fn any_other_answer_still_waits_for_the_required_tool() {
     let claim = || Reply::text(r#"{"Refunded": {"cents": 5}}"#);
     let (till, model) = (Till::default(), script([claim(), refund_of(5), claim()]));
-    let call = model.client().extract::<Step>("Refund A-1.").tool(till.tool()).require_tool("refund");
+    let call = model
+        .client()
+        .extract::<Step>("Refund A-1.")
+        .caller(customer())
+        .tool(till.tool())
+        .require_tool("refund");
     assert_eq!((call.await.unwrap(), till.paid()), (Step::Refunded { cents: 5 }, vec![5]));
 
     let model = script([Reply::text("I refunded it."), refund_of(7), Reply::text("Now I have.")]);
-    let call = model.client().extract::<String>("Refund A-1.").tool(till.tool()).require_tool("refund");
+    let call = model
+        .client()
+        .extract::<String>("Refund A-1.")
+        .caller(customer())
+        .tool(till.tool())
+        .require_tool("refund");
     assert_eq!((call.await.unwrap(), till.paid()), ("Now I have.".to_owned(), vec![5, 7]));
 }
 
@@ -174,7 +201,13 @@ async fn a_long_turn_is_cut_and_keeps_its_refund_and_no_number_is_split() {
     let (till, model) =
         (Till::default(), script([refund_of(5900), Reply::text("Done."), Reply::text("Yes.")]));
     let ask = |text: &str| {
-        model.client().extract::<String>(text).tool(till.tool()).max_input_bytes(1000).cut_to_fit()
+        model
+            .client()
+            .extract::<String>(text)
+            .caller(customer())
+            .tool(till.tool())
+            .max_input_bytes(1000)
+            .cut_to_fit()
     };
     let first = ask(&format!("Refund A-1. {}", "Well. ".repeat(500))).run().await.unwrap();
     ask("Is it paid?").history(first.history).await.unwrap();
@@ -196,6 +229,6 @@ async fn a_call_that_never_ran_does_not_get_an_earlier_calls_result() {
         false
     });
     let client = script([refund_of(5), refund_of(9000)]).client();
-    let error = client.extract::<String>("Refund A-1.").tool(tool).await.unwrap_err();
+    let error = client.extract::<String>("Refund A-1.").caller(customer()).tool(tool).await.unwrap_err();
     assert_eq!(serde_json::to_string(error.history().unwrap()).unwrap().matches("paid 5").count(), 1);
 }

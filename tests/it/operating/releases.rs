@@ -10,6 +10,7 @@ use structout_runtime::{Decision, ErrorKind, Tool, llm_output};
 
 use crate::bundle_fixtures::{ANSWER, Files, Refund, Ticket, answering, node, registry_with, versions};
 use crate::support::databases::{Database, on_both_databases};
+use crate::support::desk::customer;
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::{calls, script};
 
@@ -122,7 +123,14 @@ async fn a_bundle_can_pin_descriptions() {
             Files::of::<Then>("1").with_refund_tool().setting(&format!("pin_descriptions = {is_pinned}"));
         let tool = || Tool::write(async |_: Refund, _| Ok(())).needs_approval(|_| true);
         let model = script([calls(&[("1", "refund", r#"{"order": "A-1"}"#)]), Reply::text(ANSWER)]);
-        let paused = model.client().extract::<Now>("Help.").bundle(&files.bundle()).tool(tool()).run().await;
+        let paused = model
+            .client()
+            .extract::<Now>("Help.")
+            .bundle(&files.bundle())
+            .caller(customer())
+            .tool(tool())
+            .run()
+            .await;
         let mut checkpoint = paused.err().unwrap().checkpoint().unwrap().clone();
         checkpoint.decide("1", Decision::approve("lead")).unwrap();
         model.client().resume::<Now>(checkpoint).tool(tool()).await.unwrap();

@@ -8,7 +8,7 @@ use std::time::Duration;
 use structout_runtime::provider::{Api, Provider};
 use structout_runtime::stream::Event;
 use structout_runtime::{
-    AttemptOutcome, Client, Error, Extract, LlmOutput, Outcome, Report, Tool, ToolError, llm_output,
+    AttemptOutcome, Caller, Client, Error, Extract, LlmOutput, Outcome, Report, Tool, ToolError, llm_output,
 };
 
 use super::formats::{Turn, Wire};
@@ -71,6 +71,11 @@ pub fn connect(provider: &str, server: &Server) -> Client {
 
 pub fn connect_to(model: &str, server: &Server) -> Client {
     Client::builder(model).base_url(server.url()).api_key(KEY).build().unwrap()
+}
+
+/// The caller of a call that has a write.
+pub fn customer() -> Caller {
+    Caller::new("c1")
 }
 
 /// An extraction that backs off for no time to speak of, and cannot hang a test run.

@@ -4,6 +4,7 @@ pub mod databases;
 pub mod desk;
 pub mod formats;
 pub mod helpdesk;
+pub mod refunds;
 pub mod script;
 pub mod server;
 pub mod strict;

@@ -225,7 +225,8 @@ impl Router {
         // The redactor and the template run in the task too, where they can neither delay nor fail the answer.
         tokio::spawn(async move {
             let contract = extract.contract();
-            let shadow = extract.map_text(move |text: &str| redact(text)).read_only().tag("shadow", "true");
+            let shadow =
+                extract.map_text(move |text: &str| redact(text)).read_only().dry_run().tag("shadow", "true");
             let result = shadow.bundle(&candidate).run().await;
             counter.count(&result, true);
             if let Some(stable) = stable {

@@ -260,6 +260,11 @@ impl Machine {
         self.report.elapsed = self.report.elapsed.saturating_add(time);
     }
 
+    /// Adds the calls of a turn that will never be settled.
+    pub(super) fn add_unsettled(&mut self, calls: Vec<ToolRecord>) {
+        self.report.tool_calls.extend(calls);
+    }
+
     pub(super) fn take_report(&mut self) -> Report {
         std::mem::take(&mut self.report)
     }

@@ -7,16 +7,17 @@ use crate::phrase::Phrase;
 use crate::run::history::drop_reasoning;
 use crate::run::plan::Stage;
 use crate::run::{History, Report, prompt};
-use crate::tool::ToolStatus;
+use crate::tool::{ToolRecord, ToolStatus};
 
 impl Machine {
     /// The first required tool that has neither run nor been rejected by a person.
     pub(super) fn missing_lookup(&self) -> Option<&str> {
-        let is_tried = |name: &&String| {
-            self.report.tool_calls.iter().any(|call| {
-                call.name == **name && !matches!(call.status, ToolStatus::BadArguments | ToolStatus::Skipped)
-            })
+        let counts = |call: &ToolRecord| match call.status {
+            ToolStatus::Skipped => self.task.is_dry_run && call.was_held_back(),
+            status => status != ToolStatus::BadArguments,
         };
+        let is_tried =
+            |name: &&String| self.report.tool_calls.iter().any(|call| call.name == **name && counts(call));
         self.task.settings.required_tools.iter().find(|name| !is_tried(name)).map(String::as_str)
     }
 
