@@ -48,6 +48,7 @@ mod own_client;
 mod partials;
 mod parts;
 mod paths;
+mod privacy;
 mod provider_batches;
 mod provider_errors;
 mod providers;

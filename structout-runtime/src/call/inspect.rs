@@ -63,6 +63,16 @@ impl<T: LlmOutput + Send> Extract<T> {
         self.job.task.settings.confidence.then(|| self.job.prompt_digest())
     }
 
+    /// Rewrites all the text that the model reads of the call's input and of its tools' results.
+    #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
+    pub(crate) fn redacted(mut self, redact: &crate::tool::redacted::Redactor) -> Self {
+        for tool in &mut self.job.tools {
+            let redacted = crate::tool::redacted::Redacted { tool: tool.clone(), redact: redact.clone() };
+            *tool = std::sync::Arc::new(redacted);
+        }
+        self.map_text(&**redact)
+    }
+
     /// Has writes recorded, and not run.
     pub(crate) fn dry_run(mut self) -> Self {
         self.job.task.is_dry_run = true;

@@ -9,7 +9,7 @@ use crate::money::Cap;
 use crate::run::feed::Feed;
 use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Recall, Task};
 use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
-use crate::tool::AnyTool;
+use crate::tool::{AnyTool, ToolSpec};
 
 pub(super) type Precondition = dyn Fn(&Schema, &[ToolDefinition]) -> Result<(), String> + Send + Sync;
 
@@ -117,8 +117,7 @@ impl Job {
 
     fn recall(&self) -> Option<Box<Recall>> {
         let cache = self.client.answer_cache()?;
-        // A cached answer would claim a write, or a person's approval, that this call did not get.
-        let must_run = self.task.tools.iter().any(|tool| tool.writes || tool.may_pause);
+        let must_run = !self.task.tools.iter().all(ToolSpec::is_cacheable);
         if must_run || self.is_uncached || self.resume.is_some() {
             return None;
         }

@@ -335,22 +335,32 @@ impl Driver {
         Event::Waited
     }
 
-    async fn run_tools(&mut self) -> Event {
-        let (task, sources) = (self.machine.task(), self.machine.sources());
-        let turn = Turn {
-            tools: &self.means.tools,
+    pub(super) fn turn<'a>(
+        machine: &'a Machine,
+        tools: &'a [Arc<dyn AnyTool>],
+        sources: &'a Sources,
+        time_left: Duration,
+    ) -> Turn<'a> {
+        let task = machine.task();
+        Turn {
+            tools,
             caller: &task.caller,
             key_scope: task.key_scope(),
-            sources: &sources,
+            sources,
             phrases: &task.settings.phrases,
-            paused: self.machine.paused(),
-            decisions: self.machine.decisions(),
-            ledger: self.machine.ledger(),
+            paused: machine.paused(),
+            decisions: machine.decisions(),
+            ledger: machine.ledger(),
             exact: task.settings.exact,
             read_only: task.read_only,
             is_dry_run: task.is_dry_run,
-            time_left: self.time_left(),
-        };
+            time_left,
+        }
+    }
+
+    async fn run_tools(&mut self) -> Event {
+        let sources = self.machine.sources();
+        let turn = Self::turn(&self.machine, &self.means.tools, &sources, self.time_left());
         let settled = turn.run(&self.machine.lookups(), &mut self.running).await;
         if let Some(feed) = &self.means.feed {
             feed.tools(&settled.records);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
+use super::driver::guarded;
 use super::machine::{Entry, Event};
 use super::{Checks, Driver};
 use crate::cache::{Cache, Flight};
@@ -90,6 +91,13 @@ impl Driver {
             return Ok(None);
         };
         let sources = self.machine.sources_of(&entry);
+        let turn = Self::turn(&self.machine, &self.means.tools, &sources, self.time_left());
+        if !guarded(turn.authorizes(&entry.successful_calls())).await.unwrap_or(false) {
+            self.machine
+                .note("the cache's answer rests on a lookup that is not allowed now, so the model was asked");
+            return Ok(None);
+        }
+
         // A check that cannot run would end the run after a request too.
         let judged = self.judge_merged(&entry.answer, &sources, checks).await;
         let decoded = judged.inspect_err(|failure| self.machine.advance(Event::Stopped(failure.clone())))?;

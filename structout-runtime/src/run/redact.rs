@@ -49,14 +49,13 @@ impl Machine {
             if let Some(reason) = record.decision.as_mut().and_then(|decision| decision.reason.as_mut()) {
                 *reason = secrets.scrub(reason);
             }
-            record.result = secrets.scrub(&record.result);
+            for text in std::iter::once(&mut record.result).chain(&mut record.cause) {
+                // What is left of a secret at a cut cannot be found.
+                *text = if text.ends_with(CUT_MARK_END) { REDACTED.to_owned() } else { secrets.scrub(text) };
+            }
             let is_hash = |key: &String| key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
             if let Some(key) = record.idempotency_key.as_mut().filter(|key| !is_hash(key)) {
                 *key = secrets.scrub(key);
-            }
-            // What is left of a secret at a cut cannot be found.
-            if record.result.ends_with(CUT_MARK_END) {
-                REDACTED.clone_into(&mut record.result);
             }
             record.arguments = match call {
                 Some((tool, tree)) if tool.contract.has_sensitive => rewritten(&tool.contract, tree),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::fingerprint::fingerprint;
 use crate::model::{Format, Request};
 use crate::schema::Schema;
-use crate::tool::FAILED;
+use crate::tool::{FAILED, INTERNAL_ERROR};
 
 /// How the library's part of the instructions starts in a version 1 recording.
 const FIRST_OWN_WORDS: &str =
@@ -216,6 +216,9 @@ fn agree(was: &Value, is: &Value) -> bool {
 fn compare(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
     match (old, new) {
         _ if old == new => {}
+        // An earlier release recorded the text of an internal error, which a model no longer gets.
+        (Value::String(old), Value::String(new))
+            if old.starts_with(FAILED) && new.starts_with(INTERNAL_ERROR) => {}
         (Value::Object(a), Value::Object(b)) => {
             for key in a.keys().chain(b.keys().filter(|key| !a.contains_key(*key))) {
                 compare(&format!("{path}.{key}"), &old[key], &new[key], found);

@@ -1,9 +1,11 @@
 use std::fmt;
 
-/// Why a tool gave no result. Any `std::error::Error` converts into one that is not fatal, whose text the model then reads.
+/// Why a tool gave no result.
+///
+/// With `?`, any `std::error::Error` becomes an [`internal`](ToolError::internal) one, whose text the model does not read.
 #[derive(Clone, Debug)]
 pub struct ToolError {
-    message: String,
+    pub(super) message: String,
     pub(super) severity: Severity,
 }
 
@@ -12,17 +14,24 @@ pub(super) enum Severity {
     Denied,
     Unapplied,
     Failed,
+    Internal,
     Fatal,
 }
 
 impl ToolError {
-    /// An error that goes back to the model as the call's result. A write may have taken effect all the same, so
+    /// An error whose message is for the model, as the call's result. A write may have taken effect all the same, so
     /// it is not run again in this run.
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), severity: Severity::Failed }
     }
 
-    /// An error of a write that surely had no effect. The model may try it again, also with other arguments.
+    /// An error like [`new`](ToolError::new), but the model learns only that the call failed, since such a text may
+    /// hold a key or a query. The report has it as the call's [`cause`](super::ToolRecord::cause).
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Self { message: cause.to_string(), severity: Severity::Internal }
+    }
+
+    /// An error of a write that surely had no effect. The model reads it and may try again, also with other arguments.
     pub fn unapplied(message: impl Into<String>) -> Self {
         Self { message: message.into(), severity: Severity::Unapplied }
     }
@@ -32,7 +41,7 @@ impl ToolError {
         Self { message: reason.into(), severity: Severity::Denied }
     }
 
-    /// An error that ends the run as `CheckFailed`.
+    /// An internal error that ends the run as `CheckFailed`.
     pub fn fatal(message: impl Into<String>) -> Self {
         Self { message: message.into(), severity: Severity::Fatal }
     }
@@ -40,7 +49,7 @@ impl ToolError {
 
 impl<E: std::error::Error> From<E> for ToolError {
     fn from(error: E) -> Self {
-        Self::new(error.to_string())
+        Self::internal(error)
     }
 }
 

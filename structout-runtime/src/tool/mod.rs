@@ -6,6 +6,8 @@ mod error;
 mod execute;
 mod proposal;
 mod record;
+#[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
+pub(crate) mod redacted;
 pub(crate) mod turn;
 
 use std::fmt;
@@ -27,6 +29,8 @@ use crate::{LlmOutput, Output};
 
 /// What precedes a tool's own error. Recordings are matched by it, so it cannot be reworded.
 pub(crate) const FAILED: &str = "The tool failed: ";
+/// What the model reads in place of an error that is not meant for it.
+pub(crate) const INTERNAL_ERROR: &str = "The tool failed: internal error";
 
 type Work = BoxFuture<'static, Result<String, ToolError>>;
 type Start = Box<dyn FnOnce(Call) -> Work + Send>;
@@ -81,6 +85,7 @@ pub(crate) struct ToolSpec {
     pub(crate) writes: bool,
     pub(crate) may_pause: bool,
     pub(crate) has_own_key: bool,
+    is_cacheable: bool,
 }
 
 impl<A: LlmOutput + Send> Tool<A> {
@@ -113,6 +118,7 @@ impl<A: LlmOutput + Send> Tool<A> {
             writes: true,
             may_pause: false,
             has_own_key: false,
+            is_cacheable: false,
         };
         let body = move |arguments, call| -> Work {
             let work = body(arguments, call);
@@ -156,6 +162,15 @@ impl<A: LlmOutput + Send> Tool<A> {
     /// How much of a result the model gets. The rest is cut, and the cut is marked. The default is 64 KiB.
     pub fn max_result_bytes(mut self, bytes: usize) -> Self {
         self.spec.max_result_bytes = bytes;
+        self
+    }
+
+    /// Lets the [response cache](crate::Cache) keep answers that rest on this lookup. Its result must depend only on
+    /// its arguments and the caller, and may be as old as the cache's expiry. Its authorizers still run on a hit.
+    ///
+    /// A call is cached only if all of its tools are cacheable. A write never is, nor a tool with an approval rule.
+    pub fn cacheable(mut self) -> Self {
+        self.spec.is_cacheable = true;
         self
     }
 
@@ -234,6 +249,11 @@ impl<A> fmt::Debug for Tool<A> {
 impl ToolSpec {
     pub(crate) fn name(&self) -> &str {
         &self.contract.name
+    }
+
+    /// A cached answer must not claim a write, or a person's approval, that its call did not get.
+    pub(crate) fn is_cacheable(&self) -> bool {
+        self.is_cacheable && !self.writes && !self.may_pause
     }
 
     pub(crate) fn flaw(&self) -> Option<&str> {

@@ -25,6 +25,9 @@ pub struct ToolRecord {
     pub status: ToolStatus,
     /// What the model is told. For a `Pending` call, why it waits, unless a rule of its tool asked for that.
     pub result: String,
+    /// The text of an [internal error](super::ToolError::internal), which the model is not told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     /// The key of a write.
     pub idempotency_key: Option<String>,
     /// How long the tool ran.
@@ -83,6 +86,7 @@ impl ToolRecord {
             arguments,
             status,
             result: result.into(),
+            cause: None,
             idempotency_key: None,
             latency: Duration::ZERO,
             decision: None,

@@ -12,7 +12,7 @@ use super::error::Severity;
 use super::execute::{Due, End, execute};
 use super::proposal::Proposal;
 use super::record::{READ_ONLY, STOPPED};
-use super::{AnyTool, Call, Caller, Start, ToolRecord, ToolSpec, ToolStatus};
+use super::{AnyTool, Call, Caller, FAILED, INTERNAL_ERROR, Start, ToolRecord, ToolSpec, ToolStatus};
 use crate::Violation;
 use crate::check::{feedback, list};
 use crate::decode::Reading;
@@ -182,6 +182,14 @@ impl<'a> Turn<'a> {
             settled.records.push(slot.record);
         }
         settled
+    }
+
+    /// Returns true if every authorizer allows these calls now. It starts none of them.
+    pub(crate) async fn authorizes(&self, calls: &[ToolCall]) -> bool {
+        let proposals = join_all(calls.iter().enumerate().map(|(at, call)| self.propose(call, at))).await;
+        proposals
+            .iter()
+            .all(|proposal| matches!(proposal, Some(Ok(Proposal { denial: None, fault: None, .. }))))
     }
 
     fn tool(&self, name: &str) -> Option<&'a dyn AnyTool> {
@@ -363,7 +371,12 @@ fn conclude<'a>(mut slot: Slot<'a>, spec: &ToolSpec, end: End, stop: &mut Option
                 let message = format!("the tool `{}` failed: {error}", spec.name());
                 stop.get_or_insert(Failure::new(ErrorKind::CheckFailed, message));
             }
-            (ToolStatus::Failed, format!("{}{error}", super::FAILED))
+            if matches!(error.severity, Severity::Internal | Severity::Fatal) {
+                slot.record.cause = Some(capped(error.message, spec.max_result_bytes));
+                (ToolStatus::Failed, format!("{INTERNAL_ERROR}.{unknown}"))
+            } else {
+                (ToolStatus::Failed, format!("{FAILED}{error}"))
+            }
         }
         End::Panicked => (ToolStatus::Panicked, format!("The tool crashed.{unknown}")),
         End::TimedOut => (ToolStatus::TimedOut, format!("The tool timed out.{unknown}")),

@@ -81,8 +81,8 @@ async fn whatever_shapes_a_request_is_in_the_key_and_nothing_else_is() {
         ask(&client).header("x-beta", "1"),
         ask(&client).votes(2),
         ask(&client).chunked(Chunks::chars(500)),
-        ask(&client).tool(find_order(&Runs::default())),
-        ask(&client).tool(find_order(&Runs::default())).max_tool_turns(0),
+        ask(&client).tool(find_order(&Runs::default()).cacheable()),
+        ask(&client).tool(find_order(&Runs::default()).cacheable()).max_tool_turns(0),
         ask(&client).caller(Caller::new("ada")),
         ask(&client).caller(Caller::new("ada").scope("north")),
         ask(&other.cache(cache)),
@@ -169,8 +169,8 @@ async fn a_hit_has_the_places_that_its_chunks_found() {
 async fn an_answer_that_lost_a_lookup_or_its_votes_is_not_kept() {
     let lookup = || calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
     let client = cached(&script([lookup(), paid(GOOD), lookup(), paid(GOOD)]));
-    let call =
-        ask(&client).tool(Tool::read_only(async |_: FindOrder, _| Err::<u8, _>(ToolError::new("down"))));
+    let call = ask(&client)
+        .tool(Tool::read_only(async |_: FindOrder, _| Err::<u8, _>(ToolError::new("down"))).cacheable());
     assert!(!is_cached(call.clone()).await && !is_cached(call).await);
 
     let call = ask(&cached(&answering()).prices(prices())).votes(3);
@@ -220,7 +220,7 @@ async fn a_lookups_result_is_still_the_evidence_and_serves_only_its_own_caller()
     let turns =
         || [calls(&[("c1", "find_order", r#"{"id": 7}"#)]), Reply::text(r#"{"status": "has shipped"}"#)];
     let (client, runs) = (cached(&script(turns().into_iter().chain(turns()))), Runs::default());
-    let call = client.extract::<Status>(INPUT).tool(find_order(&runs)).require_tool("find_order");
+    let call = client.extract::<Status>(INPUT).tool(find_order(&runs).cacheable()).require_tool("find_order");
     for (id, total_runs) in [("ada", 1), ("ada", 1), ("bob", 2)] {
         let outcome = call.clone().caller(Caller::new(id).scope("north")).run().await.unwrap();
         assert_eq!((&*outcome.evidence("status").unwrap().source, runs.get()), ("find_order", total_runs));
@@ -233,7 +233,7 @@ async fn a_call_that_has_a_write_tool_or_a_rule_for_approval_is_never_cached() {
     let model = answering();
     let write = Tool::write(async |_: FindOrder, _| Ok::<_, ToolError>("done"));
     for tool in [write, find_order(&Runs::default()).needs_approval(|_| true)] {
-        let call = ask(&cached(&model)).caller(customer()).tool(tool);
+        let call = ask(&cached(&model)).caller(customer()).tool(tool.cacheable());
         assert!(!is_cached(call.clone()).await && !is_cached(call).await);
     }
 }

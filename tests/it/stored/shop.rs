@@ -76,5 +76,5 @@ pub fn track_with_lookup(client: &Client) -> Extract<Tracking> {
         7 => Ok("It has shipped."),
         _ => Err(std::io::Error::other("the depot is closed"))?,
     });
-    track(client).tool(find_parcel)
+    track(client).tool(find_parcel.cacheable())
 }

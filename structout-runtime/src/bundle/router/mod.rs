@@ -23,11 +23,10 @@ use tokio::sync::Semaphore;
 
 use super::export::{joint_structure, tool_structures};
 use super::{Bundle, BundleError, Node, Registry, Traffic};
+use crate::tool::redacted::Redactor;
 use crate::{Error, Extract, LlmOutput, Outcome};
 
 const MAX_SHADOWS: u32 = 16;
-
-type Redactor = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
 /// Serves one node's bundles to a process, and counts the outcomes. Make one and keep it: clones share its cache.
 #[derive(Clone)]
@@ -101,7 +100,7 @@ impl Router {
         self
     }
 
-    /// Rewrites the input and context documents for shadow runs. Without it, shadow runs are skipped.
+    /// Rewrites the input, the context documents and the tools' results for shadow runs. Without it, shadow runs are skipped.
     #[must_use]
     pub fn redact(mut self, redact: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
         self.redactor = Some(Arc::new(redact));
@@ -225,8 +224,7 @@ impl Router {
         // The redactor and the template run in the task too, where they can neither delay nor fail the answer.
         tokio::spawn(async move {
             let contract = extract.contract();
-            let shadow =
-                extract.map_text(move |text: &str| redact(text)).read_only().dry_run().tag("shadow", "true");
+            let shadow = extract.redacted(&redact).read_only().dry_run().tag("shadow", "true");
             let result = shadow.bundle(&candidate).run().await;
             counter.count(&result, true);
             if let Some(stable) = stable {

@@ -7,7 +7,7 @@ use super::{Machine, Phase};
 use crate::decode::Reading;
 use crate::evidence::StoredPlace;
 use crate::format::Version;
-use crate::model::{Message, PromptCache, Request};
+use crate::model::{Message, PromptCache, Request, ToolCall};
 use crate::run::history::drop_reasoning;
 use crate::run::{Settings, stored};
 use crate::source::Sources;
@@ -27,6 +27,21 @@ pub(in crate::run) struct Entry {
     pub(in crate::run) places: Vec<StoredPlace>,
     confidence: Option<Confidence>,
     notes: Vec<String>,
+}
+
+impl Entry {
+    /// Returns the tool calls whose results the model read before it gave the answer.
+    pub(in crate::run) fn successful_calls(&self) -> Vec<ToolCall> {
+        let mut calls = Vec::new();
+        for pair in self.turns.windows(2) {
+            if let [Message::Assistant(turn), Message::ToolResults(results)] = pair {
+                let has_result =
+                    |call: &&ToolCall| results.iter().any(|result| result.citable && result.id == call.id);
+                calls.extend(turn.calls.iter().filter(has_result).cloned());
+            }
+        }
+        calls
+    }
 }
 
 impl Machine {

@@ -1,0 +1,45 @@
+//! A tool whose results pass through a redactor before a model reads them, for shadow runs.
+
+use std::sync::Arc;
+
+use super::proposal::Proposal;
+use super::{AnyTool, Caller, Start, ToolError, ToolSpec};
+use crate::Violation;
+use crate::decode::Reading;
+
+pub(crate) type Redactor = Arc<dyn Fn(&str) -> String + Send + Sync>;
+
+pub(crate) struct Redacted {
+    pub(crate) tool: Arc<dyn AnyTool>,
+    pub(crate) redact: Redactor,
+}
+
+impl AnyTool for Redacted {
+    fn spec(&self) -> &ToolSpec {
+        self.tool.spec()
+    }
+
+    fn spell(&self, arguments: &str) -> Option<String> {
+        self.tool.spell(arguments)
+    }
+
+    fn propose(
+        &self,
+        reading: &Reading<'_>,
+        arguments: &str,
+        caller: &Caller,
+    ) -> Result<Proposal, Vec<Violation>> {
+        let mut proposal = self.tool.propose(reading, arguments, caller)?;
+        let (unredacted, redact) = (proposal.start, self.redact.clone());
+        let start: Start = Box::new(move |call| {
+            Box::pin(async move {
+                match unredacted(call).await {
+                    Ok(result) => Ok(redact(&result)),
+                    Err(error) => Err(ToolError { message: redact(&error.message), ..error }),
+                }
+            })
+        });
+        proposal.start = start;
+        Ok(proposal)
+    }
+}
