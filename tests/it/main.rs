@@ -56,6 +56,7 @@ mod reasoning;
 mod recordings;
 mod recovery;
 mod requests;
+mod resuming;
 mod retries;
 #[cfg(feature = "bridges")]
 mod schemars;

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use rust_decimal::Decimal;
 use serde_json::json;
 use structout_runtime::model::Reply;
-use structout_runtime::testing::{Scripted, samples, wire_json};
+use structout_runtime::testing::{samples, wire_json};
 use structout_runtime::tool::ToolStatus::{self, Pending, Rejected, Repeated, Skipped};
 use structout_runtime::{
     Batch, Checkpoint, Client, Decision, ErrorKind, Extract, LlmOutput, Report, Tool, Violation, llm_output,
@@ -337,11 +337,9 @@ async fn a_resumed_run_says_what_it_does_otherwise_than_asked() {
     let notes = |report: Report| report.notes.join("; ");
     assert_eq!(notes(resume([done()], &checkpoint).tool(tool()).run().await.unwrap().report), "");
 
-    let other =
-        Scripted::texts([GOOD]).with_profile(structout_runtime::model::Profile::new("other", "m")).client();
-    let resumed = other.resume::<Ticket>(checkpoint).tool(tool()).temperature(0.5).context("policy", "None.");
+    let resumed = resume([done()], &checkpoint).tool(tool()).temperature(0.5).context("policy", "None.");
     let notes = notes(resumed.run().await.unwrap().report);
-    for said in ["`temperature` was ignored", "`context` was ignored", "goes on with other:m"] {
+    for said in ["`temperature` was ignored", "`context` was ignored"] {
         assert!(notes.contains(said), "{notes}");
     }
 }

@@ -2,7 +2,6 @@
 
 use super::{Approval, ApprovalError, State, table};
 use crate::store::{Store, Tx};
-use crate::tool::{ToolRecord, ToolStatus};
 use crate::{Checkpoint, Error, ErrorKind, Report};
 
 /// `taken` is the run as it was taken up.
@@ -31,9 +30,7 @@ pub(super) async fn record(
 
 /// Whether the turn that the run had paused at has been carried out.
 fn has_moved_on(resumed: &Checkpoint, error: &Error) -> bool {
-    use ToolStatus::{Failed, Ok, Panicked, TimedOut};
-    let has_run = |call: &&ToolRecord| matches!(call.status, Ok | Failed | TimedOut | Panicked);
-    let ran = |report: &Report| report.tool_calls.iter().filter(has_run).count();
+    let ran = |report: &Report| report.tool_calls.iter().filter(|call| call.has_run()).count();
     let (before, after) = (resumed.report(), error.report());
     after.attempts.len() > before.attempts.len() || ran(after) > ran(before)
 }

@@ -31,7 +31,7 @@ impl<T: LlmOutput + Send> Extract<T> {
                 "take votes, which this call's confidence needs; use a model that gives probabilities",
             ),
             (
-                task.tools.iter().any(|tool| tool.writes || tool.may_pause),
+                task.tools.iter().any(|tool| tool.writes_or_pauses()),
                 "run a write or wait for an approval; act on its results",
             ),
             (!task.headers.is_empty(), "send a call's own headers; give them to the client"),

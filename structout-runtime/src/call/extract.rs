@@ -302,6 +302,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         if self.job.input.picker.is_some() {
             Box::pin(self.job.pick()).await;
         }
+        self.job.task.checks = self.checks.plain.len() + self.checks.awaited.len();
         self.job.start(feed).drive(self.checks).await
     }
 }

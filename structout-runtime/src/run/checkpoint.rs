@@ -3,6 +3,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::guards::Guards;
 use super::{Input, Report, Settings, Task, stored};
 use crate::format::Version;
 use crate::model::Message;
@@ -33,6 +34,11 @@ pub struct Checkpoint {
     pub(super) phase: stored::Phase,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) expires_unix_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Guards::is_empty")]
+    pub(super) guards: Guards,
+    /// How many models of the same id, at other addresses, come before the run's own.
+    #[serde(default, skip_serializing_if = "stored::is_zero")]
+    pub(super) model_occurrence: usize,
 }
 
 impl Checkpoint {
@@ -61,6 +67,7 @@ impl Checkpoint {
 
     /// Gives a task what the resumed call cannot change, and notes what of the call that sets aside.
     pub(crate) fn impose_on(&mut self, task: &mut Task, input: &Input) {
+        task.is_at_paused_turn = self.phase.is_tools();
         let members = |settings: &stored::Settings| serde_json::to_value(settings).unwrap_or_default();
         let (unset, pinned) = (members(&Settings::default().into()), members(&self.settings));
         let asked = std::mem::replace(&mut task.settings, self.settings.clone().into());

@@ -344,6 +344,7 @@ impl Driver {
         let task = machine.task();
         Turn {
             tools,
+            tools_without_rules: &task.tools_without_rules,
             caller: &task.caller,
             key_scope: task.key_scope(),
             sources,

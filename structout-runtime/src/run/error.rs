@@ -25,6 +25,7 @@ struct Inner {
     rejected: Vec<(String, Vec<Violation>)>,
     /// The last of them is no attempt's: it is merged from chunks, or its confidence is what is wrong with it.
     is_merged: bool,
+    is_at_paused_turn: bool,
     contract: Option<SharedContract>,
     choices: Choices,
     #[cfg(feature = "chunks")]
@@ -36,7 +37,8 @@ impl Error {
         let owned = |(answer, violations): (&str, &[Violation])| (answer.to_owned(), violations.to_vec());
         let rejected =
             machine.verdicts().into_iter().filter(|(_, wrong)| !wrong.is_empty()).map(owned).collect();
-        let (mut checkpoint, choices) = (machine.checkpoint(), machine.task().settings.choices.clone());
+        let choices = machine.task().settings.choices.clone();
+        let mut checkpoint = if failure.kind == ErrorKind::Paused { machine.checkpoint() } else { None };
         if let Some((checkpoint, time)) = checkpoint.as_mut().zip(machine.task().limits.approval_expiry) {
             let lifetime = u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
             checkpoint.expires_unix_ms.get_or_insert(crate::clock::unix_ms().saturating_add(lifetime));
@@ -44,6 +46,7 @@ impl Error {
         let mut error = Self::from(failure);
         (error.0.rejected, error.0.checkpoint, error.0.choices) = (rejected, checkpoint, choices);
         error.0.is_merged = machine.merged_violations().is_some();
+        error.0.is_at_paused_turn = machine.task().is_at_paused_turn;
         error.0.contract = Some(machine.contract().clone());
         error.0.history = machine.take_unfinished_history();
         error.0.report = machine.into_report();
@@ -127,6 +130,13 @@ impl Error {
         denied.filter(|_| self.kind() == ErrorKind::Refused)
     }
 
+    /// Returns true if a resumed run came no further than its checkpoint, which can be resumed again.
+    #[cfg_attr(not(all(feature = "bundle", any(feature = "sqlite", feature = "postgres"))), allow(dead_code))]
+    pub(crate) fn is_still_paused(&self) -> bool {
+        // A denial is final, unless it is of a person's edit, which they can decide again.
+        self.0.is_at_paused_turn && self.denial().is_none_or(ToolRecord::is_edited)
+    }
+
     /// What a `Paused` run is resumed from.
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         self.0.checkpoint.as_ref()
@@ -143,6 +153,7 @@ impl From<Failure> for Error {
             history: None,
             rejected,
             is_merged: false,
+            is_at_paused_turn: false,
             contract,
             choices,
             #[cfg(feature = "chunks")]

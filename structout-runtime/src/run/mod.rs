@@ -13,6 +13,7 @@ mod driver;
 mod error;
 mod estimate;
 pub(crate) mod feed;
+mod guards;
 mod history;
 mod hooks;
 mod input;

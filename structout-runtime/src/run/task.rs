@@ -51,6 +51,8 @@ pub(crate) struct Task {
     /// The answer's type, before the settings' choices narrow it.
     pub(crate) contract: SharedContract,
     pub(crate) tools: Vec<ToolSpec>,
+    /// How many checks the call adds to the type's own.
+    pub(crate) checks: usize,
     pub(crate) settings: Settings,
     pub(crate) limits: Limits,
     pub(crate) caller: Caller,
@@ -65,6 +67,10 @@ pub(crate) struct Task {
     /// A reply that is cut off ends the run, whose input is then read in smaller pieces.
     pub(crate) may_be_split: bool,
     pub(crate) run_id: String,
+    /// Whether the run was resumed, and has not yet carried out the turn that it had paused at.
+    pub(crate) is_at_paused_turn: bool,
+    /// The tools that lack an approval rule which they had when the run paused.
+    pub(crate) tools_without_rules: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -184,6 +190,9 @@ impl Task {
             tags: BTreeMap::new(),
             read_only: false,
             is_dry_run: false,
+            checks: 0,
+            is_at_paused_turn: false,
+            tools_without_rules: Vec::new(),
             headers: Vec::new(),
             excerpt: None,
             may_be_split: false,

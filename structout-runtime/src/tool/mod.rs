@@ -83,7 +83,8 @@ pub(crate) struct ToolSpec {
     timeout: Duration,
     max_result_bytes: usize,
     pub(crate) writes: bool,
-    pub(crate) may_pause: bool,
+    pub(crate) authorizers: usize,
+    pub(crate) approval_rules: usize,
     pub(crate) has_own_key: bool,
     is_cacheable: bool,
 }
@@ -116,7 +117,8 @@ impl<A: LlmOutput + Send> Tool<A> {
             timeout: Duration::from_secs(60),
             max_result_bytes: 64 << 10,
             writes: true,
-            may_pause: false,
+            authorizers: 0,
+            approval_rules: 0,
             has_own_key: false,
             is_cacheable: false,
         };
@@ -180,6 +182,7 @@ impl<A: LlmOutput + Send> Tool<A> {
         mut self,
         authorize: impl Fn(&Caller, &A) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
+        self.spec.authorizers += 1;
         self.authorize.push(Arc::new(authorize));
         self
     }
@@ -190,6 +193,7 @@ impl<A: LlmOutput + Send> Tool<A> {
     where
         F: Future<Output = Result<(), ToolError>> + Send + 'static,
     {
+        self.spec.authorizers += 1;
         self.authorize_async.push(Arc::new(move |caller, arguments| {
             let verdict = authorize(caller, arguments);
             Box::pin(async { verdict.await.map(|()| false) })
@@ -200,7 +204,7 @@ impl<A: LlmOutput + Send> Tool<A> {
     /// Says which calls wait for a person. Such a call ends the run as `Paused`, with a
     /// [`Checkpoint`](crate::Checkpoint). With several rules, any one is enough.
     pub fn needs_approval(mut self, needs: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
-        self.spec.may_pause = true;
+        self.spec.approval_rules += 1;
         self.needs_approval.push(Arc::new(move |_, arguments| needs(arguments)));
         self
     }
@@ -210,7 +214,7 @@ impl<A: LlmOutput + Send> Tool<A> {
     where
         F: Future<Output = Result<bool, ToolError>> + Send + 'static,
     {
-        self.spec.may_pause = true;
+        self.spec.approval_rules += 1;
         self.needs_approval_async.push(Arc::new(move |caller, arguments| Box::pin(needs(caller, arguments))));
         self
     }
@@ -251,9 +255,13 @@ impl ToolSpec {
         &self.contract.name
     }
 
-    /// A cached answer must not claim a write, or a person's approval, that its call did not get.
+    /// Returns true if a call may act or wait for a person, which neither a cache nor a provider's batch can stand in for.
+    pub(crate) fn writes_or_pauses(&self) -> bool {
+        self.writes || self.approval_rules > 0
+    }
+
     pub(crate) fn is_cacheable(&self) -> bool {
-        self.is_cacheable && !self.writes && !self.may_pause
+        self.is_cacheable && !self.writes_or_pauses()
     }
 
     pub(crate) fn flaw(&self) -> Option<&str> {

@@ -97,6 +97,10 @@ impl ToolRecord {
         self.decision.as_ref().is_some_and(|decision| decision.is_edited)
     }
 
+    pub(crate) fn has_run(&self) -> bool {
+        self.status == ToolStatus::Ok || self.is_in_doubt()
+    }
+
     /// Returns true for a write that started and did not succeed, and so may or may not have taken effect.
     pub(super) fn is_in_doubt(&self) -> bool {
         matches!(self.status, ToolStatus::Failed | ToolStatus::TimedOut | ToolStatus::Panicked)

@@ -25,7 +25,6 @@ use crate::source::Sources;
 use crate::tree::Style;
 
 const MAX_CALLS: usize = 64;
-const AFTER_DOUBT: &str = "an earlier call of this tool failed, and may have taken effect";
 /// How a result ends that was too long.
 pub(crate) const CUT_MARK_END: &str = " more bytes]";
 
@@ -48,6 +47,7 @@ pub(crate) enum Word {
 
 pub(crate) struct Turn<'a> {
     pub(crate) tools: &'a [Arc<dyn AnyTool>],
+    pub(crate) tools_without_rules: &'a [String],
     pub(crate) caller: &'a Caller,
     pub(crate) key_scope: &'a str,
     pub(crate) sources: &'a Sources,
@@ -242,6 +242,16 @@ impl<'a> Turn<'a> {
         })
     }
 
+    /// Returns why every call of this tool needs approval, whatever its rules say.
+    fn reason_to_wait(&self, tool: &str) -> Option<&'static str> {
+        // A model that rewords its arguments gets another key, so the key cannot catch its retry.
+        if self.ledger.iter().any(|write| write.record.name == tool && write.record.is_in_doubt()) {
+            return Some("an earlier call of this tool failed, and may have taken effect");
+        }
+        let lacks_rule = self.tools_without_rules.iter().any(|name| name == tool);
+        lacks_rule.then_some("this tool lacks an approval rule that it had when the run paused")
+    }
+
     fn vet(
         &self,
         call: &ToolCall,
@@ -341,15 +351,13 @@ impl<'a> Turn<'a> {
             needs_approval |= !others.is_empty();
         }
 
-        // A model that rewords its arguments gets another key, so the key cannot catch its retry.
-        let follows_doubt =
-            ledger.iter().any(|write| write.record.name == call.name && write.record.is_in_doubt());
+        let reason_to_wait = self.reason_to_wait(&call.name);
         match decision {
             Some(Word::Rejected(reason)) => Slot { is_final: true, ..slot }
                 .decide(ToolStatus::Rejected, format!("A person rejected this call: {reason}")),
-            None if needs_approval || follows_doubt => {
+            None if needs_approval || reason_to_wait.is_some() => {
                 slot.record.arguments = checked();
-                slot.decide(ToolStatus::Pending, if follows_doubt { AFTER_DOUBT } else { "" })
+                slot.decide(ToolStatus::Pending, reason_to_wait.unwrap_or_default())
             }
             _ if self.is_dry_run && spec.writes => {
                 Slot { is_final: true, ..slot }.decide(ToolStatus::Skipped, READ_ONLY)

@@ -33,6 +33,7 @@ impl Counter {
     pub(super) fn count<T>(self: &Arc<Self>, result: &Result<Outcome<T>, Error>, shadow: bool) {
         let (report, outcome) = match result {
             Ok(outcome) => (&outcome.report, "ok".to_owned()),
+            Err(error) if error.is_still_paused() => return,
             Err(error) => {
                 let kind = serde_json::to_value(error.kind()).unwrap_or_default();
                 (error.report(), kind.as_str().unwrap_or("failed").to_owned())

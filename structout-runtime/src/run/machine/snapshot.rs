@@ -3,6 +3,7 @@
 use super::{Machine, Phase, Progress};
 use crate::format::Version;
 use crate::model::{ErrorKind, Failure, Message};
+use crate::run::guards::Guards;
 use crate::run::history::drop_reasoning;
 use crate::run::parts::Parts;
 use crate::run::{Attempt, AttemptOutcome, Checkpoint, Report, stored};
@@ -56,6 +57,8 @@ impl Machine {
             decisions: self.decisions.iter().map(|(id, word)| (id.clone(), word.clone().into())).collect(),
             phase,
             expires_unix_ms: self.expires_unix_ms,
+            guards: Guards::of(&self.task),
+            model_occurrence: self.places_of(&self.report.model).filter(|at| *at < self.model_index).count(),
         })
     }
 
@@ -72,6 +75,18 @@ impl Machine {
                 call.name
             )));
         }
+        if checkpoint.phase.is_tools() {
+            checkpoint.guards.impose_on(&mut self.task)?;
+        }
+        let model = &checkpoint.report.model;
+        let Some(paused_on) =
+            self.places_of(model).take(checkpoint.model_occurrence.saturating_add(1)).last()
+        else {
+            return Err(Failure::config(format!(
+                "the run paused on {model}; resume it with a client that has that model, first or as a fallback"
+            )));
+        };
+
         let progress = checkpoint.progress;
         self.progress = Progress {
             examples: progress.examples,
@@ -106,15 +121,7 @@ impl Machine {
             self.tidy(&mut turn.calls);
             self.request.messages.push(Message::Assistant(turn));
         }
-        let stopped_on = self.lineup.profiles.iter().position(|profile| profile.id() == self.report.model);
-        self.turn_to(stopped_on.unwrap_or(0));
-        if stopped_on.is_none() {
-            self.note(&format!(
-                "the run paused on {}, and goes on with {}",
-                self.report.model,
-                self.profile().id()
-            ));
-        }
+        self.turn_to(paused_on);
         let turned_down = |attempt: &Attempt| {
             attempt.model == self.report.model
                 && attempt.outcome == AttemptOutcome::Failed(ErrorKind::BadRequest)
@@ -135,6 +142,11 @@ impl Machine {
             }
             stored::Phase::Tools => Ok(Phase::Tools),
         }
+    }
+
+    fn places_of(&self, id: &str) -> impl Iterator<Item = usize> {
+        let profiles = self.lineup.profiles.iter().enumerate();
+        profiles.filter(move |(_, profile)| profile.id() == id).map(|(at, _)| at)
     }
 
     fn structure(&self) -> &str {

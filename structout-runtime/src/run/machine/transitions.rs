@@ -216,6 +216,9 @@ impl Machine {
             }
         }
         self.paused.clear();
+        if settled.stop.is_none() || settled.records.iter().any(ToolRecord::has_run) {
+            self.task.is_at_paused_turn = false;
+        }
         self.stopped_turn = settled.stop.as_ref().map(|_| self.report.tool_calls.len());
         self.report.tool_calls.extend(settled.records);
         self.progress.ledger.extend(settled.writes);

@@ -1,0 +1,127 @@
+//! A resumed run is the run that paused: it has the same checks and the same model, and it is counted once.
+
+use std::time::Duration;
+
+use structout_runtime::approvals::{Approvals, State};
+use structout_runtime::bundle::Router;
+use structout_runtime::model::{Profile, Reply};
+use structout_runtime::{
+    Caller, CheckError, Checkpoint, Decision, ErrorKind, Extract, Tool, ToolError, Violation,
+};
+
+use crate::bundle_fixtures::{self, ANSWER, Files, Ticket, node, registry_with};
+use crate::support::databases::Database;
+use crate::support::refunds::{Payments, Refund, complain, refund_for};
+use crate::support::script::{calls, script};
+
+fn guarded(payments: &Payments) -> Tool<Refund> {
+    payments.tool().needs_approval(|_| true)
+}
+
+/// Pauses the call, and approves what it waits for.
+async fn approved<T: structout_runtime::LlmOutput + Send>(call: Extract<T>) -> Checkpoint {
+    let mut checkpoint = call.await.err().unwrap().checkpoint().unwrap().clone();
+    let id = checkpoint.pending()[0].id.clone();
+    checkpoint.decide(&id, Decision::approve("lead")).unwrap();
+    serde_json::from_value(serde_json::json!(checkpoint)).unwrap()
+}
+
+#[tokio::test]
+async fn a_run_is_not_resumed_without_its_checks() {
+    let payments = Payments::default();
+    let client = script([refund_for("broken"), Reply::text("Fool."), Reply::text("Sorry.")]).client();
+    let is_polite = |text: &String| if text == "Fool." { Err(Violation::new("is rude")) } else { Ok(()) };
+    let is_known = async |_| Ok::<_, CheckError>(());
+    let checkpoint =
+        approved(complain(&client).tool(guarded(&payments)).check(is_polite).check_async(is_known)).await;
+
+    let resume = || client.resume::<String>(checkpoint.clone()).tool(guarded(&payments));
+    for call in [resume(), resume().check_async(is_known)] {
+        let error = call.await.unwrap_err();
+        assert!(error.kind() == ErrorKind::Config && error.to_string().contains("2 checks"), "{error}");
+    }
+    assert_eq!(payments.reasons(), [""; 0]);
+    assert_eq!(resume().check(is_polite).check_async(is_known).await.unwrap(), "Sorry.");
+}
+
+#[tokio::test]
+async fn a_run_is_not_resumed_without_its_tools_authorizers() {
+    let payments = Payments::default();
+    let client = script([refund_for("broken"), Reply::text("Refunded.")]).client();
+    let checkpoint = approved(complain(&client).tool(guarded(&payments).authorize(|_, _| Ok(())))).await;
+
+    let error = client.resume::<String>(checkpoint).tool(guarded(&payments)).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("authorizer"), "{error}");
+    assert_eq!(payments.reasons(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_tool_that_is_resumed_without_its_approval_rule_still_waits_for_a_person() {
+    let payments = Payments::default();
+    let client = script(["first", "second", "third"].map(refund_for)).client();
+    let mut checkpoint = approved(complain(&client).tool(guarded(&payments))).await;
+    for paid in [&["first"][..], &["first", "second"]] {
+        checkpoint = approved(client.resume::<String>(checkpoint).tool(payments.tool())).await;
+        assert_eq!(payments.reasons(), paid);
+    }
+}
+
+#[tokio::test]
+async fn a_run_is_not_resumed_on_another_model() {
+    let payments = Payments::default();
+    let own = script([refund_for("broken"), Reply::text("From its own model.")]).client();
+    let checkpoint = approved(complain(&own).tool(guarded(&payments))).await;
+
+    let other = script([Reply::text("From another.")]).with_profile(Profile::new("other", "model")).client();
+    let error = other.resume::<String>(checkpoint.clone()).tool(guarded(&payments)).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("scripted:model"), "{error}");
+    assert_eq!(payments.reasons(), [""; 0]);
+
+    let resumed = other.fallback(own).resume::<String>(checkpoint).tool(guarded(&payments));
+    assert_eq!(resumed.await.unwrap(), "From its own model.");
+}
+
+#[tokio::test]
+async fn a_panic_in_a_hook_gives_no_checkpoint_and_no_approval() {
+    let database = Database::sqlite();
+    let approvals = Approvals::open(database.store().await).await.unwrap();
+    let payments = Payments::default();
+    let client = script([refund_for("broken"), refund_for("again")]).client();
+    let id = approvals.add(&approved(complain(&client).tool(guarded(&payments))).await).await.unwrap().id;
+
+    let client = client.on_attempt(|_| panic!("a bug in the hook"));
+    let resumed =
+        approvals.resume(&id, |paused| client.resume::<String>(paused).tool(guarded(&payments)).run());
+    let error = resumed.await.unwrap().unwrap_err();
+    assert_eq!((error.kind(), error.checkpoint().is_none()), (ErrorKind::CheckFailed, true));
+    for (state, count) in [(State::Waiting, 0), (State::Decided, 0), (State::Done, 1)] {
+        assert_eq!(approvals.list(state, None, 10).await.unwrap().len(), count, "{state:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_resume_that_fails_before_its_turn_is_not_counted() {
+    let database = Database::sqlite();
+    let registry = registry_with(&database, &[Files::of::<Ticket>("1").with_refund_tool()]).await;
+    let router = Router::new(&registry, &node()).registry_timeout(Duration::from_secs(60));
+    let client = script([calls(&[("1", "refund", r#"{"order": "A-1"}"#)]), Reply::text(ANSWER)]).client();
+    let refund = || Tool::write(async |_: bundle_fixtures::Refund, _| Ok("paid")).needs_approval(|_| true);
+    let resume = |checkpoint: &Checkpoint| client.resume::<Ticket>(checkpoint.clone());
+
+    let call = client.extract::<Ticket>("Help.").caller(Caller::new("u7")).tool(refund());
+    let mut checkpoint = router.run("key", call).await.unwrap_err().checkpoint().unwrap().clone();
+    let undecided = router.run("key", resume(&checkpoint).tool(refund())).await;
+    assert_eq!(undecided.unwrap_err().kind(), ErrorKind::Paused);
+
+    checkpoint.decide("1", Decision::approve("lead")).unwrap();
+    let during_an_outage = refund().authorize_async(async |_, _| Err(ToolError::new("the database is down")));
+    for call in [resume(&checkpoint), resume(&checkpoint).tool(during_an_outage)] {
+        router.run("key", call).await.unwrap_err();
+    }
+    router.run("key", resume(&checkpoint).tool(refund())).await.unwrap();
+    router.flush().await.unwrap();
+
+    let counts = registry.counts(&node()).await.unwrap().remove(0);
+    assert_eq!((counts.runs(), counts.ok(), counts.requests), (1, 1, 2), "{counts:?}");
+    assert_eq!(counts.outcomes["paused"], 1);
+}
