@@ -3,9 +3,11 @@
 mod cache;
 mod caps;
 mod estimates;
+mod fallbacks;
 mod prices;
 mod prompt_caching;
 mod rate_limits;
+mod unbilled;
 
 use structout_runtime::model::Reply;
 use structout_runtime::{Price, Prices, Usage};

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use rust_decimal::Decimal;
 use serde_json::json;
 use structout_runtime::model::Reply;
-use structout_runtime::testing::{samples, wire_json};
+use structout_runtime::testing::{Scripted, samples, wire_json};
 use structout_runtime::tool::ToolStatus::{self, Pending, Rejected, Repeated, Skipped};
 use structout_runtime::{
     Batch, Checkpoint, Client, Decision, ErrorKind, Extract, LlmOutput, Report, Tool, Violation, llm_output,

@@ -45,6 +45,12 @@ impl<T: LlmOutput + Send> Extract<T> {
         }
     }
 
+    /// Returns true if a batch of the call's own client would send it to a provider's service.
+    pub(super) fn fits_batch(&self) -> bool {
+        let has_service = |model: &Arc<dyn Model>| model.profile().has_batches && model.__batches().is_some();
+        self.vet_for_batch(&self.job.client).is_ok_and(|models| models.iter().all(has_service))
+    }
+
     pub(crate) fn has_max_tokens(&self) -> bool {
         self.job.task.settings.max_tokens.is_some()
     }

@@ -12,7 +12,7 @@ pub struct Estimate {
     pub usage: Usage,
     /// What those cost, if the model has a [price](crate::Client::prices).
     pub cost: Option<f64>,
-    /// What they cost in a provider's batch, if there is a batch service too and the call has no chunks or votes.
+    /// What they cost in a provider's batch, if a `ProviderBatch` would take the call.
     pub batch_cost: Option<f64>,
 }
 
@@ -33,12 +33,12 @@ impl<T: LlmOutput + Send> Extract<T> {
         let prices = self.job.client.known_prices().clone();
         let model = self.job.vetted_models()?.swap_remove(0);
         let profile = model.profile();
-        #[cfg(feature = "chunks")]
-        let is_chunked = self.job.chunks.is_some();
-        #[cfg(not(feature = "chunks"))]
-        let is_chunked = false;
+        #[cfg(feature = "provider-batch")]
+        let fits_batch = self.fits_batch();
+        #[cfg(not(feature = "provider-batch"))]
+        let fits_batch = false;
+
         let requests = self.job.start(None).likely_requests()?;
-        let fits_batch = profile.has_batches && !is_chunked && requests.len() == 1;
         let mut usage = Usage::default();
         for request in &requests {
             usage += *request;

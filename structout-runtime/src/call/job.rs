@@ -145,6 +145,7 @@ impl Job {
             self.task.vet_keys()?;
             self.input.vet(self.task.limits.input_bytes)?;
         }
+        self.client.vet_budget(&self.task.limits)?;
         let models = self.client.line_up(&self.task.settings)?;
         self.vet_thresholds(models[0].profile())?;
         self.vet_prices(&models)?;

@@ -18,7 +18,7 @@ use crate::cache::Cache;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::money::Prices;
 use crate::provider::{Connection, split};
-use crate::run::{Attempt, AuditRecord, Error, Hooks, Limiter, Limiters, PerMinute, Settings, Task};
+use crate::run::{Attempt, AuditRecord, Error, Hooks, Limiter, Limiters, Limits, PerMinute, Settings, Task};
 use crate::schema::SharedContract;
 
 /// A model, the models that take over from it, and hooks. Clones share their connections.
@@ -48,6 +48,8 @@ struct Inner {
     /// Never empty.
     members: Vec<Member>,
     defaults: Defaults,
+    /// The default limits of the clients that were added as fallbacks.
+    fallback_limits: Vec<Limits>,
     falls_back_on: Vec<ErrorKind>,
     hooks: Hooks,
     prices: Prices,
@@ -96,6 +98,7 @@ impl Client {
         Self(Arc::new(Inner {
             members: vec![Member { model, connection }],
             defaults: Defaults::new(),
+            fallback_limits: Vec::new(),
             falls_back_on: vec![ErrorKind::Unavailable, ErrorKind::Timeout, ErrorKind::RateLimited],
             hooks: Hooks::default(),
             prices: Prices::new(),
@@ -118,7 +121,7 @@ impl Client {
     }
 
     /// Keeps accepted answers, and gives one to an equal call once it has passed that call's checks. Equal calls that are
-    /// under way share one run. A call that has a write tool is never cached.
+    /// under way share one run. A call with tools is cached only if all are [cacheable](crate::Tool::cacheable).
     pub fn cache(mut self, cache: Cache) -> Self {
         Arc::make_mut(&mut self.0).cache = Some(cache);
         self
@@ -145,10 +148,18 @@ impl Client {
     }
 
     /// Adds `next`'s models, which take over in order when one is still unavailable, slow or rate-limited after
-    /// its retries. This client's defaults, prices, cache and hooks cover them, and `next`'s own are not used.
+    /// its retries. This client's defaults, prices, cache and hooks cover them.
+    ///
+    /// `next` keeps its rate limits, and its hooks hear of its own models. One budget covers a whole run, so a call is a
+    /// `Config` error if `next` has a lower `max_cost`, `max_total_tokens` or `max_requests` than the call.
     pub fn fallback(mut self, next: Self) -> Self {
         let inner = Arc::make_mut(&mut self.0);
         inner.members.extend(next.0.members.iter().cloned());
+        inner.fallback_limits.push(next.0.defaults.limits);
+        inner.fallback_limits.extend(&next.0.fallback_limits);
+
+        let models: Vec<_> = next.0.members.iter().map(|member| member.model.profile().id()).collect();
+        inner.hooks.add_fallback(&next.0.hooks, &models);
         for (provider, limiter) in next.0.limiters.iter() {
             Arc::make_mut(&mut inner.limiters).entry(provider.clone()).or_insert_with(|| limiter.clone());
         }
@@ -232,6 +243,26 @@ impl Client {
         }
         named.insert(id.to_owned(), model.clone());
         Ok(model)
+    }
+
+    /// Refuses a call that could spend more than one of the fallback clients allows.
+    pub(crate) fn vet_budget(&self, call: &Limits) -> Result<(), Failure> {
+        for own in &self.0.fallback_limits {
+            let name = if own.cost.is_some_and(|cap| call.cost.is_none_or(|most| most > cap)) {
+                "max_cost"
+            } else if own.total_tokens.is_some_and(|cap| call.total_tokens.is_none_or(|most| most > cap)) {
+                "max_total_tokens"
+            } else if own.requests != Limits::default().requests && call.requests > own.requests {
+                "max_requests"
+            } else {
+                continue;
+            };
+            return Err(Failure::config(format!(
+                "a fallback client has a lower `{name}` than the call, and one budget covers the whole run; set it \
+                 on the first client"
+            )));
+        }
+        Ok(())
     }
 
     /// A task with this client's defaults.

@@ -36,16 +36,15 @@ impl Pace {
 
     /// Puts each of one run's models under this pace. While that run sits out a rate limit, so do the others.
     pub(crate) fn cover(self: &Arc<Self>, models: &mut [Arc<dyn Model>], backoff: Duration) -> RateLimitHook {
-        let (count, mut lanes) = (models.len(), Vec::new());
-        for (index, model) in models.iter_mut().enumerate() {
+        let mut lanes = Vec::new();
+        for (fallbacks, model) in models.iter_mut().rev().enumerate() {
             let Profile { provider, server, .. } = model.profile();
-            let lane =
-                Lane { provider: provider.clone(), server: server.clone(), fallbacks: count - 1 - index };
+            let lane = Lane { provider: provider.clone(), server: server.clone(), fallbacks };
             lanes.push(lane.clone());
             *model = Arc::new(Paced { model: model.clone(), pace: self.clone(), lane, backoff });
         }
         let pace = self.clone();
-        Arc::new(move |index, delay| pace.hold(&lanes[index], delay))
+        Arc::new(move |fallbacks, delay| pace.hold(&lanes[fallbacks], delay))
     }
 
     async fn wait(&self, lane: &Lane) {

@@ -11,6 +11,7 @@ use fancy_regex::Regex;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Price, Tariff};
@@ -28,6 +29,8 @@ struct Provider {
     models: Vec<Model>,
     /// The makers whose own prices hold for their models here.
     fallback_model_providers: Option<Vec<String>>,
+    /// Every published list has these, and one that is written by hand needs none.
+    extractors: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -113,7 +116,20 @@ impl List {
         } else {
             serde_json::from_str(text)
         };
-        list.map_err(|error| format!("not a genai-prices list: {error}"))
+        let list: Self = list.map_err(|error| format!("not a genai-prices list: {error}"))?;
+        if list.is_frozen() {
+            return Err(
+                "this genai-prices list is no longer updated; load one from `prices/new_data/`".to_owned()
+            );
+        }
+        Ok(list)
+    }
+
+    /// The list that is no longer updated has no version, but its form has no rate for a one-hour cache write.
+    fn is_frozen(&self) -> bool {
+        let Some(anthropic) = self.provider("anthropic") else { return false };
+        let has_rate = |key: &str| anthropic.models.iter().any(|model| model.prices.get(key).is_some());
+        anthropic.extractors.is_some() && has_rate("cache_write_mtok") && !has_rate("cache_write_1h_mtok")
     }
 
     fn provider(&self, id: &str) -> Option<&Provider> {

@@ -41,7 +41,7 @@ impl Prices {
     /// Reads a price list of pydantic's genai-prices, which is in US dollars.
     ///
     /// # Errors
-    /// `Config` if the file cannot be read or is no such list.
+    /// `Config` if the file cannot be read or is no such list, and for the list that is no longer updated.
     #[cfg(feature = "prices")]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, Failure> {
         let path = path.as_ref();

@@ -218,10 +218,11 @@ impl Driver {
                 }
             };
             let earlier = self.machine.report().attempts.len();
+            let unstated_cost = self.unstated_cost(&event);
             self.machine.advance(event);
             if let Some(attempt) = self.machine.report().attempts.get(earlier) {
                 for cap in &self.means.caps {
-                    cap.pay(attempt.cost);
+                    cap.pay(unstated_cost.or(attempt.cost));
                 }
             }
         }
@@ -329,7 +330,7 @@ impl Driver {
         if cause == Some(AttemptOutcome::Failed(ErrorKind::RateLimited))
             && let Some(hook) = &self.means.hooks.on_rate_limit
         {
-            hook(self.machine.model_index(), delay);
+            hook(self.means.models.len() - 1 - self.machine.model_index(), delay);
         }
         sleep(delay).await;
         Event::Waited

@@ -1,8 +1,8 @@
 //! The requests that a run will send if its first answers pass, and their likely sizes.
 
 use super::Driver;
-use super::machine::Phase;
-use crate::model::{Failure, Message, Usage, rough_tokens};
+use super::machine::{Event, Phase};
+use crate::model::{ErrorKind, Failure, Message, Usage, rough_tokens};
 
 impl Driver {
     /// Of a run that has sent nothing.
@@ -15,6 +15,18 @@ impl Driver {
         let requests: Vec<_> =
             self.likely_inputs().into_iter().map(|input| Usage::new(input, output)).collect();
         Ok(requests.repeat(samples as usize))
+    }
+
+    /// Returns what a request that timed out may cost, since a provider can finish it and bill it all the same.
+    pub(super) fn unstated_cost(&self, event: &Event) -> Option<f64> {
+        let Event::Answered(Err(failure), _) = event else { return None };
+        if failure.kind != ErrorKind::Timeout || failure.usage.output_tokens > 0 || self.means.caps.is_empty()
+        {
+            return None;
+        }
+        let request = self.machine.request();
+        let output = request.max_tokens.map_or_else(|| self.likely_output(), u64::from);
+        self.machine.tariff()?.cost(&Usage::new(request.rough_tokens(), output))
     }
 
     fn likely_inputs(&self) -> Vec<u64> {

@@ -20,7 +20,7 @@ pub struct Spending {
     /// The model's prices for a million tokens, such as 0.5,2
     #[arg(long, value_name = "INPUT,OUTPUT", value_parser = price, group = "pricing")]
     price: Option<Price>,
-    /// The data.json of genai-prices
+    /// A list from prices/new_data/ of genai-prices
     #[arg(long, value_name = "FILE", group = "pricing")]
     pub prices: Option<PathBuf>,
     /// Show the likely tokens and cost, and send nothing

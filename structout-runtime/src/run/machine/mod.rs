@@ -256,6 +256,11 @@ impl Machine {
         &self.report
     }
 
+    /// The prices of the model in use, if they are known.
+    pub(super) fn tariff(&self) -> Option<&Tariff> {
+        self.lineup.tariffs.get(&self.report.model)
+    }
+
     pub(super) fn add_elapsed(&mut self, time: Duration) {
         self.report.elapsed = self.report.elapsed.saturating_add(time);
     }

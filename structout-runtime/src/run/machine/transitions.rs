@@ -17,7 +17,7 @@ impl Machine {
     fn record(&mut self, outcome: AttemptOutcome, usage: Usage, latency: Duration) -> &mut Attempt {
         let at = self.report.attempts.len();
         self.report.usage += usage;
-        let tariff = self.lineup.tariffs.get(&self.report.model);
+        let tariff = self.tariff();
         let cost = match outcome {
             _ if usage.total() > 0 => tariff.and_then(|tariff| tariff.cost(&usage)),
             // A request that is turned down is not billed.

@@ -1,0 +1,62 @@
+//! Costs that no reply states: those of requests that timed out, of a stale price list, and of a batch that is not made.
+
+use std::time::Duration;
+
+use serde_json::json;
+use structout_runtime::model::Failure;
+use structout_runtime::testing::{Recorder, Scripted};
+use structout_runtime::{Caller, Client, ErrorKind, Price, Prices};
+
+use super::prices;
+use crate::support::desk::{Runs, ask, connect, find_order};
+use crate::support::refunds::Payments;
+use crate::support::server::Server;
+
+#[tokio::test]
+async fn a_request_that_timed_out_counts_toward_the_cap() {
+    let model = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Timeout, "no reply")));
+    let call = ask(&model.client().prices(prices())).max_tokens(250).max_cost(1.0);
+    let error = call.retries(9).backoff(Duration::ZERO).await.unwrap_err();
+    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Budget, 2));
+}
+
+#[tokio::test]
+async fn an_estimate_has_no_batch_price_for_a_call_that_a_batch_refuses() {
+    let server = Server::start([]).await;
+    let prices = Prices::new().price("openai:m", Price::per_million(1.0, 1.0));
+    let client = connect("openai", &server).prices(prices.clone());
+    let wrapped = Client::from_model(Recorder::new(client.model(), "never-written.json")).prices(prices);
+    let refused = [
+        ask(&client).caller(Caller::new("u7")).tool(Payments::default().tool()),
+        ask(&client).tool(find_order(&Runs::default()).needs_approval(|_| true)),
+        ask(&client).header("x-team", "north"),
+        ask(&client.clone().fallback(connect("groq", &server))),
+        ask(&wrapped),
+    ];
+    for (index, call) in refused.into_iter().enumerate() {
+        let estimate = call.estimate().await.unwrap();
+        assert_eq!((estimate.cost.is_some(), estimate.batch_cost), (true, None), "call {index}");
+    }
+    assert!(ask(&client).tool(find_order(&Runs::default())).estimate().await.unwrap().batch_cost.is_some());
+}
+
+#[test]
+fn the_frozen_price_list_is_refused() {
+    let load = |rates| {
+        let models = json!([{"match": {"equals": "m"}, "prices": rates}]);
+        let extractors = json!([{"root": "usage", "mappings": []}]);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(
+            &file,
+            json!([{"id": "anthropic", "extractors": extractors, "models": models}]).to_string(),
+        )
+        .unwrap();
+        Prices::load(&file)
+    };
+    let mut rates = json!({"input_mtok": 1, "output_mtok": 5, "cache_write_mtok": 1.25});
+    let error = load(rates.clone()).unwrap_err();
+    assert!(error.to_string().contains("prices/new_data/"), "{error}");
+
+    rates["cache_write_1h_mtok"] = json!(2);
+    assert!(load(rates).is_ok());
+}
