@@ -1,11 +1,13 @@
 //! Calls through a provider's batch service, on loopback.
 
 mod caps;
+mod deletion;
 mod faults;
 mod files;
 mod recorded;
 mod recovery;
 mod refusals;
+mod reopening;
 mod results;
 mod stored;
 

@@ -16,7 +16,10 @@ impl<T: LlmOutput + Send> Extract<T> {
         let mut is_foreign = false;
         let mut needs_votes = false;
         for model in &models {
-            is_foreign |= !client.named(&model.profile().id()).is_ok_and(|own| Arc::ptr_eq(&own, model));
+            let id = model.profile().id();
+            let is_same = |own: &Arc<dyn Model>| Arc::ptr_eq(own, model);
+            is_foreign |=
+                !client.models_with_id(&id).any(is_same) && !client.named(&id).is_ok_and(|own| is_same(&own));
             needs_votes |= task.settings.confidence
                 && Plan::choose(model.profile(), &task.contract, &task.settings, false)
                     .is_ok_and(|plan| !plan.probabilities);

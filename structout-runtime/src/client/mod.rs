@@ -213,10 +213,12 @@ impl Client {
 
     /// The model that a call which names `id` is sent to.
     pub(crate) fn named(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
-        match self.0.members.iter().find(|member| member.model.profile().id() == id) {
-            Some(member) => Ok(member.model.clone()),
-            None => self.open(id),
-        }
+        self.models_with_id(id).next().cloned().map_or_else(|| self.open(id), Ok)
+    }
+
+    /// There are several if a client has one model at several addresses.
+    pub(crate) fn models_with_id(&self, id: &str) -> impl Iterator<Item = &Arc<dyn Model>> {
+        self.0.members.iter().map(|member| &member.model).filter(move |model| model.profile().id() == id)
     }
 
     fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {

@@ -29,7 +29,7 @@ pub use row::Provider;
 pub(crate) use transport::guarded_client;
 #[cfg(feature = "provider-batch")]
 pub(crate) use {
-    codec::batch::{Delivery, Ending, Remote, result_line},
+    codec::batch::{Artifact, Delivery, Ending, Remote, result_line},
     hosted::batches::Service,
 };
 

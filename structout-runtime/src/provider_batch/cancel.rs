@@ -42,7 +42,7 @@ impl ProviderBatch {
                 "the provider is running a part of this batch; cancel it online too",
             ));
         }
-        let model = self.client.named(&part.model)?;
+        let model = self.model(&part.model)?;
         let service = service(&*model)?;
         match self.remote_id(service, part).await? {
             Some(id) => stop(service, &id).await,

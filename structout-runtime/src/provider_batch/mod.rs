@@ -1,6 +1,7 @@
 //! Many calls through a provider's batch service, at half the price. See the [guide](crate::guide::batches).
 
 mod cancel;
+mod cleanup;
 mod ledger;
 mod pass;
 mod purse;
@@ -15,6 +16,7 @@ use std::fmt::{self, Display};
 use std::fs::{DirBuilder, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{Stream, TryStreamExt};
@@ -97,6 +99,8 @@ impl ProviderBatch {
 
     /// Sends only what keeps the batch within this amount, at the client's [prices](Client::prices), even if every reply
     /// is as long as the call's `max_tokens`. Calls that do not fit wait for a later round, or end as `Budget`.
+    ///
+    /// The folder keeps the amount, until it is given another.
     pub fn max_cost(mut self, amount: f64) -> Self {
         self.max_cost = Some(amount);
         self
@@ -176,6 +180,28 @@ impl ProviderBatch {
                 self.folder.display()
             ))),
         }
+    }
+
+    /// Returns the name that the ledger knows a model by: its id, with `#2` for the second of that id, and so on.
+    fn model_name(&self, model: &Arc<dyn Model>) -> String {
+        let id = model.profile().id();
+        let occurrence = self.client.models_with_id(&id).position(|own| Arc::ptr_eq(own, model));
+        match occurrence {
+            None | Some(0) => id,
+            Some(earlier) => format!("{id}#{}", earlier + 1),
+        }
+    }
+
+    /// Returns the model of a [`model_name`](Self::model_name).
+    fn model(&self, name: &str) -> Result<Arc<dyn Model>, Failure> {
+        let numbered = name.rsplit_once('#').and_then(|(id, number)| {
+            self.client.models_with_id(id).nth(number.parse::<usize>().ok()?.checked_sub(1)?).cloned()
+        });
+        numbered.map_or_else(|| self.client.named(name), Ok)
+    }
+
+    async fn account(&self, service: Service<'_>) -> Result<String, Failure> {
+        Ok(self.ledger.account(&service.credentials().await?))
     }
 
     /// Where a model's new requests can go.

@@ -31,6 +31,8 @@ pub(super) struct Pass {
     revisit: Revisit,
     is_cancelled: bool,
     purse: Option<Purse>,
+    /// The folder takes a new cap only once calls have been found fit for it.
+    is_cap_new: bool,
     tariffs: HashMap<String, Option<Tariff>>,
     free_number: u64,
     /// How many of its calls have not ended.
@@ -71,11 +73,13 @@ impl Pass {
     pub(super) async fn begin(batch: &ProviderBatch, revisit: Revisit) -> Result<Self, Failure> {
         let (free_number, reserved) = batch.ledger.begin_pass().await?;
         let head = batch.ledger.head().await?;
+        let max_cost = batch.max_cost.or(head.max_cost);
         Ok(Self {
-            batch: batch.clone(),
+            batch: ProviderBatch { max_cost, ..batch.clone() },
             revisit,
             is_cancelled: head.is_cancelled,
-            purse: batch.max_cost.map(|most| Purse::new(most, &head, reserved)),
+            purse: max_cost.map(|most| Purse::new(most, &head, reserved)),
+            is_cap_new: max_cost != head.max_cost,
             tariffs: HashMap::new(),
             free_number,
             unfinished: 0,
@@ -90,6 +94,14 @@ impl Pass {
         let ids: Vec<_> =
             calls.iter().map(|(key, _)| serde_json::Value::from(key.to_string()).to_string()).collect();
         self.vet_ids(&ids).await?;
+        if self.is_cap_new
+            && let (Some(amount), Some((_, first))) = (self.batch.max_cost, calls.first())
+        {
+            self.vet(first)?;
+            self.batch.ledger.set_max_cost(amount).await?;
+            self.is_cap_new = false;
+        }
+
         let mut stored = self.batch.ledger.calls(&ids, self.revisit != Revisit::None).await?;
         let mut takers = Vec::new();
         let mut steps = Vec::new();
@@ -239,10 +251,11 @@ impl Pass {
         let prices = self.batch.client.known_prices();
         let tariff = self.tariffs.entry(profile.id()).or_insert_with(|| prices.batch_tariff(profile));
         let estimate = purse::estimate(tariff.as_ref(), waiting.request());
-        let has_room = self.purse.as_mut().map_or(Ok(true), |purse| purse.reserve(estimate))?;
+        let has_room =
+            self.purse.as_mut().map_or(Ok(true), |purse| purse.reserve(estimate, waiting.request()))?;
         Ok(has_room.then(|| NewRequest {
             number: call.number,
-            model: profile.id(),
+            model: self.batch.model_name(waiting.model()),
             custom_id,
             estimate,
             line,

@@ -127,7 +127,7 @@ impl ProviderBatch {
         let mut estimate = 0.0;
         for (custom_id, delivery) in results {
             let Some(request) = outstanding.remove(&custom_id) else { continue };
-            let model = self.client.named(&request.model)?;
+            let model = self.model(&request.model)?;
             let (usage, delivery) = match service(&*model)?.read(&any_request, &delivery) {
                 Ok(reply) => (reply.usage, delivery),
                 Err(failure)

@@ -51,9 +51,25 @@ impl ProviderBatch {
         let label = self.ledger.label(part.number);
         let found = listed(service, 1, |remote| remote.label.as_ref() == Some(&label)).await?.pop();
         if found.is_none() && is_overdue {
-            self.ledger.requeue(part.number).await?;
+            self.requeue_missing(service, part).await?;
         }
         Ok(found)
+    }
+
+    async fn has_same_account(&self, service: Service<'_>, part: &OpenPart) -> Result<bool, Failure> {
+        Ok(part.account == Some(self.account(service).await?))
+    }
+
+    /// Another account's list lacks the batch even if it was made, so then only a cancellation gives it up.
+    async fn requeue_missing(&self, service: Service<'_>, part: &OpenPart) -> Result<(), Failure> {
+        if self.has_same_account(service, part).await? || self.ledger.head().await?.is_cancelled {
+            return self.ledger.requeue(part.number).await;
+        }
+        Err(Failure::config(format!(
+            "a batch of {} requests may have been made with another key or address, and this key does not find it; go \
+             on with the first key or, to send them again, cancel and retry",
+            part.requests
+        )))
     }
 
     /// Any unknown batch of the same size may be it, and only its results can tell.
@@ -81,8 +97,8 @@ impl ProviderBatch {
             }
         }
         if running.is_empty() {
-            self.ledger.requeue(part.number).await?;
-        } else {
+            self.requeue_missing(service, part).await?;
+        } else if self.has_same_account(service, part).await? {
             self.ledger.set_suspects(part.number, &running).await?;
         }
         Ok(None)

@@ -44,23 +44,26 @@ impl ProviderBatch {
             };
             let sent = self.send_part(&model, self.part_size.min(room - head.running), &draft).await;
             let _ = fs::remove_file(&draft).await;
-            sent?;
+            // A part that was refused has left its upload behind.
+            sent.and(self.clean_up().await)?;
             has_sent = true;
         }
     }
 
     async fn send_part(&self, id: &str, most: u64, draft: &Path) -> Result<(), Failure> {
-        let model = self.client.named(id)?;
+        let model = self.model(id)?;
         let service = service(&*model)?;
         let packed = self.pack(service, id, most, draft).await?;
         let part = self.ledger.next_part().await?;
         if self.is_offline {
             fs::rename(draft, self.request_file(part)).await.map_err(unusable(draft))?;
-            return self.ledger.open_part(part, id, packed.last_number, true).await;
+            return self.ledger.open_part(part, id, packed.last_number, None).await;
         }
+        let account = self.account(service).await?;
         let staged = service.stage(draft, packed.requests).await?;
         // From here on, a crash leaves a part that is looked for and not sent again.
-        self.ledger.open_part(part, id, packed.last_number, false).await?;
+        self.ledger.open_part(part, id, packed.last_number, Some(&account)).await?;
+        self.ledger.add_artifacts(part, staged.upload().as_slice()).await?;
         match service.create(staged, &self.ledger.label(part)).await {
             Ok(remote) => {
                 self.ledger.describe(part, &remote).await?;

@@ -29,6 +29,8 @@ pub struct Status {
     pub cost: Option<f64>,
     /// Whether [`ProviderBatch::cancel`] holds.
     pub is_cancelled: bool,
+    /// How many finished uploads, result files and batches could not yet be deleted at the provider. Each round tries again.
+    pub undeleted: u64,
     /// The provider's batches, or the files, whose results have not been fetched.
     pub parts: Vec<Part>,
 }
@@ -41,7 +43,7 @@ pub struct Part {
     pub id: Option<String>,
     /// Where its requests are, if the batch is [offline](ProviderBatch::offline).
     pub file: Option<PathBuf>,
-    /// As `provider:model`.
+    /// As `provider:model`, with `#2` for the second model of that name in the client.
     pub model: String,
     /// The provider's own word, such as `in_progress`, or else `not found`.
     pub state: Option<String>,
@@ -71,6 +73,9 @@ impl fmt::Display for Status {
         if self.is_cancelled {
             f.write_str("; cancelled")?;
         }
+        if self.undeleted > 0 {
+            write!(f, "; {} files or batches were not deleted at the provider", self.undeleted)?;
+        }
         for Part { id, file, state, requests, finished, .. } in &self.parts {
             match (file, id.as_ref().zip(state.as_ref())) {
                 (Some(file), _) => write!(f, "\n{}: {requests} to run", file.display())?,
@@ -93,7 +98,7 @@ impl ProviderBatch {
         let mut gone = Vec::new();
         for part in self.ledger.open_parts().await? {
             if let Some(id) = part.remote_id.filter(|_| !self.is_offline) {
-                let model = self.client.named(&part.model)?;
+                let model = self.model(&part.model)?;
                 match service(&*model)?.get(&id).await {
                     Ok(remote) => self.ledger.describe(part.number, &remote).await?,
                     Err(failure) if is_gone(&failure) => gone.push(id),
@@ -133,6 +138,7 @@ impl ProviderBatch {
             failed: count(CallState::Failed),
             cost: head.cost,
             is_cancelled: head.is_cancelled,
+            undeleted: self.ledger.leftovers().await?.len() as u64,
             parts,
         })
     }

@@ -33,7 +33,7 @@ impl ProviderBatch {
                 tended = tended.and(self.tend_remote(&part, is_cancelled).await);
             }
         }
-        tended
+        tended.and(self.clean_up().await)
     }
 
     /// Once a file has had some of its results or has been removed, the rest of its requests go into the next.
@@ -54,7 +54,7 @@ impl ProviderBatch {
     }
 
     async fn tend_remote(&self, part: &OpenPart, is_cancelled: bool) -> Result<(), Failure> {
-        let model = self.client.named(&part.model)?;
+        let model = self.model(&part.model)?;
         let service = service(&*model)?;
         let Some(id) = self.remote_id(service, part).await? else { return Ok(()) };
         match self.follow(service, part, &id, is_cancelled).await {
@@ -82,6 +82,9 @@ impl ProviderBatch {
     ) -> Result<(), Failure> {
         let remote = service.get(id).await?;
         self.ledger.describe(part.number, &remote).await?;
+        if remote.ending.is_some() {
+            self.ledger.add_artifacts(part.number, &remote.artifacts).await?;
+        }
         let unanswered = match &remote.ending {
             None if is_cancelled && !remote.is_ending() => return stop(service, id).await,
             None => return Ok(()),
@@ -129,6 +132,7 @@ impl ProviderBatch {
 
     /// Answers that have been paid for are fetched again, and at last reported. Only `retry` sends them again.
     async fn fall_short(&self, part: &OpenPart, remote: &Remote, may_give_up: bool) -> Result<(), Failure> {
+        self.ledger.spare_results(part.number).await?;
         let lacking = |advice| {
             let message = format!(
                 "the results of the batch {:?} lack answers that the provider counts; {advice}",

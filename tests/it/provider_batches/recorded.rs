@@ -30,6 +30,9 @@ impl Replay {
         let server = Server::from_fn(move |request| {
             let (script, ids) = &mut *script.lock().unwrap();
             ids.extend(sent_id.captures_iter(&request.body).map(|found| found[0].to_owned()));
+            if request.method == "DELETE" {
+                return Response::json(200, &serde_json::json!({ "deleted": true }));
+            }
             let exchange = script.next().unwrap();
             let ours = |found: &regex::Captures<'_>| ids[found[1].parse::<usize>().unwrap()].clone();
             let body = recorded_id.replace_all(exchange["body"].as_str().unwrap(), ours);
@@ -56,12 +59,20 @@ impl Replay {
             .server
             .requests()
             .iter()
+            .filter(|request| request.method != "DELETE")
             .map(|request| format!("{} {}", request.method, request.path))
             .collect();
         assert_eq!(
             sent,
             self.exchanges.iter().map(|exchange| exchange["path"].as_str().unwrap()).collect::<Vec<_>>()
         );
+    }
+
+    /// Returns the paths of the deletions, without their ids. The recordings end before those.
+    fn deletions(&self) -> Vec<String> {
+        let requests = self.server.requests();
+        let deletions = requests.iter().filter(|request| request.method == "DELETE");
+        deletions.map(|request| request.path.rsplit_once('/').unwrap().0.to_owned()).collect()
     }
 
     /// The reports of the sum, which has its value, and of the planet, whose answer is no number.
@@ -92,6 +103,7 @@ impl Replay {
 async fn shared_openai_batch() {
     let replay = Replay::new("batch--openai", "openai:gpt-5-nano", "/v1").await;
     let [sum, planet] = replay.run().await;
+    assert_eq!(replay.deletions(), ["/v1/files"; 2]);
     let mut usage = sum.usage;
     usage += planet.usage;
     assert_eq!((usage.input_tokens, usage.output_tokens, usage.reasoning_tokens), (36, 224, 128));
@@ -109,6 +121,7 @@ async fn shared_openai_batch() {
 async fn shared_anthropic_batch() {
     let replay = Replay::new("batch--anthropic", "anthropic:claude-haiku-4-5", "/v1").await;
     assert_eq!(replay.run().await.each_ref().map(tokens), [(20, 5), (19, 4)]);
+    assert_eq!(replay.deletions(), ["/v1/messages/batches"]);
     for pointer in ["", "/requests/1"] {
         let [sent, recorded] = replay.members(0, pointer);
         assert_eq!(sent, recorded);
@@ -120,6 +133,7 @@ async fn shared_anthropic_batch() {
 async fn shared_gemini_batch() {
     let replay = Replay::new("batch--gemini", "gemini:gemini-2.5-flash", "/v1beta").await;
     assert_eq!(replay.run().await.each_ref().map(tokens), [(13, 44), (13, 54)]);
+    assert_eq!(replay.deletions(), ["/v1beta/batches"]);
     for pointer in ["/batch", "/batch/inputConfig/requests/requests/1"] {
         let [sent, recorded] = replay.members(0, pointer);
         assert_eq!(sent, recorded);

@@ -19,6 +19,7 @@ pub(in crate::provider) enum BatchCall<'a> {
     Create(&'a Json<'a>),
     Get(&'a str),
     Cancel(&'a str),
+    DeleteFile(&'a str),
     List(&'a [(&'a str, &'a str)]),
 }
 
@@ -42,6 +43,7 @@ impl Sdk {
                 BatchCall::Create(body) => client.batches().headers(headers).create_byot(body).await,
                 BatchCall::Get(id) => client.batches().headers(headers).retrieve_byot(id).await,
                 BatchCall::Cancel(id) => client.batches().headers(headers).cancel_byot(id).await,
+                BatchCall::DeleteFile(id) => client.files().headers(headers).delete_byot(id).await,
                 BatchCall::List(query) => client.batches().headers(headers).query(query)?.list_byot().await,
             }
         })

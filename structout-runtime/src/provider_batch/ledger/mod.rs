@@ -2,12 +2,14 @@
 //!
 //! Rows go in and out as JSON, a page at a time, since a statement for each would take most of a large batch's time.
 
+mod artifacts;
 mod calls;
 mod parts;
 
 use std::path::Path;
 use std::sync::Arc;
 
+pub(super) use artifacts::Leftover;
 pub(super) use calls::{Arrival, CallState, Change, NewRequest, StoredCall};
 pub(super) use parts::OpenPart;
 use serde::de::DeserializeOwned;
@@ -16,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::Failure;
 use crate::store::{Param, Store, StoreError, params};
 
-const MIGRATIONS: &[&str] = &[include_str!("tables.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("tables.sql"), include_str!("version_2.sql")];
 
 #[derive(Clone)]
 pub(super) struct Ledger {
@@ -30,6 +32,7 @@ pub(super) struct Ledger {
 pub(super) struct Head {
     pub(super) is_cancelled: bool,
     pub(super) room: Option<u64>,
+    pub(super) max_cost: Option<f64>,
     pub(super) cost: Option<f64>,
     pub(super) estimate: f64,
     /// The requests in open parts.
@@ -98,6 +101,7 @@ impl Ledger {
         self.one(
             "SELECT json_object(
                 'is_cancelled', json(iif(is_cancelled, 'true', 'false')), 'room', room, 'cost', cost, 'estimate', estimate,
+                'max_cost', max_cost,
                 'running', (SELECT coalesce(sum(requests), 0) FROM parts WHERE is_open),
                 'queued_model', (SELECT model FROM requests WHERE part IS NULL LIMIT 1)
             ) AS row FROM batch",
@@ -107,6 +111,15 @@ impl Ledger {
 
     pub(super) async fn cancel(&self) -> Result<(), Failure> {
         self.write([("UPDATE batch SET is_cancelled = 1", params![])]).await
+    }
+
+    pub(super) async fn set_max_cost(&self, amount: f64) -> Result<(), Failure> {
+        self.write([("UPDATE batch SET max_cost = $1->>'$'", vec![json(&amount)])]).await
+    }
+
+    /// Returns a hash that tells two sets of credentials apart, in this folder alone.
+    pub(super) fn account(&self, credentials: &[String]) -> String {
+        crate::digest::sha256([&*self.salt].into_iter().chain(credentials.iter().map(String::as_str)))
     }
 
     pub(super) fn label(&self, part: u64) -> String {

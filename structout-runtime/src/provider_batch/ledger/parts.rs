@@ -19,6 +19,7 @@ pub(crate) struct OpenPart {
     pub(crate) is_file: bool,
     /// `None` for a file, and until the provider has confirmed it.
     pub(crate) remote_id: Option<String>,
+    pub(crate) account: Option<String>,
     pub(crate) state: Option<String>,
     pub(crate) finished: u64,
     pub(crate) suspects: Option<Vec<String>>,
@@ -41,21 +42,21 @@ impl Ledger {
         self.one("SELECT json_quote(coalesce(max(number), 0) + 1) AS row FROM parts").await
     }
 
-    /// Makes a part of the model's queued requests up to the number `last`.
+    /// Makes a part of the model's queued requests up to the number `last`. With no account, it is a file.
     pub(crate) async fn open_part(
         &self,
         part: u64,
         model: &str,
         last: u64,
-        is_file: bool,
+        account: Option<&str>,
     ) -> Result<(), Failure> {
         const TAKE: &str = "UPDATE requests SET part = $1 WHERE part IS NULL AND model = $2 AND number <= $3";
-        const OPEN: &str = "INSERT INTO parts (number, model, requests, is_file)
-            SELECT $1, $2, count(*), $3 FROM requests WHERE part = $1";
+        const OPEN: &str = "INSERT INTO parts (number, model, requests, is_file, account)
+            SELECT $1, $2, count(*), $3 = '', nullif($3, '') FROM requests WHERE part = $1";
         let part = int(part);
         self.write([
             (TAKE, params![part, model, int(last)]),
-            (OPEN, params![part, model, i64::from(is_file)]),
+            (OPEN, params![part, model, account.unwrap_or_default()]),
         ])
         .await
     }
@@ -65,7 +66,8 @@ impl Ledger {
                 'number', number, 'model', model, 'requests', requests,
                 'outstanding', (SELECT count(*) FROM requests WHERE part = parts.number),
                 'is_file', json(iif(is_file, 'true', 'false')),
-                'remote_id', remote_id, 'state', state, 'finished', finished, 'suspects', json(suspects)
+                'remote_id', remote_id, 'account', account,
+                'state', state, 'finished', finished, 'suspects', json(suspects)
             ) AS row FROM parts WHERE is_open ORDER BY number";
         self.select(PARTS, params![]).await
     }

@@ -55,7 +55,12 @@ pub struct BatchService {
     wire: Wire,
     /// It gets each request's body.
     model: Box<dyn FnMut(&str) -> Fate + Send>,
+    /// The uploads that have not been deleted. A batch takes the text out of its own.
     files: HashMap<String, String>,
+    /// The ids of the batches and the result files that have been deleted.
+    deleted: HashSet<String>,
+    /// While this is set, every deletion gets a 500.
+    pub refuses_deletion: bool,
     pub batches: Vec<Batch>,
     pub mishaps: VecDeque<Mishap>,
     /// While this is set, asking about a batch does not end it.
@@ -76,6 +81,8 @@ impl BatchService {
             wire,
             model: Box::new(model),
             files: HashMap::new(),
+            deleted: HashSet::new(),
+            refuses_deletion: false,
             batches: Vec::new(),
             mishaps: VecDeque::new(),
             is_held: false,
@@ -88,6 +95,38 @@ impl BatchService {
 
     pub fn sizes(&self) -> Vec<usize> {
         self.batches.iter().map(|batch| batch.size).collect()
+    }
+
+    /// Returns the ids of all that holds requests or results, and can be deleted.
+    pub fn held(&self) -> Vec<String> {
+        let mut ids: Vec<_> = self.files.keys().cloned().collect();
+        for Batch { id, results, .. } in &self.batches {
+            match self.wire {
+                Wire::Anthropic | Wire::Gemini => ids.push(id.clone()),
+                Wire::Responses | Wire::Chat => {
+                    let files =
+                        ["answers", "errors"].into_iter().zip(results).filter(|(_, lines)| !lines.is_empty());
+                    ids.extend(files.map(|(kind, _)| format!("{id}.{kind}")));
+                }
+            }
+        }
+        ids.retain(|id| !self.deleted.contains(id));
+        ids
+    }
+
+    fn delete(&mut self, id: &str) -> Result<Response, u16> {
+        if self.refuses_deletion {
+            return Err(500);
+        }
+        if self.batches.iter().any(|batch| batch.id == id && batch.state == State::Running) {
+            return Err(400);
+        }
+        if !self.held().iter().any(|held| held == id) {
+            return Err(404);
+        }
+        self.files.remove(id);
+        self.deleted.insert(id.to_owned());
+        Ok(Response::json(200, &serde_json::json!({"id": id, "deleted": true})))
     }
 
     pub fn respond(&mut self, request: &Received) -> Response {
@@ -153,6 +192,9 @@ impl BatchService {
 
     fn poll(&mut self, id: &str) -> Result<Response, u16> {
         let at = self.find(id)?;
+        if self.deleted.contains(id) {
+            return Err(404);
+        }
         if self.batches[at].state == State::Running && !self.is_held {
             self.end(at, if self.expiring.contains(&at) { State::Expired } else { State::Complete });
         }

@@ -67,9 +67,14 @@ impl BatchService {
     }
 
     fn keep(&mut self, text: &str) -> String {
-        let id = format!("in-{}", fastrand::u64(..));
+        let folder = if self.wire == Wire::Gemini { "files/" } else { "" };
+        let id = format!("{folder}in-{}", fastrand::u64(..));
         self.files.insert(id.clone(), text.to_owned());
         id
+    }
+
+    fn take_upload(&mut self, id: &str) -> Result<String, u16> {
+        self.files.get_mut(id).map(std::mem::take).ok_or(400)
     }
 
     pub(super) fn as_openai(&mut self, request: &Received) -> Result<Response, u16> {
@@ -94,8 +99,7 @@ impl BatchService {
                 let body = request.json();
                 let endpoint = if self.wire == Wire::Chat { "/v1/chat/completions" } else { "/v1/responses" };
                 require(body["endpoint"] == endpoint && body["completion_window"] == "24h")?;
-                let text =
-                    self.files.remove(body["input_file_id"].as_str().unwrap_or_default()).ok_or(400_u16)?;
+                let text = self.take_upload(body["input_file_id"].as_str().unwrap_or_default())?;
                 let requests = openai_lines(&text, endpoint)?;
                 require(requests.len() <= 50_000)?;
                 self.create(body["metadata"].clone(), requests, false)
@@ -103,7 +107,8 @@ impl BatchService {
             ("GET", ["batches"]) => self.list(query, "after="),
             ("GET", ["batches", id]) => self.poll(id),
             ("POST", ["batches", id, "cancel"]) => self.cancel(id),
-            ("GET", ["files", name, "content"]) => {
+            ("DELETE", ["files", id]) => self.delete(id),
+            ("GET", ["files", name, "content"]) if !self.deleted.contains(*name) => {
                 let (id, kind) = name.split_once('.').ok_or(404_u16)?;
                 let kind = usize::from(kind == "errors");
                 file(&self.batches[self.find(id)?].results[kind..=kind])
@@ -138,6 +143,7 @@ impl BatchService {
             ("GET", ["messages", "batches"]) => self.list(query, "after_id="),
             ("GET", ["messages", "batches", id]) => self.poll(id),
             ("POST", ["messages", "batches", id, "cancel"]) => self.cancel(id),
+            ("DELETE", ["messages", "batches", id]) => self.delete(id),
             ("GET", ["messages", "batches", id, "results"]) => file(&self.batches[self.find(id)?].results),
             _ => Err(404),
         }
@@ -174,6 +180,9 @@ impl BatchService {
                 self.cancel(&format!("batches/{}", call.strip_suffix(":cancel").ok_or(404_u16)?))?;
                 ok(json!({}))
             }
+            // The name of a file of results is longer than this route takes.
+            ("DELETE", ["files", name], _) if !name.starts_with("in-") => Err(400),
+            ("DELETE", [folder, name], _) => self.delete(&format!("{folder}/{name}")),
             ("GET", ["files", _], _) => Ok(Response::new(302, "text/plain", "")
                 .header("location", &format!("/download{}", request.path))),
             ("GET", ["download", "files", call], _) if query == "alt=media" => {
@@ -201,7 +210,7 @@ impl BatchService {
             ));
         }
         if let Some(name) = batch["inputConfig"]["fileName"].as_str() {
-            for line in self.files.remove(name).ok_or(400_u16)?.lines() {
+            for line in self.take_upload(name)?.lines() {
                 let Line { key, request } = parse(line)?;
                 requests.push((key, request.to_string()));
             }

@@ -5,7 +5,7 @@ mod remote;
 
 pub(crate) use lines::{Delivery, result_line};
 pub(in crate::provider) use lines::{endpoint, inline_requests, request_line};
-pub(crate) use remote::{Ending, Remote};
+pub(crate) use remote::{Artifact, Ending, Remote};
 pub(in crate::provider) use remote::{Output, page, remote};
 
 use super::fault;

@@ -1,6 +1,6 @@
 //! A batch as its provider describes it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -20,6 +20,17 @@ pub(crate) struct Remote {
     pub(crate) finished: u64,
     pub(crate) succeeded: u64,
     pub(crate) outputs: Vec<Output>,
+    pub(crate) artifacts: Vec<Artifact>,
+}
+
+/// What holds a batch's requests or results at the provider and can be deleted, by its id.
+// The variants' names are the stored format.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Artifact {
+    Upload(String),
+    Results(String),
+    Batch(String),
 }
 
 impl Remote {
@@ -108,6 +119,7 @@ fn failed(row: &Provider, status: u16, error: &Value) -> Ending {
 struct OpenAi {
     id: String,
     status: String,
+    input_file_id: Option<String>,
     output_file_id: Option<String>,
     error_file_id: Option<String>,
     #[serde(default)]
@@ -129,6 +141,9 @@ impl OpenAi {
             "failed" => Some(failed(row, if is_full { 429 } else { 400 }, error)),
             _ => None,
         };
+        let results =
+            [self.output_file_id, self.error_file_id].into_iter().flatten().filter(|id| !id.is_empty());
+        let upload = self.input_file_id.map(Artifact::Upload);
         Remote {
             id: self.id,
             label: self.metadata["structout"].as_str().map(str::to_owned),
@@ -137,11 +152,8 @@ impl OpenAi {
             requests: count(&self.request_counts, &["total"]),
             finished: count(&self.request_counts, &["completed", "failed"]),
             succeeded: count(&self.request_counts, &["completed"]),
-            outputs: [self.output_file_id, self.error_file_id]
-                .into_iter()
-                .flatten()
-                .map(Output::File)
-                .collect(),
+            artifacts: results.clone().map(Artifact::Results).chain(upload).collect(),
+            outputs: results.map(Output::File).collect(),
         }
     }
 }
@@ -169,6 +181,7 @@ impl Anthropic {
             succeeded: count(&self.request_counts, &["succeeded"]),
             // Its `results_url` is not followed, since the key would go with the request.
             outputs: Vec::from_iter(self.archived_at.is_none().then(|| Output::File(self.id.clone()))),
+            artifacts: vec![Artifact::Batch(self.id.clone())],
             id: self.id,
         }
     }
@@ -217,6 +230,8 @@ impl Gemini {
         let inline = output.inlined_responses.inlined_responses;
         let inline = (!inline.is_empty()).then_some(Output::Inline(inline));
         Remote {
+            // The file of results has a longer name than the route for deleting a file takes.
+            artifacts: vec![Artifact::Batch(self.name.clone())],
             id: self.name,
             label: display_name,
             state,

@@ -11,7 +11,7 @@ use reqwest::{Method, RequestBuilder, Url};
 use super::{Hosted, read_whole, url};
 use crate::model::{ErrorKind, Failure, Reply, Request};
 use crate::provider::Api;
-use crate::provider::codec::batch::{self, Delivery, Ending, Remote};
+use crate::provider::codec::batch::{self, Artifact, Delivery, Ending, Remote};
 use crate::provider::codec::{Draft, Path, call_ids};
 use crate::provider::sdk::BatchCall;
 use crate::provider::secrets::make_printable;
@@ -110,6 +110,26 @@ impl Service<'_> {
     pub(crate) async fn cancel(self, id: &str) -> Result<(), Failure> {
         let action = if self.api() == Api::Gemini { ":cancel" } else { "/cancel" };
         self.ask(BatchCall::Cancel(id), Method::POST, self.batch_url(id, action)).await.map(drop)
+    }
+
+    pub(crate) async fn delete(self, artifact: &Artifact) -> Result<(), Failure> {
+        let (Artifact::Upload(id) | Artifact::Results(id) | Artifact::Batch(id)) = artifact;
+        let is_gemini_file = self.api() == Api::Gemini && matches!(artifact, Artifact::Upload(_));
+        match self.ask(BatchCall::DeleteFile(id), Method::DELETE, self.batch_url(id, "")).await {
+            // Gemini answers so for a file that has expired.
+            Err(failure) if is_gemini_file && failure.status == Some(403) => {
+                Err(Failure { status: Some(404), ..failure })
+            }
+            deleted => deleted.map(drop),
+        }
+    }
+
+    /// Returns all that decides which account a request reaches, with its secrets.
+    pub(crate) async fn credentials(self) -> Result<Vec<String>, Failure> {
+        let mut credentials = vec![self.url("").to_string()];
+        credentials.extend(self.0.secrets.iter().cloned());
+        credentials.extend(self.0.token().await?);
+        Ok(credentials)
     }
 
     /// A page of the account's batches, and where the next begins.

@@ -14,7 +14,7 @@ use crate::file::unusable;
 use crate::json::object;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::Api;
-use crate::provider::codec::batch::{self, Remote};
+use crate::provider::codec::batch::{self, Artifact, Remote};
 use crate::provider::sdk::BatchCall;
 use crate::provider::transport::Exchange;
 
@@ -28,7 +28,17 @@ const INLINE_REQUESTS: u64 = 100;
 pub(crate) enum Staged {
     OpenAi { file_id: String },
     Anthropic { body: PathBuf },
-    Gemini { input: Box<RawValue> },
+    Gemini { input: Box<RawValue>, file_name: Option<String> },
+}
+
+impl Staged {
+    pub(crate) fn upload(&self) -> Option<Artifact> {
+        match self {
+            Self::OpenAi { file_id } => Some(Artifact::Upload(file_id.clone())),
+            Self::Anthropic { .. } => None,
+            Self::Gemini { file_name, .. } => file_name.clone().map(Artifact::Upload),
+        }
+    }
 }
 
 fn member(exchange: &Exchange, pointer: &str) -> Result<String, Failure> {
@@ -57,12 +67,15 @@ impl Service<'_> {
             Api::Gemini if requests <= INLINE_REQUESTS && size(path).await? <= INLINE_BYTES => {
                 let lines = fs::read_to_string(path).await.map_err(unusable(path))?;
                 let input = batch::inline_requests(&lines).map_err(|error| unusable(path)(error.into()))?;
-                Ok(Staged::Gemini { input: input.to_raw() })
+                Ok(Staged::Gemini { input: input.to_raw(), file_name: None })
             }
             Api::Gemini => {
                 let uploaded = self.authorized(|headers| self.upload_to_gemini(path, headers));
                 let name = member(&within(UPLOAD_TIME, uploaded).await?, "/file/name")?;
-                Ok(Staged::Gemini { input: object! { "fileName": name }.to_raw() })
+                Ok(Staged::Gemini {
+                    input: object! { "fileName": name.as_str() }.to_raw(),
+                    file_name: Some(name),
+                })
             }
             Api::Responses | Api::Chat => {
                 let uploaded = self.authorized(|headers| self.through_sdk(BatchCall::Upload(path), headers));
@@ -117,7 +130,7 @@ impl Service<'_> {
                 Staged::Anthropic { body } => {
                     self.exchange(with_file(post("messages/batches", headers), &body).await?).await
                 }
-                Staged::Gemini { input } => {
+                Staged::Gemini { input, .. } => {
                     let model = self.0.row.profile.model.trim_start_matches("models/");
                     let body = object! { "batch": object! { "displayName": label, "inputConfig": &*input } };
                     let request = post(&format!("models/{model}:batchGenerateContent"), headers);

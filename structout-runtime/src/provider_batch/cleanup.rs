@@ -1,0 +1,43 @@
+//! Deleting uploads and results at the provider, once the folder needs them no longer.
+
+use super::ledger::Leftover;
+use super::tend::is_gone;
+use super::{ProviderBatch, service};
+use crate::model::Failure;
+
+impl ProviderBatch {
+    /// A deletion that fails holds up no result. It is counted in the status, and tried again in the next round.
+    pub(super) async fn clean_up(&self) -> Result<(), Failure> {
+        if self.is_offline {
+            return Ok(());
+        }
+        for leftover in self.ledger.leftovers().await? {
+            match self.delete(&leftover).await {
+                Ok(()) => self.ledger.forget_artifact(&leftover.artifact).await?,
+                Err(failure) => {
+                    tracing::warn!(artifact = ?leftover.artifact, %failure, "could not delete a batch's data");
+                    // The others would meet the same outage.
+                    if failure.retryable {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, leftover: &Leftover) -> Result<(), Failure> {
+        let model = self.model(&leftover.model)?;
+        let service = service(&*model)?;
+        let account = self.account(service).await?;
+        match service.delete(&leftover.artifact).await {
+            // To another account's key, it would seem to be gone too.
+            Err(failure)
+                if is_gone(&failure) && leftover.account.as_ref().is_none_or(|own| *own == account) =>
+            {
+                Ok(())
+            }
+            deleted => deleted,
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! The uploads and results that the provider still holds.
+
+use serde::Deserialize;
+
+use super::{Ledger, int, json};
+use crate::model::Failure;
+use crate::provider::Artifact;
+use crate::store::params;
+
+/// An artifact of a closed part, which the batch needs no longer.
+#[derive(Deserialize)]
+pub(crate) struct Leftover {
+    pub(crate) model: String,
+    pub(crate) account: Option<String>,
+    pub(crate) artifact: Artifact,
+}
+
+impl Ledger {
+    pub(crate) async fn add_artifacts(&self, part: u64, artifacts: &[Artifact]) -> Result<(), Failure> {
+        const ADD: &str = "INSERT OR IGNORE INTO artifacts SELECT $1, value FROM json_each($2)";
+        self.write([(ADD, vec![int(part).into(), json(&artifacts)])]).await
+    }
+
+    /// Leaves a part's results with the provider, because the folder does not have all of them.
+    pub(crate) async fn spare_results(&self, part: u64) -> Result<(), Failure> {
+        const SPARE: &str = "DELETE FROM artifacts WHERE part = $1 AND artifact->'upload' IS NULL";
+        self.write([(SPARE, params![int(part)])]).await
+    }
+
+    pub(crate) async fn leftovers(&self) -> Result<Vec<Leftover>, Failure> {
+        const LEFTOVERS: &str =
+            "SELECT json_object('model', model, 'account', account, 'artifact', json(artifact))
+            AS row FROM artifacts JOIN parts ON number = part WHERE NOT is_open ORDER BY part";
+        self.select(LEFTOVERS, params![]).await
+    }
+
+    pub(crate) async fn forget_artifact(&self, artifact: &Artifact) -> Result<(), Failure> {
+        self.write([("DELETE FROM artifacts WHERE artifact = json($1)", vec![json(artifact)])]).await
+    }
+}
