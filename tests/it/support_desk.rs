@@ -283,3 +283,31 @@ async fn a_shadow_on_the_desk_drafts_nothing_and_is_compared_by_field() {
     let fields = registry.counts(&node).await.unwrap().pop().unwrap().agreement_by_field;
     assert_eq!((fields["ticket.order_id"].agreed, fields["ticket.category"].agreed), (1, 0));
 }
+
+#[tokio::test]
+async fn one_customers_messages_run_in_order_and_open_one_approval() {
+    let shop = Shop::new();
+    let model = Scripted::from_fn(|request| match request.tools.iter().any(|tool| tool.name() == "refund") {
+        true => Ok(refunds(&[("A-102", 8900)])),
+        false => Ok(ticket("refund", Some("A-102"))),
+    });
+    let (desk, other_process) = (shop.desk(&model).await, shop.desk(&model).await);
+    let message = |text| Message { id: text, customer: "c-1", text };
+    let (first, second, third) = tokio::join!(
+        desk.handle(message("Refund A-102, first.")),
+        desk.handle(message("Refund A-102, second.")),
+        other_process.handle(message("Refund A-102, third.")),
+    );
+    let steps = [first.unwrap(), second.unwrap(), third.unwrap()];
+    assert_eq!(steps.iter().filter(|step| matches!(step, Step::AwaitingApproval { .. })).count(), 1);
+
+    // A refund that is decided, but not yet carried out, still stands for its order.
+    desk.decide("A-102", Decision::reject("lead", "too late")).await.unwrap();
+    assert!(matches!(desk.handle(message("Refund A-102, fourth.")).await.unwrap(), Step::ForAPerson(_)));
+    assert!(desk.decide("A-102", Decision::approve("lead")).await.is_err());
+
+    let last_request = model.requests().pop().unwrap().sources().concat();
+    let places = ["first", "second", "third"].map(|word| last_request.find(word));
+    assert!(places.iter().all(Option::is_some) && places[0] < places[1], "{last_request}");
+    assert_eq!(shop.effects().await, []);
+}

@@ -1,12 +1,15 @@
 //! The desk's rules. The model moves no more money than a customer may get back without a person.
 
 mod back_office;
+mod queue;
 mod refund;
 mod shop;
 pub mod ticket;
 
+use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::json;
 use sqlx::SqlitePool;
@@ -17,6 +20,7 @@ use structout_runtime::store::Store;
 use structout_runtime::{AuditRecord, Client, Extract, LlmOutput};
 
 use back_office::BackOffice;
+use queue::Queues;
 use shop::Customer;
 use ticket::{Category, Ticket, Triage};
 
@@ -51,6 +55,16 @@ pub struct Desk {
     pool: SqlitePool,
     outbox: Outbox,
     approvals: Approvals,
+    queues: Arc<Queues>,
+}
+
+/// Returns options for adding to a file that only its owner can read.
+fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true);
+    options
 }
 
 impl Desk {
@@ -66,20 +80,25 @@ impl Desk {
         }
         let router = Router::at(prompts, &node).keep_spare_in(spares).redact(str::to_owned);
 
-        let log = std::fs::File::options().create(true).append(true).open(folder.join("audit.jsonl"))?;
+        let log = private().open(folder.join("audit.jsonl"))?;
         let client = client.on_audit(move |record: &AuditRecord| {
             if let Err(error) = (&log).write_all(format!("{}\n", json!(record)).as_bytes()) {
                 eprintln!("the audit record of {} is lost: {error}", record.run_id);
             }
         });
+        // A store makes its file for its owner alone, which the shop's own pool would not.
+        Store::open(folder.join("desk.db")).await?;
         let pool = shop::open(&folder.join("desk.db")).await?;
         let outbox = Outbox::open(pool.clone().into()).await?;
-        Ok(Self { client, router, outbox, approvals: Approvals::open(pool.clone().into()).await?, pool })
+        let approvals = Approvals::open(pool.clone().into()).await?;
+        let queues = Arc::new(Queues::in_folder(folder.join("locks"))?);
+        Ok(Self { client, router, pool, outbox, approvals, queues })
     }
 
     /// Takes a message as far as it can go without a person. The first run has no tools, so the worst that it can give is
-    /// a wrong ticket. Give it one customer's messages one after the other, as a chat's turns are.
+    /// a wrong ticket.
     pub async fn handle(&self, message: Message<'_>) -> Fallible<Step> {
+        let _place = self.queues.wait(message.customer).await?;
         let customer = shop::customer(&self.pool, message.customer).await?;
         let orders = customer.orders.clone();
         let call = self.turn(&customer, message.text).check(move |triage: &Triage| triage.verify(&orders));

@@ -11,6 +11,9 @@ use structout_runtime::{Caller, Decision, Error, Extract, LlmOutput, Tool, ToolE
 use super::shop::{self, Customer, Order};
 use super::{Desk, Fallible, PAY_REFUND, Step};
 
+/// The states in which a refund may yet be paid. A run passes through them in this order, so a search in it misses none.
+const OPEN: [State; 3] = [State::Waiting, State::Decided, State::Resuming];
+
 /// Pays money back.
 #[llm_output(name = "refund")]
 #[derive(Clone, Debug)]
@@ -22,7 +25,7 @@ struct Refund {
 
 impl Desk {
     pub(super) async fn propose(&self, customer: &Customer, order: &Order, text: &str) -> Fallible<Step> {
-        if order.refunded_cents > 0 || self.undecided(&order.id).await?.is_some() {
+        if order.refunded_cents > 0 || self.find(&order.id, &OPEN).await?.is_some() {
             return Ok(Step::ForAPerson(format!("a refund on {} is made or waits already", order.id)));
         }
         let caller = customer.caller.clone().attribute("order_id", order.id.as_str());
@@ -39,7 +42,8 @@ impl Desk {
 
     /// Of all who decide on one refund, in any process, one succeeds.
     pub async fn decide(&self, order_id: &str, decision: Decision) -> Fallible {
-        let approval = self.undecided(order_id).await?.ok_or(format!("no refund waits on {order_id:?}"))?;
+        let approval = self.find(order_id, &[State::Waiting, State::Expired]).await?;
+        let approval = approval.ok_or(format!("no refund waits on {order_id:?}"))?;
         self.approvals.decide(&approval.id, &approval.checkpoint.undecided()[0].id, decision).await?;
         Ok(())
     }
@@ -48,6 +52,7 @@ impl Desk {
     pub async fn resume_decided(&self) -> Fallible<Vec<Step>> {
         let mut steps = Vec::new();
         for Approval { id, checkpoint, .. } in self.approvals.list(State::Decided, None, 100).await? {
+            let _place = self.queues.wait(checkpoint.caller().id()).await?;
             let resume = |checkpoint| self.client.resume::<String>(checkpoint).tool(self.tool()).run();
             let step = match self.approvals.resume(&id, resume).await {
                 Err(ApprovalError::WrongState(_)) => continue,
@@ -61,7 +66,7 @@ impl Desk {
         Ok(steps)
     }
 
-    /// Scores the calls that the model makes. With no instant limit each one pauses, and nothing is paid.
+    /// Scores the calls that the model makes. An evaluation pays nothing.
     pub async fn score(&self, path: &Path) -> Fallible<Run> {
         let caller = Caller::new("c-1").attribute("order_id", "A-102");
         let eval = Eval::new("refunds", Cases::from_jsonl(include_str!("../refunds.jsonl"))?).save(path);
@@ -101,9 +106,19 @@ impl Desk {
         Ok("The refund is booked.")
     }
 
-    async fn undecided(&self, order_id: &str) -> Fallible<Option<Approval>> {
-        let waiting = self.approvals.list(State::Waiting, None, 1000).await?;
-        Ok(waiting.into_iter().find(|approval| approval.checkpoint.caller().get("order_id") == order_id))
+    async fn find(&self, order_id: &str, states: &[State]) -> Fallible<Option<Approval>> {
+        for &state in states {
+            let mut page = self.approvals.list(state, None, 100).await?;
+            while let Some(last) = page.last().map(|approval| approval.number) {
+                let is_for_order =
+                    |approval: &Approval| approval.checkpoint.caller().get("order_id") == order_id;
+                if let Some(approval) = page.into_iter().find(is_for_order) {
+                    return Ok(Some(approval));
+                }
+                page = self.approvals.list(state, Some(last), 100).await?;
+            }
+        }
+        Ok(None)
     }
 
     /// The order table says what happened, and never the model.
