@@ -114,7 +114,7 @@ fn jobs(path: &str) -> Fallible<impl Iterator<Item = Result<Job, String>> + Send
 
 /// Opens the output, and takes from `jobs` those that it already answers.
 fn resume(path: &str, jobs: &mut impl Iterator<Item = Result<Job, String>>) -> Fallible<(File, Tally)> {
-    let opened = File::options().read(true).write(true).create(true).truncate(false).open(path);
+    let opened = common::private().read(true).open(path);
     let mut file = opened.map_err(|error| format!("cannot open {path}: {error}"))?;
     file.try_lock().map_err(|error| format!("cannot lock {path}; is another run writing it? ({error})"))?;
     let mut tally = Tally::default();

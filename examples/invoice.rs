@@ -82,7 +82,9 @@ async fn run() -> Fallible {
         eprintln!("{} is {} at {:?}", evidence.path, printable(evidence.text()), evidence.chars);
     }
     writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&outcome.value)?)?;
-    std::fs::write(page, outcome.quotes.to_html()).map_err(|error| format!("{page}: {error}"))?;
+    let file = common::private().truncate(true).open(page);
+    file.and_then(|mut file| file.write_all(outcome.quotes.to_html().as_bytes()))
+        .map_err(|error| format!("{page}: {error}"))?;
     Ok(())
 }
 

@@ -101,3 +101,12 @@ pub fn exit(result: Fallible) -> ExitCode {
         }
     }
 }
+
+/// Returns options for writing a file that, if it is new, only its owner can read.
+pub fn private() -> std::fs::OpenOptions {
+    let mut options = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true);
+    options
+}

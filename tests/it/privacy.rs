@@ -1,4 +1,7 @@
 //! With default settings, private data reaches no other tenant, user, page, model or server.
 
 mod caching;
+#[cfg(unix)]
+mod file_modes;
+mod pages;
 mod tool_texts;

@@ -135,7 +135,7 @@ fn misfit_examples(contents: &Contents) -> Vec<Problem> {
                 violations.iter().map(|wrong| wrong.clone().under("output").to_string()).collect()
             }
         }),
-        BoundSchema::Exported(schema) => {
+        BoundSchema::Exported { schema, .. } => {
             let validator =
                 match jsonschema::validator_for(&serde_json::from_str(schema.get()).unwrap_or_default()) {
                     Ok(validator) => validator,

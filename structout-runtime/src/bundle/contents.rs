@@ -225,7 +225,7 @@ impl Bundle {
     }
 
     /// What it asks for, without the Rust type: for [`Client::extract_as`](crate::Client::extract_as). An exported
-    /// type's schema has its constraints and `quoted`, but not its rules, `trim` or `sensitive`.
+    /// type's schema has its constraints, `quoted` and `sensitive`, but not its rules or `trim`.
     ///
     /// # Errors
     /// If an exported type's schema cannot be imported.

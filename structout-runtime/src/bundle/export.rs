@@ -1,6 +1,6 @@
 //! The file that binds a bundle to a Rust type or a JSON Schema.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -8,9 +8,9 @@ use serde_json::value::RawValue;
 
 use super::BundleError;
 use super::digest::digest;
-use crate::contract::Descriptions;
+use crate::contract::{Contract, Descriptions};
 use crate::format::Version;
-use crate::schema::{Dialect, Schema, ToolDefinition};
+use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
 use crate::{LlmOutput, Output, SchemaError, file};
 
 type Format = Version<1>;
@@ -24,6 +24,9 @@ struct Exported<S> {
     /// 0.1.0 wrote neither of these.
     descriptions: Option<Descriptions>,
     digest: Option<String>,
+    /// The names of the sensitive fields, which a schema does not show.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    sensitive: BTreeSet<String>,
 }
 
 impl<S: Serialize> Exported<S> {
@@ -33,7 +36,8 @@ impl<S: Serialize> Exported<S> {
         let mut all: serde_json::Value =
             text.and_then(|text| serde_json::from_str(&text)).unwrap_or_default();
         all.sort_all_objects();
-        format!("{:.16}", digest([all.to_string().as_str()]))
+        let all = all.to_string();
+        format!("{:.16}", digest([&all].into_iter().chain(&self.sensitive).map(String::as_str)))
     }
 }
 
@@ -49,7 +53,10 @@ pub(super) struct Binding {
 
 pub(super) enum BoundSchema {
     /// It is imported only on demand, so that no Rust program's bundle depends on that.
-    Exported(Box<RawValue>),
+    Exported {
+        schema: Box<RawValue>,
+        sensitive: BTreeSet<String>,
+    },
     Plain(Output),
 }
 
@@ -61,6 +68,7 @@ pub(super) enum BoundSchema {
 pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
     let path = path.as_ref();
     let schema = T::schema_for(Dialect::Standard);
+    let contract = crate::output::contract::<T>();
     let mut exported = Exported {
         format: Version,
         name: schema.name().to_owned(),
@@ -68,6 +76,7 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
         schema,
         descriptions: None,
         digest: None,
+        sensitive: contract.sensitive_names(),
     };
     // A file of 0.1.0's that says the same stays, and with it its bundle's hash.
     let old = std::fs::read_to_string(path)
@@ -76,11 +85,11 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
     if old.is_some_and(|old| old.seal() == exported.seal()) {
         return Ok(());
     }
-    exported.descriptions = Some(crate::output::contract::<T>().descriptions());
+    exported.descriptions = Some(contract.descriptions());
     exported.digest = Some(exported.seal());
     let json = serde_json::to_string_pretty(&exported)
         .map_err(|error| BundleError::in_file(path.display(), error))?;
-    file::replace(path, format!("{json}\n").as_bytes())
+    file::replace_public(path, format!("{json}\n").as_bytes())
         .map_err(|error| BundleError::in_file(path.display(), error))
 }
 
@@ -113,13 +122,23 @@ impl Binding {
         let exported: Exported<Box<RawValue>> =
             serde_json::from_str(text).map_err(|error| malformed(&error))?;
         let is_edited = exported.digest.as_ref().is_some_and(|digest| *digest != exported.seal());
-        let Exported { name, structure, schema, descriptions, .. } = exported;
-        Ok(Self { name, structure, schema: BoundSchema::Exported(schema), descriptions, is_edited })
+        let Exported { name, structure, schema, descriptions, sensitive, .. } = exported;
+        Ok(Self {
+            name,
+            structure,
+            schema: BoundSchema::Exported { schema, sensitive },
+            descriptions,
+            is_edited,
+        })
     }
 
     pub(super) fn output(&self) -> Result<Output, SchemaError> {
         match &self.schema {
-            BoundSchema::Exported(schema) => Ok(Output::from_json_schema(schema.get())?.name(&self.name)),
+            BoundSchema::Exported { schema, sensitive } => {
+                let mut contract = Contract::clone(&Output::from_json_schema(schema.get())?.contract);
+                contract.mark_sensitive(sensitive);
+                Ok(Output::of(SharedContract::new(contract)).name(&self.name))
+            }
             BoundSchema::Plain(output) => Ok(output.clone()),
         }
     }

@@ -2,6 +2,7 @@
 
 mod constraint;
 pub(crate) mod control;
+pub(crate) mod mask;
 mod rule;
 mod secrets;
 mod spelling;
@@ -12,7 +13,7 @@ pub(crate) mod words;
 use std::fmt;
 
 pub(crate) use constraint::{Subject, breach, excerpt};
-pub(crate) use secrets::Secrets;
+pub(crate) use secrets::{Secrets, redact_copies};
 use serde::{Deserialize, Serialize};
 pub(crate) use spelling::Part;
 pub use walk::At;

@@ -1,10 +1,12 @@
 //! Takes the values of sensitive fields out of texts that the user's code wrote.
 
-use super::Violation;
+use std::collections::HashMap;
+
+use super::{Violation, excerpt};
 use crate::tree::{REDACTED, Tree, Value};
 
 /// A shorter secret, such as "4", is also a part of many innocent words, numbers and paths.
-const TELLING_BYTES: usize = 4;
+pub(super) const TELLING_BYTES: usize = 4;
 /// Each search takes time in the number of secrets, so only the messages that anyone reads are searched.
 const SEARCHED: usize = 100;
 /// A text that would take more than this is withheld whole.
@@ -84,6 +86,27 @@ impl Secrets {
             return REDACTED.to_owned();
         }
         self.0.iter().fold(text.to_owned(), |text, secret| without(&text, secret))
+    }
+}
+
+/// A violation quotes the start of its field's text, which may be a part of a sensitive value's copy.
+pub(crate) fn redact_copies(tree: &Tree, root: &str, violations: &mut [Violation]) {
+    let texts = |tree: &Tree| {
+        let mut by_path = HashMap::new();
+        tree.walk(root, &mut |path, part| {
+            by_path.extend(part.text().map(|text| (path.to_owned(), excerpt(text))))
+        });
+        by_path
+    };
+    let written = texts(tree);
+    let redacted = texts(&tree.clone().redacted());
+    for violation in violations {
+        if let Some((written, redacted)) = written.get(&violation.path).zip(redacted.get(&violation.path))
+            && let Some(at) =
+                violation.message.rfind(written).filter(|at| violation.message[..*at].contains(", but "))
+        {
+            violation.message.replace_range(at..at + written.len(), redacted);
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use structout_runtime::ErrorKind;
 use structout_runtime::eval::{CaseResult, Cases, Eval};
 
 use crate::asking::{self, Options};
-use crate::files::{in_file, vet_target};
+use crate::files::{vet_target, write_page};
 use crate::output::{Exit, exit_code, show_report};
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub async fn run(Arguments { options, cases, out }: Arguments, json: bool) -> Ex
     bar.finish_and_clear();
 
     if let Some(page) = &options.html {
-        std::fs::write(page, run.to_html()).map_err(|error| in_file(page, error))?;
+        write_page(page, &run.to_html())?;
     }
     show_report(json, &run.summary(), &run)?;
     let was_to_refuse = |result: &CaseResult| result.case.refusal && result.error == Some(ErrorKind::Refused);

@@ -1,8 +1,8 @@
 //! Small text files, and errors that name their file.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
@@ -18,6 +18,20 @@ pub fn read(path: &Path) -> Result<String, String> {
         return Err(in_file(path, "the file is over the limit of 16 MiB"));
     }
     Ok(text)
+}
+
+/// Returns options by which a new file can be read by its owner alone, since it holds users' data.
+pub fn private() -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
+
+pub fn write_page(path: &Path, page: &str) -> Result<(), String> {
+    let file = private().write(true).truncate(true).open(path);
+    file.and_then(|mut file| file.write_all(page.as_bytes())).map_err(|error| in_file(path, error))
 }
 
 /// Refuses, before any work is done, to write where there is no folder or over one of the `kept` files.

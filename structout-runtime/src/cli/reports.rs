@@ -1,13 +1,12 @@
 //! The commands on saved runs and saved schemas.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::PathBuf;
 
 use structout_runtime::eval::{Case, Gate, Run};
 use structout_runtime::schema;
 
-use crate::files::{in_file, read, vet_target};
+use crate::files::{in_file, read, vet_target, write_page};
 use crate::output::{Exit, exit_code, refuse, show_report};
 
 #[derive(clap::Subcommand)]
@@ -86,7 +85,7 @@ pub fn run(command: Command, json: bool) -> Exit {
                 }
             }
             if let Some(page) = html {
-                fs::write(&page, run.to_html()).map_err(|error| in_file(&page, error))?;
+                write_page(&page, &run.to_html())?;
             }
             if let Some(cases) = failed {
                 Case::save_all(&run.failed_cases(), cases)?;
@@ -98,7 +97,7 @@ pub fn run(command: Command, json: bool) -> Exit {
             let comparison = Run::load(&baseline)?.compare(&Run::load(&candidate)?)?;
             if let Some(page) = html {
                 vet_target(&page, [baseline, candidate])?;
-                fs::write(&page, comparison.to_html()).map_err(|error| in_file(&page, error))?;
+                write_page(&page, &comparison.to_html())?;
             }
             let worse = comparison.is_worse();
             let mut text = comparison.to_string();

@@ -92,7 +92,7 @@ impl Threshold {
     /// # Errors
     /// If the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> std::io::Result<()> {
-        crate::file::replace(path.as_ref(), (serde_json::to_string_pretty(self)? + "\n").as_bytes())
+        crate::file::replace_public(path.as_ref(), (serde_json::to_string_pretty(self)? + "\n").as_bytes())
     }
 
     pub(crate) fn problem(&self) -> Option<String> {

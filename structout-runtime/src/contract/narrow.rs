@@ -81,7 +81,7 @@ impl Contract {
     }
 }
 
-fn children_mut(node: &mut Node) -> Vec<&mut Node> {
+pub(super) fn children_mut(node: &mut Node) -> Vec<&mut Node> {
     match &mut node.form {
         Form::Nullable(inner) | Form::List { item: inner, .. } => vec![inner],
         Form::Tuple(nodes) | Form::Union(nodes) => nodes.iter_mut().collect(),

@@ -1,7 +1,13 @@
 //! What may be quoted from a reply to a type that has a sensitive field.
 
+#[cfg(feature = "bundle")]
+use std::collections::BTreeSet;
 use std::collections::HashSet;
 
+#[cfg(feature = "eval")]
+use super::Form;
+#[cfg(feature = "bundle")]
+use super::narrow::children_mut;
 use super::{Contract, Node};
 use crate::path::tuple_key;
 use crate::tree::REDACTED;
@@ -32,6 +38,53 @@ impl Contract {
         }
         let own = self.field_names().into_iter().chain(["key", "value", "items"]).map(letters);
         ShownKeys(Some(own.chain((0..MAX_TUPLE).map(tuple_key)).collect()))
+    }
+
+    /// Returns true if the node or its items are sensitive, rather than some of its fields.
+    #[cfg(feature = "eval")]
+    pub(crate) fn is_marked_sensitive(&self, node: &Node) -> bool {
+        let mut open = vec![node];
+        let mut entered = HashSet::new();
+        while let Some(node) = open.pop() {
+            match &node.form {
+                _ if node.sensitive => return true,
+                Form::Object(_) => {}
+                Form::Ref(def) => open.extend(entered.insert(def).then(|| &self.defs[*def].node)),
+                _ => open.extend(node.children()),
+            }
+        }
+        false
+    }
+
+    /// Returns the names of the sensitive fields, at any depth. The empty name stands for the whole value.
+    #[cfg(feature = "bundle")]
+    pub(crate) fn sensitive_names(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::from_iter(self.is_marked_sensitive(&self.root).then(String::new));
+        let mut open: Vec<_> = self.defs.iter().map(|def| &def.node).chain([&self.root]).collect();
+        while let Some(node) = open.pop() {
+            if let Form::Object(object) = &node.form {
+                let marked = object.props.iter().filter(|prop| self.is_marked_sensitive(&prop.node));
+                names.extend(marked.map(|prop| prop.name.to_string()));
+            }
+            open.extend(node.children());
+        }
+        names
+    }
+
+    /// Makes every field of these [names](Self::sensitive_names) sensitive.
+    #[cfg(feature = "bundle")]
+    pub(crate) fn mark_sensitive(&mut self, names: &BTreeSet<String>) {
+        self.has_sensitive |= !names.is_empty();
+        self.root.sensitive |= names.contains("");
+
+        let defs = std::sync::Arc::make_mut(&mut self.defs).iter_mut().map(|def| &mut def.node);
+        let mut open: Vec<_> = defs.chain([&mut self.root]).collect();
+        while let Some(node) = open.pop() {
+            if let Form::Object(object) = &mut node.form {
+                object.props.iter_mut().for_each(|prop| prop.node.sensitive |= names.contains(&*prop.name));
+            }
+            open.extend(children_mut(node));
+        }
     }
 
     pub(crate) fn holds_sensitive(&self, node: &Node) -> bool {

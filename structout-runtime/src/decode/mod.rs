@@ -17,8 +17,9 @@ use align::Aligner;
 pub(crate) use align::field_named;
 pub use repair::{Repair, RepairKind};
 
-use crate::check::{At, Pass, Secrets, Violation, ViolationKind, Violations, walk};
+use crate::check::{At, Pass, Secrets, Violation, ViolationKind, Violations, redact_copies, walk};
 use crate::contract::{Contract, Node};
+use crate::decode::reader::Reader;
 use crate::source::Sources;
 use crate::tree::{DecodeError, Tree};
 
@@ -107,6 +108,17 @@ impl<'a> Reading<'a> {
         Aligner::new(*self, written.span.len()).part(node, written, path)
     }
 
+    /// Aligns a JSON value with each node at `path`. Returns `None` if it is nested too deeply to read.
+    pub(crate) fn align_field(
+        &self,
+        path: &str,
+        value: &serde_json::Value,
+    ) -> Option<impl Iterator<Item = Aligned>> {
+        let text = value.to_string();
+        let written = Reader::value(&text)?.placed(&(0..text.len()));
+        Some(self.contract.find(path).into_iter().map(move |node| self.align_node(node, &written, path)))
+    }
+
     /// Whether a value is meant as an answer, by its outermost keys.
     #[cfg(feature = "client")]
     pub(crate) fn resembles(&self, written: &Tree) -> bool {
@@ -140,6 +152,7 @@ impl<'a> Reading<'a> {
         }
         if self.contract.has_sensitive && !violations.is_empty() {
             redact(&tree, &mut violations);
+            redact_copies(&tree, self.contract.wrapper.unwrap_or_default(), &mut violations);
         }
         Decoded { value, violations, repairs }
     }

@@ -2,12 +2,13 @@
 
 use std::fmt::{self, Write};
 
+use super::redaction::Redaction;
 use super::text::{BY_TAG, WIDEST_MATRIX};
 use super::{CaseResult, Confusion, Metric, Run, Slice, Unit, plots};
 use crate::html::{Text, head};
 
 impl Run {
-    /// The report as one self-contained HTML page, with charts and every failed case.
+    /// The report as one self-contained HTML page, with charts and every failed case. `sensitive` values are masked.
     pub fn to_html(&self) -> String {
         let mut out = head(include_str!("report.css"));
         // Writing to a string cannot fail.
@@ -161,6 +162,9 @@ fn matrix(out: &mut String, confusion: &Confusion) -> fmt::Result {
 
 /// One case, with each of its results under a heading.
 pub(super) fn case(out: &mut String, results: &[(&str, &CaseResult)]) -> fmt::Result {
+    let redaction = Redaction::of_all(results.iter().map(|(_, result)| *result));
+    let results: Vec<_> =
+        results.iter().map(|(heading, result)| (heading, result.redacted(redaction.as_ref()))).collect();
     let Some((_, last)) = results.last() else { return Ok(()) };
     let case = &last.case;
     let bucket = last.failure.map(|bucket| bucket.name()).unwrap_or_default();
@@ -183,7 +187,7 @@ pub(super) fn case(out: &mut String, results: &[(&str, &CaseResult)]) -> fmt::Re
         write!(out, "<details><summary>{}</summary><pre>{}</pre></details>", Text(label), Text(text))?;
     }
     write!(out, "<pre>{}</pre></div><div>", Text(&case.input))?;
-    for (heading, result) in results {
+    for (heading, result) in &results {
         if !heading.is_empty() {
             write!(out, "<h4>{heading}: {}</h4>", if result.is_correct() { "correct" } else { "wrong" })?;
         }

@@ -23,6 +23,7 @@ mod lists;
 mod metric;
 mod overlap;
 mod plots;
+mod redaction;
 mod runner;
 mod saved;
 mod score;

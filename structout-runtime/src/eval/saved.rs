@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::redaction::Redaction;
 use super::{Case, EvalError, file};
 use crate::format::Version;
 use crate::{ErrorKind, Method, Mode, PromptVersion, Usage};
@@ -26,7 +27,7 @@ impl Versioned {
     }
 }
 
-/// A finished evaluation. It holds every input, label and value as it was, sensitive fields included.
+/// A finished evaluation. It holds every input, label and value as it was. Its reports mask the `sensitive` ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
@@ -126,6 +127,8 @@ pub struct CaseResult {
     pub cost: Option<f64>,
     /// The time that the whole run took, in milliseconds.
     pub latency_ms: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) redaction: Option<Redaction>,
 }
 
 /// One label, and what the model gave for it.
@@ -150,6 +153,8 @@ pub struct FieldResult {
     /// How many values, and how many items, of a list or a map are right.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) partly_right: Option<(usize, usize)>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_sensitive: bool,
 }
 
 /// What a scorer of your own gave one case.

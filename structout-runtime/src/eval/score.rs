@@ -11,6 +11,7 @@ use super::cases::Labelled;
 use super::comparer::Comparers;
 use super::fields::{Fields, WHOLE, pointer, steps};
 use super::overlap::partly_right;
+use super::redaction::{Redaction, is_sensitive};
 use super::{Bucket, CaseResult, Comparer, FieldResult, Setup};
 use crate::contract::plain::Key;
 use crate::path::Step;
@@ -138,6 +139,7 @@ impl Scoring {
             usage: report.usage,
             cost: self.cost(report),
             latency_ms: report.elapsed.as_micros() as f64 / 1000.0,
+            redaction: Redaction::of(entry, fields, tools, outcome, value.as_ref()),
         };
         result.failure = failure(&result);
         Ok(result)
@@ -198,6 +200,7 @@ impl Scoring {
             actual,
             right,
             nullable,
+            is_sensitive: is_sensitive(&fields.contract, path),
             categorical: field.is_some_and(|field| field.is_categorical()),
         }
     }

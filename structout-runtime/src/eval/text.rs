@@ -99,8 +99,9 @@ impl CaseResult {
 
     fn verdict(&self) -> String {
         let Some(bucket) = self.failure else { return "correct".to_owned() };
-        let mut causes = self.causes();
-        for field in self.fields.iter().filter(|field| self.answered && !field.right) {
+        let shown = self.redacted(self.redaction.as_ref());
+        let mut causes = shown.causes();
+        for field in shown.fields.iter().filter(|field| self.answered && !field.right) {
             causes.push(format!("{} is {}, not {}", field.name, field.actual, field.expected));
         }
         let text = format!("{}: {}", bucket.name(), causes.join("; "));

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
+use std::ops::Range;
 
 use super::{Evidence, Placed, Quotes};
+use crate::check::mask::{Mask, masked};
 use crate::html::{Text, head};
 use crate::source::Source;
 use crate::tree::{REDACTED, Style, Tree, Value};
@@ -13,7 +15,7 @@ const MOST_OVERLAPS: usize = 8;
 
 impl Quotes {
     /// One self-contained HTML page with the sources, each quoted value marked in them, and the answer beside them.
-    /// It holds the sources whole, whatever is `sensitive` in them.
+    /// The answer's `sensitive` values are masked wherever they stand on it.
     pub fn to_html(&self) -> String {
         let mut out = head(include_str!("page.css"));
         // Writing to a string cannot fail.
@@ -39,19 +41,25 @@ impl Quotes {
         }
         edges.sort_unstable();
         let mut edges = &edges[..];
-        for source in search.sources.all() {
+        let texts: Vec<_> = search.sources.all().iter().map(|source| &*source.text).collect();
+        let hidden = Mask::of(&placed.tree).find(&texts);
+        for (source, hidden) in search.sources.all().iter().zip(&hidden) {
             let own;
             (own, edges) =
                 edges.split_at(edges.partition_point(|edge| edge.0 <= source.start + source.text.len()));
             if !source.text.trim().is_empty() && (source.turns_back == 0 || !own.is_empty()) {
-                marked(out, source, own, &placed.evidence)?;
+                marked(out, source, hidden, own, &placed.evidence)?;
             }
         }
         writeln!(out, "</main><aside><h1>{name}</h1><table>")?;
+        let as_written = |at: usize| {
+            let source = search.sources.all().partition_point(|source| source.start <= placed.starts[at]) - 1;
+            masked(texts[source], placed.evidence[at].bytes.clone(), &hidden[source])
+        };
         let (mut written, shown) = (Ok(()), placed.tree.clone().redacted());
         shown.walk(search.contract.wrapper.unwrap_or_default(), &mut |path, part| {
             if part.parts().next().is_none() && part.value != Value::Decoy {
-                written = written.and_then(|()| row(out, path, part, placed));
+                written = written.and_then(|()| row(out, path, part, placed, &as_written));
             }
         });
         written.and(out.write_str("</table></aside></body></html>\n"))
@@ -63,6 +71,7 @@ impl Quotes {
 fn marked(
     out: &mut String,
     source: &Source,
+    hidden: &[Range<usize>],
     edges: &[(usize, bool, usize)],
     all: &[Evidence],
 ) -> fmt::Result {
@@ -71,7 +80,7 @@ fn marked(
     writeln!(out, "<h2><bdi>{}</bdi>{earlier}</h2><pre>", Text(&source.label))?;
     let (mut open, mut written) = (BTreeSet::new(), 0);
     for &(position, starts, value) in edges {
-        let text = source.text.get(written..position - source.start).unwrap_or_default();
+        let text = &masked(&source.text, written..position - source.start, hidden);
         written = position - source.start;
         let shortest: Vec<usize> = open.iter().take(MOST_OVERLAPS).map(|(_, value)| *value).collect();
         match shortest.first().filter(|_| !text.is_empty()) {
@@ -95,10 +104,16 @@ fn marked(
             open.remove(&(all[value].bytes.len(), value));
         }
     }
-    writeln!(out, "{}</pre>", Text(source.text.get(written..).unwrap_or_default()))
+    writeln!(out, "{}</pre>", Text(masked(&source.text, written..source.text.len(), hidden)))
 }
 
-fn row(out: &mut String, path: &str, part: &Tree, placed: &Placed) -> fmt::Result {
+fn row(
+    out: &mut String,
+    path: &str,
+    part: &Tree,
+    placed: &Placed,
+    as_written: &dyn Fn(usize) -> String,
+) -> fmt::Result {
     let value = part.text().map_or_else(|| part.to_plain(Style::Whole).to_string(), str::to_owned);
     let (name, shown) = (Text(path), Text(&value));
     let Some(&at) = placed.by_path.get(path) else {
@@ -110,8 +125,9 @@ fn row(out: &mut String, path: &str, part: &Tree, placed: &Placed) -> fmt::Resul
         "<tr id=\"v{at}\" class=\"q{at}\"><th>{name}</th><td><a href=\"#s{at}\"><bdi>{shown}</bdi></a>"
     )?;
     let evidence = &placed.evidence[at];
-    if evidence.text() != value && value != REDACTED {
-        write!(out, "<small>written as <bdi>{}</bdi></small>", Text(evidence.text()))?;
+    let written = as_written(at);
+    if written != value && value != REDACTED {
+        write!(out, "<small>written as <bdi>{}</bdi></small>", Text(written))?;
     }
     if evidence.ambiguous {
         out.push_str("<small>can be read in another way</small>");

@@ -3,7 +3,6 @@ use std::marker::PhantomData;
 
 use super::{LlmOutput, ValidItems, sift};
 use crate::check::{Violation, ViolationKind, Violations};
-use crate::decode::reader::Reader;
 use crate::decode::{MAX_REPLY_BYTES, Reading, Repair};
 use crate::evidence::{Evidence, Quotes};
 use crate::schema::SharedContract;
@@ -160,14 +159,10 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     ) -> Result<serde_json::Value, Violations> {
         let sources = self.sources()?;
         let reading = Reading { plain: true, ..self.reading(sources.as_ref()) };
-        let text = value.to_string();
         let refuse = |message| vec![Violation::of(ViolationKind::Schema, path, message)];
-        let written = Reader::value(&text)
-            .map(|tree| tree.placed(&(0..text.len())))
-            .ok_or_else(|| Violations(refuse("is nested too deeply".to_owned())))?;
+        let too_deep = || Violations(refuse("is nested too deeply".to_owned()));
         let mut violations = refuse(format!("is not a field of `{}`", reading.contract.name));
-        for node in reading.contract.find(path) {
-            let aligned = reading.align_node(node, &written, path);
+        for aligned in reading.align_field(path, value).ok_or_else(too_deep)? {
             match aligned.tree.sound() {
                 Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(style)),
                 _ => violations = aligned.violations,

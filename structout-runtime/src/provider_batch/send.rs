@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use tokio::fs::{self, File};
+use tokio::fs;
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::cancel::stop;
 use super::rounds::{PAGE_BYTES, PAGE_ROWS};
 use super::{ProviderBatch, service};
-use crate::file::unusable;
+use crate::file::{create_private, unusable};
 use crate::model::{ErrorKind, Failure};
 use crate::provider::Service;
 
@@ -107,7 +107,7 @@ impl ProviderBatch {
     ) -> Result<Packed, Failure> {
         let packing = service.packing();
         let [start, between, end] = packing.frame;
-        let mut file = BufWriter::with_capacity(1 << 20, File::create(path).await.map_err(unusable(path))?);
+        let mut file = BufWriter::with_capacity(1 << 20, create_private(path).await.map_err(unusable(path))?);
         let mut packed = Packed::default();
         let mut rows = 1;
         'filling: loop {

@@ -86,6 +86,12 @@ impl Error {
         self.0.rejected.iter().rev().find_map(|(text, _)| reading.decode(text, T::__walk).value)
     }
 
+    /// The rejected answers, unredacted.
+    #[cfg(feature = "eval")]
+    pub(crate) fn rejected_texts(&self) -> impl Iterator<Item = &str> {
+        self.0.rejected.iter().map(|(text, _)| text.as_str())
+    }
+
     /// The valid items of the last rejected answer's list at `path`, with the violations of the others. `I` is the
     /// type of the items, and `path` is empty if the answer is the list. The call's own checks have seen the items
     /// only if every part of that answer had its type.

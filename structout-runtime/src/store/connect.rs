@@ -44,6 +44,10 @@ async fn sqlite(location: &OsStr, create: bool) -> Result<Pool, StoreError> {
     if !create && !options.get_filename().exists() {
         return Err(config(&format!("{}: no such database file", options.get_filename().display())));
     }
+    #[cfg(unix)]
+    if create {
+        create_private(options.get_filename());
+    }
     let options = options.create_if_missing(create).busy_timeout(WAIT);
     let activity = format!("cannot open {}", options.get_filename().display());
 
@@ -62,6 +66,18 @@ async fn sqlite(location: &OsStr, create: bool) -> Result<Pool, StoreError> {
     connection.close().await.map_err(StoreError::from_sqlx)?;
     let pool = SqlitePoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(WAIT);
     Ok(Pool::Sqlite(pool.connect_lazy_with(options)))
+}
+
+/// SQLite would let everyone read a new database, and gives its other files the same mode. It also reports any error.
+#[cfg(all(feature = "sqlite", unix))]
+fn create_private(path: &std::path::Path) {
+    use std::os::unix::fs::OpenOptionsExt;
+
+    // Closing a file drops the whole process's locks on it, so no other store may have opened it by then.
+    static CREATING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _creating = CREATING.lock();
+
+    let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(path);
 }
 
 #[cfg(feature = "sqlite")]

@@ -5,6 +5,7 @@
 
 mod find;
 mod lift;
+mod redact;
 mod write;
 
 use std::borrow::Cow;
@@ -63,7 +64,9 @@ pub(crate) struct Located {
 }
 
 /// What makes a stretch of a source the same as a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// The variants' names are the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Quoting {
     Text,
     /// An integer or a decimal.
@@ -212,27 +215,5 @@ impl Tree {
             scalar => scalar,
         };
         Self { span: span.clone(), ..self }
-    }
-
-    /// Replaces the sensitive parts, and those that could not be read.
-    pub(crate) fn redacted(self) -> Self {
-        let each = |parts: Vec<Self>| parts.into_iter().map(Self::redacted).collect();
-        let each_entry =
-            |entries: Vec<[Self; 2]>| entries.into_iter().map(|entry| entry.map(Self::redacted)).collect();
-        let value = match self.value {
-            Value::Null | Value::Absent | Value::Decoy => return self,
-            Value::Unread if self.span.is_empty() => Value::Absent,
-            Value::Unread => Value::Text(REDACTED.into()),
-            _ if self.sensitive => Value::Text(REDACTED.into()),
-            Value::List(items) => Value::List(each(items)),
-            Value::Tuple(members) => Value::Tuple(each(members)),
-            Value::Map(entries) => Value::Map(each_entry(entries)),
-            Value::Spliced(entries) => Value::Spliced(each_entry(entries)),
-            Value::Object(members) => {
-                Value::Object(members.into_iter().map(|(key, member)| (key, member.redacted())).collect())
-            }
-            scalar => scalar,
-        };
-        Self { value, ..self }
     }
 }

@@ -18,7 +18,7 @@ const SCHEMA: &str = r#"{"type": "object", "required": ["orders"], "properties":
 
 /// A folder with a schema, and a model that lists the order numbers in its input.
 pub struct Desk {
-    folder: TempDir,
+    pub folder: TempDir,
     pub server: Server,
     /// In place of the usual ones.
     pub variables: Vec<(&'static str, &'static str)>,

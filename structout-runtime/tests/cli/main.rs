@@ -4,6 +4,7 @@ mod bundle;
 mod cost;
 mod eval;
 mod extract;
+mod privacy;
 mod probe;
 mod released;
 #[allow(dead_code, reason = "the library's tests use the rest")]

@@ -43,11 +43,7 @@ impl Journal {
         let folder = caches.ok_or_else(|| io::Error::other("there is no home folder"))?.join("structout");
         fs::create_dir_all(&folder)?;
         let path = folder.join(format!("extract-{}.jsonl", hash(command)));
-        let mut options = File::options();
-        // It holds what was extracted.
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.read(true).append(true).create(true).open(&path)?;
+        let mut file = crate::files::private().read(true).append(true).open(&path)?;
         file.try_lock().map_err(|_| io::Error::other("the same command is running already"))?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;

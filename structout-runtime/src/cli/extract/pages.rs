@@ -7,7 +7,7 @@ use minijinja::{Environment, context};
 use structout_runtime::Quotes;
 
 use super::inputs::Input;
-use crate::files::in_file;
+use crate::files::{in_file, write_page};
 
 /// The name's ending makes the template escape its values.
 const INDEX: (&str, &str) = (
@@ -27,10 +27,6 @@ pub struct Pages<'a> {
     folder: Option<PathBuf>,
 }
 
-fn write(path: &Path, page: &str) -> Result<(), String> {
-    fs::write(path, page).map_err(|error| in_file(path, error))
-}
-
 impl<'a> Pages<'a> {
     pub fn new(path: &'a Path, inputs: usize) -> Result<Self, String> {
         let folder = (inputs != 1).then(|| path.with_extension("pages"));
@@ -42,8 +38,8 @@ impl<'a> Pages<'a> {
 
     pub fn add(&self, position: usize, quotes: &Quotes) -> Result<(), String> {
         match &self.folder {
-            Some(folder) => write(&folder.join(format!("{}.html", position + 1)), &quotes.to_html()),
-            None => write(self.path, &quotes.to_html()),
+            Some(folder) => write_page(&folder.join(format!("{}.html", position + 1)), &quotes.to_html()),
+            None => write_page(self.path, &quotes.to_html()),
         }
     }
 
@@ -58,6 +54,6 @@ impl<'a> Pages<'a> {
             |input: &Input| serde_json::from_str(input.id.get()).unwrap_or_else(|_| input.id.to_string());
         let inputs: Vec<(String, bool)> = inputs.iter().map(shown).zip(have_values.iter().copied()).collect();
         let page = Environment::new().render_named_str(INDEX.0, INDEX.1, context! { folder, inputs });
-        write(self.path, &page.map_err(|error| in_file(self.path, error))?)
+        write_page(self.path, &page.map_err(|error| in_file(self.path, error))?)
     }
 }

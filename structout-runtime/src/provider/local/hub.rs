@@ -102,7 +102,7 @@ pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, 
     }
     let reference = hub.root.join("refs").join("main");
     cache::create_parent(&reference)?;
-    file::replace(&reference, listing.sha.as_bytes())
+    file::replace_public(&reference, listing.sha.as_bytes())
         .explain(format_args!("cannot write {}", reference.display()))?;
     Ok(snapshot)
 }

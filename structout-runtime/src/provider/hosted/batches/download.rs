@@ -4,11 +4,10 @@ use std::path::Path;
 
 use reqwest::Response;
 use reqwest::header::{HeaderMap, LOCATION};
-use tokio::fs::File;
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::{LARGEST_RESPONSE, PATIENCE, Service, within};
-use crate::file::unusable;
+use crate::file::{create_private, unusable};
 use crate::model::Failure;
 use crate::provider::codec::batch::{self, Output, Remote};
 use crate::provider::{Api, transport};
@@ -21,7 +20,7 @@ impl Service<'_> {
         path: &Path,
         only_first: bool,
     ) -> Result<(), Failure> {
-        let mut file = BufWriter::with_capacity(1 << 20, File::create(path).await.map_err(unusable(path))?);
+        let mut file = BufWriter::with_capacity(1 << 20, create_private(path).await.map_err(unusable(path))?);
         for output in &remote.outputs {
             match output {
                 Output::Inline(results) => {

@@ -1,0 +1,169 @@
+//! Finds sensitive values in texts that people and models wrote, which may space, punctuate or format them in any way.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+use serde::{Deserialize, Serialize};
+
+use super::secrets::TELLING_BYTES;
+use crate::source::{Source, Sources};
+use crate::tree::{Quoting, REDACTED, Tree, Value};
+
+/// A value with this many letters and digits is no accident, even inside a longer word.
+const UNMISTAKABLE_BYTES: usize = 8;
+
+/// Sensitive values in their wire form. Saved evaluation runs hold it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Mask(BTreeSet<(Quoting, String)>);
+
+impl Mask {
+    pub(crate) fn of(tree: &Tree) -> Self {
+        let mut mask = Self::default();
+        mask.add(tree, false);
+        mask
+    }
+
+    /// Adds the tree's sensitive values, or all of them if it lies `within` a sensitive part.
+    pub(crate) fn add(&mut self, tree: &Tree, within: bool) {
+        let within = within || tree.sensitive;
+        match &tree.value {
+            Value::Text(text) if within => self.insert(tree.quoting.unwrap_or(Quoting::Text), text.clone()),
+            Value::Number(number) if within => self.insert(Quoting::of(*number), number.to_string()),
+            Value::Json(json) if within => self.add_json(json),
+            _ => tree.parts().for_each(|part| self.add(part, within)),
+        }
+    }
+
+    fn add_json(&mut self, json: &serde_json::Value) {
+        match json {
+            serde_json::Value::String(text) => self.insert(Quoting::Text, text.clone()),
+            serde_json::Value::Number(number) => self.insert(Quoting::Double, number.to_string()),
+            serde_json::Value::Array(items) => items.iter().for_each(|item| self.add_json(item)),
+            serde_json::Value::Object(members) => members.values().for_each(|member| self.add_json(member)),
+            serde_json::Value::Bool(_) | serde_json::Value::Null => {}
+        }
+    }
+
+    fn insert(&mut self, quoting: Quoting, value: String) {
+        if !value.trim().is_empty() {
+            self.0.insert((quoting, value));
+        }
+    }
+
+    #[cfg(feature = "eval")]
+    pub(crate) fn extend(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    /// Leaves out the values that are so short that another field may have them by chance.
+    pub(crate) fn without_short_values(mut self) -> Self {
+        self.0.retain(|(_, value)| value.len() >= TELLING_BYTES);
+        self
+    }
+
+    /// Replaces the values in each text. One call for all the texts takes time in their length and the values' together.
+    pub(crate) fn apply(&self, texts: Vec<&mut String>) {
+        let found = self.find(&texts.iter().map(|text| text.as_str()).collect::<Vec<_>>());
+        for (text, ranges) in texts.into_iter().zip(found).filter(|(_, ranges)| !ranges.is_empty()) {
+            *text = masked(text, 0..text.len(), &ranges);
+        }
+    }
+
+    /// Returns the ranges of each text that hold a value, in order and with no overlap.
+    pub(crate) fn find(&self, texts: &[&str]) -> Vec<Vec<Range<usize>>> {
+        let mut found = vec![Vec::new(); texts.len()];
+        if self.0.is_empty() {
+            return found;
+        }
+
+        // The search for quotes knows how dates and numbers are written.
+        let sources = Sources::new(texts.iter().map(|text| Source::new("", text)).collect(), None);
+        for (quoting, value) in &self.0 {
+            for place in sources.find(*quoting, value).split(0).1 {
+                let at = sources.all().partition_point(|source| source.start <= place.range.start) - 1;
+                found[at].push(Source::holding(sources.all(), &place.range).1);
+            }
+        }
+
+        let values = self.0.iter().map(|(_, value)| value);
+        let literal = AhoCorasick::new(values.clone().filter(|value| value.len() >= TELLING_BYTES));
+        let loose = AhoCorasick::new(values.map(|value| fold(value).0).filter(|value| !value.is_empty()));
+        for (text, ranges) in texts.iter().zip(&mut found) {
+            match (&literal, &loose) {
+                (Ok(literal), Ok(loose)) => {
+                    ranges.extend(literal.find_overlapping_iter(text).map(|hit| hit.range()));
+                    ranges.extend(find_loosely(loose, text));
+                }
+                // The values are too many to search for.
+                _ => ranges.push(0..text.len()),
+            }
+            merge(ranges);
+        }
+        found
+    }
+}
+
+/// Returns a text's letters and digits in lower case, and for each of their bytes where its character is in the text.
+fn fold(text: &str) -> (String, Vec<usize>) {
+    let mut folded = String::new();
+    let mut origins = Vec::new();
+    for (at, character) in text.char_indices().filter(|(_, character)| character.is_alphanumeric()) {
+        folded.extend(character.to_lowercase());
+        origins.resize(folded.len(), at);
+    }
+    (folded, origins)
+}
+
+/// Finds values whatever their letter case, and whatever stands between their letters and digits.
+fn find_loosely(values: &AhoCorasick, text: &str) -> Vec<Range<usize>> {
+    let (folded, origins) = fold(text);
+    let is_word = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);
+    let is_inside_word = |at: usize| at > 0 && is_word(at - 1) && is_word(at);
+
+    let mut ranges = Vec::new();
+    for hit in values.find_overlapping_iter(&folded) {
+        let start = origins[hit.start()];
+        let last = origins[hit.end() - 1];
+        let end = last + text[last..].chars().next().map_or(0, char::len_utf8);
+        if hit.len() >= UNMISTAKABLE_BYTES || !(is_inside_word(start) || is_inside_word(end)) {
+            ranges.push(start..end);
+        }
+    }
+    ranges
+}
+
+fn merge(ranges: &mut Vec<Range<usize>>) {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, last| {
+        let overlaps = next.start <= last.end;
+        if overlaps {
+            last.end = last.end.max(next.end);
+        }
+        overlaps
+    });
+}
+
+/// Returns one stretch of a text, with a mark for each of the text's `hidden` ranges that it touches.
+pub(crate) fn masked(text: &str, stretch: Range<usize>, hidden: &[Range<usize>]) -> String {
+    let first = hidden.partition_point(|range| range.end <= stretch.start);
+    let mut shown = String::new();
+    let mut at = stretch.start;
+    for range in hidden[first..].iter().take_while(|range| range.start < stretch.end && !stretch.is_empty()) {
+        shown.extend([text.get(at..range.start).unwrap_or_default(), REDACTED]);
+        at = range.end;
+    }
+    shown + text.get(at..stretch.end).unwrap_or_default()
+}
+
+/// Adds each string within a JSON value to `texts`.
+pub(crate) fn strings_in<'a>(json: &'a mut serde_json::Value, texts: &mut Vec<&'a mut String>) {
+    match json {
+        serde_json::Value::String(text) => texts.push(text),
+        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| strings_in(item, texts)),
+        serde_json::Value::Object(members) => {
+            members.values_mut().for_each(|member| strings_in(member, texts))
+        }
+        _ => {}
+    }
+}

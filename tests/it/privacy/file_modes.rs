@@ -1,0 +1,77 @@
+//! A file that can hold users' data is created for its owner alone, and keeps any mode that it is given.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use futures_util::stream;
+use structout_runtime::approvals::Approvals;
+use structout_runtime::eval::{Case, Cases, Eval};
+use structout_runtime::store::Store;
+use structout_runtime::testing::{Recorder, Scripted};
+use structout_runtime::{Cache, Client, ProviderBatch};
+
+use crate::support::desk::{GOOD, Ticket, ask};
+
+fn mode(path: &Path) -> u32 {
+    fs::metadata(path).unwrap().permissions().mode() & 0o777
+}
+
+/// Writes every such file into `folder`, and returns what keeps the databases open.
+async fn write_all(folder: &Path) -> impl Sized {
+    let real = Scripted::texts([GOOD]).client();
+    let cache = Cache::open(&Store::open(folder.join("cache.db")).await.unwrap()).await.unwrap();
+    let client = Client::from_model(Recorder::new(real.model(), folder.join("recording.json"))).cache(cache);
+    let url = format!("sqlite://{}", folder.join("approvals.db").display());
+    let approvals = Approvals::open(Store::open(url).await.unwrap()).await.unwrap();
+
+    let cases = Cases::<Ticket>::from_csv("input,priority\nA leak.,1").unwrap();
+    let run = Eval::new("leaks", cases).save(folder.join("run.json")).run(|_| ask(&client)).await.unwrap();
+    Case::save_all(&run.failed_cases(), folder.join("failed.jsonl")).unwrap();
+
+    let offline = Client::new("vllm:m").unwrap();
+    let batch = ProviderBatch::open(&offline, folder).await.unwrap().offline();
+    batch.submit(stream::iter([(1, ask(&offline))])).await.unwrap();
+    (client, approvals, batch)
+}
+
+#[tokio::test]
+async fn files_are_created_for_their_owner_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let _open = write_all(folder.path()).await;
+
+    let mut names = Vec::new();
+    for entry in fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {
+        if entry.file_name() != "lock" {
+            assert_eq!(mode(&entry.path()), 0o600, "{entry:?}");
+            names.push(entry.file_name().into_string().unwrap());
+        }
+    }
+    for name in [
+        "cache.db",
+        "cache.db-wal",
+        "approvals.db",
+        "recording.json",
+        "run.json",
+        "state.db",
+        "requests-1.jsonl",
+    ] {
+        assert!(names.iter().any(|found| found == name), "{name} is not among {names:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_existing_mode_stays() {
+    for given in [0o600, 0o640, 0o664] {
+        let folder = tempfile::tempdir().unwrap();
+        let paths =
+            ["cache.db", "recording.json", "run.json", "failed.jsonl"].map(|name| folder.path().join(name));
+        drop(write_all(folder.path()).await);
+        for path in &paths {
+            fs::set_permissions(path, Permissions::from_mode(given)).unwrap();
+        }
+
+        drop(write_all(folder.path()).await);
+        assert_eq!(paths.map(|path| mode(&path)), [given; 4]);
+    }
+}
