@@ -1,5 +1,6 @@
 //! With default settings, private data reaches no other tenant, user, page, model or server.
 
+mod addresses;
 mod caching;
 #[cfg(unix)]
 mod file_modes;

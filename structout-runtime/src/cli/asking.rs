@@ -83,7 +83,8 @@ fn provider(model: &str) -> Option<&str> {
     model.trim().split(':').next()
 }
 
-fn client(named: Option<&str>) -> Result<ClientBuilder, structout_runtime::Error> {
+/// Starts the client of one model. `first` is the model that the command or the bundle puts before any fallback.
+fn client(named: Option<&str>, first: Option<&str>) -> Result<ClientBuilder, structout_runtime::Error> {
     let usual = variable("STRUCTOUT_MODEL");
     let Some(model) = named else {
         let is_unset = usual.is_none() && variable("OPENAI_MODEL").is_none();
@@ -93,8 +94,9 @@ fn client(named: Option<&str>) -> Result<ClientBuilder, structout_runtime::Error
             ClientBuilder::from_env()
         };
     };
-    // The address goes with the variable's provider, and another's key must not be sent there.
-    let is_its_address = usual.is_none_or(|usual| provider(&usual) == provider(model));
+    // The address belongs to one provider, and another's key must not be sent there. OpenAI's two rows share a key.
+    let service = |model| provider(model).map(|provider| provider.trim_end_matches("-chat"));
+    let is_its_address = usual.as_deref().or(first).is_some_and(|owner| service(owner) == service(model));
     Ok(match variable("STRUCTOUT_BASE_URL").filter(|_| is_its_address) {
         Some(url) => Client::builder(model).base_url(url),
         None => Client::builder(model),
@@ -134,9 +136,9 @@ impl Options {
         let named = self.model.as_deref().or(bundle.as_ref().and_then(Bundle::model));
         let mut fallbacks = Vec::new();
         for model in bundle.iter().flat_map(Bundle::fallback_models) {
-            fallbacks.push(finish(client(Some(model))?).build()?);
+            fallbacks.push(finish(client(Some(model), named)?).build()?);
         }
-        let client = fallbacks.iter().cloned().fold(finish(client(named)?).build()?, Client::fallback);
+        let client = fallbacks.iter().cloned().fold(finish(client(named, named)?).build()?, Client::fallback);
         let asking = Asking {
             output,
             client,

@@ -26,6 +26,7 @@ impl ClientBuilder {
     pub fn from_env() -> Result<Self, Error> {
         if let Some(model) = variable("STRUCTOUT_MODEL") {
             let mut builder = Self::new(model);
+            // A row of the caller's own does not read the variable as a built-in one does.
             builder.connection.base_url = variable("STRUCTOUT_BASE_URL");
             return Ok(builder);
         }

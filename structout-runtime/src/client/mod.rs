@@ -67,7 +67,8 @@ struct Member {
 }
 
 impl Client {
-    /// A client for `provider:model`, with the key from the provider's usual variable.
+    /// A client for `provider:model`, with the key and any base URL from the provider's
+    /// [usual variables](crate::guide::providers#addresses-and-keys).
     ///
     /// # Errors
     /// As [`ClientBuilder::build`].
@@ -239,12 +240,31 @@ impl Client {
                 member.model.profile().id()
             )));
         };
-        let model = if sibling.is_some() { connection.open(id)? } else { connection.elsewhere().open(id)? };
+        let model = if sibling.is_some() {
+            connection.open(id)?
+        } else {
+            self.vet_address(provider)?;
+            connection.elsewhere().open(id)?
+        };
         if named.len() == KEPT {
             named.clear();
         }
         named.insert(id.to_owned(), model.clone());
         Ok(model)
+    }
+
+    /// Refuses a provider that would take a gateway's key, and the input, to its own default address.
+    fn vet_address(&self, provider: &str) -> Result<(), Failure> {
+        for Member { model, connection } in &self.0.members {
+            let own = &model.profile().provider;
+            if connection.as_ref().is_some_and(|connection| connection.shares_key_with(own, provider)) {
+                return Err(Failure::config(format!(
+                    "the call or its bundle names `{provider}`, which would send the key of the client's `{own}` to \
+                     another address; name the model under `{own}`, or add a fallback client for it"
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a call that could spend more than one of the fallback clients allows.

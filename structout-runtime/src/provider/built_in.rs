@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Api;
 use super::row::Sign::{Code, Words};
 use super::row::{CacheMark, CallIds, Provider};
-use super::{clouds, models};
+use super::{addresses, models};
 use crate::model::ErrorKind::{BadRequest, Quota, RateLimited, TooLarge};
 use crate::model::{Effort, Forcing, Mode};
 use crate::schema::Dialect;
@@ -49,6 +49,10 @@ pub(super) fn row(name: &str) -> Option<Provider> {
     row.needs_key = base_url.starts_with("https:");
     row.profile.has_batches = WITH_BATCHES.contains(&name);
     finish(&mut row);
+    if let Some(url) = addresses::gateway(name) {
+        row.base_url = url;
+        row.needs_key = false;
+    }
     Some(row)
 }
 
@@ -114,7 +118,7 @@ fn openai_chat(row: &mut Provider) {
 
 fn azure_entra(row: &mut Provider) {
     openai(row);
-    clouds::azure(row);
+    addresses::azure(row);
 }
 
 fn azure(row: &mut Provider) {
@@ -129,18 +133,18 @@ fn anthropic(row: &mut Provider) {
 }
 
 fn vertex(row: &mut Provider) {
-    clouds::vertex(row, "v1beta1", "google");
+    addresses::vertex(row, "v1beta1", "google");
     row.quirks.routes.push((&["gemini-2*"], |row| row.profile.probabilities = true));
 }
 
 fn vertex_anthropic(row: &mut Provider) {
     anthropic(row);
-    clouds::vertex(row, "v1", "anthropic");
+    addresses::vertex(row, "v1", "anthropic");
     row.quirks.is_on_vertex = true;
 }
 
 fn bedrock(row: &mut Provider) {
-    clouds::bedrock(row);
+    addresses::bedrock(row);
     row.token_cap_field = "max_completion_tokens".into();
     row.profile.forcing = Forcing::None;
     row.quirks.routes = models::BEDROCK.into();

@@ -1,7 +1,7 @@
 //! The built-in providers, as rows of data that can be changed or added to.
 
+mod addresses;
 mod built_in;
-mod clouds;
 #[cfg(feature = "__http")]
 mod codec;
 #[cfg(feature = "__http")]
@@ -87,6 +87,19 @@ impl Connection {
             http: self.http.clone(),
             ..Self::default()
         }
+    }
+
+    /// Returns true if this connection gives `own` an address of the caller's, and the built-in provider `other` would
+    /// take the key from the same variable to another one.
+    pub(crate) fn shares_key_with(&self, own: &str, other: &str) -> bool {
+        let built_in = Provider::named(own);
+        let (Some(row), Some(other)) = (self.row.as_ref().or(built_in.as_ref()), Provider::named(other))
+        else {
+            return false;
+        };
+        let address = self.base_url.as_ref().unwrap_or(&row.base_url).trim().trim_end_matches('/');
+        let is_at = |row: &Provider| row.base_url.trim_end_matches('/') == address;
+        row.key_variable == other.key_variable && !is_at(&other) && !built_in.as_ref().is_some_and(is_at)
     }
 
     pub(crate) fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {

@@ -1,6 +1,34 @@
-//! The addresses of the clouds, which are made from the variables that their own tools read.
+//! The addresses that come from the environment: a cloud's, or that of a gateway in a provider's place.
 
-use super::{Provider, variable};
+use super::{Provider, split, variable};
+
+/// A provider, the variable in which its own SDK looks for a base URL, and the path that the SDK adds to that.
+const GATEWAYS: [(&str, &str, &str); 4] = [
+    ("openai", "OPENAI_BASE_URL", ""),
+    ("anthropic", "ANTHROPIC_BASE_URL", "/v1"),
+    ("gemini", "GOOGLE_GEMINI_BASE_URL", "/v1beta"),
+    ("groq", "GROQ_BASE_URL", "/openai/v1"),
+];
+
+/// OpenAI has a row for each of its two formats, and they share an address and a key.
+fn service(provider: &str) -> &str {
+    provider.trim_end_matches("-chat")
+}
+
+/// Returns the base URL that the environment gives a provider. The key in its variable is then meant for that address.
+pub(super) fn gateway(provider: &str) -> Option<String> {
+    let model = variable("STRUCTOUT_MODEL").unwrap_or_default();
+    if split(&model).is_ok_and(|(named, _)| service(named) == service(provider))
+        && let Some(url) = variable("STRUCTOUT_BASE_URL")
+    {
+        return Some(url);
+    }
+
+    let (_, name, path) = GATEWAYS.into_iter().find(|gateway| gateway.0 == service(provider))?;
+    let url = variable(name)?;
+    let url = url.trim().trim_end_matches('/');
+    Some([url.strip_suffix(path).unwrap_or(url), path].concat())
+}
 
 /// A variable's value, if it can be a part of a host or path without changing the rest.
 fn name(variables: &[&str], also: &[char]) -> Option<String> {
