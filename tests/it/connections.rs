@@ -12,6 +12,7 @@ use structout_runtime::{Batch, Client, ClientBuilder, Defaults, Effort, ErrorKin
 use crate::support::desk::{BAD, GOOD, KEY, Runs, ask, connect, finish, leak};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
+use crate::support::strict::strict;
 
 fn builder(model: &str, server: &Server) -> ClientBuilder {
     Client::builder(model).base_url(server.url())
@@ -172,7 +173,7 @@ async fn the_callers_settings_follow_no_redirect() {
 
 #[tokio::test]
 async fn a_clients_defaults_reach_every_call_and_yield_to_its_own() {
-    let (server, client) = Wire::Chat.say([BAD, BAD, GOOD].map(Turn::text)).await;
+    let (server, client) = strict(Wire::Chat.plain_model(), [BAD, BAD, GOOD].map(Turn::text)).await;
     let defaults =
         Defaults::new().instructions("Be fair.").temperature(0.2).max_tokens(50).reasoning(Effort::Off);
     let client = client.defaults(defaults.mode(Mode::Json).reasks(0).tag("team", "roofs"));

@@ -93,8 +93,8 @@ async fn bad_settings_are_config_errors_before_any_request() {
 async fn the_environment_gives_each_provider_only_its_own_key() {
     const EXPECTED: &str = "STRUCTOUT_TEST_CHILD_EXPECTS";
     if let Ok(expected) = std::env::var(EXPECTED) {
-        let keyless = Client::new("anthropic:m").err().unwrap();
-        assert!(keyless.to_string().contains("ANTHROPIC_API_KEY"), "{keyless}");
+        let keyless = Client::new("mistral:m").err().unwrap();
+        assert!(keyless.to_string().contains("MISTRAL_API_KEY"), "{keyless}");
         match Client::from_env() {
             Ok(client) => assert_eq!((expected.as_str(), ask(&client).await.unwrap()), ("", leak())),
             Err(error) => assert!(!expected.is_empty() && error.to_string().contains(&expected), "{error}"),

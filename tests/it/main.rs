@@ -41,6 +41,7 @@ mod local;
 #[cfg(feature = "bridges")]
 mod mcp;
 mod meaning;
+mod model_rules;
 mod observability;
 mod operating;
 mod outbox;

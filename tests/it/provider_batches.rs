@@ -23,7 +23,7 @@ use structout_runtime::{Client, Error, ErrorKind, Extract, Outcome, ProviderBatc
 use tempfile::TempDir;
 
 use crate::support::batch_service::{BatchService, Fate};
-use crate::support::desk::{Ticket, connect};
+use crate::support::desk::{Ticket, connect, connect_to};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
@@ -99,13 +99,13 @@ impl Site {
         let service = Arc::new(Mutex::new(BatchService::new(wire, model)));
         let shared = service.clone();
         let server = Server::from_fn(move |request| shared.lock().unwrap().respond(request)).await;
-        let provider = match wire {
-            Wire::Responses => "openai",
-            Wire::Chat => "openai-chat",
-            Wire::Anthropic => "anthropic",
-            Wire::Gemini => "gemini",
-        };
-        Self { service, client: connect(provider, &server), server, folder: TempDir::new().unwrap() }
+        Self { service, client: connect(wire.provider(), &server), server, folder: TempDir::new().unwrap() }
+    }
+
+    /// A site whose model reasons only when it is asked to.
+    async fn plain(wire: Wire, model: impl FnMut(&str) -> Fate + Send + 'static) -> Self {
+        let site = Self::new(wire, model).await;
+        Self { client: connect_to(wire.plain_model(), &site.server), ..site }
     }
 
     fn service(&self) -> MutexGuard<'_, BatchService> {

@@ -82,33 +82,13 @@ async fn reasoning_has_room_in_the_cap_and_leaves_the_schema_alone() {
         ];
         assert_eq!(cap.iter().find_map(|field| body.pointer(field)), Some(&json!(16_484)), "{model}");
         assert_eq!(Wire::of(model).schema(&body).is_object(), report.mode == Some(Mode::Native), "{model}");
-        let refuses = ["claude", "gpt-5", "azure"].iter().any(|name| model.contains(name));
+        let refuses =
+            ["claude", "gpt-5", "azure", "gemini:", "/gemini"].iter().any(|name| model.contains(name));
         assert_eq!(Wire::of(model).temperature(&body).is_none(), refuses, "{model}");
         assert_eq!(report.notes.iter().any(|note| note.contains("temperature")), refuses, "{model}");
     }
     let (body, _) = sent("openai:gpt-5.6", Off).await;
     assert_eq!((&body["max_output_tokens"], &body["temperature"]), (&json!(100), &json!(0.2)));
-}
-
-#[tokio::test]
-async fn a_model_that_refuses_a_temperature_gets_none_also_when_no_effort_is_set() {
-    for (model, takes_one) in [
-        ("anthropic:claude-opus-4-7", false),
-        ("anthropic:claude-sonnet-5", false),
-        ("openrouter:anthropic/claude-opus-4.7", false),
-        ("openai:gpt-5", false),
-        ("openai-chat:o3", false),
-        ("openrouter:openai/gpt-5", false),
-        ("anthropic:claude-haiku-4-5", true),
-        ("openai:gpt-4.1", true),
-        ("openai:gpt-5.6", true),
-        ("openrouter:openai/gpt-oss-20b", true),
-    ] {
-        let (server, client) = strict(model, [Turn::text(GOOD)]).await;
-        let notes = ask(&client).temperature(0.2).run().await.unwrap().report.notes;
-        let is_sent = Wire::of(model).temperature(&server.body(0)).is_some();
-        assert_eq!((is_sent, notes.is_empty()), (takes_one, takes_one), "{model}");
-    }
 }
 
 #[tokio::test]

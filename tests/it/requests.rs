@@ -8,6 +8,7 @@ use structout_runtime::{ErrorKind, History, Media, Mode, ViolationKind, llm_outp
 use crate::support::bodies::strings;
 use crate::support::desk::{BAD, GOOD, INPUT, Runs, Ticket, ask, ask_for, find_order, finish, leak};
 use crate::support::formats::{Turn, WIRES, Wire};
+use crate::support::strict::strict;
 
 const MODES: [Mode; 4] = [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt];
 const PNG: (&[u8], &str) = (b"\x89PNG\r\n\x1a\n\0", "iVBORw0KGgoA");
@@ -66,7 +67,7 @@ async fn quoted_text_may_come_from_the_input_or_context_but_not_examples_instruc
 #[tokio::test]
 async fn settings_are_sent_only_when_set() {
     for wire in WIRES {
-        let (server, client) = wire.say([GOOD, BAD, GOOD].map(Turn::text)).await;
+        let (server, client) = strict(wire.plain_model(), [GOOD, BAD, GOOD].map(Turn::text)).await;
         ask(&client).await.unwrap();
         let plain = server.body(0);
         assert_eq!(wire.temperature(&plain), None, "{wire:?}");

@@ -39,14 +39,10 @@ impl ClientBuilder {
         }
     }
 
-    /// For a server that is probably not OpenAI's, and may neither show the model a schema nor mix one with tools.
+    /// Starts a client for a server that is probably not OpenAI's.
     pub(super) fn like_openai(model: &str, base_url: String) -> Self {
         let mut builder = Self::new(format!("openai-chat:{model}")).base_url(base_url);
-        builder.connection.row = Provider::named("openai-chat");
-        if let Some(row) = &mut builder.connection.row {
-            row.profile.shows_schema = false;
-            row.profile.schema_with_tools = false;
-        }
+        builder.connection.row = Provider::openai_gateway();
         builder
     }
 

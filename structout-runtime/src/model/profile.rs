@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Effort;
+use super::{Effort, Request};
 use crate::schema::Dialect;
 
 /// How the model is made to answer in the type's form.
@@ -55,7 +55,7 @@ pub struct Profile {
     pub forcing: Forcing,
     /// Whether it takes images.
     pub images: bool,
-    /// Whether an image may be given by its address.
+    /// Whether an image or a PDF file may be given by its address.
     #[serde(default = "yes")]
     pub image_urls: bool,
     /// Whether an image may be a GIF.
@@ -66,6 +66,9 @@ pub struct Profile {
     /// The efforts that it can be asked for. A provider's row fills this in from its `reasoning`.
     #[serde(default)]
     pub efforts: Vec<Effort>,
+    /// Whether it reasons when a request names no effort.
+    #[serde(default)]
+    pub reasons_by_default: bool,
     /// Whether it takes a temperature at all.
     #[serde(default = "yes")]
     pub temperature: bool,
@@ -112,6 +115,7 @@ impl Profile {
             gifs: true,
             pdfs: false,
             efforts: Effort::ALL.into(),
+            reasons_by_default: false,
             temperature: true,
             temperature_with_reasoning: true,
             format_with_reasoning: true,
@@ -126,5 +130,21 @@ impl Profile {
     /// `provider:model`.
     pub fn id(&self) -> String {
         [&self.provider, ":", &self.model].concat()
+    }
+
+    /// Returns the token cap that the provider gets: the request's own, with room for reasoning that was not asked for.
+    pub(crate) fn token_cap(&self, request: &Request) -> Option<u32> {
+        // Every model that reasons can write this much. A higher cap may be its maximum already.
+        const SURELY_ALLOWED: u32 = 16_384;
+        let cap = request.max_tokens?;
+        if request.reasoning.is_some() || !self.reasons_by_default {
+            return Some(cap);
+        }
+        Some(cap.saturating_add(Effort::Medium.tokens()).min(SURELY_ALLOWED).max(cap))
+    }
+
+    /// Returns true if the model refuses its own reasoning once the instructions or the tools before it have changed.
+    pub(crate) fn binds_reasoning(&self) -> bool {
+        self.dialect == Dialect::Anthropic && self.reasons_by_default
     }
 }

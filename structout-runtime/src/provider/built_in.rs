@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::Api;
+use super::models::{claude, gemini, gpt};
 use super::row::Sign::{Code, Words};
 use super::row::{CacheMark, CallIds, Provider};
 use super::{addresses, models};
@@ -20,7 +21,7 @@ const TABLE: [Entry; 18] = [
     ("azure", Api::Responses, "", "AZURE_OPENAI_API_KEY", azure),
     ("azure-entra", Api::Responses, "", "AZURE_OPENAI_AD_TOKEN", azure_entra),
     ("anthropic", Api::Anthropic, "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", anthropic),
-    ("gemini", Api::Gemini, "https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY", |_| {}),
+    ("gemini", Api::Gemini, "https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY", gemini),
     ("vertex", Api::Gemini, "", "GOOGLE_OAUTH_ACCESS_TOKEN", vertex),
     ("vertex-anthropic", Api::Anthropic, "", "GOOGLE_OAUTH_ACCESS_TOKEN", vertex_anthropic),
     ("bedrock", Api::Chat, "", "AWS_BEARER_TOKEN_BEDROCK", bedrock),
@@ -75,10 +76,10 @@ pub(super) fn format(row: &mut Provider) {
         }
         Api::Anthropic => {
             row.key_header = "x-api-key".into();
-            row.reasoning = models::claude_efforts();
-            models::claude(row);
+            row.reasoning = claude::efforts();
+            claude::conversation(row);
             row.quirks.cache_mark = Some(CacheMark::Control);
-            row.quirks.routes = models::CLAUDE.into();
+            row.quirks.routes = vec![(&["claude-*"], claude::on_messages)];
             row.quirks.errors = &[
                 (Words(400, "prompt is too long"), TooLarge),
                 (Words(400, "exceed context limit"), TooLarge),
@@ -88,21 +89,25 @@ pub(super) fn format(row: &mut Provider) {
         }
         Api::Gemini => {
             row.key_header = "x-goog-api-key".into();
-            row.reasoning = models::gemini_levels();
+            row.reasoning = gemini::efforts();
             row.profile.dialect = Dialect::Gemini;
             row.profile.schema_with_tools = false;
-            row.quirks.routes = models::GEMINI.into();
+            row.quirks.routes = vec![(&["*"], gemini::on_generate_content)];
             row.quirks.errors = &[(Words(400, "exceeds the maximum number of tokens allowed"), TooLarge)];
         }
     }
 }
 
-fn openai(row: &mut Provider) {
+/// What OpenAI's service and Azure's have in common.
+fn openai_or_azure(row: &mut Provider) {
     row.profile.probabilities = true;
     row.profile.probabilities_with_reasoning = false;
     row.quirks.takes_cache_key = true;
-    row.quirks.routes.extend(models::GPT);
-    row.quirks.routes.push(models::GPT_WITH_BREAKPOINTS);
+}
+
+fn openai(row: &mut Provider) {
+    openai_or_azure(row);
+    row.quirks.routes.extend(gpt::AT_OPENAI);
 }
 
 fn openai_chat(row: &mut Provider) {
@@ -117,7 +122,8 @@ fn openai_chat(row: &mut Provider) {
 }
 
 fn azure_entra(row: &mut Provider) {
-    openai(row);
+    openai_or_azure(row);
+    row.quirks.routes.extend(gpt::AT_AZURE);
     addresses::azure(row);
 }
 
@@ -128,19 +134,26 @@ fn azure(row: &mut Provider) {
 }
 
 fn anthropic(row: &mut Provider) {
-    // Any name that no route knows is a newer model's.
-    row.quirks.reasons_unasked = true;
+    row.quirks.routes = vec![(&["*"], claude::on_messages)];
+    row.quirks.max_request_bytes = Some(32_000_000);
+}
+
+fn gemini(row: &mut Provider) {
+    row.quirks.takes_store = true;
 }
 
 fn vertex(row: &mut Provider) {
     addresses::vertex(row, "v1beta1", "google");
     row.quirks.routes.push((&["gemini-2*"], |row| row.profile.probabilities = true));
+    // Vertex ignores the temperature only from 3.6.
+    row.quirks.routes.push((&["gemini-3.5*"], |row| row.profile.temperature = true));
 }
 
 fn vertex_anthropic(row: &mut Provider) {
     anthropic(row);
     addresses::vertex(row, "v1", "anthropic");
     row.quirks.is_on_vertex = true;
+    row.profile.image_urls = false;
 }
 
 fn bedrock(row: &mut Provider) {
@@ -162,6 +175,7 @@ fn deepseek(row: &mut Provider) {
     ]
     .into();
     row.needs_reasoning = true;
+    row.profile.reasons_by_default = true;
     row.profile.probabilities = true;
     row.profile.modes = vec![Mode::Json, Mode::Tool, Mode::Prompt];
     // It thinks by default, and then refuses a forced call.
@@ -200,7 +214,6 @@ fn mistral(row: &mut Provider) {
     models::mistral_turns(row);
     row.asks_for_usage = false;
     row.quirks.takes_cache_key = true;
-    row.reasoning.retain(|effort, _| matches!(effort, Effort::Off | Effort::High));
     row.quirks.routes.extend(models::MISTRAL);
     row.quirks.errors = &[
         (Code("invalid_request_prompt_too_long"), TooLarge),

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::built_in;
+use super::{built_in, models};
 use crate::model::{Effort, ErrorKind, Profile};
 use crate::schema::Api;
 
@@ -96,8 +96,11 @@ pub(super) struct Quirks {
     /// Past its context it drops whole messages, so that even the smallest count of tokens is a true one.
     pub(super) drops_messages: bool,
     pub(super) default_temperature: Option<f64>,
-    /// The model reasons unasked, so Anthropic's mandatory token cap has to be a large one.
-    pub(super) reasons_unasked: bool,
+    /// Without `store: false`, a setting of the account decides whether the provider keeps a request.
+    pub(super) takes_store: bool,
+    pub(super) refuses_strict_tools: bool,
+    /// The size of the largest body that the provider takes.
+    pub(super) max_request_bytes: Option<usize>,
     /// Anthropic's format as Vertex serves it, with the model in the path.
     pub(super) is_on_vertex: bool,
     pub(super) cache_mark: Option<CacheMark>,
@@ -180,18 +183,27 @@ impl Provider {
     #[must_use]
     pub fn for_model(mut self, model: &str) -> Self {
         model.clone_into(&mut self.profile.model);
-        let routes = std::mem::take(&mut self.quirks.routes);
-        self.follow(&routes, model.trim_start_matches('~').trim_start_matches("models/"));
+        let name = self.name();
+        for (patterns, change) in std::mem::take(&mut self.quirks.routes) {
+            if patterns.iter().any(|pattern| matches(pattern, &name)) {
+                change(&mut self);
+            }
+        }
         self.profile.efforts = self.reasoning.keys().copied().collect();
         self
     }
 
-    pub(super) fn follow(&mut self, routes: &[Route], model: &str) {
-        let name = model.to_lowercase();
-        for (patterns, change) in routes {
-            if patterns.iter().any(|pattern| matches(pattern, &name)) {
-                change(self);
-            }
-        }
+    /// Returns the model's name as the routes read it.
+    pub(super) fn name(&self) -> String {
+        self.profile.model.trim_start_matches('~').trim_start_matches("models/").to_lowercase()
+    }
+
+    /// The row of a server that stands in for OpenAI's. It may neither show the model a schema nor mix one with tools.
+    pub(crate) fn openai_gateway() -> Option<Self> {
+        let mut row = Self::named("openai-chat")?;
+        row.profile.shows_schema = false;
+        row.profile.schema_with_tools = false;
+        row.quirks.routes = [&models::FINE_TUNED[..], &models::gpt::AT_GATEWAY].concat();
+        Some(row)
     }
 }

@@ -250,7 +250,7 @@ impl Pass {
         }
         let prices = self.batch.client.known_prices();
         let tariff = self.tariffs.entry(profile.id()).or_insert_with(|| prices.batch_tariff(profile));
-        let estimate = purse::estimate(tariff.as_ref(), waiting.request());
+        let estimate = purse::estimate(tariff.as_ref(), profile, waiting.request());
         let has_room =
             self.purse.as_mut().map_or(Ok(true), |purse| purse.reserve(estimate, waiting.request()))?;
         Ok(has_room.then(|| NewRequest {

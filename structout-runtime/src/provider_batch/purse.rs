@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ledger::Head;
-use crate::model::{ErrorKind, Failure, Message, Request, Usage};
+use crate::model::{ErrorKind, Failure, Message, Profile, Request, Usage};
 use crate::money::{Cap, Tariff};
 
 /// How far too low the count of input tokens is taken to be, until replies have shown it.
@@ -21,9 +21,9 @@ fn attachments(request: &Request) -> u64 {
 }
 
 /// With the longest reply that the request allows.
-pub(super) fn estimate(tariff: Option<&Tariff>, request: &Request) -> f64 {
+pub(super) fn estimate(tariff: Option<&Tariff>, profile: &Profile, request: &Request) -> f64 {
     let input = request.rough_tokens() + attachments(request) * ATTACHMENT_TOKENS;
-    let usage = Usage::new(input, request.max_tokens.unwrap_or(0).into());
+    let usage = Usage::new(input, profile.token_cap(request).unwrap_or(0).into());
     tariff.and_then(|tariff| tariff.cost(&usage)).unwrap_or(0.0)
 }
 

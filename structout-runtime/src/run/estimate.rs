@@ -25,7 +25,8 @@ impl Driver {
             return None;
         }
         let request = self.machine.request();
-        let output = request.max_tokens.map_or_else(|| self.likely_output(), u64::from);
+        let output =
+            self.machine.profile().token_cap(request).map_or_else(|| self.likely_output(), u64::from);
         self.machine.tariff()?.cost(&Usage::new(request.rough_tokens(), output))
     }
 

@@ -49,7 +49,8 @@ impl Plan {
             notes.push(format!("{} does not have the reasoning effort {wanted:?}; {instead}", profile.id()));
         }
         let always_reasons = !profile.efforts.is_empty() && !profile.efforts.contains(&Effort::Off);
-        let reasons = reasoning.map_or(always_reasons, |effort| effort != Effort::Off);
+        let reasons =
+            reasoning.map_or(always_reasons || profile.reasons_by_default, |effort| effort != Effort::Off);
         let takes_temperature = profile.temperature && (!reasons || profile.temperature_with_reasoning);
         let temperature = settings.temperature.filter(|_| takes_temperature);
         if temperature.is_none() && settings.temperature.is_some() {
@@ -141,11 +142,10 @@ impl Offer {
 
 pub(super) fn accepts(profile: &Profile, media: &Media) -> Result<(), Failure> {
     let (refused, instead) = match media.source() {
-        _ if media.is_pdf() && profile.pdfs => return Ok(()),
-        _ if media.is_pdf() => ("PDF files", "the text"),
-        _ if !profile.images => ("images", "the text"),
+        _ if media.is_pdf() && !profile.pdfs => ("PDF files", "the text"),
+        _ if !media.is_pdf() && !profile.images => ("images", "the text"),
         _ if media.is_gif() && !profile.gifs => ("GIF images", "a PNG or JPEG"),
-        MediaSource::Url(_) if !profile.image_urls => ("an image's address", "its bytes"),
+        MediaSource::Url(_) if !profile.image_urls => ("an attachment's address", "its bytes"),
         _ => return Ok(()),
     };
     Err(Failure::config(format!(

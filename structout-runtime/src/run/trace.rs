@@ -50,7 +50,7 @@ pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> S
         gen_ai.provider.name = provider,
         gen_ai.request.model = profile.model,
         gen_ai.request.stream = streamed,
-        gen_ai.request.max_tokens = request.max_tokens.map(count),
+        gen_ai.request.max_tokens = profile.token_cap(request).map(count),
         gen_ai.request.temperature = request.temperature,
         "gen_ai.output.type" = "json",
         server.address = profile.server,

@@ -59,7 +59,8 @@ async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider
         assert_eq!(is_explicit, model.starts_with("openai") && !places.is_empty(), "{model}");
 
         let off = first_body(model, |client| call(client, "A roof").prompt_cache(PromptCache::Off)).await;
-        assert!(!off.to_string().contains("cache"), "{model}: {off}");
+        assert_eq!(marked(&off), [""; 0], "{model}");
+        assert_eq!(off.get("prompt_cache_key"), None, "{model}");
     }
 }
 

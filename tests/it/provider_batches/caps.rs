@@ -5,11 +5,12 @@ use structout_runtime::{Defaults, ErrorKind, Price, Prices};
 use super::{Site, calls, gather, kinds, number, right};
 use crate::eval_support::assert_close;
 use crate::support::batch_service::Fate;
+use crate::support::desk::connect_to;
 use crate::support::formats::{WIRES, Wire};
 
 /// A reply then costs 2 by itself, and 1 in a batch.
 async fn priced(wire: Wire) -> Site {
-    let mut site = Site::new(wire, right).await;
+    let mut site = Site::plain(wire, right).await;
     let prices = Prices::new().price(site.client.model().profile().id(), Price::per_million(0.0, 400_000.0));
     site.client = site.client.clone().prices(prices);
     site
@@ -54,8 +55,8 @@ async fn short_replies_at_first_do_not_let_long_ones_pass_the_cap() {
         let Fate::Says(turn) = right(body) else { unreachable!() };
         Fate::Says(turn.usage(10, if number(body) < 10 { 1 } else { 100 }))
     };
-    let mut site = Site::new(Wire::Chat, model).await;
-    let prices = Prices::new().price("openai-chat:m", Price::per_million(0.0, 20_000.0));
+    let mut site = Site::plain(Wire::Chat, model).await;
+    let prices = Prices::new().price(Wire::Chat.plain_model(), Price::per_million(0.0, 20_000.0));
     site.client = site.client.clone().prices(prices).defaults(Defaults::new().max_tokens(100));
     gather(site.open().await.max_cost(20.0).run(|| calls(&site.client, 300))).await.unwrap();
     assert_close(site.open().await.status().await.unwrap().cost.unwrap(), 19.1);
@@ -88,4 +89,15 @@ async fn a_calls_own_cap_stops_its_reask() {
         |call: structout_runtime::Extract<_>| call.check(|_| Err(structout_runtime::Violation::new("no")));
     let results = gather(site.open().await.run(|| super::calls_with(&site.client, 1, refuse))).await.unwrap();
     assert_eq!((kinds(&results), site.service().sizes()), (vec![Some(ErrorKind::Budget)], vec![1, 1]));
+}
+
+#[tokio::test]
+async fn a_cap_has_room_for_the_reasoning_that_a_model_does_by_default() {
+    for (model, sizes) in [("openai-chat:gpt-5.4", &[3][..]), ("openai-chat:gpt-5.6", &[1, 1, 1])] {
+        let mut site = Site::new(Wire::Chat, right).await;
+        let prices = Prices::new().price(model, Price::per_million(0.0, 2_000.0));
+        site.client = connect_to(model, &site.server).prices(prices).defaults(Defaults::new().max_tokens(10));
+        gather(site.open().await.max_cost(10.0).run(|| calls(&site.client, 3))).await.unwrap();
+        assert_eq!(site.service().sizes(), sizes, "{model}");
+    }
 }

@@ -55,7 +55,7 @@ async fn a_passing_fault_or_a_missing_line_is_retried_and_a_bad_request_is_not()
 
 #[tokio::test]
 async fn a_request_that_is_turned_down_loses_its_probabilities_once() {
-    let site = Site::new(Wire::Chat, |_| Fate::Fails(400)).await;
+    let site = Site::plain(Wire::Chat, |_| Fate::Fails(400)).await;
     let calls = || calls_with(&site.client, 1, |call| call.reasoning(Effort::Off).with_confidence());
     assert_eq!(kinds(&gather(site.open().await.run(calls)).await.unwrap()), [Some(BadRequest)]);
     assert_eq!(site.service().sizes(), [1, 1]);

@@ -200,7 +200,7 @@ async fn a_fallback_on_another_provider_gets_a_batch_of_its_own() {
 
 #[tokio::test]
 async fn a_reply_without_probabilities_has_no_confidence_and_asks_for_no_votes() {
-    let site = Site::new(Wire::Chat, right).await;
+    let site = Site::plain(Wire::Chat, right).await;
     let confident = |call: structout_runtime::Extract<Ticket>| {
         call.reasoning(structout_runtime::Effort::Off).with_confidence()
     };

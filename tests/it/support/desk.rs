@@ -119,6 +119,16 @@ pub async fn serve(model: &str, script: impl IntoIterator<Item = Response>) -> (
 }
 
 impl Wire {
+    /// A model that takes a temperature, and reasons only when it is asked to.
+    pub fn plain_model(self) -> &'static str {
+        match self {
+            Self::Responses => "openai:gpt-5.4",
+            Self::Chat => "openai-chat:gpt-5.4",
+            Self::Anthropic => "anthropic:claude-sonnet-4-6",
+            Self::Gemini => "gemini:gemini-2.5-flash-lite",
+        }
+    }
+
     pub fn provider(self) -> &'static str {
         match self {
             Self::Responses => "openai",

@@ -36,7 +36,7 @@ pub(super) fn body<'a>(
     let thinking = thinking.filter(|thinking| thinking["type"] == "enabled");
     let budget = thinking.and_then(|thinking| u32::try_from(thinking["budget_tokens"].as_u64()?).ok());
     let room = budget.or(request.reasoning.map(Effort::tokens)).unwrap_or(0);
-    let cap = match (row.quirks.reasons_unasked, stream) {
+    let cap = match (row.profile.reasons_by_default, stream) {
         (false, _) => TOKEN_CAP,
         (true, false) => REASONING_CAP,
         (true, true) => STREAMED_REASONING_CAP,
@@ -59,7 +59,7 @@ pub(super) fn body<'a>(
     let mut body = object! {
         "model": (!row.quirks.is_on_vertex).then_some(&row.profile.model),
         "anthropic_version": row.quirks.is_on_vertex.then_some("vertex-2023-10-16"),
-        "max_tokens": request.max_tokens.unwrap_or(cap.saturating_add(room)),
+        "max_tokens": row.profile.token_cap(request).unwrap_or(cap.saturating_add(room)),
         "system": &request.instructions,
         "messages": messages,
         "output_config": output_config,

@@ -47,14 +47,11 @@ pub(super) fn is_kept_long(row: &Provider, request: &Request) -> bool {
 
 /// Adds the members that are not on a message.
 pub(super) fn add_options(row: &Provider, request: &Request, body: &mut Json<'_>) {
-    if request.prompt_cache.is_off() {
-        return;
-    }
     if row.quirks.cache_mark == Some(CacheMark::Breakpoint) {
-        // Otherwise the end of the input gets a mark too.
+        // Otherwise OpenAI marks the end of the input itself, and bills that write.
         body.set("prompt_cache_options", object! { "mode": "explicit" });
     }
-    if row.quirks.takes_cache_key {
+    if row.quirks.takes_cache_key && !request.prompt_cache.is_off() {
         let mut prefix = vec![request.answer.fingerprint(), &request.instructions];
         for message in request.fixed_messages() {
             if let Message::User(example) = message {

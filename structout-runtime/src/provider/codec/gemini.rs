@@ -16,7 +16,7 @@ const FORMAT: &str = "gemini";
 /// Google's stand-in for a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> Json<'a> {
+pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> Json<'a> {
     let declarations = Json::some_of(request.tools.iter().map(|tool| Api::Gemini.tool(tool, false)));
     let calling = match &request.tool_choice {
         ToolChoice::Auto => object! { "mode": "AUTO" },
@@ -38,11 +38,12 @@ pub(super) fn body<'a>(_: &'a Provider, request: &'a Request, _: &Extras<'a>, _:
         "contents": alternating(contents, "parts"),
         "tools": has_tools.then(|| vec![object! { "functionDeclarations": declarations }]),
         "toolConfig": has_tools.then(|| object! { "functionCallingConfig": calling }),
+        "store": row.quirks.takes_store.then_some(false),
         "generationConfig": object! {
             "responseMimeType": (!matches!(request.format, Format::Text)).then_some("application/json"),
             "responseJsonSchema": schema,
             "temperature": request.temperature,
-            "maxOutputTokens": request.max_tokens,
+            "maxOutputTokens": row.profile.token_cap(request),
             "responseLogprobs": request.probabilities.then_some(true),
             "logprobs": request.probabilities.then_some(RIVALS),
         },

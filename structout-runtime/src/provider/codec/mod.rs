@@ -207,11 +207,12 @@ fn strict_tools<'a>(
     let has_limits = row.profile.dialect == crate::schema::Dialect::Anthropic;
     let mut unions =
         if let crate::model::Format::Schema(schema) = &request.format { schema.unions() } else { 0 };
+    let is_allowed = !row.quirks.refuses_strict_tools;
     let mut count = 0;
     request.tools.iter().map(move |tool| {
         let with_it = unions.saturating_add(tool.parameters().unions());
         let fits = count < ANTHROPIC_TOOLS && with_it <= crate::schema::ANTHROPIC_UNIONS;
-        let is_strict = tool.strict() && (fits || !has_limits);
+        let is_strict = is_allowed && tool.strict() && (fits || !has_limits);
         if is_strict {
             unions = with_it;
             count += 1;

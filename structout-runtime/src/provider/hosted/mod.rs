@@ -185,7 +185,16 @@ impl Hosted {
             // fail on it. Without TLS a new one costs little.
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        let post = self.http.post(url.clone()).headers(headers).body(body.to_text());
+        let body = body.to_text();
+        if let Some(most) = self.row.quirks.max_request_bytes.filter(|most| body.len() > *most) {
+            let message = format!(
+                "the request has {} bytes with its attachments in base64, and the provider takes {most}; shrink or \
+                 split them",
+                body.len()
+            );
+            return Err(Failure::new(ErrorKind::TooLarge, message));
+        }
+        let post = self.http.post(url.clone()).headers(headers).body(body);
         let sent = transport::send(&self.http, post.build().map_err(transport::broken)?);
         let response =
             if streamed { transport::within(request.stall_timeout, sent).await? } else { sent.await? };

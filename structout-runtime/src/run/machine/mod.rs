@@ -278,7 +278,7 @@ impl Machine {
         self.task.settings.phrases.get(phrase).to_owned()
     }
 
-    fn profile(&self) -> &Profile {
+    pub(super) fn profile(&self) -> &Profile {
         &self.lineup.profiles[self.model_index]
     }
 

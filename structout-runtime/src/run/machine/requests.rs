@@ -7,6 +7,7 @@ use crate::phrase::Phrase;
 use crate::run::history::drop_reasoning;
 use crate::run::plan::Stage;
 use crate::run::{History, Report, prompt};
+use crate::schema::ToolDefinition;
 use crate::tool::{ToolRecord, ToolStatus};
 
 impl Machine {
@@ -42,6 +43,9 @@ impl Machine {
         let asked = self.progress.parts.as_ref().map_or(&self.contract, |parts| &parts.contract);
         let offer = plan.offer(profile, asked, self.task.definitions(profile.dialect), &stage);
         let offers_lookups = offer.tools.iter().any(|tool| tool.name() != self.contract.name);
+        if profile.binds_reasoning() && self.differs_from_before(&offer.tools) {
+            drop_reasoning(&mut self.request.messages);
+        }
         self.request.instructions =
             prompt::instructions(&self.task, &self.contract, offer.form, offers_lookups);
         if settings.phrases.has_instructions() {
@@ -57,6 +61,15 @@ impl Machine {
         self.request.temperature = plan.temperature;
         self.request.probabilities = plan.probabilities;
         self.request.answer = self.contract.schema(profile.dialect).clone();
+    }
+
+    /// Returns true if earlier turns were written under other tools than these.
+    fn differs_from_before(&self, tools: &[ToolDefinition]) -> bool {
+        let schemas =
+            |tools: &[ToolDefinition]| fingerprint(tools.iter().map(|tool| tool.parameters().fingerprint()));
+        // A history's turns and a checkpoint's had all of the call's tools.
+        let is_first = self.request.instructions.is_empty();
+        tools.len() < self.task.tools.len() || (!is_first && schemas(tools) != schemas(&self.request.tools))
     }
 
     /// The next request, if the budget has room for one.
@@ -175,6 +188,10 @@ impl Machine {
     pub(in crate::run) fn take_history(&mut self) -> History {
         if !self.progress.rejected.is_empty() {
             self.drop_rejected();
+        }
+        // The next call has all of its tools again.
+        if self.profile().binds_reasoning() && self.request.tools.len() < self.task.tools.len() {
+            drop_reasoning(&mut self.request.messages);
         }
         let first = self.progress.examples.min(self.request.messages.len());
         History::of(self.preamble(), self.request.messages.split_off(first))
