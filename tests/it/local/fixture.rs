@@ -111,6 +111,8 @@ pub fn rerun(test: &str, home: &Path, variables: &[(&str, &str)]) -> String {
         .env_remove("HF_HUB_CACHE")
         .env_remove("HF_ASSETS_CACHE")
         .env_remove("HF_TOKEN")
+        .env_remove("HF_TOKEN_PATH")
+        .env_remove("HF_HUB_DISABLE_IMPLICIT_TOKEN")
         .env_remove("HF_HUB_OFFLINE");
     command.envs(variables.iter().copied());
     let output = command.output().unwrap();

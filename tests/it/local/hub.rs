@@ -22,6 +22,8 @@ enum Fault {
     CutsTheWeights,
     Damages(&'static str),
     Refuses(&'static str),
+    /// It refuses every token, as it does one that has expired.
+    RefusesTokens,
 }
 
 /// Serves a folder as a renamed repository. As on the real one, the weights are behind a redirect to a store with tags of its own.
@@ -32,6 +34,7 @@ struct Hub {
     home: Arc<TempDir>,
     fault: Arc<Mutex<Fault>>,
     log: Arc<Mutex<Vec<String>>>,
+    tokens: Arc<Mutex<Vec<String>>>,
 }
 
 impl Hub {
@@ -45,7 +48,14 @@ impl Hub {
             listeners.each_ref().map(|listener| format!("http://{}", listener.local_addr().unwrap()));
         let store = if is_apart { store } else { url.clone() };
         let home = Arc::new(tempfile::tempdir().unwrap());
-        let hub = Self { url, store, home, fault: Arc::new(Mutex::new(Fault::None)), log: Arc::default() };
+        let hub = Self {
+            url,
+            store,
+            home,
+            fault: Arc::new(Mutex::new(Fault::None)),
+            log: Arc::default(),
+            tokens: Arc::default(),
+        };
         fixture::checkpoint(&hub.folder());
         for listener in listeners {
             let hub = hub.clone();
@@ -90,6 +100,9 @@ impl Hub {
         self.log.lock().unwrap().push(format!("{method} {name} {}", range.unwrap_or(0)));
         assert!(head.contains(&"accept-encoding: identity".to_owned()));
 
+        let token = head.iter().find_map(|line| line.strip_prefix("authorization: Bearer "));
+        self.tokens.lock().unwrap().extend(token.map(str::to_owned));
+
         let fault = *self.fault.lock().unwrap();
         let mut body = if name == "main" {
             let files = fs::read_dir(self.folder()).unwrap();
@@ -101,6 +114,7 @@ impl Hub {
         };
         let status = match fault {
             Fault::Refuses(status) => status.to_owned(),
+            Fault::RefusesTokens if token.is_some() => "401 Unauthorized".to_owned(),
             _ if name != "main" && path.starts_with("/owner/tiny") => {
                 body.clear();
                 format!("307 Temporary Redirect\r\nlocation: {}", path.replace("/tiny", "/renamed"))
@@ -201,7 +215,7 @@ fn a_refusal_names_its_cause() {
         ("401 Unauthorized\r\nx-error-code: RepoNotFound", "no such folder or repository"),
     ];
     for (status, cause) in refusals {
-        let printed = hub.prepare(Fault::Refuses(status), &[]);
+        let printed = hub.prepare(Fault::Refuses(status), &[("HF_TOKEN", "a-token")]);
         assert!(printed.contains("Config: ") && printed.contains(cause), "{printed}");
     }
 }
@@ -213,4 +227,29 @@ fn an_unsupported_repository_costs_no_weights() {
     let printed = hub.prepare(Fault::None, &[]);
     assert!(printed.contains("`t5` architecture"), "{printed}");
     assert!(!hub.requests().iter().any(|request| request.contains("safetensors")));
+}
+
+#[test]
+fn an_expired_token_does_not_stop_a_public_download() {
+    let hub = Hub::serve();
+    let printed = hub.prepare(Fault::RefusesTokens, &[("HF_TOKEN", "expired")]);
+    assert!(printed.contains("prepared"), "{printed}");
+    assert_eq!(*hub.tokens.lock().unwrap(), ["expired"]);
+}
+
+#[test]
+fn the_token_and_the_cache_are_where_the_variables_say() {
+    let hub = Hub::serve();
+    let home = hub.home.path().to_str().unwrap();
+    fs::write(hub.home.path().join("elsewhere"), "saved\n").unwrap();
+    let variables = [("HOME", home), ("HF_HOME", "~/models"), ("HF_TOKEN_PATH", "~/elsewhere")];
+
+    hub.prepare(
+        Fault::Refuses("404 Not Found"),
+        &[&variables[..], &[("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")]].concat(),
+    );
+    assert_eq!(*hub.tokens.lock().unwrap(), [""; 0]);
+    assert!(hub.prepare(Fault::None, &variables).contains("prepared"));
+    assert_eq!(hub.tokens.lock().unwrap().first().map(String::as_str), Some("saved"));
+    assert!(hub.home.path().join("models/hub/models--owner--tiny").is_dir());
 }

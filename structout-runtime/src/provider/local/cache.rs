@@ -13,29 +13,36 @@ use crate::provider::variable;
 
 const LOCK_POLL: Duration = Duration::from_millis(200);
 
-pub(super) fn home() -> Result<PathBuf, Failure> {
-    let caches = || {
-        variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))
-    };
-    variable("HF_HOME")
-        .map(PathBuf::from)
+fn home() -> Result<PathBuf, Failure> {
+    let caches = || path_in("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    path_in("HF_HOME")
         .or_else(|| Some(caches()?.join("huggingface")))
         .ok_or_else(|| Failure::config("there is no home folder to keep models in; set HF_HOME"))
 }
 
 pub(super) fn downloads() -> Result<PathBuf, Failure> {
-    folder("HF_HUB_CACHE", "hub")
+    location("HF_HUB_CACHE", "hub")
 }
 
 /// Hugging Face sets `assets` aside for what libraries derive from its files.
 pub(super) fn conversions() -> Result<PathBuf, Failure> {
-    Ok(folder("HF_ASSETS_CACHE", "assets")?.join("structout"))
+    Ok(location("HF_ASSETS_CACHE", "assets")?.join("structout"))
 }
 
-fn folder(name: &str, default: &str) -> Result<PathBuf, Failure> {
-    match variable(name) {
-        Some(path) => Ok(path.into()),
-        None => Ok(home()?.join(default)),
+pub(super) fn token_file() -> Result<PathBuf, Failure> {
+    location("HF_TOKEN_PATH", "token")
+}
+
+fn location(name: &str, default: &str) -> Result<PathBuf, Failure> {
+    path_in(name).map_or_else(|| Ok(home()?.join(default)), Ok)
+}
+
+/// Returns the path in a variable. Hugging Face's own clients read a leading `~` as the home folder.
+fn path_in(name: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(variable(name)?);
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Some(home.join(rest)),
+        _ => Some(path),
     }
 }
 

@@ -63,12 +63,12 @@ pub(super) fn folder_name(repository: &str) -> String {
 
 /// Returns the folder that holds the repository's main branch. The caller holds the repository's lock.
 pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, Failure> {
-    let hub = Hub::new(repository, wanted)?;
-    if is_offline() {
+    let mut hub = Hub::new(repository, wanted)?;
+    if is_on("HF_HUB_OFFLINE") {
         let message = format!("{repository} is not in the cache, and HF_HUB_OFFLINE forbids a download");
         return hub.cached().ok_or_else(|| Failure::config(message));
     }
-    let listing = match hub.listing() {
+    let listing = match hub.first_listing() {
         Ok(listing) => listing,
         Err(failure) => return hub.cached().ok_or(failure),
     };
@@ -107,9 +107,17 @@ pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, 
     Ok(snapshot)
 }
 
-fn is_offline() -> bool {
-    let value = variable("HF_HUB_OFFLINE").unwrap_or_default().to_ascii_uppercase();
+fn is_on(name: &str) -> bool {
+    let value = variable(name).unwrap_or_default().to_ascii_uppercase();
     ["1", "ON", "YES", "TRUE"].contains(&value.as_str())
+}
+
+fn token() -> Option<String> {
+    if is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
+        return None;
+    }
+    let token = variable("HF_TOKEN").or_else(|| fs::read_to_string(cache::token_file().ok()?).ok())?;
+    Some(token.trim().to_owned())
 }
 
 impl<'a> Hub<'a> {
@@ -130,12 +138,11 @@ impl<'a> Hub<'a> {
                 .explain("cannot set up the download")
         };
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.into());
-        let saved_token = || fs::read_to_string(cache::home().ok()?.join("token")).ok();
         Ok(Self {
             client: client(Policy::default())?,
             unredirected: client(Policy::none())?,
             endpoint: endpoint.trim_end_matches('/').into(),
-            token: variable("HF_TOKEN").or_else(saved_token).map(|token| token.trim().into()),
+            token: token(),
             repository,
             root: cache::downloads()?.join(folder_name(repository)),
             wanted,
@@ -151,6 +158,17 @@ impl<'a> Hub<'a> {
         let commit = fs::read_to_string(self.root.join("refs").join("main")).ok()?;
         let snapshot = self.snapshot(commit.trim());
         checkpoint::identity(&snapshot).is_ok().then_some(snapshot)
+    }
+
+    /// The hub refuses an expired token even for a public repository, so the download then goes on without one.
+    fn first_listing(&mut self) -> Result<Listing, Failure> {
+        match self.listing() {
+            Err(refusal) if refusal.status == Some(401) && self.token.is_some() => {
+                self.token = None;
+                self.listing().map_err(|_| refusal)
+            }
+            listing => listing,
+        }
     }
 
     fn listing(&self) -> Result<Listing, Failure> {
