@@ -63,6 +63,7 @@ mod retries;
 mod schemars;
 mod schemas;
 mod side_effects;
+mod span_status;
 mod stop_reasons;
 mod stored;
 mod streams;

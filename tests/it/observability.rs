@@ -115,7 +115,7 @@ async fn counts_are_of_the_type_that_opentelemetry_exports_as_a_number() {
         "gen_ai.usage.input_tokens",
         "gen_ai.usage.output_tokens",
         "gen_ai.usage.cache_read.input_tokens",
-        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.cache_write.input_tokens",
         "gen_ai.usage.reasoning.output_tokens",
         "structout.attempts",
     ];

@@ -11,6 +11,11 @@ fn count(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 
+fn fail(span: &Span, kind: ErrorKind) {
+    span.record("otel.status_code", "ERROR");
+    span.record("error.type", tracing::field::debug(kind));
+}
+
 pub(super) fn run(schema: &str, report: &Report) -> Span {
     let bundle = report.prompt_version.as_ref();
     tracing::info_span!(
@@ -22,13 +27,17 @@ pub(super) fn run(schema: &str, report: &Report) -> Span {
         structout.bundle.hash = bundle.map(|bundle| &bundle.hash),
         structout.bundle.degraded = bundle.map(|bundle| bundle.degraded),
         structout.attempts = Empty,
+        otel.status_code = Empty,
         "error.type" = Empty
     )
 }
 
 pub(super) fn end_run(span: &Span, attempts: usize, error: Option<ErrorKind>) {
     span.record("structout.attempts", count(attempts));
-    span.record("error.type", error.map(tracing::field::debug));
+    // A paused run has not failed.
+    if let Some(kind) = error.filter(|kind| *kind != ErrorKind::Paused) {
+        fail(span, kind);
+    }
 }
 
 pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> Span {
@@ -60,8 +69,9 @@ pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> S
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,
         gen_ai.usage.cache_read.input_tokens = Empty,
-        gen_ai.usage.cache_creation.input_tokens = Empty,
+        gen_ai.usage.cache_write.input_tokens = Empty,
         gen_ai.usage.reasoning.output_tokens = Empty,
+        otel.status_code = Empty,
         "error.type" = Empty,
     )
 }
@@ -70,10 +80,7 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     let reply = match result {
         _ if span.is_disabled() => return,
         Ok(reply) => reply,
-        Err(failure) => {
-            span.record("error.type", tracing::field::debug(failure.kind));
-            return;
-        }
+        Err(failure) => return fail(span, failure.kind),
     };
     let finish = match reply.finish {
         Finish::Length => "length",
@@ -84,10 +91,25 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     };
     span.record("gen_ai.response.id", &reply.response_id);
     span.record("gen_ai.response.model", &reply.model);
-    span.record("gen_ai.response.finish_reasons", tracing::field::debug([finish]));
+    record_list(span, "gen_ai.response.finish_reasons", finish);
     span.record("gen_ai.usage.input_tokens", count(reply.usage.input_tokens));
     span.record("gen_ai.usage.output_tokens", count(reply.usage.output_tokens));
     span.record("gen_ai.usage.cache_read.input_tokens", count(reply.usage.cached_tokens));
-    span.record("gen_ai.usage.cache_creation.input_tokens", count(reply.usage.cache_write_tokens));
+    span.record("gen_ai.usage.cache_write.input_tokens", count(reply.usage.cache_write_tokens));
     span.record("gen_ai.usage.reasoning.output_tokens", count(reply.usage.reasoning_tokens));
+}
+
+/// Records a list of one item. A field of tracing cannot hold a list, so any other subscriber gets it as JSON.
+fn record_list(span: &Span, name: &'static str, item: &'static str) {
+    #[cfg(feature = "tracing-opentelemetry-0_34")]
+    {
+        use opentelemetry::trace::TraceContextExt;
+        use tracing_opentelemetry::OpenTelemetrySpanExt;
+
+        if span.context().has_active_span() {
+            let list = opentelemetry::Array::String(vec![item.into()]);
+            return span.set_attribute(name, opentelemetry::Value::Array(list));
+        }
+    }
+    span.record(name, format!("[\"{item}\"]"));
 }

@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
 use tracing::Instrument;
+use tracing::field::Empty;
 use tracing::instrument::WithSubscriber;
 
 use super::{Call, Start, ToolError, ToolSpec};
@@ -24,6 +25,18 @@ pub(super) enum End {
     TimedOut,
 }
 
+impl End {
+    /// Returns the `error.type` of the call's span, if the call failed.
+    fn error_type(&self) -> Option<&'static str> {
+        match self {
+            Self::Returned(Ok(_)) => None,
+            Self::Returned(Err(_)) => Some("Failed"),
+            Self::Panicked => Some("Panicked"),
+            Self::TimedOut => Some("TimedOut"),
+        }
+    }
+}
+
 /// How each call ended, and how long it took.
 ///
 /// A write that has started gets all of its own time, whatever is left of the run's. It runs on a task of its own, so
@@ -37,9 +50,11 @@ pub(super) async fn execute(calls: Vec<Due<'_>>, time_left: Duration) -> Vec<(En
             gen_ai.operation.name = "execute_tool",
             gen_ai.tool.name = spec.name(),
             gen_ai.tool.call.id = id,
+            otel.status_code = Empty,
+            "error.type" = Empty,
         );
         let limit = if spec.writes { spec.timeout } else { spec.timeout.min(time_left) };
-        let work = AssertUnwindSafe(async move { start(call).await }).catch_unwind().instrument(span);
+        let work = AssertUnwindSafe(async move { start(call).await }).catch_unwind().instrument(span.clone());
         async move {
             let started = Instant::now();
             let end = match timeout(limit, work).await {
@@ -47,6 +62,10 @@ pub(super) async fn execute(calls: Vec<Due<'_>>, time_left: Duration) -> Vec<(En
                 Ok(Err(_)) => End::Panicked,
                 Err(_) => End::TimedOut,
             };
+            if let Some(kind) = end.error_type() {
+                span.record("otel.status_code", "ERROR");
+                span.record("error.type", kind);
+            }
             (end, started.elapsed())
         }
     });
