@@ -31,11 +31,15 @@ async fn only_a_model_that_is_known_to_take_a_temperature_gets_one() {
         "gemini:gemini-3.1-pro-preview",
         "vertex:gemini-3.5-flash",
         "azure:gpt-35-turbo",
+        "azure:gpt-41",
+        "azure:prod-gpt4o-pro-eu",
+        "openai:ft:gpt-4.1-mini:shop:invoice-pro-v2",
         "openrouter:openai/gpt-oss-20b",
         "vllm:any",
     ];
     let others = [
         "openai:gpt-5",
+        "azure:gpt-5-chatbot",
         "openai-chat:o3",
         "openrouter:openai/o3",
         "openai:gpt-5.5",
@@ -79,6 +83,9 @@ async fn a_model_gets_only_an_effort_that_it_takes() {
         ("anthropic:claude-opus-4-20250514", Effort::Low, "/thinking/type", "enabled"),
         ("openrouter:anthropic/claude-opus-5.6", Effort::Off, "/reasoning/effort", "low"),
         ("openrouter:anthropic/claude-haiku-4.5", Effort::Off, "/reasoning/effort", "none"),
+        ("azure:gpt-5.4-chatbot", Effort::Off, "/reasoning/effort", "none"),
+        ("openrouter:openai/gpt-5.5-pro:online", Effort::Off, "/reasoning/effort", "medium"),
+        ("openai:o3-pro", Effort::Low, "/reasoning/effort", "low"),
         ("openai:gpt-7", Effort::Off, "/reasoning/effort", "low"),
         ("openai:gpt-6-luna", Effort::Off, "/reasoning/effort", "none"),
         ("gemini:gemma-4-31b-it", Effort::Low, level, "HIGH"),
@@ -123,10 +130,14 @@ async fn a_prompt_is_written_to_no_cache_unless_that_is_asked_for() {
         ("openai:gpt-5.6", true),
         ("openai-chat:gpt-6-luna", true),
         ("openai:gpt-7", true),
+        ("openai:gpt-daybreak", true),
         ("azure:gpt-5.6-terra", true),
         ("openai:gpt-5.5", false),
         ("openai:o3", false),
         ("azure:desk", false),
+        ("azure:gpt-41", false),
+        ("azure:gpt-support", false),
+        ("openai-chat:llama3", false),
     ] {
         let body = sent(model, |call| call).await;
         assert_eq!(body["prompt_cache_options"]["mode"] == "explicit", is_told, "{model}");

@@ -84,7 +84,7 @@ fn provider(model: &str) -> Option<&str> {
 }
 
 /// Starts the client of one model. `first` is the model that the command or the bundle puts before any fallback.
-fn client(named: Option<&str>, first: Option<&str>) -> Result<ClientBuilder, structout_runtime::Error> {
+pub fn client(named: Option<&str>, first: Option<&str>) -> Result<ClientBuilder, structout_runtime::Error> {
     let usual = variable("STRUCTOUT_MODEL");
     let Some(model) = named else {
         let is_unset = usual.is_none() && variable("OPENAI_MODEL").is_none();

@@ -33,7 +33,7 @@ impl ClientBuilder {
         let Some(model) = variable("OPENAI_MODEL") else {
             return Err(Failure::config("no model is named; set STRUCTOUT_MODEL to `provider:model`").into());
         };
-        match variable("OPENAI_BASE_URL") {
+        match variable("STRUCTOUT_BASE_URL").or_else(|| variable("OPENAI_BASE_URL")) {
             Some(base_url) => Ok(Self::like_openai(&model, base_url)),
             None => Ok(Self::new(format!("openai:{model}"))),
         }

@@ -82,7 +82,7 @@ impl Client {
     }
 
     /// A client for `STRUCTOUT_MODEL`, at `STRUCTOUT_BASE_URL` if that is set. Without it, for `OPENAI_MODEL`:
-    /// through Responses, or through Chat Completions if `OPENAI_BASE_URL` is set.
+    /// through Responses, or through Chat Completions if `STRUCTOUT_BASE_URL` or `OPENAI_BASE_URL` is set.
     ///
     /// # Errors
     /// As [`ClientBuilder::build`], and if no variable names a model.

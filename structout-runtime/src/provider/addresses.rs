@@ -17,7 +17,8 @@ fn service(provider: &str) -> &str {
 
 /// Returns the base URL that the environment gives a provider. The key in its variable is then meant for that address.
 pub(super) fn gateway(provider: &str) -> Option<String> {
-    let model = variable("STRUCTOUT_MODEL").unwrap_or_default();
+    let model = variable("STRUCTOUT_MODEL");
+    let model = model.or_else(|| Some(format!("openai:{}", variable("OPENAI_MODEL")?))).unwrap_or_default();
     if split(&model).is_ok_and(|(named, _)| service(named) == service(provider))
         && let Some(url) = variable("STRUCTOUT_BASE_URL")
     {

@@ -44,6 +44,7 @@ async fn an_address_in_the_environment_holds_for_every_client_of_its_provider() 
         ("openai:m", ("OPENAI_MODEL", "x"), ("OPENAI_BASE_URL", "/v1"), "/v1/responses"),
         ("openai-chat:m", ("STRUCTOUT_MODEL", "vllm:x"), ("OPENAI_BASE_URL", "/v1"), "/v1/chat/completions"),
         ("openai:m", ("STRUCTOUT_MODEL", "openai-chat:x"), ("STRUCTOUT_BASE_URL", "/v1"), "/v1/responses"),
+        ("openai:m", ("OPENAI_MODEL", "x"), ("STRUCTOUT_BASE_URL", "/v1"), "/v1/responses"),
         ("anthropic:m", ("STRUCTOUT_MODEL", "vllm:x"), ("ANTHROPIC_BASE_URL", "/"), "/v1/messages"),
         (
             "gemini:m",

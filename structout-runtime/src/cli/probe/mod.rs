@@ -52,7 +52,7 @@ struct Findings {
 }
 
 pub async fn run(arguments: Arguments, json: bool) -> Exit {
-    let mut builder = Client::builder(&arguments.model);
+    let mut builder = crate::asking::client(Some(&arguments.model), Some(&arguments.model))?;
     if let Some(url) = arguments.base_url {
         builder = builder.base_url(url);
     }

@@ -57,7 +57,7 @@ fn base_url(row: &Provider, connection: &Connection) -> Result<Url, Failure> {
     let name = &row.profile.provider;
     let text = connection.base_url.as_deref().unwrap_or(&row.base_url).trim();
     if text.is_empty() {
-        let variable = row.quirks.address_variable.unwrap_or("STRUCTOUT_BASE_URL");
+        let variable = row.quirks.address_variable.unwrap_or("STRUCTOUT_BASE_URL, with STRUCTOUT_MODEL");
         return Err(Failure::config(format!(
             "`{name}` has no default address; set `base_url` or {variable}"
         )));

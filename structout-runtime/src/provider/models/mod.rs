@@ -90,7 +90,7 @@ fn serve_under(row: &mut Provider, api: Api, path: &str) {
 }
 
 pub(super) const BEDROCK: [Route; 3] = [
-    (&["openai.*"], |row| {
+    (&["*openai.*"], |row| {
         if !row.profile.model.contains("gpt-oss") {
             serve_under(row, Api::Responses, "openai");
         }
@@ -128,7 +128,7 @@ pub(super) const GROQ: [Route; 3] = [
     }),
 ];
 
-pub(super) const MISTRAL: [Route; 5] = [
+pub(super) const MISTRAL: [Route; 6] = [
     // Every model that reasons takes `high`.
     (&["*"], |row| reasons_at(row, &[High])),
     (&["mistral-small*", "mistral-medium*", "magistral*"], |row| {
@@ -147,6 +147,7 @@ pub(super) const MISTRAL: [Route; 5] = [
         &["ministral*", "codestral*", "devstral*", "pixtral*", "voxtral*", "open-*", "mistral-large-2*"],
         never_reasons,
     ),
+    (&["mistral-small-24*", "mistral-small-25*", "mistral-medium-25*"], never_reasons),
 ];
 
 pub(super) const VLLM: [Route; 2] = [GPT_OSS, (&["mistralai/*"], mistral_turns)];
