@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
+use icu_normalizer::DecomposingNormalizerBorrowed;
 use serde::{Deserialize, Serialize};
 
 use super::secrets::TELLING_BYTES;
@@ -12,6 +13,33 @@ use crate::tree::{Quoting, REDACTED, Tree, Value};
 
 /// A value with this many letters and digits is no accident, even inside a longer word.
 const UNMISTAKABLE_BYTES: usize = 8;
+
+/// A text or a number that may hold a copy of a sensitive value.
+pub(crate) trait Leaf {
+    fn text(&self) -> String;
+
+    fn replace_with(&mut self, masked: String);
+}
+
+impl Leaf for String {
+    fn text(&self) -> String {
+        self.clone()
+    }
+
+    fn replace_with(&mut self, masked: String) {
+        *self = masked;
+    }
+}
+
+impl Leaf for serde_json::Value {
+    fn text(&self) -> String {
+        self.as_str().map_or_else(|| self.to_string(), str::to_owned)
+    }
+
+    fn replace_with(&mut self, masked: String) {
+        *self = masked.into();
+    }
+}
 
 /// Sensitive values in their wire form. Saved evaluation runs hold it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,7 +79,6 @@ impl Mask {
         }
     }
 
-    #[cfg(feature = "eval")]
     pub(crate) fn extend(&mut self, other: &Self) {
         self.0.extend(other.0.iter().cloned());
     }
@@ -62,11 +89,17 @@ impl Mask {
         self
     }
 
-    /// Replaces the values in each text. One call for all the texts takes time in their length and the values' together.
-    pub(crate) fn apply(&self, texts: Vec<&mut String>) {
-        let found = self.find(&texts.iter().map(|text| text.as_str()).collect::<Vec<_>>());
-        for (text, ranges) in texts.into_iter().zip(found).filter(|(_, ranges)| !ranges.is_empty()) {
-            *text = masked(text, 0..text.len(), &ranges);
+    /// Replaces the values in each leaf. One call for all the leaves takes time in their length and the values' together.
+    pub(crate) fn apply(&self, leaves: Vec<&mut dyn Leaf>) {
+        if self.0.is_empty() {
+            return;
+        }
+        let texts: Vec<_> = leaves.iter().map(|leaf| leaf.text()).collect();
+        let found = self.find(&texts.iter().map(String::as_str).collect::<Vec<_>>());
+        for ((leaf, text), ranges) in leaves.into_iter().zip(texts).zip(found) {
+            if !ranges.is_empty() {
+                leaf.replace_with(masked(&text, 0..text.len(), &ranges));
+            }
         }
     }
 
@@ -86,9 +119,10 @@ impl Mask {
             }
         }
 
-        let values = self.0.iter().map(|(_, value)| value);
-        let literal = AhoCorasick::new(values.clone().filter(|value| value.len() >= TELLING_BYTES));
-        let loose = AhoCorasick::new(values.map(|value| fold(value).0).filter(|value| !value.is_empty()));
+        let values: BTreeSet<_> = self.0.iter().flat_map(|(_, value)| spellings(value)).collect();
+        let literal = AhoCorasick::new(values.iter().filter(|value| value.len() >= TELLING_BYTES));
+        let loose =
+            AhoCorasick::new(values.iter().map(|value| fold(value).0).filter(|value| !value.is_empty()));
         for (text, ranges) in texts.iter().zip(&mut found) {
             match (&literal, &loose) {
                 (Ok(literal), Ok(loose)) => {
@@ -104,12 +138,27 @@ impl Mask {
     }
 }
 
-/// Returns a text's letters and digits in lower case, and for each of their bytes where its character is in the text.
+/// Returns a value as it is, as JSON writes it, and as JSON in ASCII does.
+fn spellings(value: &str) -> BTreeSet<String> {
+    let quoted = serde_json::Value::from(value).to_string();
+    let escaped = &quoted[1..quoted.len() - 1];
+    let ascii = escaped.encode_utf16().map(|unit| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    });
+    [value.to_owned(), escaped.to_owned(), ascii.collect()].into()
+}
+
+/// Returns a text's letters and digits with no case, accent or width, and for each of their bytes where its character is.
 fn fold(text: &str) -> (String, Vec<usize>) {
+    let decomposer = DecomposingNormalizerBorrowed::new_nfkd();
     let mut folded = String::new();
     let mut origins = Vec::new();
-    for (at, character) in text.char_indices().filter(|(_, character)| character.is_alphanumeric()) {
-        folded.extend(character.to_lowercase());
+    for (at, character) in text.char_indices() {
+        // Upper case first makes `ß` equal to `ss`, and a final sigma to any other.
+        let letters =
+            decomposer.normalize_iter([character].into_iter()).filter(|part| part.is_alphanumeric());
+        folded.extend(letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase));
         origins.resize(folded.len(), at);
     }
     (folded, origins)
@@ -119,7 +168,9 @@ fn fold(text: &str) -> (String, Vec<usize>) {
 fn find_loosely(values: &AhoCorasick, text: &str) -> Vec<Range<usize>> {
     let (folded, origins) = fold(text);
     let is_word = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);
-    let is_inside_word = |at: usize| at > 0 && is_word(at - 1) && is_word(at);
+    // The letter of an escape such as `\n` is no part of a word.
+    let follows_escape = |at: usize| at > 1 && text.as_bytes()[at - 2] == b'\\';
+    let is_inside_word = |at: usize| at > 0 && is_word(at - 1) && is_word(at) && !follows_escape(at);
 
     let mut ranges = Vec::new();
     for hit in values.find_overlapping_iter(&folded) {
@@ -156,14 +207,14 @@ pub(crate) fn masked(text: &str, stretch: Range<usize>, hidden: &[Range<usize>])
     shown + text.get(at..stretch.end).unwrap_or_default()
 }
 
-/// Adds each string within a JSON value to `texts`.
-pub(crate) fn strings_in<'a>(json: &'a mut serde_json::Value, texts: &mut Vec<&'a mut String>) {
+/// Adds each string and number within a JSON value to `leaves`.
+pub(crate) fn leaves_in<'a>(json: &'a mut serde_json::Value, leaves: &mut Vec<&'a mut dyn Leaf>) {
     match json {
-        serde_json::Value::String(text) => texts.push(text),
-        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| strings_in(item, texts)),
+        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| leaves_in(item, leaves)),
         serde_json::Value::Object(members) => {
-            members.values_mut().for_each(|member| strings_in(member, texts))
+            members.values_mut().for_each(|member| leaves_in(member, leaves))
         }
-        _ => {}
+        serde_json::Value::Bool(_) | serde_json::Value::Null => {}
+        leaf => leaves.push(leaf),
     }
 }

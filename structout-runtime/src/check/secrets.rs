@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::mask::Mask;
 use super::{Violation, excerpt};
 use crate::tree::{REDACTED, Tree, Value};
 
@@ -89,6 +90,14 @@ impl Secrets {
     }
 }
 
+impl Mask {
+    /// Masks the values in violations that were written before the run knew of them.
+    #[cfg(feature = "client")]
+    pub(crate) fn redact<'v>(&self, violations: impl IntoIterator<Item = &'v mut Violation>) {
+        self.apply(violations.into_iter().map(|one| &mut one.message as _).collect());
+    }
+}
+
 /// A violation quotes the start of its field's text, which may be a part of a sensitive value's copy.
 pub(crate) fn redact_copies(tree: &Tree, root: &str, violations: &mut [Violation]) {
     let texts = |tree: &Tree| {
@@ -99,7 +108,7 @@ pub(crate) fn redact_copies(tree: &Tree, root: &str, violations: &mut [Violation
         by_path
     };
     let written = texts(tree);
-    let redacted = texts(&tree.clone().redacted());
+    let redacted = texts(&tree.clone().redacted(&Mask::default()));
     for violation in violations {
         if let Some((written, redacted)) = written.get(&violation.path).zip(redacted.get(&violation.path))
             && let Some(at) =

@@ -19,6 +19,9 @@ pub struct Confusion {
     pub counts: Vec<Vec<usize>>,
     /// `precision.FIELD.CLASS`, `recall.FIELD.CLASS` and `f1.FIELD.CLASS`.
     pub metrics: Vec<Metric>,
+    /// A report leaves such a matrix out, since with few cases it gives their values away.
+    #[serde(skip)]
+    pub(super) is_sensitive: bool,
 }
 
 fn class(value: &Value) -> String {
@@ -66,7 +69,9 @@ impl Confusion {
                     .map(Metric::into_f1),
             );
         }
-        Some(Self { field: field.to_owned(), classes, counts, metrics })
+        let is_sensitive =
+            results.iter().filter_map(|result| result.field(field)).any(|field| field.is_sensitive);
+        Some(Self { field: field.to_owned(), classes, counts, metrics, is_sensitive })
     }
 
     /// The unweighted mean over the classes. Its interval is the mean of theirs, which errs on the wide side.

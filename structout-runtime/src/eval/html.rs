@@ -59,7 +59,7 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
             out.push_str("</section>");
         }
     }
-    for confusion in &overall.confusions {
+    for confusion in overall.confusions.iter().filter(|confusion| !confusion.is_sensitive) {
         matrix(out, confusion)?;
     }
     tags(out, &summary.tags)?;

@@ -6,12 +6,12 @@ use serde_json::Value;
 use super::CaseResult;
 use super::cases::Labelled;
 use super::fields::{Fields, join};
-use crate::check::mask::{Mask, strings_in};
+use crate::check::mask::{Leaf, Mask, leaves_in};
 use crate::contract::Contract;
 use crate::decode::Reading;
 use crate::model::Message;
 use crate::schema::SharedContract;
-use crate::tree::REDACTED;
+use crate::tree::{REDACTED, Style};
 use crate::{Error, Outcome};
 
 const WITHHELD: &str = "[withheld: it may hold a sensitive value that no label or answer gives]";
@@ -39,7 +39,7 @@ impl Redaction {
             return None;
         }
         let mut values = Mask::default();
-        let mut is_complete = value.is_some() || is_labelled(entry, fields, "");
+        let mut is_complete = is_known(entry, fields, "", value);
         for (path, label) in &entry.labels {
             add_plain(&mut values, contract, path, label);
         }
@@ -49,20 +49,25 @@ impl Redaction {
 
         for answer in outcome.as_ref().err().into_iter().flat_map(Error::rejected_texts) {
             let tree = Reading::reread(contract, answer);
-            is_complete |= !tree.faulty;
+            is_complete |= !tree.faulty && is_known(entry, fields, "", Some(&tree.to_plain(Style::Whole)));
             values.add(&tree, false);
         }
 
+        // The input of a case that may need a tool can hold its arguments, whether the model called it or not.
+        let is_needed =
+            |tool: &&SharedContract| entry.case.tools.as_ref().is_none_or(|names| names.contains(&tool.name));
+        let mut uncalled: Vec<_> = tools.iter().filter(|tool| tool.has_sensitive).filter(is_needed).collect();
         let history = outcome.as_ref().map_or_else(Error::history, |outcome| Some(&outcome.history));
         for message in history.into_iter().flat_map(|history| history.messages()) {
             let Message::Assistant(turn) = message else { continue };
             for call in &turn.calls {
                 if let Some(tool) = tools.iter().find(|tool| tool.name == call.name) {
                     values.add(&Reading::reread(tool, &call.arguments), false);
+                    uncalled.retain(|tool| tool.name != call.name);
                 }
             }
         }
-        Some(Self { values, is_complete })
+        Some(Self { values, is_complete: is_complete && uncalled.is_empty() })
     }
 
     /// Returns what hides the sensitive values of all these results, which are of one case.
@@ -98,18 +103,35 @@ pub(super) fn is_sensitive(contract: &Contract, path: &str) -> bool {
             || contract.find(path).iter().any(|node| contract.holds_sensitive(node)))
 }
 
-/// Returns true if the labels give every sensitive value at `path` or within it.
-fn is_labelled(entry: &Labelled, fields: &Fields, path: &str) -> bool {
+/// Returns true if the labels or the answer give every sensitive value at `path` or within it. An answer's null gives
+/// none, since the model may have missed the value.
+fn is_known(entry: &Labelled, fields: &Fields, path: &str, answer: Option<&Value>) -> bool {
     let labels = || entry.labels.iter().map(|(label, _)| label);
     if !is_sensitive(&fields.contract, path) || labels().any(|label| label == path) {
         return true;
     }
-    // This also ends the descent into a recursive type.
-    let has_inner_label = labels().any(|label| label.starts_with(path));
+
     let names = fields.get(path).map(|field| field.names()).unwrap_or_default();
-    has_inner_label
-        && !names.is_empty()
-        && names.iter().all(|name| is_labelled(entry, fields, &join(path, name)))
+    let are_fields_known = || {
+        let is_field_known =
+            |name: &_| is_known(entry, fields, &join(path, name), answer.and_then(|all| all.get(name)));
+        !names.is_empty() && names.iter().all(|name| is_field_known(name))
+    };
+    match answer {
+        // The search for an inner label also ends the descent into a recursive type.
+        None | Some(Value::Null) => labels().any(|label| label.starts_with(path)) && are_fields_known(),
+        Some(Value::Object(_)) if !names.is_empty() => are_fields_known(),
+        Some(whole) => has_no_gap(whole),
+    }
+}
+
+fn has_no_gap(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Array(items) => !items.is_empty() && items.iter().all(has_no_gap),
+        Value::Object(members) => !members.is_empty() && members.values().all(has_no_gap),
+        _ => true,
+    }
 }
 
 impl CaseResult {
@@ -117,25 +139,42 @@ impl CaseResult {
     pub(super) fn redacted(&self, redaction: Option<&Redaction>) -> Self {
         let mut shown = self.clone();
         let Some(redaction) = redaction else { return shown };
+        let mut context = Vec::from_iter(std::mem::take(&mut shown.case.context));
 
-        let mut texts = vec![&mut shown.case.input];
-        texts.extend(shown.case.context.values_mut().chain(&mut shown.reply));
-        shown.case.history.iter_mut().for_each(|message| strings_in(message, &mut texts));
+        let (labels, documents): (Vec<_>, Vec<_>) =
+            context.iter_mut().map(|(label, text)| (label, text)).unzip();
+        let mut leaves: Vec<&mut dyn Leaf> = vec![&mut shown.case.input];
+        leaves.extend(documents.into_iter().chain(&mut shown.reply).map(|text| text as _));
+        shown.case.history.iter_mut().for_each(|message| leaves_in(message, &mut leaves));
         if !redaction.is_complete {
-            texts.drain(..).for_each(|text| WITHHELD.clone_into(text));
+            leaves.drain(..).for_each(|leaf| leaf.replace_with(WITHHELD.to_owned()));
         }
 
-        texts.extend(shown.wrong_arguments.iter_mut().flatten().chain(&mut shown.message));
+        let names = labels.into_iter().chain([&mut shown.case.id]);
+        let causes = shown.wrong_arguments.iter_mut().flatten().chain(&mut shown.message);
+        leaves.extend(names.chain(causes).map(|text| text as _));
         for field in &mut shown.fields {
             for value in [&mut field.expected, &mut field.actual] {
                 if field.is_sensitive && !value.is_null() {
                     *value = REDACTED.into();
                 } else {
-                    strings_in(value, &mut texts);
+                    leaves_in(value, &mut leaves);
                 }
             }
         }
-        redaction.values.apply(texts);
+        redaction.values.apply(leaves);
+
+        // Two labels can be equal once they are masked.
+        for (label, text) in context {
+            let all = shown.case.context.entry(label).or_default();
+            all.push_str(if all.is_empty() { "" } else { "\n\n" });
+            all.push_str(&text);
+        }
         shown
+    }
+
+    /// Returns the case's id as a report shows it.
+    pub(super) fn shown_id(&self) -> String {
+        self.redacted(self.redaction.as_ref()).case.id
     }
 }

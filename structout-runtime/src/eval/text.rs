@@ -173,7 +173,7 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = self.overall.metrics.iter().map(|metric| metric_row(metric.name.clone(), metric));
         table(f, &["metric", "value", "95% interval", "n", "trivial"], rows)?;
-        for confusion in &self.overall.confusions {
+        for confusion in self.overall.confusions.iter().filter(|confusion| !confusion.is_sensitive) {
             write!(f, "\n{confusion}")?;
         }
         if self.tags.is_empty() {
@@ -200,10 +200,8 @@ impl fmt::Display for Run {
         let failures: Vec<_> = self.results.iter().filter(|result| !result.is_correct()).collect();
         if !failures.is_empty() {
             writeln!(f)?;
-            let rows = failures
-                .iter()
-                .take(SHOWN_FAILURES)
-                .map(|result| vec![result.case.id.clone(), result.verdict()]);
+            let rows =
+                failures.iter().take(SHOWN_FAILURES).map(|result| vec![result.shown_id(), result.verdict()]);
             table(f, &["failed", "why"], rows)?;
         }
         if failures.len() > SHOWN_FAILURES {
@@ -238,7 +236,7 @@ impl fmt::Display for Comparison {
         }
         writeln!(f)?;
         for flip in &self.flips {
-            writeln!(f, "{}", printable(&flip.after.case.id))?;
+            writeln!(f, "{}", printable(&flip.after.shown_id()))?;
             writeln!(f, "  was  {}", printable(&flip.before.verdict()))?;
             writeln!(f, "  now  {}", printable(&flip.after.verdict()))?;
         }

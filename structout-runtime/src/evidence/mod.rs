@@ -16,6 +16,7 @@ use serde::Serialize;
 #[cfg(feature = "client")]
 pub(crate) use stored::StoredPlace;
 
+use crate::check::mask::Mask;
 use crate::decode::Reading;
 use crate::path::joined;
 use crate::schema::SharedContract;
@@ -80,6 +81,8 @@ struct Search {
     sources: Sources,
     answer: String,
     placed: OnceLock<Placed>,
+    /// The run's sensitive values, which its page hides beside the answer's own.
+    mask: OnceLock<Mask>,
 }
 
 struct Placed {
@@ -152,6 +155,7 @@ impl Quotes {
             sources,
             answer: answer.to_owned(),
             placed: OnceLock::new(),
+            mask: OnceLock::new(),
         };
         Self(contract.has_quoted.then(|| Arc::new(search())))
     }
@@ -166,8 +170,16 @@ impl Quotes {
         quotes
     }
 
+    #[cfg(feature = "client")]
+    pub(crate) fn masking(self, mask: Mask) -> Self {
+        if let Some(search) = &self.0 {
+            search.mask.get_or_init(|| mask);
+        }
+        self
+    }
+
     fn placed(&self) -> Option<&Placed> {
-        let Search { contract, sources, answer, placed } = self.0.as_deref()?;
+        let Search { contract, sources, answer, placed, .. } = self.0.as_deref()?;
         Some(placed.get_or_init(|| {
             let mut tree = Reading::reread(contract, answer);
             place(&mut tree, sources);

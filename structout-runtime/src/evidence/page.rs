@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use std::ops::Range;
 
 use super::{Evidence, Placed, Quotes};
-use crate::check::mask::{Mask, masked};
+use crate::check::mask::masked;
 use crate::html::{Text, head};
 use crate::source::Source;
 use crate::tree::{REDACTED, Style, Tree, Value};
@@ -15,7 +15,7 @@ const MOST_OVERLAPS: usize = 8;
 
 impl Quotes {
     /// One self-contained HTML page with the sources, each quoted value marked in them, and the answer beside them.
-    /// The answer's `sensitive` values are masked wherever they stand on it.
+    /// The run's `sensitive` values are masked wherever they stand on it.
     pub fn to_html(&self) -> String {
         let mut out = head(include_str!("page.css"));
         // Writing to a string cannot fail.
@@ -42,13 +42,17 @@ impl Quotes {
         edges.sort_unstable();
         let mut edges = &edges[..];
         let texts: Vec<_> = search.sources.all().iter().map(|source| &*source.text).collect();
-        let hidden = Mask::of(&placed.tree).find(&texts);
-        for (source, hidden) in search.sources.all().iter().zip(&hidden) {
+        let mut mask = search.mask.get().cloned().unwrap_or_default();
+        mask.add(&placed.tree, false);
+        let hidden = mask.find(&texts);
+        let mut labels: Vec<_> = search.sources.all().iter().map(|source| source.label.clone()).collect();
+        mask.apply(labels.iter_mut().map(|label| label as _).collect());
+        for ((source, label), hidden) in search.sources.all().iter().zip(&labels).zip(&hidden) {
             let own;
             (own, edges) =
                 edges.split_at(edges.partition_point(|edge| edge.0 <= source.start + source.text.len()));
             if !source.text.trim().is_empty() && (source.turns_back == 0 || !own.is_empty()) {
-                marked(out, source, hidden, own, &placed.evidence)?;
+                marked(out, source, label, hidden, own, &placed.evidence)?;
             }
         }
         writeln!(out, "</main><aside><h1>{name}</h1><table>")?;
@@ -56,7 +60,7 @@ impl Quotes {
             let source = search.sources.all().partition_point(|source| source.start <= placed.starts[at]) - 1;
             masked(texts[source], placed.evidence[at].bytes.clone(), &hidden[source])
         };
-        let (mut written, shown) = (Ok(()), placed.tree.clone().redacted());
+        let (mut written, shown) = (Ok(()), placed.tree.clone().redacted(&mask));
         shown.walk(search.contract.wrapper.unwrap_or_default(), &mut |path, part| {
             if part.parts().next().is_none() && part.value != Value::Decoy {
                 written = written.and_then(|()| row(out, path, part, placed, &as_written));
@@ -71,13 +75,14 @@ impl Quotes {
 fn marked(
     out: &mut String,
     source: &Source,
+    label: &str,
     hidden: &[Range<usize>],
     edges: &[(usize, bool, usize)],
     all: &[Evidence],
 ) -> fmt::Result {
     let earlier = if source.turns_back > 0 { " <small>from an earlier turn</small>" } else { "" };
     // A browser drops the first line break of a `pre`.
-    writeln!(out, "<h2><bdi>{}</bdi>{earlier}</h2><pre>", Text(&source.label))?;
+    writeln!(out, "<h2><bdi>{}</bdi>{earlier}</h2><pre>", Text(label))?;
     let (mut open, mut written) = (BTreeSet::new(), 0);
     for &(position, starts, value) in edges {
         let text = &masked(&source.text, written..position - source.start, hidden);

@@ -83,7 +83,8 @@ impl AuditRecord {
         let (report, contract) = (machine.report(), machine.contract());
         let (earlier_attempts, earlier_calls) = machine.audited();
         let attempts = report.attempts.get(earlier_attempts..).unwrap_or_default();
-        let calls = machine.redacted_calls();
+        let mask = machine.mask();
+        let calls = machine.redacted_calls(&mask);
         let calls = calls.get(earlier_calls..).unwrap_or_default();
         let mut usage = Usage::default();
         for attempt in attempts {
@@ -93,6 +94,7 @@ impl AuditRecord {
         let mut violations: Vec<_> = attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect();
         violations.extend_from_slice(machine.merged_violations().unwrap_or_default());
         violations.iter_mut().for_each(|violation| violation.nearest = None);
+        mask.redact(&mut violations);
         Self {
             version: Version,
             run_id: report.run_id.clone(),
@@ -115,7 +117,7 @@ impl AuditRecord {
             input: None,
             result: machine.verdicts().into_iter().rev().find_map(|(answer, _)| {
                 let tree = Reading::reread(contract, answer);
-                (!tree.faulty).then(|| tree.redacted().to_plain(Style::Whole))
+                (!tree.faulty).then(|| tree.redacted(&mask).to_plain(Style::Whole))
             }),
             error,
             violations,

@@ -133,8 +133,10 @@ impl Driver {
                 if let Some(feed) = &self.means.feed {
                     feed.accept(&self.machine);
                 }
+                let mask = self.machine.mask();
                 let history = self.machine.take_history();
-                Ok(Outcome { value, history, quotes, report: self.machine.into_report() })
+                let report = self.machine.into_report(&mask);
+                Ok(Outcome { value, history, quotes: quotes.masking(mask), report })
             }
             #[cfg(feature = "chunks")]
             Err(failure) => Err(Error::of(failure, self.machine).with_unfinished(self.unfinished)),
@@ -240,9 +242,11 @@ impl Driver {
 
     pub(super) fn announce(&mut self) {
         let attempts = &self.machine.report().attempts;
+        let mut mask = None;
         for attempt in attempts.iter().skip(std::mem::replace(&mut self.announced, attempts.len())) {
             for hook in &self.means.hooks.on_attempt {
-                hook(self.machine.redacted(attempt).as_ref().unwrap_or(attempt));
+                let mask = mask.get_or_insert_with(|| self.machine.mask());
+                hook(self.machine.redacted(attempt, mask).as_ref().unwrap_or(attempt));
             }
         }
     }

@@ -33,10 +33,14 @@ struct Inner {
 }
 
 impl Error {
-    pub(super) fn of(failure: Failure, mut machine: Machine) -> Self {
+    pub(super) fn of(mut failure: Failure, mut machine: Machine) -> Self {
         let owned = |(answer, violations): (&str, &[Violation])| (answer.to_owned(), violations.to_vec());
-        let rejected =
+        let mut rejected: Vec<_> =
             machine.verdicts().into_iter().filter(|(_, wrong)| !wrong.is_empty()).map(owned).collect();
+        let mask = machine.mask();
+        mask.redact(rejected.iter_mut().flat_map(|(_, violations)| violations));
+        mask.apply(vec![&mut failure.message]);
+
         let choices = machine.task().settings.choices.clone();
         let mut checkpoint = if failure.kind == ErrorKind::Paused { machine.checkpoint() } else { None };
         if let Some((checkpoint, time)) = checkpoint.as_mut().zip(machine.task().limits.approval_expiry) {
@@ -49,7 +53,7 @@ impl Error {
         error.0.is_at_paused_turn = machine.task().is_at_paused_turn;
         error.0.contract = Some(machine.contract().clone());
         error.0.history = machine.take_unfinished_history();
-        error.0.report = machine.into_report();
+        error.0.report = machine.into_report(&mask);
         error
     }
 

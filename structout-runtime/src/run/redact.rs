@@ -3,18 +3,20 @@
 use super::machine::Machine;
 use super::{Attempt, AttemptOutcome, Report};
 use crate::check::Secrets;
+use crate::check::mask::Mask;
 use crate::contract::Contract;
 use crate::decode::Reading;
+use crate::model::Message;
 use crate::tool::ToolRecord;
 use crate::tool::turn::CUT_MARK_END;
 use crate::tree::{REDACTED, Tree};
 
 /// Only a text that was read can be split into what is sensitive and what is not.
-fn rewritten(contract: &Contract, tree: Tree) -> String {
+fn rewritten(contract: &Contract, tree: Tree, mask: &Mask) -> String {
     if tree.faulty && tree.parts().next().is_none() {
         return REDACTED.to_owned();
     }
-    tree.redacted().to_reply(contract.wrapper)
+    tree.redacted(mask).to_reply(contract.wrapper)
 }
 
 impl Machine {
@@ -22,22 +24,59 @@ impl Machine {
         self.contract().has_sensitive || self.task().tools.iter().any(|tool| tool.contract.has_sensitive)
     }
 
+    /// Returns the sensitive values of every answer and tool call so far, the history's included, since one text can
+    /// repeat another's.
+    pub(super) fn mask(&self) -> Mask {
+        let mut mask = Mask::default();
+        if !self.has_sensitive() {
+            return mask;
+        }
+
+        let report = self.report();
+        let mut answers: Vec<_> =
+            report.attempts.iter().filter_map(|attempt| attempt.raw.as_deref()).collect();
+        answers.extend(self.verdicts().into_iter().map(|(answer, _)| answer));
+        let mut calls: Vec<_> = report.tool_calls.iter().map(|call| (&call.name, &call.arguments)).collect();
+        for message in &self.request().messages {
+            if let Message::Assistant(turn) = message {
+                answers.push(&turn.text);
+                calls.extend(turn.calls.iter().map(|call| (&call.name, &call.arguments)));
+            }
+        }
+
+        for answer in answers {
+            mask.add(&Reading::reread(self.contract(), answer), false);
+        }
+        for (name, arguments) in calls {
+            // An answer can be a call too.
+            let contract = self.task().tool(name).map_or(self.contract(), |tool| &tool.contract);
+            mask.add(&Reading::reread(contract, arguments), false);
+        }
+        mask.without_short_values()
+    }
+
     /// The attempt without its sensitive text, if it may have any.
-    pub(super) fn redacted(&self, attempt: &Attempt) -> Option<Attempt> {
+    pub(super) fn redacted(&self, attempt: &Attempt, mask: &Mask) -> Option<Attempt> {
         let (raw, contract) = (attempt.raw.as_ref().filter(|_| self.has_sensitive())?, self.contract());
-        let raw = match attempt.outcome {
-            AttemptOutcome::Refused if !raw.contains(['{', '[']) => return None,
+        let mut raw = match attempt.outcome {
+            AttemptOutcome::Refused if !raw.contains(['{', '[']) => raw.clone(),
             AttemptOutcome::Refused | AttemptOutcome::ToolCalls | AttemptOutcome::Truncated => {
                 REDACTED.to_owned()
             }
-            _ => rewritten(contract, Reading::reread(contract, raw)),
+            _ => rewritten(contract, Reading::reread(contract, raw), mask),
         };
+        if attempt.outcome == AttemptOutcome::Refused {
+            mask.apply(vec![&mut raw]);
+        }
+
         let parts = attempt.parts.as_ref().map(|_| REDACTED.to_owned());
-        Some(Attempt { raw: Some(raw), parts, ..attempt.clone() })
+        let mut attempt = Attempt { raw: Some(raw), parts, ..attempt.clone() };
+        mask.redact(&mut attempt.violations);
+        Some(attempt)
     }
 
     /// A tool's result and its key are the caller's own texts, and may hold any secret of the run.
-    fn redact_calls(&self, records: &mut [ToolRecord], attempts: &[Attempt]) {
+    fn redact_calls(&self, records: &mut [ToolRecord], attempts: &[Attempt], mask: &Mask) {
         let tools = records.iter().map(|call| Some((self.task().tool(&call.name)?, call)));
         let calls: Vec<_> = tools
             .map(|call| call.map(|(tool, call)| (tool, Reading::reread(&tool.contract, &call.arguments))))
@@ -58,33 +97,45 @@ impl Machine {
                 *key = secrets.scrub(key);
             }
             record.arguments = match call {
-                Some((tool, tree)) if tool.contract.has_sensitive => rewritten(&tool.contract, tree),
+                Some((tool, tree)) if tool.contract.has_sensitive => rewritten(&tool.contract, tree, mask),
                 Some(_) => secrets.scrub(&record.arguments),
                 None => REDACTED.to_owned(),
             };
+            mask.apply(
+                [&mut record.result].into_iter().chain(&mut record.cause).map(|text| text as _).collect(),
+            );
         }
     }
 
-    pub(super) fn redacted_calls(&self) -> Vec<ToolRecord> {
+    pub(super) fn redacted_calls(&self, mask: &Mask) -> Vec<ToolRecord> {
         let mut calls = self.report().tool_calls.clone();
         if self.has_sensitive() && !calls.is_empty() {
-            self.redact_calls(&mut calls, &self.report().attempts);
+            self.redact_calls(&mut calls, &self.report().attempts, mask);
         }
         calls
     }
 
-    pub(super) fn into_report(mut self) -> Report {
+    /// The `mask` has to be made while the machine still has its history.
+    pub(super) fn into_report(mut self, mask: &Mask) -> Report {
         let mut report = self.take_report();
-        if self.has_sensitive() {
-            if !report.tool_calls.is_empty() {
-                self.redact_calls(&mut report.tool_calls, &report.attempts);
-            }
-            for attempt in report.attempts.iter_mut().rev().skip(self.absorbed()) {
-                if let Some(redacted) = self.redacted(attempt) {
-                    *attempt = redacted;
-                }
+        if !self.has_sensitive() {
+            return report;
+        }
+        if !report.tool_calls.is_empty() {
+            self.redact_calls(&mut report.tool_calls, &report.attempts, mask);
+        }
+
+        let own = report.attempts.len().saturating_sub(self.absorbed());
+        let (own, absorbed) = report.attempts.split_at_mut(own);
+        for attempt in own {
+            if let Some(redacted) = self.redacted(attempt, mask) {
+                *attempt = redacted;
             }
         }
+
+        // A child run knew only its own values.
+        mask.apply(absorbed.iter_mut().filter_map(|attempt| Some(attempt.raw.as_mut()? as _)).collect());
+        mask.redact(absorbed.iter_mut().flat_map(|attempt| &mut attempt.violations));
         report
     }
 }

@@ -41,6 +41,10 @@ async fn sqlite(location: &OsStr, create: bool) -> Result<Pool, StoreError> {
     if in_memory || options.get_filename().as_os_str().is_empty() {
         return Err(config("a SQLite store needs a file: a database in memory ends with its connections"));
     }
+    // SQLite would read such a name as a URI, and make its file with another name and for everyone.
+    if options.get_filename().to_string_lossy().starts_with("file:") {
+        return Err(config("a SQLite store's location is a `sqlite:` URL or a path, and not a `file:` URL"));
+    }
     if !create && !options.get_filename().exists() {
         return Err(config(&format!("{}: no such database file", options.get_filename().display())));
     }
@@ -77,7 +81,10 @@ fn create_private(path: &std::path::Path) {
     static CREATING: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _creating = CREATING.lock();
 
-    let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(path);
+    // The path may be a link to a file that is yet to be made.
+    if !path.exists() {
+        let _ = std::fs::File::options().append(true).create(true).mode(0o600).open(path);
+    }
 }
 
 #[cfg(feature = "sqlite")]

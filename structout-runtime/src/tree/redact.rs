@@ -1,35 +1,53 @@
 //! A tree without its sensitive values.
 
 use super::{REDACTED, Tree, Value};
-use crate::check::mask::{Mask, strings_in};
+use crate::check::mask::{Leaf, Mask, leaves_in};
+
+impl Leaf for Value {
+    fn text(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Number(number) => number.to_string(),
+            _ => String::new(),
+        }
+    }
+
+    fn replace_with(&mut self, masked: String) {
+        *self = Self::Text(masked);
+    }
+}
 
 impl Tree {
-    /// Replaces the sensitive parts, their copies in other texts, and the parts that could not be read.
-    pub(crate) fn redacted(self) -> Self {
-        let mask = Mask::of(&self).without_short_values();
+    /// Replaces the sensitive parts and the parts that could not be read. It also masks copies of those values and of
+    /// the `others`, which are the rest of a run's.
+    pub(crate) fn redacted(self, others: &Mask) -> Self {
+        let mut mask = Mask::of(&self);
+        mask.extend(others);
+
         let mut tree = self.without_sensitive_parts();
-        let mut texts = Vec::new();
-        tree.gather_free_texts(&mut texts);
-        mask.apply(texts);
+        let mut leaves = Vec::new();
+        tree.gather_free_leaves(&mut leaves);
+        mask.without_short_values().apply(leaves);
         tree
     }
 
-    fn gather_free_texts<'a>(&'a mut self, texts: &mut Vec<&'a mut String>) {
+    fn gather_free_leaves<'a>(&'a mut self, leaves: &mut Vec<&'a mut dyn Leaf>) {
         // One of a fixed set of options is no copy, whatever it spells.
         if self.sensitive || self.options > 0 {
             return;
         }
         match &mut self.value {
-            Value::Text(text) => texts.push(text),
-            Value::Json(json) => strings_in(json, texts),
+            Value::Json(json) => leaves_in(json, leaves),
             Value::List(parts) | Value::Tuple(parts) => {
-                parts.iter_mut().for_each(|part| part.gather_free_texts(texts))
+                parts.iter_mut().for_each(|part| part.gather_free_leaves(leaves))
             }
-            Value::Object(members) => members.iter_mut().for_each(|(_, part)| part.gather_free_texts(texts)),
+            Value::Object(members) => {
+                members.iter_mut().for_each(|(_, part)| part.gather_free_leaves(leaves))
+            }
             Value::Map(entries) | Value::Spliced(entries) => {
-                entries.iter_mut().flatten().for_each(|part| part.gather_free_texts(texts));
+                entries.iter_mut().flatten().for_each(|part| part.gather_free_leaves(leaves));
             }
-            _ => {}
+            leaf => leaves.push(leaf),
         }
     }
 

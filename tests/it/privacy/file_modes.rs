@@ -75,3 +75,15 @@ async fn an_existing_mode_stays() {
         assert_eq!(paths.map(|path| mode(&path)), [given; 4]);
     }
 }
+
+#[tokio::test]
+async fn a_database_is_private_behind_a_link_and_is_not_made_from_a_uri() {
+    let folder = tempfile::tempdir().unwrap();
+    let (link, target) = (folder.path().join("link.db"), folder.path().join("target.db"));
+    std::os::unix::fs::symlink(&target, &link).unwrap();
+    Store::open(&link).await.unwrap();
+    assert_eq!(mode(&target), 0o600);
+
+    let error = Store::open(format!("file:{}/other.db", folder.path().display())).await.unwrap_err();
+    assert!(error.to_string().contains("`file:`") && !folder.path().join("other.db").exists(), "{error}");
+}

@@ -5,8 +5,9 @@ use std::sync::mpsc::channel;
 use chrono::NaiveDate;
 use serde_json::json;
 use structout_runtime::eval::{Case, Cases, Eval, Run};
+use structout_runtime::model::{Reply, ToolCall};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{LlmOutput, llm_output};
+use structout_runtime::{LlmOutput, Tool, llm_output};
 
 use crate::bundle_fixtures::Files;
 
@@ -120,4 +121,134 @@ fn an_exported_type_keeps_its_sensitive_fields() {
     let page = output.parser().source(LETTER).parse(&good()).unwrap().quotes.to_html();
     assert_masked(body(&page));
     assert!(page.contains("in Berlin."));
+}
+
+#[llm_output(name = "pay")]
+struct Pay {
+    #[llm(sensitive)]
+    iban: String,
+}
+
+fn pay() -> Tool<Pay> {
+    Tool::read_only(async |_: Pay, _| Ok("Sent."))
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Receipt {
+    #[llm(quoted)]
+    name: String,
+    note: String,
+}
+
+#[tokio::test]
+async fn a_tools_sensitive_argument_is_masked_in_the_answer_also_a_turn_later() {
+    let call = Reply::calls([ToolCall::new("1", "pay", json!({"iban": IBAN}).to_string())]);
+    let receipt = Reply::text(json!({"name": "Ada", "note": format!("Sent to {IBAN}.")}).to_string());
+    let (sender, seen) = channel();
+    let attempts = sender.clone();
+    let client = Scripted::new([call, receipt.clone(), receipt].map(Ok))
+        .client()
+        .on_audit(move |record| sender.send(format!("{:?}", record.result)).unwrap())
+        .on_attempt(move |attempt| attempts.send(format!("{:?}", attempt.raw)).unwrap());
+
+    let first = client.extract::<Receipt>(format!("Pay Ada at {IBAN}")).tool(pay()).run().await.unwrap();
+    let again =
+        client.extract::<Receipt>("What did you send Ada?").tool(pay()).history(first.history.clone());
+    for outcome in [again.run().await.unwrap(), first] {
+        assert!(outcome.value.note.contains(IBAN));
+        assert_masked(body(&outcome.quotes.to_html()));
+        outcome.report.attempts.iter().for_each(|attempt| assert_masked(attempt.raw.as_ref().unwrap()));
+    }
+    let seen: Vec<_> = seen.try_iter().collect();
+    assert_eq!(seen.len(), 5);
+    assert_masked(&seen.concat());
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Note {
+    #[llm(sensitive)]
+    secret: Option<String>,
+    #[llm(quoted)]
+    note: String,
+    reference: Option<u64>,
+}
+
+#[tokio::test]
+async fn a_value_is_masked_in_a_number_and_in_an_earlier_attempt() {
+    let account = 5_320_130_001_u64;
+    let model = Scripted::texts([
+        json!({"secret": null, "note": format!("send to {account}"), "reference": null}).to_string(),
+        json!({"secret": account.to_string(), "note": "Pay", "reference": account}).to_string(),
+    ]);
+    let (sender, records) = channel();
+    let client = model.client().on_audit(move |record| sender.send(record.clone()).unwrap());
+    let outcome = client.extract::<Note>("Pay it.").run().await.unwrap();
+
+    let record = records.recv().unwrap();
+    assert_eq!((outcome.value.reference, record.violations.len()), (Some(account), 1));
+    let attempts =
+        outcome.report.attempts.iter().map(|attempt| format!("{:?}{:?}", attempt.raw, attempt.violations));
+    for text in
+        attempts.chain([format!("{:?}{:?}", record.result, record.violations), outcome.quotes.to_html()])
+    {
+        assert!(!text.contains("532013"), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_value_is_masked_in_any_script_in_json_and_in_a_label() {
+    for (secret, written) in [
+        ("Hauptstraße 5", "HAUPTSTRASSE 5"),
+        ("Παπαδόπουλος", "ΠΑΠΑΔΌΠΟΥΛΟΣ"),
+        ("Işık Demir", "IŞIK DEMİR"),
+        ("José García", "JOSE\u{301} GARCI\u{301}A"),
+        ("09012345678", "０９０－１２３４－５６７８"),
+        ("12 Elm Street\nSpringfield", r"12 Elm Street\nSpringfield"),
+        ("Jürgen Müller", r"J\u00FCrgen M\u00fcller"),
+    ] {
+        let answer = json!({"secret": secret, "note": "Pay", "reference": null}).to_string();
+        let call = Scripted::texts([answer]).client().extract::<Note>(format!("Pay {written}!"));
+        let page = call.context(format!("{written}.pdf"), "A letter").run().await.unwrap().quotes.to_html();
+        assert!(page.contains(" [redacted]!") && page.contains("[redacted].pdf"), "{}", body(&page));
+    }
+}
+
+#[tokio::test]
+async fn a_report_withholds_an_input_whose_sensitive_value_the_model_may_have_missed() {
+    let missed = json!({"secret": null, "note": "Pay", "reference": 1}).to_string();
+    let case = json!({"input": format!("Pay {IBAN}"), "expected": {"reference": 2}});
+    let client = Scripted::texts([missed]).client();
+    let eval = Eval::new("notes", Cases::<Note>::from_jsonl(&case.to_string()).unwrap());
+    let unlabelled = eval.run(|case| client.extract::<Note>(case.input.as_str())).await.unwrap();
+
+    let case = json!({"input": format!("Pay {IBAN}"), "tools": ["pay"]});
+    let client = Scripted::texts([r#"{"name": "Pay", "note": ""}"#]).client();
+    let eval = Eval::new("payments", Cases::<Receipt>::from_jsonl(&case.to_string()).unwrap());
+    let uncalled = eval.run(|case| client.extract::<Receipt>(case.input.as_str()).tool(pay())).await.unwrap();
+
+    for page in [unlabelled.to_html(), uncalled.to_html()] {
+        assert!(page.contains("[withheld") && !page.contains(IBAN), "{}", body(&page));
+    }
+}
+
+#[tokio::test]
+async fn a_report_has_no_matrix_of_a_sensitive_field_and_no_id_that_is_its_value() {
+    #[llm_output]
+    struct Patient {
+        #[llm(sensitive, one_of("asthma", "gout"))]
+        diagnosis: String,
+        #[llm(sensitive)]
+        number: String,
+    }
+    let case = json!({"id": "NHS-943476", "input": "Wheezes", "expected": {"diagnosis": "asthma", "number": "NHS-943476"}});
+    let client = Scripted::texts([r#"{"diagnosis": "gout", "number": "none"}"#]).client();
+    let eval = Eval::new("patients", Cases::<Patient>::from_jsonl(&case.to_string()).unwrap());
+    let run = eval.run(|case| client.extract::<Patient>(case.input.as_str())).await.unwrap();
+
+    for report in [run.to_html(), run.to_string()] {
+        assert!(["asthma", "gout", "943476"].iter().all(|secret| !report.contains(secret)), "{report}");
+    }
+    assert!(run.summary().overall.metric("recall.diagnosis.asthma").is_some());
 }

@@ -15,7 +15,8 @@ impl Driver {
             tree = Ok(Box::pin(self.weigh_chunk()).await);
         }
         let _ = guarded(async { self.announce() }).await;
-        (tree, self.machine.into_report())
+        let mask = self.machine.mask();
+        (tree, self.machine.into_report(&mask))
     }
 
     async fn weigh_chunk(&mut self) -> Tree {
