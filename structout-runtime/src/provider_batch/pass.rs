@@ -74,6 +74,13 @@ impl Pass {
         let (free_number, reserved) = batch.ledger.begin_pass().await?;
         let head = batch.ledger.head().await?;
         let max_cost = batch.max_cost.or(head.max_cost);
+        // An empty folder may be given no call to check the cap against.
+        if let Some(amount) = batch.max_cost
+            && free_number == 1
+            && batch.client.known_prices().vet_cap(amount, &[batch.client.model()]).is_ok()
+        {
+            batch.ledger.set_max_cost(amount).await?;
+        }
         Ok(Self {
             batch: ProviderBatch { max_cost, ..batch.clone() },
             revisit,
@@ -93,7 +100,6 @@ impl Pass {
     ) -> Result<Vec<Ended<K, T>>, Failure> {
         let ids: Vec<_> =
             calls.iter().map(|(key, _)| serde_json::Value::from(key.to_string()).to_string()).collect();
-        self.vet_ids(&ids).await?;
         if self.is_cap_new
             && let (Some(amount), Some((_, first))) = (self.batch.max_cost, calls.first())
         {
@@ -101,6 +107,7 @@ impl Pass {
             self.batch.ledger.set_max_cost(amount).await?;
             self.is_cap_new = false;
         }
+        self.vet_ids(&ids).await?;
 
         let mut stored = self.batch.ledger.calls(&ids, self.revisit != Revisit::None).await?;
         let mut takers = Vec::new();

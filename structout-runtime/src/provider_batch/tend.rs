@@ -111,7 +111,7 @@ impl ProviderBatch {
         }
         let tally = self.fetch(service, &remote).await?;
         if tally.answers < remote.succeeded {
-            return self.fall_short(part, &remote, tally.answers > 0 || is_cancelled).await;
+            return self.fall_short(part, &remote, tally.answers, is_cancelled).await;
         }
         match tally.out_of_credit {
             Some(failure) => self.ledger.requeue(part.number).await.and(Err(failure)),
@@ -131,7 +131,13 @@ impl ProviderBatch {
     }
 
     /// Answers that have been paid for are fetched again, and at last reported. Only `retry` sends them again.
-    async fn fall_short(&self, part: &OpenPart, remote: &Remote, may_give_up: bool) -> Result<(), Failure> {
+    async fn fall_short(
+        &self,
+        part: &OpenPart,
+        remote: &Remote,
+        answers: u64,
+        is_cancelled: bool,
+    ) -> Result<(), Failure> {
         self.ledger.spare_results(part.number).await?;
         let lacking = |advice| {
             let message = format!(
@@ -140,14 +146,16 @@ impl ProviderBatch {
             );
             Failure::new(ErrorKind::Unavailable, message)
         };
+        let may_give_up = answers > 0 || is_cancelled;
         if self.ledger.count_short_fetch(part.number).await? < SHORT_FETCHES || !may_give_up {
             return Err(lacking("try again or, if that lasts, cancel and retry"));
         }
         let lost = Failure { retryable: false, ..lacking("a retry of the batch asks for this one again") };
-        self.close(part, &Delivery::Failed(lost)).await
+        let lost = serde_json::to_string(&Delivery::Failed(lost)).unwrap_or_default();
+        self.ledger.close(part.number, lost, remote.succeeded - answers).await
     }
 
     async fn close(&self, part: &OpenPart, unanswered: &Delivery) -> Result<(), Failure> {
-        self.ledger.close(part.number, serde_json::to_string(unanswered).unwrap_or_default()).await
+        self.ledger.close(part.number, serde_json::to_string(unanswered).unwrap_or_default(), 0).await
     }
 }

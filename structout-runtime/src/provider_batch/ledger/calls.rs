@@ -152,8 +152,12 @@ impl Ledger {
         .await
     }
 
-    /// Closes a part, and gives this to each of its requests that has had no result.
-    pub(crate) async fn close(&self, part: u64, delivery: String) -> Result<(), Failure> {
+    /// Closes a part, and gives this to each of its requests that has had no result. The provider has billed `lost` of
+    /// those, which are paid for at the dearest estimates.
+    pub(crate) async fn close(&self, part: u64, delivery: String, lost: u64) -> Result<(), Failure> {
+        const PAY: &str = "UPDATE batch SET cost = cost + lost, estimate = estimate + lost FROM (
+            SELECT total(one) AS lost FROM (SELECT estimate AS one FROM requests WHERE part = $1 ORDER BY one DESC LIMIT $2)
+        )";
         const DELIVER: &str = "UPDATE calls SET delivery = $2, state = 'delivered', turn = turn + 1
             WHERE number IN (SELECT number FROM requests WHERE part = $1)";
         const FORGET: &str = "DELETE FROM requests WHERE part = $1";
@@ -162,6 +166,7 @@ impl Ledger {
         const CLOSE: &str = "UPDATE parts SET is_open = 0 WHERE number = $1";
         let part = int(part);
         self.write([
+            (PAY, params![part, int(lost)]),
             (DELIVER, params![part, delivery]),
             (FORGET, params![part]),
             (WIDEN, params![part]),
