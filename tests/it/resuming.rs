@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use structout_runtime::approvals::{Approvals, State};
 use structout_runtime::bundle::Router;
-use structout_runtime::model::{Profile, Reply};
+use structout_runtime::model::{Failure, Profile, Reply, Usage};
+use structout_runtime::testing::Scripted;
 use structout_runtime::{
-    Caller, CheckError, Checkpoint, Decision, ErrorKind, Extract, Tool, ToolError, Violation,
+    Caller, CheckError, Checkpoint, Decision, Defaults, ErrorKind, Extract, Price, Prices, Tool, ToolError,
+    Violation,
 };
 
 use crate::bundle_fixtures::{self, ANSWER, Files, Ticket, node, registry_with};
 use crate::support::databases::Database;
+use crate::support::desk::{Runs, find_order};
 use crate::support::refunds::{Payments, Refund, complain, refund_for};
 use crate::support::script::{calls, script};
 
@@ -124,4 +127,71 @@ async fn a_resume_that_fails_before_its_turn_is_not_counted() {
     let counts = registry.counts(&node()).await.unwrap().remove(0);
     assert_eq!((counts.runs(), counts.ok(), counts.requests), (1, 1, 2), "{counts:?}");
     assert_eq!(counts.outcomes["paused"], 1);
+}
+
+#[tokio::test]
+async fn a_write_is_not_resumed_as_a_lookup_or_without_its_key() {
+    let payments = Payments::default();
+    let client = script([refund_for("broken")]).client();
+    let named = guarded(&payments).idempotency_key(|_, refund| refund.order.clone());
+    let checkpoint = approved(complain(&client).tool(named)).await;
+    let error = client.resume::<String>(checkpoint).tool(guarded(&payments)).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("idempotency key"), "{error}");
+
+    let client = script([refund_for("broken")]).client();
+    let checkpoint = approved(complain(&client).tool(guarded(&payments))).await;
+    let lookup = Tool::read_only(async |_: Refund, _| Ok("paid")).needs_approval(|_| true);
+    let error = client.resume::<String>(checkpoint).tool(lookup).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("was a write"), "{error}");
+    assert_eq!(payments.reasons(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_tools_policies_are_remembered_through_a_resume_that_lacks_the_tool() {
+    let payments = Payments::default();
+    let client = script(["first", "second"].map(refund_for)).client();
+    let other = || find_order(&Runs::default());
+    let call = complain(&client).tool(guarded(&payments)).tool(other().authorize(|_, _| Err("no".into())));
+    let checkpoint = approved(client.resume::<String>(approved(call).await).tool(guarded(&payments))).await;
+
+    let error = client.resume::<String>(checkpoint).tool(guarded(&payments)).tool(other()).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("authorizer"), "{error}");
+}
+
+#[tokio::test]
+async fn after_a_rejection_or_an_edit_a_reworded_call_waits_too() {
+    let less = serde_json::json!({"order": "A-102", "reason": "less"});
+    for (decision, paid) in
+        [(Decision::reject("lead", "no"), &[][..]), (Decision::approve_with("lead", less), &["less"])]
+    {
+        let payments = Payments::default();
+        let tool = || payments.tool().needs_approval(|refund| refund.reason == "large");
+        let client = script(["large", "small"].map(refund_for)).client();
+        let mut checkpoint = complain(&client).tool(tool()).await.unwrap_err().checkpoint().unwrap().clone();
+        checkpoint.decide("large", decision).unwrap();
+
+        let error = client.resume::<String>(checkpoint).tool(tool()).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Paused);
+        assert_eq!(payments.reasons(), paid);
+    }
+}
+
+#[tokio::test]
+async fn a_cap_holds_across_a_pause_for_lost_replies_and_from_the_resuming_client() {
+    let payments = Payments::default();
+    let slow = || Err(Failure::new(ErrorKind::Timeout, "no reply"));
+    let refund = |reason| {
+        let mut reply = refund_for(reason);
+        reply.usage = Usage::new(1, 1);
+        Ok(reply)
+    };
+    let model = Scripted::new([slow(), refund("first"), slow(), refund("second")]);
+    let prices = Prices::new().price("scripted:model", Price::per_million(0.0, 10_000.0));
+    let client = model.client().prices(prices);
+    let call = complain(&client).tool(guarded(&payments)).max_tokens(100).backoff(Duration::ZERO);
+    let checkpoint = approved(call).await;
+
+    let capped = client.defaults(Defaults::new().max_cost(1.5));
+    let error = capped.resume::<String>(checkpoint).tool(guarded(&payments)).await.unwrap_err();
+    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Budget, 3));
 }

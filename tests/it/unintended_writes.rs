@@ -3,12 +3,13 @@
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use structout_runtime::bundle::{Router, Traffic};
 use structout_runtime::eval::{Cases, Eval};
 use structout_runtime::model::{Message, Reply, Request};
 use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus;
-use structout_runtime::{Caller, Decision, ErrorKind, Tool};
+use structout_runtime::{Caller, Decision, ErrorKind, Output, Tool};
 
 use crate::bundle_fixtures::{self, ANSWER, Files, Ticket, node, registry_with};
 use crate::support::databases::Database;
@@ -121,4 +122,34 @@ async fn a_run_that_is_dropped_during_a_write_leaves_an_audit_record() {
     assert_eq!((record.error, record.tools.len()), (Some(ErrorKind::Cancelled), 2));
     assert_eq!((record.idempotency_keys.len(), record.tools[0].1), (2, ToolStatus::Ok));
     assert!(records.try_recv().is_err());
+}
+
+#[tokio::test]
+async fn a_write_does_not_run_under_an_empty_key() {
+    let payments = Payments::default();
+    let tool = payments.tool().idempotency_key(|caller, _| caller.id().to_owned());
+    let error =
+        script([refund_for("broken")]).client().extract::<String>("Refund.").tool(tool).await.unwrap_err();
+    assert_eq!((error.kind(), payments.reasons().len()), (ErrorKind::CheckFailed, 0));
+}
+
+#[tokio::test]
+async fn a_write_from_a_json_schema_is_not_repeated_for_another_spelling_of_its_value() {
+    let uuid = "67e55044-10b1-426f-9247-bb680e5fe0c8";
+    for (format, first, second, runs) in [
+        ("uuid", uuid, &*uuid.to_uppercase(), 1),
+        ("date-time", "2026-01-01T10:00:00Z", "2026-01-01T11:00:00+01:00", 1),
+        ("note", "2026-01-01 10:00 12 apples", "2026-01-01 10:00 12 pears", 2),
+        ("date-time", "2026-01-01T10:00:00.1Z", "2026-01-01T10:00:00.2Z", 2),
+        ("date-time", "2026-01-01T10:00:00Z", "2026-01-01T10:00:01Z", 2),
+    ] {
+        let schema = json!({"properties": {"n": {"type": "string", "format": format}}, "required": ["n"]});
+        let arguments = Output::from_json_schema(&schema.to_string()).unwrap().name("book");
+        let tool = Tool::write(async |_: Value, _| Ok("booked")).arguments(&arguments);
+        let book = |id, n| calls(&[(id, "book", &json!({ "n": n }).to_string())]);
+        let client = script([book("1", first), book("2", second), Reply::text("Booked.")]).client();
+
+        let made = complain(&client).tool(tool).run().await.unwrap().report.tool_calls;
+        assert_eq!(made.iter().filter(|call| call.status == ToolStatus::Ok).count(), runs, "{second}");
+    }
 }

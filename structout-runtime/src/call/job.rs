@@ -110,7 +110,7 @@ impl Job {
     fn caps(&self) -> Vec<Arc<Cap>> {
         let own = self.task.limits.cost.map(|most| Cap::new("run", most));
         if let (Some(own), Some(checkpoint)) = (&own, &self.resume) {
-            own.pay(checkpoint.report().cost());
+            checkpoint.report().attempts.iter().for_each(|attempt| own.pay(attempt.cost_toward_cap()));
         }
         own.into_iter().chain(self.cap.clone()).collect()
     }

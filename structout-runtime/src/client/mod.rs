@@ -66,6 +66,18 @@ struct Member {
     connection: Option<Connection>,
 }
 
+/// Returns a test of whether a model's id goes to `own` members: it is theirs, or of a provider that no `earlier` one has.
+fn served_by(own: &[Member], earlier: &[Member]) -> impl Fn(&str) -> bool + Clone + Send + Sync + use<> {
+    let provider = |member: &Member| member.model.profile().provider.clone();
+    let ids: Vec<_> = own.iter().map(|member| member.model.profile().id()).collect();
+    let mut providers: Vec<_> = own.iter().map(provider).collect();
+    providers.retain(|own| earlier.iter().all(|member| provider(member) != *own));
+    move |id| {
+        ids.iter().any(|own| own == id)
+            || split(id).is_ok_and(|(name, _)| providers.iter().any(|own| own == name))
+    }
+}
+
 impl Client {
     /// A client for `provider:model`, with the key and any base URL from the provider's
     /// [usual variables](crate::guide::providers#addresses-and-keys).
@@ -155,12 +167,11 @@ impl Client {
     /// `Config` error if `next` has a lower `max_cost`, `max_total_tokens` or `max_requests` than the call.
     pub fn fallback(mut self, next: Self) -> Self {
         let inner = Arc::make_mut(&mut self.0);
+        inner.hooks.add_fallback(&next.0.hooks, served_by(&next.0.members, &inner.members));
         inner.members.extend(next.0.members.iter().cloned());
         inner.fallback_limits.push(next.0.defaults.limits);
         inner.fallback_limits.extend(&next.0.fallback_limits);
 
-        let models: Vec<_> = next.0.members.iter().map(|member| member.model.profile().id()).collect();
-        inner.hooks.add_fallback(&next.0.hooks, &models);
         for (provider, limiter) in next.0.limiters.iter() {
             Arc::make_mut(&mut inner.limiters).entry(provider.clone()).or_insert_with(|| limiter.clone());
         }
@@ -185,7 +196,7 @@ impl Client {
 
     /// Calls `hook` when each run ends, in a value or an error, and when one that has begun a write is dropped.
     pub fn on_audit(mut self, hook: impl Fn(&AuditRecord) + Send + Sync + 'static) -> Self {
-        Arc::make_mut(&mut self.0).hooks.on_audit.push(Arc::new(hook));
+        Arc::make_mut(&mut self.0).hooks.on_audit.push(Arc::new(move |record, _| hook(record)));
         self
     }
 

@@ -21,6 +21,12 @@ impl Cap {
         *spent = spent.zip(cost).map(|(spent, cost)| spent + cost);
     }
 
+    /// Returns how many more requests of this cost it has room for.
+    pub(crate) fn room_for(&self, cost: f64) -> usize {
+        let spent = self.spent.lock().unwrap_or_else(PoisonError::into_inner).unwrap_or(self.most);
+        ((self.most - spent) / cost) as usize
+    }
+
     /// Whether another request may be sent.
     pub(crate) fn has_room(&self) -> Result<(), Failure> {
         let Self { name, most, .. } = self;

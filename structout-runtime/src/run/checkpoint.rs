@@ -59,7 +59,9 @@ impl Checkpoint {
 
     /// Gives a task what the resumed call starts with, and may change.
     pub(crate) fn suggest_to(&self, task: &mut Task) {
-        task.limits = self.limits.into();
+        let defaults = std::mem::replace(&mut task.limits, self.limits.into());
+        task.limits.cost = task.limits.cost.or(defaults.cost);
+        task.limits.total_tokens = task.limits.total_tokens.or(defaults.total_tokens);
         task.run_id = self.run_id();
         task.caller = self.caller.clone();
         task.tags = self.tags.clone();

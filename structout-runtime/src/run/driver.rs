@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -49,6 +50,8 @@ pub(crate) struct Driver {
     pub(super) announced: usize,
     /// The calls of the turn whose tools are running.
     pub(super) running: Vec<ToolRecord>,
+    /// Whether the last request timed out, or broke off once its reply had begun.
+    pub(super) has_lost_reply: bool,
     pub(super) recall: Option<Box<Recall>>,
     /// Set for a run that sends nothing itself.
     pub(super) inbox: Option<Box<Inbox>>,
@@ -101,6 +104,7 @@ impl Driver {
             means,
             started: Instant::now(),
             running: Vec::new(),
+            has_lost_reply: false,
             recall: None,
             inbox: None,
             #[cfg(feature = "chunks")]
@@ -220,11 +224,15 @@ impl Driver {
                 }
             };
             let earlier = self.machine.report().attempts.len();
-            let unstated_cost = self.unstated_cost(&event);
+            let estimate =
+                std::mem::take(&mut self.has_lost_reply).then(|| self.cost_of_lost_reply()).flatten();
             self.machine.advance(event);
+            if let Some(estimate) = estimate {
+                self.machine.estimate_cost(earlier, estimate);
+            }
             if let Some(attempt) = self.machine.report().attempts.get(earlier) {
                 for cap in &self.means.caps {
-                    cap.pay(unstated_cost.or(attempt.cost));
+                    cap.pay(attempt.cost_toward_cap());
                 }
             }
         }
@@ -301,11 +309,13 @@ impl Driver {
             return Event::Stopped(self.overdue());
         }
         let (request, name) = (self.machine.request(), &self.machine.contract().name);
+        let has_begun = &AtomicBool::new(false);
         let sink = self.means.feed.as_ref().map(|feed| {
             feed.begin(&self.machine);
             // Parts are shown once they are in the answer.
             let is_whole = !self.machine.asks_for_parts();
             move |delta: Delta<'_>| {
+                has_begun.store(true, Ordering::Relaxed);
                 if is_whole {
                     feed.delta(delta, name)
                 }
@@ -326,6 +336,9 @@ impl Driver {
         if let Some((limiter, stretch)) = admitted {
             limiter.settle(stretch, &result);
         }
+        self.has_lost_reply = result
+            .as_ref()
+            .is_err_and(|failure| failure.kind == ErrorKind::Timeout || has_begun.load(Ordering::Relaxed));
         Event::Answered(result, Timing { latency: sent.elapsed(), time_left: self.time_left() })
     }
 
@@ -383,7 +396,7 @@ impl Driver {
         if !self.means.hooks.on_audit.is_empty() {
             let record = AuditRecord::of(&self.machine, error, elapsed);
             for hook in &self.means.hooks.on_audit {
-                let _ = catch_unwind(AssertUnwindSafe(|| hook(&record)));
+                let _ = catch_unwind(AssertUnwindSafe(|| hook(&record, &self.machine.report().attempts)));
             }
         }
     }

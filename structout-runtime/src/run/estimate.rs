@@ -1,8 +1,8 @@
 //! The requests that a run will send if its first answers pass, and their likely sizes.
 
 use super::Driver;
-use super::machine::{Event, Phase};
-use crate::model::{ErrorKind, Failure, Message, Usage, rough_tokens};
+use super::machine::Phase;
+use crate::model::{Failure, Message, Usage, rough_tokens};
 
 impl Driver {
     /// Of a run that has sent nothing.
@@ -17,13 +17,8 @@ impl Driver {
         Ok(requests.repeat(samples as usize))
     }
 
-    /// Returns what a request that timed out may cost, since a provider can finish it and bill it all the same.
-    pub(super) fn unstated_cost(&self, event: &Event) -> Option<f64> {
-        let Event::Answered(Err(failure), _) = event else { return None };
-        if failure.kind != ErrorKind::Timeout || failure.usage.output_tokens > 0 || self.means.caps.is_empty()
-        {
-            return None;
-        }
+    /// Returns what the current request may cost if its reply is lost, since a provider can finish it and bill it.
+    pub(super) fn cost_of_lost_reply(&self) -> Option<f64> {
         let request = self.machine.request();
         let output =
             self.machine.profile().token_cap(request).map_or_else(|| self.likely_output(), u64::from);

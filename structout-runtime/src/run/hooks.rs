@@ -6,6 +6,8 @@ use std::time::Duration;
 use super::{Attempt, AuditRecord};
 
 type Hook<T> = Arc<dyn Fn(&T) + Send + Sync>;
+/// Takes a run's record, and the attempts that say which models the run has asked.
+type AuditHook = Arc<dyn Fn(&AuditRecord, &[Attempt]) + Send + Sync>;
 /// Takes how many fallbacks follow the model, which a child run's shorter line-up does not change, and how long the
 /// run will wait for it.
 pub(crate) type RateLimitHook = Arc<dyn Fn(usize, Duration) + Send + Sync>;
@@ -14,33 +16,37 @@ pub(crate) type RateLimitHook = Arc<dyn Fn(usize, Duration) + Send + Sync>;
 pub(crate) struct Hooks {
     pub(crate) on_attempt: Vec<Hook<Attempt>>,
     pub(crate) on_rate_limit: Option<RateLimitHook>,
-    pub(crate) on_audit: Vec<Hook<AuditRecord>>,
+    pub(crate) on_audit: Vec<AuditHook>,
 }
 
 impl Hooks {
-    /// Adds a fallback client's hooks, which hear only of its own `models`.
-    pub(crate) fn add_fallback(&mut self, fallback: &Self, models: &[String]) {
-        add_for_models(&mut self.on_attempt, &fallback.on_attempt, models, |attempt| &attempt.model);
-        add_for_models(&mut self.on_audit, &fallback.on_audit, models, |record| &record.model);
+    /// Adds a fallback client's hooks. They hear only of the models that `is_own` names, and of the runs that asked one.
+    pub(crate) fn add_fallback(
+        &mut self,
+        fallback: &Self,
+        is_own: impl Fn(&str) -> bool + Clone + Send + Sync + 'static,
+    ) {
+        for hook in unknown(&fallback.on_attempt, &self.on_attempt) {
+            let is_own = is_own.clone();
+            self.on_attempt.push(Arc::new(move |attempt| {
+                if is_own(&attempt.model) {
+                    hook(attempt);
+                }
+            }));
+        }
+
+        for hook in unknown(&fallback.on_audit, &self.on_audit) {
+            let is_own = is_own.clone();
+            self.on_audit.push(Arc::new(move |record, attempts| {
+                if is_own(&record.model) || attempts.iter().any(|attempt| is_own(&attempt.model)) {
+                    hook(record, attempts);
+                }
+            }));
+        }
     }
 }
 
-fn add_for_models<T: 'static>(
-    hooks: &mut Vec<Hook<T>>,
-    added: &[Hook<T>],
-    models: &[String],
-    model_of: fn(&T) -> &String,
-) {
-    for hook in added {
-        // Clones of one client have the same hooks.
-        if hooks.iter().any(|known| Arc::ptr_eq(known, hook)) {
-            continue;
-        }
-        let (hook, models) = (hook.clone(), models.to_vec());
-        hooks.push(Arc::new(move |event| {
-            if models.contains(model_of(event)) {
-                hook(event);
-            }
-        }));
-    }
+/// Returns the hooks that are not `known` already, as they are when two clients are clones of one.
+fn unknown<T: ?Sized>(hooks: &[Arc<T>], known: &[Arc<T>]) -> Vec<Arc<T>> {
+    hooks.iter().filter(|hook| !known.iter().any(|known| Arc::ptr_eq(known, hook))).cloned().collect()
 }

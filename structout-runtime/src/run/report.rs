@@ -100,6 +100,15 @@ pub struct Attempt {
     /// What they cost. `None` if the model has no price, or its reply had no count of tokens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+    /// What the provider may have billed for a reply that was lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) estimated_cost: Option<f64>,
+}
+
+impl Attempt {
+    pub(crate) fn cost_toward_cap(&self) -> Option<f64> {
+        self.estimated_cost.or(self.cost)
+    }
 }
 
 /// What came of one request.

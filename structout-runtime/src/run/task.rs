@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use super::PromptVersion;
+use super::guards::Guards;
 use crate::backoff::backoff;
 use crate::confidence::Threshold;
 use crate::contract::Contract;
@@ -71,6 +72,8 @@ pub(crate) struct Task {
     pub(crate) is_at_paused_turn: bool,
     /// The tools that lack an approval rule which they had when the run paused.
     pub(crate) tools_without_rules: Vec<String>,
+    /// The checks and policies that a resumed run had when it paused.
+    pub(crate) earlier_guards: Guards,
 }
 
 #[derive(Clone)]
@@ -193,6 +196,7 @@ impl Task {
             checks: 0,
             is_at_paused_turn: false,
             tools_without_rules: Vec::new(),
+            earlier_guards: Guards::default(),
             headers: Vec::new(),
             excerpt: None,
             may_be_split: false,

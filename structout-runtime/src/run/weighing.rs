@@ -74,6 +74,12 @@ impl Driver {
         Weighed { tree, voted: is_another.then_some(voted), method }
     }
 
+    /// Returns how many samples can be under way together within the spending caps, if each costs as the answer did.
+    fn samples_within_caps(&self) -> usize {
+        let cost = self.machine.report().attempts.last().and_then(|attempt| attempt.cost).unwrap_or(0.0);
+        self.means.caps.iter().map(|cap| cap.room_for(cost)).min().unwrap_or(usize::MAX)
+    }
+
     /// A sample that the model fails to give is a vote for nothing. One that is lost to an outage or a limit says
     /// nothing of the answer, and then there is no count.
     async fn sample(&mut self, count: u32) -> Option<Vec<Tree>> {
@@ -86,12 +92,17 @@ impl Driver {
         let budget = Budget::new("samples", &self.machine.task().limits, 1, self.machine.report());
         let models = self.means.models.iter().map(|model| budget.cover(model)).collect();
         let means = Means { models, feed: None, ..self.means.clone() };
-        let children = (0..count).map(|_| {
-            Driver { started: self.started, ..Driver::new(self.machine.sample(), means.clone()) }.gather()
-        });
+        let mut results = Vec::new();
+        while results.len() < count as usize {
+            let at_once = self.samples_within_caps().clamp(1, count as usize - results.len());
+            let child =
+                |_| Driver { started: self.started, ..Driver::new(self.machine.sample(), means.clone()) };
+            results.extend(join_all((0..at_once).map(child).map(Driver::gather)).await);
+        }
+
         let mut samples = Vec::new();
         let mut is_whole = true;
-        for (result, report) in join_all(children).await {
+        for (result, report) in results {
             self.machine.absorb_sample(report);
             match result {
                 Ok(tree) => samples.push(tree),

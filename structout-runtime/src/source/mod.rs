@@ -20,6 +20,8 @@ use index::Index;
 pub(crate) use locale::Locale;
 #[cfg(feature = "client")]
 pub(crate) use script::words;
+#[cfg(feature = "client")]
+pub(crate) use time::instant;
 
 use crate::tree::Quoting;
 

@@ -154,7 +154,7 @@ pub(super) fn split_offset(text: &str) -> (&str, &str) {
 }
 
 /// A text that is the same for one instant at any offset.
-pub(super) fn instant(text: &str) -> Option<String> {
+pub(crate) fn instant(text: &str) -> Option<String> {
     let (clock, offset) = split_offset(text);
     let field = |text: &str, range| text.get(range).and_then(|digits: &str| digits.parse::<i64>().ok());
     let shift = match offset.chars().next()? {

@@ -21,6 +21,7 @@ impl Caller {
     }
 
     /// Within what equal writes count as one and cached answers are shared, such as a tenant or a conversation.
+    /// Without one it is the id, so give scopes a prefix if some callers have none, as in `tenant/42`.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
         self.scope = Some(scope.into());
         self

@@ -1,12 +1,17 @@
 //! Checks one call's arguments, and asks its tool's policies.
 
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use regex::Regex;
+use serde_json::Value;
 
 use super::error::Severity;
 use super::{Caller, Start, Tool, ToolError, ToolSpec};
 use crate::check::{Pass, spell};
 use crate::decode::Reading;
 use crate::model::BoxFuture;
+use crate::source::instant;
 use crate::tree::Style;
 use crate::{LlmOutput, Violation};
 
@@ -110,5 +115,30 @@ fn spelling<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> S
 
 /// What tells a repeat within a run. It is never stored as a key, so it can look further into converted values.
 fn identity<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
+    if reading.contract.has_imported {
+        let mut plain = reading.align(text).tree.to_plain(Style::Normal);
+        normalize_texts(&mut plain);
+        plain.sort_all_objects();
+        return plain.to_string();
+    }
     spell(Pass::Identify, |at| arguments.__walk(at)).unwrap_or_else(|| spelling(reading, text, arguments))
+}
+
+/// Writes each instant and each UUID in one way, as their Rust types would. A JSON Schema has only their texts.
+fn normalize_texts(json: &mut Value) {
+    static UUID: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new("^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$").ok());
+    static INSTANT: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new("^[0-9]{4}(-[0-9]{2}){2}T[0-9:.]{8,}(Z|[+-][0-9]{2}:[0-9]{2})$").ok());
+    let has_form = |form: &Option<Regex>, text: &str| form.as_ref().is_some_and(|form| form.is_match(text));
+
+    match json {
+        Value::String(text) if has_form(&UUID, text) => text.make_ascii_lowercase(),
+        Value::String(text) if has_form(&INSTANT, text) => {
+            *text = instant(text).unwrap_or_else(|| text.clone());
+        }
+        Value::Array(items) => items.iter_mut().for_each(normalize_texts),
+        Value::Object(members) => members.values_mut().for_each(normalize_texts),
+        _ => {}
+    }
 }

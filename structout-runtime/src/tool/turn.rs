@@ -245,8 +245,12 @@ impl<'a> Turn<'a> {
     /// Returns why every call of this tool needs approval, whatever its rules say.
     fn reason_to_wait(&self, tool: &str) -> Option<&'static str> {
         // A model that rewords its arguments gets another key, so the key cannot catch its retry.
-        if self.ledger.iter().any(|write| write.record.name == tool && write.record.is_in_doubt()) {
+        let earlier = || self.ledger.iter().map(|write| &write.record).filter(|record| record.name == tool);
+        if earlier().any(ToolRecord::is_in_doubt) {
             return Some("an earlier call of this tool failed, and may have taken effect");
+        }
+        if earlier().any(|record| record.status == ToolStatus::Rejected || record.is_edited()) {
+            return Some("a person has rejected or changed an earlier call of this tool");
         }
         let lacks_rule = self.tools_without_rules.iter().any(|name| name == tool);
         lacks_rule.then_some("this tool lacks an approval rule that it had when the run paused")
@@ -308,6 +312,10 @@ impl<'a> Turn<'a> {
         }
         if let Some(fault) = proposal.fault {
             return Slot { fate: Fate::Unjudged(reading.redacted(&slot.record.arguments, fault)), ..slot };
+        }
+        if proposal.key.as_ref().is_some_and(|key| key.trim().is_empty()) {
+            let fault = "its idempotency key is empty, and would be every user's".to_owned();
+            return Slot { fate: Fate::Unjudged(fault), ..slot };
         }
         if self.read_only && (spec.writes || proposal.needs_approval) {
             return slot.decide(ToolStatus::Skipped, READ_ONLY);

@@ -60,6 +60,16 @@ async fn a_fallbacks_own_hooks_hear_of_its_model() {
     assert_eq!(records.try_iter().collect::<Vec<_>>(), ["other:large"; 2]);
 }
 
+#[tokio::test]
+async fn a_fallbacks_audit_hook_hears_of_a_run_that_went_on_to_another_model() {
+    let (sender, records) = channel();
+    let second = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
+    let second = second.with_profile(Profile::new("second", "model")).client();
+    let watched = second.on_audit(move |record| sender.send(record.model.clone()).unwrap());
+    ask(&down().fallback(watched).fallback(spare().client())).await.unwrap();
+    assert_eq!(records.try_iter().collect::<Vec<_>>(), ["other:large"]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_rate_limit_in_a_chunk_holds_the_model_that_met_it() {
     let started = Instant::now();

@@ -8,9 +8,10 @@ use structout_runtime::testing::{Recorder, Scripted};
 use structout_runtime::{Caller, Client, ErrorKind, Price, Prices};
 
 use super::prices;
-use crate::support::desk::{Runs, ask, connect, find_order};
+use crate::support::desk::{GOOD, Runs, ask, connect, connect_to, find_order, finish};
+use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::refunds::Payments;
-use crate::support::server::Server;
+use crate::support::server::{Response, Server};
 
 #[tokio::test]
 async fn a_request_that_timed_out_counts_toward_the_cap() {
@@ -59,4 +60,29 @@ fn the_frozen_price_list_is_refused() {
 
     rates["cache_write_1h_mtok"] = json!(2);
     assert!(load(rates).is_ok());
+}
+
+#[tokio::test]
+async fn a_stream_that_stalls_or_is_cut_counts_toward_the_cap() {
+    for wire in WIRES {
+        let begun = || Response::events(wire.unfinished(r#"{"title": "A long"#));
+        for response in [begun().then_stall(), begun().then_cut()] {
+            let server = Server::always(response).await;
+            let prices = Prices::new().price(wire.plain_model(), Price::per_million(0.0, 10_000.0));
+            let client = connect_to(wire.plain_model(), &server).prices(prices);
+            let call = ask(&client).max_tokens(100).max_cost(0.5).stall_timeout(Duration::from_millis(300));
+            let error = finish(call, true).await.unwrap_err();
+            assert_eq!((error.kind(), server.count()), (ErrorKind::Budget, 1), "{wire:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn votes_go_only_as_many_at_once_as_the_cap_has_room_for() {
+    let reply = Wire::Chat.reply(&Turn::text(GOOD).usage(10, 10)).delay(Duration::from_millis(20));
+    let server = Server::always(reply).await;
+    let prices = Prices::new().price("openai-chat:m", Price::per_million(0.0, 100_000.0));
+    let client = connect("openai-chat", &server).prices(prices);
+    drop(ask(&client).max_cost(4.5).votes(40).await);
+    assert_eq!(server.count(), 5);
 }

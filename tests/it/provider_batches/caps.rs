@@ -4,7 +4,7 @@ use structout_runtime::{Defaults, ErrorKind, Price, Prices};
 
 use super::{Site, calls, gather, kinds, number, right};
 use crate::eval_support::assert_close;
-use crate::support::batch_service::Fate;
+use crate::support::batch_service::{Fate, State};
 use crate::support::desk::connect_to;
 use crate::support::formats::{WIRES, Wire};
 
@@ -100,4 +100,34 @@ async fn a_cap_has_room_for_the_reasoning_that_a_model_does_by_default() {
         gather(site.open().await.max_cost(10.0).run(|| calls(&site.client, 3))).await.unwrap();
         assert_eq!(site.service().sizes(), sizes, "{model}");
     }
+}
+
+#[tokio::test]
+async fn answers_that_were_billed_and_never_delivered_count_toward_the_cap() {
+    let mut site = priced(Wire::Chat).await;
+    site.client = site.client.clone().defaults(Defaults::new().max_tokens(5));
+    site.service().is_held = true;
+    // A cap holds also if it came before any call.
+    site.open().await.max_cost(10.0).submit(calls(&site.client, 0)).await.unwrap();
+
+    for _ in 0..16 {
+        drop(site.open().await.submit(calls(&site.client, 100)).await);
+        let mut service = site.service();
+        for at in 0..service.batches.len() {
+            if service.batches[at].state == State::Running {
+                service.end(at, State::Complete);
+                service.batches[at].results[0].truncate(1);
+            }
+        }
+    }
+    assert_eq!(site.service().sizes().iter().sum::<usize>(), 10);
+    assert_close(site.open().await.status().await.unwrap().cost.unwrap(), 10.0);
+}
+
+#[tokio::test]
+async fn a_request_that_expired_does_not_spend_its_calls_own_cap() {
+    let mut site = priced(Wire::Chat).await;
+    site.client = site.client.clone().defaults(Defaults::new().max_tokens(5).max_cost(1.0));
+    site.service().expiring.push(0);
+    assert_eq!(kinds(&site.run(4).await), [None; 4]);
 }

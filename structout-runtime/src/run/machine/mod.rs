@@ -265,6 +265,13 @@ impl Machine {
         self.report.elapsed = self.report.elapsed.saturating_add(time);
     }
 
+    /// Gives an attempt whose reply was lost the cost that it may have had.
+    pub(super) fn estimate_cost(&mut self, at: usize, estimate: f64) {
+        if let Some(attempt) = self.report.attempts.get_mut(at) {
+            attempt.estimated_cost = Some(estimate.max(attempt.cost.unwrap_or(0.0)));
+        }
+    }
+
     /// Adds the calls of a turn that will never be settled.
     pub(super) fn add_unsettled(&mut self, calls: Vec<ToolRecord>) {
         self.report.tool_calls.extend(calls);

@@ -40,6 +40,7 @@ impl Machine {
             latency,
             usage,
             cost,
+            estimated_cost: None,
         });
         &mut self.report.attempts[at]
     }
