@@ -106,7 +106,7 @@ pub(super) fn is_sensitive(contract: &Contract, path: &str) -> bool {
 /// Returns true if the labels or the answer give every sensitive value at `path` or within it. An answer's null gives
 /// none, since the model may have missed the value.
 fn is_known(entry: &Labelled, fields: &Fields, path: &str, answer: Option<&Value>) -> bool {
-    let labels = || entry.labels.iter().map(|(label, _)| label);
+    let labels = || entry.labels.keys();
     if !is_sensitive(&fields.contract, path) || labels().any(|label| label == path) {
         return true;
     }

@@ -21,7 +21,7 @@ pub(crate) enum Signal {
         again: bool,
     },
     Text(String),
-    Tool(ToolRecord),
+    Tool(Box<ToolRecord>),
     /// The answer, as it was accepted. It comes only where that may differ from what was streamed.
     Accepted(Tree),
 }
@@ -131,7 +131,7 @@ impl Feed {
     }
 
     pub(super) fn tools(&self, records: &[ToolRecord]) {
-        self.state().signals.extend(records.iter().cloned().map(Signal::Tool));
+        self.state().signals.extend(records.iter().cloned().map(Box::new).map(Signal::Tool));
     }
 
     pub(crate) fn take(&self, waker: &Waker) -> Option<Signal> {

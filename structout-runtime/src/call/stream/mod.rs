@@ -132,7 +132,7 @@ impl View {
                 self.unread.extend(self.reader.feed(&text));
                 None
             }
-            Signal::Tool(record) => Some(Change::Event(Event::Tool(record))),
+            Signal::Tool(record) => Some(Change::Event(Event::Tool(*record))),
             Signal::Accepted(answer) => Some(Change::Accepted(answer)),
             Signal::Begin { expectation, again } => {
                 self.expectation = expectation.or(self.expectation.take());
