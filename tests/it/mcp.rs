@@ -7,7 +7,7 @@ use rmcp::ServiceExt;
 use rmcp::transport::TokioChildProcess;
 use structout_runtime::model::Reply;
 use structout_runtime::tool::ToolStatus;
-use structout_runtime::{ErrorKind, Extract};
+use structout_runtime::{Caller, ErrorKind, Extract};
 
 use crate::support::script::{calls, script, statuses};
 
@@ -34,7 +34,8 @@ async fn mcp_tools_are_checked_run_and_held_for_approval() {
     let mut unmarked =
         offered.swap_remove(offered.iter().position(|tool| tool.name == "convert_time").unwrap());
     unmarked.annotations = None;
-    let call = script([convert(noon)]).client().extract::<String>("Noon UTC in Tokyo?");
+    let call =
+        script([convert(noon)]).client().extract::<String>("Noon UTC in Tokyo?").caller(Caller::new("user"));
     let held = call.tool(server::tool(connection.peer(), &unmarked).unwrap()).await.unwrap_err();
     assert_eq!(held.kind(), ErrorKind::Paused);
     connection.cancel().await.unwrap();
