@@ -143,8 +143,14 @@ impl Profile {
         Some(cap.saturating_add(Effort::Medium.tokens()).min(SURELY_ALLOWED).max(cap))
     }
 
+    /// Returns true if a request that sets no effort must keep the rules for reasoning: the model reasons by default, or
+    /// it cannot be told to stop.
+    pub(crate) fn may_reason_unasked(&self) -> bool {
+        self.reasons_by_default || !(self.efforts.is_empty() || self.efforts.contains(&Effort::Off))
+    }
+
     /// Returns true if the model refuses its own reasoning once the instructions or the tools before it have changed.
     pub(crate) fn binds_reasoning(&self) -> bool {
-        self.dialect == Dialect::Anthropic && self.reasons_by_default
+        self.dialect == Dialect::Anthropic && self.may_reason_unasked()
     }
 }

@@ -48,9 +48,7 @@ impl Plan {
                 reasoning.map_or("none is asked for".to_owned(), |effort| format!("it uses {effort:?}"));
             notes.push(format!("{} does not have the reasoning effort {wanted:?}; {instead}", profile.id()));
         }
-        let always_reasons = !profile.efforts.is_empty() && !profile.efforts.contains(&Effort::Off);
-        let reasons =
-            reasoning.map_or(always_reasons || profile.reasons_by_default, |effort| effort != Effort::Off);
+        let reasons = reasoning.map_or(profile.may_reason_unasked(), |effort| effort != Effort::Off);
         let takes_temperature = profile.temperature && (!reasons || profile.temperature_with_reasoning);
         let temperature = settings.temperature.filter(|_| takes_temperature);
         if temperature.is_none() && settings.temperature.is_some() {

@@ -43,6 +43,8 @@ pub(super) fn limits(row: &mut Provider) {
             row.profile.reasons_by_default = true;
         }
         Some((5, 5)) if name.contains("haiku") => row.profile.reasons_by_default = true,
+        // The name is an alias or another maker's model, so nothing says that it needs more than the user's token cap.
+        None if !name.contains("claude") => drop(row.reasoning.remove(&Off)),
         _ => always_reasons(row),
     }
     row.profile.temperature = false;

@@ -8,7 +8,8 @@ use crate::provider::row::{CacheMark, Provider, Route};
 const NAMES: &[&str] = &["*gpt*", "o1*", "o3*", "o4*", "ft:*"];
 
 pub(in crate::provider) const AT_AZURE: [Route; 2] = [(&["*"], efforts), (&["*"], storage)];
-pub(in crate::provider) const AT_OPENAI: [Route; 3] = [AT_AZURE[0], AT_AZURE[1], (&["gpt-*"], unnumbered)];
+pub(in crate::provider) const AT_OPENAI: [Route; 4] =
+    [AT_AZURE[0], AT_AZURE[1], (&["gpt-*"], unnumbered), (&["*"], other_makers)];
 pub(in crate::provider) const AT_GATEWAY: [Route; 2] = [(NAMES, efforts), (NAMES, storage)];
 
 /// Returns the model's own name, without a maker before it, or a fine-tune's or a router's suffix after it.
@@ -66,6 +67,15 @@ fn storage(row: &mut Provider) {
     // An older model refuses the marks, so a name that could be one's gets none.
     if version(&name).is_some_and(|version| version >= (5, 6)) {
         row.quirks.cache_mark = Some(CacheMark::Breakpoint);
+    }
+}
+
+/// Other makers' models are served in OpenAI's formats too, and nothing says that they need more than the user's token
+/// cap.
+fn other_makers(row: &mut Provider) {
+    let name = base_name(row);
+    if !name.contains("gpt") && !is_o_series(&name) {
+        row.profile.reasons_by_default = false;
     }
 }
 
