@@ -114,7 +114,7 @@ impl Mask {
         let sources = Sources::new(texts.iter().map(|text| Source::new("", text)).collect(), None);
         for (quoting, value) in &self.0 {
             for place in sources.find(*quoting, value).split(0).1 {
-                let at = sources.all().partition_point(|source| source.start <= place.range.start) - 1;
+                let at = Source::index_at(sources.all(), place.range.start);
                 found[at].push(Source::holding(sources.all(), &place.range).1);
             }
         }

@@ -57,7 +57,7 @@ impl Quotes {
         }
         writeln!(out, "</main><aside><h1>{name}</h1><table>")?;
         let as_written = |at: usize| {
-            let source = search.sources.all().partition_point(|source| source.start <= placed.starts[at]) - 1;
+            let source = Source::index_at(search.sources.all(), placed.starts[at]);
             masked(texts[source], placed.evidence[at].bytes.clone(), &hidden[source])
         };
         let (mut written, shown) = (Ok(()), placed.tree.clone().redacted(&mask));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Quotes;
 use crate::decode::Reading;
 use crate::schema::SharedContract;
-use crate::source::Sources;
+use crate::source::{Source, Sources};
 use crate::tree::{Located, Tree};
 
 // The fields' names are the stored format.
@@ -33,11 +33,7 @@ impl Quotes {
         for (evidence, start) in placed.evidence.iter().zip(&placed.starts) {
             places.push(StoredPlace {
                 path: evidence.path.clone(),
-                source: search
-                    .sources
-                    .all()
-                    .partition_point(|source| source.start <= *start)
-                    .saturating_sub(1),
+                source: Source::index_at(search.sources.all(), *start),
                 bytes: evidence.bytes.clone(),
                 others: evidence.others,
                 ambiguous: evidence.ambiguous,

@@ -110,9 +110,14 @@ impl Source {
         Self { label: label.into(), text: text.into(), turns_back: 0, is_tool_result: false, start: 0 }
     }
 
+    /// Returns the index of the source that has this offset.
+    pub(crate) fn index_at(all: &[Self], offset: usize) -> usize {
+        all.partition_point(|source| source.start <= offset).saturating_sub(1)
+    }
+
     /// The source that has this range, and the range within it.
     pub(crate) fn holding<'a>(all: &'a [Self], range: &Range<usize>) -> (&'a Self, Range<usize>) {
-        let source = &all[all.partition_point(|source| source.start <= range.start).saturating_sub(1)];
+        let source = &all[Self::index_at(all, range.start)];
         (source, range.start - source.start..range.end - source.start)
     }
 }
