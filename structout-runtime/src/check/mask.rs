@@ -7,12 +7,12 @@ use aho_corasick::AhoCorasick;
 use icu_normalizer::DecomposingNormalizerBorrowed;
 use serde::{Deserialize, Serialize};
 
-use super::secrets::TELLING_BYTES;
+use super::secrets::MIN_SECRET_BYTES;
 use crate::source::{Source, Sources};
 use crate::tree::{Quoting, REDACTED, Tree, Value};
 
 /// A value with this many letters and digits is no accident, even inside a longer word.
-const UNMISTAKABLE_BYTES: usize = 8;
+const MIN_BYTES_INSIDE_WORD: usize = 8;
 
 /// A text or a number that may hold a copy of a sensitive value.
 pub(crate) trait Leaf {
@@ -85,7 +85,7 @@ impl Mask {
 
     /// Leaves out the values that are so short that another field may have them by chance.
     pub(crate) fn without_short_values(mut self) -> Self {
-        self.0.retain(|(_, value)| value.len() >= TELLING_BYTES);
+        self.0.retain(|(_, value)| value.len() >= MIN_SECRET_BYTES);
         self
     }
 
@@ -120,7 +120,7 @@ impl Mask {
         }
 
         let values: BTreeSet<_> = self.0.iter().flat_map(|(_, value)| spellings(value)).collect();
-        let literal = AhoCorasick::new(values.iter().filter(|value| value.len() >= TELLING_BYTES));
+        let literal = AhoCorasick::new(values.iter().filter(|value| value.len() >= MIN_SECRET_BYTES));
         let loose =
             AhoCorasick::new(values.iter().map(|value| fold(value).0).filter(|value| !value.is_empty()));
         for (text, ranges) in texts.iter().zip(&mut found) {
@@ -177,7 +177,7 @@ fn find_loosely(values: &AhoCorasick, text: &str) -> Vec<Range<usize>> {
         let start = origins[hit.start()];
         let last = origins[hit.end() - 1];
         let end = last + text[last..].chars().next().map_or(0, char::len_utf8);
-        if hit.len() >= UNMISTAKABLE_BYTES || !(is_inside_word(start) || is_inside_word(end)) {
+        if hit.len() >= MIN_BYTES_INSIDE_WORD || !(is_inside_word(start) || is_inside_word(end)) {
             ranges.push(start..end);
         }
     }
@@ -195,16 +195,16 @@ fn merge(ranges: &mut Vec<Range<usize>>) {
     });
 }
 
-/// Returns one stretch of a text, with a mark for each of the text's `hidden` ranges that it touches.
-pub(crate) fn masked(text: &str, stretch: Range<usize>, hidden: &[Range<usize>]) -> String {
-    let first = hidden.partition_point(|range| range.end <= stretch.start);
+/// Returns one part of a text, with a mark for each of the text's `hidden` ranges that it touches.
+pub(crate) fn masked(text: &str, part: Range<usize>, hidden: &[Range<usize>]) -> String {
+    let first = hidden.partition_point(|range| range.end <= part.start);
     let mut shown = String::new();
-    let mut at = stretch.start;
-    for range in hidden[first..].iter().take_while(|range| range.start < stretch.end && !stretch.is_empty()) {
+    let mut at = part.start;
+    for range in hidden[first..].iter().take_while(|range| range.start < part.end && !part.is_empty()) {
         shown.extend([text.get(at..range.start).unwrap_or_default(), REDACTED]);
         at = range.end;
     }
-    shown + text.get(at..stretch.end).unwrap_or_default()
+    shown + text.get(at..part.end).unwrap_or_default()
 }
 
 /// Adds each string and number within a JSON value to `leaves`.

@@ -7,7 +7,7 @@ use super::{Violation, excerpt};
 use crate::tree::{REDACTED, Tree, Value};
 
 /// A shorter secret, such as "4", is also a part of many innocent words, numbers and paths.
-pub(super) const TELLING_BYTES: usize = 4;
+pub(super) const MIN_SECRET_BYTES: usize = 4;
 /// Each search takes time in the number of secrets, so only the messages that anyone reads are searched.
 const SEARCHED: usize = 100;
 /// A text that would take more than this is withheld whole.
@@ -74,7 +74,7 @@ impl Secrets {
         for (at, violation) in violations.into_iter().enumerate().filter(|_| !self.0.is_empty()) {
             if at < SEARCHED {
                 violation.message = self.scrub(&violation.message);
-                let telling = self.0.iter().filter(|secret| secret.len() >= TELLING_BYTES);
+                let telling = self.0.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
                 violation.path = telling.fold(violation.path.clone(), |path, secret| without(&path, secret));
             } else {
                 (violation.message, violation.path) = (REDACTED.to_owned(), String::new());
@@ -127,7 +127,7 @@ fn without(text: &str, secret: &str) -> String {
     while let Some((before, after)) = rest.split_once(secret) {
         let is_inside = joins(before.chars().last(), secret.chars().next())
             || joins(secret.chars().last(), after.chars().next());
-        clean.extend([before, if is_inside && secret.len() < TELLING_BYTES { secret } else { REDACTED }]);
+        clean.extend([before, if is_inside && secret.len() < MIN_SECRET_BYTES { secret } else { REDACTED }]);
         rest = after;
     }
     clean + rest
