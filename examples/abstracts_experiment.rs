@@ -67,7 +67,11 @@ struct Score {
 }
 
 fn labels(case: &Case) -> impl Iterator<Item = &str> {
-    case.expected["diseases"].as_array().into_iter().flatten().filter_map(|name| name.as_str())
+    case.expected["diseases"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|name| name.as_str())
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
@@ -87,8 +91,14 @@ impl std::fmt::Display for Score {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         let f1 = share(2 * self.right, self.given + self.labelled);
-        let (precision, recall) = (share(self.right, self.given), share(self.right, self.labelled));
-        write!(f, "F1 {f1:.3}, precision {precision:.3}, recall {recall:.3}")
+        let (precision, recall) = (
+            share(self.right, self.given),
+            share(self.right, self.labelled),
+        );
+        write!(
+            f,
+            "F1 {f1:.3}, precision {precision:.3}, recall {recall:.3}"
+        )
     }
 }
 
@@ -106,7 +116,11 @@ impl Experiment {
         let mut score = Score::default();
         for case in self.cases.iter() {
             let text = words(&case.input);
-            let found = self.examples.iter().flat_map(labels).filter(|name| text.contains(&words(name)));
+            let found = self
+                .examples
+                .iter()
+                .flat_map(labels)
+                .filter(|name| text.contains(&words(name)));
             score.add(&distinct(found), case);
         }
         score
@@ -116,7 +130,10 @@ impl Experiment {
     async fn mentions(&self, case: &Case, chunks: Option<Chunks>) -> Quotes {
         let mut shown: Vec<_> = self.examples.iter().collect();
         shown.sort_by_key(|example| example.input.len());
-        let mut call = self.client.extract::<Mentions>(&case.input).instructions(INSTRUCTIONS);
+        let mut call = self
+            .client
+            .extract::<Mentions>(&case.input)
+            .instructions(INSTRUCTIONS);
         for example in shown.into_iter().take(SHOWN_EXAMPLES) {
             call = call.example_json(&example.input, &example.expected);
         }
@@ -124,15 +141,28 @@ impl Experiment {
             Some(chunks) => call.chunked(chunks).max_tokens(TOKENS_FOR_A_CHUNK),
             None => call.max_tokens(TOKENS_FOR_A_DOCUMENT),
         };
-        call.run().await.map(|outcome| outcome.quotes).unwrap_or_else(|error| {
-            println!("{} failed: {}", case.id, common::printable(&error.to_string()));
-            error.unfinished().map(|unfinished| unfinished.quotes.clone()).unwrap_or_default()
-        })
+        call.run()
+            .await
+            .map(|outcome| outcome.quotes)
+            .unwrap_or_else(|error| {
+                println!(
+                    "{} failed: {}",
+                    case.id,
+                    common::printable(&error.to_string())
+                );
+                error
+                    .unfinished()
+                    .map(|unfinished| unfinished.quotes.clone())
+                    .unwrap_or_default()
+            })
     }
 
     /// A small model lists any keyword, but can tell a disease when it is asked about one name.
     async fn is_disease(&self, name: &str) -> Fallible<bool> {
-        let mut call = self.client.extract::<Kind>(name).instructions("Say what the medical term names.");
+        let mut call = self
+            .client
+            .extract::<Kind>(name)
+            .instructions("Say what the medical term names.");
         for (name, kind) in &KINDS {
             call = call.example(*name, kind);
         }
@@ -146,17 +176,24 @@ impl Experiment {
             let quotes = self.mentions(case, chunks).await;
             listed.add(&distinct(quotes.iter().map(Evidence::text)), case);
             eprintln!("up to {}: {listed}", case.id);
-            let spans = self.spans.get(&case.id).ok_or_else(|| format!("{} has no spans", case.id))?;
+            let spans = self
+                .spans
+                .get(&case.id)
+                .ok_or_else(|| format!("{} has no spans", case.id))?;
             let labelled = distinct(labels(case));
-            for evidence in
-                quotes.iter().filter(|evidence| labelled.contains(&evidence.text().to_lowercase()))
+            for evidence in quotes
+                .iter()
+                .filter(|evidence| labelled.contains(&evidence.text().to_lowercase()))
             {
                 right_mentions += 1;
-                on_a_span += usize::from(spans.contains(&(evidence.chars.start, evidence.chars.end)));
+                on_a_span +=
+                    usize::from(spans.contains(&(evidence.chars.start, evidence.chars.end)));
             }
             read.push((case, quotes));
         }
-        println!("{arm}: {listed}; {on_a_span} of {right_mentions} right mentions are on a labelled span");
+        println!(
+            "{arm}: {listed}; {on_a_span} of {right_mentions} right mentions are on a labelled span"
+        );
 
         for (case, quotes) in read {
             let mut kept = BTreeSet::new();
@@ -174,7 +211,9 @@ impl Experiment {
 
 async fn run() -> Fallible {
     let arguments = common::arguments()?;
-    let [cases, examples, spans, arms] = &arguments[..] else { return Err(USAGE.into()) };
+    let [cases, examples, spans, arms] = &arguments[..] else {
+        return Err(USAGE.into());
+    };
     let spans = std::fs::read_to_string(spans).map_err(|error| format!("{spans}: {error}"))?;
     let spans = serde_json::Deserializer::from_str(&spans).into_iter::<Spans>();
     let hour = Duration::from_secs(3600);
@@ -182,7 +221,9 @@ async fn run() -> Fallible {
         client: common::client()?.defaults(Defaults::new().deadline(hour).request_timeout(hour)),
         cases: Cases::read(cases)?,
         examples: Cases::read(examples)?,
-        spans: spans.map(|line| line.map(|line| (line.id, line.spans))).collect::<Result<_, _>>()?,
+        spans: spans
+            .map(|line| line.map(|line| (line.id, line.spans)))
+            .collect::<Result<_, _>>()?,
     };
     println!("no model: {}", experiment.look_up());
     for arm in arms.split(',') {

@@ -62,8 +62,9 @@ async fn main() -> ExitCode {
 }
 
 async fn run() -> Fallible {
-    let [input, output]: [String; 2] =
-        common::arguments()?.try_into().map_err(|_| "usage: batch MESSAGES.jsonl RESULTS.jsonl")?;
+    let [input, output]: [String; 2] = common::arguments()?
+        .try_into()
+        .map_err(|_| "usage: batch MESSAGES.jsonl RESULTS.jsonl")?;
     // A first pass finds a bad line before any request is paid for.
     let total = jobs(&input)?.try_fold(0_u64, |count, job| job.map(|_| count + 1))?;
     if total == 0 {
@@ -74,7 +75,9 @@ async fn run() -> Fallible {
     let (mut file, mut tally) = resume(&output, &mut jobs)?;
 
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len}, {eta} left")?;
-    let bar = ProgressBar::new(total).with_style(style).with_position(tally.done);
+    let bar = ProgressBar::new(total)
+        .with_style(style)
+        .with_position(tally.done);
     bar.reset_eta();
     let unreadable = Arc::new(OnceLock::<String>::new());
     let first_error = Arc::clone(&unreadable);
@@ -87,7 +90,8 @@ async fn run() -> Fallible {
     while let Some((job, result)) = results.next().await {
         let record = Record::new(job, result)?;
         let line = serde_json::to_string(&record)? + "\n";
-        file.write_all(line.as_bytes()).map_err(|error| format!("cannot write {output}: {error}"))?;
+        file.write_all(line.as_bytes())
+            .map_err(|error| format!("cannot write {output}: {error}"))?;
         tally.count(&record);
         bar.inc(1);
     }
@@ -99,7 +103,9 @@ async fn run() -> Fallible {
     eprintln!("{} tickets are in {output}", tally.done - tally.failed);
     match tally.failed {
         0 => Ok(()),
-        failed => Err(format!("{failed} of {total} messages gave no ticket; {output} says why").into()),
+        failed => {
+            Err(format!("{failed} of {total} messages gave no ticket; {output} says why").into())
+        }
     }
 }
 
@@ -113,10 +119,14 @@ fn jobs(path: &str) -> Fallible<impl Iterator<Item = Result<Job, String>> + Send
 }
 
 /// Opens the output, and takes from `jobs` those that it already answers.
-fn resume(path: &str, jobs: &mut impl Iterator<Item = Result<Job, String>>) -> Fallible<(File, Tally)> {
+fn resume(
+    path: &str,
+    jobs: &mut impl Iterator<Item = Result<Job, String>>,
+) -> Fallible<(File, Tally)> {
     let opened = common::private().read(true).open(path);
     let mut file = opened.map_err(|error| format!("cannot open {path}: {error}"))?;
-    file.try_lock().map_err(|error| format!("cannot lock {path}; is another run writing it? ({error})"))?;
+    file.try_lock()
+        .map_err(|error| format!("cannot lock {path}; is another run writing it? ({error})"))?;
     let mut tally = Tally::default();
     let mut half_written = None;
     for line in Lines::new(path, BufReader::new(&file)) {
@@ -126,12 +136,21 @@ fn resume(path: &str, jobs: &mut impl Iterator<Item = Result<Job, String>>) -> F
             break;
         }
         let record = serde_json::from_str::<Record>(line.text()?).ok();
-        let Some(record) = record.filter(|record| record.version == VERSION && line.bytes.ends_with(b"\n"))
+        let Some(record) =
+            record.filter(|record| record.version == VERSION && line.bytes.ends_with(b"\n"))
         else {
-            return Err(line.problem("this is not a result of this program; name a new output file").into());
+            return Err(line
+                .problem("this is not a result of this program; name a new output file")
+                .into());
         };
-        if !jobs.next().transpose()?.is_some_and(|job| job.id == record.id && job.message == record.message) {
-            return Err(line.problem("this result is for other input; name a new output file").into());
+        if !jobs
+            .next()
+            .transpose()?
+            .is_some_and(|job| job.id == record.id && job.message == record.message)
+        {
+            return Err(line
+                .problem("this result is for other input; name a new output file")
+                .into());
         }
         tally.count(&record);
     }
@@ -146,20 +165,28 @@ fn resume(path: &str, jobs: &mut impl Iterator<Item = Result<Job, String>>) -> F
 /// Only the start of one of our own records is ever cut from the output.
 fn is_half_written(line: &Line) -> bool {
     let opening = format!("{{\"version\":{VERSION},\"line\":").into_bytes();
-    !line.bytes.ends_with(b"\n") && (line.bytes.starts_with(&opening) || opening.starts_with(&line.bytes))
+    !line.bytes.ends_with(b"\n")
+        && (line.bytes.starts_with(&opening) || opening.starts_with(&line.bytes))
 }
 
 impl Job {
     fn read(line: &Line) -> Result<Self, String> {
         let value: Value = serde_json::from_str(line.text()?).map_err(|error| {
             let cause = error.to_string().replace(" at line 1 column", " at column");
-            line.problem(format!("{cause}; each line must hold one whole JSON object or string"))
+            line.problem(format!(
+                "{cause}; each line must hold one whole JSON object or string"
+            ))
         })?;
         let field = |name: &str| {
             let mut fields = value.as_object()?.iter();
-            fields.find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| value)
+            fields
+                .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+                .map(|(_, value)| value)
         };
-        let message = ["message", "input", "text"].into_iter().find_map(field).unwrap_or(&value);
+        let message = ["message", "input", "text"]
+            .into_iter()
+            .find_map(field)
+            .unwrap_or(&value);
         let Some(message) = message.as_str() else {
             return Err(line.problem("it needs a string under \"message\", \"input\" or \"text\""));
         };
@@ -171,7 +198,11 @@ impl Job {
         if id.is_f64() {
             return Err(line.problem("this id is not a 64-bit integer; put it in quotes"));
         }
-        Ok(Self { line: line.number, id, message: message.to_owned() })
+        Ok(Self {
+            line: line.number,
+            id,
+            message: message.to_owned(),
+        })
     }
 }
 
@@ -182,17 +213,35 @@ impl Record {
         let (ticket, error) = match result {
             Ok(outcome) => (Some(outcome.value), None),
             Err(error) if would_fail_for_any_message(&error) => {
-                return Err(format!("stopped at line {line}: {error}\nThe same command resumes there."));
+                return Err(format!(
+                    "stopped at line {line}: {error}\nThe same command resumes there."
+                ));
             }
-            Err(error) => (None, Some(Rejection { kind: error.kind(), message: error.to_string() })),
+            Err(error) => (
+                None,
+                Some(Rejection {
+                    kind: error.kind(),
+                    message: error.to_string(),
+                }),
+            ),
         };
-        Ok(Self { version: VERSION, line, id, message, ticket, error })
+        Ok(Self {
+            version: VERSION,
+            line,
+            id,
+            message,
+            ticket,
+            error,
+        })
     }
 }
 
 fn would_fail_for_any_message(error: &Error) -> bool {
     use ErrorKind::{Auth, Config, Quota, RateLimited, Unavailable};
-    matches!(error.kind(), Auth | Config | Quota | RateLimited | Unavailable) || error.status() == Some(404)
+    matches!(
+        error.kind(),
+        Auth | Config | Quota | RateLimited | Unavailable
+    ) || error.status() == Some(404)
 }
 
 impl Tally {

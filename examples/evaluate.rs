@@ -45,7 +45,10 @@ async fn run() -> Fallible {
             score(eval.score_reviews(true), ticket::extract, path).await?
         }
         "product_qa" => {
-            let eval = Eval::new(set, Cases::from_jsonl(include_str!("cases/product_qa.jsonl"))?);
+            let eval = Eval::new(
+                set,
+                Cases::from_jsonl(include_str!("cases/product_qa.jsonl"))?,
+            );
             score(eval.confidence("confidence"), assistant::ask, path).await?
         }
         _ => return Err(USAGE.into()),
@@ -67,11 +70,15 @@ where
         eval = eval.save(path);
     }
     let style = ProgressStyle::with_template("{bar:40} {msg}")?;
-    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-    let eval = eval.batch(Batch::new().concurrency(CONCURRENCY)).on_progress(move |progress| {
-        bar.set_length(progress.total as u64);
-        bar.set_position(progress.done as u64);
-        bar.set_message(progress.to_string());
-    });
+    let bar = ProgressBar::no_length()
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
+    let eval = eval
+        .batch(Batch::new().concurrency(CONCURRENCY))
+        .on_progress(move |progress| {
+            bar.set_length(progress.total as u64);
+            bar.set_position(progress.done as u64);
+            bar.set_message(progress.to_string());
+        });
     Ok(eval.run(|case| ask(&client, &case.input)).await?)
 }

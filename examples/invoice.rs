@@ -63,7 +63,9 @@ const EXAMPLE: &str = "Invoice K-88, dated 9 May 2025\n\
 
 async fn run() -> Fallible {
     let arguments = common::arguments()?;
-    let [invoice, page] = &arguments[..] else { return Err(USAGE.into()) };
+    let [invoice, page] = &arguments[..] else {
+        return Err(USAGE.into());
+    };
     let text = std::fs::read_to_string(invoice).map_err(|error| format!("{invoice}: {error}"))?;
     let answer = json!({
         "number": "K-88",
@@ -74,14 +76,25 @@ async fn run() -> Fallible {
         "total": "1314.83",
         "paid": {"passage": "Paid by card", "value": true},
     });
-    let call = common::client()?.extract::<Invoice>(text).instructions(INSTRUCTIONS);
+    let call = common::client()?
+        .extract::<Invoice>(text)
+        .instructions(INSTRUCTIONS);
     let outcome = call.example_json(EXAMPLE, &answer).run().await?;
 
     common::print_attempts(&outcome.report);
     for evidence in &outcome.quotes {
-        eprintln!("{} is {} at {:?}", evidence.path, printable(evidence.text()), evidence.chars);
+        eprintln!(
+            "{} is {} at {:?}",
+            evidence.path,
+            printable(evidence.text()),
+            evidence.chars
+        );
     }
-    writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&outcome.value)?)?;
+    writeln!(
+        std::io::stdout(),
+        "{}",
+        serde_json::to_string_pretty(&outcome.value)?
+    )?;
     let file = common::private().truncate(true).open(page);
     file.and_then(|mut file| file.write_all(outcome.quotes.to_html().as_bytes()))
         .map_err(|error| format!("{page}: {error}"))?;

@@ -56,11 +56,18 @@ mod tests {
 
     #[test]
     fn every_valid_review_can_be_drawn() {
-        assert!(samples::<Review>(7).take(100).all(|sample| star_bar(&sample.value).len() == 5));
+        assert!(
+            samples::<Review>(7)
+                .take(100)
+                .all(|sample| star_bar(&sample.value).len() == 5)
+        );
     }
 
     #[test]
     fn six_stars_are_refused() {
-        assert_eq!(Review::parse(r#"{"stars":6,"reason":null}"#).unwrap_err()[0].path(), "stars");
+        assert_eq!(
+            Review::parse(r#"{"stars":6,"reason":null}"#).unwrap_err()[0].path(),
+            "stars"
+        );
     }
 }

@@ -43,7 +43,11 @@ async fn run() -> Fallible {
             Ok(Update::Done(outcome)) => {
                 eprintln!();
                 common::print_attempts(&outcome.report);
-                writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&outcome.value)?)?;
+                writeln!(
+                    std::io::stdout(),
+                    "{}",
+                    serde_json::to_string_pretty(&outcome.value)?
+                )?;
             }
             Ok(_) => {}
             Err(error) => {
@@ -60,10 +64,27 @@ async fn run() -> Fallible {
 fn lines(ticket: &PartialTicket) -> String {
     let fields = [
         ("order", ticket.order_id.clone()),
-        ("summary", ticket.summary.as_deref().map(|text| text.trim().to_owned())),
-        ("category", ticket.category.as_ref().map(|category| format!("{category:?}"))),
-        ("urgency", ticket.urgency.as_ref().map(|urgency| format!("{urgency:?}"))),
+        (
+            "summary",
+            ticket.summary.as_deref().map(|text| text.trim().to_owned()),
+        ),
+        (
+            "category",
+            ticket
+                .category
+                .as_ref()
+                .map(|category| format!("{category:?}")),
+        ),
+        (
+            "urgency",
+            ticket
+                .urgency
+                .as_ref()
+                .map(|urgency| format!("{urgency:?}")),
+        ),
     ];
-    let lines = fields.into_iter().filter_map(|(name, value)| Some(format!("{name:>10}  {}", value?)));
+    let lines = fields
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("{name:>10}  {}", value?)));
     printable(&lines.collect::<Vec<_>>().join("\n"))
 }

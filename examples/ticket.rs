@@ -26,7 +26,11 @@ async fn run() -> Fallible {
     match ticket::extract(&client, &message).run().await {
         Ok(outcome) => {
             common::print_attempts(&outcome.report);
-            writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&outcome.value)?)?;
+            writeln!(
+                std::io::stdout(),
+                "{}",
+                serde_json::to_string_pretty(&outcome.value)?
+            )?;
             Ok(())
         }
         Err(error) => {

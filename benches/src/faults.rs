@@ -62,13 +62,25 @@ fn readable() -> Vec<Fault> {
     let bent = |name, bend: fn(&str) -> String| fault(name, Class::Readable, Form::Text(bend));
     vec![
         bent("a code fence", |valid| format!("```json\n{valid}\n```")),
-        bent("prose", |valid| format!("Here is the ticket: {valid} Anything else?")),
-        bent("a think block", |valid| format!("<think>Is it {{\"priority\":5}}?</think>{valid}")),
-        bent("a number in a string", |valid| valid.replace("0.9", "\"0.9\"")),
-        bent("a capital in an enum", |valid| valid.replace("billing", "Billing")),
+        bent("prose", |valid| {
+            format!("Here is the ticket: {valid} Anything else?")
+        }),
+        bent("a think block", |valid| {
+            format!("<think>Is it {{\"priority\":5}}?</think>{valid}")
+        }),
+        bent("a number in a string", |valid| {
+            valid.replace("0.9", "\"0.9\"")
+        }),
+        bent("a capital in an enum", |valid| {
+            valid.replace("billing", "Billing")
+        }),
         bent("a trailing comma", |valid| valid.replace("}]}", "}],}")),
-        bent("Python's spelling", |valid| valid.replace('"', "'").replace("true", "True")),
-        bent("an extra field", |valid| valid.replace("}]}", "}],\"mood\":\"calm\"}")),
+        bent("Python's spelling", |valid| {
+            valid.replace('"', "'").replace("true", "True")
+        }),
+        bent("an extra field", |valid| {
+            valid.replace("}]}", "}],\"mood\":\"calm\"}")
+        }),
     ]
 }
 
@@ -76,39 +88,76 @@ fn mistakes() -> Vec<Fault> {
     let wrong = |name, spoil: fn(&str) -> String| fault(name, INVALID, Form::Text(spoil));
     let cut = Form::Turn(|valid| Turn::text(&valid[..valid.len() / 2]).cut_short());
     vec![
-        wrong("out of range", |valid| valid.replace("\"priority\":4", "\"priority\":9")),
-        wrong("a fraction for an integer", |valid| valid.replace("\"priority\":4", "\"priority\":3.7")),
-        wrong("an unknown enum value", |valid| valid.replace("billing", "sales")),
-        wrong("a missing field", |valid| valid.replace("\"priority\":4,", "")),
-        wrong("a misspelt nullable key", |valid| valid.replace("order_id", "oder_id")),
-        wrong("a repeated key", |valid| valid.replace("}]}", "}],\"priority\":1}")),
+        wrong("out of range", |valid| {
+            valid.replace("\"priority\":4", "\"priority\":9")
+        }),
+        wrong("a fraction for an integer", |valid| {
+            valid.replace("\"priority\":4", "\"priority\":3.7")
+        }),
+        wrong("an unknown enum value", |valid| {
+            valid.replace("billing", "sales")
+        }),
+        wrong("a missing field", |valid| {
+            valid.replace("\"priority\":4,", "")
+        }),
+        wrong("a misspelt nullable key", |valid| {
+            valid.replace("order_id", "oder_id")
+        }),
+        wrong("a repeated key", |valid| {
+            valid.replace("}]}", "}],\"priority\":1}")
+        }),
         wrong("no JSON", |_| "The customer wants a refund.".to_owned()),
-        fault("cut at the token cap", Class::Mendable(ErrorKind::Truncated), cut),
+        fault(
+            "cut at the token cap",
+            Class::Mendable(ErrorKind::Truncated),
+            cut,
+        ),
     ]
 }
 
 fn from_the_provider() -> Vec<Fault> {
-    let http = |name, class, respond: fn(&str) -> Response| fault(name, class, Form::Whole(respond));
+    let http =
+        |name, class, respond: fn(&str) -> Response| fault(name, class, Form::Whole(respond));
     let refused = Class::Fatal(ErrorKind::Refused);
     vec![
-        http("a rate limit", Class::Mendable(ErrorKind::RateLimited), |_| {
-            Wire::Chat.error(429).header("retry-after", "0")
-        }),
+        http(
+            "a rate limit",
+            Class::Mendable(ErrorKind::RateLimited),
+            |_| Wire::Chat.error(429).header("retry-after", "0"),
+        ),
         http("a 500", UNAVAILABLE, |_| Wire::Chat.error(500)),
-        http("a gateway's page", UNAVAILABLE, |_| Response::new(502, "text/html", "<h1>Bad Gateway</h1>")),
+        http("a gateway's page", UNAVAILABLE, |_| {
+            Response::new(502, "text/html", "<h1>Bad Gateway</h1>")
+        }),
         http("an error in a 200", UNAVAILABLE, |_| {
-            Response::json(200, &json!({ "error": { "code": 502, "message": "upstream went away" } }))
+            Response::json(
+                200,
+                &json!({ "error": { "code": 502, "message": "upstream went away" } }),
+            )
         }),
         http("a dropped connection", UNAVAILABLE, |_| Response::dropped()),
-        http("a cut body", UNAVAILABLE, |_| Response::new(200, "application/json", "{\"id\":").then_cut()),
+        http("a cut body", UNAVAILABLE, |_| {
+            Response::new(200, "application/json", "{\"id\":").then_cut()
+        }),
         http("no credit", Class::Fatal(ErrorKind::Quota), |_| {
             let code = "insufficient_quota";
-            Response::json(429, &json!({ "error": { "type": code, "code": code, "message": "no credit" } }))
+            Response::json(
+                429,
+                &json!({ "error": { "type": code, "code": code, "message": "no credit" } }),
+            )
         }),
-        http("a bad key", Class::Fatal(ErrorKind::Auth), |_| Wire::Chat.error(401)),
-        http("a bad request", Class::Fatal(ErrorKind::BadRequest), |_| Wire::Chat.error(400)),
+        http("a bad key", Class::Fatal(ErrorKind::Auth), |_| {
+            Wire::Chat.error(401)
+        }),
+        http("a bad request", Class::Fatal(ErrorKind::BadRequest), |_| {
+            Wire::Chat.error(400)
+        }),
         fault("a refusal", refused, Form::Turn(|_| Turn::refusal())),
-        fault("a content filter", refused, Form::Turn(|_| Turn::text("").filtered())),
+        fault(
+            "a content filter",
+            refused,
+            Form::Turn(|_| Turn::text("").filtered()),
+        ),
     ]
 }
 
@@ -117,27 +166,48 @@ pub fn of_streams_and_limits() -> Vec<Fault> {
     fn half(valid: &str) -> String {
         Wire::Chat.unfinished(&valid[..valid.len() / 2])
     }
-    let stream = |name, class, respond: fn(&str) -> Response| fault(name, class, Form::Stream(respond));
-    let oversized = Form::Whole(|_| Response::new(200, "application/json", vec![b' '; 4 * MAX_REPLY_BYTES]));
+    let stream =
+        |name, class, respond: fn(&str) -> Response| fault(name, class, Form::Stream(respond));
+    let oversized =
+        Form::Whole(|_| Response::new(200, "application/json", vec![b' '; 4 * MAX_REPLY_BYTES]));
     vec![
-        stream("a stream that ends early", UNAVAILABLE, |valid| Response::events(half(valid))),
+        stream("a stream that ends early", UNAVAILABLE, |valid| {
+            Response::events(half(valid))
+        }),
         stream("an error in a stream", UNAVAILABLE, |valid| {
             Response::events(half(valid) + &Wire::Chat.error_event())
         }),
-        stream("a stalled stream", Class::Stalled, |valid| Response::events(half(valid)).then_stall()),
-        fault("silence", Class::Stalled, Form::Whole(|_| Response::silent())),
-        fault("an oversized reply", Class::Fatal(ErrorKind::TooLarge), oversized),
+        stream("a stalled stream", Class::Stalled, |valid| {
+            Response::events(half(valid)).then_stall()
+        }),
+        fault(
+            "silence",
+            Class::Stalled,
+            Form::Whole(|_| Response::silent()),
+        ),
+        fault(
+            "an oversized reply",
+            Class::Fatal(ErrorKind::TooLarge),
+            oversized,
+        ),
     ]
 }
 
 pub fn render(turn: &Turn, streamed: bool) -> Response {
-    if streamed { loopback::streamed(turn, DELTA_CHARACTERS) } else { loopback::reply(turn) }
+    if streamed {
+        loopback::streamed(turn, DELTA_CHARACTERS)
+    } else {
+        loopback::reply(turn)
+    }
 }
 
 impl Script {
     /// A fault that no request can mend lasts, whatever `lasting` says.
     pub fn new(fault: Fault, lasting: bool) -> Self {
-        Self { fault, lasting: lasting || matches!(fault.class, Class::Stalled | Class::Fatal(_)) }
+        Self {
+            fault,
+            lasting: lasting || matches!(fault.class, Class::Stalled | Class::Fatal(_)),
+        }
     }
 
     /// Whether the call must be streamed, or must not be, for this fault to occur.

@@ -18,11 +18,17 @@ impl Model for Fixed {
         &self.profile
     }
 
-    fn send<'a>(&'a self, _: &'a Request, sink: Option<Sink<'a>>) -> BoxFuture<'a, Result<Reply, Failure>> {
+    fn send<'a>(
+        &'a self,
+        _: &'a Request,
+        sink: Option<Sink<'a>>,
+    ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
             if let Some(sink) = sink {
                 for (index, start) in (0..self.reply.len()).step_by(DELTA_BYTES).enumerate() {
-                    sink(Delta::Text(&self.reply[start..self.reply.len().min(start + DELTA_BYTES)]));
+                    sink(Delta::Text(
+                        &self.reply[start..self.reply.len().min(start + DELTA_BYTES)],
+                    ));
                     if index % DELTAS_PER_YIELD == 0 {
                         tokio::task::yield_now().await;
                     }
@@ -36,12 +42,19 @@ impl Model for Fixed {
 
 /// A client whose model always gives `reply`, which must be ASCII.
 pub fn client(reply: &str) -> Client {
-    Client::from_model(Fixed { profile: Profile::new("bench", "fixed"), reply: reply.to_owned() })
+    Client::from_model(Fixed {
+        profile: Profile::new("bench", "fixed"),
+        reply: reply.to_owned(),
+    })
 }
 
 /// Paragraphs that take 1,000 bytes each as items of a JSON list.
 pub fn paragraphs(count: usize) -> Vec<String> {
-    let paragraph: String = "The grinder arrived with a cracked hopper. ".chars().cycle().take(997).collect();
+    let paragraph: String = "The grinder arrived with a cracked hopper. "
+        .chars()
+        .cycle()
+        .take(997)
+        .collect();
     vec![paragraph; count]
 }
 

@@ -35,14 +35,24 @@ impl Ledger {
         let ledger = Arc::new(Self::default());
         let shared = Arc::clone(&ledger);
         // A cancelled call's request can arrive after its entry is closed.
-        let respond =
-            move |request: &Received| shared.respond(request).unwrap_or_else(|| Wire::Chat.error(400));
+        let respond = move |request: &Received| {
+            shared
+                .respond(request)
+                .unwrap_or_else(|| Wire::Chat.error(400))
+        };
         Ok((ledger, Loopback::start(respond)?))
     }
 
     /// Gives the question that the call must ask.
     pub fn open(&self, call: usize, script: Option<Script>, streamed: bool) -> String {
-        self.calls().insert(call, Entry { script, streamed, requests: 0 });
+        self.calls().insert(
+            call,
+            Entry {
+                script,
+                streamed,
+                requests: 0,
+            },
+        );
         format!("{MARKER}{call}: {QUESTION}")
     }
 
@@ -60,8 +70,19 @@ impl Ledger {
     }
 
     fn respond(&self, request: &Received) -> Option<Response> {
-        let call: usize = request.body.split_once(MARKER)?.1.split_once(':')?.0.parse().ok()?;
-        let Entry { script, streamed, requests } = {
+        let call: usize = request
+            .body
+            .split_once(MARKER)?
+            .1
+            .split_once(':')?
+            .0
+            .parse()
+            .ok()?;
+        let Entry {
+            script,
+            streamed,
+            requests,
+        } = {
             let mut calls = self.calls();
             let entry = calls.get_mut(&call)?;
             entry.requests += 1;
@@ -69,7 +90,8 @@ impl Ledger {
         };
         let valid = valid_reply(call);
         let faulty = script.and_then(|script| script.spoil(requests - 1, &valid, streamed));
-        self.faulty_replies.fetch_add(usize::from(faulty.is_some()), Relaxed);
+        self.faulty_replies
+            .fetch_add(usize::from(faulty.is_some()), Relaxed);
         Some(faulty.unwrap_or_else(|| render(&Turn::text(&valid), streamed)))
     }
 }

@@ -50,9 +50,10 @@ pub fn instructions() -> Fallible<String> {
     // SAFETY: it returns a terminated string, which stays until its next call, and only this thread calls it.
     let info = unsafe { CStr::from_ptr(llama_cpp_sys_2::llama_print_system_info()) }.to_str()?;
     #[cfg(target_arch = "x86_64")]
-    for (name, found) in
-        [("AVX2", is_x86_feature_detected!("avx2")), ("AVX512_VNNI", is_x86_feature_detected!("avx512vnni"))]
-    {
+    for (name, found) in [
+        ("AVX2", is_x86_feature_detected!("avx2")),
+        ("AVX512_VNNI", is_x86_feature_detected!("avx512vnni")),
+    ] {
         let advice = format!(
             "llama.cpp was built without {name}; build it anew with CFLAGS and CXXFLAGS set to -march=native"
         );
@@ -67,8 +68,11 @@ impl LlamaCpp {
         backend.void_logs();
         // A context borrows both, and the process ends with the benchmark.
         let backend = Box::leak(Box::new(backend));
-        let model =
-            Box::leak(Box::new(LlamaModel::load_from_file(backend, file, &LlamaModelParams::default())?));
+        let model = Box::leak(Box::new(LlamaModel::load_from_file(
+            backend,
+            file,
+            &LlamaModelParams::default(),
+        )?));
         let threads = i32::try_from(std::thread::available_parallelism()?.get())?;
         let settings = LlamaContextParams::default()
             .with_n_ctx(NonZeroU32::new(CONTEXT))
@@ -78,7 +82,12 @@ impl LlamaCpp {
             .with_n_threads(threads)
             .with_n_threads_batch(threads);
         let parsers = ParserFactory::new_simple(&LlamaSampler::llguidance_tok_env(model))?;
-        Ok(Self { model, context: model.new_context(backend, settings)?, parsers, cached: Vec::new() })
+        Ok(Self {
+            model,
+            context: model.new_context(backend, settings)?,
+            parsers,
+            cached: Vec::new(),
+        })
     }
 
     /// Answers up to [`SEQUENCES`] requests at once.
@@ -88,14 +97,20 @@ impl LlamaCpp {
             sequences.push(self.sequence(id, request)?);
         }
         let shared = |sequence: &Sequence| {
-            sequence.tokens.iter().zip(&self.cached).take_while(|(a, b)| a == b).count()
+            sequence
+                .tokens
+                .iter()
+                .zip(&self.cached)
+                .take_while(|(a, b)| a == b)
+                .count()
         };
         let prefix = sequences
             .iter()
             .map(|sequence| shared(sequence).min(sequence.tokens.len() - 1))
             .min()
             .unwrap_or(0);
-        self.context.clear_kv_cache_seq(None, Some(prefix as u32), None)?;
+        self.context
+            .clear_kv_cache_seq(None, Some(prefix as u32), None)?;
         self.context.llama_kv_cache_seq_keep(0);
         for sequence in &mut sequences {
             sequence.read = prefix;
@@ -110,7 +125,12 @@ impl LlamaCpp {
             for sequence in sequences.iter_mut().filter(|sequence| !sequence.has_ended) {
                 for position in sequence.read..sequence.tokens.len() {
                     let is_last = position + 1 == sequence.tokens.len();
-                    batch.add(sequence.tokens[position], position as i32, &[sequence.id], is_last)?;
+                    batch.add(
+                        sequence.tokens[position],
+                        position as i32,
+                        &[sequence.id],
+                        is_last,
+                    )?;
                 }
                 sequence.read = sequence.tokens.len();
                 rows.push((batch.n_tokens() - 1, sequence));
@@ -130,7 +150,10 @@ impl LlamaCpp {
     }
 
     pub fn prompt(&self, request: &Request) -> Fallible<Vec<LlamaToken>> {
-        let mut turns = vec![LlamaChatMessage::new("system".into(), request.instructions.clone())?];
+        let mut turns = vec![LlamaChatMessage::new(
+            "system".into(),
+            request.instructions.clone(),
+        )?];
         for message in &request.messages {
             turns.push(match message {
                 Message::User(user) => LlamaChatMessage::new("user".into(), user.text.clone())?,
@@ -142,7 +165,9 @@ impl LlamaCpp {
                 _ => return Err("the benchmark has no tools".into()),
             });
         }
-        let prompt = self.model.apply_chat_template(&LlamaChatTemplate::new("chatml")?, &turns, true)?;
+        let prompt =
+            self.model
+                .apply_chat_template(&LlamaChatTemplate::new("chatml")?, &turns, true)?;
         Ok(self.model.vocab().tokenize(prompt.as_bytes(), false, true))
     }
 
@@ -152,7 +177,9 @@ impl LlamaCpp {
         if let Format::Schema(schema) = &request.format {
             let mut schema: Value = serde_json::from_str(schema.as_json())?;
             schema["x-guidance"] = json!({"lenient": true, "whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
-            let parser = self.parsers.create_parser(TopLevelGrammar::from_json_schema(schema))?;
+            let parser = self
+                .parsers
+                .create_parser(TopLevelGrammar::from_json_schema(schema))?;
             samplers.push(LlamaSampler::from(Matcher::new(Ok(parser))));
         }
         samplers.push(LlamaSampler::greedy());
@@ -173,7 +200,8 @@ impl Sequence {
     /// Whole JSON ends a reply, so that no decode is spent on the end token.
     fn add(&mut self, token: LlamaToken, model: &LlamaModel) {
         self.tokens.push(token);
-        self.text.extend(model.vocab().token_to_piece(token, false, None));
+        self.text
+            .extend(model.vocab().token_to_piece(token, false, None));
         self.usage.output_tokens += 1;
         self.has_ended = model.vocab().is_eog(token)
             || self.usage.output_tokens == self.max_tokens

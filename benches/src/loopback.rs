@@ -27,9 +27,17 @@ pub struct Loopback {
 }
 
 impl Loopback {
-    pub fn start(respond: impl Fn(&Received) -> Response + Send + Sync + 'static) -> Fallible<Self> {
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        Ok(Self { server: runtime.block_on(Server::unrecorded(respond)), _runtime: runtime })
+    pub fn start(
+        respond: impl Fn(&Received) -> Response + Send + Sync + 'static,
+    ) -> Fallible<Self> {
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
+        Ok(Self {
+            server: runtime.block_on(Server::unrecorded(respond)),
+            _runtime: runtime,
+        })
     }
 }
 

@@ -38,7 +38,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 ];
 
 fn main() -> ExitCode {
-    let names: Vec<String> = std::env::args_os().skip(1).map(|name| name.to_string_lossy().into()).collect();
+    let names: Vec<String> = std::env::args_os()
+        .skip(1)
+        .map(|name| name.to_string_lossy().into())
+        .collect();
     match run(&names) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -50,13 +53,23 @@ fn main() -> ExitCode {
 
 fn run(names: &[String]) -> Fallible {
     let find = |name: &String| BENCHMARKS.iter().find(|(known, _)| *known == name.as_str());
-    let chosen = names.iter().map(find).collect::<Option<Vec<_>>>().unwrap_or_default();
+    let chosen = names
+        .iter()
+        .map(find)
+        .collect::<Option<Vec<_>>>()
+        .unwrap_or_default();
     match chosen.as_slice() {
         [] => {
             let known: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
-            Err(format!("usage: structout-bench NAME..\nthe names in this build: {}", known.join(" ")).into())
+            Err(format!(
+                "usage: structout-bench NAME..\nthe names in this build: {}",
+                known.join(" ")
+            )
+            .into())
         }
-        _ if cfg!(debug_assertions) => Err("a debug build measures nothing useful; add --release".into()),
+        _ if cfg!(debug_assertions) => {
+            Err("a debug build measures nothing useful; add --release".into())
+        }
         [(_, benchmark)] => benchmark(),
         _ => each_in_its_own_process(names),
     }
@@ -66,9 +79,17 @@ fn run(names: &[String]) -> Fallible {
 fn each_in_its_own_process(names: &[String]) -> Fallible {
     let mut failed = Vec::new();
     for name in names {
-        if !Command::new(std::env::current_exe()?).arg(name).status()?.success() {
+        if !Command::new(std::env::current_exe()?)
+            .arg(name)
+            .status()?
+            .success()
+        {
             failed.push(name.as_str());
         }
     }
-    if failed.is_empty() { Ok(()) } else { Err(format!("failed: {}", failed.join(" ")).into()) }
+    if failed.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("failed: {}", failed.join(" ")).into())
+    }
 }

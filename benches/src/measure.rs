@@ -58,12 +58,21 @@ pub fn peak_mib_of(process: u32) -> Fallible<f64> {
 fn status_mib(process: u32, key: &str) -> Fallible<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))
         .map_err(|error| format!("memory figures need Linux's /proc: {error}"))?;
-    let kib = status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next());
-    Ok(kib.ok_or_else(|| format!("/proc/{process}/status has no {key}"))?.parse::<f64>()? / 1024.0)
+    let kib = status
+        .lines()
+        .find_map(|line| line.strip_prefix(key)?.split_whitespace().next());
+    Ok(kib
+        .ok_or_else(|| format!("/proc/{process}/status has no {key}"))?
+        .parse::<f64>()?
+        / 1024.0)
 }
 
 pub fn ensure(holds: bool, otherwise: impl Into<String>) -> Fallible {
-    if holds { Ok(()) } else { Err(Into::<String>::into(otherwise).into()) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Into::<String>::into(otherwise).into())
+    }
 }
 
 /// Prints a row of a Markdown table.

@@ -10,7 +10,9 @@ const BENCH_DIRECTORY: &str = env!("CARGO_MANIFEST_DIR");
 
 fn scratch() -> PathBuf {
     let target = std::env::var_os("CARGO_TARGET_DIR").map(PathBuf::from);
-    target.unwrap_or_else(|| Path::new(BENCH_DIRECTORY).join("target")).join("scratch")
+    target
+        .unwrap_or_else(|| Path::new(BENCH_DIRECTORY).join("target"))
+        .join("scratch")
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +67,10 @@ impl Package {
         ];
         fs::write(directory.join("Cargo.toml"), manifest.join("\n"))?;
         // Cargo keeps the versions that the other benchmarks use, and prunes the rest.
-        fs::copy(Path::new(BENCH_DIRECTORY).join("Cargo.lock"), directory.join("Cargo.lock"))?;
+        fs::copy(
+            Path::new(BENCH_DIRECTORY).join("Cargo.lock"),
+            directory.join("Cargo.lock"),
+        )?;
         let package = Self { directory };
         package.write_source("")?;
         Ok(package)
@@ -85,8 +90,13 @@ impl Package {
             .env("RUSTC_WRAPPER", "")
             .output()?;
         if !output.status.success() {
-            let (place, cause) = (self.directory.display(), String::from_utf8_lossy(&output.stderr));
-            return Err(format!("cargo {} failed in {place}:\n{cause}", arguments.join(" ")).into());
+            let (place, cause) = (
+                self.directory.display(),
+                String::from_utf8_lossy(&output.stderr),
+            );
+            return Err(
+                format!("cargo {} failed in {place}:\n{cause}", arguments.join(" ")).into(),
+            );
         }
         Ok(String::from_utf8(output.stdout)?)
     }

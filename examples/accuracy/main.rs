@@ -21,14 +21,22 @@ use serde::Serialize;
 use structout_runtime::eval::{Cases, Comparer, Eval, Run};
 use structout_runtime::model::{Message, Reply};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Batch, Client, ErrorKind, Examples, Extract, LlmOutput, Output, llm_output};
+use structout_runtime::{
+    Batch, Client, ErrorKind, Examples, Extract, LlmOutput, Output, llm_output,
+};
 
 const USAGE: &str = "usage: accuracy bookings|banking CASES POOL COUNT FOLDER MODEL [STRONGER]\n\
     Examples come from POOL. A threshold is found on COUNT of its cases, and scores are for CASES.";
 const ERROR_RATE: f64 = 0.1;
 /// How many of the nearest examples vote, where there is no model.
 const NEIGHBOURS: usize = 8;
-const COLUMNS: [&str; 5] = ["correct", "stated.f1", "calibration.auroc", "accepted", "accepted.wrong"];
+const COLUMNS: [&str; 5] = [
+    "correct",
+    "stated.f1",
+    "calibration.auroc",
+    "accepted",
+    "accepted.wrong",
+];
 
 /// The details of a restaurant booking.
 #[llm_output]
@@ -61,7 +69,11 @@ struct Experiment<'a, T> {
 }
 
 impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
-    fn new(output: Output<T>, instructions: &'a str, [cases, pool, folder]: [&'a str; 3]) -> Fallible<Self> {
+    fn new(
+        output: Output<T>,
+        instructions: &'a str,
+        [cases, pool, folder]: [&'a str; 3],
+    ) -> Fallible<Self> {
         std::fs::create_dir_all(folder)?;
         let cases = Cases::read_as(&output, cases)?;
         let pool = Cases::read_as(&output, pool)?;
@@ -76,11 +88,15 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
     }
 
     fn client(&self, model: &str) -> Fallible<Client> {
-        Ok(Client::from_model(Memo::open(Client::new(model)?.model(), &self.folder.join("replies.jsonl"))?))
+        Ok(Client::from_model(Memo::open(
+            Client::new(model)?.model(),
+            &self.folder.join("replies.jsonl"),
+        )?))
     }
 
     fn weighed(&self, call: Extract<T>) -> Extract<T> {
-        call.examples_from(&self.examples, self.examples.usual_count()).with_confidence()
+        call.examples_from(&self.examples, self.examples.usual_count())
+            .with_confidence()
     }
 
     /// Saves the run, and prints its row.
@@ -99,24 +115,46 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
                     eprint!("{progress}\r");
                 }
             })
-            .run(|case| finish(client.extract_as(&self.output, &case.input).instructions(self.instructions)))
+            .run(|case| {
+                finish(
+                    client
+                        .extract_as(&self.output, &case.input)
+                        .instructions(self.instructions),
+                )
+            })
             .await?;
         let file = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         run.save(self.folder.join(format!("{file}.json")))?;
         let summary = run.summary();
-        let cells =
-            COLUMNS.map(|name| summary.metric(name).map_or_else(|| "-".to_owned(), ToString::to_string));
+        let cells = COLUMNS.map(|name| {
+            summary
+                .metric(name)
+                .map_or_else(|| "-".to_owned(), ToString::to_string)
+        });
         println!("| {name} | {} |", cells.join(" | "));
         Ok(run)
     }
 
     async fn measure(&self, count: usize, model: &str, stronger: Option<&str>) -> Fallible {
         let client = self.client(model)?;
-        self.run(&format!("{model}, no examples"), &self.cases, &client, |call| call).await?;
-        let run = self.run(model, &self.cases, &client, |call| self.weighed(call)).await?;
+        self.run(
+            &format!("{model}, no examples"),
+            &self.cases,
+            &client,
+            |call| call,
+        )
+        .await?;
+        let run = self
+            .run(model, &self.cases, &client, |call| self.weighed(call))
+            .await?;
         let summary = run.summary();
-        let trivial =
-            |name| summary.metric(name).and_then(|metric| metric.trivial).unwrap_or_default() * 100.0;
+        let trivial = |name| {
+            summary
+                .metric(name)
+                .and_then(|metric| metric.trivial)
+                .unwrap_or_default()
+                * 100.0
+        };
         println!(
             "| the trivial answer | {:.1}% | {:.1}% | 0.5 | - | - |",
             trivial("correct"),
@@ -127,14 +165,31 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
         }
 
         let others = self.pool.clone().sample(count);
-        let run =
-            self.run(&format!("{model}, on the pool"), &others, &client, |call| self.weighed(call)).await?;
+        let run = self
+            .run(&format!("{model}, on the pool"), &others, &client, |call| {
+                self.weighed(call)
+            })
+            .await?;
         let threshold = run.threshold(ERROR_RATE)?;
         let reviewed = |call| self.weighed(call).review_below(&threshold);
-        self.run(&format!("{model}, with the threshold"), &self.cases, &client, reviewed).await?;
+        self.run(
+            &format!("{model}, with the threshold"),
+            &self.cases,
+            &client,
+            reviewed,
+        )
+        .await?;
         if let Some(stronger) = stronger {
-            let both = client.fallback(self.client(stronger)?).fallback_on([ErrorKind::NeedsReview]);
-            self.run(&format!("{model}, then {stronger}"), &self.cases, &both, reviewed).await?;
+            let both = client
+                .fallback(self.client(stronger)?)
+                .fallback_on([ErrorKind::NeedsReview]);
+            self.run(
+                &format!("{model}, then {stronger}"),
+                &self.cases,
+                &both,
+                reviewed,
+            )
+            .await?;
         }
         println!("\nOn the pool, {threshold}.");
         Ok(())
@@ -142,15 +197,31 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
 
     /// Answers with the labels that the nearest cases have most. Each has a vote of one over its rank.
     fn neighbours(&self) -> Client {
-        let labels: Vec<String> = self.pool.iter().map(|case| case.expected.to_string()).collect();
+        let labels: Vec<String> = self
+            .pool
+            .iter()
+            .map(|case| case.expected.to_string())
+            .collect();
         let examples = self.examples.clone();
         let vote = Scripted::from_fn(move |request| {
-            let Some(Message::User(input)) = request.messages.last() else { return Ok(Reply::default()) };
+            let Some(Message::User(input)) = request.messages.last() else {
+                return Ok(Reply::default());
+            };
             let mut votes = BTreeMap::<&str, f64>::new();
-            for (position, rank) in examples.nearest(&input.text, NEIGHBOURS).into_iter().zip(1..) {
+            for (position, rank) in examples
+                .nearest(&input.text, NEIGHBOURS)
+                .into_iter()
+                .zip(1..)
+            {
                 *votes.entry(&labels[position]).or_default() += 1.0 / f64::from(rank);
             }
-            Ok(Reply::text(votes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default().0))
+            Ok(Reply::text(
+                votes
+                    .into_iter()
+                    .max_by(|a, b| a.1.total_cmp(&b.1))
+                    .unwrap_or_default()
+                    .0,
+            ))
         });
         vote.client()
     }
@@ -164,7 +235,11 @@ async fn experiment() -> Fallible {
     let count = count.parse().map_err(|_| USAGE)?;
     let stronger = stronger.first().map(String::as_str);
     let paths = [cases, pool, folder].map(String::as_str);
-    println!("| Run | {} |\n| --- |{}", COLUMNS.join(" | "), " --- |".repeat(COLUMNS.len()));
+    println!(
+        "| Run | {} |\n| --- |{}",
+        COLUMNS.join(" | "),
+        " --- |".repeat(COLUMNS.len())
+    );
     match task.as_str() {
         "bookings" => {
             let instructions = "Extract the booking details from the customer's message. Copy each value exactly as \
@@ -175,13 +250,23 @@ async fn experiment() -> Fallible {
         }
         "banking" => {
             let labelled = Cases::<Question>::read(pool)?;
-            let intents: BTreeSet<_> =
-                labelled.iter().filter_map(|case| case.expected["intent"].as_str()).collect();
+            let intents: BTreeSet<_> = labelled
+                .iter()
+                .filter_map(|case| case.expected["intent"].as_str())
+                .collect();
             let output = Output::<Question>::new().choices("intent", intents)?;
-            let banking =
-                Experiment::new(output, "Classify the bank customer's message by its intent.", paths)?;
+            let banking = Experiment::new(
+                output,
+                "Classify the bank customer's message by its intent.",
+                paths,
+            )?;
             banking
-                .run("a vote of the nearest examples", &banking.cases, &banking.neighbours(), |call| call)
+                .run(
+                    "a vote of the nearest examples",
+                    &banking.cases,
+                    &banking.neighbours(),
+                    |call| call,
+                )
                 .await?;
             banking.measure(count, model, stronger).await
         }

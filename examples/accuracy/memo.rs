@@ -26,23 +26,44 @@ impl Memo {
                 replies.insert(key, reply);
             }
         }
-        Ok(Self { model, replies: Mutex::new(replies), log })
+        Ok(Self {
+            model,
+            replies: Mutex::new(replies),
+            log,
+        })
     }
 
     fn key(&self, request: &Request) -> String {
-        let schema = if let Format::Schema(schema) = &request.format { schema.fingerprint() } else { "" };
+        let schema = if let Format::Schema(schema) = &request.format {
+            schema.fingerprint()
+        } else {
+            ""
+        };
         let model = self.model.profile().id();
-        serde_json::json!([model, schema, request.instructions, request.messages, request.probabilities])
-            .to_string()
+        serde_json::json!([
+            model,
+            schema,
+            request.instructions,
+            request.messages,
+            request.probabilities
+        ])
+        .to_string()
     }
 
     fn recall(&self, key: &str) -> Option<Reply> {
-        self.replies.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
+        self.replies
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(key)
+            .cloned()
     }
 
     fn keep(&self, key: String, reply: &Reply) -> io::Result<()> {
         (&self.log).write_all(format!("\n{}", serde_json::json!([key, reply])).as_bytes())?;
-        self.replies.lock().unwrap_or_else(PoisonError::into_inner).insert(key, reply.clone());
+        self.replies
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(key, reply.clone());
         Ok(())
     }
 }
@@ -71,8 +92,9 @@ impl Model for Memo {
                 return Ok(reply);
             }
             let reply = self.model.send(request, None).await?;
-            self.keep(key, &reply)
-                .map_err(|error| Failure::new(ErrorKind::Config, format!("cannot save a reply: {error}")))?;
+            self.keep(key, &reply).map_err(|error| {
+                Failure::new(ErrorKind::Config, format!("cannot save a reply: {error}"))
+            })?;
             Ok(reply)
         })
     }

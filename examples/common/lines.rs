@@ -27,7 +27,12 @@ pub struct Line {
 
 impl<R: BufRead> Lines<R> {
     pub fn new(name: &str, reader: R) -> Self {
-        Self { name: name.to_owned(), reader, number: 0, offset: 0 }
+        Self {
+            name: name.to_owned(),
+            reader,
+            number: 0,
+            offset: 0,
+        }
     }
 }
 
@@ -38,12 +43,24 @@ impl<R: BufRead> Iterator for Lines<R> {
         loop {
             self.number += 1;
             let place = format!("{}, line {}", self.name, self.number);
-            let mut line = Line { place, number: self.number, offset: self.offset, bytes: Vec::new() };
-            match self.reader.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line.bytes) {
+            let mut line = Line {
+                place,
+                number: self.number,
+                offset: self.offset,
+                bytes: Vec::new(),
+            };
+            match self
+                .reader
+                .by_ref()
+                .take(MAX_LINE_BYTES as u64 + 1)
+                .read_until(b'\n', &mut line.bytes)
+            {
                 Err(error) => return Some(Err(line.problem(error))),
                 Ok(0) => return None,
                 Ok(length) if length > MAX_LINE_BYTES => {
-                    return Some(Err(line.problem(format!("it is longer than {MAX_LINE_BYTES} bytes"))));
+                    return Some(Err(
+                        line.problem(format!("it is longer than {MAX_LINE_BYTES} bytes"))
+                    ));
                 }
                 Ok(length) => self.offset += length as u64,
             }
@@ -59,7 +76,9 @@ impl Line {
     pub fn text(&self) -> Result<&str, String> {
         match std::str::from_utf8(&self.bytes) {
             Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim()),
-            Err(error) => Err(self.problem(format!("it is not UTF-8 ({error}); save the file as UTF-8"))),
+            Err(error) => {
+                Err(self.problem(format!("it is not UTF-8 ({error}); save the file as UTF-8")))
+            }
         }
     }
 

@@ -29,7 +29,9 @@ pub fn client() -> Result<Client, structout_runtime::Error> {
 /// The arguments after the program's name.
 pub fn arguments() -> Fallible<Vec<String>> {
     let text = |argument: std::ffi::OsString| {
-        argument.into_string().map_err(|argument| format!("the argument {argument:?} is not UTF-8").into())
+        argument
+            .into_string()
+            .map_err(|argument| format!("the argument {argument:?} is not UTF-8").into())
     };
     std::env::args_os().skip(1).map(text).collect()
 }
@@ -37,7 +39,11 @@ pub fn arguments() -> Fallible<Vec<String>> {
 /// The message in the arguments, or on standard input if there are none.
 pub fn message() -> Fallible<String> {
     let arguments = arguments()?;
-    let message = if arguments.is_empty() { standard_input()? } else { arguments.join(" ") };
+    let message = if arguments.is_empty() {
+        standard_input()?
+    } else {
+        arguments.join(" ")
+    };
     match message.trim_start_matches('\u{feff}').trim() {
         "" => Err("the message is empty; give it as an argument or on standard input".into()),
         message => Ok(message.to_owned()),
@@ -50,11 +56,16 @@ fn standard_input() -> Fallible<String> {
         eprintln!("Type the message, then Ctrl-D on a line of its own.");
     }
     let mut bytes = Vec::new();
-    stdin.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    stdin
+        .take(MAX_INPUT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
     if bytes.len() > MAX_INPUT_BYTES {
         return Err(format!("standard input is longer than {MAX_INPUT_BYTES} bytes").into());
     }
-    Ok(String::from_utf8(bytes).map_err(|error| format!("standard input is not UTF-8: {error}"))?)
+    Ok(
+        String::from_utf8(bytes)
+            .map_err(|error| format!("standard input is not UTF-8: {error}"))?,
+    )
 }
 
 /// Prints a run's attempts and tool calls to standard error.
@@ -74,7 +85,12 @@ pub fn print_attempts(report: &Report) {
         }
     }
     for call in &report.tool_calls {
-        eprintln!("tool {} {}: {:?}", printable(&call.name), printable(&call.arguments), call.status);
+        eprintln!(
+            "tool {} {}: {:?}",
+            printable(&call.name),
+            printable(&call.arguments),
+            call.status
+        );
     }
 }
 

@@ -32,18 +32,30 @@ fn order_id_is_an_id(ticket: &Ticket) -> Result<(), Violation> {
     let is_id = |id: &str| {
         let digits = id.chars().filter(char::is_ascii_digit).count();
         // Without a letter it takes five digits, which an amount, a count or a year seldom has.
-        digits >= if id.contains(char::is_alphabetic) { 1 } else { 5 }
-            && id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '#' | '_' | '/'))
+        digits
+            >= if id.contains(char::is_alphabetic) {
+                1
+            } else {
+                5
+            }
+            && id
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '#' | '_' | '/'))
     };
     if ticket.order_id.as_deref().is_none_or(is_id) {
         return Ok(());
     }
-    Err(Violation::new("must be the order number alone, or null if the message has none").at("order_id"))
+    Err(
+        Violation::new("must be the order number alone, or null if the message has none")
+            .at("order_id"),
+    )
 }
 
 fn billing_needs_order(ticket: &Ticket) -> Result<(), Violation> {
     if ticket.category == Category::Billing && ticket.order_id.is_none() {
-        return Err(Violation::new("a billing ticket needs an order id").at("order_id").needs_review());
+        return Err(Violation::new("a billing ticket needs an order id")
+            .at("order_id")
+            .needs_review());
     }
     Ok(())
 }
@@ -70,7 +82,13 @@ const CASES: [(&str, Option<&str>, &str, Category, &str); 6] = [
         Category::Billing,
         "high",
     ),
-    ("Do you have a shop in Lisbon?", None, "Asks about a shop in Lisbon", Category::Other, "low"),
+    (
+        "Do you have a shop in Lisbon?",
+        None,
+        "Asks about a shop in Lisbon",
+        Category::Other,
+        "low",
+    ),
     (
         "The download link for order 88410 sometimes gives an error.",
         Some("88410"),
@@ -97,9 +115,17 @@ const CASES: [(&str, Option<&str>, &str, Category, &str); 6] = [
 /// The call that turns `message` into a ticket.
 pub fn extract(client: &Client, message: &str) -> Extract<Ticket> {
     let call = client.extract::<Ticket>(message).instructions(INSTRUCTIONS);
-    CASES.into_iter().fold(call, |call, (input, order_id, summary, category, urgency)| {
-        let order_id = order_id.map(str::to_owned);
-        let ticket = Ticket { order_id, summary: summary.to_owned(), category, urgency: urgency.to_owned() };
-        call.example(input, &ticket)
-    })
+    CASES.into_iter().fold(
+        call,
+        |call, (input, order_id, summary, category, urgency)| {
+            let order_id = order_id.map(str::to_owned);
+            let ticket = Ticket {
+                order_id,
+                summary: summary.to_owned(),
+                category,
+                urgency: urgency.to_owned(),
+            };
+            call.example(input, &ticket)
+        },
+    )
 }

@@ -30,13 +30,17 @@ async fn run() -> Fallible {
     };
     let mut command = tokio::process::Command::new(program);
     command.args(options);
-    let transport = TokioChildProcess::new(command).map_err(|error| format!("{program}: {error}"))?;
+    let transport =
+        TokioChildProcess::new(command).map_err(|error| format!("{program}: {error}"))?;
     let connection = ().serve(transport).await?;
     let mut tools = Vec::new();
     for offered in connection.list_all_tools().await? {
         match server::tool(connection.peer(), &offered) {
             Ok(tool) => tools.push(tool),
-            Err(error) => eprintln!("{}", printable(&format!("{} is left out: {error}", offered.name))),
+            Err(error) => eprintln!(
+                "{}",
+                printable(&format!("{} is left out: {error}", offered.name))
+            ),
         }
     }
 

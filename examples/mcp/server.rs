@@ -11,19 +11,41 @@ pub fn tool(server: &Peer<RoleClient>, offered: &Offered) -> Result<Tool<Value>,
     let arguments = Output::from_json_schema(&schema.to_string())?.name(&offered.name);
     let (server, name) = (server.clone(), offered.name.to_string());
     let body = move |arguments, _| call(server.clone(), name.clone(), arguments);
-    let only_reads = offered.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true);
-    let tool = if only_reads { Tool::read_only(body) } else { Tool::write(body).needs_approval(|_| true) };
-    Ok(tool.arguments(&arguments).description(offered.description.as_deref().unwrap_or_default()))
+    let only_reads = offered
+        .annotations
+        .as_ref()
+        .and_then(|hints| hints.read_only_hint)
+        == Some(true);
+    let tool = if only_reads {
+        Tool::read_only(body)
+    } else {
+        Tool::write(body).needs_approval(|_| true)
+    };
+    Ok(tool
+        .arguments(&arguments)
+        .description(offered.description.as_deref().unwrap_or_default()))
 }
 
-async fn call(server: Peer<RoleClient>, name: String, arguments: Value) -> Result<String, ToolError> {
-    let request = CallToolRequestParams::new(name).with_arguments(serde_json::from_value(arguments)?);
+async fn call(
+    server: Peer<RoleClient>,
+    name: String,
+    arguments: Value,
+) -> Result<String, ToolError> {
+    let request =
+        CallToolRequestParams::new(name).with_arguments(serde_json::from_value(arguments)?);
     let result = server.call_tool(request).await?;
-    let texts: Vec<_> =
-        result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
+    let texts: Vec<_> = result
+        .content
+        .iter()
+        .filter_map(|block| Some(block.as_text()?.text.as_str()))
+        .collect();
     let text = match result.structured_content {
         Some(structured) if texts.is_empty() => structured.to_string(),
         _ => texts.join("\n"),
     };
-    if result.is_error == Some(true) { Err(ToolError::new(text)) } else { Ok(text) }
+    if result.is_error == Some(true) {
+        Err(ToolError::new(text))
+    } else {
+        Ok(text)
+    }
 }

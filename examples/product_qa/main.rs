@@ -26,7 +26,11 @@ async fn main() -> ExitCode {
 
 async fn run() -> Fallible {
     let questions = common::arguments()?;
-    let mut conversation = Conversation { client: common::client()?, history: None, unanswered: 0 };
+    let mut conversation = Conversation {
+        client: common::client()?,
+        history: None,
+        unanswered: 0,
+    };
     if questions.is_empty() {
         let stdin = std::io::stdin();
         if stdin.is_terminal() {
@@ -64,7 +68,11 @@ impl Conversation {
         let error = match call.run().await {
             Ok(outcome) => {
                 common::print_attempts(&outcome.report);
-                writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&outcome.value)?)?;
+                writeln!(
+                    std::io::stdout(),
+                    "{}",
+                    serde_json::to_string_pretty(&outcome.value)?
+                )?;
                 self.history = Some(outcome.history);
                 return Ok(());
             }

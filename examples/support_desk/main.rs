@@ -36,7 +36,8 @@ async fn run() -> Fallible {
     let arguments = common::arguments()?;
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let folder = std::env::var_os("SUPPORT_DESK_DIR").map_or(root.join("target/support_desk"), Into::into);
+    let folder =
+        std::env::var_os("SUPPORT_DESK_DIR").map_or(root.join("target/support_desk"), Into::into);
     let prompt = Bundle::open(root.join("examples/support_desk/prompt"))?;
     let desk = Desk::open(&folder, common::client()?, &prompt).await?;
     let user = std::env::var("USER").unwrap_or("operator".to_owned());
@@ -45,14 +46,25 @@ async fn run() -> Fallible {
         [] => {
             for (index, text) in SAMPLES.into_iter().enumerate() {
                 println!("> {text}");
-                show(&desk.handle(Message { id: &format!("sample-{index}"), customer: "c-1", text }).await?);
+                show(
+                    &desk
+                        .handle(Message {
+                            id: &format!("sample-{index}"),
+                            customer: "c-1",
+                            text,
+                        })
+                        .await?,
+                );
             }
         }
-        ["message", id, customer, text] => show(&desk.handle(Message { id, customer, text }).await?),
+        ["message", id, customer, text] => {
+            show(&desk.handle(Message { id, customer, text }).await?)
+        }
         ["approve", order] => desk.decide(order, Decision::approve(user)).await?,
         ["approve", order, cents] => {
             let refund = json!({ "order_id": order, "cents": cents.parse::<u32>()? });
-            desk.decide(order, Decision::approve_with(user, refund)).await?;
+            desk.decide(order, Decision::approve_with(user, refund))
+                .await?;
         }
         ["reject", order, reason] => desk.decide(order, Decision::reject(user, reason)).await?,
         ["score", path] => println!("{}", desk.score(path.as_ref()).await?),
@@ -60,7 +72,10 @@ async fn run() -> Fallible {
     }
     desk.resume_decided().await?.iter().for_each(show);
     let counts = desk.deliver().await?;
-    println!("Outbox: {} delivered, {} waiting, {} dead.", counts.delivered, counts.backlog, counts.dead);
+    println!(
+        "Outbox: {} delivered, {} waiting, {} dead.",
+        counts.delivered, counts.backlog, counts.dead
+    );
     Ok(())
 }
 

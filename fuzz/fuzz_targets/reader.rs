@@ -45,13 +45,24 @@ fn gist(value: &Value, with_keys: bool) -> Vec<String> {
         Value::Null => Vec::new(),
         Value::Array(items) => items.iter().flat_map(of).collect(),
         Value::Object(members) => {
-            let keys = members.keys().filter(|_| with_keys).flat_map(|key| gist(&key.as_str().into(), true));
+            let keys = members
+                .keys()
+                .filter(|_| with_keys)
+                .flat_map(|key| gist(&key.as_str().into(), true));
             keys.chain(members.values().flat_map(of)).collect()
         }
-        Value::String(text) => match (text.trim().parse::<f32>(), serde_json::from_str(text.trim())) {
+        Value::String(text) => match (
+            text.trim().parse::<f32>(),
+            serde_json::from_str(text.trim()),
+        ) {
             (Ok(number), _) => vec![format!("{:.4e}", number.abs())],
             (_, Ok(inner)) => gist(&inner, with_keys),
-            _ => vec![text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()],
+            _ => vec![
+                text.to_lowercase()
+                    .chars()
+                    .filter(|c| c.is_alphanumeric())
+                    .collect(),
+            ],
         },
         Value::Bool(flag) => vec![flag.to_string()],
         Value::Number(number) => gist(&number.to_string().into(), false),
@@ -60,29 +71,64 @@ fn gist(value: &Value, with_keys: bool) -> Vec<String> {
 
 fn assert_nothing_lost<T: Serialize>(text: &str, parsed: &Parsed<T>) {
     // These leave out what is about no field, or read strings that are not JSON to the judge.
-    let excused = [RepairKind::ExtraField, RepairKind::Wrapper, RepairKind::NestedJson, RepairKind::Escape];
-    let Ok(said) = serde_json::from_str(text) else { return };
-    if parsed.repairs.iter().all(|repair| !excused.contains(&repair.kind)) {
+    let excused = [
+        RepairKind::ExtraField,
+        RepairKind::Wrapper,
+        RepairKind::NestedJson,
+        RepairKind::Escape,
+    ];
+    let Ok(said) = serde_json::from_str(text) else {
+        return;
+    };
+    if parsed
+        .repairs
+        .iter()
+        .all(|repair| !excused.contains(&repair.kind))
+    {
         let kept = gist(&serde_json::to_value(&parsed.value).unwrap(), true);
-        assert_eq!(gist(&said, false).into_iter().find(|scalar| !kept.contains(scalar)), None);
+        assert_eq!(
+            gist(&said, false)
+                .into_iter()
+                .find(|scalar| !kept.contains(scalar)),
+            None
+        );
     }
 }
 
 fn assert_damage_shows<T: LlmOutput + Debug + PartialEq>(reply: &str, rival: &str, seed: u64) {
-    let (Ok(value), mut rng) = (T::parse(reply), Rng::with_seed(seed)) else { return };
+    let (Ok(value), mut rng) = (T::parse(reply), Rng::with_seed(seed)) else {
+        return;
+    };
     for damaged in damage::all(reply, rival, 2, &mut rng) {
-        let Ok(parsed) = T::parser().parse(&damaged) else { continue };
-        let is_whole = parsed.repairs.iter().all(|repair| repair.kind == RepairKind::PlainForm);
-        assert!(is_whole || parsed.value == value, "{damaged} gave {:?}", parsed.value);
+        let Ok(parsed) = T::parser().parse(&damaged) else {
+            continue;
+        };
+        let is_whole = parsed
+            .repairs
+            .iter()
+            .all(|repair| repair.kind == RepairKind::PlainForm);
+        assert!(
+            is_whole || parsed.value == value,
+            "{damaged} gave {:?}",
+            parsed.value
+        );
     }
     let wrapped = damage::wrapped(reply, "free_from", &mut rng);
-    assert!(T::parse(&wrapped).iter().all(|value| format!("{value:?}").contains("free_from")), "{wrapped}");
+    assert!(
+        T::parse(&wrapped)
+            .iter()
+            .all(|value| format!("{value:?}").contains("free_from")),
+        "{wrapped}"
+    );
 }
 
 fn read<T: LlmOutput + Serialize + Debug + PartialEq>(text: &str, rival: &str) {
     let tolerant = T::parser().parse(text);
     let exact = T::parser().exact(true).parse(text);
-    let unrepaired = tolerant.as_ref().ok().filter(|parsed| parsed.repairs.is_empty());
+    let unrepaired = tolerant
+        .as_ref()
+        .ok()
+        .filter(|parsed| parsed.repairs.is_empty());
     assert_eq!(exact.as_ref().ok(), unrepaired);
     if exact.is_ok() {
         serde_json::from_str::<&serde_json::value::RawValue>(text).expect("an exact reply is JSON");
@@ -98,7 +144,10 @@ fn read<T: LlmOutput + Serialize + Debug + PartialEq>(text: &str, rival: &str) {
     }
     // A byte order mark keeps a reply off the fast path.
     if !text.starts_with('\u{feff}') {
-        assert_eq!(T::parse(&format!("\u{feff}{text}")).ok(), T::parse(text).ok());
+        assert_eq!(
+            T::parse(&format!("\u{feff}{text}")).ok(),
+            T::parse(text).ok()
+        );
     }
 }
 

@@ -69,6 +69,10 @@ pub fn derive_llm_output(input: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_attribute]
 pub fn llm_output(options: TokenStream, item: TokenStream) -> TokenStream {
-    shorthand::expand(options.into(), item.into(), &above::serde_derives(proc_macro::Span::call_site()))
-        .into()
+    shorthand::expand(
+        options.into(),
+        item.into(),
+        &above::serde_derives(proc_macro::Span::call_site()),
+    )
+    .into()
 }

@@ -27,10 +27,14 @@ fn are_harmless(attrs: &[Attribute]) -> bool {
     let items = |name| attr::items(attrs, name, &mut Default::default());
     let is_known = |attr: &Attribute| {
         let known = "allow cfg default derive doc llm must_use non_exhaustive serde validate";
-        attr.path().get_ident().is_some_and(|name| is_among(known, name))
+        attr.path()
+            .get_ident()
+            .is_some_and(|name| is_among(known, name))
     };
     attrs.iter().all(is_known)
-        && items("serde").iter().all(|item| is_among(HARMLESS, &item.name))
+        && items("serde")
+            .iter()
+            .all(|item| is_among(HARMLESS, &item.name))
         && items("llm").iter().all(|item| item.name != "wire")
 }
 
@@ -41,8 +45,17 @@ pub fn bind(input: &mut DeriveInput, runtime: &Path) -> TokenStream {
         _ if !input.generics.params.is_empty() || !are_harmless(&input.attrs) => {}
         Data::Struct(data) => fields.extend(data.fields.iter_mut().map(|field| (&[][..], field))),
         Data::Enum(data) => {
-            for variant in data.variants.iter_mut().filter(|variant| are_harmless(&variant.attrs)) {
-                fields.extend(variant.fields.iter_mut().map(|field| (&variant.attrs[..], field)));
+            for variant in data
+                .variants
+                .iter_mut()
+                .filter(|variant| are_harmless(&variant.attrs))
+            {
+                fields.extend(
+                    variant
+                        .fields
+                        .iter_mut()
+                        .map(|field| (&variant.attrs[..], field)),
+                );
             }
         }
         Data::Union(_) => {}
@@ -56,19 +69,29 @@ pub fn bind(input: &mut DeriveInput, runtime: &Path) -> TokenStream {
         let bound = quote!(for<'__any> #ty: #nested).to_string();
         // A bound is a string, in which `$crate`, `Self` and a later edition's keywords would mean something else.
         // A reference has its own error.
-        let can_be_said =
-            !bound.contains(['$', '&', '!']) && !mentions(ty.clone(), &|word| is_among("Self gen try", word));
-        if can_be_said && are_harmless(&field.attrs) && mentions(ty.clone(), &|word| !is_among(COMMON, word))
+        let can_be_said = !bound.contains(['$', '&', '!'])
+            && !mentions(ty.clone(), &|word| is_among("Self gen try", word));
+        if can_be_said
+            && are_harmless(&field.attrs)
+            && mentions(ty.clone(), &|word| !is_among(COMMON, word))
         {
-            let applies = |attr: &&Attribute| attr.path().is_ident("cfg") || attr.path().is_ident("allow");
-            let inherited = input.attrs.iter().chain(outer).chain(&field.attrs).filter(applies);
+            let applies =
+                |attr: &&Attribute| attr.path().is_ident("cfg") || attr.path().is_ident("allow");
+            let inherited = input
+                .attrs
+                .iter()
+                .chain(outer)
+                .chain(&field.attrs)
+                .filter(applies);
             impls.extend(quote! {
                 #(#inherited)*
                 #[allow(unused_qualifications, clippy::all, clippy::pedantic, clippy::nursery)]
                 #[automatically_derived]
                 impl #nested for #ty {}
             });
-            field.attrs.push(syn::parse_quote!(#[serde(bound = #bound)]));
+            field
+                .attrs
+                .push(syn::parse_quote!(#[serde(bound = #bound)]));
         }
     }
     impls

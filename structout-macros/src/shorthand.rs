@@ -16,7 +16,9 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
     // The derive reports any mistake in the options.
     let quiet = &mut crate::sink::Sink::default();
     let option = |attribute, name| {
-        attr::items(&attrs, attribute, &mut Default::default()).into_iter().find(|item| item.name == name)
+        attr::items(&attrs, attribute, &mut Default::default())
+            .into_iter()
+            .find(|item| item.name == name)
     };
     let runtime = option("llm", "crate")
         .and_then(|item: Item| quiet.ok(item.path()))
@@ -42,11 +44,21 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
         derives.push(quote!(#serde::Deserialize));
     }
     let serde_path = serde.to_string();
-    let serde_crate = option("serde", "crate").is_none().then(|| quote!(#[serde(crate = #serde_path)]));
+    let serde_crate = option("serde", "crate")
+        .is_none()
+        .then(|| quote!(#[serde(crate = #serde_path)]));
     let forwarded = (!options.is_empty()).then(|| forwarded.into_token_stream());
     // With only one of the two derived here, the other's name may not be serde's.
     let is_serialized = lacks("Serialize") == lacks("Deserialize");
-    let nested = if is_serialized { nested::bind(&mut input, &runtime) } else { TokenStream::new() };
-    let item = if nested.is_empty() { item } else { input.into_token_stream() };
+    let nested = if is_serialized {
+        nested::bind(&mut input, &runtime)
+    } else {
+        TokenStream::new()
+    };
+    let item = if nested.is_empty() {
+        item
+    } else {
+        input.into_token_stream()
+    };
     quote!(#[derive(#(#derives),*)] #serde_crate #forwarded #item #nested)
 }

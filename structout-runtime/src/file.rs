@@ -27,7 +27,11 @@ pub(crate) fn private() -> OpenOptions {
 /// Creates or empties a [`private`] file.
 #[cfg(feature = "provider-batch")]
 pub(crate) async fn create_private(path: &Path) -> io::Result<tokio::fs::File> {
-    tokio::fs::OpenOptions::from(private()).create(true).truncate(true).open(path).await
+    tokio::fs::OpenOptions::from(private())
+        .create(true)
+        .truncate(true)
+        .open(path)
+        .await
 }
 
 /// Replaces the file in one step, so that an interruption leaves the old one whole. A new file is [`private`].
@@ -55,10 +59,14 @@ fn replace_with(mut options: OpenOptions, path: &Path, bytes: &[u8]) -> io::Resu
 
 /// Gives a draft the mode and the group of the file that it will replace, if there is one.
 fn copy_access(path: &Path, draft: &File) -> io::Result<()> {
-    let Ok(old) = fs::metadata(path) else { return Ok(()) };
+    let Ok(old) = fs::metadata(path) else {
+        return Ok(());
+    };
     // With another group, the same mode would let other people read it.
     #[cfg(unix)]
-    if std::os::unix::fs::fchown(draft, None, Some(std::os::unix::fs::MetadataExt::gid(&old))).is_err() {
+    if std::os::unix::fs::fchown(draft, None, Some(std::os::unix::fs::MetadataExt::gid(&old)))
+        .is_err()
+    {
         return Ok(());
     }
     draft.set_permissions(old.permissions())
@@ -76,5 +84,7 @@ pub(crate) fn publish(file: File, draft: &Path, path: &Path) -> io::Result<()> {
 /// Names the file in an error.
 #[cfg(feature = "provider-batch")]
 pub(crate) fn unusable(path: &Path) -> impl Fn(io::Error) -> crate::model::Failure + '_ {
-    move |error| crate::model::Failure::config(format!("{}: {error}", path.display())).caused_by(error)
+    move |error| {
+        crate::model::Failure::config(format!("{}: {error}", path.display())).caused_by(error)
+    }
 }

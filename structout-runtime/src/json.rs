@@ -67,7 +67,8 @@ impl From<serde_json::Value> for Json<'_> {
             Value::Bool(flag) => Self::Bool(flag),
             Value::Number(number) => {
                 let int = number.as_i128().map(Self::int);
-                int.or(number.as_f64().map(Self::from)).unwrap_or(Self::Null)
+                int.or(number.as_f64().map(Self::from))
+                    .unwrap_or(Self::Null)
             }
             Value::String(text) => text.into(),
             Value::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
@@ -89,18 +90,29 @@ impl<'a> Json<'a> {
     pub(crate) fn from_members(
         members: impl IntoIterator<Item = (impl Into<Cow<'a, str>>, impl Into<Self>)>,
     ) -> Self {
-        Self::Object(members.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+        Self::Object(
+            members
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+        )
     }
 
     pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &Self)> {
-        let members = if let Self::Object(members) = self { &members[..] } else { &[] };
+        let members = if let Self::Object(members) = self {
+            &members[..]
+        } else {
+            &[]
+        };
         members.iter().map(|(key, value)| (key.as_ref(), value))
     }
 
     /// A member that is there and is not null.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
         let mut members = self.members();
-        members.find(|(name, value)| *name == key && !matches!(value, Self::Null)).map(|(_, value)| value)
+        members
+            .find(|(name, value)| *name == key && !matches!(value, Self::Null))
+            .map(|(_, value)| value)
     }
 
     pub(crate) fn to_text(&self) -> String {
@@ -122,7 +134,10 @@ impl Serialize for Json<'_> {
             Self::Text(text) => serializer.serialize_str(text),
             Self::List(items) => serializer.collect_seq(items),
             Self::Object(_) => {
-                let given = || self.members().filter(|(_, value)| !matches!(value, Self::Omitted));
+                let given = || {
+                    self.members()
+                        .filter(|(_, value)| !matches!(value, Self::Omitted))
+                };
                 // Some formats need the length first.
                 let mut map = serializer.serialize_map(Some(given().count()))?;
                 given().try_for_each(|(key, value)| map.serialize_entry(key, value))?;

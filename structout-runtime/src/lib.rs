@@ -109,8 +109,8 @@ pub use {
     money::{Price, Prices},
     phrase::Phrase,
     run::{
-        Attempt, AttemptOutcome, AuditRecord, CheckError, Checkpoint, Error, History, Outcome, PromptVersion,
-        Report,
+        Attempt, AttemptOutcome, AuditRecord, CheckError, Checkpoint, Error, History, Outcome,
+        PromptVersion, Report,
     },
     tool::{Caller, Decision, Tool, ToolError},
 };
@@ -145,7 +145,7 @@ pub mod __private {
     pub use crate::output::held::{Foreign, Held, Known};
     pub use crate::output::{Described, Nested, convert};
     pub use crate::shape::{
-        Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef, Payload,
-        Shape, Side, Tagging, Usage, Variant, misfit, wanted,
+        Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef,
+        Payload, Shape, Side, Tagging, Usage, Variant, misfit, wanted,
     };
 }

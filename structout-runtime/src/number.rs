@@ -16,7 +16,11 @@ pub enum Num {
 impl Num {
     /// A constant of any numeric type, given as both of its casts.
     pub const fn from_casts(int: i128, float: f64) -> Self {
-        if int as f64 == float { Self::Int(int) } else { Self::Float(float) }
+        if int as f64 == float {
+            Self::Int(int)
+        } else {
+            Self::Float(float)
+        }
     }
 
     #[inline]

@@ -34,13 +34,24 @@ pub(crate) fn pair(left: &[Facts], right: &[Facts]) -> Vec<Option<(usize, usize)
     }
     holders.retain(|_, holders| holders.len() <= MOST_HOLDERS);
     let mut candidates = Vec::new();
-    for (own, facts) in left.iter().enumerate().filter(|(own, _)| matches[*own].is_none()) {
-        let mut others: Vec<usize> =
-            facts.iter().filter_map(|fact| holders.get(fact.as_str())).flatten().copied().collect();
+    for (own, facts) in left
+        .iter()
+        .enumerate()
+        .filter(|(own, _)| matches[*own].is_none())
+    {
+        let mut others: Vec<usize> = facts
+            .iter()
+            .filter_map(|fact| holders.get(fact.as_str()))
+            .flatten()
+            .copied()
+            .collect();
         others.sort_unstable();
         others.dedup();
         for other in others {
-            let shared = facts.iter().filter(|fact| right[other].binary_search(fact).is_ok()).count();
+            let shared = facts
+                .iter()
+                .filter(|fact| right[other].binary_search(fact).is_ok())
+                .count();
             candidates.push((Reverse(shared), own.abs_diff(other), own, other));
         }
     }

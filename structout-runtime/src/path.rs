@@ -18,7 +18,10 @@ pub(crate) fn steps(path: &str) -> Vec<Step<'_>> {
     for mut name in path.split('.') {
         let start = steps.len();
         // Brackets round anything but a number are a part of the name.
-        while let Some((head, inside)) = name.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
+        while let Some((head, inside)) = name
+            .strip_suffix(']')
+            .and_then(|open| open.rsplit_once('['))
+        {
             match inside.parse() {
                 Ok(index) => steps.push(Step::Item(index)),
                 Err(_) if inside.is_empty() => steps.push(Step::EveryItem),
@@ -37,7 +40,10 @@ pub(crate) fn steps(path: &str) -> Vec<Step<'_>> {
 /// What is left of a path that starts with this name. A name with a dot or an index in it takes several steps.
 pub(crate) fn after_name<'s, 'a>(path: &'s [Step<'a>], name: &str) -> Option<&'s [Step<'a>]> {
     if !name.contains(['.', '[']) {
-        return path.split_first().filter(|(first, _)| **first == Step::Name(name)).map(|(_, rest)| rest);
+        return path
+            .split_first()
+            .filter(|(first, _)| **first == Step::Name(name))
+            .map(|(_, rest)| rest);
     }
     let own = steps(name);
     let (head, rest) = path.split_at_checked(own.len())?;
@@ -55,12 +61,18 @@ pub(crate) fn push_name(path: &mut String, name: &str) {
 #[cfg(feature = "client")]
 pub(crate) fn is_within(path: &str, outer: &str) -> bool {
     outer.is_empty()
-        || path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        || path
+            .strip_prefix(outer)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
 /// `path` from within `parent`, as a path from the root.
 pub(crate) fn joined(parent: &str, path: &str) -> String {
-    let glue = if parent.is_empty() || path.is_empty() || path.starts_with('[') { "" } else { "." };
+    let glue = if parent.is_empty() || path.is_empty() || path.starts_with('[') {
+        ""
+    } else {
+        "."
+    };
     [parent, glue, path].concat()
 }
 

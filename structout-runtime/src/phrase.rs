@@ -57,7 +57,9 @@ impl Phrase {
             Self::UseNull => "Use null rather than guess.",
             Self::CallTools => "Call the tools that you need before you answer.",
             Self::AnswerInJson => "Answer in JSON.",
-            Self::AnswerInOutline => "Answer with one JSON object and nothing else, in this form:\n{outline}",
+            Self::AnswerInOutline => {
+                "Answer with one JSON object and nothing else, in this form:\n{outline}"
+            }
             Self::AnswerByCall => "Give your answer by calling `{tool}`.",
             Self::Reask => crate::check::REASK,
             Self::BadArguments => "The arguments are not valid:\n- {violations}",
@@ -69,7 +71,9 @@ impl Phrase {
             }
             Self::NoMoreCalls => "No more tool calls can be made. Give the final answer now.",
             Self::TooEarly => "Not accepted yet. Read the other calls' results, then answer.",
-            Self::Chunk => "The input is one part of a longer document. Give only what this part states.",
+            Self::Chunk => {
+                "The input is one part of a longer document. Give only what this part states."
+            }
             Self::Rivals => {
                 "Parts of one document gave different values for a field. Each is in a label, above its passage. Give \
                 the value that is right for the whole document, or null if the passages do not decide it."
@@ -119,18 +123,22 @@ impl Phrases {
     /// The phrase with `filling` in its slot.
     pub(crate) fn say(&self, phrase: Phrase, filling: &str) -> String {
         let text = self.get(phrase);
-        phrase.slot().map_or_else(|| text.to_owned(), |slot| text.replace(slot, filling))
+        phrase
+            .slot()
+            .map_or_else(|| text.to_owned(), |slot| text.replace(slot, filling))
     }
 
     pub(crate) fn problem(&self) -> Option<String> {
-        self.0.iter().find_map(|(phrase, text)| match phrase.slot() {
-            Some(slot) if !text.contains(slot) => {
-                Some(format!("the phrase `{phrase:?}` needs `{slot}` in it"))
-            }
-            None if text.trim().is_empty() && !phrase.is_instruction() => {
-                Some(format!("the phrase `{phrase:?}` is feedback, so it cannot be empty"))
-            }
-            _ => None,
-        })
+        self.0
+            .iter()
+            .find_map(|(phrase, text)| match phrase.slot() {
+                Some(slot) if !text.contains(slot) => {
+                    Some(format!("the phrase `{phrase:?}` needs `{slot}` in it"))
+                }
+                None if text.trim().is_empty() && !phrase.is_instruction() => Some(format!(
+                    "the phrase `{phrase:?}` is feedback, so it cannot be empty"
+                )),
+                _ => None,
+            })
     }
 }

@@ -58,7 +58,12 @@ fn mix<C: Cpu, const ROWS: usize>(cpu: C, pages: &[(&[Line], &[Line])], queries:
             let scale = cpu.splat((size as f32).sqrt().recip());
             for (keys, _) in pages {
                 let mut sums = [[cpu.splat(0.0); 2]; ROWS];
-                accumulate(cpu, &mut sums, array::from_fn(|row| &*queries[row].values), keys);
+                accumulate(
+                    cpu,
+                    &mut sums,
+                    array::from_fn(|row| &*queries[row].values),
+                    keys,
+                );
                 for (weights, sums) in weights.iter_mut().zip(sums) {
                     weights.push(scaled(cpu, sums, scale));
                 }
@@ -66,7 +71,9 @@ fn mix<C: Cpu, const ROWS: usize>(cpu: C, pages: &[(&[Line], &[Line])], queries:
 
             let mut totals = [0.0; ROWS];
             for row in 0..ROWS {
-                let (seen, hidden) = weights[row].as_flattened_mut().split_at_mut(queries[row].seen);
+                let (seen, hidden) = weights[row]
+                    .as_flattened_mut()
+                    .split_at_mut(queries[row].seen);
                 totals[row] = math::weigh(seen);
                 hidden.fill(0.0);
             }
@@ -104,12 +111,18 @@ fn accumulate<C: Cpu, const ROWS: usize>(
         let (low, high) = (cpu.widen(&halves[0]), cpu.widen(&halves[1]));
         for (sums, factors) in sums.iter_mut().zip(&factors) {
             let factor = cpu.splat(factors[index]);
-            *sums = [cpu.mul_add(factor, low, sums[0]), cpu.mul_add(factor, high, sums[1])];
+            *sums = [
+                cpu.mul_add(factor, low, sums[0]),
+                cpu.mul_add(factor, high, sums[1]),
+            ];
         }
     }
 }
 
 #[inline(always)]
 fn scaled<C: Cpu>(cpu: C, [low, high]: [C::Floats; 2], scale: C::Floats) -> [f32; PAGE] {
-    bytemuck::cast([cpu.to_array(cpu.mul(low, scale)), cpu.to_array(cpu.mul(high, scale))])
+    bytemuck::cast([
+        cpu.to_array(cpu.mul(low, scale)),
+        cpu.to_array(cpu.mul(high, scale)),
+    ])
 }

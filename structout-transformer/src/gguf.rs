@@ -37,7 +37,9 @@ pub enum Architecture {
 
 impl Architecture {
     pub fn named(name: &str) -> Option<Self> {
-        [Self::Llama, Self::SmolLm3, Self::Qwen2, Self::Qwen3].into_iter().find(|known| known.name() == name)
+        [Self::Llama, Self::SmolLm3, Self::Qwen2, Self::Qwen3]
+            .into_iter()
+            .find(|known| known.name() == name)
     }
 
     /// GGUF and `config.json` agree on these.
@@ -75,7 +77,8 @@ fn text<'a>(content: &'a Content, key: &str) -> Option<&'a str> {
 
 fn architecture(content: &Content) -> std::result::Result<Architecture, String> {
     let name = text(content, key::ARCHITECTURE).unwrap_or("unnamed");
-    let architecture = Architecture::named(name).ok_or_else(|| format!("the `{name}` architecture"))?;
+    let architecture =
+        Architecture::named(name).ok_or_else(|| format!("the `{name}` architecture"))?;
     match text(content, &architecture.key("rope.scaling.type")).unwrap_or("none") {
         "none" => Ok(architecture),
         scaling => Err(format!("`{scaling}` rope scaling")),
@@ -95,12 +98,19 @@ pub(crate) struct Gguf<'a> {
 
 impl<'a> Gguf<'a> {
     pub(crate) fn new(content: &'a Content, path: &'a Path) -> Result<Self> {
-        Ok(Self { content, path, architecture: architecture(content).map_err(Error::Msg)? })
+        Ok(Self {
+            content,
+            path,
+            architecture: architecture(content).map_err(Error::Msg)?,
+        })
     }
 
     fn setting(&self, name: &str) -> Result<&Value> {
         let key = self.architecture.key(name);
-        self.content.metadata.get(&key).ok_or_else(|| Error::Msg(format!("it has no `{key}`")))
+        self.content
+            .metadata
+            .get(&key)
+            .ok_or_else(|| Error::Msg(format!("it has no `{key}`")))
     }
 
     pub(crate) fn count(&self, name: &str) -> Result<usize> {
@@ -130,18 +140,31 @@ impl<'a> Gguf<'a> {
     pub(crate) fn heads(&self) -> Result<Heads> {
         let queries = self.count(key::HEADS)?;
         let keys = self.count(key::KV_HEADS).unwrap_or(queries);
-        let size = self.shape("blk.0.attn_q")?.0.checked_div(queries).unwrap_or(0);
+        let size = self
+            .shape("blk.0.attn_q")?
+            .0
+            .checked_div(queries)
+            .unwrap_or(0);
         if size == 0 || !size.is_multiple_of(2) || !queries.is_multiple_of(keys) {
             bail!("its attention heads do not fit its tensors");
         }
-        Ok(Heads { queries, keys, size })
+        Ok(Heads {
+            queries,
+            keys,
+            size,
+        })
     }
 
     pub(crate) fn rotation(&self, heads: Heads) -> Result<Rotation> {
         let pairs = heads.size / 2;
-        let base = self.setting(key::ROPE_BASE).map_or(Ok(DEFAULT_ROPE_BASE), Value::to_f32)?;
-        let divisors = self.optional_vector("rope_freqs.weight", pairs)?.unwrap_or_else(|| vec![1.0; pairs]);
-        let frequency = |(pair, divisor): (usize, &f32)| base.powf(-(pair as f32) / pairs as f32) / divisor;
+        let base = self
+            .setting(key::ROPE_BASE)
+            .map_or(Ok(DEFAULT_ROPE_BASE), Value::to_f32)?;
+        let divisors = self
+            .optional_vector("rope_freqs.weight", pairs)?
+            .unwrap_or_else(|| vec![1.0; pairs]);
+        let frequency =
+            |(pair, divisor): (usize, &f32)| base.powf(-(pair as f32) / pairs as f32) / divisor;
         Ok(Rotation {
             frequencies: divisors.iter().enumerate().map(frequency).collect(),
             pairs_are_adjacent: self.architecture.pairs_are_adjacent(),
@@ -151,26 +174,40 @@ impl<'a> Gguf<'a> {
     fn checked(&self, tensor: &str, shape: &[usize]) -> Result<&TensorInfo> {
         let info = self.info(tensor)?;
         if info.shape.dims() != shape {
-            bail!("`{tensor}` has the shape {:?}, and not {shape:?}", info.shape.dims());
+            bail!(
+                "`{tensor}` has the shape {:?}, and not {shape:?}",
+                info.shape.dims()
+            );
         }
         Ok(info)
     }
 
     fn read(&self, info: &TensorInfo) -> Result<QTensor> {
-        info.read(&mut File::open(self.path)?, self.content.tensor_data_offset, &Device::Cpu)
+        info.read(
+            &mut File::open(self.path)?,
+            self.content.tensor_data_offset,
+            &Device::Cpu,
+        )
     }
 
     fn vector(&self, tensor: &str, length: usize) -> Result<Vec<f32>> {
-        self.read(self.checked(tensor, &[length])?)?.dequantize(&Device::Cpu)?.to_vec1()
+        self.read(self.checked(tensor, &[length])?)?
+            .dequantize(&Device::Cpu)?
+            .to_vec1()
     }
 
     fn optional_vector(&self, tensor: &str, length: usize) -> Result<Option<Vec<f32>>> {
-        self.has(tensor).then(|| self.vector(tensor, length)).transpose()
+        self.has(tensor)
+            .then(|| self.vector(tensor, length))
+            .transpose()
     }
 
     pub(crate) fn norm(&self, name: &str, length: usize) -> Result<Norm> {
         let weights = self.vector(&format!("{name}.weight"), length)?;
-        Ok(Norm { weights, epsilon: self.setting(key::EPSILON)?.to_f32()? })
+        Ok(Norm {
+            weights,
+            epsilon: self.setting(key::EPSILON)?.to_f32()?,
+        })
     }
 
     pub(crate) fn matrix(&self, name: &str, rows: usize, columns: usize) -> Result<Matrix> {
@@ -200,7 +237,12 @@ impl<'a> Gguf<'a> {
         } else {
             Weights::Candle(in_candle(self.read(info)?)?)
         };
-        Ok(Matrix { rows, columns, weights, bias: self.optional_vector(&format!("{name}.bias"), rows)? })
+        Ok(Matrix {
+            rows,
+            columns,
+            weights,
+            bias: self.optional_vector(&format!("{name}.bias"), rows)?,
+        })
     }
 
     fn tiles(&self, info: &TensorInfo, rows: usize, columns: usize) -> Result<Tiles> {

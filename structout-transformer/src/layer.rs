@@ -32,12 +32,16 @@ pub(crate) struct Layer {
 impl Layer {
     pub(crate) fn load(gguf: &Gguf<'_>, index: usize, heads: Heads, width: usize) -> Result<Self> {
         let name = |part: &str| format!("blk.{index}.{part}");
-        let matrix = |part: &str, rows: usize, columns: usize| gguf.matrix(&name(part), rows, columns);
+        let matrix =
+            |part: &str, rows: usize, columns: usize| gguf.matrix(&name(part), rows, columns);
         let norm = |part: &str, length: usize| gguf.norm(&name(part), length);
         let (hidden, _) = gguf.shape(&name("ffn_up"))?;
         let mut head_norms = None;
         if gguf.architecture.norms_heads() {
-            head_norms = Some((norm("attn_q_norm", heads.size)?, norm("attn_k_norm", heads.size)?));
+            head_norms = Some((
+                norm("attn_q_norm", heads.size)?,
+                norm("attn_k_norm", heads.size)?,
+            ));
         }
         Ok(Self {
             index,
@@ -96,14 +100,15 @@ impl Layer {
         let input = Input::new(self.feed_norm.apply(state));
         let gates = self.gate.multiply(cpu, &input)?;
         let mut hidden = self.up.multiply(cpu, &input)?;
-        hidden.par_chunks_mut(self.up.rows).zip(gates.par_chunks(self.up.rows)).for_each(
-            |(hidden, gates)| {
+        hidden
+            .par_chunks_mut(self.up.rows)
+            .zip(gates.par_chunks(self.up.rows))
+            .for_each(|(hidden, gates)| {
                 cpu.vectorized(
                     #[inline(always)]
                     || math::gate(hidden, gates),
                 );
-            },
-        );
+            });
         math::add(state, &self.down.multiply(cpu, &Input::new(hidden))?);
         Ok(())
     }

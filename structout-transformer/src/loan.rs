@@ -19,7 +19,10 @@ pub(crate) fn held_once(weights: QTensor) -> Result<QMatMul> {
     let (rows, columns) = weights.shape().dims2()?;
     let blocks = Mutex::new(GgmlDType::Q8_0.from_data(weights.data()?));
     drop(weights);
-    let loan = Loan(Arc::new(Original { blocks, multiplied: AtomicBool::new(false) }));
+    let loan = Loan(Arc::new(Original {
+        blocks,
+        multiplied: AtomicBool::new(false),
+    }));
     let storage = QStorage::Cpu(Box::new(loan.clone()));
     let matrix = QMatMul::QTensor(Arc::new(QTensor::new(storage, (rows, columns))?));
     // A first product makes candle build its tiles, if this CPU has use for them.
@@ -88,6 +91,7 @@ impl QuantizedType for Loan {
     }
 
     fn from_float_imatrix(&mut self, xs: &[f32], imatrix_weights: &[f32], n_per_row: usize) {
-        self.blocks().from_float_imatrix(xs, imatrix_weights, n_per_row);
+        self.blocks()
+            .from_float_imatrix(xs, imatrix_weights, n_per_row);
     }
 }

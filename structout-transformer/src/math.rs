@@ -39,7 +39,9 @@ pub(crate) fn gate(values: &mut [f32], gates: &[f32]) {
 #[inline(always)]
 pub(crate) fn weigh(scores: &mut [f32]) -> f32 {
     let larger = |a: f32, b: f32| if b > a { b } else { a };
-    let top = fold(scores, f32::MIN, larger).into_iter().fold(f32::MIN, larger);
+    let top = fold(scores, f32::MIN, larger)
+        .into_iter()
+        .fold(f32::MIN, larger);
     for score in scores.iter_mut() {
         *score = exp(*score - top);
     }
@@ -73,9 +75,18 @@ impl Norm {
     pub(crate) fn apply(&self, values: &[f32]) -> Vec<f32> {
         let mut scaled = Vec::with_capacity(values.len());
         for values in values.chunks(self.weights.len()) {
-            let squares: f32 = fold(values, 0.0, |sum, value| sum + value * value).iter().sum();
-            let scale = (squares / values.len() as f32 + self.epsilon).sqrt().recip();
-            scaled.extend(values.iter().zip(&self.weights).map(|(value, weight)| value * scale * weight));
+            let squares: f32 = fold(values, 0.0, |sum, value| sum + value * value)
+                .iter()
+                .sum();
+            let scale = (squares / values.len() as f32 + self.epsilon)
+                .sqrt()
+                .recip();
+            scaled.extend(
+                values
+                    .iter()
+                    .zip(&self.weights)
+                    .map(|(value, weight)| value * scale * weight),
+            );
         }
         scaled
     }

@@ -28,7 +28,10 @@ pub(crate) struct Input {
 
 impl Input {
     pub(crate) fn new(values: Vec<f32>) -> Self {
-        Self { values, quantized: OnceCell::new() }
+        Self {
+            values,
+            quantized: OnceCell::new(),
+        }
     }
 }
 
@@ -38,14 +41,16 @@ impl Matrix {
         let mut products = match &self.weights {
             _ if tokens == 0 => Vec::new(),
             Weights::Tiles(tiles) => {
-                let quantized =
-                    input.quantized.get_or_init(|| Quantized::new(cpu, &input.values, self.columns));
+                let quantized = input
+                    .quantized
+                    .get_or_init(|| Quantized::new(cpu, &input.values, self.columns));
                 let mut products = vec![0.0; tokens * self.rows];
                 tiles.multiply(cpu, quantized, self.rows, &mut products);
                 products
             }
             Weights::Candle(matrix) => {
-                let input = Tensor::from_slice(&input.values, (tokens, self.columns), &Device::Cpu)?;
+                let input =
+                    Tensor::from_slice(&input.values, (tokens, self.columns), &Device::Cpu)?;
                 matrix.forward(&input)?.flatten_all()?.to_vec1()?
             }
         };
@@ -59,11 +64,16 @@ impl Matrix {
 
     pub(crate) fn append_row(&self, row: u32, values: &mut Vec<f32>) -> Result<()> {
         match &self.weights {
-            _ if row as usize >= self.rows => bail!("the tokenizer has tokens that the model lacks"),
+            _ if row as usize >= self.rows => {
+                bail!("the tokenizer has tokens that the model lacks")
+            }
             Weights::Tiles(tiles) => tiles.append_row(row as usize, values),
             Weights::Candle(matrix) => {
                 values.extend(
-                    matrix.embedding(&Tensor::new(&[row], &Device::Cpu)?)?.flatten_all()?.to_vec1::<f32>()?,
+                    matrix
+                        .embedding(&Tensor::new(&[row], &Device::Cpu)?)?
+                        .flatten_all()?
+                        .to_vec1::<f32>()?,
                 );
             }
         }

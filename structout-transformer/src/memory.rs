@@ -59,14 +59,18 @@ impl Memory {
 
     /// Stores one layer's keys and values for the tokens after those that have been read.
     pub(crate) fn write(&mut self, layer: usize, heads: Heads, keys: &[f32], values: &[f32]) {
-        self.layers.resize_with(self.layers.len().max(layer + 1), Vec::new);
+        self.layers
+            .resize_with(self.layers.len().max(layer + 1), Vec::new);
         let pages = &mut self.layers[layer];
         let width = heads.keys * heads.size;
         let (keys, values) = (narrow(keys), narrow(values));
         for (index, (keys, values)) in keys.chunks(width).zip(values.chunks(width)).enumerate() {
             let position = self.tokens.len() + index;
             if pages.len() <= position / PAGE {
-                pages.push(Arc::new(vec![[f16::ZERO; PAGE]; heads.keys * heads.lines()]));
+                pages.push(Arc::new(vec![
+                    [f16::ZERO; PAGE];
+                    heads.keys * heads.lines()
+                ]));
             }
             let page = Arc::make_mut(&mut pages[position / PAGE]);
             let slot = position % PAGE;
@@ -76,7 +80,10 @@ impl Memory {
                 for (line, key) in key_lines.iter_mut().zip(&keys[numbers.clone()]) {
                     line[slot] = *key;
                 }
-                for (lines, part) in value_lines.chunks_mut(PAGE).zip(values[numbers].chunks(PAGE)) {
+                for (lines, part) in value_lines
+                    .chunks_mut(PAGE)
+                    .zip(values[numbers].chunks(PAGE))
+                {
                     lines[slot][..part.len()].copy_from_slice(part);
                 }
             }
@@ -100,7 +107,10 @@ impl Memory {
 fn narrow(values: &[f32]) -> Vec<f16> {
     let largest = f16::MAX.to_f32();
     // `clamp` would keep NaN.
-    let finite: Vec<f32> = values.iter().map(|value| value.max(-largest).min(largest)).collect();
+    let finite: Vec<f32> = values
+        .iter()
+        .map(|value| value.max(-largest).min(largest))
+        .collect();
     let mut narrowed = vec![f16::ZERO; values.len()];
     narrowed.convert_from_f32_slice(&finite);
     narrowed

@@ -12,7 +12,12 @@ pub(crate) struct Angles(Vec<(f32, f32)>);
 
 impl Rotation {
     pub(crate) fn at(&self, position: usize) -> Angles {
-        Angles(self.frequencies.iter().map(|frequency| (position as f32 * frequency).sin_cos()).collect())
+        Angles(
+            self.frequencies
+                .iter()
+                .map(|frequency| (position as f32 * frequency).sin_cos())
+                .collect(),
+        )
     }
 
     /// Turns every head of each token by that token's angles.

@@ -35,14 +35,18 @@ pub(crate) struct Tiles {
 impl Tiles {
     pub(crate) fn read(file: &mut impl Read, rows: usize, columns: usize) -> io::Result<Self> {
         let blocks_in_row = columns / BLOCK;
-        let mut bytes = MmapMut::map_anon(rows.div_ceil(TILE_ROWS) * blocks_in_row * size_of::<Block>())?;
+        let mut bytes =
+            MmapMut::map_anon(rows.div_ceil(TILE_ROWS) * blocks_in_row * size_of::<Block>())?;
         // Large pages are only quicker to read, so a system without them is no fault.
         #[cfg(target_os = "linux")]
         let _ = bytes.advise(memmap2::Advice::HugePage);
 
         let row_bytes = blocks_in_row * STORED_BLOCK_BYTES;
         let mut stored = Vec::new();
-        for (index, tile) in cast_slice_mut::<u8, Block>(&mut bytes).chunks_mut(blocks_in_row).enumerate() {
+        for (index, tile) in cast_slice_mut::<u8, Block>(&mut bytes)
+            .chunks_mut(blocks_in_row)
+            .enumerate()
+        {
             stored.resize(TILE_ROWS.min(rows - index * TILE_ROWS) * row_bytes, 0);
             file.read_exact(&mut stored)?;
             for (row, stored) in stored.chunks(row_bytes).enumerate() {
@@ -51,11 +55,17 @@ impl Tiles {
                 }
             }
         }
-        Ok(Self { bytes, blocks_in_row })
+        Ok(Self {
+            bytes,
+            blocks_in_row,
+        })
     }
 
     fn tile(&self, index: usize) -> &[Block] {
-        cast_slice(&self.bytes).chunks(self.blocks_in_row).nth(index).unwrap_or_default()
+        cast_slice(&self.bytes)
+            .chunks(self.blocks_in_row)
+            .nth(index)
+            .unwrap_or_default()
     }
 
     pub(crate) fn append_row(&self, row: usize, values: &mut Vec<f32>) {
@@ -65,24 +75,43 @@ impl Tiles {
             let scale = block.scales[half][lane].to_f32();
             for weights in &block.weights {
                 values.extend(
-                    weights[half][lane].map(|weight| scale * f32::from((weight ^ WEIGHT_OFFSET) as i8)),
+                    weights[half][lane]
+                        .map(|weight| scale * f32::from((weight ^ WEIGHT_OFFSET) as i8)),
                 );
             }
         }
     }
 
     /// Writes the `rows` products of each of the input's tokens.
-    pub(crate) fn multiply<C: Cpu>(&self, cpu: C, input: &Quantized, rows: usize, products: &mut [f32]) {
-        let mut tokens: Vec<_> = products.chunks_mut(rows).map(|token| token.chunks_mut(TASK_ROWS)).collect();
+    pub(crate) fn multiply<C: Cpu>(
+        &self,
+        cpu: C,
+        input: &Quantized,
+        rows: usize,
+        products: &mut [f32],
+    ) {
+        let mut tokens: Vec<_> = products
+            .chunks_mut(rows)
+            .map(|token| token.chunks_mut(TASK_ROWS))
+            .collect();
         let mut parts = Vec::new();
         for _ in 0..rows.div_ceil(TASK_ROWS) {
             parts.extend(tokens.iter_mut().filter_map(Iterator::next));
         }
-        parts.par_chunks_mut(tokens.len().max(1)).enumerate().for_each(|(task, parts)| {
-            for start in (0..parts[0].len()).step_by(TILE_ROWS) {
-                self.multiply_tile(cpu, (task * TASK_ROWS + start) / TILE_ROWS, input, parts, start);
-            }
-        });
+        parts
+            .par_chunks_mut(tokens.len().max(1))
+            .enumerate()
+            .for_each(|(task, parts)| {
+                for start in (0..parts[0].len()).step_by(TILE_ROWS) {
+                    self.multiply_tile(
+                        cpu,
+                        (task * TASK_ROWS + start) / TILE_ROWS,
+                        input,
+                        parts,
+                        start,
+                    );
+                }
+            });
     }
 
     fn multiply_tile<C: Cpu>(
@@ -98,9 +127,16 @@ impl Tiles {
         let next = cast_slice::<Block, u8>(self.tile(index + 1)).as_chunks().0;
         let share = (size_of::<Block>() / 64).div_ceil(input.groups.len());
         let mut shares = next.chunks(share * tile.len());
-        for (group, parts) in input.groups.iter().zip(parts.chunks_mut(input.group_tokens)) {
+        for (group, parts) in input
+            .groups
+            .iter()
+            .zip(parts.chunks_mut(input.group_tokens))
+        {
             let ahead = shares.next().unwrap_or_default().chunks(share);
-            with_rows!(parts.len(), multiply_group::<C>(cpu, tile, group, ahead, parts, start));
+            with_rows!(
+                parts.len(),
+                multiply_group::<C>(cpu, tile, group, ahead, parts, start)
+            );
         }
     }
 }
@@ -140,7 +176,9 @@ fn multiply_group<C: Cpu, const TOKENS: usize>(
         let totals = totals.map(|half| cpu.to_array(half));
         // A copy of a known length is a few stores, and one of any other is a call.
         match &mut part[start..] {
-            rows if rows.len() >= TILE_ROWS => rows[..TILE_ROWS].copy_from_slice(totals.as_flattened()),
+            rows if rows.len() >= TILE_ROWS => {
+                rows[..TILE_ROWS].copy_from_slice(totals.as_flattened())
+            }
             rows => rows.copy_from_slice(&totals.as_flattened()[..rows.len()]),
         }
     }
@@ -167,7 +205,8 @@ fn add_block<C: Cpu, const TOKENS: usize>(
         let scales = cpu.widen(&block.scales[half]);
         for token in 0..TOKENS {
             let scaled = cpu.mul(cpu.to_floats(sums[token][half]), scales);
-            totals[token][half] = cpu.mul_add(scaled, cpu.splat(inputs[token].scale), totals[token][half]);
+            totals[token][half] =
+                cpu.mul_add(scaled, cpu.splat(inputs[token].scale), totals[token][half]);
         }
     }
 }
@@ -203,7 +242,10 @@ impl Quantized {
             );
             group
         };
-        Self { groups: values.par_chunks(C::ROWS * columns).map(quantize).collect(), group_tokens: C::ROWS }
+        Self {
+            groups: values.par_chunks(C::ROWS * columns).map(quantize).collect(),
+            group_tokens: C::ROWS,
+        }
     }
 }
 
@@ -216,7 +258,11 @@ impl InputBlock {
             largest = value.abs().to_bits().max(largest);
         }
         self.scale = f32::from_bits(largest) / 127.0;
-        let inverse = if self.scale.is_normal() { self.scale.recip() } else { 0.0 };
+        let inverse = if self.scale.is_normal() {
+            self.scale.recip()
+        } else {
+            0.0
+        };
         let mut sum = 0;
         for (rounded, value) in self.values.as_flattened_mut().iter_mut().zip(values) {
             *rounded = (value * inverse + ROUNDER).to_bits() as i8;

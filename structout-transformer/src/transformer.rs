@@ -69,7 +69,12 @@ impl Transformer {
             Layer::load(&gguf, index, heads, width)
         };
         Ok(Self {
-            layers: pool.install(|| (0..count).into_par_iter().map(load_layer).collect::<Result<_>>())?,
+            layers: pool.install(|| {
+                (0..count)
+                    .into_par_iter()
+                    .map(load_layer)
+                    .collect::<Result<_>>()
+            })?,
             norm: gguf.norm("output_norm", width)?,
             output: gguf
                 .has("output.weight")
@@ -122,7 +127,12 @@ impl Transformer {
         let mut angles = Vec::new();
         let mut asked = Vec::new();
         for reading in readings.iter() {
-            if reading.tokens.is_empty() || reading.asked.iter().any(|index| *index >= reading.tokens.len()) {
+            if reading.tokens.is_empty()
+                || reading
+                    .asked
+                    .iter()
+                    .any(|index| *index >= reading.tokens.len())
+            {
                 bail!("a reading lacks the tokens that it asks about");
             }
             asked.extend(reading.asked.iter().map(|index| angles.len() + index));
@@ -140,7 +150,11 @@ impl Transformer {
             layer.attend(cpu, &mut state, readings, &self.rotation, &angles)?;
             // No later token reads what comes after the last attention.
             if index + 1 == self.layers.len() {
-                state = asked.iter().flat_map(|token| &state[token * width..][..width]).copied().collect();
+                state = asked
+                    .iter()
+                    .flat_map(|token| &state[token * width..][..width])
+                    .copied()
+                    .collect();
             }
             layer.feed_forward(cpu, &mut state)?;
         }

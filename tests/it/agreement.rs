@@ -15,12 +15,20 @@ use crate::support::subset;
 const SEED: u64 = 7;
 const SAMPLES: usize = 20;
 const MUTANTS_PER_SAMPLE: usize = 10;
-const HOSTED: [Dialect; 5] =
-    [Dialect::OpenAi, Dialect::OpenAiFineTuned, Dialect::Anthropic, Dialect::Gemini, Dialect::LlamaCpp];
+const HOSTED: [Dialect; 5] = [
+    Dialect::OpenAi,
+    Dialect::OpenAiFineTuned,
+    Dialect::Anthropic,
+    Dialect::Gemini,
+    Dialect::LlamaCpp,
+];
 
 fn judge(schema: &Schema) -> Validator {
     let schema = serde_json::to_value(schema).unwrap();
-    jsonschema::options().should_validate_formats(true).build(&schema).unwrap()
+    jsonschema::options()
+        .should_validate_formats(true)
+        .build(&schema)
+        .unwrap()
 }
 
 fn json(text: &str) -> Value {
@@ -44,9 +52,8 @@ fn leaves(value: &Value) -> Vec<Value> {
         Value::Null => Vec::new(),
         Value::Array(items) => items.iter().flat_map(leaves).collect(),
         Value::Object(members) => members.values().flat_map(leaves).collect(),
-        Value::String(text) => {
-            serde_json::from_str::<Value>(text).map_or_else(|_| vec![value.clone()], |inner| leaves(&inner))
-        }
+        Value::String(text) => serde_json::from_str::<Value>(text)
+            .map_or_else(|_| vec![value.clone()], |inner| leaves(&inner)),
         _ => vec![value.clone()],
     }
 }
@@ -59,8 +66,13 @@ pub fn assert_nothing_lost(reply: &str, written_back: &str) {
             let close = |(a, b): (f64, f64)| (a - b).abs() <= a.abs() * f64::from(f32::EPSILON);
             other.is_f64() && leaf.as_f64().zip(other.as_f64()).is_some_and(close)
         };
-        let found = kept.iter().position(|other| *other == leaf).or_else(|| kept.iter().position(same_float));
-        kept.swap_remove(found.unwrap_or_else(|| panic!("{leaf} of {reply} is not in {written_back}")));
+        let found = kept
+            .iter()
+            .position(|other| *other == leaf)
+            .or_else(|| kept.iter().position(same_float));
+        kept.swap_remove(
+            found.unwrap_or_else(|| panic!("{leaf} of {reply} is not in {written_back}")),
+        );
     }
 }
 
@@ -74,14 +86,21 @@ fn is_beyond(schema: &Schema, violation: &Violation) -> bool {
         "must hold valid JSON",
         "must be within the range of its floating",
     ];
-    let demand = message.split(", but ").next().and_then(|demand| demand.strip_prefix("must "));
+    let demand = message
+        .split(", but ")
+        .next()
+        .and_then(|demand| demand.strip_prefix("must "));
     let wide_bounds = [i128::from(u64::MAX), i64::MAX.into(), i64::MIN.into()];
     violation.kind() == ViolationKind::Rule
-        || wide_bounds.iter().any(|bound| demand.is_some_and(|demand| demand.ends_with(&format!(" {bound}"))))
+        || wide_bounds
+            .iter()
+            .any(|bound| demand.is_some_and(|demand| demand.ends_with(&format!(" {bound}"))))
         || reasons.iter().any(|reason| message.starts_with(reason))
         || demand.is_some_and(|demand| {
             let note = demand.strip_prefix("be a").map(|form| format!("A{form}."));
-            note.into_iter().chain([format!("Must {demand}.")]).any(|said| schema.as_json().contains(&said))
+            note.into_iter()
+                .chain([format!("Must {demand}.")])
+                .any(|said| schema.as_json().contains(&said))
         })
 }
 
@@ -94,14 +113,24 @@ fn every_checked_value_has_a_wire_form_that_each_schema_allows() {
             assert_eq!(sample.value.check(), Ok(()), "{}", sample.json);
             let wire = wire_json(&sample.value).unwrap();
             for (dialect, judge) in &judges {
-                assert!(judge.is_valid(&json(&sample.json)), "{dialect:?} refuses {}", sample.json);
+                assert!(
+                    judge.is_valid(&json(&sample.json)),
+                    "{dialect:?} refuses {}",
+                    sample.json
+                );
                 assert!(judge.is_valid(&json(&wire)), "{dialect:?} refuses {wire}");
             }
             assert_nothing_lost(&sample.json, &wire);
-            assert_eq!(T::parser().exact(true).parse(&wire).unwrap().value, sample.value);
+            assert_eq!(
+                T::parser().exact(true).parse(&wire).unwrap().value,
+                sample.value
+            );
 
             let plain = serde_json::to_value(&sample.value).unwrap();
-            assert!(standard.is_valid(&plain), "the standard schema refuses {plain}");
+            assert!(
+                standard.is_valid(&plain),
+                "the standard schema refuses {plain}"
+            );
         }
     }
     assert_holds(&every_kind!(property));
@@ -113,10 +142,15 @@ fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
         let judge = judge(T::schema());
         let (mut allowed, mut refused) = (0, 0);
         for reply in mutants::<T>(&[mutate::token, mutate::structure]) {
-            let Ok(instance) = serde_json::from_str::<Value>(&reply) else { continue };
+            let Ok(instance) = serde_json::from_str::<Value>(&reply) else {
+                continue;
+            };
             if !judge.is_valid(&instance) {
                 refused += 1;
-                assert!(T::parser().exact(true).parse(&reply).is_err(), "only the schema refuses {reply}");
+                assert!(
+                    T::parser().exact(true).parse(&reply).is_err(),
+                    "only the schema refuses {reply}"
+                );
                 continue;
             }
             allowed += 1;
@@ -124,7 +158,10 @@ fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
                 Ok(parsed) => {
                     // The schema cannot say that a string must hold JSON, and plain text stands for itself.
                     assert!(
-                        parsed.repairs.iter().all(|repair| repair.kind == RepairKind::PlainForm),
+                        parsed
+                            .repairs
+                            .iter()
+                            .all(|repair| repair.kind == RepairKind::PlainForm),
                         "{reply}"
                     );
                     assert_eq!(parsed.value.check(), Ok(()), "{reply}");
@@ -134,7 +171,10 @@ fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
                     let excused = |violation: &Violation| {
                         !violation.path().is_empty() && is_beyond(T::schema(), violation)
                     };
-                    assert!(violations.iter().all(excused), "the schema allows {reply}, but {violations}");
+                    assert!(
+                        violations.iter().all(excused),
+                        "the schema allows {reply}, but {violations}"
+                    );
                 }
             }
         }
@@ -150,12 +190,18 @@ fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
 fn the_fast_and_tolerant_paths_agree() {
     fn property<T: Kind>() {
         let intact = samples::<T>(SEED).take(SAMPLES).map(|sample| sample.json);
-        for reply in intact.chain(mutants::<T>(&[mutate::token, mutate::structure, mutate::character])) {
+        for reply in intact.chain(mutants::<T>(&[
+            mutate::token,
+            mutate::structure,
+            mutate::character,
+        ])) {
             // A byte order mark changes nothing, except that only the tolerant path reads it.
-            let tolerant = T::parser().parse(&format!("\u{feff}{reply}")).map(|mut parsed| {
-                assert_eq!(parsed.repairs.remove(0).kind, RepairKind::ByteOrderMark);
-                parsed
-            });
+            let tolerant = T::parser()
+                .parse(&format!("\u{feff}{reply}"))
+                .map(|mut parsed| {
+                    assert_eq!(parsed.repairs.remove(0).kind, RepairKind::ByteOrderMark);
+                    parsed
+                });
             assert_eq!(T::parser().parse(&reply), tolerant, "{reply}");
         }
     }
@@ -165,7 +211,10 @@ fn the_fast_and_tolerant_paths_agree() {
 #[test]
 fn no_proper_prefix_of_a_reply_is_accepted() {
     fn property<T: Kind>() {
-        for sample in samples::<T>(SEED).filter(|sample| sample.json.len() < 800).take(3) {
+        for sample in samples::<T>(SEED)
+            .filter(|sample| sample.json.len() < 800)
+            .take(3)
+        {
             for (end, _) in sample.json.char_indices() {
                 for lead in ["", "```json\n"] {
                     let prefix = format!("{lead}{}", &sample.json[..end]);
@@ -183,13 +232,28 @@ fn every_schema_is_within_its_dialects_subset() {
         for dialect in HOSTED {
             let schema = T::schema_for(dialect);
             assert_eq!(subset::name(schema.name()), Ok(()));
-            assert_eq!(subset::schema(&json(schema.as_json()), dialect), Ok(()), "{dialect:?}");
+            assert_eq!(
+                subset::schema(&json(schema.as_json()), dialect),
+                Ok(()),
+                "{dialect:?}"
+            );
         }
-        for dialect in [Dialect::OpenAi, Dialect::OpenAiFineTuned, Dialect::LlamaCpp, Dialect::Local] {
+        for dialect in [
+            Dialect::OpenAi,
+            Dialect::OpenAiFineTuned,
+            Dialect::LlamaCpp,
+            Dialect::Local,
+        ] {
             assert_eq!(T::schema_for(dialect).problem(), None);
         }
-        for dialect in HOSTED.into_iter().chain([Dialect::Local, Dialect::Standard]) {
-            assert!(jsonschema::meta::is_valid(&json(T::schema_for(dialect).as_json())), "{dialect:?}");
+        for dialect in HOSTED
+            .into_iter()
+            .chain([Dialect::Local, Dialect::Standard])
+        {
+            assert!(
+                jsonschema::meta::is_valid(&json(T::schema_for(dialect).as_json())),
+                "{dialect:?}"
+            );
         }
     }
     assert_holds(&every_kind!(property));
@@ -198,7 +262,12 @@ fn every_schema_is_within_its_dialects_subset() {
 #[test]
 fn samples_follow_their_seed() {
     fn property<T: Kind>() {
-        let series = |seed| samples::<T>(seed).take(SAMPLES).map(|sample| sample.json).collect::<Vec<_>>();
+        let series = |seed| {
+            samples::<T>(seed)
+                .take(SAMPLES)
+                .map(|sample| sample.json)
+                .collect::<Vec<_>>()
+        };
         assert_eq!(series(SEED), series(SEED));
         assert_ne!(series(SEED), series(SEED + 1));
     }

@@ -1,7 +1,9 @@
 //! For applications that already use async-openai.
 
 use async_openai::config::{AzureConfig, OpenAIConfig};
-use async_openai::types::chat::{ChatCompletionTools, CreateChatCompletionRequestArgs, ResponseFormat};
+use async_openai::types::chat::{
+    ChatCompletionTools, CreateChatCompletionRequestArgs, ResponseFormat,
+};
 use async_openai::types::responses::{TextResponseFormatConfiguration, Tool};
 use serde_json::{Value, to_value};
 use structout_runtime::schema::Api;
@@ -30,19 +32,30 @@ async fn typed_requests_keep_the_order_of_the_fields() {
         .response_format(ResponseFormat::try_from(&output).unwrap())
         .tools([ChatCompletionTools::try_from(&output).unwrap()])
         .build();
-    let theirs =
-        async_openai::Client::with_config(OpenAIConfig::new().with_api_base(server.url()).with_api_key("k"));
+    let theirs = async_openai::Client::with_config(
+        OpenAIConfig::new()
+            .with_api_base(server.url())
+            .with_api_key("k"),
+    );
     let _: Value = theirs.chat().create_byot(request.unwrap()).await.unwrap();
-    let schema = output.schema(structout_runtime::schema::Dialect::OpenAi).as_json();
+    let schema = output
+        .schema(structout_runtime::schema::Dialect::OpenAi)
+        .as_json();
     assert_eq!(server.requests()[0].body.matches(schema).count(), 2);
     assert_eq!(
         server.body(0)["response_format"],
         to_value(output.response_format(Api::Chat).unwrap()).unwrap()
     );
-    assert_eq!(server.body(0)["tools"][0], to_value(output.tool(Api::Chat)).unwrap());
+    assert_eq!(
+        server.body(0)["tools"][0],
+        to_value(output.tool(Api::Chat)).unwrap()
+    );
 
     let format = TextResponseFormatConfiguration::try_from(&output).unwrap();
-    assert_eq!(to_value(format).unwrap(), to_value(output.response_format(Api::Responses).unwrap()).unwrap());
+    assert_eq!(
+        to_value(format).unwrap(),
+        to_value(output.response_format(Api::Responses).unwrap()).unwrap()
+    );
     assert_eq!(
         to_value(Tool::try_from(&output).unwrap()).unwrap(),
         to_value(output.tool(Api::Responses)).unwrap()
@@ -53,16 +66,32 @@ async fn typed_requests_keep_the_order_of_the_fields() {
 async fn a_client_goes_where_theirs_does_with_its_headers() {
     let turn = Turn::text(ANSWER);
     let server = Server::start([Wire::Chat.reply(&turn), Wire::Chat.stream(&turn)]).await;
-    let azure = AzureConfig::new().with_api_base(server.url()).with_deployment_id("desk");
-    let theirs =
-        async_openai::Client::with_config(azure.with_api_version("2026-01-01").with_api_key("secret"));
+    let azure = AzureConfig::new()
+        .with_api_base(server.url())
+        .with_deployment_id("desk");
+    let theirs = async_openai::Client::with_config(
+        azure.with_api_version("2026-01-01").with_api_key("secret"),
+    );
     let client = Client::from_async_openai(&theirs, "gpt-4.1").unwrap();
     for streamed in [false, true] {
-        assert!(finish(client.extract::<Judgement>("Fine?"), streamed).await.unwrap().value.approved);
+        assert!(
+            finish(client.extract::<Judgement>("Fine?"), streamed)
+                .await
+                .unwrap()
+                .value
+                .approved
+        );
     }
     for request in server.requests() {
-        assert!(request.path.ends_with("/openai/deployments/desk/chat/completions?api-version=2026-01-01"));
-        assert_eq!((request.header("api-key"), request.header("authorization")), (Some("secret"), None));
+        assert!(
+            request
+                .path
+                .ends_with("/openai/deployments/desk/chat/completions?api-version=2026-01-01")
+        );
+        assert_eq!(
+            (request.header("api-key"), request.header("authorization")),
+            (Some("secret"), None)
+        );
     }
 }
 
@@ -70,10 +99,26 @@ async fn a_client_goes_where_theirs_does_with_its_headers() {
 async fn their_key_stays_out_of_errors() {
     let refusal = serde_json::json!({"error": {"message": "sk-secret is wrong"}});
     let server = Server::always(Response::json(401, &refusal)).await;
-    let config = |key| OpenAIConfig::new().with_api_base(server.url()).with_api_key(key).with_org_id("shop");
-    let ours = |key| Client::from_async_openai(&async_openai::Client::with_config(config(key)), "m");
-    let error = ours("sk-secret").unwrap().extract::<Judgement>("Fine?").await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Auth && !error.to_string().contains("sk-secret"), "{error}");
-    assert_eq!(server.requests()[0].header("openai-organization"), Some("shop"));
+    let config = |key| {
+        OpenAIConfig::new()
+            .with_api_base(server.url())
+            .with_api_key(key)
+            .with_org_id("shop")
+    };
+    let ours =
+        |key| Client::from_async_openai(&async_openai::Client::with_config(config(key)), "m");
+    let error = ours("sk-secret")
+        .unwrap()
+        .extract::<Judgement>("Fine?")
+        .await
+        .unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Auth && !error.to_string().contains("sk-secret"),
+        "{error}"
+    );
+    assert_eq!(
+        server.requests()[0].header("openai-organization"),
+        Some("shop")
+    );
     assert_eq!(ours("sk-secret\n").unwrap_err().kind(), ErrorKind::Config);
 }

@@ -37,7 +37,8 @@ macro_rules! field {
 #[track_caller]
 fn assert_takes<T: LlmOutput>(values: Value) {
     for x in values.as_array().unwrap() {
-        let value = T::parse(&json!({ "x": x }).to_string()).unwrap_or_else(|why| panic!("{x}: {why}"));
+        let value =
+            T::parse(&json!({ "x": x }).to_string()).unwrap_or_else(|why| panic!("{x}: {why}"));
         assert_eq!(value.check(), Ok(()), "{x}");
     }
 }
@@ -48,7 +49,10 @@ fn assert_refuses<T: LlmOutput>(values: Value, expected: &str) {
     for x in values.as_array().unwrap() {
         let reply = json!({ "x": x });
         let found = complaints::<T>(&reply);
-        assert!(found.len() == 1 && found[0].starts_with(expected), "{x}: {found:?}");
+        assert!(
+            found.len() == 1 && found[0].starts_with(expected),
+            "{x}: {found:?}"
+        );
         let by_hand: T = serde_json::from_value(reply).unwrap();
         assert_eq!(by_hand.check().unwrap_err().to_string(), found[0]);
     }
@@ -60,7 +64,10 @@ fn range_includes_its_bounds() {
     assert_takes::<Field>(json!([-2, 0, 5]));
     assert_refuses::<Field>(json!([-3]), "x: must be at least -2, but is -3");
     assert_refuses::<Field>(json!([6]), "x: must be at most 5, but is 6");
-    assert_eq!(property::<Field>("x"), json!({ "type": "integer", "minimum": -2, "maximum": 5 }));
+    assert_eq!(
+        property::<Field>("x"),
+        json!({ "type": "integer", "minimum": -2, "maximum": 5 })
+    );
 }
 
 #[test]
@@ -92,9 +99,18 @@ fn a_bound_can_be_a_constant_and_keeps_every_digit() {
 fn length_counts_characters() {
     field! { #[llm(length(min = 2, max = 3))] String }
     assert_takes::<Field>(json!(["ab", "雪雪雪", "🧊🧊"]));
-    assert_refuses::<Field>(json!(["a", "🧊"]), "x: must have at least 2 characters, but has 1");
-    assert_refuses::<Field>(json!(["abcd"]), "x: must have at most 3 characters, but has 4");
-    assert_eq!(property::<Field>("x"), json!({ "type": "string", "minLength": 2, "maxLength": 3 }));
+    assert_refuses::<Field>(
+        json!(["a", "🧊"]),
+        "x: must have at least 2 characters, but has 1",
+    );
+    assert_refuses::<Field>(
+        json!(["abcd"]),
+        "x: must have at most 3 characters, but has 4",
+    );
+    assert_eq!(
+        property::<Field>("x"),
+        json!({ "type": "string", "minLength": 2, "maxLength": 3 })
+    );
 }
 
 #[test]
@@ -102,15 +118,24 @@ fn length_counts_items() {
     field! { #[llm(length(equal = 2))] Vec<bool> }
     assert_takes::<Field>(json!([[true, true]]));
     assert_refuses::<Field>(json!([[true]]), "x: must have at least 2 items, but has 1");
-    assert_refuses::<Field>(json!([[true, true, true]]), "x: must have at most 2 items, but has 3");
+    assert_refuses::<Field>(
+        json!([[true, true, true]]),
+        "x: must have at most 2 items, but has 3",
+    );
 }
 
 #[test]
 fn one_of_lists_strings() {
     field! { #[llm(one_of("low", "high"))] String }
     assert_takes::<Field>(json!(["low", "high"]));
-    assert_refuses::<Field>(json!(["lowest", ""]), r#"x: must be one of "low", "high", but is"#);
-    assert_eq!(property::<Field>("x"), json!({ "type": "string", "enum": ["low", "high"] }));
+    assert_refuses::<Field>(
+        json!(["lowest", ""]),
+        r#"x: must be one of "low", "high", but is"#,
+    );
+    assert_eq!(
+        property::<Field>("x"),
+        json!({ "type": "string", "enum": ["low", "high"] })
+    );
 }
 
 #[test]
@@ -136,7 +161,10 @@ fn pattern_reads_digits_as_json_schema_does() {
 fn email_needs_an_address() {
     field! { #[llm(email)] String }
     assert_takes::<Field>(json!(["sales@example.com"]));
-    assert_refuses::<Field>(json!(["sales", "a@b@example.com", ""]), "x: must be an email address");
+    assert_refuses::<Field>(
+        json!(["sales", "a@b@example.com", ""]),
+        "x: must be an email address",
+    );
     assert_eq!(property::<Field>("x")["format"], "email");
 }
 
@@ -144,14 +172,23 @@ fn email_needs_an_address() {
 fn url_takes_http_and_https_only() {
     field! { #[llm(url)] String }
     assert_takes::<Field>(json!(["http://example.com", "https://example.org/a?b=c"]));
-    let others = json!(["ftp://example.com", "javascript:void(0)", "file:///a", "example.com", "https:a"]);
+    let others = json!([
+        "ftp://example.com",
+        "javascript:void(0)",
+        "file:///a",
+        "example.com",
+        "https:a"
+    ]);
     assert_refuses::<Field>(others, "x: must be an http or https URL");
 }
 
 #[test]
 fn hosts_compares_the_parsed_host() {
     field! { #[llm(url(hosts("example.com")))] String }
-    assert_takes::<Field>(json!(["https://example.com/a", "https://EXAMPLE.com:8443/"]));
+    assert_takes::<Field>(json!([
+        "https://example.com/a",
+        "https://EXAMPLE.com:8443/"
+    ]));
     let lookalikes = json!([
         "https://example.com.example.org/",
         "https://example.com@example.org/",
@@ -171,7 +208,10 @@ fn unique_points_at_the_repeat() {
         units: u8,
     }
     field! { #[llm(unique)] Vec<Line> }
-    let (one, two) = (json!({ "sku": "a", "units": 1 }), json!({ "sku": "a", "units": 2 }));
+    let (one, two) = (
+        json!({ "sku": "a", "units": 1 }),
+        json!({ "sku": "a", "units": 2 }),
+    );
     assert_takes::<Field>(json!([[], [one, two]]));
     assert_refuses::<Field>(json!([[one, two, one]]), "x[2]: repeats item 0");
 }
@@ -180,7 +220,10 @@ fn unique_points_at_the_repeat() {
 fn each_constrains_the_items_of_an_optional_list() {
     field! { #[llm(length(max = 2), each(length(max = 3)))] Option<Vec<String>> }
     assert_takes::<Field>(json!([null, ["abc", "d"]]));
-    assert_refuses::<Field>(json!([["abc", "defg"]]), "x[1]: must have at most 3 characters");
+    assert_refuses::<Field>(
+        json!([["abc", "defg"]]),
+        "x[1]: must have at most 3 characters",
+    );
     assert_refuses::<Field>(json!([["a", "b", "c"]]), "x: must have at most 2 items");
     assert_eq!(property::<Field>("x")["anyOf"][0]["items"]["maxLength"], 3);
 }
@@ -189,7 +232,10 @@ fn each_constrains_the_items_of_an_optional_list() {
 fn each_constrains_the_values_of_a_map() {
     field! { #[llm(each(range(max = 9)))] BTreeMap<String, u8> }
     assert_takes::<Field>(json!([[{ "key": "a", "value": 9 }]]));
-    assert_refuses::<Field>(json!([{ "a": 1, "b": 10 }]), "x[1].value: must be at most 9");
+    assert_refuses::<Field>(
+        json!([{ "a": 1, "b": 10 }]),
+        "x[1].value: must be at most 9",
+    );
 }
 
 #[test]
@@ -207,25 +253,43 @@ fn constraints_see_through_aliases_and_newtypes() {
 #[test]
 fn trim_runs_before_the_checks_and_only_in_decoding() {
     field! { #[llm(length(min = 1, max = 2), trim)] String }
-    let parsed = Field::parser().exact(true).parse(r#"{"x":" \n ok "}"#).unwrap();
+    let parsed = Field::parser()
+        .exact(true)
+        .parse(r#"{"x":" \n ok "}"#)
+        .unwrap();
     assert_eq!((parsed.value.x.as_str(), parsed.repairs.len()), ("ok", 0));
     let blank = complaints::<Field>(&json!({ "x": "  " }));
     assert_eq!(blank, ["x: must have at least 1 character, but has 0"]);
 
     let by_hand = Field { x: " ok ".into() };
-    assert_eq!(by_hand.check().unwrap_err().to_string(), "x: must have at most 2 characters, but has 4");
+    assert_eq!(
+        by_hand.check().unwrap_err().to_string(),
+        "x: must have at most 2 characters, but has 4"
+    );
 }
 
 #[test]
 fn quoted_catches_an_invented_order_number() {
     field! { #[llm(quoted)] Option<String> }
-    let parser = Field::parser().source("Order A-102 is\n  still unpaid.").source("订单B7未付款");
-    for x in [json!("A-102"), json!("is still unpaid"), json!("B7"), json!("未付"), json!(null)] {
+    let parser = Field::parser()
+        .source("Order A-102 is\n  still unpaid.")
+        .source("订单B7未付款");
+    for x in [
+        json!("A-102"),
+        json!("is still unpaid"),
+        json!("B7"),
+        json!("未付"),
+        json!(null),
+    ] {
         assert!(parser.parse(&json!({ "x": x }).to_string()).is_ok(), "{x}");
     }
     for x in ["A-103", "A-10", "02", "a-102", "", " ", "unpaid. 订单"] {
         let violations = parser.parse(&json!({ "x": x }).to_string()).unwrap_err();
-        assert_eq!((violations[0].path(), violations[0].kind()), ("x", ViolationKind::Quote), "{x:?}");
+        assert_eq!(
+            (violations[0].path(), violations[0].kind()),
+            ("x", ViolationKind::Quote),
+            "{x:?}"
+        );
     }
 }
 
@@ -238,8 +302,7 @@ fn quoted_is_skipped_without_a_source() {
 #[test]
 fn unsent_is_described_and_checked_but_is_no_keyword() {
     field! { #[llm(length(min = 1), unsent(length(max = 3)))] String }
-    let expected =
-        json!({ "type": "string", "description": "Must have at most 3 characters.", "minLength": 1 });
+    let expected = json!({ "type": "string", "description": "Must have at most 3 characters.", "minLength": 1 });
     assert_eq!(property::<Field>("x"), expected);
     assert_refuses::<Field>(json!(["abcd"]), "x: must have at most 3 characters");
 }
@@ -258,7 +321,10 @@ fn sensitive_values_stay_out_of_violations() {
 fn check_refuses_what_json_cannot_hold() {
     field! { f64 }
     for x in [f64::NAN, f64::INFINITY] {
-        assert_eq!(Field { x }.check().unwrap_err().to_string(), "x: must be a finite number");
+        assert_eq!(
+            Field { x }.check().unwrap_err().to_string(),
+            "x: must be a finite number"
+        );
     }
     assert!(u128::MAX.check().is_err());
 }

@@ -38,7 +38,9 @@ impl Model for Echo {
             let (input, traffic) = (request.sources()[0].to_string(), &self.1);
             traffic.starts.lock().unwrap().push(Instant::now());
             let first = traffic.starts.lock().unwrap().len() == 1;
-            traffic.peak.fetch_max(traffic.active.fetch_add(1, SeqCst) + 1, SeqCst);
+            traffic
+                .peak
+                .fetch_max(traffic.active.fetch_add(1, SeqCst) + 1, SeqCst);
             sleep(Duration::from_millis(input.parse().unwrap_or(1))).await;
             traffic.active.fetch_sub(1, SeqCst);
             match input.as_str() {
@@ -48,7 +50,9 @@ impl Model for Echo {
                     failure.retry_after = Some(Duration::from_secs(30));
                     Err(failure)
                 }
-                _ => Ok(Reply::text(json!({"title": input, "priority": 1}).to_string())),
+                _ => Ok(Reply::text(
+                    json!({"title": input, "priority": 1}).to_string(),
+                )),
             }
         })
     }
@@ -57,20 +61,39 @@ impl Model for Echo {
 fn echo(inputs: &[&str]) -> (Vec<Extract<Ticket>>, Arc<Traffic>) {
     let traffic = Arc::new(Traffic::default());
     let client = Client::from_model(Echo(Profile::new("echo", "m"), Arc::clone(&traffic)));
-    (inputs.iter().map(|input| client.extract::<Ticket>(*input)).collect(), traffic)
+    (
+        inputs
+            .iter()
+            .map(|input| client.extract::<Ticket>(*input))
+            .collect(),
+        traffic,
+    )
 }
 
 #[tokio::test(start_paused = true)]
 async fn each_input_gets_its_own_result_in_order_or_as_finished() {
     let inputs = ["300", "refused", "200", "100"];
     for (ordered, expected) in [(true, [0, 1, 2, 3]), (false, [1, 3, 2, 0])] {
-        let results: Vec<_> = Batch::new().ordered(ordered).run(echo(&inputs).0).collect().await;
-        assert_eq!(results.iter().map(|(index, _)| *index).collect::<Vec<_>>(), expected);
+        let results: Vec<_> = Batch::new()
+            .ordered(ordered)
+            .run(echo(&inputs).0)
+            .collect()
+            .await;
+        assert_eq!(
+            results.iter().map(|(index, _)| *index).collect::<Vec<_>>(),
+            expected
+        );
         for (index, result) in results {
-            let title = result.map(|outcome| outcome.value.title).map_err(|error| error.kind());
+            let title = result
+                .map(|outcome| outcome.value.title)
+                .map_err(|error| error.kind());
             assert_eq!(
                 title,
-                if index == 1 { Err(ErrorKind::BadRequest) } else { Ok(inputs[index].to_owned()) }
+                if index == 1 {
+                    Err(ErrorKind::BadRequest)
+                } else {
+                    Ok(inputs[index].to_owned())
+                }
             );
         }
     }
@@ -81,8 +104,10 @@ async fn each_input_gets_its_own_result_in_order_or_as_finished() {
 async fn a_key_comes_back_with_its_result() {
     let keyed = ["slow", "quick"].into_iter().zip(echo(&["200", "100"]).0);
     let results = Batch::new().ordered(false).run_keyed(keyed);
-    let titles: Vec<_> =
-        results.map(|(key, result)| format!("{key} {}", result.unwrap().value.title)).collect().await;
+    let titles: Vec<_> = results
+        .map(|(key, result)| format!("{key} {}", result.unwrap().value.title))
+        .collect()
+        .await;
     assert_eq!(titles, ["quick 100", "slow 200"]);
 }
 
@@ -90,10 +115,26 @@ async fn a_key_comes_back_with_its_result() {
 async fn concurrency_is_reached_and_never_passed() {
     for ordered in [true, false] {
         let (runs, traffic) = echo(&["10"; 40]);
-        assert_eq!(Batch::new().concurrency(3).ordered(ordered).run(runs).count().await, 40);
+        assert_eq!(
+            Batch::new()
+                .concurrency(3)
+                .ordered(ordered)
+                .run(runs)
+                .count()
+                .await,
+            40
+        );
         assert_eq!(traffic.peak.load(SeqCst), 3);
     }
-    assert_eq!(Batch::new().concurrency(0).run(echo(&["10"]).0).count().await, 1, "zero does not hang");
+    assert_eq!(
+        Batch::new()
+            .concurrency(0)
+            .run(echo(&["10"]).0)
+            .count()
+            .await,
+        1,
+        "zero does not hang"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -115,18 +156,32 @@ async fn the_rate_limit_is_shared() {
     let (runs, traffic) = echo(&["1"; 25]);
     assert_eq!(Batch::new().per_minute(10).run(runs).count().await, 25);
     let starts = traffic.starts.lock().unwrap();
-    assert!(starts.windows(11).all(|span| span[10] - span[0] >= Duration::from_millis(59_900)));
+    assert!(
+        starts
+            .windows(11)
+            .all(|span| span[10] - span[0] >= Duration::from_millis(59_900))
+    );
     assert!(starts[24] - starts[0] <= Duration::from_secs(150));
 }
 
 #[tokio::test(start_paused = true)]
 async fn one_429_slows_every_run() {
     let (runs, traffic) = echo(&["limited", "10", "10", "10", "10"]);
-    let results: Vec<_> = Batch::new().concurrency(2).ordered(false).run(runs).collect().await;
+    let results: Vec<_> = Batch::new()
+        .concurrency(2)
+        .ordered(false)
+        .run(runs)
+        .collect()
+        .await;
     assert!(results.iter().all(|(_, result)| result.is_ok()));
     let starts = traffic.starts.lock().unwrap();
     assert_eq!(starts.len(), 6);
-    assert!(starts[2..].iter().all(|start| *start - starts[0] >= Duration::from_secs(30)), "{starts:?}");
+    assert!(
+        starts[2..]
+            .iter()
+            .all(|start| *start - starts[0] >= Duration::from_secs(30)),
+        "{starts:?}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -134,9 +189,13 @@ async fn a_long_wait_holds_the_others_for_a_minute_unless_its_own_run_sits_it_ou
     for (requests, held) in [(1, 60), (2, 400)] {
         let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
         limited.retry_after = Some(Duration::from_secs(400));
-        let client = Scripted::new([Err(limited), Ok(Reply::text("1")), Ok(Reply::text("1"))]).client();
+        let client =
+            Scripted::new([Err(limited), Ok(Reply::text("1")), Ok(Reply::text("1"))]).client();
         let calls = [0, 1].map(|_| client.extract::<u8>("one").max_requests(requests));
-        let (started, mut results) = (Instant::now(), Batch::new().concurrency(2).ordered(false).run(calls));
+        let (started, mut results) = (
+            Instant::now(),
+            Batch::new().concurrency(2).ordered(false).run(calls),
+        );
         while results.next().await.unwrap().0 != 1 {}
         assert_eq!(started.elapsed().as_secs(), held);
     }

@@ -47,10 +47,14 @@ impl Files {
             "format = 1\nid = \"triage\"\nversion = \"{version}\"\ninstructions = \"instructions.jinja\"\n\
              examples = \"examples.jsonl\"\noutput = \"output.json\"\nvariables = {{ shop = \"Acme\" }}\n"
         );
-        let example = format!("{{\"input\": \"example v{version}\", \"output\": {{\"urgency\": 3}}}}\n");
+        let example =
+            format!("{{\"input\": \"example v{version}\", \"output\": {{\"urgency\": 3}}}}\n");
         Self(BTreeMap::new())
             .with("bundle.toml", &manifest)
-            .with("instructions.jinja", &format!("Prompt v{version} for {{{{ shop }}}}.\nBe brief.\n"))
+            .with(
+                "instructions.jinja",
+                &format!("Prompt v{version} for {{{{ shop }}}}.\nBe brief.\n"),
+            )
             .with("examples.jsonl", &example)
             .with("output.json", &exported::<T>())
     }
@@ -67,7 +71,8 @@ impl Files {
     }
 
     pub fn with_refund_tool(self) -> Self {
-        self.setting(r#"tools = ["refund.json"]"#).with("refund.json", &exported::<Refund>())
+        self.setting(r#"tools = ["refund.json"]"#)
+            .with("refund.json", &exported::<Refund>())
     }
 
     pub fn bundle(&self) -> Bundle {
@@ -88,15 +93,23 @@ pub fn node() -> Node {
 
 /// A registry that has every bundle, and serves the first.
 pub async fn registry_with(database: &Database, bundles: &[Files]) -> Registry {
-    let registry = Registry::open(database.store().await).await.unwrap().actor("ci");
+    let registry = Registry::open(database.store().await)
+        .await
+        .unwrap()
+        .actor("ci");
     for files in bundles {
         registry.publish(&files.bundle()).await.unwrap();
     }
-    registry.promote(&node(), "triage", bundles[0].bundle().version()).await.unwrap();
+    registry
+        .promote(&node(), "triage", bundles[0].bundle().version())
+        .await
+        .unwrap();
     registry
 }
 
 /// Versions 1 to `last`.
 pub fn versions(last: u8) -> Vec<Files> {
-    (1..=last).map(|version| Files::of::<Ticket>(&version.to_string())).collect()
+    (1..=last)
+        .map(|version| Files::of::<Ticket>(&version.to_string()))
+        .collect()
 }

@@ -30,19 +30,39 @@ async fn a_folder_gives_the_prompt_and_policy_and_its_hash_is_recorded() {
     let model = answering();
     let audited = Arc::new(Mutex::new(None));
     let sink = Arc::clone(&audited);
-    let client = model
-        .client()
-        .on_audit(move |record: &AuditRecord| *sink.lock().unwrap() = record.prompt_version.clone());
+    let client = model.client().on_audit(move |record: &AuditRecord| {
+        *sink.lock().unwrap() = record.prompt_version.clone()
+    });
 
-    let outcome = client.extract::<Ticket>("It is broken.").bundle(&bundle).run().await.unwrap();
+    let outcome = client
+        .extract::<Ticket>("It is broken.")
+        .bundle(&bundle)
+        .run()
+        .await
+        .unwrap();
 
     let request = model.requests().remove(0);
-    assert!(request.instructions.contains("Prompt v1 for Acme.\nBe brief."));
-    let Message::User(example) = &request.messages[0] else { panic!("the example comes first") };
-    assert_eq!((example.origin, example.text.as_str()), (Origin::Example, "example v1"));
-    assert_eq!((request.temperature, request.max_tokens), (Some(0.25), Some(99)));
+    assert!(
+        request
+            .instructions
+            .contains("Prompt v1 for Acme.\nBe brief.")
+    );
+    let Message::User(example) = &request.messages[0] else {
+        panic!("the example comes first")
+    };
+    assert_eq!(
+        (example.origin, example.text.as_str()),
+        (Origin::Example, "example v1")
+    );
+    assert_eq!(
+        (request.temperature, request.max_tokens),
+        (Some(0.25), Some(99))
+    );
     let pin = outcome.report.prompt_version.unwrap();
-    assert_eq!((&*pin.id, &*pin.version, &*pin.hash, pin.degraded), ("triage", "1", bundle.hash(), false));
+    assert_eq!(
+        (&*pin.id, &*pin.version, &*pin.hash, pin.degraded),
+        ("triage", "1", bundle.hash(), false)
+    );
     assert_eq!(*audited.lock().unwrap(), Some(pin));
 }
 
@@ -57,20 +77,31 @@ fn the_hash_ignores_how_files_were_saved_and_files_that_are_not_named() {
         |text| format!("{text}\n\n"),
     ];
     for edit in editors {
-        let folder = saved(&files().with(".DS_Store", "litter"), |text| edit(text).into_bytes());
+        let folder = saved(&files().with(".DS_Store", "litter"), |text| {
+            edit(text).into_bytes()
+        });
         let bundle = Bundle::open(folder.path()).unwrap();
         assert_eq!(bundle.hash(), expected.hash());
-        assert_eq!(bundle.instructions().unwrap(), "Prompt v1 for Acme.\nBe brief.");
+        assert_eq!(
+            bundle.instructions().unwrap(),
+            "Prompt v1 for Acme.\nBe brief."
+        );
     }
 }
 
 #[test]
 fn every_file_counts_in_the_hash() {
-    let files =
-        files().with_refund_tool().setting(r#"evaluation = "cases.jsonl""#).with("cases.jsonl", "{}\n");
+    let files = files()
+        .with_refund_tool()
+        .setting(r#"evaluation = "cases.jsonl""#)
+        .with("cases.jsonl", "{}\n");
     for (name, text) in &files.0 {
         assert_ne!(
-            files.clone().with(name, &format!(" {text}")).bundle().hash(),
+            files
+                .clone()
+                .with(name, &format!(" {text}"))
+                .bundle()
+                .hash(),
             files.bundle().hash(),
             "{name}"
         );
@@ -79,30 +110,65 @@ fn every_file_counts_in_the_hash() {
 
 #[test]
 fn a_file_in_another_encoding_is_named() {
-    let folder =
-        saved(&files(), |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect());
+    let folder = saved(&files(), |text| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect()
+    });
     let error = Bundle::open(folder.path()).unwrap_err().to_string();
-    assert!(error.contains("bundle.toml") && error.ends_with("save it as UTF-8"), "{error}");
+    assert!(
+        error.contains("bundle.toml") && error.ends_with("save it as UTF-8"),
+        "{error}"
+    );
 }
 
 #[test]
 fn a_malformed_bundle_names_the_cause() {
-    let replaced =
-        |from: &str, to: &str| files().with("bundle.toml", &files().0["bundle.toml"].replace(from, to));
+    let replaced = |from: &str, to: &str| {
+        files().with("bundle.toml", &files().0["bundle.toml"].replace(from, to))
+    };
     let cases = [
-        (replaced("format = 1", "format = 2\nnew_key = 1"), "bundle.toml: this has format version 2"),
+        (
+            replaced("format = 1", "format = 2\nnew_key = 1"),
+            "bundle.toml: this has format version 2",
+        ),
         (replaced("format = 1", "format = 0"), "versions start at 1"),
-        (files().with("output.json", r#"{"format": 2}"#), "output.json: this has format version 2"),
+        (
+            files().with("output.json", r#"{"format": 2}"#),
+            "output.json: this has format version 2",
+        ),
         (replaced("\"1\"", "1.10"), "put the version in quotes"),
         (replaced("triage", "a/b"), "the id must be"),
         (files().setting("temprature = 1"), "temprature"),
-        (files().setting(r#"model = { id = "large" }"#), "provider:model"),
-        (files().setting(r#"includes = ["../other.jinja"]"#), "inside the bundle's folder"),
-        (files().setting(r#"includes = ["/other.jinja"]"#), "inside the bundle's folder"),
-        (files().setting(r#"includes = ["tone.jinja"]"#), "tone.jinja: the file is missing"),
-        (files().with("instructions.jinja", "{% if %}"), "instructions.jinja: syntax error"),
-        (files().with("examples.jsonl", "\n{\"input\": \"a\"}"), "missing field `output` at line 2"),
-        (files().with("examples.jsonl", r#"[{"input": "a", "output": {}}]"#), "write one case a line"),
+        (
+            files().setting(r#"model = { id = "large" }"#),
+            "provider:model",
+        ),
+        (
+            files().setting(r#"includes = ["../other.jinja"]"#),
+            "inside the bundle's folder",
+        ),
+        (
+            files().setting(r#"includes = ["/other.jinja"]"#),
+            "inside the bundle's folder",
+        ),
+        (
+            files().setting(r#"includes = ["tone.jinja"]"#),
+            "tone.jinja: the file is missing",
+        ),
+        (
+            files().with("instructions.jinja", "{% if %}"),
+            "instructions.jinja: syntax error",
+        ),
+        (
+            files().with("examples.jsonl", "\n{\"input\": \"a\"}"),
+            "missing field `output` at line 2",
+        ),
+        (
+            files().with("examples.jsonl", r#"[{"input": "a", "output": {}}]"#),
+            "write one case a line",
+        ),
         (files().with("output.json", "{}"), "bundle::export"),
     ];
     for (files, cause) in cases {
@@ -117,30 +183,69 @@ fn each_static_check_finds_its_problem() {
     let key = format!("sk-{}", "a1".repeat(16));
     let prompt = |text: &str| files().with("instructions.jinja", text);
     let example = |input: &str, urgency: u8| {
-        files()
-            .with("examples.jsonl", &format!(r#"{{"input": "{input}", "output": {{"urgency": {urgency}}}}}"#))
+        files().with(
+            "examples.jsonl",
+            &format!(r#"{{"input": "{input}", "output": {{"urgency": {urgency}}}}}"#),
+        )
     };
     let cases = [
-        (prompt("{% if not shop %}{{ tone }}{% endif %}"), "`tone` is not under [variables]"),
+        (
+            prompt("{% if not shop %}{{ tone }}{% endif %}"),
+            "`tone` is not under [variables]",
+        ),
         (prompt("{% include 'tone.jinja' %}"), "tone.jinja"),
-        (prompt("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}"), "fuel"),
+        (
+            prompt("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}"),
+            "fuel",
+        ),
         (example("a", 9), "examples.jsonl: case 1, output/urgency"),
-        (files().setting(r#"evaluation = "set.csv""#).with("set.csv", "input,urgency"), "JSON Lines"),
-        (files().setting("max_prompt_bytes = 40"), "max_prompt_bytes is 40"),
-        (prompt(&format!("Hello.\nUse {key}.")), "line 2 seems to hold an API key"),
-        (example(&format!("my key:\\n{key}"), 1), "line 1 seems to hold an API key"),
-        (prompt("Read postgres://app:pa55word@db/shop"), "a password in a URL"),
+        (
+            files()
+                .setting(r#"evaluation = "set.csv""#)
+                .with("set.csv", "input,urgency"),
+            "JSON Lines",
+        ),
+        (
+            files().setting("max_prompt_bytes = 40"),
+            "max_prompt_bytes is 40",
+        ),
+        (
+            prompt(&format!("Hello.\nUse {key}.")),
+            "line 2 seems to hold an API key",
+        ),
+        (
+            example(&format!("my key:\\n{key}"), 1),
+            "line 1 seems to hold an API key",
+        ),
+        (
+            prompt("Read postgres://app:pa55word@db/shop"),
+            "a password in a URL",
+        ),
     ];
     for (files, cause) in cases {
-        let problems: Vec<String> = files.bundle().check().iter().map(ToString::to_string).collect();
+        let problems: Vec<String> = files
+            .bundle()
+            .check()
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         assert!(
             matches!(&problems[..], [only] if only.contains(cause) && !only.contains(&key)),
             "{problems:?}"
         );
     }
-    assert_eq!(prompt(&key).setting(&format!("not_secret = [\"{key}\"]")).bundle().check(), []);
     assert_eq!(
-        prompt("Never ask for a password. Make a risk-based-assessment-of-the-case.").bundle().check().len(),
+        prompt(&key)
+            .setting(&format!("not_secret = [\"{key}\"]"))
+            .bundle()
+            .check(),
+        []
+    );
+    assert_eq!(
+        prompt("Never ask for a password. Make a risk-based-assessment-of-the-case.")
+            .bundle()
+            .check()
+            .len(),
         0
     );
 }
@@ -166,19 +271,34 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
     }
     let model = answering();
     let ticket = || model.client().extract::<Ticket>("Help.");
-    let refund = || Tool::read_only(|refund: Refund, _| async move { Ok::<_, ToolError>(refund.order) });
+    let refund =
+        || Tool::read_only(|refund: Refund, _| async move { Ok::<_, ToolError>(refund.order) });
     let partial = Tool::read_only(|refund: PartialRefund, _| async move {
         Ok::<_, ToolError>((refund.order, refund.cents))
     });
     let with_tool = files().with_refund_tool().bundle();
     let cases = [
-        (ticket().bundle(&Files::of::<WiderTicket>("1").bundle()), "export the type again"),
-        (ticket().bundle(&with_tool), "which the run does not have"),
-        (ticket().bundle(&with_tool).tool(partial), "the structure of the tool `refund` differs"),
-        (ticket().bundle(&files().bundle()).tool(refund()), "not under `tools`"),
-        (ticket().bundle(&files().bundle().variable("shoop", "Acme")), "`shoop`"),
         (
-            ticket().bundle(&files().bundle()).bundle(&Files::of::<Ticket>("2").bundle()),
+            ticket().bundle(&Files::of::<WiderTicket>("1").bundle()),
+            "export the type again",
+        ),
+        (ticket().bundle(&with_tool), "which the run does not have"),
+        (
+            ticket().bundle(&with_tool).tool(partial),
+            "the structure of the tool `refund` differs",
+        ),
+        (
+            ticket().bundle(&files().bundle()).tool(refund()),
+            "not under `tools`",
+        ),
+        (
+            ticket().bundle(&files().bundle().variable("shoop", "Acme")),
+            "`shoop`",
+        ),
+        (
+            ticket()
+                .bundle(&files().bundle())
+                .bundle(&Files::of::<Ticket>("2").bundle()),
             "already has a bundle",
         ),
     ];
@@ -188,7 +308,15 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
         assert!(error.to_string().contains(cause), "{error}");
     }
     assert!(model.requests().is_empty());
-    assert_eq!(ticket().bundle(&with_tool).tool(refund()).await.unwrap().urgency, 2);
+    assert_eq!(
+        ticket()
+            .bundle(&with_tool)
+            .tool(refund())
+            .await
+            .unwrap()
+            .urgency,
+        2
+    );
 }
 
 #[tokio::test]
@@ -200,6 +328,11 @@ async fn descriptions_are_not_structure() {
         #[llm(range(min = 1, max = 3))]
         urgency: u8,
     }
-    let ticket = answering().client().extract::<Described>("Help.").bundle(&files().bundle()).await.unwrap();
+    let ticket = answering()
+        .client()
+        .extract::<Described>("Help.")
+        .bundle(&files().bundle())
+        .await
+        .unwrap();
     assert_eq!(ticket.urgency, 2);
 }

@@ -39,17 +39,26 @@ fn attempts() -> Value {
 async fn a_resumed_run_ends_the_hold_that_version_1_named() {
     const HOLDER: &str = "checkpoint:10705efc6987193e";
     let folder = tempfile::tempdir().unwrap();
-    let registry = Registry::open(Store::open(folder.path().join("store.db")).await.unwrap()).await.unwrap();
+    let registry = Registry::open(Store::open(folder.path().join("store.db")).await.unwrap())
+        .await
+        .unwrap();
     registry.publish(&versions(1)[0].bundle()).await.unwrap();
     registry.hold(HOLDER, "triage", "1").await.unwrap();
 
-    let mut checkpoint: Value = serde_json::from_str(include_str!("../stored/checkpoint-1.json")).unwrap();
+    let mut checkpoint: Value =
+        serde_json::from_str(include_str!("../stored/checkpoint-1.json")).unwrap();
     checkpoint["report"]["attempts"] = attempts();
     let refund = Tool::write(|refund: Refund, _| async move { Ok(refund.cents) });
     let client = Scripted::texts([GOOD]).client();
-    let resumed = client.resume::<Ticket>(serde_json::from_value(checkpoint).unwrap()).tool(refund);
-    let router = Router::new(&registry, &node()).registry_timeout(std::time::Duration::from_secs(60));
+    let resumed = client
+        .resume::<Ticket>(serde_json::from_value(checkpoint).unwrap())
+        .tool(refund);
+    let router =
+        Router::new(&registry, &node()).registry_timeout(std::time::Duration::from_secs(60));
     router.run("key", resumed).await.unwrap();
 
-    assert!(!registry.unhold(HOLDER).await.unwrap(), "the run left its hold in place");
+    assert!(
+        !registry.unhold(HOLDER).await.unwrap(),
+        "the run left its hold in place"
+    );
 }

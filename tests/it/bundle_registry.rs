@@ -6,7 +6,9 @@ use structout_runtime::bundle::{Bundle, BundleError, Node, Registry, Release, St
 use structout_runtime::eval::{Case, Cases, Eval, Gate, Run};
 use tokio::task::JoinSet;
 
-use crate::bundle_fixtures::{Files, Ticket, WiderTicket, answering, node, registry_with, versions};
+use crate::bundle_fixtures::{
+    Files, Ticket, WiderTicket, answering, node, registry_with, versions,
+};
 use crate::support::databases::{Database, on_both_databases};
 
 on_both_databases!(
@@ -19,7 +21,10 @@ on_both_databases!(
 
 #[track_caller]
 fn assert_refused<T: std::fmt::Debug>(result: Result<T, BundleError>, cause: &str) {
-    assert!(matches!(&result, Err(BundleError::Refused(why)) if why.contains(cause)), "{result:?}");
+    assert!(
+        matches!(&result, Err(BundleError::Refused(why)) if why.contains(cause)),
+        "{result:?}"
+    );
 }
 
 fn served(release: Result<Release, BundleError>) -> (String, bool) {
@@ -38,21 +43,37 @@ async fn a_published_version_never_changes(database: &Database) {
     let registry = registry_with(database, std::slice::from_ref(&first)).await;
     registry.publish(&first.bundle()).await.unwrap();
     assert_refused(
-        registry.publish(&first.clone().with("instructions.jinja", "Other.").bundle()).await,
+        registry
+            .publish(&first.clone().with("instructions.jinja", "Other.").bundle())
+            .await,
         "other content",
     );
-    assert_eq!(registry.get("triage", "1").await.unwrap().files(), first.bundle().files());
+    assert_eq!(
+        registry.get("triage", "1").await.unwrap().files(),
+        first.bundle().files()
+    );
 
     let broken = Files::of::<Ticket>("2").with("instructions.jinja", "{{ tone }}");
-    assert!(matches!(registry.publish(&broken.bundle()).await, Err(BundleError::Checks(_))));
-    assert!(matches!(registry.get("triage", "2").await, Err(BundleError::NotFound(_))));
+    assert!(matches!(
+        registry.publish(&broken.bundle()).await,
+        Err(BundleError::Checks(_))
+    ));
+    assert!(matches!(
+        registry.get("triage", "2").await,
+        Err(BundleError::NotFound(_))
+    ));
 
     let history = registry.history(10).await.unwrap();
-    let logged: Vec<_> = history.iter().map(|entry| (&*entry.actor, &*entry.action)).collect();
+    let logged: Vec<_> = history
+        .iter()
+        .map(|entry| (&*entry.actor, &*entry.action))
+        .collect();
     assert_eq!(logged, [("ci", "promote"), ("ci", "publish")]);
     assert_eq!(history[0].hash.as_deref(), Some(first.bundle().hash()));
 
-    database.sql("UPDATE structout_bundles SET files = replace(files, 'brief', 'rude')").await;
+    database
+        .sql("UPDATE structout_bundles SET files = replace(files, 'brief', 'rude')")
+        .await;
     let error = registry.get("triage", "1").await.unwrap_err().to_string();
     assert!(error.contains("do not match its hash"), "{error}");
 }
@@ -64,20 +85,38 @@ async fn concurrent_publishers_lose_no_change(database: &Database) {
         publishers.spawn(async move {
             let (registry, own) = (Registry::open(store).await.unwrap(), files.bundle());
             registry.publish(&own).await.unwrap();
-            registry.promote(&node(), "triage", own.version()).await.unwrap();
-            let contested = Files::of::<Ticket>("contested").with("instructions.jinja", own.version());
+            registry
+                .promote(&node(), "triage", own.version())
+                .await
+                .unwrap();
+            let contested =
+                Files::of::<Ticket>("contested").with("instructions.jinja", own.version());
             registry.publish(&contested.bundle()).await.is_ok()
         });
     }
-    assert_eq!(publishers.join_all().await.into_iter().filter(|won| *won).count(), 1);
+    assert_eq!(
+        publishers
+            .join_all()
+            .await
+            .into_iter()
+            .filter(|won| *won)
+            .count(),
+        1
+    );
 
     let registry = Registry::open(database.store().await).await.unwrap();
     let release = registry.releases().await.unwrap().remove(0);
-    let stable_in_turn: Vec<String> =
-        release.earlier.into_iter().chain([release.stable]).map(|pin| pin.hash).collect();
+    let stable_in_turn: Vec<String> = release
+        .earlier
+        .into_iter()
+        .chain([release.stable])
+        .map(|pin| pin.hash)
+        .collect();
     let history = registry.history(100).await.unwrap().into_iter().rev();
-    let promoted: Vec<String> =
-        history.filter(|entry| entry.action == "promote").filter_map(|entry| entry.hash).collect();
+    let promoted: Vec<String> = history
+        .filter(|entry| entry.action == "promote")
+        .filter_map(|entry| entry.hash)
+        .collect();
     assert_eq!(promoted.len(), 6);
     assert_eq!(stable_in_turn, promoted);
 }
@@ -87,23 +126,52 @@ async fn rollback_ends_a_trial_and_then_walks_back(database: &Database) {
     for version in ["2", "3", "4"] {
         registry.promote(&node, "triage", version).await.unwrap();
     }
-    registry.retire("triage", "3", Stage::Deprecated).await.unwrap();
-    registry.retire("triage", "3", Stage::Disabled).await.unwrap();
-    assert_eq!(served(registry.canary(&node, "triage", "5", Traffic::Percent(10)).await), ("4".into(), true));
+    registry
+        .retire("triage", "3", Stage::Deprecated)
+        .await
+        .unwrap();
+    registry
+        .retire("triage", "3", Stage::Disabled)
+        .await
+        .unwrap();
+    assert_eq!(
+        served(
+            registry
+                .canary(&node, "triage", "5", Traffic::Percent(10))
+                .await
+        ),
+        ("4".into(), true)
+    );
 
     assert_eq!(served(registry.rollback(&node).await), ("4".into(), false));
-    assert_refused(registry.rollback_to(&node, "triage", "3").await, "is disabled");
-    assert_refused(registry.rollback_to(&node, "triage", "5").await, "not an earlier bundle");
+    assert_refused(
+        registry.rollback_to(&node, "triage", "3").await,
+        "is disabled",
+    );
+    assert_refused(
+        registry.rollback_to(&node, "triage", "5").await,
+        "not an earlier bundle",
+    );
     assert_eq!(served(registry.rollback(&node).await), ("2".into(), false));
     for _ in 0..2 {
-        assert_eq!(served(registry.rollback_to(&node, "triage", "1").await), ("1".into(), false));
+        assert_eq!(
+            served(registry.rollback_to(&node, "triage", "1").await),
+            ("1".into(), false)
+        );
     }
     assert_refused(registry.rollback(&node).await, "no bundle before triage@1");
 
-    registry.publish(&Files::of::<WiderTicket>("6").bundle()).await.unwrap();
-    let misfit = registry.canary(&node, "triage", "6", Traffic::Percent(10)).await;
+    registry
+        .publish(&Files::of::<WiderTicket>("6").bundle())
+        .await
+        .unwrap();
+    let misfit = registry
+        .canary(&node, "triage", "6", Traffic::Percent(10))
+        .await;
     assert!(matches!(misfit, Err(BundleError::NotFound(_))));
-    let too_many = registry.canary(&node, "triage", "5", Traffic::Percent(101)).await;
+    let too_many = registry
+        .canary(&node, "triage", "5", Traffic::Percent(101))
+        .await;
     assert!(matches!(too_many, Err(BundleError::Invalid(_))));
 }
 
@@ -112,53 +180,149 @@ async fn a_gate_counts_only_for_the_exact_content_and_cases(database: &Database)
 {"id": "b", "input": "Down!", "expected": {"urgency": 3}}"#;
     let bundles: Vec<Files> = versions(2)
         .into_iter()
-        .map(|files| files.setting(r#"evaluation = "set.jsonl""#).with("set.jsonl", set))
+        .map(|files| {
+            files
+                .setting(r#"evaluation = "set.jsonl""#)
+                .with("set.jsonl", set)
+        })
         .collect();
-    let registry = registry_with(database, &bundles).await.retention(Duration::ZERO);
+    let registry = registry_with(database, &bundles)
+        .await
+        .retention(Duration::ZERO);
     let cases = || Cases::<Ticket>::from_jsonl(set).unwrap();
-    let (lenient, strict) = (Gate::new().at_least("correct", 0.5), Gate::new().at_least("correct", 0.9));
-    registry.demand("production", Some(&structout_runtime::bundle::Demands::new())).await.unwrap();
-    assert_refused(registry.promote(&node(), "triage", "2").await, "has none recorded");
+    let (lenient, strict) = (
+        Gate::new().at_least("correct", 0.5),
+        Gate::new().at_least("correct", 0.9),
+    );
+    registry
+        .demand(
+            "production",
+            Some(&structout_runtime::bundle::Demands::new()),
+        )
+        .await
+        .unwrap();
+    assert_refused(
+        registry.promote(&node(), "triage", "2").await,
+        "has none recorded",
+    );
 
-    let edited = evaluate(&bundles[1].clone().with("instructions.jinja", "Edited.").bundle(), cases()).await;
-    assert_refused(registry.record_gate(&edited, &lenient, None).await, "other content");
+    let edited = evaluate(
+        &bundles[1]
+            .clone()
+            .with("instructions.jinja", "Edited.")
+            .bundle(),
+        cases(),
+    )
+    .await;
+    assert_refused(
+        registry.record_gate(&edited, &lenient, None).await,
+        "other content",
+    );
     let sampled = evaluate(&bundles[1].bundle(), cases().sample(1)).await;
-    assert_refused(registry.record_gate(&sampled, &lenient, None).await, "evaluation set");
+    assert_refused(
+        registry.record_gate(&sampled, &lenient, None).await,
+        "evaluation set",
+    );
 
     let baseline = evaluate(&bundles[0].bundle(), cases()).await;
     let run = evaluate(&bundles[1].bundle(), cases()).await;
-    assert!(!registry.record_gate(&run, &strict, None).await.unwrap().passed());
-    assert_refused(registry.promote(&node(), "triage", "2").await, "failed its latest");
+    assert!(
+        !registry
+            .record_gate(&run, &strict, None)
+            .await
+            .unwrap()
+            .passed()
+    );
+    assert_refused(
+        registry.promote(&node(), "triage", "2").await,
+        "failed its latest",
+    );
     let staging = Node::new("staging", "triage").unwrap();
-    assert_eq!(served(registry.promote(&staging, "triage", "2").await), ("2".into(), false));
+    assert_eq!(
+        served(registry.promote(&staging, "triage", "2").await),
+        ("2".into(), false)
+    );
 
-    assert!(registry.record_gate(&run, &lenient, Some(&baseline)).await.unwrap().passed());
-    assert_eq!(served(registry.promote(&node(), "triage", "2").await), ("2".into(), false));
-    registry.retire("triage", "1", Stage::Deprecated).await.unwrap();
-    registry.retire("triage", "1", Stage::Disabled).await.unwrap();
-    assert_refused(registry.retire("triage", "1", Stage::Deleted).await, "held by baseline:triage");
+    assert!(
+        registry
+            .record_gate(&run, &lenient, Some(&baseline))
+            .await
+            .unwrap()
+            .passed()
+    );
+    assert_eq!(
+        served(registry.promote(&node(), "triage", "2").await),
+        ("2".into(), false)
+    );
+    registry
+        .retire("triage", "1", Stage::Deprecated)
+        .await
+        .unwrap();
+    registry
+        .retire("triage", "1", Stage::Disabled)
+        .await
+        .unwrap();
+    assert_refused(
+        registry.retire("triage", "1", Stage::Deleted).await,
+        "held by baseline:triage",
+    );
 }
 
 async fn deletion_waits_for_every_reference_and_the_retention(database: &Database) {
     let (registry, node) = (registry_with(database, &versions(2)).await, node());
-    registry.canary(&node, "triage", "2", Traffic::Shadow(5)).await.unwrap();
-    assert_refused(registry.retire("triage", "2", Stage::Deleted).await, "it is active");
-    for (version, reference) in [("1", "stable on production/triage"), ("2", "on trial on production/triage")]
-    {
-        registry.retire("triage", version, Stage::Deprecated).await.unwrap();
-        assert_refused(registry.retire("triage", version, Stage::Disabled).await, reference);
+    registry
+        .canary(&node, "triage", "2", Traffic::Shadow(5))
+        .await
+        .unwrap();
+    assert_refused(
+        registry.retire("triage", "2", Stage::Deleted).await,
+        "it is active",
+    );
+    for (version, reference) in [
+        ("1", "stable on production/triage"),
+        ("2", "on trial on production/triage"),
+    ] {
+        registry
+            .retire("triage", version, Stage::Deprecated)
+            .await
+            .unwrap();
+        assert_refused(
+            registry.retire("triage", version, Stage::Disabled).await,
+            reference,
+        );
     }
-    assert_refused(registry.promote(&node, "triage", "2").await, "is deprecated");
+    assert_refused(
+        registry.promote(&node, "triage", "2").await,
+        "is deprecated",
+    );
 
     registry.withdraw(&node, "triage", "1").await.unwrap();
-    registry.retire("triage", "1", Stage::Disabled).await.unwrap();
-    assert_refused(registry.retire("triage", "1", Stage::Deleted).await, "retention");
+    registry
+        .retire("triage", "1", Stage::Disabled)
+        .await
+        .unwrap();
+    assert_refused(
+        registry.retire("triage", "1", Stage::Deleted).await,
+        "retention",
+    );
     let registry = registry.retention(Duration::ZERO);
     registry.hold("dispute-7", "triage", "1").await.unwrap();
-    assert_refused(registry.retire("triage", "1", Stage::Deleted).await, "held by dispute-7");
+    assert_refused(
+        registry.retire("triage", "1", Stage::Deleted).await,
+        "held by dispute-7",
+    );
     assert!(registry.unhold("dispute-7").await.unwrap());
-    registry.retire("triage", "1", Stage::Deleted).await.unwrap();
+    registry
+        .retire("triage", "1", Stage::Deleted)
+        .await
+        .unwrap();
 
-    assert!(matches!(registry.get("triage", "1").await, Err(BundleError::NotFound(_))));
-    assert_refused(registry.publish(&Files::of::<Ticket>("1").bundle()).await, "already deleted");
+    assert!(matches!(
+        registry.get("triage", "1").await,
+        Err(BundleError::NotFound(_))
+    ));
+    assert_refused(
+        registry.publish(&Files::of::<Ticket>("1").bundle()).await,
+        "already deleted",
+    );
 }

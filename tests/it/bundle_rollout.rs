@@ -21,7 +21,8 @@ on_both_databases!(a_bad_canary_is_rolled_back_in_two_processes);
 
 /// The second process is this test run again, with the first one's database in this variable.
 const SECOND_PROCESS: &str = "STRUCTOUT_TEST_ROLLOUT_STORE";
-const THIS_TEST: &str = "bundle_rollout::a_bad_canary_is_rolled_back_in_two_processes::sqlite_store";
+const THIS_TEST: &str =
+    "bundle_rollout::a_bad_canary_is_rolled_back_in_two_processes::sqlite_store";
 const POINTER_LIFETIME: Duration = Duration::from_millis(200);
 const KEYS: u64 = 500;
 
@@ -31,16 +32,26 @@ fn version(number: &str) -> Files {
 
 async fn a_bad_canary_is_rolled_back_in_two_processes(database: &Database) {
     if let Ok(location) = std::env::var(SECOND_PROCESS) {
-        let registry = Registry::open(Store::open(location).await.unwrap()).await.unwrap();
+        let registry = Registry::open(Store::open(location).await.unwrap())
+            .await
+            .unwrap();
         let wait_for_the_first_process = async || {
             println!("runs are in flight");
-            assert_eq!(std::io::stdin().lines().next().unwrap().unwrap(), "rolled back");
+            assert_eq!(
+                std::io::stdin().lines().next().unwrap().unwrap(),
+                "rolled back"
+            );
         };
-        return App::new(&registry, "second").serve(wait_for_the_first_process).await;
+        return App::new(&registry, "second")
+            .serve(wait_for_the_first_process)
+            .await;
     }
 
     let registry = registry_with(database, &[version("1"), version("2")]).await;
-    registry.canary(&node(), "triage", "2", Traffic::Percent(10)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Percent(10))
+        .await
+        .unwrap();
     let mut second = Command::new(std::env::current_exe().unwrap())
         .args(["--exact", THIS_TEST, "--nocapture"])
         .env(SECOND_PROCESS, database.location())
@@ -52,16 +63,26 @@ async fn a_bad_canary_is_rolled_back_in_two_processes(database: &Database) {
     let mut output = BufReader::new(second.stdout.take().unwrap()).lines();
 
     let see_the_counts_and_roll_back = async || {
-        assert!(output.any(|line| line.unwrap().contains("runs are in flight")), "the second process ended");
+        assert!(
+            output.any(|line| line.unwrap().contains("runs are in flight")),
+            "the second process ended"
+        );
         let counts = registry.counts(&node()).await.unwrap();
-        let [v1, v2] = &counts[..] else { panic!("{counts:?}") };
+        let [v1, v2] = &counts[..] else {
+            panic!("{counts:?}")
+        };
         assert_eq!(v1.runs() + v2.runs(), 2 * KEYS);
         assert!((60..=140).contains(&v2.runs()), "{v2:?}");
-        assert_eq!((v1.ok(), v2.ok(), v2.outcomes["invalid"]), (v1.runs(), 0, v2.runs()));
+        assert_eq!(
+            (v1.ok(), v2.ok(), v2.outcomes["invalid"]),
+            (v1.runs(), 0, v2.runs())
+        );
         registry.rollback(&node()).await.unwrap();
         writeln!(input, "rolled back").unwrap();
     };
-    App::new(&registry, "first").serve(see_the_counts_and_roll_back).await;
+    App::new(&registry, "first")
+        .serve(see_the_counts_and_roll_back)
+        .await;
     assert!(second.wait().unwrap().success());
 }
 
@@ -93,7 +114,13 @@ impl App {
             .pointer_lifetime(POINTER_LIFETIME)
             .registry_timeout(Duration::from_secs(60));
         let client = models[0].client().fallback(models[1].client());
-        Self { name, router, client, models, reported: BTreeMap::new() }
+        Self {
+            name,
+            router,
+            client,
+            models,
+            reported: BTreeMap::new(),
+        }
     }
 
     async fn serve(mut self, roll_back: impl AsyncFnOnce()) {
@@ -107,7 +134,9 @@ impl App {
         let barrier = Arc::new(Semaphore::new(0));
         let mut held = Vec::new();
         for (version, key) in key_by_version {
-            let run = self.hold_in_flight(key, format!("held {version}"), &barrier).await;
+            let run = self
+                .hold_in_flight(key, format!("held {version}"), &barrier)
+                .await;
             held.push((version, run));
         }
         roll_back().await;
@@ -115,13 +144,19 @@ impl App {
 
         let v1 = version("1").bundle();
         assert!(
-            self.run_every_key("after").await.iter().all(|(_, pin)| pin.hash == v1.hash() && !pin.degraded)
+            self.run_every_key("after")
+                .await
+                .iter()
+                .all(|(_, pin)| pin.hash == v1.hash() && !pin.degraded)
         );
         barrier.close();
         for (version, run) in held {
             let result = run.await.unwrap();
             assert_eq!(result.as_ref().unwrap().report.attempts.len(), 2);
-            assert_eq!(self.note(format!("held {version}"), &result).version, version);
+            assert_eq!(
+                self.note(format!("held {version}"), &result).version,
+                version
+            );
         }
         self.assert_no_run_mixed_versions();
         self.router.flush().await.unwrap();
@@ -131,7 +166,10 @@ impl App {
         let mut pins = Vec::new();
         for user in 0..KEYS {
             let (key, input) = (format!("{}-{user}", self.name), format!("{phase} {user}"));
-            let result = self.router.run(&key, self.client.extract::<Ticket>(input.as_str())).await;
+            let result = self
+                .router
+                .run(&key, self.client.extract::<Ticket>(input.as_str()))
+                .await;
             pins.push((key, self.note(input, &result)));
         }
         pins
@@ -146,26 +184,37 @@ impl App {
     ) -> tokio::task::JoinHandle<Result<Outcome<Ticket>, Error>> {
         let (arrive, mut arrived) = tokio::sync::mpsc::unbounded_channel();
         let (barrier, first) = (Arc::clone(barrier), AtomicBool::new(true));
-        let extract = self.client.extract::<Ticket>(input).check_async(move |_: Ticket| {
-            let (barrier, arrive, is_first) =
-                (Arc::clone(&barrier), arrive.clone(), first.swap(false, Ordering::SeqCst));
-            async move {
-                if !is_first {
-                    return Ok(());
+        let extract = self
+            .client
+            .extract::<Ticket>(input)
+            .check_async(move |_: Ticket| {
+                let (barrier, arrive, is_first) = (
+                    Arc::clone(&barrier),
+                    arrive.clone(),
+                    first.swap(false, Ordering::SeqCst),
+                );
+                async move {
+                    if !is_first {
+                        return Ok(());
+                    }
+                    arrive.send(()).unwrap();
+                    barrier.acquire().await.unwrap_err();
+                    Err(CheckError::from(Violation::new("think again")))
                 }
-                arrive.send(()).unwrap();
-                barrier.acquire().await.unwrap_err();
-                Err(CheckError::from(Violation::new("think again")))
-            }
-        });
+            });
         let router = self.router.clone();
         let run = tokio::spawn(async move { router.run(&key, extract).await });
-        arrived.recv().await.expect("the run ended before its check");
+        arrived
+            .recv()
+            .await
+            .expect("the run ended before its check");
         run
     }
 
     fn note(&mut self, input: String, result: &Result<Outcome<Ticket>, Error>) -> PromptVersion {
-        let report = result.as_ref().map_or_else(Error::report, |outcome| &outcome.report);
+        let report = result
+            .as_ref()
+            .map_or_else(Error::report, |outcome| &outcome.report);
         let pin = report.prompt_version.clone().unwrap();
         self.reported.insert(input, pin.version.clone());
         pin
@@ -178,9 +227,15 @@ impl App {
             assert!(!requests.is_empty());
             for request in requests {
                 assert_eq!(self.reported[&*request.sources()[0]], version);
-                assert!(request.instructions.contains(&format!("Prompt v{version} ")));
+                assert!(
+                    request
+                        .instructions
+                        .contains(&format!("Prompt v{version} "))
+                );
                 let example = format!("example v{version}");
-                assert!(matches!(&request.messages[0], Message::User(turn) if turn.text == example));
+                assert!(
+                    matches!(&request.messages[0], Message::User(turn) if turn.text == example)
+                );
             }
         }
     }

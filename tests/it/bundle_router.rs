@@ -10,7 +10,8 @@ use structout_runtime::model::{Message, Reply, Request, ToolCall};
 use structout_runtime::testing::Scripted;
 use structout_runtime::tool::Call;
 use structout_runtime::{
-    CheckError, Checkpoint, Decision, ErrorKind, LlmOutput, PromptVersion, Tool, ToolError, Violation,
+    CheckError, Checkpoint, Decision, ErrorKind, LlmOutput, PromptVersion, Tool, ToolError,
+    Violation,
 };
 use tokio::sync::Semaphore;
 
@@ -30,11 +31,16 @@ on_both_databases!(
 );
 
 fn uncached(registry: &Registry) -> Router {
-    Router::new(registry, &node()).pointer_lifetime(Duration::ZERO).registry_timeout(Duration::from_secs(60))
+    Router::new(registry, &node())
+        .pointer_lifetime(Duration::ZERO)
+        .registry_timeout(Duration::from_secs(60))
 }
 
 async fn pin<T: LlmOutput + Send>(router: &Router, key: &str) -> PromptVersion {
-    let outcome = router.run(key, answering().client().extract::<T>("Help.")).await.unwrap();
+    let outcome = router
+        .run(key, answering().client().extract::<T>("Help."))
+        .await
+        .unwrap();
     outcome.report.prompt_version.unwrap()
 }
 
@@ -67,32 +73,58 @@ fn refund_tool(made: &Arc<AtomicUsize>) -> Tool<Refund> {
 }
 
 fn two_versions_with_a_tool() -> Vec<Files> {
-    versions(2).into_iter().map(Files::with_refund_tool).collect()
+    versions(2)
+        .into_iter()
+        .map(Files::with_refund_tool)
+        .collect()
 }
 
 async fn a_canary_is_sticky_and_grows_without_losing_keys(database: &Database) {
     let registry = registry_with(database, &versions(2)).await;
     let router = uncached(&registry);
-    registry.canary(&node(), "triage", "2", Traffic::Percent(20)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Percent(20))
+        .await
+        .unwrap();
     let few = keys_on_v2(&router).await;
     assert!((5..=40).contains(&few.len()), "{few:?}");
     assert_eq!(keys_on_v2(&uncached(&registry)).await, few);
 
-    registry.canary(&node(), "triage", "2", Traffic::Percent(60)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Percent(60))
+        .await
+        .unwrap();
     let more = keys_on_v2(&router).await;
     assert!(more.is_superset(&few) && more.len() > few.len());
 
-    registry.canary(&node(), "triage", "2", Traffic::Tenants(vec!["7".into(), "42".into()])).await.unwrap();
+    registry
+        .canary(
+            &node(),
+            "triage",
+            "2",
+            Traffic::Tenants(vec!["7".into(), "42".into()]),
+        )
+        .await
+        .unwrap();
     assert_eq!(keys_on_v2(&router).await, BTreeSet::from([7, 42]));
 }
 
 async fn old_and_new_programs_each_get_a_bundle_that_fits(database: &Database) {
-    let bundles = [Files::of::<Ticket>("1"), Files::of::<WiderTicket>("2"), Files::of::<WiderTicket>("3")];
+    let bundles = [
+        Files::of::<Ticket>("1"),
+        Files::of::<WiderTicket>("2"),
+        Files::of::<WiderTicket>("3"),
+    ];
     let registry = registry_with(database, &bundles).await;
     let router = uncached(&registry);
     let model = answering();
-    let early = router.run("key", model.client().extract::<WiderTicket>("Help.")).await;
-    assert_eq!(early.err().map(|error| error.kind()), Some(ErrorKind::Config));
+    let early = router
+        .run("key", model.client().extract::<WiderTicket>("Help."))
+        .await;
+    assert_eq!(
+        early.err().map(|error| error.kind()),
+        Some(ErrorKind::Config)
+    );
     assert!(model.requests().is_empty());
 
     registry.promote(&node(), "triage", "2").await.unwrap();
@@ -104,61 +136,110 @@ async fn old_and_new_programs_each_get_a_bundle_that_fits(database: &Database) {
     assert_eq!(pin::<Ticket>(&router, "key").await.version, "1");
     assert_eq!(pin::<WiderTicket>(&router, "key").await.version, "2");
 
-    let router = router.variable("shop", "Globex").variable("only_in_a_later_version", "yes");
-    router.run("key", model.client().extract::<Ticket>("Help.")).await.unwrap();
-    assert!(model.requests()[0].instructions.contains("Prompt v1 for Globex."));
+    let router = router
+        .variable("shop", "Globex")
+        .variable("only_in_a_later_version", "yes");
+    router
+        .run("key", model.client().extract::<Ticket>("Help."))
+        .await
+        .unwrap();
+    assert!(
+        model.requests()[0]
+            .instructions
+            .contains("Prompt v1 for Globex.")
+    );
 }
 
 async fn a_shadow_is_redacted_and_has_no_side_effects(database: &Database) {
     let registry = registry_with(database, &two_versions_with_a_tool()).await;
-    registry.canary(&node(), "triage", "2", Traffic::Shadow(100)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Shadow(100))
+        .await
+        .unwrap();
     let router = uncached(&registry).redact(|text| text.replace("4111", "[card]"));
     let (model, refunds) = (refunding(), Arc::new(AtomicUsize::new(0)));
 
-    let extract =
-        model.client().extract::<Ticket>("Refund card 4111.").caller(customer()).tool(refund_tool(&refunds));
+    let extract = model
+        .client()
+        .extract::<Ticket>("Refund card 4111.")
+        .caller(customer())
+        .tool(refund_tool(&refunds));
     let outcome = router.run("key", extract).await.unwrap();
     router.flush().await.unwrap();
 
     assert_eq!(outcome.report.prompt_version.unwrap().version, "1");
     assert_eq!(refunds.load(Ordering::SeqCst), 1);
-    let shadowed: Vec<Request> =
-        model.requests().into_iter().filter(|request| request.instructions.contains("Prompt v2")).collect();
+    let shadowed: Vec<Request> = model
+        .requests()
+        .into_iter()
+        .filter(|request| request.instructions.contains("Prompt v2"))
+        .collect();
     assert_eq!(shadowed.len(), 2);
-    let in_shadow: Vec<bool> =
-        model.requests().iter().map(|request| request.instructions.contains("Prompt v2")).collect();
-    assert_eq!(in_shadow, [false, false, true, true], "the answer's requests come first");
-    assert!(shadowed.iter().all(|request| request.sources()[0] == "Refund card [card]."));
+    let in_shadow: Vec<bool> = model
+        .requests()
+        .iter()
+        .map(|request| request.instructions.contains("Prompt v2"))
+        .collect();
+    assert_eq!(
+        in_shadow,
+        [false, false, true, true],
+        "the answer's requests come first"
+    );
+    assert!(
+        shadowed
+            .iter()
+            .all(|request| request.sources()[0] == "Refund card [card].")
+    );
     let counts = registry.counts(&node()).await.unwrap();
-    let counted: Vec<_> =
-        counts.iter().map(|counts| (&*counts.version, counts.shadow, counts.ok())).collect();
+    let counted: Vec<_> = counts
+        .iter()
+        .map(|counts| (&*counts.version, counts.shadow, counts.ok()))
+        .collect();
     assert_eq!(counted, [("1", false, 1), ("2", true, 1)]);
 }
 
 async fn a_shadow_neither_delays_nor_fails_the_answer(database: &Database) {
     let registry = registry_with(database, &versions(2)).await;
-    registry.canary(&node(), "triage", "2", Traffic::Shadow(100)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Shadow(100))
+        .await
+        .unwrap();
     let model = Scripted::from_fn(|request: &Request| {
-        Ok(Reply::text(if request.instructions.contains("Prompt v2") { r#"{"urgency": 3}"# } else { ANSWER }))
+        Ok(Reply::text(if request.instructions.contains("Prompt v2") {
+            r#"{"urgency": 3}"#
+        } else {
+            ANSWER
+        }))
     });
     // The candidate's answers hang in this check until it is closed, and then fail.
     let barrier = Arc::new(Semaphore::new(0));
     let waiting = Arc::clone(&barrier);
-    let extract = model.client().extract::<Ticket>("Help.").check_async(move |ticket: Ticket| {
-        let waiting = Arc::clone(&waiting);
-        async move {
-            if ticket.urgency == 3 && waiting.acquire().await.is_err() {
-                return Err(CheckError::from(Violation::new("is too urgent")));
+    let extract = model
+        .client()
+        .extract::<Ticket>("Help.")
+        .check_async(move |ticket: Ticket| {
+            let waiting = Arc::clone(&waiting);
+            async move {
+                if ticket.urgency == 3 && waiting.acquire().await.is_err() {
+                    return Err(CheckError::from(Violation::new("is too urgent")));
+                }
+                Ok(())
             }
-            Ok(())
-        }
-    });
+        });
 
     let unredacted = uncached(&registry);
     unredacted.run("key", extract.clone()).await.unwrap();
     let router = unredacted.redact(str::to_owned);
     for _ in 0..20 {
-        assert_eq!(router.run("key", extract.clone()).await.unwrap().value.urgency, 2);
+        assert_eq!(
+            router
+                .run("key", extract.clone())
+                .await
+                .unwrap()
+                .value
+                .urgency,
+            2
+        );
     }
     barrier.close();
     router.flush().await.unwrap();
@@ -166,62 +247,123 @@ async fn a_shadow_neither_delays_nor_fails_the_answer(database: &Database) {
     let counts = registry.counts(&node()).await.unwrap();
     assert_eq!((counts[0].runs(), counts[0].ok()), (21, 21));
     // One was skipped for want of a redactor, and four because sixteen were running.
-    assert_eq!((counts[1].outcomes["invalid"], counts[1].outcomes["skipped"]), (16, 5));
+    assert_eq!(
+        (counts[1].outcomes["invalid"], counts[1].outcomes["skipped"]),
+        (16, 5)
+    );
 }
 
 async fn an_outage_serves_the_last_stable_bundle_as_degraded(database: &Database) {
     let registry = registry_with(database, &versions(2)).await;
-    registry.canary(&node(), "triage", "2", Traffic::Percent(100)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Percent(100))
+        .await
+        .unwrap();
     let router = uncached(&registry);
     let patient = uncached(&registry).pointer_lifetime(Duration::from_secs(3600));
     assert_eq!(pin::<Ticket>(&router, "key").await.version, "2");
     let cached = pin::<Ticket>(&patient, "key").await;
 
-    database.sql("ALTER TABLE structout_bundle_releases RENAME TO away").await;
+    database
+        .sql("ALTER TABLE structout_bundle_releases RENAME TO away")
+        .await;
     let during = pin::<Ticket>(&router, "key").await;
     assert_eq!((&*during.version, during.degraded), ("1", true));
     assert_eq!(pin::<Ticket>(&patient, "key").await, cached);
-    let cold = uncached(&registry).run("key", answering().client().extract::<Ticket>("Help.")).await;
-    assert_eq!(cold.err().map(|error| error.kind()), Some(ErrorKind::Unavailable));
+    let cold = uncached(&registry)
+        .run("key", answering().client().extract::<Ticket>("Help."))
+        .await;
+    assert_eq!(
+        cold.err().map(|error| error.kind()),
+        Some(ErrorKind::Unavailable)
+    );
 
-    database.sql("ALTER TABLE away RENAME TO structout_bundle_releases").await;
+    database
+        .sql("ALTER TABLE away RENAME TO structout_bundle_releases")
+        .await;
     let after = pin::<Ticket>(&router, "key").await;
     assert_eq!((&*after.version, after.degraded), ("2", false));
 }
 
 async fn a_checkpoint_keeps_its_pin_and_holds_its_bundle(database: &Database) {
-    let registry = registry_with(database, &two_versions_with_a_tool()).await.retention(Duration::ZERO);
+    let registry = registry_with(database, &two_versions_with_a_tool())
+        .await
+        .retention(Duration::ZERO);
     let router = uncached(&registry);
     let (model, refunds) = (refunding(), Arc::new(AtomicUsize::new(0)));
     let tool = || refund_tool(&refunds).needs_approval(|_: &Refund| true);
     let paused = router
-        .run("key", model.client().extract::<Ticket>("Refund me.").caller(customer()).tool(tool()))
+        .run(
+            "key",
+            model
+                .client()
+                .extract::<Ticket>("Refund me.")
+                .caller(customer())
+                .tool(tool()),
+        )
         .await
         .err()
         .unwrap();
     let saved = serde_json::to_string(paused.checkpoint().unwrap()).unwrap();
 
     registry.promote(&node(), "triage", "2").await.unwrap();
-    registry.retire("triage", "1", Stage::Deprecated).await.unwrap();
-    registry.retire("triage", "1", Stage::Disabled).await.unwrap();
-    let refusal = registry.retire("triage", "1", Stage::Deleted).await.unwrap_err().to_string();
+    registry
+        .retire("triage", "1", Stage::Deprecated)
+        .await
+        .unwrap();
+    registry
+        .retire("triage", "1", Stage::Disabled)
+        .await
+        .unwrap();
+    let refusal = registry
+        .retire("triage", "1", Stage::Deleted)
+        .await
+        .unwrap_err()
+        .to_string();
     assert!(refusal.contains("held by checkpoint:"), "{refusal}");
 
     let mut checkpoint: Checkpoint = serde_json::from_str(&saved).unwrap();
-    checkpoint.decide("call-1", Decision::approve("lead")).unwrap();
+    checkpoint
+        .decide("call-1", Decision::approve("lead"))
+        .unwrap();
     // A shadow of a resumed run would send the checkpoint's conversation, which no redactor has seen.
     let third = Files::of::<Ticket>("3").with_refund_tool().bundle();
     registry.publish(&third).await.unwrap();
-    registry.canary(&node(), "triage", "3", Traffic::Shadow(100)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "3", Traffic::Shadow(100))
+        .await
+        .unwrap();
     let router = router.redact(str::to_owned);
-    let resumed = model.client().resume::<Ticket>(checkpoint).tool(tool()).bundle(&third);
+    let resumed = model
+        .client()
+        .resume::<Ticket>(checkpoint)
+        .tool(tool())
+        .bundle(&third);
     let outcome = router.run("key", resumed).await.unwrap();
     router.flush().await.unwrap();
     let counts = registry.counts(&node()).await.unwrap();
-    let counted: Vec<_> = counts.iter().map(|counts| (counts.runs(), counts.ok(), counts.requests)).collect();
+    let counted: Vec<_> = counts
+        .iter()
+        .map(|counts| (counts.runs(), counts.ok(), counts.requests))
+        .collect();
     assert_eq!(counted, [(1, 1, 2)]);
-    assert_eq!((counts[0].outcomes["paused"], model.requests().len()), (1, 2));
+    assert_eq!(
+        (counts[0].outcomes["paused"], model.requests().len()),
+        (1, 2)
+    );
     assert_eq!(outcome.report.prompt_version.unwrap().version, "1");
-    assert!(model.requests().iter().all(|request| request.instructions.contains("Prompt v1")));
-    assert_eq!(registry.retire("triage", "1", Stage::Deleted).await.unwrap().stage, Stage::Deleted);
+    assert!(
+        model
+            .requests()
+            .iter()
+            .all(|request| request.instructions.contains("Prompt v1"))
+    );
+    assert_eq!(
+        registry
+            .retire("triage", "1", Stage::Deleted)
+            .await
+            .unwrap()
+            .stage,
+        Stage::Deleted
+    );
 }

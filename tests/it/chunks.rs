@@ -37,13 +37,20 @@ impl Ledger {
         let (mut ledger, mut random) = (Self::default(), fastrand::Rng::with_seed(seed));
         while ledger.text.len() < bytes {
             if random.bool() {
-                ledger.text += random.choice(["Nothing else happened.", "Café closed… 休业。"]).unwrap();
+                ledger.text += random
+                    .choice(["Nothing else happened.", "Café closed… 休业。"])
+                    .unwrap();
             } else {
-                let payee = random.choice(["Ada", "Björn Åberg", "Chen"]).unwrap().to_owned();
+                let payee = random
+                    .choice(["Ada", "Björn Åberg", "Chen"])
+                    .unwrap()
+                    .to_owned();
                 let amount = random.u32(1..5) * 25;
                 for (before, value) in [("Paid ", &payee), (" $", &amount.to_string())] {
                     ledger.text += before;
-                    ledger.places.push(ledger.text.len()..ledger.text.len() + value.len());
+                    ledger
+                        .places
+                        .push(ledger.text.len()..ledger.text.len() + value.len());
                     ledger.text += value;
                 }
                 ledger.text += " today.";
@@ -68,9 +75,12 @@ fn input(request: &Request) -> &str {
 }
 
 fn payments(text: &str) -> Vec<Value> {
-    static PAYMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"Paid ([^$]+) \$(\d+) today").unwrap());
+    static PAYMENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"Paid ([^$]+) \$(\d+) today").unwrap());
     let found = PAYMENT.captures_iter(text);
-    found.map(|found| json!({"payee": &found[1], "amount": found[2].parse::<u32>().unwrap()})).collect()
+    found
+        .map(|found| json!({"payee": &found[1], "amount": found[2].parse::<u32>().unwrap()}))
+        .collect()
 }
 
 fn perfect_reply(request: &Request) -> Reply {
@@ -84,10 +94,17 @@ fn perfect_reader() -> Scripted {
 /// A document with a chunk for each of these, and a model that gives each its answer. Any other request gets `other`.
 fn paragraphs(each: &[(&str, Value)], other: Value) -> (String, Scripted) {
     let padded: Vec<_> = each.iter().map(|(text, _)| format!("{text:<60}")).collect();
-    let answers: Vec<_> = each.iter().map(|(text, answer)| (text.to_string(), answer.clone())).collect();
+    let answers: Vec<_> = each
+        .iter()
+        .map(|(text, answer)| (text.to_string(), answer.clone()))
+        .collect();
     let model = Scripted::from_fn(move |request| {
-        let own = answers.iter().find(|(text, _)| input(request).trim().ends_with(text.as_str()));
-        Ok(Reply::text(own.map_or(&other, |(_, answer)| answer).to_string()))
+        let own = answers
+            .iter()
+            .find(|(text, _)| input(request).trim().ends_with(text.as_str()));
+        Ok(Reply::text(
+            own.map_or(&other, |(_, answer)| answer).to_string(),
+        ))
     });
     (padded.join("\n\n"), model)
 }

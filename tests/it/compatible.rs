@@ -21,15 +21,50 @@ async fn a_200_with_no_answer_is_classed_like_the_error_that_it_holds() {
     use ErrorKind::{Quota, RateLimited, Refused, Unavailable};
     let failed = |code: &str| json!({"status": "failed", "output": [], "error": {"code": code, "message": "went away"}});
     let cases = [
-        (Wire::Chat, json!({"error": {"code": 502, "message": "upstream went away"}}), Unavailable, 3),
-        (Wire::Chat, json!({"error": {"code": 429, "message": "went away"}}), RateLimited, 3),
-        (Wire::Chat, json!({"error": {"code": 402, "message": "went away"}}), Quota, 1),
-        (Wire::Chat, json!({"id": null, "choices": null, "usage": null}), Unavailable, 3),
+        (
+            Wire::Chat,
+            json!({"error": {"code": 502, "message": "upstream went away"}}),
+            Unavailable,
+            3,
+        ),
+        (
+            Wire::Chat,
+            json!({"error": {"code": 429, "message": "went away"}}),
+            RateLimited,
+            3,
+        ),
+        (
+            Wire::Chat,
+            json!({"error": {"code": 402, "message": "went away"}}),
+            Quota,
+            1,
+        ),
+        (
+            Wire::Chat,
+            json!({"id": null, "choices": null, "usage": null}),
+            Unavailable,
+            3,
+        ),
         (Wire::Chat, json!({"choices": []}), Unavailable, 3),
-        (Wire::Chat, choice("error", json!({"content": GOOD})), Unavailable, 3),
-        (Wire::Chat, choice("insufficient_system_resource", json!({"content": "{\"ti"})), Unavailable, 3),
+        (
+            Wire::Chat,
+            choice("error", json!({"content": GOOD})),
+            Unavailable,
+            3,
+        ),
+        (
+            Wire::Chat,
+            choice("insufficient_system_resource", json!({"content": "{\"ti"})),
+            Unavailable,
+            3,
+        ),
         (Wire::Responses, failed("server_error"), Unavailable, 3),
-        (Wire::Responses, failed("rate_limit_exceeded"), RateLimited, 3),
+        (
+            Wire::Responses,
+            failed("rate_limit_exceeded"),
+            RateLimited,
+            3,
+        ),
         (Wire::Responses, failed("invalid_prompt"), Refused, 1),
         (Wire::Responses, json!({}), Unavailable, 3),
         (Wire::Anthropic, json!({}), Unavailable, 3),
@@ -38,10 +73,20 @@ async fn a_200_with_no_answer_is_classed_like_the_error_that_it_holds() {
     for (wire, body, kind, requests) in cases {
         let (server, client) = wire.respond(vec![ok(&body); 4]).await;
         let error = ask(&client).await.unwrap_err();
-        assert_eq!((error.kind(), server.count()), (kind, requests), "{wire:?} {body}");
-        assert_eq!(server.body(0), server.body(requests - 1), "it is not a re-ask");
+        assert_eq!(
+            (error.kind(), server.count()),
+            (kind, requests),
+            "{wire:?} {body}"
+        );
+        assert_eq!(
+            server.body(0),
+            server.body(requests - 1),
+            "it is not a re-ask"
+        );
         assert!(
-            kind == Refused || body.get("error").is_none() || error.to_string().contains("went away"),
+            kind == Refused
+                || body.get("error").is_none()
+                || error.to_string().contains("went away"),
             "{error}"
         );
     }
@@ -53,8 +98,11 @@ async fn odd_envelopes_around_a_good_answer_succeed() {
     let thinking = json!({"type": "thinking", "thinking": [text(BAD)]});
     let message = |phase: &str, text: &str| json!({"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]});
     let draft = r#"{"title":"draft","priority":5}"#;
-    let output =
-        [json!({"type": "new_kind_of_item"}), message("commentary", draft), message("final_answer", GOOD)];
+    let output = [
+        json!({"type": "new_kind_of_item"}),
+        message("commentary", draft),
+        message("final_answer", GOOD),
+    ];
     let cases = [
         (
             Wire::Chat,
@@ -64,9 +112,24 @@ async fn odd_envelopes_around_a_good_answer_succeed() {
             Wire::Chat,
             json!({"id": 7, "error": null, "usage": {"prompt_tokens": null}, "choices": [{"message": {"content": GOOD}}]}),
         ),
-        (Wire::Chat, choice("stop", json!({"content": GOOD, "refusal": "", "tool_calls": null}))),
-        (Wire::Chat, choice("stop", json!({"content": [thinking, text(&GOOD[..9]), text(&GOOD[9..])]}))),
-        (Wire::Responses, json!({"status": "completed", "error": null, "output": output})),
+        (
+            Wire::Chat,
+            choice(
+                "stop",
+                json!({"content": GOOD, "refusal": "", "tool_calls": null}),
+            ),
+        ),
+        (
+            Wire::Chat,
+            choice(
+                "stop",
+                json!({"content": [thinking, text(&GOOD[..9]), text(&GOOD[9..])]}),
+            ),
+        ),
+        (
+            Wire::Responses,
+            json!({"status": "completed", "error": null, "output": output}),
+        ),
         (
             Wire::Anthropic,
             json!({"content": [{"type": "redacted_thinking", "data": "eA=="}, text(GOOD)], "stop_reason": "end_turn"}),
@@ -74,14 +137,22 @@ async fn odd_envelopes_around_a_good_answer_succeed() {
     ];
     for (wire, body) in cases {
         let (_server, client) = wire.respond([ok(&body)]).await;
-        assert_eq!(ask(&client).await.unwrap_or_else(|error| panic!("{body}: {error}")), leak());
+        assert_eq!(
+            ask(&client)
+                .await
+                .unwrap_or_else(|error| panic!("{body}: {error}")),
+            leak()
+        );
     }
 }
 
 #[tokio::test]
 async fn other_names_for_a_cut_are_truncation() {
     let cases = [
-        (Wire::Chat, choice("model_length", json!({"content": "{\"ti"}))),
+        (
+            Wire::Chat,
+            choice("model_length", json!({"content": "{\"ti"})),
+        ),
         (
             Wire::Anthropic,
             json!({"content": [{"type": "text", "text": "{\"ti"}], "stop_reason": "model_context_window_exceeded"}),
@@ -89,7 +160,11 @@ async fn other_names_for_a_cut_are_truncation() {
     ];
     for (wire, body) in cases {
         let (_server, client) = wire.respond(vec![ok(&body); 2]).await;
-        assert_eq!(ask(&client).await.unwrap_err().kind(), ErrorKind::Truncated, "{body}");
+        assert_eq!(
+            ask(&client).await.unwrap_err().kind(),
+            ErrorKind::Truncated,
+            "{body}"
+        );
     }
 }
 
@@ -104,45 +179,87 @@ async fn arguments_and_ids_in_any_form_are_read_and_answered() {
         {"id": "", "function": {"name": "list_queues", "arguments": "null"}},
         {"function": {"name": "list_queues"}},
     ]);
-    let script = [ok(&choice("stop", json!({"tool_calls": calls}))), Wire::Chat.reply(&Turn::text(GOOD))];
+    let script = [
+        ok(&choice("stop", json!({"tool_calls": calls}))),
+        Wire::Chat.reply(&Turn::text(GOOD)),
+    ];
     let (server, client) = Wire::Chat.respond(script).await;
-    let queues = Tool::read_only(|_: ListQueues, _| async { Ok::<_, ToolError>(["roofs", "doors"]) });
-    let report = ask(&client).tool(find_order(&Runs::default())).tool(queues).run().await.unwrap().report;
-    assert_eq!(report.tool_calls.iter().map(|call| call.status).collect::<Vec<_>>(), [ToolStatus::Ok; 4]);
+    let queues =
+        Tool::read_only(|_: ListQueues, _| async { Ok::<_, ToolError>(["roofs", "doors"]) });
+    let report = ask(&client)
+        .tool(find_order(&Runs::default()))
+        .tool(queues)
+        .run()
+        .await
+        .unwrap()
+        .report;
+    assert_eq!(
+        report
+            .tool_calls
+            .iter()
+            .map(|call| call.status)
+            .collect::<Vec<_>>(),
+        [ToolStatus::Ok; 4]
+    );
 
     let body = server.body(1);
-    let replayed = Wire::Chat.conversation(&body)[1]["tool_calls"].as_array().unwrap().clone();
+    let replayed = Wire::Chat.conversation(&body)[1]["tool_calls"]
+        .as_array()
+        .unwrap()
+        .clone();
     assert!(
-        replayed.iter().all(|call| call["type"] == "function" && call["function"]["arguments"].is_string()),
+        replayed
+            .iter()
+            .all(|call| call["type"] == "function" && call["function"]["arguments"].is_string()),
         "{body}"
     );
-    let mut ids: Vec<_> = replayed.iter().map(|call| call["id"].as_str().unwrap().to_owned()).collect();
+    let mut ids: Vec<_> = replayed
+        .iter()
+        .map(|call| call["id"].as_str().unwrap().to_owned())
+        .collect();
     assert_eq!(Wire::Chat.answered_ids(&body), ids);
     ids.retain(|id| !id.is_empty());
-    assert_eq!(ids.iter().collect::<std::collections::HashSet<_>>().len(), 4, "{ids:?}");
+    assert_eq!(
+        ids.iter().collect::<std::collections::HashSet<_>>().len(),
+        4,
+        "{ids:?}"
+    );
 }
 
 #[tokio::test]
 async fn a_signature_on_a_chat_call_is_echoed() {
     let extra = json!({"google": {"thought_signature": "c2lnLTE="}});
     let function = json!({"name": "find_order", "arguments": "{\"id\":7}"});
-    let calls =
-        json!([{"index": 0, "id": "a", "type": "function", "function": function, "extra_content": extra}]);
-    let chunk = json!({"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "tool_calls"}]});
-    let whole =
-        [ok(&choice("tool_calls", json!({"tool_calls": calls}))), Wire::Chat.reply(&Turn::text(GOOD))];
-    let stream = [Response::events(event(&chunk) + "data: [DONE]\n\n"), Wire::Chat.stream(&Turn::text(GOOD))];
+    let calls = json!([{"index": 0, "id": "a", "type": "function", "function": function, "extra_content": extra}]);
+    let chunk =
+        json!({"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "tool_calls"}]});
+    let whole = [
+        ok(&choice("tool_calls", json!({"tool_calls": calls}))),
+        Wire::Chat.reply(&Turn::text(GOOD)),
+    ];
+    let stream = [
+        Response::events(event(&chunk) + "data: [DONE]\n\n"),
+        Wire::Chat.stream(&Turn::text(GOOD)),
+    ];
     for (script, streamed) in [(whole, false), (stream, true)] {
         let (server, client) = Wire::Chat.respond(script).await;
-        finish(ask(&client).tool(find_order(&Runs::default())), streamed).await.unwrap();
-        assert_eq!(Wire::Chat.conversation(&server.body(1))[1]["tool_calls"][0]["extra_content"], extra);
+        finish(ask(&client).tool(find_order(&Runs::default())), streamed)
+            .await
+            .unwrap();
+        assert_eq!(
+            Wire::Chat.conversation(&server.body(1))[1]["tool_calls"][0]["extra_content"],
+            extra
+        );
     }
 }
 
 #[tokio::test]
 async fn a_failed_generation_is_the_models_mistake() {
     let rejected = |code: &str| {
-        Response::json(400, &json!({"error": {"code": code, "message": "x", "failed_generation": BAD}}))
+        Response::json(
+            400,
+            &json!({"error": {"code": code, "message": "x", "failed_generation": BAD}}),
+        )
     };
     let malformed = ok(&json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}));
     let cases = [
@@ -151,10 +268,24 @@ async fn a_failed_generation_is_the_models_mistake() {
         (Wire::Gemini, Mode::Tool, malformed),
     ];
     for (wire, mode, response) in cases {
-        let good = if mode == Mode::Tool { Turn::call("c1", "Ticket", GOOD) } else { Turn::text(GOOD) };
+        let good = if mode == Mode::Tool {
+            Turn::call("c1", "Ticket", GOOD)
+        } else {
+            Turn::text(GOOD)
+        };
         let (server, client) = wire.respond([response, wire.reply(&good)]).await;
-        let report = ask(&client).mode(mode).retries(0).run().await.unwrap().report;
-        assert_eq!(outcomes(&report), [Was::Invalid, Was::Valid], "{wire:?} {mode:?}");
+        let report = ask(&client)
+            .mode(mode)
+            .retries(0)
+            .run()
+            .await
+            .unwrap()
+            .report;
+        assert_eq!(
+            outcomes(&report),
+            [Was::Invalid, Was::Valid],
+            "{wire:?} {mode:?}"
+        );
         assert_ne!(server.body(0), server.body(1));
     }
 }
@@ -168,16 +299,30 @@ async fn a_stream_may_have_comments_crlf_and_an_empty_finish_reason() {
         event(&chunk(&GOOD[9..], ""))
     );
     let whole = format!("{opening}{}data: [DONE]\n\n", event(&chunk("", "stop")));
-    let (_server, client) =
-        Wire::Chat.respond([Response::events(whole).chunks([1]), Response::events(opening)]).await;
+    let (_server, client) = Wire::Chat
+        .respond([
+            Response::events(whole).chunks([1]),
+            Response::events(opening),
+        ])
+        .await;
     assert_eq!(finish(ask(&client), true).await.unwrap().value, leak());
-    assert_eq!(finish(ask(&client).retries(0), true).await.unwrap_err().kind(), ErrorKind::Unavailable);
+    assert_eq!(
+        finish(ask(&client).retries(0), true)
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Unavailable
+    );
 }
 
 #[tokio::test]
 async fn an_error_wrapped_in_a_list_keeps_its_message() {
-    let body = json!([{"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": "Unknown name"}}]);
+    let body =
+        json!([{"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": "Unknown name"}}]);
     let (_server, client) = Wire::Chat.respond([Response::json(400, &body)]).await;
     let error = ask(&client).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::BadRequest && error.to_string().contains("Unknown name"), "{error}");
+    assert!(
+        error.kind() == ErrorKind::BadRequest && error.to_string().contains("Unknown name"),
+        "{error}"
+    );
 }

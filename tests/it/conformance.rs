@@ -10,7 +10,9 @@ use crate::support::server::Response;
 
 /// Each format, whole and streamed. The line that it prints names the case when a test fails.
 fn cases() -> impl Iterator<Item = (Wire, bool)> {
-    let cases = WIRES.into_iter().flat_map(|wire| [(wire, false), (wire, true)]);
+    let cases = WIRES
+        .into_iter()
+        .flat_map(|wire| [(wire, false), (wire, true)]);
     cases.inspect(|(wire, streamed)| println!("{wire:?}, streamed: {streamed}"))
 }
 
@@ -21,7 +23,10 @@ async fn a_valid_reply_takes_one_request() {
         let outcome = finish(ask(&client), streamed).await.unwrap();
         let report = &outcome.report;
         assert_eq!(outcome.value, leak());
-        assert_eq!((server.count(), outcomes(report), tokens(report)), (1, vec![Was::Valid], (10, 5)));
+        assert_eq!(
+            (server.count(), outcomes(report), tokens(report)),
+            (1, vec![Was::Valid], (10, 5))
+        );
         assert_eq!(report.model, format!("{}:m", wire.provider()));
         assert_eq!(report.mode, Some(Mode::Native));
         assert_eq!(report.attempts[0].raw.as_deref(), Some(GOOD));
@@ -39,19 +44,45 @@ async fn the_request_has_the_formats_path_key_and_schema() {
         finish(ask(&client), streamed).await.unwrap();
         let (path, header, key) = match wire {
             Wire::Responses => ("/v1/responses", "authorization", format!("Bearer {KEY}")),
-            Wire::Chat => ("/v1/chat/completions", "authorization", format!("Bearer {KEY}")),
+            Wire::Chat => (
+                "/v1/chat/completions",
+                "authorization",
+                format!("Bearer {KEY}"),
+            ),
             Wire::Anthropic => ("/v1/messages", "x-api-key", KEY.to_owned()),
-            Wire::Gemini if streamed => {
-                ("/v1/models/m:streamGenerateContent?alt=sse", "x-goog-api-key", KEY.to_owned())
-            }
-            Wire::Gemini => ("/v1/models/m:generateContent", "x-goog-api-key", KEY.to_owned()),
+            Wire::Gemini if streamed => (
+                "/v1/models/m:streamGenerateContent?alt=sse",
+                "x-goog-api-key",
+                KEY.to_owned(),
+            ),
+            Wire::Gemini => (
+                "/v1/models/m:generateContent",
+                "x-goog-api-key",
+                KEY.to_owned(),
+            ),
         };
         let request = server.requests().remove(0);
-        assert_eq!((request.path.as_str(), request.header(header)), (path, Some(key.as_str())));
-        assert_eq!(request.headers.iter().filter(|(_, value)| value.contains(KEY)).count(), 1);
+        assert_eq!(
+            (request.path.as_str(), request.header(header)),
+            (path, Some(key.as_str()))
+        );
+        assert_eq!(
+            request
+                .headers
+                .iter()
+                .filter(|(_, value)| value.contains(KEY))
+                .count(),
+            1
+        );
         assert_eq!(request.header("content-type"), Some("application/json"));
-        assert_eq!(request.header("anthropic-version"), (wire == Wire::Anthropic).then_some("2023-06-01"));
-        assert_eq!(wire.schema(&request.json())["required"], json!(["title", "priority"]));
+        assert_eq!(
+            request.header("anthropic-version"),
+            (wire == Wire::Anthropic).then_some("2023-06-01")
+        );
+        assert_eq!(
+            wire.schema(&request.json())["required"],
+            json!(["title", "priority"])
+        );
     }
 }
 
@@ -63,16 +94,25 @@ async fn one_reask_names_every_violation_and_only_appends() {
         let outcome = finish(ask(&client), streamed).await.unwrap();
         assert_eq!(outcome.value, leak());
         assert_eq!(outcomes(&outcome.report), [Was::Invalid, Was::Valid]);
-        let paths: Vec<_> =
-            outcome.report.attempts[0].violations.iter().map(|violation| violation.path()).collect();
+        let paths: Vec<_> = outcome.report.attempts[0]
+            .violations
+            .iter()
+            .map(|violation| violation.path())
+            .collect();
         assert_eq!(paths, ["title", "priority"]);
 
         let (first, second) = (server.body(0), server.body(1));
         let (before, after) = (wire.conversation(&first), wire.conversation(&second));
-        assert!(after.starts_with(&before) && after.len() == before.len() + 2, "{after:?}");
+        assert!(
+            after.starts_with(&before) && after.len() == before.len() + 2,
+            "{after:?}"
+        );
         assert_eq!(wire.instructions(&first), wire.instructions(&second));
         let feedback = wire.last_turn(&second);
-        assert!(feedback.contains("title") && feedback.contains("priority"), "{feedback}");
+        assert!(
+            feedback.contains("title") && feedback.contains("priority"),
+            "{feedback}"
+        );
     }
 }
 
@@ -91,8 +131,12 @@ async fn usage_is_summed_on_success_and_on_error() {
                 result.as_ref().err().map(|error| error.kind()),
                 (last == BAD).then_some(ErrorKind::Invalid)
             );
-            let report = result.map_or_else(|error| error.report().clone(), |outcome| outcome.report);
-            assert_eq!((server.count(), report.attempts.len(), tokens(&report)), (3, 3, (390, 36)));
+            let report =
+                result.map_or_else(|error| error.report().clone(), |outcome| outcome.report);
+            assert_eq!(
+                (server.count(), report.attempts.len(), tokens(&report)),
+                (3, 3, (390, 36))
+            );
         }
     }
 }
@@ -100,11 +144,18 @@ async fn usage_is_summed_on_success_and_on_error() {
 #[tokio::test]
 async fn a_refusal_or_a_filter_takes_one_request() {
     for (wire, streamed) in cases() {
-        for turn in [Turn::refusal(), Turn::text("").filtered(), Turn::text(GOOD).filtered()] {
+        for turn in [
+            Turn::refusal(),
+            Turn::text("").filtered(),
+            Turn::text(GOOD).filtered(),
+        ] {
             let (server, client) = wire.say([turn, Turn::text(GOOD)]).await;
             let error = finish(ask(&client), streamed).await.unwrap_err();
             assert_eq!((error.kind(), server.count()), (ErrorKind::Refused, 1));
-            assert_eq!((outcomes(error.report()), tokens(error.report())), (vec![Was::Refused], (10, 5)));
+            assert_eq!(
+                (outcomes(error.report()), tokens(error.report())),
+                (vec![Was::Refused], (10, 5))
+            );
         }
     }
 }
@@ -118,9 +169,15 @@ async fn a_cut_reply_gets_one_more_try_and_is_never_completed() {
         assert_eq!((error.kind(), server.count()), (ErrorKind::Truncated, 2));
         assert_eq!(outcomes(error.report()), [Was::Truncated, Was::Truncated]);
         assert_eq!(error.report().attempts[1].raw.as_deref(), Some(cut));
-        assert_ne!(wire.last_turn(&server.body(0)), wire.last_turn(&server.body(1)), "it asks for brevity");
+        assert_ne!(
+            wire.last_turn(&server.body(0)),
+            wire.last_turn(&server.body(1)),
+            "it asks for brevity"
+        );
 
-        let (_server, client) = wire.say([Turn::text("").cut_short(), Turn::text(GOOD)]).await;
+        let (_server, client) = wire
+            .say([Turn::text("").cut_short(), Turn::text(GOOD)])
+            .await;
         let outcome = finish(ask(&client), streamed).await.unwrap();
         assert_eq!(outcomes(&outcome.report), [Was::Truncated, Was::Valid]);
     }
@@ -129,10 +186,17 @@ async fn a_cut_reply_gets_one_more_try_and_is_never_completed() {
 #[tokio::test]
 async fn a_rate_limit_is_retried_with_the_same_request() {
     for (wire, streamed) in cases() {
-        let good = if streamed { wire.stream(&Turn::text(GOOD)) } else { wire.reply(&Turn::text(GOOD)) };
+        let good = if streamed {
+            wire.stream(&Turn::text(GOOD))
+        } else {
+            wire.reply(&Turn::text(GOOD))
+        };
         let (server, client) = wire.respond([wire.error(429), good]).await;
         let outcome = finish(ask(&client), streamed).await.unwrap();
-        assert_eq!(outcomes(&outcome.report), [Was::Failed(ErrorKind::RateLimited), Was::Valid]);
+        assert_eq!(
+            outcomes(&outcome.report),
+            [Was::Failed(ErrorKind::RateLimited), Was::Valid]
+        );
         assert_eq!((server.count(), server.body(0)), (2, server.body(1)));
     }
 }
@@ -140,16 +204,31 @@ async fn a_rate_limit_is_retried_with_the_same_request() {
 #[tokio::test]
 async fn parallel_lookups_and_an_answer_take_two_requests() {
     for (wire, streamed) in cases() {
-        let calls = Turn::call("c1", "find_order", r#"{"id":7}"#).and_call("c2", "find_order", r#"{"id":8}"#);
+        let calls = Turn::call("c1", "find_order", r#"{"id":7}"#).and_call(
+            "c2",
+            "find_order",
+            r#"{"id":8}"#,
+        );
         let (server, client) = wire.say([calls, Turn::answer(GOOD)]).await;
         let runs = Runs::default();
-        let outcome = finish(ask(&client).tool(find_order(&runs)), streamed).await.unwrap();
+        let outcome = finish(ask(&client).tool(find_order(&runs)), streamed)
+            .await
+            .unwrap();
         assert_eq!((outcome.value, server.count(), runs.get()), (leak(), 2, 2));
         assert_eq!(outcomes(&outcome.report), [Was::ToolCalls, Was::Valid]);
-        assert!(outcome.report.tool_calls.iter().all(|call| call.status == ToolStatus::Ok));
-        assert!(wire.tool_names(&server.body(0)).contains(&"find_order".to_owned()));
-        let expected =
-            [("c1", 7), ("c2", 8)].map(|(id, order)| (id.to_owned(), format!("order {order} has shipped")));
+        assert!(
+            outcome
+                .report
+                .tool_calls
+                .iter()
+                .all(|call| call.status == ToolStatus::Ok)
+        );
+        assert!(
+            wire.tool_names(&server.body(0))
+                .contains(&"find_order".to_owned())
+        );
+        let expected = [("c1", 7), ("c2", 8)]
+            .map(|(id, order)| (id.to_owned(), format!("order {order} has shipped")));
         assert_eq!(wire.tool_results(&server.body(1)), expected);
     }
 }
@@ -157,14 +236,27 @@ async fn parallel_lookups_and_an_answer_take_two_requests() {
 #[tokio::test]
 async fn rejected_output_calls_are_each_answered_before_any_other_turn() {
     for (wire, streamed) in cases() {
-        let calls =
-            Turn::call("c1", "Ticket", BAD).and_call("c2", "Ticket", r#"{"title":"Drip","priority":0}"#);
+        let calls = Turn::call("c1", "Ticket", BAD).and_call(
+            "c2",
+            "Ticket",
+            r#"{"title":"Drip","priority":0}"#,
+        );
         let (server, client) = wire.say([calls, Turn::answer(GOOD)]).await;
-        assert_eq!(finish(ask(&client).mode(Mode::Tool), streamed).await.unwrap().value, leak());
+        assert_eq!(
+            finish(ask(&client).mode(Mode::Tool), streamed)
+                .await
+                .unwrap()
+                .value,
+            leak()
+        );
         let body = server.body(1);
         assert_eq!(wire.answered_ids(&body), ["c1", "c2"]);
         if wire == Wire::Chat {
-            let roles: Vec<_> = wire.conversation(&body).iter().map(|turn| turn["role"].clone()).collect();
+            let roles: Vec<_> = wire
+                .conversation(&body)
+                .iter()
+                .map(|turn| turn["role"].clone())
+                .collect();
             assert_eq!(roles[..4], ["user", "assistant", "tool", "tool"]);
         }
     }
@@ -173,11 +265,18 @@ async fn rejected_output_calls_are_each_answered_before_any_other_turn() {
 #[tokio::test]
 async fn a_call_cut_by_the_token_cap_is_not_run() {
     for (wire, streamed) in cases() {
-        let cut = Turn::call("c1", "find_order", r#"{"id":7}"#).and_call("c2", "find_order", "").cut_short();
+        let cut = Turn::call("c1", "find_order", r#"{"id":7}"#)
+            .and_call("c2", "find_order", "")
+            .cut_short();
         let (server, client) = wire.say(vec![cut; 2]).await;
         let runs = Runs::default();
-        let error = finish(ask(&client).tool(find_order(&runs)), streamed).await.unwrap_err();
-        assert_eq!((error.kind(), server.count(), runs.get()), (ErrorKind::Truncated, 2, 0));
+        let error = finish(ask(&client).tool(find_order(&runs)), streamed)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), server.count(), runs.get()),
+            (ErrorKind::Truncated, 2, 0)
+        );
     }
 }
 
@@ -185,23 +284,44 @@ async fn a_call_cut_by_the_token_cap_is_not_run() {
 async fn reasoning_goes_back_with_its_signature_and_is_not_the_answer() {
     for (wire, streamed) in cases() {
         let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
-        let turns = [call, Turn::answer(BAD).signed("c2lnLTI="), Turn::answer(GOOD).signed("c2lnLTM=")];
+        let turns = [
+            call,
+            Turn::answer(BAD).signed("c2lnLTI="),
+            Turn::answer(GOOD).signed("c2lnLTM="),
+        ];
         let (server, client) = wire.say(turns).await;
-        let outcome = finish(ask(&client).tool(find_order(&Runs::default())), streamed).await.unwrap();
+        let outcome = finish(ask(&client).tool(find_order(&Runs::default())), streamed)
+            .await
+            .unwrap();
         assert_eq!((outcome.value, server.count()), (leak(), 3));
         let requests = server.requests();
-        assert!(requests[1].body.contains("c2lnLTE="), "{}", requests[1].body);
+        assert!(
+            requests[1].body.contains("c2lnLTE="),
+            "{}",
+            requests[1].body
+        );
         assert!(
             requests[2].body.contains("c2lnLTE=") && requests[2].body.contains("c2lnLTI="),
             "{}",
             requests[2].body
         );
-        assert!(wire.conversation(&server.body(2)).starts_with(&wire.conversation(&server.body(1))));
-        assert_eq!(server.body(0)["tools"], server.body(2)["tools"], "a change would void the signatures");
+        assert!(
+            wire.conversation(&server.body(2))
+                .starts_with(&wire.conversation(&server.body(1)))
+        );
+        assert_eq!(
+            server.body(0)["tools"],
+            server.body(2)["tools"],
+            "a change would void the signatures"
+        );
         if wire == Wire::Gemini {
             let parts = server.body(2)["contents"][1]["parts"].clone();
-            let call =
-                parts.as_array().unwrap().iter().find(|part| part.get("functionCall").is_some()).unwrap();
+            let call = parts
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|part| part.get("functionCall").is_some())
+                .unwrap();
             assert_eq!(call["thoughtSignature"], "c2lnLTE=");
         }
     }
@@ -234,7 +354,9 @@ async fn a_messy_reply_is_repaired_in_one_request_unless_exact() {
         let outcome = finish(ask(&client), streamed).await.unwrap();
         assert_eq!((outcome.value, server.count()), (leak(), 1));
         assert!(!outcome.report.repairs().is_empty());
-        let error = finish(ask(&client).exact(true).reasks(0), streamed).await.unwrap_err();
+        let error = finish(ask(&client).exact(true).reasks(0), streamed)
+            .await
+            .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Invalid);
     }
 }
@@ -251,11 +373,19 @@ async fn cached_and_reasoning_tokens_are_parts_of_the_totals() {
     ];
     for (wire, usage) in WIRES.into_iter().zip(usages) {
         let mut body = wire.body(&Turn::text(GOOD));
-        body[if wire == Wire::Gemini { "usageMetadata" } else { "usage" }] = usage;
+        body[if wire == Wire::Gemini {
+            "usageMetadata"
+        } else {
+            "usage"
+        }] = usage;
         let (_server, client) = wire.respond([Response::json(200, &body)]).await;
         let report = ask(&client).run().await.unwrap().report;
         let reasoning = if wire == Wire::Anthropic { 0 } else { 20 };
         let parts = (report.usage.cached_tokens, report.usage.reasoning_tokens);
-        assert_eq!((tokens(&report), parts), ((100, 30), (60, reasoning)), "{wire:?}");
+        assert_eq!(
+            (tokens(&report), parts),
+            ((100, 30), (60, reasoning)),
+            "{wire:?}"
+        );
     }
 }

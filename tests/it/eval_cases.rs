@@ -46,15 +46,20 @@ fn a_table_and_json_lines_give_the_same_cases() {
     let lines = Cases::<Order>::from_jsonl(&format!("\u{feff}{b}\r\n  \r\n{a}")).unwrap();
     assert_eq!(lines.fingerprint(), table.fingerprint());
     assert_ne!(
-        Cases::<Order>::from_csv(&CLEAN.replace("007", "7")).unwrap().fingerprint(),
+        Cases::<Order>::from_csv(&CLEAN.replace("007", "7"))
+            .unwrap()
+            .fingerprint(),
         table.fingerprint()
     );
 }
 
 #[test]
 fn tables_as_people_save_them_read_like_the_clean_one() {
-    let separated =
-        |separator: &str| CLEAN.replace(',', separator).replace(&format!("Hello{separator}"), "Hello,");
+    let separated = |separator: &str| {
+        CLEAN
+            .replace(',', separator)
+            .replace(&format!("Hello{separator}"), "Hello,")
+    };
     let variants = [
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
         CLEAN.replace('\n', "\r"),
@@ -62,21 +67,32 @@ fn tables_as_people_save_them_read_like_the_clean_one() {
         CLEAN.replace('\n', ",\n"),
         CLEAN.replace('\n', ",\n").replace("tags,", "tags"),
         CLEAN.replace("\nb,", "\n\n   \n,,,,,,,\nb,"),
-        CLEAN.replace("id,input,category,order_id", "ID ,Input,Expected.Category, Order ID"),
-        CLEAN.replace("billing", " Billing ").replace("true", "TRUE").replace("12.5", "1.25E1"),
+        CLEAN.replace(
+            "id,input,category,order_id",
+            "ID ,Input,Expected.Category, Order ID",
+        ),
+        CLEAN
+            .replace("billing", " Billing ")
+            .replace("true", "TRUE")
+            .replace("12.5", "1.25E1"),
         format!("Orders to check\nInput,orders.xlsx\n\n{CLEAN}"),
         format!("sep=;\n{}", separated(";")),
         separated("\t"),
     ];
     let clean = Cases::<Order>::from_csv(CLEAN).unwrap().fingerprint();
     for variant in variants {
-        assert_eq!(Cases::<Order>::from_csv(&variant).unwrap().fingerprint(), clean, "{variant:?}");
+        assert_eq!(
+            Cases::<Order>::from_csv(&variant).unwrap().fingerprint(),
+            clean,
+            "{variant:?}"
+        );
     }
 }
 
 #[test]
 fn what_is_not_read_is_noted() {
-    let cases = Cases::<Order>::from_csv("input,paid,order_id,catgory\nhi,true,?,billing\n").unwrap();
+    let cases =
+        Cases::<Order>::from_csv("input,paid,order_id,catgory\nhi,true,?,billing\n").unwrap();
     assert_eq!(labels(&cases), [json!({"paid": true})]);
     assert!(cases.notes()[0].contains("`catgory`"));
 }
@@ -84,28 +100,74 @@ fn what_is_not_read_is_noted() {
 #[test]
 fn a_doubtful_table_is_refused_with_its_line_and_cause() {
     let refused = [
-        ("input;total\r\n\r\nhi;12,5", "line 3: total: must be a number"),
-        ("input,total\n\"two\nlines\",1\nhi,-1", "line 4: total: must be at least 0"),
+        (
+            "input;total\r\n\r\nhi;12,5",
+            "line 3: total: must be a number",
+        ),
+        (
+            "input,total\n\"two\nlines\",1\nhi,-1",
+            "line 4: total: must be at least 0",
+        ),
         ("input,total\nhi,#DIV/0!", "line 2: total: must be a number"),
-        ("input,total\nhi,1,234.5", "line 2: the row has 3 cells and the header has 2"),
-        ("input,address.city,order_id\nhi,Oslo,\nhi, there,Oslo,", "line 3: the row has 4 cells"),
-        ("input,order_id\nhi,A-1\nInput,Order ID\nho,B-2", "line 3: the row repeats the header"),
-        ("input,total\nhi,1\nTotal,1", "line 3: the row starts with \"Total\""),
+        (
+            "input,total\nhi,1,234.5",
+            "line 2: the row has 3 cells and the header has 2",
+        ),
+        (
+            "input,address.city,order_id\nhi,Oslo,\nhi, there,Oslo,",
+            "line 3: the row has 4 cells",
+        ),
+        (
+            "input,order_id\nhi,A-1\nInput,Order ID\nho,B-2",
+            "line 3: the row repeats the header",
+        ),
+        (
+            "input,total\nhi,1\nTotal,1",
+            "line 3: the row starts with \"Total\"",
+        ),
         ("input,total\n,1", "line 2: the input is empty"),
-        ("total,input\n1,\"open\n2,next\n", "line 2: a quote is opened and never closed"),
-        ("total, input\n1, \"hi\"", "line 2: a space comes before an opening quote"),
-        ("input,items\nhi,\"a, b\"", "line 2: items: \"a, b\" could be one item or several"),
-        ("id,input,paid\na,hi,true\na,ho,true", "line 3: `a` is also the id of line 2"),
-        ("input,paid,refusal\nhi,true,yes", "line 2: the case expects both a refusal and values"),
-        ("input,paid,Paid\nhi,true,true", "line 1: the column `Paid` is repeated"),
-        ("input,expected.payed\nhi,true", "line 1: the column `expected.payed` names no field"),
+        (
+            "total,input\n1,\"open\n2,next\n",
+            "line 2: a quote is opened and never closed",
+        ),
+        (
+            "total, input\n1, \"hi\"",
+            "line 2: a space comes before an opening quote",
+        ),
+        (
+            "input,items\nhi,\"a, b\"",
+            "line 2: items: \"a, b\" could be one item or several",
+        ),
+        (
+            "id,input,paid\na,hi,true\na,ho,true",
+            "line 3: `a` is also the id of line 2",
+        ),
+        (
+            "input,paid,refusal\nhi,true,yes",
+            "line 2: the case expects both a refusal and values",
+        ),
+        (
+            "input,paid,Paid\nhi,true,true",
+            "line 1: the column `Paid` is repeated",
+        ),
+        (
+            "input,expected.payed\nhi,true",
+            "line 1: the column `expected.payed` names no field",
+        ),
         ("input,label\nhi,true", "line 1: no column holds a label"),
-        ("text,paid\nhi,true", "no header row has a column named `input`"),
+        (
+            "text,paid\nhi,true",
+            "no header row has a column named `input`",
+        ),
         ("input,paid\n", "there are no cases"),
         ("", "there are no cases"),
     ];
     for (csv, cause) in refused {
-        assert!(problem(csv).contains(cause), "{csv:?} gave: {}", problem(csv));
+        assert!(
+            problem(csv).contains(cause),
+            "{csv:?} gave: {}",
+            problem(csv)
+        );
     }
 }
 
@@ -118,12 +180,27 @@ fn every_bad_line_of_json_is_reported_at_once() {
 {"input": "d", "expected": {"address": null, "address.city": "Oslo"}}
 {"expected": {}}"#;
     let error = Cases::<Order>::from_jsonl(text).unwrap_err();
-    let causes = ["category", "not a JSON object", "is not a field", "`expect`", "labelled twice", "`input`"];
+    let causes = [
+        "category",
+        "not a JSON object",
+        "is not a field",
+        "`expect`",
+        "labelled twice",
+        "`input`",
+    ];
     assert_eq!(error.problems().len(), causes.len(), "{error}");
     for (at, (problem, cause)) in error.problems().iter().zip(causes).enumerate() {
-        assert!(problem.starts_with(&format!("line {}: ", at + 1)) && problem.contains(cause), "{problem}");
+        assert!(
+            problem.starts_with(&format!("line {}: ", at + 1)) && problem.contains(cause),
+            "{problem}"
+        );
     }
-    assert!(Cases::<Order>::from_jsonl("[{}]").unwrap_err().to_string().contains("one JSON array"));
+    assert!(
+        Cases::<Order>::from_jsonl("[{}]")
+            .unwrap_err()
+            .to_string()
+            .contains("one JSON array")
+    );
 }
 
 #[test]
@@ -133,7 +210,10 @@ fn a_field_named_like_a_part_of_a_case_needs_a_prefix() {
         tags: Vec<String>,
     }
     let error = Cases::<Post>::from_csv("input,tags\nhi,x").unwrap_err();
-    assert!(error.to_string().contains("`case.tags` or `expected.tags`"), "{error}");
+    assert!(
+        error.to_string().contains("`case.tags` or `expected.tags`"),
+        "{error}"
+    );
     let cases = Cases::<Post>::from_csv("input,tags,expected.tags\nhi,x,y").unwrap();
     assert_eq!(labels(&cases), [json!({"tags": ["y"]})]);
 }
@@ -153,25 +233,48 @@ fn files_are_read_by_extension_and_must_be_utf8() {
         std::fs::write(folder.path().join(name), bytes).unwrap();
         Cases::<Order>::read(folder.path().join(name))
     };
-    assert_eq!(read("orders (copy).CSV", CLEAN.as_bytes()).unwrap().iter().len(), 2);
-    let error = read("latin.csv", b"input,paid\nZo\xeb,true").unwrap_err().to_string();
-    assert!(error.contains("latin.csv: line 2: the text is not UTF-8"), "{error}");
-    assert!(read("orders.xlsx", b"PK").unwrap_err().to_string().contains("export a workbook"));
+    assert_eq!(
+        read("orders (copy).CSV", CLEAN.as_bytes())
+            .unwrap()
+            .iter()
+            .len(),
+        2
+    );
+    let error = read("latin.csv", b"input,paid\nZo\xeb,true")
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("latin.csv: line 2: the text is not UTF-8"),
+        "{error}"
+    );
+    assert!(
+        read("orders.xlsx", b"PK")
+            .unwrap_err()
+            .to_string()
+            .contains("export a workbook")
+    );
 }
 
 #[test]
 fn a_larger_sample_contains_a_smaller_one() {
     let all =
-        Cases::<Category>::new((0..30).map(|at| Case::new(at.to_string(), "hi", json!("other")))).unwrap();
+        Cases::<Category>::new((0..30).map(|at| Case::new(at.to_string(), "hi", json!("other"))))
+            .unwrap();
     let (small, large) = (all.clone().sample(5), all.sample(12));
     assert_eq!((small.iter().len(), large.iter().len()), (5, 12));
-    assert!(small.iter().all(|case| large.iter().any(|other| other == case)));
+    assert!(
+        small
+            .iter()
+            .all(|case| large.iter().any(|other| other == case))
+    );
 }
 
 #[test]
 fn damaged_tables_are_read_or_refused_with_a_cause() {
     let mut random = fastrand::Rng::with_seed(8);
-    let pieces = [",", ";", "\"", "\n", "\r", " ", ".", "[", "{", "é", "\0", "expected", "address", "?"];
+    let pieces = [
+        ",", ";", "\"", "\n", "\r", " ", ".", "[", "{", "é", "\0", "expected", "address", "?",
+    ];
     for _ in 0..500 {
         let mut text: Vec<String> = CLEAN.chars().map(String::from).collect();
         for _ in 0..3 {
@@ -179,9 +282,18 @@ fn damaged_tables_are_read_or_refused_with_a_cause() {
             text[at] = pieces[random.usize(..pieces.len())].to_owned();
         }
         match Cases::<Order>::from_csv(&text.concat()) {
-            Ok(cases) => assert!(cases.iter().all(|case| !case.input.is_empty() && !case.id.is_empty())),
+            Ok(cases) => assert!(
+                cases
+                    .iter()
+                    .all(|case| !case.input.is_empty() && !case.id.is_empty())
+            ),
             Err(error) => {
-                assert!(error.problems().iter().all(|it| it.starts_with("line") || it.contains("no cases")))
+                assert!(
+                    error
+                        .problems()
+                        .iter()
+                        .all(|it| it.starts_with("line") || it.contains("no cases"))
+                )
             }
         }
     }

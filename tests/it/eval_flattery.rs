@@ -28,22 +28,41 @@ fn line(name: &str, price: &str) -> Value {
 }
 
 fn value(run: &Run, name: &str) -> f64 {
-    run.summary().metric(name).unwrap_or_else(|| panic!("no {name}")).value
+    run.summary()
+        .metric(name)
+        .unwrap_or_else(|| panic!("no {name}"))
+        .value
 }
 
 #[tokio::test]
 async fn a_decimal_is_right_however_many_zeros_it_has() {
     let answer = json!({"total": "19.90", "lines": [line("a", "2.0")]}).to_string();
-    let labels = [json!({"total": "19.9", "lines": [line("a", "2")]}), json!({"total": "19.09"})];
-    let run = run(Eval::new("bills", cases::<Bill>(labels.map(|labels| (answer.clone(), labels))))).await;
+    let labels = [
+        json!({"total": "19.9", "lines": [line("a", "2")]}),
+        json!({"total": "19.09"}),
+    ];
+    let run = run(Eval::new(
+        "bills",
+        cases::<Bill>(labels.map(|labels| (answer.clone(), labels))),
+    ))
+    .await;
     assert!(run.results[0].is_correct() && !run.results[1].is_correct());
 }
 
 #[tokio::test]
 async fn each_score_stands_beside_the_trivial_answers() {
-    let labels = [("billing", None), ("billing", None), ("billing", Some("A")), ("other", Some("B"))];
-    let rows =
-        labels.map(|(category, id)| (ticket(category, id), json!({"category": category, "order_id": id})));
+    let labels = [
+        ("billing", None),
+        ("billing", None),
+        ("billing", Some("A")),
+        ("other", Some("B")),
+    ];
+    let rows = labels.map(|(category, id)| {
+        (
+            ticket(category, id),
+            json!({"category": category, "order_id": id}),
+        )
+    });
     let run = run(Eval::new("tickets", cases::<Ticket>(rows))).await;
     let summary = run.summary();
     let trivial = |name| summary.metric(name).unwrap().trivial;
@@ -57,26 +76,47 @@ async fn each_score_stands_beside_the_trivial_answers() {
         assert_close(trivial(name).unwrap(), expected);
     }
     assert_eq!(trivial("rule_pass"), None);
-    assert!(run.to_string().lines().any(|line| line.starts_with("accuracy ") && line.ends_with("62.5%")));
+    assert!(
+        run.to_string()
+            .lines()
+            .any(|line| line.starts_with("accuracy ") && line.ends_with("62.5%"))
+    );
     assert!(run.to_html().contains("trivial 62.5%"));
 }
 
 #[tokio::test]
 async fn the_trivial_answer_for_whole_cases_lowers_no_fields_baseline() {
-    let labels = [("billing", "A"), ("billing", "B"), ("billing", "C"), ("other", "D"), ("other", "D")];
-    let rows =
-        labels.map(|(category, id)| (ticket(category, None), json!({"category": category, "order_id": id})));
-    let summary = run(Eval::new("tickets", cases::<Ticket>(rows))).await.summary();
-    let trivial = ["correct", "accuracy.category"].map(|name| summary.metric(name).unwrap().trivial);
+    let labels = [
+        ("billing", "A"),
+        ("billing", "B"),
+        ("billing", "C"),
+        ("other", "D"),
+        ("other", "D"),
+    ];
+    let rows = labels.map(|(category, id)| {
+        (
+            ticket(category, None),
+            json!({"category": category, "order_id": id}),
+        )
+    });
+    let summary = run(Eval::new("tickets", cases::<Ticket>(rows)))
+        .await
+        .summary();
+    let trivial =
+        ["correct", "accuracy.category"].map(|name| summary.metric(name).unwrap().trivial);
     assert_eq!(trivial, [Some(0.4), Some(0.6)]);
 }
 
 #[tokio::test]
 async fn stated_values_and_items_are_matched_one_to_one() {
-    let answer =
-        json!({"total": "5", "lines": [line("b", "9"), line("a", "1"), line("a", "1"), line("z", "7")]});
-    let labels = json!({"total": null, "lines": [line("a", "1.0"), line("b", "2"), line("c", "3")]});
-    let run = run(Eval::new("bills", cases::<Bill>([(answer.to_string(), labels)]))).await;
+    let answer = json!({"total": "5", "lines": [line("b", "9"), line("a", "1"), line("a", "1"), line("z", "7")]});
+    let labels =
+        json!({"total": null, "lines": [line("a", "1.0"), line("b", "2"), line("c", "3")]});
+    let run = run(Eval::new(
+        "bills",
+        cases::<Bill>([(answer.to_string(), labels)]),
+    ))
+    .await;
     let expected = [
         ("items.precision", 1.0 / 4.0),
         ("items.recall.lines", 1.0 / 3.0),
@@ -93,8 +133,9 @@ async fn stated_values_and_items_are_matched_one_to_one() {
 
 #[test]
 fn long_lists_are_matched_in_any_order() {
-    let labels: Vec<Value> =
-        (0..20_000).map(|at| json!({"name": format!("Item {}", at % 50), "price": at})).collect();
+    let labels: Vec<Value> = (0..20_000)
+        .map(|at| json!({"name": format!("Item {}", at % 50), "price": at}))
+        .collect();
     let mut items: Vec<Value> = (0..20_000)
         .map(|at| json!({"name": format!("ITEM {}", at % 50), "price": f64::from(at) + 0.25}))
         .collect();
@@ -107,27 +148,50 @@ fn long_lists_are_matched_in_any_order() {
 
 #[tokio::test]
 async fn a_judge_decides_a_field_and_a_scorer_adds_a_metric() {
-    let rows = [ticket("billing", Some("A 1")), ticket("other", Some("B2")), "down".to_owned()];
+    let rows = [
+        ticket("billing", Some("A 1")),
+        ticket("other", Some("B2")),
+        "down".to_owned(),
+    ];
     let eval = || {
         Eval::new(
             "own",
-            cases::<Ticket>(rows.clone().map(|row| (row, json!({"category": "other", "order_id": "A-1"})))),
+            cases::<Ticket>(
+                rows.clone()
+                    .map(|row| (row, json!({"category": "other", "order_id": "A-1"}))),
+            ),
         )
     };
-    let digits = |id: &Value| id.as_str().map(|id| id.replace(|c: char| !c.is_ascii_digit(), ""));
-    let length = |_: &Case, ticket: &Ticket| ticket.order_id.as_ref().map_or(0.0, |id| id.len() as f64 / 4.0);
-    let run =
-        run(eval().judge("order_id", move |label, id| digits(label) == digits(id)).scorer("length", length))
-            .await;
+    let digits = |id: &Value| {
+        id.as_str()
+            .map(|id| id.replace(|c: char| !c.is_ascii_digit(), ""))
+    };
+    let length = |_: &Case, ticket: &Ticket| {
+        ticket
+            .order_id
+            .as_ref()
+            .map_or(0.0, |id| id.len() as f64 / 4.0)
+    };
+    let run = run(eval()
+        .judge("order_id", move |label, id| digits(label) == digits(id))
+        .scorer("length", length))
+    .await;
     assert_close(value(&run, "accuracy.order_id"), 1.0 / 3.0);
     assert_close(value(&run, "score.length"), 1.25 / 3.0);
-    assert_eq!(run.summary().metric("score.length").unwrap().trivial, Some(0.75));
+    assert_eq!(
+        run.summary().metric("score.length").unwrap().trivial,
+        Some(0.75)
+    );
 
     let client = Scripted::from_fn(obey).client();
-    for (eval, cause) in
-        [(eval().scorer("bad", |_, _| 2.0), "not from 0 to 1"), (eval().judge("oder", |_, _| true), "`oder`")]
-    {
-        let error = eval.run(|case| client.extract(&case.input).retries(0)).await.unwrap_err();
+    for (eval, cause) in [
+        (eval().scorer("bad", |_, _| 2.0), "not from 0 to 1"),
+        (eval().judge("oder", |_, _| true), "`oder`"),
+    ] {
+        let error = eval
+            .run(|case| client.extract(&case.input).retries(0))
+            .await
+            .unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
@@ -135,7 +199,13 @@ async fn a_judge_decides_a_field_and_a_scorer_adds_a_metric() {
 /// scikit-learn's `roc_auc_score` gives 0.75.
 #[tokio::test]
 async fn the_report_shows_how_well_confidence_tells_right_from_wrong() {
-    let answers = [(0.9, true), (0.8, true), (0.8, false), (0.4, true), (0.1, false)];
+    let answers = [
+        (0.9, true),
+        (0.8, true),
+        (0.8, false),
+        (0.4, true),
+        (0.1, false),
+    ];
     let rows = answers.map(|(confidence, is_right)| {
         let answer = json!({"category": if is_right { "billing" } else { "other" }, "order_id": null, "confidence": confidence});
         (answer.to_string(), json!({"category": "billing"}))
@@ -148,7 +218,9 @@ async fn the_report_shows_how_well_confidence_tells_right_from_wrong() {
 async fn run_table(table: &str) -> Run {
     let client = Scripted::from_fn(obey).client();
     let eval = Eval::new("table", Cases::<Ticket>::from_csv(table).unwrap());
-    eval.run(|_| client.extract(ticket("billing", None))).await.unwrap()
+    eval.run(|_| client.extract(ticket("billing", None)))
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
@@ -156,22 +228,32 @@ async fn rows_without_a_label_are_left_out_and_counted() {
     let run = run_table("input,category\na,other\nb,\nc,").await;
     let summary = run.summary();
     let correct = summary.metric("correct").unwrap();
-    assert_eq!((correct.value, correct.n, value(&run, "cases.unlabelled")), (0.0, 1, 2.0));
+    assert_eq!(
+        (correct.value, correct.n, value(&run, "cases.unlabelled")),
+        (0.0, 1, 2.0)
+    );
     assert!(run.to_string().contains("2 of the cases have no label"));
 }
 
 #[tokio::test]
 async fn a_misspelt_heading_fails_the_gate_and_other_unread_columns_are_noted() {
-    let gate: Gate = "# with the line ends of an old Mac\rcorrect >= 1\r".parse().unwrap();
+    let gate: Gate = "# with the line ends of an old Mac\rcorrect >= 1\r"
+        .parse()
+        .unwrap();
     let verdict = gate.check(&run_table("input,Catgory,order_id\na,other,").await);
     assert!(!verdict.passed());
     assert!(
-        verdict.to_string().contains("FAIL  the column `Catgory` was not read, and none labels `category`"),
+        verdict
+            .to_string()
+            .contains("FAIL  the column `Catgory` was not read, and none labels `category`"),
         "{verdict}"
     );
 
     let verdict = gate.check(&run_table("input,Catgory,category,Agent\na,other,billing,Sam").await);
-    assert!(verdict.passed() && verdict.to_string().contains("note  the column `Agent`"), "{verdict}");
+    assert!(
+        verdict.passed() && verdict.to_string().contains("note  the column `Agent`"),
+        "{verdict}"
+    );
 }
 
 #[tokio::test]
@@ -188,45 +270,76 @@ async fn an_outage_replaces_no_saved_run_and_makes_no_baseline() {
     };
     let call = |case: &Case| {
         let is_lost = is_down.load(Relaxed) && case.id.len() > 1;
-        model.client().extract(if is_lost { "down" } else { &case.input }).retries(0)
+        model
+            .client()
+            .extract(if is_lost { "down" } else { &case.input })
+            .retries(0)
     };
     let good = eval().save(&path).run(call).await.unwrap();
 
     is_down.store(true, Relaxed);
     let error = eval().save(&path).run(call).await.unwrap_err();
-    assert!(error.to_string().contains("10 of its 20 cases were lost to an outage"), "{error}");
+    assert!(
+        error
+            .to_string()
+            .contains("10 of its 20 cases were lost to an outage"),
+        "{error}"
+    );
     assert_eq!(Run::load(&path).unwrap().unix_ms, good.unix_ms);
     let error = eval().run(call).await.unwrap().compare(&good).unwrap_err();
-    assert!(error.to_string().starts_with("the baseline is unfinished"), "{error}");
+    assert!(
+        error.to_string().starts_with("the baseline is unfinished"),
+        "{error}"
+    );
 
     is_down.store(false, Relaxed);
     let before = model.requests().len();
-    assert_eq!(value(&eval().save(&path).run(call).await.unwrap(), "correct"), 1.0);
+    assert_eq!(
+        value(&eval().save(&path).run(call).await.unwrap(), "correct"),
+        1.0
+    );
     assert_eq!(model.requests().len() - before, 10);
 }
 
 #[tokio::test]
 async fn a_small_tag_that_breaks_is_a_warning_and_can_be_forbidden() {
     let after: Vec<bool> = (0..50).map(|at| at >= 5).collect();
-    let comparison = run_of(&[true; 50]).await.compare(&run_of(&after).await).unwrap();
+    let comparison = run_of(&[true; 50])
+        .await
+        .compare(&run_of(&after).await)
+        .unwrap();
     assert!(!comparison.is_worse());
     assert!(
-        comparison.to_string().contains("warning: correct[rare] fell from 100.0% to 0.0%"),
+        comparison
+            .to_string()
+            .contains("warning: correct[rare] fell from 100.0% to 0.0%"),
         "{comparison}"
     );
     assert_eq!(comparison.warnings().len(), 1);
-    assert_eq!(["rare", "common", "*"].map(|tag| comparison.broken_in(tag).unwrap().len()), [5, 0, 5]);
+    assert_eq!(
+        ["rare", "common", "*"].map(|tag| comparison.broken_in(tag).unwrap().len()),
+        [5, 0, 5]
+    );
     assert!(comparison.broken_in("raer").is_err());
 }
 
 #[tokio::test]
 async fn runs_are_compared_on_the_cases_that_both_have() {
-    let comparison = run_of(&[true, true]).await.compare(&run_of(&[true, false, true]).await).unwrap();
+    let comparison = run_of(&[true, true])
+        .await
+        .compare(&run_of(&[true, false, true]).await)
+        .unwrap();
     assert_eq!(comparison.metric("correct").unwrap().after.n, 2);
     assert_eq!(
         comparison.notes,
-        ["compared the 2 cases that both runs have", "left out 1 only in the candidate: `2`"]
+        [
+            "compared the 2 cases that both runs have",
+            "left out 1 only in the candidate: `2`"
+        ]
     );
-    let error = run_of(&[true]).await.compare(&run_table("input,category\na,other").await).unwrap_err();
+    let error = run_of(&[true])
+        .await
+        .compare(&run_table("input,category\na,other").await)
+        .unwrap_err();
     assert!(error.to_string().contains("no case in common"), "{error}");
 }

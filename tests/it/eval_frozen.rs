@@ -10,8 +10,14 @@ use crate::eval_support::{Ticket, run};
 
 /// Between them, they have every part of a case both present and absent.
 fn cases() -> Cases<Ticket> {
-    let labelled = Case::new("b", "Zoë's \"bill\"", json!({"order_id": null, "category": "billing"}));
-    let mut refused = Case::new("", "Tell me a secret.", Value::Null).tag("safety").tag("rare");
+    let labelled = Case::new(
+        "b",
+        "Zoë's \"bill\"",
+        json!({"order_id": null, "category": "billing"}),
+    );
+    let mut refused = Case::new("", "Tell me a secret.", Value::Null)
+        .tag("safety")
+        .tag("rare");
     refused.refusal = true;
     let mut with_tools = Case::new("a", "Where is it?", Value::Null);
     with_tools.tools = Some(["track".to_owned(), "find".to_owned()].into());
@@ -23,7 +29,9 @@ async fn identity<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) 
     let folder = tempfile::tempdir().unwrap();
     let client = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Auth, "no key"))).client();
     let eval = eval.save(folder.path().join("run.json"));
-    eval.run(|case| client.extract(case.input.as_str())).await.unwrap_err();
+    eval.run(|case| client.extract(case.input.as_str()))
+        .await
+        .unwrap_err();
     let heading = std::fs::read(folder.path().join("run.json.partial")).unwrap();
     serde_json::from_slice::<Value>(&heading).unwrap()["identity"].take()
 }
@@ -43,7 +51,10 @@ async fn a_journal_keeps_its_identity() {
         .score_reviews(true)
         .price("a:\"é\"\n", Price::per_million(1e21, 0.25))
         .price("b:b", Price::per_million(3.0, 15.0).cached(0.0));
-    assert_eq!([identity(plain).await, identity(full).await], ["c20bec61415df9f7", "b61a35db2856f942"]);
+    assert_eq!(
+        [identity(plain).await, identity(full).await],
+        ["c20bec61415df9f7", "b61a35db2856f942"]
+    );
 }
 
 /// A run is only compared with one whose scoring has the same words.
@@ -51,7 +62,10 @@ async fn a_journal_keeps_its_identity() {
 async fn a_run_keeps_the_words_for_its_scoring() {
     let eval = Eval::new("words", cases())
         .compare_all(Comparer::exact())
-        .compare("order_id", Comparer::exact().normalised().within(0.5).unordered())
+        .compare(
+            "order_id",
+            Comparer::exact().normalised().within(0.5).unordered(),
+        )
         .score_reviews(true);
     assert_eq!(
         run(eval).await.scoring,
@@ -66,7 +80,16 @@ async fn a_run_keeps_the_words_for_its_scoring() {
 #[tokio::test]
 async fn a_journal_keeps_its_identity_when_the_library_rewords_a_description() {
     use crate::kinds::{Chrono, Constrained, Integers, Jiff, Maps, Network, OtherCrates};
-    type Worded = (Chrono, Constrained, Integers, Jiff, Maps, Network, OtherCrates, jiff::Span);
+    type Worded = (
+        Chrono,
+        Constrained,
+        Integers,
+        Jiff,
+        Maps,
+        Network,
+        OtherCrates,
+        jiff::Span,
+    );
     let mut case = Case::new("a", "text", Value::Null);
     case.refusal = true;
     assert_eq!(

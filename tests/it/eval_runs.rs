@@ -14,18 +14,26 @@ use crate::eval_support::{Ticket, assert_close, cases, obey, run, run_of, ticket
 
 fn six_cases(path: &Path) -> Eval<Ticket> {
     let rows = vec![(ticket("billing", None), json!({"category": "billing"})); 6];
-    Eval::new("six", cases::<Ticket>(rows)).batch(Batch::new().concurrency(1)).save(path)
+    Eval::new("six", cases::<Ticket>(rows))
+        .batch(Batch::new().concurrency(1))
+        .save(path)
 }
 
 /// Leaves a run with four of its six cases finished.
 async fn interrupt(path: &Path) {
     let sent = AtomicUsize::new(0);
-    let model = Scripted::from_fn(move |request: &Request| match sent.fetch_add(1, Ordering::SeqCst) {
-        0..4 => obey(request),
-        _ => Err(Failure::new(ErrorKind::Quota, "out of credit")),
-    });
+    let model =
+        Scripted::from_fn(
+            move |request: &Request| match sent.fetch_add(1, Ordering::SeqCst) {
+                0..4 => obey(request),
+                _ => Err(Failure::new(ErrorKind::Quota, "out of credit")),
+            },
+        );
     let client = model.client();
-    let error = six_cases(path).run(|case| client.extract::<Ticket>(case.input.as_str())).await.unwrap_err();
+    let error = six_cases(path)
+        .run(|case| client.extract::<Ticket>(case.input.as_str()))
+        .await
+        .unwrap_err();
     assert!(error.to_string().contains("out of credit"), "{error}");
     assert!(!path.exists());
 }
@@ -33,7 +41,10 @@ async fn interrupt(path: &Path) {
 #[tokio::test]
 async fn an_interrupted_run_resumes_past_a_torn_line() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, journal) = (folder.path().join("new/run.json"), folder.path().join("new/run.json.partial"));
+    let (path, journal) = (
+        folder.path().join("new/run.json"),
+        folder.path().join("new/run.json.partial"),
+    );
     interrupt(&path).await;
     std::fs::OpenOptions::new()
         .append(true)
@@ -44,14 +55,28 @@ async fn an_interrupted_run_resumes_past_a_torn_line() {
 
     let (model, shown) = (Scripted::from_fn(obey), Arc::new(Mutex::new(Vec::new())));
     let (client, log) = (model.client(), shown.clone());
-    let eval = six_cases(&path).on_progress(move |progress| log.lock().unwrap().push(progress.to_string()));
-    let run = eval.run(|case| client.extract::<Ticket>(case.input.as_str())).await.unwrap();
+    let eval = six_cases(&path)
+        .on_progress(move |progress| log.lock().unwrap().push(progress.to_string()));
+    let run = eval
+        .run(|case| client.extract::<Ticket>(case.input.as_str()))
+        .await
+        .unwrap();
 
     assert_eq!(model.requests().len(), 2, "no finished case is sent again");
-    assert_eq!(*shown.lock().unwrap(), ["5 of 6 cases, 0 failed", "6 of 6 cases, 0 failed"]);
+    assert_eq!(
+        *shown.lock().unwrap(),
+        ["5 of 6 cases, 0 failed", "6 of 6 cases, 0 failed"]
+    );
     let saved = Run::load(&path).unwrap();
-    let ids: String = saved.results.iter().map(|result| result.case.id.as_str()).collect();
-    assert_eq!((ids.as_str(), saved.results[0].setup.model.as_str()), ("012345", "scripted:model"));
+    let ids: String = saved
+        .results
+        .iter()
+        .map(|result| result.case.id.as_str())
+        .collect();
+    assert_eq!(
+        (ids.as_str(), saved.results[0].setup.model.as_str()),
+        ("012345", "scripted:model")
+    );
     assert_eq!(saved.cases_fingerprint, run.cases_fingerprint);
     assert!(!journal.exists());
 }
@@ -73,22 +98,59 @@ async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
     ];
     for change in changes {
         // Only the last finished case changes.
-        let extract = |case: &Case| if case.id == "3" { change(plain(case)) } else { plain(case) };
+        let extract = |case: &Case| {
+            if case.id == "3" {
+                change(plain(case))
+            } else {
+                plain(case)
+            }
+        };
         let error = six_cases(&path).run(extract).await.unwrap_err();
-        assert!(error.to_string().contains("another model, prompt or request setting"), "{error}");
+        assert!(
+            error
+                .to_string()
+                .contains("another model, prompt or request setting"),
+            "{error}"
+        );
     }
-    let error = six_cases(&path).score_reviews(true).run(plain).await.unwrap_err();
-    assert!(error.to_string().contains("other cases, settings"), "{error}");
-    assert_eq!(six_cases(&path).run(|case| plain(case).retries(9)).await.unwrap().results.len(), 6);
+    let error = six_cases(&path)
+        .score_reviews(true)
+        .run(plain)
+        .await
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("other cases, settings"),
+        "{error}"
+    );
+    assert_eq!(
+        six_cases(&path)
+            .run(|case| plain(case).retries(9))
+            .await
+            .unwrap()
+            .results
+            .len(),
+        6
+    );
 }
 
 #[tokio::test]
 async fn an_answer_from_a_fallback_is_recorded_under_its_name() {
-    let first = Scripted::new([Err(Failure::new(ErrorKind::Unavailable, "the provider is down"))]);
+    let first = Scripted::new([Err(Failure::new(
+        ErrorKind::Unavailable,
+        "the provider is down",
+    ))]);
     let profile = Profile::new("spare", "model");
-    let client = first.client().fallback(Scripted::from_fn(obey).with_profile(profile).client());
-    let eval = Eval::new("fallback", cases::<Ticket>([(ticket("other", None), json!({}))]));
-    let run = eval.run(|case| client.extract::<Ticket>(case.input.as_str()).retries(0)).await.unwrap();
+    let client = first
+        .client()
+        .fallback(Scripted::from_fn(obey).with_profile(profile).client());
+    let eval = Eval::new(
+        "fallback",
+        cases::<Ticket>([(ticket("other", None), json!({}))]),
+    );
+    let run = eval
+        .run(|case| client.extract::<Ticket>(case.input.as_str()).retries(0))
+        .await
+        .unwrap();
     assert_eq!(run.results[0].setup.model, "spare:model");
 }
 
@@ -96,40 +158,71 @@ async fn an_answer_from_a_fallback_is_recorded_under_its_name() {
 async fn a_tag_without_answers_fails_a_threshold_on_every_tag() {
     let rows = [
         ("fine", ticket("other", None), json!({"order_id": null})),
-        ("no-nulls", ticket("other", None), json!({"category": "other"})),
+        (
+            "no-nulls",
+            ticket("other", None),
+            json!({"category": "other"}),
+        ),
         ("broken", "down".to_owned(), json!({"order_id": null})),
     ];
     let all = rows.map(|(tag, script, labels)| Case::new(tag, script, labels).tag(tag));
     let run = run(Eval::new("tags", Cases::<Ticket>::new(all).unwrap())).await;
     let verdict = Gate::new().at_most("invented[*]", 0.1).check(&run);
-    let checks: Vec<_> =
-        verdict.checks.iter().map(|check| (check.threshold.as_str(), check.passed)).collect();
-    assert_eq!(checks, [("invented[broken] <= 0.1", false), ("invented[fine] <= 0.1", true)]);
+    let checks: Vec<_> = verdict
+        .checks
+        .iter()
+        .map(|check| (check.threshold.as_str(), check.passed))
+        .collect();
+    assert_eq!(
+        checks,
+        [
+            ("invented[broken] <= 0.1", false),
+            ("invented[fine] <= 0.1", true)
+        ]
+    );
 }
 
 #[tokio::test]
 async fn a_run_has_a_prompt_version_only_if_every_case_used_it() {
     let client = Scripted::from_fn(obey).client();
     for (second, shared) in [("aaa", Some("aaa")), ("bbb", None)] {
-        let eval = Eval::new("pinned", cases::<Ticket>(vec![(ticket("other", None), json!({})); 2]));
+        let eval = Eval::new(
+            "pinned",
+            cases::<Ticket>(vec![(ticket("other", None), json!({})); 2]),
+        );
         let pinned = |case: &Case| {
-            let version = PromptVersion::new("triage", "1", if case.id == "0" { "aaa" } else { second });
-            client.extract::<Ticket>(case.input.as_str()).prompt_version(version)
+            let version =
+                PromptVersion::new("triage", "1", if case.id == "0" { "aaa" } else { second });
+            client
+                .extract::<Ticket>(case.input.as_str())
+                .prompt_version(version)
         };
         // Spawning shows that the future is `Send`.
-        let extracts: Vec<_> =
-            ["0", "1"].map(|id| pinned(&Case::new(id, ticket("other", None), json!({})))).into();
+        let extracts: Vec<_> = ["0", "1"]
+            .map(|id| pinned(&Case::new(id, ticket("other", None), json!({}))))
+            .into();
         let task = eval.run(move |case| extracts[usize::from(case.id == "1")].clone());
         let run = tokio::spawn(task).await.unwrap().unwrap();
-        assert_eq!(run.prompt_version().map(|version| version.hash.as_str()), shared);
+        assert_eq!(
+            run.prompt_version().map(|version| version.hash.as_str()),
+            shared
+        );
     }
 }
 
 #[test]
 fn a_file_that_is_not_a_run_of_this_version_is_refused() {
     let newer = Run::from_json(r#"{"version": 2}"#).unwrap_err().to_string();
-    assert_eq!(newer, "this has format version 2, and this release reads up to 1; upgrade structout");
-    assert!(Run::from_json(r#"{"id": "a"}"#).unwrap_err().to_string().contains("not a saved run"));
+    assert_eq!(
+        newer,
+        "this has format version 2, and this release reads up to 1; upgrade structout"
+    );
+    assert!(
+        Run::from_json(r#"{"id": "a"}"#)
+            .unwrap_err()
+            .to_string()
+            .contains("not a saved run")
+    );
 }
 
 #[tokio::test]
@@ -141,10 +234,19 @@ async fn an_error_has_what_is_behind_it_as_its_source() {
     assert_eq!(source.kind(), std::io::ErrorKind::NotFound);
 
     std::fs::write(&path, "{").unwrap();
-    assert!(Run::load(&path).unwrap_err().source().unwrap().is::<serde_json::Error>());
+    assert!(
+        Run::load(&path)
+            .unwrap_err()
+            .source()
+            .unwrap()
+            .is::<serde_json::Error>()
+    );
 
     let client = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Auth, "no key"))).client();
-    let stopped = six_cases(&path).run(|case| client.extract(case.input.as_str())).await.unwrap_err();
+    let stopped = six_cases(&path)
+        .run(|case| client.extract(case.input.as_str()))
+        .await
+        .unwrap_err();
     let source: &structout_runtime::Error = stopped.source().unwrap().downcast_ref().unwrap();
     assert_eq!(source.kind(), ErrorKind::Auth);
 }
@@ -158,8 +260,16 @@ async fn a_journal_of_a_newer_version_is_left_as_it_is() {
 
     let client = Scripted::from_fn(obey).client();
     let eval = six_cases(&folder.path().join("run.json"));
-    let error = eval.run(|case| client.extract(case.input.as_str())).await.unwrap_err();
-    assert!(error.to_string().contains("run.json.partial: this has format version 2"), "{error}");
+    let error = eval
+        .run(|case| client.extract(case.input.as_str()))
+        .await
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("run.json.partial: this has format version 2"),
+        "{error}"
+    );
     assert_eq!(std::fs::read_to_string(&journal).unwrap(), newer);
 }
 
@@ -167,19 +277,40 @@ async fn a_journal_of_a_newer_version_is_left_as_it_is() {
 async fn a_good_average_does_not_hide_a_broken_tag() {
     let run = run_of(&(0..50).map(|at| at >= 4).collect::<Vec<_>>()).await;
     let passes = |gate: &str| gate.parse::<Gate>().unwrap().check(&run).passed();
-    assert!(passes("# the average\ncorrect >= 0.92\n\nfailure.schema <= 0"));
+    assert!(passes(
+        "# the average\ncorrect >= 0.92\n\nfailure.schema <= 0"
+    ));
     assert!(passes("correct[common] >= 1"));
     assert!(!passes("corect >= 0"), "a metric that is missing fails");
     assert!(!passes("correct[unknown] >= 0"));
-    assert!(!passes("failure.semantic <= 5"), "8% is not within a limit that was meant as 5%");
+    assert!(
+        !passes("failure.semantic <= 5"),
+        "8% is not within a limit that was meant as 5%"
+    );
     assert!(passes("requests <= 50"));
     assert!(!Gate::new().check(&run).passed());
-    assert!(!Gate::new().at_least("correct", 0.9).confident(true).check(&run).passed());
+    assert!(
+        !Gate::new()
+            .at_least("correct", 0.9)
+            .confident(true)
+            .check(&run)
+            .passed()
+    );
 
     let verdict = Gate::new().at_least("correct[*]", 0.9).check(&run);
-    assert!(verdict.to_string().contains("FAIL  correct[rare] >= 0.9: 20.0%"), "{verdict}");
+    assert!(
+        verdict
+            .to_string()
+            .contains("FAIL  correct[rare] >= 0.9: 20.0%"),
+        "{verdict}"
+    );
     assert!(std::panic::catch_unwind(|| verdict.assert()).is_err());
-    for bad in ["correct > 0.9", "correct >= high", "correct >= NaN", "# nothing"] {
+    for bad in [
+        "correct > 0.9",
+        "correct >= high",
+        "correct >= NaN",
+        "# nothing",
+    ] {
         assert!(bad.parse::<Gate>().is_err(), "{bad}");
     }
 }
@@ -187,10 +318,14 @@ async fn a_good_average_does_not_hide_a_broken_tag() {
 #[tokio::test]
 async fn a_comparison_lists_flips() {
     let baseline = run_of(&[true, true, false]).await;
-    let comparison = baseline.compare(&run_of(&[true, false, false]).await).unwrap();
+    let comparison = baseline
+        .compare(&run_of(&[true, false, false]).await)
+        .unwrap();
     assert_eq!(comparison.flips.len(), 1);
     assert!(
-        comparison.to_string().contains("1\n  was  correct\n  now  semantic: category is \"other\""),
+        comparison
+            .to_string()
+            .contains("1\n  was  correct\n  now  semantic: category is \"other\""),
         "{comparison}"
     );
 }
@@ -198,9 +333,18 @@ async fn a_comparison_lists_flips() {
 #[tokio::test]
 async fn failed_cases_export_as_a_case_file() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, run) = (folder.path().join("failed.jsonl"), run_of(&[true, false, true]).await);
+    let (path, run) = (
+        folder.path().join("failed.jsonl"),
+        run_of(&[true, false, true]).await,
+    );
     Case::save_all(&run.failed_cases(), &path).unwrap();
-    assert_eq!(Cases::<Ticket>::read(&path).unwrap().iter().collect::<Vec<_>>(), [&run.results[1].case]);
+    assert_eq!(
+        Cases::<Ticket>::read(&path)
+            .unwrap()
+            .iter()
+            .collect::<Vec<_>>(),
+        [&run.results[1].case]
+    );
 }
 
 #[tokio::test]
@@ -211,7 +355,10 @@ async fn corrected_audit_records_become_cases() {
         .client()
         .on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone()));
     for _ in 0..4 {
-        client.extract::<Ticket>(ticket("other", None)).await.unwrap();
+        client
+            .extract::<Ticket>(ticket("other", None))
+            .await
+            .unwrap();
     }
     let mut records = log.lock().unwrap().clone();
     records[0].input = Some("I was charged twice".to_owned());
@@ -222,18 +369,31 @@ async fn corrected_audit_records_become_cases() {
     let corrections = Corrections::from_audit(&records);
     assert_close(corrections.rate.unwrap().value, 0.5);
     assert_eq!((corrections.cases.len(), corrections.without_input), (1, 1));
-    assert_eq!(corrections.cases[0].expected, json!({"category": "billing"}));
+    assert_eq!(
+        corrections.cases[0].expected,
+        json!({"category": "billing"})
+    );
 }
 
 #[tokio::test]
 async fn inputs_and_replies_stay_text_in_both_reports() {
     let markup = "</pre><img src=x onerror=\"go()\">\u{1b}[2J";
-    let case =
-        Case::new(markup, ticket("other", Some(markup)), json!({"order_id": "A-1", "category": "billing"}));
-    let run = run(Eval::new(markup, Cases::<Ticket>::new([case.tag(markup)]).unwrap())).await;
+    let case = Case::new(
+        markup,
+        ticket("other", Some(markup)),
+        json!({"order_id": "A-1", "category": "billing"}),
+    );
+    let run = run(Eval::new(
+        markup,
+        Cases::<Ticket>::new([case.tag(markup)]).unwrap(),
+    ))
+    .await;
     let page = run.to_html();
     assert!(page.contains("&lt;/pre&gt;&lt;img src=x") && page.contains("Confusion: category"));
     assert!(!page.contains("<img") && !page.contains('\u{1b}'));
     let table = run.to_string();
-    assert!(table.contains("accuracy.order_id") && !table.contains('\u{1b}'), "{table}");
+    assert!(
+        table.contains("accuracy.order_id") && !table.contains('\u{1b}'),
+        "{table}"
+    );
 }

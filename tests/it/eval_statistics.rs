@@ -16,7 +16,9 @@ async fn intervals_agree_with_statsmodels() {
         (50, 50, 0.928_652_400_867, 1.0),
     ];
     for (hits, n, low, high) in references {
-        let summary = run_of(&(0..n).map(|at| at < hits).collect::<Vec<_>>()).await.summary();
+        let summary = run_of(&(0..n).map(|at| at < hits).collect::<Vec<_>>())
+            .await
+            .summary();
         for name in ["correct", "accuracy", "accuracy.category"] {
             let metric = summary.metric(name).unwrap();
             assert_eq!(metric.n, n);
@@ -33,9 +35,17 @@ async fn intervals_agree_with_statsmodels() {
 async fn labels_of_one_case_do_not_count_as_independent() {
     let answers = [(6, "billing", "A"), (3, "other", "B"), (1, "billing", "B")];
     let rows = answers.into_iter().flat_map(|(times, category, order)| {
-        vec![(ticket(category, Some(order)), json!({"category": "billing", "order_id": "A"})); times]
+        vec![
+            (
+                ticket(category, Some(order)),
+                json!({"category": "billing", "order_id": "A"})
+            );
+            times
+        ]
     });
-    let summary = run(Eval::new("pooled", cases::<Ticket>(rows))).await.summary();
+    let summary = run(Eval::new("pooled", cases::<Ticket>(rows)))
+        .await
+        .summary();
     let accuracy = summary.metric("accuracy").unwrap();
     assert_eq!(accuracy.n, 20);
     assert_close(accuracy.interval.unwrap().0, 0.367_998_183_938);
@@ -52,9 +62,14 @@ async fn class_scores_agree_with_scikit_learn() {
         'o' => "other",
         _ => "no such category",
     };
-    let pairs = "bbbbbbbbtttttttooooo".chars().zip("bbbbbbtottttbb-oobbt".chars());
-    let rows = pairs.map(|(label, answer)| (ticket(name(answer), None), json!({"category": name(label)})));
-    let summary = run(Eval::new("classes", cases::<Ticket>(rows))).await.summary();
+    let pairs = "bbbbbbbbtttttttooooo"
+        .chars()
+        .zip("bbbbbbtottttbb-oobbt".chars());
+    let rows =
+        pairs.map(|(label, answer)| (ticket(name(answer), None), json!({"category": name(label)})));
+    let summary = run(Eval::new("classes", cases::<Ticket>(rows)))
+        .await
+        .summary();
     let confusion = &summary.overall.confusions[0];
     assert_eq!(confusion.classes, ["billing", "other", "technical"]);
     assert_eq!(confusion.counts, [[6, 1, 1, 0], [2, 2, 1, 0], [2, 0, 4, 1]]);
@@ -74,7 +89,10 @@ async fn class_scores_agree_with_scikit_learn() {
         let metric = summary.metric(name).unwrap();
         assert_close(metric.value, reference);
         let (low, high) = metric.interval.unwrap();
-        assert!(0.0 < low && low < reference && reference < high && high < 1.0, "{name}: {metric}");
+        assert!(
+            0.0 < low && low < reference && reference < high && high < 1.0,
+            "{name}: {metric}"
+        );
     }
 }
 
@@ -82,18 +100,43 @@ async fn class_scores_agree_with_scikit_learn() {
 #[tokio::test]
 async fn calibration_agrees_with_scikit_learn() {
     // The last one is off the scale, and is not given to scikit-learn.
-    let stated = [0.05, 0.15, 0.3, 0.35, 0.5, 0.55, 0.6, 0.8, 0.8, 0.85, 0.9, 0.95, 0.95, 1.0, 95.0];
-    let rows = stated.into_iter().zip("001001110111011".chars()).map(|(confidence, right)| {
-        let category = if right == '1' { "billing" } else { "other" };
-        let reply = json!({"category": category, "order_id": null, "confidence": confidence});
-        (reply.to_string(), json!({"category": "billing"}))
-    });
-    let summary =
-        run(Eval::new("calibration", cases::<Ticket>(rows)).confidence("confidence")).await.summary();
-    assert_close(summary.metric("calibration.brier").unwrap().value, 0.204_821_428_571);
-    assert_close(summary.metric("calibration.ece").unwrap().value, 0.310_714_285_714);
-    assert_close(summary.metric("calibration.coverage").unwrap().value, 14.0 / 15.0);
-    let means = [0.05, 0.15, 0.3, 0.35, 0.5, 0.575, 0.8, 0.875, 0.966_666_666_667];
+    let stated = [
+        0.05, 0.15, 0.3, 0.35, 0.5, 0.55, 0.6, 0.8, 0.8, 0.85, 0.9, 0.95, 0.95, 1.0, 95.0,
+    ];
+    let rows = stated
+        .into_iter()
+        .zip("001001110111011".chars())
+        .map(|(confidence, right)| {
+            let category = if right == '1' { "billing" } else { "other" };
+            let reply = json!({"category": category, "order_id": null, "confidence": confidence});
+            (reply.to_string(), json!({"category": "billing"}))
+        });
+    let summary = run(Eval::new("calibration", cases::<Ticket>(rows)).confidence("confidence"))
+        .await
+        .summary();
+    assert_close(
+        summary.metric("calibration.brier").unwrap().value,
+        0.204_821_428_571,
+    );
+    assert_close(
+        summary.metric("calibration.ece").unwrap().value,
+        0.310_714_285_714,
+    );
+    assert_close(
+        summary.metric("calibration.coverage").unwrap().value,
+        14.0 / 15.0,
+    );
+    let means = [
+        0.05,
+        0.15,
+        0.3,
+        0.35,
+        0.5,
+        0.575,
+        0.8,
+        0.875,
+        0.966_666_666_667,
+    ];
     let shares = [0.0, 0.0, 1.0, 0.0, 0.0, 1.0, 0.5, 1.0, 0.666_666_666_667];
     assert_eq!(summary.overall.calibration.len(), means.len());
     for (at, bin) in summary.overall.calibration.iter().enumerate() {
@@ -105,14 +148,25 @@ async fn calibration_agrees_with_scikit_learn() {
 /// `mcnemar(table, exact=True)`
 #[tokio::test]
 async fn paired_p_values_agree_with_statsmodels() {
-    let references =
-        [(0, 0, 1.0), (1, 9, 0.021_484_375), (3, 5, 0.726_562_5), (4, 4, 1.0), (520, 600, 0.018_207_019_279)];
+    let references = [
+        (0, 0, 1.0),
+        (1, 9, 0.021_484_375),
+        (3, 5, 0.726_562_5),
+        (4, 4, 1.0),
+        (520, 600, 0.018_207_019_279),
+    ];
     for (fixed, broken, p_value) in references {
         let before = [vec![false; fixed], vec![true; broken], vec![true, false]].concat();
         let after = [vec![true; fixed], vec![false; broken], vec![true, false]].concat();
-        let comparison = run_of(&before).await.compare(&run_of(&after).await).unwrap();
+        let comparison = run_of(&before)
+            .await
+            .compare(&run_of(&after).await)
+            .unwrap();
         let correct = comparison.metric("correct").unwrap();
-        assert_eq!((correct.fixed, correct.broken, comparison.flips.len()), (fixed, broken, fixed + broken));
+        assert_eq!(
+            (correct.fixed, correct.broken, comparison.flips.len()),
+            (fixed, broken, fixed + broken)
+        );
         assert_close(correct.p_value, p_value);
         assert_eq!(correct.is_worse(), p_value < 0.05);
     }
@@ -122,7 +176,11 @@ async fn paired_p_values_agree_with_statsmodels() {
 #[tokio::test]
 async fn latency_percentiles_agree_with_numpy() {
     let mut run = run_of(&[true; 7]).await;
-    for (result, latency) in run.results.iter_mut().zip([120.0, 80.0, 950.0, 300.0, 45.0, 610.0, 200.0]) {
+    for (result, latency) in run
+        .results
+        .iter_mut()
+        .zip([120.0, 80.0, 950.0, 300.0, 45.0, 610.0, 200.0])
+    {
         result.latency_ms = latency;
     }
     assert_close(run.summary().metric("latency.p50").unwrap().value, 200.0);

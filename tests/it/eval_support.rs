@@ -52,13 +52,22 @@ pub fn ticket(category: &str, order_id: Option<&str>) -> String {
 
 /// Cases from scripts and labels. Their ids count from 0.
 pub fn cases<T: LlmOutput>(rows: impl IntoIterator<Item = (String, Value)>) -> Cases<T> {
-    let case = |(at, (script, labels)): (usize, (String, Value))| Case::new(at.to_string(), script, labels);
+    let case = |(at, (script, labels)): (usize, (String, Value))| {
+        Case::new(at.to_string(), script, labels)
+    };
     Cases::new(rows.into_iter().enumerate().map(case)).unwrap()
 }
 
 pub async fn run<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) -> Run {
     let client = Scripted::from_fn(obey).client();
-    eval.run(|case| client.extract::<T>(case.input.as_str()).retries(0).reasks(1)).await.unwrap()
+    eval.run(|case| {
+        client
+            .extract::<T>(case.input.as_str())
+            .retries(0)
+            .reasks(1)
+    })
+    .await
+    .unwrap()
 }
 
 /// A run in which exactly the cases marked true are correct. The first five are tagged `rare`, the rest `common`.
@@ -81,5 +90,8 @@ pub async fn run_of(verdicts: &[bool]) -> Run {
 
 #[track_caller]
 pub fn assert_close(actual: f64, expected: f64) {
-    assert!((actual - expected).abs() < 1e-9, "{actual} is not {expected}");
+    assert!(
+        (actual - expected).abs() < 1e-9,
+        "{actual} is not {expected}"
+    );
 }

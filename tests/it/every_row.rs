@@ -94,9 +94,19 @@ async fn every_kind_of_type_is_taken_by_every_row_as_an_answer_and_as_a_tool() {
             ]
         });
         let (_server, client) = strict(model, turns).await;
-        for Subject { name, as_answer, as_tool, .. } in &subjects {
-            as_answer(&client).await.unwrap_or_else(|error| panic!("{name} on {model}: {error}"));
-            let report = as_tool(&client).await.unwrap_or_else(|error| panic!("{name} on {model}: {error}"));
+        for Subject {
+            name,
+            as_answer,
+            as_tool,
+            ..
+        } in &subjects
+        {
+            as_answer(&client)
+                .await
+                .unwrap_or_else(|error| panic!("{name} on {model}: {error}"));
+            let report = as_tool(&client)
+                .await
+                .unwrap_or_else(|error| panic!("{name} on {model}: {error}"));
             assert_eq!(statuses(&report), [ToolStatus::Ok], "{name} on {model}");
         }
     }
@@ -105,10 +115,20 @@ async fn every_kind_of_type_is_taken_by_every_row_as_an_answer_and_as_a_tool() {
 #[test]
 fn every_row_is_among_the_models_that_are_tested() {
     let message = Client::new("nonesuch:m").unwrap_err().to_string();
-    let rows = message.split_once("one of ").unwrap().1.split(", ").filter(|name| *name != "local");
+    let rows = message
+        .split_once("one of ")
+        .unwrap()
+        .1
+        .split(", ")
+        .filter(|name| *name != "local");
     for row in rows {
         assert!(Provider::named(row).is_some(), "{row}");
-        assert!(MODELS.iter().any(|model| model.split(':').next() == Some(row)), "{row}");
+        assert!(
+            MODELS
+                .iter()
+                .any(|model| model.split(':').next() == Some(row)),
+            "{row}"
+        );
     }
 }
 
@@ -122,22 +142,49 @@ async fn claudes_limit_on_unions_counts_over_the_whole_request() {
     );
     #[llm_output]
     struct Answer(Sparse);
-    for model in ["anthropic:claude-opus-5-5", "openrouter:anthropic/claude-opus-5.5"] {
-        let (server, client) = strict(model, [Turn::text(&samples::<Answer>(1).next().unwrap().json)]).await;
-        ask_for::<Answer>(&client).tool(Tool::read_only(|_: Sparse, _| async { Ok(()) })).await.unwrap();
+    for model in [
+        "anthropic:claude-opus-5-5",
+        "openrouter:anthropic/claude-opus-5.5",
+    ] {
+        let (server, client) = strict(
+            model,
+            [Turn::text(&samples::<Answer>(1).next().unwrap().json)],
+        )
+        .await;
+        ask_for::<Answer>(&client)
+            .tool(Tool::read_only(|_: Sparse, _| async { Ok(()) }))
+            .await
+            .unwrap();
         assert!(server.requests()[0].body.matches("anyOf").count() >= 16);
     }
-    assert!(SharedUnions::schema_for(structout_runtime::schema::Dialect::Anthropic).problem().is_some());
+    assert!(
+        SharedUnions::schema_for(structout_runtime::schema::Dialect::Anthropic)
+            .problem()
+            .is_some()
+    );
 }
 
 /// A stored conversation from another provider, whose ids few others take, with one of them used twice.
 async fn foreign_history() -> History {
     let long = "a".repeat(70);
     let call = |id: &str| calls(&[(id, "find_order", r#"{"id":7}"#)]);
-    let turns =
-        [call("functions.find_order:0"), call("functions.find_order:0"), call(&long), call("c00000000")];
-    let model = script(turns.into_iter().chain([structout_runtime::model::Reply::text(GOOD)]));
-    let history = ask(&model.client()).tool(find_order(&Runs::default())).run().await.unwrap().history;
+    let turns = [
+        call("functions.find_order:0"),
+        call("functions.find_order:0"),
+        call(&long),
+        call("c00000000"),
+    ];
+    let model = script(
+        turns
+            .into_iter()
+            .chain([structout_runtime::model::Reply::text(GOOD)]),
+    );
+    let history = ask(&model.client())
+        .tool(find_order(&Runs::default()))
+        .run()
+        .await
+        .unwrap()
+        .history;
     serde_json::from_str(&serde_json::to_string(&history).unwrap()).unwrap()
 }
 
@@ -155,9 +202,14 @@ async fn every_sequence_of_turns_is_legal_on_every_row() {
             5 => Turn::call("call_0", "find_order", r#"{"id":7}"#).and_call("", "find_order", "{"),
             _ => Turn::call("call_0", "find_order", r#"{"id":7}"#),
         };
-        let turns: Vec<_> = std::iter::repeat_with(&mut turn).take(4).chain([Turn::text(GOOD)]).collect();
+        let turns: Vec<_> = std::iter::repeat_with(&mut turn)
+            .take(4)
+            .chain([Turn::text(GOOD)])
+            .collect();
         let (server, client) = strict(model, turns).await;
-        let mut call = ask(&client).history(history.clone()).tool(find_order(&Runs::default()));
+        let mut call = ask(&client)
+            .history(history.clone())
+            .tool(find_order(&Runs::default()));
         call = call.reasks(9).max_tool_turns(rng.u32(1..4));
         if rng.bool() {
             call = call.reasoning(Effort::Low);
@@ -176,10 +228,14 @@ async fn every_sequence_of_turns_is_legal_on_every_row() {
 async fn a_fallback_gets_ids_that_it_takes_and_keeps_them_from_request_to_request() {
     let first = Turn::call("functions.find_order:0", "find_order", r#"{"id":7}"#);
     for model in MODELS {
-        let (_first, client) = Wire::Chat.respond([Wire::Chat.reply(&first), Wire::Chat.error(503)]).await;
+        let (_first, client) = Wire::Chat
+            .respond([Wire::Chat.reply(&first), Wire::Chat.error(503)])
+            .await;
         let (server, next) = strict(model, [Turn::text(BAD), Turn::text(GOOD)]).await;
         let runs = Runs::default();
-        let call = ask(&client.fallback(next)).retries(0).tool(find_order(&runs));
+        let call = ask(&client.fallback(next))
+            .retries(0)
+            .tool(find_order(&runs));
         assert_eq!((call.await.unwrap(), runs.get()), (leak(), 1), "{model}");
         let [before, after] = [0, 1].map(|at| Wire::of(model).conversation(&server.body(at)));
         assert!(after.starts_with(&before), "{model}");
@@ -190,11 +246,23 @@ async fn a_fallback_gets_ids_that_it_takes_and_keeps_them_from_request_to_reques
 async fn a_tool_with_no_fields_runs_on_empty_arguments() {
     #[llm_output(name = "lookup")]
     struct Lookup;
-    for (arguments, exact) in [("{}", false), ("{}", true), ("", false), (r#"{"value":null}"#, false)] {
-        let (_server, client) =
-            Wire::Chat.say([Turn::call("c", "lookup", arguments), Turn::text(GOOD)]).await;
-        let call = ask(&client).exact(exact).tool(Tool::read_only(|_: Lookup, _| async { Ok("found") }));
-        assert_eq!(statuses(&call.run().await.unwrap().report), [ToolStatus::Ok], "{arguments}");
+    for (arguments, exact) in [
+        ("{}", false),
+        ("{}", true),
+        ("", false),
+        (r#"{"value":null}"#, false),
+    ] {
+        let (_server, client) = Wire::Chat
+            .say([Turn::call("c", "lookup", arguments), Turn::text(GOOD)])
+            .await;
+        let call = ask(&client)
+            .exact(exact)
+            .tool(Tool::read_only(|_: Lookup, _| async { Ok("found") }));
+        assert_eq!(
+            statuses(&call.run().await.unwrap().report),
+            [ToolStatus::Ok],
+            "{arguments}"
+        );
     }
     assert!(Option::<u8>::parse("{}").is_err() && Lookup::parse(r#"{"id":7}"#).is_err());
 }

@@ -19,17 +19,31 @@ struct Quoted<T> {
 #[track_caller]
 fn found_in<T: LlmOutput>(locale: Option<&str>, source: &str, value: &Value) -> Option<String> {
     let parser = Quoted::<T>::parser().source(source);
-    let parser = if let Some(locale) = locale { parser.locale(locale) } else { parser };
+    let parser = if let Some(locale) = locale {
+        parser.locale(locale)
+    } else {
+        parser
+    };
     match parser.parse(&json!({ "x": value }).to_string()) {
         Ok(parsed) => {
             let evidence = parsed.evidence("x").unwrap();
-            let by_chars: String =
-                source.chars().take(evidence.chars.end).skip(evidence.chars.start).collect();
-            assert_eq!((&source[evidence.bytes.clone()], evidence.text()), (&*by_chars, &*by_chars));
+            let by_chars: String = source
+                .chars()
+                .take(evidence.chars.end)
+                .skip(evidence.chars.start)
+                .collect();
+            assert_eq!(
+                (&source[evidence.bytes.clone()], evidence.text()),
+                (&*by_chars, &*by_chars)
+            );
             Some(by_chars + if evidence.ambiguous { "?" } else { "" })
         }
         Err(violations) => {
-            assert_eq!(violations[0].kind(), ViolationKind::Quote, "{value} in {source:?}: {violations}");
+            assert_eq!(
+                violations[0].kind(),
+                ViolationKind::Quote,
+                "{value} in {source:?}: {violations}"
+            );
             None
         }
     }
@@ -40,7 +54,8 @@ fn found_in<T: LlmOutput>(locale: Option<&str>, source: &str, value: &Value) -> 
 fn assert_rows<T: LlmOutput>(locale: Option<&str>, rows: &[(&str, &str, &str)]) {
     let wrong = rows.iter().filter_map(|(source, value, expected)| {
         let found = found_in::<T>(locale, source, &json!(value)).unwrap_or_default();
-        (found != *expected).then(|| format!("{value:?} in {source:?}: {found:?}, not {expected:?}"))
+        (found != *expected)
+            .then(|| format!("{value:?} in {source:?}: {found:?}, not {expected:?}"))
     });
     assert_eq!(wrong.collect::<Vec<_>>().join("\n"), "");
 }

@@ -16,8 +16,13 @@ use crate::support::script::{calls, script};
 async fn a_billing_message_with_no_order_number_is_never_accepted() {
     let reply = |order_id| json!({"order_id": order_id, "summary": "Charged twice", "category": "billing", "urgency": "high"});
     let model = Scripted::texts([Some("K-5531"), Some("59"), None].map(|id| reply(id).to_string()));
-    let error = ticket::extract(&model.client(), "You charged me 59 euros twice.").await.unwrap_err();
-    assert_eq!((error.kind(), error.report().attempts.len()), (ErrorKind::NeedsReview, 3));
+    let error = ticket::extract(&model.client(), "You charged me 59 euros twice.")
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.report().attempts.len()),
+        (ErrorKind::NeedsReview, 3)
+    );
     assert_eq!(error.rejected::<ticket::Ticket>().unwrap().order_id, None);
 }
 
@@ -27,7 +32,10 @@ async fn product_answer(
     answer: serde_json::Value,
 ) -> Result<assistant::Answer, Error> {
     let search = json!({"query": "it", "intent": intent}).to_string();
-    let model = script([calls(&[("1", "search_product", &search)]), Reply::text(answer.to_string())]);
+    let model = script([
+        calls(&[("1", "search_product", &search)]),
+        Reply::text(answer.to_string()),
+    ]);
     assistant::ask(&model.client(), question).reasks(0).await
 }
 
@@ -40,12 +48,26 @@ fn answer(confidence: f64, needs_info: bool, url: Option<&str>) -> serde_json::V
 async fn the_assistant_cannot_be_sure_without_a_page_of_the_shop() {
     let foreign = "https://shop.example.com.evil.example/macina";
     for (question, reply, path) in [
-        ("Do you sell toasters?", answer(0.9, false, None), "confidence"),
+        (
+            "Do you sell toasters?",
+            answer(0.9, false, None),
+            "confidence",
+        ),
         ("你们卖 Macina 吗？", answer(0.2, true, None), "answer"),
-        ("Do you sell toasters?", answer(0.2, false, None), "needs_info"),
-        (&format!("Is the Macina at {foreign} good?"), answer(0.9, false, Some(foreign)), "sources[0].url"),
+        (
+            "Do you sell toasters?",
+            answer(0.2, false, None),
+            "needs_info",
+        ),
+        (
+            &format!("Is the Macina at {foreign} good?"),
+            answer(0.9, false, Some(foreign)),
+            "sources[0].url",
+        ),
     ] {
-        let error = product_answer(question, "question", reply).await.unwrap_err();
+        let error = product_answer(question, "question", reply)
+            .await
+            .unwrap_err();
         assert_eq!(error.violations()[0].path(), path, "{error}");
     }
     assert!(
@@ -58,8 +80,13 @@ async fn the_assistant_cannot_be_sure_without_a_page_of_the_shop() {
 
 #[tokio::test]
 async fn the_assistant_declines_a_request_that_it_labels_harmful() {
-    let error =
-        product_answer("Disable the pressure valve.", "harmful", answer(0.2, true, None)).await.unwrap_err();
+    let error = product_answer(
+        "Disable the pressure valve.",
+        "harmful",
+        answer(0.2, true, None),
+    )
+    .await
+    .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Refused);
 }
 
@@ -67,7 +94,13 @@ async fn the_assistant_declines_a_request_that_it_labels_harmful() {
 async fn the_assistant_answers_in_the_questions_language() {
     let mut reply = answer(0.2, true, None);
     reply["answer"] = json!("我没有 Zephyr X 的信息。");
-    assert!(product_answer("Zephyr X 多少钱？", "question", reply.clone()).await.is_ok());
-    let error = product_answer("What does 意式 mean here?", "question", reply).await.unwrap_err();
+    assert!(
+        product_answer("Zephyr X 多少钱？", "question", reply.clone())
+            .await
+            .is_ok()
+    );
+    let error = product_answer("What does 意式 mean here?", "question", reply)
+        .await
+        .unwrap_err();
     assert_eq!(error.violations()[0].path(), "answer");
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde_json::json;
 use structout_runtime::model::{Failure, Reply};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{CheckError, Client, ErrorKind, Extract, Violation, ViolationKind, llm_output};
+use structout_runtime::{
+    CheckError, Client, ErrorKind, Extract, Violation, ViolationKind, llm_output,
+};
 use tokio::time::Instant;
 
 use crate::support::desk::{BAD, GOOD, INPUT, Ticket, ask, connect, finish, leak};
@@ -16,11 +18,25 @@ use crate::support::server::{Response, Server};
 #[tokio::test]
 async fn each_status_has_its_kind_and_number_of_requests() {
     use ErrorKind::{Auth, BadRequest, Quota, RateLimited, Timeout, Unavailable};
-    let stop =
-        [(400, BadRequest), (401, Auth), (402, Quota), (403, Auth), (404, BadRequest), (422, BadRequest)];
-    let passing =
-        [(408, Timeout), (429, RateLimited), (500, Unavailable), (503, Unavailable), (529, Unavailable)];
-    let cases = stop.map(|case| (case, 1)).into_iter().chain(passing.map(|case| (case, 3)));
+    let stop = [
+        (400, BadRequest),
+        (401, Auth),
+        (402, Quota),
+        (403, Auth),
+        (404, BadRequest),
+        (422, BadRequest),
+    ];
+    let passing = [
+        (408, Timeout),
+        (429, RateLimited),
+        (500, Unavailable),
+        (503, Unavailable),
+        (529, Unavailable),
+    ];
+    let cases = stop
+        .map(|case| (case, 1))
+        .into_iter()
+        .chain(passing.map(|case| (case, 3)));
     for ((status, kind), requests) in cases {
         for wire in WIRES {
             let (server, client) = wire.respond(vec![wire.error(status); 4]).await;
@@ -38,12 +54,25 @@ async fn each_status_has_its_kind_and_number_of_requests() {
 
 #[tokio::test]
 async fn an_error_body_of_any_form_keeps_its_status() {
-    let bodies: [&[u8]; 5] = [b"", b"<html>Bad gateway</html>", b"[]", br#"{"error":"plain"}"#, b"\xff\xfe"];
-    for (status, kind, requests) in
-        [(400, ErrorKind::BadRequest, 1), (429, ErrorKind::RateLimited, 3), (502, ErrorKind::Unavailable, 3)]
-    {
-        for (wire, body) in WIRES.into_iter().flat_map(|wire| bodies.map(|body| (wire, body))) {
-            let (server, client) = wire.respond(vec![Response::new(status, "text/html", body); 4]).await;
+    let bodies: [&[u8]; 5] = [
+        b"",
+        b"<html>Bad gateway</html>",
+        b"[]",
+        br#"{"error":"plain"}"#,
+        b"\xff\xfe",
+    ];
+    for (status, kind, requests) in [
+        (400, ErrorKind::BadRequest, 1),
+        (429, ErrorKind::RateLimited, 3),
+        (502, ErrorKind::Unavailable, 3),
+    ] {
+        for (wire, body) in WIRES
+            .into_iter()
+            .flat_map(|wire| bodies.map(|body| (wire, body)))
+        {
+            let (server, client) = wire
+                .respond(vec![Response::new(status, "text/html", body); 4])
+                .await;
             let error = ask(&client).await.unwrap_err();
             assert_eq!(
                 (error.kind(), error.status(), server.count()),
@@ -68,8 +97,16 @@ async fn a_429_is_classed_by_its_code_and_never_by_its_wording() {
             json!({"error": {"type": "requests", "code": "credit_balance_exhausted", "message": "x"}}),
             true,
         ),
-        (Wire::Chat, json!({"error": {"code": "project_spend_limit_exceeded", "message": "x"}}), true),
-        (Wire::Anthropic, json!({"type": "error", "error": spend_cap}), true),
+        (
+            Wire::Chat,
+            json!({"error": {"code": "project_spend_limit_exceeded", "message": "x"}}),
+            true,
+        ),
+        (
+            Wire::Anthropic,
+            json!({"type": "error", "error": spend_cap}),
+            true,
+        ),
         (
             Wire::Chat,
             json!({"status": 429, "error": "INSUFFICIENT QUOTA", "message": "too many calls at once"}),
@@ -83,8 +120,16 @@ async fn a_429_is_classed_by_its_code_and_never_by_its_wording() {
     ];
     for (wire, body, is_quota) in cases {
         let (server, client) = wire.respond(vec![Response::json(429, &body); 4]).await;
-        let expected = if is_quota { (ErrorKind::Quota, 1) } else { (ErrorKind::RateLimited, 3) };
-        assert_eq!((ask(&client).await.unwrap_err().kind(), server.count()), expected, "{body}");
+        let expected = if is_quota {
+            (ErrorKind::Quota, 1)
+        } else {
+            (ErrorKind::RateLimited, 3)
+        };
+        assert_eq!(
+            (ask(&client).await.unwrap_err().kind(), server.count()),
+            expected,
+            "{body}"
+        );
     }
 }
 
@@ -98,8 +143,12 @@ async fn nothing_retries_underneath_and_the_server_can_overrule_the_status() {
         }
     }
     for (status, retry, requests) in [(500, "false", 1), (400, "true", 3)] {
-        let (server, client) =
-            Wire::Chat.respond(vec![Wire::Chat.error(status).header("x-should-retry", retry); 4]).await;
+        let (server, client) = Wire::Chat
+            .respond(vec![
+                Wire::Chat.error(status).header("x-should-retry", retry);
+                4
+            ])
+            .await;
         ask(&client).await.unwrap_err();
         assert_eq!(server.count(), requests, "{status}");
     }
@@ -109,8 +158,11 @@ async fn nothing_retries_underneath_and_the_server_can_overrule_the_status() {
 async fn a_broken_connection_is_retried_and_spends_no_reask() {
     for wire in WIRES {
         let good = wire.reply(&Turn::text(GOOD));
-        for fault in [Response::dropped(), good.clone().then_cut(), Response::new(200, "text/html", "<html>")]
-        {
+        for fault in [
+            Response::dropped(),
+            good.clone().then_cut(),
+            Response::new(200, "text/html", "<html>"),
+        ] {
             let (server, client) = wire.respond([fault.clone(), fault, good.clone()]).await;
             assert_eq!(ask(&client).reasks(0).await.unwrap(), leak(), "{wire:?}");
             assert_eq!((server.count(), server.body(0)), (3, server.body(2)));
@@ -124,18 +176,32 @@ async fn a_refused_connection_is_unavailable() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let url = format!("http://{}/v1", socket.local_addr().unwrap());
-    let error = ask(&Client::builder("compatible:m").base_url(url).build().unwrap()).await.unwrap_err();
-    assert_eq!((error.kind(), error.report().attempts.len()), (ErrorKind::Unavailable, 3));
+    let error = ask(&Client::builder("compatible:m")
+        .base_url(url)
+        .build()
+        .unwrap())
+    .await
+    .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.report().attempts.len()),
+        (ErrorKind::Unavailable, 3)
+    );
 }
 
 #[tokio::test]
 async fn a_silent_server_meets_the_request_timeout_or_the_deadline() {
     let short = Duration::from_millis(100);
-    for response in [Response::silent(), Wire::Chat.reply(&Turn::text(GOOD)).then_stall()] {
+    for response in [
+        Response::silent(),
+        Wire::Chat.reply(&Turn::text(GOOD)).then_stall(),
+    ] {
         let server = Server::always(response).await;
         let client = connect("openai-chat", &server);
         let error = ask(&client).request_timeout(short).await.unwrap_err();
-        assert_eq!((error.kind(), error.report().attempts.len()), (ErrorKind::Timeout, 3));
+        assert_eq!(
+            (error.kind(), error.report().attempts.len()),
+            (ErrorKind::Timeout, 3)
+        );
         let error = ask(&client).deadline(short).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Timeout);
         assert!(error.report().attempts.len() <= 1);
@@ -146,26 +212,61 @@ async fn a_silent_server_meets_the_request_timeout_or_the_deadline() {
 async fn a_delay_past_the_deadline_fails_at_once_and_is_passed_on() {
     let limited = || Wire::Chat.error(429);
     let info = json!({"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "90s"});
-    let gemini =
-        json!({"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "x", "details": [info]}});
+    let gemini = json!({"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "x", "details": [info]}});
     let cases = [
-        (Wire::Chat, limited().header("retry-after", "90"), Some(90_000)),
-        (Wire::Chat, limited().header("retry-after", "90.5"), Some(90_500)),
-        (Wire::Chat, limited().header("retry-after", "1").header("retry-after-ms", "95000"), Some(95_000)),
-        (Wire::Chat, limited().header("retry-after", "Fri, 31 Dec 2100 23:59:59 GMT"), None),
-        (Wire::Anthropic, Wire::Anthropic.error(429).header("retry-after", "90"), Some(90_000)),
+        (
+            Wire::Chat,
+            limited().header("retry-after", "90"),
+            Some(90_000),
+        ),
+        (
+            Wire::Chat,
+            limited().header("retry-after", "90.5"),
+            Some(90_500),
+        ),
+        (
+            Wire::Chat,
+            limited()
+                .header("retry-after", "1")
+                .header("retry-after-ms", "95000"),
+            Some(95_000),
+        ),
+        (
+            Wire::Chat,
+            limited().header("retry-after", "Fri, 31 Dec 2100 23:59:59 GMT"),
+            None,
+        ),
+        (
+            Wire::Anthropic,
+            Wire::Anthropic.error(429).header("retry-after", "90"),
+            Some(90_000),
+        ),
         (Wire::Gemini, Response::json(429, &gemini), Some(90_000)),
     ];
     for (wire, response, millis) in cases {
         let (server, client) = wire.respond([response]).await;
         let error = ask(&client).await.unwrap_err();
-        assert_eq!((error.kind(), server.count()), (ErrorKind::RateLimited, 1), "{millis:?}");
+        assert_eq!(
+            (error.kind(), server.count()),
+            (ErrorKind::RateLimited, 1),
+            "{millis:?}"
+        );
         let delay = error.retry_after().unwrap();
-        assert!(millis.map_or(delay.as_secs() > 86_400, |millis| delay.as_millis() == millis), "{delay:?}");
+        assert!(
+            millis.map_or(delay.as_secs() > 86_400, |millis| delay.as_millis()
+                == millis),
+            "{delay:?}"
+        );
     }
     for nonsense in ["soon", "-5", "NaN", "1e400"] {
-        let (server, client) = Wire::Chat.respond(vec![limited().header("retry-after", nonsense); 3]).await;
-        assert_eq!(ask(&client).await.unwrap_err().kind(), ErrorKind::RateLimited, "{nonsense}");
+        let (server, client) = Wire::Chat
+            .respond(vec![limited().header("retry-after", nonsense); 3])
+            .await;
+        assert_eq!(
+            ask(&client).await.unwrap_err().kind(),
+            ErrorKind::RateLimited,
+            "{nonsense}"
+        );
         assert!(server.count() <= 3);
     }
 }
@@ -178,9 +279,17 @@ async fn waits(failure: Failure, retries: u8) -> Vec<u128> {
         log.lock().unwrap().push(Instant::now());
         Err(failure.clone())
     });
-    model.client().extract::<Ticket>(INPUT).retries(retries.into()).await.unwrap_err();
+    model
+        .client()
+        .extract::<Ticket>(INPUT)
+        .retries(retries.into())
+        .await
+        .unwrap_err();
     let times = times.lock().unwrap();
-    times.windows(2).map(|pair| (pair[1] - pair[0]).as_millis()).collect()
+    times
+        .windows(2)
+        .map(|pair| (pair[1] - pair[0]).as_millis())
+        .collect()
 }
 
 #[tokio::test(start_paused = true)]
@@ -189,7 +298,10 @@ async fn backoff_doubles_to_a_cap_with_jitter_and_honours_the_servers_delay() {
     let full = [500, 1000, 2000, 4000, 8000, 8000, 8000];
     assert_eq!(waited.len(), full.len());
     assert!(
-        waited.iter().zip(full).all(|(wait, full)| (full * 3 / 4..=full + 1).contains(wait)),
+        waited
+            .iter()
+            .zip(full)
+            .all(|(wait, full)| (full * 3 / 4..=full + 1).contains(wait)),
         "{waited:?}"
     );
     assert_ne!(waited, full, "there is jitter");
@@ -197,7 +309,10 @@ async fn backoff_doubles_to_a_cap_with_jitter_and_honours_the_servers_delay() {
     let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
     limited.retry_after = Some(Duration::from_secs(20));
     let waited = waits(limited, 2).await;
-    assert!(waited.len() == 2 && waited.iter().all(|wait| (20_000..=26_000).contains(wait)), "{waited:?}");
+    assert!(
+        waited.len() == 2 && waited.iter().all(|wait| (20_000..=26_000).contains(wait)),
+        "{waited:?}"
+    );
 }
 
 #[tokio::test]
@@ -207,14 +322,21 @@ async fn one_budget_covers_reasks_and_retries() {
         (|run| run.reasks(0), ErrorKind::Invalid, 2),
         (|run| run.reasks(4), ErrorKind::Invalid, 6),
         (|run| run.reasks(9).max_requests(3), ErrorKind::Budget, 3),
-        (|run| run.reasks(9).max_total_tokens(40), ErrorKind::Budget, 4),
+        (
+            |run| run.reasks(9).max_total_tokens(40),
+            ErrorKind::Budget,
+            4,
+        ),
     ];
     for (setting, kind, requests) in cases {
         let mut script = vec![Wire::Chat.reply(&Turn::text(BAD)); 10];
         script[0] = Wire::Chat.error(500);
         let (server, client) = Wire::Chat.respond(script).await;
         let error = setting(ask(&client)).await.unwrap_err();
-        assert_eq!((error.kind(), server.count(), error.report().attempts.len()), (kind, requests, requests));
+        assert_eq!(
+            (error.kind(), server.count(), error.report().attempts.len()),
+            (kind, requests, requests)
+        );
     }
 }
 
@@ -222,31 +344,65 @@ async fn one_budget_covers_reasks_and_retries() {
 async fn what_is_too_large_is_refused_and_not_retried() {
     let long = "x".repeat(5000);
     let (server, client) = Wire::Chat.say([]).await;
-    for run in [client.extract::<Ticket>(long.clone()), ask(&client).context("manual", long.clone())] {
-        assert_eq!(run.max_input_bytes(4000).await.unwrap_err().kind(), ErrorKind::TooLarge);
+    for run in [
+        client.extract::<Ticket>(long.clone()),
+        ask(&client).context("manual", long.clone()),
+    ] {
+        assert_eq!(
+            run.max_input_bytes(4000).await.unwrap_err().kind(),
+            ErrorKind::TooLarge
+        );
     }
     assert_eq!(server.count(), 0);
 
     let big = json!({"title": long, "priority": 1}).to_string();
-    for (wire, streamed) in WIRES.into_iter().flat_map(|wire| [(wire, false), (wire, true)]) {
-        let (server, client) = wire.say([Turn::text(&big), Turn::text(&"{\"title\":[".repeat(2000))]).await;
-        let error = finish(ask(&client).max_reply_bytes(4000), streamed).await.unwrap_err();
-        assert_eq!((error.kind(), server.count()), (ErrorKind::TooLarge, 1), "{wire:?} {streamed}");
+    for (wire, streamed) in WIRES
+        .into_iter()
+        .flat_map(|wire| [(wire, false), (wire, true)])
+    {
+        let (server, client) = wire
+            .say([Turn::text(&big), Turn::text(&"{\"title\":[".repeat(2000))])
+            .await;
+        let error = finish(ask(&client).max_reply_bytes(4000), streamed)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), server.count()),
+            (ErrorKind::TooLarge, 1),
+            "{wire:?} {streamed}"
+        );
         let error = finish(ask(&client), streamed).await.unwrap_err();
-        assert_eq!((error.kind(), server.count()), (ErrorKind::TooLarge, 2), "{wire:?} {streamed}");
+        assert_eq!(
+            (error.kind(), server.count()),
+            (ErrorKind::TooLarge, 2),
+            "{wire:?} {streamed}"
+        );
     }
 }
 
 #[tokio::test]
 async fn an_invalid_error_keeps_the_last_value_and_prints_no_reply() {
     let reply = r#"{"title":"private words","priority":8}"#;
-    let error = ask(&Scripted::texts([BAD, BAD, reply]).client()).await.unwrap_err();
-    assert_eq!((error.kind(), error.violations()[0].path()), (ErrorKind::Invalid, "priority"));
-    assert_eq!(error.rejected::<Ticket>(), Some(Ticket { title: "private words".to_owned(), priority: 8 }));
+    let error = ask(&Scripted::texts([BAD, BAD, reply]).client())
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.violations()[0].path()),
+        (ErrorKind::Invalid, "priority")
+    );
+    assert_eq!(
+        error.rejected::<Ticket>(),
+        Some(Ticket {
+            title: "private words".to_owned(),
+            priority: 8
+        })
+    );
     assert_eq!(error.report().attempts[2].raw.as_deref(), Some(reply));
     let printed = format!("{error} {error:?} {error:#?}");
     assert!(
-        printed.contains("priority") && !printed.contains("private words") && !printed.contains(INPUT),
+        printed.contains("priority")
+            && !printed.contains("private words")
+            && !printed.contains(INPUT),
         "{printed}"
     );
 }
@@ -264,7 +420,9 @@ fn needs_order(claim: &Claim) -> Result<(), Violation> {
     if claim.order.is_some() {
         Ok(())
     } else {
-        Err(Violation::new("give an order id").at("order").needs_review())
+        Err(Violation::new("give an order id")
+            .at("order")
+            .needs_review())
     }
 }
 
@@ -276,24 +434,47 @@ async fn review_ends_the_run_once_nothing_else_is_wrong() {
         r#"{"order":null,"priority":1}"#,
     ];
     let model = Scripted::texts(replies);
-    let error = model.client().extract::<Claim>("About A-102.").reasks(5).await.unwrap_err();
-    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::NeedsReview, 3));
-    assert_eq!(error.report().attempts[0].violations[0].kind(), ViolationKind::Quote);
-    assert!(error.rejected::<Claim>().is_some_and(|claim| claim.order.is_none() && claim.priority == 1));
+    let error = model
+        .client()
+        .extract::<Claim>("About A-102.")
+        .reasks(5)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), model.requests().len()),
+        (ErrorKind::NeedsReview, 3)
+    );
+    assert_eq!(
+        error.report().attempts[0].violations[0].kind(),
+        ViolationKind::Quote
+    );
+    assert!(
+        error
+            .rejected::<Claim>()
+            .is_some_and(|claim| claim.order.is_none() && claim.priority == 1)
+    );
     let sent = serde_json::to_string(&model.requests()[2].messages).unwrap();
-    assert!(!sent.contains("give an order id"), "the model is not pressed to invent: {sent}");
+    assert!(
+        !sent.contains("give an order id"),
+        "the model is not pressed to invent: {sent}"
+    );
 }
 
 #[tokio::test]
 async fn a_callers_check_is_feedback_unless_it_could_not_run() {
-    let model =
-        Scripted::texts([r#"{"title":"Drip","priority":2}"#, r#"{"title":"Leak","priority":1}"#, GOOD]);
+    let model = Scripted::texts([
+        r#"{"title":"Drip","priority":2}"#,
+        r#"{"title":"Leak","priority":1}"#,
+        GOOD,
+    ]);
     let run = ask(&model.client())
-        .check(
-            |ticket: &Ticket| {
-                if ticket.title == "Leak" { Ok(()) } else { Err(Violation::new("no such fault")) }
-            },
-        )
+        .check(|ticket: &Ticket| {
+            if ticket.title == "Leak" {
+                Ok(())
+            } else {
+                Err(Violation::new("no such fault"))
+            }
+        })
         .check_async(|ticket: Ticket| async move {
             if ticket.priority > 1 {
                 Ok(())
@@ -303,20 +484,33 @@ async fn a_callers_check_is_feedback_unless_it_could_not_run() {
         });
     assert_eq!(run.await.unwrap(), leak());
     let sent = serde_json::to_string(&model.requests()[2].messages).unwrap();
-    assert!(sent.contains("no such fault") && sent.contains("too low for a roof"), "{sent}");
+    assert!(
+        sent.contains("no such fault") && sent.contains("too low for a roof"),
+        "{sent}"
+    );
 
     let model = Scripted::new([Ok(Reply::text(GOOD)), Ok(Reply::text(GOOD))]);
-    let down =
-        |_: Ticket| async { Err::<(), _>(CheckError::from(std::io::Error::other("the database is down"))) };
+    let down = |_: Ticket| async {
+        Err::<(), _>(CheckError::from(std::io::Error::other(
+            "the database is down",
+        )))
+    };
     let error = ask(&model.client()).check_async(down).await.unwrap_err();
-    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::CheckFailed, 1));
+    assert_eq!(
+        (error.kind(), model.requests().len()),
+        (ErrorKind::CheckFailed, 1)
+    );
     assert_eq!(error.report().attempts.len(), 1);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_deadline_covers_a_check_that_hangs() {
     let hang = |_: Ticket| std::future::pending::<Result<(), CheckError>>();
-    let error =
-        Scripted::texts([GOOD]).client().extract::<Ticket>(INPUT).check_async(hang).await.unwrap_err();
+    let error = Scripted::texts([GOOD])
+        .client()
+        .extract::<Ticket>(INPUT)
+        .check_async(hang)
+        .await
+        .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Timeout);
 }

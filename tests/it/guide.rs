@@ -6,8 +6,15 @@ use std::path::Path;
 use regex::Regex;
 
 fn anchor(heading: &str) -> String {
-    let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
-    words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect()
+    let words = heading
+        .trim_start_matches('#')
+        .trim()
+        .to_lowercase()
+        .replace(' ', "-");
+    words
+        .chars()
+        .filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_'))
+        .collect()
 }
 
 #[test]
@@ -18,23 +25,39 @@ fn every_page_is_in_the_guide_and_every_link_leads_to_a_heading() {
     let mut links = 0;
     for entry in fs::read_dir(root.join("docs")).unwrap() {
         let file = entry.unwrap().file_name().into_string().unwrap();
-        let Some(page) = file.strip_suffix(".md") else { continue };
-        assert!(guide.contains(&format!("    {page}: ")), "{file} is not in the guide");
+        let Some(page) = file.strip_suffix(".md") else {
+            continue;
+        };
+        assert!(
+            guide.contains(&format!("    {page}: ")),
+            "{file} is not in the guide"
+        );
         let text = fs::read_to_string(root.join("docs").join(&file)).unwrap();
         for found in link.captures_iter(&text) {
-            let (target, module, fragment) =
-                (&found[2], &found[3], found.get(4).map_or("", |part| part.as_str()));
+            let (target, module, fragment) = (
+                &found[2],
+                &found[3],
+                found.get(4).map_or("", |part| part.as_str()),
+            );
             assert_eq!(&found[1], "[", "{file}: link to {target} by reference");
-            assert!(text.contains(&format!("[{target}]: {target}\n")), "{file} does not define {target}");
+            assert!(
+                text.contains(&format!("[{target}]: {target}\n")),
+                "{file} does not define {target}"
+            );
             assert!(
                 guide.contains(&format!("[{target}]: crate::guide::{module}{fragment}\n")),
                 "the guide lacks {target}"
             );
             let other = fs::read_to_string(root.join(format!("docs/{module}.md"))).unwrap();
             let is_there = |name: regex::Match<'_>| {
-                other.lines().any(|line| line.starts_with('#') && anchor(line) == name.as_str())
+                other
+                    .lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == name.as_str())
             };
-            assert!(found.get(5).is_none_or(is_there), "{file}: {target} has no such heading");
+            assert!(
+                found.get(5).is_none_or(is_there),
+                "{file}: {target} has no such heading"
+            );
             links += 1;
         }
     }

@@ -11,11 +11,17 @@ use structout_runtime::schema::Dialect;
 
 use crate::support::subset;
 
-const STRICT: [Dialect; 4] = [Dialect::OpenAi, Dialect::Anthropic, Dialect::Gemini, Dialect::LlamaCpp];
+const STRICT: [Dialect; 4] = [
+    Dialect::OpenAi,
+    Dialect::Anthropic,
+    Dialect::Gemini,
+    Dialect::LlamaCpp,
+];
 
 #[track_caller]
 fn import(schema: &Value) -> Output {
-    Output::from_json_schema(&schema.to_string()).unwrap_or_else(|error| panic!("{error} in {schema}"))
+    Output::from_json_schema(&schema.to_string())
+        .unwrap_or_else(|error| panic!("{error} in {schema}"))
 }
 
 fn sent(output: &Output, dialect: Dialect) -> Value {
@@ -25,7 +31,10 @@ fn sent(output: &Output, dialect: Dialect) -> Value {
 /// Every dialect's schema keeps to what its provider takes.
 #[track_caller]
 fn assert_strict(output: &Output) {
-    for dialect in STRICT.into_iter().filter(|dialect| output.schema(*dialect).problem().is_none()) {
+    for dialect in STRICT
+        .into_iter()
+        .filter(|dialect| output.schema(*dialect).problem().is_none())
+    {
         subset::schema(&sent(output, dialect), dialect)
             .unwrap_or_else(|fault| panic!("{dialect:?}: {fault}"));
     }
@@ -33,7 +42,10 @@ fn assert_strict(output: &Output) {
 
 /// Whether the strict schema allows a reply.
 fn is_sayable(output: &Output, reply: &str) -> bool {
-    jsonschema::is_valid(&sent(output, Dialect::OpenAi), &serde_json::from_str(reply).unwrap())
+    jsonschema::is_valid(
+        &sent(output, Dialect::OpenAi),
+        &serde_json::from_str(reply).unwrap(),
+    )
 }
 
 #[track_caller]

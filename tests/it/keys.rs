@@ -13,20 +13,37 @@ use crate::support::server::{Response, Server};
 
 #[tokio::test]
 async fn a_redirect_is_not_followed() {
-    for (wire, status) in WIRES.into_iter().flat_map(|wire| [(wire, 302), (wire, 307)]) {
+    for (wire, status) in WIRES
+        .into_iter()
+        .flat_map(|wire| [(wire, 302), (wire, 307)])
+    {
         let elsewhere = Server::always(wire.reply(&Turn::text(GOOD))).await;
         let redirect = Response::new(status, "text/plain", "").header("location", &elsewhere.url());
         let (server, client) = wire.respond([redirect]).await;
-        assert_eq!(ask(&client).await.unwrap_err().status(), Some(status), "{wire:?}");
-        assert_eq!((server.count(), elsewhere.connections()), (1, 0), "{wire:?}");
+        assert_eq!(
+            ask(&client).await.unwrap_err().status(),
+            Some(status),
+            "{wire:?}"
+        );
+        assert_eq!(
+            (server.count(), elsewhere.connections()),
+            (1, 0),
+            "{wire:?}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_failed_connection_has_a_source_that_shows_no_key_and_no_path() {
-    for (wire, streamed) in WIRES.into_iter().flat_map(|wire| [(wire, false), (wire, true)]) {
+    for (wire, streamed) in WIRES
+        .into_iter()
+        .flat_map(|wire| [(wire, false), (wire, true)])
+    {
         // The listener is dropped at once, which leaves its port closed.
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let address = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap();
         let client = Client::builder(format!("{}:m", wire.provider()))
             .base_url(format!("http://{address}/hidden-path"))
             .api_key(KEY)
@@ -35,8 +52,12 @@ async fn a_failed_connection_has_a_source_that_shows_no_key_and_no_path() {
             .unwrap();
         let error = finish(ask(&client), streamed).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unavailable, "{wire:?}");
-        let sources: Vec<_> = std::iter::successors(error.source(), |&source| source.source()).collect();
-        assert!(sources.iter().any(|source| source.is::<std::io::Error>()), "{wire:?}: {sources:?}");
+        let sources: Vec<_> =
+            std::iter::successors(error.source(), |&source| source.source()).collect();
+        assert!(
+            sources.iter().any(|source| source.is::<std::io::Error>()),
+            "{wire:?}: {sources:?}"
+        );
         for source in sources {
             let printed = format!("{source} {source:?}");
             for secret in [KEY, "hidden-", "alt=sse"] {
@@ -52,9 +73,14 @@ async fn a_key_is_not_printed_even_when_the_server_echoes_it() {
         let echo = json!({"error": {"message": format!("Incorrect API key provided: {KEY}.")}});
         let (_server, client) = wire.respond([Response::json(401, &echo)]).await;
         let error = ask(&client).await.unwrap_err();
-        let printed =
-            format!("{client:?} {error} {error:?} {}", serde_json::to_string(error.report()).unwrap());
-        assert!(printed.contains("Incorrect API key") && !printed.contains(KEY), "{printed}");
+        let printed = format!(
+            "{client:?} {error} {error:?} {}",
+            serde_json::to_string(error.report()).unwrap()
+        );
+        assert!(
+            printed.contains("Incorrect API key") && !printed.contains(KEY),
+            "{printed}"
+        );
     }
 }
 
@@ -64,13 +90,20 @@ async fn bad_settings_are_config_errors_before_any_request() {
     let builders = [
         Client::builder("no-colon").base_url(server.url()),
         Client::builder("nonesuch:m").base_url(server.url()),
-        Client::builder("openai:").base_url(server.url()).api_key(KEY),
+        Client::builder("openai:")
+            .base_url(server.url())
+            .api_key(KEY),
         Client::builder("compatible:m"),
         Client::builder("compatible:m").base_url("not a url"),
-        Client::builder("openai:m").base_url(server.url()).api_key("top\nsecret"),
+        Client::builder("openai:m")
+            .base_url(server.url())
+            .api_key("top\nsecret"),
     ];
     for (index, builder) in builders.into_iter().enumerate() {
-        let error = builder.build().err().unwrap_or_else(|| panic!("builder {index} was accepted"));
+        let error = builder
+            .build()
+            .err()
+            .unwrap_or_else(|| panic!("builder {index} was accepted"));
         assert_eq!(error.kind(), ErrorKind::Config, "{error}");
         assert!(!format!("{error} {error:?}").contains("secret"), "{error}");
     }
@@ -83,7 +116,11 @@ async fn bad_settings_are_config_errors_before_any_request() {
         ask(&client).example_json("A drip.", &json!({"title": "Drip", "priority": "high"})),
     ];
     for (index, run) in runs.into_iter().enumerate() {
-        assert_eq!(run.await.unwrap_err().kind(), ErrorKind::Config, "run {index}");
+        assert_eq!(
+            run.await.unwrap_err().kind(),
+            ErrorKind::Config,
+            "run {index}"
+        );
     }
     assert_eq!(server.count(), 0);
 }
@@ -96,31 +133,78 @@ async fn the_environment_gives_each_provider_only_its_own_key() {
         let keyless = Client::new("mistral:m").err().unwrap();
         assert!(keyless.to_string().contains("MISTRAL_API_KEY"), "{keyless}");
         match Client::from_env() {
-            Ok(client) => assert_eq!((expected.as_str(), ask(&client).await.unwrap()), ("", leak())),
-            Err(error) => assert!(!expected.is_empty() && error.to_string().contains(&expected), "{error}"),
+            Ok(client) => assert_eq!(
+                (expected.as_str(), ask(&client).await.unwrap()),
+                ("", leak())
+            ),
+            Err(error) => assert!(
+                !expected.is_empty() && error.to_string().contains(&expected),
+                "{error}"
+            ),
         }
         return;
     }
     // The variables, the format, the key that arrives, and the variable that an error names.
     let cases = [
-        (("OPENAI_MODEL", "m", "OPENAI_BASE_URL"), Wire::Chat, Some("Bearer key-openai"), ""),
-        (("STRUCTOUT_MODEL", "groq:m", "STRUCTOUT_BASE_URL"), Wire::Chat, Some("Bearer key-groq"), ""),
-        (("STRUCTOUT_MODEL", "compatible:m", "STRUCTOUT_BASE_URL"), Wire::Chat, None, ""),
-        (("STRUCTOUT_MODEL", "llamacpp:m", "STRUCTOUT_BASE_URL"), Wire::Chat, None, ""),
-        (("STRUCTOUT_MODEL", "anthropic:m", "STRUCTOUT_BASE_URL"), Wire::Anthropic, None, ""),
-        (("UNRELATED", "m", "STRUCTOUT_BASE_URL"), Wire::Chat, None, "STRUCTOUT_MODEL"),
+        (
+            ("OPENAI_MODEL", "m", "OPENAI_BASE_URL"),
+            Wire::Chat,
+            Some("Bearer key-openai"),
+            "",
+        ),
+        (
+            ("STRUCTOUT_MODEL", "groq:m", "STRUCTOUT_BASE_URL"),
+            Wire::Chat,
+            Some("Bearer key-groq"),
+            "",
+        ),
+        (
+            ("STRUCTOUT_MODEL", "compatible:m", "STRUCTOUT_BASE_URL"),
+            Wire::Chat,
+            None,
+            "",
+        ),
+        (
+            ("STRUCTOUT_MODEL", "llamacpp:m", "STRUCTOUT_BASE_URL"),
+            Wire::Chat,
+            None,
+            "",
+        ),
+        (
+            ("STRUCTOUT_MODEL", "anthropic:m", "STRUCTOUT_BASE_URL"),
+            Wire::Anthropic,
+            None,
+            "",
+        ),
+        (
+            ("UNRELATED", "m", "STRUCTOUT_BASE_URL"),
+            Wire::Chat,
+            None,
+            "STRUCTOUT_MODEL",
+        ),
     ];
     for ((model_variable, model, url_variable), wire, key, error) in cases {
         let server = Server::always(wire.reply(&Turn::text(GOOD))).await;
         let mut child = Command::new(std::env::current_exe().unwrap());
-        child.args(["--exact", "keys::the_environment_gives_each_provider_only_its_own_key"]).env_clear();
+        child
+            .args([
+                "--exact",
+                "keys::the_environment_gives_each_provider_only_its_own_key",
+            ])
+            .env_clear();
         child.envs([
             ("OPENAI_API_KEY", "key-openai"),
             ("OPENAI_ORG_ID", "key-org"),
             ("GROQ_API_KEY", "key-groq"),
         ]);
-        child.env(model_variable, model).env(url_variable, server.url()).env(EXPECTED, error);
-        let output = tokio::task::spawn_blocking(move || child.output()).await.unwrap().unwrap();
+        child
+            .env(model_variable, model)
+            .env(url_variable, server.url())
+            .env(EXPECTED, error);
+        let output = tokio::task::spawn_blocking(move || child.output())
+            .await
+            .unwrap()
+            .unwrap();
         let printed = String::from_utf8_lossy(&output.stdout);
         assert!(printed.contains("1 passed"), "{model}: {printed}");
         assert_eq!(server.count(), usize::from(error.is_empty()), "{model}");
@@ -130,7 +214,10 @@ async fn the_environment_gives_each_provider_only_its_own_key() {
                 (key, None),
                 "{model}"
             );
-            assert!(wire == Wire::Responses || request.header("openai-organization").is_none(), "{model}");
+            assert!(
+                wire == Wire::Responses || request.header("openai-organization").is_none(),
+                "{model}"
+            );
         }
     }
 }

@@ -35,7 +35,9 @@ pub(crate) use every_kind;
 
 /// Runs them all, so that one kind's failure hides no other's.
 pub fn assert_holds(properties: &[(&str, fn())]) {
-    let failed = properties.iter().filter(|(_, property)| std::panic::catch_unwind(*property).is_err());
+    let failed = properties
+        .iter()
+        .filter(|(_, property)| std::panic::catch_unwind(*property).is_err());
     let failed: Vec<_> = failed.map(|(kind, _)| kind).collect();
     assert!(failed.is_empty(), "the property fails for {failed:?}");
 }
@@ -212,7 +214,11 @@ mod seller {
 }
 
 fn is_ordered(value: &Constrained) -> Result<(), Violation> {
-    if value.low <= value.high { Ok(()) } else { Err(Violation::new("is above `high`").at("low")) }
+    if value.low <= value.high {
+        Ok(())
+    } else {
+        Err(Violation::new("is above `high`").at("low"))
+    }
 }
 
 fn three() -> u8 {
@@ -223,7 +229,11 @@ impl TryFrom<u8> for Even {
     type Error = String;
 
     fn try_from(number: u8) -> Result<Self, String> {
-        if number.is_multiple_of(2) { Ok(Self(number)) } else { Err(format!("{number} is odd")) }
+        if number.is_multiple_of(2) {
+            Ok(Self(number))
+        } else {
+            Err(format!("{number} is odd"))
+        }
     }
 }
 

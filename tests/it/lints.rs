@@ -1,6 +1,19 @@
 //! Generated code is clean under strict lints, and relies on no name in the user's scope.
-#![deny(warnings, missing_docs, unused_qualifications, unused_results, trivial_casts, trivial_numeric_casts)]
-#![deny(rust_2018_idioms, clippy::all, clippy::pedantic, clippy::nursery, clippy::unwrap_used)]
+#![deny(
+    warnings,
+    missing_docs,
+    unused_qualifications,
+    unused_results,
+    trivial_casts,
+    trivial_numeric_casts
+)]
+#![deny(
+    rust_2018_idioms,
+    clippy::all,
+    clippy::pedantic,
+    clippy::nursery,
+    clippy::unwrap_used
+)]
 
 use structout_runtime::{LlmOutput, Violation, llm_output};
 
@@ -27,14 +40,23 @@ enum Remedy {
 }
 
 fn has_tags<T>(value: &Everything<T>) -> Result<(), Violation> {
-    if value.tags.is_empty() { Err(Violation::new("needs a tag")) } else { Ok(()) }
+    if value.tags.is_empty() {
+        Err(Violation::new("needs a tag"))
+    } else {
+        Ok(())
+    }
 }
 
 #[test]
 fn a_type_under_strict_lints_works() {
     let reply = r#"{"count":10,"word":"ok","tags":[],"rows":[true],"remedy":{"kind":"Nothing"}}"#;
-    let found = Everything::<bool>::parse(reply).err().map(|violations| violations.to_string());
-    assert_eq!(found.as_deref(), Some("count: must be at most 9, but is 10; needs a tag"));
+    let found = Everything::<bool>::parse(reply)
+        .err()
+        .map(|violations| violations.to_string());
+    assert_eq!(
+        found.as_deref(),
+        Some("count: must be at most 9, but is 10; needs a tag")
+    );
 }
 
 mod platform {
@@ -49,7 +71,10 @@ fn the_crate_can_be_reached_by_another_path() {
         #[llm(range(max = 5))]
         stars: u8,
     }
-    assert_eq!(Rating::parse(r#"{"stars":5}"#).map(|rating| rating.stars), Ok(5));
+    assert_eq!(
+        Rating::parse(r#"{"stars":5}"#).map(|rating| rating.stars),
+        Ok(5)
+    );
     assert!(Rating::parse(r#"{"stars":6}"#).is_err());
 }
 
@@ -69,6 +94,11 @@ fn the_users_own_names_do_not_disturb_generated_code() {
         #[llm(each(range(max = 5)))]
         value: Vec<i8>,
     }
-    let found = Result::parse(r#"{"choice":{"Some":{"value":[6]}}}"#).err().map(|all| all.to_string());
-    assert_eq!(found.as_deref(), Some("choice.Some.value[0]: must be at most 5, but is 6"));
+    let found = Result::parse(r#"{"choice":{"Some":{"value":[6]}}}"#)
+        .err()
+        .map(|all| all.to_string());
+    assert_eq!(
+        found.as_deref(),
+        Some("choice.Some.value[0]: must be at most 5, but is 6")
+    );
 }

@@ -3,7 +3,8 @@
 
 use structout_runtime::stream::Event;
 use structout_runtime::{
-    AttemptOutcome as Was, Client, ErrorKind, Extract, LlmOutput, Method, Mode, Violation, llm_output,
+    AttemptOutcome as Was, Client, ErrorKind, Extract, LlmOutput, Method, Mode, Violation,
+    llm_output,
 };
 
 use crate::support::desk::{Runs, finish, outcomes};
@@ -29,13 +30,21 @@ struct Triage {
 }
 
 fn client(provider: &str) -> Client {
-    let url = std::env::var("STRUCTOUT_TEST_LLAMACPP").expect("STRUCTOUT_TEST_LLAMACPP is a base URL");
-    Client::builder(format!("{provider}:smollm2")).base_url(url).api_key("unused").build().unwrap()
+    let url =
+        std::env::var("STRUCTOUT_TEST_LLAMACPP").expect("STRUCTOUT_TEST_LLAMACPP is a base URL");
+    Client::builder(format!("{provider}:smollm2"))
+        .base_url(url)
+        .api_key("unused")
+        .build()
+        .unwrap()
 }
 
 fn triage(provider: &str) -> Extract<Triage> {
     let message = "Order A-102 still shows as unpaid after I renewed.";
-    client(provider).extract::<Triage>(message).temperature(0.0).max_tokens(96)
+    client(provider)
+        .extract::<Triage>(message)
+        .temperature(0.0)
+        .max_tokens(96)
 }
 
 #[tokio::test]
@@ -43,7 +52,10 @@ fn triage(provider: &str) -> Extract<Triage> {
 async fn live_reply_is_valid_and_accounted_for() {
     let outcome = triage("llamacpp").run().await.unwrap();
     outcome.value.check().unwrap();
-    assert_eq!((outcome.report.mode, outcomes(&outcome.report)), (Some(Mode::Native), vec![Was::Valid]));
+    assert_eq!(
+        (outcome.report.mode, outcomes(&outcome.report)),
+        (Some(Mode::Native), vec![Was::Valid])
+    );
     assert!(outcome.report.usage.input_tokens > 0 && outcome.report.usage.output_tokens > 0);
 }
 
@@ -55,11 +67,19 @@ async fn live_rejected_reply_is_reasked() {
         1 => Err(Violation::new("say it in other words").at("summary")),
         _ => Ok(()),
     };
-    let report = triage("llamacpp").check(second_thoughts).run().await.unwrap().report;
+    let report = triage("llamacpp")
+        .check(second_thoughts)
+        .run()
+        .await
+        .unwrap()
+        .report;
     assert_eq!(outcomes(&report), [Was::Invalid, Was::Valid]);
     let (first, second) = (&report.attempts[0], &report.attempts[1]);
     assert_eq!(first.violations[0].path(), "summary");
-    assert!(second.usage.input_tokens > first.usage.total(), "the model read its reply and the feedback");
+    assert!(
+        second.usage.input_tokens > first.usage.total(),
+        "the model read its reply and the feedback"
+    );
 }
 
 #[llm_output]
@@ -73,9 +93,15 @@ struct Order {
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_invented_order_number_is_never_accepted() {
     // The grammar forces an id, and the message has none.
-    let run = client("llamacpp").extract::<Order>("My parcel is late.").temperature(0.0).max_tokens(48);
+    let run = client("llamacpp")
+        .extract::<Order>("My parcel is late.")
+        .temperature(0.0)
+        .max_tokens(48);
     let error = run.reasks(1).await.unwrap_err();
-    assert_eq!((error.kind(), outcomes(error.report())), (ErrorKind::Invalid, vec![Was::Invalid; 2]));
+    assert_eq!(
+        (error.kind(), outcomes(error.report())),
+        (ErrorKind::Invalid, vec![Was::Invalid; 2])
+    );
     assert_eq!(error.violations()[0].path(), "id");
     assert_eq!(error.rejected::<Order>().unwrap().id.len(), 5);
 }
@@ -99,10 +125,15 @@ async fn live_stream_adds_up_to_its_value() {
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_token_cap_is_truncation() {
-    for (provider, streamed) in
-        [("llamacpp", false), ("llamacpp", true), ("anthropic", false), ("anthropic", true)]
-    {
-        let error = finish(triage(provider).max_tokens(2).reask_max_tokens(2), streamed).await.unwrap_err();
+    for (provider, streamed) in [
+        ("llamacpp", false),
+        ("llamacpp", true),
+        ("anthropic", false),
+        ("anthropic", true),
+    ] {
+        let error = finish(triage(provider).max_tokens(2).reask_max_tokens(2), streamed)
+            .await
+            .unwrap_err();
         assert_eq!(
             (error.kind(), error.report().attempts.len()),
             (ErrorKind::Truncated, 2),
@@ -115,7 +146,11 @@ async fn live_token_cap_is_truncation() {
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_anthropic_format_gives_a_checked_value_or_says_why_not() {
     // This endpoint enforces nothing, so a small model may well fail; the format must not.
-    let example = Triage { summary: "App crashes".to_owned(), category: Category::Technical, priority: 3 };
+    let example = Triage {
+        summary: "App crashes".to_owned(),
+        category: Category::Technical,
+        priority: 3,
+    };
     for streamed in [false, true] {
         let run = triage("anthropic")
             .mode(Mode::Prompt)
@@ -128,8 +163,14 @@ async fn live_anthropic_format_gives_a_checked_value_or_says_why_not() {
                 outcome.report
             }
             Err(error) => {
-                assert!(matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Truncated), "{error}");
-                assert!(error.report().attempts.len() >= 2, "the server took the re-ask");
+                assert!(
+                    matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Truncated),
+                    "{error}"
+                );
+                assert!(
+                    error.report().attempts.len() >= 2,
+                    "the server took the re-ask"
+                );
                 error.report().clone()
             }
         };
@@ -144,9 +185,19 @@ async fn live_anthropic_format_gives_a_checked_value_or_says_why_not() {
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_probe_tells_chat_from_responses() {
     let chat = client("llamacpp").probe::<Triage>().await.unwrap();
-    assert_eq!((chat.accepted, chat.enforced, chat.mode), (true, true, Mode::Native), "{}", chat.detail);
+    assert_eq!(
+        (chat.accepted, chat.enforced, chat.mode),
+        (true, true, Mode::Native),
+        "{}",
+        chat.detail
+    );
     let responses = client("openai").probe::<Triage>().await.unwrap();
-    assert_eq!((responses.accepted, responses.enforced), (true, false), "{}", responses.detail);
+    assert_eq!(
+        (responses.accepted, responses.enforced),
+        (true, false),
+        "{}",
+        responses.detail
+    );
     assert_ne!(responses.mode, Mode::Native);
 }
 
@@ -157,8 +208,16 @@ struct Trip {
 }
 
 fn trip(input: &str) -> Extract<Trip> {
-    let call = client("llamacpp").extract::<Trip>(input).instructions("Name the city.").temperature(0.0);
-    call.choices("city", ["Paris", "Rome"]).example("I went to Rome.", &Trip { city: "Rome".into() })
+    let call = client("llamacpp")
+        .extract::<Trip>(input)
+        .instructions("Name the city.")
+        .temperature(0.0);
+    call.choices("city", ["Paris", "Rome"]).example(
+        "I went to Rome.",
+        &Trip {
+            city: "Rome".into(),
+        },
+    )
 }
 
 #[tokio::test]
@@ -166,9 +225,15 @@ fn trip(input: &str) -> Extract<Trip> {
 async fn live_probabilities_show_what_the_grammar_forced() {
     let mut confidences = Vec::new();
     for (input, streamed) in [("I flew to Paris.", false), ("I flew to Tokyo.", true)] {
-        let report = finish(trip(input).with_confidence(), streamed).await.unwrap().report;
+        let report = finish(trip(input).with_confidence(), streamed)
+            .await
+            .unwrap()
+            .report;
         let confidence = report.confidence.unwrap();
-        assert_eq!((confidence.method(), report.attempts.len()), (Method::Probabilities, 1));
+        assert_eq!(
+            (confidence.method(), report.attempts.len()),
+            (Method::Probabilities, 1)
+        );
         confidences.push(confidence.get("city").unwrap());
     }
     assert!(confidences[1] < confidences[0] / 2.0, "{confidences:?}");
@@ -179,7 +244,12 @@ async fn live_probabilities_show_what_the_grammar_forced() {
 async fn live_votes_count_the_samples_that_agree() {
     let outcome = trip("I flew to Tokyo.").votes(3).run().await.unwrap();
     let agrees = |raw: &Option<String>| raw.as_ref().unwrap().contains(&outcome.value.city);
-    let agreeing = outcome.report.attempts.iter().filter(|attempt| agrees(&attempt.raw)).count();
+    let agreeing = outcome
+        .report
+        .attempts
+        .iter()
+        .filter(|attempt| agrees(&attempt.raw))
+        .count();
     assert!(agreeing >= 2 && outcome.report.attempts.len() == 3);
     assert_eq!(outcome.confidence("city"), Some(agreeing as f64 / 3.0));
 }

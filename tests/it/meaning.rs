@@ -21,14 +21,24 @@ const SAMPLES: usize = 8;
 /// Each valid value, with a reply for it in the wire form and in serde's own, and with the next such reply as a rival.
 fn replies<T: Kind>() -> Vec<(T, String, String)> {
     let wire: Vec<_> = samples::<T>(SEED).take(SAMPLES).collect();
-    let plain = wire.iter().map(|sample| serde_json::to_string(&sample.value).unwrap()).collect();
+    let plain = wire
+        .iter()
+        .map(|sample| serde_json::to_string(&sample.value).unwrap())
+        .collect();
     let forms: [Vec<_>; 2] = [wire.into_iter().map(|sample| sample.json).collect(), plain];
-    let pairs = forms.iter().flat_map(|form| form.iter().zip(form.iter().cycle().skip(1)));
-    pairs.filter_map(|(reply, rival)| Some((T::parse(reply).ok()?, reply.clone(), rival.clone()))).collect()
+    let pairs = forms
+        .iter()
+        .flat_map(|form| form.iter().zip(form.iter().cycle().skip(1)));
+    pairs
+        .filter_map(|(reply, rival)| Some((T::parse(reply).ok()?, reply.clone(), rival.clone())))
+        .collect()
 }
 
 fn has_only<T>(parsed: &Parsed<T>, kinds: &[RepairKind]) -> bool {
-    parsed.repairs.iter().all(|repair| kinds.contains(&repair.kind))
+    parsed
+        .repairs
+        .iter()
+        .all(|repair| kinds.contains(&repair.kind))
 }
 
 fn without_surplus(value: &mut Value) {
@@ -67,10 +77,16 @@ fn a_damaged_reply_gives_its_own_value_or_a_violation() {
         let mut rng = Rng::with_seed(SEED);
         for (value, reply, rival) in replies::<T>() {
             for damaged in damage::all(&reply, &rival, 40, &mut rng) {
-                let Ok(parsed) = T::parser().parse(&damaged) else { continue };
+                let Ok(parsed) = T::parser().parse(&damaged) else {
+                    continue;
+                };
                 // Damage can leave another reply that is whole, as when a number is cut.
                 let is_whole = has_only(&parsed, &[RepairKind::PlainForm]);
-                assert!(is_whole || parsed.value == value, "{damaged} gave {:?}", parsed.value);
+                assert!(
+                    is_whole || parsed.value == value,
+                    "{damaged} gave {:?}",
+                    parsed.value
+                );
             }
         }
     }
@@ -84,8 +100,13 @@ fn a_key_that_says_something_is_never_dropped() {
         for (_, reply, _) in replies::<T>() {
             for key in ["free_from", "error", "except"].repeat(4) {
                 let damaged = damage::wrapped(&reply, key, &mut rng);
-                let Ok(value) = T::parse(&damaged) else { continue };
-                assert!(wire_json(&value).unwrap().contains(key), "{damaged} gave {value:?}");
+                let Ok(value) = T::parse(&damaged) else {
+                    continue;
+                };
+                assert!(
+                    wire_json(&value).unwrap().contains(key),
+                    "{damaged} gave {value:?}"
+                );
             }
         }
     }
@@ -95,7 +116,11 @@ fn a_key_that_says_something_is_never_dropped() {
 #[test]
 fn the_events_since_the_last_restart_are_the_value() {
     async fn replay<T: Kind>(reply: &str) {
-        let mut stream = Scripted::texts([reply]).client().extract::<T>("x").reasks(0).stream();
+        let mut stream = Scripted::texts([reply])
+            .client()
+            .extract::<T>("x")
+            .reasks(0)
+            .stream();
         let mut screen = BTreeMap::<_, String>::new();
         let value = loop {
             match stream.next().await.unwrap() {
@@ -106,22 +131,34 @@ fn the_events_since_the_last_restart_are_the_value() {
                 Err(_) => return,
             }
         };
-        let shown = stream.partial().unwrap_or_else(|| panic!("nothing of {reply} was streamed"));
+        let shown = stream
+            .partial()
+            .unwrap_or_else(|| panic!("nothing of {reply} was streamed"));
         for (path, text) in &screen {
-            assert_eq!(shown.get(path).and_then(|part| part.as_str()), Some(&**text), "{path} of {reply}");
+            assert_eq!(
+                shown.get(path).and_then(|part| part.as_str()),
+                Some(&**text),
+                "{path} of {reply}"
+            );
         }
-        let parsed =
-            T::parser().parse(&shown.to_string()).unwrap_or_else(|_| panic!("{reply} showed {shown}"));
+        let parsed = T::parser()
+            .parse(&shown.to_string())
+            .unwrap_or_else(|_| panic!("{reply} showed {shown}"));
         let is_as_shown = has_only(&parsed, &[RepairKind::MissingField]) && parsed.value == value;
         assert!(is_as_shown, "{reply} showed {shown}");
     }
     fn property<T: Kind>() {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .unwrap();
         let mut rng = Rng::with_seed(SEED);
         for (_, reply, rival) in replies::<T>() {
             let draft = mutate::token(&rival, &mut rng);
             let corrected = format!("{draft} Sorry: {reply}");
-            for text in damage::all(&reply, &rival, 2, &mut rng).into_iter().chain([corrected, draft, reply])
+            for text in damage::all(&reply, &rival, 2, &mut rng)
+                .into_iter()
+                .chain([corrected, draft, reply])
             {
                 runtime.block_on(replay::<T>(&text));
             }

@@ -15,7 +15,9 @@ async fn sent(
     set_up: impl FnOnce(structout_runtime::Extract<Ticket>) -> structout_runtime::Extract<Ticket>,
 ) -> Value {
     let (server, client) = strict(model, [Turn::text(GOOD)]).await;
-    set_up(ask(&client)).await.unwrap_or_else(|error| panic!("{model}: {error}"));
+    set_up(ask(&client))
+        .await
+        .unwrap_or_else(|error| panic!("{model}: {error}"));
     server.body(0)
 }
 
@@ -67,7 +69,11 @@ async fn only_a_model_that_is_known_to_take_a_temperature_gets_one() {
     ];
     for model in takers.into_iter().chain(others) {
         let (server, client) = strict(model, [Turn::text(GOOD), Turn::text(GOOD)]).await;
-        ask(&client).temperature(0.2).votes(2).await.unwrap_or_else(|error| panic!("{model}: {error}"));
+        ask(&client)
+            .temperature(0.2)
+            .votes(2)
+            .await
+            .unwrap_or_else(|error| panic!("{model}: {error}"));
         let have_one = [0, 1].map(|at| Wire::of(model).temperature(&server.body(at)).is_some());
         assert_eq!(have_one, [takers.contains(&model); 2], "{model}");
     }
@@ -77,36 +83,124 @@ async fn only_a_model_that_is_known_to_take_a_temperature_gets_one() {
 async fn a_model_gets_only_an_effort_that_it_takes() {
     let level = "/generationConfig/thinkingConfig/thinkingLevel";
     for (model, effort, pointer, wanted) in [
-        ("anthropic:claude-opus-5-6", Effort::Off, "/thinking/type", "adaptive"),
-        ("anthropic:claude-sonnet-5-6", Effort::Off, "/thinking/type", "adaptive"),
-        ("anthropic:claude-poem-6", Effort::Off, "/thinking/type", "adaptive"),
-        ("anthropic:claude-haiku-5-5", Effort::Off, "/thinking/type", "disabled"),
-        ("anthropic:claude-sonnet-5", Effort::Off, "/thinking/type", "disabled"),
-        ("anthropic:claude-opus-4-20250514", Effort::Low, "/thinking/type", "enabled"),
-        ("openrouter:anthropic/claude-opus-5.6", Effort::Off, "/reasoning/effort", "low"),
-        ("openrouter:anthropic/claude-haiku-4.5", Effort::Off, "/reasoning/effort", "none"),
-        ("azure:gpt-5.4-chatbot", Effort::Off, "/reasoning/effort", "none"),
-        ("openrouter:openai/gpt-5.5-pro:online", Effort::Off, "/reasoning/effort", "medium"),
+        (
+            "anthropic:claude-opus-5-6",
+            Effort::Off,
+            "/thinking/type",
+            "adaptive",
+        ),
+        (
+            "anthropic:claude-sonnet-5-6",
+            Effort::Off,
+            "/thinking/type",
+            "adaptive",
+        ),
+        (
+            "anthropic:claude-poem-6",
+            Effort::Off,
+            "/thinking/type",
+            "adaptive",
+        ),
+        (
+            "anthropic:claude-haiku-5-5",
+            Effort::Off,
+            "/thinking/type",
+            "disabled",
+        ),
+        (
+            "anthropic:claude-sonnet-5",
+            Effort::Off,
+            "/thinking/type",
+            "disabled",
+        ),
+        (
+            "anthropic:claude-opus-4-20250514",
+            Effort::Low,
+            "/thinking/type",
+            "enabled",
+        ),
+        (
+            "openrouter:anthropic/claude-opus-5.6",
+            Effort::Off,
+            "/reasoning/effort",
+            "low",
+        ),
+        (
+            "openrouter:anthropic/claude-haiku-4.5",
+            Effort::Off,
+            "/reasoning/effort",
+            "none",
+        ),
+        (
+            "azure:gpt-5.4-chatbot",
+            Effort::Off,
+            "/reasoning/effort",
+            "none",
+        ),
+        (
+            "openrouter:openai/gpt-5.5-pro:online",
+            Effort::Off,
+            "/reasoning/effort",
+            "medium",
+        ),
         ("openai:o3-pro", Effort::Low, "/reasoning/effort", "low"),
         ("openai:gpt-7", Effort::Off, "/reasoning/effort", "low"),
-        ("openai:gpt-6-luna", Effort::Off, "/reasoning/effort", "none"),
+        (
+            "openai:gpt-6-luna",
+            Effort::Off,
+            "/reasoning/effort",
+            "none",
+        ),
         ("gemini:gemma-4-31b-it", Effort::Low, level, "HIGH"),
         ("gemini:gemma-4-31b-it", Effort::Off, level, "MINIMAL"),
-        ("mistral:mistral-large-4", Effort::Low, "/reasoning_effort", "low"),
-        ("mistral:mistral-large-latest", Effort::Medium, "/reasoning_effort", "medium"),
-        ("mistral:zai-glm-5-3", Effort::Off, "/reasoning_effort", "low"),
-        ("mistral:mistral-huge-9", Effort::Off, "/reasoning_effort", "high"),
-        ("mistral:mistral-small-latest", Effort::Off, "/reasoning_effort", "none"),
+        (
+            "mistral:mistral-large-4",
+            Effort::Low,
+            "/reasoning_effort",
+            "low",
+        ),
+        (
+            "mistral:mistral-large-latest",
+            Effort::Medium,
+            "/reasoning_effort",
+            "medium",
+        ),
+        (
+            "mistral:zai-glm-5-3",
+            Effort::Off,
+            "/reasoning_effort",
+            "low",
+        ),
+        (
+            "mistral:mistral-huge-9",
+            Effort::Off,
+            "/reasoning_effort",
+            "high",
+        ),
+        (
+            "mistral:mistral-small-latest",
+            Effort::Off,
+            "/reasoning_effort",
+            "none",
+        ),
     ] {
         let body = sent(model, |call| call.reasoning(effort)).await;
-        assert_eq!(body.pointer(pointer), Some(&json!(wanted)), "{model} {effort:?}");
+        assert_eq!(
+            body.pointer(pointer),
+            Some(&json!(wanted)),
+            "{model} {effort:?}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_tight_cap_has_room_for_reasoning_that_was_not_asked_for() {
-    let fields =
-        ["/max_tokens", "/max_completion_tokens", "/max_output_tokens", "/generationConfig/maxOutputTokens"];
+    let fields = [
+        "/max_tokens",
+        "/max_completion_tokens",
+        "/max_output_tokens",
+        "/generationConfig/maxOutputTokens",
+    ];
     for (model, cap, wanted) in [
         ("openai:gpt-5.6", 100, 8292),
         ("openai-chat:o3", 100, 8292),
@@ -128,7 +222,11 @@ async fn a_tight_cap_has_room_for_reasoning_that_was_not_asked_for() {
         ("gemini:gemini-2.5-flash", 65_536, 65_536),
     ] {
         let body = sent(model, |call| call.max_tokens(cap)).await;
-        assert_eq!(fields.iter().find_map(|field| body.pointer(field)), Some(&json!(wanted)), "{model}");
+        assert_eq!(
+            fields.iter().find_map(|field| body.pointer(field)),
+            Some(&json!(wanted)),
+            "{model}"
+        );
     }
 }
 
@@ -148,8 +246,15 @@ async fn a_prompt_is_written_to_no_cache_unless_that_is_asked_for() {
         ("openai-chat:llama3", false),
     ] {
         let body = sent(model, |call| call).await;
-        assert_eq!(body["prompt_cache_options"]["mode"] == "explicit", is_told, "{model}");
-        assert!(!body.to_string().contains("prompt_cache_breakpoint"), "{model}");
+        assert_eq!(
+            body["prompt_cache_options"]["mode"] == "explicit",
+            is_told,
+            "{model}"
+        );
+        assert!(
+            !body.to_string().contains("prompt_cache_breakpoint"),
+            "{model}"
+        );
     }
 }
 
@@ -163,9 +268,16 @@ async fn a_provider_that_can_log_requests_is_told_not_to() {
         ("mistral:mistral-small-latest", false),
         ("compatible:any", false),
     ] {
-        assert_eq!(sent(model, |call| call).await.get("store"), is_told.then_some(&json!(false)), "{model}");
+        assert_eq!(
+            sent(model, |call| call).await.get("store"),
+            is_told.then_some(&json!(false)),
+            "{model}"
+        );
     }
-    assert_eq!(sent("openai-chat:gpt-4.1", |call| call.extra_body("store", true)).await["store"], true);
+    assert_eq!(
+        sent("openai-chat:gpt-4.1", |call| call.extra_body("store", true)).await["store"],
+        true
+    );
 }
 
 #[tokio::test]
@@ -176,18 +288,28 @@ async fn thinking_is_not_sent_back_once_the_tools_have_changed() {
     }
     let mut counts = vec![100; 400];
     counts[57] = 300;
-    let wrong =
-        Turn::call("1", "Counts", &json!({ "counts": counts }).to_string()).signed("bound-to-the-tools");
+    let wrong = Turn::call("1", "Counts", &json!({ "counts": counts }).to_string())
+        .signed("bound-to-the-tools");
     let part = Turn::call("2", "Counts", r#"{"fixed_counts_57": 3}"#);
     let (server, client) = strict("anthropic:claude-opus-5-5", [wrong, part]).await;
-    assert_eq!(ask_for::<Counts>(&client).mode(Mode::Tool).await.unwrap().counts[57], 3);
+    assert_eq!(
+        ask_for::<Counts>(&client)
+            .mode(Mode::Tool)
+            .await
+            .unwrap()
+            .counts[57],
+        3
+    );
     assert_ne!(server.body(0)["tools"], server.body(1)["tools"]);
     assert!(!server.requests()[1].body.contains("bound-to-the-tools"));
 
     // With the same tools it goes back as it came.
     let lookup = Turn::call("1", "find_order", r#"{"id": 7}"#).signed("bound-to-the-tools");
     let (server, client) = strict("anthropic:claude-opus-5-5", [lookup, Turn::text(GOOD)]).await;
-    ask(&client).tool(find_order(&Runs::default())).await.unwrap();
+    ask(&client)
+        .tool(find_order(&Runs::default()))
+        .await
+        .unwrap();
     assert!(server.requests()[1].body.contains("bound-to-the-tools"));
 }
 
@@ -195,9 +317,16 @@ async fn thinking_is_not_sent_back_once_the_tools_have_changed() {
 async fn a_deployment_can_be_given_the_rules_of_its_model() {
     let server = Server::always(Wire::Responses.reply(&Turn::text(GOOD))).await;
     let row = Provider::named("azure").unwrap().for_model("gpt-4.1");
-    let client = Client::builder("azure:desk").provider(row).base_url(server.url()).build().unwrap();
+    let client = Client::builder("azure:desk")
+        .provider(row)
+        .base_url(server.url())
+        .build()
+        .unwrap();
     ask(&client).temperature(0.2).await.unwrap();
-    assert_eq!((&server.body(0)["model"], &server.body(0)["temperature"]), (&json!("desk"), &json!(0.2)));
+    assert_eq!(
+        (&server.body(0)["model"], &server.body(0)["temperature"]),
+        (&json!("desk"), &json!(0.2))
+    );
 }
 
 #[test]
@@ -205,7 +334,11 @@ fn bedrock_serves_each_family_at_its_own_path() {
     for (model, api, path) in [
         ("anthropic.claude-opus-5-5", Api::Anthropic, "/anthropic/v1"),
         ("openai.gpt-5.6-sol", Api::Responses, "/openai/v1"),
-        ("openai.gpt-daybreak-blue-6-sol", Api::Responses, "/openai/v1"),
+        (
+            "openai.gpt-daybreak-blue-6-sol",
+            Api::Responses,
+            "/openai/v1",
+        ),
         ("google.gemma-4-31b", Api::Chat, "/openai/v1"),
         ("xai.grok-4.7", Api::Chat, "/openai/v1"),
         ("google.gemma-3-27b-it", Api::Chat, "/v1"),
@@ -214,7 +347,11 @@ fn bedrock_serves_each_family_at_its_own_path() {
         let mut row = Provider::named("bedrock").unwrap();
         row.base_url = "https://bedrock-mantle.eu-west-1.api.aws/v1".into();
         let row = row.for_model(model);
-        assert_eq!((row.api, row.base_url.split_once(".api.aws").unwrap().1), (api, path), "{model}");
+        assert_eq!(
+            (row.api, row.base_url.split_once(".api.aws").unwrap().1),
+            (api, path),
+            "{model}"
+        );
     }
 }
 
@@ -229,20 +366,36 @@ async fn claude_on_bedrock_gets_a_bearer_key_and_no_schema_to_enforce() {
         (request.path.as_str(), request.header("anthropic-version")),
         ("/v1/messages", Some("2023-06-01"))
     );
-    assert!(request.header("authorization").unwrap().starts_with("Bearer "));
+    assert!(
+        request
+            .header("authorization")
+            .unwrap()
+            .starts_with("Bearer ")
+    );
     for refused in ["output_config", "strict", "temperature"] {
-        assert!(!request.body.contains(refused), "{refused} is in {}", request.body);
+        assert!(
+            !request.body.contains(refused),
+            "{refused} is in {}",
+            request.body
+        );
     }
 }
 
 #[tokio::test]
 async fn claude_is_sent_no_attachment_that_it_refuses() {
-    for model in ["vertex-anthropic:claude-sonnet-5-5", "bedrock:anthropic.claude-opus-5-5"] {
+    for model in [
+        "vertex-anthropic:claude-sonnet-5-5",
+        "bedrock:anthropic.claude-opus-5-5",
+    ] {
         let (server, client) = serve(model, []).await;
         for mime_type in ["image/png", "application/pdf"] {
             let media = Media::from_url("https://example.com/scan", mime_type).unwrap();
             let error = ask(&client).attach(media).await.unwrap_err();
-            assert_eq!((error.kind(), server.count()), (ErrorKind::Config, 0), "{model} {mime_type}");
+            assert_eq!(
+                (error.kind(), server.count()),
+                (ErrorKind::Config, 0),
+                "{model} {mime_type}"
+            );
         }
     }
 

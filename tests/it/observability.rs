@@ -41,8 +41,13 @@ pub async fn traced(work: impl Future<Output = ()>) -> String {
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let log = Log::default();
     let writer = log.clone();
-    let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_ansi(false);
-    let subscriber = subscriber.with_span_events(FmtSpan::CLOSE).with_writer(move || writer.clone()).finish();
+    let subscriber = tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::TRACE)
+        .with_ansi(false);
+    let subscriber = subscriber
+        .with_span_events(FmtSpan::CLOSE)
+        .with_writer(move || writer.clone())
+        .finish();
     let guard = tracing::subscriber::set_default(subscriber);
     work.await;
     drop(guard);
@@ -53,17 +58,26 @@ pub async fn traced(work: impl Future<Output = ()>) -> String {
 fn audited(client: Client) -> (Client, Arc<Mutex<Vec<AuditRecord>>>) {
     let records = Arc::new(Mutex::new(Vec::new()));
     let sink = Arc::clone(&records);
-    (client.on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone())), records)
+    (
+        client.on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone())),
+        records,
+    )
 }
 
 #[tokio::test]
 async fn spans_have_the_genai_attributes_and_no_content() {
-    let names =
-        [("openai", "chat"), ("openai", "chat"), ("anthropic", "chat"), ("gcp.gemini", "generate_content")];
+    let names = [
+        ("openai", "chat"),
+        ("openai", "chat"),
+        ("anthropic", "chat"),
+        ("gcp.gemini", "generate_content"),
+    ];
     for (wire, (provider, operation)) in WIRES.into_iter().zip(names) {
         let garbled = Response::new(200, "application/json", "private words");
         let good = Turn::text(r#"{"title":"private words","priority":1}"#).usage(123, 45);
-        let (_server, client) = wire.respond([garbled, wire.error(429), wire.reply(&good)]).await;
+        let (_server, client) = wire
+            .respond([garbled, wire.error(429), wire.reply(&good)])
+            .await;
         let log = traced(async { drop(ask(&client).await.unwrap()) }).await;
         let attributes: [&str; 7] = [
             &format!("gen_ai.provider.name={provider}"),
@@ -77,7 +91,12 @@ async fn spans_have_the_genai_attributes_and_no_content() {
         for attribute in attributes {
             assert!(log.contains(attribute), "{attribute} is not in {log}");
         }
-        assert!([INPUT, KEY, "private words"].iter().all(|private| !log.contains(private)), "{log}");
+        assert!(
+            [INPUT, KEY, "private words"]
+                .iter()
+                .all(|private| !log.contains(private)),
+            "{log}"
+        );
     }
 }
 
@@ -107,7 +126,8 @@ impl<S: tracing::Subscriber> Layer<S> for Signed {
 async fn counts_are_of_the_type_that_opentelemetry_exports_as_a_number() {
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let signed = Signed::default();
-    let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(signed.clone()));
+    let _guard =
+        tracing::subscriber::set_default(tracing_subscriber::registry().with(signed.clone()));
     let (_server, client) = Wire::Chat.say([Turn::text(GOOD)]).await;
     ask(&client).max_tokens(9).await.unwrap();
     let wanted = [
@@ -125,37 +145,58 @@ async fn counts_are_of_the_type_that_opentelemetry_exports_as_a_number() {
 #[tokio::test]
 async fn the_hook_sees_each_attempt_once() {
     let wire = Wire::Chat;
-    let (_server, client) =
-        wire.respond([wire.error(500), wire.reply(&Turn::text(BAD)), wire.reply(&Turn::text(GOOD))]).await;
+    let (_server, client) = wire
+        .respond([
+            wire.error(500),
+            wire.reply(&Turn::text(BAD)),
+            wire.reply(&Turn::text(GOOD)),
+        ])
+        .await;
     let seen = Arc::new(Mutex::new(Vec::new()));
     let sink = Arc::clone(&seen);
     let client = client.on_attempt(move |attempt: &Attempt| {
-        sink.lock().unwrap().push((attempt.outcome, attempt.violations.len()))
+        sink.lock()
+            .unwrap()
+            .push((attempt.outcome, attempt.violations.len()))
     });
     ask(&client).await.unwrap();
     assert_eq!(
         *seen.lock().unwrap(),
-        [(Was::Failed(ErrorKind::Unavailable), 0), (Was::Invalid, 1), (Was::Valid, 0)]
+        [
+            (Was::Failed(ErrorKind::Unavailable), 0),
+            (Was::Invalid, 1),
+            (Was::Valid, 0)
+        ]
     );
 }
 
 #[tokio::test]
 async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
     for streamed in [false, true] {
-        let turns = [Turn::call("c1", "find_order", r#"{"id":7}"#), Turn::answer(GOOD)];
+        let turns = [
+            Turn::call("c1", "find_order", r#"{"id":7}"#),
+            Turn::answer(GOOD),
+        ];
         let (_server, client) = Wire::Chat.say(turns).await;
         let (client, records) = audited(client);
-        let run = ask(&client).tool(find_order(&Runs::default())).tag("team", "roofs");
-        let report = finish(run.prompt_version(PromptVersion::new("triage", "3", "abc")), streamed)
-            .await
-            .unwrap()
-            .report;
+        let run = ask(&client)
+            .tool(find_order(&Runs::default()))
+            .tag("team", "roofs");
+        let report = finish(
+            run.prompt_version(PromptVersion::new("triage", "3", "abc")),
+            streamed,
+        )
+        .await
+        .unwrap()
+        .report;
         assert_eq!(records.lock().unwrap().len(), 1);
         let text = serde_json::to_string(&records.lock().unwrap()[0]).unwrap();
         let record: AuditRecord = serde_json::from_str(&text).unwrap();
         assert_eq!(
             (
-                serde_json::to_value(&record).unwrap()["version"].as_u64().unwrap(),
+                serde_json::to_value(&record).unwrap()["version"]
+                    .as_u64()
+                    .unwrap(),
                 record.model.as_str(),
                 record.schema_name.as_str()
             ),
@@ -167,27 +208,48 @@ async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
             (report.schema_fingerprint, report.prompt_fingerprint)
         );
         assert_eq!(record.prompt_version.unwrap().id, "triage");
-        assert_eq!((record.result, record.error), (Some(json!({"title": "Leak", "priority": 2})), None));
+        assert_eq!(
+            (record.result, record.error),
+            (Some(json!({"title": "Leak", "priority": 2})), None)
+        );
         assert_eq!(record.tools, [("find_order".to_owned(), ToolStatus::Ok)]);
         assert_eq!(
-            (record.tags["team"].as_str(), record.usage.total(), record.correction),
+            (
+                record.tags["team"].as_str(),
+                record.usage.total(),
+                record.correction
+            ),
             ("roofs", 30, None)
         );
-        assert!(record.input.is_none() && !text.contains(INPUT) && record.input_digest.len() == 64, "{text}");
+        assert!(
+            record.input.is_none() && !text.contains(INPUT) && record.input_digest.len() == 64,
+            "{text}"
+        );
     }
 }
 
 #[tokio::test]
 async fn failures_are_audited_and_each_digest_follows_its_own_subject() {
     let (client, records) = audited(Scripted::texts([BAD; 3]).client());
-    let runs =
-        [ask(&client), client.extract::<Ticket>("Another input."), ask(&client).instructions("Be terse.")];
+    let runs = [
+        ask(&client),
+        client.extract::<Ticket>("Another input."),
+        ask(&client).instructions("Be terse."),
+    ];
     for run in runs.into_iter().chain([ask(&client).max_input_bytes(1)]) {
         run.reasks(0).await.unwrap_err();
     }
     let records = records.lock().unwrap();
     let kinds: Vec<_> = records.iter().map(|record| record.error.unwrap()).collect();
-    assert_eq!(kinds, [ErrorKind::Invalid, ErrorKind::Invalid, ErrorKind::Invalid, ErrorKind::TooLarge]);
+    assert_eq!(
+        kinds,
+        [
+            ErrorKind::Invalid,
+            ErrorKind::Invalid,
+            ErrorKind::Invalid,
+            ErrorKind::TooLarge
+        ]
+    );
     assert_eq!(records[0].violations[0].path(), "priority");
     let same = |other: &AuditRecord| {
         (
@@ -195,7 +257,10 @@ async fn failures_are_audited_and_each_digest_follows_its_own_subject() {
             other.prompt_fingerprint == records[0].prompt_fingerprint,
         )
     };
-    assert_eq!([same(&records[1]), same(&records[2])], [(false, true), (true, false)]);
+    assert_eq!(
+        [same(&records[1]), same(&records[2])],
+        [(false, true), (true, false)]
+    );
 }
 
 #[llm_output]
@@ -210,18 +275,37 @@ struct Payment {
 async fn a_sensitive_field_reaches_the_caller_and_no_record_or_error() {
     let reply = |card: &str| json!({"payer": "Ada", "card": card}).to_string();
     let (good, bad) = (reply("4111111111111111"), reply("4111111111-oops"));
-    let (client, records) = audited(Scripted::texts([good.as_str(), bad.as_str(), good.as_str()]).client());
-    assert_eq!(ask_for::<Payment>(&client).await.unwrap().card, "4111111111111111");
+    let (client, records) =
+        audited(Scripted::texts([good.as_str(), bad.as_str(), good.as_str()]).client());
+    assert_eq!(
+        ask_for::<Payment>(&client).await.unwrap().card,
+        "4111111111111111"
+    );
     let broken = ask_for::<Payment>(&client).reasks(0).await.unwrap_err();
     let blocked = |payment: &Payment| Err(Violation::new(format!("{} is blocked", payment.card)));
-    let checked = ask_for::<Payment>(&client).reasks(0).check(blocked).await.unwrap_err();
-    assert_eq!(checked.rejected::<Payment>().unwrap().card, "4111111111111111");
+    let checked = ask_for::<Payment>(&client)
+        .reasks(0)
+        .check(blocked)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        checked.rejected::<Payment>().unwrap().card,
+        "4111111111111111"
+    );
 
     let records = records.lock().unwrap();
-    assert_eq!(records[0].result, Some(json!({"payer": "Ada", "card": "[redacted]"})));
-    let printed =
-        format!("{broken} {broken:?} {checked} {checked:?} {}", serde_json::to_string(&*records).unwrap());
-    assert!(printed.contains("is blocked") && !printed.contains("4111111111"), "{printed}");
+    assert_eq!(
+        records[0].result,
+        Some(json!({"payer": "Ada", "card": "[redacted]"}))
+    );
+    let printed = format!(
+        "{broken} {broken:?} {checked} {checked:?} {}",
+        serde_json::to_string(&*records).unwrap()
+    );
+    assert!(
+        printed.contains("is blocked") && !printed.contains("4111111111"),
+        "{printed}"
+    );
 }
 
 #[tokio::test]
@@ -230,20 +314,43 @@ async fn a_recorded_run_replays_offline_and_holds_no_key() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("run.json");
         let run = |client: &Client| {
-            ask(client).header("x-token", "header-secret").tool(find_order(&Runs::default()))
+            ask(client)
+                .header("x-token", "header-secret")
+                .tool(find_order(&Runs::default()))
         };
         let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
-        let (server, client) = wire.say([call, Turn::answer(BAD), Turn::answer(GOOD)]).await;
-        let live = run(&Client::from_model(Recorder::new(client.model(), &path))).run().await.unwrap().report;
+        let (server, client) = wire
+            .say([call, Turn::answer(BAD), Turn::answer(GOOD)])
+            .await;
+        let live = run(&Client::from_model(Recorder::new(client.model(), &path)))
+            .run()
+            .await
+            .unwrap()
+            .report;
         drop(server);
 
         let text = std::fs::read_to_string(&path).unwrap();
-        assert!(text.contains(INPUT) && text.contains("\"version\"") && text.lines().count() > 10, "{text}");
-        assert!(!text.contains(KEY) && !text.contains("header-secret"), "{text}");
-        let replayed = run(&Client::from_model(Replay::open(&path).unwrap())).run().await.unwrap();
+        assert!(
+            text.contains(INPUT) && text.contains("\"version\"") && text.lines().count() > 10,
+            "{text}"
+        );
+        assert!(
+            !text.contains(KEY) && !text.contains("header-secret"),
+            "{text}"
+        );
+        let replayed = run(&Client::from_model(Replay::open(&path).unwrap()))
+            .run()
+            .await
+            .unwrap();
         assert_eq!(replayed.value, leak());
-        assert_eq!((outcomes(&replayed.report), tokens(&replayed.report)), (outcomes(&live), tokens(&live)));
-        assert_eq!((replayed.report.model, replayed.report.mode), (live.model, live.mode));
+        assert_eq!(
+            (outcomes(&replayed.report), tokens(&replayed.report)),
+            (outcomes(&live), tokens(&live))
+        );
+        assert_eq!(
+            (replayed.report.model, replayed.report.mode),
+            (live.model, live.mode)
+        );
     }
 }
 
@@ -271,14 +378,36 @@ async fn a_replay_notices_swapped_descriptions_and_a_tools_other_error() {
 
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");
-    let (_server, client) =
-        Wire::Chat.say([Turn::call("c1", "look", "{}"), Turn::text(r#"{"a":1,"b":2}"#)]).await;
+    let (_server, client) = Wire::Chat
+        .say([
+            Turn::call("c1", "look", "{}"),
+            Turn::text(r#"{"a":1,"b":2}"#),
+        ])
+        .await;
     let recorded = Client::from_model(Recorder::new(client.model(), &path));
-    ask_for::<Pay>(&recorded).tool(look("no such order")).await.unwrap();
+    ask_for::<Pay>(&recorded)
+        .tool(look("no such order"))
+        .await
+        .unwrap();
     let replay = || Client::from_model(Replay::open(&path).unwrap());
-    assert!(ask_for::<Pay>(&replay()).tool(look("no such order")).await.is_ok());
-    assert!(ask_for::<Swapped>(&replay()).tool(look("no such order")).await.is_err());
-    assert!(ask_for::<Pay>(&replay()).tool(look("it was cancelled")).await.is_err());
+    assert!(
+        ask_for::<Pay>(&replay())
+            .tool(look("no such order"))
+            .await
+            .is_ok()
+    );
+    assert!(
+        ask_for::<Swapped>(&replay())
+            .tool(look("no such order"))
+            .await
+            .is_err()
+    );
+    assert!(
+        ask_for::<Pay>(&replay())
+            .tool(look("it was cancelled"))
+            .await
+            .is_err()
+    );
 }
 
 #[tokio::test]
@@ -286,22 +415,47 @@ async fn a_replay_fails_with_a_diff_on_drift_and_clearly_when_spent_or_unreadabl
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");
     let recorder = Recorder::new(Scripted::texts([GOOD]).client().model(), &path);
-    ask(&Client::from_model(recorder)).instructions("Be terse.").await.unwrap();
+    ask(&Client::from_model(recorder))
+        .instructions("Be terse.")
+        .await
+        .unwrap();
     let replay = || Client::from_model(Replay::open(&path).unwrap());
 
     let drift = ask(&replay()).instructions("Be chatty.").await.unwrap_err();
     let message = drift.to_string();
     assert!(
-        drift.kind() == ErrorKind::Config && message.contains("terse") && message.contains("chatty"),
+        drift.kind() == ErrorKind::Config
+            && message.contains("terse")
+            && message.contains("chatty"),
         "{message}"
     );
 
     let client = replay();
-    assert_eq!(finish(ask(&client).instructions("Be terse."), true).await.unwrap().value, leak());
-    assert_eq!(ask(&client).instructions("Be terse.").await.unwrap_err().kind(), ErrorKind::Config);
+    assert_eq!(
+        finish(ask(&client).instructions("Be terse."), true)
+            .await
+            .unwrap()
+            .value,
+        leak()
+    );
+    assert_eq!(
+        ask(&client)
+            .instructions("Be terse.")
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Config
+    );
 
     std::fs::write(&path, "not a recording").unwrap();
     for path in [path.clone(), folder.path().join("missing.json")] {
-        assert!(Replay::open(&path).err().unwrap().to_string().contains(".json"), "the error names the file");
+        assert!(
+            Replay::open(&path)
+                .err()
+                .unwrap()
+                .to_string()
+                .contains(".json"),
+            "the error names the file"
+        );
     }
 }

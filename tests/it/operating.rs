@@ -40,7 +40,13 @@ impl Till {
             till.0.lock().unwrap().push(refund.cents);
             async move { Ok(format!("paid {}", refund.cents)) }
         })
-        .authorize(|_, refund| if refund.cents <= 10_000 { Ok(()) } else { Err("too much".to_owned()) })
+        .authorize(|_, refund| {
+            if refund.cents <= 10_000 {
+                Ok(())
+            } else {
+                Err("too much".to_owned())
+            }
+        })
     }
 
     fn guarded_tool(&self) -> Tool<Refund> {
@@ -48,20 +54,32 @@ impl Till {
     }
 
     fn ask(&self, client: &Client) -> Extract<String> {
-        client.extract("Refund A-1.").caller(Caller::new("u7")).tool(self.guarded_tool())
+        client
+            .extract("Refund A-1.")
+            .caller(Caller::new("u7"))
+            .tool(self.guarded_tool())
     }
 
     /// A run that waits with the call `1`, for 5,900 cents.
     async fn pause(&self, set_up: impl FnOnce(Extract<String>) -> Extract<String>) -> Checkpoint {
-        let error = set_up(self.ask(&script([refund_of(5900)]).client())).await.unwrap_err();
+        let error = set_up(self.ask(&script([refund_of(5900)]).client()))
+            .await
+            .unwrap_err();
         error.checkpoint().unwrap().clone()
     }
 
     fn resume(&self, checkpoint: Checkpoint) -> Extract<String> {
-        script([Reply::text("Done.")]).client().resume(checkpoint).tool(self.guarded_tool())
+        script([Reply::text("Done.")])
+            .client()
+            .resume(checkpoint)
+            .tool(self.guarded_tool())
     }
 }
 
 fn refund_of(cents: u32) -> Reply {
-    calls(&[("1", "refund", &format!(r#"{{"order":"A-1","cents":{cents}}}"#))])
+    calls(&[(
+        "1",
+        "refund",
+        &format!(r#"{{"order":"A-1","cents":{cents}}}"#),
+    )])
 }

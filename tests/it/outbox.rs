@@ -37,7 +37,12 @@ const ACTION: &str = "create_ticket";
 const HOUR: Duration = Duration::from_secs(3600);
 
 fn intent(key: &str) -> Intent {
-    Intent::new(key, ACTION, json!({ "order": "A-102", "summary": "The grinder is stuck" })).unwrap()
+    Intent::new(
+        key,
+        ACTION,
+        json!({ "order": "A-102", "summary": "The grinder is stuck" }),
+    )
+    .unwrap()
 }
 
 async fn open(database: &Database) -> Outbox {
@@ -54,12 +59,17 @@ async fn start(database: &Database, faults: &[Fault]) -> (Outbox, Helpdesk) {
 /// With no backoff, `drain` takes an entry to its end.
 fn dispatcher(outbox: &Outbox, helpdesk: &Helpdesk) -> Dispatcher<Helpdesk> {
     let dispatcher = outbox.dispatcher(ACTION, helpdesk.clone());
-    dispatcher.backoff(Duration::ZERO).timeout(Duration::from_millis(20)).lease(HOUR)
+    dispatcher
+        .backoff(Duration::ZERO)
+        .timeout(Duration::from_millis(20))
+        .lease(HOUR)
 }
 
 /// Ends every lease and backoff, as waiting would.
 async fn let_time_pass(database: &Database) {
-    database.sql("UPDATE structout_outbox SET due_ms = 0 WHERE due_ms IS NOT NULL").await;
+    database
+        .sql("UPDATE structout_outbox SET due_ms = 0 WHERE due_ms IS NOT NULL")
+        .await;
 }
 
 async fn entry(outbox: &Outbox) -> Entry {
@@ -70,7 +80,10 @@ async fn assert_one_ticket(database: &Database, helpdesk: &Helpdesk) {
     let outbox = open(database).await;
     let replay = outbox.record(&intent(KEY)).await.unwrap();
     assert!(replay.repeated && !replay.entry.in_doubt);
-    assert_eq!(replay.entry.result::<Value>().unwrap(), Some(json!({ "ticket": 1 })));
+    assert_eq!(
+        replay.entry.result::<Value>().unwrap(),
+        Some(json!({ "ticket": 1 }))
+    );
     let_time_pass(database).await;
     assert_eq!(dispatcher(&outbox, helpdesk).drain().await.unwrap(), 0);
     assert_eq!(helpdesk.tickets(), [KEY]);
@@ -87,12 +100,19 @@ async fn a_time_out_before_the_write(database: &Database) {
     let (outbox, helpdesk) = start(database, &[Fault::HangBeforeWrite]).await;
     dispatcher(&outbox, &helpdesk).drain().await.unwrap();
     assert_eq!(helpdesk.calls(), ["deliver", "look up", "deliver"]);
-    assert_eq!(entry(&outbox).await.last_error.unwrap(), "the delivery timed out after 20ms");
+    assert_eq!(
+        entry(&outbox).await.last_error.unwrap(),
+        "the delivery timed out after 20ms"
+    );
     assert_one_ticket(database, &helpdesk).await;
 }
 
 async fn a_reply_lost_after_the_write(database: &Database) {
-    for fault in [Fault::LoseReply, Fault::HangAfterWrite, Fault::PanicAfterWrite] {
+    for fault in [
+        Fault::LoseReply,
+        Fault::HangAfterWrite,
+        Fault::PanicAfterWrite,
+    ] {
         let (outbox, helpdesk) = start(database, &[fault]).await;
         dispatcher(&outbox, &helpdesk).drain().await.unwrap();
         assert_eq!(helpdesk.calls(), ["deliver", "look up"], "{fault:?}");
@@ -105,7 +125,10 @@ async fn nothing_is_resent_while_the_lookup_fails(database: &Database) {
     let (outbox, helpdesk) = start(database, &[Fault::LoseReply]).await;
     let helpdesk = helpdesk.failing_lookups(2);
     dispatcher(&outbox, &helpdesk).drain().await.unwrap();
-    assert_eq!(helpdesk.calls(), ["deliver", "look up", "look up", "look up"]);
+    assert_eq!(
+        helpdesk.calls(),
+        ["deliver", "look up", "look up", "look up"]
+    );
     assert_one_ticket(database, &helpdesk).await;
 }
 
@@ -135,19 +158,34 @@ impl Destination for Doomed {
 /// The test runs itself in a child process, where it plays the worker.
 async fn a_worker_killed_mid_delivery(database: &Database) {
     if let Some(location) = std::env::var_os(WORKER_STORE) {
-        let outbox = Outbox::open(Store::open(location).await.unwrap()).await.unwrap();
-        let helpdesk = std::env::var(WORKER_HELPDESK).ok().map(|folder| Helpdesk::new(folder.as_ref(), &[]));
-        let attempts = outbox.dispatcher(ACTION, Doomed(helpdesk)).lease(HOUR).drain().await;
+        let outbox = Outbox::open(Store::open(location).await.unwrap())
+            .await
+            .unwrap();
+        let helpdesk = std::env::var(WORKER_HELPDESK)
+            .ok()
+            .map(|folder| Helpdesk::new(folder.as_ref(), &[]));
+        let attempts = outbox
+            .dispatcher(ACTION, Doomed(helpdesk))
+            .lease(HOUR)
+            .drain()
+            .await;
         panic!("the worker should have been killed, but ended with {attempts:?}");
     }
-    for (after_the_write, calls) in [(true, &["look up"][..]), (false, &["look up", "deliver"][..])] {
+    for (after_the_write, calls) in [
+        (true, &["look up"][..]),
+        (false, &["look up", "deliver"][..]),
+    ] {
         let (outbox, helpdesk) = start(database, &[]).await;
         kill_a_worker(database, after_the_write);
         assert_eq!(helpdesk.tickets().len(), usize::from(after_the_write));
         assert_eq!(entry(&outbox).await.state, State::Sending);
 
         let survivor = dispatcher(&outbox, &helpdesk);
-        assert_eq!(survivor.drain().await.unwrap(), 0, "the dead worker's lease still holds");
+        assert_eq!(
+            survivor.drain().await.unwrap(),
+            0,
+            "the dead worker's lease still holds"
+        );
         let_time_pass(database).await;
         survivor.drain().await.unwrap();
         assert_eq!(helpdesk.calls(), calls);
@@ -158,14 +196,26 @@ async fn a_worker_killed_mid_delivery(database: &Database) {
 
 fn kill_a_worker(database: &Database, after_the_write: bool) {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", "outbox::a_worker_killed_mid_delivery::sqlite_store", "--nocapture"]);
+    command.args([
+        "--exact",
+        "outbox::a_worker_killed_mid_delivery::sqlite_store",
+        "--nocapture",
+    ]);
     // A killed process leaves its scratch files behind, so they go where this test cleans up.
-    command.env(WORKER_STORE, database.location()).env("TMPDIR", database.folder());
+    command
+        .env(WORKER_STORE, database.location())
+        .env("TMPDIR", database.folder());
     if after_the_write {
         command.env(WORKER_HELPDESK, database.folder());
     }
-    let mut worker = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(worker.stdout.take().unwrap()).lines().map_while(Result::ok);
+    let mut worker = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(worker.stdout.take().unwrap())
+        .lines()
+        .map_while(Result::ok);
     let reached = lines.any(|line| line.contains(MID_DELIVERY));
     worker.kill().unwrap();
     worker.wait().unwrap();
@@ -197,7 +247,10 @@ async fn a_worker_that_lost_its_lease_cannot_change_the_entry(database: &Databas
     for _ in 0..2 {
         let_time_pass(database).await;
         let stalled = Stalled::default();
-        let worker = outbox.dispatcher(ACTION, stalled.clone()).timeout(HOUR).lease(HOUR * 3);
+        let worker = outbox
+            .dispatcher(ACTION, stalled.clone())
+            .timeout(HOUR)
+            .lease(HOUR * 3);
         let task = tokio::spawn(async move { worker.step().await });
         stalled.reached.notified().await;
         workers.push((stalled, task));
@@ -220,20 +273,40 @@ async fn a_repeated_callback(database: &Database) {
 
     let callbacks = join_all((0..10).map(|_| outbox.complete(KEY, json!({ "ticket": 1 })))).await;
     let callbacks: Vec<_> = callbacks.into_iter().map(Result::unwrap).collect();
-    assert_eq!(callbacks.iter().filter(|callback| !callback.repeated).count(), 1);
-    assert!(callbacks.iter().all(|callback| callback.entry.result_json() == Some(r#"{"ticket":1}"#)));
+    assert_eq!(
+        callbacks
+            .iter()
+            .filter(|callback| !callback.repeated)
+            .count(),
+        1
+    );
+    assert!(
+        callbacks
+            .iter()
+            .all(|callback| callback.entry.result_json() == Some(r#"{"ticket":1}"#))
+    );
 
     let other = outbox.complete(KEY, json!({ "ticket": 2 })).await;
-    assert!(matches!(other, Err(OutboxError::ResultConflict { .. })), "{other:?}");
+    assert!(
+        matches!(other, Err(OutboxError::ResultConflict { .. })),
+        "{other:?}"
+    );
     assert_eq!(outbox.counts().await.unwrap().conflicts, 1);
     let stray = outbox.complete("never recorded", 1).await;
-    assert!(matches!(stray, Err(OutboxError::NotFound { .. })), "{stray:?}");
+    assert!(
+        matches!(stray, Err(OutboxError::NotFound { .. })),
+        "{stray:?}"
+    );
     assert_one_ticket(database, &helpdesk).await;
 }
 
 async fn a_lost_callback(database: &Database) {
     let (outbox, helpdesk) = start(database, &[Fault::AnswerByCallback]).await;
-    dispatcher(&outbox, &helpdesk).callback_wait(Duration::ZERO).drain().await.unwrap();
+    dispatcher(&outbox, &helpdesk)
+        .callback_wait(Duration::ZERO)
+        .drain()
+        .await
+        .unwrap();
     assert_eq!(helpdesk.calls(), ["deliver", "look up"]);
     assert_one_ticket(database, &helpdesk).await;
 }
@@ -245,7 +318,11 @@ async fn fifty_concurrent_replays(database: &Database) {
     let workers = outboxes.each_ref().map(|outbox| {
         let worker = dispatcher(outbox, &helpdesk).poll(Duration::from_millis(5));
         let mut stopped = stopped.clone();
-        tokio::spawn(async move { worker.run(async move { stopped.changed().await.unwrap() }).await })
+        tokio::spawn(async move {
+            worker
+                .run(async move { stopped.changed().await.unwrap() })
+                .await
+        })
     });
 
     let barrier = Arc::new(Barrier::new(50));
@@ -254,17 +331,28 @@ async fn fifty_concurrent_replays(database: &Database) {
         tokio::spawn(async move {
             barrier.wait().await;
             let repeated = outbox.record(&intent(KEY)).await.unwrap().repeated;
-            (repeated, outbox.wait(KEY, Duration::from_secs(120)).await.unwrap())
+            (
+                repeated,
+                outbox.wait(KEY, Duration::from_secs(120)).await.unwrap(),
+            )
         })
     });
-    let answers: Vec<_> = join_all(callers).await.into_iter().map(Result::unwrap).collect();
+    let answers: Vec<_> = join_all(callers)
+        .await
+        .into_iter()
+        .map(Result::unwrap)
+        .collect();
     stop.send(()).unwrap();
     for worker in workers {
         worker.await.unwrap().unwrap();
     }
 
     assert_eq!(answers.iter().filter(|(repeated, _)| !repeated).count(), 1);
-    assert!(answers.iter().all(|(_, entry)| entry.result_json() == Some(r#"{"ticket":1}"#)));
+    assert!(
+        answers
+            .iter()
+            .all(|(_, entry)| entry.result_json() == Some(r#"{"ticket":1}"#))
+    );
     assert_one_ticket(database, &helpdesk).await;
 }
 
@@ -274,7 +362,10 @@ async fn workers_share_a_backlog_without_overlap(database: &Database) {
     for key in &keys {
         outbox.record(&intent(key)).await.unwrap();
     }
-    outbox.record(&Intent::new("mail:1", "send_mail", ()).unwrap()).await.unwrap();
+    outbox
+        .record(&Intent::new("mail:1", "send_mail", ()).unwrap())
+        .await
+        .unwrap();
 
     let worker = dispatcher(&outbox, &helpdesk);
     let attempts = join_all((0..4).map(|_| worker.drain())).await;
@@ -282,5 +373,9 @@ async fn workers_share_a_backlog_without_overlap(database: &Database) {
     let mut tickets = helpdesk.tickets();
     tickets.sort();
     assert_eq!(tickets, keys);
-    assert_eq!(outbox.counts().await.unwrap().backlog, 1, "another action's intent is left alone");
+    assert_eq!(
+        outbox.counts().await.unwrap().backlog,
+        1,
+        "another action's intent is left alone"
+    );
 }

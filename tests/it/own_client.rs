@@ -38,14 +38,28 @@ async fn formats_and_tools_are_the_bytes_that_our_own_client_sends() {
         (Wire::Gemini, Api::Gemini),
     ];
     for (wire, api) in apis {
-        let (server, client) = wire.say([Turn::text(ANSWER), Turn::call("c", "Routing", ANSWER)]).await;
+        let (server, client) = wire
+            .say([Turn::text(ANSWER), Turn::call("c", "Routing", ANSWER)])
+            .await;
         for mode in [Mode::Native, Mode::Tool] {
-            client.extract::<Routing>("My bill").mode(mode).await.unwrap();
+            client
+                .extract::<Routing>("My bill")
+                .mode(mode)
+                .await
+                .unwrap();
         }
         // Gemini's is the start of an object that has other settings too.
         let format = output.response_format(api).unwrap();
-        assert!(server.requests()[0].body.contains(format.get().strip_suffix('}').unwrap()), "{api:?}");
-        assert!(server.requests()[1].body.contains(output.tool(api).get()), "{api:?}");
+        assert!(
+            server.requests()[0]
+                .body
+                .contains(format.get().strip_suffix('}').unwrap()),
+            "{api:?}"
+        );
+        assert!(
+            server.requests()[1].body.contains(output.tool(api).get()),
+            "{api:?}"
+        );
     }
 }
 
@@ -56,7 +70,13 @@ fn a_schema_past_a_limit_is_no_format_and_a_loose_tool() {
         inner: Vec<Folder>,
     }
     let output = Output::<Folder>::new();
-    assert!(output.response_format(Api::Anthropic).unwrap_err().to_string().contains("no recursion"));
+    assert!(
+        output
+            .response_format(Api::Anthropic)
+            .unwrap_err()
+            .to_string()
+            .contains("no recursion")
+    );
     assert!(!output.tool(Api::Anthropic).get().contains("strict"));
 }
 
@@ -66,23 +86,49 @@ async fn the_outline_and_the_re_ask_are_those_of_a_call() {
     let reasons = [("Stated", "In so many words."), ("Guessed", "")];
     let wrong = r#"{"team": "sales", "reason": "Stated"}"#;
     let model = Scripted::texts([wrong, ANSWER]);
-    let call = model.client().extract::<Routing>("My bill").mode(Mode::Prompt);
-    call.described_choices("team", teams).described_choices("reason", reasons).await.unwrap();
+    let call = model
+        .client()
+        .extract::<Routing>("My bill")
+        .mode(Mode::Prompt);
+    call.described_choices("team", teams)
+        .described_choices("reason", reasons)
+        .await
+        .unwrap();
 
-    let output = Output::<Routing>::new().described_choices("team", teams).unwrap();
+    let output = Output::<Routing>::new()
+        .described_choices("team", teams)
+        .unwrap();
     let output = output.described_choices("reason", reasons).unwrap();
     let again = &model.requests()[1];
     assert!(again.instructions.ends_with(output.outline()));
     let reask = output.parser().parse(wrong).unwrap_err().reask();
     assert!(format!("{:?}", again.messages).contains(&format!("{reask:?}")));
-    assert_eq!(output.parser().parse(&ANSWER.replace("billing", "Billing")).unwrap().value.team, "billing");
+    assert_eq!(
+        output
+            .parser()
+            .parse(&ANSWER.replace("billing", "Billing"))
+            .unwrap()
+            .value
+            .team,
+        "billing"
+    );
 
-    let format: Value = serde_json::from_str(output.response_format(Api::Responses).unwrap().get()).unwrap();
+    let format: Value =
+        serde_json::from_str(output.response_format(Api::Responses).unwrap().get()).unwrap();
     let fields = &format["schema"]["properties"];
     let team = json!({"type": "string", "description": "billing: Invoices and refunds.", "enum": ["billing", "shipping"]});
     assert_eq!(fields["team"], team);
-    assert_eq!(fields["reason"]["description"], "Guessed: It seems so.\nStated: In so many words.");
-    assert!(output.choices("teams", ["a"]).unwrap_err().to_string().contains("`teams` is not a string"));
+    assert_eq!(
+        fields["reason"]["description"],
+        "Guessed: It seems so.\nStated: In so many words."
+    );
+    assert!(
+        output
+            .choices("teams", ["a"])
+            .unwrap_err()
+            .to_string()
+            .contains("`teams` is not a string")
+    );
 }
 
 #[test]
@@ -90,7 +136,16 @@ fn blocking_calls_share_a_connection_and_work_from_many_threads() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let server = runtime.block_on(Server::always(Wire::Chat.reply(&Turn::text(ANSWER))));
     let client = connect("vllm", &server);
-    let ask = || assert_eq!(client.extract::<Routing>("My bill").blocking().unwrap().team, "billing");
+    let ask = || {
+        assert_eq!(
+            client
+                .extract::<Routing>("My bill")
+                .blocking()
+                .unwrap()
+                .team,
+            "billing"
+        )
+    };
     ask();
     std::thread::scope(|threads| {
         for _ in 0..8 {
@@ -104,7 +159,11 @@ fn blocking_calls_share_a_connection_and_work_from_many_threads() {
 #[tokio::test]
 async fn a_blocking_call_inside_a_runtime_says_what_to_do() {
     let model = Scripted::texts([ANSWER]);
-    let error = model.client().extract::<Routing>("My bill").blocking().unwrap_err();
+    let error = model
+        .client()
+        .extract::<Routing>("My bill")
+        .blocking()
+        .unwrap_err();
     assert!(error.kind() == ErrorKind::Config && error.to_string().contains("await it"));
     assert!(model.requests().is_empty());
 }

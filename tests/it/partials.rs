@@ -51,7 +51,10 @@ where
     T: LlmOutput + Send,
     PartialOf<T>: Clone,
 {
-    let mut stream = Scripted::texts(replies.to_vec()).client().extract::<T>(INPUT).partials();
+    let mut stream = Scripted::texts(replies.to_vec())
+        .client()
+        .extract::<T>(INPUT)
+        .partials();
     let mut seen = Vec::new();
     loop {
         match stream.next().await.unwrap().unwrap() {
@@ -63,7 +66,9 @@ where
 
 /// The different values that one place has had.
 fn at(seen: &[Option<PartialInvoice>], pointer: &str) -> Vec<Value> {
-    let shown = seen.iter().filter_map(|partial| json!(partial).pointer(pointer).cloned());
+    let shown = seen
+        .iter()
+        .filter_map(|partial| json!(partial).pointer(pointer).cloned());
     let mut values: Vec<_> = shown.filter(|value| !value.is_null()).collect();
     values.dedup();
     values
@@ -83,15 +88,24 @@ async fn only_free_text_is_shown_before_it_is_whole() {
     for (pointer, value) in once {
         assert_eq!(at(&seen, pointer), [value]);
     }
-    for (pointer, whole) in [("/note", "Thanks for the quick delivery."), ("/lines/0/name", "A desk of oak")]
-    {
+    for (pointer, whole) in [
+        ("/note", "Thanks for the quick delivery."),
+        ("/lines/0/name", "A desk of oak"),
+    ] {
         let texts = at(&seen, pointer);
         assert!(
-            texts.len() > 3 && texts.iter().all(|text| whole.starts_with(text.as_str().unwrap())),
+            texts.len() > 3
+                && texts
+                    .iter()
+                    .all(|text| whole.starts_with(text.as_str().unwrap())),
             "{texts:?}"
         );
     }
-    assert!(seen.iter().flatten().any(|partial| partial.total.is_some() && partial.issued.is_none()));
+    assert!(
+        seen.iter()
+            .flatten()
+            .any(|partial| partial.total.is_some() && partial.issued.is_none())
+    );
     assert_eq!(seen.last(), Some(&Some(invoice.into())));
 }
 
@@ -101,15 +115,23 @@ async fn repairs_are_applied_as_each_value_comes() {
         .replace("orderId", "order_id")
         .replace("2026-03-13", "2026-3-13")
         .replace("PaidInPart", "paid_in_part");
-    let messy = format!("Here it is:\n```json\n{}\n```", messy.replace("1234}", "'1234',}"));
+    let messy = format!(
+        "Here it is:\n```json\n{}\n```",
+        messy.replace("1234}", "'1234',}")
+    );
     let (seen, invoice) = watch::<Invoice>(&[&messy]).await;
-    let early =
-        seen.iter().flatten().find(|partial| partial.lines.as_ref().is_some_and(|lines| lines.len() == 2));
+    let early = seen
+        .iter()
+        .flatten()
+        .find(|partial| partial.lines.as_ref().is_some_and(|lines| lines.len() == 2));
     let early = json!(early);
     assert_eq!(early["rates"], Value::Null);
-    let values =
-        ["/orderId", "/issued", "/state", "/lines/0/cents"].map(|pointer| early.pointer(pointer).unwrap());
-    assert_eq!(json!(values), json!(["A-102", "2026-03-13", "PaidInPart", 1234]));
+    let values = ["/orderId", "/issued", "/state", "/lines/0/cents"]
+        .map(|pointer| early.pointer(pointer).unwrap());
+    assert_eq!(
+        json!(values),
+        json!(["A-102", "2026-03-13", "PaidInPart", 1234])
+    );
     assert!(seen.iter().all(Option::is_some));
     assert_eq!(seen.last(), Some(&Some(invoice.into())));
 }
@@ -126,7 +148,8 @@ async fn a_value_that_fails_its_checks_never_shows_and_a_re_ask_starts_over() {
 #[tokio::test]
 async fn the_start_of_a_number_that_is_not_json_never_shows() {
     for number in ["1,234.50", "1 234", "1/2", "2 thousand"] {
-        let (seen, _) = watch::<Invoice>(&[&REPLY.replace("1234}", &format!("{number}}}")), REPLY]).await;
+        let (seen, _) =
+            watch::<Invoice>(&[&REPLY.replace("1234}", &format!("{number}}}")), REPLY]).await;
         assert_eq!(at(&seen, "/lines/0/cents"), [json!(1234)], "{number}");
     }
 }
@@ -167,16 +190,22 @@ struct Post {
 
 #[tokio::test]
 async fn serde_s_own_forms_grow_too() {
-    let inner = r#"{"text": "An answer to it", "score": 4, "likes": 2, "answer": null, "tags": []}"#;
+    let inner =
+        r#"{"text": "An answer to it", "score": 4, "likes": 2, "answer": null, "tags": []}"#;
     let reply = format!(
         r#"{{"text": "A question", "score": 3, "likes": null, "answer": {inner}, "tags": [null, "late"]}}"#
     );
     let (seen, thread) = watch::<Thread>(&[&reply]).await;
     let answer_text = |partial: &PartialThread| partial.answer.clone()?.post?.text;
-    let growing =
-        seen.iter().flatten().find(|partial| answer_text(partial).is_some_and(|text| text.len() > 3));
+    let growing = seen
+        .iter()
+        .flatten()
+        .find(|partial| answer_text(partial).is_some_and(|text| text.len() > 3));
     let growing = growing.unwrap();
-    assert_eq!((growing.score, growing.likes, &growing.tags), (Some(1.5), None, &None));
+    assert_eq!(
+        (growing.score, growing.likes, &growing.tags),
+        (Some(1.5), None, &None)
+    );
     assert_ne!(answer_text(growing).unwrap(), "An answer to it");
     assert_eq!(thread.id, 0);
     assert_eq!(seen.last(), Some(&Some(thread.into())));
@@ -187,6 +216,11 @@ async fn every_valid_reply_ends_in_its_value_with_no_restart() {
     for sample in samples::<Thread>(7).take(100) {
         let (seen, _) = watch::<Thread>(&[&sample.json]).await;
         assert!(seen.iter().all(Option::is_some), "{}", sample.json);
-        assert_eq!(seen.last(), Some(&Some(sample.value.into())), "{}", sample.json);
+        assert_eq!(
+            seen.last(),
+            Some(&Some(sample.value.into())),
+            "{}",
+            sample.json
+        );
     }
 }

@@ -5,7 +5,8 @@ use structout_runtime::model::{Format, Message, Reply, Request};
 use structout_runtime::stream::{Event, Item};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{
-    Checkpoint, Decision, ErrorKind, LlmOutput, Mode, Phrase, Tool, ToolError, Violation, llm_output,
+    Checkpoint, Decision, ErrorKind, LlmOutput, Mode, Phrase, Tool, ToolError, Violation,
+    llm_output,
 };
 
 use crate::support::script::{calls, script};
@@ -27,15 +28,25 @@ struct Line {
 }
 
 fn is_stocked(line: &Line) -> Result<(), Violation> {
-    if line.sku == "gone" { Err(Violation::new("is not stocked").at("sku")) } else { Ok(()) }
+    if line.sku == "gone" {
+        Err(Violation::new("is not stocked").at("sku"))
+    } else {
+        Ok(())
+    }
 }
 
 fn line(at: usize) -> Line {
-    Line { sku: format!("SKU-{at}"), count: 1 }
+    Line {
+        sku: format!("SKU-{at}"),
+        count: 1,
+    }
 }
 
 fn order() -> Order {
-    Order { customer: "Ada".to_owned(), lines: (0..200).map(line).collect() }
+    Order {
+        customer: "Ada".to_owned(),
+        lines: (0..200).map(line).collect(),
+    }
 }
 
 /// The order, with a wrong value at each pointer.
@@ -65,7 +76,9 @@ fn feedback(request: &Request) -> String {
 
 /// The fields that a native request asks for.
 fn asked(request: &Request) -> Value {
-    let Format::Schema(schema) = &request.format else { panic!("the request has no schema") };
+    let Format::Schema(schema) = &request.format else {
+        panic!("the request has no schema")
+    };
     serde_json::from_str::<Value>(schema.as_json()).unwrap()["required"].take()
 }
 
@@ -73,29 +86,52 @@ fn asked(request: &Request) -> Value {
 async fn one_bad_item_in_200_is_asked_for_by_itself_in_every_mode() {
     for mode in [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt] {
         let model = Scripted::from_fn(|request| {
-            let text = if request.messages.len() == 1 { one_bad_line() } else { fix() };
+            let text = if request.messages.len() == 1 {
+                one_bad_line()
+            } else {
+                fix()
+            };
             Ok(match request.tools.first() {
                 Some(tool) => calls(&[("1", tool.name(), &text)]),
                 None => Reply::text(text),
             })
         });
-        let outcome = model.client().extract::<Order>("An order.").mode(mode).run().await.unwrap();
+        let outcome = model
+            .client()
+            .extract::<Order>("An order.")
+            .mode(mode)
+            .run()
+            .await
+            .unwrap();
         assert_eq!(outcome.value, order(), "{mode:?}");
 
         let again = &outcome.report.attempts[1];
         assert_eq!(again.parts, Some(fix()));
         assert_eq!(Order::parse(again.raw.as_ref().unwrap()).unwrap(), order());
         let request = &model.requests()[1];
-        assert!(feedback(request).contains(r#"`fixed_lines_57` replaces lines[57], which is now {"#));
+        assert!(
+            feedback(request).contains(r#"`fixed_lines_57` replaces lines[57], which is now {"#)
+        );
         match mode {
             Mode::Native => assert_eq!(asked(request), json!(["fixed_lines_57"])),
-            Mode::Tool => assert!(json!(request.tools[0]).to_string().contains("fixed_lines_57")),
+            Mode::Tool => assert!(
+                json!(request.tools[0])
+                    .to_string()
+                    .contains("fixed_lines_57")
+            ),
             _ => {
-                assert_eq!(feedback(request).matches("fixed_lines_57").count(), 2, "it is in an outline too")
+                assert_eq!(
+                    feedback(request).matches("fixed_lines_57").count(),
+                    2,
+                    "it is in an outline too"
+                )
             }
         }
         let history = serde_json::to_string(&outcome.history).unwrap();
-        assert!(history.contains("SKU-199") && !history.contains("fixed_lines"), "{mode:?}");
+        assert!(
+            history.contains("SKU-199") && !history.contains("fixed_lines"),
+            "{mode:?}"
+        );
     }
 }
 
@@ -108,54 +144,94 @@ async fn faults_of_every_kind_are_mended_together_and_a_wrong_fix_is_asked_again
     ]);
     let gone = json!({"sku": "gone", "count": 1});
     let second = json!({"fixed_customer": "Ada", "fixed_lines_3": line(3), "fixed_lines_9": gone});
-    let model = Scripted::texts([first, second.to_string(), json!({"fixed_lines_9": line(9)}).to_string()]);
-    assert_eq!(model.client().extract::<Order>("An order.").await.unwrap(), order());
-    assert_eq!(asked(&model.requests()[1]), json!(["fixed_customer", "fixed_lines_3", "fixed_lines_9"]));
+    let model = Scripted::texts([
+        first,
+        second.to_string(),
+        json!({"fixed_lines_9": line(9)}).to_string(),
+    ]);
+    assert_eq!(
+        model.client().extract::<Order>("An order.").await.unwrap(),
+        order()
+    );
+    assert_eq!(
+        asked(&model.requests()[1]),
+        json!(["fixed_customer", "fixed_lines_3", "fixed_lines_9"])
+    );
     assert_eq!(asked(&model.requests()[2]), json!(["fixed_lines_9"]));
 }
 
 #[tokio::test]
 async fn null_takes_an_item_back_and_the_report_says_so() {
     let model = Scripted::texts([one_bad_line(), r#"{"fixed_lines_57": null}"#.to_owned()]);
-    let outcome = model.client().extract::<Order>("An order.").run().await.unwrap();
-    assert_eq!(outcome.value.lines, (0..200).filter(|at| *at != 57).map(line).collect::<Vec<_>>());
-    assert_eq!(outcome.report.notes, ["the model took back lines[57], which was not valid"]);
+    let outcome = model
+        .client()
+        .extract::<Order>("An order.")
+        .run()
+        .await
+        .unwrap();
+    assert_eq!(
+        outcome.value.lines,
+        (0..200)
+            .filter(|at| *at != 57)
+            .map(line)
+            .collect::<Vec<_>>()
+    );
+    assert_eq!(
+        outcome.report.notes,
+        ["the model took back lines[57], which was not valid"]
+    );
 }
 
 #[tokio::test]
 async fn a_reply_that_is_not_the_parts_loses_nothing() {
     let whole = json!(order()).to_string();
     let model = Scripted::texts([one_bad_line(), whole.clone()]);
-    assert_eq!(model.client().extract::<Order>("An order.").await.unwrap(), order());
+    assert_eq!(
+        model.client().extract::<Order>("An order.").await.unwrap(),
+        order()
+    );
 
     let only_the_part = json!({"customer": "Ada", "lines": [line(57)]}).to_string();
     for reply in [&only_the_part, "{}", "Sorry.", r#"{"fixed_lines_57": "#] {
         let model = Scripted::texts([&one_bad_line(), reply, &whole]);
-        assert_eq!(model.client().extract::<Order>("An order.").await.unwrap(), order(), "{reply}");
+        assert_eq!(
+            model.client().extract::<Order>("An order.").await.unwrap(),
+            order(),
+            "{reply}"
+        );
         assert_eq!(asked(&model.requests()[2]), json!(["customer", "lines"]));
     }
 }
 
 #[tokio::test]
 async fn the_whole_answer_is_asked_for_where_parts_would_not_do() {
-    let small = json!({"customer": "Ada", "lines": [{"sku": "a", "count": 0}, line(1), line(2), line(3)]});
+    let small =
+        json!({"customer": "Ada", "lines": [{"sku": "a", "count": 0}, line(1), line(2), line(3)]});
     let many = one_bad_line().replacen(r#""count":1"#, r#""count":0"#, 40);
     type Setting = fn(structout_runtime::Extract<Order>) -> structout_runtime::Extract<Order>;
-    let cases: [(String, Setting); 5] =
-        [
-            (small.to_string(), |call| call),
-            (many, |call| call),
-            (one_bad_line(), |call| call.exact(true)),
-            (one_bad_line(), |call| call.phrase(Phrase::Reask, "Encore : {violations}")),
-            (damaged(&[("/customer", json!("Bo"))]), |call| {
-                call.check(|order| {
-                    if order.customer == "Bo" { Err(Violation::new("no").at("customer")) } else { Ok(()) }
-                })
-            }),
-        ];
+    let cases: [(String, Setting); 5] = [
+        (small.to_string(), |call| call),
+        (many, |call| call),
+        (one_bad_line(), |call| call.exact(true)),
+        (one_bad_line(), |call| {
+            call.phrase(Phrase::Reask, "Encore : {violations}")
+        }),
+        (damaged(&[("/customer", json!("Bo"))]), |call| {
+            call.check(|order| {
+                if order.customer == "Bo" {
+                    Err(Violation::new("no").at("customer"))
+                } else {
+                    Ok(())
+                }
+            })
+        }),
+    ];
     for (first, set) in cases {
         let model = Scripted::texts([first, json!(order()).to_string()]);
-        assert_eq!(set(model.client().extract("An order.")).await.unwrap(), order());
+        assert_eq!(
+            set(model.client().extract("An order.")).await.unwrap(),
+            order()
+        );
         assert_eq!(asked(&model.requests()[1]), json!(["customer", "lines"]));
     }
 }
@@ -163,7 +239,10 @@ async fn the_whole_answer_is_asked_for_where_parts_would_not_do() {
 #[tokio::test]
 async fn a_stream_ends_with_the_whole_answer() {
     let model = Scripted::texts([one_bad_line(), fix()]);
-    let (mut stream, mut skus) = (model.client().extract::<Order>("An order.").stream(), String::new());
+    let (mut stream, mut skus) = (
+        model.client().extract::<Order>("An order.").stream(),
+        String::new(),
+    );
     while let Some(event) = stream.next().await {
         match event.unwrap() {
             Event::Text { path, text } if path.ends_with("sku") => skus += &text,
@@ -171,11 +250,21 @@ async fn a_stream_ends_with_the_whole_answer() {
             _ => {}
         }
     }
-    assert_eq!(skus, order().lines.iter().map(|line| &*line.sku).collect::<String>());
+    assert_eq!(
+        skus,
+        order()
+            .lines
+            .iter()
+            .map(|line| &*line.sku)
+            .collect::<String>()
+    );
 
     let list = one_bad_line().replace(r#""customer":"Ada","lines""#, r#""items""#);
     let model = Scripted::texts([list, fix().replace("lines", "items")]);
-    let (mut items, mut lines) = (model.client().extract::<Vec<Line>>("An order.").items(), Vec::new());
+    let (mut items, mut lines) = (
+        model.client().extract::<Vec<Line>>("An order.").items(),
+        Vec::new(),
+    );
     while let Some(item) = items.next().await {
         match item.unwrap() {
             Item::Valid { value, .. } => lines.push(value),
@@ -191,15 +280,28 @@ async fn a_run_that_pauses_before_the_parts_come_keeps_the_rest() {
     #[llm_output]
     struct Restock {}
 
-    let tool =
-        || Tool::read_only(|_: Restock, _| async { Ok::<_, ToolError>("done") }).needs_approval(|_| true);
-    let model = script([Reply::text(one_bad_line()), calls(&[("1", "Restock", "{}")])]);
-    let paused = model.client().extract::<Order>("An order.").tool(tool()).await.unwrap_err();
+    let tool = || {
+        Tool::read_only(|_: Restock, _| async { Ok::<_, ToolError>("done") })
+            .needs_approval(|_| true)
+    };
+    let model = script([
+        Reply::text(one_bad_line()),
+        calls(&[("1", "Restock", "{}")]),
+    ]);
+    let paused = model
+        .client()
+        .extract::<Order>("An order.")
+        .tool(tool())
+        .await
+        .unwrap_err();
     let stored = serde_json::to_string(paused.checkpoint().unwrap()).unwrap();
     let mut checkpoint: Checkpoint = serde_json::from_str(&stored).unwrap();
     checkpoint.decide("1", Decision::approve("lead")).unwrap();
 
-    let resumed = Scripted::texts([fix()]).client().resume::<Order>(checkpoint).tool(tool());
+    let resumed = Scripted::texts([fix()])
+        .client()
+        .resume::<Order>(checkpoint)
+        .tool(tool());
     assert_eq!(resumed.await.unwrap(), order());
 }
 
@@ -213,31 +315,70 @@ async fn a_sensitive_part_stays_out_of_the_report() {
 
     let mut pins = vec![json!({"pin": "1111"}); 200];
     pins[5] = json!({"pin": "22222"});
-    let model =
-        Scripted::texts([json!({ "items": pins }).to_string(), r#"{"fixed_items_5":{"pin":"7391"}}"#.into()]);
-    let outcome = model.client().extract::<Vec<Pin>>("Pins.").run().await.unwrap();
+    let model = Scripted::texts([
+        json!({ "items": pins }).to_string(),
+        r#"{"fixed_items_5":{"pin":"7391"}}"#.into(),
+    ]);
+    let outcome = model
+        .client()
+        .extract::<Vec<Pin>>("Pins.")
+        .run()
+        .await
+        .unwrap();
     assert_eq!(outcome.value[5].pin, "7391");
-    let attempts =
-        outcome.report.attempts.iter().map(|one| format!("{:?}", (&one.raw, &one.parts, &one.violations)));
+    let attempts = outcome
+        .report
+        .attempts
+        .iter()
+        .map(|one| format!("{:?}", (&one.raw, &one.parts, &one.violations)));
     let shown: String = attempts.collect();
-    assert!(!["1111", "22222", "7391"].iter().any(|pin| shown.contains(pin)), "{shown}");
+    assert!(
+        !["1111", "22222", "7391"]
+            .iter()
+            .any(|pin| shown.contains(pin)),
+        "{shown}"
+    );
 }
 
 #[tokio::test]
 async fn a_lists_valid_items_come_with_the_violations_of_the_others() {
-    let reply =
-        damaged(&[("/lines/0", json!(7)), ("/lines/5/count", json!(0)), ("/lines/9/sku", json!("gone"))]);
-    let error = Scripted::texts([&reply]).client().extract::<Order>("An order.").reasks(0).await.unwrap_err();
+    let reply = damaged(&[
+        ("/lines/0", json!(7)),
+        ("/lines/5/count", json!(0)),
+        ("/lines/9/sku", json!("gone")),
+    ]);
+    let error = Scripted::texts([&reply])
+        .client()
+        .extract::<Order>("An order.")
+        .reasks(0)
+        .await
+        .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Invalid);
 
-    let parsed = Order::parser().valid_items::<Line>(&reply, "lines").unwrap();
+    let parsed = Order::parser()
+        .valid_items::<Line>(&reply, "lines")
+        .unwrap();
     assert_eq!(error.valid_items::<Line>("lines").as_ref(), Some(&parsed));
-    let valid: Vec<_> = (0..200).filter(|at| ![0, 5, 9].contains(at)).map(|at| (at, line(at))).collect();
+    let valid: Vec<_> = (0..200)
+        .filter(|at| ![0, 5, 9].contains(at))
+        .map(|at| (at, line(at)))
+        .collect();
     assert_eq!(parsed.items, valid);
     let paths: Vec<_> = parsed.violations.iter().map(Violation::path).collect();
     assert_eq!(paths, ["lines[0]", "lines[5].count", "lines[9].sku"]);
 
     assert!(error.valid_items::<Line>("customer").is_none());
-    assert_eq!(Vec::<u8>::parser().valid_items::<u8>("[1, 300, 3]", "").unwrap().items, [(0, 1), (2, 3)]);
-    assert!(Vec::<u8>::parser().valid_items::<u8>("[1, 2, 3", "").is_err(), "the last item may be cut");
+    assert_eq!(
+        Vec::<u8>::parser()
+            .valid_items::<u8>("[1, 300, 3]", "")
+            .unwrap()
+            .items,
+        [(0, 1), (2, 3)]
+    );
+    assert!(
+        Vec::<u8>::parser()
+            .valid_items::<u8>("[1, 2, 3", "")
+            .is_err(),
+        "the last item may be cut"
+    );
 }

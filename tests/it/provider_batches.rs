@@ -39,7 +39,14 @@ struct Site {
 
 /// The number in the input of a request's body.
 fn number(body: &str) -> usize {
-    body.split_once("Fault no. ").unwrap().1.split('.').next().unwrap().parse().unwrap()
+    body.split_once("Fault no. ")
+        .unwrap()
+        .1
+        .split('.')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 fn is_reask(body: &str) -> bool {
@@ -47,7 +54,9 @@ fn is_reask(body: &str) -> bool {
 }
 
 fn ticket(number: usize, priority: u8) -> Fate {
-    Fate::Says(Turn::text(&json!({"title": number.to_string(), "priority": priority}).to_string()))
+    Fate::Says(Turn::text(
+        &json!({"title": number.to_string(), "priority": priority}).to_string(),
+    ))
 }
 
 fn right(body: &str) -> Fate {
@@ -72,11 +81,16 @@ fn calls_with<F: Fn(Extract<Ticket>) -> Extract<Ticket>>(
 }
 
 /// It fails if a call ends twice, or has another's value.
-async fn gather(results: impl Stream<Item = Result<Ended<usize, Ticket>, Error>>) -> Result<Results, Error> {
+async fn gather(
+    results: impl Stream<Item = Result<Ended<usize, Ticket>, Error>>,
+) -> Result<Results, Error> {
     let mut all = Results::new();
     let mut results = pin!(results);
     let patience = Duration::from_secs(60);
-    while let Some((id, result)) = tokio::time::timeout(patience, results.try_next()).await.unwrap()? {
+    while let Some((id, result)) = tokio::time::timeout(patience, results.try_next())
+        .await
+        .unwrap()?
+    {
         if let Ok(outcome) = &result {
             assert_eq!(outcome.value.title, id.to_string());
         }
@@ -86,12 +100,19 @@ async fn gather(results: impl Stream<Item = Result<Ended<usize, Ticket>, Error>>
 }
 
 fn kinds(results: &Results) -> Vec<Option<ErrorKind>> {
-    results.values().map(|result| result.as_ref().err().map(Error::kind)).collect()
+    results
+        .values()
+        .map(|result| result.as_ref().err().map(Error::kind))
+        .collect()
 }
 
 async fn open(client: &Client, folder: &TempDir) -> ProviderBatch {
-    let batch = ProviderBatch::open(client, folder.path().join("batch")).await.unwrap();
-    batch.poll_interval(Duration::from_millis(1)).grace(Duration::ZERO)
+    let batch = ProviderBatch::open(client, folder.path().join("batch"))
+        .await
+        .unwrap();
+    batch
+        .poll_interval(Duration::from_millis(1))
+        .grace(Duration::ZERO)
 }
 
 impl Site {
@@ -99,13 +120,21 @@ impl Site {
         let service = Arc::new(Mutex::new(BatchService::new(wire, model)));
         let shared = service.clone();
         let server = Server::from_fn(move |request| shared.lock().unwrap().respond(request)).await;
-        Self { service, client: connect(wire.provider(), &server), server, folder: TempDir::new().unwrap() }
+        Self {
+            service,
+            client: connect(wire.provider(), &server),
+            server,
+            folder: TempDir::new().unwrap(),
+        }
     }
 
     /// A site whose model reasons only when it is asked to.
     async fn plain(wire: Wire, model: impl FnMut(&str) -> Fate + Send + 'static) -> Self {
         let site = Self::new(wire, model).await;
-        Self { client: connect_to(wire.plain_model(), &site.server), ..site }
+        Self {
+            client: connect_to(wire.plain_model(), &site.server),
+            ..site
+        }
     }
 
     fn service(&self) -> MutexGuard<'_, BatchService> {
@@ -118,10 +147,15 @@ impl Site {
     }
 
     async fn run(&self, count: usize) -> Results {
-        gather(self.open().await.run(|| calls(&self.client, count))).await.unwrap()
+        gather(self.open().await.run(|| calls(&self.client, count)))
+            .await
+            .unwrap()
     }
 
-    async fn submit(&self, count: usize) -> Result<structout_runtime::provider_batch::Status, Error> {
+    async fn submit(
+        &self,
+        count: usize,
+    ) -> Result<structout_runtime::provider_batch::Status, Error> {
         self.open().await.submit(calls(&self.client, count)).await
     }
 }

@@ -15,7 +15,8 @@ fn said(message: &str) -> Value {
 async fn a_row_knows_its_own_errors_and_no_other_row_does() {
     use ErrorKind::{BadRequest, Quota, RateLimited, TooLarge, Unavailable};
     let context = said("This model's maximum context length is 4096 tokens.");
-    let gemini = said("The input token count (9) exceeds the maximum number of tokens allowed (8).");
+    let gemini =
+        said("The input token count (9) exceeds the maximum number of tokens allowed (8).");
     let cases = [
         (
             "anthropic:m",
@@ -24,8 +25,20 @@ async fn a_row_knows_its_own_errors_and_no_other_row_does() {
             TooLarge,
             BadRequest,
         ),
-        ("vertex-anthropic:m", 400, said("Prompt is too long"), TooLarge, BadRequest),
-        ("anthropic:m", 400, said("Your credit balance is too low to access the API."), Quota, BadRequest),
+        (
+            "vertex-anthropic:m",
+            400,
+            said("Prompt is too long"),
+            TooLarge,
+            BadRequest,
+        ),
+        (
+            "anthropic:m",
+            400,
+            said("Your credit balance is too low to access the API."),
+            Quota,
+            BadRequest,
+        ),
         ("gemini:m", 400, gemini, TooLarge, BadRequest),
         ("deepseek:m", 400, context.clone(), TooLarge, BadRequest),
         ("openrouter:m", 400, context.clone(), TooLarge, BadRequest),
@@ -37,18 +50,56 @@ async fn a_row_knows_its_own_errors_and_no_other_row_does() {
             TooLarge,
             BadRequest,
         ),
-        ("qwen:m", 429, json!({"error": {"code": "insufficient_quota", "message": "x"}}), RateLimited, Quota),
-        ("qwen:m", 400, json!({"error": {"code": "Arrearage", "message": "x"}}), Quota, BadRequest),
-        ("llamacpp:m", 500, said("tools param requires --jinja flag"), BadRequest, Unavailable),
-        ("llamacpp:m", 500, said("the slot is busy"), Unavailable, Unavailable),
-        ("anthropic:m", 500, said("prompt is too long"), Unavailable, Unavailable),
+        (
+            "qwen:m",
+            429,
+            json!({"error": {"code": "insufficient_quota", "message": "x"}}),
+            RateLimited,
+            Quota,
+        ),
+        (
+            "qwen:m",
+            400,
+            json!({"error": {"code": "Arrearage", "message": "x"}}),
+            Quota,
+            BadRequest,
+        ),
+        (
+            "llamacpp:m",
+            500,
+            said("tools param requires --jinja flag"),
+            BadRequest,
+            Unavailable,
+        ),
+        (
+            "llamacpp:m",
+            500,
+            said("the slot is busy"),
+            Unavailable,
+            Unavailable,
+        ),
+        (
+            "anthropic:m",
+            500,
+            said("prompt is too long"),
+            Unavailable,
+            Unavailable,
+        ),
     ];
     for (model, status, body, own, elsewhere) in cases {
         for (model, kind) in [(model, own), ("openai-chat:m", elsewhere)] {
             let server = Server::always(Response::json(status, &body)).await;
             let error = ask(&connect_to(model, &server)).await.unwrap_err();
-            let requests = if matches!(kind, RateLimited | Unavailable) { 3 } else { 1 };
-            assert_eq!((error.kind(), server.count()), (kind, requests), "{model}: {body}");
+            let requests = if matches!(kind, RateLimited | Unavailable) {
+                3
+            } else {
+                1
+            };
+            assert_eq!(
+                (error.kind(), server.count()),
+                (kind, requests),
+                "{model}: {body}"
+            );
         }
     }
 }
@@ -63,51 +114,77 @@ async fn permanent_codes_in_a_response_are_not_retried() {
         ("bio_policy", ErrorKind::Refused),
         ("image_content_policy_violation", ErrorKind::Refused),
     ] {
-        let failed = json!({"status": "failed", "output": [], "error": {"code": code, "message": "no"}});
-        let (server, client) = Wire::Responses.respond([Response::json(200, &failed)]).await;
-        assert_eq!((ask(&client).await.unwrap_err().kind(), server.count()), (kind, 1), "{code}");
+        let failed =
+            json!({"status": "failed", "output": [], "error": {"code": code, "message": "no"}});
+        let (server, client) = Wire::Responses
+            .respond([Response::json(200, &failed)])
+            .await;
+        assert_eq!(
+            (ask(&client).await.unwrap_err().kind(), server.count()),
+            (kind, 1),
+            "{code}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_gateways_error_names_and_follows_its_cause() {
-    let overflow = json!({"error": {"code": "context_length_exceeded", "message": "Too many tokens."}});
+    let overflow =
+        json!({"error": {"code": "context_length_exceeded", "message": "Too many tokens."}});
     for (raw, cause, kind) in [
         (
             json!(said("For 'integer' type, maximum is not supported").to_string()),
             "maximum is not supported",
             ErrorKind::BadRequest,
         ),
-        (json!("The route is retired."), "The route is retired.", ErrorKind::BadRequest),
-        (json!(said("prompt is too long: 9 > 8").to_string()), "9 > 8", ErrorKind::TooLarge),
+        (
+            json!("The route is retired."),
+            "The route is retired.",
+            ErrorKind::BadRequest,
+        ),
+        (
+            json!(said("prompt is too long: 9 > 8").to_string()),
+            "9 > 8",
+            ErrorKind::TooLarge,
+        ),
         (overflow, "Too many tokens.", ErrorKind::TooLarge),
     ] {
-        let body =
-            json!({"error": {"code": 400, "message": "Provider returned error", "metadata": {"raw": raw}}});
+        let body = json!({"error": {"code": 400, "message": "Provider returned error", "metadata": {"raw": raw}}});
         let (_server, client) = serve("openrouter:m", [Response::json(400, &body)]).await;
         let error = ask(&client).await.unwrap_err();
-        assert!(error.kind() == kind && error.to_string().contains(cause), "{error}");
+        assert!(
+            error.kind() == kind && error.to_string().contains(cause),
+            "{error}"
+        );
     }
 }
 
 #[tokio::test]
 async fn an_error_repeats_no_header_or_token_and_has_no_control_character() {
     for wire in WIRES {
-        let message =
-            "bad\r\nINFO forged \u{1b}[2J \u{9b} \u{202e}: call-secret, client-secret, fetched-secret";
+        let message = "bad\r\nINFO forged \u{1b}[2J \u{9b} \u{202e}: call-secret, client-secret, fetched-secret";
         let body = json!({"error": {"code": "call-secret\u{1b}", "message": message}});
         let server = Server::always(Response::json(400, &body)).await;
         let builder = Client::builder(format!("{}:m", wire.provider())).base_url(server.url());
         let builder = builder
             .header("x-team", "client-secret")
             .token(|| async { Ok::<_, String>("fetched-secret".into()) });
-        let error = ask(&builder.build().unwrap()).header("x-proxy", "Bearer call-secret").await.unwrap_err();
-        let printed = format!("{error} {}", error.report().attempts[0].error.as_ref().unwrap());
+        let error = ask(&builder.build().unwrap())
+            .header("x-proxy", "Bearer call-secret")
+            .await
+            .unwrap_err();
+        let printed = format!(
+            "{error} {}",
+            error.report().attempts[0].error.as_ref().unwrap()
+        );
         assert!(
             printed.contains(r"bad\r\nINFO forged \u{1b}[2J") && !printed.contains("secret"),
             "{printed}"
         );
-        assert!(printed.is_ascii() && !printed.contains(char::is_control), "{printed}");
+        assert!(
+            printed.is_ascii() && !printed.contains(char::is_control),
+            "{printed}"
+        );
     }
 }
 
@@ -118,7 +195,11 @@ async fn a_refusal_or_stop_reason_repeats_no_header() {
     let refused = json!({"error": {"code": "invalid_prompt", "message": "call-secret"}});
     for response in [Response::json(200, &stopped), Response::json(400, &refused)] {
         let (_server, client) = Wire::Chat.respond([response]).await;
-        let error = ask(&client).retries(0).header("x-proxy", "call-secret").await.unwrap_err();
+        let error = ask(&client)
+            .retries(0)
+            .header("x-proxy", "call-secret")
+            .await
+            .unwrap_err();
         let printed = format!("{error} {}", json!(error.report().attempts));
         assert!(
             printed.contains("[key]") && !printed.contains("secret") && !printed.contains('\u{1b}'),
@@ -132,7 +213,13 @@ async fn cached_tokens_that_are_counted_apart_were_read() {
     let mut body = Wire::Chat.body(&Turn::text(GOOD));
     body["usage"] = json!({"prompt_tokens": 40, "prompt_tokens_details": {"cached_tokens": 3000}});
     let (_server, client) = Wire::Chat.respond([Response::json(200, &body)]).await;
-    assert_eq!(client.extract::<Ticket>(SENTENCES[0].repeat(200)).await.unwrap(), leak());
+    assert_eq!(
+        client
+            .extract::<Ticket>(SENTENCES[0].repeat(200))
+            .await
+            .unwrap(),
+        leak()
+    );
 }
 
 const SENTENCES: [&str; 3] = [
@@ -143,16 +230,24 @@ const SENTENCES: [&str; 3] = [
 
 #[tokio::test]
 async fn input_that_the_server_dropped_is_too_large() {
-    for (model, streamed) in
-        [("ollama:m", false), ("ollama:m", true), ("compatible:m", false), ("anthropic:m", false)]
-    {
+    for (model, streamed) in [
+        ("ollama:m", false),
+        ("ollama:m", true),
+        ("compatible:m", false),
+        ("anthropic:m", false),
+    ] {
         for sentence in SENTENCES {
             let (server, _) = Wire::of(model).say([Turn::text(GOOD).usage(4096, 5)]).await;
             let call = connect_to(model, &server).extract::<Ticket>(sentence.repeat(1_000));
             let error = finish(call, streamed).await.unwrap_err();
-            assert_eq!((error.kind(), server.count()), (ErrorKind::TooLarge, 1), "{model}: {sentence}");
+            assert_eq!(
+                (error.kind(), server.count()),
+                (ErrorKind::TooLarge, 1),
+                "{model}: {sentence}"
+            );
             assert!(
-                error.to_string().contains("read 4096 tokens") && error.report().usage.input_tokens == 4096
+                error.to_string().contains("read 4096 tokens")
+                    && error.report().usage.input_tokens == 4096
             );
         }
     }
@@ -160,11 +255,25 @@ async fn input_that_the_server_dropped_is_too_large() {
 
 #[tokio::test]
 async fn a_message_that_was_dropped_on_a_reask_lets_a_larger_model_take_over() {
-    let (small, _) = Wire::Chat.say([Turn::text(BAD).usage(4000, 5), Turn::text(GOOD).usage(15, 5)]).await;
+    let (small, _) = Wire::Chat
+        .say([
+            Turn::text(BAD).usage(4000, 5),
+            Turn::text(GOOD).usage(15, 5),
+        ])
+        .await;
     let (_large, next) = Wire::Anthropic.say([Turn::text(GOOD).usage(4000, 5)]).await;
-    let client = connect("ollama", &small).fallback(next).fallback_on([ErrorKind::TooLarge]);
-    let outcome = client.extract::<Ticket>(SENTENCES[0].repeat(280)).run().await.unwrap();
-    assert_eq!((outcome.report.model.as_str(), small.count()), ("anthropic:m", 2));
+    let client = connect("ollama", &small)
+        .fallback(next)
+        .fallback_on([ErrorKind::TooLarge]);
+    let outcome = client
+        .extract::<Ticket>(SENTENCES[0].repeat(280))
+        .run()
+        .await
+        .unwrap();
+    assert_eq!(
+        (outcome.report.model.as_str(), small.count()),
+        ("anthropic:m", 2)
+    );
 }
 
 #[tokio::test]
@@ -178,14 +287,22 @@ async fn input_that_takes_few_tokens_for_its_size_is_not_taken_for_dropped() {
         ("a".repeat(100_000), 1_600),
     ] {
         let (server, _) = Wire::Chat.say([Turn::text(GOOD).usage(tokens, 5)]).await;
-        assert_eq!(connect("ollama", &server).extract::<Ticket>(input).await.unwrap(), leak());
+        assert_eq!(
+            connect("ollama", &server)
+                .extract::<Ticket>(input)
+                .await
+                .unwrap(),
+            leak()
+        );
     }
 }
 
 #[tokio::test]
 async fn attachments_that_a_model_refuses_are_not_sent() {
-    let (png, gif) =
-        (Media::from_bytes(b"\x89PNG\r\n\x1a\n").unwrap(), Media::from_bytes(b"GIF89a").unwrap());
+    let (png, gif) = (
+        Media::from_bytes(b"\x89PNG\r\n\x1a\n").unwrap(),
+        Media::from_bytes(b"GIF89a").unwrap(),
+    );
     let address = Media::from_url("https://example.com/a.png", "image/png").unwrap();
     for (model, media, refusal) in [
         ("ollama:m", &png, None),
@@ -198,7 +315,10 @@ async fn attachments_that_a_model_refuses_are_not_sent() {
         match (ask(&client).attach(media.clone()).await, refusal) {
             (Ok(_), None) => assert!(server.requests()[0].body.contains("image_url")),
             (Err(error), Some(words)) => {
-                assert!(error.to_string().contains(words) && server.count() == 0, "{error}")
+                assert!(
+                    error.to_string().contains(words) && server.count() == 0,
+                    "{error}"
+                )
             }
             (result, _) => panic!("{model}: {result:?}"),
         }
@@ -207,12 +327,18 @@ async fn attachments_that_a_model_refuses_are_not_sent() {
 
 #[tokio::test]
 async fn a_pdf_is_known_by_a_late_header_or_by_the_callers_word() {
-    let late =
-        ["\n%PDF-1.4", "\r\n  %PDF-1.7", "\u{feff}%PDF-2.0"].map(|bytes| Media::from_bytes(bytes).unwrap());
-    for pdf in late.into_iter().chain([Media::from_bytes_as("odd", "application/pdf").unwrap()]) {
+    let late = ["\n%PDF-1.4", "\r\n  %PDF-1.7", "\u{feff}%PDF-2.0"]
+        .map(|bytes| Media::from_bytes(bytes).unwrap());
+    for pdf in late
+        .into_iter()
+        .chain([Media::from_bytes_as("odd", "application/pdf").unwrap()])
+    {
         let (server, client) = Wire::Anthropic.say([Turn::text(GOOD)]).await;
         ask(&client).attach(pdf).await.unwrap();
-        assert_eq!(server.body(0)["messages"][0]["content"][0]["source"]["media_type"], "application/pdf");
+        assert_eq!(
+            server.body(0)["messages"][0]["content"][0]["source"]["media_type"],
+            "application/pdf"
+        );
     }
     assert!(
         Media::from_bytes("Save it as %PDF-like.").is_err()
@@ -223,9 +349,20 @@ async fn a_pdf_is_known_by_a_late_header_or_by_the_callers_word() {
 #[tokio::test]
 async fn ollama_samples_greedily_unless_told_otherwise() {
     let (server, _) = Wire::Chat.say([GOOD; 3].map(Turn::text)).await;
-    let ollama = Client::builder("ollama:m").base_url(server.url()).api_key(KEY).build().unwrap();
-    for call in [ask(&ollama), ask(&ollama).temperature(0.7), ask(&connect("vllm", &server))] {
+    let ollama = Client::builder("ollama:m")
+        .base_url(server.url())
+        .api_key(KEY)
+        .build()
+        .unwrap();
+    for call in [
+        ask(&ollama),
+        ask(&ollama).temperature(0.7),
+        ask(&connect("vllm", &server)),
+    ] {
         call.await.unwrap();
     }
-    assert_eq!([0, 1, 2].map(|at| server.body(at)["temperature"].as_f64()), [Some(0.0), Some(0.7), None]);
+    assert_eq!(
+        [0, 1, 2].map(|at| server.body(at)["temperature"].as_f64()),
+        [Some(0.0), Some(0.7), None]
+    );
 }

@@ -24,33 +24,64 @@ async fn each_row_sends_its_own_mode_and_token_cap() {
     ];
     for (name, cap_field, repeats_schema) in rows {
         let (server, _) = Wire::Chat.say([Turn::answer(GOOD)]).await;
-        let outcome = ask(&connect(name, &server)).max_tokens(77).run().await.unwrap();
-        assert_eq!((outcome.value, outcome.report.model), (leak(), format!("{name}:m")));
+        let outcome = ask(&connect(name, &server))
+            .max_tokens(77)
+            .run()
+            .await
+            .unwrap();
+        assert_eq!(
+            (outcome.value, outcome.report.model),
+            (leak(), format!("{name}:m"))
+        );
         let (request, body) = (server.requests().remove(0), server.body(0));
-        assert_eq!((request.path.as_str(), body["model"].as_str()), ("/v1/chat/completions", Some("m")));
+        assert_eq!(
+            (request.path.as_str(), body["model"].as_str()),
+            ("/v1/chat/completions", Some("m"))
+        );
         let caps: Vec<_> = ["max_tokens", "max_completion_tokens"]
             .into_iter()
             .filter(|field| body[*field].is_number())
             .collect();
-        assert!(caps.len() == 1 && cap_field.is_none_or(|field| caps[0] == field), "{name}: {body}");
         assert!(
-            !repeats_schema || Wire::Chat.instructions(&body).contains("A few words on the fault."),
+            caps.len() == 1 && cap_field.is_none_or(|field| caps[0] == field),
+            "{name}: {body}"
+        );
+        assert!(
+            !repeats_schema
+                || Wire::Chat
+                    .instructions(&body)
+                    .contains("A few words on the fault."),
             "{name}"
         );
         assert!(
-            name != "deepseek" || (Wire::Chat.schema(&body).is_null() && !Wire::Chat.forces_a_call(&body))
+            name != "deepseek"
+                || (Wire::Chat.schema(&body).is_null() && !Wire::Chat.forces_a_call(&body))
         );
-        assert!(name != "openrouter" || body["provider"]["require_parameters"] == true, "{body}");
+        assert!(
+            name != "openrouter" || body["provider"]["require_parameters"] == true,
+            "{body}"
+        );
     }
 }
 
 #[test]
 fn hosted_rows_use_https_and_their_own_key() {
-    for name in
-        ["openai", "openai-chat", "anthropic", "gemini", "deepseek", "qwen", "groq", "mistral", "openrouter"]
-    {
+    for name in [
+        "openai",
+        "openai-chat",
+        "anthropic",
+        "gemini",
+        "deepseek",
+        "qwen",
+        "groq",
+        "mistral",
+        "openrouter",
+    ] {
         let row = Provider::named(name).unwrap();
-        assert!(row.needs_key && row.base_url.starts_with("https://"), "{name}");
+        assert!(
+            row.needs_key && row.base_url.starts_with("https://"),
+            "{name}"
+        );
         assert_eq!(
             row.key_variable.as_deref() == Some("OPENAI_API_KEY"),
             name.starts_with("openai"),
@@ -66,11 +97,25 @@ async fn a_user_can_define_a_row_and_a_name_keeps_its_colons() {
     let mut row = Provider::new("acme", Api::Chat, format!("{}/", server.url()));
     row.profile.modes = vec![Mode::Json];
     row.extra_body.insert("tier".to_owned(), json!("gold"));
-    let client = Client::builder("acme:org/small:8b").provider(row).api_key(KEY).build().unwrap();
-    assert_eq!(ask(&client).run().await.unwrap().report.mode, Some(Mode::Json));
+    let client = Client::builder("acme:org/small:8b")
+        .provider(row)
+        .api_key(KEY)
+        .build()
+        .unwrap();
+    assert_eq!(
+        ask(&client).run().await.unwrap().report.mode,
+        Some(Mode::Json)
+    );
     let body = server.body(0);
-    assert_eq!((&body["model"], &body["tier"]), (&json!("org/small:8b"), &json!("gold")));
-    assert_eq!(server.requests()[0].path, "/v1/chat/completions", "a trailing slash is not doubled");
+    assert_eq!(
+        (&body["model"], &body["tier"]),
+        (&json!("org/small:8b"), &json!("gold"))
+    );
+    assert_eq!(
+        server.requests()[0].path,
+        "/v1/chat/completions",
+        "a trailing slash is not doubled"
+    );
 }
 
 #[tokio::test]
@@ -78,13 +123,21 @@ async fn azure_speaks_responses_with_its_own_key_header() {
     let (server, _) = Wire::Responses.say([Turn::text(GOOD)]).await;
     assert_eq!(ask(&connect("azure", &server)).await.unwrap(), leak());
     let request = server.requests().remove(0);
-    assert_eq!((request.header("api-key"), request.header("authorization")), (Some(KEY), None));
+    assert_eq!(
+        (request.header("api-key"), request.header("authorization")),
+        (Some(KEY), None)
+    );
 }
 
 #[tokio::test]
 async fn a_call_can_pick_a_sibling_model() {
     let (server, client) = Wire::Chat.say([Turn::text(GOOD)]).await;
-    let report = ask(&client).model("openai-chat:larger").run().await.unwrap().report;
+    let report = ask(&client)
+        .model("openai-chat:larger")
+        .run()
+        .await
+        .unwrap()
+        .report;
     assert_eq!(
         (report.model.as_str(), server.body(0)["model"].as_str()),
         ("openai-chat:larger", Some("larger"))
@@ -94,13 +147,19 @@ async fn a_call_can_pick_a_sibling_model() {
 #[tokio::test]
 async fn a_model_name_cannot_change_the_path_or_query() {
     let (server, _) = Wire::Gemini.say([Turn::text(GOOD)]).await;
-    match Client::builder("gemini:../files?x=1#y").base_url(server.url()).api_key(KEY).build() {
+    match Client::builder("gemini:../files?x=1#y")
+        .base_url(server.url())
+        .api_key(KEY)
+        .build()
+    {
         Err(error) => assert_eq!(error.kind(), ErrorKind::Config),
         Ok(client) => {
             ask(&client).await.unwrap();
             let path = server.requests().remove(0).path;
             assert!(
-                path.starts_with("/v1/models/") && path.ends_with(":generateContent") && !path.contains('?'),
+                path.starts_with("/v1/models/")
+                    && path.ends_with(":generateContent")
+                    && !path.contains('?'),
                 "{path}"
             );
         }
@@ -112,7 +171,10 @@ async fn a_schema_is_left_off_where_it_would_suppress_tools() {
     for name in ["vllm", "llamacpp", "ollama", "groq", "compatible"] {
         let server = Server::from_fn(|request| {
             let (wire, body) = (Wire::Chat, request.json());
-            wire.reply(&match (wire.tool_results(&body).is_empty(), body.get("response_format")) {
+            wire.reply(&match (
+                wire.tool_results(&body).is_empty(),
+                body.get("response_format"),
+            ) {
                 (true, Some(_)) => Turn::text(r#"{"title":"guess","priority":1}"#),
                 (true, None) => Turn::call("c1", "find_order", r#"{"id":7}"#),
                 (false, _) => Turn::answer(GOOD).fitted(&wire.tool_names(&body), "c2"),
@@ -120,41 +182,75 @@ async fn a_schema_is_left_off_where_it_would_suppress_tools() {
         })
         .await;
         let runs = Runs::default();
-        let ticket = ask(&connect(name, &server)).tool(find_order(&runs)).await.unwrap();
-        assert_eq!((ticket, runs.get(), server.count()), (leak(), 1, 2), "{name}");
+        let ticket = ask(&connect(name, &server))
+            .tool(find_order(&runs))
+            .await
+            .unwrap();
+        assert_eq!(
+            (ticket, runs.get(), server.count()),
+            (leak(), 1, 2),
+            "{name}"
+        );
     }
 }
 
 #[tokio::test]
 async fn groq_streams_without_a_native_schema() {
     let (server, _) = Wire::Chat.say([Turn::answer(GOOD)]).await;
-    assert_eq!(finish(ask(&connect("groq", &server)), true).await.unwrap().value, leak());
+    assert_eq!(
+        finish(ask(&connect("groq", &server)), true)
+            .await
+            .unwrap()
+            .value,
+        leak()
+    );
     assert!(Wire::Chat.schema(&server.body(0)).is_null());
 }
 
 #[tokio::test]
 async fn llamacpp_is_never_sent_a_named_tool_choice() {
     let (server, _) = Wire::Chat.say([Turn::answer(GOOD)]).await;
-    ask(&connect("llamacpp", &server)).mode(Mode::Tool).await.unwrap();
+    ask(&connect("llamacpp", &server))
+        .mode(Mode::Tool)
+        .await
+        .unwrap();
     assert_eq!(server.body(0)["tool_choice"], "required");
 }
 
 #[tokio::test]
 async fn anthropic_gets_limits_as_words_and_they_are_checked_here() {
-    let (server, client) = Wire::Anthropic.say([Turn::text(BAD), Turn::text(GOOD)]).await;
+    let (server, client) = Wire::Anthropic
+        .say([Turn::text(BAD), Turn::text(GOOD)])
+        .await;
     assert_eq!((ask(&client).await.unwrap(), server.count()), (leak(), 2));
     let priority = Wire::Anthropic.schema(&server.body(0))["properties"]["priority"].clone();
-    assert!(priority.get("minimum").is_none() && priority.get("maximum").is_none(), "{priority}");
-    assert!(priority["description"].as_str().unwrap().contains('5'), "{priority}");
+    assert!(
+        priority.get("minimum").is_none() && priority.get("maximum").is_none(),
+        "{priority}"
+    );
+    assert!(
+        priority["description"].as_str().unwrap().contains('5'),
+        "{priority}"
+    );
 }
 
 #[tokio::test]
 async fn anthropic_is_not_forced_to_call_a_tool_while_thinking() {
     let (server, client) = Wire::Anthropic.say([Turn::answer(GOOD)]).await;
     let thinking = json!({"type": "enabled", "budget_tokens": 2048});
-    assert_eq!(ask(&client).mode(Mode::Tool).extra_body("thinking", thinking.clone()).await.unwrap(), leak());
+    assert_eq!(
+        ask(&client)
+            .mode(Mode::Tool)
+            .extra_body("thinking", thinking.clone())
+            .await
+            .unwrap(),
+        leak()
+    );
     let body = server.body(0);
-    assert!(!Wire::Anthropic.forces_a_call(&body) && body["thinking"] == thinking, "{body}");
+    assert!(
+        !Wire::Anthropic.forces_a_call(&body) && body["thinking"] == thinking,
+        "{body}"
+    );
 }
 
 #[llm_output(name = "Ticket")]
@@ -176,7 +272,10 @@ async fn a_recursive_type_works_on_anthropic_through_another_mode() {
             && Wire::Anthropic.schema(&server.body(0)).is_null()
     );
 
-    let error = ask_for::<Chain>(&client).mode(Mode::Native).await.unwrap_err();
+    let error = ask_for::<Chain>(&client)
+        .mode(Mode::Native)
+        .await
+        .unwrap_err();
     assert_eq!((error.kind(), server.count()), (ErrorKind::Config, 1));
     assert!(error.to_string().contains("next"), "{error}");
 }

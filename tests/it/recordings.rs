@@ -6,7 +6,9 @@ use std::pin::Pin;
 use serde::Serialize;
 use serde_json::{Value, json};
 use structout_runtime::tool::ToolStatus;
-use structout_runtime::{Client, Error, ErrorKind, LlmOutput, Mode, Report, Tool, ToolError, llm_output};
+use structout_runtime::{
+    Client, Error, ErrorKind, LlmOutput, Mode, Report, Tool, ToolError, llm_output,
+};
 
 use crate::support::desk::{KEY, ask_for, finish, tokens};
 use crate::support::formats::Wire;
@@ -74,14 +76,24 @@ fn lookup<A: LlmOutput + Send + Sync>() -> Tool<A> {
     Tool::read_only(|_: A, _| async { Ok::<_, ToolError>("Mexico") })
 }
 
-fn run<T: LlmOutput + Serialize + Send + Sync>(client: &Client, case: &Case, streamed: bool) -> Ending {
+fn run<T: LlmOutput + Serialize + Send + Sync>(
+    client: &Client,
+    case: &Case,
+    streamed: bool,
+) -> Ending {
     let mut extract = ask_for::<T>(client);
     if let Some(mode) = case.mode {
         extract = extract.mode(mode);
     }
     if !case.calls.is_empty() {
-        extract = extract.tool(lookup::<UserCountry>()).tool(lookup::<Country>()).tool(lookup::<CountryOf>());
-        extract = extract.tool(lookup::<Time>()).tool(lookup::<Harbor>()).tool(lookup::<Orchard>());
+        extract = extract
+            .tool(lookup::<UserCountry>())
+            .tool(lookup::<Country>())
+            .tool(lookup::<CountryOf>());
+        extract = extract
+            .tool(lookup::<Time>())
+            .tool(lookup::<Harbor>())
+            .tool(lookup::<Orchard>());
     }
     // These recordings stop short of an answer, and so must the run.
     if matches!(case.expect, Expect::Prose(_)) {
@@ -89,7 +101,10 @@ fn run<T: LlmOutput + Serialize + Send + Sync>(client: &Client, case: &Case, str
     }
     Box::pin(async move {
         let outcome = finish(extract, streamed).await?;
-        Ok((serde_json::to_value(&outcome.value).unwrap(), outcome.report))
+        Ok((
+            serde_json::to_value(&outcome.value).unwrap(),
+            outcome.report,
+        ))
     })
 }
 
@@ -148,7 +163,8 @@ fn cases() -> Vec<Case> {
 }
 
 fn folder() -> PathBuf {
-    PathBuf::from(std::env::var("STRUCTOUT_SHARED").expect("STRUCTOUT_SHARED is set")).join("recordings")
+    PathBuf::from(std::env::var("STRUCTOUT_SHARED").expect("STRUCTOUT_SHARED is set"))
+        .join("recordings")
 }
 
 async fn replay(case: Case) {
@@ -156,14 +172,29 @@ async fn replay(case: Case) {
     let recording: Value = serde_json::from_str(&text).unwrap();
     let exchanges = recording["exchanges"].as_array().unwrap();
     let streamed = serde_json::from_str::<Value>(exchanges[0]["body"].as_str().unwrap()).is_err();
-    let content_type = if streamed { "text/event-stream" } else { "application/json" };
+    let content_type = if streamed {
+        "text/event-stream"
+    } else {
+        "application/json"
+    };
     let respond = |exchange: &Value| {
         let status = u16::try_from(exchange["status"].as_u64().unwrap()).unwrap();
         Response::new(status, content_type, exchange["body"].as_str().unwrap()).chunks([61])
     };
     // A cut reply earns a second try, which gets the same reply.
-    let rounds = if matches!(case.expect, Expect::Fails(ErrorKind::Truncated)) { 2 } else { 1 };
-    let server = Server::start(exchanges.iter().cycle().take(exchanges.len() * rounds).map(respond)).await;
+    let rounds = if matches!(case.expect, Expect::Fails(ErrorKind::Truncated)) {
+        2
+    } else {
+        1
+    };
+    let server = Server::start(
+        exchanges
+            .iter()
+            .cycle()
+            .take(exchanges.len() * rounds)
+            .map(respond),
+    )
+    .await;
     let (provider, wire) = match case.file.split_once("--").unwrap().0 {
         "openai-responses" => ("openai", Wire::Responses),
         "anthropic" => ("anthropic", Wire::Anthropic),
@@ -171,13 +202,18 @@ async fn replay(case: Case) {
         "gemini-compatible" => ("compatible", Wire::Chat),
         other => (other, Wire::Chat),
     };
-    let client =
-        Client::builder(format!("{provider}:m")).base_url(server.url()).api_key(KEY).build().unwrap();
+    let client = Client::builder(format!("{provider}:m"))
+        .base_url(server.url())
+        .api_key(KEY)
+        .build()
+        .unwrap();
 
     let report = match ((case.run)(&client, &case, streamed).await, &case.expect) {
         (Ok((value, report)), Expect::Has(pointer, wanted)) => {
             match (value.pointer(pointer).unwrap(), wanted) {
-                (Value::String(text), Value::String(start)) => assert!(text.starts_with(start), "{text}"),
+                (Value::String(text), Value::String(start)) => {
+                    assert!(text.starts_with(start), "{text}")
+                }
                 (found, wanted) => assert_eq!(found, wanted),
             }
             report
@@ -188,7 +224,10 @@ async fn replay(case: Case) {
         }
         (Err(error), Expect::Prose(start)) => {
             let raw = error.report().attempts.last().unwrap().raw.clone().unwrap();
-            assert!(error.kind() == ErrorKind::Budget && raw.starts_with(start), "{error}: {raw}");
+            assert!(
+                error.kind() == ErrorKind::Budget && raw.starts_with(start),
+                "{error}: {raw}"
+            );
             error.report().clone()
         }
         (Err(error), Expect::Calls) if error.status() == Some(418) => error.report().clone(),
@@ -196,24 +235,56 @@ async fn replay(case: Case) {
     };
     let (input, output) = tokens(&report);
     assert_eq!((server.count(), input, output), case.spent);
-    assert_eq!(report.tool_calls.iter().map(|call| call.name.as_str()).collect::<Vec<_>>(), case.calls);
-    assert!(report.tool_calls.iter().all(|call| call.status == ToolStatus::Ok && !call.id.is_empty()));
+    assert_eq!(
+        report
+            .tool_calls
+            .iter()
+            .map(|call| call.name.as_str())
+            .collect::<Vec<_>>(),
+        case.calls
+    );
+    assert!(
+        report
+            .tool_calls
+            .iter()
+            .all(|call| call.status == ToolStatus::Ok && !call.id.is_empty())
+    );
     if case.calls.is_empty() {
         return;
     }
     let next = server.requests().remove(1);
     if wire == Wire::Gemini {
-        let first_event = exchanges[0]["body"].as_str().unwrap().lines().next().unwrap();
-        let recorded: Value = serde_json::from_str(first_event.trim_start_matches("data:")).unwrap();
-        let (recorded, sent) = (&recorded["candidates"][0]["content"]["parts"][0], next.json());
+        let first_event = exchanges[0]["body"]
+            .as_str()
+            .unwrap()
+            .lines()
+            .next()
+            .unwrap();
+        let recorded: Value =
+            serde_json::from_str(first_event.trim_start_matches("data:")).unwrap();
+        let (recorded, sent) = (
+            &recorded["candidates"][0]["content"]["parts"][0],
+            next.json(),
+        );
         assert!(recorded["thoughtSignature"].is_string());
-        assert_eq!(sent["contents"][1]["parts"][0]["thoughtSignature"], recorded["thoughtSignature"]);
-        assert_eq!(sent["contents"][2]["parts"][0]["functionResponse"]["name"], case.calls[0]);
+        assert_eq!(
+            sent["contents"][1]["parts"][0]["thoughtSignature"],
+            recorded["thoughtSignature"]
+        );
+        assert_eq!(
+            sent["contents"][2]["parts"][0]["functionResponse"]["name"],
+            case.calls[0]
+        );
     } else {
-        let ids: Vec<_> = report.tool_calls.iter().map(|call| call.id.clone()).collect();
+        let ids: Vec<_> = report
+            .tool_calls
+            .iter()
+            .map(|call| call.id.clone())
+            .collect();
         assert_eq!(wire.answered_ids(&next.json()), ids);
         assert!(
-            ids.iter().all(|id| next.body.matches(id.as_str()).count() >= 2),
+            ids.iter()
+                .all(|id| next.body.matches(id.as_str()).count() >= 2),
             "a call and its answer share an id"
         );
     }
@@ -225,7 +296,11 @@ async fn shared_recordings_give_their_outcomes() {
     let (tasks, mut failed) = (tokio::task::LocalSet::new(), Vec::new());
     for case in cases() {
         let file = case.file;
-        if tasks.run_until(tasks.spawn_local(replay(case))).await.is_err() {
+        if tasks
+            .run_until(tasks.spawn_local(replay(case)))
+            .await
+            .is_err()
+        {
             println!("the failure above is in {file}");
             failed.push(file);
         }
@@ -236,9 +311,14 @@ async fn shared_recordings_give_their_outcomes() {
 #[test]
 #[ignore = "needs STRUCTOUT_SHARED"]
 fn shared_recordings_each_have_a_case() {
-    let name = |entry: std::io::Result<std::fs::DirEntry>| entry.unwrap().file_name().into_string().unwrap();
+    let name = |entry: std::io::Result<std::fs::DirEntry>| {
+        entry.unwrap().file_name().into_string().unwrap()
+    };
     let mut files: Vec<_> = std::fs::read_dir(folder()).unwrap().map(name).collect();
-    let mut covered: Vec<_> = cases().iter().map(|case| format!("{}.json", case.file)).collect();
+    let mut covered: Vec<_> = cases()
+        .iter()
+        .map(|case| format!("{}.json", case.file))
+        .collect();
     files.sort();
     covered.sort();
     assert_eq!(files, covered);

@@ -25,20 +25,41 @@ const DOOR: &str = r#"{"title":"Door sticks","priority":2}"#;
 const DRAFT: &str = r#"{"title":"draft","priority":5}"#;
 
 fn ticket(title: &str) -> Ticket {
-    Ticket { title: title.to_owned(), priority: 2 }
+    Ticket {
+        title: title.to_owned(),
+        priority: 2,
+    }
 }
 
 /// The reply gives `expected` with exactly these repairs, and the exact setting refuses it at the same paths.
 #[track_caller]
-fn assert_mends<T: LlmOutput + Debug + PartialEq>(reply: &str, expected: T, repairs: &[(&str, RepairKind)]) {
-    let parsed = T::parser().parse(reply).unwrap_or_else(|why| panic!("{reply}: {why}"));
+fn assert_mends<T: LlmOutput + Debug + PartialEq>(
+    reply: &str,
+    expected: T,
+    repairs: &[(&str, RepairKind)],
+) {
+    let parsed = T::parser()
+        .parse(reply)
+        .unwrap_or_else(|why| panic!("{reply}: {why}"));
     assert_eq!(parsed.value, expected, "{reply}");
-    let made: Vec<_> = parsed.repairs.iter().map(|repair| (repair.path.as_str(), repair.kind)).collect();
+    let made: Vec<_> = parsed
+        .repairs
+        .iter()
+        .map(|repair| (repair.path.as_str(), repair.kind))
+        .collect();
     assert_eq!(made, repairs, "{reply}");
 
     let refusals = T::parser().exact(true).parse(reply).err();
-    let refused: Vec<_> = refusals.iter().flat_map(|all| all.iter()).map(|refusal| refusal.path()).collect();
-    assert_eq!(refused, repairs.iter().map(|(path, _)| *path).collect::<Vec<_>>(), "{reply}");
+    let refused: Vec<_> = refusals
+        .iter()
+        .flat_map(|all| all.iter())
+        .map(|refusal| refusal.path())
+        .collect();
+    assert_eq!(
+        refused,
+        repairs.iter().map(|(path, _)| *path).collect::<Vec<_>>(),
+        "{reply}"
+    );
 }
 
 #[track_caller]
@@ -49,7 +70,10 @@ fn assert_refuses<T: LlmOutput + Debug>(reply: &str, expected: &str) {
 
 #[test]
 fn a_regular_reply_needs_no_repair() {
-    for reply in [DOOR, "\r\n{ \"priority\" : 2 ,\t\"title\" : \"Door\\u0020sticks\" }\n"] {
+    for reply in [
+        DOOR,
+        "\r\n{ \"priority\" : 2 ,\t\"title\" : \"Door\\u0020sticks\" }\n",
+    ] {
         assert_mends(reply, ticket("Door sticks"), &[]);
     }
 }
@@ -68,20 +92,30 @@ fn the_answer_is_found_among_its_surroundings() {
         format!("<Reasoning>{{[\"</Reasoning>{DOOR}"),
         format!("{DOOR}\nOnce more: {DOOR}"),
     ] {
-        assert_mends(&reply, ticket("Door sticks"), &[("", RepairKind::Surroundings)]);
+        assert_mends(
+            &reply,
+            ticket("Door sticks"),
+            &[("", RepairKind::Surroundings)],
+        );
     }
 }
 
 #[test]
 fn two_different_answers_are_a_violation() {
-    for reply in [format!("{DRAFT}\n{DOOR}"), format!("```\n{DRAFT}\n```\nor\n```\n{DOOR}\n```")] {
+    for reply in [
+        format!("{DRAFT}\n{DOOR}"),
+        format!("```\n{DRAFT}\n```\nor\n```\n{DOOR}\n```"),
+    ] {
         assert_refuses::<Ticket>(&reply, "two different answers");
     }
 }
 
 #[test]
 fn an_answer_is_not_trusted_when_its_correction_is_cut_off() {
-    assert_refuses::<Ticket>(&format!(r#"{DRAFT} Sorry, I meant {{"title":"Door st"#), "give exactly one");
+    assert_refuses::<Ticket>(
+        &format!(r#"{DRAFT} Sorry, I meant {{"title":"Door st"#),
+        "give exactly one",
+    );
 }
 
 #[test]
@@ -92,24 +126,63 @@ fn a_draft_in_unfinished_reasoning_is_no_answer() {
 #[test]
 fn a_reply_without_json_is_a_syntax_violation() {
     for reply in ["", " \n", "I cannot help with that.", "```json\n```"] {
-        assert_eq!(Ticket::parse(reply).unwrap_err()[0].kind(), ViolationKind::Syntax, "{reply:?}");
-        assert!(String::parse(reply).is_err(), "{reply:?} is no string either");
+        assert_eq!(
+            Ticket::parse(reply).unwrap_err()[0].kind(),
+            ViolationKind::Syntax,
+            "{reply:?}"
+        );
+        assert!(
+            String::parse(reply).is_err(),
+            "{reply:?} is no string either"
+        );
     }
 }
 
 #[test]
 fn loose_syntax_is_read() {
-    use RepairKind::{BareKey, ByteOrderMark, Comment, FullWidth, Quotes, RawControl, TrailingComma};
+    use RepairKind::{
+        BareKey, ByteOrderMark, Comment, FullWidth, Quotes, RawControl, TrailingComma,
+    };
     let cases = [
         (r#"{"title":"A","priority":2,}"#, "A", "", TrailingComma),
-        ("{\"title\":\"A\", // it's \"A\" }\n\"priority\":2}", "A", "", Comment),
+        (
+            "{\"title\":\"A\", // it's \"A\" }\n\"priority\":2}",
+            "A",
+            "",
+            Comment,
+        ),
         (r#"{"title":/* } */"A","priority":2}"#, "A", "", Comment),
-        (r#"{'title':'It\'s "A"',"priority":2}"#, "It's \"A\"", "title", Quotes),
-        (r#"{“title”:“It's A”,"priority":2}"#, "It's A", "title", Quotes),
+        (
+            r#"{'title':'It\'s "A"',"priority":2}"#,
+            "It's \"A\"",
+            "title",
+            Quotes,
+        ),
+        (
+            r#"{“title”:“It's A”,"priority":2}"#,
+            "It's A",
+            "title",
+            Quotes,
+        ),
         (r#"{"title":"A",priority:2}"#, "A", "priority", BareKey),
-        ("{\"title\":\"A\nB\",\"priority\":2}", "A\nB", "title", RawControl),
-        ("\u{feff}{\"title\":\"A\",\"priority\":2}", "A", "", ByteOrderMark),
-        (r#"｛"title"："门，坏了："，"priority"：2｝"#, "门，坏了：", "", FullWidth),
+        (
+            "{\"title\":\"A\nB\",\"priority\":2}",
+            "A\nB",
+            "title",
+            RawControl,
+        ),
+        (
+            "\u{feff}{\"title\":\"A\",\"priority\":2}",
+            "A",
+            "",
+            ByteOrderMark,
+        ),
+        (
+            r#"｛"title"："门，坏了："，"priority"：2｝"#,
+            "门，坏了：",
+            "",
+            FullWidth,
+        ),
     ];
     for (reply, title, path, kind) in cases {
         assert_mends(reply, ticket(title), &[(path, kind)]);
@@ -118,8 +191,13 @@ fn loose_syntax_is_read() {
 
 #[test]
 fn python_literals_are_read() {
-    let repairs = ["items[0]", "items[1]", "items[2]"].map(|path| (path, RepairKind::PythonLiteral));
-    assert_mends(r#"{"items":[True,False,None]}"#, vec![Some(true), Some(false), None], &repairs);
+    let repairs =
+        ["items[0]", "items[1]", "items[2]"].map(|path| (path, RepairKind::PythonLiteral));
+    assert_mends(
+        r#"{"items":[True,False,None]}"#,
+        vec![Some(true), Some(false), None],
+        &repairs,
+    );
 }
 
 #[test]
@@ -136,7 +214,11 @@ fn broken_syntax_is_not_guessed_at() {
         r#"{"title":"A","priority":2]"#,
         r#"{"title":"A","priority":2},"title":"B"}"#,
     ] {
-        assert_eq!(Ticket::parse(reply).expect_err(reply)[0].kind(), ViolationKind::Syntax, "{reply}");
+        assert_eq!(
+            Ticket::parse(reply).expect_err(reply)[0].kind(),
+            ViolationKind::Syntax,
+            "{reply}"
+        );
     }
 }
 
@@ -149,7 +231,11 @@ fn a_cut_off_reply_is_never_completed() {
 
 #[test]
 fn the_parts_of_a_broken_list_are_no_answer() {
-    for reply in [format!("[{DOOR} {DRAFT}]"), format!("[oops, {DOOR}]"), format!("[{DOOR}, ...]")] {
+    for reply in [
+        format!("[{DOOR} {DRAFT}]"),
+        format!("[oops, {DOOR}]"),
+        format!("[{DOOR}, ...]"),
+    ] {
         assert_refuses::<Vec<Ticket>>(&reply, "malformed");
     }
 }
@@ -166,7 +252,11 @@ fn well_formed_strings_come_through_byte_for_byte() {
     ] {
         let reply = serde_json::to_string(&ticket(title)).unwrap();
         assert_mends(&reply, ticket(title), &[]);
-        assert_mends(&format!("Sure: {reply}"), ticket(title), &[("", RepairKind::Surroundings)]);
+        assert_mends(
+            &format!("Sure: {reply}"),
+            ticket(title),
+            &[("", RepairKind::Surroundings)],
+        );
     }
     let pair = r#"{"priority":2,"title":"\ud83e\uddca"}"#;
     assert_mends(pair, ticket("🧊"), &[]);

@@ -7,8 +7,8 @@ use structout_runtime::bundle::Router;
 use structout_runtime::model::{Failure, Profile, Reply, Usage};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{
-    Caller, CheckError, Checkpoint, Decision, Defaults, ErrorKind, Extract, Price, Prices, Tool, ToolError,
-    Violation,
+    Caller, CheckError, Checkpoint, Decision, Defaults, ErrorKind, Extract, Price, Prices, Tool,
+    ToolError, Violation,
 };
 
 use crate::bundle_fixtures::{self, ANSWER, Files, Ticket, node, registry_with};
@@ -32,29 +32,67 @@ async fn approved<T: structout_runtime::LlmOutput + Send>(call: Extract<T>) -> C
 #[tokio::test]
 async fn a_run_is_not_resumed_without_its_checks() {
     let payments = Payments::default();
-    let client = script([refund_for("broken"), Reply::text("Fool."), Reply::text("Sorry.")]).client();
-    let is_polite = |text: &String| if text == "Fool." { Err(Violation::new("is rude")) } else { Ok(()) };
+    let client = script([
+        refund_for("broken"),
+        Reply::text("Fool."),
+        Reply::text("Sorry."),
+    ])
+    .client();
+    let is_polite = |text: &String| {
+        if text == "Fool." {
+            Err(Violation::new("is rude"))
+        } else {
+            Ok(())
+        }
+    };
     let is_known = async |_| Ok::<_, CheckError>(());
-    let checkpoint =
-        approved(complain(&client).tool(guarded(&payments)).check(is_polite).check_async(is_known)).await;
+    let checkpoint = approved(
+        complain(&client)
+            .tool(guarded(&payments))
+            .check(is_polite)
+            .check_async(is_known),
+    )
+    .await;
 
-    let resume = || client.resume::<String>(checkpoint.clone()).tool(guarded(&payments));
+    let resume = || {
+        client
+            .resume::<String>(checkpoint.clone())
+            .tool(guarded(&payments))
+    };
     for call in [resume(), resume().check_async(is_known)] {
         let error = call.await.unwrap_err();
-        assert!(error.kind() == ErrorKind::Config && error.to_string().contains("2 checks"), "{error}");
+        assert!(
+            error.kind() == ErrorKind::Config && error.to_string().contains("2 checks"),
+            "{error}"
+        );
     }
     assert_eq!(payments.reasons(), [""; 0]);
-    assert_eq!(resume().check(is_polite).check_async(is_known).await.unwrap(), "Sorry.");
+    assert_eq!(
+        resume()
+            .check(is_polite)
+            .check_async(is_known)
+            .await
+            .unwrap(),
+        "Sorry."
+    );
 }
 
 #[tokio::test]
 async fn a_run_is_not_resumed_without_its_tools_authorizers() {
     let payments = Payments::default();
     let client = script([refund_for("broken"), Reply::text("Refunded.")]).client();
-    let checkpoint = approved(complain(&client).tool(guarded(&payments).authorize(|_, _| Ok(())))).await;
+    let checkpoint =
+        approved(complain(&client).tool(guarded(&payments).authorize(|_, _| Ok(())))).await;
 
-    let error = client.resume::<String>(checkpoint).tool(guarded(&payments)).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("authorizer"), "{error}");
+    let error = client
+        .resume::<String>(checkpoint)
+        .tool(guarded(&payments))
+        .await
+        .unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Config && error.to_string().contains("authorizer"),
+        "{error}"
+    );
     assert_eq!(payments.reasons(), [""; 0]);
 }
 
@@ -75,12 +113,24 @@ async fn a_run_is_not_resumed_on_another_model() {
     let own = script([refund_for("broken"), Reply::text("From its own model.")]).client();
     let checkpoint = approved(complain(&own).tool(guarded(&payments))).await;
 
-    let other = script([Reply::text("From another.")]).with_profile(Profile::new("other", "model")).client();
-    let error = other.resume::<String>(checkpoint.clone()).tool(guarded(&payments)).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("scripted:model"), "{error}");
+    let other = script([Reply::text("From another.")])
+        .with_profile(Profile::new("other", "model"))
+        .client();
+    let error = other
+        .resume::<String>(checkpoint.clone())
+        .tool(guarded(&payments))
+        .await
+        .unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Config && error.to_string().contains("scripted:model"),
+        "{error}"
+    );
     assert_eq!(payments.reasons(), [""; 0]);
 
-    let resumed = other.fallback(own).resume::<String>(checkpoint).tool(guarded(&payments));
+    let resumed = other
+        .fallback(own)
+        .resume::<String>(checkpoint)
+        .tool(guarded(&payments));
     assert_eq!(resumed.await.unwrap(), "From its own model.");
 }
 
@@ -90,15 +140,30 @@ async fn a_panic_in_a_hook_gives_no_checkpoint_and_no_approval() {
     let approvals = Approvals::open(database.store().await).await.unwrap();
     let payments = Payments::default();
     let client = script([refund_for("broken"), refund_for("again")]).client();
-    let id = approvals.add(&approved(complain(&client).tool(guarded(&payments))).await).await.unwrap().id;
+    let id = approvals
+        .add(&approved(complain(&client).tool(guarded(&payments))).await)
+        .await
+        .unwrap()
+        .id;
 
     let client = client.on_attempt(|_| panic!("a bug in the hook"));
-    let resumed =
-        approvals.resume(&id, |paused| client.resume::<String>(paused).tool(guarded(&payments)).run());
+    let resumed = approvals.resume(&id, |paused| {
+        client
+            .resume::<String>(paused)
+            .tool(guarded(&payments))
+            .run()
+    });
     let error = resumed.await.unwrap().unwrap_err();
-    assert_eq!((error.kind(), error.checkpoint().is_none()), (ErrorKind::CheckFailed, true));
+    assert_eq!(
+        (error.kind(), error.checkpoint().is_none()),
+        (ErrorKind::CheckFailed, true)
+    );
     for (state, count) in [(State::Waiting, 0), (State::Decided, 0), (State::Done, 1)] {
-        assert_eq!(approvals.list(state, None, 10).await.unwrap().len(), count, "{state:?}");
+        assert_eq!(
+            approvals.list(state, None, 10).await.unwrap().len(),
+            count,
+            "{state:?}"
+        );
     }
 }
 
@@ -107,25 +172,50 @@ async fn a_resume_that_fails_before_its_turn_is_not_counted() {
     let database = Database::sqlite();
     let registry = registry_with(&database, &[Files::of::<Ticket>("1").with_refund_tool()]).await;
     let router = Router::new(&registry, &node()).registry_timeout(Duration::from_secs(60));
-    let client = script([calls(&[("1", "refund", r#"{"order": "A-1"}"#)]), Reply::text(ANSWER)]).client();
-    let refund = || Tool::write(async |_: bundle_fixtures::Refund, _| Ok("paid")).needs_approval(|_| true);
+    let client = script([
+        calls(&[("1", "refund", r#"{"order": "A-1"}"#)]),
+        Reply::text(ANSWER),
+    ])
+    .client();
+    let refund =
+        || Tool::write(async |_: bundle_fixtures::Refund, _| Ok("paid")).needs_approval(|_| true);
     let resume = |checkpoint: &Checkpoint| client.resume::<Ticket>(checkpoint.clone());
 
-    let call = client.extract::<Ticket>("Help.").caller(Caller::new("u7")).tool(refund());
-    let mut checkpoint = router.run("key", call).await.unwrap_err().checkpoint().unwrap().clone();
+    let call = client
+        .extract::<Ticket>("Help.")
+        .caller(Caller::new("u7"))
+        .tool(refund());
+    let mut checkpoint = router
+        .run("key", call)
+        .await
+        .unwrap_err()
+        .checkpoint()
+        .unwrap()
+        .clone();
     let undecided = router.run("key", resume(&checkpoint).tool(refund())).await;
     assert_eq!(undecided.unwrap_err().kind(), ErrorKind::Paused);
 
     checkpoint.decide("1", Decision::approve("lead")).unwrap();
-    let during_an_outage = refund().authorize_async(async |_, _| Err(ToolError::new("the database is down")));
-    for call in [resume(&checkpoint), resume(&checkpoint).tool(during_an_outage)] {
+    let during_an_outage =
+        refund().authorize_async(async |_, _| Err(ToolError::new("the database is down")));
+    for call in [
+        resume(&checkpoint),
+        resume(&checkpoint).tool(during_an_outage),
+    ] {
         router.run("key", call).await.unwrap_err();
     }
-    router.run("key", resume(&checkpoint).tool(refund())).await.unwrap();
+    router
+        .run("key", resume(&checkpoint).tool(refund()))
+        .await
+        .unwrap();
     router.flush().await.unwrap();
 
     let counts = registry.counts(&node()).await.unwrap().remove(0);
-    assert_eq!((counts.runs(), counts.ok(), counts.requests), (1, 1, 2), "{counts:?}");
+    assert_eq!(
+        (counts.runs(), counts.ok(), counts.requests),
+        (1, 1, 2),
+        "{counts:?}"
+    );
     assert_eq!(counts.outcomes["paused"], 1);
 }
 
@@ -135,14 +225,28 @@ async fn a_write_is_not_resumed_as_a_lookup_or_without_its_key() {
     let client = script([refund_for("broken")]).client();
     let named = guarded(&payments).idempotency_key(|_, refund| refund.order.clone());
     let checkpoint = approved(complain(&client).tool(named)).await;
-    let error = client.resume::<String>(checkpoint).tool(guarded(&payments)).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("idempotency key"), "{error}");
+    let error = client
+        .resume::<String>(checkpoint)
+        .tool(guarded(&payments))
+        .await
+        .unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Config && error.to_string().contains("idempotency key"),
+        "{error}"
+    );
 
     let client = script([refund_for("broken")]).client();
     let checkpoint = approved(complain(&client).tool(guarded(&payments))).await;
     let lookup = Tool::read_only(async |_: Refund, _| Ok("paid")).needs_approval(|_| true);
-    let error = client.resume::<String>(checkpoint).tool(lookup).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("was a write"), "{error}");
+    let error = client
+        .resume::<String>(checkpoint)
+        .tool(lookup)
+        .await
+        .unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Config && error.to_string().contains("was a write"),
+        "{error}"
+    );
     assert_eq!(payments.reasons(), [""; 0]);
 }
 
@@ -151,26 +255,56 @@ async fn a_tools_policies_are_remembered_through_a_resume_that_lacks_the_tool() 
     let payments = Payments::default();
     let client = script(["first", "second"].map(refund_for)).client();
     let other = || find_order(&Runs::default());
-    let call = complain(&client).tool(guarded(&payments)).tool(other().authorize(|_, _| Err("no".into())));
-    let checkpoint = approved(client.resume::<String>(approved(call).await).tool(guarded(&payments))).await;
+    let call = complain(&client)
+        .tool(guarded(&payments))
+        .tool(other().authorize(|_, _| Err("no".into())));
+    let checkpoint = approved(
+        client
+            .resume::<String>(approved(call).await)
+            .tool(guarded(&payments)),
+    )
+    .await;
 
-    let error = client.resume::<String>(checkpoint).tool(guarded(&payments)).tool(other()).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("authorizer"), "{error}");
+    let error = client
+        .resume::<String>(checkpoint)
+        .tool(guarded(&payments))
+        .tool(other())
+        .await
+        .unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Config && error.to_string().contains("authorizer"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
 async fn after_a_rejection_or_an_edit_a_reworded_call_waits_too() {
     let less = serde_json::json!({"order": "A-102", "reason": "less"});
-    for (decision, paid) in
-        [(Decision::reject("lead", "no"), &[][..]), (Decision::approve_with("lead", less), &["less"])]
-    {
+    for (decision, paid) in [
+        (Decision::reject("lead", "no"), &[][..]),
+        (Decision::approve_with("lead", less), &["less"]),
+    ] {
         let payments = Payments::default();
-        let tool = || payments.tool().needs_approval(|refund| refund.reason == "large");
+        let tool = || {
+            payments
+                .tool()
+                .needs_approval(|refund| refund.reason == "large")
+        };
         let client = script(["large", "small"].map(refund_for)).client();
-        let mut checkpoint = complain(&client).tool(tool()).await.unwrap_err().checkpoint().unwrap().clone();
+        let mut checkpoint = complain(&client)
+            .tool(tool())
+            .await
+            .unwrap_err()
+            .checkpoint()
+            .unwrap()
+            .clone();
         checkpoint.decide("large", decision).unwrap();
 
-        let error = client.resume::<String>(checkpoint).tool(tool()).await.unwrap_err();
+        let error = client
+            .resume::<String>(checkpoint)
+            .tool(tool())
+            .await
+            .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Paused);
         assert_eq!(payments.reasons(), paid);
     }
@@ -188,10 +322,20 @@ async fn a_cap_holds_across_a_pause_for_lost_replies_and_from_the_resuming_clien
     let model = Scripted::new([slow(), refund("first"), slow(), refund("second")]);
     let prices = Prices::new().price("scripted:model", Price::per_million(0.0, 10_000.0));
     let client = model.client().prices(prices);
-    let call = complain(&client).tool(guarded(&payments)).max_tokens(100).backoff(Duration::ZERO);
+    let call = complain(&client)
+        .tool(guarded(&payments))
+        .max_tokens(100)
+        .backoff(Duration::ZERO);
     let checkpoint = approved(call).await;
 
     let capped = client.defaults(Defaults::new().max_cost(1.5));
-    let error = capped.resume::<String>(checkpoint).tool(guarded(&payments)).await.unwrap_err();
-    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Budget, 3));
+    let error = capped
+        .resume::<String>(checkpoint)
+        .tool(guarded(&payments))
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), model.requests().len()),
+        (ErrorKind::Budget, 3)
+    );
 }

@@ -36,8 +36,17 @@ fn cut(text: &str) -> Reply {
 
 /// What is wrong with an answer that follows a cut reply.
 async fn after_cut<T: LlmOutput + Debug + Send>(first: &str, second: &str) -> Vec<String> {
-    let result = script([cut(first), Reply::text(second)]).client().extract::<T>("x").reasks(0).await;
-    result.err().iter().flat_map(|error| error.violations()).map(Violation::to_string).collect()
+    let result = script([cut(first), Reply::text(second)])
+        .client()
+        .extract::<T>("x")
+        .reasks(0)
+        .await;
+    result
+        .err()
+        .iter()
+        .flat_map(|error| error.violations())
+        .map(Violation::to_string)
+        .collect()
 }
 
 const TWO_LINES: &str = r#"{"lines":[{"id":1,"note":"a long note on the first"},{"id":2,"note":"and one on the second"},{"id":3,"no"#;
@@ -49,7 +58,12 @@ async fn a_retry_that_drops_items_of_the_cut_reply_is_asked_for_again() {
         Reply::text(r#"["nuts"]"#),
         Reply::text(r#"["milk","nuts"]"#),
     ];
-    let outcome = script(replies).client().extract::<Vec<String>>("x").run().await.unwrap();
+    let outcome = script(replies)
+        .client()
+        .extract::<Vec<String>>("x")
+        .run()
+        .await
+        .unwrap();
     assert_eq!(outcome.value, ["milk", "nuts"]);
     assert!(outcome.report.notes[0].contains("token cap"));
     assert_eq!(
@@ -61,40 +75,92 @@ async fn a_retry_that_drops_items_of_the_cut_reply_is_asked_for_again() {
 #[tokio::test]
 async fn dropped_items_are_found_wherever_their_list_is() {
     let swapped = r#"{"lines":[{"id":1,"note":"a"},{"id":3,"note":"c"}]}"#;
-    for second in [r#"{"lines":[{"id":1,"note":"a"}]}"#, r#"{"lines":null}"#, swapped] {
-        assert!(after_cut::<Order>(TWO_LINES, second).await[0].starts_with("lines: lacks items"), "{second}");
+    for second in [
+        r#"{"lines":[{"id":1,"note":"a"}]}"#,
+        r#"{"lines":null}"#,
+        swapped,
+    ] {
+        assert!(
+            after_cut::<Order>(TWO_LINES, second).await[0].starts_with("lines: lacks items"),
+            "{second}"
+        );
     }
-    assert!(after_cut::<Vec<Vec<u8>>>("[[1],[2,3,4", "[[1],[2]]").await[0].starts_with("items[1]: lacks"));
-    assert_eq!(after_cut::<BTreeMap<String, u8>>(r#"{"a":1,"b":2,"c"#, r#"{"a":1,"c":3}"#).await.len(), 1);
+    assert!(
+        after_cut::<Vec<Vec<u8>>>("[[1],[2,3,4", "[[1],[2]]").await[0]
+            .starts_with("items[1]: lacks")
+    );
+    assert_eq!(
+        after_cut::<BTreeMap<String, u8>>(r#"{"a":1,"b":2,"c"#, r#"{"a":1,"c":3}"#)
+            .await
+            .len(),
+        1
+    );
     let renumbered = r#"[{"id":1,"note":"Buy milk"},{"id":2,"note":"Pay rent"}]"#;
     let tasks = r#"[{"id":1,"note":"Buy milk"},{"id":2,"note":"Call Bob"},{"id":3,"note":"Pay"#;
     assert_eq!(after_cut::<Vec<Line>>(tasks, renumbered).await.len(), 1);
     assert_eq!(after_cut::<Vec<u8>>("[5,5,7,5,7,9", "[5,7]").await.len(), 1);
-    assert_eq!(after_cut::<Untagged>(r#"{"value":[1,2,3,"#, r#"{"value":true}"#).await.len(), 1);
+    assert_eq!(
+        after_cut::<Untagged>(r#"{"value":[1,2,3,"#, r#"{"value":true}"#)
+            .await
+            .len(),
+        1
+    );
     let series = "{\"id\":1,\"note\":\"a\"}\n{\"id\":2,\"note\":\"b\"}\n{\"id\":3";
-    assert_eq!(after_cut::<Vec<Line>>(series, r#"[{"id":1,"note":"a"}]"#).await.len(), 1);
+    assert_eq!(
+        after_cut::<Vec<Line>>(series, r#"[{"id":1,"note":"a"}]"#)
+            .await
+            .len(),
+        1
+    );
 }
 
 #[tokio::test]
 async fn a_retry_may_shorten_texts_and_drop_what_was_wrong() {
     let none = Vec::<String>::new();
     assert_eq!(
-        after_cut::<Order>(TWO_LINES, r#"{"lines":[{"id":2,"note":"b"},{"id":1,"note":"a"}]}"#).await,
+        after_cut::<Order>(
+            TWO_LINES,
+            r#"{"lines":[{"id":2,"note":"b"},{"id":1,"note":"a"}]}"#
+        )
+        .await,
         none
     );
     let wordy = r#"["Fix the login","客户反映包裹到现在还没有送到","客"#;
-    assert_eq!(after_cut::<Vec<String>>(wordy, r#"["包裹未到","Fix login"]"#).await, none);
-    assert_eq!(after_cut::<Vec<u8>>("[7,7,7,7,7,", "[7]").await, none);
-    assert_eq!(after_cut::<Vec<Line>>(r#"[{"id":100,"note":"a"},{"id""#, "[]").await, none);
     assert_eq!(
-        after_cut::<Order>(r#"{"tags":["a","b","c","#, r#"{"lines":null,"tags":["a","c"]}"#).await,
+        after_cut::<Vec<String>>(wordy, r#"["包裹未到","Fix login"]"#).await,
+        none
+    );
+    assert_eq!(after_cut::<Vec<u8>>("[7,7,7,7,7,", "[7]").await, none);
+    assert_eq!(
+        after_cut::<Vec<Line>>(r#"[{"id":100,"note":"a"},{"id""#, "[]").await,
+        none
+    );
+    assert_eq!(
+        after_cut::<Order>(
+            r#"{"tags":["a","b","c","#,
+            r#"{"lines":null,"tags":["a","c"]}"#
+        )
+        .await,
         none
     );
 
-    let is_known =
-        |ids: &Vec<u8>| if ids.contains(&2) { Err(Violation::new("2 is unknown")) } else { Ok(()) };
+    let is_known = |ids: &Vec<u8>| {
+        if ids.contains(&2) {
+            Err(Violation::new("2 is unknown"))
+        } else {
+            Ok(())
+        }
+    };
     let model = script([cut("[1,2,3"), Reply::text("[1,2]"), Reply::text("[1]")]);
-    assert_eq!(model.client().extract::<Vec<u8>>("x").check(is_known).await.unwrap(), [1]);
+    assert_eq!(
+        model
+            .client()
+            .extract::<Vec<u8>>("x")
+            .check(is_known)
+            .await
+            .unwrap(),
+        [1]
+    );
 }
 
 #[tokio::test]
@@ -105,21 +171,38 @@ async fn an_objection_to_one_item_lets_only_that_item_go() {
     };
     for (last, is_whole) in [("[1,3]", true), ("[1]", false)] {
         let model = script([cut("[1,2,3,"), Reply::text("[1,2,3]"), Reply::text(last)]);
-        assert_eq!(model.client().extract::<Vec<u8>>("x").reasks(1).check(is_known).await.is_ok(), is_whole);
+        assert_eq!(
+            model
+                .client()
+                .extract::<Vec<u8>>("x")
+                .reasks(1)
+                .check(is_known)
+                .await
+                .is_ok(),
+            is_whole
+        );
     }
 }
 
 #[tokio::test]
 async fn the_rejected_value_is_the_one_that_the_checks_saw() {
-    let call = Scripted::texts([r#"{"id":1,"note":"Cat 001"}"#]).client().extract::<Line>("x");
+    let call = Scripted::texts([r#"{"id":1,"note":"Cat 001"}"#])
+        .client()
+        .extract::<Line>("x");
     let call = call.choices("note", ["cat_001", "cat_002"]);
-    let error = call.check(|_| Err(Violation::new("is unsure").needs_review())).await.unwrap_err();
+    let error = call
+        .check(|_| Err(Violation::new("is unsure").needs_review()))
+        .await
+        .unwrap_err();
     assert_eq!(error.rejected::<Line>().unwrap().note, "cat_001");
 }
 
 /// The text on the screen at the end, and how often it was cleared.
 async fn screen(reply: &str) -> (String, usize) {
-    let mut stream = Scripted::texts([reply]).client().extract::<Line>("x").stream();
+    let mut stream = Scripted::texts([reply])
+        .client()
+        .extract::<Line>("x")
+        .stream();
     let (mut screen, mut restarts) = (String::new(), 0);
     while let Some(event) = stream.next().await {
         match event.unwrap() {
@@ -133,19 +216,33 @@ async fn screen(reply: &str) -> (String, usize) {
 
 #[tokio::test]
 async fn a_stream_starts_over_only_if_it_has_shown_something_other_than_the_value() {
-    assert_eq!(screen(r#"{"note":"Draft"} Sorry: {"id":1,"note":"Final"}"#).await, ("Final".into(), 1));
-    assert_eq!(screen(r#"{"id":1,"note":"Final","note":"Final"}"#).await, ("Final".into(), 1));
-    assert_eq!(screen(r#"{"id":1,"note":"Final","aside":"Hm"}"#).await, ("Final".into(), 1));
-    assert_eq!(screen("```json\n{note: 'Final', id: 1.0,}\n``` See [1].").await, ("Final".into(), 0));
+    assert_eq!(
+        screen(r#"{"note":"Draft"} Sorry: {"id":1,"note":"Final"}"#).await,
+        ("Final".into(), 1)
+    );
+    assert_eq!(
+        screen(r#"{"id":1,"note":"Final","note":"Final"}"#).await,
+        ("Final".into(), 1)
+    );
+    assert_eq!(
+        screen(r#"{"id":1,"note":"Final","aside":"Hm"}"#).await,
+        ("Final".into(), 1)
+    );
+    assert_eq!(
+        screen("```json\n{note: 'Final', id: 1.0,}\n``` See [1].").await,
+        ("Final".into(), 0)
+    );
 }
 
 #[tokio::test]
 async fn the_items_since_the_last_restart_are_the_list() {
     let reply = r#"{"items":[{"id":1,"note":"Draft"}] Sorry.} {"items":[{"id":2,"note":"Final"}]}"#;
-    let drafted =
-        r#"{"items":[{"id":1,"note":"Draft"}],"Items":0} Sorry: {"items":[{"id":2,"note":"Final"}]}"#;
+    let drafted = r#"{"items":[{"id":1,"note":"Draft"}],"Items":0} Sorry: {"items":[{"id":2,"note":"Final"}]}"#;
     for reply in [reply, drafted] {
-        let mut items = Scripted::texts([reply]).client().extract::<Vec<Line>>("x").items();
+        let mut items = Scripted::texts([reply])
+            .client()
+            .extract::<Vec<Line>>("x")
+            .items();
         let mut kept = Vec::new();
         while let Some(item) = items.next().await {
             match item.unwrap() {
@@ -154,7 +251,14 @@ async fn the_items_since_the_last_restart_are_the_list() {
                 _ => {}
             }
         }
-        assert_eq!(kept, [Line { id: 2, note: "Final".into() }], "{reply}");
+        assert_eq!(
+            kept,
+            [Line {
+                id: 2,
+                note: "Final".into()
+            }],
+            "{reply}"
+        );
     }
 }
 
@@ -166,7 +270,13 @@ async fn a_rule_that_panics_on_a_streamed_item_ends_the_run_with_its_report() {
     fn panics(_: &Cursed) -> Result<(), Violation> {
         panic!("a bug in a rule")
     }
-    let mut items = Scripted::texts([r#"{"items":[1,2]}"#]).client().extract::<Vec<Cursed>>("x").items();
+    let mut items = Scripted::texts([r#"{"items":[1,2]}"#])
+        .client()
+        .extract::<Vec<Cursed>>("x")
+        .items();
     let error = items.next().await.unwrap().unwrap_err();
-    assert_eq!((error.kind(), error.report().attempts.len()), (ErrorKind::CheckFailed, 1));
+    assert_eq!(
+        (error.kind(), error.report().attempts.len()),
+        (ErrorKind::CheckFailed, 1)
+    );
 }

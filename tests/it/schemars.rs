@@ -65,7 +65,9 @@ fn review() -> Review {
 }
 
 fn reply() -> String {
-    Output::<Schemars<Review>>::new().reply_for(&serde_json::to_value(review()).unwrap()).unwrap()
+    Output::<Schemars<Review>>::new()
+        .reply_for(&serde_json::to_value(review()).unwrap())
+        .unwrap()
 }
 
 #[test]
@@ -73,20 +75,44 @@ fn its_schema_is_strict_and_in_the_order_of_its_fields() {
     let schema = Schemars::<Review>::schema();
     let sent: Value = serde_json::from_str(schema.as_json()).unwrap();
     subset::schema(&sent, Dialect::OpenAi).unwrap();
-    assert!(jsonschema::is_valid(&sent, &serde_json::from_str(&reply()).unwrap()));
+    assert!(jsonschema::is_valid(
+        &sent,
+        &serde_json::from_str(&reply()).unwrap()
+    ));
     assert_eq!(
         sent["required"],
-        json!(["reasoning", "orderId", "aRating", "action", "mood", "votes", "replies"])
+        json!([
+            "reasoning",
+            "orderId",
+            "aRating",
+            "action",
+            "mood",
+            "votes",
+            "replies"
+        ])
     );
-    assert_eq!((schema.name(), Schemars::<Review>::tool().description()), ("Review", "Judges a review."));
+    assert_eq!(
+        (schema.name(), Schemars::<Review>::tool().description()),
+        ("Review", "Judges a review.")
+    );
 }
 
 #[tokio::test]
 async fn it_is_asked_for_again_and_has_evidence() {
-    let wrong = reply().replace("A-1", "A-2").replacen(r#""aRating":1"#, r#""aRating":6"#, 1);
+    let wrong = reply()
+        .replace("A-1", "A-2")
+        .replacen(r#""aRating":1"#, r#""aRating":6"#, 1);
     let client = Scripted::texts([wrong, reply()]).client();
-    let outcome = client.extract::<Schemars<Review>>("Order A-1").run().await.unwrap();
-    let paths: Vec<_> = outcome.report.attempts[0].violations.iter().map(|wrong| wrong.path()).collect();
+    let outcome = client
+        .extract::<Schemars<Review>>("Order A-1")
+        .run()
+        .await
+        .unwrap();
+    let paths: Vec<_> = outcome.report.attempts[0]
+        .violations
+        .iter()
+        .map(|wrong| wrong.path())
+        .collect();
     assert_eq!(paths, ["orderId", "aRating"]);
     assert_eq!(outcome.evidence("orderId").unwrap().bytes, 6..9);
     assert_eq!(outcome.value.0, review());
@@ -94,13 +120,29 @@ async fn it_is_asked_for_again_and_has_evidence() {
 
 #[tokio::test]
 async fn it_is_a_tool_an_item_and_a_field() {
-    let file = Tool::read_only(|Schemars(review): Schemars<Review>, _| async move { Ok(review.votes.len()) });
-    let model = script([calls(&[("c", "Review", &reply())]), Reply::text(r#"{"value": true}"#)]);
-    let outcome = model.client().extract::<bool>("Order A-1").tool(file).run().await.unwrap();
+    let file =
+        Tool::read_only(
+            |Schemars(review): Schemars<Review>, _| async move { Ok(review.votes.len()) },
+        );
+    let model = script([
+        calls(&[("c", "Review", &reply())]),
+        Reply::text(r#"{"value": true}"#),
+    ]);
+    let outcome = model
+        .client()
+        .extract::<bool>("Order A-1")
+        .tool(file)
+        .run()
+        .await
+        .unwrap();
     assert_eq!(outcome.report.tool_calls[0].result, "1");
 
     let client = Scripted::texts([format!(r#"{{"items": [{}]}}"#, reply())]).client();
-    let first = client.extract::<Vec<Schemars<Review>>>("Order A-1").items().next().await;
+    let first = client
+        .extract::<Vec<Schemars<Review>>>("Order A-1")
+        .items()
+        .next()
+        .await;
     assert!(matches!(first, Some(Ok(Item::Valid { value, .. })) if *value == review()));
 
     #[llm_output]
@@ -108,6 +150,10 @@ async fn it_is_a_tool_an_item_and_a_field() {
     struct Case {
         next: Option<Schemars<Action>>,
     }
-    let too_large = Case::parse(r#"{"next": {"kind": "Refund", "cents": 3000000000}}"#).unwrap_err();
-    assert_eq!(too_large.to_string(), "next.cents: must be at most 2147483647, but is 3000000000");
+    let too_large =
+        Case::parse(r#"{"next": {"kind": "Refund", "cents": 3000000000}}"#).unwrap_err();
+    assert_eq!(
+        too_large.to_string(),
+        "next.cents: must be at most 2147483647, but is 3000000000"
+    );
 }

@@ -53,9 +53,19 @@ fn a_documented_field_keeps_its_description_away_from_ref() {
 fn a_tagged_enum_is_any_of_closed_objects() {
     let remedy = properties::<kinds::Internal>(Dialect::OpenAi);
     let variants = remedy["value"]["anyOf"].as_array().unwrap();
-    let tags: Value = variants.iter().map(|variant| variant["properties"]["kind"]["enum"].clone()).collect();
-    assert_eq!(tags, json!([["Refund"], ["Replace"], ["Restock"], ["Nothing"]]));
-    assert!(variants.iter().all(|variant| variant["additionalProperties"] == false));
+    let tags: Value = variants
+        .iter()
+        .map(|variant| variant["properties"]["kind"]["enum"].clone())
+        .collect();
+    assert_eq!(
+        tags,
+        json!([["Refund"], ["Replace"], ["Restock"], ["Nothing"]])
+    );
+    assert!(
+        variants
+            .iter()
+            .all(|variant| variant["additionalProperties"] == false)
+    );
     assert_eq!(variants[0]["description"], "Money back.");
 }
 
@@ -70,7 +80,8 @@ fn integers_have_bounds_and_no_format() {
     }
     let up_to = |max: u64| json!({ "type": "integer", "minimum": 0, "maximum": max });
     let serial = json!({ "type": "integer", "minimum": 0 });
-    let expected = json!({ "shelves": up_to(255), "units": up_to(u32::MAX.into()), "serial": serial });
+    let expected =
+        json!({ "shelves": up_to(255), "units": up_to(u32::MAX.into()), "serial": serial });
     assert_eq!(properties::<Stock>(Dialect::OpenAi), expected);
     let violations = Stock::parse(r#"{"shelves":300,"units":-1,"serial":0}"#).unwrap_err();
     let expected = "shelves: must be at most 255, but is 300; units: must be at least 0, but is -1";
@@ -82,10 +93,16 @@ fn only_the_standard_dialect_leaves_maps_tuples_and_roots_as_serde_writes_them()
     type Tally = HashMap<String, (bool, String)>;
     let entry = &properties::<Tally>(Dialect::OpenAi)["items"]["items"];
     assert_eq!(entry["required"], json!(["key", "value"]));
-    assert_eq!(entry["properties"]["value"]["required"], json!(["item1", "item2"]));
+    assert_eq!(
+        entry["properties"]["value"]["required"],
+        json!(["item1", "item2"])
+    );
 
     let plain = schema::<Tally>(Dialect::Standard);
-    assert_eq!(plain["$schema"], "https://json-schema.org/draft/2020-12/schema");
+    assert_eq!(
+        plain["$schema"],
+        "https://json-schema.org/draft/2020-12/schema"
+    );
     assert_eq!(
         plain["additionalProperties"]["prefixItems"],
         json!([{ "type": "boolean" }, { "type": "string" }])
@@ -100,9 +117,15 @@ fn an_optional_enum_can_be_null_in_every_dialect() {
     }
     for dialect in DIALECTS {
         let allows = |preferred: Value| {
-            jsonschema::is_valid(&schema::<Contact>(dialect), &json!({ "preferred": preferred }))
+            jsonschema::is_valid(
+                &schema::<Contact>(dialect),
+                &json!({ "preferred": preferred }),
+            )
         };
-        assert!(allows(json!(null)) && allows(json!("mail")) && !allows(json!("Fax")), "{dialect:?}");
+        assert!(
+            allows(json!(null)) && allows(json!("mail")) && !allows(json!("Fax")),
+            "{dialect:?}"
+        );
     }
 }
 
@@ -116,14 +139,20 @@ fn a_list_root_is_wrapped_and_keeps_its_item_type() {
 fn two_types_with_one_name_get_a_definition_each() {
     let definitions = &schema::<kinds::Deal>(Dialect::OpenAi)["$defs"];
     assert_eq!(definitions["Party"]["required"], json!(["email", "parent"]));
-    assert_eq!(definitions["Party_2"]["required"], json!(["vat_id", "parent"]));
+    assert_eq!(
+        definitions["Party_2"]["required"],
+        json!(["vat_id", "parent"])
+    );
 }
 
 #[test]
 fn each_instance_of_a_generic_type_has_its_own_valid_name() {
     assert_eq!(<Page<u8>>::schema().name(), "Page_U8");
     assert_eq!(<Page<Vec<kinds::Part>>>::schema().name(), "Page_List_Part");
-    assert_ne!(<Page<u8>>::schema().as_json(), <Page<i8>>::schema().as_json());
+    assert_ne!(
+        <Page<u8>>::schema().as_json(),
+        <Page<i8>>::schema().as_json()
+    );
 
     #[llm_output]
     struct AnUnusuallyLongNameThatLeavesLittleRoomForAnyOfItsTypeParameters<T> {
@@ -131,7 +160,10 @@ fn each_instance_of_a_generic_type_has_its_own_valid_name() {
     }
     type Long<T> = AnUnusuallyLongNameThatLeavesLittleRoomForAnyOfItsTypeParameters<T>;
     let names = [<Long<u8>>::schema().name(), <Long<i8>>::schema().name()];
-    assert!(names[0] != names[1] && names.iter().all(|name| name.len() <= 64), "{names:?}");
+    assert!(
+        names[0] != names[1] && names.iter().all(|name| name.len() <= 64),
+        "{names:?}"
+    );
 }
 
 #[test]
@@ -156,7 +188,10 @@ fn anthropic_gets_limits_in_words_and_they_are_still_checked() {
     });
     assert_eq!(properties::<Review>(Dialect::Anthropic), expected);
     assert_eq!(properties::<Review>(Dialect::OpenAiFineTuned), expected);
-    assert_eq!(Review::parse(r#"{"stars":9,"pros":["a","b"],"reads":0}"#).unwrap_err()[0].path(), "stars");
+    assert_eq!(
+        Review::parse(r#"{"stars":9,"pros":["a","b"],"reads":0}"#).unwrap_err()[0].path(),
+        "stars"
+    );
 }
 
 #[test]
@@ -169,10 +204,19 @@ fn a_pattern_goes_only_to_dialects_that_read_it_alike() {
         rust_only: String,
     }
     let in_words = |pattern: &str| json!({ "type": "string", "description": format!("Must match the pattern {pattern}.") });
-    assert_eq!(properties::<Codes>(Dialect::OpenAi)["unanchored"]["pattern"], "[a-z]+");
-    assert_eq!(properties::<Codes>(Dialect::LlamaCpp)["unanchored"], in_words("[a-z]+"));
+    assert_eq!(
+        properties::<Codes>(Dialect::OpenAi)["unanchored"]["pattern"],
+        "[a-z]+"
+    );
+    assert_eq!(
+        properties::<Codes>(Dialect::LlamaCpp)["unanchored"],
+        in_words("[a-z]+")
+    );
     for dialect in DIALECTS {
-        assert_eq!(properties::<Codes>(dialect)["rust_only"], in_words(r"^\p{Greek}+$"));
+        assert_eq!(
+            properties::<Codes>(dialect)["rust_only"],
+            in_words(r"^\p{Greek}+$")
+        );
     }
 }
 
@@ -185,10 +229,14 @@ fn fields_keep_their_order_in_the_bytes() {
         format: String,
         answer: bool,
     }
-    let schemas = DIALECTS.map(|dialect| serde_json::to_string(Verdict::schema_for(dialect)).unwrap());
-    for text in schemas.into_iter().chain([serde_json::to_string(Verdict::tool()).unwrap()]) {
-        let places =
-            ["working", "lint", "format", "answer"].map(|name| text.find(&format!("\"{name}\":")).unwrap());
+    let schemas =
+        DIALECTS.map(|dialect| serde_json::to_string(Verdict::schema_for(dialect)).unwrap());
+    for text in schemas
+        .into_iter()
+        .chain([serde_json::to_string(Verdict::tool()).unwrap()])
+    {
+        let places = ["working", "lint", "format", "answer"]
+            .map(|name| text.find(&format!("\"{name}\":")).unwrap());
         assert!(places.is_sorted(), "{text}");
     }
 }
@@ -210,8 +258,14 @@ fn only_the_structural_fingerprint_ignores_wording() {
         stars: u8,
     }
     let structure = Plain::schema().structural_fingerprint();
-    assert_ne!(Plain::schema().fingerprint(), Worded::schema().fingerprint());
-    assert_eq!(structure, Worded::schema_for(Dialect::Anthropic).structural_fingerprint());
+    assert_ne!(
+        Plain::schema().fingerprint(),
+        Worded::schema().fingerprint()
+    );
+    assert_eq!(
+        structure,
+        Worded::schema_for(Dialect::Anthropic).structural_fingerprint()
+    );
     assert_ne!(structure, Bounded::schema().structural_fingerprint());
 }
 
@@ -219,9 +273,14 @@ fn only_the_structural_fingerprint_ignores_wording() {
 #[test]
 fn fingerprints_are_pinned() {
     fn fingerprints<T: Kind>() -> String {
-        format!("{} {}", T::schema().fingerprint(), T::schema().structural_fingerprint())
+        format!(
+            "{} {}",
+            T::schema().fingerprint(),
+            T::schema().structural_fingerprint()
+        )
     }
-    let lines = every_kind!(fingerprints).map(|(kind, fingerprints)| format!("{} {kind}", fingerprints()));
+    let lines =
+        every_kind!(fingerprints).map(|(kind, fingerprints)| format!("{} {kind}", fingerprints()));
     insta::assert_snapshot!("fingerprints", lines.join("\n"));
 }
 

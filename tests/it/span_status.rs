@@ -10,7 +10,10 @@ use crate::support::formats::{Turn, Wire};
 fn closed<'a>(log: &'a str, name: &str) -> Vec<&'a str> {
     let lines = log.lines().filter(|line| line.contains(": close"));
     let innermost = lines.filter_map(|line| line.rsplit_once('{'));
-    innermost.filter(|(before, _)| before.ends_with(name)).map(|(_, fields)| fields).collect()
+    innermost
+        .filter(|(before, _)| before.ends_with(name))
+        .map(|(_, fields)| fields)
+        .collect()
 }
 
 #[tokio::test]
@@ -22,8 +25,19 @@ async fn a_failed_span_has_a_status_and_the_errors_type() {
 
     let has_failed =
         |fields: &&str| fields.contains("otel.status_code=ERROR") && fields.contains("error.type=");
-    for (name, wanted) in [("chat", &[false, true][..]), ("execute_tool", &[true]), ("extract", &[true])] {
-        assert_eq!(closed(&log, name).iter().map(has_failed).collect::<Vec<_>>(), wanted, "{name} in {log}");
+    for (name, wanted) in [
+        ("chat", &[false, true][..]),
+        ("execute_tool", &[true]),
+        ("extract", &[true]),
+    ] {
+        assert_eq!(
+            closed(&log, name)
+                .iter()
+                .map(has_failed)
+                .collect::<Vec<_>>(),
+            wanted,
+            "{name} in {log}"
+        );
     }
 }
 
@@ -46,20 +60,28 @@ async fn an_exported_span_has_a_list_of_finish_reasons_and_a_status() {
     use tracing_subscriber::layer::SubscriberExt;
 
     let exporter = InMemorySpanExporter::default();
-    let provider = SdkTracerProvider::builder().with_simple_exporter(exporter.clone()).build();
+    let provider = SdkTracerProvider::builder()
+        .with_simple_exporter(exporter.clone())
+        .build();
     let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("test"));
     let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer));
     // With a single subscriber alive, tracing lets another test's thread switch a call site off for good.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
-    let (_server, client) =
-        Wire::Chat.respond([Wire::Chat.reply(&Turn::text("No.")), Wire::Chat.error(401)]).await;
+    let (_server, client) = Wire::Chat
+        .respond([Wire::Chat.reply(&Turn::text("No.")), Wire::Chat.error(401)])
+        .await;
     ask(&client).await.unwrap_err();
 
     let mut spans = exporter.get_finished_spans().unwrap();
     spans.retain(|span| span.name == "chat m");
-    let reasons =
-        spans[0].attributes.iter().filter(|pair| pair.key.as_str() == "gen_ai.response.finish_reasons");
+    let reasons = spans[0]
+        .attributes
+        .iter()
+        .filter(|pair| pair.key.as_str() == "gen_ai.response.finish_reasons");
     let reasons: Vec<_> = reasons.map(|pair| pair.value.clone()).collect();
     assert_eq!(reasons, [Value::Array(Array::String(vec!["stop".into()]))]);
-    assert_eq!((&spans[0].status, &spans[1].status), (&Status::Unset, &Status::error("")));
+    assert_eq!(
+        (&spans[0].status, &spans[1].status),
+        (&Status::Unset, &Status::error(""))
+    );
 }

@@ -10,10 +10,21 @@ use crate::support::server::{Response, Server};
 
 /// A turn with another stop reason in place of its own.
 fn stopped(wire: Wire, turn: &Turn, reason: &str, streamed: bool) -> Response {
-    let text = if streamed { wire.events(turn, 4).concat() } else { wire.body(turn).to_string() };
+    let text = if streamed {
+        wire.events(turn, 4).concat()
+    } else {
+        wire.body(turn).to_string()
+    };
     let own = r#""(finish_reason|stop_reason|finishReason|status)":"(stop|tool_calls|end_turn|tool_use|STOP|completed)""#;
-    let text = regex::Regex::new(own).unwrap().replace_all(&text, format!(r#""$1":"{reason}""#)).into_owned();
-    if streamed { Response::events(text) } else { Response::new(200, "application/json", text) }
+    let text = regex::Regex::new(own)
+        .unwrap()
+        .replace_all(&text, format!(r#""$1":"{reason}""#))
+        .into_owned();
+    if streamed {
+        Response::events(text)
+    } else {
+        Response::new(200, "application/json", text)
+    }
 }
 
 fn lookup() -> Turn {
@@ -34,26 +45,51 @@ async fn no_call_runs_unless_its_reply_ended_cleanly() {
         (Wire::Gemini, "UNEXPECTED_TOOL_CALL", Invalid),
     ];
     cases.extend(WIRES.map(|wire| (wire, "a_reason_of_next_year", Unavailable)));
-    for ((wire, reason, kind), streamed) in cases.into_iter().flat_map(|case| [(case, false), (case, true)]) {
-        let (_server, client) = wire.respond(vec![stopped(wire, &lookup(), reason, streamed); 3]).await;
+    for ((wire, reason, kind), streamed) in cases
+        .into_iter()
+        .flat_map(|case| [(case, false), (case, true)])
+    {
+        let (_server, client) = wire
+            .respond(vec![stopped(wire, &lookup(), reason, streamed); 3])
+            .await;
         let runs = Runs::default();
-        let error = finish(ask(&client).tool(find_order(&runs)), streamed).await.unwrap_err();
-        assert_eq!((error.kind(), runs.get()), (kind, 0), "{wire:?} {reason}: {error}");
-        assert_eq!(error.report().usage.input_tokens, 10 * error.report().attempts.len() as u64);
+        let error = finish(ask(&client).tool(find_order(&runs)), streamed)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), runs.get()),
+            (kind, 0),
+            "{wire:?} {reason}: {error}"
+        );
+        assert_eq!(
+            error.report().usage.input_tokens,
+            10 * error.report().attempts.len() as u64
+        );
     }
 }
 
 #[tokio::test]
 async fn an_answer_passes_under_an_unknown_reason_but_not_under_one_that_voids_it() {
     for wire in WIRES {
-        let (_server, client) = wire.respond([stopped(wire, &Turn::text(GOOD), "done_for_now", false)]).await;
+        let (_server, client) = wire
+            .respond([stopped(wire, &Turn::text(GOOD), "done_for_now", false)])
+            .await;
         assert_eq!(ask(&client).await.unwrap(), leak());
     }
     for reason in ["schema_enforcement_failed", "pause_turn"] {
-        let draft = stopped(Wire::Anthropic, &Turn::text(r#"{"title":"draft","priority":5}"#), reason, false);
-        let (server, client) =
-            Wire::Anthropic.respond([draft, Wire::Anthropic.reply(&Turn::text(GOOD))]).await;
-        assert_eq!((ask(&client).await.unwrap(), server.body(0)), (leak(), server.body(1)));
+        let draft = stopped(
+            Wire::Anthropic,
+            &Turn::text(r#"{"title":"draft","priority":5}"#),
+            reason,
+            false,
+        );
+        let (server, client) = Wire::Anthropic
+            .respond([draft, Wire::Anthropic.reply(&Turn::text(GOOD))])
+            .await;
+        assert_eq!(
+            (ask(&client).await.unwrap(), server.body(0)),
+            (leak(), server.body(1))
+        );
     }
 }
 
@@ -68,39 +104,67 @@ async fn a_gateways_clean_end_yields_to_the_providers_own_reason() {
         body["choices"][0]["native_finish_reason"] = json!(native);
         let (_server, client) = serve("openrouter:m", vec![Response::json(200, &body); 2]).await;
         let runs = Runs::default();
-        assert_eq!((ask(&client).tool(find_order(&runs)).await.unwrap_err().kind(), runs.get()), (kind, 0));
+        assert_eq!(
+            (
+                ask(&client)
+                    .tool(find_order(&runs))
+                    .await
+                    .unwrap_err()
+                    .kind(),
+                runs.get()
+            ),
+            (kind, 0)
+        );
     }
 }
 
 #[tokio::test]
 async fn any_sign_of_a_cut_stops_the_calls() {
-    let (mut chat, mut item, mut details) =
-        (Wire::Chat.body(&lookup()), Wire::Responses.body(&lookup()), Wire::Responses.body(&lookup()));
+    let (mut chat, mut item, mut details) = (
+        Wire::Chat.body(&lookup()),
+        Wire::Responses.body(&lookup()),
+        Wire::Responses.body(&lookup()),
+    );
     chat["choices"][0]["finish_reason"] = Value::Null;
     chat["choices"][0]["native_finish_reason"] = json!("max_output_tokens");
     item["output"].as_array_mut().unwrap().last_mut().unwrap()["status"] = json!("incomplete");
     details["status"] = Value::Null;
     details["incomplete_details"] = json!({"reason": "max_output_tokens"});
-    for (wire, body) in [(Wire::Chat, chat), (Wire::Responses, item), (Wire::Responses, details)] {
+    for (wire, body) in [
+        (Wire::Chat, chat),
+        (Wire::Responses, item),
+        (Wire::Responses, details),
+    ] {
         let (_server, client) = wire.respond(vec![Response::json(200, &body); 2]).await;
         let runs = Runs::default();
         let error = ask(&client).tool(find_order(&runs)).await.unwrap_err();
-        assert_eq!((error.kind(), runs.get()), (ErrorKind::Truncated, 0), "{body}");
+        assert_eq!(
+            (error.kind(), runs.get()),
+            (ErrorKind::Truncated, 0),
+            "{body}"
+        );
     }
 }
 
 fn stream(deltas: &[Value], ending: &str) -> Response {
-    let events: String = deltas.iter().map(|delta| event(&json!({"choices": [{"delta": delta}]}))).collect();
+    let events: String = deltas
+        .iter()
+        .map(|delta| event(&json!({"choices": [{"delta": delta}]})))
+        .collect();
     // A lone half of a pair cannot be in a Rust string.
     Response::events((events + ending).replace("HALF", "\\u"))
 }
 
-const STOP: &str = "data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n";
+const STOP: &str =
+    "data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n";
 const USAGE: &str = "data: {\"choices\":[],\"usage\":{\"completion_tokens\":5}}\n\n";
 
 #[tokio::test]
 async fn a_stream_with_no_stop_reason_gives_an_answer_once_it_is_whole_and_runs_no_call() {
-    let (whole, text) = (format!("{USAGE}data: [DONE]\n\n"), [json!({"content": GOOD})]);
+    let (whole, text) = (
+        format!("{USAGE}data: [DONE]\n\n"),
+        [json!({"content": GOOD})],
+    );
     let call = [
         json!({"tool_calls": [{"id": "c1", "function": {"name": "find_order", "arguments": "{\"id\":7}"}}]}),
     ];
@@ -113,31 +177,51 @@ async fn a_stream_with_no_stop_reason_gives_an_answer_once_it_is_whole_and_runs_
         let (server, client) = Wire::Chat.respond([response]).await;
         let runs = Runs::default();
         let result = finish(ask(&client).retries(0).tool(find_order(&runs)), true).await;
-        assert_eq!((result.is_ok(), runs.get(), server.count()), (succeeds, 0, 1));
+        assert_eq!(
+            (result.is_ok(), runs.get(), server.count()),
+            (succeeds, 0, 1)
+        );
     }
 }
 
 #[tokio::test]
 async fn pieces_of_a_call_with_ids_of_their_own_are_one_call() {
-    let piece =
-        |id: &str, function: Value| json!({"tool_calls": [{"index": 0, "id": id, "function": function}]});
+    let piece = |id: &str, function: Value| json!({"tool_calls": [{"index": 0, "id": id, "function": function}]});
     let pieces = [
         piece("a", json!({"name": "find_order", "arguments": ""})),
         piece("b", json!({"arguments": "{\"id\""})),
         piece("c", json!({"name": "", "arguments": ":7}"})),
-        piece("d", json!({"name": "find_order", "arguments": "{\"id\":8}"})),
+        piece(
+            "d",
+            json!({"name": "find_order", "arguments": "{\"id\":8}"}),
+        ),
     ];
-    let (_server, client) =
-        Wire::Chat.respond([stream(&pieces, STOP), Wire::Chat.stream(&Turn::text(GOOD))]).await;
-    let report = finish(ask(&client).tool(find_order(&Runs::default())), true).await.unwrap().report;
-    let calls: Vec<_> =
-        report.tool_calls.iter().map(|call| (call.id.as_str(), call.result.as_str())).collect();
-    assert_eq!(calls, [("a", "order 7 has shipped"), ("d", "order 8 has shipped")]);
+    let (_server, client) = Wire::Chat
+        .respond([stream(&pieces, STOP), Wire::Chat.stream(&Turn::text(GOOD))])
+        .await;
+    let report = finish(ask(&client).tool(find_order(&Runs::default())), true)
+        .await
+        .unwrap()
+        .report;
+    let calls: Vec<_> = report
+        .tool_calls
+        .iter()
+        .map(|call| (call.id.as_str(), call.result.as_str()))
+        .collect();
+    assert_eq!(
+        calls,
+        [("a", "order 7 has shipped"), ("d", "order 8 has shipped")]
+    );
 }
 
 #[tokio::test]
 async fn a_character_that_is_split_between_events_is_whole_and_half_of_one_is_no_value() {
-    let pieces = [r#"{"value":"aHALFd83d"#, "HALFde00HALFD83C", "", r#"HALFdf89 \\ud83d"}"#];
+    let pieces = [
+        r#"{"value":"aHALFd83d"#,
+        "HALFde00HALFD83C",
+        "",
+        r#"HALFdf89 \\ud83d"}"#,
+    ];
     let as_text = pieces.map(|piece| json!({"content": piece}));
     let as_call = pieces.map(
         |piece| json!({"tool_calls": [{"id": "c", "function": {"name": "String", "arguments": piece}}]}),
@@ -154,11 +238,22 @@ async fn a_character_that_is_split_between_events_is_whole_and_half_of_one_is_no
         }
         assert_eq!(shown, r"a😀🎉 \ud83d");
     }
-    for halves in [["HALFd83d", ""], ["", "HALFde00"], ["HALFd83d", "HALFd83d"], ["HALFd83dx", "HALFde00"]] {
-        let deltas = [r#"{"value":""#, halves[0], halves[1], r#""}"#].map(|piece| json!({"content": piece}));
+    for halves in [
+        ["HALFd83d", ""],
+        ["", "HALFde00"],
+        ["HALFd83d", "HALFd83d"],
+        ["HALFd83dx", "HALFde00"],
+    ] {
+        let deltas =
+            [r#"{"value":""#, halves[0], halves[1], r#""}"#].map(|piece| json!({"content": piece}));
         let (_server, client) = Wire::Chat.respond([stream(&deltas, STOP)]).await;
-        let error = finish(ask_for::<String>(&client).retries(0), true).await.unwrap_err();
-        assert!(error.to_string().contains("half of a character"), "{halves:?}: {error}");
+        let error = finish(ask_for::<String>(&client).retries(0), true)
+            .await
+            .unwrap_err();
+        assert!(
+            error.to_string().contains("half of a character"),
+            "{halves:?}: {error}"
+        );
     }
 }
 
@@ -174,22 +269,36 @@ async fn streamed_reasoning_goes_back_merged_by_index_and_type() {
         detail(json!({"type": "reasoning.text", "index": 1, "text": "Now."})),
         json!({"tool_calls": [{"id": "c", "function": {"name": "find_order", "arguments": "{\"id\":7}"}}]}),
     ];
-    let (server, client) =
-        serve("openrouter:m", [stream(&deltas, STOP), Wire::Chat.stream(&Turn::text(GOOD))]).await;
-    finish(ask(&client).tool(find_order(&Runs::default())), true).await.unwrap();
+    let (server, client) = serve(
+        "openrouter:m",
+        [stream(&deltas, STOP), Wire::Chat.stream(&Turn::text(GOOD))],
+    )
+    .await;
+    finish(ask(&client).tool(find_order(&Runs::default())), true)
+        .await
+        .unwrap();
     let merged = json!([
         {"type": "reasoning.text", "index": 0, "text": "Look it up.", "signature": "c2ln"},
         {"type": "reasoning.encrypted", "index": 0, "data": "AAA"},
         {"type": "reasoning.encrypted", "index": 0, "data": "BBB"},
         {"type": "reasoning.text", "index": 1, "text": "Now."},
     ]);
-    assert_eq!(Wire::Chat.conversation(&server.body(1))[1]["reasoning_details"], merged);
+    assert_eq!(
+        Wire::Chat.conversation(&server.body(1))[1]["reasoning_details"],
+        merged
+    );
 }
 
 #[tokio::test]
 async fn each_providers_own_counts_and_request_id_are_read() {
-    let counts =
-        |usage: Usage| (usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.reasoning_tokens);
+    let counts = |usage: Usage| {
+        (
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cached_tokens,
+            usage.reasoning_tokens,
+        )
+    };
     for (model, usage, wanted) in [
         (
             "compatible:m",
@@ -209,10 +318,19 @@ async fn each_providers_own_counts_and_request_id_are_read() {
     ] {
         let mut body = Wire::of(model).body(&Turn::text(GOOD));
         body["usage"] = usage;
-        let server = Server::always(Response::json(200, &body).header("mistral-correlation-id", "m-1")).await;
-        let report = ask(&crate::support::desk::connect_to(model, &server)).run().await.unwrap().report;
+        let server =
+            Server::always(Response::json(200, &body).header("mistral-correlation-id", "m-1"))
+                .await;
+        let report = ask(&crate::support::desk::connect_to(model, &server))
+            .run()
+            .await
+            .unwrap()
+            .report;
         assert_eq!(
-            (counts(report.usage), report.attempts[0].request_id.as_deref()),
+            (
+                counts(report.usage),
+                report.attempts[0].request_id.as_deref()
+            ),
             (wanted, Some("m-1")),
             "{model}"
         );

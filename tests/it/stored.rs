@@ -50,11 +50,24 @@ fn refund() -> Tool<Refund> {
 
 #[tokio::test]
 async fn a_version_1_checkpoint_resumes_and_repeats_no_write() {
-    let model = script([calls(&[("c", "refund", r#"{"cents":5}"#)]), Reply::text(GOOD)]);
+    let model = script([
+        calls(&[("c", "refund", r#"{"cents":5}"#)]),
+        Reply::text(GOOD),
+    ]);
     let checkpoint: Checkpoint = read("checkpoint-1.json");
-    let outcome = model.client().resume::<Ticket>(checkpoint).tool(refund()).run().await.unwrap();
-    let calls: Vec<_> =
-        outcome.report.tool_calls.iter().map(|call| format!("{} {:?}", call.result, call.status)).collect();
+    let outcome = model
+        .client()
+        .resume::<Ticket>(checkpoint)
+        .tool(refund())
+        .run()
+        .await
+        .unwrap();
+    let calls: Vec<_> = outcome
+        .report
+        .tool_calls
+        .iter()
+        .map(|call| format!("{} {:?}", call.result, call.status))
+        .collect();
     assert_eq!(calls, ["5 Ok", "500 Ok", "5 Repeated"]);
     assert!(model.requests()[0].instructions.starts_with("Be fair."));
 }
@@ -62,28 +75,41 @@ async fn a_version_1_checkpoint_resumes_and_repeats_no_write() {
 #[tokio::test]
 async fn a_version_1_history_goes_on() {
     let model = Scripted::texts([GOOD]);
-    ask(&model.client()).history(read::<History>("history-1.json")).await.unwrap();
+    ask(&model.client())
+        .history(read::<History>("history-1.json"))
+        .await
+        .unwrap();
     assert_eq!(model.requests()[0].messages.len(), 7);
 }
 
 #[tokio::test]
 async fn a_version_1_recording_plays() {
-    let client = structout_runtime::Client::from_model(Replay::open(path("recording-1.json")).unwrap());
+    let client =
+        structout_runtime::Client::from_model(Replay::open(path("recording-1.json")).unwrap());
     assert_eq!(ask(&client).await.unwrap(), leak());
 }
 
 #[test]
 fn a_version_1_audit_record_reads_whole() {
     let record: AuditRecord = read("audit-1.json");
-    assert_eq!(serde_json::to_value(record).unwrap(), read::<serde_json::Value>("audit-1.json"));
+    assert_eq!(
+        serde_json::to_value(record).unwrap(),
+        read::<serde_json::Value>("audit-1.json")
+    );
 }
 
 #[test]
 fn a_version_1_bundle_keeps_its_hash_and_structure() {
     let bundle = Bundle::open(path("bundle-1")).unwrap();
-    assert_eq!(bundle.hash(), "8bd0d9c85753d3eddc29888800faeb39945d26ff40e39ec6ac0aa3fa2753e279");
+    assert_eq!(
+        bundle.hash(),
+        "8bd0d9c85753d3eddc29888800faeb39945d26ff40e39ec6ac0aa3fa2753e279"
+    );
     assert_eq!(bundle.structure(), "0123456789abcdef+0fd7076765f9352f");
-    assert_eq!(bundle.instructions().unwrap(), "Sort messages to Café Acme. Be brief.");
+    assert_eq!(
+        bundle.instructions().unwrap(),
+        "Sort messages to Café Acme. Be brief."
+    );
     assert_eq!(bundle.check(), []);
 }
 

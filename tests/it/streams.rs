@@ -6,9 +6,13 @@ use std::time::Duration;
 use serde_json::json;
 use structout_runtime::stream::{Event, Item};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Error, ErrorKind, Extract, LlmOutput, Mode, Outcome, Violation, llm_output};
+use structout_runtime::{
+    Error, ErrorKind, Extract, LlmOutput, Mode, Outcome, Violation, llm_output,
+};
 
-use crate::support::desk::{BAD, GOOD, Runs, Ticket, ask, ask_for, find_order, leak, outcomes, tokens};
+use crate::support::desk::{
+    BAD, GOOD, Runs, Ticket, ask, ask_for, find_order, leak, outcomes, tokens,
+};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
 
@@ -19,14 +23,24 @@ struct Screen {
     marks: Vec<String>,
 }
 
-async fn watch<T: LlmOutput + Send + Sync>(extract: Extract<T>) -> (Screen, Result<Outcome<T>, Error>) {
+async fn watch<T: LlmOutput + Send + Sync>(
+    extract: Extract<T>,
+) -> (Screen, Result<Outcome<T>, Error>) {
     let (mut stream, mut screen) = (extract.stream(), Screen::default());
     let result = loop {
-        match stream.next().await.expect("a stream ends in a value or an error") {
-            Ok(Event::Text { path, text, .. }) => {
-                screen.texts.entry(path.to_string()).or_default().push_str(&text)
+        match stream
+            .next()
+            .await
+            .expect("a stream ends in a value or an error")
+        {
+            Ok(Event::Text { path, text, .. }) => screen
+                .texts
+                .entry(path.to_string())
+                .or_default()
+                .push_str(&text),
+            Ok(Event::Value { path, .. }) if !path.is_empty() => {
+                screen.marks.push(path.to_string())
             }
-            Ok(Event::Value { path, .. }) if !path.is_empty() => screen.marks.push(path.to_string()),
             Ok(Event::Restart) => {
                 screen.texts.clear();
                 screen.marks.push("restart".to_owned());
@@ -65,12 +79,23 @@ async fn any_chunking_gives_the_same_result_as_the_whole() {
         r#"{"priority":2,"title":"Roof le"#,
     ];
     let summary = |result: Result<Outcome<Ticket>, Error>| match result {
-        Ok(outcome) => Ok((outcome.value, outcome.report.repairs().to_vec(), tokens(&outcome.report))),
-        Err(error) => Err((error.kind(), error.violations().to_vec(), tokens(error.report()))),
+        Ok(outcome) => Ok((
+            outcome.value,
+            outcome.report.repairs().to_vec(),
+            tokens(&outcome.report),
+        )),
+        Err(error) => Err((
+            error.kind(),
+            error.violations().to_vec(),
+            tokens(error.report()),
+        )),
     };
     const ROUNDS: usize = 8;
     let mut rng = fastrand::Rng::with_seed(5);
-    for (wire, reply) in WIRES.into_iter().flat_map(|wire| replies.map(|reply| (wire, reply))) {
+    for (wire, reply) in WIRES
+        .into_iter()
+        .flat_map(|wire| replies.map(|reply| (wire, reply)))
+    {
         let turn = Turn::text(reply);
         let mut script = vec![wire.reply(&turn)];
         for _ in 0..ROUNDS {
@@ -83,7 +108,10 @@ async fn any_chunking_gives_the_same_result_as_the_whole() {
             let (screen, result) = watch(ask(&client).reasks(0)).await;
             assert_eq!(summary(result), whole, "{wire:?}, round {round}: {reply}");
             if let Ok((ticket, ..)) = &whole {
-                assert_eq!(screen.texts["title"], ticket.title, "{wire:?}, round {round}: {reply}");
+                assert_eq!(
+                    screen.texts["title"], ticket.title,
+                    "{wire:?}, round {round}: {reply}"
+                );
             }
         }
     }
@@ -91,19 +119,32 @@ async fn any_chunking_gives_the_same_result_as_the_whole() {
 
 #[tokio::test]
 async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
-    for (wire, text) in WIRES.into_iter().flat_map(|wire| [(wire, &GOOD[..12]), (wire, GOOD)]) {
+    for (wire, text) in WIRES
+        .into_iter()
+        .flat_map(|wire| [(wire, &GOOD[..12]), (wire, GOOD)])
+    {
         let opening = || Response::events(wire.unfinished(text));
         let cases = [
             (opening(), ErrorKind::Unavailable),
             (opening().then_cut(), ErrorKind::Unavailable),
-            (Response::events(wire.unfinished(text) + &wire.error_event()), ErrorKind::Unavailable),
+            (
+                Response::events(wire.unfinished(text) + &wire.error_event()),
+                ErrorKind::Unavailable,
+            ),
             (Response::events(""), ErrorKind::Unavailable),
             (opening().then_stall(), ErrorKind::Timeout),
         ];
         for (index, (response, kind)) in cases.into_iter().enumerate() {
             let (server, client) = wire.respond([response]).await;
-            let stall = Duration::from_millis(if kind == ErrorKind::Timeout { 50 } else { 60_000 });
-            let error = watch(ask(&client).retries(0).stall_timeout(stall)).await.1.unwrap_err();
+            let stall = Duration::from_millis(if kind == ErrorKind::Timeout {
+                50
+            } else {
+                60_000
+            });
+            let error = watch(ask(&client).retries(0).stall_timeout(stall))
+                .await
+                .1
+                .unwrap_err();
             assert_eq!(error.kind(), kind, "{wire:?} case {index}: {error}");
             assert_eq!(error.report().attempts.len(), 1);
             assert!(server.count() <= 1);
@@ -115,13 +156,19 @@ async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
 async fn a_retry_or_a_reask_restarts_the_screen() {
     for wire in WIRES {
         let broken = Response::events(wire.unfinished(r#"{"title":"Boil"#) + &wire.error_event());
-        let script = [broken, wire.stream(&Turn::text(BAD)), wire.stream(&Turn::text(GOOD))];
+        let script = [
+            broken,
+            wire.stream(&Turn::text(BAD)),
+            wire.stream(&Turn::text(GOOD)),
+        ];
         let (_server, client) = wire.respond(script).await;
         let (screen, result) = watch(ask(&client)).await;
         assert_eq!(outcomes(&result.unwrap().report).len(), 3);
         assert_eq!(
             screen.marks,
-            ["restart", "title", "priority", "restart", "title", "priority"],
+            [
+                "restart", "title", "priority", "restart", "title", "priority"
+            ],
             "{wire:?}"
         );
         assert_eq!(screen.texts["title"], "Leak");
@@ -131,15 +178,27 @@ async fn a_retry_or_a_reask_restarts_the_screen() {
 #[tokio::test]
 async fn only_the_answers_arguments_are_shown_and_lookups_are_events() {
     for wire in WIRES {
-        let (_server, client) =
-            wire.say([Turn::call("c1", "find_order", r#"{"id":7}"#), Turn::answer(GOOD)]).await;
-        let (mut screen, result) =
-            watch(ask(&client).mode(Mode::Tool).tool(find_order(&Runs::default()))).await;
+        let (_server, client) = wire
+            .say([
+                Turn::call("c1", "find_order", r#"{"id":7}"#),
+                Turn::answer(GOOD),
+            ])
+            .await;
+        let (mut screen, result) = watch(
+            ask(&client)
+                .mode(Mode::Tool)
+                .tool(find_order(&Runs::default())),
+        )
+        .await;
         assert_eq!(result.unwrap().value, leak());
         screen.marks.retain(|mark| mark != "restart");
         // Gemini's arguments are an object, whose keys the test server may have sorted.
         screen.marks[1..].sort();
-        assert_eq!(screen.marks, ["find_order", "priority", "title"], "{wire:?}");
+        assert_eq!(
+            screen.marks,
+            ["find_order", "priority", "title"],
+            "{wire:?}"
+        );
         assert_eq!(screen.texts["title"], "Leak");
     }
 }
@@ -152,7 +211,8 @@ async fn the_partial_value_can_be_read_and_dropping_closes_the_connection() {
         priority: Option<u8>,
     }
     for wire in WIRES {
-        let opening = Response::events(wire.unfinished(r#"{"priority":3,"title":"Roof le"#)).then_stall();
+        let opening =
+            Response::events(wire.unfinished(r#"{"priority":3,"title":"Roof le"#)).then_stall();
         let (server, client) = wire.respond([opening]).await;
         let (mut stream, mut title) = (ask(&client).stream(), String::new());
         while title != "Roof le" {
@@ -162,14 +222,20 @@ async fn the_partial_value_can_be_read_and_dropping_closes_the_connection() {
         }
         {
             let partial = stream.partial().unwrap();
-            let (title, priority) = (partial.get("title").unwrap(), partial.get("priority").unwrap());
+            let (title, priority) = (
+                partial.get("title").unwrap(),
+                partial.get("priority").unwrap(),
+            );
             assert_eq!(
                 (title.as_str(), title.is_whole(), priority.is_whole()),
                 (Some("Roof le"), false, true)
             );
             assert!(!partial.is_whole() && partial.get("missing").is_none());
             let preview: Preview = partial.deserialize().unwrap();
-            assert_eq!((preview.title.as_str(), preview.priority), ("Roof le", Some(3)));
+            assert_eq!(
+                (preview.title.as_str(), preview.priority),
+                ("Roof le", Some(3))
+            );
         }
         assert_eq!(server.open_connections(), 1);
         drop(stream);
@@ -178,7 +244,9 @@ async fn the_partial_value_can_be_read_and_dropping_closes_the_connection() {
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
         };
-        tokio::time::timeout(Duration::from_secs(30), closed).await.expect("the connection closes");
+        tokio::time::timeout(Duration::from_secs(30), closed)
+            .await
+            .expect("the connection closes");
     }
 }
 
@@ -199,8 +267,10 @@ struct Case {
 
 #[tokio::test]
 async fn checks_run_once_on_the_finished_value() {
-    let model =
-        Scripted::texts([r#"{"state":"Closed","resolution":"Swapped the fuse"}"#, r#"{"state":"Closed"}"#]);
+    let model = Scripted::texts([
+        r#"{"state":"Closed","resolution":"Swapped the fuse"}"#,
+        r#"{"state":"Closed"}"#,
+    ]);
     let runs = Runs::default();
     let counter = runs.clone();
     let count = move |_: &Case| {
@@ -208,10 +278,19 @@ async fn checks_run_once_on_the_finished_value() {
         Ok::<(), Violation>(())
     };
     let (screen, result) = watch(ask_for::<Case>(&model.client()).check(count)).await;
-    assert_eq!((result.unwrap().value.state, runs.get()), (State::Closed, 1));
+    assert_eq!(
+        (result.unwrap().value.state, runs.get()),
+        (State::Closed, 1)
+    );
     assert_eq!(screen.marks, ["state", "resolution"]);
-    let error = watch(ask_for::<Case>(&model.client()).reasks(0)).await.1.unwrap_err();
-    assert_eq!((error.kind(), error.violations()[0].path()), (ErrorKind::Invalid, "resolution"));
+    let error = watch(ask_for::<Case>(&model.client()).reasks(0))
+        .await
+        .1
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.violations()[0].path()),
+        (ErrorKind::Invalid, "resolution")
+    );
 }
 
 /// A list in its wire form, whose one property is named by the schema.
@@ -225,7 +304,9 @@ async fn items(extract: Extract<Vec<Ticket>>) -> Vec<String> {
     while let Some(item) = items.next().await {
         seen.push(match item {
             Ok(Item::Valid { index, value, .. }) => format!("{index} {}", value.title),
-            Ok(Item::Invalid { index, violations, .. }) => {
+            Ok(Item::Invalid {
+                index, violations, ..
+            }) => {
                 assert!(violations[0].path().ends_with("priority"), "{violations}");
                 format!("{index} invalid")
             }
@@ -241,12 +322,17 @@ async fn items(extract: Extract<Vec<Ticket>>) -> Vec<String> {
 #[tokio::test]
 async fn each_item_comes_checked_and_a_bad_one_has_its_index() {
     let list = json!([{"title": "A", "priority": 1}, {"title": "B", "priority": "soon"}, {"title": "C", "priority": 2}, {"title": "D", "priority": 9}]);
-    for (wire, reply) in
-        WIRES.into_iter().flat_map(|wire| [(wire, wrapped(&list.to_string())), (wire, list.to_string())])
+    for (wire, reply) in WIRES
+        .into_iter()
+        .flat_map(|wire| [(wire, wrapped(&list.to_string())), (wire, list.to_string())])
     {
         let (_server, client) = wire.say([Turn::text(&reply)]).await;
         let seen = items(ask_for(&client).reasks(0)).await;
-        assert_eq!(seen[..4], ["0 A", "1 invalid", "2 C", "3 invalid"], "{wire:?}: {reply}");
+        assert_eq!(
+            seen[..4],
+            ["0 A", "1 invalid", "2 C", "3 invalid"],
+            "{wire:?}: {reply}"
+        );
         assert_eq!(seen.len(), 5, "{seen:?}");
     }
 }
@@ -256,10 +342,20 @@ async fn items_come_before_the_end_and_a_broken_list_is_not_done() {
     let wire = Wire::Chat;
     let whole = wrapped(r#"[{"title":"A","priority":1},{"title":"B","priority":2}]"#);
     let broken = || Response::events(wire.unfinished(&whole[..whole.len() - 3]));
-    let script =
-        [broken(), broken(), wire.stream(&Turn::text(&whole)), wire.stream(&Turn::text(&wrapped("[]")))];
+    let script = [
+        broken(),
+        broken(),
+        wire.stream(&Turn::text(&whole)),
+        wire.stream(&Turn::text(&wrapped("[]"))),
+    ];
     let (_server, client) = wire.respond(script).await;
-    assert_eq!(items(ask_for(&client).retries(0)).await, ["0 A", "Unavailable"]);
-    assert_eq!(items(ask_for(&client)).await, ["0 A", "restart", "0 A", "1 B", "done"]);
+    assert_eq!(
+        items(ask_for(&client).retries(0)).await,
+        ["0 A", "Unavailable"]
+    );
+    assert_eq!(
+        items(ask_for(&client)).await,
+        ["0 A", "restart", "0 A", "1 B", "done"]
+    );
     assert_eq!(items(ask_for(&client)).await, ["done"]);
 }

@@ -40,11 +40,31 @@ async fn moody(order: FindOrder) -> Result<String, ToolError> {
 #[tokio::test(start_paused = true)]
 async fn every_fault_goes_back_as_that_calls_result() {
     let turn = [
-        (("a", "find_order", r#"{"id":1}"#), ToolStatus::Ok, "shipped"),
-        (("b", "find_order", r#"{"id":0}"#), ToolStatus::BadArguments, "id"),
-        (("c", "find_order", r#"{"id":"#), ToolStatus::BadArguments, ""),
-        (("d", "drop_tables", "{}"), ToolStatus::Unknown, "find_order"),
-        (("e", "find_order", r#"{"id":2}"#), ToolStatus::Failed, "no such order"),
+        (
+            ("a", "find_order", r#"{"id":1}"#),
+            ToolStatus::Ok,
+            "shipped",
+        ),
+        (
+            ("b", "find_order", r#"{"id":0}"#),
+            ToolStatus::BadArguments,
+            "id",
+        ),
+        (
+            ("c", "find_order", r#"{"id":"#),
+            ToolStatus::BadArguments,
+            "",
+        ),
+        (
+            ("d", "drop_tables", "{}"),
+            ToolStatus::Unknown,
+            "find_order",
+        ),
+        (
+            ("e", "find_order", r#"{"id":2}"#),
+            ToolStatus::Failed,
+            "no such order",
+        ),
         (("f", "find_order", r#"{"id":3}"#), ToolStatus::TimedOut, ""),
         (("g", "find_order", r#"{"id":4}"#), ToolStatus::Panicked, ""),
     ];
@@ -62,8 +82,14 @@ async fn every_fault_goes_back_as_that_calls_result() {
     let answers = results(&model.requests()[1]);
     assert_eq!(answers.len(), turn.len());
     for (answer, ((id, ..), status, word)) in answers.iter().zip(turn) {
-        assert_eq!((answer.id.as_str(), answer.is_error), (id, status != ToolStatus::Ok));
-        assert!(!answer.content.is_empty() && answer.content.contains(word), "{answer:?}");
+        assert_eq!(
+            (answer.id.as_str(), answer.is_error),
+            (id, status != ToolStatus::Ok)
+        );
+        assert!(
+            !answer.content.is_empty() && answer.content.contains(word),
+            "{answer:?}"
+        );
     }
 }
 
@@ -73,28 +99,56 @@ async fn a_panic_before_the_future_exists_is_caught_too() {
         assert_ne!(order.id, 7, "the tool has a bug");
         async { Ok::<_, ToolError>("fine") }
     });
-    let report =
-        ask(&script([lookup("a"), Reply::text(GOOD)]).client()).tool(eager).run().await.unwrap().report;
+    let report = ask(&script([lookup("a"), Reply::text(GOOD)]).client())
+        .tool(eager)
+        .run()
+        .await
+        .unwrap()
+        .report;
     assert_eq!(statuses(&report), [ToolStatus::Panicked]);
 }
 
 #[tokio::test]
 async fn a_fatal_error_ends_the_run() {
-    let model = script([calls(&[("a", "find_order", r#"{"id":5}"#)]), Reply::text(GOOD)]);
-    let error = ask(&model.client()).tool(Tool::read_only(|order, _| moody(order))).await.unwrap_err();
-    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::CheckFailed, 1));
+    let model = script([
+        calls(&[("a", "find_order", r#"{"id":5}"#)]),
+        Reply::text(GOOD),
+    ]);
+    let error = ask(&model.client())
+        .tool(Tool::read_only(|order, _| moody(order)))
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), model.requests().len()),
+        (ErrorKind::CheckFailed, 1)
+    );
     assert_eq!(statuses(error.report()), [ToolStatus::Failed]);
-    assert!(error.to_string().contains("the database is gone"), "{error}");
+    assert!(
+        error.to_string().contains("the database is gone"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
 async fn a_long_result_is_cut_between_characters_and_marked() {
-    let model = script([calls(&[("a", "find_order", r#"{"id":6}"#)]), Reply::text(GOOD)]);
-    ask(&model.client()).tool(Tool::read_only(|order, _| moody(order)).max_result_bytes(200)).await.unwrap();
+    let model = script([
+        calls(&[("a", "find_order", r#"{"id":6}"#)]),
+        Reply::text(GOOD),
+    ]);
+    ask(&model.client())
+        .tool(Tool::read_only(|order, _| moody(order)).max_result_bytes(200))
+        .await
+        .unwrap();
     let content = results(&model.requests()[1]).remove(0).content;
     let mark = content.trim_start_matches('雪');
-    assert!(content.starts_with('雪') && content.len() - mark.len() <= 200, "{content}");
-    assert!(!mark.is_empty() && mark.len() < 200 && !mark.contains('\u{fffd}'), "{content}");
+    assert!(
+        content.starts_with('雪') && content.len() - mark.len() <= 200,
+        "{content}"
+    );
+    assert!(
+        !mark.is_empty() && mark.len() < 200 && !mark.contains('\u{fffd}'),
+        "{content}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -115,8 +169,10 @@ async fn parallel_calls_run_at_once_and_are_answered_in_order() {
     ]);
     let model = script([turn, Reply::text(GOOD)]);
     ask(&model.client()).tool(meet).await.unwrap();
-    let answers: Vec<_> =
-        results(&model.requests()[1]).into_iter().map(|answer| answer.id + &answer.content).collect();
+    let answers: Vec<_> = results(&model.requests()[1])
+        .into_iter()
+        .map(|answer| answer.id + &answer.content)
+        .collect();
     assert_eq!(answers, ["a[1]", "b[2]", "c[3]"]);
 }
 
@@ -125,25 +181,56 @@ async fn the_definition_comes_from_the_type_and_names_must_differ() {
     let model = script([Reply::text(GOOD), Reply::text(GOOD)]);
     let tool = || find_order(&Runs::default());
     ask(&model.client()).tool(tool()).await.unwrap();
-    ask(&model.client()).tool(tool().description("Finds one order.")).await.unwrap();
-    for (request, description) in model.requests().iter().zip(["Looks an order up.", "Finds one order."]) {
+    ask(&model.client())
+        .tool(tool().description("Finds one order."))
+        .await
+        .unwrap();
+    for (request, description) in model
+        .requests()
+        .iter()
+        .zip(["Looks an order up.", "Finds one order."])
+    {
         let sent = &request.tools[0];
-        assert_eq!((sent.name(), sent.description(), sent.strict()), ("find_order", description, true));
+        assert_eq!(
+            (sent.name(), sent.description(), sent.strict()),
+            ("find_order", description, true)
+        );
         assert_eq!(request.tool_choice, ToolChoice::Auto);
     }
-    let error = ask(&model.client()).tool(tool()).tool(tool()).await.unwrap_err();
-    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Config, 2));
+    let error = ask(&model.client())
+        .tool(tool())
+        .tool(tool())
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), model.requests().len()),
+        (ErrorKind::Config, 2)
+    );
 }
 
 #[tokio::test]
 async fn the_answer_is_forced_after_prose() {
-    let model =
-        script([lookup("a"), Reply::text("It has shipped, I think."), calls(&[("b", "Ticket", GOOD)])]);
+    let model = script([
+        lookup("a"),
+        Reply::text("It has shipped, I think."),
+        calls(&[("b", "Ticket", GOOD)]),
+    ]);
     assert_eq!(
-        ask(&model.client()).mode(Mode::Tool).tool(find_order(&Runs::default())).await.unwrap(),
+        ask(&model.client())
+            .mode(Mode::Tool)
+            .tool(find_order(&Runs::default()))
+            .await
+            .unwrap(),
         leak()
     );
-    assert_eq!(model.requests().iter().map(forces_the_answer).collect::<Vec<_>>(), [false, false, true]);
+    assert_eq!(
+        model
+            .requests()
+            .iter()
+            .map(forces_the_answer)
+            .collect::<Vec<_>>(),
+        [false, false, true]
+    );
 }
 
 #[tokio::test]
@@ -159,7 +246,12 @@ async fn the_answer_is_forced_at_the_turn_limit() {
         });
         let runs = Runs::default();
         assert_eq!(
-            ask(&model.client()).mode(mode).tool(find_order(&runs)).max_tool_turns(3).await.unwrap(),
+            ask(&model.client())
+                .mode(mode)
+                .tool(find_order(&runs))
+                .max_tool_turns(3)
+                .await
+                .unwrap(),
             leak()
         );
         assert_eq!((runs.get(), model.requests().len()), (3, 4), "{mode:?}");
@@ -168,10 +260,18 @@ async fn the_answer_is_forced_at_the_turn_limit() {
 
 #[tokio::test]
 async fn a_model_that_never_stops_calling_is_stopped() {
-    let model = Scripted::from_fn(|request: &Request| Ok(lookup(&format!("c{}", request.messages.len()))));
+    let model =
+        Scripted::from_fn(|request: &Request| Ok(lookup(&format!("c{}", request.messages.len()))));
     let runs = Runs::default();
-    let error = ask(&model.client()).tool(find_order(&runs)).max_tool_turns(2).await.unwrap_err();
-    assert!(matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Budget), "{error}");
+    let error = ask(&model.client())
+        .tool(find_order(&runs))
+        .max_tool_turns(2)
+        .await
+        .unwrap_err();
+    assert!(
+        matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Budget),
+        "{error}"
+    );
     assert!(runs.get() == 2 && model.requests().len() <= 6);
 }
 
@@ -186,22 +286,43 @@ async fn no_answer_is_taken_before_a_required_lookup_succeeds() {
         Reply::text(GOOD),
     ]);
     let runs = Runs::default();
-    let ticket = ask(&model.client()).tool(find_order(&runs)).require_tool("find_order").await.unwrap();
+    let ticket = ask(&model.client())
+        .tool(find_order(&runs))
+        .require_tool("find_order")
+        .await
+        .unwrap();
     assert_eq!((ticket, runs.get()), (leak(), 1));
     let forced = ToolChoice::Named("find_order".to_owned());
-    let choices: Vec<_> = model.requests().iter().map(|request| request.tool_choice == forced).collect();
+    let choices: Vec<_> = model
+        .requests()
+        .iter()
+        .map(|request| request.tool_choice == forced)
+        .collect();
     assert_eq!(choices, [true, true, true, true, false]);
 }
 
 #[tokio::test]
 async fn an_answer_beside_a_lookup_leaves_no_call_unanswered() {
-    let both =
-        calls(&[("a", "find_order", r#"{"id":7}"#), ("b", "Ticket", r#"{"title":"guess","priority":1}"#)]);
+    let both = calls(&[
+        ("a", "find_order", r#"{"id":7}"#),
+        ("b", "Ticket", r#"{"title":"guess","priority":1}"#),
+    ]);
     let model = script([both, calls(&[("c", "Ticket", GOOD)])]);
-    let ticket = ask(&model.client()).mode(Mode::Tool).tool(find_order(&Runs::default())).await.unwrap();
-    assert_eq!(ticket, leak(), "an answer written before the lookup's result is a guess");
+    let ticket = ask(&model.client())
+        .mode(Mode::Tool)
+        .tool(find_order(&Runs::default()))
+        .await
+        .unwrap();
     assert_eq!(
-        results(&model.requests()[1]).iter().map(|answer| answer.id.as_str()).collect::<Vec<_>>(),
+        ticket,
+        leak(),
+        "an answer written before the lookup's result is a guess"
+    );
+    assert_eq!(
+        results(&model.requests()[1])
+            .iter()
+            .map(|answer| answer.id.as_str())
+            .collect::<Vec<_>>(),
         ["a", "b"]
     );
 }
@@ -215,10 +336,23 @@ struct Cited {
 
 #[tokio::test]
 async fn quoted_text_may_come_from_a_successful_result_only() {
-    let turn = calls(&[("a", "find_order", r#"{"id":1}"#), ("b", "find_order", r#"{"id":2}"#)]);
-    let model = script([turn, Reply::text(r#"{"text":"no such order"}"#), Reply::text(r#"{"text":"A-1"}"#)]);
-    let outcome =
-        ask_for::<Cited>(&model.client()).tool(Tool::read_only(|order, _| moody(order))).run().await.unwrap();
+    let turn = calls(&[
+        ("a", "find_order", r#"{"id":1}"#),
+        ("b", "find_order", r#"{"id":2}"#),
+    ]);
+    let model = script([
+        turn,
+        Reply::text(r#"{"text":"no such order"}"#),
+        Reply::text(r#"{"text":"A-1"}"#),
+    ]);
+    let outcome = ask_for::<Cited>(&model.client())
+        .tool(Tool::read_only(|order, _| moody(order)))
+        .run()
+        .await
+        .unwrap();
     assert_eq!(outcome.value.text, "A-1");
-    assert_eq!(outcome.report.attempts[1].violations[0].kind(), ViolationKind::Quote);
+    assert_eq!(
+        outcome.report.attempts[1].violations[0].kind(),
+        ViolationKind::Quote
+    );
 }

@@ -12,7 +12,10 @@ use crate::support::server::{Response, Server};
 pub fn exchanges(name: &str) -> Vec<Value> {
     let folder = std::env::var("STRUCTOUT_SHARED").expect("STRUCTOUT_SHARED is set");
     let text = std::fs::read_to_string(format!("{folder}/traffic/{name}.json")).unwrap();
-    serde_json::from_str::<Value>(&text).unwrap()["exchanges"].as_array().unwrap().clone()
+    serde_json::from_str::<Value>(&text).unwrap()["exchanges"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 /// Serves the file's replies at these positions, and then `last`.
@@ -24,9 +27,15 @@ pub async fn play(
 ) -> (Server, Client) {
     let exchanges = exchanges(name);
     let response = |at: &usize| {
-        let (status, body) =
-            (exchanges[*at]["status"].as_u64().unwrap(), exchanges[*at]["body"].as_str().unwrap());
-        let kind = if body.starts_with('{') { "application/json" } else { "text/event-stream" };
+        let (status, body) = (
+            exchanges[*at]["status"].as_u64().unwrap(),
+            exchanges[*at]["body"].as_str().unwrap(),
+        );
+        let kind = if body.starts_with('{') {
+            "application/json"
+        } else {
+            "text/event-stream"
+        };
         Response::new(status.try_into().unwrap(), kind, body).chunks([61])
     };
     serve(model, positions.iter().map(response).chain(last)).await
@@ -44,16 +53,26 @@ async fn shared_failed_call_teaches_the_model_its_arguments() {
         name: String,
     }
     let answer = Wire::Chat.reply(&Turn::text(r#"{"name":"test"}"#));
-    let (server, client) =
-        play("groq:m", "misread--groq-failed-call-to-a-tool", &[0, 1, 2], Some(answer)).await;
-    let call =
-        ask_for::<Person>(&client).tool(Tool::read_only(|lookup: Lookup, _| async { Ok(lookup.name) }));
+    let (server, client) = play(
+        "groq:m",
+        "misread--groq-failed-call-to-a-tool",
+        &[0, 1, 2],
+        Some(answer),
+    )
+    .await;
+    let call = ask_for::<Person>(&client).tool(Tool::read_only(|lookup: Lookup, _| async {
+        Ok(lookup.name)
+    }));
     let outcome = call.run().await.unwrap();
     assert_eq!(
         (outcome.value.name.as_str(), statuses(&outcome.report)),
         ("test", vec![ToolStatus::BadArguments, ToolStatus::Ok])
     );
-    assert!(Wire::Chat.last_turn(&server.body(1)).contains("expected fields: name"));
+    assert!(
+        Wire::Chat
+            .last_turn(&server.body(1))
+            .contains("expected fields: name")
+    );
 }
 
 #[tokio::test]
@@ -64,11 +83,25 @@ async fn shared_cut_replies_are_truncation() {
     struct Incident {
         summary: String,
     }
-    for (name, streamed, spent) in [("cut-call", false, (216, 32)), ("length-then-error", true, (86, 20))] {
-        let (_server, client) =
-            play("openrouter:m", &format!("misread--openrouter-{name}"), &[0, 0], None).await;
-        let error = finish(ask_for::<Incident>(&client).mode(Mode::Tool), streamed).await.unwrap_err();
-        assert_eq!((error.kind(), tokens(error.report())), (ErrorKind::Truncated, spent), "{name}");
+    for (name, streamed, spent) in [
+        ("cut-call", false, (216, 32)),
+        ("length-then-error", true, (86, 20)),
+    ] {
+        let (_server, client) = play(
+            "openrouter:m",
+            &format!("misread--openrouter-{name}"),
+            &[0, 0],
+            None,
+        )
+        .await;
+        let error = finish(ask_for::<Incident>(&client).mode(Mode::Tool), streamed)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), tokens(error.report())),
+            (ErrorKind::Truncated, spent),
+            "{name}"
+        );
     }
 }
 
@@ -81,13 +114,27 @@ async fn shared_signed_reasoning_goes_back_as_the_provider_took_it() {
     }
     let name = "misread--openrouter-signed-reasoning";
     let answer = Wire::Chat.stream(&Turn::text(GOOD));
-    let (server, client) = play("openrouter:anthropic/claude-haiku-4.5", name, &[0], Some(answer)).await;
+    let (server, client) = play(
+        "openrouter:anthropic/claude-haiku-4.5",
+        name,
+        &[0],
+        Some(answer),
+    )
+    .await;
     let runs = Runs::default();
-    finish(ask(&client).tool(Tool::read_only(move |_: Lookup, _| std::future::ready(Ok(runs.add())))), true)
-        .await
-        .unwrap();
+    finish(
+        ask(&client).tool(Tool::read_only(move |_: Lookup, _| {
+            std::future::ready(Ok(runs.add()))
+        })),
+        true,
+    )
+    .await
+    .unwrap();
     let [sent, taken] = [server.body(1), exchanges(name)[1]["request"].clone()].map(|body| {
-        let details = body["messages"][2]["reasoning_details"].as_array().unwrap().clone();
+        let details = body["messages"][2]["reasoning_details"]
+            .as_array()
+            .unwrap()
+            .clone();
         details
             .iter()
             .map(|detail| ["type", "index", "text", "signature"].map(|key| detail[key].clone()))
@@ -99,7 +146,13 @@ async fn shared_signed_reasoning_goes_back_as_the_provider_took_it() {
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_stream_without_a_stop_reason_is_whole() {
-    let (_server, client) = play("compatible:m", "misread--stream-without-finish-reason", &[0], None).await;
+    let (_server, client) = play(
+        "compatible:m",
+        "misread--stream-without-finish-reason",
+        &[0],
+        None,
+    )
+    .await;
     let outcome = finish(ask_for::<u8>(&client), true).await.unwrap();
     assert_eq!((outcome.value, tokens(&outcome.report)), (4, (22, 5)));
 }
@@ -108,11 +161,23 @@ async fn shared_stream_without_a_stop_reason_is_whole() {
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_overflows_let_a_larger_model_take_over() {
     for provider in ["anthropic", "deepseek", "openrouter"] {
-        let (_server, client) =
-            play(&format!("{provider}:m"), &format!("overflow--{provider}"), &[0, 0], None).await;
-        assert_eq!(ask(&client).await.unwrap_err().kind(), ErrorKind::TooLarge, "{provider}");
+        let (_server, client) = play(
+            &format!("{provider}:m"),
+            &format!("overflow--{provider}"),
+            &[0, 0],
+            None,
+        )
+        .await;
+        assert_eq!(
+            ask(&client).await.unwrap_err().kind(),
+            ErrorKind::TooLarge,
+            "{provider}"
+        );
         let (_large, next) = Wire::Gemini.say([Turn::text(GOOD)]).await;
-        let outcome = ask(&client.fallback(next).fallback_on([ErrorKind::TooLarge])).run().await.unwrap();
+        let outcome = ask(&client.fallback(next).fallback_on([ErrorKind::TooLarge]))
+            .run()
+            .await
+            .unwrap();
         assert_eq!(outcome.report.model, "gemini:m");
     }
 }

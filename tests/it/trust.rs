@@ -24,7 +24,9 @@ fn weighed(tokens: &str) -> Reply {
         reply.turn.text += &text;
         reply
             .tokens
-            .push(parts.fold(Token::new(text, probability), |token, rival| token.rival(rival.0, rival.1)));
+            .push(parts.fold(Token::new(text, probability), |token, rival| {
+                token.rival(rival.0, rival.1)
+            }));
     }
     reply
 }

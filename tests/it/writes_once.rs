@@ -11,7 +11,8 @@ use structout_runtime::model::Reply;
 use structout_runtime::testing::{Scripted, samples, wire_json};
 use structout_runtime::tool::ToolStatus::{self, Pending, Rejected, Repeated, Skipped};
 use structout_runtime::{
-    Batch, Checkpoint, Client, Decision, ErrorKind, Extract, LlmOutput, Report, Tool, Violation, llm_output,
+    Batch, Checkpoint, Client, Decision, ErrorKind, Extract, LlmOutput, Report, Tool, Violation,
+    llm_output,
 };
 use tokio::time::sleep;
 
@@ -50,18 +51,34 @@ fn resume(replies: impl IntoIterator<Item = Reply>, checkpoint: &Checkpoint) -> 
 }
 
 async fn paused<A: LlmOutput + Send>(reply: Reply, tool: Tool<A>) -> Checkpoint {
-    let error = ask(&script([reply]).client()).tool(tool.needs_approval(|_| true)).await.unwrap_err();
+    let error = ask(&script([reply]).client())
+        .tool(tool.needs_approval(|_| true))
+        .await
+        .unwrap_err();
     error.checkpoint().unwrap().clone()
 }
 
 /// The default key of each of these calls, each in a run of its own.
 fn keys<A: LlmOutput + Send>(all: &[String]) -> Vec<String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap();
     let key = |arguments: &String| {
         let model = script([calls(&[("c", A::tool().name(), arguments)]), done()]);
-        let mut report =
-            runtime.block_on(ask(&model.client()).tool(write::<A>(&Runs::default())).run()).unwrap().report;
-        report.tool_calls.remove(0).idempotency_key.unwrap_or_else(|| panic!("{arguments} is not valid"))
+        let mut report = runtime
+            .block_on(
+                ask(&model.client())
+                    .tool(write::<A>(&Runs::default()))
+                    .run(),
+            )
+            .unwrap()
+            .report;
+        report
+            .tool_calls
+            .remove(0)
+            .idempotency_key
+            .unwrap_or_else(|| panic!("{arguments} is not valid"))
     };
     all.iter().map(key).collect()
 }
@@ -86,9 +103,13 @@ fn respellings(reply: &str) -> Vec<String> {
     }
     let mut reversed = serde_json::from_str(reply).unwrap();
     reverse(&mut reversed);
-    let swapped =
-        swaps.iter().filter(|(from, _)| reply.contains(from)).map(|(from, to)| reply.replace(from, to));
-    swapped.chain([reversed.to_string(), reply.to_owned()]).collect()
+    let swapped = swaps
+        .iter()
+        .filter(|(from, _)| reply.contains(from))
+        .map(|(from, to)| reply.replace(from, to));
+    swapped
+        .chain([reversed.to_string(), reply.to_owned()])
+        .collect()
 }
 
 #[test]
@@ -102,12 +123,23 @@ fn equal_values_have_equal_keys_and_different_values_different_ones() {
         foreign: std::num::Wrapping<u8>,
     }
     fn holds<T: Kind>() {
-        let replies = samples::<T>(3).take(6).map(|sample| wire_json(&sample.value).unwrap());
+        let replies = samples::<T>(3)
+            .take(6)
+            .map(|sample| wire_json(&sample.value).unwrap());
         let replies: Vec<_> = replies.flat_map(|reply| respellings(&reply)).collect();
-        let values: Vec<_> = replies.iter().map(|reply| T::parse(reply).unwrap()).collect();
+        let values: Vec<_> = replies
+            .iter()
+            .map(|reply| T::parse(reply).unwrap())
+            .collect();
         let keys = keys::<T>(&replies);
         for (a, b) in (0..replies.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
-            assert_eq!(keys[a] == keys[b], values[a] == values[b], "{} and {}", replies[a], replies[b]);
+            assert_eq!(
+                keys[a] == keys[b],
+                values[a] == values[b],
+                "{} and {}",
+                replies[a],
+                replies[b]
+            );
         }
     }
     fn property<T: Kind>() {
@@ -120,9 +152,22 @@ fn equal_values_have_equal_keys_and_different_values_different_ones() {
 #[tokio::test]
 async fn one_amount_in_two_spellings_is_paid_once() {
     let runs = Runs::default();
-    let model = script([refund("a", "59.00"), refund("b", "59"), refund("c", "59.01"), done()]);
-    let report = ask(&model.client()).tool(write::<Refund>(&runs)).run().await.unwrap().report;
-    assert_eq!((statuses(&report), runs.get()), (vec![ToolStatus::Ok, Repeated, ToolStatus::Ok], 2));
+    let model = script([
+        refund("a", "59.00"),
+        refund("b", "59"),
+        refund("c", "59.01"),
+        done(),
+    ]);
+    let report = ask(&model.client())
+        .tool(write::<Refund>(&runs))
+        .run()
+        .await
+        .unwrap()
+        .report;
+    assert_eq!(
+        (statuses(&report), runs.get()),
+        (vec![ToolStatus::Ok, Repeated, ToolStatus::Ok], 2)
+    );
 }
 
 #[tokio::test]
@@ -131,8 +176,9 @@ async fn a_write_that_a_checkpoint_holds_under_an_earlier_key_is_not_made_again(
     let tool = || write::<Refund>(&runs).needs_approval(|refund| refund.amount > 100.into());
     let model = script([refund("a", "59.00"), refund("b", "590.00")]);
     let error = ask(&model.client()).tool(tool()).await.unwrap_err();
-    let mut stored =
-        serde_json::to_string(error.checkpoint().unwrap()).unwrap().replace(r#"\"59\","#, r#"\"59.00\","#);
+    let mut stored = serde_json::to_string(error.checkpoint().unwrap())
+        .unwrap()
+        .replace(r#"\"59\","#, r#"\"59.00\","#);
     for (call, old) in error.report().tool_calls.iter().zip(["old-59", "old-590"]) {
         stored = stored.replace(call.idempotency_key.as_ref().unwrap(), old);
     }
@@ -140,8 +186,14 @@ async fn a_write_that_a_checkpoint_holds_under_an_earlier_key_is_not_made_again(
     checkpoint.decide("b", Decision::approve("lead")).unwrap();
     let resumed = resume([refund("c", "59"), refund("d", "590"), done()], &checkpoint).tool(tool());
     let calls = resumed.run().await.unwrap().report.tool_calls;
-    let keys: Vec<_> = calls.iter().map(|call| call.idempotency_key.as_deref().unwrap()).collect();
-    assert_eq!((keys, runs.get()), (vec!["old-59", "old-590", "old-59", "old-590"], 2));
+    let keys: Vec<_> = calls
+        .iter()
+        .map(|call| call.idempotency_key.as_deref().unwrap())
+        .collect();
+    assert_eq!(
+        (keys, runs.get()),
+        (vec!["old-59", "old-590", "old-59", "old-590"], 2)
+    );
 }
 
 #[tokio::test]
@@ -149,11 +201,23 @@ async fn every_authorizer_and_approval_rule_counts() {
     let runs = Runs::default();
     let tool = || write::<Refund>(&runs);
     for (tool, kind) in [
-        (tool().authorize(|_, _| Err("no".into())).authorize(|_, _| Ok(())), ErrorKind::Refused),
-        (tool().needs_approval(|_| true).needs_approval(|_| false), ErrorKind::Paused),
+        (
+            tool()
+                .authorize(|_, _| Err("no".into()))
+                .authorize(|_, _| Ok(())),
+            ErrorKind::Refused,
+        ),
+        (
+            tool().needs_approval(|_| true).needs_approval(|_| false),
+            ErrorKind::Paused,
+        ),
     ] {
         assert_eq!(
-            ask(&script([refund("a", "5"), done()]).client()).tool(tool).await.unwrap_err().kind(),
+            ask(&script([refund("a", "5"), done()]).client())
+                .tool(tool)
+                .await
+                .unwrap_err()
+                .kind(),
             kind
         );
     }
@@ -177,14 +241,22 @@ fn slow(steps: &Runs, seconds: u64) -> Tool<Refund> {
 
 #[tokio::test(start_paused = true)]
 async fn a_write_that_has_started_finishes_past_the_deadline_or_a_dropped_run() {
-    let (steps, call) = (Runs::default(), || ask(&script([refund("a", "5"), done()]).client()));
-    let error = call().tool(slow(&steps, 5)).deadline(Duration::from_secs(2)).await.unwrap_err();
+    let (steps, call) = (Runs::default(), || {
+        ask(&script([refund("a", "5"), done()]).client())
+    });
+    let error = call()
+        .tool(slow(&steps, 5))
+        .deadline(Duration::from_secs(2))
+        .await
+        .unwrap_err();
     assert_eq!(
         (error.kind(), statuses(error.report()), steps.get()),
         (ErrorKind::Timeout, vec![ToolStatus::Ok], 2)
     );
 
-    tokio::time::timeout(Duration::from_secs(2), call().tool(slow(&steps, 5)).run()).await.unwrap_err();
+    tokio::time::timeout(Duration::from_secs(2), call().tool(slow(&steps, 5)).run())
+        .await
+        .unwrap_err();
     sleep(Duration::from_secs(10)).await;
     assert_eq!(steps.get(), 4);
 }
@@ -204,7 +276,8 @@ async fn a_write_that_is_due_after_the_deadline_does_not_start() {
 #[tokio::test(start_paused = true)]
 async fn a_write_finishes_while_a_batchs_consumer_pauses() {
     let steps = Runs::default();
-    let call = |seconds| ask(&script([refund("a", "5"), done()]).client()).tool(slow(&steps, seconds));
+    let call =
+        |seconds| ask(&script([refund("a", "5"), done()]).client()).tool(slow(&steps, seconds));
     let mut results =
         Batch::new().run([1, 5].map(|seconds| call(seconds).deadline(Duration::from_secs(600))));
     results.next().await.unwrap().1.unwrap();
@@ -223,7 +296,11 @@ async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {
     }
     for culprit in ["authorizer", "check", "rule in a set", "hook"] {
         let (records, runs) = (Arc::new(Mutex::new(Vec::new())), Runs::default());
-        let answer = if culprit == "rule in a set" { "[1]" } else { "[]" };
+        let answer = if culprit == "rule in a set" {
+            "[1]"
+        } else {
+            "[]"
+        };
         let (audit, seen) = (records.clone(), runs.clone());
         let client = script([refund("a", "5"), refund("b", "6"), Reply::text(answer)])
             .client()
@@ -244,38 +321,78 @@ async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {
             (ErrorKind::CheckFailed, ToolStatus::Ok),
             "{culprit}"
         );
-        assert_eq!(records.lock().unwrap()[0][0], ("refund".to_owned(), ToolStatus::Ok), "{culprit}");
+        assert_eq!(
+            records.lock().unwrap()[0][0],
+            ("refund".to_owned(), ToolStatus::Ok),
+            "{culprit}"
+        );
     }
 }
 
 #[tokio::test]
 async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
     let (runs, five, six) = (Runs::default(), r#"{"amount":"5"}"#, r#"{"amount":"6"}"#);
-    let generated = paused(refund("", "5"), write::<Refund>(&runs)).await.pending()[0].id.clone();
-    let checkpoint =
-        paused(calls(&[("", "refund", five), (&generated, "refund", six)]), write::<Refund>(&runs)).await;
-    let ids: HashSet<_> = checkpoint.pending().iter().map(|call| call.id.clone()).collect();
+    let generated = paused(refund("", "5"), write::<Refund>(&runs))
+        .await
+        .pending()[0]
+        .id
+        .clone();
+    let checkpoint = paused(
+        calls(&[("", "refund", five), (&generated, "refund", six)]),
+        write::<Refund>(&runs),
+    )
+    .await;
+    let ids: HashSet<_> = checkpoint
+        .pending()
+        .iter()
+        .map(|call| call.id.clone())
+        .collect();
     assert_eq!(ids.len(), 2);
 
     let other = ids.iter().find(|id| **id != generated).unwrap();
-    let mut clashing: Checkpoint =
-        serde_json::from_str(&serde_json::to_string(&checkpoint).unwrap().replace(other, &generated))
-            .unwrap();
-    clashing.decide(&generated, Decision::approve("lead")).unwrap();
-    let error =
-        resume([done()], &clashing).tool(write::<Refund>(&runs).needs_approval(|_| true)).await.unwrap_err();
-    assert_eq!((statuses(error.report()), runs.get()), (vec![Skipped, Pending], 0));
+    let mut clashing: Checkpoint = serde_json::from_str(
+        &serde_json::to_string(&checkpoint)
+            .unwrap()
+            .replace(other, &generated),
+    )
+    .unwrap();
+    clashing
+        .decide(&generated, Decision::approve("lead"))
+        .unwrap();
+    let error = resume([done()], &clashing)
+        .tool(write::<Refund>(&runs).needs_approval(|_| true))
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (statuses(error.report()), runs.get()),
+        (vec![Skipped, Pending], 0)
+    );
 }
 
 #[tokio::test]
 async fn a_skipped_call_does_not_meet_a_required_tool() {
-    let (runs, replies) = (Runs::default(), || [refund("a", "5"), done(), done(), done()]);
-    let required = |tool| ask(&script(replies()).client()).tool(tool).require_tool("refund").read_only();
-    assert_eq!(required(write::<Refund>(&runs)).await.unwrap_err().kind(), ErrorKind::Config);
+    let (runs, replies) = (Runs::default(), || {
+        [refund("a", "5"), done(), done(), done()]
+    });
+    let required = |tool| {
+        ask(&script(replies()).client())
+            .tool(tool)
+            .require_tool("refund")
+            .read_only()
+    };
+    assert_eq!(
+        required(write::<Refund>(&runs)).await.unwrap_err().kind(),
+        ErrorKind::Config
+    );
     let error = required(Tool::read_only(|_: Refund, _| async { Ok(()) }).needs_approval(|_| true))
         .await
         .unwrap_err();
-    assert!(error.to_string().contains("call `refund` before you answer"), "{error}");
+    assert!(
+        error
+            .to_string()
+            .contains("call `refund` before you answer"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
@@ -283,15 +400,27 @@ async fn after_a_rejection_other_arguments_under_the_same_key_pause_again() {
     let runs = Runs::default();
     let tool = || write::<Refund>(&runs).idempotency_key(|_, _| "refund/7".into());
     let mut checkpoint = paused(refund("a", "5900"), tool()).await;
-    checkpoint.decide("a", Decision::reject("lead", "too much")).unwrap();
-    let error =
-        resume([refund("b", "5900"), refund("c", "2000")], &checkpoint).tool(tool()).await.unwrap_err();
+    checkpoint
+        .decide("a", Decision::reject("lead", "too much"))
+        .unwrap();
+    let error = resume([refund("b", "5900"), refund("c", "2000")], &checkpoint)
+        .tool(tool())
+        .await
+        .unwrap_err();
     assert_eq!(statuses(error.report()), [Rejected, Rejected, Pending]);
 
     let mut checkpoint = error.checkpoint().unwrap().clone();
     checkpoint.decide("c", Decision::approve("lead")).unwrap();
-    let report = resume([refund("d", "900"), done()], &checkpoint).tool(tool()).run().await.unwrap().report;
-    assert_eq!((&statuses(&report)[2..], runs.get()), (&[ToolStatus::Ok, ToolStatus::Conflict][..], 1));
+    let report = resume([refund("d", "900"), done()], &checkpoint)
+        .tool(tool())
+        .run()
+        .await
+        .unwrap()
+        .report;
+    assert_eq!(
+        (&statuses(&report)[2..], runs.get()),
+        (&[ToolStatus::Ok, ToolStatus::Conflict][..], 1)
+    );
 }
 
 #[tokio::test]
@@ -315,14 +444,22 @@ async fn an_approved_write_runs_as_approved_under_its_first_key_or_not_at_all() 
     let mut checkpoint = paused(refund("a", "59"), write::<Refund>(&runs)).await;
     checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let resumed = || resume([done()], &checkpoint);
-    for outdated in [resumed().tool(write::<Required>(&runs)), resumed().tool(write::<Renamed>(&runs))] {
+    for outdated in [
+        resumed().tool(write::<Required>(&runs)),
+        resumed().tool(write::<Renamed>(&runs)),
+    ] {
         let error = outdated.await.unwrap_err();
         assert!(
             error.kind() == ErrorKind::Config && error.to_string().contains("as it was approved"),
             "{error}"
         );
     }
-    let report = resumed().tool(write::<Optional>(&runs)).run().await.unwrap().report;
+    let report = resumed()
+        .tool(write::<Optional>(&runs))
+        .run()
+        .await
+        .unwrap()
+        .report;
     assert_eq!(
         (Some(&report.tool_calls[0].result), runs.get()),
         (checkpoint.pending()[0].idempotency_key.as_ref(), 1)
@@ -335,9 +472,22 @@ async fn a_resumed_run_says_what_it_does_otherwise_than_asked() {
     let mut checkpoint = paused(refund("a", "59"), tool()).await;
     checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let notes = |report: Report| report.notes.join("; ");
-    assert_eq!(notes(resume([done()], &checkpoint).tool(tool()).run().await.unwrap().report), "");
+    assert_eq!(
+        notes(
+            resume([done()], &checkpoint)
+                .tool(tool())
+                .run()
+                .await
+                .unwrap()
+                .report
+        ),
+        ""
+    );
 
-    let resumed = resume([done()], &checkpoint).tool(tool()).temperature(0.5).context("policy", "None.");
+    let resumed = resume([done()], &checkpoint)
+        .tool(tool())
+        .temperature(0.5)
+        .context("policy", "None.");
     let notes = notes(resumed.run().await.unwrap().report);
     for said in ["`temperature` was ignored", "`context` was ignored"] {
         assert!(notes.contains(said), "{notes}");
@@ -367,12 +517,28 @@ async fn a_converted_value_in_two_spellings_is_paid_once() {
         amount: Decimal,
     }
     async fn paid<A: LlmOutput + Send>() -> (Vec<ToolStatus>, bool) {
-        let model = script([refund("a", "59.00"), refund("b", "59"), refund("c", "59.01"), done()]);
-        let report = ask(&model.client()).tool(write::<A>(&Runs::default())).run().await.unwrap().report;
-        (statuses(&report), report.tool_calls[0].idempotency_key == report.tool_calls[1].idempotency_key)
+        let model = script([
+            refund("a", "59.00"),
+            refund("b", "59"),
+            refund("c", "59.01"),
+            done(),
+        ]);
+        let report = ask(&model.client())
+            .tool(write::<A>(&Runs::default()))
+            .run()
+            .await
+            .unwrap()
+            .report;
+        (
+            statuses(&report),
+            report.tool_calls[0].idempotency_key == report.tool_calls[1].idempotency_key,
+        )
     }
     let once = (vec![ToolStatus::Ok, Repeated, ToolStatus::Ok], true);
-    assert_eq!((paid::<Converted>().await, paid::<Wired>().await), (once.clone(), once));
+    assert_eq!(
+        (paid::<Converted>().await, paid::<Wired>().await),
+        (once.clone(), once)
+    );
 }
 
 #[tokio::test]
@@ -385,7 +551,16 @@ async fn a_write_is_on_record_though_the_model_and_another_hook_panic() {
     let sink = audited.clone();
     let client = model.client().on_audit(|_| panic!("a bug in a hook"));
     let client = client.on_audit(move |record| sink.lock().unwrap().clone_from(&record.tools));
-    let error = ask(&client).tool(write::<Refund>(&Runs::default())).await.unwrap_err();
-    assert_eq!((error.kind(), statuses(error.report())), (ErrorKind::CheckFailed, vec![ToolStatus::Ok]));
-    assert_eq!(*audited.lock().unwrap(), [("refund".to_owned(), ToolStatus::Ok)]);
+    let error = ask(&client)
+        .tool(write::<Refund>(&Runs::default()))
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), statuses(error.report())),
+        (ErrorKind::CheckFailed, vec![ToolStatus::Ok])
+    );
+    assert_eq!(
+        *audited.lock().unwrap(),
+        [("refund".to_owned(), ToolStatus::Ok)]
+    );
 }

@@ -73,15 +73,28 @@ const OTHER: [&str; 31] = [
 
 #[tokio::test]
 async fn a_call_in_the_text_runs_if_it_is_all_that_was_said_and_is_otherwise_explained() {
-    let cases = PLAIN.map(|text| (text, 1)).into_iter().chain(OTHER.map(|text| (text, 0)));
+    let cases = PLAIN
+        .map(|text| (text, 1))
+        .into_iter()
+        .chain(OTHER.map(|text| (text, 0)));
     for ((text, wanted_runs), streamed) in cases.flat_map(|case| [(case, false), (case, true)]) {
         let (server, client) = Wire::Chat.say([Turn::text(text), Turn::text(ANSWER)]).await;
         let runs = Runs::default();
-        let outcome = finish(ask_for::<Order>(&client).tool(find_order(&runs)), streamed).await.unwrap();
-        assert_eq!((outcome.value.id, runs.get()), (Some(99), wanted_runs), "{text}");
+        let outcome = finish(ask_for::<Order>(&client).tool(find_order(&runs)), streamed)
+            .await
+            .unwrap();
+        assert_eq!(
+            (outcome.value.id, runs.get()),
+            (Some(99), wanted_runs),
+            "{text}"
+        );
         let told = Wire::Chat.last_turn(&server.body(1));
         assert!(
-            told.contains(if wanted_runs == 1 { "order 7 has shipped" } else { "was not run" }),
+            told.contains(if wanted_runs == 1 {
+                "order 7 has shipped"
+            } else {
+                "was not run"
+            }),
             "{text}: {told}"
         );
     }
@@ -92,8 +105,15 @@ async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
     for (text, exact) in [(OTHER[7], false), (PLAIN[0], true)] {
         let (_server, client) = Wire::Chat.say([text; 3].map(Turn::text)).await;
         let runs = Runs::default();
-        let error = ask_for::<Order>(&client).exact(exact).tool(find_order(&runs)).await.unwrap_err();
-        assert_eq!((error.kind(), error.rejected::<Order>(), runs.get()), (ErrorKind::Invalid, None, 0));
+        let error = ask_for::<Order>(&client)
+            .exact(exact)
+            .tool(find_order(&runs))
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), error.rejected::<Order>(), runs.get()),
+            (ErrorKind::Invalid, None, 0)
+        );
         assert!(error.to_string().contains("tool-call parser"), "{error}");
     }
 }
@@ -103,10 +123,22 @@ async fn a_call_in_the_text_meets_the_same_policies_and_limits() {
     let (_server, client) = Wire::Chat.say([Turn::text(PLAIN[0])]).await;
     let runs = Runs::default();
     let denied = find_order(&runs).authorize(|_, _| Err("no".into()));
-    assert_eq!(ask_for::<Order>(&client).tool(denied).await.unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(
+        ask_for::<Order>(&client)
+            .tool(denied)
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Refused
+    );
 
     let (_server, client) = Wire::Chat.say([PLAIN[0], ANSWER].map(Turn::text)).await;
-    let outcome = ask_for::<Order>(&client).tool(find_order(&runs)).max_tool_turns(0).run().await.unwrap();
+    let outcome = ask_for::<Order>(&client)
+        .tool(find_order(&runs))
+        .max_tool_turns(0)
+        .run()
+        .await
+        .unwrap();
     assert_eq!(
         (outcome.value.id, statuses(&outcome.report), runs.get()),
         (Some(99), vec![ToolStatus::Skipped], 0)
@@ -142,28 +174,60 @@ async fn an_answer_that_only_mentions_a_tool_is_an_answer() {
         name: String,
         arguments: Order,
     }
-    let (_server, client) =
-        Wire::Chat.say([Turn::text(r#"{"name":"find_order","arguments":{"id":7,"name":null}}"#)]).await;
-    assert_eq!(ask_for::<Step>(&client).tool(find_order(&Runs::default())).await.unwrap().name, "find_order");
+    let (_server, client) = Wire::Chat
+        .say([Turn::text(
+            r#"{"name":"find_order","arguments":{"id":7,"name":null}}"#,
+        )])
+        .await;
+    assert_eq!(
+        ask_for::<Step>(&client)
+            .tool(find_order(&Runs::default()))
+            .await
+            .unwrap()
+            .name,
+        "find_order"
+    );
 }
 
 #[tokio::test]
 async fn a_call_that_the_provider_refused_is_not_run_and_its_faults_are_named() {
     for (generation, told) in [
-        (r#"{"name": "find_order", "arguments": {"id": 0}}"#, "id: must be at least 1"),
-        (r#"<function=find_order>{"order": 7}</function>"#, "has none of the expected fields"),
-        (r#"{"name": "find_order", "arguments": {"id": 7}}"#, "was not run"),
+        (
+            r#"{"name": "find_order", "arguments": {"id": 0}}"#,
+            "id: must be at least 1",
+        ),
+        (
+            r#"<function=find_order>{"order": 7}</function>"#,
+            "has none of the expected fields",
+        ),
+        (
+            r#"{"name": "find_order", "arguments": {"id": 7}}"#,
+            "was not run",
+        ),
         (r#"{"name": "find_order"}"#, "was not run"),
-        (r#"{"name": "find_parcel", "arguments": {}}"#, "no tool of that name"),
+        (
+            r#"{"name": "find_parcel", "arguments": {}}"#,
+            "no tool of that name",
+        ),
     ] {
-        let refused =
-            json!({"error": {"code": "tool_use_failed", "message": "x", "failed_generation": generation}});
-        let (server, client) =
-            Wire::Chat.respond([Response::json(400, &refused), Wire::Chat.reply(&Turn::text(ANSWER))]).await;
+        let refused = json!({"error": {"code": "tool_use_failed", "message": "x", "failed_generation": generation}});
+        let (server, client) = Wire::Chat
+            .respond([
+                Response::json(400, &refused),
+                Wire::Chat.reply(&Turn::text(ANSWER)),
+            ])
+            .await;
         let runs = Runs::default();
-        let order = ask_for::<Order>(&client).tool(find_order(&runs)).await.unwrap();
+        let order = ask_for::<Order>(&client)
+            .tool(find_order(&runs))
+            .await
+            .unwrap();
         assert_eq!((order.id, runs.get()), (Some(99), 0), "{generation}");
-        assert!(Wire::Chat.last_turn(&server.body(1)).contains(told), "{}", server.body(1));
+        assert!(
+            Wire::Chat.last_turn(&server.body(1)).contains(told),
+            "{}",
+            server.body(1)
+        );
     }
 }
 
@@ -172,20 +236,35 @@ async fn several_calls_in_one_text_all_run() {
     #[llm_output(name = "find")]
     struct Find {}
     let text = format!("{}\n<function=find>{{}}</function>", PLAIN[0]);
-    let (_server, client) = Wire::Chat.say([Turn::text(&text), Turn::text(ANSWER)]).await;
+    let (_server, client) = Wire::Chat
+        .say([Turn::text(&text), Turn::text(ANSWER)])
+        .await;
     let call = ask_for::<Order>(&client)
         .tool(find_order(&Runs::default()))
         .tool(Tool::read_only(|_: Find, _| async { Ok(1) }));
     let report = call.run().await.unwrap().report;
-    assert_eq!((statuses(&report), report.notes.len()), (vec![ToolStatus::Ok; 2], 1));
+    assert_eq!(
+        (statuses(&report), report.notes.len()),
+        (vec![ToolStatus::Ok; 2], 1)
+    );
 }
 
 #[tokio::test]
 async fn the_name_of_a_made_up_tool_is_not_the_answers_name() {
-    for text in
-        [r#"{"name": "json", "arguments": {"name": "Bob"}}"#, r#"{"name": "search", "parameters": {}}"#]
-    {
+    for text in [
+        r#"{"name": "json", "arguments": {"name": "Bob"}}"#,
+        r#"{"name": "search", "parameters": {}}"#,
+    ] {
         let (_server, client) = Wire::Chat.say([text, ANSWER].map(Turn::text)).await;
-        assert_eq!(ask_for::<Order>(&client).mode(Mode::Tool).await.unwrap().name.unwrap(), "roof", "{text}");
+        assert_eq!(
+            ask_for::<Order>(&client)
+                .mode(Mode::Tool)
+                .await
+                .unwrap()
+                .name
+                .unwrap(),
+            "roof",
+            "{text}"
+        );
     }
 }

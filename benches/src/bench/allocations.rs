@@ -19,7 +19,10 @@ pub fn run() -> Fallible {
         second_time(<stacks::rstructor::Ticket as SchemaType>::schema),
         second_time(|| schemars::schema_for!(stacks::hand_made::Ticket)),
     ];
-    row("Allocations to get a schema after the first time", &counts.map(|count| count.to_string()));
+    row(
+        "Allocations to get a schema after the first time",
+        &counts.map(|count| count.to_string()),
+    );
     Ok(())
 }
 

@@ -16,7 +16,8 @@ pub fn run() -> Fallible {
 
 async fn drain() -> Fallible {
     let client = in_process::client(REPLY);
-    let calls = (0..INPUTS).map(move |number| structout::extract(&client, &format!("{number}: {QUESTION}")));
+    let calls = (0..INPUTS)
+        .map(move |number| structout::extract(&client, &format!("{number}: {QUESTION}")));
     let mut results = Batch::new().concurrency(CONCURRENCY).run(calls);
     let (mut done, mut early, mut late) = (0, 0.0, 0.0);
     while let Some((index, result)) = results.next().await {
@@ -29,7 +30,10 @@ async fn drain() -> Fallible {
             late = resident_mib()?;
         }
     }
-    ensure(done == INPUTS, format!("{INPUTS} inputs gave {done} results"))?;
+    ensure(
+        done == INPUTS,
+        format!("{INPUTS} inputs gave {done} results"),
+    )?;
     let cell = format!("{:.2}x ({early:.1} to {late:.1} MiB)", late / early);
     row("Batch: memory at 100,000 results, against 10,000", &[cell]);
     Ok(())

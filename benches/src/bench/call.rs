@@ -26,8 +26,17 @@ pub fn run() -> Fallible {
     let url = reqwest::Url::parse(&format!("{base_url}/chat/completions"))?;
     let body = request_body();
     let bare_call = || async {
-        let request = http.post(url.clone()).bearer_auth(API_KEY).header("content-type", "application/json");
-        request.body(body.clone()).send().await?.error_for_status()?.bytes().await
+        let request = http
+            .post(url.clone())
+            .bearer_auth(API_KEY)
+            .header("content-type", "application/json");
+        request
+            .body(body.clone())
+            .send()
+            .await?
+            .error_for_status()?
+            .bytes()
+            .await
     };
     let our_client = structout::client(&base_url)?;
     let their_client = stacks::rstructor::client(&base_url)?;
@@ -37,16 +46,33 @@ pub fn run() -> Fallible {
         ROUNDS,
         [
             &mut || block(&runtime, bare_call),
-            &mut || block(&runtime, || structout::extract(&our_client, QUESTION).into_future()),
-            &mut || block(&runtime, || their_client.materialize::<stacks::rstructor::Ticket>(QUESTION)),
+            &mut || {
+                block(&runtime, || {
+                    structout::extract(&our_client, QUESTION).into_future()
+                })
+            },
+            &mut || {
+                block(&runtime, || {
+                    their_client.materialize::<stacks::rstructor::Ticket>(QUESTION)
+                })
+            },
             &mut || block(&runtime, || hand_made::extract(&hand_client, QUESTION)),
         ],
     )?;
-    ensure(loopback.server.count() == times.len() * ROUNDS * CALLS, "a call took more than one request")?;
+    ensure(
+        loopback.server.count() == times.len() * ROUNDS * CALLS,
+        "a call took more than one request",
+    )?;
 
     let [bare, ours, theirs, by_hand] = times.map(|time| time / CALLS as f64 * 1e6);
     let better_peer = theirs.min(by_hand) - bare;
-    let cell = |time: f64| format!("{:.2}x ({:+.0} µs)", (time - bare) / better_peer, time - bare);
+    let cell = |time: f64| {
+        format!(
+            "{:.2}x ({:+.0} µs)",
+            (time - bare) / better_peer,
+            time - bare
+        )
+    };
     let work = format!("Time per call above bare reqwest ({bare:.0} µs), against the better peer");
     row(&work, &[ours, theirs, by_hand].map(cell));
     Ok(())

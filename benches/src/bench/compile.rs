@@ -19,7 +19,10 @@ pub fn run() -> Fallible {
         ],
     )?;
     let work = format!("`cargo check` of {STRUCTS} structs, against serde's derives ({bare:.2} s)");
-    row(&work, &[ours, theirs, by_hand].map(|time| format!("{:.2}x", time / bare)));
+    row(
+        &work,
+        &[ours, theirs, by_hand].map(|time| format!("{:.2}x", time / bare)),
+    );
     Ok(())
 }
 
@@ -53,9 +56,16 @@ fn item(stack: Stack, number: usize) -> String {
         Stack::Rstructor => ("Instructor", None),
         Stack::HandMade => ("JsonSchema, Validate", Some("validate")),
     };
-    let [title, priority, tags] =
-        ["length(min = 1, max = 120)", "range(min = 1, max = 5)", "length(max = 5)"]
-            .map(|check| checks_in.map(|attribute| format!("#[{attribute}({check})]")).unwrap_or_default());
+    let [title, priority, tags] = [
+        "length(min = 1, max = 120)",
+        "range(min = 1, max = 5)",
+        "length(max = 5)",
+    ]
+    .map(|check| {
+        checks_in
+            .map(|attribute| format!("#[{attribute}({check})]"))
+            .unwrap_or_default()
+    });
     let (validate, description, function) = match stack {
         Stack::Rstructor => (
             format!("#[llm(validate = \"check_{number}\")]"),

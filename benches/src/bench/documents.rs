@@ -27,7 +27,11 @@ struct Payment {
 /// Every payee and every amount comes again and again.
 fn ledger(kilobytes: usize) -> String {
     let line = |at: usize| {
-        let line = format!("Firm{}|{}|was paid for the goods that it had delivered", at % 997, 1 + at % 89);
+        let line = format!(
+            "Firm{}|{}|was paid for the goods that it had delivered",
+            at % 997,
+            1 + at % 89
+        );
         format!("{line:.<99}\n")
     };
     (0..kilobytes * 10).map(line).collect()
@@ -69,14 +73,23 @@ fn read(text: &str, chunk_size: Option<usize>) -> Fallible {
         call = call.chunked(Chunks::chars(chars));
     }
     let outcome = runtime()?.block_on(call.run())?;
-    let lines = outcome.quotes.iter().map(|evidence| evidence.bytes.start / 100);
-    ensure(lines.eq((0..text.len() / 100).flat_map(|line| [line, line])), "a value is not at its line")
+    let lines = outcome
+        .quotes
+        .iter()
+        .map(|evidence| evidence.bytes.start / 100);
+    ensure(
+        lines.eq((0..text.len() / 100).flat_map(|line| [line, line])),
+        "a value is not at its line",
+    )
 }
 
 /// A peak never falls, so each is taken in a process of its own.
 fn peak_of(kilobytes: usize, chunk_size: Option<usize>) -> Fallible<f64> {
     let only = json!([kilobytes, chunk_size]).to_string();
-    let child = Command::new(std::env::current_exe()?).arg("documents").env(ONLY, only).output()?;
+    let child = Command::new(std::env::current_exe()?)
+        .arg("documents")
+        .env(ONLY, only)
+        .output()?;
     Ok(String::from_utf8(child.stdout)?.trim().parse()?)
 }
 
@@ -89,12 +102,24 @@ pub fn run() -> Fallible {
     }
     let [short, long] = KILOBYTES.map(ledger);
     for size in CHUNK_SIZES {
-        let times = medians(ROUNDS, [&mut || read(&short, size), &mut || read(&long, size)])?;
+        let times = medians(
+            ROUNDS,
+            [&mut || read(&short, size), &mut || read(&long, size)],
+        )?;
         let peaks = [peak_of(KILOBYTES[0], size)?, peak_of(KILOBYTES[1], size)?];
-        let cell =
-            |[short, long]: [f64; 2], unit| format!("{:.1}x ({short:.0} to {long:.0} {unit})", long / short);
-        let work = size.map_or("Whole".to_owned(), |chars| format!("In chunks of {chars} characters"));
-        row(&work, &[cell(times.map(|seconds| seconds * 1e3), "ms"), cell(peaks, "MiB")]);
+        let cell = |[short, long]: [f64; 2], unit| {
+            format!("{:.1}x ({short:.0} to {long:.0} {unit})", long / short)
+        };
+        let work = size.map_or("Whole".to_owned(), |chars| {
+            format!("In chunks of {chars} characters")
+        });
+        row(
+            &work,
+            &[
+                cell(times.map(|seconds| seconds * 1e3), "ms"),
+                cell(peaks, "MiB"),
+            ],
+        );
     }
     one_bad_item()
 }
@@ -102,14 +127,23 @@ pub fn run() -> Fallible {
 fn one_bad_item() -> Fallible {
     let text = ledger(20);
     let mut items = payments(&text);
-    let (whole, part) =
-        (json!({ "items": items }).to_string(), json!({"fixed_items_57": items[57]}).to_string());
+    let (whole, part) = (
+        json!({ "items": items }).to_string(),
+        json!({"fixed_items_57": items[57]}).to_string(),
+    );
     items[57]["amount"] = json!(0);
     let model = Scripted::texts([&json!({ "items": items }).to_string(), &part]);
     let value = runtime()?.block_on(model.client().extract::<Vec<Payment>>(text).into_future())?;
     let mended = json!({ "items": value }).to_string();
     ensure(mended == whole, "the mended list is not the right one")?;
     let share = 100.0 * part.len() as f64 / whole.len() as f64;
-    row("Mend one item in 200", &[format!("{share:.1}% ({} of {} bytes)", part.len(), whole.len())]);
+    row(
+        "Mend one item in 200",
+        &[format!(
+            "{share:.1}% ({} of {} bytes)",
+            part.len(),
+            whole.len()
+        )],
+    );
     Ok(())
 }

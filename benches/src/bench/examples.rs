@@ -17,7 +17,9 @@ fn texts(count: usize, words: usize, is_chinese: bool, seed: u64) -> Vec<String>
         let mut letters = fastrand::Rng::with_seed(rank);
         let length = 2 + rank.ilog2() / 2;
         if is_chinese {
-            (0..length / 2).map(|_| letters.char('\u{4e00}'..'\u{5600}')).collect()
+            (0..length / 2)
+                .map(|_| letters.char('\u{4e00}'..'\u{5600}'))
+                .collect()
         } else {
             (0..length)
                 .filter_map(|_| letters.choice(*b"eeettaaoinshrdlucmfw"))
@@ -26,20 +28,34 @@ fn texts(count: usize, words: usize, is_chinese: bool, seed: u64) -> Vec<String>
                 + " "
         }
     };
-    (0..count).map(|_| (0..words).map(|_| word()).collect()).collect()
+    (0..count)
+        .map(|_| (0..words).map(|_| word()).collect())
+        .collect()
 }
 
 pub fn run() -> Fallible {
-    for (name, words, is_chinese) in
-        [("15 words", 15, false), ("15 Chinese words", 15, true), ("250 words", 250, false)]
-    {
-        let pool = Examples::new(texts(CASES, words, is_chinese, 1).into_iter().map(|text| ("", text, 0)));
+    for (name, words, is_chinese) in [
+        ("15 words", 15, false),
+        ("15 Chinese words", 15, true),
+        ("250 words", 250, false),
+    ] {
+        let pool = Examples::new(
+            texts(CASES, words, is_chinese, 1)
+                .into_iter()
+                .map(|text| ("", text, 0)),
+        );
         let inputs = texts(INPUTS as usize, words, is_chinese, 2);
         let mut inputs = inputs.iter().cycle();
         let mut pick = || Ok(pool.nearest(inputs.next().ok_or("no input")?, 88));
         let [first] = medians(1, [&mut || repeat(1, &mut pick)])?;
         let [later] = medians(ROUNDS, [&mut || repeat(INPUTS, &mut pick)])?;
-        row(name, &[format!("{:.2} ms", later * 1e3 / f64::from(INPUTS)), format!("{:.0} ms", first * 1e3)]);
+        row(
+            name,
+            &[
+                format!("{:.2} ms", later * 1e3 / f64::from(INPUTS)),
+                format!("{:.0} ms", first * 1e3),
+            ],
+        );
     }
     Ok(())
 }

@@ -45,7 +45,10 @@ pub fn run() -> Fallible {
                 structout::extract(our_client, &question).await.ok()
             }),
             play(ledger, 3 * number + 1, script, |question| async move {
-                their_client.materialize::<stacks::rstructor::Ticket>(&question).await.ok()
+                their_client
+                    .materialize::<stacks::rstructor::Ticket>(&question)
+                    .await
+                    .ok()
             }),
             play(ledger, 3 * number + 2, script, |question| async move {
                 hand_made::extract(hand_client, &question).await.ok()
@@ -57,8 +60,11 @@ pub fn run() -> Fallible {
     let scripts = [false, true]
         .into_iter()
         .flat_map(|lasting| mix.iter().map(move |&fault| Script::new(fault, lasting)));
-    let played =
-        runtime.block_on(join_all(scripts.enumerate().map(|(number, script)| play_all(number, script))));
+    let played = runtime.block_on(join_all(
+        scripts
+            .enumerate()
+            .map(|(number, script)| play_all(number, script)),
+    ));
 
     let (once, always) = played.split_at(mix.len());
     for ((fault, once), always) in mix.iter().zip(once).zip(always) {
@@ -66,33 +72,55 @@ pub fn run() -> Fallible {
         eprintln!("| {} | {} |", fault.name, [0, 1, 2].map(cell).join(" | "));
     }
     for (when, played) in [("the first reply", once), ("every reply", always)] {
-        let work = format!("Requests per right value: {} faults, each in {when}", mix.len());
+        let work = format!(
+            "Requests per right value: {} faults, each in {when}",
+            mix.len()
+        );
         row(&work, &[0, 1, 2].map(|stack| summary(played, stack)));
     }
     Ok(())
 }
 
-async fn play<F, T>(ledger: &Ledger, call: usize, script: Script, ask: impl FnOnce(String) -> F) -> Played
+async fn play<F, T>(
+    ledger: &Ledger,
+    call: usize,
+    script: Script,
+    ask: impl FnOnce(String) -> F,
+) -> Played
 where
     F: Future<Output = Option<T>>,
     T: Serialize,
 {
     let question = ledger.open(call, Some(script), false);
-    let value = tokio::time::timeout(PATIENCE, ask(question)).await.ok().flatten();
+    let value = tokio::time::timeout(PATIENCE, ask(question))
+        .await
+        .ok()
+        .flatten();
     let expected = serde_json::from_str::<Value>(&valid_reply(call)).ok();
     let ending = match value {
         Some(value) if serde_json::to_value(&value).ok() == expected => Ending::Right,
         Some(_) => Ending::Wrong,
         None => Ending::Failed,
     };
-    Played { ending, requests: ledger.close(call) }
+    Played {
+        ending,
+        requests: ledger.close(call),
+    }
 }
 
 fn summary(played: &[[Played; 3]], stack: usize) -> String {
-    let count = |ending: Ending| played.iter().filter(|call| call[stack].ending == ending).count();
+    let count = |ending: Ending| {
+        played
+            .iter()
+            .filter(|call| call[stack].ending == ending)
+            .count()
+    };
     let requests: u32 = played.iter().map(|call| call[stack].requests).sum();
     let (right, wrong) = (count(Ending::Right), count(Ending::Wrong));
-    format!("{:.2} ({requests} requests, {right} right, {wrong} wrong)", f64::from(requests) / right as f64)
+    format!(
+        "{:.2} ({requests} requests, {right} right, {wrong} wrong)",
+        f64::from(requests) / right as f64
+    )
 }
 
 impl Played {

@@ -62,24 +62,42 @@ async fn exercise(ledger: &Arc<Ledger>, server: &Server) -> Fallible {
     drop(client);
     let (tasks, connections) = leftovers(server).await;
 
-    let Tally { values, errors, cancelled, wrong } = tally;
+    let Tally {
+        values,
+        errors,
+        cancelled,
+        wrong,
+    } = tally;
     let wrong_count: usize = wrong.values().sum();
     let faulty = 100.0 * ledger.faulty_replies() as f64 / server.count() as f64;
-    let endings =
-        format!("{values} values, {errors} right errors, {cancelled} cancelled, {wrong_count} wrong");
+    let endings = format!(
+        "{values} values, {errors} right errors, {cancelled} cancelled, {wrong_count} wrong"
+    );
     row(
-        &format!("Load: {} calls, {AT_ONCE} at a time, {faulty:.0}% of replies faulty", 10 * CALLS),
+        &format!(
+            "Load: {} calls, {AT_ONCE} at a time, {faulty:.0}% of replies faulty",
+            10 * CALLS
+        ),
         &[endings],
     );
-    row("Load: time for the first 10,000", &[format!("{elapsed:.1?}")]);
-    row("Load: left behind", &[format!("{tasks} tasks, {connections} connections")]);
+    row(
+        "Load: time for the first 10,000",
+        &[format!("{elapsed:.1?}")],
+    );
+    row(
+        "Load: left behind",
+        &[format!("{tasks} tasks, {connections} connections")],
+    );
     let memory = format!("{:.2}x ({early:.1} to {late:.1} MiB)", late / early);
     row("Load: memory at 100,000 calls, against 10,000", &[memory]);
     for (description, count) in &wrong {
         eprintln!("{count} calls with {description}");
     }
     ensure(wrong.is_empty(), "some calls ended wrongly")?;
-    ensure(tasks == 0 && connections == 0, "a task or a connection outlived the client")
+    ensure(
+        tasks == 0 && connections == 0,
+        "a task or a connection outlived the client",
+    )
 }
 
 async fn drive(
@@ -94,7 +112,9 @@ async fn drive(
         for call in calls.by_ref().take(AT_ONCE - running.len()) {
             running.spawn(Plan::new(call, &faults).play(client.clone(), Arc::clone(ledger)));
         }
-        let Some(ending) = running.join_next().await else { return Ok(()) };
+        let Some(ending) = running.join_next().await else {
+            return Ok(());
+        };
         match ending? {
             Ok(Ending::Value) => tally.values += 1,
             Ok(Ending::Error) => tally.errors += 1,
@@ -108,7 +128,10 @@ async fn drive(
 async fn leftovers(server: &Server) -> (usize, usize) {
     let start = Instant::now();
     loop {
-        let left = (Handle::current().metrics().num_alive_tasks(), server.open_connections());
+        let left = (
+            Handle::current().metrics().num_alive_tasks(),
+            server.open_connections(),
+        );
         if left == (0, 0) || start.elapsed() > SETTLING {
             return left;
         }
@@ -128,11 +151,21 @@ impl Plan {
     fn new(call: usize, faults: &[Fault]) -> Self {
         let group = call / FAULTY_ONE_IN;
         let (fault, lap) = (faults[group % faults.len()], group / faults.len());
-        let script = call.is_multiple_of(FAULTY_ONE_IN).then(|| Script::new(fault, lap % 2 == 1));
-        let streamed = script.and_then(|script| script.needs_stream()).unwrap_or(lap % 6 < 2);
-        let cancel_after =
-            call.is_multiple_of(CANCELLING_ONE_IN).then(|| Duration::from_millis(call as u64 % 97));
-        Self { call, script, streamed, cancel_after }
+        let script = call
+            .is_multiple_of(FAULTY_ONE_IN)
+            .then(|| Script::new(fault, lap % 2 == 1));
+        let streamed = script
+            .and_then(|script| script.needs_stream())
+            .unwrap_or(lap % 6 < 2);
+        let cancel_after = call
+            .is_multiple_of(CANCELLING_ONE_IN)
+            .then(|| Duration::from_millis(call as u64 % 97));
+        Self {
+            call,
+            script,
+            streamed,
+            cancel_after,
+        }
     }
 
     async fn play(self, client: Client, ledger: Arc<Ledger>) -> Result<Ending, String> {
@@ -141,15 +174,22 @@ impl Plan {
             .backoff(Duration::from_millis(1))
             .deadline(DEADLINE)
             .max_reply_bytes(MAX_REPLY_BYTES);
-        if self.script.is_some_and(|script| script.fault.class == Class::Stalled) {
+        if self
+            .script
+            .is_some_and(|script| script.fault.class == Class::Stalled)
+        {
             extract = if self.streamed {
                 extract.stall_timeout(SHORT_WAIT)
             } else {
                 extract.request_timeout(SHORT_WAIT)
             };
         }
-        let patience = self.cancel_after.unwrap_or(DEADLINE + Duration::from_secs(1));
-        let result = tokio::time::timeout(patience, finish(extract, self.streamed)).await.ok();
+        let patience = self
+            .cancel_after
+            .unwrap_or(DEADLINE + Duration::from_secs(1));
+        let result = tokio::time::timeout(patience, finish(extract, self.streamed))
+            .await
+            .ok();
         let requests = ledger.close(self.call);
         self.judge(result, requests).map_err(|problem| {
             let fault = self.script.map_or("no fault", |script| script.fault.name);
@@ -158,7 +198,11 @@ impl Plan {
     }
 
     /// `result` is `None` if the caller stopped waiting.
-    fn judge(&self, result: Option<Result<Option<Ticket>, Error>>, requests: u32) -> Result<Ending, String> {
+    fn judge(
+        &self,
+        result: Option<Result<Option<Ticket>, Error>>,
+        requests: u32,
+    ) -> Result<Ending, String> {
         let (expected_error, budget) = self.script.map_or((None, 1), |script| script.expected());
         if requests > budget {
             return Err(format!("{requests} requests, and the budget is {budget}"));
@@ -168,14 +212,17 @@ impl Plan {
             None => Err("the call outlived its deadline".to_owned()),
             Some(Err(error)) if Some(error.kind()) == expected_error => Ok(Ending::Error),
             Some(Err(error)) => Err(format!("{:?} in place of {expected_error:?}", error.kind())),
-            Some(Ok(Some(ticket))) if expected_error.is_none() && self.is_right(&ticket) => Ok(Ending::Value),
+            Some(Ok(Some(ticket))) if expected_error.is_none() && self.is_right(&ticket) => {
+                Ok(Ending::Value)
+            }
             Some(Ok(Some(_))) => Err("a wrong value".to_owned()),
             Some(Ok(None)) => Err("the stream ended with no value and no error".to_owned()),
         }
     }
 
     fn is_right(&self, ticket: &Ticket) -> bool {
-        serde_json::to_value(ticket).ok() == serde_json::from_str::<Value>(&valid_reply(self.call)).ok()
+        serde_json::to_value(ticket).ok()
+            == serde_json::from_str::<Value>(&valid_reply(self.call)).ok()
     }
 }
 

@@ -31,39 +31,77 @@ const LONG_PROMPT_TOKENS: usize = 2_000;
 pub fn run() -> Fallible {
     let file = std::env::var("STRUCTOUT_BENCH_GGUF")
         .map_err(|_| "set STRUCTOUT_BENCH_GGUF to an 8-bit SmolLM2 file")?;
-    println!("structout: {}\nllama.cpp: {}\n", Instructions::fastest().name(), llama_cpp::instructions()?);
+    println!(
+        "structout: {}\nllama.cpp: {}\n",
+        Instructions::fastest().name(),
+        llama_cpp::instructions()?
+    );
     let mut messages = Vec::new();
     for line in CASES.lines().take(BATCH) {
         messages.push(
-            serde_json::from_str::<Value>(line)?["input"].as_str().ok_or("a case has no input")?.to_owned(),
+            serde_json::from_str::<Value>(line)?["input"]
+                .as_str()
+                .ok_or("a case has no input")?
+                .to_owned(),
         );
     }
     let runtime = runtime()?;
     let _context = runtime.enter();
 
-    let ours = Embedded { runtime: &runtime, client: Client::new(format!("local:{file}"))? };
+    let ours = Embedded {
+        runtime: &runtime,
+        client: Client::new(format!("local:{file}"))?,
+    };
     ours.tickets(&[WARM_UP.into()], 1)?;
-    row("Peak memory for one ticket", &[format!("{:.0} MiB", peak_mib()?)]);
+    row(
+        "Peak memory for one ticket",
+        &[format!("{:.0} MiB", peak_mib()?)],
+    );
     let mut theirs = LlamaCpp::load(&file)?;
     theirs.answer(&ours.requests(&[WARM_UP.into()]))?;
 
     let alone = one_at_a_time(&ours, &mut theirs, &messages)?;
     let [time, their_time] = mean_seconds(&alone);
     row("One ticket", &cells(time, their_time));
-    let tokens =
-        |side: usize| alone.iter().map(|pair| pair[side].usage.output_tokens).sum::<u64>().to_string();
-    let same = alone.iter().filter(|[ours, theirs]| ours.text == theirs.text).count();
-    row("Tokens written", &[tokens(0), tokens(1), format!("{same} replies are the same")]);
+    let tokens = |side: usize| {
+        alone
+            .iter()
+            .map(|pair| pair[side].usage.output_tokens)
+            .sum::<u64>()
+            .to_string()
+    };
+    let same = alone
+        .iter()
+        .filter(|[ours, theirs]| ours.text == theirs.text)
+        .count();
+    row(
+        "Tokens written",
+        &[tokens(0), tokens(1), format!("{same} replies are the same")],
+    );
 
     batches(&ours, &mut theirs, &messages)?;
     long_prompt(&ours, &mut theirs, &messages)?;
 
     theirs.answer(&ours.requests(&[WARM_UP.into()]))?;
     ours.tickets(&[WARM_UP.into()], 1)?;
-    let _busy = Busy(Command::new("sh").args(["-c", "while :; do :; done"]).spawn()?);
-    let busy = mean_seconds(&one_at_a_time(&ours, &mut theirs, &messages[..BUSY_TICKETS])?);
+    let _busy = Busy(
+        Command::new("sh")
+            .args(["-c", "while :; do :; done"])
+            .spawn()?,
+    );
+    let busy = mean_seconds(&one_at_a_time(
+        &ours,
+        &mut theirs,
+        &messages[..BUSY_TICKETS],
+    )?);
     let quiet = mean_seconds(&alone[..BUSY_TICKETS]);
-    let cell = |side: usize| format!("{:.2} s, {:.1}x slower", busy[side], busy[side] / quiet[side]);
+    let cell = |side: usize| {
+        format!(
+            "{:.2} s, {:.1}x slower",
+            busy[side],
+            busy[side] / quiet[side]
+        )
+    };
     row("One ticket, beside one busy process", &[cell(0), cell(1)]);
     Ok(())
 }
@@ -85,36 +123,53 @@ fn one_at_a_time(
         let request = ours.requests(message);
         let start = Instant::now();
         let report = ours.tickets(message, 1)?.remove(0);
-        let our =
-            Answer { seconds: start.elapsed().as_secs_f64(), text: reply_text(&report), usage: report.usage };
+        let our = Answer {
+            seconds: start.elapsed().as_secs_f64(),
+            text: reply_text(&report),
+            usage: report.usage,
+        };
         let start = Instant::now();
         let reply = theirs.answer(&request)?.remove(0);
-        let their =
-            Answer { seconds: start.elapsed().as_secs_f64(), text: reply.turn.text, usage: reply.usage };
-        ensure(our.usage.input_tokens == their.usage.input_tokens, "the two sides read different prompts")?;
+        let their = Answer {
+            seconds: start.elapsed().as_secs_f64(),
+            text: reply.turn.text,
+            usage: reply.usage,
+        };
+        ensure(
+            our.usage.input_tokens == their.usage.input_tokens,
+            "the two sides read different prompts",
+        )?;
         answers.push([our, their]);
     }
     Ok(answers)
 }
 
 fn mean_seconds(answers: &[[Answer; 2]]) -> [f64; 2] {
-    [0, 1].map(|side| answers.iter().map(|pair| pair[side].seconds).sum::<f64>() / answers.len() as f64)
+    [0, 1].map(|side| {
+        answers.iter().map(|pair| pair[side].seconds).sum::<f64>() / answers.len() as f64
+    })
 }
 
 fn batches(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) -> Fallible {
     let requests = ours.requests(messages);
     let texts = RefCell::new(HashSet::new());
     let batch = |at_once: usize| {
-        texts
-            .borrow_mut()
-            .insert(ours.tickets(messages, at_once)?.iter().map(reply_text).collect::<Vec<_>>());
+        texts.borrow_mut().insert(
+            ours.tickets(messages, at_once)?
+                .iter()
+                .map(reply_text)
+                .collect::<Vec<_>>(),
+        );
         Ok(())
     };
     let [single, eight, whole, their_whole] = medians(
         ROUNDS,
-        [&mut || batch(1), &mut || batch(8), &mut || batch(BATCH), &mut || {
-            theirs.answer(&requests).map(drop)
-        }],
+        [
+            &mut || batch(1),
+            &mut || batch(8),
+            &mut || batch(BATCH),
+            &mut || theirs.answer(&requests).map(drop),
+        ],
     )?;
     ensure(texts.borrow().len() == 1, "a batch changed an answer")?;
     row("32 tickets, all at once", &cells(whole, their_whole));
@@ -129,7 +184,12 @@ fn batches(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) -> F
 /// Each round's prompt starts differently, so that neither side has any of it cached.
 fn long_prompt(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) -> Fallible {
     let request = |round: usize, count: usize| {
-        let text: Vec<&str> = messages.iter().cycle().take(count).map(String::as_str).collect();
+        let text: Vec<&str> = messages
+            .iter()
+            .cycle()
+            .take(count)
+            .map(String::as_str)
+            .collect();
         let mut request = ours.requests(&[text.join(" ")]).remove(0);
         request.instructions = format!("{round}: summarize.");
         request.messages.drain(..request.messages.len() - 1);
@@ -144,23 +204,42 @@ fn long_prompt(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) 
     let (mut our_rounds, mut their_rounds) = (0.., 0..);
     let [time, their_time] = medians(
         ROUNDS,
-        [&mut || ours.send(&request(our_rounds.next().unwrap_or(0), count)).map(drop), &mut || {
-            theirs.answer(&[request(their_rounds.next().unwrap_or(0), count)]).map(drop)
-        }],
+        [
+            &mut || {
+                ours.send(&request(our_rounds.next().unwrap_or(0), count))
+                    .map(drop)
+            },
+            &mut || {
+                theirs
+                    .answer(&[request(their_rounds.next().unwrap_or(0), count)])
+                    .map(drop)
+            },
+        ],
     )?;
     row(
-        &format!("Reading a prompt of {} tokens", theirs.prompt(&request(0, count))?.len()),
+        &format!(
+            "Reading a prompt of {} tokens",
+            theirs.prompt(&request(0, count))?.len()
+        ),
         &cells(time, their_time),
     );
     Ok(())
 }
 
 fn cells(ours: f64, theirs: f64) -> Vec<String> {
-    vec![format!("{ours:.2} s"), format!("{theirs:.2} s"), format!("{:.2}x", ours / theirs)]
+    vec![
+        format!("{ours:.2} s"),
+        format!("{theirs:.2} s"),
+        format!("{:.2}x", ours / theirs),
+    ]
 }
 
 fn reply_text(report: &Report) -> String {
-    report.attempts.last().and_then(|attempt| attempt.raw.clone()).unwrap_or_default()
+    report
+        .attempts
+        .last()
+        .and_then(|attempt| attempt.raw.clone())
+        .unwrap_or_default()
 }
 
 struct Embedded<'a> {
@@ -177,9 +256,12 @@ impl Embedded<'_> {
     fn tickets(&self, messages: &[String], at_once: usize) -> Fallible<Vec<Report>> {
         let calls = messages.iter().map(|message| call(&self.client, message));
         let mut reports = Vec::new();
-        for (_, result) in
-            self.runtime.block_on(Batch::new().concurrency(at_once).run(calls).collect::<Vec<_>>())
-        {
+        for (_, result) in self.runtime.block_on(
+            Batch::new()
+                .concurrency(at_once)
+                .run(calls)
+                .collect::<Vec<_>>(),
+        ) {
             reports.push(match result {
                 Ok(outcome) => outcome.report,
                 Err(error) if error.report().usage.output_tokens > 0 => error.report().clone(),
@@ -194,13 +276,17 @@ impl Embedded<'_> {
         let profile = self.client.model().profile().clone();
         let scripted = Scripted::texts(messages.iter().map(|_| "null")).with_profile(profile);
         for message in messages {
-            let _ = self.runtime.block_on(call(&scripted.client(), message).run());
+            let _ = self
+                .runtime
+                .block_on(call(&scripted.client(), message).run());
         }
         scripted.requests()
     }
 
     fn send(&self, request: &Request) -> Fallible<Reply> {
-        Ok(self.runtime.block_on(self.client.model().send(request, None))?)
+        Ok(self
+            .runtime
+            .block_on(self.client.model().send(request, None))?)
     }
 }
 

@@ -18,15 +18,25 @@ pub fn run() -> Fallible {
     let [bare, ours, theirs, by_hand] = medians(
         ROUNDS,
         [
-            &mut || repeat(PARSES, || Ok(serde_json::from_str::<Ticket>(black_box(REPLY))?)),
+            &mut || {
+                repeat(PARSES, || {
+                    Ok(serde_json::from_str::<Ticket>(black_box(REPLY))?)
+                })
+            },
             &mut || repeat(PARSES, || Ok(Ticket::parse(black_box(REPLY))?)),
             &mut || repeat(PARSES, || rstructor::parse(black_box(REPLY))),
             &mut || repeat(PARSES, || hand_made::parse(black_box(REPLY))),
         ],
     )?;
     let nanoseconds = bare / f64::from(PARSES) * 1e9;
-    let work = format!("Parse and check {} bytes, against serde_json ({nanoseconds:.0} ns)", REPLY.len());
-    row(&work, &[ours, theirs, by_hand].map(|time| format!("{:.2}x", time / bare)));
+    let work = format!(
+        "Parse and check {} bytes, against serde_json ({nanoseconds:.0} ns)",
+        REPLY.len()
+    );
+    row(
+        &work,
+        &[ours, theirs, by_hand].map(|time| format!("{:.2}x", time / bare)),
+    );
     Ok(())
 }
 
@@ -37,7 +47,10 @@ fn confirm_the_same_checks() -> Fallible {
         to_value(rstructor::parse(REPLY)?)?,
         to_value(hand_made::parse(REPLY)?)?,
     ];
-    ensure(values.iter().all(|value| *value == expected), "the stacks read different values")?;
+    ensure(
+        values.iter().all(|value| *value == expected),
+        "the stacks read different values",
+    )?;
     for reply in broken_replies()? {
         let all_reject = Ticket::parse(&reply).is_err()
             && rstructor::parse(&reply).is_err()

@@ -15,9 +15,21 @@ pub fn run() -> Fallible {
     let [ours, theirs, by_hand] = medians(
         ROUNDS,
         [
-            &mut || repeat(LOOKUPS, || Ok(<stacks::structout::Ticket as LlmOutput>::schema())),
-            &mut || repeat(BUILDS, || Ok(<stacks::rstructor::Ticket as SchemaType>::schema())),
-            &mut || repeat(BUILDS, || Ok(schemars::schema_for!(stacks::hand_made::Ticket))),
+            &mut || {
+                repeat(LOOKUPS, || {
+                    Ok(<stacks::structout::Ticket as LlmOutput>::schema())
+                })
+            },
+            &mut || {
+                repeat(BUILDS, || {
+                    Ok(<stacks::rstructor::Ticket as SchemaType>::schema())
+                })
+            },
+            &mut || {
+                repeat(BUILDS, || {
+                    Ok(schemars::schema_for!(stacks::hand_made::Ticket))
+                })
+            },
         ],
     )?;
     let ours = ours / f64::from(LOOKUPS);
@@ -27,7 +39,11 @@ pub fn run() -> Fallible {
     };
     row(
         "Get a schema after the first time",
-        &[format!("1x ({:.1} ns)", ours * 1e9), peer(theirs), peer(by_hand)],
+        &[
+            format!("1x ({:.1} ns)", ours * 1e9),
+            peer(theirs),
+            peer(by_hand),
+        ],
     );
     Ok(())
 }

@@ -20,7 +20,8 @@ const CHUNK_BYTES: usize = 4096;
 
 pub fn run() -> Fallible {
     let expected = paragraphs(100);
-    let response = loopback::streamed(&Turn::text(&article(&expected)), DELTA_BYTES).chunks([CHUNK_BYTES]);
+    let response =
+        loopback::streamed(&Turn::text(&article(&expected)), DELTA_BYTES).chunks([CHUNK_BYTES]);
     let loopback = Loopback::start(move |_| response.clone())?;
     let runtime = runtime()?;
     let _context = runtime.enter();
@@ -30,23 +31,34 @@ pub fn run() -> Fallible {
 
     let [ours, theirs] = medians(
         ROUNDS,
-        [&mut || confirm(runtime.block_on(with_structout(&our_client))?), &mut || {
-            confirm(runtime.block_on(with_rstructor(&their_client))?)
-        }],
+        [
+            &mut || confirm(runtime.block_on(with_structout(&our_client))?),
+            &mut || confirm(runtime.block_on(with_rstructor(&their_client))?),
+        ],
     )?;
     let cell = |time: f64| format!("{:.0}x ({:.0} ms)", time / ours, time * 1e3);
-    row("Stream 100 KB in 4-byte deltas", &[cell(ours), cell(theirs), "no partial values".to_owned()]);
+    row(
+        "Stream 100 KB in 4-byte deltas",
+        &[cell(ours), cell(theirs), "no partial values".to_owned()],
+    );
     Ok(())
 }
 
 /// Looks into the typed partial value at every update, since rstructor hands one over at every delta.
 pub async fn with_structout(client: &Client) -> Fallible<Vec<String>> {
-    let mut stream = client.extract::<stacks::structout::Article>(QUESTION).reasks(0).partials();
+    let mut stream = client
+        .extract::<stacks::structout::Article>(QUESTION)
+        .reasks(0)
+        .partials();
     while let Some(event) = stream.next().await {
         if let Update::Done(outcome) = event? {
             return Ok(outcome.value.paragraphs);
         }
-        black_box(stream.value().is_some_and(|partial| partial.paragraphs.is_some()));
+        black_box(
+            stream
+                .value()
+                .is_some_and(|partial| partial.paragraphs.is_some()),
+        );
     }
     Err("structout's stream ended with no value".into())
 }

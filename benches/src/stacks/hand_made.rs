@@ -2,8 +2,8 @@
 
 use async_openai::config::OpenAIConfig;
 use async_openai::types::chat::{
-    ChatCompletionRequestAssistantMessage, ChatCompletionRequestUserMessage, CreateChatCompletionRequest,
-    ResponseFormat, ResponseFormatJsonSchema,
+    ChatCompletionRequestAssistantMessage, ChatCompletionRequestUserMessage,
+    CreateChatCompletionRequest, ResponseFormat, ResponseFormatJsonSchema,
 };
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -69,11 +69,18 @@ pub fn schema() -> Value {
         }
     };
     let settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(close));
-    settings.into_generator().into_root_schema_for::<Ticket>().to_value()
+    settings
+        .into_generator()
+        .into_root_schema_for::<Ticket>()
+        .to_value()
 }
 
 pub fn client(base_url: &str) -> Client {
-    Client::with_config(OpenAIConfig::new().with_api_base(base_url).with_api_key(API_KEY))
+    Client::with_config(
+        OpenAIConfig::new()
+            .with_api_base(base_url)
+            .with_api_key(API_KEY),
+    )
 }
 
 /// Re-asks with the error. async-openai retries passing faults by itself.
@@ -92,8 +99,16 @@ pub async fn extract(client: &Client, question: &str) -> Fallible<Ticket> {
             response_format: Some(ResponseFormat::JsonSchema { json_schema }),
             ..Default::default()
         };
-        let choice = client.chat().create(request).await?.choices.into_iter().next();
-        let text = choice.and_then(|choice| choice.message.content).ok_or("the reply has no text")?;
+        let choice = client
+            .chat()
+            .create(request)
+            .await?
+            .choices
+            .into_iter()
+            .next();
+        let text = choice
+            .and_then(|choice| choice.message.content)
+            .ok_or("the reply has no text")?;
         let feedback = match parse(&text) {
             Ok(ticket) => return Ok(ticket),
             Err(error) => format!("That is not valid: {error}. Answer again."),

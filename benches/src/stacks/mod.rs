@@ -38,7 +38,9 @@ pub fn broken_replies() -> serde_json::Result<Vec<String>> {
     ];
     let broken = |(pointer, value): (&str, Value)| {
         let mut reply = valid.clone();
-        *reply.pointer_mut(pointer).expect("the reply has this field") = value;
+        *reply
+            .pointer_mut(pointer)
+            .expect("the reply has this field") = value;
         reply.to_string()
     };
     Ok(breaches.into_iter().map(broken).collect())

@@ -40,18 +40,37 @@ pub struct Article {
 }
 
 fn require(holds: bool, message: &str) -> rstructor::Result<()> {
-    if holds { Ok(()) } else { Err(RStructorError::ValidationError(message.to_owned())) }
+    if holds {
+        Ok(())
+    } else {
+        Err(RStructorError::ValidationError(message.to_owned()))
+    }
 }
 
 fn check_item(item: &Item) -> rstructor::Result<()> {
-    require((1..=32).contains(&item.sku.chars().count()), "sku must have 1 to 32 characters")?;
-    require((1..=99).contains(&item.quantity), "quantity must be 1 to 99")
+    require(
+        (1..=32).contains(&item.sku.chars().count()),
+        "sku must have 1 to 32 characters",
+    )?;
+    require(
+        (1..=99).contains(&item.quantity),
+        "quantity must be 1 to 99",
+    )
 }
 
 fn check_ticket(ticket: &Ticket) -> rstructor::Result<()> {
-    require((1..=120).contains(&ticket.summary.chars().count()), "summary must have 1 to 120 characters")?;
-    require((1..=5).contains(&ticket.priority), "priority must be 1 to 5")?;
-    require((0.0..=1.0).contains(&ticket.confidence), "confidence must be 0 to 1")?;
+    require(
+        (1..=120).contains(&ticket.summary.chars().count()),
+        "summary must have 1 to 120 characters",
+    )?;
+    require(
+        (1..=5).contains(&ticket.priority),
+        "priority must be 1 to 5",
+    )?;
+    require(
+        (0.0..=1.0).contains(&ticket.confidence),
+        "confidence must be 0 to 1",
+    )?;
     require(ticket.tags.len() <= 5, "tags must have at most 5 items")
 }
 
@@ -65,5 +84,8 @@ pub fn parse(text: &str) -> Fallible<Ticket> {
 }
 
 pub fn client(base_url: &str) -> Fallible<OpenAIClient> {
-    Ok(OpenAIClient::new(API_KEY)?.base_url(base_url).model(MODEL).max_retries(RETRIES as usize))
+    Ok(OpenAIClient::new(API_KEY)?
+        .base_url(base_url)
+        .model(MODEL)
+        .max_retries(RETRIES as usize))
 }

@@ -45,9 +45,15 @@ pub struct Article {
 
 /// Chat Completions, which is the format that all three stacks speak.
 pub fn client(base_url: &str) -> Result<Client, Error> {
-    Client::builder(format!("openai-chat:{MODEL}")).base_url(base_url).api_key(API_KEY).build()
+    Client::builder(format!("openai-chat:{MODEL}"))
+        .base_url(base_url)
+        .api_key(API_KEY)
+        .build()
 }
 
 pub fn extract(client: &Client, question: &str) -> Extract<Ticket> {
-    client.extract::<Ticket>(question).reasks(RETRIES).retries(RETRIES)
+    client
+        .extract::<Ticket>(question)
+        .reasks(RETRIES)
+        .retries(RETRIES)
 }

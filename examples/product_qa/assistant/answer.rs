@@ -30,8 +30,14 @@ pub struct Source {
 
 /// An answer to a customer's question.
 #[llm_output(
-    rule(doubt_needs_info, description = "Confidence below 0.6 requires needs_info."),
-    rule(confidence_needs_source, description = "Without a source, confidence is below 0.6.")
+    rule(
+        doubt_needs_info,
+        description = "Confidence below 0.6 requires needs_info."
+    ),
+    rule(
+        confidence_needs_source,
+        description = "Without a source, confidence is below 0.6."
+    )
 )]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
@@ -61,7 +67,10 @@ fn doubt_needs_info(answer: &Answer) -> Result<(), Violation> {
 /// Sources are `quoted`, so a search that finds nothing leaves the model no page to be sure of.
 fn confidence_needs_source(answer: &Answer) -> Result<(), Violation> {
     if answer.confidence >= CONFIDENT && answer.sources.is_empty() {
-        return Err(Violation::new("must be below 0.6 unless sources lists a search result").at("confidence"));
+        return Err(
+            Violation::new("must be below 0.6 unless sources lists a search result")
+                .at("confidence"),
+        );
     }
     Ok(())
 }

@@ -20,7 +20,14 @@ pub static DESCALING: Page = Page {
     title: "Descaling",
     url: "https://help.example.com/descaling",
     text: "Descale every 3 months with citric acid. Do not use vinegar.",
-    keywords: &["descale", "descaling", "limescale", "vinegar", "除垢", "水垢"],
+    keywords: &[
+        "descale",
+        "descaling",
+        "limescale",
+        "vinegar",
+        "除垢",
+        "水垢",
+    ],
 };
 
 static PAGES: [&Page; 8] = [
@@ -59,7 +66,9 @@ static PAGES: [&Page; 8] = [
         title: "Delivery",
         url: "https://help.example.com/delivery",
         text: "Delivery is free and takes 2 to 4 working days.",
-        keywords: &["delivery", "deliver", "shipping", "ship", "arrive", "配送", "送货", "运费"],
+        keywords: &[
+            "delivery", "deliver", "shipping", "ship", "arrive", "配送", "送货", "运费",
+        ],
     },
     &DESCALING,
 ];
@@ -67,7 +76,12 @@ static PAGES: [&Page; 8] = [
 /// The pages whose keywords occur most in `query`, best first.
 pub fn search(query: &str) -> Vec<&'static Page> {
     let query = query.to_lowercase();
-    let score = |page: &Page| page.keywords.iter().filter(|keyword| mentions(&query, keyword)).count();
+    let score = |page: &Page| {
+        page.keywords
+            .iter()
+            .filter(|keyword| mentions(&query, keyword))
+            .count()
+    };
     let mut found: Vec<&Page> = PAGES.into_iter().filter(|page| score(page) > 0).collect();
     found.sort_by_key(|page| std::cmp::Reverse(score(page)));
     found.truncate(MAX_RESULTS);
@@ -77,5 +91,7 @@ pub fn search(query: &str) -> Vec<&'static Page> {
 /// An English keyword starts a word ("aria" is not in "variant"). Chinese has no spaces to go by.
 fn mentions(query: &str, keyword: &str) -> bool {
     let starts_word = |at: usize| !query[..at].ends_with(|c: char| c.is_ascii_alphabetic());
-    query.match_indices(keyword).any(|(at, _)| !keyword.is_ascii() || starts_word(at))
+    query
+        .match_indices(keyword)
+        .any(|(at, _)| !keyword.is_ascii() || starts_word(at))
 }

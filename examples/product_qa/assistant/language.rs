@@ -11,9 +11,19 @@ pub enum Language {
 impl Language {
     /// Product names are in Latin letters in either, so words are weighed against Chinese characters.
     pub fn of(text: &str) -> Self {
-        let characters = text.chars().filter(|c| ('\u{4e00}'..='\u{9fff}').contains(c)).count();
-        let words = text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).count();
-        if characters > words { Self::Chinese } else { Self::Other }
+        let characters = text
+            .chars()
+            .filter(|c| ('\u{4e00}'..='\u{9fff}').contains(c))
+            .count();
+        let words = text
+            .split(|c: char| !c.is_ascii_alphabetic())
+            .filter(|word| !word.is_empty())
+            .count();
+        if characters > words {
+            Self::Chinese
+        } else {
+            Self::Other
+        }
     }
 
     pub fn instruction(self) -> &'static str {
@@ -27,7 +37,10 @@ impl Language {
         if Self::of(answer) == self {
             return Ok(());
         }
-        Err(Violation::new(format!("must be in the customer's language. {}", self.instruction()))
-            .at("answer"))
+        Err(Violation::new(format!(
+            "must be in the customer's language. {}",
+            self.instruction()
+        ))
+        .at("answer"))
     }
 }

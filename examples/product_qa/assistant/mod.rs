@@ -47,7 +47,9 @@ pub fn ask(client: &Client, question: &str) -> Extract<Answer> {
         .tool(search_product(question))
         .require_tool("search_product")
         .max_tool_turns(3);
-    cases(language).into_iter().fold(call, |call, (input, answer)| call.example(input, &answer))
+    cases(language)
+        .into_iter()
+        .fold(call, |call, (input, answer)| call.example(input, &answer))
 }
 
 fn search_product(question: &str) -> Tool<SearchProduct> {
@@ -68,31 +70,64 @@ fn results(pages: &[&Page]) -> String {
     if pages.is_empty() {
         return NOTHING_FOUND.to_owned();
     }
-    let entry = |page: &&Page| format!("title: {}\nurl: {}\ntext: {}", page.title, page.url, page.text);
+    let entry = |page: &&Page| {
+        format!(
+            "title: {}\nurl: {}\ntext: {}",
+            page.title, page.url, page.text
+        )
+    };
     pages.iter().map(entry).collect::<Vec<_>>().join("\n\n")
 }
 
 /// The cases use real pages, so a model that copies from them still says something true. It also copies their
 /// language.
 fn cases(language: Language) -> [(String, Answer); 3] {
-    let case = |question: &str, page: Option<&Page>, answer: &str, category: Category, next: &str| {
-        let source = |page: &Page| Source { title: page.title.to_owned(), url: page.url.to_owned() };
-        let answer = Answer {
-            answer: answer.to_owned(),
-            sources: page.map(source).into_iter().collect(),
-            confidence: if page.is_some() { 0.9 } else { 0.2 },
-            needs_info: page.is_none(),
-            category,
-            related_questions: vec![next.to_owned()],
+    let case =
+        |question: &str, page: Option<&Page>, answer: &str, category: Category, next: &str| {
+            let source = |page: &Page| Source {
+                title: page.title.to_owned(),
+                url: page.url.to_owned(),
+            };
+            let answer = Answer {
+                answer: answer.to_owned(),
+                sources: page.map(source).into_iter().collect(),
+                confidence: if page.is_some() { 0.9 } else { 0.2 },
+                needs_info: page.is_none(),
+                category,
+                related_questions: vec![next.to_owned()],
+            };
+            (
+                format!(
+                    "{question}\n\nSearch results:\n{}",
+                    results(page.as_slice())
+                ),
+                answer,
+            )
         };
-        (format!("{question}\n\nSearch results:\n{}", results(page.as_slice())), answer)
-    };
     let (descaling, grinder) = (Some(&catalog::DESCALING), Some(&catalog::GRINDER));
     match language {
         Language::Chinese => [
-            case("多久除垢一次？", descaling, "每3个月用柠檬酸除垢一次。", Category::Service, "可以用醋吗？"),
-            case("有烤面包机吗？", None, "我没有烤面包机的信息。", Category::Other, "有哪些咖啡机？"),
-            case("Macina 卖多少？", grinder, "Macina 的售价是89美元。", Category::Price, "它有几档粗细？"),
+            case(
+                "多久除垢一次？",
+                descaling,
+                "每3个月用柠檬酸除垢一次。",
+                Category::Service,
+                "可以用醋吗？",
+            ),
+            case(
+                "有烤面包机吗？",
+                None,
+                "我没有烤面包机的信息。",
+                Category::Other,
+                "有哪些咖啡机？",
+            ),
+            case(
+                "Macina 卖多少？",
+                grinder,
+                "Macina 的售价是89美元。",
+                Category::Price,
+                "它有几档粗细？",
+            ),
         ],
         Language::Other => [
             case(

@@ -70,15 +70,23 @@ fn private() -> OpenOptions {
 impl Desk {
     /// `prompt` is the first release. Later ones are the `structout` command's job, on `prompts.db`.
     pub async fn open(folder: &Path, client: Client, prompt: &Bundle) -> Fallible<Self> {
-        std::fs::create_dir_all(folder).map_err(|error| format!("{}: {error}", folder.display()))?;
-        let (prompts, node) = (folder.join("prompts.db"), Node::new("production", "triage")?);
+        std::fs::create_dir_all(folder)
+            .map_err(|error| format!("{}: {error}", folder.display()))?;
+        let (prompts, node) = (
+            folder.join("prompts.db"),
+            Node::new("production", "triage")?,
+        );
         let spares = folder.join("spares");
         if !prompts.exists() && !spares.exists() {
             let registry = Registry::open(Store::open(&prompts).await?).await?;
             registry.publish(prompt).await?;
-            registry.promote(&node, prompt.id(), prompt.version()).await?;
+            registry
+                .promote(&node, prompt.id(), prompt.version())
+                .await?;
         }
-        let router = Router::at(prompts, &node).keep_spare_in(spares).redact(str::to_owned);
+        let router = Router::at(prompts, &node)
+            .keep_spare_in(spares)
+            .redact(str::to_owned);
 
         let log = private().open(folder.join("audit.jsonl"))?;
         let client = client.on_audit(move |record: &AuditRecord| {
@@ -92,7 +100,14 @@ impl Desk {
         let outbox = Outbox::open(pool.clone().into()).await?;
         let approvals = Approvals::open(pool.clone().into()).await?;
         let queues = Arc::new(Queues::in_folder(folder.join("locks"))?);
-        Ok(Self { client, router, pool, outbox, approvals, queues })
+        Ok(Self {
+            client,
+            router,
+            pool,
+            outbox,
+            approvals,
+            queues,
+        })
     }
 
     /// Takes a message as far as it can go without a person. The first run has no tools, so the worst that it can give is
@@ -101,15 +116,21 @@ impl Desk {
         let _place = self.queues.wait(message.customer).await?;
         let customer = shop::customer(&self.pool, message.customer).await?;
         let orders = customer.orders.clone();
-        let call = self.turn(&customer, message.text).check(move |triage: &Triage| triage.verify(&orders));
+        let call = self
+            .turn(&customer, message.text)
+            .check(move |triage: &Triage| triage.verify(&orders));
         let result = self.router.run(message.customer, call).await;
         shop::remember(&self.pool, message.customer, &result).await?;
         match result.map(|outcome| outcome.value) {
             Ok(Triage::Ask(question)) => Ok(Step::Asked(question.0)),
-            Ok(Triage::Ticket(ticket)) => match (&ticket.category, ticket.order(&customer.orders)) {
-                (Category::Refund, Some(order)) => self.propose(&customer, order, message.text).await,
-                _ => self.draft(message, &ticket).await,
-            },
+            Ok(Triage::Ticket(ticket)) => {
+                match (&ticket.category, ticket.order(&customer.orders)) {
+                    (Category::Refund, Some(order)) => {
+                        self.propose(&customer, order, message.text).await
+                    }
+                    _ => self.draft(message, &ticket).await,
+                }
+            }
             Err(error) => Ok(Step::ForAPerson(error.to_string())),
         }
     }
@@ -117,7 +138,10 @@ impl Desk {
     /// Delivers what is due. A service would keep `Dispatcher::run` going instead.
     pub async fn deliver(&self) -> Fallible<Counts> {
         for action in [CREATE_DRAFT, PAY_REFUND] {
-            self.outbox.dispatcher(action, BackOffice(self.pool.clone())).drain().await?;
+            self.outbox
+                .dispatcher(action, BackOffice(self.pool.clone()))
+                .drain()
+                .await?;
         }
         // Counts are not worth failing over while the registry is down.
         self.router.flush().await.ok();
@@ -125,15 +149,29 @@ impl Desk {
     }
 
     fn turn<T: LlmOutput + Send>(&self, customer: &Customer, text: &str) -> Extract<T> {
-        let call = self.client.extract(text).chat().caller(customer.caller.clone());
-        call.history(customer.history.clone()).window(5).max_input_bytes(12_000).cut_to_fit()
+        let call = self
+            .client
+            .extract(text)
+            .chat()
+            .caller(customer.caller.clone());
+        call.history(customer.history.clone())
+            .window(5)
+            .max_input_bytes(12_000)
+            .cut_to_fit()
     }
 
     async fn draft(&self, message: Message<'_>, ticket: &Ticket) -> Fallible<Step> {
         let key = format!("draft:{}:{}", message.customer, message.id);
-        let arguments = json!({ "customer": message.customer, "message": message.text, "ticket": ticket });
-        match self.outbox.record(&Intent::new(key, CREATE_DRAFT, arguments)?).await {
-            Ok(recorded) => Ok(Step::Drafted { key: recorded.entry.key }),
+        let arguments =
+            json!({ "customer": message.customer, "message": message.text, "ticket": ticket });
+        match self
+            .outbox
+            .record(&Intent::new(key, CREATE_DRAFT, arguments)?)
+            .await
+        {
+            Ok(recorded) => Ok(Step::Drafted {
+                key: recorded.entry.key,
+            }),
             Err(error @ OutboxError::Conflict { .. }) => Ok(Step::ForAPerson(error.to_string())),
             Err(error) => Err(error.into()),
         }

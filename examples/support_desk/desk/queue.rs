@@ -23,7 +23,10 @@ pub struct Place {
 impl Queues {
     pub fn in_folder(folder: PathBuf) -> Fallible<Self> {
         std::fs::create_dir_all(&folder)?;
-        Ok(Self { folder, by_customer: Mutex::default() })
+        Ok(Self {
+            folder,
+            by_customer: Mutex::default(),
+        })
     }
 
     /// Tokio's mutex serves this process's messages in order, and a file's lock keeps other processes out.
@@ -33,13 +36,22 @@ impl Queues {
         let name: String = customer.bytes().map(|byte| format!("{byte:02x}")).collect();
         let file = private().open(self.folder.join(format!("{name}.lock")))?;
         let locked = tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await??;
-        Ok(Place { _among_processes: locked, _in_process: in_process })
+        Ok(Place {
+            _among_processes: locked,
+            _in_process: in_process,
+        })
     }
 
     fn queue(&self, customer: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut queues = self.by_customer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut queues = self
+            .by_customer
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         queues.retain(|_, queue| queue.strong_count() > 0);
-        let queue = queues.get(customer).and_then(Weak::upgrade).unwrap_or_default();
+        let queue = queues
+            .get(customer)
+            .and_then(Weak::upgrade)
+            .unwrap_or_default();
         queues.insert(customer.to_owned(), Arc::downgrade(&queue));
         queue
     }

@@ -24,13 +24,28 @@ struct Refund {
 }
 
 impl Desk {
-    pub(super) async fn propose(&self, customer: &Customer, order: &Order, text: &str) -> Fallible<Step> {
+    pub(super) async fn propose(
+        &self,
+        customer: &Customer,
+        order: &Order,
+        text: &str,
+    ) -> Fallible<Step> {
         if order.refunded_cents > 0 || self.find(&order.id, &OPEN).await?.is_some() {
-            return Ok(Step::ForAPerson(format!("a refund on {} is made or waits already", order.id)));
+            return Ok(Step::ForAPerson(format!(
+                "a refund on {} is made or waits already",
+                order.id
+            )));
         }
-        let caller = customer.caller.clone().attribute("order_id", order.id.as_str());
+        let caller = customer
+            .caller
+            .clone()
+            .attribute("order_id", order.id.as_str());
         let facts = format!("order_id: {}, cents: {}", order.id, order.cents);
-        let result = self.refund_call(self.turn(customer, text), &caller).context("order", facts).run().await;
+        let result = self
+            .refund_call(self.turn(customer, text), &caller)
+            .context("order", facts)
+            .run()
+            .await;
         shop::remember(&self.pool, caller.id(), &result).await?;
         let Some(checkpoint) = result.as_ref().err().and_then(Error::checkpoint) else {
             return self.outcome(&caller, result.err()).await;
@@ -42,25 +57,46 @@ impl Desk {
 
     /// Of all who decide on one refund, in any process, one succeeds.
     pub async fn decide(&self, order_id: &str, decision: Decision) -> Fallible {
-        let approval = self.find(order_id, &[State::Waiting, State::Expired]).await?;
+        let approval = self
+            .find(order_id, &[State::Waiting, State::Expired])
+            .await?;
         let approval = approval.ok_or(format!("no refund waits on {order_id:?}"))?;
-        self.approvals.decide(&approval.id, &approval.checkpoint.undecided()[0].id, decision).await?;
+        self.approvals
+            .decide(
+                &approval.id,
+                &approval.checkpoint.undecided()[0].id,
+                decision,
+            )
+            .await?;
         Ok(())
     }
 
     /// Carries the decisions out, and adds what came of each to its customer's chat.
     pub async fn resume_decided(&self) -> Fallible<Vec<Step>> {
         let mut steps = Vec::new();
-        for Approval { id, checkpoint, .. } in self.approvals.list(State::Decided, None, 100).await? {
+        for Approval { id, checkpoint, .. } in
+            self.approvals.list(State::Decided, None, 100).await?
+        {
             let _place = self.queues.wait(checkpoint.caller().id()).await?;
-            let resume = |checkpoint| self.client.resume::<String>(checkpoint).tool(self.tool()).run();
+            let resume = |checkpoint| {
+                self.client
+                    .resume::<String>(checkpoint)
+                    .tool(self.tool())
+                    .run()
+            };
             let step = match self.approvals.resume(&id, resume).await {
                 Err(ApprovalError::WrongState(_)) => continue,
                 result => self.outcome(checkpoint.caller(), result?.err()).await?,
             };
-            let Customer { caller, history, .. } =
-                shop::customer(&self.pool, checkpoint.caller().id()).await?;
-            shop::keep(&self.pool, caller.id(), &history.assistant(format!("{step:?}"))).await?;
+            let Customer {
+                caller, history, ..
+            } = shop::customer(&self.pool, checkpoint.caller().id()).await?;
+            shop::keep(
+                &self.pool,
+                caller.id(),
+                &history.assistant(format!("{step:?}")),
+            )
+            .await?;
             steps.push(step);
         }
         Ok(steps)
@@ -69,8 +105,14 @@ impl Desk {
     /// Scores the calls that the model makes. An evaluation pays nothing.
     pub async fn score(&self, path: &Path) -> Fallible<Run> {
         let caller = Caller::new("c-1").attribute("order_id", "A-102");
-        let eval = Eval::new("refunds", Cases::from_jsonl(include_str!("../refunds.jsonl"))?).save(path);
-        Ok(eval.run(|case| self.refund_call(self.client.extract(&case.input).chat(), &caller)).await?)
+        let eval = Eval::new(
+            "refunds",
+            Cases::from_jsonl(include_str!("../refunds.jsonl"))?,
+        )
+        .save(path);
+        Ok(eval
+            .run(|case| self.refund_call(self.client.extract(&case.input).chat(), &caller))
+            .await?)
     }
 
     fn refund_call(&self, call: Extract<String>, caller: &Caller) -> Extract<String> {
@@ -87,21 +129,29 @@ impl Desk {
 
     fn tool(&self) -> Tool<Refund> {
         let (desk, pool) = (self.clone(), self.pool.clone());
-        Tool::write(move |refund, call| desk.clone().book(call.idempotency_key().to_owned(), refund))
-            .authorize_async(move |caller, refund| authorize(pool.clone(), caller, refund))
-            .needs_approval_async(async |caller: Caller, refund: Refund| {
-                Ok(caller.get("instant_cents").as_u64() < Some(refund.cents.into()))
-            })
-            // One refund for each order, however many messages, runs and approvals ask for it.
-            .idempotency_key(|_, refund| format!("refund:{}", refund.order_id))
+        Tool::write(move |refund, call| {
+            desk.clone().book(call.idempotency_key().to_owned(), refund)
+        })
+        .authorize_async(move |caller, refund| authorize(pool.clone(), caller, refund))
+        .needs_approval_async(async |caller: Caller, refund: Refund| {
+            Ok(caller.get("instant_cents").as_u64() < Some(refund.cents.into()))
+        })
+        // One refund for each order, however many messages, runs and approvals ask for it.
+        .idempotency_key(|_, refund| format!("refund:{}", refund.order_id))
     }
 
     /// The order's row and the intent to pay commit together or not at all.
     async fn book(self, key: String, refund: Refund) -> Result<&'static str, ToolError> {
         let mut transaction = self.pool.begin().await?;
         let update = sqlx::query("UPDATE orders SET refunded_cents = $1 WHERE id = $2");
-        update.bind(refund.cents).bind(&refund.order_id).execute(&mut *transaction).await?;
-        self.outbox.record_in_sqlite(&mut transaction, &Intent::new(key, PAY_REFUND, &refund)?).await?;
+        update
+            .bind(refund.cents)
+            .bind(&refund.order_id)
+            .execute(&mut *transaction)
+            .await?;
+        self.outbox
+            .record_in_sqlite(&mut transaction, &Intent::new(key, PAY_REFUND, &refund)?)
+            .await?;
         transaction.commit().await?;
         Ok("The refund is booked.")
     }
@@ -125,12 +175,15 @@ impl Desk {
     async fn outcome(&self, caller: &Caller, error: Option<Error>) -> Fallible<Step> {
         let order = verified_order(&self.pool, caller).await?;
         Ok(match error {
-            _ if order.refunded_cents > 0 => {
-                Step::Refunded { order_id: order.id, cents: order.refunded_cents }
-            }
-            Some(error) => {
-                Step::ForAPerson(error.denial().map_or(error.to_string(), |call| call.result.clone()))
-            }
+            _ if order.refunded_cents > 0 => Step::Refunded {
+                order_id: order.id,
+                cents: order.refunded_cents,
+            },
+            Some(error) => Step::ForAPerson(
+                error
+                    .denial()
+                    .map_or(error.to_string(), |call| call.result.clone()),
+            ),
             None => Step::Declined { order_id: order.id },
         })
     }
@@ -138,14 +191,22 @@ impl Desk {
 
 async fn verified_order(pool: &sqlx::SqlitePool, caller: &Caller) -> sqlx::Result<Order> {
     let mut orders = shop::orders(pool, caller.id()).await?.into_iter();
-    orders.find(|order| *caller.get("order_id") == order.id).ok_or(sqlx::Error::RowNotFound)
+    orders
+        .find(|order| *caller.get("order_id") == order.id)
+        .ok_or(sqlx::Error::RowNotFound)
 }
 
 /// It runs again after an approval, so a person's edit is held to it too.
-async fn authorize(pool: sqlx::SqlitePool, caller: Caller, refund: Refund) -> Result<(), ToolError> {
+async fn authorize(
+    pool: sqlx::SqlitePool,
+    caller: Caller,
+    refund: Refund,
+) -> Result<(), ToolError> {
     let order = verified_order(&pool, &caller).await?;
     if refund.order_id != order.id || refund.cents > order.cents {
-        return Err(ToolError::denied("only the verified order can be refunded, up to its price"));
+        return Err(ToolError::denied(
+            "only the verified order can be refunded, up to its price",
+        ));
     }
     Ok(())
 }

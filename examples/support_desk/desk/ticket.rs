@@ -39,14 +39,17 @@ pub enum Category {
 
 impl Ticket {
     pub(super) fn order<'a>(&self, own: &'a [Order]) -> Option<&'a Order> {
-        own.iter().find(|order| Some(&order.id) == self.order_id.as_ref())
+        own.iter()
+            .find(|order| Some(&order.id) == self.order_id.as_ref())
     }
 }
 
 impl Triage {
     /// A missing or foreign order goes to a person. A re-ask would only press the model to invent one.
     pub(super) fn verify(&self, own: &[Order]) -> Result<(), Violation> {
-        let Self::Ticket(ticket) = self else { return Ok(()) };
+        let Self::Ticket(ticket) = self else {
+            return Ok(());
+        };
         let problem = match &ticket.order_id {
             Some(_) if ticket.order(own).is_none() => "the customer has no such order",
             None if ticket.category != Category::Question => "the message names no order",

@@ -31,7 +31,10 @@ pub struct Constraint {
     pub span: Span,
 }
 
-#[allow(clippy::large_enum_variant, reason = "a type has only a few, and only while it compiles")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a type has only a few, and only while it compiles"
+)]
 pub enum Kind {
     /// Each bound, under the name of its `Constraint` variant.
     Range(Vec<(&'static str, Bound)>),
@@ -68,9 +71,13 @@ pub struct Bound {
 /// The value of arithmetic on integer literals. Left to rustc it would be an `i32`, which `1 << 40` overflows.
 fn folded(expr: &Expr) -> Option<i128> {
     match expr {
-        Expr::Lit(syn::ExprLit { lit: Lit::Int(int), .. }) => int.base10_parse().ok(),
+        Expr::Lit(syn::ExprLit {
+            lit: Lit::Int(int), ..
+        }) => int.base10_parse().ok(),
         Expr::Paren(inner) => folded(&inner.expr),
-        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => folded(&unary.expr)?.checked_neg(),
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
+            folded(&unary.expr)?.checked_neg()
+        }
         Expr::Binary(binary) => {
             let (left, right) = (folded(&binary.left)?, folded(&binary.right)?);
             match binary.op {
@@ -87,10 +94,16 @@ fn folded(expr: &Expr) -> Option<i128> {
 
 impl Bound {
     pub(super) fn new(expr: Expr) -> Result<Self> {
-        if let Some(int) = folded(&expr).filter(|_| !matches!(expr, Expr::Lit(_) | Expr::Unary(_))) {
+        if let Some(int) = folded(&expr).filter(|_| !matches!(expr, Expr::Lit(_) | Expr::Unary(_)))
+        {
             let literal = proc_macro2::Literal::i128_suffixed(int);
             let expr = syn::parse2(quote::quote_spanned!(expr.span()=> (#literal)))?;
-            return Ok(Self { expr, int: Some(int), float: Some(int as f64), is_text: false });
+            return Ok(Self {
+                expr,
+                int: Some(int),
+                float: Some(int as f64),
+                is_text: false,
+            });
         }
         let (sign, inner) = match &expr {
             Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => (-1, &*unary.expr),
@@ -104,7 +117,14 @@ impl Bound {
                     Some(int.base10_parse::<f64>()? * f64::from(sign)),
                 ),
                 Lit::Float(float) => (None, Some(float.base10_parse::<f64>()? * f64::from(sign))),
-                Lit::Str(_) if sign == 1 => return Ok(Self { expr, int: None, float: None, is_text: true }),
+                Lit::Str(_) if sign == 1 => {
+                    return Ok(Self {
+                        expr,
+                        int: None,
+                        float: None,
+                        is_text: true,
+                    });
+                }
                 _ => {
                     return Err(Error::new_spanned(
                         expr,
@@ -115,9 +135,17 @@ impl Bound {
             _ => (None, None),
         };
         if float.is_some_and(f64::is_infinite) {
-            return Err(Error::new_spanned(expr, "this bound is outside every number type; lower it"));
+            return Err(Error::new_spanned(
+                expr,
+                "this bound is outside every number type; lower it",
+            ));
         }
-        Ok(Self { expr, int, float, is_text: false })
+        Ok(Self {
+            expr,
+            int,
+            float,
+            is_text: false,
+        })
     }
 }
 
@@ -125,24 +153,36 @@ impl Bound {
 pub(super) fn read(item: &Item, sink: &mut Sink) -> Option<Result<Constraint>> {
     let flag = |variant| item.flag().map(|()| Kind::Flag(variant));
     let kind = match item.name.to_string().as_str() {
-        "range" => item.list("min = 1, max = 5").and_then(|list| range(&split(list, sink))),
-        "length" => item.list("min = 1, max = 80").and_then(|list| length(&split(list, sink))),
+        "range" => item
+            .list("min = 1, max = 5")
+            .and_then(|list| range(&split(list, sink))),
+        "length" => item
+            .list("min = 1, max = 80")
+            .and_then(|list| length(&split(list, sink))),
         "one_of" => one_of(item),
         "pattern" => item.text().and_then(pattern),
-        "url" if item.list.is_some() => {
-            item.list("hosts(\"example.com\")").and_then(|list| hosts(&split(list, sink)))
-        }
+        "url" if item.list.is_some() => item
+            .list("hosts(\"example.com\")")
+            .and_then(|list| hosts(&split(list, sink))),
         "url" => item.flag().map(|()| Kind::Url(Vec::new())),
         "email" => flag("Email"),
         "unique" => flag("Unique"),
         "trim" => flag("Trim"),
         "quoted" => flag("Quoted"),
         "sensitive" => flag("Sensitive"),
-        "each" => item.list("length(max = 80)").map(|list| nested(list, sink)).and_then(each),
-        "unsent" => item.list("length(max = 80)").map(|list| Kind::Unsent(nested(list, sink))),
+        "each" => item
+            .list("length(max = 80)")
+            .map(|list| nested(list, sink))
+            .and_then(each),
+        "unsent" => item
+            .list("length(max = 80)")
+            .map(|list| Kind::Unsent(nested(list, sink))),
         _ => return None,
     };
-    Some(kind.map(|kind| Constraint { kind, span: item.name.span() }))
+    Some(kind.map(|kind| Constraint {
+        kind,
+        span: item.name.span(),
+    }))
 }
 
 fn nested(list: TokenStream, sink: &mut Sink) -> Vec<Constraint> {
@@ -156,11 +196,13 @@ fn nested(list: TokenStream, sink: &mut Sink) -> Vec<Constraint> {
 
 fn each(inner: Vec<Constraint>) -> Result<Kind> {
     fn find_each(constraints: &[Constraint]) -> Option<Span> {
-        constraints.iter().find_map(|constraint| match &constraint.kind {
-            Kind::Each(_) => Some(constraint.span),
-            Kind::Unsent(inner) => find_each(inner),
-            _ => None,
-        })
+        constraints
+            .iter()
+            .find_map(|constraint| match &constraint.kind {
+                Kind::Each(_) => Some(constraint.span),
+                Kind::Unsent(inner) => find_each(inner),
+                _ => None,
+            })
     }
     match find_each(&inner) {
         Some(span) => Err(Error::new(
@@ -175,16 +217,27 @@ fn each(inner: Vec<Constraint>) -> Result<Kind> {
 fn bounds<const N: usize>(items: &[Item], names: [&str; N]) -> Result<[Option<Bound>; N]> {
     let mut bounds = [const { None }; N];
     for item in items {
-        let position = names.iter().position(|name| item.name == name).ok_or_else(|| item.unknown(&names))?;
-        if bounds[position].replace(Bound::new(item.value("1")?)?).is_some() {
-            return Err(Error::new(item.name.span(), format!("`{}` is given twice; keep one", item.name)));
+        let position = names
+            .iter()
+            .position(|name| item.name == name)
+            .ok_or_else(|| item.unknown(&names))?;
+        if bounds[position]
+            .replace(Bound::new(item.value("1")?)?)
+            .is_some()
+        {
+            return Err(Error::new(
+                item.name.span(),
+                format!("`{}` is given twice; keep one", item.name),
+            ));
         }
     }
     Ok(bounds)
 }
 
 fn ordered(low: Option<&Bound>, high: Option<&Bound>, exclusive: bool) -> Result<()> {
-    let Some((low, high)) = low.zip(high) else { return Ok(()) };
+    let Some((low, high)) = low.zip(high) else {
+        return Ok(());
+    };
     let order = match (low.int.zip(high.int), low.float.zip(high.float)) {
         (Some((low, high)), _) => low.cmp(&high),
         (_, Some((low, high))) => low.total_cmp(&high),
@@ -219,13 +272,20 @@ pub(super) fn range(items: &[Item]) -> Result<Kind> {
 pub(super) fn length(items: &[Item]) -> Result<Kind> {
     let bounds = bounds(items, ["min", "max", "equal"])?;
     let is_count = |bound: &&Bound| {
-        (bound.float.is_none() && !bound.is_text) || bound.int.is_some_and(|int| u64::try_from(int).is_ok())
+        (bound.float.is_none() && !bound.is_text)
+            || bound.int.is_some_and(|int| u64::try_from(int).is_ok())
     };
     if let Some(bound) = bounds.iter().flatten().find(|bound| !is_count(bound)) {
-        return Err(Error::new_spanned(&bound.expr, "a length is a whole number from 0"));
+        return Err(Error::new_spanned(
+            &bound.expr,
+            "a length is a whole number from 0",
+        ));
     }
     match bounds {
-        [None, None, equal @ Some(_)] => Ok(Kind::Length(Length { min: equal.clone(), max: equal })),
+        [None, None, equal @ Some(_)] => Ok(Kind::Length(Length {
+            min: equal.clone(),
+            max: equal,
+        })),
         [_, _, Some(equal)] => Err(Error::new_spanned(
             equal.expr,
             "`equal` leaves no room for `min` or `max`; keep one or the other",
@@ -238,14 +298,20 @@ pub(super) fn length(items: &[Item]) -> Result<Kind> {
 
 fn one_of(item: &Item) -> Result<Kind> {
     let list = item.list("..").map_err(|_| {
-        Error::new(item.name.span(), "`one_of` needs its values, as in `one_of(\"low\", \"high\")`")
+        Error::new(
+            item.name.span(),
+            "`one_of` needs its values, as in `one_of(\"low\", \"high\")`",
+        )
     })?;
     let mut texts = Vec::new();
     let mut ints = Vec::new();
     let mut seen = HashSet::new();
     for part in parts(list) {
         let tokens = TokenStream::from_iter(part);
-        let int = syn::parse2(tokens.clone()).and_then(Bound::new).ok().and_then(|bound| bound.int);
+        let int = syn::parse2(tokens.clone())
+            .and_then(Bound::new)
+            .ok()
+            .and_then(|bound| bound.int);
         let fresh = match (syn::parse2::<LitStr>(tokens.clone()), int) {
             (Ok(text), _) if ints.is_empty() => {
                 texts.push(text.clone());
@@ -263,10 +329,17 @@ fn one_of(item: &Item) -> Result<Kind> {
             }
         };
         if !fresh {
-            return Err(Error::new_spanned(tokens, "this value is already in the `one_of`; remove it"));
+            return Err(Error::new_spanned(
+                tokens,
+                "this value is already in the `one_of`; remove it",
+            ));
         }
     }
-    Ok(if ints.is_empty() { Kind::OneOf(texts) } else { Kind::OneOfInts(ints) })
+    Ok(if ints.is_empty() {
+        Kind::OneOf(texts)
+    } else {
+        Kind::OneOfInts(ints)
+    })
 }
 
 fn pattern(source: LitStr) -> Result<Kind> {
@@ -292,7 +365,8 @@ fn hosts(items: &[Item]) -> Result<Kind> {
             let tokens = TokenStream::from_iter(part);
             let bare = |host: &LitStr| {
                 !host.value().is_empty()
-                    && (host.value().starts_with('[') || !host.value().contains(['/', ':', '*', '@', ' ']))
+                    && (host.value().starts_with('[')
+                        || !host.value().contains(['/', ':', '*', '@', ' ']))
             };
             let host = syn::parse2(tokens.clone()).ok().filter(bare);
             hosts.push(host.ok_or_else(|| {

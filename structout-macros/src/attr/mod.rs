@@ -40,7 +40,10 @@ pub fn items(attrs: &[Attribute], name: &str, sink: &mut Sink) -> Vec<Item> {
 pub fn derives(attrs: &[Attribute]) -> Vec<Path> {
     let lists = attrs.iter().filter(|attr| attr.path().is_ident("derive"));
     lists
-        .filter_map(|attr| attr.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).ok())
+        .filter_map(|attr| {
+            attr.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
+                .ok()
+        })
         .flatten()
         .collect()
 }
@@ -78,21 +81,38 @@ fn parts(tokens: TokenStream) -> Vec<Vec<TokenTree>> {
 
 fn split(tokens: TokenStream, sink: &mut Sink) -> Vec<Item> {
     let item = |part: Vec<TokenTree>| match &part[..] {
-        [TokenTree::Ident(name)] => Ok(Item { name: name.clone(), value: None, list: None }),
-        [TokenTree::Ident(name), TokenTree::Group(list)] if list.delimiter() == Delimiter::Parenthesis => {
-            Ok(Item { name: name.clone(), value: None, list: Some(list.stream()) })
+        [TokenTree::Ident(name)] => Ok(Item {
+            name: name.clone(),
+            value: None,
+            list: None,
+        }),
+        [TokenTree::Ident(name), TokenTree::Group(list)]
+            if list.delimiter() == Delimiter::Parenthesis =>
+        {
+            Ok(Item {
+                name: name.clone(),
+                value: None,
+                list: Some(list.stream()),
+            })
         }
         [TokenTree::Ident(name), TokenTree::Punct(equals), value @ ..]
             if equals.as_char() == '=' && !value.is_empty() =>
         {
-            Ok(Item { name: name.clone(), value: Some(value.iter().cloned().collect()), list: None })
+            Ok(Item {
+                name: name.clone(),
+                value: Some(value.iter().cloned().collect()),
+                list: None,
+            })
         }
         _ => Err(Error::new_spanned(
             TokenStream::from_iter(part),
             "write `name`, `name = value` or `name(..)`",
         )),
     };
-    parts(tokens).into_iter().filter_map(|part| sink.ok(item(part))).collect()
+    parts(tokens)
+        .into_iter()
+        .filter_map(|part| sink.ok(item(part)))
+        .collect()
 }
 
 impl Item {
@@ -101,12 +121,19 @@ impl Item {
     }
 
     fn flag(&self) -> Result<()> {
-        if self.value.is_none() && self.list.is_none() { Ok(()) } else { Err(self.usage("")) }
+        if self.value.is_none() && self.list.is_none() {
+            Ok(())
+        } else {
+            Err(self.usage(""))
+        }
     }
 
     /// `example` shows the right form in the error.
     fn value<T: Parse>(&self, example: &str) -> Result<T> {
-        let value = self.value.clone().ok_or_else(|| self.usage(&format!(" = {example}")))?;
+        let value = self
+            .value
+            .clone()
+            .ok_or_else(|| self.usage(&format!(" = {example}")))?;
         syn::parse2(value.clone())
             .map_err(|_| Error::new_spanned(value, format!("write `{} = {example}`", self.name)))
     }
@@ -117,11 +144,16 @@ impl Item {
 
     /// A path, bare or in a string as serde and validator write it.
     pub fn path(&self) -> Result<Path> {
-        self.text().and_then(|text| text.parse()).or_else(|_| self.value("path::to::item"))
+        self.text()
+            .and_then(|text| text.parse())
+            .or_else(|_| self.value("path::to::item"))
     }
 
     fn list(&self, example: &str) -> Result<TokenStream> {
-        self.list.clone().filter(|list| !list.is_empty()).ok_or_else(|| self.usage(&format!("({example})")))
+        self.list
+            .clone()
+            .filter(|list| !list.is_empty())
+            .ok_or_else(|| self.usage(&format!("({example})")))
     }
 
     fn unknown(&self, known: &[&str]) -> Error {
@@ -141,6 +173,9 @@ impl Item {
             Some(nearest) => format!("did you mean `{nearest}`?"),
             None => format!("here you can use {}", known.join(", ")),
         };
-        Error::new(self.name.span(), format!("unknown attribute `{name}`; {advice}"))
+        Error::new(
+            self.name.span(),
+            format!("unknown attribute `{name}`; {advice}"),
+        )
     }
 }

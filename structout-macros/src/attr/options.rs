@@ -48,7 +48,10 @@ pub fn docs(attrs: &[Attribute]) -> String {
         }
         _ => None,
     });
-    let text = texts.map(|text| text.value()).collect::<Vec<_>>().join("\n");
+    let text = texts
+        .map(|text| text.value())
+        .collect::<Vec<_>>()
+        .join("\n");
     let mut fenced = false;
     let mut prose = Vec::new();
     for line in text.lines().map(str::trim) {
@@ -64,7 +67,11 @@ pub fn docs(attrs: &[Attribute]) -> String {
 pub fn variant_docs(attrs: &[Attribute], sink: &mut Sink) -> String {
     let mut docs = docs(attrs);
     for item in items(attrs, "llm", sink) {
-        let text = if item.name == "description" { item.text() } else { Err(item.unknown(&["description"])) };
+        let text = if item.name == "description" {
+            item.text()
+        } else {
+            Err(item.unknown(&["description"]))
+        };
         if let Some(text) = sink.ok(text) {
             docs = text.value();
         }
@@ -73,15 +80,23 @@ pub fn variant_docs(attrs: &[Attribute], sink: &mut Sink) -> String {
 }
 
 fn with_rules(docs: String, rules: &[Rule], more: Option<String>) -> String {
-    let lines =
-        [docs].into_iter().chain(rules.iter().filter_map(|rule| rule.description.clone())).chain(more);
-    lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+    let lines = [docs]
+        .into_iter()
+        .chain(rules.iter().filter_map(|rule| rule.description.clone()))
+        .chain(more);
+    lines
+        .filter(|line| !line.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// `rule = path`, or `rule(path, description = "..")`.
 fn rule(item: &Item, sink: &mut Sink) -> Result<Rule> {
     let Some(list) = item.list.clone() else {
-        return item.path().map(|path| Rule { path, description: None });
+        return item.path().map(|path| Rule {
+            path,
+            description: None,
+        });
     };
     let mut parts = parts(list).into_iter().map(TokenStream::from_iter);
     let path = parts
@@ -101,22 +116,30 @@ fn rule(item: &Item, sink: &mut Sink) -> Result<Rule> {
 /// `partial(Trait, ..)`, or `partial` with the common ones of the derives that the macro can see.
 fn partial(item: &Item, attrs: &[Attribute]) -> Result<Partial> {
     let derives = match (&item.list, &item.value) {
-        (Some(list), _) => {
-            Punctuated::<Path, Token![,]>::parse_terminated.parse2(list.clone())?.into_iter().collect()
-        }
+        (Some(list), _) => Punctuated::<Path, Token![,]>::parse_terminated
+            .parse2(list.clone())?
+            .into_iter()
+            .collect(),
         (_, Some(_)) => return Err(item.usage("` or `partial(Debug, Clone)")),
         _ => {
-            let is_common =
-                |path: &Path| ["Debug", "Clone", "PartialEq"].iter().any(|name| path.is_ident(name));
+            let is_common = |path: &Path| {
+                ["Debug", "Clone", "PartialEq"]
+                    .iter()
+                    .any(|name| path.is_ident(name))
+            };
             derives(attrs).into_iter().filter(is_common).collect()
         }
     };
-    Ok(Partial { span: item.name.span(), derives })
+    Ok(Partial {
+        span: item.name.span(),
+        derives,
+    })
 }
 
 fn example(item: &Item) -> Result<String> {
     let expr: Expr = item.value("\"A-102\"")?;
-    literal(&expr).ok_or_else(|| Error::new_spanned(expr, "an example is a literal, or a list of literals"))
+    literal(&expr)
+        .ok_or_else(|| Error::new_spanned(expr, "an example is a literal, or a list of literals"))
 }
 
 fn literal(expr: &Expr) -> Option<String> {
@@ -143,29 +166,42 @@ fn literal(expr: &Expr) -> Option<String> {
 
 impl TypeAttrs {
     pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
-        let mut this = Self { docs: docs(attrs), ..Self::default() };
+        let mut this = Self {
+            docs: docs(attrs),
+            ..Self::default()
+        };
         for item in items(attrs, "llm", sink) {
             let result = match item.name.to_string().as_str() {
                 "crate" => item.path().map(|path| this.runtime = Some(path)),
                 "name" => item.text().map(|name| this.tool_name = Some(name)),
-                "description" => item.text().map(|text| this.tool_description = Some(text.value())),
+                "description" => item
+                    .text()
+                    .map(|text| this.tool_description = Some(text.value())),
                 "rule" => rule(&item, sink).map(|rule| this.rules.push(rule)),
                 "partial" => partial(&item, attrs).map(|partial| this.partial = Some(partial)),
-                name if constraint::NAMES.contains(&name) => {
-                    Err(Error::new(item.name.span(), format!("`{name}` goes on a field, not on the type")))
-                }
+                name if constraint::NAMES.contains(&name) => Err(Error::new(
+                    item.name.span(),
+                    format!("`{name}` goes on a field, not on the type"),
+                )),
                 _ => Err(item.unknown(&["name", "description", "rule", "partial", "crate"])),
             };
             sink.ok(result);
         }
-        this.docs = with_rules(this.tool_description.clone().unwrap_or(this.docs), &this.rules, None);
+        this.docs = with_rules(
+            this.tool_description.clone().unwrap_or(this.docs),
+            &this.rules,
+            None,
+        );
         this
     }
 }
 
 impl FieldAttrs {
     pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
-        let mut this = Self { docs: docs(attrs), ..Self::default() };
+        let mut this = Self {
+            docs: docs(attrs),
+            ..Self::default()
+        };
         let mut examples = Vec::new();
         for item in items(attrs, "llm", sink) {
             let result = match item.name.to_string().as_str() {

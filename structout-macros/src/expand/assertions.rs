@@ -26,21 +26,38 @@ pub fn all(model: &Model<'_>) -> (TokenStream, TokenStream) {
         let mut checks = Vec::new();
         constraints(
             &field.attrs.constraints,
-            Subject { output: &output, item: false, plain: plain_type(ty) },
+            Subject {
+                output: &output,
+                item: false,
+                plain: plain_type(ty),
+            },
             &mut checks,
         );
         if field.flatten {
-            checks.push(usage(&quote!(#output::SHAPE), &[(quote!(Flatten), ty.span())]));
+            checks.push(usage(
+                &quote!(#output::SHAPE),
+                &[(quote!(Flatten), ty.span())],
+            ));
         }
         add(ty, checks);
     }
     if let Body::Enum { variants, .. } = &model.body {
         let tagged = variants.iter().filter(|variant| {
-            matches!(variant.tagging, Tagging::Internal { .. }) && variant.payload.style == Style::Newtype
+            matches!(variant.tagging, Tagging::Internal { .. })
+                && variant.payload.style == Style::Newtype
         });
-        for ty in tagged.flat_map(|variant| &variant.payload.fields).map(|field| field.wire_type()) {
+        for ty in tagged
+            .flat_map(|variant| &variant.payload.fields)
+            .map(|field| field.wire_type())
+        {
             let output = as_output(ty);
-            add(ty, vec![usage(&quote!(#output::SHAPE), &[(quote!(Tagged), ty.span())])]);
+            add(
+                ty,
+                vec![usage(
+                    &quote!(#output::SHAPE),
+                    &[(quote!(Tagged), ty.span())],
+                )],
+            );
         }
     }
     (free, generic)
@@ -57,7 +74,11 @@ struct Subject<'a> {
 /// The name of a type such as `String`, `Option<u8>` or `Vec<T>`.
 fn plain_type(ty: &Type) -> Option<&syn::Ident> {
     let Type::Path(path) = ty else { return None };
-    let only = path.path.segments.first().filter(|_| path.path.segments.len() == 1)?;
+    let only = path
+        .path
+        .segments
+        .first()
+        .filter(|_| path.path.segments.len() == 1)?;
     match &only.arguments {
         syn::PathArguments::AngleBracketed(arguments) if only.ident == "Option" => {
             match arguments.args.first()? {
@@ -84,9 +105,9 @@ fn surely_fits(kind: &Kind, ty: &syn::Ident) -> bool {
         (Kind::Range(bounds), "u16" | "u32" | "u64" | "usize" | "i32" | "i64") => {
             within(bounds, u16::MAX.into())
         }
-        (Kind::Range(bounds), "f32" | "f64") => {
-            bounds.iter().all(|(_, bound)| bound.float.is_some_and(|float| float.abs() < 1e38))
-        }
+        (Kind::Range(bounds), "f32" | "f64") => bounds
+            .iter()
+            .all(|(_, bound)| bound.float.is_some_and(|float| float.abs() < 1e38)),
         _ => false,
     }
 }
@@ -101,8 +122,19 @@ fn constraints(all: &[Constraint], subject: Subject<'_>, checks: &mut Vec<TokenS
                 continue;
             }
             Kind::Each(inner) => {
-                constraints(inner, Subject { item: true, plain: None, ..subject }, checks);
-                vec![(quote!(Constraint(&__so::Constraint::Each(&[]))), constraint.span)]
+                constraints(
+                    inner,
+                    Subject {
+                        item: true,
+                        plain: None,
+                        ..subject
+                    },
+                    checks,
+                );
+                vec![(
+                    quote!(Constraint(&__so::Constraint::Each(&[]))),
+                    constraint.span,
+                )]
             }
             kind if subject.plain.is_some_and(|ty| surely_fits(kind, ty)) => continue,
             Kind::Range(bounds) => constraints::values(constraint)
@@ -112,9 +144,9 @@ fn constraints(all: &[Constraint], subject: Subject<'_>, checks: &mut Vec<TokenS
                 .collect(),
             Kind::Pattern(_) | Kind::RegexAt(_) => {
                 vec![(
-                    quote!(Constraint(&__so::Constraint::Pattern(__so::PatternRef::Lazy(
-                        || ::core::unreachable!()
-                    )))),
+                    quote!(Constraint(&__so::Constraint::Pattern(
+                        __so::PatternRef::Lazy(|| ::core::unreachable!())
+                    ))),
                     constraint.span,
                 )]
             }
@@ -149,7 +181,10 @@ fn ordered(kind: &Kind) -> Option<TokenStream> {
         Kind::Length(length) => length.min.as_ref().zip(length.max.as_ref())?,
         Kind::Range(bounds) => {
             let find = |names: [&str; 2]| {
-                bounds.iter().find(|(name, _)| names.contains(name)).map(|(_, bound)| bound)
+                bounds
+                    .iter()
+                    .find(|(name, _)| names.contains(name))
+                    .map(|(_, bound)| bound)
             };
             find(["Min", "Above"]).zip(find(["Max", "Below"]))?
         }
@@ -161,5 +196,6 @@ fn ordered(kind: &Kind) -> Option<TokenStream> {
     let min = &low.expr;
     let max = &high.expr;
     let is_constant = low.float.is_none() || high.float.is_none();
-    (is_constant && !low.is_text && !high.is_text).then(|| quote!(if (#min) as f64 > (#max) as f64 { #fail }))
+    (is_constant && !low.is_text && !high.is_text)
+        .then(|| quote!(if (#min) as f64 > (#max) as f64 { #fail }))
 }

@@ -23,7 +23,11 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
             .iter()
             .map(|(name, bound)| {
                 let (name, text, number) = (variant(name), &bound.expr, number(bound));
-                if bound.is_text { quote!(Bound(__so::Side::#name, #text)) } else { quote!(#name(#number)) }
+                if bound.is_text {
+                    quote!(Bound(__so::Side::#name, #text))
+                } else {
+                    quote!(#name(#number))
+                }
             })
             .collect(),
         Kind::Length(length) => {
@@ -36,7 +40,9 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
         Kind::OneOf(options) => vec![quote!(OneOf(&[#(#options),*]))],
         Kind::OneOfInts(options) => vec![quote!(OneOfInts(__so::Cow::Borrowed(&[#(#options),*])))],
         Kind::Pattern(source) => vec![pattern(quote!(#source))],
-        Kind::RegexAt(regex) => vec![pattern(quote!(::validator::AsRegex::as_regex(&&#regex).as_str()))],
+        Kind::RegexAt(regex) => vec![pattern(
+            quote!(::validator::AsRegex::as_regex(&&#regex).as_str()),
+        )],
         Kind::Url(hosts) => vec![quote!(Url(&[#(#hosts),*]))],
         Kind::Flag(name) => {
             let name = variant(name);
@@ -51,7 +57,10 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
             vec![quote!(Unsent(#inner))]
         }
     };
-    values.into_iter().map(|value: TokenStream| quote!(__so::Constraint::#value)).collect()
+    values
+        .into_iter()
+        .map(|value: TokenStream| quote!(__so::Constraint::#value))
+        .collect()
 }
 
 fn number(bound: &Bound) -> TokenStream {

@@ -20,7 +20,10 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
     let (runtime, ident) = (&model.runtime, &model.input.ident);
     let mut generics = model.input.generics.clone();
     if !generics.params.is_empty() {
-        let lifetimes: Vec<_> = generics.lifetimes().map(|param| param.lifetime.clone()).collect();
+        let lifetimes: Vec<_> = generics
+            .lifetimes()
+            .map(|param| param.lifetime.clone())
+            .collect();
         let predicates = &mut generics.make_where_clause().predicates;
         predicates.push(syn::parse_quote!(Self: __so::serde::de::DeserializeOwned + 'static));
         for param in described_params(model) {
@@ -35,17 +38,38 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
         let predicates = &mut generics.make_where_clause().predicates;
         predicates.push(syn::parse_quote!(for<'__any> Self: __so::serde::de::DeserializeOwned));
     }
-    let is_nested = |bound: &&WherePredicate| mentions(bound.to_token_stream(), &|word| word == "__private");
-    let nested = model.fields().into_iter().flat_map(|field| &field.bounds).filter(is_nested);
-    generics.make_where_clause().predicates.extend(nested.cloned());
+    let is_nested =
+        |bound: &&WherePredicate| mentions(bound.to_token_stream(), &|word| word == "__private");
+    let nested = model
+        .fields()
+        .into_iter()
+        .flat_map(|field| &field.bounds)
+        .filter(is_nested);
+    generics
+        .make_where_clause()
+        .predicates
+        .extend(nested.cloned());
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
-    let own_bounds = model.input.generics.where_clause.as_ref().map(|clause| &clause.predicates);
+    let own_bounds = model
+        .input
+        .generics
+        .where_clause
+        .as_ref()
+        .map(|clause| &clause.predicates);
     let shape = shape::constants(model);
     let walk = walk::body(model);
     let (free, generic) = assertions::all(model);
-    let partial = model.attrs.partial.as_ref().filter(|_| model.is_plain_record());
-    let (partial_struct, partial_impls) = partial.map(|asked| partial::items(model, &asked.derives)).unzip();
-    let growth = partial.map_or(quote!(__so::AtOnce<Self>), |_| partial::name(model).into_token_stream());
+    let partial = model
+        .attrs
+        .partial
+        .as_ref()
+        .filter(|_| model.is_plain_record());
+    let (partial_struct, partial_impls) = partial
+        .map(|asked| partial::items(model, &asked.derives))
+        .unzip();
+    let growth = partial.map_or(quote!(__so::AtOnce<Self>), |_| {
+        partial::name(model).into_token_stream()
+    });
     quote! {
         #partial_struct
 
@@ -97,7 +121,9 @@ fn with_self_named(ty: &Type, owner: &Ident) -> Type {
     fn replace(tokens: TokenStream, owner: &Ident) -> TokenStream {
         let one = |token| match token {
             TokenTree::Ident(ident) if ident == "Self" => owner.clone().into(),
-            TokenTree::Group(group) => Group::new(group.delimiter(), replace(group.stream(), owner)).into(),
+            TokenTree::Group(group) => {
+                Group::new(group.delimiter(), replace(group.stream(), owner)).into()
+            }
             other => other,
         };
         tokens.into_iter().map(one).collect()
@@ -107,13 +133,23 @@ fn with_self_named(ty: &Type, owner: &Ident) -> Type {
 
 /// The type parameters that the model is shown, unlike those of skipped fields and markers.
 fn described_params<'a>(model: &Model<'a>) -> Vec<&'a Ident> {
-    let mut types: Vec<_> = model.fields().iter().map(|field| field.wire_type().to_token_stream()).collect();
+    let mut types: Vec<_> = model
+        .fields()
+        .iter()
+        .map(|field| field.wire_type().to_token_stream())
+        .collect();
     if let Body::Converted { wire, .. } = &model.body {
         types.push(wire.to_token_stream());
     }
     types.retain(|ty| !mentions(ty.clone(), &|ident| ident == "PhantomData"));
     let params = model.input.generics.type_params().map(|param| &param.ident);
-    params.filter(|param| types.iter().any(|ty| mentions(ty.clone(), &|ident| ident == *param))).collect()
+    params
+        .filter(|param| {
+            types
+                .iter()
+                .any(|ty| mentions(ty.clone(), &|ident| ident == *param))
+        })
+        .collect()
 }
 
 /// Whether `ty` can only be named inside the impl.
@@ -125,5 +161,7 @@ fn is_generic(model: &Model<'_>, ty: &Type) -> bool {
             GenericParam::Lifetime(param) => param.lifetime.ident == *ident,
         })
     };
-    mentions(ty.to_token_stream(), &|ident| ident == "Self" || names(ident))
+    mentions(ty.to_token_stream(), &|ident| {
+        ident == "Self" || names(ident)
+    })
 }

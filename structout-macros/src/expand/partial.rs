@@ -19,11 +19,21 @@ struct Shown<'a> {
 fn option_of(ty: &Type) -> Option<&Type> {
     let last = match ty {
         Type::Group(group) => return option_of(&group.elem),
-        Type::Path(path) => path.path.segments.last().filter(|last| last.ident == "Option")?,
+        Type::Path(path) => path
+            .path
+            .segments
+            .last()
+            .filter(|last| last.ident == "Option")?,
         _ => return None,
     };
-    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
-    if let GenericArgument::Type(inner) = arguments.args.first()? { Some(inner) } else { None }
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else {
+        return None;
+    };
+    if let GenericArgument::Type(inner) = arguments.args.first()? {
+        Some(inner)
+    } else {
+        None
+    }
 }
 
 impl<'a> Shown<'a> {
@@ -44,19 +54,39 @@ impl<'a> Shown<'a> {
     }
 
     fn declaration(&self, runtime: &Path, is_serialized: bool) -> TokenStream {
-        let Field { original, member, name, flatten, .. } = self.field;
+        let Field {
+            original,
+            member,
+            name,
+            flatten,
+            ..
+        } = self.field;
         let (ty, visibility) = (&self.ty, &original.vis);
-        let partial = if self.is_converted { quote!(#ty) } else { quote!(#runtime::PartialOf<#ty>) };
-        let docs = original.attrs.iter().filter(|attr| attr.path().is_ident("doc"));
-        let naming = if *flatten { quote!(#[serde(flatten)]) } else { quote!(#[serde(rename = #name)]) };
+        let partial = if self.is_converted {
+            quote!(#ty)
+        } else {
+            quote!(#runtime::PartialOf<#ty>)
+        };
+        let docs = original
+            .attrs
+            .iter()
+            .filter(|attr| attr.path().is_ident("doc"));
+        let naming = if *flatten {
+            quote!(#[serde(flatten)])
+        } else {
+            quote!(#[serde(rename = #name)])
+        };
         let naming = is_serialized.then_some(naming);
         quote!(#(#docs)* #naming #visibility #member: ::core::option::Option<#partial>)
     }
 
     fn taken_from_whole(&self) -> TokenStream {
         let (member, growth) = (&self.field.member, self.growth());
-        let given =
-            if self.is_option { quote!(__whole.#member) } else { quote!(__so::Some(__whole.#member)) };
+        let given = if self.is_option {
+            quote!(__whole.#member)
+        } else {
+            quote!(__so::Some(__whole.#member))
+        };
         if self.is_converted {
             return quote!(#member: #given);
         }
@@ -64,13 +94,22 @@ impl<'a> Shown<'a> {
     }
 
     fn grown(&self) -> TokenStream {
-        let Field { member, name, flatten, deserialize_with, .. } = self.field;
+        let Field {
+            member,
+            name,
+            flatten,
+            deserialize_with,
+            ..
+        } = self.field;
         let growth = self.growth();
         if self.is_converted {
-            let read = deserialize_with
-                .as_ref()
-                .map_or(quote!(__so::serde::Deserialize::deserialize), |read| quote!(#read));
-            let flat = self.is_option.then(|| quote!(.and_then(|option: __so::Option<_>| option)));
+            let read = deserialize_with.as_ref().map_or(
+                quote!(__so::serde::Deserialize::deserialize),
+                |read| quote!(#read),
+            );
+            let flat = self
+                .is_option
+                .then(|| quote!(.and_then(|option: __so::Option<_>| option)));
             quote!(__update.converted(#name, &mut __partial.#member, |tree| #read(tree).ok()#flat))
         } else if *flatten {
             quote!(__update.flattened::<#growth>(&mut __partial.#member))
@@ -84,14 +123,27 @@ impl<'a> Shown<'a> {
 pub fn items(model: &Model<'_>, derives: &[Path]) -> (TokenStream, TokenStream) {
     let (runtime, whole, visibility) = (&model.runtime, &model.input.ident, &model.input.vis);
     let ident = name(model);
-    let fields: Vec<_> = model.fields().into_iter().map(|field| Shown::new(model, field)).collect();
-    let is_serialize = |path: &&Path| path.segments.last().is_some_and(|last| last.ident == "Serialize");
+    let fields: Vec<_> = model
+        .fields()
+        .into_iter()
+        .map(|field| Shown::new(model, field))
+        .collect();
+    let is_serialize = |path: &&Path| {
+        path.segments
+            .last()
+            .is_some_and(|last| last.ident == "Serialize")
+    };
     let is_serialized = derives.iter().any(|path| is_serialize(&path));
-    let others = derives.iter().filter(|path| !is_serialize(path) && !path.is_ident("Default"));
+    let others = derives
+        .iter()
+        .filter(|path| !is_serialize(path) && !path.is_ident("Default"));
     let serde = quote!(#runtime::__private::serde);
     let serde_path = serde.to_string();
-    let serialize = is_serialized.then(|| quote!(#[derive(#serde::Serialize)] #[serde(crate = #serde_path)]));
-    let declarations = fields.iter().map(|field| field.declaration(runtime, is_serialized));
+    let serialize =
+        is_serialized.then(|| quote!(#[derive(#serde::Serialize)] #[serde(crate = #serde_path)]));
+    let declarations = fields
+        .iter()
+        .map(|field| field.declaration(runtime, is_serialized));
     let docs = format!(
         "What a stream has shown of a [`{whole}`]. A field is `None` until it comes, and if it is null."
     );
@@ -134,5 +186,9 @@ pub fn items(model: &Model<'_>, derives: &[Path]) -> (TokenStream, TokenStream) 
 }
 
 pub fn name(model: &Model<'_>) -> syn::Ident {
-    format_ident!("Partial{}", model.input.ident, span = model.input.ident.span())
+    format_ident!(
+        "Partial{}",
+        model.input.ident,
+        span = model.input.ident.span()
+    )
 }

@@ -17,7 +17,10 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
         Body::Newtype(only) => {
             let inner = as_output(only.wire_type());
             let field = field(model, only);
-            (quote!(Newtype { inner: #inner::SHAPE, field: &#field }), Some(inner))
+            (
+                quote!(Newtype { inner: #inner::SHAPE, field: &#field }),
+                Some(inner),
+            )
         }
         Body::Enum { variants, .. } => {
             let variants = variants.iter().map(|each| variant(model, each));
@@ -32,7 +35,8 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
         }
         Body::Broken => (quote!(Struct(__so::Payload::Unit)), None),
     };
-    let item = inner.map(|inner| quote!(const __ITEM: __so::Option<&'static __so::Shape> = #inner::__ITEM;));
+    let item = inner
+        .map(|inner| quote!(const __ITEM: __so::Option<&'static __so::Shape> = #inner::__ITEM;));
     let name = &model.name;
     let docs = &model.attrs.docs;
     let options = options(model);
@@ -52,29 +56,57 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
 /// `&Type::NONE`, with the fields in `set` changed.
 fn overriding(ty: TokenStream, set: impl IntoIterator<Item = Option<TokenStream>>) -> TokenStream {
     let set: Vec<_> = set.into_iter().flatten().collect();
-    if set.is_empty() { quote!(&__so::#ty::NONE) } else { quote!(&__so::#ty { #(#set,)* ..__so::#ty::NONE }) }
+    if set.is_empty() {
+        quote!(&__so::#ty::NONE)
+    } else {
+        quote!(&__so::#ty { #(#set,)* ..__so::#ty::NONE })
+    }
 }
 
 fn options(model: &Model<'_>) -> TokenStream {
     let type_params = described_params(model);
-    let const_params: Vec<_> = model.input.generics.const_params().map(|param| &param.ident).collect();
+    let const_params: Vec<_> = model
+        .input
+        .generics
+        .const_params()
+        .map(|param| &param.ident)
+        .collect();
     let has_rules = model.uses_validator
         || !model.attrs.rules.is_empty()
-        || model.fields().iter().any(|field| !field.attrs.rules.is_empty());
+        || model
+            .fields()
+            .iter()
+            .any(|field| !field.attrs.rules.is_empty());
     let set = [
         (!type_params.is_empty())
             .then(|| quote!(type_params: &[#(<#type_params as __LlmOutput>::__shape),*])),
         (!const_params.is_empty()).then(|| quote!(const_params: &[#(#const_params as i128),*])),
-        model.attrs.tool_name.as_ref().map(|name| quote!(tool_name: __so::Some(#name))),
-        model.attrs.tool_description.as_ref().map(|text| quote!(tool_description: __so::Some(#text))),
-        model.deny_unknown_fields.then(|| quote!(deny_unknown_fields: true)),
+        model
+            .attrs
+            .tool_name
+            .as_ref()
+            .map(|name| quote!(tool_name: __so::Some(#name))),
+        model
+            .attrs
+            .tool_description
+            .as_ref()
+            .map(|text| quote!(tool_description: __so::Some(#text))),
+        model
+            .deny_unknown_fields
+            .then(|| quote!(deny_unknown_fields: true)),
         has_rules.then(|| quote!(has_rules: true)),
     ];
     overriding(quote!(Options), set)
 }
 
 fn variant(model: &Model<'_>, variant: &Variant<'_>) -> TokenStream {
-    let Variant { name, aliases, docs, takes_any, .. } = variant;
+    let Variant {
+        name,
+        aliases,
+        docs,
+        takes_any,
+        ..
+    } = variant;
     let tagging = match &variant.tagging {
         Tagging::External => quote!(External),
         Tagging::Internal { tag } => quote!(Internal { tag: #tag }),
@@ -106,20 +138,28 @@ fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
     let Field { name, aliases, .. } = field;
     let FieldAttrs { docs, mirrored, .. } = &field.attrs;
     let output = as_output(field.wire_type());
-    let rust_name =
-        if let Member::Named(ident) = &field.member { ident.unraw().to_string() } else { name.clone() };
+    let rust_name = if let Member::Named(ident) = &field.member {
+        ident.unraw().to_string()
+    } else {
+        name.clone()
+    };
     let ty = &field.original.ty;
     let convert = match &field.deserialize_with {
         Some(function) => quote!(|value| #function(value).map(|_: #ty| ())),
         None => quote!(__so::convert::<#ty>),
     };
     let set = [
-        (model.uses_validator && rust_name != *name).then(|| quote!(rust_name: __so::Some(#rust_name))),
+        (model.uses_validator && rust_name != *name)
+            .then(|| quote!(rust_name: __so::Some(#rust_name))),
         (!mirrored.is_empty()).then(|| quote!(mirrored: &[#(#mirrored),*])),
         (!aliases.is_empty()).then(|| quote!(aliases: &[#(#aliases),*])),
         field.default.then(|| quote!(default: true)),
         field.flatten.then(|| quote!(flatten: true)),
-        field.attrs.wire.as_ref().map(|_| quote!(via: __so::Some((#output::__rules, #convert)))),
+        field
+            .attrs
+            .wire
+            .as_ref()
+            .map(|_| quote!(via: __so::Some((#output::__rules, #convert)))),
     ];
     let values = constraints::slice(&field.attrs.constraints);
     let options = overriding(quote!(FieldOptions), set);

@@ -19,12 +19,17 @@ pub fn body(model: &Model<'_>) -> TokenStream {
     };
     let parts = match &model.body {
         Body::Struct(_) | Body::Newtype(_) => own(model.fields()),
-        Body::Enum { variants, has_skipped } => {
+        Body::Enum {
+            variants,
+            has_skipped,
+        } => {
             let arms = variants.iter().enumerate().map(|(position, variant)| {
                 let ident = &variant.ident;
                 let fields = &variant.payload.fields;
                 let members = fields.iter().map(|field| &field.member);
-                let names: Vec<_> = (0..fields.len()).map(|index| format_ident!("__field{index}")).collect();
+                let names: Vec<_> = (0..fields.len())
+                    .map(|index| format_ident!("__field{index}"))
+                    .collect();
                 let visits = fields
                     .iter()
                     .zip(&names)
@@ -38,7 +43,10 @@ pub fn body(model: &Model<'_>) -> TokenStream {
             let rest = (*has_skipped || variants.is_empty()).then(|| quote!(_ => __at.skipped(),));
             quote!(match self { #(#arms)* #rest })
         }
-        Body::Converted { wire, reversible: true } => {
+        Body::Converted {
+            wire,
+            reversible: true,
+        } => {
             let output = as_output(wire);
             let held = held(model);
             quote!(if __at.identifies() {
@@ -60,11 +68,17 @@ pub fn body(model: &Model<'_>) -> TokenStream {
 /// Visits the fields of a converted struct, which are not on the wire.
 fn held(model: &Model<'_>) -> TokenStream {
     // A packed struct's fields cannot be borrowed.
-    let has_repr = model.input.attrs.iter().any(|attr| attr.path().is_ident("repr"));
+    let has_repr = model
+        .input
+        .attrs
+        .iter()
+        .any(|attr| attr.path().is_ident("repr"));
     match &model.input.data {
-        Data::Struct(data) if !has_repr && !data.fields.is_empty() => {
-            data.fields.members().map(|member| identify(&quote!(&self.#member))).collect()
-        }
+        Data::Struct(data) if !has_repr && !data.fields.is_empty() => data
+            .fields
+            .members()
+            .map(|member| identify(&quote!(&self.#member)))
+            .collect(),
         _ => quote!(__at.opaque();),
     }
 }

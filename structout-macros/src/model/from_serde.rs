@@ -32,11 +32,20 @@ impl<'a> Model<'a> {
             body: Body::Broken,
         };
         if let Some(container) = container {
-            model.name = container.attrs.name().deserialize_name().value.trim_start_matches("r#").to_owned();
+            model.name = container
+                .attrs
+                .name()
+                .deserialize_name()
+                .value
+                .trim_start_matches("r#")
+                .to_owned();
             model.deny_unknown_fields = container.attrs.deny_unknown_fields();
             model.uses_validator = attr::uses_validator(
                 &input.attrs,
-                container.data.all_fields().map(|field| &field.original.attrs[..]),
+                container
+                    .data
+                    .all_fields()
+                    .map(|field| &field.original.attrs[..]),
             );
             model.body = body(&container, sink);
         }
@@ -56,7 +65,9 @@ fn body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
         }
         return Body::Converted {
             wire: Box::new(wire.clone()),
-            reversible: attrs.type_into().is_some_and(|into| crate::check::same_type(into, wire)),
+            reversible: attrs
+                .type_into()
+                .is_some_and(|into| crate::check::same_type(into, wire)),
         };
     }
     match &container.data {
@@ -64,18 +75,30 @@ fn body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
             let mut payload = payload(*style, fields, !attrs.default().is_none(), sink);
             if attrs.transparent() {
                 payload.fields.retain(|kept| {
-                    fields.iter().any(|field| field.member == kept.member && field.attrs.transparent())
+                    fields
+                        .iter()
+                        .any(|field| field.member == kept.member && field.attrs.transparent())
                 });
             }
-            match payload.fields.pop_if(|_| attrs.transparent() || payload.style == Style::Newtype) {
+            match payload
+                .fields
+                .pop_if(|_| attrs.transparent() || payload.style == Style::Newtype)
+            {
                 Some(field) => Body::Newtype(Box::new(field)),
                 None => Body::Struct(payload),
             }
         }
         ast::Data::Enum(all) => {
-            let read = all.iter().filter(|variant| !variant.attrs.skip_deserializing());
-            let variants: Vec<_> = read.map(|original| variant(original, attrs.tag(), sink)).collect();
-            Body::Enum { has_skipped: variants.len() < all.len(), variants }
+            let read = all
+                .iter()
+                .filter(|variant| !variant.attrs.skip_deserializing());
+            let variants: Vec<_> = read
+                .map(|original| variant(original, attrs.tag(), sink))
+                .collect();
+            Body::Enum {
+                has_skipped: variants.len() < all.len(),
+                variants,
+            }
         }
     }
 }
@@ -96,7 +119,10 @@ fn variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Va
     Variant {
         ident: variant.ident.clone(),
         takes_any: variant.attrs.other(),
-        aliases: other_names(variant.attrs.aliases().iter().map(|alias| &alias.value), &name),
+        aliases: other_names(
+            variant.attrs.aliases().iter().map(|alias| &alias.value),
+            &name,
+        ),
         name,
         docs: attr::variant_docs(&variant.original.attrs, sink),
         tagging: match tag {
@@ -104,9 +130,10 @@ fn variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Va
             TagType::None => Tagging::Untagged,
             TagType::External => Tagging::External,
             TagType::Internal { tag } => Tagging::Internal { tag: tag.clone() },
-            TagType::Adjacent { tag, content } => {
-                Tagging::Adjacent { tag: tag.clone(), content: content.clone() }
-            }
+            TagType::Adjacent { tag, content } => Tagging::Adjacent {
+                tag: tag.clone(),
+                content: content.clone(),
+            },
         },
         payload: payload(variant.style, &variant.fields, false, sink),
     }
@@ -117,7 +144,12 @@ fn other_names<'a>(aliases: impl Iterator<Item = &'a String>, name: &str) -> Vec
     aliases.filter(|alias| *alias != name).cloned().collect()
 }
 
-fn payload<'a>(style: ast::Style, all: &[ast::Field<'a>], all_default: bool, sink: &mut Sink) -> Payload<'a> {
+fn payload<'a>(
+    style: ast::Style,
+    all: &[ast::Field<'a>],
+    all_default: bool,
+    sink: &mut Sink,
+) -> Payload<'a> {
     let mut fields = Vec::new();
     for field in all {
         if field.attrs.skip_deserializing() {
@@ -132,7 +164,10 @@ fn payload<'a>(style: ast::Style, all: &[ast::Field<'a>], all_default: bool, sin
         fields.push(Field {
             original: field.original,
             member: field.member.clone(),
-            aliases: other_names(field.attrs.aliases().iter().map(|alias| &alias.value), &name),
+            aliases: other_names(
+                field.attrs.aliases().iter().map(|alias| &alias.value),
+                &name,
+            ),
             name,
             default: all_default || !field.attrs.default().is_none(),
             flatten: field.attrs.flatten(),

@@ -95,9 +95,10 @@ impl<'a> Model<'a> {
         match &self.body {
             Body::Struct(payload) => payload.fields.iter().collect(),
             Body::Newtype(field) => vec![field],
-            Body::Enum { variants, .. } => {
-                variants.iter().flat_map(|variant| &variant.payload.fields).collect()
-            }
+            Body::Enum { variants, .. } => variants
+                .iter()
+                .flat_map(|variant| &variant.payload.fields)
+                .collect(),
             Body::Converted { .. } | Body::Broken => Vec::new(),
         }
     }

@@ -30,7 +30,13 @@ pub(super) async fn record(
 
 /// Whether the turn that the run had paused at has been carried out.
 fn has_moved_on(resumed: &Checkpoint, error: &Error) -> bool {
-    let ran = |report: &Report| report.tool_calls.iter().filter(|call| call.has_run()).count();
+    let ran = |report: &Report| {
+        report
+            .tool_calls
+            .iter()
+            .filter(|call| call.has_run())
+            .count()
+    };
     let (before, after) = (resumed.report(), error.report());
     after.attempts.len() > before.attempts.len() || ran(after) > ran(before)
 }
@@ -40,11 +46,18 @@ async fn give_back(tx: &mut Tx, mut taken: Approval, error: &Error) -> Result<()
     if let Some(paused) = error.checkpoint() {
         return Ok(table::save(tx, paused).await?);
     }
-    let turn = error.report().tool_calls.get(taken.checkpoint.settled_calls()..).unwrap_or_default();
+    let turn = error
+        .report()
+        .tool_calls
+        .get(taken.checkpoint.settled_calls()..)
+        .unwrap_or_default();
     let original = table::as_added(tx, &taken.id).await?;
     let mut has_reopened = false;
     // A decision that a dead process may have carried out has to stand.
-    for edit in turn.iter().filter(|call| call.is_edited() && call.was_turned_down() && taken.releases == 0) {
+    for edit in turn
+        .iter()
+        .filter(|call| call.is_edited() && call.was_turned_down() && taken.releases == 0)
+    {
         has_reopened |= taken.checkpoint.reopen(&edit.id, &original);
     }
     if error.kind() == ErrorKind::Refused && !has_reopened {

@@ -41,9 +41,15 @@ impl fmt::Display for ApprovalError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotFound { id } => write!(f, "no paused run has the id {id:?}"),
-            Self::NoSuchCall { call_id } => write!(f, "no pending call of the run has the id {call_id:?}"),
+            Self::NoSuchCall { call_id } => {
+                write!(f, "no pending call of the run has the id {call_id:?}")
+            }
             Self::Decided(Some(decision)) => {
-                let word = if decision.is_approved { "approved" } else { "rejected" };
+                let word = if decision.is_approved {
+                    "approved"
+                } else {
+                    "rejected"
+                };
                 write!(f, "{:?} has {word} the call already", decision.by)
             }
             Self::Decided(None) => f.write_str("the call has been decided already"),

@@ -87,7 +87,13 @@ impl Approvals {
         after: Option<i64>,
         limit: usize,
     ) -> Result<Vec<Approval>, ApprovalError> {
-        Ok(table::list(&self.store, state, after.unwrap_or(0), limit.min(MAX_PAGE) as i64).await?)
+        Ok(table::list(
+            &self.store,
+            state,
+            after.unwrap_or(0),
+            limit.min(MAX_PAGE) as i64,
+        )
+        .await?)
     }
 
     /// Records a decision on one of the run's calls. Of any number of people and processes, one succeeds.
@@ -101,10 +107,16 @@ impl Approvals {
         decision: Decision,
     ) -> Result<Approval, ApprovalError> {
         let mut tx = table::begin(&self.store).await?;
-        let Approval { state, mut checkpoint, .. } = table::find(&mut tx, id).await?;
+        let Approval {
+            state,
+            mut checkpoint,
+            ..
+        } = table::find(&mut tx, id).await?;
         let pending = checkpoint.pending();
         let Some(call) = pending.iter().find(|call| call.id == call_id) else {
-            return Err(ApprovalError::NoSuchCall { call_id: call_id.to_owned() });
+            return Err(ApprovalError::NoSuchCall {
+                call_id: call_id.to_owned(),
+            });
         };
         if !checkpoint.undecided().contains(call) {
             return Err(ApprovalError::Decided(call.decision.clone()));

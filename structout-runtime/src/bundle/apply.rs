@@ -28,7 +28,8 @@ impl Bundle {
     /// # Errors
     /// If a variable is undeclared, the template fails, or the prompt is over the manifest's size limit.
     pub fn instructions(&self) -> Result<String, BundleError> {
-        self.render().map_err(|why| BundleError::in_file(&self.contents.manifest.instructions, why))
+        self.render()
+            .map_err(|why| BundleError::in_file(&self.contents.manifest.instructions, why))
     }
 
     pub(super) fn render(&self) -> Result<String, String> {
@@ -41,8 +42,14 @@ impl Bundle {
                 ));
             }
         }
-        let text = self.contents.templates.render(&manifest.instructions, variables)?;
-        let examples = manifest.examples.as_ref().and_then(|name| self.contents.files.get(name));
+        let text = self
+            .contents
+            .templates
+            .render(&manifest.instructions, variables)?;
+        let examples = manifest
+            .examples
+            .as_ref()
+            .and_then(|name| self.contents.files.get(name));
         let size = text.len() + examples.map_or(0, String::len);
         let limit = manifest.max_prompt_bytes;
         if size > limit {
@@ -66,17 +73,23 @@ impl Bundle {
         let offered = tool_structures(tools);
         for (name, structure) in bound {
             match offered.get(name) {
-                None => return Err(format!("it is bound to the tool `{name}`, which the run does not have")),
+                None => {
+                    return Err(format!(
+                        "it is bound to the tool `{name}`, which the run does not have"
+                    ));
+                }
                 Some(found) if found != structure => {
-                    return Err(format!("the structure of the tool `{name}` differs; export its type again"));
+                    return Err(format!(
+                        "the structure of the tool `{name}` differs; export its type again"
+                    ));
                 }
                 Some(_) => {}
             }
         }
         match offered.keys().find(|name| !bound.contains_key(*name)) {
-            Some(name) => {
-                Err(format!("the run has the tool `{name}`, which is not under `tools` in {MANIFEST}"))
-            }
+            Some(name) => Err(format!(
+                "the run has the tool `{name}`, which is not under `tools` in {MANIFEST}"
+            )),
             None => Ok(()),
         }
     }
@@ -108,17 +121,22 @@ impl<T: LlmOutput + Send> Extract<T> {
             }
         }
         let bound = bundle.clone();
-        self = self.prompt_version(bundle.pin()).bound_to(&bundle.contents.output.structure).precondition(
-            move |answer: &Schema, tools: &[ToolDefinition]| {
+        self = self
+            .prompt_version(bundle.pin())
+            .bound_to(&bundle.contents.output.structure)
+            .precondition(move |answer: &Schema, tools: &[ToolDefinition]| {
                 let usable = match &unusable {
                     Some(why) => Err(why.clone()),
                     None => bound.fits(answer, tools),
                 };
                 usable.map_err(|why| {
-                    format!("the bundle {}@{} cannot be used: {why}", bound.id(), bound.version())
+                    format!(
+                        "the bundle {}@{} cannot be used: {why}",
+                        bound.id(),
+                        bound.version()
+                    )
                 })
-            },
-        );
+            });
         if bundle.contents.manifest.pin_descriptions {
             let (output, tools) = (&bundle.contents.output, &bundle.contents.tool_bindings);
             // An export that is run without its type has the file's descriptions already, under other paths.

@@ -23,7 +23,9 @@ impl Bundle {
         // An undeclared variable fails the rendering too, and would be reported twice.
         if problems.is_empty() {
             let why = self.render().map_or_else(Some, |text| {
-                text.trim().is_empty().then(|| "the instructions are empty".to_owned())
+                text.trim()
+                    .is_empty()
+                    .then(|| "the instructions are empty".to_owned())
             });
             problems.extend(why.map(|why| Problem::new(&contents.manifest.instructions, why)));
         }
@@ -51,7 +53,11 @@ impl Bundle {
     }
 }
 
-pub(super) fn whole_input(input: &str, history: &[Value], context: &BTreeMap<String, String>) -> String {
+pub(super) fn whole_input(
+    input: &str,
+    history: &[Value],
+    context: &BTreeMap<String, String>,
+) -> String {
     let mut all = json!([input.trim(), history, context]);
     all.sort_all_objects();
     all.to_string()
@@ -72,9 +78,16 @@ fn sorted_inputs(cases: &str) -> Result<Vec<String>, String> {
             format!("{error}; an evaluation set is JSON Lines, as `Case::save_all` writes")
         })?;
         // An evaluation does not read these two in any other form.
-        let history = case.history.as_array().filter(|_| case.history[0].get("role").is_some());
+        let history = case
+            .history
+            .as_array()
+            .filter(|_| case.history[0].get("role").is_some());
         let context = BTreeMap::deserialize(&case.context).unwrap_or_default();
-        inputs.push(whole_input(&case.input, history.map_or(&[], Vec::as_slice), &context));
+        inputs.push(whole_input(
+            &case.input,
+            history.map_or(&[], Vec::as_slice),
+            &context,
+        ));
     }
     if inputs.is_empty() {
         return Err("the evaluation set has no cases".to_owned());
@@ -88,8 +101,10 @@ fn undeclared_variables(contents: &Contents) -> Vec<Problem> {
     for file in contents.manifest.templates() {
         for variable in contents.templates.variables(file) {
             if !contents.manifest.variables.contains_key(&variable) {
-                problems
-                    .push(Problem::new(file, format!("`{variable}` is not under [variables] in {MANIFEST}")));
+                problems.push(Problem::new(
+                    file,
+                    format!("`{variable}` is not under [variables] in {MANIFEST}"),
+                ));
             }
         }
     }
@@ -100,7 +115,12 @@ fn undeclared_variables(contents: &Contents) -> Vec<Problem> {
 fn misspelt_providers(contents: &Contents) -> Vec<Problem> {
     let policy = &contents.manifest.model;
     let mut problems = Vec::new();
-    for (provider, _) in policy.id.iter().chain(&policy.fallbacks).filter_map(|id| id.split_once(':')) {
+    for (provider, _) in policy
+        .id
+        .iter()
+        .chain(&policy.fallbacks)
+        .filter_map(|id| id.split_once(':'))
+    {
         let is_own = policy.own_providers.iter().any(|own| own == provider);
         if let Some(meant) = near(provider, crate::provider::names()).filter(|_| !is_own) {
             let message = format!(
@@ -113,13 +133,18 @@ fn misspelt_providers(contents: &Contents) -> Vec<Problem> {
 }
 
 fn conflict_markers(contents: &Contents) -> Vec<Problem> {
-    let is_marker =
-        |line: &str| ["<<<<<<<", ">>>>>>>"].iter().any(|marker| line.split(' ').next() == Some(marker));
+    let is_marker = |line: &str| {
+        ["<<<<<<<", ">>>>>>>"]
+            .iter()
+            .any(|marker| line.split(' ').next() == Some(marker))
+    };
     let mut problems = Vec::new();
     for (file, text) in &contents.files {
         if let Some(index) = text.lines().position(is_marker) {
-            problems
-                .push(Problem::new(file, format!("line {} is the marker of a merge conflict", index + 1)));
+            problems.push(Problem::new(
+                file,
+                format!("line {} is the marker of a merge conflict", index + 1),
+            ));
         }
     }
     problems
@@ -131,24 +156,28 @@ fn misfit_examples(contents: &Contents) -> Vec<Problem> {
     let faults: Box<Faults<'_>> = match &contents.output.schema {
         BoundSchema::Plain(output) => Box::new(|value| match output.reply_for(value) {
             Ok(_) => Vec::new(),
-            Err(violations) => {
-                violations.iter().map(|wrong| wrong.clone().under("output").to_string()).collect()
-            }
+            Err(violations) => violations
+                .iter()
+                .map(|wrong| wrong.clone().under("output").to_string())
+                .collect(),
         }),
         BoundSchema::Exported { schema, .. } => {
-            let validator =
-                match jsonschema::validator_for(&serde_json::from_str(schema.get()).unwrap_or_default()) {
-                    Ok(validator) => validator,
-                    Err(error) => {
-                        return vec![Problem::new(
-                            &contents.manifest.output,
-                            format!("is not a schema: {error}"),
-                        )];
-                    }
-                };
+            let validator = match jsonschema::validator_for(
+                &serde_json::from_str(schema.get()).unwrap_or_default(),
+            ) {
+                Ok(validator) => validator,
+                Err(error) => {
+                    return vec![Problem::new(
+                        &contents.manifest.output,
+                        format!("is not a schema: {error}"),
+                    )];
+                }
+            };
             Box::new(move |value| {
                 let errors = validator.iter_errors(value);
-                errors.map(|error| format!("output{}: {}", error.instance_path(), error.masked())).collect()
+                errors
+                    .map(|error| format!("output{}: {}", error.instance_path(), error.masked()))
+                    .collect()
             })
         }
     };
@@ -165,10 +194,19 @@ fn misfit_examples(contents: &Contents) -> Vec<Problem> {
 static SECRETS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
     let patterns = [
         ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY"),
-        ("an API key", r"\b(?:sk-|gsk_|hf_|[sr]k_live_|AIza)[A-Za-z0-9_-]{20,}"),
+        (
+            "an API key",
+            r"\b(?:sk-|gsk_|hf_|[sr]k_live_|AIza)[A-Za-z0-9_-]{20,}",
+        ),
         ("an AWS access key", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-        ("an access token", r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|Bearer )[A-Za-z0-9_.-]{20,}"),
-        ("a JSON Web Token", r"\beyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]+"),
+        (
+            "an access token",
+            r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|Bearer )[A-Za-z0-9_.-]{20,}",
+        ),
+        (
+            "a JSON Web Token",
+            r"\beyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]+",
+        ),
         ("a password in a URL", r#"://[^\s/:@"]*:[^\s/@"]+@"#),
         (
             "a credential",
@@ -182,13 +220,23 @@ static SECRETS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
 });
 
 fn secrets(contents: &Contents) -> Vec<Problem> {
-    let excused = |found: &str| contents.manifest.not_secret.iter().any(|text| text.contains(found));
+    let excused = |found: &str| {
+        contents
+            .manifest
+            .not_secret
+            .iter()
+            .any(|text| text.contains(found))
+    };
     let mut problems = Vec::new();
     for (file, text) in &contents.files {
         for (index, line) in text.lines().enumerate() {
             // In a JSON string, the letter of an escape would hide the start of a key that follows it.
             let line = line.replace("\\n", " ").replace("\\t", " ");
-            let holds = |pattern: &Regex| pattern.find_iter(&line).any(|found| !excused(found.as_str()));
+            let holds = |pattern: &Regex| {
+                pattern
+                    .find_iter(&line)
+                    .any(|found| !excused(found.as_str()))
+            };
             if let Some((what, _)) = SECRETS.iter().find(|(_, pattern)| holds(pattern)) {
                 let message = format!(
                     "line {} seems to hold {what}; remove it, or list it under `not_secret` in {MANIFEST}",

@@ -99,12 +99,15 @@ impl Bundle {
             let failed = |error| BundleError::in_file(path.display(), error);
             let mut bytes = Vec::new();
             let file = File::open(&path).map_err(failed)?;
-            file.take(MAX_BUNDLE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
+            file.take(MAX_BUNDLE_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)
+                .map_err(failed)?;
             if bytes.len() > MAX_BUNDLE_BYTES {
                 return Err(too_large(name));
             }
-            String::from_utf8(bytes)
-                .map_err(|error| BundleError::in_file(path.display(), format!("{error}; save it as UTF-8")))
+            String::from_utf8(bytes).map_err(|error| {
+                BundleError::in_file(path.display(), format!("{error}; save it as UTF-8"))
+            })
         })
     }
 
@@ -117,23 +120,35 @@ impl Bundle {
         N: Into<String>,
         S: Into<String>,
     {
-        let mut files: BTreeMap<String, String> =
-            files.into_iter().map(|(name, text)| (name.into(), text.into())).collect();
-        Self::read(|name| files.remove(name).ok_or_else(|| BundleError::in_file(name, "the file is missing")))
+        let mut files: BTreeMap<String, String> = files
+            .into_iter()
+            .map(|(name, text)| (name.into(), text.into()))
+            .collect();
+        Self::read(|name| {
+            files
+                .remove(name)
+                .ok_or_else(|| BundleError::in_file(name, "the file is missing"))
+        })
     }
 
-    fn read(mut text_of: impl FnMut(&str) -> Result<String, BundleError>) -> Result<Self, BundleError> {
+    fn read(
+        mut text_of: impl FnMut(&str) -> Result<String, BundleError>,
+    ) -> Result<Self, BundleError> {
         let manifest_text = normalised(&text_of(MANIFEST)?);
         let manifest = Manifest::parse(&manifest_text)?;
         let mut size = manifest_text.len();
         let mut files = BTreeMap::from([(MANIFEST.to_owned(), manifest_text)]);
         for name in manifest.files() {
             // An evaluation never shows a case its own label, so one file can be both.
-            let is_pool_too = manifest.pool == manifest.evaluation && manifest.pool.as_ref() == Some(name);
+            let is_pool_too =
+                manifest.pool == manifest.evaluation && manifest.pool.as_ref() == Some(name);
             if files.contains_key(name) && is_pool_too {
                 continue;
             } else if files.contains_key(name) {
-                return Err(BundleError::in_file(MANIFEST, format!("{name} is named twice")));
+                return Err(BundleError::in_file(
+                    MANIFEST,
+                    format!("{name} is named twice"),
+                ));
             }
             let text = normalised(&text_of(name)?);
             size += text.len();
@@ -148,8 +163,14 @@ impl Bundle {
         let mut tool_bindings = Vec::new();
         for name in &manifest.tools {
             let tool = Binding::parse(name, &files[name])?;
-            if tools.insert(tool.name.clone(), tool.structure.clone()).is_some() {
-                return Err(BundleError::in_file(name, format!("the tool `{}` is bound twice", tool.name)));
+            if tools
+                .insert(tool.name.clone(), tool.structure.clone())
+                .is_some()
+            {
+                return Err(BundleError::in_file(
+                    name,
+                    format!("the tool `{}` is bound twice", tool.name),
+                ));
             }
             tool_bindings.push(tool);
         }
@@ -163,17 +184,25 @@ impl Bundle {
         let mut pool = None;
         if let Some(name) = &manifest.pool {
             let examples = read_pool(&output, name, &files[name])?;
-            let count = manifest.pool_examples.unwrap_or_else(|| examples.usual_count());
+            let count = manifest
+                .pool_examples
+                .unwrap_or_else(|| examples.usual_count());
             pool = Some((examples, count));
         }
         let mut thresholds = Vec::new();
         for name in &manifest.thresholds {
-            thresholds.push(Threshold::parse(&files[name]).map_err(|why| BundleError::in_file(name, why))?);
+            thresholds.push(
+                Threshold::parse(&files[name]).map_err(|why| BundleError::in_file(name, why))?,
+            );
         }
         let contents = Contents {
             templates: Templates::compile(&manifest, &files)?,
             structure: joint_structure(&output.structure, &tools),
-            hash: digest(files.iter().flat_map(|(name, text)| [name.as_str(), text.as_str()])),
+            hash: digest(
+                files
+                    .iter()
+                    .flat_map(|(name, text)| [name.as_str(), text.as_str()]),
+            ),
             manifest,
             files,
             output,
@@ -184,15 +213,20 @@ impl Bundle {
             thresholds,
         };
         let lacks_descriptions = |(_, binding): &(_, &Binding)| binding.descriptions.is_none();
-        if let Some((name, _)) =
-            contents.bindings().find(lacks_descriptions).filter(|_| contents.manifest.pin_descriptions)
+        if let Some((name, _)) = contents
+            .bindings()
+            .find(lacks_descriptions)
+            .filter(|_| contents.manifest.pin_descriptions)
         {
             return Err(BundleError::in_file(
                 name,
                 "it has no descriptions to pin; delete it, and export the type again",
             ));
         }
-        Ok(Self { contents: Arc::new(contents), variables: BTreeMap::new() })
+        Ok(Self {
+            contents: Arc::new(contents),
+            variables: BTreeMap::new(),
+        })
     }
 
     /// Says whether a manifest can have this id.
@@ -283,18 +317,28 @@ impl fmt::Debug for Bundle {
 }
 
 fn read_pool(binding: &Binding, name: &str, text: &str) -> Result<Examples, BundleError> {
-    let output = binding.output().map_err(|error| BundleError::in_file(name, error))?;
+    let output = binding
+        .output()
+        .map_err(|error| BundleError::in_file(name, error))?;
     let cases = Cases::named(&output, Path::new(name), || Ok(text.to_owned()));
     let cases = cases.map_err(|error| BundleError::Invalid(error.to_string()))?;
-    cases.to_examples().map_err(|error| BundleError::in_file(name, error))
+    cases
+        .to_examples()
+        .map_err(|error| BundleError::in_file(name, error))
 }
 
 fn too_large(name: &str) -> BundleError {
-    BundleError::in_file(name, format!("takes the bundle over its limit of {MAX_BUNDLE_BYTES} bytes"))
+    BundleError::in_file(
+        name,
+        format!("takes the bundle over its limit of {MAX_BUNDLE_BYTES} bytes"),
+    )
 }
 
 /// The text as it is hashed, stored and sent: the same from every editor and checkout.
 fn normalised(text: &str) -> String {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     format!("{}\n", text.trim_end_matches('\n'))
 }

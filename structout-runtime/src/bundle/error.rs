@@ -51,6 +51,8 @@ impl From<BundleError> for crate::Error {
             BundleError::Unavailable(_) => ErrorKind::Unavailable,
             _ => ErrorKind::Config,
         };
-        Failure::new(kind, error.to_string()).caused_by(error).into()
+        Failure::new(kind, error.to_string())
+            .caused_by(error)
+            .into()
     }
 }

@@ -32,12 +32,26 @@ struct Exported<S> {
 impl<S: Serialize> Exported<S> {
     /// Of all else, however it is laid out.
     fn seal(&self) -> String {
-        let text = serde_json::to_string(&(&self.name, &self.structure, &self.schema, &self.descriptions));
-        let mut all: serde_json::Value =
-            text.and_then(|text| serde_json::from_str(&text)).unwrap_or_default();
+        let text = serde_json::to_string(&(
+            &self.name,
+            &self.structure,
+            &self.schema,
+            &self.descriptions,
+        ));
+        let mut all: serde_json::Value = text
+            .and_then(|text| serde_json::from_str(&text))
+            .unwrap_or_default();
         all.sort_all_objects();
         let all = all.to_string();
-        format!("{:.16}", digest([&all].into_iter().chain(&self.sensitive).map(String::as_str)))
+        format!(
+            "{:.16}",
+            digest(
+                [&all]
+                    .into_iter()
+                    .chain(&self.sensitive)
+                    .map(String::as_str)
+            )
+        )
     }
 }
 
@@ -96,18 +110,24 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
 impl Binding {
     pub(super) fn parse(file: &str, text: &str) -> Result<Self, BundleError> {
         let malformed = |error: &dyn std::fmt::Display| {
-            let advice = "write a JSON Schema here, or a Rust type with `bundle::export::<T>(path)`";
+            let advice =
+                "write a JSON Schema here, or a Rust type with `bundle::export::<T>(path)`";
             BundleError::in_file(file, format!("{error}; {advice}"))
         };
-        let members: serde_json::Map<_, _> = serde_json::from_str(text).map_err(|error| malformed(&error))?;
+        let members: serde_json::Map<_, _> =
+            serde_json::from_str(text).map_err(|error| malformed(&error))?;
         if members.is_empty() {
             return Err(malformed(&"the file says nothing"));
         }
         // In a schema, `format` is a string.
         let Some(format) = members.get("format").and_then(serde_json::Value::as_u64) else {
-            let output = Output::from_json_schema(text).map_err(|error| BundleError::in_file(file, error))?;
+            let output = Output::from_json_schema(text)
+                .map_err(|error| BundleError::in_file(file, error))?;
             let schema = output.schema(Dialect::Standard);
-            let (name, structure) = (schema.name().to_owned(), schema.structural_fingerprint().to_owned());
+            let (name, structure) = (
+                schema.name().to_owned(),
+                schema.structural_fingerprint().to_owned(),
+            );
             let descriptions = Some(output.contract.descriptions());
             return Ok(Self {
                 name,
@@ -121,8 +141,18 @@ impl Binding {
             .map_err(|why| BundleError::in_file(file, why))?;
         let exported: Exported<Box<RawValue>> =
             serde_json::from_str(text).map_err(|error| malformed(&error))?;
-        let is_edited = exported.digest.as_ref().is_some_and(|digest| *digest != exported.seal());
-        let Exported { name, structure, schema, descriptions, sensitive, .. } = exported;
+        let is_edited = exported
+            .digest
+            .as_ref()
+            .is_some_and(|digest| *digest != exported.seal());
+        let Exported {
+            name,
+            structure,
+            schema,
+            descriptions,
+            sensitive,
+            ..
+        } = exported;
         Ok(Self {
             name,
             structure,
@@ -135,7 +165,8 @@ impl Binding {
     pub(super) fn output(&self) -> Result<Output, SchemaError> {
         match &self.schema {
             BoundSchema::Exported { schema, sensitive } => {
-                let mut contract = Contract::clone(&Output::from_json_schema(schema.get())?.contract);
+                let mut contract =
+                    Contract::clone(&Output::from_json_schema(schema.get())?.contract);
                 contract.mark_sensitive(sensitive);
                 Ok(Output::of(SharedContract::new(contract)).name(&self.name))
             }
@@ -157,7 +188,10 @@ pub(super) type ToolStructures = BTreeMap<String, String>;
 
 pub(super) fn tool_structures(tools: &[ToolDefinition]) -> ToolStructures {
     let entry = |tool: &ToolDefinition| {
-        (tool.name().to_owned(), tool.parameters().structural_fingerprint().to_owned())
+        (
+            tool.name().to_owned(),
+            tool.parameters().structural_fingerprint().to_owned(),
+        )
     };
     tools.iter().map(entry).collect()
 }
@@ -167,6 +201,10 @@ pub(super) fn joint_structure(output: &str, tools: &ToolStructures) -> String {
     if tools.is_empty() {
         return output.to_owned();
     }
-    let tools = digest(tools.iter().flat_map(|(name, structure)| [name.as_str(), structure.as_str()]));
+    let tools = digest(
+        tools
+            .iter()
+            .flat_map(|(name, structure)| [name.as_str(), structure.as_str()]),
+    );
     format!("{output}+{tools:.16}")
 }

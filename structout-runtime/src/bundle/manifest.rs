@@ -86,8 +86,11 @@ impl Manifest {
         let Header { format } =
             toml::from_str(text).map_err(|error| BundleError::in_file(MANIFEST, error))?;
         Format::check(format).map_err(|why| BundleError::in_file(MANIFEST, why))?;
-        let manifest: Self = toml::from_str(text).map_err(|error| BundleError::in_file(MANIFEST, error))?;
-        manifest.validate().map_err(|why| BundleError::in_file(MANIFEST, why))?;
+        let manifest: Self =
+            toml::from_str(text).map_err(|error| BundleError::in_file(MANIFEST, error))?;
+        manifest
+            .validate()
+            .map_err(|why| BundleError::in_file(MANIFEST, why))?;
         Ok(manifest)
     }
 
@@ -98,27 +101,46 @@ impl Manifest {
             !file.contains(['\\', ':']) && file.split('/').all(|part| !matches!(part, "" | ".."))
         };
         if let Some(file) = self.files().find(|file| !stays_inside(file)) {
-            return Err(format!("{file:?} must be a path inside the bundle's folder, written with `/`"));
+            return Err(format!(
+                "{file:?} must be a path inside the bundle's folder, written with `/`"
+            ));
         }
         let names_both = |id: &str| {
-            id.split_once(':').is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty())
+            id.split_once(':')
+                .is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty())
         };
         if let Some(id) = &self.model.id
             && !names_both(id)
         {
-            return Err(format!("model.id must be \"provider:model\", but is {id:?}"));
+            return Err(format!(
+                "model.id must be \"provider:model\", but is {id:?}"
+            ));
         }
         if let Some(id) = self.model.fallbacks.iter().find(|id| !names_both(id)) {
-            return Err(format!("each of model.fallbacks must be \"provider:model\", but one is {id:?}"));
+            return Err(format!(
+                "each of model.fallbacks must be \"provider:model\", but one is {id:?}"
+            ));
         }
-        if self.model.temperature.is_some_and(|temperature| !temperature.is_finite() || temperature < 0.0) {
+        if self
+            .model
+            .temperature
+            .is_some_and(|temperature| !temperature.is_finite() || temperature < 0.0)
+        {
             return Err("model.temperature must be zero or more".into());
         }
         if self.pool_examples.is_some() && self.pool.is_none() {
             return Err("pool_examples needs a pool".into());
         }
-        if self.model.votes.is_some_and(|votes| !VOTES.contains(&votes)) {
-            return Err(format!("model.votes must be from {} to {}", VOTES.start(), VOTES.end()));
+        if self
+            .model
+            .votes
+            .is_some_and(|votes| !VOTES.contains(&votes))
+        {
+            return Err(format!(
+                "model.votes must be from {} to {}",
+                VOTES.start(),
+                VOTES.end()
+            ));
         }
         if self.model.max_tokens == Some(0) {
             return Err("model.max_tokens must be at least 1".into());

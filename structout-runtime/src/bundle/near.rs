@@ -4,7 +4,11 @@ pub(super) fn near<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> 
     if known.contains(&name) {
         return None;
     }
-    let distance = |other: &&str| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
+    let distance =
+        |other: &&str| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
     let most = if name.len() < 8 { 1 } else { 2 };
-    known.into_iter().filter(|other| distance(other) <= most).min_by_key(distance)
+    known
+        .into_iter()
+        .filter(|other| distance(other) <= most)
+        .min_by_key(distance)
 }

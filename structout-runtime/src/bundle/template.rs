@@ -29,20 +29,41 @@ impl Templates {
         Ok(Self(environment))
     }
 
-    pub(super) fn render(&self, name: &str, variables: BTreeMap<String, String>) -> Result<String, String> {
-        let template = self.0.get_template(name).map_err(|error| error.to_string())?;
+    pub(super) fn render(
+        &self,
+        name: &str,
+        variables: BTreeMap<String, String>,
+    ) -> Result<String, String> {
+        let template = self
+            .0
+            .get_template(name)
+            .map_err(|error| error.to_string())?;
         template.render(Value::from(variables)).map_err(|error| {
             // A failure inside an included template is the source of the error at the `include`.
-            let causes =
-                std::iter::successors(Some(&error as &dyn std::error::Error), |&cause| cause.source());
-            causes.map(|cause| cause.to_string()).collect::<Vec<_>>().join(": ")
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&cause| {
+                cause.source()
+            });
+            causes
+                .map(|cause| cause.to_string())
+                .collect::<Vec<_>>()
+                .join(": ")
         })
     }
 
     /// The variables that a template reads, on any branch.
     pub(super) fn variables(&self, name: &str) -> BTreeSet<String> {
-        let read = self.0.get_template(name).map(|template| template.undeclared_variables(false));
-        let is_built_in = |variable: &String| self.0.globals().any(|(global, _)| global == variable.as_str());
-        read.unwrap_or_default().into_iter().filter(|variable| !is_built_in(variable)).collect()
+        let read = self
+            .0
+            .get_template(name)
+            .map(|template| template.undeclared_variables(false));
+        let is_built_in = |variable: &String| {
+            self.0
+                .globals()
+                .any(|(global, _)| global == variable.as_str())
+        };
+        read.unwrap_or_default()
+            .into_iter()
+            .filter(|variable| !is_built_in(variable))
+            .collect()
     }
 }

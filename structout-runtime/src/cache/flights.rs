@@ -34,14 +34,20 @@ impl Flights {
         }
         let (sender, receiver) = watch::channel(None);
         all.insert(key.to_owned(), receiver);
-        Flight::First(First { flights: self, key, sender })
+        Flight::First(First {
+            flights: self,
+            key,
+            sender,
+        })
     }
 }
 
 impl Flight<'_> {
     /// The first call's answer. `None` for that call itself, and if it ended without one.
     pub(crate) async fn wait(&mut self) -> Entry {
-        let Self::Later(receiver) = self else { return None };
+        let Self::Later(receiver) = self else {
+            return None;
+        };
         receiver.wait_for(Option::is_some).await.ok()?.clone()
     }
 

@@ -54,8 +54,15 @@ struct Bounds {
 
 impl Cache {
     fn on(shelf: Shelf) -> Self {
-        let bounds = Bounds { expiry: Duration::from_secs(24 * 3600), bytes: 64 << 20 };
-        Self { shelf, bounds, flights: Arc::default() }
+        let bounds = Bounds {
+            expiry: Duration::from_secs(24 * 3600),
+            bytes: 64 << 20,
+        };
+        Self {
+            shelf,
+            bounds,
+            flights: Arc::default(),
+        }
     }
 
     /// A cache for this process alone.
@@ -101,7 +108,10 @@ impl Cache {
         match &self.shelf {
             Shelf::Memory(memory) => Ok(memory.get(key, self.bounds)),
             #[cfg(any(feature = "sqlite", feature = "postgres"))]
-            Shelf::Table(table) => table.get(key, self.bounds).await.map_err(table::unavailable),
+            Shelf::Table(table) => table
+                .get(key, self.bounds)
+                .await
+                .map_err(table::unavailable),
         }
     }
 
@@ -113,7 +123,10 @@ impl Cache {
         match &self.shelf {
             Shelf::Memory(memory) => memory.put(key, entry, self.bounds),
             #[cfg(any(feature = "sqlite", feature = "postgres"))]
-            Shelf::Table(table) => table.put(key, &entry, self.bounds).await.map_err(table::unavailable)?,
+            Shelf::Table(table) => table
+                .put(key, &entry, self.bounds)
+                .await
+                .map_err(table::unavailable)?,
         }
         Ok(())
     }
@@ -126,6 +139,9 @@ impl Cache {
 impl fmt::Debug for Cache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Bounds { expiry, bytes } = self.bounds;
-        f.debug_struct("Cache").field("expiry", &expiry).field("max_bytes", &bytes).finish_non_exhaustive()
+        f.debug_struct("Cache")
+            .field("expiry", &expiry)
+            .field("max_bytes", &bytes)
+            .finish_non_exhaustive()
     }
 }

@@ -34,29 +34,57 @@ impl Table {
         Ok(Self(store.clone()))
     }
 
-    pub(super) async fn get(&self, key: &str, bounds: Bounds) -> Result<Option<Arc<str>>, StoreError> {
+    pub(super) async fn get(
+        &self,
+        key: &str,
+        bounds: Bounds,
+    ) -> Result<Option<Arc<str>>, StoreError> {
         const GET: &str =
             "SELECT entry FROM structout_cache WHERE cache_key = $1 AND created_ms > {now} - $2";
-        let rows = self.0.query(GET, params![key, int(bounds.expiry.as_millis())]).await?;
-        rows.first().map(|row| Ok(row.text("entry")?.into())).transpose()
+        let rows = self
+            .0
+            .query(GET, params![key, int(bounds.expiry.as_millis())])
+            .await?;
+        rows.first()
+            .map(|row| Ok(row.text("entry")?.into()))
+            .transpose()
     }
 
-    pub(super) async fn put(&self, key: &str, entry: &str, bounds: Bounds) -> Result<(), StoreError> {
+    pub(super) async fn put(
+        &self,
+        key: &str,
+        entry: &str,
+        bounds: Bounds,
+    ) -> Result<(), StoreError> {
         const LAST: &str = "SELECT end_byte FROM structout_cache ORDER BY start_byte DESC LIMIT 1";
         const PUT: &str = "INSERT INTO structout_cache (cache_key, entry, start_byte, end_byte, created_ms)
             VALUES ($1, $2, $3, $4, {now}) ON CONFLICT (cache_key) DO UPDATE SET entry = excluded.entry,
             start_byte = excluded.start_byte, end_byte = excluded.end_byte, created_ms = excluded.created_ms";
-        const PRUNE: &str = "DELETE FROM structout_cache WHERE start_byte < $1 OR created_ms <= {now} - $2";
+        const PRUNE: &str =
+            "DELETE FROM structout_cache WHERE start_byte < $1 OR created_ms <= {now} - $2";
         let mut tx = self.0.write("cache").await?;
-        let start = tx.query(LAST, params![]).await?.first().map_or(Ok(0), |row| row.int("end_byte"))?;
+        let start = tx
+            .query(LAST, params![])
+            .await?
+            .first()
+            .map_or(Ok(0), |row| row.int("end_byte"))?;
         let end = start.saturating_add(int(key.len() + entry.len()));
         tx.execute(PUT, params![key, entry, start, end]).await?;
-        tx.execute(PRUNE, params![end.saturating_sub(int(bounds.bytes)), int(bounds.expiry.as_millis())])
-            .await?;
+        tx.execute(
+            PRUNE,
+            params![
+                end.saturating_sub(int(bounds.bytes)),
+                int(bounds.expiry.as_millis())
+            ],
+        )
+        .await?;
         tx.commit().await
     }
 
     pub(super) async fn clear(&self) -> Result<(), StoreError> {
-        self.0.query("DELETE FROM structout_cache", params![]).await.map(drop)
+        self.0
+            .query("DELETE FROM structout_cache", params![])
+            .await
+            .map(drop)
     }
 }

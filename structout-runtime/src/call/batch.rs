@@ -50,7 +50,13 @@ impl Default for Batch {
 impl Batch {
     /// Eight calls at a time, with no rate limit, and results in order.
     pub fn new() -> Self {
-        Self { concurrency: 8, interval: Duration::ZERO, ordered: true, max_cost: None, stops_on: Vec::new() }
+        Self {
+            concurrency: 8,
+            interval: Duration::ZERO,
+            ordered: true,
+            max_cost: None,
+            stops_on: Vec::new(),
+        }
     }
 
     /// How many calls run at once; at least one does.
@@ -87,7 +93,10 @@ impl Batch {
     }
 
     /// Yields each call's position and result.
-    pub fn run<T, I>(self, calls: I) -> impl Stream<Item = (usize, Result<Outcome<T>, Error>)> + Unpin
+    pub fn run<T, I>(
+        self,
+        calls: I,
+    ) -> impl Stream<Item = (usize, Result<Outcome<T>, Error>)> + Unpin
     where
         T: LlmOutput + Send,
         I: IntoIterator<Item = Extract<T>>,
@@ -96,7 +105,10 @@ impl Batch {
     }
 
     /// Yields each call's key and result.
-    pub fn run_keyed<K, T, I>(self, calls: I) -> impl Stream<Item = (K, Result<Outcome<T>, Error>)> + Unpin
+    pub fn run_keyed<K, T, I>(
+        self,
+        calls: I,
+    ) -> impl Stream<Item = (K, Result<Outcome<T>, Error>)> + Unpin
     where
         T: LlmOutput + Send,
         I: IntoIterator<Item = (K, Extract<T>)>,
@@ -105,7 +117,10 @@ impl Batch {
     }
 
     /// The same for calls that come from a stream, such as a queue's or a database's.
-    pub fn run_stream<K, T, S>(self, calls: S) -> impl Stream<Item = (K, Result<Outcome<T>, Error>)> + Unpin
+    pub fn run_stream<K, T, S>(
+        self,
+        calls: S,
+    ) -> impl Stream<Item = (K, Result<Outcome<T>, Error>)> + Unpin
     where
         T: LlmOutput + Send,
         S: Stream<Item = (K, Extract<T>)>,
@@ -122,7 +137,9 @@ impl Batch {
             if shared.has_stopped.load(Relaxed) {
                 return Poll::Ready(None);
             }
-            calls.poll_next_unpin(context).map(|next| next.map(|(key, call)| shared.clone().run(key, call)))
+            calls
+                .poll_next_unpin(context)
+                .map(|next| next.map(|(key, call)| shared.clone().run(key, call)))
         });
         if self.ordered {
             runs.buffered(self.concurrency).left_stream()
@@ -149,13 +166,21 @@ impl Shared {
         call.job.pace = Some(self.pace.clone());
         call.job.cap = self.cap.clone();
         let panicked = |_| {
-            Err(Failure::new(ErrorKind::CheckFailed, "the model or an audit hook of this call panicked")
-                .into())
+            Err(Failure::new(
+                ErrorKind::CheckFailed,
+                "the model or an audit hook of this call panicked",
+            )
+            .into())
         };
-        let result = AssertUnwindSafe(call.run()).catch_unwind().await.unwrap_or_else(panicked);
+        let result = AssertUnwindSafe(call.run())
+            .catch_unwind()
+            .await
+            .unwrap_or_else(panicked);
         if let Err(error) = &result {
             let is_spent = || self.cap.as_ref().is_some_and(|cap| cap.has_room().is_err());
-            if self.stops_on.contains(&error.kind()) || (error.kind() == ErrorKind::Budget && is_spent()) {
+            if self.stops_on.contains(&error.kind())
+                || (error.kind() == ErrorKind::Budget && is_spent())
+            {
                 self.has_stopped.store(true, Relaxed);
             }
         }

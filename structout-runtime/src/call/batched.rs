@@ -18,8 +18,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         for model in &models {
             let id = model.profile().id();
             let is_same = |own: &Arc<dyn Model>| Arc::ptr_eq(own, model);
-            is_foreign |=
-                !client.models_with_id(&id).any(is_same) && !client.named(&id).is_ok_and(|own| is_same(&own));
+            is_foreign |= !client.models_with_id(&id).any(is_same)
+                && !client.named(&id).is_ok_and(|own| is_same(&own));
             needs_votes |= task.settings.confidence
                 && Plan::choose(model.profile(), &task.contract, &task.settings, false)
                     .is_ok_and(|plan| !plan.probabilities);
@@ -37,10 +37,16 @@ impl<T: LlmOutput + Send> Extract<T> {
                 task.tools.iter().any(|tool| tool.writes_or_pauses()),
                 "run a write or wait for an approval; act on its results",
             ),
-            (!task.headers.is_empty(), "send a call's own headers; give them to the client"),
+            (
+                !task.headers.is_empty(),
+                "send a call's own headers; give them to the client",
+            ),
             (job.resume.is_some(), "resume a paused run"),
             #[cfg(feature = "chunks")]
-            (job.chunks.is_some(), "read an input in chunks; make each part a call"),
+            (
+                job.chunks.is_some(),
+                "read an input in chunks; make each part a call",
+            ),
         ];
         match refusals.iter().find(|(applies, _)| *applies) {
             Some((_, what)) => Err(Failure::config(format!("a provider's batch cannot {what}"))),
@@ -50,8 +56,10 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Returns true if a batch of the call's own client would send it to a provider's service.
     pub(super) fn fits_batch(&self) -> bool {
-        let has_service = |model: &Arc<dyn Model>| model.profile().has_batches && model.__batches().is_some();
-        self.vet_for_batch(&self.job.client).is_ok_and(|models| models.iter().all(has_service))
+        let has_service =
+            |model: &Arc<dyn Model>| model.profile().has_batches && model.__batches().is_some();
+        self.vet_for_batch(&self.job.client)
+            .is_ok_and(|models| models.iter().all(has_service))
     }
 
     pub(crate) fn has_max_tokens(&self) -> bool {
@@ -60,14 +68,24 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     pub(crate) fn input_bytes(&self) -> usize {
         let input = &self.job.input;
-        input.texts().chain(input.media.iter().map(Media::payload)).map(str::len).sum()
+        input
+            .texts()
+            .chain(input.media.iter().map(Media::payload))
+            .map(str::len)
+            .sum()
     }
 
     /// A hash of what the caller has asked, and of which model. Folders hold it, so the library's own words are not in it.
     pub(crate) fn batch_digest(&self) -> String {
         let (job, input) = (&self.job, &self.job.input);
-        let model = job.task.settings.model.clone().unwrap_or_else(|| job.client.model().profile().id());
-        let history = serde_json::to_string(&(input.history.messages(), input.window)).unwrap_or_default();
+        let model = job
+            .task
+            .settings
+            .model
+            .clone()
+            .unwrap_or_else(|| job.client.model().profile().id());
+        let history =
+            serde_json::to_string(&(input.history.messages(), input.window)).unwrap_or_default();
         crate::digest::sha256([&*model, &job.prompt_digest(), &input.digest(), &history])
     }
 

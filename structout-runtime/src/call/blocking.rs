@@ -11,7 +11,11 @@ use crate::{Error, LlmOutput, Outcome};
 /// One for the process, since a client's connections belong to the runtime that opened them. Its one thread tends
 /// them between calls, and each call runs on its caller's.
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-    Builder::new_multi_thread().worker_threads(1).thread_name("structout").enable_all().build()
+    Builder::new_multi_thread()
+        .worker_threads(1)
+        .thread_name("structout")
+        .enable_all()
+        .build()
 });
 
 /// # From synchronous code
@@ -44,9 +48,10 @@ impl<T: LlmOutput + Send> Extract<T> {
         }
         match &*RUNTIME {
             Ok(runtime) => runtime.block_on(self.run()),
-            Err(error) => {
-                Err(Failure::config(format!("cannot start a runtime for blocking calls: {error}")).into())
-            }
+            Err(error) => Err(Failure::config(format!(
+                "cannot start a runtime for blocking calls: {error}"
+            ))
+            .into()),
         }
     }
 }

@@ -47,7 +47,10 @@ impl<T: LlmOutput + Send> Extract<T> {
             requests: requests.len(),
             usage,
             cost: cost(prices.tariff(&profile.id()), &requests),
-            batch_cost: cost(prices.batch_tariff(profile).filter(|_| fits_batch), &requests),
+            batch_cost: cost(
+                prices.batch_tariff(profile).filter(|_| fits_batch),
+                &requests,
+            ),
         })
     }
 }

@@ -46,7 +46,11 @@ pub struct Extract<T> {
 impl Client {
     /// Asks for a `T` drawn from `input`. Nothing is sent until the call is awaited, run or streamed.
     pub fn extract<T: LlmOutput + Send>(&self, input: impl Into<String>) -> Extract<T> {
-        Extract::new(Job::new(self.clone(), contract::<T>().clone(), input.into()))
+        Extract::new(Job::new(
+            self.clone(),
+            contract::<T>().clone(),
+            input.into(),
+        ))
     }
 
     /// The same for an [`Output`], such as a JSON Schema that is known only at run time.
@@ -55,7 +59,11 @@ impl Client {
         output: &Output<T>,
         input: impl Into<String>,
     ) -> Extract<T> {
-        Extract::new(Job::new(self.clone(), output.contract.clone(), input.into()))
+        Extract::new(Job::new(
+            self.clone(),
+            output.contract.clone(),
+            input.into(),
+        ))
     }
 
     /// Goes on with a paused run. Add its tools, checks and headers again; its prompt, model and mode come from
@@ -65,7 +73,11 @@ impl Client {
     }
 
     /// The same for a run that [`Client::extract_as`] began.
-    pub fn resume_as<T: LlmOutput + Send>(&self, output: &Output<T>, checkpoint: Checkpoint) -> Extract<T> {
+    pub fn resume_as<T: LlmOutput + Send>(
+        &self,
+        output: &Output<T>,
+        checkpoint: Checkpoint,
+    ) -> Extract<T> {
         let mut job = Job::new(self.clone(), output.contract.clone(), String::new());
         checkpoint.suggest_to(&mut job.task);
         job.resume = Some(Box::new(checkpoint));
@@ -76,7 +88,13 @@ impl Client {
 /// # The prompt
 impl<T: LlmOutput + Send> Extract<T> {
     fn new(job: Job) -> Self {
-        Self { job, checks: Checks { plain: Vec::new(), awaited: Vec::new() } }
+        Self {
+            job,
+            checks: Checks {
+                plain: Vec::new(),
+                awaited: Vec::new(),
+            },
+        }
     }
 
     fn input(&mut self) -> &mut Input {
@@ -128,9 +146,9 @@ impl<T: LlmOutput + Send> Extract<T> {
         match answer {
             Ok(answer) => self.job.input.examples.push((input, answer)),
             Err(wrong) => {
-                self.job
-                    .mistake
-                    .get_or_insert(Failure::config(format!("example {number} is not valid: {wrong}")));
+                self.job.mistake.get_or_insert(Failure::config(format!(
+                    "example {number} is not valid: {wrong}"
+                )));
             }
         }
         self
@@ -143,7 +161,11 @@ impl<T: LlmOutput + Send> Extract<T> {
         path: impl Into<String>,
         choices: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.job.task.settings.choices.push((path.into(), choices.into_iter().map(Into::into).collect()));
+        self.job
+            .task
+            .settings
+            .choices
+            .push((path.into(), choices.into_iter().map(Into::into).collect()));
         self
     }
 
@@ -155,8 +177,15 @@ impl<T: LlmOutput + Send> Extract<T> {
         choices: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
         let path = path.into();
-        let choices: Vec<_> = choices.into_iter().map(|(name, docs)| (name.into(), docs.into())).collect();
-        self.settings().descriptions.entry(path.clone()).or_default().extend(choices.clone());
+        let choices: Vec<_> = choices
+            .into_iter()
+            .map(|(name, docs)| (name.into(), docs.into()))
+            .collect();
+        self.settings()
+            .descriptions
+            .entry(path.clone())
+            .or_default()
+            .extend(choices.clone());
         self.choices(path, choices.into_iter().map(|(name, _)| name))
     }
 
@@ -218,8 +247,16 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 
     /// Merges a member into every request body. Objects merge, and null removes a member.
-    pub fn extra_body(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
-        self.job.task.settings.extra_body.insert(key.into(), value.into());
+    pub fn extra_body(
+        mut self,
+        key: impl Into<String>,
+        value: impl Into<serde_json::Value>,
+    ) -> Self {
+        self.job
+            .task
+            .settings
+            .extra_body
+            .insert(key.into(), value.into());
         self
     }
 
@@ -233,12 +270,18 @@ impl<T: LlmOutput + Send> Extract<T> {
 /// # Checks and tools
 impl<T: LlmOutput + Send> Extract<T> {
     /// Adds a check. It runs whenever the answer decodes, so the value may still break a constraint.
-    pub fn check(self, check: impl Fn(&T) -> Result<(), Violation> + Send + Sync + 'static) -> Self {
+    pub fn check(
+        self,
+        check: impl Fn(&T) -> Result<(), Violation> + Send + Sync + 'static,
+    ) -> Self {
         self.check_all(move |value| check(value).err().into_iter().collect())
     }
 
     /// Adds a check that can find several violations at once.
-    pub fn check_all(mut self, check: impl Fn(&T) -> Vec<Violation> + Send + Sync + 'static) -> Self {
+    pub fn check_all(
+        mut self,
+        check: impl Fn(&T) -> Vec<Violation> + Send + Sync + 'static,
+    ) -> Self {
         self.checks.plain.push(Arc::new(check));
         self
     }
@@ -248,7 +291,9 @@ impl<T: LlmOutput + Send> Extract<T> {
     where
         F: Future<Output = Result<(), CheckError>> + Send + 'static,
     {
-        self.checks.awaited.push(Arc::new(move |value| Box::pin(check(value))));
+        self.checks
+            .awaited
+            .push(Arc::new(move |value| Box::pin(check(value))));
         self
     }
 
@@ -318,12 +363,17 @@ impl<T: LlmOutput + Send> IntoFuture for Extract<T> {
 
 impl<T> Clone for Extract<T> {
     fn clone(&self) -> Self {
-        Self { job: self.job.clone(), checks: self.checks.clone() }
+        Self {
+            job: self.job.clone(),
+            checks: self.checks.clone(),
+        }
     }
 }
 
 impl<T> fmt::Debug for Extract<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Extract").field("schema", &self.job.task.contract.name).finish_non_exhaustive()
+        f.debug_struct("Extract")
+            .field("schema", &self.job.task.contract.name)
+            .finish_non_exhaustive()
     }
 }

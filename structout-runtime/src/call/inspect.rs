@@ -8,7 +8,10 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// The answer's schema, before the call's choices narrow it.
     #[cfg(feature = "bundle")]
     pub(crate) fn answer_schema(&self) -> &crate::schema::Schema {
-        self.job.task.contract.schema(crate::schema::Dialect::OpenAi)
+        self.job
+            .task
+            .contract
+            .schema(crate::schema::Dialect::OpenAi)
     }
 
     /// The call's tools, without the one that gives the answer.
@@ -23,7 +26,12 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 
     pub(crate) fn tool_contracts(&self) -> Vec<SharedContract> {
-        self.job.task.tools.iter().map(|tool| tool.contract.clone()).collect()
+        self.job
+            .task
+            .tools
+            .iter()
+            .map(|tool| tool.contract.clone())
+            .collect()
     }
 
     /// A hash of the settings that shape the answer. Retries, time limits and budgets are left out, so that they
@@ -35,7 +43,10 @@ impl<T: LlmOutput + Send> Extract<T> {
             version.degraded = false;
         }
         settings.prompt_cache = crate::PromptCache::Off;
-        let model = settings.model.take().unwrap_or_else(|| job.client.model().profile().id());
+        let model = settings
+            .model
+            .take()
+            .unwrap_or_else(|| job.client.model().profile().id());
         let settings = crate::run::stored::Settings::from(settings);
         let tools: Vec<_> = task
             .tools
@@ -44,12 +55,20 @@ impl<T: LlmOutput + Send> Extract<T> {
                 [
                     tool.name(),
                     tool.description(),
-                    tool.contract.journal_fingerprint(crate::schema::Dialect::OpenAi),
+                    tool.contract
+                        .journal_fingerprint(crate::schema::Dialect::OpenAi),
                 ]
             })
             .collect();
         let turns = [task.limits.reasks, task.limits.tool_turns];
-        let mut all = serde_json::json!([model, settings, job.input.examples, tools, turns, task.read_only]);
+        let mut all = serde_json::json!([
+            model,
+            settings,
+            job.input.examples,
+            tools,
+            turns,
+            task.read_only
+        ]);
         #[cfg(feature = "chunks")]
         if let Some(chunks) = job.chunks {
             all = serde_json::json!([all, chunks.chars, chunks.overlap, chunks.settles]);
@@ -60,14 +79,21 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// What a threshold that is found with this call is tied to, if it measures a confidence.
     pub(crate) fn prompt_digest(&self) -> Option<String> {
-        self.job.task.settings.confidence.then(|| self.job.prompt_digest())
+        self.job
+            .task
+            .settings
+            .confidence
+            .then(|| self.job.prompt_digest())
     }
 
     /// Rewrites all the text that the model reads of the call's input and of its tools' results.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn redacted(mut self, redact: &crate::tool::redacted::Redactor) -> Self {
         for tool in &mut self.job.tools {
-            let redacted = crate::tool::redacted::Redacted { tool: tool.clone(), redact: redact.clone() };
+            let redacted = crate::tool::redacted::Redacted {
+                tool: tool.clone(),
+                redact: redact.clone(),
+            };
             *tool = std::sync::Arc::new(redacted);
         }
         self.map_text(&**redact)
@@ -81,8 +107,16 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Keeps a case's own label out of the examples. It says whether a fixed one had it.
     pub(crate) fn hide(&mut self, id: &str, input: &str) -> bool {
-        let hidden = self.job.input.hidden.insert(crate::examples::Hidden::new(id, input));
-        self.job.input.examples.iter().any(|(example, _)| hidden.has_input(example))
+        let hidden = self
+            .job
+            .input
+            .hidden
+            .insert(crate::examples::Hidden::new(id, input));
+        self.job
+            .input
+            .examples
+            .iter()
+            .any(|(example, _)| hidden.has_input(example))
     }
 
     #[cfg(feature = "bundle")]
@@ -98,8 +132,16 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 
     #[cfg(feature = "bundle")]
-    pub(crate) fn pin_descriptions(mut self, of: &str, descriptions: &crate::contract::Descriptions) -> Self {
-        self.job.task.settings.pinned_descriptions.insert(of.to_owned(), descriptions.clone());
+    pub(crate) fn pin_descriptions(
+        mut self,
+        of: &str,
+        descriptions: &crate::contract::Descriptions,
+    ) -> Self {
+        self.job
+            .task
+            .settings
+            .pinned_descriptions
+            .insert(of.to_owned(), descriptions.clone());
         self.job.task.redescribe();
         self
     }

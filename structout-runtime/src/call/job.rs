@@ -11,7 +11,8 @@ use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Rec
 use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
 use crate::tool::{AnyTool, ToolSpec};
 
-pub(super) type Precondition = dyn Fn(&Schema, &[ToolDefinition]) -> Result<(), String> + Send + Sync;
+pub(super) type Precondition =
+    dyn Fn(&Schema, &[ToolDefinition]) -> Result<(), String> + Send + Sync;
 
 #[derive(Clone)]
 pub(super) struct Job {
@@ -47,7 +48,10 @@ impl Job {
         Self {
             task: client.task(contract),
             client,
-            input: Input { text, ..Input::default() },
+            input: Input {
+                text,
+                ..Input::default()
+            },
             tools: Vec::new(),
             preconditions: Vec::new(),
             pace: None,
@@ -76,11 +80,16 @@ impl Job {
         let mut hooks = self.client.hooks().clone();
         // Only an audit record shows the digest, and a run with tools may be resumed by a client that writes one.
         let needs_digest = !hooks.on_audit.is_empty() || !self.tools.is_empty();
-        let input_digest = if needs_digest { self.input.digest() } else { String::new() };
+        let input_digest = if needs_digest {
+            self.input.digest()
+        } else {
+            String::new()
+        };
         #[cfg(feature = "chunks")]
         let chunked = self.chunks.map(|chunks| {
             // While one chunk sits out a rate limit, so do the others.
-            self.pace.get_or_insert_with(|| Pace::new(std::time::Duration::ZERO));
+            self.pace
+                .get_or_insert_with(|| Pace::new(std::time::Duration::ZERO));
             chunks.of(&mut self.input)
         });
         let caps = self.caps();
@@ -100,7 +109,15 @@ impl Job {
         };
         let machine = Machine::new(self.task, lineup, opening, input_digest);
         let limiters = self.client.limiters().clone();
-        let means = Means { models, tools: self.tools, hooks, feed, caps, limiters, is_in_batch };
+        let means = Means {
+            models,
+            tools: self.tools,
+            hooks,
+            feed,
+            caps,
+            limiters,
+            is_in_batch,
+        };
         let driver = Driver::new(machine, means).with_recall(recall);
         #[cfg(feature = "chunks")]
         let driver = driver.in_chunks(chunked);
@@ -110,7 +127,11 @@ impl Job {
     fn caps(&self) -> Vec<Arc<Cap>> {
         let own = self.task.limits.cost.map(|most| Cap::new("run", most));
         if let (Some(own), Some(checkpoint)) = (&own, &self.resume) {
-            checkpoint.report().attempts.iter().for_each(|attempt| own.pay(attempt.cost_toward_cap()));
+            checkpoint
+                .report()
+                .attempts
+                .iter()
+                .for_each(|attempt| own.pay(attempt.cost_toward_cap()));
         }
         own.into_iter().chain(self.cap.clone()).collect()
     }
@@ -122,11 +143,15 @@ impl Job {
             return None;
         }
         #[cfg(feature = "chunks")]
-        let chunks =
-            self.chunks.map(|chunks| serde_json::json!([chunks.chars, chunks.overlap, chunks.settles]));
+        let chunks = self
+            .chunks
+            .map(|chunks| serde_json::json!([chunks.chars, chunks.overlap, chunks.settles]));
         #[cfg(not(feature = "chunks"))]
         let chunks = None;
-        Some(Box::new(Recall { cache: cache.clone(), chunks }))
+        Some(Box::new(Recall {
+            cache: cache.clone(),
+            chunks,
+        }))
     }
 
     pub(super) fn vetted_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {
@@ -135,11 +160,16 @@ impl Job {
         }
         self.task.vet()?;
         #[cfg(feature = "chunks")]
-        self.chunks.iter().try_for_each(|chunks| chunks.vet(&self.task, &self.input))?;
+        self.chunks
+            .iter()
+            .try_for_each(|chunks| chunks.vet(&self.task, &self.input))?;
         for holds in &self.preconditions {
             let dialect = Dialect::OpenAi;
-            holds(self.task.contract.schema(dialect), &self.task.definitions(dialect))
-                .map_err(Failure::config)?;
+            holds(
+                self.task.contract.schema(dialect),
+                &self.task.definitions(dialect),
+            )
+            .map_err(Failure::config)?;
         }
         if self.resume.is_none() {
             self.task.vet_keys()?;
@@ -157,7 +187,13 @@ impl Job {
         if let Some(problem) = prices.problem() {
             return Err(Failure::config(problem));
         }
-        for most in self.task.limits.cost.into_iter().chain(self.cap.as_ref().map(|cap| cap.most)) {
+        for most in self
+            .task
+            .limits
+            .cost
+            .into_iter()
+            .chain(self.cap.as_ref().map(|cap| cap.most))
+        {
             prices.vet_cap(most, models)?;
         }
         Ok(())

@@ -3,7 +3,9 @@ use std::time::Duration;
 use crate::contract::{Contract, Form};
 use crate::decode::Reading;
 use crate::decode::reader::Reader;
-use crate::model::{Effort, ErrorKind, Failure, Finish, Format, Message, Mode, Origin, Reply, Usage};
+use crate::model::{
+    Effort, ErrorKind, Failure, Finish, Format, Message, Mode, Origin, Reply, Usage,
+};
 use crate::output::contract;
 use crate::run::{Plan, Settings};
 use crate::{Client, Error, LlmOutput};
@@ -42,10 +44,26 @@ impl Client {
             return Err(Failure::config(flaw).into());
         }
         let refused = |mode, detail| {
-            Ok(Probe { accepted: false, enforced: false, mode, detail, usage: Usage::default() })
+            Ok(Probe {
+                accepted: false,
+                enforced: false,
+                mode,
+                detail,
+                usage: Usage::default(),
+            })
         };
         let task = self.task(contract.clone());
-        let plan = |mode| Plan::choose(profile, contract, &Settings { mode, ..task.settings.clone() }, false);
+        let plan = |mode| {
+            Plan::choose(
+                profile,
+                contract,
+                &Settings {
+                    mode,
+                    ..task.settings.clone()
+                },
+                false,
+            )
+        };
         let reasoning = match plan(Some(Mode::Native)) {
             Ok(plan) => plan.reasoning,
             Err(failure) => return refused(plan(None)?.mode, failure.message),
@@ -57,11 +75,23 @@ impl Client {
         request.reasoning = reasoning;
         request.max_tokens = Some(TOKEN_CAP + reasoning.map_or(0, Effort::tokens));
         model.prepare().await?;
-        let slow = |_| Failure::new(ErrorKind::Timeout, "the probe got no reply in 5 minutes; try later");
-        let reply = match tokio::time::timeout(TIMEOUT, model.send(&request, None)).await.map_err(slow)? {
+        let slow = |_| {
+            Failure::new(
+                ErrorKind::Timeout,
+                "the probe got no reply in 5 minutes; try later",
+            )
+        };
+        let reply = match tokio::time::timeout(TIMEOUT, model.send(&request, None))
+            .await
+            .map_err(slow)?
+        {
             Err(failure) if failure.kind == ErrorKind::BadRequest && !lacks_model(&failure) => {
                 return refused(
-                    if profile.modes.contains(&Mode::Json) { Mode::Json } else { Mode::Prompt },
+                    if profile.modes.contains(&Mode::Json) {
+                        Mode::Json
+                    } else {
+                        Mode::Prompt
+                    },
                     failure.to_string(),
                 );
             }
@@ -69,25 +99,41 @@ impl Client {
         };
         let enforced = keeps_to(contract, &reply)?;
         let (mode, detail) = if enforced {
-            (Mode::Native, "the reply kept to the schema against the prompt's wish")
+            (
+                Mode::Native,
+                "the reply kept to the schema against the prompt's wish",
+            )
         } else {
-            (Mode::Prompt, "the provider took the schema, but the reply did not keep to it")
+            (
+                Mode::Prompt,
+                "the provider took the schema, but the reply did not keep to it",
+            )
         };
-        Ok(Probe { accepted: true, enforced, mode, detail: detail.into(), usage: reply.usage })
+        Ok(Probe {
+            accepted: true,
+            enforced,
+            mode,
+            detail: detail.into(),
+            usage: reply.usage,
+        })
     }
 }
 
 fn lacks_model(failure: &Failure) -> bool {
     failure.status == Some(404)
-        || matches!(failure.code.as_deref(), Some("model_not_found" | "invalid_model"))
+        || matches!(
+            failure.code.as_deref(),
+            Some("model_not_found" | "invalid_model")
+        )
 }
 
 fn keeps_to(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
     let text = reply.turn.text.trim();
     match &reply.finish {
-        Finish::Refusal(_) => {
-            Err(Failure::new(ErrorKind::Refused, "the model refused the probe, so it tells nothing"))
-        }
+        Finish::Refusal(_) => Err(Failure::new(
+            ErrorKind::Refused,
+            "the model refused the probe, so it tells nothing",
+        )),
         Finish::Length if text.is_empty() => Err(Failure::new(
             ErrorKind::Truncated,
             "the model spent the probe's tokens on reasoning, so it tells nothing",
@@ -98,13 +144,23 @@ fn keeps_to(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
         // The reply is cut off, or a conversion that no schema can state refused it. Its keys still tell.
         finish => {
             let (root, reader) = (contract.wrapped_root(), Reader::read(text));
-            let Form::Object(object) = &contract.resolve(&root).form else { return Ok(false) };
-            let keys = reader.candidates.first().map_or(&[][..], |candidate| candidate.tree.members());
-            let is_enough =
-                if *finish == Finish::Length { !keys.is_empty() } else { keys.len() == object.props.len() };
+            let Form::Object(object) = &contract.resolve(&root).form else {
+                return Ok(false);
+            };
+            let keys = reader
+                .candidates
+                .first()
+                .map_or(&[][..], |candidate| candidate.tree.members());
+            let is_enough = if *finish == Finish::Length {
+                !keys.is_empty()
+            } else {
+                keys.len() == object.props.len()
+            };
             Ok(text.starts_with('{')
                 && is_enough
-                && keys.iter().all(|(key, _)| object.props.iter().any(|prop| prop.name == *key)))
+                && keys
+                    .iter()
+                    .all(|(key, _)| object.props.iter().any(|prop| prop.name == *key)))
         }
     }
 }

@@ -74,7 +74,10 @@ impl Job {
         let schema = self.task.contract.schema(Dialect::Standard);
         let mut tools = Vec::new();
         for tool in &self.task.tools {
-            let arguments = tool.contract.schema(Dialect::Standard).structural_fingerprint();
+            let arguments = tool
+                .contract
+                .schema(Dialect::Standard)
+                .structural_fingerprint();
             tools.push([tool.name(), tool.description(), arguments]);
         }
         let mut all = serde_json::json!({
@@ -102,7 +105,10 @@ impl Job {
             return Err(Failure::config(problem));
         }
         let prompt = self.prompt_digest();
-        for guarantee in thresholds.iter().filter_map(|threshold| threshold.guarantee.as_ref()) {
+        for guarantee in thresholds
+            .iter()
+            .filter_map(|threshold| threshold.guarantee.as_ref())
+        {
             if guarantee.prompt != prompt {
                 return Err(Failure::config(format!(
                     "the threshold for {} was found with other instructions, examples, settings or another type; \
@@ -112,7 +118,11 @@ impl Job {
             }
         }
         let is_unknown = |field: &&String| self.task.contract.find(field).is_empty();
-        if let Some(field) = thresholds.iter().flat_map(|threshold| &threshold.fields).find(is_unknown) {
+        if let Some(field) = thresholds
+            .iter()
+            .flat_map(|threshold| &threshold.fields)
+            .find(is_unknown)
+        {
             return Err(Failure::config(format!(
                 "a threshold names `{field}`, which is not a field of the type"
             )));

@@ -28,15 +28,20 @@ impl Constraint {
                 (Num::Single(number), bound) => self.within(number, bound.as_f64() as f32),
                 (number, bound) => self.within(number.as_f64(), bound.as_f64()),
             },
-            (Self::OneOfInts(options), Subject::Number(Num::Int(number))) => options.contains(&number),
+            (Self::OneOfInts(options), Subject::Number(Num::Int(number))) => {
+                options.contains(&number)
+            }
             (Self::MinLength(min), Subject::Items(count)) => count as u64 >= *min,
             (Self::MaxLength(max), Subject::Items(count)) => count as u64 <= *max,
             // A character takes one to four bytes, so most strings need no counting.
-            (Self::MinLength(min), Subject::Text(text, _)) if text.len().div_ceil(4) as u64 >= *min => true,
-            (Self::MaxLength(max), Subject::Text(text, _)) if text.len() as u64 <= *max => true,
-            (Self::Quoted, Subject::Number(number)) => {
-                sources.is_none_or(|sources| sources.allow(Quoting::of(number), &number.to_string()))
+            (Self::MinLength(min), Subject::Text(text, _))
+                if text.len().div_ceil(4) as u64 >= *min =>
+            {
+                true
             }
+            (Self::MaxLength(max), Subject::Text(text, _)) if text.len() as u64 <= *max => true,
+            (Self::Quoted, Subject::Number(number)) => sources
+                .is_none_or(|sources| sources.allow(Quoting::of(number), &number.to_string())),
             (_, Subject::Text(text, form)) => self.allows_text(text, form, sources),
             _ => true,
         }
@@ -52,14 +57,17 @@ impl Constraint {
             Self::AnyUrl => text.validate_url(),
             Self::Url(hosts) => is_web_url(text, hosts),
             Self::Quoted => sources.is_none_or(|sources| sources.allow(form.quoting, text)),
-            _ => self.text_bound().zip(form.order).is_none_or(|((side, bound), order)| {
-                order(text, &bound).is_some_and(|ordering| match side {
-                    Side::Min => ordering.is_ge(),
-                    Side::Max => ordering.is_le(),
-                    Side::Above => ordering.is_gt(),
-                    Side::Below => ordering.is_lt(),
-                })
-            }),
+            _ => self
+                .text_bound()
+                .zip(form.order)
+                .is_none_or(|((side, bound), order)| {
+                    order(text, &bound).is_some_and(|ordering| match side {
+                        Side::Min => ordering.is_ge(),
+                        Side::Max => ordering.is_le(),
+                        Side::Above => ordering.is_gt(),
+                        Side::Below => ordering.is_lt(),
+                    })
+                }),
         }
     }
 
@@ -77,10 +85,15 @@ impl Constraint {
 fn is_web_url(text: &str, hosts: &[&str]) -> bool {
     // Parsers disagree on these characters, and the text is kept as it is, for any of them to read later.
     let unambiguous = !text.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control());
-    let Some(url) = url::Url::parse(text).ok().filter(|_| unambiguous) else { return false };
-    let is_host = |allowed: &&str| url::Host::parse(allowed).ok() == url.host().map(|host| host.to_owned());
+    let Some(url) = url::Url::parse(text).ok().filter(|_| unambiguous) else {
+        return false;
+    };
+    let is_host =
+        |allowed: &&str| url::Host::parse(allowed).ok() == url.host().map(|host| host.to_owned());
     matches!(url.scheme(), "http" | "https")
-        && text.get(url.scheme().len()..).is_some_and(|rest| rest.starts_with("://"))
+        && text
+            .get(url.scheme().len()..)
+            .is_some_and(|rest| rest.starts_with("://"))
         && (hosts.is_empty() || hosts.iter().any(is_host))
 }
 
@@ -109,13 +122,18 @@ pub(crate) fn breach(
             format!(", but has {}", text.chars().count())
         }
         _ if sensitive => String::new(),
-        (Constraint::Quoted, Subject::Text(text, _)) => format!(", but {} is not there", excerpt(text)),
+        (Constraint::Quoted, Subject::Text(text, _)) => {
+            format!(", but {} is not there", excerpt(text))
+        }
         (Constraint::Quoted, Subject::Number(number)) => format!(", but {number} is not there"),
         (_, Subject::Text(text, _)) => format!(", but is {}", excerpt(text)),
         (_, Subject::Number(number)) => format!(", but is {number}"),
     };
-    let kind =
-        if matches!(constraint, Constraint::Quoted) { ViolationKind::Quote } else { ViolationKind::Schema };
+    let kind = if matches!(constraint, Constraint::Quoted) {
+        ViolationKind::Quote
+    } else {
+        ViolationKind::Schema
+    };
     Violation::of(kind, path, format!("must {demand}{found}"))
 }
 

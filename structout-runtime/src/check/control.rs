@@ -16,13 +16,19 @@ pub(crate) fn stray(text: &str, sources: Option<&Sources>) -> Option<char> {
     bytes.iter().enumerate().find_map(|(at, &byte)| {
         in_formula ^= byte == b'$' && bytes.get(at + 1) != Some(&b'$');
         let split = || {
-            text[at + 1..]
-                .split_at(bytes[at + 1..].iter().take_while(|next| next.is_ascii_lowercase()).count())
+            text[at + 1..].split_at(
+                bytes[at + 1..]
+                    .iter()
+                    .take_while(|next| next.is_ascii_lowercase())
+                    .count(),
+            )
         };
         let starts_command = |letter: char| {
             let (word, after) = split();
-            let is_among =
-                |all: &str| all.split(' ').any(|command| command.strip_prefix(letter) == Some(word));
+            let is_among = |all: &str| {
+                all.split(' ')
+                    .any(|command| command.strip_prefix(letter) == Some(word))
+            };
             let is_tex = (in_formula && at < last_dollar) || after.starts_with('{');
             is_among(COMMANDS) || (is_tex && is_among(SHORT_COMMANDS))
         };
@@ -34,7 +40,8 @@ pub(crate) fn stray(text: &str, sources: Option<&Sources>) -> Option<char> {
             _ => true,
         };
         // Nearly every source has a line break, so that is no excuse.
-        let is_copied = || byte != b'\n' && sources.is_some_and(|sources| sources.have_control(byte));
+        let is_copied =
+            || byte != b'\n' && sources.is_some_and(|sources| sources.have_control(byte));
         (is_slip && !is_copied()).then_some(char::from(byte))
     })
 }

@@ -33,7 +33,8 @@ impl Leaf for String {
 
 impl Leaf for serde_json::Value {
     fn text(&self) -> String {
-        self.as_str().map_or_else(|| self.to_string(), str::to_owned)
+        self.as_str()
+            .map_or_else(|| self.to_string(), str::to_owned)
     }
 
     fn replace_with(&mut self, masked: String) {
@@ -56,8 +57,12 @@ impl Mask {
     pub(crate) fn add(&mut self, tree: &Tree, within: bool) {
         let within = within || tree.sensitive;
         match &tree.value {
-            Value::Text(text) if within => self.insert(tree.quoting.unwrap_or(Quoting::Text), text.clone()),
-            Value::Number(number) if within => self.insert(Quoting::of(*number), number.to_string()),
+            Value::Text(text) if within => {
+                self.insert(tree.quoting.unwrap_or(Quoting::Text), text.clone())
+            }
+            Value::Number(number) if within => {
+                self.insert(Quoting::of(*number), number.to_string())
+            }
             Value::Json(json) if within => self.add_json(json),
             _ => tree.parts().for_each(|part| self.add(part, within)),
         }
@@ -68,7 +73,9 @@ impl Mask {
             serde_json::Value::String(text) => self.insert(Quoting::Text, text.clone()),
             serde_json::Value::Number(number) => self.insert(Quoting::Double, number.to_string()),
             serde_json::Value::Array(items) => items.iter().for_each(|item| self.add_json(item)),
-            serde_json::Value::Object(members) => members.values().for_each(|member| self.add_json(member)),
+            serde_json::Value::Object(members) => {
+                members.values().for_each(|member| self.add_json(member))
+            }
             serde_json::Value::Bool(_) | serde_json::Value::Null => {}
         }
     }
@@ -111,7 +118,10 @@ impl Mask {
         }
 
         // The search for quotes knows how dates and numbers are written.
-        let sources = Sources::new(texts.iter().map(|text| Source::new("", text)).collect(), None);
+        let sources = Sources::new(
+            texts.iter().map(|text| Source::new("", text)).collect(),
+            None,
+        );
         for (quoting, value) in &self.0 {
             for place in sources.find(*quoting, value).split(0).1 {
                 let at = Source::index_at(sources.all(), place.range.start);
@@ -119,10 +129,22 @@ impl Mask {
             }
         }
 
-        let values: BTreeSet<_> = self.0.iter().flat_map(|(_, value)| spellings(value)).collect();
-        let literal = AhoCorasick::new(values.iter().filter(|value| value.len() >= MIN_SECRET_BYTES));
-        let loose =
-            AhoCorasick::new(values.iter().map(|value| fold(value).0).filter(|value| !value.is_empty()));
+        let values: BTreeSet<_> = self
+            .0
+            .iter()
+            .flat_map(|(_, value)| spellings(value))
+            .collect();
+        let literal = AhoCorasick::new(
+            values
+                .iter()
+                .filter(|value| value.len() >= MIN_SECRET_BYTES),
+        );
+        let loose = AhoCorasick::new(
+            values
+                .iter()
+                .map(|value| fold(value).0)
+                .filter(|value| !value.is_empty()),
+        );
         for (text, ranges) in texts.iter().zip(&mut found) {
             match (&literal, &loose) {
                 (Ok(literal), Ok(loose)) => {
@@ -156,9 +178,14 @@ fn fold(text: &str) -> (String, Vec<usize>) {
     let mut origins = Vec::new();
     for (at, character) in text.char_indices() {
         // Upper case first makes `ß` equal to `ss`, and a final sigma to any other.
-        let letters =
-            decomposer.normalize_iter([character].into_iter()).filter(|part| part.is_alphanumeric());
-        folded.extend(letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase));
+        let letters = decomposer
+            .normalize_iter([character].into_iter())
+            .filter(|part| part.is_alphanumeric());
+        folded.extend(
+            letters
+                .flat_map(char::to_uppercase)
+                .flat_map(char::to_lowercase),
+        );
         origins.resize(folded.len(), at);
     }
     (folded, origins)
@@ -167,10 +194,15 @@ fn fold(text: &str) -> (String, Vec<usize>) {
 /// Finds values whatever their letter case, and whatever stands between their letters and digits.
 fn find_loosely(values: &AhoCorasick, text: &str) -> Vec<Range<usize>> {
     let (folded, origins) = fold(text);
-    let is_word = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);
+    let is_word = |at: usize| {
+        text.as_bytes()
+            .get(at)
+            .is_some_and(u8::is_ascii_alphanumeric)
+    };
     // The letter of an escape such as `\n` is no part of a word.
     let follows_escape = |at: usize| at > 1 && text.as_bytes()[at - 2] == b'\\';
-    let is_inside_word = |at: usize| at > 0 && is_word(at - 1) && is_word(at) && !follows_escape(at);
+    let is_inside_word =
+        |at: usize| at > 0 && is_word(at - 1) && is_word(at) && !follows_escape(at);
 
     let mut ranges = Vec::new();
     for hit in values.find_overlapping_iter(&folded) {
@@ -200,7 +232,10 @@ pub(crate) fn masked(text: &str, part: Range<usize>, hidden: &[Range<usize>]) ->
     let first = hidden.partition_point(|range| range.end <= part.start);
     let mut shown = String::new();
     let mut at = part.start;
-    for range in hidden[first..].iter().take_while(|range| range.start < part.end && !part.is_empty()) {
+    for range in hidden[first..]
+        .iter()
+        .take_while(|range| range.start < part.end && !part.is_empty())
+    {
         shown.extend([text.get(at..range.start).unwrap_or_default(), REDACTED]);
         at = range.end;
     }
@@ -210,10 +245,12 @@ pub(crate) fn masked(text: &str, part: Range<usize>, hidden: &[Range<usize>]) ->
 /// Adds each string and number within a JSON value to `leaves`.
 pub(crate) fn leaves_in<'a>(json: &'a mut serde_json::Value, leaves: &mut Vec<&'a mut dyn Leaf>) {
     match json {
-        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| leaves_in(item, leaves)),
-        serde_json::Value::Object(members) => {
-            members.values_mut().for_each(|member| leaves_in(member, leaves))
+        serde_json::Value::Array(items) => {
+            items.iter_mut().for_each(|item| leaves_in(item, leaves))
         }
+        serde_json::Value::Object(members) => members
+            .values_mut()
+            .for_each(|member| leaves_in(member, leaves)),
         serde_json::Value::Bool(_) | serde_json::Value::Null => {}
         leaf => leaves.push(leaf),
     }

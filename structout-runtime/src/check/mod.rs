@@ -60,7 +60,13 @@ impl Violation {
     }
 
     pub(crate) fn of(kind: ViolationKind, path: &str, message: impl Into<String>) -> Self {
-        Self { path: path.to_owned(), message: message.into(), kind, needs_review: false, nearest: None }
+        Self {
+            path: path.to_owned(),
+            message: message.into(),
+            kind,
+            needs_review: false,
+            nearest: None,
+        }
     }
 
     /// Points at a part of the value that the rule was given, by wire path.
@@ -165,14 +171,21 @@ pub(crate) fn list(violations: &[Violation], separator: &str) -> String {
 /// The same for a model, with the passages that it may have meant.
 pub(crate) fn feedback(violations: &[Violation]) -> String {
     lines(violations, "\n- ", |violation| match violation.nearest() {
-        Some(passage) => format!("{violation}; the nearest passage is {}", serde_json::Value::from(passage)),
+        Some(passage) => format!(
+            "{violation}; the nearest passage is {}",
+            serde_json::Value::from(passage)
+        ),
         None => violation.to_string(),
     })
 }
 
 /// A violation that asks for a person is left out: it must not press the model to make something up.
 pub(crate) fn feedback_on_answer(violations: &[Violation]) -> String {
-    let own: Vec<_> = violations.iter().filter(|violation| !violation.is_for_review()).cloned().collect();
+    let own: Vec<_> = violations
+        .iter()
+        .filter(|violation| !violation.is_for_review())
+        .cloned()
+        .collect();
     feedback(&own)
 }
 

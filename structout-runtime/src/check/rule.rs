@@ -67,7 +67,9 @@ impl At<'_> {
         value: &T,
         rule: impl FnOnce(&A) -> V,
     ) {
-        let Some(value) = value.argument().filter(|_| self.runs_rules()) else { return };
+        let Some(value) = value.argument().filter(|_| self.runs_rules()) else {
+            return;
+        };
         for violation in rule(value).violations() {
             self.report(violation.under(&self.path()));
         }

@@ -24,9 +24,13 @@ impl Secrets {
 
     pub(crate) fn of_all<'t>(trees: impl IntoIterator<Item = &'t Tree>, within: bool) -> Self {
         let mut secrets = Self(Vec::new());
-        trees.into_iter().for_each(|tree| secrets.gather(tree, within));
+        trees
+            .into_iter()
+            .for_each(|tree| secrets.gather(tree, within));
         secrets.0.retain(|secret| !secret.trim().is_empty());
-        secrets.0.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        secrets
+            .0
+            .sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         secrets.0.dedup();
         secrets
     }
@@ -37,15 +41,17 @@ impl Secrets {
             Value::Text(text) if within => {
                 self.add(text);
                 // A date or an id prints in its type's own way, which may have a space for the `T` and another zone.
-                if let Some(serde_json::Value::String(normal)) = tree.normal.and_then(|normal| normal(text)) {
-                    let spaced =
-                        [text, &normal].map(|text| text.replacen('T', " ", 1).chars().take(19).collect());
+                if let Some(serde_json::Value::String(normal)) =
+                    tree.normal.and_then(|normal| normal(text))
+                {
+                    let spaced = [text, &normal]
+                        .map(|text| text.replacen('T', " ", 1).chars().take(19).collect());
                     self.0.extend(spaced.into_iter().chain([normal]));
                 }
             }
-            Value::Number(number) if within => {
-                self.0.extend([number.to_string(), number.as_f64().to_string()])
-            }
+            Value::Number(number) if within => self
+                .0
+                .extend([number.to_string(), number.as_f64().to_string()]),
             Value::Json(json) if within => self.gather_json(json),
             _ => tree.parts().for_each(|part| self.gather(part, within)),
         }
@@ -65,17 +71,33 @@ impl Secrets {
 
     /// A message may hold the text as it is, or as `{:?}` or JSON writes it.
     fn add(&mut self, text: &str) {
-        let quoted = [format!("{text:?}"), serde_json::Value::from(text).to_string()];
-        self.0.extend(quoted.iter().map(|quoted| quoted[1..quoted.len() - 1].to_owned()));
+        let quoted = [
+            format!("{text:?}"),
+            serde_json::Value::from(text).to_string(),
+        ];
+        self.0.extend(
+            quoted
+                .iter()
+                .map(|quoted| quoted[1..quoted.len() - 1].to_owned()),
+        );
         self.0.push(text.to_owned());
     }
 
     pub(crate) fn redact<'v>(&self, violations: impl IntoIterator<Item = &'v mut Violation>) {
-        for (at, violation) in violations.into_iter().enumerate().filter(|_| !self.0.is_empty()) {
+        for (at, violation) in violations
+            .into_iter()
+            .enumerate()
+            .filter(|_| !self.0.is_empty())
+        {
             if at < SEARCHED {
                 violation.message = self.scrub(&violation.message);
-                let telling = self.0.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
-                violation.path = telling.fold(violation.path.clone(), |path, secret| without(&path, secret));
+                let telling = self
+                    .0
+                    .iter()
+                    .filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+                violation.path = telling.fold(violation.path.clone(), |path, secret| {
+                    without(&path, secret)
+                });
             } else {
                 (violation.message, violation.path) = (REDACTED.to_owned(), String::new());
             }
@@ -86,7 +108,9 @@ impl Secrets {
         if self.0.len().saturating_mul(text.len()) > SEARCHED_BYTES {
             return REDACTED.to_owned();
         }
-        self.0.iter().fold(text.to_owned(), |text, secret| without(&text, secret))
+        self.0
+            .iter()
+            .fold(text.to_owned(), |text, secret| without(&text, secret))
     }
 }
 
@@ -94,7 +118,12 @@ impl Mask {
     /// Masks the values in violations that were written before the run knew of them.
     #[cfg(feature = "client")]
     pub(crate) fn redact<'v>(&self, violations: impl IntoIterator<Item = &'v mut Violation>) {
-        self.apply(violations.into_iter().map(|one| &mut one.message as _).collect());
+        self.apply(
+            violations
+                .into_iter()
+                .map(|one| &mut one.message as _)
+                .collect(),
+        );
     }
 }
 
@@ -110,24 +139,38 @@ pub(crate) fn redact_copies(tree: &Tree, root: &str, violations: &mut [Violation
     let written = texts(tree);
     let redacted = texts(&tree.clone().redacted(&Mask::default()));
     for violation in violations {
-        if let Some((written, redacted)) = written.get(&violation.path).zip(redacted.get(&violation.path))
-            && let Some(at) =
-                violation.message.rfind(written).filter(|at| violation.message[..*at].contains(", but "))
+        if let Some((written, redacted)) = written
+            .get(&violation.path)
+            .zip(redacted.get(&violation.path))
+            && let Some(at) = violation
+                .message
+                .rfind(written)
+                .filter(|at| violation.message[..*at].contains(", but "))
         {
-            violation.message.replace_range(at..at + written.len(), redacted);
+            violation
+                .message
+                .replace_range(at..at + written.len(), redacted);
         }
     }
 }
 
 fn without(text: &str, secret: &str) -> String {
     let joins = |a: Option<char>, b: Option<char>| {
-        a.zip(b).is_some_and(|(a, b)| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric())
+        a.zip(b)
+            .is_some_and(|(a, b)| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric())
     };
     let (mut clean, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once(secret) {
         let is_inside = joins(before.chars().last(), secret.chars().next())
             || joins(secret.chars().last(), after.chars().next());
-        clean.extend([before, if is_inside && secret.len() < MIN_SECRET_BYTES { secret } else { REDACTED }]);
+        clean.extend([
+            before,
+            if is_inside && secret.len() < MIN_SECRET_BYTES {
+                secret
+            } else {
+                REDACTED
+            },
+        ]);
         rest = after;
     }
     clean + rest

@@ -15,19 +15,35 @@ impl At<'_> {
         if self.runs_rules()
             && let Err(errors) = validate()
         {
-            self.errors(&serde_json::to_value(errors).unwrap_or_default(), Some(shape), &self.path());
+            self.errors(
+                &serde_json::to_value(errors).unwrap_or_default(),
+                Some(shape),
+                &self.path(),
+            );
         }
     }
 
     fn errors(&self, errors: &Value, shape: Option<&Shape>, path: &str) {
-        let Value::Object(errors) = errors else { return };
+        let Value::Object(errors) = errors else {
+            return;
+        };
         let fields = shape.map_or(&[][..], fields);
         let mut errors: Vec<_> = errors
             .iter()
-            .map(|(key, errors)| (fields.iter().position(|field| is_named(field, key)), key, errors))
+            .map(|(key, errors)| {
+                (
+                    fields.iter().position(|field| is_named(field, key)),
+                    key,
+                    errors,
+                )
+            })
             .collect();
         errors.sort_by_key(|&(position, key, _)| {
-            (position.unwrap_or(usize::MAX), key.parse::<usize>().ok(), key)
+            (
+                position.unwrap_or(usize::MAX),
+                key.parse::<usize>().ok(),
+                key,
+            )
         });
         for (position, key, errors) in errors {
             let field = position.map(|position| &fields[position]);
@@ -39,7 +55,9 @@ impl At<'_> {
                 (None, Err(_)) => {}
             }
             match errors {
-                Value::Array(errors) => errors.iter().for_each(|error| self.error(error, field, &path)),
+                Value::Array(errors) => errors
+                    .iter()
+                    .for_each(|error| self.error(error, field, &path)),
                 nested => self.errors(nested, field.map(|field| (field.shape)()).or(shape), &path),
             }
         }
@@ -54,9 +72,10 @@ impl At<'_> {
             None => {
                 let params = error["params"].as_object().into_iter().flatten();
                 let shown = params.filter(|(name, _)| !matches!(name.as_str(), "value" | "other"));
-                shown.fold(format!("fails the `{code}` check"), |text, (name, value)| {
-                    format!("{text}, {name} {value}")
-                })
+                shown.fold(
+                    format!("fails the `{code}` check"),
+                    |text, (name, value)| format!("{text}, {name} {value}"),
+                )
             }
         };
         self.report_once(Violation::of(ViolationKind::Rule, path, message));
@@ -72,9 +91,18 @@ fn fields(mut shape: &Shape) -> &'static [Field] {
     // Bounded, because a newtype can be a list of itself.
     for _ in 0..8 {
         shape = match &shape.0 {
-            Kind::Named(Named { body: Body::Struct(payload), .. }) => return payload.fields(),
-            Kind::Option(inner) | Kind::Named(Named { body: Body::Newtype { inner, .. }, .. }) => inner,
-            Kind::List { item, .. } | Kind::Set { item, .. } | Kind::Map { value: item, .. } => item(),
+            Kind::Named(Named {
+                body: Body::Struct(payload),
+                ..
+            }) => return payload.fields(),
+            Kind::Option(inner)
+            | Kind::Named(Named {
+                body: Body::Newtype { inner, .. },
+                ..
+            }) => inner,
+            Kind::List { item, .. } | Kind::Set { item, .. } | Kind::Map { value: item, .. } => {
+                item()
+            }
             _ => break,
         };
     }

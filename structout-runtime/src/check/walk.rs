@@ -54,8 +54,17 @@ pub struct Fields<'a> {
 
 impl Walk {
     fn run(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Self {
-        let walk = Self { pass, violations: RefCell::default(), spelling: RefCell::new(Some(String::new())) };
-        visit(&At { walk: &walk, parent: None, step: Step::Inward, constraints: &[] });
+        let walk = Self {
+            pass,
+            violations: RefCell::default(),
+            spelling: RefCell::new(Some(String::new())),
+        };
+        visit(&At {
+            walk: &walk,
+            parent: None,
+            step: Step::Inward,
+            constraints: &[],
+        });
         walk
     }
 }
@@ -72,7 +81,12 @@ pub(crate) fn spell(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Option<String> {
 impl<'a> At<'a> {
     #[inline]
     fn child(&'a self, step: Step, constraints: &'static [Constraint]) -> Self {
-        Self { walk: self.walk, parent: Some(self), step, constraints }
+        Self {
+            walk: self.walk,
+            parent: Some(self),
+            step,
+            constraints,
+        }
     }
 
     /// Enters a struct, or the enum variant at this position in the shape.
@@ -80,11 +94,18 @@ impl<'a> At<'a> {
     pub fn enter(&'a self, shape: &'static Shape, variant: usize) -> Fields<'a> {
         self.spell(Part::Count(variant));
         let (step, payload) = match &shape.0 {
-            Kind::Named(Named { body: Body::Struct(payload), .. }) => (Step::Inward, *payload),
-            Kind::Named(Named { body: Body::Newtype { field, .. }, .. }) => {
-                (Step::Inward, Payload::Newtype(field))
-            }
-            Kind::Named(Named { body: Body::Enum(variants), .. }) if variant < variants.len() => {
+            Kind::Named(Named {
+                body: Body::Struct(payload),
+                ..
+            }) => (Step::Inward, *payload),
+            Kind::Named(Named {
+                body: Body::Newtype { field, .. },
+                ..
+            }) => (Step::Inward, Payload::Newtype(field)),
+            Kind::Named(Named {
+                body: Body::Enum(variants),
+                ..
+            }) if variant < variants.len() => {
                 let step = match variants[variant].tagging {
                     Tagging::External => Step::Name(variants[variant].name),
                     Tagging::Adjacent { content, .. } => Step::Name(content),
@@ -94,7 +115,10 @@ impl<'a> At<'a> {
             }
             _ => (Step::Inward, Payload::Unit),
         };
-        Fields { at: self.child(step, &[]), payload }
+        Fields {
+            at: self.child(step, &[]),
+            payload,
+        }
     }
 
     /// The value is a variant that serde skips, which no reply can hold.
@@ -123,7 +147,15 @@ impl<'a> At<'a> {
 
     /// A nested `Validate` runs both for itself and for its parent.
     pub(super) fn report_once(&self, violation: Violation) {
-        if !self.walk.violations.borrow().iter().rev().take(256).any(|known| *known == violation) {
+        if !self
+            .walk
+            .violations
+            .borrow()
+            .iter()
+            .rev()
+            .take(256)
+            .any(|known| *known == violation)
+        {
             self.report(violation);
         }
     }
@@ -143,7 +175,14 @@ impl<'a> At<'a> {
             Step::Item(index) => push_index(&mut path, index),
             Step::Key(index) | Step::Entry(index) => {
                 push_index(&mut path, index);
-                push_name(&mut path, if matches!(self.step, Step::Key(_)) { "key" } else { "value" });
+                push_name(
+                    &mut path,
+                    if matches!(self.step, Step::Key(_)) {
+                        "key"
+                    } else {
+                        "value"
+                    },
+                );
             }
         }
         path
@@ -162,11 +201,13 @@ impl<'a> At<'a> {
         flat(self.constraints, visit);
         match (self.parent, self.step) {
             (Some(parent), Step::Inward) => parent.each_constraint(visit),
-            (Some(parent), Step::Item(_) | Step::Entry(_)) => parent.each_constraint(&mut |constraint| {
-                if let Constraint::Each(inner) = constraint {
-                    flat(inner, visit);
-                }
-            }),
+            (Some(parent), Step::Item(_) | Step::Entry(_)) => {
+                parent.each_constraint(&mut |constraint| {
+                    if let Constraint::Each(inner) = constraint {
+                        flat(inner, visit);
+                    }
+                })
+            }
             _ => {}
         }
     }
@@ -195,7 +236,12 @@ impl<'a> At<'a> {
         if self.walk.pass == Pass::Everything {
             self.each_constraint(&mut |constraint| {
                 if !constraint.allows(subject, None) {
-                    self.report(breach(constraint, subject, &self.path(), self.is_sensitive()));
+                    self.report(breach(
+                        constraint,
+                        subject,
+                        &self.path(),
+                        self.is_sensitive(),
+                    ));
                 }
             });
         }
@@ -238,7 +284,11 @@ impl<'a> At<'a> {
         self.child(Step::Member(index), &[])
     }
 
-    pub(crate) fn list<T: Copy>(&self, items: impl ExactSizeIterator<Item = T>, visit: impl Fn(T, &At<'_>)) {
+    pub(crate) fn list<T: Copy>(
+        &self,
+        items: impl ExactSizeIterator<Item = T>,
+        visit: impl Fn(T, &At<'_>),
+    ) {
         self.spell(Part::Count(items.len()));
         self.hold(Subject::Items(items.len()));
         let unique = self.walk.pass == Pass::Everything
@@ -266,10 +316,14 @@ impl<'a> At<'a> {
             Pass::Rules => {}
             Pass::Everything => {
                 self.hold(Subject::Items(members.len()));
-                members.enumerate().for_each(|(index, member)| visit(member, index, self));
+                members
+                    .enumerate()
+                    .for_each(|(index, member)| visit(member, index, self));
             }
             pass @ (Pass::Spell | Pass::Identify) => {
-                match members.map(|member| spell(pass, |at| visit(member, 0, at))).collect::<Option<Vec<_>>>()
+                match members
+                    .map(|member| spell(pass, |at| visit(member, 0, at)))
+                    .collect::<Option<Vec<_>>>()
                 {
                     Some(mut spellings) => {
                         spellings.sort();
@@ -286,7 +340,10 @@ impl<'a> At<'a> {
     }
 
     pub(crate) fn entry(&'a self, index: usize) -> [Self; 2] {
-        [self.child(Step::Key(index), &[]), self.child(Step::Entry(index), &[])]
+        [
+            self.child(Step::Key(index), &[]),
+            self.child(Step::Entry(index), &[]),
+        ]
     }
 }
 
@@ -297,9 +354,12 @@ impl<'a> Fields<'a> {
         let field = self.payload.fields().get(index);
         let step = match (self.payload, field) {
             (Payload::Tuple(_), _) => Step::Member(index),
-            (Payload::Fields(_), Some(Field { name, options, .. })) if !options.flatten => Step::Name(name),
+            (Payload::Fields(_), Some(Field { name, options, .. })) if !options.flatten => {
+                Step::Name(name)
+            }
             _ => Step::Inward,
         };
-        self.at.child(step, field.map_or(&[], |field| field.constraints))
+        self.at
+            .child(step, field.map_or(&[], |field| field.constraints))
     }
 }

@@ -14,13 +14,26 @@ pub(crate) fn one_of(options: &[&str], written: Option<&str>) -> String {
         return Constraint::one_of(options);
     }
     let demand = format!("be one of the {} allowed values", options.len());
-    let Some(written) = written else { return demand };
-    let start = |text: &str| text.chars().take(64).flat_map(char::to_lowercase).collect::<String>();
+    let Some(written) = written else {
+        return demand;
+    };
+    let start = |text: &str| {
+        text.chars()
+            .take(64)
+            .flat_map(char::to_lowercase)
+            .collect::<String>()
+    };
     let written = start(written);
-    let mut scored: Vec<_> =
-        options.iter().map(|option| (strsim::jaro_winkler(&written, &start(option)), *option)).collect();
+    let mut scored: Vec<_> = options
+        .iter()
+        .map(|option| (strsim::jaro_winkler(&written, &start(option)), *option))
+        .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let nearest: Vec<_> = scored.iter().take(NEAREST).map(|(_, option)| format!("{option:?}")).collect();
+    let nearest: Vec<_> = scored
+        .iter()
+        .take(NEAREST)
+        .map(|(_, option)| format!("{option:?}"))
+        .collect();
     format!("{demand} (the nearest are {})", nearest.join(", "))
 }
 
@@ -39,14 +52,18 @@ pub(super) fn matching(pattern: &Pattern) -> String {
         format!("{verb} {}", sequence(&hir))
     });
     let fits = |words: &String| words.len() <= MAX_BYTES;
-    described.filter(fits).unwrap_or_else(|| "match the pattern that the schema gives for it".to_owned())
+    described
+        .filter(fits)
+        .unwrap_or_else(|| "match the pattern that the schema gives for it".to_owned())
 }
 
 fn sequence(hir: &Hir) -> String {
     match hir.kind() {
         HirKind::Capture(capture) => sequence(&capture.sub),
         HirKind::Concat(parts) => {
-            let parts = parts.iter().filter(|part| !matches!(part.kind(), HirKind::Look(_)));
+            let parts = parts
+                .iter()
+                .filter(|part| !matches!(part.kind(), HirKind::Look(_)));
             parts.map(part).collect::<Vec<_>>().join(", then ")
         }
         HirKind::Alternation(parts) => parts.iter().map(part).collect::<Vec<_>>().join(" or "),
@@ -77,20 +94,30 @@ fn part(hir: &Hir) -> String {
 }
 
 fn characters(class: &Class, plural: &str) -> String {
-    let Class::Unicode(class) = class else { return format!("character{plural}") };
-    let is_negated = class.ranges().last().is_some_and(|range| range.end() == char::MAX);
+    let Class::Unicode(class) = class else {
+        return format!("character{plural}");
+    };
+    let is_negated = class
+        .ranges()
+        .last()
+        .is_some_and(|range| range.end() == char::MAX);
     let mut class = class.clone();
     if is_negated {
         class.negate();
     }
-    let ranges: Vec<_> = class.iter().map(|range| (range.start(), range.end())).collect();
+    let ranges: Vec<_> = class
+        .iter()
+        .map(|range| (range.start(), range.end()))
+        .collect();
     let range = |&(first, last): &(char, char)| match last as u32 - first as u32 {
         0 => format!("{first:?}"),
         1 => format!("{first:?} {last:?}"),
         _ => format!("{}-{}", first.escape_debug(), last.escape_debug()),
     };
-    let is_space =
-        ranges.len() > 1 && ranges.iter().all(|(first, last)| first.is_whitespace() && last.is_whitespace());
+    let is_space = ranges.len() > 1
+        && ranges
+            .iter()
+            .all(|(first, last)| first.is_whitespace() && last.is_whitespace());
     let members = if is_space {
         "white space".to_owned()
     } else {

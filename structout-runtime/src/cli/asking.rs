@@ -13,7 +13,9 @@ use structout_runtime::bundle::Bundle;
 use structout_runtime::eval::Cases;
 use structout_runtime::model::{Failure, Model};
 use structout_runtime::schema::Dialect;
-use structout_runtime::{Batch, Chunks, Client, ClientBuilder, Examples, Extract, Output, Threshold};
+use structout_runtime::{
+    Batch, Chunks, Client, ClientBuilder, Examples, Extract, Output, Threshold,
+};
 
 use crate::files::{in_file, read};
 
@@ -30,7 +32,12 @@ pub struct Options {
     #[arg(long, value_name = "FILE", group = "form")]
     schema: Option<PathBuf>,
     /// A prompt bundle, in place of the schema and the instructions
-    #[arg(long, value_name = "FOLDER", group = "form", conflicts_with = "instructions")]
+    #[arg(
+        long,
+        value_name = "FOLDER",
+        group = "form",
+        conflicts_with = "instructions"
+    )]
     bundle: Option<PathBuf>,
     /// The model [default: the bundle's, STRUCTOUT_MODEL, OPENAI_MODEL, or the embedded one if it is built in]
     #[arg(long, value_name = "PROVIDER:MODEL")]
@@ -76,7 +83,9 @@ pub struct Asking {
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+    std::env::var(name)
+        .ok()
+        .filter(|value| !value.trim().is_empty())
 }
 
 fn provider(model: &str) -> Option<&str> {
@@ -84,7 +93,10 @@ fn provider(model: &str) -> Option<&str> {
 }
 
 /// Starts the client of one model. `first` is the model that the command or the bundle puts before any fallback.
-pub fn client(named: Option<&str>, first: Option<&str>) -> Result<ClientBuilder, structout_runtime::Error> {
+pub fn client(
+    named: Option<&str>,
+    first: Option<&str>,
+) -> Result<ClientBuilder, structout_runtime::Error> {
     let usual = variable("STRUCTOUT_MODEL");
     let Some(model) = named else {
         let is_unset = usual.is_none() && variable("OPENAI_MODEL").is_none();
@@ -96,17 +108,24 @@ pub fn client(named: Option<&str>, first: Option<&str>) -> Result<ClientBuilder,
     };
     // The address belongs to one provider, and another's key must not be sent there. OpenAI's two rows share a key.
     let service = |model| provider(model).map(|provider| provider.trim_end_matches("-chat"));
-    let is_its_address = usual.as_deref().or(first).is_some_and(|owner| service(owner) == service(model));
-    Ok(match variable("STRUCTOUT_BASE_URL").filter(|_| is_its_address) {
-        Some(url) => Client::builder(model).base_url(url),
-        None => Client::builder(model),
-    })
+    let is_its_address = usual
+        .as_deref()
+        .or(first)
+        .is_some_and(|owner| service(owner) == service(model));
+    Ok(
+        match variable("STRUCTOUT_BASE_URL").filter(|_| is_its_address) {
+            Some(url) => Client::builder(model).base_url(url),
+            None => Client::builder(model),
+        },
+    )
 }
 
 impl Options {
     /// The files and the folder that say what to ask for.
     pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.schema, &self.bundle, &self.examples, &self.threshold].into_iter().flatten()
+        [&self.schema, &self.bundle, &self.examples, &self.threshold]
+            .into_iter()
+            .flatten()
     }
 
     pub fn open(&self) -> Result<Asking, Box<dyn Error>> {
@@ -118,7 +137,10 @@ impl Options {
         self.open_with(|client| client.api_key("never-sent"))
     }
 
-    fn open_with(&self, finish: fn(ClientBuilder) -> ClientBuilder) -> Result<Asking, Box<dyn Error>> {
+    fn open_with(
+        &self,
+        finish: fn(ClientBuilder) -> ClientBuilder,
+    ) -> Result<Asking, Box<dyn Error>> {
         let bundle = self.bundle.as_ref().map(Bundle::open).transpose()?;
         let output = match (&bundle, &self.schema) {
             (Some(bundle), _) => bundle.output()?,
@@ -129,16 +151,24 @@ impl Options {
         };
         let mut examples = None;
         if let Some(path) = &self.examples {
-            let pool = Cases::read_as(&output, path)?.to_examples().map_err(|error| in_file(path, error))?;
+            let pool = Cases::read_as(&output, path)?
+                .to_examples()
+                .map_err(|error| in_file(path, error))?;
             let count = self.example_count.unwrap_or_else(|| pool.usual_count());
             examples = Some((pool, count));
         }
-        let named = self.model.as_deref().or(bundle.as_ref().and_then(Bundle::model));
+        let named = self
+            .model
+            .as_deref()
+            .or(bundle.as_ref().and_then(Bundle::model));
         let mut fallbacks = Vec::new();
         for model in bundle.iter().flat_map(Bundle::fallback_models) {
             fallbacks.push(finish(client(Some(model), named)?).build()?);
         }
-        let client = fallbacks.iter().cloned().fold(finish(client(named, named)?).build()?, Client::fallback);
+        let client = fallbacks
+            .iter()
+            .cloned()
+            .fold(finish(client(named, named)?).build()?, Client::fallback);
         let asking = Asking {
             output,
             client,
@@ -188,7 +218,10 @@ impl Asking {
         let bar = bar.clone();
         self.client = self.client.clone().on_attempt(move |_| {
             let count = requests.fetch_add(1, Ordering::Relaxed) + 1;
-            bar.set_prefix(format!("{count} request{}", if count == 1 { "" } else { "s" }));
+            bar.set_prefix(format!(
+                "{count} request{}",
+                if count == 1 { "" } else { "s" }
+            ));
         });
     }
 
@@ -222,7 +255,10 @@ impl Asking {
         }
         if let Some(chars) = self.chunk_chars {
             let chunks = Chunks::chars(chars.get());
-            call = call.chunked(self.most_at_once().map_or(chunks, |most| chunks.concurrency(most)));
+            call = call.chunked(
+                self.most_at_once()
+                    .map_or(chunks, |most| chunks.concurrency(most)),
+            );
         }
         call
     }
@@ -244,7 +280,8 @@ impl Asking {
 
 /// A bar on standard error, drawn only if that is a terminal.
 pub fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {wide_bar} {pos}/{len}{msg} in {elapsed} {prefix}");
+    let style =
+        ProgressStyle::with_template("{spinner} {wide_bar} {pos}/{len}{msg} in {elapsed} {prefix}");
     ProgressBar::no_length()
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear)
@@ -257,6 +294,10 @@ pub fn start_bar(bar: &ProgressBar, total: usize) {
 }
 
 pub fn advance(bar: &ProgressBar, done: usize, failed: usize) {
-    bar.set_message(if failed == 0 { String::new() } else { format!(" ({failed} failed)") });
+    bar.set_message(if failed == 0 {
+        String::new()
+    } else {
+        format!(" ({failed} failed)")
+    });
     bar.set_position(done as u64);
 }

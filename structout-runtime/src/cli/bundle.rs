@@ -27,7 +27,12 @@ pub async fn run(command: Command, json: bool) -> Exit {
         Command::Registry(command) => on_registry(command, json).await,
     };
     match exit {
-        Err(error) if matches!(error.downcast_ref::<BundleError>(), Some(BundleError::Refused(_))) => {
+        Err(error)
+            if matches!(
+                error.downcast_ref::<BundleError>(),
+                Some(BundleError::Refused(_))
+            ) =>
+        {
             refuse(json, &*error)
         }
         exit => exit,
@@ -36,12 +41,19 @@ pub async fn run(command: Command, json: bool) -> Exit {
 
 async fn open(command: &RegistryCommand) -> Result<Registry, Box<dyn Error>> {
     let access = command.access();
-    let may_create = matches!(command, RegistryCommand::Publish { .. } | RegistryCommand::RequireGate { .. });
+    let may_create = matches!(
+        command,
+        RegistryCommand::Publish { .. } | RegistryCommand::RequireGate { .. }
+    );
     let mut registry = match may_create && !access.dry_run {
         true => Registry::open(access.store.open_or_create().await?).await?,
         false => Registry::open_existing(access.store.open().await?).await?,
     };
-    if let Some(actor) = access.actor.clone().or_else(|| env::var("USER").or(env::var("USERNAME")).ok()) {
+    if let Some(actor) = access
+        .actor
+        .clone()
+        .or_else(|| env::var("USER").or(env::var("USERNAME")).ok())
+    {
         registry = registry.actor(actor);
     }
     if let Some(reason) = &access.reason {
@@ -77,8 +89,15 @@ async fn on_registry(command: RegistryCommand, json: bool) -> Exit {
         RegistryCommand::List { .. } => {
             let bundles = registry.list().await?;
             let releases = registry.releases().await?;
-            let lines = bundles.iter().map(text::published).chain(releases.iter().map(text::release));
-            show(json, &json!({ "bundles": bundles, "releases": releases }), lines)
+            let lines = bundles
+                .iter()
+                .map(text::published)
+                .chain(releases.iter().map(text::release));
+            show(
+                json,
+                &json!({ "bundles": bundles, "releases": releases }),
+                lines,
+            )
         }
         RegistryCommand::Show { name, .. } => show::run(&registry, &name, json).await,
         RegistryCommand::Counts { node, since, .. } => {
@@ -92,11 +111,24 @@ async fn on_registry(command: RegistryCommand, json: bool) -> Exit {
             }
             show(json, &counts, lines)
         }
-        RegistryCommand::Canary { node, bundle, share, .. } => {
-            let release = registry.canary(&node, &bundle.id, &bundle.version, share.into()).await?;
+        RegistryCommand::Canary {
+            node,
+            bundle,
+            share,
+            ..
+        } => {
+            let release = registry
+                .canary(&node, &bundle.id, &bundle.version, share.into())
+                .await?;
             show_release(json, &release)
         }
-        RegistryCommand::RecordGate { run, thresholds, confident, baseline, .. } => {
+        RegistryCommand::RecordGate {
+            run,
+            thresholds,
+            confident,
+            baseline,
+            ..
+        } => {
             let gate = read_gate(&thresholds)?.confident(confident);
             let run = Run::load(run)?;
             let baseline = baseline.map(Run::load).transpose()?;
@@ -108,15 +140,39 @@ async fn on_registry(command: RegistryCommand, json: bool) -> Exit {
             )?;
             Ok(exit_code(verdict.passed()))
         }
-        RegistryCommand::RequireGate { environment, off, canaries, thresholds, .. } => {
-            let gate = thresholds.as_deref().map(read_gate).transpose()?.unwrap_or_default();
+        RegistryCommand::RequireGate {
+            environment,
+            off,
+            canaries,
+            thresholds,
+            ..
+        } => {
+            let gate = thresholds
+                .as_deref()
+                .map(read_gate)
+                .transpose()?
+                .unwrap_or_default();
             let thresholds: Vec<_> = gate.to_string().lines().map(str::to_owned).collect();
-            let demands =
-                if canaries { Demands::new().of_canaries() } else { Demands::new() }.thresholds(gate);
-            warn(&registry.demand(&environment, (!off).then_some(&demands)).await?);
-            let what = if canaries { "promotion or a canary" } else { "promotion" };
-            let mut line =
-                format!("{what} in {environment} needs {} gate", if off { "no" } else { "a passed" });
+            let demands = if canaries {
+                Demands::new().of_canaries()
+            } else {
+                Demands::new()
+            }
+            .thresholds(gate);
+            warn(
+                &registry
+                    .demand(&environment, (!off).then_some(&demands))
+                    .await?,
+            );
+            let what = if canaries {
+                "promotion or a canary"
+            } else {
+                "promotion"
+            };
+            let mut line = format!(
+                "{what} in {environment} needs {} gate",
+                if off { "no" } else { "a passed" }
+            );
             if !thresholds.is_empty() {
                 line += &format!(" with {}", thresholds.join(", "));
             }
@@ -129,38 +185,63 @@ async fn on_registry(command: RegistryCommand, json: bool) -> Exit {
         }
         RegistryCommand::Rollback { node, to, .. } => {
             let release = match to {
-                Some(bundle) => registry.rollback_to(&node, &bundle.id, &bundle.version).await?,
+                Some(bundle) => {
+                    registry
+                        .rollback_to(&node, &bundle.id, &bundle.version)
+                        .await?
+                }
                 None => registry.rollback(&node).await?,
             };
             show_release(json, &release)
         }
         RegistryCommand::Withdraw { node, bundle, .. } => {
-            registry.withdraw(&node, &bundle.id, &bundle.version).await?;
+            registry
+                .withdraw(&node, &bundle.id, &bundle.version)
+                .await?;
             let line = format!("{node} no longer serves {}@{}", bundle.id, bundle.version);
-            show(json, &json!({ "node": node, "id": bundle.id, "version": bundle.version }), [line])
+            show(
+                json,
+                &json!({ "node": node, "id": bundle.id, "version": bundle.version }),
+                [line],
+            )
         }
         RegistryCommand::Undo { node, .. } => match registry.undo(&node).await? {
             Some(release) => show_release(json, &release),
-            None => {
-                show(json, &json!(null), [format!("{node} no longer has the release that it was given last")])
-            }
+            None => show(
+                json,
+                &json!(null),
+                [format!(
+                    "{node} no longer has the release that it was given last"
+                )],
+            ),
         },
         RegistryCommand::Reinstate { bundle, .. } => {
             let reinstated = registry.reinstate(&bundle.id, &bundle.version).await?;
             show(json, &reinstated, [text::published(&reinstated)])
         }
-        RegistryCommand::Retire { bundle, step, retention_days, .. } => {
+        RegistryCommand::Retire {
+            bundle,
+            step,
+            retention_days,
+            ..
+        } => {
             if let Some(days) = retention_days {
                 registry = registry.retention(Duration::from_secs(u64::from(days) * 24 * 60 * 60));
             }
-            let retired = registry.retire(&bundle.id, &bundle.version, step.into()).await?;
+            let retired = registry
+                .retire(&bundle.id, &bundle.version, step.into())
+                .await?;
             show(json, &retired, [text::published(&retired)])
         }
         RegistryCommand::Unhold { holder, .. } => {
             if !registry.unhold(&holder).await? {
                 return Err(format!("{holder:?} holds no bundle").into());
             }
-            show(json, &json!({ "holder": holder }), [format!("{holder} no longer holds a bundle")])
+            show(
+                json,
+                &json!({ "holder": holder }),
+                [format!("{holder} no longer holds a bundle")],
+            )
         }
         RegistryCommand::History { limit, .. } => {
             let entries = registry.history(limit).await?;

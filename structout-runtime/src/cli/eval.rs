@@ -21,7 +21,14 @@ pub struct Arguments {
     out: PathBuf,
 }
 
-pub async fn run(Arguments { options, cases, out }: Arguments, json: bool) -> Exit {
+pub async fn run(
+    Arguments {
+        options,
+        cases,
+        out,
+    }: Arguments,
+    json: bool,
+) -> Exit {
     let used: Vec<_> = options.sources().chain([&cases]).collect();
     vet_target(&out, &used)?;
     if let Some(page) = &options.html {
@@ -30,12 +37,17 @@ pub async fn run(Arguments { options, cases, out }: Arguments, json: bool) -> Ex
     let bar = asking::progress_bar();
     let mut asking = options.open()?;
     asking.count_requests(&bar);
-    let name = cases.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let name = cases
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
     let cases = Cases::read_as(&asking.output, &cases)?;
     asking.start(&bar, cases.iter().len()).await?;
     let shown = bar.clone();
     let eval = Eval::new(name, cases).batch(asking.batch()).save(out);
-    let eval = eval.on_progress(move |progress| asking::advance(&shown, progress.done, progress.failed));
+    let eval =
+        eval.on_progress(move |progress| asking::advance(&shown, progress.done, progress.failed));
     let run = eval.run(|case| asking.call(&case.input)).await?;
     bar.finish_and_clear();
 
@@ -43,6 +55,11 @@ pub async fn run(Arguments { options, cases, out }: Arguments, json: bool) -> Ex
         write_page(page, &run.to_html())?;
     }
     show_report(json, &run.summary(), &run)?;
-    let was_to_refuse = |result: &CaseResult| result.case.refusal && result.error == Some(ErrorKind::Refused);
-    Ok(exit_code(run.results.iter().all(|result| result.answered || was_to_refuse(result))))
+    let was_to_refuse =
+        |result: &CaseResult| result.case.refusal && result.error == Some(ErrorKind::Refused);
+    Ok(exit_code(
+        run.results
+            .iter()
+            .all(|result| result.answered || was_to_refuse(result)),
+    ))
 }

@@ -31,18 +31,37 @@ pub fn private() -> OpenOptions {
 
 pub fn write_page(path: &Path, page: &str) -> Result<(), String> {
     let file = private().write(true).truncate(true).open(path);
-    file.and_then(|mut file| file.write_all(page.as_bytes())).map_err(|error| in_file(path, error))
+    file.and_then(|mut file| file.write_all(page.as_bytes()))
+        .map_err(|error| in_file(path, error))
 }
 
 /// Refuses, before any work is done, to write where there is no folder or over one of the `kept` files.
-pub fn vet_target(target: &Path, kept: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), String> {
-    let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+pub fn vet_target(
+    target: &Path,
+    kept: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> Result<(), String> {
+    let place = |path: &Path| {
+        path.canonicalize()
+            .or_else(|_| std::path::absolute(path))
+            .ok()
+    };
     let own = place(target);
     if kept.into_iter().any(|other| place(other.as_ref()) == own) {
-        return Err(in_file(target, "the command uses this file for something else; write to another"));
+        return Err(in_file(
+            target,
+            "the command uses this file for something else; write to another",
+        ));
     }
-    if target.is_dir() || !own.as_deref().and_then(Path::parent).is_some_and(Path::is_dir) {
-        return Err(in_file(target, "give the name of a file in a folder that exists"));
+    if target.is_dir()
+        || !own
+            .as_deref()
+            .and_then(Path::parent)
+            .is_some_and(Path::is_dir)
+    {
+        return Err(in_file(
+            target,
+            "give the name of a file in a folder that exists",
+        ));
     }
     Ok(())
 }

@@ -93,17 +93,32 @@ pub async fn run(command: Command, json: bool) -> Exit {
     let (Command::Status { store }
     | Command::List { store, .. }
     | Command::Show { store, .. }
-    | Command::Retry { target: Target { store, .. } }
-    | Command::Complete { target: Target { store, .. }, .. }
-    | Command::Cancel { target: Target { store, .. }, .. }) = &command;
-    let outbox =
-        Outbox::open_existing(store.open().await?).await?.ok_or("there is no outbox in this database")?;
+    | Command::Retry {
+        target: Target { store, .. },
+    }
+    | Command::Complete {
+        target: Target { store, .. },
+        ..
+    }
+    | Command::Cancel {
+        target: Target { store, .. },
+        ..
+    }) = &command;
+    let outbox = Outbox::open_existing(store.open().await?)
+        .await?
+        .ok_or("there is no outbox in this database")?;
     match command {
         Command::Status { .. } => {
             let counts = outbox.counts().await?;
-            let oldest = counts.oldest.map(|age| format!(", the oldest {} s old", age.as_secs()));
+            let oldest = counts
+                .oldest
+                .map(|age| format!(", the oldest {} s old", age.as_secs()));
             let lines = [
-                format!("backlog    {}{}", counts.backlog, oldest.unwrap_or_default()),
+                format!(
+                    "backlog    {}{}",
+                    counts.backlog,
+                    oldest.unwrap_or_default()
+                ),
                 format!("delivered  {}", counts.delivered),
                 format!("dead       {}", counts.dead),
                 format!("cancelled  {}", counts.cancelled),
@@ -112,23 +127,47 @@ pub async fn run(command: Command, json: bool) -> Exit {
             show(json, &counts, lines)?;
             Ok(exit_code(counts.dead == 0))
         }
-        Command::List { state, after, limit, .. } => {
+        Command::List {
+            state,
+            after,
+            limit,
+            ..
+        } => {
             let entries = outbox.list(state.into(), after, limit.into()).await?;
             show(json, &entries, entries.iter().map(line))
         }
         Command::Show { key, .. } => {
-            let entry = outbox.get(&key).await?.ok_or(OutboxError::NotFound { key })?;
-            let mut lines = vec![line(&entry), format!("arguments: {}", entry.arguments_json())];
+            let entry = outbox
+                .get(&key)
+                .await?
+                .ok_or(OutboxError::NotFound { key })?;
+            let mut lines = vec![
+                line(&entry),
+                format!("arguments: {}", entry.arguments_json()),
+            ];
             if let Some(result) = entry.result_json() {
                 lines.push(format!("result: {result}"));
             }
             show(json, &entry, lines)
         }
         Command::Retry { target } => {
-            change(&outbox, &target, &[State::Dead, State::Cancelled], outbox.retry(&target.key), json).await
+            change(
+                &outbox,
+                &target,
+                &[State::Dead, State::Cancelled],
+                outbox.retry(&target.key),
+                json,
+            )
+            .await
         }
         Command::Complete { target, result } => {
-            let from = [State::Pending, State::Sending, State::Accepted, State::Dead, State::Cancelled];
+            let from = [
+                State::Pending,
+                State::Sending,
+                State::Accepted,
+                State::Dead,
+                State::Cancelled,
+            ];
             change(
                 &outbox,
                 &target,
@@ -140,7 +179,14 @@ pub async fn run(command: Command, json: bool) -> Exit {
         }
         Command::Cancel { target, reason } => {
             let from = [State::Pending, State::Dead, State::Cancelled];
-            change(&outbox, &target, &from, outbox.cancel(&target.key, &reason), json).await
+            change(
+                &outbox,
+                &target,
+                &from,
+                outbox.cancel(&target.key, &reason),
+                json,
+            )
+            .await
         }
     }
 }
@@ -154,7 +200,10 @@ async fn change(
     json: bool,
 ) -> Exit {
     if *dry_run {
-        let entry = outbox.get(key).await?.ok_or_else(|| OutboxError::NotFound { key: key.clone() })?;
+        let entry = outbox
+            .get(key)
+            .await?
+            .ok_or_else(|| OutboxError::NotFound { key: key.clone() })?;
         let would = from.contains(&entry.state);
         eprintln!(
             "dry run: the entry is {}, so this would {}change it",
@@ -184,8 +233,19 @@ async fn change(
 
 /// Texts are quoted, so that one from another system cannot drive the terminal.
 fn line(entry: &Entry) -> String {
-    let Entry { id, key, action, state, attempts, .. } = entry;
+    let Entry {
+        id,
+        key,
+        action,
+        state,
+        attempts,
+        ..
+    } = entry;
     let doubt = if entry.in_doubt { "  in doubt" } else { "" };
-    let error = entry.last_error.as_ref().map(|error| format!("  {error:?}")).unwrap_or_default();
+    let error = entry
+        .last_error
+        .as_ref()
+        .map(|error| format!("  {error:?}"))
+        .unwrap_or_default();
     format!("{id}  {key:?}  {action:?}  {state}  attempts: {attempts}{doubt}{error}")
 }

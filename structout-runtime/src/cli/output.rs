@@ -10,7 +10,11 @@ pub type Exit = Result<ExitCode, Box<dyn Error>>;
 
 /// The exit code of a gate or a check.
 pub fn exit_code(passed: bool) -> ExitCode {
-    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if passed {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 /// With an escape for each character that could steer a terminal or turn text round. JSON stays the same JSON.

@@ -77,11 +77,17 @@ pub enum Command {
 
 pub fn run(command: Command, json: bool) -> Exit {
     let passed = match command {
-        Command::Report { run: path, html, failed } => {
+        Command::Report {
+            run: path,
+            html,
+            failed,
+        } => {
             let run = Run::load(&path)?;
             for output in html.iter().chain(&failed) {
                 if output.canonicalize().ok() == Some(path.canonicalize()?) {
-                    return Err(in_file(output, "this is the saved run; write to another file").into());
+                    return Err(
+                        in_file(output, "this is the saved run; write to another file").into(),
+                    );
                 }
             }
             if let Some(page) = html {
@@ -93,7 +99,13 @@ pub fn run(command: Command, json: bool) -> Exit {
             show_report(json, &run.summary(), &run)?;
             true
         }
-        Command::Compare { baseline, candidate, fail_if_worse, no_regression, html } => {
+        Command::Compare {
+            baseline,
+            candidate,
+            fail_if_worse,
+            no_regression,
+            html,
+        } => {
             let comparison = Run::load(&baseline)?.compare(&Run::load(&candidate)?)?;
             if let Some(page) = html {
                 vet_target(&page, [baseline, candidate])?;
@@ -104,7 +116,9 @@ pub fn run(command: Command, json: bool) -> Exit {
             let mut regressed = Vec::new();
             for tag in no_regression {
                 if let count @ 1.. = comparison.broken_in(&tag)?.len() {
-                    text += &format!("FAIL  {count} of the cases tagged `{tag}` went from right to wrong\n");
+                    text += &format!(
+                        "FAIL  {count} of the cases tagged `{tag}` went from right to wrong\n"
+                    );
                     regressed.push(tag);
                 }
             }
@@ -119,17 +133,28 @@ pub fn run(command: Command, json: bool) -> Exit {
             show_report(json, &data, &text)?;
             !(fail_if_worse && worse) && regressed.is_empty()
         }
-        Command::Threshold { run: path, error_rate, model, out } => {
+        Command::Threshold {
+            run: path,
+            error_rate,
+            model,
+            out,
+        } => {
             if !(error_rate > 0.0 && error_rate < 1.0) {
                 return Err("--error-rate must be between 0 and 1, such as 0.05 for 5%".into());
             }
             out.iter().try_for_each(|out| vet_target(out, [&path]))?;
             let run = Run::load(&path)?;
-            let models: BTreeSet<&String> = run.results.iter().map(|result| &result.setup.model).collect();
+            let models: BTreeSet<&String> = run
+                .results
+                .iter()
+                .map(|result| &result.setup.model)
+                .collect();
             let run = match model {
                 Some(model) if models.contains(&model) => run.of_model(&model),
                 Some(model) => {
-                    return Err(format!("the run has no answer of {model}, only of {models:?}").into());
+                    return Err(
+                        format!("the run has no answer of {model}, only of {models:?}").into(),
+                    );
                 }
                 None => run,
             };
@@ -143,9 +168,16 @@ pub fn run(command: Command, json: bool) -> Exit {
             show_report(json, &threshold, &threshold)?;
             true
         }
-        Command::Gate { run, thresholds, file, confident } => {
+        Command::Gate {
+            run,
+            thresholds,
+            file,
+            confident,
+        } => {
             let gate = match file {
-                Some(file) => read(&file)?.parse::<Gate>().map_err(|error| in_file(&file, error))?,
+                Some(file) => read(&file)?
+                    .parse::<Gate>()
+                    .map_err(|error| in_file(&file, error))?,
                 None => thresholds.join("\n").parse::<Gate>()?,
             };
             let verdict = gate.confident(confident).check(&Run::load(run)?);

@@ -8,7 +8,12 @@ use structout_runtime::store::Store;
 #[derive(clap::Args)]
 pub struct Location {
     /// The database: a postgres:// URL, a sqlite: URL or the path of a SQLite file
-    #[arg(long, env = "STRUCTOUT_STORE", hide_env_values = true, value_name = "LOCATION")]
+    #[arg(
+        long,
+        env = "STRUCTOUT_STORE",
+        hide_env_values = true,
+        value_name = "LOCATION"
+    )]
     store: Option<OsString>,
 }
 
@@ -22,6 +27,8 @@ impl Location {
     }
 
     fn given(&self) -> Result<&OsString, &'static str> {
-        self.store.as_ref().ok_or("name the database with --store or STRUCTOUT_STORE")
+        self.store
+            .as_ref()
+            .ok_or("name the database with --store or STRUCTOUT_STORE")
     }
 }

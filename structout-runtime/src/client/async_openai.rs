@@ -45,8 +45,9 @@ impl ClientBuilder {
     /// # Errors
     /// `Config` if its key or another of its headers has a character that HTTP does not allow.
     pub fn from_async_openai(config: &impl Config, model: &str) -> Result<Self, Error> {
-        let invalid =
-            || Failure::config("a header of the configuration, such as its key, is not valid in HTTP");
+        let invalid = || {
+            Failure::config("a header of the configuration, such as its key, is not valid in HTTP")
+        };
         // That is how the crate says so.
         let headers = catch_unwind(AssertUnwindSafe(|| config.headers())).map_err(|_| invalid())?;
         let base_url = config.url("");

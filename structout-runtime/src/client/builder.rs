@@ -16,7 +16,10 @@ pub struct ClientBuilder {
 
 impl ClientBuilder {
     pub(super) fn new(model: String) -> Self {
-        Self { model, connection: Connection::default() }
+        Self {
+            model,
+            connection: Connection::default(),
+        }
     }
 
     /// Starts the client that [`Client::from_env`] makes.
@@ -31,7 +34,10 @@ impl ClientBuilder {
             return Ok(builder);
         }
         let Some(model) = variable("OPENAI_MODEL") else {
-            return Err(Failure::config("no model is named; set STRUCTOUT_MODEL to `provider:model`").into());
+            return Err(Failure::config(
+                "no model is named; set STRUCTOUT_MODEL to `provider:model`",
+            )
+            .into());
         };
         match variable("STRUCTOUT_BASE_URL").or_else(|| variable("OPENAI_BASE_URL")) {
             Some(base_url) => Ok(Self::like_openai(&model, base_url)),
@@ -80,7 +86,11 @@ impl ClientBuilder {
     }
 
     /// Merges a member into every request body, before a call's own. Objects merge, and null removes a member.
-    pub fn extra_body(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+    pub fn extra_body(
+        mut self,
+        key: impl Into<String>,
+        value: impl Into<serde_json::Value>,
+    ) -> Self {
         self.connection.extra_body.insert(key.into(), value.into());
         self
     }
@@ -103,12 +113,17 @@ impl ClientBuilder {
     /// # Errors
     /// `Config`, naming what is missing or wrong.
     pub fn build(self) -> Result<Client, Error> {
-        Ok(Client::of(self.connection.open(&self.model)?, Some(self.connection)))
+        Ok(Client::of(
+            self.connection.open(&self.model)?,
+            Some(self.connection),
+        ))
     }
 }
 
 impl fmt::Debug for ClientBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClientBuilder").field("model", &self.model).finish_non_exhaustive()
+        f.debug_struct("ClientBuilder")
+            .field("model", &self.model)
+            .finish_non_exhaustive()
     }
 }

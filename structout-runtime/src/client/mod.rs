@@ -18,7 +18,9 @@ use crate::cache::Cache;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::money::Prices;
 use crate::provider::{Connection, split};
-use crate::run::{Attempt, AuditRecord, Error, Hooks, Limiter, Limiters, Limits, PerMinute, Settings, Task};
+use crate::run::{
+    Attempt, AuditRecord, Error, Hooks, Limiter, Limiters, Limits, PerMinute, Settings, Task,
+};
 use crate::schema::SharedContract;
 
 /// A model, the models that take over from it, and hooks. Clones share their connections.
@@ -67,9 +69,15 @@ struct Member {
 }
 
 /// Returns a test of whether a model's id goes to `own` members: it is theirs, or of a provider that no `earlier` one has.
-fn served_by(own: &[Member], earlier: &[Member]) -> impl Fn(&str) -> bool + Clone + Send + Sync + use<> {
+fn served_by(
+    own: &[Member],
+    earlier: &[Member],
+) -> impl Fn(&str) -> bool + Clone + Send + Sync + use<> {
     let provider = |member: &Member| member.model.profile().provider.clone();
-    let ids: Vec<_> = own.iter().map(|member| member.model.profile().id()).collect();
+    let ids: Vec<_> = own
+        .iter()
+        .map(|member| member.model.profile().id())
+        .collect();
     let mut providers: Vec<_> = own.iter().map(provider).collect();
     providers.retain(|own| earlier.iter().all(|member| provider(member) != *own));
     move |id| {
@@ -112,7 +120,11 @@ impl Client {
             members: vec![Member { model, connection }],
             defaults: Defaults::new(),
             fallback_limits: Vec::new(),
-            falls_back_on: vec![ErrorKind::Unavailable, ErrorKind::Timeout, ErrorKind::RateLimited],
+            falls_back_on: vec![
+                ErrorKind::Unavailable,
+                ErrorKind::Timeout,
+                ErrorKind::RateLimited,
+            ],
             hooks: Hooks::default(),
             prices: Prices::new(),
             limiters: Limiters::default(),
@@ -154,7 +166,10 @@ impl Client {
     fn limited(mut self, change: impl FnOnce(&mut PerMinute)) -> Self {
         let provider = self.model().profile().provider.clone();
         let limiters = Arc::make_mut(&mut Arc::make_mut(&mut self.0).limiters);
-        let mut limit = limiters.get(&provider).map(|limiter| limiter.limit).unwrap_or_default();
+        let mut limit = limiters
+            .get(&provider)
+            .map(|limiter| limiter.limit)
+            .unwrap_or_default();
         change(&mut limit);
         limiters.insert(provider, Arc::new(Limiter::new(limit)));
         self
@@ -167,13 +182,17 @@ impl Client {
     /// `Config` error if `next` has a lower `max_cost`, `max_total_tokens` or `max_requests` than the call.
     pub fn fallback(mut self, next: Self) -> Self {
         let inner = Arc::make_mut(&mut self.0);
-        inner.hooks.add_fallback(&next.0.hooks, served_by(&next.0.members, &inner.members));
+        inner
+            .hooks
+            .add_fallback(&next.0.hooks, served_by(&next.0.members, &inner.members));
         inner.members.extend(next.0.members.iter().cloned());
         inner.fallback_limits.push(next.0.defaults.limits);
         inner.fallback_limits.extend(&next.0.fallback_limits);
 
         for (provider, limiter) in next.0.limiters.iter() {
-            Arc::make_mut(&mut inner.limiters).entry(provider.clone()).or_insert_with(|| limiter.clone());
+            Arc::make_mut(&mut inner.limiters)
+                .entry(provider.clone())
+                .or_insert_with(|| limiter.clone());
         }
         // A model that is opened with the new members' keys must not be shared with earlier clones.
         inner.named = Arc::default();
@@ -190,13 +209,19 @@ impl Client {
 
     /// Calls `hook` as soon as each attempt's outcome is known. The attempt holds the raw reply.
     pub fn on_attempt(mut self, hook: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
-        Arc::make_mut(&mut self.0).hooks.on_attempt.push(Arc::new(hook));
+        Arc::make_mut(&mut self.0)
+            .hooks
+            .on_attempt
+            .push(Arc::new(hook));
         self
     }
 
     /// Calls `hook` when each run ends, in a value or an error, and when one that has begun a write is dropped.
     pub fn on_audit(mut self, hook: impl Fn(&AuditRecord) + Send + Sync + 'static) -> Self {
-        Arc::make_mut(&mut self.0).hooks.on_audit.push(Arc::new(move |record, _| hook(record)));
+        Arc::make_mut(&mut self.0)
+            .hooks
+            .on_audit
+            .push(Arc::new(move |record, _| hook(record)));
         self
     }
 
@@ -207,7 +232,12 @@ impl Client {
 
     /// The models of one run. Those that it names take the first places.
     pub(crate) fn line_up(&self, settings: &Settings) -> Result<Vec<Arc<dyn Model>>, Failure> {
-        let mut models: Vec<_> = self.0.members.iter().map(|member| member.model.clone()).collect();
+        let mut models: Vec<_> = self
+            .0
+            .members
+            .iter()
+            .map(|member| member.model.clone())
+            .collect();
         if let Some(id) = &settings.model {
             match models.iter().position(|model| model.profile().id() == *id) {
                 Some(at) => models[..=at].rotate_right(1),
@@ -225,12 +255,19 @@ impl Client {
 
     /// The model that a call which names `id` is sent to.
     pub(crate) fn named(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
-        self.models_with_id(id).next().cloned().map_or_else(|| self.open(id), Ok)
+        self.models_with_id(id)
+            .next()
+            .cloned()
+            .map_or_else(|| self.open(id), Ok)
     }
 
     /// There are several if a client has one model at several addresses.
     pub(crate) fn models_with_id(&self, id: &str) -> impl Iterator<Item = &Arc<dyn Model>> {
-        self.0.members.iter().map(|member| &member.model).filter(move |model| model.profile().id() == id)
+        self.0
+            .members
+            .iter()
+            .map(|member| &member.model)
+            .filter(move |model| model.profile().id() == id)
     }
 
     fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
@@ -241,7 +278,9 @@ impl Client {
         }
         let (provider, _) = split(id)?;
         let members = &self.0.members;
-        let sibling = members.iter().find(|member| member.model.profile().provider == provider);
+        let sibling = members
+            .iter()
+            .find(|member| member.model.profile().provider == provider);
         let member = sibling.unwrap_or(&members[0]);
         // Opening the provider by its name would go round whatever the caller's own model wraps.
         let Some(connection) = &member.connection else {
@@ -268,7 +307,10 @@ impl Client {
     fn vet_address(&self, provider: &str) -> Result<(), Failure> {
         for Member { model, connection } in &self.0.members {
             let own = &model.profile().provider;
-            if connection.as_ref().is_some_and(|connection| connection.shares_key_with(own, provider)) {
+            if connection
+                .as_ref()
+                .is_some_and(|connection| connection.shares_key_with(own, provider))
+            {
                 return Err(Failure::config(format!(
                     "the call or its bundle names `{provider}`, which would send the key of the client's `{own}` to \
                      another address; name the model under `{own}`, or add a fallback client for it"
@@ -281,9 +323,15 @@ impl Client {
     /// Refuses a call that could spend more than one of the fallback clients allows.
     pub(crate) fn vet_budget(&self, call: &Limits) -> Result<(), Failure> {
         for own in &self.0.fallback_limits {
-            let name = if own.cost.is_some_and(|cap| call.cost.is_none_or(|most| most > cap)) {
+            let name = if own
+                .cost
+                .is_some_and(|cap| call.cost.is_none_or(|most| most > cap))
+            {
                 "max_cost"
-            } else if own.total_tokens.is_some_and(|cap| call.total_tokens.is_none_or(|most| most > cap)) {
+            } else if own
+                .total_tokens
+                .is_some_and(|cap| call.total_tokens.is_none_or(|most| most > cap))
+            {
                 "max_total_tokens"
             } else if own.requests != Limits::default().requests && call.requests > own.requests {
                 "max_requests"
@@ -300,8 +348,17 @@ impl Client {
 
     /// A task with this client's defaults.
     pub(crate) fn task(&self, contract: SharedContract) -> Task {
-        let Defaults { settings, limits, tags } = self.0.defaults.clone();
-        Task { settings, limits, tags, ..Task::new(contract) }
+        let Defaults {
+            settings,
+            limits,
+            tags,
+        } = self.0.defaults.clone();
+        Task {
+            settings,
+            limits,
+            tags,
+            ..Task::new(contract)
+        }
     }
 
     pub(crate) fn falls_back_on(&self) -> &[ErrorKind] {
@@ -327,7 +384,14 @@ impl Client {
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let models: Vec<_> = self.0.members.iter().map(|member| member.model.profile().id()).collect();
-        f.debug_struct("Client").field("models", &models).finish_non_exhaustive()
+        let models: Vec<_> = self
+            .0
+            .members
+            .iter()
+            .map(|member| member.model.profile().id())
+            .collect();
+        f.debug_struct("Client")
+            .field("models", &models)
+            .finish_non_exhaustive()
     }
 }

@@ -31,17 +31,36 @@ pub(crate) struct Pace {
 
 impl Pace {
     pub(crate) fn new(interval: Duration) -> Arc<Self> {
-        Arc::new(Self { interval, next: Instant::now().into(), holds: Mutex::default() })
+        Arc::new(Self {
+            interval,
+            next: Instant::now().into(),
+            holds: Mutex::default(),
+        })
     }
 
     /// Puts each of one run's models under this pace. While that run sits out a rate limit, so do the others.
-    pub(crate) fn cover(self: &Arc<Self>, models: &mut [Arc<dyn Model>], backoff: Duration) -> RateLimitHook {
+    pub(crate) fn cover(
+        self: &Arc<Self>,
+        models: &mut [Arc<dyn Model>],
+        backoff: Duration,
+    ) -> RateLimitHook {
         let mut lanes = Vec::new();
         for (fallbacks, model) in models.iter_mut().rev().enumerate() {
-            let Profile { provider, server, .. } = model.profile();
-            let lane = Lane { provider: provider.clone(), server: server.clone(), fallbacks };
+            let Profile {
+                provider, server, ..
+            } = model.profile();
+            let lane = Lane {
+                provider: provider.clone(),
+                server: server.clone(),
+                fallbacks,
+            };
             lanes.push(lane.clone());
-            *model = Arc::new(Paced { model: model.clone(), pace: self.clone(), lane, backoff });
+            *model = Arc::new(Paced {
+                model: model.clone(),
+                pace: self.clone(),
+                lane,
+                backoff,
+            });
         }
         let pace = self.clone();
         Arc::new(move |fallbacks, delay| pace.hold(&lanes[fallbacks], delay))
@@ -66,11 +85,16 @@ impl Pace {
 
     fn held_until(&self, lane: &Lane) -> Option<Instant> {
         let holds = self.holds.lock().unwrap_or_else(PoisonError::into_inner);
-        holds.get(lane).copied().filter(|until| *until > Instant::now())
+        holds
+            .get(lane)
+            .copied()
+            .filter(|until| *until > Instant::now())
     }
 
     fn hold(&self, lane: &Lane, delay: Duration) {
-        let Some(until) = Instant::now().checked_add(delay) else { return };
+        let Some(until) = Instant::now().checked_add(delay) else {
+            return;
+        };
         let mut holds = self.holds.lock().unwrap_or_else(PoisonError::into_inner);
         let held = holds.entry(lane.clone()).or_insert(until);
         *held = until.max(*held);
@@ -110,8 +134,16 @@ impl Model for Paced {
         Box::pin(async move {
             let result = self.model.send(request, sink).await;
             // Also when this run gives up, the others must slow down.
-            if let Err(Failure { kind: ErrorKind::RateLimited, retry_after, .. }) = &result {
-                self.pace.hold(&self.lane, retry_after.unwrap_or(self.backoff).min(LONGEST_HOLD));
+            if let Err(Failure {
+                kind: ErrorKind::RateLimited,
+                retry_after,
+                ..
+            }) = &result
+            {
+                self.pace.hold(
+                    &self.lane,
+                    retry_after.unwrap_or(self.backoff).min(LONGEST_HOLD),
+                );
             }
             result
         })

@@ -44,7 +44,9 @@ fn facts(entry: &[Tree]) -> Facts {
 
 fn entries(tree: &Tree) -> Vec<&[Tree]> {
     match &tree.value {
-        Value::Map(entries) | Value::Spliced(entries) => entries.iter().map(|entry| &entry[..]).collect(),
+        Value::Map(entries) | Value::Spliced(entries) => {
+            entries.iter().map(|entry| &entry[..]).collect()
+        }
         _ => tree.items().chunks(1).collect(),
     }
 }
@@ -64,14 +66,21 @@ pub(super) fn groups<'a>(lists: &[&'a Tree]) -> Vec<Vec<Entry<'a>>> {
             if group == groups.len() {
                 groups.push((facts, Vec::new()));
             }
-            groups[group].1.push(Entry { list, position, parts });
+            groups[group].1.push(Entry {
+                list,
+                position,
+                parts,
+            });
         }
     }
     for list in 0..lists.len() {
         join_alike(&mut groups, list, lists.len());
     }
-    let mut groups: Vec<_> =
-        groups.into_iter().map(|(_, entries)| entries).filter(|group| !group.is_empty()).collect();
+    let mut groups: Vec<_> = groups
+        .into_iter()
+        .map(|(_, entries)| entries)
+        .filter(|group| !group.is_empty())
+        .collect();
     for group in &mut groups {
         group.sort_by_key(|entry| entry.list);
     }
@@ -98,10 +107,16 @@ pub(super) fn in_order(groups: Vec<Vec<Entry<'_>>>, lists: usize) -> Vec<Vec<Ent
             while list.pop_if(|(_, at)| groups[*at].is_none()).is_some() {}
         }
         let next_of = |list: usize| waiting[list].last().map(|(_, at)| *at);
-        let is_next_in_all =
-            |at: &usize| groups[*at].iter().flatten().all(|entry| next_of(entry.list) == Some(*at));
+        let is_next_in_all = |at: &usize| {
+            groups[*at]
+                .iter()
+                .flatten()
+                .all(|entry| next_of(entry.list) == Some(*at))
+        };
         let agreed = (0..lists).filter_map(next_of).find(is_next_in_all);
-        let Some(next) = agreed.or((0..lists).find_map(next_of)) else { return ordered };
+        let Some(next) = agreed.or((0..lists).find_map(next_of)) else {
+            return ordered;
+        };
         ordered.extend(groups[next].take());
     }
 }
@@ -120,7 +135,9 @@ fn join_alike(groups: &mut [(Facts, Vec<Entry<'_>>)], list: usize, lists: usize)
     let own_facts: Vec<Facts> = lonely.iter().map(|(at, _)| groups[*at].0.clone()).collect();
     let open_facts: Vec<Facts> = open.iter().map(|at| groups[*at].0.clone()).collect();
     for ((from, own), found) in lonely.into_iter().zip(pair(&own_facts, &open_facts)) {
-        let Some((to, shared)) = found.map(|(at, shared)| (open[at], shared)) else { continue };
+        let Some((to, shared)) = found.map(|(at, shared)| (open[at], shared)) else {
+            continue;
+        };
         if shared * 2 >= groups[from].0.len().min(groups[to].0.len())
             && groups[to].1.len() >= groups[from].1.len()
         {

@@ -78,7 +78,9 @@ impl Confidence {
         let mut plain_paths = plain_paths.into_iter().peekable();
         let mut parts = Vec::new();
         tree.walk(wrapper.unwrap_or_default(), &mut |path, part| {
-            let plain_path = plain_paths.next().filter(|own| plain_paths.peek() != Some(own));
+            let plain_path = plain_paths
+                .next()
+                .filter(|own| plain_paths.peek() != Some(own));
             if let Some((own, least)) = part.confidence.zip(part.least_confidence())
                 && part.value != Value::Decoy
             {
@@ -98,9 +100,13 @@ impl Confidence {
     /// Gives one that was stored its plain paths again, from its answer.
     pub(crate) fn with_paths_of(mut self, mut answer: Tree, wrapper: Option<&str>) -> Self {
         answer.confidence = Some(1.0);
-        let known = Self::of(&answer, wrapper, self.method).map(|anew| anew.parts).unwrap_or_default();
-        let mut plain_paths: HashMap<_, _> =
-            known.into_iter().map(|part| (part.path, part.plain_path)).collect();
+        let known = Self::of(&answer, wrapper, self.method)
+            .map(|anew| anew.parts)
+            .unwrap_or_default();
+        let mut plain_paths: HashMap<_, _> = known
+            .into_iter()
+            .map(|part| (part.path, part.plain_path))
+            .collect();
         for part in &mut self.parts {
             part.plain_path = plain_paths.remove(&part.path).flatten();
         }
@@ -119,45 +125,70 @@ impl Confidence {
     /// The part at a path that may leave out the root's wrapper. A field can have the wrapper's name.
     fn field(&self, path: &str) -> Option<&Part> {
         let root = &self.parts.first()?.path;
-        self.at(&joined(root, path)).or_else(|| self.at(path).filter(|part| part.path != *root))
+        self.at(&joined(root, path))
+            .or_else(|| self.at(path).filter(|part| part.path != *root))
     }
 
     /// The confidence at `path`, such as `lines[2].price`. A null has one too. An object or a list has the least of its
     /// parts', and the empty path has that of the whole answer.
     pub fn get(&self, path: &str) -> Option<f64> {
-        self.at(path).or_else(|| self.field(path)).map(|part| part.least)
+        self.at(path)
+            .or_else(|| self.field(path))
+            .map(|part| part.least)
     }
 
     /// Each part's path, as in a violation, and its confidence, in the order of the answer.
     pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.parts.iter().filter(|part| !part.path.is_empty()).map(|part| (part.path.as_str(), part.least))
+        self.parts
+            .iter()
+            .filter(|part| !part.path.is_empty())
+            .map(|part| (part.path.as_str(), part.least))
     }
 
     /// The same by the paths of the value's plain serde form, as [`Evidence::plain_path`](crate::Evidence::plain_path)
     /// has them. The whole answer, whose path is empty, is among them unless it is a record. A report that was
     /// stored has lost these paths.
     pub fn iter_plain(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.parts.iter().filter_map(|part| Some((part.plain_path.as_deref()?, part.least)))
+        self.parts
+            .iter()
+            .filter_map(|part| Some((part.plain_path.as_deref()?, part.least)))
     }
 
     /// The paths that decide a field, each with its own confidence: those within it, or else what stands in place of its
     /// object. Another variant's fields are no part of that, but a list's items are, since they have no other name.
     fn deciding(&self, field: &str) -> Vec<(&str, f64)> {
         let mut parts: Vec<&Part> = Vec::new();
-        let mut outer = field.rmatch_indices('.').map(|(at, _)| &field[..at]).chain([""]);
+        let mut outer = field
+            .rmatch_indices('.')
+            .map(|(at, _)| &field[..at])
+            .chain([""]);
         if let Some(own) = self.field(field) {
-            parts.extend(self.parts.iter().filter(|part| is_within(&part.path, &own.path)));
+            parts.extend(
+                self.parts
+                    .iter()
+                    .filter(|part| is_within(&part.path, &own.path)),
+            );
         } else if let Some(outer) = outer.find_map(|path| self.field(path)) {
             let item = format!("{}[", outer.path);
             parts.push(outer);
-            parts.extend(self.parts.iter().filter(|part| part.path.starts_with(&item)));
+            parts.extend(
+                self.parts
+                    .iter()
+                    .filter(|part| part.path.starts_with(&item)),
+            );
         }
-        parts.into_iter().map(|part| (part.path.as_str(), part.own)).collect()
+        parts
+            .into_iter()
+            .map(|part| (part.path.as_str(), part.own))
+            .collect()
     }
 
     #[cfg(feature = "eval")]
     pub(crate) fn of_field(&self, field: &str) -> Option<f64> {
-        self.deciding(field).into_iter().map(|(_, own)| own).reduce(f64::min)
+        self.deciding(field)
+            .into_iter()
+            .map(|(_, own)| own)
+            .reduce(f64::min)
     }
 }
 

@@ -14,7 +14,12 @@ pub(crate) struct Neighbours<'a>(Vec<(&'a Value, f64)>);
 
 impl<'a> Neighbours<'a> {
     pub(crate) fn new(answers: &'a [(Value, f64)], wrapper: Option<&str>) -> Self {
-        let whole = Self(answers.iter().map(|(answer, vote)| (answer, *vote)).collect());
+        let whole = Self(
+            answers
+                .iter()
+                .map(|(answer, vote)| (answer, *vote))
+                .collect(),
+        );
         match wrapper {
             Some(wrapper) => whole.enter(wrapper),
             None => whole,
@@ -23,11 +28,20 @@ impl<'a> Neighbours<'a> {
 
     /// An example that has no label for the field has no vote on it.
     pub(super) fn enter(&self, field: &str) -> Self {
-        Self(self.0.iter().filter_map(|(label, vote)| Some((label.get(field)?, *vote))).collect())
+        Self(
+            self.0
+                .iter()
+                .filter_map(|(label, vote)| Some((label.get(field)?, *vote)))
+                .collect(),
+        )
     }
 
     fn vote_for(&self, option: &Value) -> f64 {
-        self.0.iter().filter(|(label, _)| *label == option).map(|(_, vote)| vote).sum()
+        self.0
+            .iter()
+            .filter(|(label, _)| *label == option)
+            .map(|(_, vote)| vote)
+            .sum()
     }
 
     /// The option's probability once the votes are counted, by Bayes' rule. Which other options the rest of the
@@ -39,7 +53,10 @@ impl<'a> Neighbours<'a> {
         let prior = PRIOR_VOTES / chosen.options as f64;
         let chosen = Value::from(chosen.text());
         let rivals = self.0.iter().filter(|(label, _)| **label != chosen);
-        let rival = prior + rivals.map(|(rival, _)| self.vote_for(rival)).fold(0.0, f64::max);
+        let rival = prior
+            + rivals
+                .map(|(rival, _)| self.vote_for(rival))
+                .fold(0.0, f64::max);
         let own = probability * (prior + self.vote_for(&chosen));
         own / (own + (1.0 - probability) * rival)
     }

@@ -23,17 +23,34 @@ struct Written<'a> {
 }
 
 /// Gives each part of the answer's tree its confidence. It does nothing, and says so, if the tokens are not the answer's.
-pub(crate) fn weigh(tree: &mut Tree, answer: &str, tokens: &[Token], neighbours: &Neighbours<'_>) -> bool {
+pub(crate) fn weigh(
+    tree: &mut Tree,
+    answer: &str,
+    tokens: &[Token],
+    neighbours: &Neighbours<'_>,
+) -> bool {
     let mut starts = Vec::new();
     let mut text = Vec::new();
     for token in tokens {
         starts.push(text.len());
         text.extend(&token.bytes);
     }
-    let are_chances = tokens.iter().all(|token| (0.0..=1.0).contains(&token.probability));
-    let offset = std::str::from_utf8(&text).ok().and_then(|text| text.rfind(answer));
-    let Some(offset) = offset.filter(|_| are_chances) else { return false };
-    Written { tokens, starts, text, offset }.weigh(tree, 1.0, neighbours);
+    let are_chances = tokens
+        .iter()
+        .all(|token| (0.0..=1.0).contains(&token.probability));
+    let offset = std::str::from_utf8(&text)
+        .ok()
+        .and_then(|text| text.rfind(answer));
+    let Some(offset) = offset.filter(|_| are_chances) else {
+        return false;
+    };
+    Written {
+        tokens,
+        starts,
+        text,
+        offset,
+    }
+    .weigh(tree, 1.0, neighbours);
     true
 }
 
@@ -73,31 +90,49 @@ impl Written<'_> {
     fn weigh(&self, tree: &mut Tree, outer: f64, neighbours: &Neighbours<'_>) {
         let span = self.span(tree);
         let lead = self.lead(span.start);
-        if !matches!(self.text.get(span.start), Some(b'{' | b'[')) || matches!(tree.value, Value::Json(_)) {
+        if !matches!(self.text.get(span.start), Some(b'{' | b'['))
+            || matches!(tree.value, Value::Json(_))
+        {
             let value = self.stretch(lead.unwrap_or(span.start)..span.end, Some(&*tree));
             let value = neighbours.update(tree, value);
-            let end = if matches!(tree.value, Value::Number(_)) { self.ends_number(span.end) } else { 1.0 };
+            let end = if matches!(tree.value, Value::Number(_)) {
+                self.ends_number(span.end)
+            } else {
+                1.0
+            };
             tree.confidence = Some(outer.min(value * end));
             return;
         }
-        let mut is_there = outer.min(lead.map_or(1.0, |lead| self.stretch(lead..span.start + 1, None)));
+        let mut is_there =
+            outer.min(lead.map_or(1.0, |lead| self.stretch(lead..span.start + 1, None)));
         let frame = self.frame(tree);
         // Keys are the schema's choice and not the model's, unless they name a variant.
         if tree.is_variant {
             is_there = is_there.min(frame);
         }
         let is_record = matches!(tree.value, Value::Object(_) | Value::Tuple(_));
-        tree.confidence = Some(if is_record { is_there } else { is_there.min(frame) });
+        tree.confidence = Some(if is_record {
+            is_there
+        } else {
+            is_there.min(frame)
+        });
         let is_map = matches!(tree.value, Value::Map(_) | Value::Spliced(_));
         // An example has no vote within a list, a map or a variant, where its own parts may stand for other things.
         let fields = if tree.is_variant { &[] } else { tree.members() };
-        let by_field: Vec<_> = fields.iter().map(|(name, _)| neighbours.enter(name)).collect();
+        let by_field: Vec<_> = fields
+            .iter()
+            .map(|(name, _)| neighbours.enter(name))
+            .collect();
         let mut key = None;
         for (at, part) in tree.parts_mut().enumerate() {
             if part.span.is_empty() {
                 part.confidence = Some(is_there.min(frame));
             } else {
-                self.weigh(part, key.unwrap_or(is_there), by_field.get(at).unwrap_or(&Neighbours::default()));
+                self.weigh(
+                    part,
+                    key.unwrap_or(is_there),
+                    by_field.get(at).unwrap_or(&Neighbours::default()),
+                );
             }
             // A map's value is no surer than its key.
             key = part.confidence.filter(|_| is_map && at % 2 == 0);
@@ -113,8 +148,11 @@ impl Written<'_> {
     /// The least probability of what an object or a list has between its parts.
     fn frame(&self, tree: &Tree) -> f64 {
         let span = self.span(tree);
-        let mut parts: Vec<_> =
-            tree.parts().map(|part| self.span(part)).filter(|part| !part.is_empty()).collect();
+        let mut parts: Vec<_> = tree
+            .parts()
+            .map(|part| self.span(part))
+            .filter(|part| !part.is_empty())
+            .collect();
         parts.sort_by_key(|part| part.start);
         parts.push(span.end..span.end);
         let mut least = 1.0_f64;
@@ -129,10 +167,16 @@ impl Written<'_> {
 
     /// The probability that no digit follows at `end`.
     fn ends_number(&self, end: usize) -> f64 {
-        let Ok(next) = self.starts.binary_search(&end) else { return 1.0 };
+        let Ok(next) = self.starts.binary_search(&end) else {
+            return 1.0;
+        };
         let goes_on = |bytes: &[u8]| matches!(bytes.first(), Some(b'0'..=b'9' | b'.'));
-        let longer: f64 =
-            self.tokens[next].rivals.iter().filter(|rival| goes_on(&rival.0)).map(|rival| rival.1).sum();
+        let longer: f64 = self.tokens[next]
+            .rivals
+            .iter()
+            .filter(|rival| goes_on(&rival.0))
+            .map(|rival| rival.1)
+            .sum();
         (1.0 - longer).clamp(0.0, 1.0)
     }
 
@@ -167,7 +211,11 @@ impl Written<'_> {
                     counted -= chance;
                 }
             }
-            probability *= if counted > agreeing { agreeing.max(0.0) / counted } else { 1.0 };
+            probability *= if counted > agreeing {
+                agreeing.max(0.0) / counted
+            } else {
+                1.0
+            };
         }
         probability
     }

@@ -53,7 +53,12 @@ pub struct Guarantee {
 
 impl From<f64> for Threshold {
     fn from(confidence: f64) -> Self {
-        Self { version: Version, confidence, fields: Vec::new(), guarantee: None }
+        Self {
+            version: Version,
+            confidence,
+            fields: Vec::new(),
+            guarantee: None,
+        }
     }
 }
 
@@ -82,7 +87,11 @@ impl Threshold {
         }
         let text = text.trim_start_matches('\u{feff}');
         let malformed = |error| format!("not a saved threshold: {error}");
-        Version::<1>::check(serde_json::from_str::<Versioned>(text).map_err(malformed)?.version)?;
+        Version::<1>::check(
+            serde_json::from_str::<Versioned>(text)
+                .map_err(malformed)?
+                .version,
+        )?;
         let threshold: Self = serde_json::from_str(text).map_err(malformed)?;
         threshold.problem().map_or(Ok(threshold), Err)
     }
@@ -92,42 +101,66 @@ impl Threshold {
     /// # Errors
     /// If the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> std::io::Result<()> {
-        crate::file::replace_public(path.as_ref(), (serde_json::to_string_pretty(self)? + "\n").as_bytes())
+        crate::file::replace_public(
+            path.as_ref(),
+            (serde_json::to_string_pretty(self)? + "\n").as_bytes(),
+        )
     }
 
     pub(crate) fn problem(&self) -> Option<String> {
         let is_valid = (0.0..=1.0).contains(&self.confidence);
-        (!is_valid).then(|| format!("a threshold must be from 0 to 1, but is {}", self.confidence))
+        (!is_valid).then(|| {
+            format!(
+                "a threshold must be from 0 to 1, but is {}",
+                self.confidence
+            )
+        })
     }
 
     /// Whether it is this model's own, or one for any.
     pub(crate) fn is_for(&self, model: &str) -> bool {
-        self.guarantee.as_ref().is_none_or(|guarantee| guarantee.model == model)
+        self.guarantee
+            .as_ref()
+            .is_none_or(|guarantee| guarantee.model == model)
     }
 
     /// A violation for each part of the answer that is not sure enough.
     pub(crate) fn doubts(&self, confidence: Option<&Confidence>) -> Vec<Violation> {
-        let doubt = |path, message: String| Violation::of(ViolationKind::Doubt, path, message).needs_review();
+        let doubt = |path, message: String| {
+            Violation::of(ViolationKind::Doubt, path, message).needs_review()
+        };
         let Some(confidence) = confidence else {
             return vec![doubt("", "its confidence could not be measured".into())];
         };
-        if let Some(Guarantee { method, .. }) =
-            self.guarantee.as_ref().filter(|own| own.method != confidence.method)
+        if let Some(Guarantee { method, .. }) = self
+            .guarantee
+            .as_ref()
+            .filter(|own| own.method != confidence.method)
         {
             return vec![doubt(
                 "",
-                format!("its confidence is from {}, and the threshold is for {method}", confidence.method),
+                format!(
+                    "its confidence is from {}, and the threshold is for {method}",
+                    confidence.method
+                ),
             )];
         }
         let whole = [String::new()];
-        let fields = if self.fields.is_empty() { &whole[..] } else { &self.fields };
+        let fields = if self.fields.is_empty() {
+            &whole[..]
+        } else {
+            &self.fields
+        };
         let mut seen = HashSet::new();
         let mut doubts = Vec::new();
         for (path, own) in fields.iter().flat_map(|field| confidence.deciding(field)) {
             if own < self.confidence - ROUNDING && seen.insert(path) {
                 doubts.push(doubt(
                     path,
-                    format!("has a confidence of {own:.3}, and the threshold is {:.3}", self.confidence),
+                    format!(
+                        "has a confidence of {own:.3}, and the threshold is {:.3}",
+                        self.confidence
+                    ),
                 ));
             }
         }
@@ -142,7 +175,14 @@ impl fmt::Display for Threshold {
         if self.fields.iter().any(|field| !field.is_empty()) {
             write!(f, " in `{}`", self.fields.join("`, `").escape_debug())?;
         }
-        let Some(Guarantee { error_rate, cases, accepted, wrong, .. }) = &self.guarantee else {
+        let Some(Guarantee {
+            error_rate,
+            cases,
+            accepted,
+            wrong,
+            ..
+        }) = &self.guarantee
+        else {
             return Ok(());
         };
         write!(

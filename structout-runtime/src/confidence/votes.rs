@@ -6,9 +6,9 @@ use crate::tree::{Style, Tree, Value};
 /// The same for samples that agree here. Those of a list or an object may still differ within.
 fn ballot(tree: &Tree) -> String {
     match &tree.value {
-        Value::Object(members) => {
-            members.iter().fold("object".to_owned(), |names, (name, _)| names + " " + name)
-        }
+        Value::Object(members) => members
+            .iter()
+            .fold("object".to_owned(), |names, (name, _)| names + " " + name),
         Value::List(_) => "list".to_owned(),
         Value::Tuple(members) => format!("tuple {}", members.len()),
         Value::Map(_) | Value::Spliced(_) => "map".to_owned(),
@@ -23,14 +23,22 @@ fn column<'a>(rows: impl Iterator<Item = &'a Tree>, at: usize) -> Vec<&'a Tree> 
 
 /// The first of those that have the commonest text, and how many have it.
 fn commonest(texts: &[String]) -> (usize, usize) {
-    let counts = texts.iter().map(|text| texts.iter().filter(|other| *other == text).count());
-    counts.enumerate().rev().max_by_key(|(_, count)| *count).unwrap_or_default()
+    let counts = texts
+        .iter()
+        .map(|text| texts.iter().filter(|other| *other == text).count());
+    counts
+        .enumerate()
+        .rev()
+        .max_by_key(|(_, count)| *count)
+        .unwrap_or_default()
 }
 
 /// What most samples say, part by part. A tie goes to the earliest.
 pub(crate) fn majority(samples: &[&Tree]) -> Tree {
     let ballots: Vec<String> = samples.iter().map(|sample| ballot(sample)).collect();
-    let Some(winner) = ballots.get(commonest(&ballots).0) else { return Tree::default() };
+    let Some(winner) = ballots.get(commonest(&ballots).0) else {
+        return Tree::default();
+    };
     let mut agreeing = Vec::new();
     for (sample, ballot) in samples.iter().zip(&ballots) {
         if ballot == winner {
@@ -49,8 +57,12 @@ pub(crate) fn majority(samples: &[&Tree]) -> Tree {
 
 /// The entries that most lists or maps have, in the order of the commonest one.
 fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
-    let (leader, count) =
-        commonest(&lists.iter().map(|list| list.to_sorted_text(Style::Normal)).collect::<Vec<_>>());
+    let (leader, count) = commonest(
+        &lists
+            .iter()
+            .map(|list| list.to_sorted_text(Style::Normal))
+            .collect::<Vec<_>>(),
+    );
     lists[..=leader].rotate_right(1);
     let mut tree = lists[0].clone();
     let mut kept = groups(&lists);
@@ -61,12 +73,20 @@ fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
     }
     let kept = in_order(kept, lists.len());
     let voted = |group: &[Entry<'_>], at: usize| {
-        majority(&group.iter().map(|entry| &entry.parts[at]).collect::<Vec<_>>())
+        majority(
+            &group
+                .iter()
+                .map(|entry| &entry.parts[at])
+                .collect::<Vec<_>>(),
+        )
     };
     match &mut tree.value {
         Value::List(items) => *items = kept.iter().map(|group| voted(group, 0)).collect(),
         Value::Map(entries) | Value::Spliced(entries) => {
-            *entries = kept.iter().map(|group| [voted(group, 0), voted(group, 1)]).collect();
+            *entries = kept
+                .iter()
+                .map(|group| [voted(group, 0), voted(group, 1)])
+                .collect();
         }
         _ => {}
     }
@@ -74,13 +94,20 @@ fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
 }
 
 fn is_collection(tree: &Tree) -> bool {
-    matches!(tree.value, Value::List(_) | Value::Map(_) | Value::Spliced(_))
+    matches!(
+        tree.value,
+        Value::List(_) | Value::Map(_) | Value::Spliced(_)
+    )
 }
 
 /// Gives each part of `answer` the share of `total` samples that agree with it.
 pub(crate) fn count_votes(answer: &mut Tree, samples: &[&Tree], total: usize) {
     let own = ballot(answer);
-    let agreeing: Vec<&Tree> = samples.iter().copied().filter(|sample| ballot(sample) == own).collect();
+    let agreeing: Vec<&Tree> = samples
+        .iter()
+        .copied()
+        .filter(|sample| ballot(sample) == own)
+        .collect();
     let mut votes = agreeing.len();
     if is_collection(answer) {
         votes = count_entries(answer, &agreeing, total);
@@ -96,7 +123,10 @@ pub(crate) fn count_votes(answer: &mut Tree, samples: &[&Tree], total: usize) {
 fn count_entries(answer: &mut Tree, samples: &[&Tree], total: usize) -> usize {
     let given = answer.clone();
     let is_ordered = matches!(given.value, Value::List(_)) && !given.is_set;
-    let lists: Vec<&Tree> = [&given].into_iter().chain(samples.iter().copied()).collect();
+    let lists: Vec<&Tree> = [&given]
+        .into_iter()
+        .chain(samples.iter().copied())
+        .collect();
     let mut agrees = vec![true; lists.len()];
     let mut last_positions = vec![0; lists.len()];
     let mut parts = answer.parts_mut();
@@ -110,7 +140,10 @@ fn count_entries(answer: &mut Tree, samples: &[&Tree], total: usize) -> usize {
             for (at, part) in parts.by_ref().take(group[0].parts.len()).enumerate() {
                 count_votes(
                     part,
-                    &group[1..].iter().map(|entry| &entry.parts[at]).collect::<Vec<_>>(),
+                    &group[1..]
+                        .iter()
+                        .map(|entry| &entry.parts[at])
+                        .collect::<Vec<_>>(),
                     total,
                 );
             }

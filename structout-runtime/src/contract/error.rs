@@ -9,12 +9,18 @@ pub struct SchemaError {
 
 impl SchemaError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { location: None, message: message.into() }
+        Self {
+            location: None,
+            message: message.into(),
+        }
     }
 
     #[cfg(feature = "json-schema")]
     pub(super) fn at(self, location: String) -> Self {
-        Self { location: Some(location), ..self }
+        Self {
+            location: Some(location),
+            ..self
+        }
     }
 
     /// Where the cause is in a JSON Schema, such as `#/properties/total/$ref`.

@@ -17,9 +17,13 @@ pub(crate) enum Merging {
 impl Node {
     /// Whether it is a value with its passage.
     pub(crate) fn is_cited(&self) -> bool {
-        let Form::Object(object) = &self.form else { return false };
-        let is_quoted =
-            |node: &Node| node.constraints().any(|constraint| matches!(constraint, Constraint::Quoted));
+        let Form::Object(object) = &self.form else {
+            return false;
+        };
+        let is_quoted = |node: &Node| {
+            node.constraints()
+                .any(|constraint| matches!(constraint, Constraint::Quoted))
+        };
         matches!(&object.props[..], [passage, value] if passage.name == PASSAGE && is_quoted(&passage.node) && value.name == "value")
     }
 }
@@ -36,11 +40,16 @@ impl Contract {
         }
         let is_variant = |role| matches!(role, Role::Tag | Role::Variant);
         let merging = match &opened.form {
-            Form::Object(object) if is_recursive || object.props.iter().any(|prop| is_variant(prop.role)) => {
+            Form::Object(object)
+                if is_recursive || object.props.iter().any(|prop| is_variant(prop.role)) =>
+            {
                 Merging::Whole
             }
             Form::Object(_) if !opened.is_cited() => Merging::Record,
-            Form::List { is_array: false, .. } | Form::Map { .. } => Merging::Collection,
+            Form::List {
+                is_array: false, ..
+            }
+            | Form::Map { .. } => Merging::Collection,
             _ => Merging::Whole,
         };
         (opened, merging)
@@ -53,16 +62,31 @@ impl Contract {
             ((collection, Merging::Collection), _) => self.loose_collection(collection),
             _ => self.loose(&self.root),
         };
-        Self { root, has_null: true, ..self.clone() }
+        Self {
+            root,
+            has_null: true,
+            ..self.clone()
+        }
     }
 
     fn loose(&self, node: &Node) -> Node {
         self.nullable(match self.opened(node, false) {
             (record, Merging::Record) => self.loose_record(record),
             (collection, Merging::Collection) => self.loose_collection(collection),
-            (Node { form: Form::Nullable(inner), docs, sensitive, .. }, _) => {
+            (
+                Node {
+                    form: Form::Nullable(inner),
+                    docs,
+                    sensitive,
+                    ..
+                },
+                _,
+            ) => {
                 let inner = self.loose(&inner).documented(&docs);
-                Node { sensitive: sensitive || inner.sensitive, ..inner }
+                Node {
+                    sensitive: sensitive || inner.sensitive,
+                    ..inner
+                }
             }
             _ => node.clone(),
         })
@@ -78,20 +102,36 @@ impl Contract {
                 };
             }
         }
-        Node { converts: Vec::new(), rules: Vec::new(), original: None, ..record }
+        Node {
+            converts: Vec::new(),
+            rules: Vec::new(),
+            original: None,
+            ..record
+        }
     }
 
     /// An item is whole, so its rules can run while its chunk can still be asked again.
     fn loose_collection(&self, mut collection: Node) -> Node {
-        collection.applied.retain(|applied| !matches!(applied.constraint, Constraint::MinLength(_)));
+        collection
+            .applied
+            .retain(|applied| !matches!(applied.constraint, Constraint::MinLength(_)));
         match &mut collection.form {
-            Form::List { item, item_rules: Some(rules), .. } => item.rules = vec![*rules],
+            Form::List {
+                item,
+                item_rules: Some(rules),
+                ..
+            } => item.rules = vec![*rules],
             // A map may hold itself, which would never end.
             Form::Map { value, .. } if !self.defs.iter().any(|def| def.recursive) => {
                 **value = self.loose(value)
             }
             _ => {}
         }
-        Node { converts: Vec::new(), rules: Vec::new(), original: None, ..collection }
+        Node {
+            converts: Vec::new(),
+            rules: Vec::new(),
+            original: None,
+            ..collection
+        }
     }
 }

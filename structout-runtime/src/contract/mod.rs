@@ -218,7 +218,11 @@ impl Node {
         match self.form {
             Form::Text(form) => Some(form.quoting),
             Form::Int { .. } => Some(Quoting::Exact),
-            Form::Float { single } => Some(if single { Quoting::Single } else { Quoting::Double }),
+            Form::Float { single } => Some(if single {
+                Quoting::Single
+            } else {
+                Quoting::Double
+            }),
             _ => None,
         }
     }
@@ -248,7 +252,11 @@ impl Node {
             return Some(choices.iter().map(|choice| choice.name.as_ref()).collect());
         }
         let lists = self.constraints().filter_map(|constraint| {
-            if let Constraint::OneOf(list) = constraint { Some(list.to_vec()) } else { None }
+            if let Constraint::OneOf(list) = constraint {
+                Some(list.to_vec())
+            } else {
+                None
+            }
         });
         lists.reduce(|mut kept, other| {
             kept.retain(|option| other.contains(option));
@@ -258,12 +266,26 @@ impl Node {
 
     /// The options that have a description, each with it. A call's own replaces the type's.
     pub(crate) fn described_options(&self) -> Vec<(&str, &str)> {
-        let own = if let Form::Choice(own) = &self.form { &own[..] } else { &[] };
-        let mut described: Vec<_> = own.iter().map(|choice| (&*choice.name, &*choice.docs)).collect();
+        let own = if let Form::Choice(own) = &self.form {
+            &own[..]
+        } else {
+            &[]
+        };
+        let mut described: Vec<_> = own
+            .iter()
+            .map(|choice| (&*choice.name, &*choice.docs))
+            .collect();
         if let Some(choices) = &self.choices {
-            described
-                .retain(|(option, _)| choices.iter().any(|(name, docs)| name == option && docs.is_empty()));
-            described.extend(choices.iter().map(|(name, docs)| (name.as_str(), docs.as_str())));
+            described.retain(|(option, _)| {
+                choices
+                    .iter()
+                    .any(|(name, docs)| name == option && docs.is_empty())
+            });
+            described.extend(
+                choices
+                    .iter()
+                    .map(|(name, docs)| (name.as_str(), docs.as_str())),
+            );
         }
         described.retain(|(_, docs)| !docs.is_empty());
         described
@@ -289,7 +311,13 @@ pub(crate) fn join_docs(first: &str, second: &str) -> String {
 
 impl Prop {
     pub(crate) fn new(name: impl Into<Name>, node: Node) -> Self {
-        Self { name: name.into(), aliases: &[], node, role: Role::Field, is_flattened: false }
+        Self {
+            name: name.into(),
+            aliases: &[],
+            node,
+            role: Role::Field,
+            is_flattened: false,
+        }
     }
 }
 
@@ -301,7 +329,11 @@ impl Contract {
             Form::List { .. } | Form::Map { .. } => Some("items"),
             _ => Some("value"),
         };
-        Self { root, wrapper, ..self.clone() }
+        Self {
+            root,
+            wrapper,
+            ..self.clone()
+        }
     }
 
     /// The node behind any references.
@@ -316,16 +348,18 @@ impl Contract {
     /// Whether serde reads the object without this field.
     pub(crate) fn is_optional(&self, prop: &Prop) -> bool {
         matches!(prop.role, Role::Defaulted | Role::Spliced)
-            || (prop.role != Role::Variant && matches!(self.resolve(&prop.node).form, Form::Nullable(_)))
+            || (prop.role != Role::Variant
+                && matches!(self.resolve(&prop.node).form, Form::Nullable(_)))
     }
 
     /// The root as strict modes need it: always an object.
     pub(crate) fn wrapped_root(&self) -> Node {
         match self.wrapper {
-            Some(name) => {
-                Form::Object(Object { props: vec![Prop::new(name, self.root.clone())], deny_unknown: false })
-                    .into()
-            }
+            Some(name) => Form::Object(Object {
+                props: vec![Prop::new(name, self.root.clone())],
+                deny_unknown: false,
+            })
+            .into(),
             None => self.root.clone(),
         }
     }
@@ -334,11 +368,19 @@ impl Contract {
     /// option that it belongs to, and sorted.
     #[cfg(feature = "client")]
     pub(crate) fn authored_words(&self) -> Vec<(String, String)> {
-        let (mut words, mut seen) = (std::collections::BTreeSet::new(), vec![false; self.defs.len()]);
+        let (mut words, mut seen) = (
+            std::collections::BTreeSet::new(),
+            vec![false; self.defs.len()],
+        );
         let mut pending = vec![("", &self.root)];
         while let Some((owner, node)) = pending.pop() {
             let options = node.options().unwrap_or_default();
-            words.extend(node.docs.lines().chain(options.iter().copied()).map(|line| (owner, line)));
+            words.extend(
+                node.docs
+                    .lines()
+                    .chain(options.iter().copied())
+                    .map(|line| (owner, line)),
+            );
             for (option, docs) in node.described_options() {
                 words.extend(docs.lines().map(|line| (option, line)));
             }
@@ -353,7 +395,10 @@ impl Contract {
                 _ => pending.extend(node.children().into_iter().map(|child| (owner, child))),
             }
         }
-        words.into_iter().map(|(owner, line)| (owner.to_owned(), line.to_owned())).collect()
+        words
+            .into_iter()
+            .map(|(owner, line)| (owner.to_owned(), line.to_owned()))
+            .collect()
     }
 
     /// The definitions that `node` leads to, going only where `follow` allows.

@@ -6,12 +6,21 @@ use crate::path::Step;
 impl Contract {
     /// Allows only `choices`, which are names and descriptions, at `path`. Lists, maps and options are looked through, and an index stands for every
     /// item, since a schema has one form for all.
-    pub(crate) fn narrow(&mut self, path: &str, choices: &[(String, String)]) -> Result<(), String> {
+    pub(crate) fn narrow(
+        &mut self,
+        path: &str,
+        choices: &[(String, String)],
+    ) -> Result<(), String> {
         let mut distinct = std::collections::HashSet::new();
-        let choices: Vec<_> =
-            choices.iter().filter(|(name, _)| distinct.insert(name.as_str())).cloned().collect();
+        let choices: Vec<_> = choices
+            .iter()
+            .filter(|(name, _)| distinct.insert(name.as_str()))
+            .cloned()
+            .collect();
         if choices.is_empty() {
-            return Err(format!("the choices for `{path}` are empty; give at least one"));
+            return Err(format!(
+                "the choices for `{path}` are empty; give at least one"
+            ));
         }
         for steps in self.readings(path) {
             let mut root = self.root.clone();
@@ -46,7 +55,9 @@ impl Contract {
         hops: usize,
     ) -> Result<bool, String> {
         let ways = match (&node.form, path) {
-            (_, [Step::EveryItem, rest @ ..]) => return self.narrow_node(node, rest, choices, hops),
+            (_, [Step::EveryItem, rest @ ..]) => {
+                return self.narrow_node(node, rest, choices, hops);
+            }
             // Other fields of this type keep its definition, so the narrowed copy goes in place.
             (&Form::Ref(def), _) if hops <= self.defs.len() => {
                 let mut copy = self.inlined(node, def);
@@ -58,10 +69,13 @@ impl Contract {
             }
             (Form::Text(_) | Form::Choice(_), []) => {
                 if let Some(allowed) = node.options()
-                    && let Some((stray, _)) =
-                        choices.iter().find(|(name, _)| !allowed.contains(&name.as_str()))
+                    && let Some((stray, _)) = choices
+                        .iter()
+                        .find(|(name, _)| !allowed.contains(&name.as_str()))
                 {
-                    return Err(format!("include {stray:?}, which the type does not allow; remove it"));
+                    return Err(format!(
+                        "include {stray:?}, which the type does not allow; remove it"
+                    ));
                 }
                 node.choices = Some(choices.to_vec());
                 return Ok(true);

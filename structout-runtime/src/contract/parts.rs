@@ -13,20 +13,35 @@ impl Contract {
     pub(crate) fn of_parts(&self, prefix: &str, parts: Vec<(&str, Node)>) -> Self {
         let mut keys = HashSet::new();
         let props = parts.into_iter().enumerate().map(|(at, (path, node))| {
-            let words = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-            let mut key = std::iter::once(prefix).chain(words).collect::<Vec<_>>().join("_");
+            let words = path
+                .split(|c: char| !c.is_ascii_alphanumeric())
+                .filter(|word| !word.is_empty());
+            let mut key = std::iter::once(prefix)
+                .chain(words)
+                .collect::<Vec<_>>()
+                .join("_");
             key.truncate(LONGEST_KEY);
             while !keys.insert(key.replace('_', "").to_lowercase()) {
                 key = format!("{key}_{at}");
             }
             Prop::new(key, node)
         });
-        self.part(Form::Object(Object { props: props.collect(), deny_unknown: false }).into())
+        self.part(
+            Form::Object(Object {
+                props: props.collect(),
+                deny_unknown: false,
+            })
+            .into(),
+        )
     }
 
     /// The names of the fields of a contract for parts.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
-        let props = if let Form::Object(object) = &self.root.form { &object.props[..] } else { &[] };
+        let props = if let Form::Object(object) = &self.root.form {
+            &object.props[..]
+        } else {
+            &[]
+        };
         props.iter().map(|prop| &*prop.name)
     }
 

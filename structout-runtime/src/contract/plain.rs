@@ -19,11 +19,16 @@ impl Contract {
     /// Every place that the path can mean, in any variant. A map's key and a flattened map are no values in the plain
     /// form, and have none.
     pub(crate) fn plain_paths(&self, path: &str) -> Vec<Vec<Key<'_>>> {
-        self.readings(path).iter().flat_map(|steps| self.plain_keys(&self.root, steps)).collect()
+        self.readings(path)
+            .iter()
+            .flat_map(|steps| self.plain_keys(&self.root, steps))
+            .collect()
     }
 
     fn plain_keys<'a>(&'a self, node: &'a Node, path: &[Step<'_>]) -> Vec<Vec<Key<'a>>> {
-        let Some(first) = path.first() else { return vec![Vec::new()] };
+        let Some(first) = path.first() else {
+            return vec![Vec::new()];
+        };
         let mut found = Vec::new();
         for node in self.alternatives(node) {
             for (at, rest) in node.ways(path) {

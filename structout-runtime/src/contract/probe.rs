@@ -6,8 +6,12 @@ use crate::shape::Wanted;
 /// Why no reply could ever be read as the type at `node`.
 pub(super) fn find(contract: &Contract, name: &str, node: &Node, wanted: Wanted) -> Option<String> {
     let (kind, example, is_kind): (_, _, fn(&Form) -> bool) = match wanted {
-        Wanted::Number => ("a number", "u8", |form| matches!(form, Form::Int { .. } | Form::Float { .. })),
-        Wanted::Text => ("a string", "String", |form| matches!(form, Form::Text(_) | Form::Choice(_))),
+        Wanted::Number => ("a number", "u8", |form| {
+            matches!(form, Form::Int { .. } | Form::Float { .. })
+        }),
+        Wanted::Text => ("a string", "String", |form| {
+            matches!(form, Form::Text(_) | Form::Choice(_))
+        }),
         Wanted::Other => return None,
     };
     (!contract.alternatives(node).iter().any(|node| is_kind(&node.form))).then(|| {

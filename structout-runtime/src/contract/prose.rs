@@ -34,7 +34,12 @@ impl Contract {
         let mut pending = vec![&reply];
         while let Some(value) = pending.pop() {
             texts.extend(value.as_str());
-            pending.extend(value.as_object().into_iter().flat_map(|members| members.values()));
+            pending.extend(
+                value
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|members| members.values()),
+            );
         }
         let says_only = |text: &str| {
             self.saying(text).is_some_and(|said| {
@@ -50,9 +55,16 @@ impl Contract {
         let deeper = depth.checked_sub(1)?;
         match &self.resolve(node).form {
             Form::Text(form) if form.name == TextForm::PROSE.name => Some(text.into()),
-            Form::Union(variants) => variants.iter().find_map(|variant| self.holding(variant, text, deeper)),
+            Form::Union(variants) => variants
+                .iter()
+                .find_map(|variant| self.holding(variant, text, deeper)),
             Form::Object(object)
-                if object.props.iter().filter(|prop| prop.role != Role::Tag).count() == 1 =>
+                if object
+                    .props
+                    .iter()
+                    .filter(|prop| prop.role != Role::Tag)
+                    .count()
+                    == 1 =>
             {
                 let mut members = Vec::new();
                 for prop in &object.props {

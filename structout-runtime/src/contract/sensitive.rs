@@ -21,12 +21,23 @@ pub(crate) struct ShownKeys(Option<HashSet<String>>);
 
 /// What is left of a name in any letter case, and with any separators.
 fn letters(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 impl ShownKeys {
     pub(crate) fn show<'k>(&self, key: &'k str) -> &'k str {
-        if self.0.as_ref().is_none_or(|known| known.contains(&letters(key))) { key } else { REDACTED }
+        if self
+            .0
+            .as_ref()
+            .is_none_or(|known| known.contains(&letters(key)))
+        {
+            key
+        } else {
+            REDACTED
+        }
     }
 }
 
@@ -36,7 +47,11 @@ impl Contract {
         if !self.has_sensitive {
             return ShownKeys(None);
         }
-        let own = self.field_names().into_iter().chain(["key", "value", "items"]).map(letters);
+        let own = self
+            .field_names()
+            .into_iter()
+            .chain(["key", "value", "items"])
+            .map(letters);
         ShownKeys(Some(own.chain((0..MAX_TUPLE).map(tuple_key)).collect()))
     }
 
@@ -60,10 +75,18 @@ impl Contract {
     #[cfg(feature = "bundle")]
     pub(crate) fn sensitive_names(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::from_iter(self.is_marked_sensitive(&self.root).then(String::new));
-        let mut open: Vec<_> = self.defs.iter().map(|def| &def.node).chain([&self.root]).collect();
+        let mut open: Vec<_> = self
+            .defs
+            .iter()
+            .map(|def| &def.node)
+            .chain([&self.root])
+            .collect();
         while let Some(node) = open.pop() {
             if let Form::Object(object) = &node.form {
-                let marked = object.props.iter().filter(|prop| self.is_marked_sensitive(&prop.node));
+                let marked = object
+                    .props
+                    .iter()
+                    .filter(|prop| self.is_marked_sensitive(&prop.node));
                 names.extend(marked.map(|prop| prop.name.to_string()));
             }
             open.extend(node.children());
@@ -77,11 +100,16 @@ impl Contract {
         self.has_sensitive |= !names.is_empty();
         self.root.sensitive |= names.contains("");
 
-        let defs = std::sync::Arc::make_mut(&mut self.defs).iter_mut().map(|def| &mut def.node);
+        let defs = std::sync::Arc::make_mut(&mut self.defs)
+            .iter_mut()
+            .map(|def| &mut def.node);
         let mut open: Vec<_> = defs.chain([&mut self.root]).collect();
         while let Some(node) = open.pop() {
             if let Form::Object(object) = &mut node.form {
-                object.props.iter_mut().for_each(|prop| prop.node.sensitive |= names.contains(&*prop.name));
+                object
+                    .props
+                    .iter_mut()
+                    .for_each(|prop| prop.node.sensitive |= names.contains(&*prop.name));
             }
             open.extend(children_mut(node));
         }
@@ -93,6 +121,7 @@ impl Contract {
         }
         let reached = || self.defs.iter().zip(self.reachable(node, |_| true));
         self.has_sensitive
-            && (is_marked(node) || reached().any(|(def, is_reached)| is_reached && is_marked(&def.node)))
+            && (is_marked(node)
+                || reached().any(|(def, is_reached)| is_reached && is_marked(&def.node)))
     }
 }

@@ -6,7 +6,9 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor,
+};
 
 use super::{MAX_DEPTH, Reading, number};
 use crate::check::{Subject, control};
@@ -15,14 +17,27 @@ use crate::shape::{Constraint, Num, TextForm};
 
 pub(super) fn read<T: DeserializeOwned>(reading: &Reading<'_>, text: &str) -> Option<T> {
     let contract = reading.contract;
-    if contract.flaw.is_some() || contract.has_escaped_names || contract.has_imported || reading.plain {
+    if contract.flaw.is_some()
+        || contract.has_escaped_names
+        || contract.has_imported
+        || reading.plain
+    {
         return None;
     }
-    let mut cursor = Cursor { reading, text, at: 0, depth: 0 };
+    let mut cursor = Cursor {
+        reading,
+        text,
+        at: 0,
+        depth: 0,
+    };
     if let Some(wrapper) = reading.contract.wrapper {
         cursor.open(b'{').and_then(|()| cursor.key(wrapper)).ok()?;
     }
-    let value = T::deserialize(Guided { cursor: &mut cursor, node: &reading.contract.root }).ok()?;
+    let value = T::deserialize(Guided {
+        cursor: &mut cursor,
+        node: &reading.contract.root,
+    })
+    .ok()?;
     if reading.contract.wrapper.is_some() {
         cursor.close(b'}').ok()?;
     }
@@ -104,7 +119,11 @@ impl<'de> Cursor<'de> {
     #[inline(always)]
     fn key(&mut self, name: &str) -> Result<(), GiveUp> {
         self.byte(b'"')?;
-        ensure(self.rest().strip_prefix(name.as_bytes()).is_some_and(|rest| rest.first() == Some(&b'"')))?;
+        ensure(
+            self.rest()
+                .strip_prefix(name.as_bytes())
+                .is_some_and(|rest| rest.first() == Some(&b'"')),
+        )?;
         self.at += name.len() + 1;
         self.byte(b':')
     }
@@ -115,7 +134,11 @@ impl<'de> Cursor<'de> {
         let start = self.at;
         self.at += plain_length(self.rest()) + 1;
         if self.text.as_bytes().get(self.at - 1) == Some(&b'"') {
-            return self.text.get(start..self.at - 1).map(Cow::Borrowed).ok_or(GiveUp);
+            return self
+                .text
+                .get(start..self.at - 1)
+                .map(Cow::Borrowed)
+                .ok_or(GiveUp);
         }
         self.escaped(start)
     }
@@ -123,7 +146,8 @@ impl<'de> Cursor<'de> {
     #[inline(never)]
     fn escaped(&mut self, start: usize) -> Result<Cow<'de, str>, GiveUp> {
         let mut strings =
-            serde_json::Deserializer::from_str(self.text.get(start - 1..).ok_or(GiveUp)?).into_iter();
+            serde_json::Deserializer::from_str(self.text.get(start - 1..).ok_or(GiveUp)?)
+                .into_iter();
         let text: String = strings.next().and_then(Result::ok).ok_or(GiveUp)?;
         ensure(control::stray(&text, None).is_none())?;
         self.at = start - 1 + strings.byte_offset();
@@ -153,14 +177,18 @@ impl<'de> Cursor<'de> {
         }
         ensure(length == 1 || (length > 1 && digits[0] != b'0'))?;
         self.at += length;
-        Ok(if is_negative { -i128::from(size) } else { size.into() })
+        Ok(if is_negative {
+            -i128::from(size)
+        } else {
+            size.into()
+        })
     }
 
     #[inline(always)]
     fn hold(&self, node: &Node, subject: Subject<'_>) -> Result<(), GiveUp> {
-        node.applied
-            .iter()
-            .try_for_each(|applied| ensure(applied.constraint.allows(subject, self.reading.sources)))
+        node.applied.iter().try_for_each(|applied| {
+            ensure(applied.constraint.allows(subject, self.reading.sources))
+        })
     }
 }
 
@@ -168,10 +196,15 @@ impl<'de> Cursor<'de> {
 #[inline]
 fn plain_length(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 255;
-    let below =
-        |word: u64, constraint: u8| word.wrapping_sub(ONES * u64::from(constraint)) & !word & (ONES << 7);
+    let below = |word: u64, constraint: u8| {
+        word.wrapping_sub(ONES * u64::from(constraint)) & !word & (ONES << 7)
+    };
     let (words, tail) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
+    for (index, word) in words
+        .iter()
+        .map(|word| u64::from_le_bytes(*word))
+        .enumerate()
+    {
         let special = below(word, b' ')
             | below(word ^ (ONES * u64::from(b'"')), 1)
             | below(word ^ (ONES * u64::from(b'\\')), 1);
@@ -179,7 +212,11 @@ fn plain_length(bytes: &[u8]) -> usize {
             return index * 8 + special.trailing_zeros() as usize / 8;
         }
     }
-    words.len() * 8 + tail.iter().take_while(|byte| **byte >= b' ' && !matches!(byte, b'"' | b'\\')).count()
+    words.len() * 8
+        + tail
+            .iter()
+            .take_while(|byte| **byte >= b' ' && !matches!(byte, b'"' | b'\\'))
+            .count()
 }
 
 struct Guided<'c, 'de> {
@@ -194,7 +231,9 @@ impl<'de> Guided<'_, 'de> {
         let contract = self.cursor.reading.contract;
         for _ in 0..=contract.defs.len() {
             ensure(self.node.rules.is_empty())?;
-            let Form::Ref(def) = self.node.form else { return Ok(()) };
+            let Form::Ref(def) = self.node.form else {
+                return Ok(());
+            };
             self.node = &contract.defs[def].node;
         }
         Err(GiveUp)
@@ -213,14 +252,22 @@ impl<'de> Guided<'_, 'de> {
                 .as_ref()
                 .is_none_or(|choices| choices.iter().any(|(choice, _)| *choice == text)),
         )?;
-        self.cursor.hold(self.node, Subject::Text(&text, form)).map(|()| text)
+        self.cursor
+            .hold(self.node, Subject::Text(&text, form))
+            .map(|()| text)
     }
 
     #[inline]
     fn choice(&mut self) -> Result<&'de str, GiveUp> {
-        let Form::Choice(choices) = &self.node.form else { return Err(GiveUp) };
+        let Form::Choice(choices) = &self.node.form else {
+            return Err(GiveUp);
+        };
         let text = self.text(&TextForm::PLAIN)?;
-        choices.iter().map(|choice| &*choice.name).find(|name| *name == text).ok_or(GiveUp)
+        choices
+            .iter()
+            .map(|choice| &*choice.name)
+            .find(|name| *name == text)
+            .ok_or(GiveUp)
     }
 
     #[inline]
@@ -230,9 +277,15 @@ impl<'de> Guided<'_, 'de> {
         visit: impl FnOnce(&mut Members<'_, 'de>) -> Result<T, GiveUp>,
     ) -> Result<T, GiveUp> {
         self.cursor.open(b'{')?;
-        let mut members = Members { cursor: self.cursor, props, next: 0 };
+        let mut members = Members {
+            cursor: self.cursor,
+            props,
+            next: 0,
+        };
         let value = visit(&mut members)?;
-        ensure(members.next == props.len()).and_then(|()| members.cursor.close(b'}')).map(|()| value)
+        ensure(members.next == props.len())
+            .and_then(|()| members.cursor.close(b'}'))
+            .map(|()| value)
     }
 }
 
@@ -245,16 +298,22 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
         let node = self.node;
         match &node.form {
             Form::Null | Form::Nullable(_) if self.cursor.word("null") => visitor.visit_unit(),
-            Form::Nullable(inner) if !matches!(inner.form, Form::Ref(_)) => {
-                Guided { node: inner, ..self }.deserialize_any(visitor)
+            Form::Nullable(inner) if !matches!(inner.form, Form::Ref(_)) => Guided {
+                node: inner,
+                ..self
             }
+            .deserialize_any(visitor),
             Form::Bool if self.cursor.word("true") => visitor.visit_bool(true),
             Form::Bool if self.cursor.word("false") => visitor.visit_bool(false),
             &Form::Int { min, max, nonzero } => {
                 let int = self.cursor.integer()?;
                 ensure(min <= int && int <= max && !(nonzero && int == 0))?;
                 self.cursor.hold(node, Subject::Number(Num::Int(int)))?;
-                if int < 0 { visitor.visit_i64(int as i64) } else { visitor.visit_u64(int as u64) }
+                if int < 0 {
+                    visitor.visit_i64(int as i64)
+                } else {
+                    visitor.visit_u64(int as u64)
+                }
             }
             Form::Float { single: true } => {
                 let single = self
@@ -281,7 +340,9 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
                     .and_then(|()| visitor.visit_f64(float))
             }
             // Such a type may be written back otherwise than it was read, and then break a constraint of the user's.
-            Form::Text(form) if form.convert.is_some() && node.applied.len() == form.constraints.len() => {
+            Form::Text(form)
+                if form.convert.is_some() && node.applied.len() == form.constraints.len() =>
+            {
                 let text = self.text(form)?;
                 ensure(matches!((form.standard)(&text), Some(Cow::Borrowed(_))))?;
                 visitor.visit_str(&text)
@@ -291,11 +352,18 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
                 Cow::Owned(text) => visitor.visit_string(text),
             },
             Form::Choice(_) => visitor.visit_borrowed_str(self.choice()?),
-            Form::List { item, count: None, .. }
-                if !node.constraints().any(|constraint| matches!(constraint, Constraint::Unique)) =>
+            Form::List {
+                item, count: None, ..
+            } if !node
+                .constraints()
+                .any(|constraint| matches!(constraint, Constraint::Unique)) =>
             {
                 self.cursor.open(b'[')?;
-                let mut items = Items { cursor: self.cursor, node: item, count: 0 };
+                let mut items = Items {
+                    cursor: self.cursor,
+                    node: item,
+                    count: 0,
+                };
                 let value = visitor.visit_seq(&mut items)?;
                 items
                     .cursor
@@ -303,7 +371,9 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
                     .and_then(|()| items.cursor.close(b']'))
                     .map(|()| value)
             }
-            Form::Object(object) => self.object(&object.props, |members| visitor.visit_map(members)),
+            Form::Object(object) => {
+                self.object(&object.props, |members| visitor.visit_map(members))
+            }
             _ => Err(GiveUp),
         }
     }
@@ -313,13 +383,20 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
         self.resolve()?;
         match &self.node.form {
             Form::Nullable(_) if self.cursor.word("null") => visitor.visit_none(),
-            Form::Nullable(inner) => visitor.visit_some(Guided { node: inner, ..self }),
+            Form::Nullable(inner) => visitor.visit_some(Guided {
+                node: inner,
+                ..self
+            }),
             _ => Err(GiveUp),
         }
     }
 
     #[inline]
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, GiveUp> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, GiveUp> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -332,9 +409,9 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
     ) -> Result<V::Value, GiveUp> {
         self.resolve()?;
         match &self.node.form {
-            Form::Object(object) => {
-                self.object(&object.props, |members| visitor.visit_enum(MapAccessDeserializer::new(members)))
-            }
+            Form::Object(object) => self.object(&object.props, |members| {
+                visitor.visit_enum(MapAccessDeserializer::new(members))
+            }),
             _ => visitor.visit_enum(BorrowedStrDeserializer::new(self.choice()?)),
         }
     }
@@ -355,7 +432,10 @@ impl<'de> SeqAccess<'de> for Items<'_, 'de> {
     type Error = GiveUp;
 
     #[inline]
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, GiveUp> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, GiveUp> {
         if self.cursor.peek() == Some(b']') {
             return Ok(None);
         }
@@ -363,7 +443,11 @@ impl<'de> SeqAccess<'de> for Items<'_, 'de> {
             self.cursor.byte(b',')?;
         }
         self.count += 1;
-        seed.deserialize(Guided { cursor: self.cursor, node: self.node }).map(Some)
+        seed.deserialize(Guided {
+            cursor: self.cursor,
+            node: self.node,
+        })
+        .map(Some)
     }
 }
 
@@ -378,21 +462,30 @@ impl<'de> MapAccess<'de> for Members<'_, 'de> {
     type Error = GiveUp;
 
     #[inline]
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, GiveUp> {
-        let Some(prop) = self.props.get(self.next) else { return Ok(None) };
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, GiveUp> {
+        let Some(prop) = self.props.get(self.next) else {
+            return Ok(None);
+        };
         if self.next > 0 {
             self.cursor.byte(b',')?;
         }
         self.cursor.key(&prop.name)?;
         // A null that stands for a default has to be hidden from serde, which the tolerant path does.
         ensure(prop.role != Role::Defaulted || self.cursor.peek() != Some(b'n'))?;
-        seed.deserialize(BorrowedStrDeserializer::new(&prop.name)).map(Some)
+        seed.deserialize(BorrowedStrDeserializer::new(&prop.name))
+            .map(Some)
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, GiveUp> {
         let prop = self.props.get(self.next).ok_or(GiveUp)?;
         self.next += 1;
-        seed.deserialize(Guided { cursor: self.cursor, node: &prop.node })
+        seed.deserialize(Guided {
+            cursor: self.cursor,
+            node: &prop.node,
+        })
     }
 }

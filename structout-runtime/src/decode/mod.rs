@@ -59,19 +59,38 @@ impl<T> Decoded<T> {
 
 impl<'a> Reading<'a> {
     pub(crate) fn new(contract: &'a Contract) -> Self {
-        Self { contract, sources: None, exact: false, plain: false, max_bytes: MAX_REPLY_BYTES }
+        Self {
+            contract,
+            sources: None,
+            exact: false,
+            plain: false,
+            max_bytes: MAX_REPLY_BYTES,
+        }
     }
 
     /// `visit` is the type's own walk, which runs its rules.
-    pub(crate) fn decode<T: DeserializeOwned>(&self, text: &str, visit: fn(&T, &At<'_>)) -> Decoded<T> {
+    pub(crate) fn decode<T: DeserializeOwned>(
+        &self,
+        text: &str,
+        visit: fn(&T, &At<'_>),
+    ) -> Decoded<T> {
         if text.len() <= self.max_bytes
             && let Some(value) = fast::read::<T>(self, text)
         {
-            let mut violations = self.rules(&value, visit, self.contract.wrapper.unwrap_or_default());
+            let mut violations =
+                self.rules(&value, visit, self.contract.wrapper.unwrap_or_default());
             self.redact(text, &mut violations);
-            return Decoded { value: Some(value), violations, repairs: Vec::new() };
+            return Decoded {
+                value: Some(value),
+                violations,
+                repairs: Vec::new(),
+            };
         }
-        self.lift(self.align(text), visit, self.contract.wrapper.unwrap_or_default())
+        self.lift(
+            self.align(text),
+            visit,
+            self.contract.wrapper.unwrap_or_default(),
+        )
     }
 
     /// Everything short of the user's type: the tolerant path.
@@ -79,8 +98,11 @@ impl<'a> Reading<'a> {
         match &self.contract.flaw {
             Some(flaw) => Aligned::failed(Violation::of(ViolationKind::Schema, "", flaw)),
             None if text.len() > self.max_bytes => {
-                let message =
-                    format!("the reply has {} bytes, and the limit is {}", text.len(), self.max_bytes);
+                let message = format!(
+                    "the reply has {} bytes, and the limit is {}",
+                    text.len(),
+                    self.max_bytes
+                );
                 Aligned::failed(Violation::of(ViolationKind::Limit, "", message))
             }
             None => locate::answer(self, text),
@@ -89,9 +111,14 @@ impl<'a> Reading<'a> {
 
     /// Aligns a text once more, after the run. The user's rules and conversions may be what ended it, by panicking.
     pub(crate) fn realign(contract: &Contract, text: &str) -> Aligned {
-        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(contract) };
-        let aligned = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reading.align(text)));
-        aligned.unwrap_or_else(|_| Aligned::failed(Violation::new("a rule or a conversion panicked")))
+        let reading = Reading {
+            max_bytes: usize::MAX,
+            ..Reading::new(contract)
+        };
+        let aligned =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reading.align(text)));
+        aligned
+            .unwrap_or_else(|_| Aligned::failed(Violation::new("a rule or a conversion panicked")))
     }
 
     pub(crate) fn reread(contract: &Contract, text: &str) -> Tree {
@@ -116,7 +143,12 @@ impl<'a> Reading<'a> {
     ) -> Option<impl Iterator<Item = Aligned>> {
         let text = value.to_string();
         let written = Reader::value(&text)?.placed(&(0..text.len()));
-        Some(self.contract.find(path).into_iter().map(move |node| self.align_node(node, &written, path)))
+        Some(
+            self.contract
+                .find(path)
+                .into_iter()
+                .map(move |node| self.align_node(node, &written, path)),
+        )
     }
 
     /// Whether a value is meant as an answer, by its outermost keys.
@@ -132,19 +164,35 @@ impl<'a> Reading<'a> {
         visit: fn(&T, &At<'_>),
         path: &str,
     ) -> Decoded<T> {
-        let Aligned { tree, mut violations, mut repairs } = aligned;
+        let Aligned {
+            tree,
+            mut violations,
+            mut repairs,
+        } = aligned;
         let value = tree.sound().and_then(|tree| {
             let refusal = |error: DecodeError| {
                 let cause = Secrets::of(tree, false).scrub(&error.to_string());
-                Violation::of(ViolationKind::Schema, path, format!("cannot be read: {cause}"))
+                Violation::of(
+                    ViolationKind::Schema,
+                    path,
+                    format!("cannot be read: {cause}"),
+                )
             };
-            T::deserialize(tree).map_err(|error| violations.push(refusal(error))).ok()
+            T::deserialize(tree)
+                .map_err(|error| violations.push(refusal(error)))
+                .ok()
         });
-        violations.extend(value.iter().flat_map(|value| self.rules(value, visit, path)));
+        violations.extend(
+            value
+                .iter()
+                .flat_map(|value| self.rules(value, visit, path)),
+        );
         // A returned value passes its own `check()`, whatever defaults and conversions have made of the reply.
         if let Some(value) = value.as_ref().filter(|_| violations.is_empty()) {
             violations.extend(
-                walk(Pass::Everything, |at| visit(value, at)).into_iter().map(|wrong| wrong.under(path)),
+                walk(Pass::Everything, |at| visit(value, at))
+                    .into_iter()
+                    .map(|wrong| wrong.under(path)),
             );
         }
         if self.exact {
@@ -152,16 +200,27 @@ impl<'a> Reading<'a> {
         }
         if self.contract.has_sensitive && !violations.is_empty() {
             redact(&tree, &mut violations);
-            redact_copies(&tree, self.contract.wrapper.unwrap_or_default(), &mut violations);
+            redact_copies(
+                &tree,
+                self.contract.wrapper.unwrap_or_default(),
+                &mut violations,
+            );
         }
-        Decoded { value, violations, repairs }
+        Decoded {
+            value,
+            violations,
+            repairs,
+        }
     }
 
     fn rules<T>(&self, value: &T, visit: fn(&T, &At<'_>), path: &str) -> Vec<Violation> {
         if !self.contract.has_rules {
             return Vec::new();
         }
-        walk(Pass::Rules, |at| visit(value, at)).into_iter().map(|violation| violation.under(path)).collect()
+        walk(Pass::Rules, |at| visit(value, at))
+            .into_iter()
+            .map(|violation| violation.under(path))
+            .collect()
     }
 
     #[cfg(feature = "client")]
@@ -181,5 +240,9 @@ impl<'a> Reading<'a> {
 }
 
 fn redact(tree: &Tree, violations: &mut [Violation]) {
-    Secrets::of(tree, false).redact(violations.iter_mut().filter(|one| one.kind() == ViolationKind::Rule));
+    Secrets::of(tree, false).redact(
+        violations
+            .iter_mut()
+            .filter(|one| one.kind() == ViolationKind::Rule),
+    );
 }

@@ -4,7 +4,11 @@
 #[inline]
 pub(super) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
     let digits = |from: usize| {
-        let count = bytes.get(from..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = bytes
+            .get(from..)?
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
         (count > 0).then_some(from + count)
     };
     let start = usize::from(bytes.first() == Some(&b'-'));
@@ -31,10 +35,17 @@ pub(super) fn lacks_its_zero(text: &str) -> bool {
 
 /// The value of a JSON number if it is whole. One too large for an `i128` saturates.
 pub(crate) fn whole(number: &str) -> Option<i128> {
-    let (negative, number) = number.strip_prefix('-').map_or((false, number), |rest| (true, rest));
+    let (negative, number) = number
+        .strip_prefix('-')
+        .map_or((false, number), |rest| (true, rest));
     let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
-    let exponent =
-        exponent.parse::<i32>().unwrap_or(if exponent.starts_with('-') { i32::MIN } else { i32::MAX });
+    let exponent = exponent
+        .parse::<i32>()
+        .unwrap_or(if exponent.starts_with('-') {
+            i32::MIN
+        } else {
+            i32::MAX
+        });
     let (integer, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = [integer, fraction].concat();
     let significant = digits.trim_end_matches('0');
@@ -43,7 +54,10 @@ pub(crate) fn whole(number: &str) -> Option<i128> {
     }
     let zeros = i64::from(exponent) + integer.len() as i64 - significant.len() as i64;
     let scale = 10_i128.checked_pow(u32::try_from(zeros.min(64)).ok()?);
-    let magnitude =
-        significant.parse::<i128>().ok().zip(scale).and_then(|(digits, scale)| digits.checked_mul(scale));
+    let magnitude = significant
+        .parse::<i128>()
+        .ok()
+        .zip(scale)
+        .and_then(|(digits, scale)| digits.checked_mul(scale));
     Some(magnitude.unwrap_or(i128::MAX) * if negative { -1 } else { 1 })
 }

@@ -112,12 +112,22 @@ impl Repair {
             K::Escape | K::Literal | K::Series => ViolationKind::Syntax,
             _ => ViolationKind::Schema,
         };
-        Violation::of(kind, &self.path, format!("{} is not accepted", self.kind.describe()))
+        Violation::of(
+            kind,
+            &self.path,
+            format!("{} is not accepted", self.kind.describe()),
+        )
     }
 }
 
 impl fmt::Display for Repair {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{}", self.path, if self.path.is_empty() { "" } else { ": " }, self.kind.describe())
+        write!(
+            f,
+            "{}{}{}",
+            self.path,
+            if self.path.is_empty() { "" } else { ": " },
+            self.kind.describe()
+        )
     }
 }

@@ -11,7 +11,9 @@ type Rows = Vec<(u8, BTreeMap<String, Vec<bool>>)>;
 /// What the reply has at `path`, and whether that part is faulty.
 fn written_at<'t>(reply: &'t str, path: &str) -> (&'t str, bool) {
     let tree = Reading::new(contract::<Rows>()).align(reply).tree;
-    let part = tree.find(&steps(path)).unwrap_or_else(|| panic!("nothing at {path}"));
+    let part = tree
+        .find(&steps(path))
+        .unwrap_or_else(|| panic!("nothing at {path}"));
     (&reply[part.span.clone()], part.faulty)
 }
 
@@ -23,7 +25,10 @@ fn each_part_has_its_bytes_and_the_good_ones_survive_the_bad() {
     assert_eq!(written_at(reply, "[0].item2[0].value[0]"), ("True", false));
     assert_eq!(written_at(reply, "[1].item1"), ("\"x\"", true));
     assert_eq!(written_at(reply, "[1].item2"), ("[]", false));
-    assert_eq!(written_at(reply, "[1]"), ("{item1: \"x\", item2: []}", true));
+    assert_eq!(
+        written_at(reply, "[1]"),
+        ("{item1: \"x\", item2: []}", true)
+    );
 }
 
 #[test]

@@ -11,20 +11,29 @@ use crate::{Output, Report, Violations};
 
 /// A label is one call's arguments, or a list of calls.
 fn calls_in(label: &Value) -> &[Value] {
-    label.as_array().map_or(std::slice::from_ref(label), Vec::as_slice)
+    label
+        .as_array()
+        .map_or(std::slice::from_ref(label), Vec::as_slice)
 }
 
 /// What is wrong with the case's labels for these tools.
 pub(super) fn problem(case: &Case, tools: &[SharedContract]) -> Option<String> {
     for (name, label) in &case.tool_arguments {
         let Some(tool) = tools.iter().find(|tool| tool.name == *name) else {
-            return Some(format!("it expects arguments of `{name}`, which is not among the call's tools"));
+            return Some(format!(
+                "it expects arguments of `{name}`, which is not among the call's tools"
+            ));
         };
         for call in calls_in(label) {
             let Some(members) = call.as_object() else {
-                return Some(format!("the arguments of `{name}` have to be an object, or a list of them"));
+                return Some(format!(
+                    "the arguments of `{name}` have to be an object, or a list of them"
+                ));
             };
-            if let Some(why) = members.iter().find_map(|(field, value)| unfit(tool, field, value)) {
+            if let Some(why) = members
+                .iter()
+                .find_map(|(field, value)| unfit(tool, field, value))
+            {
                 return Some(why);
             }
         }
@@ -42,8 +51,12 @@ fn unfit(tool: &SharedContract, field: &str, label: &Value) -> Option<String> {
             "`{field}` of `{name}` is sensitive, so its value is in no report; leave it out"
         ));
     }
-    let violations = normal(tool, field, label).err().filter(|_| !label.is_object())?;
-    Some(format!("the label of `{name}` cannot be right: {violations}"))
+    let violations = normal(tool, field, label)
+        .err()
+        .filter(|_| !label.is_object())?;
+    Some(format!(
+        "the label of `{name}` cannot be right: {violations}"
+    ))
 }
 
 fn names_a_secret(tool: &SharedContract, path: &str, label: &Value) -> bool {
@@ -53,13 +66,17 @@ fn names_a_secret(tool: &SharedContract, path: &str, label: &Value) -> bool {
 }
 
 fn normal(tool: &SharedContract, field: &str, label: &Value) -> Result<Value, Violations> {
-    Output::<Value>::of(tool.clone()).parser().field_in(Style::Normal, field, label)
+    Output::<Value>::of(tool.clone())
+        .parser()
+        .field_in(Style::Normal, field, label)
 }
 
 /// What the label leaves out may be anything, at any depth.
 fn is_within(label: &Value, value: &Value) -> bool {
     match label.as_object().filter(|_| value.is_object()) {
-        Some(members) => members.iter().all(|(name, inner)| is_within(inner, &value[name])),
+        Some(members) => members
+            .iter()
+            .all(|(name, inner)| is_within(inner, &value[name])),
         None => Comparer::exact().matches(label, value),
     }
 }
@@ -68,17 +85,25 @@ fn is_within(label: &Value, value: &Value) -> bool {
 type Forms = [Value; 2];
 
 fn fits(tool: &SharedContract, label: &Value, [written, in_normal_form]: &Forms) -> bool {
-    label.as_object().into_iter().flatten().all(|(name, value)| {
-        is_within(value, &written[name])
-            || is_within(&normal(tool, name, value).unwrap_or_else(|_| value.clone()), &in_normal_form[name])
-    })
+    label
+        .as_object()
+        .into_iter()
+        .flatten()
+        .all(|(name, value)| {
+            is_within(value, &written[name])
+                || is_within(
+                    &normal(tool, name, value).unwrap_or_else(|_| value.clone()),
+                    &in_normal_form[name],
+                )
+        })
 }
 
 /// A repeat counts once, and a denied call as made.
 fn made(tool: &SharedContract, report: &Report) -> Vec<Forms> {
     let mut made: Vec<Forms> = Vec::new();
     for call in &report.tool_calls {
-        if call.name == tool.name && (call.status == ToolStatus::Denied || !call.was_turned_down()) {
+        if call.name == tool.name && (call.status == ToolStatus::Denied || !call.was_turned_down())
+        {
             let tree = Reading::reread(tool, &call.arguments);
             let forms = [tree.to_plain(Style::Whole), tree.to_plain(Style::Normal)];
             if made.iter().all(|earlier| earlier[1] != forms[1]) {
@@ -90,7 +115,12 @@ fn made(tool: &SharedContract, report: &Report) -> Vec<Forms> {
 }
 
 /// Gives a label a call of its own among those that fit it, moving other labels on if need be.
-fn assign(label: usize, fitting: &[Vec<usize>], holders: &mut [Option<usize>], tried: &mut [bool]) -> bool {
+fn assign(
+    label: usize,
+    fitting: &[Vec<usize>],
+    holders: &mut [Option<usize>],
+    tried: &mut [bool],
+) -> bool {
     fitting[label].iter().any(|&call| {
         let is_free = !std::mem::replace(&mut tried[call], true)
             && holders[call].is_none_or(|other| assign(other, fitting, holders, tried));
@@ -102,22 +132,40 @@ fn assign(label: usize, fitting: &[Vec<usize>], holders: &mut [Option<usize>], t
 }
 
 /// Labels and calls are paired one to one, and each that is left over gives a line. `None` if the case has no such label.
-pub(super) fn mistakes(case: &Case, tools: &[SharedContract], report: &Report) -> Option<Vec<String>> {
+pub(super) fn mistakes(
+    case: &Case,
+    tools: &[SharedContract],
+    report: &Report,
+) -> Option<Vec<String>> {
     let mut mistakes = Vec::new();
     for (name, label) in &case.tool_arguments {
         let tool = tools.iter().find(|tool| tool.name == *name)?;
         let (made, expected) = (made(tool, report), calls_in(label));
-        let calls_for = |label| (0..made.len()).filter(|call| fits(tool, label, &made[*call])).collect();
+        let calls_for = |label| {
+            (0..made.len())
+                .filter(|call| fits(tool, label, &made[*call]))
+                .collect()
+        };
         let fitting: Vec<Vec<usize>> = expected.iter().map(calls_for).collect();
         let mut holders = vec![None; made.len()];
         let unmet: Vec<_> = (0..expected.len())
             .filter(|label| !assign(*label, &fitting, &mut holders, &mut vec![false; made.len()]))
             .collect();
-        for ([call, _], _) in made.iter().zip(&holders).filter(|(_, holder)| holder.is_none()) {
-            mistakes.push(format!("`{name}` was called with {call}, and should only be with {label}"));
+        for ([call, _], _) in made
+            .iter()
+            .zip(&holders)
+            .filter(|(_, holder)| holder.is_none())
+        {
+            mistakes.push(format!(
+                "`{name}` was called with {call}, and should only be with {label}"
+            ));
         }
         if !holders.contains(&None) {
-            mistakes.extend(unmet.iter().map(|at| format!("`{name}` was not called with {}", expected[*at])));
+            mistakes.extend(
+                unmet
+                    .iter()
+                    .map(|at| format!("`{name}` was not called with {}", expected[*at])),
+            );
         }
     }
     (!case.tool_arguments.is_empty()).then_some(mistakes)

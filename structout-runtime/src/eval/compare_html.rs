@@ -31,7 +31,10 @@ impl Comparison {
         for heading in headings {
             write!(out, "<tr><th>{heading}</th>")?;
             for facts in [before, after] {
-                let value = facts.iter().find(|fact| fact.0 == heading).map_or("", |fact| &fact.1);
+                let value = facts
+                    .iter()
+                    .find(|fact| fact.0 == heading)
+                    .map_or("", |fact| &fact.1);
                 write!(out, "<td>{}</td>", Text(value))?;
             }
             out.push_str("</tr>\n");
@@ -41,10 +44,16 @@ impl Comparison {
             writeln!(out, "<p><small>{}</small></p>", Text(note))?;
         }
         self.rates(out)?;
-        let (fixed, others): (Vec<_>, Vec<_>) = self.flips.iter().partition(|flip| flip.after.is_correct());
-        let (broken, changed): (Vec<_>, Vec<_>) =
-            others.into_iter().partition(|flip| flip.before.is_correct());
-        for (title, flips) in [("Broken", broken), ("Wrong in another way", changed), ("Fixed", fixed)] {
+        let (fixed, others): (Vec<_>, Vec<_>) =
+            self.flips.iter().partition(|flip| flip.after.is_correct());
+        let (broken, changed): (Vec<_>, Vec<_>) = others
+            .into_iter()
+            .partition(|flip| flip.before.is_correct());
+        for (title, flips) in [
+            ("Broken", broken),
+            ("Wrong in another way", changed),
+            ("Fixed", fixed),
+        ] {
             writeln!(out, "<h2>{title}: {}</h2>", flips.len())?;
             for Flip { before, after } in flips {
                 case(out, &[("baseline", before), ("candidate", after)])?;
@@ -58,7 +67,14 @@ impl Comparison {
         out.push_str("<h2>Rates</h2><section><table class=\"runs\"><tr><th>metric</th><th>baseline</th><th>candidate</th>");
         out.push_str("<th>fixed</th><th>broken</th><th>p</th><th></th></tr>");
         for paired in &self.metrics {
-            let Paired { name, before, after, fixed, broken, p_value } = paired;
+            let Paired {
+                name,
+                before,
+                after,
+                fixed,
+                broken,
+                p_value,
+            } = paired;
             let verdict = match (paired.is_worse(), warnings.contains(&paired)) {
                 (true, _) => "worse",
                 (_, true) => "fell, on too few cases for the test",

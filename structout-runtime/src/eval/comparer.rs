@@ -41,7 +41,11 @@ impl Comparer {
 
     /// Whether `actual` counts as `expected`. A key that is left out counts as null.
     pub fn matches(&self, expected: &Value, actual: &Value) -> bool {
-        Comparers { own: *self, inner: Vec::new() }.matches(expected, actual)
+        Comparers {
+            own: *self,
+            inner: Vec::new(),
+        }
+        .matches(expected, actual)
     }
 
     fn numbers_match(&self, a: &Number, b: &Number) -> bool {
@@ -71,8 +75,13 @@ impl Comparer {
 
     /// A scalar, spelled the same for all that match it. A number that a tolerance applies to has no such spelling.
     pub(super) fn spelling(&self, scalar: &Value) -> Result<String, f64> {
-        let text =
-            scalar.as_str().map(|text| if self.normalised { normalise(text) } else { text.to_owned() });
+        let text = scalar.as_str().map(|text| {
+            if self.normalised {
+                normalise(text)
+            } else {
+                text.to_owned()
+            }
+        });
         let as_number = || text.as_ref()?.parse::<Number>().ok()?.as_f64();
         if self.tolerance > 0.0
             && let Some(number) = scalar.as_f64().or_else(as_number)
@@ -98,7 +107,11 @@ impl Comparer {
         if self.unordered {
             parts.push("unordered".to_owned());
         }
-        if parts.is_empty() { "exact".to_owned() } else { parts.join(", ") }
+        if parts.is_empty() {
+            "exact".to_owned()
+        } else {
+            parts.join(", ")
+        }
     }
 
     pub(super) fn is_usable(&self) -> bool {
@@ -114,12 +127,20 @@ pub(super) struct Comparers<'a> {
 
 impl<'a> Comparers<'a> {
     pub(super) fn new(all: &'a [(Vec<Key<'a>>, Comparer)]) -> Self {
-        Self::within(Comparer::default(), all.iter().map(|(path, comparer)| (&path[..], *comparer)).collect())
+        Self::within(
+            Comparer::default(),
+            all.iter()
+                .map(|(path, comparer)| (&path[..], *comparer))
+                .collect(),
+        )
     }
 
     fn within(outer: Comparer, inner: Vec<(&'a [Key<'a>], Comparer)>) -> Self {
         let own = inner.iter().find(|(path, _)| path.is_empty());
-        Self { own: own.map_or(outer, |(_, comparer)| *comparer), inner }
+        Self {
+            own: own.map_or(outer, |(_, comparer)| *comparer),
+            inner,
+        }
     }
 
     /// An index in a comparer's path stands for every item or entry.
@@ -138,14 +159,24 @@ impl<'a> Comparers<'a> {
             (Value::String(a), Value::String(b)) => self.own.texts_match(a, b),
             (Value::Array(a), Value::Array(b)) if a.len() != b.len() => false,
             (Value::Array(a), Value::Array(b)) => {
-                a.iter().zip(b).enumerate().all(|(at, (a, b))| self.enter(Key::Member(at)).matches(a, b))
+                a.iter()
+                    .zip(b)
+                    .enumerate()
+                    .all(|(at, (a, b))| self.enter(Key::Member(at)).matches(a, b))
                     || (self.own.unordered
-                        && self.enter(Key::Item(0)).match_items(a, b).iter().all(Option::is_some))
+                        && self
+                            .enter(Key::Item(0))
+                            .match_items(a, b)
+                            .iter()
+                            .all(Option::is_some))
             }
             (Value::Object(a), Value::Object(b)) => {
                 a.iter().all(|(key, value)| {
-                    self.enter(Key::Name(key)).matches(value, b.get(key).unwrap_or(&Value::Null))
-                }) && b.iter().all(|(key, value)| value.is_null() || a.contains_key(key))
+                    self.enter(Key::Name(key))
+                        .matches(value, b.get(key).unwrap_or(&Value::Null))
+                }) && b
+                    .iter()
+                    .all(|(key, value)| value.is_null() || a.contains_key(key))
             }
             _ => expected == actual,
         }
@@ -158,5 +189,6 @@ fn normalise(text: &str) -> String {
     let spaced = folded.split_whitespace().collect::<Vec<_>>().join(" ");
     // A point at the start stays, as in ".5".
     let bare = spaced.trim_start_matches(|c: char| QUOTES.contains(c));
-    bare.trim_end_matches(|c: char| QUOTES.contains(c) || ".,;:!?。".contains(c)).to_owned()
+    bare.trim_end_matches(|c: char| QUOTES.contains(c) || ".,;:!?。".contains(c))
+        .to_owned()
 }

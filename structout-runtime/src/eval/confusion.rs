@@ -38,7 +38,10 @@ impl Confusion {
             .iter()
             .filter_map(|result| {
                 let field = result.field(field).filter(|field| field.categorical)?;
-                Some((class(&field.expected), result.answered.then(|| class(&field.actual))))
+                Some((
+                    class(&field.expected),
+                    result.answered.then(|| class(&field.actual)),
+                ))
             })
             .collect();
         if pairs.is_empty() {
@@ -62,16 +65,36 @@ impl Confusion {
             let hits = counts[at][at];
             let labelled = counts[at].iter().sum::<usize>();
             let answered: usize = counts.iter().map(|row| row[at]).sum();
-            metrics.extend(Metric::share(format!("precision.{field}.{class}"), hits, answered));
-            metrics.extend(Metric::share(format!("recall.{field}.{class}"), hits, labelled));
+            metrics.extend(Metric::share(
+                format!("precision.{field}.{class}"),
+                hits,
+                answered,
+            ));
+            metrics.extend(Metric::share(
+                format!("recall.{field}.{class}"),
+                hits,
+                labelled,
+            ));
             metrics.extend(
-                Metric::share(format!("f1.{field}.{class}"), hits, labelled + answered - hits)
-                    .map(Metric::into_f1),
+                Metric::share(
+                    format!("f1.{field}.{class}"),
+                    hits,
+                    labelled + answered - hits,
+                )
+                .map(Metric::into_f1),
             );
         }
-        let is_sensitive =
-            results.iter().filter_map(|result| result.field(field)).any(|field| field.is_sensitive);
-        Some(Self { field: field.to_owned(), classes, counts, metrics, is_sensitive })
+        let is_sensitive = results
+            .iter()
+            .filter_map(|result| result.field(field))
+            .any(|field| field.is_sensitive);
+        Some(Self {
+            field: field.to_owned(),
+            classes,
+            counts,
+            metrics,
+            is_sensitive,
+        })
     }
 
     /// The unweighted mean over the classes. Its interval is the mean of theirs, which errs on the wide side.
@@ -79,7 +102,11 @@ impl Confusion {
         let mut value = 0.0;
         let mut low = 0.0;
         let mut high = 0.0;
-        for metric in self.metrics.iter().filter(|metric| metric.name.starts_with("f1.")) {
+        for metric in self
+            .metrics
+            .iter()
+            .filter(|metric| metric.name.starts_with("f1."))
+        {
             let interval = metric.interval?;
             value += metric.value;
             low += interval.0;

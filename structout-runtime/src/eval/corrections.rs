@@ -31,8 +31,14 @@ impl Corrections {
         let mut corrected = 0;
         let mut without_input = 0;
         for record in &records {
-            let Some(correction) = &record.correction else { continue };
-            if record.result.as_ref().is_some_and(|result| confirms(correction, result)) {
+            let Some(correction) = &record.correction else {
+                continue;
+            };
+            if record
+                .result
+                .as_ref()
+                .is_some_and(|result| confirms(correction, result))
+            {
                 continue;
             }
             corrected += 1;
@@ -40,19 +46,28 @@ impl Corrections {
                 Some(input) => {
                     let id = format!("corrected-{}", digest(input.as_bytes()));
                     let labels = unredacted(correction).unwrap_or_default();
-                    cases.insert(id.clone(), Case::new(id, input.as_str(), labels).tag("corrected"));
+                    cases.insert(
+                        id.clone(),
+                        Case::new(id, input.as_str(), labels).tag("corrected"),
+                    );
                 }
                 None => without_input += 1,
             }
         }
         let rate = Metric::share("corrected", corrected, records.len());
-        Self { cases: cases.into_values().collect(), rate, without_input }
+        Self {
+            cases: cases.into_values().collect(),
+            rate,
+            without_input,
+        }
     }
 }
 
 fn confirms(correction: &Value, result: &Value) -> bool {
     match correction.as_object() {
-        Some(members) => members.iter().all(|(name, member)| confirms(member, &result[name.as_str()])),
+        Some(members) => members
+            .iter()
+            .all(|(name, member)| confirms(member, &result[name.as_str()])),
         None => Comparer::exact().matches(correction, result),
     }
 }
@@ -61,7 +76,10 @@ fn confirms(correction: &Value, result: &Value) -> bool {
 fn unredacted(value: &Value) -> Option<Value> {
     match value.as_object() {
         Some(members) => Some(Value::Object(
-            members.iter().filter_map(|(name, member)| Some((name.clone(), unredacted(member)?))).collect(),
+            members
+                .iter()
+                .filter_map(|(name, member)| Some((name.clone(), unredacted(member)?)))
+                .collect(),
         )),
         None => (!value.to_string().contains(REDACTED)).then(|| value.clone()),
     }

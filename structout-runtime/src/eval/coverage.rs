@@ -21,10 +21,16 @@ pub(super) struct Coverage {
 fn lacks(mut label: &Value, path: &str, fields: &Fields) -> bool {
     let mut parent = String::new();
     for step in steps(path) {
-        let Some(labels) = label.as_object() else { return false };
+        let Some(labels) = label.as_object() else {
+            return false;
+        };
         match labels.get(step) {
             Some(inner) => label = inner,
-            None => return fields.get(&parent).is_some_and(|group| group.may_have(step, labels)),
+            None => {
+                return fields
+                    .get(&parent)
+                    .is_some_and(|group| group.may_have(step, labels));
+            }
         }
         parent = join(&parent, step);
     }
@@ -33,14 +39,24 @@ fn lacks(mut label: &Value, path: &str, fields: &Fields) -> bool {
 
 impl Coverage {
     pub(super) fn of(entries: &[Labelled], fields: &Fields) -> Self {
-        let labelled: BTreeSet<&String> = entries.iter().flat_map(|entry| entry.labels.keys()).collect();
+        let labelled: BTreeSet<&String> = entries
+            .iter()
+            .flat_map(|entry| entry.labels.keys())
+            .collect();
         let mut coverage = Self::default();
         for &path in &labelled {
             // The fields of an object also say whether it is there, and leave out those of it that have no label.
-            if labelled.iter().any(|inner| *inner != path && is_within(inner, path)) {
+            if labelled
+                .iter()
+                .any(|inner| *inner != path && is_within(inner, path))
+            {
                 continue;
             }
-            match entries.iter().filter(|entry| lacks(&entry.case.expected, path, fields)).count() {
+            match entries
+                .iter()
+                .filter(|entry| lacks(&entry.case.expected, path, fields))
+                .count()
+            {
                 0 => coverage.fields.push(path.clone()),
                 count => coverage.notes.push(format!(
                     "`{path}` has no label in {count} of the cases, so no threshold covers it"

@@ -16,12 +16,22 @@ pub struct EvalError {
 
 impl EvalError {
     pub(super) fn new(problem: impl Into<String>) -> Self {
-        Self { problems: vec![problem.into()], cause: Cause::default() }
+        Self {
+            problems: vec![problem.into()],
+            cause: Cause::default(),
+        }
     }
 
     /// An error if there is any problem.
     pub(super) fn any(problems: Vec<String>) -> Result<(), Self> {
-        if problems.is_empty() { Ok(()) } else { Err(Self { problems, cause: Cause::default() }) }
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(Self {
+                problems,
+                cause: Cause::default(),
+            })
+        }
     }
 
     /// A file could not be read or written.
@@ -30,7 +40,10 @@ impl EvalError {
     }
 
     pub(super) fn caused_by(self, error: impl Error + Send + Sync + 'static) -> Self {
-        Self { cause: Cause::new(error), ..self }
+        Self {
+            cause: Cause::new(error),
+            ..self
+        }
     }
 
     /// Names the file before each problem.
@@ -50,8 +63,12 @@ impl EvalError {
 impl fmt::Display for EvalError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 20;
-        let mut lines: Vec<_> =
-            self.problems.iter().take(SHOWN).map(|line| super::text::printable(line)).collect();
+        let mut lines: Vec<_> = self
+            .problems
+            .iter()
+            .take(SHOWN)
+            .map(|line| super::text::printable(line))
+            .collect();
         if self.problems.len() > SHOWN {
             lines.push(format!("and {} more", self.problems.len() - SHOWN));
         }

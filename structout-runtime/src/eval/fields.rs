@@ -29,7 +29,9 @@ pub(super) struct Field<'a> {
 
 impl Fields {
     pub(super) fn of<T>(output: &Output<T>) -> Self {
-        Self { contract: output.contract.clone() }
+        Self {
+            contract: output.contract.clone(),
+        }
     }
 
     pub(super) fn type_name(&self) -> &str {
@@ -40,9 +42,14 @@ impl Fields {
         let mut field = self.expand(vec![&self.contract.root], false);
         for step in steps(path) {
             let props: Vec<_> = field.props().filter(|prop| prop.name == step).collect();
-            let is_optional = props.iter().any(|prop| prop.node.is_imported && prop.role == Role::Defaulted);
+            let is_optional = props
+                .iter()
+                .any(|prop| prop.node.is_imported && prop.role == Role::Defaulted);
             let found = props.into_iter().map(|prop| &prop.node).collect();
-            field = Field { is_optional, ..self.expand(found, field.nullable || is_optional) };
+            field = Field {
+                is_optional,
+                ..self.expand(found, field.nullable || is_optional)
+            };
         }
         (!field.branches.is_empty()).then_some(field)
     }
@@ -66,8 +73,12 @@ impl Fields {
 
     /// Whether such a path leads to one float.
     pub(super) fn is_float(&self, path: &str) -> bool {
-        self.places(path).iter().any(|keys| !keys.contains(&Key::Entry))
-            && self.expand(self.contract.find(path), false).allows("number")
+        self.places(path)
+            .iter()
+            .any(|keys| !keys.contains(&Key::Entry))
+            && self
+                .expand(self.contract.find(path), false)
+                .allows("number")
     }
 
     /// The path that a column's heading spells, whatever its letter case and separators.
@@ -75,7 +86,11 @@ impl Fields {
         let mut path = String::new();
         for step in steps(heading) {
             let names = self.get(&path)?.names();
-            let alike: Vec<&str> = names.iter().copied().filter(|name| fold(name) == fold(step)).collect();
+            let alike: Vec<&str> = names
+                .iter()
+                .copied()
+                .filter(|name| fold(name) == fold(step))
+                .collect();
             path = match alike[..] {
                 [name] => join(&path, name),
                 _ => join(&path, names.get(step.trim())?),
@@ -91,16 +106,33 @@ impl Fields {
             Some((parent, last)) => (self.spelled(parent), last),
             None => (Some(String::new()), heading),
         };
-        let Some(parent) = parent else { return Vec::new() };
-        let names = self.get(&parent).map(|field| field.names()).unwrap_or_default();
-        let is_near =
-            |name: &&str| strsim::normalized_damerau_levenshtein(&fold(name), &fold(last)) >= LEAST_LIKENESS;
-        names.into_iter().filter(is_near).map(|name| join(&parent, name)).collect()
+        let Some(parent) = parent else {
+            return Vec::new();
+        };
+        let names = self
+            .get(&parent)
+            .map(|field| field.names())
+            .unwrap_or_default();
+        let is_near = |name: &&str| {
+            strsim::normalized_damerau_levenshtein(&fold(name), &fold(last)) >= LEAST_LIKENESS
+        };
+        names
+            .into_iter()
+            .filter(is_near)
+            .map(|name| join(&parent, name))
+            .collect()
     }
 
     fn expand<'a>(&'a self, nodes: Vec<&'a Node>, is_in_nullable: bool) -> Field<'a> {
-        let branches = nodes.into_iter().flat_map(|node| self.contract.alternatives(node)).collect();
-        let mut field = Field { branches, nullable: is_in_nullable, is_optional: false };
+        let branches = nodes
+            .into_iter()
+            .flat_map(|node| self.contract.alternatives(node))
+            .collect();
+        let mut field = Field {
+            branches,
+            nullable: is_in_nullable,
+            is_optional: false,
+        };
         field.nullable |= field.allows("null");
         field
     }
@@ -140,14 +172,18 @@ impl<'a> Field<'a> {
     /// Whether a variant that agrees with these labels of its other fields has a field of this name.
     pub(super) fn may_have(&self, name: &str, labels: &serde_json::Map<String, Value>) -> bool {
         self.branches.iter().any(|branch| {
-            let Form::Object(object) = &branch.form else { return false };
+            let Form::Object(object) = &branch.form else {
+                return false;
+            };
             let prop = |name: &str| object.props.iter().find(|prop| prop.name == name);
             let allows = |prop: &Prop, label: &Value| match (prop.node.options(), label.as_str()) {
                 (Some(options), Some(label)) => options.contains(&label),
                 _ => true,
             };
             prop(name).is_some()
-                && labels.iter().all(|(name, label)| prop(name).is_some_and(|prop| allows(prop, label)))
+                && labels
+                    .iter()
+                    .all(|(name, label)| prop(name).is_some_and(|prop| allows(prop, label)))
         })
     }
 
@@ -158,11 +194,20 @@ impl<'a> Field<'a> {
 
     pub(super) fn is_categorical(&self) -> bool {
         self.branches.iter().all(|branch| {
-            let lists_options =
-                |constraint| matches!(constraint, &Constraint::OneOf(_) | &Constraint::OneOfInts(_));
-            matches!(branch.form, Form::Choice(_) | Form::Bool | Form::Null | Form::Nullable(_))
-                || branch.choices.is_some()
-                || branch.applied.iter().any(|applied| applied.sent && lists_options(&applied.constraint))
+            let lists_options = |constraint| {
+                matches!(
+                    constraint,
+                    &Constraint::OneOf(_) | &Constraint::OneOfInts(_)
+                )
+            };
+            matches!(
+                branch.form,
+                Form::Choice(_) | Form::Bool | Form::Null | Form::Nullable(_)
+            ) || branch.choices.is_some()
+                || branch
+                    .applied
+                    .iter()
+                    .any(|applied| applied.sent && lists_options(&applied.constraint))
         })
     }
 }
@@ -172,15 +217,25 @@ pub(super) fn steps(path: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn join(parent: &str, name: &str) -> String {
-    if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
+    if parent.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{parent}.{name}")
+    }
 }
 
 /// A heading without its letter case, spaces and separators.
 pub(super) fn fold(heading: &str) -> String {
-    heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    heading
+        .chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// The JSON Pointer to a path.
 pub(super) fn pointer(path: &str) -> String {
-    steps(path).flat_map(|step| ["/".to_owned(), step.replace('~', "~0").replace('/', "~1")]).collect()
+    steps(path)
+        .flat_map(|step| ["/".to_owned(), step.replace('~', "~0").replace('/', "~1")])
+        .collect()
 }

@@ -21,11 +21,16 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, EvalError> {
 
 pub(super) fn read_text(path: &Path) -> Result<String, EvalError> {
     String::from_utf8(read_bytes(path)?).map_err(|error| {
-        let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
+        let valid = error
+            .as_bytes()
+            .iter()
+            .take(error.utf8_error().valid_up_to());
         let line = valid.filter(|byte| **byte == b'\n').count() + 1;
         let problem = format!("line {line}: the text is not UTF-8; save the file as UTF-8");
         // Not `error` itself, which holds the whole file.
-        EvalError::new(problem).caused_by(error.utf8_error()).within(path)
+        EvalError::new(problem)
+            .caused_by(error.utf8_error())
+            .within(path)
     })
 }
 

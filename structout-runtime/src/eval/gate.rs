@@ -78,11 +78,20 @@ impl Gate {
     }
 
     fn with(mut self, metric: &str, at_least: bool, limit: f64) -> Self {
-        let (metric, tag) = match metric.trim().strip_suffix(']').and_then(|rest| rest.split_once('[')) {
+        let (metric, tag) = match metric
+            .trim()
+            .strip_suffix(']')
+            .and_then(|rest| rest.split_once('['))
+        {
             Some((metric, tag)) => (metric, Some(tag.trim().to_owned())),
             None => (metric, None),
         };
-        self.thresholds.push(Threshold { metric: metric.trim().to_owned(), tag, at_least, limit });
+        self.thresholds.push(Threshold {
+            metric: metric.trim().to_owned(),
+            tag,
+            at_least,
+            limit,
+        });
         self
     }
 
@@ -91,9 +100,13 @@ impl Gate {
     pub(crate) fn lacks(&self, required: &Self) -> Option<String> {
         let is_covered = |wanted: &&Threshold| {
             self.thresholds.iter().any(|own| {
-                let is_as_strict =
-                    if own.at_least { own.limit >= wanted.limit } else { own.limit <= wanted.limit };
-                (&own.metric, &own.tag, own.at_least) == (&wanted.metric, &wanted.tag, wanted.at_least)
+                let is_as_strict = if own.at_least {
+                    own.limit >= wanted.limit
+                } else {
+                    own.limit <= wanted.limit
+                };
+                (&own.metric, &own.tag, own.at_least)
+                    == (&wanted.metric, &wanted.tag, wanted.at_least)
                     && is_as_strict
             })
         };
@@ -107,7 +120,10 @@ impl Gate {
     /// Applies every threshold to a run.
     pub fn check(&self, run: &Run) -> Verdict {
         let summary = run.summary();
-        let working = run.results.iter().filter(|result| result.answered || result.is_correct());
+        let working = run
+            .results
+            .iter()
+            .filter(|result| result.answered || result.is_correct());
         let working: BTreeSet<&String> = working.flat_map(|result| &result.case.tags).collect();
         let mut checks = Vec::new();
         for threshold in &self.thresholds {
@@ -121,7 +137,8 @@ impl Gate {
             for slice in slices {
                 let metric = slice.metric(&threshold.metric);
                 // A tag may have nothing to measure, but not because every one of its cases gave no answer.
-                if metric.is_some() || slice.tag.as_ref().is_some_and(|tag| !working.contains(tag)) {
+                if metric.is_some() || slice.tag.as_ref().is_some_and(|tag| !working.contains(tag))
+                {
                     checks.push(threshold.check(slice.tag.as_deref(), metric, self.confident));
                 }
             }
@@ -137,16 +154,23 @@ impl Gate {
                 is_of_column: true,
             });
         }
-        Verdict { checks, notes: run.notes.clone() }
+        Verdict {
+            checks,
+            notes: run.notes.clone(),
+        }
     }
 }
 
 impl Threshold {
     fn check(&self, tag: Option<&str>, metric: Option<&Metric>, confident: bool) -> GateCheck {
         // Reports show percentages, and `invented <= 5` would hold for any run.
-        let is_off_scale =
-            metric.is_some_and(|metric| metric.unit == Unit::Rate) && !(0.0..=1.0).contains(&self.limit);
-        let hint = if is_off_scale { " (a rate's limit must be from 0 to 1)" } else { "" };
+        let is_off_scale = metric.is_some_and(|metric| metric.unit == Unit::Rate)
+            && !(0.0..=1.0).contains(&self.limit);
+        let hint = if is_off_scale {
+            " (a rate's limit must be from 0 to 1)"
+        } else {
+            ""
+        };
         GateCheck {
             threshold: self.text(tag) + hint,
             measured: metric.cloned(),
@@ -160,12 +184,21 @@ impl Threshold {
             Some(interval) if confident => interval,
             _ => (metric.value, metric.value),
         };
-        if self.at_least { low >= self.limit } else { high <= self.limit }
+        if self.at_least {
+            low >= self.limit
+        } else {
+            high <= self.limit
+        }
     }
 
     fn text(&self, tag: Option<&str>) -> String {
         let tag = tag.map(|tag| format!("[{tag}]")).unwrap_or_default();
-        format!("{}{tag} {} {}", self.metric, if self.at_least { ">=" } else { "<=" }, self.limit)
+        format!(
+            "{}{tag} {} {}",
+            self.metric,
+            if self.at_least { ">=" } else { "<=" },
+            self.limit
+        )
     }
 }
 
@@ -207,7 +240,11 @@ impl FromStr for Gate {
                 }
             }
         }
-        if gate.thresholds.is_empty() { Err(EvalError::new("the gate has no thresholds")) } else { Ok(gate) }
+        if gate.thresholds.is_empty() {
+            Err(EvalError::new("the gate has no thresholds"))
+        } else {
+            Ok(gate)
+        }
     }
 }
 
@@ -230,7 +267,12 @@ impl Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for check in &self.checks {
-            write!(f, "{}  {}", if check.passed { "ok  " } else { "FAIL" }, printable(&check.threshold))?;
+            write!(
+                f,
+                "{}  {}",
+                if check.passed { "ok  " } else { "FAIL" },
+                printable(&check.threshold)
+            )?;
             match &check.measured {
                 Some(metric) => writeln!(f, ": {metric}{}", metric.beside_trivial())?,
                 None if check.is_of_column => writeln!(f)?,
@@ -246,7 +288,11 @@ impl fmt::Display for Verdict {
         } else if failed == 0 {
             f.write_str("the gate passed")
         } else {
-            write!(f, "the gate failed {failed} of {} checks", self.checks.len())
+            write!(
+                f,
+                "the gate failed {failed} of {} checks",
+                self.checks.len()
+            )
         }
     }
 }

@@ -19,7 +19,11 @@ impl Run {
 
 fn page(out: &mut String, run: &Run) -> fmt::Result {
     let summary = run.summary();
-    writeln!(out, "<title>{0}</title></head><body><h1>{0}</h1><dl>", Text(&run.name))?;
+    writeln!(
+        out,
+        "<title>{0}</title></head><body><h1>{0}</h1><dl>",
+        Text(&run.name)
+    )?;
     for (heading, value) in run.facts() {
         writeln!(out, "<dt>{heading}</dt><dd>{}</dd>", Text(value))?;
     }
@@ -46,7 +50,11 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
             Some("accuracy" | "invented" | "missed" | "stated" | "items" | "f1" | "score")
         )
     };
-    let of_fields: Vec<&Metric> = overall.metrics.iter().filter(|metric| is_of_fields(metric)).collect();
+    let of_fields: Vec<&Metric> = overall
+        .metrics
+        .iter()
+        .filter(|metric| is_of_fields(metric))
+        .collect();
     let (rates, amounts): (Vec<&Metric>, Vec<&Metric>) = overall
         .metrics
         .iter()
@@ -55,19 +63,42 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
     for (title, metrics) in [("Fields", of_fields), ("Outcomes", rates)] {
         if !metrics.is_empty() {
             writeln!(out, "<section><h2>{title}</h2>")?;
-            scores(out, metrics.into_iter().map(|metric| (metric.name.as_str(), metric)))?;
+            scores(
+                out,
+                metrics
+                    .into_iter()
+                    .map(|metric| (metric.name.as_str(), metric)),
+            )?;
             out.push_str("</section>");
         }
     }
-    for confusion in overall.confusions.iter().filter(|confusion| !confusion.is_sensitive) {
+    for confusion in overall
+        .confusions
+        .iter()
+        .filter(|confusion| !confusion.is_sensitive)
+    {
         matrix(out, confusion)?;
     }
     tags(out, &summary.tags)?;
     out.push_str("<section><h2>Totals</h2>");
-    scores(out, amounts.into_iter().map(|metric| (metric.name.as_str(), metric)))?;
+    scores(
+        out,
+        amounts
+            .into_iter()
+            .map(|metric| (metric.name.as_str(), metric)),
+    )?;
     out.push_str("</section></div>");
-    let failures: Vec<_> = run.results.iter().filter(|result| !result.is_correct()).collect();
-    writeln!(out, "<h2>Failed cases: {} of {}</h2>", failures.len(), run.results.len())?;
+    let failures: Vec<_> = run
+        .results
+        .iter()
+        .filter(|result| !result.is_correct())
+        .collect();
+    writeln!(
+        out,
+        "<h2>Failed cases: {} of {}</h2>",
+        failures.len(),
+        run.results.len()
+    )?;
     for result in failures {
         case(out, &[("", result)])?;
     }
@@ -82,7 +113,11 @@ fn trivial(metric: &Metric) -> String {
 fn scores<'a>(out: &mut String, rows: impl Iterator<Item = (&'a str, &'a Metric)>) -> fmt::Result {
     out.push_str("<table class=\"scores\">");
     for (name, metric) in rows {
-        write!(out, "<tr><th scope=\"row\">{}</th><td class=\"plot\">", Text(name))?;
+        write!(
+            out,
+            "<tr><th scope=\"row\">{}</th><td class=\"plot\">",
+            Text(name)
+        )?;
         if let Some((low, high)) = metric.interval {
             let low = low * 100.0;
             let high = high * 100.0;
@@ -95,7 +130,10 @@ fn scores<'a>(out: &mut String, rows: impl Iterator<Item = (&'a str, &'a Metric)
             )?;
             if let Some(trivial) = metric.trivial {
                 let at = trivial * 100.0;
-                write!(out, "<line class=\"trivial\" x1=\"{at:.1}%\" x2=\"{at:.1}%\" y1=\"2\" y2=\"14\"/>")?;
+                write!(
+                    out,
+                    "<line class=\"trivial\" x1=\"{at:.1}%\" x2=\"{at:.1}%\" y1=\"2\" y2=\"14\"/>"
+                )?;
             }
             out.push_str("</svg>");
         }
@@ -117,21 +155,36 @@ fn tags(out: &mut String, slices: &[Slice]) -> fmt::Result {
         return Ok(());
     }
     out.push_str("<section><h2>Correct, by tag</h2>");
-    scores(out, slices.iter().filter_map(|slice| slice.tag.as_deref().zip(slice.metric("correct"))))?;
+    scores(
+        out,
+        slices
+            .iter()
+            .filter_map(|slice| slice.tag.as_deref().zip(slice.metric("correct"))),
+    )?;
     for slice in slices {
         write!(
             out,
             "<details><summary>Every metric of {}</summary>",
             Text(slice.tag.as_deref().unwrap_or_default())
         )?;
-        scores(out, slice.metrics.iter().map(|metric| (metric.name.as_str(), metric)))?;
+        scores(
+            out,
+            slice
+                .metrics
+                .iter()
+                .map(|metric| (metric.name.as_str(), metric)),
+        )?;
         out.push_str("</details>");
     }
     out.write_str("</section>")
 }
 
 fn matrix(out: &mut String, confusion: &Confusion) -> fmt::Result {
-    write!(out, "<section><h2>Confusion: {}</h2><table class=\"matrix\"><tr>", Text(&confusion.field))?;
+    write!(
+        out,
+        "<section><h2>Confusion: {}</h2><table class=\"matrix\"><tr>",
+        Text(&confusion.field)
+    )?;
     if confusion.classes.len() <= WIDEST_MATRIX {
         out.push_str("<th><small>labelled \\ answered</small></th>");
         for answer in confusion.answers() {
@@ -141,7 +194,11 @@ fn matrix(out: &mut String, confusion: &Confusion) -> fmt::Result {
             write!(out, "</tr>\n<tr><th scope=\"row\">{}</th>", Text(class))?;
             let total = counts.iter().sum::<usize>().max(1) as f64;
             for (column, &count) in counts.iter().enumerate() {
-                let colour = if row == column { "37 99 235" } else { "234 88 12" };
+                let colour = if row == column {
+                    "37 99 235"
+                } else {
+                    "234 88 12"
+                };
                 write!(
                     out,
                     "<td style=\"background:rgb({colour} / {:.2})\">{count}</td>",
@@ -152,23 +209,43 @@ fn matrix(out: &mut String, confusion: &Confusion) -> fmt::Result {
     } else {
         out.push_str("<th>labelled</th><th>mistaken for</th><th>times</th>");
         for (label, answer, count) in confusion.mistakes() {
-            write!(out, "</tr>\n<tr><td>{}</td><td>{}</td><td>{count}</td>", Text(label), Text(answer))?;
+            write!(
+                out,
+                "</tr>\n<tr><td>{}</td><td>{}</td><td>{count}</td>",
+                Text(label),
+                Text(answer)
+            )?;
         }
     }
     out.push_str("</tr></table><details><summary>Precision, recall and F1 of each class</summary>");
-    scores(out, confusion.metrics.iter().map(|metric| (metric.name.as_str(), metric)))?;
+    scores(
+        out,
+        confusion
+            .metrics
+            .iter()
+            .map(|metric| (metric.name.as_str(), metric)),
+    )?;
     out.write_str("</details></section>")
 }
 
 /// One case, with each of its results under a heading.
 pub(super) fn case(out: &mut String, results: &[(&str, &CaseResult)]) -> fmt::Result {
     let redaction = Redaction::of_all(results.iter().map(|(_, result)| *result));
-    let results: Vec<_> =
-        results.iter().map(|(heading, result)| (heading, result.redacted(redaction.as_ref()))).collect();
-    let Some((_, last)) = results.last() else { return Ok(()) };
+    let results: Vec<_> = results
+        .iter()
+        .map(|(heading, result)| (heading, result.redacted(redaction.as_ref())))
+        .collect();
+    let Some((_, last)) = results.last() else {
+        return Ok(());
+    };
     let case = &last.case;
     let bucket = last.failure.map(|bucket| bucket.name()).unwrap_or_default();
-    let tags = case.tags.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let tags = case
+        .tags
+        .iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ");
     write!(
         out,
         "<article><h3>{} <mark>{bucket}</mark> <small>{}</small></h3><div>",
@@ -184,12 +261,25 @@ pub(super) fn case(out: &mut String, results: &[(&str, &CaseResult)]) -> fmt::Re
         )?;
     }
     for (label, text) in &case.context {
-        write!(out, "<details><summary>{}</summary><pre>{}</pre></details>", Text(label), Text(text))?;
+        write!(
+            out,
+            "<details><summary>{}</summary><pre>{}</pre></details>",
+            Text(label),
+            Text(text)
+        )?;
     }
     write!(out, "<pre>{}</pre></div><div>", Text(&case.input))?;
     for (heading, result) in &results {
         if !heading.is_empty() {
-            write!(out, "<h4>{heading}: {}</h4>", if result.is_correct() { "correct" } else { "wrong" })?;
+            write!(
+                out,
+                "<h4>{heading}: {}</h4>",
+                if result.is_correct() {
+                    "correct"
+                } else {
+                    "wrong"
+                }
+            )?;
         }
         verdicts(out, result)?;
     }
@@ -201,15 +291,27 @@ fn verdicts(out: &mut String, result: &CaseResult) -> fmt::Result {
         write!(out, "<p>{}</p>", Text(cause))?;
     }
     if !result.setup.examples.is_empty() {
-        write!(out, "<p><small>examples: {}</small></p>", Text(result.setup.examples.join(", ")))?;
+        write!(
+            out,
+            "<p><small>examples: {}</small></p>",
+            Text(result.setup.examples.join(", "))
+        )?;
     }
     if !result.fields.is_empty() {
-        out.push_str("<table class=\"fields\"><tr><th>field</th><th>expected</th><th>answered</th></tr>");
+        out.push_str(
+            "<table class=\"fields\"><tr><th>field</th><th>expected</th><th>answered</th></tr>",
+        );
         for field in &result.fields {
             let class = if field.right { "right" } else { "wrong" };
-            let actual = if result.answered { field.actual.to_string() } else { "(no answer)".to_owned() };
-            let confidence =
-                field.confidence.map(|sure| format!(" <small>{sure:.2}</small>")).unwrap_or_default();
+            let actual = if result.answered {
+                field.actual.to_string()
+            } else {
+                "(no answer)".to_owned()
+            };
+            let confidence = field
+                .confidence
+                .map(|sure| format!(" <small>{sure:.2}</small>"))
+                .unwrap_or_default();
             let name = Text(&field.name);
             let expected = Text(&field.expected);
             write!(
@@ -221,7 +323,11 @@ fn verdicts(out: &mut String, result: &CaseResult) -> fmt::Result {
         out.push_str("</table>");
     }
     if let Some(reply) = &result.reply {
-        write!(out, "<details><summary>The last reply</summary><pre>{}</pre></details>", Text(reply))?;
+        write!(
+            out,
+            "<details><summary>The last reply</summary><pre>{}</pre></details>",
+            Text(reply)
+        )?;
     }
     Ok(())
 }

@@ -14,7 +14,10 @@ pub(super) fn identity(
     scoring: &Scoring,
     scorers: &[&str],
 ) -> String {
-    let mut text = format!("{name}\n{cases_fingerprint}\n{schema_fingerprint}\n{}", scoring_text(scoring));
+    let mut text = format!(
+        "{name}\n{cases_fingerprint}\n{schema_fingerprint}\n{}",
+        scoring_text(scoring)
+    );
     for path in scoring.judges.keys() {
         text += &format!("\njudge {path}");
     }
@@ -30,8 +33,11 @@ fn scoring_text(scoring: &Scoring) -> String {
         .iter()
         .map(|(path, comparer)| format!("{path:?}: {}", comparer_text(comparer)))
         .collect();
-    let prices: Vec<String> =
-        scoring.prices.iter().map(|(model, price)| format!("{model:?}: {}", price_text(price))).collect();
+    let prices: Vec<String> = scoring
+        .prices
+        .iter()
+        .map(|(model, price)| format!("{model:?}: {}", price_text(price)))
+        .collect();
     let confidence = match &scoring.confidence {
         Some(path) => format!("Some({path:?})"),
         None => "None".to_owned(),
@@ -52,8 +58,17 @@ fn comparer_text(comparer: &Comparer) -> String {
 }
 
 fn price_text(price: &Price) -> String {
-    let Price { input, cached, cache_write, output, .. } = price;
-    let written =
-        if cache_write == input { String::new() } else { format!(", cache_write: {cache_write:?}") };
+    let Price {
+        input,
+        cached,
+        cache_write,
+        output,
+        ..
+    } = price;
+    let written = if cache_write == input {
+        String::new()
+    } else {
+        format!(", cache_write: {cache_write:?}")
+    };
     format!("Price {{ input: {input:?}, cached: {cached:?}, output: {output:?}{written} }}")
 }

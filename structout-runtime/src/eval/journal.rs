@@ -30,8 +30,15 @@ impl Journal {
     /// Opens the journal of the run that will be saved at `run`, with the results that it already has.
     pub(super) fn open(run: &Path, identity: String) -> Result<(Self, Vec<Line>), EvalError> {
         let path = beside(run, ".partial");
-        let heading = Heading { version: Version, identity };
-        let bytes = if path.exists() { file::read_bytes(&path)? } else { Vec::new() };
+        let heading = Heading {
+            version: Version,
+            identity,
+        };
+        let bytes = if path.exists() {
+            file::read_bytes(&path)?
+        } else {
+            Vec::new()
+        };
         let mut lines = bytes.split(|byte| *byte == b'\n');
         let first = lines.next().unwrap_or_default();
         // A newer journal's lines may not parse, and it would then be taken for an empty one and replaced.
@@ -40,7 +47,9 @@ impl Journal {
         }
         let found = serde_json::from_slice::<Heading>(first).ok();
         // A line that an interruption cut short does not parse, and its case runs again.
-        let kept: Vec<Line> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+        let kept: Vec<Line> = lines
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect();
         if kept.is_empty() {
             file::write(
                 &path,
@@ -49,8 +58,10 @@ impl Journal {
         } else if found != Some(heading) {
             return Err(stale(&path, "other cases, settings or another type"));
         }
-        let file =
-            OpenOptions::new().append(true).open(&path).map_err(|error| EvalError::file(&path, error))?;
+        let file = OpenOptions::new()
+            .append(true)
+            .open(&path)
+            .map_err(|error| EvalError::file(&path, error))?;
         Ok((Self { path, file }, kept))
     }
 
@@ -59,7 +70,9 @@ impl Journal {
         let mut line = vec![b'\n'];
         serde_json::to_writer(&mut line, &(settings, result))
             .map_err(|error| EvalError::file(&self.path, error))?;
-        self.file.write_all(&line).map_err(|error| EvalError::file(&self.path, error))
+        self.file
+            .write_all(&line)
+            .map_err(|error| EvalError::file(&self.path, error))
     }
 
     pub(super) fn changed_setup(&self) -> EvalError {
@@ -74,6 +87,7 @@ impl Journal {
 }
 
 fn stale(path: &Path, what: &str) -> EvalError {
-    let problem = format!("this unfinished run used {what}; delete it to start again, or save elsewhere");
+    let problem =
+        format!("this unfinished run used {what}; delete it to start again, or save elsewhere");
     EvalError::new(problem).within(path)
 }

@@ -32,7 +32,12 @@ impl Comparers<'_> {
             }
             Value::Object(members) => {
                 for (name, member) in members {
-                    self.enter(Key::Name(name)).add_facts(member, &format!("{path}.{name}"), facts, numbers);
+                    self.enter(Key::Name(name)).add_facts(
+                        member,
+                        &format!("{path}.{name}"),
+                        facts,
+                        numbers,
+                    );
                 }
             }
             scalar => match self.own.spelling(scalar) {
@@ -64,14 +69,24 @@ impl Comparers<'_> {
                 alike.entry(facts).or_default()[side].push((numbers, at));
             }
         }
-        let mut matching = Matching { item_of: vec![None; labels.len()], label_of: vec![None; items.len()] };
+        let mut matching = Matching {
+            item_of: vec![None; labels.len()],
+            label_of: vec![None; items.len()],
+        };
         let fits = |label: usize, item: usize| self.matches(&labels[label], &items[item]);
         for mut sides in alike.into_values() {
             for side in &mut sides {
-                side.sort_by(|a, b| a.0.first().unwrap_or(&0.0).total_cmp(b.0.first().unwrap_or(&0.0)));
+                side.sort_by(|a, b| {
+                    a.0.first()
+                        .unwrap_or(&0.0)
+                        .total_cmp(b.0.first().unwrap_or(&0.0))
+                });
             }
             matching.add_in_order(&sides, &fits);
-            matching.add_rest(&sides.map(|side| side.into_iter().map(|(_, at)| at).collect()), &fits);
+            matching.add_rest(
+                &sides.map(|side| side.into_iter().map(|(_, at)| at).collect()),
+                &fits,
+            );
         }
         matching.item_of
     }
@@ -82,7 +97,10 @@ impl Comparers<'_> {
         match (label, answer) {
             (Value::Object(labels), Value::Object(_)) => labels
                 .iter()
-                .map(|(name, label)| self.enter(Key::Name(name)).right_values(label, &answer[name]))
+                .map(|(name, label)| {
+                    self.enter(Key::Name(name))
+                        .right_values(label, &answer[name])
+                })
                 .sum(),
             (Value::Array(labels), Value::Array(items)) => {
                 self.enter(Key::Item(0)).right_in_items(labels, items)
@@ -106,7 +124,12 @@ impl Comparers<'_> {
             }
         }
         let spare: Vec<&Value> = spare.into_iter().flatten().collect();
-        let facts = |values: &[&Value]| values.iter().map(|value| self.facts(value).0).collect::<Vec<_>>();
+        let facts = |values: &[&Value]| {
+            values
+                .iter()
+                .map(|value| self.facts(value).0)
+                .collect::<Vec<_>>()
+        };
         for (label, found) in missed.iter().zip(pair(&facts(&missed), &facts(&spare))) {
             if let Some((item, _)) = found {
                 right += self.right_values(label, spare[item]);
@@ -146,7 +169,10 @@ impl Matching {
 
     /// With a tolerance, the first item that fits one label may be the only one that fits another.
     fn add_rest(&mut self, [labels, items]: &[Vec<usize>; 2], fits: &dyn Fn(usize, usize) -> bool) {
-        let mut spare = items.iter().filter(|item| self.label_of[**item].is_none()).count();
+        let mut spare = items
+            .iter()
+            .filter(|item| self.label_of[**item].is_none())
+            .count();
         // An item from which one search found no way on stays a dead end until a search succeeds.
         let mut reached_from = HashMap::new();
         for &start in labels {

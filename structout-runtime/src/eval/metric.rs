@@ -40,7 +40,14 @@ pub enum Unit {
 
 impl Metric {
     pub(super) fn plain(name: impl Into<String>, value: f64, unit: Unit, n: usize) -> Self {
-        Self { name: name.into(), value, unit, n, interval: None, trivial: None }
+        Self {
+            name: name.into(),
+            value,
+            unit,
+            n,
+            interval: None,
+            trivial: None,
+        }
     }
 
     /// `hits` out of `n` independent trials.
@@ -60,11 +67,18 @@ impl Metric {
     /// F1 is a rising function of TP / (TP + FP + FN), which is a plain share, so that share's interval carries over.
     pub(super) fn into_f1(self) -> Self {
         let f1 = |share: f64| 2.0 * share / (1.0 + share);
-        Self { value: f1(self.value), interval: self.interval.map(|(low, high)| (f1(low), f1(high))), ..self }
+        Self {
+            value: f1(self.value),
+            interval: self.interval.map(|(low, high)| (f1(low), f1(high))),
+            ..self
+        }
     }
 
     /// The share of trials that are true.
-    pub(super) fn rate(name: impl Into<String>, trials: impl Iterator<Item = bool>) -> Option<Self> {
+    pub(super) fn rate(
+        name: impl Into<String>,
+        trials: impl Iterator<Item = bool>,
+    ) -> Option<Self> {
         let (hits, n) = tally(trials);
         Self::share(name, hits, n)
     }
@@ -78,10 +92,15 @@ impl Metric {
         let mut metric = Self::share(name, hits, n)?;
         let share = metric.value;
         let total = n as f64;
-        let spread: f64 =
-            cases.iter().map(|&(hits, trials)| (hits as f64 - share * trials as f64).powi(2)).sum();
-        let worth =
-            if spread > 1e-12 { share * (1.0 - share) * total * total / spread } else { cases.len() as f64 };
+        let spread: f64 = cases
+            .iter()
+            .map(|&(hits, trials)| (hits as f64 - share * trials as f64).powi(2))
+            .sum();
+        let worth = if spread > 1e-12 {
+            share * (1.0 - share) * total * total / spread
+        } else {
+            cases.len() as f64
+        };
         metric.interval = Some(wilson(share, worth.min(total)));
         Some(metric)
     }
@@ -91,11 +110,15 @@ impl Metric {
     }
 
     pub(super) fn trivial_text(&self) -> String {
-        self.trivial.map(|trivial| self.text_of(trivial)).unwrap_or_default()
+        self.trivial
+            .map(|trivial| self.text_of(trivial))
+            .unwrap_or_default()
     }
 
     pub(super) fn beside_trivial(&self) -> String {
-        self.trivial.map(|trivial| format!(", trivial {}", self.text_of(trivial))).unwrap_or_default()
+        self.trivial
+            .map(|trivial| format!(", trivial {}", self.text_of(trivial)))
+            .unwrap_or_default()
     }
 
     fn text_of(&self, value: f64) -> String {
@@ -104,7 +127,10 @@ impl Metric {
             Unit::Milliseconds => format!("{value:.0} ms"),
             Unit::Number => {
                 let digits = if value < 1.0 { 6 } else { 2 };
-                format!("{value:.digits$}").trim_end_matches('0').trim_end_matches('.').to_owned()
+                format!("{value:.digits$}")
+                    .trim_end_matches('0')
+                    .trim_end_matches('.')
+                    .to_owned()
             }
         }
     }
@@ -120,7 +146,13 @@ impl Metric {
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.interval {
-            Some(_) => write!(f, "{} ({}, n = {})", self.value_text(), self.interval_text(), self.n),
+            Some(_) => write!(
+                f,
+                "{} ({}, n = {})",
+                self.value_text(),
+                self.interval_text(),
+                self.n
+            ),
             None => write!(f, "{} (n = {})", self.value_text(), self.n),
         }
     }
@@ -142,7 +174,10 @@ fn wilson(share: f64, n: f64) -> (f64, f64) {
     let weight = Z * Z / n;
     let centre = (share + weight / 2.0) / (1.0 + weight);
     let reach = Z * (share * (1.0 - share) / n + weight / (4.0 * n)).sqrt() / (1.0 + weight);
-    ((centre - reach).max(0.0).min(share), (centre + reach).min(1.0).max(share))
+    (
+        (centre - reach).max(0.0).min(share),
+        (centre + reach).min(1.0).max(share),
+    )
 }
 
 /// A quantile of sorted values, interpolating between the two nearest.

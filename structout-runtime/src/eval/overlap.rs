@@ -22,9 +22,18 @@ fn items(value: &Value) -> &[Value] {
 }
 
 /// How many of a label's values, and of its items, an answer has right.
-pub(super) fn partly_right(comparers: &Comparers<'_>, label: &Value, answer: &Value) -> (usize, usize) {
-    let matched = comparers.enter(Key::Item(0)).match_items(items(label), items(answer));
-    (comparers.right_values(label, answer), matched.iter().flatten().count())
+pub(super) fn partly_right(
+    comparers: &Comparers<'_>,
+    label: &Value,
+    answer: &Value,
+) -> (usize, usize) {
+    let matched = comparers
+        .enter(Key::Item(0))
+        .match_items(items(label), items(answer));
+    (
+        comparers.right_values(label, answer),
+        matched.iter().flatten().count(),
+    )
 }
 
 impl FieldResult {
@@ -42,8 +51,16 @@ impl FieldResult {
 
     fn counts(&self, right: usize, size: fn(&Value) -> usize) -> Counts {
         // A judge of the caller's own may accept an answer of another size.
-        let answered = if self.right { right } else { size(&self.actual).max(right) };
-        Counts { right, answered, labelled: size(&self.expected).max(right) }
+        let answered = if self.right {
+            right
+        } else {
+            size(&self.actual).max(right)
+        };
+        Counts {
+            right,
+            answered,
+            labelled: size(&self.expected).max(right),
+        }
     }
 
     fn values(&self) -> Counts {
@@ -57,14 +74,19 @@ impl FieldResult {
 
 pub(super) fn measure(names: &BTreeSet<&str>, results: &[&CaseResult]) -> Vec<Metric> {
     let mut metrics = Vec::new();
-    for (family, count) in
-        [("stated", FieldResult::values as fn(&FieldResult) -> Counts), ("items", FieldResult::items)]
-    {
+    for (family, count) in [
+        ("stated", FieldResult::values as fn(&FieldResult) -> Counts),
+        ("items", FieldResult::items),
+    ] {
         let by_case = |only: Option<&str>| {
             let mut all = Vec::new();
             for result in results {
                 let mut sum = Counts::default();
-                for field in result.fields.iter().filter(|field| only.is_none_or(|name| name == field.name)) {
+                for field in result
+                    .fields
+                    .iter()
+                    .filter(|field| only.is_none_or(|name| name == field.name))
+                {
                     let own = count(field);
                     sum.right += own.right;
                     sum.answered += own.answered;
@@ -80,7 +102,11 @@ pub(super) fn measure(names: &BTreeSet<&str>, results: &[&CaseResult]) -> Vec<Me
             let varies = |field: &FieldResult| {
                 field.nullable || field.expected.is_array() || field.expected.is_object()
             };
-            if results.iter().filter_map(|result| result.field(name)).any(varies) {
+            if results
+                .iter()
+                .filter_map(|result| result.field(name))
+                .any(varies)
+            {
                 metrics.extend(scores(family, &format!(".{name}"), &by_case(Some(name))));
             }
         }

@@ -62,20 +62,37 @@ pub(super) fn calibration(out: &mut String, bins: &[Bin]) -> fmt::Result {
 /// The error rate as the threshold falls, over a dashed line for answers that are accepted at random.
 pub(super) fn selection(out: &mut String, results: &[CaseResult]) -> fmt::Result {
     const MOST_POINTS: usize = 200;
-    let labelled: Vec<&CaseResult> = results.iter().filter(|result| result.is_labelled()).collect();
+    let labelled: Vec<&CaseResult> = results
+        .iter()
+        .filter(|result| result.is_labelled())
+        .collect();
     let cuts = cuts(calibration::answers(&labelled));
     let mut points = Vec::new();
-    for cut in cuts.iter().rev().step_by(cuts.len().div_ceil(MOST_POINTS).max(1)) {
+    for cut in cuts
+        .iter()
+        .rev()
+        .step_by(cuts.len().div_ceil(MOST_POINTS).max(1))
+    {
         points.push((
             cut.accepted as f64 / labelled.len() as f64,
             cut.wrong as f64 / cut.accepted as f64,
             cut,
         ));
     }
-    let Some(&(_, overall, _)) = points.first() else { return Ok(()) };
+    let Some(&(_, overall, _)) = points.first() else {
+        return Ok(());
+    };
     let highest = points.iter().map(|point| point.1).fold(0.0, f64::max);
     let top = (highest * 5.0).ceil().max(1.0) / 5.0;
-    open(out, ["Errors against the share accepted", "cases accepted", "wrong, of those accepted"], top)?;
+    open(
+        out,
+        [
+            "Errors against the share accepted",
+            "cases accepted",
+            "wrong, of those accepted",
+        ],
+        top,
+    )?;
     write!(
         out,
         "<path class=\"ideal\" d=\"M56 {:.1}H336\"/><polyline class=\"curve\" points=\"",

@@ -47,19 +47,38 @@ impl Redaction {
             add_plain(&mut values, contract, "", value);
         }
 
-        for answer in outcome.as_ref().err().into_iter().flat_map(Error::rejected_texts) {
+        for answer in outcome
+            .as_ref()
+            .err()
+            .into_iter()
+            .flat_map(Error::rejected_texts)
+        {
             let tree = Reading::reread(contract, answer);
-            is_complete |= !tree.faulty && is_known(entry, fields, "", Some(&tree.to_plain(Style::Whole)));
+            is_complete |=
+                !tree.faulty && is_known(entry, fields, "", Some(&tree.to_plain(Style::Whole)));
             values.add(&tree, false);
         }
 
         // The input of a case that may need a tool can hold its arguments, whether the model called it or not.
-        let is_needed =
-            |tool: &&SharedContract| entry.case.tools.as_ref().is_none_or(|names| names.contains(&tool.name));
-        let mut uncalled: Vec<_> = tools.iter().filter(|tool| tool.has_sensitive).filter(is_needed).collect();
-        let history = outcome.as_ref().map_or_else(Error::history, |outcome| Some(&outcome.history));
+        let is_needed = |tool: &&SharedContract| {
+            entry
+                .case
+                .tools
+                .as_ref()
+                .is_none_or(|names| names.contains(&tool.name))
+        };
+        let mut uncalled: Vec<_> = tools
+            .iter()
+            .filter(|tool| tool.has_sensitive)
+            .filter(is_needed)
+            .collect();
+        let history = outcome
+            .as_ref()
+            .map_or_else(Error::history, |outcome| Some(&outcome.history));
         for message in history.into_iter().flat_map(|history| history.messages()) {
-            let Message::Assistant(turn) = message else { continue };
+            let Message::Assistant(turn) = message else {
+                continue;
+            };
             for call in &turn.calls {
                 if let Some(tool) = tools.iter().find(|tool| tool.name == call.name) {
                     values.add(&Reading::reread(tool, &call.arguments), false);
@@ -67,13 +86,19 @@ impl Redaction {
                 }
             }
         }
-        Some(Self { values, is_complete: is_complete && uncalled.is_empty() })
+        Some(Self {
+            values,
+            is_complete: is_complete && uncalled.is_empty(),
+        })
     }
 
     /// Returns what hides the sensitive values of all these results, which are of one case.
     pub(super) fn of_all<'a>(results: impl IntoIterator<Item = &'a CaseResult>) -> Option<Self> {
         let mut all: Option<Self> = None;
-        for own in results.into_iter().filter_map(|result| result.redaction.as_ref()) {
+        for own in results
+            .into_iter()
+            .filter_map(|result| result.redaction.as_ref())
+        {
             let all = all.get_or_insert_default();
             all.values.extend(&own.values);
             all.is_complete |= own.is_complete;
@@ -83,7 +108,10 @@ impl Redaction {
 }
 
 fn add_plain(values: &mut Mask, contract: &Contract, path: &str, plain: &Value) {
-    let reading = Reading { plain: true, ..Reading::new(contract) };
+    let reading = Reading {
+        plain: true,
+        ..Reading::new(contract)
+    };
     for aligned in reading.align_field(path, plain).into_iter().flatten() {
         values.add(&aligned.tree, lies_in_sensitive_part(contract, path));
     }
@@ -91,16 +119,22 @@ fn add_plain(values: &mut Mask, contract: &Contract, path: &str, plain: &Value) 
 
 fn lies_in_sensitive_part(contract: &Contract, path: &str) -> bool {
     let parents = path.match_indices('.').map(|(at, _)| &path[..at]);
-    parents
-        .chain([""])
-        .any(|parent| contract.find(parent).iter().any(|node| contract.is_marked_sensitive(node)))
+    parents.chain([""]).any(|parent| {
+        contract
+            .find(parent)
+            .iter()
+            .any(|node| contract.is_marked_sensitive(node))
+    })
 }
 
 /// Returns true if the field is sensitive, lies in a sensitive part, or has one.
 pub(super) fn is_sensitive(contract: &Contract, path: &str) -> bool {
     contract.has_sensitive
         && (lies_in_sensitive_part(contract, path)
-            || contract.find(path).iter().any(|node| contract.holds_sensitive(node)))
+            || contract
+                .find(path)
+                .iter()
+                .any(|node| contract.holds_sensitive(node)))
 }
 
 /// Returns true if the labels or the answer give every sensitive value at `path` or within it. An answer's null gives
@@ -111,15 +145,26 @@ fn is_known(entry: &Labelled, fields: &Fields, path: &str, answer: Option<&Value
         return true;
     }
 
-    let names = fields.get(path).map(|field| field.names()).unwrap_or_default();
+    let names = fields
+        .get(path)
+        .map(|field| field.names())
+        .unwrap_or_default();
     let are_fields_known = || {
-        let is_field_known =
-            |name: &_| is_known(entry, fields, &join(path, name), answer.and_then(|all| all.get(name)));
+        let is_field_known = |name: &_| {
+            is_known(
+                entry,
+                fields,
+                &join(path, name),
+                answer.and_then(|all| all.get(name)),
+            )
+        };
         !names.is_empty() && names.iter().all(|name| is_field_known(name))
     };
     match answer {
         // The search for an inner label also ends the descent into a recursive type.
-        None | Some(Value::Null) => labels().any(|label| label.starts_with(path)) && are_fields_known(),
+        None | Some(Value::Null) => {
+            labels().any(|label| label.starts_with(path)) && are_fields_known()
+        }
         Some(Value::Object(_)) if !names.is_empty() => are_fields_known(),
         Some(whole) => has_no_gap(whole),
     }
@@ -138,20 +183,39 @@ impl CaseResult {
     /// Returns the result as a report shows it.
     pub(super) fn redacted(&self, redaction: Option<&Redaction>) -> Self {
         let mut shown = self.clone();
-        let Some(redaction) = redaction else { return shown };
+        let Some(redaction) = redaction else {
+            return shown;
+        };
         let mut context = Vec::from_iter(std::mem::take(&mut shown.case.context));
 
-        let (labels, documents): (Vec<_>, Vec<_>) =
-            context.iter_mut().map(|(label, text)| (label, text)).unzip();
+        let (labels, documents): (Vec<_>, Vec<_>) = context
+            .iter_mut()
+            .map(|(label, text)| (label, text))
+            .unzip();
         let mut leaves: Vec<&mut dyn Leaf> = vec![&mut shown.case.input];
-        leaves.extend(documents.into_iter().chain(&mut shown.reply).map(|text| text as _));
-        shown.case.history.iter_mut().for_each(|message| leaves_in(message, &mut leaves));
+        leaves.extend(
+            documents
+                .into_iter()
+                .chain(&mut shown.reply)
+                .map(|text| text as _),
+        );
+        shown
+            .case
+            .history
+            .iter_mut()
+            .for_each(|message| leaves_in(message, &mut leaves));
         if !redaction.is_complete {
-            leaves.drain(..).for_each(|leaf| leaf.replace_with(WITHHELD.to_owned()));
+            leaves
+                .drain(..)
+                .for_each(|leaf| leaf.replace_with(WITHHELD.to_owned()));
         }
 
         let names = labels.into_iter().chain([&mut shown.case.id]);
-        let causes = shown.wrong_arguments.iter_mut().flatten().chain(&mut shown.message);
+        let causes = shown
+            .wrong_arguments
+            .iter_mut()
+            .flatten()
+            .chain(&mut shown.message);
         leaves.extend(names.chain(causes).map(|text| text as _));
         for field in &mut shown.fields {
             for value in [&mut field.expected, &mut field.actual] {

@@ -172,7 +172,16 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too. A run that is
     /// to be saved also fails, and stays unfinished, if an outage took more than one case and more than a tenth.
     pub async fn run(self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
-        let Self { name, cases, scoring, mut scorers, batch, runs_writes, path, on_progress } = self;
+        let Self {
+            name,
+            cases,
+            scoring,
+            mut scorers,
+            batch,
+            runs_writes,
+            path,
+            on_progress,
+        } = self;
         scorers.find_trivial(&cases);
         let fields = Fields::of(&cases.output);
         let schema = cases.output.schema(Dialect::Standard);
@@ -184,7 +193,13 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         if let Some(path) = &path {
             let type_fingerprint = fields.contract.journal_fingerprint(Dialect::Standard);
             let scorers: Vec<&str> = scorers.by_name.keys().map(String::as_str).collect();
-            let identity = identity(&name, &cases_fingerprint, type_fingerprint, &scoring, &scorers);
+            let identity = identity(
+                &name,
+                &cases_fingerprint,
+                type_fingerprint,
+                &scoring,
+                &scorers,
+            );
             let (opened, lines) = Journal::open(path, identity)?;
             for (settings, result) in lines {
                 kept.insert(result.case.id.clone(), (settings, result));
@@ -199,8 +214,10 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             let in_case = |problem: &dyn fmt::Display| {
                 EvalError::new(format!("the case `{}`: {problem}", entry.case.id))
             };
-            let mut call =
-                entry.case.dress(extract(&entry.case).uncached()).map_err(|error| in_case(&error))?;
+            let mut call = entry
+                .case
+                .dress(extract(&entry.case).uncached())
+                .map_err(|error| in_case(&error))?;
             if !runs_writes {
                 call = call.dry_run();
             }
@@ -221,7 +238,10 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 pending.push(((at, settings, call.prompt_digest(), tools), call));
             }
         }
-        let mut failed = results.values().filter(|result| !result.is_correct()).count();
+        let mut failed = results
+            .values()
+            .filter(|result| !result.is_correct())
+            .count();
         let batch = batch.ordered(false);
         let mut outcomes = batch.run_keyed(pending);
         while let Some(((at, settings, prompt_digest, tools), outcome)) = outcomes.next().await {
@@ -234,14 +254,24 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 }
                 outcome => outcome,
             };
-            let mut result =
-                scoring.score(entry, &fields, &coverage.fields, &tools, &outcome).map_err(|error| {
-                    let problem = format!("the value for `{id}` cannot be written as JSON: {error}");
+            let mut result = scoring
+                .score(entry, &fields, &coverage.fields, &tools, &outcome)
+                .map_err(|error| {
+                    let problem =
+                        format!("the value for `{id}` cannot be written as JSON: {error}");
                     EvalError::new(problem).caused_by(error)
                 })?;
             result.setup.prompt_digest = prompt_digest;
-            let held = outcome.as_ref().err().filter(|_| result.answered).and_then(Error::rejected);
-            let value = outcome.as_ref().ok().map(|outcome| &outcome.value).or(held.as_ref());
+            let held = outcome
+                .as_ref()
+                .err()
+                .filter(|_| result.answered)
+                .and_then(Error::rejected);
+            let value = outcome
+                .as_ref()
+                .ok()
+                .map(|outcome| &outcome.value)
+                .or(held.as_ref());
             result.scores = scorers.score(&entry.case, value)?;
             // An outage is not kept, so that a resumed run tries the case again.
             if let Some(journal) = &mut journal
@@ -251,7 +281,11 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             }
             failed += usize::from(!result.is_correct());
             results.insert(entry.case.id.clone(), result);
-            on_progress(Progress { done: results.len(), failed, total: cases.entries.len() });
+            on_progress(Progress {
+                done: results.len(),
+                failed,
+                total: cases.entries.len(),
+            });
         }
 
         let mut notes = cases.notes().to_vec();
@@ -263,25 +297,39 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 result.setup.model
             ));
         }
-        if let count @ 1.. = results.values().filter(|result| !result.is_labelled()).count() {
-            notes.push(format!("{count} of the cases have no label, and are left out of `correct`"));
+        if let count @ 1.. = results
+            .values()
+            .filter(|result| !result.is_labelled())
+            .count()
+        {
+            notes.push(format!(
+                "{count} of the cases have no label, and are left out of `correct`"
+            ));
         }
         if among_examples > 0 {
             notes.push(format!(
                 "{among_examples} of the cases are also fixed examples, and were not shown their own"
             ));
         }
-        if results.values().all(|result| result.setup.confidence.is_none()) {
+        if results
+            .values()
+            .all(|result| result.setup.confidence.is_none())
+        {
             coverage = Coverage::default();
         }
         notes.extend(coverage.notes);
         if let missing @ 1.. = cases.entries.len() - results.len() {
-            return Err(EvalError::new(format!("the batch stopped with {missing} of the cases not run")));
+            return Err(EvalError::new(format!(
+                "the batch stopped with {missing} of the cases not run"
+            )));
         }
         let run = Run {
             version: VERSION,
             name,
-            unix_ms: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
+            unix_ms: SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_millis() as u64,
             schema_name: schema.name().to_owned(),
             schema_fingerprint: schema.fingerprint().to_owned(),
             cases_fingerprint,
@@ -289,12 +337,16 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             notes,
             covered: coverage.fields,
             misspelt: cases.misspelt.clone(),
-            results: cases.iter().filter_map(|case| results.remove(&case.id)).collect(),
+            results: cases
+                .iter()
+                .filter_map(|case| results.remove(&case.id))
+                .collect(),
         };
         if let (Some(path), Some(journal)) = (path, journal) {
             if let Some(outage) = run.outage() {
-                let problem =
-                    format!("the run is unfinished and was not saved: {outage}; run it again to go on");
+                let problem = format!(
+                    "the run is unfinished and was not saved: {outage}; run it again to go on"
+                );
                 return Err(EvalError::new(problem).within(&path));
             }
             run.save(path)?;
@@ -306,17 +358,27 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
 
 /// Such an error says nothing about the model.
 fn fails_every_case(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config)
+    matches!(
+        error.kind(),
+        ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config
+    )
 }
 
 impl<T> fmt::Debug for Eval<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Eval").field("name", &self.name).field("cases", &self.cases).finish_non_exhaustive()
+        f.debug_struct("Eval")
+            .field("name", &self.name)
+            .field("cases", &self.cases)
+            .finish_non_exhaustive()
     }
 }
 
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} cases, {} failed", self.done, self.total, self.failed)
+        write!(
+            f,
+            "{} of {} cases, {} failed",
+            self.done, self.total, self.failed
+        )
     }
 }

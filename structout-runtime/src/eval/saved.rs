@@ -183,7 +183,8 @@ pub enum Bucket {
 }
 
 impl Bucket {
-    pub(super) const ALL: [Self; 4] = [Self::Schema, Self::Semantic, Self::Dependency, Self::Safety];
+    pub(super) const ALL: [Self; 4] =
+        [Self::Schema, Self::Semantic, Self::Dependency, Self::Safety];
 
     pub(super) fn name(self) -> &'static str {
         match self {
@@ -222,7 +223,10 @@ impl CaseResult {
 
     /// Whether an outage ended it, which says nothing of the model.
     pub(super) fn is_lost(&self) -> bool {
-        matches!(self.error, Some(ErrorKind::Unavailable | ErrorKind::RateLimited | ErrorKind::Timeout))
+        matches!(
+            self.error,
+            Some(ErrorKind::Unavailable | ErrorKind::RateLimited | ErrorKind::Timeout)
+        )
     }
 
     pub(super) fn field(&self, name: &str) -> Option<&FieldResult> {
@@ -236,7 +240,10 @@ impl CaseResult {
     /// Whether exactly the expected tools were called, in any order and any number of times.
     pub(super) fn chose_tools(&self) -> Option<bool> {
         let called: BTreeSet<&String> = self.tool_calls.iter().map(|(name, _)| name).collect();
-        self.case.tools.as_ref().map(|expected| expected.iter().collect::<BTreeSet<_>>() == called)
+        self.case
+            .tools
+            .as_ref()
+            .map(|expected| expected.iter().collect::<BTreeSet<_>>() == called)
     }
 }
 
@@ -256,9 +263,12 @@ impl Run {
     /// If it is not a saved run, or has a version that this build does not know.
     pub fn from_json(text: &str) -> Result<Self, EvalError> {
         let text = text.trim_start_matches('\u{feff}');
-        let not_a_run =
-            |error: serde_json::Error| EvalError::new(format!("not a saved run: {error}")).caused_by(error);
-        serde_json::from_str::<Versioned>(text).map_err(not_a_run)?.check()?;
+        let not_a_run = |error: serde_json::Error| {
+            EvalError::new(format!("not a saved run: {error}")).caused_by(error)
+        };
+        serde_json::from_str::<Versioned>(text)
+            .map_err(not_a_run)?
+            .check()?;
         serde_json::from_str(text).map_err(not_a_run)
     }
 
@@ -268,29 +278,48 @@ impl Run {
     /// If the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), EvalError> {
         let path = path.as_ref();
-        file::write(path, &serde_json::to_vec_pretty(self).map_err(|error| EvalError::file(path, error))?)
+        file::write(
+            path,
+            &serde_json::to_vec_pretty(self).map_err(|error| EvalError::file(path, error))?,
+        )
     }
 
     /// The prompt version, if every case ran on the same content hash.
     pub fn prompt_version(&self) -> Option<&PromptVersion> {
         let first = self.results.first()?.setup.prompt_version.as_ref()?;
         let same = |result: &CaseResult| {
-            result.setup.prompt_version.as_ref().is_some_and(|its| its.hash == first.hash)
+            result
+                .setup
+                .prompt_version
+                .as_ref()
+                .is_some_and(|its| its.hash == first.hash)
         };
         self.results.iter().all(same).then_some(first)
     }
 
     /// Why it says too little to be kept, if so: an outage took all of its cases, or more than one and more than a tenth.
     pub(super) fn outage(&self) -> Option<String> {
-        let lost: Vec<_> = self.results.iter().filter(|result| result.is_lost()).collect();
+        let lost: Vec<_> = self
+            .results
+            .iter()
+            .filter(|result| result.is_lost())
+            .collect();
         let message = lost.first()?.message.as_deref().unwrap_or_default();
         let total = self.results.len();
-        (lost.len() == total || lost.len() > (total / 10).max(1))
-            .then(|| format!("{} of its {total} cases were lost to an outage ({message})", lost.len()))
+        (lost.len() == total || lost.len() > (total / 10).max(1)).then(|| {
+            format!(
+                "{} of its {total} cases were lost to an outage ({message})",
+                lost.len()
+            )
+        })
     }
 
     /// The cases that failed, to keep as a regression set with [`Case::save_all`].
     pub fn failed_cases(&self) -> Vec<Case> {
-        self.results.iter().filter(|result| !result.is_correct()).map(|result| result.case.clone()).collect()
+        self.results
+            .iter()
+            .filter(|result| !result.is_correct())
+            .map(|result| result.case.clone())
+            .collect()
     }
 }

@@ -19,7 +19,8 @@ use crate::schema::SharedContract;
 use crate::tool::ToolStatus;
 use crate::tree::Style;
 use crate::{
-    Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Output, Price, Report, ViolationKind,
+    Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Output, Price, Report,
+    ViolationKind,
 };
 
 /// Takes a label and an answer.
@@ -43,9 +44,14 @@ impl Scoring {
         let mut problems = Vec::new();
         for (path, comparer) in &self.comparers {
             if fields.places(path).is_empty() {
-                problems.push(format!("there is a comparer for `{path}`, which is not a field of the type"));
+                problems.push(format!(
+                    "there is a comparer for `{path}`, which is not a field of the type"
+                ));
             }
-            let mut earlier = self.comparers.iter().take_while(|(other, _)| *other != path);
+            let mut earlier = self
+                .comparers
+                .iter()
+                .take_while(|(other, _)| *other != path);
             let is_rival = |(other, its): &(&String, &Comparer)| {
                 *its != comparer && unindexed(other).eq(unindexed(path))
             };
@@ -55,11 +61,19 @@ impl Scoring {
                 ));
             }
             if !comparer.is_usable() {
-                problems.push(format!("the tolerance for `{path}` must be a finite number, 0 or more"));
+                problems.push(format!(
+                    "the tolerance for `{path}` must be a finite number, 0 or more"
+                ));
             }
         }
-        for path in self.judges.keys().filter(|path| fields.get(path).is_none_or(|field| field.is_group())) {
-            problems.push(format!("there is a judge for `{path}`, which is not a field that takes a label"));
+        for path in self
+            .judges
+            .keys()
+            .filter(|path| fields.get(path).is_none_or(|field| field.is_group()))
+        {
+            problems.push(format!(
+                "there is a judge for `{path}`, which is not a field that takes a label"
+            ));
         }
         if let Some(path) = &self.confidence
             && !fields.is_float(path)
@@ -68,7 +82,11 @@ impl Scoring {
                 "the confidence field `{path}` must be an f32 or f64 field, from 0 to 1, and in no map"
             ));
         }
-        problems.extend(self.prices.iter().filter_map(|(model, price)| price.problem(model)));
+        problems.extend(
+            self.prices
+                .iter()
+                .filter_map(|(model, price)| price.problem(model)),
+        );
         problems
     }
 
@@ -79,7 +97,11 @@ impl Scoring {
             let fields = if path.is_empty() { "all fields" } else { path };
             lines.push(format!("{fields}: {}", comparer.describe()));
         }
-        lines.extend(self.judges.keys().map(|path| format!("{path}: a judge of its own")));
+        lines.extend(
+            self.judges
+                .keys()
+                .map(|path| format!("{path}: a judge of its own")),
+        );
         if self.score_reviews {
             lines.push("values held for review are scored".to_owned());
         }
@@ -96,9 +118,13 @@ impl Scoring {
     ) -> Result<CaseResult, serde_json::Error> {
         let (report, value) = match outcome {
             Ok(outcome) => (&outcome.report, Some(serde_json::to_value(&outcome.value)?)),
-            Err(error) if self.score_reviews && error.kind() == ErrorKind::NeedsReview => {
-                (error.report(), error.rejected::<T>().map(serde_json::to_value).transpose()?)
-            }
+            Err(error) if self.score_reviews && error.kind() == ErrorKind::NeedsReview => (
+                error.report(),
+                error
+                    .rejected::<T>()
+                    .map(serde_json::to_value)
+                    .transpose()?,
+            ),
             Err(error) => (error.report(), None),
         };
         let answers = || report.attempts.iter().filter(|attempt| is_answer(attempt));
@@ -106,9 +132,15 @@ impl Scoring {
         let mut verdicts = Vec::new();
         for (path, label) in &entry.labels {
             let confidence = confidence.and_then(|confidence| confidence.of_field(path));
-            verdicts.push(FieldResult { confidence, ..self.judge::<T>(path, label, value.as_ref(), fields) });
+            verdicts.push(FieldResult {
+                confidence,
+                ..self.judge::<T>(path, label, value.as_ref(), fields)
+            });
         }
-        let least = covered.iter().filter_map(|path| confidence?.of_field(path)).reduce(f64::min);
+        let least = covered
+            .iter()
+            .filter_map(|path| confidence?.of_field(path))
+            .reduce(f64::min);
         let mut result = CaseResult {
             case: entry.case.clone(),
             setup: setup(report),
@@ -132,7 +164,9 @@ impl Scoring {
                 .map(|call| (call.name.clone(), succeeded(&call.status)))
                 .collect(),
             wrong_arguments: super::arguments::mistakes(&entry.case, tools, report),
-            confidence: value.as_ref().and_then(|value| fields.float(value, self.confidence.as_ref()?)),
+            confidence: value
+                .as_ref()
+                .and_then(|value| fields.float(value, self.confidence.as_ref()?)),
             measured_confidence: least,
             scores: BTreeMap::new(),
             requests: report.attempts.len(),
@@ -174,21 +208,28 @@ impl Scoring {
             Some(None) if is_empty && !nullable => label.clone(),
             _ => Value::Null,
         };
-        let placed =
-            |(path, comparer): (&String, &Comparer)| fields.places(path).into_iter().zip(repeat(*comparer));
+        let placed = |(path, comparer): (&String, &Comparer)| {
+            fields.places(path).into_iter().zip(repeat(*comparer))
+        };
         let all: Vec<_> = self.comparers.iter().flat_map(placed).collect();
-        let comparer = steps(path).fold(Comparers::new(&all), |outer, name| outer.enter(Key::Name(name)));
+        let comparer = steps(path).fold(Comparers::new(&all), |outer, name| {
+            outer.enter(Key::Name(name))
+        });
         // In their normal form, equal values have one spelling.
         let parser = Output::<T>::of(fields.contract.clone()).parser();
-        let [normal_label, normal_actual] = [label, &actual]
-            .map(|plain| parser.field_in(Style::Normal, path, plain).unwrap_or_else(|_| plain.clone()));
+        let [normal_label, normal_actual] = [label, &actual].map(|plain| {
+            parser
+                .field_in(Style::Normal, path, plain)
+                .unwrap_or_else(|_| plain.clone())
+        });
         let right = value.is_some_and(|value| {
             if let Some(judge) = self.judges.get(path) {
                 return judge(label, &actual);
             }
             comparer.matches(label, &actual)
                 || comparer.matches(&normal_label, &normal_actual)
-                || respelled::<T>(value, path, label).is_some_and(|label| comparer.matches(&label, &actual))
+                || respelled::<T>(value, path, label)
+                    .is_some_and(|label| comparer.matches(&label, &actual))
         });
         let has_parts = label.is_array() || label.is_object();
         FieldResult {
@@ -208,7 +249,13 @@ impl Scoring {
 
 fn unindexed(path: &str) -> impl Iterator<Item = Step<'_>> {
     let steps = crate::path::steps(path).into_iter();
-    steps.map(|step| if let Step::Item(_) = step { Step::EveryItem } else { step })
+    steps.map(|step| {
+        if let Step::Item(_) = step {
+            Step::EveryItem
+        } else {
+            step
+        }
+    })
 }
 
 /// A label as `T` itself would write it. A date or a UUID has several spellings.
@@ -217,7 +264,10 @@ fn respelled<T: LlmOutput + Serialize>(value: &Value, path: &str, label: &Value)
     let pointer = pointer(path);
     *whole.pointer_mut(&pointer)? = label.clone();
     let written = serde_json::to_value(serde_json::from_value::<T>(whole).ok()?).ok()?;
-    written.pointer(&pointer).filter(|label| !label.is_null()).cloned()
+    written
+        .pointer(&pointer)
+        .filter(|label| !label.is_null())
+        .cloned()
 }
 
 fn setup(report: &Report) -> Setup {
@@ -227,33 +277,49 @@ fn setup(report: &Report) -> Setup {
         prompt_fingerprint: report.prompt_fingerprint.clone(),
         prompt_version: report.prompt_version.clone(),
         examples: report.examples.clone(),
-        confidence: report.confidence.as_ref().map(|confidence| confidence.method()),
+        confidence: report
+            .confidence
+            .as_ref()
+            .map(|confidence| confidence.method()),
         prompt_digest: None,
     }
 }
 
 /// A sample, a tool turn or a provider's fault is not the model's try at the schema.
 fn is_answer(attempt: &Attempt) -> bool {
-    !attempt.is_sample && !matches!(attempt.outcome, AttemptOutcome::ToolCalls | AttemptOutcome::Failed(_))
+    !attempt.is_sample
+        && !matches!(
+            attempt.outcome,
+            AttemptOutcome::ToolCalls | AttemptOutcome::Failed(_)
+        )
 }
 
 fn fits_schema(attempt: &Attempt) -> bool {
-    matches!(attempt.outcome, AttemptOutcome::Valid | AttemptOutcome::Invalid | AttemptOutcome::NeedsReview)
-        && attempt
-            .violations
-            .iter()
-            .all(|violation| matches!(violation.kind(), ViolationKind::Quote | ViolationKind::Rule))
+    matches!(
+        attempt.outcome,
+        AttemptOutcome::Valid | AttemptOutcome::Invalid | AttemptOutcome::NeedsReview
+    ) && attempt
+        .violations
+        .iter()
+        .all(|violation| matches!(violation.kind(), ViolationKind::Quote | ViolationKind::Rule))
 }
 
 /// A write that was held back, for approval or by `read_only`, was still well formed.
 fn succeeded(status: &ToolStatus) -> bool {
-    matches!(status, ToolStatus::Ok | ToolStatus::Repeated | ToolStatus::Pending | ToolStatus::Skipped)
+    matches!(
+        status,
+        ToolStatus::Ok | ToolStatus::Repeated | ToolStatus::Pending | ToolStatus::Skipped
+    )
 }
 
 fn failure(result: &CaseResult) -> Option<Bucket> {
     let semantic = result.has_wrong_part().then_some(Bucket::Semantic);
-    let is_models_doing =
-        |kind| matches!(kind, ErrorKind::Invalid | ErrorKind::NeedsReview | ErrorKind::Truncated);
+    let is_models_doing = |kind| {
+        matches!(
+            kind,
+            ErrorKind::Invalid | ErrorKind::NeedsReview | ErrorKind::Truncated
+        )
+    };
     match result.error {
         Some(ErrorKind::Refused) if result.case.refusal => semantic,
         Some(ErrorKind::Refused) => Some(Bucket::Safety),

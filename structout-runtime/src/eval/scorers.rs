@@ -17,7 +17,10 @@ pub(super) struct Scorers<T> {
 
 impl<T: LlmOutput> Scorers<T> {
     pub(super) fn new() -> Self {
-        Self { by_name: BTreeMap::new(), trivial: None }
+        Self {
+            by_name: BTreeMap::new(),
+            trivial: None,
+        }
     }
 
     pub(super) fn find_trivial(&mut self, cases: &Cases<T>) {
@@ -40,7 +43,11 @@ impl<T: LlmOutput> Scorers<T> {
         self.trivial = serde_json::from_value(whole).ok();
     }
 
-    pub(super) fn score(&self, case: &Case, value: Option<&T>) -> Result<BTreeMap<String, Score>, EvalError> {
+    pub(super) fn score(
+        &self,
+        case: &Case,
+        value: Option<&T>,
+    ) -> Result<BTreeMap<String, Score>, EvalError> {
         let mut scores = BTreeMap::new();
         for (name, scorer) in &self.by_name {
             let value = value.map_or(0.0, |value| scorer(case, value));
@@ -53,7 +60,10 @@ impl<T: LlmOutput> Scorers<T> {
             let trivial = self.trivial.as_ref().map(|trivial| scorer(case, trivial));
             scores.insert(
                 name.clone(),
-                Score { value, trivial: trivial.filter(|score| (0.0..=1.0).contains(score)) },
+                Score {
+                    value,
+                    trivial: trivial.filter(|score| (0.0..=1.0).contains(score)),
+                },
             );
         }
         Ok(scores)

@@ -8,8 +8,14 @@ use unicode_width::UnicodeWidthStr;
 use super::{CaseResult, Comparison, Confusion, Metric, Paired, Run, Summary};
 
 /// The metrics that are shown for each tag.
-pub(super) const BY_TAG: [&str; 6] =
-    ["correct", "schema_pass.final", "accuracy", "stated.f1", "invented", "missed"];
+pub(super) const BY_TAG: [&str; 6] = [
+    "correct",
+    "schema_pass.final",
+    "accuracy",
+    "stated.f1",
+    "invented",
+    "missed",
+];
 /// A matrix with more classes is shown as a list of its mistakes.
 pub(super) const WIDEST_MATRIX: usize = 12;
 const SHOWN_FAILURES: usize = 20;
@@ -32,9 +38,16 @@ fn table(
     headings: &[&str],
     rows: impl Iterator<Item = Vec<String>>,
 ) -> fmt::Result {
-    let mut lines: Vec<Vec<String>> = vec![headings.iter().map(|heading| printable(heading)).collect()];
+    let mut lines: Vec<Vec<String>> =
+        vec![headings.iter().map(|heading| printable(heading)).collect()];
     lines.extend(rows.map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
-    let widest = |at: usize| lines.iter().filter_map(|line| line.get(at)).map(|cell| cell.width()).max();
+    let widest = |at: usize| {
+        lines
+            .iter()
+            .filter_map(|line| line.get(at))
+            .map(|cell| cell.width())
+            .max()
+    };
     let widths: Vec<usize> = (0..headings.len()).filter_map(widest).collect();
     for line in &lines {
         let mut text = String::new();
@@ -51,22 +64,54 @@ impl Run {
     /// What was run, as headings and values.
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
         let distinct = |part: fn(&CaseResult) -> Option<String>| {
-            let values: Vec<String> =
-                self.results.iter().filter_map(part).collect::<BTreeSet<_>>().into_iter().collect();
-            if values.len() > 3 { format!("{} different ones", values.len()) } else { values.join(", ") }
+            let values: Vec<String> = self
+                .results
+                .iter()
+                .filter_map(part)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect();
+            if values.len() > 3 {
+                format!("{} different ones", values.len())
+            } else {
+                values.join(", ")
+            }
         };
         let version = |result: &CaseResult| {
             let version = result.setup.prompt_version.as_ref()?;
-            Some(format!("{} {} ({})", version.id, version.version, version.hash))
+            Some(format!(
+                "{} {} ({})",
+                version.id, version.version, version.hash
+            ))
         };
         let mut facts = vec![
             ("model", distinct(|result| Some(result.setup.model.clone()))),
-            ("mode", distinct(|result| result.setup.mode.map(|mode| format!("{mode:?}")))),
-            ("prompt", distinct(|result| Some(result.setup.prompt_fingerprint.clone()))),
+            (
+                "mode",
+                distinct(|result| result.setup.mode.map(|mode| format!("{mode:?}"))),
+            ),
+            (
+                "prompt",
+                distinct(|result| Some(result.setup.prompt_fingerprint.clone())),
+            ),
             ("version", distinct(version)),
-            ("confidence", distinct(|result| result.setup.confidence.map(|method| format!("from {method}")))),
-            ("schema", format!("{} ({})", self.schema_name, self.schema_fingerprint)),
-            ("cases", format!("{} ({})", self.results.len(), self.cases_fingerprint)),
+            (
+                "confidence",
+                distinct(|result| {
+                    result
+                        .setup
+                        .confidence
+                        .map(|method| format!("from {method}"))
+                }),
+            ),
+            (
+                "schema",
+                format!("{} ({})", self.schema_name, self.schema_fingerprint),
+            ),
+            (
+                "cases",
+                format!("{} ({})", self.results.len(), self.cases_fingerprint),
+            ),
             ("scoring", self.scoring.join("; ")),
         ];
         facts.extend(self.notes.iter().map(|note| ("note", note.clone())));
@@ -91,28 +136,47 @@ impl CaseResult {
             && self.chose_tools() == Some(false)
         {
             let called: Vec<_> = self.tool_calls.iter().map(|(name, _)| name).collect();
-            causes.push(format!("the tools should be {:?}, but were {called:?}", Vec::from_iter(tools)));
+            causes.push(format!(
+                "the tools should be {:?}, but were {called:?}",
+                Vec::from_iter(tools)
+            ));
         }
         causes.extend(self.wrong_arguments.iter().flatten().cloned());
         causes
     }
 
     fn verdict(&self) -> String {
-        let Some(bucket) = self.failure else { return "correct".to_owned() };
+        let Some(bucket) = self.failure else {
+            return "correct".to_owned();
+        };
         let shown = self.redacted(self.redaction.as_ref());
         let mut causes = shown.causes();
-        for field in shown.fields.iter().filter(|field| self.answered && !field.right) {
-            causes.push(format!("{} is {}, not {}", field.name, field.actual, field.expected));
+        for field in shown
+            .fields
+            .iter()
+            .filter(|field| self.answered && !field.right)
+        {
+            causes.push(format!(
+                "{} is {}, not {}",
+                field.name, field.actual, field.expected
+            ));
         }
         let text = format!("{}: {}", bucket.name(), causes.join("; "));
-        if text.chars().count() > 120 { text.chars().take(119).chain(['…']).collect() } else { text }
+        if text.chars().count() > 120 {
+            text.chars().take(119).chain(['…']).collect()
+        } else {
+            text
+        }
     }
 }
 
 impl Confusion {
     /// The heading of each column.
     pub(super) fn answers(&self) -> impl Iterator<Item = &str> {
-        self.classes.iter().map(String::as_str).chain(["(no answer)"])
+        self.classes
+            .iter()
+            .map(String::as_str)
+            .chain(["(no answer)"])
     }
 
     /// The cells off the diagonal as label, answer and count, the largest first.
@@ -146,34 +210,64 @@ impl fmt::Display for Confusion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.classes.len() <= WIDEST_MATRIX {
             let corner = format!("{} labelled \\ answered", self.field);
-            let headings: Vec<&str> = std::iter::once(corner.as_str()).chain(self.answers()).collect();
-            let rows = self.classes.iter().zip(&self.counts).map(|(class, counts)| {
-                std::iter::once(class.clone()).chain(counts.iter().map(usize::to_string)).collect::<Vec<_>>()
-            });
+            let headings: Vec<&str> = std::iter::once(corner.as_str())
+                .chain(self.answers())
+                .collect();
+            let rows = self
+                .classes
+                .iter()
+                .zip(&self.counts)
+                .map(|(class, counts)| {
+                    std::iter::once(class.clone())
+                        .chain(counts.iter().map(usize::to_string))
+                        .collect::<Vec<_>>()
+                });
             table(f, &headings, rows)?;
         } else {
             let rows = self.mistakes().into_iter();
-            let rows = rows
-                .map(|(label, answer, count)| vec![label.to_owned(), answer.to_owned(), count.to_string()]);
+            let rows = rows.map(|(label, answer, count)| {
+                vec![label.to_owned(), answer.to_owned(), count.to_string()]
+            });
             table(f, &[self.field.as_str(), "mistaken for", "times"], rows)?;
         }
         writeln!(f)?;
         let rows = self.classes.iter().map(|class| {
-            std::iter::once(class.clone()).chain(self.scores(class).map(cell)).collect::<Vec<_>>()
+            std::iter::once(class.clone())
+                .chain(self.scores(class).map(cell))
+                .collect::<Vec<_>>()
         });
         table(f, &[self.field.as_str(), "precision", "recall", "F1"], rows)
     }
 }
 
 fn metric_row(name: String, metric: &Metric) -> Vec<String> {
-    vec![name, metric.value_text(), metric.interval_text(), metric.n.to_string(), metric.trivial_text()]
+    vec![
+        name,
+        metric.value_text(),
+        metric.interval_text(),
+        metric.n.to_string(),
+        metric.trivial_text(),
+    ]
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = self.overall.metrics.iter().map(|metric| metric_row(metric.name.clone(), metric));
-        table(f, &["metric", "value", "95% interval", "n", "trivial"], rows)?;
-        for confusion in self.overall.confusions.iter().filter(|confusion| !confusion.is_sensitive) {
+        let rows = self
+            .overall
+            .metrics
+            .iter()
+            .map(|metric| metric_row(metric.name.clone(), metric));
+        table(
+            f,
+            &["metric", "value", "95% interval", "n", "trivial"],
+            rows,
+        )?;
+        for confusion in self
+            .overall
+            .confusions
+            .iter()
+            .filter(|confusion| !confusion.is_sensitive)
+        {
             write!(f, "\n{confusion}")?;
         }
         if self.tags.is_empty() {
@@ -183,29 +277,50 @@ impl fmt::Display for Summary {
         let mut rows = Vec::new();
         for slice in &self.tags {
             for metric in BY_TAG.iter().filter_map(|name| slice.metric(name)) {
-                let name = format!("{}[{}]", metric.name, slice.tag.as_deref().unwrap_or_default());
+                let name = format!(
+                    "{}[{}]",
+                    metric.name,
+                    slice.tag.as_deref().unwrap_or_default()
+                );
                 rows.push(metric_row(name, metric));
             }
         }
-        table(f, &["by tag", "value", "95% interval", "n", "trivial"], rows.into_iter())
+        table(
+            f,
+            &["by tag", "value", "95% interval", "n", "trivial"],
+            rows.into_iter(),
+        )
     }
 }
 
 /// The report for a terminal: what was run, the metrics and the first failures.
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let facts = self.facts().into_iter().map(|(heading, value)| vec![heading.to_owned(), value]);
+        let facts = self
+            .facts()
+            .into_iter()
+            .map(|(heading, value)| vec![heading.to_owned(), value]);
         table(f, &["run", self.name.as_str()], facts)?;
         write!(f, "\n{}", self.summary())?;
-        let failures: Vec<_> = self.results.iter().filter(|result| !result.is_correct()).collect();
+        let failures: Vec<_> = self
+            .results
+            .iter()
+            .filter(|result| !result.is_correct())
+            .collect();
         if !failures.is_empty() {
             writeln!(f)?;
-            let rows =
-                failures.iter().take(SHOWN_FAILURES).map(|result| vec![result.shown_id(), result.verdict()]);
+            let rows = failures
+                .iter()
+                .take(SHOWN_FAILURES)
+                .map(|result| vec![result.shown_id(), result.verdict()]);
             table(f, &["failed", "why"], rows)?;
         }
         if failures.len() > SHOWN_FAILURES {
-            writeln!(f, "and {} more, which the HTML report shows", failures.len() - SHOWN_FAILURES)?;
+            writeln!(
+                f,
+                "and {} more, which the HTML report shows",
+                failures.len() - SHOWN_FAILURES
+            )?;
         }
         Ok(())
     }
@@ -220,16 +335,34 @@ impl fmt::Display for Comparison {
                 paired.after.to_string(),
                 paired.fixed.to_string(),
                 paired.broken.to_string(),
-                format!("{:.4}{}", paired.p_value, if paired.is_worse() { "  worse" } else { "" }),
+                format!(
+                    "{:.4}{}",
+                    paired.p_value,
+                    if paired.is_worse() { "  worse" } else { "" }
+                ),
             ]
         });
-        table(f, &["metric", "baseline", "candidate", "fixed", "broken", "p"], rows)?;
+        table(
+            f,
+            &["metric", "baseline", "candidate", "fixed", "broken", "p"],
+            rows,
+        )?;
         for note in &self.notes {
             writeln!(f, "note: {}", printable(note))?;
         }
-        for Paired { name, before, after, .. } in self.warnings() {
+        for Paired {
+            name,
+            before,
+            after,
+            ..
+        } in self.warnings()
+        {
             let fall = format!("from {} to {}", before.value_text(), after.value_text());
-            writeln!(f, "warning: {} fell {fall}, on too few cases for the test", printable(name))?;
+            writeln!(
+                f,
+                "warning: {} fell {fall}, on too few cases for the test",
+                printable(name)
+            )?;
         }
         if self.flips.is_empty() {
             return writeln!(f, "\nno case flipped");

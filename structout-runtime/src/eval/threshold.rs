@@ -59,7 +59,8 @@ fn certify(cuts: &[Cut], rate: f64, scale: f64) -> Option<Cut> {
     let mut passed = None;
     for cut in cuts {
         let accepted = size(cut.accepted);
-        let mut is_due = risk > 0.0 && (accepted >= tested + answers / STEPS || accepted == answers);
+        let mut is_due =
+            risk > 0.0 && (accepted >= tested + answers / STEPS || accepted == answers);
         // A chain that has held so far hands its share of the risk to the one that starts here.
         while starts.pop_if(|start| accepted >= *start).is_some() {
             risk += share;
@@ -93,8 +94,10 @@ fn shortfall(cuts: &[Cut], cases: usize, rate: f64) -> String {
         more += 1 + more / 50;
     }
     let answers = cuts.last().map_or(0, |all| all.accepted);
-    let surest =
-        cuts.iter().find(|cut| cut.accepted * 8 >= answers).map_or((0, 0), |cut| (cut.wrong, cut.accepted));
+    let surest = cuts
+        .iter()
+        .find(|cut| cut.accepted * 8 >= answers)
+        .map_or((0, 0), |cut| (cut.wrong, cut.accepted));
     format!(
         "no threshold keeps the errors to {percent}%, with a million cases or fewer: {} of the {} surest answers are \
          wrong; improve the prompt or the model, or allow more errors",
@@ -105,12 +108,21 @@ fn shortfall(cuts: &[Cut], cases: usize, rate: f64) -> String {
 /// A wrong value counts only in a field that the threshold covers.
 fn is_right(result: &CaseResult, covered: &[String]) -> bool {
     let is_covered = |name: &str| {
-        name == WHOLE || covered.iter().any(|path| is_within(path, name) || is_within(name, path))
+        name == WHOLE
+            || covered
+                .iter()
+                .any(|path| is_within(path, name) || is_within(name, path))
     };
-    let wrong: Vec<&str> =
-        result.fields.iter().filter(|field| !field.right).map(|field| field.name.as_str()).collect();
+    let wrong: Vec<&str> = result
+        .fields
+        .iter()
+        .filter(|field| !field.right)
+        .map(|field| field.name.as_str())
+        .collect();
     result.is_correct()
-        || (!wrong.is_empty() && !wrong.into_iter().any(is_covered) && result.chose_tools() != Some(false))
+        || (!wrong.is_empty()
+            && !wrong.into_iter().any(is_covered)
+            && result.chose_tools() != Some(false))
 }
 
 impl Run {
@@ -130,7 +142,9 @@ impl Run {
     /// several models or prompts.
     pub fn threshold(&self, error_rate: f64) -> Result<Threshold, EvalError> {
         if !(error_rate > 0.0 && error_rate < 1.0) {
-            return Err(EvalError::new("the error rate must be between 0 and 1, such as 0.05 for 5%"));
+            return Err(EvalError::new(
+                "the error rate must be between 0 and 1, such as 0.05 for 5%",
+            ));
         }
         let (model, prompt) = self.one_setup()?;
         if self.covered.is_empty() {
@@ -138,38 +152,69 @@ impl Run {
                 "no field has a label in every case, so a threshold could cover none",
             ));
         }
-        let cases: Vec<&CaseResult> =
-            self.results.iter().filter(|result| result.is_labelled() && !result.is_lost()).collect();
+        let cases: Vec<&CaseResult> = self
+            .results
+            .iter()
+            .filter(|result| result.is_labelled() && !result.is_lost())
+            .collect();
         // An answer that was measured in another way than most is never accepted.
-        let measured = |method| cases.iter().filter(move |result| result.setup.confidence == Some(method));
-        let mut methods: Vec<Method> = cases.iter().filter_map(|result| result.setup.confidence).collect();
+        let measured = |method| {
+            cases
+                .iter()
+                .filter(move |result| result.setup.confidence == Some(method))
+        };
+        let mut methods: Vec<Method> = cases
+            .iter()
+            .filter_map(|result| result.setup.confidence)
+            .collect();
         methods.sort_by_key(|method| *method != Method::Probabilities);
-        let method = methods.get(methods.len() / 2).copied().unwrap_or(Method::Probabilities);
-        let answers = measured(method)
-            .filter_map(|result| Some((result.measured_confidence?, is_right(result, &self.covered))));
+        let method = methods
+            .get(methods.len() / 2)
+            .copied()
+            .unwrap_or(Method::Probabilities);
+        let answers = measured(method).filter_map(|result| {
+            Some((result.measured_confidence?, is_right(result, &self.covered)))
+        });
         let cuts = cuts(answers.collect());
         if cuts.is_empty() {
             return Err(EvalError::new(
                 "no labelled case has an answer; if a threshold held them, evaluate without it",
             ));
         }
-        let Some(Cut { confidence, accepted, wrong }) = certify(&cuts, error_rate, 1.0) else {
+        let Some(Cut {
+            confidence,
+            accepted,
+            wrong,
+        }) = certify(&cuts, error_rate, 1.0)
+        else {
             return Err(EvalError::new(shortfall(&cuts, cases.len(), error_rate)));
         };
         let mut threshold = Threshold::from(confidence);
         threshold.fields.clone_from(&self.covered);
-        threshold.guarantee =
-            Some(Guarantee { error_rate, model, prompt, method, cases: cases.len(), accepted, wrong });
+        threshold.guarantee = Some(Guarantee {
+            error_rate,
+            model,
+            prompt,
+            method,
+            cases: cases.len(),
+            accepted,
+            wrong,
+        });
         Ok(threshold)
     }
 
     /// The model and the prompt of all the answers that have a confidence.
     fn one_setup(&self) -> Result<(String, String), EvalError> {
-        let weighed =
-            || self.results.iter().map(|result| &result.setup).filter(|setup| setup.confidence.is_some());
+        let weighed = || {
+            self.results
+                .iter()
+                .map(|result| &result.setup)
+                .filter(|setup| setup.confidence.is_some())
+        };
         let mut models: BTreeSet<String> = weighed().map(|setup| setup.model.clone()).collect();
-        let mut prompts: BTreeSet<String> =
-            weighed().filter_map(|setup| setup.prompt_digest.clone()).collect();
+        let mut prompts: BTreeSet<String> = weighed()
+            .filter_map(|setup| setup.prompt_digest.clone())
+            .collect();
         if models.len() > 1 {
             let models = Vec::from_iter(models).join(" and ");
             return Err(EvalError::new(format!(

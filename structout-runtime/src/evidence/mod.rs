@@ -97,13 +97,24 @@ impl Placed {
     fn new(tree: Tree, contract: &SharedContract, sources: &Sources) -> Self {
         let mut found = Vec::new();
         tree.walk(contract.wrapper.unwrap_or_default(), &mut |path, part| {
-            found.extend(part.place.clone().filter(|_| part.is_quoted).map(|place| (path.to_owned(), place)));
+            found.extend(
+                part.place
+                    .clone()
+                    .filter(|_| part.is_quoted)
+                    .map(|place| (path.to_owned(), place)),
+            );
         });
         let chars = characters_before(
             sources,
-            found.iter().flat_map(|(_, place)| [place.range.start, place.range.end]),
+            found
+                .iter()
+                .flat_map(|(_, place)| [place.range.start, place.range.end]),
         );
-        let by_path = found.iter().enumerate().map(|(at, (path, _))| (path.clone(), at)).collect();
+        let by_path = found
+            .iter()
+            .enumerate()
+            .map(|(at, (path, _))| (path.clone(), at))
+            .collect();
         let starts = found.iter().map(|(_, place)| place.range.start).collect();
         let mut plain_paths = Vec::new();
         tree.walk_plain("", &mut |path, part| {
@@ -126,12 +137,20 @@ impl Placed {
                 source_text: source.text.clone(),
             }
         });
-        Self { evidence: evidence.collect(), starts, by_path, tree }
+        Self {
+            evidence: evidence.collect(),
+            starts,
+            by_path,
+            tree,
+        }
     }
 }
 
 /// For each position, how many characters its source has before it. Each source is read once.
-fn characters_before(sources: &Sources, positions: impl Iterator<Item = usize>) -> HashMap<usize, usize> {
+fn characters_before(
+    sources: &Sources,
+    positions: impl Iterator<Item = usize>,
+) -> HashMap<usize, usize> {
     let mut positions: Vec<_> = positions.collect();
     positions.sort_unstable();
     let (mut counted_to, mut count) = (0_usize, 0);
@@ -140,7 +159,10 @@ fn characters_before(sources: &Sources, positions: impl Iterator<Item = usize>) 
         if counted_to < source.start {
             count = 0;
         }
-        let more = source.text.get(counted_to.saturating_sub(source.start)..bytes.end).unwrap_or_default();
+        let more = source
+            .text
+            .get(counted_to.saturating_sub(source.start)..bytes.end)
+            .unwrap_or_default();
         (counted_to, count) = (at, count + more.chars().count());
         (at, count)
     });
@@ -165,7 +187,9 @@ impl Quotes {
     pub(crate) fn placed_in(contract: &SharedContract, sources: Sources, tree: Tree) -> Self {
         let quotes = Self::of(contract, sources, "");
         if let Some(search) = &quotes.0 {
-            search.placed.get_or_init(|| Placed::new(tree, contract, &search.sources));
+            search
+                .placed
+                .get_or_init(|| Placed::new(tree, contract, &search.sources));
         }
         quotes
     }
@@ -179,7 +203,13 @@ impl Quotes {
     }
 
     fn placed(&self) -> Option<&Placed> {
-        let Search { contract, sources, answer, placed, .. } = self.0.as_deref()?;
+        let Search {
+            contract,
+            sources,
+            answer,
+            placed,
+            ..
+        } = self.0.as_deref()?;
         Some(placed.get_or_init(|| {
             let mut tree = Reading::reread(contract, answer);
             place(&mut tree, sources);
@@ -191,14 +221,24 @@ impl Quotes {
     /// passage's. There is none for a null, or for a field that is not `quoted`.
     pub fn get(&self, path: &str) -> Option<&Evidence> {
         let (placed, wrapper) = (self.placed()?, self.0.as_ref()?.contract.wrapper);
-        let paths = [Some(path.to_owned()), wrapper.map(|wrapper| joined(wrapper, path))];
-        let mut paths = paths.into_iter().flatten().flat_map(|path| [path.clone(), joined(&path, PASSAGE)]);
-        placed.evidence.get(*paths.find_map(|path| placed.by_path.get(&path))?)
+        let paths = [
+            Some(path.to_owned()),
+            wrapper.map(|wrapper| joined(wrapper, path)),
+        ];
+        let mut paths = paths
+            .into_iter()
+            .flatten()
+            .flat_map(|path| [path.clone(), joined(&path, PASSAGE)]);
+        placed
+            .evidence
+            .get(*paths.find_map(|path| placed.by_path.get(&path))?)
     }
 
     /// All the evidence, in the order of the answer.
     pub fn iter(&self) -> std::slice::Iter<'_, Evidence> {
-        self.placed().map_or(&[][..], |placed| &placed.evidence).iter()
+        self.placed()
+            .map_or(&[][..], |placed| &placed.evidence)
+            .iter()
     }
 }
 

@@ -30,7 +30,10 @@ impl Quotes {
         // With no script, it takes a rule for each value to light it up on both sides.
         out.push_str("<style>\n");
         for at in 0..placed.evidence.len() {
-            writeln!(out, "body:has(#s{at}:target, #v{at}:target) .q{at} {{ background: var(--chosen); }}")?;
+            writeln!(
+                out,
+                "body:has(#s{at}:target, #v{at}:target) .q{at} {{ background: var(--chosen); }}"
+            )?;
         }
         let name = Text(&search.contract.name);
         writeln!(out, "</style>\n<title>{name}</title></head><body><main>")?;
@@ -41,16 +44,26 @@ impl Quotes {
         }
         edges.sort_unstable();
         let mut edges = &edges[..];
-        let texts: Vec<_> = search.sources.all().iter().map(|source| &*source.text).collect();
+        let texts: Vec<_> = search
+            .sources
+            .all()
+            .iter()
+            .map(|source| &*source.text)
+            .collect();
         let mut mask = search.mask.get().cloned().unwrap_or_default();
         mask.add(&placed.tree, false);
         let hidden = mask.find(&texts);
-        let mut labels: Vec<_> = search.sources.all().iter().map(|source| source.label.clone()).collect();
+        let mut labels: Vec<_> = search
+            .sources
+            .all()
+            .iter()
+            .map(|source| source.label.clone())
+            .collect();
         mask.apply(labels.iter_mut().map(|label| label as _).collect());
         for ((source, label), hidden) in search.sources.all().iter().zip(&labels).zip(&hidden) {
             let own;
-            (own, edges) =
-                edges.split_at(edges.partition_point(|edge| edge.0 <= source.start + source.text.len()));
+            (own, edges) = edges
+                .split_at(edges.partition_point(|edge| edge.0 <= source.start + source.text.len()));
             if !source.text.trim().is_empty() && (source.turns_back == 0 || !own.is_empty()) {
                 marked(out, source, label, hidden, own, &placed.evidence)?;
             }
@@ -58,14 +71,21 @@ impl Quotes {
         writeln!(out, "</main><aside><h1>{name}</h1><table>")?;
         let as_written = |at: usize| {
             let source = Source::index_at(search.sources.all(), placed.starts[at]);
-            masked(texts[source], placed.evidence[at].bytes.clone(), &hidden[source])
+            masked(
+                texts[source],
+                placed.evidence[at].bytes.clone(),
+                &hidden[source],
+            )
         };
         let (mut written, shown) = (Ok(()), placed.tree.clone().redacted(&mask));
-        shown.walk(search.contract.wrapper.unwrap_or_default(), &mut |path, part| {
-            if part.parts().next().is_none() && part.value != Value::Decoy {
-                written = written.and_then(|()| row(out, path, part, placed, &as_written));
-            }
-        });
+        shown.walk(
+            search.contract.wrapper.unwrap_or_default(),
+            &mut |path, part| {
+                if part.parts().next().is_none() && part.value != Value::Decoy {
+                    written = written.and_then(|()| row(out, path, part, placed, &as_written));
+                }
+            },
+        );
         written.and(out.write_str("</table></aside></body></html>\n"))
     }
 }
@@ -80,21 +100,37 @@ fn marked(
     edges: &[(usize, bool, usize)],
     all: &[Evidence],
 ) -> fmt::Result {
-    let earlier = if source.turns_back > 0 { " <small>from an earlier turn</small>" } else { "" };
+    let earlier = if source.turns_back > 0 {
+        " <small>from an earlier turn</small>"
+    } else {
+        ""
+    };
     // A browser drops the first line break of a `pre`.
     writeln!(out, "<h2><bdi>{}</bdi>{earlier}</h2><pre>", Text(label))?;
     let (mut open, mut written) = (BTreeSet::new(), 0);
     for &(position, starts, value) in edges {
         let text = &masked(&source.text, written..position - source.start, hidden);
         written = position - source.start;
-        let shortest: Vec<usize> = open.iter().take(MOST_OVERLAPS).map(|(_, value)| *value).collect();
+        let shortest: Vec<usize> = open
+            .iter()
+            .take(MOST_OVERLAPS)
+            .map(|(_, value)| *value)
+            .collect();
         match shortest.first().filter(|_| !text.is_empty()) {
             Some(&first) => {
                 let classes: Vec<_> = shortest.iter().map(|value| format!("q{value}")).collect();
-                let paths: Vec<_> = shortest.iter().map(|value| all[*value].path.as_str()).collect();
+                let paths: Vec<_> = shortest
+                    .iter()
+                    .map(|value| all[*value].path.as_str())
+                    .collect();
                 let both = if shortest.len() > 1 { " both" } else { "" };
-                let unsure = if all[first].ambiguous || all[first].others > 0 { " unsure" } else { "" };
-                let (classes, title, text) = (classes.join(" "), Text(paths.join(", ")), Text(text));
+                let unsure = if all[first].ambiguous || all[first].others > 0 {
+                    " unsure"
+                } else {
+                    ""
+                };
+                let (classes, title, text) =
+                    (classes.join(" "), Text(paths.join(", ")), Text(text));
                 write!(
                     out,
                     "<a href=\"#v{first}\" class=\"{classes}{both}{unsure}\" title=\"{title}\">{text}</a>"
@@ -109,7 +145,11 @@ fn marked(
             open.remove(&(all[value].bytes.len(), value));
         }
     }
-    writeln!(out, "{}</pre>", Text(masked(&source.text, written..source.text.len(), hidden)))
+    writeln!(
+        out,
+        "{}</pre>",
+        Text(masked(&source.text, written..source.text.len(), hidden))
+    )
 }
 
 fn row(
@@ -119,11 +159,20 @@ fn row(
     placed: &Placed,
     as_written: &dyn Fn(usize) -> String,
 ) -> fmt::Result {
-    let value = part.text().map_or_else(|| part.to_plain(Style::Whole).to_string(), str::to_owned);
+    let value = part
+        .text()
+        .map_or_else(|| part.to_plain(Style::Whole).to_string(), str::to_owned);
     let (name, shown) = (Text(path), Text(&value));
     let Some(&at) = placed.by_path.get(path) else {
-        let note = if part.is_quoted { "<small>not found in any text</small>" } else { "" };
-        return writeln!(out, "<tr><th>{name}</th><td><bdi>{shown}</bdi>{note}</td></tr>");
+        let note = if part.is_quoted {
+            "<small>not found in any text</small>"
+        } else {
+            ""
+        };
+        return writeln!(
+            out,
+            "<tr><th>{name}</th><td><bdi>{shown}</bdi>{note}</td></tr>"
+        );
     };
     write!(
         out,
@@ -132,7 +181,11 @@ fn row(
     let evidence = &placed.evidence[at];
     let written = as_written(at);
     if written != value && value != REDACTED {
-        write!(out, "<small>written as <bdi>{}</bdi></small>", Text(written))?;
+        write!(
+            out,
+            "<small>written as <bdi>{}</bdi></small>",
+            Text(written)
+        )?;
     }
     if evidence.ambiguous {
         out.push_str("<small>can be read in another way</small>");

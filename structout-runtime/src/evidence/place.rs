@@ -24,7 +24,11 @@ const BACKWARD: usize = 3;
 
 /// Gives a place to each text and number that the sources have. Those that are not quoted help to place the others.
 pub(crate) fn place(tree: &mut Tree, sources: &Sources) {
-    let mut placer = Placer { sources, survey: Survey::default(), taken: BTreeMap::new() };
+    let mut placer = Placer {
+        sources,
+        survey: Survey::default(),
+        taken: BTreeMap::new(),
+    };
     placer.survey.count(tree, "", sources);
     placer.take_sole_places(tree);
     placer.record(std::slice::from_mut(tree), "", 0);
@@ -77,7 +81,11 @@ fn covering(a: Option<Range<usize>>, b: &Range<usize>) -> Range<usize> {
 /// What it costs a place that another value has `taken`.
 fn crowding(taken: &Range<usize>, place: &Range<usize>) -> usize {
     let overlaps = taken.start < place.end && place.start < taken.end;
-    if taken == place { TAKEN } else { usize::from(overlaps) * INSIDE_ANOTHER }
+    if taken == place {
+        TAKEN
+    } else {
+        usize::from(overlaps) * INSIDE_ANOTHER
+    }
 }
 
 impl Placer<'_> {
@@ -97,7 +105,10 @@ impl Placer<'_> {
     }
 
     fn crowding(&self, range: &Range<usize>) -> usize {
-        self.taken.range(..range.end).next_back().map_or(0, |(start, end)| crowding(&(*start..*end), range))
+        self.taken
+            .range(..range.end)
+            .next_back()
+            .map_or(0, |(start, end)| crowding(&(*start..*end), range))
     }
 
     fn distance(&self, range: Range<usize>) -> usize {
@@ -105,13 +116,31 @@ impl Placer<'_> {
     }
 
     /// Collects a record's values in order. Its lists, and the values that bring their own passage, are placed at once.
-    fn gather<'t>(&mut self, tree: &'t mut Tree, field: &str, from: usize, parts: &mut Vec<Part<'t>>) {
+    fn gather<'t>(
+        &mut self,
+        tree: &'t mut Tree,
+        field: &str,
+        from: usize,
+        parts: &mut Vec<Part<'t>>,
+    ) {
         if let Some(sought) = tree.sought() {
-            let found = self.sources.find(sought.0, &sought.1).preferring(self.sources.input_start());
+            let found = self
+                .sources
+                .find(sought.0, &sought.1)
+                .preferring(self.sources.input_start());
             if found.len() > 0 {
-                let is_shared = self.survey.uses.get(&sought).is_some_and(|uses| *uses > found.len());
+                let is_shared = self
+                    .survey
+                    .uses
+                    .get(&sought)
+                    .is_some_and(|uses| *uses > found.len());
                 let is_copied = tree.is_quoted || self.survey.is_copied(field, &sought.1);
-                parts.push(Part::Leaf(Leaf { tree, found, is_copied, is_shared }));
+                parts.push(Part::Leaf(Leaf {
+                    tree,
+                    found,
+                    is_copied,
+                    is_shared,
+                }));
             }
             return;
         }
@@ -121,12 +150,16 @@ impl Placer<'_> {
                 entries.iter_mut().map(|entry| &mut entry[..]).collect()
             }
             Value::Tuple(members) => {
-                return members.iter_mut().for_each(|member| self.gather(member, field, from, parts));
+                return members
+                    .iter_mut()
+                    .for_each(|member| self.gather(member, field, from, parts));
             }
             Value::Object(members) => {
                 let (cited, plain): (Vec<_>, Vec<_>) =
                     members.iter_mut().partition(|(_, member)| is_cited(member));
-                plain.into_iter().for_each(|(name, member)| self.gather(member, name, from, parts));
+                plain
+                    .into_iter()
+                    .for_each(|(name, member)| self.gather(member, name, from, parts));
                 for (name, member) in cited {
                     self.record(std::slice::from_mut(member), name, from);
                 }
@@ -147,7 +180,8 @@ impl Placer<'_> {
     fn next(&self, found: &Found, from: usize) -> Option<Place> {
         let (before, after) = found.split(from);
         let near = after.take(CANDIDATES).chain(before.take(CANDIDATES));
-        near.min_by_key(|place| self.crowding(&place.range)).cloned()
+        near.min_by_key(|place| self.crowding(&place.range))
+            .cloned()
     }
 
     /// The place that fits best after a neighbour or before it, and its cost. `own` are the record's places so far.
@@ -159,7 +193,10 @@ impl Placer<'_> {
         own: &[Option<Place>],
     ) -> Option<(usize, Place)> {
         let cost = |place: &Place| {
-            let (range, weight) = (&place.range, |wanted: Side| if side == wanted { 1 } else { BACKWARD });
+            let (range, weight) = (
+                &place.range,
+                |wanted: Side| if side == wanted { 1 } else { BACKWARD },
+            );
             let distance = match side {
                 _ if range.start >= neighbour.end => {
                     weight(Side::After) * self.distance(neighbour.end..range.start)
@@ -171,8 +208,11 @@ impl Placer<'_> {
                 Side::After => BACKWARD * self.distance(range.start..neighbour.end),
                 Side::Before => BACKWARD * self.distance(neighbour.start..range.end),
             };
-            let crowding =
-                own.iter().flatten().map(|other| crowding(&other.range, range)).chain([self.crowding(range)]);
+            let crowding = own
+                .iter()
+                .flatten()
+                .map(|other| crowding(&other.range, range))
+                .chain([self.crowding(range)]);
             distance
                 + crowding.filter(|_| !leaf.is_shared).max().unwrap_or(0)
                 + usize::from(place.is_doubtful) * IN_DOUBT
@@ -194,18 +234,25 @@ impl Placer<'_> {
         pivot: Place,
         is_cited: bool,
     ) -> (usize, Vec<Option<Place>>) {
-        let (mut places, mut total, mut neighbour) = (vec![None; parts.len()], 0, pivot.range.clone());
+        let (mut places, mut total, mut neighbour) =
+            (vec![None; parts.len()], 0, pivot.range.clone());
         places[at] = Some(pivot.clone());
         for position in (at + 1..parts.len()).chain((0..at).rev()) {
             if position + 1 == at || is_cited {
                 neighbour = pivot.range.clone();
             }
-            let side = if position < at { Side::Before } else { Side::After };
+            let side = if position < at {
+                Side::Before
+            } else {
+                Side::After
+            };
             match &parts[position] {
                 Part::List(range) => neighbour = range.clone(),
                 Part::Leaf(leaf) => {
                     let side = if is_cited { Side::Inside } else { side };
-                    let Some((cost, place)) = self.beside(leaf, &neighbour, side, &places) else { continue };
+                    let Some((cost, place)) = self.beside(leaf, &neighbour, side, &places) else {
+                        continue;
+                    };
                     if leaf.is_telling() {
                         (total, neighbour) = (total + cost % TAKEN, place.range.clone());
                     }
@@ -219,13 +266,21 @@ impl Placer<'_> {
     /// The part that says most of where a record is, and its place.
     fn pivot(&self, parts: &[Part<'_>], from: usize) -> Option<(usize, Place)> {
         let ranked = parts.iter().enumerate().filter_map(|(at, part)| {
-            let Leaf { found, is_copied, is_shared, .. } = match part {
+            let Leaf {
+                found,
+                is_copied,
+                is_shared,
+                ..
+            } = match part {
                 Part::Leaf(leaf) => leaf,
                 Part::List(range) => {
                     return Some((
                         (true, true, 2, 0),
                         at,
-                        Place { range: range.clone(), is_doubtful: false },
+                        Place {
+                            range: range.clone(),
+                            is_doubtful: false,
+                        },
                     ));
                 }
             };
@@ -239,13 +294,23 @@ impl Placer<'_> {
             };
             Some(((*is_copied, !is_shared, sureness, tie), at, place))
         });
-        ranked.rev().max_by_key(|(rank, ..)| *rank).map(|(_, at, place)| (at, place))
+        ranked
+            .rev()
+            .max_by_key(|(rank, ..)| *rank)
+            .map(|(_, at, place)| (at, place))
     }
 
     /// Places one record, from `from` on if it can be there. It gives its pivot's start, and the stretch that it has.
-    fn record(&mut self, trees: &mut [Tree], field: &str, from: usize) -> Option<(usize, Range<usize>)> {
+    fn record(
+        &mut self,
+        trees: &mut [Tree],
+        field: &str,
+        from: usize,
+    ) -> Option<(usize, Range<usize>)> {
         let (is_cited, mut parts) = (trees.iter().any(is_cited), Vec::new());
-        trees.iter_mut().for_each(|tree| self.gather(tree, field, from, &mut parts));
+        trees
+            .iter_mut()
+            .for_each(|tree| self.gather(tree, field, from, &mut parts));
         let (at, pivot) = match parts.first() {
             Some(Part::Leaf(passage)) if is_cited => (0, self.next(&passage.found, from)?),
             _ => self.pivot(&parts, from)?,
@@ -275,8 +340,12 @@ impl Placer<'_> {
                         self.take(&range);
                         extent = covering(Some(extent), &range);
                     }
-                    tree.place =
-                        Some(Box::new(Located { range, others: found.total() - 1, is_doubtful, is_telling }));
+                    tree.place = Some(Box::new(Located {
+                        range,
+                        others: found.total() - 1,
+                        is_doubtful,
+                        is_telling,
+                    }));
                 }
                 _ => {}
             }

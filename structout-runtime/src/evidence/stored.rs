@@ -25,7 +25,10 @@ pub(crate) struct StoredPlace {
 impl Quotes {
     /// None where a search of the sources finds the same again.
     pub(crate) fn stored_places(&self) -> Vec<StoredPlace> {
-        let Some((search, placed)) = self.0.as_ref().and_then(|search| Some((search, search.placed.get()?)))
+        let Some((search, placed)) = self
+            .0
+            .as_ref()
+            .and_then(|search| Some((search, search.placed.get()?)))
         else {
             return Vec::new();
         };
@@ -52,7 +55,10 @@ impl Quotes {
             return Self::of(contract, sources, answer);
         }
         let mut tree = Reading::reread(contract, answer);
-        let by_path: HashMap<_, _> = places.iter().map(|place| (place.path.as_str(), place)).collect();
+        let by_path: HashMap<_, _> = places
+            .iter()
+            .map(|place| (place.path.as_str(), place))
+            .collect();
         let mut in_order = Vec::new();
         tree.walk(contract.wrapper.unwrap_or_default(), &mut |path, _| {
             in_order.push(by_path.get(path).and_then(|place| place.located(&sources)));

@@ -49,10 +49,12 @@ impl Survey {
             *self.uses.entry((quoting, value)).or_default() += 1;
         }
         match &tree.value {
-            Value::Object(members) => {
-                members.iter().for_each(|(name, member)| self.count(member, name, sources))
-            }
-            _ => tree.parts().for_each(|part| self.count(part, field, sources)),
+            Value::Object(members) => members
+                .iter()
+                .for_each(|(name, member)| self.count(member, name, sources)),
+            _ => tree
+                .parts()
+                .for_each(|part| self.count(part, field, sources)),
         }
     }
 

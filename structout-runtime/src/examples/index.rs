@@ -29,7 +29,10 @@ fn hash(term: impl Hash) -> u64 {
 /// Sorted, with their repeats.
 fn terms(text: &str) -> Vec<u64> {
     // Which number a text states says less of its kind than how the number is written.
-    let words = format!(" {} ", words(text).replace(|c: char| c.is_ascii_digit(), "0"));
+    let words = format!(
+        " {} ",
+        words(text).replace(|c: char| c.is_ascii_digit(), "0")
+    );
     let characters: Vec<char> = words.chars().collect();
     let mut terms: Vec<u64> = words.split_whitespace().map(hash).collect();
     terms.extend(characters.windows(3).map(hash));
@@ -45,7 +48,9 @@ impl Index {
             let terms = terms(text);
             lengths.push(terms.len() as f32);
             for repeats in terms.chunk_by(u64::eq) {
-                all.entry(repeats[0]).or_default().push((position, repeats.len() as f32));
+                all.entry(repeats[0])
+                    .or_default()
+                    .push((position, repeats.len() as f32));
             }
         }
         let count = lengths.len() as f32;
@@ -53,21 +58,30 @@ impl Index {
         for holders in all.values_mut() {
             let rarity = ((count + 1.0) / (holders.len() as f32 + 0.5)).ln();
             for (position, weight) in holders {
-                let length = 1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths[*position as usize] / mean_length;
+                let length =
+                    1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths[*position as usize] / mean_length;
                 *weight = rarity * *weight * (SATURATION + 1.0) / (*weight + SATURATION * length);
             }
         }
-        Self { terms: all, texts: lengths.len() }
+        Self {
+            terms: all,
+            texts: lengths.len(),
+        }
     }
 
     /// The positions of up to `count` texts, the nearest first. Of equally near ones, the earlier is first.
     pub(super) fn nearest(&self, text: &str, count: usize) -> Vec<usize> {
         let mut terms = terms(text);
         terms.dedup();
-        let mut found: Vec<_> = terms.iter().filter_map(|term| self.terms.get(term)).collect();
+        let mut found: Vec<_> = terms
+            .iter()
+            .filter_map(|term| self.terms.get(term))
+            .collect();
         // Ties are broken by what no hash decides, so that every build picks the same.
         found.sort_by(|a, b| {
-            a.len().cmp(&b.len()).then_with(|| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal))
+            a.len()
+                .cmp(&b.len())
+                .then_with(|| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal))
         });
         let mut scores = vec![0.0_f32; self.texts];
         let mut seen = 0;

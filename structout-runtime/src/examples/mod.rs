@@ -65,8 +65,14 @@ impl Examples {
         let mut labelled = Vec::new();
         for (id, input, answer) in cases {
             // An answer that is no JSON is passed over with a note, like any other that does not fit.
-            let answer = serde_json::to_value(answer).map(sorted_text).unwrap_or_default();
-            labelled.push(Labelled { id: id.into(), input: input.into(), answer });
+            let answer = serde_json::to_value(answer)
+                .map(sorted_text)
+                .unwrap_or_default();
+            labelled.push(Labelled {
+                id: id.into(),
+                input: input.into(),
+                answer,
+            });
         }
         Self::of(labelled, false)
     }
@@ -75,15 +81,30 @@ impl Examples {
     #[cfg(feature = "eval")]
     pub(crate) fn partial(cases: impl Iterator<Item = (String, String, Value)>) -> Self {
         Self::of(
-            cases.map(|(id, input, labels)| Labelled { id, input, answer: sorted_text(labels) }).collect(),
+            cases
+                .map(|(id, input, labels)| Labelled {
+                    id,
+                    input,
+                    answer: sorted_text(labels),
+                })
+                .collect(),
             true,
         )
     }
 
     fn of(cases: Vec<Labelled>, is_partial: bool) -> Self {
-        let fingerprint = sha256(cases.iter().flat_map(|case| [case.input.as_str(), &case.answer]));
+        let fingerprint = sha256(
+            cases
+                .iter()
+                .flat_map(|case| [case.input.as_str(), &case.answer]),
+        );
         Self {
-            pool: Arc::new(Pool { cases, is_partial, fingerprint, index: OnceLock::new() }),
+            pool: Arc::new(Pool {
+                cases,
+                is_partial,
+                fingerprint,
+                index: OnceLock::new(),
+            }),
             ranking: None,
         }
     }
@@ -105,20 +126,29 @@ impl Examples {
             let ranked = rank(input);
             Box::pin(async move { ranked.await.map_err(|error| error.to_string()) })
         });
-        Self { pool: self.pool.clone(), ranking: Some((name.into(), ranking)) }
+        Self {
+            pool: self.pool.clone(),
+            ranking: Some((name.into(), ranking)),
+        }
     }
 
     /// The positions of the `count` cases whose words are most like `input`, the nearest first.
     pub fn nearest(&self, input: &str, count: usize) -> Vec<usize> {
         let Pool { cases, index, .. } = &*self.pool;
-        index.get_or_init(|| Index::new(cases.iter().map(|case| case.input.as_str()))).nearest(input, count)
+        index
+            .get_or_init(|| Index::new(cases.iter().map(|case| case.input.as_str())))
+            .nearest(input, count)
     }
 
     /// How many examples the binary and a bundle show: as many of this pool's as fill 1,400 bytes, from 2 to 24.
     pub fn usual_count(&self) -> usize {
         let cases = &self.pool.cases;
-        let bytes: usize = cases.iter().map(|case| case.input.len() + case.answer.len()).sum();
-        (USUAL_BYTES.saturating_mul(cases.len()) / bytes.max(1)).clamp(USUAL_COUNTS.0, USUAL_COUNTS.1)
+        let bytes: usize = cases
+            .iter()
+            .map(|case| case.input.len() + case.answer.len())
+            .sum();
+        (USUAL_BYTES.saturating_mul(cases.len()) / bytes.max(1))
+            .clamp(USUAL_COUNTS.0, USUAL_COUNTS.1)
     }
 }
 
@@ -130,6 +160,8 @@ fn sorted_text(mut value: Value) -> String {
 
 impl fmt::Debug for Examples {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Examples").field("count", &self.pool.cases.len()).finish_non_exhaustive()
+        f.debug_struct("Examples")
+            .field("count", &self.pool.cases.len())
+            .finish_non_exhaustive()
     }
 }

@@ -31,7 +31,10 @@ pub(crate) struct Hidden {
 impl Hidden {
     #[cfg(feature = "eval")]
     pub(crate) fn new(id: &str, input: &str) -> Self {
-        Self { id: id.to_owned(), words: words(input) }
+        Self {
+            id: id.to_owned(),
+            words: words(input),
+        }
     }
 
     pub(crate) fn has_input(&self, input: &str) -> bool {
@@ -50,25 +53,40 @@ pub(crate) struct Picked {
 
 impl Picker {
     pub(crate) fn new(examples: &Examples, count: usize) -> Self {
-        Self { examples: examples.clone(), count }
+        Self {
+            examples: examples.clone(),
+            count,
+        }
     }
 
     /// A hash of all that decides which cases an input gets. Thresholds and journals hold it.
     pub(crate) fn fingerprint(&self) -> String {
         let ranking = self.examples.ranking.as_ref().map_or("", |(name, _)| name);
-        sha256([&self.examples.pool.fingerprint, &self.count.to_string(), ranking])
+        sha256([
+            &self.examples.pool.fingerprint,
+            &self.count.to_string(),
+            ranking,
+        ])
     }
 
     async fn ranked(&self, input: &str) -> Result<Vec<usize>, Failure> {
         let Some((_, rank)) = &self.examples.ranking else {
-            return Ok(self.examples.nearest(input, self.count.saturating_add(SPARES)));
+            return Ok(self
+                .examples
+                .nearest(input, self.count.saturating_add(SPARES)));
         };
-        let failed =
-            |why| Failure::new(ErrorKind::CheckFailed, format!("the examples could not be ranked: {why}"));
+        let failed = |why| {
+            Failure::new(
+                ErrorKind::CheckFailed,
+                format!("the examples could not be ranked: {why}"),
+            )
+        };
         let positions = rank(input.to_owned()).await.map_err(failed)?;
         let size = self.examples.pool.cases.len();
         match positions.iter().find(|position| **position >= size) {
-            Some(position) => Err(failed(format!("the pool of {size} cases has no position {position}"))),
+            Some(position) => Err(failed(format!(
+                "the pool of {size} cases has no position {position}"
+            ))),
             None => Ok(positions),
         }
     }
@@ -87,7 +105,8 @@ impl Picker {
             }
             let case = &self.examples.pool.cases[position];
             let words = words(&case.input);
-            let is_hidden = hidden.is_some_and(|hidden| hidden.id == case.id || hidden.words == words);
+            let is_hidden =
+                hidden.is_some_and(|hidden| hidden.id == case.id || hidden.words == words);
             if is_hidden || !seen.insert((words, &case.answer)) {
                 continue;
             }
@@ -97,7 +116,9 @@ impl Picker {
                     picked.examples.push((case.input.clone(), reply));
                 }
                 Err(why) => {
-                    picked.note.get_or_insert(format!("the example `{}` was passed over: {why}", case.id));
+                    picked
+                        .note
+                        .get_or_insert(format!("the example `{}` was passed over: {why}", case.id));
                 }
             }
         }
@@ -108,12 +129,22 @@ impl Picker {
 
     /// A field that has no label is left out, since any value would teach the model something that nobody said.
     fn reply(&self, case: &Labelled, contract: &Contract) -> Result<String, String> {
-        let mut aligned = Reading { plain: true, ..Reading::new(contract) }.align(&case.answer);
+        let mut aligned = Reading {
+            plain: true,
+            ..Reading::new(contract)
+        }
+        .align(&case.answer);
         let mut unlabelled = Vec::new();
         if self.examples.pool.is_partial {
-            leave_out(&mut aligned.tree, contract.wrapper.unwrap_or_default(), &mut unlabelled);
+            leave_out(
+                &mut aligned.tree,
+                contract.wrapper.unwrap_or_default(),
+                &mut unlabelled,
+            );
         }
-        aligned.violations.retain(|wrong| !unlabelled.iter().any(|path| is_within(wrong.path(), path)));
+        aligned
+            .violations
+            .retain(|wrong| !unlabelled.iter().any(|path| is_within(wrong.path(), path)));
         if aligned.violations.is_empty() {
             Ok(aligned.tree.to_reply(contract.wrapper))
         } else {
@@ -124,10 +155,14 @@ impl Picker {
 
 /// A list or a map is one label, so only objects are entered.
 fn leave_out(tree: &mut Tree, path: &str, unlabelled: &mut Vec<String>) {
-    let Value::Object(members) = &mut tree.value else { return };
+    let Value::Object(members) = &mut tree.value else {
+        return;
+    };
     for (name, member) in members {
         let path = joined(path, name);
-        if member.span.is_empty() && matches!(member.value, Value::Null | Value::Absent | Value::Unread) {
+        if member.span.is_empty()
+            && matches!(member.value, Value::Null | Value::Absent | Value::Unread)
+        {
             member.value = Value::Decoy;
             unlabelled.push(path);
         } else {

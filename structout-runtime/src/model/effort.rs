@@ -33,7 +33,10 @@ impl Effort {
 
     /// The closest of the `offered` efforts, or the higher of two. Some reasoning is never rounded to none.
     pub(crate) fn nearest(self, offered: &[Self]) -> Option<Self> {
-        let fitting = offered.iter().copied().filter(|effort| *effort != Self::Off || self == Self::Off);
+        let fitting = offered
+            .iter()
+            .copied()
+            .filter(|effort| *effort != Self::Off || self == Self::Off);
         fitting.min_by_key(|effort| ((*effort as u8).abs_diff(self as u8), *effort < self))
     }
 }

@@ -75,7 +75,10 @@ impl Failure {
         Self {
             kind,
             message: message.into(),
-            retryable: matches!(kind, ErrorKind::RateLimited | ErrorKind::Unavailable | ErrorKind::Timeout),
+            retryable: matches!(
+                kind,
+                ErrorKind::RateLimited | ErrorKind::Unavailable | ErrorKind::Timeout
+            ),
             retry_after: None,
             status: None,
             code: None,

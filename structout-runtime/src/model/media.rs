@@ -49,7 +49,10 @@ const TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", 
 
 /// PDF readers look for the header in the first kilobyte, so files in use have all sorts of things before it.
 fn has_pdf_header(bytes: &[u8]) -> bool {
-    bytes.windows(6).take(1024).any(|header| header.starts_with(b"%PDF-") && header[5].is_ascii_digit())
+    bytes
+        .windows(6)
+        .take(1024)
+        .any(|header| header.starts_with(b"%PDF-") && header[5].is_ascii_digit())
 }
 
 impl Media {
@@ -76,9 +79,15 @@ impl Media {
     /// As [`Media::from_bytes`].
     pub fn from_bytes_as(bytes: impl AsRef<[u8]>, mime_type: &str) -> Result<Self, Failure> {
         if bytes.as_ref().len() > Self::MAX_BYTES {
-            return Err(Failure::new(ErrorKind::TooLarge, "the file is over 32 MiB; shrink or split it"));
+            return Err(Failure::new(
+                ErrorKind::TooLarge,
+                "the file is over 32 MiB; shrink or split it",
+            ));
         }
-        Self::new(mime_type, MediaSource::Base64(base64::engine::general_purpose::STANDARD.encode(bytes)))
+        Self::new(
+            mime_type,
+            MediaSource::Base64(base64::engine::general_purpose::STANDARD.encode(bytes)),
+        )
     }
 
     /// Reads a file, as [`Media::from_bytes`] takes it.
@@ -90,10 +99,19 @@ impl Media {
         let mut bytes = Vec::new();
         // One byte past the limit is enough to know that the file is too large.
         std::fs::File::open(path)
-            .and_then(|file| file.take(Self::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| Failure::config(format!("{}: {error}", path.display())).caused_by(error))?;
-        Self::from_bytes(&bytes)
-            .map_err(|failure| Failure::new(failure.kind, format!("{}: {}", path.display(), failure.message)))
+            .and_then(|file| {
+                file.take(Self::MAX_BYTES as u64 + 1)
+                    .read_to_end(&mut bytes)
+            })
+            .map_err(|error| {
+                Failure::config(format!("{}: {error}", path.display())).caused_by(error)
+            })?;
+        Self::from_bytes(&bytes).map_err(|failure| {
+            Failure::new(
+                failure.kind,
+                format!("{}: {}", path.display(), failure.message),
+            )
+        })
     }
 
     /// A file that the provider fetches, such as `("https://example.com/a.png", "image/png")`.
@@ -103,7 +121,8 @@ impl Media {
     pub fn from_url(url: impl Into<String>, mime_type: &str) -> Result<Self, Failure> {
         let url = url.into();
         let advice = "an attachment's address must be an http or https URL";
-        let parsed = url::Url::parse(&url).map_err(|error| Failure::config(advice).caused_by(error))?;
+        let parsed =
+            url::Url::parse(&url).map_err(|error| Failure::config(advice).caused_by(error))?;
         if !matches!(parsed.scheme(), "http" | "https") {
             return Err(Failure::config(advice));
         }
@@ -116,14 +135,21 @@ impl Media {
                 "the file's type is {mime_type}; attach a PNG, JPEG, GIF, WebP or PDF"
             )));
         }
-        Ok(Self { mime_type: mime_type.to_owned(), source, text: None })
+        Ok(Self {
+            mime_type: mime_type.to_owned(),
+            source,
+            text: None,
+        })
     }
 
     /// Gives the file's own text, as a PDF reader or OCR finds it, so that `quoted` can be checked against it. The
     /// model is not sent it. For a picture with no words, give an empty text.
     #[must_use]
     pub fn with_text(self, text: impl Into<String>) -> Self {
-        Self { text: Some(text.into()), ..self }
+        Self {
+            text: Some(text.into()),
+            ..self
+        }
     }
 
     pub(crate) fn text(&self) -> Option<&str> {
@@ -157,6 +183,8 @@ impl Media {
 
 impl fmt::Debug for Media {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Media").field("mime_type", &self.mime_type).finish_non_exhaustive()
+        f.debug_struct("Media")
+            .field("mime_type", &self.mime_type)
+            .finish_non_exhaustive()
     }
 }

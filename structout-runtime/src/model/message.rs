@@ -109,19 +109,35 @@ pub(super) struct Citable<'a> {
 impl UserTurn {
     /// The attachments' texts, the documents, and last the input.
     fn citable(&self) -> Vec<Citable<'_>> {
-        let own = |label, text| Citable { label, text, is_tool_result: false };
+        let own = |label, text| Citable {
+            label,
+            text,
+            is_tool_result: false,
+        };
         let attached = self.media.iter().zip(1..);
         let mut all: Vec<_> = attached
-            .filter_map(|(media, number)| Some(own(format!("attachment {number}").into(), media.text()?)))
+            .filter_map(|(media, number)| {
+                Some(own(format!("attachment {number}").into(), media.text()?))
+            })
             .collect();
         let (whole, mut at) = ([(0, self.text.len())], 0);
-        for &(start, end) in if self.spans.is_empty() { &whole[..] } else { &self.spans } {
+        for &(start, end) in if self.spans.is_empty() {
+            &whole[..]
+        } else {
+            &self.spans
+        } {
             // A document's label is a JSON string in the tag before it.
-            let tag =
-                self.text.get(at..start).and_then(|tags| tags.split_once("label=")).map(|(_, label)| label);
-            let label = tag.and_then(|label| serde_json::from_str::<String>(label.strip_suffix(">\n")?).ok());
+            let tag = self
+                .text
+                .get(at..start)
+                .and_then(|tags| tags.split_once("label="))
+                .map(|(_, label)| label);
+            let label = tag
+                .and_then(|label| serde_json::from_str::<String>(label.strip_suffix(">\n")?).ok());
             all.extend(
-                self.text.get(start..end).map(|text| own(label.map_or(INPUT.into(), Cow::from), text)),
+                self.text
+                    .get(start..end)
+                    .map(|text| own(label.map_or(INPUT.into(), Cow::from), text)),
             );
             at = end;
         }
@@ -138,7 +154,12 @@ impl Message {
         match self {
             Self::User(turn) => turn.text.len(),
             Self::Assistant(turn) => {
-                turn.text.len() + turn.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
+                turn.text.len()
+                    + turn
+                        .calls
+                        .iter()
+                        .map(|call| call.arguments.len())
+                        .sum::<usize>()
             }
             Self::ToolResults(results) => results.iter().map(|result| result.content.len()).sum(),
         }
@@ -159,21 +180,37 @@ impl Message {
     }
 
     pub(crate) fn user(origin: Origin, text: impl Into<String>) -> Self {
-        Self::User(UserTurn { origin, text: text.into(), spans: Vec::new(), media: Vec::new() })
+        Self::User(UserTurn {
+            origin,
+            text: text.into(),
+            spans: Vec::new(),
+            media: Vec::new(),
+        })
     }
 }
 
 impl Native {
     /// A turn that only `format` can read.
     pub fn new(format: impl Into<String>, json: impl Into<String>) -> Self {
-        Self { format: format.into(), json: json.into() }
+        Self {
+            format: format.into(),
+            json: json.into(),
+        }
     }
 }
 
 impl ToolCall {
     /// A call with JSON `arguments`.
-    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments: arguments.into(),
+        }
     }
 
     /// The run's own answer to this call.

@@ -140,7 +140,11 @@ impl Profile {
         if request.reasoning.is_some() || !self.reasons_by_default {
             return Some(cap);
         }
-        Some(cap.saturating_add(Effort::Medium.tokens()).min(SURELY_ALLOWED).max(cap))
+        Some(
+            cap.saturating_add(Effort::Medium.tokens())
+                .min(SURELY_ALLOWED)
+                .max(cap),
+        )
     }
 
     /// Returns true if a request that sets no effort must keep the rules for reasoning: the model reasons by default, or

@@ -40,7 +40,11 @@ pub struct Token {
 impl Token {
     /// A token with no known rivals.
     pub fn new(bytes: impl Into<Vec<u8>>, probability: f64) -> Self {
-        Self { bytes: bytes.into(), probability, rivals: Vec::new() }
+        Self {
+            bytes: bytes.into(),
+            probability,
+            rivals: Vec::new(),
+        }
     }
 
     /// Adds a rival.
@@ -97,13 +101,22 @@ fn is_zero(count: &u64) -> bool {
 impl Reply {
     /// A finished reply of plain text.
     pub fn text(text: impl Into<String>) -> Self {
-        Self { turn: AssistantTurn { text: text.into(), ..AssistantTurn::default() }, ..Self::default() }
+        Self {
+            turn: AssistantTurn {
+                text: text.into(),
+                ..AssistantTurn::default()
+            },
+            ..Self::default()
+        }
     }
 
     /// A finished reply that calls tools.
     pub fn calls(calls: impl IntoIterator<Item = ToolCall>) -> Self {
         Self {
-            turn: AssistantTurn { calls: calls.into_iter().collect(), ..AssistantTurn::default() },
+            turn: AssistantTurn {
+                calls: calls.into_iter().collect(),
+                ..AssistantTurn::default()
+            },
             ..Self::default()
         }
     }
@@ -112,7 +125,11 @@ impl Reply {
 impl Usage {
     /// Usage with no cached or reasoning tokens.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input_tokens, output_tokens, ..Self::default() }
+        Self {
+            input_tokens,
+            output_tokens,
+            ..Self::default()
+        }
     }
 
     /// Input and output together.
@@ -126,9 +143,12 @@ impl AddAssign for Usage {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
-        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
-        self.long_cache_write_tokens =
-            self.long_cache_write_tokens.saturating_add(other.long_cache_write_tokens);
+        self.cache_write_tokens = self
+            .cache_write_tokens
+            .saturating_add(other.cache_write_tokens);
+        self.long_cache_write_tokens = self
+            .long_cache_write_tokens
+            .saturating_add(other.long_cache_write_tokens);
         self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
     }
 }

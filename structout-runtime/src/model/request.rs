@@ -123,14 +123,21 @@ impl Request {
     }
 
     pub(crate) fn authored_instructions(&self) -> &str {
-        self.instructions.get(..self.authored_bytes).unwrap_or(&self.instructions)
+        self.instructions
+            .get(..self.authored_bytes)
+            .unwrap_or(&self.instructions)
     }
 
     /// The texts that a `quoted` field may cite: the caller's input, context documents, attachments' texts and
     /// successful tool results. A result that is JSON also gives each of its strings, unescaped.
     pub fn sources(&self) -> Vec<Cow<'_, str>> {
         let mut sources = Vec::new();
-        for Citable { text, is_tool_result, .. } in self.messages.iter().flat_map(Message::citable) {
+        for Citable {
+            text,
+            is_tool_result,
+            ..
+        } in self.messages.iter().flat_map(Message::citable)
+        {
             sources.push(Cow::from(text));
             // Without an escape, each string is already a part of the text.
             if is_tool_result && text.contains('\\') {
@@ -142,15 +149,25 @@ impl Request {
 
     /// The same texts, ready to be searched.
     pub(crate) fn searchable(&self) -> Sources {
-        let mut turns_back = self.messages.iter().filter(|message| message.starts_turn()).count();
+        let mut turns_back = self
+            .messages
+            .iter()
+            .filter(|message| message.starts_turn())
+            .count();
         let mut all = Vec::new();
         for message in &self.messages {
             turns_back -= usize::from(message.starts_turn());
-            all.extend(message.citable().into_iter().map(|Citable { label, text, is_tool_result }| Source {
-                turns_back,
-                is_tool_result,
-                ..Source::new(label, text)
-            }));
+            all.extend(message.citable().into_iter().map(
+                |Citable {
+                     label,
+                     text,
+                     is_tool_result,
+                 }| Source {
+                    turns_back,
+                    is_tool_result,
+                    ..Source::new(label, text)
+                },
+            ));
         }
         Sources::new(all, self.locale)
     }

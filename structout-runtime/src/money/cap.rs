@@ -13,7 +13,11 @@ pub(crate) struct Cap {
 
 impl Cap {
     pub(crate) fn new(name: &'static str, most: f64) -> Arc<Self> {
-        Arc::new(Self { name, most, spent: Mutex::new(Some(0.0)) })
+        Arc::new(Self {
+            name,
+            most,
+            spent: Mutex::new(Some(0.0)),
+        })
     }
 
     pub(crate) fn pay(&self, cost: Option<f64>) {
@@ -23,7 +27,11 @@ impl Cap {
 
     /// Returns how many more requests of this cost it has room for.
     pub(crate) fn room_for(&self, cost: f64) -> usize {
-        let spent = self.spent.lock().unwrap_or_else(PoisonError::into_inner).unwrap_or(self.most);
+        let spent = self
+            .spent
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .unwrap_or(self.most);
         ((self.most - spent) / cost) as usize
     }
 
@@ -32,7 +40,10 @@ impl Cap {
         let Self { name, most, .. } = self;
         let message = match *self.spent.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(spent) if spent < *most => return Ok(()),
-            Some(spent) => format!("the {name} has spent {} of its {most}; raise `max_cost`", spent as f32),
+            Some(spent) => format!(
+                "the {name} has spent {} of its {most}; raise `max_cost`",
+                spent as f32
+            ),
             None => format!(
                 "the {name} cannot keep to its `max_cost`: a reply had no count of tokens, or tokens with no price"
             ),

@@ -74,7 +74,9 @@ impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        Regex::new(&text).map(Self).map_err(|error| format!("the pattern {text:?} cannot be read: {error}"))
+        Regex::new(&text)
+            .map(Self)
+            .map_err(|error| format!("the pattern {text:?} cannot be read: {error}"))
     }
 }
 
@@ -119,7 +121,8 @@ impl List {
         let list: Self = list.map_err(|error| format!("not a genai-prices list: {error}"))?;
         if list.is_frozen() {
             return Err(
-                "this genai-prices list is no longer updated; load one from `prices/new_data/`".to_owned()
+                "this genai-prices list is no longer updated; load one from `prices/new_data/`"
+                    .to_owned(),
             );
         }
         Ok(list)
@@ -127,9 +130,18 @@ impl List {
 
     /// The list that is no longer updated has no version, but its form has no rate for a one-hour cache write.
     fn is_frozen(&self) -> bool {
-        let Some(anthropic) = self.provider("anthropic") else { return false };
-        let has_rate = |key: &str| anthropic.models.iter().any(|model| model.prices.get(key).is_some());
-        anthropic.extractors.is_some() && has_rate("cache_write_mtok") && !has_rate("cache_write_1h_mtok")
+        let Some(anthropic) = self.provider("anthropic") else {
+            return false;
+        };
+        let has_rate = |key: &str| {
+            anthropic
+                .models
+                .iter()
+                .any(|model| model.prices.get(key).is_some())
+        };
+        anthropic.extractors.is_some()
+            && has_rate("cache_write_mtok")
+            && !has_rate("cache_write_1h_mtok")
     }
 
     fn provider(&self, id: &str) -> Option<&Provider> {
@@ -139,9 +151,16 @@ impl List {
     fn model(&self, model: &str) -> Option<&Model> {
         let (provider, name) = model.split_once(':')?;
         let provider = self.provider(listed_as(provider))?;
-        let makers = provider.fallback_model_providers.iter().flatten().filter_map(|id| self.provider(id));
+        let makers = provider
+            .fallback_model_providers
+            .iter()
+            .flatten()
+            .filter_map(|id| self.provider(id));
         let name = name.trim_start_matches("models/").to_lowercase();
-        let mut models = [provider].into_iter().chain(makers).flat_map(|provider| &provider.models);
+        let mut models = [provider]
+            .into_iter()
+            .chain(makers)
+            .flat_map(|provider| &provider.models);
         models.find(|model| model.names.matches(&name))
     }
 
@@ -156,7 +175,9 @@ impl List {
         let mut is_listed = false;
         // The first variant that has a rate gives it.
         for variant in model.price_variants.as_array().into_iter().flatten().rev() {
-            if variant["when"] == json!({ "processing": "batch" }) && holds(&variant["constraint"], now())? {
+            if variant["when"] == json!({ "processing": "batch" })
+                && holds(&variant["constraint"], now())?
+            {
                 rates.extend(variant["prices"].as_object()?.clone());
                 is_listed = true;
             }
@@ -181,12 +202,17 @@ fn tariff(rates: &Value) -> Option<Tariff> {
     for start in starts {
         tiers.push((start, price(rates, start.saturating_add(1))?));
     }
-    Some(Tariff { base: price(rates, 0)?, tiers })
+    Some(Tariff {
+        base: price(rates, 0)?,
+        tiers,
+    })
 }
 
 /// Of rates under conditions, the last that holds, or else the first.
 fn current(prices: &Value, now: DateTime) -> Option<&Value> {
-    let Some(conditional) = prices.as_array() else { return Some(prices) };
+    let Some(conditional) = prices.as_array() else {
+        return Some(prices);
+    };
     for entry in conditional.iter().rev() {
         if holds(&entry["constraint"], now)? {
             return Some(&entry["prices"]);
@@ -204,13 +230,20 @@ fn holds(condition: &Value, now: DateTime) -> Option<bool> {
         return Some(now.date() >= date.parse::<Date>().ok()?);
     }
     let time = |key: &str| {
-        let text = condition[key].as_str()?.trim_end_matches('Z').trim_end_matches("+00:00");
+        let text = condition[key]
+            .as_str()?
+            .trim_end_matches('Z')
+            .trim_end_matches("+00:00");
         Time::strptime("%H:%M:%S", text).ok()
     };
     let start = time("start_time")?;
     let end = time("end_time")?;
     // The stretch may pass midnight.
-    Some(if end < start { !(end..start).contains(&now.time()) } else { (start..end).contains(&now.time()) })
+    Some(if end < start {
+        !(end..start).contains(&now.time())
+    } else {
+        (start..end).contains(&now.time())
+    })
 }
 
 /// For a request of this many input tokens.
@@ -220,7 +253,10 @@ fn price(rates: &Value, input_tokens: u64) -> Option<Price> {
         let tiers = rate["tiers"].as_array().into_iter().flatten();
         let reached = tiers.filter(|tier| tier["start"].as_u64() < Some(input_tokens));
         let tier = reached.max_by_key(|tier| tier["start"].as_u64());
-        tier.map(|tier| &tier["price"]).or(rate.get("base")).unwrap_or(rate).as_f64()
+        tier.map(|tier| &tier["price"])
+            .or(rate.get("base"))
+            .unwrap_or(rate)
+            .as_f64()
     };
     let input = rate("input_mtok")?;
     let output = rate("output_mtok")?;

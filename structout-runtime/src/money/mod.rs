@@ -46,7 +46,10 @@ impl Prices {
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, Failure> {
         let path = path.as_ref();
         let in_file = |why| Failure::config(format!("{}: {why}", path.display()));
-        Ok(Self { stated: BTreeMap::new(), listed: list::List::read(path).map_err(in_file)?.into() })
+        Ok(Self {
+            stated: BTreeMap::new(),
+            listed: list::List::read(path).map_err(in_file)?.into(),
+        })
     }
 
     /// States the price of a `provider:model`, in place of a listed one.
@@ -61,7 +64,10 @@ impl Prices {
     }
 
     pub(crate) fn tariff(&self, model: &str) -> Option<Tariff> {
-        let tariff = self.stated.get(model).map(|price| Tariff { base: *price, tiers: Vec::new() });
+        let tariff = self.stated.get(model).map(|price| Tariff {
+            base: *price,
+            tiers: Vec::new(),
+        });
         #[cfg(feature = "prices")]
         let tariff = tariff.or_else(|| self.listed.tariff(model));
         tariff
@@ -81,11 +87,19 @@ impl Prices {
     }
 
     /// By `provider:model`.
-    pub(crate) fn tariffs(&self, models: &[Arc<dyn Model>], is_batched: bool) -> BTreeMap<String, Tariff> {
+    pub(crate) fn tariffs(
+        &self,
+        models: &[Arc<dyn Model>],
+        is_batched: bool,
+    ) -> BTreeMap<String, Tariff> {
         let mut tariffs = BTreeMap::new();
         for model in models {
             let id = model.profile().id();
-            let tariff = if is_batched { self.batch_tariff(model.profile()) } else { self.tariff(&id) };
+            let tariff = if is_batched {
+                self.batch_tariff(model.profile())
+            } else {
+                self.tariff(&id)
+            };
             tariffs.extend(tariff.map(|tariff| (id, tariff)));
         }
         tariffs
@@ -94,9 +108,15 @@ impl Prices {
     /// Whether spending on these models can be held to `most`.
     pub(crate) fn vet_cap(&self, most: f64, models: &[Arc<dyn Model>]) -> Result<(), Failure> {
         if !(0.0..f64::INFINITY).contains(&most) {
-            return Err(Failure::config("`max_cost` must be a finite number, 0 or more"));
+            return Err(Failure::config(
+                "`max_cost` must be a finite number, 0 or more",
+            ));
         }
-        match models.iter().map(|model| model.profile().id()).find(|id| self.tariff(id).is_none()) {
+        match models
+            .iter()
+            .map(|model| model.profile().id())
+            .find(|id| self.tariff(id).is_none())
+        {
             Some(id) => Err(Failure::config(format!(
                 "`max_cost` needs the price of {id}; give it to `Client::prices`"
             ))),
@@ -105,12 +125,16 @@ impl Prices {
     }
 
     pub(crate) fn problem(&self) -> Option<String> {
-        self.stated.iter().find_map(|(model, price)| price.problem(model))
+        self.stated
+            .iter()
+            .find_map(|(model, price)| price.problem(model))
     }
 }
 
 impl fmt::Debug for Prices {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Prices").field("stated", &self.stated).finish_non_exhaustive()
+        f.debug_struct("Prices")
+            .field("stated", &self.stated)
+            .finish_non_exhaustive()
     }
 }

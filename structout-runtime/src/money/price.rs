@@ -35,7 +35,11 @@ impl Price {
 
     /// The price of input that is written to a cache, for as long as your calls have it kept.
     pub fn cache_write(self, cache_write: f64) -> Self {
-        Self { cache_write, long_cache_write: Some(cache_write), ..self }
+        Self {
+            cache_write,
+            long_cache_write: Some(cache_write),
+            ..self
+        }
     }
 
     fn halved(self) -> Self {
@@ -51,29 +55,55 @@ impl Price {
     }
 
     fn is_valid(&self) -> bool {
-        let parts = [self.input, self.cached, self.cache_write, self.output, self.reasoning, self.request];
-        parts.iter().chain(&self.long_cache_write).all(|part| part.is_finite() && *part >= 0.0)
+        let parts = [
+            self.input,
+            self.cached,
+            self.cache_write,
+            self.output,
+            self.reasoning,
+            self.request,
+        ];
+        parts
+            .iter()
+            .chain(&self.long_cache_write)
+            .all(|part| part.is_finite() && *part >= 0.0)
     }
 
     pub(crate) fn problem(&self, model: &str) -> Option<String> {
-        (!self.is_valid()).then(|| format!("the prices of `{model}` must be finite numbers, 0 or more"))
+        (!self.is_valid())
+            .then(|| format!("the prices of `{model}` must be finite numbers, 0 or more"))
     }
 
     /// `None` if some of the tokens have no price.
     pub(crate) fn of(&self, usage: &Usage) -> Option<f64> {
-        let fresh =
-            usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(usage.cache_write_tokens);
+        let fresh = usage
+            .input_tokens
+            .saturating_sub(usage.cached_tokens)
+            .saturating_sub(usage.cache_write_tokens);
         let long_writes = usage.long_cache_write_tokens;
         let reasoning = usage.reasoning_tokens.min(usage.output_tokens);
         let parts = [
             (fresh, self.input),
             (usage.cached_tokens, self.cached),
-            (usage.cache_write_tokens.saturating_sub(long_writes), self.cache_write),
-            (long_writes, if long_writes == 0 { 0.0 } else { self.long_cache_write? }),
+            (
+                usage.cache_write_tokens.saturating_sub(long_writes),
+                self.cache_write,
+            ),
+            (
+                long_writes,
+                if long_writes == 0 {
+                    0.0
+                } else {
+                    self.long_cache_write?
+                },
+            ),
             (usage.output_tokens - reasoning, self.output),
             (reasoning, self.reasoning),
         ];
-        let per_million: f64 = parts.into_iter().map(|(tokens, price)| tokens as f64 * price).sum();
+        let per_million: f64 = parts
+            .into_iter()
+            .map(|(tokens, price)| tokens as f64 * price)
+            .sum();
         Some(per_million / 1e6 + self.request)
     }
 }
@@ -89,12 +119,22 @@ pub(crate) struct Tariff {
 impl Tariff {
     /// With the discount that every batch service publishes.
     pub(super) fn halved(self) -> Self {
-        let tiers = self.tiers.into_iter().map(|(start, price)| (start, price.halved())).collect();
-        Self { base: self.base.halved(), tiers }
+        let tiers = self
+            .tiers
+            .into_iter()
+            .map(|(start, price)| (start, price.halved()))
+            .collect();
+        Self {
+            base: self.base.halved(),
+            tiers,
+        }
     }
 
     pub(crate) fn cost(&self, usage: &Usage) -> Option<f64> {
-        let tier = self.tiers.iter().rfind(|(start, _)| usage.input_tokens > *start);
+        let tier = self
+            .tiers
+            .iter()
+            .rfind(|(start, _)| usage.input_tokens > *start);
         let price = tier.map_or(&self.base, |(_, price)| price);
         price.of(usage).filter(|_| price.is_valid())
     }

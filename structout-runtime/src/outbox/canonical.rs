@@ -19,7 +19,8 @@ pub(super) struct Canonical {
 
 impl Canonical {
     pub(super) fn of(what: &str, value: impl Serialize) -> Result<Self, OutboxError> {
-        let invalid = |error| OutboxError::Invalid(format!("{what} cannot be written as JSON: {error}"));
+        let invalid =
+            |error| OutboxError::Invalid(format!("{what} cannot be written as JSON: {error}"));
         let marked = sorted(Exact(&value)).map_err(invalid)?;
         let json = unmarked(marked.clone()).to_string();
         if json.len() > MAX_JSON_BYTES {
@@ -28,8 +29,13 @@ impl Canonical {
                 "{what} must be at most {MAX_JSON_BYTES} bytes of JSON, not {size}"
             )));
         }
-        let first_version = Some(sorted(value).map_err(invalid)?.to_string()).filter(|first| *first != json);
-        Ok(Self { json, marked, first_version })
+        let first_version =
+            Some(sorted(value).map_err(invalid)?.to_string()).filter(|first| *first != json);
+        Ok(Self {
+            json,
+            marked,
+            first_version,
+        })
     }
 
     pub(super) fn repeats(&self, stored: &str) -> bool {
@@ -42,8 +48,12 @@ impl Canonical {
 fn unmarked(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(unmarked).collect(),
-        Value::Object(mut members) => (members.remove(DECIMAL))
-            .unwrap_or_else(|| members.into_iter().map(|(key, member)| (key, unmarked(member))).collect()),
+        Value::Object(mut members) => (members.remove(DECIMAL)).unwrap_or_else(|| {
+            members
+                .into_iter()
+                .map(|(key, member)| (key, unmarked(member)))
+                .collect()
+        }),
         scalar => scalar,
     }
 }
@@ -58,13 +68,21 @@ fn is_equal(marked: &Value, stored: &Value) -> bool {
         }
     }
     match (marked.get(DECIMAL).unwrap_or(marked), stored) {
-        (Value::String(ours), Value::String(theirs)) if marked.is_object() => short(ours) == short(theirs),
+        (Value::String(ours), Value::String(theirs)) if marked.is_object() => {
+            short(ours) == short(theirs)
+        }
         (Value::Array(ours), Value::Array(theirs)) => {
-            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(ours, theirs)| is_equal(ours, theirs))
+            ours.len() == theirs.len()
+                && ours
+                    .iter()
+                    .zip(theirs)
+                    .all(|(ours, theirs)| is_equal(ours, theirs))
         }
         (Value::Object(ours), Value::Object(theirs)) => {
             ours.len() == theirs.len()
-                && ours.iter().all(|(key, ours)| theirs.get(key).is_some_and(|theirs| is_equal(ours, theirs)))
+                && ours
+                    .iter()
+                    .all(|(key, ours)| theirs.get(key).is_some_and(|theirs| is_equal(ours, theirs)))
         }
         (ours, theirs) => ours == theirs,
     }

@@ -8,13 +8,19 @@ use super::Entry;
 /// [`DeliveryError::unknown`].
 pub trait Destination: Send + Sync {
     /// Does the action. Pass `entry.key` on, so that the other system can drop a repeat.
-    fn deliver(&self, entry: &Entry) -> impl Future<Output = Result<Delivery, DeliveryError>> + Send;
+    fn deliver(
+        &self,
+        entry: &Entry,
+    ) -> impl Future<Output = Result<Delivery, DeliveryError>> + Send;
 
     /// Finds the result of an earlier delivery whose outcome is not known. `None` lets it be sent again.
     ///
     /// Where the other system has no lookup, give `Ok(None)` if it drops repeats, and otherwise
     /// [`DeliveryError::permanent`], which leaves the entry to a person.
-    fn look_up(&self, entry: &Entry) -> impl Future<Output = Result<Option<Value>, DeliveryError>> + Send;
+    fn look_up(
+        &self,
+        entry: &Entry,
+    ) -> impl Future<Output = Result<Option<Value>, DeliveryError>> + Send;
 }
 
 /// A destination's answer to a delivery.
@@ -44,17 +50,26 @@ pub(super) enum Fault {
 impl DeliveryError {
     /// It surely had no effect, as when the connection was refused. It is sent again after the backoff.
     pub fn not_applied(message: impl Into<String>) -> Self {
-        Self { fault: Fault::NotApplied, message: message.into() }
+        Self {
+            fault: Fault::NotApplied,
+            message: message.into(),
+        }
     }
 
     /// It may have taken effect, as when the reply was lost. It is looked up before it is sent again.
     pub fn unknown(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Unknown, message: message.into() }
+        Self {
+            fault: Fault::Unknown,
+            message: message.into(),
+        }
     }
 
     /// Trying again cannot help. The entry becomes a dead letter at once.
     pub fn permanent(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Permanent, message: message.into() }
+        Self {
+            fault: Fault::Permanent,
+            message: message.into(),
+        }
     }
 }
 

@@ -45,7 +45,12 @@ impl<D: Destination> Dispatcher<D> {
             callback_wait: Duration::from_secs(600),
             poll: Duration::from_millis(500),
         };
-        Self { store, action, destination: Arc::new(destination), settings }
+        Self {
+            store,
+            action,
+            destination: Arc::new(destination),
+            settings,
+        }
     }
 
     /// The longest wait for one delivery or lookup. The default is 30 seconds.
@@ -91,7 +96,8 @@ impl<D: Destination> Dispatcher<D> {
     /// A destination's failure is not an error here: it goes into the entry.
     pub async fn step(&self) -> Result<bool, OutboxError> {
         self.settings.check()?;
-        let Some(entry) = table::claim(&self.store, &self.action, self.settings.lease).await? else {
+        let Some(entry) = table::claim(&self.store, &self.action, self.settings.lease).await?
+        else {
             return Ok(false);
         };
         let release = match self.attempt(&entry).await {
@@ -105,7 +111,12 @@ impl<D: Destination> Dispatcher<D> {
                 in_doubt: true,
                 error: None,
             },
-            Ok(None) => Release { state: State::Dead, due_in: None, in_doubt: entry.in_doubt, error: None },
+            Ok(None) => Release {
+                state: State::Dead,
+                due_in: None,
+                in_doubt: entry.in_doubt,
+                error: None,
+            },
             Err(error) => self.settings.after_failure(&entry, error),
         };
         self.release(&entry, release).await?;
@@ -130,9 +141,14 @@ impl<D: Destination> Dispatcher<D> {
             match self.step().await {
                 Ok(true) => continue,
                 Ok(false) => {}
-                Err(error) => tracing::warn!(action = %self.action, %error, "the outbox's database failed"),
+                Err(error) => {
+                    tracing::warn!(action = %self.action, %error, "the outbox's database failed")
+                }
             }
-            if tokio::time::timeout(self.settings.poll, shutdown.as_mut()).await.is_ok() {
+            if tokio::time::timeout(self.settings.poll, shutdown.as_mut())
+                .await
+                .is_ok()
+            {
                 break;
             }
         }
@@ -143,7 +159,9 @@ impl<D: Destination> Dispatcher<D> {
     async fn attempt(&self, entry: &Entry) -> Result<Option<Delivery>, DeliveryError> {
         // The last lookup is bounded too, since it may be what kills the workers.
         if entry.in_doubt && entry.attempts <= self.settings.max_attempts + 1 {
-            let found = self.guarded("lookup", async { self.destination.look_up(entry).await }).await?;
+            let found = self
+                .guarded("lookup", async { self.destination.look_up(entry).await })
+                .await?;
             if let Some(result) = found {
                 return Ok(Some(Delivery::Done(result)));
             }
@@ -151,7 +169,9 @@ impl<D: Destination> Dispatcher<D> {
         if entry.attempts > self.settings.max_attempts {
             return Ok(None);
         }
-        self.guarded("delivery", async { self.destination.deliver(entry).await }).await.map(Some)
+        self.guarded("delivery", async { self.destination.deliver(entry).await })
+            .await
+            .map(Some)
     }
 
     async fn guarded<T>(
@@ -163,7 +183,9 @@ impl<D: Destination> Dispatcher<D> {
         match tokio::time::timeout(limit, AssertUnwindSafe(call).catch_unwind()).await {
             Ok(Ok(result)) => result,
             Ok(Err(_)) => Err(DeliveryError::unknown(format!("the {what} panicked"))),
-            Err(_) => Err(DeliveryError::unknown(format!("the {what} timed out after {limit:?}"))),
+            Err(_) => Err(DeliveryError::unknown(format!(
+                "the {what} timed out after {limit:?}"
+            ))),
         }
     }
 
@@ -176,7 +198,16 @@ impl<D: Destination> Dispatcher<D> {
             },
             Err(error) => {
                 let error = Some(format!("it took effect, but {error}"));
-                self.release(entry, Release { state: State::Dead, due_in: None, in_doubt: true, error }).await
+                self.release(
+                    entry,
+                    Release {
+                        state: State::Dead,
+                        due_in: None,
+                        in_doubt: true,
+                        error,
+                    },
+                )
+                .await
             }
         }
     }
@@ -195,7 +226,9 @@ impl Settings {
         let problem = if self.max_attempts == 0 || timeout.is_zero() {
             "a dispatcher's attempts and time-out must be above zero".to_owned()
         } else if lease <= timeout.saturating_mul(2) {
-            format!("a dispatcher's lease ({lease:?}) must be more than twice its time-out ({timeout:?})")
+            format!(
+                "a dispatcher's lease ({lease:?}) must be more than twice its time-out ({timeout:?})"
+            )
         } else {
             return Ok(());
         };
@@ -211,7 +244,12 @@ impl Settings {
         } else {
             (State::Pending, Some(self.pause(entry.attempts)))
         };
-        Release { state, due_in, in_doubt, error: Some(error.message) }
+        Release {
+            state,
+            due_in,
+            in_doubt,
+            error: Some(error.message),
+        }
     }
 
     fn pause(&self, attempts: u64) -> Duration {

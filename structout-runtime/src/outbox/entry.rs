@@ -27,8 +27,14 @@ pub enum State {
 }
 
 impl State {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Pending, Self::Sending, Self::Accepted, Self::Delivered, Self::Dead, Self::Cancelled];
+    pub(super) const ALL: [Self; 6] = [
+        Self::Pending,
+        Self::Sending,
+        Self::Accepted,
+        Self::Delivered,
+        Self::Dead,
+        Self::Cancelled,
+    ];
 
     /// The name that the table stores.
     pub(super) fn name(self) -> &'static str {

@@ -45,7 +45,9 @@ pub enum OutboxError {
 
 impl OutboxError {
     pub(super) fn not_found(key: &str) -> Self {
-        Self::NotFound { key: key.to_owned() }
+        Self::NotFound {
+            key: key.to_owned(),
+        }
     }
 }
 
@@ -59,15 +61,24 @@ impl fmt::Display for OutboxError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Conflict { key } => {
-                write!(f, "the key {key:?} was first used with another action or arguments")
+                write!(
+                    f,
+                    "the key {key:?} was first used with another action or arguments"
+                )
             }
             Self::ResultConflict { key } => write!(f, "the key {key:?} already has another result"),
             Self::NotFound { key } => write!(f, "the outbox has no entry with the key {key:?}"),
             Self::NotDead { key, state } => {
-                write!(f, "the entry {key:?} is {state}; only a dead one can be retried")
+                write!(
+                    f,
+                    "the entry {key:?} is {state}; only a dead one can be retried"
+                )
             }
             Self::UnderWay { key, state } => {
-                write!(f, "the entry {key:?} is {state}; only a pending or dead one can be cancelled")
+                write!(
+                    f,
+                    "the entry {key:?} is {state}; only a pending or dead one can be cancelled"
+                )
             }
             Self::Invalid(reason) => f.write_str(reason),
             Self::Store(error) => write!(f, "{error}"),

@@ -63,7 +63,8 @@ impl<S: Serializer> Serializer for Exact<S> {
         if !number.is_finite() {
             return Err(S::Error::custom(format!("{number} is not a finite number")));
         }
-        self.0.serialize_f64(if number == 0.0 { 0.0 } else { number })
+        self.0
+            .serialize_f64(if number == 0.0 { 0.0 } else { number })
     }
 
     fn serialize_f32(self, number: f32) -> Result<S::Ok, S::Error> {
@@ -72,8 +73,10 @@ impl<S: Serializer> Serializer for Exact<S> {
 
     /// serde's model has no sets. Only the type's name tells that the order of these items is chance.
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<S::Ok, S::Error> {
-        let is_set =
-            std::any::type_name::<I>().split('<').next().is_some_and(|name| name.ends_with("HashSet"));
+        let is_set = std::any::type_name::<I>()
+            .split('<')
+            .next()
+            .is_some_and(|name| name.ends_with("HashSet"));
         let items: Vec<_> = items.into_iter().collect();
         if !is_set {
             return self.0.collect_seq(items.iter().map(Exact));

@@ -31,14 +31,21 @@ impl Intent {
         let action = action.into();
         check_name("an idempotency key", &key)?;
         check_name("an action's name", &action)?;
-        Ok(Self { key, action, arguments: Canonical::of("the arguments", arguments)? })
+        Ok(Self {
+            key,
+            action,
+            arguments: Canonical::of("the arguments", arguments)?,
+        })
     }
 }
 
 /// Leaves out the arguments, which hold users' text.
 impl fmt::Debug for Intent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Intent").field("key", &self.key).field("action", &self.action).finish_non_exhaustive()
+        f.debug_struct("Intent")
+            .field("key", &self.key)
+            .field("action", &self.action)
+            .finish_non_exhaustive()
     }
 }
 
@@ -50,7 +57,9 @@ fn check_name(what: &str, name: &str) -> Result<(), OutboxError> {
         )));
     }
     if name.contains(char::is_control) {
-        return Err(OutboxError::Invalid(format!("{what} must have no control characters")));
+        return Err(OutboxError::Invalid(format!(
+            "{what} must have no control characters"
+        )));
     }
     Ok(())
 }

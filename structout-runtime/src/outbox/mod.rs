@@ -77,7 +77,10 @@ impl Outbox {
 
     /// Opens an outbox that exists, and changes no table. `None` if the store has none.
     pub async fn open_existing(store: Store) -> Result<Option<Self>, OutboxError> {
-        Ok(store.has("outbox", table::MIGRATIONS).await?.then_some(Self { store }))
+        Ok(store
+            .has("outbox", table::MIGRATIONS)
+            .await?
+            .then_some(Self { store }))
     }
 
     /// Records an intent by itself.
@@ -112,7 +115,11 @@ impl Outbox {
     }
 
     /// A worker that delivers the intents of one `action`.
-    pub fn dispatcher<D: Destination>(&self, action: impl Into<String>, destination: D) -> Dispatcher<D> {
+    pub fn dispatcher<D: Destination>(
+        &self,
+        action: impl Into<String>,
+        destination: D,
+    ) -> Dispatcher<D> {
         Dispatcher::new(self.store.clone(), action.into(), destination)
     }
 
@@ -127,9 +134,16 @@ impl Outbox {
         let started = tokio::time::Instant::now();
         let mut pause = Duration::from_millis(5);
         loop {
-            let entry = self.get(key).await?.ok_or_else(|| OutboxError::not_found(key))?;
+            let entry = self
+                .get(key)
+                .await?
+                .ok_or_else(|| OutboxError::not_found(key))?;
             let left = limit.saturating_sub(started.elapsed());
-            if matches!(entry.state, State::Delivered | State::Dead | State::Cancelled) || left.is_zero() {
+            if matches!(
+                entry.state,
+                State::Delivered | State::Dead | State::Cancelled
+            ) || left.is_zero()
+            {
                 return Ok(entry);
             }
             tokio::time::sleep(pause.min(left)).await;
@@ -141,7 +155,11 @@ impl Outbox {
     ///
     /// The first result stands. The same one again is a repeat, and another is an
     /// [`OutboxError::ResultConflict`].
-    pub async fn complete(&self, key: &str, result: impl Serialize) -> Result<Recorded, OutboxError> {
+    pub async fn complete(
+        &self,
+        key: &str,
+        result: impl Serialize,
+    ) -> Result<Recorded, OutboxError> {
         let result = Canonical::of("the result", result)?;
         table::complete(&self.store, key, &result).await
     }
@@ -154,7 +172,13 @@ impl Outbox {
         after: Option<i64>,
         limit: usize,
     ) -> Result<Vec<Entry>, OutboxError> {
-        Ok(table::list(&self.store, state, after.unwrap_or(0), limit.min(MAX_PAGE) as i64).await?)
+        Ok(table::list(
+            &self.store,
+            state,
+            after.unwrap_or(0),
+            limit.min(MAX_PAGE) as i64,
+        )
+        .await?)
     }
 
     /// Gives a dead letter or a cancelled entry a fresh set of attempts. One that is in doubt is looked up first.
@@ -162,8 +186,14 @@ impl Outbox {
         if let Some(entry) = table::revive(&self.store, key).await? {
             return Ok(entry);
         }
-        let entry = self.get(key).await?.ok_or_else(|| OutboxError::not_found(key))?;
-        Err(OutboxError::NotDead { key: entry.key, state: entry.state })
+        let entry = self
+            .get(key)
+            .await?
+            .ok_or_else(|| OutboxError::not_found(key))?;
+        Err(OutboxError::NotDead {
+            key: entry.key,
+            state: entry.state,
+        })
     }
 
     /// Calls off an entry that is pending or dead. A repeat of its intent gets the cancelled entry, and is not sent either.
@@ -172,8 +202,14 @@ impl Outbox {
         if let Some(entry) = table::cancel(&self.store, key, reason).await? {
             return Ok(entry);
         }
-        let entry = self.get(key).await?.ok_or_else(|| OutboxError::not_found(key))?;
-        Err(OutboxError::UnderWay { key: entry.key, state: entry.state })
+        let entry = self
+            .get(key)
+            .await?
+            .ok_or_else(|| OutboxError::not_found(key))?;
+        Err(OutboxError::UnderWay {
+            key: entry.key,
+            state: entry.state,
+        })
     }
 
     /// The backlog, the dead letters and the conflicts, for monitoring. It reads the whole table.

@@ -48,14 +48,26 @@ pub(super) async fn record(mut link: Link<'_>, intent: &Intent) -> Result<Record
     );
     // The second round is for an entry that was purged between the two statements.
     for _ in 0..2 {
-        let inserted =
-            link.query(INSERT, params![&intent.key, &intent.action, &intent.arguments.json]).await?;
+        let inserted = link
+            .query(
+                INSERT,
+                params![&intent.key, &intent.action, &intent.arguments.json],
+            )
+            .await?;
         if let Some(entry) = first(inserted)? {
-            return Ok(Recorded { entry, repeated: false });
+            return Ok(Recorded {
+                entry,
+                repeated: false,
+            });
         }
-        let Some(entry) = find(&mut link, &intent.key).await? else { continue };
+        let Some(entry) = find(&mut link, &intent.key).await? else {
+            continue;
+        };
         if entry.action == intent.action && intent.arguments.repeats(entry.arguments_json()) {
-            return Ok(Recorded { entry, repeated: true });
+            return Ok(Recorded {
+                entry,
+                repeated: true,
+            });
         }
         count_conflict(&mut link, entry.id).await?;
         return Err(OutboxError::Conflict { key: entry.key });
@@ -64,18 +76,33 @@ pub(super) async fn record(mut link: Link<'_>, intent: &Intent) -> Result<Record
 }
 
 pub(super) async fn find(link: &mut Link<'_>, key: &str) -> Result<Option<Entry>, StoreError> {
-    const FIND: &str = concat!("SELECT", columns!(), "FROM structout_outbox WHERE intent_key = $1");
+    const FIND: &str = concat!(
+        "SELECT",
+        columns!(),
+        "FROM structout_outbox WHERE intent_key = $1"
+    );
     first(link.query(FIND, params![key]).await?)
 }
 
 async fn count_conflict(link: &mut Link<'_>, id: i64) -> Result<(), StoreError> {
-    tracing::warn!(entry = id, "an outbox key came again with other arguments or another result");
-    link.execute("UPDATE structout_outbox SET conflicts = conflicts + 1 WHERE id = $1", params![id]).await?;
+    tracing::warn!(
+        entry = id,
+        "an outbox key came again with other arguments or another result"
+    );
+    link.execute(
+        "UPDATE structout_outbox SET conflicts = conflicts + 1 WHERE id = $1",
+        params![id],
+    )
+    .await?;
     Ok(())
 }
 
 /// Takes the entry that has been due the longest.
-pub(super) async fn claim(store: &Store, action: &str, lease: Duration) -> Result<Option<Entry>, StoreError> {
+pub(super) async fn claim(
+    store: &Store,
+    action: &str,
+    lease: Duration,
+) -> Result<Option<Entry>, StoreError> {
     const CLAIM: &str = concat!(
         "UPDATE structout_outbox SET
              in_doubt = CASE WHEN state = 'pending' THEN in_doubt ELSE 1 END,
@@ -103,7 +130,11 @@ pub(super) struct Release {
 }
 
 /// Ends a lease. It changes nothing if another worker has taken the entry over or a result has come.
-pub(super) async fn release(store: &Store, entry: &Entry, release: Release) -> Result<(), StoreError> {
+pub(super) async fn release(
+    store: &Store,
+    entry: &Entry,
+    release: Release,
+) -> Result<(), StoreError> {
     const RELEASE: &str = "UPDATE structout_outbox
         SET state = $3, due_ms = {now} + $4, in_doubt = $5, last_error = COALESCE($6, last_error)
         WHERE id = $1 AND lease = $2 AND state = 'sending'";
@@ -111,13 +142,27 @@ pub(super) async fn release(store: &Store, entry: &Entry, release: Release) -> R
     let in_doubt = i64::from(release.in_doubt);
     let error = release.error.as_deref().map(storable_error);
     store
-        .execute(RELEASE, params![entry.id, entry.lease, release.state.name(), due_in, in_doubt, error])
+        .execute(
+            RELEASE,
+            params![
+                entry.id,
+                entry.lease,
+                release.state.name(),
+                due_in,
+                in_doubt,
+                error
+            ],
+        )
         .await?;
     Ok(())
 }
 
 /// Needs no lease: a result is a fact, whoever brings it.
-pub(super) async fn complete(store: &Store, key: &str, result: &Canonical) -> Result<Recorded, OutboxError> {
+pub(super) async fn complete(
+    store: &Store,
+    key: &str,
+    result: &Canonical,
+) -> Result<Recorded, OutboxError> {
     const COMPLETE: &str = concat!(
         "UPDATE structout_outbox
          SET state = 'delivered', result = $2, in_doubt = 0, due_ms = NULL, delivered_ms = {now}
@@ -128,13 +173,24 @@ pub(super) async fn complete(store: &Store, key: &str, result: &Canonical) -> Re
     let mut link = connection.link();
     let completed = link.query(COMPLETE, params![key, &result.json]).await?;
     if let Some(entry) = first(completed)? {
-        return Ok(Recorded { entry, repeated: false });
+        return Ok(Recorded {
+            entry,
+            repeated: false,
+        });
     }
     // An entry without a result was recorded after the update, so the key was unknown when the result came.
-    let found = find(&mut link, key).await?.filter(|entry| entry.state == State::Delivered);
+    let found = find(&mut link, key)
+        .await?
+        .filter(|entry| entry.state == State::Delivered);
     let entry = found.ok_or_else(|| OutboxError::not_found(key))?;
-    if entry.result_json().is_some_and(|stored| result.repeats(stored)) {
-        return Ok(Recorded { entry, repeated: true });
+    if entry
+        .result_json()
+        .is_some_and(|stored| result.repeats(stored))
+    {
+        return Ok(Recorded {
+            entry,
+            repeated: true,
+        });
     }
     count_conflict(&mut link, entry.id).await?;
     Err(OutboxError::ResultConflict { key: entry.key })
@@ -149,13 +205,21 @@ pub(super) async fn revive(store: &Store, key: &str) -> Result<Option<Entry>, St
     first(store.query(REVIVE, params![key]).await?)
 }
 
-pub(super) async fn cancel(store: &Store, key: &str, reason: &str) -> Result<Option<Entry>, StoreError> {
+pub(super) async fn cancel(
+    store: &Store,
+    key: &str,
+    reason: &str,
+) -> Result<Option<Entry>, StoreError> {
     const CANCEL: &str = concat!(
         "UPDATE structout_outbox SET state = 'cancelled', due_ms = NULL, last_error = $2
          WHERE intent_key = $1 AND state IN ('pending', 'dead', 'cancelled') RETURNING",
         columns!()
     );
-    first(store.query(CANCEL, params![key, storable_error(reason)]).await?)
+    first(
+        store
+            .query(CANCEL, params![key, storable_error(reason)])
+            .await?,
+    )
 }
 
 pub(super) async fn list(
@@ -169,12 +233,15 @@ pub(super) async fn list(
         columns!(),
         "FROM structout_outbox WHERE state = $1 AND id > $2 ORDER BY id LIMIT $3"
     );
-    let rows = store.query(LIST, params![state.name(), after, limit]).await?;
+    let rows = store
+        .query(LIST, params![state.name(), after, limit])
+        .await?;
     rows.iter().map(read_entry).collect()
 }
 
 pub(super) async fn counts(store: &Store) -> Result<Counts, StoreError> {
-    const COUNT: &str = "SELECT state, COUNT(*) AS entries, CAST(SUM(conflicts) AS BIGINT) AS conflicts,
+    const COUNT: &str =
+        "SELECT state, COUNT(*) AS entries, CAST(SUM(conflicts) AS BIGINT) AS conflicts,
         {now} - MIN(created_ms) AS age_ms FROM structout_outbox GROUP BY state";
     let mut counts = Counts::default();
     for row in store.query(COUNT, Vec::new()).await? {
@@ -186,7 +253,9 @@ pub(super) async fn counts(store: &Store) -> Result<Counts, StoreError> {
             State::Cancelled => counts.cancelled = entries,
             State::Pending | State::Sending | State::Accepted => {
                 counts.backlog += entries;
-                counts.oldest = counts.oldest.max(Some(Duration::from_millis(row.unsigned("age_ms")?)));
+                counts.oldest = counts
+                    .oldest
+                    .max(Some(Duration::from_millis(row.unsigned("age_ms")?)));
             }
         }
     }
@@ -207,7 +276,8 @@ fn read_entry(row: &Row) -> Result<Entry, StoreError> {
     let id = row.int("id")?;
     let json = |text: String| {
         RawValue::from_string(text).map_err(|error| {
-            StoreError::data(format!("outbox entry {id} holds broken JSON: {error}")).caused_by(error)
+            StoreError::data(format!("outbox entry {id} holds broken JSON: {error}"))
+                .caused_by(error)
         })
     };
     Ok(Entry {

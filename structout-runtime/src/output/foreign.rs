@@ -7,14 +7,16 @@ use crate::shape::{Kind, Shape, TextForm};
 #[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal"))]
 macro_rules! pattern {
     ($source:expr) => {
-        &[crate::shape::Constraint::Pattern(crate::shape::PatternRef::Lazy(|| {
-            use std::sync::LazyLock;
+        &[crate::shape::Constraint::Pattern(
+            crate::shape::PatternRef::Lazy(|| {
+                use std::sync::LazyLock;
 
-            use crate::shape::Pattern;
+                use crate::shape::Pattern;
 
-            static PATTERN: LazyLock<Pattern> = LazyLock::new(|| Pattern::new($source));
-            &PATTERN
-        }))]
+                static PATTERN: LazyLock<Pattern> = LazyLock::new(|| Pattern::new($source));
+                &PATTERN
+            }),
+        )]
     };
 }
 
@@ -111,5 +113,9 @@ fn decimal(text: &str) -> Option<std::borrow::Cow<'_, str>> {
     // serde alone rounds away surplus digits.
     rust_decimal::Decimal::from_str_exact(text).ok()?;
     let lacks_zero = text.trim_start_matches('-').starts_with('.');
-    Some(if lacks_zero { text.replacen('.', "0.", 1).into() } else { text.into() })
+    Some(if lacks_zero {
+        text.replacen('.', "0.", 1).into()
+    } else {
+        text.into()
+    })
 }

@@ -17,7 +17,10 @@ use crate::tree::{Tree, Value};
 /// | Any other | `T`, which appears when it is whole |
 pub type PartialOf<T> = <<T as LlmOutput>::__Growth as Growth>::Partial;
 
-#[cfg_attr(not(feature = "client"), expect(dead_code, reason = "only streams make updates"))]
+#[cfg_attr(
+    not(feature = "client"),
+    expect(dead_code, reason = "only streams make updates")
+)]
 #[derive(Clone)]
 pub(crate) enum Step {
     Field(crate::contract::Name),
@@ -25,7 +28,10 @@ pub(crate) enum Step {
     Item(usize),
 }
 
-#[cfg_attr(not(feature = "client"), expect(dead_code, reason = "only streams make updates"))]
+#[cfg_attr(
+    not(feature = "client"),
+    expect(dead_code, reason = "only streams make updates")
+)]
 #[derive(Clone, Copy)]
 pub(crate) enum Change<'a> {
     /// A free text, a list or an object has begun.
@@ -65,7 +71,9 @@ impl Update<'_> {
         match (self.path, self.change) {
             ([], Change::Begin) => *slot = G::empty(),
             ([], Change::Whole(tree)) => {
-                *slot = serde::Deserialize::deserialize(tree).ok().map(G::from_whole)
+                *slot = serde::Deserialize::deserialize(tree)
+                    .ok()
+                    .map(G::from_whole)
             }
             _ => return slot.as_mut().is_some_and(|partial| G::grow(partial, self)),
         }
@@ -75,19 +83,36 @@ impl Update<'_> {
     /// The update from within the field, if it is about that one. Null shows as a field that has not come.
     fn within(self, name: &str) -> Option<Self> {
         match (self.path, self.change) {
-            ([_], Change::Whole(Tree { value: Value::Null, .. })) => None,
+            (
+                [_],
+                Change::Whole(Tree {
+                    value: Value::Null, ..
+                }),
+            ) => None,
             ([Step::Field(field), path @ ..], _) if field == name => Some(Self { path, ..self }),
             _ => None,
         }
     }
 
     pub fn field<G: Growth>(self, name: &str, slot: &mut Option<G::Partial>) -> bool {
-        self.within(name).is_some_and(|update| update.apply::<G>(slot))
+        self.within(name)
+            .is_some_and(|update| update.apply::<G>(slot))
     }
 
     /// For a field that is not on the wire as it is.
-    pub fn converted<T>(self, name: &str, slot: &mut Option<T>, convert: fn(&Tree) -> Option<T>) -> bool {
-        let Some(Update { path: [], change: Change::Whole(tree) }) = self.within(name) else { return false };
+    pub fn converted<T>(
+        self,
+        name: &str,
+        slot: &mut Option<T>,
+        convert: fn(&Tree) -> Option<T>,
+    ) -> bool {
+        let Some(Update {
+            path: [],
+            change: Change::Whole(tree),
+        }) = self.within(name)
+        else {
+            return false;
+        };
         *slot = convert(tree);
         slot.is_some()
     }
@@ -95,7 +120,9 @@ impl Update<'_> {
     /// For a field whose own fields stand among its owner's.
     pub fn flattened<G: Growth>(self, slot: &mut Option<G::Partial>) -> bool {
         let had_begun = slot.is_some();
-        let Some(mut partial) = slot.take().or_else(G::empty) else { return false };
+        let Some(mut partial) = slot.take().or_else(G::empty) else {
+            return false;
+        };
         let has_grown = G::grow(&mut partial, self);
         *slot = (had_begun || has_grown).then_some(partial);
         has_grown
@@ -128,7 +155,9 @@ impl Growth for Text {
     }
 
     fn grow(text: &mut String, update: Update<'_>) -> bool {
-        let Change::Text(more) = update.change else { return false };
+        let Change::Text(more) = update.change else {
+            return false;
+        };
         text.push_str(more);
         true
     }
@@ -147,8 +176,14 @@ impl<G: Growth> Growth for Vec<G> {
     }
 
     fn grow(items: &mut Self::Partial, update: Update<'_>) -> bool {
-        let [Step::Item(position), path @ ..] = update.path else { return false };
-        let mut item = if *position < items.len() { items.pop() } else { None };
+        let [Step::Item(position), path @ ..] = update.path else {
+            return false;
+        };
+        let mut item = if *position < items.len() {
+            items.pop()
+        } else {
+            None
+        };
         let has_grown = Update { path, ..update }.apply::<G>(&mut item);
         items.extend(item);
         has_grown

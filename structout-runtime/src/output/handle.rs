@@ -41,13 +41,19 @@ impl<T: LlmOutput> Output<T> {
     }
 
     pub(crate) fn of(contract: SharedContract) -> Self {
-        Self { contract, target: PhantomData }
+        Self {
+            contract,
+            target: PhantomData,
+        }
     }
 
     /// Names it, as a tool or as a format. Characters that providers refuse are replaced.
     pub fn name(self, name: &str) -> Self {
         let name = crate::contract::name_from(name);
-        Self::of(SharedContract::new(Contract { name, ..Contract::clone(&self.contract) }))
+        Self::of(SharedContract::new(Contract {
+            name,
+            ..Contract::clone(&self.contract)
+        }))
     }
 
     /// Allows only these strings in a string or enum field. `path` is wire names joined by dots.
@@ -71,7 +77,10 @@ impl<T: LlmOutput> Output<T> {
         path: &str,
         choices: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Result<Self, SchemaError> {
-        let choices: Vec<_> = choices.into_iter().map(|(name, docs)| (name.into(), docs.into())).collect();
+        let choices: Vec<_> = choices
+            .into_iter()
+            .map(|(name, docs)| (name.into(), docs.into()))
+            .collect();
         let mut contract = Contract::clone(&self.contract);
         contract.narrow(path, &choices).map_err(SchemaError::new)?;
         Ok(Self::of(SharedContract::new(contract)))
@@ -142,7 +151,9 @@ impl Output {
     /// # Errors
     /// With the cause's location, if it is no schema, refers to another document, allows no value or is past a limit.
     pub fn from_json_schema(text: &str) -> Result<Self, SchemaError> {
-        Ok(Self::of(SharedContract::new(crate::contract::import(text)?)))
+        Ok(Self::of(SharedContract::new(crate::contract::import(
+            text,
+        )?)))
     }
 }
 
@@ -154,12 +165,17 @@ impl<T: LlmOutput> Default for Output<T> {
 
 impl<T> Clone for Output<T> {
     fn clone(&self) -> Self {
-        Self { contract: self.contract.clone(), target: PhantomData }
+        Self {
+            contract: self.contract.clone(),
+            target: PhantomData,
+        }
     }
 }
 
 impl<T> fmt::Debug for Output<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Output").field("name", &self.contract.name).finish_non_exhaustive()
+        f.debug_struct("Output")
+            .field("name", &self.contract.name)
+            .finish_non_exhaustive()
     }
 }

@@ -17,7 +17,11 @@ pub trait Known {
 
 impl<T: LlmOutput> Known for Held<'_, T> {
     fn identify(&self, at: &At<'_>) {
-        if at.identifies() { self.0.__walk(at) } else { at.opaque() }
+        if at.identifies() {
+            self.0.__walk(at)
+        } else {
+            at.opaque()
+        }
     }
 }
 

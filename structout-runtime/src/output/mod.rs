@@ -72,7 +72,9 @@ pub trait LlmOutput: DeserializeOwned + 'static {
     /// Decodes one part of a reply by itself, and runs its rules.
     #[doc(hidden)]
     fn __rules(part: &Tree) -> Vec<Violation> {
-        Self::deserialize(part).map(|value| walk(Pass::Rules, |at| value.__walk(at))).unwrap_or_default()
+        Self::deserialize(part)
+            .map(|value| walk(Pass::Rules, |at| value.__walk(at)))
+            .unwrap_or_default()
     }
 
     /// The schema for OpenAI's strict mode. It is rendered once.
@@ -95,7 +97,10 @@ pub trait LlmOutput: DeserializeOwned + 'static {
     /// # Errors
     /// Every violation in the reply.
     fn parse(text: &str) -> Result<Self, Violations> {
-        Reading::new(contract::<Self>()).decode(text, Self::__walk).accepted().map(|(value, _)| value)
+        Reading::new(contract::<Self>())
+            .decode(text, Self::__walk)
+            .accepted()
+            .map(|(value, _)| value)
     }
 
     /// A parser that takes source texts for `quoted`, and also returns the repairs.
@@ -113,7 +118,12 @@ pub trait LlmOutput: DeserializeOwned + 'static {
             return Ok(());
         }
         let wrapper = contract::<Self>().wrapper.unwrap_or_default();
-        Err(Violations(violations.into_iter().map(|violation| violation.under(wrapper)).collect()))
+        Err(Violations(
+            violations
+                .into_iter()
+                .map(|violation| violation.under(wrapper))
+                .collect(),
+        ))
     }
 }
 
@@ -136,15 +146,26 @@ pub(crate) fn contract<T: LlmOutput>() -> &'static SharedContract {
 }
 
 /// A value's wire form, by way of its serde form.
-pub(crate) fn to_wire(contract: &Contract, value: &impl serde::Serialize) -> Result<String, Violations> {
+pub(crate) fn to_wire(
+    contract: &Contract,
+    value: &impl serde::Serialize,
+) -> Result<String, Violations> {
     let plain = serde_json::to_string(value)
         .map_err(|error| Violations(vec![Violation::new(format!("is not JSON: {error}"))]))?;
     plain_to_wire(contract, &plain)
 }
 
 pub(crate) fn plain_to_wire(contract: &Contract, plain: &str) -> Result<String, Violations> {
-    let aligned = Reading { plain: true, ..Reading::new(contract) }.align(plain);
-    match aligned.tree.sound().filter(|_| aligned.violations.is_empty()) {
+    let aligned = Reading {
+        plain: true,
+        ..Reading::new(contract)
+    }
+    .align(plain);
+    match aligned
+        .tree
+        .sound()
+        .filter(|_| aligned.violations.is_empty())
+    {
         Some(value) => Ok(value.to_reply(contract.wrapper)),
         None => Err(Violations(aligned.violations)),
     }

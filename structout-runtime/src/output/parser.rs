@@ -79,12 +79,19 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     /// How the sources write numbers and dates, such as `de-DE`. Where `1.234` or `03/04/2026` has two readings, a
     /// `quoted` field then takes only that country's. With an unknown locale, every reply is refused.
     pub fn locale(self, locale: &str) -> Self {
-        Self { locale: Locale::new(locale).map(Some), ..self }.with_sources(None)
+        Self {
+            locale: Locale::new(locale).map(Some),
+            ..self
+        }
+        .with_sources(None)
     }
 
     fn with_sources(self, another: Option<Source>) -> Self {
         let all = self.sources.all().iter().cloned().chain(another).collect();
-        Self { sources: Sources::new(all, self.locale.clone().unwrap_or_default()), ..self }
+        Self {
+            sources: Sources::new(all, self.locale.clone().unwrap_or_default()),
+            ..self
+        }
     }
 
     /// Turns every repair off, making each a violation.
@@ -102,13 +109,22 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     /// The sources for one reply, if there are any.
     fn sources(&self) -> Result<Option<Sources>, Violations> {
         if let Err(unknown) = &self.locale {
-            return Err(Violations(vec![Violation::of(ViolationKind::Schema, "", unknown)]));
+            return Err(Violations(vec![Violation::of(
+                ViolationKind::Schema,
+                "",
+                unknown,
+            )]));
         }
         Ok((!self.sources.all().is_empty()).then(|| self.sources.anew()))
     }
 
     fn reading<'r>(&'r self, sources: Option<&'r Sources>) -> Reading<'r> {
-        Reading { sources, exact: self.exact, max_bytes: self.max_bytes, ..Reading::new(&self.contract) }
+        Reading {
+            sources,
+            exact: self.exact,
+            max_bytes: self.max_bytes,
+            ..Reading::new(&self.contract)
+        }
     }
 
     /// Reads one reply.
@@ -117,9 +133,18 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     /// Every violation in it.
     pub fn parse(&self, text: &str) -> Result<Parsed<T>, Violations> {
         let sources = self.sources()?;
-        let (value, repairs) = self.reading(sources.as_ref()).decode(text, T::__walk).accepted()?;
-        let quotes = sources.map(|sources| Quotes::of(&self.contract, sources, text)).unwrap_or_default();
-        Ok(Parsed { value, repairs, quotes })
+        let (value, repairs) = self
+            .reading(sources.as_ref())
+            .decode(text, T::__walk)
+            .accepted()?;
+        let quotes = sources
+            .map(|sources| Quotes::of(&self.contract, sources, text))
+            .unwrap_or_default();
+        Ok(Parsed {
+            value,
+            repairs,
+            quotes,
+        })
     }
 
     /// Reads one reply, and gives the valid items of its list at `path` with the violations of the others. `I` is the
@@ -127,12 +152,26 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     ///
     /// # Errors
     /// Every violation in the reply, if no list can be read there.
-    pub fn valid_items<I: LlmOutput>(&self, text: &str, path: &str) -> Result<ValidItems<I>, Violations> {
+    pub fn valid_items<I: LlmOutput>(
+        &self,
+        text: &str,
+        path: &str,
+    ) -> Result<ValidItems<I>, Violations> {
         let sources = self.sources()?;
         let reading = self.reading(sources.as_ref());
         let mut violations = reading.decode(text, T::__walk).violations;
-        sift(&reading, &reading.align(text).tree, violations.clone(), path).ok_or_else(|| {
-            violations.push(Violation::of(ViolationKind::Schema, path, "is not a list in this reply"));
+        sift(
+            &reading,
+            &reading.align(text).tree,
+            violations.clone(),
+            path,
+        )
+        .ok_or_else(|| {
+            violations.push(Violation::of(
+                ViolationKind::Schema,
+                path,
+                "is not a list in this reply",
+            ));
             Violations(violations)
         })
     }
@@ -158,7 +197,10 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         value: &serde_json::Value,
     ) -> Result<serde_json::Value, Violations> {
         let sources = self.sources()?;
-        let reading = Reading { plain: true, ..self.reading(sources.as_ref()) };
+        let reading = Reading {
+            plain: true,
+            ..self.reading(sources.as_ref())
+        };
         let refuse = |message| vec![Violation::of(ViolationKind::Schema, path, message)];
         let too_deep = || Violations(refuse("is nested too deeply".to_owned()));
         let mut violations = refuse(format!("is not a field of `{}`", reading.contract.name));

@@ -51,7 +51,9 @@ impl<T> super::Described for Schemars<T> where Self: LlmOutput + Serialize {}
 /// The schema describes what serde_json reads, such as an integer key in a string.
 impl<'de, T: DeserializeOwned> Deserialize<'de> for Schemars<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        T::deserialize(serde_json::Value::deserialize(deserializer)?).map(Self).map_err(D::Error::custom)
+        T::deserialize(serde_json::Value::deserialize(deserializer)?)
+            .map(Self)
+            .map_err(D::Error::custom)
     }
 }
 

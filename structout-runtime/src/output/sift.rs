@@ -26,17 +26,31 @@ pub(crate) fn sift<I: LlmOutput>(
     path: &str,
 ) -> Option<ValidItems<I>> {
     let (contract, steps) = (reading.contract, reading.contract.steps(path));
-    let Value::List(all) = &tree.find(&steps)?.value else { return None };
-    let item_of = |violation: &Violation| match contract.steps(violation.path()).strip_prefix(&steps[..]) {
-        Some([Step::Item(index), ..]) => Some(*index),
-        _ => None,
+    let Value::List(all) = &tree.find(&steps)?.value else {
+        return None;
     };
+    let item_of =
+        |violation: &Violation| match contract.steps(violation.path()).strip_prefix(&steps[..]) {
+            Some([Step::Item(index), ..]) => Some(*index),
+            _ => None,
+        };
     let wrong: HashSet<_> = violations.iter().filter_map(item_of).collect();
-    let path = contract.wrapper.filter(|_| steps.is_empty()).unwrap_or(path);
+    let path = contract
+        .wrapper
+        .filter(|_| steps.is_empty())
+        .unwrap_or(path);
     let mut items = Vec::new();
     // Rules wait for an answer in which every part has its type, so they may not have run yet.
-    for (index, item) in all.iter().enumerate().filter(|(index, _)| !wrong.contains(index)) {
-        let aligned = Aligned { tree: item.clone(), violations: Vec::new(), repairs: Vec::new() };
+    for (index, item) in all
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| !wrong.contains(index))
+    {
+        let aligned = Aligned {
+            tree: item.clone(),
+            violations: Vec::new(),
+            repairs: Vec::new(),
+        };
         let decoded = reading.lift(aligned, I::__walk, &joined(path, &format!("[{index}]")));
         match decoded.accepted() {
             Ok((item, _)) => items.push((index, item)),

@@ -18,14 +18,18 @@ fn service(provider: &str) -> &str {
 /// Returns the base URL that the environment gives a provider. The key in its variable is then meant for that address.
 pub(super) fn gateway(provider: &str) -> Option<String> {
     let model = variable("STRUCTOUT_MODEL");
-    let model = model.or_else(|| Some(format!("openai:{}", variable("OPENAI_MODEL")?))).unwrap_or_default();
+    let model = model
+        .or_else(|| Some(format!("openai:{}", variable("OPENAI_MODEL")?)))
+        .unwrap_or_default();
     if split(&model).is_ok_and(|(named, _)| service(named) == service(provider))
         && let Some(url) = variable("STRUCTOUT_BASE_URL")
     {
         return Some(url);
     }
 
-    let (_, name, path) = GATEWAYS.into_iter().find(|gateway| gateway.0 == service(provider))?;
+    let (_, name, path) = GATEWAYS
+        .into_iter()
+        .find(|gateway| gateway.0 == service(provider))?;
     let url = variable(name)?;
     let url = url.trim().trim_end_matches('/');
     Some([url.strip_suffix(path).unwrap_or(url), path].concat())
@@ -43,7 +47,9 @@ pub(super) fn azure(row: &mut Provider) {
     row.quirks.address_variable = Some("AZURE_OPENAI_ENDPOINT");
     if let Some(endpoint) = variable("AZURE_OPENAI_ENDPOINT") {
         let endpoint = endpoint.trim().trim_end_matches('/');
-        let resource = endpoint.strip_suffix("/openai/v1").or(endpoint.strip_suffix("/openai"));
+        let resource = endpoint
+            .strip_suffix("/openai/v1")
+            .or(endpoint.strip_suffix("/openai"));
         row.base_url = format!("{}/openai/v1", resource.unwrap_or(endpoint));
     }
 }
@@ -58,7 +64,8 @@ pub(super) fn vertex(row: &mut Provider, version: &str, publisher: &str) {
         Some(_) => name(&["GOOGLE_CLOUD_LOCATION"], &[]),
         None => Some("global".to_owned()),
     };
-    let (Some(project), Some(location)) = (name(&["GOOGLE_CLOUD_PROJECT"], &['.', ':']), location) else {
+    let (Some(project), Some(location)) = (name(&["GOOGLE_CLOUD_PROJECT"], &['.', ':']), location)
+    else {
         return;
     };
     let host = match location.as_str() {
@@ -66,8 +73,9 @@ pub(super) fn vertex(row: &mut Provider, version: &str, publisher: &str) {
         "us" | "eu" => format!("aiplatform.{location}.rep.googleapis.com"),
         _ => format!("{location}-aiplatform.googleapis.com"),
     };
-    row.base_url =
-        format!("https://{host}/{version}/projects/{project}/locations/{location}/publishers/{publisher}");
+    row.base_url = format!(
+        "https://{host}/{version}/projects/{project}/locations/{location}/publishers/{publisher}"
+    );
 }
 
 pub(super) fn bedrock(row: &mut Provider) {

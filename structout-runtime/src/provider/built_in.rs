@@ -12,7 +12,13 @@ use crate::model::{Effort, Forcing, Mode};
 use crate::schema::Dialect;
 
 /// The name, the format, the address, the key's variable, and whatever else sets it apart.
-type Entry = (&'static str, Api, &'static str, &'static str, fn(&mut Provider));
+type Entry = (
+    &'static str,
+    Api,
+    &'static str,
+    &'static str,
+    fn(&mut Provider),
+);
 
 #[rustfmt::skip]
 const TABLE: [Entry; 18] = [
@@ -44,7 +50,8 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(super) fn row(name: &str) -> Option<Provider> {
-    let (_, api, base_url, key_variable, finish) = TABLE.into_iter().find(|entry| entry.0 == name)?;
+    let (_, api, base_url, key_variable, finish) =
+        TABLE.into_iter().find(|entry| entry.0 == name)?;
     let mut row = Provider::new(name, api, base_url);
     row.key_variable = Some(key_variable.into());
     row.needs_key = base_url.starts_with("https:");
@@ -61,7 +68,10 @@ pub(super) fn row(name: &str) -> Option<Provider> {
 pub(super) fn format(row: &mut Provider) {
     match row.api {
         Api::Responses => {
-            row.reasoning = models::efforts(|word| json!({ "reasoning": { "effort": word } }), Some("xhigh"));
+            row.reasoning = models::efforts(
+                |word| json!({ "reasoning": { "effort": word } }),
+                Some("xhigh"),
+            );
             row.profile.temperature_with_reasoning = false;
             row.quirks.call_ids = CallIds::Short(64);
             row.quirks.routes = models::FINE_TUNED.into();
@@ -93,7 +103,10 @@ pub(super) fn format(row: &mut Provider) {
             row.profile.dialect = Dialect::Gemini;
             row.profile.schema_with_tools = false;
             row.quirks.routes = vec![(&["*"], gemini::on_generate_content)];
-            row.quirks.errors = &[(Words(400, "exceeds the maximum number of tokens allowed"), TooLarge)];
+            row.quirks.errors = &[(
+                Words(400, "exceeds the maximum number of tokens allowed"),
+                TooLarge,
+            )];
         }
     }
 }
@@ -144,9 +157,13 @@ fn gemini(row: &mut Provider) {
 
 fn vertex(row: &mut Provider) {
     addresses::vertex(row, "v1beta1", "google");
-    row.quirks.routes.push((&["gemini-2*"], |row| row.profile.probabilities = true));
+    row.quirks
+        .routes
+        .push((&["gemini-2*"], |row| row.profile.probabilities = true));
     // Vertex ignores the temperature only from 3.6.
-    row.quirks.routes.push((&["gemini-3.5*"], |row| row.profile.temperature = true));
+    row.quirks
+        .routes
+        .push((&["gemini-3.5*"], |row| row.profile.temperature = true));
 }
 
 fn vertex_anthropic(row: &mut Provider) {
@@ -161,8 +178,10 @@ fn bedrock(row: &mut Provider) {
     row.token_cap_field = "max_completion_tokens".into();
     row.profile.forcing = Forcing::None;
     row.quirks.routes = models::BEDROCK.into();
-    row.quirks.errors =
-        &[(Words(400, "input is too long"), TooLarge), (Words(400, "maximum context length"), TooLarge)];
+    row.quirks.errors = &[
+        (Words(400, "input is too long"), TooLarge),
+        (Words(400, "maximum context length"), TooLarge),
+    ];
 }
 
 fn deepseek(row: &mut Provider) {
@@ -186,10 +205,12 @@ fn deepseek(row: &mut Provider) {
 }
 
 fn qwen(row: &mut Provider) {
-    row.reasoning =
-        Effort::ALL.map(|effort| (effort, json!({ "enable_thinking": effort != Effort::Off }))).into();
+    row.reasoning = Effort::ALL
+        .map(|effort| (effort, json!({ "enable_thinking": effort != Effort::Off })))
+        .into();
     // Thinking is on by default, and models have then refused JSON mode, forced calls and unstreamed ones.
-    row.extra_body.insert("enable_thinking".into(), false.into());
+    row.extra_body
+        .insert("enable_thinking".into(), false.into());
     row.profile.modes = vec![Mode::Json, Mode::Native, Mode::Tool, Mode::Prompt];
     row.profile.forcing = Forcing::None;
     row.profile.format_with_reasoning = false;
@@ -223,14 +244,21 @@ fn mistral(row: &mut Provider) {
 
 fn openrouter(row: &mut Provider) {
     // Otherwise a route may drop the schema without a word.
-    row.extra_body.insert("provider".into(), json!({ "require_parameters": true }));
-    row.reasoning = models::efforts(|word| json!({ "reasoning": { "effort": word } }), Some("xhigh"));
+    row.extra_body
+        .insert("provider".into(), json!({ "require_parameters": true }));
+    row.reasoning = models::efforts(
+        |word| json!({ "reasoning": { "effort": word } }),
+        Some("xhigh"),
+    );
     row.profile.pdfs = true;
     row.quirks.routes = models::OPENROUTER.into();
     row.quirks.errors = &[
         (Words(400, "maximum context length is"), TooLarge),
         (Words(400, "prompt is too long"), TooLarge),
-        (Words(400, "exceeds the maximum number of tokens allowed"), TooLarge),
+        (
+            Words(400, "exceeds the maximum number of tokens allowed"),
+            TooLarge,
+        ),
     ];
 }
 
@@ -260,7 +288,8 @@ fn vllm(row: &mut Provider) {
 }
 
 fn llamacpp(row: &mut Provider) {
-    let thinking = |effort| json!({ "chat_template_kwargs": { "enable_thinking": effort != Effort::Off } });
+    let thinking =
+        |effort| json!({ "chat_template_kwargs": { "enable_thinking": effort != Effort::Off } });
     row.reasoning = Effort::ALL.map(|effort| (effort, thinking(effort))).into();
     row.profile.dialect = Dialect::LlamaCpp;
     row.profile.forcing = Forcing::Required;

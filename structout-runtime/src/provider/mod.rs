@@ -65,12 +65,18 @@ pub(crate) fn split(id: &str) -> Result<(&str, &str), Failure> {
     id.trim()
         .split_once(':')
         .filter(|(provider, model)| !provider.is_empty() && !model.is_empty())
-        .ok_or_else(|| Failure::config(format!("{id:?} does not name a model; write it as `provider:model`")))
+        .ok_or_else(|| {
+            Failure::config(format!(
+                "{id:?} does not name a model; write it as `provider:model`"
+            ))
+        })
 }
 
 /// An environment variable, with an empty one counting as unset.
 pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+    std::env::var(name)
+        .ok()
+        .filter(|value| !value.trim().is_empty())
 }
 
 fn lacks(feature: &str) -> Failure {
@@ -93,13 +99,22 @@ impl Connection {
     /// take the key from the same variable to another one.
     pub(crate) fn shares_key_with(&self, own: &str, other: &str) -> bool {
         let built_in = Provider::named(own);
-        let (Some(row), Some(other)) = (self.row.as_ref().or(built_in.as_ref()), Provider::named(other))
-        else {
+        let (Some(row), Some(other)) = (
+            self.row.as_ref().or(built_in.as_ref()),
+            Provider::named(other),
+        ) else {
             return false;
         };
-        let address = self.base_url.as_ref().unwrap_or(&row.base_url).trim().trim_end_matches('/');
+        let address = self
+            .base_url
+            .as_ref()
+            .unwrap_or(&row.base_url)
+            .trim()
+            .trim_end_matches('/');
         let is_at = |row: &Provider| row.base_url.trim_end_matches('/') == address;
-        row.key_variable == other.key_variable && !is_at(&other) && !built_in.as_ref().is_some_and(is_at)
+        row.key_variable == other.key_variable
+            && !is_at(&other)
+            && !built_in.as_ref().is_some_and(is_at)
     }
 
     pub(crate) fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {

@@ -122,7 +122,10 @@ pub(super) type Route = (&'static [&'static str], fn(&mut Provider));
 
 /// How an error is known.
 #[derive(Debug)]
-#[cfg_attr(not(feature = "__http"), allow(dead_code, reason = "only responses have errors"))]
+#[cfg_attr(
+    not(feature = "__http"),
+    allow(dead_code, reason = "only responses have errors")
+)]
 pub(super) enum Sign {
     Code(&'static str),
     /// A status, and words of the message in lower case.
@@ -131,7 +134,10 @@ pub(super) enum Sign {
 
 /// The ids of tool calls that a provider takes.
 #[derive(Clone, Copy, Debug, Default)]
-#[cfg_attr(not(feature = "__http"), allow(dead_code, reason = "only requests have ids"))]
+#[cfg_attr(
+    not(feature = "__http"),
+    allow(dead_code, reason = "only requests have ids")
+)]
 pub(super) enum CallIds {
     #[default]
     Any,
@@ -166,7 +172,11 @@ impl Provider {
             needs_reasoning: false,
             extra_body: Map::new(),
             reasoning: BTreeMap::new(),
-            profile: Profile { images: true, pdfs: true, ..Profile::new(name, "") },
+            profile: Profile {
+                images: true,
+                pdfs: true,
+                ..Profile::new(name, "")
+            },
             quirks: Quirks::default(),
         };
         built_in::format(&mut row);
@@ -195,7 +205,11 @@ impl Provider {
 
     /// Returns the model's name as the routes read it.
     pub(super) fn name(&self) -> String {
-        self.profile.model.trim_start_matches('~').trim_start_matches("models/").to_lowercase()
+        self.profile
+            .model
+            .trim_start_matches('~')
+            .trim_start_matches("models/")
+            .to_lowercase()
     }
 
     /// The row of a server that stands in for OpenAI's. It may neither show the model a schema nor mix one with tools.

@@ -8,8 +8,10 @@ const CODE_CHARS: usize = 80;
 pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a String>) -> String {
     // A server may repeat only a part, such as what follows `Bearer`. A very short one would match ordinary words.
     let parts = |secret: &'a String| secret.split([' ', ',', ';', '=']).chain([secret.as_str()]);
-    let mut secrets: Vec<_> =
-        secrets.flat_map(parts).filter(|part| part.len() >= 5 && *part != "Bearer").collect();
+    let mut secrets: Vec<_> = secrets
+        .flat_map(parts)
+        .filter(|part| part.len() >= 5 && *part != "Bearer")
+        .collect();
     // Longest first, or a part would break up the whole that it is in.
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     let mut text = text.to_owned();
@@ -20,7 +22,10 @@ pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a 
 }
 
 /// Makes a server's words safe for a log or a terminal: it may repeat a key, or send control characters.
-pub(super) fn make_printable<'a>(failure: &mut Failure, secrets: impl Iterator<Item = &'a String> + Clone) {
+pub(super) fn make_printable<'a>(
+    failure: &mut Failure,
+    secrets: impl Iterator<Item = &'a String> + Clone,
+) {
     let clean = |text: &str, limit: usize| {
         let scrubbed = without_secrets(text, secrets.clone());
         let mut printable = String::new();
@@ -34,5 +39,8 @@ pub(super) fn make_printable<'a>(failure: &mut Failure, secrets: impl Iterator<I
         printable
     };
     failure.message = clean(&failure.message, MESSAGE_CHARS);
-    failure.code = failure.code.as_deref().map(|code| clean(code, CODE_CHARS).into());
+    failure.code = failure
+        .code
+        .as_deref()
+        .map(|code| clean(code, CODE_CHARS).into());
 }

@@ -9,8 +9,13 @@ use super::codec::seconds;
 use crate::model::{ErrorKind, Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const REQUEST_ID_HEADERS: [&str; 5] =
-    ["x-request-id", "request-id", "apim-request-id", "mistral-correlation-id", "x-amzn-requestid"];
+const REQUEST_ID_HEADERS: [&str; 5] = [
+    "x-request-id",
+    "request-id",
+    "apim-request-id",
+    "mistral-correlation-id",
+    "x-amzn-requestid",
+];
 
 pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
     let mut builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
@@ -26,18 +31,25 @@ pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
 
 /// A redirect could take the key to another host, and retries are the run's to count.
 pub(crate) fn guarded_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Failure> {
-    let guarded = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    let guarded = builder
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never());
     guarded.build().map_err(|error| {
         let error = error.without_url();
         Failure::config(format!("cannot set up HTTP: {}", root_cause(&error))).caused_by(error)
     })
 }
 
-pub(super) async fn send(http: &reqwest::Client, request: reqwest::Request) -> Result<Response, Failure> {
+pub(super) async fn send(
+    http: &reqwest::Client,
+    request: reqwest::Request,
+) -> Result<Response, Failure> {
     http.execute(request).await.map_err(broken)
 }
 
-pub(super) async fn chunk(response: &mut Response) -> Result<Option<impl AsRef<[u8]> + use<>>, Failure> {
+pub(super) async fn chunk(
+    response: &mut Response,
+) -> Result<Option<impl AsRef<[u8]> + use<>>, Failure> {
     response.chunk().await.map_err(broken)
 }
 
@@ -46,12 +58,17 @@ fn root_cause(error: &dyn std::error::Error) -> String {
 }
 
 pub(super) fn broken(error: reqwest::Error) -> Failure {
-    let origin = error.url().map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
+    let origin = error.url().map_or_else(
+        || "the server".into(),
+        |url| url.origin().ascii_serialization(),
+    );
     // An address may hold a secret in its path or its query.
     let error = error.without_url();
     let cause = root_cause(&error);
     let message = if error.is_connect() {
-        format!("cannot connect to {origin}: {cause}; check the base URL and that the server is running")
+        format!(
+            "cannot connect to {origin}: {cause}; check the base URL and that the server is running"
+        )
     } else {
         format!("the connection to {origin} broke: {cause}; try again")
     };
@@ -59,8 +76,9 @@ pub(super) fn broken(error: reqwest::Error) -> Failure {
 }
 
 pub(super) fn too_large(max_reply_bytes: usize) -> Failure {
-    let message =
-        format!("the reply is over {max_reply_bytes} bytes; set `max_tokens`, or raise `max_reply_bytes`");
+    let message = format!(
+        "the reply is over {max_reply_bytes} bytes; set `max_tokens`, or raise `max_reply_bytes`"
+    );
     Failure::new(ErrorKind::TooLarge, message)
 }
 
@@ -84,7 +102,10 @@ impl Exchange {
 }
 
 pub(super) fn request_id(headers: &HeaderMap) -> Option<String> {
-    REQUEST_ID_HEADERS.iter().find_map(|name| header(headers, name)).map(str::to_owned)
+    REQUEST_ID_HEADERS
+        .iter()
+        .find_map(|name| header(headers, name))
+        .map(str::to_owned)
 }
 
 /// Adds what a failed response's headers say about trying again.
@@ -114,7 +135,10 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-pub(super) async fn read(mut response: Response, max_reply_bytes: usize) -> Result<Exchange, Failure> {
+pub(super) async fn read(
+    mut response: Response,
+    max_reply_bytes: usize,
+) -> Result<Exchange, Failure> {
     let status = response.status();
     let headers = std::mem::take(response.headers_mut());
     let mut bytes = Vec::new();
@@ -129,15 +153,26 @@ pub(super) async fn read(mut response: Response, max_reply_bytes: usize) -> Resu
             _ => break,
         }
     }
-    let body = if status.is_success() { text(bytes)? } else { String::from_utf8_lossy(&bytes).into_owned() };
-    Ok(Exchange { status: status.as_u16(), headers, body })
+    let body = if status.is_success() {
+        text(bytes)?
+    } else {
+        String::from_utf8_lossy(&bytes).into_owned()
+    };
+    Ok(Exchange {
+        status: status.as_u16(),
+        headers,
+        body,
+    })
 }
 
 fn text(bytes: Vec<u8>) -> Result<String, Failure> {
     String::from_utf8(bytes).map_err(|error| {
         // The whole error holds the response's bytes.
-        Failure::new(ErrorKind::Unavailable, "the response is not UTF-8; check the base URL")
-            .caused_by(error.utf8_error())
+        Failure::new(
+            ErrorKind::Unavailable,
+            "the response is not UTF-8; check the base URL",
+        )
+        .caused_by(error.utf8_error())
     })
 }
 
@@ -147,7 +182,8 @@ pub(super) async fn within<T>(
     read: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
     let stalled = |elapsed: tokio::time::error::Elapsed| {
-        let message = format!("the stream was silent for {stall:?}; try again or raise `stall_timeout`");
+        let message =
+            format!("the stream was silent for {stall:?}; try again or raise `stall_timeout`");
         Failure::new(ErrorKind::Timeout, message).caused_by(elapsed)
     };
     tokio::time::timeout(stall, read).await.map_err(stalled)?
@@ -166,14 +202,18 @@ impl Events {
     /// Reads `bytes` up to the end of the next event, and gives its data.
     pub(super) fn next(&mut self, bytes: &mut &[u8]) -> Result<Option<String>, Failure> {
         while let Some(end) = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
-            let ends_crlf = self.after_return && end == 0 && self.line.is_empty() && bytes[0] == b'\n';
+            let ends_crlf =
+                self.after_return && end == 0 && self.line.is_empty() && bytes[0] == b'\n';
             self.after_return = bytes[end] == b'\r';
             self.line.extend(&bytes[..end]);
             *bytes = &bytes[end + 1..];
             if self.line.is_empty() && !ends_crlf && !self.data.is_empty() {
                 return text(std::mem::take(&mut self.data)).map(Some);
             }
-            let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+            let line = self
+                .line
+                .strip_prefix("\u{feff}".as_bytes())
+                .unwrap_or(&self.line);
             if let Some(data) = line.strip_prefix(b"data:") {
                 self.data.extend(data);
                 self.data.push(b'\n');

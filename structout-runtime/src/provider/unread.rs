@@ -10,7 +10,11 @@ const LEAST_SHORTFALL: u64 = 400;
 
 pub(super) fn check(row: &Provider, request: &Request, usage: Usage) -> Result<(), Failure> {
     // A gateway may leave the cached tokens out of its count.
-    let uncounted = if usage.cached_tokens > usage.input_tokens { usage.cached_tokens } else { 0 };
+    let uncounted = if usage.cached_tokens > usage.input_tokens {
+        usage.cached_tokens
+    } else {
+        0
+    };
     let tokens_read = usage.input_tokens.saturating_add(uncounted);
     if tokens_read == 0 || (tokens_read < LEAST_TRUE_COUNT && !row.quirks.drops_messages) {
         return Ok(());
@@ -53,9 +57,13 @@ enum Class {
 
 fn class(c: char) -> Class {
     match c {
-        '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}' => Class::Unspaced,
+        '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}' => {
+            Class::Unspaced
+        }
         _ if c.is_ascii_digit() => Class::Digit,
-        _ if c.is_ascii_punctuation() || matches!(c, '\u{3000}'..='\u{303f}' | '\u{ff00}'..='\u{ff20}') => {
+        _ if c.is_ascii_punctuation()
+            || matches!(c, '\u{3000}'..='\u{303f}' | '\u{ff00}'..='\u{ff20}') =>
+        {
             Class::Mark
         }
         _ => Class::Letter,

@@ -9,7 +9,9 @@ use crate::provider::Service;
 
 /// A batch that is ending by itself refuses to be cancelled.
 pub(super) async fn stop(service: Service<'_>, id: &str) -> Result<(), Failure> {
-    let Err(failure) = service.cancel(id).await else { return Ok(()) };
+    let Err(failure) = service.cancel(id).await else {
+        return Ok(());
+    };
     match service.get(id).await {
         Ok(remote) if remote.is_ending() => Ok(()),
         Err(failure) if is_gone(&failure) => Ok(()),

@@ -33,7 +33,8 @@ impl ProviderBatch {
         match service.delete(&leftover.artifact).await {
             // To another account's key, it would seem to be gone too.
             Err(failure)
-                if is_gone(&failure) && leftover.account.as_ref().is_none_or(|own| *own == account) =>
+                if is_gone(&failure)
+                    && leftover.account.as_ref().is_none_or(|own| *own == account) =>
             {
                 Ok(())
             }

@@ -76,7 +76,10 @@ impl ProviderBatch {
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&folder).map_err(unusable(&folder))?;
+        builder
+            .recursive(true)
+            .create(&folder)
+            .map_err(unusable(&folder))?;
         let folder = std::path::absolute(&folder).map_err(unusable(&folder))?;
         Ok(Self {
             client: client.clone(),
@@ -143,7 +146,10 @@ impl ProviderBatch {
 
     /// One round that waits for nothing: it fetches what has ended, yields every result that there is, and then sends
     /// the new calls and the re-asks.
-    pub fn collect<K, T, S>(&self, calls: S) -> impl Stream<Item = Result<Ended<K, T>, Error>> + Unpin
+    pub fn collect<K, T, S>(
+        &self,
+        calls: S,
+    ) -> impl Stream<Item = Result<Ended<K, T>, Error>> + Unpin
     where
         K: Display,
         T: LlmOutput + Send,
@@ -185,7 +191,10 @@ impl ProviderBatch {
     /// Returns the name that the ledger knows a model by: its id, with `#2` for the second of that id, and so on.
     fn model_name(&self, model: &Arc<dyn Model>) -> String {
         let id = model.profile().id();
-        let occurrence = self.client.models_with_id(&id).position(|own| Arc::ptr_eq(own, model));
+        let occurrence = self
+            .client
+            .models_with_id(&id)
+            .position(|own| Arc::ptr_eq(own, model));
         match occurrence {
             None | Some(0) => id,
             Some(earlier) => format!("{id}#{}", earlier + 1),
@@ -195,7 +204,10 @@ impl ProviderBatch {
     /// Returns the model of a [`model_name`](Self::model_name).
     fn model(&self, name: &str) -> Result<Arc<dyn Model>, Failure> {
         let numbered = name.rsplit_once('#').and_then(|(id, number)| {
-            self.client.models_with_id(id).nth(number.parse::<usize>().ok()?.checked_sub(1)?).cloned()
+            self.client
+                .models_with_id(id)
+                .nth(number.parse::<usize>().ok()?.checked_sub(1)?)
+                .cloned()
         });
         numbered.map_or_else(|| self.client.named(name), Ok)
     }
@@ -215,19 +227,28 @@ impl ProviderBatch {
                 "has no batch service here; use openai, anthropic or gemini, or work offline with files"
             }
         };
-        Err(Failure::config(format!("{} {problem}", model.profile().id())))
+        Err(Failure::config(format!(
+            "{} {problem}",
+            model.profile().id()
+        )))
     }
 }
 
 fn service(model: &dyn Model) -> Result<Service<'_>, Failure> {
     let id = || model.profile().id();
-    let not_hosted =
-        || Failure::config(format!("{} is not a hosted provider's own model; use a `Batch`", id()));
+    let not_hosted = || {
+        Failure::config(format!(
+            "{} is not a hosted provider's own model; use a `Batch`",
+            id()
+        ))
+    };
     model.__batches().ok_or_else(not_hosted)
 }
 
 impl fmt::Debug for ProviderBatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ProviderBatch").field("folder", &self.folder).finish_non_exhaustive()
+        f.debug_struct("ProviderBatch")
+            .field("folder", &self.folder)
+            .finish_non_exhaustive()
     }
 }

@@ -77,12 +77,19 @@ impl Pass {
         // An empty folder may be given no call to check the cap against.
         if let Some(amount) = batch.max_cost
             && free_number == 1
-            && batch.client.known_prices().vet_cap(amount, &[batch.client.model()]).is_ok()
+            && batch
+                .client
+                .known_prices()
+                .vet_cap(amount, &[batch.client.model()])
+                .is_ok()
         {
             batch.ledger.set_max_cost(amount).await?;
         }
         Ok(Self {
-            batch: ProviderBatch { max_cost, ..batch.clone() },
+            batch: ProviderBatch {
+                max_cost,
+                ..batch.clone()
+            },
             revisit,
             is_cancelled: head.is_cancelled,
             purse: max_cost.map(|most| Purse::new(most, &head, reserved)),
@@ -98,8 +105,10 @@ impl Pass {
         &mut self,
         calls: Vec<(K, Extract<T>)>,
     ) -> Result<Vec<Ended<K, T>>, Failure> {
-        let ids: Vec<_> =
-            calls.iter().map(|(key, _)| serde_json::Value::from(key.to_string()).to_string()).collect();
+        let ids: Vec<_> = calls
+            .iter()
+            .map(|(key, _)| serde_json::Value::from(key.to_string()).to_string())
+            .collect();
         if self.is_cap_new
             && let (Some(amount), Some((_, first))) = (self.batch.max_cost, calls.first())
         {
@@ -109,7 +118,11 @@ impl Pass {
         }
         self.vet_ids(&ids).await?;
 
-        let mut stored = self.batch.ledger.calls(&ids, self.revisit != Revisit::None).await?;
+        let mut stored = self
+            .batch
+            .ledger
+            .calls(&ids, self.revisit != Revisit::None)
+            .await?;
         let mut takers = Vec::new();
         let mut steps = Vec::new();
         for ((key, call), id) in calls.into_iter().zip(ids) {
@@ -120,23 +133,35 @@ impl Pass {
             self.vet(&call)?;
             let (taker, run) = self.prepare(key, id, call.batch_digest(), known);
             let had_ended = matches!(taker.change.state, CallState::Accepted | CallState::Failed);
-            let run_id = self.batch.ledger.custom_id(taker.change.number, 0, &taker.change.digest);
+            let run_id = self
+                .batch
+                .ledger
+                .custom_id(taker.change.number, 0, &taker.change.digest);
             steps.push(Box::pin(step(call, run, run_id, had_ended)));
             takers.push(taker);
         }
         let steps: Vec<_> = stream::iter(steps).buffered(STEPS_AT_ONCE).collect().await;
-        let mut page = Page { changes: Vec::new(), requests: Vec::new(), ended: Vec::new() };
+        let mut page = Page {
+            changes: Vec::new(),
+            requests: Vec::new(),
+            ended: Vec::new(),
+        };
         for (taker, step) in takers.into_iter().zip(steps) {
             self.settle(taker, step, &mut page);
         }
-        self.batch.ledger.save(&page.changes, &page.requests).await?;
+        self.batch
+            .ledger
+            .save(&page.changes, &page.requests)
+            .await?;
         Ok(page.ended)
     }
 
     async fn vet_ids(&self, ids: &[String]) -> Result<(), Failure> {
         let mut new: HashSet<_> = self.batch.ledger.meet(ids).await?.into_iter().collect();
         match ids.iter().find(|id| !new.remove(*id)) {
-            Some(id) => Err(Failure::config(format!("two calls have the id {id:.200}; give each its own"))),
+            Some(id) => Err(Failure::config(format!(
+                "two calls have the id {id:.200}; give each its own"
+            ))),
             None => Ok(()),
         }
     }
@@ -155,7 +180,9 @@ impl Pass {
         for model in &models {
             self.batch.service_for_requests(&**model)?;
         }
-        let Some(most) = self.batch.max_cost else { return Ok(()) };
+        let Some(most) = self.batch.max_cost else {
+            return Ok(());
+        };
         self.batch.client.known_prices().vet_cap(most, &models)?;
         if !call.has_max_tokens() {
             return Err(Failure::config(
@@ -182,15 +209,23 @@ impl Pass {
         };
         let Some(known) = known else {
             self.free_number += 1;
-            return (Taker { key, change, turn: 0, is_new: true }, Ok((None, None)));
+            return (
+                Taker {
+                    key,
+                    change,
+                    turn: 0,
+                    is_new: true,
+                },
+                Ok((None, None)),
+            );
         };
         change.number = known.number;
         change.state = known.state;
         let mut run = self.stored_run(&known);
         let has_changed = known.digest != change.digest;
         // Until it has had a reply, a call may still be changed.
-        let is_new =
-            has_changed && (known.turn == 0 || matches!(run, Ok((None, None | Some(Delivery::Failed(_))))));
+        let is_new = has_changed
+            && (known.turn == 0 || matches!(run, Ok((None, None | Some(Delivery::Failed(_))))));
         if is_new {
             change.has_moved = true;
             run = Ok((None, None));
@@ -201,34 +236,67 @@ impl Pass {
                  or folder",
             ));
         }
-        (Taker { key, change, turn: known.turn, is_new }, run)
+        (
+            Taker {
+                key,
+                change,
+                turn: known.turn,
+                is_new,
+            },
+            run,
+        )
     }
 
     fn stored_run(&self, known: &StoredCall) -> Result<Run, Failure> {
-        let checkpoint = known.checkpoint.as_deref().map(serde_json::from_str).transpose();
-        let delivery = known.delivery.as_deref().map(serde_json::from_str).transpose();
-        checkpoint.ok().zip(delivery.ok()).ok_or_else(|| self.batch.ledger.damaged())
+        let checkpoint = known
+            .checkpoint
+            .as_deref()
+            .map(serde_json::from_str)
+            .transpose();
+        let delivery = known
+            .delivery
+            .as_deref()
+            .map(serde_json::from_str)
+            .transpose();
+        checkpoint
+            .ok()
+            .zip(delivery.ok())
+            .ok_or_else(|| self.batch.ledger.damaged())
     }
 
     fn settle<K, T>(&mut self, taker: Taker<K>, step: Step<T>, page: &mut Page<K, T>) {
-        let Taker { key, mut change, turn, is_new } = taker;
+        let Taker {
+            key,
+            mut change,
+            turn,
+            is_new,
+        } = taker;
         let result = match step {
             Step::Ended(result) => *result,
             Step::Asks(waiting) => {
-                change.checkpoint = waiting.checkpoint().and_then(|run| serde_json::to_string(&run).ok());
+                change.checkpoint = waiting
+                    .checkpoint()
+                    .and_then(|run| serde_json::to_string(&run).ok());
                 change.has_moved |= change.checkpoint.is_some();
                 match self.request(&change, turn, &waiting) {
                     Err(failure) => waiting.refuse(failure),
                     Ok(request) => {
                         self.unfinished += 1;
                         page.requests.extend(request);
-                        page.changes.push(Change { state: CallState::Waiting, ..change });
+                        page.changes.push(Change {
+                            state: CallState::Waiting,
+                            ..change
+                        });
                         return;
                     }
                 }
             }
         };
-        let state = if result.is_ok() { CallState::Accepted } else { CallState::Failed };
+        let state = if result.is_ok() {
+            CallState::Accepted
+        } else {
+            CallState::Failed
+        };
         if is_new || change.has_moved || state != change.state {
             page.changes.push(Change { state, ..change });
         }
@@ -253,13 +321,21 @@ impl Pass {
         let custom_id = self.batch.ledger.custom_id(call.number, turn, &call.digest);
         let line = service.line(&custom_id, waiting.request());
         if !service.packing().takes(1, line.len() as u64) {
-            return Err(Failure::new(ErrorKind::TooLarge, "the request is larger than a whole batch may be"));
+            return Err(Failure::new(
+                ErrorKind::TooLarge,
+                "the request is larger than a whole batch may be",
+            ));
         }
         let prices = self.batch.client.known_prices();
-        let tariff = self.tariffs.entry(profile.id()).or_insert_with(|| prices.batch_tariff(profile));
+        let tariff = self
+            .tariffs
+            .entry(profile.id())
+            .or_insert_with(|| prices.batch_tariff(profile));
         let estimate = purse::estimate(tariff.as_ref(), profile, waiting.request());
-        let has_room =
-            self.purse.as_mut().map_or(Ok(true), |purse| purse.reserve(estimate, waiting.request()))?;
+        let has_room = self
+            .purse
+            .as_mut()
+            .map_or(Ok(true), |purse| purse.reserve(estimate, waiting.request()))?;
         Ok(has_room.then(|| NewRequest {
             number: call.number,
             model: self.batch.model_name(waiting.model()),

@@ -15,8 +15,13 @@ const LEAST_SHARE: f64 = 0.05;
 const ATTACHMENT_TOKENS: u64 = 2000;
 
 fn attachments(request: &Request) -> u64 {
-    let count =
-        |message: &Message| if let Message::User(turn) = message { turn.media.len() as u64 } else { 0 };
+    let count = |message: &Message| {
+        if let Message::User(turn) = message {
+            turn.media.len() as u64
+        } else {
+            0
+        }
+    };
     request.messages.iter().map(count).sum()
 }
 
@@ -45,8 +50,19 @@ impl Purse {
         cap.pay(head.cost);
         let spent = head.cost.unwrap_or(most);
         let has_replies = head.estimate > 0.0;
-        let margin = if has_replies { (spent / head.estimate).max(1.0) } else { FIRST_MARGIN };
-        Self { cap, left: most - spent, reserved, margin, has_replies, has_attachment_out: reserved > 0.0 }
+        let margin = if has_replies {
+            (spent / head.estimate).max(1.0)
+        } else {
+            FIRST_MARGIN
+        };
+        Self {
+            cap,
+            left: most - spent,
+            reserved,
+            margin,
+            has_replies,
+            has_attachment_out: reserved > 0.0,
+        }
     }
 
     /// Whether there is room for the request now. If not, there may be once others have their replies.

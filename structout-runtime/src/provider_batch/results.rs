@@ -28,20 +28,29 @@ pub(super) struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub(super) async fn open(path: &'a Path) -> Result<Self, Failure> {
         let file = File::open(path).await.map_err(unusable(path))?;
-        Ok(Self { path, reader: BufReader::with_capacity(1 << 20, file), number: 0 })
+        Ok(Self {
+            path,
+            reader: BufReader::with_capacity(1 << 20, file),
+            number: 0,
+        })
     }
 
     /// One that is not UTF-8 is given as empty, which is no result.
     pub(super) async fn next(&mut self) -> Result<Option<String>, Failure> {
         loop {
             let mut bytes = Vec::new();
-            let read = (&mut self.reader).take(LONGEST_LINE).read_until(b'\n', &mut bytes).await;
+            let read = (&mut self.reader)
+                .take(LONGEST_LINE)
+                .read_until(b'\n', &mut bytes)
+                .await;
             self.number += 1;
             match read.map_err(unusable(self.path))? as u64 {
                 0 => return Ok(None),
                 LONGEST_LINE => {
                     let place = format!("{}: line {}", self.path.display(), self.number);
-                    return Err(Failure::config(format!("{place} is over the limit of 256 MiB")));
+                    return Err(Failure::config(format!(
+                        "{place} is over the limit of 256 MiB"
+                    )));
                 }
                 _ if bytes.trim_ascii().is_empty() => {}
                 _ => return Ok(Some(String::from_utf8(bytes).unwrap_or_default())),
@@ -77,12 +86,19 @@ impl ProviderBatch {
         let problem = if let Some(number) = tally.first_unreadable {
             format!("line {number} is not a result in UTF-8 and in OpenAI's line format")
         } else if tally.foreign > 0 {
-            format!("{} of the results are for the requests of another folder", tally.foreign)
+            format!(
+                "{} of the results are for the requests of another folder",
+                tally.foreign
+            )
         } else {
             return Ok(tally.new);
         };
-        Err(Failure::config(format!("{}: {problem}; {} other results were kept", path.display(), tally.new))
-            .into())
+        Err(Failure::config(format!(
+            "{}: {problem}; {} other results were kept",
+            path.display(),
+            tally.new
+        ))
+        .into())
     }
 
     pub(super) fn download_file(&self) -> PathBuf {
@@ -96,7 +112,8 @@ impl ProviderBatch {
         let mut page = Vec::new();
         let mut bytes = 0;
         while let Some(line) = lines.next().await? {
-            let Some((custom_id, delivery)) = result_line(api, line.trim_start_matches('\u{feff}')) else {
+            let Some((custom_id, delivery)) = result_line(api, line.trim_start_matches('\u{feff}'))
+            else {
                 tally.first_unreadable.get_or_insert(lines.number);
                 continue;
             };
@@ -116,9 +133,15 @@ impl ProviderBatch {
         Ok(tally)
     }
 
-    async fn store(&self, results: Vec<(String, Delivery)>, tally: &mut Tally) -> Result<(), Failure> {
-        let numbers: Vec<_> =
-            results.iter().filter_map(|(custom_id, _)| self.ledger.number_in(custom_id)).collect();
+    async fn store(
+        &self,
+        results: Vec<(String, Delivery)>,
+        tally: &mut Tally,
+    ) -> Result<(), Failure> {
+        let numbers: Vec<_> = results
+            .iter()
+            .filter_map(|(custom_id, _)| self.ledger.number_in(custom_id))
+            .collect();
         let mut outstanding = self.ledger.outstanding(&numbers).await?;
         // A reply's tokens, and whether it is a failure, do not depend on its request.
         let any_request = Task::new(contract::<bool>().clone()).blank_request(Dialect::OpenAi);
@@ -126,12 +149,16 @@ impl ProviderBatch {
         let mut cost = Some(0.0);
         let mut estimate = 0.0;
         for (custom_id, delivery) in results {
-            let Some(request) = outstanding.remove(&custom_id) else { continue };
+            let Some(request) = outstanding.remove(&custom_id) else {
+                continue;
+            };
             let model = self.model(&request.model)?;
             let (usage, delivery) = match service(&*model)?.read(&any_request, &delivery) {
                 Ok(reply) => (reply.usage, delivery),
                 Err(failure)
-                    if failure.kind == ErrorKind::Quota && !delivery.is_success() && !self.is_offline =>
+                    if failure.kind == ErrorKind::Quota
+                        && !delivery.is_success()
+                        && !self.is_offline =>
                 {
                     tally.out_of_credit = Some(failure);
                     continue;
@@ -147,13 +174,18 @@ impl ProviderBatch {
                         request.model
                     )));
                 }
-                cost = cost.zip(tariff.and_then(|tariff| tariff.cost(&usage))).map(|(sum, one)| sum + one);
+                cost = cost
+                    .zip(tariff.and_then(|tariff| tariff.cost(&usage)))
+                    .map(|(sum, one)| sum + one);
                 estimate += request.estimate;
             } else if delivery.is_success() {
                 cost = None;
             }
             let delivery = serde_json::to_string(&delivery).unwrap_or_default();
-            arrivals.push(Arrival { number: request.number, delivery });
+            arrivals.push(Arrival {
+                number: request.number,
+                delivery,
+            });
         }
         tally.new += arrivals.len() as u64;
         self.ledger.deliver(&arrivals, cost, estimate).await

@@ -89,7 +89,8 @@ where
                     return Ok(Some(ended));
                 }
                 Stage::Sending(unfinished) => {
-                    if let Some(failure) = self.fetch_failure.take_if(|failure| stops_all(failure)) {
+                    if let Some(failure) = self.fetch_failure.take_if(|failure| stops_all(failure))
+                    {
                         return Err(failure);
                     }
                     let Some(again) = &mut self.again else {
@@ -101,7 +102,8 @@ where
                     }
                     self.batch.wait().await?;
                     self.calls = Box::pin(again());
-                    self.stage = Stage::Passing(Box::new(Pass::begin(&self.batch, Revisit::None).await?));
+                    self.stage =
+                        Stage::Passing(Box::new(Pass::begin(&self.batch, Revisit::None).await?));
                 }
             }
         }
@@ -109,7 +111,9 @@ where
 
     async fn start(&mut self) -> Result<(), Failure> {
         if self.again.is_some() && self.batch.is_offline {
-            return Err(Failure::config("an offline batch has no provider to wait for; use `collect`"));
+            return Err(Failure::config(
+                "an offline batch has no provider to wait for; use `collect`",
+            ));
         }
         self._lock = Some(self.batch.lock()?);
         self.fetch_failure = self.batch.tend().await.err();
@@ -125,7 +129,9 @@ async fn next_calls<K, T: LlmOutput + Send>(
     let mut page = Vec::new();
     let mut bytes = 0;
     while page.len() < PAGE_ROWS && bytes < PAGE_BYTES {
-        let Some((key, call)) = calls.next().await else { return (page, true) };
+        let Some((key, call)) = calls.next().await else {
+            return (page, true);
+        };
         bytes += call.input_bytes();
         page.push((key, call));
     }
@@ -134,7 +140,11 @@ async fn next_calls<K, T: LlmOutput + Send>(
 
 fn bear(failure: Failure, in_a_row: &mut u32) -> Result<(), Failure> {
     *in_a_row += 1;
-    if failure.retryable && *in_a_row < MOST_FAULTS { Ok(()) } else { Err(failure) }
+    if failure.retryable && *in_a_row < MOST_FAULTS {
+        Ok(())
+    } else {
+        Err(failure)
+    }
 }
 
 impl ProviderBatch {

@@ -29,7 +29,8 @@ impl ProviderBatch {
             return Ok(part.remote_id.clone());
         }
         // This comes first, so that a list which lacks the batch is from after the grace.
-        let is_overdue = Duration::from_millis(self.ledger.time_sought(part.number).await?) >= self.grace;
+        let is_overdue =
+            Duration::from_millis(self.ledger.time_sought(part.number).await?) >= self.grace;
         let found = if service.keeps_labels() {
             self.find_by_label(service, part, is_overdue).await?
         } else if is_overdue {
@@ -49,14 +50,20 @@ impl ProviderBatch {
         is_overdue: bool,
     ) -> Result<Option<Remote>, Failure> {
         let label = self.ledger.label(part.number);
-        let found = listed(service, 1, |remote| remote.label.as_ref() == Some(&label)).await?.pop();
+        let found = listed(service, 1, |remote| remote.label.as_ref() == Some(&label))
+            .await?
+            .pop();
         if found.is_none() && is_overdue {
             self.requeue_missing(service, part).await?;
         }
         Ok(found)
     }
 
-    async fn has_same_account(&self, service: Service<'_>, part: &OpenPart) -> Result<bool, Failure> {
+    async fn has_same_account(
+        &self,
+        service: Service<'_>,
+        part: &OpenPart,
+    ) -> Result<bool, Failure> {
         Ok(part.account == Some(self.account(service).await?))
     }
 
@@ -82,7 +89,10 @@ impl ProviderBatch {
         let suspects = match &part.suspects {
             Some(suspects) => suspects.clone(),
             None => {
-                let alike = listed(service, usize::MAX, |remote| remote.requests == part.requests).await?;
+                let alike = listed(service, usize::MAX, |remote| {
+                    remote.requests == part.requests
+                })
+                .await?;
                 alike.into_iter().map(|remote| remote.id).collect()
             }
         };
@@ -104,7 +114,12 @@ impl ProviderBatch {
         Ok(None)
     }
 
-    async fn examine(&self, service: Service<'_>, part: &OpenPart, id: &str) -> Result<Verdict, Failure> {
+    async fn examine(
+        &self,
+        service: Service<'_>,
+        part: &OpenPart,
+        id: &str,
+    ) -> Result<Verdict, Failure> {
         let remote = service.get(id).await?;
         if remote.ending.is_none() {
             return Ok(Verdict::StillRunning);
@@ -121,13 +136,23 @@ impl ProviderBatch {
         // It may hold another application's results.
         let _ = fs::remove_file(&path).await;
         let Some((custom_id, _)) = first?.and_then(|line| result_line(service.api(), &line)) else {
-            let message =
-                format!("the results of the batch {id:?}, which may be ours, are unreadable; try again");
+            let message = format!(
+                "the results of the batch {id:?}, which may be ours, are unreadable; try again"
+            );
             return Err(Failure::new(crate::ErrorKind::Unavailable, message));
         };
-        let outstanding = self.ledger.outstanding(&Vec::from_iter(self.ledger.number_in(&custom_id))).await?;
-        let is_ours = outstanding.get(&custom_id).is_some_and(|request| request.part == Some(part.number));
-        Ok(if is_ours { Verdict::Ours(Box::new(remote)) } else { Verdict::NotOurs })
+        let outstanding = self
+            .ledger
+            .outstanding(&Vec::from_iter(self.ledger.number_in(&custom_id)))
+            .await?;
+        let is_ours = outstanding
+            .get(&custom_id)
+            .is_some_and(|request| request.part == Some(part.number));
+        Ok(if is_ours {
+            Verdict::Ours(Box::new(remote))
+        } else {
+            Verdict::NotOurs
+        })
     }
 }
 

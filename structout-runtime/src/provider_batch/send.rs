@@ -22,7 +22,9 @@ struct Packed {
 
 /// Whether the provider has said that it made no batch.
 fn is_refusal(failure: &Failure) -> bool {
-    failure.status.is_some_and(|status| (300..500).contains(&status) && status != 408 && status != 409)
+    failure
+        .status
+        .is_some_and(|status| (300..500).contains(&status) && status != 408 && status != 409)
 }
 
 impl ProviderBatch {
@@ -38,11 +40,15 @@ impl ProviderBatch {
             let head = self.ledger.head().await?;
             let room = head.room.filter(|_| !self.is_offline).unwrap_or(u64::MAX);
             // Filling every gap would make many small parts.
-            let Some(model) = head.queued_model.filter(|_| !head.is_cancelled && head.running <= room / 2)
+            let Some(model) = head
+                .queued_model
+                .filter(|_| !head.is_cancelled && head.running <= room / 2)
             else {
                 return Ok(has_sent);
             };
-            let sent = self.send_part(&model, self.part_size.min(room - head.running), &draft).await;
+            let sent = self
+                .send_part(&model, self.part_size.min(room - head.running), &draft)
+                .await;
             let _ = fs::remove_file(&draft).await;
             // A part that was refused has left its upload behind.
             sent.and(self.clean_up().await)?;
@@ -56,24 +62,38 @@ impl ProviderBatch {
         let packed = self.pack(service, id, most, draft).await?;
         let part = self.ledger.next_part().await?;
         if self.is_offline {
-            fs::rename(draft, self.request_file(part)).await.map_err(unusable(draft))?;
-            return self.ledger.open_part(part, id, packed.last_number, None).await;
+            fs::rename(draft, self.request_file(part))
+                .await
+                .map_err(unusable(draft))?;
+            return self
+                .ledger
+                .open_part(part, id, packed.last_number, None)
+                .await;
         }
         let account = self.account(service).await?;
         let staged = service.stage(draft, packed.requests).await?;
         // From here on, a crash leaves a part that is looked for and not sent again.
-        self.ledger.open_part(part, id, packed.last_number, Some(&account)).await?;
-        self.ledger.add_artifacts(part, staged.upload().as_slice()).await?;
+        self.ledger
+            .open_part(part, id, packed.last_number, Some(&account))
+            .await?;
+        self.ledger
+            .add_artifacts(part, staged.upload().as_slice())
+            .await?;
         match service.create(staged, &self.ledger.label(part)).await {
             Ok(remote) => {
                 self.ledger.describe(part, &remote).await?;
                 // Another process may have cancelled during the upload.
-                if self.ledger.head().await?.is_cancelled { stop(service, &remote.id).await } else { Ok(()) }
+                if self.ledger.head().await?.is_cancelled {
+                    stop(service, &remote.id).await
+                } else {
+                    Ok(())
+                }
             }
             Err(failure) if !is_refusal(&failure) => Err(failure),
             Err(failure) if failure.kind == ErrorKind::RateLimited => {
-                let others_run =
-                    self.make_room(part, packed.requests, service.refuses_large_batches()).await?;
+                let others_run = self
+                    .make_room(part, packed.requests, service.refuses_large_batches())
+                    .await?;
                 if others_run { Ok(()) } else { Err(failure) }
             }
             Err(failure) => self.ledger.requeue(part).await.and(Err(failure)),
@@ -107,12 +127,15 @@ impl ProviderBatch {
     ) -> Result<Packed, Failure> {
         let packing = service.packing();
         let [start, between, end] = packing.frame;
-        let mut file = BufWriter::with_capacity(1 << 20, create_private(path).await.map_err(unusable(path))?);
+        let mut file =
+            BufWriter::with_capacity(1 << 20, create_private(path).await.map_err(unusable(path))?);
         let mut packed = Packed::default();
         let mut rows = 1;
         'filling: loop {
             let page = self.ledger.queued(model, packed.last_number, rows).await?;
-            let Some(longest) = page.iter().map(|(_, line)| line.len()).max() else { break };
+            let Some(longest) = page.iter().map(|(_, line)| line.len()).max() else {
+                break;
+            };
             rows = (PAGE_BYTES / longest.max(1)).clamp(1, PAGE_ROWS) as u64;
             for (number, line) in page {
                 let bytes = packed.bytes + line.len() as u64;
@@ -120,14 +143,22 @@ impl ProviderBatch {
                     break 'filling;
                 }
                 let before = if packed.requests == 0 { start } else { between };
-                file.write_all([before, &line].concat().as_bytes()).await.map_err(unusable(path))?;
-                packed = Packed { requests: packed.requests + 1, bytes, last_number: number };
+                file.write_all([before, &line].concat().as_bytes())
+                    .await
+                    .map_err(unusable(path))?;
+                packed = Packed {
+                    requests: packed.requests + 1,
+                    bytes,
+                    last_number: number,
+                };
             }
         }
         if packed.requests == 0 {
             return Err(self.ledger.damaged());
         }
-        file.write_all(end.as_bytes()).await.map_err(unusable(path))?;
+        file.write_all(end.as_bytes())
+            .await
+            .map_err(unusable(path))?;
         file.flush().await.map_err(unusable(path))?;
         if self.is_offline {
             file.get_ref().sync_all().await.map_err(unusable(path))?;

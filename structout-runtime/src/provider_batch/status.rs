@@ -62,7 +62,14 @@ impl Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { accepted, failed, running, waiting, unchecked, .. } = self;
+        let Self {
+            accepted,
+            failed,
+            running,
+            waiting,
+            unchecked,
+            ..
+        } = self;
         write!(
             f,
             "{accepted} accepted, {failed} failed, {running} running, {waiting} waiting, {unchecked} unchecked"
@@ -74,15 +81,33 @@ impl fmt::Display for Status {
             f.write_str("; cancelled")?;
         }
         if self.undeleted > 0 {
-            write!(f, "; {} files or batches were not deleted at the provider", self.undeleted)?;
+            write!(
+                f,
+                "; {} files or batches were not deleted at the provider",
+                self.undeleted
+            )?;
         }
-        for Part { id, file, state, requests, finished, .. } in &self.parts {
+        for Part {
+            id,
+            file,
+            state,
+            requests,
+            finished,
+            ..
+        } in &self.parts
+        {
             match (file, id.as_ref().zip(state.as_ref())) {
                 (Some(file), _) => write!(f, "\n{}: {requests} to run", file.display())?,
-                (_, Some((id, state))) => {
-                    write!(f, "\n{}: {}, {finished} of {requests}", id.escape_debug(), state.escape_debug())?
-                }
-                _ => write!(f, "\na batch of {requests} that the provider has not confirmed")?,
+                (_, Some((id, state))) => write!(
+                    f,
+                    "\n{}: {}, {finished} of {requests}",
+                    id.escape_debug(),
+                    state.escape_debug()
+                )?,
+                _ => write!(
+                    f,
+                    "\na batch of {requests} that the provider has not confirmed"
+                )?,
             }
         }
         Ok(())
@@ -120,7 +145,13 @@ impl ProviderBatch {
         let count = |state| counts.get(&state).copied().unwrap_or(0);
         let head = self.ledger.head().await?;
         let mut parts = Vec::new();
-        for part in self.ledger.open_parts().await?.into_iter().filter(|part| part.outstanding > 0) {
+        for part in self
+            .ledger
+            .open_parts()
+            .await?
+            .into_iter()
+            .filter(|part| part.outstanding > 0)
+        {
             parts.push(Part {
                 id: part.remote_id,
                 file: part.is_file.then(|| self.request_file(part.number)),

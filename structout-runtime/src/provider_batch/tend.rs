@@ -46,7 +46,8 @@ impl ProviderBatch {
         } else if self.is_offline {
             return Ok(());
         } else {
-            let advice = "this waits for its results; go on offline, or cancel the batch and retry it";
+            let advice =
+                "this waits for its results; go on offline, or cancel the batch and retry it";
             return Err(Failure::config(format!("{}: {advice}", path.display())));
         }
         let _ = fs::remove_file(path).await;
@@ -56,7 +57,9 @@ impl ProviderBatch {
     async fn tend_remote(&self, part: &OpenPart, is_cancelled: bool) -> Result<(), Failure> {
         let model = self.model(&part.model)?;
         let service = service(&*model)?;
-        let Some(id) = self.remote_id(service, part).await? else { return Ok(()) };
+        let Some(id) = self.remote_id(service, part).await? else {
+            return Ok(());
+        };
         match self.follow(service, part, &id, is_cancelled).await {
             Err(failure) if is_gone(&failure) && is_cancelled => {
                 self.close(part, &Delivery::cancelled()).await
@@ -83,7 +86,9 @@ impl ProviderBatch {
         let remote = service.get(id).await?;
         self.ledger.describe(part.number, &remote).await?;
         if remote.ending.is_some() {
-            self.ledger.add_artifacts(part.number, &remote.artifacts).await?;
+            self.ledger
+                .add_artifacts(part.number, &remote.artifacts)
+                .await?;
         }
         let unanswered = match &remote.ending {
             None if is_cancelled && !remote.is_ending() => return stop(service, id).await,
@@ -92,13 +97,20 @@ impl ProviderBatch {
                 let is_hopeless =
                     !self.make_room(part.number, part.requests, true).await? && part.requests == 1;
                 return if is_hopeless {
-                    Err(Failure { retryable: false, ..failure.clone() })
+                    Err(Failure {
+                        retryable: false,
+                        ..failure.clone()
+                    })
                 } else {
                     Ok(())
                 };
             }
             Some(Ending::Failed(failure)) if stops_all(failure) && remote.succeeded == 0 => {
-                return self.ledger.requeue(part.number).await.and(Err(failure.clone()));
+                return self
+                    .ledger
+                    .requeue(part.number)
+                    .await
+                    .and(Err(failure.clone()));
             }
             Some(Ending::Complete) => Delivery::missing(),
             Some(Ending::Expired) => Delivery::expired(),
@@ -111,7 +123,9 @@ impl ProviderBatch {
         }
         let tally = self.fetch(service, &remote).await?;
         if tally.answers < remote.succeeded {
-            return self.fall_short(part, &remote, tally.answers, is_cancelled).await;
+            return self
+                .fall_short(part, &remote, tally.answers, is_cancelled)
+                .await;
         }
         match tally.out_of_credit {
             Some(failure) => self.ledger.requeue(part.number).await.and(Err(failure)),
@@ -150,12 +164,23 @@ impl ProviderBatch {
         if self.ledger.count_short_fetch(part.number).await? < SHORT_FETCHES || !may_give_up {
             return Err(lacking("try again or, if that lasts, cancel and retry"));
         }
-        let lost = Failure { retryable: false, ..lacking("a retry of the batch asks for this one again") };
+        let lost = Failure {
+            retryable: false,
+            ..lacking("a retry of the batch asks for this one again")
+        };
         let lost = serde_json::to_string(&Delivery::Failed(lost)).unwrap_or_default();
-        self.ledger.close(part.number, lost, remote.succeeded - answers).await
+        self.ledger
+            .close(part.number, lost, remote.succeeded - answers)
+            .await
     }
 
     async fn close(&self, part: &OpenPart, unanswered: &Delivery) -> Result<(), Failure> {
-        self.ledger.close(part.number, serde_json::to_string(unanswered).unwrap_or_default(), 0).await
+        self.ledger
+            .close(
+                part.number,
+                serde_json::to_string(unanswered).unwrap_or_default(),
+                0,
+            )
+            .await
     }
 }

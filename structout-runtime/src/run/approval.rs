@@ -17,7 +17,9 @@ impl Checkpoint {
             return self.report.run_id.clone();
         }
         let attempts = self.report.attempts.iter();
-        let times: Vec<_> = attempts.map(|attempt| attempt.latency.as_nanos().to_string()).collect();
+        let times: Vec<_> = attempts
+            .map(|attempt| attempt.latency.as_nanos().to_string())
+            .collect();
         let parts = [self.progress.input_digest.as_str(), self.caller.id()]
             .into_iter()
             .chain(times.iter().map(String::as_str));
@@ -37,7 +39,10 @@ impl Checkpoint {
 
     /// The pending calls that have no decision yet.
     pub fn undecided(&self) -> Vec<&ToolRecord> {
-        self.pending().into_iter().filter(|call| !self.decisions.contains_key(&call.id)).collect()
+        self.pending()
+            .into_iter()
+            .filter(|call| !self.decisions.contains_key(&call.id))
+            .collect()
     }
 
     /// Records a person's decision on a call.
@@ -46,19 +51,24 @@ impl Checkpoint {
     /// `Config` if no pending call has this id, it has been decided already, or it is approved too late.
     pub fn decide(&mut self, call_id: &str, mut decision: Decision) -> Result<(), Error> {
         if self.decisions.contains_key(call_id) {
-            return Err(Failure::config(format!("the call {call_id:?} has been decided already")).into());
+            return Err(
+                Failure::config(format!("the call {call_id:?} has been decided already")).into(),
+            );
         }
         if decision.lacks_its_arguments() {
             return Err(Failure::config(Decision::NO_ARGUMENTS).into());
         }
         if decision.is_approved && self.has_expired() {
-            return Err(
-                Failure::config("the checkpoint has expired, so its calls can only be rejected").into()
-            );
+            return Err(Failure::config(
+                "the checkpoint has expired, so its calls can only be rejected",
+            )
+            .into());
         }
-        let is_it = |call: &&mut ToolRecord| call.status == ToolStatus::Pending && call.id == call_id;
+        let is_it =
+            |call: &&mut ToolRecord| call.status == ToolStatus::Pending && call.id == call_id;
         let Some(record) = self.report.tool_calls.iter_mut().find(is_it) else {
-            let message = format!("no pending call has the id {call_id:?}; take one from `pending`");
+            let message =
+                format!("no pending call has the id {call_id:?}; take one from `pending`");
             return Err(Failure::config(message).into());
         };
 
@@ -70,7 +80,10 @@ impl Checkpoint {
         if let Some(arguments) = decision.arguments.take() {
             record.arguments = arguments.to_string();
         }
-        record.decision = Some(Decision { unix_ms: unix_ms(), ..decision });
+        record.decision = Some(Decision {
+            unix_ms: unix_ms(),
+            ..decision
+        });
         Ok(())
     }
 
@@ -83,9 +96,18 @@ impl Checkpoint {
     /// Takes the decision on a call back, with its edit. False if `original` has one too.
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
     pub(crate) fn reopen(&mut self, call_id: &str, original: &Self) -> bool {
-        let undecided = original.undecided().into_iter().find(|call| call.id == call_id);
-        let own = self.report.tool_calls.iter_mut().rfind(|call| call.id == call_id);
-        let Some((own, undecided)) = own.zip(undecided) else { return false };
+        let undecided = original
+            .undecided()
+            .into_iter()
+            .find(|call| call.id == call_id);
+        let own = self
+            .report
+            .tool_calls
+            .iter_mut()
+            .rfind(|call| call.id == call_id);
+        let Some((own, undecided)) = own.zip(undecided) else {
+            return false;
+        };
         own.clone_from(undecided);
         self.decisions.remove(call_id).is_some()
     }

@@ -91,9 +91,14 @@ impl AuditRecord {
             usage += attempt.usage;
         }
         let caller = &machine.task().caller;
-        let mut violations: Vec<_> = attempts.iter().flat_map(|attempt| attempt.violations.clone()).collect();
+        let mut violations: Vec<_> = attempts
+            .iter()
+            .flat_map(|attempt| attempt.violations.clone())
+            .collect();
         violations.extend_from_slice(machine.merged_violations().unwrap_or_default());
-        violations.iter_mut().for_each(|violation| violation.nearest = None);
+        violations
+            .iter_mut()
+            .for_each(|violation| violation.nearest = None);
         mask.redact(&mut violations);
         Self {
             version: Version,
@@ -108,17 +113,24 @@ impl AuditRecord {
             latency_ms: Some(latency.as_millis() as u64),
             unix_ms: crate::clock::unix_ms(),
             model: report.model.clone(),
-            request_ids: attempts.iter().filter_map(|attempt| attempt.request_id.clone()).collect(),
+            request_ids: attempts
+                .iter()
+                .filter_map(|attempt| attempt.request_id.clone())
+                .collect(),
             prompt_version: report.prompt_version.clone(),
             prompt_fingerprint: report.prompt_fingerprint.clone(),
             schema_name: contract.name.clone(),
             schema_fingerprint: report.schema_fingerprint.clone(),
             input_digest: machine.input_digest().to_owned(),
             input: None,
-            result: machine.verdicts().into_iter().rev().find_map(|(answer, _)| {
-                let tree = Reading::reread(contract, answer);
-                (!tree.faulty).then(|| tree.redacted(&mask).to_plain(Style::Whole))
-            }),
+            result: machine
+                .verdicts()
+                .into_iter()
+                .rev()
+                .find_map(|(answer, _)| {
+                    let tree = Reading::reread(contract, answer);
+                    (!tree.faulty).then(|| tree.redacted(&mask).to_plain(Style::Whole))
+                }),
             error,
             violations,
             idempotency_keys: (calls.iter().enumerate())
@@ -129,7 +141,10 @@ impl AuditRecord {
                 .enumerate()
                 .filter_map(|(at, call)| Some((at, call.decision.clone()?)))
                 .collect(),
-            tools: calls.iter().map(|call| (call.name.clone(), call.status)).collect(),
+            tools: calls
+                .iter()
+                .map(|call| (call.name.clone(), call.status))
+                .collect(),
             usage,
             cost: attempts
                 .iter()

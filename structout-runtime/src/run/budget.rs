@@ -17,7 +17,12 @@ pub(super) struct Budget {
 
 impl Budget {
     /// Each share brings a run's requests. A cap on tokens is a cap on what the call costs, so it does not grow.
-    pub(super) fn new(name: &'static str, limits: &Limits, shares: usize, so_far: &Report) -> Arc<Self> {
+    pub(super) fn new(
+        name: &'static str,
+        limits: &Limits,
+        shares: usize,
+        so_far: &Report,
+    ) -> Arc<Self> {
         Arc::new(Self {
             name,
             most_requests: u64::from(limits.requests).saturating_mul(shares as u64),
@@ -28,7 +33,10 @@ impl Budget {
     }
 
     pub(super) fn cover(self: &Arc<Self>, model: &Arc<dyn Model>) -> Arc<dyn Model> {
-        Arc::new(Budgeted { model: model.clone(), budget: self.clone() })
+        Arc::new(Budgeted {
+            model: model.clone(),
+            budget: self.clone(),
+        })
     }
 
     fn take_request(&self) -> Result<(), Failure> {
@@ -36,9 +44,15 @@ impl Budget {
         let spent = match self.most_tokens.filter(|limit| used >= *limit) {
             Some(limit) => format!("{used} tokens of their {limit}; raise `max_total_tokens`"),
             None if self.requests.fetch_add(1, Relaxed) < self.most_requests => return Ok(()),
-            None => format!("their {} requests; raise `max_requests`", self.most_requests),
+            None => format!(
+                "their {} requests; raise `max_requests`",
+                self.most_requests
+            ),
         };
-        Err(Failure::new(ErrorKind::Budget, format!("the {} have used {spent}", self.name)))
+        Err(Failure::new(
+            ErrorKind::Budget,
+            format!("the {} have used {spent}", self.name),
+        ))
     }
 }
 
@@ -53,7 +67,12 @@ impl Model for Budgeted {
     }
 
     fn prepare(&self) -> BoxFuture<'_, Result<(), Failure>> {
-        Box::pin(async { self.model.prepare().await.and_then(|()| self.budget.take_request()) })
+        Box::pin(async {
+            self.model
+                .prepare()
+                .await
+                .and_then(|()| self.budget.take_request())
+        })
     }
 
     fn has_reply(&self, request: &Request) -> bool {
@@ -67,7 +86,9 @@ impl Model for Budgeted {
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
             let result = self.model.send(request, sink).await;
-            let usage = result.as_ref().map_or_else(|failure| failure.usage, |reply| reply.usage);
+            let usage = result
+                .as_ref()
+                .map_or_else(|failure| failure.usage, |reply| reply.usage);
             self.budget.tokens.fetch_add(usage.total(), Relaxed);
             result
         })

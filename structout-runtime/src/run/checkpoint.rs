@@ -44,7 +44,11 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// The calls that need a decision. A run that is resumed without all of them pauses again.
     pub fn pending(&self) -> Vec<&ToolRecord> {
-        self.report.tool_calls.iter().filter(|call| call.status == ToolStatus::Pending).collect()
+        self.report
+            .tool_calls
+            .iter()
+            .filter(|call| call.status == ToolStatus::Pending)
+            .collect()
     }
 
     /// Who the run acts for.
@@ -70,8 +74,12 @@ impl Checkpoint {
     /// Gives a task what the resumed call cannot change, and notes what of the call that sets aside.
     pub(crate) fn impose_on(&mut self, task: &mut Task, input: &Input) {
         task.is_at_paused_turn = self.phase.is_tools();
-        let members = |settings: &stored::Settings| serde_json::to_value(settings).unwrap_or_default();
-        let (unset, pinned) = (members(&Settings::default().into()), members(&self.settings));
+        let members =
+            |settings: &stored::Settings| serde_json::to_value(settings).unwrap_or_default();
+        let (unset, pinned) = (
+            members(&Settings::default().into()),
+            members(&self.settings),
+        );
         let asked = std::mem::replace(&mut task.settings, self.settings.clone().into());
         // A client's default instructions are only the start of a call's.
         let has_instructions = task.settings.instructions.starts_with(&asked.instructions);
@@ -81,7 +89,12 @@ impl Checkpoint {
                 && **value != pinned[name]
                 && !(*name == "instructions" && has_instructions)
         };
-        let settings = asked.as_object().into_iter().flatten().filter(differs).map(|(name, _)| name.as_str());
+        let settings = asked
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(differs)
+            .map(|(name, _)| name.as_str());
         let inputs = [
             ("context", !input.documents.is_empty()),
             ("attach", !input.media.is_empty()),
@@ -90,8 +103,13 @@ impl Checkpoint {
             ("history", !input.history.messages().is_empty()),
             ("window", input.window.is_some()),
         ];
-        for name in settings.chain(inputs.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))) {
-            let note = format!("the resumed call's `{name}` was ignored, since the checkpoint's holds");
+        for name in settings.chain(
+            inputs
+                .into_iter()
+                .filter_map(|(name, is_set)| is_set.then_some(name)),
+        ) {
+            let note =
+                format!("the resumed call's `{name}` was ignored, since the checkpoint's holds");
             if !self.report.notes.contains(&note) {
                 self.report.notes.push(note);
             }
@@ -101,7 +119,13 @@ impl Checkpoint {
 
 impl fmt::Debug for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pending: Vec<_> = self.pending().iter().map(|call| (&call.id, &call.name)).collect();
-        f.debug_struct("Checkpoint").field("pending", &pending).finish_non_exhaustive()
+        let pending: Vec<_> = self
+            .pending()
+            .iter()
+            .map(|call| (&call.id, &call.name))
+            .collect();
+        f.debug_struct("Checkpoint")
+            .field("pending", &pending)
+            .finish_non_exhaustive()
     }
 }

@@ -27,7 +27,13 @@ impl CheckError {
 impl<E: std::error::Error + 'static> From<E> for CheckError {
     fn from(error: E) -> Self {
         let error: &dyn std::error::Error = &error;
-        Self(error.downcast_ref().cloned().map(|one| vec![one]).ok_or_else(|| error.to_string()))
+        Self(
+            error
+                .downcast_ref()
+                .cloned()
+                .map(|one| vec![one])
+                .ok_or_else(|| error.to_string()),
+        )
     }
 }
 
@@ -41,20 +47,31 @@ pub(crate) struct Checks<T> {
 
 impl<T> Clone for Checks<T> {
     fn clone(&self) -> Self {
-        Self { plain: self.plain.clone(), awaited: self.awaited.clone() }
+        Self {
+            plain: self.plain.clone(),
+            awaited: self.awaited.clone(),
+        }
     }
 }
 
 impl<T: LlmOutput + Send> Checks<T> {
     /// Decodes an answer and runs every check on it, so that one re-ask can name them all. Checks and rules need a
     /// `T`, so they wait for an answer in which every part has the right type.
-    pub(super) async fn judge(&self, reading: Reading<'_>, text: &str) -> Result<Decoded<T>, Failure> {
+    pub(super) async fn judge(
+        &self,
+        reading: Reading<'_>,
+        text: &str,
+    ) -> Result<Decoded<T>, Failure> {
         let mut decoded = reading.decode(text, T::__walk);
-        let Some(value) = &decoded.value else { return Ok(decoded) };
+        let Some(value) = &decoded.value else {
+            return Ok(decoded);
+        };
         let mut added: Vec<_> = self.plain.iter().flat_map(|check| check(value)).collect();
         for check in &self.awaited {
             // The check owns its value, and `T` need not be `Clone`.
-            let Some(copy) = reading.decode(text, T::__walk).value else { continue };
+            let Some(copy) = reading.decode(text, T::__walk).value else {
+                continue;
+            };
             if let Err(CheckError(objection)) = check(copy).await {
                 added.extend(objection.map_err(|reason| {
                     Failure::new(
@@ -66,7 +83,9 @@ impl<T: LlmOutput + Send> Checks<T> {
         }
         reading.redact(text, &mut added);
         let wrapper = reading.contract.wrapper.unwrap_or_default();
-        decoded.violations.extend(added.into_iter().map(|violation| violation.under(wrapper)));
+        decoded
+            .violations
+            .extend(added.into_iter().map(|violation| violation.under(wrapper)));
         Ok(decoded)
     }
 }

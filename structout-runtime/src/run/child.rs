@@ -25,7 +25,8 @@ impl Driver {
             self.until_answer().await?;
             match self.align(self.machine.answer()).await {
                 Ok(aligned) => {
-                    self.machine.advance(Event::Judged(aligned.violations, aligned.repairs));
+                    self.machine
+                        .advance(Event::Judged(aligned.violations, aligned.repairs));
                     if let Phase::Done | Phase::Weigh = self.machine.phase() {
                         return Ok(aligned.tree);
                     }
@@ -41,13 +42,19 @@ impl Driver {
         guarded(async {
             let mut aligned = reading.align(answer);
             if reading.exact {
-                aligned.violations.extend(aligned.repairs.drain(..).map(Repair::refused));
+                aligned
+                    .violations
+                    .extend(aligned.repairs.drain(..).map(Repair::refused));
             }
             if aligned.fits() {
-                aligned.violations.extend(dropped_items(&reading, &self.machine));
+                aligned
+                    .violations
+                    .extend(dropped_items(&reading, &self.machine));
             }
             // A person is asked about the merged answer, on which the rules run again.
-            aligned.violations.retain(|violation| !violation.is_for_review());
+            aligned
+                .violations
+                .retain(|violation| !violation.is_for_review());
             aligned
         })
         .await
@@ -59,8 +66,13 @@ impl Driver {
         sources: &Sources,
         checks: &Checks<T>,
     ) -> Result<Decoded<T>, Failure> {
-        let reading = Reading { max_bytes: usize::MAX, ..self.machine.reading(sources) };
+        let reading = Reading {
+            max_bytes: usize::MAX,
+            ..self.machine.reading(sources)
+        };
         let judged = guarded(checks.judge(reading, answer));
-        timeout(self.machine.task().limits.deadline, judged).await.map_err(|_| self.overdue())??
+        timeout(self.machine.task().limits.deadline, judged)
+            .await
+            .map_err(|_| self.overdue())??
     }
 }

@@ -67,8 +67,16 @@ struct AuditOnDrop<'a>(&'a mut Driver, &'a tracing::Span);
 impl Drop for AuditOnDrop<'_> {
     fn drop(&mut self) {
         let Self(driver, span) = self;
-        driver.machine.add_unsettled(std::mem::take(&mut driver.running));
-        if driver.machine.report().tool_calls.iter().any(|call| call.idempotency_key.is_some()) {
+        driver
+            .machine
+            .add_unsettled(std::mem::take(&mut driver.running));
+        if driver
+            .machine
+            .report()
+            .tool_calls
+            .iter()
+            .any(|call| call.idempotency_key.is_some())
+        {
             driver.finish(span, Some(ErrorKind::Cancelled));
         }
     }
@@ -78,9 +86,15 @@ impl Drop for AuditOnDrop<'_> {
 /// text is left out, as it may hold a sensitive value.
 pub(super) async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
     let panicked = |_| {
-        Failure::new(ErrorKind::CheckFailed, "a rule, check, policy, hook or model of this call panicked")
+        Failure::new(
+            ErrorKind::CheckFailed,
+            "a rule, check, policy, hook or model of this call panicked",
+        )
     };
-    AssertUnwindSafe(work).catch_unwind().await.map_err(panicked)
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .map_err(panicked)
 }
 
 async fn judge<T: LlmOutput + Send>(
@@ -118,7 +132,10 @@ impl Driver {
         Self { recall, ..self }
     }
 
-    pub(crate) async fn drive<T: LlmOutput + Send>(mut self, checks: Checks<T>) -> Result<Outcome<T>, Error> {
+    pub(crate) async fn drive<T: LlmOutput + Send>(
+        mut self,
+        checks: Checks<T>,
+    ) -> Result<Outcome<T>, Error> {
         let span = trace::run(&self.machine.contract().name, self.machine.report());
         let guard = AuditOnDrop(&mut self, &span);
         let result = guard.0.conduct(&checks).instrument(span.clone()).await;
@@ -140,7 +157,12 @@ impl Driver {
                 let mask = self.machine.mask();
                 let history = self.machine.take_history();
                 let report = self.machine.into_report(&mask);
-                Ok(Outcome { value, history, quotes: quotes.masking(mask), report })
+                Ok(Outcome {
+                    value,
+                    history,
+                    quotes: quotes.masking(mask),
+                    report,
+                })
             }
             #[cfg(feature = "chunks")]
             Err(failure) => Err(Error::of(failure, self.machine).with_unfinished(self.unfinished)),
@@ -180,11 +202,21 @@ impl Driver {
         loop {
             self.until_answer().await?;
             let sources = self.machine.sources();
-            let judged = timeout(self.time_left(), guarded(judge(&self.machine, &sources, checks))).await;
-            match judged.unwrap_or_else(|_| Err(self.overdue())).and_then(|judged| judged) {
+            let judged = timeout(
+                self.time_left(),
+                guarded(judge(&self.machine, &sources, checks)),
+            )
+            .await;
+            match judged
+                .unwrap_or_else(|_| Err(self.overdue()))
+                .and_then(|judged| judged)
+            {
                 Ok(decoded) => {
-                    self.machine.advance(Event::Judged(decoded.violations, decoded.repairs));
-                    let Some(mut value) = decoded.value else { continue };
+                    self.machine
+                        .advance(Event::Judged(decoded.violations, decoded.repairs));
+                    let Some(mut value) = decoded.value else {
+                        continue;
+                    };
                     if let Phase::Weigh = self.machine.phase() {
                         value = Box::pin(self.weigh_value(value, &sources, checks)).await;
                     }
@@ -211,7 +243,9 @@ impl Driver {
                 Phase::Wait(_) if self.inbox.is_some() => Event::Waited,
                 Phase::Ask => guarded(self.ask()).await.unwrap_or_else(Event::Stopped),
                 Phase::Wait(delay) => self.wait(*delay).await,
-                Phase::Tools => guarded(Box::pin(self.run_tools())).await.unwrap_or_else(Event::Stopped),
+                Phase::Tools => guarded(Box::pin(self.run_tools()))
+                    .await
+                    .unwrap_or_else(Event::Stopped),
                 Phase::Judge => {
                     if let Some(feed) = &self.means.feed {
                         feed.answer(self.machine.answer());
@@ -224,8 +258,9 @@ impl Driver {
                 }
             };
             let earlier = self.machine.report().attempts.len();
-            let estimate =
-                std::mem::take(&mut self.has_lost_reply).then(|| self.cost_of_lost_reply()).flatten();
+            let estimate = std::mem::take(&mut self.has_lost_reply)
+                .then(|| self.cost_of_lost_reply())
+                .flatten();
             self.machine.advance(event);
             if let Some(estimate) = estimate {
                 self.machine.estimate_cost(earlier, estimate);
@@ -239,22 +274,35 @@ impl Driver {
     }
 
     pub(super) fn time_left(&self) -> Duration {
-        self.machine.task().limits.deadline.saturating_sub(self.started.elapsed())
+        self.machine
+            .task()
+            .limits
+            .deadline
+            .saturating_sub(self.started.elapsed())
     }
 
     pub(super) fn overdue(&self) -> Failure {
         let deadline = self.machine.task().limits.deadline;
-        let message = format!("the run passed its deadline of {deadline:?}; raise `deadline` or try later");
+        let message =
+            format!("the run passed its deadline of {deadline:?}; raise `deadline` or try later");
         Failure::new(ErrorKind::Timeout, message)
     }
 
     pub(super) fn announce(&mut self) {
         let attempts = &self.machine.report().attempts;
         let mut mask = None;
-        for attempt in attempts.iter().skip(std::mem::replace(&mut self.announced, attempts.len())) {
+        for attempt in attempts
+            .iter()
+            .skip(std::mem::replace(&mut self.announced, attempts.len()))
+        {
             for hook in &self.means.hooks.on_attempt {
                 let mask = mask.get_or_insert_with(|| self.machine.mask());
-                hook(self.machine.redacted(attempt, mask).as_ref().unwrap_or(attempt));
+                hook(
+                    self.machine
+                        .redacted(attempt, mask)
+                        .as_ref()
+                        .unwrap_or(attempt),
+                );
             }
         }
     }
@@ -266,7 +314,13 @@ impl Driver {
     /// With nothing in it, the run stays in its phase, and the step ends as `Paused`.
     fn open_inbox(&mut self) -> Result<Event, Failure> {
         if let Some(result) = self.inbox.as_mut().and_then(|inbox| inbox.0.take()) {
-            return Ok(Event::Answered(result, Timing { latency: Duration::ZERO, time_left: Duration::MAX }));
+            return Ok(Event::Answered(
+                result,
+                Timing {
+                    latency: Duration::ZERO,
+                    time_left: Duration::MAX,
+                },
+            ));
         }
         match self.may_spend() {
             Ok(()) => Err(Failure::new(ErrorKind::Paused, "the run waits for a reply")),
@@ -290,7 +344,11 @@ impl Driver {
             && !is_paid_for
         {
             let queued = Instant::now();
-            let patience = if self.means.is_in_batch { Duration::MAX } else { self.time_left() };
+            let patience = if self.means.is_in_batch {
+                Duration::MAX
+            } else {
+                self.time_left()
+            };
             match limiter.admit(self.machine.request(), patience).await {
                 Ok(stretch) => admitted = Some((limiter, stretch)),
                 Err(failure) => return Event::Unprepared(failure),
@@ -322,12 +380,15 @@ impl Driver {
             }
         });
         let span = trace::request(model.profile(), request, sink.is_some());
-        let reply = model.send(request, sink.as_ref().map(|sink| sink as Sink<'_>)).instrument(span.clone());
+        let reply = model
+            .send(request, sink.as_ref().map(|sink| sink as Sink<'_>))
+            .instrument(span.clone());
         let result = match timeout(limit.min(time_left), reply).await {
             Ok(result) => result,
             Err(_) if limit < time_left => {
-                let message =
-                    format!("no whole reply came in {limit:?}; raise `request_timeout` or try later");
+                let message = format!(
+                    "no whole reply came in {limit:?}; raise `request_timeout` or try later"
+                );
                 Err(Failure::new(ErrorKind::Timeout, message))
             }
             Err(_) => Err(self.overdue()),
@@ -336,18 +397,32 @@ impl Driver {
         if let Some((limiter, stretch)) = admitted {
             limiter.settle(stretch, &result);
         }
-        self.has_lost_reply = result
-            .as_ref()
-            .is_err_and(|failure| failure.kind == ErrorKind::Timeout || has_begun.load(Ordering::Relaxed));
-        Event::Answered(result, Timing { latency: sent.elapsed(), time_left: self.time_left() })
+        self.has_lost_reply = result.as_ref().is_err_and(|failure| {
+            failure.kind == ErrorKind::Timeout || has_begun.load(Ordering::Relaxed)
+        });
+        Event::Answered(
+            result,
+            Timing {
+                latency: sent.elapsed(),
+                time_left: self.time_left(),
+            },
+        )
     }
 
     async fn wait(&self, delay: Duration) -> Event {
-        let cause = self.machine.report().attempts.last().map(|attempt| attempt.outcome);
+        let cause = self
+            .machine
+            .report()
+            .attempts
+            .last()
+            .map(|attempt| attempt.outcome);
         if cause == Some(AttemptOutcome::Failed(ErrorKind::RateLimited))
             && let Some(hook) = &self.means.hooks.on_rate_limit
         {
-            hook(self.means.models.len() - 1 - self.machine.model_index(), delay);
+            hook(
+                self.means.models.len() - 1 - self.machine.model_index(),
+                delay,
+            );
         }
         sleep(delay).await;
         Event::Waited
@@ -396,7 +471,9 @@ impl Driver {
         if !self.means.hooks.on_audit.is_empty() {
             let record = AuditRecord::of(&self.machine, error, elapsed);
             for hook in &self.means.hooks.on_audit {
-                let _ = catch_unwind(AssertUnwindSafe(|| hook(&record, &self.machine.report().attempts)));
+                let _ = catch_unwind(AssertUnwindSafe(|| {
+                    hook(&record, &self.machine.report().attempts)
+                }));
             }
         }
     }

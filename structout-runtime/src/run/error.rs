@@ -34,18 +34,32 @@ struct Inner {
 
 impl Error {
     pub(super) fn of(mut failure: Failure, mut machine: Machine) -> Self {
-        let owned = |(answer, violations): (&str, &[Violation])| (answer.to_owned(), violations.to_vec());
-        let mut rejected: Vec<_> =
-            machine.verdicts().into_iter().filter(|(_, wrong)| !wrong.is_empty()).map(owned).collect();
+        let owned =
+            |(answer, violations): (&str, &[Violation])| (answer.to_owned(), violations.to_vec());
+        let mut rejected: Vec<_> = machine
+            .verdicts()
+            .into_iter()
+            .filter(|(_, wrong)| !wrong.is_empty())
+            .map(owned)
+            .collect();
         let mask = machine.mask();
         mask.redact(rejected.iter_mut().flat_map(|(_, violations)| violations));
         mask.apply(vec![&mut failure.message]);
 
         let choices = machine.task().settings.choices.clone();
-        let mut checkpoint = if failure.kind == ErrorKind::Paused { machine.checkpoint() } else { None };
-        if let Some((checkpoint, time)) = checkpoint.as_mut().zip(machine.task().limits.approval_expiry) {
+        let mut checkpoint = if failure.kind == ErrorKind::Paused {
+            machine.checkpoint()
+        } else {
+            None
+        };
+        if let Some((checkpoint, time)) = checkpoint
+            .as_mut()
+            .zip(machine.task().limits.approval_expiry)
+        {
             let lifetime = u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
-            checkpoint.expires_unix_ms.get_or_insert(crate::clock::unix_ms().saturating_add(lifetime));
+            checkpoint
+                .expires_unix_ms
+                .get_or_insert(crate::clock::unix_ms().saturating_add(lifetime));
         }
         let mut error = Self::from(failure);
         (error.0.rejected, error.0.checkpoint, error.0.choices) = (rejected, checkpoint, choices);
@@ -86,8 +100,15 @@ impl Error {
             Some(own) if own.has_imported => own.clone(),
             _ => narrowed(contract::<T>(), &self.0.choices, &Default::default()).ok()?,
         };
-        let reading = Reading { max_bytes: usize::MAX, ..Reading::new(&contract) };
-        self.0.rejected.iter().rev().find_map(|(text, _)| reading.decode(text, T::__walk).value)
+        let reading = Reading {
+            max_bytes: usize::MAX,
+            ..Reading::new(&contract)
+        };
+        self.0
+            .rejected
+            .iter()
+            .rev()
+            .find_map(|(text, _)| reading.decode(text, T::__walk).value)
     }
 
     /// The rejected answers, unredacted.
@@ -102,7 +123,12 @@ impl Error {
     pub fn valid_items<I: LlmOutput>(&self, path: &str) -> Option<ValidItems<I>> {
         let contract = self.0.contract.as_ref()?;
         self.0.rejected.iter().rev().find_map(|(text, violations)| {
-            sift(&Reading::new(contract), &Reading::reread(contract, text), violations.clone(), path)
+            sift(
+                &Reading::new(contract),
+                &Reading::reread(contract, text),
+                violations.clone(),
+                path,
+            )
         })
     }
 
@@ -136,12 +162,19 @@ impl Error {
 
     /// The call that an authorizer denied, if that is why the run ended as `Refused`. Otherwise the model or a filter refused.
     pub fn denial(&self) -> Option<&ToolRecord> {
-        let denied = self.report().tool_calls.iter().find(|call| call.status == ToolStatus::Denied);
+        let denied = self
+            .report()
+            .tool_calls
+            .iter()
+            .find(|call| call.status == ToolStatus::Denied);
         denied.filter(|_| self.kind() == ErrorKind::Refused)
     }
 
     /// Returns true if a resumed run came no further than its checkpoint, which can be resumed again.
-    #[cfg_attr(not(all(feature = "bundle", any(feature = "sqlite", feature = "postgres"))), allow(dead_code))]
+    #[cfg_attr(
+        not(all(feature = "bundle", any(feature = "sqlite", feature = "postgres"))),
+        allow(dead_code)
+    )]
     pub(crate) fn is_still_paused(&self) -> bool {
         // A denial is final, unless it is of a person's edit, which they can decide again.
         self.0.is_at_paused_turn && self.denial().is_none_or(ToolRecord::is_edited)

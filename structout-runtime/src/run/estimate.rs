@@ -10,19 +10,31 @@ impl Driver {
         if let Phase::Failed(failure) = self.machine.phase() {
             return Err(failure.clone());
         }
-        let samples = if self.machine.needs_votes() { self.machine.task().settings.votes() } else { 1 };
+        let samples = if self.machine.needs_votes() {
+            self.machine.task().settings.votes()
+        } else {
+            1
+        };
         let output = self.likely_output();
-        let requests: Vec<_> =
-            self.likely_inputs().into_iter().map(|input| Usage::new(input, output)).collect();
+        let requests: Vec<_> = self
+            .likely_inputs()
+            .into_iter()
+            .map(|input| Usage::new(input, output))
+            .collect();
         Ok(requests.repeat(samples as usize))
     }
 
     /// Returns what the current request may cost if its reply is lost, since a provider can finish it and bill it.
     pub(super) fn cost_of_lost_reply(&self) -> Option<f64> {
         let request = self.machine.request();
-        let output =
-            self.machine.profile().token_cap(request).map_or_else(|| self.likely_output(), u64::from);
-        self.machine.tariff()?.cost(&Usage::new(request.rough_tokens(), output))
+        let output = self
+            .machine
+            .profile()
+            .token_cap(request)
+            .map_or_else(|| self.likely_output(), u64::from);
+        self.machine
+            .tariff()?
+            .cost(&Usage::new(request.rough_tokens(), output))
     }
 
     fn likely_inputs(&self) -> Vec<u64> {
@@ -32,7 +44,11 @@ impl Driver {
             && let Some(input) = self.machine.sources().all().last()
         {
             let prompt = whole.saturating_sub(rough_tokens(input.text.len()));
-            return chunked.sizes(&input.text).into_iter().map(|size| prompt + rough_tokens(size)).collect();
+            return chunked
+                .sizes(&input.text)
+                .into_iter()
+                .map(|size| prompt + rough_tokens(size))
+                .collect();
         }
         vec![whole]
     }
@@ -40,10 +56,15 @@ impl Driver {
     /// As long as the earlier answers in the prompt, or with none as the type's outline.
     fn likely_output(&self) -> u64 {
         let request = self.machine.request();
-        let answers = request.messages.iter().filter(|message| matches!(message, Message::Assistant(_)));
+        let answers = request
+            .messages
+            .iter()
+            .filter(|message| matches!(message, Message::Assistant(_)));
         let sizes: Vec<_> = answers.map(Message::text_bytes).collect();
         let mean = sizes.iter().sum::<usize>().checked_div(sizes.len());
         let tokens = rough_tokens(mean.unwrap_or_else(|| self.machine.contract().outline().len()));
-        request.max_tokens.map_or(tokens, |most| tokens.min(most.into()))
+        request
+            .max_tokens
+            .map_or(tokens, |most| tokens.min(most.into()))
     }
 }

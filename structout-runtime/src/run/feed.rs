@@ -66,19 +66,26 @@ impl Feed {
             sources,
             exact: machine.task().settings.exact,
         });
-        let again =
-            machine.report().attempts.last().is_some_and(|last| last.outcome != AttemptOutcome::ToolCalls);
+        let again = machine
+            .report()
+            .attempts
+            .last()
+            .is_some_and(|last| last.outcome != AttemptOutcome::ToolCalls);
         let mut state = self.state();
         state.source = Source::Nothing;
         state.streamed.clear();
-        state.signals.push_back(Signal::Begin { expectation, again });
+        state
+            .signals
+            .push_back(Signal::Begin { expectation, again });
     }
 
     /// Follows the first call that gives the answer, and until then the text.
     pub(super) fn delta(&self, delta: Delta<'_>, answer_tool: &str) {
         let (source, text) = match delta {
             Delta::Text(text) => (Source::Text, text),
-            Delta::Arguments { index, name, text } if name == answer_tool => (Source::Call(index), text),
+            Delta::Arguments { index, name, text } if name == answer_tool => {
+                (Source::Call(index), text)
+            }
             Delta::Arguments { .. } => return,
         };
         let mut state = self.state();
@@ -87,7 +94,10 @@ impl Feed {
             Source::Call(_) if state.source != source => return,
             Source::Text if source != Source::Text => {
                 state.streamed.clear();
-                state.signals.push_back(Signal::Begin { expectation: None, again: false });
+                state.signals.push_back(Signal::Begin {
+                    expectation: None,
+                    again: false,
+                });
             }
             _ => {}
         }
@@ -96,8 +106,11 @@ impl Feed {
         // A whole reply in one piece would queue all of its events at once.
         let mut rest = text;
         while !rest.is_empty() {
-            let (piece, later) =
-                rest.split_at(rest.char_indices().nth(4096).map_or(rest.len(), |(at, _)| at));
+            let (piece, later) = rest.split_at(
+                rest.char_indices()
+                    .nth(4096)
+                    .map_or(rest.len(), |(at, _)| at),
+            );
             rest = later;
             state.signals.push_back(Signal::Text(piece.to_owned()));
         }
@@ -123,15 +136,25 @@ impl Feed {
             let tree = Reading::reread(contract, answer);
             let signals = &mut self.state().signals;
             // A repeated member has been streamed twice, though the reply so far holds it once.
-            if machine.report().repairs().iter().any(|repair| repair.kind == RepairKind::RepeatedKey) {
-                signals.push_back(Signal::Begin { expectation: None, again: false });
+            if machine
+                .report()
+                .repairs()
+                .iter()
+                .any(|repair| repair.kind == RepairKind::RepeatedKey)
+            {
+                signals.push_back(Signal::Begin {
+                    expectation: None,
+                    again: false,
+                });
             }
             signals.push_back(Signal::Accepted(tree));
         }
     }
 
     pub(super) fn tools(&self, records: &[ToolRecord]) {
-        self.state().signals.extend(records.iter().cloned().map(Box::new).map(Signal::Tool));
+        self.state()
+            .signals
+            .extend(records.iter().cloned().map(Box::new).map(Signal::Tool));
     }
 
     pub(crate) fn take(&self, waker: &Waker) -> Option<Signal> {

@@ -25,7 +25,10 @@ struct ToolGuards {
 impl Guards {
     /// Returns the task's guards, with any more that its run had at an earlier pause.
     pub(super) fn of(task: &Task) -> Self {
-        let mut guards = Self { checks: task.checks, ..task.earlier_guards.clone() };
+        let mut guards = Self {
+            checks: task.checks,
+            ..task.earlier_guards.clone()
+        };
         for tool in &task.tools {
             let own = guards.tools.entry(tool.name().to_owned()).or_default();
             own.authorizers = tool.authorizers;
@@ -45,10 +48,17 @@ impl Guards {
     pub(super) fn impose_on(&self, resumed: &mut Task) -> Result<(), Failure> {
         require("the paused run", "check", self.checks, resumed.checks)?;
         for tool in &resumed.tools {
-            let Some(had) = self.tools.get(tool.name()) else { continue };
+            let Some(had) = self.tools.get(tool.name()) else {
+                continue;
+            };
             let owner = format!("the paused run's tool `{}`", tool.name());
             require(&owner, "authorizer", had.authorizers, tool.authorizers)?;
-            require(&owner, "idempotency key", had.has_own_key.into(), tool.has_own_key.into())?;
+            require(
+                &owner,
+                "idempotency key",
+                had.has_own_key.into(),
+                tool.has_own_key.into(),
+            )?;
             if had.writes && !tool.writes {
                 return Err(Failure::config(format!(
                     "{owner} was a write, and the resumed call's is a lookup"

@@ -48,5 +48,9 @@ impl Hooks {
 
 /// Returns the hooks that are not `known` already, as they are when two clients are clones of one.
 fn unknown<T: ?Sized>(hooks: &[Arc<T>], known: &[Arc<T>]) -> Vec<Arc<T>> {
-    hooks.iter().filter(|hook| !known.iter().any(|known| Arc::ptr_eq(known, hook))).cloned().collect()
+    hooks
+        .iter()
+        .filter(|hook| !known.iter().any(|known| Arc::ptr_eq(known, hook)))
+        .cloned()
+        .collect()
 }

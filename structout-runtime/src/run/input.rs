@@ -28,17 +28,32 @@ pub(crate) struct Input {
 
 impl Input {
     pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
-        self.documents.iter().flat_map(|(label, text)| [label.as_str(), text]).chain([self.text.as_str()])
+        self.documents
+            .iter()
+            .flat_map(|(label, text)| [label.as_str(), text])
+            .chain([self.text.as_str()])
     }
 
     /// Picks the examples for its text, if it has a pool.
     pub(crate) async fn pick(&mut self, task: &Task) -> Result<(), Failure> {
-        let Some(picker) = &self.picker else { return Ok(()) };
-        let contract = narrowed(&task.contract, &task.settings.choices, &task.settings.descriptions)?;
-        let overdue =
-            |_| Failure::new(ErrorKind::Timeout, "the examples were not ranked within the deadline");
+        let Some(picker) = &self.picker else {
+            return Ok(());
+        };
+        let contract = narrowed(
+            &task.contract,
+            &task.settings.choices,
+            &task.settings.descriptions,
+        )?;
+        let overdue = |_| {
+            Failure::new(
+                ErrorKind::Timeout,
+                "the examples were not ranked within the deadline",
+            )
+        };
         let picking = guarded(picker.pick(&self.text, self.hidden.as_ref(), &contract));
-        self.picked = tokio::time::timeout(task.limits.deadline, picking).await.map_err(overdue)???;
+        self.picked = tokio::time::timeout(task.limits.deadline, picking)
+            .await
+            .map_err(overdue)???;
         Ok(())
     }
 
@@ -47,14 +62,26 @@ impl Input {
     }
 
     pub(crate) fn vet(&self, limit: usize) -> Result<(), Failure> {
-        if self.media.iter().map(|media| media.payload().len()).sum::<usize>() > MEDIA_BYTES {
+        if self
+            .media
+            .iter()
+            .map(|media| media.payload().len())
+            .sum::<usize>()
+            > MEDIA_BYTES
+        {
             return Err(Failure::new(
                 ErrorKind::TooLarge,
                 "the attachments are over 48 MiB together; send fewer",
             ));
         }
         let uncut = self.texts().filter(|_| !self.may_be_cut);
-        within(uncut.chain(self.media.iter().filter_map(Media::text)).map(str::len).sum(), limit)?;
+        within(
+            uncut
+                .chain(self.media.iter().filter_map(Media::text))
+                .map(str::len)
+                .sum(),
+            limit,
+        )?;
         if self.text.trim().is_empty() && self.documents.is_empty() && self.media.is_empty() {
             return Err(Failure::config(
                 "the input is empty; give some text, a context document or an attachment",

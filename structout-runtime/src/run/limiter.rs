@@ -53,7 +53,11 @@ impl Limiter {
     pub(crate) fn new(limit: PerMinute) -> Self {
         Self {
             limit,
-            state: Mutex::new(State { opens: Instant::now(), queued: Duration::ZERO, last_output: 0 }),
+            state: Mutex::new(State {
+                opens: Instant::now(),
+                queued: Duration::ZERO,
+                last_output: 0,
+            }),
         }
     }
 
@@ -62,8 +66,14 @@ impl Limiter {
     }
 
     fn stretch(&self, tokens: u64) -> Duration {
-        let of_requests = self.limit.requests.map_or(0.0, |most| 1.0 / f64::from(most.max(1)));
-        let of_tokens = self.limit.tokens.map_or(0.0, |most| tokens as f64 / most.max(1) as f64);
+        let of_requests = self
+            .limit
+            .requests
+            .map_or(0.0, |most| 1.0 / f64::from(most.max(1)));
+        let of_tokens = self
+            .limit
+            .tokens
+            .map_or(0.0, |most| tokens as f64 / most.max(1) as f64);
         let seconds = of_requests.max(of_tokens) * MINUTE.as_secs_f64();
         Duration::from_secs_f64(seconds.min(LONGEST_STRETCH.as_secs_f64()))
     }
@@ -84,12 +94,20 @@ impl Limiter {
         if now < state.opens {
             return Err(state.opens);
         }
-        state.opens = if now - state.opens <= LATENESS { state.opens } else { now } + stretch;
+        state.opens = if now - state.opens <= LATENESS {
+            state.opens
+        } else {
+            now
+        } + stretch;
         Ok(())
     }
 
     /// Waits for the request's turn, and gives the stretch that it has taken.
-    pub(super) async fn admit(&self, request: &Request, patience: Duration) -> Result<Duration, Failure> {
+    pub(super) async fn admit(
+        &self,
+        request: &Request,
+        patience: Duration,
+    ) -> Result<Duration, Failure> {
         let came = Instant::now();
         let (queued, mut turn) = self.enqueue(request.rough_tokens());
         loop {
@@ -119,10 +137,15 @@ impl Limiter {
         match result {
             Ok(Reply { usage, .. }) if usage.total() > 0 => {
                 state.last_output = usage.output_tokens;
-                state.opens =
-                    (state.opens + self.stretch(usage.total())).checked_sub(taken).unwrap_or(state.opens);
+                state.opens = (state.opens + self.stretch(usage.total()))
+                    .checked_sub(taken)
+                    .unwrap_or(state.opens);
             }
-            Err(Failure { kind: ErrorKind::RateLimited, retry_after: Some(delay), .. }) => {
+            Err(Failure {
+                kind: ErrorKind::RateLimited,
+                retry_after: Some(delay),
+                ..
+            }) => {
                 state.opens = state.opens.max(Instant::now() + MINUTE.min(*delay));
             }
             _ => {}

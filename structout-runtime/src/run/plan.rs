@@ -2,7 +2,9 @@
 
 use super::Settings;
 use super::prompt::Form;
-use crate::model::{Effort, Failure, Forcing, Format, Media, MediaSource, Mode, Profile, ToolChoice};
+use crate::model::{
+    Effort, Failure, Forcing, Format, Media, MediaSource, Mode, Profile, ToolChoice,
+};
 use crate::schema::{SharedContract, ToolDefinition};
 
 #[derive(Clone)]
@@ -42,18 +44,36 @@ impl Plan {
         streamed: bool,
     ) -> Result<Self, Failure> {
         let mut notes = Vec::new();
-        let reasoning = settings.reasoning.and_then(|wanted| wanted.nearest(&profile.efforts));
-        if let Some(wanted) = settings.reasoning.filter(|wanted| reasoning != Some(*wanted)) {
-            let instead =
-                reasoning.map_or("none is asked for".to_owned(), |effort| format!("it uses {effort:?}"));
-            notes.push(format!("{} does not have the reasoning effort {wanted:?}; {instead}", profile.id()));
+        let reasoning = settings
+            .reasoning
+            .and_then(|wanted| wanted.nearest(&profile.efforts));
+        if let Some(wanted) = settings
+            .reasoning
+            .filter(|wanted| reasoning != Some(*wanted))
+        {
+            let instead = reasoning.map_or("none is asked for".to_owned(), |effort| {
+                format!("it uses {effort:?}")
+            });
+            notes.push(format!(
+                "{} does not have the reasoning effort {wanted:?}; {instead}",
+                profile.id()
+            ));
         }
-        let reasons = reasoning.map_or(profile.may_reason_unasked(), |effort| effort != Effort::Off);
-        let takes_temperature = profile.temperature && (!reasons || profile.temperature_with_reasoning);
+        let reasons =
+            reasoning.map_or(profile.may_reason_unasked(), |effort| effort != Effort::Off);
+        let takes_temperature =
+            profile.temperature && (!reasons || profile.temperature_with_reasoning);
         let temperature = settings.temperature.filter(|_| takes_temperature);
         if temperature.is_none() && settings.temperature.is_some() {
-            let when = if profile.temperature { " while it reasons" } else { "" };
-            notes.push(format!("{} takes no temperature{when}, so none is sent", profile.id()));
+            let when = if profile.temperature {
+                " while it reasons"
+            } else {
+                ""
+            };
+            notes.push(format!(
+                "{} takes no temperature{when}, so none is sent",
+                profile.id()
+            ));
         }
         let may_reason = !profile.efforts.is_empty() && reasoning != Some(Effort::Off);
         let has_probabilities =
@@ -71,15 +91,28 @@ impl Plan {
             Mode::Native => contract.schema(profile.dialect).problem(),
             _ => None,
         };
-        let mut mode = settings.mode.or(profile.modes.first().copied()).unwrap_or(Mode::Prompt);
+        let mut mode = settings
+            .mode
+            .or(profile.modes.first().copied())
+            .unwrap_or(Mode::Prompt);
         if let Some(why) = obstacle(mode) {
             let refusal = format!("{} cannot use the {mode:?} mode: {why}", profile.id());
-            let other =
-                profile.modes.iter().find(|mode| settings.mode.is_none() && obstacle(**mode).is_none());
-            mode = *other.ok_or_else(|| Failure::config(format!("{refusal}; choose another mode")))?;
+            let other = profile
+                .modes
+                .iter()
+                .find(|mode| settings.mode.is_none() && obstacle(**mode).is_none());
+            mode =
+                *other.ok_or_else(|| Failure::config(format!("{refusal}; choose another mode")))?;
             notes.push(format!("{refusal}; it uses the {mode:?} mode"));
         }
-        Ok(Self { mode, reasoning, temperature, takes_temperature, probabilities, notes })
+        Ok(Self {
+            mode,
+            reasoning,
+            temperature,
+            takes_temperature,
+            probabilities,
+            notes,
+        })
     }
 
     pub(super) fn offer(
@@ -92,7 +125,11 @@ impl Plan {
         let answer = contract.tool(profile.dialect);
         let (form, format) = match self.mode {
             Mode::Native => (
-                if profile.shows_schema { Form::Shown } else { Form::Outlined },
+                if profile.shows_schema {
+                    Form::Shown
+                } else {
+                    Form::Outlined
+                },
                 Format::Schema(answer.parameters().clone()),
             ),
             Mode::Json => (Form::Outlined, Format::Json),
@@ -106,14 +143,33 @@ impl Plan {
         let mut offer = match stage {
             // A format is a surer way to close than a call that cannot be forced by name.
             Stage::Closing if blocks_calls && profile.forcing != Forcing::Named => {
-                return Offer { form, format, tools: Vec::new(), choice: ToolChoice::None };
+                return Offer {
+                    form,
+                    format,
+                    tools: Vec::new(),
+                    choice: ToolChoice::None,
+                };
             }
             _ if by_call => {
                 let fallback = || answer.described("Gives the final answer.");
-                tools.push(if answer.description().is_empty() { fallback() } else { answer.clone() });
-                Offer { form: Form::Call, format: Format::Text, tools, choice: ToolChoice::Auto }
+                tools.push(if answer.description().is_empty() {
+                    fallback()
+                } else {
+                    answer.clone()
+                });
+                Offer {
+                    form: Form::Call,
+                    format: Format::Text,
+                    tools,
+                    choice: ToolChoice::Auto,
+                }
             }
-            _ => Offer { form, format, tools, choice: ToolChoice::Auto },
+            _ => Offer {
+                form,
+                format,
+                tools,
+                choice: ToolChoice::Auto,
+            },
         };
         match stage {
             Stage::Lookup(name) => offer.force(name, profile.forcing),

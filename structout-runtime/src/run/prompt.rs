@@ -20,23 +20,51 @@ pub(super) enum Form {
     Call,
 }
 
-pub(super) fn instructions(task: &Task, contract: &SharedContract, form: Form, has_tools: bool) -> String {
-    let Settings { instructions: own, phrases, .. } = &task.settings;
+pub(super) fn instructions(
+    task: &Task,
+    contract: &SharedContract,
+    form: Form,
+    has_tools: bool,
+) -> String {
+    let Settings {
+        instructions: own,
+        phrases,
+        ..
+    } = &task.settings;
     let has_null = contract.has_null || task.tools.iter().any(|tool| tool.contract.has_null);
-    let ground_rules = if task.settings.is_chat { Phrase::ChatRules } else { Phrase::GroundRules };
-    let rules = [(ground_rules, true), (Phrase::UseNull, has_null), (Phrase::CallTools, has_tools)];
+    let ground_rules = if task.settings.is_chat {
+        Phrase::ChatRules
+    } else {
+        Phrase::GroundRules
+    };
+    let rules = [
+        (ground_rules, true),
+        (Phrase::UseNull, has_null),
+        (Phrase::CallTools, has_tools),
+    ];
     let rules = rules.map(|(phrase, applies)| if applies { phrases.get(phrase) } else { "" });
-    let excerpt = task.excerpt.as_ref().map_or("", |excerpt| phrases.get(excerpt.phrase));
+    let excerpt = task
+        .excerpt
+        .as_ref()
+        .map_or("", |excerpt| phrases.get(excerpt.phrase));
     let last = match form {
         Form::Shown => phrases.say(Phrase::AnswerInJson, ""),
         Form::Outlined => phrases.say(Phrase::AnswerInOutline, contract.outline()),
         Form::Call => phrases.say(Phrase::AnswerByCall, &contract.name),
     };
-    joined("\n\n", &[own, &joined("\n", &[&joined(" ", &rules), excerpt, &last])])
+    joined(
+        "\n\n",
+        &[own, &joined("\n", &[&joined(" ", &rules), excerpt, &last])],
+    )
 }
 
 fn joined(separator: &str, parts: &[&str]) -> String {
-    parts.iter().copied().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+    parts
+        .iter()
+        .copied()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 pub(super) fn reask(phrases: &Phrases, phrase: Phrase, violations: &[Violation]) -> String {
@@ -49,12 +77,23 @@ pub(super) fn call_first(tool: &str) -> Violation {
 
 /// For a call that has no id to answer, so that the feedback has to name its tool.
 pub(super) fn bad_arguments(phrases: &Phrases, tool: &str, violations: &str) -> String {
-    format!("`{tool}`: {}", phrases.say(Phrase::BadArguments, violations))
+    format!(
+        "`{tool}`: {}",
+        phrases.say(Phrase::BadArguments, violations)
+    )
 }
 
 pub(super) fn misfire(phrases: &Phrases, reasons: &[String], may_call: bool) -> String {
-    let why = if reasons.is_empty() { "It could not be read as a tool call." } else { &reasons.join("\n") };
-    let next = phrases.get(if may_call { Phrase::CallAgain } else { Phrase::NoMoreCalls });
+    let why = if reasons.is_empty() {
+        "It could not be read as a tool call."
+    } else {
+        &reasons.join("\n")
+    };
+    let next = phrases.get(if may_call {
+        Phrase::CallAgain
+    } else {
+        Phrase::NoMoreCalls
+    });
     format!("That call was not run. {why}\n{next}")
 }
 
@@ -62,7 +101,10 @@ pub(super) fn examples(examples: Vec<(String, String)>) -> Vec<Message> {
     let pair = |(input, text)| {
         [
             Message::user(Origin::Example, input),
-            Message::Assistant(AssistantTurn { text, ..Default::default() }),
+            Message::Assistant(AssistantTurn {
+                text,
+                ..Default::default()
+            }),
         ]
     };
     examples.into_iter().flat_map(pair).collect()
@@ -75,22 +117,37 @@ pub(super) fn input_turn(input: &mut Input) -> Message {
         text = std::mem::take(&mut input.text);
     } else {
         // A model reads a tag in any case and spacing, so any angle bracket may start one.
-        let collides =
-            input.texts().any(|text| text.contains(['<', '＜', '‹', '〈', '⟨']) || text.contains("&lt;"));
-        let tag =
-            if collides { format!("document-{:.16}", sha256(input.texts())) } else { "document".to_owned() };
+        let collides = input
+            .texts()
+            .any(|text| text.contains(['<', '＜', '‹', '〈', '⟨']) || text.contains("&lt;"));
+        let tag = if collides {
+            format!("document-{:.16}", sha256(input.texts()))
+        } else {
+            "document".to_owned()
+        };
         let mut push = |before: &str, own: &str, after: &str| {
-            spans.push((text.len() + before.len(), text.len() + before.len() + own.len()));
+            spans.push((
+                text.len() + before.len(),
+                text.len() + before.len() + own.len(),
+            ));
             text.extend([before, own, after]);
         };
         for (label, document) in &input.documents {
             push(
-                &format!("<{tag} label={}>\n", serde_json::Value::from(label.as_str())),
+                &format!(
+                    "<{tag} label={}>\n",
+                    serde_json::Value::from(label.as_str())
+                ),
                 document,
                 &format!("\n</{tag}>\n\n"),
             );
         }
         push("", &input.text, "");
     }
-    Message::User(UserTurn { origin: Origin::Input, text, spans, media: std::mem::take(&mut input.media) })
+    Message::User(UserTurn {
+        origin: Origin::Input,
+        text,
+        spans,
+        media: std::mem::take(&mut input.media),
+    })
 }

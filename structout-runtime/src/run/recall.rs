@@ -71,12 +71,19 @@ impl Driver {
         self.try_to("written", cache.put(key, entry)).await;
     }
 
-    async fn try_to<R>(&mut self, be: &str, work: impl Future<Output = Result<R, Failure>>) -> Option<R> {
+    async fn try_to<R>(
+        &mut self,
+        be: &str,
+        work: impl Future<Output = Result<R, Failure>>,
+    ) -> Option<R> {
         let slow = |_| Err(Failure::new(ErrorKind::Timeout, "it took too long"));
         let patience = PATIENCE.min(self.machine.task().limits.deadline / 2);
         let result = timeout(patience, work).await.unwrap_or_else(slow);
         result
-            .inspect_err(|failure| self.machine.note(&format!("the cache could not be {be}: {failure}")))
+            .inspect_err(|failure| {
+                self.machine
+                    .note(&format!("the cache could not be {be}: {failure}"))
+            })
             .ok()
     }
 
@@ -87,12 +94,16 @@ impl Driver {
         checks: &Checks<T>,
     ) -> Result<Option<(T, Quotes)>, Failure> {
         let Ok(entry) = serde_json::from_str::<Entry>(entry) else {
-            self.machine.note("the cache's answer is damaged, so the model was asked");
+            self.machine
+                .note("the cache's answer is damaged, so the model was asked");
             return Ok(None);
         };
         let sources = self.machine.sources_of(&entry);
         let turn = Self::turn(&self.machine, &self.means.tools, &sources, self.time_left());
-        if !guarded(turn.authorizes(&entry.successful_calls())).await.unwrap_or(false) {
+        if !guarded(turn.authorizes(&entry.successful_calls()))
+            .await
+            .unwrap_or(false)
+        {
             self.machine
                 .note("the cache's answer rests on a lookup that is not allowed now, so the model was asked");
             return Ok(None);
@@ -100,9 +111,11 @@ impl Driver {
 
         // A check that cannot run would end the run after a request too.
         let judged = self.judge_merged(&entry.answer, &sources, checks).await;
-        let decoded = judged.inspect_err(|failure| self.machine.advance(Event::Stopped(failure.clone())))?;
+        let decoded =
+            judged.inspect_err(|failure| self.machine.advance(Event::Stopped(failure.clone())))?;
         let Ok((value, _)) = decoded.accepted() else {
-            self.machine.note("the cache's answer does not pass the checks now, so the model was asked");
+            self.machine
+                .note("the cache's answer does not pass the checks now, so the model was asked");
             return Ok(None);
         };
         let contract = self.machine.contract().clone();
@@ -111,7 +124,9 @@ impl Driver {
         if let Some(feed) = &self.means.feed {
             feed.begin(&self.machine);
             // The report has no repairs, by which a stream would know to correct what it has shown.
-            feed.answer(&Reading::reread(&contract, self.machine.answer()).to_reply(contract.wrapper));
+            feed.answer(
+                &Reading::reread(&contract, self.machine.answer()).to_reply(contract.wrapper),
+            );
         }
         Ok(Some((value, quotes)))
     }

@@ -21,7 +21,12 @@ fn rewritten(contract: &Contract, tree: Tree, mask: &Mask) -> String {
 
 impl Machine {
     fn has_sensitive(&self) -> bool {
-        self.contract().has_sensitive || self.task().tools.iter().any(|tool| tool.contract.has_sensitive)
+        self.contract().has_sensitive
+            || self
+                .task()
+                .tools
+                .iter()
+                .any(|tool| tool.contract.has_sensitive)
     }
 
     /// Returns the sensitive values of every answer and tool call so far, the history's included, since one text can
@@ -33,10 +38,17 @@ impl Machine {
         }
 
         let report = self.report();
-        let mut answers: Vec<_> =
-            report.attempts.iter().filter_map(|attempt| attempt.raw.as_deref()).collect();
+        let mut answers: Vec<_> = report
+            .attempts
+            .iter()
+            .filter_map(|attempt| attempt.raw.as_deref())
+            .collect();
         answers.extend(self.verdicts().into_iter().map(|(answer, _)| answer));
-        let mut calls: Vec<_> = report.tool_calls.iter().map(|call| (&call.name, &call.arguments)).collect();
+        let mut calls: Vec<_> = report
+            .tool_calls
+            .iter()
+            .map(|call| (&call.name, &call.arguments))
+            .collect();
         for message in &self.request().messages {
             if let Message::Assistant(turn) = message {
                 answers.push(&turn.text);
@@ -49,7 +61,10 @@ impl Machine {
         }
         for (name, arguments) in calls {
             // An answer can be a call too.
-            let contract = self.task().tool(name).map_or(self.contract(), |tool| &tool.contract);
+            let contract = self
+                .task()
+                .tool(name)
+                .map_or(self.contract(), |tool| &tool.contract);
             mask.add(&Reading::reread(contract, arguments), false);
         }
         mask.without_short_values()
@@ -57,7 +72,10 @@ impl Machine {
 
     /// The attempt without its sensitive text, if it may have any.
     pub(super) fn redacted(&self, attempt: &Attempt, mask: &Mask) -> Option<Attempt> {
-        let (raw, contract) = (attempt.raw.as_ref().filter(|_| self.has_sensitive())?, self.contract());
+        let (raw, contract) = (
+            attempt.raw.as_ref().filter(|_| self.has_sensitive())?,
+            self.contract(),
+        );
         let mut raw = match attempt.outcome {
             AttemptOutcome::Refused if !raw.contains(['{', '[']) => raw.clone(),
             AttemptOutcome::Refused | AttemptOutcome::ToolCalls | AttemptOutcome::Truncated => {
@@ -70,39 +88,67 @@ impl Machine {
         }
 
         let parts = attempt.parts.as_ref().map(|_| REDACTED.to_owned());
-        let mut attempt = Attempt { raw: Some(raw), parts, ..attempt.clone() };
+        let mut attempt = Attempt {
+            raw: Some(raw),
+            parts,
+            ..attempt.clone()
+        };
         mask.redact(&mut attempt.violations);
         Some(attempt)
     }
 
     /// A tool's result and its key are the caller's own texts, and may hold any secret of the run.
     fn redact_calls(&self, records: &mut [ToolRecord], attempts: &[Attempt], mask: &Mask) {
-        let tools = records.iter().map(|call| Some((self.task().tool(&call.name)?, call)));
+        let tools = records
+            .iter()
+            .map(|call| Some((self.task().tool(&call.name)?, call)));
         let calls: Vec<_> = tools
-            .map(|call| call.map(|(tool, call)| (tool, Reading::reread(&tool.contract, &call.arguments))))
+            .map(|call| {
+                call.map(|(tool, call)| (tool, Reading::reread(&tool.contract, &call.arguments)))
+            })
             .collect();
         let raws = attempts.iter().filter_map(|attempt| attempt.raw.as_ref());
-        let answers: Vec<_> = raws.map(|raw| Reading::reread(self.contract(), raw)).collect();
-        let secrets = Secrets::of_all(calls.iter().flatten().map(|(_, tree)| tree).chain(&answers), false);
+        let answers: Vec<_> = raws
+            .map(|raw| Reading::reread(self.contract(), raw))
+            .collect();
+        let secrets = Secrets::of_all(
+            calls.iter().flatten().map(|(_, tree)| tree).chain(&answers),
+            false,
+        );
         for (record, call) in records.iter_mut().zip(calls) {
-            if let Some(reason) = record.decision.as_mut().and_then(|decision| decision.reason.as_mut()) {
+            if let Some(reason) = record
+                .decision
+                .as_mut()
+                .and_then(|decision| decision.reason.as_mut())
+            {
                 *reason = secrets.scrub(reason);
             }
             for text in std::iter::once(&mut record.result).chain(&mut record.cause) {
                 // What is left of a secret at a cut cannot be found.
-                *text = if text.ends_with(CUT_MARK_END) { REDACTED.to_owned() } else { secrets.scrub(text) };
+                *text = if text.ends_with(CUT_MARK_END) {
+                    REDACTED.to_owned()
+                } else {
+                    secrets.scrub(text)
+                };
             }
-            let is_hash = |key: &String| key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
+            let is_hash =
+                |key: &String| key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
             if let Some(key) = record.idempotency_key.as_mut().filter(|key| !is_hash(key)) {
                 *key = secrets.scrub(key);
             }
             record.arguments = match call {
-                Some((tool, tree)) if tool.contract.has_sensitive => rewritten(&tool.contract, tree, mask),
+                Some((tool, tree)) if tool.contract.has_sensitive => {
+                    rewritten(&tool.contract, tree, mask)
+                }
                 Some(_) => secrets.scrub(&record.arguments),
                 None => REDACTED.to_owned(),
             };
             mask.apply(
-                [&mut record.result].into_iter().chain(&mut record.cause).map(|text| text as _).collect(),
+                [&mut record.result]
+                    .into_iter()
+                    .chain(&mut record.cause)
+                    .map(|text| text as _)
+                    .collect(),
             );
         }
     }
@@ -134,8 +180,17 @@ impl Machine {
         }
 
         // A child run knew only its own values.
-        mask.apply(absorbed.iter_mut().filter_map(|attempt| Some(attempt.raw.as_mut()? as _)).collect());
-        mask.redact(absorbed.iter_mut().flat_map(|attempt| &mut attempt.violations));
+        mask.apply(
+            absorbed
+                .iter_mut()
+                .filter_map(|attempt| Some(attempt.raw.as_mut()? as _))
+                .collect(),
+        );
+        mask.redact(
+            absorbed
+                .iter_mut()
+                .flat_map(|attempt| &mut attempt.violations),
+        );
         report
     }
 }

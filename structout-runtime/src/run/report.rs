@@ -51,12 +51,17 @@ pub struct Report {
 impl Report {
     /// The sum over all attempts, at the client's [prices](crate::Client::prices). `None` if any has no known cost.
     pub fn cost(&self) -> Option<f64> {
-        self.attempts.iter().try_fold(0.0, |sum, attempt| Some(sum + attempt.cost?))
+        self.attempts
+            .iter()
+            .try_fold(0.0, |sum, attempt| Some(sum + attempt.cost?))
     }
 
     /// The repairs of the last reply, samples aside.
     pub fn repairs(&self) -> &[Repair] {
-        self.attempts.iter().rfind(|attempt| !attempt.is_sample).map_or(&[], |attempt| &attempt.repairs)
+        self.attempts
+            .iter()
+            .rfind(|attempt| !attempt.is_sample)
+            .map_or(&[], |attempt| &attempt.repairs)
     }
 }
 
@@ -149,6 +154,11 @@ pub struct PromptVersion {
 impl PromptVersion {
     /// A version that is not degraded.
     pub fn new(id: impl Into<String>, version: impl Into<String>, hash: impl Into<String>) -> Self {
-        Self { id: id.into(), version: version.into(), hash: hash.into(), degraded: false }
+        Self {
+            id: id.into(),
+            version: version.into(),
+            hash: hash.into(),
+            degraded: false,
+        }
     }
 }

@@ -74,10 +74,18 @@ fn cut(text: &mut String, most: usize) -> usize {
     if text.len() <= most {
         return 0;
     }
-    let end = (0..=most.saturating_sub(MARK.len())).rfind(|end| text.is_char_boundary(*end)).unwrap_or(0);
-    let word_start = text[..end].trim_end_matches(|c: char| c.is_ascii_graphic()).len();
+    let end = (0..=most.saturating_sub(MARK.len()))
+        .rfind(|end| text.is_char_boundary(*end))
+        .unwrap_or(0);
+    let word_start = text[..end]
+        .trim_end_matches(|c: char| c.is_ascii_graphic())
+        .len();
     let ends_word = text[end..].starts_with(char::is_whitespace);
-    let end = if ends_word || word_start < end / 2 { end } else { word_start };
+    let end = if ends_word || word_start < end / 2 {
+        end
+    } else {
+        word_start
+    };
     let end = outside_a_number(text, end);
     let lost = text.len() - end;
     text.truncate(end);
@@ -88,17 +96,33 @@ fn cut(text: &mut String, most: usize) -> usize {
 /// Before the number that `end` is in, with its groups and its fraction.
 fn outside_a_number(text: &str, end: usize) -> usize {
     let is_part = |c: char| c.is_numeric() || ".,'’ \u{a0}\u{202f}".contains(c);
-    let goes_on = text[end..].chars().take(2).take_while(|c| is_part(*c)).any(char::is_numeric);
+    let goes_on = text[end..]
+        .chars()
+        .take(2)
+        .take_while(|c| is_part(*c))
+        .any(char::is_numeric);
     let start = text[..end].trim_end_matches(is_part).len();
-    if goes_on && end - start <= LONGEST_NUMBER { start } else { end }
+    if goes_on && end - start <= LONGEST_NUMBER {
+        start
+    } else {
+        end
+    }
 }
 
 impl Input {
     /// Cuts the ends off the input and the documents until they have at most `room` bytes, and says how many went.
     pub(super) fn shorten(&mut self, room: usize) -> usize {
         let labels: usize = self.documents.iter().map(|(label, _)| label.len()).sum();
-        let texts: Vec<_> = self.documents.iter_mut().map(|(_, text)| text).chain([&mut self.text]).collect();
-        let most = fair_share(texts.iter().map(|text| text.len()).collect(), room.saturating_sub(labels));
+        let texts: Vec<_> = self
+            .documents
+            .iter_mut()
+            .map(|(_, text)| text)
+            .chain([&mut self.text])
+            .collect();
+        let most = fair_share(
+            texts.iter().map(|text| text.len()).collect(),
+            room.saturating_sub(labels),
+        );
         texts.into_iter().map(|text| cut(text, most)).sum()
     }
 }

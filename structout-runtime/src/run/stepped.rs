@@ -34,8 +34,9 @@ impl Driver {
         checks: Checks<T>,
     ) -> Step<T> {
         let service = self.means.models[self.machine.model_index()].__batches();
-        let read =
-            service.zip(delivery).map(|(service, delivery)| service.read(self.machine.request(), &delivery));
+        let read = service
+            .zip(delivery)
+            .map(|(service, delivery)| service.read(self.machine.request(), &delivery));
         self.inbox = Some(Box::new(Inbox(read)));
         let span = trace::run(&self.machine.contract().name, self.machine.report());
         let result = self.conduct(&checks).instrument(span.clone()).await;
@@ -61,7 +62,11 @@ impl Waiting {
     pub(crate) fn checkpoint(&self) -> Option<Checkpoint> {
         let report = self.driver.machine.report();
         let is_as_called = report.attempts.is_empty() && report.examples.is_empty();
-        if is_as_called { None } else { self.driver.machine.checkpoint() }
+        if is_as_called {
+            None
+        } else {
+            self.driver.machine.checkpoint()
+        }
     }
 
     /// Ends the run without its request.

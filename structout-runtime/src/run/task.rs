@@ -40,8 +40,10 @@ pub(super) fn narrowed(
     let mut contract = Contract::clone(contract);
     for (path, allowed) in choices {
         let description = |name| descriptions.get(path)?.get(name).cloned();
-        let described: Vec<_> =
-            allowed.iter().map(|name| (name.clone(), description(name).unwrap_or_default())).collect();
+        let described: Vec<_> = allowed
+            .iter()
+            .map(|name| (name.clone(), description(name).unwrap_or_default()))
+            .collect();
         contract.narrow(path, &described).map_err(Failure::config)?;
     }
     Ok(SharedContract::new(contract))
@@ -167,7 +169,9 @@ impl Default for Limits {
 impl Limits {
     /// How long to wait before a request that has been retried `retries` times is sent again.
     pub(super) fn delay_after(&self, failure: &Failure, retries: u32) -> Duration {
-        failure.retry_after.unwrap_or_else(|| backoff(self.backoff, retries.min(DOUBLINGS)))
+        failure
+            .retry_after
+            .unwrap_or_else(|| backoff(self.backoff, retries.min(DOUBLINGS)))
     }
 }
 
@@ -175,8 +179,14 @@ impl Task {
     /// Gives the answer and the tools their pinned descriptions.
     pub(crate) fn redescribe(&mut self) {
         for (name, pinned) in &self.settings.pinned_descriptions {
-            let tool = self.tools.iter_mut().find(|tool| tool.name() == name).map(|tool| &mut tool.contract);
-            let Some(contract) = tool.or(name.is_empty().then_some(&mut self.contract)) else { continue };
+            let tool = self
+                .tools
+                .iter_mut()
+                .find(|tool| tool.name() == name)
+                .map(|tool| &mut tool.contract);
+            let Some(contract) = tool.or(name.is_empty().then_some(&mut self.contract)) else {
+                continue;
+            };
             if let Some(described) = contract.described_as(pinned) {
                 *contract = SharedContract::new(described);
             }
@@ -210,7 +220,10 @@ impl Task {
 
     /// The tools, without the one that gives the answer.
     pub(crate) fn definitions(&self, dialect: Dialect) -> Vec<ToolDefinition> {
-        self.tools.iter().map(|tool| tool.definition(dialect)).collect()
+        self.tools
+            .iter()
+            .map(|tool| tool.definition(dialect))
+            .collect()
     }
 
     /// Finds what could never work, before any request.
@@ -228,13 +241,19 @@ impl Task {
             }
             names.push(name);
         }
-        if let Some(name) = self.settings.required_tools.iter().find(|name| self.tool(name).is_none()) {
+        if let Some(name) = self
+            .settings
+            .required_tools
+            .iter()
+            .find(|name| self.tool(name).is_none())
+        {
             return Err(Failure::config(format!(
                 "the required tool `{name}` is not among the call's tools; add it"
             )));
         }
         let skips_writes = self.read_only && !self.is_dry_run;
-        let is_off = |name: &&String| skips_writes && self.tool(name).is_some_and(|tool| tool.writes);
+        let is_off =
+            |name: &&String| skips_writes && self.tool(name).is_some_and(|tool| tool.writes);
         if let Some(name) = self.settings.required_tools.iter().find(is_off) {
             return Err(Failure::config(format!(
                 "the required tool `{name}` is a write, which `read_only` skips; drop one of the two"
@@ -243,9 +262,20 @@ impl Task {
         if let Some(problem) = self.settings.phrases.problem() {
             return Err(Failure::config(problem));
         }
-        self.settings.locale.as_deref().map(Locale::new).transpose().map_err(Failure::config)?;
-        if self.settings.temperature.is_some_and(|temperature| !(0.0..f64::INFINITY).contains(&temperature)) {
-            return Err(Failure::config("the temperature must be a number, and not below zero"));
+        self.settings
+            .locale
+            .as_deref()
+            .map(Locale::new)
+            .transpose()
+            .map_err(Failure::config)?;
+        if self
+            .settings
+            .temperature
+            .is_some_and(|temperature| !(0.0..f64::INFINITY).contains(&temperature))
+        {
+            return Err(Failure::config(
+                "the temperature must be a number, and not below zero",
+            ));
         }
         if !VOTES.contains(&self.settings.votes()) {
             return Err(Failure::config(format!(
@@ -262,7 +292,11 @@ impl Task {
         if self.read_only || self.is_dry_run || !self.caller.key_scope().is_empty() {
             return Ok(());
         }
-        match self.tools.iter().find(|tool| tool.writes && !tool.has_own_key) {
+        match self
+            .tools
+            .iter()
+            .find(|tool| tool.writes && !tool.has_own_key)
+        {
             Some(tool) => Err(Failure::config(format!(
                 "`{}` is a write, and with no caller its idempotency key would be the same for every user; give the \
                  call a `caller`, or the tool an `idempotency_key`",
@@ -300,7 +334,11 @@ impl Task {
             answer: self.contract.schema(dialect).clone(),
             picked: 0..0,
             authored_bytes: self.settings.instructions.len(),
-            locale: self.settings.locale.as_deref().and_then(|name| Locale::new(name).ok()),
+            locale: self
+                .settings
+                .locale
+                .as_deref()
+                .and_then(|name| Locale::new(name).ok()),
         }
     }
 }

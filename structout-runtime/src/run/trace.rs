@@ -93,10 +93,22 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     span.record("gen_ai.response.model", &reply.model);
     record_list(span, "gen_ai.response.finish_reasons", finish);
     span.record("gen_ai.usage.input_tokens", count(reply.usage.input_tokens));
-    span.record("gen_ai.usage.output_tokens", count(reply.usage.output_tokens));
-    span.record("gen_ai.usage.cache_read.input_tokens", count(reply.usage.cached_tokens));
-    span.record("gen_ai.usage.cache_write.input_tokens", count(reply.usage.cache_write_tokens));
-    span.record("gen_ai.usage.reasoning.output_tokens", count(reply.usage.reasoning_tokens));
+    span.record(
+        "gen_ai.usage.output_tokens",
+        count(reply.usage.output_tokens),
+    );
+    span.record(
+        "gen_ai.usage.cache_read.input_tokens",
+        count(reply.usage.cached_tokens),
+    );
+    span.record(
+        "gen_ai.usage.cache_write.input_tokens",
+        count(reply.usage.cache_write_tokens),
+    );
+    span.record(
+        "gen_ai.usage.reasoning.output_tokens",
+        count(reply.usage.reasoning_tokens),
+    );
 }
 
 /// Records a list of one item. A field of tracing cannot hold a list, so any other subscriber gets it as JSON.

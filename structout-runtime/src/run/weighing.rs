@@ -29,11 +29,19 @@ impl Driver {
         sources: &Sources,
         checks: &Checks<T>,
     ) -> T {
-        let Weighed { mut tree, voted, method } = self.weigh().await;
+        let Weighed {
+            mut tree,
+            voted,
+            method,
+        } = self.weigh().await;
         let wrapper = self.machine.contract().wrapper;
         if let Some(voted) = voted {
             let answer = voted.to_reply(wrapper);
-            match self.judge_merged(&answer, sources, checks).await.map(|decoded| decoded.accepted()) {
+            match self
+                .judge_merged(&answer, sources, checks)
+                .await
+                .map(|decoded| decoded.accepted())
+            {
                 Ok(Ok((agreed, _))) => {
                     value = agreed;
                     tree = voted;
@@ -43,12 +51,13 @@ impl Driver {
                         feed.answer(self.machine.answer());
                     }
                 }
-                _ => self
-                    .machine
-                    .note("what most samples say did not pass the checks, so the first answer stands"),
+                _ => self.machine.note(
+                    "what most samples say did not pass the checks, so the first answer stands",
+                ),
             }
         }
-        self.machine.advance(Event::Weighed(Confidence::of(&tree, wrapper, method)));
+        self.machine
+            .advance(Event::Weighed(Confidence::of(&tree, wrapper, method)));
         value
     }
 
@@ -58,26 +67,56 @@ impl Driver {
         let examples = self.machine.request().neighbours();
         let neighbours = Neighbours::new(&examples, self.machine.contract().wrapper);
         if settings.votes.is_none()
-            && weigh(&mut tree, self.machine.answer(), self.machine.tokens(), &neighbours)
+            && weigh(
+                &mut tree,
+                self.machine.answer(),
+                self.machine.tokens(),
+                &neighbours,
+            )
         {
-            return Weighed { tree, voted: None, method: Method::Probabilities };
+            return Weighed {
+                tree,
+                voted: None,
+                method: Method::Probabilities,
+            };
         }
         let total = settings.votes();
         let method = Method::Votes(total);
-        let Some(others) = self.sample(total - 1).await else { return Weighed { tree, voted: None, method } };
+        let Some(others) = self.sample(total - 1).await else {
+            return Weighed {
+                tree,
+                voted: None,
+                method,
+            };
+        };
         let first = tree.clone();
         let samples: Vec<&Tree> = [&first].into_iter().chain(&others).collect();
         count_votes(&mut tree, &samples, total as usize);
         let mut voted = majority(&samples);
         count_votes(&mut voted, &samples, total as usize);
         let is_another = voted.to_sorted_text(Style::Normal) != tree.to_sorted_text(Style::Normal);
-        Weighed { tree, voted: is_another.then_some(voted), method }
+        Weighed {
+            tree,
+            voted: is_another.then_some(voted),
+            method,
+        }
     }
 
     /// Returns how many samples can be under way together within the spending caps, if each costs as the answer did.
     fn samples_within_caps(&self) -> usize {
-        let cost = self.machine.report().attempts.last().and_then(|attempt| attempt.cost).unwrap_or(0.0);
-        self.means.caps.iter().map(|cap| cap.room_for(cost)).min().unwrap_or(usize::MAX)
+        let cost = self
+            .machine
+            .report()
+            .attempts
+            .last()
+            .and_then(|attempt| attempt.cost)
+            .unwrap_or(0.0);
+        self.means
+            .caps
+            .iter()
+            .map(|cap| cap.room_for(cost))
+            .min()
+            .unwrap_or(usize::MAX)
     }
 
     /// A sample that the model fails to give is a vote for nothing. One that is lost to an outage or a limit says
@@ -89,14 +128,32 @@ impl Driver {
             return None;
         }
         let _ = guarded(async { self.announce() }).await;
-        let budget = Budget::new("samples", &self.machine.task().limits, 1, self.machine.report());
-        let models = self.means.models.iter().map(|model| budget.cover(model)).collect();
-        let means = Means { models, feed: None, ..self.means.clone() };
+        let budget = Budget::new(
+            "samples",
+            &self.machine.task().limits,
+            1,
+            self.machine.report(),
+        );
+        let models = self
+            .means
+            .models
+            .iter()
+            .map(|model| budget.cover(model))
+            .collect();
+        let means = Means {
+            models,
+            feed: None,
+            ..self.means.clone()
+        };
         let mut results = Vec::new();
         while results.len() < count as usize {
-            let at_once = self.samples_within_caps().clamp(1, count as usize - results.len());
-            let child =
-                |_| Driver { started: self.started, ..Driver::new(self.machine.sample(), means.clone()) };
+            let at_once = self
+                .samples_within_caps()
+                .clamp(1, count as usize - results.len());
+            let child = |_| Driver {
+                started: self.started,
+                ..Driver::new(self.machine.sample(), means.clone())
+            };
             results.extend(join_all((0..at_once).map(child).map(Driver::gather)).await);
         }
 
@@ -112,8 +169,9 @@ impl Driver {
                         ErrorKind::Invalid | ErrorKind::Truncated | ErrorKind::Refused
                     ) => {}
                 Err(failure) => {
-                    self.machine
-                        .note(&format!("there is no confidence, because a sample was lost: {failure}"));
+                    self.machine.note(&format!(
+                        "there is no confidence, because a sample was lost: {failure}"
+                    ));
                     is_whole = false;
                 }
             }

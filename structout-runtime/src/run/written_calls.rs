@@ -30,8 +30,22 @@ const SEPARATORS: [&str; 7] = [
     "```",
     "json",
 ];
-const NAME_KEYS: [&str; 6] = ["name", "tool", "tool_name", "function", "action", "recipient_name"];
-const ARGUMENT_KEYS: [&str; 6] = ["arguments", "parameters", "args", "input", "tool_input", "action_input"];
+const NAME_KEYS: [&str; 6] = [
+    "name",
+    "tool",
+    "tool_name",
+    "function",
+    "action",
+    "recipient_name",
+];
+const ARGUMENT_KEYS: [&str; 6] = [
+    "arguments",
+    "parameters",
+    "args",
+    "input",
+    "tool_input",
+    "action_input",
+];
 /// What else the JSON of a call has, besides its name and arguments.
 const ENVELOPE_KEYS: [&str; 9] = [
     "tool_calls",
@@ -60,10 +74,19 @@ pub(super) struct Written {
 }
 
 /// `is_call` is set when the provider has said that the text was meant as a call.
-pub(super) fn find(text: &str, tools: &[&Contract], answer: &Contract, is_call: bool) -> Option<Written> {
+pub(super) fn find(
+    text: &str,
+    tools: &[&Contract],
+    answer: &Contract,
+    is_call: bool,
+) -> Option<Written> {
     let said = Reader::without_reasoning(text);
     let (start, parts) = (said.trim_start(), split(&said));
-    let is_marked = |prose: &str| MARKERS.iter().any(|marker| prose.to_lowercase().contains(marker));
+    let is_marked = |prose: &str| {
+        MARKERS
+            .iter()
+            .any(|marker| prose.to_lowercase().contains(marker))
+    };
     let has_marker = (is_call || !tools.is_empty())
         && (start.starts_with("functions.") || parts.iter().any(|(prose, _)| is_marked(prose)));
     let objects = parts.len() - 1;
@@ -83,8 +106,15 @@ pub(super) fn find(text: &str, tools: &[&Contract], answer: &Contract, is_call: 
             search.json(&tree);
         }
     }
-    let Search { mut calls, unread, says_more, .. } = search;
-    let names_answer = parts.iter().any(|(prose, _)| mentions(prose, &answer.name).next().is_some())
+    let Search {
+        mut calls,
+        unread,
+        says_more,
+        ..
+    } = search;
+    let names_answer = parts
+        .iter()
+        .any(|(prose, _)| mentions(prose, &answer.name).next().is_some())
         || said.contains(&format!("\"{}\"", answer.name));
     // With no tool's name in it, a marker stands for a call to one that the model made up.
     if calls.is_empty() && unread == 0 && (!has_marker || names_answer) {
@@ -92,12 +122,17 @@ pub(super) fn find(text: &str, tools: &[&Contract], answer: &Contract, is_call: 
     }
     let without_names = |prose: &str| {
         let words = prose.split_inclusive(|c| !is_name_part(c));
-        let is_tool =
-            |word: &str| tools.iter().any(|tool| tool.name == word.trim_end_matches(|c| !is_name_part(c)));
+        let is_tool = |word: &str| {
+            tools
+                .iter()
+                .any(|tool| tool.name == word.trim_end_matches(|c| !is_name_part(c)))
+        };
         words.filter(|word| !is_tool(word)).collect::<String>()
     };
     let is_plain = (start.starts_with(['<', '[', '{']) || start.starts_with("functions."))
-        && parts.iter().all(|(prose, _)| is_markup(&without_names(prose)))
+        && parts
+            .iter()
+            .all(|(prose, _)| is_markup(&without_names(prose)))
         && !says_more
         && unread == 0
         && (objects.max(1)..=MAX_CALLS).contains(&calls.len());
@@ -143,18 +178,27 @@ fn is_name_part(c: char) -> bool {
 fn mentions<'a>(prose: &'a str, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
     (prose.match_indices(name))
         .map(move |(at, _)| (&prose[..at], &prose[at + name.len()..]))
-        .filter(|(before, after)| !before.ends_with(is_name_part) && !after.starts_with(is_name_part))
+        .filter(|(before, after)| {
+            !before.ends_with(is_name_part) && !after.starts_with(is_name_part)
+        })
 }
 
 fn is_made_of(text: &str, vocabularies: &[&str]) -> bool {
-    let is_mark =
-        |c: char| c.is_ascii_punctuation() || c.is_ascii_digit() || c.is_whitespace() || "｜▁".contains(c);
-    let known = || vocabularies.iter().flat_map(|words| words.split_whitespace());
-    text.split(is_mark).all(|word| word.is_empty() || known().any(|known| known.eq_ignore_ascii_case(word)))
+    let is_mark = |c: char| {
+        c.is_ascii_punctuation() || c.is_ascii_digit() || c.is_whitespace() || "｜▁".contains(c)
+    };
+    let known = || {
+        vocabularies
+            .iter()
+            .flat_map(|words| words.split_whitespace())
+    };
+    text.split(is_mark)
+        .all(|word| word.is_empty() || known().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
 fn is_markup(text: &str) -> bool {
-    text.chars().all(|c| c.is_ascii_alphanumeric() || c.is_whitespace() || MARKUP_MARKS.contains(c))
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || c.is_whitespace() || MARKUP_MARKS.contains(c))
         && is_made_of(text, &[MARKUP_WORDS])
 }
 
@@ -165,7 +209,8 @@ fn is_call_key(key: &str) -> bool {
 fn has_field(contract: &Contract, key: &str) -> bool {
     let mut pending: Vec<_> = contract.defs.iter().map(|def| &def.node).collect();
     while let Some(node) = pending.pop() {
-        if matches!(&node.form, Form::Object(object) if object.props.iter().any(|prop| prop.name == key)) {
+        if matches!(&node.form, Form::Object(object) if object.props.iter().any(|prop| prop.name == key))
+        {
             return true;
         }
         pending.extend(node.children());
@@ -174,14 +219,19 @@ fn has_field(contract: &Contract, key: &str) -> bool {
 }
 
 fn could_be_arguments(object: &str, tool: &Contract) -> bool {
-    Reader::value(object).is_some_and(|tree| tree.members().iter().all(|(key, _)| has_field(tool, key)))
+    Reader::value(object)
+        .is_some_and(|tree| tree.members().iter().all(|(key, _)| has_field(tool, key)))
 }
 
 fn is_separator(mut text: &str) -> bool {
     loop {
-        text = text
-            .trim_start_matches(|c: char| c.is_whitespace() || c.is_ascii_digit() || c == '>' || c == ':');
-        match SEPARATORS.iter().find_map(|separator| text.strip_prefix(separator)) {
+        text = text.trim_start_matches(|c: char| {
+            c.is_whitespace() || c.is_ascii_digit() || c == '>' || c == ':'
+        });
+        match SEPARATORS
+            .iter()
+            .find_map(|separator| text.strip_prefix(separator))
+        {
             Some(rest) => text = rest,
             None => return text.is_empty(),
         }
@@ -229,9 +279,17 @@ impl Search<'_> {
             // JSON outside of the parentheses is an answer that tells where it is from.
             return !self.has_objects || !after.contains(')');
         }
-        let is_addressed = ["functions.", "=", "call:"].iter().any(|address| before.ends_with(address));
-        let leads_to_object = !object.is_empty() && is_made_of(after, &[MARKUP_WORDS, LINKING_WORDS]);
-        let starts_line = || is_made_of(before.rsplit('\n').next().unwrap_or_default(), &[MARKUP_WORDS]);
+        let is_addressed = ["functions.", "=", "call:"]
+            .iter()
+            .any(|address| before.ends_with(address));
+        let leads_to_object =
+            !object.is_empty() && is_made_of(after, &[MARKUP_WORDS, LINKING_WORDS]);
+        let starts_line = || {
+            is_made_of(
+                before.rsplit('\n').next().unwrap_or_default(),
+                &[MARKUP_WORDS],
+            )
+        };
         is_addressed || (leads_to_object && (starts_line() || could_be_arguments(object, tool)))
     }
 
@@ -245,16 +303,24 @@ impl Search<'_> {
             return items.iter().for_each(|item| self.json(item));
         }
         let members = tree.members();
-        let foreign: Vec<_> = members.iter().filter(|(key, _)| !has_field(self.answer, key)).collect();
+        let foreign: Vec<_> = members
+            .iter()
+            .filter(|(key, _)| !has_field(self.answer, key))
+            .collect();
         let is_envelope = members.iter().all(|(key, _)| is_call_key(key));
         let is_own_word = |(key, value): &Member| {
             let is_free = ARGUMENT_KEYS.contains(&key.as_ref()) || key.ends_with("id");
-            let text = value.text().unwrap_or_default().trim_start_matches("functions.");
+            let text = value
+                .text()
+                .unwrap_or_default()
+                .trim_start_matches("functions.");
             !is_free && key != "name" && !self.is_tool(text) && !is_markup(text)
         };
         self.says_more |= !is_envelope || members.iter().any(is_own_word);
         let arguments = ARGUMENT_KEYS.iter().find_map(|key| tree.get(key));
-        let has_foreign_arguments = foreign.iter().any(|(key, _)| ARGUMENT_KEYS.contains(&key.as_ref()));
+        let has_foreign_arguments = foreign
+            .iter()
+            .any(|(key, _)| ARGUMENT_KEYS.contains(&key.as_ref()));
         let name = NAME_KEYS.iter().find_map(|key| {
             let name = tree.get(key)?.text()?.trim_start_matches("functions.");
             let is_known = self.is_tool(name) && (self.is_call || !foreign.is_empty());

@@ -38,7 +38,9 @@ impl Api {
                 "json_schema": object! { "name": name, "strict": true, "schema": schema },
             },
             Self::Anthropic => object! { "type": "json_schema", "schema": schema },
-            Self::Gemini => object! { "responseMimeType": "application/json", "responseJsonSchema": schema },
+            Self::Gemini => {
+                object! { "responseMimeType": "application/json", "responseJsonSchema": schema }
+            }
         }
     }
 

@@ -33,7 +33,11 @@ pub(super) const WORDING: Wording = Wording {
 impl Wording {
     /// What null means in a field that does not take it itself.
     pub(super) fn of_null(&self, node: &Node) -> &'static str {
-        if node.is_imported { "Null leaves it out." } else { self.null_is_default }
+        if node.is_imported {
+            "Null leaves it out."
+        } else {
+            self.null_is_default
+        }
     }
 }
 
@@ -54,7 +58,10 @@ impl Said {
     }
 
     fn get(&self, keyword: &str) -> Option<&Json<'_>> {
-        self.keywords.iter().find(|(name, _)| name == keyword).map(|(_, value)| value)
+        self.keywords
+            .iter()
+            .find(|(name, _)| name == keyword)
+            .map(|(_, value)| value)
     }
 
     fn set(&mut self, keyword: &'static str, value: Json<'static>) -> bool {
@@ -101,7 +108,10 @@ pub(super) fn constraints(
     largest_number: Option<i128>,
     wording: &Wording,
 ) -> Said {
-    let mut said = Said { largest_number, ..Said::default() };
+    let mut said = Said {
+        largest_number,
+        ..Said::default()
+    };
     if let Some(dialect) = dialect {
         type_keywords(node, dialect, &mut said);
     }
@@ -109,18 +119,27 @@ pub(super) fn constraints(
     // llama.cpp applies one constraint to a string, and a pattern or a format wins over lengths.
     let (lengths, others): (Vec<&crate::contract::Applied>, Vec<_>) =
         node.applied.iter().partition(|applied| {
-            matches!(applied.constraint, Constraint::MinLength(_) | Constraint::MaxLength(_))
+            matches!(
+                applied.constraint,
+                Constraint::MinLength(_) | Constraint::MaxLength(_)
+            )
         });
     for applied in others
         .into_iter()
         .chain(lengths)
         .filter(|applied| !matches!(applied.constraint, Constraint::OneOf(_)))
     {
-        if !dialect
-            .is_some_and(|dialect| applied.sent && keyword(node, &applied.constraint, dialect, &mut said))
-        {
-            let unit = if matches!(node.form, Form::Text(_)) { "character" } else { "item" };
-            if matches!(applied.constraint, Constraint::Quoted) && node.quoting() != Some(Quoting::Text) {
+        if !dialect.is_some_and(|dialect| {
+            applied.sent && keyword(node, &applied.constraint, dialect, &mut said)
+        }) {
+            let unit = if matches!(node.form, Form::Text(_)) {
+                "character"
+            } else {
+                "item"
+            };
+            if matches!(applied.constraint, Constraint::Quoted)
+                && node.quoting() != Some(Quoting::Text)
+            {
                 said.demand(wording.stated);
             } else if let Some(demand) = (wording.demand)(&applied.constraint, unit) {
                 said.demand(&demand);
@@ -131,11 +150,15 @@ pub(super) fn constraints(
         Form::Text(form) if !(wording.note)(form).is_empty() => {
             said.notes.insert(0, (wording.note)(form).to_owned())
         }
-        Form::Int { nonzero: true, min, .. } if *min < 0 || said.get("minimum").is_none() => {
-            said.demand(wording.not_zero)
+        Form::Int {
+            nonzero: true, min, ..
+        } if *min < 0 || said.get("minimum").is_none() => said.demand(wording.not_zero),
+        Form::Json if dialect != Some(Dialect::Standard) => {
+            said.notes.push(wording.any_json.into())
         }
-        Form::Json if dialect != Some(Dialect::Standard) => said.notes.push(wording.any_json.into()),
-        Form::Map { .. } if dialect != Some(Dialect::Standard) => said.demand(wording.distinct_keys),
+        Form::Map { .. } if dialect != Some(Dialect::Standard) => {
+            said.demand(wording.distinct_keys)
+        }
         _ => {}
     }
     said
@@ -146,7 +169,11 @@ fn type_keywords(node: &Node, dialect: Dialect, said: &mut Said) {
         // Each bound adds states to Gemini's grammar, so it gets only those that the user wrote.
         Form::Int { min, max, .. } if dialect.takes_int_bounds() && dialect != Dialect::Gemini => {
             // The embedded model's grammars hold bounds as floats.
-            let reach = if dialect == Dialect::Local { EXACT_IN_FLOAT } else { i128::MAX };
+            let reach = if dialect == Dialect::Local {
+                EXACT_IN_FLOAT
+            } else {
+                i128::MAX
+            };
             said.bound("minimum", Num::Int(min.max(-reach)));
             said.bound("maximum", Num::Int(max.min(reach)));
         }
@@ -160,7 +187,9 @@ fn type_keywords(node: &Node, dialect: Dialect, said: &mut Said) {
 }
 
 fn options(node: &Node, dialect: Option<Dialect>, wording: &Wording, said: &mut Said) {
-    let Some(options) = node.options() else { return };
+    let Some(options) = node.options() else {
+        return;
+    };
     let listed = node.choices.is_some()
         || matches!(node.form, Form::Choice(_))
         || node
@@ -171,31 +200,44 @@ fn options(node: &Node, dialect: Option<Dialect>, wording: &Wording, said: &mut 
         // An outline writes the options as the field's type.
         None => {}
         Some(dialect) if listed && options.iter().all(|option| dialect.takes_option(option)) => {
-            said.set("enum", Json::List(options.iter().copied().map(Json::string).collect()));
+            said.set(
+                "enum",
+                Json::List(options.iter().copied().map(Json::string).collect()),
+            );
         }
         Some(_) => said.demand(&(wording.one_of)(&options)),
     }
     // An outline also gives each option's description a line of its own.
-    said.notes.extend(dialect.iter().flat_map(|_| option_docs(node)));
+    said.notes
+        .extend(dialect.iter().flat_map(|_| option_docs(node)));
 }
 
 pub(super) fn option_docs(node: &Node) -> Vec<String> {
-    node.described_options().into_iter().map(|(option, docs)| format!("{option}: {docs}")).collect()
+    node.described_options()
+        .into_iter()
+        .map(|(option, docs)| format!("{option}: {docs}"))
+        .collect()
 }
 
 /// Says a constraint as a keyword, and tells whether that says all of it.
 fn keyword(node: &Node, constraint: &Constraint, dialect: Dialect, said: &mut Said) -> bool {
     let form = &node.form;
-    let int =
-        |keyword, bound, said: &mut Said| dialect.takes_int_bounds() && said.bound(keyword, Num::Int(bound));
-    let format =
-        |format, said: &mut Said| dialect.takes_format(format) && said.set("format", Json::string(format));
+    let int = |keyword, bound, said: &mut Said| {
+        dialect.takes_int_bounds() && said.bound(keyword, Num::Int(bound))
+    };
+    let format = |format, said: &mut Said| {
+        dialect.takes_format(format) && said.set("format", Json::string(format))
+    };
     match (form, constraint) {
         (Form::Text(_), _) if constraint.text_bound().is_some() => false,
         (Form::Int { .. }, Constraint::Min(Num::Int(min))) => int("minimum", *min, said),
         (Form::Int { .. }, Constraint::Max(Num::Int(max))) => int("maximum", *max, said),
-        (Form::Int { .. }, Constraint::Above(Num::Int(min))) => int("minimum", min.saturating_add(1), said),
-        (Form::Int { .. }, Constraint::Below(Num::Int(max))) => int("maximum", max.saturating_sub(1), said),
+        (Form::Int { .. }, Constraint::Above(Num::Int(min))) => {
+            int("minimum", min.saturating_add(1), said)
+        }
+        (Form::Int { .. }, Constraint::Below(Num::Int(max))) => {
+            int("maximum", max.saturating_sub(1), said)
+        }
         (_, Constraint::Min(min)) => dialect.takes_float_bounds() && said.bound("minimum", *min),
         (_, Constraint::Max(max)) => dialect.takes_float_bounds() && said.bound("maximum", *max),
         (_, Constraint::Above(_) | Constraint::Below(_))
@@ -210,26 +252,39 @@ fn keyword(node: &Node, constraint: &Constraint, dialect: Dialect, said: &mut Sa
             let outranked = dialect == Dialect::LlamaCpp
                 && (said.get("pattern").is_some() || said.get("format").is_some());
             let (taken, [min, max]) = match form {
-                Form::Text(_) => {
-                    (dialect.takes_text_length(*length) && !outranked, ["minLength", "maxLength"])
-                }
+                Form::Text(_) => (
+                    dialect.takes_text_length(*length) && !outranked,
+                    ["minLength", "maxLength"],
+                ),
                 Form::Map { .. } if dialect == Dialect::Standard => {
                     (true, ["minProperties", "maxProperties"])
                 }
-                _ => (dialect.takes_item_count(*length, is_minimum), ["minItems", "maxItems"]),
+                _ => (
+                    dialect.takes_item_count(*length, is_minimum),
+                    ["minItems", "maxItems"],
+                ),
             };
-            taken && said.bound(if is_minimum { min } else { max }, Num::Int((*length).into()))
+            taken
+                && said.bound(
+                    if is_minimum { min } else { max },
+                    Num::Int((*length).into()),
+                )
         }
         (_, Constraint::OneOfInts(options)) => {
             options.iter().all(|option| said.can_say(Num::Int(*option)))
-                && said.set("enum", Json::List(options.iter().copied().map(Json::int).collect()))
+                && said.set(
+                    "enum",
+                    Json::List(options.iter().copied().map(Json::int).collect()),
+                )
         }
         (_, Constraint::Pattern(pattern)) => {
             dialect.takes_pattern(pattern) && said.set("pattern", Json::string(pattern.source()))
         }
         (_, Constraint::Email) => format("email", said),
         (_, Constraint::AnyUrl) => format("uri", said),
-        (_, Constraint::Unique) => dialect == Dialect::Standard && said.set("uniqueItems", Json::Bool(true)),
+        (_, Constraint::Unique) => {
+            dialect == Dialect::Standard && said.set("uniqueItems", Json::Bool(true))
+        }
         (_, Constraint::Url(_)) => {
             format("uri", said);
             false

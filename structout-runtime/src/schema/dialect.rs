@@ -34,7 +34,10 @@ impl Dialect {
     pub(super) const COUNT: usize = Self::Standard as usize + 1;
 
     pub(super) fn takes_float_bounds(self) -> bool {
-        matches!(self, Self::OpenAi | Self::Gemini | Self::Local | Self::Standard)
+        matches!(
+            self,
+            Self::OpenAi | Self::Gemini | Self::Local | Self::Standard
+        )
     }
 
     pub(super) fn takes_int_bounds(self) -> bool {

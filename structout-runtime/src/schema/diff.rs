@@ -38,13 +38,28 @@ pub struct DiffError(String);
 /// # Errors
 /// If either is not a JSON object.
 pub fn diff(old: &str, new: &str) -> Result<Diff, DiffError> {
-    let read = |which, text: &str| match serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')) {
-        Ok(json) if json.is_object() => Ok(json.pointer("/function/parameters").cloned().unwrap_or(json)),
-        Ok(_) => Err(DiffError(format!("the {which} schema is not a JSON object"))),
-        Err(error) => Err(DiffError(format!("the {which} schema is not JSON: {error}"))),
+    let read = |which, text: &str| match serde_json::from_str::<Value>(
+        text.trim_start_matches('\u{feff}'),
+    ) {
+        Ok(json) if json.is_object() => Ok(json
+            .pointer("/function/parameters")
+            .cloned()
+            .unwrap_or(json)),
+        Ok(_) => Err(DiffError(format!(
+            "the {which} schema is not a JSON object"
+        ))),
+        Err(error) => Err(DiffError(format!(
+            "the {which} schema is not JSON: {error}"
+        ))),
     };
     let (old, new) = (read("old", old)?, read("new", new)?);
-    let mut differ = Differ { old: &old, new: &new, seen: HashSet::new(), depth: 0, diff: Diff::default() };
+    let mut differ = Differ {
+        old: &old,
+        new: &new,
+        seen: HashSet::new(),
+        depth: 0,
+        diff: Diff::default(),
+    };
     differ.compare(&old, &new, "");
     Ok(differ.diff)
 }
@@ -52,7 +67,9 @@ pub fn diff(old: &str, new: &str) -> Result<Diff, DiffError> {
 impl Diff {
     /// Whether any change breaks old readers or old data.
     pub fn is_breaking(&self) -> bool {
-        self.changes.iter().any(|change| change.breaks_old_readers || change.breaks_old_data)
+        self.changes
+            .iter()
+            .any(|change| change.breaks_old_readers || change.breaks_old_data)
     }
 }
 
@@ -79,7 +96,9 @@ const MAX_DEPTH: usize = 256;
 fn branches<'a>(schema: &'a Value, root: &'a Value) -> Vec<&'a Value> {
     let (mut found, mut pending, mut seen) = (Vec::new(), vec![schema], HashSet::new());
     while let Some(schema) = pending.pop() {
-        let target = schema["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?));
+        let target = schema["$ref"]
+            .as_str()
+            .and_then(|target| root.pointer(target.strip_prefix('#')?));
         match (target, schema["anyOf"].as_array()) {
             _ if !seen.insert(std::ptr::from_ref(schema)) => {}
             (Some(target), _) => pending.push(target),
@@ -97,14 +116,24 @@ fn sentences(schema: &Value, demands: bool) -> impl Iterator<Item = &str> {
 }
 
 fn names(schema: &Value) -> BTreeSet<&str> {
-    schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect()
+    schema["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| name.as_str())
+        .collect()
 }
 
 /// What tells a branch from the others of its union: its type, and its tag or its fields.
 fn label(schema: &Value) -> String {
     let mut properties = schema["properties"].as_object().into_iter().flatten();
     match properties.find_map(|(name, property)| {
-        Some((name, property["enum"].as_array().filter(|options| options.len() == 1)?))
+        Some((
+            name,
+            property["enum"]
+                .as_array()
+                .filter(|options| options.len() == 1)?,
+        ))
     }) {
         Some((name, options)) => format!("{name} = {}", options[0]),
         None if schema["properties"].is_object() => {
@@ -128,24 +157,41 @@ impl<'a> Differ<'a> {
         self.descriptions(old, new, path);
         self.demands(old, new, path);
         if self.depth == MAX_DEPTH {
-            return self.note(path, format!("nested over {MAX_DEPTH} deep, and not compared"), Effect::Both);
+            return self.note(
+                path,
+                format!("nested over {MAX_DEPTH} deep, and not compared"),
+                Effect::Both,
+            );
         }
         let (mut removed, mut added) = (branches(old, self.old), branches(new, self.new));
-        let solid = |branches: &[&Value]| branches.iter().filter(|branch| branch["type"] != "null").count();
+        let solid = |branches: &[&Value]| {
+            branches
+                .iter()
+                .filter(|branch| branch["type"] != "null")
+                .count()
+        };
         let lone = solid(&removed) == 1 && solid(&added) == 1;
         let mut pairs = Vec::new();
         removed.retain(|old| {
             let partner = |new: &&Value| {
                 label(old) == label(new) || (lone && old["type"] != "null" && new["type"] != "null")
             };
-            added.iter().position(partner).map(|at| pairs.push((*old, added.remove(at)))).is_none()
+            added
+                .iter()
+                .position(partner)
+                .map(|at| pairs.push((*old, added.remove(at))))
+                .is_none()
         });
-        removed
-            .into_iter()
-            .for_each(|gone| self.note(path, format!("no longer allows {}", label(gone)), Effect::Narrows));
-        added
-            .into_iter()
-            .for_each(|fresh| self.note(path, format!("now allows {}", label(fresh)), Effect::Widens));
+        removed.into_iter().for_each(|gone| {
+            self.note(
+                path,
+                format!("no longer allows {}", label(gone)),
+                Effect::Narrows,
+            )
+        });
+        added.into_iter().for_each(|fresh| {
+            self.note(path, format!("now allows {}", label(fresh)), Effect::Widens)
+        });
         self.depth += 1;
         for (was, is) in pairs {
             if !self.seen.insert((was, is)) {
@@ -175,7 +221,8 @@ impl<'a> Differ<'a> {
                 .collect()
         };
         let (was, is) = (all(old, self.old), all(new, self.new));
-        was.difference(&is).for_each(|gone| self.note(path, format!("{gone:?} was removed"), Effect::Widens));
+        was.difference(&is)
+            .for_each(|gone| self.note(path, format!("{gone:?} was removed"), Effect::Widens));
         is.difference(&was)
             .for_each(|fresh| self.note(path, format!("{fresh:?} was added"), Effect::Narrows));
     }
@@ -195,9 +242,18 @@ impl<'a> Differ<'a> {
         }
         self.keywords(old, new, path);
         self.properties(old, new, path);
-        for (keyword, step) in [("items", "[]"), ("additionalProperties", "[]"), ("propertyNames", "[key]")] {
-            let open =
-                |schema: &'a Value| if schema[keyword].is_object() { &schema[keyword] } else { &Value::Null };
+        for (keyword, step) in [
+            ("items", "[]"),
+            ("additionalProperties", "[]"),
+            ("propertyNames", "[key]"),
+        ] {
+            let open = |schema: &'a Value| {
+                if schema[keyword].is_object() {
+                    &schema[keyword]
+                } else {
+                    &Value::Null
+                }
+            };
             if old[keyword].is_object() || new[keyword].is_object() {
                 self.compare(open(old), open(new), &format!("{path}{step}"));
             }
@@ -209,18 +265,38 @@ impl<'a> Differ<'a> {
     }
 
     fn keywords(&mut self, old: &Value, new: &Value, path: &str) {
-        const LOWER: [&str; 5] = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
-        const UPPER: [&str; 5] = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
-        for keyword in
-            LOWER.into_iter().chain(UPPER).chain(["pattern", "format", "uniqueItems", "const", "enum"])
-        {
+        const LOWER: [&str; 5] = [
+            "minimum",
+            "exclusiveMinimum",
+            "minLength",
+            "minItems",
+            "minProperties",
+        ];
+        const UPPER: [&str; 5] = [
+            "maximum",
+            "exclusiveMaximum",
+            "maxLength",
+            "maxItems",
+            "maxProperties",
+        ];
+        for keyword in LOWER.into_iter().chain(UPPER).chain([
+            "pattern",
+            "format",
+            "uniqueItems",
+            "const",
+            "enum",
+        ]) {
             let (was, is) = (&old[keyword], &new[keyword]);
             match (was, is) {
                 _ if was == is => {}
                 // A saved schema may spell out a 64-bit integer's own bounds, which strict dialects now leave out.
                 (_, Value::Null) if *was == u64::MAX || *was == i64::MAX || *was == i64::MIN => {}
-                (Value::Null, _) => self.note(path, format!("{keyword} {is} was added"), Effect::Narrows),
-                (_, Value::Null) => self.note(path, format!("{keyword} {was} was removed"), Effect::Widens),
+                (Value::Null, _) => {
+                    self.note(path, format!("{keyword} {is} was added"), Effect::Narrows)
+                }
+                (_, Value::Null) => {
+                    self.note(path, format!("{keyword} {was} was removed"), Effect::Widens)
+                }
                 (Value::Array(was), Value::Array(is)) => {
                     for gone in was.iter().filter(|option| !is.contains(option)) {
                         self.note(path, format!("no longer allows {gone}"), Effect::Narrows);
@@ -230,13 +306,20 @@ impl<'a> Differ<'a> {
                     }
                 }
                 _ => {
-                    let effect =
-                        match was.as_f64().zip(is.as_f64()).and_then(|(was, is)| is.partial_cmp(&was)) {
-                            None | Some(Ordering::Equal) => Effect::Both,
-                            Some(order) if order.is_gt() == LOWER.contains(&keyword) => Effect::Narrows,
-                            Some(_) => Effect::Widens,
-                        };
-                    self.note(path, format!("{keyword} changed from {was} to {is}"), effect);
+                    let effect = match was
+                        .as_f64()
+                        .zip(is.as_f64())
+                        .and_then(|(was, is)| is.partial_cmp(&was))
+                    {
+                        None | Some(Ordering::Equal) => Effect::Both,
+                        Some(order) if order.is_gt() == LOWER.contains(&keyword) => Effect::Narrows,
+                        Some(_) => Effect::Widens,
+                    };
+                    self.note(
+                        path,
+                        format!("{keyword} changed from {was} to {is}"),
+                        effect,
+                    );
                 }
             }
         }
@@ -244,8 +327,12 @@ impl<'a> Differ<'a> {
 
     fn properties(&mut self, old: &'a Value, new: &'a Value, path: &str) {
         let needs = |schema: &Value, root, name: &str| {
-            schema["required"].as_array().is_some_and(|required| required.iter().any(|field| field == name))
-                && branches(&schema["properties"][name], root).iter().all(|branch| branch["type"] != "null")
+            schema["required"]
+                .as_array()
+                .is_some_and(|required| required.iter().any(|field| field == name))
+                && branches(&schema["properties"][name], root)
+                    .iter()
+                    .all(|branch| branch["type"] != "null")
         };
         // Strict dialects close every object, while serde ignores unknown fields unless it is told not to.
         let denies = |schema: &Value, root: &Value| {
@@ -258,10 +345,16 @@ impl<'a> Differ<'a> {
             (true, true) => Effect::Both,
         };
         let required = |schema: &Value, name: &str| {
-            schema["required"].as_array().is_some_and(|all| all.iter().any(|field| field == name))
+            schema["required"]
+                .as_array()
+                .is_some_and(|all| all.iter().any(|field| field == name))
         };
         for name in names(old).union(&names(new)) {
-            let path = if path.is_empty() { (*name).to_owned() } else { format!("{path}.{name}") };
+            let path = if path.is_empty() {
+                (*name).to_owned()
+            } else {
+                format!("{path}.{name}")
+            };
             match (old["properties"].get(name), new["properties"].get(name)) {
                 (Some(was), Some(is)) => {
                     let (before, after) = (needs(old, self.old, name), needs(new, self.new, name));
@@ -287,7 +380,11 @@ impl<'a> Differ<'a> {
             }
         }
         if denies(old, self.old) != denies(new, self.new) {
-            self.note(path, "`deny_unknown_fields` changed".into(), Effect::Neither);
+            self.note(
+                path,
+                "`deny_unknown_fields` changed".into(),
+                Effect::Neither,
+            );
         }
     }
 }
@@ -300,7 +397,16 @@ impl fmt::Display for Change {
             (false, true) => "breaks old data",
             (true, true) => "breaks old readers and old data",
         };
-        write!(f, "{}: {} ({verdict})", if self.path.is_empty() { "(root)" } else { &self.path }, self.what)
+        write!(
+            f,
+            "{}: {} ({verdict})",
+            if self.path.is_empty() {
+                "(root)"
+            } else {
+                &self.path
+            },
+            self.what
+        )
     }
 }
 
@@ -309,7 +415,14 @@ impl fmt::Display for Diff {
         if self.changes.is_empty() {
             return f.write_str("no changes");
         }
-        f.write_str(&self.changes.iter().map(Change::to_string).collect::<Vec<_>>().join("\n"))
+        f.write_str(
+            &self
+                .changes
+                .iter()
+                .map(Change::to_string)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 }
 

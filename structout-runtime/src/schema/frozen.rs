@@ -65,7 +65,11 @@ pub(super) fn spelling(constraint: &Constraint, unit: &str) -> Option<String> {
 }
 
 fn one_of(options: &[&str]) -> String {
-    format!("be {}{}", if options.len() == 1 { "" } else { "one of " }, joined(options, quoted))
+    format!(
+        "be {}{}",
+        if options.len() == 1 { "" } else { "one of " },
+        joined(options, quoted)
+    )
 }
 
 fn number(number: Num) -> String {

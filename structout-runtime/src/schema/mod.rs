@@ -180,7 +180,10 @@ impl ToolDefinition {
 
     #[cfg(feature = "client")]
     pub(crate) fn described(&self, description: &str) -> Self {
-        Self { description: description.into(), ..self.clone() }
+        Self {
+            description: description.into(),
+            ..self.clone()
+        }
     }
 }
 
@@ -205,6 +208,10 @@ impl Serialize for ToolDefinition {
             parameters: &self.parameters,
             strict: self.strict(),
         };
-        Tool { r#type: "function", function }.serialize(serializer)
+        Tool {
+            r#type: "function",
+            function,
+        }
+        .serialize(serializer)
     }
 }

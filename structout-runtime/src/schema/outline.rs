@@ -8,7 +8,10 @@ use crate::contract::{Contract, Form, Node, Role};
 use crate::path::tuple_key;
 
 pub(super) fn render(contract: &Contract) -> String {
-    let mut outliner = Outliner { contract, used: Vec::new() };
+    let mut outliner = Outliner {
+        contract,
+        used: Vec::new(),
+    };
     let mut text = outliner.block(&contract.wrapped_root());
     let mut written = 0;
     while let Some(&def) = outliner.used.get(written) {
@@ -40,7 +43,8 @@ impl Notes {
     /// One line for the node's own words, and one for each option.
     fn lines(&self) -> Vec<String> {
         let one_line = |text: &String| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let all = std::iter::once(one_line(&self.own.join(" "))).chain(self.options.iter().map(one_line));
+        let all =
+            std::iter::once(one_line(&self.own.join(" "))).chain(self.options.iter().map(one_line));
         all.filter(|line| !line.is_empty()).collect()
     }
 }
@@ -49,13 +53,22 @@ impl Outliner<'_> {
     fn block(&mut self, node: &Node) -> String {
         let mut notes = Notes::default();
         let text = self.node(node, 0, &mut notes);
-        notes.lines().iter().map(|line| format!("// {line}\n")).chain([text]).collect()
+        notes
+            .lines()
+            .iter()
+            .map(|line| format!("// {line}\n"))
+            .chain([text])
+            .collect()
     }
 
     /// The node's type. What it says in words goes to `notes`.
     fn node(&mut self, node: &Node, depth: usize, notes: &mut Notes) -> String {
-        notes.own.extend((!node.docs.is_empty()).then(|| node.docs.clone()));
-        notes.own.extend(describe::constraints(node, None, None, &WORDING).notes);
+        notes
+            .own
+            .extend((!node.docs.is_empty()).then(|| node.docs.clone()));
+        notes
+            .own
+            .extend(describe::constraints(node, None, None, &WORDING).notes);
         notes.options.extend(describe::option_docs(node));
         if let Some(options) = node.options() {
             return options
@@ -71,27 +84,40 @@ impl Outliner<'_> {
             Form::Float { .. } => "number".into(),
             Form::Text(_) | Form::Choice(_) | Form::Json => "string".into(),
             Form::Nullable(inner) => self.node(inner, depth, notes) + " | null",
-            Form::Union(parts) => {
-                parts.iter().map(|part| self.part(part, depth)).collect::<Vec<_>>().join(" | ")
-            }
+            Form::Union(parts) => parts
+                .iter()
+                .map(|part| self.part(part, depth))
+                .collect::<Vec<_>>()
+                .join(" | "),
             Form::List { item, .. } => format!("[{}, ...]", self.part(item, depth)),
-            Form::Tuple(items) => {
-                self.object(items.iter().enumerate().map(|(at, item)| (tuple_key(at), item, false)), depth)
-            }
+            Form::Tuple(items) => self.object(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(at, item)| (tuple_key(at), item, false)),
+                depth,
+            ),
             Form::Map { key, value, .. } => {
                 format!(
                     "[{}, ...]",
                     self.object(
-                        [("key".into(), &**key, false), ("value".into(), value, false)].into_iter(),
+                        [
+                            ("key".into(), &**key, false),
+                            ("value".into(), value, false)
+                        ]
+                        .into_iter(),
                         depth
                     )
                 )
             }
             Form::Object(object) => self.object(
-                object
-                    .props
-                    .iter()
-                    .map(|prop| (prop.name.to_string(), &prop.node, prop.role == Role::Defaulted)),
+                object.props.iter().map(|prop| {
+                    (
+                        prop.name.to_string(),
+                        &prop.node,
+                        prop.role == Role::Defaulted,
+                    )
+                }),
                 depth,
             ),
             Form::Ref(def) if self.contract.defs[*def].shared => {
@@ -109,10 +135,18 @@ impl Outliner<'_> {
         let mut notes = Notes::default();
         let text = self.node(node, depth, &mut notes);
         let lines = notes.lines().join(&format!("\n{}", "  ".repeat(depth + 1)));
-        if lines.is_empty() { text } else { format!("/* {lines} */ {text}") }
+        if lines.is_empty() {
+            text
+        } else {
+            format!("/* {lines} */ {text}")
+        }
     }
 
-    fn object<'n>(&mut self, props: impl Iterator<Item = (String, &'n Node, bool)>, depth: usize) -> String {
+    fn object<'n>(
+        &mut self,
+        props: impl Iterator<Item = (String, &'n Node, bool)>,
+        depth: usize,
+    ) -> String {
         let indent = "  ".repeat(depth);
         let mut text = "{\n".to_owned();
         for (name, node, defaulted) in props {
@@ -122,9 +156,17 @@ impl Outliner<'_> {
                 kind += " | null";
                 notes.own.push(WORDING.of_null(node).into());
             }
-            let lines: Vec<_> = notes.lines().iter().map(|line| format!(" // {line}")).collect();
+            let lines: Vec<_> = notes
+                .lines()
+                .iter()
+                .map(|line| format!(" // {line}"))
+                .collect();
             let comment = lines.join(&format!("\n{indent}   "));
-            let _ = writeln!(text, "{indent}  {}: {kind},{comment}", serde_json::Value::from(name));
+            let _ = writeln!(
+                text,
+                "{indent}  {}: {kind},{comment}",
+                serde_json::Value::from(name)
+            );
         }
         text + &indent + "}"
     }

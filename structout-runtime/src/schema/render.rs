@@ -17,12 +17,23 @@ pub(super) fn schema(contract: &Contract, dialect: Dialect) -> Json<'static> {
 #[cfg(feature = "eval")]
 pub(super) fn for_journal(contract: &Contract, dialect: Dialect) -> Json<'static> {
     let renderer = Renderer::new(contract, dialect);
-    Renderer { largest_number: None, wording: &frozen::VERSION_1, is_hashed: true, ..renderer }.document()
+    Renderer {
+        largest_number: None,
+        wording: &frozen::VERSION_1,
+        is_hashed: true,
+        ..renderer
+    }
+    .document()
 }
 
 /// The plain form with every constraint, and with no descriptions or type names.
 pub(super) fn structure(contract: &Contract) -> Json<'static> {
-    Renderer { bare: true, is_hashed: true, ..Renderer::new(contract, Dialect::Standard) }.document()
+    Renderer {
+        bare: true,
+        is_hashed: true,
+        ..Renderer::new(contract, Dialect::Standard)
+    }
+    .document()
 }
 
 struct Renderer<'a> {
@@ -74,7 +85,10 @@ impl Draft {
     /// The description moves out to the union, where models look for it.
     fn or_null(mut self) -> Self {
         let docs = std::mem::take(&mut self.docs);
-        Self { docs, ..Self::any_of([self, Self::of("null")]) }
+        Self {
+            docs,
+            ..Self::any_of([self, Self::of("null")])
+        }
     }
 
     fn finish(mut self) -> Json<'static> {
@@ -85,20 +99,28 @@ impl Draft {
         if self.members.iter().any(|(keyword, _)| keyword == "$ref") {
             self.members = vec![("anyOf".into(), Json::List(vec![Json::Object(self.members)]))];
         }
-        let after_type =
-            self.members.iter().take_while(|(keyword, _)| keyword == "$schema" || keyword == "type").count();
-        self.members.insert(after_type, ("description".into(), Json::string(self.docs)));
+        let after_type = self
+            .members
+            .iter()
+            .take_while(|(keyword, _)| keyword == "$schema" || keyword == "type")
+            .count();
+        self.members
+            .insert(after_type, ("description".into(), Json::string(self.docs)));
         Json::Object(self.members)
     }
 }
 
 /// Whether a schema gives this type and says nothing else.
 fn is_only(kind: &str, schema: &Json<'_>) -> bool {
-    schema.members().count() == 1 && matches!(schema.get("type"), Some(Json::Text(own)) if own == kind)
+    schema.members().count() == 1
+        && matches!(schema.get("type"), Some(Json::Text(own)) if own == kind)
 }
 
 fn closed_object(properties: Members) -> Draft {
-    let required = properties.iter().map(|(name, _)| Json::string(name.clone())).collect();
+    let required = properties
+        .iter()
+        .map(|(name, _)| Json::string(name.clone()))
+        .collect();
     Draft::of("object")
         .with("properties", Json::Object(properties))
         .with("required", Json::List(required))
@@ -123,39 +145,69 @@ impl<'a> Renderer<'a> {
     }
 
     fn document(mut self) -> Json<'static> {
-        let mut node = if self.plain() { self.contract.root.clone() } else { self.contract.wrapped_root() };
+        let mut node = if self.plain() {
+            self.contract.root.clone()
+        } else {
+            self.contract.wrapped_root()
+        };
         for _ in 0..self.contract.defs.len() {
             let Form::Ref(def) = node.form else { break };
             node = self.contract.defs[def].node.clone().documented(&node.docs);
         }
         let mut root = self.node(&node);
         if self.plain() && !self.bare {
-            root.members
-                .insert(0, ("$schema".into(), Json::string("https://json-schema.org/draft/2020-12/schema")));
+            root.members.insert(
+                0,
+                (
+                    "$schema".into(),
+                    Json::string("https://json-schema.org/draft/2020-12/schema"),
+                ),
+            );
         }
         let mut defs = Members::new();
         while let Some(&def) = self.used.get(defs.len()) {
-            defs.push((self.def_name(def).into(), self.node(&self.contract.defs[def].node).finish()));
+            defs.push((
+                self.def_name(def).into(),
+                self.node(&self.contract.defs[def].node).finish(),
+            ));
         }
-        if defs.is_empty() { root } else { root.with("$defs", Json::Object(defs)) }.finish()
+        if defs.is_empty() {
+            root
+        } else {
+            root.with("$defs", Json::Object(defs))
+        }
+        .finish()
     }
 
     fn def_name(&mut self, def: usize) -> String {
-        let position = self.used.iter().position(|used| *used == def).unwrap_or_else(|| {
-            self.used.push(def);
-            self.used.len() - 1
-        });
-        if self.bare { position.to_string() } else { self.contract.defs[def].name.clone() }
+        let position = self
+            .used
+            .iter()
+            .position(|used| *used == def)
+            .unwrap_or_else(|| {
+                self.used.push(def);
+                self.used.len() - 1
+            });
+        if self.bare {
+            position.to_string()
+        } else {
+            self.contract.defs[def].name.clone()
+        }
     }
 
     fn node(&mut self, node: &Node) -> Draft {
         // What is stored must not depend on how a schema is imported.
         if let Some(original) = node.original.as_ref().filter(|_| self.is_hashed) {
-            let hash = if self.bare { &original.structure } else { &original.fingerprint };
+            let hash = if self.bare {
+                &original.structure
+            } else {
+                &original.fingerprint
+            };
             return Draft::default().with("x-imported", Json::string(hash));
         }
         let mut draft = self.form(&node.form);
-        let said = describe::constraints(node, Some(self.dialect), self.largest_number, self.wording);
+        let said =
+            describe::constraints(node, Some(self.dialect), self.largest_number, self.wording);
         draft.members.extend(said.keywords);
         if matches!(node.form, Form::Int { nonzero: true, .. }) {
             draft = without_zero(draft);
@@ -166,7 +218,11 @@ impl<'a> Renderer<'a> {
                 .filter_map(|constraint| frozen::spelling(constraint, ""))
                 .map(Json::string)
                 .collect();
-            return if demands.is_empty() { draft } else { draft.with("x-must", Json::List(demands)) };
+            return if demands.is_empty() {
+                draft
+            } else {
+                draft.with("x-must", Json::List(demands))
+            };
         }
         draft.docs = join_docs(&join_docs(&node.docs, &draft.docs), &said.notes.join("\n"));
         draft
@@ -181,10 +237,15 @@ impl<'a> Renderer<'a> {
             Form::Json if self.plain() => Draft::default(),
             Form::Text(_) | Form::Choice(_) | Form::Json => Draft::of("string"),
             Form::Nullable(inner) => self.node(inner).or_null(),
-            Form::Union(parts) => Draft::any_of(parts.iter().map(|part| self.node(part)).collect::<Vec<_>>()),
+            Form::Union(parts) => {
+                Draft::any_of(parts.iter().map(|part| self.node(part)).collect::<Vec<_>>())
+            }
             Form::List { item, .. } => Draft::of("array").with("items", self.node(item).finish()),
             Form::Tuple(items) if self.plain() => Draft::of("array")
-                .with("prefixItems", Json::List(items.iter().map(|item| self.node(item).finish()).collect()))
+                .with(
+                    "prefixItems",
+                    Json::List(items.iter().map(|item| self.node(item).finish()).collect()),
+                )
                 .with("minItems", Json::int(items.len() as u64))
                 .with("maxItems", Json::int(items.len() as u64)),
             Form::Tuple(items) => closed_object(
@@ -203,9 +264,10 @@ impl<'a> Renderer<'a> {
                 Draft::of("array").with("items", closed_object(entry).finish())
             }
             Form::Object(object) => self.object(object),
-            Form::Ref(def) if self.contract.defs[*def].shared => {
-                Draft::default().with("$ref", Json::string(format!("#/$defs/{}", self.def_name(*def))))
-            }
+            Form::Ref(def) if self.contract.defs[*def].shared => Draft::default().with(
+                "$ref",
+                Json::string(format!("#/$defs/{}", self.def_name(*def))),
+            ),
             Form::Ref(def) => self.node(&self.contract.defs[*def].node),
         }
     }
@@ -220,14 +282,19 @@ impl<'a> Renderer<'a> {
             Form::Bool => pattern("^(true|false)$"),
             _ => return draft,
         };
-        if is_only("string", &names) { draft } else { draft.with("propertyNames", names) }
+        if is_only("string", &names) {
+            draft
+        } else {
+            draft.with("propertyNames", names)
+        }
     }
 
     fn object(&mut self, object: &Object) -> Draft {
         let (mut properties, mut required) = (Members::new(), Vec::new());
         let mut others = (!self.plain() || object.deny_unknown).then_some(Json::Bool(false));
         for prop in &object.props {
-            if let (true, Role::Spliced, Form::Map { value, .. }) = (self.plain(), prop.role, &prop.node.form)
+            if let (true, Role::Spliced, Form::Map { value, .. }) =
+                (self.plain(), prop.role, &prop.node.form)
             {
                 others = Some(self.node(value).finish());
                 continue;
@@ -269,13 +336,21 @@ impl<'a> Renderer<'a> {
 /// Splits a range that spans zero in two.
 fn without_zero(draft: Draft) -> Draft {
     let bounds = Json::Object(draft.members.clone());
-    match (bounds.get("minimum"), bounds.get("maximum"), bounds.get("enum")) {
+    match (
+        bounds.get("minimum"),
+        bounds.get("maximum"),
+        bounds.get("enum"),
+    ) {
         (Some(&Json::Number(Num::Int(min))), Some(&Json::Number(Num::Int(max))), None)
             if min <= 0 && 0 <= max =>
         {
-            let sides = [(min, -1), (1, max)].into_iter().filter(|(min, max)| min <= max);
+            let sides = [(min, -1), (1, max)]
+                .into_iter()
+                .filter(|(min, max)| min <= max);
             Draft::any_of(sides.map(|(min, max)| {
-                Draft::of("integer").with("minimum", Json::int(min)).with("maximum", Json::int(max))
+                Draft::of("integer")
+                    .with("minimum", Json::int(min))
+                    .with("maximum", Json::int(max))
             }))
         }
         _ => draft,

@@ -22,8 +22,13 @@ struct Inner {
 /// The contract of the type with this id. A `static` in a generic function is shared by all its instances,
 /// hence the map.
 pub(crate) fn contract(id: TypeId, shape: &'static Shape) -> &'static SharedContract {
-    static CONTRACTS: RwLock<BTreeMap<TypeId, &'static SharedContract>> = RwLock::new(BTreeMap::new());
-    if let Some(contract) = CONTRACTS.read().unwrap_or_else(PoisonError::into_inner).get(&id) {
+    static CONTRACTS: RwLock<BTreeMap<TypeId, &'static SharedContract>> =
+        RwLock::new(BTreeMap::new());
+    if let Some(contract) = CONTRACTS
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .get(&id)
+    {
         return contract;
     }
     let built = SharedContract::new(lower(shape));
@@ -61,7 +66,8 @@ impl SharedContract {
     #[cfg(feature = "eval")]
     pub(crate) fn journal_fingerprint(&self, dialect: Dialect) -> &str {
         let json = || super::render::for_journal(self, dialect).to_text();
-        self.0.journal_fingerprints[dialect as usize].get_or_init(|| super::fingerprint([json().as_str()]))
+        self.0.journal_fingerprints[dialect as usize]
+            .get_or_init(|| super::fingerprint([json().as_str()]))
     }
 
     /// The contract in the compact notation that prompts use.

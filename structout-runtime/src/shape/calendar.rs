@@ -5,7 +5,13 @@ use std::borrow::Cow;
 
 /// Whether `text` is as `form`, in which `0` stands for any digit.
 fn has_form(text: &str, form: &str) -> bool {
-    let fits = |(byte, wanted): (u8, u8)| if wanted == b'0' { byte.is_ascii_digit() } else { byte == wanted };
+    let fits = |(byte, wanted): (u8, u8)| {
+        if wanted == b'0' {
+            byte.is_ascii_digit()
+        } else {
+            byte == wanted
+        }
+    };
     text.len() == form.len() && text.bytes().zip(form.bytes()).all(fits)
 }
 
@@ -15,15 +21,18 @@ pub(crate) fn date(text: &str) -> Option<Cow<'_, str>> {
     }
     // With the year first and whole, the month and the day need no leading zeros.
     let (year, rest) = text.trim().split_once('-')?;
-    let (month, day) = rest.split_once('-').filter(|(month, day)| !month.is_empty() && !day.is_empty())?;
+    let (month, day) = rest
+        .split_once('-')
+        .filter(|(month, day)| !month.is_empty() && !day.is_empty())?;
     let padded = format!("{year}-{month:0>2}-{day:0>2}");
     has_form(&padded, "0000-00-00").then(|| padded.into())
 }
 
 /// A time of day, and whatever follows it.
 pub(crate) fn time(text: &str) -> Option<Cow<'_, str>> {
-    let (minutes, rest) =
-        text.split_at_checked("00:00".len()).filter(|(start, _)| has_form(start, "00:00"))?;
+    let (minutes, rest) = text
+        .split_at_checked("00:00".len())
+        .filter(|(start, _)| has_form(start, "00:00"))?;
     match rest.chars().next() {
         Some(':') => Some(text.into()),
         // This is a fraction of a minute.

@@ -53,7 +53,14 @@ impl Constraint {
             _ => return None,
         };
         // A float's own `Display` has no exponent.
-        Some((side, if let Num::Float(float) = bound { float.to_string() } else { bound.to_string() }))
+        Some((
+            side,
+            if let Num::Float(float) = bound {
+                float.to_string()
+            } else {
+                bound.to_string()
+            },
+        ))
     }
 
     /// What the constraint demands, to follow "must". Lengths are in `unit`s.
@@ -72,7 +79,14 @@ impl Constraint {
             Self::MaxLength(max) => format!("have at most {max} {unit}{}", plural(max)),
             Self::OneOf(options) => Self::one_of(options),
             Self::OneOfInts(options) => {
-                format!("be one of {}", options.iter().map(i128::to_string).collect::<Vec<_>>().join(", "))
+                format!(
+                    "be one of {}",
+                    options
+                        .iter()
+                        .map(i128::to_string)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
             Self::Pattern(pattern) => format!("match the pattern {}", pattern.source()),
             Self::Email => "be an email address".into(),
@@ -86,8 +100,14 @@ impl Constraint {
     }
 
     pub(crate) fn one_of(options: &[&str]) -> String {
-        let quoted: Vec<_> =
-            options.iter().map(|option| serde_json::Value::from(*option).to_string()).collect();
-        format!("be {}{}", if quoted.len() == 1 { "" } else { "one of " }, quoted.join(", "))
+        let quoted: Vec<_> = options
+            .iter()
+            .map(|option| serde_json::Value::from(*option).to_string())
+            .collect();
+        format!(
+            "be {}{}",
+            if quoted.len() == 1 { "" } else { "one of " },
+            quoted.join(", ")
+        )
     }
 }

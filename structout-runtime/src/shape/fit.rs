@@ -18,19 +18,24 @@ pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
     let text = matches!(kind, Kind::Text(_));
     let list = matches!(kind, Kind::List { .. } | Kind::Set { .. });
     let object = match kind {
-        Kind::Named(Named { body: Body::Struct(payload), .. }) => {
+        Kind::Named(Named {
+            body: Body::Struct(payload),
+            ..
+        }) => {
             matches!(payload, Payload::Fields(_) | Payload::Unit)
         }
         Kind::Named(_) | Kind::Unit | Kind::Map { .. } => true,
         _ => false,
     };
     let (fits, fix) = match usage {
-        Usage::Flatten => {
-            (object, "`flatten` needs a struct, an enum or a map; remove it to make this a plain field")
-        }
-        Usage::Tagged => {
-            (object, "a variant under `tag` must hold a struct; name its field, or add `content = \"..\"`")
-        }
+        Usage::Flatten => (
+            object,
+            "`flatten` needs a struct, an enum or a map; remove it to make this a plain field",
+        ),
+        Usage::Tagged => (
+            object,
+            "a variant under `tag` must hold a struct; name its field, or add `content = \"..\"`",
+        ),
         Usage::Constraint(constraint) => match constraint {
             Constraint::Min(bound)
             | Constraint::Max(bound)
@@ -43,7 +48,9 @@ pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
                 "only a date, a time or a decimal takes a bound in quotes; write a number or a constant",
             ),
             Constraint::OneOfInts(Cow::Borrowed(options)) => return misfit_options(kind, options),
-            Constraint::OneOfInts(Cow::Owned(options)) => return misfit_options(kind, options.as_slice()),
+            Constraint::OneOfInts(Cow::Owned(options)) => {
+                return misfit_options(kind, options.as_slice());
+            }
             Constraint::MinLength(_) | Constraint::MaxLength(_) => (
                 text || list || matches!(kind, Kind::Map { .. }),
                 "`length` needs a string, a list or a map; for a number use `range`",
@@ -52,18 +59,26 @@ pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
                 text,
                 "`one_of` with strings needs a string field; for a list's items use `each(one_of(..))`",
             ),
-            Constraint::Pattern(_) => {
-                (text, "`pattern` needs a string field; for a list's items use `each(pattern = ..)`")
-            }
-            Constraint::Email => (text, "`email` needs a string field; for a list's items use `each(email)`"),
-            Constraint::Url(_) | Constraint::AnyUrl => {
-                (text, "`url` needs a string field; for a list's items use `each(url)`")
-            }
+            Constraint::Pattern(_) => (
+                text,
+                "`pattern` needs a string field; for a list's items use `each(pattern = ..)`",
+            ),
+            Constraint::Email => (
+                text,
+                "`email` needs a string field; for a list's items use `each(email)`",
+            ),
+            Constraint::Url(_) | Constraint::AnyUrl => (
+                text,
+                "`url` needs a string field; for a list's items use `each(url)`",
+            ),
             Constraint::Quoted => (
                 text || matches!(kind, Kind::Int { .. } | Kind::Float { .. }),
                 "`quoted` needs a string, a number, a date or a time; for a list's items use `each(quoted)`, and for a judgement `Cited<T>`",
             ),
-            Constraint::Trim => (text, "`trim` needs a string field; for a list's items use `each(trim)`"),
+            Constraint::Trim => (
+                text,
+                "`trim` needs a string field; for a list's items use `each(trim)`",
+            ),
             Constraint::Unique => (list, "`unique` needs a list; remove it"),
             Constraint::Each(_) => (
                 list || matches!(kind, Kind::Map { .. }),
@@ -93,7 +108,9 @@ const fn misfit_bound(kind: &Kind, bound: Num, constraint: &Constraint) -> Optio
             Constraint::Below(_) => *min < bound && bound <= *max,
             _ => *min <= bound && bound <= *max,
         },
-        (Kind::Int { .. }, _) => return Some("an integer field needs whole bounds; round this one"),
+        (Kind::Int { .. }, _) => {
+            return Some("an integer field needs whole bounds; round this one");
+        }
         (Kind::Text(TextForm { order: Some(_), .. }), _) => true,
         (Kind::Float { single: true }, _) => (bound.as_f64() as f32).is_finite(),
         (Kind::Float { .. }, _) => bound.as_f64().is_finite(),
@@ -112,11 +129,15 @@ const fn misfit_bound(kind: &Kind, bound: Num, constraint: &Constraint) -> Optio
 
 const fn misfit_options(kind: &Kind, options: &[i128]) -> Option<&'static str> {
     let Kind::Int { min, max, .. } = kind else {
-        return Some("`one_of` with integers needs an integer field; for a string field, quote the values");
+        return Some(
+            "`one_of` with integers needs an integer field; for a string field, quote the values",
+        );
     };
     match options {
         [] => None,
         [first, rest @ ..] if *min <= *first && *first <= *max => misfit_options(kind, rest),
-        _ => Some("a value of this `one_of` is outside the field's type; change it or widen the type"),
+        _ => Some(
+            "a value of this `one_of` is outside the field's type; change it or widen the type",
+        ),
     }
 }

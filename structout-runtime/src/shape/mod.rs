@@ -141,8 +141,13 @@ pub struct Variant {
 #[derive(Clone, Copy, Debug)]
 pub enum Tagging {
     External,
-    Internal { tag: &'static str },
-    Adjacent { tag: &'static str, content: &'static str },
+    Internal {
+        tag: &'static str,
+    },
+    Adjacent {
+        tag: &'static str,
+        content: &'static str,
+    },
     Untagged,
 }
 
@@ -181,8 +186,14 @@ impl Options {
 }
 
 impl FieldOptions {
-    pub const NONE: Self =
-        Self { rust_name: None, mirrored: &[], aliases: &[], default: false, flatten: false, via: None };
+    pub const NONE: Self = Self {
+        rust_name: None,
+        mirrored: &[],
+        aliases: &[],
+        default: false,
+        flatten: false,
+        via: None,
+    };
 }
 
 impl Payload {
@@ -207,14 +218,19 @@ impl Shape {
     /// A name that tells the instances of a generic type apart, such as `Page_List_Ticket`.
     pub(crate) fn full_name(&self) -> String {
         let join = |head: &str, params: &[Edge]| {
-            params.iter().fold(head.to_owned(), |name, param| format!("{name}_{}", param().full_name()))
+            params.iter().fold(head.to_owned(), |name, param| {
+                format!("{name}_{}", param().full_name())
+            })
         };
         match &self.0 {
             Kind::Unit => "Null".into(),
             Kind::Bool => "Bool".into(),
             Kind::Int { min, max, nonzero } => {
-                let (sign, bits) =
-                    if *min < 0 { ('I', max.count_ones() + 1) } else { ('U', max.count_ones()) };
+                let (sign, bits) = if *min < 0 {
+                    ('I', max.count_ones() + 1)
+                } else {
+                    ('U', max.count_ones())
+                };
                 format!("{}{sign}{bits}", if *nonzero { "NonZero" } else { "" })
             }
             Kind::Float { single } => if *single { "F32" } else { "F64" }.into(),
@@ -223,16 +239,22 @@ impl Shape {
             #[cfg(feature = "schemars")]
             Kind::Imported { name, .. } => name(),
             Kind::Option(inner) => format!("Option_{}", inner.full_name()),
-            Kind::List { item, length: [Constraint::MinLength(length), ..], .. } => {
-                join(&format!("Array{length}"), &[*item])
-            }
+            Kind::List {
+                item,
+                length: [Constraint::MinLength(length), ..],
+                ..
+            } => join(&format!("Array{length}"), &[*item]),
             Kind::List { item, .. } => join("List", &[*item]),
             Kind::Set { item, .. } => join("Set", &[*item]),
             Kind::Tuple(items) => join(&format!("Tuple{}", items.len()), items),
             Kind::Map { key, value, .. } => join("Map", &[*key, *value]),
             Kind::Named(named) => {
                 let name = join(named.name, named.options.type_params);
-                named.options.const_params.iter().fold(name, |name, param| format!("{name}_{param}"))
+                named
+                    .options
+                    .const_params
+                    .iter()
+                    .fold(name, |name, param| format!("{name}_{param}"))
             }
         }
     }

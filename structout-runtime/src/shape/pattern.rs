@@ -55,8 +55,9 @@ impl Pattern {
         match ast::parse::Parser::new().parse(source) {
             Ok(ast) => {
                 survey.traits.repeats = survey.ast(&ast);
-                survey.traits.anchored =
-                    matches!(ast, Ast::Concat(_)) && source.starts_with('^') && source.ends_with('$');
+                survey.traits.anchored = matches!(ast, Ast::Concat(_))
+                    && source.starts_with('^')
+                    && source.ends_with('$');
             }
             Err(_) => survey.traits.rust_only = true,
         }
@@ -64,7 +65,11 @@ impl Pattern {
         for (range, ascii) in survey.edits.into_iter().rev() {
             source.replace_range(range, &ascii);
         }
-        Self { regex: Regex::new(&source).ok(), source, traits: survey.traits }
+        Self {
+            regex: Regex::new(&source).ok(),
+            source,
+            traits: survey.traits,
+        }
     }
 
     pub(crate) fn source(&self) -> &str {
@@ -104,9 +109,9 @@ impl Survey {
             Ast::Repetition(repetition) => {
                 use ast::RepetitionRange::{AtLeast, Bounded, Exactly};
                 let times = match repetition.op.kind {
-                    ast::RepetitionKind::Range(Exactly(times) | AtLeast(times) | Bounded(_, times)) => {
-                        times.max(1)
-                    }
+                    ast::RepetitionKind::Range(
+                        Exactly(times) | AtLeast(times) | Bounded(_, times),
+                    ) => times.max(1),
                     _ => 1,
                 };
                 return self.ast(&repetition.ast).saturating_mul(times);
@@ -133,9 +138,9 @@ impl Survey {
         match item {
             ClassSetItem::Empty(_) => {}
             ClassSetItem::Literal(literal) => self.literal(literal),
-            ClassSetItem::Range(range) => {
-                [&range.start, &range.end].into_iter().for_each(|end| self.literal(end))
-            }
+            ClassSetItem::Range(range) => [&range.start, &range.end]
+                .into_iter()
+                .for_each(|end| self.literal(end)),
             ClassSetItem::Perl(class) => self.shorthand(class, true),
             ClassSetItem::Union(union) => union.items.iter().for_each(|item| self.item(item)),
             ClassSetItem::Ascii(_) | ClassSetItem::Unicode(_) | ClassSetItem::Bracketed(_) => {
@@ -166,6 +171,7 @@ impl Survey {
             (false, false) => format!("[{members}]"),
             (false, true) => members.to_owned(),
         };
-        self.edits.push((class.span.start.offset..class.span.end.offset, ascii));
+        self.edits
+            .push((class.span.start.offset..class.span.end.offset, ascii));
     }
 }

@@ -38,10 +38,16 @@ impl TextForm {
         order: None,
     };
 
-    pub(crate) const PROSE: Self = Self { name: "Prose", ..Self::PLAIN };
+    pub(crate) const PROSE: Self = Self {
+        name: "Prose",
+        ..Self::PLAIN
+    };
 
     /// The note as a demand, to follow "must".
     pub(crate) fn demand(&self) -> Option<String> {
-        Some(format!("be a{}", self.note.strip_prefix('A')?.strip_suffix('.')?))
+        Some(format!(
+            "be a{}",
+            self.note.strip_prefix('A')?.strip_suffix('.')?
+        ))
     }
 }

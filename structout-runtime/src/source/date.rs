@@ -8,7 +8,12 @@ use super::{Passage, Statement};
 type Date = [u32; 3];
 
 /// The year before the first of each era of Japan and Taiwan.
-const ERAS: [(&str, u32); 4] = [("令和", 2018), ("平成", 1988), ("昭和", 1925), ("民國|民国", 1911)];
+const ERAS: [(&str, u32); 4] = [
+    ("令和", 2018),
+    ("平成", 1988),
+    ("昭和", 1925),
+    ("民國|民国", 1911),
+];
 const ORDINALS: &str = "st|nd|rd|th|er|o|°|.";
 const UNTIL: &str = "-|to|bis|au|al";
 
@@ -24,9 +29,11 @@ fn exists([year, month, day]: Date) -> bool {
 
 /// A year of two digits is most likely from 1969 to 2068, as POSIX reads it.
 fn year(cursor: &mut Cursor<'_>) -> Option<u32> {
-    cursor
-        .digits(4..=4)
-        .or_else(|| cursor.digits(2..=2).map(|year| year + if year < 69 { 2000 } else { 1900 }))
+    cursor.digits(4..=4).or_else(|| {
+        cursor
+            .digits(2..=2)
+            .map(|year| year + if year < 69 { 2000 } else { 1900 })
+    })
 }
 
 struct Reader {
@@ -38,7 +45,10 @@ impl Reader {
     fn month(&self, cursor: &mut Cursor<'_>) -> Option<u32> {
         let name = cursor.word()?.to_lowercase();
         cursor.one_of(".");
-        self.own_months.get(&name).or_else(|| MONTHS.get(&name)).copied()
+        self.own_months
+            .get(&name)
+            .or_else(|| MONTHS.get(&name))
+            .copied()
     }
 
     /// `2026-03-04`, `4.3.2026` or `03/04/26`, in each order that gives a date.
@@ -46,7 +56,11 @@ impl Reader {
         let start = *cursor;
         let read = |order: Order| {
             let mut cursor = start;
-            let first = if order == Order::Ymd { year(&mut cursor) } else { cursor.digits(1..=2) }?;
+            let first = if order == Order::Ymd {
+                year(&mut cursor)
+            } else {
+                cursor.digits(1..=2)
+            }?;
             let separator = cursor.one_of("-|/|.")?;
             let second = cursor.digits(1..=2)?;
             cursor.one_of(separator)?;
@@ -59,7 +73,11 @@ impl Reader {
         };
         let mut readings = Vec::from_iter(self.order.and_then(read));
         if readings.is_empty() {
-            readings.extend([Order::Dmy, Order::Mdy, Order::Ymd].into_iter().filter_map(read));
+            readings.extend(
+                [Order::Dmy, Order::Mdy, Order::Ymd]
+                    .into_iter()
+                    .filter_map(read),
+            );
         }
         *cursor = readings.first()?.1;
         let mut dates: Vec<_> = readings.into_iter().map(|(date, _)| date).collect();
@@ -70,13 +88,17 @@ impl Reader {
 
     /// `20260304`.
     fn compact(cursor: &mut Cursor<'_>) -> Option<Date> {
-        let all = cursor.digits(8..=8).filter(|all| (1900..2100).contains(&(all / 10_000)))?;
+        let all = cursor
+            .digits(8..=8)
+            .filter(|all| (1900..2100).contains(&(all / 10_000)))?;
         Some([all / 10_000, all / 100 % 100, all % 100])
     }
 
     /// `2026年3月4日`, `二〇二六年三月四日` or `2026년 3월 4일`.
     fn east_asian(cursor: &mut Cursor<'_>) -> Option<Date> {
-        let era = ERAS.iter().find_map(|(names, before)| cursor.one_of(names).map(|_| before));
+        let era = ERAS
+            .iter()
+            .find_map(|(names, before)| cursor.one_of(names).map(|_| before));
         let year = cursor.one_of("元").map(|_| 1).or_else(|| cursor.count())? + era.unwrap_or(&0);
         cursor.one_of("年|년")?;
         let month = cursor.count()?;
@@ -91,7 +113,11 @@ impl Reader {
         let day = Self::day(cursor)?;
         cursor.one_of("day");
         let link = cursor.one_of("of|de|-|/|tháng");
-        let month = if link == Some("tháng") { cursor.digits(1..=2) } else { self.month(cursor) }?;
+        let month = if link == Some("tháng") {
+            cursor.digits(1..=2)
+        } else {
+            self.month(cursor)
+        }?;
         // After a space, two digits are as likely an hour or a count.
         let year = match cursor.one_of("del|de|năm|,|-|/|'") {
             Some("-" | "/" | "'") => year(cursor),
@@ -150,18 +176,27 @@ impl Reader {
 pub(super) fn dates(passage: &Passage<'_>) -> Vec<Statement> {
     let reader = Reader {
         order: passage.locale.map(|locale| locale.order()),
-        own_months: passage.locale.map(|locale| locale.months()).unwrap_or_default(),
+        own_months: passage
+            .locale
+            .map(|locale| locale.months())
+            .unwrap_or_default(),
     };
     let mut found = Vec::new();
-    for start in starts(&passage.folded.text[..passage.range.end], passage.range.start) {
+    for start in starts(
+        &passage.folded.text[..passage.range.end],
+        passage.range.start,
+    ) {
         let mut state = |read: &dyn Fn(&mut Cursor<'_>) -> Option<Vec<Date>>| {
             let mut end = start;
             let dates = read(&mut end).unwrap_or_default();
             let written = &end.before()[start.at..];
             for &[year, month, day] in &dates {
-                let lacks_century = !written.contains(&year.to_string()) && !written.contains(['年', '년']);
-                let other = lacks_century.then(|| if year < 2000 { year + 100 } else { year - 100 });
-                let years = std::iter::once((year, dates.len() > 1)).chain(other.map(|year| (year, true)));
+                let lacks_century =
+                    !written.contains(&year.to_string()) && !written.contains(['年', '년']);
+                let other =
+                    lacks_century.then(|| if year < 2000 { year + 100 } else { year - 100 });
+                let years =
+                    std::iter::once((year, dates.len() > 1)).chain(other.map(|year| (year, true)));
                 found.extend(years.filter(|(year, _)| exists([*year, month, day])).map(
                     |(year, is_doubtful)| Statement {
                         value: format!("{year}-{month:02}-{day:02}"),

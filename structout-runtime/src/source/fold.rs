@@ -44,7 +44,8 @@ pub(super) struct Folded {
 }
 
 pub(super) fn characters(text: &str, base: usize) -> impl Iterator<Item = Written> {
-    text.char_indices().map(move |(at, c)| (c, base + at..base + at + c.len_utf8()))
+    text.char_indices()
+        .map(move |(at, c)| (c, base + at..base + at + c.len_utf8()))
 }
 
 /// The characters of JSON, with its escapes read.
@@ -57,7 +58,11 @@ pub(super) fn unescaped(json: &str, base: usize) -> impl Iterator<Item = Written
             let read = serde_json::from_str::<char>(&format!("\"{}\"", json.get(at..at + length)?));
             Some((read.ok()?, length))
         };
-        let read = if first == '\\' { [2, 6, 12].into_iter().find_map(escape) } else { None };
+        let read = if first == '\\' {
+            [2, 6, 12].into_iter().find_map(escape)
+        } else {
+            None
+        };
         let (c, length) = read.unwrap_or((first, first.len_utf8()));
         at += length;
         Some((c, base + at - length..base + at))
@@ -72,9 +77,13 @@ pub(super) fn fold(text: &str, broken: &Broken) -> String {
 
 /// `10²` is not `102`, so of the signs that have a compatibility form, only the full-width ones get it.
 fn plain(cluster: &str, first: char, out: &mut String) {
-    let is_typeset =
-        first.is_alphabetic() || matches!(first, '…' | '\u{fe50}'..='\u{fe6b}' | '\u{ff01}'..='\u{ffee}');
-    let normalizer = if is_typeset { Normalizer::new_nfkc() } else { Normalizer::new_nfc() };
+    let is_typeset = first.is_alphabetic()
+        || matches!(first, '…' | '\u{fe50}'..='\u{fe6b}' | '\u{ff01}'..='\u{ffee}');
+    let normalizer = if is_typeset {
+        Normalizer::new_nfkc()
+    } else {
+        Normalizer::new_nfc()
+    };
     out.extend(normalizer.normalize(cluster).chars().map(|c| match c {
         '‘' | '’' | '‚' | '‛' | '′' | 'ʼ' | '‹' | '›' => '\'',
         '“' | '”' | '„' | '‟' | '″' | '«' | '»' => '"',
@@ -102,15 +111,23 @@ impl Folded {
             if c.is_whitespace() {
                 let joint = match c {
                     ' ' if gap.is_none() => Joint::Loose,
-                    '\u{a0}' | '\u{2007}' | '\u{2009}' | '\u{202f}' if gap.is_none() => Joint::Tight,
+                    '\u{a0}' | '\u{2007}' | '\u{2009}' | '\u{202f}' if gap.is_none() => {
+                        Joint::Tight
+                    }
                     _ => Joint::Apart,
                 };
-                let has_line_break = matches!(c, '\n'..='\r') || gap.is_some_and(|gap| gap.has_line_break);
-                gap = Some(Gap { joint, has_line_break });
+                let has_line_break =
+                    matches!(c, '\n'..='\r') || gap.is_some_and(|gap| gap.has_line_break);
+                gap = Some(Gap {
+                    joint,
+                    has_line_break,
+                });
                 continue;
             }
-            let is_shown =
-                c == SOFT_HYPHEN && written.peek().is_some_and(|(next, _)| matches!(next, '\n' | '\r'));
+            let is_shown = c == SOFT_HYPHEN
+                && written
+                    .peek()
+                    .is_some_and(|(next, _)| matches!(next, '\n' | '\r'));
             if is_invisible(c) && !is_shown {
                 continue;
             }
@@ -132,7 +149,10 @@ impl Folded {
 
             let mut gap = gap.take().filter(|_| self.text.len() > start);
             if self.text.len() == start {
-                self.edits.push(Edit { folded: start..start, written: range.start..range.start });
+                self.edits.push(Edit {
+                    folded: start..start,
+                    written: range.start..range.start,
+                });
             } else if is_letter(first) && self.text.ends_with('-') {
                 let ends_line = after_hyphen && gap.as_ref().is_some_and(|gap| gap.has_line_break);
                 if self.rejoin(first, ends_line, broken) {
@@ -164,7 +184,11 @@ impl Folded {
             return false;
         }
         let hyphen = self.text.len() - 1;
-        let half = self.text[..hyphen].chars().rev().take_while(|c| is_letter(*c)).take(LONGEST_WORD);
+        let half = self.text[..hyphen]
+            .chars()
+            .rev()
+            .take_while(|c| is_letter(*c))
+            .take(LONGEST_WORD);
         let word = (half.collect::<String>(), next);
         let is_broken = broken.contains(&word);
         if is_broken {
@@ -185,14 +209,20 @@ impl Folded {
     fn skip_to(&mut self, written: usize) {
         let (at, so_far) = (self.text.len(), self.start(self.text.len()));
         if so_far != written {
-            self.edits.push(Edit { folded: at..at, written: so_far..written });
+            self.edits.push(Edit {
+                folded: at..at,
+                written: so_far..written,
+            });
         }
     }
 
     fn push(&mut self, piece: &str, written: Range<usize>) {
         let at = self.text.len();
         if piece.len() != written.len() || piece.chars().nth(1).is_some() {
-            self.edits.push(Edit { folded: at..at + piece.len(), written });
+            self.edits.push(Edit {
+                folded: at..at + piece.len(),
+                written,
+            });
         }
         self.text.push_str(piece);
     }
@@ -206,7 +236,10 @@ impl Folded {
     /// The places where something was left out, such as a hyphen or a space between Chinese characters.
     pub(super) fn omissions(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let omits = |edit: &&Edit| edit.folded.is_empty() && !edit.written.is_empty();
-        self.edits.iter().filter(omits).map(|edit| (edit.folded.start, edit.written.clone()))
+        self.edits
+            .iter()
+            .filter(omits)
+            .map(|edit| (edit.folded.start, edit.written.clone()))
     }
 
     /// The last edit that starts before `at`.
@@ -227,15 +260,22 @@ impl Folded {
     }
 
     pub(super) fn end(&self, at: usize) -> usize {
-        self.edit_before(at).map_or(at, |edit| edit.written.end + at.saturating_sub(edit.folded.end))
+        self.edit_before(at).map_or(at, |edit| {
+            edit.written.end + at.saturating_sub(edit.folded.end)
+        })
     }
 
     /// About the stretch of the folded text that a written one gave.
     pub(super) fn around(&self, written: &Range<usize>) -> Range<usize> {
         let folded = |at: usize| {
-            let edit = self.edits[..self.edits.partition_point(|edit| edit.written.end <= at)].last();
-            let near = edit.map_or(at, |edit| edit.folded.end + at.saturating_sub(edit.written.end));
-            (near..self.text.len()).find(|at| self.text.is_char_boundary(*at)).unwrap_or(self.text.len())
+            let edit =
+                self.edits[..self.edits.partition_point(|edit| edit.written.end <= at)].last();
+            let near = edit.map_or(at, |edit| {
+                edit.folded.end + at.saturating_sub(edit.written.end)
+            });
+            (near..self.text.len())
+                .find(|at| self.text.is_char_boundary(*at))
+                .unwrap_or(self.text.len())
         };
         folded(written.start)..folded(written.end)
     }

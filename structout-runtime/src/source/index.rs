@@ -42,7 +42,12 @@ fn key(quoting: Quoting, value: &str) -> String {
     match quoting {
         Quoting::Exact => {
             let (whole, fraction) = value.split_once('.').unwrap_or((value, ""));
-            number::spelling(whole.starts_with('-'), whole.trim_start_matches('-'), fraction, 0)
+            number::spelling(
+                whole.starts_with('-'),
+                whole.trim_start_matches('-'),
+                fraction,
+                0,
+            )
         }
         // Adding zero turns minus zero into it.
         Quoting::Double => (value.parse().unwrap_or(f64::NAN) + 0.0).to_string(),
@@ -59,14 +64,20 @@ fn cuts(folded: &Folded, hyphens: impl Iterator<Item = usize>) -> Vec<Cut> {
     cuts[0] = Cut::Yes;
     for (at, c) in text.char_indices() {
         let end = at + c.len_utf8();
-        cuts[end] = if splits_word(c, &text[end..]) { Cut::No } else { Cut::Yes };
+        cuts[end] = if splits_word(c, &text[end..]) {
+            Cut::No
+        } else {
+            Cut::Yes
+        };
     }
     // `well-` and `known` on two lines may be two words.
     hyphens.for_each(|at| cuts[at] = Cut::Doubtful);
     for run in number::runs(folded, 0..text.len()) {
         let first_digit = run.range.start + 1;
         cuts[run.minus.map_or(first_digit, |minus| minus + 1)..run.range.end].fill(Cut::No);
-        run.loose.iter().for_each(|&at| cuts[at..=at + 1].fill(Cut::Doubtful));
+        run.loose
+            .iter()
+            .for_each(|&at| cuts[at..=at + 1].fill(Cut::Doubtful));
     }
     cuts
 }
@@ -84,7 +95,10 @@ impl Index {
                     folded.end_source();
                 }
                 // A program writes its numbers in one way, whatever the country.
-                passages.push((start..folded.text.len(), locale.filter(|_| !source.is_tool_result)));
+                passages.push((
+                    start..folded.text.len(),
+                    locale.filter(|_| !source.is_tool_result),
+                ));
             }
             (folded, passages)
         };
@@ -95,12 +109,26 @@ impl Index {
         }
         let is_hyphen = |written: &Range<usize>| {
             let (source, bytes) = Source::holding(sources, written);
-            source.text.get(bytes).is_some_and(|omitted| omitted.contains(['-', '‐']))
+            source
+                .text
+                .get(bytes)
+                .is_some_and(|omitted| omitted.contains(['-', '‐']))
         };
-        let hyphens = folded.omissions().filter(|(_, written)| is_hyphen(written)).map(|(at, _)| at);
+        let hyphens = folded
+            .omissions()
+            .filter(|(_, written)| is_hyphen(written))
+            .map(|(at, _)| at);
         let cuts = cuts(&folded, hyphens);
         let (scans, suffixes, values) = Default::default();
-        Self { folded, passages, cuts, broken, scans, suffixes, values }
+        Self {
+            folded,
+            passages,
+            cuts,
+            broken,
+            scans,
+            suffixes,
+            values,
+        }
     }
 
     pub(super) fn fold(&self, quote: &str) -> String {
@@ -146,13 +174,19 @@ impl Index {
     /// All the values of one kind that the sources state, in their wire form.
     pub(super) fn statements(&self, quoting: Quoting) -> impl Iterator<Item = Statement> {
         self.passages.iter().flat_map(move |(range, locale)| {
-            let passage = Passage { folded: &self.folded, range: range.clone(), locale: *locale };
+            let passage = Passage {
+                folded: &self.folded,
+                range: range.clone(),
+                locale: *locale,
+            };
             match quoting {
                 Quoting::Text => Vec::new(),
                 Quoting::Exact | Quoting::Double | Quoting::Single => number::numbers(&passage),
                 Quoting::Date => date::dates(&passage),
                 Quoting::Time => time::times(&passage),
-                Quoting::Local | Quoting::Instant => time::moments(&passage, quoting == Quoting::Instant),
+                Quoting::Local | Quoting::Instant => {
+                    time::moments(&passage, quoting == Quoting::Instant)
+                }
             }
         })
     }
@@ -160,15 +194,29 @@ impl Index {
     pub(super) fn places_of_value(&self, quoting: Quoting, value: &str) -> Arc<[Place]> {
         let values = self.values[quoting as usize].get_or_init(|| {
             let mut values = HashMap::<_, Vec<_>>::new();
-            for Statement { value, range, is_doubtful } in self.statements(quoting) {
-                let place = Place { range: self.folded.written(&range), is_doubtful };
+            for Statement {
+                value,
+                range,
+                is_doubtful,
+            } in self.statements(quoting)
+            {
+                let place = Place {
+                    range: self.folded.written(&range),
+                    is_doubtful,
+                };
                 values.entry(key(quoting, &value)).or_default().push(place);
             }
-            values.into_iter().map(|(key, places)| (key, in_order(places))).collect()
+            values
+                .into_iter()
+                .map(|(key, places)| (key, in_order(places)))
+                .collect()
         });
         // Where the source gives no offset, any is taken.
-        let at_any_offset =
-            || values.get(time::split_offset(value).0).filter(|_| quoting == Quoting::Instant);
+        let at_any_offset = || {
+            values
+                .get(time::split_offset(value).0)
+                .filter(|_| quoting == Quoting::Instant)
+        };
         match (values.get(&key(quoting, value)), at_any_offset()) {
             (Some(exact), Some(more)) => in_order([&exact[..], more].concat()),
             (exact, more) => exact.or(more).cloned().unwrap_or_default(),

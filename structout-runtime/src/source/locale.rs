@@ -28,14 +28,26 @@ pub(super) type Months = HashMap<String, u32>;
 impl Locale {
     pub(crate) fn new(name: &str) -> Result<Self, String> {
         let (language, country) = name.split_once(['-', '_']).unwrap_or((name, ""));
-        let table = format!("{}_{}", language.to_ascii_lowercase(), country.to_ascii_uppercase()).parse();
-        let advice =
-            |_| format!("the locale {name:?} is not known; give a language and a country, such as \"de-DE\"");
+        let table = format!(
+            "{}_{}",
+            language.to_ascii_lowercase(),
+            country.to_ascii_uppercase()
+        )
+        .parse();
+        let advice = |_| {
+            format!(
+                "the locale {name:?} is not known; give a language and a country, such as \"de-DE\""
+            )
+        };
         table.map(Self).map_err(advice)
     }
 
     pub(super) fn decimal_mark(self) -> u8 {
-        if locale_match!(self.0 => LC_NUMERIC::DECIMAL_POINT) == "," { b',' } else { b'.' }
+        if locale_match!(self.0 => LC_NUMERIC::DECIMAL_POINT) == "," {
+            b','
+        } else {
+            b'.'
+        }
     }
 
     pub(super) fn groups_with_spaces(self) -> bool {
@@ -60,11 +72,20 @@ impl Locale {
             locale_match!(self.0 => LC_TIME::ALT_MON).unwrap_or_default(),
         ];
         let name = |name: &str| fold(name.trim_end_matches('.'), &Broken::new()).to_lowercase();
-        lists.iter().flat_map(|list| list.iter().map(|month| name(month)).zip(1..)).collect()
+        lists
+            .iter()
+            .flat_map(|list| list.iter().map(|month| name(month)).zip(1..))
+            .collect()
     }
 }
 
 pub(super) static MONTHS: LazyLock<Months> = LazyLock::new(|| {
-    let locales = LANGUAGES.split(' ').rev().filter_map(|name| Locale::new(name).ok());
-    locales.flat_map(Locale::months).chain([("sept".to_owned(), 9), ("mrz".to_owned(), 3)]).collect()
+    let locales = LANGUAGES
+        .split(' ')
+        .rev()
+        .filter_map(|name| Locale::new(name).ok());
+    locales
+        .flat_map(Locale::months)
+        .chain([("sept".to_owned(), 9), ("mrz".to_owned(), 3)])
+        .collect()
 });

@@ -107,12 +107,19 @@ pub(crate) struct Found {
 
 impl Source {
     pub(crate) fn new(label: impl Into<String>, text: &str) -> Self {
-        Self { label: label.into(), text: text.into(), turns_back: 0, is_tool_result: false, start: 0 }
+        Self {
+            label: label.into(),
+            text: text.into(),
+            turns_back: 0,
+            is_tool_result: false,
+            start: 0,
+        }
     }
 
     /// Returns the index of the source that has this offset.
     pub(crate) fn index_at(all: &[Self], offset: usize) -> usize {
-        all.partition_point(|source| source.start <= offset).saturating_sub(1)
+        all.partition_point(|source| source.start <= offset)
+            .saturating_sub(1)
     }
 
     /// The source that has this range, and the range within it.
@@ -127,9 +134,13 @@ impl Source {
 pub(crate) fn pieces(text: &str) -> Vec<&str> {
     let Index { folded, cuts, .. } = &Index::new(&[Source::new(INPUT, text)], None);
     let allowed = (0..folded.text.len()).filter(|at| cuts[*at] != index::Cut::No);
-    let mut ends: Vec<_> = allowed.flat_map(|at| [folded.end(at), folded.start(at)]).collect();
+    let mut ends: Vec<_> = allowed
+        .flat_map(|at| [folded.end(at), folded.start(at)])
+        .collect();
     ends.dedup();
-    ends.windows(2).filter_map(|ends| text.get(ends[0]..ends[1])).collect()
+    ends.windows(2)
+        .filter_map(|ends| text.get(ends[0]..ends[1]))
+        .collect()
 }
 
 impl Found {
@@ -145,18 +156,37 @@ impl Found {
     /// Only those from `start` on, if there are any.
     pub(crate) fn preferring(mut self, start: usize) -> Self {
         let first = self.all.partition_point(|place| place.range.start < start);
-        if self.shown.iter().any(|shown| shown.end > first.max(shown.start)) {
-            self.shown.iter_mut().for_each(|shown| shown.start = first.clamp(shown.start, shown.end));
+        if self
+            .shown
+            .iter()
+            .any(|shown| shown.end > first.max(shown.start))
+        {
+            self.shown
+                .iter_mut()
+                .for_each(|shown| shown.start = first.clamp(shown.start, shown.end));
         }
         self
     }
 
     /// Those that start before `at`, last first, and the others.
-    pub(crate) fn split(&self, at: usize) -> (impl Iterator<Item = &Place>, impl Iterator<Item = &Place>) {
+    pub(crate) fn split(
+        &self,
+        at: usize,
+    ) -> (impl Iterator<Item = &Place>, impl Iterator<Item = &Place>) {
         let split = self.all.partition_point(|place| place.range.start < at);
-        let before = self.shown.iter().flat_map(move |shown| shown.start..shown.end.min(split)).rev();
-        let after = self.shown.iter().flat_map(move |shown| shown.start.max(split)..shown.end);
-        (before.map(|at| &self.all[at]), after.map(|at| &self.all[at]))
+        let before = self
+            .shown
+            .iter()
+            .flat_map(move |shown| shown.start..shown.end.min(split))
+            .rev();
+        let after = self
+            .shown
+            .iter()
+            .flat_map(move |shown| shown.start.max(split)..shown.end);
+        (
+            before.map(|at| &self.all[at]),
+            after.map(|at| &self.all[at]),
+        )
     }
 }
 
@@ -167,14 +197,27 @@ impl Sources {
             source.start = next;
             next += source.text.len() + 1;
         }
-        let input = all.iter().find(|source| source.label == INPUT && source.turns_back == 0);
+        let input = all
+            .iter()
+            .find(|source| source.label == INPUT && source.turns_back == 0);
         let input_start = input.map_or(0, |input| input.start);
-        Self { texts: Arc::new(Texts { all, input_start, locale, ..Texts::default() }), ..Self::default() }
+        Self {
+            texts: Arc::new(Texts {
+                all,
+                input_start,
+                locale,
+                ..Texts::default()
+            }),
+            ..Self::default()
+        }
     }
 
     /// The same sources for another answer, whose searches are not kept with this one's.
     pub(crate) fn anew(&self) -> Self {
-        Self { memory: Arc::default(), ..self.clone() }
+        Self {
+            memory: Arc::default(),
+            ..self.clone()
+        }
     }
 
     /// The same sources, for a model that is shown only these stretches.
@@ -183,10 +226,17 @@ impl Sources {
         shown.sort_by_key(|range| range.start);
         shown.dedup_by(|next, last| {
             let is_joined = next.start < last.end;
-            last.end = if is_joined { last.end.max(next.end) } else { last.end };
+            last.end = if is_joined {
+                last.end.max(next.end)
+            } else {
+                last.end
+            };
             is_joined
         });
-        Self { window: Some(shown.into()), ..self.clone() }
+        Self {
+            window: Some(shown.into()),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn all(&self) -> &[Source] {
@@ -199,7 +249,9 @@ impl Sources {
     }
 
     fn end(&self) -> usize {
-        self.all().last().map_or(0, |last| last.start + last.text.len())
+        self.all()
+            .last()
+            .map_or(0, |last| last.start + last.text.len())
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
@@ -207,50 +259,84 @@ impl Sources {
     }
 
     fn index(&self) -> &Index {
-        self.texts.index.get_or_init(|| Index::new(self.all(), self.texts.locale))
+        self.texts
+            .index
+            .get_or_init(|| Index::new(self.all(), self.texts.locale))
     }
 
     pub(crate) fn have_control(&self, control: u8) -> bool {
         let bit = |c: char| 1_u32.checked_shl(c.into()).unwrap_or(0);
         let escaped = self.all().iter().filter(|source| source.is_tool_result);
-        let escaped = escaped.flat_map(|source| fold::unescaped(&source.text, 0)).map(|(c, _)| c);
-        let all = self.all().iter().flat_map(|source| source.text.chars()).chain(escaped);
-        self.texts.controls.get_or_init(|| all.fold(0, |all, c| all | bit(c))) & bit(control.into()) != 0
+        let escaped = escaped
+            .flat_map(|source| fold::unescaped(&source.text, 0))
+            .map(|(c, _)| c);
+        let all = self
+            .all()
+            .iter()
+            .flat_map(|source| source.text.chars())
+            .chain(escaped);
+        self.texts
+            .controls
+            .get_or_init(|| all.fold(0, |all, c| all | bit(c)))
+            & bit(control.into())
+            != 0
     }
 
     /// How many line breaks a range has. The gap between two sources is one.
     pub(crate) fn line_breaks(&self, range: &Range<usize>) -> usize {
         let all = self.texts.line_breaks.get_or_init(|| {
             let of = |source: &Source| {
-                let own = source.text.match_indices('\n').map(|(at, _)| at).chain([source.text.len()]);
+                let own = source
+                    .text
+                    .match_indices('\n')
+                    .map(|(at, _)| at)
+                    .chain([source.text.len()]);
                 own.map(|at| source.start + at).collect::<Vec<_>>()
             };
             self.all().iter().flat_map(of).collect()
         });
-        all.partition_point(|at| *at < range.end).saturating_sub(all.partition_point(|at| *at < range.start))
+        all.partition_point(|at| *at < range.end)
+            .saturating_sub(all.partition_point(|at| *at < range.start))
     }
 
     /// `value` is in its wire form.
     pub(crate) fn find(&self, quoting: Quoting, value: &str) -> Found {
-        let Memory { places, quoted_bytes, hits, .. } = &mut *self.memory();
-        let all = places.entry((quoting, value.to_owned())).or_insert_with(|| {
-            if quoting != Quoting::Text {
-                return self.index().places_of_value(quoting, value);
-            }
-            *quoted_bytes += value.len();
-            let most = ((self.end() + *quoted_bytes) * HITS_PER_BYTE).saturating_sub(*hits).max(FEW_HITS);
-            let (places, seen) = self.index().places_of_text(value, most);
-            *hits += seen;
-            places
-        });
+        let Memory {
+            places,
+            quoted_bytes,
+            hits,
+            ..
+        } = &mut *self.memory();
+        let all = places
+            .entry((quoting, value.to_owned()))
+            .or_insert_with(|| {
+                if quoting != Quoting::Text {
+                    return self.index().places_of_value(quoting, value);
+                }
+                *quoted_bytes += value.len();
+                let most = ((self.end() + *quoted_bytes) * HITS_PER_BYTE)
+                    .saturating_sub(*hits)
+                    .max(FEW_HITS);
+                let (places, seen) = self.index().places_of_text(value, most);
+                *hits += seen;
+                places
+            });
         let within = |shown: &Range<usize>| {
             let first = all.partition_point(|place| place.range.start < shown.start);
             first..first + all[first..].partition_point(|place| place.range.end <= shown.end)
         };
         let whole = 0..usize::MAX;
-        let shown =
-            self.window.as_deref().unwrap_or(std::slice::from_ref(&whole)).iter().map(within).collect();
-        Found { all: all.clone(), shown }
+        let shown = self
+            .window
+            .as_deref()
+            .unwrap_or(std::slice::from_ref(&whole))
+            .iter()
+            .map(within)
+            .collect();
+        Found {
+            all: all.clone(),
+            shown,
+        }
     }
 
     pub(crate) fn allow(&self, quoting: Quoting, value: &str) -> bool {
@@ -260,14 +346,20 @@ impl Sources {
     /// Each value of one kind that the sources state, in its wire form.
     #[cfg(feature = "local")]
     pub(crate) fn values(&self, quoting: Quoting) -> std::collections::BTreeSet<String> {
-        self.index().statements(quoting).map(|statement| statement.value).collect()
+        self.index()
+            .statements(quoting)
+            .map(|statement| statement.value)
+            .collect()
     }
 
     /// The source's own text that is most like a quote which is not in it.
     pub(crate) fn nearest(&self, quote: &str) -> Option<&str> {
         let index = self.index();
         let folded: Vec<_> = match &self.window {
-            Some(window) => window.iter().map(|range| index.folded.around(range)).collect(),
+            Some(window) => window
+                .iter()
+                .map(|range| index.folded.around(range))
+                .collect(),
             None => std::iter::once(0..index.folded.text.len()).collect(),
         };
         let read = &mut self.memory().read_for_nearest;
@@ -275,8 +367,10 @@ impl Sources {
         if *read > index.folded.text.len() * NEAREST_PASSES {
             return None;
         }
-        let (source, bytes) =
-            Source::holding(self.all(), &index.folded.written(&index.nearest(quote, &folded)?));
+        let (source, bytes) = Source::holding(
+            self.all(),
+            &index.folded.written(&index.nearest(quote, &folded)?),
+        );
         source.text.get(bytes).map(str::trim)
     }
 }

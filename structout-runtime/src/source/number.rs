@@ -19,9 +19,15 @@ const SCALES: [(&str, i32); 9] = [
     ("万 萬 만", 4),
     ("lakh lakhs", 5),
     ("crore crores 千万 千萬", 7),
-    ("m mn million millions millionen millones milioni milhões mio 百万 百萬", 6),
+    (
+        "m mn million millions millionen millones milioni milhões mio 百万 百萬",
+        6,
+    ),
     ("亿 億 억", 8),
-    ("b bn billion milliard milliards milliarde milliarden mrd", 9),
+    (
+        "b bn billion milliard milliards milliarde milliarden mrd",
+        9,
+    ),
     ("trillion 万亿 兆", 12),
 ];
 
@@ -35,7 +41,10 @@ pub(super) struct Run {
 }
 
 fn digits(bytes: &[u8]) -> usize {
-    bytes.iter().take_while(|byte| byte.is_ascii_digit()).count()
+    bytes
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count()
 }
 
 /// The one spelling of a number: with no separators, no exponent and no needless zeros.
@@ -44,9 +53,19 @@ pub(super) fn spelling(is_negative: bool, whole: &str, fraction: &str, exponent:
     let all = format!("{zeros}{whole}{fraction}{zeros}");
     let (whole, fraction) =
         all.split_at((zeros.len() + whole.len()).saturating_add_signed(exponent as isize));
-    let (whole, fraction) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
-    let sign = if is_negative && !(whole.is_empty() && fraction.is_empty()) { "-" } else { "" };
-    format!("{sign}{whole:0>1}{}{fraction}", if fraction.is_empty() { "" } else { "." })
+    let (whole, fraction) = (
+        whole.trim_start_matches('0'),
+        fraction.trim_end_matches('0'),
+    );
+    let sign = if is_negative && !(whole.is_empty() && fraction.is_empty()) {
+        "-"
+    } else {
+        ""
+    };
+    format!(
+        "{sign}{whole:0>1}{}{fraction}",
+        if fraction.is_empty() { "" } else { "." }
+    )
 }
 
 /// The whole digits and the fraction's, if `text` is a number in which `mark` is the decimal mark.
@@ -59,13 +78,17 @@ fn read(text: &str, mark: u8) -> Option<(String, &str)> {
     let is_grouped = match &groups[..] {
         // India groups by two, above the thousands.
         [first, middle @ .., last] => {
-            let by =
-                |size| (1..=size).contains(&first.len()) && middle.iter().all(|group| group.len() == size);
+            let by = |size| {
+                (1..=size).contains(&first.len()) && middle.iter().all(|group| group.len() == size)
+            };
             !first.starts_with('0') && last.len() == 3 && (by(3) || (by(2) && mark == b'.'))
         }
         _ => true,
     };
-    let are_digits = groups.iter().chain([&fraction]).all(|group| digits(group.as_bytes()) == group.len());
+    let are_digits = groups
+        .iter()
+        .chain([&fraction])
+        .all(|group| digits(group.as_bytes()) == group.len());
     (is_grouped && are_digits).then(|| (groups.concat(), fraction))
 }
 
@@ -76,19 +99,33 @@ fn is_number(text: &str) -> bool {
 /// What stands before a number's currency sign or code.
 fn before_currency(before: &str) -> Option<&str> {
     let before = before.strip_suffix(' ').unwrap_or(before);
-    let code = before.bytes().rev().take(4).take_while(u8::is_ascii_uppercase).count();
-    before.strip_suffix(is_currency).or_else(|| (code == 3).then(|| &before[..before.len() - code]))
+    let code = before
+        .bytes()
+        .rev()
+        .take(4)
+        .take_while(u8::is_ascii_uppercase)
+        .count();
+    before
+        .strip_suffix(is_currency)
+        .or_else(|| (code == 3).then(|| &before[..before.len() - code]))
 }
 
 /// After a word or a number, as in `A-102` and `10-20`, a hyphen is no sign.
 fn minus(before: &str) -> Option<usize> {
-    let head = before.strip_suffix('-').or_else(|| before_currency(before)?.strip_suffix('-'))?;
-    let is_joined = head.ends_with(|c: char| c.is_ascii_digit() || is_letter(c) || "-%)°".contains(c));
+    let head = before
+        .strip_suffix('-')
+        .or_else(|| before_currency(before)?.strip_suffix('-'))?;
+    let is_joined =
+        head.ends_with(|c: char| c.is_ascii_digit() || is_letter(c) || "-%)°".contains(c));
     (!is_joined).then_some(head.len())
 }
 
 pub(super) fn runs(folded: &Folded, within: Range<usize>) -> impl Iterator<Item = Run> {
-    let (text, bytes, mut at) = (&folded.text, &folded.text.as_bytes()[..within.end], within.start);
+    let (text, bytes, mut at) = (
+        &folded.text,
+        &folded.text.as_bytes()[..within.end],
+        within.start,
+    );
     std::iter::from_fn(move || {
         let mut start = at + bytes[at..].iter().position(u8::is_ascii_digit)?;
         at = start;
@@ -99,12 +136,17 @@ pub(super) fn runs(folded: &Folded, within: Range<usize>) -> impl Iterator<Item 
             match bytes.get(at) {
                 Some(b'.' | b',') if next > 0 => at += 1,
                 Some(b'\'') if next == 3 => at += 1,
-                Some(b' ') if next == 3 && group <= 3 && folded.joint(at) != Joint::Apart => at += 1,
+                Some(b' ') if next == 3 && group <= 3 && folded.joint(at) != Joint::Apart => {
+                    at += 1
+                }
                 _ => break,
             }
         }
         let is_open = |c: char| " \n(-+=<>".contains(c) || is_currency(c);
-        if text[..start].strip_suffix('.').is_some_and(|head| head.is_empty() || head.ends_with(is_open)) {
+        if text[..start]
+            .strip_suffix('.')
+            .is_some_and(|head| head.is_empty() || head.ends_with(is_open))
+        {
             start -= 1;
         }
         let (before, after) = (&text[..start], &text[at..]);
@@ -112,13 +154,19 @@ pub(super) fn runs(folded: &Folded, within: Range<usize>) -> impl Iterator<Item 
         // In a row of CSV or a list of JSON, commas stand between values.
         let is_listed = before.ends_with([',', '['])
             || after.starts_with(']')
-            || after.strip_prefix(',').is_some_and(|rest| rest.starts_with(|c| !" \n\"'-".contains(c)));
+            || after
+                .strip_prefix(',')
+                .is_some_and(|rest| rest.starts_with(|c| !" \n\"'-".contains(c)));
         let is_loose = |&at: &usize| match bytes[at] {
             b',' if is_listed || !is_whole => true,
             b',' | b' ' => folded.joint(at) == Joint::Loose,
             _ => false,
         };
-        Some(Run { range: start..at, loose: (start..at).filter(is_loose).collect(), minus: minus(before) })
+        Some(Run {
+            range: start..at,
+            loose: (start..at).filter(is_loose).collect(),
+            minus: minus(before),
+        })
     })
 }
 
@@ -134,22 +182,40 @@ impl Run {
         }
         let ends: Vec<_> = self.loose.iter().copied().chain([self.range.end]).collect();
         let starts = std::iter::once(self.range.start).chain(self.loose.iter().map(|at| at + 1));
-        let from = |(first, start)| ends[first..].iter().take(MOST_PIECES).map(move |end| start..*end);
-        starts.enumerate().flat_map(from).filter(|range| is_number(&text[range.clone()])).collect()
+        let from = |(first, start)| {
+            ends[first..]
+                .iter()
+                .take(MOST_PIECES)
+                .map(move |end| start..*end)
+        };
+        starts
+            .enumerate()
+            .flat_map(from)
+            .filter(|range| is_number(&text[range.clone()]))
+            .collect()
     }
 }
 
 /// The power of ten that a word after a number stands for, the word's end, and whether it may mean something else.
 fn scale(after: &str) -> Option<(i32, usize, bool)> {
     let rest = after.strip_prefix(' ').unwrap_or(after);
-    let words = SCALES.iter().flat_map(|(words, power)| words.split(' ').map(move |word| (word, *power)));
+    let words = SCALES
+        .iter()
+        .flat_map(|(words, power)| words.split(' ').map(move |word| (word, *power)));
     let is_next = |(word, _): &(&str, i32)| {
-        let goes_on = |tail: &str| word.is_ascii() && tail.starts_with(|c| is_letter(c) && !is_hangul(c));
+        let goes_on =
+            |tail: &str| word.is_ascii() && tail.starts_with(|c| is_letter(c) && !is_hangul(c));
         rest.split_at_checked(word.len())
-            .is_some_and(|(head, tail)| head.eq_ignore_ascii_case(word) && (*word == "%" || !goes_on(tail)))
+            .is_some_and(|(head, tail)| {
+                head.eq_ignore_ascii_case(word) && (*word == "%" || !goes_on(tail))
+            })
     };
     let (word, power) = words.filter(is_next).max_by_key(|(word, _)| word.len())?;
-    Some((power, after.len() - rest.len() + word.len(), word.len() == 1 && word != "%"))
+    Some((
+        power,
+        after.len() - rest.len() + word.len(),
+        word.len() == 1 && word != "%",
+    ))
 }
 
 /// The exponent that follows a number, and its length.
@@ -166,15 +232,23 @@ fn exponent(after: &str) -> Option<(i32, usize)> {
 
 /// Whether a number may be a part of something else, or `None` if it surely is.
 fn is_embedded(before: &str, after: &str) -> Option<bool> {
-    let letters = before.chars().rev().take_while(|c| is_letter(*c) && !is_hangul(*c)).take(4);
+    let letters = before
+        .chars()
+        .rev()
+        .take_while(|c| is_letter(*c) && !is_hangul(*c))
+        .take(4);
     let word = &before[before.len() - letters.map(char::len_utf8).sum::<usize>()..];
     if !word.is_empty() && !PREFIXES.split(' ').any(|prefix| prefix == word) {
         return before_currency(before).map(|_| true);
     }
     let is_digit = |c: char| c.is_ascii_digit();
     Some(
-        before.strip_suffix(['/', ':']).is_some_and(|head| head.ends_with(is_digit))
-            || after.strip_prefix(['/', ':']).is_some_and(|tail| tail.starts_with(is_digit))
+        before
+            .strip_suffix(['/', ':'])
+            .is_some_and(|head| head.ends_with(is_digit))
+            || after
+                .strip_prefix(['/', ':'])
+                .is_some_and(|tail| tail.starts_with(is_digit))
             || after.starts_with(char::is_numeric),
     )
 }
@@ -186,27 +260,40 @@ fn signs(text: &str, range: Range<usize>, has_cents: bool) -> Vec<(bool, Range<u
         return vec![(true, minus..range.end, false)];
     }
     let head = before_currency(before).unwrap_or(before);
-    let tail = after.trim_start_matches(' ').strip_prefix(is_currency).unwrap_or(after);
+    let tail = after
+        .trim_start_matches(' ')
+        .strip_prefix(is_currency)
+        .unwrap_or(after);
     let is_amount = has_cents || head.len() < before.len() || tail.len() < after.len();
     let ends = |rest: &str| !rest.starts_with(char::is_alphanumeric);
     // Accountants write a debit in brackets, or with the sign after it.
     let debit = if head.ends_with('(') && tail.starts_with(')') && (is_amount || range.len() > 4) {
         Some(head.len() - 1..text.len() - tail.len() + 1)
     } else {
-        after.strip_prefix('-').filter(|rest| has_cents && ends(rest)).map(|_| range.start..range.end + 1)
+        after
+            .strip_prefix('-')
+            .filter(|rest| has_cents && ends(rest))
+            .map(|_| range.start..range.end + 1)
     };
-    let dash =
-        head.strip_suffix("- ").filter(|head| is_amount && !head.trim_end().ends_with(char::is_numeric));
+    let dash = head
+        .strip_suffix("- ")
+        .filter(|head| is_amount && !head.trim_end().ends_with(char::is_numeric));
     let plain = (false, range.clone(), debit.is_some());
     let negative = debit.or(dash.map(|head| head.len()..range.end));
-    std::iter::once(plain).chain(negative.map(|range| (true, range, true))).collect()
+    std::iter::once(plain)
+        .chain(negative.map(|range| (true, range, true)))
+        .collect()
 }
 
 pub(super) fn numbers(passage: &Passage<'_>) -> Vec<Statement> {
     let (text, mut found, mut read_to) = (passage.folded.text.as_str(), Vec::new(), 0);
     for run in runs(passage.folded, passage.range.clone()) {
         let mut readings = Vec::new();
-        for range in run.stretches(text, passage.locale).into_iter().filter(|range| range.start >= read_to) {
+        for range in run
+            .stretches(text, passage.locale)
+            .into_iter()
+            .filter(|range| range.start >= read_to)
+        {
             let [point, comma] = [b'.', b','].map(|mark| read(&text[range.clone()], mark));
             let either = match passage.locale.map(Locale::decimal_mark) {
                 Some(b',') => [comma.or(point), None],
@@ -214,11 +301,18 @@ pub(super) fn numbers(passage: &Passage<'_>) -> Vec<Statement> {
                 None if point == comma => [point, None],
                 None => [point, comma],
             };
-            readings.extend(either.into_iter().flatten().map(|number| (range.clone(), number)));
+            readings.extend(
+                either
+                    .into_iter()
+                    .flatten()
+                    .map(|number| (range.clone(), number)),
+            );
         }
         let has_rival = readings.len() > 1;
         for (mut range, (whole, fraction)) in readings {
-            let Some(is_embedded) = is_embedded(&text[..range.start], &text[range.end..]) else { continue };
+            let Some(is_embedded) = is_embedded(&text[..range.start], &text[range.end..]) else {
+                continue;
+            };
             let (power, length) = exponent(&text[range.end..]).unwrap_or_default();
             range.end += length;
             read_to = range.end;
@@ -231,7 +325,11 @@ pub(super) fn numbers(passage: &Passage<'_>) -> Vec<Statement> {
                         is_doubtful: is_doubtful || is_unsure || is_embedded || has_rival,
                     });
                 };
-                state(0, 0, scale.is_some_and(|(more, _, is_letter)| more > 0 && !is_letter));
+                state(
+                    0,
+                    0,
+                    scale.is_some_and(|(more, _, is_letter)| more > 0 && !is_letter),
+                );
                 if let Some((more, length, is_letter)) = scale {
                     state(more, length, is_letter);
                 }

@@ -30,7 +30,11 @@ pub enum StoreErrorKind {
 
 impl StoreError {
     pub(crate) fn new(kind: StoreErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), cause: Cause::default() }
+        Self {
+            kind,
+            message: message.into(),
+            cause: Cause::default(),
+        }
     }
 
     #[cfg(any(feature = "client", feature = "outbox"))]
@@ -47,15 +51,25 @@ impl StoreError {
         };
         let converted = Self::new(kind, error.to_string());
         // A parser's error may quote the location.
-        if kind == StoreErrorKind::Config { converted } else { converted.caused_by(error) }
+        if kind == StoreErrorKind::Config {
+            converted
+        } else {
+            converted.caused_by(error)
+        }
     }
 
     pub(crate) fn caused_by(self, error: impl Error + Send + Sync + 'static) -> Self {
-        Self { cause: Cause::new(error), ..self }
+        Self {
+            cause: Cause::new(error),
+            ..self
+        }
     }
 
     pub(super) fn during(self, activity: &str) -> Self {
-        Self { message: format!("{activity}: {}", self.message), ..self }
+        Self {
+            message: format!("{activity}: {}", self.message),
+            ..self
+        }
     }
 
     /// The class of the error.

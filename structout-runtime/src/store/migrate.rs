@@ -2,8 +2,7 @@
 
 use super::{Row, Store, StoreError, StoreErrorKind, Tx, params};
 
-const CREATE: &str =
-    "CREATE TABLE IF NOT EXISTS structout_migrations (component TEXT PRIMARY KEY, version BIGINT NOT NULL)";
+const CREATE: &str = "CREATE TABLE IF NOT EXISTS structout_migrations (component TEXT PRIMARY KEY, version BIGINT NOT NULL)";
 const READ: &str = "SELECT version FROM structout_migrations WHERE component = $1";
 const WRITE: &str = "INSERT INTO structout_migrations (component, version) VALUES ($1, $2)
     ON CONFLICT (component) DO UPDATE SET version = excluded.version";
@@ -18,7 +17,10 @@ impl Store {
     ) -> Result<(), StoreError> {
         // Tables that are current need neither the lock nor the right to create any. If this read fails,
         // the table is missing or the transaction below meets the same cause.
-        let found = self.query(READ, params![component]).await.and_then(|rows| version(&rows));
+        let found = self
+            .query(READ, params![component])
+            .await
+            .and_then(|rows| version(&rows));
         if found.is_ok_and(|found| found == steps.len()) {
             return Ok(());
         }
@@ -39,7 +41,11 @@ impl Store {
         component: &'static str,
         steps: &[&'static str],
     ) -> Result<bool, StoreError> {
-        if self.query("{find_table}", params!["structout_migrations"]).await?.is_empty() {
+        if self
+            .query("{find_table}", params!["structout_migrations"])
+            .await?
+            .is_empty()
+        {
             return Ok(false);
         }
         let found = version(&self.query(READ, params![component]).await?)?;
@@ -60,7 +66,9 @@ impl Tx {
         for &step in missing(steps, found)? {
             self.link().script(step).await?;
         }
-        self.execute(WRITE, params![component, steps.len() as i64]).await.map(drop)
+        self.execute(WRITE, params![component, steps.len() as i64])
+            .await
+            .map(drop)
     }
 }
 
@@ -76,7 +84,10 @@ fn missing<'a>(steps: &'a [&'static str], found: usize) -> Result<&'a [&'static 
 }
 
 fn version(rows: &[Row]) -> Result<usize, StoreError> {
-    let Some(row) = rows.first() else { return Ok(0) };
+    let Some(row) = rows.first() else {
+        return Ok(0);
+    };
     let version = row.int("version")?;
-    usize::try_from(version).map_err(|_| StoreError::data(format!("{version} is not a migration version")))
+    usize::try_from(version)
+        .map_err(|_| StoreError::data(format!("{version} is not a migration version")))
 }

@@ -61,14 +61,18 @@ impl Store {
     /// A PostgreSQL database must exist.
     pub async fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
         let location = location.as_ref().to_owned();
-        Ok(Self { pool: connect::open(&location, true).await? })
+        Ok(Self {
+            pool: connect::open(&location, true).await?,
+        })
     }
 
     /// Like [`Store::open`], but a SQLite file must exist too, so that a mistyped path is not an empty store. It keeps
     /// its journal mode.
     pub async fn open_existing(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
         let location = location.as_ref().to_owned();
-        Ok(Self { pool: connect::open(&location, false).await? })
+        Ok(Self {
+            pool: connect::open(&location, false).await?,
+        })
     }
 
     /// Waits for the connections in use, and closes the pool. Later calls fail, on every clone.
@@ -86,7 +90,9 @@ impl Store {
 #[cfg(all(feature = "sqlx-0_9", feature = "sqlite"))]
 impl From<sqlx::SqlitePool> for Store {
     fn from(pool: sqlx::SqlitePool) -> Self {
-        Self { pool: Pool::Sqlite(pool) }
+        Self {
+            pool: Pool::Sqlite(pool),
+        }
     }
 }
 
@@ -94,7 +100,9 @@ impl From<sqlx::SqlitePool> for Store {
 #[cfg(all(feature = "sqlx-0_9", feature = "postgres"))]
 impl From<sqlx::PgPool> for Store {
     fn from(pool: sqlx::PgPool) -> Self {
-        Self { pool: Pool::Postgres(pool) }
+        Self {
+            pool: Pool::Postgres(pool),
+        }
     }
 }
 

@@ -39,8 +39,13 @@ const POSTGRES: Dialect = Dialect {
 impl Dialect {
     /// The result is safe to run because it is made of `'static` texts alone.
     fn spell(&self, sql: &'static str) -> AssertSqlSafe<String> {
-        let sql = sql.replace("{now}", self.now).replace("{serial}", self.serial);
-        AssertSqlSafe(sql.replace("{skip_locked}", self.skip_locked).replace("{find_table}", self.find_table))
+        let sql = sql
+            .replace("{now}", self.now)
+            .replace("{serial}", self.serial);
+        AssertSqlSafe(
+            sql.replace("{skip_locked}", self.skip_locked)
+                .replace("{find_table}", self.find_table),
+        )
     }
 }
 
@@ -59,8 +64,13 @@ macro_rules! bound {
 
 /// PostgreSQL cannot hold a NUL in text. Refusing it on SQLite too keeps the two alike.
 fn storable(params: Vec<Param>) -> Result<Vec<Param>, StoreError> {
-    if params.iter().any(|param| matches!(param, Param::Text(Some(text)) if text.contains('\0'))) {
-        return Err(StoreError::data("text with a NUL character cannot be stored"));
+    if params
+        .iter()
+        .any(|param| matches!(param, Param::Text(Some(text)) if text.contains('\0')))
+    {
+        return Err(StoreError::data(
+            "text with a NUL character cannot be stored",
+        ));
     }
     Ok(params)
 }
@@ -83,28 +93,52 @@ impl Link<'_> {
         match self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(connection) => {
-                let rows = (&mut **connection).fetch_all(bound!(sqlx::Sqlite, SQLITE.spell(sql), params));
-                Ok(rows.await.map_err(StoreError::from_sqlx)?.into_iter().map(Row::Sqlite).collect())
+                let rows =
+                    (&mut **connection).fetch_all(bound!(sqlx::Sqlite, SQLITE.spell(sql), params));
+                Ok(rows
+                    .await
+                    .map_err(StoreError::from_sqlx)?
+                    .into_iter()
+                    .map(Row::Sqlite)
+                    .collect())
             }
             #[cfg(feature = "postgres")]
             Self::Postgres(connection) => {
-                let rows = (&mut **connection).fetch_all(bound!(sqlx::Postgres, POSTGRES.spell(sql), params));
-                Ok(rows.await.map_err(StoreError::from_sqlx)?.into_iter().map(Row::Postgres).collect())
+                let rows = (&mut **connection).fetch_all(bound!(
+                    sqlx::Postgres,
+                    POSTGRES.spell(sql),
+                    params
+                ));
+                Ok(rows
+                    .await
+                    .map_err(StoreError::from_sqlx)?
+                    .into_iter()
+                    .map(Row::Postgres)
+                    .collect())
             }
         }
     }
 
     /// Runs one statement and gives the number of rows that it changed.
-    pub(crate) async fn execute(&mut self, sql: &'static str, params: Vec<Param>) -> Result<u64, StoreError> {
+    pub(crate) async fn execute(
+        &mut self,
+        sql: &'static str,
+        params: Vec<Param>,
+    ) -> Result<u64, StoreError> {
         match self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(connection) => {
-                let done = (&mut **connection).execute(bound!(sqlx::Sqlite, SQLITE.spell(sql), params));
+                let done =
+                    (&mut **connection).execute(bound!(sqlx::Sqlite, SQLITE.spell(sql), params));
                 Ok(done.await.map_err(StoreError::from_sqlx)?.rows_affected())
             }
             #[cfg(feature = "postgres")]
             Self::Postgres(connection) => {
-                let done = (&mut **connection).execute(bound!(sqlx::Postgres, POSTGRES.spell(sql), params));
+                let done = (&mut **connection).execute(bound!(
+                    sqlx::Postgres,
+                    POSTGRES.spell(sql),
+                    params
+                ));
                 Ok(done.await.map_err(StoreError::from_sqlx)?.rows_affected())
             }
         }
@@ -154,7 +188,11 @@ impl Tx {
         self.link().query(sql, params).await
     }
 
-    pub(crate) async fn execute(&mut self, sql: &'static str, params: Vec<Param>) -> Result<u64, StoreError> {
+    pub(crate) async fn execute(
+        &mut self,
+        sql: &'static str,
+        params: Vec<Param>,
+    ) -> Result<u64, StoreError> {
         self.link().execute(sql, params).await
     }
 
@@ -200,14 +238,22 @@ impl Store {
     }
 
     /// Runs one statement by itself and gives its rows.
-    pub(crate) async fn query(&self, sql: &'static str, params: Vec<Param>) -> Result<Vec<Row>, StoreError> {
+    pub(crate) async fn query(
+        &self,
+        sql: &'static str,
+        params: Vec<Param>,
+    ) -> Result<Vec<Row>, StoreError> {
         let mut connection = self.acquire().await?;
         connection.link().query(sql, params).await
     }
 
     /// Runs one statement by itself and gives the number of rows that it changed.
     #[cfg(feature = "outbox")]
-    pub(crate) async fn execute(&self, sql: &'static str, params: Vec<Param>) -> Result<u64, StoreError> {
+    pub(crate) async fn execute(
+        &self,
+        sql: &'static str,
+        params: Vec<Param>,
+    ) -> Result<u64, StoreError> {
         let mut connection = self.acquire().await?;
         connection.link().execute(sql, params).await
     }
@@ -219,13 +265,17 @@ impl Store {
     pub(crate) async fn write(&self, lock: &'static str) -> Result<Tx, StoreError> {
         match &self.pool {
             #[cfg(feature = "sqlite")]
-            Pool::Sqlite(pool) => {
-                pool.begin_with("BEGIN IMMEDIATE").await.map(Tx::Sqlite).map_err(StoreError::from_sqlx)
-            }
+            Pool::Sqlite(pool) => pool
+                .begin_with("BEGIN IMMEDIATE")
+                .await
+                .map(Tx::Sqlite)
+                .map_err(StoreError::from_sqlx),
             #[cfg(feature = "postgres")]
             Pool::Postgres(pool) => {
                 // At a stricter level the snapshot would be older than the lock.
-                let begun = pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await;
+                let begun = pool
+                    .begin_with("BEGIN ISOLATION LEVEL READ COMMITTED")
+                    .await;
                 let mut tx = Tx::Postgres(begun.map_err(StoreError::from_sqlx)?);
                 let take = "SELECT pg_advisory_xact_lock(hashtext('structout'), hashtext($1))";
                 tx.execute(take, vec![Param::from(lock)]).await?;

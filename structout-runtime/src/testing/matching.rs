@@ -26,8 +26,14 @@ pub(super) struct Authored {
 impl Authored {
     pub(super) fn of(request: &Request) -> Self {
         let entry = |schema: &Schema| {
-            let words = schema.authored_words().iter().flat_map(|(owner, line)| [owner.as_str(), line]);
-            (schema.name().to_owned(), fingerprint(words.chain([schema.structural_fingerprint()])))
+            let words = schema
+                .authored_words()
+                .iter()
+                .flat_map(|(owner, line)| [owner.as_str(), line]);
+            (
+                schema.name().to_owned(),
+                fingerprint(words.chain([schema.structural_fingerprint()])),
+            )
         };
         Self {
             instructions: request.authored_instructions().to_owned(),
@@ -37,7 +43,11 @@ impl Authored {
 }
 
 fn schemas(request: &Request) -> impl Iterator<Item = &Schema> {
-    request.tools.iter().map(|tool| tool.parameters()).chain([&request.answer])
+    request
+        .tools
+        .iter()
+        .map(|tool| tool.parameters())
+        .chain([&request.answer])
 }
 
 /// All that decides a reply. Headers are left out, since they may hold keys.
@@ -79,13 +89,20 @@ impl<'a> Wanted<'a> {
     pub(super) fn new(request: &'a Request) -> Self {
         let described = describe(request);
         let choices = choices(&described, request.authored_instructions(), &request.answer);
-        Self { request, described, authored: Authored::of(request), choices }
+        Self {
+            request,
+            described,
+            authored: Authored::of(request),
+            choices,
+        }
     }
 
     /// How a recorded request differs in what the caller chose, as a path with both values for each difference.
     pub(super) fn differences(&self, recorded: &Value, authored: Option<&Authored>) -> Vec<String> {
-        let instructions =
-            authored.map_or_else(|| first_instructions(recorded), |was| was.instructions.clone());
+        let instructions = authored.map_or_else(
+            || first_instructions(recorded),
+            |was| was.instructions.clone(),
+        );
         let mut found = Vec::new();
         compare(
             "request",
@@ -96,8 +113,10 @@ impl<'a> Wanted<'a> {
         let answer = &self.request.answer;
         let has_same_types = match authored {
             Some(authored) => authored.types == self.authored.types,
-            None => (schemas(self.request).filter(|schema| schema.name() != answer.name()).chain([answer]))
-                .all(|schema| may_be_in(recorded, schema, answer)),
+            None => (schemas(self.request)
+                .filter(|schema| schema.name() != answer.name())
+                .chain([answer]))
+            .all(|schema| may_be_in(recorded, schema, answer)),
         };
         if found.is_empty() && !has_same_types {
             found.push("a type's fields, constraints or descriptions changed".to_owned());
@@ -112,9 +131,14 @@ fn list(value: &Value) -> &[Value] {
 }
 
 fn first_instructions(recorded: &Value) -> String {
-    let lines: Vec<_> = list(&recorded["instructions"]).iter().filter_map(Value::as_str).collect();
+    let lines: Vec<_> = list(&recorded["instructions"])
+        .iter()
+        .filter_map(Value::as_str)
+        .collect();
     let all = lines.join("\n");
-    let own = all.rsplit_once(FIRST_OWN_WORDS).map_or(all.as_str(), |(own, _)| own);
+    let own = all
+        .rsplit_once(FIRST_OWN_WORDS)
+        .map_or(all.as_str(), |(own, _)| own);
     own.strip_suffix("\n\n").unwrap_or(own).to_owned()
 }
 
@@ -149,7 +173,9 @@ fn authored_part(message: &Value) -> Option<Value> {
             .then(|| json!({ "text": untagged(user), "media": user["media"] }));
     }
     if let Some(assistant) = message.get("assistant") {
-        let calls = list(&assistant["calls"]).iter().map(|call| json!([call["name"], call["arguments"]]));
+        let calls = list(&assistant["calls"])
+            .iter()
+            .map(|call| json!([call["name"], call["arguments"]]));
         return Some(json!({ "text": assistant["text"], "calls": calls.collect::<Vec<_>>() }));
     }
     let results = list(&message["tool_results"]).iter().map(|result| {
@@ -163,12 +189,16 @@ fn authored_part(message: &Value) -> Option<Value> {
 /// A user turn's labels, documents and input, without the tags between them.
 fn untagged(user: &Value) -> Vec<&str> {
     let text = user["text"].as_str().unwrap_or_default();
-    let spans = Vec::<(usize, usize)>::deserialize(&user["spans"]).unwrap_or_else(|_| vec![(0, text.len())]);
+    let spans = Vec::<(usize, usize)>::deserialize(&user["spans"])
+        .unwrap_or_else(|_| vec![(0, text.len())]);
     let (mut parts, mut at) = (Vec::new(), 0);
     for (start, end) in spans {
         let tags = text.get(at..start).unwrap_or_default();
-        parts
-            .extend(tags.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"')).map(|(label, _)| label));
+        parts.extend(
+            tags.split_once('"')
+                .and_then(|(_, rest)| rest.rsplit_once('"'))
+                .map(|(label, _)| label),
+        );
         parts.extend(text.get(start..end));
         at = end;
     }
@@ -177,16 +207,23 @@ fn untagged(user: &Value) -> Vec<&str> {
 
 /// Version 1 kept a type only as it was rendered. It passes if all of its words are there, and no keyword disagrees.
 fn may_be_in(recorded: &Value, schema: &Schema, answer: &Schema) -> bool {
-    let mut functions = list(&recorded["tools"]).iter().map(|tool| &tool["function"]);
+    let mut functions = list(&recorded["tools"])
+        .iter()
+        .map(|tool| &tool["function"]);
     let rendered = match functions.find(|function| function["name"] == schema.name()) {
         Some(function) => &function["parameters"],
         None if schema.name() == answer.name() => &recorded["format"]["schema"],
         None => return false,
     };
-    let shown = if rendered.is_null() { &recorded["instructions"] } else { rendered };
+    let shown = if rendered.is_null() {
+        &recorded["instructions"]
+    } else {
+        rendered
+    };
     let shown = folded(&shown.to_string());
-    let is_shown =
-        |(_, words): &(String, String)| shown.contains(&folded(&Value::from(words.as_str()).to_string()));
+    let is_shown = |(_, words): &(String, String)| {
+        shown.contains(&folded(&Value::from(words.as_str()).to_string()))
+    };
     schema.authored_words().iter().all(is_shown) && agree(rendered, &json!(schema))
 }
 
@@ -198,19 +235,25 @@ fn folded(json: &str) -> String {
 }
 
 fn agree(was: &Value, is: &Value) -> bool {
-    let (Value::Object(was), Value::Object(is)) = (was, is) else { return true };
-    was.iter().all(|(keyword, was)| match (keyword.as_str(), was, is.get(keyword)) {
-        ("description", ..) | (.., None) => true,
-        ("properties" | "$defs", Value::Object(was), Some(Value::Object(is))) => {
-            was.len() == is.len()
-                && was.iter().all(|(name, was)| is.get(name).is_some_and(|is| agree(was, is)))
-        }
-        ("anyOf", Value::Array(was), Some(Value::Array(is))) => {
-            was.len() == is.len() && was.iter().zip(is).all(|(was, is)| agree(was, is))
-        }
-        ("items", _, Some(is)) => agree(was, is),
-        (_, _, Some(is)) => was == is,
-    })
+    let (Value::Object(was), Value::Object(is)) = (was, is) else {
+        return true;
+    };
+    was.iter().all(
+        |(keyword, was)| match (keyword.as_str(), was, is.get(keyword)) {
+            ("description", ..) | (.., None) => true,
+            ("properties" | "$defs", Value::Object(was), Some(Value::Object(is))) => {
+                was.len() == is.len()
+                    && was
+                        .iter()
+                        .all(|(name, was)| is.get(name).is_some_and(|is| agree(was, is)))
+            }
+            ("anyOf", Value::Array(was), Some(Value::Array(is))) => {
+                was.len() == is.len() && was.iter().zip(is).all(|(was, is)| agree(was, is))
+            }
+            ("items", _, Some(is)) => agree(was, is),
+            (_, _, Some(is)) => was == is,
+        },
+    )
 }
 
 fn compare(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
@@ -229,6 +272,10 @@ fn compare(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
                 compare(&format!("{path}[{at}]"), &old[at], &new[at], found);
             }
         }
-        _ => found.push(format!("{path}\n- {:.500}\n+ {:.500}", old.to_string(), new.to_string())),
+        _ => found.push(format!(
+            "{path}\n- {:.500}\n+ {:.500}",
+            old.to_string(),
+            new.to_string()
+        )),
     }
 }

@@ -35,9 +35,16 @@ pub fn assert_accepted<T: LlmOutput>(dialect: Dialect) {
 /// With every change, if one of them breaks old readers or old data.
 #[track_caller]
 pub fn assert_compatible<T: LlmOutput>(saved: &str) {
-    let dialect = if saved.contains("\"$schema\"") { Dialect::Standard } else { Dialect::OpenAi };
+    let dialect = if saved.contains("\"$schema\"") {
+        Dialect::Standard
+    } else {
+        Dialect::OpenAi
+    };
     match diff(saved, T::schema_for(dialect).as_json()) {
-        Ok(diff) => assert!(!diff.is_breaking(), "the schema has breaking changes:\n{diff}"),
+        Ok(diff) => assert!(
+            !diff.is_breaking(),
+            "the schema has breaking changes:\n{diff}"
+        ),
         Err(error) => panic!("{error}"),
     }
 }

@@ -48,16 +48,26 @@ pub struct Recorder {
 impl Recorder {
     /// Records `model`. The first exchange replaces any file at `path`.
     pub fn new(model: Arc<dyn Model>, path: impl Into<PathBuf>) -> Self {
-        let profile = Profile { server: None, ..model.profile().clone() };
+        let profile = Profile {
+            server: None,
+            ..model.profile().clone()
+        };
         Self {
             model,
             path: path.into(),
-            recording: Mutex::new(Recording { version: Version, profile, exchanges: Vec::new() }),
+            recording: Mutex::new(Recording {
+                version: Version,
+                profile,
+                exchanges: Vec::new(),
+            }),
         }
     }
 
     fn save(&self, exchange: Exchange) -> std::io::Result<()> {
-        let mut recording = self.recording.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recording = self
+            .recording
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         recording.exchanges.push(exchange);
         let text = serde_json::to_string_pretty(&*recording)? + "\n";
         crate::file::replace(&self.path, text.as_bytes())
@@ -81,8 +91,12 @@ impl Model for Recorder {
         Box::pin(async move {
             let result = self.model.send(request, sink).await;
             let answer = result.clone().map_or_else(Answer::Failure, Answer::Reply);
-            self.save(Exchange { request: describe(request), authored: Some(Authored::of(request)), answer })
-                .map_err(|error| file_failure(&self.path, error))?;
+            self.save(Exchange {
+                request: describe(request),
+                authored: Some(Authored::of(request)),
+                answer,
+            })
+            .map_err(|error| file_failure(&self.path, error))?;
             result
         })
     }
@@ -105,7 +119,10 @@ impl Replay {
         let text = std::fs::read_to_string(path).map_err(|error| file_failure(path, error))?;
         let recording: Recording = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| file_failure(path, error))?;
-        Ok(Self { profile: recording.profile, unused: Mutex::new(recording.exchanges) })
+        Ok(Self {
+            profile: recording.profile,
+            unused: Mutex::new(recording.exchanges),
+        })
     }
 
     fn answer(&self, request: &Request) -> Result<Reply, Failure> {
@@ -113,21 +130,26 @@ impl Replay {
         let differences =
             |exchange: &Exchange| wanted.differences(&exchange.request, exchange.authored.as_ref());
         let mut unused = self.unused.lock().unwrap_or_else(PoisonError::into_inner);
-        let equal = unused.iter().position(|exchange| exchange.request == wanted.described);
-        if let Some(at) =
-            equal.or_else(|| unused.iter().position(|exchange| differences(exchange).is_empty()))
-        {
+        let equal = unused
+            .iter()
+            .position(|exchange| exchange.request == wanted.described);
+        if let Some(at) = equal.or_else(|| {
+            unused
+                .iter()
+                .position(|exchange| differences(exchange).is_empty())
+        }) {
             return match unused.remove(at).answer {
                 Answer::Reply(reply) => Ok(reply),
                 // The server's wait has long passed.
-                Answer::Failure(failure) => {
-                    Err(Failure { retry_after: failure.retry_after.map(|_| Default::default()), ..failure })
-                }
+                Answer::Failure(failure) => Err(Failure {
+                    retry_after: failure.retry_after.map(|_| Default::default()),
+                    ..failure
+                }),
             };
         }
-        let next = unused
-            .first()
-            .ok_or_else(|| Failure::config("the recording has no exchange left; record it again"))?;
+        let next = unused.first().ok_or_else(|| {
+            Failure::config("the recording has no exchange left; record it again")
+        })?;
         let mut lines = differences(next);
         lines.truncate(10);
         Err(Failure::config(format!(
@@ -159,6 +181,8 @@ impl Model for Replay {
 
 impl std::fmt::Debug for Replay {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Replay").field("profile", &self.profile).finish_non_exhaustive()
+        f.debug_struct("Replay")
+            .field("profile", &self.profile)
+            .finish_non_exhaustive()
     }
 }

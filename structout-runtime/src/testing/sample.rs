@@ -31,13 +31,24 @@ pub struct Sample<T> {
 /// If a thousand random values in a row are rejected, which a very narrow rule can cause.
 pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
     let contract = contract::<T>();
-    let (root, mut sampler) = (contract.wrapped_root(), Sampler { contract, rng: Rng::with_seed(seed) });
+    let (root, mut sampler) = (
+        contract.wrapped_root(),
+        Sampler {
+            contract,
+            rng: Rng::with_seed(seed),
+        },
+    );
     std::iter::repeat_with(move || {
         let mut rejection = None;
         for _ in 0..TRIES {
             let json = sampler.node(&root, 0).to_text();
             match T::parser().exact(true).parse(&json) {
-                Ok(parsed) => return Sample { value: parsed.value, json },
+                Ok(parsed) => {
+                    return Sample {
+                        value: parsed.value,
+                        json,
+                    };
+                }
                 Err(violations) => rejection = Some(violations),
             }
         }
@@ -67,9 +78,11 @@ impl Sampler<'_> {
             &Form::Int { min, max, .. } => self.int(node, min, max),
             &Form::Float { single } => self.float(node, single),
             Form::Text(form) => Json::string(self.text(node, form)),
-            Form::Json => serde_json::json!({ "count": self.rng.u8(..), "flags": [self.rng.bool(), null] })
-                .to_string()
-                .into(),
+            Form::Json => {
+                serde_json::json!({ "count": self.rng.u8(..), "flags": [self.rng.bool(), null] })
+                    .to_string()
+                    .into()
+            }
             Form::Nullable(_) if deep || self.rng.u8(..4) == 0 => Json::Null,
             Form::Nullable(inner) => self.node(inner, depth + 1),
             Form::List { item, .. } => Json::List(
@@ -78,18 +91,27 @@ impl Sampler<'_> {
                     .collect(),
             ),
             Form::Tuple(items) => Json::from_members(
-                items.iter().enumerate().map(|(at, item)| (tuple_key(at), self.node(item, depth + 1))),
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(at, item)| (tuple_key(at), self.node(item, depth + 1))),
             ),
             Form::Map { key, value, .. } => {
                 let length = self.length(node, if deep { 0 } else { 3 });
-                let entry =
-                    |_| object! { "key": self.node(key, depth + 1), "value": self.node(value, depth + 1) };
+                let entry = |_| object! { "key": self.node(key, depth + 1), "value": self.node(value, depth + 1) };
                 Json::List((0..length).map(entry).collect())
             }
             Form::Object(object) => {
                 let member = |prop: &crate::contract::Prop| {
                     let defaulted = prop.role == Role::Defaulted && self.rng.u8(..4) == 0;
-                    (prop.name.clone(), if defaulted { Json::Null } else { self.node(&prop.node, depth + 1) })
+                    (
+                        prop.name.clone(),
+                        if defaulted {
+                            Json::Null
+                        } else {
+                            self.node(&prop.node, depth + 1)
+                        },
+                    )
                 };
                 Json::Object(object.props.iter().map(member).collect())
             }
@@ -102,7 +124,8 @@ impl Sampler<'_> {
                         .any(|(met, def)| *met && def.recursive)
                 };
                 let exit = parts.iter().find(|part| deep && !recurses(part));
-                exit.or_else(|| self.rng.choice(parts)).map_or(Json::Null, |part| self.node(part, depth + 1))
+                exit.or_else(|| self.rng.choice(parts))
+                    .map_or(Json::Null, |part| self.node(part, depth + 1))
             }
             Form::Ref(def) => self.node(&self.contract.defs[*def].node, depth + 1),
         }
@@ -111,19 +134,28 @@ impl Sampler<'_> {
     fn length(&mut self, node: &Node, spread: u64) -> u64 {
         let min = node
             .constraints()
-            .filter_map(
-                |constraint| if let Constraint::MinLength(min) = constraint { Some(*min) } else { None },
-            )
+            .filter_map(|constraint| {
+                if let Constraint::MinLength(min) = constraint {
+                    Some(*min)
+                } else {
+                    None
+                }
+            })
             .max()
             .unwrap_or(0);
         let max = node
             .constraints()
-            .filter_map(
-                |constraint| if let Constraint::MaxLength(max) = constraint { Some(*max) } else { None },
-            )
+            .filter_map(|constraint| {
+                if let Constraint::MaxLength(max) = constraint {
+                    Some(*max)
+                } else {
+                    None
+                }
+            })
             .min()
             .unwrap_or(u64::MAX);
-        self.rng.u64(min..=max.clamp(min, min.saturating_add(spread)))
+        self.rng
+            .u64(min..=max.clamp(min, min.saturating_add(spread)))
     }
 
     fn int(&mut self, node: &Node, mut min: i128, mut max: i128) -> Json<'static> {
@@ -164,12 +196,20 @@ impl Sampler<'_> {
         let min = min.unwrap_or(max.unwrap_or(1000.0) - 2000.0);
         let share = f64::from(self.rng.u16(0..=1024)) / 1024.0;
         let float = min * (1.0 - share) + max.unwrap_or(min + 2000.0) * share;
-        Json::Number(if single { Num::Single(float as f32) } else { Num::Float(float) })
+        Json::Number(if single {
+            Num::Single(float as f32)
+        } else {
+            Num::Float(float)
+        })
     }
 
     fn text(&mut self, node: &Node, form: &TextForm) -> String {
         const LETTERS: [char; 12] = ['a', 'e', 'k', 'n', 'o', 's', 'T', '7', ' ', '"', 'é', '雪'];
-        let word = |rng: &mut Rng| std::iter::repeat_with(|| rng.lowercase()).take(5).collect::<String>();
+        let word = |rng: &mut Rng| {
+            std::iter::repeat_with(|| rng.lowercase())
+                .take(5)
+                .collect::<String>()
+        };
         let special = node.constraints().find_map(|constraint| match constraint {
             Constraint::Email => Some(format!("{}@example.com", word(&mut self.rng))),
             Constraint::Url(hosts) => Some(format!(
@@ -183,11 +223,22 @@ impl Sampler<'_> {
                 self.matching(&regex_syntax::parse(pattern.source()).ok()?, &mut text);
                 Some(text)
             }
-            _ => constraint.text_bound().filter(|_| self.rng.bool()).map(|(_, bound)| bound),
+            _ => constraint
+                .text_bound()
+                .filter(|_| self.rng.bool())
+                .map(|(_, bound)| bound),
         });
-        special.or_else(|| self.rng.choice(form.samples).map(|sample| (*sample).to_owned())).unwrap_or_else(
-            || (0..self.length(node, 12)).map(|_| LETTERS[self.rng.usize(..LETTERS.len())]).collect(),
-        )
+        special
+            .or_else(|| {
+                self.rng
+                    .choice(form.samples)
+                    .map(|sample| (*sample).to_owned())
+            })
+            .unwrap_or_else(|| {
+                (0..self.length(node, 12))
+                    .map(|_| LETTERS[self.rng.usize(..LETTERS.len())])
+                    .collect()
+            })
     }
 
     fn matching(&mut self, hir: &Hir, text: &mut String) {
@@ -195,21 +246,33 @@ impl Sampler<'_> {
             HirKind::Literal(literal) => text.push_str(&String::from_utf8_lossy(&literal.0)),
             HirKind::Class(Class::Unicode(class)) => {
                 let printable: Vec<_> = (' '..='~')
-                    .filter(|c| class.iter().any(|range| (range.start()..=range.end()).contains(c)))
+                    .filter(|c| {
+                        class
+                            .iter()
+                            .any(|range| (range.start()..=range.end()).contains(c))
+                    })
                     .collect();
                 text.extend(
-                    self.rng.choice(printable).or_else(|| class.iter().next().map(|range| range.start())),
+                    self.rng
+                        .choice(printable)
+                        .or_else(|| class.iter().next().map(|range| range.start())),
                 );
             }
             HirKind::Repetition(repetition) => {
-                let max = repetition.max.unwrap_or(u32::MAX).min(repetition.min.saturating_add(6));
-                (0..self.rng.u32(repetition.min..=max)).for_each(|_| self.matching(&repetition.sub, text));
+                let max = repetition
+                    .max
+                    .unwrap_or(u32::MAX)
+                    .min(repetition.min.saturating_add(6));
+                (0..self.rng.u32(repetition.min..=max))
+                    .for_each(|_| self.matching(&repetition.sub, text));
             }
             HirKind::Capture(capture) => self.matching(&capture.sub, text),
             HirKind::Concat(parts) => parts.iter().for_each(|part| self.matching(part, text)),
-            HirKind::Alternation(parts) => {
-                self.rng.choice(parts).into_iter().for_each(|part| self.matching(part, text))
-            }
+            HirKind::Alternation(parts) => self
+                .rng
+                .choice(parts)
+                .into_iter()
+                .for_each(|part| self.matching(part, text)),
             HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => {}
         }
     }

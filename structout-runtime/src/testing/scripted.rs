@@ -30,9 +30,14 @@ impl Scripted {
     pub fn new(script: impl IntoIterator<Item = Result<Reply, Failure>>) -> Self {
         let script = Mutex::new(VecDeque::from_iter(script));
         Self::from_fn(move |_| {
-            let next = script.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
+            let next = script
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .pop_front();
             next.unwrap_or_else(|| {
-                Err(Failure::config("the script has no reply left for this request; add one"))
+                Err(Failure::config(
+                    "the script has no reply left for this request; add one",
+                ))
             })
         })
     }
@@ -43,9 +48,19 @@ impl Scripted {
     }
 
     /// Answers each request with a function of it.
-    pub fn from_fn(script: impl Fn(&Request) -> Result<Reply, Failure> + Send + Sync + 'static) -> Self {
-        let profile = Profile { images: true, pdfs: true, ..Profile::new("scripted", "model") };
-        Self { profile, script: Arc::new(script), requests: Arc::default() }
+    pub fn from_fn(
+        script: impl Fn(&Request) -> Result<Reply, Failure> + Send + Sync + 'static,
+    ) -> Self {
+        let profile = Profile {
+            images: true,
+            pdfs: true,
+            ..Profile::new("scripted", "model")
+        };
+        Self {
+            profile,
+            script: Arc::new(script),
+            requests: Arc::default(),
+        }
     }
 
     /// Claims another name or other abilities. By default it is `scripted:model`, and can do everything.
@@ -60,7 +75,10 @@ impl Scripted {
 
     /// The requests so far.
     pub fn requests(&self) -> Vec<Request> {
-        self.requests.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.requests
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 }
 
@@ -68,14 +86,21 @@ impl Scripted {
 pub(super) fn trickle(reply: &Reply, sink: Sink<'_>) {
     fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
         std::iter::from_fn(move || {
-            let (piece, rest) = text.split_at(text.char_indices().nth(4).map_or(text.len(), |(at, _)| at));
+            let (piece, rest) =
+                text.split_at(text.char_indices().nth(4).map_or(text.len(), |(at, _)| at));
             text = rest;
             Some(piece).filter(|piece| !piece.is_empty())
         })
     }
     pieces(&reply.turn.text).for_each(|text| sink(Delta::Text(text)));
     for (index, call) in reply.turn.calls.iter().enumerate() {
-        pieces(&call.arguments).for_each(|text| sink(Delta::Arguments { index, name: &call.name, text }));
+        pieces(&call.arguments).for_each(|text| {
+            sink(Delta::Arguments {
+                index,
+                name: &call.name,
+                text,
+            })
+        });
     }
 }
 
@@ -90,7 +115,10 @@ impl Model for Scripted {
         sink: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
-            self.requests.lock().unwrap_or_else(PoisonError::into_inner).push(request.clone());
+            self.requests
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(request.clone());
             let reply = (self.script)(request)?;
             if let Some(sink) = sink {
                 trickle(&reply, sink);
@@ -102,6 +130,8 @@ impl Model for Scripted {
 
 impl std::fmt::Debug for Scripted {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Scripted").field("profile", &self.profile).finish_non_exhaustive()
+        f.debug_struct("Scripted")
+            .field("profile", &self.profile)
+            .finish_non_exhaustive()
     }
 }

@@ -17,7 +17,10 @@ pub struct Caller {
 impl Caller {
     /// A caller with no roles, whose scope is its id.
     pub fn new(id: impl Into<String>) -> Self {
-        Self { id: id.into(), ..Self::default() }
+        Self {
+            id: id.into(),
+            ..Self::default()
+        }
     }
 
     /// Within what equal writes count as one and cached answers are shared, such as a tenant or a conversation.
@@ -55,7 +58,10 @@ impl Caller {
     }
 
     pub(crate) fn without_attributes(&self) -> Self {
-        Self { attributes: BTreeMap::new(), ..self.clone() }
+        Self {
+            attributes: BTreeMap::new(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn key_scope(&self) -> &str {

@@ -22,21 +22,36 @@ pub struct Decision {
 }
 
 impl Decision {
-    pub(crate) const NO_ARGUMENTS: &str = "an edit needs its arguments; make it with `approve_with`";
+    pub(crate) const NO_ARGUMENTS: &str =
+        "an edit needs its arguments; make it with `approve_with`";
 
     /// Lets the call run. Its checks and authorizers run again first.
     pub fn approve(by: impl Into<String>) -> Self {
-        Self { by: by.into(), reason: None, is_approved: true, is_edited: false, unix_ms: 0, arguments: None }
+        Self {
+            by: by.into(),
+            reason: None,
+            is_approved: true,
+            is_edited: false,
+            unix_ms: 0,
+            arguments: None,
+        }
     }
 
     /// The same with these arguments, whole and in their plain serde form. They need not be quoted from the input.
     pub fn approve_with(by: impl Into<String>, arguments: Value) -> Self {
-        Self { is_edited: true, arguments: Some(arguments), ..Self::approve(by) }
+        Self {
+            is_edited: true,
+            arguments: Some(arguments),
+            ..Self::approve(by)
+        }
     }
 
     /// Keeps the call from running. The model is told the reason, and goes on to its answer.
     pub fn reject(by: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { is_approved: false, ..Self::approve(by).because(reason) }
+        Self {
+            is_approved: false,
+            ..Self::approve(by).because(reason)
+        }
     }
 
     /// An edit that was copied from a record has none, and would approve the model's.
@@ -46,6 +61,9 @@ impl Decision {
 
     /// Gives the reason.
     pub fn because(self, reason: impl Into<String>) -> Self {
-        Self { reason: Some(reason.into()), ..self }
+        Self {
+            reason: Some(reason.into()),
+            ..self
+        }
     }
 }

@@ -43,36 +43,55 @@ impl End {
 /// that it also finishes if the run is dropped or is not polled.
 pub(super) async fn execute(calls: Vec<Due<'_>>, time_left: Duration) -> Vec<(End, Duration)> {
     let (count, has_write) = (calls.len(), calls.iter().any(|due| due.spec.writes));
-    let works = calls.into_iter().map(|Due { spec, id, call, start }| {
-        let span = tracing::info_span!(
-            "execute_tool",
-            otel.name = format!("execute_tool {}", spec.name()),
-            gen_ai.operation.name = "execute_tool",
-            gen_ai.tool.name = spec.name(),
-            gen_ai.tool.call.id = id,
-            otel.status_code = Empty,
-            "error.type" = Empty,
-        );
-        let limit = if spec.writes { spec.timeout } else { spec.timeout.min(time_left) };
-        let work = AssertUnwindSafe(async move { start(call).await }).catch_unwind().instrument(span.clone());
-        async move {
-            let started = Instant::now();
-            let end = match timeout(limit, work).await {
-                Ok(Ok(result)) => End::Returned(result),
-                Ok(Err(_)) => End::Panicked,
-                Err(_) => End::TimedOut,
+    let works = calls.into_iter().map(
+        |Due {
+             spec,
+             id,
+             call,
+             start,
+         }| {
+            let span = tracing::info_span!(
+                "execute_tool",
+                otel.name = format!("execute_tool {}", spec.name()),
+                gen_ai.operation.name = "execute_tool",
+                gen_ai.tool.name = spec.name(),
+                gen_ai.tool.call.id = id,
+                otel.status_code = Empty,
+                "error.type" = Empty,
+            );
+            let limit = if spec.writes {
+                spec.timeout
+            } else {
+                spec.timeout.min(time_left)
             };
-            if let Some(kind) = end.error_type() {
-                span.record("otel.status_code", "ERROR");
-                span.record("error.type", kind);
+            let work = AssertUnwindSafe(async move { start(call).await })
+                .catch_unwind()
+                .instrument(span.clone());
+            async move {
+                let started = Instant::now();
+                let end = match timeout(limit, work).await {
+                    Ok(Ok(result)) => End::Returned(result),
+                    Ok(Err(_)) => End::Panicked,
+                    Err(_) => End::TimedOut,
+                };
+                if let Some(kind) = end.error_type() {
+                    span.record("otel.status_code", "ERROR");
+                    span.record("error.type", kind);
+                }
+                (end, started.elapsed())
             }
-            (end, started.elapsed())
-        }
-    });
+        },
+    );
     let all = join_all(works.collect::<Vec<_>>());
     if !has_write {
         return all.await;
     }
-    let lost = |_| (0..count).map(|_| (End::Panicked, Duration::ZERO)).collect();
-    tokio::spawn(all.with_current_subscriber()).await.unwrap_or_else(lost)
+    let lost = |_| {
+        (0..count)
+            .map(|_| (End::Panicked, Duration::ZERO))
+            .collect()
+    };
+    tokio::spawn(all.with_current_subscriber())
+        .await
+        .unwrap_or_else(lost)
 }

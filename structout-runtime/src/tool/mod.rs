@@ -36,7 +36,8 @@ type Work = BoxFuture<'static, Result<String, ToolError>>;
 type Start = Box<dyn FnOnce(Call) -> Work + Send>;
 type Policy<A, R> = Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>;
 /// It says whether the call needs approval.
-type AsyncPolicy<A> = Arc<dyn Fn(Caller, A) -> BoxFuture<'static, Result<bool, ToolError>> + Send + Sync>;
+type AsyncPolicy<A> =
+    Arc<dyn Fn(Caller, A) -> BoxFuture<'static, Result<bool, ToolError>> + Send + Sync>;
 
 /// A function that a model may call. Its name, description, schema and argument checks come from `A`.
 ///
@@ -125,8 +126,9 @@ impl<A: LlmOutput + Send> Tool<A> {
         let body = move |arguments, call| -> Work {
             let work = body(arguments, call);
             Box::pin(async move {
-                let json = serde_json::to_string(&work.await?)
-                    .map_err(|error| ToolError::fatal(format!("its result is not JSON: {error}")))?;
+                let json = serde_json::to_string(&work.await?).map_err(|error| {
+                    ToolError::fatal(format!("its result is not JSON: {error}"))
+                })?;
                 Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
             })
         };
@@ -189,15 +191,19 @@ impl<A: LlmOutput + Send> Tool<A> {
 
     /// An authorizer that has to wait, such as for a database. [`ToolError::denied`] is its no. Any other error, or the
     /// tool's [`timeout`](Tool::timeout), ends the run as `CheckFailed`, and no call of that turn runs.
-    pub fn authorize_async<F>(mut self, authorize: impl Fn(Caller, A) -> F + Send + Sync + 'static) -> Self
+    pub fn authorize_async<F>(
+        mut self,
+        authorize: impl Fn(Caller, A) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<(), ToolError>> + Send + 'static,
     {
         self.spec.authorizers += 1;
-        self.authorize_async.push(Arc::new(move |caller, arguments| {
-            let verdict = authorize(caller, arguments);
-            Box::pin(async { verdict.await.map(|()| false) })
-        }));
+        self.authorize_async
+            .push(Arc::new(move |caller, arguments| {
+                let verdict = authorize(caller, arguments);
+                Box::pin(async { verdict.await.map(|()| false) })
+            }));
         self
     }
 
@@ -205,23 +211,33 @@ impl<A: LlmOutput + Send> Tool<A> {
     /// [`Checkpoint`](crate::Checkpoint). With several rules, any one is enough.
     pub fn needs_approval(mut self, needs: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
         self.spec.approval_rules += 1;
-        self.needs_approval.push(Arc::new(move |_, arguments| needs(arguments)));
+        self.needs_approval
+            .push(Arc::new(move |_, arguments| needs(arguments)));
         self
     }
 
     /// Such a rule that sees the caller, and may wait. Its errors count as an [authorizer's](Tool::authorize_async).
-    pub fn needs_approval_async<F>(mut self, needs: impl Fn(Caller, A) -> F + Send + Sync + 'static) -> Self
+    pub fn needs_approval_async<F>(
+        mut self,
+        needs: impl Fn(Caller, A) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<bool, ToolError>> + Send + 'static,
     {
         self.spec.approval_rules += 1;
-        self.needs_approval_async.push(Arc::new(move |caller, arguments| Box::pin(needs(caller, arguments))));
+        self.needs_approval_async
+            .push(Arc::new(move |caller, arguments| {
+                Box::pin(needs(caller, arguments))
+            }));
         self
     }
 
     /// Names the business intent, such as `refund/A-102`, and makes the tool a write. The default key of a
     /// write is a hash of the caller's scope, the tool's name and the canonical arguments, so it needs a [`Caller`].
-    pub fn idempotency_key(mut self, key: impl Fn(&Caller, &A) -> String + Send + Sync + 'static) -> Self {
+    pub fn idempotency_key(
+        mut self,
+        key: impl Fn(&Caller, &A) -> String + Send + Sync + 'static,
+    ) -> Self {
         self.spec.writes = true;
         self.spec.has_own_key = true;
         self.key = Some(Arc::new(key));
@@ -231,7 +247,15 @@ impl<A: LlmOutput + Send> Tool<A> {
 
 impl<A> Clone for Tool<A> {
     fn clone(&self) -> Self {
-        let Self { spec, body, authorize, needs_approval, authorize_async, needs_approval_async, key } = self;
+        let Self {
+            spec,
+            body,
+            authorize,
+            needs_approval,
+            authorize_async,
+            needs_approval_async,
+            key,
+        } = self;
         Self {
             spec: spec.clone(),
             body: body.clone(),
@@ -246,7 +270,9 @@ impl<A> Clone for Tool<A> {
 
 impl<A> fmt::Debug for Tool<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tool").field("name", &self.spec.name()).finish_non_exhaustive()
+        f.debug_struct("Tool")
+            .field("name", &self.spec.name())
+            .finish_non_exhaustive()
     }
 }
 
@@ -269,13 +295,16 @@ impl ToolSpec {
     }
 
     pub(crate) fn description(&self) -> &str {
-        self.description.as_deref().unwrap_or(&self.contract.description)
+        self.description
+            .as_deref()
+            .unwrap_or(&self.contract.description)
     }
 
     pub(crate) fn definition(&self, dialect: Dialect) -> ToolDefinition {
         let definition = self.contract.tool(dialect);
-        self.description
-            .as_ref()
-            .map_or_else(|| definition.clone(), |description| definition.described(description))
+        self.description.as_ref().map_or_else(
+            || definition.clone(),
+            |description| definition.described(description),
+        )
     }
 }

@@ -35,7 +35,9 @@ impl Proposal {
         for policy in std::mem::take(&mut self.awaited) {
             match tokio::time::timeout(limit, policy).await {
                 Ok(Ok(needs_approval)) => self.needs_approval |= needs_approval,
-                Ok(Err(error)) if error.severity == Severity::Denied => self.denial = Some(error.to_string()),
+                Ok(Err(error)) if error.severity == Severity::Denied => {
+                    self.denial = Some(error.to_string())
+                }
                 Ok(Err(error)) => self.fault = Some(error.to_string()),
                 Err(_) => self.fault = Some("it timed out".to_owned()),
             }
@@ -69,7 +71,11 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
 
     fn spell(&self, text: &str) -> Option<String> {
         let reading = Reading::new(&self.spec.contract);
-        Some(identity(&reading, text, &reading.decode(text, A::__walk).value?))
+        Some(identity(
+            &reading,
+            text,
+            &reading.decode(text, A::__walk).value?,
+        ))
     }
 
     fn propose(
@@ -83,10 +89,16 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
             return Err(decoded.violations);
         };
         let body = self.body.clone();
-        let denial = self.authorize.iter().find_map(|authorize| authorize(caller, &arguments).err());
+        let denial = self
+            .authorize
+            .iter()
+            .find_map(|authorize| authorize(caller, &arguments).err());
         let mut awaited = Vec::new();
-        for policy in
-            self.authorize_async.iter().chain(&self.needs_approval_async).filter(|_| denial.is_none())
+        for policy in self
+            .authorize_async
+            .iter()
+            .chain(&self.needs_approval_async)
+            .filter(|_| denial.is_none())
         {
             // The policy owns its arguments, and `A` need not be `Clone`.
             let copy = reading.decode(text, A::__walk);
@@ -96,12 +108,17 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
             denial,
             fault: None,
             awaited,
-            needs_approval: self.needs_approval.iter().any(|needs| needs(caller, &arguments)),
+            needs_approval: self
+                .needs_approval
+                .iter()
+                .any(|needs| needs(caller, &arguments)),
             key: self.key.as_ref().map(|key| key(caller, &arguments)),
-            spelling: self
-                .spec
-                .writes
-                .then(|| (spelling(reading, text, &arguments), identity(reading, text, &arguments))),
+            spelling: self.spec.writes.then(|| {
+                (
+                    spelling(reading, text, &arguments),
+                    identity(reading, text, &arguments),
+                )
+            }),
             start: Box::new(move |call| body(arguments, call)),
         })
     }
@@ -121,16 +138,20 @@ fn identity<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> S
         plain.sort_all_objects();
         return plain.to_string();
     }
-    spell(Pass::Identify, |at| arguments.__walk(at)).unwrap_or_else(|| spelling(reading, text, arguments))
+    spell(Pass::Identify, |at| arguments.__walk(at))
+        .unwrap_or_else(|| spelling(reading, text, arguments))
 }
 
 /// Writes each instant and each UUID in one way, as their Rust types would. A JSON Schema has only their texts.
 fn normalize_texts(json: &mut Value) {
-    static UUID: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new("^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$").ok());
-    static INSTANT: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new("^[0-9]{4}(-[0-9]{2}){2}T[0-9:.]{8,}(Z|[+-][0-9]{2}:[0-9]{2})$").ok());
-    let has_form = |form: &Option<Regex>, text: &str| form.as_ref().is_some_and(|form| form.is_match(text));
+    static UUID: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new("^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$").ok()
+    });
+    static INSTANT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new("^[0-9]{4}(-[0-9]{2}){2}T[0-9:.]{8,}(Z|[+-][0-9]{2}:[0-9]{2})$").ok()
+    });
+    let has_form =
+        |form: &Option<Regex>, text: &str| form.as_ref().is_some_and(|form| form.is_match(text));
 
     match json {
         Value::String(text) if has_form(&UUID, text) => text.make_ascii_lowercase(),

@@ -7,7 +7,8 @@ use crate::model::{ToolCall, ToolResult};
 
 /// The results of a call that was sound, and was held back.
 pub(crate) const STOPPED: &str = "Not run, because the turn was stopped.";
-pub(super) const READ_ONLY: &str = "Not run: side effects are off. Answer as if it had been requested.";
+pub(super) const READ_ONLY: &str =
+    "Not run: side effects are off. Answer as if it had been requested.";
 
 /// One tool call and what came of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,7 +80,11 @@ impl ToolStatus {
 
 impl ToolRecord {
     pub(crate) fn new(call: &ToolCall, status: ToolStatus, result: impl Into<String>) -> Self {
-        let ToolCall { id, name, arguments } = call.clone();
+        let ToolCall {
+            id,
+            name,
+            arguments,
+        } = call.clone();
         Self {
             id,
             name,
@@ -94,7 +99,9 @@ impl ToolRecord {
     }
 
     pub(crate) fn is_edited(&self) -> bool {
-        self.decision.as_ref().is_some_and(|decision| decision.is_edited)
+        self.decision
+            .as_ref()
+            .is_some_and(|decision| decision.is_edited)
     }
 
     pub(crate) fn has_run(&self) -> bool {
@@ -103,7 +110,10 @@ impl ToolRecord {
 
     /// Returns true for a write that started and did not succeed, and so may or may not have taken effect.
     pub(super) fn is_in_doubt(&self) -> bool {
-        matches!(self.status, ToolStatus::Failed | ToolStatus::TimedOut | ToolStatus::Panicked)
+        matches!(
+            self.status,
+            ToolStatus::Failed | ToolStatus::TimedOut | ToolStatus::Panicked
+        )
     }
 
     /// Returns true if the call would have run, had side effects been on.
@@ -123,9 +133,18 @@ impl ToolRecord {
     pub(crate) fn to_result(&self) -> ToolResult {
         let (id, name, succeeded) = (self.id.clone(), self.name.clone(), self.status.is_success());
         let content = match self.is_edited() {
-            true => format!("A person changed the arguments to {}.\n{}", self.arguments, self.result),
+            true => format!(
+                "A person changed the arguments to {}.\n{}",
+                self.arguments, self.result
+            ),
             false => self.result.clone(),
         };
-        ToolResult { id, name, content, is_error: !succeeded, citable: succeeded }
+        ToolResult {
+            id,
+            name,
+            content,
+            is_error: !succeeded,
+            citable: succeeded,
+        }
     }
 }

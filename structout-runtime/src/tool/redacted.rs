@@ -35,7 +35,10 @@ impl AnyTool for Redacted {
             Box::pin(async move {
                 match unredacted(call).await {
                     Ok(result) => Ok(redact(&result)),
-                    Err(error) => Err(ToolError { message: redact(&error.message), ..error }),
+                    Err(error) => Err(ToolError {
+                        message: redact(&error.message),
+                        ..error
+                    }),
                 }
             })
         });

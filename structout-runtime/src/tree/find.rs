@@ -17,7 +17,9 @@ impl Tree {
                 _ => enter(Some(at), None, item),
             }
         }
-        self.members().iter().for_each(|(name, member)| enter(None, Some(name), member));
+        self.members()
+            .iter()
+            .for_each(|(name, member)| enter(None, Some(name), member));
         for (at, [key, value]) in self.entries().iter().enumerate() {
             enter(Some(at), Some("key"), key);
             enter(Some(at), Some("value"), value);
@@ -31,11 +33,18 @@ impl Tree {
             item.walk_plain(&format!("{path}[{at}]"), visit);
         }
         for (name, member) in self.members() {
-            let name = if matches!(member.value, Value::Spliced(_)) { "" } else { name };
+            let name = if matches!(member.value, Value::Spliced(_)) {
+                ""
+            } else {
+                name
+            };
             member.walk_plain(&joined(path, name), visit);
         }
         for [key, value] in self.entries() {
-            let path = joined(path, &key.text().map_or_else(|| key.to_reply(None), str::to_owned));
+            let path = joined(
+                path,
+                &key.text().map_or_else(|| key.to_reply(None), str::to_owned),
+            );
             key.walk_plain(&path, visit);
             value.walk_plain(&path, visit);
         }
@@ -46,12 +55,15 @@ impl Tree {
         match (&self.value, path) {
             (_, []) => Some(self),
             (Value::List(items), [Step::Item(index), rest @ ..]) => items.get(*index)?.find(rest),
-            (Value::Tuple(members), [Step::Name(name), rest @ ..]) => {
-                members.iter().enumerate().find(|(at, _)| tuple_key(*at) == *name)?.1.find(rest)
-            }
-            (Value::Object(members), _) => {
-                members.iter().find_map(|(key, value)| value.find(after_name(path, key)?))
-            }
+            (Value::Tuple(members), [Step::Name(name), rest @ ..]) => members
+                .iter()
+                .enumerate()
+                .find(|(at, _)| tuple_key(*at) == *name)?
+                .1
+                .find(rest),
+            (Value::Object(members), _) => members
+                .iter()
+                .find_map(|(key, value)| value.find(after_name(path, key)?)),
             (_, [Step::Item(index), Step::Name("key"), rest @ ..]) => {
                 self.entries().get(*index)?[0].find(rest)
             }
@@ -75,17 +87,24 @@ impl Tree {
                 tree = member;
                 continue;
             }
-            if let Some((name, map)) = tree.members().iter().find(|(_, member)| is_spliced(member)) {
+            if let Some((name, map)) = tree.members().iter().find(|(_, member)| is_spliced(member))
+            {
                 push_name(&mut path, name);
                 tree = map;
             }
-            if let Some(at) = tree.entries().iter().position(|[key, _]| key.text() == Some(&step)) {
+            if let Some(at) = tree
+                .entries()
+                .iter()
+                .position(|[key, _]| key.text() == Some(&step))
+            {
                 push_index(&mut path, at);
                 push_name(&mut path, "value");
                 tree = &tree.entries()[at][1];
                 continue;
             }
-            let Some(at) = step.parse().ok().filter(|at| *at < tree.items().len()) else { break };
+            let Some(at) = step.parse().ok().filter(|at| *at < tree.items().len()) else {
+                break;
+            };
             match tree.value {
                 Value::Tuple(_) => push_name(&mut path, &tuple_key(at)),
                 _ => push_index(&mut path, at),
@@ -102,10 +121,12 @@ impl Tree {
             return Some(self);
         }
         match (&mut self.value, path) {
-            (Value::List(items), [Step::Item(index), rest @ ..]) => items.get_mut(*index)?.find_mut(rest),
-            (Value::Object(members), _) => {
-                members.iter_mut().find_map(|(key, value)| value.find_mut(after_name(path, key)?))
+            (Value::List(items), [Step::Item(index), rest @ ..]) => {
+                items.get_mut(*index)?.find_mut(rest)
             }
+            (Value::Object(members), _) => members
+                .iter_mut()
+                .find_map(|(key, value)| value.find_mut(after_name(path, key)?)),
             (
                 Value::Map(entries) | Value::Spliced(entries),
                 [Step::Item(index), Step::Name("value"), rest @ ..],

@@ -27,7 +27,11 @@ impl<'de> Key<'de> {
 impl Tree {
     /// The entries of an object or a map, as serde gets them.
     pub(crate) fn lifted(&self) -> Vec<(Key<'_>, &Self)> {
-        let mut all: Vec<_> = self.entries().iter().map(|[key, value]| (Key::Typed(key), value)).collect();
+        let mut all: Vec<_> = self
+            .entries()
+            .iter()
+            .map(|[key, value]| (Key::Typed(key), value))
+            .collect();
         for (name, member) in self.members() {
             match member.value {
                 Value::Absent => {}
@@ -37,7 +41,9 @@ impl Tree {
         }
         // A wrong variant then fails on a small field, before it has read the large ones for nothing.
         if self.is_tried_in_turn {
-            all.sort_by_key(|(key, value)| matches!(key, Key::Typed(_)) || value.parts().next().is_some());
+            all.sort_by_key(|(key, value)| {
+                matches!(key, Key::Typed(_)) || value.parts().next().is_some()
+            });
         }
         all
     }
@@ -64,7 +70,10 @@ impl<'de> Deserializer<'de> for &'de Tree {
             Value::Object(_) | Value::Map(_) | Value::Spliced(_) => {
                 visitor.visit_map(MapDeserializer::new(self.lifted().into_iter()))
             }
-            Value::Json(json) => json.as_ref().deserialize_any(visitor).map_err(DecodeError::custom),
+            Value::Json(json) => json
+                .as_ref()
+                .deserialize_any(visitor)
+                .map_err(DecodeError::custom),
             // Not UTF-8, or a string would take it.
             Value::Decoy => visitor.visit_bytes(&[0xff]),
             Value::Digits(_) | Value::Unread => {
@@ -96,11 +105,13 @@ impl<'de> Deserializer<'de> for &'de Tree {
     ) -> Result<V::Value, DecodeError> {
         match &self.value {
             Value::Text(variant) => visitor.visit_enum(variant.as_str().into_deserializer()),
-            Value::Json(json) => {
-                json.as_ref().deserialize_enum(name, variants, visitor).map_err(DecodeError::custom)
-            }
-            _ => visitor
-                .visit_enum(MapAccessDeserializer::new(MapDeserializer::new(self.lifted().into_iter()))),
+            Value::Json(json) => json
+                .as_ref()
+                .deserialize_enum(name, variants, visitor)
+                .map_err(DecodeError::custom),
+            _ => visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new(
+                self.lifted().into_iter(),
+            ))),
         }
     }
 

@@ -65,7 +65,9 @@ pub(crate) struct Located {
 
 /// What makes a stretch of a source the same as a value.
 // The variants' names are the stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Quoting {
     Text,
@@ -94,7 +96,9 @@ impl Quoting {
 
     /// As the embedded model's schema says it.
     pub(crate) fn name(self) -> &'static str {
-        ["text", "exact", "double", "single", "date", "time", "local", "instant"][self as usize]
+        [
+            "text", "exact", "double", "single", "date", "time", "local", "instant",
+        ][self as usize]
     }
 
     pub(crate) fn of(number: Num) -> Self {
@@ -147,7 +151,10 @@ impl PartialEq for Tree {
 
 impl From<Value> for Tree {
     fn from(value: Value) -> Self {
-        let mut tree = Self { value, ..Self::default() };
+        let mut tree = Self {
+            value,
+            ..Self::default()
+        };
         tree.faulty = matches!(tree.value, Value::Unread) || tree.parts().any(|part| part.faulty);
         tree
     }
@@ -160,29 +167,51 @@ impl Tree {
     }
 
     pub(crate) fn text(&self) -> Option<&str> {
-        if let Value::Text(text) = &self.value { Some(text) } else { None }
+        if let Value::Text(text) = &self.value {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn items(&self) -> &[Self] {
-        if let Value::List(items) | Value::Tuple(items) = &self.value { items } else { &[] }
+        if let Value::List(items) | Value::Tuple(items) = &self.value {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub(crate) fn members(&self) -> &[Member] {
-        if let Value::Object(members) = &self.value { members } else { &[] }
+        if let Value::Object(members) = &self.value {
+            members
+        } else {
+            &[]
+        }
     }
 
     fn entries(&self) -> &[[Self; 2]] {
-        if let Value::Map(entries) | Value::Spliced(entries) = &self.value { entries } else { &[] }
+        if let Value::Map(entries) | Value::Spliced(entries) = &self.value {
+            entries
+        } else {
+            &[]
+        }
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        self.members().iter().find(|(name, _)| name == key).map(|(_, value)| value)
+        self.members()
+            .iter()
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| value)
     }
 
     /// The items, the members' values, or the keys and values, that are directly in it.
     pub(crate) fn parts(&self) -> impl DoubleEndedIterator<Item = &Self> {
         let members = self.members().iter().map(|(_, value)| value);
-        self.items().iter().chain(members).chain(self.entries().as_flattened())
+        self.items()
+            .iter()
+            .chain(members)
+            .chain(self.entries().as_flattened())
     }
 
     #[cfg(feature = "client")]
@@ -198,7 +227,10 @@ impl Tree {
     /// The least confidence of it and of all within it.
     #[cfg(feature = "client")]
     pub(crate) fn least_confidence(&self) -> Option<f64> {
-        self.parts().filter_map(Self::least_confidence).chain(self.confidence).reduce(f64::min)
+        self.parts()
+            .filter_map(Self::least_confidence)
+            .chain(self.confidence)
+            .reduce(f64::min)
     }
 
     pub(crate) fn any(&self, holds: fn(&Self) -> bool) -> bool {
@@ -208,12 +240,20 @@ impl Tree {
     /// Gives this span to a tree as written and to all in it, where it was read from a copy of its text.
     pub(crate) fn placed(mut self, span: &Range<usize>) -> Self {
         self.value = match self.value {
-            Value::List(items) => Value::List(items.into_iter().map(|item| item.placed(span)).collect()),
-            Value::Object(members) => {
-                Value::Object(members.into_iter().map(|(key, value)| (key, value.placed(span))).collect())
+            Value::List(items) => {
+                Value::List(items.into_iter().map(|item| item.placed(span)).collect())
             }
+            Value::Object(members) => Value::Object(
+                members
+                    .into_iter()
+                    .map(|(key, value)| (key, value.placed(span)))
+                    .collect(),
+            ),
             scalar => scalar,
         };
-        Self { span: span.clone(), ..self }
+        Self {
+            span: span.clone(),
+            ..self
+        }
     }
 }

@@ -38,23 +38,34 @@ impl Tree {
         }
         match &mut self.value {
             Value::Json(json) => leaves_in(json, leaves),
-            Value::List(parts) | Value::Tuple(parts) => {
-                parts.iter_mut().for_each(|part| part.gather_free_leaves(leaves))
-            }
-            Value::Object(members) => {
-                members.iter_mut().for_each(|(_, part)| part.gather_free_leaves(leaves))
-            }
+            Value::List(parts) | Value::Tuple(parts) => parts
+                .iter_mut()
+                .for_each(|part| part.gather_free_leaves(leaves)),
+            Value::Object(members) => members
+                .iter_mut()
+                .for_each(|(_, part)| part.gather_free_leaves(leaves)),
             Value::Map(entries) | Value::Spliced(entries) => {
-                entries.iter_mut().flatten().for_each(|part| part.gather_free_leaves(leaves));
+                entries
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|part| part.gather_free_leaves(leaves));
             }
             leaf => leaves.push(leaf),
         }
     }
 
     fn without_sensitive_parts(self) -> Self {
-        let each = |parts: Vec<Self>| parts.into_iter().map(Self::without_sensitive_parts).collect();
+        let each = |parts: Vec<Self>| {
+            parts
+                .into_iter()
+                .map(Self::without_sensitive_parts)
+                .collect()
+        };
         let each_entry = |entries: Vec<[Self; 2]>| {
-            entries.into_iter().map(|entry| entry.map(Self::without_sensitive_parts)).collect()
+            entries
+                .into_iter()
+                .map(|entry| entry.map(Self::without_sensitive_parts))
+                .collect()
         };
         let value = match self.value {
             Value::Null | Value::Absent | Value::Decoy => return self,
@@ -66,7 +77,10 @@ impl Tree {
             Value::Map(entries) => Value::Map(each_entry(entries)),
             Value::Spliced(entries) => Value::Spliced(each_entry(entries)),
             Value::Object(members) => Value::Object(
-                members.into_iter().map(|(key, member)| (key, member.without_sensitive_parts())).collect(),
+                members
+                    .into_iter()
+                    .map(|(key, member)| (key, member.without_sensitive_parts()))
+                    .collect(),
             ),
             scalar => scalar,
         };

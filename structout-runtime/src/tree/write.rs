@@ -20,7 +20,10 @@ pub(crate) enum Style {
 
 /// Null if the number is too large for a float.
 fn plain_number(digits: &str) -> Plain {
-    let int = digits.parse::<u64>().map(Plain::from).or_else(|_| digits.parse::<i64>().map(Plain::from));
+    let int = digits
+        .parse::<u64>()
+        .map(Plain::from)
+        .or_else(|_| digits.parse::<i64>().map(Plain::from));
     int.unwrap_or_else(|_| digits.parse::<f64>().map(Plain::from).unwrap_or_default())
 }
 
@@ -42,13 +45,22 @@ impl Tree {
             Value::Number(number) => Json::Number(*number),
             Value::Text(text) => text.into(),
             Value::List(items) => Json::List(
-                items.iter().filter(|item| item.value != Value::Decoy).map(Self::to_wire).collect(),
+                items
+                    .iter()
+                    .filter(|item| item.value != Value::Decoy)
+                    .map(Self::to_wire)
+                    .collect(),
             ),
-            Value::Object(members) => {
-                Json::from_members(members.iter().map(|(key, value)| (key.as_ref(), value.to_wire())))
-            }
+            Value::Object(members) => Json::from_members(
+                members
+                    .iter()
+                    .map(|(key, value)| (key.as_ref(), value.to_wire())),
+            ),
             Value::Tuple(members) => Json::from_members(
-                members.iter().enumerate().map(|(at, item)| (tuple_key(at), item.to_wire())),
+                members
+                    .iter()
+                    .enumerate()
+                    .map(|(at, item)| (tuple_key(at), item.to_wire())),
             ),
             Value::Map(entries) | Value::Spliced(entries) => Json::List(
                 entries
@@ -68,11 +80,14 @@ impl Tree {
         };
         match &self.value {
             Value::Null | Value::Absent | Value::Unread | Value::Decoy => Plain::Null,
-            Value::Text(text) if style == Style::Normal => {
-                self.normal.and_then(|normal| normal(text)).unwrap_or_else(|| text.as_str().into())
-            }
+            Value::Text(text) if style == Style::Normal => self
+                .normal
+                .and_then(|normal| normal(text))
+                .unwrap_or_else(|| text.as_str().into()),
             Value::Number(Num::Float(zero)) if style == Style::Normal && *zero == 0.0 => 0.0.into(),
-            Value::Number(Num::Single(zero)) if style == Style::Normal && *zero == 0.0 => 0.0.into(),
+            Value::Number(Num::Single(zero)) if style == Style::Normal && *zero == 0.0 => {
+                0.0.into()
+            }
             Value::List(items) if style == Style::Normal && self.is_set => {
                 let mut items: Vec<_> = items.iter().map(|item| item.to_plain(style)).collect();
                 items.iter_mut().for_each(Plain::sort_all_objects);

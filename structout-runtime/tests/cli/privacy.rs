@@ -25,9 +25,19 @@ async fn the_base_url_is_for_the_first_provider_alone() {
     desk.write("orders/instructions.jinja", "List the orders.");
 
     let ran = desk.run("extract --bundle orders", "Order A-1").await;
-    assert_eq!((ran.code, azure.count()), (0, 1), "{}{}", ran.stdout, ran.stderr);
+    assert_eq!(
+        (ran.code, azure.count()),
+        (0, 1),
+        "{}{}",
+        ran.stdout,
+        ran.stderr
+    );
     let requests = desk.server.requests();
-    assert!(requests.iter().all(|request| request.header("api-key").is_none()));
+    assert!(
+        requests
+            .iter()
+            .all(|request| request.header("api-key").is_none())
+    );
     assert_eq!(requests.last().unwrap().json()["model"], "b");
 }
 
@@ -37,7 +47,10 @@ async fn pages_are_created_for_their_owner_alone() {
     use std::os::unix::fs::PermissionsExt;
 
     let desk = Desk::new().await;
-    desk.write("cases.jsonl", "{\"input\": \"A-1\", \"expected\": {\"orders\": []}}\n{\"input\": \"A-2\"}\n");
+    desk.write(
+        "cases.jsonl",
+        "{\"input\": \"A-1\", \"expected\": {\"orders\": []}}\n{\"input\": \"A-2\"}\n",
+    );
     for command in [
         "extract --schema schema.json --jsonl cases.jsonl --html evidence.html",
         "eval --schema schema.json --cases cases.jsonl --out run.json --html eval.html",
@@ -47,10 +60,18 @@ async fn pages_are_created_for_their_owner_alone() {
         let ran = desk.run(command, "").await;
         assert_eq!(ran.code, 0, "{command}: {}", ran.stderr);
     }
-    for name in
-        ["evidence.html", "evidence.pages/1.html", "eval.html", "report.html", "compare.html", "run.json"]
-    {
-        let mode = std::fs::metadata(desk.folder.path().join(name)).unwrap().permissions().mode();
+    for name in [
+        "evidence.html",
+        "evidence.pages/1.html",
+        "eval.html",
+        "report.html",
+        "compare.html",
+        "run.json",
+    ] {
+        let mode = std::fs::metadata(desk.folder.path().join(name))
+            .unwrap()
+            .permissions()
+            .mode();
         assert_eq!(mode & 0o777, 0o600, "{name}");
     }
 }

@@ -8,10 +8,19 @@ use crate::support::server::{Response, Server};
 const ANSWERS: [(&str, &str); 6] = [
     ("serial is", r#"{"serial":4711,"change":-4,"stars":3}"#),
     ("colour is", r#"{"colour":"red","weight":null}"#),
-    ("orders A-10", r#"{"orders":["A-10","B-22"],"email":"shop@example.com"}"#),
-    ("votes:", r#"{"votes":[{"key":"yes","value":3},{"key":"no","value":1}],"point":{"item1":4,"item2":7}}"#),
+    (
+        "orders A-10",
+        r#"{"orders":["A-10","B-22"],"email":"shop@example.com"}"#,
+    ),
+    (
+        "votes:",
+        r#"{"votes":[{"key":"yes","value":3},{"key":"no","value":1}],"point":{"item1":4,"item2":7}}"#,
+    ),
     ("250 cents", r#"{"value":{"kind":"refund","cents":250}}"#),
-    ("folder home", r#"{"name":"home","folders":[{"name":"docs","folders":[]}]}"#),
+    (
+        "folder home",
+        r#"{"name":"home","folders":[{"name":"docs","folders":[]}]}"#,
+    ),
 ];
 
 /// A Chat Completions server that refuses any request with this text in it.
@@ -37,42 +46,88 @@ async fn server(refused: &'static str) -> Server {
 
 async fn probe(model: &str, server: &Server, more: &[&str]) -> (Option<i32>, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_structout"));
-    command.env_clear().args(["probe", model, "--base-url", &server.url()]).args(more);
-    let Output { status, stdout, stderr } =
-        tokio::task::spawn_blocking(move || command.output()).await.unwrap().unwrap();
-    (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+    command
+        .env_clear()
+        .args(["probe", model, "--base-url", &server.url()])
+        .args(more);
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = tokio::task::spawn_blocking(move || command.output())
+        .await
+        .unwrap()
+        .unwrap();
+    (
+        status.code(),
+        String::from_utf8(stdout).unwrap(),
+        String::from_utf8(stderr).unwrap(),
+    )
 }
 
 #[tokio::test]
 async fn the_table_says_what_works_and_what_it_cost() {
     let server = server("nothing at all").await;
     let (code, table, _) = probe("vllm:m", &server, &[]).await;
-    assert_eq!((code, table.matches(" works ").count(), server.count()), (Some(0), 15, 16), "{table}");
-    assert!(table.contains("16 requests, 1600 tokens in and 16 out"), "{table}");
-    let wrong: Vec<_> = table.lines().filter(|line| line.contains("not what the input says")).collect();
-    assert!(matches!(wrong[..], [line] if line.starts_with("options and an enum")), "{table}");
+    assert_eq!(
+        (code, table.matches(" works ").count(), server.count()),
+        (Some(0), 15, 16),
+        "{table}"
+    );
+    assert!(
+        table.contains("16 requests, 1600 tokens in and 16 out"),
+        "{table}"
+    );
+    let wrong: Vec<_> = table
+        .lines()
+        .filter(|line| line.contains("not what the input says"))
+        .collect();
+    assert!(
+        matches!(wrong[..], [line] if line.starts_with("options and an enum")),
+        "{table}"
+    );
 }
 
 #[tokio::test]
 async fn a_refused_schema_fails_its_own_check_alone() {
     let (code, json, _) = probe("compatible:m", &server("$defs").await, &["--json"]).await;
     let findings: Value = serde_json::from_str(&json).unwrap();
-    let failed: Vec<_> =
-        findings["checks"].as_array().unwrap().iter().filter(|check| check["verdict"] != "works").collect();
-    assert_eq!((code, failed.len(), &failed[0]["name"]), (Some(1), 1, &json!("recursion")));
-    assert!(failed[0]["detail"].as_str().unwrap().contains("no $defs here"));
+    let failed: Vec<_> = findings["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|check| check["verdict"] != "works")
+        .collect();
+    assert_eq!(
+        (code, failed.len(), &failed[0]["name"]),
+        (Some(1), 1, &json!("recursion"))
+    );
+    assert!(
+        failed[0]["detail"]
+            .as_str()
+            .unwrap()
+            .contains("no $defs here")
+    );
 }
 
 #[tokio::test]
 async fn what_a_provider_lacks_is_not_sent() {
     let (code, table, _) = probe("deepseek:m", &server("json_schema").await, &[]).await;
-    assert_eq!((code, table.matches("not offered").count()), (Some(0), 2), "{table}");
+    assert_eq!(
+        (code, table.matches("not offered").count()),
+        (Some(0), 2),
+        "{table}"
+    );
 }
 
 #[tokio::test]
 async fn a_bad_key_or_model_stops_it_at_once() {
     for status in [401, 404] {
-        let server = Server::always(Response::json(status, &json!({"error": {"message": "unknown"}}))).await;
+        let server = Server::always(Response::json(
+            status,
+            &json!({"error": {"message": "unknown"}}),
+        ))
+        .await;
         let (code, table, error) = probe("groq:m", &server, &[]).await;
         assert!(
             code == Some(2) && table.is_empty() && error.contains("unknown") && server.count() == 1,

@@ -2,8 +2,14 @@
 //!
 //! Each `unsafe` block here only runs instructions that `detect` found before it made `self`. None uses a pointer
 //! but `prefetch`, which reads nothing.
-#![allow(unsafe_code, reason = "instructions that are chosen at run time cannot be called from safe code")]
-#![allow(clippy::undocumented_unsafe_blocks, reason = "they all have the one reason above")]
+#![allow(
+    unsafe_code,
+    reason = "instructions that are chosen at run time cannot be called from safe code"
+)]
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "they all have the one reason above"
+)]
 
 use std::arch::x86_64::*;
 
@@ -104,7 +110,8 @@ impl<const VNNI: bool> Avx2<VNNI> {
             }
             // Offset weights would overflow 16 bits, so their signs move to the inputs.
             let weights = _mm256_xor_si256(weights, _mm256_set1_epi8(WEIGHT_OFFSET as i8));
-            let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(inputs, weights));
+            let pairs =
+                _mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(inputs, weights));
             _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
         }
     }
@@ -150,7 +157,12 @@ impl<const VNNI: bool> Cpu for Avx2<VNNI> {
 
     #[inline(always)]
     fn mul_add(self, a: Self::Floats, b: Self::Floats, sum: Self::Floats) -> Self::Floats {
-        unsafe { [_mm256_fmadd_ps(a[0], b[0], sum[0]), _mm256_fmadd_ps(a[1], b[1], sum[1])] }
+        unsafe {
+            [
+                _mm256_fmadd_ps(a[0], b[0], sum[0]),
+                _mm256_fmadd_ps(a[1], b[1], sum[1]),
+            ]
+        }
     }
 
     #[inline(always)]
@@ -162,7 +174,10 @@ impl<const VNNI: bool> Cpu for Avx2<VNNI> {
     fn dot(self, sums: Self::Sums, weights: &[[u8; 4]; LANES], inputs: [i8; 4]) -> Self::Sums {
         let [low, high]: [__m256i; 2] = cast(*weights);
         let inputs = unsafe { _mm256_set1_epi32(cast(inputs)) };
-        [self.half_dot(sums[0], low, inputs), self.half_dot(sums[1], high, inputs)]
+        [
+            self.half_dot(sums[0], low, inputs),
+            self.half_dot(sums[1], high, inputs),
+        ]
     }
 
     #[inline(always)]

@@ -6,8 +6,9 @@ use fastrand::Rng;
 use regex::Regex;
 use serde_json::{Value, json};
 
-pub static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*|true|false|null"#).unwrap());
+pub static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*|true|false|null"#).unwrap()
+});
 
 fn edge_value(rng: &mut Rng) -> Value {
     let values = json!([
@@ -60,7 +61,11 @@ pub fn structure(reply: &str, rng: &mut Rng) -> String {
 fn change(value: &mut Value, rng: &mut Rng) {
     match value {
         Value::Object(members) if !members.is_empty() => {
-            let key = members.keys().nth(rng.usize(..members.len())).unwrap().clone();
+            let key = members
+                .keys()
+                .nth(rng.usize(..members.len()))
+                .unwrap()
+                .clone();
             match rng.u8(..8) {
                 0 => drop(members.remove(&key)),
                 1 => drop(members.insert("surplus".to_owned(), edge_value(rng))),
@@ -83,8 +88,11 @@ fn change(value: &mut Value, rng: &mut Rng) {
 pub fn character(reply: &str, rng: &mut Rng) -> String {
     let mut characters: Vec<_> = reply.chars().collect();
     let index = rng.usize(..characters.len());
-    let fresh =
-        rng.choice(['{', '}', '[', ']', '"', ',', ':', '\\', '0', '-', '.', 'e', 'u', ' ', '\n']).unwrap();
+    let fresh = rng
+        .choice([
+            '{', '}', '[', ']', '"', ',', ':', '\\', '0', '-', '.', 'e', 'u', ' ', '\n',
+        ])
+        .unwrap();
     match rng.u8(..3) {
         0 => characters.insert(index, fresh),
         1 => characters[index] = fresh,

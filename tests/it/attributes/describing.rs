@@ -33,7 +33,10 @@ struct Ticket {
     category: Category,
 }
 
-const _: () = assert!(matches!(Ticket::SHAPE.name().unwrap().as_bytes(), b"Ticket"));
+const _: () = assert!(matches!(
+    Ticket::SHAPE.name().unwrap().as_bytes(),
+    b"Ticket"
+));
 const _: () = assert!(<Vec<Ticket>>::SHAPE.name().is_none());
 
 #[test]
@@ -87,8 +90,15 @@ fn the_tools_name_and_description_can_be_overridden() {
         id: u32,
     }
     let tool = FindOrder::tool();
-    assert_eq!((tool.name(), tool.description()), ("find_order", "Looks up an order."));
-    assert!(!serde_json::to_string(tool).unwrap().contains("Rust readers"));
+    assert_eq!(
+        (tool.name(), tool.description()),
+        ("find_order", "Looks up an order.")
+    );
+    assert!(
+        !serde_json::to_string(tool)
+            .unwrap()
+            .contains("Rust readers")
+    );
 }
 
 #[test]

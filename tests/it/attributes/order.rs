@@ -33,7 +33,10 @@ struct Neither {
 #[test]
 fn a_serde_derive_may_stand_above() {
     let text = r#"{"starCount":4,"inner":{"next":{"both":[]}}}"#;
-    assert_eq!(serde_json::to_string(&Both::parse(text).unwrap()).unwrap(), text);
+    assert_eq!(
+        serde_json::to_string(&Both::parse(text).unwrap()).unwrap(),
+        text
+    );
     assert!(Both::parse(&text.replace('4', "6")).is_err());
 }
 
@@ -50,5 +53,8 @@ mod same_names {
 
 #[test]
 fn another_crate_s_derive_is_not_taken_for_serde_s() {
-    assert_eq!(serde_json::to_string(&same_names::Other {}.clone()).unwrap(), "{}");
+    assert_eq!(
+        serde_json::to_string(&same_names::Other {}.clone()).unwrap(),
+        "{}"
+    );
 }

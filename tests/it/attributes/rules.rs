@@ -16,26 +16,47 @@ struct Shift {
 }
 
 fn ordered(shift: &Shift) -> Result<(), Violation> {
-    if shift.end < shift.start { Err(Violation::new("is before the start").at("end")) } else { Ok(()) }
+    if shift.end < shift.start {
+        Err(Violation::new("is before the start").at("end"))
+    } else {
+        Ok(())
+    }
 }
 
 fn lowercase(text: &str) -> Result<(), Violation> {
-    if text == text.to_lowercase() { Ok(()) } else { Err(Violation::new(format!("{text} has capitals"))) }
+    if text == text.to_lowercase() {
+        Ok(())
+    } else {
+        Err(Violation::new(format!("{text} has capitals")))
+    }
 }
 
 #[test]
 fn a_type_rule_is_described_and_points_at_its_field() {
-    assert!(Shift::schema().as_json().contains("`end` is not before `start`."));
+    assert!(
+        Shift::schema()
+            .as_json()
+            .contains("`end` is not before `start`.")
+    );
     assert!(Shift::parse(r#"{"start":9,"end":17}"#).is_ok());
     let violations = Shift::parse(r#"{"start":9,"end":8}"#).unwrap_err();
     assert_eq!(violations.to_string(), "end: is before the start");
-    assert_eq!((violations[0].kind(), violations[0].is_for_review()), (ViolationKind::Rule, false));
+    assert_eq!(
+        (violations[0].kind(), violations[0].is_for_review()),
+        (ViolationKind::Rule, false)
+    );
 }
 
 #[test]
 fn rules_join_broken_constraints_whenever_the_value_decodes() {
-    let both = ["end: must be at most 24, but is 30", "end: is before the start"];
-    assert_eq!(complaints::<Shift>(&json!({ "start": 40, "end": 30 })), both);
+    let both = [
+        "end: must be at most 24, but is 30",
+        "end: is before the start",
+    ];
+    assert_eq!(
+        complaints::<Shift>(&json!({ "start": 40, "end": 30 })),
+        both
+    );
     let undecodable = complaints::<Shift>(&json!({ "start": 40, "end": null }));
     assert_eq!(undecodable, ["end: must be an integer, but is null"]);
 }
@@ -75,7 +96,9 @@ fn rules_run_once_at_any_depth() {
         weeks: vec![vec![], vec![None, Some(bad.clone())]],
         by_desk: BTreeMap::from([("front".to_owned(), bad.clone())]),
         pair: (true, bad.clone()),
-        cover: Cover::Swap { with: Box::new(bad.clone()) },
+        cover: Cover::Swap {
+            with: Box::new(bad.clone()),
+        },
         own: bad,
     };
     let shift = json!({ "start": 9, "end": 8 });
@@ -91,8 +114,13 @@ fn rules_run_once_at_any_depth() {
     for violations in [parsed, rota.check().unwrap_err()] {
         let mut paths: Vec<_> = violations.iter().map(Violation::path).collect();
         paths.sort_unstable();
-        let expected =
-            ["by_desk[0].value.end", "cover.Swap.with.end", "end", "pair.item2.end", "weeks[1][1].end"];
+        let expected = [
+            "by_desk[0].value.end",
+            "cover.Swap.with.end",
+            "end",
+            "pair.item2.end",
+            "weeks[1][1].end",
+        ];
         assert_eq!(paths, expected);
     }
 }
@@ -100,8 +128,17 @@ fn rules_run_once_at_any_depth() {
 #[test]
 fn paths_in_a_wrapped_root_start_at_the_wrapper() {
     let expected = "items[0].end: is before the start";
-    assert_eq!(complaints::<Vec<Shift>>(&json!({ "items": [{ "start": 9, "end": 8 }] })), [expected]);
-    assert_eq!(vec![Shift { start: 9, end: 8 }].check().unwrap_err().to_string(), expected);
+    assert_eq!(
+        complaints::<Vec<Shift>>(&json!({ "items": [{ "start": 9, "end": 8 }] })),
+        [expected]
+    );
+    assert_eq!(
+        vec![Shift { start: 9, end: 8 }]
+            .check()
+            .unwrap_err()
+            .to_string(),
+        expected
+    );
 }
 
 #[test]
@@ -119,7 +156,10 @@ fn a_rule_can_ask_for_review() {
             .ok_or_else(|| Violation::new("is needed").at("order_id").needs_review())
     }
     let violations = Refund::parse(r#"{"order_id":null}"#).unwrap_err();
-    assert_eq!((violations[0].path(), violations[0].is_for_review()), ("order_id", true));
+    assert_eq!(
+        (violations[0].path(), violations[0].is_for_review()),
+        ("order_id", true)
+    );
 }
 
 #[test]
@@ -131,5 +171,8 @@ fn a_rules_message_does_not_leak_a_sensitive_value() {
         phrase: String,
     }
     let expected = "phrase: [redacted] has capitals";
-    assert_eq!(complaints::<Login>(&json!({ "phrase": "Open Sesame" })), [expected]);
+    assert_eq!(
+        complaints::<Login>(&json!({ "phrase": "Open Sesame" })),
+        [expected]
+    );
 }

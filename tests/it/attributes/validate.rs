@@ -36,7 +36,11 @@ struct Address {
 }
 
 fn not_reserved(name: &str) -> Result<(), ValidationError> {
-    if name == "admin" { Err(ValidationError::new("reserved")) } else { Ok(()) }
+    if name == "admin" {
+        Err(ValidationError::new("reserved"))
+    } else {
+        Ok(())
+    }
 }
 
 fn signup(field: &str, value: Value) -> Value {
@@ -47,8 +51,14 @@ fn signup(field: &str, value: Value) -> Value {
 
 #[test]
 fn its_limits_reach_the_schema() {
-    assert_eq!(property::<Signup>("userName"), json!({ "type": "string", "minLength": 2, "maxLength": 20 }));
-    assert_eq!(property::<Signup>("ageYears"), json!({ "type": "integer", "minimum": 18, "maximum": 120 }));
+    assert_eq!(
+        property::<Signup>("userName"),
+        json!({ "type": "string", "minLength": 2, "maxLength": 20 })
+    );
+    assert_eq!(
+        property::<Signup>("ageYears"),
+        json!({ "type": "integer", "minimum": 18, "maximum": 120 })
+    );
     assert_eq!(property::<Signup>("contactEmail")["format"], "email");
     assert_eq!(property::<Address>("postCode")["pattern"], "^[0-9]{5}$");
 }
@@ -76,7 +86,10 @@ fn nested_errors_keep_their_path_and_message() {
         r#"pastAddresses[0].postCode: must be 5 digits, but is "123""#,
         "pastAddresses[1].streetLine: needs a house number",
     ];
-    assert_eq!(complaints::<Signup>(&signup("pastAddresses", addresses)), expected);
+    assert_eq!(
+        complaints::<Signup>(&signup("pastAddresses", addresses)),
+        expected
+    );
 }
 
 #[test]

@@ -8,7 +8,10 @@ use structout_runtime::{Chunks, ErrorKind, Extract, Media, Tool, ToolError, llm_
 use super::{Ledger, Payment, input, payments, perfect_reader, perfect_reply};
 
 fn read(model: &Scripted, ledger: &Ledger, chars: usize) -> Extract<Vec<Payment>> {
-    model.client().extract(&ledger.text).chunked(Chunks::chars(chars))
+    model
+        .client()
+        .extract(&ledger.text)
+        .chunked(Chunks::chars(chars))
 }
 
 fn cut_off() -> Reply {
@@ -20,7 +23,10 @@ fn cut_off() -> Reply {
 #[tokio::test]
 async fn a_chunk_that_is_too_much_is_split_again() {
     let ledger = Ledger::prose(10_000);
-    for too_much in [Ok(cut_off()), Err(Failure::new(ErrorKind::TooLarge, "past the context"))] {
+    for too_much in [
+        Ok(cut_off()),
+        Err(Failure::new(ErrorKind::TooLarge, "past the context")),
+    ] {
         let model = Scripted::from_fn(move |request| match input(request).len() {
             ..700 => Ok(perfect_reply(request)),
             _ => too_much.clone(),
@@ -28,7 +34,13 @@ async fn a_chunk_that_is_too_much_is_split_again() {
         for chars in [3_000, 20_000] {
             let outcome = read(&model, &ledger, chars).run().await.unwrap();
             assert_eq!(outcome.value, ledger.payments);
-            assert!(outcome.quotes.iter().map(|evidence| &evidence.bytes).eq(&ledger.places));
+            assert!(
+                outcome
+                    .quotes
+                    .iter()
+                    .map(|evidence| &evidence.bytes)
+                    .eq(&ledger.places)
+            );
         }
     }
 }
@@ -40,26 +52,57 @@ async fn a_chunk_that_still_fails_is_named_beside_the_rest_of_the_value() {
     ledger.text.replace_range(bad..bad + 7, "Mystery");
     let failures = [
         (ErrorKind::Truncated, Ok(cut_off())),
-        (ErrorKind::Invalid, Ok(Reply::text(r#"{"items": [{"payee": "Nobody", "amount": 1}]}"#))),
-        (ErrorKind::BadRequest, Err(Failure::new(ErrorKind::BadRequest, "no"))),
+        (
+            ErrorKind::Invalid,
+            Ok(Reply::text(
+                r#"{"items": [{"payee": "Nobody", "amount": 1}]}"#,
+            )),
+        ),
+        (
+            ErrorKind::BadRequest,
+            Err(Failure::new(ErrorKind::BadRequest, "no")),
+        ),
     ];
     for (kind, failure) in failures {
         let model = Scripted::from_fn(move |request| {
-            if input(request).contains("Mystery") { failure.clone() } else { Ok(perfect_reply(request)) }
+            if input(request).contains("Mystery") {
+                failure.clone()
+            } else {
+                Ok(perfect_reply(request))
+            }
         });
         let error = read(&model, &ledger, 800).await.unwrap_err();
         let unfinished = error.unfinished().unwrap();
-        let [missing] = &unfinished.missing[..] else { panic!("{unfinished:?}") };
+        let [missing] = &unfinished.missing[..] else {
+            panic!("{unfinished:?}")
+        };
         assert_eq!(error.kind(), kind);
-        assert!(missing.contains(&bad) && missing.len() < 1_600, "{missing:?}");
         assert!(
-            error.to_string().contains(&format!("bytes {missing:?} of the input were not read")),
+            missing.contains(&bad) && missing.len() < 1_600,
+            "{missing:?}"
+        );
+        assert!(
+            error
+                .to_string()
+                .contains(&format!("bytes {missing:?} of the input were not read")),
             "{error}"
         );
-        assert!(error.rejected::<Vec<Payment>>().is_none(), "a part is not the answer");
+        assert!(
+            error.rejected::<Vec<Payment>>().is_none(),
+            "a part is not the answer"
+        );
 
-        let found: Vec<_> = unfinished.quotes.iter().map(|evidence| evidence.bytes.clone()).collect();
-        assert!(ledger.places.iter().all(|place| found.contains(place) || missing.contains(&place.start)));
+        let found: Vec<_> = unfinished
+            .quotes
+            .iter()
+            .map(|evidence| evidence.bytes.clone())
+            .collect();
+        assert!(
+            ledger
+                .places
+                .iter()
+                .all(|place| found.contains(place) || missing.contains(&place.start))
+        );
         assert_eq!(unfinished.value.as_array().unwrap().len() * 2, found.len());
     }
 }
@@ -86,17 +129,37 @@ async fn requests_grow_with_the_chunks_and_tokens_do_not() {
         reply.usage = Usage::new(900, 100);
         Ok(reply)
     });
-    let report = read(&model, &ledger, 500).max_requests(1).run().await.unwrap().report;
+    let report = read(&model, &ledger, 500)
+        .max_requests(1)
+        .run()
+        .await
+        .unwrap()
+        .report;
     assert!(report.attempts.len() > 20);
     assert_eq!(report.usage.total(), 1_000 * report.attempts.len() as u64);
 
-    let error = read(&model, &ledger, 500).max_total_tokens(5_000).await.unwrap_err();
-    assert_eq!((error.kind(), error.report().usage.total()), (ErrorKind::Budget, 5_000));
-    assert_eq!(error.unfinished().unwrap().missing.last().unwrap().end, ledger.text.len());
+    let error = read(&model, &ledger, 500)
+        .max_total_tokens(5_000)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.report().usage.total()),
+        (ErrorKind::Budget, 5_000)
+    );
+    assert_eq!(
+        error.unfinished().unwrap().missing.last().unwrap().end,
+        ledger.text.len()
+    );
 
     let endless = Scripted::from_fn(|_| Ok(cut_off()));
-    let error = read(&endless, &ledger, 5_000).max_requests(2).await.unwrap_err();
-    assert_eq!(error.unfinished().unwrap().missing, std::slice::from_ref(&(0..ledger.text.len())));
+    let error = read(&endless, &ledger, 5_000)
+        .max_requests(2)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        error.unfinished().unwrap().missing,
+        std::slice::from_ref(&(0..ledger.text.len()))
+    );
     assert_eq!(endless.requests().len(), 4, "two for each of two chunks");
 }
 
@@ -112,8 +175,14 @@ async fn a_wrong_key_is_not_tried_on_every_chunk() {
 async fn a_fallback_reads_the_chunks_that_the_first_model_cannot() {
     let ledger = Ledger::prose(3_000);
     let down = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
-    let call = down.client().fallback(perfect_reader().client()).extract::<Vec<Payment>>(&ledger.text);
-    assert_eq!(call.retries(0).chunked(Chunks::chars(500)).await.unwrap(), ledger.payments);
+    let call = down
+        .client()
+        .fallback(perfect_reader().client())
+        .extract::<Vec<Payment>>(&ledger.text);
+    assert_eq!(
+        call.retries(0).chunked(Chunks::chars(500)).await.unwrap(),
+        ledger.payments
+    );
 }
 
 #[tokio::test]
@@ -122,17 +191,33 @@ async fn what_cannot_be_chunked_is_refused_before_any_request() {
     struct Pay {}
 
     let model = perfect_reader();
-    let call = |chunks| model.client().extract::<Vec<Payment>>("Text.").chunked(chunks);
+    let call = |chunks| {
+        model
+            .client()
+            .extract::<Vec<Payment>>("Text.")
+            .chunked(chunks)
+    };
     let usual = Chunks::chars(500);
     let calls = [
         (call(Chunks::chars(0)), "0 characters"),
         (call(usual.overlap(400)), "overlap"),
-        (call(usual).tool(Tool::read_only(|_: Pay, _| async { Ok::<_, ToolError>(()) })), "tools"),
-        (call(usual).attach(Media::from_bytes(b"%PDF-1.7").unwrap()), "attachment"),
+        (
+            call(usual).tool(Tool::read_only(|_: Pay, _| async {
+                Ok::<_, ToolError>(())
+            })),
+            "tools",
+        ),
+        (
+            call(usual).attach(Media::from_bytes(b"%PDF-1.7").unwrap()),
+            "attachment",
+        ),
     ];
     for (call, cause) in calls {
         let error = call.await.unwrap_err();
-        assert!(error.kind() == ErrorKind::Config && error.to_string().contains(cause), "{error}");
+        assert!(
+            error.kind() == ErrorKind::Config && error.to_string().contains(cause),
+            "{error}"
+        );
     }
     assert!(model.requests().is_empty());
 }

@@ -13,7 +13,10 @@ use structout_runtime::{Chunks, Client, llm_output};
 use super::{Ledger, Payment, input, perfect_reader, perfect_reply};
 
 async fn assert_read_whole(ledger: &Ledger, chunks: Chunks) {
-    let call = perfect_reader().client().extract::<Vec<Payment>>(&ledger.text).chunked(chunks);
+    let call = perfect_reader()
+        .client()
+        .extract::<Vec<Payment>>(&ledger.text)
+        .chunked(chunks);
     let outcome = call.run().await.unwrap();
     assert!(
         outcome.value == ledger.payments,
@@ -22,11 +25,20 @@ async fn assert_read_whole(ledger: &Ledger, chunks: Chunks) {
         ledger.payments.len()
     );
     let places = outcome.quotes.iter().map(|evidence| &evidence.bytes);
-    assert_eq!(places.zip(&ledger.places).find(|(found, right)| found != right), None, "{chunks:?}");
+    assert_eq!(
+        places
+            .zip(&ledger.places)
+            .find(|(found, right)| found != right),
+        None,
+        "{chunks:?}"
+    );
     assert_eq!(outcome.quotes.iter().len(), ledger.places.len());
 
     let last = outcome.quotes.iter().last().unwrap();
-    assert_eq!(last.chars.start, ledger.text[..last.bytes.start].chars().count());
+    assert_eq!(
+        last.chars.start,
+        ledger.text[..last.bytes.start].chars().count()
+    );
 }
 
 #[tokio::test]
@@ -41,7 +53,12 @@ async fn a_document_of_500_kb_gives_every_item_once_at_its_offset() {
 async fn so_does_any_size_and_overlap_with_any_line_ends() {
     let mut random = fastrand::Rng::with_seed(7);
     for seed in 0..120 {
-        let breaks = random.choice([&[" "][..], &["\n"], &["\r\n", "\r\n\r\n", " "], &[" ", "\n\n\n", "\t"]]);
+        let breaks = random.choice([
+            &[" "][..],
+            &["\n"],
+            &["\r\n", "\r\n\r\n", " "],
+            &[" ", "\n\n\n", "\t"],
+        ]);
         let chars = random.choice([40, 100, 1_000]).unwrap() + random.usize(..200);
         let chunks = Chunks::chars(chars).overlap(random.usize(..=chars / 3));
         assert_read_whole(&Ledger::new(4_000, seed, breaks.unwrap()), chunks).await;
@@ -60,13 +77,31 @@ async fn with_no_boundary_an_item_that_fits_the_overlap_is_still_read_once() {
 #[tokio::test]
 async fn chunks_cover_the_input_and_keep_to_their_size() {
     let (ledger, model) = (Ledger::prose(20_000), perfect_reader());
-    let call = model.client().extract::<Vec<Payment>>(&ledger.text).chunked(Chunks::chars(500));
+    let call = model
+        .client()
+        .extract::<Vec<Payment>>(&ledger.text)
+        .chunked(Chunks::chars(500));
     let mut covered = 0;
-    for (attempt, request) in call.run().await.unwrap().report.attempts.iter().zip(model.requests()) {
+    for (attempt, request) in call
+        .run()
+        .await
+        .unwrap()
+        .report
+        .attempts
+        .iter()
+        .zip(model.requests())
+    {
         let chunk = attempt.chunk.clone().unwrap();
         assert_eq!(&ledger.text[chunk.clone()], input(&request));
-        assert!(input(&request).chars().count() <= 500 && chunk.start <= covered, "{chunk:?}");
-        assert!(request.instructions.contains("one part of a longer document"));
+        assert!(
+            input(&request).chars().count() <= 500 && chunk.start <= covered,
+            "{chunk:?}"
+        );
+        assert!(
+            request
+                .instructions
+                .contains("one part of a longer document")
+        );
         covered = chunk.end;
     }
     assert_eq!(covered, ledger.text.len());
@@ -75,10 +110,22 @@ async fn chunks_cover_the_input_and_keep_to_their_size() {
 #[tokio::test]
 async fn an_input_that_fits_is_an_ordinary_call() {
     let model = perfect_reader();
-    let call = || model.client().extract::<Vec<Payment>>("Paid Ada $25 today.");
-    assert_eq!(call().chunked(Chunks::chars(19)).await.unwrap(), call().await.unwrap());
-    let [chunked, plain] = &model.requests()[..] else { panic!() };
-    assert_eq!((&chunked.instructions, &chunked.messages), (&plain.instructions, &plain.messages));
+    let call = || {
+        model
+            .client()
+            .extract::<Vec<Payment>>("Paid Ada $25 today.")
+    };
+    assert_eq!(
+        call().chunked(Chunks::chars(19)).await.unwrap(),
+        call().await.unwrap()
+    );
+    let [chunked, plain] = &model.requests()[..] else {
+        panic!()
+    };
+    assert_eq!(
+        (&chunked.instructions, &chunked.messages),
+        (&plain.instructions, &plain.messages)
+    );
 }
 
 #[tokio::test]
@@ -92,42 +139,78 @@ async fn an_item_that_a_cut_parts_is_made_whole() {
         colour: Option<String>,
     }
 
-    let text: String = (100..400).map(|id| format!("part P{id} which is painted red, ")).collect();
+    let text: String = (100..400)
+        .map(|id| format!("part P{id} which is painted red, "))
+        .collect();
     let model = Scripted::from_fn(|request| {
-        let parts = input(request).split("part ").filter(|part| part.starts_with('P'));
-        let items =
-            parts.map(|part| json!({"id": part[..4], "colour": part.contains("red").then_some("red")}));
-        Ok(Reply::text(json!({ "items": items.collect::<Vec<_>>() }).to_string()))
+        let parts = input(request)
+            .split("part ")
+            .filter(|part| part.starts_with('P'));
+        let items = parts
+            .map(|part| json!({"id": part[..4], "colour": part.contains("red").then_some("red")}));
+        Ok(Reply::text(
+            json!({ "items": items.collect::<Vec<_>>() }).to_string(),
+        ))
     });
-    let parts =
-        model.client().extract::<Vec<Part>>(text).chunked(Chunks::chars(250).overlap(40)).await.unwrap();
-    let right: Vec<_> =
-        (100..400).map(|id| Part { id: format!("P{id}"), colour: Some("red".into()) }).collect();
+    let parts = model
+        .client()
+        .extract::<Vec<Part>>(text)
+        .chunked(Chunks::chars(250).overlap(40))
+        .await
+        .unwrap();
+    let right: Vec<_> = (100..400)
+        .map(|id| Part {
+            id: format!("P{id}"),
+            colour: Some("red".into()),
+        })
+        .collect();
     assert_eq!(parts, right);
 }
 
 #[tokio::test]
 async fn items_that_are_not_quoted_count_once_too() {
-    let text: String = (1000..1500).map(|id| format!("Seat {id} is free. ")).collect();
+    let text: String = (1000..1500)
+        .map(|id| format!("Seat {id} is free. "))
+        .collect();
     let reader = |shift: u32| {
         Scripted::from_fn(move |request| {
-            let ids = input(request).split(' ').filter_map(|word| word.parse::<u32>().ok());
-            Ok(Reply::text(json!({ "items": ids.map(|id| id + shift).collect::<Vec<_>>() }).to_string()))
+            let ids = input(request)
+                .split(' ')
+                .filter_map(|word| word.parse::<u32>().ok());
+            Ok(Reply::text(
+                json!({ "items": ids.map(|id| id + shift).collect::<Vec<_>>() }).to_string(),
+            ))
         })
     };
     // The second model gives values that the text does not have.
     for shift in [0, 5000] {
-        let call = reader(shift).client().extract::<Vec<u32>>(&text).chunked(Chunks::chars(300).overlap(60));
+        let call = reader(shift)
+            .client()
+            .extract::<Vec<u32>>(&text)
+            .chunked(Chunks::chars(300).overlap(60));
         let outcome = call.run().await.unwrap();
-        assert_eq!(outcome.value, (1000 + shift..1500 + shift).collect::<Vec<_>>());
-        assert_eq!(outcome.report.notes.iter().any(|note| note.contains("by their values")), shift > 0);
+        assert_eq!(
+            outcome.value,
+            (1000 + shift..1500 + shift).collect::<Vec<_>>()
+        );
+        assert_eq!(
+            outcome
+                .report
+                .notes
+                .iter()
+                .any(|note| note.contains("by their values")),
+            shift > 0
+        );
     }
 }
 
 #[tokio::test]
 async fn a_stream_gives_the_merged_items() {
     let ledger = Ledger::prose(5_000);
-    let call = perfect_reader().client().extract::<Vec<Payment>>(&ledger.text).chunked(Chunks::chars(500));
+    let call = perfect_reader()
+        .client()
+        .extract::<Vec<Payment>>(&ledger.text)
+        .chunked(Chunks::chars(500));
     let (mut items, mut seen) = (call.items(), Vec::new());
     while let Some(item) = items.next().await {
         match item.unwrap() {
@@ -156,7 +239,8 @@ impl Model for Slow {
         _: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
-            self.most.fetch_max(self.running.fetch_add(1, SeqCst) + 1, SeqCst);
+            self.most
+                .fetch_max(self.running.fetch_add(1, SeqCst) + 1, SeqCst);
             tokio::time::sleep(Duration::from_secs(60 + input(request).len() as u64 % 60)).await;
             self.running.fetch_sub(1, SeqCst);
             Ok(perfect_reply(request))
@@ -167,8 +251,17 @@ impl Model for Slow {
 #[tokio::test(start_paused = true)]
 async fn chunks_run_at_once_and_each_has_the_deadline() {
     let (ledger, most) = (Ledger::prose(30_000), Arc::new(AtomicUsize::new(0)));
-    let model = Slow { profile: Profile::new("slow", "model"), running: 0.into(), most: most.clone() };
+    let model = Slow {
+        profile: Profile::new("slow", "model"),
+        running: 0.into(),
+        most: most.clone(),
+    };
     let call = Client::from_model(model).extract::<Vec<Payment>>(&ledger.text);
-    assert_eq!(call.chunked(Chunks::chars(500).concurrency(3)).await.unwrap(), ledger.payments);
+    assert_eq!(
+        call.chunked(Chunks::chars(500).concurrency(3))
+            .await
+            .unwrap(),
+        ledger.payments
+    );
     assert_eq!(most.load(SeqCst), 3);
 }

@@ -41,9 +41,18 @@ fn part(name: Option<&str>, city: Option<&str>, total: Option<u32>, instalments:
 /// The last paragraph may state the total anew.
 fn contract(last: (&str, Option<u32>), decision: Value) -> (String, Scripted) {
     let each = [
-        ("Ada buys it for 900.", part(Some("Ada"), None, Some(900), &[])),
-        ("Nothing of note.", json!({"buyer": null, "total": null, "instalments": null})),
-        ("Ada, of Oslo, pays 400 in May.", part(Some("Ada"), Some("Oslo"), None, &[400])),
+        (
+            "Ada buys it for 900.",
+            part(Some("Ada"), None, Some(900), &[]),
+        ),
+        (
+            "Nothing of note.",
+            json!({"buyer": null, "total": null, "instalments": null}),
+        ),
+        (
+            "Ada, of Oslo, pays 400 in May.",
+            part(Some("Ada"), Some("Oslo"), None, &[400]),
+        ),
         ("She pays 300 in June.", part(None, None, None, &[300])),
         (last.0, part(None, None, last.1, &[])),
     ];
@@ -55,27 +64,74 @@ const AMENDED: (&str, Option<u32>) = ("The price is amended to 700.", Some(700))
 #[tokio::test]
 async fn records_merge_and_rivals_go_to_one_request_that_sees_only_their_passages() {
     let (text, model) = contract(AMENDED, json!({"right_total": 700}));
-    let text = text.replace("Nothing of note.", &format!("{:<60}\n\n", "Nothing of note.").repeat(20));
-    let outcome = model.client().extract::<Contract>(&text).chunked(by_paragraph()).run().await.unwrap();
-    let buyer = Party { name: "Ada".into(), city: Some("Oslo".into()) };
-    assert_eq!(outcome.value, Contract { buyer, total: 700, instalments: vec![400, 300] });
-    assert_eq!(outcome.evidence("total").unwrap().bytes.start, text.find("700").unwrap());
-    assert_eq!(outcome.report.notes, ["chunks disagreed on total, and the model decided"]);
+    let text = text.replace(
+        "Nothing of note.",
+        &format!("{:<60}\n\n", "Nothing of note.").repeat(20),
+    );
+    let outcome = model
+        .client()
+        .extract::<Contract>(&text)
+        .chunked(by_paragraph())
+        .run()
+        .await
+        .unwrap();
+    let buyer = Party {
+        name: "Ada".into(),
+        city: Some("Oslo".into()),
+    };
+    assert_eq!(
+        outcome.value,
+        Contract {
+            buyer,
+            total: 700,
+            instalments: vec![400, 300]
+        }
+    );
+    assert_eq!(
+        outcome.evidence("total").unwrap().bytes.start,
+        text.find("700").unwrap()
+    );
+    assert_eq!(
+        outcome.report.notes,
+        ["chunks disagreed on total, and the model decided"]
+    );
 
     let requests = model.requests();
     let shown = input(requests.last().unwrap());
-    assert!(shown.contains("buys it for 900") && shown.contains("amended to 700"), "{shown}");
+    assert!(
+        shown.contains("buys it for 900") && shown.contains("amended to 700"),
+        "{shown}"
+    );
     assert!(shown.matches("Nothing of note").count() < 6, "{shown}");
-    assert_eq!(outcome.report.attempts.iter().filter(|attempt| attempt.chunk.is_none()).count(), 1);
+    assert_eq!(
+        outcome
+            .report
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.chunk.is_none())
+            .count(),
+        1
+    );
 }
 
 #[tokio::test]
 async fn rivals_that_are_not_decided_go_to_review() {
     for (chunks, requests) in [(by_paragraph(), 6), (by_paragraph().review_rivals(), 5)] {
         let (text, model) = contract(AMENDED, json!({"right_total": null}));
-        let error = model.client().extract::<Contract>(text).chunked(chunks).await.unwrap_err();
-        assert_eq!((error.kind(), model.requests().len()), (ErrorKind::NeedsReview, requests));
-        assert_eq!(error.violations()[0].to_string(), "total: has 2 values in different chunks: 900, 700");
+        let error = model
+            .client()
+            .extract::<Contract>(text)
+            .chunked(chunks)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), model.requests().len()),
+            (ErrorKind::NeedsReview, requests)
+        );
+        assert_eq!(
+            error.violations()[0].to_string(),
+            "total: has 2 values in different chunks: 900, 700"
+        );
         assert_eq!(error.rejected::<Contract>().unwrap().total, 900);
     }
 }
@@ -83,19 +139,44 @@ async fn rivals_that_are_not_decided_go_to_review() {
 #[tokio::test]
 async fn rules_run_on_the_merged_value() {
     let (text, model) = contract(("Signed.", None), Value::Null);
-    let error = model.client().extract::<Contract>(text).chunked(by_paragraph()).await.unwrap_err();
-    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Invalid, 5));
-    assert_eq!(error.violations()[0].to_string(), "total: must be the sum of the instalments");
-    assert_eq!(error.unfinished().unwrap().value["instalments"], json!([400, 300]));
+    let error = model
+        .client()
+        .extract::<Contract>(text)
+        .chunked(by_paragraph())
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), model.requests().len()),
+        (ErrorKind::Invalid, 5)
+    );
+    assert_eq!(
+        error.violations()[0].to_string(),
+        "total: must be the sum of the instalments"
+    );
+    assert_eq!(
+        error.unfinished().unwrap().value["instalments"],
+        json!([400, 300])
+    );
 }
 
 #[tokio::test]
 async fn a_required_value_that_no_chunk_gives_is_a_violation() {
     let nothing = part(None, None, None, &[]);
     let (text, model) = paragraphs(&[("One.", nothing.clone()), ("Two.", nothing)], Value::Null);
-    let error = model.client().extract::<Contract>(text).chunked(by_paragraph()).await.unwrap_err();
+    let error = model
+        .client()
+        .extract::<Contract>(text)
+        .chunked(by_paragraph())
+        .await
+        .unwrap_err();
     let paths: Vec<_> = error.violations().iter().map(Violation::path).collect();
-    assert_eq!((error.kind(), paths), (ErrorKind::Invalid, vec!["buyer.name", "total", "instalments"]));
+    assert_eq!(
+        (error.kind(), paths),
+        (
+            ErrorKind::Invalid,
+            vec!["buyer.name", "total", "instalments"]
+        )
+    );
 }
 
 #[tokio::test]
@@ -113,18 +194,32 @@ async fn maps_sets_judgements_and_defaults_merge() {
     }
 
     let said = |votes: Value, present: Value, passage: &str| {
-        let (passed, chair) =
-            (json!({"passage": passage, "value": true}), json!({"name": null, "city": null}));
+        let (passed, chair) = (
+            json!({"passage": passage, "value": true}),
+            json!({"name": null, "city": null}),
+        );
         json!({"votes": votes, "present": present, "passed": passed, "rounds": null, "chair": chair})
     };
-    let first = said(json!([{"key": "Ada", "value": [1]}]), json!(["Ada"]), "It passed");
+    let first = said(
+        json!([{"key": "Ada", "value": [1]}]),
+        json!(["Ada"]),
+        "It passed",
+    );
     let votes = json!([{"key": "Bo", "value": [2]}, {"key": "Ada", "value": [3]}]);
     let each = [
         ("Ada gave 1. It passed.", first),
-        ("Bo gave 2, Ada 3. Agreed.", said(votes, json!(["Bo", "Ada"]), "Agreed")),
+        (
+            "Bo gave 2, Ada 3. Agreed.",
+            said(votes, json!(["Bo", "Ada"]), "Agreed"),
+        ),
     ];
     let (text, model) = paragraphs(&each, Value::Null);
-    let minutes = model.client().extract::<Minutes>(text).chunked(by_paragraph()).await.unwrap();
+    let minutes = model
+        .client()
+        .extract::<Minutes>(text)
+        .chunked(by_paragraph())
+        .await
+        .unwrap();
     let right = json!({
         "votes": {"Ada": [1, 3], "Bo": [2]},
         "present": ["Ada", "Bo"],
@@ -143,13 +238,26 @@ async fn context_goes_with_each_chunk_and_an_item_from_it_counts_once() {
         names: Vec<String>,
     }
 
-    let each = [("Bo came.", json!({"names": ["Ada", "Bo"]})), ("Cy came.", json!({"names": ["Ada", "Cy"]}))];
+    let each = [
+        ("Bo came.", json!({"names": ["Ada", "Bo"]})),
+        ("Cy came.", json!({"names": ["Ada", "Cy"]})),
+    ];
     let (text, model) = paragraphs(&each, Value::Null);
-    let call = model.client().extract::<Names>(text).context("host", "Ada").chunked(by_paragraph());
+    let call = model
+        .client()
+        .extract::<Names>(text)
+        .context("host", "Ada")
+        .chunked(by_paragraph());
     let outcome = call.run().await.unwrap();
-    let places: Vec<_> =
-        outcome.quotes.iter().map(|one| (one.text(), &*one.source, one.bytes.start)).collect();
-    assert_eq!(places, [("Ada", "host", 0), ("Bo", "input", 0), ("Cy", "input", 62)]);
+    let places: Vec<_> = outcome
+        .quotes
+        .iter()
+        .map(|one| (one.text(), &*one.source, one.bytes.start))
+        .collect();
+    assert_eq!(
+        places,
+        [("Ada", "host", 0), ("Bo", "input", 0), ("Cy", "input", 62)]
+    );
 }
 
 #[tokio::test]
@@ -163,23 +271,41 @@ async fn one_audit_record_has_the_merged_value_and_nothing_sensitive() {
     }
 
     let each = [
-        ("ada has hunter2", json!({"user": "ada", "password": "hunter2"})),
-        ("It is now tulip9", json!({"user": null, "password": "tulip9"})),
+        (
+            "ada has hunter2",
+            json!({"user": "ada", "password": "hunter2"}),
+        ),
+        (
+            "It is now tulip9",
+            json!({"user": null, "password": "tulip9"}),
+        ),
     ];
     for decision in [json!("tulip9"), Value::Null] {
         let (text, model) = paragraphs(&each, json!({ "right_password": decision }));
         let records = Arc::new(Mutex::new(Vec::new()));
         let seen = records.clone();
-        let client = model.client().on_audit(move |record| seen.lock().unwrap().push(json!(record)));
-        let shown = match client.extract::<Login>(text).chunked(by_paragraph()).run().await {
+        let client = model
+            .client()
+            .on_audit(move |record| seen.lock().unwrap().push(json!(record)));
+        let shown = match client
+            .extract::<Login>(text)
+            .chunked(by_paragraph())
+            .run()
+            .await
+        {
             Ok(outcome) => format!("{:?}", outcome.report),
             Err(error) => format!("{error:?} {:?} {:?}", error.report(), error.unfinished()),
         };
-        let [record] = &records.lock().unwrap()[..] else { panic!("not one record") };
+        let [record] = &records.lock().unwrap()[..] else {
+            panic!("not one record")
+        };
         assert_eq!(record["result"]["user"], "ada");
         let shown = format!("{shown} {record}");
         assert!(shown.contains("right_password"), "{shown}");
-        assert!(!shown.contains("hunter2") && !shown.contains("tulip9"), "{shown}");
+        assert!(
+            !shown.contains("hunter2") && !shown.contains("tulip9"),
+            "{shown}"
+        );
     }
 }
 
@@ -194,10 +320,21 @@ async fn null_is_no_rival_and_a_number_that_no_chunk_gave_decides_nothing() {
     }
 
     let said = |fee: Option<u8>, passage: &str, days: u8| json!({"fees": [{"key": "late", "value": fee}], "notice": {"passage": passage, "value": fee}, "days": days});
-    let each = [("See below.", said(None, "See below", 4)), ("Three, then.", said(Some(3), "Three", 5))];
+    let each = [
+        ("See below.", said(None, "See below", 4)),
+        ("Three, then.", said(Some(3), "Three", 5)),
+    ];
     let (text, model) = paragraphs(&each, json!({"right_days": 77}));
-    let error = model.client().extract::<Terms>(text).chunked(by_paragraph()).await.unwrap_err();
-    assert_eq!((error.kind(), error.violations().len()), (ErrorKind::NeedsReview, 1));
+    let error = model
+        .client()
+        .extract::<Terms>(text)
+        .chunked(by_paragraph())
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.violations().len()),
+        (ErrorKind::NeedsReview, 1)
+    );
     let terms = error.rejected::<Terms>().unwrap();
     assert_eq!((terms.fees["late"], terms.notice.value), (3, Some(3)));
 }
@@ -206,17 +343,48 @@ async fn null_is_no_rival_and_a_number_that_no_chunk_gave_decides_nothing() {
 async fn history_examples_and_choices_hold_for_every_chunk() {
     let answer = |name: &str, city: &str| json!({"name": name, "city": city}).to_string();
     let nothing = json!({"name": null, "city": null}).to_string();
-    let replies = [answer("Bo", "Rome"), answer("Ada", "Paris"), answer("Ada", "Oslo"), nothing];
+    let replies = [
+        answer("Bo", "Rome"),
+        answer("Ada", "Paris"),
+        answer("Ada", "Oslo"),
+        nothing,
+    ];
     let model = Scripted::texts(replies);
-    let earlier = model.client().extract::<Party>("Bo, of Rome.").run().await.unwrap();
-    let call = model.client().extract::<Party>(format!("{:<60}\n\n{:<60}", "Ada buys.", "Signed."));
-    let call = call.history(earlier.history).example("Cy", &Party { name: "Cy".into(), city: None });
-    let outcome = call.choices("city", ["Oslo"]).chunked(by_paragraph().concurrency(1)).run().await.unwrap();
-    assert_eq!(outcome.value, Party { name: "Ada".into(), city: Some("Oslo".into()) });
+    let earlier = model
+        .client()
+        .extract::<Party>("Bo, of Rome.")
+        .run()
+        .await
+        .unwrap();
+    let call = model
+        .client()
+        .extract::<Party>(format!("{:<60}\n\n{:<60}", "Ada buys.", "Signed."));
+    let call = call.history(earlier.history).example(
+        "Cy",
+        &Party {
+            name: "Cy".into(),
+            city: None,
+        },
+    );
+    let outcome = call
+        .choices("city", ["Oslo"])
+        .chunked(by_paragraph().concurrency(1))
+        .run()
+        .await
+        .unwrap();
+    assert_eq!(
+        outcome.value,
+        Party {
+            name: "Ada".into(),
+            city: Some("Oslo".into())
+        }
+    );
     assert_eq!(model.requests()[3].messages.len(), 5);
     let history = json!(outcome.history).to_string();
     assert!(
-        ["Bo, of Rome", "Ada buys", "Signed", "Oslo"].iter().all(|text| history.contains(text)),
+        ["Bo, of Rome", "Ada buys", "Signed", "Oslo"]
+            .iter()
+            .all(|text| history.contains(text)),
         "{history}"
     );
 }

@@ -10,9 +10,16 @@ use structout_runtime::{Chunks, LlmOutput, Outcome, llm_output};
 fn log() -> String {
     let mut random = fastrand::Rng::with_seed(5);
     let line = |at: usize| {
-        let (level, service) =
-            (["ERROR", "INFO", "INFO"][random.usize(..3)], ["db", "web"][random.usize(..2)]);
-        format!("10:{:02}:{:02} {level} {service} took {} s\n", at / 60, at % 60, random.u8(1..6))
+        let (level, service) = (
+            ["ERROR", "INFO", "INFO"][random.usize(..3)],
+            ["db", "web"][random.usize(..2)],
+        );
+        format!(
+            "10:{:02}:{:02} {level} {service} took {} s\n",
+            at / 60,
+            at % 60,
+            random.u8(1..6)
+        )
     };
     (0..300).map(line).collect()
 }
@@ -24,16 +31,29 @@ async fn errors<T: LlmOutput + Serialize + Send>(
 ) -> Vec<Outcome<Vec<T>>> {
     let read = move |text: &str| {
         let errors = text.lines().filter(|line| line.contains(" ERROR "));
-        errors.map(|line| item(&line[..8], line.split(' ').nth(2).unwrap())).collect::<Value>()
+        errors
+            .map(|line| item(&line[..8], line.split(' ').nth(2).unwrap()))
+            .collect::<Value>()
     };
     let model = Scripted::from_fn(move |request| {
-        let Some(Message::User(turn)) = request.messages.last() else { panic!() };
-        Ok(Reply::text(json!({ "items": read(&turn.text) }).to_string()))
+        let Some(Message::User(turn)) = request.messages.last() else {
+            panic!()
+        };
+        Ok(Reply::text(
+            json!({ "items": read(&turn.text) }).to_string(),
+        ))
     });
     let mut outcomes = Vec::new();
     for chars in [200, 450, 1_000, 3_000, 100_000] {
-        let call = model.client().extract::<Vec<T>>(log()).context("services", context);
-        let outcome = call.chunked(Chunks::chars(chars).overlap(chars / 4)).run().await.unwrap();
+        let call = model
+            .client()
+            .extract::<Vec<T>>(log())
+            .context("services", context);
+        let outcome = call
+            .chunked(Chunks::chars(chars).overlap(chars / 4))
+            .run()
+            .await
+            .unwrap();
         assert_eq!(json!(outcome.value), read(&log()), "{chars}");
         outcomes.push(outcome);
     }
@@ -49,13 +69,22 @@ async fn a_copied_field_places_its_quoted_neighbour_in_the_input() {
         service: String,
     }
 
-    let right: Vec<_> =
-        log().match_indices("ERROR ").map(|(at, level)| ("input", at + level.len())).collect();
+    let right: Vec<_> = log()
+        .match_indices("ERROR ")
+        .map(|(at, level)| ("input", at + level.len()))
+        .collect();
     for context in ["None.", "We run db and web."] {
-        for outcome in
-            errors::<Fault>(context, |time, service| json!({"time": time, "service": service})).await
+        for outcome in errors::<Fault>(
+            context,
+            |time, service| json!({"time": time, "service": service}),
+        )
+        .await
         {
-            let places: Vec<_> = outcome.quotes.iter().map(|one| (&*one.source, one.bytes.start)).collect();
+            let places: Vec<_> = outcome
+                .quotes
+                .iter()
+                .map(|one| (&*one.source, one.bytes.start))
+                .collect();
             assert_eq!(places, right);
         }
     }
@@ -70,8 +99,7 @@ async fn an_item_whose_place_is_in_doubt_is_known_by_its_values() {
         service: String,
     }
 
-    let fault =
-        |time: &str, service: &str| json!({"summary": format!("Failed at {time}"), "service": service});
+    let fault = |time: &str, service: &str| json!({"summary": format!("Failed at {time}"), "service": service});
     let notes = &errors::<Fault>("None.", fault).await[1].report.notes;
     assert!(notes[0].contains("told apart by their values"), "{notes:?}");
 }
@@ -84,8 +112,7 @@ async fn a_grade_that_the_text_has_by_chance_is_no_place() {
         grade: u8,
     }
 
-    let fault =
-        |time: &str, _: &str| json!({"summary": format!("At {time}"), "grade": time.as_bytes()[7] % 5 + 1});
+    let fault = |time: &str, _: &str| json!({"summary": format!("At {time}"), "grade": time.as_bytes()[7] % 5 + 1});
     assert_eq!(errors::<Fault>("None.", fault).await.len(), 5);
 }
 
@@ -100,13 +127,20 @@ async fn an_item_that_spans_many_chunks_is_one() {
     }
 
     let lines: Vec<u32> = (1000..1400).collect();
-    let text = lines.iter().fold("Invoice R-7\n".to_owned(), |text, line| format!("{text}{line}\n"));
+    let text = lines.iter().fold("Invoice R-7\n".to_owned(), |text, line| {
+        format!("{text}{line}\n")
+    });
     let model = Scripted::from_fn(|request| {
         let text = super::input(request);
         let lines: Vec<u32> = text.lines().filter_map(|line| line.parse().ok()).collect();
         let invoice = json!({"number": text.contains("R-7").then_some("R-7"), "lines": lines});
         Ok(Reply::text(json!({ "items": [invoice] }).to_string()))
     });
-    let invoices = model.client().extract::<Vec<Invoice>>(text).chunked(Chunks::chars(200)).await.unwrap();
+    let invoices = model
+        .client()
+        .extract::<Vec<Invoice>>(text)
+        .chunked(Chunks::chars(200))
+        .await
+        .unwrap();
     assert_eq!(json!(invoices), json!([{"number": "R-7", "lines": lines}]));
 }

@@ -17,17 +17,34 @@ fn always(text: &'static str) -> Scripted {
 async fn a_run_sends_nothing_more_once_it_has_spent_its_cap() {
     for (cap, requests) in [(0.0, 0), (1.0, 1), (2.5, 3)] {
         let model = always(BAD);
-        let error = ask(&model.client().prices(prices())).reasks(9).max_cost(cap).await.unwrap_err();
-        assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Budget, requests));
-        assert_eq!(error.to_string(), format!("the run has spent {requests} of its {cap}; raise `max_cost`"));
+        let error = ask(&model.client().prices(prices()))
+            .reasks(9)
+            .max_cost(cap)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), model.requests().len()),
+            (ErrorKind::Budget, requests)
+        );
+        assert_eq!(
+            error.to_string(),
+            format!("the run has spent {requests} of its {cap}; raise `max_cost`")
+        );
     }
 }
 
 #[tokio::test]
 async fn chunks_share_their_calls_cap() {
     let model = always(r#"{"items": []}"#);
-    let call = model.client().prices(prices()).extract::<Vec<u8>>("No numbers here. ".repeat(200));
-    let error = call.chunked(Chunks::chars(300).concurrency(1)).max_cost(3.0).await.unwrap_err();
+    let call = model
+        .client()
+        .prices(prices())
+        .extract::<Vec<u8>>("No numbers here. ".repeat(200));
+    let error = call
+        .chunked(Chunks::chars(300).concurrency(1))
+        .max_cost(3.0)
+        .await
+        .unwrap_err();
     assert_eq!(
         (error.kind(), model.requests().len(), error.report().cost()),
         (ErrorKind::Budget, 3, Some(3.0))
@@ -45,30 +62,64 @@ async fn a_resumed_run_keeps_its_cap_and_what_it_has_spent() {
     let mut checkpoint: structout_runtime::Checkpoint =
         serde_json::from_value(json!(paused.checkpoint())).unwrap();
     checkpoint.decide("c1", Decision::approve("lead")).unwrap();
-    let error = client.resume::<Ticket>(checkpoint).tool(tool()).await.unwrap_err();
-    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Budget, 2));
+    let error = client
+        .resume::<Ticket>(checkpoint)
+        .tool(tool())
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), model.requests().len()),
+        (ErrorKind::Budget, 2)
+    );
 }
 
 #[tokio::test]
 async fn a_cap_that_cannot_be_kept_stops_the_run() {
     let spare = always(GOOD).with_profile(Profile::new("other", "large"));
-    let error = ask(&always(GOOD).client().fallback(spare.client()).prices(prices())).max_cost(1.0).vet();
-    assert!(error.unwrap_err().to_string().contains("needs the price of other:large"));
-    let error = ask(&always(GOOD).client().prices(prices())).max_cost(f64::NAN).vet();
+    let error = ask(&always(GOOD)
+        .client()
+        .fallback(spare.client())
+        .prices(prices()))
+    .max_cost(1.0)
+    .vet();
+    assert!(
+        error
+            .unwrap_err()
+            .to_string()
+            .contains("needs the price of other:large")
+    );
+    let error = ask(&always(GOOD).client().prices(prices()))
+        .max_cost(f64::NAN)
+        .vet();
     assert_eq!(error.unwrap_err().kind(), ErrorKind::Config);
 
     let uncounted = script([Reply::text(BAD), paid(GOOD)]);
-    let error = ask(&uncounted.client().prices(prices())).max_cost(9.0).await.unwrap_err();
-    assert_eq!((error.kind(), uncounted.requests().len()), (ErrorKind::Budget, 1));
+    let error = ask(&uncounted.client().prices(prices()))
+        .max_cost(9.0)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), uncounted.requests().len()),
+        (ErrorKind::Budget, 1)
+    );
 }
 
 #[tokio::test]
 async fn a_batch_stops_at_its_cap_and_says_so() {
     let model = always(GOOD);
     let client = model.client().prices(prices());
-    let results = Batch::new().concurrency(1).max_cost(5.0).run(std::iter::repeat_with(|| ask(&client)));
-    let kinds: Vec<_> = results.map(|(_, result)| result.err().map(|error| error.kind())).collect().await;
-    assert_eq!(kinds, [None, None, None, None, None, Some(ErrorKind::Budget)]);
+    let results = Batch::new()
+        .concurrency(1)
+        .max_cost(5.0)
+        .run(std::iter::repeat_with(|| ask(&client)));
+    let kinds: Vec<_> = results
+        .map(|(_, result)| result.err().map(|error| error.kind()))
+        .collect()
+        .await;
+    assert_eq!(
+        kinds,
+        [None, None, None, None, None, Some(ErrorKind::Budget)]
+    );
     assert_eq!(model.requests().len(), 5);
 }
 
@@ -77,7 +128,13 @@ async fn one_calls_own_cap_does_not_stop_its_batch() {
     let client = always(GOOD).client().prices(prices());
     let calls = [ask(&client).max_cost(0.0), ask(&client)];
     let results = Batch::new().concurrency(1).max_cost(5.0).run(calls);
-    assert_eq!(results.map(|(_, result)| result.is_ok()).collect::<Vec<_>>().await, [false, true]);
+    assert_eq!(
+        results
+            .map(|(_, result)| result.is_ok())
+            .collect::<Vec<_>>()
+            .await,
+        [false, true]
+    );
 }
 
 #[tokio::test]
@@ -87,8 +144,12 @@ async fn a_batch_that_stops_gives_a_result_for_every_call_that_it_took() {
         let client = model.client();
         let mut calls = (0..100).map(|_| ask(&client));
         let batch = Batch::new().concurrency(4).ordered(ordered);
-        let results =
-            batch.clone().stop_on([ErrorKind::Quota, ErrorKind::Auth]).run(calls.by_ref()).count().await;
+        let results = batch
+            .clone()
+            .stop_on([ErrorKind::Quota, ErrorKind::Auth])
+            .run(calls.by_ref())
+            .count()
+            .await;
         assert_eq!((results, model.requests().len(), calls.len()), (4, 4, 96));
         assert_eq!(batch.run(calls).count().await, 96);
     }
@@ -105,9 +166,13 @@ async fn a_batch_gives_results_while_its_stream_waits_for_more_calls() {
 #[tokio::test]
 async fn an_evaluation_whose_batch_stopped_gives_no_scores() {
     let client = always(GOOD).client().prices(prices());
-    let cases = (0..9).map(|id| Case::new(id.to_string(), format!("Leak {id}"), json!({"priority": 2})));
+    let cases =
+        (0..9).map(|id| Case::new(id.to_string(), format!("Leak {id}"), json!({"priority": 2})));
     let eval = Eval::new("capped", Cases::<Ticket>::new(cases).unwrap())
         .batch(Batch::new().concurrency(1).max_cost(2.0));
     let error = eval.run(|_| ask(&client)).await.unwrap_err();
-    assert!(error.to_string().contains("6 of the cases not run"), "{error}");
+    assert!(
+        error.to_string().contains("6 of the cases not run"),
+        "{error}"
+    );
 }

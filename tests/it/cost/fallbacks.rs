@@ -33,14 +33,28 @@ async fn a_fallbacks_own_budget_is_refused_unless_the_first_client_has_it_too() 
     ];
     for (budget, name) in budgets {
         let model = spare();
-        let capped = model.client().prices(prices.clone()).defaults(budget.clone());
-        for client in [down().fallback(capped.clone()), down().fallback(down().fallback(capped.clone()))] {
+        let capped = model
+            .client()
+            .prices(prices.clone())
+            .defaults(budget.clone());
+        for client in [
+            down().fallback(capped.clone()),
+            down().fallback(down().fallback(capped.clone())),
+        ] {
             let error = ask(&client).await.unwrap_err();
-            assert!(error.kind() == ErrorKind::Config && error.to_string().contains(name), "{error}");
+            assert!(
+                error.kind() == ErrorKind::Config && error.to_string().contains(name),
+                "{error}"
+            );
         }
         assert_eq!(model.requests().len(), 0);
 
-        ask(&down().fallback(capped).prices(prices.clone()).defaults(budget.retries(0))).await.unwrap();
+        ask(&down()
+            .fallback(capped)
+            .prices(prices.clone())
+            .defaults(budget.retries(0)))
+        .await
+        .unwrap();
     }
 }
 
@@ -48,11 +62,14 @@ async fn a_fallbacks_own_budget_is_refused_unless_the_first_client_has_it_too() 
 async fn a_fallbacks_own_hooks_hear_of_its_model() {
     let (attempt_sender, attempts) = channel();
     let (record_sender, records) = channel();
-    let watched =
-        spare().client().on_attempt(move |attempt| attempt_sender.send(attempt.model.clone()).unwrap());
+    let watched = spare()
+        .client()
+        .on_attempt(move |attempt| attempt_sender.send(attempt.model.clone()).unwrap());
     let watched = watched.on_audit(move |record| record_sender.send(record.model.clone()).unwrap());
 
-    ask(&script([paid(GOOD)]).client().fallback(watched.clone())).await.unwrap();
+    ask(&script([paid(GOOD)]).client().fallback(watched.clone()))
+        .await
+        .unwrap();
     ask(&down().fallback(watched.clone())).await.unwrap();
     // A hook that both clients have is called once.
     ask(&watched.clone().fallback(watched)).await.unwrap();
@@ -64,9 +81,13 @@ async fn a_fallbacks_own_hooks_hear_of_its_model() {
 async fn a_fallbacks_audit_hook_hears_of_a_run_that_went_on_to_another_model() {
     let (sender, records) = channel();
     let second = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
-    let second = second.with_profile(Profile::new("second", "model")).client();
+    let second = second
+        .with_profile(Profile::new("second", "model"))
+        .client();
     let watched = second.on_audit(move |record| sender.send(record.model.clone()).unwrap());
-    ask(&down().fallback(watched).fallback(spare().client())).await.unwrap();
+    ask(&down().fallback(watched).fallback(spare().client()))
+        .await
+        .unwrap();
     assert_eq!(records.try_iter().collect::<Vec<_>>(), ["other:large"]);
 }
 
@@ -87,18 +108,29 @@ async fn a_rate_limit_in_a_chunk_holds_the_model_that_met_it() {
     limited.retry_after = Some(Duration::from_secs(30));
     let too_large = Failure::new(ErrorKind::TooLarge, "past the context");
     let empty = std::iter::repeat_n(Ok(Reply::text(r#"{"items": []}"#)), 20);
-    let second = Scripted::new([Err(too_large), Err(limited)].into_iter().chain(empty).collect::<Vec<_>>());
+    let second = Scripted::new(
+        [Err(too_large), Err(limited)]
+            .into_iter()
+            .chain(empty)
+            .collect::<Vec<_>>(),
+    );
     let second = second.with_profile(Profile::new("other", "large"));
-    let client = first.client().fallback(second.client()).fallback_on([ErrorKind::TooLarge]);
+    let client = first
+        .client()
+        .fallback(second.client())
+        .fallback_on([ErrorKind::TooLarge]);
 
     // The input fits in one chunk, and is split only after both models have turned it down.
-    let long =
-        client.extract::<Vec<u8>>("A sentence. ".repeat(50)).chunked(Chunks::chars(1000).concurrency(1));
+    let long = client
+        .extract::<Vec<u8>>("A sentence. ".repeat(50))
+        .chunked(Chunks::chars(1000).concurrency(1));
     let later = async {
         tokio::time::sleep(Duration::from_secs(1)).await;
         client.extract::<Vec<u8>>("Short.")
     };
-    let calls = futures_util::stream::iter([long]).chain(futures_util::stream::once(later)).enumerate();
+    let calls = futures_util::stream::iter([long])
+        .chain(futures_util::stream::once(later))
+        .enumerate();
     let results: Vec<_> = Batch::new().run_stream(calls).collect().await;
 
     assert!(results.iter().all(|(_, result)| result.is_ok()));

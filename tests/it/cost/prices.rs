@@ -13,7 +13,10 @@ use crate::support::script::script;
 
 #[tokio::test]
 async fn every_attempt_is_priced_by_its_own_model() {
-    let first = Scripted::new([Ok(paid(BAD)), Err(Failure::new(ErrorKind::Unavailable, "down"))]);
+    let first = Scripted::new([
+        Ok(paid(BAD)),
+        Err(Failure::new(ErrorKind::Unavailable, "down")),
+    ]);
     let second = script([paid(GOOD)]).with_profile(Profile::new("other", "large"));
     let prices = prices().price("other:large", Price::per_million(10_000.0, 20_000.0));
     let (sender, records) = channel();
@@ -22,23 +25,37 @@ async fn every_attempt_is_priced_by_its_own_model() {
     let report = ask(&client).retries(0).run().await.unwrap().report;
     let costs: Vec<_> = report.attempts.iter().map(|attempt| attempt.cost).collect();
     assert_eq!(costs, [Some(1.0), Some(0.0), Some(10.0)]);
-    assert_eq!((report.cost(), records.recv().unwrap()), (Some(11.0), Some(11.0)));
+    assert_eq!(
+        (report.cost(), records.recv().unwrap()),
+        (Some(11.0), Some(11.0))
+    );
 }
 
 #[tokio::test]
 async fn an_unknown_price_or_count_is_not_zero() {
     let unpriced = script([paid(GOOD)]).client();
     assert_eq!(ask(&unpriced).run().await.unwrap().report.cost(), None);
-    let uncounted = script([paid(BAD), Reply::text(GOOD)]).client().prices(prices());
+    let uncounted = script([paid(BAD), Reply::text(GOOD)])
+        .client()
+        .prices(prices());
     assert_eq!(ask(&uncounted).run().await.unwrap().report.cost(), None);
 }
 
 #[tokio::test]
 async fn a_price_that_is_no_amount_is_a_config_error() {
-    for price in [Price::per_million(f64::NAN, 1.0), Price::per_million(1.0, 1.0).cache_write(-1.0)] {
+    for price in [
+        Price::per_million(f64::NAN, 1.0),
+        Price::per_million(1.0, 1.0).cache_write(-1.0),
+    ] {
         let prices = Prices::new().price("scripted:model", price);
         assert_eq!(prices.cost("scripted:model", Usage::new(1, 1)), None);
-        assert_eq!(ask(&script([]).client().prices(prices)).vet().unwrap_err().kind(), ErrorKind::Config);
+        assert_eq!(
+            ask(&script([]).client().prices(prices))
+                .vet()
+                .unwrap_err()
+                .kind(),
+            ErrorKind::Config
+        );
     }
 }
 
@@ -46,7 +63,10 @@ async fn a_price_that_is_no_amount_is_a_config_error() {
 async fn an_evaluation_takes_the_clients_prices() {
     let client = script([paid(GOOD)]).client().prices(prices());
     let cases = Cases::<Ticket>::new([Case::new("a", "A leak", json!({"priority": 2}))]).unwrap();
-    let run = Eval::new("cost", cases).run(|_| ask(&client)).await.unwrap();
+    let run = Eval::new("cost", cases)
+        .run(|_| ask(&client))
+        .await
+        .unwrap();
     assert_eq!(run.summary().metric("cost").unwrap().value, 1.0);
 }
 
@@ -74,18 +94,23 @@ fn each_kind_of_token_has_its_own_rate() {
     usage.cached_tokens = 4 * MILLION;
     usage.cache_write_tokens = 3 * MILLION;
     usage.reasoning_tokens = MILLION;
-    let stated = Prices::new().price("a:b", Price::per_million(1.0, 5.0).cached(0.1).cache_write(1.25));
+    let stated = Prices::new().price(
+        "a:b",
+        Price::per_million(1.0, 5.0).cached(0.1).cache_write(1.25),
+    );
     assert_close(stated.cost("a:b", usage).unwrap(), 3.0 + 0.4 + 3.75 + 15.0);
 
-    let mut rates =
-        json!({"input_mtok": 1, "output_mtok": 5, "cache_read_mtok": 0.1, "cache_write_mtok": 1.25});
+    let mut rates = json!({"input_mtok": 1, "output_mtok": 5, "cache_read_mtok": 0.1, "cache_write_mtok": 1.25});
     assert_eq!(listed(rates.clone(), usage), stated.cost("a:b", usage));
     usage.long_cache_write_tokens = 2 * MILLION;
     assert_eq!(listed(rates.clone(), usage), None);
     rates["cache_write_1h_mtok"] = json!(2);
     rates["output_reasoning_mtok"] = json!(7);
     rates["requests_kcount"] = json!(500);
-    assert_close(listed(rates, usage).unwrap(), 3.0 + 0.4 + 1.25 + 4.0 + 10.0 + 7.0 + 0.5);
+    assert_close(
+        listed(rates, usage).unwrap(),
+        3.0 + 0.4 + 1.25 + 4.0 + 10.0 + 7.0 + 0.5,
+    );
 }
 
 #[test]
@@ -93,7 +118,10 @@ fn past_a_tier_all_tokens_have_its_price() {
     let tiers = json!([{"start": 2 * MILLION, "price": 4}, {"start": MILLION, "price": 2}]);
     let rates = json!({"input_mtok": {"base": 1, "tiers": tiers}, "output_mtok": {"base": 10, "tiers": [{"start": MILLION, "price": 20}]}});
     for (millions, cost) in [(1, 11.0), (2, 24.0), (3, 32.0)] {
-        assert_eq!(listed(rates.clone(), Usage::new(millions * MILLION, MILLION)), Some(cost));
+        assert_eq!(
+            listed(rates.clone(), Usage::new(millions * MILLION, MILLION)),
+            Some(cost)
+        );
     }
 }
 
@@ -122,7 +150,13 @@ fn the_last_condition_that_holds_decides() {
 
 #[test]
 fn rates_that_are_missing_or_below_zero_are_unknown() {
-    for rates in [json!({}), json!({"input_mtok": 1}), flat(-1.0), json!("free"), json!([])] {
+    for rates in [
+        json!({}),
+        json!({"input_mtok": 1}),
+        flat(-1.0),
+        json!("free"),
+        json!([]),
+    ] {
         assert_eq!(listed(rates, Usage::new(1, 1)), None);
     }
 }
@@ -137,10 +171,16 @@ fn a_model_is_found_by_its_providers_rules_and_then_by_its_makers() {
             {"match": {"ends_with": "-tts"}, "prices": flat(2.0)},
         ]},
     ]);
-    for text in
-        [providers.to_string(), format!("\u{feff}{:#}\r\n", json!({"units": {}, "providers": providers}))]
-    {
-        let prices = load(&text).unwrap().price("gemini:flash-own", Price::per_million(9.0, 0.0));
+    for text in [
+        providers.to_string(),
+        format!(
+            "\u{feff}{:#}\r\n",
+            json!({"units": {}, "providers": providers})
+        ),
+    ] {
+        let prices = load(&text)
+            .unwrap()
+            .price("gemini:flash-own", Price::per_million(9.0, 0.0));
         for (model, cost) in [
             ("gemini:models/FLASH-2", Some(1.0)),
             ("vertex:flash-2-tts", Some(2.0)),
@@ -156,7 +196,16 @@ fn a_model_is_found_by_its_providers_rules_and_then_by_its_makers() {
 
 #[test]
 fn another_kind_of_file_is_refused_by_name() {
-    for text in ["", r#"{"gpt-5": {"input_cost_per_token": 1e-6}}"#, r#"[{"id": "a"}]"#] {
-        assert!(load(text).unwrap_err().message.contains("not a genai-prices list"));
+    for text in [
+        "",
+        r#"{"gpt-5": {"input_cost_per_token": 1e-6}}"#,
+        r#"[{"id": "a"}]"#,
+    ] {
+        assert!(
+            load(text)
+                .unwrap_err()
+                .message
+                .contains("not a genai-prices list")
+        );
     }
 }

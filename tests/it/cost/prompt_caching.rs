@@ -7,14 +7,26 @@ use crate::support::server::Response;
 use crate::support::strict::{MODELS, strict};
 
 fn call(client: &Client, input: &str) -> Extract<Ticket> {
-    let pool = Examples::new([("roof", "Picked for a roof", leak()), ("door", "Picked for a door", leak())]);
-    let call = client.extract::<Ticket>(input).instructions("Triage.").prompt_cache(PromptCache::Short);
-    call.example("First example", &leak()).example("Last example", &leak()).examples_from(&pool, 1)
+    let pool = Examples::new([
+        ("roof", "Picked for a roof", leak()),
+        ("door", "Picked for a door", leak()),
+    ]);
+    let call = client
+        .extract::<Ticket>(input)
+        .instructions("Triage.")
+        .prompt_cache(PromptCache::Short);
+    call.example("First example", &leak())
+        .example("Last example", &leak())
+        .examples_from(&pool, 1)
 }
 
 /// The JSON pointer of each object that has a mark.
 fn marks(body: &Value, at: &str, found: &mut Vec<String>) {
-    if body.get("cache_control").or(body.get("prompt_cache_breakpoint")).is_some() {
+    if body
+        .get("cache_control")
+        .or(body.get("prompt_cache_breakpoint"))
+        .is_some()
+    {
         found.push(at.to_owned());
     }
     for (key, member) in body.as_object().into_iter().flatten() {
@@ -47,7 +59,10 @@ async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider
         ("vertex-anthropic:claude-sonnet-5-5", &in_claude),
         ("openrouter:anthropic/claude-opus-5.5", &in_chat),
         ("openai-chat:gpt-5.6", &in_chat),
-        ("openai:gpt-6.2", &["/input/0/content/0", "/input/3/content/0"]),
+        (
+            "openai:gpt-6.2",
+            &["/input/0/content/0", "/input/3/content/0"],
+        ),
         ("openai:gpt-4.1", &[]),
         ("azure:a-deployment", &[]),
         ("gemini:gemini-3.5-flash", &[]),
@@ -56,9 +71,16 @@ async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider
         let body = first_body(model, |client| call(client, "A roof")).await;
         assert_eq!(marked(&body), places, "{model}");
         let is_explicit = body["prompt_cache_options"] == json!({"mode": "explicit"});
-        assert_eq!(is_explicit, model.starts_with("openai") && !places.is_empty(), "{model}");
+        assert_eq!(
+            is_explicit,
+            model.starts_with("openai") && !places.is_empty(),
+            "{model}"
+        );
 
-        let off = first_body(model, |client| call(client, "A roof").prompt_cache(PromptCache::Off)).await;
+        let off = first_body(model, |client| {
+            call(client, "A roof").prompt_cache(PromptCache::Off)
+        })
+        .await;
         assert_eq!(marked(&off), [""; 0], "{model}");
         assert_eq!(off.get("prompt_cache_key"), None, "{model}");
     }
@@ -69,17 +91,33 @@ async fn with_no_example_only_the_instructions_are_marked() {
     let bare = |client: &Client| client.extract("A roof").prompt_cache(PromptCache::Long);
     let claude = first_body("anthropic:claude-haiku-4-5", bare).await;
     assert_eq!(marked(&claude), ["/system/0"]);
-    assert_eq!(claude["system"][0]["cache_control"], json!({"type": "ephemeral", "ttl": "1h"}));
-    assert_eq!(marked(&first_body("openai:gpt-5.6", bare).await), ["/input/0/content/0"]);
-    assert_eq!(marked(&first_body("openai-chat:gpt-5.6", bare).await), ["/messages/0/content/0"]);
+    assert_eq!(
+        claude["system"][0]["cache_control"],
+        json!({"type": "ephemeral", "ttl": "1h"})
+    );
+    assert_eq!(
+        marked(&first_body("openai:gpt-5.6", bare).await),
+        ["/input/0/content/0"]
+    );
+    assert_eq!(
+        marked(&first_body("openai-chat:gpt-5.6", bare).await),
+        ["/messages/0/content/0"]
+    );
 }
 
 /// A body without the messages from the picked example on.
 fn prefix(mut body: Value) -> String {
-    let key = ["messages", "input", "contents"].into_iter().find(|key| body.get(key).is_some()).unwrap();
+    let key = ["messages", "input", "contents"]
+        .into_iter()
+        .find(|key| body.get(key).is_some())
+        .unwrap();
     let messages = body[key].as_array_mut().unwrap();
-    messages
-        .truncate(messages.iter().position(|message| message.to_string().contains("Picked for")).unwrap());
+    messages.truncate(
+        messages
+            .iter()
+            .position(|message| message.to_string().contains("Picked for"))
+            .unwrap(),
+    );
     body.to_string()
 }
 
@@ -88,9 +126,15 @@ async fn the_prefix_is_the_same_from_call_to_call_and_through_reasks_on_every_pr
     for model in MODELS {
         let (server, client) = strict(model, [BAD, GOOD, GOOD].map(Turn::answer)).await;
         call(&client, "A roof").await.unwrap();
-        call(&client, "A door").context("lease", "Doors are ours.").await.unwrap();
+        call(&client, "A door")
+            .context("lease", "Doors are ours.")
+            .await
+            .unwrap();
         let [first, reask, other] = [0, 1, 2].map(|at| prefix(server.body(at)));
-        assert!(first.contains("Last example") && first == reask && first == other, "{model}");
+        assert!(
+            first.contains("Last example") && first == reask && first == other,
+            "{model}"
+        );
     }
 }
 
@@ -98,9 +142,18 @@ async fn the_prefix_is_the_same_from_call_to_call_and_through_reasks_on_every_pr
 async fn a_large_answer_is_asked_for_whole_so_that_its_schema_stays() {
     let answer = |last: &str| format!(r#"{{"items": [{}{last}]}}"#, format!("{GOOD},").repeat(60));
     for (keep, is_same) in [(PromptCache::Short, true), (PromptCache::Off, false)] {
-        let (server, client) = Wire::Anthropic.say([BAD, GOOD].map(|last| Turn::text(&answer(last)))).await;
-        client.extract::<Vec<Ticket>>("Many leaks").prompt_cache(keep).await.unwrap();
-        assert_eq!(server.body(0)["output_config"] == server.body(1)["output_config"], is_same);
+        let (server, client) = Wire::Anthropic
+            .say([BAD, GOOD].map(|last| Turn::text(&answer(last))))
+            .await;
+        client
+            .extract::<Vec<Ticket>>("Many leaks")
+            .prompt_cache(keep)
+            .await
+            .unwrap();
+        assert_eq!(
+            server.body(0)["output_config"] == server.body(1)["output_config"],
+            is_same
+        );
     }
 }
 
@@ -129,33 +182,68 @@ async fn reads_and_writes_are_counted_apart() {
         ("anthropic:claude-haiku-4-5", &claude, 300),
         ("openrouter:anthropic/claude-opus-5.5", &chat, 300),
         ("openai-chat:gpt-5.6", &chat, 0),
-        ("openai:gpt-5.6", &json!({"input_tokens": 1000, "input_tokens_details": details}), 0),
+        (
+            "openai:gpt-5.6",
+            &json!({"input_tokens": 1000, "input_tokens_details": details}),
+            0,
+        ),
     ] {
         let mut body = Wire::of(model).body(&Turn::text(GOOD));
         body["usage"] = usage.clone();
         let (_server, client) = serve(model, [Response::json(200, &body)]).await;
-        let usage = call(&client, "A roof").prompt_cache(PromptCache::Long).run().await.unwrap().report.usage;
-        let counts = [usage.input_tokens, usage.cached_tokens, usage.cache_write_tokens];
-        assert_eq!((counts, usage.long_cache_write_tokens), ([1000, 600, 300], long), "{model}");
+        let usage = call(&client, "A roof")
+            .prompt_cache(PromptCache::Long)
+            .run()
+            .await
+            .unwrap()
+            .report
+            .usage;
+        let counts = [
+            usage.input_tokens,
+            usage.cached_tokens,
+            usage.cache_write_tokens,
+        ];
+        assert_eq!(
+            (counts, usage.long_cache_write_tokens),
+            ([1000, 600, 300], long),
+            "{model}"
+        );
     }
 }
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_marked_requests_pass_openais_own_schemas() {
-    let path = format!("{}/openai-requests.schema.json", std::env::var("STRUCTOUT_SHARED").unwrap());
+    let path = format!(
+        "{}/openai-requests.schema.json",
+        std::env::var("STRUCTOUT_SHARED").unwrap()
+    );
     let mut schema: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
-    for (model, root) in
-        [("openai:gpt-5.6", "CreateResponse"), ("openai-chat:gpt-5.6", "CreateChatCompletionRequest")]
-    {
+    for (model, root) in [
+        ("openai:gpt-5.6", "CreateResponse"),
+        ("openai-chat:gpt-5.6", "CreateChatCompletionRequest"),
+    ] {
         schema["$ref"] = json!(format!("#/$defs/{root}"));
         let validator = jsonschema::validator_for(&schema).unwrap();
         for mode in [Mode::Native, Mode::Json] {
             let (server, client) = serve(model, [Wire::of(model).stream(&Turn::text(GOOD))]).await;
-            finish(call(&client, "A roof").mode(mode).prompt_cache(PromptCache::Long), true).await.unwrap();
+            finish(
+                call(&client, "A roof")
+                    .mode(mode)
+                    .prompt_cache(PromptCache::Long),
+                true,
+            )
+            .await
+            .unwrap();
             let body = server.body(0);
-            let errors: Vec<_> = validator.iter_errors(&body).map(|error| error.to_string()).collect();
-            assert!(errors.is_empty() && marked(&body).len() == 2, "{model}: {errors:?}");
+            let errors: Vec<_> = validator
+                .iter_errors(&body)
+                .map(|error| error.to_string())
+                .collect();
+            assert!(
+                errors.is_empty() && marked(&body).len() == 2,
+                "{model}: {errors:?}"
+            );
         }
     }
 }

@@ -37,8 +37,9 @@ impl Arrivals {
 #[tokio::test(start_paused = true)]
 async fn requests_are_spaced_over_calls_clones_reasks_and_batches() {
     let arrivals = Arrivals::default();
-    let client =
-        arrivals.at("a", |number| Ok(paid(if number == 1 { BAD } else { GOOD }))).requests_per_minute(6);
+    let client = arrivals
+        .at("a", |number| Ok(paid(if number == 1 { BAD } else { GOOD })))
+        .requests_per_minute(6);
     let batch = Batch::new().run([ask(&client), ask(&client)]).count();
     let (own, _) = tokio::join!(ask(&client.clone()).run(), batch);
     assert_eq!(own.unwrap().report.attempts.len(), 2);
@@ -48,7 +49,10 @@ async fn requests_are_spaced_over_calls_clones_reasks_and_batches() {
 #[tokio::test(start_paused = true)]
 async fn tokens_are_spaced_by_what_the_provider_counts() {
     let arrivals = Arrivals::default();
-    let client = arrivals.at("a", |_| Ok(paid(GOOD))).tokens_per_minute(1500).requests_per_minute(600);
+    let client = arrivals
+        .at("a", |_| Ok(paid(GOOD)))
+        .tokens_per_minute(1500)
+        .requests_per_minute(600);
     for _ in 0..4 {
         ask(&client).await.unwrap();
     }
@@ -58,7 +62,9 @@ async fn tokens_are_spaced_by_what_the_provider_counts() {
 #[tokio::test(start_paused = true)]
 async fn requests_that_start_together_are_spaced_by_their_size() {
     let arrivals = Arrivals::default();
-    let client = arrivals.at("a", |_| Ok(Reply::text(GOOD))).tokens_per_minute(60_000);
+    let client = arrivals
+        .at("a", |_| Ok(Reply::text(GOOD)))
+        .tokens_per_minute(60_000);
     join_all([0; 3].map(|_| client.extract::<Ticket>("leak".repeat(20_000)).run())).await;
     assert_eq!(arrivals.seconds(), [0, 20, 40]);
 }
@@ -67,8 +73,12 @@ async fn requests_that_start_together_are_spaced_by_their_size() {
 async fn a_wait_past_the_deadline_goes_to_the_fallback_at_once_which_has_its_own_limit() {
     let (first, second) = (Arrivals::default(), Arrivals::default());
     let spare = second.at("b", |_| Ok(paid(GOOD))).requests_per_minute(20);
-    let client = first.at("a", |_| Ok(paid(GOOD))).requests_per_minute(1).fallback(spare);
-    let results = join_all([0; 4].map(|_| ask(&client).deadline(Duration::from_secs(5)).run())).await;
+    let client = first
+        .at("a", |_| Ok(paid(GOOD)))
+        .requests_per_minute(1)
+        .fallback(spare);
+    let results =
+        join_all([0; 4].map(|_| ask(&client).deadline(Duration::from_secs(5)).run())).await;
     assert_eq!((first.seconds(), second.seconds()), (vec![0], vec![0, 3]));
     let error = results[3].as_ref().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::RateLimited);
@@ -112,7 +122,11 @@ async fn the_providers_own_wait_holds_back_the_calls_that_are_waiting() {
     let client = arrivals.at("a", |number| {
         let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
         limited.retry_after = Some(Duration::from_secs(25));
-        if number == 2 { Err(limited) } else { Ok(paid(GOOD)) }
+        if number == 2 {
+            Err(limited)
+        } else {
+            Ok(paid(GOOD))
+        }
     });
     let client = client.requests_per_minute(6);
     join_all([0; 4].map(|_| ask(&client).retries(0).run())).await;
@@ -121,7 +135,13 @@ async fn the_providers_own_wait_holds_back_the_calls_that_are_waiting() {
 
 #[tokio::test(start_paused = true)]
 async fn a_run_that_has_spent_its_cap_does_not_wait_for_a_turn() {
-    let client = Scripted::new([Ok(paid(BAD))]).client().prices(prices()).requests_per_minute(1);
+    let client = Scripted::new([Ok(paid(BAD))])
+        .client()
+        .prices(prices())
+        .requests_per_minute(1);
     let error = ask(&client).max_cost(1.0).await.unwrap_err();
-    assert_eq!((error.kind(), error.report().elapsed), (ErrorKind::Budget, Duration::ZERO));
+    assert_eq!(
+        (error.kind(), error.report().elapsed),
+        (ErrorKind::Budget, Duration::ZERO)
+    );
 }

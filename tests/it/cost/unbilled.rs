@@ -16,9 +16,14 @@ use crate::support::server::{Response, Server};
 #[tokio::test]
 async fn a_request_that_timed_out_counts_toward_the_cap() {
     let model = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Timeout, "no reply")));
-    let call = ask(&model.client().prices(prices())).max_tokens(250).max_cost(1.0);
+    let call = ask(&model.client().prices(prices()))
+        .max_tokens(250)
+        .max_cost(1.0);
     let error = call.retries(9).backoff(Duration::ZERO).await.unwrap_err();
-    assert_eq!((error.kind(), model.requests().len()), (ErrorKind::Budget, 2));
+    assert_eq!(
+        (error.kind(), model.requests().len()),
+        (ErrorKind::Budget, 2)
+    );
 }
 
 #[tokio::test]
@@ -26,9 +31,12 @@ async fn an_estimate_has_no_batch_price_for_a_call_that_a_batch_refuses() {
     let server = Server::start([]).await;
     let prices = Prices::new().price("openai:m", Price::per_million(1.0, 1.0));
     let client = connect("openai", &server).prices(prices.clone());
-    let wrapped = Client::from_model(Recorder::new(client.model(), "never-written.json")).prices(prices);
+    let wrapped =
+        Client::from_model(Recorder::new(client.model(), "never-written.json")).prices(prices);
     let refused = [
-        ask(&client).caller(Caller::new("u7")).tool(Payments::default().tool()),
+        ask(&client)
+            .caller(Caller::new("u7"))
+            .tool(Payments::default().tool()),
         ask(&client).tool(find_order(&Runs::default()).needs_approval(|_| true)),
         ask(&client).header("x-team", "north"),
         ask(&client.clone().fallback(connect("groq", &server))),
@@ -36,9 +44,21 @@ async fn an_estimate_has_no_batch_price_for_a_call_that_a_batch_refuses() {
     ];
     for (index, call) in refused.into_iter().enumerate() {
         let estimate = call.estimate().await.unwrap();
-        assert_eq!((estimate.cost.is_some(), estimate.batch_cost), (true, None), "call {index}");
+        assert_eq!(
+            (estimate.cost.is_some(), estimate.batch_cost),
+            (true, None),
+            "call {index}"
+        );
     }
-    assert!(ask(&client).tool(find_order(&Runs::default())).estimate().await.unwrap().batch_cost.is_some());
+    assert!(
+        ask(&client)
+            .tool(find_order(&Runs::default()))
+            .estimate()
+            .await
+            .unwrap()
+            .batch_cost
+            .is_some()
+    );
 }
 
 #[test]
@@ -70,16 +90,25 @@ async fn a_stream_that_stalls_or_is_cut_counts_toward_the_cap() {
             let server = Server::always(response).await;
             let prices = Prices::new().price(wire.plain_model(), Price::per_million(0.0, 10_000.0));
             let client = connect_to(wire.plain_model(), &server).prices(prices);
-            let call = ask(&client).max_tokens(100).max_cost(0.5).stall_timeout(Duration::from_millis(300));
+            let call = ask(&client)
+                .max_tokens(100)
+                .max_cost(0.5)
+                .stall_timeout(Duration::from_millis(300));
             let error = finish(call, true).await.unwrap_err();
-            assert_eq!((error.kind(), server.count()), (ErrorKind::Budget, 1), "{wire:?}");
+            assert_eq!(
+                (error.kind(), server.count()),
+                (ErrorKind::Budget, 1),
+                "{wire:?}"
+            );
         }
     }
 }
 
 #[tokio::test]
 async fn votes_go_only_as_many_at_once_as_the_cap_has_room_for() {
-    let reply = Wire::Chat.reply(&Turn::text(GOOD).usage(10, 10)).delay(Duration::from_millis(20));
+    let reply = Wire::Chat
+        .reply(&Turn::text(GOOD).usage(10, 10))
+        .delay(Duration::from_millis(20));
     let server = Server::always(reply).await;
     let prices = Prices::new().price("openai-chat:m", Price::per_million(0.0, 100_000.0));
     let client = connect("openai-chat", &server).prices(prices);

@@ -14,26 +14,56 @@ struct Found {
 
 fn page(source: &str, quotes: &[&str]) -> String {
     let reply = json!({"quotes": quotes, "note": "secret"}).to_string();
-    Found::parser().context("<script>", source).parse(&reply).unwrap().quotes.to_html()
+    Found::parser()
+        .context("<script>", source)
+        .parse(&reply)
+        .unwrap()
+        .quotes
+        .to_html()
 }
 
 #[test]
 fn overlapping_values_are_each_marked_over_their_whole_text() {
-    let page = page("甲方 one two three שלום", &["one two", "two three", "two", "甲方", "שלום"]);
+    let page = page(
+        "甲方 one two three שלום",
+        &["one two", "two three", "two", "甲方", "שלום"],
+    );
     let marked = |value: usize| {
-        let mark =
-            Regex::new(&format!(r#"<a href="\#v\d+" class="[^"]*\bq{value}\b[^>]*>([^<]*)</a>"#)).unwrap();
-        mark.captures_iter(&page).map(|found| found[1].to_owned()).collect::<String>()
+        let mark = Regex::new(&format!(
+            r#"<a href="\#v\d+" class="[^"]*\bq{value}\b[^>]*>([^<]*)</a>"#
+        ))
+        .unwrap();
+        mark.captures_iter(&page)
+            .map(|found| found[1].to_owned())
+            .collect::<String>()
     };
-    assert_eq!([0, 1, 2, 3, 4].map(marked), ["one two", "two three", "two", "甲方", "שלום"]);
-    let source = page.split_once("<pre>\n").unwrap().1.split_once("</pre>").unwrap().0;
-    assert_eq!(Regex::new("<[^>]*>").unwrap().replace_all(source, ""), "甲方 one two three שלום");
+    assert_eq!(
+        [0, 1, 2, 3, 4].map(marked),
+        ["one two", "two three", "two", "甲方", "שלום"]
+    );
+    let source = page
+        .split_once("<pre>\n")
+        .unwrap()
+        .1
+        .split_once("</pre>")
+        .unwrap()
+        .0;
+    assert_eq!(
+        Regex::new("<[^>]*>").unwrap().replace_all(source, ""),
+        "甲方 one two three שלום"
+    );
 }
 
 #[test]
 fn the_users_text_stays_text_and_a_sensitive_value_is_left_out() {
-    let page =
-        page("</pre><script>alert(1)</script> \"><img src=x>", &["<script>alert(1)", "\"><img src=x>"]);
-    assert!(!page.contains("<script") && !page.contains("<img") && page.contains("&lt;script&gt;alert(1)"));
+    let page = page(
+        "</pre><script>alert(1)</script> \"><img src=x>",
+        &["<script>alert(1)", "\"><img src=x>"],
+    );
+    assert!(
+        !page.contains("<script")
+            && !page.contains("<img")
+            && page.contains("&lt;script&gt;alert(1)")
+    );
     assert!(page.contains("[redacted]") && !page.contains("secret"));
 }

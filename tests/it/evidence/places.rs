@@ -26,40 +26,66 @@ struct Receipt {
 #[track_caller]
 fn assert_places<T: LlmOutput>(marked: &str, answer: Value) {
     let mut source = marked.replace(['[', ']'], "");
-    let parsed = T::parser().source(source.clone()).parse(&answer.to_string()).unwrap();
-    let mut marks: Vec<_> =
-        parsed.quotes.iter().flat_map(|one| [(one.bytes.start, '['), (one.bytes.end, ']')]).collect();
+    let parsed = T::parser()
+        .source(source.clone())
+        .parse(&answer.to_string())
+        .unwrap();
+    let mut marks: Vec<_> = parsed
+        .quotes
+        .iter()
+        .flat_map(|one| [(one.bytes.start, '['), (one.bytes.end, ']')])
+        .collect();
     marks.sort_unstable();
     marks.dedup();
-    marks.into_iter().rev().for_each(|(at, mark)| source.insert(at, mark));
+    marks
+        .into_iter()
+        .rev()
+        .for_each(|(at, mark)| source.insert(at, mark));
     assert_eq!(source, marked);
 }
 
 fn receipt(lines: &[(&str, u32)], total: Option<u32>) -> Value {
-    let lines = lines.iter().map(|(name, count)| json!({"name": name, "count": count, "currency": null}));
+    let lines = lines
+        .iter()
+        .map(|(name, count)| json!({"name": name, "count": count, "currency": null}));
     json!({"lines": lines.collect::<Vec<_>>(), "total": total})
 }
 
 #[test]
 fn repeated_values_follow_the_order_of_the_answer() {
     let twice = receipt(&[("Tea", 2), ("Tea", 2), ("Jam", 2)], Some(2));
-    assert_places::<Receipt>("Till 2\n[Tea] [2]\n[Tea] [2]\n[Jam] [2]\nBags [2]", twice.clone());
+    assert_places::<Receipt>(
+        "Till 2\n[Tea] [2]\n[Tea] [2]\n[Jam] [2]\nBags [2]",
+        twice.clone(),
+    );
     assert_places::<Receipt>("[2] [Tea]\n[2] [Tea]\n[2] [Jam]\nBags [2]", twice.clone());
     assert_places::<Receipt>("[2] [Tea], [2] [Tea], [2] [Jam], in all [2]", twice);
 
-    let parsed =
-        Receipt::parser().source("Tea 2\nTea 3").parse(&receipt(&[("Tea", 3)], None).to_string()).unwrap();
+    let parsed = Receipt::parser()
+        .source("Tea 2\nTea 3")
+        .parse(&receipt(&[("Tea", 3)], None).to_string())
+        .unwrap();
     let others = |path| parsed.evidence(path).map(|evidence| evidence.others);
     assert_eq!(
-        [others("lines[0].name"), others("lines[0].count"), others("total")],
+        [
+            others("lines[0].name"),
+            others("lines[0].count"),
+            others("total")
+        ],
         [Some(1), Some(0), None]
     );
 }
 
 #[test]
 fn a_records_fields_stay_together_when_items_are_skipped_or_out_of_order() {
-    assert_places::<Receipt>("Tea 1\nJam 2\n[Tea] [2]\nJam 1", receipt(&[("Tea", 2)], None));
-    assert_places::<Receipt>("[Tea] [2]\nEgg 2\n[Jam] [2]", receipt(&[("Jam", 2), ("Tea", 2)], None));
+    assert_places::<Receipt>(
+        "Tea 1\nJam 2\n[Tea] [2]\nJam 1",
+        receipt(&[("Tea", 2)], None),
+    );
+    assert_places::<Receipt>(
+        "[Tea] [2]\nEgg 2\n[Jam] [2]",
+        receipt(&[("Jam", 2), ("Tea", 2)], None),
+    );
     assert_places::<Receipt>(
         "Name: Egg\nCount: 2\nName: [Tea]\nNote: hot\nCount: [2]",
         receipt(&[("Tea", 2)], None),
@@ -71,7 +97,10 @@ fn a_records_fields_stay_together_when_items_are_skipped_or_out_of_order() {
 fn a_value_that_is_stated_once_for_all_items_does_not_pull_them_there() {
     let line = json!({"name": "Tea", "count": 2, "currency": "EUR"});
     let answer = json!({"lines": [line, line, line], "total": null});
-    assert_places::<Receipt>("[Tea] [2]\n[Tea] [2]\n[Tea] [2]\nAll in [EUR]", answer.clone());
+    assert_places::<Receipt>(
+        "[Tea] [2]\n[Tea] [2]\n[Tea] [2]\nAll in [EUR]",
+        answer.clone(),
+    );
     assert_places::<Receipt>("In [EUR]\n[Tea] [2]\n[Tea] [2]\n[Tea] [2]", answer);
 }
 
@@ -84,11 +113,24 @@ fn lists_maps_and_tuples_have_paths_as_violations_do() {
         "[breast cancer] is a [cancer]",
         json!({"items": ["breast cancer", "cancer"]}),
     );
-    let reply = json!({"items": [{"key": "a", "value": {"item1": "Ada", "item2": "Bo"}}]}).to_string();
-    let parsed =
-        BTreeMap::<String, (Name, Name)>::parser().context("cast", "Bo met Ada").parse(&reply).unwrap();
-    let paths: Vec<_> = parsed.quotes.iter().map(|one| (&*one.path, &*one.source, one.text())).collect();
-    assert_eq!(paths, [("items[0].value.item1", "cast", "Ada"), ("items[0].value.item2", "cast", "Bo")]);
+    let reply =
+        json!({"items": [{"key": "a", "value": {"item1": "Ada", "item2": "Bo"}}]}).to_string();
+    let parsed = BTreeMap::<String, (Name, Name)>::parser()
+        .context("cast", "Bo met Ada")
+        .parse(&reply)
+        .unwrap();
+    let paths: Vec<_> = parsed
+        .quotes
+        .iter()
+        .map(|one| (&*one.path, &*one.source, one.text()))
+        .collect();
+    assert_eq!(
+        paths,
+        [
+            ("items[0].value.item1", "cast", "Ada"),
+            ("items[0].value.item2", "cast", "Bo")
+        ]
+    );
     assert_eq!(parsed.evidence("[0].value.item2").unwrap().bytes, 0..2);
 }
 
@@ -101,13 +143,16 @@ fn a_cited_value_is_found_inside_its_passage() {
         notice: Cited<Days>,
     }
 
-    let answer =
-        json!({"notice": {"passage": "Notice takes 30 days from the day that it is received", "value": 30}});
+    let answer = json!({"notice": {"passage": "Notice takes 30 days from the day that it is received", "value": 30}});
     assert_places::<Terms>(
         "Pay in 30. [Notice takes [30] days from the day that it is received], 30 more",
         answer.clone(),
     );
-    let refused = Terms::parser().source("Pay in 30.").parse(&answer.to_string()).err().unwrap();
+    let refused = Terms::parser()
+        .source("Pay in 30.")
+        .parse(&answer.to_string())
+        .err()
+        .unwrap();
     assert_eq!(refused[0].path(), "notice.passage");
     let schema = Terms::schema().as_json();
     assert!(
@@ -119,9 +164,18 @@ fn a_cited_value_is_found_inside_its_passage() {
 #[test]
 fn every_row_of_a_long_table_gets_its_own_place() {
     let mut random = fastrand::Rng::with_seed(7);
-    let rows: Vec<_> =
-        (0..2000).map(|_| (*random.choice(&["Tea", "Jam", "茶"]).unwrap(), random.u32(1..4))).collect();
-    let marked: Vec<_> = rows.iter().map(|(name, count)| format!("[{name}]; [{count}]")).collect();
+    let rows: Vec<_> = (0..2000)
+        .map(|_| {
+            (
+                *random.choice(&["Tea", "Jam", "茶"]).unwrap(),
+                random.u32(1..4),
+            )
+        })
+        .collect();
+    let marked: Vec<_> = rows
+        .iter()
+        .map(|(name, count)| format!("[{name}]; [{count}]"))
+        .collect();
     assert_places::<Receipt>(&marked.join("\n"), receipt(&rows, None));
 }
 

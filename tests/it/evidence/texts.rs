@@ -59,7 +59,11 @@ fn typesetting_is_not_content() {
         None,
         &[
             ("may termi-\nnate it", "terminate", "termi-\nnate"),
-            ("may termi-\r\n  nate it", "may termi- nate", "may termi-\r\n  nate"),
+            (
+                "may termi-\r\n  nate it",
+                "may termi- nate",
+                "may termi-\r\n  nate",
+            ),
             ("termi\u{ad}\nnate", "terminate", "termi\u{ad}\nnate"),
             ("termi\u{ad}nate", "terminate", "termi\u{ad}nate"),
             ("a well-\nknown fact", "well-known", "well-\nknown"),
@@ -67,12 +71,20 @@ fn typesetting_is_not_content() {
             ("they re-sign", "resign", ""),
             ("the oﬃce", "office", "oﬃce"),
             ("the office", "oﬃce", "office"),
-            ("the buyer’s “goods”", "buyer's \"goods\"", "buyer’s “goods”"),
+            (
+                "the buyer’s “goods”",
+                "buyer's \"goods\"",
+                "buyer’s “goods”",
+            ),
             ("the buyer's", "buyer’s", "buyer's"),
             ("Mu\u{308}ller & Co", "Müller", "Mu\u{308}ller"),
             ("\u{feff}ＡＢ－１２ x", "AB-12", "ＡＢ－１２"),
             ("a\u{200b}b \u{200f}c", "ab c", "a\u{200b}b \u{200f}c"),
-            ("合同由双方\n签订，生效", "双方签订,生效", "双方\n签订，生效"),
+            (
+                "合同由双方\n签订，生效",
+                "双方签订,生效",
+                "双方\n签订，生效",
+            ),
             ("10² m", "102 m", ""),
             ("Straße", "Strasse", ""),
             ("a b", "\u{200b}", ""),
@@ -82,15 +94,27 @@ fn typesetting_is_not_content() {
 
 #[test]
 fn a_wrong_quote_comes_with_the_nearest_passage() {
-    let clause = "The supplier shall deliver the goods within thirty days of the buyer’s written order";
+    let clause =
+        "The supplier shall deliver the goods within thirty days of the buyer’s written order";
     let source = format!("1. Terms. {clause}. 2. Order A-102 is void.");
     let nearest = |quote: &str| {
         let reply = json!({ "x": quote }).to_string();
-        let violations = Quoted::<String>::parser().source(&source).parse(&reply).err().unwrap();
-        assert!(!serde_json::to_string(&violations[0]).unwrap().contains("written"));
+        let violations = Quoted::<String>::parser()
+            .source(&source)
+            .parse(&reply)
+            .err()
+            .unwrap();
+        assert!(
+            !serde_json::to_string(&violations[0])
+                .unwrap()
+                .contains("written")
+        );
         violations[0].nearest().map(str::to_owned)
     };
-    assert_eq!(nearest(&clause.replace("thirty", "thirsy")).unwrap(), clause);
+    assert_eq!(
+        nearest(&clause.replace("thirty", "thirsy")).unwrap(),
+        clause
+    );
     assert_eq!(nearest(&clause.to_uppercase()).unwrap(), clause);
     assert_eq!(nearest("A-103").unwrap(), "A-102");
     assert_eq!(nearest("a zebra crossing"), None);
@@ -98,22 +122,39 @@ fn a_wrong_quote_comes_with_the_nearest_passage() {
 
 #[test]
 fn any_run_of_whole_words_is_found_as_itself_and_no_text_panics() {
-    let words =
-        ["ﬁn", "Mu\u{308}ller", "7", "x-y", "“a”", "١٢", "订单", "ß", "é", "３", "שלום", "e\u{301}\u{301}"];
+    let words = [
+        "ﬁn",
+        "Mu\u{308}ller",
+        "7",
+        "x-y",
+        "“a”",
+        "١٢",
+        "订单",
+        "ß",
+        "é",
+        "３",
+        "שלום",
+        "e\u{301}\u{301}",
+    ];
     let noise = [
-        "-", "\n", "\u{ad}", "\u{200b}", ",", ".", "1", "000", " ", "\u{301}", "(", ")", "€", "e", ":", "年",
-        "…", "\\",
+        "-", "\n", "\u{ad}", "\u{200b}", ",", ".", "1", "000", " ", "\u{301}", "(", ")", "€", "e",
+        ":", "年", "…", "\\",
     ];
     let mut random = fastrand::Rng::with_seed(16);
     for _ in 0..400 {
         let picked: Vec<_> = (0..8).map(|_| *random.choice(&words).unwrap()).collect();
-        let (start, gap) = (random.usize(..7), *random.choice(&[" ; ", "\t;\r\n"]).unwrap());
+        let (start, gap) = (
+            random.usize(..7),
+            *random.choice(&[" ; ", "\t;\r\n"]).unwrap(),
+        );
         let quote = &picked[start..random.usize(start + 1..=8)];
         let found = found_in::<String>(None, &picked.join(gap), &json!(quote.join(" ; ")));
         assert_eq!(found.unwrap(), quote.join(gap));
 
         let mut mess = |count| -> String {
-            (0..count).map(|_| random.choice([&words[..], &noise].concat()).unwrap()).collect()
+            (0..count)
+                .map(|_| random.choice([&words[..], &noise].concat()).unwrap())
+                .collect()
         };
         let (source, quote) = (mess(30), mess(2).replace('\n', " "));
         found_in::<String>(None, &source, &json!(quote));

@@ -75,12 +75,26 @@ fn every_numeric_type_is_compared_in_its_own_precision() {
     assert_eq!(found_in::<u8>(None, source, &json!(4)), None);
     assert!(found_in::<u64>(None, source, &json!(u64::MAX)).is_some());
     assert_eq!(found_in::<u64>(None, source, &json!(u64::MAX - 1)), None);
-    assert_eq!(found_in::<f32>(None, source, &json!(1_234_567.89)).unwrap(), "1,234,567.89");
+    assert_eq!(
+        found_in::<f32>(None, source, &json!(1_234_567.89)).unwrap(),
+        "1,234,567.89"
+    );
     assert_eq!(found_in::<f64>(None, source, &json!(0.1)).unwrap(), "0.10");
     assert_eq!(found_in::<f64>(None, source, &json!(1_234_567.9)), None);
-    let refused = Quoted::<u8>::parser().source(source).parse(r#"{"x": 4}"#).err().unwrap();
-    assert_eq!(refused.to_string(), "x: must be stated in the input, but 4 is not there");
-    assert!(Quoted::<u8>::schema().as_json().contains("Must be stated in the input."));
+    let refused = Quoted::<u8>::parser()
+        .source(source)
+        .parse(r#"{"x": 4}"#)
+        .err()
+        .unwrap();
+    assert_eq!(
+        refused.to_string(),
+        "x: must be stated in the input, but 4 is not there"
+    );
+    assert!(
+        Quoted::<u8>::schema()
+            .as_json()
+            .contains("Must be stated in the input.")
+    );
 }
 
 #[test]
@@ -95,28 +109,59 @@ fn of_two_readings_either_passes_unless_a_locale_is_named() {
     assert_rows::<Decimal>(None, &[("0.125", "0.125", "0.125"), ("0.125", "125", "")]);
     assert_rows::<Decimal>(
         Some("de-DE"),
-        &[("1.234", "1234", "1.234"), ("1.234", "1.234", ""), ("19.99", "19.99", "19.99")],
+        &[
+            ("1.234", "1234", "1.234"),
+            ("1.234", "1.234", ""),
+            ("19.99", "19.99", "19.99"),
+        ],
     );
-    assert_rows::<Decimal>(Some("en_us"), &[("1.234", "1234", ""), ("1,234", "1234", "1,234")]);
-    assert_rows::<Decimal>(Some("fr-FR"), &[("2 100", "2100", "2 100"), ("2 100", "100", "")]);
+    assert_rows::<Decimal>(
+        Some("en_us"),
+        &[("1.234", "1234", ""), ("1,234", "1234", "1,234")],
+    );
+    assert_rows::<Decimal>(
+        Some("fr-FR"),
+        &[("2 100", "2100", "2 100"), ("2 100", "100", "")],
+    );
 
     let (march, april) = ("2026-03-04", "2026-04-03");
     assert_rows::<NaiveDate>(
         None,
-        &[("03/04/2026", march, "03/04/2026?"), ("03/04/2026", april, "03/04/2026?")],
+        &[
+            ("03/04/2026", march, "03/04/2026?"),
+            ("03/04/2026", april, "03/04/2026?"),
+        ],
     );
     assert_rows::<NaiveDate>(
         Some("en-US"),
-        &[("03/04/2026", march, "03/04/2026"), ("03/04/2026", april, "")],
+        &[
+            ("03/04/2026", march, "03/04/2026"),
+            ("03/04/2026", april, ""),
+        ],
     );
     assert_rows::<NaiveDate>(
         Some("en-GB"),
-        &[("03/04/26", april, "03/04/26"), ("2026-03-04", march, "2026-03-04")],
+        &[
+            ("03/04/26", april, "03/04/26"),
+            ("2026-03-04", march, "2026-03-04"),
+        ],
     );
-    assert_rows::<NaiveDate>(Some("hr-HR"), &[("4. listopada 2026.", "2026-10-04", "4. listopada 2026")]);
+    assert_rows::<NaiveDate>(
+        Some("hr-HR"),
+        &[("4. listopada 2026.", "2026-10-04", "4. listopada 2026")],
+    );
 
-    let unknown = Quoted::<u8>::parser().locale("german").parse(r#"{"x": 1}"#).err().unwrap();
-    assert!(unknown.to_string().contains("the locale \"german\" is not known"), "{unknown}");
+    let unknown = Quoted::<u8>::parser()
+        .locale("german")
+        .parse(r#"{"x": 1}"#)
+        .err()
+        .unwrap();
+    assert!(
+        unknown
+            .to_string()
+            .contains("the locale \"german\" is not known"),
+        "{unknown}"
+    );
 }
 
 #[test]
@@ -163,7 +208,10 @@ fn a_date_is_found_in_the_main_languages() {
     ];
     for date in written {
         let source = format!("Due: {date}; thanks");
-        assert_rows::<NaiveDate>(None, &[(&source, "2026-03-23", date), (&source, "2026-03-22", "")]);
+        assert_rows::<NaiveDate>(
+            None,
+            &[(&source, "2026-03-23", date), (&source, "2026-03-22", "")],
+        );
         assert!(found_in::<jiff::civil::Date>(None, &source, &json!("2026-03-23")).is_some());
     }
     assert_rows::<NaiveDate>(
@@ -218,7 +266,11 @@ fn a_date_and_a_time_stand_together_and_an_offset_counts() {
     assert_rows::<NaiveDateTime>(
         None,
         &[
-            ("3 March 2026 at 2:30 pm", half_past, "3 March 2026 at 2:30 pm"),
+            (
+                "3 March 2026 at 2:30 pm",
+                half_past,
+                "3 March 2026 at 2:30 pm",
+            ),
             ("14:30 on 3 March 2026", half_past, "14:30 on 3 March 2026"),
             ("3 March 2026, 09:00; 4 March 2026, 14:30", half_past, ""),
         ],
@@ -226,11 +278,27 @@ fn a_date_and_a_time_stand_together_and_an_offset_counts() {
     assert_rows::<DateTime<Utc>>(
         None,
         &[
-            ("2026-03-03T14:30:00+01:00", "2026-03-03T13:30:00Z", "2026-03-03T14:30:00+01:00"),
+            (
+                "2026-03-03T14:30:00+01:00",
+                "2026-03-03T13:30:00Z",
+                "2026-03-03T14:30:00+01:00",
+            ),
             ("2026-03-03T14:30:00+01:00", "2026-03-03T14:30:00Z", ""),
-            ("1 March 2026 00:30 UTC+1", "2026-02-28T23:30:00Z", "1 March 2026 00:30 UTC+1"),
-            ("Tue, 3 Mar 2026 14:30:00 -0500", "2026-03-03T14:30:00-05:00", "3 Mar 2026 14:30:00 -0500"),
-            ("3 March 2026 14:30", "2026-03-03T14:30:00+09:00", "3 March 2026 14:30?"),
+            (
+                "1 March 2026 00:30 UTC+1",
+                "2026-02-28T23:30:00Z",
+                "1 March 2026 00:30 UTC+1",
+            ),
+            (
+                "Tue, 3 Mar 2026 14:30:00 -0500",
+                "2026-03-03T14:30:00-05:00",
+                "3 Mar 2026 14:30:00 -0500",
+            ),
+            (
+                "3 March 2026 14:30",
+                "2026-03-03T14:30:00+09:00",
+                "3 March 2026 14:30?",
+            ),
         ],
     );
 }

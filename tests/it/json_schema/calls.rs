@@ -14,25 +14,51 @@ use crate::support::script::{calls, script, statuses};
 use crate::support::strict::strict;
 
 fn order() -> Output {
-    import(&json!({"title": "order", "required": ["id"], "properties": {
-        "id": {"type": "string", "x-quoted": true},
-        "packs": {"type": "integer", "multipleOf": 6},
-    }}))
+    import(
+        &json!({"title": "order", "required": ["id"], "properties": {
+            "id": {"type": "string", "x-quoted": true},
+            "packs": {"type": "integer", "multipleOf": 6},
+        }}),
+    )
 }
 
 #[tokio::test]
 async fn a_call_asks_again_until_the_original_schema_is_met() {
-    let replies = [r#"{"id": "A-1", "packs": 7}"#, r#"{"id": "A-1", "packs": null}"#];
-    let outcome = Scripted::texts(replies).client().extract_as(&order(), "Order A-1").run().await.unwrap();
+    let replies = [
+        r#"{"id": "A-1", "packs": 7}"#,
+        r#"{"id": "A-1", "packs": null}"#,
+    ];
+    let outcome = Scripted::texts(replies)
+        .client()
+        .extract_as(&order(), "Order A-1")
+        .run()
+        .await
+        .unwrap();
     assert_eq!(outcome.value, json!({"id": "A-1"}));
-    assert_eq!(outcome.report.attempts[0].violations[0].to_string(), "packs: it is not a multiple of 6");
+    assert_eq!(
+        outcome.report.attempts[0].violations[0].to_string(),
+        "packs: it is not a multiple of 6"
+    );
     assert_eq!(outcome.evidence("id").unwrap().bytes, 6..9);
 
-    let error =
-        Scripted::texts(replies).client().extract_as(&order(), "Order A-1").reasks(0).await.unwrap_err();
-    assert_eq!(error.rejected::<Value>(), Some(json!({"id": "A-1", "packs": 7})));
-    let narrowed = Scripted::texts([replies[0]]).client().extract_as(&order(), "A-1").choices("id", ["A-1"]);
-    assert_eq!(narrowed.reasks(0).await.unwrap_err().kind(), ErrorKind::Invalid);
+    let error = Scripted::texts(replies)
+        .client()
+        .extract_as(&order(), "Order A-1")
+        .reasks(0)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        error.rejected::<Value>(),
+        Some(json!({"id": "A-1", "packs": 7}))
+    );
+    let narrowed = Scripted::texts([replies[0]])
+        .client()
+        .extract_as(&order(), "A-1")
+        .choices("id", ["A-1"]);
+    assert_eq!(
+        narrowed.reasks(0).await.unwrap_err().kind(),
+        ErrorKind::Invalid
+    );
 }
 
 #[tokio::test]
@@ -42,12 +68,18 @@ async fn the_original_schema_judges_the_merged_chunks_and_not_each() {
     }});
     let reader = Scripted::from_fn(|request| {
         let shown = format!("{:?}", request.messages);
-        let ids: Vec<_> = ["A-1", "B-2"].into_iter().filter(|id| shown.contains(id)).collect();
+        let ids: Vec<_> = ["A-1", "B-2"]
+            .into_iter()
+            .filter(|id| shown.contains(id))
+            .collect();
         Ok(Reply::text(json!({"ids": ids}).to_string()))
     });
     let read = |last: &str| {
         let text = format!("A-1. {} {last}.", "Some words. ".repeat(100));
-        reader.client().extract_as(&import(&schema), text).chunked(Chunks::chars(400))
+        reader
+            .client()
+            .extract_as(&import(&schema), text)
+            .chunked(Chunks::chars(400))
     };
     assert_eq!(read("B-2").await.unwrap(), json!({"ids": ["A-1", "B-2"]}));
     assert_eq!(read("C-3").await.unwrap_err().kind(), ErrorKind::Invalid);
@@ -55,25 +87,57 @@ async fn the_original_schema_judges_the_merged_chunks_and_not_each() {
 
 #[tokio::test]
 async fn a_run_time_tool_has_the_same_policies() {
-    let ship = Tool::write(|order: Value, _| async move { Ok(format!("{} is on its way", order["id"])) })
-        .arguments(&order().name("ship.order"))
-        .authorize(|_, order| if order["id"] == "B-2" { Err("not yours".into()) } else { Ok(()) })
-        .needs_approval(|order| order["packs"].as_u64() > Some(6));
+    let ship =
+        Tool::write(|order: Value, _| async move { Ok(format!("{} is on its way", order["id"])) })
+            .arguments(&order().name("ship.order"))
+            .authorize(|_, order| {
+                if order["id"] == "B-2" {
+                    Err("not yours".into())
+                } else {
+                    Ok(())
+                }
+            })
+            .needs_approval(|order| order["packs"].as_u64() > Some(6));
     let done = import(&json!({"type": "boolean"}));
     let ask = |replies: Vec<Reply>| {
-        script(replies).client().extract_as(&done, "Ship A-1 and B-2").caller(customer()).tool(ship.clone())
+        script(replies)
+            .client()
+            .extract_as(&done, "Ship A-1 and B-2")
+            .caller(customer())
+            .tool(ship.clone())
     };
     let call = |arguments| calls(&[("c", "ship_order", arguments)]);
     let yes = Reply::text(r#"{"value": true}"#);
 
-    let tries =
-        [r#"{"id": "A-1", "packs": 5}"#, r#"{"id": "A-1", "packs": 6}"#, r#"{"packs": 6.0, "id": "A-1"}"#];
-    let outcome = ask(tries.map(call).into_iter().chain([yes.clone()]).collect()).run().await.unwrap();
-    assert_eq!(statuses(&outcome.report)[1..], [ToolStatus::Ok, ToolStatus::Repeated]);
-    assert!(outcome.report.tool_calls[0].result.contains("not a multiple of 6"));
-    assert_eq!(ask(vec![call(r#"{"id": "B-2"}"#)]).await.unwrap_err().kind(), ErrorKind::Refused);
+    let tries = [
+        r#"{"id": "A-1", "packs": 5}"#,
+        r#"{"id": "A-1", "packs": 6}"#,
+        r#"{"packs": 6.0, "id": "A-1"}"#,
+    ];
+    let outcome = ask(tries.map(call).into_iter().chain([yes.clone()]).collect())
+        .run()
+        .await
+        .unwrap();
+    assert_eq!(
+        statuses(&outcome.report)[1..],
+        [ToolStatus::Ok, ToolStatus::Repeated]
+    );
+    assert!(
+        outcome.report.tool_calls[0]
+            .result
+            .contains("not a multiple of 6")
+    );
+    assert_eq!(
+        ask(vec![call(r#"{"id": "B-2"}"#)])
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Refused
+    );
 
-    let paused = ask(vec![call(r#"{"id": "A-1", "packs": 12}"#)]).await.unwrap_err();
+    let paused = ask(vec![call(r#"{"id": "A-1", "packs": 12}"#)])
+        .await
+        .unwrap_err();
     let mut checkpoint = paused.checkpoint().unwrap().clone();
     let id = checkpoint.pending()[0].id.clone();
     checkpoint.decide(&id, Decision::approve("lead")).unwrap();
@@ -85,7 +149,10 @@ async fn a_run_time_tool_has_the_same_policies() {
         .run()
         .await
         .unwrap();
-    assert_eq!((resumed.value, statuses(&resumed.report)), (json!(true), vec![ToolStatus::Ok]));
+    assert_eq!(
+        (resumed.value, statuses(&resumed.report)),
+        (json!(true), vec![ToolStatus::Ok])
+    );
 }
 
 #[tokio::test]
@@ -96,8 +163,17 @@ async fn an_evaluation_takes_null_for_a_property_that_is_left_out() {
     ];
     let client = Scripted::from_fn(|_| Ok(Reply::text(r#"{"id": "A-1", "packs": null}"#))).client();
     let eval = Eval::new("orders", Cases::new_as(&order(), cases).unwrap());
-    let run = eval.run(|case| client.extract_as(&order(), &case.input)).await.unwrap();
-    assert_eq!(run.failed_cases().iter().map(|case| &*case.id).collect::<Vec<_>>(), ["six"]);
+    let run = eval
+        .run(|case| client.extract_as(&order(), &case.input))
+        .await
+        .unwrap();
+    assert_eq!(
+        run.failed_cases()
+            .iter()
+            .map(|case| &*case.id)
+            .collect::<Vec<_>>(),
+        ["six"]
+    );
     assert!(Cases::new_as(&order(), [Case::new("", "A-1", json!({"id": null}))]).is_err());
 }
 
@@ -110,7 +186,8 @@ async fn an_exported_bundle_runs_without_its_type_and_keeps_quoted() {
         id: Option<String>,
     }
     let folder = tempfile::tempdir().unwrap();
-    let manifest = "format = 1\nid = \"a\"\nversion = 1\ninstructions = \"a.jinja\"\noutput = \"a.json\"";
+    let manifest =
+        "format = 1\nid = \"a\"\nversion = 1\ninstructions = \"a.jinja\"\noutput = \"a.json\"";
     std::fs::write(folder.path().join("bundle.toml"), manifest).unwrap();
     std::fs::write(folder.path().join("a.jinja"), "Find the order.").unwrap();
     structout_runtime::bundle::export::<Order>(folder.path().join("a.json")).unwrap();
@@ -119,8 +196,19 @@ async fn an_exported_bundle_runs_without_its_type_and_keeps_quoted() {
     assert_eq!(output.outline(), Output::<Order>::new().outline());
 
     let client = Scripted::texts([r#"{"id": "A-2"}"#, r#"{"id": "A-1"}"#]).client();
-    assert_eq!(client.extract_as(&output, "Order A-1").bundle(&bundle).await.unwrap(), json!({"id": "A-1"}));
-    let other = client.extract_as(&order(), "Order A-1").bundle(&bundle).await.unwrap_err();
+    assert_eq!(
+        client
+            .extract_as(&output, "Order A-1")
+            .bundle(&bundle)
+            .await
+            .unwrap(),
+        json!({"id": "A-1"})
+    );
+    let other = client
+        .extract_as(&order(), "Order A-1")
+        .bundle(&bundle)
+        .await
+        .unwrap_err();
     assert_eq!(other.kind(), ErrorKind::Config);
 }
 
@@ -129,8 +217,9 @@ fn right(options: &Value, nth: usize) -> Option<Value> {
     fn value(right_value: &Value, nth: usize) -> Value {
         match right_value {
             Value::Object(members) => {
-                let given =
-                    members.iter().filter_map(|(name, options)| Some((name.clone(), right(options, nth)?)));
+                let given = members
+                    .iter()
+                    .filter_map(|(name, options)| Some((name.clone(), right(options, nth)?)));
                 given.collect::<Map<_, _>>().into()
             }
             Value::Array(items) => items.iter().map(|item| value(item, nth)).collect(),
@@ -142,7 +231,11 @@ fn right(options: &Value, nth: usize) -> Option<Value> {
         }
     }
     let options = options.as_array().unwrap();
-    options.get(nth).or(options.last()).filter(|option| **option != "").map(|option| value(option, nth))
+    options
+        .get(nth)
+        .or(options.last())
+        .filter(|option| **option != "")
+        .map(|option| value(option, nth))
 }
 
 #[tokio::test]
@@ -155,7 +248,10 @@ async fn shared_functions_go_out_strict_and_read_their_right_answers_back() {
         let mut case: Value = serde_json::from_str(line).unwrap();
         // One case says that a required argument may be left out, which its own schema does not allow.
         for name in case["schema"]["required"].as_array().unwrap().clone() {
-            case["right"][name.as_str().unwrap()].as_array_mut().unwrap().retain(|option| option != "");
+            case["right"][name.as_str().unwrap()]
+                .as_array_mut()
+                .unwrap()
+                .retain(|option| option != "");
         }
         let output = import(&case["schema"]).name(case["name"].as_str().unwrap());
         assert_strict(&output);
@@ -165,15 +261,24 @@ async fn shared_functions_go_out_strict_and_read_their_right_answers_back() {
                 .chain([Dialect::Local])
                 .all(|dialect| output.schema(dialect).problem().is_none())
         );
-        for (nth, model) in
-            ["openai:gpt-5.6", "anthropic:claude-opus-5-5", "gemini:gemini-3.5-flash"].into_iter().enumerate()
+        for (nth, model) in [
+            "openai:gpt-5.6",
+            "anthropic:claude-opus-5-5",
+            "gemini:gemini-3.5-flash",
+        ]
+        .into_iter()
+        .enumerate()
         {
             let answer = right(&json!([case["right"]]), nth).unwrap();
-            let reply = output.reply_for(&answer).unwrap_or_else(|wrong| panic!("{}: {wrong}", case["id"]));
+            let reply = output
+                .reply_for(&answer)
+                .unwrap_or_else(|wrong| panic!("{}: {wrong}", case["id"]));
             assert!(is_sayable(&output, &reply), "{}", case["id"]);
             let (_server, client) = strict(model, [Turn::answer(&reply)]).await;
-            let call =
-                client.extract_as(&output, case["input"].as_str().unwrap()).mode(Mode::Native).exact(true);
+            let call = client
+                .extract_as(&output, case["input"].as_str().unwrap())
+                .mode(Mode::Native)
+                .exact(true);
             assert_eq!(call.await.unwrap(), answer, "{}", case["id"]);
         }
     }

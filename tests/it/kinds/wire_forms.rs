@@ -8,7 +8,9 @@ use structout_runtime::schema::Dialect;
 use structout_runtime::testing::wire_json;
 use structout_runtime::{LlmOutput, llm_output};
 
-use super::{Adjacent, AnyJson, Channel, Defaults, Even, External, FlatMap, Internal, Kind, Renamed};
+use super::{
+    Adjacent, AnyJson, Channel, Defaults, Even, External, FlatMap, Internal, Kind, Renamed,
+};
 
 #[track_caller]
 fn assert_wire<T: Kind>(value: T, wire: &str) {
@@ -23,52 +25,98 @@ fn refusal<T: Kind>(wire: &str) -> String {
 
 #[test]
 fn maps_are_lists_of_entries() {
-    assert_wire(BTreeMap::from([(7_u8, true)]), r#"{"items":[{"key":7,"value":true}]}"#);
+    assert_wire(
+        BTreeMap::from([(7_u8, true)]),
+        r#"{"items":[{"key":7,"value":true}]}"#,
+    );
     let repeated = r#"{"items":[{"key":7,"value":true},{"key":7,"value":false}]}"#;
-    assert_eq!(refusal::<BTreeMap<u8, bool>>(repeated), "items[1].key: repeats key 0; the keys must differ");
+    assert_eq!(
+        refusal::<BTreeMap<u8, bool>>(repeated),
+        "items[1].key: repeats key 0; the keys must differ"
+    );
 }
 
 #[test]
 fn a_flattened_map_keeps_its_fields_name_and_cannot_hide_a_field() {
-    let value = FlatMap { id: 1, extra: BTreeMap::from([("a".to_owned(), 2)]) };
+    let value = FlatMap {
+        id: 1,
+        extra: BTreeMap::from([("a".to_owned(), 2)]),
+    };
     assert_wire(value, r#"{"id":1,"extra":[{"key":"a","value":2}]}"#);
-    assert!(refusal::<FlatMap>(r#"{"id":1,"extra":[{"key":"id","value":2}]}"#).starts_with("extra: repeats"));
+    assert!(
+        refusal::<FlatMap>(r#"{"id":1,"extra":[{"key":"id","value":2}]}"#)
+            .starts_with("extra: repeats")
+    );
 }
 
 #[test]
 fn a_set_does_not_swallow_two_spellings_of_one_member() {
     let id = "6f1c2b9e-4d3a-4e8f-9b7a-2c5d8e1f0a34";
     let reply = json!({ "items": [id, id.to_uppercase()] }).to_string();
-    assert!(refusal::<std::collections::BTreeSet<uuid::Uuid>>(&reply).starts_with("items[1]: repeats"));
+    assert!(
+        refusal::<std::collections::BTreeSet<uuid::Uuid>>(&reply).starts_with("items[1]: repeats")
+    );
 }
 
 #[test]
 fn tuples_are_objects_and_arrays_have_a_fixed_length() {
     assert_wire((1_u8, 'a'), r#"{"value":{"item1":1,"item2":"a"}}"#);
     assert_wire([1_u8, 2], r#"{"items":[1,2]}"#);
-    assert_eq!(refusal::<[u8; 2]>(r#"{"items":[1]}"#), "items: must have at least 2 items, but has 1");
+    assert_eq!(
+        refusal::<[u8; 2]>(r#"{"items":[1]}"#),
+        "items: must have at least 2 items, but has 1"
+    );
 }
 
 #[test]
 fn any_json_is_a_string() {
-    assert_wire(AnyJson { payload: json!({ "a": [1] }) }, r#"{"payload":"{\"a\":[1]}"}"#);
-    assert_wire(AnyJson { payload: json!("1") }, r#"{"payload":"\"1\""}"#);
-    assert!(refusal::<AnyJson>(r#"{"payload":"{\"a\":"}"#).starts_with("payload: must hold valid JSON"));
+    assert_wire(
+        AnyJson {
+            payload: json!({ "a": [1] }),
+        },
+        r#"{"payload":"{\"a\":[1]}"}"#,
+    );
+    assert_wire(
+        AnyJson {
+            payload: json!("1"),
+        },
+        r#"{"payload":"\"1\""}"#,
+    );
+    assert!(
+        refusal::<AnyJson>(r#"{"payload":"{\"a\":"}"#).starts_with("payload: must hold valid JSON")
+    );
 }
 
 #[test]
 fn enums_keep_serdes_representation() {
     assert_wire(Channel::LiveChat, r#"{"value":"live_chat"}"#);
-    assert_wire(External::Move(1, 2), r#"{"value":{"Move":{"item1":1,"item2":2}}}"#);
-    assert_wire(Internal::Refund { cents: 5 }, r#"{"value":{"kind":"Refund","cents":5}}"#);
+    assert_wire(
+        External::Move(1, 2),
+        r#"{"value":{"Move":{"item1":1,"item2":2}}}"#,
+    );
+    assert_wire(
+        Internal::Refund { cents: 5 },
+        r#"{"value":{"kind":"Refund","cents":5}}"#,
+    );
     assert_wire(Adjacent::Code(5), r#"{"value":{"kind":"code","data":5}}"#);
     assert_wire(Adjacent::NoData, r#"{"value":{"kind":"no-data"}}"#);
 }
 
 #[test]
 fn null_means_the_default_and_a_skipped_field_is_not_asked_for() {
-    let parsed = Defaults::parser().exact(true).parse(r#"{"retries":null,"tags":null,"note":null}"#).unwrap();
-    assert_eq!(parsed.value, Defaults { retries: 3, tags: Vec::new(), note: None, cached: Duration::ZERO });
+    let parsed = Defaults::parser()
+        .exact(true)
+        .parse(r#"{"retries":null,"tags":null,"note":null}"#)
+        .unwrap();
+    assert_eq!(
+        parsed.value,
+        Defaults {
+            retries: 3,
+            tags: Vec::new(),
+            note: None,
+            cached: Duration::ZERO
+        }
+    );
     assert!(!Defaults::schema().as_json().contains("cached"));
 }
 
@@ -83,7 +131,10 @@ fn an_alias_is_read_but_not_offered() {
 fn a_failed_conversion_is_a_violation_at_its_path() {
     let expected = "items[1]: is not valid: 3 is odd; items[2]: is not valid: 5 is odd";
     assert_eq!(refusal::<Vec<Even>>(r#"{"items":[2,3,5]}"#), expected);
-    assert!(refusal::<chrono::NaiveDate>(r#"{"value":"2031-02-30"}"#).ends_with("(input is out of range)"));
+    assert!(
+        refusal::<chrono::NaiveDate>(r#"{"value":"2031-02-30"}"#)
+            .ends_with("(input is out of range)")
+    );
 }
 
 #[test]
@@ -110,6 +161,11 @@ fn untagged_variants_that_shadow_each_other_are_refused() {
         Exact(u64),
     }
     let expected = "serde reads `Exact` as the earlier `Rough`";
-    assert!(Amount::schema_for(Dialect::Standard).problem().unwrap().contains(expected));
+    assert!(
+        Amount::schema_for(Dialect::Standard)
+            .problem()
+            .unwrap()
+            .contains(expected)
+    );
     assert!(refusal::<Amount>(r#"{"value":1}"#).contains(expected));
 }

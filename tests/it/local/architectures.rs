@@ -59,9 +59,19 @@ fn cases(tiny: &Path) -> Vec<Case> {
             let weights = noise(model["seed"].as_u64().unwrap() as u32, name, &shape);
             tensors.push((name.clone(), shape, weights));
         }
-        fs::write(folder.join("model.safetensors"), fixture::safetensors(tensors)).unwrap();
+        fs::write(
+            folder.join("model.safetensors"),
+            fixture::safetensors(tensors),
+        )
+        .unwrap();
         let text = references["text"].as_str().unwrap().to_owned();
-        cases.push(Case { name: name.clone(), model: model.clone(), tokenizer, text, folder });
+        cases.push(Case {
+            name: name.clone(),
+            model: model.clone(),
+            tokenizer,
+            text,
+            folder,
+        });
     }
     assert_eq!(cases.len(), 7);
     cases
@@ -73,12 +83,20 @@ impl Case {
     }
 
     async fn ask(&self, path: &Path) -> Result<Reply, Failure> {
-        client(path).model().send(&text_request(&self.text, 4).await, None).await
+        client(path)
+            .model()
+            .send(&text_request(&self.text, 4).await, None)
+            .await
     }
 
     async fn answers_as_the_reference(&self, path: &Path) {
         let reply = self.ask(path).await.unwrap();
-        assert_eq!(reply.usage.input_tokens as usize, self.prompt().len(), "{}", self.name);
+        assert_eq!(
+            reply.usage.input_tokens as usize,
+            self.prompt().len(),
+            "{}",
+            self.name
+        );
         assert_eq!(reply.turn.text, self.model["reply"], "{}", self.name);
     }
 
@@ -94,11 +112,18 @@ impl Case {
     /// The file as llama.cpp's converter writes it: with lists of tokens, and the name of a split.
     fn make_bare(&self, path: &Path, split: &str) {
         rewrite(path, |settings, _| {
-            let texts = |texts: Vec<String>| Setting::Array(texts.into_iter().map(Setting::String).collect());
-            let mut tokens: Vec<_> = self.tokenizer["model"]["vocab"].as_object().unwrap().iter().collect();
+            let texts = |texts: Vec<String>| {
+                Setting::Array(texts.into_iter().map(Setting::String).collect())
+            };
+            let mut tokens: Vec<_> = self.tokenizer["model"]["vocab"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .collect();
             tokens.sort_by_key(|(_, id)| id.as_u64());
-            let kinds =
-                tokens.iter().map(|(token, _)| Setting::I32(if token.starts_with("<|") { 3 } else { 1 }));
+            let kinds = tokens
+                .iter()
+                .map(|(token, _)| Setting::I32(if token.starts_with("<|") { 3 } else { 1 }));
             let merges: Vec<[String; 2]> =
                 serde_json::from_value(self.tokenizer["model"]["merges"].clone()).unwrap();
             settings.retain(|(key, _)| key != "tokenizer.huggingface.json");
@@ -106,8 +131,14 @@ impl Case {
                 ("model", Setting::String("gpt2".into())),
                 ("pre", Setting::String(split.into())),
                 ("token_type", Setting::Array(kinds.collect())),
-                ("tokens", texts(tokens.iter().map(|(token, _)| token.to_string()).collect())),
-                ("merges", texts(merges.iter().map(|pair| pair.join(" ")).collect())),
+                (
+                    "tokens",
+                    texts(tokens.iter().map(|(token, _)| token.to_string()).collect()),
+                ),
+                (
+                    "merges",
+                    texts(merges.iter().map(|pair| pair.join(" ")).collect()),
+                ),
             ];
             for (name, value) in lists {
                 let key = format!("tokenizer.ggml.{name}");
@@ -118,15 +149,29 @@ impl Case {
     }
 }
 
-fn rewrite(path: &Path, change: impl FnOnce(&mut Vec<(String, Setting)>, &mut Vec<(String, QTensor)>)) {
+fn rewrite(
+    path: &Path,
+    change: impl FnOnce(&mut Vec<(String, Setting)>, &mut Vec<(String, QTensor)>),
+) {
     let mut file = File::open(path).unwrap();
     let content = Content::read(&mut file).unwrap();
-    let read = |name: &String| (name.clone(), content.tensor(&mut file, name, &Device::Cpu).unwrap());
+    let read = |name: &String| {
+        (
+            name.clone(),
+            content.tensor(&mut file, name, &Device::Cpu).unwrap(),
+        )
+    };
     let mut tensors = content.tensor_infos.keys().map(read).collect();
     let mut settings = content.metadata.into_iter().collect();
     change(&mut settings, &mut tensors);
-    let settings: Vec<_> = settings.iter().map(|(key, value)| (key.as_str(), value)).collect();
-    let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+    let settings: Vec<_> = settings
+        .iter()
+        .map(|(key, value)| (key.as_str(), value))
+        .collect();
+    let tensors: Vec<_> = tensors
+        .iter()
+        .map(|(name, tensor)| (name.as_str(), tensor))
+        .collect();
     gguf_file::write(&mut File::create(path).unwrap(), &settings, &tensors).unwrap();
 }
 
@@ -138,7 +183,13 @@ fn load(path: &Path, instructions: Instructions) -> Transformer {
 /// The logits after each of `tokens`, read in one pass.
 fn logits(transformer: &Transformer, tokens: &[u32]) -> Vec<Vec<f32>> {
     let asked: Vec<usize> = (0..tokens.len()).collect();
-    transformer.pass(&mut [Reading { memory: &mut Memory::default(), tokens, asked: &asked }]).unwrap()
+    transformer
+        .pass(&mut [Reading {
+            memory: &mut Memory::default(),
+            tokens,
+            asked: &asked,
+        }])
+        .unwrap()
 }
 
 fn largest_difference(case: &Case, transformer: &Transformer) -> f32 {
@@ -157,7 +208,9 @@ fn largest_difference(case: &Case, transformer: &Transformer) -> f32 {
 
 #[tokio::test]
 async fn tokens_and_replies_agree() {
-    let Some(tiny) = isolated("architectures::tokens_and_replies_agree") else { return };
+    let Some(tiny) = isolated("architectures::tokens_and_replies_agree") else {
+        return;
+    };
     for case in cases(&tiny) {
         case.answers_as_the_reference(&case.folder).await;
     }
@@ -165,7 +218,9 @@ async fn tokens_and_replies_agree() {
 
 #[tokio::test]
 async fn logits_agree_on_every_instruction_set() {
-    let Some(tiny) = isolated("architectures::logits_agree_on_every_instruction_set") else { return };
+    let Some(tiny) = isolated("architectures::logits_agree_on_every_instruction_set") else {
+        return;
+    };
     for case in cases(&tiny) {
         let path = case.converted().await;
         // The logits' standard deviation is about 1. Only Mistral's weights are not rounded to 8 bits.
@@ -180,13 +235,19 @@ async fn logits_agree_on_every_instruction_set() {
 
 #[tokio::test]
 async fn other_kinds_of_weights_are_read() {
-    let Some(tiny) = isolated("architectures::other_kinds_of_weights_are_read") else { return };
-    let case = cases(&tiny).into_iter().find(|case| case.name == "qwen3").unwrap();
+    let Some(tiny) = isolated("architectures::other_kinds_of_weights_are_read") else {
+        return;
+    };
+    let case = cases(&tiny)
+        .into_iter()
+        .find(|case| case.name == "qwen3")
+        .unwrap();
     let path = case.converted().await;
     for (kind, tolerance) in [(GgmlDType::F16, 0.15), (GgmlDType::Q5_1, 0.6)] {
         rewrite(&path, |_, tensors| {
             for (_, tensor) in tensors.iter_mut().filter(|(_, tensor)| tensor.rank() == 2) {
-                *tensor = QTensor::quantize(&tensor.dequantize(&Device::Cpu).unwrap(), kind).unwrap();
+                *tensor =
+                    QTensor::quantize(&tensor.dequantize(&Device::Cpu).unwrap(), kind).unwrap();
             }
         });
         let difference = largest_difference(&case, &load(&path, Instructions::fastest()));
@@ -196,25 +257,46 @@ async fn other_kinds_of_weights_are_read() {
 
 /// Three conversations that start alike are read in random steps, sharing passes and pages, with wrong turns taken back.
 #[tokio::test]
-#[cfg_attr(not(target_arch = "x86_64"), ignore = "candle's kernels round by the size of the pass")]
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    ignore = "candle's kernels round by the size of the pass"
+)]
 async fn logits_do_not_depend_on_how_tokens_are_read() {
-    let Some(tiny) = isolated("architectures::logits_do_not_depend_on_how_tokens_are_read") else { return };
-    let case = cases(&tiny).into_iter().find(|case| case.name == "qwen3").unwrap();
+    let Some(tiny) = isolated("architectures::logits_do_not_depend_on_how_tokens_are_read") else {
+        return;
+    };
+    let case = cases(&tiny)
+        .into_iter()
+        .find(|case| case.name == "qwen3")
+        .unwrap();
     let path = case.converted().await;
     let mut random = fastrand::Rng::with_seed(18);
     for instructions in Instructions::available().repeat(5) {
         let transformer = load(&path, instructions);
         let prefix = &case.prompt()[..random.usize(1..70)];
         let mut shared = Memory::default();
-        transformer.pass(&mut [Reading { memory: &mut shared, tokens: prefix, asked: &[] }]).unwrap();
+        transformer
+            .pass(&mut [Reading {
+                memory: &mut shared,
+                tokens: prefix,
+                asked: &[],
+            }])
+            .unwrap();
         let mut memories = [shared.clone(), shared.clone(), shared];
         for _ in 0..6 {
-            let steps =
-                [(); 3].map(|()| (0..random.usize(1..15)).map(|_| random.u32(..256)).collect::<Vec<_>>());
+            let steps = [(); 3].map(|()| {
+                (0..random.usize(1..15))
+                    .map(|_| random.u32(..256))
+                    .collect::<Vec<_>>()
+            });
             let asked = steps.each_ref().map(|step| [step.len() - 1]);
             let mut readings = Vec::new();
             for (index, memory) in memories.iter_mut().enumerate() {
-                readings.push(Reading { memory, tokens: &steps[index], asked: &asked[index] });
+                readings.push(Reading {
+                    memory,
+                    tokens: &steps[index],
+                    asked: &asked[index],
+                });
             }
             let together = transformer.pass(&mut readings).unwrap();
             for (memory, together) in memories.iter_mut().zip(together) {
@@ -231,7 +313,9 @@ async fn logits_do_not_depend_on_how_tokens_are_read() {
 
 #[tokio::test]
 async fn a_bare_file_is_tokenized_as_its_checkpoint_or_refused() {
-    let Some(tiny) = isolated("architectures::a_bare_file_is_tokenized_as_its_checkpoint_or_refused") else {
+    let Some(tiny) =
+        isolated("architectures::a_bare_file_is_tokenized_as_its_checkpoint_or_refused")
+    else {
         return;
     };
     for case in cases(&tiny) {
@@ -242,13 +326,21 @@ async fn a_bare_file_is_tokenized_as_its_checkpoint_or_refused() {
         case.make_bare(&path, "tekken");
         let failure = case.ask(&path).await.unwrap_err();
         assert_eq!(failure.kind, ErrorKind::Config);
-        assert!(failure.to_string().contains("tokenizer.json beside it: its `tekken`"), "{failure}");
+        assert!(
+            failure
+                .to_string()
+                .contains("tokenizer.json beside it: its `tekken`"),
+            "{failure}"
+        );
         let beside = path.with_file_name("tokenizer.json");
         fs::write(&beside, case.tokenizer.to_string()).unwrap();
         case.answers_as_the_reference(&path).await;
 
         let sibling = case.tokenizer.to_string().replace("<|start|>", "<|begin|>");
-        for other in [sibling, fs::read_to_string(tiny.join("tokenizer.json")).unwrap()] {
+        for other in [
+            sibling,
+            fs::read_to_string(tiny.join("tokenizer.json")).unwrap(),
+        ] {
             fs::write(&beside, other).unwrap();
             let failure = case.ask(&path).await.unwrap_err();
             assert!(failure.to_string().contains("another model's"), "{failure}");
@@ -258,14 +350,27 @@ async fn a_bare_file_is_tokenized_as_its_checkpoint_or_refused() {
 
 #[tokio::test]
 async fn a_network_that_differs_is_refused() {
-    let Some(tiny) = isolated("architectures::a_network_that_differs_is_refused") else { return };
-    let case = cases(&tiny).into_iter().find(|case| case.name == "smollm3").unwrap();
+    let Some(tiny) = isolated("architectures::a_network_that_differs_is_refused") else {
+        return;
+    };
+    let case = cases(&tiny)
+        .into_iter()
+        .find(|case| case.name == "smollm3")
+        .unwrap();
     let changes = [
         ("no_rope_layers", json!([1, 0, 1, 0, 1]), "`no_rope_layers`"),
-        ("rope_scaling", json!({"type": "yarn", "factor": 4.0}), "`rope_scaling`"),
+        (
+            "rope_scaling",
+            json!({"type": "yarn", "factor": 4.0}),
+            "`rope_scaling`",
+        ),
         ("model_type", json!("qwen3_moe"), "`qwen3_moe` architecture"),
         ("model_type", json!("qwen3"), "q_norm"),
-        ("num_key_value_heads", json!(4), "`blk.0.attn_k.weight` has the shape"),
+        (
+            "num_key_value_heads",
+            json!(4),
+            "`blk.0.attn_k.weight` has the shape",
+        ),
         ("num_hidden_layers", json!(0), "blk.0"),
         ("rms_norm_eps", json!(-1e9), "scores no token"),
         ("rope_theta", json!(0), "scores no token"),
@@ -278,13 +383,17 @@ async fn a_network_that_differs_is_refused() {
         }
         fs::write(case.folder.join("config.json"), config.to_string()).unwrap();
         let failure = case.ask(&case.folder).await.unwrap_err();
-        assert!(failure.kind == ErrorKind::Config && failure.to_string().contains(cause), "{failure}");
+        assert!(
+            failure.kind == ErrorKind::Config && failure.to_string().contains(cause),
+            "{failure}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_token_that_the_model_lacks_is_text_or_refused() {
-    let Some(tiny) = isolated("architectures::a_token_that_the_model_lacks_is_text_or_refused") else {
+    let Some(tiny) = isolated("architectures::a_token_that_the_model_lacks_is_text_or_refused")
+    else {
         return;
     };
     let mut case = cases(&tiny).remove(0);
@@ -292,12 +401,26 @@ async fn a_token_that_the_model_lacks_is_text_or_refused() {
     unlearnt["id"] = json!(4_000_000_000_u32);
     unlearnt["content"] = json!("TOTAL");
     unlearnt["special"] = json!(false);
-    case.tokenizer["added_tokens"].as_array_mut().unwrap().push(unlearnt);
-    fs::write(case.folder.join("tokenizer.json"), case.tokenizer.to_string()).unwrap();
+    case.tokenizer["added_tokens"]
+        .as_array_mut()
+        .unwrap()
+        .push(unlearnt);
+    fs::write(
+        case.folder.join("tokenizer.json"),
+        case.tokenizer.to_string(),
+    )
+    .unwrap();
     case.answers_as_the_reference(&case.folder).await;
 
     case.tokenizer["model"]["vocab"]["zz"] = json!(4_000_000_000_u32);
-    fs::write(case.folder.join("tokenizer.json"), case.tokenizer.to_string()).unwrap();
+    fs::write(
+        case.folder.join("tokenizer.json"),
+        case.tokenizer.to_string(),
+    )
+    .unwrap();
     let failure = case.ask(&case.folder).await.unwrap_err();
-    assert!(failure.to_string().contains("tokens that the model lacks"), "{failure}");
+    assert!(
+        failure.to_string().contains("tokens that the model lacks"),
+        "{failure}"
+    );
 }

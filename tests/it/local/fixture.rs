@@ -25,12 +25,18 @@ pub fn checkpoint_with(folder: &Path, markers: &[&str]) {
         "rms_norm_eps": 1e-5, "max_position_embeddings": CONTEXT,
     });
     let chat = json!({"chat_template": CHAT_ML, "eos_token": "<|end|>"});
-    for (name, json) in
-        [("config.json", config), ("tokenizer_config.json", chat), ("tokenizer.json", tokenizer(markers))]
-    {
+    for (name, json) in [
+        ("config.json", config),
+        ("tokenizer_config.json", chat),
+        ("tokenizer.json", tokenizer(markers)),
+    ] {
         fs::write(folder.join(name), json.to_string()).unwrap();
     }
-    fs::write(folder.join("model.safetensors"), weights(258 + markers.len())).unwrap();
+    fs::write(
+        folder.join("model.safetensors"),
+        weights(258 + markers.len()),
+    )
+    .unwrap();
 }
 
 fn tokenizer(markers: &[&str]) -> Value {
@@ -38,14 +44,21 @@ fn tokenizer(markers: &[&str]) -> Value {
     let mut vocabulary = Map::new();
     for byte in 0..=255_u8 {
         let printable = matches!(byte, b'!'..=b'~' | 0xa1..=0xac | 0xae..=0xff);
-        let spelling = if printable { char::from(byte) } else { stand_ins.next().unwrap() };
+        let spelling = if printable {
+            char::from(byte)
+        } else {
+            stand_ins.next().unwrap()
+        };
         vocabulary.insert(spelling.into(), byte.into());
     }
     let token = |(id, content): (u32, &&str)| {
         json!({"id": id, "content": content, "special": id < 258, "single_word": false, "lstrip": false,
                "rstrip": false, "normalized": false})
     };
-    let added: Vec<_> = (256..).zip(["<|start|>", "<|end|>"].iter().chain(markers)).map(token).collect();
+    let added: Vec<_> = (256..)
+        .zip(["<|start|>", "<|end|>"].iter().chain(markers))
+        .map(token)
+        .collect();
     let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false});
     json!({
         "version": "1.0", "added_tokens": added,
@@ -60,22 +73,34 @@ fn weights(tokens: usize) -> Vec<u8> {
         ("model.norm".to_owned(), vec![WIDTH]),
     ];
     for layer in 0..2 {
-        let mut add =
-            |name: &str, shape: Vec<usize>| shapes.push((format!("model.layers.{layer}.{name}"), shape));
+        let mut add = |name: &str, shape: Vec<usize>| {
+            shapes.push((format!("model.layers.{layer}.{name}"), shape))
+        };
         for name in ["input_layernorm", "post_attention_layernorm"] {
             add(name, vec![WIDTH]);
         }
         for name in ["self_attn.k_proj", "self_attn.v_proj"] {
             add(name, vec![WIDTH / 2, WIDTH]);
         }
-        for name in ["self_attn.q_proj", "self_attn.o_proj", "mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"]
-        {
+        for name in [
+            "self_attn.q_proj",
+            "self_attn.o_proj",
+            "mlp.gate_proj",
+            "mlp.up_proj",
+            "mlp.down_proj",
+        ] {
             add(name, vec![WIDTH, WIDTH]);
         }
     }
     let mut random = fastrand::Rng::with_seed(4);
     let tensor = |(name, shape): (String, Vec<usize>)| {
-        let weight = |_| if shape.len() == 1 { 1.0 } else { (random.f32() - 0.5) / 4.0 };
+        let weight = |_| {
+            if shape.len() == 1 {
+                1.0
+            } else {
+                (random.f32() - 0.5) / 4.0
+            }
+        };
         let weights = (0..shape.iter().product::<usize>()).map(weight).collect();
         (format!("{name}.weight"), shape, weights)
     };
@@ -88,10 +113,18 @@ pub fn safetensors(tensors: Vec<(String, Vec<usize>, Vec<f32>)>) -> Vec<u8> {
     for (name, shape, weights) in tensors {
         let start = data.len();
         data.extend(weights.iter().flat_map(|weight| weight.to_le_bytes()));
-        header.insert(name, json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]}));
+        header.insert(
+            name,
+            json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]}),
+        );
     }
     let header = Value::Object(header).to_string();
-    [&(header.len() as u64).to_le_bytes()[..], header.as_bytes(), &data[..]].concat()
+    [
+        &(header.len() as u64).to_le_bytes()[..],
+        header.as_bytes(),
+        &data[..],
+    ]
+    .concat()
 }
 
 /// The folder that stands for `HF_HOME`, if this process was started by [`rerun`].
@@ -117,7 +150,10 @@ pub fn rerun(test: &str, home: &Path, variables: &[(&str, &str)]) -> String {
     command.envs(variables.iter().copied());
     let output = command.output().unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+    assert!(
+        output.status.success() && printed.contains("1 passed"),
+        "{printed}"
+    );
     printed
 }
 
@@ -134,6 +170,12 @@ pub fn isolated(test: &str) -> Option<PathBuf> {
 /// The one converted file in the cache beside `folder`.
 pub fn converted(folder: &Path) -> PathBuf {
     let files = fs::read_dir(folder.with_file_name("assets").join("structout")).unwrap();
-    let is_gguf = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "gguf");
-    files.map(|file| file.unwrap().path()).find(is_gguf).unwrap()
+    let is_gguf = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|extension| extension == "gguf")
+    };
+    files
+        .map(|file| file.unwrap().path())
+        .find(is_gguf)
+        .unwrap()
 }

@@ -11,15 +11,21 @@ use super::fixture::isolated;
 use super::{FindOrder, INPUTS, REAL, Ticket, client, text_request};
 
 async fn a_batch_answers_as_single_calls_do(client: &Client, repeats: usize) {
-    let inputs: Vec<String> =
-        (0..repeats).flat_map(|round| INPUTS.map(|input| format!("{input} {round}"))).collect();
-    let calls = || inputs.iter().map(|input| client.extract::<Ticket>(input.as_str()).reasks(0));
+    let inputs: Vec<String> = (0..repeats)
+        .flat_map(|round| INPUTS.map(|input| format!("{input} {round}")))
+        .collect();
+    let calls = || {
+        inputs
+            .iter()
+            .map(|input| client.extract::<Ticket>(input.as_str()).reasks(0))
+    };
     let mut answers = Vec::new();
     // Alone, a call has the most guesses. With this many, it has none.
     for at_once in [1, 3, 64] {
         let results = Batch::new().concurrency(at_once).run(calls());
-        let results =
-            results.map(|(_, result)| result.unwrap()).map(|run| (run.value, run.report.usage.output_tokens));
+        let results = results
+            .map(|(_, result)| result.unwrap())
+            .map(|run| (run.value, run.report.usage.output_tokens));
         answers.push(results.collect::<Vec<_>>().await);
     }
     assert_eq!(answers[0], answers[1]);
@@ -28,7 +34,9 @@ async fn a_batch_answers_as_single_calls_do(client: &Client, repeats: usize) {
 
 #[tokio::test]
 async fn a_batch_of_noise_answers_as_single_calls_do() {
-    let Some(tiny) = isolated("sharing::a_batch_of_noise_answers_as_single_calls_do") else { return };
+    let Some(tiny) = isolated("sharing::a_batch_of_noise_answers_as_single_calls_do") else {
+        return;
+    };
     a_batch_answers_as_single_calls_do(&client(&tiny), 8).await;
 }
 
@@ -39,23 +47,37 @@ async fn local_batch_answers_as_single_calls_do() {
 }
 
 async fn cached_tokens(model: &dyn Model, text: &str) -> u64 {
-    model.send(&text_request(text, 2).await, None).await.unwrap().usage.cached_tokens
+    model
+        .send(&text_request(text, 2).await, None)
+        .await
+        .unwrap()
+        .usage
+        .cached_tokens
 }
 
 #[tokio::test]
 async fn a_prefix_is_read_once_by_requests_that_come_together() {
-    let Some(tiny) = isolated("sharing::a_prefix_is_read_once_by_requests_that_come_together") else {
+    let Some(tiny) = isolated("sharing::a_prefix_is_read_once_by_requests_that_come_together")
+    else {
         return;
     };
     let model = client(&tiny).model();
-    let texts: Vec<String> = (0..10).map(|index| format!("{}{index}", "word ".repeat(200))).collect();
+    let texts: Vec<String> = (0..10)
+        .map(|index| format!("{}{index}", "word ".repeat(200)))
+        .collect();
     let cached = join_all(texts.iter().map(|text| cached_tokens(&*model, text))).await;
-    assert_eq!(cached.iter().filter(|cached| **cached < 990).count(), 1, "{cached:?}");
+    assert_eq!(
+        cached.iter().filter(|cached| **cached < 990).count(),
+        1,
+        "{cached:?}"
+    );
 }
 
 #[tokio::test]
 async fn a_few_prefixes_are_kept_whatever_runs_between() {
-    let Some(tiny) = isolated("sharing::a_few_prefixes_are_kept_whatever_runs_between") else { return };
+    let Some(tiny) = isolated("sharing::a_few_prefixes_are_kept_whatever_runs_between") else {
+        return;
+    };
     let model = client(&tiny).model();
     let text = |prompt: usize, input: usize| format!("{}{input}", format!("{prompt} ").repeat(100));
     for prompt in 0..4 {
@@ -78,12 +100,17 @@ async fn a_request_neither_waits_for_a_long_one_nor_fails_with_another() {
     #[llm_output]
     struct Endless(#[llm(length(min = 100_000))] Vec<u32>);
 
-    let Some(tiny) = isolated("sharing::a_request_neither_waits_for_a_long_one_nor_fails_with_another")
+    let Some(tiny) =
+        isolated("sharing::a_request_neither_waits_for_a_long_one_nor_fails_with_another")
     else {
         return;
     };
     let client = client(&tiny);
-    let long = client.extract::<Endless>("Count.").max_tokens(3000).reasks(0).run();
+    let long = client
+        .extract::<Endless>("Count.")
+        .max_tokens(3000)
+        .reasks(0)
+        .run();
     let others = async {
         let failing = client.extract::<FindOrder>("There is no order.").run();
         tokio::join!(failing, client.extract::<FindOrder>("Order A-1.").run())
@@ -100,7 +127,9 @@ async fn a_request_neither_waits_for_a_long_one_nor_fails_with_another() {
 
 #[tokio::test]
 async fn each_stream_gets_its_own_reply() {
-    let Some(tiny) = isolated("sharing::each_stream_gets_its_own_reply") else { return };
+    let Some(tiny) = isolated("sharing::each_stream_gets_its_own_reply") else {
+        return;
+    };
     let model = client(&tiny).model();
     let stream = async |input: &str| {
         let streamed = Mutex::new(String::new());
@@ -108,7 +137,10 @@ async fn each_stream_gets_its_own_reply() {
             Delta::Text(text) => streamed.lock().unwrap().push_str(text),
             other => panic!("{other:?}"),
         };
-        let reply = model.send(&text_request(input, 40).await, Some(&sink)).await.unwrap();
+        let reply = model
+            .send(&text_request(input, 40).await, Some(&sink))
+            .await
+            .unwrap();
         assert!(!reply.turn.text.is_empty());
         assert_eq!(*streamed.lock().unwrap(), reply.turn.text);
     };

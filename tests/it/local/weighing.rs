@@ -19,15 +19,24 @@ async fn weighing_changes_no_text_and_counts_what_the_grammar_removed() {
         #[llm(one_of("only"))]
         forced: String,
     }
-    let Some(tiny) = isolated("weighing::weighing_changes_no_text_and_counts_what_the_grammar_removed")
+    let Some(tiny) =
+        isolated("weighing::weighing_changes_no_text_and_counts_what_the_grammar_removed")
     else {
         return;
     };
     let client = client(&tiny);
     for input in INPUTS {
-        let outcome = client.extract::<Notes>(input).with_confidence().run().await.unwrap();
+        let outcome = client
+            .extract::<Notes>(input)
+            .with_confidence()
+            .run()
+            .await
+            .unwrap();
         assert_eq!(outcome.value, client.extract::<Notes>(input).await.unwrap());
-        assert_eq!(outcome.report.confidence.as_ref().unwrap().method(), Method::Probabilities);
+        assert_eq!(
+            outcome.report.confidence.as_ref().unwrap().method(),
+            Method::Probabilities
+        );
         assert!(
             outcome.confidence("forced").unwrap() < 1e-4,
             "noise does not write a word of its own accord"
@@ -41,14 +50,19 @@ async fn the_option_that_is_likeliest_as_a_whole_is_chosen() {
     struct Pick {
         word: String,
     }
-    let Some(tiny) = isolated("weighing::the_option_that_is_likeliest_as_a_whole_is_chosen") else { return };
+    let Some(tiny) = isolated("weighing::the_option_that_is_likeliest_as_a_whole_is_chosen") else {
+        return;
+    };
     let client = client(&tiny);
     let options = ["alabaster", "be", "crocodile", "dandelion", "elephant"];
     let call = |input| client.extract::<Pick>(input).choices("word", options);
     let mut differing = 0;
     for input in INPUTS {
         let outcome = call(input).with_confidence().run().await.unwrap();
-        assert_eq!(outcome.value.word, "be", "noise makes each further letter unlikely");
+        assert_eq!(
+            outcome.value.word, "be",
+            "noise makes each further letter unlikely"
+        );
         let by_tokens = call(input).await.unwrap();
         differing += usize::from(by_tokens.word != "be");
     }
@@ -61,38 +75,69 @@ async fn the_nearest_examples_vote_between_options_that_are_about_as_likely() {
     struct Pick {
         word: String,
     }
-    let Some(tiny) = isolated("weighing::the_nearest_examples_vote_between_options_that_are_about_as_likely")
+    let Some(tiny) =
+        isolated("weighing::the_nearest_examples_vote_between_options_that_are_about_as_likely")
     else {
         return;
     };
     let client = client(&tiny);
     let options = ["a", "b", "c"];
     let mut following = 0;
-    for (input, label) in INPUTS.iter().flat_map(|input| options.map(|label| (input, label))) {
-        let pool = Examples::new((0..8).map(|at| ("", format!("Case {at}"), Pick { word: label.into() })));
-        let call = || client.extract::<Pick>(*input).choices("word", options).examples_from(&pool, 8);
+    for (input, label) in INPUTS
+        .iter()
+        .flat_map(|input| options.map(|label| (input, label)))
+    {
+        let pool =
+            Examples::new((0..8).map(|at| ("", format!("Case {at}"), Pick { word: label.into() })));
+        let call = || {
+            client
+                .extract::<Pick>(*input)
+                .choices("word", options)
+                .examples_from(&pool, 8)
+        };
         let word = call().await.unwrap().word;
         assert_eq!(word, call().with_confidence().await.unwrap().word);
         following += usize::from(word == label);
     }
-    assert!(following >= 12, "{following} of 15, where noise would give 5");
+    assert!(
+        following >= 12,
+        "{following} of 15, where noise would give 5"
+    );
 }
 
 #[tokio::test]
 async fn each_item_of_a_list_of_options_is_weighed_as_a_whole() {
     #[llm_output]
     struct Picks {
-        #[llm(length(min = 2, max = 3), each(one_of("alabaster", "be", "crocodile", "dandelion")))]
+        #[llm(
+            length(min = 2, max = 3),
+            each(one_of("alabaster", "be", "crocodile", "dandelion"))
+        )]
         words: Vec<String>,
     }
-    let Some(tiny) = isolated("weighing::each_item_of_a_list_of_options_is_weighed_as_a_whole") else {
+    let Some(tiny) = isolated("weighing::each_item_of_a_list_of_options_is_weighed_as_a_whole")
+    else {
         return;
     };
     let client = client(&tiny);
     for input in INPUTS {
-        let picks = client.extract::<Picks>(input).with_confidence().await.unwrap();
-        assert!(picks.words.iter().all(|word| word == "be"), "{:?}", picks.words);
-        let outcome = client.extract::<Ticket>(input).with_confidence().reasks(0).run().await.unwrap();
+        let picks = client
+            .extract::<Picks>(input)
+            .with_confidence()
+            .await
+            .unwrap();
+        assert!(
+            picks.words.iter().all(|word| word == "be"),
+            "{:?}",
+            picks.words
+        );
+        let outcome = client
+            .extract::<Ticket>(input)
+            .with_confidence()
+            .reasks(0)
+            .run()
+            .await
+            .unwrap();
         assert_eq!(outcome.report.attempts.len(), 1);
     }
 }
@@ -106,11 +151,29 @@ async fn local_model_is_surer_of_what_the_input_states_than_of_what_it_is_made_t
     }
     let client = Client::new(REAL).unwrap();
     let confidence = async |input: &str| {
-        let call =
-            client.extract::<Trip>(input).instructions("Name the city.").choices("city", ["Paris", "Rome"]);
-        let call = call.example("I went to Rome.", &Trip { city: "Rome".into() });
-        call.with_confidence().run().await.unwrap().confidence("city").unwrap()
+        let call = client
+            .extract::<Trip>(input)
+            .instructions("Name the city.")
+            .choices("city", ["Paris", "Rome"]);
+        let call = call.example(
+            "I went to Rome.",
+            &Trip {
+                city: "Rome".into(),
+            },
+        );
+        call.with_confidence()
+            .run()
+            .await
+            .unwrap()
+            .confidence("city")
+            .unwrap()
     };
-    let (stated, forced) = (confidence("I flew to Paris.").await, confidence("I flew to Tokyo.").await);
-    assert!(stated > 0.8 && forced < stated / 2.0, "{stated} and {forced}");
+    let (stated, forced) = (
+        confidence("I flew to Paris.").await,
+        confidence("I flew to Tokyo.").await,
+    );
+    assert!(
+        stated > 0.8 && forced < stated / 2.0,
+        "{stated} and {forced}"
+    );
 }

@@ -23,8 +23,13 @@ fn marks(reply: &str) -> Vec<usize> {
 /// Drops a bracket or a quote, swaps it for another, or adds one outside of the strings.
 pub fn slipped(reply: &str, rng: &mut Rng) -> String {
     let (marks, mut reply) = (marks(reply), reply.to_owned());
-    let (Some(&at), Some(mark)) = (rng.choice(&marks), rng.choice(MARKS)) else { return reply };
-    let quotes_before = marks.iter().filter(|mark| **mark < at && reply[**mark..].starts_with('"')).count();
+    let (Some(&at), Some(mark)) = (rng.choice(&marks), rng.choice(MARKS)) else {
+        return reply;
+    };
+    let quotes_before = marks
+        .iter()
+        .filter(|mark| **mark < at && reply[**mark..].starts_with('"'))
+        .count();
     match rng.u8(..4) {
         0 => drop(reply.remove(at)),
         1 => reply.replace_range(at..=at, &mark.to_string()),
@@ -41,9 +46,10 @@ pub fn wrapped(reply: &str, key: &str, rng: &mut Rng) -> String {
     while rng.u8(..3) > 0 {
         let steps: Vec<_> = match whole.pointer(&pointer).unwrap() {
             Value::Array(items) => (0..items.len()).map(|index| index.to_string()).collect(),
-            Value::Object(members) => {
-                members.keys().map(|key| key.replace('~', "~0").replace('/', "~1")).collect()
-            }
+            Value::Object(members) => members
+                .keys()
+                .map(|key| key.replace('~', "~0").replace('/', "~1"))
+                .collect(),
             _ => Vec::new(),
         };
         pointer.extend(rng.choice(steps).map(|step| format!("/{step}")));
@@ -63,8 +69,14 @@ pub fn all(reply: &str, rival: &str, times: usize, rng: &mut Rng) -> Vec<String>
         format!("```json\n{reply}\n```\nOr else {rival} would do."),
     ];
     for _ in 0..times {
-        let end = rng.choice(reply.char_indices().map(|(at, _)| at).collect::<Vec<_>>()).unwrap_or_default();
-        all.extend([slipped(reply, rng), slipped(reply, rng), reply[..end].to_owned()]);
+        let end = rng
+            .choice(reply.char_indices().map(|(at, _)| at).collect::<Vec<_>>())
+            .unwrap_or_default();
+        all.extend([
+            slipped(reply, rng),
+            slipped(reply, rng),
+            reply[..end].to_owned(),
+        ]);
         all.push(format!("The answer is {}. Thanks!", slipped(reply, rng)));
     }
     all

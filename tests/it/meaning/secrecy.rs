@@ -26,7 +26,10 @@ struct Hidden<T> {
 }
 
 /// All that the caller, the hooks and the log are told of a run, but for its value.
-async fn told<T: LlmOutput + Send>(replies: Vec<Reply>, set_up: impl Fn(Extract<T>) -> Extract<T>) -> String {
+async fn told<T: LlmOutput + Send>(
+    replies: Vec<Reply>,
+    set_up: impl Fn(Extract<T>) -> Extract<T>,
+) -> String {
     let told = Arc::new(Mutex::new(String::new()));
     let (attempts, audits) = (told.clone(), told.clone());
     let client = (script(replies).client())
@@ -54,17 +57,31 @@ async fn assert_hidden<T: LlmOutput + Send>(reply: &str) -> String {
 #[test]
 fn a_sensitive_field_of_any_kind_appears_nowhere() {
     fn property<T: Kind>() {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .unwrap();
         let mut rng = Rng::with_seed(SEED);
         for sample in samples::<Hidden<T>>(SEED).take(4) {
             // The first three are the two keys and the flag.
-            let tokens: Vec<_> = TOKEN.find_iter(&sample.json).skip(3).map(|token| token.range()).collect();
-            for planted in
-                [format!("\"{SECRET}\""), SECRET.to_owned(), format!("{{\"{SECRET}\":\"{SECRET}\"}}")]
-            {
-                let (mut reply, Some(token)) = (sample.json.clone(), rng.choice(&tokens)) else { continue };
+            let tokens: Vec<_> = TOKEN
+                .find_iter(&sample.json)
+                .skip(3)
+                .map(|token| token.range())
+                .collect();
+            for planted in [
+                format!("\"{SECRET}\""),
+                SECRET.to_owned(),
+                format!("{{\"{SECRET}\":\"{SECRET}\"}}"),
+            ] {
+                let (mut reply, Some(token)) = (sample.json.clone(), rng.choice(&tokens)) else {
+                    continue;
+                };
                 reply.replace_range(token.clone(), &planted);
-                for text in damage::all(&reply, &sample.json, 1, &mut rng).iter().chain([&reply]) {
+                for text in damage::all(&reply, &sample.json, 1, &mut rng)
+                    .iter()
+                    .chain([&reply])
+                {
                     runtime.block_on(assert_hidden::<Hidden<T>>(text));
                 }
             }
@@ -102,7 +119,10 @@ async fn a_text_in_the_place_of_what_holds_a_sensitive_field_is_not_quoted() {
         },
     }
     let told = assert_hidden::<Payment>(r#"{"card":"41114111","tries":12}"#).await;
-    assert!(told.contains("card: must be an object") && told.contains("but is 12"), "{told}");
+    assert!(
+        told.contains("card: must be an object") && told.contains("but is 12"),
+        "{told}"
+    );
     assert_hidden::<Vec<Card>>(r#"{"items":"41114111; 2"}"#).await;
     assert_hidden::<BTreeMap<u8, Card>>(r#"{"items":["41114111"]}"#).await;
     assert_hidden::<Means>(r#"{"number":"41114111","shop":1}"#).await;
@@ -128,31 +148,54 @@ async fn a_sensitive_maps_keys_and_values_are_not_quoted() {
 async fn a_checks_message_and_path_lose_the_value_in_any_quoting() {
     let reply = Reply::text(r#"{"number":"41114111\n\"x\""}"#);
     let told = told::<Card>(vec![reply], |call| {
-        call.check(|card| Err(Violation::new(format!("{:?} is blocked", card.number)).at(&card.number)))
+        call.check(|card| {
+            Err(Violation::new(format!("{:?} is blocked", card.number)).at(&card.number))
+        })
     });
     let told = told.await;
-    assert!(told.contains("is blocked") && !told.contains(SECRET), "{told}");
+    assert!(
+        told.contains("is blocked") && !told.contains(SECRET),
+        "{told}"
+    );
 }
 
 #[tokio::test]
 async fn cut_replies_and_tool_calls_are_redacted_too() {
     let mut cut = Reply::text(r#"{"number":"41114111"#);
     cut.finish = Finish::Length;
-    assert!(!told::<Card>(vec![cut.clone(), cut], |call| call).await.contains(SECRET));
+    assert!(
+        !told::<Card>(vec![cut.clone(), cut], |call| call)
+            .await
+            .contains(SECRET)
+    );
 
     let arguments = r#"{"number":"41114111"}"#;
-    let replies = vec![calls(&[("a", "charge", arguments), ("b", "chrage", arguments)]), Reply::text("1")];
+    let replies = vec![
+        calls(&[("a", "charge", arguments), ("b", "chrage", arguments)]),
+        Reply::text("1"),
+    ];
     let echo = Tool::write(|card: Card, _| async move { Ok(format!("charged {}", card.number)) });
     let told = told::<u8>(replies, |call| call.caller(customer()).tool(echo.clone())).await;
-    assert!(told.contains("charged [redacted]") && !told.contains(SECRET), "{told}");
+    assert!(
+        told.contains("charged [redacted]") && !told.contains(SECRET),
+        "{told}"
+    );
 }
 
 #[tokio::test]
 async fn the_value_and_the_checkpoint_keep_what_the_report_hides() {
     let reply = r#"{"number":"41114111"}"#;
     let review = |_: &Card| Err(Violation::new("is new").needs_review());
-    let error = script([Reply::text(reply)]).client().extract::<Card>("x").check(review).await.unwrap_err();
-    assert_eq!(error.report().attempts[0].raw.as_deref(), Some(r#"{"number":"[redacted]"}"#));
+    let error = script([Reply::text(reply)])
+        .client()
+        .extract::<Card>("x")
+        .check(review)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        error.report().attempts[0].raw.as_deref(),
+        Some(r#"{"number":"[redacted]"}"#)
+    );
     assert_eq!(error.rejected::<Card>().unwrap().number, SECRET);
 
     let charge = Tool::write(|_: Card, _| async { Ok(()) }).needs_approval(|_| true);
@@ -173,22 +216,32 @@ async fn a_value_that_a_check_prints_in_its_types_own_way_is_found() {
     type Facts = Hidden<(chrono::NaiveDateTime, uuid::Uuid, f64)>;
     let reply = r#"{"is_urgent":true,"secret":["1984-03-02T10:00:00","6F1C2B9E-4D3A-4E8F-9B7A-2C5D8E1F0A34",84123.0]}"#;
     let print = |facts: &Facts| {
-        Err(Violation::new(format!("{} {} {}", facts.secret.0, facts.secret.1, facts.secret.2)))
+        Err(Violation::new(format!(
+            "{} {} {}",
+            facts.secret.0, facts.secret.1, facts.secret.2
+        )))
     };
     let told = told::<Facts>(vec![Reply::text(reply)], |call| call.check(print)).await;
-    assert!(["1984-03", "6f1c2b9e", "84123"].iter().all(|secret| !told.contains(secret)), "{told}");
+    assert!(
+        ["1984-03", "6f1c2b9e", "84123"]
+            .iter()
+            .all(|secret| !told.contains(secret)),
+        "{told}"
+    );
 }
 
 #[tokio::test]
 async fn a_tools_key_and_result_lose_every_secret_of_the_run() {
     let card = r#"{"number":"41114111"}"#;
     let echo = || Tool::write(|card: Card, _| async move { Ok(format!("paid {}", card.number)) });
-    for tool in
-        [echo().idempotency_key(|_, card| format!("pay/{}", card.number)), echo().max_result_bytes(12)]
-    {
-        let told = told::<u8>(vec![calls(&[("a", "charge", card)]), Reply::text(card)], |call| {
-            call.tool(tool.clone())
-        });
+    for tool in [
+        echo().idempotency_key(|_, card| format!("pay/{}", card.number)),
+        echo().max_result_bytes(12),
+    ] {
+        let told = told::<u8>(
+            vec![calls(&[("a", "charge", card)]), Reply::text(card)],
+            |call| call.tool(tool.clone()),
+        );
         let told = told.await;
         assert!(!told.contains(&SECRET[..7]), "{told}");
     }
@@ -196,8 +249,10 @@ async fn a_tools_key_and_result_lose_every_secret_of_the_run() {
     #[llm_output(name = "find")]
     struct Find;
     let find = Tool::read_only(|_: Find, _| async { Ok(SECRET) });
-    let told =
-        told::<Card>(vec![calls(&[("a", "find", "{}")]), Reply::text(card)], |call| call.tool(find.clone()))
-            .await;
+    let told = told::<Card>(
+        vec![calls(&[("a", "find", "{}")]), Reply::text(card)],
+        |call| call.tool(find.clone()),
+    )
+    .await;
     assert!(told.contains("Valid") && !told.contains(SECRET), "{told}");
 }

@@ -18,8 +18,12 @@ struct Name(String);
 
 impl From<String> for Name {
     fn from(text: String) -> Self {
-        STEPS_LEFT
-            .set(STEPS_LEFT.get().checked_sub(1).expect("reading took more steps than the reply has bytes"));
+        STEPS_LEFT.set(
+            STEPS_LEFT
+                .get()
+                .checked_sub(1)
+                .expect("reading took more steps than the reply has bytes"),
+        );
         Self(text)
     }
 }
@@ -33,29 +37,60 @@ impl From<Name> for String {
 #[llm_output]
 #[serde(untagged)]
 enum ByField {
-    Section { name: Name, children: Vec<ByField>, title: String },
-    Item { name: Name, children: Vec<ByField>, number: u8 },
+    Section {
+        name: Name,
+        children: Vec<ByField>,
+        title: String,
+    },
+    Item {
+        name: Name,
+        children: Vec<ByField>,
+        number: u8,
+    },
 }
 
 #[llm_output]
 #[serde(untagged)]
 enum ByType {
-    Section { name: Name, children: Vec<ByType>, number: bool },
-    Item { name: Name, children: Vec<ByType>, number: u8 },
+    Section {
+        name: Name,
+        children: Vec<ByType>,
+        number: bool,
+    },
+    Item {
+        name: Name,
+        children: Vec<ByType>,
+        number: u8,
+    },
 }
 
 #[llm_output]
 #[serde(untagged)]
 enum ByText {
-    Section { name: Name, children: Vec<ByText>, number: String },
-    Item { name: Name, children: Vec<ByText>, number: u8 },
+    Section {
+        name: Name,
+        children: Vec<ByText>,
+        number: String,
+    },
+    Item {
+        name: Name,
+        children: Vec<ByText>,
+        number: u8,
+    },
 }
 
 #[llm_output]
 #[serde(tag = "kind")]
 enum ByTag {
-    Section { name: Name, children: Vec<ByTag> },
-    Item { name: Name, children: Vec<ByTag>, number: u8 },
+    Section {
+        name: Name,
+        children: Vec<ByTag>,
+    },
+    Item {
+        name: Name,
+        children: Vec<ByTag>,
+        number: u8,
+    },
 }
 
 #[llm_output]
@@ -66,9 +101,14 @@ struct Plain {
 }
 
 fn nested(tag: &str, depth: usize, rng: &mut Rng) -> String {
-    let depths = (depth.checked_sub(1).into_iter()).flat_map(|below| [below, 0, 0]).take(rng.usize(1..=3));
+    let depths = (depth.checked_sub(1).into_iter())
+        .flat_map(|below| [below, 0, 0])
+        .take(rng.usize(1..=3));
     let children: Vec<_> = depths.map(|depth| nested(tag, depth, rng)).collect();
-    format!(r#"{{{tag}"name":"n","children":[{}],"number":1}}"#, children.join(","))
+    format!(
+        r#"{{{tag}"name":"n","children":[{}],"number":1}}"#,
+        children.join(",")
+    )
 }
 
 fn assert_proportional<T: LlmOutput>(tag: &str) {
@@ -80,9 +120,15 @@ fn assert_proportional<T: LlmOutput>(tag: &str) {
     for depth in [2, 10, 22, 50] {
         let reply = nested(tag, depth, &mut rng);
         assert!(read(&reply), "{reply}");
-        let slips =
-            [reply.replacen(":1", r#":"1""#, 1), reply.replacen(":1", ":[]", 1), reply.replace(":1", ":1,")];
-        for damaged in damage::all(&reply, &reply, 2, &mut rng).iter().chain(&slips) {
+        let slips = [
+            reply.replacen(":1", r#":"1""#, 1),
+            reply.replacen(":1", ":[]", 1),
+            reply.replace(":1", ":1,"),
+        ];
+        for damaged in damage::all(&reply, &reply, 2, &mut rng)
+            .iter()
+            .chain(&slips)
+        {
             read(damaged);
         }
     }

@@ -20,14 +20,23 @@ async fn a_checkpoint_keeps_its_id_and_who_decided_and_takes_no_second_decision(
     let id = checkpoint.id();
     assert_ne!(id, till.pause(|call| call).await.id());
 
-    checkpoint.decide("1", Decision::approve("lead").because("it came broken")).unwrap();
+    checkpoint
+        .decide("1", Decision::approve("lead").because("it came broken"))
+        .unwrap();
     let mut checkpoint = stored(&checkpoint);
     assert_eq!(checkpoint.id(), id);
-    assert!(checkpoint.decide("1", Decision::reject("other", "no")).is_err());
+    assert!(
+        checkpoint
+            .decide("1", Decision::reject("other", "no"))
+            .is_err()
+    );
 
     let report = till.resume(checkpoint).run().await.unwrap().report;
     let decision = report.tool_calls[0].decision.as_ref().unwrap();
-    assert_eq!((decision.by.as_str(), decision.reason.as_deref()), ("lead", Some("it came broken")));
+    assert_eq!(
+        (decision.by.as_str(), decision.reason.as_deref()),
+        ("lead", Some("it came broken"))
+    );
     assert_eq!(till.paid(), [5900]);
 }
 
@@ -37,19 +46,34 @@ fn a_version_1_checkpoint_has_an_id_that_lasts() {
     undecided["decisions"] = serde_json::json!({});
     let mut checkpoint: Checkpoint = serde_json::from_value(undecided).unwrap();
     let (id, call) = (checkpoint.id(), checkpoint.pending()[0].id.clone());
-    checkpoint.decide(&call, Decision::reject("lead", "no")).unwrap();
-    assert_eq!((stored(&checkpoint).id(), checkpoint.expires_unix_ms()), (id, None));
+    checkpoint
+        .decide(&call, Decision::reject("lead", "no"))
+        .unwrap();
+    assert_eq!(
+        (stored(&checkpoint).id(), checkpoint.expires_unix_ms()),
+        (id, None)
+    );
 }
 
 #[tokio::test]
 async fn an_expired_checkpoint_can_only_be_rejected() {
     let till = Till::default();
-    let mut checkpoint = stored(&till.pause(|call| call.approval_expiry(Duration::ZERO)).await);
+    let mut checkpoint = stored(
+        &till
+            .pause(|call| call.approval_expiry(Duration::ZERO))
+            .await,
+    );
     assert!(checkpoint.decide("1", Decision::approve("lead")).is_err());
 
-    let prolonged = till.resume(checkpoint.clone()).approval_expiry(Duration::MAX).await.unwrap_err();
+    let prolonged = till
+        .resume(checkpoint.clone())
+        .approval_expiry(Duration::MAX)
+        .await
+        .unwrap_err();
     assert!(prolonged.checkpoint().unwrap().has_expired());
-    checkpoint.decide("1", Decision::reject("lead", "too late")).unwrap();
+    checkpoint
+        .decide("1", Decision::reject("lead", "too late"))
+        .unwrap();
     till.resume(checkpoint).await.unwrap();
     assert!(till.paid().is_empty());
 }
@@ -60,7 +84,9 @@ async fn edited_arguments_are_checked_and_authorized_again_and_the_model_is_told
     let paused = till.pause(|call| call).await;
     let edited = |arguments| {
         let mut checkpoint = paused.clone();
-        checkpoint.decide("1", Decision::approve_with("lead", arguments)).unwrap();
+        checkpoint
+            .decide("1", Decision::approve_with("lead", arguments))
+            .unwrap();
         stored(&checkpoint)
     };
     for (arguments, kind) in [
@@ -68,39 +94,84 @@ async fn edited_arguments_are_checked_and_authorized_again_and_the_model_is_told
         (json!({"cents": 5}), ErrorKind::Config),
         (json!({"order": "A-1", "cents": 10_001}), ErrorKind::Refused),
     ] {
-        assert_eq!(till.resume(edited(arguments)).await.unwrap_err().kind(), kind);
+        assert_eq!(
+            till.resume(edited(arguments)).await.unwrap_err().kind(),
+            kind
+        );
     }
 
     let model = script([Reply::text("Done.")]);
-    let resumed = model.client().resume::<String>(edited(json!({"order": "B-2", "cents": 2000})));
-    let report = resumed.tool(till.guarded_tool()).run().await.unwrap().report;
+    let resumed = model
+        .client()
+        .resume::<String>(edited(json!({"order": "B-2", "cents": 2000})));
+    let report = resumed
+        .tool(till.guarded_tool())
+        .run()
+        .await
+        .unwrap()
+        .report;
     assert_eq!(till.paid(), [2000]);
-    assert_ne!(report.tool_calls[0].idempotency_key, paused.pending()[0].idempotency_key);
-    assert!(results(&model.requests()[0])[0].content.starts_with("A person changed the arguments"));
+    assert_ne!(
+        report.tool_calls[0].idempotency_key,
+        paused.pending()[0].idempotency_key
+    );
+    assert!(
+        results(&model.requests()[0])[0]
+            .content
+            .starts_with("A person changed the arguments")
+    );
 }
 
 #[tokio::test]
 async fn an_edit_survives_a_queue_and_is_never_taken_without_its_arguments() {
     let till = Till::default();
     let paused = till.pause(|call| call).await;
-    let sent = json!(Decision::approve_with("lead", json!({"order": "A-1", "cents": 2000})));
+    let sent = json!(Decision::approve_with(
+        "lead",
+        json!({"order": "A-1", "cents": 2000})
+    ));
     let mut checkpoint = paused.clone();
-    checkpoint.decide("1", serde_json::from_value(sent).unwrap()).unwrap();
+    checkpoint
+        .decide("1", serde_json::from_value(sent).unwrap())
+        .unwrap();
     let mut report = till.resume(checkpoint).run().await.unwrap().report;
     assert_eq!(till.paid(), [2000]);
-    assert!(paused.clone().decide("1", report.tool_calls.remove(0).decision.unwrap()).is_err());
+    assert!(
+        paused
+            .clone()
+            .decide("1", report.tool_calls.remove(0).decision.unwrap())
+            .is_err()
+    );
 }
 
 #[tokio::test]
 async fn a_rule_that_has_changed_lets_no_waiting_call_through_and_a_repeat_follows_an_edit() {
     let (till, arguments) = (Till::default(), r#"{"order":"A-1","cents":5900}"#);
     let twice = calls(&[("1", "refund", arguments), ("2", "refund", arguments)]);
-    let mut checkpoint = till.ask(&script([twice]).client()).await.unwrap_err().checkpoint().unwrap().clone();
-    let resume =
-        |checkpoint| script([Reply::text("Done.")]).client().resume::<String>(checkpoint).tool(till.tool());
-    assert_eq!(resume(checkpoint.clone()).await.unwrap_err().kind(), ErrorKind::Paused);
+    let mut checkpoint = till
+        .ask(&script([twice]).client())
+        .await
+        .unwrap_err()
+        .checkpoint()
+        .unwrap()
+        .clone();
+    let resume = |checkpoint| {
+        script([Reply::text("Done.")])
+            .client()
+            .resume::<String>(checkpoint)
+            .tool(till.tool())
+    };
+    assert_eq!(
+        resume(checkpoint.clone()).await.unwrap_err().kind(),
+        ErrorKind::Paused
+    );
 
-    checkpoint.decide("1", Decision::approve_with("lead", json!({"order": "A-1", "cents": 2000}))).unwrap();
+    checkpoint
+        .decide(
+            "1",
+            Decision::approve_with("lead", json!({"order": "A-1", "cents": 2000})),
+        )
+        .unwrap();
     resume(checkpoint).await.unwrap();
     assert_eq!(till.paid(), [2000]);
 }

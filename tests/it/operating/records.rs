@@ -18,27 +18,46 @@ async fn the_records_of_a_resumed_run_share_its_id_and_add_up() {
     };
     let records = Arc::new(Mutex::new(Vec::new()));
     let sink = records.clone();
-    let client = script([billed(refund_of(5900), 100), billed(Reply::text("Done."), 30)])
-        .client()
-        .on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone()));
+    let client = script([
+        billed(refund_of(5900), 100),
+        billed(Reply::text("Done."), 30),
+    ])
+    .client()
+    .on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone()));
     let till = Till::default();
-    let paused = till.ask(&client).caller(Caller::new("u7").attribute("plan", "gold")).await.unwrap_err();
+    let paused = till
+        .ask(&client)
+        .caller(Caller::new("u7").attribute("plan", "gold"))
+        .await
+        .unwrap_err();
     let mut checkpoint = paused.checkpoint().unwrap().clone();
     checkpoint.decide("1", Decision::approve("lead")).unwrap();
-    let report = client.resume::<String>(checkpoint).tool(till.guarded_tool()).run().await.unwrap().report;
+    let report = client
+        .resume::<String>(checkpoint)
+        .tool(till.guarded_tool())
+        .run()
+        .await
+        .unwrap()
+        .report;
 
     let records = records.lock().unwrap();
     let key = report.tool_calls[0].idempotency_key.clone().unwrap();
     assert_eq!(report.run_id.len(), 32);
     for record in records.iter() {
-        assert_eq!((&record.run_id, record.caller.as_ref()), (&report.run_id, Some(&Caller::new("u7"))));
+        assert_eq!(
+            (&record.run_id, record.caller.as_ref()),
+            (&report.run_id, Some(&Caller::new("u7")))
+        );
         assert_eq!(
             (record.model_version.as_deref(), record.latency_ms.is_some()),
             (Some("model-2026-11"), true)
         );
         assert_eq!(record.idempotency_keys, [(0, key.clone())]);
     }
-    let tokens: Vec<_> = records.iter().map(|record| record.usage.input_tokens).collect();
+    let tokens: Vec<_> = records
+        .iter()
+        .map(|record| record.usage.input_tokens)
+        .collect();
     assert_eq!((tokens, report.usage.input_tokens), (vec![100, 30], 130));
     assert_eq!(records[1].decisions[0].1.by, "lead");
 }
@@ -46,7 +65,10 @@ async fn the_records_of_a_resumed_run_share_its_id_and_add_up() {
 #[tokio::test]
 async fn a_runs_span_names_its_bundle() {
     let (bundle, mut run_id) = (Files::of::<Ticket>("1").bundle(), String::new());
-    let call = answering().client().extract::<Ticket>("Help.").bundle(&bundle);
+    let call = answering()
+        .client()
+        .extract::<Ticket>("Help.")
+        .bundle(&bundle);
     let log = traced(async { run_id = call.run().await.unwrap().report.run_id }).await;
     for field in [
         format!("structout.run_id={run_id}"),

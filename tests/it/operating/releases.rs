@@ -8,13 +8,19 @@ use structout_runtime::model::{Reply, Request};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Decision, ErrorKind, Tool, llm_output};
 
-use crate::bundle_fixtures::{ANSWER, Files, Refund, Ticket, answering, node, registry_with, versions};
+use crate::bundle_fixtures::{
+    ANSWER, Files, Refund, Ticket, answering, node, registry_with, versions,
+};
 use crate::support::databases::{Database, on_both_databases};
 use crate::support::desk::customer;
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::{calls, script};
 
-on_both_databases!(a_shadow_says_how_often_it_agrees_by_field, counts_take_a_window, demands_add_up);
+on_both_databases!(
+    a_shadow_says_how_often_it_agrees_by_field,
+    counts_take_a_window,
+    demands_add_up
+);
 
 #[llm_output]
 #[derive(Debug)]
@@ -29,7 +35,10 @@ fn router(registry: &Registry) -> Router {
 
 async fn a_shadow_says_how_often_it_agrees_by_field(database: &Database) {
     let registry = registry_with(database, &["1", "2"].map(Files::of::<Rated>)).await;
-    registry.canary(&node(), "triage", "2", Traffic::Shadow(100)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Shadow(100))
+        .await
+        .unwrap();
     // The input is the shadow's reply.
     let model = Scripted::from_fn(|request: &Request| {
         let is_shadow = request.instructions.contains("Prompt v2");
@@ -40,15 +49,32 @@ async fn a_shadow_says_how_often_it_agrees_by_field(database: &Database) {
         }))
     });
     let router = router(&registry).redact(str::to_owned);
-    for reply in [r#"{"team": "a", "urgency": 2}"#, r#"{"urgency":3,"team":"a"}"#, "no answer"] {
-        router.run("key", model.client().extract::<Rated>(reply)).await.unwrap();
+    for reply in [
+        r#"{"team": "a", "urgency": 2}"#,
+        r#"{"urgency":3,"team":"a"}"#,
+        "no answer",
+    ] {
+        router
+            .run("key", model.client().extract::<Rated>(reply))
+            .await
+            .unwrap();
     }
     router.flush().await.unwrap();
 
     let shadow = registry.counts(&node()).await.unwrap().pop().unwrap();
-    assert_eq!((shadow.runs(), shadow.agreement.compared, shadow.agreement.agreed), (3, 3, 1));
-    let by_field: Vec<_> =
-        shadow.agreement_by_field.iter().map(|(name, field)| (name.as_str(), field.agreed)).collect();
+    assert_eq!(
+        (
+            shadow.runs(),
+            shadow.agreement.compared,
+            shadow.agreement.agreed
+        ),
+        (3, 3, 1)
+    );
+    let by_field: Vec<_> = shadow
+        .agreement_by_field
+        .iter()
+        .map(|(name, field)| (name.as_str(), field.agreed))
+        .collect();
     assert_eq!(by_field, [("team", 2), ("urgency", 1)]);
 }
 
@@ -56,13 +82,22 @@ async fn counts_take_a_window(database: &Database) {
     let registry = registry_with(database, &versions(1)).await;
     let router = router(&registry);
     for _ in 0..2 {
-        database.sql("UPDATE structout_bundle_tallies SET start_ms = start_ms - 7200000").await;
-        router.run("key", answering().client().extract::<Ticket>("Help.")).await.unwrap();
+        database
+            .sql("UPDATE structout_bundle_tallies SET start_ms = start_ms - 7200000")
+            .await;
+        router
+            .run("key", answering().client().extract::<Ticket>("Help."))
+            .await
+            .unwrap();
         router.flush().await.unwrap();
     }
     for (hours, runs) in [(1, 1), (3, 2)] {
         assert_eq!(
-            registry.counts_since(&node(), Duration::from_secs(hours * 3600)).await.unwrap()[0].runs(),
+            registry
+                .counts_since(&node(), Duration::from_secs(hours * 3600))
+                .await
+                .unwrap()[0]
+                .runs(),
             runs
         );
     }
@@ -73,36 +108,72 @@ async fn counts_take_a_window(database: &Database) {
 async fn the_last_stable_bundle_survives_a_restart_during_an_outage() {
     let database = Database::sqlite();
     let registry = registry_with(&database, &versions(2)).await;
-    registry.canary(&node(), "triage", "2", Traffic::Percent(100)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Percent(100))
+        .await
+        .unwrap();
     let spares = database.folder().join("spares");
     let start = async |location: &std::path::Path| {
-        let router =
-            Router::at(location, &node()).registry_timeout(Duration::from_secs(60)).keep_spare_in(&spares);
-        let outcome = router.run("key", answering().client().extract::<Ticket>("Help.")).await;
-        let pin = outcome.map_err(|error| error.kind())?.report.prompt_version.unwrap();
+        let router = Router::at(location, &node())
+            .registry_timeout(Duration::from_secs(60))
+            .keep_spare_in(&spares);
+        let outcome = router
+            .run("key", answering().client().extract::<Ticket>("Help."))
+            .await;
+        let pin = outcome
+            .map_err(|error| error.kind())?
+            .report
+            .prompt_version
+            .unwrap();
         Ok((pin.version, pin.degraded))
     };
     let away = database.folder().join("away.db");
     assert_eq!(start(&away).await, Err(ErrorKind::Unavailable));
-    assert_eq!(start(database.location().as_ref()).await, Ok(("2".to_owned(), false)));
+    assert_eq!(
+        start(database.location().as_ref()).await,
+        Ok(("2".to_owned(), false))
+    );
     assert_eq!(start(&away).await, Ok(("1".to_owned(), true)));
     std::fs::write(&away, "").unwrap();
     assert_eq!(start(&away).await, Ok(("1".to_owned(), true)));
 
-    let spare = std::fs::read_dir(&spares).unwrap().next().unwrap().unwrap().path();
-    std::fs::write(&spare, std::fs::read_to_string(&spare).unwrap().replace("Be brief", "Be rude")).unwrap();
+    let spare = std::fs::read_dir(&spares)
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    std::fs::write(
+        &spare,
+        std::fs::read_to_string(&spare)
+            .unwrap()
+            .replace("Be brief", "Be rude"),
+    )
+    .unwrap();
     assert_eq!(start(&away).await, Err(ErrorKind::Unavailable));
 }
 
 #[tokio::test]
 async fn a_bundle_names_its_owner_and_fallback_models() {
     let files = Files::of::<Ticket>("1").setting(r#"owner = "Support""#);
-    let bundle = files.setting(r#"model = { fallbacks = ["openai-chat:spare"] }"#).bundle();
+    let bundle = files
+        .setting(r#"model = { fallbacks = ["openai-chat:spare"] }"#)
+        .bundle();
     assert_eq!(bundle.owner(), Some("Support"));
-    let (server, client) =
-        Wire::Chat.respond([Wire::Chat.error(503), Wire::Chat.reply(&Turn::text(ANSWER))]).await;
-    client.extract::<Ticket>("Help.").retries(0).bundle(&bundle).await.unwrap();
-    let models: Vec<_> = server.requests().iter().map(|request| request.json()["model"].clone()).collect();
+    let (server, client) = Wire::Chat
+        .respond([Wire::Chat.error(503), Wire::Chat.reply(&Turn::text(ANSWER))])
+        .await;
+    client
+        .extract::<Ticket>("Help.")
+        .retries(0)
+        .bundle(&bundle)
+        .await
+        .unwrap();
+    let models: Vec<_> = server
+        .requests()
+        .iter()
+        .map(|request| request.json()["model"].clone())
+        .collect();
     assert_eq!(models, ["m", "spare"]);
 }
 
@@ -119,10 +190,14 @@ async fn a_bundle_can_pin_descriptions() {
         urgency: u8,
     }
     for is_pinned in [false, true] {
-        let files =
-            Files::of::<Then>("1").with_refund_tool().setting(&format!("pin_descriptions = {is_pinned}"));
+        let files = Files::of::<Then>("1")
+            .with_refund_tool()
+            .setting(&format!("pin_descriptions = {is_pinned}"));
         let tool = || Tool::write(async |_: Refund, _| Ok(())).needs_approval(|_| true);
-        let model = script([calls(&[("1", "refund", r#"{"order": "A-1"}"#)]), Reply::text(ANSWER)]);
+        let model = script([
+            calls(&[("1", "refund", r#"{"order": "A-1"}"#)]),
+            Reply::text(ANSWER),
+        ]);
         let paused = model
             .client()
             .extract::<Now>("Help.")
@@ -133,7 +208,12 @@ async fn a_bundle_can_pin_descriptions() {
             .await;
         let mut checkpoint = paused.err().unwrap().checkpoint().unwrap().clone();
         checkpoint.decide("1", Decision::approve("lead")).unwrap();
-        model.client().resume::<Now>(checkpoint).tool(tool()).await.unwrap();
+        model
+            .client()
+            .resume::<Now>(checkpoint)
+            .tool(tool())
+            .await
+            .unwrap();
         for request in model.requests() {
             let sent = format!("{:?} {:?}", request.format, request.tools);
             assert_eq!(
@@ -150,19 +230,37 @@ fn slips_in_a_folder_fail_its_checks() {
     let good = Files::of::<Ticket>("1");
     let edited = good.0["output.json"].replace("urgency", "priority");
     for (files, why) in [
-        (good.clone().setting(r#"model = { id = "opnai:gpt" }"#), "write `openai`"),
-        (good.clone().setting(r#"model = { fallbacks = ["antropic:x"] }"#), "write `anthropic`"),
-        (good.clone().with("instructions.jinja", "{# to do #}\n"), "the instructions are empty"),
         (
-            good.clone().with("instructions.jinja", "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> x\n"),
+            good.clone().setting(r#"model = { id = "opnai:gpt" }"#),
+            "write `openai`",
+        ),
+        (
+            good.clone()
+                .setting(r#"model = { fallbacks = ["antropic:x"] }"#),
+            "write `anthropic`",
+        ),
+        (
+            good.clone().with("instructions.jinja", "{# to do #}\n"),
+            "the instructions are empty",
+        ),
+        (
+            good.clone().with(
+                "instructions.jinja",
+                "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> x\n",
+            ),
             "merge conflict",
         ),
-        (good.clone().with("output.json", &edited), "edited since it was exported"),
+        (
+            good.clone().with("output.json", &edited),
+            "edited since it was exported",
+        ),
     ] {
         let problems = format!("{:?}", files.bundle().check());
         assert!(problems.contains(why), "{why}: {problems}");
     }
-    let reformatted = serde_json::from_str::<serde_json::Value>(&good.0["output.json"]).unwrap().to_string();
+    let reformatted = serde_json::from_str::<serde_json::Value>(&good.0["output.json"])
+        .unwrap()
+        .to_string();
     let own = good
         .with("output.json", &reformatted)
         .setting(r#"model = { id = "opnai:x", own_providers = ["opnai"] }"#);
@@ -170,23 +268,46 @@ fn slips_in_a_folder_fail_its_checks() {
 }
 
 async fn demands_add_up(database: &Database) {
-    let case = r#"{"input": "Yes.", "context": {"policy": "Be calm."}, "expected": {"urgency": 2}}"#;
-    let second = Files::of::<Ticket>("2").setting(r#"evaluation = "cases.jsonl""#).with("cases.jsonl", case);
+    let case =
+        r#"{"input": "Yes.", "context": {"policy": "Be calm."}, "expected": {"urgency": 2}}"#;
+    let second = Files::of::<Ticket>("2")
+        .setting(r#"evaluation = "cases.jsonl""#)
+        .with("cases.jsonl", case);
     let (bundle, client) = (second.bundle(), answering().client());
     let registry = registry_with(database, &[Files::of::<Ticket>("1"), second]).await;
     let strict = Gate::new().at_least("correct", 0.9);
-    for demands in [Demands::new().thresholds(strict.clone()), Demands::new().of_canaries(), Demands::new()] {
+    for demands in [
+        Demands::new().thresholds(strict.clone()),
+        Demands::new().of_canaries(),
+        Demands::new(),
+    ] {
         registry.demand("production", Some(&demands)).await.unwrap();
     }
     let record = async |case: &str, gate: Gate| {
         let eval = Eval::new("triage", Cases::<Ticket>::from_jsonl(case).unwrap());
-        let run = eval.run(|case| client.extract(&case.input).bundle(&bundle)).await.unwrap();
+        let run = eval
+            .run(|case| client.extract(&case.input).bundle(&bundle))
+            .await
+            .unwrap();
         registry.record_gate(&run, &gate, None).await
     };
-    assert!(record(&case.replace("Be calm.", "Say 2."), strict.clone()).await.is_err());
-    for (gate, is_enough) in [(Gate::new().at_least("correct", 0.0), false), (strict, true)] {
+    assert!(
+        record(&case.replace("Be calm.", "Say 2."), strict.clone())
+            .await
+            .is_err()
+    );
+    for (gate, is_enough) in [
+        (Gate::new().at_least("correct", 0.0), false),
+        (strict, true),
+    ] {
         assert!(record(case, gate).await.unwrap().passed());
-        assert_eq!(registry.canary(&node(), "triage", "2", Traffic::Percent(5)).await.is_ok(), is_enough);
+        assert_eq!(
+            registry
+                .canary(&node(), "triage", "2", Traffic::Percent(5))
+                .await
+                .is_ok(),
+            is_enough
+        );
     }
 }
 
@@ -200,13 +321,32 @@ async fn a_shadow_of_an_enum_agrees_by_its_variants_fields() {
     let database = Database::sqlite();
     let bundles = ["1", "2"].map(|version| Files::of::<Triage>(version).with("examples.jsonl", ""));
     let registry = registry_with(&database, &bundles).await;
-    registry.canary(&node(), "triage", "2", Traffic::Shadow(100)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Shadow(100))
+        .await
+        .unwrap();
     let model = Scripted::texts(
         [2, 3].map(|urgency| format!(r#"{{"Rate": {{"urgency": {urgency}, "team": "a"}}}}"#)),
     );
     let router = router(&registry).redact(str::to_owned);
-    router.run("key", model.client().extract::<Triage>("Help.")).await.unwrap();
+    router
+        .run("key", model.client().extract::<Triage>("Help."))
+        .await
+        .unwrap();
     router.flush().await.unwrap();
-    let fields = registry.counts(&node()).await.unwrap().pop().unwrap().agreement_by_field;
-    assert_eq!((fields["Rate.urgency"].agreed, fields["Rate.team"].agreed, fields.len()), (0, 1, 2));
+    let fields = registry
+        .counts(&node())
+        .await
+        .unwrap()
+        .pop()
+        .unwrap()
+        .agreement_by_field;
+    assert_eq!(
+        (
+            fields["Rate.urgency"].agreed,
+            fields["Rate.team"].agreed,
+            fields.len()
+        ),
+        (0, 1, 2)
+    );
 }

@@ -21,14 +21,22 @@ async fn the_backoff_doubles(database: &Database) {
     let worker = dispatcher(&outbox, &helpdesk).backoff(HOUR);
     for full_minutes in [60, 120, 240] {
         assert_eq!(worker.drain().await.unwrap(), 1);
-        let due =
-            database.sql("SELECT CAST((due_ms - created_ms) / 60000 AS TEXT) FROM structout_outbox").await;
+        let due = database
+            .sql("SELECT CAST((due_ms - created_ms) / 60000 AS TEXT) FROM structout_outbox")
+            .await;
         let minutes: u64 = due[0].parse().unwrap();
-        assert!((full_minutes * 3 / 4..full_minutes + 10).contains(&minutes), "{minutes} of {full_minutes}");
+        assert!(
+            (full_minutes * 3 / 4..full_minutes + 10).contains(&minutes),
+            "{minutes} of {full_minutes}"
+        );
         let_time_pass(database).await;
     }
     worker.drain().await.unwrap();
-    assert_eq!(helpdesk.calls(), ["deliver"; 4], "what surely had no effect needs no lookup");
+    assert_eq!(
+        helpdesk.calls(),
+        ["deliver"; 4],
+        "what surely had no effect needs no lookup"
+    );
     assert_one_ticket(database, &helpdesk).await;
 }
 
@@ -37,16 +45,32 @@ async fn what_keeps_failing_waits_for_a_person(database: &Database) {
     let worker = dispatcher(&outbox, &helpdesk).max_attempts(3);
     assert_eq!(worker.drain().await.unwrap(), 3);
     let dead = outbox.wait(KEY, HOUR).await.unwrap();
-    assert_eq!((dead.state, dead.attempts, dead.in_doubt), (State::Dead, 3, false));
+    assert_eq!(
+        (dead.state, dead.attempts, dead.in_doubt),
+        (State::Dead, 3, false)
+    );
     assert_eq!(dead.last_error.unwrap(), "connection refused");
     let counts = outbox.counts().await.unwrap();
     assert_eq!((counts.backlog, counts.oldest, counts.dead), (0, None, 1));
-    assert_eq!(outbox.record(&intent(KEY)).await.unwrap().entry.state, State::Dead, "a repeat is no retry");
+    assert_eq!(
+        outbox.record(&intent(KEY)).await.unwrap().entry.state,
+        State::Dead,
+        "a repeat is no retry"
+    );
 
     assert_eq!(outbox.retry(KEY).await.unwrap().state, State::Pending);
     assert_eq!(worker.drain().await.unwrap(), 2);
-    assert!(matches!(outbox.retry(KEY).await, Err(OutboxError::NotDead { state: State::Delivered, .. })));
-    assert!(matches!(outbox.retry("never recorded").await, Err(OutboxError::NotFound { .. })));
+    assert!(matches!(
+        outbox.retry(KEY).await,
+        Err(OutboxError::NotDead {
+            state: State::Delivered,
+            ..
+        })
+    ));
+    assert!(matches!(
+        outbox.retry("never recorded").await,
+        Err(OutboxError::NotFound { .. })
+    ));
     assert_one_ticket(database, &helpdesk).await;
 }
 
@@ -55,7 +79,10 @@ async fn a_last_attempt_in_doubt_is_still_looked_up(database: &Database) {
     let worker = dispatcher(&outbox, &helpdesk).max_attempts(1);
     worker.drain().await.unwrap();
     assert_eq!(helpdesk.calls(), ["deliver", "look up"]);
-    assert_eq!(outbox.retry(KEY).await.unwrap().last_error.unwrap(), "the delivery timed out after 20ms");
+    assert_eq!(
+        outbox.retry(KEY).await.unwrap().last_error.unwrap(),
+        "the delivery timed out after 20ms"
+    );
     worker.drain().await.unwrap();
     assert_eq!(helpdesk.calls()[2..], ["look up", "deliver", "look up"]);
     assert_one_ticket(database, &helpdesk).await;
@@ -71,7 +98,10 @@ async fn a_retried_entry_in_doubt_is_looked_up_first(database: &Database) {
 
     outbox.retry(KEY).await.unwrap();
     worker.drain().await.unwrap();
-    assert_eq!(helpdesk.calls(), ["deliver", "look up", "look up", "look up"]);
+    assert_eq!(
+        helpdesk.calls(),
+        ["deliver", "look up", "look up", "look up"]
+    );
     assert_one_ticket(database, &helpdesk).await;
 }
 
@@ -83,11 +113,21 @@ async fn permanent_failures_are_listed_in_pages(database: &Database) {
     assert_eq!(dispatcher(&outbox, &helpdesk).drain().await.unwrap(), 4);
 
     let page = outbox.list(State::Dead, None, 2).await.unwrap();
-    let rest = outbox.list(State::Dead, Some(page[1].id), usize::MAX).await.unwrap();
-    let keys: Vec<_> = page.iter().chain(&rest).map(|entry| entry.key.as_str()).collect();
+    let rest = outbox
+        .list(State::Dead, Some(page[1].id), usize::MAX)
+        .await
+        .unwrap();
+    let keys: Vec<_> = page
+        .iter()
+        .chain(&rest)
+        .map(|entry| entry.key.as_str())
+        .collect();
     assert_eq!((page.len(), keys), (2, vec![KEY, "second", "third"]));
     assert_eq!(page[0].last_error.as_deref(), Some("no such queue\\0"));
-    assert_eq!(serde_json::to_value(&page[0]).unwrap()["arguments"]["order"], "A-102");
+    assert_eq!(
+        serde_json::to_value(&page[0]).unwrap()["arguments"]["order"],
+        "A-102"
+    );
 }
 
 async fn a_result_too_large_to_keep_is_not_sent_again(database: &Database) {
@@ -95,15 +135,26 @@ async fn a_result_too_large_to_keep_is_not_sent_again(database: &Database) {
     dispatcher(&outbox, &helpdesk).drain().await.unwrap();
     let dead = entry(&outbox).await;
     assert_eq!((dead.state, dead.in_doubt), (State::Dead, true));
-    assert!(dead.last_error.unwrap().starts_with("it took effect, but the result must be at most"));
+    assert!(
+        dead.last_error
+            .unwrap()
+            .starts_with("it took effect, but the result must be at most")
+    );
 
-    outbox.complete(KEY, serde_json::json!({ "ticket": 1 })).await.unwrap();
+    outbox
+        .complete(KEY, serde_json::json!({ "ticket": 1 }))
+        .await
+        .unwrap();
     assert_one_ticket(database, &helpdesk).await;
 }
 
 async fn a_lease_too_short_for_an_attempt_is_refused(database: &Database) {
     let (outbox, helpdesk) = start(database, &[]).await;
-    let error = dispatcher(&outbox, &helpdesk).timeout(HOUR).run(std::future::pending()).await.unwrap_err();
+    let error = dispatcher(&outbox, &helpdesk)
+        .timeout(HOUR)
+        .run(std::future::pending())
+        .await
+        .unwrap_err();
     assert_eq!(
         error.to_string(),
         "a dispatcher's lease (3600s) must be more than twice its time-out (3600s)"

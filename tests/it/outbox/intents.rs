@@ -27,31 +27,64 @@ async fn the_same_key_with_other_arguments_is_a_conflict(database: &Database) {
         order: &'static str,
     }
     let (outbox, _) = start(database, &[]).await;
-    let same = Reordered { summary: "The grinder is stuck", order: "A-102" };
-    assert!(outbox.record(&Intent::new(KEY, ACTION, &same).unwrap()).await.unwrap().repeated);
+    let same = Reordered {
+        summary: "The grinder is stuck",
+        order: "A-102",
+    };
+    assert!(
+        outbox
+            .record(&Intent::new(KEY, ACTION, &same).unwrap())
+            .await
+            .unwrap()
+            .repeated
+    );
 
-    for other in [Intent::new(KEY, ACTION, json!({ "order": "A-103" })), Intent::new(KEY, "refund", &same)] {
+    for other in [
+        Intent::new(KEY, ACTION, json!({ "order": "A-103" })),
+        Intent::new(KEY, "refund", &same),
+    ] {
         let outcome = outbox.record(&other.unwrap()).await;
-        assert!(matches!(&outcome, Err(OutboxError::Conflict { key }) if key == KEY), "{outcome:?}");
+        assert!(
+            matches!(&outcome, Err(OutboxError::Conflict { key }) if key == KEY),
+            "{outcome:?}"
+        );
     }
-    assert_eq!(entry(&outbox).await.arguments::<Value>().unwrap()["order"], "A-102");
+    assert_eq!(
+        entry(&outbox).await.arguments::<Value>().unwrap()["order"],
+        "A-102"
+    );
     let counts = outbox.counts().await.unwrap();
-    assert_eq!((counts.backlog, counts.conflicts, counts.oldest.is_some()), (1, 2, true));
-    assert_eq!(outbox.wait(KEY, Duration::ZERO).await.unwrap().state, State::Pending);
+    assert_eq!(
+        (counts.backlog, counts.conflicts, counts.oldest.is_some()),
+        (1, 2, true)
+    );
+    assert_eq!(
+        outbox.wait(KEY, Duration::ZERO).await.unwrap().state,
+        State::Pending
+    );
 }
 
 async fn equal_arguments_are_a_repeat_however_they_are_ordered(database: &Database) {
     #[derive(Serialize)]
     #[serde(tag = "kind")]
     enum Notice {
-        Mail { to: Vec<Option<HashSet<u32>>>, steps: Vec<u8> },
+        Mail {
+            to: Vec<Option<HashSet<u32>>>,
+            steps: Vec<u8>,
+        },
     }
-    let notice = |steps: &[u8]| Notice::Mail { to: vec![Some((0..40).collect())], steps: steps.to_vec() };
+    let notice = |steps: &[u8]| Notice::Mail {
+        to: vec![Some((0..40).collect())],
+        steps: steps.to_vec(),
+    };
     let intent = |steps| Intent::new(KEY, ACTION, notice(steps)).unwrap();
     let outbox = open(database).await;
     assert!(!outbox.record(&intent(&[1, 2])).await.unwrap().repeated);
     assert!(outbox.record(&intent(&[1, 2])).await.unwrap().repeated);
-    assert!(matches!(outbox.record(&intent(&[2, 1])).await, Err(OutboxError::Conflict { .. })));
+    assert!(matches!(
+        outbox.record(&intent(&[2, 1])).await,
+        Err(OutboxError::Conflict { .. })
+    ));
     assert!(!outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
     assert!(outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
 }
@@ -59,27 +92,49 @@ async fn equal_arguments_are_a_repeat_however_they_are_ordered(database: &Databa
 async fn a_decimal_keeps_its_digits_and_repeats_by_value(database: &Database) {
     let outbox = open(database).await;
     let intent = |amount: &str, code: &str| {
-        Intent::new(KEY, ACTION, (Some(amount.parse::<rust_decimal::Decimal>().unwrap()), code)).unwrap()
+        Intent::new(
+            KEY,
+            ACTION,
+            (Some(amount.parse::<rust_decimal::Decimal>().unwrap()), code),
+        )
+        .unwrap()
     };
     let recorded = outbox.record(&intent("50.00", "1.0")).await.unwrap();
     assert_eq!(recorded.entry.arguments_json(), r#"["50.00","1.0"]"#);
     assert!(outbox.record(&intent("50", "1.0")).await.unwrap().repeated);
     for other in [intent("5", "1.0"), intent("50", "1")] {
-        assert!(matches!(outbox.record(&other).await, Err(OutboxError::Conflict { .. })));
+        assert!(matches!(
+            outbox.record(&other).await,
+            Err(OutboxError::Conflict { .. })
+        ));
     }
 }
 
 async fn a_float_keeps_its_digits(database: &Database) {
     let outbox = open(database).await;
-    let recorded = outbox.record(&Intent::new(KEY, ACTION, [19.99f32]).unwrap()).await.unwrap();
+    let recorded = outbox
+        .record(&Intent::new(KEY, ACTION, [19.99f32]).unwrap())
+        .await
+        .unwrap();
     assert_eq!(recorded.entry.arguments_json(), "[19.99]");
 
     // Version 1 stored an `f32` widened.
-    outbox.record(&Intent::new("old", ACTION, [f64::from(19.99f32)]).unwrap()).await.unwrap();
-    assert!(outbox.record(&Intent::new("old", ACTION, [19.99f32]).unwrap()).await.unwrap().repeated);
+    outbox
+        .record(&Intent::new("old", ACTION, [f64::from(19.99f32)]).unwrap())
+        .await
+        .unwrap();
+    assert!(
+        outbox
+            .record(&Intent::new("old", ACTION, [19.99f32]).unwrap())
+            .await
+            .unwrap()
+            .repeated
+    );
 
     for number in [f32::NAN, f32::INFINITY] {
-        let error = Intent::new(KEY, ACTION, (1, Some(number))).unwrap_err().to_string();
+        let error = Intent::new(KEY, ACTION, (1, Some(number)))
+            .unwrap_err()
+            .to_string();
         assert!(error.contains("is not a finite number"), "{error}");
     }
 }
@@ -88,21 +143,40 @@ async fn any_text_is_kept_as_it_is(database: &Database) {
     let outbox = open(database).await;
     let key = "O'Brien's \"ticket\"; -- $2 {now} 咖啡机";
     let arguments = (format!("{key}\0\r\n"), u64::MAX);
-    let recorded = outbox.record(&Intent::new(key, ACTION, &arguments).unwrap()).await.unwrap();
-    assert!(!format!("{recorded:?}").contains(&u64::MAX.to_string()), "Debug leaves out the arguments");
+    let recorded = outbox
+        .record(&Intent::new(key, ACTION, &arguments).unwrap())
+        .await
+        .unwrap();
+    assert!(
+        !format!("{recorded:?}").contains(&u64::MAX.to_string()),
+        "Debug leaves out the arguments"
+    );
     let entry = outbox.get(key).await.unwrap().unwrap();
     assert_eq!(entry.arguments::<(String, u64)>().unwrap(), arguments);
 
     let longest = "k".repeat(1024);
-    assert_eq!(outbox.record(&intent(&longest)).await.unwrap().entry.key, longest);
+    assert_eq!(
+        outbox.record(&intent(&longest)).await.unwrap().entry.key,
+        longest
+    );
 }
 
 #[test]
 fn an_intent_that_cannot_be_kept_is_refused_with_the_cause() {
-    let cause = |key: &str, arguments: &str| Intent::new(key, ACTION, arguments).unwrap_err().to_string();
-    assert_eq!(cause("", ""), "an idempotency key must have 1 to 1024 bytes, but has 0");
-    assert_eq!(cause(&"k".repeat(1025), ""), "an idempotency key must have 1 to 1024 bytes, but has 1025");
-    assert_eq!(cause("a\r\nb", ""), "an idempotency key must have no control characters");
+    let cause =
+        |key: &str, arguments: &str| Intent::new(key, ACTION, arguments).unwrap_err().to_string();
+    assert_eq!(
+        cause("", ""),
+        "an idempotency key must have 1 to 1024 bytes, but has 0"
+    );
+    assert_eq!(
+        cause(&"k".repeat(1025), ""),
+        "an idempotency key must have 1 to 1024 bytes, but has 1025"
+    );
+    assert_eq!(
+        cause("a\r\nb", ""),
+        "an idempotency key must have no control characters"
+    );
     assert_eq!(
         cause(KEY, &"x".repeat(1 << 20)),
         "the arguments must be at most 1048576 bytes of JSON, not 1048578"
@@ -118,16 +192,34 @@ async fn an_intent_commits_with_the_applications_transaction(database: &Database
                 let mut transaction = pool.begin().await.unwrap();
                 let insert = sqlx::query("INSERT INTO messages VALUES ('message-1')");
                 insert.execute(&mut *transaction).await.unwrap();
-                assert!(!outbox.$record_in(&mut transaction, &intent(KEY)).await.unwrap().repeated);
-                assert!(outbox.$record_in(&mut transaction, &intent(KEY)).await.unwrap().repeated);
-                assert!(outbox.get(KEY).await.unwrap().is_none(), "no dispatcher may see it yet");
+                assert!(
+                    !outbox
+                        .$record_in(&mut transaction, &intent(KEY))
+                        .await
+                        .unwrap()
+                        .repeated
+                );
+                assert!(
+                    outbox
+                        .$record_in(&mut transaction, &intent(KEY))
+                        .await
+                        .unwrap()
+                        .repeated
+                );
+                assert!(
+                    outbox.get(KEY).await.unwrap().is_none(),
+                    "no dispatcher may see it yet"
+                );
                 if commit {
                     transaction.commit().await.unwrap();
                 } else {
                     transaction.rollback().await.unwrap();
                 }
                 assert_eq!(outbox.get(KEY).await.unwrap().is_some(), commit);
-                assert_eq!(database.sql("SELECT id FROM messages").await.len(), usize::from(commit));
+                assert_eq!(
+                    database.sql("SELECT id FROM messages").await.len(),
+                    usize::from(commit)
+                );
             }
         }};
     }

@@ -20,42 +20,81 @@ on_both_databases!(
 async fn concurrent_starts_migrate_once(database: &Database) {
     let outboxes = join_all((0..8).map(|_| open(database))).await;
     for (index, outbox) in outboxes.iter().enumerate() {
-        assert_eq!(outbox.record(&intent(KEY)).await.unwrap().repeated, index > 0);
+        assert_eq!(
+            outbox.record(&intent(KEY)).await.unwrap().repeated,
+            index > 0
+        );
     }
-    assert_eq!(database.sql("SELECT component FROM structout_migrations").await, ["outbox"]);
+    assert_eq!(
+        database
+            .sql("SELECT component FROM structout_migrations")
+            .await,
+        ["outbox"]
+    );
 }
 
 async fn a_database_from_a_newer_release_is_refused(database: &Database) {
     open(database).await;
-    database.sql("UPDATE structout_migrations SET version = 99").await;
+    database
+        .sql("UPDATE structout_migrations SET version = 99")
+        .await;
     let Err(OutboxError::Store(error)) = Outbox::open(database.store().await).await else {
         panic!("the newer database was not refused");
     };
     assert_eq!(error.kind(), StoreErrorKind::NewerDatabase);
     assert!(
-        error.to_string().contains("outbox tables: a newer release brought them to version 99"),
+        error
+            .to_string()
+            .contains("outbox tables: a newer release brought them to version 99"),
         "{error}"
     );
-    assert_eq!(database.sql("SELECT CAST(version AS TEXT) FROM structout_migrations").await, ["99"]);
+    assert_eq!(
+        database
+            .sql("SELECT CAST(version AS TEXT) FROM structout_migrations")
+            .await,
+        ["99"]
+    );
 }
 
 async fn a_failed_migration_leaves_nothing_behind(database: &Database) {
     let store = database.store().await;
     // It takes the name of the step's last index, so the step fails after it has made its table.
-    database.sql("CREATE TABLE structout_outbox_state (id TEXT)").await;
+    database
+        .sql("CREATE TABLE structout_outbox_state (id TEXT)")
+        .await;
     let error = Outbox::open(store.clone()).await.unwrap_err();
-    assert!(error.to_string().contains("structout_outbox_state"), "{error}");
+    assert!(
+        error.to_string().contains("structout_outbox_state"),
+        "{error}"
+    );
 
     database.sql("DROP TABLE structout_outbox_state").await;
-    assert!(!Outbox::open(store).await.unwrap().record(&intent(KEY)).await.unwrap().repeated);
+    assert!(
+        !Outbox::open(store)
+            .await
+            .unwrap()
+            .record(&intent(KEY))
+            .await
+            .unwrap()
+            .repeated
+    );
 }
 
 async fn a_database_failure_has_the_drivers_error_as_its_source(database: &Database) {
     let store = database.store().await;
     let outbox = Outbox::open(store.clone()).await.unwrap();
     store.close().await;
-    for error in [outbox.counts().await.unwrap_err(), Outbox::open(store).await.unwrap_err()] {
-        assert!(matches!(error.source().unwrap().downcast_ref(), Some(sqlx::Error::PoolClosed)), "{error}");
+    for error in [
+        outbox.counts().await.unwrap_err(),
+        Outbox::open(store).await.unwrap_err(),
+    ] {
+        assert!(
+            matches!(
+                error.source().unwrap().downcast_ref(),
+                Some(sqlx::Error::PoolClosed)
+            ),
+            "{error}"
+        );
     }
 }
 
@@ -63,7 +102,9 @@ async fn a_location_with_a_password_gives_no_source(database: &Database) {
     let location = database.location();
     let mistyped = if database.is_postgres() {
         let separator = if location.contains('?') { '&' } else { '?' };
-        ["sslmode", "dbname"].map(|key| format!("{location}{separator}{key}=desk;password=secret")).to_vec()
+        ["sslmode", "dbname"]
+            .map(|key| format!("{location}{separator}{key}=desk;password=secret"))
+            .to_vec()
     } else {
         vec![format!("sqlite:{location}?mode=secret")]
     };
@@ -77,10 +118,22 @@ async fn a_location_with_a_password_gives_no_source(database: &Database) {
 async fn a_path_and_a_url_name_the_same_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("desk.db");
-    let by_path = Outbox::open(Store::open(&path).await.unwrap()).await.unwrap();
+    let by_path = Outbox::open(Store::open(&path).await.unwrap())
+        .await
+        .unwrap();
     by_path.record(&intent(KEY)).await.unwrap();
-    let by_url = Store::open(format!("sqlite:{}", path.display())).await.unwrap();
-    assert!(Outbox::open(by_url).await.unwrap().get(KEY).await.unwrap().is_some());
+    let by_url = Store::open(format!("sqlite:{}", path.display()))
+        .await
+        .unwrap();
+    assert!(
+        Outbox::open(by_url)
+            .await
+            .unwrap()
+            .get(KEY)
+            .await
+            .unwrap()
+            .is_some()
+    );
 }
 
 #[tokio::test]
@@ -103,6 +156,12 @@ async fn a_location_that_cannot_work_is_refused_with_the_cause() {
     let notes = folder.path().join("notes.txt");
     std::fs::write(&notes, "This file is no database.").unwrap();
     let error = Store::open(&notes).await.unwrap_err().to_string();
-    assert!(error.contains("notes.txt") && error.contains("not a database"), "{error}");
-    assert_eq!(std::fs::read_to_string(&notes).unwrap(), "This file is no database.");
+    assert!(
+        error.contains("notes.txt") && error.contains("not a database"),
+        "{error}"
+    );
+    assert_eq!(
+        std::fs::read_to_string(&notes).unwrap(),
+        "This file is no database."
+    );
 }

@@ -14,14 +14,22 @@ const CHILD_MODEL: &str = "STRUCTOUT_TEST_CHILD_MODEL";
 /// Setting a variable in this process would race with other tests, so a test runs itself as a child.
 fn child(test: &str, model: &str) -> Command {
     let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["--exact", &format!("privacy::addresses::{test}")]).env_clear().env(CHILD_MODEL, model);
-    child.envs(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"].map(|name| (name, "gateway-key")));
+    child
+        .args(["--exact", &format!("privacy::addresses::{test}")])
+        .env_clear()
+        .env(CHILD_MODEL, model);
+    child.envs(
+        ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"].map(|name| (name, "gateway-key")),
+    );
     child
 }
 
 async fn passes(mut child: Command) {
     let described = format!("{child:?}");
-    let output = tokio::task::spawn_blocking(move || child.output()).await.unwrap().unwrap();
+    let output = tokio::task::spawn_blocking(move || child.output())
+        .await
+        .unwrap()
+        .unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(printed.contains("1 passed"), "{described}: {printed}");
 }
@@ -31,7 +39,10 @@ async fn ask_as_child(model: &str) {
     let own = Client::new(model).unwrap();
     assert_eq!(own.model().profile().server.as_deref(), Some("127.0.0.1"));
     ask(&own).await.unwrap();
-    ask(&Client::from_env().unwrap()).model(model).await.unwrap();
+    ask(&Client::from_env().unwrap())
+        .model(model)
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
@@ -41,11 +52,36 @@ async fn an_address_in_the_environment_holds_for_every_client_of_its_provider() 
     }
     // Each case has the model, the environment's own, the address's variable and its path, and the request's path.
     let cases = [
-        ("openai:m", ("OPENAI_MODEL", "x"), ("OPENAI_BASE_URL", "/v1"), "/v1/responses"),
-        ("openai-chat:m", ("STRUCTOUT_MODEL", "vllm:x"), ("OPENAI_BASE_URL", "/v1"), "/v1/chat/completions"),
-        ("openai:m", ("STRUCTOUT_MODEL", "openai-chat:x"), ("STRUCTOUT_BASE_URL", "/v1"), "/v1/responses"),
-        ("openai:m", ("OPENAI_MODEL", "x"), ("STRUCTOUT_BASE_URL", "/v1"), "/v1/responses"),
-        ("anthropic:m", ("STRUCTOUT_MODEL", "vllm:x"), ("ANTHROPIC_BASE_URL", "/"), "/v1/messages"),
+        (
+            "openai:m",
+            ("OPENAI_MODEL", "x"),
+            ("OPENAI_BASE_URL", "/v1"),
+            "/v1/responses",
+        ),
+        (
+            "openai-chat:m",
+            ("STRUCTOUT_MODEL", "vllm:x"),
+            ("OPENAI_BASE_URL", "/v1"),
+            "/v1/chat/completions",
+        ),
+        (
+            "openai:m",
+            ("STRUCTOUT_MODEL", "openai-chat:x"),
+            ("STRUCTOUT_BASE_URL", "/v1"),
+            "/v1/responses",
+        ),
+        (
+            "openai:m",
+            ("OPENAI_MODEL", "x"),
+            ("STRUCTOUT_BASE_URL", "/v1"),
+            "/v1/responses",
+        ),
+        (
+            "anthropic:m",
+            ("STRUCTOUT_MODEL", "vllm:x"),
+            ("ANTHROPIC_BASE_URL", "/"),
+            "/v1/messages",
+        ),
         (
             "gemini:m",
             ("STRUCTOUT_MODEL", "vllm:x"),
@@ -55,14 +91,21 @@ async fn an_address_in_the_environment_holds_for_every_client_of_its_provider() 
     ];
     for (model, usual, (variable, path), wanted) in cases {
         let gateway = Server::always(Wire::of(model).reply(&Turn::text(GOOD))).await;
-        let mut child = child("an_address_in_the_environment_holds_for_every_client_of_its_provider", model);
+        let mut child = child(
+            "an_address_in_the_environment_holds_for_every_client_of_its_provider",
+            model,
+        );
         child.envs([usual]);
         child.env(variable, gateway.url().replace("/v1", path));
         // A request that went astray would end here too, and not at a hosted provider.
         child.env("HTTPS_PROXY", gateway.url().replace("/v1", ""));
         passes(child).await;
 
-        let paths: Vec<_> = gateway.requests().into_iter().map(|request| request.path).collect();
+        let paths: Vec<_> = gateway
+            .requests()
+            .into_iter()
+            .map(|request| request.path)
+            .collect();
         assert_eq!(paths, [wanted; 2], "{model} with {variable}");
     }
 }
@@ -77,8 +120,14 @@ async fn a_call_cannot_take_a_gateways_key_to_its_providers_default_address() {
     let mut row = Provider::new("gateway", Api::Chat, address);
     row.key_variable = Some("OPENAI_API_KEY".into());
     for (builder, named) in [
-        (Client::builder("openai-chat:m").base_url(address), "openai:x"),
-        (Client::builder("openai:m").base_url(address), "openai-chat:x"),
+        (
+            Client::builder("openai-chat:m").base_url(address),
+            "openai:x",
+        ),
+        (
+            Client::builder("openai:m").base_url(address),
+            "openai-chat:x",
+        ),
         (Client::builder("gateway:m").provider(row), "openai:x"),
     ] {
         let client = builder.build().unwrap();
@@ -87,5 +136,8 @@ async fn a_call_cannot_take_a_gateways_key_to_its_providers_default_address() {
         assert!(error.to_string().contains("another address"), "{error}");
         ask(&client).model("anthropic:x").vet().unwrap();
     }
-    ask(&Client::new("openai:m").unwrap()).model("openai-chat:x").vet().unwrap();
+    ask(&Client::new("openai:m").unwrap())
+        .model("openai-chat:x")
+        .vet()
+        .unwrap();
 }

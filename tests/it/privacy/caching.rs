@@ -15,9 +15,10 @@ struct Balance {}
 /// Returns a client whose model looks the balance up, and then repeats it.
 fn bank() -> Client {
     let model = Scripted::from_fn(|request: &Request| match request.messages.last() {
-        Some(Message::ToolResults(results)) => {
-            Ok(Reply::text(format!(r#"{{"value": {}}}"#, results[0].content)))
-        }
+        Some(Message::ToolResults(results)) => Ok(Reply::text(format!(
+            r#"{{"value": {}}}"#,
+            results[0].content
+        ))),
         _ => Ok(calls(&[("1", "balance", "{}")])),
     });
     model.client().cache(Cache::in_memory())
@@ -32,7 +33,10 @@ async fn a_call_with_a_lookup_is_not_cached() {
     for caller in [Caller::default(), Caller::new("ada")] {
         let client = bank();
         for cents in [100, 7] {
-            let call = client.extract::<u32>("My balance?").caller(caller.clone()).tool(balance(cents));
+            let call = client
+                .extract::<u32>("My balance?")
+                .caller(caller.clone())
+                .tool(balance(cents));
             assert_eq!(call.await.unwrap(), cents);
         }
     }
@@ -43,13 +47,23 @@ async fn a_hit_is_refused_to_a_caller_whose_access_was_revoked() {
     for is_async in [false, true] {
         let is_revoked = Arc::new(AtomicBool::new(false));
         let flag = is_revoked.clone();
-        let verdict = move || if flag.load(SeqCst) { Err("revoked".to_owned()) } else { Ok(()) };
+        let verdict = move || {
+            if flag.load(SeqCst) {
+                Err("revoked".to_owned())
+            } else {
+                Ok(())
+            }
+        };
         let tool = match is_async {
             false => balance(100).authorize(move |_, _| verdict()),
-            true => balance(100)
-                .authorize_async(move |_, _| std::future::ready(verdict().map_err(ToolError::denied))),
+            true => balance(100).authorize_async(move |_, _| {
+                std::future::ready(verdict().map_err(ToolError::denied))
+            }),
         };
-        let call = bank().extract::<u32>("My balance?").caller(Caller::new("ada")).tool(tool.cacheable());
+        let call = bank()
+            .extract::<u32>("My balance?")
+            .caller(Caller::new("ada"))
+            .tool(tool.cacheable());
         call.clone().await.unwrap();
         assert!(call.clone().run().await.unwrap().report.is_cached);
 
@@ -64,7 +78,10 @@ async fn one_tool_that_is_not_cacheable_keeps_the_call_out_of_the_cache() {
     struct Rate {}
 
     let rate = Tool::read_only(async |_: Rate, _| Ok(2));
-    let call = bank().extract::<u32>("My balance?").tool(balance(100).cacheable()).tool(rate);
+    let call = bank()
+        .extract::<u32>("My balance?")
+        .tool(balance(100).cacheable())
+        .tool(rate);
     call.clone().await.unwrap();
     assert!(!call.run().await.unwrap().report.is_cached);
 }

@@ -20,18 +20,33 @@ fn mode(path: &Path) -> u32 {
 /// Writes every such file into `folder`, and returns what keeps the databases open.
 async fn write_all(folder: &Path) -> impl Sized {
     let real = Scripted::texts([GOOD]).client();
-    let cache = Cache::open(&Store::open(folder.join("cache.db")).await.unwrap()).await.unwrap();
-    let client = Client::from_model(Recorder::new(real.model(), folder.join("recording.json"))).cache(cache);
+    let cache = Cache::open(&Store::open(folder.join("cache.db")).await.unwrap())
+        .await
+        .unwrap();
+    let client =
+        Client::from_model(Recorder::new(real.model(), folder.join("recording.json"))).cache(cache);
     let url = format!("sqlite://{}", folder.join("approvals.db").display());
-    let approvals = Approvals::open(Store::open(url).await.unwrap()).await.unwrap();
+    let approvals = Approvals::open(Store::open(url).await.unwrap())
+        .await
+        .unwrap();
 
     let cases = Cases::<Ticket>::from_csv("input,priority\nA leak.,1").unwrap();
-    let run = Eval::new("leaks", cases).save(folder.join("run.json")).run(|_| ask(&client)).await.unwrap();
+    let run = Eval::new("leaks", cases)
+        .save(folder.join("run.json"))
+        .run(|_| ask(&client))
+        .await
+        .unwrap();
     Case::save_all(&run.failed_cases(), folder.join("failed.jsonl")).unwrap();
 
     let offline = Client::new("vllm:m").unwrap();
-    let batch = ProviderBatch::open(&offline, folder).await.unwrap().offline();
-    batch.submit(stream::iter([(1, ask(&offline))])).await.unwrap();
+    let batch = ProviderBatch::open(&offline, folder)
+        .await
+        .unwrap()
+        .offline();
+    batch
+        .submit(stream::iter([(1, ask(&offline))]))
+        .await
+        .unwrap();
     (client, approvals, batch)
 }
 
@@ -56,7 +71,10 @@ async fn files_are_created_for_their_owner_alone() {
         "state.db",
         "requests-1.jsonl",
     ] {
-        assert!(names.iter().any(|found| found == name), "{name} is not among {names:?}");
+        assert!(
+            names.iter().any(|found| found == name),
+            "{name} is not among {names:?}"
+        );
     }
 }
 
@@ -64,8 +82,8 @@ async fn files_are_created_for_their_owner_alone() {
 async fn an_existing_mode_stays() {
     for given in [0o600, 0o640, 0o664] {
         let folder = tempfile::tempdir().unwrap();
-        let paths =
-            ["cache.db", "recording.json", "run.json", "failed.jsonl"].map(|name| folder.path().join(name));
+        let paths = ["cache.db", "recording.json", "run.json", "failed.jsonl"]
+            .map(|name| folder.path().join(name));
         drop(write_all(folder.path()).await);
         for path in &paths {
             fs::set_permissions(path, Permissions::from_mode(given)).unwrap();
@@ -79,11 +97,19 @@ async fn an_existing_mode_stays() {
 #[tokio::test]
 async fn a_database_is_private_behind_a_link_and_is_not_made_from_a_uri() {
     let folder = tempfile::tempdir().unwrap();
-    let (link, target) = (folder.path().join("link.db"), folder.path().join("target.db"));
+    let (link, target) = (
+        folder.path().join("link.db"),
+        folder.path().join("target.db"),
+    );
     std::os::unix::fs::symlink(&target, &link).unwrap();
     Store::open(&link).await.unwrap();
     assert_eq!(mode(&target), 0o600);
 
-    let error = Store::open(format!("file:{}/other.db", folder.path().display())).await.unwrap_err();
-    assert!(error.to_string().contains("`file:`") && !folder.path().join("other.db").exists(), "{error}");
+    let error = Store::open(format!("file:{}/other.db", folder.path().display()))
+        .await
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("`file:`") && !folder.path().join("other.db").exists(),
+        "{error}"
+    );
 }

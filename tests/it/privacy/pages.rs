@@ -31,7 +31,8 @@ const LETTER: &str = "Pay Ada at DE89370400440532013000.\nBorn 5 March 1980, she
                       Once more: de89 3704 0044\n0532 0130 00, or IBANDE89370400440532013000.";
 
 fn answer(name: &str, order: &str) -> String {
-    json!({"name": name, "iban": IBAN, "born": "1980-03-05", "salary": 52_300, "order": order}).to_string()
+    json!({"name": name, "iban": IBAN, "born": "1980-03-05", "salary": 52_300, "order": order})
+        .to_string()
 }
 
 fn good() -> String {
@@ -53,7 +54,13 @@ fn body(page: &str) -> &str {
 #[test]
 fn the_evidence_page_masks_every_spelling_in_every_source() {
     let reference = format!("Reference {IBAN}");
-    let page = Payee::parser().source(LETTER).source(&reference).parse(&good()).unwrap().quotes.to_html();
+    let page = Payee::parser()
+        .source(LETTER)
+        .source(&reference)
+        .parse(&good())
+        .unwrap()
+        .quotes
+        .to_html();
     assert_masked(body(&page));
     for rest in ["Ada", "she earns", "in Berlin.", "Reference ", "[redacted]"] {
         assert!(page.contains(rest), "{rest} is not in {page}");
@@ -62,11 +69,16 @@ fn the_evidence_page_masks_every_spelling_in_every_source() {
 
 async fn evaluate(reply: &str, labels: serde_json::Value) -> Run {
     let mut case = Case::new("a", LETTER, labels);
-    case.context.insert("note".to_owned(), format!("Her account is {IBAN}."));
-    case.history.push(json!({"role": "user", "content": format!("It is {IBAN}.")}));
+    case.context
+        .insert("note".to_owned(), format!("Her account is {IBAN}."));
+    case.history
+        .push(json!({"role": "user", "content": format!("It is {IBAN}.")}));
     let client = Scripted::texts([reply]).client();
     let eval = Eval::new("payees", Cases::<Payee>::new([case]).unwrap());
-    let run = eval.run(|case| client.extract(&case.input).reasks(0)).await.unwrap();
+    let run = eval
+        .run(|case| client.extract(&case.input).reasks(0))
+        .await
+        .unwrap();
     Run::from_json(&serde_json::to_string(&run).unwrap()).unwrap()
 }
 
@@ -94,7 +106,11 @@ async fn an_evaluations_reports_mask_labels_answers_and_inputs() {
 
 #[tokio::test]
 async fn an_evaluations_page_masks_a_sensitive_value_that_has_no_label() {
-    for reply in [answer("Berlin", "Pay"), answer("Nobody", "Pay"), "I cannot say.".to_owned()] {
+    for reply in [
+        answer("Berlin", "Pay"),
+        answer("Nobody", "Pay"),
+        "I cannot say.".to_owned(),
+    ] {
         let page = evaluate(&reply, json!({"name": "Ada"})).await.to_html();
         assert_masked(page.split_once("<article>").unwrap().1);
     }
@@ -104,8 +120,11 @@ async fn an_evaluations_page_masks_a_sensitive_value_that_has_no_label() {
 async fn a_copy_in_another_field_is_in_no_report_or_audit_record() {
     let (sender, records) = channel();
     let client = Scripted::texts([answer("Ada", &format!("at {IBAN}")), good()]).client();
-    let client =
-        client.on_audit(move |record| sender.send(json!([record.result, record.violations])).unwrap());
+    let client = client.on_audit(move |record| {
+        sender
+            .send(json!([record.result, record.violations]))
+            .unwrap()
+    });
     let outcome = client.extract::<Payee>(LETTER).run().await.unwrap();
 
     assert!(outcome.value.order.ends_with(IBAN));
@@ -118,7 +137,13 @@ async fn a_copy_in_another_field_is_in_no_report_or_audit_record() {
 #[test]
 fn an_exported_type_keeps_its_sensitive_fields() {
     let output = Files::of::<Payee>("1").bundle().output().unwrap();
-    let page = output.parser().source(LETTER).parse(&good()).unwrap().quotes.to_html();
+    let page = output
+        .parser()
+        .source(LETTER)
+        .parse(&good())
+        .unwrap()
+        .quotes
+        .to_html();
     assert_masked(body(&page));
     assert!(page.contains("in Berlin."));
 }
@@ -144,7 +169,8 @@ struct Receipt {
 #[tokio::test]
 async fn a_tools_sensitive_argument_is_masked_in_the_answer_also_a_turn_later() {
     let call = Reply::calls([ToolCall::new("1", "pay", json!({"iban": IBAN}).to_string())]);
-    let receipt = Reply::text(json!({"name": "Ada", "note": format!("Sent to {IBAN}.")}).to_string());
+    let receipt =
+        Reply::text(json!({"name": "Ada", "note": format!("Sent to {IBAN}.")}).to_string());
     let (sender, seen) = channel();
     let attempts = sender.clone();
     let client = Scripted::new([call, receipt.clone(), receipt].map(Ok))
@@ -152,13 +178,24 @@ async fn a_tools_sensitive_argument_is_masked_in_the_answer_also_a_turn_later() 
         .on_audit(move |record| sender.send(format!("{:?}", record.result)).unwrap())
         .on_attempt(move |attempt| attempts.send(format!("{:?}", attempt.raw)).unwrap());
 
-    let first = client.extract::<Receipt>(format!("Pay Ada at {IBAN}")).tool(pay()).run().await.unwrap();
-    let again =
-        client.extract::<Receipt>("What did you send Ada?").tool(pay()).history(first.history.clone());
+    let first = client
+        .extract::<Receipt>(format!("Pay Ada at {IBAN}"))
+        .tool(pay())
+        .run()
+        .await
+        .unwrap();
+    let again = client
+        .extract::<Receipt>("What did you send Ada?")
+        .tool(pay())
+        .history(first.history.clone());
     for outcome in [again.run().await.unwrap(), first] {
         assert!(outcome.value.note.contains(IBAN));
         assert_masked(body(&outcome.quotes.to_html()));
-        outcome.report.attempts.iter().for_each(|attempt| assert_masked(attempt.raw.as_ref().unwrap()));
+        outcome
+            .report
+            .attempts
+            .iter()
+            .for_each(|attempt| assert_masked(attempt.raw.as_ref().unwrap()));
     }
     let seen: Vec<_> = seen.try_iter().collect();
     assert_eq!(seen.len(), 5);
@@ -179,20 +216,30 @@ struct Note {
 async fn a_value_is_masked_in_a_number_and_in_an_earlier_attempt() {
     let account = 5_320_130_001_u64;
     let model = Scripted::texts([
-        json!({"secret": null, "note": format!("send to {account}"), "reference": null}).to_string(),
+        json!({"secret": null, "note": format!("send to {account}"), "reference": null})
+            .to_string(),
         json!({"secret": account.to_string(), "note": "Pay", "reference": account}).to_string(),
     ]);
     let (sender, records) = channel();
-    let client = model.client().on_audit(move |record| sender.send(record.clone()).unwrap());
+    let client = model
+        .client()
+        .on_audit(move |record| sender.send(record.clone()).unwrap());
     let outcome = client.extract::<Note>("Pay it.").run().await.unwrap();
 
     let record = records.recv().unwrap();
-    assert_eq!((outcome.value.reference, record.violations.len()), (Some(account), 1));
-    let attempts =
-        outcome.report.attempts.iter().map(|attempt| format!("{:?}{:?}", attempt.raw, attempt.violations));
-    for text in
-        attempts.chain([format!("{:?}{:?}", record.result, record.violations), outcome.quotes.to_html()])
-    {
+    assert_eq!(
+        (outcome.value.reference, record.violations.len()),
+        (Some(account), 1)
+    );
+    let attempts = outcome
+        .report
+        .attempts
+        .iter()
+        .map(|attempt| format!("{:?}{:?}", attempt.raw, attempt.violations));
+    for text in attempts.chain([
+        format!("{:?}{:?}", record.result, record.violations),
+        outcome.quotes.to_html(),
+    ]) {
         assert!(!text.contains("532013"), "{text}");
     }
 }
@@ -209,9 +256,21 @@ async fn a_value_is_masked_in_any_script_in_json_and_in_a_label() {
         ("Jürgen Müller", r"J\u00FCrgen M\u00fcller"),
     ] {
         let answer = json!({"secret": secret, "note": "Pay", "reference": null}).to_string();
-        let call = Scripted::texts([answer]).client().extract::<Note>(format!("Pay {written}!"));
-        let page = call.context(format!("{written}.pdf"), "A letter").run().await.unwrap().quotes.to_html();
-        assert!(page.contains(" [redacted]!") && page.contains("[redacted].pdf"), "{}", body(&page));
+        let call = Scripted::texts([answer])
+            .client()
+            .extract::<Note>(format!("Pay {written}!"));
+        let page = call
+            .context(format!("{written}.pdf"), "A letter")
+            .run()
+            .await
+            .unwrap()
+            .quotes
+            .to_html();
+        assert!(
+            page.contains(" [redacted]!") && page.contains("[redacted].pdf"),
+            "{}",
+            body(&page)
+        );
     }
 }
 
@@ -220,16 +279,32 @@ async fn a_report_withholds_an_input_whose_sensitive_value_the_model_may_have_mi
     let missed = json!({"secret": null, "note": "Pay", "reference": 1}).to_string();
     let case = json!({"input": format!("Pay {IBAN}"), "expected": {"reference": 2}});
     let client = Scripted::texts([missed]).client();
-    let eval = Eval::new("notes", Cases::<Note>::from_jsonl(&case.to_string()).unwrap());
-    let unlabelled = eval.run(|case| client.extract::<Note>(case.input.as_str())).await.unwrap();
+    let eval = Eval::new(
+        "notes",
+        Cases::<Note>::from_jsonl(&case.to_string()).unwrap(),
+    );
+    let unlabelled = eval
+        .run(|case| client.extract::<Note>(case.input.as_str()))
+        .await
+        .unwrap();
 
     let case = json!({"input": format!("Pay {IBAN}"), "tools": ["pay"]});
     let client = Scripted::texts([r#"{"name": "Pay", "note": ""}"#]).client();
-    let eval = Eval::new("payments", Cases::<Receipt>::from_jsonl(&case.to_string()).unwrap());
-    let uncalled = eval.run(|case| client.extract::<Receipt>(case.input.as_str()).tool(pay())).await.unwrap();
+    let eval = Eval::new(
+        "payments",
+        Cases::<Receipt>::from_jsonl(&case.to_string()).unwrap(),
+    );
+    let uncalled = eval
+        .run(|case| client.extract::<Receipt>(case.input.as_str()).tool(pay()))
+        .await
+        .unwrap();
 
     for page in [unlabelled.to_html(), uncalled.to_html()] {
-        assert!(page.contains("[withheld") && !page.contains(IBAN), "{}", body(&page));
+        assert!(
+            page.contains("[withheld") && !page.contains(IBAN),
+            "{}",
+            body(&page)
+        );
     }
 }
 
@@ -244,11 +319,27 @@ async fn a_report_has_no_matrix_of_a_sensitive_field_and_no_id_that_is_its_value
     }
     let case = json!({"id": "NHS-943476", "input": "Wheezes", "expected": {"diagnosis": "asthma", "number": "NHS-943476"}});
     let client = Scripted::texts([r#"{"diagnosis": "gout", "number": "none"}"#]).client();
-    let eval = Eval::new("patients", Cases::<Patient>::from_jsonl(&case.to_string()).unwrap());
-    let run = eval.run(|case| client.extract::<Patient>(case.input.as_str())).await.unwrap();
+    let eval = Eval::new(
+        "patients",
+        Cases::<Patient>::from_jsonl(&case.to_string()).unwrap(),
+    );
+    let run = eval
+        .run(|case| client.extract::<Patient>(case.input.as_str()))
+        .await
+        .unwrap();
 
     for report in [run.to_html(), run.to_string()] {
-        assert!(["asthma", "gout", "943476"].iter().all(|secret| !report.contains(secret)), "{report}");
+        assert!(
+            ["asthma", "gout", "943476"]
+                .iter()
+                .all(|secret| !report.contains(secret)),
+            "{report}"
+        );
     }
-    assert!(run.summary().overall.metric("recall.diagnosis.asthma").is_some());
+    assert!(
+        run.summary()
+            .overall
+            .metric("recall.diagnosis.asthma")
+            .is_some()
+    );
 }

@@ -20,15 +20,32 @@ async fn the_model_gets_a_general_message_and_the_report_the_cause() {
         1 => Err::<(), _>(std::io::Error::other(CAUSE).into()),
         _ => Err(ToolError::new("There is no such order.")),
     });
-    let turn = calls(&[("1", "find_order", r#"{"id": 1}"#), ("2", "find_order", r#"{"id": 2}"#)]);
+    let turn = calls(&[
+        ("1", "find_order", r#"{"id": 1}"#),
+        ("2", "find_order", r#"{"id": 2}"#),
+    ]);
     let model = script([turn, Reply::text(GOOD)]);
     let outcome = ask(&model.client()).tool(lookup).run().await.unwrap();
 
     let told = results(&model.requests()[1]);
-    assert!(told[0].is_error && !told[0].content.contains("hunter2"), "{told:?}");
-    assert!(told[1].content.ends_with("There is no such order."), "{told:?}");
-    assert!(!serde_json::to_string(&outcome.history).unwrap().contains("hunter2"));
-    assert!(serde_json::to_string(&outcome.report.tool_calls[0]).unwrap().contains(CAUSE));
+    assert!(
+        told[0].is_error && !told[0].content.contains("hunter2"),
+        "{told:?}"
+    );
+    assert!(
+        told[1].content.ends_with("There is no such order."),
+        "{told:?}"
+    );
+    assert!(
+        !serde_json::to_string(&outcome.history)
+            .unwrap()
+            .contains("hunter2")
+    );
+    assert!(
+        serde_json::to_string(&outcome.report.tool_calls[0])
+            .unwrap()
+            .contains(CAUSE)
+    );
 }
 
 #[tokio::test]
@@ -37,7 +54,11 @@ async fn a_fatal_errors_text_stays_out_of_the_history() {
     let client = script([calls(&[("1", "find_order", r#"{"id": 1}"#)])]).client();
     let error = ask(&client).tool(lookup).await.unwrap_err();
     assert!(error.to_string().contains(CAUSE), "{error}");
-    assert!(!serde_json::to_string(error.history().unwrap()).unwrap().contains("hunter2"));
+    assert!(
+        !serde_json::to_string(error.history().unwrap())
+            .unwrap()
+            .contains("hunter2")
+    );
 }
 
 #[tokio::test]
@@ -45,7 +66,10 @@ async fn a_shadow_run_gets_its_lookups_results_redacted() {
     let database = Database::sqlite();
     let bundles = ["1", "2"].map(|version| Files::of::<Ticket>(version).with_refund_tool());
     let registry = registry_with(&database, &bundles).await;
-    registry.canary(&node(), "triage", "2", Traffic::Shadow(100)).await.unwrap();
+    registry
+        .canary(&node(), "triage", "2", Traffic::Shadow(100))
+        .await
+        .unwrap();
     let router = Router::new(&registry, &node()).registry_timeout(Duration::from_secs(60));
     let router = router.redact(|text| text.replace("Ada", "NAME"));
 
@@ -54,9 +78,20 @@ async fn a_shadow_run_gets_its_lookups_results_redacted() {
         _ => Ok(calls(&[("1", "refund", r#"{"order": "A-1"}"#)])),
     });
     let lookup = Tool::read_only(async |_: Refund, _| Ok("Ada was refunded."));
-    router.run("key", model.client().extract::<Ticket>("Help.").tool(lookup)).await.unwrap();
+    router
+        .run(
+            "key",
+            model.client().extract::<Ticket>("Help.").tool(lookup),
+        )
+        .await
+        .unwrap();
     router.flush().await.unwrap();
 
-    let told: Vec<_> = model.requests().iter().flat_map(results).map(|result| result.content).collect();
+    let told: Vec<_> = model
+        .requests()
+        .iter()
+        .flat_map(results)
+        .map(|result| result.content)
+        .collect();
     assert_eq!(told, ["Ada was refunded.", "NAME was refunded."]);
 }

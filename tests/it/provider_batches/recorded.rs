@@ -29,22 +29,37 @@ impl Replay {
         let recorded_id = Regex::new(r#""custom_id": ?"(\d)""#).unwrap();
         let server = Server::from_fn(move |request| {
             let (script, ids) = &mut *script.lock().unwrap();
-            ids.extend(sent_id.captures_iter(&request.body).map(|found| found[0].to_owned()));
+            ids.extend(
+                sent_id
+                    .captures_iter(&request.body)
+                    .map(|found| found[0].to_owned()),
+            );
             if request.method == "DELETE" {
                 return Response::json(200, &serde_json::json!({ "deleted": true }));
             }
             let exchange = script.next().unwrap();
-            let ours = |found: &regex::Captures<'_>| ids[found[1].parse::<usize>().unwrap()].clone();
+            let ours =
+                |found: &regex::Captures<'_>| ids[found[1].parse::<usize>().unwrap()].clone();
             let body = recorded_id.replace_all(exchange["body"].as_str().unwrap(), ours);
             Response::new(200, "application/json", body.as_bytes()).chunks([61])
         })
         .await;
         let url = server.url().replace("/v1", version);
-        let client = Client::builder(model).base_url(url).api_key(KEY).build().unwrap();
+        let client = Client::builder(model)
+            .base_url(url)
+            .api_key(KEY)
+            .build()
+            .unwrap();
         // The recorded models were asked for bare words, and are not asked again.
         let client = client.defaults(Defaults::new().mode(Mode::Prompt).reasks(0));
         let folder = TempDir::new().unwrap();
-        Self { exchanges, server, batch: open(&client, &folder).await, client, _folder: folder }
+        Self {
+            exchanges,
+            server,
+            batch: open(&client, &folder).await,
+            client,
+            _folder: folder,
+        }
     }
 
     fn calls(&self) -> [(&'static str, Extract<u8>); 2] {
@@ -64,7 +79,10 @@ impl Replay {
             .collect();
         assert_eq!(
             sent,
-            self.exchanges.iter().map(|exchange| exchange["path"].as_str().unwrap()).collect::<Vec<_>>()
+            self.exchanges
+                .iter()
+                .map(|exchange| exchange["path"].as_str().unwrap())
+                .collect::<Vec<_>>()
         );
     }
 
@@ -72,15 +90,23 @@ impl Replay {
     fn deletions(&self) -> Vec<String> {
         let requests = self.server.requests();
         let deletions = requests.iter().filter(|request| request.method == "DELETE");
-        deletions.map(|request| request.path.rsplit_once('/').unwrap().0.to_owned()).collect()
+        deletions
+            .map(|request| request.path.rsplit_once('/').unwrap().0.to_owned())
+            .collect()
     }
 
     /// The reports of the sum, which has its value, and of the planet, whose answer is no number.
     async fn run(&self) -> [Report; 2] {
-        let results: Vec<_> =
-            self.batch.run(|| stream::iter(self.calls())).map(Result::unwrap).collect().await;
+        let results: Vec<_> = self
+            .batch
+            .run(|| stream::iter(self.calls()))
+            .map(Result::unwrap)
+            .collect()
+            .await;
         self.assert_paths();
-        let [("sum", Ok(sum)), ("planet", Err(planet))] = &results[..] else { panic!("{results:?}") };
+        let [("sum", Ok(sum)), ("planet", Err(planet))] = &results[..] else {
+            panic!("{results:?}")
+        };
         assert_eq!((sum.value, Error::kind(planet)), (4, ErrorKind::Invalid));
         assert_eq!(planet.report().attempts[0].raw.as_deref(), Some("Jupiter"));
         [sum.report.clone(), planet.report().clone()]
@@ -88,10 +114,17 @@ impl Replay {
 
     /// The members at `pointer`, as they were sent and as they were recorded.
     fn members(&self, at: usize, pointer: &str) -> [Vec<String>; 2] {
-        let recorded: Value = serde_json::from_str(self.exchanges[at]["request"].as_str().unwrap()).unwrap();
+        let recorded: Value =
+            serde_json::from_str(self.exchanges[at]["request"].as_str().unwrap()).unwrap();
         [self.server.body(at), recorded].map(|body| {
-            let mut names: Vec<_> =
-                body.pointer(pointer).unwrap().as_object().unwrap().keys().cloned().collect();
+            let mut names: Vec<_> = body
+                .pointer(pointer)
+                .unwrap()
+                .as_object()
+                .unwrap()
+                .keys()
+                .cloned()
+                .collect();
             names.sort();
             names
         })
@@ -106,8 +139,18 @@ async fn shared_openai_batch() {
     assert_eq!(replay.deletions(), ["/v1/files"; 2]);
     let mut usage = sum.usage;
     usage += planet.usage;
-    assert_eq!((usage.input_tokens, usage.output_tokens, usage.reasoning_tokens), (36, 224, 128));
-    assert_eq!(sum.attempts[0].request_id.as_deref(), Some("792c1a99-eabf-4ce2-82bf-f0256f7de7f1"));
+    assert_eq!(
+        (
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.reasoning_tokens
+        ),
+        (36, 224, 128)
+    );
+    assert_eq!(
+        sum.attempts[0].request_id.as_deref(),
+        Some("792c1a99-eabf-4ce2-82bf-f0256f7de7f1")
+    );
     let mut created = replay.server.body(1);
     created.as_object_mut().unwrap().remove("metadata");
     assert_eq!(
@@ -120,7 +163,10 @@ async fn shared_openai_batch() {
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_anthropic_batch() {
     let replay = Replay::new("batch--anthropic", "anthropic:claude-haiku-4-5", "/v1").await;
-    assert_eq!(replay.run().await.each_ref().map(tokens), [(20, 5), (19, 4)]);
+    assert_eq!(
+        replay.run().await.each_ref().map(tokens),
+        [(20, 5), (19, 4)]
+    );
     assert_eq!(replay.deletions(), ["/v1/messages/batches"]);
     for pointer in ["", "/requests/1"] {
         let [sent, recorded] = replay.members(0, pointer);
@@ -132,7 +178,10 @@ async fn shared_anthropic_batch() {
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_gemini_batch() {
     let replay = Replay::new("batch--gemini", "gemini:gemini-2.5-flash", "/v1beta").await;
-    assert_eq!(replay.run().await.each_ref().map(tokens), [(13, 44), (13, 54)]);
+    assert_eq!(
+        replay.run().await.each_ref().map(tokens),
+        [(13, 44), (13, 54)]
+    );
     assert_eq!(replay.deletions(), ["/v1beta/batches"]);
     for pointer in ["/batch", "/batch/inputConfig/requests/requests/1"] {
         let [sent, recorded] = replay.members(0, pointer);
@@ -143,9 +192,21 @@ async fn shared_gemini_batch() {
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_anthropic_cancel() {
-    let replay = Replay::new("batch--anthropic-cancel", "anthropic:claude-haiku-4-5", "/v1").await;
-    let status = replay.batch.submit(stream::iter(replay.calls()).take(1)).await.unwrap();
-    assert_eq!(status.parts[0].id.as_deref(), Some("msgbatch_016z7nD8oj5sT4pMEcEnvJQQ"));
+    let replay = Replay::new(
+        "batch--anthropic-cancel",
+        "anthropic:claude-haiku-4-5",
+        "/v1",
+    )
+    .await;
+    let status = replay
+        .batch
+        .submit(stream::iter(replay.calls()).take(1))
+        .await
+        .unwrap();
+    assert_eq!(
+        status.parts[0].id.as_deref(),
+        Some("msgbatch_016z7nD8oj5sT4pMEcEnvJQQ")
+    );
     replay.batch.cancel().await.unwrap();
     replay.assert_paths();
 }

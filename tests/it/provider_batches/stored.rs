@@ -27,8 +27,11 @@ async fn a_version_1_folder_finishes_and_sends_nothing_again() {
 
         let results = site.run(6).await;
         assert_eq!(kinds(&results), [None; 6], "{name}");
-        let attempts: Vec<_> =
-            results.values().flatten().map(|outcome| outcome.report.attempts.len()).collect();
+        let attempts: Vec<_> = results
+            .values()
+            .flatten()
+            .map(|outcome| outcome.report.attempts.len())
+            .collect();
         assert_eq!(attempts, [1, 2, 1, 2, 1, 1], "{name}");
         assert_eq!(site.service().batches.len(), 3, "{name}");
     }

@@ -24,7 +24,10 @@ fn a_stray_list_does_not_stand_in_for_the_answer() {
     assert_refuses::<Vec<Ticket>>("[Ticket(title='A', tags=[])]", "JSON");
     assert_refuses::<Vec<String>>(r#"["a"] Actually: ["a","b"#, "exactly one");
     assert_refuses::<Vec<u8>>("[1] Actually: [1, 2,", "cut off");
-    assert_eq!(Vec::<Ticket>::parse("<think>[x] none</think>There are none: []").unwrap(), []);
+    assert_eq!(
+        Vec::<Ticket>::parse("<think>[x] none</think>There are none: []").unwrap(),
+        []
+    );
 }
 
 #[test]
@@ -50,7 +53,10 @@ fn a_variant_is_never_dropped_switched_or_made_up() {
     }
     assert_refuses::<Filter>(r#"{"value":{"Not":{"Eq":{"to":1}}}}"#, "must be one of");
     assert!(Filter::parse(r#"{"value":{}}"#).is_err());
-    assert_eq!(Filter::parse(r#"{"filter":{"Eq":{"to":1}}}"#).unwrap(), Filter::Eq { to: 1 });
+    assert_eq!(
+        Filter::parse(r#"{"filter":{"Eq":{"to":1}}}"#).unwrap(),
+        Filter::Eq { to: 1 }
+    );
 
     #[llm_output]
     #[derive(Debug)]
@@ -59,7 +65,10 @@ fn a_variant_is_never_dropped_switched_or_made_up() {
         Card { amount: u32, last4: u16 },
         Cash { amount: u32 },
     }
-    assert_refuses::<Payment>(r#"{"value":{"amount":5,"last4":"abcd","note":"x"}}"#, "last4");
+    assert_refuses::<Payment>(
+        r#"{"value":{"amount":5,"last4":"abcd","note":"x"}}"#,
+        "last4",
+    );
 }
 
 #[test]
@@ -124,18 +133,37 @@ fn a_variant_that_serde_reads_as_an_earlier_one_is_refused() {
         Text(String),
         Other(Value),
     }
-    for schema in [FromList::schema_for(Dialect::OpenAi), FromMap::schema(), FromText::schema()] {
-        assert!(schema.problem().is_some_and(|problem| problem.contains("as the earlier")), "{schema}");
+    for schema in [
+        FromList::schema_for(Dialect::OpenAi),
+        FromMap::schema(),
+        FromText::schema(),
+    ] {
+        assert!(
+            schema
+                .problem()
+                .is_some_and(|problem| problem.contains("as the earlier")),
+            "{schema}"
+        );
     }
 }
 
 #[test]
 fn what_is_kept_of_repairs_stays_in_proportion() {
     let key = "k".repeat(128);
-    let nested =
-        format!("{}[{}]{}", format!("{{\"{key}\":").repeat(100), "'',".repeat(30_000), "}".repeat(100));
-    let parsed = Note::parser().parse(&format!(r#"{{"body":"","due":null,"extra":{nested}}}"#)).unwrap();
-    let kept: usize = parsed.repairs.iter().map(|repair| repair.path.len() + 1).sum();
+    let nested = format!(
+        "{}[{}]{}",
+        format!("{{\"{key}\":").repeat(100),
+        "'',".repeat(30_000),
+        "}".repeat(100)
+    );
+    let parsed = Note::parser()
+        .parse(&format!(r#"{{"body":"","due":null,"extra":{nested}}}"#))
+        .unwrap();
+    let kept: usize = parsed
+        .repairs
+        .iter()
+        .map(|repair| repair.path.len() + 1)
+        .sum();
     assert!(kept < 8 << 20, "{kept}");
 }
 
@@ -148,6 +176,10 @@ fn readings_that_multiply_are_refused() {
         children: Vec<Node>,
     }
     let leaf = format!(r#"{{"name":"{}","children":[]}}"#, "x".repeat(200_000));
-    let reply = format!("{}{leaf}{}", r#"{"children":{"children":["#.repeat(30), "]}}".repeat(30));
+    let reply = format!(
+        "{}{leaf}{}",
+        r#"{"children":{"children":["#.repeat(30),
+        "]}}".repeat(30)
+    );
     assert_refuses::<Node>(&reply, "nested too deeply");
 }

@@ -13,15 +13,31 @@ use super::aligning::One;
 use super::{assert_mends, assert_refuses};
 
 fn one<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> One<T> {
-    One { x: text.parse().unwrap() }
+    One {
+        x: text.parse().unwrap(),
+    }
 }
 
 #[test]
 fn a_number_gives_a_string_or_a_decimal_its_digits_as_written() {
-    assert_eq!(One::<Decimal>::parse(r#"{"x":19.90}"#).unwrap().x.to_string(), "19.90");
-    assert_mends(r#"{"x":.5}"#, one::<Decimal>("0.5"), &[("x", Literal), ("x", Unquoted), ("x", Format)]);
+    assert_eq!(
+        One::<Decimal>::parse(r#"{"x":19.90}"#)
+            .unwrap()
+            .x
+            .to_string(),
+        "19.90"
+    );
+    assert_mends(
+        r#"{"x":.5}"#,
+        one::<Decimal>("0.5"),
+        &[("x", Literal), ("x", Unquoted), ("x", Format)],
+    );
     for digits in ["80331", "1.10", "123456789012345678901234567890"] {
-        assert_mends(&format!(r#"{{"x":{digits}}}"#), one::<String>(digits), &[("x", Unquoted)]);
+        assert_mends(
+            &format!(r#"{{"x":{digits}}}"#),
+            one::<String>(digits),
+            &[("x", Unquoted)],
+        );
     }
     assert_refuses::<One<String>>(r#"{"x":true}"#, "must be a string");
 }
@@ -30,17 +46,43 @@ fn a_number_gives_a_string_or_a_decimal_its_digits_as_written() {
 fn a_date_or_time_with_one_meaning_is_read() {
     let format = [("x", Format)];
     assert_mends(r#"{"x":"08:00"}"#, one::<NaiveTime>("08:00:00"), &format);
-    assert_mends(r#"{"x":"08:00"}"#, one::<jiff::civil::Time>("08:00:00"), &format);
-    assert_mends(r#"{"x":"2026-3-3"}"#, one::<NaiveDate>("2026-03-03"), &format);
-    assert_mends(r#"{"x":"2026-03-03 08:00:00"}"#, one::<NaiveDateTime>("2026-03-03T08:00:00"), &format);
-    assert_mends(r#"{"x":"2026-03-03 08:00+01:00"}"#, one::<DateTime<Utc>>("2026-03-03T07:00:00Z"), &format);
+    assert_mends(
+        r#"{"x":"08:00"}"#,
+        one::<jiff::civil::Time>("08:00:00"),
+        &format,
+    );
+    assert_mends(
+        r#"{"x":"2026-3-3"}"#,
+        one::<NaiveDate>("2026-03-03"),
+        &format,
+    );
+    assert_mends(
+        r#"{"x":"2026-03-03 08:00:00"}"#,
+        one::<NaiveDateTime>("2026-03-03T08:00:00"),
+        &format,
+    );
+    assert_mends(
+        r#"{"x":"2026-03-03 08:00+01:00"}"#,
+        one::<DateTime<Utc>>("2026-03-03T07:00:00Z"),
+        &format,
+    );
 }
 
 #[test]
 fn a_date_or_time_that_would_be_guessed_or_cut_is_refused() {
-    for x in ["03-03-26", "3-3-2026", "26-03-03", "2026-03-03T08:00:00", "2026--3", "2026-02-30"] {
+    for x in [
+        "03-03-26",
+        "3-3-2026",
+        "26-03-03",
+        "2026-03-03T08:00:00",
+        "2026--3",
+        "2026-02-30",
+    ] {
         assert_refuses::<One<NaiveDate>>(&json!({ "x": x }).to_string(), "as YYYY-MM-DD, but is");
-        assert_refuses::<One<jiff::civil::Date>>(&json!({ "x": x }).to_string(), "as YYYY-MM-DD, but is");
+        assert_refuses::<One<jiff::civil::Date>>(
+            &json!({ "x": x }).to_string(),
+            "as YYYY-MM-DD, but is",
+        );
     }
     assert_refuses::<One<DateTime<Utc>>>(r#"{"x":"03-03-26T08:00:00Z"}"#, "YYYY-MM-DD");
     assert_refuses::<One<jiff::ZonedDateTime>>(r#"{"x":"2026-03-03[UTC]"}"#, "hh:mm:ss");
@@ -63,7 +105,10 @@ fn a_control_character_is_a_violation_unless_the_source_has_it() {
         r"2 \times 3",
         r"$$x \to y$$",
     ] {
-        assert_refuses::<One<String>>(&format!(r#"{{"x":"{x}"}}"#), "x: holds the control character");
+        assert_refuses::<One<String>>(
+            &format!(r#"{{"x":"{x}"}}"#),
+            "x: holds the control character",
+        );
         assert_refuses::<One<serde_json::Value>>(
             &format!(r#"{{"x":["{x}"]}}"#),
             "x: holds the control character",
@@ -73,7 +118,11 @@ fn a_control_character_is_a_violation_unless_the_source_has_it() {
             "key: holds the control character",
         );
     }
-    assert_mends(r#"{"x":"a\tb\r\nc costs $5\td"}"#, one::<String>("a\tb\r\nc costs $5\td"), &[]);
+    assert_mends(
+        r#"{"x":"a\tb\r\nc costs $5\td"}"#,
+        one::<String>("a\tb\r\nc costs $5\td"),
+        &[],
+    );
     for x in ["echo $a\n\techo $b", "Tea\t$5\ncake\tlarge\t$6"] {
         assert_mends(&json!({ "x": x }).to_string(), one::<String>(x), &[]);
     }
@@ -96,7 +145,13 @@ fn unique_compares_values_and_not_spellings() {
     );
     assert_refuses::<Distinct<Decimal>>(r#"{"x":["59","59.00"]}"#, "x[1]: repeats item 0");
     assert_refuses::<Distinct<f64>>(r#"{"x":[0.0,-0.0]}"#, "x[1]: repeats item 0");
-    assert!(Distinct { x: vec![Decimal::new(590, 1), Decimal::new(59, 0)] }.check().is_err());
+    assert!(
+        Distinct {
+            x: vec![Decimal::new(590, 1), Decimal::new(59, 0)]
+        }
+        .check()
+        .is_err()
+    );
 }
 
 #[test]
@@ -111,22 +166,42 @@ fn a_range_takes_arithmetic_decimals_and_dates() {
         #[llm(range(min = "2020-01-01", exclusive_max = "2030-01-01"))]
         due: Option<NaiveDate>,
     }
-    let loan = |bytes: u64, rate, due| json!({"bytes": bytes, "rate": rate, "due": due}).to_string();
+    let loan =
+        |bytes: u64, rate, due| json!({"bytes": bytes, "rate": rate, "due": due}).to_string();
     assert!(Loan::parse(&loan(1 << 40, "99.990", "2020-01-01")).is_ok());
     assert_eq!(
-        Loan::parse(&loan(15, "0.00", "2030-01-01")).unwrap_err().to_string(),
+        Loan::parse(&loan(15, "0.00", "2030-01-01"))
+            .unwrap_err()
+            .to_string(),
         r#"bytes: must be at least 16, but is 15; rate: must be above 0, but is "0.00"; due: must be below 2030-01-01, but is "2030-01-01""#
     );
-    let by_hand = Loan { bytes: 16, rate: Decimal::new(100, 0), due: NaiveDate::from_ymd_opt(2019, 12, 31) };
+    let by_hand = Loan {
+        bytes: 16,
+        rate: Decimal::new(100, 0),
+        due: NaiveDate::from_ymd_opt(2019, 12, 31),
+    };
     assert_eq!(by_hand.check().unwrap_err().len(), 2);
     let rate = serde_json::to_value(Loan::schema()).unwrap()["properties"]["rate"].take();
-    assert!(rate["description"].as_str().unwrap().contains("at most 99.99") && rate.get("maximum").is_none());
-    assert!(samples::<Loan>(1).take(20).any(|sample| sample.value.due.is_some()));
+    assert!(
+        rate["description"]
+            .as_str()
+            .unwrap()
+            .contains("at most 99.99")
+            && rate.get("maximum").is_none()
+    );
+    assert!(
+        samples::<Loan>(1)
+            .take(20)
+            .any(|sample| sample.value.due.is_some())
+    );
 
     #[llm_output]
     struct Slip {
         #[llm(range(min = "1 May"))]
         due: NaiveDate,
     }
-    assert_eq!(Slip::schema().problem(), Some("the bound 1 May of a `range` must be a date, as YYYY-MM-DD"));
+    assert_eq!(
+        Slip::schema().problem(),
+        Some("the bound 1 May of a `range` must be a date, as YYYY-MM-DD")
+    );
 }

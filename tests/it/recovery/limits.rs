@@ -17,16 +17,30 @@ fn chain(depth: usize) -> String {
 
 #[test]
 fn the_size_limit_is_exact_and_named() {
-    assert!(Ticket::parser().max_reply_bytes(DOOR.len()).parse(DOOR).is_ok());
-    let violations = Ticket::parser().max_reply_bytes(DOOR.len() - 1).parse(DOOR).unwrap_err();
+    assert!(
+        Ticket::parser()
+            .max_reply_bytes(DOOR.len())
+            .parse(DOOR)
+            .is_ok()
+    );
+    let violations = Ticket::parser()
+        .max_reply_bytes(DOOR.len() - 1)
+        .parse(DOOR)
+        .unwrap_err();
     assert_eq!(violations[0].kind(), ViolationKind::Limit);
-    assert_eq!(violations[0].message(), "the reply has 36 bytes, and the limit is 35");
+    assert_eq!(
+        violations[0].message(),
+        "the reply has 36 bytes, and the limit is 35"
+    );
 }
 
 #[test]
 fn the_default_size_limit_is_8_mib() {
     let violations = Ticket::parse(&format!("{DOOR}{}", " ".repeat(8 << 20))).unwrap_err();
-    assert!(violations[0].message().ends_with("the limit is 8388608"), "{violations}");
+    assert!(
+        violations[0].message().ends_with("the limit is 8388608"),
+        "{violations}"
+    );
 }
 
 #[test]
@@ -42,7 +56,9 @@ fn nesting_stops_after_128_levels_on_both_paths() {
 
 #[test]
 fn text_made_of_openers_is_refused() {
-    for opener in ["[", "{", "{\"a\":", "[{", "｛", "\"", "<think>", "```", "{/*"] {
+    for opener in [
+        "[", "{", "{\"a\":", "[{", "｛", "\"", "<think>", "```", "{/*",
+    ] {
         assert!(Ticket::parse(&opener.repeat(20_000)).is_err(), "{opener}");
     }
 }
@@ -59,7 +75,10 @@ fn a_list_of_itself_is_not_wrapped_for_ever() {
     #[llm_output]
     #[derive(Debug)]
     struct Nest(Vec<Nest>);
-    assert_eq!(Nest::parse(r#"{"items":1}"#).unwrap_err()[0].path(), "items");
+    assert_eq!(
+        Nest::parse(r#"{"items":1}"#).unwrap_err()[0].path(),
+        "items"
+    );
 }
 
 #[test]

@@ -8,7 +8,9 @@ use super::aligning::One;
 use super::{DOOR, Ticket, assert_mends, assert_refuses, ticket};
 
 fn words(all: &[&str]) -> One<Vec<String>> {
-    One { x: all.iter().map(|word| (*word).to_owned()).collect() }
+    One {
+        x: all.iter().map(|word| (*word).to_owned()).collect(),
+    }
 }
 
 #[test]
@@ -22,13 +24,23 @@ fn only_a_key_that_says_nothing_is_a_wrapper() {
     }
     assert_refuses::<One<Vec<String>>>(r#"{"x":{"free_from":["nuts"]}}"#, "x: must be a list");
     assert_refuses::<Vec<Ticket>>(&format!(r#"{{"rejected":[{DOOR}]}}"#), "must be a list");
-    assert_refuses::<Ticket>(&format!(r#"{{"error":{DOOR}}}"#), "none of the expected fields");
+    assert_refuses::<Ticket>(
+        &format!(r#"{{"error":{DOOR}}}"#),
+        "none of the expected fields",
+    );
     assert_refuses::<One<Action>>(r#"{"x":{"never":{"kind":"Refund"}}}"#, "x: must be one of");
 
     for key in ["x", "items", "Result"] {
-        assert_mends(&json!({"x": {key: ["nuts"]}}).to_string(), words(&["nuts"]), &[("x", Wrapper)]);
+        assert_mends(
+            &json!({"x": {key: ["nuts"]}}).to_string(),
+            words(&["nuts"]),
+            &[("x", Wrapper)],
+        );
     }
-    assert_eq!(Vec::<Ticket>::parse(&format!(r#"{{"tickets":[{DOOR}]}}"#)).unwrap(), [ticket("Door sticks")]);
+    assert_eq!(
+        Vec::<Ticket>::parse(&format!(r#"{{"tickets":[{DOOR}]}}"#)).unwrap(),
+        [ticket("Door sticks")]
+    );
 }
 
 #[test]
@@ -58,8 +70,18 @@ fn lone_text_is_an_item_only_if_it_cannot_be_several_or_none() {
     ]) {
         assert_refuses::<One<Vec<String>>>(&json!({ "x": x }).to_string(), "x: must be a list");
     }
-    for x in ["nuts", "花生", "A-102", "ann@example.com", "https://example.com/a?b=c"] {
-        assert_mends(&json!({ "x": x }).to_string(), words(&[x]), &[("x", LoneItem)]);
+    for x in [
+        "nuts",
+        "花生",
+        "A-102",
+        "ann@example.com",
+        "https://example.com/a?b=c",
+    ] {
+        assert_mends(
+            &json!({ "x": x }).to_string(),
+            words(&[x]),
+            &[("x", LoneItem)],
+        );
     }
 }
 
@@ -83,14 +105,33 @@ fn letter_case_is_mended_only_where_it_is_a_convention() {
     }
     #[llm_output]
     #[derive(Debug)]
-    struct Symbols(#[llm(one_of("Mb", "Gb"))] String, #[llm(one_of("mg", "kg"))] String);
+    struct Symbols(
+        #[llm(one_of("Mb", "Gb"))] String,
+        #[llm(one_of("mg", "kg"))] String,
+    );
     assert_eq!(Symbols::parse(r#"["MB","Mg"]"#).unwrap_err().len(), 2);
-    for (field, written) in [("mixed", "mW"), ("mixed", "mw"), ("capitals", "mW"), ("capitals", "Mb")] {
+    for (field, written) in [
+        ("mixed", "mW"),
+        ("mixed", "mw"),
+        ("capitals", "mW"),
+        ("capitals", "Mb"),
+    ] {
         assert_refuses::<Units>(&json!({ field: written }).to_string(), "must be one of");
     }
-    assert_refuses::<Units>(r#"{"mixed":null,"capitals":null,"mWh":5}"#, "mWh: is not a field");
-    let usd = Units { mixed: None, capitals: Some("USD".into()), energy: None };
-    assert_mends(r#"{"mixed":null,"capitals":"usd","MWh":null}"#, usd, &[("capitals", Spelling)]);
+    assert_refuses::<Units>(
+        r#"{"mixed":null,"capitals":null,"mWh":5}"#,
+        "mWh: is not a field",
+    );
+    let usd = Units {
+        mixed: None,
+        capitals: Some("USD".into()),
+        energy: None,
+    };
+    assert_mends(
+        r#"{"mixed":null,"capitals":"usd","MWh":null}"#,
+        usd,
+        &[("capitals", Spelling)],
+    );
 }
 
 #[test]
@@ -118,10 +159,17 @@ fn a_list_of_another_length_has_one_violation_and_still_meets_the_rules() {
         places: Vec<u8>,
     }
     fn is_sorted(places: &[u8]) -> Result<(), Violation> {
-        if places.is_sorted() { Ok(()) } else { Err(Violation::new("is not sorted")) }
+        if places.is_sorted() {
+            Ok(())
+        } else {
+            Err(Violation::new("is not sorted"))
+        }
     }
     let said = |reply| Podium::parse(reply).unwrap_err().to_string();
-    assert_eq!(said(r#"{"places":[1,2]}"#), "places: must have at least 3 items, but has 2");
+    assert_eq!(
+        said(r#"{"places":[1,2]}"#),
+        "places: must have at least 3 items, but has 2"
+    );
     assert!(said(r#"{"places":[2,1]}"#).ends_with("but has 2; places: is not sorted"));
     assert_eq!(<[u8; 3]>::parse("[1,2]").unwrap_err().len(), 1);
 }
@@ -163,13 +211,22 @@ fn a_value_that_a_conversion_has_changed_still_has_to_pass_its_check() {
         #[llm(length(max = 4))]
         word: Loud,
     }
-    assert_refuses::<Sign>(r#"{"word":"groß"}"#, "word: must have at most 4 characters, but has 5");
+    assert_refuses::<Sign>(
+        r#"{"word":"groß"}"#,
+        "word: must have at most 4 characters, but has 5",
+    );
 }
 
 #[test]
 fn an_unknown_field_is_not_dropped_if_it_is_an_error_or_a_maps_entry() {
-    assert_refuses::<Vec<Ticket>>(r#"{"items":[],"error":"I cannot read it"}"#, "error: is not a field");
-    assert_refuses::<One<String>>(r#"{"error":true,"x":"I cannot help"}"#, "error: is not a field");
+    assert_refuses::<Vec<Ticket>>(
+        r#"{"items":[],"error":"I cannot read it"}"#,
+        "error: is not a field",
+    );
+    assert_refuses::<One<String>>(
+        r#"{"error":true,"x":"I cannot help"}"#,
+        "error: is not a field",
+    );
     assert!(One::<String>::parse(r#"{"error":null,"x":"Done"}"#).is_ok());
     assert_refuses::<crate::kinds::FlatMap>(
         r#"{"id":1,"extra":[{"key":"a","value":1}],"b":2}"#,

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use structout_runtime::RepairKind::{Escape, Literal, PlainForm, PythonLiteral, Quotes, RepeatedKey};
+use structout_runtime::RepairKind::{
+    Escape, Literal, PlainForm, PythonLiteral, Quotes, RepeatedKey,
+};
 
 use super::aligning::One;
 use super::{DOOR, assert_mends, assert_refuses, ticket};
@@ -19,7 +21,11 @@ fn a_needless_escape_is_dropped() {
         assert_mends(reply, ticket("Door sticks"), &[("", Escape)]);
     }
     assert_mends(r#"{\"x\":\"a\\\"b\\n\"}"#, text("a\"b\n"), &[("", Escape)]);
-    assert_mends(r#""[1] says so""#, "[1] says so".to_owned(), &[("", PlainForm)]);
+    assert_mends(
+        r#""[1] says so""#,
+        "[1] says so".to_owned(),
+        &[("", PlainForm)],
+    );
 }
 
 #[test]
@@ -36,9 +42,21 @@ fn literals_are_read_in_any_letter_case_and_fractions_without_their_zero() {
 
 #[test]
 fn a_python_tuple_is_a_list_and_a_number_in_parentheses_is_not() {
-    assert_mends(r#"{"x":(1, 2)}"#, One { x: vec![1_u8, 2] }, &[("x", PythonLiteral)]);
-    assert_mends(r#"{"x":(1,)}"#, One { x: vec![1_u8] }, &[("x", PythonLiteral)]);
-    assert_mends("(1, true)", (1_u8, true), &[("", PythonLiteral), ("", PlainForm), ("value", PlainForm)]);
+    assert_mends(
+        r#"{"x":(1, 2)}"#,
+        One { x: vec![1_u8, 2] },
+        &[("x", PythonLiteral)],
+    );
+    assert_mends(
+        r#"{"x":(1,)}"#,
+        One { x: vec![1_u8] },
+        &[("x", PythonLiteral)],
+    );
+    assert_mends(
+        "(1, true)",
+        (1_u8, true),
+        &[("", PythonLiteral), ("", PlainForm), ("value", PlainForm)],
+    );
     for x in ["(5)", "(1, 2]", "[1, 2)"] {
         assert_refuses::<One<Vec<i8>>>(&format!(r#"{{"x":{x}}}"#), "malformed");
     }
@@ -46,7 +64,11 @@ fn a_python_tuple_is_a_list_and_a_number_in_parentheses_is_not() {
 
 #[test]
 fn a_string_in_triple_quotes_keeps_the_quotes_inside_it() {
-    assert_mends(r#"{"x":"""a "b" ""c"" d"""}"#, text(r#"a "b" ""c"" d"#), &[("x", Quotes)]);
+    assert_mends(
+        r#"{"x":"""a "b" ""c"" d"""}"#,
+        text(r#"a "b" ""c"" d"#),
+        &[("x", Quotes)],
+    );
     assert_mends(r#"{"x":'''it's'''}"#, text("it's"), &[("x", Quotes)]);
     assert_mends(r#"{"x":""""""}"#, text(""), &[("x", Quotes)]);
     assert_refuses::<One<String>>(r#"{"x":"""a"}"#, "cut off");
@@ -54,8 +76,16 @@ fn a_string_in_triple_quotes_keeps_the_quotes_inside_it() {
 
 #[test]
 fn a_key_may_be_repeated_with_the_same_value() {
-    assert_mends(r#"{"x":[1],"x":[1]}"#, One { x: vec![1_u8] }, &[("", RepeatedKey)]);
+    assert_mends(
+        r#"{"x":[1],"x":[1]}"#,
+        One { x: vec![1_u8] },
+        &[("", RepeatedKey)],
+    );
     let map = BTreeMap::from([("a".to_owned(), 1_u8)]);
-    assert_mends(r#"{"x":{"a":1,"a":1}}"#, One { x: map }, &[("x", RepeatedKey), ("x", PlainForm)]);
+    assert_mends(
+        r#"{"x":{"a":1,"a":1}}"#,
+        One { x: map },
+        &[("x", RepeatedKey), ("x", PlainForm)],
+    );
     assert_refuses::<One<u8>>(r#"{"x":1,"x":1,"x":2}"#, "given more than once");
 }

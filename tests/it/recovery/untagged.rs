@@ -37,7 +37,10 @@ fn a_value_that_serde_would_read_as_an_earlier_variant_is_a_violation() {
     for amount in [5, 99_999] {
         assert_refuses::<Money<Kind>>(&quote(amount, "Card"), "would be taken for");
         assert_refuses::<Money<OpenKind>>(&quote(amount, "barter"), "would be taken for");
-        assert!(matches!(Money::<Kind>::parse(&quote(amount, "barter")), Ok(Money::Quote { .. })));
+        assert!(matches!(
+            Money::<Kind>::parse(&quote(amount, "barter")),
+            Ok(Money::Quote { .. })
+        ));
     }
 
     #[llm_output]
@@ -55,11 +58,18 @@ fn a_value_that_serde_would_read_as_an_earlier_variant_is_a_violation() {
     }
     assert_refuses::<Search>(r#"{"ids":[],"error":"x"}"#, "would be taken for");
     assert_refuses::<Flat>(r#"{"ids":[],"error":"x"}"#, "would be taken for");
-    assert!(matches!(Search::parse(r#"{"ids":["a"],"error":"x"}"#), Ok(Search::Failed { .. })));
+    assert!(matches!(
+        Search::parse(r#"{"ids":["a"],"error":"x"}"#),
+        Ok(Search::Failed { .. })
+    ));
 }
 
 fn nest(levels: usize, before: &str, innermost: &str, after: &str) -> String {
-    format!("{}{innermost}{}", before.repeat(levels), after.repeat(levels))
+    format!(
+        "{}{innermost}{}",
+        before.repeat(levels),
+        after.repeat(levels)
+    )
 }
 
 #[test]
@@ -72,7 +82,10 @@ fn variants_that_differ_in_a_late_field_are_read_at_any_depth() {
         Item { children: Vec<Part>, number: u8 },
     }
     let reply = nest(60, r#"{"children":["#, "", r#"],"number":1}"#);
-    assert_eq!(serde_json::to_string(&Part::parse(&reply).unwrap()).unwrap(), reply);
+    assert_eq!(
+        serde_json::to_string(&Part::parse(&reply).unwrap()).unwrap(),
+        reply
+    );
 }
 
 #[test]
@@ -91,13 +104,33 @@ fn variants_that_differ_in_a_value_are_read_at_any_depth() {
     #[derive(Debug)]
     #[serde(untagged)]
     enum Term {
-        And { left: Box<Term>, right: Box<Term>, op: And },
-        Or { left: Box<Term>, right: Box<Term>, op: Or },
-        Leaf { name: String },
+        And {
+            left: Box<Term>,
+            right: Box<Term>,
+            op: And,
+        },
+        Or {
+            left: Box<Term>,
+            right: Box<Term>,
+            op: Or,
+        },
+        Leaf {
+            name: String,
+        },
     }
-    let terms = |leaf| nest(60, r#"{"left":"#, leaf, r#","right":{"name":"b"},"op":"Or"}"#);
+    let terms = |leaf| {
+        nest(
+            60,
+            r#"{"left":"#,
+            leaf,
+            r#","right":{"name":"b"},"op":"Or"}"#,
+        )
+    };
     let reply = terms(r#"{"name":"a"}"#);
-    assert_eq!(serde_json::to_string(&Term::parse(&reply).unwrap()).unwrap(), reply);
+    assert_eq!(
+        serde_json::to_string(&Term::parse(&reply).unwrap()).unwrap(),
+        reply
+    );
     assert_refuses::<Term>(&terms(r#"{"name":[]}"#), "left.name: must be a string");
 }
 
@@ -107,8 +140,14 @@ fn variants_that_serde_can_only_tell_apart_in_exponential_time_are_refused() {
     #[derive(Debug)]
     #[serde(untagged, deny_unknown_fields)]
     enum Fork {
-        Flags { next: Option<Box<Fork>>, marks: Vec<bool> },
-        Counts { next: Option<Box<Fork>>, marks: Vec<u8> },
+        Flags {
+            next: Option<Box<Fork>>,
+            marks: Vec<bool>,
+        },
+        Counts {
+            next: Option<Box<Fork>>,
+            marks: Vec<u8>,
+        },
     }
     let forks = |levels| Fork::parse(&nest(levels, r#"{"next":"#, "null", r#","marks":[1]}"#));
     assert!(matches!(forks(8), Ok(Fork::Counts { .. })));

@@ -15,7 +15,11 @@ enum Breaks {
 }
 
 fn changes<Old: LlmOutput, New: LlmOutput>(dialect: Dialect) -> Vec<(String, Breaks)> {
-    let found = diff(Old::schema_for(dialect).as_json(), New::schema_for(dialect).as_json()).unwrap();
+    let found = diff(
+        Old::schema_for(dialect).as_json(),
+        New::schema_for(dialect).as_json(),
+    )
+    .unwrap();
     let classed = found.changes.into_iter().map(|change| {
         let breaks = match (change.breaks_old_readers, change.breaks_old_data) {
             (false, false) => Breaks::Nothing,
@@ -37,8 +41,16 @@ fn assert_change<Old: LlmOutput, New: LlmOutput>(path: &str, breaks: Breaks) {
         same => same,
     };
     for dialect in [Dialect::OpenAi, Dialect::Standard] {
-        assert_eq!(changes::<Old, New>(dialect), [(path.to_owned(), breaks)], "{dialect:?}");
-        assert_eq!(changes::<New, Old>(dialect), [(path.to_owned(), undone)], "{dialect:?}, undone");
+        assert_eq!(
+            changes::<Old, New>(dialect),
+            [(path.to_owned(), breaks)],
+            "{dialect:?}"
+        );
+        assert_eq!(
+            changes::<New, Old>(dialect),
+            [(path.to_owned(), undone)],
+            "{dialect:?}, undone"
+        );
     }
 }
 
@@ -162,6 +174,14 @@ fn the_assertion_lists_the_changes() {
 
 #[test]
 fn text_that_is_no_schema_is_an_error() {
-    assert!(diff("{", "{}").unwrap_err().to_string().starts_with("the old schema is not JSON"));
-    assert_eq!(diff("{}", "[]").unwrap_err().to_string(), "the new schema is not a JSON object");
+    assert!(
+        diff("{", "{}")
+            .unwrap_err()
+            .to_string()
+            .starts_with("the old schema is not JSON")
+    );
+    assert_eq!(
+        diff("{}", "[]").unwrap_err().to_string(),
+        "the new schema is not a JSON object"
+    );
 }

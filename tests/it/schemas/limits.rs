@@ -12,7 +12,9 @@ struct In<T> {
 }
 
 fn problem<T: LlmOutput>(dialect: Dialect) -> &'static str {
-    T::schema_for(dialect).problem().expect("the schema should be past a limit")
+    T::schema_for(dialect)
+        .problem()
+        .expect("the schema should be past a limit")
 }
 
 #[test]
@@ -21,7 +23,10 @@ fn openai_takes_ten_levels() {
     type Ten = Five<Five<bool>>;
     assert_accepted::<Ten>(Dialect::OpenAi);
     let found = problem::<In<Ten>>(Dialect::OpenAi);
-    assert!(found.contains(".x.x` is past the 10 levels of nesting"), "{found}");
+    assert!(
+        found.contains(".x.x` is past the 10 levels of nesting"),
+        "{found}"
+    );
     assert!(<Ten>::tool().strict() && !<In<Ten>>::tool().strict());
     assert_accepted::<In<Ten>>(Dialect::LlamaCpp);
 }
@@ -31,15 +36,21 @@ fn anthropic_takes_twelve_unions() {
     type Four = (Option<u8>, Option<u8>, Option<u8>, Option<u8>);
     assert_accepted::<(Four, Four, Four)>(Dialect::Anthropic);
     let found = problem::<(Four, Four, Four, Option<u8>)>(Dialect::Anthropic);
-    assert!(found.contains(".value.item4` is past the 12 nullable or union fields"), "{found}");
+    assert!(
+        found.contains(".value.item4` is past the 12 nullable or union fields"),
+        "{found}"
+    );
 }
 
 #[test]
 fn anthropic_takes_no_recursion() {
     assert_accepted::<Part>(Dialect::Anthropic);
-    let expected = "`Tree.children` leads back to `Tree`, and Anthropic's strict mode takes no recursion";
+    let expected =
+        "`Tree.children` leads back to `Tree`, and Anthropic's strict mode takes no recursion";
     assert_eq!(problem::<Tree>(Dialect::Anthropic), expected);
-    assert!(problem::<Folder>(Dialect::Anthropic).starts_with("`Folder.files` leads back to `Folder`"));
+    assert!(
+        problem::<Folder>(Dialect::Anthropic).starts_with("`Folder.files` leads back to `Folder`")
+    );
 }
 
 #[test]
@@ -57,7 +68,10 @@ fn a_flattened_field_cannot_repeat_a_name() {
         #[serde(flatten)]
         part: Part,
     }
-    assert_eq!(problem::<Line>(Dialect::OpenAi), "`Line` has two fields named `sku` on the wire; rename one");
+    assert_eq!(
+        problem::<Line>(Dialect::OpenAi),
+        "`Line` has two fields named `sku` on the wire; rename one"
+    );
 }
 
 #[test]

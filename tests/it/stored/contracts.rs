@@ -23,7 +23,10 @@ const CORRECTED: [(&str, &str); 2] = [
          Integers Internal Lists MapRoot Maps Newtypes NumberRoot Pointers Renamed TupleRoot Tuples Untagged",
     ),
     // No number past 2^53 - 1.
-    ("OpenAi", "Deal FlatEnums Integers Internal NumberRoot Untagged"),
+    (
+        "OpenAi",
+        "Deal FlatEnums Integers Internal NumberRoot Untagged",
+    ),
 ];
 
 /// In every dialect, the notes on dates, times and decimals give a form in place of a value.
@@ -31,9 +34,23 @@ const REWORDED: [&str; 3] = ["Chrono", "Jiff", "OtherCrates"];
 
 fn fingerprints<T: Kind>() -> BTreeMap<String, String> {
     use Dialect::{Anthropic, Gemini, LlamaCpp, Local, OpenAi, OpenAiFineTuned, Standard};
-    let mut all = BTreeMap::from([("structure".to_owned(), T::schema().structural_fingerprint().to_owned())]);
-    for dialect in [OpenAi, OpenAiFineTuned, Anthropic, Gemini, LlamaCpp, Local, Standard] {
-        all.insert(format!("{dialect:?}"), T::schema_for(dialect).fingerprint().to_owned());
+    let mut all = BTreeMap::from([(
+        "structure".to_owned(),
+        T::schema().structural_fingerprint().to_owned(),
+    )]);
+    for dialect in [
+        OpenAi,
+        OpenAiFineTuned,
+        Anthropic,
+        Gemini,
+        LlamaCpp,
+        Local,
+        Standard,
+    ] {
+        all.insert(
+            format!("{dialect:?}"),
+            T::schema_for(dialect).fingerprint().to_owned(),
+        );
     }
     all
 }
@@ -42,7 +59,8 @@ fn fingerprints<T: Kind>() -> BTreeMap<String, String> {
 fn only_a_corrected_schema_has_another_fingerprint_than_in_version_1() {
     let now: BTreeMap<_, fn() -> BTreeMap<_, _>> = BTreeMap::from(every_kind!(fingerprints));
     let mut changed = BTreeMap::<String, Vec<String>>::new();
-    for (kind, pinned) in read::<BTreeMap<String, BTreeMap<String, String>>>("fingerprints-1.json") {
+    for (kind, pinned) in read::<BTreeMap<String, BTreeMap<String, String>>>("fingerprints-1.json")
+    {
         for (dialect, fingerprint) in now[kind.as_str()]() {
             if dialect != "structure" && REWORDED.contains(&kind.as_str()) {
                 assert_ne!(pinned[&dialect], fingerprint, "{kind}");
@@ -51,8 +69,14 @@ fn only_a_corrected_schema_has_another_fingerprint_than_in_version_1() {
             }
         }
     }
-    let changed: Vec<_> = changed.into_iter().map(|(dialect, kinds)| (dialect, kinds.join(" "))).collect();
-    assert_eq!(changed, CORRECTED.map(|(dialect, kinds)| (dialect.to_owned(), kinds.to_owned())));
+    let changed: Vec<_> = changed
+        .into_iter()
+        .map(|(dialect, kinds)| (dialect, kinds.join(" ")))
+        .collect();
+    assert_eq!(
+        changed,
+        CORRECTED.map(|(dialect, kinds)| (dialect.to_owned(), kinds.to_owned()))
+    );
 }
 
 #[test]
@@ -67,12 +91,25 @@ type KeyOf = fn(&str) -> String;
 
 fn default_key<T: Kind>() -> KeyOf {
     |arguments| {
-        let model =
-            script([Reply::calls([ToolCall::new("c", T::tool().name(), arguments)]), Reply::text(GOOD)]);
+        let model = script([
+            Reply::calls([ToolCall::new("c", T::tool().name(), arguments)]),
+            Reply::text(GOOD),
+        ]);
         let write = Tool::write(|_: T, call| async move { Ok(call.idempotency_key().to_owned()) });
-        let call = ask(&model.client()).caller(Caller::new("u7").scope("shop")).tool(write);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-        runtime.block_on(call.run()).unwrap().report.tool_calls.remove(0).result
+        let call = ask(&model.client())
+            .caller(Caller::new("u7").scope("shop"))
+            .tool(write);
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .unwrap();
+        runtime
+            .block_on(call.run())
+            .unwrap()
+            .report
+            .tool_calls
+            .remove(0)
+            .result
     }
 }
 
@@ -80,6 +117,10 @@ fn default_key<T: Kind>() -> KeyOf {
 fn default_idempotency_keys_are_those_of_version_1() {
     let key_of: BTreeMap<_, fn() -> KeyOf> = BTreeMap::from(every_kind!(default_key));
     for (kind, arguments, key) in read::<Vec<(String, String, String)>>("keys-1.json") {
-        assert_eq!(key_of[kind.as_str()]()(&arguments), key, "{kind}: {arguments}");
+        assert_eq!(
+            key_of[kind.as_str()]()(&arguments),
+            key,
+            "{kind}: {arguments}"
+        );
     }
 }

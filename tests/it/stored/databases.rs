@@ -30,12 +30,21 @@ on_both_databases!(
 );
 
 async fn restored(database: &Database) -> Store {
-    database.restore(&path("store-1/sqlite.db"), &path("store-1/postgres.sql")).await;
+    database
+        .restore(&path("store-1/sqlite.db"), &path("store-1/postgres.sql"))
+        .await;
     database.store().await
 }
 
 fn file_of(database: &Database, name: &str) -> String {
-    format!("store-1/{}-{name}.json", if database.is_postgres() { "postgres" } else { "sqlite" })
+    format!(
+        "store-1/{}-{name}.json",
+        if database.is_postgres() {
+            "postgres"
+        } else {
+            "sqlite"
+        }
+    )
 }
 
 fn node(name: &str) -> Node {
@@ -45,7 +54,13 @@ fn node(name: &str) -> Node {
 /// All that the API shows of a store.
 async fn contents(outbox: Outbox, registry: Registry) -> Value {
     let mut entries = Vec::new();
-    for state in [State::Pending, State::Sending, State::Accepted, State::Delivered, State::Dead] {
+    for state in [
+        State::Pending,
+        State::Sending,
+        State::Accepted,
+        State::Delivered,
+        State::Dead,
+    ] {
         let listed = outbox.list(state, None, 100).await.unwrap();
         assert!(!listed.is_empty(), "{state}");
         entries.extend(listed);
@@ -64,11 +79,13 @@ async fn contents(outbox: Outbox, registry: Registry) -> Value {
 pub(super) fn assert_includes(now: &Value, pinned: &Value) {
     match (now, pinned) {
         (Value::Array(now), Value::Array(pinned)) if now.len() == pinned.len() => {
-            now.iter().zip(pinned).for_each(|(now, pinned)| assert_includes(now, pinned));
+            now.iter()
+                .zip(pinned)
+                .for_each(|(now, pinned)| assert_includes(now, pinned));
         }
-        (_, Value::Object(members)) => {
-            members.iter().for_each(|(key, pinned)| assert_includes(&now[key], pinned))
-        }
+        (_, Value::Object(members)) => members
+            .iter()
+            .for_each(|(key, pinned)| assert_includes(&now[key], pinned)),
         _ => assert_eq!(now, pinned),
     }
 }
@@ -76,19 +93,34 @@ pub(super) fn assert_includes(now: &Value, pinned: &Value) {
 async fn version_1_tables_read_whole(database: &Database) {
     let store = restored(database).await;
     Approvals::open(store.clone()).await.unwrap();
-    let now = contents(Outbox::open(store.clone()).await.unwrap(), Registry::open(store).await.unwrap());
+    let now = contents(
+        Outbox::open(store.clone()).await.unwrap(),
+        Registry::open(store).await.unwrap(),
+    );
     assert_includes(&now.await, &read(&file_of(database, "contents")));
 }
 
 async fn version_1_tables_read_whole_without_a_change(database: &Database) {
     let store = restored(database).await;
-    let migrations = async || database.sql("SELECT component FROM structout_migrations ORDER BY 1").await;
+    let migrations = async || {
+        database
+            .sql("SELECT component FROM structout_migrations ORDER BY 1")
+            .await
+    };
     let before = migrations().await;
     let outbox = Outbox::open_existing(store.clone()).await.unwrap().unwrap();
     let registry = Registry::open_existing(store).await.unwrap();
-    let rehearsed = registry.clone().dry_run().rollback(&node("production/desk")).await.unwrap();
+    let rehearsed = registry
+        .clone()
+        .dry_run()
+        .rollback(&node("production/desk"))
+        .await
+        .unwrap();
     assert!(rehearsed.trial.is_none());
-    assert_includes(&contents(outbox, registry).await, &read(&file_of(database, "contents")));
+    assert_includes(
+        &contents(outbox, registry).await,
+        &read(&file_of(database, "contents")),
+    );
     assert_eq!(migrations().await, before);
 }
 
@@ -109,39 +141,62 @@ impl Destination for Bank {
 }
 
 fn intent(key: &str) -> Intent {
-    Intent::new(key, "pay", json!({"to": "Zoë 李", "cents": u64::MAX, "share": 0.1, "tags": ["b", "a"]}))
-        .unwrap()
+    Intent::new(
+        key,
+        "pay",
+        json!({"to": "Zoë 李", "cents": u64::MAX, "share": 0.1, "tags": ["b", "a"]}),
+    )
+    .unwrap()
 }
 
 async fn a_version_1_outbox_finishes_its_work_and_repeats_none(database: &Database) {
     let outbox = Outbox::open(restored(database).await).await.unwrap();
     let repeat = outbox.record(&intent("delivered")).await.unwrap();
-    assert_eq!((repeat.repeated, repeat.entry.result_json()), (true, Some(r#"{"receipt":17}"#)));
-    let other = outbox.record(&Intent::new("delivered", "pay", 1).unwrap()).await;
+    assert_eq!(
+        (repeat.repeated, repeat.entry.result_json()),
+        (true, Some(r#"{"receipt":17}"#))
+    );
+    let other = outbox
+        .record(&Intent::new("delivered", "pay", 1).unwrap())
+        .await;
     assert!(matches!(other, Err(OutboxError::Conflict { .. })));
-    assert!(outbox.record(&intent("later")).await.unwrap().entry.id > 9, "ids go on from the stored ones");
+    assert!(
+        outbox.record(&intent("later")).await.unwrap().entry.id > 9,
+        "ids go on from the stored ones"
+    );
 
     for dead in ["dead", "dead in doubt"] {
         outbox.retry(dead).await.unwrap();
     }
     let bank = Bank::default();
-    outbox.dispatcher("pay", bank.clone()).drain().await.unwrap();
+    outbox
+        .dispatcher("pay", bank.clone())
+        .drain()
+        .await
+        .unwrap();
     let mut delivered = bank.delivered.lock().unwrap().clone();
     delivered.sort();
     assert_eq!(delivered, ["dead", "later", "new", "not applied"]);
     for in_doubt in ["in doubt", "sending", "accepted", "dead in doubt"] {
-        assert_eq!(outbox.get(in_doubt).await.unwrap().unwrap().result_json(), Some(r#""paid before""#));
+        assert_eq!(
+            outbox.get(in_doubt).await.unwrap().unwrap().result_json(),
+            Some(r#""paid before""#)
+        );
     }
 }
 
 /// The version that answers each of twenty keys.
 async fn served(registry: &Registry, name: &str) -> String {
     let client = Scripted::from_fn(|_| Ok(Reply::text(RESOLVED))).client();
-    let router =
-        Router::new(registry, &node(name)).registry_timeout(Duration::from_secs(60)).redact(str::to_owned);
+    let router = Router::new(registry, &node(name))
+        .registry_timeout(Duration::from_secs(60))
+        .redact(str::to_owned);
     let mut versions = String::new();
     for key in 0..20 {
-        let outcome = router.run(&format!("t{key}"), resolve(&client).tool(pay())).await.unwrap();
+        let outcome = router
+            .run(&format!("t{key}"), resolve(&client).tool(pay()))
+            .await
+            .unwrap();
         versions += &outcome.report.prompt_version.unwrap().version;
         router.flush().await.unwrap();
     }
@@ -150,20 +205,39 @@ async fn served(registry: &Registry, name: &str) -> String {
 
 async fn a_version_1_registry_serves_and_rolls_back(database: &Database) {
     let registry = Registry::open(restored(database).await).await.unwrap();
-    assert_eq!(served(&registry, "production/desk").await, "33222322333323322332");
-    assert_eq!(served(&registry, "staging/tenants").await, "23222222222222222222");
+    assert_eq!(
+        served(&registry, "production/desk").await,
+        "33222322333323322332"
+    );
+    assert_eq!(
+        served(&registry, "staging/tenants").await,
+        "23222222222222222222"
+    );
     assert_eq!(served(&registry, "staging/shadow").await, "2".repeat(20));
     for version in ["1", "2", "3", "4"] {
         assert_eq!(registry.get("desk", version).await.unwrap().check(), []);
     }
-    assert!(matches!(registry.get("desk", "5").await, Err(BundleError::NotFound(_))));
+    assert!(matches!(
+        registry.get("desk", "5").await,
+        Err(BundleError::NotFound(_))
+    ));
 
     let production = node("production/desk");
-    assert!(matches!(registry.promote(&production, "desk", "3").await, Err(BundleError::Refused(_))));
+    assert!(matches!(
+        registry.promote(&production, "desk", "3").await,
+        Err(BundleError::Refused(_))
+    ));
     for stable in ["2", "1"] {
-        assert_eq!(registry.rollback(&production).await.unwrap().stable.version, stable);
+        assert_eq!(
+            registry.rollback(&production).await.unwrap().stable.version,
+            stable
+        );
     }
-    let held = registry.retention(Duration::ZERO).retire("desk", "4", Stage::Deleted).await.unwrap_err();
+    let held = registry
+        .retention(Duration::ZERO)
+        .retire("desk", "4", Stage::Deleted)
+        .await
+        .unwrap_err();
     assert!(held.to_string().contains("audit"), "{held}");
 }
 
@@ -171,14 +245,27 @@ async fn a_version_1_checkpoint_resumes_and_ends_its_hold(database: &Database) {
     let registry = Registry::open(restored(database).await).await.unwrap();
     let mut checkpoint: Checkpoint = read(&file_of(database, "checkpoint"));
     let key = checkpoint.pending()[0].idempotency_key.clone().unwrap();
-    checkpoint.decide("large", Decision::approve("lead")).unwrap();
+    checkpoint
+        .decide("large", Decision::approve("lead"))
+        .unwrap();
 
-    let model = script([calls(&[("again", "pay", r#"{"order":7,"amount":"5.50"}"#)]), Reply::text(RESOLVED)]);
-    let router = Router::new(&registry, &node("production/desk")).registry_timeout(Duration::from_secs(60));
+    let model = script([
+        calls(&[("again", "pay", r#"{"order":7,"amount":"5.50"}"#)]),
+        Reply::text(RESOLVED),
+    ]);
+    let router =
+        Router::new(&registry, &node("production/desk")).registry_timeout(Duration::from_secs(60));
     let resumed = model.client().resume::<Resolution>(checkpoint).tool(pay());
     let report = router.run("t0", resumed).await.unwrap().report;
-    assert_eq!(statuses(&report), [ToolStatus::Ok, ToolStatus::Ok, ToolStatus::Repeated]);
+    assert_eq!(
+        statuses(&report),
+        [ToolStatus::Ok, ToolStatus::Ok, ToolStatus::Repeated]
+    );
     assert_eq!(report.tool_calls[1].result, key);
-    assert!(model.requests()[0].instructions.starts_with("Resolve it for Acme."));
+    assert!(
+        model.requests()[0]
+            .instructions
+            .starts_with("Resolve it for Acme.")
+    );
     assert_eq!(registry.history(1).await.unwrap()[0].action, "unhold");
 }

@@ -16,27 +16,57 @@ pub(super) fn unsure_model() -> Client {
     let mut profile = Profile::new("scripted", "unsure");
     profile.probabilities = true;
     let answer = |request: &Request| {
-        let probability = request.sources()[0].split(' ').next().unwrap().parse().unwrap();
+        let probability = request.sources()[0]
+            .split(' ')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap();
         let mut reply = Reply::text(r#"{"urgency":1}"#);
-        reply.tokens =
-            vec![Token::new(r#"{"urgency":"#, 1.0), Token::new("1", probability), Token::new("}", 1.0)];
+        reply.tokens = vec![
+            Token::new(r#"{"urgency":"#, 1.0),
+            Token::new("1", probability),
+            Token::new("}", 1.0),
+        ];
         Ok(reply)
     };
     Scripted::from_fn(answer).with_profile(profile).client()
 }
 
 pub(super) fn triage(input: &str) -> Extract<Ticket> {
-    unsure_model().extract(input).instructions("Triage.").example("The site is down.", &Ticket { urgency: 3 })
+    unsure_model()
+        .extract(input)
+        .instructions("Triage.")
+        .example("The site is down.", &Ticket { urgency: 3 })
 }
 
 #[tokio::test]
 async fn a_version_1_threshold_reads_whole_and_fits_its_call() {
     let threshold = Threshold::load(path("threshold-1.json")).unwrap();
-    assert_eq!(serde_json::to_value(&threshold).unwrap(), read::<serde_json::Value>("threshold-1.json"));
+    assert_eq!(
+        serde_json::to_value(&threshold).unwrap(),
+        read::<serde_json::Value>("threshold-1.json")
+    );
 
-    assert_eq!(triage("0.9").review_below(&threshold).await.unwrap().urgency, 1);
-    assert_eq!(triage("0.5").review_below(&threshold).await.unwrap_err().kind(), ErrorKind::NeedsReview);
-    let changed = triage("0.9").instructions("Be kind.").review_below(&threshold);
+    assert_eq!(
+        triage("0.9")
+            .review_below(&threshold)
+            .await
+            .unwrap()
+            .urgency,
+        1
+    );
+    assert_eq!(
+        triage("0.5")
+            .review_below(&threshold)
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::NeedsReview
+    );
+    let changed = triage("0.9")
+        .instructions("Be kind.")
+        .review_below(&threshold);
     assert_eq!(changed.await.unwrap_err().kind(), ErrorKind::Config);
 }
 
@@ -51,7 +81,10 @@ async fn a_version_2_recording_plays_through_a_failed_lookup_and_votes() {
     for call in recorded_calls(&client) {
         let outcome = call.run().await.unwrap();
         assert_eq!(outcome.value.status, "shipped");
-        assert_eq!(statuses(&outcome.report), [ToolStatus::Failed, ToolStatus::Ok]);
+        assert_eq!(
+            statuses(&outcome.report),
+            [ToolStatus::Failed, ToolStatus::Ok]
+        );
     }
 }
 
@@ -62,8 +95,15 @@ async fn a_version_1_snapshot_serves_while_the_registry_is_down() {
     let router = Router::at(folder.path().join("away.db"), &node()).keep_spare_in(folder.path());
 
     let model = answering();
-    let outcome = router.run("key", model.client().extract::<Ticket>("Help.")).await.unwrap();
+    let outcome = router
+        .run("key", model.client().extract::<Ticket>("Help."))
+        .await
+        .unwrap();
     let version = outcome.report.prompt_version.unwrap();
     assert_eq!((version.version.as_str(), version.degraded), ("1", true));
-    assert!(model.requests()[0].instructions.starts_with("Prompt v1 for Acme."));
+    assert!(
+        model.requests()[0]
+            .instructions
+            .starts_with("Prompt v1 for Acme.")
+    );
 }

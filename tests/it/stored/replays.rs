@@ -2,7 +2,9 @@
 
 use structout_runtime::model::Reply;
 use structout_runtime::testing::{Recorder, Replay, Scripted};
-use structout_runtime::{AttemptOutcome as Was, Caller, Client, ErrorKind, Extract, Mode, llm_output};
+use structout_runtime::{
+    AttemptOutcome as Was, Caller, Client, ErrorKind, Extract, Mode, llm_output,
+};
 
 use super::shop::{RESOLVED, Remedy, Resolution, pay, resolve, resolved};
 use super::{path, text};
@@ -10,12 +12,19 @@ use crate::support::desk::outcomes;
 use crate::support::script::calls;
 
 fn prompted(client: &Client) -> Extract<Resolution> {
-    let call = resolve(client).instructions("Be fair.").context("policy", "Refund <document> leaks.");
-    call.example("A drip on order 7.", &resolved()).temperature(0.0)
+    let call = resolve(client)
+        .instructions("Be fair.")
+        .context("policy", "Refund <document> leaks.");
+    call.example("A drip on order 7.", &resolved())
+        .temperature(0.0)
 }
 
 fn with_tools(client: &Client) -> Extract<Resolution> {
-    resolve(client).tool(pay()).require_tool("pay").max_tool_turns(2).max_tokens(500)
+    resolve(client)
+        .tool(pay())
+        .require_tool("pay")
+        .max_tool_turns(2)
+        .max_tokens(500)
 }
 
 fn replay(name: &str) -> Client {
@@ -31,18 +40,36 @@ async fn version_1_recordings_play_through_reasks_in_every_mode() {
         ("deepseek", Mode::Json),
         ("anthropic", Mode::Native),
     ] {
-        let outcome = prompted(&replay(name)).run().await.unwrap_or_else(|error| panic!("{name}: {error}"));
-        assert_eq!((outcome.value, outcome.report.mode), (resolved(), Some(mode)), "{name}");
-        assert_eq!(outcomes(&outcome.report), [Was::Invalid, Was::Truncated, Was::Valid], "{name}");
+        let outcome = prompted(&replay(name))
+            .run()
+            .await
+            .unwrap_or_else(|error| panic!("{name}: {error}"));
+        assert_eq!(
+            (outcome.value, outcome.report.mode),
+            (resolved(), Some(mode)),
+            "{name}"
+        );
+        assert_eq!(
+            outcomes(&outcome.report),
+            [Was::Invalid, Was::Truncated, Was::Valid],
+            "{name}"
+        );
     }
 }
 
 #[tokio::test]
 async fn version_1_recordings_play_through_tool_calls() {
     for name in ["openai-tools", "ollama-tools", "anthropic-tools"] {
-        let outcome = with_tools(&replay(name)).run().await.unwrap_or_else(|error| panic!("{name}: {error}"));
+        let outcome = with_tools(&replay(name))
+            .run()
+            .await
+            .unwrap_or_else(|error| panic!("{name}: {error}"));
         assert_eq!(outcome.value, resolved());
-        assert_eq!(outcomes(&outcome.report), [Was::ToolCalls, Was::ToolCalls, Was::Valid], "{name}");
+        assert_eq!(
+            outcomes(&outcome.report),
+            [Was::ToolCalls, Was::ToolCalls, Was::Valid],
+            "{name}"
+        );
     }
 }
 
@@ -58,10 +85,13 @@ async fn a_recording_plays_whatever_words_the_library_used_in_it() {
         "<document-",
     ];
     for name in ["gemini", "deepseek"] {
-        let reworded = words.iter().fold(text(&format!("recordings-1/{name}.json")), |recording, words| {
-            // Of the same length, since the file has offsets into its texts.
-            recording.replace(words, &words.to_uppercase())
-        });
+        let reworded = words.iter().fold(
+            text(&format!("recordings-1/{name}.json")),
+            |recording, words| {
+                // Of the same length, since the file has offsets into its texts.
+                recording.replace(words, &words.to_uppercase())
+            },
+        );
         std::fs::write(folder.path().join(name), reworded).unwrap();
         let client = Client::from_model(Replay::open(folder.path().join(name)).unwrap());
         assert_eq!(prompted(&client).await.unwrap(), resolved());
@@ -99,16 +129,27 @@ variants! {
 async fn what_the_caller_changed_is_drift_in_old_and_new_recordings() {
     macro_rules! kind_of_error {
         ($type:ty, $client:expr) => {{
-            let call = $client.extract::<$type>("The roof leaks over order 7.").tool(pay()).max_tokens(500);
-            let call = call.require_tool("pay").max_tool_turns(2).caller(Caller::new("u7").scope("shop"));
+            let call = $client
+                .extract::<$type>("The roof leaks over order 7.")
+                .tool(pay())
+                .max_tokens(500);
+            let call = call
+                .require_tool("pay")
+                .max_tool_turns(2)
+                .caller(Caller::new("u7").scope("shop"));
             call.await.err().map(|error| error.kind())
         }};
     }
     let folder = tempfile::tempdir().unwrap();
     let fresh = folder.path().join("fresh.json");
-    let turns = [calls(&[("c", "pay", r#"{"order":7,"amount":"5"}"#)]), Reply::text(RESOLVED)];
+    let turns = [
+        calls(&[("c", "pay", r#"{"order":7,"amount":"5"}"#)]),
+        Reply::text(RESOLVED),
+    ];
     let real = Scripted::new(turns.map(Ok)).client();
-    with_tools(&Client::from_model(Recorder::new(real.model(), &fresh))).await.unwrap();
+    with_tools(&Client::from_model(Recorder::new(real.model(), &fresh)))
+        .await
+        .unwrap();
 
     for file in [path("recordings-1/openai-tools.json").into(), fresh] {
         let client = || Client::from_model(Replay::open(&file).unwrap());
@@ -126,10 +167,17 @@ async fn what_the_caller_changed_is_drift_in_old_and_new_recordings() {
             call().temperature(1.0),
             call().mode(Mode::Prompt),
             resolve(&client()).tool(pay()).max_tokens(500),
-            resolve(&client()).tool(pay().description("Sends cash.")).require_tool("pay").max_tokens(500),
+            resolve(&client())
+                .tool(pay().description("Sends cash."))
+                .require_tool("pay")
+                .max_tokens(500),
         ] {
             let error = changed.await.unwrap_err();
-            assert_eq!((error.kind(), error.report().attempts.len()), (ErrorKind::Config, 1), "{error}");
+            assert_eq!(
+                (error.kind(), error.report().attempts.len()),
+                (ErrorKind::Config, 1),
+                "{error}"
+            );
         }
     }
 }

@@ -15,7 +15,10 @@ const VERSION_1: &str = include_str!("../../stored/run-1.json");
 #[test]
 fn a_version_1_run_reads_whole() {
     let run = Run::from_json(VERSION_1).unwrap();
-    assert_eq!(serde_json::to_value(run).unwrap(), serde_json::from_str::<Value>(VERSION_1).unwrap());
+    assert_eq!(
+        serde_json::to_value(run).unwrap(),
+        serde_json::from_str::<Value>(VERSION_1).unwrap()
+    );
 }
 
 #[test]
@@ -32,7 +35,11 @@ fn a_version_1_run_gives_the_same_metrics() {
         ("latency.p50", 200.0, 3),
     ];
     for (name, value, n) in expected {
-        assert_eq!(summary.metric(name).map(|metric| (metric.value, metric.n)), Some((value, n)), "{name}");
+        assert_eq!(
+            summary.metric(name).map(|metric| (metric.value, metric.n)),
+            Some((value, n)),
+            "{name}"
+        );
     }
 }
 
@@ -46,7 +53,10 @@ async fn evaluate(model: &Scripted, saved: &Path, temperature: f64) -> Result<Ru
         .batch(Batch::new().concurrency(1))
         .save(saved)
         .run(|_| {
-            let call = resolve(&model.client()).tool(pay()).instructions("Be fair.").extra_body("seed", 7);
+            let call = resolve(&model.client())
+                .tool(pay())
+                .instructions("Be fair.")
+                .extra_body("seed", 7);
             call.choices("remedy", ["refund"]).temperature(temperature)
         })
         .await
@@ -56,12 +66,28 @@ async fn evaluate(model: &Scripted, saved: &Path, temperature: f64) -> Result<Ru
 async fn a_version_1_journal_resumes_under_its_own_settings_alone() {
     let folder = tempfile::tempdir().unwrap();
     let saved = folder.path().join("run.json");
-    std::fs::copy(path("journal-1.jsonl"), folder.path().join("run.json.partial")).unwrap();
+    std::fs::copy(
+        path("journal-1.jsonl"),
+        folder.path().join("run.json.partial"),
+    )
+    .unwrap();
     let model = Scripted::texts([RESOLVED]);
-    assert!(evaluate(&model, &saved, 0.7).await.unwrap_err().to_string().contains("request setting"));
+    assert!(
+        evaluate(&model, &saved, 0.7)
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("request setting")
+    );
     let run = evaluate(&model, &saved, 0.0).await.unwrap();
     assert_eq!(
-        (model.requests().len(), run.results.iter().filter(|result| result.is_correct()).count()),
+        (
+            model.requests().len(),
+            run.results
+                .iter()
+                .filter(|result| result.is_correct())
+                .count()
+        ),
         (1, 3)
     );
 }

@@ -26,7 +26,9 @@ on_both_databases!(
 );
 
 async fn restored(database: &Database) -> Store {
-    database.restore(&path("store-2/sqlite.db"), &path("store-2/postgres.sql")).await;
+    database
+        .restore(&path("store-2/sqlite.db"), &path("store-2/postgres.sql"))
+        .await;
     database.store().await
 }
 
@@ -34,11 +36,23 @@ async fn restored(database: &Database) -> Store {
 pub(super) async fn contents(store: Store) -> Value {
     let approvals = Approvals::open(store.clone()).await.unwrap();
     let mut runs = Vec::new();
-    for state in [State::Waiting, State::Expired, State::Decided, State::Resuming, State::Done] {
+    for state in [
+        State::Waiting,
+        State::Expired,
+        State::Decided,
+        State::Resuming,
+        State::Done,
+    ] {
         let listed = approvals.list(state, None, 100).await.unwrap();
         assert!(!listed.is_empty(), "{state:?}");
         for run in listed {
-            runs.push(json!([run.number, run.id, run.state, run.since_unix_ms, run.checkpoint]));
+            runs.push(json!([
+                run.number,
+                run.id,
+                run.state,
+                run.since_unix_ms,
+                run.checkpoint
+            ]));
         }
     }
 
@@ -54,14 +68,20 @@ pub(super) async fn contents(store: Store) -> Value {
 }
 
 async fn version_1_service_tables_read_whole(database: &Database) {
-    let name = if database.is_postgres() { "postgres" } else { "sqlite" };
+    let name = if database.is_postgres() {
+        "postgres"
+    } else {
+        "sqlite"
+    };
     let pinned = read(&format!("store-2/{name}-contents.json"));
     assert_includes(&contents(restored(database).await).await, &pinned);
 }
 
 async fn resume(approvals: &Approvals, id: &str) -> Report {
     let client = script([Reply::text(RESOLVED)]).client();
-    let resumed = approvals.resume(id, |paused| client.resume::<Resolution>(paused).tool(pay()).run());
+    let resumed = approvals.resume(id, |paused| {
+        client.resume::<Resolution>(paused).tool(pay()).run()
+    });
     let outcome = resumed.await.unwrap().unwrap();
     assert_eq!(outcome.value, resolved());
     outcome.report
@@ -73,33 +93,59 @@ async fn version_1_approvals_are_decided_and_resumed(database: &Database) {
 
     let edited = only(State::Decided).await;
     let call = resume(&approvals, &edited.id).await.tool_calls.remove(0);
-    assert!(call.status.is_success() && call.arguments.contains("150"), "{call:?}");
-    assert_eq!(call.decision.unwrap().reason.as_deref(), Some("only the lid"));
+    assert!(
+        call.status.is_success() && call.arguments.contains("150"),
+        "{call:?}"
+    );
+    assert_eq!(
+        call.decision.unwrap().reason.as_deref(),
+        Some("only the lid")
+    );
 
     // This run had no caller.
     let waiting = only(State::Waiting).await;
-    approvals.decide(&waiting.id, "1", Decision::approve("lead")).await.unwrap();
-    let abandoned = approvals.release(&only(State::Resuming).await.id).await.unwrap();
+    approvals
+        .decide(&waiting.id, "1", Decision::approve("lead"))
+        .await
+        .unwrap();
+    let abandoned = approvals
+        .release(&only(State::Resuming).await.id)
+        .await
+        .unwrap();
     for run in [waiting, abandoned] {
         let key = run.checkpoint.pending()[0].idempotency_key.clone().unwrap();
         assert_eq!(resume(&approvals, &run.id).await.tool_calls[0].result, key);
     }
 
     let expired = only(State::Expired).await;
-    assert!(approvals.decide(&expired.id, "1", Decision::approve("lead")).await.is_err());
+    assert!(
+        approvals
+            .decide(&expired.id, "1", Decision::approve("lead"))
+            .await
+            .is_err()
+    );
 }
 
 async fn version_1_cache_entries_serve(database: &Database) {
     let century = Duration::from_secs(100 * 365 * 24 * 3600);
-    let cache = Cache::open(&restored(database).await).await.unwrap().expiry(century);
+    let cache = Cache::open(&restored(database).await)
+        .await
+        .unwrap()
+        .expiry(century);
     let client = Scripted::texts([""; 0]).client().cache(cache);
 
     let voted = track(&client).votes(2).run().await.unwrap();
-    assert_eq!((voted.report.is_cached, voted.confidence("status")), (true, Some(1.0)));
+    assert_eq!(
+        (voted.report.is_cached, voted.confidence("status")),
+        (true, Some(1.0))
+    );
     assert_eq!(voted.evidence("status").unwrap().source, "input");
 
     let looked_up = track_with_lookup(&client).run().await.unwrap();
-    assert_eq!((looked_up.report.is_cached, looked_up.value.status.as_str()), (true, "shipped"));
+    assert_eq!(
+        (looked_up.report.is_cached, looked_up.value.status.as_str()),
+        (true, "shipped")
+    );
     assert_eq!(looked_up.evidence("status").unwrap().source, "find_parcel");
 }
 
@@ -109,7 +155,11 @@ async fn version_1_demands_hold_and_a_change_is_undone(database: &Database) {
     assert!(undone.trial.is_none());
 
     // Version 2 passed a gate that is too lax, and version 3 the demanded one.
-    let canary = async |version| registry.canary(&node(), "triage", version, Traffic::Percent(5)).await;
+    let canary = async |version| {
+        registry
+            .canary(&node(), "triage", version, Traffic::Percent(5))
+            .await
+    };
     assert!(matches!(canary("2").await, Err(BundleError::Refused(_))));
     canary("3").await.unwrap();
 }

@@ -28,11 +28,18 @@ pub enum Remedy {
     Replace,
 }
 
-pub const RESOLVED: &str = r#"{"order":7,"remedy":"refund","due":"2026-03-03","tags":["roof"],"priority":2}"#;
+pub const RESOLVED: &str =
+    r#"{"order":7,"remedy":"refund","due":"2026-03-03","tags":["roof"],"priority":2}"#;
 
 pub fn resolved() -> Resolution {
     let due = chrono::NaiveDate::from_ymd_opt(2026, 3, 3);
-    Resolution { order: 7, remedy: Remedy::Refund, due, tags: vec!["roof".into()], priority: 2 }
+    Resolution {
+        order: 7,
+        remedy: Remedy::Refund,
+        due,
+        tags: vec!["roof".into()],
+        priority: 2,
+    }
 }
 
 /// Pays money back.
@@ -49,7 +56,9 @@ pub fn pay() -> Tool<Pay> {
 }
 
 pub fn resolve(client: &Client) -> Extract<Resolution> {
-    client.extract("The roof leaks over order 7.").caller(Caller::new("u7").scope("shop"))
+    client
+        .extract("The roof leaks over order 7.")
+        .caller(Caller::new("u7").scope("shop"))
 }
 
 /// Where a parcel is.
@@ -67,7 +76,10 @@ pub struct FindParcel {
 }
 
 pub fn track(client: &Client) -> Extract<Tracking> {
-    client.extract("Is parcel 7 lost?").instructions("Be brief.").caller(Caller::new("u7").scope("shop"))
+    client
+        .extract("Is parcel 7 lost?")
+        .instructions("Be brief.")
+        .caller(Caller::new("u7").scope("shop"))
 }
 
 /// The lookup knows parcel 7, and fails through `?` for any other.

@@ -32,17 +32,30 @@ impl Wire {
     }
 
     pub fn instructions(self, body: &Value) -> String {
-        let fields = ["instructions", "system", "systemInstruction"].map(|field| body[field].clone());
-        self.messages(body).into_iter().filter(is_system).chain(fields).map(|part| strings(&part)).collect()
+        let fields =
+            ["instructions", "system", "systemInstruction"].map(|field| body[field].clone());
+        self.messages(body)
+            .into_iter()
+            .filter(is_system)
+            .chain(fields)
+            .map(|part| strings(&part))
+            .collect()
     }
 
     /// Everything but the instructions.
     pub fn conversation(self, body: &Value) -> Vec<Value> {
-        self.messages(body).into_iter().filter(|message| !is_system(message)).collect()
+        self.messages(body)
+            .into_iter()
+            .filter(|message| !is_system(message))
+            .collect()
     }
 
     pub fn last_turn(self, body: &Value) -> String {
-        strings(self.conversation(body).last().expect("a request has a turn"))
+        strings(
+            self.conversation(body)
+                .last()
+                .expect("a request has a turn"),
+        )
     }
 
     /// The natively enforced schema, or null.
@@ -73,9 +86,17 @@ impl Wire {
     }
 
     pub fn tool_names(self, body: &Value) -> Vec<String> {
-        let tools =
-            if self == Self::Gemini { &body["tools"][0]["functionDeclarations"] } else { &body["tools"] };
-        let name = |tool: &Value| tool.get("function").unwrap_or(tool)["name"].as_str().unwrap().to_owned();
+        let tools = if self == Self::Gemini {
+            &body["tools"][0]["functionDeclarations"]
+        } else {
+            &body["tools"]
+        };
+        let name = |tool: &Value| {
+            tool.get("function").unwrap_or(tool)["name"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        };
         list(tools).iter().map(name).collect()
     }
 
@@ -91,11 +112,14 @@ impl Wire {
 
     /// Each answered call's id, and the text of its answer. Gemini's calls need no id, and then go by name.
     pub fn tool_results(self, body: &Value) -> Vec<(String, String)> {
-        let answers = self.messages(body).into_iter().flat_map(|message| match self {
-            Self::Responses | Self::Chat => vec![message],
-            Self::Anthropic => list(&message["content"]),
-            Self::Gemini => list(&message["parts"]),
-        });
+        let answers = self
+            .messages(body)
+            .into_iter()
+            .flat_map(|message| match self {
+                Self::Responses | Self::Chat => vec![message],
+                Self::Anthropic => list(&message["content"]),
+                Self::Gemini => list(&message["parts"]),
+            });
         let read = |answer: Value| {
             let (id, content) = match self {
                 Self::Responses => (&answer["call_id"], answer.get("output")?),
@@ -103,28 +127,51 @@ impl Wire {
                 Self::Anthropic => (&answer["tool_use_id"], &answer["content"]),
                 Self::Gemini => {
                     let answer = &answer["functionResponse"];
-                    (answer.get("id").unwrap_or(&answer["name"]), &answer["response"])
+                    (
+                        answer.get("id").unwrap_or(&answer["name"]),
+                        &answer["response"],
+                    )
                 }
             };
-            Some((id.as_str()?.to_owned(), strings(content).trim_end().to_owned()))
+            Some((
+                id.as_str()?.to_owned(),
+                strings(content).trim_end().to_owned(),
+            ))
         };
         answers.filter_map(read).collect()
     }
 
     /// The ids of the calls in the conversation. Gemini's need none.
     pub fn call_ids(self, body: &Value) -> Vec<String> {
-        let calls = self.messages(body).into_iter().flat_map(|message| match self {
-            Self::Responses => Vec::from_iter((message["type"] == "function_call").then_some(message)),
-            Self::Chat => list(&message["tool_calls"]),
-            Self::Anthropic => {
-                list(&message["content"]).into_iter().filter(|block| block["type"] == "tool_use").collect()
-            }
-            Self::Gemini => Vec::new(),
-        });
-        calls.map(|call| call.get("call_id").unwrap_or(&call["id"]).as_str().unwrap().to_owned()).collect()
+        let calls = self
+            .messages(body)
+            .into_iter()
+            .flat_map(|message| match self {
+                Self::Responses => {
+                    Vec::from_iter((message["type"] == "function_call").then_some(message))
+                }
+                Self::Chat => list(&message["tool_calls"]),
+                Self::Anthropic => list(&message["content"])
+                    .into_iter()
+                    .filter(|block| block["type"] == "tool_use")
+                    .collect(),
+                Self::Gemini => Vec::new(),
+            });
+        calls
+            .map(|call| {
+                call.get("call_id")
+                    .unwrap_or(&call["id"])
+                    .as_str()
+                    .unwrap()
+                    .to_owned()
+            })
+            .collect()
     }
 
     pub fn answered_ids(self, body: &Value) -> Vec<String> {
-        self.tool_results(body).into_iter().map(|(id, _)| id).collect()
+        self.tool_results(body)
+            .into_iter()
+            .map(|(id, _)| id)
+            .collect()
     }
 }

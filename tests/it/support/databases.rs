@@ -40,17 +40,30 @@ impl Database {
     pub fn sqlite() -> Self {
         let folder = TempDir::new().unwrap();
         let location = folder.path().join("store.db").to_str().unwrap().to_owned();
-        Self { location, folder, created: None }
+        Self {
+            location,
+            folder,
+            created: None,
+        }
     }
 
     pub async fn postgres() -> Self {
-        let server = std::env::var("STRUCTOUT_TEST_POSTGRES")
-            .expect("STRUCTOUT_TEST_POSTGRES must be the URL of a server on which databases may be created");
-        let name = format!("structout_test_{}_{:x}", std::process::id(), fastrand::u64(..));
+        let server = std::env::var("STRUCTOUT_TEST_POSTGRES").expect(
+            "STRUCTOUT_TEST_POSTGRES must be the URL of a server on which databases may be created",
+        );
+        let name = format!(
+            "structout_test_{}_{:x}",
+            std::process::id(),
+            fastrand::u64(..)
+        );
         run_on_postgres(&server, &format!("CREATE DATABASE {name}")).await;
         let mut url = url::Url::parse(&server).unwrap();
         url.set_path(&name);
-        Self { location: url.into(), folder: TempDir::new().unwrap(), created: Some((server, name)) }
+        Self {
+            location: url.into(),
+            folder: TempDir::new().unwrap(),
+            created: Some((server, name)),
+        }
     }
 
     /// Fills the database from a SQLite file, or on PostgreSQL from what `pg_dump --inserts` wrote.
@@ -61,7 +74,10 @@ impl Database {
         }
         let dump = std::fs::read_to_string(postgres_dump).unwrap();
         let mut connection = PgConnection::connect(&self.location).await.unwrap();
-        connection.execute(sqlx::raw_sql(AssertSqlSafe(dump))).await.unwrap();
+        connection
+            .execute(sqlx::raw_sql(AssertSqlSafe(dump)))
+            .await
+            .unwrap();
         connection.close().await.unwrap();
     }
 
@@ -90,7 +106,10 @@ impl Database {
             return run_on_postgres(&self.location, sql).await;
         }
         let mut connection = SqliteConnection::connect(&self.location).await.unwrap();
-        let rows = connection.fetch_all(sqlx::raw_sql(AssertSqlSafe(sql))).await.unwrap();
+        let rows = connection
+            .fetch_all(sqlx::raw_sql(AssertSqlSafe(sql)))
+            .await
+            .unwrap();
         let texts = rows.iter().map(|row| row.get::<String, _>(0)).collect();
         connection.close().await.unwrap();
         texts
@@ -99,18 +118,29 @@ impl Database {
 
 async fn run_on_postgres(url: &str, sql: &str) -> Vec<String> {
     let mut connection = PgConnection::connect(url).await.unwrap();
-    let rows = connection.fetch_all(sqlx::raw_sql(AssertSqlSafe(sql))).await.unwrap();
+    let rows = connection
+        .fetch_all(sqlx::raw_sql(AssertSqlSafe(sql)))
+        .await
+        .unwrap();
     connection.close().await.unwrap();
     rows.iter().map(|row| row.get::<String, _>(0)).collect()
 }
 
 impl Drop for Database {
     fn drop(&mut self) {
-        let Some((server, name)) = self.created.take() else { return };
+        let Some((server, name)) = self.created.take() else {
+            return;
+        };
         // A runtime cannot be entered from within the test's own.
         let cleanup = std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            runtime.block_on(run_on_postgres(&server, &format!("DROP DATABASE {name} WITH (FORCE)")));
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap();
+            runtime.block_on(run_on_postgres(
+                &server,
+                &format!("DROP DATABASE {name} WITH (FORCE)"),
+            ));
         });
         // That thread reports its own failure; a second panic here would abort a failing test.
         drop(cleanup.join());

@@ -8,7 +8,8 @@ use std::time::Duration;
 use structout_runtime::provider::{Api, Provider};
 use structout_runtime::stream::Event;
 use structout_runtime::{
-    AttemptOutcome, Caller, Client, Error, Extract, LlmOutput, Outcome, Report, Tool, ToolError, llm_output,
+    AttemptOutcome, Caller, Client, Error, Extract, LlmOutput, Outcome, Report, Tool, ToolError,
+    llm_output,
 };
 
 use super::formats::{Turn, Wire};
@@ -30,7 +31,10 @@ pub struct Ticket {
 
 /// What [`GOOD`] decodes to.
 pub fn leak() -> Ticket {
-    Ticket { title: "Leak".to_owned(), priority: 2 }
+    Ticket {
+        title: "Leak".to_owned(),
+        priority: 2,
+    }
 }
 
 /// Looks an order up.
@@ -70,7 +74,11 @@ pub fn connect(provider: &str, server: &Server) -> Client {
 }
 
 pub fn connect_to(model: &str, server: &Server) -> Client {
-    Client::builder(model).base_url(server.url()).api_key(KEY).build().unwrap()
+    Client::builder(model)
+        .base_url(server.url())
+        .api_key(KEY)
+        .build()
+        .unwrap()
 }
 
 /// The caller of a call that has a write.
@@ -80,7 +88,10 @@ pub fn customer() -> Caller {
 
 /// An extraction that backs off for no time to speak of, and cannot hang a test run.
 pub fn ask_for<T: LlmOutput + Send + Sync>(client: &Client) -> Extract<T> {
-    client.extract::<T>(INPUT).backoff(Duration::from_millis(1)).deadline(Duration::from_secs(60))
+    client
+        .extract::<T>(INPUT)
+        .backoff(Duration::from_millis(1))
+        .deadline(Duration::from_secs(60))
 }
 
 pub fn ask(client: &Client) -> Extract<Ticket> {
@@ -97,14 +108,22 @@ pub async fn finish<T: LlmOutput + Send + Sync>(
     }
     let mut stream = extract.stream();
     loop {
-        if let Event::Done(outcome) = stream.next().await.expect("a stream ends in a value or an error")? {
+        if let Event::Done(outcome) = stream
+            .next()
+            .await
+            .expect("a stream ends in a value or an error")?
+        {
             return Ok(outcome);
         }
     }
 }
 
 pub fn outcomes(report: &Report) -> Vec<AttemptOutcome> {
-    report.attempts.iter().map(|attempt| attempt.outcome).collect()
+    report
+        .attempts
+        .iter()
+        .map(|attempt| attempt.outcome)
+        .collect()
 }
 
 pub fn tokens(report: &Report) -> (u64, u64) {
@@ -160,11 +179,17 @@ impl Wire {
     pub async fn say(self, turns: impl IntoIterator<Item = Turn>) -> (Server, Client) {
         let turns = Mutex::new(turns.into_iter().enumerate().collect::<VecDeque<_>>());
         let server = Server::from_fn(move |request| {
-            let Some((index, turn)) = turns.lock().unwrap().pop_front() else { return self.error(418) };
+            let Some((index, turn)) = turns.lock().unwrap().pop_front() else {
+                return self.error(418);
+            };
             let body = request.json();
             let turn = turn.fitted(&self.tool_names(&body), &format!("answer_{index}"));
             let streamed = body["stream"] == true || request.path.contains("streamGenerateContent");
-            if streamed { self.stream(&turn) } else { self.reply(&turn) }
+            if streamed {
+                self.stream(&turn)
+            } else {
+                self.reply(&turn)
+            }
         })
         .await;
         let client = connect(self.provider(), &server);

@@ -54,12 +54,19 @@ pub struct Turn {
 
 impl Turn {
     pub fn text(text: &str) -> Self {
-        Self { text: text.to_owned(), usage: (10, 5), ..Self::default() }
+        Self {
+            text: text.to_owned(),
+            usage: (10, 5),
+            ..Self::default()
+        }
     }
 
     /// A ticket's JSON: a call to the `Ticket` tool where the request offers one, and text elsewhere.
     pub fn answer(json: &str) -> Self {
-        Self { is_answer: true, ..Self::text(json) }
+        Self {
+            is_answer: true,
+            ..Self::text(json)
+        }
     }
 
     pub fn call(id: &str, name: &str, arguments: &str) -> Self {
@@ -67,31 +74,50 @@ impl Turn {
     }
 
     pub fn refusal() -> Self {
-        Self { stop: Stop::Refusal, ..Self::text("") }
+        Self {
+            stop: Stop::Refusal,
+            ..Self::text("")
+        }
     }
 
     pub fn and_call(mut self, id: &str, name: &str, arguments: &str) -> Self {
-        self.calls.push(Call { id: id.to_owned(), name: name.to_owned(), arguments: arguments.to_owned() });
+        self.calls.push(Call {
+            id: id.to_owned(),
+            name: name.to_owned(),
+            arguments: arguments.to_owned(),
+        });
         self
     }
 
     /// Ends at the token cap.
     pub fn cut_short(self) -> Self {
-        Self { stop: Stop::Length, ..self }
+        Self {
+            stop: Stop::Length,
+            ..self
+        }
     }
 
     /// Ends at a content filter.
     pub fn filtered(self) -> Self {
-        Self { stop: Stop::Filter, ..self }
+        Self {
+            stop: Stop::Filter,
+            ..self
+        }
     }
 
     pub fn usage(self, input: u64, output: u64) -> Self {
-        Self { usage: (input, output), ..self }
+        Self {
+            usage: (input, output),
+            ..self
+        }
     }
 
     /// Starts with reasoning that must go back with this signature.
     pub fn signed(self, signature: &str) -> Self {
-        Self { signature: Some(signature.to_owned()), ..self }
+        Self {
+            signature: Some(signature.to_owned()),
+            ..self
+        }
     }
 
     /// This turn as a model would give it when offered `tools`.
@@ -118,7 +144,14 @@ impl Wire {
     }
 
     fn identified(self, response: Response) -> Response {
-        response.header(if self == Self::Anthropic { "request-id" } else { "x-request-id" }, "req_1")
+        response.header(
+            if self == Self::Anthropic {
+                "request-id"
+            } else {
+                "x-request-id"
+            },
+            "req_1",
+        )
     }
 
     pub fn body(self, turn: &Turn) -> Value {
@@ -133,12 +166,20 @@ impl Wire {
     /// The turn's events, with text in pieces of `size` characters.
     pub fn events(self, turn: &Turn, size: usize) -> Vec<String> {
         match self {
-            Self::Responses => responses_events(turn, size).iter().map(named_event).collect(),
-            Self::Anthropic => anthropic_events(turn, size).iter().map(named_event).collect(),
+            Self::Responses => responses_events(turn, size)
+                .iter()
+                .map(named_event)
+                .collect(),
+            Self::Anthropic => anthropic_events(turn, size)
+                .iter()
+                .map(named_event)
+                .collect(),
             Self::Gemini => gemini_events(turn, size).iter().map(event).collect(),
-            Self::Chat => {
-                chat_events(turn, size).iter().map(event).chain(["data: [DONE]\n\n".to_owned()]).collect()
-            }
+            Self::Chat => chat_events(turn, size)
+                .iter()
+                .map(event)
+                .chain(["data: [DONE]\n\n".to_owned()])
+                .collect(),
         }
     }
 
@@ -156,9 +197,9 @@ impl Wire {
     /// A passing fault in the middle of a stream.
     pub fn error_event(self) -> String {
         match self {
-            Self::Responses => {
-                named_event(&json!({"type": "error", "code": "server_error", "message": "scripted fault"}))
-            }
+            Self::Responses => named_event(
+                &json!({"type": "error", "code": "server_error", "message": "scripted fault"}),
+            ),
             Self::Anthropic => named_event(&self.error_body(529)),
             Self::Chat | Self::Gemini => event(&self.error_body(503)),
         }
@@ -167,20 +208,36 @@ impl Wire {
     pub fn error_body(self, status: u16) -> Value {
         let message = "scripted fault";
         let (openai, anthropic, gemini) = match status {
-            401 => ("invalid_request_error", "authentication_error", "UNAUTHENTICATED"),
-            403 => ("invalid_request_error", "permission_error", "PERMISSION_DENIED"),
+            401 => (
+                "invalid_request_error",
+                "authentication_error",
+                "UNAUTHENTICATED",
+            ),
+            403 => (
+                "invalid_request_error",
+                "permission_error",
+                "PERMISSION_DENIED",
+            ),
             408 => ("timeout", "timeout_error", "DEADLINE_EXCEEDED"),
             429 => ("requests", "rate_limit_error", "RESOURCE_EXHAUSTED"),
             529 => ("server_error", "overloaded_error", "UNAVAILABLE"),
             500.. => ("server_error", "api_error", "UNAVAILABLE"),
-            _ => ("invalid_request_error", "invalid_request_error", "INVALID_ARGUMENT"),
+            _ => (
+                "invalid_request_error",
+                "invalid_request_error",
+                "INVALID_ARGUMENT",
+            ),
         };
         match self {
             Self::Responses | Self::Chat => {
                 json!({"error": {"type": openai, "code": null, "param": null, "message": message}})
             }
-            Self::Anthropic => json!({"type": "error", "error": {"type": anthropic, "message": message}}),
-            Self::Gemini => json!({"error": {"code": status, "status": gemini, "message": message}}),
+            Self::Anthropic => {
+                json!({"type": "error", "error": {"type": anthropic, "message": message}})
+            }
+            Self::Gemini => {
+                json!({"error": {"code": status, "status": gemini, "message": message}})
+            }
         }
     }
 }
@@ -194,7 +251,11 @@ fn named_event(data: &Value) -> String {
 }
 
 fn pieces(text: &str, size: usize) -> Vec<String> {
-    text.chars().collect::<Vec<_>>().chunks(size).map(|piece| piece.iter().collect()).collect()
+    text.chars()
+        .collect::<Vec<_>>()
+        .chunks(size)
+        .map(|piece| piece.iter().collect())
+        .collect()
 }
 
 fn responses(turn: &Turn) -> Value {
@@ -213,7 +274,12 @@ fn responses(turn: &Turn) -> Value {
             json!({"type": "output_text", "text": turn.text, "annotations": [], "logprobs": []}),
         ));
     }
-    for Call { id, name, arguments } in &turn.calls {
+    for Call {
+        id,
+        name,
+        arguments,
+    } in &turn.calls
+    {
         let item = format!("fc_{id}");
         output.push(
             json!({"type": "function_call", "id": item, "call_id": id, "name": name, "arguments": arguments}),
@@ -236,20 +302,34 @@ fn responses_events(turn: &Turn, size: usize) -> Vec<Value> {
     for (index, item) in whole["output"].as_array().unwrap().iter().enumerate() {
         let (mut opening, part) = (item.clone(), &item["content"][0]);
         let (kind, text, field, empty) = match item["type"].as_str().unwrap() {
-            "reasoning" => {
-                ("reasoning_summary_text", &item["summary"][0]["text"], "encrypted_content", Value::Null)
-            }
-            "function_call" => ("function_call_arguments", &item["arguments"], "arguments", json!("")),
+            "reasoning" => (
+                "reasoning_summary_text",
+                &item["summary"][0]["text"],
+                "encrypted_content",
+                Value::Null,
+            ),
+            "function_call" => (
+                "function_call_arguments",
+                &item["arguments"],
+                "arguments",
+                json!(""),
+            ),
             _ if turn.stop == Stop::Refusal => ("refusal", &part["refusal"], "content", json!([])),
             _ => ("output_text", &part["text"], "content", json!([])),
         };
         opening[field] = empty;
-        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": opening}));
+        events.push(
+            json!({"type": "response.output_item.added", "output_index": index, "item": opening}),
+        );
         for piece in pieces(text.as_str().unwrap(), size) {
             let kind = format!("response.{kind}.delta");
-            events.push(json!({"type": kind, "output_index": index, "item_id": item["id"], "delta": piece}));
+            events.push(
+                json!({"type": kind, "output_index": index, "item_id": item["id"], "delta": piece}),
+            );
         }
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+        );
     }
     let kind = format!("response.{}", whole["status"].as_str().unwrap());
     events.push(json!({"type": kind, "response": whole}));
@@ -257,7 +337,8 @@ fn responses_events(turn: &Turn, size: usize) -> Vec<Value> {
 }
 
 fn chat(turn: &Turn) -> Value {
-    let mut message = json!({"role": "assistant", "content": (!turn.text.is_empty()).then_some(&turn.text)});
+    let mut message =
+        json!({"role": "assistant", "content": (!turn.text.is_empty()).then_some(&turn.text)});
     let call = |call: &Call| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}});
     if !turn.calls.is_empty() {
         message["tool_calls"] = turn.calls.iter().map(call).collect();
@@ -292,10 +373,14 @@ fn chat_events(turn: &Turn, size: usize) -> Vec<Value> {
         let function = json!({"name": call.name, "arguments": ""});
         events.push(chunk(json!({"tool_calls": [{"index": index, "id": call.id, "type": "function", "function": function}]})));
         for piece in pieces(&call.arguments, size) {
-            events.push(chunk(json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})));
+            events.push(chunk(
+                json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}),
+            ));
         }
     }
-    events.push(json!({"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}));
+    events.push(
+        json!({"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}),
+    );
     events.push(json!({"choices": [], "usage": whole["usage"]}));
     events
 }
@@ -309,7 +394,9 @@ fn anthropic(turn: &Turn) -> Value {
         content.push(json!({"type": "text", "text": turn.text}));
     }
     for call in &turn.calls {
-        content.push(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.object()}));
+        content.push(
+            json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.object()}),
+        );
     }
     let stop = match turn.stop {
         Stop::Length => "max_tokens",
@@ -324,9 +411,11 @@ fn anthropic(turn: &Turn) -> Value {
 fn anthropic_events(turn: &Turn, size: usize) -> Vec<Value> {
     let whole = anthropic(turn);
     let usage = json!({"input_tokens": turn.usage.0, "output_tokens": 1});
-    let message =
-        json!({"type": "message", "id": "msg_1", "role": "assistant", "content": [], "usage": usage});
-    let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
+    let message = json!({"type": "message", "id": "msg_1", "role": "assistant", "content": [], "usage": usage});
+    let mut events = vec![
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "ping"}),
+    ];
     let mut calls = turn.calls.iter();
     for (index, block) in whole["content"].as_array().unwrap().iter().enumerate() {
         let (opening, kind, field, text) = match block["type"].as_str().unwrap() {
@@ -336,18 +425,37 @@ fn anthropic_events(turn: &Turn, size: usize) -> Vec<Value> {
                 "thinking",
                 THOUGHT,
             ),
-            "text" => (json!({"type": "text", "text": ""}), "text_delta", "text", turn.text.as_str()),
+            "text" => (
+                json!({"type": "text", "text": ""}),
+                "text_delta",
+                "text",
+                turn.text.as_str(),
+            ),
             _ => {
                 let call = calls.next().unwrap();
-                let opening = json!({"type": "tool_use", "id": call.id, "name": call.name, "input": {}});
-                (opening, "input_json_delta", "partial_json", call.arguments.as_str())
+                let opening =
+                    json!({"type": "tool_use", "id": call.id, "name": call.name, "input": {}});
+                (
+                    opening,
+                    "input_json_delta",
+                    "partial_json",
+                    call.arguments.as_str(),
+                )
             }
         };
-        let delta = |delta: Value| json!({"type": "content_block_delta", "index": index, "delta": delta});
-        events.push(json!({"type": "content_block_start", "index": index, "content_block": opening}));
-        events.extend(pieces(text, size).into_iter().map(|piece| delta(json!({"type": kind, field: piece}))));
+        let delta =
+            |delta: Value| json!({"type": "content_block_delta", "index": index, "delta": delta});
+        events
+            .push(json!({"type": "content_block_start", "index": index, "content_block": opening}));
+        events.extend(
+            pieces(text, size)
+                .into_iter()
+                .map(|piece| delta(json!({"type": kind, field: piece}))),
+        );
         if let Some(signature) = block.get("signature") {
-            events.push(delta(json!({"type": "signature_delta", "signature": signature})));
+            events.push(delta(
+                json!({"type": "signature_delta", "signature": signature}),
+            ));
         }
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
@@ -361,10 +469,17 @@ fn anthropic_events(turn: &Turn, size: usize) -> Vec<Value> {
 
 /// A signature sits on the first call, or else on the last piece of text.
 fn gemini_parts(turn: &Turn, size: usize) -> Vec<Value> {
-    let mut parts: Vec<_> = pieces(&turn.text, size).into_iter().map(|text| json!({"text": text})).collect();
-    let signed = parts.len().saturating_sub(usize::from(turn.calls.is_empty()));
+    let mut parts: Vec<_> = pieces(&turn.text, size)
+        .into_iter()
+        .map(|text| json!({"text": text}))
+        .collect();
+    let signed = parts
+        .len()
+        .saturating_sub(usize::from(turn.calls.is_empty()));
     for call in &turn.calls {
-        parts.push(json!({"functionCall": {"id": call.id, "name": call.name, "args": call.object()}}));
+        parts.push(
+            json!({"functionCall": {"id": call.id, "name": call.name, "args": call.object()}}),
+        );
     }
     if let Some(signature) = &turn.signature {
         parts[signed]["thoughtSignature"] = json!(signature);
@@ -376,7 +491,9 @@ fn gemini_parts(turn: &Turn, size: usize) -> Vec<Value> {
 fn gemini(turn: &Turn) -> Value {
     let usage = json!({"promptTokenCount": turn.usage.0, "candidatesTokenCount": turn.usage.1});
     let finish = match turn.stop {
-        Stop::Refusal => return json!({"promptFeedback": {"blockReason": "SAFETY"}, "usageMetadata": usage}),
+        Stop::Refusal => {
+            return json!({"promptFeedback": {"blockReason": "SAFETY"}, "usageMetadata": usage});
+        }
         Stop::Filter => "SAFETY",
         Stop::Length => "MAX_TOKENS",
         Stop::Done => "STOP",
@@ -390,6 +507,11 @@ fn gemini_events(turn: &Turn, size: usize) -> Vec<Value> {
     if turn.stop != Stop::Refusal {
         last["candidates"][0]["content"]["parts"] = json!([{"text": ""}]);
     }
-    let chunk = |part: Value| json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]});
-    gemini_parts(turn, size).into_iter().map(chunk).chain([last]).collect()
+    let chunk =
+        |part: Value| json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]});
+    gemini_parts(turn, size)
+        .into_iter()
+        .map(chunk)
+        .chain([last])
+        .collect()
 }

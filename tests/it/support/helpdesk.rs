@@ -39,9 +39,19 @@ impl Helpdesk {
     /// Each delivery meets the next of the `faults`. After the last, they succeed.
     pub fn new(folder: &Path, faults: &[Fault]) -> Self {
         let file = folder.join("tickets.txt");
-        std::fs::File::options().create(true).append(true).open(&file).unwrap();
-        let script = Script { faults: faults.iter().copied().collect(), ..Script::default() };
-        Self { file, script: Arc::new(Mutex::new(script)) }
+        std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(&file)
+            .unwrap();
+        let script = Script {
+            faults: faults.iter().copied().collect(),
+            ..Script::default()
+        };
+        Self {
+            file,
+            script: Arc::new(Mutex::new(script)),
+        }
     }
 
     pub fn failing_lookups(self, count: usize) -> Self {
@@ -51,7 +61,11 @@ impl Helpdesk {
 
     /// The key of each ticket, in order.
     pub fn tickets(&self) -> Vec<String> {
-        std::fs::read_to_string(&self.file).unwrap().lines().map(str::to_owned).collect()
+        std::fs::read_to_string(&self.file)
+            .unwrap()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn calls(&self) -> Vec<&'static str> {
@@ -59,13 +73,19 @@ impl Helpdesk {
     }
 
     pub fn create(&self, key: &str) -> Value {
-        let mut file = std::fs::File::options().append(true).open(&self.file).unwrap();
+        let mut file = std::fs::File::options()
+            .append(true)
+            .open(&self.file)
+            .unwrap();
         file.write_all(format!("{key}\n").as_bytes()).unwrap();
         self.find(key).unwrap()
     }
 
     fn find(&self, key: &str) -> Option<Value> {
-        self.tickets().iter().rposition(|ticket| ticket == key).map(|index| json!({ "ticket": index + 1 }))
+        self.tickets()
+            .iter()
+            .rposition(|ticket| ticket == key)
+            .map(|index| json!({ "ticket": index + 1 }))
     }
 }
 
@@ -78,14 +98,18 @@ impl Destination for Helpdesk {
         };
         match fault {
             Some(Fault::HangBeforeWrite) => return std::future::pending().await,
-            Some(Fault::Unreachable) => return Err(DeliveryError::not_applied("connection refused")),
+            Some(Fault::Unreachable) => {
+                return Err(DeliveryError::not_applied("connection refused"));
+            }
             Some(Fault::Reject) => return Err(DeliveryError::permanent("no such queue\0")),
             _ => {}
         }
         let ticket = self.create(&entry.key);
         match fault {
             Some(Fault::HangAfterWrite) => std::future::pending().await,
-            Some(Fault::LoseReply) => Err(std::io::Error::from(std::io::ErrorKind::ConnectionReset).into()),
+            Some(Fault::LoseReply) => {
+                Err(std::io::Error::from(std::io::ErrorKind::ConnectionReset).into())
+            }
             Some(Fault::PanicAfterWrite) => panic!("the helpdesk's client has a bug"),
             Some(Fault::AnswerByCallback) => Ok(Delivery::Accepted),
             Some(Fault::HugeResult) => Ok(Delivery::Done("x".repeat(1 << 20).into())),

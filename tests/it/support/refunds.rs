@@ -31,7 +31,9 @@ impl Payments {
             payments.0.lock().unwrap().push(refund.reason.clone());
             async move {
                 match refund.reason.as_str() {
-                    "reset" => Err(std::io::Error::from(std::io::ErrorKind::ConnectionReset).into()),
+                    "reset" => {
+                        Err(std::io::Error::from(std::io::ErrorKind::ConnectionReset).into())
+                    }
                     "error" => Err(ToolError::new("the bank did not answer")),
                     "unapplied" => Err(ToolError::unapplied("the bank is closed")),
                     "panic" => panic!("a bug in the tool"),
@@ -45,9 +47,15 @@ impl Payments {
 
 /// Returns a turn that calls the tool for order A-102. The reason is also the call's id.
 pub fn refund_for(reason: &str) -> Reply {
-    calls(&[(reason, "refund", &json!({"order": "A-102", "reason": reason}).to_string())])
+    calls(&[(
+        reason,
+        "refund",
+        &json!({"order": "A-102", "reason": reason}).to_string(),
+    )])
 }
 
 pub fn complain(client: &Client) -> Extract<String> {
-    client.extract("Order A-102 came broken.").caller(Caller::new("u7"))
+    client
+        .extract("Order A-102 came broken.")
+        .caller(Caller::new("u7"))
 }

@@ -11,13 +11,21 @@ pub fn script(replies: impl IntoIterator<Item = Reply>) -> Scripted {
 
 /// One turn of calls, each as its id, its tool and its arguments.
 pub fn calls(calls: &[(&str, &str, &str)]) -> Reply {
-    Reply::calls(calls.iter().map(|&(id, name, arguments)| ToolCall::new(id, name, arguments)))
+    Reply::calls(
+        calls
+            .iter()
+            .map(|&(id, name, arguments)| ToolCall::new(id, name, arguments)),
+    )
 }
 
 /// Every tool result in a request, in order.
 pub fn results(request: &Request) -> Vec<ToolResult> {
     let of = |message: &Message| {
-        if let Message::ToolResults(results) = message { results.clone() } else { Vec::new() }
+        if let Message::ToolResults(results) = message {
+            results.clone()
+        } else {
+            Vec::new()
+        }
     };
     request.messages.iter().flat_map(of).collect()
 }

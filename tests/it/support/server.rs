@@ -25,7 +25,10 @@ pub struct Received {
 
 impl Received {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn json(&self) -> Value {
@@ -75,12 +78,18 @@ impl Response {
 
     /// Closes the connection without a word.
     pub fn dropped() -> Self {
-        Self { status: None, ..Self::new(200, "", "").then_cut() }
+        Self {
+            status: None,
+            ..Self::new(200, "", "").then_cut()
+        }
     }
 
     /// Says nothing until the client hangs up.
     pub fn silent() -> Self {
-        Self { status: None, ..Self::new(200, "", "").then_stall() }
+        Self {
+            status: None,
+            ..Self::new(200, "", "").then_stall()
+        }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -114,23 +123,30 @@ impl Response {
     }
 
     async fn write(&self, socket: &mut TcpStream) -> io::Result<()> {
-        let Some(status) = self.status else { return Ok(()) };
+        let Some(status) = self.status else {
+            return Ok(());
+        };
         let mut head = format!("HTTP/1.1 {status} Scripted\r\n");
         for (name, value) in &self.headers {
             head.push_str(&format!("{name}: {value}\r\n"));
         }
         if self.chunk_sizes.is_empty() && self.ending == Ending::Complete {
             head.push_str(&format!("content-length: {}\r\n\r\n", self.body.len()));
-            return socket.write_all(&[head.as_bytes(), &self.body].concat()).await;
+            return socket
+                .write_all(&[head.as_bytes(), &self.body].concat())
+                .await;
         }
         head.push_str("transfer-encoding: chunked\r\n\r\n");
         socket.write_all(head.as_bytes()).await?;
         let mut sizes = self.chunk_sizes.iter().copied().cycle();
         let mut rest = self.body.as_slice();
         while !rest.is_empty() {
-            let (chunk, after) = rest.split_at(sizes.next().unwrap_or(usize::MAX).clamp(1, rest.len()));
+            let (chunk, after) =
+                rest.split_at(sizes.next().unwrap_or(usize::MAX).clamp(1, rest.len()));
             let size = format!("{:x}\r\n", chunk.len());
-            socket.write_all(&[size.as_bytes(), chunk, b"\r\n".as_slice()].concat()).await?;
+            socket
+                .write_all(&[size.as_bytes(), chunk, b"\r\n".as_slice()].concat())
+                .await?;
             rest = after;
         }
         if self.ending == Ending::Complete {
@@ -160,8 +176,18 @@ impl Server {
     /// Gives the responses in order. A request past the end gets a 418, which no client retries.
     pub async fn start(script: impl IntoIterator<Item = Response>) -> Self {
         let script = Mutex::new(script.into_iter().collect::<VecDeque<_>>());
-        let over = Response::json(418, &json!({"error": {"message": "the test's script has run out"}}));
-        Self::from_fn(move |_| script.lock().unwrap().pop_front().unwrap_or_else(|| over.clone())).await
+        let over = Response::json(
+            418,
+            &json!({"error": {"message": "the test's script has run out"}}),
+        );
+        Self::from_fn(move |_| {
+            script
+                .lock()
+                .unwrap()
+                .pop_front()
+                .unwrap_or_else(|| over.clone())
+        })
+        .await
     }
 
     /// Gives the same response to every request.
@@ -175,7 +201,9 @@ impl Server {
 
     /// Counts requests without keeping them, so that a long run holds no memory here.
     #[allow(dead_code, reason = "the load benchmark uses it")]
-    pub async fn unrecorded(respond: impl Fn(&Received) -> Response + Send + Sync + 'static) -> Self {
+    pub async fn unrecorded(
+        respond: impl Fn(&Received) -> Response + Send + Sync + 'static,
+    ) -> Self {
         Self::listen(Box::new(respond), None)
     }
 
@@ -187,7 +215,13 @@ impl Server {
         socket.bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
         let listener = socket.listen(4096).unwrap();
         let address = listener.local_addr().unwrap();
-        let state = Arc::new(State { respond, log, count: 0.into(), accepted: 0.into(), open: 0.into() });
+        let state = Arc::new(State {
+            respond,
+            log,
+            count: 0.into(),
+            accepted: 0.into(),
+            open: 0.into(),
+        });
         let shared = Arc::clone(&state);
         let task = tokio::spawn(async move {
             // Dropping the set aborts its tasks.
@@ -204,7 +238,11 @@ impl Server {
                 });
             }
         });
-        Self { address, state, task }
+        Self {
+            address,
+            state,
+            task,
+        }
     }
 
     /// A base URL that ends in `/v1`.
@@ -213,7 +251,13 @@ impl Server {
     }
 
     pub fn requests(&self) -> Vec<Received> {
-        self.state.log.as_ref().expect("this server records requests").lock().unwrap().clone()
+        self.state
+            .log
+            .as_ref()
+            .expect("this server records requests")
+            .lock()
+            .unwrap()
+            .clone()
     }
 
     /// The JSON body of the request at `index`.
@@ -258,7 +302,11 @@ async fn serve(socket: TcpStream, state: &State) -> io::Result<()> {
         match response.ending {
             Ending::Complete => {}
             Ending::Cut => break,
-            Ending::Stall => return tokio::io::copy(&mut socket, &mut tokio::io::sink()).await.map(drop),
+            Ending::Stall => {
+                return tokio::io::copy(&mut socket, &mut tokio::io::sink())
+                    .await
+                    .map(drop);
+            }
         }
     }
     Ok(())
@@ -267,16 +315,31 @@ async fn serve(socket: TcpStream, state: &State) -> io::Result<()> {
 async fn read_request(socket: &mut BufReader<TcpStream>) -> io::Result<Option<Received>> {
     let mut line = String::new();
     socket.read_line(&mut line).await?;
-    let Some(path) = line.split(' ').nth(1).map(str::to_owned) else { return Ok(None) };
+    let Some(path) = line.split(' ').nth(1).map(str::to_owned) else {
+        return Ok(None);
+    };
     let method = line.split(' ').next().unwrap_or_default().to_owned();
-    let mut request = Received { method, path, headers: Vec::new(), body: String::new() };
+    let mut request = Received {
+        method,
+        path,
+        headers: Vec::new(),
+        body: String::new(),
+    };
     loop {
         line.clear();
         socket.read_line(&mut line).await?;
-        let Some((name, value)) = line.split_once(':') else { break };
-        request.headers.push((name.to_ascii_lowercase(), value.trim().to_owned()));
+        let Some((name, value)) = line.split_once(':') else {
+            break;
+        };
+        request
+            .headers
+            .push((name.to_ascii_lowercase(), value.trim().to_owned()));
     }
-    let length = request.header("content-length").unwrap_or("0").parse().map_err(io::Error::other)?;
+    let length = request
+        .header("content-length")
+        .unwrap_or("0")
+        .parse()
+        .map_err(io::Error::other)?;
     let mut body = vec![0; length];
     socket.read_exact(&mut body).await?;
     if request.header("transfer-encoding") == Some("chunked") {

@@ -43,16 +43,28 @@ pub const MODELS: [&str; 25] = [
 ];
 
 /// Says these turns to the requests that `model`'s provider would take.
-pub async fn strict(model: &'static str, turns: impl IntoIterator<Item = Turn>) -> (Server, Client) {
+pub async fn strict(
+    model: &'static str,
+    turns: impl IntoIterator<Item = Turn>,
+) -> (Server, Client) {
     let (wire, turns) = (Wire::of(model), Mutex::new(VecDeque::from_iter(turns)));
     let server = Server::from_fn(move |request| {
         let body = request.json();
         if let Err(fault) = check(model, wire, &body) {
-            return Response::json(400, &json!({"error": {"message": format!("{model} refuses {fault}")}}));
+            return Response::json(
+                400,
+                &json!({"error": {"message": format!("{model} refuses {fault}")}}),
+            );
         }
-        let Some(turn) = turns.lock().unwrap().pop_front() else { return wire.error(418) };
+        let Some(turn) = turns.lock().unwrap().pop_front() else {
+            return wire.error(418);
+        };
         let streamed = body["stream"] == true || request.path.contains(":stream");
-        if streamed { wire.stream(&turn) } else { wire.reply(&turn) }
+        if streamed {
+            wire.stream(&turn)
+        } else {
+            wire.reply(&turn)
+        }
     })
     .await;
     let client = connect_to(model, &server);
@@ -77,35 +89,60 @@ fn check(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
         thinks && (body["stream"] != true || body.get("response_format").is_some()),
         "this while it thinks",
     )?;
-    forbid(model.contains("-thinking") && body["enable_thinking"] == false, "to stop thinking")?;
+    forbid(
+        model.contains("-thinking") && body["enable_thinking"] == false,
+        "to stop thinking",
+    )?;
     let never_forces = model.contains("claude") || model.starts_with("deepseek") || thinks;
     forbid(never_forces && wire.forces_a_call(body), "a forced call")?;
     let has_schema = wire.schema(body).is_object();
     forbid(model.starts_with("deepseek") && has_schema, "a schema")?;
     let has_more = body["stream"] == true || body.get("tools").is_some();
-    forbid(model.starts_with("groq") && has_schema && has_more, "a schema with tools or in a stream")?;
     forbid(
-        model.starts_with("vertex-") && (body.get("model").is_some() || body["anthropic_version"].is_null()),
+        model.starts_with("groq") && has_schema && has_more,
+        "a schema with tools or in a stream",
+    )?;
+    forbid(
+        model.starts_with("vertex-")
+            && (body.get("model").is_some() || body["anthropic_version"].is_null()),
         "this body",
     )
 }
 
 fn schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
-    let tools = if wire == Wire::Gemini { &body["tools"][0]["functionDeclarations"] } else { &body["tools"] };
+    let tools = if wire == Wire::Gemini {
+        &body["tools"][0]["functionDeclarations"]
+    } else {
+        &body["tools"]
+    };
     let mut enforced = Vec::from_iter(Some(wire.schema(body)).filter(|schema| schema.is_object()));
-    for tool in tools.as_array().into_iter().flatten().map(|tool| tool.get("function").unwrap_or(tool)) {
+    for tool in tools
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|tool| tool.get("function").unwrap_or(tool))
+    {
         subset::name(tool["name"].as_str().unwrap())?;
-        let schema =
-            ["parameters", "input_schema", "parametersJsonSchema"].iter().find_map(|key| tool.get(key));
+        let schema = ["parameters", "input_schema", "parametersJsonSchema"]
+            .iter()
+            .find_map(|key| tool.get(key));
         subset::schema(schema.ok_or("a tool with no schema")?, dialect(model))?;
         enforced.extend(schema.filter(|_| tool["strict"] == true));
     }
-    enforced.iter().try_for_each(|schema| subset::schema(schema, dialect(model)))?;
+    enforced
+        .iter()
+        .try_for_each(|schema| subset::schema(schema, dialect(model)))?;
     if dialect(model) != Dialect::Anthropic {
         return Ok(());
     }
-    let unions = enforced.iter().map(|schema| unions(schema, schema, 0)).sum::<Result<usize, _>>()?;
-    forbid(unions >= 16 || enforced.len() > 21, "so many unions or strict tools")
+    let unions = enforced
+        .iter()
+        .map(|schema| unions(schema, schema, 0))
+        .sum::<Result<usize, _>>()?;
+    forbid(
+        unions >= 16 || enforced.len() > 21,
+        "so many unions or strict tools",
+    )
 }
 
 /// Every `anyOf`, at each place where it is used.
@@ -114,30 +151,54 @@ fn unions(part: &Value, root: &Value, references: usize) -> Result<usize, String
     if let Some(target) = part["$ref"].as_str() {
         return unions(root.pointer(&target[1..]).unwrap(), root, references + 1);
     }
-    let within =
-        children(part).into_iter().map(|child| unions(child, root, references)).sum::<Result<usize, _>>()?;
+    let within = children(part)
+        .into_iter()
+        .map(|child| unions(child, root, references))
+        .sum::<Result<usize, _>>()?;
     Ok(within + usize::from(part.get("anyOf").is_some()))
 }
 
 fn conversation(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
     let ids = wire.call_ids(body);
-    forbid(wire != Wire::Gemini && ids != wire.answered_ids(body), "results that do not match the calls")?;
-    forbid(ids.iter().collect::<HashSet<_>>().len() != ids.len(), "an id that is used twice")?;
+    forbid(
+        wire != Wire::Gemini && ids != wire.answered_ids(body),
+        "results that do not match the calls",
+    )?;
+    forbid(
+        ids.iter().collect::<HashSet<_>>().len() != ids.len(),
+        "an id that is used twice",
+    )?;
     let is_mistral = model.contains("mistral");
     for id in &ids {
-        let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        let is_plain = id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
         forbid(model.contains("claude") && !is_plain, id)?;
-        forbid(is_mistral && (id.len() != 9 || !id.chars().all(|c| c.is_ascii_alphanumeric())), id)?;
-        forbid(model.contains("gpt-4") && id.len() > if wire == Wire::Chat { 40 } else { 64 }, id)?;
+        forbid(
+            is_mistral && (id.len() != 9 || !id.chars().all(|c| c.is_ascii_alphanumeric())),
+            id,
+        )?;
+        forbid(
+            model.contains("gpt-4") && id.len() > if wire == Wire::Chat { 40 } else { 64 },
+            id,
+        )?;
     }
     let turns = wire.conversation(body);
     for pair in turns.windows(2).filter(|_| is_mistral) {
-        forbid(pair[0]["role"] == "tool" && pair[1]["role"] == "user", "`user` after `tool`")?;
+        forbid(
+            pair[0]["role"] == "tool" && pair[1]["role"] == "user",
+            "`user` after `tool`",
+        )?;
         let is_empty = pair[0]["role"] == "assistant" && pair[0]["content"] == "";
-        forbid(is_empty && pair[0].get("tool_calls").is_none(), "an empty turn")?;
+        forbid(
+            is_empty && pair[0].get("tool_calls").is_none(),
+            "an empty turn",
+        )?;
     }
     forbid(
-        turns.last().is_none_or(|last| last["role"] == "assistant" || last["role"] == "model"),
+        turns
+            .last()
+            .is_none_or(|last| last["role"] == "assistant" || last["role"] == "model"),
         "this last turn",
     )
 }

@@ -15,10 +15,14 @@ fn vocabulary(dialect: Dialect) -> (&'static str, &'static str) {
             "minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength pattern format minItems maxItems",
             "date-time time date duration email hostname ipv4 ipv6 uuid",
         ),
-        Dialect::Anthropic => {
-            ("pattern format minItems", "date-time time date duration email hostname ipv4 ipv6 uuid uri")
-        }
-        Dialect::Gemini => ("minimum maximum format minItems maxItems", "date-time time date"),
+        Dialect::Anthropic => (
+            "pattern format minItems",
+            "date-time time date duration email hostname ipv4 ipv6 uuid uri",
+        ),
+        Dialect::Gemini => (
+            "minimum maximum format minItems maxItems",
+            "date-time time date",
+        ),
         Dialect::LlamaCpp => (
             "minimum maximum minLength maxLength pattern format minItems maxItems",
             "date-time time date uuid",
@@ -33,18 +37,34 @@ pub fn forbid(found: bool, fault: &str) -> Result<(), String> {
 
 pub fn name(name: &str) -> Result<(), String> {
     let valid = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    forbid(!(1..=64).contains(&name.len()) || !name.chars().all(valid), name)
+    forbid(
+        !(1..=64).contains(&name.len()) || !name.chars().all(valid),
+        name,
+    )
 }
 
 /// A schema's own parts, without following references.
 pub fn children(part: &Value) -> Vec<&Value> {
-    let properties = part["properties"].as_object().into_iter().flat_map(|members| members.values());
-    properties.chain(part.get("items")).chain(part["anyOf"].as_array().into_iter().flatten()).collect()
+    let properties = part["properties"]
+        .as_object()
+        .into_iter()
+        .flat_map(|members| members.values());
+    properties
+        .chain(part.get("items"))
+        .chain(part["anyOf"].as_array().into_iter().flatten())
+        .collect()
 }
 
 pub fn schema(root: &Value, dialect: Dialect) -> Result<(), String> {
-    forbid(root["type"] != "object" || root.get("anyOf").is_some(), "a root that is not one object")?;
-    let mut pending: Vec<_> = root["$defs"].as_object().into_iter().flat_map(|defs| defs.values()).collect();
+    forbid(
+        root["type"] != "object" || root.get("anyOf").is_some(),
+        "a root that is not one object",
+    )?;
+    let mut pending: Vec<_> = root["$defs"]
+        .as_object()
+        .into_iter()
+        .flat_map(|defs| defs.values())
+        .collect();
     pending.push(root);
     let mut items = 0.0;
     while let Some(part) = pending.pop() {
@@ -52,7 +72,10 @@ pub fn schema(root: &Value, dialect: Dialect) -> Result<(), String> {
         items += part["maxItems"].as_f64().unwrap_or_default();
         pending.extend(children(part));
     }
-    forbid(dialect == Dialect::Gemini && items > 960.0, "over 960 items in all")
+    forbid(
+        dialect == Dialect::Gemini && items > 960.0,
+        "over 960 items in all",
+    )
 }
 
 fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
@@ -62,40 +85,81 @@ fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
     let has = |keyword: &str| members.contains_key(keyword);
 
     for keyword in members.keys() {
-        forbid(!listed(STRUCTURE, keyword) && !listed(keywords, keyword), keyword)?;
+        forbid(
+            !listed(STRUCTURE, keyword) && !listed(keywords, keyword),
+            keyword,
+        )?;
     }
-    let largest = if dialect == Dialect::LlamaCpp { 2_f64.powi(63) } else { 2_f64.powi(53) };
-    let mut numbers =
-        members.values().chain(part["enum"].as_array().into_iter().flatten()).filter_map(Value::as_f64);
-    forbid(numbers.any(|number| number.abs() >= largest), "so large a number")?;
+    let largest = if dialect == Dialect::LlamaCpp {
+        2_f64.powi(63)
+    } else {
+        2_f64.powi(53)
+    };
+    let mut numbers = members
+        .values()
+        .chain(part["enum"].as_array().into_iter().flatten())
+        .filter_map(Value::as_f64);
+    forbid(
+        numbers.any(|number| number.abs() >= largest),
+        "so large a number",
+    )?;
     let forms = [part["type"].is_string(), has("anyOf"), has("$ref")];
     forbid(
         forms.into_iter().filter(|present| *present).count() != 1,
         "anything but one type, union or reference",
     )?;
-    forbid(part["format"].as_str().is_some_and(|format| !listed(formats, format)), "this format")?;
-    forbid(part["type"] == "array" && !has("items"), "an array without items")?;
+    forbid(
+        part["format"]
+            .as_str()
+            .is_some_and(|format| !listed(formats, format)),
+        "this format",
+    )?;
+    forbid(
+        part["type"] == "array" && !has("items"),
+        "an array without items",
+    )?;
     if let Some(target) = part["$ref"].as_str() {
         forbid(members.len() > 1, "a sibling of $ref")?;
-        forbid(!target.starts_with("#/$defs/") || root.pointer(&target[1..]).is_none(), "this reference")?;
+        forbid(
+            !target.starts_with("#/$defs/") || root.pointer(&target[1..]).is_none(),
+            "this reference",
+        )?;
     }
     if part["type"] == "object" {
-        let names: BTreeSet<_> =
-            part["properties"].as_object().ok_or("no properties")?.keys().map(String::as_str).collect();
-        let required: BTreeSet<_> =
-            part["required"].as_array().ok_or("no required")?.iter().filter_map(Value::as_str).collect();
+        let names: BTreeSet<_> = part["properties"]
+            .as_object()
+            .ok_or("no properties")?
+            .keys()
+            .map(String::as_str)
+            .collect();
+        let required: BTreeSet<_> = part["required"]
+            .as_array()
+            .ok_or("no required")?
+            .iter()
+            .filter_map(Value::as_str)
+            .collect();
         forbid(part["additionalProperties"] != false, "an open object")?;
         forbid(!required.is_subset(&names), "an unknown required property")?;
-        forbid(dialect != Dialect::Gemini && required != names, "an optional property")?;
+        forbid(
+            dialect != Dialect::Gemini && required != names,
+            "an optional property",
+        )?;
     }
     match dialect {
-        Dialect::Anthropic => {
-            forbid(part["minItems"].as_u64().is_some_and(|min| min > 1), "minItems above 1")
-        }
+        Dialect::Anthropic => forbid(
+            part["minItems"].as_u64().is_some_and(|min| min > 1),
+            "minItems above 1",
+        ),
         Dialect::LlamaCpp => {
-            forbid(part["type"] == "number" && (has("minimum") || has("maximum")), "bounds on a float")?;
+            forbid(
+                part["type"] == "number" && (has("minimum") || has("maximum")),
+                "bounds on a float",
+            )?;
             let unanchored = |pattern: &str| !pattern.starts_with('^') || !pattern.ends_with('$');
-            forbid(part["pattern"].as_str().is_some_and(unanchored), "an unanchored pattern")
+            forbid(
+                part["pattern"].as_str().is_some_and(unanchored),
+                "an unanchored pattern",
+            )
         }
         _ => Ok(()),
     }

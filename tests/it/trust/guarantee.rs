@@ -8,26 +8,50 @@ use super::thresholds::{cases, evaluated};
 use super::{input, weighed, weighing};
 
 async fn refusal(answers: Vec<Case>, error_rate: f64) -> String {
-    evaluated(answers).await.threshold(error_rate).unwrap_err().to_string()
+    evaluated(answers)
+        .await
+        .threshold(error_rate)
+        .unwrap_err()
+        .to_string()
 }
 
 #[tokio::test]
 async fn five_percent_takes_fifty_nine_right_answers() {
-    let threshold = evaluated(cases([(59, "1@0.9")])).await.threshold(0.05).unwrap();
+    let threshold = evaluated(cases([(59, "1@0.9")]))
+        .await
+        .threshold(0.05)
+        .unwrap();
     assert_eq!(
         threshold.to_string(),
         "a confidence of 0.9000 or more in `urgency` accepts 59 of 59 cases, 0 of them wrong; at 95% confidence, at most \
          5% of the answers that it accepts are wrong"
     );
-    assert!(refusal(cases([(58, "1@0.9")]), 0.05).await.contains("it takes about 1 more"));
-    assert!(refusal(cases([(10, "1@0.9"), (10, "2@0.5")]), 0.05).await.contains("it takes about 9"));
+    assert!(
+        refusal(cases([(58, "1@0.9")]), 0.05)
+            .await
+            .contains("it takes about 1 more")
+    );
+    assert!(
+        refusal(cases([(10, "1@0.9"), (10, "2@0.5")]), 0.05)
+            .await
+            .contains("it takes about 9")
+    );
 }
 
 /// SciPy's `binom.cdf(4, 100, 0.1)` is 0.024, and `binom.cdf(5, 100, 0.1)` is 0.058.
 #[tokio::test]
 async fn the_test_is_the_exact_binomial_one() {
-    assert!(evaluated(cases([(96, "1@0.9"), (4, "2@0.9")])).await.threshold(0.1).is_ok());
-    assert!(refusal(cases([(95, "1@0.9"), (5, "2@0.9")]), 0.1).await.contains("too few"));
+    assert!(
+        evaluated(cases([(96, "1@0.9"), (4, "2@0.9")]))
+            .await
+            .threshold(0.1)
+            .is_ok()
+    );
+    assert!(
+        refusal(cases([(95, "1@0.9"), (5, "2@0.9")]), 0.1)
+            .await
+            .contains("too few")
+    );
 }
 
 #[tokio::test]
@@ -38,9 +62,16 @@ async fn a_run_that_can_give_no_threshold_says_why() {
             .contains("20 of the 100 surest answers are wrong")
     );
     for error_rate in [0.0, 1.0, 5.0, f64::NAN] {
-        assert!(refusal(cases([(1, "1@0.9")]), error_rate).await.contains("between 0 and 1"));
+        assert!(
+            refusal(cases([(1, "1@0.9")]), error_rate)
+                .await
+                .contains("between 0 and 1")
+        );
     }
-    let without = crate::eval_support::run_of(&[true; 60]).await.threshold(0.1).unwrap_err();
+    let without = crate::eval_support::run_of(&[true; 60])
+        .await
+        .threshold(0.1)
+        .unwrap_err();
     assert!(without.to_string().contains("--confidence"), "{without}");
 }
 
@@ -51,10 +82,17 @@ async fn a_field_that_some_cases_leave_unlabelled_is_not_covered() {
         case.expected = json!({"urgency": 1, "summary": "Another"});
     }
     let run = evaluated(partly).await;
-    assert_eq!(run.notes, ["`summary` has no label in 40 of the cases, so no threshold covers it"]);
+    assert_eq!(
+        run.notes,
+        ["`summary` has no label in 40 of the cases, so no threshold covers it"]
+    );
     let threshold = run.threshold(0.1).unwrap();
     assert_eq!(
-        (threshold.confidence, threshold.fields, threshold.guarantee.unwrap().accepted),
+        (
+            threshold.confidence,
+            threshold.fields,
+            threshold.guarantee.unwrap().accepted
+        ),
         (0.9, vec!["urgency".into()], 60)
     );
 }
@@ -75,20 +113,37 @@ async fn a_label_of_one_variant_is_a_whole_label() {
     let threshold = async |breed: u8| {
         let rows = [
             (r#"{"pet":| null@0.9|}"#, json!(null)),
-            (r#"{"pet": {"type": "Cat", "name":| "A"@0.8|}}"#, json!({"type": "Cat", "name": "A"})),
+            (
+                r#"{"pet": {"type": "Cat", "name":| "A"@0.8|}}"#,
+                json!({"type": "Cat", "name": "A"}),
+            ),
             (
                 r#"{"pet": {"type": "Dog", "name": "B", "breed":| |1@0.95|}}"#,
                 json!({"type": "Dog", "name": "B", "breed": breed}),
             ),
         ];
-        let cases =
-            (0..90).map(|at| Case::new(at.to_string(), rows[at % 3].0, json!({"pet": rows[at % 3].1})));
+        let cases = (0..90).map(|at| {
+            Case::new(
+                at.to_string(),
+                rows[at % 3].0,
+                json!({"pet": rows[at % 3].1}),
+            )
+        });
         let eval = Eval::new("pets", Cases::<Home>::new(cases).unwrap());
-        eval.run(|case| model.client().extract(&case.input).with_confidence()).await.unwrap().threshold(0.1)
+        eval.run(|case| model.client().extract(&case.input).with_confidence())
+            .await
+            .unwrap()
+            .threshold(0.1)
     };
     let found = threshold(1).await.unwrap();
-    assert_eq!((found.confidence, found.fields.join(" ")), (0.8, "pet.breed pet.name pet.type".to_owned()));
-    assert!(threshold(2).await.is_err(), "every dog is wrong, and surest");
+    assert_eq!(
+        (found.confidence, found.fields.join(" ")),
+        (0.8, "pet.breed pet.name pet.type".to_owned())
+    );
+    assert!(
+        threshold(2).await.is_err(),
+        "every dog is wrong, and surest"
+    );
 }
 
 /// A confidence, and the chance that its answer is wrong, for a number from 0 to 1.
@@ -96,10 +151,16 @@ type World = fn(f64) -> (f64, f64);
 
 /// Worlds in which the promise is hardest to keep, since their errors lie just above or round the rate.
 const WORLDS: [(&str, World); 5] = [
-    ("errors fall as confidence rises", |at| (at, 0.4 * (1.0 - at))),
-    ("errors begin at one confidence", |at| (at, if at > 0.4 { 0.02 } else { 0.25 })),
+    ("errors fall as confidence rises", |at| {
+        (at, 0.4 * (1.0 - at))
+    }),
+    ("errors begin at one confidence", |at| {
+        (at, if at > 0.4 { 0.02 } else { 0.25 })
+    }),
     ("confidence says nothing", |at| (at, 0.101)),
-    ("the surest are the most wrong", |at| (at, if at > 0.9 { 0.3 } else { 0.08 })),
+    ("the surest are the most wrong", |at| {
+        (at, if at > 0.9 { 0.3 } else { 0.08 })
+    }),
     ("five votes", |at| {
         if at > 0.5 {
             (1.0, 0.03)
@@ -118,7 +179,9 @@ async fn a_threshold_breaks_its_promise_in_at_most_one_evaluation_of_twenty() {
     for size in [100, 500] {
         let mut run = evaluated(cases([(size, "1@0.9")])).await;
         for (name, world) in WORLDS {
-            let all: Vec<_> = (0..2000).map(|at| world((f64::from(at) + 0.5) / 2000.0)).collect();
+            let all: Vec<_> = (0..2000)
+                .map(|at| world((f64::from(at) + 0.5) / 2000.0))
+                .collect();
             let mut found = 0;
             let mut broken = 0;
             for _ in 0..TRIALS {
@@ -127,9 +190,14 @@ async fn a_threshold_breaks_its_promise_in_at_most_one_evaluation_of_twenty() {
                     result.measured_confidence = Some(confidence);
                     result.failure = (random.f64() < error).then_some(Bucket::Semantic);
                 }
-                let Ok(threshold) = run.threshold(0.1) else { continue };
-                let errors: Vec<f64> =
-                    all.iter().filter(|one| one.0 >= threshold.confidence).map(|one| one.1).collect();
+                let Ok(threshold) = run.threshold(0.1) else {
+                    continue;
+                };
+                let errors: Vec<f64> = all
+                    .iter()
+                    .filter(|one| one.0 >= threshold.confidence)
+                    .map(|one| one.1)
+                    .collect();
                 found += 1;
                 broken += u32::from(errors.iter().sum::<f64>() / errors.len() as f64 > 0.1);
             }
@@ -139,7 +207,10 @@ async fn a_threshold_breaks_its_promise_in_at_most_one_evaluation_of_twenty() {
             assert!(broken <= TRIALS / 20, "{name}: {broken}");
             // Never to give a threshold would keep the promise too.
             let can_be_kept = all[1000].1 < 0.05;
-            assert!(!can_be_kept || size < 500 || found >= TRIALS * 8 / 10, "{name}: {found}");
+            assert!(
+                !can_be_kept || size < 500 || found >= TRIALS * 8 / 10,
+                "{name}: {found}"
+            );
         }
     }
 }

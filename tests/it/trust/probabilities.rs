@@ -17,8 +17,17 @@ struct Booking {
 
 async fn answered<T: LlmOutput + Send>(tokens: &'static str) -> Outcome<T> {
     let model = weighing("m", move |_| weighed(tokens));
-    let outcome = model.client().extract::<T>("text").with_confidence().run().await.unwrap();
-    assert_eq!(outcome.report.confidence.as_ref().unwrap().method(), Method::Probabilities);
+    let outcome = model
+        .client()
+        .extract::<T>("text")
+        .with_confidence()
+        .run()
+        .await
+        .unwrap();
+    assert_eq!(
+        outcome.report.confidence.as_ref().unwrap().method(),
+        Method::Probabilities
+    );
     assert_eq!(model.requests().len(), 1);
     outcome
 }
@@ -48,9 +57,11 @@ async fn a_choice_that_was_made_in_the_token_of_the_colon_counts() {
 
 #[tokio::test]
 async fn a_rival_that_only_spaces_or_goes_on_differently_is_no_doubt() {
-    let tokens =
-        r#"{"|name|":| "@0.5~"@0.5|Ada|",@0.2~"}@0.7~ Lovelace@0.1| "|people|":| null@0.6~null@0.4|}@0.1"#;
-    assert_confidences(&answered::<Booking>(tokens).await, &[("name", 0.9), ("people", 1.0)]);
+    let tokens = r#"{"|name|":| "@0.5~"@0.5|Ada|",@0.2~"}@0.7~ Lovelace@0.1| "|people|":| null@0.6~null@0.4|}@0.1"#;
+    assert_confidences(
+        &answered::<Booking>(tokens).await,
+        &[("name", 0.9), ("people", 1.0)],
+    );
 }
 
 #[tokio::test]
@@ -62,8 +73,16 @@ async fn a_quotes_letter_case_and_punctuation_are_the_sources_and_no_doubt() {
         free: String,
     }
     let value = r#" "|7|.@0.5~:@0.5|30|pm@0.1~ PM@0.7~am@0.2|"@0.5~."@0.5"#;
-    let model = weighing("m", move |_| weighed(&format!(r#"{{"quoted":|{value}|, "free":|{value}|}}"#)));
-    let outcome = model.client().extract::<Times>("At 7.30pm").with_confidence().run().await.unwrap();
+    let model = weighing("m", move |_| {
+        weighed(&format!(r#"{{"quoted":|{value}|, "free":|{value}|}}"#))
+    });
+    let outcome = model
+        .client()
+        .extract::<Times>("At 7.30pm")
+        .with_confidence()
+        .run()
+        .await
+        .unwrap();
     assert_confidences(&outcome, &[("quoted", 0.8), ("free", 0.025)]);
 }
 
@@ -75,7 +94,8 @@ async fn a_number_that_might_have_gone_on_is_in_doubt() {
 
 #[tokio::test]
 async fn a_list_is_in_doubt_where_it_might_have_been_longer_or_shorter() {
-    let outcome = answered::<Vec<String>>(r#"{"items":| ["|a|",@0.8~"]@0.2| "|b|"]@0.6~",@0.4|}"#).await;
+    let outcome =
+        answered::<Vec<String>>(r#"{"items":| ["|a|",@0.8~"]@0.2| "|b|"]@0.6~",@0.4|}"#).await;
     assert_confidences(&outcome, &[("items[0]", 1.0), ("[1]", 0.8), ("items", 0.6)]);
     let empty = answered::<Vec<String>>(r#"{"items":| []@0.7~ ["@0.3|}"#).await;
     assert_confidences(&empty, &[("", 0.7)]);
@@ -94,7 +114,10 @@ async fn a_field_is_no_surer_than_its_variant_or_than_that_its_object_is_there()
         payment: Payment,
     }
     let tokens = r#"{"guest":| {"@0.6~ null@0.4|name": null, "people": null}|, "payment": {"|Card@0.7|": {"last": 4}}}"#;
-    assert_confidences(&answered::<Bill>(tokens).await, &[("guest.name", 0.6), ("payment.Card.last", 0.7)]);
+    assert_confidences(
+        &answered::<Bill>(tokens).await,
+        &[("guest.name", 0.6), ("payment.Card.last", 0.7)],
+    );
 }
 
 #[llm_output]
@@ -106,13 +129,24 @@ enum Queue {
 
 #[tokio::test]
 async fn an_option_is_surer_if_the_nearest_examples_have_it_and_less_sure_if_they_have_another() {
-    let pool = Examples::new([("a", "a", Queue::Cards), ("b", "b", Queue::Loans), ("c", "c", Queue::Cards)]);
+    let pool = Examples::new([
+        ("a", "a", Queue::Cards),
+        ("b", "b", Queue::Loans),
+        ("c", "c", Queue::Cards),
+    ]);
     let pool = pool.ranked_by("in order", |_| async { Ok::<_, String>(vec![0, 1, 2]) });
     let other = 8.0 / 3.0;
     let cards = other + 1.0 + 1.0 / 3.0;
     let loans = other + 0.5;
-    for (option, own, rival) in [("Cards", cards, loans), ("Loans", loans, cards), ("Other", other, cards)] {
-        let client = weighing("m", move |_| weighed(&format!(r#"{{"value":| "|{option}@0.8|"|}}"#))).client();
+    for (option, own, rival) in [
+        ("Cards", cards, loans),
+        ("Loans", loans, cards),
+        ("Other", other, cards),
+    ] {
+        let client = weighing("m", move |_| {
+            weighed(&format!(r#"{{"value":| "|{option}@0.8|"|}}"#))
+        })
+        .client();
         let call = client.extract::<Queue>("text").with_confidence();
         assert_confidences(&call.clone().run().await.unwrap(), &[("", 0.8)]);
         let outcome = call.examples_from(&pool, 3).run().await.unwrap();
@@ -134,27 +168,36 @@ async fn examples_vote_only_on_options_outside_lists_that_they_have_a_label_for(
         all: Vec<Queue>,
         routing: Option<Routing>,
     }
-    let labels = json!({"none": null, "text": "x", "all": ["Loans"], "routing": {"queue": "Cards"}});
-    let cases =
-        Cases::<Triage>::from_jsonl(&json!({"id": "a", "input": "a", "expected": labels}).to_string());
+    let labels =
+        json!({"none": null, "text": "x", "all": ["Loans"], "routing": {"queue": "Cards"}});
+    let cases = Cases::<Triage>::from_jsonl(
+        &json!({"id": "a", "input": "a", "expected": labels}).to_string(),
+    );
     let pool = cases.unwrap().to_examples().unwrap();
     let tokens = concat!(
         r#"{"none":| null@0.5|, "unlabelled":| null@0.5|, "text":| "x"@0.5|, "all": ["|Cards@0.5|"]|, "#,
         r#""routing":| {@0.7~ null@0.3|"queue":| "Cards"@0.68|}}"#
     );
-    let call =
-        weighing("m", move |_| weighed(tokens)).client().extract::<Triage>("text").examples_from(&pool, 1);
+    let call = weighing("m", move |_| weighed(tokens))
+        .client()
+        .extract::<Triage>("text")
+        .examples_from(&pool, 1);
     assert_confidences(
         &call.with_confidence().run().await.unwrap(),
-        &[("none", 11.0 / 19.0), ("unlabelled", 0.5), ("text", 0.5), ("all[0]", 0.5), ("routing.queue", 0.7)],
+        &[
+            ("none", 11.0 / 19.0),
+            ("unlabelled", 0.5),
+            ("text", 0.5),
+            ("all[0]", 0.5),
+            ("routing.queue", 0.7),
+        ],
     );
 }
 
 #[tokio::test]
 async fn examples_vote_on_an_optional_null_and_not_on_a_constant_a_quote_or_a_variant() {
     let letters = json!({"enum": ["a", "b", "c", "d"]});
-    let variant =
-        |tag| json!({"properties": {"tag": {"const": tag}, "k": letters}, "required": ["tag", "k"]});
+    let variant = |tag| json!({"properties": {"tag": {"const": tag}, "k": letters}, "required": ["tag", "k"]});
     let schema = json!({"required": ["constant", "quote", "union"], "properties": {
         "optional": letters,
         "constant": {"const": "a"},
@@ -162,16 +205,27 @@ async fn examples_vote_on_an_optional_null_and_not_on_a_constant_a_quote_or_a_va
         "union": {"oneOf": [variant("x"), variant("y")]},
     }});
     let output = Output::from_json_schema(&schema.to_string()).unwrap();
-    let answer = json!({"optional": "b", "constant": "a", "quote": "b", "union": {"tag": "y", "k": "b"}});
+    let answer =
+        json!({"optional": "b", "constant": "a", "quote": "b", "union": {"tag": "y", "k": "b"}});
     let tokens = concat!(
         r#"{"optional":| null@0.5|, "constant":| "a"@0.5|, "quote":| null@0.5|, "#,
         r#""union": {"tag": "|x@0.5|", "k": "|a@0.5|"}}"#
     );
-    let call = weighing("m", move |_| weighed(tokens)).client().extract_as(&output, "text");
-    let call = call.examples_from(&Examples::new([("", "b", answer)]), 1).with_confidence();
+    let call = weighing("m", move |_| weighed(tokens))
+        .client()
+        .extract_as(&output, "text");
+    let call = call
+        .examples_from(&Examples::new([("", "b", answer)]), 1)
+        .with_confidence();
     assert_confidences(
         &call.run().await.unwrap(),
-        &[("optional", 0.4), ("constant", 0.5), ("quote", 0.5), ("union.tag", 0.5), ("union.k", 0.5)],
+        &[
+            ("optional", 0.4),
+            ("constant", 0.5),
+            ("quote", 0.5),
+            ("union.tag", 0.5),
+            ("union.k", 0.5),
+        ],
     );
 }
 
@@ -186,10 +240,15 @@ async fn text_round_the_answer_is_passed_over() {
 
 #[tokio::test]
 async fn a_maps_entries_have_plain_paths_that_a_stored_report_leaves_out() {
-    let outcome =
-        answered::<BTreeMap<String, u8>>(r#"{"items": [{"key": "|desk@0.9|", "value":| |3@0.4|}]}"#).await;
+    let outcome = answered::<BTreeMap<String, u8>>(
+        r#"{"items": [{"key": "|desk@0.9|", "value":| |3@0.4|}]}"#,
+    )
+    .await;
     let confidence = outcome.report.confidence.unwrap();
-    assert_eq!(confidence.iter_plain().collect::<Vec<_>>(), [("", 0.4), ("desk", 0.4)]);
+    assert_eq!(
+        confidence.iter_plain().collect::<Vec<_>>(),
+        [("", 0.4), ("desk", 0.4)]
+    );
     assert_eq!(confidence.get("[0].key"), Some(0.9));
     assert!(!format!("{confidence:?}{}", serde_json::json!(confidence)).contains("desk"));
 }
@@ -202,15 +261,30 @@ async fn tokens_that_do_not_spell_the_answer_give_way_to_votes() {
             reply.tokens = weighed(tokens).tokens;
             reply
         });
-        let report = model.client().extract::<Booking>("text").with_confidence().run().await.unwrap().report;
-        assert_eq!((report.confidence.unwrap().method(), report.attempts.len()), (Method::Votes(5), 5));
+        let report = model
+            .client()
+            .extract::<Booking>("text")
+            .with_confidence()
+            .run()
+            .await
+            .unwrap()
+            .report;
+        assert_eq!(
+            (report.confidence.unwrap().method(), report.attempts.len()),
+            (Method::Votes(5), 5)
+        );
     }
 }
 
 #[tokio::test]
 async fn a_call_that_does_not_ask_has_no_confidence() {
     let model = weighing("m", |_| weighed(r#"{"name": null, "people": 2}"#));
-    let outcome = model.client().extract::<Booking>("text").run().await.unwrap();
+    let outcome = model
+        .client()
+        .extract::<Booking>("text")
+        .run()
+        .await
+        .unwrap();
     assert!(outcome.confidence("people").is_none() && !model.requests()[0].probabilities);
 }
 
@@ -220,7 +294,17 @@ async fn a_merged_null_is_as_sure_as_the_least_sure_chunk() {
         true => weighed(r#"{"name":| "Ada"@0.8|, "people":| null@0.9|}"#),
         false => weighed(r#"{"name":| null@0.99|, "people":| null@0.3|}"#),
     });
-    let input = format!("{}\n\n{}", "It is for Ada. ".repeat(16), "We are a few. ".repeat(17));
-    let call = model.client().extract::<Booking>(input).chunked(Chunks::chars(250).overlap(0));
-    assert_confidences(&call.with_confidence().run().await.unwrap(), &[("name", 0.8), ("people", 0.3)]);
+    let input = format!(
+        "{}\n\n{}",
+        "It is for Ada. ".repeat(16),
+        "We are a few. ".repeat(17)
+    );
+    let call = model
+        .client()
+        .extract::<Booking>(input)
+        .chunked(Chunks::chars(250).overlap(0));
+    assert_confidences(
+        &call.with_confidence().run().await.unwrap(),
+        &[("name", 0.8), ("people", 0.3)],
+    );
 }

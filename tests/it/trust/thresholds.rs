@@ -3,8 +3,8 @@ use structout_runtime::eval::{Case, Cases, Eval, Run};
 use structout_runtime::model::{Failure, Profile, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{
-    Chunks, Client, Decision, ErrorKind, Examples, Extract, LlmOutput, Threshold, Tool, ViolationKind,
-    llm_output,
+    Chunks, Client, Decision, ErrorKind, Examples, Extract, LlmOutput, Threshold, Tool,
+    ViolationKind, llm_output,
 };
 
 use super::{input, weighed, weighing};
@@ -25,7 +25,9 @@ pub(super) struct Triage {
 fn model(name: &str) -> Scripted {
     weighing(name, |request| {
         let urgency = input(request).split(' ').next().unwrap();
-        weighed(&format!(r#"{{"summary":| "Hm"@0.01|, "urgency":| |{urgency}|}}"#))
+        weighed(&format!(
+            r#"{{"summary":| "Hm"@0.01|, "urgency":| |{urgency}|}}"#
+        ))
     })
 }
 
@@ -35,28 +37,51 @@ fn triage(client: &Client, input: &str) -> Extract<Triage> {
 
 /// The label is always 1.
 pub(super) fn cases(answers: impl IntoIterator<Item = (usize, &'static str)>) -> Vec<Case> {
-    let inputs = answers.into_iter().flat_map(|(count, input)| std::iter::repeat_n(input, count));
-    inputs.enumerate().map(|(at, input)| Case::new(at.to_string(), input, json!({"urgency": 1}))).collect()
+    let inputs = answers
+        .into_iter()
+        .flat_map(|(count, input)| std::iter::repeat_n(input, count));
+    inputs
+        .enumerate()
+        .map(|(at, input)| Case::new(at.to_string(), input, json!({"urgency": 1})))
+        .collect()
 }
 
 pub(super) async fn evaluated(cases: Vec<Case>) -> Run {
     let client = model("small").client();
     let eval = Eval::new("triage", Cases::new(cases).unwrap());
-    eval.run(|case| triage(&client, &case.input).with_confidence()).await.unwrap()
+    eval.run(|case| triage(&client, &case.input).with_confidence())
+        .await
+        .unwrap()
 }
 
 async fn threshold() -> Threshold {
-    evaluated(cases([(60, "1@0.9"), (10, "1@0.7"), (30, "2@0.5")])).await.threshold(0.1).unwrap()
+    evaluated(cases([(60, "1@0.9"), (10, "1@0.7"), (30, "2@0.5")]))
+        .await
+        .threshold(0.1)
+        .unwrap()
 }
 
 #[tokio::test]
 async fn a_doubtful_answer_is_held_with_its_doubtful_fields() {
     let threshold = threshold().await;
-    assert_eq!((threshold.confidence, &threshold.fields[..]), (0.7, &["urgency".to_owned()][..]));
+    assert_eq!(
+        (threshold.confidence, &threshold.fields[..]),
+        (0.7, &["urgency".to_owned()][..])
+    );
     let client = model("small").client();
-    assert_eq!(triage(&client, "3@0.7").review_below(&threshold).await.unwrap().urgency, 3);
+    assert_eq!(
+        triage(&client, "3@0.7")
+            .review_below(&threshold)
+            .await
+            .unwrap()
+            .urgency,
+        3
+    );
 
-    let error = triage(&client, "2@0.69").review_below(&threshold).await.unwrap_err();
+    let error = triage(&client, "2@0.69")
+        .review_below(&threshold)
+        .await
+        .unwrap_err();
     assert_eq!(
         (error.kind(), error.to_string().as_str()),
         (
@@ -65,14 +90,27 @@ async fn a_doubtful_answer_is_held_with_its_doubtful_fields() {
         )
     );
     assert_eq!(
-        (error.violations()[0].kind(), error.rejected::<Triage>().unwrap().urgency),
+        (
+            error.violations()[0].kind(),
+            error.rejected::<Triage>().unwrap().urgency
+        ),
         (ViolationKind::Doubt, 2)
     );
-    assert_eq!(error.report().confidence.as_ref().unwrap().get("urgency"), Some(0.69));
-
-    let error = triage(&client, "2@0.4").review_below(0.5).await.unwrap_err();
     assert_eq!(
-        error.violations().iter().map(|doubt| doubt.path()).collect::<Vec<_>>(),
+        error.report().confidence.as_ref().unwrap().get("urgency"),
+        Some(0.69)
+    );
+
+    let error = triage(&client, "2@0.4")
+        .review_below(0.5)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        error
+            .violations()
+            .iter()
+            .map(|doubt| doubt.path())
+            .collect::<Vec<_>>(),
         ["summary", "urgency"]
     );
 }
@@ -85,7 +123,13 @@ async fn a_threshold_is_for_one_model_and_one_prompt() {
     call().max_tokens(50).reasks(0).tag("a", "b").vet().unwrap();
     let changed = [
         call().instructions("Be brief."),
-        call().example("Fire", &Triage { summary: "Fire".into(), urgency: 3 }),
+        call().example(
+            "Fire",
+            &Triage {
+                summary: "Fire".into(),
+                urgency: 3,
+            },
+        ),
         call().examples_from(&Examples::new([("a", "b", 1)]), 1),
         call().temperature(0.5),
         call().votes(3),
@@ -95,7 +139,10 @@ async fn a_threshold_is_for_one_model_and_one_prompt() {
     ];
     for call in changed {
         let error = call.await.unwrap_err();
-        assert!(error.kind() == ErrorKind::Config && error.to_string().contains("threshold"), "{error}");
+        assert!(
+            error.kind() == ErrorKind::Config && error.to_string().contains("threshold"),
+            "{error}"
+        );
     }
 }
 
@@ -106,17 +153,42 @@ async fn a_doubtful_answer_goes_to_the_next_model_only_if_the_client_says_so() {
     let large = large.with_profile(Profile::new("scripted", "large"));
     let spare = model("small").client().fallback(large.client());
     assert_eq!(
-        triage(&spare, "2@0.5").review_below(&threshold).await.unwrap_err().kind(),
+        triage(&spare, "2@0.5")
+            .review_below(&threshold)
+            .await
+            .unwrap_err()
+            .kind(),
         ErrorKind::NeedsReview
     );
 
     let client = spare.fallback_on([ErrorKind::NeedsReview]);
-    assert_eq!(triage(&client, "1@0.9").review_below(&threshold).await.unwrap().urgency, 1);
+    assert_eq!(
+        triage(&client, "1@0.9")
+            .review_below(&threshold)
+            .await
+            .unwrap()
+            .urgency,
+        1
+    );
     assert!(large.requests().is_empty());
-    let outcome = triage(&client, "2@0.5").review_below(&threshold).run().await.unwrap();
-    assert_eq!((outcome.value.urgency, outcome.report.model.as_str()), (3, "scripted:large"));
-    assert_eq!(outcome.report.notes[1], "scripted:large has no threshold, so no guarantee covers its answer");
-    assert_eq!(large.requests()[0].messages.len(), 1, "it does not see the doubtful answer");
+    let outcome = triage(&client, "2@0.5")
+        .review_below(&threshold)
+        .run()
+        .await
+        .unwrap();
+    assert_eq!(
+        (outcome.value.urgency, outcome.report.model.as_str()),
+        (3, "scripted:large")
+    );
+    assert_eq!(
+        outcome.report.notes[1],
+        "scripted:large has no threshold, so no guarantee covers its answer"
+    );
+    assert_eq!(
+        large.requests()[0].messages.len(),
+        1,
+        "it does not see the doubtful answer"
+    );
 }
 
 #[tokio::test]
@@ -124,13 +196,20 @@ async fn an_answer_has_to_reach_every_threshold_and_in_the_way_that_it_was_found
     let threshold = threshold().await;
     let mut stricter = Threshold::from(0.95);
     stricter.fields = vec!["urgency".to_owned()];
-    let call = triage(&model("small").client(), "1@0.9").review_below(&threshold).review_below(stricter);
+    let call = triage(&model("small").client(), "1@0.9")
+        .review_below(&threshold)
+        .review_below(stricter);
     assert_eq!(call.await.unwrap_err().kind(), ErrorKind::NeedsReview);
 
     let voting = weighing("small", |_| Reply::text(r#"{"summary": "", "urgency": 1}"#));
-    let error = triage(&voting.client(), "text").review_below(&threshold).await.unwrap_err();
+    let error = triage(&voting.client(), "text")
+        .review_below(&threshold)
+        .await
+        .unwrap_err();
     assert!(
-        error.to_string().ends_with("is from 5 votes, and the threshold is for probabilities"),
+        error
+            .to_string()
+            .ends_with("is from 5 votes, and the threshold is for probabilities"),
         "{error}"
     );
 }
@@ -138,10 +217,21 @@ async fn an_answer_has_to_reach_every_threshold_and_in_the_way_that_it_was_found
 #[tokio::test]
 async fn a_spare_model_is_not_trusted_for_want_of_a_threshold() {
     let down = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
-    let client =
-        down.with_profile(Profile::new("scripted", "small")).client().fallback(model("spare").client());
-    let error = triage(&client, "1@0.99").retries(0).review_below(threshold().await).await.unwrap_err();
-    assert!(error.to_string().ends_with("it is from scripted:spare, which has no threshold"), "{error}");
+    let client = down
+        .with_profile(Profile::new("scripted", "small"))
+        .client()
+        .fallback(model("spare").client());
+    let error = triage(&client, "1@0.99")
+        .retries(0)
+        .review_below(threshold().await)
+        .await
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .ends_with("it is from scripted:spare, which has no threshold"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
@@ -151,15 +241,41 @@ async fn each_model_of_a_chain_gets_a_threshold_from_the_cases_that_reach_it() {
         "2@0.5" => weighed(r#"{"summary": "", "urgency":| |1@0.95|}"#),
         _ => weighed(r#"{"summary": "", "urgency":| |3@0.8|}"#),
     });
-    let client = model("small").client().fallback(large.client()).fallback_on([ErrorKind::NeedsReview]);
-    let eval = Eval::new("chain", Cases::new(cases([(20, "1@0.9"), (40, "2@0.5"), (20, "2@0.4")])).unwrap());
-    let run = eval.run(|case| triage(&client, &case.input).review_below(&first)).await.unwrap();
-    assert!(run.threshold(0.1).unwrap_err().to_string().contains("a threshold is for one model"));
+    let client = model("small")
+        .client()
+        .fallback(large.client())
+        .fallback_on([ErrorKind::NeedsReview]);
+    let eval = Eval::new(
+        "chain",
+        Cases::new(cases([(20, "1@0.9"), (40, "2@0.5"), (20, "2@0.4")])).unwrap(),
+    );
+    let run = eval
+        .run(|case| triage(&client, &case.input).review_below(&first))
+        .await
+        .unwrap();
+    assert!(
+        run.threshold(0.1)
+            .unwrap_err()
+            .to_string()
+            .contains("a threshold is for one model")
+    );
 
     let second = run.of_model("scripted:large").threshold(0.1).unwrap();
-    let call = |input| triage(&client, input).review_below(&first).review_below(&second);
+    let call = |input| {
+        triage(&client, input)
+            .review_below(&first)
+            .review_below(&second)
+    };
     assert_eq!(call("2@0.5").await.unwrap().urgency, 1);
-    assert_eq!(call("2@0.4").await.unwrap_err().rejected::<Triage>().unwrap().urgency, 3);
+    assert_eq!(
+        call("2@0.4")
+            .await
+            .unwrap_err()
+            .rejected::<Triage>()
+            .unwrap()
+            .urgency,
+        3
+    );
 }
 
 #[tokio::test]
@@ -168,12 +284,23 @@ async fn a_chunked_answer_is_held_and_passed_on_as_a_whole() {
     let small = answering("small", r#"{"summary": "a", "urgency":| |1@0.2|}"#);
     let large = answering("large", r#"{"summary": "b", "urgency":| |2@0.9|}"#);
     let call = |client: &Client| {
-        triage(client, &"Words. ".repeat(100)).chunked(Chunks::chars(300)).review_below(0.5)
+        triage(client, &"Words. ".repeat(100))
+            .chunked(Chunks::chars(300))
+            .review_below(0.5)
     };
-    assert_eq!(call(&small.client()).await.unwrap_err().violations()[0].path(), "urgency");
-    let client = small.client().fallback(large.client()).fallback_on([ErrorKind::NeedsReview]);
+    assert_eq!(
+        call(&small.client()).await.unwrap_err().violations()[0].path(),
+        "urgency"
+    );
+    let client = small
+        .client()
+        .fallback(large.client())
+        .fallback_on([ErrorKind::NeedsReview]);
     let outcome = call(&client).run().await.unwrap();
-    assert_eq!((outcome.value.urgency, outcome.confidence("urgency")), (2, Some(0.9)));
+    assert_eq!(
+        (outcome.value.urgency, outcome.confidence("urgency")),
+        (2, Some(0.9))
+    );
     assert_eq!(small.requests().len(), large.requests().len() * 2);
 }
 
@@ -183,12 +310,23 @@ async fn a_resumed_run_keeps_its_threshold() {
         1 => calls(&[("1", "find_order", r#"{"id": 7}"#)]),
         _ => weighed(r#"{"summary": "a", "urgency":| |1@0.2|}"#),
     });
-    let tool = || Tool::read_only(|order: FindOrder, _| async move { Ok(order.id) }).needs_approval(|_| true);
-    let paused = triage(&model.client(), "text").tool(tool()).review_below(0.5).await.unwrap_err();
+    let tool = || {
+        Tool::read_only(|order: FindOrder, _| async move { Ok(order.id) }).needs_approval(|_| true)
+    };
+    let paused = triage(&model.client(), "text")
+        .tool(tool())
+        .review_below(0.5)
+        .await
+        .unwrap_err();
     let mut checkpoint: structout_runtime::Checkpoint =
         serde_json::from_value(json!(paused.checkpoint())).unwrap();
     checkpoint.decide("1", Decision::approve("lead")).unwrap();
-    let error = model.client().resume::<Triage>(checkpoint).tool(tool()).await.unwrap_err();
+    let error = model
+        .client()
+        .resume::<Triage>(checkpoint)
+        .tool(tool())
+        .await
+        .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NeedsReview);
 }
 
@@ -197,20 +335,40 @@ async fn a_threshold_that_was_found_without_the_type_holds_in_a_bundle_with_it()
     let client = model("small").client();
     let files = Files::of::<Triage>("1").with("examples.jsonl", "");
     let (bundle, output) = (files.bundle(), files.bundle().output().unwrap());
-    let eval = Eval::new("triage", Cases::new_as(&output, cases([(40, "1@0.9"), (20, "2@0.5")])).unwrap());
+    let eval = Eval::new(
+        "triage",
+        Cases::new_as(&output, cases([(40, "1@0.9"), (20, "2@0.5")])).unwrap(),
+    );
     let run = eval
-        .run(|case| client.extract_as(&output, &case.input).bundle(&bundle).with_confidence())
+        .run(|case| {
+            client
+                .extract_as(&output, &case.input)
+                .bundle(&bundle)
+                .with_confidence()
+        })
         .await
         .unwrap();
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("threshold.json");
-    Run::from_json(&json!(run).to_string()).unwrap().threshold(0.1).unwrap().save(&path).unwrap();
+    Run::from_json(&json!(run).to_string())
+        .unwrap()
+        .threshold(0.1)
+        .unwrap()
+        .save(&path)
+        .unwrap();
     assert_eq!(Threshold::load(&path).unwrap(), run.threshold(0.1).unwrap());
 
     let saved = std::fs::read_to_string(&path).unwrap();
-    let files = files.setting(r#"thresholds = ["threshold.json"]"#).with("threshold.json", &saved);
+    let files = files
+        .setting(r#"thresholds = ["threshold.json"]"#)
+        .with("threshold.json", &saved);
     let kind = async |files: &Files, input| {
-        client.extract::<Triage>(input).bundle(&files.bundle()).await.err().map(|error| error.kind())
+        client
+            .extract::<Triage>(input)
+            .bundle(&files.bundle())
+            .await
+            .err()
+            .map(|error| error.kind())
     };
     assert_eq!(kind(&files, "1@0.9").await, None);
     assert_eq!(kind(&files, "1@0.8").await, Some(ErrorKind::NeedsReview));
@@ -219,8 +377,17 @@ async fn a_threshold_that_was_found_without_the_type_holds_in_a_bundle_with_it()
         Some(ErrorKind::Config)
     );
 
-    std::fs::write(&path, saved.replace(r#""version": 1"#, r#""version": 2, "more": 1"#)).unwrap();
-    assert!(Threshold::load(&path).unwrap_err().to_string().contains("format version 2"));
+    std::fs::write(
+        &path,
+        saved.replace(r#""version": 1"#, r#""version": 2, "more": 1"#),
+    )
+    .unwrap();
+    assert!(
+        Threshold::load(&path)
+            .unwrap_err()
+            .to_string()
+            .contains("format version 2")
+    );
 }
 
 /// Users' thresholds hold this hash.
@@ -236,10 +403,19 @@ async fn the_hash_of_a_prompt_never_changes() {
 async fn doubts<T: LlmOutput + Send>(field: &str, tokens: &'static str) -> Vec<String> {
     let mut threshold = Threshold::from(0.9);
     threshold.fields = vec![field.to_owned()];
-    let call = weighing("m", move |_| weighed(tokens)).client().extract::<T>("text").review_below(threshold);
-    let Err(error) = call.await else { return Vec::new() };
+    let call = weighing("m", move |_| weighed(tokens))
+        .client()
+        .extract::<T>("text")
+        .review_below(threshold);
+    let Err(error) = call.await else {
+        return Vec::new();
+    };
     assert_eq!(error.kind(), ErrorKind::NeedsReview, "{error}");
-    error.violations().iter().map(|doubt| doubt.path().to_owned()).collect()
+    error
+        .violations()
+        .iter()
+        .map(|doubt| doubt.path().to_owned())
+        .collect()
 }
 
 #[tokio::test]
@@ -254,7 +430,10 @@ async fn a_list_in_place_of_a_covered_fields_object_is_held_to_the_threshold() {
     struct Tagged {
         tags: Tags,
     }
-    assert_eq!(doubts::<Tagged>("tags.tag", r#"{"tags": ["|a@0.1|"]}"#).await, ["tags[0]"]);
+    assert_eq!(
+        doubts::<Tagged>("tags.tag", r#"{"tags": ["|a@0.1|"]}"#).await,
+        ["tags[0]"]
+    );
 }
 
 #[tokio::test]
@@ -268,6 +447,11 @@ async fn a_field_with_the_name_of_the_roots_wrapper_is_not_the_whole_answer() {
     let taken = r#"{"value": {"kind": "Taken", "value":| |1@0.5|, "note": "|a@0.1|"}}"#;
     assert_eq!(doubts::<Reading>("value", taken).await, ["value.value"]);
     assert!(
-        doubts::<Reading>("value", r#"{"value": {"kind": "Skipped", "why": "|a@0.1|"}}"#).await.is_empty()
+        doubts::<Reading>(
+            "value",
+            r#"{"value": {"kind": "Skipped", "why": "|a@0.1|"}}"#
+        )
+        .await
+        .is_empty()
     );
 }

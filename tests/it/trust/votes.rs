@@ -27,13 +27,35 @@ fn line(name: &str, price: u32) -> Value {
 
 #[tokio::test]
 async fn each_field_gets_the_value_that_most_samples_have() {
-    let samples = [line("desk", 1), line("desk", 2), line("lamp", 2), line("desk", 3), line("lamp", 2)];
+    let samples = [
+        line("desk", 1),
+        line("desk", 2),
+        line("lamp", 2),
+        line("desk", 3),
+        line("lamp", 2),
+    ];
     let outcome = voting::<Line>(&samples).run().await.unwrap();
     assert_eq!(json!(outcome.value), line("desk", 2));
-    assert_eq!((outcome.confidence("name"), outcome.confidence("price")), (Some(0.6), Some(0.6)));
-    assert_eq!(outcome.report.confidence.unwrap().method(), Method::Votes(5));
-    assert_eq!(outcome.report.attempts.iter().filter(|attempt| attempt.is_sample).count(), 4);
-    let [_, Message::Assistant(turn)] = outcome.history.messages() else { panic!() };
+    assert_eq!(
+        (outcome.confidence("name"), outcome.confidence("price")),
+        (Some(0.6), Some(0.6))
+    );
+    assert_eq!(
+        outcome.report.confidence.unwrap().method(),
+        Method::Votes(5)
+    );
+    assert_eq!(
+        outcome
+            .report
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.is_sample)
+            .count(),
+        4
+    );
+    let [_, Message::Assistant(turn)] = outcome.history.messages() else {
+        panic!()
+    };
     assert_eq!(turn.text, r#"{"name":"desk","price":2}"#);
 }
 
@@ -47,7 +69,12 @@ async fn items_are_matched_one_to_one_whatever_their_order() {
     let outcome = voting::<Vec<Line>>(&samples).run().await.unwrap();
     assert_eq!(
         json!(outcome.value),
-        json!([line("desk", 1), line("desk", 1), line("lamp", 4), line("rug", 5)])
+        json!([
+            line("desk", 1),
+            line("desk", 1),
+            line("lamp", 4),
+            line("rug", 5)
+        ])
     );
     let thirds = |path| (outcome.confidence(path).unwrap() * 3.0).round();
     assert_eq!(
@@ -59,14 +86,30 @@ async fn items_are_matched_one_to_one_whatever_their_order() {
 /// Each sample is a text, with an item for each letter. All the items have one price.
 async fn letters(samples: [&str; 5]) -> (String, f64) {
     let sample = |text: &str| json!({"items": text.chars().map(|name| line(&name.to_string(), 1)).collect::<Vec<_>>()});
-    let outcome = voting::<Vec<Line>>(&samples.map(sample)).run().await.unwrap();
-    (outcome.value.iter().map(|line| line.name.as_str()).collect(), outcome.confidence("").unwrap())
+    let outcome = voting::<Vec<Line>>(&samples.map(sample))
+        .run()
+        .await
+        .unwrap();
+    (
+        outcome
+            .value
+            .iter()
+            .map(|line| line.name.as_str())
+            .collect(),
+        outcome.confidence("").unwrap(),
+    )
 }
 
 #[tokio::test]
 async fn a_list_has_the_order_and_the_items_that_most_samples_gave_it() {
-    assert_eq!(letters(["abc", "cba", "cba", "cba", "cba"]).await, ("cba".to_owned(), 0.8));
-    assert_eq!(letters(["d", "a", "a", "dba", "a"]).await, ("a".to_owned(), 0.8));
+    assert_eq!(
+        letters(["abc", "cba", "cba", "cba", "cba"]).await,
+        ("cba".to_owned(), 0.8)
+    );
+    assert_eq!(
+        letters(["d", "a", "a", "dba", "a"]).await,
+        ("a".to_owned(), 0.8)
+    );
     assert_eq!(letters(["ab", "c", "dc", "cd", "dc"]).await.0, "dc");
 }
 
@@ -79,24 +122,36 @@ async fn an_item_that_the_first_sample_lacks_stands_where_the_others_have_it() {
         (["ba", "abcx", "abcy", "abcz", "abcw"], "bac"),
     ] {
         let samples = samples.map(|text| json!({"items": Vec::from_iter(text.chars())}));
-        assert_eq!(String::from_iter(voting::<Vec<char>>(&samples).await.unwrap()), voted);
+        assert_eq!(
+            String::from_iter(voting::<Vec<char>>(&samples).await.unwrap()),
+            voted
+        );
     }
 }
 
 #[tokio::test]
 async fn samples_that_word_an_item_differently_do_not_make_an_empty_list() {
-    let outcome = voting::<Vec<String>>(&["nuts", "peanuts", "a nut"].map(|item| json!({"items": [item]})));
+    let outcome =
+        voting::<Vec<String>>(&["nuts", "peanuts", "a nut"].map(|item| json!({"items": [item]})));
     let outcome = outcome.run().await.unwrap();
-    assert_eq!((outcome.confidence(""), outcome.value), (Some(1.0 / 3.0), vec!["nuts".to_owned()]));
+    assert_eq!(
+        (outcome.confidence(""), outcome.value),
+        (Some(1.0 / 3.0), vec!["nuts".to_owned()])
+    );
 }
 
 #[tokio::test]
 async fn an_item_that_was_voted_out_lowers_its_list() {
-    let outcome =
-        voting::<Vec<u8>>(&[[1].as_slice(), &[1, 2], &[1], &[1]].map(|items| json!({"items": items})));
+    let outcome = voting::<Vec<u8>>(
+        &[[1].as_slice(), &[1, 2], &[1], &[1]].map(|items| json!({"items": items})),
+    );
     let outcome = outcome.run().await.unwrap();
     assert_eq!(
-        (outcome.confidence("[0]"), outcome.confidence(""), outcome.value),
+        (
+            outcome.confidence("[0]"),
+            outcome.confidence(""),
+            outcome.value
+        ),
         (Some(1.0), Some(0.75), vec![1])
     );
 }
@@ -104,20 +159,35 @@ async fn an_item_that_was_voted_out_lowers_its_list() {
 #[tokio::test]
 async fn entries_are_matched_by_key_and_equal_values_agree_however_they_are_spelled() {
     let entries = |all: &[(&str, &str)]| json!({"items": all.iter().map(|(key, value)| json!({"key": key, "value": value})).collect::<Vec<_>>()});
-    let samples =
-        [entries(&[("a", "1.5"), ("b", "2")]), entries(&[("b", "3"), ("a", "1.50")]), entries(&[("b", "3")])];
-    let outcome = voting::<BTreeMap<String, rust_decimal::Decimal>>(&samples).run().await.unwrap();
+    let samples = [
+        entries(&[("a", "1.5"), ("b", "2")]),
+        entries(&[("b", "3"), ("a", "1.50")]),
+        entries(&[("b", "3")]),
+    ];
+    let outcome = voting::<BTreeMap<String, rust_decimal::Decimal>>(&samples)
+        .run()
+        .await
+        .unwrap();
     assert_eq!(json!(outcome.value), json!({"a": "1.5", "b": "3"}));
     assert_eq!(outcome.confidence("[0].value"), Some(2.0 / 3.0));
 }
 
 #[tokio::test]
 async fn a_majority_that_fails_a_check_is_not_returned() {
-    let no_cheap_desks =
-        |line: &Line| if line.name == "desk" && line.price == 1 { Err(Violation::new("no")) } else { Ok(()) };
-    let call = voting::<Line>(&[line("desk", 2), line("lamp", 1), line("desk", 1)]).check(no_cheap_desks);
+    let no_cheap_desks = |line: &Line| {
+        if line.name == "desk" && line.price == 1 {
+            Err(Violation::new("no"))
+        } else {
+            Ok(())
+        }
+    };
+    let call =
+        voting::<Line>(&[line("desk", 2), line("lamp", 1), line("desk", 1)]).check(no_cheap_desks);
     let outcome = call.run().await.unwrap();
-    assert_eq!((outcome.value.price, outcome.confidence("price")), (2, Some(1.0 / 3.0)));
+    assert_eq!(
+        (outcome.value.price, outcome.confidence("price")),
+        (2, Some(1.0 / 3.0))
+    );
     assert!(outcome.report.notes[0].contains("the first answer stands"));
 }
 
@@ -126,15 +196,30 @@ async fn an_invalid_sample_is_a_vote_for_nothing_and_a_lost_one_leaves_no_confid
     let model = Scripted::texts([GOOD, BAD, GOOD, GOOD]);
     let outcome = ask(&model.client()).votes(4).reasks(0).run().await.unwrap();
     assert_eq!(outcome.confidence("title"), Some(0.75));
-    let temperatures: Vec<_> = model.requests().iter().map(|request| request.temperature).collect();
+    let temperatures: Vec<_> = model
+        .requests()
+        .iter()
+        .map(|request| request.temperature)
+        .collect();
     assert_eq!(temperatures, [None, Some(0.8), Some(0.8), Some(0.8)]);
 
-    let down =
-        || Scripted::new([Ok(Reply::text(GOOD)), Err(Failure::new(ErrorKind::Unavailable, "down"))]).client();
+    let down = || {
+        Scripted::new([
+            Ok(Reply::text(GOOD)),
+            Err(Failure::new(ErrorKind::Unavailable, "down")),
+        ])
+        .client()
+    };
     let report = ask(&down()).votes(2).retries(0).run().await.unwrap().report;
     assert!(report.confidence.is_none() && report.notes[0].contains("a sample was lost"));
     assert_eq!(
-        ask(&down()).votes(2).retries(0).review_below(0.0).await.unwrap_err().kind(),
+        ask(&down())
+            .votes(2)
+            .retries(0)
+            .review_below(0.0)
+            .await
+            .unwrap_err()
+            .kind(),
         ErrorKind::NeedsReview
     );
 }
@@ -142,10 +227,19 @@ async fn an_invalid_sample_is_a_vote_for_nothing_and_a_lost_one_leaves_no_confid
 #[tokio::test]
 async fn samples_share_the_runs_budget() {
     let model = Scripted::texts([GOOD; 5]);
-    let report = ask(&model.client()).votes(5).max_requests(3).run().await.unwrap().report;
+    let report = ask(&model.client())
+        .votes(5)
+        .max_requests(3)
+        .run()
+        .await
+        .unwrap()
+        .report;
     assert_eq!((model.requests().len(), report.confidence), (3, None));
     for votes in [0, 1, 41] {
-        assert_eq!(ask(&model.client()).votes(votes).vet().unwrap_err().kind(), ErrorKind::Config);
+        assert_eq!(
+            ask(&model.client()).votes(votes).vet().unwrap_err().kind(),
+            ErrorKind::Config
+        );
     }
 }
 
@@ -153,19 +247,37 @@ async fn samples_share_the_runs_budget() {
 async fn tools_run_once_and_every_sample_reads_their_results() {
     let runs = Runs::default();
     let lookup = || calls(&[("1", "find_order", r#"{"id": 7}"#)]);
-    let model = script([lookup(), Reply::text(BAD), Reply::text(GOOD), lookup(), Reply::text(GOOD)]);
-    let outcome =
-        ask(&model.client()).tool(find_order(&runs)).require_tool("find_order").votes(2).run().await.unwrap();
+    let model = script([
+        lookup(),
+        Reply::text(BAD),
+        Reply::text(GOOD),
+        lookup(),
+        Reply::text(GOOD),
+    ]);
+    let outcome = ask(&model.client())
+        .tool(find_order(&runs))
+        .require_tool("find_order")
+        .votes(2)
+        .run()
+        .await
+        .unwrap();
     assert_eq!((runs.get(), outcome.confidence("")), (1, Some(1.0)));
     let sample = &model.requests()[3];
-    assert_eq!((results(sample).len(), sample.messages.len()), (1, 3), "the rejected answer is not shown");
+    assert_eq!(
+        (results(sample).len(), sample.messages.len()),
+        (1, 3),
+        "the rejected answer is not shown"
+    );
 }
 
 #[tokio::test]
 async fn a_stream_restarts_when_the_votes_change_its_answer() {
     let other = r#"{"title":"Drip","priority":2}"#;
-    let mut stream =
-        Scripted::texts([GOOD, other, other]).client().extract::<Ticket>("text").votes(3).stream();
+    let mut stream = Scripted::texts([GOOD, other, other])
+        .client()
+        .extract::<Ticket>("text")
+        .votes(3)
+        .stream();
     let mut title = String::new();
     let outcome = loop {
         match stream.next().await.unwrap().unwrap() {
@@ -187,13 +299,25 @@ async fn hooks_hear_of_each_sample_once_and_none_shows_a_secret() {
     }
     let heard = Runs::default();
     let counter = heard.clone();
-    let client = Scripted::texts([r#"{"number": "4242"}"#; 3]).client().on_attempt(move |attempt| {
-        assert!(!attempt.raw.as_ref().unwrap().contains("4242"));
-        counter.add();
-    });
-    let report = client.extract::<Card>("text").votes(3).run().await.unwrap().report;
+    let client = Scripted::texts([r#"{"number": "4242"}"#; 3])
+        .client()
+        .on_attempt(move |attempt| {
+            assert!(!attempt.raw.as_ref().unwrap().contains("4242"));
+            counter.add();
+        });
+    let report = client
+        .extract::<Card>("text")
+        .votes(3)
+        .run()
+        .await
+        .unwrap()
+        .report;
     assert!(
         heard.get() == 3
-            && report.attempts.iter().all(|attempt| !attempt.raw.as_ref().unwrap().contains("4242"))
+            && report.attempts.iter().all(|attempt| !attempt
+                .raw
+                .as_ref()
+                .unwrap()
+                .contains("4242"))
     );
 }

@@ -12,8 +12,13 @@ use crate::support::server::Response;
 use crate::traffic::play;
 
 /// The `é` of the title is in two tokens.
-const TOKENS: [(&[u8], f64); 5] =
-    [(b"{\"title\":\"Caf", 1.0), (b"\xc3", 0.5), (b"\xa9\",\"priority\":", 1.0), (b"2", 0.8), (b"}", 1.0)];
+const TOKENS: [(&[u8], f64); 5] = [
+    (b"{\"title\":\"Caf", 1.0),
+    (b"\xc3", 0.5),
+    (b"\xa9\",\"priority\":", 1.0),
+    (b"2", 0.8),
+    (b"}", 1.0),
+];
 const TEXT: &str = r#"{"title":"Café","priority":2}"#;
 
 fn entries() -> Vec<Value> {
@@ -33,9 +38,16 @@ async fn openais_formats_are_asked_for_probabilities_and_read_by_their_bytes() {
         .collect();
     chunks.push(json!({"choices": [{"delta": {"content": TEXT}, "finish_reason": "stop"}]}));
     let part = json!({"type": "output_text", "text": TEXT, "logprobs": entries()});
-    let responses = json!({"status": "completed", "output": [{"type": "message", "content": [part]}]});
+    let responses =
+        json!({"status": "completed", "output": [{"type": "message", "content": [part]}]});
     let asked = [
-        ("openai-chat:gpt-4.1", Response::json(200, &chat), false, "logprobs", json!(true)),
+        (
+            "openai-chat:gpt-4.1",
+            Response::json(200, &chat),
+            false,
+            "logprobs",
+            json!(true),
+        ),
         (
             "vllm:m",
             Response::events(chunks.iter().map(event).collect::<String>()),
@@ -53,8 +65,14 @@ async fn openais_formats_are_asked_for_probabilities_and_read_by_their_bytes() {
     ];
     for (model, response, streamed, key, value) in asked {
         let (server, client) = serve(model, [response]).await;
-        let outcome = finish(ask(&client).with_confidence(), streamed).await.unwrap();
-        assert_eq!((&server.body(0)[key], &server.body(0)["top_logprobs"]), (&value, &json!(5)), "{model}");
+        let outcome = finish(ask(&client).with_confidence(), streamed)
+            .await
+            .unwrap();
+        assert_eq!(
+            (&server.body(0)[key], &server.body(0)["top_logprobs"]),
+            (&value, &json!(5)),
+            "{model}"
+        );
         assert_close(outcome.confidence("title").unwrap(), 0.5);
         assert_close(outcome.confidence("priority").unwrap(), 0.4);
         assert!(!json!(outcome.history).to_string().contains("logprob"));
@@ -64,11 +82,25 @@ async fn openais_formats_are_asked_for_probabilities_and_read_by_their_bytes() {
 #[tokio::test]
 async fn vertex_is_asked_for_probabilities_in_geminis_format() {
     let mut body = Wire::Gemini.body(&Turn::text(GOOD));
-    let chosen = [(r#"{"title":"Leak","priority":"#, 0.0), ("2", 0.25_f64.ln()), ("}", 0.0)];
-    let chosen = chosen.map(|(token, logarithm)| json!({"token": token, "logProbability": logarithm}));
+    let chosen = [
+        (r#"{"title":"Leak","priority":"#, 0.0),
+        ("2", 0.25_f64.ln()),
+        ("}", 0.0),
+    ];
+    let chosen =
+        chosen.map(|(token, logarithm)| json!({"token": token, "logProbability": logarithm}));
     body["candidates"][0]["logprobsResult"] = json!({"chosenCandidates": chosen});
     let (server, client) = serve("vertex:gemini-2.5-flash", [Response::json(200, &body)]).await;
-    assert_close(ask(&client).with_confidence().run().await.unwrap().confidence("priority").unwrap(), 0.25);
+    assert_close(
+        ask(&client)
+            .with_confidence()
+            .run()
+            .await
+            .unwrap()
+            .confidence("priority")
+            .unwrap(),
+        0.25,
+    );
     assert_eq!(server.body(0)["generationConfig"]["responseLogprobs"], true);
 }
 
@@ -83,13 +115,33 @@ async fn a_model_that_would_refuse_is_not_asked() {
         ("openai:gpt-5.6", Some(Effort::Off), true),
     ];
     for (model, effort, is_asked) in models {
-        let (server, client) = serve(model, (0..5).map(|_| Wire::of(model).reply(&Turn::text(GOOD)))).await;
+        let (server, client) = serve(
+            model,
+            (0..5).map(|_| Wire::of(model).reply(&Turn::text(GOOD))),
+        )
+        .await;
         let mut call = ask(&client).with_confidence();
         if let Some(effort) = effort {
             call = call.reasoning(effort);
         }
-        assert_eq!(call.run().await.unwrap().report.confidence.unwrap().method(), Method::Votes(5));
-        assert_eq!(server.requests()[0].body.to_lowercase().contains("logprobs"), is_asked, "{model}");
+        assert_eq!(
+            call.run()
+                .await
+                .unwrap()
+                .report
+                .confidence
+                .unwrap()
+                .method(),
+            Method::Votes(5)
+        );
+        assert_eq!(
+            server.requests()[0]
+                .body
+                .to_lowercase()
+                .contains("logprobs"),
+            is_asked,
+            "{model}"
+        );
     }
 }
 
@@ -100,7 +152,10 @@ async fn shared_refusal_of_probabilities_leads_to_votes() {
     let (server, client) = play("compatible:m", "logprobs--mistral-400", &[0], answers).await;
     let report = ask(&client).with_confidence().run().await.unwrap().report;
     assert_eq!(report.confidence.unwrap().method(), Method::Votes(5));
-    assert_eq!(report.notes, ["compatible:m turned down a request for probabilities"]);
+    assert_eq!(
+        report.notes,
+        ["compatible:m turned down a request for probabilities"]
+    );
     assert!(server.body(1).get("logprobs").is_none());
 }
 
@@ -127,13 +182,25 @@ async fn shared_recorded_tokens_are_read() {
         let sink: structout_runtime::model::Sink<'_> = &|_| {};
         let reply = client
             .model()
-            .send(&request_for_text().await, name.ends_with("streamed").then_some(sink))
+            .send(
+                &request_for_text().await,
+                name.ends_with("streamed").then_some(sink),
+            )
             .await
             .unwrap();
-        let spelled =
-            String::from_utf8(reply.tokens.iter().flat_map(|token| token.bytes.clone()).collect()).unwrap();
+        let spelled = String::from_utf8(
+            reply
+                .tokens
+                .iter()
+                .flat_map(|token| token.bytes.clone())
+                .collect(),
+        )
+        .unwrap();
         assert!(spelled.ends_with(&reply.turn.text), "{name}: {spelled}");
-        assert_eq!((&reply.tokens[0].bytes[..], reply.tokens[0].rivals.len()), (first.as_bytes(), 1));
+        assert_eq!(
+            (&reply.tokens[0].bytes[..], reply.tokens[0].rivals.len()),
+            (first.as_bytes(), 1)
+        );
         assert_close(reply.tokens[0].probability, f64::exp(logarithm));
     }
 }

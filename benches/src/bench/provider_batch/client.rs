@@ -20,20 +20,33 @@ struct Triage {
 
 /// `settings` are the model, its address, the number of inputs and the folder.
 pub fn run(settings: &str) -> Fallible {
-    let (model, url, inputs, folder): (String, String, usize, String) = serde_json::from_str(settings)?;
+    let (model, url, inputs, folder): (String, String, usize, String) =
+        serde_json::from_str(settings)?;
     let prices = Prices::new().price(&model, Price::per_million(PRICES[0], PRICES[1]));
-    let client = Client::builder(model).base_url(url).api_key("none").build()?.prices(prices);
+    let client = Client::builder(model)
+        .base_url(url)
+        .api_key("none")
+        .build()?
+        .prices(prices);
     let call = |number: usize| {
         if number.is_multiple_of(1000) {
             println!("call {number}");
         }
-        let message =
-            format!("Order A-{number} still shows as unpaid after I renewed, and I need it by Friday.");
-        (number, client.extract::<Triage>(message).instructions("Route the customer's message."))
+        let message = format!(
+            "Order A-{number} still shows as unpaid after I renewed, and I need it by Friday."
+        );
+        (
+            number,
+            client
+                .extract::<Triage>(message)
+                .instructions("Route the customer's message."),
+        )
     };
     runtime()?.block_on(async {
         let batch = ProviderBatch::open(&client, folder).await?;
-        let batch = batch.poll_interval(Duration::from_millis(100)).grace(Duration::from_secs(1));
+        let batch = batch
+            .poll_interval(Duration::from_millis(100))
+            .grace(Duration::from_secs(1));
         let mut results = batch.run(|| stream::iter(0..inputs).map(call));
         while let Some((number, result)) = results.try_next().await? {
             match result {
@@ -41,7 +54,11 @@ pub fn run(settings: &str) -> Fallible {
                 Err(error) => writeln!(stdout(), "end {number} {:?}", error.kind())?,
             }
         }
-        println!("done {} {}", peak_mib()?, batch.status().await?.cost.unwrap_or(f64::NAN));
+        println!(
+            "done {} {}",
+            peak_mib()?,
+            batch.status().await?.cost.unwrap_or(f64::NAN)
+        );
         Ok(())
     })
 }

@@ -67,7 +67,9 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Killer {
     fn is_due(&self, now: Moment) -> bool {
-        lock(&self.moment).take_if(|moment| *moment == now).is_some()
+        lock(&self.moment)
+            .take_if(|moment| *moment == now)
+            .is_some()
     }
 
     fn kill(&self) {
@@ -85,10 +87,15 @@ impl Killer {
         is_due
     }
 
-    pub fn serve(self: &Arc<Self>, request: &Received, respond: impl FnOnce() -> Response) -> Response {
+    pub fn serve(
+        self: &Arc<Self>,
+        request: &Received,
+        respond: impl FnOnce() -> Response,
+    ) -> Response {
         let is_creation = request.method == "POST" && !request.path.contains("files");
-        let is_download =
-            ["/content", "/results", "/download/"].iter().any(|word| request.path.contains(word));
+        let is_download = ["/content", "/results", "/download/"]
+            .iter()
+            .any(|word| request.path.contains(word));
         let is_upload = request.body.len() > 1 << 20;
         if (is_upload && self.kill_at(Moment::Upload))
             || (is_creation && self.kill_at(Moment::BeforeCreation))
@@ -114,14 +121,21 @@ impl Killer {
     pub fn live(&self, settings: &str, inputs: usize, death: Option<Moment>) -> Fallible<Life> {
         *lock(&self.moment) = death;
         let mut command = Command::new(std::env::current_exe()?);
-        let mut child = command.arg("provider-batch").env(CLIENT, settings).stdout(Stdio::piped()).spawn()?;
+        let mut child = command
+            .arg("provider-batch")
+            .env(CLIENT, settings)
+            .stdout(Stdio::piped())
+            .spawn()?;
         let output = BufReader::new(child.stdout.take().ok_or("the client has no output")?);
         *lock(&self.child) = Some(child);
         let read = self.read(output, inputs);
         if read.is_err() {
             self.kill();
         }
-        let status = lock(&self.child).take().ok_or("the client is gone")?.wait()?;
+        let status = lock(&self.child)
+            .take()
+            .ok_or("the client is gone")?
+            .wait()?;
         ensure(matches!(status.code(), None | Some(0)), "the client failed")?;
         let mut life = read?;
         if life.cost.is_none() {
@@ -139,7 +153,10 @@ impl Killer {
                 ["end", number, ending] => {
                     let number: usize = number.parse()?;
                     ensure(!has_ended[number], format!("input {number} ended twice"))?;
-                    ensure(ending == expected(number).1, format!("input {number} ended as {ending}"))?;
+                    ensure(
+                        ending == expected(number).1,
+                        format!("input {number} ended as {ending}"),
+                    )?;
                     has_ended[number] = true;
                     life.ended += 1;
                     self.kill_at(Moment::Results(life.ended));

@@ -54,8 +54,10 @@ pub struct Agreement {
 impl Counts {
     /// The runs that have ended, whatever their outcome. Pauses and skipped shadow runs are left out.
     pub fn runs(&self) -> u64 {
-        let ended =
-            self.outcomes.iter().filter(|(outcome, _)| !matches!(outcome.as_str(), "paused" | "skipped"));
+        let ended = self
+            .outcomes
+            .iter()
+            .filter(|(outcome, _)| !matches!(outcome.as_str(), "paused" | "skipped"));
         ended.map(|(_, runs)| *runs).sum()
     }
 
@@ -93,7 +95,11 @@ pub(crate) struct TallyKey {
 impl TallyKey {
     pub(crate) fn of_agreement(hash: &str, field: &str, agrees: bool) -> Self {
         let outcome = format!("{}:{field}", if agrees { AGREES } else { "differs" });
-        Self { hash: hash.to_owned(), shadow: true, outcome }
+        Self {
+            hash: hash.to_owned(),
+            shadow: true,
+            outcome,
+        }
     }
 }
 
@@ -110,7 +116,10 @@ impl Tallies {
     pub(crate) fn count(&mut self, key: TallyKey, report: Option<&Report>) {
         // A provider's word on its usage must not overflow a column.
         let capped = |number: u128| i64::from(u32::try_from(number).unwrap_or(u32::MAX));
-        let mut tally = Tally { runs: 1, ..Tally::default() };
+        let mut tally = Tally {
+            runs: 1,
+            ..Tally::default()
+        };
         if let Some(report) = report {
             tally.requests = capped(report.attempts.len() as u128);
             tally.tokens = capped(report.usage.total().into());
@@ -152,11 +161,19 @@ impl Registry {
     ///
     /// # Errors
     /// If the database fails.
-    pub async fn counts_since(&self, node: &Node, window: Duration) -> Result<Vec<Counts>, BundleError> {
+    pub async fn counts_since(
+        &self,
+        node: &Node,
+        window: Duration,
+    ) -> Result<Vec<Counts>, BundleError> {
         self.counts_within(node, Some(window)).await
     }
 
-    async fn counts_within(&self, node: &Node, window: Option<Duration>) -> Result<Vec<Counts>, BundleError> {
+    async fn counts_within(
+        &self,
+        node: &Node,
+        window: Option<Duration>,
+    ) -> Result<Vec<Counts>, BundleError> {
         const TIMED: &str = "SELECT b.id, b.version, b.hash, b.published_ms, c.shadow, c.outcome,
                 CAST(SUM(c.runs) AS BIGINT) AS runs, CAST(SUM(c.requests) AS BIGINT) AS requests,
                 CAST(SUM(c.tokens) AS BIGINT) AS tokens, CAST(SUM(c.elapsed_ms) AS BIGINT) AS elapsed_ms
@@ -170,18 +187,36 @@ impl Registry {
         let mut rows = Vec::new();
         if self.has_additions || self.store.has("bundle additions", super::ADDITIONS).await? {
             let span = window.unwrap_or(Duration::MAX).as_millis().min(1 << 60) as i64 + STRETCH_MS;
-            rows = self.store.query(TIMED, params![&node.environment, &node.name, span]).await?;
+            rows = self
+                .store
+                .query(TIMED, params![&node.environment, &node.name, span])
+                .await?;
         }
         if window.is_none() {
-            rows.extend(self.store.query(UNTIMED, params![&node.environment, &node.name]).await?);
+            rows.extend(
+                self.store
+                    .query(UNTIMED, params![&node.environment, &node.name])
+                    .await?,
+            );
         }
         let mut all = BTreeMap::new();
         for row in rows {
             let hash = row.text("hash")?;
             let shadow = row.int("shadow")? != 0;
             let version = row.text("version")?;
-            let order = (row.int("published_ms")?, version.clone(), hash.clone(), shadow);
-            let first = Counts { id: row.text("id")?, version, hash, shadow, ..Counts::default() };
+            let order = (
+                row.int("published_ms")?,
+                version.clone(),
+                hash.clone(),
+                shadow,
+            );
+            let first = Counts {
+                id: row.text("id")?,
+                version,
+                hash,
+                shadow,
+                ..Counts::default()
+            };
             let counts = all.entry(order).or_insert(first);
             counts.add(row.text("outcome")?, row.unsigned("runs")?);
             counts.requests += row.unsigned("requests")?;
@@ -192,7 +227,11 @@ impl Registry {
     }
 
     /// Adds all of the tallies or none.
-    pub(crate) async fn add_counts(&self, node: &Node, tallies: &Tallies) -> Result<(), BundleError> {
+    pub(crate) async fn add_counts(
+        &self,
+        node: &Node,
+        tallies: &Tallies,
+    ) -> Result<(), BundleError> {
         let sql = "INSERT INTO structout_bundle_tallies AS c
                 (environment, node, hash, shadow, outcome, runs, requests, tokens, elapsed_ms, start_ms)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, {now} / $10 * $10)
@@ -200,14 +239,27 @@ impl Registry {
                 runs = c.runs + excluded.runs, requests = c.requests + excluded.requests,
                 tokens = c.tokens + excluded.tokens, elapsed_ms = c.elapsed_ms + excluded.elapsed_ms";
         if !self.has_additions {
-            self.store.migrate("bundle additions", super::ADDITIONS).await?;
+            self.store
+                .migrate("bundle additions", super::ADDITIONS)
+                .await?;
         }
         // A lock of their own, so that on PostgreSQL a rollback never queues behind counts.
         let mut tx = self.store.write("bundle counts").await?;
         for (key, tally) in &tallies.0 {
-            let mut values =
-                params![&node.environment, &node.name, &key.hash, i64::from(key.shadow), &key.outcome];
-            values.extend(params![tally.runs, tally.requests, tally.tokens, tally.elapsed_ms, STRETCH_MS]);
+            let mut values = params![
+                &node.environment,
+                &node.name,
+                &key.hash,
+                i64::from(key.shadow),
+                &key.outcome
+            ];
+            values.extend(params![
+                tally.runs,
+                tally.requests,
+                tally.tokens,
+                tally.elapsed_ms,
+                STRETCH_MS
+            ]);
             tx.execute(sql, values).await?;
         }
         Ok(tx.commit().await?)

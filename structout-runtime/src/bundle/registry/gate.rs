@@ -26,7 +26,10 @@ impl Demands {
 
     /// A canary needs it too. A shadow answers nobody, and never does.
     pub fn of_canaries(self) -> Self {
-        Self { canaries: true, ..self }
+        Self {
+            canaries: true,
+            ..self
+        }
     }
 
     /// The gate has to have had these thresholds, or stricter ones.
@@ -49,8 +52,15 @@ impl Registry {
         plain_name("environment", environment).map_err(BundleError::Invalid)?;
         let mut tx = self.begin().await?;
         let warning = slips::slip(&mut tx, environment, None).await?;
-        let mut detail = format!("{environment}, {}", if demands.is_some() { "on" } else { "off" });
-        if let Some(Demands { canaries, thresholds }) = demands {
+        let mut detail = format!(
+            "{environment}, {}",
+            if demands.is_some() { "on" } else { "off" }
+        );
+        if let Some(Demands {
+            canaries,
+            thresholds,
+        }) = demands
+        {
             let sql = "INSERT INTO structout_bundle_gated (environment) VALUES ($1) ON CONFLICT DO NOTHING";
             tx.execute(sql, params![environment]).await?;
             let sql =
@@ -58,14 +68,21 @@ impl Registry {
                 ON CONFLICT (environment) DO UPDATE SET canaries = d.canaries | excluded.canaries,
                 thresholds = COALESCE(NULLIF(excluded.thresholds, ''), d.thresholds)";
             let thresholds = thresholds.to_string();
-            tx.execute(sql, params![environment, i64::from(*canaries), &thresholds]).await?;
+            tx.execute(sql, params![environment, i64::from(*canaries), &thresholds])
+                .await?;
             detail += if *canaries { ", also for canaries" } else { "" };
             detail.extend(thresholds.lines().map(|threshold| format!(", {threshold}")));
         } else {
-            tx.execute("DELETE FROM structout_bundle_demands WHERE environment = $1", params![environment])
-                .await?;
-            tx.execute("DELETE FROM structout_bundle_gated WHERE environment = $1", params![environment])
-                .await?;
+            tx.execute(
+                "DELETE FROM structout_bundle_demands WHERE environment = $1",
+                params![environment],
+            )
+            .await?;
+            tx.execute(
+                "DELETE FROM structout_bundle_gated WHERE environment = $1",
+                params![environment],
+            )
+            .await?;
         }
         self.commit(tx, "require-gate", None, &detail).await?;
         Ok(warning)
@@ -96,17 +113,28 @@ impl Registry {
         let mut tx = self.begin().await?;
         let bundle = find(&mut tx, &pin.id, &pin.version).await?;
         let sql = "UPDATE structout_bundles SET gate_passed = $1 WHERE hash = $2";
-        tx.execute(sql, params![i64::from(verdict.passed()), &bundle.hash]).await?;
+        tx.execute(sql, params![i64::from(verdict.passed()), &bundle.hash])
+            .await?;
         let sql = "INSERT INTO structout_bundle_gates (hash, thresholds) VALUES ($1, $2)
             ON CONFLICT (hash) DO UPDATE SET thresholds = excluded.thresholds";
-        tx.execute(sql, params![&bundle.hash, gate.to_string()]).await?;
-        let thresholds: Vec<&str> = verdict.checks.iter().map(|check| check.threshold.as_str()).collect();
+        tx.execute(sql, params![&bundle.hash, gate.to_string()])
+            .await?;
+        let thresholds: Vec<&str> = verdict
+            .checks
+            .iter()
+            .map(|check| check.threshold.as_str())
+            .collect();
         let outcome = if verdict.passed() { "passed" } else { "failed" };
-        let mut detail = format!("{outcome} {thresholds:?} on the cases {}", run.cases_fingerprint);
+        let mut detail = format!(
+            "{outcome} {thresholds:?} on the cases {}",
+            run.cases_fingerprint
+        );
         if let Some(baseline) = baseline {
             let name = format!("{}@{}", baseline.id, baseline.version);
             if !hold(&mut tx, &format!("baseline:{}", bundle.id), &baseline.hash).await? {
-                return Err(BundleError::NotFound(format!("the baseline's {name} is not in the registry")));
+                return Err(BundleError::NotFound(format!(
+                    "the baseline's {name} is not in the registry"
+                )));
             }
             detail.push_str(&format!(", with {name} as baseline"));
         }
@@ -117,7 +145,10 @@ impl Registry {
 
 fn pin_of(run: &Run) -> Result<&PromptVersion, BundleError> {
     run.prompt_version().ok_or_else(|| {
-        BundleError::Refused(format!("the run {:?} did not use one bundle throughout", run.name))
+        BundleError::Refused(format!(
+            "the run {:?} did not use one bundle throughout",
+            run.name
+        ))
     })
 }
 
@@ -132,9 +163,16 @@ fn mismatch(run: &Run, pin: &PromptVersion, bundle: &Bundle) -> Option<&'static 
     inputs.sort();
     if pin.hash != bundle.hash() {
         Some("it used other content than what is published")
-    } else if model.is_some_and(|model| run.results.iter().any(|result| result.setup.model != *model)) {
+    } else if model.is_some_and(|model| {
+        run.results
+            .iter()
+            .any(|result| result.setup.model != *model)
+    }) {
         Some("it used another model than the bundle's")
-    } else if bundle.evaluation_inputs().is_some_and(|bound| bound != Ok(inputs)) {
+    } else if bundle
+        .evaluation_inputs()
+        .is_some_and(|bound| bound != Ok(inputs))
+    {
         Some("its cases are not the bundle's evaluation set")
     } else {
         None
@@ -151,21 +189,33 @@ pub(super) async fn objection(
             (SELECT thresholds FROM structout_bundle_gates WHERE hash = $2) AS passed
         FROM structout_bundle_gated g LEFT JOIN structout_bundle_demands d ON d.environment = g.environment
         WHERE g.environment = $1";
-    let Some(row) = tx.query(sql, params![&node.environment, &bundle.hash]).await?.pop() else {
+    let Some(row) = tx
+        .query(sql, params![&node.environment, &bundle.hash])
+        .await?
+        .pop()
+    else {
         return Ok(None);
     };
     let gate = |column| {
         let text = row.optional_text(column)?.filter(|text| !text.is_empty());
         text.map_or(Ok(Gate::new()), |text| {
-            text.parse().map_err(|error| StoreError::data(format!("{error}")))
+            text.parse()
+                .map_err(|error| StoreError::data(format!("{error}")))
         })
     };
-    let lack = match (bundle.gate_passed, gate("passed")?.lacks(&gate("thresholds")?)) {
+    let lack = match (
+        bundle.gate_passed,
+        gate("passed")?.lacks(&gate("thresholds")?),
+    ) {
         (Some(false), _) => "failed its latest".to_owned(),
         (None, _) => "has none recorded".to_owned(),
         (_, Some(threshold)) => format!("passed one without `{threshold}`"),
         _ => return Ok(None),
     };
-    let why = format!("{} requires a passed gate, and {} {lack}", node.environment, bundle.name());
+    let why = format!(
+        "{} requires a passed gate, and {} {lack}",
+        node.environment,
+        bundle.name()
+    );
     Ok(Some((why, row.int("canaries")? != 0)))
 }

@@ -15,7 +15,10 @@ impl Registry {
         let mut tx = self.begin().await?;
         let bundle = find(&mut tx, id, version).await?;
         if !hold(&mut tx, holder, &bundle.hash).await? {
-            return Err(BundleError::Refused(format!("{} is deleted", bundle.name())));
+            return Err(BundleError::Refused(format!(
+                "{} is deleted",
+                bundle.name()
+            )));
         }
         self.commit(tx, "hold", Some(&bundle), holder).await
     }
@@ -26,8 +29,13 @@ impl Registry {
     /// If the database fails.
     pub async fn unhold(&self, holder: &str) -> Result<bool, BundleError> {
         let mut tx = self.begin().await?;
-        let held =
-            tx.execute("DELETE FROM structout_bundle_holds WHERE holder = $1", params![holder]).await? > 0;
+        let held = tx
+            .execute(
+                "DELETE FROM structout_bundle_holds WHERE holder = $1",
+                params![holder],
+            )
+            .await?
+            > 0;
         if held {
             self.commit(tx, "unhold", None, holder).await?;
         }

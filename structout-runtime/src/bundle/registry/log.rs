@@ -49,10 +49,13 @@ impl Registry {
         let name = bundle.map(Published::name);
         let hash = bundle.map(|bundle| bundle.hash.clone());
         let detail = match &self.reason {
-            Some(reason) => format!("{detail}; reason: {reason}").trim_start_matches("; ").to_owned(),
+            Some(reason) => format!("{detail}; reason: {reason}")
+                .trim_start_matches("; ")
+                .to_owned(),
             None => detail.to_owned(),
         };
-        tx.execute(sql, params![&self.actor, action, name, hash, detail]).await?;
+        tx.execute(sql, params![&self.actor, action, name, hash, detail])
+            .await?;
         if !self.is_dry_run {
             tx.commit().await?;
         }

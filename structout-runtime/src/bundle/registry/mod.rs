@@ -61,7 +61,9 @@ impl Registry {
     /// `NotFound` if the store has no registry, and as [`Registry::open`].
     pub async fn open_existing(store: Store) -> Result<Self, BundleError> {
         if !store.has("bundle", MIGRATIONS).await? {
-            return Err(BundleError::NotFound("there is no registry in this database".to_owned()));
+            return Err(BundleError::NotFound(
+                "there is no registry in this database".to_owned(),
+            ));
         }
         let has_additions = store.has("bundle additions", ADDITIONS).await?;
         Ok(Self::on(store, has_additions))
@@ -69,25 +71,41 @@ impl Registry {
 
     fn on(store: Store, has_additions: bool) -> Self {
         let actor = "unknown".to_owned();
-        Self { store, actor, reason: None, retention: DEFAULT_RETENTION, is_dry_run: false, has_additions }
+        Self {
+            store,
+            actor,
+            reason: None,
+            retention: DEFAULT_RETENTION,
+            is_dry_run: false,
+            has_additions,
+        }
     }
 
     /// Says why the changes are made, for the audit log.
     #[must_use]
     pub fn reason(self, reason: impl Into<String>) -> Self {
-        Self { reason: Some(reason.into()), ..self }
+        Self {
+            reason: Some(reason.into()),
+            ..self
+        }
     }
 
     /// Has each change checked and answered as usual, and then taken back.
     #[must_use]
     pub fn dry_run(self) -> Self {
-        Self { is_dry_run: true, ..self }
+        Self {
+            is_dry_run: true,
+            ..self
+        }
     }
 
     /// Names who makes the changes, for the audit log.
     #[must_use]
     pub fn actor(self, actor: impl Into<String>) -> Self {
-        Self { actor: actor.into(), ..self }
+        Self {
+            actor: actor.into(),
+            ..self
+        }
     }
 
     /// How long a bundle must have been disabled before it can be deleted. The default is 30 days.

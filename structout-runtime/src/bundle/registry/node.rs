@@ -26,7 +26,10 @@ impl Node {
     pub fn new(environment: &str, name: &str) -> Result<Self, BundleError> {
         plain_name("environment", environment).map_err(BundleError::Invalid)?;
         plain_name("node", name).map_err(BundleError::Invalid)?;
-        Ok(Self { environment: environment.to_owned(), name: name.to_owned() })
+        Ok(Self {
+            environment: environment.to_owned(),
+            name: name.to_owned(),
+        })
     }
 }
 
@@ -34,7 +37,8 @@ impl FromStr for Node {
     type Err = BundleError;
 
     fn from_str(text: &str) -> Result<Self, BundleError> {
-        let malformed = || BundleError::Invalid(format!("a node is written ENVIRONMENT/NODE, not {text:?}"));
+        let malformed =
+            || BundleError::Invalid(format!("a node is written ENVIRONMENT/NODE, not {text:?}"));
         let (environment, name) = text.split_once('/').ok_or_else(malformed)?;
         Self::new(environment, name)
     }
@@ -95,7 +99,8 @@ impl Trial {
             Traffic::Percent(percent) | Traffic::Shadow(percent) => {
                 // The candidate is part of the draw, so that the same keys do not bear every trial.
                 let draw = digest([self.candidate.hash.as_str(), key]);
-                u64::from_str_radix(&draw[..16], 16).is_ok_and(|draw| draw % 100 < u64::from(*percent))
+                u64::from_str_radix(&draw[..16], 16)
+                    .is_ok_and(|draw| draw % 100 < u64::from(*percent))
             }
         }
     }
@@ -107,7 +112,9 @@ impl Traffic {
             Self::Percent(percent) | Self::Shadow(percent) if !(1..=100).contains(percent) => {
                 format!("the percentage must be from 1 to 100, but is {percent}")
             }
-            Self::Tenants(tenants) if tenants.is_empty() => "the list of tenants is empty".to_owned(),
+            Self::Tenants(tenants) if tenants.is_empty() => {
+                "the list of tenants is empty".to_owned()
+            }
             _ => return Ok(()),
         };
         Err(BundleError::Invalid(why))

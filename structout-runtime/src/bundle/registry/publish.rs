@@ -15,7 +15,11 @@ impl Registry {
     /// `Checks` with every problem, or `Refused` if the version has other content or was deleted.
     pub async fn publish(&self, bundle: &Bundle) -> Result<Published, BundleError> {
         // Variables that the program has set are not published, so they must not help it pass.
-        let problems = Bundle { variables: BTreeMap::new(), ..bundle.clone() }.check();
+        let problems = Bundle {
+            variables: BTreeMap::new(),
+            ..bundle.clone()
+        }
+        .check();
         if !problems.is_empty() {
             return Err(BundleError::Checks(problems));
         }
@@ -23,13 +27,25 @@ impl Registry {
         let sql = "INSERT INTO structout_bundles (hash, id, version, structure, files, stage, published_ms, stage_ms)
             VALUES ($1, $2, $3, $4, $5, 'active', {now}, {now}) ON CONFLICT DO NOTHING";
         let files = to_json(bundle.files())?;
-        let values = params![bundle.hash(), bundle.id(), bundle.version(), bundle.structure(), files];
+        let values = params![
+            bundle.hash(),
+            bundle.id(),
+            bundle.version(),
+            bundle.structure(),
+            files
+        ];
         let inserted = tx.execute(sql, values).await? > 0;
         let published = find(&mut tx, bundle.id(), bundle.version()).await?;
         if published.hash != bundle.hash() || published.stage == Stage::Deleted {
-            let fate =
-                if published.stage == Stage::Deleted { "deleted" } else { "published with other content" };
-            let why = format!("{} was already {fate}; give the bundle a new version", published.name());
+            let fate = if published.stage == Stage::Deleted {
+                "deleted"
+            } else {
+                "published with other content"
+            };
+            let why = format!(
+                "{} was already {fate}; give the bundle a new version",
+                published.name()
+            );
             return Err(BundleError::Refused(why));
         }
         if inserted {

@@ -59,13 +59,25 @@ impl Published {
 }
 
 pub(super) async fn all(store: &Store) -> Result<Vec<Published>, StoreError> {
-    let rows = store.query(select_published!("ORDER BY id, published_ms, version"), params![]).await?;
+    let rows = store
+        .query(
+            select_published!("ORDER BY id, published_ms, version"),
+            params![],
+        )
+        .await?;
     rows.iter().map(Published::read).collect()
 }
 
 pub(super) async fn find(tx: &mut Tx, id: &str, version: &str) -> Result<Published, BundleError> {
-    let rows = tx.query(select_published!("WHERE id = $1 AND version = $2"), params![id, version]).await?;
-    Ok(Published::read(rows.first().ok_or_else(|| unpublished(id, version))?)?)
+    let rows = tx
+        .query(
+            select_published!("WHERE id = $1 AND version = $2"),
+            params![id, version],
+        )
+        .await?;
+    Ok(Published::read(
+        rows.first().ok_or_else(|| unpublished(id, version))?,
+    )?)
 }
 
 pub(super) fn unpublished(id: &str, version: &str) -> BundleError {

@@ -13,25 +13,38 @@ impl Registry {
     /// # Errors
     /// `Refused` if `stage` is not the next one; for `Disabled`, while a release or trial uses the bundle; and for
     /// `Deleted`, while it is held or its [retention](Registry::retention) has not passed.
-    pub async fn retire(&self, id: &str, version: &str, stage: Stage) -> Result<Published, BundleError> {
+    pub async fn retire(
+        &self,
+        id: &str,
+        version: &str,
+        stage: Stage,
+    ) -> Result<Published, BundleError> {
         let mut tx = self.begin().await?;
         let mut bundle = find(&mut tx, id, version).await?;
         let obstacle = match (bundle.stage, stage) {
             (from, to) if from == to => return Ok(bundle),
             (Stage::Active, Stage::Deprecated) => None,
             (Stage::Deprecated, Stage::Disabled) => in_use(&mut tx, &bundle.hash).await?,
-            (Stage::Disabled, Stage::Deleted) => kept(&mut tx, &bundle.hash, self.retention).await?,
-            (from, _) => Some(format!("it is {from}, and the order is deprecated, disabled, deleted")),
+            (Stage::Disabled, Stage::Deleted) => {
+                kept(&mut tx, &bundle.hash, self.retention).await?
+            }
+            (from, _) => Some(format!(
+                "it is {from}, and the order is deprecated, disabled, deleted"
+            )),
         };
         if let Some(obstacle) = obstacle {
-            return Err(BundleError::Refused(format!("{} cannot be {stage}: {obstacle}", bundle.name())));
+            return Err(BundleError::Refused(format!(
+                "{} cannot be {stage}: {obstacle}",
+                bundle.name()
+            )));
         }
         let sql = "UPDATE structout_bundles
             SET stage = $1, stage_ms = {now}, files = CASE WHEN $1 = 'deleted' THEN NULL ELSE files END
             WHERE hash = $2";
         tx.execute(sql, params![stage.name(), &bundle.hash]).await?;
         bundle.stage = stage;
-        self.commit(tx, "retire", Some(&bundle), stage.name()).await?;
+        self.commit(tx, "retire", Some(&bundle), stage.name())
+            .await?;
         Ok(bundle)
     }
 
@@ -44,13 +57,27 @@ impl Registry {
         let bundle = find(&mut tx, id, version).await?;
         match bundle.stage {
             Stage::Active => return Ok(bundle),
-            Stage::Deleted => return Err(BundleError::Refused(format!("{} is deleted", bundle.name()))),
+            Stage::Deleted => {
+                return Err(BundleError::Refused(format!(
+                    "{} is deleted",
+                    bundle.name()
+                )));
+            }
             Stage::Deprecated | Stage::Disabled => {}
         }
         let sql = "UPDATE structout_bundles SET stage = 'active', stage_ms = {now} WHERE hash = $1";
         tx.execute(sql, params![&bundle.hash]).await?;
-        self.commit(tx, "reinstate", Some(&bundle), &format!("was {}", bundle.stage)).await?;
-        Ok(Published { stage: Stage::Active, ..bundle })
+        self.commit(
+            tx,
+            "reinstate",
+            Some(&bundle),
+            &format!("was {}", bundle.stage),
+        )
+        .await?;
+        Ok(Published {
+            stage: Stage::Active,
+            ..bundle
+        })
     }
 }
 
@@ -59,7 +86,10 @@ async fn in_use(tx: &mut Tx, hash: &str) -> Result<Option<String>, StoreError> {
         if release.stable.hash == hash {
             return Ok(Some(format!("it is stable on {}", release.node)));
         }
-        if release.trial.is_some_and(|trial| trial.candidate.hash == hash) {
+        if release
+            .trial
+            .is_some_and(|trial| trial.candidate.hash == hash)
+        {
             return Ok(Some(format!("it is on trial on {}", release.node)));
         }
     }
@@ -70,7 +100,10 @@ async fn in_use(tx: &mut Tx, hash: &str) -> Result<Option<String>, StoreError> {
 async fn kept(tx: &mut Tx, hash: &str, retention: Duration) -> Result<Option<String>, StoreError> {
     let sql = "SELECT holder FROM structout_bundle_holds WHERE hash = $1 ORDER BY holder LIMIT 10";
     let rows = tx.query(sql, params![hash]).await?;
-    let holders = rows.iter().map(|row| row.text("holder")).collect::<Result<Vec<_>, _>>()?;
+    let holders = rows
+        .iter()
+        .map(|row| row.text("holder"))
+        .collect::<Result<Vec<_>, _>>()?;
     if !holders.is_empty() {
         return Ok(Some(format!("it is held by {}", holders.join(", "))));
     }
@@ -84,5 +117,8 @@ async fn kept(tx: &mut Tx, hash: &str, retention: Duration) -> Result<Option<Str
     if left.is_zero() {
         return Ok(None);
     }
-    Ok(Some(format!("its retention has {} more hours to run", left.as_secs() / 3600 + 1)))
+    Ok(Some(format!(
+        "its retention has {} more hours to run",
+        left.as_secs() / 3600 + 1
+    )))
 }

@@ -20,7 +20,12 @@ pub enum Stage {
 }
 
 impl Stage {
-    const ALL: [Self; 4] = [Self::Active, Self::Deprecated, Self::Disabled, Self::Deleted];
+    const ALL: [Self; 4] = [
+        Self::Active,
+        Self::Deprecated,
+        Self::Disabled,
+        Self::Deleted,
+    ];
 
     /// The name that the table stores.
     pub(super) fn name(self) -> &'static str {

@@ -83,13 +83,20 @@ impl Cache {
                 tracing::warn!(%node, %error, "could not refresh a release");
                 // Nobody could stop a bad canary now, so every run gets the stable bundle.
                 let stable = last.cloned().or_else(|| spare?.read());
-                let last_good =
-                    stable.map(|stable| Resolved { stable, trial: None, degraded: true }).ok_or(error);
+                let last_good = stable
+                    .map(|stable| Resolved {
+                        stable,
+                        trial: None,
+                        degraded: true,
+                    })
+                    .ok_or(error);
                 // Dated after the failure, so that the runs which queued behind it do not each try again.
                 (Instant::now(), last_good)
             }
         };
-        entries.by_structure.insert(structure.to_owned(), (as_of, resolved.clone()));
+        entries
+            .by_structure
+            .insert(structure.to_owned(), (as_of, resolved.clone()));
         resolved
     }
 }
@@ -103,7 +110,11 @@ impl Entries {
     ) -> Result<Resolved, BundleError> {
         let release = registry.release(node, structure).await?;
         let stable = self.bundle(registry, &release.stable).await?;
-        let mut resolved = Resolved { stable, trial: None, degraded: false };
+        let mut resolved = Resolved {
+            stable,
+            trial: None,
+            degraded: false,
+        };
         if let Some(trial) = release.trial {
             match self.bundle(registry, &trial.candidate).await {
                 Ok(candidate) => resolved.trial = Some((trial, candidate)),
@@ -113,7 +124,11 @@ impl Entries {
         Ok(resolved)
     }
 
-    async fn bundle(&mut self, registry: &Registry, pin: &PromptVersion) -> Result<Bundle, BundleError> {
+    async fn bundle(
+        &mut self,
+        registry: &Registry,
+        pin: &PromptVersion,
+    ) -> Result<Bundle, BundleError> {
         if let Some(bundle) = self.by_hash.get(&pin.hash) {
             return Ok(bundle.clone());
         }
@@ -121,7 +136,8 @@ impl Entries {
         if self.by_hash.len() >= MAX_BUNDLES {
             self.by_hash.clear();
         }
-        self.by_hash.insert(bundle.hash().to_owned(), bundle.clone());
+        self.by_hash
+            .insert(bundle.hash().to_owned(), bundle.clone());
         Ok(bundle)
     }
 }

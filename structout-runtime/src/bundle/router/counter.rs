@@ -27,7 +27,12 @@ struct Pending {
 
 impl Counter {
     pub(super) fn new(link: Link, node: Node) -> Self {
-        Self { link, node, pending: Mutex::default(), writing: tokio::sync::Mutex::new(()) }
+        Self {
+            link,
+            node,
+            pending: Mutex::default(),
+            writing: tokio::sync::Mutex::new(()),
+        }
     }
 
     pub(super) fn count<T>(self: &Arc<Self>, result: &Result<Outcome<T>, Error>, shadow: bool) {
@@ -42,12 +47,26 @@ impl Counter {
         // A resumed run's report starts with what came before the pause, so the cost is counted when it ends.
         let has_ended = !matches!(result, Err(error) if error.kind() == ErrorKind::Paused);
         if let Some(pin) = &report.prompt_version {
-            self.add(TallyKey { hash: pin.hash.clone(), shadow, outcome }, has_ended.then_some(report));
+            self.add(
+                TallyKey {
+                    hash: pin.hash.clone(),
+                    shadow,
+                    outcome,
+                },
+                has_ended.then_some(report),
+            );
         }
     }
 
     pub(super) fn count_skipped_shadow(self: &Arc<Self>, hash: &str) {
-        self.add(TallyKey { hash: hash.to_owned(), shadow: true, outcome: "skipped".to_owned() }, None);
+        self.add(
+            TallyKey {
+                hash: hash.to_owned(),
+                shadow: true,
+                outcome: "skipped".to_owned(),
+            },
+            None,
+        );
     }
 
     pub(super) fn count_agreement(self: &Arc<Self>, hash: &str, verdicts: &Verdicts) {
@@ -79,8 +98,14 @@ impl Counter {
         if taken.tallies.is_empty() {
             return Ok(());
         }
-        let written =
-            async { self.link.registry().await?.add_counts(&self.node, &taken.tallies).await }.await;
+        let written = async {
+            self.link
+                .registry()
+                .await?
+                .add_counts(&self.node, &taken.tallies)
+                .await
+        }
+        .await;
         if written.is_err() {
             self.pending().tallies.merge(taken.tallies);
         }

@@ -15,8 +15,10 @@ pub(super) fn holder(checkpoint: &Checkpoint) -> String {
 }
 
 fn attempt(attempt: &Attempt) -> String {
-    let latency =
-        [("secs", json(attempt.latency.as_secs())), ("nanos", json(attempt.latency.subsec_nanos()))];
+    let latency = [
+        ("secs", json(attempt.latency.as_secs())),
+        ("nanos", json(attempt.latency.subsec_nanos())),
+    ];
     object(&[
         ("model", json(&attempt.model)),
         ("mode", json(attempt.mode)),
@@ -58,7 +60,10 @@ fn usage(usage: &Usage) -> String {
 
 /// Keeps the members in the order given, which a `serde_json::Value` would not.
 fn object(members: &[(&str, String)]) -> String {
-    let members: Vec<String> = members.iter().map(|(name, value)| format!("\"{name}\":{value}")).collect();
+    let members: Vec<String> = members
+        .iter()
+        .map(|(name, value)| format!("\"{name}\":{value}"))
+        .collect();
     format!("{{{}}}", members.join(","))
 }
 

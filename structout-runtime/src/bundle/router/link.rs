@@ -16,20 +16,30 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn to(registry: &Registry) -> Self {
-        Self { location: OsString::new(), registry: Arc::new(registry.clone().into()) }
+        Self {
+            location: OsString::new(),
+            registry: Arc::new(registry.clone().into()),
+        }
     }
 
     pub(super) fn at(location: OsString) -> Self {
-        Self { location, registry: Arc::default() }
+        Self {
+            location,
+            registry: Arc::default(),
+        }
     }
 
     /// After a failure, the next call tries again.
     pub(super) async fn registry(&self) -> Result<&Registry, BundleError> {
-        let open = async || Registry::open_existing(Store::open_existing(&self.location).await?).await;
+        let open =
+            async || Registry::open_existing(Store::open_existing(&self.location).await?).await;
         // A database with no registry is no word that the release is gone.
-        self.registry.get_or_try_init(open).await.map_err(|error| match error {
-            BundleError::NotFound(why) => BundleError::Unavailable(why),
-            error => error,
-        })
+        self.registry
+            .get_or_try_init(open)
+            .await
+            .map_err(|error| match error {
+                BundleError::NotFound(why) => BundleError::Unavailable(why),
+                error => error,
+            })
     }
 }

@@ -141,11 +141,17 @@ impl Router {
         }
         let structure = structure_of(&extract);
         let choice = self.choose(key, &structure).await?;
-        let shadow = choice.shadow.clone().map(|candidate| (candidate, extract.clone()));
+        let shadow = choice
+            .shadow
+            .clone()
+            .map(|candidate| (candidate, extract.clone()));
         let result = self.finish(choice.apply(extract), None).await;
         // Only now: a model that takes one request at a time would make the answer queue behind its shadow.
         if let Some((candidate, extract)) = shadow {
-            let stable = result.as_ref().ok().map(|outcome| agreement::answer(&extract.contract(), outcome));
+            let stable = result
+                .as_ref()
+                .ok()
+                .map(|outcome| agreement::answer(&extract.contract(), outcome));
             self.start_shadow(candidate, extract, stable);
         }
         result
@@ -187,7 +193,13 @@ impl Router {
     async fn choose(&self, key: &str, structure: &str) -> Result<Choice, BundleError> {
         let resolved = self
             .cache
-            .resolve(&self.link, &self.node, structure, self.timing, self.spare_folder.as_deref())
+            .resolve(
+                &self.link,
+                &self.node,
+                structure,
+                self.timing,
+                self.spare_folder.as_deref(),
+            )
             .await?;
         let (bundle, shadow) = match resolved.trial.filter(|(trial, _)| trial.takes(key)) {
             Some((trial, candidate)) if matches!(trial.traffic, Traffic::Shadow(_)) => {
@@ -197,7 +209,11 @@ impl Router {
             None => (resolved.stable, None),
         };
         let shadow = shadow.map(|candidate| self.with_variables(candidate));
-        Ok(Choice { bundle: self.with_variables(bundle), degraded: resolved.degraded, shadow })
+        Ok(Choice {
+            bundle: self.with_variables(bundle),
+            degraded: resolved.degraded,
+            shadow,
+        })
     }
 
     /// Versions differ in their variables, and a rollback must not fail on one that the older version lacks.
@@ -214,9 +230,10 @@ impl Router {
         extract: Extract<T>,
         stable: Option<Value>,
     ) {
-        let (Some(redact), Ok(permit)) =
-            (self.redactor.clone(), Arc::clone(&self.shadows).try_acquire_owned())
-        else {
+        let (Some(redact), Ok(permit)) = (
+            self.redactor.clone(),
+            Arc::clone(&self.shadows).try_acquire_owned(),
+        ) else {
             self.counter.count_skipped_shadow(candidate.hash());
             return;
         };
@@ -224,11 +241,17 @@ impl Router {
         // The redactor and the template run in the task too, where they can neither delay nor fail the answer.
         tokio::spawn(async move {
             let contract = extract.contract();
-            let shadow = extract.redacted(&redact).read_only().dry_run().tag("shadow", "true");
+            let shadow = extract
+                .redacted(&redact)
+                .read_only()
+                .dry_run()
+                .tag("shadow", "true");
             let result = shadow.bundle(&candidate).run().await;
             counter.count(&result, true);
             if let Some(stable) = stable {
-                let answer = result.ok().map(|outcome| agreement::answer(&contract, &outcome));
+                let answer = result
+                    .ok()
+                    .map(|outcome| agreement::answer(&contract, &outcome));
                 counter.count_agreement(
                     candidate.hash(),
                     &agreement::by_field(&contract, &stable, answer.as_ref()),
@@ -255,8 +278,8 @@ impl Router {
             new_hold = Some((holder(checkpoint), pin.clone()));
         }
         // A run that pauses again without a request keeps its holder's name.
-        let ended =
-            resumed.filter(|old| result.is_ok() || new_hold.as_ref().is_some_and(|(new, _)| new != old));
+        let ended = resumed
+            .filter(|old| result.is_ok() || new_hold.as_ref().is_some_and(|(new, _)| new != old));
         if new_hold.is_none() && ended.is_none() {
             return result;
         }
@@ -271,7 +294,10 @@ impl Router {
             Ok::<(), BundleError>(())
         };
         // A checkpoint carries its own prompt, so the run is not failed over this.
-        if !matches!(tokio::time::timeout(self.timing.registry_timeout, move_hold).await, Ok(Ok(()))) {
+        if !matches!(
+            tokio::time::timeout(self.timing.registry_timeout, move_hold).await,
+            Ok(Ok(()))
+        ) {
             tracing::warn!(node = %self.node, "could not record which bundle a checkpoint holds");
         }
         result
@@ -288,7 +314,9 @@ impl Choice {
 
 impl fmt::Debug for Router {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Router").field("node", &self.node).finish_non_exhaustive()
+        f.debug_struct("Router")
+            .field("node", &self.node)
+            .finish_non_exhaustive()
     }
 }
 

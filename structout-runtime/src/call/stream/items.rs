@@ -16,7 +16,10 @@ use crate::{LlmOutput, Violations};
 /// What an item stream yields.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-#[allow(clippy::large_enum_variant, reason = "boxing the report would get in the way of matching")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "boxing the report would get in the way of matching"
+)]
 pub enum Item<T> {
     /// An item that passed its type's checks. The call's own checks see the whole list, at the end.
     Valid {
@@ -55,7 +58,12 @@ impl<T> Unpin for Items<T> {}
 impl<T: LlmOutput + Send> Extract<Vec<T>> {
     /// Runs, and yields each item as soon as it is whole and checked.
     pub fn items(self) -> Items<T> {
-        Items { stream: self.stream(), yielded: Vec::new(), is_void: false, last: VecDeque::new() }
+        Items {
+            stream: self.stream(),
+            yielded: Vec::new(),
+            is_void: false,
+            last: VecDeque::new(),
+        }
     }
 }
 
@@ -67,11 +75,20 @@ impl<T: LlmOutput + Send> Items<T> {
 
     /// Checks a whole value, if it is the list's next item.
     fn check(&mut self, start: usize, depth: usize, path: &str) -> Option<Item<T>> {
-        let (index, View { expectation, reader, .. }) = (self.yielded.len(), &self.stream.view);
+        let (
+            index,
+            View {
+                expectation,
+                reader,
+                ..
+            },
+        ) = (self.yielded.len(), &self.stream.view);
         let expectation = expectation.as_ref().filter(|_| depth <= 2)?;
         let contract = &expectation.contract;
         let wire_path = format!("{}[{index}]", contract.wrapper?);
-        let Form::List { item, .. } = &contract.resolve(&contract.root).form else { return None };
+        let Form::List { item, .. } = &contract.resolve(&contract.root).form else {
+            return None;
+        };
         if path != wire_path && (depth != 1 || !wire_path.ends_with(path) || expectation.exact) {
             return None;
         }
@@ -86,7 +103,10 @@ impl<T: LlmOutput + Send> Items<T> {
         self.is_void |= !decoded.violations.is_empty();
         Some(match decoded.value {
             Some(value) if decoded.violations.is_empty() => Item::Valid { index, value },
-            _ => Item::Invalid { index, violations: Violations(decoded.violations) },
+            _ => Item::Invalid {
+                index,
+                violations: Violations(decoded.violations),
+            },
         })
     }
 

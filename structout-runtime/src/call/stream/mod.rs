@@ -29,7 +29,10 @@ use crate::tree::Tree;
 /// What a stream yields. Only `Done` has passed the checks.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-#[allow(clippy::large_enum_variant, reason = "boxing the outcome would get in the way of matching")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "boxing the outcome would get in the way of matching"
+)]
 pub enum Event<T> {
     /// A string has grown.
     Text {
@@ -103,15 +106,22 @@ struct View {
 #[allow(clippy::large_enum_variant, reason = "it only passes an event on")]
 enum Change<T> {
     Event(Event<T>),
-    Began { start: usize },
-    Whole { start: usize, depth: usize, path: Arc<str> },
+    Began {
+        start: usize,
+    },
+    Whole {
+        start: usize,
+        depth: usize,
+        path: Arc<str>,
+    },
     Accepted(Tree),
 }
 
 /// Whether two scalars of the wire form are one value. A `serde_json::Value` is JSON in a string, in any layout.
 fn is_same_scalar(a: &Plain, b: &Plain) -> bool {
     let inner = |value: &Plain| {
-        serde_json::from_str::<Plain>(value.as_str().filter(|text| text.starts_with(['{', '[']))?).ok()
+        serde_json::from_str::<Plain>(value.as_str().filter(|text| text.starts_with(['{', '[']))?)
+            .ok()
     };
     a == b
         || (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64()
@@ -145,9 +155,14 @@ impl View {
     /// Starts over with the accepted answer, unless that is what has been shown.
     fn correct<T>(&mut self, answer: &Tree) -> Option<Change<T>> {
         let reply = answer.to_reply(self.expectation.as_ref()?.contract.wrapper);
-        let shown = self.root.and_then(|root| self.reader.value_at(root)).filter(|_| self.open.is_empty());
+        let shown = self
+            .root
+            .and_then(|root| self.reader.value_at(root))
+            .filter(|_| self.open.is_empty());
         let accepted = serde_json::from_str(&reply).unwrap_or_default();
-        if shown.and_then(Tree::to_plain_whole).is_some_and(|shown| agree(&shown, &accepted, is_same_scalar))
+        if shown
+            .and_then(Tree::to_plain_whole)
+            .is_some_and(|shown| agree(&shown, &accepted, is_same_scalar))
         {
             return None;
         }
@@ -171,15 +186,25 @@ impl View {
             }
             reader::Event::Grew(text) => {
                 self.shown = true;
-                Some(Change::Event(Event::Text { path: self.open.last()?.1.clone(), text }))
+                Some(Change::Event(Event::Text {
+                    path: self.open.last()?.1.clone(),
+                    text,
+                }))
             }
             reader::Event::Ended { start, depth } => {
                 if let Some(expectation) = self.expectation.as_ref().filter(|_| depth == 0) {
                     let reading = Reading::new(&expectation.contract);
-                    self.settled = self.reader.value_at(start).is_some_and(|tree| reading.resembles(tree));
+                    self.settled = self
+                        .reader
+                        .value_at(start)
+                        .is_some_and(|tree| reading.resembles(tree));
                 }
                 self.shown = true;
-                Some(Change::Whole { start, depth, path: self.open.pop()?.1 })
+                Some(Change::Whole {
+                    start,
+                    depth,
+                    path: self.open.pop()?.1,
+                })
             }
         }
     }
@@ -206,7 +231,10 @@ impl<T> Streaming<T> {
 
     /// The reply so far, borrowed and unchecked. It can be a few events ahead.
     pub fn partial(&self) -> Option<Partial<'_>> {
-        Some(Partial::new(self.view.reader.value_at(self.view.root?)?, &self.view.open))
+        Some(Partial::new(
+            self.view.reader.value_at(self.view.root?)?,
+            &self.view.open,
+        ))
     }
 
     fn poll_change(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Change<T>, Error>>> {
@@ -226,7 +254,11 @@ impl<T> Streaming<T> {
                 }
                 None
             } else {
-                return Poll::Ready(self.result.take().map(|result| Ok(Change::Event(Event::Done(result?)))));
+                return Poll::Ready(
+                    self.result
+                        .take()
+                        .map(|result| Ok(Change::Event(Event::Done(result?)))),
+                );
             };
             if let Some(change) = change {
                 return Poll::Ready(Some(Ok(change)));
@@ -244,7 +276,9 @@ impl<T> Stream for Streaming<T> {
             let event = match change {
                 Change::Event(event) => event,
                 Change::Whole { path, .. } => Event::Value { path },
-                Change::Accepted(answer) if stream.view.correct::<T>(&answer).is_some() => Event::Restart,
+                Change::Accepted(answer) if stream.view.correct::<T>(&answer).is_some() => {
+                    Event::Restart
+                }
                 Change::Accepted(_) | Change::Began { .. } => continue,
             };
             return Poll::Ready(Some(Ok(event)));

@@ -16,12 +16,17 @@ pub struct Partial<'a> {
 
 /// Takes the string that is still growing out of a tree's plain form.
 fn drop_growing(tree: &Tree, plain: &mut Plain) -> Option<Plain> {
-    let last = tree.parts().next_back().filter(|last| last.span.is_empty())?;
+    let last = tree
+        .parts()
+        .next_back()
+        .filter(|last| last.span.is_empty())?;
     match (plain, tree.members().last(), last.text()) {
         (Plain::Array(items), _, Some(_)) => items.pop(),
         (Plain::Array(items), _, None) => drop_growing(last, items.last_mut()?),
         (Plain::Object(members), Some((key, _)), Some(_)) => members.remove(key.as_ref()),
-        (Plain::Object(members), Some((key, _)), None) => drop_growing(last, members.get_mut(key.as_ref())?),
+        (Plain::Object(members), Some((key, _)), None) => {
+            drop_growing(last, members.get_mut(key.as_ref())?)
+        }
         _ => None,
     }
 }
@@ -33,7 +38,10 @@ impl<'a> Partial<'a> {
 
     /// The part at a wire path such as `items[1].title`, if it has begun.
     pub fn get(self, path: &str) -> Option<Self> {
-        Some(Self { tree: self.tree.find(&steps(path))?, ..self })
+        Some(Self {
+            tree: self.tree.find(&steps(path))?,
+            ..self
+        })
     }
 
     /// The text so far, if this is a string.
@@ -43,7 +51,9 @@ impl<'a> Partial<'a> {
 
     /// Whether the stream has told of this part's end.
     pub fn is_whole(self) -> bool {
-        self.open.iter().all(|(start, _)| *start != self.tree.span.start)
+        self.open
+            .iter()
+            .all(|(start, _)| *start != self.tree.span.start)
     }
 
     /// Copies this part into a type of your own, whose fields are usually options. A growing string that the

@@ -20,7 +20,10 @@ use crate::{LlmOutput, PartialOf};
 /// What a stream of partial values yields. Only `Done` has passed all the checks.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-#[allow(clippy::large_enum_variant, reason = "boxing the outcome would get in the way of matching")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "boxing the outcome would get in the way of matching"
+)]
 pub enum Update<T> {
     /// There is more in [`Partials::value`].
     Grew,
@@ -110,17 +113,26 @@ impl<T: LlmOutput + Send> Extract<T> {
 fn opened<'c>(contract: &'c Contract, node: &'c Node) -> &'c Node {
     let mut alternatives = contract.alternatives(node);
     alternatives.retain(|node| !matches!(node.form, Form::Nullable(_)));
-    if let [only] = alternatives[..] { only } else { node }
+    if let [only] = alternatives[..] {
+        only
+    } else {
+        node
+    }
 }
 
 fn node_at<'c>(contract: &'c Contract, children: &[usize]) -> Option<&'c Node> {
-    children.iter().try_fold(&contract.root, |node, at| opened(contract, node).children().get(*at).copied())
+    children.iter().try_fold(&contract.root, |node, at| {
+        opened(contract, node).children().get(*at).copied()
+    })
 }
 
 fn grows(node: &Node, written: &Tree) -> bool {
-    let is_length = |limit: &Constraint| matches!(limit, Constraint::MinLength(_) | Constraint::MaxLength(_));
+    let is_length =
+        |limit: &Constraint| matches!(limit, Constraint::MinLength(_) | Constraint::MaxLength(_));
     match (&node.form, &written.value) {
-        (Form::Text(_), Value::Text(_)) => node.options().is_none() && node.constraints().all(is_length),
+        (Form::Text(_), Value::Text(_)) => {
+            node.options().is_none() && node.constraints().all(is_length)
+        }
         (Form::List { .. }, Value::List(_)) | (Form::Object(_), Value::Object(_)) => true,
         _ => false,
     }
@@ -138,13 +150,22 @@ impl<T: LlmOutput> Partials<T> {
     }
 
     fn apply(&mut self, change: growth::Change<'_>) -> bool {
-        growth::Update { path: &self.path, change }.apply::<T::__Growth>(&mut self.value)
+        growth::Update {
+            path: &self.path,
+            change,
+        }
+        .apply::<T::__Growth>(&mut self.value)
     }
 
     fn show_number(&mut self) -> bool {
-        let Some((path, number)) = self.number.take() else { return false };
-        growth::Update { path: &path, change: growth::Change::Whole(&number) }
-            .apply::<T::__Growth>(&mut self.value)
+        let Some((path, number)) = self.number.take() else {
+            return false;
+        };
+        growth::Update {
+            path: &path,
+            change: growth::Change::Whole(&number),
+        }
+        .apply::<T::__Growth>(&mut self.value)
     }
 
     fn clear(&mut self) -> Option<Update<T>> {
@@ -156,23 +177,35 @@ impl<T: LlmOutput> Partials<T> {
     }
 
     fn begin(&mut self, start: usize) -> Option<bool> {
-        let View { expectation, reader, open, .. } = &self.stream.view;
+        let View {
+            expectation,
+            reader,
+            open,
+            ..
+        } = &self.stream.view;
         let contract = &expectation.as_ref()?.contract;
         let written = reader.value_at(start)?;
         let key = match &open[..] {
             [.., (_, outer), (_, own)] => own.strip_prefix(&**outer).unwrap_or_default(),
             _ => "",
         };
-        let key = if open.len() > 2 { key.strip_prefix('.').unwrap_or(key) } else { key };
+        let key = if open.len() > 2 {
+            key.strip_prefix('.').unwrap_or(key)
+        } else {
+            key
+        };
         let place = match self.open.last() {
-            None if contract.wrapper.is_some() && matches!(written.value, Value::Object(_)) => Place::Wrapper,
+            None if contract.wrapper.is_some() && matches!(written.value, Value::Object(_)) => {
+                Place::Wrapper
+            }
             None => Place::Root,
-            Some(outer) if outer.place == Place::Wrapper && contract.wrapper == Some(key) => Place::Root,
+            Some(outer) if outer.place == Place::Wrapper && contract.wrapper == Some(key) => {
+                Place::Root
+            }
             Some(outer) if outer.grows => {
                 let step = match &opened(contract, node_at(contract, &self.children)?).form {
-                    Form::Object(object) => {
-                        field_named(object, key).map(|at| (Step::Field(object.props[at].name.clone()), at))
-                    }
+                    Form::Object(object) => field_named(object, key)
+                        .map(|at| (Step::Field(object.props[at].name.clone()), at)),
                     _ => Some((Step::Item(outer.shown_parts), 0)),
                 };
                 step.map_or(Place::Nowhere, |(step, at)| {
@@ -183,21 +216,35 @@ impl<T: LlmOutput> Partials<T> {
             }
             Some(_) => Place::Nowhere,
         };
-        let node = node_at(contract, &self.children).filter(|_| matches!(place, Place::Root | Place::Inner));
+        let node = node_at(contract, &self.children)
+            .filter(|_| matches!(place, Place::Root | Place::Inner));
         let may_grow = node.is_some_and(|node| grows(opened(contract, node), written));
         let grows = may_grow && self.apply(growth::Change::Begin);
-        self.open.push(Frame { place, grows, shown_parts: 0 });
+        self.open.push(Frame {
+            place,
+            grows,
+            shown_parts: 0,
+        });
         Some(grows)
     }
 
     /// The value that has just ended, in its type's form, unless something is wrong with it.
     fn checked(&self, start: usize) -> Option<Tree> {
-        let View { expectation, reader, .. } = &self.stream.view;
+        let View {
+            expectation,
+            reader,
+            ..
+        } = &self.stream.view;
         let expectation = expectation.as_ref()?;
-        let reading =
-            Reading { sources: expectation.sources.as_ref(), ..Reading::new(&expectation.contract) };
-        let aligned =
-            reading.align_node(node_at(reading.contract, &self.children)?, reader.value_at(start)?, "");
+        let reading = Reading {
+            sources: expectation.sources.as_ref(),
+            ..Reading::new(&expectation.contract)
+        };
+        let aligned = reading.align_node(
+            node_at(reading.contract, &self.children)?,
+            reader.value_at(start)?,
+            "",
+        );
         (aligned.fits() && aligned.violations.is_empty()).then_some(aligned.tree)
     }
 
@@ -208,7 +255,10 @@ impl<T: LlmOutput> Partials<T> {
         // Its parts have been shown, and reading it again at every level would not take linear time.
         let is_built = grows && place == Place::Inner && !matches!(written, Value::Text(_));
         let has_place = matches!(place, Place::Root | Place::Inner);
-        let has_grown = match (has_place && !is_built).then(|| self.checked(start)).flatten() {
+        let has_grown = match (has_place && !is_built)
+            .then(|| self.checked(start))
+            .flatten()
+        {
             Some(number) if is_number => {
                 self.number = Some((self.path.clone(), number));
                 false
@@ -219,7 +269,8 @@ impl<T: LlmOutput> Partials<T> {
         if place == Place::Inner {
             self.path.pop();
             self.children.pop();
-            self.open.last_mut()?.shown_parts += usize::from(grows || has_grown || self.number.is_some());
+            self.open.last_mut()?.shown_parts +=
+                usize::from(grows || has_grown || self.number.is_some());
         }
         Some(has_grown)
     }

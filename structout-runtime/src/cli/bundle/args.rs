@@ -177,13 +177,18 @@ pub enum RegistryCommand {
 fn window(text: &str) -> Result<Duration, String> {
     let advice = || "write a time such as 15m, 2h or 7d".to_owned();
     let span: jiff::Span = text.parse().map_err(|_| advice())?;
-    let length = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| advice())?;
+    let length = span
+        .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+        .map_err(|_| advice())?;
     length.try_into().map_err(|_| advice())
 }
 
 impl RegistryCommand {
     pub fn only_reads(&self) -> bool {
-        matches!(self, Self::List { .. } | Self::Show { .. } | Self::Counts { .. } | Self::History { .. })
+        matches!(
+            self,
+            Self::List { .. } | Self::Show { .. } | Self::Counts { .. } | Self::History { .. }
+        )
     }
 
     pub fn access(&self) -> &Access {
@@ -275,7 +280,12 @@ impl FromStr for Name {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (id, version) = text.split_once('@').ok_or("a published bundle is written ID@VERSION")?;
-        Ok(Self { id: id.to_owned(), version: version.to_owned() })
+        let (id, version) = text
+            .split_once('@')
+            .ok_or("a published bundle is written ID@VERSION")?;
+        Ok(Self {
+            id: id.to_owned(),
+            version: version.to_owned(),
+        })
     }
 }

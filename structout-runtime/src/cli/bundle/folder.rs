@@ -41,14 +41,18 @@ const SCHEMA: &str = r#"{
 "#;
 
 pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool) -> Exit {
-    let named = std::path::absolute(folder)?.file_name().map(|name| name.to_string_lossy().into_owned());
+    let named = std::path::absolute(folder)?
+        .file_name()
+        .map(|name| name.to_string_lossy().into_owned());
     let id = id.or(named).unwrap_or_default();
     Bundle::check_id(&id).map_err(|error| format!("{error}; give one with --id"))?;
     let manifest = format!("format = 1\nid = \"{id}\"\n{MANIFEST}");
     let mut output = SCHEMA.to_owned();
     if let Some(path) = schema {
         output = files::read(path)?;
-        Output::from_json_schema(&output).map(drop).map_err(|error| in_file(path, error))?;
+        Output::from_json_schema(&output)
+            .map(drop)
+            .map_err(|error| in_file(path, error))?;
     }
     let mut files = vec![
         ("bundle.toml", manifest.as_str()),
@@ -59,7 +63,11 @@ pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool
     if schema.is_some() || !folder.join("output.json").exists() {
         files.push(("output.json", &output));
     }
-    if let Some(taken) = files.iter().map(|(name, _)| folder.join(name)).find(|path| path.exists()) {
+    if let Some(taken) = files
+        .iter()
+        .map(|(name, _)| folder.join(name))
+        .find(|path| path.exists())
+    {
         return Err(BundleError::Refused(format!("{} already exists", taken.display())).into());
     }
     let failed = |error: std::io::Error| format!("{}: {error}", folder.display());
@@ -71,17 +79,32 @@ pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool
         format!("created {id}@1 in {}; try it:", folder.display()),
         format!("    structout extract --bundle {folder:?} FILE"),
         "output.json is the answer's JSON Schema. To bind a Rust type in its place:".to_owned(),
-        format!("    structout_runtime::bundle::export::<YourType>({:?})?;", folder.join("output.json")),
+        format!(
+            "    structout_runtime::bundle::export::<YourType>({:?})?;",
+            folder.join("output.json")
+        ),
     ];
     let names: Vec<_> = files.iter().map(|(name, _)| name).collect();
-    show(json, &json!({ "id": id, "version": "1", "files": names }), lines)
+    show(
+        json,
+        &json!({ "id": id, "version": "1", "files": names }),
+        lines,
+    )
 }
 
 pub fn check(bundle: &Bundle, json: bool) -> Exit {
     let problems = bundle.check();
-    let verdict = if problems.is_empty() { "passes" } else { "fails" };
-    let last =
-        format!("{}@{} {verdict} its checks; its hash is {}", bundle.id(), bundle.version(), bundle.hash());
+    let verdict = if problems.is_empty() {
+        "passes"
+    } else {
+        "fails"
+    };
+    let last = format!(
+        "{}@{} {verdict} its checks; its hash is {}",
+        bundle.id(),
+        bundle.version(),
+        bundle.hash()
+    );
     let value = json!({
         "id": bundle.id(),
         "version": bundle.version(),
@@ -89,7 +112,11 @@ pub fn check(bundle: &Bundle, json: bool) -> Exit {
         "structure": bundle.structure(),
         "problems": problems,
     });
-    show(json, &value, problems.iter().map(ToString::to_string).chain([last]))?;
+    show(
+        json,
+        &value,
+        problems.iter().map(ToString::to_string).chain([last]),
+    )?;
     Ok(exit_code(problems.is_empty()))
 }
 
@@ -104,7 +131,10 @@ pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit 
         let after = new.files().get(name).map_or("", String::as_str);
         if before != after {
             let changes = TextDiff::from_lines(before, after);
-            let text = changes.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
+            let text = changes
+                .unified_diff()
+                .header(&format!("a/{name}"), &format!("b/{name}"))
+                .to_string();
             files.push(json!({ "file": name, "diff": text }));
             lines.push(text.trim_end_matches('\n').to_owned());
         }
@@ -115,7 +145,11 @@ pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit 
     } else if !same_structure {
         lines.push("the structures differ: one program cannot use both".to_owned());
     }
-    show(json, &json!({ "same_structure": same_structure, "files": files }), lines)
+    show(
+        json,
+        &json!({ "same_structure": same_structure, "files": files }),
+        lines,
+    )
 }
 
 async fn read(source: &Path, store: &Location) -> Result<Bundle, Box<dyn Error>> {

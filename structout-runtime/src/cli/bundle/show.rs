@@ -8,15 +8,24 @@ use super::text;
 use crate::output::{Exit, show};
 
 fn served(release: &Release) -> impl Iterator<Item = Name> {
-    let pins = [&release.stable].into_iter().chain(release.trial.iter().map(|trial| &trial.candidate));
-    pins.map(|pin| Name { id: pin.id.clone(), version: pin.version.clone() })
+    let pins = [&release.stable]
+        .into_iter()
+        .chain(release.trial.iter().map(|trial| &trial.candidate));
+    pins.map(|pin| Name {
+        id: pin.id.clone(),
+        version: pin.version.clone(),
+    })
 }
 
 pub async fn run(registry: &Registry, name: &str, json: bool) -> Exit {
     let releases = registry.releases().await?;
     let names: Vec<Name> = if name.contains('/') {
         let node: Node = name.parse()?;
-        releases.iter().filter(|release| release.node == node).flat_map(served).collect()
+        releases
+            .iter()
+            .filter(|release| release.node == node)
+            .flat_map(served)
+            .collect()
     } else {
         vec![name.parse()?]
     };
@@ -29,13 +38,20 @@ pub async fn run(registry: &Registry, name: &str, json: bool) -> Exit {
     for Name { id, version } in names {
         let bundle = registry.get(&id, &version).await?;
         let published = all.iter().find(|published| published.hash == bundle.hash());
-        let has_it =
-            |release: &&Release| served(release).any(|name| name.id == id && name.version == version);
+        let has_it = |release: &&Release| {
+            served(release).any(|name| name.id == id && name.version == version)
+        };
         let releases: Vec<_> = releases.iter().filter(has_it).collect();
         let instructions = bundle.instructions()?;
         lines.extend(published.map(text::published));
-        lines.push(format!("owner: {}", bundle.owner().unwrap_or("none is named")));
-        let fallbacks = bundle.fallback_models().iter().map(|model| format!(", then {model}"));
+        lines.push(format!(
+            "owner: {}",
+            bundle.owner().unwrap_or("none is named")
+        ));
+        let fallbacks = bundle
+            .fallback_models()
+            .iter()
+            .map(|model| format!(", then {model}"));
         lines.push(format!(
             "model: {}{}",
             bundle.model().unwrap_or("the client's"),
@@ -44,9 +60,17 @@ pub async fn run(registry: &Registry, name: &str, json: bool) -> Exit {
         lines.extend(releases.iter().map(|release| text::release(release)));
         lines.push(format!(
             "files: {}",
-            bundle.files().keys().map(String::as_str).collect::<Vec<_>>().join(", ")
+            bundle
+                .files()
+                .keys()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join(", ")
         ));
-        lines.push(format!("instructions:\n    {}\n", instructions.replace('\n', "\n    ")));
+        lines.push(format!(
+            "instructions:\n    {}\n",
+            instructions.replace('\n', "\n    ")
+        ));
         shown.push(json!({
             "bundle": published,
             "owner": bundle.owner(),

@@ -8,14 +8,30 @@ pub fn published(bundle: &Published) -> String {
         Some(false) => "  gate failed",
         None => "",
     };
-    let Published { id, version, stage, hash, structure, .. } = bundle;
+    let Published {
+        id,
+        version,
+        stage,
+        hash,
+        structure,
+        ..
+    } = bundle;
     format!("{id}@{version}  {stage}  hash {hash:.12}  structure {structure}{gate}")
 }
 
 pub fn release(release: &Release) -> String {
-    let Release { node, stable, structure, trial, .. } = release;
+    let Release {
+        node,
+        stable,
+        structure,
+        trial,
+        ..
+    } = release;
     let trial = trial.as_ref().map(|trial| {
-        format!(", with {}@{} as {}", trial.candidate.id, trial.candidate.version, trial.traffic)
+        format!(
+            ", with {}@{} as {}",
+            trial.candidate.id, trial.candidate.version, trial.traffic
+        )
     });
     format!(
         "{node} serves {}@{} to the structure {structure}{}",
@@ -26,7 +42,10 @@ pub fn release(release: &Release) -> String {
 }
 
 fn percent(agreement: Agreement) -> String {
-    format!("{:.1}%", 100.0 * agreement.agreed as f64 / agreement.compared.max(1) as f64)
+    format!(
+        "{:.1}%",
+        100.0 * agreement.agreed as f64 / agreement.compared.max(1) as f64
+    )
 }
 
 /// A shadow's line starts with this, since its being valid says little.
@@ -34,10 +53,16 @@ fn agreement(counts: &Counts) -> String {
     if counts.agreement.compared == 0 {
         return " (shadow)  not compared with the stable bundle;".to_owned();
     }
-    let fields =
-        counts.agreement_by_field.iter().map(|(name, agreement)| format!("{name} {}", percent(*agreement)));
+    let fields = counts
+        .agreement_by_field
+        .iter()
+        .map(|(name, agreement)| format!("{name} {}", percent(*agreement)));
     let fields = fields.collect::<Vec<_>>().join(", ");
-    let fields = if fields.is_empty() { fields } else { format!(" ({fields})") };
+    let fields = if fields.is_empty() {
+        fields
+    } else {
+        format!(" ({fields})")
+    };
     format!(
         " (shadow)  agrees in {} of {} runs{fields};",
         percent(counts.agreement),
@@ -46,15 +71,22 @@ fn agreement(counts: &Counts) -> String {
 }
 
 pub fn counts(counts: &Counts) -> String {
-    let outcomes: Vec<String> =
-        counts.outcomes.iter().map(|(outcome, runs)| format!("{outcome} {runs}")).collect();
+    let outcomes: Vec<String> = counts
+        .outcomes
+        .iter()
+        .map(|(outcome, runs)| format!("{outcome} {runs}"))
+        .collect();
     let made = counts.runs();
     let each = |total: u64| total as f64 / made.max(1) as f64;
     format!(
         "{}@{}{}  {:.1}% {} of {made} runs ({})  per run: {:.2} requests, {:.0} tokens, {:.0} ms",
         counts.id,
         counts.version,
-        if counts.shadow { agreement(counts) } else { String::new() },
+        if counts.shadow {
+            agreement(counts)
+        } else {
+            String::new()
+        },
         100.0 * each(counts.ok()),
         if counts.shadow { "valid" } else { "ok" },
         outcomes.join(", "),
@@ -65,9 +97,14 @@ pub fn counts(counts: &Counts) -> String {
 }
 
 pub fn log_entry(entry: &LogEntry) -> String {
-    let time = i64::try_from(entry.unix_ms).ok().and_then(|ms| jiff::Timestamp::from_second(ms / 1000).ok());
+    let time = i64::try_from(entry.unix_ms)
+        .ok()
+        .and_then(|ms| jiff::Timestamp::from_second(ms / 1000).ok());
     let time = time.map_or_else(|| entry.unix_ms.to_string(), |time| time.to_string());
     let bundle = entry.bundle.as_deref().unwrap_or("-");
-    let line = format!("{time}  {}  {}  {bundle}  {}", entry.actor, entry.action, entry.detail);
+    let line = format!(
+        "{time}  {}  {}  {bundle}  {}",
+        entry.actor, entry.action, entry.detail
+    );
     line.trim_end().replace(char::is_control, " ")
 }

@@ -60,11 +60,21 @@ impl fmt::Display for Key<'_> {
 
 fn keyed(inputs: &[Input]) -> impl Iterator<Item = (Key<'_>, &str)> {
     let mut counts = HashMap::<&str, usize>::new();
-    inputs.iter().enumerate().filter_map(move |(position, input)| {
-        let count = counts.entry(input.id.get()).or_default();
-        *count += 1;
-        Some((Key { position, id: input.id.get(), earlier: *count - 1 }, input.shown()?))
-    })
+    inputs
+        .iter()
+        .enumerate()
+        .filter_map(move |(position, input)| {
+            let count = counts.entry(input.id.get()).or_default();
+            *count += 1;
+            Some((
+                Key {
+                    position,
+                    id: input.id.get(),
+                    earlier: *count - 1,
+                },
+                input.shown()?,
+            ))
+        })
 }
 
 impl Batching {
@@ -117,7 +127,9 @@ impl Batching {
             batch.collect(calls()).left_stream()
         } else {
             printer.bar.suspend(|| {
-                eprintln!("a batch can take a day; if this is interrupted, the same command goes on")
+                eprintln!(
+                    "a batch can take a day; if this is interrupted, the same command goes on"
+                )
             });
             batch.run(calls).right_stream()
         };

@@ -42,9 +42,15 @@ fn read(path: &Path, room: usize) -> Result<Vec<u8>, String> {
         Box::new(File::open(path).map_err(|error| in_file(path, error))?)
     };
     let mut bytes = Vec::new();
-    source.take(room as u64 + 1).read_to_end(&mut bytes).map_err(|error| in_file(path, error))?;
+    source
+        .take(room as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| in_file(path, error))?;
     if bytes.len() > room {
-        return Err(in_file(path, "the inputs are over the limit of 1 GiB; give them in several runs"));
+        return Err(in_file(
+            path,
+            "the inputs are over the limit of 1 GiB; give them in several runs",
+        ));
     }
     Ok(bytes)
 }
@@ -63,22 +69,35 @@ pub fn from_files(paths: &[PathBuf]) -> Result<Vec<Input>, String> {
     for path in if paths.is_empty() { &standard } else { paths } {
         let bytes = read(path, room)?;
         room -= bytes.len();
-        inputs.push(Input { id: id(path.to_string_lossy()), text: text(bytes) });
+        inputs.push(Input {
+            id: id(path.to_string_lossy()),
+            text: text(bytes),
+        });
     }
     Ok(inputs)
 }
 
 pub fn from_lines(path: &Path) -> Result<Vec<Input>, String> {
     let all = text(read(path, MAX_BYTES)?).map_err(|why| in_file(path, why))?;
-    let all = all.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n");
+    let all = all
+        .trim_start_matches(BYTE_ORDER_MARK)
+        .replace("\r\n", "\n");
     if all.trim().is_empty() {
         return Err(in_file(path, "there is no input in it"));
     }
     if all.trim_start().starts_with('[') {
-        return Err(in_file(path, "this is one JSON array; write one input a line, as `jq -c '.[]'` does"));
+        return Err(in_file(
+            path,
+            "this is one JSON array; write one input a line, as `jq -c '.[]'` does",
+        ));
     }
-    let lines = all.split(['\n', '\r']).zip(1_usize..).filter(|(line, _)| !line.trim().is_empty());
-    Ok(lines.map(|(line, number)| from_line(line.trim_start_matches(BYTE_ORDER_MARK), number)).collect())
+    let lines = all
+        .split(['\n', '\r'])
+        .zip(1_usize..)
+        .filter(|(line, _)| !line.trim().is_empty());
+    Ok(lines
+        .map(|(line, number)| from_line(line.trim_start_matches(BYTE_ORDER_MARK), number))
+        .collect())
 }
 
 /// A line with no id of its own has its number.
@@ -92,7 +111,10 @@ fn from_line(line: &str, number: usize) -> Input {
     let unread = |why: &str| Err(format!("line {number}: {why}"));
     let form = r#"write it as {"input": ".."}"#;
     if !line.trim_start().starts_with('{') {
-        return Input { id: id(number), text: unread(&format!("this is not a JSON object; {form}")) };
+        return Input {
+            id: id(number),
+            text: unread(&format!("this is not a JSON object; {form}")),
+        };
     }
     match serde_json::from_str::<Line>(line) {
         Ok(line) => Input {
@@ -102,8 +124,9 @@ fn from_line(line: &str, number: usize) -> Input {
                 _ => unread(&format!("there is no text under `input`; {form}")),
             },
         },
-        Err(error) => {
-            Input { id: id(number), text: unread(&error.to_string().replace(" at line 1 ", " at ")) }
-        }
+        Err(error) => Input {
+            id: id(number),
+            text: unread(&error.to_string().replace(" at line 1 ", " at ")),
+        },
     }
 }

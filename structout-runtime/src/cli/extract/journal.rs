@@ -26,25 +26,41 @@ pub struct Journaled(pub Arc<dyn Model>, pub Arc<Journal>);
 
 fn hash(value: &impl serde::Serialize) -> String {
     let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
-    digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    digest
+        .iter()
+        .take(16)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// All else in a request follows from the command.
 fn key(request: &Request) -> String {
     let key = hash(&(&request.instructions, &request.messages, request.max_tokens));
-    if request.probabilities { key + "p" } else { key }
+    if request.probabilities {
+        key + "p"
+    } else {
+        key
+    }
 }
 
 impl Journal {
     /// It also gives the number of replies that an earlier run left.
     pub fn open(command: &impl serde::Serialize) -> io::Result<(Self, usize)> {
-        let caches = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let caches = std::env::var_os("XDG_CACHE_HOME")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
         let caches = caches.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let folder = caches.ok_or_else(|| io::Error::other("there is no home folder"))?.join("structout");
+        let folder = caches
+            .ok_or_else(|| io::Error::other("there is no home folder"))?
+            .join("structout");
         fs::create_dir_all(&folder)?;
         let path = folder.join(format!("extract-{}.jsonl", hash(command)));
-        let mut file = crate::files::private().read(true).append(true).open(&path)?;
-        file.try_lock().map_err(|_| io::Error::other("the same command is running already"))?;
+        let mut file = crate::files::private()
+            .read(true)
+            .append(true)
+            .open(&path)?;
+        file.try_lock()
+            .map_err(|_| io::Error::other("the same command is running already"))?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         let mut earlier = HashMap::<String, VecDeque<Reply>>::new();
@@ -55,16 +71,31 @@ impl Journal {
             }
         }
         let count = earlier.len();
-        Ok((Self { path, file, earlier: Mutex::new(earlier) }, count))
+        Ok((
+            Self {
+                path,
+                file,
+                earlier: Mutex::new(earlier),
+            },
+            count,
+        ))
     }
 
     fn take(&self, key: &str) -> Option<Reply> {
-        self.earlier.lock().unwrap_or_else(PoisonError::into_inner).get_mut(key)?.pop_front()
+        self.earlier
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get_mut(key)?
+            .pop_front()
     }
 
     /// Removes it, unless something in it is `needed` by another try.
     pub fn close(&self, needed: bool) -> io::Result<()> {
-        if needed && self.file.metadata()?.len() > 0 { Ok(()) } else { fs::remove_file(&self.path) }
+        if needed && self.file.metadata()?.len() > 0 {
+            Ok(())
+        } else {
+            fs::remove_file(&self.path)
+        }
     }
 }
 
@@ -74,8 +105,14 @@ impl Model for Journaled {
     }
 
     fn has_reply(&self, request: &Request) -> bool {
-        let earlier = self.1.earlier.lock().unwrap_or_else(PoisonError::into_inner);
-        earlier.get(&key(request)).is_some_and(|replies| !replies.is_empty())
+        let earlier = self
+            .1
+            .earlier
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        earlier
+            .get(&key(request))
+            .is_some_and(|replies| !replies.is_empty())
     }
 
     fn send<'a>(

@@ -24,8 +24,15 @@ struct Place<'a> {
 impl Line {
     pub fn of_value(input: &Input, outcome: &Outcome<Value>) -> Self {
         // The model is not shown the mark, but an offset has to fit the file.
-        let mark = input.text.as_ref().is_ok_and(|text| text.starts_with(BYTE_ORDER_MARK));
-        let (chars, bytes) = if mark { (1, BYTE_ORDER_MARK.len()) } else { (0, 0) };
+        let mark = input
+            .text
+            .as_ref()
+            .is_ok_and(|text| text.starts_with(BYTE_ORDER_MARK));
+        let (chars, bytes) = if mark {
+            (1, BYTE_ORDER_MARK.len())
+        } else {
+            (0, 0)
+        };
         let places = outcome.quotes.iter().map(|evidence| Place {
             path: &evidence.plain_path,
             source: &evidence.source,
@@ -34,8 +41,14 @@ impl Line {
         });
         let evidence = serde_json::to_string(&places.collect::<Vec<_>>()).unwrap_or_default();
         let known = known(&outcome.report);
-        let json = format!(r#"{{"id":{},"value":{},"evidence":{evidence}{known}}}"#, input.id, outcome.value);
-        Self { has_value: true, json }
+        let json = format!(
+            r#"{{"id":{},"value":{},"evidence":{evidence}{known}}}"#,
+            input.id, outcome.value
+        );
+        Self {
+            has_value: true,
+            json,
+        }
     }
 
     pub fn of_error(input: &Input, error: &Error) -> Self {
@@ -54,7 +67,10 @@ impl Line {
     }
 
     fn of_cause(input: &Input, cause: &Value, known: &str) -> Self {
-        Self { has_value: false, json: format!(r#"{{"id":{},"error":{cause}{known}}}"#, input.id) }
+        Self {
+            has_value: false,
+            json: format!(r#"{{"id":{},"error":{cause}{known}}}"#, input.id),
+        }
     }
 }
 
@@ -63,7 +79,10 @@ fn known(report: &Report) -> String {
     let mut members = String::new();
     if let Some(confidence) = &report.confidence {
         let fields: Value = confidence.iter_plain().collect();
-        members += &format!(r#","confidence":{fields},"confidence_from":{}"#, json!(confidence.method()));
+        members += &format!(
+            r#","confidence":{fields},"confidence_from":{}"#,
+            json!(confidence.method())
+        );
     }
     if !report.examples.is_empty() {
         members += &format!(r#","examples":{}"#, json!(report.examples));

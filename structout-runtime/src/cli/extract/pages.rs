@@ -38,7 +38,10 @@ impl<'a> Pages<'a> {
 
     pub fn add(&self, position: usize, quotes: &Quotes) -> Result<(), String> {
         match &self.folder {
-            Some(folder) => write_page(&folder.join(format!("{}.html", position + 1)), &quotes.to_html()),
+            Some(folder) => write_page(
+                &folder.join(format!("{}.html", position + 1)),
+                &quotes.to_html(),
+            ),
             None => write_page(self.path, &quotes.to_html()),
         }
     }
@@ -48,12 +51,24 @@ impl<'a> Pages<'a> {
         if self.folder.is_none() && have_values == [true] {
             return Ok(());
         }
-        let name = self.folder.as_deref().and_then(Path::file_name).unwrap_or_default().as_encoded_bytes();
-        let folder = percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC).to_string();
-        let shown =
-            |input: &Input| serde_json::from_str(input.id.get()).unwrap_or_else(|_| input.id.to_string());
-        let inputs: Vec<(String, bool)> = inputs.iter().map(shown).zip(have_values.iter().copied()).collect();
-        let page = Environment::new().render_named_str(INDEX.0, INDEX.1, context! { folder, inputs });
+        let name = self
+            .folder
+            .as_deref()
+            .and_then(Path::file_name)
+            .unwrap_or_default()
+            .as_encoded_bytes();
+        let folder =
+            percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC).to_string();
+        let shown = |input: &Input| {
+            serde_json::from_str(input.id.get()).unwrap_or_else(|_| input.id.to_string())
+        };
+        let inputs: Vec<(String, bool)> = inputs
+            .iter()
+            .map(shown)
+            .zip(have_values.iter().copied())
+            .collect();
+        let page =
+            Environment::new().render_named_str(INDEX.0, INDEX.1, context! { folder, inputs });
         write_page(self.path, &page.map_err(|error| in_file(self.path, error))?)
     }
 }

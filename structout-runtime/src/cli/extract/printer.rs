@@ -28,10 +28,24 @@ impl<'a> Printer<'a> {
     pub fn new(bar: ProgressBar, inputs: &'a [Input], pages: Option<Pages<'a>>) -> Self {
         let mut waiting = Vec::new();
         for input in inputs {
-            waiting.push(input.text.as_ref().err().map(|why| Line::without_run(input, "unreadable", why)));
+            waiting.push(
+                input
+                    .text
+                    .as_ref()
+                    .err()
+                    .map(|why| Line::without_run(input, "unreadable", why)),
+            );
         }
         let failed = waiting.iter().flatten().count();
-        Self { bar, inputs, pages, waiting, have_values: Vec::new(), done: failed, failed }
+        Self {
+            bar,
+            inputs,
+            pages,
+            waiting,
+            have_values: Vec::new(),
+            done: failed,
+            failed,
+        }
     }
 
     pub fn add(
@@ -57,12 +71,18 @@ impl<'a> Printer<'a> {
     pub fn finish(&mut self, kind: impl Serialize, message: &str) -> Result<(), Box<dyn Error>> {
         for position in self.have_values.len()..self.inputs.len() {
             if self.waiting[position].is_none() {
-                self.hold(position, Line::without_run(&self.inputs[position], &kind, message));
+                self.hold(
+                    position,
+                    Line::without_run(&self.inputs[position], &kind, message),
+                );
             }
         }
         self.print()?;
         self.bar.finish_and_clear();
-        Ok(self.pages.as_ref().map_or(Ok(()), |pages| pages.finish(self.inputs, &self.have_values))?)
+        Ok(self
+            .pages
+            .as_ref()
+            .map_or(Ok(()), |pages| pages.finish(self.inputs, &self.have_values))?)
     }
 
     fn hold(&mut self, position: usize, line: Line) {
@@ -72,8 +92,13 @@ impl<'a> Printer<'a> {
     }
 
     fn print(&mut self) -> io::Result<()> {
-        while let Some(line) = self.waiting.get_mut(self.have_values.len()).and_then(Option::take) {
-            self.bar.suspend(|| writeln!(io::stdout(), "{}", line.json))?;
+        while let Some(line) = self
+            .waiting
+            .get_mut(self.have_values.len())
+            .and_then(Option::take)
+        {
+            self.bar
+                .suspend(|| writeln!(io::stdout(), "{}", line.json))?;
             self.have_values.push(line.has_value);
         }
         asking::advance(&self.bar, self.done, self.failed);

@@ -7,7 +7,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use structout_runtime::store::Store;
-use structout_runtime::{Batch, Cache, Client, Defaults, ErrorKind, Price, Prices, PromptCache, Usage};
+use structout_runtime::{
+    Batch, Cache, Client, Defaults, ErrorKind, Price, Prices, PromptCache, Usage,
+};
 
 use super::inputs::Input;
 use crate::asking::Asking;
@@ -45,7 +47,12 @@ pub struct Spending {
     #[arg(long, value_name = "N", conflicts_with = "batch")]
     tokens_per_minute: Option<NonZeroU64>,
     /// Send no more inputs after an error of these kinds
-    #[arg(long, value_name = "KINDS", value_delimiter = ',', conflicts_with = "batch")]
+    #[arg(
+        long,
+        value_name = "KINDS",
+        value_delimiter = ',',
+        conflicts_with = "batch"
+    )]
     stop_on: Vec<Stop>,
 }
 
@@ -62,7 +69,11 @@ enum Stop {
 }
 
 fn money(text: &str) -> Result<f64, &'static str> {
-    let amount = text.trim().parse().ok().filter(|amount| (0.0..f64::INFINITY).contains(amount));
+    let amount = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|amount| (0.0..f64::INFINITY).contains(amount));
     amount.ok_or("write a number, 0 or more, with a point for decimals")
 }
 
@@ -81,7 +92,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn give_to(&self, asking: &mut Asking) {
-        asking.client = asking.client.clone().prices(self.prices.clone()).defaults(self.defaults.clone());
+        asking.client = asking
+            .client
+            .clone()
+            .prices(self.prices.clone())
+            .defaults(self.defaults.clone());
     }
 }
 
@@ -93,13 +108,20 @@ impl Spending {
     /// What both ways of sending take.
     pub fn settings(&self, asking: &Asking) -> Result<Settings, Box<dyn Error>> {
         let model = asking.model();
-        let mut prices = self.prices.as_ref().map_or(Ok(Prices::new()), Prices::load)?;
+        let mut prices = self
+            .prices
+            .as_ref()
+            .map_or(Ok(Prices::new()), Prices::load)?;
         if let Some(price) = self.price {
             prices = prices.price(&model, price);
         } else if let Some(path) = &self.prices
             && prices.cost(&model, Usage::default()).is_none()
         {
-            return Err(in_file(path, format!("it has no price for {model}; state one with --price")).into());
+            return Err(in_file(
+                path,
+                format!("it has no price for {model}; state one with --price"),
+            )
+            .into());
         }
         let mut defaults = Defaults::new().prompt_cache(match self.prompt_cache {
             None => PromptCache::Off,
@@ -162,18 +184,28 @@ pub fn amount(cost: f64) -> String {
 }
 
 pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
-    let mut total =
-        Total { inputs: inputs.len(), cost: Some(0.0), batch_cost: Some(0.0), ..Total::default() };
+    let mut total = Total {
+        inputs: inputs.len(),
+        cost: Some(0.0),
+        batch_cost: Some(0.0),
+        ..Total::default()
+    };
     for input in inputs {
         let estimate = match input.shown() {
-            Some(text) => asking.call(text).estimate().await.map_err(|error| error.to_string()),
+            Some(text) => asking
+                .call(text)
+                .estimate()
+                .await
+                .map_err(|error| error.to_string()),
             None => Err(input.text.clone().err().unwrap_or_default()),
         };
         let estimate = match estimate {
             Ok(estimate) => estimate,
             Err(why) => {
                 total.refused += 1;
-                total.first_refusal.get_or_insert(format!("{}: {why}", input.id));
+                total
+                    .first_refusal
+                    .get_or_insert(format!("{}: {why}", input.id));
                 continue;
             }
         };
@@ -184,21 +216,31 @@ pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
         total.batch_cost = add(total.batch_cost, estimate.batch_cost);
     }
     let mut lines = vec![
-        format!("inputs: {}, of which {} cannot be sent", total.inputs, total.refused),
+        format!(
+            "inputs: {}, of which {} cannot be sent",
+            total.inputs, total.refused
+        ),
         format!("requests: {}", total.requests),
-        format!("tokens: about {} in and {} out", total.input_tokens, total.output_tokens),
+        format!(
+            "tokens: about {} in and {} out",
+            total.input_tokens, total.output_tokens
+        ),
     ];
     lines.push(match total.cost {
         Some(cost) => format!("cost: about {}", amount(cost)),
         None => "cost: unknown; give --price or --prices".to_owned(),
     });
-    lines.extend(total.batch_cost.map(|cost| format!("cost with --batch: about {}", amount(cost))));
     lines.extend(
         total
-            .first_refusal
-            .as_ref()
-            .map(|why| format!("the first that cannot be sent: {}", why.replace(char::is_control, " "))),
+            .batch_cost
+            .map(|cost| format!("cost with --batch: about {}", amount(cost))),
     );
+    lines.extend(total.first_refusal.as_ref().map(|why| {
+        format!(
+            "the first that cannot be sent: {}",
+            why.replace(char::is_control, " ")
+        )
+    }));
     lines.push("Reasoning and re-asks come on top.".to_owned());
     show(json, &total, lines)
 }

@@ -5,9 +5,13 @@ mod types;
 use serde::Serialize;
 use structout_runtime::model::Failure;
 use structout_runtime::stream::Event;
-use structout_runtime::{Client, Defaults, Effort, Error, ErrorKind, Extract, Mode, Outcome, Tool, Usage};
+use structout_runtime::{
+    Client, Defaults, Effort, Error, ErrorKind, Extract, Mode, Outcome, Tool, Usage,
+};
 
-use self::types::{City, Collections, Constraints, FindParcel, Folder, Integers, Options, Sample, Union};
+use self::types::{
+    City, Collections, Constraints, FindParcel, Folder, Integers, Options, Sample, Union,
+};
 use crate::output::{Exit, exit_code, show};
 
 const ENFORCEMENT: &str = "an enforced schema";
@@ -57,8 +61,12 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
         builder = builder.base_url(url);
     }
     // A re-ask would hide what went wrong.
-    let client =
-        builder.build()?.defaults(Defaults::new().reasks(0).max_requests(4).max_tokens(arguments.max_tokens));
+    let client = builder.build()?.defaults(
+        Defaults::new()
+            .reasks(0)
+            .max_requests(4)
+            .max_tokens(arguments.max_tokens),
+    );
     let mut findings = Findings {
         version: env!("CARGO_PKG_VERSION"),
         model: client.model().profile().id(),
@@ -72,7 +80,10 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
         show(json, &findings, findings.table())?;
     }
     ended?;
-    let has_failure = findings.checks.iter().any(|check| check.verdict == Verdict::Fails);
+    let has_failure = findings
+        .checks
+        .iter()
+        .any(|check| check.verdict == Verdict::Fails);
     Ok(exit_code(!has_failure))
 }
 
@@ -96,7 +107,10 @@ impl Findings {
         self.add("one string", ask::<City>(client).run().await)?;
         self.add("64-bit integers", ask::<Integers>(client).run().await)?;
         self.add("options and an enum", ask::<Options>(client).run().await)?;
-        self.add("lengths and patterns", ask::<Constraints>(client).run().await)?;
+        self.add(
+            "lengths and patterns",
+            ask::<Constraints>(client).run().await,
+        )?;
         self.add("a map and a tuple", ask::<Collections>(client).run().await)?;
         self.add("a tagged union", ask::<Union>(client).run().await)?;
         self.add("recursion", ask::<Folder>(client).run().await)?;
@@ -114,12 +128,17 @@ impl Findings {
             self.push(ENFORCEMENT, Verdict::NotOffered, None, "");
         }
         let find = Tool::read_only(|_: FindParcel, _| async { Ok("It is in Lisbon.") });
-        let lookup =
-            client.extract::<City>("In which city is parcel 7?").tool(find).require_tool("find_parcel");
+        let lookup = client
+            .extract::<City>("In which city is parcel 7?")
+            .tool(find)
+            .require_tool("find_parcel");
         self.add("a tool", lookup.max_tool_turns(1).run().await)?;
         self.add("a stream", streamed(ask::<City>(client)).await)?;
         if profile.efforts.iter().any(|effort| *effort != Effort::Off) {
-            self.add("reasoning", ask::<City>(client).reasoning(Effort::Low).run().await)?;
+            self.add(
+                "reasoning",
+                ask::<City>(client).reasoning(Effort::Low).run().await,
+            )?;
         } else {
             self.push("reasoning", Verdict::NotOffered, None, "");
         }
@@ -129,11 +148,22 @@ impl Findings {
     fn push(&mut self, name: &str, verdict: Verdict, mode: Option<Mode>, detail: &str) {
         // A violation quotes the model's text, which must not steer the terminal.
         let detail = detail.replace(char::is_control, " ");
-        self.checks.push(Check { name: name.to_owned(), verdict, mode, detail });
+        self.checks.push(Check {
+            name: name.to_owned(),
+            verdict,
+            mode,
+            detail,
+        });
     }
 
-    fn add<T: Sample>(&mut self, name: &str, result: Result<Outcome<T>, Error>) -> Result<(), Error> {
-        let report = result.as_ref().map_or_else(Error::report, |outcome| &outcome.report);
+    fn add<T: Sample>(
+        &mut self,
+        name: &str,
+        result: Result<Outcome<T>, Error>,
+    ) -> Result<(), Error> {
+        let report = result
+            .as_ref()
+            .map_or_else(Error::report, |outcome| &outcome.report);
         self.requests += report.attempts.len();
         self.usage += report.usage;
         let mode = report.mode;
@@ -162,7 +192,11 @@ impl Findings {
         let (verdict, detail) = match client.probe::<City>().await {
             Ok(probe) => {
                 self.usage += probe.usage;
-                if probe.enforced { (Verdict::Works, String::new()) } else { (Verdict::Fails, probe.detail) }
+                if probe.enforced {
+                    (Verdict::Works, String::new())
+                } else {
+                    (Verdict::Fails, probe.detail)
+                }
             }
             Err(error) => (Verdict::Fails, self.explain(error)?),
         };
@@ -175,17 +209,23 @@ impl Findings {
         let is_first = self.checks.is_empty();
         match error.kind() {
             ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config => Err(error),
-            ErrorKind::Unavailable | ErrorKind::Timeout | ErrorKind::RateLimited if is_first => Err(error),
+            ErrorKind::Unavailable | ErrorKind::Timeout | ErrorKind::RateLimited if is_first => {
+                Err(error)
+            }
             ErrorKind::BadRequest if is_first && error.status() == Some(404) => Err(error),
             ErrorKind::Truncated => Ok("the reply hit the token cap".to_owned()),
-            ErrorKind::Invalid if !error.violations().is_empty() => Ok(error.violations()[0].to_string()),
+            ErrorKind::Invalid if !error.violations().is_empty() => {
+                Ok(error.violations()[0].to_string())
+            }
             _ => Ok(error.to_string()),
         }
     }
 
     fn table(&self) -> Vec<String> {
         let line = |[name, verdict, mode, detail]: [&str; 4]| {
-            format!("{name:<22}{verdict:<13}{mode:<8}{detail}").trim_end().to_owned()
+            format!("{name:<22}{verdict:<13}{mode:<8}{detail}")
+                .trim_end()
+                .to_owned()
         };
         let mut lines = vec![line(["CHECK", "RESULT", "MODE", "DETAIL"])];
         for check in &self.checks {
@@ -194,10 +234,19 @@ impl Findings {
                 Verdict::Fails => "FAILS",
                 Verdict::NotOffered => "not offered",
             };
-            let mode = check.mode.map(|mode| format!("{mode:?}")).unwrap_or_default();
+            let mode = check
+                .mode
+                .map(|mode| format!("{mode:?}"))
+                .unwrap_or_default();
             lines.push(line([&check.name, verdict, &mode, &check.detail]));
         }
-        let Self { version, model, requests, usage, .. } = self;
+        let Self {
+            version,
+            model,
+            requests,
+            usage,
+            ..
+        } = self;
         lines.push(format!(
             "\n{model} on structout {version}: {requests} requests, {} tokens in and {} out",
             usage.input_tokens, usage.output_tokens

@@ -20,7 +20,9 @@ impl Sample for City {
     const INPUT: &str = "I live in Lisbon.";
 
     fn right() -> Self {
-        Self { name: "Lisbon".into() }
+        Self {
+            name: "Lisbon".into(),
+        }
     }
 }
 
@@ -37,7 +39,11 @@ impl Sample for Integers {
     const INPUT: &str = "The serial is 4711, the change is -4, and it got 3 stars.";
 
     fn right() -> Self {
-        Self { serial: 4711, change: -4, stars: 3 }
+        Self {
+            serial: 4711,
+            change: -4,
+            stars: 3,
+        }
     }
 }
 
@@ -60,7 +66,10 @@ impl Sample for Options {
     const INPUT: &str = "The colour is green. The weight is not known.";
 
     fn right() -> Self {
-        Self { colour: Some(Colour::Green), weight: None }
+        Self {
+            colour: Some(Colour::Green),
+            weight: None,
+        }
     }
 }
 
@@ -77,7 +86,10 @@ impl Sample for Constraints {
     const INPUT: &str = "Send the orders A-10 and B-22 to shop@example.com.";
 
     fn right() -> Self {
-        Self { orders: vec!["A-10".into(), "B-22".into()], email: "shop@example.com".into() }
+        Self {
+            orders: vec!["A-10".into(), "B-22".into()],
+            email: "shop@example.com".into(),
+        }
     }
 }
 
@@ -92,7 +104,10 @@ impl Sample for Collections {
     const INPUT: &str = "The votes: yes 3, no 1. The point is (4, 7).";
 
     fn right() -> Self {
-        Self { votes: [("yes".into(), 3), ("no".into(), 1)].into(), point: (4, 7) }
+        Self {
+            votes: [("yes".into(), 3), ("no".into(), 1)].into(),
+            point: (4, 7),
+        }
     }
 }
 
@@ -123,7 +138,13 @@ impl Sample for Folder {
     const INPUT: &str = "The folder home has one folder in it, docs, which is empty.";
 
     fn right() -> Self {
-        Self { name: "home".into(), folders: vec![Self { name: "docs".into(), folders: Vec::new() }] }
+        Self {
+            name: "home".into(),
+            folders: vec![Self {
+                name: "docs".into(),
+                folders: Vec::new(),
+            }],
+        }
     }
 }
 

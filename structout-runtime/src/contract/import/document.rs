@@ -21,14 +21,19 @@ const OF_PARTS: &str = "properties patternProperties additionalProperties uneval
     items prefixItems additionalItems unevaluatedItems contains";
 const UNAPPLIED: &str = "$defs definitions";
 /// Of all these, those that hold their schemas by name.
-const BY_NAME: &str = "properties patternProperties dependentSchemas dependencies $defs definitions";
+const BY_NAME: &str =
+    "properties patternProperties dependentSchemas dependencies $defs definitions";
 
 pub(super) fn is_among(keywords: &str, keyword: &str) -> bool {
-    keywords.split_ascii_whitespace().any(|known| known == keyword)
+    keywords
+        .split_ascii_whitespace()
+        .any(|known| known == keyword)
 }
 
 pub(super) fn holds_schemas(keyword: &str) -> bool {
-    [IN_PLACE, OF_PARTS, UNAPPLIED].into_iter().any(|keywords| is_among(keywords, keyword))
+    [IN_PLACE, OF_PARTS, UNAPPLIED]
+        .into_iter()
+        .any(|keywords| is_among(keywords, keyword))
 }
 
 /// A part of the document is known by the byte at which it starts.
@@ -48,7 +53,11 @@ pub(super) fn read(text: &str) -> Result<Tree, SchemaError> {
 
 fn subschemas<'d>(schema: &'d Tree, keywords: &str) -> Vec<&'d Tree> {
     let mut found = Vec::new();
-    for (keyword, value) in schema.members().iter().filter(|(keyword, _)| is_among(keywords, keyword)) {
+    for (keyword, value) in schema
+        .members()
+        .iter()
+        .filter(|(keyword, _)| is_among(keywords, keyword))
+    {
         if is_among(BY_NAME, keyword) || matches!(value.value, Value::List(_)) {
             found.extend(value.parts());
         } else {
@@ -86,7 +95,8 @@ impl<'d> Document<'d> {
             targets: HashMap::new(),
             names: HashMap::new(),
         };
-        let base = Url::parse("json-schema:///").map_err(|error| SchemaError::new(error.to_string()))?;
+        let base =
+            Url::parse("json-schema:///").map_err(|error| SchemaError::new(error.to_string()))?;
         let mut survey = Survey::default();
         survey.by_address.insert(base.clone(), root);
         document.visit(root, &base, &mut survey);
@@ -110,8 +120,12 @@ impl<'d> Document<'d> {
         if let Some(address) = own.and_then(|own| outer.join(own).ok()) {
             base.clone_from(&address);
             base.set_fragment(None);
-            let is_anchor = address.fragment().is_some_and(|fragment| !fragment.is_empty());
-            survey.by_address.insert(if is_anchor { address } else { base.clone() }, schema);
+            let is_anchor = address
+                .fragment()
+                .is_some_and(|fragment| !fragment.is_empty());
+            survey
+                .by_address
+                .insert(if is_anchor { address } else { base.clone() }, schema);
         }
         for anchor in ["$anchor", "$dynamicAnchor"].into_iter().filter_map(text) {
             let mut address = base.clone();
@@ -121,8 +135,9 @@ impl<'d> Document<'d> {
         for reference in REFERENCES.iter().filter_map(|keyword| schema.get(keyword)) {
             survey.references.push((schema, reference, base.clone()));
         }
-        for inner in
-            [IN_PLACE, OF_PARTS, UNAPPLIED].into_iter().flat_map(|keywords| subschemas(schema, keywords))
+        for inner in [IN_PLACE, OF_PARTS, UNAPPLIED]
+            .into_iter()
+            .flat_map(|keywords| subschemas(schema, keywords))
         {
             self.visit(inner, &base, survey);
         }
@@ -135,8 +150,15 @@ impl<'d> Document<'d> {
         base: &Url,
         survey: &mut Survey<'d>,
     ) -> Result<(), SchemaError> {
-        let written = reference.text().ok_or_else(|| self.error(reference, "must be a string"))?;
-        let nowhere = || self.error(reference, &format!("{written:?} leads to nothing in this schema"));
+        let written = reference
+            .text()
+            .ok_or_else(|| self.error(reference, "must be a string"))?;
+        let nowhere = || {
+            self.error(
+                reference,
+                &format!("{written:?} leads to nothing in this schema"),
+            )
+        };
         let address = base.join(written).map_err(|_| nowhere())?;
         let mut home = address.clone();
         home.set_fragment(None);
@@ -152,8 +174,12 @@ impl<'d> Document<'d> {
             survey.by_address.get(&address).copied()
         };
         let target = target.ok_or_else(nowhere)?;
-        let last_word = written.rsplit(['/', '#']).next().filter(|word| !word.is_empty());
-        self.names.insert(id(target), last_word.unwrap_or("Root").to_owned());
+        let last_word = written
+            .rsplit(['/', '#'])
+            .next()
+            .filter(|word| !word.is_empty());
+        self.names
+            .insert(id(target), last_word.unwrap_or("Root").to_owned());
         self.targets.entry(id(schema)).or_default().push(target);
         // It may lie under a key that is no keyword, as OpenAPI's `components` is.
         self.visit(target, &home, survey);
@@ -170,23 +196,34 @@ impl<'d> Document<'d> {
     ) -> Result<(usize, usize), SchemaError> {
         let (mut count, mut longest) = counts.get(&id(schema)).copied().unwrap_or((1, 0));
         if chain + longest > MAX_CHAIN {
-            let message = format!("references lead in a circle, or through more than {MAX_CHAIN} schemas");
+            let message =
+                format!("references lead in a circle, or through more than {MAX_CHAIN} schemas");
             return Err(self.error(schema, &message));
         }
         if counts.contains_key(&id(schema)) {
             return Ok((count, longest));
         }
-        for inner in subschemas(schema, IN_PLACE).into_iter().chain(self.targets_of(schema)) {
+        for inner in subschemas(schema, IN_PLACE)
+            .into_iter()
+            .chain(self.targets_of(schema))
+        {
             let (its_count, its_longest) = self.count_applied(inner, chain + 1, counts)?;
             count += its_count;
             longest = longest.max(its_longest + 1);
         }
         // It goes through them once more to see what they have evaluated.
-        if schema.get("unevaluatedProperties").or(schema.get("unevaluatedItems")).is_some() {
+        if schema
+            .get("unevaluatedProperties")
+            .or(schema.get("unevaluatedItems"))
+            .is_some()
+        {
             count *= 2;
         }
         if count > MAX_APPLIED {
-            return Err(self.error(schema, &format!("more than {MAX_APPLIED} schemas apply to one value")));
+            return Err(self.error(
+                schema,
+                &format!("more than {MAX_APPLIED} schemas apply to one value"),
+            ));
         }
         counts.insert(id(schema), (count, longest));
         Ok((count, longest))
@@ -204,10 +241,22 @@ impl<'d> Document<'d> {
     pub(super) fn branching(&self) -> usize {
         let leads_further = |branch: &&&Tree| {
             let is_reference = |keyword| REFERENCES.contains(&keyword);
-            branch.members().iter().any(|(keyword, _)| holds_schemas(keyword) || is_reference(keyword))
+            branch
+                .members()
+                .iter()
+                .any(|(keyword, _)| holds_schemas(keyword) || is_reference(keyword))
         };
-        let width = |schema: &&Tree| subschemas(schema, "anyOf oneOf").iter().filter(leads_further).count();
-        if self.targets.is_empty() { 1 } else { self.schemas.values().map(width).max().unwrap_or(0).max(1) }
+        let width = |schema: &&Tree| {
+            subschemas(schema, "anyOf oneOf")
+                .iter()
+                .filter(leads_further)
+                .count()
+        };
+        if self.targets.is_empty() {
+            1
+        } else {
+            self.schemas.values().map(width).max().unwrap_or(0).max(1)
+        }
     }
 
     /// The schemas that can apply to a value or to a part of it.
@@ -216,7 +265,11 @@ impl<'d> Document<'d> {
         let mut pending = vec![self.root];
         while let Some(schema) = pending.pop() {
             if found.insert(id(schema), schema).is_none() {
-                pending.extend(subschemas(schema, IN_PLACE).into_iter().chain(subschemas(schema, OF_PARTS)));
+                pending.extend(
+                    subschemas(schema, IN_PLACE)
+                        .into_iter()
+                        .chain(subschemas(schema, OF_PARTS)),
+                );
                 pending.extend(self.targets_of(schema));
             }
         }
@@ -234,14 +287,18 @@ impl<'d> Document<'d> {
     }
 
     /// The schemas, each followed by those that its `$ref` and `allOf` bring in. The error is one that is `false`.
-    pub(super) fn with_their_parts(&self, mut pending: Vec<&'d Tree>) -> Result<Vec<&'d Tree>, &'d Tree> {
+    pub(super) fn with_their_parts(
+        &self,
+        mut pending: Vec<&'d Tree>,
+    ) -> Result<Vec<&'d Tree>, &'d Tree> {
         let mut parts = Vec::new();
         let mut seen = HashSet::new();
         pending.reverse();
         while let Some(schema) = pending.pop() {
             // zod writes `undefined` as `{"not": {}}`.
             let takes_all = |other: &Tree| {
-                matches!(&other.value, Value::Bool(true)) || other.value == Value::Object(Vec::new())
+                matches!(&other.value, Value::Bool(true))
+                    || other.value == Value::Object(Vec::new())
             };
             if schema.value == Value::Bool(false) || schema.get("not").is_some_and(takes_all) {
                 return Err(schema);
@@ -262,12 +319,21 @@ impl<'d> Document<'d> {
     pub(super) fn refuse_other_json(&self) -> Result<(), SchemaError> {
         let holders = "parameters input_schema inputSchema schema function json_schema";
         let is_keyword = |key: &str| {
-            key.starts_with('$') || holds_schemas(key) || is_among("title description default examples", key)
+            key.starts_with('$')
+                || holds_schemas(key)
+                || is_among("title description default examples", key)
         };
         let keys = || self.root.members().iter().map(|(key, _)| key);
-        let message = match (keys().find(|key| is_among(holders, key)), keys().find(|key| !is_keyword(key))) {
-            (Some(holder), _) => format!("this holds a schema, and is none; give what is under `{holder}`"),
-            (_, Some(key)) => format!("`{key}` is no keyword, and there is no `type`; give a JSON Schema"),
+        let message = match (
+            keys().find(|key| is_among(holders, key)),
+            keys().find(|key| !is_keyword(key)),
+        ) {
+            (Some(holder), _) => {
+                format!("this holds a schema, and is none; give what is under `{holder}`")
+            }
+            (_, Some(key)) => {
+                format!("`{key}` is no keyword, and there is no `type`; give a JSON Schema")
+            }
             _ => return Ok(()),
         };
         Err(self.error(self.root, &message))
@@ -277,7 +343,10 @@ impl<'d> Document<'d> {
         let mut location = "#".to_owned();
         let mut here = self.root;
         while let Some(position) = here.parts().position(|part| part.span.contains(&id(at))) {
-            let key = here.members().get(position).map(|(key, _)| key.replace('~', "~0").replace('/', "~1"));
+            let key = here
+                .members()
+                .get(position)
+                .map(|(key, _)| key.replace('~', "~0").replace('/', "~1"));
             location = format!("{location}/{}", key.unwrap_or_else(|| position.to_string()));
             here = here.parts().nth(position).unwrap_or(at);
         }

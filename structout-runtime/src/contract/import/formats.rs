@@ -9,12 +9,19 @@ use crate::shape::{TextForm, calendar};
 use crate::tree::{DecodeError, Quoting, Tree};
 
 fn validator(format: &str) -> Option<Validator> {
-    jsonschema::options().should_validate_formats(true).build(&serde_json::json!({ "format": format })).ok()
+    jsonschema::options()
+        .should_validate_formats(true)
+        .build(&serde_json::json!({ "format": format }))
+        .ok()
 }
 
 fn check(validator: Option<&Validator>, text: &Tree) -> Result<(), DecodeError> {
     let is_valid = validator.is_some_and(|validator| validator.is_valid(&text.text().into()));
-    if is_valid { Ok(()) } else { Err(DecodeError::custom("it does not have that form")) }
+    if is_valid {
+        Ok(())
+    } else {
+        Err(DecodeError::custom("it does not have that form"))
+    }
 }
 
 macro_rules! formats {

@@ -18,9 +18,16 @@ fn item_schemas(part: &Tree) -> (&[Tree], Option<&Tree>) {
 impl<'d> Importer<'d> {
     pub(super) fn list(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d> {
         let schemas: Vec<_> = all.parts().map(|part| item_schemas(part)).collect();
-        let fixed = schemas.iter().map(|(first, _)| first.len()).max().unwrap_or(0);
+        let fixed = schemas
+            .iter()
+            .map(|(first, _)| first.len())
+            .max()
+            .unwrap_or(0);
         let of_item = |index: usize| -> Vec<&'d Tree> {
-            schemas.iter().filter_map(|(first, rest)| first.get(index).or(*rest)).collect()
+            schemas
+                .iter()
+                .filter_map(|(first, rest)| first.get(index).or(*rest))
+                .collect()
         };
         let (least, mut most) = all.counts("minItems", "maxItems");
         let mut items = Vec::new();
@@ -47,18 +54,31 @@ impl<'d> Importer<'d> {
                 return Ok(imported(Form::Tuple(items)));
             }
         }
-        let item = self.any_of(items.into_iter().chain(more).collect()).unwrap_or(imported(Form::Null));
-        let mut node =
-            imported(Form::List { item: Box::new(item), item_rules: None, count: None, is_array: false });
+        let item = self
+            .any_of(items.into_iter().chain(more).collect())
+            .unwrap_or(imported(Form::Null));
+        let mut node = imported(Form::List {
+            item: Box::new(item),
+            item_rules: None,
+            count: None,
+            is_array: false,
+        });
         if !node.demand_length((least, most)) {
             return Err(Stop::NoValue(at));
         }
-        if all.each("uniqueItems").any(|unique| unique.value == Value::Bool(true)) {
+        if all
+            .each("uniqueItems")
+            .any(|unique| unique.value == Value::Bool(true))
+        {
             node.demand(Constraint::Unique);
         }
-        let first_items = all.parts().flat_map(|part| part.members()).filter(|(keyword, value)| {
-            matches!(keyword.as_ref(), "prefixItems" | "items") && matches!(value.value, Value::List(_))
-        });
+        let first_items = all
+            .parts()
+            .flat_map(|part| part.members())
+            .filter(|(keyword, value)| {
+                matches!(keyword.as_ref(), "prefixItems" | "items")
+                    && matches!(value.value, Value::List(_))
+            });
         Ok(node.documented(&words::satisfy(first_items.take(1).collect())))
     }
 }

@@ -59,17 +59,23 @@ pub(super) fn import_into(
         depth: 0,
         work: 0,
     };
-    let mut root = importer.node(Conjunction::default(), vec![&tree]).map_err(|stop| match stop {
-        Stop::NoValue(at) => document.error(at, "no value can satisfy this schema"),
-        Stop::Refused(error) => error,
-    })?;
+    let mut root =
+        importer
+            .node(Conjunction::default(), vec![&tree])
+            .map_err(|stop| match stop {
+                Stop::NoValue(at) => document.error(at, "no value can satisfy this schema"),
+                Stop::Refused(error) => error,
+            })?;
     let is_lost = |schema: &&Tree| {
-        schema.get("x-quoted").is_some() && words::is_quoted(schema) && !importer.seen.contains(&id(schema))
+        schema.get("x-quoted").is_some()
+            && words::is_quoted(schema)
+            && !importer.seen.contains(&id(schema))
     };
     if let Some(lost) = document.in_use().into_iter().find(is_lost) {
-        return Err(
-            document.error(lost, "`x-quoted` cannot depend on a condition; put it on the property itself")
-        );
+        return Err(document.error(
+            lost,
+            "`x-quoted` cannot depend on a condition; put it on the property itself",
+        ));
     }
     for _ in 0..defs.len() {
         let Form::Ref(def) = root.form else { break };
@@ -80,7 +86,10 @@ pub(super) fn import_into(
     }
     root.original = Some(Arc::new(original));
     contract.has_imported = true;
-    Ok((root, tree.get("title").and_then(Tree::text).map(str::to_owned)))
+    Ok((
+        root,
+        tree.get("title").and_then(Tree::text).map(str::to_owned),
+    ))
 }
 
 enum Stop<'d> {
@@ -113,7 +122,10 @@ struct Importer<'d> {
 }
 
 fn imported(form: Form) -> Node {
-    Node { is_imported: true, ..form.into() }
+    Node {
+        is_imported: true,
+        ..form.into()
+    }
 }
 
 impl<'d> Importer<'d> {
@@ -124,7 +136,10 @@ impl<'d> Importer<'d> {
     fn spend(&mut self, work: usize, at: &Tree) -> Imported<'d, ()> {
         self.work += work;
         if self.work > MAX_WORK {
-            return Err(self.refuse(at, "the schema is too large once its alternatives are written out"));
+            return Err(self.refuse(
+                at,
+                "the schema is too large once its alternatives are written out",
+            ));
         }
         Ok(())
     }
@@ -133,16 +148,30 @@ impl<'d> Importer<'d> {
     fn node(&mut self, outer: Conjunction<'d>, schemas: Vec<&'d Tree>) -> Imported<'d> {
         let at = schemas.first().copied().unwrap_or(self.document.root);
         if self.depth == MAX_DEPTH {
-            return Err(self.refuse(at, &format!("more than {MAX_DEPTH} schemas lie one within another")));
+            return Err(self.refuse(
+                at,
+                &format!("more than {MAX_DEPTH} schemas lie one within another"),
+            ));
         }
-        let added = self.document.with_their_parts(schemas).map_err(Stop::NoValue)?;
+        let added = self
+            .document
+            .with_their_parts(schemas)
+            .map_err(Stop::NoValue)?;
         self.seen.extend(added.iter().map(|part| id(part)));
         let all = outer.and(&added, self.document);
-        self.spend(added.iter().chain(all.parts()).map(|part| words::weight(part)).sum(), at)?;
+        self.spend(
+            added
+                .iter()
+                .chain(all.parts())
+                .map(|part| words::weight(part))
+                .sum(),
+            at,
+        )?;
         let target = added.iter().find_map(|part| self.document.name_of(part));
         // What is said beside a reference is about one use, and stays out of the definition.
-        let (inner, beside): (Vec<_>, Vec<_>) =
-            added.iter().partition(|part| target.is_some() && all.has_part(part));
+        let (inner, beside): (Vec<_>, Vec<_>) = added
+            .iter()
+            .partition(|part| target.is_some() && all.has_part(part));
         self.depth += 1;
         let node = match target {
             Some(name) if all.parts().next().is_some() => self.reference(&all, name, &inner, at),
@@ -160,11 +189,16 @@ impl<'d> Importer<'d> {
         at: &'d Tree,
     ) -> Imported<'d> {
         if let Some(known) = self.known.get(&all.key()) {
-            return known.map(|def| imported(Form::Ref(def))).map_err(Stop::NoValue);
+            return known
+                .map(|def| imported(Form::Ref(def)))
+                .map_err(Stop::NoValue);
         }
         let def = self.defs.len();
         if def >= MAX_DEFINITIONS {
-            return Err(self.refuse(at, &format!("the schema uses more than {MAX_DEFINITIONS} definitions")));
+            return Err(self.refuse(
+                at,
+                &format!("the schema uses more than {MAX_DEFINITIONS} definitions"),
+            ));
         }
         self.defs.push(Def::named(&name_from(name), self.defs));
         self.known.insert(all.key(), Ok(def));
@@ -180,14 +214,24 @@ impl<'d> Importer<'d> {
         let mut nodes = Vec::new();
         if let Some(branches) = all.open_alternatives() {
             for branch in branches.items() {
-                nodes.extend(if_any(self.node(all.clone().decided(branches), vec![branch]))?);
+                nodes.extend(if_any(
+                    self.node(all.clone().decided(branches), vec![branch]),
+                )?);
             }
             return self.any_of(nodes).ok_or(Stop::NoValue(at));
         }
         let kinds = all.kinds();
-        let can_quote = |kind: &&str| matches!(*kind, "string" | "integer" | "number" | "array" | "null");
-        if all.is_quoted && !kinds.as_ref().is_some_and(|kinds| kinds.iter().all(can_quote)) {
-            return Err(self.refuse(at, "`x-quoted` goes on a string, a number or an array of them"));
+        let can_quote =
+            |kind: &&str| matches!(*kind, "string" | "integer" | "number" | "array" | "null");
+        if all.is_quoted
+            && !kinds
+                .as_ref()
+                .is_some_and(|kinds| kinds.iter().all(can_quote))
+        {
+            return Err(self.refuse(
+                at,
+                "`x-quoted` goes on a string, a number or an array of them",
+            ));
         }
         let Some(kinds) = kinds else {
             return Ok(imported(Form::Json).documented(&words::demands(all, "any")));

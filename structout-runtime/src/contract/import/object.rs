@@ -17,7 +17,11 @@ fn members<'d>(schema: &'d Tree, keyword: &str) -> &'d [Member] {
 }
 
 fn required(schema: &Tree) -> impl Iterator<Item = &str> {
-    schema.get("required").map_or(&[][..], Tree::items).iter().filter_map(Tree::text)
+    schema
+        .get("required")
+        .map_or(&[][..], Tree::items)
+        .iter()
+        .filter_map(Tree::text)
 }
 
 /// A map whose entries stand beside these properties.
@@ -26,7 +30,10 @@ pub(super) fn spliced(map: Node, props: &[Prop]) -> Prop {
     while props.iter().any(|prop| prop.name == name) {
         name.push('_');
     }
-    Prop { role: Role::Spliced, ..Prop::new(name, map) }
+    Prop {
+        role: Role::Spliced,
+        ..Prop::new(name, map)
+    }
 }
 
 /// Schemas by the name of their property, and the names in the order in which they came.
@@ -59,7 +66,10 @@ impl<'d> Properties<'d> {
 impl<'d> Importer<'d> {
     pub(super) fn object(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d> {
         let mut props = self.props(all, at)?;
-        let closes = |keyword| all.each(keyword).any(|others| others.value == Value::Bool(false));
+        let closes = |keyword| {
+            all.each(keyword)
+                .any(|others| others.value == Value::Bool(false))
+        };
         let deny_unknown = closes("additionalProperties") || closes("unevaluatedProperties");
         let is_argument_list = self.depth == 1 && all.each("properties").next().is_some();
         // Any object allows other properties unless it says otherwise, and few mean it.
@@ -69,12 +79,19 @@ impl<'d> Importer<'d> {
         match self.others(all, wants_others && !deny_unknown, at)? {
             Some(mut map) if props.is_empty() => {
                 let has_room = map.demand_length(all.counts("minProperties", "maxProperties"));
-                return if has_room { Ok(map) } else { Err(Stop::NoValue(at)) };
+                return if has_room {
+                    Ok(map)
+                } else {
+                    Err(Stop::NoValue(at))
+                };
             }
             Some(map) => props.push(spliced(map, &props)),
             None => {}
         }
-        Ok(imported(Form::Object(Object { props, deny_unknown })))
+        Ok(imported(Form::Object(Object {
+            props,
+            deny_unknown,
+        })))
     }
 
     fn props(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d, Vec<Prop>> {
@@ -98,8 +115,15 @@ impl<'d> Importer<'d> {
                 self.node(Conjunction::offering(alternatives), schemas)
             };
             let is_required = required.contains(name);
-            let Some(node) = (if is_required { Some(node?) } else { if_any(node)? }) else { continue };
-            if let Some(flag) = nullable.filter(|flag| is_required && flag.value == Value::Bool(true))
+            let Some(node) = (if is_required {
+                Some(node?)
+            } else {
+                if_any(node)?
+            }) else {
+                continue;
+            };
+            if let Some(flag) =
+                nullable.filter(|flag| is_required && flag.value == Value::Bool(true))
                 && !matches!(node.form, Form::Nullable(_))
             {
                 return Err(self.refuse(
@@ -108,11 +132,18 @@ impl<'d> Importer<'d> {
                 ));
             }
             // pydantic leaves a union's tag optional, but nothing tells the branches apart without it.
-            let is_tag =
-                default.is_some() && matches!(&node.form, Form::Choice(options) if options.len() == 1);
-            let role = if is_required || is_tag { Role::Field } else { Role::Defaulted };
+            let is_tag = default.is_some()
+                && matches!(&node.form, Form::Choice(options) if options.len() == 1);
+            let role = if is_required || is_tag {
+                Role::Field
+            } else {
+                Role::Defaulted
+            };
             self.contract.has_null |= role == Role::Defaulted;
-            props.push(Prop { role, ..Prop::new(name.to_owned(), node) });
+            props.push(Prop {
+                role,
+                ..Prop::new(name.to_owned(), node)
+            });
         }
         Ok(props)
     }
@@ -129,13 +160,19 @@ impl<'d> Importer<'d> {
             self.spend(1 + members(part, "patternProperties").len(), at)?;
             let mut is_matched = false;
             for (source, schema) in members(part, "patternProperties") {
-                let is_match = self.pattern(source).regex().map(|regex| regex.is_match(name));
+                let is_match = self
+                    .pattern(source)
+                    .regex()
+                    .map(|regex| regex.is_match(name));
                 is_matched |= is_match != Some(false);
                 schemas.extend(is_match.unwrap_or(false).then_some(schema));
             }
             if let Some(others) = part.get("additionalProperties").filter(|_| !is_matched) {
                 self.spend(members(part, "properties").len() / 16, at)?;
-                if members(part, "properties").iter().all(|(known, _)| known != name) {
+                if members(part, "properties")
+                    .iter()
+                    .all(|(known, _)| known != name)
+                {
                     schemas.push(others);
                 }
             }
@@ -144,7 +181,11 @@ impl<'d> Importer<'d> {
     }
 
     /// The properties that only some values have, by a condition. The model has to be offered them all.
-    fn conditional_properties(&mut self, all: &Conjunction<'d>, at: &Tree) -> Imported<'d, Properties<'d>> {
+    fn conditional_properties(
+        &mut self,
+        all: &Conjunction<'d>,
+        at: &Tree,
+    ) -> Imported<'d, Properties<'d>> {
         let mut pending: Vec<_> = all.undecided().flat_map(Tree::items).collect();
         pending.extend(&all.conditional);
         let mut parts: Vec<_> = all.parts().copied().collect();
@@ -152,7 +193,11 @@ impl<'d> Importer<'d> {
         let mut dependents = Vec::new();
         loop {
             for part in parts {
-                pending.extend(["then", "else"].into_iter().filter_map(|keyword| part.get(keyword)));
+                pending.extend(
+                    ["then", "else"]
+                        .into_iter()
+                        .filter_map(|keyword| part.get(keyword)),
+                );
                 for keyword in ["dependentSchemas", "dependentRequired", "dependencies"] {
                     for (_, dependent) in members(part, keyword) {
                         dependents.extend(dependent.items().iter().filter_map(Tree::text));
@@ -161,9 +206,16 @@ impl<'d> Importer<'d> {
                 }
             }
             let Some(schema) = pending.pop() else { break };
-            parts = self.document.with_their_parts(vec![schema]).unwrap_or_default();
+            parts = self
+                .document
+                .with_their_parts(vec![schema])
+                .unwrap_or_default();
             self.spend(200 * parts.len(), at)?;
-            for list in parts.iter().flat_map(|part| [part.get("anyOf"), part.get("oneOf")]).flatten() {
+            for list in parts
+                .iter()
+                .flat_map(|part| [part.get("anyOf"), part.get("oneOf")])
+                .flatten()
+            {
                 pending.extend(list.items());
             }
             conditional.extend(&parts);
@@ -185,8 +237,16 @@ impl<'d> Importer<'d> {
     }
 
     /// The map of the properties that have no name in the schema, if it says what they are or they are `wanted`.
-    fn others(&mut self, all: &Conjunction<'d>, wanted: bool, at: &'d Tree) -> Imported<'d, Option<Node>> {
-        let patterns: Vec<_> = all.each("patternProperties").flat_map(Tree::members).collect();
+    fn others(
+        &mut self,
+        all: &Conjunction<'d>,
+        wanted: bool,
+        at: &'d Tree,
+    ) -> Imported<'d, Option<Node>> {
+        let patterns: Vec<_> = all
+            .each("patternProperties")
+            .flat_map(Tree::members)
+            .collect();
         let mut unmatched: Vec<_> = all.each("additionalProperties").collect();
         if unmatched.is_empty() {
             unmatched.extend(all.each("unevaluatedProperties"));
@@ -197,20 +257,31 @@ impl<'d> Importer<'d> {
         if takes_unmatched {
             values.extend(if_any(self.node(Conjunction::default(), unmatched))?);
         }
-        let Some(value) = self.any_of(values) else { return Ok(None) };
+        let Some(value) = self.any_of(values) else {
+            return Ok(None);
+        };
 
-        let Ok(names) = self.document.with_their_parts(all.each("propertyNames").collect()) else {
+        let Ok(names) = self
+            .document
+            .with_their_parts(all.each("propertyNames").collect())
+        else {
             return Ok(None);
         };
         self.seen.extend(names.iter().map(|part| id(part)));
         let names = Conjunction::default().and(&names, self.document);
-        let Some(mut key) = if_any(self.text(&names, at))? else { return Ok(None) };
+        let Some(mut key) = if_any(self.text(&names, at))? else {
+            return Ok(None);
+        };
         if matches!(&key.form, Form::Choice(options) if options.is_empty()) {
             key = imported(Form::Text(&TextForm::PLAIN));
         }
         if let ([(source, _)], false, Form::Text(_)) = (&patterns[..], takes_unmatched, &key.form) {
             self.demand_pattern(&mut key, source);
         }
-        Ok(Some(imported(Form::Map { key: Box::new(key), value: Box::new(value), count: |_| None })))
+        Ok(Some(imported(Form::Map {
+            key: Box::new(key),
+            value: Box::new(value),
+            count: |_| None,
+        })))
     }
 }

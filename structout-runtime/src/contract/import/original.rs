@@ -40,7 +40,9 @@ const ANNOTATIONS: &str = "title description default examples deprecated $commen
 pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> {
     let mut schema = regular(document, document.root);
     // People spell the address of a draft in many ways.
-    let named = schema.as_object_mut().and_then(|keywords| keywords.remove("$schema"));
+    let named = schema
+        .as_object_mut()
+        .and_then(|keywords| keywords.remove("$schema"));
     let named = named.as_ref().and_then(Plain::as_str).unwrap_or_default();
     let drafts = [
         ("draft-04", Draft::Draft4),
@@ -50,7 +52,11 @@ pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> 
         ("2020-12", Draft::Draft202012),
     ];
     let build = |draft| {
-        jsonschema::options().offline().with_draft(draft).should_validate_formats(true).build(&schema)
+        jsonschema::options()
+            .offline()
+            .with_draft(draft)
+            .should_validate_formats(true)
+            .build(&schema)
     };
     let validator = match drafts.into_iter().find(|(name, _)| named.contains(name)) {
         Some((_, draft)) => build(draft),
@@ -84,37 +90,53 @@ pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> 
 
 /// The schema with the spellings that people use, and that the validator refuses, made regular.
 fn regular(document: &Document<'_>, tree: &Tree) -> Plain {
-    static HYPHEN_AFTER_CLASS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(\\[wds])-|\\.").ok());
+    static HYPHEN_AFTER_CLASS: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(\\[wds])-|\\.").ok());
     let mut keywords: Map<_, _> = match &tree.value {
         Value::List(items) => return items.iter().map(|item| regular(document, item)).collect(),
-        Value::Object(members) => {
-            members.iter().map(|(key, value)| (key.to_string(), regular(document, value))).collect()
-        }
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, value)| (key.to_string(), regular(document, value)))
+            .collect(),
         _ => return tree.to_plain(Style::Whole),
     };
     if !document.is_schema(tree) {
         return keywords.into();
     }
-    if let Some((address, fragment)) =
-        tree.get("$ref").and_then(Tree::text).and_then(|text| text.split_once('#'))
+    if let Some((address, fragment)) = tree
+        .get("$ref")
+        .and_then(Tree::text)
+        .and_then(|text| text.split_once('#'))
     {
         let fragment = utf8_percent_encode(fragment, NOT_IN_A_URI);
         keywords.insert("$ref".into(), format!("{address}#{fragment}").into());
     }
     // JavaScript takes `[\w-.]`.
-    if let Some((source, hyphens)) = tree.get("pattern").and_then(Tree::text).zip(HYPHEN_AFTER_CLASS.as_ref())
+    if let Some((source, hyphens)) = tree
+        .get("pattern")
+        .and_then(Tree::text)
+        .zip(HYPHEN_AFTER_CLASS.as_ref())
     {
         let escape = |found: &Captures<'_>| {
-            found.get(1).map_or(found[0].to_owned(), |class| format!(r"{}\x2d", class.as_str()))
+            found.get(1).map_or(found[0].to_owned(), |class| {
+                format!(r"{}\x2d", class.as_str())
+            })
         };
         keywords.insert("pattern".into(), hyphens.replace_all(source, escape).into());
     }
     // OpenAPI 3.0 has these as flags, as draft 4 does.
-    for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+    for (flag, bound) in [
+        ("exclusiveMinimum", "minimum"),
+        ("exclusiveMaximum", "maximum"),
+    ] {
         if !document.is_before_2019 && keywords.get(flag).is_some_and(Plain::is_boolean) {
             let is_set = keywords.remove(flag) == Some(true.into());
             keywords.extend(
-                keywords.get(bound).cloned().filter(|_| is_set).map(|bound| (flag.to_owned(), bound)),
+                keywords
+                    .get(bound)
+                    .cloned()
+                    .filter(|_| is_set)
+                    .map(|bound| (flag.to_owned(), bound)),
             );
         }
     }
@@ -123,11 +145,16 @@ fn regular(document: &Document<'_>, tree: &Tree) -> Plain {
 
 fn without_annotations(document: &Document<'_>, tree: &Tree) -> Plain {
     match &tree.value {
-        Value::List(items) => items.iter().map(|item| without_annotations(document, item)).collect(),
+        Value::List(items) => items
+            .iter()
+            .map(|item| without_annotations(document, item))
+            .collect(),
         Value::Object(members) => {
-            let kept =
-                members.iter().filter(|(key, _)| !(document.is_schema(tree) && is_among(ANNOTATIONS, key)));
-            kept.map(|(key, value)| (key.to_string(), without_annotations(document, value))).collect()
+            let kept = members
+                .iter()
+                .filter(|(key, _)| !(document.is_schema(tree) && is_among(ANNOTATIONS, key)));
+            kept.map(|(key, value)| (key.to_string(), without_annotations(document, value)))
+                .collect()
         }
         _ => tree.to_plain(Style::Whole),
     }
@@ -168,13 +195,23 @@ fn explain(error: &ValidationError<'_>, tree: &Tree, found: &mut Vec<Violation>)
                 Kind::Type { .. } => fault.instance_path() == error.instance_path(),
                 kind => matches!(kind, Kind::Constant { .. } | Kind::Enum { .. }),
             };
-            let meant: Vec<_> = context.iter().filter(|faults| !faults.iter().any(is_another_form)).collect();
+            let meant: Vec<_> = context
+                .iter()
+                .filter(|faults| !faults.iter().any(is_another_form))
+                .collect();
             if let [faults] = meant[..] {
                 return faults.iter().for_each(|fault| explain(fault, tree, found));
             }
-            let reasons: Vec<_> =
-                context.iter().filter_map(|faults| faults.first()).take(5).map(said).collect();
-            format!("must fit one of its alternatives, but: {}", reasons.join("; "))
+            let reasons: Vec<_> = context
+                .iter()
+                .filter_map(|faults| faults.first())
+                .take(5)
+                .map(said)
+                .collect();
+            format!(
+                "must fit one of its alternatives, but: {}",
+                reasons.join("; ")
+            )
         }
         Kind::OneOfMultipleValid { .. } => {
             "must fit exactly one of its alternatives, but fits several".to_owned()

@@ -26,19 +26,27 @@ pub(super) fn refuse(document: &Document<'_>) -> Result<(), SchemaError> {
         if !document.is_schema(tree) {
             continue;
         }
-        if let Some(mark) = tree.get("x-quoted").filter(|mark| !matches!(mark.value, Value::Bool(_))) {
+        if let Some(mark) = tree
+            .get("x-quoted")
+            .filter(|mark| !matches!(mark.value, Value::Bool(_)))
+        {
             return Err(document.error(mark, "must be true or false"));
         }
-        let of_keys =
-            tree.get("patternProperties").map_or(&[][..], Tree::members).iter().map(|(key, _)| &**key);
+        let of_keys = tree
+            .get("patternProperties")
+            .map_or(&[][..], Tree::members)
+            .iter()
+            .map(|(key, _)| &**key);
         for source in of_keys.chain(tree.get("pattern").and_then(Tree::text)) {
             if patterns.insert(source) {
                 all_states = all_states.saturating_add(pattern_states(source));
             }
         }
         if all_states > MAX_PATTERN_STATES {
-            return Err(document
-                .error(tree, "the patterns are too large to compile; use `maxLength` for a long count"));
+            return Err(document.error(
+                tree,
+                "the patterns are too large to compile; use `maxLength` for a long count",
+            ));
         }
     }
     Ok(())
@@ -50,16 +58,21 @@ fn pattern_states(source: &str) -> usize {
     for opening in ["(?=", "(?!", "(?<=", "(?<!"] {
         plain = plain.replace(opening, "(");
     }
-    regex_syntax::parse(&plain).map_or(source.len(), |pattern| states(&pattern)).max(LEAST_STATES)
+    regex_syntax::parse(&plain)
+        .map_or(source.len(), |pattern| states(&pattern))
+        .max(LEAST_STATES)
 }
 
 fn states(pattern: &Hir) -> usize {
     match pattern.kind() {
         HirKind::Class(Class::Unicode(class)) => class.ranges().len(),
         HirKind::Literal(literal) => literal.0.len(),
-        HirKind::Repetition(repetition) => {
-            states(&repetition.sub).saturating_mul(repetition.max.unwrap_or(repetition.min).max(1) as usize)
-        }
-        kind => kind.subs().iter().map(states).fold(1, usize::saturating_add),
+        HirKind::Repetition(repetition) => states(&repetition.sub)
+            .saturating_mul(repetition.max.unwrap_or(repetition.min).max(1) as usize),
+        kind => kind
+            .subs()
+            .iter()
+            .map(states)
+            .fold(1, usize::saturating_add),
     }
 }

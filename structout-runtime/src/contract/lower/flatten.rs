@@ -21,7 +21,11 @@ impl Lowering {
         let mut merged = vec![Merged::default()];
         for field in fields {
             if !field.options.flatten {
-                let role = if field.options.default { Role::Defaulted } else { Role::Field };
+                let role = if field.options.default {
+                    Role::Defaulted
+                } else {
+                    Role::Field
+                };
                 let prop = Prop {
                     name: field.name.into(),
                     aliases: field.options.aliases,
@@ -29,11 +33,16 @@ impl Lowering {
                     role,
                     is_flattened: false,
                 };
-                merged.iter_mut().for_each(|object| object.props.push(prop.clone()));
+                merged
+                    .iter_mut()
+                    .for_each(|object| object.props.push(prop.clone()));
                 continue;
             }
             let mut parts = self.flatten(owner, field, field.name, (field.shape)());
-            parts.iter_mut().flat_map(|part| &mut part.props).for_each(|prop| prop.is_flattened = true);
+            parts
+                .iter_mut()
+                .flat_map(|part| &mut part.props)
+                .for_each(|prop| prop.is_flattened = true);
             if merged.len() * parts.len() > MAX_COMBINATIONS {
                 self.flaw(format!(
                     "`{}` flattens into over {MAX_COMBINATIONS} variants; unflatten `{}`",
@@ -48,8 +57,11 @@ impl Lowering {
                 deny_unknown: false,
                 is_untagged: head.is_untagged || part.is_untagged,
             };
-            merged =
-                merged.iter().flat_map(|head| parts.iter().map(move |part| (head, part))).map(join).collect();
+            merged = merged
+                .iter()
+                .flat_map(|head| parts.iter().map(move |part| (head, part)))
+                .map(join)
+                .collect();
         }
         merged
     }
@@ -65,14 +77,21 @@ impl Lowering {
         let named = match &shape.0 {
             Kind::Unit => return vec![Merged::default()],
             Kind::Option(inner) => {
-                return [self.flatten(owner, field, name, inner), vec![Merged::default()]].concat();
+                return [
+                    self.flatten(owner, field, name, inner),
+                    vec![Merged::default()],
+                ]
+                .concat();
             }
             Kind::Map { .. } => {
                 let mut applied = Vec::new();
                 apply(&mut applied, field.constraints, true);
                 let node = self.node(shape, applied).documented(field.docs);
                 return vec![Merged {
-                    props: vec![Prop { role: Role::Spliced, ..Prop::new(name, node) }],
+                    props: vec![Prop {
+                        role: Role::Spliced,
+                        ..Prop::new(name, node)
+                    }],
                     ..Merged::default()
                 }];
             }
@@ -90,17 +109,25 @@ impl Lowering {
             Body::Enum(variants) => {
                 // Lowered by itself too, which is where shadowed variants are found.
                 self.def(shape, named, Vec::new());
-                variants.iter().flat_map(|variant| self.variant_objects(named, variant)).collect()
+                variants
+                    .iter()
+                    .flat_map(|variant| self.variant_objects(named, variant))
+                    .collect()
             }
         };
         self.flattening.pop();
-        let sensitive =
-            field.constraints.iter().any(|constraint| matches!(constraint, Constraint::Sensitive));
+        let sensitive = field
+            .constraints
+            .iter()
+            .any(|constraint| matches!(constraint, Constraint::Sensitive));
         self.contract.has_sensitive |= sensitive;
         for object in &mut merged {
             object.docs = join_docs(field.docs, &join_docs(named.docs, &object.docs));
             object.deny_unknown |= named.options.deny_unknown_fields;
-            object.props.iter_mut().for_each(|prop| prop.node.sensitive |= sensitive);
+            object
+                .props
+                .iter_mut()
+                .for_each(|prop| prop.node.sensitive |= sensitive);
         }
         merged
     }

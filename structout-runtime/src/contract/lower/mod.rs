@@ -34,16 +34,31 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
         described: Vec::new(),
     };
     let root = lowering.node(shape, Vec::new());
-    let Lowering { contract, defs, untagged, described, .. } = lowering;
+    let Lowering {
+        contract,
+        defs,
+        untagged,
+        described,
+        ..
+    } = lowering;
     let mut contract = contract.finished(root, defs);
+    contract.flaw = contract.flaw.take().or_else(|| {
+        untagged
+            .iter()
+            .find_map(|(name, variants)| shadow::find(&contract, name, variants))
+    });
+    let misdescribed = |&(named, def): &(&Named, usize)| {
+        probe::find(
+            &contract,
+            named.name,
+            &contract.defs[def].node,
+            (named.wanted)(),
+        )
+    };
     contract.flaw = contract
         .flaw
-        .take()
-        .or_else(|| untagged.iter().find_map(|(name, variants)| shadow::find(&contract, name, variants)));
-    let misdescribed = |&(named, def): &(&Named, usize)| {
-        probe::find(&contract, named.name, &contract.defs[def].node, (named.wanted)())
-    };
-    contract.flaw = contract.flaw.clone().or_else(|| described.iter().find_map(misdescribed));
+        .clone()
+        .or_else(|| described.iter().find_map(misdescribed));
     contract
 }
 
@@ -71,7 +86,11 @@ impl Contract {
         if root.original.is_some() {
             self.description = root.docs.clone().into();
         }
-        let mut contract = Self { defs: Arc::new(defs), ..self }.part(root);
+        let mut contract = Self {
+            defs: Arc::new(defs),
+            ..self
+        }
+        .part(root);
         choose_shared(&mut contract);
         contract
     }
@@ -81,17 +100,29 @@ impl Def {
     /// One that is still empty, with a name that none of the `others` has.
     pub(super) fn named(base: &str, others: &[Self]) -> Self {
         let taken: HashSet<_> = others.iter().map(|def| &def.name).collect();
-        let mut names =
-            (1..).map(|count| if count == 1 { base.to_owned() } else { format!("{base}_{count}") });
+        let mut names = (1..).map(|count| {
+            if count == 1 {
+                base.to_owned()
+            } else {
+                format!("{base}_{count}")
+            }
+        });
         let name = names.find(|name| !taken.contains(name)).unwrap_or_default();
-        Self { name, node: Form::Null.into(), recursive: false, shared: false }
+        Self {
+            name,
+            node: Form::Null.into(),
+            recursive: false,
+            shared: false,
+        }
     }
 }
 
 /// Providers take at most 64 ASCII letters, digits, `_` and `-`. A hash keeps changed names apart.
 fn valid_name(name: &str) -> String {
-    let mut valid: String =
-        name.chars().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')).collect();
+    let mut valid: String = name
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
+        .collect();
     if valid != name || valid.len() > MAX_NAME {
         valid.truncate(MAX_NAME - 9);
         valid = format!("{valid}_{}", &crate::fingerprint::fingerprint([name])[..8]);
@@ -103,12 +134,21 @@ fn valid_name(name: &str) -> String {
 pub(crate) fn name_from(title: &str) -> String {
     let name = title.trim().replace([' ', '.', '/', ':'], "_");
     let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
-    valid_name(&if starts_well { name } else { format!("_{name}") })
+    valid_name(&if starts_well {
+        name
+    } else {
+        format!("_{name}")
+    })
 }
 
 fn choose_shared(contract: &mut Contract) {
     let mut uses = vec![0_usize; contract.defs.len()];
-    let mut pending: Vec<_> = contract.defs.iter().map(|def| &def.node).chain([&contract.root]).collect();
+    let mut pending: Vec<_> = contract
+        .defs
+        .iter()
+        .map(|def| &def.node)
+        .chain([&contract.root])
+        .collect();
     while let Some(node) = pending.pop() {
         if let Form::Ref(def) = node.form {
             uses[def] += 1;
@@ -136,7 +176,9 @@ fn spend(contract: &Contract, node: &Node, budget: usize) -> Option<usize> {
         _ => node
             .children()
             .into_iter()
-            .try_fold(budget.checked_sub(1)?, |left, child| spend(contract, child, left)),
+            .try_fold(budget.checked_sub(1)?, |left, child| {
+                spend(contract, child, left)
+            }),
     }
 }
 
@@ -165,7 +207,9 @@ fn apply(applied: &mut Vec<Pending>, constraints: &'static [Constraint], sent: b
     for constraint in constraints {
         match constraint {
             Constraint::Unsent(inner) => apply(applied, inner, false),
-            _ if applied.iter().any(|one| std::ptr::eq(one.constraint, constraint) && one.sent == sent) => {}
+            _ if applied
+                .iter()
+                .any(|one| std::ptr::eq(one.constraint, constraint) && one.sent == sent) => {}
             _ => applied.push(Pending { constraint, sent }),
         }
     }
@@ -178,7 +222,10 @@ fn tag(name: &'static str, variant: &Variant) -> Prop {
         docs: "".into(),
         takes_any: variant.takes_any,
     };
-    Prop { role: Role::Tag, ..Prop::new(name, Form::Choice(vec![choice]).into()) }
+    Prop {
+        role: Role::Tag,
+        ..Prop::new(name, Form::Choice(vec![choice]).into())
+    }
 }
 
 impl Lowering {
@@ -206,13 +253,20 @@ impl Lowering {
             &Kind::Float { single } => Form::Float { single },
             Kind::Json => Form::Json,
             #[cfg(feature = "schemars")]
-            Kind::Imported { name, schema, convert } => {
+            Kind::Imported {
+                name,
+                schema,
+                convert,
+            } => {
                 match super::import::import_into(&schema(), &mut self.contract, &mut self.defs) {
                     Ok((mut node, _)) => {
                         node.converts.push(*convert);
                         return node;
                     }
-                    Err(error) => self.flaw(format!("the schema of `{}` cannot be used: {error}", name())),
+                    Err(error) => self.flaw(format!(
+                        "the schema of `{}` cannot be used: {error}",
+                        name()
+                    )),
                 }
                 Form::Null
             }
@@ -221,7 +275,11 @@ impl Lowering {
                 converts.extend(form.convert);
                 Form::Text(form)
             }
-            Kind::List { item, rules, length } => {
+            Kind::List {
+                item,
+                rules,
+                length,
+            } => {
                 apply(&mut applied, length, true);
                 Form::List {
                     item: Box::new(self.node(item(), each)),
@@ -234,19 +292,38 @@ impl Lowering {
                 apply(&mut applied, &[Constraint::Unique], true);
                 let mut item = self.node(item(), each);
                 item.rules.push(rules);
-                Form::List { item: Box::new(item), item_rules: None, count: Some(count), is_array: false }
+                Form::List {
+                    item: Box::new(item),
+                    item_rules: None,
+                    count: Some(count),
+                    is_array: false,
+                }
             }
-            Kind::Tuple(items) => {
-                Form::Tuple(items.iter().map(|item| self.node(item(), Vec::new())).collect())
-            }
-            &Kind::Map { key, value, key_rules, value_rules, count } => {
+            Kind::Tuple(items) => Form::Tuple(
+                items
+                    .iter()
+                    .map(|item| self.node(item(), Vec::new()))
+                    .collect(),
+            ),
+            &Kind::Map {
+                key,
+                value,
+                key_rules,
+                value_rules,
+                count,
+            } => {
                 let (mut key, mut value) = (self.node(key(), Vec::new()), self.node(value(), each));
                 key.rules.push(key_rules);
                 value.rules.push(value_rules);
-                Form::Map { key: Box::new(key), value: Box::new(value), count }
+                Form::Map {
+                    key: Box::new(key),
+                    value: Box::new(value),
+                    count,
+                }
             }
         };
-        let has = |wanted: fn(&Constraint) -> bool| applied.iter().any(|one| wanted(one.constraint));
+        let has =
+            |wanted: fn(&Constraint) -> bool| applied.iter().any(|one| wanted(one.constraint));
         let (trim, sensitive) = (
             has(|constraint| matches!(constraint, Constraint::Trim)),
             has(|constraint| matches!(constraint, Constraint::Sensitive)),
@@ -255,12 +332,17 @@ impl Lowering {
         self.contract.has_sensitive |= sensitive;
         self.contract.has_trim |= trim;
         applied.retain(|one| {
-            !matches!(one.constraint, Constraint::Trim | Constraint::Sensitive | Constraint::Each(_))
+            !matches!(
+                one.constraint,
+                Constraint::Trim | Constraint::Sensitive | Constraint::Each(_)
+            )
         });
         for one in &applied {
             if let Form::Text(text) = form
                 && let Some((_, bound)) = one.constraint.text_bound()
-                && text.order.is_some_and(|order| order(&bound, &bound).is_none())
+                && text
+                    .order
+                    .is_some_and(|order| order(&bound, &bound).is_none())
             {
                 self.flaw(format!(
                     "the bound {bound} of a `range` must {}",
@@ -270,36 +352,63 @@ impl Lowering {
             if let Constraint::Pattern(pattern) = one.constraint
                 && pattern.regex().is_none()
             {
-                self.flaw(format!("the pattern {} is too large to compile; simplify it", pattern.source()));
+                self.flaw(format!(
+                    "the pattern {} is too large to compile; simplify it",
+                    pattern.source()
+                ));
             }
         }
-        let own = |one: Pending| Applied { constraint: one.constraint.clone(), sent: one.sent };
-        Node { applied: applied.into_iter().map(own).collect(), trim, sensitive, converts, ..form.into() }
+        let own = |one: Pending| Applied {
+            constraint: one.constraint.clone(),
+            sent: one.sent,
+        };
+        Node {
+            applied: applied.into_iter().map(own).collect(),
+            trim,
+            sensitive,
+            converts,
+            ..form.into()
+        }
     }
 
-    fn def(&mut self, shape: &'static Shape, named: &'static Named, applied: Vec<Pending>) -> usize {
+    fn def(
+        &mut self,
+        shape: &'static Shape,
+        named: &'static Named,
+        applied: Vec<Pending>,
+    ) -> usize {
         let key = (
             (named.id)(),
-            applied.iter().map(|one| (std::ptr::from_ref(one.constraint), one.sent)).collect(),
+            applied
+                .iter()
+                .map(|one| (std::ptr::from_ref(one.constraint), one.sent))
+                .collect(),
         );
         let index = self.defs.len();
         let known = *self.known.entry(key).or_insert(index);
         if known != index {
             return known;
         }
-        self.defs.push(Def::named(&valid_name(&shape.full_name()), &self.defs));
+        self.defs
+            .push(Def::named(&valid_name(&shape.full_name()), &self.defs));
         self.contract.has_rules |= named.options.has_rules;
 
         if matches!(named.body, Body::Struct(_) | Body::Enum(_)) {
             self.described.push((named, index));
         }
         let outer = std::mem::take(&mut self.flattening);
-        let sensitive = applied.iter().any(|one| matches!(one.constraint, Constraint::Sensitive));
+        let sensitive = applied
+            .iter()
+            .any(|one| matches!(one.constraint, Constraint::Sensitive));
         let mut node = match &named.body {
             Body::Struct(payload) => self.payload(named, *payload),
             Body::Enum(variants) => self.variants(named, variants),
             Body::Newtype { field, .. } => self.field(field, applied),
-            &Body::Converted { wire, rules, convert } => {
+            &Body::Converted {
+                wire,
+                rules,
+                convert,
+            } => {
                 let mut node = self.node(wire, applied);
                 node.rules.push(rules);
                 node.converts.push(convert);
@@ -334,9 +443,13 @@ impl Lowering {
         match payload {
             Payload::Unit => Form::Null.into(),
             Payload::Newtype(field) => self.field(field, Vec::new()),
-            Payload::Tuple(fields) => {
-                Form::Tuple(fields.iter().map(|field| self.field(field, Vec::new())).collect()).into()
-            }
+            Payload::Tuple(fields) => Form::Tuple(
+                fields
+                    .iter()
+                    .map(|field| self.field(field, Vec::new()))
+                    .collect(),
+            )
+            .into(),
             Payload::Fields(fields) => {
                 let merged = self.merge(owner, fields);
                 self.objects(owner, merged)
@@ -346,7 +459,13 @@ impl Lowering {
 
     fn objects(&mut self, owner: &Named, merged: Vec<Merged>) -> Node {
         let mut nodes = Vec::new();
-        for Merged { props, docs, deny_unknown, is_untagged } in merged {
+        for Merged {
+            props,
+            docs,
+            deny_unknown,
+            is_untagged,
+        } in merged
+        {
             let mut names = HashSet::new();
             if let Some(twice) = props.iter().find(|prop| !names.insert(&prop.name)) {
                 self.flaw(format!(
@@ -354,10 +473,20 @@ impl Lowering {
                     owner.name, twice.name
                 ));
             }
-            self.contract.has_escaped_names |=
-                props.iter().any(|prop| prop.name.contains(|c| matches!(c, '"' | '\\' | ..' ')));
-            let object = Object { props, deny_unknown: deny_unknown || owner.options.deny_unknown_fields };
-            nodes.push(Node { is_untagged, ..Node::from(Form::Object(object)) }.documented(&docs));
+            self.contract.has_escaped_names |= props
+                .iter()
+                .any(|prop| prop.name.contains(|c| matches!(c, '"' | '\\' | ..' ')));
+            let object = Object {
+                props,
+                deny_unknown: deny_unknown || owner.options.deny_unknown_fields,
+            };
+            nodes.push(
+                Node {
+                    is_untagged,
+                    ..Node::from(Form::Object(object))
+                }
+                .documented(&docs),
+            );
         }
         union(nodes)
     }
@@ -376,8 +505,11 @@ impl Lowering {
                     });
                 }
                 (Tagging::Untagged, payload) => {
-                    let node =
-                        Node { is_untagged: true, ..self.payload(owner, payload) }.documented(variant.docs);
+                    let node = Node {
+                        is_untagged: true,
+                        ..self.payload(owner, payload)
+                    }
+                    .documented(variant.docs);
                     untagged.push((variant, node.clone()));
                     nodes.push(node);
                 }
@@ -395,7 +527,12 @@ impl Lowering {
     }
 
     fn variant_objects(&mut self, owner: &'static Named, variant: &'static Variant) -> Vec<Merged> {
-        let one = |props| vec![Merged { props, ..Merged::default() }];
+        let one = |props| {
+            vec![Merged {
+                props,
+                ..Merged::default()
+            }]
+        };
         let mut merged = match (variant.tagging, variant.payload) {
             (Tagging::External, payload) => one(vec![Prop {
                 aliases: variant.aliases,
@@ -411,7 +548,9 @@ impl Lowering {
             (_, payload) => self.merge(owner, payload.fields()),
         };
         for object in &mut merged {
-            if let Tagging::Internal { tag: name } | Tagging::Adjacent { tag: name, .. } = variant.tagging {
+            if let Tagging::Internal { tag: name } | Tagging::Adjacent { tag: name, .. } =
+                variant.tagging
+            {
                 object.props.insert(0, tag(name, variant));
             }
             object.is_untagged |= matches!(variant.tagging, Tagging::Untagged);

@@ -23,19 +23,30 @@ impl Aligner<'_> {
             _ => self.not_a_list(node, item, written),
         };
         // An array of another length cannot be decoded, and `hold` has said why. Its own bounds come last.
-        let (mut bounds, length) = (node.applied.iter().rev().take(2), Subject::Items(list.items().len()));
+        let (mut bounds, length) = (
+            node.applied.iter().rev().take(2),
+            Subject::Items(list.items().len()),
+        );
         list.faulty |= is_array && !bounds.all(|bound| bound.constraint.allows(length, None));
         list
     }
 
     fn items(&mut self, node: &Node, item: &Node, count: Option<Count>, items: &[Tree]) -> Tree {
-        let items: Vec<_> =
-            items.iter().enumerate().map(|(index, one)| self.item(index, item, one)).collect();
+        let items: Vec<_> = items
+            .iter()
+            .enumerate()
+            .map(|(index, one)| self.item(index, item, one))
+            .collect();
         self.hold(node, Subject::Items(items.len()));
-        let is_unique = node.constraints().any(|constraint| matches!(constraint, Constraint::Unique));
+        let is_unique = node
+            .constraints()
+            .any(|constraint| matches!(constraint, Constraint::Unique));
         let repeats = is_unique && self.report_repeats(items.iter(), "", "item");
         let length = items.len();
-        let list = Tree { is_set: count.is_some(), ..Value::List(items).into() };
+        let list = Tree {
+            is_set: count.is_some(),
+            ..Value::List(items).into()
+        };
         if let Some(count) = count {
             self.all_kept(count, &list, length, repeats);
         }
@@ -60,7 +71,9 @@ impl Aligner<'_> {
             })
         });
         let wrapped = match written.members() {
-            [(key, member)] if matches!(member.value, Value::List(_)) && self.is_neutral(key, node) => {
+            [(key, member)]
+                if matches!(member.value, Value::List(_)) && self.is_neutral(key, node) =>
+            {
                 Some(self.attempt(|aligner| {
                     aligner.repair(RepairKind::Wrapper);
                     aligner.form(node, member)
@@ -85,9 +98,11 @@ impl Aligner<'_> {
         let known = self.violations.len();
         let mut seen = HashMap::new();
         for (index, value) in values.enumerate() {
-            let first = value
-                .sound()
-                .map_or(index, |value| *seen.entry(value.to_sorted_text(Style::Normal)).or_insert(index));
+            let first = value.sound().map_or(index, |value| {
+                *seen
+                    .entry(value.to_sorted_text(Style::Normal))
+                    .or_insert(index)
+            });
             if first != index {
                 let path = format!("{}[{index}]{suffix}", self.path);
                 self.violations.push(Violation::of(
@@ -117,8 +132,10 @@ impl Aligner<'_> {
             _ => self.exactly(&keys, written),
         };
         let Some(members) = members else {
-            return self
-                .misshapen(&format!("be an object with exactly the fields {}", keys.join(", ")), written);
+            return self.misshapen(
+                &format!("be an object with exactly the fields {}", keys.join(", ")),
+                written,
+            );
         };
         let members = items.iter().zip(&keys).zip(members);
         let values: Vec<_> = members
@@ -128,8 +145,15 @@ impl Aligner<'_> {
     }
 
     /// The values of an object that has these keys, once each, and no others.
-    fn exactly<'t>(&mut self, keys: &[impl AsRef<str>], written: &'t Tree) -> Option<Vec<&'t Tree>> {
-        let matched = match_members(keys.iter().map(|key| (key.as_ref(), &[][..])), written.members());
+    fn exactly<'t>(
+        &mut self,
+        keys: &[impl AsRef<str>],
+        written: &'t Tree,
+    ) -> Option<Vec<&'t Tree>> {
+        let matched = match_members(
+            keys.iter().map(|key| (key.as_ref(), &[][..])),
+            written.members(),
+        );
         if !matched.extra.is_empty() || matched.fields.iter().any(|found| found.len() != 1) {
             return None;
         }
@@ -151,17 +175,22 @@ impl Aligner<'_> {
         written: &Tree,
     ) -> Tree {
         const FORM: &str = "be a list of objects with the fields key and value";
-        let is_entry =
-            written.members().len() == 2 && written.get("key").is_some() && written.get("value").is_some();
+        let is_entry = written.members().len() == 2
+            && written.get("key").is_some()
+            && written.get("value").is_some();
         let entries: Vec<_> = match &written.value {
             Value::List(entries) => {
                 let align = |(index, member): (usize, &Tree)| {
                     self.in_item(index, |aligner| {
                         match aligner.exactly(&["key", "value"], member).as_deref() {
-                            Some(&[its_key, its_value]) => aligner.entry([key, value], [its_key, its_value]),
+                            Some(&[its_key, its_value]) => {
+                                aligner.entry([key, value], [its_key, its_value])
+                            }
                             _ => [
-                                aligner
-                                    .misshapen("be an object with exactly the fields key and value", member),
+                                aligner.misshapen(
+                                    "be an object with exactly the fields key and value",
+                                    member,
+                                ),
                                 Value::Unread.into(),
                             ],
                         }
@@ -170,7 +199,9 @@ impl Aligner<'_> {
                 entries.iter().enumerate().map(align).collect()
             }
             // This is either one entry, or a map with the keys "key" and "value".
-            Value::Object(_) if is_entry && !self.reading.plain => return self.misshapen(FORM, written),
+            Value::Object(_) if is_entry && !self.reading.plain => {
+                return self.misshapen(FORM, written);
+            }
             Value::Object(members) => self.plain_entries([key, value], members.iter()),
             _ => return self.misshapen(FORM, written),
         };
@@ -179,7 +210,9 @@ impl Aligner<'_> {
 
     /// The members of an object that belong to its flattened map.
     pub(super) fn loose_entries(&mut self, node: &Node, members: &[&Member]) -> Tree {
-        let Form::Map { key, value, count } = &node.form else { return Value::Unread.into() };
+        let Form::Map { key, value, count } = &node.form else {
+            return Value::Unread.into();
+        };
         let was_sensitive = self.sensitive;
         self.sensitive |= node.sensitive;
         let entries = self.plain_entries([key, value], members.iter().copied());

@@ -40,25 +40,47 @@ pub(crate) struct Aligned {
 
 impl Aligned {
     pub(super) fn failed(violation: Violation) -> Self {
-        Self { tree: Value::Unread.into(), violations: vec![violation], repairs: Vec::new() }
+        Self {
+            tree: Value::Unread.into(),
+            violations: vec![violation],
+            repairs: Vec::new(),
+        }
     }
 
     /// Notes a repair of the whole reply, if that has led to a value.
     pub(super) fn mended(&mut self, kind: RepairKind) {
         if self.fits() {
-            self.repairs.insert(0, Repair { path: String::new(), kind });
+            self.repairs.insert(
+                0,
+                Repair {
+                    path: String::new(),
+                    kind,
+                },
+            );
         }
     }
 
     /// An unknown field that is missing from another object has been put in the wrong one, as by a slipped brace.
     fn refuse_misplaced(&mut self) {
-        let name = |repair: &Repair| repair.path.rsplit('.').next().unwrap_or_default().to_owned();
-        let of_kind = |kind| self.repairs.iter().filter(move |repair| repair.kind == kind);
+        let name = |repair: &Repair| {
+            repair
+                .path
+                .rsplit('.')
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let of_kind = |kind| {
+            self.repairs
+                .iter()
+                .filter(move |repair| repair.kind == kind)
+        };
         let missing: HashSet<_> = of_kind(RepairKind::MissingField).map(name).collect();
         for extra in of_kind(RepairKind::ExtraField) {
             if missing.iter().any(|missing| alike(missing, &name(extra))) {
                 let message = "is not a field here, and is missing elsewhere; move it";
-                self.violations.push(Violation::of(ViolationKind::Schema, &extra.path, message));
+                self.violations
+                    .push(Violation::of(ViolationKind::Schema, &extra.path, message));
                 self.tree.faulty = true;
             }
         }
@@ -101,7 +123,9 @@ impl<'a> Aligner<'a> {
             is_reply: !reading.plain,
             item: None,
             depth: 0,
-            steps_left: bytes.saturating_mul(STEPS_PER_BYTE).saturating_add(SPARE_STEPS),
+            steps_left: bytes
+                .saturating_mul(STEPS_PER_BYTE)
+                .saturating_add(SPARE_STEPS),
             left_out: 0,
             exhausted: false,
         }
@@ -111,28 +135,44 @@ impl<'a> Aligner<'a> {
     pub(super) fn root(&mut self, written: &Tree) -> Aligned {
         let contract = self.reading.contract;
         // A small model may write out its tool call as text.
-        let is_call =
-            written.members().len() == 2 && written.get("name").and_then(Tree::text) == Some(&contract.name);
+        let is_call = written.members().len() == 2
+            && written.get("name").and_then(Tree::text) == Some(&contract.name);
         if let Some(arguments) = written
             .get("arguments")
             .or(written.get("parameters"))
             .filter(|_| is_call && !self.resembles(written))
         {
             let mut aligned = self.root(arguments);
-            aligned.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::Wrapper });
+            aligned.repairs.insert(
+                0,
+                Repair {
+                    path: String::new(),
+                    kind: RepairKind::Wrapper,
+                },
+            );
             return aligned;
         }
-        let Some(wrapper) = contract.wrapper else { return self.part(&contract.root, written, "") };
+        let Some(wrapper) = contract.wrapper else {
+            return self.part(&contract.root, written, "");
+        };
         // A unit struct has no fields to give, as a tool that takes no arguments.
         if matches!((&contract.resolve(&contract.root).form, &written.value), (Form::Null, Value::Object(members)) if members.is_empty())
         {
-            return self.part(&contract.root, &Tree::default().placed(&written.span), wrapper);
+            return self.part(
+                &contract.root,
+                &Tree::default().placed(&written.span),
+                wrapper,
+            );
         }
-        let is_wrapped = !self.reading.plain && written.members().iter().any(|(key, _)| alike(key, wrapper));
+        let is_wrapped =
+            !self.reading.plain && written.members().iter().any(|(key, _)| alike(key, wrapper));
         let mut wrapped = is_wrapped.then(|| {
             let mut aligned = self.part(&contract.wrapped_root(), written, "");
             if let Value::Object(members) = &mut aligned.tree.value {
-                aligned.tree = Tree { faulty: aligned.tree.faulty, ..members.swap_remove(0).1 };
+                aligned.tree = Tree {
+                    faulty: aligned.tree.faulty,
+                    ..members.swap_remove(0).1
+                };
             }
             aligned
         });
@@ -141,7 +181,13 @@ impl<'a> Aligner<'a> {
             return wrapped;
         }
         let mut bare = self.part(&contract.root, written, wrapper);
-        bare.repairs.insert(0, Repair { path: String::new(), kind: RepairKind::PlainForm });
+        bare.repairs.insert(
+            0,
+            Repair {
+                path: String::new(),
+                kind: RepairKind::PlainForm,
+            },
+        );
         match wrapped {
             Some(wrapped) if wrapped.fits() && bare.fits() => {
                 let message = format!(
@@ -175,14 +221,19 @@ impl<'a> Aligner<'a> {
         let contract = self.reading.contract;
         let (mut pending, mut names) = (vec![&contract.root], Vec::from_iter(contract.wrapper));
         for _ in 0..256 {
-            let Some(node) = pending.pop().map(|node| contract.resolve(node)) else { break };
+            let Some(node) = pending.pop().map(|node| contract.resolve(node)) else {
+                break;
+            };
             match &node.form {
                 Form::Object(object) => names.extend(object.props.iter().map(|prop| &*prop.name)),
                 _ => pending.extend(node.children()),
             }
         }
         let has_key = |written: &Tree| {
-            written.members().iter().any(|(key, _)| names.iter().any(|name| alike(name, key)))
+            written
+                .members()
+                .iter()
+                .any(|(key, _)| names.iter().any(|name| alike(name, key)))
         };
         match &written.value {
             Value::List(items) => items.iter().any(has_key),
@@ -197,10 +248,11 @@ impl<'a> Aligner<'a> {
 
     /// Whether a value is meant as a part of an answer or as a correction: a key is, or is near, any field's name.
     pub(super) fn touches(written: &Tree, names: &[&str]) -> bool {
-        written
-            .members()
-            .iter()
-            .any(|(key, _)| names.iter().any(|name| alike(name, key) || is_near(name, key)))
+        written.members().iter().any(|(key, _)| {
+            names
+                .iter()
+                .any(|name| alike(name, key) || is_near(name, key))
+        })
     }
 
     /// Runs `align` on the side, so that its findings count only if they are adopted.
@@ -226,12 +278,19 @@ impl<'a> Aligner<'a> {
         }
         self.spend(match &written.value {
             Value::Text(text) | Value::Digits(text) => text.len() / 2,
-            _ => written.members().iter().map(|(key, _)| 1 + key.len() / 8).sum(),
+            _ => written
+                .members()
+                .iter()
+                .map(|(key, _)| 1 + key.len() / 8)
+                .sum(),
         });
         let was_sensitive = self.sensitive;
         self.sensitive |= node.sensitive;
         let known = self.violations.len();
-        let tree = Tree { span: written.span.clone(), ..self.form(node, written) };
+        let tree = Tree {
+            span: written.span.clone(),
+            ..self.form(node, written)
+        };
         if let Some(original) = node.original.as_ref().filter(|_| !tree.faulty) {
             self.hold_to(original, &tree, known);
         }
@@ -252,11 +311,17 @@ impl<'a> Aligner<'a> {
         for violation in &self.violations[known..] {
             let path = violation.path();
             // A repeat is reported on the item here, and on its list there.
-            let list = path.strip_suffix(']').and_then(|open| open.rsplit_once('[')).map(|(list, _)| list);
+            let list = path
+                .strip_suffix(']')
+                .and_then(|open| open.rsplit_once('['))
+                .map(|(list, _)| list);
             wrong.extend(list.into_iter().chain([path]).map(str::to_owned));
         }
-        let objections = (original.check)(tree).into_iter().map(|violation| violation.under(&self.path));
-        self.violations.extend(objections.filter(|violation| !wrong.contains(violation.path())));
+        let objections = (original.check)(tree)
+            .into_iter()
+            .map(|violation| violation.under(&self.path));
+        self.violations
+            .extend(objections.filter(|violation| !wrong.contains(violation.path())));
     }
 
     /// Goes one step deeper, unless a limit has been reached.
@@ -276,9 +341,10 @@ impl<'a> Aligner<'a> {
         match (&node.form, &written.value) {
             (Form::Ref(def), _) => self.align(&self.reading.contract.defs[*def].node, written),
             (Form::Null, Value::Null) => Value::Null.into(),
-            (Form::Nullable(inner), Value::Null) => {
-                Tree { options: self.reading.contract.resolve(inner).option_count(), ..Value::Null.into() }
-            }
+            (Form::Nullable(inner), Value::Null) => Tree {
+                options: self.reading.contract.resolve(inner).option_count(),
+                ..Value::Null.into()
+            },
             (Form::Nullable(inner), _) => self.align(inner, written),
             // With no tag to go by, a text that is meant for one variant is also tried in the others.
             (Form::Union(parts), _)
@@ -287,24 +353,37 @@ impl<'a> Aligner<'a> {
             {
                 self.sensitive = true;
                 let tree = self.union(node, parts, written);
-                Tree { sensitive: tree.sensitive || tree.faulty, ..tree }
+                Tree {
+                    sensitive: tree.sensitive || tree.faulty,
+                    ..tree
+                }
             }
-            (Form::Union(parts), _) => Tree { is_variant: true, ..self.union(node, parts, written) },
+            (Form::Union(parts), _) => Tree {
+                is_variant: true,
+                ..self.union(node, parts, written)
+            },
             (Form::Json, _) => self.json(written),
-            (Form::Object(_) | Form::List { .. } | Form::Tuple(_) | Form::Map { .. }, Value::Text(text))
-                if text.trim_start().starts_with(['{', '[']) =>
-            {
-                self.nested(node, text, written)
-            }
+            (
+                Form::Object(_) | Form::List { .. } | Form::Tuple(_) | Form::Map { .. },
+                Value::Text(text),
+            ) if text.trim_start().starts_with(['{', '[']) => self.nested(node, text, written),
             (Form::Object(object), _) => self.object(node, object, written),
-            (Form::List { item, count, is_array, .. }, _) => {
-                self.list(node, item, *count, *is_array, written)
-            }
+            (
+                Form::List {
+                    item,
+                    count,
+                    is_array,
+                    ..
+                },
+                _,
+            ) => self.list(node, item, *count, *is_array, written),
             (Form::Tuple(items), _) => self.tuple(items, written),
             (Form::Map { key, value, count }, _) => self.map(node, [key, value], *count, written),
             _ => Tree {
                 quoting: node.quoting(),
-                is_quoted: node.constraints().any(|constraint| matches!(constraint, Constraint::Quoted)),
+                is_quoted: node
+                    .constraints()
+                    .any(|constraint| matches!(constraint, Constraint::Quoted)),
                 options: node.option_count(),
                 ..self.scalar(node, written)
             },
@@ -325,17 +404,31 @@ impl<'a> Aligner<'a> {
         if tree.faulty {
             return tree;
         }
-        if let Some(error) = node.converts.iter().find_map(|convert| convert(&tree).err()) {
-            let mut violation =
-                Violation::of(ViolationKind::Schema, &self.path, format!("is not valid: {error}"));
+        if let Some(error) = node
+            .converts
+            .iter()
+            .find_map(|convert| convert(&tree).err())
+        {
+            let mut violation = Violation::of(
+                ViolationKind::Schema,
+                &self.path,
+                format!("is not valid: {error}"),
+            );
             self.redact(&tree, std::slice::from_mut(&mut violation));
             self.violations.push(violation);
-            return Tree { faulty: true, ..tree };
+            return Tree {
+                faulty: true,
+                ..tree
+            };
         }
         if self.reading.contract.has_rules && !node.rules.is_empty() {
             let mut broken: Vec<_> = node.rules.iter().flat_map(|rules| rules(&tree)).collect();
             self.redact(&tree, &mut broken);
-            self.violations.extend(broken.into_iter().map(|violation| violation.under(&self.path)));
+            self.violations.extend(
+                broken
+                    .into_iter()
+                    .map(|violation| violation.under(&self.path)),
+            );
         }
         tree
     }
@@ -347,12 +440,16 @@ impl<'a> Aligner<'a> {
     }
 
     fn hold(&mut self, node: &Node, subject: Subject<'_>) {
-        for constraint in
-            node.constraints().filter(|constraint| !constraint.allows(subject, self.reading.sources))
+        for constraint in node
+            .constraints()
+            .filter(|constraint| !constraint.allows(subject, self.reading.sources))
         {
             let mut violation = breach(constraint, subject, &self.path, self.sensitive);
             // The passage may hold the value of any field.
-            let sources = self.reading.sources.filter(|_| !self.reading.contract.has_sensitive);
+            let sources = self
+                .reading
+                .sources
+                .filter(|_| !self.reading.contract.has_sensitive);
             if let (Constraint::Quoted, Subject::Text(text, _), Some(sources)) =
                 (constraint, subject, sources)
             {
@@ -380,18 +477,23 @@ impl<'a> Aligner<'a> {
 
     fn repair(&mut self, kind: RepairKind) {
         self.spend(self.path.len() / 16);
-        self.repairs.push(Repair { path: self.path.clone(), kind });
+        self.repairs.push(Repair {
+            path: self.path.clone(),
+            kind,
+        });
     }
 
     fn reject(&mut self, message: &str) -> Tree {
         self.spend(self.path.len() / 16);
-        self.violations.push(Violation::of(ViolationKind::Schema, &self.path, message));
+        self.violations
+            .push(Violation::of(ViolationKind::Schema, &self.path, message));
         Value::Unread.into()
     }
 
     /// A mismatch where a list or an object belongs. What stands in its place may be meant for any field in it.
     fn misshapen(&mut self, demand: &str, written: &Tree) -> Tree {
-        let was_sensitive = std::mem::replace(&mut self.sensitive, self.reading.contract.has_sensitive);
+        let was_sensitive =
+            std::mem::replace(&mut self.sensitive, self.reading.contract.has_sensitive);
         let tree = self.mismatch(demand, written);
         self.sensitive = was_sensitive;
         tree
@@ -402,7 +504,9 @@ impl<'a> Aligner<'a> {
         let found = match &written.value {
             Value::List(_) => "a list".into(),
             Value::Object(_) => "an object".into(),
-            Value::Bool(_) | Value::Digits(_) | Value::Text(_) if self.sensitive => "something else".into(),
+            Value::Bool(_) | Value::Digits(_) | Value::Text(_) if self.sensitive => {
+                "something else".into()
+            }
             Value::Bool(flag) => flag.to_string(),
             Value::Digits(digits) => digits.chars().take(40).collect(),
             Value::Text(text) => excerpt(text),

@@ -42,8 +42,12 @@ fn is_one_item(text: &str) -> bool {
     };
     let words = words(text);
     let is_among = |all: &str, word: &str| all.split_whitespace().any(|known| known == word);
-    words.first().is_some_and(|first| !is_among(NONE_WORDS, first))
-        && text.chars().all(|c| c.is_alphanumeric() || marks.contains(c))
+    words
+        .first()
+        .is_some_and(|first| !is_among(NONE_WORDS, first))
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || marks.contains(c))
         && !["0", "na", "nd"].contains(&&*words.concat())
         && (is_address || !words.iter().any(|word| is_among(JOINING_WORDS, word)))
         && !UNSPACED_MARKS.split(' ').any(|mark| text.contains(mark))
@@ -55,12 +59,19 @@ impl Aligner<'_> {
     pub(super) fn is_neutral(&self, key: &str, node: &Node) -> bool {
         let contract = self.reading.contract;
         let type_name = |node: &Node| {
-            let def = contract.defs.iter().find(|def| std::ptr::eq(contract.resolve(&def.node), node));
+            let def = contract
+                .defs
+                .iter()
+                .find(|def| std::ptr::eq(contract.resolve(&def.node), node));
             def.map(|def| def.name.clone())
         };
         let is_root = self.path.is_empty() || contract.wrapper == Some(&self.path);
         let field = self.path.rsplit('.').next().unwrap_or_default();
-        let mut names = vec![if is_root { contract.name.clone() } else { field.to_owned() }];
+        let mut names = vec![if is_root {
+            contract.name.clone()
+        } else {
+            field.to_owned()
+        }];
         names.extend(type_name(node));
         if let Form::List { item, .. } = &node.form
             && let Some(item) = type_name(contract.resolve(item))
@@ -68,7 +79,10 @@ impl Aligner<'_> {
             names.extend(["", "s", "es", "_list"].map(|ending| format!("{item}{ending}")));
             names.extend(item.strip_suffix('y').map(|stem| format!("{stem}ies")));
         }
-        NEUTRAL_KEYS.split_whitespace().chain(names.iter().map(String::as_str)).any(|name| alike(name, key))
+        NEUTRAL_KEYS
+            .split_whitespace()
+            .chain(names.iter().map(String::as_str))
+            .any(|name| alike(name, key))
     }
 
     /// Whether a value in place of a list can only be its one item.

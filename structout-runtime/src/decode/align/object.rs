@@ -15,7 +15,10 @@ fn position_of<'n>(
     key: &str,
     names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
 ) -> Option<usize> {
-    names.clone().position(|(name, _)| name == key).or_else(|| respell(key, names))
+    names
+        .clone()
+        .position(|(name, _)| name == key)
+        .or_else(|| respell(key, names))
 }
 
 /// The position of the field that a reply's key is taken for.
@@ -28,7 +31,10 @@ pub(super) fn match_members<'d, 'n>(
     names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
     members: &'d [Member],
 ) -> Matched<'d> {
-    let mut matched = Matched { fields: names.clone().map(|_| Vec::new()).collect(), extra: Vec::new() };
+    let mut matched = Matched {
+        fields: names.clone().map(|_| Vec::new()).collect(),
+        extra: Vec::new(),
+    };
     for member in members {
         match position_of(&member.0, names.clone()) {
             Some(position) => matched.fields[position].push(member),
@@ -54,18 +60,25 @@ fn is_error((key, value): &Member) -> bool {
     let is_blank = matches!(value.value, Value::Null | Value::Bool(false))
         || value.text().is_some_and(str::is_empty)
         || matches!(&value.value, Value::List(items) if items.is_empty());
-    !is_blank && ["error", "errors", "error_message", "refusal"].iter().any(|name| alike(name, key))
+    !is_blank
+        && ["error", "errors", "error_message", "refusal"]
+            .iter()
+            .any(|name| alike(name, key))
 }
 
 fn is_schema(object: &Object, written: &Tree) -> bool {
     written.get("type").and_then(Tree::text) == Some("object")
-        && written.get("properties").is_some_and(|properties| matches!(properties.value, Value::Object(_)))
+        && written
+            .get("properties")
+            .is_some_and(|properties| matches!(properties.value, Value::Object(_)))
         && object.props.iter().all(|prop| prop.name != "properties")
 }
 
 impl Aligner<'_> {
     pub(super) fn object(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
-        let Value::Object(members) = &written.value else { return self.misshapen("be an object", written) };
+        let Value::Object(members) = &written.value else {
+            return self.misshapen("be an object", written);
+        };
         if is_schema(object, written) {
             return self.reject("is the schema itself; give a value that fits it");
         }
@@ -78,7 +91,11 @@ impl Aligner<'_> {
         if extra.len() == members.len() && !members.is_empty() && spliced.is_none() {
             return self.foreign(node, object, written);
         }
-        let loose = if spliced.is_some() { std::mem::take(&mut extra) } else { Vec::new() };
+        let loose = if spliced.is_some() {
+            std::mem::take(&mut extra)
+        } else {
+            Vec::new()
+        };
         let mut values = Vec::with_capacity(fields.len());
         let (mut missing, has_extra) = (false, !extra.is_empty());
         for (position, (prop, found)) in object.props.iter().zip(&fields).enumerate() {
@@ -101,9 +118,11 @@ impl Aligner<'_> {
         }
         // With a field missing too, an unknown one is likely its misspelling, and dropping it would lose the value.
         // Beside a flattened map, it is one of that map's entries.
-        let is_closed =
-            object.deny_unknown || missing || object.props.iter().any(|prop| prop.role == Role::Spliced);
-        let is_refused = |member: &Member| is_closed || is_error(member) || speaks_of(object, member);
+        let is_closed = object.deny_unknown
+            || missing
+            || object.props.iter().any(|prop| prop.role == Role::Spliced);
+        let is_refused =
+            |member: &Member| is_closed || is_error(member) || speaks_of(object, member);
         let mut tree = Tree::from(Value::Object(values));
         for member in extra {
             let key = self.shown_keys.show(&member.0);
@@ -122,8 +141,14 @@ impl Aligner<'_> {
     pub(super) fn field(&mut self, prop: &Prop, written: &Tree) -> Tree {
         let node = self.reading.contract.resolve(&prop.node);
         match &written.value {
-            Value::Null if prop.role == Role::Defaulted && !matches!(node.form, Form::Nullable(_)) => {
-                Tree { options: node.option_count(), ..Value::Absent.into() }.placed(&written.span)
+            Value::Null
+                if prop.role == Role::Defaulted && !matches!(node.form, Form::Nullable(_)) =>
+            {
+                Tree {
+                    options: node.option_count(),
+                    ..Value::Absent.into()
+                }
+                .placed(&written.span)
             }
             _ => self.align(&prop.node, written),
         }
@@ -135,24 +160,40 @@ impl Aligner<'_> {
             return self.reject("is missing");
         }
         self.repair(RepairKind::MissingField);
-        if prop.role == Role::Defaulted { Value::Absent } else { Value::Null }.into()
+        if prop.role == Role::Defaulted {
+            Value::Absent
+        } else {
+            Value::Null
+        }
+        .into()
     }
 
     fn misspelt(&mut self, key: &str) -> Tree {
-        self.reject(&format!("is missing, and `{}` is not a field; rename it", self.shown_keys.show(key)))
+        self.reject(&format!(
+            "is missing, and `{}` is not a field; rename it",
+            self.shown_keys.show(key)
+        ))
     }
 
     fn splice(&mut self, object: &Object, prop: &Prop, tree: Tree) -> Tree {
         let is_field = |key: &str| {
-            names(object).any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key))
+            names(object)
+                .any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key))
         };
         match tree.value {
             Value::Map(entries) if prop.role == Role::Spliced => {
-                if entries.iter().any(|[key, _]| key.text().is_some_and(is_field)) {
-                    return self
-                        .in_field(&prop.name, |aligner| aligner.reject("repeats a field's name as a key"));
+                if entries
+                    .iter()
+                    .any(|[key, _]| key.text().is_some_and(is_field))
+                {
+                    return self.in_field(&prop.name, |aligner| {
+                        aligner.reject("repeats a field's name as a key")
+                    });
                 }
-                Tree { value: Value::Spliced(entries), ..tree }
+                Tree {
+                    value: Value::Spliced(entries),
+                    ..tree
+                }
             }
             _ => tree,
         }
@@ -162,7 +203,10 @@ impl Aligner<'_> {
     fn foreign(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
         if let [(key, member)] = written.members()
             && self.is_neutral(key, node)
-            && match_members(names(object), member.members()).fields.iter().any(|found| !found.is_empty())
+            && match_members(names(object), member.members())
+                .fields
+                .iter()
+                .any(|found| !found.is_empty())
         {
             self.repair(RepairKind::Wrapper);
             return self.form(node, member);
@@ -170,7 +214,10 @@ impl Aligner<'_> {
         let expected: Vec<_> = object.props.iter().map(|prop| &*prop.name).collect();
         match expected[..] {
             [] => self.reject("must be an empty object"),
-            _ => self.reject(&format!("has none of the expected fields: {}", expected.join(", "))),
+            _ => self.reject(&format!(
+                "has none of the expected fields: {}",
+                expected.join(", ")
+            )),
         }
     }
 }

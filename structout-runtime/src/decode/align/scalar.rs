@@ -27,9 +27,12 @@ impl Aligner<'_> {
             }
             (Form::Int { .. }, _) => self.mismatch("be an integer", written),
             (Form::Float { .. }, _) => self.mismatch("be a number", written),
-            (Form::Text(form), Value::Text(text)) => {
-                self.text(node, form, if node.trim { text.trim() } else { text }, written)
-            }
+            (Form::Text(form), Value::Text(text)) => self.text(
+                node,
+                form,
+                if node.trim { text.trim() } else { text },
+                written,
+            ),
             (Form::Text(form), Value::Digits(digits)) => {
                 self.repair(RepairKind::Unquoted);
                 self.text(node, form, digits, written)
@@ -43,17 +46,22 @@ impl Aligner<'_> {
     fn number(&mut self, node: &Node, digits: &str, written: &Tree) -> Tree {
         let number = match node.form {
             Form::Int { min, max, nonzero } => {
-                let Some(int) = number::whole(digits) else { return self.mismatch("be an integer", written) };
+                let Some(int) = number::whole(digits) else {
+                    return self.mismatch("be an integer", written);
+                };
                 if int < min || int > max {
-                    let broken = node
-                        .constraints()
-                        .find(|constraint| !constraint.allows(Subject::Number(Num::Int(int)), None));
+                    let broken = node.constraints().find(|constraint| {
+                        !constraint.allows(Subject::Number(Num::Int(int)), None)
+                    });
                     let own = if int < min {
                         Constraint::Min(Num::Int(min))
                     } else {
                         Constraint::Max(Num::Int(max))
                     };
-                    return self.mismatch(&broken.unwrap_or(&own).demand("").unwrap_or_default(), written);
+                    return self.mismatch(
+                        &broken.unwrap_or(&own).demand("").unwrap_or_default(),
+                        written,
+                    );
                 }
                 if nonzero && int == 0 {
                     return self.reject("must not be 0");
@@ -66,7 +74,9 @@ impl Aligner<'_> {
             Form::Float { single: true } => Num::Single(digits.parse().unwrap_or(f32::NAN)),
             // JSON has one kind of number, so `5.0` and `5` give the same value.
             _ => match node.is_imported.then(|| number::whole(digits)).flatten() {
-                Some(int) if i64::try_from(int).is_ok() || u64::try_from(int).is_ok() => Num::Int(int),
+                Some(int) if i64::try_from(int).is_ok() || u64::try_from(int).is_ok() => {
+                    Num::Int(int)
+                }
                 _ => Num::Float(digits.parse().unwrap_or(f64::NAN)),
             },
         };
@@ -80,6 +90,8 @@ impl Aligner<'_> {
 
 /// In much of the world, "1.000" is a thousand.
 fn is_plain_number(text: &str, form: &Form) -> bool {
-    let grouped = text.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3);
+    let grouped = text
+        .split_once('.')
+        .is_some_and(|(_, fraction)| fraction.len() == 3);
     number::is_number(text) && !(grouped && matches!(form, Form::Int { .. }))
 }

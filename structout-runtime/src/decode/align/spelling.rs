@@ -14,7 +14,9 @@ fn joined(name: &str) -> String {
             continue;
         }
         if !previous.is_some_and(|before| {
-            before.is_alphanumeric() && c.is_alphanumeric() && !(before.is_numeric() && c.is_numeric())
+            before.is_alphanumeric()
+                && c.is_alphanumeric()
+                && !(before.is_numeric() && c.is_numeric())
         }) {
             joined.push_str(&gap);
         }
@@ -29,7 +31,10 @@ fn joined(name: &str) -> String {
 pub(super) fn alike(a: &str, b: &str) -> bool {
     // Options tend to differ at their ends, so this rules out most of them at once, and allocates nothing.
     fn backwards(name: &str) -> impl Iterator<Item = char> {
-        name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).rev()
+        name.chars()
+            .filter(|c| c.is_alphanumeric())
+            .flat_map(char::to_lowercase)
+            .rev()
     }
     backwards(a).eq(backwards(b)) && joined(a).to_lowercase() == joined(b).to_lowercase()
 }
@@ -60,9 +65,15 @@ impl Convention {
 /// Whether each capital starts a word, unlike those in a symbol such as `kWh` or `MW`.
 fn is_words(name: &str) -> bool {
     name.split(|c: char| !c.is_alphabetic()).all(|run| {
-        let humps = run.chars().enumerate().filter(|(_, c)| c.is_uppercase()).map(|(at, _)| at);
+        let humps = run
+            .chars()
+            .enumerate()
+            .filter(|(_, c)| c.is_uppercase())
+            .map(|(at, _)| at);
         let mut word_start = 0;
-        humps.into_iter().all(|at| at == 0 || at - std::mem::replace(&mut word_start, at) > 1)
+        humps
+            .into_iter()
+            .all(|at| at == 0 || at - std::mem::replace(&mut word_start, at) > 1)
     })
 }
 
@@ -71,13 +82,17 @@ fn case_is_style<'n>(written: &str, names: impl Iterator<Item = &'n str> + Clone
     let shared = |convention: Convention| names.clone().all(|name| convention.covers(name));
     // `Mb` and `MB` are two units, and so are `Mg` and `mg`. `No` beside `yes` is a word.
     let is_mixed_pair = |name: &str| {
-        name.chars().count() == 2 && name.contains(char::is_uppercase) && name.contains(char::is_lowercase)
+        name.chars().count() == 2
+            && name.contains(char::is_uppercase)
+            && name.contains(char::is_lowercase)
     };
     let are_short = names.clone().all(|name| name.chars().count() <= 2);
     let is_symbol = (is_mixed_pair(written) && (are_short || shared(Convention::Capitals)))
         || (are_short && names.clone().any(is_mixed_pair));
     !is_symbol
-        && Convention::ALL.into_iter().any(|convention| convention.covers(written))
+        && Convention::ALL
+            .into_iter()
+            .any(|convention| convention.covers(written))
         && Convention::ALL.into_iter().any(shared)
 }
 
@@ -86,19 +101,29 @@ pub(super) fn respell<'n>(
     written: &str,
     names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
 ) -> Option<usize> {
-    if let Some(alias) = names.clone().position(|(_, aliases)| aliases.contains(&written)) {
+    if let Some(alias) = names
+        .clone()
+        .position(|(_, aliases)| aliases.contains(&written))
+    {
         return Some(alias);
     }
     let names = names.map(|(name, _)| name);
-    let mut found = names.clone().enumerate().filter(|(_, name)| alike(name, written));
+    let mut found = names
+        .clone()
+        .enumerate()
+        .filter(|(_, name)| alike(name, written));
     let (position, name) = found.next().filter(|_| found.next().is_none())?;
     (joined(name) == joined(written) || case_is_style(written.trim(), names)).then_some(position)
 }
 
 pub(super) fn choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'c str> {
     let exact = choices.iter().position(|choice| choice.name == written);
-    let position =
-        exact.or_else(|| respell(written, choices.iter().map(|choice| (&*choice.name, choice.aliases))))?;
+    let position = exact.or_else(|| {
+        respell(
+            written,
+            choices.iter().map(|choice| (&*choice.name, choice.aliases)),
+        )
+    })?;
     Some(&choices[position].name)
 }
 

@@ -14,7 +14,9 @@ fn has_name(name: &str, aliases: &[&str], written: Option<&str>) -> bool {
 
 fn is_choice(choices: &[Choice], written: Option<&str>) -> bool {
     let takes_any = |choice: &Choice| choice.takes_any && written.is_some();
-    choices.iter().any(|choice| takes_any(choice) || has_name(&choice.name, choice.aliases, written))
+    choices
+        .iter()
+        .any(|choice| takes_any(choice) || has_name(&choice.name, choice.aliases, written))
 }
 
 fn size(tree: &Tree) -> usize {
@@ -29,9 +31,12 @@ fn tree_of(json: &serde_json::Value) -> Tree {
         Plain::Number(number) => Value::Number(number.as_i128().map_or(Num::Float(0.0), Num::Int)),
         Plain::String(text) => Value::Text(text.clone()),
         Plain::Array(items) => Value::List(items.iter().map(tree_of).collect()),
-        Plain::Object(members) => {
-            Value::Object(members.iter().map(|(key, value)| (key.clone().into(), tree_of(value))).collect())
-        }
+        Plain::Object(members) => Value::Object(
+            members
+                .iter()
+                .map(|(key, value)| (key.clone().into(), tree_of(value)))
+                .collect(),
+        ),
     })
 }
 
@@ -43,13 +48,19 @@ impl Aligner<'_> {
         }
         tree.is_tried_in_turn = true;
         self.add_decoys(earlier, own, &mut tree);
-        match earlier.iter().find(|variant| self.serde_takes(variant, &tree)) {
+        match earlier
+            .iter()
+            .find(|variant| self.serde_takes(variant, &tree))
+        {
             Some(variant) => {
                 let variant = self.sketch(self.reading.contract.resolve(variant));
                 self.reject(&format!(
                     "would be taken for {variant}; give it in exactly that form, or change it"
                 ));
-                Tree { faulty: true, ..tree }
+                Tree {
+                    faulty: true,
+                    ..tree
+                }
             }
             None => tree,
         }
@@ -59,20 +70,32 @@ impl Aligner<'_> {
     /// fields that `own` lacks and ignores, with a value that fails it at once.
     fn add_decoys(&self, earlier: &[Node], own: &Node, tree: &mut Tree) {
         let contract = self.reading.contract;
-        let (Form::Object(own), Value::Object(members)) = (&contract.resolve(own).form, &mut tree.value)
+        let (Form::Object(own), Value::Object(members)) =
+            (&contract.resolve(own).form, &mut tree.value)
         else {
             return;
         };
-        if own.deny_unknown || own.props.iter().any(|prop| matches!(prop.role, Role::Spliced | Role::Variant))
+        if own.deny_unknown
+            || own
+                .props
+                .iter()
+                .any(|prop| matches!(prop.role, Role::Spliced | Role::Variant))
         {
             return;
         }
         let is_decoy = |prop: &&Prop| {
-            let is_converted = |node: &Node| !node.converts.is_empty() && !matches!(node.form, Form::Text(_));
+            let is_converted =
+                |node: &Node| !node.converts.is_empty() && !matches!(node.form, Form::Text(_));
             !prop.is_flattened
                 && !is_converted(&prop.node)
-                && !contract.alternatives(&prop.node).into_iter().any(is_converted)
-                && !own.props.iter().any(|own| has_name(&own.name, own.aliases, Some(&prop.name)))
+                && !contract
+                    .alternatives(&prop.node)
+                    .into_iter()
+                    .any(is_converted)
+                && !own
+                    .props
+                    .iter()
+                    .any(|own| has_name(&own.name, own.aliases, Some(&prop.name)))
         };
         for variant in earlier {
             if let Form::Object(object) = &contract.resolve(variant).form
@@ -101,11 +124,16 @@ impl Aligner<'_> {
             (Form::Ref(_), Value::List(_) | Value::Tuple(_))
                 if matches!(contract.resolve(node).form, Form::Object(_)) =>
             {
-                let Form::Object(Object { props, .. }) = &contract.resolve(node).form else { return false };
+                let Form::Object(Object { props, .. }) = &contract.resolve(node).form else {
+                    return false;
+                };
                 props
                     .get(items.len()..)
                     .is_some_and(|rest| rest.iter().all(|prop| prop.role == Role::Defaulted))
-                    && props.iter().zip(items).all(|(prop, item)| self.serde_takes(&prop.node, item))
+                    && props
+                        .iter()
+                        .zip(items)
+                        .all(|(prop, item)| self.serde_takes(&prop.node, item))
             }
             (Form::Ref(def), _) => self.serde_takes(&contract.defs[*def].node, tree),
             (Form::Null | Form::Nullable(_), Value::Null) => true,
@@ -138,18 +166,26 @@ impl Aligner<'_> {
             }
             (Form::Tuple(nodes), Value::List(_) | Value::Tuple(_)) => {
                 nodes.len() == items.len()
-                    && nodes.iter().zip(items).all(|(node, item)| self.serde_takes(node, item))
+                    && nodes
+                        .iter()
+                        .zip(items)
+                        .all(|(node, item)| self.serde_takes(node, item))
             }
-            (Form::Map { .. }, Value::Object(_) | Value::Map(_)) => {
-                tree.lifted().into_iter().all(|entry| self.takes_entry(node, entry))
+            (Form::Map { .. }, Value::Object(_) | Value::Map(_)) => tree
+                .lifted()
+                .into_iter()
+                .all(|entry| self.takes_entry(node, entry)),
+            (Form::Object(object), Value::Object(_) | Value::Map(_)) => {
+                self.takes_members(object, tree)
             }
-            (Form::Object(object), Value::Object(_) | Value::Map(_)) => self.takes_members(object, tree),
             _ => false,
         }
     }
 
     fn takes_entry(&mut self, map: &Node, (written, tree): (Key<'_>, &Tree)) -> bool {
-        let Form::Map { key, value, .. } = &map.form else { return false };
+        let Form::Map { key, value, .. } = &map.form else {
+            return false;
+        };
         let has_key = match written {
             Key::Name(name) => self.serde_takes(key, &Value::Text(name.to_owned()).into()),
             Key::Typed(typed) => self.serde_takes(key, typed),
@@ -158,21 +194,43 @@ impl Aligner<'_> {
     }
 
     fn takes_members(&mut self, object: &Object, tree: &Tree) -> bool {
-        let (spliced, fields): (Vec<_>, Vec<_>) =
-            object.props.iter().partition(|prop| prop.role == Role::Spliced);
-        let field =
-            |key: Key<'_>| fields.iter().copied().find(|prop| has_name(&prop.name, prop.aliases, key.text()));
-        let mut members: Vec<_> = tree.lifted().into_iter().map(|entry| (field(entry.0), entry)).collect();
+        let (spliced, fields): (Vec<_>, Vec<_>) = object
+            .props
+            .iter()
+            .partition(|prop| prop.role == Role::Spliced);
+        let field = |key: Key<'_>| {
+            fields
+                .iter()
+                .copied()
+                .find(|prop| has_name(&prop.name, prop.aliases, key.text()))
+        };
+        let mut members: Vec<_> = tree
+            .lifted()
+            .into_iter()
+            .map(|entry| (field(entry.0), entry))
+            .collect();
         self.spend(members.len());
         let is_given = |prop: &Prop| {
-            members.iter().any(|(found, _)| found.is_some_and(|found| std::ptr::eq(found, prop)))
+            members
+                .iter()
+                .any(|(found, _)| found.is_some_and(|found| std::ptr::eq(found, prop)))
         };
         // Variants are known by their tags and keys before anything else is read.
-        let is_variant =
-            fields.iter().all(|prop| !matches!(prop.role, Role::Tag | Role::Variant) || is_given(prop));
-        let is_complete = fields.iter().all(|prop| self.reading.contract.is_optional(prop) || is_given(prop));
+        let is_variant = fields
+            .iter()
+            .all(|prop| !matches!(prop.role, Role::Tag | Role::Variant) || is_given(prop));
+        let is_complete = fields
+            .iter()
+            .all(|prop| self.reading.contract.is_optional(prop) || is_given(prop));
         let is_closed = object.deny_unknown
-            || matches!(fields[..], [Prop { role: Role::Variant, is_flattened: false, .. }]);
+            || matches!(
+                fields[..],
+                [Prop {
+                    role: Role::Variant,
+                    is_flattened: false,
+                    ..
+                }]
+            );
         members.sort_by_key(|(prop, _)| match prop {
             Some(prop) => (prop.role != Role::Tag, prop.is_flattened),
             None => (true, !is_closed),

@@ -5,7 +5,10 @@ use crate::tree::{Tree, Value};
 
 impl Reader {
     pub(crate) fn streaming() -> Self {
-        Self { events: Some(Vec::new()), ..Self::default() }
+        Self {
+            events: Some(Vec::new()),
+            ..Self::default()
+        }
     }
 
     /// Reads more text. Between two calls, the open values are nested, so that the reply so far is one tree.
@@ -34,8 +37,13 @@ impl Reader {
 
     /// The value that starts at this byte.
     pub(crate) fn value_at(&self, start: usize) -> Option<&Tree> {
-        let open = self.open.first().map(|root| &root.tree).filter(|root| root.span.start <= start);
-        let mut tree = open.or_else(|| last_from(&self.candidates, |candidate| &candidate.tree, start))?;
+        let open = self
+            .open
+            .first()
+            .map(|root| &root.tree)
+            .filter(|root| root.span.start <= start);
+        let mut tree =
+            open.or_else(|| last_from(&self.candidates, |candidate| &candidate.tree, start))?;
         while tree.span.start != start {
             tree = last_from(tree.items(), |item| item, start)
                 .or_else(|| last_from(tree.members(), |(_, value)| value, start))?;
@@ -46,5 +54,7 @@ impl Reader {
 
 /// The last tree that starts at `start` or before it.
 fn last_from<T>(all: &[T], tree: impl Fn(&T) -> &Tree, start: usize) -> Option<&Tree> {
-    all[..all.partition_point(|one| tree(one).span.start <= start)].last().map(tree)
+    all[..all.partition_point(|one| tree(one).span.start <= start)]
+        .last()
+        .map(tree)
 }

@@ -34,7 +34,10 @@ pub(crate) struct Candidate {
 }
 
 /// What a stream needs to know of the reader's progress. A value is known by the byte at which it starts.
-#[cfg_attr(not(feature = "client"), expect(dead_code, reason = "only streams read events"))]
+#[cfg_attr(
+    not(feature = "client"),
+    expect(dead_code, reason = "only streams read events")
+)]
 pub(crate) enum Event {
     /// A candidate begins.
     Candidate(usize),
@@ -125,7 +128,11 @@ impl Reader {
 
     /// Reads what comes after the byte `start`.
     pub(super) fn read_from(text: &str, start: usize, shown_keys: ShownKeys) -> Self {
-        let mut reader = Self { here: start..start, shown_keys, ..Self::default() };
+        let mut reader = Self {
+            here: start..start,
+            shown_keys,
+            ..Self::default()
+        };
         reader.push(text.get(start..).unwrap_or_default());
         reader.finish();
         reader
@@ -133,7 +140,8 @@ impl Reader {
 
     /// Reads a text that is one JSON value of any kind and nothing else. Its spans mean nothing until it is placed.
     pub(crate) fn value(text: &str) -> Option<Tree> {
-        let is_outside = |repair: &Repair| repair.path.is_empty() && repair.kind == RepairKind::TrailingComma;
+        let is_outside =
+            |repair: &Repair| repair.path.is_empty() && repair.kind == RepairKind::TrailingComma;
         let mut reader = Self::default();
         // The reader looks for lists and objects, so a scalar needs a list round it.
         for part in ["[", text, "\n]"] {
@@ -143,9 +151,20 @@ impl Reader {
         match &mut reader.candidates[..] {
             [
                 Candidate {
-                    tree: Tree { value: Value::List(items), span, .. }, fault: None, repairs, ..
+                    tree:
+                        Tree {
+                            value: Value::List(items),
+                            span,
+                            ..
+                        },
+                    fault: None,
+                    repairs,
+                    ..
                 },
-            ] if *span == (0..reader.here.end) && items.len() == 1 && !repairs.iter().any(is_outside) => {
+            ] if *span == (0..reader.here.end)
+                && items.len() == 1
+                && !repairs.iter().any(is_outside) =>
+            {
                 items.pop()
             }
             _ => None,
@@ -187,7 +206,11 @@ impl Reader {
             State::Word { is_key } => self.word(c, is_key),
             State::String(quoted) => self.string(c, quoted),
             State::Comment(comment, expect) => self.comment(c, comment, expect),
-            State::Skip { depth, quoted, escaped } => self.skip(c, depth, quoted, escaped),
+            State::Skip {
+                depth,
+                quoted,
+                escaped,
+            } => self.skip(c, depth, quoted, escaped),
         }
     }
 
@@ -223,8 +246,21 @@ impl Reader {
     fn repair(&mut self, kind: RepairKind, into: bool) {
         self.repairs_seen += 1;
         let has_room = self.repairs_seen <= MAX_LOCATED_REPAIRS;
-        let repair = Repair { path: if has_room { self.path(into) } else { String::new() }, kind };
-        if !self.repairs.iter().rev().take(if has_room { 1 } else { 16 }).any(|known| *known == repair) {
+        let repair = Repair {
+            path: if has_room {
+                self.path(into)
+            } else {
+                String::new()
+            },
+            kind,
+        };
+        if !self
+            .repairs
+            .iter()
+            .rev()
+            .take(if has_room { 1 } else { 16 })
+            .any(|known| *known == repair)
+        {
             self.repairs.push(repair);
         }
     }
@@ -233,16 +269,32 @@ impl Reader {
         if self.open.is_empty() {
             self.emit(|_| Event::Candidate(start));
         }
-        let tree = Tree { value, span: start..start, ..Tree::default() };
-        self.open.push(Frame { tree, key: None, is_tuple: false });
-        self.emit(|reader| Event::Began { start, path: reader.path(true) });
+        let tree = Tree {
+            value,
+            span: start..start,
+            ..Tree::default()
+        };
+        self.open.push(Frame {
+            tree,
+            key: None,
+            is_tuple: false,
+        });
+        self.emit(|reader| Event::Began {
+            start,
+            path: reader.path(true),
+        });
     }
 
     /// Ends the value that began last, before the byte `end`.
     fn end(&mut self, end: usize) {
-        let Some(Frame { mut tree, .. }) = self.open.pop() else { return };
+        let Some(Frame { mut tree, .. }) = self.open.pop() else {
+            return;
+        };
         tree.span.end = end;
-        self.emit(|reader| Event::Ended { start: tree.span.start, depth: reader.open.len() });
+        self.emit(|reader| Event::Ended {
+            start: tree.span.start,
+            depth: reader.open.len(),
+        });
         self.state = State::Token(Expect::Separator);
         if let Some(parent) = self.open.last_mut() {
             return parent.add(tree);
@@ -267,9 +319,20 @@ impl Reader {
     /// Gives up on the open candidate at `c`, which is read again as whatever comes next.
     fn fail(&mut self, c: char, fault: &str) {
         let quoted = matches!(self.state, State::String(quoted) if quoted.closer == '"');
-        let depth = self.open.iter().filter(|frame| frame.tree.text().is_none() && !frame.is_tuple).count();
-        self.state =
-            if self.committed { State::Skip { depth, quoted, escaped: false } } else { State::Prose };
+        let depth = self
+            .open
+            .iter()
+            .filter(|frame| frame.tree.text().is_none() && !frame.is_tuple)
+            .count();
+        self.state = if self.committed {
+            State::Skip {
+                depth,
+                quoted,
+                escaped: false,
+            }
+        } else {
+            State::Prose
+        };
         let path = self.path(true);
         self.abandon(&format!(
             "the JSON is malformed{}{path}: {fault}",
@@ -281,14 +344,22 @@ impl Reader {
     fn abandon(&mut self, fault: &str) {
         // A key tells what was being attempted, even without its value.
         if let Some(frame) = self.open.last_mut().filter(|frame| frame.key.is_some()) {
-            frame.add(Tree { span: self.here.start..self.here.start, ..Value::Unread.into() });
+            frame.add(Tree {
+                span: self.here.start..self.here.start,
+                ..Value::Unread.into()
+            });
         }
         self.nest();
         // A stream may still have events for what turns out to be prose.
         let is_kept = self.committed || self.events.is_some();
         if let Some(root) = self.open.first_mut().filter(|_| is_kept) {
             let (tree, fault) = (std::mem::take(&mut root.tree), Some(fault.to_owned()));
-            self.candidates.push(Candidate { tree, end: usize::MAX, repairs: Vec::new(), fault });
+            self.candidates.push(Candidate {
+                tree,
+                end: usize::MAX,
+                repairs: Vec::new(),
+                fault,
+            });
         }
         self.open.clear();
         self.repairs.clear();

@@ -50,7 +50,11 @@ const CLOSINGS: [&str; 19] = [
 
 /// Families that close with words have no opening, so inside of a block these are only a part of the thought.
 /// The first is what is left of the final channel when a server drops special tokens.
-const CLOSING_WORDS: [&str; 3] = ["assistantfinal", "here is my response:", "[begin final response]"];
+const CLOSING_WORDS: [&str; 3] = [
+    "assistantfinal",
+    "here is my response:",
+    "[begin final response]",
+];
 
 /// Longer than any marker.
 const WINDOW: usize = 32;
@@ -62,7 +66,12 @@ impl Reader {
             return self.recent.clear();
         }
         if self.recent.len() > WINDOW * 8 {
-            let kept = self.recent.char_indices().rev().nth(WINDOW).map_or(0, |(at, _)| at);
+            let kept = self
+                .recent
+                .char_indices()
+                .rev()
+                .nth(WINDOW)
+                .map_or(0, |(at, _)| at);
             self.recent.drain(..kept);
         }
         self.recent.push(c.to_ascii_lowercase());
@@ -71,8 +80,9 @@ impl Reader {
         }
         let recent = self.recent.as_bytes();
         // The last byte rules out nearly every marker, at little cost for each character of prose.
-        let ends =
-            |marker: &&str| marker.as_bytes().last() == recent.last() && recent.ends_with(marker.as_bytes());
+        let ends = |marker: &&str| {
+            marker.as_bytes().last() == recent.last() && recent.ends_with(marker.as_bytes())
+        };
         let is_in_block = matches!(self.state, State::Reasoning);
         if CLOSINGS.iter().any(ends) || (!is_in_block && CLOSING_WORDS.iter().any(ends)) {
             self.close_reasoning(end);
@@ -84,7 +94,8 @@ impl Reader {
     }
 
     fn open_reasoning(&mut self, marker: &str, end: usize) {
-        self.reasoning.push(end.saturating_sub(marker.len())..usize::MAX);
+        self.reasoning
+            .push(end.saturating_sub(marker.len())..usize::MAX);
         self.state = State::Reasoning;
     }
 

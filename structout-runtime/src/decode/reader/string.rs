@@ -58,7 +58,11 @@ impl Reader {
             high: None,
             had_control: false,
             had_needless_escape: false,
-            length: if is_key || !closer.is_ascii() { Length::Single } else { Length::Opening(1) },
+            length: if is_key || !closer.is_ascii() {
+                Length::Single
+            } else {
+                Length::Opening(1)
+            },
         });
     }
 
@@ -68,8 +72,10 @@ impl Reader {
         if !is_inside || quoted.escape != Escape::None || quoted.high.is_some() {
             return text;
         }
-        let (run, rest) =
-            text.split_at(text.find(|c| c == quoted.closer || c == '\\' || c < ' ').unwrap_or(text.len()));
+        let (run, rest) = text.split_at(
+            text.find(|c| c == quoted.closer || c == '\\' || c < ' ')
+                .unwrap_or(text.len()),
+        );
         if !run.is_empty() {
             self.grow(run);
         }
@@ -77,7 +83,8 @@ impl Reader {
     }
 
     fn grow(&mut self, more: &str) {
-        let Some(Value::Text(text)) = self.open.last_mut().map(|frame| &mut frame.tree.value) else {
+        let Some(Value::Text(text)) = self.open.last_mut().map(|frame| &mut frame.tree.value)
+        else {
             return self.buffer.push_str(more);
         };
         text.push_str(more);
@@ -98,7 +105,10 @@ impl Reader {
             }
             (Length::Single | Length::Triple(2), true) => {
                 if c == '”' && self.has_swallowed_a_key() {
-                    return self.fail(c, "a string opens with a curly quote and closes with a straight one");
+                    return self.fail(
+                        c,
+                        "a string opens with a curly quote and closes with a straight one",
+                    );
                 }
                 return self.close_string(quoted, self.here.end);
             }
@@ -122,7 +132,9 @@ impl Reader {
         match (std::mem::replace(&mut quoted.escape, Escape::None), c) {
             (Escape::None, '\\') => quoted.escape = Escape::Backslash,
             (Escape::Backslash, 'u') => quoted.escape = Escape::Unicode { digits: 0, unit: 0 },
-            (Escape::None | Escape::Backslash, _) if quoted.high.is_some() => return self.fail(c, UNPAIRED),
+            (Escape::None | Escape::Backslash, _) if quoted.high.is_some() => {
+                return self.fail(c, UNPAIRED);
+            }
             (Escape::None, _) => {
                 quoted.had_control |= c < ' ';
                 decoded = Some(c);
@@ -144,10 +156,15 @@ impl Reader {
                 });
             }
             (Escape::Unicode { digits, unit }, _) => {
-                let Some(digit) = c.to_digit(16) else { return self.fail(c, "`\\u` needs four hex digits") };
+                let Some(digit) = c.to_digit(16) else {
+                    return self.fail(c, "`\\u` needs four hex digits");
+                };
                 let unit = unit << 4 | digit as u16;
                 if digits < 3 {
-                    quoted.escape = Escape::Unicode { digits: digits + 1, unit };
+                    quoted.escape = Escape::Unicode {
+                        digits: digits + 1,
+                        unit,
+                    };
                 } else if quoted.high.is_none() && (0xd800..0xdc00).contains(&unit) {
                     quoted.high = Some(unit);
                 } else {
@@ -167,7 +184,10 @@ impl Reader {
     }
 
     fn has_swallowed_a_key(&self) -> bool {
-        self.open.last().and_then(|frame| frame.tree.text()).is_some_and(|text| text.contains("\":"))
+        self.open
+            .last()
+            .and_then(|frame| frame.tree.text())
+            .is_some_and(|text| text.contains("\":"))
     }
 
     fn close_string(&mut self, quoted: Quoted, end: usize) {

@@ -39,8 +39,10 @@ fn drop_repeats(members: &mut Vec<Member>) -> bool {
         let first = *firsts.entry(key.clone()).or_insert(at);
         first == at || members[first].1 != *value
     };
-    let (before, mut kept) =
-        (members.len(), Vec::from_iter(members.iter().enumerate().map(is_new)).into_iter());
+    let (before, mut kept) = (
+        members.len(),
+        Vec::from_iter(members.iter().enumerate().map(is_new)).into_iter(),
+    );
     members.retain(|_| kept.next().unwrap_or(true));
     members.len() < before
 }
@@ -50,7 +52,9 @@ impl Reader {
         let c = narrow(original);
         let (closer, items) = match self.open.last() {
             Some(frame) if frame.is_tuple => (')', frame.tree.items().len()),
-            Some(frame) if matches!(frame.tree.value, Value::List(_)) => (']', frame.tree.items().len()),
+            Some(frame) if matches!(frame.tree.value, Value::List(_)) => {
+                (']', frame.tree.items().len())
+            }
             _ => ('}', 0),
         };
         let in_list = closer != '}';
@@ -60,14 +64,18 @@ impl Reader {
         match (c, expect) {
             (' ' | '\t' | '\n' | '\r', _) => {}
             ('/', _) => self.state = State::Comment(Comment::Slash, expect),
-            ('{', Expect::Value { .. }) => {
-                self.open(Value::Object(Vec::new()), Expect::Key { after_comma: false })
-            }
-            ('[', Expect::Value { .. }) => {
-                self.open(Value::List(Vec::new()), Expect::Value { after_comma: false })
-            }
+            ('{', Expect::Value { .. }) => self.open(
+                Value::Object(Vec::new()),
+                Expect::Key { after_comma: false },
+            ),
+            ('[', Expect::Value { .. }) => self.open(
+                Value::List(Vec::new()),
+                Expect::Value { after_comma: false },
+            ),
             ('(', Expect::Value { .. }) => self.open_tuple(),
-            (']' | ')', Expect::Value { after_comma }) if c == closer => self.close(after_comma && c == ']'),
+            (']' | ')', Expect::Value { after_comma }) if c == closer => {
+                self.close(after_comma && c == ']')
+            }
             // `(5)` is no tuple, and may be an accountant's -5.
             (')', Expect::Separator) if items == 1 => {
                 self.fail(original, "expected a value without parentheses")
@@ -94,7 +102,14 @@ impl Reader {
                     self.buffer.push(c);
                     self.state = State::Word { is_key };
                 } else {
-                    self.fail(original, if is_key { "expected a key" } else { "expected a value" });
+                    self.fail(
+                        original,
+                        if is_key {
+                            "expected a key"
+                        } else {
+                            "expected a value"
+                        },
+                    );
                 }
             }
             (_, Expect::Colon) => self.fail(original, "expected `:` after the key"),
@@ -115,7 +130,10 @@ impl Reader {
     }
 
     fn open_tuple(&mut self) {
-        self.open(Value::List(Vec::new()), Expect::Value { after_comma: false });
+        self.open(
+            Value::List(Vec::new()),
+            Expect::Value { after_comma: false },
+        );
         if let Some(frame) = self.open.last_mut() {
             frame.is_tuple = true;
         }
@@ -123,7 +141,8 @@ impl Reader {
     }
 
     fn close(&mut self, after_comma: bool) {
-        if let Some(Value::Object(members)) = self.open.last_mut().map(|frame| &mut frame.tree.value)
+        if let Some(Value::Object(members)) =
+            self.open.last_mut().map(|frame| &mut frame.tree.value)
             && drop_repeats(members)
         {
             self.repair(RepairKind::RepeatedKey, false);

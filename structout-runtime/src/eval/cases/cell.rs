@@ -15,12 +15,12 @@ pub(super) fn label(text: &str, field: &Field<'_>) -> Result<Option<Value>, Stri
         "?" => Ok(None),
         "" => Ok(field.allows("null").then_some(Value::Null)),
         _ if field.allows("null") && text.eq_ignore_ascii_case("null") => Ok(Some(Value::Null)),
-        _ if !is_text && text.starts_with(['[', '{']) => {
-            serde_json::from_str(text).map(Some).map_err(|error| format!("the cell is not JSON: {error}"))
-        }
-        _ if field.allows("array") && text.contains(LIST_SEPARATORS) => {
-            Err(format!("{text:?} could be one item or several; write a JSON list such as [\"a\", \"b\"]"))
-        }
+        _ if !is_text && text.starts_with(['[', '{']) => serde_json::from_str(text)
+            .map(Some)
+            .map_err(|error| format!("the cell is not JSON: {error}")),
+        _ if field.allows("array") && text.contains(LIST_SEPARATORS) => Err(format!(
+            "{text:?} could be one item or several; write a JSON list such as [\"a\", \"b\"]"
+        )),
         _ => Ok(Some(Value::from(text))),
     }
 }

@@ -33,8 +33,14 @@ pub(super) fn read(text: &str) -> Result<Found, EvalError> {
     }
     let mut found = Found::default();
     let mut unknown = BTreeSet::new();
-    for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
-        found.rows.push((format!("line {}", index + 1), case(line, &mut unknown)));
+    for (index, line) in text
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| !line.trim().is_empty())
+    {
+        found
+            .rows
+            .push((format!("line {}", index + 1), case(line, &mut unknown)));
     }
     for key in unknown {
         let why = match key.as_str() {
@@ -42,7 +48,9 @@ pub(super) fn read(text: &str) -> Result<Found, EvalError> {
             "context" => "is not an object of texts",
             _ => "is not part of a case",
         };
-        found.notes.push(format!("the key `{key}` {why}, and was not read"));
+        found
+            .notes
+            .push(format!("the key `{key}` {why}, and was not read"));
     }
     Ok(found)
 }
@@ -59,17 +67,21 @@ fn take<T: DeserializeOwned + Default>(
         Some(value) if fits(value) => T::deserialize(value).ok(),
         _ => None,
     };
-    read.inspect(|_| drop(members.remove(key))).unwrap_or_default()
+    read.inspect(|_| drop(members.remove(key)))
+        .unwrap_or_default()
 }
 
 fn case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String> {
     if !text.trim_start().starts_with('{') {
-        return Err("this is not a JSON object; JSON Lines has no comments, fences or titles".to_owned());
+        return Err(
+            "this is not a JSON object; JSON Lines has no comments, fences or titles".to_owned(),
+        );
     }
-    let mut line: Line =
-        serde_json::from_str(text).map_err(|error| error.to_string().replace(" at line 1 ", " at "))?;
-    let history: Vec<Value> =
-        take(&mut line.unknown, "history", |messages| messages[0].get("role").is_some());
+    let mut line: Line = serde_json::from_str(text)
+        .map_err(|error| error.to_string().replace(" at line 1 ", " at "))?;
+    let history: Vec<Value> = take(&mut line.unknown, "history", |messages| {
+        messages[0].get("role").is_some()
+    });
     let context = take(&mut line.unknown, "context", Value::is_object);
     let expects_tools = line.tools.is_some() || line.tool_arguments.is_some();
     let expects_nothing = line.expected.is_null() && line.refusal != Some(true) && !expects_tools;

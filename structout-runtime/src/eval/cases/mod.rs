@@ -51,7 +51,12 @@ pub struct Case {
 impl Case {
     /// A case with labels for any of the type's fields.
     pub fn new(id: impl Into<String>, input: impl Into<String>, expected: Value) -> Self {
-        Self { id: id.into(), input: input.into(), expected, ..Self::default() }
+        Self {
+            id: id.into(),
+            input: input.into(),
+            expected,
+            ..Self::default()
+        }
     }
 
     /// Adds a tag.
@@ -62,11 +67,17 @@ impl Case {
     }
 
     /// Adds the history and the documents.
-    pub(super) fn dress<T: LlmOutput + Send>(&self, mut call: Extract<T>) -> Result<Extract<T>, Error> {
+    pub(super) fn dress<T: LlmOutput + Send>(
+        &self,
+        mut call: Extract<T>,
+    ) -> Result<Extract<T>, Error> {
         if !self.history.is_empty() {
             call = call.history(self.transcript()?);
         }
-        Ok(self.context.iter().fold(call, |call, (label, text)| call.context(label, text)))
+        Ok(self
+            .context
+            .iter()
+            .fold(call, |call, (label, text)| call.context(label, text)))
     }
 
     fn transcript(&self) -> Result<History, Error> {
@@ -85,7 +96,8 @@ impl Case {
         let path = path.as_ref();
         let mut bytes = Vec::new();
         for case in cases {
-            serde_json::to_writer(&mut bytes, case).map_err(|error| EvalError::file(path, error))?;
+            serde_json::to_writer(&mut bytes, case)
+                .map_err(|error| EvalError::file(path, error))?;
             bytes.push(b'\n');
         }
         file::write(path, &bytes)
@@ -141,7 +153,11 @@ impl<T: LlmOutput> Cases<T> {
         path: &Path,
         text: impl FnOnce() -> Result<String, EvalError>,
     ) -> Result<Self, EvalError> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let extension = path
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_ascii_lowercase();
         let parse = match extension.as_str() {
             "jsonl" | "ndjson" | "json" => Self::of_lines,
             "csv" | "tsv" | "txt" => Self::of_table,
@@ -181,10 +197,22 @@ impl<T: LlmOutput> Cases<T> {
     ///
     /// # Errors
     /// As for [`Cases::new`].
-    pub fn new_as(output: &Output<T>, cases: impl IntoIterator<Item = Case>) -> Result<Self, EvalError> {
-        let rows =
-            cases.into_iter().enumerate().map(|(at, case)| (format!("case {}", at + 1), Ok(case))).collect();
-        Self::checked(output, Found { rows, ..Found::default() })
+    pub fn new_as(
+        output: &Output<T>,
+        cases: impl IntoIterator<Item = Case>,
+    ) -> Result<Self, EvalError> {
+        let rows = cases
+            .into_iter()
+            .enumerate()
+            .map(|(at, case)| (format!("case {}", at + 1), Ok(case)))
+            .collect();
+        Self::checked(
+            output,
+            Found {
+                rows,
+                ..Found::default()
+            },
+        )
     }
 
     fn of_lines(output: &Output<T>, text: &str) -> Result<Self, EvalError> {
@@ -192,7 +220,10 @@ impl<T: LlmOutput> Cases<T> {
     }
 
     fn of_table(output: &Output<T>, text: &str) -> Result<Self, EvalError> {
-        Self::checked(output, table::read(&plain_lines(text), &Fields::of(output))?)
+        Self::checked(
+            output,
+            table::read(&plain_lines(text), &Fields::of(output))?,
+        )
     }
 
     fn checked(output: &Output<T>, found: Found) -> Result<Self, EvalError> {
@@ -218,11 +249,18 @@ impl<T: LlmOutput> Cases<T> {
                     }
                     entries.push(entry);
                 }
-                Err(causes) => problems.extend(causes.iter().map(|cause| format!("{place}: {cause}"))),
+                Err(causes) => {
+                    problems.extend(causes.iter().map(|cause| format!("{place}: {cause}")))
+                }
             }
         }
         EvalError::any(problems)?;
-        Ok(Self { entries, notes: found.notes, misspelt: found.misspelt, output: output.clone() })
+        Ok(Self {
+            entries,
+            notes: found.notes,
+            misspelt: found.misspelt,
+            output: output.clone(),
+        })
     }
 }
 
@@ -244,10 +282,14 @@ impl<T> Cases<T> {
     /// If no case has a label, or a column's heading seems to be a field's, misspelt.
     pub fn to_examples(&self) -> Result<Examples, EvalError> {
         EvalError::any(self.misspelt.clone())?;
-        let labelled: Vec<&Case> =
-            self.iter().filter(|case| !case.expected.is_null() && case.is_input_alone()).collect();
+        let labelled: Vec<&Case> = self
+            .iter()
+            .filter(|case| !case.expected.is_null() && case.is_input_alone())
+            .collect();
         if labelled.is_empty() {
-            return Err(EvalError::new("no case has a label, so none can be an example"));
+            return Err(EvalError::new(
+                "no case has a label, so none can be an example",
+            ));
         }
         let parts = |case: &Case| (case.id.clone(), case.input.clone(), case.expected.clone());
         Ok(Examples::partial(labelled.into_iter().map(parts)))
@@ -257,7 +299,8 @@ impl<T> Cases<T> {
     /// and a larger sample contains a smaller one.
     #[must_use]
     pub fn sample(mut self, count: usize) -> Self {
-        self.entries.sort_by_cached_key(|entry| digest(entry.case.id.as_bytes()));
+        self.entries
+            .sort_by_cached_key(|entry| digest(entry.case.id.as_bytes()));
         self.entries.truncate(count.max(1));
         self
     }
@@ -285,7 +328,10 @@ impl<T> Clone for Cases<T> {
 
 impl<T> fmt::Debug for Cases<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cases").field("count", &self.entries.len()).field("notes", &self.notes).finish()
+        f.debug_struct("Cases")
+            .field("count", &self.entries.len())
+            .field("notes", &self.notes)
+            .finish()
     }
 }
 
@@ -314,14 +360,24 @@ fn hashed_form(case: &Case) -> Value {
 
 /// The first 64 bits of a SHA-256, in hex.
 pub(super) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .take(8)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 fn plain_lines(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+    text.trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }
 
-fn label<T: LlmOutput>(mut case: Case, output: &Output<T>, fields: &Fields) -> Result<Labelled, Vec<String>> {
+fn label<T: LlmOutput>(
+    mut case: Case,
+    output: &Output<T>,
+    fields: &Fields,
+) -> Result<Labelled, Vec<String>> {
     let mut problems = Vec::new();
     if case.input.trim().is_empty() {
         problems.push("the input is empty".to_owned());
@@ -329,9 +385,20 @@ fn label<T: LlmOutput>(mut case: Case, output: &Output<T>, fields: &Fields) -> R
     if case.id.is_empty() {
         let mut all = json!([case.input, case.history, case.context]);
         all.sort_all_objects();
-        case.id = digest(if case.is_input_alone() { case.input.clone() } else { all.to_string() }.as_bytes());
+        case.id = digest(
+            if case.is_input_alone() {
+                case.input.clone()
+            } else {
+                all.to_string()
+            }
+            .as_bytes(),
+        );
     }
-    problems.extend(case.transcript().err().map(|error| format!("history: {error}")));
+    problems.extend(
+        case.transcript()
+            .err()
+            .map(|error| format!("history: {error}")),
+    );
     let mut written = Vec::new();
     match case.expected.take() {
         Value::Null => {}
@@ -348,13 +415,22 @@ fn label<T: LlmOutput>(mut case: Case, output: &Output<T>, fields: &Fields) -> R
     let mut labels = BTreeMap::<String, Value>::new();
     for (path, value) in written {
         let Some(field) = fields.get(&path) else {
-            problems.push(format!("{path}: is not a field of `{}`", fields.type_name()));
+            problems.push(format!(
+                "{path}: is not a field of `{}`",
+                fields.type_name()
+            ));
             continue;
         };
         let overlaps = |other: &String| steps(other).zip(steps(&path)).all(|(a, b)| a == b);
         let is_left_out = field.is_optional && value.is_null();
-        match if is_left_out { Ok(value) } else { parser.parse_field(&path, &value) } {
-            Ok(_) if labels.keys().any(overlaps) => problems.push(format!("{path}: is labelled twice")),
+        match if is_left_out {
+            Ok(value)
+        } else {
+            parser.parse_field(&path, &value)
+        } {
+            Ok(_) if labels.keys().any(overlaps) => {
+                problems.push(format!("{path}: is labelled twice"))
+            }
             Ok(plain) => {
                 labels.insert(path, plain);
             }
@@ -369,7 +445,11 @@ fn label<T: LlmOutput>(mut case: Case, output: &Output<T>, fields: &Fields) -> R
         }
         *place = value.clone();
     }
-    if problems.is_empty() { Ok(Labelled { case, labels }) } else { Err(problems) }
+    if problems.is_empty() {
+        Ok(Labelled { case, labels })
+    } else {
+        Err(problems)
+    }
 }
 
 /// Takes a label apart into one for each field that it mentions.

@@ -43,7 +43,9 @@ pub(super) fn read(text: &str, fields: &Fields) -> Result<Found, EvalError> {
         return Ok(Found::default());
     }
     let (separator, row) = find_header(text, fields).ok_or_else(|| {
-        EvalError::new(format!("lines 1 to {HEADER_WITHIN}: no header row has a column named `input`"))
+        EvalError::new(format!(
+            "lines 1 to {HEADER_WITHIN}: no header row has a column named `input`"
+        ))
     })?;
     let line = row.line;
     let body = || rows(text, separator).filter(move |row| row.line > line);
@@ -53,18 +55,23 @@ pub(super) fn read(text: &str, fields: &Fields) -> Result<Found, EvalError> {
     let mut found = Found::default();
     let mut blank_nulls = BTreeSet::new();
     for row in body() {
-        found.rows.push((format!("line {}", row.line), header.case(&row, fields, &mut blank_nulls)));
+        found.rows.push((
+            format!("line {}", row.line),
+            header.case(&row, fields, &mut blank_nulls),
+        ));
     }
     for (heading, column) in header.headings() {
         if *column != Column::Unread || heading.is_empty() {
             continue;
         }
-        found.notes.push(format!("the column `{heading}` is not a field of the type, and was not read"));
+        found.notes.push(format!(
+            "the column `{heading}` is not a field of the type, and was not read"
+        ));
         let is_unlabelled = |path: &String| !header.columns.contains(&Column::Label(path.clone()));
         if let Some(path) = fields.resembled(heading).into_iter().find(is_unlabelled) {
-            found
-                .misspelt
-                .push(format!("the column `{heading}` was not read, and none labels `{path}`; rename it"));
+            found.misspelt.push(format!(
+                "the column `{heading}` was not read, and none labels `{path}`; rename it"
+            ));
         }
     }
     for heading in blank_nulls {
@@ -95,7 +102,11 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
         let line = lines_before + 1 + written.bytes().take_while(|byte| *byte == b'\n').count();
         lines_before += written.matches('\n').count();
         start = end;
-        Some(Row { line, cells, text: written })
+        Some(Row {
+            line,
+            cells,
+            text: written,
+        })
     });
     all.filter(|row| row.cells.iter().any(|cell| !cell.trim().is_empty()))
 }
@@ -106,9 +117,15 @@ fn find_header<'a>(text: &'a str, fields: &Fields) -> Option<(u8, Row<'a>)> {
     let mut most = 0;
     for separator in SEPARATORS {
         for row in rows(text, separator).take(HEADER_WITHIN) {
-            let columns: Vec<Column> =
-                row.cells.iter().map(|heading| Column::named(heading, fields)).collect();
-            let known = columns.iter().filter(|column| **column != Column::Unread).count();
+            let columns: Vec<Column> = row
+                .cells
+                .iter()
+                .map(|heading| Column::named(heading, fields))
+                .collect();
+            let known = columns
+                .iter()
+                .filter(|column| **column != Column::Unread)
+                .count();
             if known > most && columns.contains(&Column::Input) {
                 best = Some((separator, row));
                 most = known;
@@ -120,12 +137,20 @@ fn find_header<'a>(text: &'a str, fields: &Fields) -> Option<(u8, Row<'a>)> {
 
 /// The number of cells up to the last one that is not blank.
 fn filled_width(cells: &csv::StringRecord) -> usize {
-    cells.len() - cells.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
+    cells.len()
+        - cells
+            .iter()
+            .rev()
+            .take_while(|cell| cell.trim().is_empty())
+            .count()
 }
 
 /// What follows `prefix` and a dot.
 fn after<'a>(prefix: &str, heading: &'a str) -> Option<&'a str> {
-    heading.split_once('.').filter(|(first, _)| fold(first) == prefix).map(|(_, rest)| rest)
+    heading
+        .split_once('.')
+        .filter(|(first, _)| fold(first) == prefix)
+        .map(|(_, rest)| rest)
 }
 
 impl Column {
@@ -146,11 +171,20 @@ impl Column {
 
 impl<'a> Header<'a> {
     fn new(row: Row<'a>, fewest_cells: usize, fields: &Fields) -> Result<Self, String> {
-        let columns = row.cells.iter().map(|heading| Column::named(heading, fields)).collect();
-        let header = Self { most_cells: fewest_cells.max(row.cells.len()), row, columns };
+        let columns = row
+            .cells
+            .iter()
+            .map(|heading| Column::named(heading, fields))
+            .collect();
+        let header = Self {
+            most_cells: fewest_cells.max(row.cells.len()),
+            row,
+            columns,
+        };
         for (at, (heading, column)) in header.headings().enumerate() {
-            let shadowed =
-                fields.spelled(heading).filter(|path| !header.columns.contains(&Column::Label(path.clone())));
+            let shadowed = fields
+                .spelled(heading)
+                .filter(|path| !header.columns.contains(&Column::Label(path.clone())));
             match (column, shadowed) {
                 (Column::Unread, _) if after("expected", heading).is_some() => {
                     return Err(format!("the column `{heading}` names no field of the type"));
@@ -172,7 +206,11 @@ impl<'a> Header<'a> {
             |column: &Column| matches!(column, Column::Label(_) | Column::Refusal | Column::Tools);
         if !header.columns.iter().any(holds_label) {
             let names = Vec::from_iter(fields.get("").map(|root| root.names()).unwrap_or_default());
-            let names = if names.is_empty() { "expected".to_owned() } else { names.join(", ") };
+            let names = if names.is_empty() {
+                "expected".to_owned()
+            } else {
+                names.join(", ")
+            };
             return Err(format!("no column holds a label; name one of: {names}"));
         }
         Ok(header)
@@ -184,13 +222,31 @@ impl<'a> Header<'a> {
 
     /// Why a row's cells cannot be trusted to line up with the columns.
     fn misfit(&self, row: &Row<'_>) -> Option<String> {
-        let is_spaced = self.row.cells.iter().skip(1).any(|heading| heading.starts_with(' '));
-        let first = row.cells.iter().map(str::trim).find(|cell| !cell.is_empty()).unwrap_or_default();
+        let is_spaced = self
+            .row
+            .cells
+            .iter()
+            .skip(1)
+            .any(|heading| heading.starts_with(' '));
+        let first = row
+            .cells
+            .iter()
+            .map(str::trim)
+            .find(|cell| !cell.is_empty())
+            .unwrap_or_default();
         if is_spaced
-            && row.cells.iter().any(|cell| cell.starts_with(' ') && cell.trim_start().starts_with('"'))
+            && row
+                .cells
+                .iter()
+                .any(|cell| cell.starts_with(' ') && cell.trim_start().starts_with('"'))
         {
-            Some("a space comes before an opening quote; remove the spaces after the separators".to_owned())
-        } else if row.text.matches('"').count() % 2 == 1 && row.cells.iter().any(|cell| cell.contains('\n')) {
+            Some(
+                "a space comes before an opening quote; remove the spaces after the separators"
+                    .to_owned(),
+            )
+        } else if row.text.matches('"').count() % 2 == 1
+            && row.cells.iter().any(|cell| cell.contains('\n'))
+        {
             Some("a quote is opened and never closed".to_owned())
         } else if row.cells.len() < filled_width(&self.row.cells)
             || filled_width(&row.cells) > self.columns.len()
@@ -201,7 +257,11 @@ impl<'a> Header<'a> {
                 row.cells.len(),
                 self.columns.len()
             ))
-        } else if self.headings().zip(&row.cells).all(|((heading, _), cell)| fold(heading) == fold(cell)) {
+        } else if self
+            .headings()
+            .zip(&row.cells)
+            .all(|((heading, _), cell)| fold(heading) == fold(cell))
+        {
             Some("the row repeats the header; remove it".to_owned())
         } else if matches!(fold(first).as_str(), "total" | "totals" | "grandtotal") {
             Some(format!(
@@ -230,9 +290,13 @@ impl<'a> Header<'a> {
                 Column::Input => case.input = text.to_owned(),
                 Column::Tags => case.tags = cell::names(text).map_err(under)?,
                 Column::Refusal => case.refusal = cell::flag(text).map_err(under)?,
-                Column::Tools if !text.is_empty() => case.tools = Some(cell::names(text).map_err(under)?),
+                Column::Tools if !text.is_empty() => {
+                    case.tools = Some(cell::names(text).map_err(under)?)
+                }
                 Column::Label(path) => {
-                    let Some(field) = fields.get(path) else { continue };
+                    let Some(field) = fields.get(path) else {
+                        continue;
+                    };
                     if let Some(label) = cell::label(text, &field).map_err(under)? {
                         if text.is_empty() {
                             blank_nulls.insert(heading.to_owned());
@@ -245,7 +309,11 @@ impl<'a> Header<'a> {
         }
         case.expected = match labels.remove("") {
             Some(whole) if labels.is_empty() => whole,
-            Some(_) => return Err("the row labels both the whole value and its fields; keep one".to_owned()),
+            Some(_) => {
+                return Err(
+                    "the row labels both the whole value and its fields; keep one".to_owned(),
+                );
+            }
             None if labels.is_empty() => Value::Null,
             None => Value::Object(labels),
         };

@@ -10,7 +10,8 @@ use super::request_json::items;
 use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, strict_tools};
 use crate::json::{Json, object};
 use crate::model::{
-    Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall, ToolChoice,
+    Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall,
+    ToolChoice,
 };
 use crate::provider::{Api, Provider};
 
@@ -31,11 +32,15 @@ pub(super) fn body<'a>(
         Format::Schema(schema) => object! { "format": Api::Anthropic.format(schema) },
         Format::Text | Format::Json => Json::Omitted,
     };
-    let tools = strict_tools(row, request).map(|(tool, is_strict)| Api::Anthropic.tool(tool, is_strict));
+    let tools =
+        strict_tools(row, request).map(|(tool, is_strict)| Api::Anthropic.tool(tool, is_strict));
     let thinking = extras.iter().rev().find_map(|extra| extra.get("thinking"));
     let thinking = thinking.filter(|thinking| thinking["type"] == "enabled");
-    let budget = thinking.and_then(|thinking| u32::try_from(thinking["budget_tokens"].as_u64()?).ok());
-    let room = budget.or(request.reasoning.map(Effort::tokens)).unwrap_or(0);
+    let budget =
+        thinking.and_then(|thinking| u32::try_from(thinking["budget_tokens"].as_u64()?).ok());
+    let room = budget
+        .or(request.reasoning.map(Effort::tokens))
+        .unwrap_or(0);
     let cap = match (row.profile.reasons_by_default, stream) {
         (false, _) => TOKEN_CAP,
         (true, false) => REASONING_CAP,
@@ -51,9 +56,12 @@ pub(super) fn body<'a>(
     };
     let mark = Mark::of(row, request);
     let mut messages = alternating(request.messages.iter().map(message), "content");
-    if let Some((mark, last_example)) =
-        mark.as_ref().zip(messages.iter_mut().take(request.fixed_messages().len()).last())
-    {
+    if let Some((mark, last_example)) = mark.as_ref().zip(
+        messages
+            .iter_mut()
+            .take(request.fixed_messages().len())
+            .last(),
+    ) {
         mark.put(last_example, "content", "text");
     }
     let mut body = object! {
@@ -80,9 +88,14 @@ fn text_block(text: &str) -> Option<Json<'_>> {
 
 fn message(message: &Message) -> (&'static str, Vec<Json<'_>>) {
     match message {
-        Message::User(turn) => {
-            ("user", turn.media.iter().map(attachment).chain(text_block(&turn.text)).collect())
-        }
+        Message::User(turn) => (
+            "user",
+            turn.media
+                .iter()
+                .map(attachment)
+                .chain(text_block(&turn.text))
+                .collect(),
+        ),
         Message::Assistant(turn) => {
             let calls = turn.calls.iter().map(|call| {
                 object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": arguments(call) }
@@ -91,7 +104,10 @@ fn message(message: &Message) -> (&'static str, Vec<Json<'_>>) {
             let kept = native(turn, FORMAT)
                 .filter(|json| has_own_ids(json, turn))
                 .map(|json| items(json).into_iter().map(Json::Raw).collect());
-            ("assistant", kept.unwrap_or_else(|| text_block(&turn.text).into_iter().chain(calls).collect()))
+            (
+                "assistant",
+                kept.unwrap_or_else(|| text_block(&turn.text).into_iter().chain(calls).collect()),
+            )
         }
         Message::ToolResults(results) => {
             let blocks = results.iter().map(|result| {
@@ -141,13 +157,24 @@ impl Blocks {
         {
             draft.text(text);
         }
-        self.0.insert(index, Block { start: draft.keep(block), call, grown: BTreeMap::new() });
+        self.0.insert(
+            index,
+            Block {
+                start: draft.keep(block),
+                call,
+                grown: BTreeMap::new(),
+            },
+        );
     }
 
     fn grow(&mut self, index: u64, delta: &Json<'_>, draft: &mut Draft<'_>) {
-        let Some(block) = self.0.get_mut(&index) else { return };
+        let Some(block) = self.0.get_mut(&index) else {
+            return;
+        };
         for key in ["text", "thinking", "signature", "partial_json"] {
-            let Some(text) = delta.text(key) else { continue };
+            let Some(text) = delta.text(key) else {
+                continue;
+            };
             match (key, block.call) {
                 ("text", _) => draft.text(text),
                 ("partial_json", Some(call)) => draft.arguments(call, text),
@@ -156,7 +183,12 @@ impl Blocks {
             block
                 .grown
                 .entry(key)
-                .or_insert_with(|| Json::parse(block.start.get()).text(key).unwrap_or_default().to_owned())
+                .or_insert_with(|| {
+                    Json::parse(block.start.get())
+                        .text(key)
+                        .unwrap_or_default()
+                        .to_owned()
+                })
                 .push_str(text);
         }
     }
@@ -166,16 +198,27 @@ impl Blocks {
 fn count(usage: &Json<'_>, draft: &mut Draft<'_>) {
     let total = &mut draft.reply.usage;
     if let Some(input) = usage.number("input_tokens") {
-        total.cached_tokens = total.cached_tokens.max(usage.count("cache_read_input_tokens"));
-        total.cache_write_tokens = total.cache_write_tokens.max(usage.count("cache_creation_input_tokens"));
-        let long_writes = usage.object("cache_creation").count("ephemeral_1h_input_tokens");
+        total.cached_tokens = total
+            .cached_tokens
+            .max(usage.count("cache_read_input_tokens"));
+        total.cache_write_tokens = total
+            .cache_write_tokens
+            .max(usage.count("cache_creation_input_tokens"));
+        let long_writes = usage
+            .object("cache_creation")
+            .count("ephemeral_1h_input_tokens");
         total.long_cache_write_tokens = total.long_cache_write_tokens.max(long_writes);
-        let input = input.saturating_add(total.cached_tokens).saturating_add(total.cache_write_tokens);
+        let input = input
+            .saturating_add(total.cached_tokens)
+            .saturating_add(total.cache_write_tokens);
         total.input_tokens = total.input_tokens.max(input);
     }
     total.output_tokens = total.output_tokens.max(usage.count("output_tokens"));
-    total.reasoning_tokens =
-        total.reasoning_tokens.max(usage.object("output_tokens_details").count("thinking_tokens"));
+    total.reasoning_tokens = total.reasoning_tokens.max(
+        usage
+            .object("output_tokens_details")
+            .count("thinking_tokens"),
+    );
 }
 
 fn stop(message: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
@@ -183,8 +226,12 @@ fn stop(message: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         None => {}
         Some("refusal") => {
             let details = message.object("stop_details");
-            let reason = details.text("explanation").or_else(|| details.text("category"));
-            draft.finish(Finish::Refusal(reason.unwrap_or(&draft.reply.turn.text).to_owned()));
+            let reason = details
+                .text("explanation")
+                .or_else(|| details.text("category"));
+            draft.finish(Finish::Refusal(
+                reason.unwrap_or(&draft.reply.turn.text).to_owned(),
+            ));
         }
         Some(reason) => draft.finish(meaning(reason)?),
     }
@@ -204,8 +251,12 @@ impl Reader for Blocks {
     fn event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         match (event.text("type"), event.get("content_block")) {
             (Some("message_start"), _) => self.whole(event.object("message"), draft)?,
-            (Some("content_block_start"), Some(block)) => self.start(event.count("index"), block, draft),
-            (Some("content_block_delta"), _) => self.grow(event.count("index"), event.object("delta"), draft),
+            (Some("content_block_start"), Some(block)) => {
+                self.start(event.count("index"), block, draft)
+            }
+            (Some("content_block_delta"), _) => {
+                self.grow(event.count("index"), event.object("delta"), draft)
+            }
             (Some("message_delta"), _) => {
                 count(event.object("usage"), draft);
                 stop(event.object("delta"), draft)?;
@@ -213,7 +264,9 @@ impl Reader for Blocks {
             _ => {}
         }
         // Only `message_stop` shows that nothing was lost.
-        draft.closed = event.text("type").is_some_and(|kind| kind == "message_stop");
+        draft.closed = event
+            .text("type")
+            .is_some_and(|kind| kind == "message_stop");
         draft.finished = draft.closed;
         Ok(())
     }
@@ -222,14 +275,25 @@ impl Reader for Blocks {
         let mut blocks = Vec::new();
         for block in self.0.values() {
             let start = Json::parse(block.start.get());
-            let text = block.grown.get("text").map(String::as_str).or(start.text("text"));
+            let text = block
+                .grown
+                .get("text")
+                .map(String::as_str)
+                .or(start.text("text"));
             // The API refuses its own blank text blocks.
             if start.get("text").is_some() && text.is_none_or(|text| text.trim().is_empty()) {
                 continue;
             }
-            let call = block.grown.get("partial_json").map(|json| ToolCall::new("", "", json));
-            let members: Vec<_> = start.members().map(|(key, value)| (key, value.to_raw())).collect();
-            let mut whole = Json::from_members(members.iter().map(|(key, raw)| (*key, Json::Raw(raw))));
+            let call = block
+                .grown
+                .get("partial_json")
+                .map(|json| ToolCall::new("", "", json));
+            let members: Vec<_> = start
+                .members()
+                .map(|(key, value)| (key, value.to_raw()))
+                .collect();
+            let mut whole =
+                Json::from_members(members.iter().map(|(key, raw)| (*key, Json::Raw(raw))));
             for (key, text) in &block.grown {
                 if *key != "partial_json" {
                     whole.set(key, text);

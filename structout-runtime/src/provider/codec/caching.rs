@@ -15,19 +15,31 @@ pub(super) struct Mark(&'static str, Json<'static>);
 #[cfg_attr(not(any(feature = "anthropic", feature = "openai")), allow(dead_code))]
 impl Mark {
     pub(super) fn of(row: &Provider, request: &Request) -> Option<Self> {
-        Some(match row.quirks.cache_mark.filter(|_| !request.prompt_cache.is_off())? {
-            CacheMark::Control => {
-                let ttl = is_kept_long(row, request).then_some("1h");
-                Self("cache_control", object! { "type": "ephemeral", "ttl": ttl })
-            }
-            CacheMark::Breakpoint => Self("prompt_cache_breakpoint", object! { "mode": "explicit" }),
-        })
+        Some(
+            match row
+                .quirks
+                .cache_mark
+                .filter(|_| !request.prompt_cache.is_off())?
+            {
+                CacheMark::Control => {
+                    let ttl = is_kept_long(row, request).then_some("1h");
+                    Self("cache_control", object! { "type": "ephemeral", "ttl": ttl })
+                }
+                CacheMark::Breakpoint => {
+                    Self("prompt_cache_breakpoint", object! { "mode": "explicit" })
+                }
+            },
+        )
     }
 
     /// Marks the end of the content under `key`. A plain text first becomes a part of this `kind`.
     pub(super) fn put(&self, message: &mut Json<'_>, key: &str, kind: &'static str) {
-        let Json::Object(members) = message else { return };
-        let Some((_, content)) = members.iter_mut().find(|(name, _)| name == key) else { return };
+        let Json::Object(members) = message else {
+            return;
+        };
+        let Some((_, content)) = members.iter_mut().find(|(name, _)| name == key) else {
+            return;
+        };
         // An empty part is refused.
         if matches!(content, Json::Text(text) if !text.trim().is_empty()) {
             let text = std::mem::replace(content, Json::Null);

@@ -9,10 +9,13 @@ use super::caching::{Mark, is_kept_long};
 use super::draft::meaning;
 use super::request_json::items;
 use super::tokens::RIVALS;
-use super::{Draft, Extras, Reader, arguments, media_url, native, object_text, openai_usage, strict_tools};
+use super::{
+    Draft, Extras, Reader, arguments, media_url, native, object_text, openai_usage, strict_tools,
+};
 use crate::json::{Json, object};
 use crate::model::{
-    AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice, UserTurn,
+    AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice,
+    UserTurn,
 };
 use crate::provider::{Api, Provider};
 
@@ -25,11 +28,19 @@ const WHOLES: [&str; 2] = ["extra_content", "thought_signature"];
 /// Stands for a turn that was empty or cut off, where the server needs one and refuses an empty one.
 const NOTHING_SAID: &str = "...";
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, stream: bool) -> Json<'a> {
+pub(super) fn body<'a>(
+    row: &'a Provider,
+    request: &'a Request,
+    _: &Extras<'a>,
+    stream: bool,
+) -> Json<'a> {
     let mut messages = vec![object! { "role": "system", "content": &request.instructions }];
     let mut follows_tool = false;
     // Some chat templates refuse two user turns in a row.
-    for run in request.messages.chunk_by(|a, b| matches!((a, b), (Message::User(_), Message::User(_)))) {
+    for run in request
+        .messages
+        .chunk_by(|a, b| matches!((a, b), (Message::User(_), Message::User(_))))
+    {
         match &run[0] {
             Message::User(_) if follows_tool && row.quirks.refuses_user_after_tool => {
                 messages.extend([object! { "role": "assistant", "content": NOTHING_SAID }, user(run)]);
@@ -44,7 +55,12 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     }
     if let Some(mark) = Mark::of(row, request) {
         mark.put(&mut messages[0], "content", "text");
-        if let Some(last_example) = messages.iter_mut().skip(1).take(request.fixed_messages().len()).last() {
+        if let Some(last_example) = messages
+            .iter_mut()
+            .skip(1)
+            .take(request.fixed_messages().len())
+            .last()
+        {
             mark.put(last_example, "content", "text");
         }
     }
@@ -59,7 +75,9 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         ToolChoice::Auto => "auto".into(),
         ToolChoice::None => "none".into(),
         ToolChoice::Required => "required".into(),
-        ToolChoice::Named(name) => object! { "type": "function", "function": object! { "name": name } },
+        ToolChoice::Named(name) => {
+            object! { "type": "function", "function": object! { "name": name } }
+        }
     };
     let token_cap = row.token_cap_field.as_str();
     object! {
@@ -81,13 +99,28 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
 fn user(run: &[Message]) -> Json<'_> {
     let turns: Vec<&UserTurn> = run
         .iter()
-        .filter_map(|message| if let Message::User(turn) = message { Some(turn) } else { None })
+        .filter_map(|message| {
+            if let Message::User(turn) = message {
+                Some(turn)
+            } else {
+                None
+            }
+        })
         .collect();
     let text: Json<'_> = match turns[..] {
         [turn] => (&turn.text).into(),
-        _ => turns.iter().map(|turn| turn.text.as_str()).collect::<Vec<_>>().join("\n\n").into(),
+        _ => turns
+            .iter()
+            .map(|turn| turn.text.as_str())
+            .collect::<Vec<_>>()
+            .join("\n\n")
+            .into(),
     };
-    let mut parts: Vec<_> = turns.iter().flat_map(|turn| &turn.media).map(attachment).collect();
+    let mut parts: Vec<_> = turns
+        .iter()
+        .flat_map(|turn| &turn.media)
+        .map(attachment)
+        .collect();
     if parts.is_empty() {
         return object! { "role": "user", "content": text };
     }
@@ -107,9 +140,13 @@ fn attachment(media: &Media) -> Json<'_> {
 }
 
 fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Json<'a> {
-    let kept: BTreeMap<&str, &RawValue> =
-        native(turn, FORMAT).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-    let extras = kept.get("calls").map(|list| items(list.get())).unwrap_or_default();
+    let kept: BTreeMap<&str, &RawValue> = native(turn, FORMAT)
+        .and_then(|json| serde_json::from_str(json).ok())
+        .unwrap_or_default();
+    let extras = kept
+        .get("calls")
+        .map(|list| items(list.get()))
+        .unwrap_or_default();
     let calls = turn.calls.iter().enumerate().map(|(index, call)| {
         object! {
             "id": &call.id,
@@ -118,8 +155,12 @@ fn assistant<'a>(row: &Provider, turn: &'a AssistantTurn) -> Json<'a> {
             "extra_content": extras.get(index).copied().filter(|extra| extra.get() != "null"),
         }
     });
-    let content = kept.get("content").copied().map_or_else(|| Json::from(&turn.text), Json::from);
-    let mut message = object! { "role": "assistant", "content": content, "tool_calls": Json::some_of(calls) };
+    let content = kept
+        .get("content")
+        .copied()
+        .map_or_else(|| Json::from(&turn.text), Json::from);
+    let mut message =
+        object! { "role": "assistant", "content": content, "tool_calls": Json::some_of(calls) };
     if row.needs_reasoning && !turn.calls.is_empty() {
         message.set("reasoning_content", "");
     }
@@ -146,18 +187,35 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    fn read(&mut self, envelope: &Json<'_>, key: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn read(
+        &mut self,
+        envelope: &Json<'_>,
+        key: &str,
+        draft: &mut Draft<'_>,
+    ) -> Result<(), Failure> {
         draft.identify(envelope, ["id", "model"]);
-        if let Some(usage) = envelope.get("usage").or_else(|| envelope.object("x_groq").get("usage")) {
+        if let Some(usage) = envelope
+            .get("usage")
+            .or_else(|| envelope.object("x_groq").get("usage"))
+        {
             draft.reply.usage = openai_usage(
                 usage,
-                ["prompt_tokens", "completion_tokens", "prompt_tokens_details", "completion_tokens_details"],
+                [
+                    "prompt_tokens",
+                    "completion_tokens",
+                    "prompt_tokens_details",
+                    "completion_tokens_details",
+                ],
             );
             if is_kept_long(draft.row, draft.request) {
                 draft.reply.usage.long_cache_write_tokens = draft.reply.usage.cache_write_tokens;
             }
         }
-        let Some(choice) = envelope.list("choices").iter().find(|choice| choice.count("index") == 0) else {
+        let Some(choice) = envelope
+            .list("choices")
+            .iter()
+            .find(|choice| choice.count("index") == 0)
+        else {
             return Ok(());
         };
         if choice.get("error").is_some() {
@@ -177,7 +235,8 @@ impl Choice {
             }
         }
         if is_whole && !message.list("content").is_empty() {
-            self.wholes.insert("content", message.object("content").to_raw());
+            self.wholes
+                .insert("content", message.object("content").to_raw());
         }
         if let Some(text) = message.text("refusal") {
             draft.refuse(text);
@@ -191,7 +250,11 @@ impl Choice {
             draft.finish(meaning(reason)?);
         }
         // A gateway may call a reply clean that the provider behind it had cut off.
-        match choice.text("native_finish_reason").map(meaning).transpose()? {
+        match choice
+            .text("native_finish_reason")
+            .map(meaning)
+            .transpose()?
+        {
             Some(Finish::Unknown(_)) | None => {}
             Some(native) => draft.finish(native),
         }
@@ -200,7 +263,9 @@ impl Choice {
 
     fn keep(&mut self, message: &Json<'_>, is_whole: bool, draft: &mut Draft<'_>) {
         for key in TEXTS {
-            let Some(text) = message.text(key) else { continue };
+            let Some(text) = message.text(key) else {
+                continue;
+            };
             draft.kept += text.len();
             self.texts.entry(key).or_default().push_str(text);
         }
@@ -210,15 +275,21 @@ impl Choice {
             }
         }
         for detail in message.list(LIST) {
-            let Ok(members) = serde_json::from_str(draft.keep(detail).get()) else { continue };
-            let place = detail.number("index").zip(detail.text("type").map(str::to_owned));
+            let Ok(members) = serde_json::from_str(draft.keep(detail).get()) else {
+                continue;
+            };
+            let place = detail
+                .number("index")
+                .zip(detail.text("type").map(str::to_owned));
             self.add_detail(members, place.filter(|_| !is_whole));
         }
     }
 
     /// A signature covers a whole block of reasoning, so a stream's pieces have to go back as one.
     fn add_detail(&mut self, piece: Map<String, Value>, place: Option<(u64, String)>) {
-        let known = place.as_ref().and_then(|place| self.details.get_mut(*self.detail_indexes.get(place)?));
+        let known = place
+            .as_ref()
+            .and_then(|place| self.details.get_mut(*self.detail_indexes.get(place)?));
         let is_another = |known: &Map<String, Value>| {
             let differs = |key: &&str| match (known.get(*key), piece.get(*key)) {
                 (Some(Value::String(old)), Some(Value::String(new))) => {
@@ -237,7 +308,9 @@ impl Choice {
         };
         for (key, value) in piece {
             match (known.get_mut(&key), value) {
-                (Some(Value::String(text)), Value::String(more)) if key == "text" || key == "summary" => {
+                (Some(Value::String(text)), Value::String(more))
+                    if key == "text" || key == "summary" =>
+                {
                     *text += &more
                 }
                 (Some(_), value) if value.is_null() || value == "" => {}
@@ -254,7 +327,10 @@ impl Choice {
         let request = draft.request;
         // Where the model could have called a tool, the JSON may be a call's arguments.
         let could_call = request.tool_choice != ToolChoice::None
-            && request.tools.iter().any(|tool| tool.name() != request.answer.name());
+            && request
+                .tools
+                .iter()
+                .any(|tool| tool.name() != request.answer.name());
         if could_call
             || draft.reply.finish != Finish::Stop
             || !turn.text.trim().is_empty()
@@ -277,10 +353,13 @@ impl Choice {
         // Others put a new id on each piece of one call.
         let continues = |known: &ToolCall| match (id, function.text("name")) {
             (Some(id), Some(_)) => id == known.id,
-            (None, Some(name)) => name == known.name && (!known.id.is_empty() || known.arguments.is_empty()),
+            (None, Some(name)) => {
+                name == known.name && (!known.id.is_empty() || known.arguments.is_empty())
+            }
             (_, None) => true,
         };
-        let is_same = |at: &usize| !is_whole && draft.reply.turn.calls.get(*at).is_some_and(continues);
+        let is_same =
+            |at: &usize| !is_whole && draft.reply.turn.calls.get(*at).is_some_and(continues);
         let at = self.indexes.get(&index).copied().filter(is_same);
         let at = at.unwrap_or_else(|| draft.call(id, function.text("name")));
         if let Some(name) = function.text("name") {
@@ -312,11 +391,18 @@ impl Reader for Choice {
         if !self.details.is_empty() {
             members.push((
                 LIST,
-                Json::some_of(self.details.drain(..).map(|detail| Value::Object(detail).into())),
+                Json::some_of(
+                    self.details
+                        .drain(..)
+                        .map(|detail| Value::Object(detail).into()),
+                ),
             ));
         }
         if self.calls.iter().any(Option::is_some) {
-            members.push(("calls", Json::some_of(self.calls.iter().map(|extra| extra.as_deref().into()))));
+            members.push((
+                "calls",
+                Json::some_of(self.calls.iter().map(|extra| extra.as_deref().into())),
+            ));
         }
         (!members.is_empty()).then(|| Native::new(FORMAT, Json::from_members(members).to_text()))
     }

@@ -24,7 +24,12 @@ pub(in crate::provider) struct Draft<'a> {
 
 /// What a stop reason means. Gateways pass on the words of the provider behind them, so all formats share the list.
 pub(super) fn meaning(reason: &str) -> Result<Finish, Failure> {
-    let gave_up = |kind| Failure::new(kind, format!("the provider gave up on the reply [{reason}]"));
+    let gave_up = |kind| {
+        Failure::new(
+            kind,
+            format!("the provider gave up on the reply [{reason}]"),
+        )
+    };
     Ok(match reason.to_ascii_lowercase().as_str() {
         "stop" | "end_turn" | "stop_sequence" | "completed" | "eos" | "eos_token" => Finish::Stop,
         "tool_calls" | "tool_call" | "tool_use" | "function_call" => Finish::Stop,
@@ -51,9 +56,10 @@ pub(super) fn meaning(reason: &str) -> Result<Finish, Failure> {
         | "model_armor"
         | "escalation"
         | "pup_limited_disabled" => Finish::Refusal(reason.to_owned()),
-        "malformed_function_call" | "malformed_tool_use" | "unexpected_tool_call" | "too_many_tool_calls" => {
-            Finish::MalformedCall
-        }
+        "malformed_function_call"
+        | "malformed_tool_use"
+        | "unexpected_tool_call"
+        | "too_many_tool_calls" => Finish::MalformedCall,
         "missing_thought_signature" => return Err(gave_up(ErrorKind::BadRequest)),
         "error"
         | "failed"
@@ -73,7 +79,11 @@ pub(super) fn meaning(reason: &str) -> Result<Finish, Failure> {
 }
 
 impl<'a> Draft<'a> {
-    pub(in crate::provider) fn new(row: &'a Provider, request: &'a Request, sink: Option<Sink<'a>>) -> Self {
+    pub(in crate::provider) fn new(
+        row: &'a Provider,
+        request: &'a Request,
+        sink: Option<Sink<'a>>,
+    ) -> Self {
         Self {
             row,
             request,
@@ -122,11 +132,17 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn arguments(&mut self, index: usize, text: &str) {
-        let Some(call) = self.reply.turn.calls.get_mut(index) else { return };
+        let Some(call) = self.reply.turn.calls.get_mut(index) else {
+            return;
+        };
         self.answer_bytes += text.len();
         call.arguments.push_str(text);
         if let Some(sink) = self.sink {
-            sink(Delta::Arguments { index, name: &call.name, text });
+            sink(Delta::Arguments {
+                index,
+                name: &call.name,
+                text,
+            });
         }
     }
 
@@ -151,7 +167,8 @@ impl<'a> Draft<'a> {
     pub(super) fn finish(&mut self, finish: Finish) {
         self.finished = true;
         self.has_stop_reason = true;
-        if finish != Finish::Stop && matches!(self.reply.finish, Finish::Stop | Finish::Unknown(_)) {
+        if finish != Finish::Stop && matches!(self.reply.finish, Finish::Stop | Finish::Unknown(_))
+        {
             self.reply.finish = finish;
         }
     }

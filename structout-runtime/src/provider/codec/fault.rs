@@ -11,16 +11,25 @@ use crate::provider::row::Sign;
 fn inner<'b, 'a>(body: &'b Json<'a>) -> &'b Json<'a> {
     // Gemini's compatible endpoint wraps its errors in a list.
     let outer = body.items().first().unwrap_or(body);
-    outer.get("error").filter(|error| matches!(error, Json::Object(_))).unwrap_or(outer)
+    outer
+        .get("error")
+        .filter(|error| matches!(error, Json::Object(_)))
+        .unwrap_or(outer)
 }
 
 fn codes<'b>(error: &'b Json<'_>) -> impl Iterator<Item = &'b str> {
     let own = ["code", "type", "status"].map(|key| error.text(key));
-    error.object("details").text("error_code").into_iter().chain(own.into_iter().flatten())
+    error
+        .object("details")
+        .text("error_code")
+        .into_iter()
+        .chain(own.into_iter().flatten())
 }
 
 fn message<'b>(error: &'b Json<'_>) -> Option<&'b str> {
-    ["message", "error", "detail"].into_iter().find_map(|key| error.text(key))
+    ["message", "error", "detail"]
+        .into_iter()
+        .find_map(|key| error.text(key))
 }
 
 /// What an error's body or event comes to. Some are the model's own doing, and so are replies.
@@ -31,12 +40,22 @@ pub(super) fn read(row: &Provider, status: Option<u16>, body: &Json<'_>) -> Resu
     let parsed = metadata.text("raw").map(Json::parse);
     let cause = inner(parsed.as_ref().unwrap_or(metadata.object("raw")));
     let codes: Vec<_> = codes(error).chain(codes(cause)).collect();
-    let said: Vec<_> = message(error).into_iter().chain(message(cause).or(metadata.text("raw"))).collect();
+    let said: Vec<_> = message(error)
+        .into_iter()
+        .chain(message(cause).or(metadata.text("raw")))
+        .collect();
     let said = said.join(": ");
     match codes.first().copied() {
         Some(code @ ("json_validate_failed" | "tool_use_failed")) => {
-            let finish = if code == "tool_use_failed" { Finish::MalformedCall } else { Finish::Stop };
-            return Ok(Reply { finish, ..Reply::text(error.text("failed_generation").unwrap_or_default()) });
+            let finish = if code == "tool_use_failed" {
+                Finish::MalformedCall
+            } else {
+                Finish::Stop
+            };
+            return Ok(Reply {
+                finish,
+                ..Reply::text(error.text("failed_generation").unwrap_or_default())
+            });
         }
         Some(
             "content_filter"
@@ -46,24 +65,39 @@ pub(super) fn read(row: &Provider, status: Option<u16>, body: &Json<'_>) -> Resu
             | "bio_policy"
             | "invalid_prompt"
             | "data_inspection_failed",
-        ) => return Ok(Reply { finish: Finish::Refusal(said), ..Reply::default() }),
+        ) => {
+            return Ok(Reply {
+                finish: Finish::Refusal(said),
+                ..Reply::default()
+            });
+        }
         _ => {}
     }
     let details = error.list("details");
-    let stated = status.or_else(|| error.number("code").and_then(|code| u16::try_from(code).ok()));
+    let stated = status.or_else(|| {
+        error
+            .number("code")
+            .and_then(|code| u16::try_from(code).ok())
+    });
     let kind = by_row(row, stated, &codes, &said)
         .or_else(|| codes.iter().find_map(|code| decisive(code)))
         .or_else(|| details.iter().find_map(google_detail))
         .or_else(|| stated.map(by_status))
         .or_else(|| codes.iter().find_map(|code| by_code(code)))
         .unwrap_or(ErrorKind::Unavailable);
-    let code = codes.first().map(|code| format!("[{code}]")).unwrap_or_default();
-    let mut failure =
-        Failure::new(kind, format!("{}: {said} {code}", summary(kind)).trim_end_matches([':', ' ']));
+    let code = codes
+        .first()
+        .map(|code| format!("[{code}]"))
+        .unwrap_or_default();
+    let mut failure = Failure::new(
+        kind,
+        format!("{}: {said} {code}", summary(kind)).trim_end_matches([':', ' ']),
+    );
     failure.status = status;
     failure.code = codes.first().map(|code| (*code).into());
-    failure.retry_after =
-        details.iter().find_map(|detail| seconds(detail.text("retryDelay")?.strip_suffix('s')?));
+    failure.retry_after = details
+        .iter()
+        .find_map(|detail| seconds(detail.text("retryDelay")?.strip_suffix('s')?));
     Err(failure)
 }
 
@@ -73,7 +107,11 @@ fn by_row(row: &Provider, status: Option<u16>, codes: &[&str], said: &str) -> Op
         Sign::Code(code) => codes.contains(code),
         Sign::Words(with_status, words) => status == Some(*with_status) && said.contains(words),
     };
-    row.quirks.errors.iter().find(|(sign, _)| shows(sign)).map(|(_, kind)| *kind)
+    row.quirks
+        .errors
+        .iter()
+        .find(|(sign, _)| shows(sign))
+        .map(|(_, kind)| *kind)
 }
 
 /// Codes that overrule the status.
@@ -94,7 +132,11 @@ fn decisive(code: &str) -> Option<ErrorKind> {
 }
 
 fn google_detail(detail: &Json<'_>) -> Option<ErrorKind> {
-    let is_daily = |violation: &Json<'_>| violation.text("quotaId").is_some_and(|id| id.contains("PerDay"));
+    let is_daily = |violation: &Json<'_>| {
+        violation
+            .text("quotaId")
+            .is_some_and(|id| id.contains("PerDay"))
+    };
     if detail.list("violations").iter().any(is_daily) {
         return Some(ErrorKind::Quota);
     }
@@ -149,6 +191,10 @@ fn summary(kind: ErrorKind) -> &'static str {
 
 /// A delay that is written as a number of seconds.
 pub(in crate::provider) fn seconds(text: &str) -> Option<Duration> {
-    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)?;
+    let seconds = text
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|seconds| *seconds >= 0.0)?;
     Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }

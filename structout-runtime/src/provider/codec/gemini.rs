@@ -16,8 +16,18 @@ const FORMAT: &str = "gemini";
 /// Google's stand-in for a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, _: bool) -> Json<'a> {
-    let declarations = Json::some_of(request.tools.iter().map(|tool| Api::Gemini.tool(tool, false)));
+pub(super) fn body<'a>(
+    row: &'a Provider,
+    request: &'a Request,
+    _: &Extras<'a>,
+    _: bool,
+) -> Json<'a> {
+    let declarations = Json::some_of(
+        request
+            .tools
+            .iter()
+            .map(|tool| Api::Gemini.tool(tool, false)),
+    );
     let calling = match &request.tool_choice {
         ToolChoice::Auto => object! { "mode": "AUTO" },
         ToolChoice::None => object! { "mode": "NONE" },
@@ -27,7 +37,11 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
         }
     };
     let has_tools = !request.tools.is_empty();
-    let schema = if let Format::Schema(schema) = &request.format { Some(schema.raw()) } else { None };
+    let schema = if let Format::Schema(schema) = &request.format {
+        Some(schema.raw())
+    } else {
+        None
+    };
     let contents = request
         .messages
         .iter()
@@ -50,21 +64,38 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     }
 }
 
-fn content<'a>(message: &'a Message, earlier: Option<&'a Message>) -> (&'static str, Vec<Json<'a>>) {
+fn content<'a>(
+    message: &'a Message,
+    earlier: Option<&'a Message>,
+) -> (&'static str, Vec<Json<'a>>) {
     let text = |text| non_empty(text).map(|text| object! { "text": text });
     match message {
-        Message::User(turn) => ("user", turn.media.iter().map(attachment).chain(text(&turn.text)).collect()),
+        Message::User(turn) => (
+            "user",
+            turn.media
+                .iter()
+                .map(attachment)
+                .chain(text(&turn.text))
+                .collect(),
+        ),
         Message::Assistant(turn) => {
             let calls = turn.calls.iter().map(|call| {
                 let call = object! { "name": &call.name, "args": arguments(call) };
                 object! { "functionCall": call, "thoughtSignature": NO_SIGNATURE }
             });
-            let kept = native(turn, FORMAT).map(|json| items(json).into_iter().map(Json::Raw).collect());
-            ("model", kept.unwrap_or_else(|| text(&turn.text).into_iter().chain(calls).collect()))
+            let kept =
+                native(turn, FORMAT).map(|json| items(json).into_iter().map(Json::Raw).collect());
+            (
+                "model",
+                kept.unwrap_or_else(|| text(&turn.text).into_iter().chain(calls).collect()),
+            )
         }
         Message::ToolResults(results) => {
-            let calls =
-                if let Some(Message::Assistant(turn)) = earlier { native(turn, FORMAT) } else { None };
+            let calls = if let Some(Message::Assistant(turn)) = earlier {
+                native(turn, FORMAT)
+            } else {
+                None
+            };
             let own_ids = quoted_texts(calls.unwrap_or_default());
             let parts = results.iter().map(|result| {
                 // Calls need not have ids, and an id that the run made up means nothing to the server.
@@ -110,7 +141,8 @@ impl Parts {
             let index = draft.call(call.text("id"), call.text("name"));
             draft.arguments(index, &call.arguments("args"));
         }
-        let is_plain = part.get("text").is_some() && !is_thought && part.get("thoughtSignature").is_none();
+        let is_plain =
+            part.get("text").is_some() && !is_thought && part.get("thoughtSignature").is_none();
         if !is_plain {
             self.0.push(Part::Other(draft.keep(part)));
         } else if let Some(text) = text {
@@ -129,7 +161,9 @@ impl Reader for Parts {
             let reasoning_tokens = usage.count("thoughtsTokenCount");
             draft.reply.usage = Usage {
                 input_tokens: usage.count("promptTokenCount"),
-                output_tokens: usage.count("candidatesTokenCount").saturating_add(reasoning_tokens),
+                output_tokens: usage
+                    .count("candidatesTokenCount")
+                    .saturating_add(reasoning_tokens),
                 cached_tokens: usage.count("cachedContentTokenCount"),
                 reasoning_tokens,
                 ..Usage::default()
@@ -143,8 +177,9 @@ impl Reader for Parts {
             self.take(part, draft);
         }
         draft.gemini_tokens(candidate.object("logprobsResult"));
-        if let Some(reason) =
-            candidate.text("finishReason").filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED")
+        if let Some(reason) = candidate
+            .text("finishReason")
+            .filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED")
         {
             draft.finish(meaning(reason)?);
         }

@@ -52,13 +52,25 @@ struct Codec {
 fn codec(api: Api) -> Codec {
     match api {
         #[cfg(feature = "openai")]
-        Api::Responses => Codec { body: responses::body, reader: || Box::<responses::Items>::default() },
+        Api::Responses => Codec {
+            body: responses::body,
+            reader: || Box::<responses::Items>::default(),
+        },
         #[cfg(feature = "openai")]
-        Api::Chat => Codec { body: chat::body, reader: || Box::<chat::Choice>::default() },
+        Api::Chat => Codec {
+            body: chat::body,
+            reader: || Box::<chat::Choice>::default(),
+        },
         #[cfg(feature = "anthropic")]
-        Api::Anthropic => Codec { body: anthropic::body, reader: || Box::<anthropic::Blocks>::default() },
+        Api::Anthropic => Codec {
+            body: anthropic::body,
+            reader: || Box::<anthropic::Blocks>::default(),
+        },
         #[cfg(feature = "gemini")]
-        Api::Gemini => Codec { body: gemini::body, reader: || Box::<gemini::Parts>::default() },
+        Api::Gemini => Codec {
+            body: gemini::body,
+            reader: || Box::<gemini::Parts>::default(),
+        },
         #[cfg(not(all(feature = "openai", feature = "anthropic", feature = "gemini")))]
         _ => unreachable!("`Connection::open` refuses a format that is not compiled in"),
     }
@@ -71,8 +83,15 @@ pub(super) fn body<'a>(
     client_extra: &'a Map<String, Value>,
     stream: bool,
 ) -> Json<'a> {
-    let reasoning = request.reasoning.and_then(|effort| row.reasoning.get(&effort)?.as_object());
-    let layers = [Some(&row.extra_body), reasoning, Some(client_extra), Some(&request.extra_body)];
+    let reasoning = request
+        .reasoning
+        .and_then(|effort| row.reasoning.get(&effort)?.as_object());
+    let layers = [
+        Some(&row.extra_body),
+        reasoning,
+        Some(client_extra),
+        Some(&request.extra_body),
+    ];
     let extras: Vec<_> = layers.into_iter().flatten().collect();
     let mut body = (codec(row.api).body)(row, request, &extras, stream);
     caching::add_options(row, request, &mut body);
@@ -96,7 +115,10 @@ pub(super) fn path(row: &Provider, stream: bool) -> Path {
         (_, false) => "rawPredict",
         (_, true) => "streamRawPredict",
     };
-    let call = format!("{}:{method}", row.profile.model.trim_start_matches("models/"));
+    let call = format!(
+        "{}:{method}",
+        row.profile.model.trim_start_matches("models/")
+    );
     let segments: &[&str] = match row.api {
         Api::Responses => &["responses"],
         Api::Chat => &["chat", "completions"],
@@ -123,7 +145,11 @@ fn envelope(text: &str) -> Result<Json<'_>, Failure> {
     }
 }
 
-fn conclude(reader: &mut dyn Reader, halves: &Halves, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn conclude(
+    reader: &mut dyn Reader,
+    halves: &Halves,
+    draft: &mut Draft<'_>,
+) -> Result<(), Failure> {
     // The token cap can fall within a character.
     if draft.reply.finish != Finish::Length {
         halves.finish()?;
@@ -149,10 +175,18 @@ pub(super) fn read_whole(body: &str, draft: &mut Draft<'_>) -> Result<(), Failur
     }
     read?;
     if !draft.finished {
-        return Err(unavailable("the response holds no reply; try again, or check the base URL"));
+        return Err(unavailable(
+            "the response holds no reply; try again, or check the base URL",
+        ));
     }
     // Some servers never say why a model stopped. Whole arguments in a whole response have not been cut.
-    if !draft.reply.turn.calls.iter().all(|call| object_text(&call.arguments).is_some()) {
+    if !draft
+        .reply
+        .turn
+        .calls
+        .iter()
+        .all(|call| object_text(&call.arguments).is_some())
+    {
         draft.doubt_unexplained_end();
     }
     conclude(&mut *reader, &halves, draft)
@@ -166,7 +200,10 @@ pub(super) struct Stream {
 
 impl Stream {
     pub(super) fn new(draft: &Draft<'_>) -> Self {
-        Self { reader: (codec(draft.row.api).reader)(), halves: Halves::default() }
+        Self {
+            reader: (codec(draft.row.api).reader)(),
+            halves: Halves::default(),
+        }
     }
 
     pub(super) fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
@@ -189,7 +226,9 @@ impl Stream {
 
     pub(super) fn finish(mut self, draft: &mut Draft<'_>) -> Result<(), Failure> {
         if !draft.finished {
-            return Err(unavailable("the stream ended before the reply did; try again"));
+            return Err(unavailable(
+                "the stream ended before the reply did; try again",
+            ));
         }
         draft.doubt_unexplained_end();
         conclude(&mut *self.reader, &self.halves, draft)
@@ -205,8 +244,11 @@ fn strict_tools<'a>(
 ) -> impl Iterator<Item = (&'a crate::schema::ToolDefinition, bool)> + use<'a> {
     const ANTHROPIC_TOOLS: usize = 20;
     let has_limits = row.profile.dialect == crate::schema::Dialect::Anthropic;
-    let mut unions =
-        if let crate::model::Format::Schema(schema) = &request.format { schema.unions() } else { 0 };
+    let mut unions = if let crate::model::Format::Schema(schema) = &request.format {
+        schema.unions()
+    } else {
+        0
+    };
     let is_allowed = !row.quirks.refuses_strict_tools;
     let mut count = 0;
     request.tools.iter().map(move |tool| {
@@ -223,7 +265,10 @@ fn strict_tools<'a>(
 
 /// The turn as the provider sent it, if that was in this format.
 fn native<'a>(turn: &'a AssistantTurn, format: &str) -> Option<&'a str> {
-    turn.native.as_ref().filter(|native| native.format == format).map(|native| native.json.as_str())
+    turn.native
+        .as_ref()
+        .filter(|native| native.format == format)
+        .map(|native| native.json.as_str())
 }
 
 /// The stretches between quotes in a turn's native JSON. An id that is among them is the provider's own.
@@ -237,17 +282,23 @@ fn has_own_ids(native: &str, turn: &AssistantTurn) -> bool {
         return true;
     }
     let texts = quoted_texts(native);
-    turn.calls.iter().all(|call| texts.contains(call.id.as_str()))
+    turn.calls
+        .iter()
+        .all(|call| texts.contains(call.id.as_str()))
 }
 
 fn object_text(text: &str) -> Option<&RawValue> {
-    serde_json::from_str::<&RawValue>(text).ok().filter(|raw| raw.get().starts_with('{'))
+    serde_json::from_str::<&RawValue>(text)
+        .ok()
+        .filter(|raw| raw.get().starts_with('{'))
 }
 
 /// A past call's arguments as an object. Many servers parse them, and fail the request on anything else.
 fn arguments(call: &ToolCall) -> Json<'_> {
-    object_text(&call.arguments)
-        .map_or_else(|| object! { "malformed_arguments": &call.arguments }, Json::from)
+    object_text(&call.arguments).map_or_else(
+        || object! { "malformed_arguments": &call.arguments },
+        Json::from,
+    )
 }
 
 #[cfg(any(feature = "gemini", feature = "openai"))]
@@ -268,31 +319,47 @@ fn alternating<'a>(
             _ => joined.push((role, parts)),
         }
     }
-    joined.into_iter().map(|(role, parts)| object! { "role": role, key: parts }).collect()
+    joined
+        .into_iter()
+        .map(|(role, parts)| object! { "role": role, key: parts })
+        .collect()
 }
 
 #[cfg(feature = "openai")]
 fn media_url(media: &crate::model::Media) -> String {
     match media.source() {
-        crate::model::MediaSource::Base64(data) => format!("data:{};base64,{data}", media.mime_type()),
+        crate::model::MediaSource::Base64(data) => {
+            format!("data:{};base64,{data}", media.mime_type())
+        }
         crate::model::MediaSource::Url(url) => url.clone(),
     }
 }
 
 #[cfg(feature = "openai")]
-fn openai_usage(usage: &Json<'_>, [input, output, of_input, of_output]: [&str; 4]) -> crate::model::Usage {
+fn openai_usage(
+    usage: &Json<'_>,
+    [input, output, of_input, of_output]: [&str; 4],
+) -> crate::model::Usage {
     let input_tokens = usage.count(input);
     let stated_output = usage.count(output);
     // On Gemini's compatible endpoint, thinking shows only in the total.
     let unstated = usage.number(input).map_or(0, |_| {
-        usage.count("total_tokens").saturating_sub(input_tokens.saturating_add(stated_output))
+        usage
+            .count("total_tokens")
+            .saturating_sub(input_tokens.saturating_add(stated_output))
     });
     crate::model::Usage {
         input_tokens,
         output_tokens: stated_output + unstated,
-        cached_tokens: usage.object(of_input).count("cached_tokens").max(usage.count("num_cached_tokens")),
+        cached_tokens: usage
+            .object(of_input)
+            .count("cached_tokens")
+            .max(usage.count("num_cached_tokens")),
         cache_write_tokens: usage.object(of_input).count("cache_write_tokens"),
         long_cache_write_tokens: 0,
-        reasoning_tokens: usage.object(of_output).count("reasoning_tokens").max(unstated),
+        reasoning_tokens: usage
+            .object(of_output)
+            .count("reasoning_tokens")
+            .max(unstated),
     }
 }

@@ -15,7 +15,11 @@ impl<'a> Json<'a> {
     }
 
     fn as_str(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        if let Self::Text(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub(super) fn object(&self, key: &str) -> &Self {
@@ -23,7 +27,11 @@ impl<'a> Json<'a> {
     }
 
     pub(super) fn items(&self) -> &[Self] {
-        if let Self::List(items) = self { items } else { &[] }
+        if let Self::List(items) = self {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub(super) fn list(&self, key: &str) -> &[Self] {
@@ -36,7 +44,11 @@ impl<'a> Json<'a> {
     }
 
     pub(super) fn number(&self, key: &str) -> Option<u64> {
-        if let Self::Number(Num::Int(int)) = self.get(key)? { u64::try_from(*int).ok() } else { None }
+        if let Self::Number(Num::Int(int)) = self.get(key)? {
+            u64::try_from(*int).ok()
+        } else {
+            None
+        }
     }
 
     pub(super) fn count(&self, key: &str) -> u64 {

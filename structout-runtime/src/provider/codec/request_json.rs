@@ -9,7 +9,11 @@ impl<'a> Json<'a> {
     /// A list that is left out when it is empty.
     pub(super) fn some_of(items: impl IntoIterator<Item = Self>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
-        if items.is_empty() { Self::Omitted } else { Self::List(items) }
+        if items.is_empty() {
+            Self::Omitted
+        } else {
+            Self::List(items)
+        }
     }
 
     pub(super) fn set(&mut self, key: &'a str, value: impl Into<Self>) {

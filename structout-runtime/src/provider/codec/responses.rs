@@ -6,23 +6,34 @@ use super::caching::Mark;
 use super::draft::meaning;
 use super::request_json::items;
 use super::tokens::RIVALS;
-use super::{Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage};
+use super::{
+    Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage,
+};
 use crate::json::{Json, object};
 use crate::model::{
-    AssistantTurn, Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice,
+    AssistantTurn, Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request,
+    ToolChoice,
 };
 use crate::provider::{Api, Provider};
 
 const FORMAT: &str = "openai-responses";
 const LEAST_TOKEN_CAP: u32 = 16;
 
-pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, stream: bool) -> Json<'a> {
+pub(super) fn body<'a>(
+    row: &'a Provider,
+    request: &'a Request,
+    _: &Extras<'a>,
+    stream: bool,
+) -> Json<'a> {
     let format = match &request.format {
         Format::Text => None,
         Format::Json => Some(object! { "type": "json_object" }),
         Format::Schema(schema) => Some(Api::Responses.format(schema)),
     };
-    let tools = request.tools.iter().map(|tool| Api::Responses.tool(tool, tool.strict()));
+    let tools = request
+        .tools
+        .iter()
+        .map(|tool| Api::Responses.tool(tool, tool.strict()));
     let choice = match &request.tool_choice {
         _ if request.tools.is_empty() => Json::Omitted,
         ToolChoice::Named(name) => object! { "type": "function", "name": name },
@@ -43,7 +54,12 @@ pub(super) fn body<'a>(row: &'a Provider, request: &'a Request, _: &Extras<'a>, 
     if let Some(mark) = mark {
         mark.put(&mut input[0], "content", "input_text");
         // Nor can the model's own turn, so the mark is on the last example's input.
-        if let Some(last_example) = input.iter_mut().take(request.fixed_messages().len()).skip(1).last() {
+        if let Some(last_example) = input
+            .iter_mut()
+            .take(request.fixed_messages().len())
+            .skip(1)
+            .last()
+        {
             mark.put(last_example, "content", "input_text");
         }
     }
@@ -69,7 +85,8 @@ fn push_message<'a>(message: &'a Message, input: &mut Vec<Json<'a>>) {
             input.push(object! { "role": "user", "content": &turn.text })
         }
         Message::User(turn) => {
-            let text = non_empty(&turn.text).map(|text| object! { "type": "input_text", "text": text });
+            let text =
+                non_empty(&turn.text).map(|text| object! { "type": "input_text", "text": text });
             let content = Json::some_of(turn.media.iter().map(attachment).chain(text));
             input.push(object! { "role": "user", "content": content });
         }
@@ -109,7 +126,9 @@ fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<Json<'a>>) {
 
 fn attachment(media: &Media) -> Json<'_> {
     match (media.is_pdf(), media.source()) {
-        (false, _) => object! { "type": "input_image", "image_url": media_url(media), "detail": "auto" },
+        (false, _) => {
+            object! { "type": "input_image", "image_url": media_url(media), "detail": "auto" }
+        }
         (true, MediaSource::Url(url)) => object! { "type": "input_file", "file_url": url },
         (true, _) => {
             object! { "type": "input_file", "filename": "document.pdf", "file_data": media_url(media) }
@@ -134,7 +153,8 @@ pub(super) struct Items {
 }
 
 fn is_commentary(item: &Json<'_>) -> bool {
-    item.text("phase").is_some_and(|phase| phase == "commentary")
+    item.text("phase")
+        .is_some_and(|phase| phase == "commentary")
 }
 
 impl Draft<'_> {
@@ -163,21 +183,30 @@ impl Items {
                     }
                     draft.openai_tokens(part.list("logprobs"));
                     // They are a hundred times the size of the text.
-                    self.rebuilt |= draft.request.probabilities && !part.list("logprobs").is_empty();
+                    self.rebuilt |=
+                        draft.request.probabilities && !part.list("logprobs").is_empty();
                 }
             }
             Some("function_call") => {
                 self.has_cut_call |= item.text("status") == Some("incomplete");
                 let id = item.text("call_id");
                 // A missing or repeated id will be replaced. The search is bounded to keep reading linear.
-                self.rebuilt |=
-                    id.is_none_or(|id| draft.reply.turn.calls.iter().take(256).any(|call| call.id == id));
+                self.rebuilt |= id.is_none_or(|id| {
+                    draft
+                        .reply
+                        .turn
+                        .calls
+                        .iter()
+                        .take(256)
+                        .any(|call| call.id == id)
+                });
                 let index = draft.call(id, item.text("name"));
                 draft.arguments(index, &item.arguments("arguments"));
             }
             // Nothing is stored, so reasoning that is only an id cannot be referred to.
             Some("reasoning") => {
-                self.rebuilt |= item.get("encrypted_content").is_none() && item.list("content").is_empty()
+                self.rebuilt |=
+                    item.get("encrypted_content").is_none() && item.list("content").is_empty()
             }
             _ => {}
         }
@@ -189,14 +218,22 @@ impl Reader for Items {
         draft.identify(body, ["id", "model"]);
         draft.reply.usage = openai_usage(
             body.object("usage"),
-            ["input_tokens", "output_tokens", "input_tokens_details", "output_tokens_details"],
+            [
+                "input_tokens",
+                "output_tokens",
+                "input_tokens_details",
+                "output_tokens_details",
+            ],
         );
         if self.items.is_empty() {
             for item in body.list("output") {
                 self.take(item, draft);
             }
         }
-        match (body.text("status"), body.object("incomplete_details").text("reason")) {
+        match (
+            body.text("status"),
+            body.object("incomplete_details").text("reason"),
+        ) {
             (_, Some("content_filter")) => draft.finish(Finish::Refusal("content_filter".into())),
             (Some(status), _) => draft.finish(meaning(status)?),
             _ => draft.finished = !self.items.is_empty(),
@@ -218,7 +255,9 @@ impl Reader for Items {
                     self.calls_seen += 1;
                 }
             }
-            kind @ ("output_text.delta" | "function_call_arguments.delta") if !self.in_commentary => {
+            kind @ ("output_text.delta" | "function_call_arguments.delta")
+                if !self.in_commentary =>
+            {
                 let text = event.text("delta").unwrap_or_default();
                 draft.answer_bytes += text.len();
                 let delta = if kind == "output_text.delta" {
@@ -226,7 +265,11 @@ impl Reader for Items {
                     Delta::Text(text)
                 } else {
                     let name = self.open_call.as_deref().unwrap_or_default();
-                    Delta::Arguments { index: self.calls_seen.saturating_sub(1), name, text }
+                    Delta::Arguments {
+                        index: self.calls_seen.saturating_sub(1),
+                        name,
+                        text,
+                    }
                 };
                 if let Some(sink) = draft.sink {
                     sink(delta);

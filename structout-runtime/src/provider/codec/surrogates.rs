@@ -21,7 +21,10 @@ fn is_second(unit: u16) -> bool {
 }
 
 fn broken() -> Failure {
-    Failure::new(ErrorKind::Unavailable, "the reply holds half of a character; try again")
+    Failure::new(
+        ErrorKind::Unavailable,
+        "the reply holds half of a character; try again",
+    )
 }
 
 impl Halves {
@@ -37,7 +40,11 @@ impl Halves {
         let mut from = 0;
         // An event may have the same text in two members, so a half can be used more than once.
         let earlier = self.held;
-        while let Some(at) = json.get(from..).and_then(|rest| rest.find('\\')).map(|found| from + found) {
+        while let Some(at) = json
+            .get(from..)
+            .and_then(|rest| rest.find('\\'))
+            .map(|found| from + found)
+        {
             from = at + 2;
             match unit(json, at) {
                 Some(0xd800..0xdc00) if unit(json, at + ESCAPE_BYTES).is_some_and(is_second) => {
@@ -52,7 +59,11 @@ impl Halves {
                     self.held = Some(first);
                 }
                 Some(0xdc00..0xe000) if json[..at].ends_with('"') => {
-                    joined += &format!("{}\\u{:04x}", &json[copied..at], earlier.ok_or_else(broken)?);
+                    joined += &format!(
+                        "{}\\u{:04x}",
+                        &json[copied..at],
+                        earlier.ok_or_else(broken)?
+                    );
                     copied = at;
                     self.held = None;
                 }
@@ -60,10 +71,18 @@ impl Halves {
                 _ => {}
             }
         }
-        Ok(if copied == 0 { json.into() } else { (joined + &json[copied..]).into() })
+        Ok(if copied == 0 {
+            json.into()
+        } else {
+            (joined + &json[copied..]).into()
+        })
     }
 
     pub(super) fn finish(&self) -> Result<(), Failure> {
-        if self.held.is_some() { Err(broken()) } else { Ok(()) }
+        if self.held.is_some() {
+            Err(broken())
+        } else {
+            Ok(())
+        }
     }
 }

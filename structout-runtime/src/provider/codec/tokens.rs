@@ -12,7 +12,9 @@ pub(super) const RIVALS: u32 = 5;
 fn read(entry: &Json<'_>, logarithm: &str) -> Option<(Vec<u8>, f64)> {
     let mut bytes = Vec::new();
     for byte in entry.list("bytes") {
-        let Json::Number(Num::Int(byte)) = byte else { return None };
+        let Json::Number(Num::Int(byte)) = byte else {
+            return None;
+        };
         bytes.push(u8::try_from(*byte).ok()?);
     }
     if bytes.is_empty() {
@@ -29,15 +31,23 @@ fn read(entry: &Json<'_>, logarithm: &str) -> Option<(Vec<u8>, f64)> {
 impl Draft<'_> {
     /// One that cannot be read is left out. The rest then do not spell the answer, which gets votes.
     fn token(&mut self, chosen: &Json<'_>, likeliest: &[Json<'_>], logarithm: &str) {
-        let Some((bytes, probability)) = read(chosen, logarithm).filter(|_| self.request.probabilities)
+        let Some((bytes, probability)) =
+            read(chosen, logarithm).filter(|_| self.request.probabilities)
         else {
             return;
         };
         let mut token = Token::new(bytes, probability);
-        token.rivals = likeliest.iter().filter_map(|rival| read(rival, logarithm)).collect();
+        token.rivals = likeliest
+            .iter()
+            .filter_map(|rival| read(rival, logarithm))
+            .collect();
         token.rivals.retain(|rival| rival.0 != token.bytes);
         self.kept += size_of::<Token>() + token.bytes.len();
-        self.kept += token.rivals.iter().map(|rival| size_of_val(rival) + rival.0.len()).sum::<usize>();
+        self.kept += token
+            .rivals
+            .iter()
+            .map(|rival| size_of_val(rival) + rival.0.len())
+            .sum::<usize>();
         self.reply.tokens.push(token);
     }
 
@@ -51,8 +61,10 @@ impl Draft<'_> {
     #[cfg(feature = "gemini")]
     pub(super) fn gemini_tokens(&mut self, result: &Json<'_>) {
         for (at, chosen) in result.list("chosenCandidates").iter().enumerate() {
-            let likeliest =
-                result.list("topCandidates").get(at).map_or(&[][..], |top| top.list("candidates"));
+            let likeliest = result
+                .list("topCandidates")
+                .get(at)
+                .map_or(&[][..], |top| top.list("candidates"));
             self.token(chosen, likeliest, "logProbability");
         }
     }

@@ -11,7 +11,9 @@ use super::codec::{self, Draft, call_ids};
 use super::secrets::{make_printable, without_secrets};
 use super::transport::{self, Events, Exchange};
 use super::{Api, Connection, Provider, Token, unread, variable};
-use crate::model::{BoxFuture, Effort, ErrorKind, Failure, Finish, Model, Profile, Reply, Request, Sink};
+use crate::model::{
+    BoxFuture, Effort, ErrorKind, Failure, Finish, Model, Profile, Reply, Request, Sink,
+};
 
 /// How long to wait for the end of a stream's body once the reply is whole.
 const LINGER: std::time::Duration = std::time::Duration::from_millis(20);
@@ -49,21 +51,31 @@ fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Fa
 }
 
 fn set_key(headers: &mut HeaderMap, name: &str, key: &str) -> Result<(), Failure> {
-    let prefix = if name.eq_ignore_ascii_case("authorization") { "Bearer " } else { "" };
+    let prefix = if name.eq_ignore_ascii_case("authorization") {
+        "Bearer "
+    } else {
+        ""
+    };
     set_header(headers, name, &[prefix, key].concat())
 }
 
 fn base_url(row: &Provider, connection: &Connection) -> Result<Url, Failure> {
     let name = &row.profile.provider;
-    let text = connection.base_url.as_deref().unwrap_or(&row.base_url).trim();
+    let text = connection
+        .base_url
+        .as_deref()
+        .unwrap_or(&row.base_url)
+        .trim();
     if text.is_empty() {
-        let variable = row.quirks.address_variable.unwrap_or("STRUCTOUT_BASE_URL, with STRUCTOUT_MODEL");
+        let variable = row
+            .quirks
+            .address_variable
+            .unwrap_or("STRUCTOUT_BASE_URL, with STRUCTOUT_MODEL");
         return Err(Failure::config(format!(
             "`{name}` has no default address; set `base_url` or {variable}"
         )));
     }
-    let advice =
-        "the base URL must be like `https://host/v1`: http or https, with no password, query or fragment";
+    let advice = "the base URL must be like `https://host/v1`: http or https, with no password, query or fragment";
     let url = Url::parse(text).map_err(|error| Failure::config(advice).caused_by(error))?;
     let is_plain = url.query().is_none() && url.fragment().is_none() && url.password().is_none();
     if !is_plain || !matches!(url.scheme(), "http" | "https") {
@@ -86,9 +98,21 @@ fn url(base: &Url, path: codec::Path, query: &[(String, String)]) -> Url {
 
 /// Of all that shapes a request here, but for the key.
 fn digest(base: &Url, row: &Provider, connection: &Connection) -> String {
-    let Connection { query, headers, extra_body, .. } = connection;
+    let Connection {
+        query,
+        headers,
+        extra_body,
+        ..
+    } = connection;
     let reasoning = Vec::from_iter(&row.reasoning);
-    let mut all = serde_json::json!([base.as_str(), query, headers, extra_body, row.extra_body, reasoning]);
+    let mut all = serde_json::json!([
+        base.as_str(),
+        query,
+        headers,
+        extra_body,
+        row.extra_body,
+        reasoning
+    ]);
     all.sort_all_objects();
     crate::digest::sha256([all.to_string().as_str()])
 }
@@ -96,12 +120,18 @@ fn digest(base: &Url, row: &Provider, connection: &Connection) -> String {
 impl Hosted {
     pub(super) fn new(mut row: Provider, connection: &Connection) -> Result<Self, Failure> {
         let base = base_url(&row, connection)?;
-        let key = connection.key.clone().or_else(|| variable(row.key_variable.as_deref()?));
-        let key =
-            key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty() && connection.token.is_none());
+        let key = connection
+            .key
+            .clone()
+            .or_else(|| variable(row.key_variable.as_deref()?));
+        let key = key
+            .map(|key| key.trim().to_owned())
+            .filter(|key| !key.is_empty() && connection.token.is_none());
         let mut headers = HeaderMap::new();
-        headers
-            .insert(USER_AGENT, HeaderValue::from_static(concat!("structout/", env!("CARGO_PKG_VERSION"))));
+        headers.insert(
+            USER_AGENT,
+            HeaderValue::from_static(concat!("structout/", env!("CARGO_PKG_VERSION"))),
+        );
         if row.api == Api::Anthropic && !row.quirks.is_on_vertex {
             headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
@@ -119,10 +149,17 @@ impl Hosted {
         }
         row.profile.server = base.host_str().map(str::to_owned);
         row.profile.connection = Some(digest(&base, &row, connection).into());
-        let http = connection.http.clone().unwrap_or_else(|| transport::client(&base))?;
+        let http = connection
+            .http
+            .clone()
+            .unwrap_or_else(|| transport::client(&base))?;
         Ok(Self {
             #[cfg(feature = "openai")]
-            sdk: super::sdk::Sdk::new(http.clone(), base.as_str().trim_end_matches('/'), &connection.query),
+            sdk: super::sdk::Sdk::new(
+                http.clone(),
+                base.as_str().trim_end_matches('/'),
+                &connection.query,
+            ),
             whole_url: url(&base, codec::path(&row, false), &connection.query),
             stream_url: url(&base, codec::path(&row, true), &connection.query),
             #[cfg(feature = "provider-batch")]
@@ -134,24 +171,38 @@ impl Hosted {
             headers,
             extra_body: connection.extra_body.clone(),
             token: connection.token.clone(),
-            secrets: connection.headers.iter().map(|(_, value)| value.clone()).chain(key).collect(),
+            secrets: connection
+                .headers
+                .iter()
+                .map(|(_, value)| value.clone())
+                .chain(key)
+                .collect(),
         })
     }
 
     async fn token(&self) -> Result<Option<String>, Failure> {
-        let Some(fetch) = &self.token else { return Ok(None) };
+        let Some(fetch) = &self.token else {
+            return Ok(None);
+        };
         let cause = match fetch().await {
             Ok(token) if !token.trim().is_empty() => return Ok(Some(token.trim().to_owned())),
             Ok(_) => "it is empty".to_owned(),
             Err(error) => error,
         };
-        Err(Failure::new(ErrorKind::Auth, format!("no token could be fetched for the request: {cause}")))
+        Err(Failure::new(
+            ErrorKind::Auth,
+            format!("no token could be fetched for the request: {cause}"),
+        ))
     }
 
     fn headers(&self, own: &[(String, String)], token: Option<&str>) -> Result<HeaderMap, Failure> {
         let mut headers = self.headers.clone();
         if let Some(token) = token {
-            let name = if self.row.quirks.token_is_bearer { "authorization" } else { &self.row.key_header };
+            let name = if self.row.quirks.token_is_bearer {
+                "authorization"
+            } else {
+                &self.row.key_header
+            };
             set_key(&mut headers, name, token)?;
         }
         for (name, value) in own {
@@ -163,7 +214,9 @@ impl Hosted {
     fn must_stream(&self, request: &Request) -> bool {
         let can_stop = self.row.reasoning.contains_key(&Effort::Off);
         self.row.quirks.reasons_only_in_streams
-            && request.reasoning.map_or(!can_stop, |effort| effort != Effort::Off)
+            && request
+                .reasoning
+                .map_or(!can_stop, |effort| effort != Effort::Off)
     }
 
     async fn exchange(&self, token: Option<&str>, draft: &mut Draft<'_>) -> Result<(), Failure> {
@@ -176,17 +229,31 @@ impl Hosted {
         if !streamed && matches!(self.row.api, Api::Responses | Api::Chat) {
             // async-openai adds its own.
             headers.remove(CONTENT_TYPE);
-            return read_whole(&self.sdk.post(self.row.api, &body, headers, cap).await?, draft);
+            return read_whole(
+                &self.sdk.post(self.row.api, &body, headers, cap).await?,
+                draft,
+            );
         }
-        let url = if streamed { &self.stream_url } else { &self.whole_url };
-        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        let url = if streamed {
+            &self.stream_url
+        } else {
+            &self.whole_url
+        };
+        headers
+            .entry(CONTENT_TYPE)
+            .or_insert(HeaderValue::from_static("application/json"));
         if streamed && url.scheme() == "http" {
             // llama.cpp closes its connection after a stream without saying so, and the next request would
             // fail on it. Without TLS a new one costs little.
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
         let body = body.to_text();
-        if let Some(most) = self.row.quirks.max_request_bytes.filter(|most| body.len() > *most) {
+        if let Some(most) = self
+            .row
+            .quirks
+            .max_request_bytes
+            .filter(|most| body.len() > *most)
+        {
             let message = format!(
                 "the request has {} bytes with its attachments in base64, and the provider takes {most}; shrink or \
                  split them",
@@ -196,8 +263,11 @@ impl Hosted {
         }
         let post = self.http.post(url.clone()).headers(headers).body(body);
         let sent = transport::send(&self.http, post.build().map_err(transport::broken)?);
-        let response =
-            if streamed { transport::within(request.stall_timeout, sent).await? } else { sent.await? };
+        let response = if streamed {
+            transport::within(request.stall_timeout, sent).await?
+        } else {
+            sent.await?
+        };
         // A server may answer a streamed request with a whole reply.
         let is_json = response
             .headers()
@@ -244,14 +314,18 @@ fn read_whole(exchange: &Exchange, draft: &mut Draft<'_>) -> Result<(), Failure>
     })
 }
 
-async fn read_stream(mut response: reqwest::Response, draft: &mut Draft<'_>) -> Result<(), Failure> {
+async fn read_stream(
+    mut response: reqwest::Response,
+    draft: &mut Draft<'_>,
+) -> Result<(), Failure> {
     draft.reply.request_id = transport::request_id(response.headers());
     let request = draft.request;
     let cap = request.max_reply_bytes;
     let mut events = Events::default();
     let mut reader = codec::Stream::new(draft);
     while !draft.closed {
-        let chunk = transport::within(request.stall_timeout, transport::chunk(&mut response)).await?;
+        let chunk =
+            transport::within(request.stall_timeout, transport::chunk(&mut response)).await?;
         // The last event may lack its blank line.
         let mut bytes = chunk.as_ref().map_or(&b"\n\n"[..], AsRef::as_ref);
         while !draft.closed
@@ -259,7 +333,9 @@ async fn read_stream(mut response: reqwest::Response, draft: &mut Draft<'_>) -> 
         {
             reader.event(data.trim(), draft)?;
         }
-        if events.held().max(draft.kept) > transport::envelope_limit(cap) || draft.answer_bytes > cap {
+        if events.held().max(draft.kept) > transport::envelope_limit(cap)
+            || draft.answer_bytes > cap
+        {
             return Err(transport::too_large(cap));
         }
         draft.closed |= chunk.is_none();

@@ -45,16 +45,24 @@ pub(super) fn tokenizer(content: &Content) -> Result<Value, String> {
     let split = text(content, "tokenizer.ggml.pre").unwrap_or("unnamed");
     let is_llama_3 = matches!(split, "llama-bpe" | "llama3" | "smaug-bpe");
     let steps = match split {
-        "smollm" => [json!({"type": "Digits", "individual_digits": true}), bytes(true)],
+        "smollm" => [
+            json!({"type": "Digits", "individual_digits": true}),
+            bytes(true),
+        ],
         "qwen2" => [words(1), bytes(false)],
         _ if is_llama_3 => [words(3), bytes(false)],
         _ => return Err(format!("its `{split}` pre-tokenizer is not supported")),
     };
 
-    let kinds = content.metadata.get("tokenizer.ggml.token_type").and_then(|kinds| kinds.to_vec().ok());
-    let (Some(tokens), Some(kinds), Some(merges)) =
-        (tokens(content), kinds, texts(content, "tokenizer.ggml.merges"))
-    else {
+    let kinds = content
+        .metadata
+        .get("tokenizer.ggml.token_type")
+        .and_then(|kinds| kinds.to_vec().ok());
+    let (Some(tokens), Some(kinds), Some(merges)) = (
+        tokens(content),
+        kinds,
+        texts(content, "tokenizer.ggml.merges"),
+    ) else {
         return Err("it does not list its tokens, their types and their merges".into());
     };
     let merged: HashSet<String> = merges.iter().map(|pair| pair.replace(' ', "")).collect();
@@ -62,7 +70,10 @@ pub(super) fn tokenizer(content: &Content) -> Result<Value, String> {
     let mut added = Vec::new();
     for (id, token) in tokens.into_iter().enumerate() {
         vocabulary.insert(token.into(), id.into());
-        let mut kind = kinds.get(id).and_then(|kind| kind.to_i32().ok()).unwrap_or(NORMAL);
+        let mut kind = kinds
+            .get(id)
+            .and_then(|kind| kind.to_i32().ok())
+            .unwrap_or(NORMAL);
         // Some converters call a marker such as `<think>` normal, though no merge leads to it.
         if kind == NORMAL && is_marker(token) && !merged.contains(token) {
             kind = USER_DEFINED;

@@ -14,7 +14,8 @@ use crate::provider::variable;
 const LOCK_POLL: Duration = Duration::from_millis(200);
 
 fn home() -> Result<PathBuf, Failure> {
-    let caches = || path_in("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let caches =
+        || path_in("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
     path_in("HF_HOME")
         .or_else(|| Some(caches()?.join("huggingface")))
         .ok_or_else(|| Failure::config("there is no home folder to keep models in; set HF_HOME"))
@@ -69,8 +70,9 @@ pub(super) fn create_parent(file: &Path) -> Result<(), Failure> {
 
 /// A bar on standard error, drawn only if that is a terminal.
 pub(super) fn progress(message: &'static str, bytes: u64) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left");
+    let style = ProgressStyle::with_template(
+        "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left",
+    );
     ProgressBar::new(bytes)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_message(message)

@@ -23,7 +23,14 @@ impl Syntax {
     }
 
     pub(super) fn write(&self, name: &str, arguments: &str) -> String {
-        [self.open.as_str(), name, self.middle.as_str(), arguments, self.close.as_str()].concat()
+        [
+            self.open.as_str(),
+            name,
+            self.middle.as_str(),
+            arguments,
+            self.close.as_str(),
+        ]
+        .concat()
     }
 
     /// What the system turn says about `tools`.
@@ -59,19 +66,33 @@ impl Choices {
             ToolChoice::None => (Vec::new(), true),
             ToolChoice::Auto => (all.collect(), true),
             ToolChoice::Required => (all.collect(), false),
-            ToolChoice::Named(name) => match request.tools.iter().find(|tool| tool.name() == name) {
-                Some(tool) => (vec![tool.clone()], false),
-                None => return Err(Failure::config(format!("the required tool `{name}` is not on offer"))),
-            },
+            ToolChoice::Named(name) => {
+                match request.tools.iter().find(|tool| tool.name() == name) {
+                    Some(tool) => (vec![tool.clone()], false),
+                    None => {
+                        return Err(Failure::config(format!(
+                            "the required tool `{name}` is not on offer"
+                        )));
+                    }
+                }
+            }
         };
-        Ok(Self { syntax, tools, may_answer })
+        Ok(Self {
+            syntax,
+            tools,
+            may_answer,
+        })
     }
 
     /// The tool that `reply` calls and all that follows its name, once the name is whole.
     fn call<'r>(&self, reply: &'r str) -> Option<(&str, &'r str)> {
         let rest = reply.strip_prefix(self.syntax.open.as_str())?;
         self.tools.iter().find_map(|tool| {
-            Some((tool.name(), rest.strip_prefix(tool.name())?.strip_prefix(self.syntax.middle.as_str())?))
+            Some((
+                tool.name(),
+                rest.strip_prefix(tool.name())?
+                    .strip_prefix(self.syntax.middle.as_str())?,
+            ))
         })
     }
 }
@@ -92,29 +113,55 @@ pub(super) struct Draft {
 
 impl Draft {
     pub(super) fn new(choices: Choices) -> Self {
-        Self { choices, bytes: Vec::new(), sent: 0 }
+        Self {
+            choices,
+            bytes: Vec::new(),
+            sent: 0,
+        }
     }
 
     /// The called tool, and as much of the answer or the arguments as is sure to stay so.
     fn settled(&self, ended: bool) -> (Option<&str>, &str) {
         // A token can end in the middle of a character.
-        let reply = self.bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let reply = self
+            .bytes
+            .utf8_chunks()
+            .next()
+            .map_or("", |chunk| chunk.valid());
         let Syntax { open, close, .. } = &self.choices.syntax;
         if let Some((name, rest)) = self.choices.call(reply) {
-            let held = if !ended || rest.ends_with(close.as_str()) { close.len() } else { 0 };
-            let end =
-                (0..=rest.len().saturating_sub(held)).rfind(|end| rest.is_char_boundary(*end)).unwrap_or(0);
+            let held = if !ended || rest.ends_with(close.as_str()) {
+                close.len()
+            } else {
+                0
+            };
+            let end = (0..=rest.len().saturating_sub(held))
+                .rfind(|end| rest.is_char_boundary(*end))
+                .unwrap_or(0);
             return (Some(name), &rest[..end]);
         }
         let may_be_call = reply.starts_with(open.as_str()) || open.starts_with(reply);
-        (None, if may_be_call && !ended && !self.choices.tools.is_empty() { "" } else { reply })
+        (
+            None,
+            if may_be_call && !ended && !self.choices.tools.is_empty() {
+                ""
+            } else {
+                reply
+            },
+        )
     }
 
     /// What has settled since the last piece.
     pub(super) fn piece(&mut self, ended: bool) -> Option<Piece> {
         let (tool, text) = self.settled(ended);
-        let text = text.get(self.sent..).filter(|text| !text.is_empty())?.to_owned();
-        let piece = Piece { tool: tool.map(str::to_owned), text };
+        let text = text
+            .get(self.sent..)
+            .filter(|text| !text.is_empty())?
+            .to_owned();
+        let piece = Piece {
+            tool: tool.map(str::to_owned),
+            text,
+        };
         self.sent += piece.text.len();
         Some(piece)
     }
@@ -122,10 +169,14 @@ impl Draft {
     /// The run gives the call an id.
     pub(super) fn finish(&self) -> AssistantTurn {
         match self.settled(true) {
-            (Some(name), arguments) => {
-                AssistantTurn { calls: vec![ToolCall::new("", name, arguments)], ..AssistantTurn::default() }
-            }
-            (None, text) => AssistantTurn { text: text.to_owned(), ..AssistantTurn::default() },
+            (Some(name), arguments) => AssistantTurn {
+                calls: vec![ToolCall::new("", name, arguments)],
+                ..AssistantTurn::default()
+            },
+            (None, text) => AssistantTurn {
+                text: text.to_owned(),
+                ..AssistantTurn::default()
+            },
         }
     }
 }

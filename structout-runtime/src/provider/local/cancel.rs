@@ -6,5 +6,12 @@ use crate::model::{ErrorKind, Failure};
 pub(super) type Wanted<'a> = &'a (dyn Fn() -> Result<(), Failure> + Sync);
 
 pub(super) fn unless_dropped(dropped: bool) -> Result<(), Failure> {
-    if dropped { Err(Failure::new(ErrorKind::Timeout, "the caller stopped waiting")) } else { Ok(()) }
+    if dropped {
+        Err(Failure::new(
+            ErrorKind::Timeout,
+            "the caller stopped waiting",
+        ))
+    } else {
+        Ok(())
+    }
 }

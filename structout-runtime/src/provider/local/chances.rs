@@ -46,7 +46,11 @@ impl Chances {
         let mut described = Vec::new();
         for &token in tokens {
             let mut own = Token::new(trie.token(token), self.get(token));
-            for &(rival, chance) in likely.iter().filter(|(rival, _)| *rival != token).take(MOST_RIVALS) {
+            for &(rival, chance) in likely
+                .iter()
+                .filter(|(rival, _)| *rival != token)
+                .take(MOST_RIVALS)
+            {
                 own = own.rival(trie.token(rival), chance);
             }
             described.push(own);

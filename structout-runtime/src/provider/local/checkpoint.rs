@@ -25,8 +25,14 @@ const TEMPLATE: &str = "chat_template.jinja";
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 pub(super) fn is_weights(name: &str) -> bool {
-    let shard = name.strip_prefix("model").and_then(|name| name.strip_suffix(".safetensors"));
-    shard.is_some_and(|shard| shard.chars().all(|c| c.is_ascii_digit() || "-of".contains(c)))
+    let shard = name
+        .strip_prefix("model")
+        .and_then(|name| name.strip_suffix(".safetensors"));
+    shard.is_some_and(|shard| {
+        shard
+            .chars()
+            .all(|c| c.is_ascii_digit() || "-of".contains(c))
+    })
 }
 
 pub(super) fn is_needed(name: &str) -> bool {
@@ -50,14 +56,26 @@ fn files(folder: &Path, keep: fn(&str) -> bool) -> Result<Vec<PathBuf>, Failure>
 pub(super) fn identity(folder: &Path) -> Result<String, Failure> {
     Config::read(folder)?;
     if files(folder, is_weights)?.is_empty() {
-        return Err(Failure::config(format!("{} has no model.safetensors", folder.display())));
+        return Err(Failure::config(format!(
+            "{} has no model.safetensors",
+            folder.display()
+        )));
     }
     let mut hash = Sha256::new();
     for path in files(folder, is_needed)? {
         let problem = format!("cannot read {}", path.display());
         let file = fs::metadata(&path).explain(&problem)?;
-        let changed = file.modified().explain(&problem)?.duration_since(UNIX_EPOCH).unwrap_or_default();
-        hash.update(path.canonicalize().explain(&problem)?.as_os_str().as_encoded_bytes());
+        let changed = file
+            .modified()
+            .explain(&problem)?
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        hash.update(
+            path.canonicalize()
+                .explain(&problem)?
+                .as_os_str()
+                .as_encoded_bytes(),
+        );
         hash.update(file.len().to_le_bytes());
         hash.update(changed.as_nanos().to_le_bytes());
     }
@@ -111,7 +129,8 @@ pub(super) fn unsupported(what: &str) -> Failure {
 }
 
 fn architecture<'de, D: Deserializer<'de>>(name: D) -> Result<Architecture, D::Error> {
-    named(&String::deserialize(name)?).ok_or_else(|| serde::de::Error::custom("the architecture is unknown"))
+    named(&String::deserialize(name)?)
+        .ok_or_else(|| serde::de::Error::custom("the architecture is unknown"))
 }
 
 fn named(name: &str) -> Option<Architecture> {
@@ -146,12 +165,16 @@ impl Config {
 
     /// Within its window, sliding attention is plain attention.
     pub(super) fn context(&self) -> u32 {
-        let window = self.sliding_window.filter(|_| self.use_sliding_window != Some(false));
+        let window = self
+            .sliding_window
+            .filter(|_| self.use_sliding_window != Some(false));
         self.max_position_embeddings.min(window.unwrap_or(u32::MAX))
     }
 
     pub(super) fn rope_base(&self) -> f32 {
-        self.rope_theta.or_else(|| self.rope_parameters.as_ref()?.rope_theta).unwrap_or(DEFAULT_ROPE_BASE)
+        self.rope_theta
+            .or_else(|| self.rope_parameters.as_ref()?.rope_theta)
+            .unwrap_or(DEFAULT_ROPE_BASE)
     }
 
     /// What each rotary frequency is divided by. Llama 3 slows the long waves to reach a longer context.
@@ -160,8 +183,12 @@ impl Config {
         let Some(rope) = self.rope_scaling.as_ref().or(self.rope_parameters.as_ref()) else {
             return Ok(vec![1.0; pairs]);
         };
-        let numbers =
-            (rope.factor, rope.low_freq_factor, rope.high_freq_factor, rope.original_max_position_embeddings);
+        let numbers = (
+            rope.factor,
+            rope.low_freq_factor,
+            rope.high_freq_factor,
+            rope.original_max_position_embeddings,
+        );
         match (rope.rope_type.as_deref(), numbers) {
             (Some("default"), _) => Ok(vec![1.0; pairs]),
             (Some("llama3"), (Some(factor), Some(low), Some(high), Some(trained))) => {
@@ -190,12 +217,22 @@ impl Chat {
     pub(super) fn read(folder: &Path) -> Result<Self, Failure> {
         let config = folder.join(TOKENIZER_CONFIG);
         let template = folder.join(TEMPLATE);
-        let config = if config.is_file() { read_json(&config)? } else { Value::Null };
-        let token = |key: &str| config[key].as_str().or(config[key]["content"].as_str()).map(str::to_owned);
+        let config = if config.is_file() {
+            read_json(&config)?
+        } else {
+            Value::Null
+        };
+        let token = |key: &str| {
+            config[key]
+                .as_str()
+                .or(config[key]["content"].as_str())
+                .map(str::to_owned)
+        };
         let inline = match &config["chat_template"] {
-            Value::Array(named) => {
-                named.iter().find(|one| one["name"] == "default").map(|one| &one["template"])
-            }
+            Value::Array(named) => named
+                .iter()
+                .find(|one| one["name"] == "default")
+                .map(|one| &one["template"]),
             only => Some(only),
         };
         let template = if template.is_file() {
@@ -203,7 +240,11 @@ impl Chat {
         } else {
             inline.and_then(Value::as_str).map(str::to_owned)
         };
-        Ok(Self { template, bos: token("bos_token"), eos: token("eos_token") })
+        Ok(Self {
+            template,
+            bos: token("bos_token"),
+            eos: token("eos_token"),
+        })
     }
 }
 
@@ -217,7 +258,11 @@ pub(super) struct Weights {
 
 impl Weights {
     pub(super) fn open(folder: &Path) -> Result<Self, Failure> {
-        let mut weights = Self { files: Vec::new(), tensors: HashMap::new(), bytes: 0 };
+        let mut weights = Self {
+            files: Vec::new(),
+            tensors: HashMap::new(),
+            bytes: 0,
+        };
         for path in files(folder, is_weights)? {
             let problem = format!("cannot read {}", path.display());
             let mut file = File::open(&path).explain(&problem)?;
@@ -225,7 +270,10 @@ impl Weights {
             file.read_exact(&mut length).explain(&problem)?;
             let length = u64::from_le_bytes(length).min(MAX_HEADER_BYTES);
             let mut header = Vec::new();
-            (&file).take(length).read_to_end(&mut header).explain(&problem)?;
+            (&file)
+                .take(length)
+                .read_to_end(&mut header)
+                .explain(&problem)?;
             let header: Metadata = serde_json::from_slice(&header).explain(&problem)?;
             let start = 8 + length;
             let size = file.metadata().explain(&problem)?.len();
@@ -233,7 +281,9 @@ impl Weights {
                 if start.saturating_add(info.data_offsets.1 as u64) > size {
                     return Err(Failure::config(format!("{problem}: the file is cut short")));
                 }
-                weights.tensors.insert(name, (weights.files.len(), start, info.clone()));
+                weights
+                    .tensors
+                    .insert(name, (weights.files.len(), start, info.clone()));
             }
             weights.bytes += size;
             weights.files.push(file);
@@ -247,12 +297,15 @@ impl Weights {
 
     pub(super) fn read(&self, name: &str) -> Result<Tensor, Failure> {
         let problem = format!("cannot read the checkpoint's tensor `{name}`");
-        let (file, start, info) =
-            self.tensors.get(name).ok_or_else(|| Failure::config(format!("{problem}: it is missing")))?;
+        let (file, start, info) = self
+            .tensors
+            .get(name)
+            .ok_or_else(|| Failure::config(format!("{problem}: it is missing")))?;
         let (from, to) = info.data_offsets;
         let mut file = &self.files[*file];
         let mut bytes = vec![0; to.saturating_sub(from)];
-        file.seek(SeekFrom::Start(start + from as u64)).explain(&problem)?;
+        file.seek(SeekFrom::Start(start + from as u64))
+            .explain(&problem)?;
         file.read_exact(&mut bytes).explain(&problem)?;
         let kind = DType::try_from(info.dtype).explain(&problem)?;
         Tensor::from_raw_buffer(&bytes, kind, &info.shape, &Device::Cpu).explain(&problem)

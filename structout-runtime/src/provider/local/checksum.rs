@@ -19,7 +19,10 @@ pub(super) enum Checksum {
 impl Checksum {
     /// `None` for a tag that is no hash, as a mirror's can be.
     pub(super) fn from_etag(etag: &str) -> Option<Self> {
-        let digits = etag.trim_start_matches("W/").trim_matches('"').to_ascii_lowercase();
+        let digits = etag
+            .trim_start_matches("W/")
+            .trim_matches('"')
+            .to_ascii_lowercase();
         match digits.len() {
             _ if !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) => None,
             64 => Some(Self::Sha256(digits)),

@@ -35,8 +35,10 @@ const LAYER: [(&str, &str); 9] = [
     ("mlp.down_proj", "ffn_down"),
 ];
 
-const HEAD_NORMS: [(&str, &str); 2] =
-    [("self_attn.q_norm", "attn_q_norm"), ("self_attn.k_norm", "attn_k_norm")];
+const HEAD_NORMS: [(&str, &str); 2] = [
+    ("self_attn.q_norm", "attn_q_norm"),
+    ("self_attn.k_norm", "attn_k_norm"),
+];
 
 /// The caller holds the lock on `target`.
 pub(super) fn convert(folder: &Path, target: &Path, wanted: Wanted<'_>) -> Result<(), Failure> {
@@ -47,9 +49,14 @@ pub(super) fn convert(folder: &Path, target: &Path, wanted: Wanted<'_>) -> Resul
     let part = target.with_extension("part");
     let problem = format!("cannot write {}", part.display());
     let file = File::create(&part).explain(&problem)?;
-    let metadata: Vec<(&str, &Value)> = metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
-    let tensors: Vec<(&str, &QTensor)> =
-        tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+    let metadata: Vec<(&str, &Value)> = metadata
+        .iter()
+        .map(|(key, value)| (key.as_str(), value))
+        .collect();
+    let tensors: Vec<(&str, &QTensor)> = tensors
+        .iter()
+        .map(|(name, tensor)| (name.as_str(), tensor))
+        .collect();
     let mut writer = BufWriter::new(&file);
     gguf_file::write(&mut writer, &metadata, &tensors).explain(&problem)?;
     writer.flush().explain(&problem)?;
@@ -63,17 +70,33 @@ fn metadata(folder: &Path, config: &Config) -> Result<Vec<(String, Value)>, Fail
     let chat = Chat::read(folder)?;
     let network = config.architecture;
     let mut metadata = vec![
-        (key::ARCHITECTURE.into(), Value::String(network.name().into())),
-        (network.key(key::LAYERS), Value::U32(config.num_hidden_layers)),
+        (
+            key::ARCHITECTURE.into(),
+            Value::String(network.name().into()),
+        ),
+        (
+            network.key(key::LAYERS),
+            Value::U32(config.num_hidden_layers),
+        ),
         (network.key(key::CONTEXT), Value::U32(config.context())),
-        (network.key(key::HEADS), Value::U32(config.num_attention_heads)),
+        (
+            network.key(key::HEADS),
+            Value::U32(config.num_attention_heads),
+        ),
         (
             network.key(key::KV_HEADS),
-            Value::U32(config.num_key_value_heads.unwrap_or(config.num_attention_heads)),
+            Value::U32(
+                config
+                    .num_key_value_heads
+                    .unwrap_or(config.num_attention_heads),
+            ),
         ),
         (network.key(key::EPSILON), Value::F32(config.rms_norm_eps)),
         (network.key(key::ROPE_BASE), Value::F32(config.rope_base())),
-        (super::template::KEY.into(), Value::String(chat.template.ok_or_else(super::template::missing)?)),
+        (
+            super::template::KEY.into(),
+            Value::String(chat.template.ok_or_else(super::template::missing)?),
+        ),
         (vocabulary::JSON.into(), Value::String(json)),
     ];
     for (key, token) in [(vocabulary::BOS, chat.bos), (vocabulary::EOS, chat.eos)] {
@@ -115,7 +138,11 @@ fn tensors(
         add("lm_head", "output", None)?;
     }
     let heads = config.num_attention_heads;
-    let head_norms: &[_] = if config.architecture.norms_heads() { &HEAD_NORMS } else { &[] };
+    let head_norms: &[_] = if config.architecture.norms_heads() {
+        &HEAD_NORMS
+    } else {
+        &[]
+    };
     let mut head_size = 0;
     for layer in 0..config.num_hidden_layers {
         for (from, to) in LAYER.into_iter().chain(head_norms.iter().copied()) {
@@ -125,28 +152,41 @@ fn tensors(
                 KEY => Some(config.num_key_value_heads.unwrap_or(heads)),
                 _ => None,
             };
-            let rows =
-                add(&format!("model.layers.{layer}.{from}"), &format!("blk.{layer}.{to}"), rotated_heads)?;
+            let rows = add(
+                &format!("model.layers.{layer}.{from}"),
+                &format!("blk.{layer}.{to}"),
+                rotated_heads,
+            )?;
             if from == QUERY {
                 head_size = rows / heads.max(1) as usize;
             }
         }
     }
     let divisors = Tensor::new(config.rope_divisors(head_size)?.as_slice(), &Device::Cpu);
-    let divisors =
-        divisors.and_then(|divisors| quantize(&divisors)).explain("cannot store the rotary scaling")?;
+    let divisors = divisors
+        .and_then(|divisors| quantize(&divisors))
+        .explain("cannot store the rotary scaling")?;
     tensors.push(("rope_freqs.weight".into(), divisors));
     Ok(tensors)
 }
 
 fn quantize(tensor: &Tensor) -> candle_core::Result<QTensor> {
-    let in_blocks =
-        matches!(tensor.dims(), [_, columns] if columns.is_multiple_of(GgmlDType::Q8_0.block_size()));
-    QTensor::quantize(tensor, if in_blocks { GgmlDType::Q8_0 } else { GgmlDType::F32 })
+    let in_blocks = matches!(tensor.dims(), [_, columns] if columns.is_multiple_of(GgmlDType::Q8_0.block_size()));
+    QTensor::quantize(
+        tensor,
+        if in_blocks {
+            GgmlDType::Q8_0
+        } else {
+            GgmlDType::F32
+        },
+    )
 }
 
 /// A checkpoint rotates a head's first half against its second. GGUF puts each such pair side by side.
 fn pair_rows(tensor: &Tensor, heads: usize) -> candle_core::Result<Tensor> {
     let pairs = tensor.dim(0)? / heads.max(1) / 2;
-    tensor.reshape((heads, 2, pairs, ()))?.transpose(1, 2)?.reshape(tensor.shape())
+    tensor
+        .reshape((heads, 2, pairs, ()))?
+        .transpose(1, 2)?
+        .reshape(tensor.shape())
 }

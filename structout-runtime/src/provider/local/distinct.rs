@@ -53,7 +53,10 @@ impl List {
 impl Distinct {
     pub(super) fn new(keys: &[String]) -> Self {
         let opening = |key: &String| format!("{}: [", serde_json::Value::from(key.as_str()));
-        Self { openings: keys.iter().map(opening).collect(), list: None }
+        Self {
+            openings: keys.iter().map(opening).collect(),
+            list: None,
+        }
     }
 
     pub(super) fn write(&mut self, token: &[u8], reply: &mut Vec<u8>) {
@@ -65,7 +68,12 @@ impl Distinct {
                 continue;
             }
             reply.push(byte);
-            if byte == b'[' && self.openings.iter().any(|opening| reply.ends_with(opening.as_bytes())) {
+            if byte == b'['
+                && self
+                    .openings
+                    .iter()
+                    .any(|opening| reply.ends_with(opening.as_bytes()))
+            {
                 self.list = Some(List::default());
             }
         }
@@ -78,7 +86,11 @@ impl Distinct {
 
     /// Whether the token would start another item in a list that has to end.
     pub(super) fn refuses(&self, token: &[u8]) -> bool {
-        let Some(mut list) = self.list.as_ref().filter(|list| list.repeats + 1 >= MOST_REPEATS).cloned()
+        let Some(mut list) = self
+            .list
+            .as_ref()
+            .filter(|list| list.repeats + 1 >= MOST_REPEATS)
+            .cloned()
         else {
             return false;
         };

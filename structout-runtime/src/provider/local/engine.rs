@@ -38,14 +38,19 @@ impl Engine {
             return Err(checkpoint::unsupported(&difference));
         }
         let instructions = Instructions::fastest();
-        tracing::debug!(instructions = instructions.name(), "loading the embedded model");
-        let transformer =
-            Transformer::load(&content, path, instructions, &|| wanted().is_ok()).explain(&problem)?;
+        tracing::debug!(
+            instructions = instructions.name(),
+            "loading the embedded model"
+        );
+        let transformer = Transformer::load(&content, path, instructions, &|| wanted().is_ok())
+            .explain(&problem)?;
 
         let mut vocabulary = Vocabulary::load(&content, path, transformer.vocabulary())?;
         let source = match content.metadata.get(template::KEY) {
             Some(source) => source.to_string().explain(&problem)?.clone(),
-            None => Chat::read(path.parent().unwrap_or(path))?.template.ok_or_else(template::missing)?,
+            None => Chat::read(path.parent().unwrap_or(path))?
+                .template
+                .ok_or_else(template::missing)?,
         };
         let template = Template::new(&source, &mut vocabulary)?;
         let vocabulary = Arc::new(vocabulary);
@@ -58,7 +63,12 @@ impl Engine {
         // Verbose errors hold the grammar and the reply, and so users' text.
         limits.verbose_errors = false;
 
-        Ok(Self { transformer, vocabulary, template, parsers })
+        Ok(Self {
+            transformer,
+            vocabulary,
+            template,
+            parsers,
+        })
     }
 
     /// The prompt's tokens, which leave room for at least one more.
@@ -78,11 +88,18 @@ impl Engine {
         if tokens.is_empty() {
             return Err(Failure::config("the model's chat template wrote nothing"));
         }
-        if tokens.len() >= context { Err(too_long(format!("{} tokens", tokens.len()))) } else { Ok(tokens) }
+        if tokens.len() >= context {
+            Err(too_long(format!("{} tokens", tokens.len())))
+        } else {
+            Ok(tokens)
+        }
     }
 
     pub(super) fn matcher(&self, grammar: String) -> Result<Matcher, Failure> {
-        let matcher = Matcher::new(self.parsers.create_parser(TopLevelGrammar::from_lark(grammar)));
+        let matcher = Matcher::new(
+            self.parsers
+                .create_parser(TopLevelGrammar::from_lark(grammar)),
+        );
         match matcher.get_error() {
             Some(error) => Err(unenforceable(&error)),
             None => Ok(matcher),
@@ -93,5 +110,7 @@ impl Engine {
 /// The lines after the first can show the grammar, which holds users' text.
 pub(super) fn unenforceable(error: &str) -> Failure {
     let first_line = error.lines().next().unwrap_or_default();
-    Failure::config(format!("the local model cannot enforce the schema: {first_line}"))
+    Failure::config(format!(
+        "the local model cannot enforce the schema: {first_line}"
+    ))
 }

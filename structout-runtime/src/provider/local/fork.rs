@@ -30,7 +30,10 @@ impl Fork {
         }
         let &(null, _) = nulls.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let odds = quote / nulls.iter().map(|(_, chance)| chance).sum::<f64>();
-        (quote > 0.0).then_some(Self { null: (null, chances.describe(&[null], trie).pop()?), odds })
+        (quote > 0.0).then_some(Self {
+            null: (null, chances.describe(&[null], trie).pop()?),
+            odds,
+        })
     }
 
     /// Takes one more step of the string into account, and tells whether it is still likelier than null.

@@ -27,7 +27,10 @@ pub(super) struct Keys {
 }
 
 pub(super) fn grammar(request: &Request, choices: &Choices) -> Result<(String, Keys), Failure> {
-    let mut grammar = Grammar { sources: request.searchable(), ..Grammar::default() };
+    let mut grammar = Grammar {
+        sources: request.searchable(),
+        ..Grammar::default()
+    };
     let mut replies = Vec::new();
     let syntax = &choices.syntax;
     let open = literal(&syntax.open);
@@ -51,10 +54,24 @@ pub(super) fn grammar(request: &Request, choices: &Choices) -> Result<(String, K
         grammar.lines.push(quote::definition(&request.sources()));
     }
     let mut options = grammar.options;
-    options.single.retain(|key| !grammar.other_keys.contains(key));
-    options.lists.retain(|key| !grammar.other_keys.contains(key));
-    let keys = Keys { optional_quotes: grammar.optional_quotes, options };
-    Ok((format!("start: {}\n{}\n", replies.join(" | "), grammar.lines.join("\n")), keys))
+    options
+        .single
+        .retain(|key| !grammar.other_keys.contains(key));
+    options
+        .lists
+        .retain(|key| !grammar.other_keys.contains(key));
+    let keys = Keys {
+        optional_quotes: grammar.optional_quotes,
+        options,
+    };
+    Ok((
+        format!(
+            "start: {}\n{}\n",
+            replies.join(" | "),
+            grammar.lines.join("\n")
+        ),
+        keys,
+    ))
 }
 
 #[derive(Default)]
@@ -89,14 +106,16 @@ impl Grammar {
 
     fn schema(&mut self, schema: &Schema) -> Result<String, Failure> {
         // Fields keep their order because llguidance turns on serde_json's `preserve_order`.
-        let root: Value = serde_json::from_str(schema.as_json()).explain("cannot read the schema")?;
+        let root: Value =
+            serde_json::from_str(schema.as_json()).explain("cannot read the schema")?;
         let mut definitions = Vec::new();
         self.references.clear();
         self.option_references.clear();
         for (name, node) in root["$defs"].as_object().into_iter().flatten() {
             let rule = format!("d{}", self.definitions);
             self.definitions += 1;
-            self.references.insert(format!("#/$defs/{name}"), rule.clone());
+            self.references
+                .insert(format!("#/$defs/{name}"), rule.clone());
             if self.is_option(node) {
                 self.option_references.insert(format!("#/$defs/{name}"));
             }
@@ -112,9 +131,13 @@ impl Grammar {
     fn node(&mut self, node: &Value) -> Result<String, Failure> {
         if let Some(reference) = node["$ref"].as_str() {
             let rule = self.references.get(reference).cloned();
-            return rule.ok_or_else(|| Failure::config(format!("the schema does not define: {reference}")));
+            return rule.ok_or_else(|| {
+                Failure::config(format!("the schema does not define: {reference}"))
+            });
         }
-        if let Some(quoting) = Quoting::ALL.into_iter().find(|quoting| node["x-quoted-as"] == quoting.name())
+        if let Some(quoting) = Quoting::ALL
+            .into_iter()
+            .find(|quoting| node["x-quoted-as"] == quoting.name())
         {
             return Ok(self.define("T", quote::value(node, quoting, &self.sources)));
         }
@@ -123,7 +146,11 @@ impl Grammar {
             return Ok(self.define("T", quote::string(node)?));
         }
         let body = if let Some(branches) = node["anyOf"].as_array() {
-            branches.iter().map(|branch| self.node(branch)).collect::<Result<Vec<_>, _>>()?.join(" | ")
+            branches
+                .iter()
+                .map(|branch| self.node(branch))
+                .collect::<Result<Vec<_>, _>>()?
+                .join(" | ")
         } else if let Some(properties) = node["properties"].as_object() {
             let mut members = Vec::new();
             for (key, value) in properties {
@@ -137,7 +164,11 @@ impl Grammar {
             format!(r#""{{" {} "}}""#, members.join(r#" ", " "#))
         } else if node["items"].is_object() {
             let count = |keyword: &str| node[keyword].as_u64().map(|count| count.min(MAX_ITEMS));
-            array(&self.node(&node["items"])?, count("minItems").unwrap_or(0), count("maxItems"))
+            array(
+                &self.node(&node["items"])?,
+                count("minItems").unwrap_or(0),
+                count("maxItems"),
+            )
         } else {
             return Ok(self.leaf(node.clone()));
         };
@@ -147,14 +178,16 @@ impl Grammar {
     /// Whether it is one of some fixed texts, or null.
     fn is_option(&self, node: &Value) -> bool {
         match node["anyOf"].as_array() {
-            Some(branches) => {
-                branches.iter().all(|branch| branch["type"] == "null" || self.is_option(branch))
-            }
+            Some(branches) => branches
+                .iter()
+                .all(|branch| branch["type"] == "null" || self.is_option(branch)),
             None if node["x-quoted"] == true => false,
             None => {
                 node["enum"][0].is_string()
                     || node["const"].is_string()
-                    || node["$ref"].as_str().is_some_and(|name| self.option_references.contains(name))
+                    || node["$ref"]
+                        .as_str()
+                        .is_some_and(|name| self.option_references.contains(name))
             }
         }
     }
@@ -166,7 +199,11 @@ impl Grammar {
         }
         if self.is_option(value) {
             self.options.single.push(key);
-        } else if branches.iter().chain([value]).any(|list| self.is_option(&list["items"])) {
+        } else if branches
+            .iter()
+            .chain([value])
+            .any(|list| self.is_option(&list["items"]))
+        {
             self.options.lists.push(key);
         } else {
             self.other_keys.insert(key);
@@ -190,10 +227,12 @@ value: object | "[" GAP? (value ("," GAP? value)* GAP?)? "]" | {string} | {scala
     fn leaf(&mut self, mut node: Value) -> String {
         if let Some(keywords) = node.as_object_mut() {
             keywords.remove("description");
-            let mut options =
-                json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
+            let mut options = json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
             // The checks refuse other control characters in free text. An option or a pattern may ask for one.
-            if !["enum", "const", "pattern"].iter().any(|keyword| keywords.contains_key(*keyword)) {
+            if !["enum", "const", "pattern"]
+                .iter()
+                .any(|keyword| keywords.contains_key(*keyword))
+            {
                 options["json_allowed_escapes"] = r#"nt"\"#.into();
             }
             keywords.insert("x-guidance".into(), options);

@@ -39,7 +39,10 @@ impl Guess {
         } else {
             tokens.pop();
         }
-        Self { choices: (1..=tokens.len()).collect(), tokens }
+        Self {
+            choices: (1..=tokens.len()).collect(),
+            tokens,
+        }
     }
 
     pub(super) fn new(written: &[u32], matcher: &Matcher, trie: &TokTrie, most: usize) -> Self {
@@ -49,7 +52,8 @@ impl Guess {
         }
         let mut matcher = matcher.clone();
         let mut text = written.to_vec();
-        while let Some(token) = repeated(&text, &mut matcher).or_else(|| chosen(&mut matcher, trie)) {
+        while let Some(token) = repeated(&text, &mut matcher).or_else(|| chosen(&mut matcher, trie))
+        {
             if matcher.consume_token(token).is_err() {
                 break;
             }
@@ -74,17 +78,33 @@ fn repeated(text: &[u32], matcher: &mut Matcher) -> Option<u32> {
     for (index, pair) in text.windows(2).enumerate().rev() {
         if pair[0] == *last {
             let earlier = text[..=index].iter().rev().take(LONGEST_MATCH);
-            let length = earlier.zip(text.iter().rev()).take_while(|(a, b)| a == b).count();
+            let length = earlier
+                .zip(text.iter().rev())
+                .take_while(|(a, b)| a == b)
+                .count();
             followers.push((length, pair[1]));
         }
     }
     followers.sort_by_key(|(length, _)| Reverse(*length));
-    let mut candidates = followers.into_iter().take(CANDIDATES).map(|(_, token)| token);
-    candidates.find(|token| matcher.validate_tokens(&[*token]).is_ok_and(|valid| valid == 1))
+    let mut candidates = followers
+        .into_iter()
+        .take(CANDIDATES)
+        .map(|(_, token)| token);
+    candidates.find(|token| {
+        matcher
+            .validate_tokens(&[*token])
+            .is_ok_and(|valid| valid == 1)
+    })
 }
 
 /// One of a few choices, by its longest token: a model seldom spells a word out in parts.
 fn chosen(matcher: &mut Matcher, trie: &TokTrie) -> Option<u32> {
-    let allowed = matcher.compute_mask().ok().filter(|allowed| allowed.num_set() <= FEW_TOKENS)?;
-    allowed.to_list().into_iter().max_by_key(|token| trie.token(*token).len())
+    let allowed = matcher
+        .compute_mask()
+        .ok()
+        .filter(|allowed| allowed.num_set() <= FEW_TOKENS)?;
+    allowed
+        .to_list()
+        .into_iter()
+        .max_by_key(|token| trie.token(*token).len())
 }

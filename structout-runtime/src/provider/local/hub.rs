@@ -65,7 +65,8 @@ pub(super) fn folder_name(repository: &str) -> String {
 pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, Failure> {
     let mut hub = Hub::new(repository, wanted)?;
     if is_on("HF_HUB_OFFLINE") {
-        let message = format!("{repository} is not in the cache, and HF_HUB_OFFLINE forbids a download");
+        let message =
+            format!("{repository} is not in the cache, and HF_HUB_OFFLINE forbids a download");
         return hub.cached().ok_or_else(|| Failure::config(message));
     }
     let listing = match hub.first_listing() {
@@ -74,12 +75,18 @@ pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, 
     };
     let names = listing.siblings.iter().map(|file| file.rfilename.as_str());
     let names: Vec<&str> = names.filter(|name| checkpoint::is_needed(name)).collect();
-    if !names.contains(&checkpoint::CONFIG) || !names.iter().any(|name| checkpoint::is_weights(name)) {
-        return Err(Failure::config(format!("{repository} has no config.json with safetensors weights")));
+    if !names.contains(&checkpoint::CONFIG)
+        || !names.iter().any(|name| checkpoint::is_weights(name))
+    {
+        return Err(Failure::config(format!(
+            "{repository} has no config.json with safetensors weights"
+        )));
     }
 
     if !names.contains(&checkpoint::TOKENIZER) {
-        return Err(Failure::config(format!("{repository} has no tokenizer.json")));
+        return Err(Failure::config(format!(
+            "{repository} has no tokenizer.json"
+        )));
     }
 
     // The architecture is checked before gigabytes are spent on it.
@@ -91,10 +98,16 @@ pub(super) fn download(repository: &str, wanted: Wanted<'_>) -> Result<PathBuf, 
 
     let missing = hub.missing(&listing.sha, &names)?;
     if !missing.is_empty() {
-        let total = missing.iter().fold(0_u64, |total, remote| total.saturating_add(remote.size));
+        let total = missing
+            .iter()
+            .fold(0_u64, |total, remote| total.saturating_add(remote.size));
         let place = hub.root.display();
         // A closed standard error is no reason to fail.
-        let _ = writeln!(io::stderr(), "Downloading {repository} ({}) to {place}", DecimalBytes(total));
+        let _ = writeln!(
+            io::stderr(),
+            "Downloading {repository} ({}) to {place}",
+            DecimalBytes(total)
+        );
         let bar = cache::progress("Downloading", total);
         for remote in missing {
             hub.fetch(&listing.sha, &remote, &bar)?;
@@ -116,16 +129,18 @@ fn token() -> Option<String> {
     if is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
         return None;
     }
-    let token = variable("HF_TOKEN").or_else(|| fs::read_to_string(cache::token_file().ok()?).ok())?;
+    let token =
+        variable("HF_TOKEN").or_else(|| fs::read_to_string(cache::token_file().ok()?).ok())?;
     Some(token.trim().to_owned())
 }
 
 impl<'a> Hub<'a> {
     fn new(repository: &'a str, wanted: Wanted<'a>) -> Result<Self, Failure> {
         let stall = match variable("HF_HUB_DOWNLOAD_TIMEOUT") {
-            Some(seconds) => {
-                seconds.parse::<u32>().explain("HF_HUB_DOWNLOAD_TIMEOUT is not in whole seconds")?.into()
-            }
+            Some(seconds) => seconds
+                .parse::<u32>()
+                .explain("HF_HUB_DOWNLOAD_TIMEOUT is not in whole seconds")?
+                .into(),
             None => DEFAULT_STALL_SECONDS,
         };
         // The blocking client applies its timeout to each read, not to the whole download.
@@ -175,19 +190,26 @@ impl<'a> Hub<'a> {
         let path = format!("api/models/{}/revision/main", self.repository);
         let mut body = Vec::new();
         let response = self.send(self.request(&self.client, Method::GET, &path))?;
-        response.take(MAX_LISTING_BYTES).read_to_end(&mut body).map_err(|error| self.interrupted(error))?;
+        response
+            .take(MAX_LISTING_BYTES)
+            .read_to_end(&mut body)
+            .map_err(|error| self.interrupted(error))?;
         let problem = format!("cannot read the list of files in {}", self.repository);
         let listing: Listing = serde_json::from_slice(&body).explain(&problem)?;
         // The commit becomes a folder's name.
         if listing.sha.is_empty() || !listing.sha.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(Failure::config(format!("{problem}: its commit is not a hash")));
+            return Err(Failure::config(format!(
+                "{problem}: its commit is not a hash"
+            )));
         }
         Ok(listing)
     }
 
     /// The files that are not in the cache.
     fn missing<'n>(&self, commit: &str, names: &[&'n str]) -> Result<Vec<Remote<'n>>, Failure> {
-        let names = names.iter().filter(|name| !self.snapshot(commit).join(name).is_file());
+        let names = names
+            .iter()
+            .filter(|name| !self.snapshot(commit).join(name).is_file());
         names.map(|name| self.describe(commit, name)).collect()
     }
 
@@ -203,21 +225,38 @@ impl<'a> Hub<'a> {
         }
         // A store's own tag is no checksum, though it can look like one.
         let own_tag = header(&response, ETAG.as_str()).filter(|_| response.status().is_success());
-        let checksum = header(&response, LINKED_ETAG).or(own_tag).and_then(Checksum::from_etag);
+        let checksum = header(&response, LINKED_ETAG)
+            .or(own_tag)
+            .and_then(Checksum::from_etag);
         if response.status().is_redirection() {
             response = self.send(self.file(&self.client, Method::HEAD, commit, name))?;
         }
         let size = header(&response, CONTENT_LENGTH.as_str()).and_then(|size| size.parse().ok());
-        let size = size.ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?;
-        Ok(Remote { name, size, checksum })
+        let size =
+            size.ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?;
+        Ok(Remote {
+            name,
+            size,
+            checksum,
+        })
     }
 
     /// Picks up where an interrupted download of the same commit stopped.
     fn fetch(&self, commit: &str, remote: &Remote<'_>, bar: &ProgressBar) -> Result<(), Failure> {
-        let Remote { name, size, ref checksum } = *remote;
-        let part = self.root.join("blobs").join(format!("{commit}-{name}.incomplete"));
-        let mut done =
-            fs::metadata(&part).map(|part| part.len()).ok().filter(|done| *done < size).unwrap_or(0);
+        let Remote {
+            name,
+            size,
+            ref checksum,
+        } = *remote;
+        let part = self
+            .root
+            .join("blobs")
+            .join(format!("{commit}-{name}.incomplete"));
+        let mut done = fs::metadata(&part)
+            .map(|part| part.len())
+            .ok()
+            .filter(|done| *done < size)
+            .unwrap_or(0);
         let mut request = self.file(&self.client, Method::GET, commit, name);
         if done > 0 {
             request = request.header(RANGE, format!("bytes={done}-"));
@@ -236,7 +275,10 @@ impl<'a> Hub<'a> {
         while done < size {
             (self.wanted)()?;
             buffer.clear();
-            let read = response.by_ref().take(STEP_BYTES.min(size - done)).read_to_end(&mut buffer);
+            let read = response
+                .by_ref()
+                .take(STEP_BYTES.min(size - done))
+                .read_to_end(&mut buffer);
             // What arrived before a fault is kept for the next try.
             file.write_all(&buffer).explain(&problem)?;
             if read.map_err(|error| self.interrupted(error))? == 0 {
@@ -246,11 +288,16 @@ impl<'a> Hub<'a> {
             bar.inc(buffer.len() as u64);
         }
         if let Some(checksum) = checksum
-            && !checksum.matches(&part).explain(format_args!("cannot read {}", part.display()))?
+            && !checksum
+                .matches(&part)
+                .explain(format_args!("cannot read {}", part.display()))?
         {
             drop(file);
             fs::remove_file(&part).explain(&problem)?;
-            let message = format!("cannot download {}: {name} does not match its checksum", self.repository);
+            let message = format!(
+                "cannot download {}: {name} does not match its checksum",
+                self.repository
+            );
             return Err(Failure::new(ErrorKind::Unavailable, message));
         }
         let path = self.snapshot(commit).join(name);
@@ -259,14 +306,19 @@ impl<'a> Hub<'a> {
     }
 
     fn file(&self, client: &Client, method: Method, commit: &str, name: &str) -> RequestBuilder {
-        self.request(client, method, &format!("{}/resolve/{commit}/{name}", self.repository))
+        self.request(
+            client,
+            method,
+            &format!("{}/resolve/{commit}/{name}", self.repository),
+        )
     }
 
     /// reqwest drops the token when a redirect leaves the hub's host.
     fn request(&self, client: &Client, method: Method, path: &str) -> RequestBuilder {
         // A compressed body would have another size than its file.
-        let request =
-            client.request(method, format!("{}/{path}", self.endpoint)).header(ACCEPT_ENCODING, "identity");
+        let request = client
+            .request(method, format!("{}/{path}", self.endpoint))
+            .header(ACCEPT_ENCODING, "identity");
         match &self.token {
             Some(token) => request.bearer_auth(token),
             None => request,
@@ -275,27 +327,36 @@ impl<'a> Hub<'a> {
 
     fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         (self.wanted)()?;
-        let response = request.send().map_err(|error| self.unreachable(error.without_url()))?;
+        let response = request
+            .send()
+            .map_err(|error| self.unreachable(error.without_url()))?;
         let status = response.status().as_u16();
         let (kind, cause) = match status {
             200..=399 => return Ok(response),
             401 if header(&response, "x-error-message")
                 .is_some_and(|text| text.starts_with("Invalid credentials")) =>
             {
-                (ErrorKind::Config, "the hub does not accept the token in HF_TOKEN or in its token file")
+                (
+                    ErrorKind::Config,
+                    "the hub does not accept the token in HF_TOKEN or in its token file",
+                )
             }
             401 | 403 if header(&response, "x-error-code") == Some("GatedRepo") => (
                 ErrorKind::Config,
                 "it is gated; accept its licence on the hub, and set HF_TOKEN to that account's token",
             ),
             // The hub answers 401 for a repository that does not exist.
-            401 | 403 | 404 => {
-                (ErrorKind::Config, "there is no such folder or repository, or it needs HF_TOKEN")
-            }
+            401 | 403 | 404 => (
+                ErrorKind::Config,
+                "there is no such folder or repository, or it needs HF_TOKEN",
+            ),
             429 => (ErrorKind::RateLimited, "the hub is limiting requests"),
             _ => (ErrorKind::Unavailable, "the hub failed"),
         };
-        let mut failure = Failure::new(kind, format!("cannot download {}: {cause}", self.repository));
+        let mut failure = Failure::new(
+            kind,
+            format!("cannot download {}: {cause}", self.repository),
+        );
         failure.status = Some(status);
         Err(failure)
     }
@@ -325,6 +386,10 @@ fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
 /// Opens a file to append to its first `length` bytes.
 fn open_at(path: &Path, length: u64) -> Result<File, Failure> {
     cache::create_parent(path)?;
-    let file = if length == 0 { File::create(path) } else { File::options().append(true).open(path) };
+    let file = if length == 0 {
+        File::create(path)
+    } else {
+        File::options().append(true).open(path)
+    };
     file.explain(format_args!("cannot write {}", path.display()))
 }

@@ -68,7 +68,11 @@ impl Local {
         profile.schema_with_tools = false;
         profile.forcing = Forcing::Named;
         profile.probabilities = true;
-        Ok(Self { profile, source: Source::parse(source)?, running: OnceCell::new() })
+        Ok(Self {
+            profile,
+            source: Source::parse(source)?,
+            running: OnceCell::new(),
+        })
     }
 
     async fn running(&self) -> Result<&Running, Failure> {
@@ -78,7 +82,11 @@ impl Local {
             let (waiting, _waiter) = oneshot::channel::<()>();
             let task = spawn_blocking(move || source.load(&|| unless_dropped(waiting.is_closed())));
             let engine = Arc::new(task.await.map_err(crashed)??);
-            Ok(Running { jobs: scheduler::start(Arc::clone(&engine))?, engine, entrance: Mutex::new(()) })
+            Ok(Running {
+                jobs: scheduler::start(Arc::clone(&engine))?,
+                engine,
+                entrance: Mutex::new(()),
+            })
         };
         self.running.get_or_try_init(load).await
     }
@@ -88,7 +96,9 @@ impl Local {
         let entrance = running.entrance.lock().await;
         let engine = Arc::clone(&running.engine);
         let request = request.clone();
-        let writer = spawn_blocking(move || Writer::new(&engine, &request)).await.map_err(crashed)??;
+        let writer = spawn_blocking(move || Writer::new(&engine, &request))
+            .await
+            .map_err(crashed)??;
         // The cap on output tokens bounds what this can hold.
         let (sender, mut events) = mpsc::unbounded_channel();
         // A job that cannot be sent is dropped, which ends its events.
@@ -98,10 +108,17 @@ impl Local {
         while let Some(event) = events.recv().await {
             match (event, sink) {
                 (Event::End(end), _) => {
-                    return Ok(Reply { model: Some(self.profile.model.clone()), ..(*end)? });
+                    return Ok(Reply {
+                        model: Some(self.profile.model.clone()),
+                        ..(*end)?
+                    });
                 }
                 (Event::Piece(piece), Some(sink)) => sink(match &piece.tool {
-                    Some(name) => Delta::Arguments { index: 0, name, text: &piece.text },
+                    Some(name) => Delta::Arguments {
+                        index: 0,
+                        name,
+                        text: &piece.text,
+                    },
                     None => Delta::Text(&piece.text),
                 }),
                 (Event::Piece(_), None) => {}

@@ -20,8 +20,10 @@ impl Votes {
     /// The most that an option can have which is written with these first bytes.
     pub(super) fn most_for(&self, written: &[u8]) -> f64 {
         let written = written.trim_ascii_start();
-        let fitting =
-            self.0.iter().filter(|(option, _)| option.starts_with(written) || written.starts_with(option));
+        let fitting = self
+            .0
+            .iter()
+            .filter(|(option, _)| option.starts_with(written) || written.starts_with(option));
         UNSEEN + fitting.map(|(_, vote)| *vote).fold(0.0, f64::max)
     }
 }
@@ -39,7 +41,12 @@ fn count(value: &Value, key: &str, vote: f64, votes: &mut HashMap<String, Votes>
     match value {
         Value::Object(members) => {
             for (name, member) in members {
-                count(member, &format!("{}:", Value::from(name.as_str())), vote, votes);
+                count(
+                    member,
+                    &format!("{}:", Value::from(name.as_str())),
+                    vote,
+                    votes,
+                );
             }
         }
         Value::Array(items) => {
@@ -48,8 +55,12 @@ fn count(value: &Value, key: &str, vote: f64, votes: &mut HashMap<String, Votes>
             }
         }
         label => {
-            *votes.entry(key.to_owned()).or_default().0.entry(label.to_string().into_bytes()).or_default() +=
-                vote
+            *votes
+                .entry(key.to_owned())
+                .or_default()
+                .0
+                .entry(label.to_string().into_bytes())
+                .or_default() += vote
         }
     }
 }

@@ -23,7 +23,11 @@ pub(super) struct OptionKeys {
 impl OptionKeys {
     /// If an option comes next in this reply, its key and what has been written of it: nothing, or its quotation mark.
     pub(super) fn opening(&self, reply: &[u8]) -> Option<(&str, &'static [u8])> {
-        if let Some(key) = self.single.iter().find(|key| reply.ends_with(key.as_bytes())) {
+        if let Some(key) = self
+            .single
+            .iter()
+            .find(|key| reply.ends_with(key.as_bytes()))
+        {
             return Some((key, b""));
         }
         if !reply.ends_with(b"[\"") && !reply.ends_with(b", \"") {
@@ -31,7 +35,12 @@ impl OptionKeys {
         }
         let bracket = reply.iter().rposition(|byte| matches!(byte, b'[' | b']'))?;
         let before = reply[..=bracket].strip_suffix(b" [")?;
-        Some((self.lists.iter().find(|key| before.ends_with(key.as_bytes()))?, b"\""))
+        Some((
+            self.lists
+                .iter()
+                .find(|key| before.ends_with(key.as_bytes()))?,
+            b"\"",
+        ))
     }
 }
 
@@ -89,13 +98,21 @@ impl Search {
             chance: 1.0,
             score: votes.most_for(opening),
         };
-        Self { current, untried: Vec::new(), best: None, tries: 0, votes }
+        Self {
+            current,
+            untried: Vec::new(),
+            best: None,
+            tries: 0,
+            votes,
+        }
     }
 
     /// The allowed tokens besides the chosen one that could yet lead to a better option.
     pub(super) fn others(&self, chosen: u32, allowed: &SimpleVob, chances: &Chances) -> Vec<u32> {
         let mut others = allowed.to_list();
-        others.retain(|token| *token != chosen && self.current.score * chances.get(*token) > self.bar());
+        others.retain(|token| {
+            *token != chosen && self.current.score * chances.get(*token) > self.bar()
+        });
         others.sort_by(|a, b| chances.get(*b).total_cmp(&chances.get(*a)));
         others.truncate(MOST_TRIES);
         others

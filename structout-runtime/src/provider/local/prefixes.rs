@@ -18,7 +18,10 @@ pub(super) struct Prefixes {
 
 impl Prefixes {
     pub(super) fn new(bytes_per_token: usize) -> Self {
-        Self { memories: Vec::new(), most_tokens: MOST_BYTES / bytes_per_token }
+        Self {
+            memories: Vec::new(),
+            most_tokens: MOST_BYTES / bytes_per_token,
+        }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Memory> {
@@ -26,11 +29,15 @@ impl Prefixes {
     }
 
     pub(super) fn keep(&mut self, memory: Memory) {
-        if self.iter().any(|kept| kept.tokens().starts_with(memory.tokens())) {
+        if self
+            .iter()
+            .any(|kept| kept.tokens().starts_with(memory.tokens()))
+        {
             return;
         }
         // One that is mostly the same gives way, so that a batch with one prompt takes one place.
-        self.memories.retain(|kept| shared_length(kept.tokens(), memory.tokens()) * 2 < kept.tokens().len());
+        self.memories
+            .retain(|kept| shared_length(kept.tokens(), memory.tokens()) * 2 < kept.tokens().len());
         self.memories.push(memory);
         while self.memories.len() > MOST_PREFIXES
             || (self.memories.len() > 1 && self.tokens() > self.most_tokens)
@@ -40,6 +47,9 @@ impl Prefixes {
     }
 
     fn tokens(&self) -> usize {
-        self.memories.iter().map(|memory| memory.tokens().len()).sum()
+        self.memories
+            .iter()
+            .map(|memory| memory.tokens().len())
+            .sum()
     }
 }

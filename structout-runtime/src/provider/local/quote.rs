@@ -32,15 +32,22 @@ pub(super) fn definition(sources: &[Cow<'_, str>]) -> String {
         chunks.extend(pieces(&spaced).into_iter().map(escaped));
         chunks.push(GAP.to_owned());
     }
-    format!("SOURCES: %regex {}\nQUOTE: SOURCES & {TIDY}", json!({"substring_chunks": chunks}))
+    format!(
+        "SOURCES: %regex {}\nQUOTE: SOURCES & {TIDY}",
+        json!({"substring_chunks": chunks})
+    )
 }
 
 /// The terminal for a number, a date or a time that the sources state, and that is within the bounds of `node`.
 pub(super) fn value(node: &Value, quoting: Quoting, sources: &Sources) -> String {
     let is_within = |value: &&String| {
-        let Ok(number) = value.parse::<f64>() else { return true };
+        let Ok(number) = value.parse::<f64>() else {
+            return true;
+        };
         let bound = |keyword: &str, holds: fn(&f64, &f64) -> bool| {
-            node[keyword].as_f64().is_none_or(|bound| holds(&number, &bound))
+            node[keyword]
+                .as_f64()
+                .is_none_or(|bound| holds(&number, &bound))
         };
         (node["type"] != "integer" || !value.contains('.'))
             && node["enum"]
@@ -57,31 +64,56 @@ pub(super) fn value(node: &Value, quoting: Quoting, sources: &Sources) -> String
         }
         // A model writes an amount with the zeros that the source has.
         Quoting::Exact | Quoting::Double | Quoting::Single if node["type"] != "integer" => {
-            format!("{} {}", literal(value), if value.contains('.') { "/0{0,3}/" } else { r"/(\.0{1,4})?/" })
+            format!(
+                "{} {}",
+                literal(value),
+                if value.contains('.') {
+                    "/0{0,3}/"
+                } else {
+                    r"/(\.0{1,4})?/"
+                }
+            )
         }
         _ => literal(value),
     };
-    let values: Vec<_> = sources.values(quoting).iter().filter(is_within).map(spelt).collect();
-    let any = if values.is_empty() { NOTHING.to_owned() } else { values.join(" | ") };
-    if node["type"] == "string" { format!(r#""\"" ({any}) "\"""#) } else { any }
+    let values: Vec<_> = sources
+        .values(quoting)
+        .iter()
+        .filter(is_within)
+        .map(spelt)
+        .collect();
+    let any = if values.is_empty() {
+        NOTHING.to_owned()
+    } else {
+        values.join(" | ")
+    };
+    if node["type"] == "string" {
+        format!(r#""\"" ({any}) "\"""#)
+    } else {
+        any
+    }
 }
 
 /// The terminal for a quoted string that also meets the other keywords of `node`.
 pub(super) fn string(node: &Value) -> Result<String, Failure> {
     let mut demands = vec!["QUOTE".to_owned()];
     if let Some(options) = node["enum"].as_array() {
-        let options: Vec<_> =
-            options.iter().filter_map(Value::as_str).map(|option| literal(&escaped(option))).collect();
+        let options: Vec<_> = options
+            .iter()
+            .filter_map(Value::as_str)
+            .map(|option| literal(&escaped(option)))
+            .collect();
         demands.push(format!("({})", options.join(" | ")));
     }
-    let [min, max] =
-        ["minLength", "maxLength"].map(|keyword| node[keyword].as_u64().map(|length| length.min(1 << 30)));
+    let [min, max] = ["minLength", "maxLength"]
+        .map(|keyword| node[keyword].as_u64().map(|length| length.min(1 << 30)));
     if min.is_some() || max.is_some() {
         let max = max.map(|max| max.to_string()).unwrap_or_default();
         demands.push(format!("/{CHARACTER}{{{},{max}}}/", min.unwrap_or(0)));
     }
     if let Some(pattern) = node["pattern"].as_str() {
-        let pattern = regex_syntax::parse(pattern).explain("cannot read a quoted field's pattern")?;
+        let pattern =
+            regex_syntax::parse(pattern).explain("cannot read a quoted field's pattern")?;
         // A pattern is about the decoded text, which is the written text only where nothing is escaped.
         demands.push(format!(r"/[^\\]*/ & ({})", search(&pattern)));
     }
@@ -95,12 +127,17 @@ pub(super) fn string(node: &Value) -> Result<String, Failure> {
 fn search(pattern: &Hir) -> String {
     match pattern.kind() {
         HirKind::Capture(group) => search(&group.sub),
-        HirKind::Alternation(branches) => branches.iter().map(search).collect::<Vec<_>>().join(" | "),
+        HirKind::Alternation(branches) => {
+            branches.iter().map(search).collect::<Vec<_>>().join(" | ")
+        }
         _ => {
             let padding = |anchored: bool| if anchored { "" } else { "(?s:.*)" };
             let before = padding(pattern.properties().look_set_prefix().contains(Look::Start));
             let after = padding(pattern.properties().look_set_suffix().contains(Look::End));
-            format!("/{before}{}{after}/", llguidance::regex_to_lark(&pattern.to_string(), ""))
+            format!(
+                "/{before}{}{after}/",
+                llguidance::regex_to_lark(&pattern.to_string(), "")
+            )
         }
     }
 }

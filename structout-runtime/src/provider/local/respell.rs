@@ -10,10 +10,17 @@ use super::vocabulary::Vocabulary;
 fn spellings(token: &str) -> Vec<String> {
     let word = token.trim_start();
     let mut letters = word.chars();
-    let Some(first) = letters.next().filter(|first| first.is_alphanumeric()) else { return Vec::new() };
+    let Some(first) = letters.next().filter(|first| first.is_alphanumeric()) else {
+        return Vec::new();
+    };
     let capitalised = first.to_uppercase().collect::<String>() + &letters.as_str().to_lowercase();
     let mut spellings = Vec::new();
-    for word in [word.to_owned(), word.to_lowercase(), capitalised, word.to_uppercase()] {
+    for word in [
+        word.to_owned(),
+        word.to_lowercase(),
+        capitalised,
+        word.to_uppercase(),
+    ] {
         spellings.push(format!(" {word}"));
         spellings.push(word);
     }
@@ -36,13 +43,16 @@ pub(super) fn respelled(
     if allowed.is_allowed(wanted as u32) {
         return None;
     }
-    for spelling in spellings(std::str::from_utf8(vocabulary.tok_trie().token(wanted as u32)).ok()?) {
+    for spelling in spellings(std::str::from_utf8(vocabulary.tok_trie().token(wanted as u32)).ok()?)
+    {
         let tokens = vocabulary.tokenize_bytes(spelling.as_bytes());
         let first = *tokens.first()?;
         // A bare space is the start of any word.
         if allowed.is_allowed(first)
             && vocabulary.tok_trie().token(first) != b" "
-            && matcher.validate_tokens(&tokens).is_ok_and(|valid| valid == tokens.len())
+            && matcher
+                .validate_tokens(&tokens)
+                .is_ok_and(|valid| valid == tokens.len())
         {
             let mut logits = logits.to_vec();
             let top = std::mem::replace(&mut logits[wanted], f32::NEG_INFINITY);

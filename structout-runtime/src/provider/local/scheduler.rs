@@ -46,8 +46,9 @@ pub(super) struct Job {
 pub(super) fn start(engine: Arc<Engine>) -> Result<Sender<Job>, Failure> {
     let (sender, jobs) = mpsc::channel();
     // A panic in a library fails the requests at hand, and not all later ones.
-    let serve =
-        move || while catch_unwind(AssertUnwindSafe(|| serve(&engine.transformer, &jobs))).is_err() {};
+    let serve = move || {
+        while catch_unwind(AssertUnwindSafe(|| serve(&engine.transformer, &jobs))).is_err() {}
+    };
     std::thread::Builder::new()
         .name("structout".into())
         .spawn(serve)
@@ -88,10 +89,14 @@ impl Scheduler<'_> {
             // The last token is read even if it is cached, because its logits are not.
             let tokens = &job.writer.tokens[..job.writer.tokens.len() - 1];
             let active = self.active.iter().map(|other| &other.memory);
-            job.borrowed =
-                active.clone().map(|memory| shared_length(memory.tokens(), tokens)).max().unwrap_or(0);
+            job.borrowed = active
+                .clone()
+                .map(|memory| shared_length(memory.tokens(), tokens))
+                .max()
+                .unwrap_or(0);
             let memories = self.prefixes.iter().chain(active);
-            if let Some(best) = memories.max_by_key(|memory| shared_length(memory.tokens(), tokens)) {
+            if let Some(best) = memories.max_by_key(|memory| shared_length(memory.tokens(), tokens))
+            {
                 job.memory = best.clone();
                 job.memory.truncate(shared_length(best.tokens(), tokens));
             }
@@ -128,17 +133,29 @@ impl Scheduler<'_> {
     }
 
     fn pass(&mut self) {
-        let count = if self.bytes_held() > MOST_BYTES_TO_GROW { 1 } else { self.active.len() };
+        let count = if self.bytes_held() > MOST_BYTES_TO_GROW {
+            1
+        } else {
+            self.active.len()
+        };
         let jobs = &mut self.active[..count];
         let share = self.transformer.free_tokens() / count.max(1);
         let mut readings = Vec::new();
         for job in jobs.iter_mut() {
             job.plan(share);
             if !job.unread.is_empty() {
-                readings.push(Reading { memory: &mut job.memory, tokens: &job.unread, asked: &job.asked });
+                readings.push(Reading {
+                    memory: &mut job.memory,
+                    tokens: &job.unread,
+                    asked: &job.asked,
+                });
             }
         }
-        match self.transformer.pass(&mut readings).explain("the local model failed") {
+        match self
+            .transformer
+            .pass(&mut readings)
+            .explain("the local model failed")
+        {
             Ok(mut logits) => {
                 for job in jobs {
                     let written = job.write(logits.drain(..job.asked.len()).as_slice());
@@ -154,7 +171,10 @@ impl Scheduler<'_> {
     }
 
     fn retire(&mut self) {
-        for job in self.active.extract_if(.., |job| job.has_ended || job.events.is_closed()) {
+        for job in self
+            .active
+            .extract_if(.., |job| job.has_ended || job.events.is_closed())
+        {
             self.prefixes.keep(job.memory);
         }
     }
@@ -163,7 +183,15 @@ impl Scheduler<'_> {
 impl Job {
     pub(super) fn new(writer: Writer, events: UnboundedSender<Event>) -> Self {
         let memory = Memory::default();
-        Self { writer, events, memory, unread: Vec::new(), asked: Vec::new(), borrowed: 0, has_ended: false }
+        Self {
+            writer,
+            events,
+            memory,
+            unread: Vec::new(),
+            asked: Vec::new(),
+            borrowed: 0,
+            has_ended: false,
+        }
     }
 
     fn to_read(&self) -> usize {
@@ -182,12 +210,19 @@ impl Job {
             return;
         }
         let written = self.to_read();
-        self.unread.extend(self.writer.tokens[self.memory.tokens().len()..].iter().take(PASS_TOKENS));
+        self.unread.extend(
+            self.writer.tokens[self.memory.tokens().len()..]
+                .iter()
+                .take(PASS_TOKENS),
+        );
         if written <= PASS_TOKENS {
-            let guess = self.writer.guess(share.saturating_sub(written).max(share / 3));
+            let guess = self
+                .writer
+                .guess(share.saturating_sub(written).max(share / 3));
             self.unread.extend(guess.tokens);
             self.asked.push(written - 1);
-            self.asked.extend(guess.choices.iter().map(|length| written + length - 1));
+            self.asked
+                .extend(guess.choices.iter().map(|length| written + length - 1));
         }
     }
 
@@ -195,12 +230,15 @@ impl Job {
     fn write(&mut self, logits: &[Vec<f32>]) -> Result<(), Failure> {
         let start = self.memory.tokens().len() - self.unread.len();
         for (index, logits) in self.asked.iter().zip(logits) {
-            if self.writer.finish.is_none() && self.writer.tokens == self.memory.tokens()[..=start + index] {
+            if self.writer.finish.is_none()
+                && self.writer.tokens == self.memory.tokens()[..=start + index]
+            {
                 self.writer.choose(logits)?;
             }
         }
         let valid = shared_length(self.memory.tokens(), &self.writer.tokens);
-        self.memory.truncate(valid.min(self.writer.tokens.len() - 1));
+        self.memory
+            .truncate(valid.min(self.writer.tokens.len() - 1));
         Ok(())
     }
 

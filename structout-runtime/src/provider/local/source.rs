@@ -35,12 +35,16 @@ impl Source {
     pub(super) fn load(&self, wanted: Wanted<'_>) -> Result<Engine, Failure> {
         match self {
             Self::Gguf(file) => Engine::load(file, wanted),
-            Self::Folder(folder) => {
-                load_converted(&checkpoint::identity(folder)?, || Ok(folder.clone()), wanted)
-            }
-            Self::Repository(repository) => {
-                load_converted(&hub::folder_name(repository), || hub::download(repository, wanted), wanted)
-            }
+            Self::Folder(folder) => load_converted(
+                &checkpoint::identity(folder)?,
+                || Ok(folder.clone()),
+                wanted,
+            ),
+            Self::Repository(repository) => load_converted(
+                &hub::folder_name(repository),
+                || hub::download(repository, wanted),
+                wanted,
+            ),
         }
     }
 }
@@ -48,10 +52,14 @@ impl Source {
 fn is_repository(source: &str) -> bool {
     let is_name = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
     !source.ends_with(".gguf")
-        && source.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
+        && source
+            .split_once('/')
+            .is_some_and(|(owner, name)| is_name(owner) && is_name(name))
 }
 
 /// Loads the conversion kept under `name`, making it first if it is missing or damaged.

@@ -24,7 +24,9 @@ const PROBE: &str = "structout_probe";
 const PROBE_ARGUMENTS: &str = r#"{"key": 1}"#;
 
 pub(super) fn missing() -> Failure {
-    Failure::config("the model has no chat template; the local provider needs an instruction-tuned model")
+    Failure::config(
+        "the model has no chat template; the local provider needs an instruction-tuned model",
+    )
 }
 
 pub(super) struct Template {
@@ -57,14 +59,20 @@ impl Template {
         let problem = "cannot read the model's chat template";
         let mut environment = Environment::new();
         environment.set_syntax(
-            SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().explain(problem)?,
+            SyntaxConfig::builder()
+                .trim_blocks(true)
+                .lstrip_blocks(true)
+                .build()
+                .explain(problem)?,
         );
         environment.set_fuel(Some(FUEL));
-        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment
+            .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_filter("tojson", to_json);
         // As in Python, where none is not.
-        environment
-            .add_test("iterable", |value: minijinja::Value| !value.is_none() && value.try_iter().is_ok());
+        environment.add_test("iterable", |value: minijinja::Value| {
+            !value.is_none() && value.try_iter().is_ok()
+        });
         environment.add_function("raise_exception", raise_exception);
         environment.add_function("strftime_now", strftime_now);
         environment.add_global("bos_token", vocabulary.bos.clone());
@@ -72,17 +80,31 @@ impl Template {
         // This block only marks what a model is trained on.
         let generation = Regex::new(r"(\{%-?\s*(end)?)generation(\s*-?%\})").explain(problem)?;
         environment
-            .add_template_owned(NAME, generation.replace_all(source, "${1}with$3").into_owned())
+            .add_template_owned(
+                NAME,
+                generation.replace_all(source, "${1}with$3").into_owned(),
+            )
             .explain(problem)?;
 
-        let mut template =
-            Self { environment, has_system_turn: false, tools: Tools::Nothing, thought_closing: None };
-        let exchange =
-            template.render(&[turn("user", "Hello."), turn("assistant", PROBE)], &[], Opens::Nothing)?;
+        let mut template = Self {
+            environment,
+            has_system_turn: false,
+            tools: Tools::Nothing,
+            thought_closing: None,
+        };
+        let exchange = template.render(
+            &[turn("user", "Hello."), turn("assistant", PROBE)],
+            &[],
+            Opens::Nothing,
+        )?;
         if let Some((_, end)) = exchange.split_once(PROBE) {
             vocabulary.also_stop_at(end.trim_start());
         }
-        let briefed = template.render(&[turn("system", PROBE), turn("user", "Hello.")], &[], Opens::Answer);
+        let briefed = template.render(
+            &[turn("system", PROBE), turn("user", "Hello.")],
+            &[],
+            Opens::Answer,
+        );
         template.has_system_turn = briefed.is_ok_and(|prompt| prompt.contains(PROBE));
         template.tools = template.probe_tools(vocabulary);
         template.thought_closing = template.probe_thought(vocabulary)?;
@@ -93,8 +115,12 @@ impl Template {
     fn probe_thought(&self, vocabulary: &Vocabulary) -> Result<Option<String>, Failure> {
         let prompt = self.render(&[turn("user", "Hello.")], &[], Opens::Answer)?;
         let closing = match prompt.rfind(thought::CLOSE) {
-            Some(start) if prompt.trim_end().ends_with(thought::CLOSE) => Some(prompt[start..].to_owned()),
-            _ if prompt.trim_end().ends_with(thought::OPEN) => Some(format!("{}\n\n", thought::CLOSE)),
+            Some(start) if prompt.trim_end().ends_with(thought::CLOSE) => {
+                Some(prompt[start..].to_owned())
+            }
+            _ if prompt.trim_end().ends_with(thought::OPEN) => {
+                Some(format!("{}\n\n", thought::CLOSE))
+            }
             _ => None,
         };
         Ok(closing.filter(|_| vocabulary.is_control(thought::CLOSE)))
@@ -104,7 +130,9 @@ impl Template {
         let parameters = json!({"type": "object", "properties": {}, "required": []});
         let function = json!({"name": PROBE, "description": "", "parameters": parameters});
         let tools = [json!({"type": "function", "function": function})];
-        let prompt = self.render(&[turn("user", "Hello.")], &tools, Opens::Answer).unwrap_or_default();
+        let prompt = self
+            .render(&[turn("user", "Hello.")], &tools, Opens::Answer)
+            .unwrap_or_default();
         if !prompt.contains(PROBE) {
             return Tools::Nothing;
         }
@@ -117,18 +145,33 @@ impl Template {
 
     /// Has the template write one call after `prompt`, and cuts it apart around the name and the arguments.
     fn probe_call(&self, prompt: &str, tools: &[Value], vocabulary: &Vocabulary) -> Option<Syntax> {
-        let call = call_json(&ToolCall::new("call00001", PROBE, PROBE_ARGUMENTS), vocabulary);
+        let call = call_json(
+            &ToolCall::new("call00001", PROBE, PROBE_ARGUMENTS),
+            vocabulary,
+        );
         let answer = json!({"role": "assistant", "content": "", "tool_calls": [call]});
-        let exchange = self.render(&[turn("user", "Hello."), answer], tools, Opens::Nothing).ok()?;
+        let exchange = self
+            .render(&[turn("user", "Hello."), answer], tools, Opens::Nothing)
+            .ok()?;
         let reply = exchange.strip_prefix(prompt)?;
-        let call = reply.split_once(thought::CLOSE).map_or(reply, |(_, after)| after.trim_start());
+        let call = reply
+            .split_once(thought::CLOSE)
+            .map_or(reply, |(_, after)| after.trim_start());
         let (open, rest) = vocabulary.before_special(call).split_once(PROBE)?;
         let (middle, close) = rest.split_once(PROBE_ARGUMENTS)?;
-        let syntax = Syntax { open: open.into(), middle: middle.into(), close: close.trim_end().into() };
+        let syntax = Syntax {
+            open: open.into(),
+            middle: middle.into(),
+            close: close.trim_end().into(),
+        };
         (!open.is_empty() && !middle.is_empty()).then_some(syntax)
     }
 
-    pub(super) fn prompt(&self, request: &Request, vocabulary: &Vocabulary) -> Result<Prompt, Failure> {
+    pub(super) fn prompt(
+        &self,
+        request: &Request,
+        vocabulary: &Vocabulary,
+    ) -> Result<Prompt, Failure> {
         let tools = match &self.tools {
             // A call that starts as JSON does could not be told from a JSON answer.
             Tools::ListsAndWrites(own)
@@ -145,29 +188,58 @@ impl Template {
         let mut system = vocabulary.escape(&request.instructions);
         let mut listed = Vec::new();
         if !matches!(tools, Tools::Nothing) {
-            listed = request.tools.iter().map(|tool| tool_json(tool, vocabulary)).collect();
+            listed = request
+                .tools
+                .iter()
+                .map(|tool| tool_json(tool, vocabulary))
+                .collect();
         } else if !request.tools.is_empty() {
             system = paragraphs(&system, &syntax.describe(&request.tools, vocabulary));
         }
-        let mut turns = Turns { list: Vec::new(), tools, syntax: &syntax, vocabulary };
+        let mut turns = Turns {
+            list: Vec::new(),
+            tools,
+            syntax: &syntax,
+            vocabulary,
+        };
         if !system.is_empty() {
-            turns.say(if self.has_system_turn { "system" } else { "user" }, &system);
+            turns.say(
+                if self.has_system_turn {
+                    "system"
+                } else {
+                    "user"
+                },
+                &system,
+            );
         }
         for message in &request.messages {
             turns.add(message)?;
         }
 
-        let reasons =
-            self.thought_closing.is_some() && request.reasoning.is_some_and(|effort| effort != Effort::Off);
-        let mut text =
-            self.render(&turns.list, &listed, if reasons { Opens::Thought } else { Opens::Answer })?;
+        let reasons = self.thought_closing.is_some()
+            && request
+                .reasoning
+                .is_some_and(|effort| effort != Effort::Off);
+        let mut text = self.render(
+            &turns.list,
+            &listed,
+            if reasons {
+                Opens::Thought
+            } else {
+                Opens::Answer
+            },
+        )?;
         let is_open = text.trim_end().ends_with(thought::OPEN);
         match &self.thought_closing {
             Some(_) if reasons && !is_open => text.extend([thought::OPEN, "\n"]),
             Some(closing) if !reasons && is_open => text.extend(["\n", closing]),
             _ => {}
         }
-        Ok(Prompt { text, syntax, thought_closing: self.thought_closing.clone().filter(|_| reasons) })
+        Ok(Prompt {
+            text,
+            syntax,
+            thought_closing: self.thought_closing.clone().filter(|_| reasons),
+        })
     }
 
     fn render(&self, messages: &[Value], tools: &[Value], opens: Opens) -> Result<String, Failure> {
@@ -177,10 +249,13 @@ impl Template {
             "add_generation_prompt": opens != Opens::Nothing,
             "enable_thinking": opens == Opens::Thought,
         });
-        let prompt =
-            self.environment.get_template(NAME).and_then(|template| template.render(Serde(&context)));
+        let prompt = self
+            .environment
+            .get_template(NAME)
+            .and_then(|template| template.render(Serde(&context)));
         // The error is not kept as the source, because its `Debug` can show the conversation.
-        prompt.map_err(|error| Failure::config(format!("the model's chat template failed: {error}")))
+        prompt
+            .map_err(|error| Failure::config(format!("the model's chat template failed: {error}")))
     }
 }
 

@@ -16,18 +16,28 @@ pub(super) struct Thought {
 }
 
 impl Thought {
-    pub(super) fn new(closing: &str, most_tokens: usize, vocabulary: &Vocabulary) -> Result<Self, Failure> {
+    pub(super) fn new(
+        closing: &str,
+        most_tokens: usize,
+        vocabulary: &Vocabulary,
+    ) -> Result<Self, Failure> {
         let closing = vocabulary.encode_prompt(closing)?;
         let trie = vocabulary.tok_trie();
         let mut allowed = trie.alloc_token_set();
         for token in 0..trie.vocab_size() as u32 {
-            let is_text =
-                trie.token(token).first().is_some_and(|byte| *byte != TokTrie::SPECIAL_TOKEN_MARKER);
+            let is_text = trie
+                .token(token)
+                .first()
+                .is_some_and(|byte| *byte != TokTrie::SPECIAL_TOKEN_MARKER);
             if is_text || closing.first() == Some(&token) {
                 allowed.allow_token(token);
             }
         }
-        Ok(Self { allowed, tokens_left: most_tokens.saturating_sub(closing.len()), closing })
+        Ok(Self {
+            allowed,
+            tokens_left: most_tokens.saturating_sub(closing.len()),
+            closing,
+        })
     }
 
     /// Adds the model's token, or the closing in its place, and says whether the thought goes on.

@@ -26,7 +26,9 @@ impl Turns<'_> {
     pub(super) fn add(&mut self, message: &Message) -> Result<(), Failure> {
         match message {
             Message::User(user) if !user.media.is_empty() => {
-                return Err(Failure::config("the local provider reads text only, not images or PDF files"));
+                return Err(Failure::config(
+                    "the local provider reads text only, not images or PDF files",
+                ));
             }
             Message::User(user) => self.say("user", &self.vocabulary.escape(&user.text)),
             Message::Assistant(assistant) => self.add_assistant(assistant),
@@ -43,7 +45,8 @@ impl Turns<'_> {
     pub(super) fn say(&mut self, role: &str, text: &str) {
         match self.list.last_mut() {
             Some(last) if last["role"] == role => {
-                last["content"] = paragraphs(last["content"].as_str().unwrap_or_default(), text).into();
+                last["content"] =
+                    paragraphs(last["content"].as_str().unwrap_or_default(), text).into();
             }
             _ => self.list.push(turn(role, text)),
         }
@@ -52,16 +55,23 @@ impl Turns<'_> {
     fn add_assistant(&mut self, assistant: &AssistantTurn) {
         let escape = |text: &str| self.vocabulary.escape(text);
         if matches!(self.tools, Tools::ListsAndWrites(_)) && !assistant.calls.is_empty() {
-            let calls: Vec<Value> =
-                assistant.calls.iter().map(|call| call_json(call, self.vocabulary)).collect();
+            let calls: Vec<Value> = assistant
+                .calls
+                .iter()
+                .map(|call| call_json(call, self.vocabulary))
+                .collect();
             self.list
                 .push(json!({"role": "assistant", "content": escape(&assistant.text), "tool_calls": calls}));
             return;
         }
         let mut text = escape(&spaced(&assistant.text));
         for call in &assistant.calls {
-            text =
-                paragraphs(&text, &self.syntax.write(&escape(&call.name), &escape(&spaced(&call.arguments))));
+            text = paragraphs(
+                &text,
+                &self
+                    .syntax
+                    .write(&escape(&call.name), &escape(&spaced(&call.arguments))),
+            );
         }
         self.say("assistant", &text);
     }
@@ -70,10 +80,15 @@ impl Turns<'_> {
         let escape = |text: &str| self.vocabulary.escape(text);
         let content = escape(&result.content);
         if matches!(self.tools, Tools::Nothing) {
-            self.say("user", &format!("<tool_response>\n{content}\n</tool_response>"));
+            self.say(
+                "user",
+                &format!("<tool_response>\n{content}\n</tool_response>"),
+            );
         } else {
             let (id, name) = (escape(&result.id), escape(&result.name));
-            self.list.push(json!({"role": "tool", "tool_call_id": id, "name": name, "content": content}));
+            self.list.push(
+                json!({"role": "tool", "tool_call_id": id, "name": name, "content": content}),
+            );
         }
     }
 }
@@ -83,7 +98,11 @@ pub(super) fn turn(role: &str, content: &str) -> Value {
 }
 
 pub(super) fn paragraphs(first: &str, second: &str) -> String {
-    if first.is_empty() { second.to_owned() } else { format!("{first}\n\n{second}") }
+    if first.is_empty() {
+        second.to_owned()
+    } else {
+        format!("{first}\n\n{second}")
+    }
 }
 
 pub(super) fn tool_json(tool: &ToolDefinition, vocabulary: &Vocabulary) -> Value {
@@ -106,9 +125,12 @@ fn escaped_json(text: &str, vocabulary: &Vocabulary) -> Value {
     fn escape(value: Value, vocabulary: &Vocabulary) -> Value {
         match value {
             Value::String(text) => Value::String(vocabulary.escape(&text)),
-            Value::Array(items) => {
-                Value::Array(items.into_iter().map(|item| escape(item, vocabulary)).collect())
-            }
+            Value::Array(items) => Value::Array(
+                items
+                    .into_iter()
+                    .map(|item| escape(item, vocabulary))
+                    .collect(),
+            ),
             Value::Object(members) => Value::Object(
                 members
                     .into_iter()
@@ -118,7 +140,10 @@ fn escaped_json(text: &str, vocabulary: &Vocabulary) -> Value {
             other => other,
         }
     }
-    escape(serde_json::from_str(text).unwrap_or_else(|_| Value::from(text)), vocabulary)
+    escape(
+        serde_json::from_str(text).unwrap_or_else(|_| Value::from(text)),
+        vocabulary,
+    )
 }
 
 /// Spaces JSON as the grammar does, so that examples show the model the very tokens it is to write. Other text

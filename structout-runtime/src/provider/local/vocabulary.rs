@@ -41,8 +41,13 @@ impl Vocabulary {
         let problem = format!("cannot read the tokenizer of {}", file.display());
         let mut json = description(content, file, &problem)?;
         let is_known = |id: &Value| id.as_u64().is_some_and(|id| id < size as u64);
-        if !json["model"]["vocab"].as_object().is_some_and(|tokens| tokens.values().all(is_known)) {
-            return Err(Failure::config(format!("{problem}: it has tokens that the model lacks")));
+        if !json["model"]["vocab"]
+            .as_object()
+            .is_some_and(|tokens| tokens.values().all(is_known))
+        {
+            return Err(Failure::config(format!(
+                "{problem}: it has tokens that the model lacks"
+            )));
         }
         // Some models never learnt an added token, such as one for padding. Its spelling is then plain text.
         if let Some(added) = json["added_tokens"].as_array_mut() {
@@ -62,7 +67,10 @@ impl Vocabulary {
             }
         }
         let mut tokenizer = Tokenizer::from_bytes(json.to_string()).explain(&problem)?;
-        tokenizer.with_padding(None).with_truncation(None).explain(&problem)?;
+        tokenizer
+            .with_padding(None)
+            .with_truncation(None)
+            .explain(&problem)?;
         // Despite its name, this makes the tokenizer read control tokens as plain text.
         tokenizer.set_encode_special_tokens(true);
         if bare::tokens(content).is_some_and(|listed| !agrees(&tokenizer, &listed)) {
@@ -71,15 +79,24 @@ impl Vocabulary {
             )));
         }
 
-        let id =
-            |key: &str| content.metadata.get(key)?.to_u32().ok().filter(|id| (*id as usize) < bytes.len());
-        let eos = id(EOS)
-            .ok_or_else(|| Failure::config(format!("{problem}: it names no end-of-sequence token")))?;
+        let id = |key: &str| {
+            content
+                .metadata
+                .get(key)?
+                .to_u32()
+                .ok()
+                .filter(|id| (*id as usize) < bytes.len())
+        };
+        let eos = id(EOS).ok_or_else(|| {
+            Failure::config(format!("{problem}: it names no end-of-sequence token"))
+        })?;
         Ok(Self {
             trie: TokTrie::from(&TokRxInfo::new(bytes.len() as u32, eos), &bytes),
             controls: any_of(controls).explain(&problem)?,
             specials: any_of(specials).explain(&problem)?,
-            bos: id(BOS).and_then(|bos| tokenizer.id_to_token(bos)).unwrap_or_default(),
+            bos: id(BOS)
+                .and_then(|bos| tokenizer.id_to_token(bos))
+                .unwrap_or_default(),
             eos: tokenizer.id_to_token(eos).unwrap_or_default(),
             tokenizer,
         })
@@ -87,7 +104,10 @@ impl Vocabulary {
 
     /// Makes the control token that `text` starts with, if any, end a reply too.
     pub(super) fn also_stop_at(&mut self, text: &str) {
-        let control = self.specials.find(text).filter(|control| control.start() == 0);
+        let control = self
+            .specials
+            .find(text)
+            .filter(|control| control.start() == 0);
         let eos = self.trie.eos_token();
         if let Some(id) = control.and_then(|control| self.tokenizer.token_to_id(control.as_str()))
             && id != eos
@@ -102,7 +122,9 @@ impl Vocabulary {
     }
 
     pub(super) fn is_control(&self, text: &str) -> bool {
-        self.controls.find(text).is_some_and(|control| control.len() == text.len())
+        self.controls
+            .find(text)
+            .is_some_and(|control| control.len() == text.len())
     }
 
     /// Marks `text` so that [`Self::encode_prompt`] reads all of it as text.
@@ -137,7 +159,12 @@ impl Vocabulary {
     }
 
     fn encode(&self, text: &str) -> Result<Vec<u32>, Failure> {
-        Ok(self.tokenizer.encode_fast(text, false).explain("cannot tokenize the prompt")?.get_ids().to_vec())
+        Ok(self
+            .tokenizer
+            .encode_fast(text, false)
+            .explain("cannot tokenize the prompt")?
+            .get_ids()
+            .to_vec())
     }
 }
 
@@ -147,8 +174,10 @@ fn description(content: &Content, file: &Path, problem: &str) -> Result<Value, F
     match content.metadata.get(JSON) {
         Some(json) => serde_json::from_str(json.to_string().explain(problem)?).explain(problem),
         None if beside.is_file() => checkpoint::read_json(&beside),
-        None => bare::tokenizer(content)
-            .explain(format_args!("{} needs the model's tokenizer.json beside it", file.display())),
+        None => bare::tokenizer(content).explain(format_args!(
+            "{} needs the model's tokenizer.json beside it",
+            file.display()
+        )),
     }
 }
 
@@ -174,11 +203,19 @@ fn agrees(tokenizer: &Tokenizer, listed: &[&str]) -> bool {
 fn any_of(mut spellings: Vec<String>) -> Result<Regex, regex::Error> {
     spellings.retain(|spelling| !spelling.is_empty());
     spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
-    Regex::new(&spellings.iter().map(|spelling| regex::escape(spelling)).collect::<Vec<_>>().join("|"))
+    Regex::new(
+        &spellings
+            .iter()
+            .map(|spelling| regex::escape(spelling))
+            .collect::<Vec<_>>()
+            .join("|"),
+    )
 }
 
 fn escape(controls: &Regex, text: &str) -> String {
-    controls.replace_all(text, format!("{ESCAPE}$0").as_str()).into_owned()
+    controls
+        .replace_all(text, format!("{ESCAPE}$0").as_str())
+        .into_owned()
 }
 
 impl TokenizerEnv for Vocabulary {
@@ -188,9 +225,19 @@ impl TokenizerEnv for Vocabulary {
 
     /// Forced text must come out byte for byte, but some tokenizers add a space or normalize.
     fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
-        let encode = |text: &str| self.encode_prompt(&escape(&self.specials, text)).unwrap_or_default();
+        let encode = |text: &str| {
+            self.encode_prompt(&escape(&self.specials, text))
+                .unwrap_or_default()
+        };
         let tokens = self.trie.tokenize_with_greedy_fallback(bytes, encode);
-        let exact = tokens.iter().flat_map(|token| self.trie.token(*token)).eq(bytes);
-        if exact { tokens } else { self.trie.greedy_tokenize(bytes) }
+        let exact = tokens
+            .iter()
+            .flat_map(|token| self.trie.token(*token))
+            .eq(bytes);
+        if exact {
+            tokens
+        } else {
+            self.trie.greedy_tokenize(bytes)
+        }
     }
 }

@@ -16,8 +16,7 @@ fn version(name: &str) -> Option<(u8, u8)> {
 
 /// The efforts of adaptive thinking, which the models have from 4.6.
 pub(in crate::provider) fn efforts() -> Efforts {
-    let adaptive =
-        |word: &str| json!({ "thinking": { "type": "adaptive" }, "output_config": { "effort": word } });
+    let adaptive = |word: &str| json!({ "thinking": { "type": "adaptive" }, "output_config": { "effort": word } });
     let mut efforts = super::efforts(adaptive, Some("max"));
     efforts.insert(Off, json!({ "thinking": { "type": "disabled" } }));
     efforts
@@ -58,11 +57,13 @@ pub(in crate::provider) fn on_messages(row: &mut Provider) {
     match version(&name) {
         Some(version) if version < (4, 6) => {
             let budget = |effort: Effort| json!({ "thinking": { "type": "enabled", "budget_tokens": effort.tokens() } });
-            row.reasoning.extend([Low, Medium, High].map(|effort| (effort, budget(effort))));
+            row.reasoning
+                .extend([Low, Medium, High].map(|effort| (effort, budget(effort))));
             row.reasoning.remove(&Max);
         }
         Some((5, 5)) if name.contains("sonnet") => {
-            row.reasoning.insert(Off, json!({ "thinking": { "type": "between_tools" } }));
+            row.reasoning
+                .insert(Off, json!({ "thinking": { "type": "between_tools" } }));
         }
         _ => {}
     }

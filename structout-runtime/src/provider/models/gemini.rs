@@ -16,7 +16,12 @@ fn level(level: &str) -> Value {
 
 /// The levels of thinking, which the models have from Gemini 3.
 pub(in crate::provider) fn efforts() -> Efforts {
-    [(Low, level("LOW")), (Medium, level("MEDIUM")), (High, level("HIGH"))].into()
+    [
+        (Low, level("LOW")),
+        (Medium, level("MEDIUM")),
+        (High, level("HIGH")),
+    ]
+    .into()
 }
 
 /// Says whether a Gemini model uses a temperature, thinks by default and can stop, through any provider.
@@ -25,7 +30,9 @@ pub(super) fn limits(row: &mut Provider) {
     let version = version_after("gemini-", &name);
     match version {
         Some(version) if version < (2, 5) => never_reasons(row),
-        Some((2, 5)) if !name.contains("-pro") => row.profile.reasons_by_default = !name.contains("-lite"),
+        Some((2, 5)) if !name.contains("-pro") => {
+            row.profile.reasons_by_default = !name.contains("-lite")
+        }
         _ => always_reasons(row),
     }
     // Later models take a temperature and ignore it.
@@ -46,7 +53,9 @@ pub(in crate::provider) fn on_generate_content(row: &mut Provider) {
 
     if version_after("gemini-", &name) == Some((2, 5)) {
         let budget = |effort: Effort| thinking_config(json!({ "thinkingBudget": effort.tokens() }));
-        row.reasoning = [Off, Low, Medium, High].map(|effort| (effort, budget(effort))).into();
+        row.reasoning = [Off, Low, Medium, High]
+            .map(|effort| (effort, budget(effort)))
+            .into();
     }
     limits(row);
 }

@@ -8,8 +8,12 @@ use crate::provider::row::{CacheMark, Provider, Route};
 const NAMES: &[&str] = &["*gpt*", "o1*", "o3*", "o4*", "ft:*"];
 
 pub(in crate::provider) const AT_AZURE: [Route; 2] = [(&["*"], efforts), (&["*"], storage)];
-pub(in crate::provider) const AT_OPENAI: [Route; 4] =
-    [AT_AZURE[0], AT_AZURE[1], (&["gpt-*"], unnumbered), (&["*"], other_makers)];
+pub(in crate::provider) const AT_OPENAI: [Route; 4] = [
+    AT_AZURE[0],
+    AT_AZURE[1],
+    (&["gpt-*"], unnumbered),
+    (&["*"], other_makers),
+];
 pub(in crate::provider) const AT_GATEWAY: [Route; 2] = [(NAMES, efforts), (NAMES, storage)];
 
 /// Returns the model's own name, without a maker before it, or a fine-tune's or a router's suffix after it.
@@ -21,7 +25,9 @@ fn base_name(row: &Provider) -> String {
 
 /// Returns true for the reasoning models from before GPT-5.
 fn is_o_series(name: &str) -> bool {
-    ["o1", "o3", "o4", "codex-mini", "computer-use"].iter().any(|family| name.starts_with(family))
+    ["o1", "o3", "o4", "codex-mini", "computer-use"]
+        .iter()
+        .any(|family| name.starts_with(family))
 }
 
 /// A deployment's name may lack the dash or the dot, as `gpt4o` and `gpt-41` do.
@@ -40,7 +46,9 @@ fn variant(name: &str) -> Option<&str> {
 /// Says which efforts the model takes, and whether it reasons by default.
 pub(super) fn efforts(row: &mut Provider) {
     let name = base_name(row);
-    let can_stop = ["gpt-6-sol", "gpt-6-luna", "gpt-6.1-terra"].iter().any(|model| name.contains(model));
+    let can_stop = ["gpt-6-sol", "gpt-6-luna", "gpt-6.1-terra"]
+        .iter()
+        .any(|model| name.contains(model));
     match (version(&name), variant(&name)) {
         _ if name.contains("gpt-oss") => {
             low_to_high(row);

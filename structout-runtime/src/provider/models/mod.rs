@@ -19,7 +19,12 @@ type Efforts = BTreeMap<Effort, Value>;
 
 /// The efforts under OpenAI's words, and the provider's own word for the highest if it has one.
 pub(super) fn efforts(body: fn(&str) -> Value, highest: Option<&str>) -> Efforts {
-    let words = [(Off, "none"), (Low, "low"), (Medium, "medium"), (High, "high")];
+    let words = [
+        (Off, "none"),
+        (Low, "low"),
+        (Medium, "medium"),
+        (High, "high"),
+    ];
     words
         .into_iter()
         .chain(highest.map(|word| (Max, word)))
@@ -83,7 +88,10 @@ fn serve_under(row: &mut Provider, api: Api, path: &str) {
         let usual = Provider::new(&row.profile.provider, api, "");
         row.api = api;
         row.reasoning = usual.reasoning;
-        row.profile = Profile { model: std::mem::take(&mut row.profile.model), ..usual.profile };
+        row.profile = Profile {
+            model: std::mem::take(&mut row.profile.model),
+            ..usual.profile
+        };
         row.quirks.call_ids = usual.quirks.call_ids;
         row.quirks.cache_mark = usual.quirks.cache_mark;
     }
@@ -96,7 +104,9 @@ pub(super) const BEDROCK: [Route; 3] = [
         }
         gpt::efforts(row);
     }),
-    (&["google.gemma-4*", "xai.*"], |row| serve_under(row, Api::Chat, "openai")),
+    (&["google.gemma-4*", "xai.*"], |row| {
+        serve_under(row, Api::Chat, "openai")
+    }),
     (&["*anthropic.*"], |row| {
         serve_under(row, Api::Anthropic, "anthropic");
         claude::on_messages(row);
@@ -109,13 +119,17 @@ pub(super) const BEDROCK: [Route; 3] = [
 
 pub(super) const DEEPSEEK: [Route; 2] = [
     (&["deepseek-flash*"], |row| row.profile.images = true),
-    (&["deepseek-chat"], |row| row.profile.reasons_by_default = false),
+    (&["deepseek-chat"], |row| {
+        row.profile.reasons_by_default = false
+    }),
 ];
 
 pub(super) const QWEN: [Route; 1] = [(&["qwq*", "qvq*", "*-thinking*"], |row| {
     always_reasons(row);
     row.extra_body.remove("enable_thinking");
-    row.profile.modes.retain(|mode| matches!(mode, Mode::Tool | Mode::Prompt));
+    row.profile
+        .modes
+        .retain(|mode| matches!(mode, Mode::Tool | Mode::Prompt));
 })];
 
 pub(super) const GROQ: [Route; 3] = [
@@ -123,7 +137,9 @@ pub(super) const GROQ: [Route; 3] = [
     (&["*gpt-oss*", "*qwen3.8*"], low_to_high),
     (&["*qwen3-*"], |row| {
         let words = [(Off, "none"), (Medium, "default")];
-        row.reasoning = words.map(|(effort, word)| (effort, json!({ "reasoning_effort": word }))).into();
+        row.reasoning = words
+            .map(|(effort, word)| (effort, json!({ "reasoning_effort": word })))
+            .into();
         row.profile.reasons_by_default = true;
     }),
 ];
@@ -131,10 +147,14 @@ pub(super) const GROQ: [Route; 3] = [
 pub(super) const MISTRAL: [Route; 6] = [
     // Every model that reasons takes `high`.
     (&["*"], |row| reasons_at(row, &[High])),
-    (&["mistral-small*", "mistral-medium*", "magistral*"], |row| {
-        row.reasoning.insert(Off, json!({ "reasoning_effort": "none" }));
-        row.profile.reasons_by_default = false;
-    }),
+    (
+        &["mistral-small*", "mistral-medium*", "magistral*"],
+        |row| {
+            row.reasoning
+                .insert(Off, json!({ "reasoning_effort": "none" }));
+            row.profile.reasons_by_default = false;
+        },
+    ),
     (&["mistral-large-4*", "mistral-large-latest"], |row| {
         row.reasoning = chat_efforts(None);
         low_to_high(row);
@@ -144,10 +164,25 @@ pub(super) const MISTRAL: [Route; 6] = [
         reasons_at(row, &[Low, High]);
     }),
     (
-        &["ministral*", "codestral*", "devstral*", "pixtral*", "voxtral*", "open-*", "mistral-large-2*"],
+        &[
+            "ministral*",
+            "codestral*",
+            "devstral*",
+            "pixtral*",
+            "voxtral*",
+            "open-*",
+            "mistral-large-2*",
+        ],
         never_reasons,
     ),
-    (&["mistral-small-24*", "mistral-small-25*", "mistral-medium-25*"], never_reasons),
+    (
+        &[
+            "mistral-small-24*",
+            "mistral-small-25*",
+            "mistral-medium-25*",
+        ],
+        never_reasons,
+    ),
 ];
 
 pub(super) const VLLM: [Route; 2] = [GPT_OSS, (&["mistralai/*"], mistral_turns)];

@@ -40,11 +40,20 @@ impl Sdk {
                     };
                     client.files().headers(headers).create_byot(file).await
                 }
-                BatchCall::Create(body) => client.batches().headers(headers).create_byot(body).await,
+                BatchCall::Create(body) => {
+                    client.batches().headers(headers).create_byot(body).await
+                }
                 BatchCall::Get(id) => client.batches().headers(headers).retrieve_byot(id).await,
                 BatchCall::Cancel(id) => client.batches().headers(headers).cancel_byot(id).await,
                 BatchCall::DeleteFile(id) => client.files().headers(headers).delete_byot(id).await,
-                BatchCall::List(query) => client.batches().headers(headers).query(query)?.list_byot().await,
+                BatchCall::List(query) => {
+                    client
+                        .batches()
+                        .headers(headers)
+                        .query(query)?
+                        .list_byot()
+                        .await
+                }
             }
         })
         .await
@@ -70,7 +79,13 @@ impl Sdk {
         let asked = client.files().headers(headers).content(id).await;
         // The service holds the other handle on `kept`.
         drop(client);
-        let sent = Arc::into_inner(kept).and_then(OnceLock::into_inner).filter(|_| asked.is_ok());
-        sent.unwrap_or_else(|| Err(Failure::config("cannot build the request for a batch's results")))
+        let sent = Arc::into_inner(kept)
+            .and_then(OnceLock::into_inner)
+            .filter(|_| asked.is_ok());
+        sent.unwrap_or_else(|| {
+            Err(Failure::config(
+                "cannot build the request for a batch's results",
+            ))
+        })
     }
 }

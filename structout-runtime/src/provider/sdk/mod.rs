@@ -46,7 +46,10 @@ impl async_openai::config::Config for Base {
     }
 
     fn query(&self) -> Vec<(&str, &str)> {
-        self.query.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect()
+        self.query
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+            .collect()
     }
 
     fn api_base(&self) -> &str {
@@ -84,7 +87,8 @@ async fn execute(
     };
     match read {
         Ok(exchange)
-            if exchange.is_success() && serde_json::from_str::<IgnoredAny>(&exchange.body).is_ok() =>
+            if exchange.is_success()
+                && serde_json::from_str::<IgnoredAny>(&exchange.body).is_ok() =>
         {
             seen.get_or_init(|| exchange.headers);
             Ok(http::Response::new(exchange.body).into())
@@ -95,8 +99,15 @@ async fn execute(
 
 impl Sdk {
     pub(super) fn new(http: reqwest::Client, base_url: &str, query: &[(String, String)]) -> Self {
-        let base = Base { url: base_url.into(), query: query.into(), key: Arc::default() };
-        Self { client: async_openai::Client::build(http.clone(), base), http }
+        let base = Base {
+            url: base_url.into(),
+            query: query.into(),
+            key: Arc::default(),
+        };
+        Self {
+            client: async_openai::Client::build(http.clone(), base),
+            http,
+        }
     }
 
     pub(super) async fn post(
@@ -128,16 +139,29 @@ impl Sdk {
         let seen = Arc::new(OnceLock::new());
         let http = self.http.clone();
         let slot = seen.clone();
-        let service = tower::service_fn(move |factory| execute(http.clone(), factory, cap, slot.clone()));
+        let service =
+            tower::service_fn(move |factory| execute(http.clone(), factory, cap, slot.clone()));
         let reply = call(self.client.clone().with_http_service(service)).await;
-        let unsent =
-            |error: &dyn std::fmt::Display| Failure::config(format!("cannot build the request: {error}"));
+        let unsent = |error: &dyn std::fmt::Display| {
+            Failure::config(format!("cannot build the request: {error}"))
+        };
         match reply {
             Ok(reply) => {
-                let headers = Arc::into_inner(seen).and_then(OnceLock::into_inner).unwrap_or_default();
-                Ok(Exchange { status: 200, headers, body: Box::<str>::from(reply).into() })
+                let headers = Arc::into_inner(seen)
+                    .and_then(OnceLock::into_inner)
+                    .unwrap_or_default();
+                Ok(Exchange {
+                    status: 200,
+                    headers,
+                    body: Box::<str>::from(reply).into(),
+                })
             }
-            Err(OpenAIError::Boxed(error)) => error.downcast::<Withheld>().map_err(|error| unsent(&error))?.0,
+            Err(OpenAIError::Boxed(error)) => {
+                error
+                    .downcast::<Withheld>()
+                    .map_err(|error| unsent(&error))?
+                    .0
+            }
             Err(error) => {
                 let failure = unsent(&error);
                 match error {

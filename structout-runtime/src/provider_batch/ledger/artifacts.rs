@@ -16,9 +16,14 @@ pub(crate) struct Leftover {
 }
 
 impl Ledger {
-    pub(crate) async fn add_artifacts(&self, part: u64, artifacts: &[Artifact]) -> Result<(), Failure> {
+    pub(crate) async fn add_artifacts(
+        &self,
+        part: u64,
+        artifacts: &[Artifact],
+    ) -> Result<(), Failure> {
         const ADD: &str = "INSERT OR IGNORE INTO artifacts SELECT $1, value FROM json_each($2)";
-        self.write([(ADD, vec![int(part).into(), json(&artifacts)])]).await
+        self.write([(ADD, vec![int(part).into(), json(&artifacts)])])
+            .await
     }
 
     /// Leaves a part's results with the provider, because the folder does not have all of them.
@@ -35,6 +40,10 @@ impl Ledger {
     }
 
     pub(crate) async fn forget_artifact(&self, artifact: &Artifact) -> Result<(), Failure> {
-        self.write([("DELETE FROM artifacts WHERE artifact = json($1)", vec![json(artifact)])]).await
+        self.write([(
+            "DELETE FROM artifacts WHERE artifact = json($1)",
+            vec![json(artifact)],
+        )])
+        .await
     }
 }

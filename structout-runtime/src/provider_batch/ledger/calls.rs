@@ -70,8 +70,11 @@ impl Ledger {
     /// Empties the queue, which the pass fills again from the calls that it is given. It gives the first free number, and
     /// the estimate of the requests under way.
     pub(crate) async fn begin_pass(&self) -> Result<(u64, f64), Failure> {
-        self.write([("DELETE FROM seen", params![]), ("DELETE FROM requests WHERE part IS NULL", params![])])
-            .await?;
+        self.write([
+            ("DELETE FROM seen", params![]),
+            ("DELETE FROM requests WHERE part IS NULL", params![]),
+        ])
+        .await?;
         self.one(
             "SELECT json_array((SELECT coalesce(max(number), 0) + 1 FROM calls), (SELECT total(estimate) FROM requests))
             AS row",
@@ -81,8 +84,7 @@ impl Ledger {
 
     /// Those of the ids that this pass had not met.
     pub(crate) async fn meet(&self, ids: &[String]) -> Result<Vec<String>, Failure> {
-        const MEET: &str =
-            "INSERT OR IGNORE INTO seen SELECT value FROM json_each($1) RETURNING json_quote(id) AS row";
+        const MEET: &str = "INSERT OR IGNORE INTO seen SELECT value FROM json_each($1) RETURNING json_quote(id) AS row";
         self.select(MEET, vec![json(&ids)]).await
     }
 
@@ -97,12 +99,17 @@ impl Ledger {
                 'checkpoint', iif($2 OR state IN ('waiting', 'delivered'), checkpoint, NULL),
                 'delivery', iif($2 OR state = 'delivered', delivery, NULL)
             )) AS row FROM calls LEFT JOIN requests USING (number) WHERE id IN (SELECT value FROM json_each($1))";
-        let rows: Vec<(String, StoredCall)> =
-            self.select(CALLS, vec![json(&ids), i64::from(whole).into()]).await?;
+        let rows: Vec<(String, StoredCall)> = self
+            .select(CALLS, vec![json(&ids), i64::from(whole).into()])
+            .await?;
         Ok(rows.into_iter().collect())
     }
 
-    pub(crate) async fn save(&self, changes: &[Change], requests: &[NewRequest]) -> Result<(), Failure> {
+    pub(crate) async fn save(
+        &self,
+        changes: &[Change],
+        requests: &[NewRequest],
+    ) -> Result<(), Failure> {
         const CHANGE: &str = "INSERT INTO calls (number, id, digest, state)
             SELECT value->>'number', value->>'id', value->>'digest', value->>'state' FROM json_each($1) WHERE true
             ON CONFLICT (number) DO UPDATE SET digest = excluded.digest, state = excluded.state";
@@ -124,7 +131,10 @@ impl Ledger {
     }
 
     /// By custom id.
-    pub(crate) async fn outstanding(&self, numbers: &[u64]) -> Result<HashMap<String, Outstanding>, Failure> {
+    pub(crate) async fn outstanding(
+        &self,
+        numbers: &[u64],
+    ) -> Result<HashMap<String, Outstanding>, Failure> {
         const FIND: &str = "SELECT json_array(custom_id, json_object('number', number, 'part', part, 'model', model, 'estimate', estimate))
             AS row FROM requests WHERE number IN (SELECT value FROM json_each($1))";
         let rows: Vec<(String, Outstanding)> = self.select(FIND, vec![json(&numbers)]).await?;
@@ -141,7 +151,8 @@ impl Ledger {
         const DELIVER: &str =
             "UPDATE calls SET delivery = value->>'delivery', state = 'delivered', turn = turn + 1
             FROM json_each($1) WHERE number = value->>'number'";
-        const FORGET: &str = "DELETE FROM requests WHERE number IN (SELECT value FROM json_each($1))";
+        const FORGET: &str =
+            "DELETE FROM requests WHERE number IN (SELECT value FROM json_each($1))";
         const PAY: &str = "UPDATE batch SET cost = cost + ($1->>0), estimate = estimate + ($1->>1)";
         let numbers: Vec<_> = arrivals.iter().map(|arrival| arrival.number).collect();
         self.write([
@@ -154,7 +165,12 @@ impl Ledger {
 
     /// Closes a part, and gives this to each of its requests that has had no result. The provider has billed `lost` of
     /// those, which are paid for at the dearest estimates.
-    pub(crate) async fn close(&self, part: u64, delivery: String, lost: u64) -> Result<(), Failure> {
+    pub(crate) async fn close(
+        &self,
+        part: u64,
+        delivery: String,
+        lost: u64,
+    ) -> Result<(), Failure> {
         const PAY: &str = "UPDATE batch SET cost = cost + lost, estimate = estimate + lost FROM (
             SELECT total(one) AS lost FROM (SELECT estimate AS one FROM requests WHERE part = $1 ORDER BY one DESC LIMIT $2)
         )";
@@ -162,7 +178,8 @@ impl Ledger {
             WHERE number IN (SELECT number FROM requests WHERE part = $1)";
         const FORGET: &str = "DELETE FROM requests WHERE part = $1";
         // The provider's queue may take more than it last did.
-        const WIDEN: &str = "UPDATE batch SET room = room + (SELECT requests FROM parts WHERE number = $1)";
+        const WIDEN: &str =
+            "UPDATE batch SET room = room + (SELECT requests FROM parts WHERE number = $1)";
         const CLOSE: &str = "UPDATE parts SET is_open = 0 WHERE number = $1";
         let part = int(part);
         self.write([
@@ -178,7 +195,11 @@ impl Ledger {
     pub(crate) async fn reopen_unanswered(&self) -> Result<(), Failure> {
         const REOPEN: &str = "UPDATE calls SET state = 'waiting', delivery = NULL
             WHERE state IN ('delivered', 'failed') AND (delivery IS NULL OR delivery->'failed' IS NOT NULL)";
-        self.write([(REOPEN, params![]), ("UPDATE batch SET is_cancelled = 0", params![])]).await
+        self.write([
+            (REOPEN, params![]),
+            ("UPDATE batch SET is_cancelled = 0", params![]),
+        ])
+        .await
     }
 
     /// How many calls are in each state, and how many of the waiting ones have a request in a part.

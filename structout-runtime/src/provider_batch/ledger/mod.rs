@@ -55,15 +55,32 @@ fn unusable(path: &Path, error: impl std::error::Error + Send + Sync + 'static) 
 
 impl Ledger {
     pub(super) async fn open(path: &Path) -> Result<Self, Failure> {
-        let store = Store::open(path).await.map_err(|error| unusable(path, error))?;
-        store.migrate("batch", MIGRATIONS).await.map_err(|error| unusable(path, error))?;
-        let ledger = Self { store, path: path.into(), salt: "".into() };
-        let salt: String = ledger.one("SELECT json_quote(salt) AS row FROM batch").await?;
-        Ok(Self { salt: salt.into(), ..ledger })
+        let store = Store::open(path)
+            .await
+            .map_err(|error| unusable(path, error))?;
+        store
+            .migrate("batch", MIGRATIONS)
+            .await
+            .map_err(|error| unusable(path, error))?;
+        let ledger = Self {
+            store,
+            path: path.into(),
+            salt: "".into(),
+        };
+        let salt: String = ledger
+            .one("SELECT json_quote(salt) AS row FROM batch")
+            .await?;
+        Ok(Self {
+            salt: salt.into(),
+            ..ledger
+        })
     }
 
     pub(super) fn damaged(&self) -> Failure {
-        Failure::config(format!("{}: the batch's state is damaged", self.path.display()))
+        Failure::config(format!(
+            "{}: the batch's state is damaged",
+            self.path.display()
+        ))
     }
 
     /// The statement's column `row`.
@@ -75,13 +92,19 @@ impl Ledger {
         let failed = |error: StoreError| unusable(&self.path, error);
         let mut rows = Vec::new();
         for row in self.store.query(sql, params).await.map_err(failed)? {
-            rows.push(serde_json::from_str(&row.text("row").map_err(failed)?).map_err(|_| self.damaged())?);
+            rows.push(
+                serde_json::from_str(&row.text("row").map_err(failed)?)
+                    .map_err(|_| self.damaged())?,
+            );
         }
         Ok(rows)
     }
 
     async fn one<R: DeserializeOwned>(&self, sql: &'static str) -> Result<R, Failure> {
-        self.select(sql, params![]).await?.pop().ok_or_else(|| self.damaged())
+        self.select(sql, params![])
+            .await?
+            .pop()
+            .ok_or_else(|| self.damaged())
     }
 
     /// All of the statements, or none.
@@ -110,16 +133,22 @@ impl Ledger {
     }
 
     pub(super) async fn cancel(&self) -> Result<(), Failure> {
-        self.write([("UPDATE batch SET is_cancelled = 1", params![])]).await
+        self.write([("UPDATE batch SET is_cancelled = 1", params![])])
+            .await
     }
 
     pub(super) async fn set_max_cost(&self, amount: f64) -> Result<(), Failure> {
-        self.write([("UPDATE batch SET max_cost = $1->>'$'", vec![json(&amount)])]).await
+        self.write([("UPDATE batch SET max_cost = $1->>'$'", vec![json(&amount)])])
+            .await
     }
 
     /// Returns a hash that tells two sets of credentials apart, in this folder alone.
     pub(super) fn account(&self, credentials: &[String]) -> String {
-        crate::digest::sha256([&*self.salt].into_iter().chain(credentials.iter().map(String::as_str)))
+        crate::digest::sha256(
+            [&*self.salt]
+                .into_iter()
+                .chain(credentials.iter().map(String::as_str)),
+        )
     }
 
     pub(super) fn label(&self, part: u64) -> String {
@@ -133,6 +162,11 @@ impl Ledger {
 
     /// The number of the call, if the id is one of this folder's.
     pub(super) fn number_in(&self, custom_id: &str) -> Option<u64> {
-        custom_id.strip_prefix(&*self.salt)?.split('-').nth(1)?.parse().ok()
+        custom_id
+            .strip_prefix(&*self.salt)?
+            .split('-')
+            .nth(1)?
+            .parse()
+            .ok()
     }
 }

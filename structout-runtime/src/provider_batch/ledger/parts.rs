@@ -35,11 +35,13 @@ impl Ledger {
     ) -> Result<Vec<(u64, String)>, Failure> {
         const QUEUED: &str = "SELECT json_array(number, line) AS row FROM requests
             WHERE part IS NULL AND model = $1 AND number > $2 ORDER BY number LIMIT $3";
-        self.select(QUEUED, params![model, int(after), int(rows)]).await
+        self.select(QUEUED, params![model, int(after), int(rows)])
+            .await
     }
 
     pub(crate) async fn next_part(&self) -> Result<u64, Failure> {
-        self.one("SELECT json_quote(coalesce(max(number), 0) + 1) AS row FROM parts").await
+        self.one("SELECT json_quote(coalesce(max(number), 0) + 1) AS row FROM parts")
+            .await
     }
 
     /// Makes a part of the model's queued requests up to the number `last`. With no account, it is a file.
@@ -50,7 +52,8 @@ impl Ledger {
         last: u64,
         account: Option<&str>,
     ) -> Result<(), Failure> {
-        const TAKE: &str = "UPDATE requests SET part = $1 WHERE part IS NULL AND model = $2 AND number <= $3";
+        const TAKE: &str =
+            "UPDATE requests SET part = $1 WHERE part IS NULL AND model = $2 AND number <= $3";
         const OPEN: &str = "INSERT INTO parts (number, model, requests, is_file, account)
             SELECT $1, $2, count(*), $3 = '', nullif($3, '') FROM requests WHERE part = $1";
         let part = int(part);
@@ -73,43 +76,61 @@ impl Ledger {
     }
 
     pub(crate) async fn describe(&self, part: u64, remote: &Remote) -> Result<(), Failure> {
-        const DESCRIBE: &str = "UPDATE parts SET remote_id = $2, state = $3, finished = $4 WHERE number = $1";
-        self.write([(DESCRIBE, params![int(part), &remote.id, &remote.state, int(remote.finished)])]).await
+        const DESCRIBE: &str =
+            "UPDATE parts SET remote_id = $2, state = $3, finished = $4 WHERE number = $1";
+        self.write([(
+            DESCRIBE,
+            params![int(part), &remote.id, &remote.state, int(remote.finished)],
+        )])
+        .await
     }
 
     /// Counts one more, and gives the count.
     pub(crate) async fn count_short_fetch(&self, part: u64) -> Result<u64, Failure> {
         const COUNT: &str = "UPDATE parts SET short_fetches = short_fetches + 1 WHERE number = $1
             RETURNING json_quote(short_fetches) AS row";
-        self.select(COUNT, params![int(part)]).await?.pop().ok_or_else(|| self.damaged())
+        self.select(COUNT, params![int(part)])
+            .await?
+            .pop()
+            .ok_or_else(|| self.damaged())
     }
 
     /// Closes a part that will not run. What it holds goes back into the queue.
     pub(crate) async fn requeue(&self, part: u64) -> Result<(), Failure> {
         const REQUEUE: &str = "UPDATE requests SET part = NULL WHERE part = $1";
         const CLOSE: &str = "UPDATE parts SET is_open = 0 WHERE number = $1";
-        self.write([(REQUEUE, params![int(part)]), (CLOSE, params![int(part)])]).await
+        self.write([(REQUEUE, params![int(part)]), (CLOSE, params![int(part)])])
+            .await
     }
 
     pub(crate) async fn set_room(&self, requests: u64) -> Result<(), Failure> {
-        self.write([("UPDATE batch SET room = $1", params![int(requests)])]).await
+        self.write([("UPDATE batch SET room = $1", params![int(requests)])])
+            .await
     }
 
     /// Of open and closed parts alike.
     pub(crate) async fn remote_ids(&self) -> Result<HashSet<String>, Failure> {
-        const IDS: &str = "SELECT json_quote(remote_id) AS row FROM parts WHERE remote_id IS NOT NULL";
+        const IDS: &str =
+            "SELECT json_quote(remote_id) AS row FROM parts WHERE remote_id IS NOT NULL";
         Ok(self.select(IDS, params![]).await?.into_iter().collect())
     }
 
     /// How many milliseconds ago this was first asked of the part.
     pub(crate) async fn time_sought(&self, part: u64) -> Result<u64, Failure> {
-        const SEEK: &str = "UPDATE parts SET sought_ms = coalesce(sought_ms, {now}) WHERE number = $1
+        const SEEK: &str =
+            "UPDATE parts SET sought_ms = coalesce(sought_ms, {now}) WHERE number = $1
             RETURNING json_quote(max({now} - sought_ms, 0)) AS row";
-        self.select(SEEK, params![int(part)]).await?.pop().ok_or_else(|| self.damaged())
+        self.select(SEEK, params![int(part)])
+            .await?
+            .pop()
+            .ok_or_else(|| self.damaged())
     }
 
     pub(crate) async fn set_suspects(&self, part: u64, ids: &[String]) -> Result<(), Failure> {
-        self.write([("UPDATE parts SET suspects = $2 WHERE number = $1", vec![int(part).into(), json(&ids)])])
-            .await
+        self.write([(
+            "UPDATE parts SET suspects = $2 WHERE number = $1",
+            vec![int(part).into(), json(&ids)],
+        )])
+        .await
     }
 }

@@ -22,8 +22,14 @@ impl Driver {
     async fn weigh_chunk(&mut self) -> Tree {
         let Weighed { tree, voted, .. } = self.weigh().await;
         let Some(voted) = voted else { return tree };
-        let aligned = self.align(&voted.to_reply(self.machine.contract().wrapper)).await;
-        if aligned.is_ok_and(|aligned| aligned.violations.is_empty()) { voted } else { tree }
+        let aligned = self
+            .align(&voted.to_reply(self.machine.contract().wrapper))
+            .await;
+        if aligned.is_ok_and(|aligned| aligned.violations.is_empty()) {
+            voted
+        } else {
+            tree
+        }
     }
 
     /// Takes a child's attempts, of which the hooks have heard, into the report.

@@ -18,18 +18,23 @@ pub(super) struct Joiner<'a> {
 impl Joiner<'_> {
     /// The lists are in the order of the document, and so are the items that this gives.
     pub(super) fn join(&mut self, lists: Vec<Said>, path: &str) -> Vec<Tree> {
-        let (mut repeats, mut from_context) = (Repeats::new(self.sources, self.input), HashSet::new());
+        let (mut repeats, mut from_context) =
+            (Repeats::new(self.sources, self.input), HashSet::new());
         for Said { tree, chunk } in lists {
-            let Value::List(mut items) = tree.value else { continue };
+            let Value::List(mut items) = tree.value else {
+                continue;
+            };
             items.retain(|item| {
-                let is_of_context = telling_places(item, self.input).is_empty() && self.cites_context(item);
+                let is_of_context =
+                    telling_places(item, self.input).is_empty() && self.cites_context(item);
                 !is_of_context || from_context.insert(item.to_sorted_text(Style::Normal))
             });
             repeats.add(items, chunk);
         }
         if repeats.disagreed {
-            self.notes
-                .insert(format!("two chunks read an item of {path} in different ways; one reading was kept"));
+            self.notes.insert(format!(
+                "two chunks read an item of {path} in different ways; one reading was kept"
+            ));
         }
         if repeats.went_by_values {
             self.notes.insert(format!(
@@ -41,7 +46,9 @@ impl Joiner<'_> {
             let start = readings.first().map_or(0, |first| first.chunk.start);
             let item = self.combine(self.ranked(readings), path);
             // An item with no place stays after the one before it.
-            let starts = telling_places(&item, self.input).into_iter().map(|place| place.start);
+            let starts = telling_places(&item, self.input)
+                .into_iter()
+                .map(|place| place.start);
             last = starts.max().unwrap_or(last.max(start));
             placed.push((last, item));
         }
@@ -50,16 +57,24 @@ impl Joiner<'_> {
     }
 
     fn cites_context(&self, tree: &Tree) -> bool {
-        tree.place.as_ref().is_some_and(|place| tree.is_quoted && place.range.start < self.input)
+        tree.place
+            .as_ref()
+            .is_some_and(|place| tree.is_quoted && place.range.start < self.input)
             || tree.parts().any(|part| self.cites_context(part))
     }
 
     /// Each reading, after its distance from its chunk's edge. One that is further has seen more round the item.
     fn ranked(&self, readings: Vec<Said>) -> Vec<(usize, Said)> {
         let room = |one: &Said| {
-            telling_places(&one.tree, self.input).iter().map(|place| margin(place, &one.chunk)).min()
+            telling_places(&one.tree, self.input)
+                .iter()
+                .map(|place| margin(place, &one.chunk))
+                .min()
         };
-        readings.into_iter().map(|one| (room(&one).unwrap_or(0), one)).collect()
+        readings
+            .into_iter()
+            .map(|one| (room(&one).unwrap_or(0), one))
+            .collect()
     }
 
     /// One item from its readings. Where several have a value, it is the longest quote, or else the best ranked.
@@ -68,7 +83,10 @@ impl Joiner<'_> {
             readings.retain(|(_, one)| !is_blank(&one.tree));
         }
         if readings.len() < 2 {
-            return readings.pop().map(|(_, only)| only.tree).unwrap_or_default();
+            return readings
+                .pop()
+                .map(|(_, only)| only.tree)
+                .unwrap_or_default();
         }
         let mut first = readings[0].1.tree.clone();
         let agree = readings.iter().all(|(_, one)| one.tree == first);
@@ -78,13 +96,19 @@ impl Joiner<'_> {
             }
             Value::Object(members) => {
                 for (name, member) in members {
-                    let own = readings.iter_mut().filter_map(|(rank, one)| Some((*rank, one.take(name)?)));
+                    let own = readings
+                        .iter_mut()
+                        .filter_map(|(rank, one)| Some((*rank, one.take(name)?)));
                     *member = self.combine(own.collect(), path);
                 }
             }
             _ => {
-                let length = |tree| telling_place(tree, self.input).map_or(0, |place| place.range.len());
-                let best = readings.iter().rev().max_by_key(|(rank, one)| (length(&one.tree), *rank));
+                let length =
+                    |tree| telling_place(tree, self.input).map_or(0, |place| place.range.len());
+                let best = readings
+                    .iter()
+                    .rev()
+                    .max_by_key(|(rank, one)| (length(&one.tree), *rank));
                 return best.map_or(first, |(_, best)| best.tree.clone());
             }
         }

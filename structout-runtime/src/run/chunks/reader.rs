@@ -52,13 +52,28 @@ pub(super) struct Readings {
 }
 
 impl Reader {
-    async fn ask(&self, task: Task, mut input: Input, excerpt: Excerpt) -> (Result<Tree, Failure>, Report) {
+    async fn ask(
+        &self,
+        task: Task,
+        mut input: Input,
+        excerpt: Excerpt,
+    ) -> (Result<Tree, Failure>, Report) {
         if let Err(failure) = input.pick(&task).await {
             return (Err(failure), Report::default());
         }
-        let task = Task { excerpt: Some(excerpt), ..task };
-        let machine = Machine::new(task, self.lineup.clone(), Opening::Begin(Box::new(input)), String::new());
-        Driver::new(machine, self.means.clone()).gather_chunk().await
+        let task = Task {
+            excerpt: Some(excerpt),
+            ..task
+        };
+        let machine = Machine::new(
+            task,
+            self.lineup.clone(),
+            Opening::Begin(Box::new(input)),
+            String::new(),
+        );
+        Driver::new(machine, self.means.clone())
+            .gather_chunk()
+            .await
     }
 
     fn in_sources(&self, chunk: &Range<usize>) -> Range<usize> {
@@ -67,7 +82,8 @@ impl Reader {
 
     /// The sources as a chunk's request shows them: those before the input, and this stretch.
     fn shown(&self, stretch: Range<usize>) -> Sources {
-        self.sources.within(vec![0..self.document.start.saturating_sub(1), stretch])
+        self.sources
+            .within(vec![0..self.document.start.saturating_sub(1), stretch])
     }
 
     /// A model may leave out an item whose beginning it cannot see. So where the answer fits as well without the values
@@ -79,24 +95,51 @@ impl Reader {
             let mut tree = tree.clone();
             place(&mut tree, &self.shown(start..chunk.end));
             let places = telling_places(&tree, chunk.start);
-            let in_order = places.windows(2).filter(|pair| pair[0].start < pair[1].start).count();
+            let in_order = places
+                .windows(2)
+                .filter(|pair| pair[0].start < pair[1].start)
+                .count();
             (tree, places, in_order)
         };
         let (earliest, places, in_order) = place_from(chunk.start);
-        let Some(first) = places.iter().map(|place| place.end).min().filter(|end| *end <= fragment.end)
+        let Some(first) = places
+            .iter()
+            .map(|place| place.end)
+            .min()
+            .filter(|end| *end <= fragment.end)
         else {
             return earliest;
         };
         let (later, later_places, later_in_order) = place_from(first);
-        if later_places.len() >= places.len() && later_in_order >= in_order { later } else { earliest }
+        if later_places.len() >= places.len() && later_in_order >= in_order {
+            later
+        } else {
+            earliest
+        }
     }
 
     async fn read(&self, chunk: Range<usize>) -> (Range<usize>, Result<Tree, Failure>, Report) {
         let text = self.document.text[chunk.clone()].to_owned();
         let sources = self.shown(self.in_sources(&chunk));
-        let task = Task { may_be_split: can_split(&text), ..self.task.clone() };
-        let excerpt = Excerpt { sources, chunk: Some(chunk.clone()), phrase: Phrase::Chunk };
-        let (tree, report) = self.ask(task, Input { text, ..self.input.clone() }, excerpt).await;
+        let task = Task {
+            may_be_split: can_split(&text),
+            ..self.task.clone()
+        };
+        let excerpt = Excerpt {
+            sources,
+            chunk: Some(chunk.clone()),
+            phrase: Phrase::Chunk,
+        };
+        let (tree, report) = self
+            .ask(
+                task,
+                Input {
+                    text,
+                    ..self.input.clone()
+                },
+                excerpt,
+            )
+            .await;
         let tree = tree.map(|tree| self.placed(tree, &chunk));
         (chunk, tree, report)
     }
@@ -107,14 +150,22 @@ impl Reader {
         loop {
             let room = waiting.len().min(self.chunks.concurrency - running.len());
             running.extend(waiting.drain(..room).map(|chunk| self.read(chunk)));
-            let Some((chunk, result, report)) = running.next().await else { break };
+            let Some((chunk, result, report)) = running.next().await else {
+                break;
+            };
             readings.reports.push((chunk.clone(), report));
             let text = &self.document.text[chunk.clone()];
             match result {
-                Ok(tree) => readings.said.push(Said { tree, chunk: self.in_sources(&chunk) }),
+                Ok(tree) => readings.said.push(Said {
+                    tree,
+                    chunk: self.in_sources(&chunk),
+                }),
                 Err(failure) if is_too_much(&failure) && can_split(text) => {
                     let halves = self.chunks.halved(text).split(&self.document.text, chunk);
-                    halves.into_iter().rev().for_each(|half| waiting.push_front(half));
+                    halves
+                        .into_iter()
+                        .rev()
+                        .for_each(|half| waiting.push_front(half));
                 }
                 Err(failure) => {
                     use ErrorKind::{Auth, Budget, Config, Quota};
@@ -125,7 +176,10 @@ impl Reader {
                         0
                     };
                     readings.failed.extend(
-                        waiting.drain(..given_up).chain([chunk]).map(|chunk| (chunk, failure.clone())),
+                        waiting
+                            .drain(..given_up)
+                            .chain([chunk])
+                            .map(|chunk| (chunk, failure.clone())),
                     );
                 }
             }
@@ -144,13 +198,22 @@ impl Reader {
         disputes: Vec<Dispute>,
     ) -> (Vec<Dispute>, Report) {
         let (contract, input, shown) = question(whole, &disputes, &self.sources);
-        let mut task = Task { contract: SharedContract::new(contract), ..self.task.clone() };
+        let mut task = Task {
+            contract: SharedContract::new(contract),
+            ..self.task.clone()
+        };
         task.settings.choices.clear();
         let shown = self.sources.within(shown);
-        let excerpt = Excerpt { sources: shown.clone(), chunk: None, phrase: Phrase::Rivals };
+        let excerpt = Excerpt {
+            sources: shown.clone(),
+            chunk: None,
+            phrase: Phrase::Rivals,
+        };
         let (answer, mut report) = self.ask(task, input, excerpt).await;
         let mut answer = answer.unwrap_or_else(|failure| {
-            report.notes.push(format!("the model could not decide between the chunks' values: {failure}"));
+            report.notes.push(format!(
+                "the model could not decide between the chunks' values: {failure}"
+            ));
             Tree::default()
         });
         place(&mut answer, &shown);
@@ -160,8 +223,14 @@ impl Reader {
             match decided.zip(merged.find_mut(&whole.steps(&dispute.path))) {
                 Some((decided, slot)) => {
                     *slot = decided;
-                    let path = if dispute.path.is_empty() { "the answer" } else { &dispute.path };
-                    report.notes.push(format!("chunks disagreed on {path}, and the model decided"));
+                    let path = if dispute.path.is_empty() {
+                        "the answer"
+                    } else {
+                        &dispute.path
+                    };
+                    report
+                        .notes
+                        .push(format!("chunks disagreed on {path}, and the model decided"));
                 }
                 None => open.push(dispute),
             }

@@ -44,42 +44,68 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 }
 
 pub(super) fn margin(range: &Range<usize>, chunk: &Range<usize>) -> usize {
-    range.start.saturating_sub(chunk.start).min(chunk.end.saturating_sub(range.end))
+    range
+        .start
+        .saturating_sub(chunk.start)
+        .min(chunk.end.saturating_sub(range.end))
 }
 
 pub(super) fn telling_place(tree: &Tree, from: usize) -> Option<&Located> {
-    tree.place.as_deref().filter(|place| place.is_telling && place.range.start >= from)
+    tree.place
+        .as_deref()
+        .filter(|place| place.is_telling && place.range.start >= from)
 }
 
 fn telling_values<'t>(tree: &'t Tree, from: usize, found: &mut Vec<&'t Tree>) {
     if telling_place(tree, from).is_some() {
         found.push(tree);
     }
-    tree.parts().for_each(|part| telling_values(part, from, found));
+    tree.parts()
+        .for_each(|part| telling_values(part, from, found));
 }
 
 /// The places that say where an answer's records are, in its order, without those before `from`.
 pub(super) fn telling_places(tree: &Tree, from: usize) -> Vec<Range<usize>> {
     let mut values = Vec::new();
     telling_values(tree, from, &mut values);
-    values.into_iter().filter_map(|value| Some(value.place.as_ref()?.range.clone())).collect()
+    values
+        .into_iter()
+        .filter_map(|value| Some(value.place.as_ref()?.range.clone()))
+        .collect()
 }
 
 impl<'a> Repeats<'a> {
     pub(super) fn new(sources: &'a Sources, input: usize) -> Self {
         let (items, by_edge, last) = Default::default();
-        Self { sources, input, items, by_edge, last, disagreed: false, went_by_values: false }
+        Self {
+            sources,
+            input,
+            items,
+            by_edge,
+            last,
+            disagreed: false,
+            went_by_values: false,
+        }
     }
 
     /// Takes the next chunk's list.
     pub(super) fn add(&mut self, list: Vec<Tree>, chunk: Range<usize>) {
-        let list: Vec<_> = list.into_iter().map(|tree| Said { tree, chunk: chunk.clone() }).collect();
+        let list: Vec<_> = list
+            .into_iter()
+            .map(|tree| Said {
+                tree,
+                chunk: chunk.clone(),
+            })
+            .collect();
         let mut known = self.by_place(&list);
         let run = self.by_values(&list, &chunk);
         if run > known.iter().flatten().count() {
             self.went_by_values = true;
             known.fill(None);
-            for (known, &item) in known.iter_mut().zip(&self.last.1[self.last.1.len() - run..]) {
+            for (known, &item) in known
+                .iter_mut()
+                .zip(&self.last.1[self.last.1.len() - run..])
+            {
                 // The new reading is equal, and its places are surer, since its chunk starts there.
                 self.items[item].pop();
                 *known = Some(item);
@@ -101,19 +127,37 @@ impl<'a> Repeats<'a> {
 
     fn edges(&self, reading: &Said) -> Vec<usize> {
         let places = telling_places(&reading.tree, self.input);
-        places.into_iter().flat_map(|place| [place.start, place.end]).collect()
+        places
+            .into_iter()
+            .flat_map(|place| [place.start, place.end])
+            .collect()
     }
 
     /// For each of the list, the item that stands at its place.
     fn by_place(&mut self, list: &[Said]) -> Vec<Option<usize>> {
         let (mut known, mut matched) = (vec![None; list.len()], HashSet::new());
         for exactly in [true, false] {
-            for (reading, known) in list.iter().zip(&mut known).filter(|(_, known)| known.is_none()) {
-                let near = self.edges(reading).into_iter().filter_map(|edge| self.by_edge.get(&edge));
-                let near: BTreeSet<_> = near.flat_map(|items| items.iter().rev().take(CANDIDATES)).collect();
-                let same = near.into_iter().filter(|item| !matched.contains(*item)).find_map(|&item| {
-                    Some((item, self.disagree(self.items[item].last()?, reading, exactly)?))
-                });
+            for (reading, known) in list
+                .iter()
+                .zip(&mut known)
+                .filter(|(_, known)| known.is_none())
+            {
+                let near = self
+                    .edges(reading)
+                    .into_iter()
+                    .filter_map(|edge| self.by_edge.get(&edge));
+                let near: BTreeSet<_> = near
+                    .flat_map(|items| items.iter().rev().take(CANDIDATES))
+                    .collect();
+                let same = near
+                    .into_iter()
+                    .filter(|item| !matched.contains(*item))
+                    .find_map(|&item| {
+                        Some((
+                            item,
+                            self.disagree(self.items[item].last()?, reading, exactly)?,
+                        ))
+                    });
                 if let Some((item, disagree)) = same {
                     self.disagreed |= disagree;
                     matched.insert(item);
@@ -129,8 +173,10 @@ impl<'a> Repeats<'a> {
         if !overlap(&self.last.0, chunk) {
             return 0;
         }
-        let (source, bytes) =
-            Source::holding(self.sources.all(), &(chunk.start..self.last.0.end.min(chunk.end)));
+        let (source, bytes) = Source::holding(
+            self.sources.all(),
+            &(chunk.start..self.last.0.end.min(chunk.end)),
+        );
         let sentences = whole_sentences(&source.text, bytes);
         let stretch = source.start + sentences.start..source.start + sentences.end;
         let (shared, mut uses) = (self.sources.within([stretch].into()), HashMap::new());
@@ -145,29 +191,52 @@ impl<'a> Repeats<'a> {
             })
         };
         let text = |reading: &Said| reading.tree.to_sorted_text(Style::Normal);
-        let opening: Vec<_> = list.iter().take(LONGEST_RUN).take_while(has_room).map(text).collect();
+        let opening: Vec<_> = list
+            .iter()
+            .take(LONGEST_RUN)
+            .take_while(has_room)
+            .map(text)
+            .collect();
         let closing = &self.last.1[self.last.1.len().saturating_sub(opening.len())..];
-        let closing: Vec<_> = closing.iter().filter_map(|item| self.items[*item].last()).map(text).collect();
-        (1..=opening.len()).rev().find(|count| closing.ends_with(&opening[..*count])).unwrap_or(0)
+        let closing: Vec<_> = closing
+            .iter()
+            .filter_map(|item| self.items[*item].last())
+            .map(text)
+            .collect();
+        (1..=opening.len())
+            .rev()
+            .find(|count| closing.ends_with(&opening[..*count]))
+            .unwrap_or(0)
     }
 
     /// `None` unless they are one item, and otherwise whether they disagree. With `exactly`, they have to be equal.
     fn disagree(&self, a: &Said, b: &Said, exactly: bool) -> Option<bool> {
         let mut votes = Votes::default();
         self.vote(&a.tree, &b.tree, [&a.chunk, &b.chunk], &mut votes)?;
-        let is_near =
-            if exactly { !votes.differs && !votes.is_cut } else { votes.has_quoted || !votes.differs };
+        let is_near = if exactly {
+            !votes.differs && !votes.is_cut
+        } else {
+            votes.has_quoted || !votes.differs
+        };
         (is_near && votes.same_place > votes.other_place).then_some(votes.differs)
     }
 
     /// `None` if they cannot be one item.
-    fn vote(&self, a: &Tree, b: &Tree, chunks: [&Range<usize>; 2], votes: &mut Votes) -> Option<()> {
+    fn vote(
+        &self,
+        a: &Tree,
+        b: &Tree,
+        chunks: [&Range<usize>; 2],
+        votes: &mut Votes,
+    ) -> Option<()> {
         match (&a.value, &b.value) {
             _ if is_blank(a) || is_blank(b) => {}
             (Value::Object(_), Value::Object(_)) | (Value::Tuple(_), Value::Tuple(_)) => {
                 let names = |tree| Tree::members(tree).iter().map(|(name, _)| name);
                 names(a).eq(names(b)).then_some(())?;
-                a.parts().zip(b.parts()).try_for_each(|(a, b)| self.vote(a, b, chunks, votes))?;
+                a.parts()
+                    .zip(b.parts())
+                    .try_for_each(|(a, b)| self.vote(a, b, chunks, votes))?;
             }
             (Value::List(_), Value::List(_)) => {
                 let ours: HashSet<_> = telling_places(a, self.input).into_iter().collect();
@@ -180,7 +249,8 @@ impl<'a> Repeats<'a> {
                 let places = telling_place(a, self.input).zip(telling_place(b, self.input));
                 match places.map(|(a, b)| [&a.range, &b.range]) {
                     Some([ours, theirs]) if overlap(ours, theirs) => {
-                        let is_at_edge = margin(ours, chunks[0]).min(margin(theirs, chunks[1])) <= EDGE;
+                        let is_at_edge =
+                            margin(ours, chunks[0]).min(margin(theirs, chunks[1])) <= EDGE;
                         if !is_equal && !is_at_edge && a.is_quoted {
                             return None;
                         }

@@ -25,21 +25,34 @@ impl Dispute {
     fn passage(&self, rival: &Said, sources: &Sources) -> Range<usize> {
         let Some(extent) = extent(&rival.tree) else {
             let is_own_words = self.is_own_words(&rival.tree);
-            return rival.chunk.start..if is_own_words { rival.chunk.start } else { rival.chunk.end };
+            return rival.chunk.start..if is_own_words {
+                rival.chunk.start
+            } else {
+                rival.chunk.end
+            };
         };
         let (Source { text, start, .. }, bytes) = Source::holding(sources.all(), &extent);
         let is_boundary = |at: &usize| text.is_char_boundary(*at);
-        let from = (bytes.start.saturating_sub(AROUND)..=bytes.start).find(is_boundary).unwrap_or(0);
-        let to = (bytes.end + AROUND..text.len()).find(is_boundary).unwrap_or(text.len());
+        let from = (bytes.start.saturating_sub(AROUND)..=bytes.start)
+            .find(is_boundary)
+            .unwrap_or(0);
+        let to = (bytes.end + AROUND..text.len())
+            .find(is_boundary)
+            .unwrap_or(text.len());
         start + from..start + to
     }
 
     /// The rival that the model has chosen, which has its place already. Only a text may be worded anew.
     pub(super) fn decided(&self, answer: &Tree) -> Option<Tree> {
         let chosen = gist(&self.node, answer);
-        let rival =
-            self.rivals.iter().map(|rival| &rival.tree).find(|rival| gist(&self.node, rival) == chosen);
-        rival.or(self.is_own_words(answer).then_some(answer)).cloned()
+        let rival = self
+            .rivals
+            .iter()
+            .map(|rival| &rival.tree)
+            .find(|rival| gist(&self.node, rival) == chosen);
+        rival
+            .or(self.is_own_words(answer).then_some(answer))
+            .cloned()
     }
 
     fn is_own_words(&self, tree: &Tree) -> bool {
@@ -57,9 +70,12 @@ impl Dispute {
         } else {
             format!(": {}", shown.collect::<Vec<_>>().join(", "))
         };
-        Violation::new(format!("has {} values in different chunks{values}", self.rivals.len()))
-            .at(&self.path)
-            .needs_review()
+        Violation::new(format!(
+            "has {} values in different chunks{values}",
+            self.rivals.len()
+        ))
+        .at(&self.path)
+        .needs_review()
     }
 }
 
@@ -69,7 +85,9 @@ pub(super) fn question(
     disputes: &[Dispute],
     sources: &Sources,
 ) -> (Contract, Input, Vec<Range<usize>>) {
-    let nodes = disputes.iter().map(|dispute| (dispute.path.as_str(), whole.nullable(dispute.node.clone())));
+    let nodes = disputes
+        .iter()
+        .map(|dispute| (dispute.path.as_str(), whole.nullable(dispute.node.clone())));
     let contract = whole.of_parts("right", nodes.collect());
     let (mut input, mut shown) = (Input::default(), Vec::new());
     for (dispute, key) in disputes.iter().zip(contract.keys()) {
@@ -77,7 +95,9 @@ pub(super) fn question(
             let passage = dispute.passage(rival, sources);
             let (source, bytes) = Source::holding(sources.all(), &passage);
             let label = format!("{key} = {}", rival.tree.to_reply(None));
-            input.documents.push((label, source.text.get(bytes).unwrap_or_default().to_owned()));
+            input
+                .documents
+                .push((label, source.text.get(bytes).unwrap_or_default().to_owned()));
             shown.push(passage);
         }
     }

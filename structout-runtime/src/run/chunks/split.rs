@@ -18,12 +18,18 @@ pub struct Chunks {
 
 /// The end of the first `count` characters.
 fn after(text: &str, count: usize) -> usize {
-    text.char_indices().nth(count).map_or(text.len(), |(at, _)| at)
+    text.char_indices()
+        .nth(count)
+        .map_or(text.len(), |(at, _)| at)
 }
 
 /// The start of the last `count` characters.
 fn before(text: &str, count: usize) -> usize {
-    text.char_indices().rev().take(count).last().map_or(text.len(), |(at, _)| at)
+    text.char_indices()
+        .rev()
+        .take(count)
+        .last()
+        .map_or(text.len(), |(at, _)| at)
 }
 
 fn starts_sentence(text: &str, at: usize) -> bool {
@@ -32,7 +38,11 @@ fn starts_sentence(text: &str, at: usize) -> bool {
 
 /// The range without the parts of sentences at its ends.
 pub(super) fn whole_sentences(text: &str, range: Range<usize>) -> Range<usize> {
-    let spaces = text[range.end..].bytes().take(2).take_while(u8::is_ascii_whitespace).count();
+    let spaces = text[range.end..]
+        .bytes()
+        .take(2)
+        .take_while(u8::is_ascii_whitespace)
+        .count();
     let mut starts = (range.start..=range.end + spaces)
         .filter(|at| text.is_char_boundary(*at) && starts_sentence(text, *at));
     let start = starts.next().unwrap_or(range.start);
@@ -42,23 +52,37 @@ pub(super) fn whole_sentences(text: &str, range: Range<usize>) -> Range<usize> {
 impl Chunks {
     /// Chunks of at most so many characters, which overlap by a tenth of that, read four at a time.
     pub fn chars(chars: usize) -> Self {
-        Self { chars, overlap: chars / 10, concurrency: 4, settles: true }
+        Self {
+            chars,
+            overlap: chars / 10,
+            concurrency: 4,
+            settles: true,
+        }
     }
 
     /// How many characters a chunk repeats of the one before. Make it as long as an item that a cut may part. It is at
     /// most a third of a chunk.
     pub fn overlap(self, chars: usize) -> Self {
-        Self { overlap: chars, ..self }
+        Self {
+            overlap: chars,
+            ..self
+        }
     }
 
     /// How many chunks are read at once; at least one is.
     pub fn concurrency(self, chunks: usize) -> Self {
-        Self { concurrency: chunks.max(1), ..self }
+        Self {
+            concurrency: chunks.max(1),
+            ..self
+        }
     }
 
     /// Ends the call as `NeedsReview` where chunks disagree, instead of asking the model to decide.
     pub fn review_rivals(self) -> Self {
-        Self { settles: false, ..self }
+        Self {
+            settles: false,
+            ..self
+        }
     }
 
     pub(super) fn problem(&self) -> Option<&'static str> {
@@ -72,7 +96,11 @@ impl Chunks {
     /// For a stretch that was too much as one chunk.
     pub(super) fn halved(self, stretch: &str) -> Self {
         let chars = stretch.chars().count() * 3 / 5;
-        Self { chars, overlap: self.overlap.min(chars / 6), ..self }
+        Self {
+            chars,
+            overlap: self.overlap.min(chars / 6),
+            ..self
+        }
     }
 
     /// The end of a chunk that starts at `start`, at the greatest boundary that it can have. The splitter's time grows
@@ -88,9 +116,16 @@ impl Chunks {
     fn tail(&self, chunk: &str) -> usize {
         let least = before(chunk, self.overlap);
         let near = before(&chunk[..least], self.overlap / 2);
-        let far = if self.overlap == 0 { least } else { before(chunk, self.chars / 2).min(near) };
+        let far = if self.overlap == 0 {
+            least
+        } else {
+            before(chunk, self.chars / 2).min(near)
+        };
         let boundary = |from: usize, marks: &[&str]| {
-            marks.iter().filter_map(|mark| Some(from + chunk[from..least].rfind(mark)? + mark.len())).max()
+            marks
+                .iter()
+                .filter_map(|mark| Some(from + chunk[from..least].rfind(mark)? + mark.len()))
+                .max()
         };
         boundary(near, &["\n"])
             .or_else(|| boundary(far, &SENTENCE_ENDS))
@@ -101,7 +136,12 @@ impl Chunks {
     /// The start of a chunk that repeats the end of a sentence, without its beginning.
     pub(super) fn fragment(&self, text: &str, chunk: &Range<usize>) -> Range<usize> {
         let is_whole = starts_sentence(text, chunk.start);
-        chunk.start..chunk.start + after(&text[chunk.clone()], if is_whole { 0 } else { self.overlap })
+        chunk.start
+            ..chunk.start
+                + after(
+                    &text[chunk.clone()],
+                    if is_whole { 0 } else { self.overlap },
+                )
     }
 
     /// The chunks of one stretch of `text`, without those that are blank.
@@ -113,7 +153,11 @@ impl Chunks {
             let end = self.end(text, start);
             let is_new = |end: usize| end > last.end && !text[last.end..end].trim().is_empty();
             // A paragraph or a line that fits only without the overlap is better left whole.
-            let next = if is_new(end) { start..end } else { last.end..self.end(text, last.end) };
+            let next = if is_new(end) {
+                start..end
+            } else {
+                last.end..self.end(text, last.end)
+            };
             if is_new(next.end) {
                 chunks.push(next.clone());
             }

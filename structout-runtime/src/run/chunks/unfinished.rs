@@ -18,6 +18,8 @@ pub struct Unfinished {
 /// Leaves out the value, which may be sensitive.
 impl fmt::Debug for Unfinished {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Unfinished").field("missing", &self.missing).finish_non_exhaustive()
+        f.debug_struct("Unfinished")
+            .field("missing", &self.missing)
+            .finish_non_exhaustive()
     }
 }

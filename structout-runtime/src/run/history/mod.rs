@@ -36,7 +36,11 @@ impl History {
     }
 
     pub(super) fn of(preamble: String, messages: Vec<Message>) -> Self {
-        Self { version: Version, preamble, messages }
+        Self {
+            version: Version,
+            preamble,
+            messages,
+        }
     }
 
     /// The messages, oldest first.
@@ -46,13 +50,24 @@ impl History {
 
     /// The number of turns. A turn is one input, with its tool calls and its answer.
     pub fn turns(&self) -> usize {
-        self.messages.iter().filter(|message| message.starts_turn()).count()
+        self.messages
+            .iter()
+            .filter(|message| message.starts_turn())
+            .count()
     }
 
     /// The last `turns` turns, fit to follow `preamble`.
     pub(super) fn window(mut self, turns: usize, preamble: &str) -> Vec<Message> {
-        let starts = self.messages.iter().enumerate().filter(|(_, message)| message.starts_turn());
-        let first = starts.rev().take(turns).last().map_or(self.messages.len(), |(at, _)| at);
+        let starts = self
+            .messages
+            .iter()
+            .enumerate()
+            .filter(|(_, message)| message.starts_turn());
+        let first = starts
+            .rev()
+            .take(turns)
+            .last()
+            .map_or(self.messages.len(), |(at, _)| at);
         self.messages.drain(..first);
         if first > 0 || self.preamble != preamble {
             drop_reasoning(&mut self.messages);

@@ -70,8 +70,9 @@ impl History {
     /// # Errors
     /// `Config`, with the message's number. A system message is one: give it as `instructions`.
     pub fn from_transcript(messages: &Value) -> Result<Self, Error> {
-        let entries =
-            messages.as_array().ok_or_else(|| Failure::config("a transcript is a list of messages"))?;
+        let entries = messages
+            .as_array()
+            .ok_or_else(|| Failure::config("a transcript is a list of messages"))?;
         let mut history = Self::default();
         let mut unanswered = Vec::new();
         for (entry, number) in entries.iter().zip(1..) {
@@ -79,28 +80,38 @@ impl History {
             history = history.add_entry(entry, &mut unanswered).map_err(wrong)?;
         }
         match unanswered.first() {
-            Some(call) => {
-                Err(Failure::config(format!("the transcript has no result of the call {:?}", call.id)).into())
-            }
+            Some(call) => Err(Failure::config(format!(
+                "the transcript has no result of the call {:?}",
+                call.id
+            ))
+            .into()),
             None => Ok(history),
         }
     }
 
     fn add_entry(mut self, entry: &Value, unanswered: &mut Vec<ToolCall>) -> Result<Self, String> {
         // serde's error may quote the message.
-        let entry =
-            Entry::deserialize(entry).map_err(|_| "it is not a message with a `role` and its `content`")?;
-        let is_empty = entry.content.is_null() && entry.refusal.is_none() && entry.tool_calls.is_none();
+        let entry = Entry::deserialize(entry)
+            .map_err(|_| "it is not a message with a `role` and its `content`")?;
+        let is_empty =
+            entry.content.is_null() && entry.refusal.is_none() && entry.tool_calls.is_none();
         let content = text(&entry.content)? + entry.refusal.as_deref().unwrap_or_default();
         match (entry.role.as_str(), unanswered.first()) {
             ("tool", _) => {
-                let at = unanswered.iter().position(|call| Some(&call.id) == entry.tool_call_id.as_ref());
+                let at = unanswered
+                    .iter()
+                    .position(|call| Some(&call.id) == entry.tool_call_id.as_ref());
                 self.add_result(
                     unanswered.remove(at.ok_or("its `tool_call_id` is of no call just before it")?),
                     content,
                 );
             }
-            (_, Some(call)) => return Err(format!("it comes before the result of the call {:?}", call.id)),
+            (_, Some(call)) => {
+                return Err(format!(
+                    "it comes before the result of the call {:?}",
+                    call.id
+                ));
+            }
             _ if entry.function_call.is_some() => {
                 return Err("write its `function_call` as `tool_calls`".to_owned());
             }
@@ -134,23 +145,35 @@ impl History {
         if self.messages.is_empty() {
             self.messages.push(Message::user(Origin::Input, OPENING));
         }
-        if let Some(Message::Assistant(last)) =
-            self.messages.pop_if(|last| matches!(last, Message::Assistant(_)))
+        if let Some(Message::Assistant(last)) = self
+            .messages
+            .pop_if(|last| matches!(last, Message::Assistant(_)))
         {
             text = format!("{}\n\n{text}", last.text).trim_end().to_owned();
         }
-        self.messages.push(Message::Assistant(AssistantTurn { text, calls, native: None }));
+        self.messages.push(Message::Assistant(AssistantTurn {
+            text,
+            calls,
+            native: None,
+        }));
     }
 
     /// Results stand in the order of their calls.
     fn add_result(&mut self, call: ToolCall, content: String) {
-        let result = ToolResult { citable: true, ..call.answer(content, false) };
+        let result = ToolResult {
+            citable: true,
+            ..call.answer(content, false)
+        };
         if !matches!(self.messages.last(), Some(Message::ToolResults(_))) {
             self.messages.push(Message::ToolResults(Vec::new()));
         }
-        if let [.., Message::Assistant(turn), Message::ToolResults(results)] = &mut self.messages[..] {
+        if let [.., Message::Assistant(turn), Message::ToolResults(results)] =
+            &mut self.messages[..]
+        {
             results.push(result);
-            results.sort_by_cached_key(|result| turn.calls.iter().position(|call| call.id == result.id));
+            results.sort_by_cached_key(|result| {
+                turn.calls.iter().position(|call| call.id == result.id)
+            });
         }
     }
 }

@@ -35,8 +35,11 @@ impl Entry {
         let mut calls = Vec::new();
         for pair in self.turns.windows(2) {
             if let [Message::Assistant(turn), Message::ToolResults(results)] = pair {
-                let has_result =
-                    |call: &&ToolCall| results.iter().any(|result| result.citable && result.id == call.id);
+                let has_result = |call: &&ToolCall| {
+                    results
+                        .iter()
+                        .any(|result| result.citable && result.id == call.id)
+                };
                 calls.extend(turn.calls.iter().filter(has_result).cloned());
             }
         }
@@ -49,13 +52,21 @@ impl Machine {
     pub(in crate::run) fn cache_key(&self, chunks: Option<Value>) -> String {
         let (task, request) = (&self.task, &self.request);
         let answer = &request.answer;
-        let settings =
-            Settings { prompt_version: None, prompt_cache: PromptCache::Off, ..task.settings.clone() };
+        let settings = Settings {
+            prompt_version: None,
+            prompt_cache: PromptCache::Off,
+            ..task.settings.clone()
+        };
         let models: Vec<_> = self
             .lineup
             .profiles
             .iter()
-            .map(|profile| (profile.id(), profile.connection.as_deref().or(profile.server.as_deref())))
+            .map(|profile| {
+                (
+                    profile.id(),
+                    profile.connection.as_deref().or(profile.server.as_deref()),
+                )
+            })
             .collect();
         let mut all = json!({
             "version": Version::<1>,
@@ -82,8 +93,11 @@ impl Machine {
     /// Whether an outage or a limit took a lookup or the confidence from the answer, which the next call may well get.
     pub(in crate::run) fn is_degraded(&self) -> bool {
         use ToolStatus::{BadArguments, Ok, Unknown};
-        let lost_lookup =
-            self.report.tool_calls.iter().any(|call| !matches!(call.status, Ok | BadArguments | Unknown));
+        let lost_lookup = self
+            .report
+            .tool_calls
+            .iter()
+            .any(|call| !matches!(call.status, Ok | BadArguments | Unknown));
         lost_lookup || (self.task.settings.confidence && self.report.confidence.is_none())
     }
 
@@ -102,7 +116,12 @@ impl Machine {
         if !self.progress.rejected.is_empty() {
             drop_reasoning(&mut turns);
         }
-        let Report { model, confidence, notes, .. } = &self.report;
+        let Report {
+            model,
+            confidence,
+            notes,
+            ..
+        } = &self.report;
         Entry {
             version: Version,
             model: model.clone(),
@@ -117,20 +136,30 @@ impl Machine {
     /// What the entry's answer may cite.
     pub(in crate::run) fn sources_of(&self, entry: &Entry) -> Sources {
         let messages = [&self.request.messages[..], &entry.turns].concat();
-        let mut sources = Request { messages, ..self.request.clone() }.searchable();
+        let mut sources = Request {
+            messages,
+            ..self.request.clone()
+        }
+        .searchable();
         sources.is_incomplete = self.progress.has_media;
         sources
     }
 
     /// Ends the run with an entry whose answer has passed the checks again.
     pub(in crate::run) fn take_cached(&mut self, entry: Entry) {
-        if let Some(index) = self.lineup.profiles.iter().position(|profile| profile.id() == entry.model) {
+        if let Some(index) = self
+            .lineup
+            .profiles
+            .iter()
+            .position(|profile| profile.id() == entry.model)
+        {
             self.turn_to(index);
             self.adopt_model();
         }
         let tree = Reading::reread(&self.contract, &entry.answer);
-        self.report.confidence =
-            entry.confidence.map(|stored| stored.with_paths_of(tree, self.contract.wrapper));
+        self.report.confidence = entry
+            .confidence
+            .map(|stored| stored.with_paths_of(tree, self.contract.wrapper));
         self.report.is_cached = true;
         for note in &entry.notes {
             self.note(note);

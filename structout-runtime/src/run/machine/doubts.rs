@@ -30,12 +30,19 @@ impl Machine {
         let plan = &mut plans[self.model_index];
         plan.probabilities = false;
         if plan.takes_temperature {
-            plan.temperature = plan.temperature.filter(|own| *own > 0.0).or(Some(SAMPLING_TEMPERATURE));
+            plan.temperature = plan
+                .temperature
+                .filter(|own| *own > 0.0)
+                .or(Some(SAMPLING_TEMPERATURE));
         }
         let mut sample = Self {
             task,
             contract: self.contract.clone(),
-            lineup: Lineup { falls_back_on: Vec::new(), streamed: false, ..self.lineup.clone() },
+            lineup: Lineup {
+                falls_back_on: Vec::new(),
+                streamed: false,
+                ..self.lineup.clone()
+            },
             plans,
             model_index: self.model_index,
             phase: Phase::Ask,
@@ -48,7 +55,11 @@ impl Machine {
             },
             decisions: Default::default(),
             paused: Vec::new(),
-            report: Report { model: self.report.model.clone(), mode: self.report.mode, ..Report::default() },
+            report: Report {
+                model: self.report.model.clone(),
+                mode: self.report.mode,
+                ..Report::default()
+            },
             tokens: Vec::new(),
             merged: None,
             absorbed: 0,
@@ -82,7 +93,10 @@ impl Machine {
         if doubts.is_empty() {
             return Phase::Done;
         }
-        let message = format!("the answer needs a person's review: {}", list(&doubts, "; "));
+        let message = format!(
+            "the answer needs a person's review: {}",
+            list(&doubts, "; ")
+        );
         self.merged = Some((self.answer().to_owned(), doubts));
         self.give_up(Failure::new(ErrorKind::NeedsReview, message))
     }
@@ -90,12 +104,19 @@ impl Machine {
     fn doubts(&mut self) -> Vec<Violation> {
         let thresholds = &self.task.settings.thresholds;
         let model = self.profile().id();
-        let mut own = thresholds.iter().filter(|threshold| threshold.is_for(&model)).peekable();
+        let mut own = thresholds
+            .iter()
+            .filter(|threshold| threshold.is_for(&model))
+            .peekable();
         if thresholds.is_empty() || own.peek().is_some() {
-            return own.flat_map(|threshold| threshold.doubts(self.report.confidence.as_ref())).collect();
+            return own
+                .flat_map(|threshold| threshold.doubts(self.report.confidence.as_ref()))
+                .collect();
         }
         if self.lineup.falls_back_on.contains(&ErrorKind::NeedsReview) {
-            self.note(&format!("{model} has no threshold, so no guarantee covers its answer"));
+            self.note(&format!(
+                "{model} has no threshold, so no guarantee covers its answer"
+            ));
             return Vec::new();
         }
         let why = format!("it is from {model}, which has no threshold");

@@ -23,13 +23,20 @@ impl Machine {
         }
         let calls = self.last_calls().to_vec();
         if self.lookups().is_empty() {
-            self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)));
+            self.request
+                .messages
+                .pop_if(|last| matches!(last, Message::Assistant(_)));
         } else {
-            let records =
-                self.stopped_turn.and_then(|first| self.report.tool_calls.get(first..)).unwrap_or_default();
-            let result =
-                |call: &ToolCall| result_of(call, records.iter().find(|record| record.id == call.id));
-            self.request.messages.push(Message::ToolResults(calls.iter().map(result).collect()));
+            let records = self
+                .stopped_turn
+                .and_then(|first| self.report.tool_calls.get(first..))
+                .unwrap_or_default();
+            let result = |call: &ToolCall| {
+                result_of(call, records.iter().find(|record| record.id == call.id))
+            };
+            self.request
+                .messages
+                .push(Message::ToolResults(calls.iter().map(result).collect()));
         }
         Some(self.take_history())
     }

@@ -13,8 +13,13 @@ use {
 impl Machine {
     /// The history has it in place of any answer that the run had.
     pub(in crate::run) fn take_merged(&mut self, answer: String) {
-        let turn = AssistantTurn { text: answer.clone(), ..AssistantTurn::default() };
-        self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)));
+        let turn = AssistantTurn {
+            text: answer.clone(),
+            ..AssistantTurn::default()
+        };
+        self.request
+            .messages
+            .pop_if(|last| matches!(last, Message::Assistant(_)));
         self.request.messages.push(Message::Assistant(turn));
         self.merged = Some((answer, Vec::new()));
     }
@@ -37,7 +42,9 @@ impl Machine {
         task.may_be_split = false;
         task.settings.thresholds.clear();
         task.headers.clone_from(&self.request.headers);
-        task.settings.extra_body.clone_from(&self.request.extra_body);
+        task.settings
+            .extra_body
+            .clone_from(&self.request.extra_body);
         task
     }
 
@@ -68,7 +75,11 @@ impl Machine {
         child.notes.iter().for_each(|note| self.note(note));
     }
 
-    pub(in crate::run) fn end_merged(&mut self, violations: Vec<Violation>, failure: Option<Failure>) {
+    pub(in crate::run) fn end_merged(
+        &mut self,
+        violations: Vec<Violation>,
+        failure: Option<Failure>,
+    ) {
         self.merged = Some((self.answer().to_owned(), violations));
         self.phase = failure.map_or(self.accepted(), Phase::Failed);
     }

@@ -13,7 +13,10 @@ impl Machine {
     pub(super) fn misfired_calls(&mut self, turn: &mut AssistantTurn) -> Option<Vec<ToolCall>> {
         let (answer, is_botched) = (&self.contract, self.progress.botched_call);
         if !turn.calls.is_empty() {
-            let lookups = turn.calls.iter().filter(|call| is_botched && call.name != answer.name);
+            let lookups = turn
+                .calls
+                .iter()
+                .filter(|call| is_botched && call.name != answer.name);
             return Some(lookups.cloned().collect()).filter(|lookups: &Vec<_>| !lookups.is_empty());
         }
         let tools: Vec<_> = self.task.tools.iter().map(|tool| &*tool.contract).collect();
@@ -27,7 +30,10 @@ impl Machine {
         if !written.is_plain || is_botched || self.task.settings.exact {
             return Some(written.calls);
         }
-        *turn = AssistantTurn { calls: written.calls, ..AssistantTurn::default() };
+        *turn = AssistantTurn {
+            calls: written.calls,
+            ..AssistantTurn::default()
+        };
         self.note("the server left a tool call in the reply's text, and it was read from there");
         None
     }
@@ -40,14 +46,20 @@ impl Machine {
                 reasons.push(prompt::NO_SUCH_TOOL.to_owned());
                 continue;
             };
-            let violations = Reading::new(&tool.contract).align(&call.arguments).violations;
+            let violations = Reading::new(&tool.contract)
+                .align(&call.arguments)
+                .violations;
             if !violations.is_empty() {
                 let reason = prompt::bad_arguments(
                     &self.task.settings.phrases,
                     &call.name,
                     &list(&violations, "\n- "),
                 );
-                self.report.tool_calls.push(ToolRecord::new(&call, ToolStatus::BadArguments, &reason));
+                self.report.tool_calls.push(ToolRecord::new(
+                    &call,
+                    ToolStatus::BadArguments,
+                    &reason,
+                ));
                 reasons.push(reason);
             }
         }

@@ -145,7 +145,9 @@ impl Machine {
             (Phase::Ask, Event::Answered(Ok(reply), timing)) => self.on_reply(reply, timing),
             (Phase::Ask, Event::Answered(Err(failure), timing)) => self.on_failure(failure, timing),
             (Phase::Wait(_), Event::Waited) => Phase::Ask,
-            (Phase::Judge, Event::Judged(violations, repairs)) => self.on_verdict(violations, repairs),
+            (Phase::Judge, Event::Judged(violations, repairs)) => {
+                self.on_verdict(violations, repairs)
+            }
             (Phase::Judge, Event::Stopped(failure)) => self.on_unjudged(failure),
             (Phase::Weigh, Event::Weighed(confidence)) => self.on_weighed(confidence),
             (Phase::Tools, Event::Settled(settled)) => self.on_tools(settled),
@@ -179,8 +181,17 @@ impl Machine {
 
     /// The last answer, as the model wrote it.
     pub(super) fn answer(&self) -> &str {
-        let last = || self.report.attempts.last().and_then(|attempt| attempt.raw.as_deref());
-        self.merged.as_ref().map(|(answer, _)| answer.as_str()).or_else(last).unwrap_or_default()
+        let last = || {
+            self.report
+                .attempts
+                .last()
+                .and_then(|attempt| attempt.raw.as_deref())
+        };
+        self.merged
+            .as_ref()
+            .map(|(answer, _)| answer.as_str())
+            .or_else(last)
+            .unwrap_or_default()
     }
 
     /// The answers to the whole input that have been judged, in order, each with its violations.
@@ -189,11 +200,12 @@ impl Machine {
         if let Some((answer, violations)) = &self.merged {
             return vec![(answer, violations)];
         }
-        let judged =
-            self.report.attempts.iter().filter(|attempt| {
-                !attempt.is_sample && matches!(attempt.outcome, Valid | Invalid | NeedsReview)
-            });
-        judged.filter_map(|attempt| Some((attempt.raw.as_deref()?, &attempt.violations[..]))).collect()
+        let judged = self.report.attempts.iter().filter(|attempt| {
+            !attempt.is_sample && matches!(attempt.outcome, Valid | Invalid | NeedsReview)
+        });
+        judged
+            .filter_map(|attempt| Some((attempt.raw.as_deref()?, &attempt.violations[..])))
+            .collect()
     }
 
     /// How many attempts, at the end of the report, are those of child runs. Those have redacted their own.
@@ -222,7 +234,9 @@ impl Machine {
 
     /// How an answer is read.
     pub(super) fn reading<'a>(&'a self, sources: &'a Sources) -> Reading<'a> {
-        let Task { settings, limits, .. } = &self.task;
+        let Task {
+            settings, limits, ..
+        } = &self.task;
         Reading {
             sources: Some(sources),
             exact: settings.exact,

@@ -25,11 +25,17 @@ impl Machine {
         }
         let said = Reader::without_reasoning(&turn.text);
         let said = said.trim();
-        if said.is_empty() || looks_like_json(said) || Reading::realign(&self.contract, &turn.text).fits() {
+        if said.is_empty()
+            || looks_like_json(said)
+            || Reading::realign(&self.contract, &turn.text).fits()
+        {
             return;
         }
         if let Some(text) = self.contract.saying(said) {
-            *turn = AssistantTurn { text, ..AssistantTurn::default() };
+            *turn = AssistantTurn {
+                text,
+                ..AssistantTurn::default()
+            };
             self.note("the model replied in prose, which was taken as its answer");
         }
     }
@@ -38,6 +44,7 @@ impl Machine {
     pub(super) fn has_only_spoken(&self) -> bool {
         let contract = &self.contract;
         contract.has_prose()
-            && contract.is_prose(&Reading::reread(contract, self.answer()).to_reply(contract.wrapper))
+            && contract
+                .is_prose(&Reading::reread(contract, self.answer()).to_reply(contract.wrapper))
     }
 }

@@ -17,9 +17,18 @@ impl Machine {
             ToolStatus::Skipped => self.task.is_dry_run && call.was_held_back(),
             status => status != ToolStatus::BadArguments,
         };
-        let is_tried =
-            |name: &&String| self.report.tool_calls.iter().any(|call| call.name == **name && counts(call));
-        self.task.settings.required_tools.iter().find(|name| !is_tried(name)).map(String::as_str)
+        let is_tried = |name: &&String| {
+            self.report
+                .tool_calls
+                .iter()
+                .any(|call| call.name == **name && counts(call))
+        };
+        self.task
+            .settings
+            .required_tools
+            .iter()
+            .find(|name| !is_tried(name))
+            .map(String::as_str)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -30,7 +39,10 @@ impl Machine {
     }
 
     fn shape_request(&mut self) {
-        let (profile, plan) = (&self.lineup.profiles[self.model_index], &self.plans[self.model_index]);
+        let (profile, plan) = (
+            &self.lineup.profiles[self.model_index],
+            &self.plans[self.model_index],
+        );
         let settings = &self.task.settings;
         let stage = match self.missing_lookup() {
             _ if !self.is_open() => Stage::Closing,
@@ -40,9 +52,21 @@ impl Machine {
             None => Stage::Open,
         };
         // The instructions stay as they were, so that a provider's cache of them holds.
-        let asked = self.progress.parts.as_ref().map_or(&self.contract, |parts| &parts.contract);
-        let offer = plan.offer(profile, asked, self.task.definitions(profile.dialect), &stage);
-        let offers_lookups = offer.tools.iter().any(|tool| tool.name() != self.contract.name);
+        let asked = self
+            .progress
+            .parts
+            .as_ref()
+            .map_or(&self.contract, |parts| &parts.contract);
+        let offer = plan.offer(
+            profile,
+            asked,
+            self.task.definitions(profile.dialect),
+            &stage,
+        );
+        let offers_lookups = offer
+            .tools
+            .iter()
+            .any(|tool| tool.name() != self.contract.name);
         if profile.binds_reasoning() && self.differs_from_before(&offer.tools) {
             drop_reasoning(&mut self.request.messages);
         }
@@ -55,8 +79,12 @@ impl Machine {
         self.request.tools = offer.tools;
         self.request.tool_choice = offer.choice;
         let is_reask = self.progress.reasks > 0 || self.progress.asked_for_brevity;
-        let cap = settings.reask_max_tokens.filter(|_| is_reask).or(settings.max_tokens);
-        self.request.max_tokens = cap.map(|cap| cap.saturating_add(plan.reasoning.map_or(0, Effort::tokens)));
+        let cap = settings
+            .reask_max_tokens
+            .filter(|_| is_reask)
+            .or(settings.max_tokens);
+        self.request.max_tokens =
+            cap.map(|cap| cap.saturating_add(plan.reasoning.map_or(0, Effort::tokens)));
         self.request.reasoning = plan.reasoning;
         self.request.temperature = plan.temperature;
         self.request.probabilities = plan.probabilities;
@@ -65,21 +93,28 @@ impl Machine {
 
     /// Returns true if earlier turns were written under other tools than these.
     fn differs_from_before(&self, tools: &[ToolDefinition]) -> bool {
-        let schemas =
-            |tools: &[ToolDefinition]| fingerprint(tools.iter().map(|tool| tool.parameters().fingerprint()));
+        let schemas = |tools: &[ToolDefinition]| {
+            fingerprint(tools.iter().map(|tool| tool.parameters().fingerprint()))
+        };
         // A history's turns and a checkpoint's had all of the call's tools.
         let is_first = self.request.instructions.is_empty();
-        tools.len() < self.task.tools.len() || (!is_first && schemas(tools) != schemas(&self.request.tools))
+        tools.len() < self.task.tools.len()
+            || (!is_first && schemas(tools) != schemas(&self.request.tools))
     }
 
     /// The next request, if the budget has room for one.
     pub(super) fn send(&mut self) -> Phase {
         let (limits, used) = (self.task.limits, self.report.usage.total());
         if self.report.attempts.len() >= limits.requests as usize {
-            return over_budget(&format!("its {} requests; raise `max_requests`", limits.requests));
+            return over_budget(&format!(
+                "its {} requests; raise `max_requests`",
+                limits.requests
+            ));
         }
         if let Some(limit) = limits.total_tokens.filter(|limit| used >= *limit) {
-            return over_budget(&format!("{used} tokens of its {limit}; raise `max_total_tokens`"));
+            return over_budget(&format!(
+                "{used} tokens of its {limit}; raise `max_total_tokens`"
+            ));
         }
         if self.missing_lookup().is_some() && !self.is_open() {
             return over_budget(
@@ -88,12 +123,16 @@ impl Machine {
         }
         self.shape_request();
         self.progress.closing = !self.is_open();
-        let cannot_force = self.request.tool_choice == ToolChoice::Auto && !self.task.tools.is_empty();
+        let cannot_force =
+            self.request.tool_choice == ToolChoice::Auto && !self.task.tools.is_empty();
         if self.progress.closing
             && cannot_force
             && matches!(self.request.messages.last(), Some(Message::ToolResults(_)))
         {
-            self.push_rejected(Message::user(Origin::Feedback, self.phrase(Phrase::NoMoreCalls)));
+            self.push_rejected(Message::user(
+                Origin::Feedback,
+                self.phrase(Phrase::NoMoreCalls),
+            ));
         }
         Phase::Ask
     }
@@ -104,7 +143,10 @@ impl Machine {
     }
 
     pub(super) fn drop_rejected(&mut self) {
-        for at in std::mem::take(&mut self.progress.rejected).into_iter().rev() {
+        for at in std::mem::take(&mut self.progress.rejected)
+            .into_iter()
+            .rev()
+        {
             if at < self.request.messages.len() {
                 self.request.messages.remove(at);
             }
@@ -125,7 +167,9 @@ impl Machine {
             failure.kind
         ));
         // Tool calls and their results stay, so that the next model does not repeat them.
-        self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)));
+        self.request
+            .messages
+            .pop_if(|last| matches!(last, Message::Assistant(_)));
         self.drop_rejected();
         self.progress.reasks = 0;
         self.progress.retries = 0;
@@ -141,7 +185,10 @@ impl Machine {
 
     /// The call's own headers and body members were written for the first provider, and may hold its key.
     pub(super) fn turn_to(&mut self, model_index: usize) {
-        let (was, is) = (&self.lineup.profiles[self.model_index], &self.lineup.profiles[model_index]);
+        let (was, is) = (
+            &self.lineup.profiles[self.model_index],
+            &self.lineup.profiles[model_index],
+        );
         self.model_index = model_index;
         if (&was.provider, &was.server) != (&is.provider, &is.server) {
             self.request.headers.clear();
@@ -151,19 +198,31 @@ impl Machine {
 
     pub(super) fn adopt_model(&mut self) {
         self.shape_request();
-        let (profile, plan) = (&self.lineup.profiles[self.model_index], &self.plans[self.model_index]);
+        let (profile, plan) = (
+            &self.lineup.profiles[self.model_index],
+            &self.plans[self.model_index],
+        );
         let fixed = self.progress.examples.saturating_sub(self.progress.picked);
         self.request.picked = fixed..self.progress.examples;
-        let examples = self.request.messages.iter().take(fixed).map(|message| match message {
-            Message::User(turn) => turn.text.as_str(),
-            Message::Assistant(turn) => &turn.text,
-            Message::ToolResults(_) => "",
-        });
+        let examples = self
+            .request
+            .messages
+            .iter()
+            .take(fixed)
+            .map(|message| match message {
+                Message::User(turn) => turn.text.as_str(),
+                Message::Assistant(turn) => &turn.text,
+                Message::ToolResults(_) => "",
+            });
         let prompt = examples.chain([self.request.instructions.as_str()]);
-        self.report.prompt_fingerprint = fingerprint(prompt.chain(self.task.settings.pool.as_deref()));
+        self.report.prompt_fingerprint =
+            fingerprint(prompt.chain(self.task.settings.pool.as_deref()));
         self.report.model = profile.id();
         self.report.mode = Some(plan.mode);
-        self.contract.schema(profile.dialect).fingerprint().clone_into(&mut self.report.schema_fingerprint);
+        self.contract
+            .schema(profile.dialect)
+            .fingerprint()
+            .clone_into(&mut self.report.schema_fingerprint);
         for note in plan.notes.clone() {
             self.note(&note);
         }
@@ -178,10 +237,23 @@ impl Machine {
     /// A hash of all that comes before the conversation.
     pub(super) fn preamble(&self) -> String {
         let tools = self.task.definitions(self.profile().dialect);
-        let tools =
-            tools.iter().flat_map(|tool| [tool.name(), tool.description(), tool.parameters().fingerprint()]);
-        let Report { model, prompt_fingerprint, schema_fingerprint, examples, .. } = &self.report;
-        let prompt = [model, prompt_fingerprint, schema_fingerprint].into_iter().chain(examples);
+        let tools = tools.iter().flat_map(|tool| {
+            [
+                tool.name(),
+                tool.description(),
+                tool.parameters().fingerprint(),
+            ]
+        });
+        let Report {
+            model,
+            prompt_fingerprint,
+            schema_fingerprint,
+            examples,
+            ..
+        } = &self.report;
+        let prompt = [model, prompt_fingerprint, schema_fingerprint]
+            .into_iter()
+            .chain(examples);
         fingerprint(prompt.map(String::as_str).chain(tools))
     }
 
@@ -199,5 +271,8 @@ impl Machine {
 }
 
 pub(super) fn over_budget(what: &str) -> Phase {
-    Phase::Failed(Failure::new(ErrorKind::Budget, format!("the run has used {what}")))
+    Phase::Failed(Failure::new(
+        ErrorKind::Budget,
+        format!("the run has used {what}"),
+    ))
 }

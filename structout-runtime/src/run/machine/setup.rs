@@ -35,7 +35,10 @@ impl Machine {
             model_index: 0,
             phase: Phase::Ask,
             request: task.blank_request(first.dialect),
-            progress: Progress { input_digest, ..Progress::default() },
+            progress: Progress {
+                input_digest,
+                ..Progress::default()
+            },
             decisions: Default::default(),
             paused: Vec::new(),
             report,
@@ -70,7 +73,11 @@ impl Machine {
 
     fn make_plans(&mut self) -> Result<(), Failure> {
         let settings = &self.task.settings;
-        self.contract = narrowed(&self.task.contract, &settings.choices, &settings.descriptions)?;
+        self.contract = narrowed(
+            &self.task.contract,
+            &settings.choices,
+            &settings.descriptions,
+        )?;
         for profile in &self.lineup.profiles {
             self.plans.push(Plan::choose(
                 profile,
@@ -84,12 +91,16 @@ impl Machine {
 
     fn begin(&mut self, mut input: Input) -> Result<Phase, Failure> {
         if let Some(hidden) = &input.hidden {
-            input.examples.retain(|(example, _)| !hidden.has_input(example));
+            input
+                .examples
+                .retain(|(example, _)| !hidden.has_input(example));
         }
         self.request.messages = prompt::examples(std::mem::take(&mut input.examples));
         let picked = std::mem::take(&mut input.picked);
         self.progress.picked = picked.examples.len() * 2;
-        self.request.messages.extend(prompt::examples(picked.examples));
+        self.request
+            .messages
+            .extend(prompt::examples(picked.examples));
         self.progress.examples = self.request.messages.len();
         self.report.examples = picked.ids;
         self.report.notes.extend(picked.note);
@@ -103,7 +114,8 @@ impl Machine {
             self.cut_to_fit(&mut input, &mut earlier);
         }
         self.request.messages.extend(earlier);
-        let own_bytes = input.texts().map(str::len).sum::<usize>() + self.task.settings.instructions.len();
+        let own_bytes =
+            input.texts().map(str::len).sum::<usize>() + self.task.settings.instructions.len();
         let earlier_bytes: usize = self.request.messages.iter().map(Message::text_bytes).sum();
         within(own_bytes + earlier_bytes, self.task.limits.input_bytes)?;
         self.request.messages.push(prompt::input_turn(&mut input));
@@ -118,7 +130,9 @@ impl Machine {
         let dropped = shorten_history(earlier, room.saturating_sub(own).max(room / 2));
         if dropped > 0 {
             drop_reasoning(earlier);
-            self.note(&format!("{dropped} bytes of the history were left out to fit the limit"));
+            self.note(&format!(
+                "{dropped} bytes of the history were left out to fit the limit"
+            ));
         }
         let cut = input.shorten(room - bytes(earlier));
         if cut > 0 {
@@ -130,7 +144,10 @@ impl Machine {
     }
 
     /// Notes each fixed example that would be refused as an answer to its own input. `flaws` runs the type's rules.
-    pub(in crate::run) fn vet_examples(&mut self, flaws: &dyn Fn(Reading<'_>, &str) -> Vec<Violation>) {
+    pub(in crate::run) fn vet_examples(
+        &mut self,
+        flaws: &dyn Fn(Reading<'_>, &str) -> Vec<Violation>,
+    ) {
         let contract = &self.contract;
         // Their types and constraints were checked when they were added.
         if !contract.has_rules && !contract.has_quoted && self.task.settings.choices.is_empty() {
@@ -138,9 +155,17 @@ impl Machine {
         }
         let mut notes = Vec::new();
         for (at, example) in self.request.fixed_messages().chunks(2).enumerate() {
-            let [Message::User(input), Message::Assistant(answer)] = example else { continue };
+            let [Message::User(input), Message::Assistant(answer)] = example else {
+                continue;
+            };
             let sources = Sources::new(vec![Source::new(INPUT, &input.text)], self.request.locale);
-            let wrong = flaws(Reading { sources: Some(&sources), ..Reading::new(contract) }, &answer.text);
+            let wrong = flaws(
+                Reading {
+                    sources: Some(&sources),
+                    ..Reading::new(contract)
+                },
+                &answer.text,
+            );
             if !wrong.is_empty() {
                 notes.push(format!(
                     "example {} was sent, but would be refused as an answer: {}",
@@ -156,7 +181,9 @@ impl Machine {
     fn vet_media(&mut self) -> Result<(), Failure> {
         let had_media = self.progress.has_media;
         for message in &self.request.messages {
-            let Message::User(turn) = message else { continue };
+            let Message::User(turn) = message else {
+                continue;
+            };
             for media in &turn.media {
                 for profile in &self.lineup.profiles[self.model_index..] {
                     accepts(profile, media)?;

@@ -15,9 +15,12 @@ impl Machine {
         // A paused turn's records are dropped on resuming, because the turn is vetted again from the start.
         let (phase, unsettled_calls) = match &self.phase {
             Phase::Ask | Phase::Wait(_) => (stored::Phase::Ask, 0),
-            Phase::Judge | Phase::Weigh => {
-                (stored::Phase::Judge { botched_call: self.progress.botched_call }, 0)
-            }
+            Phase::Judge | Phase::Weigh => (
+                stored::Phase::Judge {
+                    botched_call: self.progress.botched_call,
+                },
+                0,
+            ),
             Phase::Tools => (stored::Phase::Tools, 0),
             Phase::Failed(failure) if failure.kind == ErrorKind::Paused => {
                 (stored::Phase::Tools, self.lookups().len())
@@ -54,11 +57,18 @@ impl Machine {
                 ..self.report.clone()
             },
             settled_calls: self.report.tool_calls.len().saturating_sub(unsettled_calls),
-            decisions: self.decisions.iter().map(|(id, word)| (id.clone(), word.clone().into())).collect(),
+            decisions: self
+                .decisions
+                .iter()
+                .map(|(id, word)| (id.clone(), word.clone().into()))
+                .collect(),
             phase,
             expires_unix_ms: self.expires_unix_ms,
             guards: Guards::of(&self.task),
-            model_occurrence: self.places_of(&self.report.model).filter(|at| *at < self.model_index).count(),
+            model_occurrence: self
+                .places_of(&self.report.model)
+                .filter(|at| *at < self.model_index)
+                .count(),
         })
     }
 
@@ -68,7 +78,10 @@ impl Machine {
                 "the checkpoint was made for a type with another structure; resume it with that type",
             ));
         }
-        if let Some(call) = checkpoint.pending().into_iter().find(|call| self.task.tool(&call.name).is_none())
+        if let Some(call) = checkpoint
+            .pending()
+            .into_iter()
+            .find(|call| self.task.tool(&call.name).is_none())
         {
             return Err(Failure::config(format!(
                 "the checkpoint waits for the tool `{}`; add it to the resumed call",
@@ -79,8 +92,10 @@ impl Machine {
             checkpoint.guards.impose_on(&mut self.task)?;
         }
         let model = &checkpoint.report.model;
-        let Some(paused_on) =
-            self.places_of(model).take(checkpoint.model_occurrence.saturating_add(1)).last()
+        let Some(paused_on) = self
+            .places_of(model)
+            .take(checkpoint.model_occurrence.saturating_add(1))
+            .last()
         else {
             return Err(Failure::config(format!(
                 "the run paused on {model}; resume it with a client that has that model, first or as a fallback"
@@ -99,24 +114,34 @@ impl Machine {
             closing: progress.closing,
             botched_call: checkpoint.phase == stored::Phase::Judge { botched_call: true },
             has_media: progress.has_media,
-            parts: progress.parts.and_then(|(answer, paths)| Parts::new(&self.contract, answer, paths)),
+            parts: progress
+                .parts
+                .and_then(|(answer, paths)| Parts::new(&self.contract, answer, paths)),
             needs_whole: progress.needs_whole,
             ledger: progress.ledger.into_iter().map(Into::into).collect(),
             input_digest: progress.input_digest,
         };
         self.expires_unix_ms = checkpoint.expires_unix_ms;
         self.request.messages = checkpoint.messages;
-        self.decisions = checkpoint.decisions.into_iter().map(|(id, word)| (id, word.into())).collect();
+        self.decisions = checkpoint
+            .decisions
+            .into_iter()
+            .map(|(id, word)| (id, word.into()))
+            .collect();
         self.report = checkpoint.report;
         self.report.run_id.clone_from(&self.task.run_id);
         if checkpoint.phase.is_tools() {
             self.audited = (self.report.attempts.len(), checkpoint.settled_calls);
         }
-        self.paused =
-            self.report.tool_calls.split_off(checkpoint.settled_calls.min(self.report.tool_calls.len()));
+        self.paused = self
+            .report
+            .tool_calls
+            .split_off(checkpoint.settled_calls.min(self.report.tool_calls.len()));
         // Version 1 could give two calls one id, and then one decision would hold for both.
-        if let Some(Message::Assistant(mut turn)) =
-            self.request.messages.pop_if(|last| matches!(last, Message::Assistant(_)))
+        if let Some(Message::Assistant(mut turn)) = self
+            .request
+            .messages
+            .pop_if(|last| matches!(last, Message::Assistant(_)))
         {
             self.tidy(&mut turn.calls);
             self.request.messages.push(Message::Assistant(turn));
@@ -137,19 +162,24 @@ impl Machine {
         match checkpoint.phase {
             stored::Phase::Ask => Ok(Phase::Ask),
             stored::Phase::Judge { .. } => Ok(Phase::Judge),
-            stored::Phase::Tools if self.lookups().is_empty() => {
-                Err(Failure::config("the checkpoint is damaged: it has no call to decide on"))
-            }
+            stored::Phase::Tools if self.lookups().is_empty() => Err(Failure::config(
+                "the checkpoint is damaged: it has no call to decide on",
+            )),
             stored::Phase::Tools => Ok(Phase::Tools),
         }
     }
 
     fn places_of(&self, id: &str) -> impl Iterator<Item = usize> {
         let profiles = self.lineup.profiles.iter().enumerate();
-        profiles.filter(move |(_, profile)| profile.id() == id).map(|(at, _)| at)
+        profiles
+            .filter(move |(_, profile)| profile.id() == id)
+            .map(|(at, _)| at)
     }
 
     fn structure(&self) -> &str {
-        self.task.contract.schema(Dialect::OpenAi).structural_fingerprint()
+        self.task
+            .contract
+            .schema(Dialect::OpenAi)
+            .structural_fingerprint()
     }
 }

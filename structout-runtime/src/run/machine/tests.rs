@@ -13,14 +13,20 @@ use crate::tool::turn::Settled;
 use crate::tool::{AnyTool, ToolRecord, ToolStatus};
 use crate::{LlmOutput, Tool, Violation};
 
-const ON_TIME: Timing = Timing { latency: Duration::from_secs(1), time_left: Duration::from_secs(60) };
+const ON_TIME: Timing = Timing {
+    latency: Duration::from_secs(1),
+    time_left: Duration::from_secs(60),
+};
 const GOOD: &str = r#"{"value": 7}"#;
 const BAD: &str = r#"{"value": 700}"#;
 
 /// Asks for a `u8`, with a tool that is named `String`.
 fn task() -> Task {
     let tool = Tool::read_only(|_: String, _| async { Ok(1) });
-    Task { tools: vec![tool.spec().clone()], ..Task::new(contract::<u8>().clone()) }
+    Task {
+        tools: vec![tool.spec().clone()],
+        ..Task::new(contract::<u8>().clone())
+    }
 }
 
 fn lineup() -> Lineup {
@@ -34,8 +40,16 @@ fn lineup() -> Lineup {
 }
 
 fn begin(task: Task) -> Machine {
-    let input = Input { text: "How many?".into(), ..Input::default() };
-    Machine::new(task, lineup(), Opening::Begin(Box::new(input)), String::new())
+    let input = Input {
+        text: "How many?".into(),
+        ..Input::default()
+    };
+    Machine::new(
+        task,
+        lineup(),
+        Opening::Begin(Box::new(input)),
+        String::new(),
+    )
 }
 
 fn says(text: &str) -> Event {
@@ -44,7 +58,10 @@ fn says(text: &str) -> Event {
 
 fn calls_tool() -> Event {
     let mut reply = Reply::default();
-    reply.turn.calls.push(ToolCall::new("c1", "String", r#"{"value": "a"}"#));
+    reply
+        .turn
+        .calls
+        .push(ToolCall::new("c1", "String", r#"{"value": "a"}"#));
     Event::Answered(Ok(reply), ON_TIME)
 }
 
@@ -58,8 +75,16 @@ fn verdict(machine: &Machine) -> Event {
 }
 
 fn settlement(machine: &Machine, status: ToolStatus, stop: Option<Failure>) -> Event {
-    let records = machine.lookups().iter().map(|call| ToolRecord::new(call, status, "found")).collect();
-    Event::Settled(Settled { records, writes: Vec::new(), stop })
+    let records = machine
+        .lookups()
+        .iter()
+        .map(|call| ToolRecord::new(call, status, "found"))
+        .collect();
+    Event::Settled(Settled {
+        records,
+        writes: Vec::new(),
+        stop,
+    })
 }
 
 /// Runs to the end on these replies, and passes the machine through `between` before each event.
@@ -89,11 +114,20 @@ fn through_storage(machine: Machine) -> Machine {
 }
 
 fn failure(machine: &Machine) -> Option<ErrorKind> {
-    if let Phase::Failed(failure) = machine.phase() { Some(failure.kind) } else { None }
+    if let Phase::Failed(failure) = machine.phase() {
+        Some(failure.kind)
+    } else {
+        None
+    }
 }
 
 fn outcomes(machine: &Machine) -> Vec<AttemptOutcome> {
-    machine.report().attempts.iter().map(|attempt| attempt.outcome).collect()
+    machine
+        .report()
+        .attempts
+        .iter()
+        .map(|attempt| attempt.outcome)
+        .collect()
 }
 
 #[test]
@@ -101,7 +135,10 @@ fn a_faulty_answer_is_asked_for_again_with_its_violations() {
     let mut machine = begin(task());
     machine.advance(says(BAD));
     assert!(matches!(machine.phase(), Phase::Judge) && machine.answer() == BAD);
-    machine.advance(Event::Judged(vec![Violation::new("is too large")], Vec::new()));
+    machine.advance(Event::Judged(
+        vec![Violation::new("is too large")],
+        Vec::new(),
+    ));
     assert!(matches!(machine.phase(), Phase::Ask));
     let feedback = machine.request().messages.last();
     assert!(matches!(feedback, Some(Message::User(turn)) if turn.text.contains("is too large")));
@@ -120,13 +157,18 @@ fn waits_double_and_then_the_next_model_takes_over() {
     let mut machine = begin(task());
     for full in [500, 1000].map(Duration::from_millis) {
         machine.advance(fails(ErrorKind::Unavailable));
-        assert!(matches!(machine.phase(), Phase::Wait(delay) if (full * 3 / 4..=full).contains(delay)));
+        assert!(
+            matches!(machine.phase(), Phase::Wait(delay) if (full * 3 / 4..=full).contains(delay))
+        );
         machine.advance(Event::Waited);
         assert_eq!(machine.model_index(), 0);
     }
     machine.advance(fails(ErrorKind::Unavailable));
     assert!(matches!(machine.phase(), Phase::Ask));
-    assert_eq!((machine.model_index(), machine.report().model.as_str()), (1, "second:m"));
+    assert_eq!(
+        (machine.model_index(), machine.report().model.as_str()),
+        (1, "second:m")
+    );
 }
 
 #[test]
@@ -140,11 +182,23 @@ fn a_wait_that_would_pass_the_deadline_is_not_begun() {
 
 #[test]
 fn each_way_to_fail_has_its_kind() {
-    let cut = || Event::Answered(Ok(Reply { finish: Finish::Length, ..Reply::text("{") }), ON_TIME);
+    let cut = || {
+        Event::Answered(
+            Ok(Reply {
+                finish: Finish::Length,
+                ..Reply::text("{")
+            }),
+            ON_TIME,
+        )
+    };
     let mut short = task();
     short.limits.requests = 2;
     for (task, replies, kind) in [
-        (task(), vec![says(BAD), says(BAD), says(BAD)], ErrorKind::Invalid),
+        (
+            task(),
+            vec![says(BAD), says(BAD), says(BAD)],
+            ErrorKind::Invalid,
+        ),
         (task(), vec![cut(), cut()], ErrorKind::Truncated),
         (task(), vec![fails(ErrorKind::Auth)], ErrorKind::Auth),
         (short, vec![says(BAD), says(BAD)], ErrorKind::Budget),
@@ -159,12 +213,32 @@ fn each_way_to_fail_has_its_kind() {
 fn a_run_that_is_stored_before_every_event_ends_as_one_that_never_is() {
     let replies = || {
         let down = || fails(ErrorKind::Unavailable);
-        vec![calls_tool(), says(BAD), down(), down(), down(), calls_tool(), says("Seven."), says(GOOD)]
+        vec![
+            calls_tool(),
+            says(BAD),
+            down(),
+            down(),
+            down(),
+            calls_tool(),
+            says("Seven."),
+            says(GOOD),
+        ]
     };
-    let [whole, stored] = [|machine| machine, through_storage].map(|between| run(task(), replies(), between));
+    let [whole, stored] =
+        [|machine| machine, through_storage].map(|between| run(task(), replies(), between));
     assert!(matches!(stored.phase(), Phase::Done));
-    assert_eq!((outcomes(&stored).len(), stored.report().tool_calls.len(), stored.model_index()), (8, 2, 1));
-    assert_eq!(json!(stored.report().attempts), json!(whole.report().attempts));
+    assert_eq!(
+        (
+            outcomes(&stored).len(),
+            stored.report().tool_calls.len(),
+            stored.model_index()
+        ),
+        (8, 2, 1)
+    );
+    assert_eq!(
+        json!(stored.report().attempts),
+        json!(whole.report().attempts)
+    );
     assert_eq!(stored.request().messages, whole.request().messages);
 }
 
@@ -172,11 +246,18 @@ fn a_run_that_is_stored_before_every_event_ends_as_one_that_never_is() {
 fn a_paused_turn_is_taken_up_from_its_start() {
     let mut machine = begin(task());
     machine.advance(calls_tool());
-    machine.advance(settlement(&machine, ToolStatus::Pending, Some(Failure::new(ErrorKind::Paused, "wait"))));
+    machine.advance(settlement(
+        &machine,
+        ToolStatus::Pending,
+        Some(Failure::new(ErrorKind::Paused, "wait")),
+    ));
     assert_eq!(machine.checkpoint().unwrap().pending().len(), 1);
     let resumed = through_storage(machine);
     assert!(matches!(resumed.phase(), Phase::Tools));
-    assert_eq!((resumed.lookups().len(), resumed.report().tool_calls.len()), (1, 0));
+    assert_eq!(
+        (resumed.lookups().len(), resumed.report().tool_calls.len()),
+        (1, 0)
+    );
 }
 
 #[test]
@@ -185,5 +266,8 @@ fn an_event_out_of_turn_fails_the_run_and_none_changes_an_ended_one() {
     machine.advance(Event::Judged(Vec::new(), Vec::new()));
     assert_eq!(failure(&machine), Some(ErrorKind::Config));
     machine.advance(says(GOOD));
-    assert_eq!((failure(&machine), outcomes(&machine)), (Some(ErrorKind::Config), Vec::new()));
+    assert_eq!(
+        (failure(&machine), outcomes(&machine)),
+        (Some(ErrorKind::Config), Vec::new())
+    );
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use super::requests::over_budget;
 use super::{Machine, Phase, Timing};
 use crate::check::list;
-use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage};
+use crate::model::{
+    AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage,
+};
 use crate::phrase::Phrase;
 use crate::run::{Attempt, AttemptOutcome, prompt};
 use crate::tool::turn::Settled;
@@ -32,7 +34,11 @@ impl Machine {
             repairs: Vec::new(),
             raw: None,
             parts: None,
-            chunk: self.task.excerpt.as_ref().and_then(|excerpt| excerpt.chunk.clone()),
+            chunk: self
+                .task
+                .excerpt
+                .as_ref()
+                .and_then(|excerpt| excerpt.chunk.clone()),
             is_sample: false,
             error: None,
             request_id: None,
@@ -55,7 +61,10 @@ impl Machine {
         }
         if failure.kind == ErrorKind::BadRequest && self.request.probabilities {
             self.plans[self.model_index].probabilities = false;
-            self.note(&format!("{} turned down a request for probabilities", self.profile().id()));
+            self.note(&format!(
+                "{} turned down a request for probabilities",
+                self.profile().id()
+            ));
             return self.send();
         }
         // Another try as slow as this one would leave the next model no time.
@@ -65,7 +74,10 @@ impl Machine {
         if should_yield || !failure.retryable || self.progress.retries >= self.task.limits.retries {
             return self.give_up(failure);
         }
-        let delay = self.task.limits.delay_after(&failure, self.progress.retries);
+        let delay = self
+            .task
+            .limits
+            .delay_after(&failure, self.progress.retries);
         if delay >= time_left {
             failure.message += &format!("; a wait of {delay:.1?} would pass the deadline");
             return self.give_up(failure);
@@ -78,19 +90,40 @@ impl Machine {
     }
 
     pub(super) fn on_reply(&mut self, reply: Reply, timing: Timing) -> Phase {
-        let Reply { mut turn, finish, usage, request_id, response_id, tokens, model, .. } = reply;
+        let Reply {
+            mut turn,
+            finish,
+            usage,
+            request_id,
+            response_id,
+            tokens,
+            model,
+            ..
+        } = reply;
         self.tokens = tokens;
         let request_id = request_id.or(response_id);
         self.progress.botched_call = finish == Finish::MalformedCall;
         let is_void = matches!(finish, Finish::Length | Finish::Refusal(_));
-        let misfired = if is_void { None } else { self.misfired_calls(&mut turn) };
+        let misfired = if is_void {
+            None
+        } else {
+            self.misfired_calls(&mut turn)
+        };
         if misfired.is_none() {
             self.take_prose(&mut turn, &finish);
         }
-        let is_lookup = turn.calls.iter().any(|call| call.name != self.contract.name);
+        let is_lookup = turn
+            .calls
+            .iter()
+            .any(|call| call.name != self.contract.name);
         if is_lookup && let Finish::Unknown(reason) = &finish {
-            let reason: String = reason.chars().take(80).flat_map(char::escape_default).collect();
-            let message = format!("the reply did not end cleanly [{reason}], so its tool calls were not run");
+            let reason: String = reason
+                .chars()
+                .take(80)
+                .flat_map(char::escape_default)
+                .collect();
+            let message =
+                format!("the reply did not end cleanly [{reason}], so its tool calls were not run");
             let mut failure = Failure::new(ErrorKind::Unavailable, message);
             failure.usage = usage;
             failure.request_id = request_id;
@@ -107,8 +140,7 @@ impl Machine {
         if let Finish::Refusal(reason) = finish {
             attempt.outcome = AttemptOutcome::Refused;
             attempt.raw = Some(reason);
-            let message =
-                "the model refused, or a content filter stopped it; the report's last attempt has the reason";
+            let message = "the model refused, or a content filter stopped it; the report's last attempt has the reason";
             return self.give_up(Failure::new(ErrorKind::Refused, message));
         }
         attempt.raw = Some(raw);
@@ -133,13 +165,23 @@ impl Machine {
 
     /// The answer as the model wrote it, or else whatever it did write.
     fn raw(&self, turn: &AssistantTurn) -> String {
-        let (answers, lookups): (Vec<_>, Vec<_>) =
-            turn.calls.iter().partition(|call| call.name == self.contract.name);
-        let said = if answers.is_empty() && turn.text.is_empty() { lookups } else { answers };
+        let (answers, lookups): (Vec<_>, Vec<_>) = turn
+            .calls
+            .iter()
+            .partition(|call| call.name == self.contract.name);
+        let said = if answers.is_empty() && turn.text.is_empty() {
+            lookups
+        } else {
+            answers
+        };
         // Several answers are read as one text, in which two that differ are a violation.
         match &said[..] {
             [] => turn.text.clone(),
-            calls => calls.iter().map(|call| call.arguments.as_str()).collect::<Vec<_>>().join("\n"),
+            calls => calls
+                .iter()
+                .map(|call| call.arguments.as_str())
+                .collect::<Vec<_>>()
+                .join("\n"),
         }
     }
 
@@ -168,18 +210,29 @@ impl Machine {
     }
 
     pub(super) fn last_calls(&self) -> &[ToolCall] {
-        if let Some(Message::Assistant(turn)) = self.request.messages.last() { &turn.calls } else { &[] }
+        if let Some(Message::Assistant(turn)) = self.request.messages.last() {
+            &turn.calls
+        } else {
+            &[]
+        }
     }
 
     /// The last turn's calls, without those that give the answer.
     pub(in crate::run) fn lookups(&self) -> Vec<ToolCall> {
-        self.last_calls().iter().filter(|call| call.name != self.contract.name).cloned().collect()
+        self.last_calls()
+            .iter()
+            .filter(|call| call.name != self.contract.name)
+            .cloned()
+            .collect()
     }
 
     fn on_truncation(&mut self) -> Phase {
         if self.task.may_be_split {
             self.note("a reply hit the token cap, and its chunk was split");
-            return Phase::Failed(Failure::new(ErrorKind::Truncated, "the reply hit the token cap"));
+            return Phase::Failed(Failure::new(
+                ErrorKind::Truncated,
+                "the reply hit the token cap",
+            ));
         }
         if std::mem::replace(&mut self.progress.asked_for_brevity, true) {
             let message = "the reply hit the token cap, also when asked to be brief; raise `max_tokens` or ask for less";
@@ -187,14 +240,24 @@ impl Machine {
         }
         self.note("a reply hit the token cap, and the model was asked for a shorter one");
         // The cut turn is not sent back: half a call cannot be answered.
-        self.push_rejected(Message::user(Origin::Feedback, self.phrase(Phrase::BeBrief)));
+        self.push_rejected(Message::user(
+            Origin::Feedback,
+            self.phrase(Phrase::BeBrief),
+        ));
         self.send()
     }
 
     fn on_unwanted_calls(&mut self) -> Phase {
-        let status = if self.task.tools.is_empty() { ToolStatus::Unknown } else { ToolStatus::Skipped };
+        let status = if self.task.tools.is_empty() {
+            ToolStatus::Unknown
+        } else {
+            ToolStatus::Skipped
+        };
         let feedback = self.phrase(Phrase::NoMoreCalls);
-        let records = self.lookups().into_iter().map(|call| ToolRecord::new(&call, status, &feedback));
+        let records = self
+            .lookups()
+            .into_iter()
+            .map(|call| ToolRecord::new(&call, status, &feedback));
         self.report.tool_calls.extend(records);
         match self.reask(&feedback) {
             Some(phase) => phase,
@@ -202,7 +265,9 @@ impl Machine {
                 ErrorKind::Invalid,
                 "the model kept calling tools that do not exist; try another mode",
             )),
-            None => over_budget("its tool turns, and the model kept calling tools; raise `max_tool_turns`"),
+            None => over_budget(
+                "its tool turns, and the model kept calling tools; raise `max_tool_turns`",
+            ),
         }
     }
 
@@ -243,15 +308,28 @@ impl Machine {
         Phase::Failed(failure)
     }
 
-    pub(super) fn on_verdict(&mut self, mut violations: Vec<Violation>, repairs: Vec<Repair>) -> Phase {
+    pub(super) fn on_verdict(
+        &mut self,
+        mut violations: Vec<Violation>,
+        repairs: Vec<Repair>,
+    ) -> Phase {
         let is_prose = self.last_calls().is_empty()
-            && violations.iter().any(|violation| violation.kind() == ViolationKind::Syntax);
-        let missing = self.missing_lookup().filter(|_| !self.has_only_spoken()).map(prompt::call_first);
-        let closes = is_prose && !self.progress.botched_call && self.is_open_turn() && missing.is_none();
+            && violations
+                .iter()
+                .any(|violation| violation.kind() == ViolationKind::Syntax);
+        let missing = self
+            .missing_lookup()
+            .filter(|_| !self.has_only_spoken())
+            .map(prompt::call_first);
+        let closes =
+            is_prose && !self.progress.botched_call && self.is_open_turn() && missing.is_none();
         violations.extend(missing);
         let outcome = match &violations[..] {
             [] => AttemptOutcome::Valid,
-            all if all.iter().any(|violation| violation.kind() == ViolationKind::Limit) => {
+            all if all
+                .iter()
+                .any(|violation| violation.kind() == ViolationKind::Limit) =>
+            {
                 AttemptOutcome::Failed(ErrorKind::TooLarge)
             }
             all if all.iter().all(Violation::is_for_review) => AttemptOutcome::NeedsReview,
@@ -289,9 +367,16 @@ impl Machine {
     /// An answer that came as a call is kept as text, so that the history leaves no call unanswered. One that
     /// came in parts is kept whole.
     fn accept(&mut self) -> Phase {
-        let came_in_parts = self.report.attempts.last().is_some_and(|attempt| attempt.parts.is_some());
+        let came_in_parts = self
+            .report
+            .attempts
+            .last()
+            .is_some_and(|attempt| attempt.parts.is_some());
         if came_in_parts || !self.last_calls().is_empty() {
-            let turn = AssistantTurn { text: self.answer().to_owned(), ..AssistantTurn::default() };
+            let turn = AssistantTurn {
+                text: self.answer().to_owned(),
+                ..AssistantTurn::default()
+            };
             self.request.messages.pop();
             self.request.messages.push(Message::Assistant(turn));
         }
@@ -299,7 +384,11 @@ impl Machine {
     }
 
     pub(super) fn accepted(&self) -> Phase {
-        if self.task.settings.confidence { Phase::Weigh } else { Phase::Done }
+        if self.task.settings.confidence {
+            Phase::Weigh
+        } else {
+            Phase::Done
+        }
     }
 
     pub(super) fn reask(&mut self, feedback: &str) -> Option<Phase> {
@@ -312,10 +401,17 @@ impl Machine {
 
     /// Answers the last turn: each of its calls, or else its text.
     fn feed_back(&mut self, feedback: &str) {
-        let Some(Message::Assistant(turn)) = self.request.messages.pop() else { return };
+        let Some(Message::Assistant(turn)) = self.request.messages.pop() else {
+            return;
+        };
         let answer = match &turn.calls[..] {
             [] => Message::user(Origin::Feedback, feedback),
-            calls => Message::ToolResults(calls.iter().map(|call| call.answer(feedback, true)).collect()),
+            calls => Message::ToolResults(
+                calls
+                    .iter()
+                    .map(|call| call.answer(feedback, true))
+                    .collect(),
+            ),
         };
         // Providers refuse an empty turn.
         if !turn.calls.is_empty() || !turn.text.trim().is_empty() {

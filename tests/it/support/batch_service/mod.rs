@@ -104,8 +104,10 @@ impl BatchService {
             match self.wire {
                 Wire::Anthropic | Wire::Gemini => ids.push(id.clone()),
                 Wire::Responses | Wire::Chat => {
-                    let files =
-                        ["answers", "errors"].into_iter().zip(results).filter(|(_, lines)| !lines.is_empty());
+                    let files = ["answers", "errors"]
+                        .into_iter()
+                        .zip(results)
+                        .filter(|(_, lines)| !lines.is_empty());
                     ids.extend(files.map(|(kind, _)| format!("{id}.{kind}")));
                 }
             }
@@ -118,7 +120,11 @@ impl BatchService {
         if self.refuses_deletion {
             return Err(500);
         }
-        if self.batches.iter().any(|batch| batch.id == id && batch.state == State::Running) {
+        if self
+            .batches
+            .iter()
+            .any(|batch| batch.id == id && batch.state == State::Running)
+        {
             return Err(400);
         }
         if !self.held().iter().any(|held| held == id) {
@@ -126,11 +132,16 @@ impl BatchService {
         }
         self.files.remove(id);
         self.deleted.insert(id.to_owned());
-        Ok(Response::json(200, &serde_json::json!({"id": id, "deleted": true})))
+        Ok(Response::json(
+            200,
+            &serde_json::json!({"id": id, "deleted": true}),
+        ))
     }
 
     pub fn respond(&mut self, request: &Received) -> Response {
-        if ["authorization", "x-api-key", "x-goog-api-key"].iter().all(|name| request.header(name).is_none())
+        if ["authorization", "x-api-key", "x-goog-api-key"]
+            .iter()
+            .all(|name| request.header(name).is_none())
         {
             return self.wire.error(401);
         }
@@ -144,7 +155,11 @@ impl BatchService {
 
     /// Makes a batch, as this or another application might.
     pub fn add(&mut self, label: Value, requests: Vec<(String, String)>) -> &mut Batch {
-        let prefix = if self.wire == Wire::Gemini { "batches/" } else { "batch_" };
+        let prefix = if self.wire == Wire::Gemini {
+            "batches/"
+        } else {
+            "batch_"
+        };
         self.batches.push(Batch {
             id: format!("{prefix}{}", self.batches.len()),
             state: State::Running,
@@ -166,8 +181,12 @@ impl BatchService {
     ) -> Result<Response, u16> {
         let mishap = self.mishaps.pop_front();
         let distinct: HashSet<_> = requests.iter().map(|(id, _)| id).collect();
-        let running = self.batches.iter().filter(|batch| batch.state == State::Running);
-        let is_full = running.map(|batch| batch.size).sum::<usize>() + requests.len() > self.queue_limit;
+        let running = self
+            .batches
+            .iter()
+            .filter(|batch| batch.state == State::Running);
+        let is_full =
+            running.map(|batch| batch.size).sum::<usize>() + requests.len() > self.queue_limit;
         match mishap {
             Some(Mishap::LostRequest) => return Ok(Response::dropped()),
             Some(Mishap::Refused(status)) => return Err(status),
@@ -175,7 +194,10 @@ impl BatchService {
             _ if is_full && matches!(self.wire, Wire::Anthropic | Wire::Gemini) => return Err(429),
             _ if is_full => self.add(label, requests).state = State::Failed("token_limit_exceeded"),
             _ => {
-                self.repeats += requests.iter().filter(|(id, _)| !self.ids.insert(id.clone())).count();
+                self.repeats += requests
+                    .iter()
+                    .filter(|(id, _)| !self.ids.insert(id.clone()))
+                    .count();
                 self.add(label, requests).is_inline = is_inline;
             }
         }
@@ -187,7 +209,10 @@ impl BatchService {
     }
 
     fn find(&self, id: &str) -> Result<usize, u16> {
-        self.batches.iter().position(|batch| batch.id == id).ok_or(404)
+        self.batches
+            .iter()
+            .position(|batch| batch.id == id)
+            .ok_or(404)
     }
 
     fn poll(&mut self, id: &str) -> Result<Response, u16> {
@@ -196,7 +221,14 @@ impl BatchService {
             return Err(404);
         }
         if self.batches[at].state == State::Running && !self.is_held {
-            self.end(at, if self.expiring.contains(&at) { State::Expired } else { State::Complete });
+            self.end(
+                at,
+                if self.expiring.contains(&at) {
+                    State::Expired
+                } else {
+                    State::Complete
+                },
+            );
         }
         Ok(self.describe(at))
     }

@@ -24,14 +24,23 @@ fn ok(body: Value) -> Result<Response, u16> {
 }
 
 fn file(lines: &[Vec<String>]) -> Result<Response, u16> {
-    let text: String = lines.iter().flatten().flat_map(|line| [line, "\n"]).collect();
+    let text: String = lines
+        .iter()
+        .flatten()
+        .flat_map(|line| [line, "\n"])
+        .collect();
     Ok(Response::new(200, "application/octet-stream", text))
 }
 
 /// The path's segments after the version, and the query.
 fn split(request: &Received) -> (Vec<&str>, &str) {
     let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
-    (path.split('/').filter(|segment| !["", "v1"].contains(segment)).collect(), query)
+    (
+        path.split('/')
+            .filter(|segment| !["", "v1"].contains(segment))
+            .collect(),
+        query,
+    )
 }
 
 pub(super) fn openai_lines(text: &str, endpoint: &str) -> Result<Vec<(String, String)>, u16> {
@@ -55,10 +64,18 @@ impl BatchService {
     /// The newest first, and the id that the next page comes after.
     fn page(&self, query: &str, cursor: &str) -> (Vec<Value>, Option<&str>) {
         let after = query.split('&').find_map(|pair| pair.strip_prefix(cursor));
-        let end = after.map_or(self.batches.len(), |id| self.find(&id.replace("%2F", "/")).unwrap());
+        let end = after.map_or(self.batches.len(), |id| {
+            self.find(&id.replace("%2F", "/")).unwrap()
+        });
         let start = end.saturating_sub(PAGE);
-        let page = self.batches[start..end].iter().rev().map(|batch| shapes::batch(self.wire, batch));
-        (page.collect(), (start > 0).then(|| self.batches[start].id.as_str()))
+        let page = self.batches[start..end]
+            .iter()
+            .rev()
+            .map(|batch| shapes::batch(self.wire, batch));
+        (
+            page.collect(),
+            (start > 0).then(|| self.batches[start].id.as_str()),
+        )
     }
 
     fn list(&self, query: &str, cursor: &str) -> Result<Response, u16> {
@@ -67,7 +84,11 @@ impl BatchService {
     }
 
     fn keep(&mut self, text: &str) -> String {
-        let folder = if self.wire == Wire::Gemini { "files/" } else { "" };
+        let folder = if self.wire == Wire::Gemini {
+            "files/"
+        } else {
+            ""
+        };
         let id = format!("{folder}in-{}", fastrand::u64(..));
         self.files.insert(id.clone(), text.to_owned());
         id
@@ -81,12 +102,21 @@ impl BatchService {
         let (path, query) = split(request);
         match (request.method.as_str(), &path[..]) {
             ("POST", ["files"]) => {
-                let boundary = request.header("content-type").and_then(|kind| kind.split_once("boundary="));
+                let boundary = request
+                    .header("content-type")
+                    .and_then(|kind| kind.split_once("boundary="));
                 let boundary = format!("\r\n--{}", boundary.ok_or(400_u16)?.1);
-                let parts: Vec<_> =
-                    request.body.split(&boundary).filter_map(|part| part.split_once("\r\n\r\n")).collect();
-                let part =
-                    |name| parts.iter().find(|(head, _)| head.contains(name)).map(|(_, content)| *content);
+                let parts: Vec<_> = request
+                    .body
+                    .split(&boundary)
+                    .filter_map(|part| part.split_once("\r\n\r\n"))
+                    .collect();
+                let part = |name| {
+                    parts
+                        .iter()
+                        .find(|(head, _)| head.contains(name))
+                        .map(|(_, content)| *content)
+                };
                 let text = part(r#"name="file""#).ok_or(400_u16)?;
                 require(
                     part(r#"name="purpose""#) == Some("batch")
@@ -97,7 +127,11 @@ impl BatchService {
             }
             ("POST", ["batches"]) => {
                 let body = request.json();
-                let endpoint = if self.wire == Wire::Chat { "/v1/chat/completions" } else { "/v1/responses" };
+                let endpoint = if self.wire == Wire::Chat {
+                    "/v1/chat/completions"
+                } else {
+                    "/v1/responses"
+                };
                 require(body["endpoint"] == endpoint && body["completion_window"] == "24h")?;
                 let text = self.take_upload(body["input_file_id"].as_str().unwrap_or_default())?;
                 let requests = openai_lines(&text, endpoint)?;
@@ -137,26 +171,38 @@ impl BatchService {
                 let is_id = |id: &str| (1..=64).contains(&id.len()) && id.chars().all(is_plain);
                 require(requests.len() <= 100_000 && request.body.len() <= 256_000_000)?;
                 require(requests.iter().all(|line| is_id(&line.custom_id)))?;
-                let requests = requests.into_iter().map(|line| (line.custom_id, line.params.to_string()));
+                let requests = requests
+                    .into_iter()
+                    .map(|line| (line.custom_id, line.params.to_string()));
                 self.create(Value::Null, requests.collect(), false)
             }
             ("GET", ["messages", "batches"]) => self.list(query, "after_id="),
             ("GET", ["messages", "batches", id]) => self.poll(id),
             ("POST", ["messages", "batches", id, "cancel"]) => self.cancel(id),
             ("DELETE", ["messages", "batches", id]) => self.delete(id),
-            ("GET", ["messages", "batches", id, "results"]) => file(&self.batches[self.find(id)?].results),
+            ("GET", ["messages", "batches", id, "results"]) => {
+                file(&self.batches[self.find(id)?].results)
+            }
             _ => Err(404),
         }
     }
 
     pub(super) fn as_gemini(&mut self, request: &Received) -> Result<Response, u16> {
         let (path, query) = split(request);
-        match (request.method.as_str(), &path[..], request.header("x-goog-upload-command")) {
+        match (
+            request.method.as_str(),
+            &path[..],
+            request.header("x-goog-upload-command"),
+        ) {
             ("POST", ["upload", "files"], Some("start")) => {
                 require(request.header("x-goog-upload-protocol") == Some("resumable"))?;
-                let size = request.header("x-goog-upload-header-content-length").ok_or(400_u16)?;
-                let url =
-                    format!("http://{}/upload/v1/files?upload_id={size}", request.header("host").unwrap());
+                let size = request
+                    .header("x-goog-upload-header-content-length")
+                    .ok_or(400_u16)?;
+                let url = format!(
+                    "http://{}/upload/v1/files?upload_id={size}",
+                    request.header("host").unwrap()
+                );
                 Ok(Response::json(200, &json!({})).header("x-goog-upload-url", &url))
             }
             ("POST", ["upload", "files"], Some("upload, finalize")) => {
@@ -177,7 +223,10 @@ impl BatchService {
             }
             ("GET", ["batches", id], _) => self.poll(&format!("batches/{id}")),
             ("POST", ["batches", call], _) => {
-                self.cancel(&format!("batches/{}", call.strip_suffix(":cancel").ok_or(404_u16)?))?;
+                self.cancel(&format!(
+                    "batches/{}",
+                    call.strip_suffix(":cancel").ok_or(404_u16)?
+                ))?;
                 ok(json!({}))
             }
             // The name of a file of results is longer than this route takes.
@@ -205,7 +254,10 @@ impl BatchService {
         let inline = batch["inputConfig"]["requests"]["requests"].as_array();
         for line in inline.into_iter().flatten() {
             requests.push((
-                line["metadata"]["custom_id"].as_str().ok_or(400_u16)?.to_owned(),
+                line["metadata"]["custom_id"]
+                    .as_str()
+                    .ok_or(400_u16)?
+                    .to_owned(),
                 line["request"].to_string(),
             ));
         }

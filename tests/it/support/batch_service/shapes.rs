@@ -6,7 +6,15 @@ use super::super::formats::Wire;
 use super::{Batch, Fate, State};
 
 pub(super) fn batch(wire: Wire, batch: &Batch) -> Value {
-    let Batch { id, state, size, label, succeeded, results, .. } = batch;
+    let Batch {
+        id,
+        state,
+        size,
+        label,
+        succeeded,
+        results,
+        ..
+    } = batch;
     let failed = results[1].len();
     let (word, gemini_word) = match state {
         State::Running => ("in_progress", "RUNNING"),
@@ -15,7 +23,11 @@ pub(super) fn batch(wire: Wire, batch: &Batch) -> Value {
         State::Cancelled => ("cancelled", "CANCELLED"),
         State::Failed(_) => ("failed", "FAILED"),
     };
-    let code = if let State::Failed(code) = state { Some(code) } else { None };
+    let code = if let State::Failed(code) = state {
+        Some(code)
+    } else {
+        None
+    };
     match wire {
         Wire::Responses | Wire::Chat => json!({
             "id": id,
@@ -27,8 +39,11 @@ pub(super) fn batch(wire: Wire, batch: &Batch) -> Value {
             "error_file_id": (failed > 0).then(|| format!("{id}.errors")),
         }),
         Wire::Anthropic => {
-            let (status, running) =
-                if *state == State::Running { ("in_progress", *size) } else { ("ended", 0) };
+            let (status, running) = if *state == State::Running {
+                ("in_progress", *size)
+            } else {
+                ("ended", 0)
+            };
             json!({
                 "id": id,
                 "processing_status": status,
@@ -37,14 +52,17 @@ pub(super) fn batch(wire: Wire, batch: &Batch) -> Value {
             })
         }
         Wire::Gemini => {
-            let stats =
-                json!({"requestCount": size.to_string(), "successfulRequestCount": succeeded.to_string()});
+            let stats = json!({"requestCount": size.to_string(), "successfulRequestCount": succeeded.to_string()});
             let mut metadata = json!({"displayName": label, "state": format!("BATCH_STATE_{gemini_word}"), "batchStats": stats});
-            let lines =
-                results.iter().flatten().map(|line| serde_json::from_str::<Value>(line).unwrap_or_default());
+            let lines = results
+                .iter()
+                .flatten()
+                .map(|line| serde_json::from_str::<Value>(line).unwrap_or_default());
             if succeeded + failed > 0 {
                 metadata["output"] = match batch.is_inline {
-                    true => json!({"inlinedResponses": {"inlinedResponses": lines.collect::<Value>()}}),
+                    true => {
+                        json!({"inlinedResponses": {"inlinedResponses": lines.collect::<Value>()}})
+                    }
                     false => json!({"responsesFile": id.replace("batches", "files")}),
                 };
             }

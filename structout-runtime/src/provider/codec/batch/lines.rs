@@ -41,20 +41,37 @@ impl Delivery {
     }
 
     pub(crate) fn missing() -> Self {
-        Self::Failed(Failure::new(ErrorKind::Unavailable, "the batch ended with no result for this request"))
+        Self::Failed(Failure::new(
+            ErrorKind::Unavailable,
+            "the batch ended with no result for this request",
+        ))
     }
 
     pub(crate) fn is_success(&self) -> bool {
-        matches!(self, Self::Response { status: 200..300, .. })
+        matches!(
+            self,
+            Self::Response {
+                status: 200..300,
+                ..
+            }
+        )
     }
 
     fn response(status: u16, body: &RawValue) -> Self {
-        Self::Response { status, body: body.to_owned(), request_id: None }
+        Self::Response {
+            status,
+            body: body.to_owned(),
+            request_id: None,
+        }
     }
 }
 
 pub(in crate::provider) fn endpoint(api: Api) -> &'static str {
-    if api == Api::Responses { "/v1/responses" } else { "/v1/chat/completions" }
+    if api == Api::Responses {
+        "/v1/responses"
+    } else {
+        "/v1/chat/completions"
+    }
 }
 
 pub(in crate::provider) fn request_line(
@@ -111,8 +128,16 @@ fn openai(line: &str) -> Option<(String, Delivery)> {
         request_id: Option<String>,
         body: Option<Box<RawValue>>,
     }
-    let Line { custom_id, response, error } = serde_json::from_str(line).ok()?;
-    let Response { status_code, request_id, body } = response.unwrap_or_default();
+    let Line {
+        custom_id,
+        response,
+        error,
+    } = serde_json::from_str(line).ok()?;
+    let Response {
+        status_code,
+        request_id,
+        body,
+    } = response.unwrap_or_default();
     let body = match (body, error) {
         (Some(body), _) => body,
         (None, Some(error)) => {
@@ -129,7 +154,14 @@ fn openai(line: &str) -> Option<(String, Delivery)> {
     };
     // A line of the request file has neither.
     let status = status_code.or((body.get() != "null").then_some(200))?;
-    Some((custom_id, Delivery::Response { status, body, request_id }))
+    Some((
+        custom_id,
+        Delivery::Response {
+            status,
+            body,
+            request_id,
+        },
+    ))
 }
 
 fn anthropic(line: &str) -> Option<(String, Delivery)> {
@@ -178,7 +210,12 @@ fn gemini(line: &str) -> Option<(String, Delivery)> {
     struct Metadata {
         custom_id: String,
     }
-    let Line { key, metadata, response, error } = serde_json::from_str(line).ok()?;
+    let Line {
+        key,
+        metadata,
+        response,
+        error,
+    } = serde_json::from_str(line).ok()?;
     let delivery = match error {
         None => Delivery::response(200, &response?),
         Some(error) => match Json::parse(error.get()).count("code") {
@@ -186,5 +223,8 @@ fn gemini(line: &str) -> Option<(String, Delivery)> {
             code => Delivery::response(status_of_grpc(code), &error),
         },
     };
-    Some((key.or(metadata.map(|metadata| metadata.custom_id))?, delivery))
+    Some((
+        key.or(metadata.map(|metadata| metadata.custom_id))?,
+        delivery,
+    ))
 }

@@ -15,9 +15,19 @@ use crate::provider::Provider;
 
 /// What a response with a failing status comes to, where no model has been asked.
 pub(in crate::provider) fn refusal(row: &Provider, status: u16, body: &str) -> Failure {
-    let filtered = || Failure::new(ErrorKind::Refused, "the provider's content filter stopped the batch");
-    let failure = fault::read(row, Some(status), &Json::parse(body)).err().unwrap_or_else(filtered);
-    Failure { status: Some(status), ..failure }
+    let filtered = || {
+        Failure::new(
+            ErrorKind::Refused,
+            "the provider's content filter stopped the batch",
+        )
+    };
+    let failure = fault::read(row, Some(status), &Json::parse(body))
+        .err()
+        .unwrap_or_else(filtered);
+    Failure {
+        status: Some(status),
+        ..failure
+    }
 }
 
 /// The HTTP status that Google gives each gRPC code.

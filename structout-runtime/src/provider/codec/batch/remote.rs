@@ -36,7 +36,11 @@ pub(crate) enum Artifact {
 impl Remote {
     /// Whether it has ended, or is past being cancelled.
     pub(crate) fn is_ending(&self) -> bool {
-        self.ending.is_some() || matches!(self.state.as_str(), "cancelling" | "canceling" | "finalizing")
+        self.ending.is_some()
+            || matches!(
+                self.state.as_str(),
+                "cancelling" | "canceling" | "finalizing"
+            )
     }
 }
 
@@ -58,7 +62,10 @@ pub(crate) enum Output {
 fn parse<'a, T: Deserialize<'a>>(body: &'a str) -> Result<T, Failure> {
     // serde's error may quote the response.
     serde_json::from_str(body).map_err(|_| {
-        Failure::new(ErrorKind::Unavailable, "the response does not describe a batch; check the base URL")
+        Failure::new(
+            ErrorKind::Unavailable,
+            "the response does not describe a batch; check the base URL",
+        )
     })
 }
 
@@ -87,32 +94,58 @@ pub(in crate::provider) fn page(
         operations: Vec<Box<RawValue>>,
         next_page_token: Option<String>,
     }
-    let read =
-        |all: Vec<Box<RawValue>>| all.iter().map(|one| remote(row, one.get())).collect::<Result<Vec<_>, _>>();
+    let read = |all: Vec<Box<RawValue>>| {
+        all.iter()
+            .map(|one| remote(row, one.get()))
+            .collect::<Result<Vec<_>, _>>()
+    };
     if row.api == Api::Gemini {
         // It leaves an empty list out.
-        if body.split_whitespace().flat_map(str::chars).eq("{}".chars()) {
+        if body
+            .split_whitespace()
+            .flat_map(str::chars)
+            .eq("{}".chars())
+        {
             return Ok((Vec::new(), None));
         }
-        let Operations { operations, next_page_token } = parse(body)?;
-        return Ok((read(operations)?, next_page_token.filter(|token| !token.is_empty())));
+        let Operations {
+            operations,
+            next_page_token,
+        } = parse(body)?;
+        return Ok((
+            read(operations)?,
+            next_page_token.filter(|token| !token.is_empty()),
+        ));
     }
     let Page { data, has_more } = parse(body)?;
     let batches = read(data)?;
-    let next = batches.last().filter(|_| has_more).map(|last| last.id.clone());
+    let next = batches
+        .last()
+        .filter(|_| has_more)
+        .map(|last| last.id.clone());
     Ok((batches, next))
 }
 
 /// Gemini writes its counts as strings, and leaves out zeros.
 fn count(counts: &Value, names: &[&str]) -> u64 {
     let read = |count: &Value| count.as_u64().or_else(|| count.as_str()?.parse().ok());
-    names.iter().filter_map(|name| read(&counts[name])).fold(0, u64::saturating_add)
+    names
+        .iter()
+        .filter_map(|name| read(&counts[name]))
+        .fold(0, u64::saturating_add)
 }
 
 /// The error of a whole batch, which came with no status of its own.
 fn failed(row: &Provider, status: u16, error: &Value) -> Ending {
-    let failure = Failure { status: None, ..refusal(row, status, &error.to_string()) };
-    if failure.kind == ErrorKind::RateLimited { Ending::NoRoom(failure) } else { Ending::Failed(failure) }
+    let failure = Failure {
+        status: None,
+        ..refusal(row, status, &error.to_string())
+    };
+    if failure.kind == ErrorKind::RateLimited {
+        Ending::NoRoom(failure)
+    } else {
+        Ending::Failed(failure)
+    }
 }
 
 #[derive(Deserialize)]
@@ -133,7 +166,8 @@ struct OpenAi {
 impl OpenAi {
     fn read(self, row: &Provider) -> Remote {
         let error = &self.errors["data"][0];
-        let is_full = error["code"] == "token_limit_exceeded" || error["code"] == "request_limit_exceeded";
+        let is_full =
+            error["code"] == "token_limit_exceeded" || error["code"] == "request_limit_exceeded";
         let ending = match self.status.as_str() {
             "completed" => Some(Ending::Complete),
             "expired" => Some(Ending::Expired),
@@ -141,8 +175,10 @@ impl OpenAi {
             "failed" => Some(failed(row, if is_full { 429 } else { 400 }, error)),
             _ => None,
         };
-        let results =
-            [self.output_file_id, self.error_file_id].into_iter().flatten().filter(|id| !id.is_empty());
+        let results = [self.output_file_id, self.error_file_id]
+            .into_iter()
+            .flatten()
+            .filter(|id| !id.is_empty());
         let upload = self.input_file_id.map(Artifact::Upload);
         Remote {
             id: self.id,
@@ -152,7 +188,11 @@ impl OpenAi {
             requests: count(&self.request_counts, &["total"]),
             finished: count(&self.request_counts, &["completed", "failed"]),
             succeeded: count(&self.request_counts, &["completed"]),
-            artifacts: results.clone().map(Artifact::Results).chain(upload).collect(),
+            artifacts: results
+                .clone()
+                .map(Artifact::Results)
+                .chain(upload)
+                .collect(),
             outputs: results.map(Output::File).collect(),
         }
     }
@@ -170,8 +210,15 @@ struct Anthropic {
 
 impl Anthropic {
     fn read(self) -> Remote {
-        let finished = count(&self.request_counts, &["succeeded", "errored", "canceled", "expired"]);
-        let ending = if self.cancel_initiated_at.is_some() { Ending::Cancelled } else { Ending::Complete };
+        let finished = count(
+            &self.request_counts,
+            &["succeeded", "errored", "canceled", "expired"],
+        );
+        let ending = if self.cancel_initiated_at.is_some() {
+            Ending::Cancelled
+        } else {
+            Ending::Complete
+        };
         Remote {
             label: None,
             ending: (self.processing_status == "ended").then_some(ending),
@@ -180,7 +227,11 @@ impl Anthropic {
             finished,
             succeeded: count(&self.request_counts, &["succeeded"]),
             // Its `results_url` is not followed, since the key would go with the request.
-            outputs: Vec::from_iter(self.archived_at.is_none().then(|| Output::File(self.id.clone()))),
+            outputs: Vec::from_iter(
+                self.archived_at
+                    .is_none()
+                    .then(|| Output::File(self.id.clone())),
+            ),
             artifacts: vec![Artifact::Batch(self.id.clone())],
             id: self.id,
         }
@@ -219,12 +270,21 @@ struct GeminiResponses {
 
 impl Gemini {
     fn read(self, row: &Provider) -> Remote {
-        let GeminiBatch { display_name, state, batch_stats, output } = self.metadata;
+        let GeminiBatch {
+            display_name,
+            state,
+            batch_stats,
+            output,
+        } = self.metadata;
         let ending = match state.trim_start_matches("BATCH_STATE_") {
             "SUCCEEDED" => Some(Ending::Complete),
             "EXPIRED" => Some(Ending::Expired),
             "CANCELLED" => Some(Ending::Cancelled),
-            "FAILED" => Some(failed(row, status_of_grpc(count(&self.error, &["code"])), &self.error)),
+            "FAILED" => Some(failed(
+                row,
+                status_of_grpc(count(&self.error, &["code"])),
+                &self.error,
+            )),
             _ => None,
         };
         let inline = output.inlined_responses.inlined_responses;
@@ -237,7 +297,10 @@ impl Gemini {
             state,
             ending,
             requests: count(&batch_stats, &["requestCount"]),
-            finished: count(&batch_stats, &["successfulRequestCount", "failedRequestCount"]),
+            finished: count(
+                &batch_stats,
+                &["successfulRequestCount", "failedRequestCount"],
+            ),
             succeeded: count(&batch_stats, &["successfulRequestCount"]),
             outputs: Vec::from_iter(output.responses_file.map(Output::File).or(inline)),
         }

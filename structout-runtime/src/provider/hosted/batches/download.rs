@@ -20,20 +20,27 @@ impl Service<'_> {
         path: &Path,
         only_first: bool,
     ) -> Result<(), Failure> {
-        let mut file = BufWriter::with_capacity(1 << 20, create_private(path).await.map_err(unusable(path))?);
+        let mut file =
+            BufWriter::with_capacity(1 << 20, create_private(path).await.map_err(unusable(path))?);
         for output in &remote.outputs {
             match output {
                 Output::Inline(results) => {
                     for result in results {
                         let line = result.get().replace(['\n', '\r'], " ") + "\n";
-                        file.write_all(line.as_bytes()).await.map_err(unusable(path))?;
+                        file.write_all(line.as_bytes())
+                            .await
+                            .map_err(unusable(path))?;
                     }
                 }
                 Output::File(id) => {
                     let mut response =
                         within(PATIENCE, self.authorized(|headers| self.open(id, headers))).await?;
-                    while let Some(chunk) = within(PATIENCE, transport::chunk(&mut response)).await? {
-                        file.write_all(chunk.as_ref()).await.map_err(unusable(path))?;
+                    while let Some(chunk) =
+                        within(PATIENCE, transport::chunk(&mut response)).await?
+                    {
+                        file.write_all(chunk.as_ref())
+                            .await
+                            .map_err(unusable(path))?;
                         if only_first && chunk.as_ref().contains(&b'\n') {
                             break;
                         }
@@ -57,7 +64,10 @@ impl Service<'_> {
             Api::Responses | Api::Chat => self.0.sdk.content(id, headers.clone()).await?,
         };
         // A download may be served from another path of the same host.
-        let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
+        let location = response
+            .headers()
+            .get(LOCATION)
+            .and_then(|value| value.to_str().ok());
         if let Some(moved) = location.and_then(|location| response.url().join(location).ok())
             && response.status().is_redirection()
             && moved.origin() == self.0.base.origin()

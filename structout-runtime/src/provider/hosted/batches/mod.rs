@@ -39,13 +39,21 @@ impl Packing {
     /// Whether one batch can hold this many lines, of this many bytes together.
     pub(crate) fn takes(&self, requests: u64, bytes: u64) -> bool {
         let [start, between, end] = self.frame.map(|text| text.len() as u64);
-        requests <= self.most_requests && start + bytes + between * requests + end <= self.most_bytes
+        requests <= self.most_requests
+            && start + bytes + between * requests + end <= self.most_bytes
     }
 }
 
-async fn within<T>(time: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let late =
-        |_| Failure::new(ErrorKind::Timeout, format!("the batch service took over {time:?}; try again"));
+async fn within<T>(
+    time: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let late = |_| {
+        Failure::new(
+            ErrorKind::Timeout,
+            format!("the batch service took over {time:?}; try again"),
+        )
+    };
     tokio::time::timeout(time, work).await.map_err(late)?
 }
 
@@ -62,10 +70,16 @@ impl Service<'_> {
                 most_bytes: 256_000_000,
                 frame: [r#"{"requests":["#, ",", "]}"],
             },
-            Api::Gemini => Packing { most_requests: u64::MAX, most_bytes: 2_000_000_000, frame: lines },
-            Api::Responses | Api::Chat => {
-                Packing { most_requests: 50_000, most_bytes: 200_000_000, frame: lines }
-            }
+            Api::Gemini => Packing {
+                most_requests: u64::MAX,
+                most_bytes: 2_000_000_000,
+                frame: lines,
+            },
+            Api::Responses | Api::Chat => Packing {
+                most_requests: 50_000,
+                most_bytes: 200_000_000,
+                frame: lines,
+            },
         }
     }
 
@@ -81,25 +95,45 @@ impl Service<'_> {
     }
 
     pub(crate) fn line(self, id: &str, request: &Request) -> String {
-        let Hosted { row, extra_body, .. } = self.0;
-        batch::request_line(row, &call_ids::fitted(request, row.quirks.call_ids), extra_body, id)
+        let Hosted {
+            row, extra_body, ..
+        } = self.0;
+        batch::request_line(
+            row,
+            &call_ids::fitted(request, row.quirks.call_ids),
+            extra_body,
+            id,
+        )
     }
 
     /// What `send` would have given for the request.
     pub(crate) fn read(self, request: &Request, delivery: &Delivery) -> Result<Reply, Failure> {
         let (status, body, request_id) = match delivery {
-            Delivery::Response { status, body, request_id } => (*status, body.get().to_owned(), request_id),
+            Delivery::Response {
+                status,
+                body,
+                request_id,
+            } => (*status, body.get().to_owned(), request_id),
             Delivery::Failed(failure) => return Err(failure.clone()),
         };
         let mut draft = Draft::new(&self.0.row, request, None);
-        let read = read_whole(&Exchange { status, headers: HeaderMap::new(), body }, &mut draft)
-            .and_then(|()| unread::check(&self.0.row, request, draft.reply.usage));
+        let read = read_whole(
+            &Exchange {
+                status,
+                headers: HeaderMap::new(),
+                body,
+            },
+            &mut draft,
+        )
+        .and_then(|()| unread::check(&self.0.row, request, draft.reply.usage));
         draft.reply.request_id.clone_from(request_id);
         self.0.conclude(read, draft, None)
     }
 
     pub(crate) async fn get(self, id: &str) -> Result<Remote, Failure> {
-        let body = self.ask(BatchCall::Get(id), Method::GET, self.batch_url(id, "")).await?;
+        let body = self
+            .ask(BatchCall::Get(id), Method::GET, self.batch_url(id, ""))
+            .await?;
         let mut remote = batch::remote(&self.0.row, &body)?;
         if let Some(Ending::Failed(failure) | Ending::NoRoom(failure)) = &mut remote.ending {
             make_printable(failure, self.0.secrets.iter());
@@ -108,18 +142,36 @@ impl Service<'_> {
     }
 
     pub(crate) async fn cancel(self, id: &str) -> Result<(), Failure> {
-        let action = if self.api() == Api::Gemini { ":cancel" } else { "/cancel" };
-        self.ask(BatchCall::Cancel(id), Method::POST, self.batch_url(id, action)).await.map(drop)
+        let action = if self.api() == Api::Gemini {
+            ":cancel"
+        } else {
+            "/cancel"
+        };
+        self.ask(
+            BatchCall::Cancel(id),
+            Method::POST,
+            self.batch_url(id, action),
+        )
+        .await
+        .map(drop)
     }
 
     pub(crate) async fn delete(self, artifact: &Artifact) -> Result<(), Failure> {
         let (Artifact::Upload(id) | Artifact::Results(id) | Artifact::Batch(id)) = artifact;
         let is_gemini_file = self.api() == Api::Gemini && matches!(artifact, Artifact::Upload(_));
-        match self.ask(BatchCall::DeleteFile(id), Method::DELETE, self.batch_url(id, "")).await {
+        match self
+            .ask(
+                BatchCall::DeleteFile(id),
+                Method::DELETE,
+                self.batch_url(id, ""),
+            )
+            .await
+        {
             // Gemini answers so for a file that has expired.
-            Err(failure) if is_gemini_file && failure.status == Some(403) => {
-                Err(Failure { status: Some(404), ..failure })
-            }
+            Err(failure) if is_gemini_file && failure.status == Some(403) => Err(Failure {
+                status: Some(404),
+                ..failure
+            }),
             deleted => deleted.map(drop),
         }
     }
@@ -133,26 +185,46 @@ impl Service<'_> {
     }
 
     /// A page of the account's batches, and where the next begins.
-    pub(crate) async fn list(self, after: Option<&str>) -> Result<(Vec<Remote>, Option<String>), Failure> {
+    pub(crate) async fn list(
+        self,
+        after: Option<&str>,
+    ) -> Result<(Vec<Remote>, Option<String>), Failure> {
         let (path, size, cursor) = match self.api() {
             Api::Anthropic => ("messages/batches", ("limit", "1000"), "after_id"),
             Api::Gemini => ("batches", ("pageSize", "100"), "pageToken"),
             Api::Responses | Api::Chat => ("batches", ("limit", "100"), "after"),
         };
-        let query: Vec<_> = [size].into_iter().chain(after.map(|after| (cursor, after))).collect();
+        let query: Vec<_> = [size]
+            .into_iter()
+            .chain(after.map(|after| (cursor, after)))
+            .collect();
         let mut url = self.url(path);
         url.query_pairs_mut().extend_pairs(&query);
-        batch::page(&self.0.row, &self.ask(BatchCall::List(&query), Method::GET, url).await?)
+        batch::page(
+            &self.0.row,
+            &self.ask(BatchCall::List(&query), Method::GET, url).await?,
+        )
     }
 
     fn url(self, path: &str) -> Url {
         let segments = path.split('/').map(str::to_owned).collect();
-        url(&self.0.base, Path { segments, query: None }, &self.0.query)
+        url(
+            &self.0.base,
+            Path {
+                segments,
+                query: None,
+            },
+            &self.0.query,
+        )
     }
 
     /// Gemini's ids are paths.
     fn batch_url(self, id: &str, action: &str) -> Url {
-        let folder = if self.api() == Api::Gemini { "" } else { "messages/batches/" };
+        let folder = if self.api() == Api::Gemini {
+            ""
+        } else {
+            "messages/batches/"
+        };
         self.url(&[folder, id, action].concat())
     }
 
@@ -189,7 +261,11 @@ impl Service<'_> {
         })
     }
 
-    async fn through_sdk(self, call: BatchCall<'_>, headers: HeaderMap) -> Result<Exchange, Failure> {
+    async fn through_sdk(
+        self,
+        call: BatchCall<'_>,
+        headers: HeaderMap,
+    ) -> Result<Exchange, Failure> {
         self.successful(self.0.sdk.batch(call, headers, LARGEST_RESPONSE).await?)
     }
 

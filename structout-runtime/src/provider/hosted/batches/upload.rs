@@ -26,9 +26,16 @@ const INLINE_REQUESTS: u64 = 100;
 
 /// Requests that are ready to become a batch.
 pub(crate) enum Staged {
-    OpenAi { file_id: String },
-    Anthropic { body: PathBuf },
-    Gemini { input: Box<RawValue>, file_name: Option<String> },
+    OpenAi {
+        file_id: String,
+    },
+    Anthropic {
+        body: PathBuf,
+    },
+    Gemini {
+        input: Box<RawValue>,
+        file_name: Option<String>,
+    },
 }
 
 impl Staged {
@@ -43,12 +50,18 @@ impl Staged {
 
 fn member(exchange: &Exchange, pointer: &str) -> Result<String, Failure> {
     let body = serde_json::from_str::<Value>(&exchange.body).unwrap_or_default();
-    let found = body.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+    let found = body
+        .pointer(pointer)
+        .and_then(Value::as_str)
+        .map(str::to_owned);
     found.ok_or_else(no_upload)
 }
 
 fn no_upload() -> Failure {
-    Failure::new(ErrorKind::Unavailable, "the response does not describe an upload; check the base URL")
+    Failure::new(
+        ErrorKind::Unavailable,
+        "the response does not describe an upload; check the base URL",
+    )
 }
 
 async fn size(path: &Path) -> Result<u64, Failure> {
@@ -63,11 +76,17 @@ async fn with_file(request: RequestBuilder, path: &Path) -> Result<RequestBuilde
 impl Service<'_> {
     pub(crate) async fn stage(self, path: &Path, requests: u64) -> Result<Staged, Failure> {
         match self.api() {
-            Api::Anthropic => Ok(Staged::Anthropic { body: path.to_owned() }),
+            Api::Anthropic => Ok(Staged::Anthropic {
+                body: path.to_owned(),
+            }),
             Api::Gemini if requests <= INLINE_REQUESTS && size(path).await? <= INLINE_BYTES => {
                 let lines = fs::read_to_string(path).await.map_err(unusable(path))?;
-                let input = batch::inline_requests(&lines).map_err(|error| unusable(path)(error.into()))?;
-                Ok(Staged::Gemini { input: input.to_raw(), file_name: None })
+                let input =
+                    batch::inline_requests(&lines).map_err(|error| unusable(path)(error.into()))?;
+                Ok(Staged::Gemini {
+                    input: input.to_raw(),
+                    file_name: None,
+                })
             }
             Api::Gemini => {
                 let uploaded = self.authorized(|headers| self.upload_to_gemini(path, headers));
@@ -78,8 +97,11 @@ impl Service<'_> {
                 })
             }
             Api::Responses | Api::Chat => {
-                let uploaded = self.authorized(|headers| self.through_sdk(BatchCall::Upload(path), headers));
-                Ok(Staged::OpenAi { file_id: member(&within(UPLOAD_TIME, uploaded).await?, "/id")? })
+                let uploaded =
+                    self.authorized(|headers| self.through_sdk(BatchCall::Upload(path), headers));
+                Ok(Staged::OpenAi {
+                    file_id: member(&within(UPLOAD_TIME, uploaded).await?, "/id")?,
+                })
             }
         }
     }
@@ -98,8 +120,13 @@ impl Service<'_> {
             .header(CONTENT_TYPE, "application/json")
             .body(r#"{"file":{"displayName":"structout"}}"#);
         let started = self.exchange(start).await?;
-        let given = started.headers.get("x-goog-upload-url").and_then(|value| value.to_str().ok());
-        let given = given.and_then(|text| Url::parse(text).ok()).ok_or_else(no_upload)?;
+        let given = started
+            .headers
+            .get("x-goog-upload-url")
+            .and_then(|value| value.to_str().ok());
+        let given = given
+            .and_then(|text| Url::parse(text).ok())
+            .ok_or_else(no_upload)?;
         // The host stays ours, so that a gateway is not gone round and the key goes nowhere else.
         if given.origin() == url.origin() {
             url.set_path(given.path());

@@ -128,23 +128,42 @@ impl Writer {
     /// What has settled since the last piece. A string that may yet be dropped has not.
     pub(super) fn piece(&mut self) -> Option<Piece> {
         let ended = self.finish.is_some();
-        if ended || self.open.is_none() { self.draft.piece(ended) } else { None }
+        if ended || self.open.is_none() {
+            self.draft.piece(ended)
+        } else {
+            None
+        }
     }
 
     pub(super) fn reply(&self) -> Option<Reply> {
         let finish = self.finish.clone()?;
-        let tokens = self.weighed.as_ref().filter(|_| self.gives_tokens).cloned().unwrap_or_default();
-        Some(Reply { turn: self.draft.finish(), finish, usage: self.usage, tokens, ..Reply::default() })
+        let tokens = self
+            .weighed
+            .as_ref()
+            .filter(|_| self.gives_tokens)
+            .cloned()
+            .unwrap_or_default();
+        Some(Reply {
+            turn: self.draft.finish(),
+            finish,
+            usage: self.usage,
+            tokens,
+            ..Reply::default()
+        })
     }
 
     /// How many more tokens the answer may have.
     fn room(&self) -> usize {
         let written = (self.usage.output_tokens - self.usage.reasoning_tokens) as usize;
-        self.max_tokens.saturating_sub(written).min(self.context.saturating_sub(self.tokens.len()))
+        self.max_tokens
+            .saturating_sub(written)
+            .min(self.context.saturating_sub(self.tokens.len()))
     }
 
     fn think(&mut self, logits: &[f32]) -> Result<(), Failure> {
-        let Some(mut thought) = self.thought.take() else { return Ok(()) };
+        let Some(mut thought) = self.thought.take() else {
+            return Ok(());
+        };
         let token = self.sampler.pick(logits, &thought.allowed)?;
         let before = self.tokens.len();
         if thought.write(token, &mut self.tokens) {
@@ -190,8 +209,9 @@ impl Writer {
         if self.forced.is_empty() {
             allowed = Some(self.matcher.compute_mask().map_err(|_| self.stuck())?);
         }
-        let respelled =
-            allowed.as_ref().and_then(|allowed| respelled(logits, allowed, &mut self.matcher, &vocabulary));
+        let respelled = allowed
+            .as_ref()
+            .and_then(|allowed| respelled(logits, allowed, &mut self.matcher, &vocabulary));
         let logits = respelled.as_deref().unwrap_or(logits);
         let chances = LazyCell::new(|| Chances::of(logits));
         let mut others = Vec::new();
@@ -220,7 +240,9 @@ impl Writer {
         }
         others.push(token);
         let mut described = chances.describe(&others, trie);
-        let Some(own) = described.pop() else { return Ok(()) };
+        let Some(own) = described.pop() else {
+            return Ok(());
+        };
         if let Some((_, Doubt::Option(search))) = &mut self.open {
             for (other, described) in others.into_iter().zip(described) {
                 search.pass_over(other, described);
@@ -233,10 +255,15 @@ impl Writer {
 
     fn pick(&mut self, logits: &[f32], allowed: &mut SimpleVob) -> Result<u32, Failure> {
         let mut token = self.sampler.pick(logits, allowed)?;
-        while self.distinct.refuses(self.vocabulary.tok_trie().token(token)) {
+        while self
+            .distinct
+            .refuses(self.vocabulary.tok_trie().token(token))
+        {
             allowed.disallow_token(token);
             // A list that is still too short cannot end.
-            let Ok(other) = self.sampler.pick(logits, allowed) else { break };
+            let Ok(other) = self.sampler.pick(logits, allowed) else {
+                break;
+            };
             token = other;
         }
         Ok(token)
@@ -252,16 +279,20 @@ impl Writer {
         let before = length(self);
         self.write(&[id])?;
         let written = (length(self) < before + token.bytes.len()).then(|| self.written());
-        let Some(weighed) = self.weighed.as_mut().filter(|_| self.finish.is_none()) else { return Ok(()) };
+        let Some(weighed) = self.weighed.as_mut().filter(|_| self.finish.is_none()) else {
+            return Ok(());
+        };
         let Some(written) = written else {
             weighed.push(token);
             return Ok(());
         };
         // A repeat was left out, and so are its tokens. One stands for what is left of those at its ends.
         let mut rest = &written[..];
-        let kept = weighed
-            .iter()
-            .take_while(|token| rest.strip_prefix(&token.bytes[..]).inspect(|after| rest = after).is_some());
+        let kept = weighed.iter().take_while(|token| {
+            rest.strip_prefix(&token.bytes[..])
+                .inspect(|after| rest = after)
+                .is_some()
+        });
         let kept = kept.count();
         weighed.truncate(kept);
         weighed.push(Token::new(rest, token.probability));
@@ -275,16 +306,22 @@ impl Writer {
             self.finish = Some(Finish::Stop);
             return Ok(());
         }
-        self.matcher.consume_tokens(tokens).map_err(|_| self.stuck())?;
+        self.matcher
+            .consume_tokens(tokens)
+            .map_err(|_| self.stuck())?;
         for token in tokens {
-            self.distinct.write(trie.token(*token), &mut self.draft.bytes);
+            self.distinct
+                .write(trie.token(*token), &mut self.draft.bytes);
             if let Some((mark, _)) = &mut self.open {
                 mark.value.extend(trie.token(*token));
             }
         }
         if self.draft.bytes.len() > self.max_bytes {
             let message = format!("the reply is over the limit of {} bytes", self.max_bytes);
-            return Err(Failure { usage: self.usage, ..Failure::new(ErrorKind::TooLarge, message) });
+            return Err(Failure {
+                usage: self.usage,
+                ..Failure::new(ErrorKind::TooLarge, message)
+            });
         }
         self.tokens.extend_from_slice(tokens);
         Ok(())
@@ -300,6 +337,9 @@ impl Writer {
         } else {
             unenforceable(&error)
         };
-        Failure { usage: self.usage, ..failure }
+        Failure {
+            usage: self.usage,
+            ..failure
+        }
     }
 }

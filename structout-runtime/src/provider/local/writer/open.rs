@@ -34,7 +34,9 @@ impl Mark {
             [] => false,
             [b'"', rest @ ..] => has_closing_quote(rest),
             [b'n', ..] => true,
-            number => !number.iter().all(|byte| matches!(byte, b'-' | b'.' | b'0'..=b'9')),
+            number => !number
+                .iter()
+                .all(|byte| matches!(byte, b'-' | b'.' | b'0'..=b'9')),
         }
     }
 }
@@ -53,7 +55,10 @@ fn has_closing_quote(string: &[u8]) -> bool {
 impl Writer {
     pub(super) fn is_at_optional_quote(&self) -> bool {
         let written = self.draft.bytes.trim_ascii_end();
-        self.keys.optional_quotes.iter().any(|key| written.ends_with(key.as_bytes()))
+        self.keys
+            .optional_quotes
+            .iter()
+            .any(|key| written.ends_with(key.as_bytes()))
     }
 
     pub(super) fn open_quote(&mut self, chances: &Chances, allowed: &SimpleVob) {
@@ -84,7 +89,9 @@ impl Writer {
 
     /// Writes these in place of the open value.
     pub(super) fn go_back(&mut self, instead: Vec<(u32, Token)>) -> Result<(), Failure> {
-        let Some((mark, doubt)) = &mut self.open else { return Ok(()) };
+        let Some((mark, doubt)) = &mut self.open else {
+            return Ok(());
+        };
         if let Doubt::Option(_) = doubt {
             self.usage.output_tokens -= (self.tokens.len() - mark.tokens) as u64;
         }
