@@ -23,24 +23,10 @@
 #![deny(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod check;
-mod contract;
-mod decode;
-mod evidence;
-mod fingerprint;
 #[cfg(all(doc, not(doctest)))]
 pub mod guide;
-mod html;
-mod json;
-mod number;
-mod output;
-mod path;
 pub mod schema;
-#[allow(missing_docs, reason = "only `Shape` is part of the API")]
-mod shape;
-mod source;
 pub mod testing;
-mod tree;
 
 #[cfg(all(feature = "client", any(feature = "sqlite", feature = "postgres")))]
 pub mod approvals;
@@ -59,16 +45,12 @@ mod backoff;
 mod cache;
 #[cfg(feature = "client")]
 mod call;
-#[cfg(any(feature = "client", feature = "sqlite", feature = "postgres"))]
-mod cause;
 #[cfg(feature = "client")]
 mod client;
 #[cfg(feature = "client")]
 mod clock;
 #[cfg(feature = "client")]
 mod confidence;
-#[cfg(feature = "client")]
-mod digest;
 #[cfg(feature = "client")]
 mod examples;
 #[cfg(feature = "client")]
@@ -98,6 +80,23 @@ pub mod stream {
     pub use crate::call::{Event, Item, Items, Partial, Partials, Streaming, Update};
 }
 
+#[cfg(feature = "provider-batch")]
+pub use provider_batch::ProviderBatch;
+#[cfg(feature = "chunks")]
+pub use run::{Chunks, Unfinished};
+#[doc(hidden)]
+pub use structout_core::__private;
+pub use structout_core::check::{Violation, ViolationKind, Violations};
+pub use structout_core::contract::SchemaError;
+pub use structout_core::decode::{Repair, RepairKind};
+pub use structout_core::evidence::{Evidence, Quotes};
+#[cfg(feature = "schemars")]
+pub use structout_core::output::Schemars;
+pub use structout_core::output::{
+    Cited, LlmOutput, Output, Parsed, Parser, PartialOf, Prose, ValidItems,
+};
+pub use structout_core::shape::Shape;
+pub use structout_macros::{LlmOutput, llm_output};
 #[cfg(feature = "client")]
 pub use {
     cache::Cache,
@@ -114,38 +113,3 @@ pub use {
     },
     tool::{Caller, Decision, Tool, ToolError},
 };
-
-#[cfg(feature = "provider-batch")]
-pub use provider_batch::ProviderBatch;
-#[cfg(feature = "chunks")]
-pub use run::{Chunks, Unfinished};
-
-pub use check::{Violation, ViolationKind, Violations};
-pub use contract::SchemaError;
-pub use decode::{Repair, RepairKind};
-pub use evidence::{Evidence, Quotes};
-#[cfg(feature = "schemars")]
-pub use output::Schemars;
-pub use output::{Cited, LlmOutput, Output, Parsed, Parser, PartialOf, Prose, ValidItems};
-pub use shape::Shape;
-pub use structout_macros::{LlmOutput, llm_output};
-
-/// What generated code names. It is not part of the API.
-#[doc(hidden)]
-pub mod __private {
-    pub use std::any::TypeId;
-    pub use std::borrow::Cow;
-    pub use std::option::Option::{self, None, Some};
-    pub use std::sync::LazyLock;
-
-    pub use serde;
-
-    pub use crate::check::At;
-    pub use crate::output::growth::{AtOnce, Growth, Update};
-    pub use crate::output::held::{Foreign, Held, Known};
-    pub use crate::output::{Described, Nested, convert};
-    pub use crate::shape::{
-        Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef,
-        Payload, Shape, Side, Tagging, Usage, Variant, misfit, wanted,
-    };
-}

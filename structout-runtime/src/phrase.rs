@@ -61,7 +61,7 @@ impl Phrase {
                 "Answer with one JSON object and nothing else, in this form:\n{outline}"
             }
             Self::AnswerByCall => "Give your answer by calling `{tool}`.",
-            Self::Reask => crate::check::REASK,
+            Self::Reask => structout_core::check::REASK,
             Self::BadArguments => "The arguments are not valid:\n- {violations}",
             Self::CallAgain => {
                 "Make it again as a proper tool call with nothing around it, or give the answer without naming a tool."

@@ -11,17 +11,16 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
+use back_office::BackOffice;
+use queue::Queues;
 use serde_json::json;
+use shop::Customer;
 use sqlx::SqlitePool;
 use structout_runtime::approvals::Approvals;
 use structout_runtime::bundle::{Bundle, Node, Registry, Router};
 use structout_runtime::outbox::{Counts, Intent, Outbox, OutboxError};
 use structout_runtime::store::Store;
 use structout_runtime::{AuditRecord, Client, Extract, LlmOutput};
-
-use back_office::BackOffice;
-use queue::Queues;
-use shop::Customer;
 use ticket::{Category, Ticket, Triage};
 
 pub type Fallible<T = ()> = Result<T, Box<dyn std::error::Error>>;

@@ -1,4 +1,4 @@
 /// Registries store these hashes, so how they are made must never change.
 pub(super) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    crate::digest::sha256_with(u64::to_be_bytes, parts)
+    structout_core::digest::sha256_with(u64::to_be_bytes, parts)
 }

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use structout_core::contract::{Contract, Descriptions};
+use structout_core::schema::SharedContract;
 
 use super::BundleError;
 use super::digest::digest;
-use crate::contract::{Contract, Descriptions};
 use crate::format::Version;
-use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
+use crate::schema::{Dialect, Schema, ToolDefinition};
 use crate::{LlmOutput, Output, SchemaError, file};
 
 type Format = Version<1>;
@@ -82,7 +83,7 @@ pub(super) enum BoundSchema {
 pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
     let path = path.as_ref();
     let schema = T::schema_for(Dialect::Standard);
-    let contract = crate::output::contract::<T>();
+    let contract = structout_core::output::contract::<T>();
     let mut exported = Exported {
         format: Version,
         name: schema.name().to_owned(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Extract;
 use crate::model::{Failure, Media, Model};
-use crate::provider::Delivery;
+use crate::provider::{Delivery, Service};
 use crate::run::{Checkpoint, Input, Plan, Step};
 use crate::{Client, LlmOutput};
 
@@ -57,7 +57,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// Returns true if a batch of the call's own client would send it to a provider's service.
     pub(super) fn fits_batch(&self) -> bool {
         let has_service =
-            |model: &Arc<dyn Model>| model.profile().has_batches && model.__batches().is_some();
+            |model: &Arc<dyn Model>| model.profile().has_batches && Service::of(&**model).is_some();
         self.vet_for_batch(&self.job.client)
             .is_ok_and(|models| models.iter().all(has_service))
     }
@@ -86,7 +86,7 @@ impl<T: LlmOutput + Send> Extract<T> {
             .unwrap_or_else(|| job.client.model().profile().id());
         let history =
             serde_json::to_string(&(input.history.messages(), input.window)).unwrap_or_default();
-        crate::digest::sha256([&*model, &job.prompt_digest(), &input.digest(), &history])
+        structout_core::digest::sha256([&*model, &job.prompt_digest(), &input.digest(), &history])
     }
 
     /// Goes on from the checkpoint, or from the start, with what has come back for its request.

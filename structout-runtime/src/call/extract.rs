@@ -3,11 +3,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
+use structout_core::output::{contract, plain_to_wire, to_wire};
 
 use super::job::Job;
 use crate::client::defaults::{setters, shared_setters};
 use crate::model::{BoxFuture, Failure, Media};
-use crate::output::{contract, plain_to_wire, to_wire};
 use crate::run::feed::Feed;
 use crate::run::{
     CheckError, Checkpoint, Checks, Error, History, Input, Limits, Outcome, PromptVersion, Settings,

@@ -1,8 +1,9 @@
 //! What evaluation and bundles need to know of a call before it runs.
 
+use structout_core::schema::SharedContract;
+
 use super::Extract;
 use crate::LlmOutput;
-use crate::schema::SharedContract;
 
 impl<T: LlmOutput + Send> Extract<T> {
     /// The answer's schema, before the call's choices narrow it.
@@ -74,7 +75,7 @@ impl<T: LlmOutput + Send> Extract<T> {
             all = serde_json::json!([all, chunks.chars, chunks.overlap, chunks.settles]);
         }
         all.sort_all_objects();
-        crate::digest::sha256([all.to_string().as_str()])
+        structout_core::digest::sha256([all.to_string().as_str()])
     }
 
     /// What a threshold that is found with this call is tied to, if it measures a confidence.
@@ -135,7 +136,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     pub(crate) fn pin_descriptions(
         mut self,
         of: &str,
-        descriptions: &crate::contract::Descriptions,
+        descriptions: &structout_core::contract::Descriptions,
     ) -> Self {
         self.job
             .task

@@ -3,12 +3,14 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
+use structout_core::schema::SharedContract;
+
 use crate::client::{Client, Pace};
 use crate::model::{Failure, Model};
 use crate::money::Cap;
 use crate::run::feed::Feed;
 use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Recall, Task};
-use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition};
+use crate::schema::{Dialect, Schema, ToolDefinition};
 use crate::tool::{AnyTool, ToolSpec};
 
 pub(super) type Precondition =

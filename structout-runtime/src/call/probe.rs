@@ -1,12 +1,13 @@
 use std::time::Duration;
 
-use crate::contract::{Contract, Form};
-use crate::decode::Reading;
-use crate::decode::reader::Reader;
+use structout_core::contract::{Contract, Form};
+use structout_core::decode::Reading;
+use structout_core::decode::reader::Reader;
+use structout_core::output::contract;
+
 use crate::model::{
     Effort, ErrorKind, Failure, Finish, Format, Message, Mode, Origin, Reply, Usage,
 };
-use crate::output::contract;
 use crate::run::{Plan, Settings};
 use crate::{Client, Error, LlmOutput};
 

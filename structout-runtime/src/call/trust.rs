@@ -92,7 +92,7 @@ impl Job {
             all["chunks"] = serde_json::json!([chunks.chars, chunks.overlap, chunks.settles]);
         }
         all.sort_all_objects();
-        crate::digest::sha256([all.to_string().as_str()])
+        structout_core::digest::sha256([all.to_string().as_str()])
     }
 
     pub(super) fn vet_thresholds(&self, first: &Profile) -> Result<(), Failure> {

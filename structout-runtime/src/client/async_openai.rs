@@ -1,41 +1,12 @@
-//! For applications that already use async-openai: its request types, and a client from its configuration.
+//! For applications that already use async-openai: a client from its configuration.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use async_openai::config::{Config, OPENAI_API_BASE};
-use async_openai::types::{chat, responses};
-use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 
 use super::{Client, ClientBuilder};
+use crate::Error;
 use crate::model::Failure;
-use crate::schema::Api;
-use crate::{Error, LlmOutput, Output, SchemaError};
-
-fn typed<U: DeserializeOwned>(json: &RawValue) -> Result<U, SchemaError> {
-    serde_json::from_str(json.get())
-        .map_err(|error| SchemaError::new(format!("async-openai refuses it: {error}")))
-}
-
-macro_rules! conversions {
-    ($($type:ty = |$output:ident| $json:expr;)*) => {$(
-        /// The fields keep their order, since this feature turns `preserve_order` on.
-        impl<T: LlmOutput> TryFrom<&Output<T>> for $type {
-            type Error = SchemaError;
-
-            fn try_from($output: &Output<T>) -> Result<Self, SchemaError> {
-                typed(&$json)
-            }
-        }
-    )*};
-}
-
-conversions! {
-    chat::ResponseFormat = |output| output.response_format(Api::Chat)?;
-    chat::ChatCompletionTools = |output| output.tool(Api::Chat);
-    responses::TextResponseFormatConfiguration = |output| output.response_format(Api::Responses)?;
-    responses::Tool = |output| output.tool(Api::Responses);
-}
 
 impl ClientBuilder {
     /// Starts a client with the address, query and headers that an async-openai configuration has now, and with no key

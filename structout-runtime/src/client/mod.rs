@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use builder::ClientBuilder;
 pub use defaults::Defaults;
 pub(crate) use pace::Pace;
+use structout_core::schema::SharedContract;
 
 use crate::cache::Cache;
 use crate::model::{ErrorKind, Failure, Model};
@@ -21,7 +22,6 @@ use crate::provider::{Connection, split};
 use crate::run::{
     Attempt, AuditRecord, Error, Hooks, Limiter, Limiters, Limits, PerMinute, Settings, Task,
 };
-use crate::schema::SharedContract;
 
 /// A model, the models that take over from it, and hooks. Clones share their connections.
 ///

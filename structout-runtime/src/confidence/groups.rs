@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use structout_core::tree::{Style, Tree, Value};
+
 use crate::pairing::{Facts, pair};
-use crate::tree::{Style, Tree, Value};
 
 /// A list's item, or a map's key and value.
 pub(super) struct Entry<'a> {

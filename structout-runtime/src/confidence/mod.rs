@@ -12,11 +12,10 @@ use std::fmt;
 pub(crate) use neighbours::Neighbours;
 pub(crate) use probabilities::weigh;
 use serde::{Deserialize, Serialize};
+use structout_core::path::{is_within, joined};
+use structout_core::tree::{Tree, Value};
 pub use threshold::{Guarantee, Threshold};
 pub(crate) use votes::{count_votes, majority};
-
-use crate::path::{is_within, joined};
-use crate::tree::{Tree, Value};
 
 /// How a confidence was measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

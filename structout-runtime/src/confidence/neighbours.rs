@@ -1,8 +1,7 @@
 //! What the examples nearest to an input say of an option that the model has chosen.
 
 use serde_json::Value;
-
-use crate::tree::Tree;
+use structout_core::tree::Tree;
 
 /// The votes that the options share before any example has voted. Among few options, examples often agree by chance, and
 /// this makes them count for less there.

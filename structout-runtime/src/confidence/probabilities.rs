@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
+use structout_core::tree::{Quoting, Tree, Value};
+
 use super::Neighbours;
 use crate::model::Token;
-use crate::tree::{Quoting, Tree, Value};
 
 /// No token is longer.
 const LOOKAHEAD: usize = 256;

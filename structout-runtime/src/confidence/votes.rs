@@ -1,7 +1,8 @@
 //! Several samples of one answer: what most of them say, and how many agree with each part.
 
+use structout_core::tree::{Style, Tree, Value};
+
 use super::groups::{Entry, groups, in_order};
-use crate::tree::{Style, Tree, Value};
 
 /// The same for samples that agree here. Those of a list or an object may still differ within.
 fn ballot(tree: &Tree) -> String {

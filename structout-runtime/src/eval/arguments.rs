@@ -1,12 +1,12 @@
 //! Whether an agent called its tools with the arguments that a case expects.
 
 use serde_json::Value;
+use structout_core::decode::Reading;
+use structout_core::schema::SharedContract;
+use structout_core::tree::Style;
 
 use super::{Case, Comparer};
-use crate::decode::Reading;
-use crate::schema::SharedContract;
 use crate::tool::ToolStatus;
-use crate::tree::Style;
 use crate::{Output, Report, Violations};
 
 /// A label is one call's arguments, or a list of calls.

@@ -2,9 +2,10 @@
 
 use std::fmt::{self, Write};
 
+use structout_core::html::{Text, head};
+
 use super::html::case;
 use super::{Comparison, Flip, Paired};
-use crate::html::{Text, head};
 
 impl Comparison {
     /// The comparison as one self-contained HTML page, with both results of every case that flipped.

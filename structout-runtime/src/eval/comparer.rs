@@ -1,9 +1,8 @@
 //! What counts as the same value.
 
 use serde_json::{Number, Value};
+use structout_core::contract::plain::Key;
 use unicode_normalization::UnicodeNormalization;
-
-use crate::contract::plain::Key;
 
 /// How a field's value is matched with its label. The settings combine, and reach into lists and objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use structout_core::tree::REDACTED;
 
 use super::cases::digest;
 use super::{Case, Comparer, Metric};
 use crate::AuditRecord;
-use crate::tree::REDACTED;
 
 /// What people corrected in a set of audit records.
 #[derive(Clone, Debug, PartialEq)]

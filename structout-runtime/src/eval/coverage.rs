@@ -5,10 +5,10 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use structout_core::path::is_within;
 
 use super::cases::Labelled;
 use super::fields::{Fields, join, steps};
-use crate::path::is_within;
 
 #[derive(Default)]
 pub(super) struct Coverage {

@@ -2,7 +2,7 @@ use std::error::Error;
 use std::fmt;
 use std::path::Path;
 
-use crate::cause::Cause;
+use structout_core::cause::Cause;
 
 /// Why cases could not be read, or an evaluation could not be run, loaded or compared.
 ///

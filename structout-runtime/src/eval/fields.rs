@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use structout_core::contract::plain::Key;
+use structout_core::contract::{Form, Node, Prop, Role};
+use structout_core::schema::SharedContract;
+use structout_core::shape::Constraint;
 
 use crate::Output;
-use crate::contract::plain::Key;
-use crate::contract::{Form, Node, Prop, Role};
-use crate::schema::SharedContract;
-use crate::shape::Constraint;
 
 /// The name of the empty path: the whole of a type that has no fields.
 pub(super) const WHOLE: &str = "value";

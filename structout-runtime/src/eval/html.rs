@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Write};
 
+use structout_core::html::{Text, head};
+
 use super::redaction::Redaction;
 use super::text::{BY_TAG, WIDEST_MATRIX};
 use super::{CaseResult, Confusion, Metric, Run, Slice, Unit, plots};
-use crate::html::{Text, head};
 
 impl Run {
     /// The report as one self-contained HTML page, with charts and every failed case. `sensitive` values are masked.

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
+use structout_core::contract::plain::Key;
 
 use super::comparer::Comparers;
-use crate::contract::plain::Key;
 use crate::pairing::{Facts, pair};
 
 /// How many values other than null it has, at any depth.

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use structout_core::contract::plain::Key;
 
 use super::comparer::Comparers;
 use super::lists::stated;
 use super::{CaseResult, FieldResult, Metric};
-use crate::contract::plain::Key;
 
 /// What of one label is right, has been answered, and has been labelled.
 #[derive(Clone, Copy, Default)]

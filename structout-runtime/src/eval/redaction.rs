@@ -2,16 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use structout_core::check::mask::{Leaf, Mask, leaves_in};
+use structout_core::contract::Contract;
+use structout_core::decode::Reading;
+use structout_core::schema::SharedContract;
+use structout_core::tree::{REDACTED, Style};
 
 use super::CaseResult;
 use super::cases::Labelled;
 use super::fields::{Fields, join};
-use crate::check::mask::{Leaf, Mask, leaves_in};
-use crate::contract::Contract;
-use crate::decode::Reading;
 use crate::model::Message;
-use crate::schema::SharedContract;
-use crate::tree::{REDACTED, Style};
 use crate::{Error, Outcome};
 
 const WITHHELD: &str = "[withheld: it may hold a sensitive value that no label or answer gives]";

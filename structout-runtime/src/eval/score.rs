@@ -6,6 +6,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
+use structout_core::contract::plain::Key;
+use structout_core::path::Step;
+use structout_core::schema::SharedContract;
+use structout_core::tree::Style;
 
 use super::cases::Labelled;
 use super::comparer::Comparers;
@@ -13,11 +17,7 @@ use super::fields::{Fields, WHOLE, pointer, steps};
 use super::overlap::partly_right;
 use super::redaction::{Redaction, is_sensitive};
 use super::{Bucket, CaseResult, Comparer, FieldResult, Setup};
-use crate::contract::plain::Key;
-use crate::path::Step;
-use crate::schema::SharedContract;
 use crate::tool::ToolStatus;
-use crate::tree::Style;
 use crate::{
     Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Output, Price, Report,
     ViolationKind,
@@ -248,7 +248,7 @@ impl Scoring {
 }
 
 fn unindexed(path: &str) -> impl Iterator<Item = Step<'_>> {
-    let steps = crate::path::steps(path).into_iter();
+    let steps = structout_core::path::steps(path).into_iter();
     steps.map(|step| {
         if let Step::Item(_) = step {
             Step::EveryItem

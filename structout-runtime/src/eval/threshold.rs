@@ -7,10 +7,11 @@
 
 use std::collections::BTreeSet;
 
+use structout_core::path::is_within;
+
 use super::fields::WHOLE;
 use super::selection::{Cut, cuts};
 use super::{CaseResult, EvalError, Run};
-use crate::path::is_within;
 use crate::{Guarantee, Method, Threshold};
 
 /// The chance that a threshold does not keep its promise.

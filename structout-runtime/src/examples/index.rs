@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::source::words;
+use structout_core::source::words;
 
 /// BM25's usual constants: how soon a term's repeats stop counting, and how much a long text is held back.
 const SATURATION: f32 = 1.2;

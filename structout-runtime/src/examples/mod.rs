@@ -8,10 +8,10 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde_json::Value;
+use structout_core::digest::sha256;
 
 use self::index::Index;
 pub(crate) use self::pick::{Hidden, Picked, Picker};
-use crate::digest::sha256;
 use crate::model::BoxFuture;
 
 /// How much of a prompt the usual number of examples takes, and the bounds on that number.

@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
+use structout_core::check::list;
+use structout_core::contract::Contract;
+use structout_core::decode::Reading;
+use structout_core::digest::sha256;
+use structout_core::path::{is_within, joined};
+use structout_core::source::words;
+use structout_core::tree::{Tree, Value};
+
 use super::{Examples, Labelled};
-use crate::check::list;
-use crate::contract::Contract;
-use crate::decode::Reading;
-use crate::digest::sha256;
 use crate::model::{ErrorKind, Failure};
-use crate::path::{is_within, joined};
-use crate::source::words;
-use crate::tree::{Tree, Value};
 
 /// How many more cases are ranked than are shown, to stand in for those that are passed over.
 const SPARES: usize = 64;

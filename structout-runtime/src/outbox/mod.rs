@@ -15,13 +15,12 @@ mod table;
 
 use std::time::Duration;
 
-use serde::Serialize;
-
 pub use destination::{Delivery, DeliveryError, Destination};
 pub use dispatcher::Dispatcher;
 pub use entry::{Counts, Entry, Recorded, State};
 pub use error::OutboxError;
 pub use intent::Intent;
+use serde::Serialize;
 
 use self::canonical::Canonical;
 use crate::store::Store;

@@ -76,14 +76,6 @@ pub(super) fn format(row: &mut Provider) {
             row.quirks.call_ids = CallIds::Short(64);
             row.quirks.routes = models::FINE_TUNED.into();
         }
-        Api::Chat => {
-            row.reasoning = models::chat_efforts(None);
-            // Many servers turn a schema into a grammar that the model never sees and that blocks tool calls.
-            row.profile.shows_schema = false;
-            row.profile.schema_with_tools = false;
-            row.profile.pdfs = false;
-            row.quirks.routes = models::FINE_TUNED.into();
-        }
         Api::Anthropic => {
             row.key_header = "x-api-key".into();
             row.reasoning = claude::efforts();
@@ -107,6 +99,14 @@ pub(super) fn format(row: &mut Provider) {
                 Words(400, "exceeds the maximum number of tokens allowed"),
                 TooLarge,
             )];
+        }
+        Api::Chat | _ => {
+            row.reasoning = models::chat_efforts(None);
+            // Many servers turn a schema into a grammar that the model never sees and that blocks tool calls.
+            row.profile.shows_schema = false;
+            row.profile.schema_with_tools = false;
+            row.profile.pdfs = false;
+            row.quirks.routes = models::FINE_TUNED.into();
         }
     }
 }

@@ -6,8 +6,6 @@ mod built_in;
 mod codec;
 #[cfg(feature = "__http")]
 mod hosted;
-#[cfg(feature = "local")]
-mod local;
 mod models;
 mod row;
 #[cfg(feature = "openai")]
@@ -25,6 +23,7 @@ use std::sync::Arc;
 #[cfg(feature = "__http")]
 pub use reqwest;
 pub use row::Provider;
+pub(crate) use structout_core::env::variable;
 #[cfg(feature = "__http")]
 pub(crate) use transport::guarded_client;
 #[cfg(feature = "provider-batch")]
@@ -70,13 +69,6 @@ pub(crate) fn split(id: &str) -> Result<(&str, &str), Failure> {
                 "{id:?} does not name a model; write it as `provider:model`"
             ))
         })
-}
-
-/// An environment variable, with an empty one counting as unset.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name)
-        .ok()
-        .filter(|value| !value.trim().is_empty())
 }
 
 fn lacks(feature: &str) -> Failure {
@@ -128,7 +120,7 @@ impl Connection {
                 )));
             }
             #[cfg(feature = "local")]
-            None if name == "local" => return Ok(Arc::new(local::Local::new(model)?)),
+            None if name == "local" => return Ok(Arc::new(structout_local::Local::new(model)?)),
             #[cfg(not(feature = "local"))]
             None if name == "local" => return Err(lacks("local")),
             None => Provider::named(name).ok_or_else(|| {
@@ -137,10 +129,10 @@ impl Connection {
             })?,
         };
         let row = row.for_model(model);
-        #[cfg(feature = "__http")]
-        if row.api.is_compiled_in() {
-            return Ok(Arc::new(hosted::Hosted::new(row, self)?));
+        match row::feature(row.api) {
+            #[cfg(feature = "__http")]
+            (_, true) => Ok(Arc::new(hosted::Hosted::new(row, self)?)),
+            (feature, _) => Err(lacks(feature)),
         }
-        Err(lacks(row.api.feature()))
     }
 }

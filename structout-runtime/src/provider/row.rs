@@ -6,23 +6,12 @@ use super::{built_in, models};
 use crate::model::{Effort, ErrorKind, Profile};
 use crate::schema::Api;
 
-impl Api {
-    /// The feature that compiles the format in.
-    pub(super) fn feature(self) -> &'static str {
-        match self {
-            Self::Responses | Self::Chat => "openai",
-            Self::Anthropic => "anthropic",
-            Self::Gemini => "gemini",
-        }
-    }
-
-    #[cfg(feature = "__http")]
-    pub(super) fn is_compiled_in(self) -> bool {
-        match self {
-            Self::Responses | Self::Chat => cfg!(feature = "openai"),
-            Self::Anthropic => cfg!(feature = "anthropic"),
-            Self::Gemini => cfg!(feature = "gemini"),
-        }
+/// Returns the name of the feature that a wire format needs, and whether it is turned on.
+pub(super) fn feature(api: Api) -> (&'static str, bool) {
+    match api {
+        Api::Anthropic => ("anthropic", cfg!(feature = "anthropic")),
+        Api::Gemini => ("gemini", cfg!(feature = "gemini")),
+        Api::Responses | Api::Chat | _ => ("openai", cfg!(feature = "openai")),
     }
 }
 
@@ -172,13 +161,11 @@ impl Provider {
             needs_reasoning: false,
             extra_body: Map::new(),
             reasoning: BTreeMap::new(),
-            profile: Profile {
-                images: true,
-                pdfs: true,
-                ..Profile::new(name, "")
-            },
+            profile: Profile::new(name, ""),
             quirks: Quirks::default(),
         };
+        row.profile.images = true;
+        row.profile.pdfs = true;
         built_in::format(&mut row);
         row
     }

@@ -27,7 +27,7 @@ pub(super) fn check(row: &Provider, request: &Request, usage: Usage) -> Result<(
             Message::ToolResults(results) => {
                 texts.extend(results.iter().map(|result| result.content.as_str()))
             }
-            Message::Assistant(_) => {}
+            Message::Assistant(_) | _ => {}
         }
     }
     let is_far_above = |sent: u64| sent.saturating_sub(tokens_read) > LEAST_SHORTFALL.max(sent / 5);

@@ -242,7 +242,7 @@ fn service(model: &dyn Model) -> Result<Service<'_>, Failure> {
             id()
         ))
     };
-    model.__batches().ok_or_else(not_hosted)
+    Service::of(model).ok_or_else(not_hosted)
 }
 
 impl fmt::Debug for ProviderBatch {

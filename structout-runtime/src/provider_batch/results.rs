@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use structout_core::output::contract;
 use tokio::fs::File;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
@@ -11,7 +12,6 @@ use super::{ProviderBatch, service};
 use crate::Error;
 use crate::file::unusable;
 use crate::model::{ErrorKind, Failure};
-use crate::output::contract;
 use crate::provider::{Api, Delivery, result_line};
 use crate::run::Task;
 use crate::schema::Dialect;

@@ -65,13 +65,13 @@ impl ProviderBatch {
                 self.close(part, &Delivery::cancelled()).await
             }
             // With another account's key it would be gone too, and sending it again would pay twice.
-            Err(failure) if is_gone(&failure) => Err(Failure {
-                message: format!(
+            Err(mut failure) if is_gone(&failure) => {
+                failure.message = format!(
                     "the provider does not have the batch {id:?} or its results; check the key and the base URL or, if it \
                      has been deleted, cancel and retry"
-                ),
-                ..failure
-            }),
+                );
+                Err(failure)
+            }
             followed => followed,
         }
     }
@@ -97,10 +97,7 @@ impl ProviderBatch {
                 let is_hopeless =
                     !self.make_room(part.number, part.requests, true).await? && part.requests == 1;
                 return if is_hopeless {
-                    Err(Failure {
-                        retryable: false,
-                        ..failure.clone()
-                    })
+                    Err(failure.clone().permanent())
                 } else {
                     Ok(())
                 };
@@ -164,10 +161,7 @@ impl ProviderBatch {
         if self.ledger.count_short_fetch(part.number).await? < SHORT_FETCHES || !may_give_up {
             return Err(lacking("try again or, if that lasts, cancel and retry"));
         }
-        let lost = Failure {
-            retryable: false,
-            ..lacking("a retry of the batch asks for this one again")
-        };
+        let lost = lacking("a retry of the batch asks for this one again").permanent();
         let lost = serde_json::to_string(&Delivery::Failed(lost)).unwrap_or_default();
         self.ledger
             .close(part.number, lost, remote.succeeded - answers)

@@ -23,7 +23,7 @@ impl Checkpoint {
         let parts = [self.progress.input_digest.as_str(), self.caller.id()]
             .into_iter()
             .chain(times.iter().map(String::as_str));
-        format!("{:.32}", crate::digest::sha256(parts))
+        format!("{:.32}", structout_core::digest::sha256(parts))
     }
 
     /// Until when its calls can be approved, in milliseconds since 1970, if the call set an

@@ -3,15 +3,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use structout_core::decode::Reading;
+use structout_core::tree::Style;
 
 use super::PromptVersion;
 use super::machine::Machine;
 use crate::Violation;
-use crate::decode::Reading;
 use crate::format::Version;
 use crate::model::{ErrorKind, Usage};
 use crate::tool::{Caller, Decision, ToolStatus};
-use crate::tree::Style;
 
 /// What to keep of a run. It has no input text and no raw reply, and `sensitive` fields are redacted.
 ///

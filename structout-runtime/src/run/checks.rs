@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::decode::{Decoded, Reading};
+use structout_core::decode::{Decoded, Reading};
+
 use crate::model::{BoxFuture, ErrorKind, Failure};
 use crate::{LlmOutput, Violation};
 

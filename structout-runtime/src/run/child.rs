@@ -1,5 +1,8 @@
 //! What a driver does as a child, which has no type to lift its answer into, and as a parent, which has.
 
+use structout_core::decode::{Aligned, Decoded, Reading, Repair};
+use structout_core::source::Sources;
+use structout_core::tree::Tree;
 use tokio::time::timeout;
 
 use super::cut::dropped_items;
@@ -7,10 +10,7 @@ use super::driver::guarded;
 use super::machine::{Event, Phase};
 use super::{Checks, Driver, Report};
 use crate::LlmOutput;
-use crate::decode::{Aligned, Decoded, Reading, Repair};
 use crate::model::Failure;
-use crate::source::Sources;
-use crate::tree::Tree;
 
 impl Driver {
     /// Runs to an answer that fits the contract. The parent writes the audit record, and redacts the report.

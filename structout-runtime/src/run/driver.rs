@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use structout_core::decode::{Decoded, Reading};
+use structout_core::source::Sources;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
@@ -14,10 +16,8 @@ use super::cut::dropped_items;
 use super::feed::Feed;
 use super::machine::{Event, Machine, Phase, Timing};
 use super::{AttemptOutcome, AuditRecord, Error, Hooks, Limiters, Outcome, Recall, trace};
-use crate::decode::{Decoded, Reading};
 use crate::model::{Delta, ErrorKind, Failure, Model, Reply, Sink};
 use crate::money::Cap;
-use crate::source::Sources;
 use crate::tool::turn::Turn;
 use crate::tool::{AnyTool, ToolRecord};
 use crate::{LlmOutput, Quotes};

@@ -1,13 +1,14 @@
 use std::fmt;
 use std::time::Duration;
 
+use structout_core::decode::Reading;
+use structout_core::output::{contract, sift};
+use structout_core::schema::SharedContract;
+
 use super::machine::Machine;
 use super::task::{Choices, narrowed};
 use super::{Checkpoint, History, Report};
-use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure};
-use crate::output::{contract, sift};
-use crate::schema::SharedContract;
 use crate::tool::{ToolRecord, ToolStatus};
 use crate::{LlmOutput, ValidItems, Violation};
 

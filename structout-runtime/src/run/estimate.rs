@@ -1,8 +1,10 @@
 //! The requests that a run will send if its first answers pass, and their likely sizes.
 
+use structout_core::model::rough_tokens;
+
 use super::Driver;
 use super::machine::Phase;
-use crate::model::{Failure, Message, Usage, rough_tokens};
+use crate::model::{Failure, Message, Usage};
 
 impl Driver {
     /// Of a run that has sent nothing.

@@ -5,14 +5,15 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
-use crate::decode::{Reading, RepairKind};
+use structout_core::decode::{Reading, RepairKind};
+use structout_core::schema::SharedContract;
+use structout_core::source::Sources;
+use structout_core::tree::Tree;
+
 use crate::model::Delta;
 use crate::run::AttemptOutcome;
 use crate::run::machine::Machine;
-use crate::schema::SharedContract;
-use crate::source::Sources;
 use crate::tool::ToolRecord;
-use crate::tree::Tree;
 
 pub(crate) enum Signal {
     /// The text starts over. `again` is set if the last request came to nothing.
@@ -86,7 +87,7 @@ impl Feed {
             Delta::Arguments { index, name, text } if name == answer_tool => {
                 (Source::Call(index), text)
             }
-            Delta::Arguments { .. } => return,
+            _ => return,
         };
         let mut state = self.state();
         match state.source {

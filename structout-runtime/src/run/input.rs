@@ -58,7 +58,7 @@ impl Input {
     }
 
     pub(crate) fn digest(&self) -> String {
-        crate::digest::sha256(self.texts().chain(self.media.iter().map(Media::payload)))
+        structout_core::digest::sha256(self.texts().chain(self.media.iter().map(Media::payload)))
     }
 
     pub(crate) fn vet(&self, limit: usize) -> Result<(), Failure> {

@@ -117,10 +117,9 @@ impl Limiter {
                     let message = format!(
                         "the client's own rate limit has no room for {wait:.1?}, which is past the deadline"
                     );
-                    return Err(Failure {
-                        retry_after: Some(wait),
-                        ..Failure::new(ErrorKind::RateLimited, message)
-                    });
+                    return Err(
+                        Failure::new(ErrorKind::RateLimited, message).with_retry_after(Some(wait))
+                    );
                 }
                 sleep_until(turn).await;
             }

@@ -1,11 +1,12 @@
 //! A re-ask for only the parts of a large answer that are wrong.
 
-use crate::contract::{Contract, Form};
-use crate::decode::Reading;
-use crate::decode::reader::Reader;
-use crate::path::{is_within, joined};
-use crate::schema::SharedContract;
-use crate::tree::{Tree, Value};
+use structout_core::contract::{Contract, Form};
+use structout_core::decode::Reading;
+use structout_core::decode::reader::Reader;
+use structout_core::path::{is_within, joined};
+use structout_core::schema::SharedContract;
+use structout_core::tree::{Tree, Value};
+
 use crate::{Repair, Violation, ViolationKind};
 
 /// A shorter answer costs little to write again, and a model does that more surely.

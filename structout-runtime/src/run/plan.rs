@@ -1,11 +1,13 @@
 //! Chooses how to ask one model, and shapes each request by how far the run has come.
 
+use structout_core::schema::SharedContract;
+
 use super::Settings;
 use super::prompt::Form;
 use crate::model::{
     Effort, Failure, Forcing, Format, Media, MediaSource, Mode, Profile, ToolChoice,
 };
-use crate::schema::{SharedContract, ToolDefinition};
+use crate::schema::ToolDefinition;
 
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -133,8 +135,8 @@ impl Plan {
                 Format::Schema(answer.parameters().clone()),
             ),
             Mode::Json => (Form::Outlined, Format::Json),
-            Mode::Prompt => (Form::Outlined, Format::Text),
             Mode::Tool => (Form::Call, Format::Text),
+            Mode::Prompt | _ => (Form::Outlined, Format::Text),
         };
         // Where a format would suppress tool calls, the answer is a call too.
         let blocks_calls =
@@ -189,7 +191,7 @@ impl Offer {
                 self.tools.retain(|tool| tool.name() == name);
                 self.choice = ToolChoice::Required;
             }
-            Forcing::None => {}
+            Forcing::None | _ => {}
         }
     }
 }

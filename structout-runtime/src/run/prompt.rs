@@ -1,12 +1,13 @@
 //! Puts together what a model is told. Violations word themselves, and `tool` words a call's result.
 
+use structout_core::check::feedback_on_answer;
+use structout_core::digest::sha256;
+use structout_core::schema::SharedContract;
+
 use super::{Input, Settings, Task};
 use crate::Violation;
-use crate::check::feedback_on_answer;
-use crate::digest::sha256;
-use crate::model::{AssistantTurn, Message, Origin, UserTurn};
+use crate::model::{AssistantTurn, Message, Origin};
 use crate::phrase::{Phrase, Phrases};
-use crate::schema::SharedContract;
 
 pub(super) const NO_SUCH_TOOL: &str = "There is no tool of that name.";
 
@@ -101,10 +102,7 @@ pub(super) fn examples(examples: Vec<(String, String)>) -> Vec<Message> {
     let pair = |(input, text)| {
         [
             Message::user(Origin::Example, input),
-            Message::Assistant(AssistantTurn {
-                text,
-                ..Default::default()
-            }),
+            Message::Assistant(AssistantTurn::new(text, Vec::new())),
         ]
     };
     examples.into_iter().flat_map(pair).collect()
@@ -144,10 +142,5 @@ pub(super) fn input_turn(input: &mut Input) -> Message {
         }
         push("", &input.text, "");
     }
-    Message::User(UserTurn {
-        origin: Origin::Input,
-        text,
-        spans,
-        media: std::mem::take(&mut input.media),
-    })
+    Message::input(text, spans, std::mem::take(&mut input.media))
 }

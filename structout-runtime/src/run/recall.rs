@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use structout_core::decode::Reading;
 use tokio::time::timeout;
 
 use super::driver::guarded;
 use super::machine::{Entry, Event};
 use super::{Checks, Driver};
 use crate::cache::{Cache, Flight};
-use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure};
 use crate::{LlmOutput, Quotes};
 

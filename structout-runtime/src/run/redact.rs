@@ -1,15 +1,16 @@
 //! A report as its caller gets it. The machine and its checkpoints keep the whole text, to go on from.
 
+use structout_core::check::Secrets;
+use structout_core::check::mask::Mask;
+use structout_core::contract::Contract;
+use structout_core::decode::Reading;
+use structout_core::tree::{REDACTED, Tree};
+
 use super::machine::Machine;
 use super::{Attempt, AttemptOutcome, Report};
-use crate::check::Secrets;
-use crate::check::mask::Mask;
-use crate::contract::Contract;
-use crate::decode::Reading;
 use crate::model::Message;
 use crate::tool::ToolRecord;
 use crate::tool::turn::CUT_MARK_END;
-use crate::tree::{REDACTED, Tree};
 
 /// Only a text that was read can be split into what is sensitive and what is not.
 fn rewritten(contract: &Contract, tree: Tree, mask: &Mask) -> String {

@@ -42,7 +42,7 @@ fn cut_turn(turn: &mut [Message], excess: usize) {
             Message::ToolResults(results) => {
                 texts.extend(results.iter_mut().map(|result| (&mut result.content, None)))
             }
-            Message::Assistant(_) => {}
+            Message::Assistant(_) | _ => {}
         }
     }
     let sizes: Vec<_> = texts.iter().map(|(text, _)| text.len()).collect();

@@ -9,7 +9,7 @@ use super::machine::{Event, Phase};
 use super::{Checkpoint, Checks, Driver, Error, Hooks, Outcome, trace};
 use crate::LlmOutput;
 use crate::model::{ErrorKind, Failure, Model, Request};
-use crate::provider::Delivery;
+use crate::provider::{Delivery, Service};
 
 pub(crate) enum Step<T> {
     Ended(Box<Result<Outcome<T>, Error>>),
@@ -33,7 +33,7 @@ impl Driver {
         delivery: Option<Delivery>,
         checks: Checks<T>,
     ) -> Step<T> {
-        let service = self.means.models[self.machine.model_index()].__batches();
+        let service = Service::of(&*self.means.models[self.machine.model_index()]);
         let read = service
             .zip(delivery)
             .map(|(service, delivery)| service.read(self.machine.request(), &delivery));

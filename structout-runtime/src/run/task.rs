@@ -5,17 +5,18 @@ use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
+use structout_core::contract::Contract;
+use structout_core::decode::MAX_REPLY_BYTES;
+use structout_core::schema::SharedContract;
+use structout_core::source::{Locale, Sources};
 
 use super::PromptVersion;
 use super::guards::Guards;
 use crate::backoff::backoff;
 use crate::confidence::Threshold;
-use crate::contract::Contract;
-use crate::decode::MAX_REPLY_BYTES;
-use crate::model::{Effort, Failure, Format, Mode, PromptCache, Request, ToolChoice};
+use crate::model::{Effort, Failure, Mode, PromptCache, Request};
 use crate::phrase::{Phrase, Phrases};
-use crate::schema::{Dialect, SharedContract, ToolDefinition};
-use crate::source::{Locale, Sources};
+use crate::schema::{Dialect, ToolDefinition};
 use crate::tool::{Caller, ToolSpec};
 
 /// The backoff doubles this many times.
@@ -120,7 +121,7 @@ pub(crate) struct Settings {
     /// A bundle's, which come before the client's own.
     pub(crate) fallback_models: Vec<String>,
     /// Those that a bundle pins, by the tool's name. The answer's have an empty name.
-    pub(crate) pinned_descriptions: BTreeMap<String, crate::contract::Descriptions>,
+    pub(crate) pinned_descriptions: BTreeMap<String, structout_core::contract::Descriptions>,
 }
 
 impl Settings {
@@ -316,29 +317,18 @@ impl Task {
     }
 
     pub(crate) fn blank_request(&self, dialect: Dialect) -> Request {
-        Request {
-            instructions: String::new(),
-            messages: Vec::new(),
-            format: Format::Text,
-            tools: Vec::new(),
-            tool_choice: ToolChoice::Auto,
-            temperature: None,
-            max_tokens: None,
-            reasoning: None,
-            probabilities: false,
-            prompt_cache: self.settings.prompt_cache,
-            extra_body: self.settings.extra_body.clone(),
-            headers: self.headers.clone(),
-            max_reply_bytes: self.limits.reply_bytes,
-            stall_timeout: self.limits.stall_timeout,
-            answer: self.contract.schema(dialect).clone(),
-            picked: 0..0,
-            authored_bytes: self.settings.instructions.len(),
-            locale: self
-                .settings
-                .locale
-                .as_deref()
-                .and_then(|name| Locale::new(name).ok()),
-        }
+        let mut request = Request::blank(self.contract.schema(dialect).clone());
+        request.prompt_cache = self.settings.prompt_cache;
+        request.extra_body = self.settings.extra_body.clone();
+        request.headers = self.headers.clone();
+        request.max_reply_bytes = self.limits.reply_bytes;
+        request.stall_timeout = self.limits.stall_timeout;
+        request.authored_bytes = self.settings.instructions.len();
+        request.locale = self
+            .settings
+            .locale
+            .as_deref()
+            .and_then(|name| Locale::new(name).ok());
+        request
     }
 }

@@ -84,10 +84,10 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     };
     let finish = match reply.finish {
         Finish::Length => "length",
-        Finish::Unknown(_) => "unknown",
         Finish::Refusal(_) => "content_filter",
         Finish::Stop if reply.turn.calls.is_empty() => "stop",
         Finish::Stop | Finish::MalformedCall => "tool_calls",
+        Finish::Unknown(_) | _ => "unknown",
     };
     span.record("gen_ai.response.id", &reply.response_id);
     span.record("gen_ai.response.model", &reply.model);

@@ -1,6 +1,9 @@
 //! Measures a valid answer's confidence: from its tokens' probabilities, or else by asking again and counting votes.
 
 use futures_util::future::join_all;
+use structout_core::decode::Reading;
+use structout_core::source::Sources;
+use structout_core::tree::{Style, Tree};
 
 use super::budget::Budget;
 use super::driver::guarded;
@@ -8,10 +11,7 @@ use super::machine::Event;
 use super::{Checks, Driver, Means};
 use crate::LlmOutput;
 use crate::confidence::{Confidence, Method, Neighbours, count_votes, majority, weigh};
-use crate::decode::Reading;
 use crate::model::ErrorKind;
-use crate::source::Sources;
-use crate::tree::{Style, Tree};
 
 pub(super) struct Weighed {
     /// The answer, with a confidence for each part if one could be measured.

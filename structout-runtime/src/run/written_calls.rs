@@ -1,10 +1,11 @@
 //! Tool calls that a server has left in a reply's text, because it has no parser for the model's syntax or
 //! because the call was faulty. Their arguments must never be read as the answer.
 
-use crate::contract::{Contract, Form};
-use crate::decode::reader::Reader;
+use structout_core::contract::{Contract, Form};
+use structout_core::decode::reader::Reader;
+use structout_core::tree::{Member, Tree, Value};
+
 use crate::model::ToolCall;
-use crate::tree::{Member, Tree, Value};
 
 /// What only a call has around it, in lower case.
 const MARKERS: [&str; 11] = [

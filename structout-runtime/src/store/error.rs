@@ -1,7 +1,7 @@
 use std::error::Error;
 use std::fmt;
 
-use crate::cause::Cause;
+use structout_core::cause::Cause;
 
 /// Why a store could not be opened, read or written.
 ///

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use structout_core::fingerprint::fingerprint;
 
-use crate::fingerprint::fingerprint;
 use crate::model::{Format, Request};
 use crate::schema::Schema;
 use crate::tool::{FAILED, INTERNAL_ERROR};
@@ -53,10 +53,10 @@ fn schemas(request: &Request) -> impl Iterator<Item = &Schema> {
 /// All that decides a reply. Headers are left out, since they may hold keys.
 pub(super) fn describe(request: &Request) -> Value {
     let format = match &request.format {
-        Format::Text => json!("text"),
         Format::Json => json!("json"),
         // The fingerprint keeps the order of the fields, which a `Value` loses.
         Format::Schema(schema) => json!({ "schema": schema, "fingerprint": schema.fingerprint() }),
+        Format::Text | _ => json!("text"),
     };
     let mut described = json!({
         "instructions": request.instructions.split('\n').collect::<Vec<_>>(),

@@ -54,5 +54,5 @@ pub fn assert_compatible<T: LlmOutput>(saved: &str) {
 /// # Errors
 /// If the value breaks a constraint, or serde cannot write it as JSON.
 pub fn wire_json<T: LlmOutput + serde::Serialize>(value: &T) -> Result<String, Violations> {
-    crate::output::to_wire(crate::output::contract::<T>(), value)
+    structout_core::output::to_wire(structout_core::output::contract::<T>(), value)
 }

@@ -48,10 +48,8 @@ pub struct Recorder {
 impl Recorder {
     /// Records `model`. The first exchange replaces any file at `path`.
     pub fn new(model: Arc<dyn Model>, path: impl Into<PathBuf>) -> Self {
-        let profile = Profile {
-            server: None,
-            ..model.profile().clone()
-        };
+        let mut profile = model.profile().clone();
+        profile.server = None;
         Self {
             model,
             path: path.into(),
@@ -141,10 +139,10 @@ impl Replay {
             return match unused.remove(at).answer {
                 Answer::Reply(reply) => Ok(reply),
                 // The server's wait has long passed.
-                Answer::Failure(failure) => Err(Failure {
-                    retry_after: failure.retry_after.map(|_| Default::default()),
-                    ..failure
-                }),
+                Answer::Failure(failure) => {
+                    let no_wait = failure.retry_after.map(|_| Default::default());
+                    Err(failure.with_retry_after(no_wait))
+                }
             };
         }
         let next = unused.first().ok_or_else(|| {

@@ -2,13 +2,13 @@
 
 use fastrand::Rng;
 use regex_syntax::hir::{Class, Hir, HirKind};
+use structout_core::contract::{Contract, Form, Node, Role};
+use structout_core::json::{Json, object};
+use structout_core::output::contract;
+use structout_core::path::tuple_key;
+use structout_core::shape::{Constraint, Num, TextForm};
 
 use crate::LlmOutput;
-use crate::contract::{Contract, Form, Node, Role};
-use crate::json::{Json, object};
-use crate::output::contract;
-use crate::path::tuple_key;
-use crate::shape::{Constraint, Num, TextForm};
 
 const TRIES: usize = 1000;
 /// Below this depth, samples take the shortest way out of a recursive type.
@@ -102,7 +102,7 @@ impl Sampler<'_> {
                 Json::List((0..length).map(entry).collect())
             }
             Form::Object(object) => {
-                let member = |prop: &crate::contract::Prop| {
+                let member = |prop: &structout_core::contract::Prop| {
                     let defaulted = prop.role == Role::Defaulted && self.rng.u8(..4) == 0;
                     (
                         prop.name.clone(),

@@ -51,11 +51,9 @@ impl Scripted {
     pub fn from_fn(
         script: impl Fn(&Request) -> Result<Reply, Failure> + Send + Sync + 'static,
     ) -> Self {
-        let profile = Profile {
-            images: true,
-            pdfs: true,
-            ..Profile::new("scripted", "model")
-        };
+        let mut profile = Profile::new("scripted", "model");
+        profile.images = true;
+        profile.pdfs = true;
         Self {
             profile,
             script: Arc::new(script),

@@ -21,10 +21,11 @@ pub(crate) use proposal::AnyTool;
 pub(crate) use record::STOPPED;
 pub use record::{ToolRecord, ToolStatus};
 use serde::Serialize;
+use structout_core::output::contract;
+use structout_core::schema::SharedContract;
 
 use crate::model::BoxFuture;
-use crate::output::contract;
-use crate::schema::{Dialect, SharedContract, ToolDefinition};
+use crate::schema::{Dialect, ToolDefinition};
 use crate::{LlmOutput, Output};
 
 /// What precedes a tool's own error. Recordings are matched by it, so it cannot be reworded.

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use regex::Regex;
 use serde_json::Value;
+use structout_core::check::{Pass, spell};
+use structout_core::decode::Reading;
+use structout_core::source::instant;
+use structout_core::tree::Style;
 
 use super::error::Severity;
 use super::{Caller, Start, Tool, ToolError, ToolSpec};
-use crate::check::{Pass, spell};
-use crate::decode::Reading;
 use crate::model::BoxFuture;
-use crate::source::instant;
-use crate::tree::Style;
 use crate::{LlmOutput, Violation};
 
 /// A call whose arguments passed their checks, with what the tool's policies say of it.

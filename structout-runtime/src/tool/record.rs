@@ -84,6 +84,7 @@ impl ToolRecord {
             id,
             name,
             arguments,
+            ..
         } = call.clone();
         Self {
             id,
@@ -131,7 +132,6 @@ impl ToolRecord {
     }
 
     pub(crate) fn to_result(&self) -> ToolResult {
-        let (id, name, succeeded) = (self.id.clone(), self.name.clone(), self.status.is_success());
         let content = match self.is_edited() {
             true => format!(
                 "A person changed the arguments to {}.\n{}",
@@ -139,12 +139,11 @@ impl ToolRecord {
             ),
             false => self.result.clone(),
         };
-        ToolResult {
-            id,
-            name,
-            content,
-            is_error: !succeeded,
-            citable: succeeded,
+        let call = ToolCall::new(&self.id, &self.name, "");
+        if self.status.is_success() {
+            call.result(content)
+        } else {
+            call.answer(content, true)
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use structout_core::decode::Reading;
+
 use super::proposal::Proposal;
 use super::{AnyTool, Caller, Start, ToolError, ToolSpec};
 use crate::Violation;
-use crate::decode::Reading;
 
 pub(crate) type Redactor = Arc<dyn Fn(&str) -> String + Send + Sync>;
 

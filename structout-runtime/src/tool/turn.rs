@@ -6,6 +6,13 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::Value;
+use structout_core::check::{feedback, list};
+use structout_core::decode::Reading;
+use structout_core::digest::sha256;
+use structout_core::json::agree;
+use structout_core::output::plain_to_wire;
+use structout_core::source::Sources;
+use structout_core::tree::Style;
 use tokio::time::Instant;
 
 use super::error::Severity;
@@ -16,15 +23,8 @@ use super::{
     AnyTool, Call, Caller, FAILED, INTERNAL_ERROR, Start, ToolRecord, ToolSpec, ToolStatus,
 };
 use crate::Violation;
-use crate::check::{feedback, list};
-use crate::decode::Reading;
-use crate::digest::sha256;
-use crate::json::agree;
 use crate::model::{ErrorKind, Failure, ToolCall};
-use crate::output::plain_to_wire;
 use crate::phrase::{Phrase, Phrases};
-use crate::source::Sources;
-use crate::tree::Style;
 
 const MAX_CALLS: usize = 64;
 /// How a result ends that was too long.

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use structout_core::contract::{Form, Node, Role};
+use structout_core::decode::Reading;
+use structout_core::schema::SharedContract;
+use structout_core::tree::Style;
 
-use crate::contract::{Form, Node, Role};
-use crate::decode::Reading;
 use crate::model::Message;
-use crate::schema::SharedContract;
-use crate::tree::Style;
-use crate::{Outcome, json};
+use structout_core::json;
+
+use crate::Outcome;
 
 pub(super) type Verdicts = BTreeMap<String, bool>;
 

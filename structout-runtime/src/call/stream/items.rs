@@ -4,13 +4,13 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
+use structout_core::contract::Form;
+use structout_core::decode::Reading;
+use structout_core::tree::Tree;
 
 use super::{Change, Event, Streaming, View};
 use crate::call::Extract;
-use crate::contract::Form;
-use crate::decode::Reading;
 use crate::run::{Error, Outcome, Report};
-use crate::tree::Tree;
 use crate::{LlmOutput, Violations};
 
 /// What an item stream yields.

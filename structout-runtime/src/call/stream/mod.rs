@@ -14,17 +14,17 @@ pub use items::{Item, Items};
 pub use partial::Partial;
 pub use partials::{Partials, Update};
 use serde_json::Value as Plain;
+use structout_core::decode::Reading;
+use structout_core::decode::reader::{self, Reader};
+use structout_core::json::agree;
+use structout_core::tree::Tree;
 
 use super::Extract;
 use crate::LlmOutput;
-use crate::decode::Reading;
-use crate::decode::reader::{self, Reader};
-use crate::json::agree;
 use crate::model::BoxFuture;
 use crate::run::feed::{Expectation, Feed, Signal};
 use crate::run::{Error, Outcome};
 use crate::tool::ToolRecord;
-use crate::tree::Tree;
 
 /// What a stream yields. Only `Done` has passed the checks.
 #[derive(Clone, Debug)]

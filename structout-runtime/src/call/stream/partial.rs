@@ -3,9 +3,8 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value as Plain;
-
-use crate::path::steps;
-use crate::tree::{Style, Tree};
+use structout_core::path::steps;
+use structout_core::tree::{Style, Tree};
 
 /// A part of a reply that is still growing, in its wire form. Nothing in it has been checked.
 #[derive(Clone, Copy)]

@@ -5,16 +5,16 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
+use structout_core::contract::{Contract, Form, Node};
+use structout_core::decode::{Reading, field_named};
+use structout_core::output::growth::{self, Step};
+use structout_core::shape::Constraint;
+use structout_core::tree::{Tree, Value};
 
 use super::{Change, Event, Streaming, View};
 use crate::call::Extract;
-use crate::contract::{Contract, Form, Node};
-use crate::decode::{Reading, field_named};
-use crate::output::growth::{self, Step};
 use crate::run::{Error, Outcome};
-use crate::shape::Constraint;
 use crate::tool::ToolRecord;
-use crate::tree::{Tree, Value};
 use crate::{LlmOutput, PartialOf};
 
 /// What a stream of partial values yields. Only `Done` has passed all the checks.

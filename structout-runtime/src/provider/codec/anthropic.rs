@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
+use structout_core::json::{Json, items, object};
 
 use super::caching::Mark;
 use super::draft::meaning;
-use super::request_json::items;
 use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, strict_tools};
-use crate::json::{Json, object};
 use crate::model::{
     Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall,
     ToolChoice,
@@ -30,7 +29,7 @@ pub(super) fn body<'a>(
 ) -> Json<'a> {
     let output_config = match &request.format {
         Format::Schema(schema) => object! { "format": Api::Anthropic.format(schema) },
-        Format::Text | Format::Json => Json::Omitted,
+        Format::Text | Format::Json | _ => Json::Omitted,
     };
     let tools =
         strict_tools(row, request).map(|(tool, is_strict)| Api::Anthropic.tool(tool, is_strict));
@@ -120,6 +119,7 @@ fn message(message: &Message) -> (&'static str, Vec<Json<'_>>) {
             });
             ("user", blocks.collect())
         }
+        _ => ("user", Vec::new()),
     }
 }
 
@@ -128,7 +128,7 @@ fn attachment(media: &Media) -> Json<'_> {
         MediaSource::Base64(data) => {
             object! { "type": "base64", "media_type": media.mime_type(), "data": data }
         }
-        MediaSource::Url(url) => object! { "type": "url", "url": url },
+        MediaSource::Url(_) | _ => object! { "type": "url", "url": media.payload() },
     };
     object! { "type": if media.is_pdf() { "document" } else { "image" }, "source": source }
 }

@@ -2,8 +2,9 @@
 //!
 //! The instructions and the last fixed example each get a mark. One on the input would pay to write what is never read.
 
-use crate::fingerprint::fingerprint;
-use crate::json::{Json, object};
+use structout_core::fingerprint::fingerprint;
+use structout_core::json::{Json, object};
+
 use crate::model::{Message, PromptCache, Request};
 use crate::provider::Provider;
 use crate::provider::row::CacheMark;

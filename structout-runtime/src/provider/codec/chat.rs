@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+use structout_core::json::{Json, items, object};
 
 use super::caching::{Mark, is_kept_long};
 use super::draft::meaning;
-use super::request_json::items;
 use super::tokens::RIVALS;
 use super::{
     Draft, Extras, Reader, arguments, media_url, native, object_text, openai_usage, strict_tools,
 };
-use crate::json::{Json, object};
 use crate::model::{
     AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice,
     UserTurn,
@@ -50,6 +49,7 @@ pub(super) fn body<'a>(
             Message::ToolResults(results) => messages.extend(results.iter().map(
                 |result| object! { "role": "tool", "tool_call_id": &result.id, "content": &result.content },
             )),
+            _ => {}
         }
         follows_tool = matches!(run[0], Message::ToolResults(_));
     }
@@ -65,19 +65,19 @@ pub(super) fn body<'a>(
         }
     }
     let format = match &request.format {
-        Format::Text => Json::Omitted,
         Format::Json => object! { "type": "json_object" },
         Format::Schema(schema) => Api::Chat.format(schema),
+        Format::Text | _ => Json::Omitted,
     };
     let tools = strict_tools(row, request).map(|(tool, is_strict)| Api::Chat.tool(tool, is_strict));
     let choice = match &request.tool_choice {
         _ if request.tools.is_empty() => Json::Omitted,
-        ToolChoice::Auto => "auto".into(),
         ToolChoice::None => "none".into(),
         ToolChoice::Required => "required".into(),
         ToolChoice::Named(name) => {
             object! { "type": "function", "function": object! { "name": name } }
         }
+        ToolChoice::Auto | _ => "auto".into(),
     };
     let token_cap = row.token_cap_field.as_str();
     object! {

@@ -1,9 +1,9 @@
 //! A reply as it is being read, in any wire format.
 
 use serde_json::value::RawValue;
+use structout_core::json::Json;
 
 use super::fault;
-use crate::json::Json;
 use crate::model::{Delta, ErrorKind, Failure, Finish, Reply, Request, Sink, ToolCall};
 use crate::provider::Provider;
 

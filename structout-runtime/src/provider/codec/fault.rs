@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::json::Json;
+use structout_core::json::Json;
+
 use crate::model::{ErrorKind, Failure, Finish, Reply};
 use crate::provider::Provider;
 use crate::provider::row::Sign;
@@ -52,10 +53,9 @@ pub(super) fn read(row: &Provider, status: Option<u16>, body: &Json<'_>) -> Resu
             } else {
                 Finish::Stop
             };
-            return Ok(Reply {
-                finish,
-                ..Reply::text(error.text("failed_generation").unwrap_or_default())
-            });
+            let mut reply = Reply::text(error.text("failed_generation").unwrap_or_default());
+            reply.finish = finish;
+            return Ok(reply);
         }
         Some(
             "content_filter"
@@ -66,10 +66,9 @@ pub(super) fn read(row: &Provider, status: Option<u16>, body: &Json<'_>) -> Resu
             | "invalid_prompt"
             | "data_inspection_failed",
         ) => {
-            return Ok(Reply {
-                finish: Finish::Refusal(said),
-                ..Reply::default()
-            });
+            let mut reply = Reply::default();
+            reply.finish = Finish::Refusal(said);
+            return Ok(reply);
         }
         _ => {}
     }

@@ -1,12 +1,11 @@
 //! Gemini's `generateContent`.
 
 use serde_json::value::RawValue;
+use structout_core::json::{Json, items, object};
 
 use super::draft::meaning;
-use super::request_json::items;
 use super::tokens::RIVALS;
 use super::{Draft, Extras, Reader, alternating, arguments, native, non_empty, quoted_texts};
-use crate::json::{Json, object};
 use crate::model::{
     Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolChoice, Usage,
 };
@@ -29,12 +28,12 @@ pub(super) fn body<'a>(
             .map(|tool| Api::Gemini.tool(tool, false)),
     );
     let calling = match &request.tool_choice {
-        ToolChoice::Auto => object! { "mode": "AUTO" },
         ToolChoice::None => object! { "mode": "NONE" },
         ToolChoice::Required => object! { "mode": "ANY" },
         ToolChoice::Named(name) => {
             object! { "mode": "ANY", "allowedFunctionNames": vec![Json::from(name)] }
         }
+        ToolChoice::Auto | _ => object! { "mode": "AUTO" },
     };
     let has_tools = !request.tools.is_empty();
     let schema = if let Format::Schema(schema) = &request.format {
@@ -106,6 +105,7 @@ object! { "functionResponse": object! { "id": id, "name": &result.name, "respons
             });
             ("user", parts.collect())
         }
+        _ => ("user", Vec::new()),
     }
 }
 
@@ -114,8 +114,8 @@ fn attachment(media: &Media) -> Json<'_> {
         MediaSource::Base64(data) => {
             object! { "inlineData": object! { "mimeType": media.mime_type(), "data": data } }
         }
-        MediaSource::Url(url) => {
-            object! { "fileData": object! { "mimeType": media.mime_type(), "fileUri": url } }
+        MediaSource::Url(_) | _ => {
+            object! { "fileData": object! { "mimeType": media.mime_type(), "fileUri": media.payload() } }
         }
     }
 }
@@ -159,15 +159,12 @@ impl Reader for Parts {
         draft.identify(body, ["responseId", "modelVersion"]);
         if let Some(usage) = body.get("usageMetadata") {
             let reasoning_tokens = usage.count("thoughtsTokenCount");
-            draft.reply.usage = Usage {
-                input_tokens: usage.count("promptTokenCount"),
-                output_tokens: usage
-                    .count("candidatesTokenCount")
-                    .saturating_add(reasoning_tokens),
-                cached_tokens: usage.count("cachedContentTokenCount"),
-                reasoning_tokens,
-                ..Usage::default()
-            };
+            let output_tokens = usage
+                .count("candidatesTokenCount")
+                .saturating_add(reasoning_tokens);
+            draft.reply.usage = Usage::new(usage.count("promptTokenCount"), output_tokens);
+            draft.reply.usage.cached_tokens = usage.count("cachedContentTokenCount");
+            draft.reply.usage.reasoning_tokens = reasoning_tokens;
         }
         if let Some(reason) = body.object("promptFeedback").text("blockReason") {
             draft.finish(Finish::Refusal(reason.to_owned()));

@@ -13,8 +13,6 @@ mod draft;
 mod fault;
 #[cfg(feature = "gemini")]
 mod gemini;
-mod reply_json;
-mod request_json;
 #[cfg(feature = "openai")]
 mod responses;
 mod surrogates;
@@ -23,12 +21,12 @@ mod tokens;
 
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+use structout_core::json::{Json, object};
 
 pub(super) use self::draft::Draft;
 pub(super) use self::fault::seconds;
 use self::surrogates::Halves;
 use super::{Api, Provider};
-use crate::json::{Json, object};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Native, Request, ToolCall};
 
 /// Reads one reply into a [`Draft`].
@@ -57,10 +55,6 @@ fn codec(api: Api) -> Codec {
             reader: || Box::<responses::Items>::default(),
         },
         #[cfg(feature = "openai")]
-        Api::Chat => Codec {
-            body: chat::body,
-            reader: || Box::<chat::Choice>::default(),
-        },
         #[cfg(feature = "anthropic")]
         Api::Anthropic => Codec {
             body: anthropic::body,
@@ -73,6 +67,10 @@ fn codec(api: Api) -> Codec {
         },
         #[cfg(not(all(feature = "openai", feature = "anthropic", feature = "gemini")))]
         _ => unreachable!("`Connection::open` refuses a format that is not compiled in"),
+        Api::Chat | _ => Codec {
+            body: chat::body,
+            reader: || Box::<chat::Choice>::default(),
+        },
     }
 }
 
@@ -121,9 +119,10 @@ pub(super) fn path(row: &Provider, stream: bool) -> Path {
     );
     let segments: &[&str] = match row.api {
         Api::Responses => &["responses"],
-        Api::Chat => &["chat", "completions"],
+
         Api::Anthropic if !row.quirks.is_on_vertex => &["messages"],
         Api::Anthropic | Api::Gemini => &["models", &call],
+        Api::Chat | _ => &["chat", "completions"],
     };
     Path {
         segments: segments.iter().map(|segment| segment.to_string()).collect(),
@@ -253,7 +252,7 @@ fn strict_tools<'a>(
     let mut count = 0;
     request.tools.iter().map(move |tool| {
         let with_it = unions.saturating_add(tool.parameters().unions());
-        let fits = count < ANTHROPIC_TOOLS && with_it <= crate::schema::ANTHROPIC_UNIONS;
+        let fits = count < ANTHROPIC_TOOLS && with_it <= structout_core::schema::ANTHROPIC_UNIONS;
         let is_strict = is_allowed && tool.strict() && (fits || !has_limits);
         if is_strict {
             unions = with_it;
@@ -331,7 +330,7 @@ fn media_url(media: &crate::model::Media) -> String {
         crate::model::MediaSource::Base64(data) => {
             format!("data:{};base64,{data}", media.mime_type())
         }
-        crate::model::MediaSource::Url(url) => url.clone(),
+        crate::model::MediaSource::Url(_) | _ => media.payload().to_owned(),
     }
 }
 
@@ -348,18 +347,15 @@ fn openai_usage(
             .count("total_tokens")
             .saturating_sub(input_tokens.saturating_add(stated_output))
     });
-    crate::model::Usage {
-        input_tokens,
-        output_tokens: stated_output + unstated,
-        cached_tokens: usage
-            .object(of_input)
-            .count("cached_tokens")
-            .max(usage.count("num_cached_tokens")),
-        cache_write_tokens: usage.object(of_input).count("cache_write_tokens"),
-        long_cache_write_tokens: 0,
-        reasoning_tokens: usage
-            .object(of_output)
-            .count("reasoning_tokens")
-            .max(unstated),
-    }
+    let mut tokens = crate::model::Usage::new(input_tokens, stated_output + unstated);
+    tokens.cached_tokens = usage
+        .object(of_input)
+        .count("cached_tokens")
+        .max(usage.count("num_cached_tokens"));
+    tokens.cache_write_tokens = usage.object(of_input).count("cache_write_tokens");
+    tokens.reasoning_tokens = usage
+        .object(of_output)
+        .count("reasoning_tokens")
+        .max(unstated);
+    tokens
 }

@@ -1,15 +1,14 @@
 //! OpenAI's Responses.
 
 use serde_json::value::RawValue;
+use structout_core::json::{Json, items, object};
 
 use super::caching::Mark;
 use super::draft::meaning;
-use super::request_json::items;
 use super::tokens::RIVALS;
 use super::{
     Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage,
 };
-use crate::json::{Json, object};
 use crate::model::{
     AssistantTurn, Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request,
     ToolChoice,
@@ -26,9 +25,9 @@ pub(super) fn body<'a>(
     stream: bool,
 ) -> Json<'a> {
     let format = match &request.format {
-        Format::Text => None,
         Format::Json => Some(object! { "type": "json_object" }),
         Format::Schema(schema) => Some(Api::Responses.format(schema)),
+        Format::Text | _ => None,
     };
     let tools = request
         .tools
@@ -39,7 +38,7 @@ pub(super) fn body<'a>(
         ToolChoice::Named(name) => object! { "type": "function", "name": name },
         ToolChoice::Required => "required".into(),
         ToolChoice::None => "none".into(),
-        ToolChoice::Auto => "auto".into(),
+        ToolChoice::Auto | _ => "auto".into(),
     };
     let mark = Mark::of(row, request);
     // JSON mode looks for the word "JSON" in the input alone, and `instructions` can have no mark.
@@ -100,6 +99,7 @@ fn push_message<'a>(message: &'a Message, input: &mut Vec<Json<'a>>) {
                 });
             }
         }
+        _ => {}
     }
 }
 

@@ -1,9 +1,10 @@
 //! A reply's tokens with their probabilities, as each wire format lists them.
 
+use structout_core::json::Json;
+use structout_core::number::Num;
+
 use super::Draft;
-use crate::json::Json;
 use crate::model::Token;
-use crate::number::Num;
 
 /// How many rivals of each token are asked for. No provider's limit is lower.
 pub(super) const RIVALS: u32 = 5;

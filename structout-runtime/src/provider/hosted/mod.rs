@@ -114,7 +114,7 @@ fn digest(base: &Url, row: &Provider, connection: &Connection) -> String {
         reasoning
     ]);
     all.sort_all_objects();
-    crate::digest::sha256([all.to_string().as_str()])
+    structout_core::digest::sha256([all.to_string().as_str()])
 }
 
 impl Hosted {
@@ -349,11 +349,6 @@ async fn read_stream(
 impl Model for Hosted {
     fn profile(&self) -> &Profile {
         &self.row.profile
-    }
-
-    #[cfg(feature = "provider-batch")]
-    fn __batches(&self) -> Option<batches::Service<'_>> {
-        Some(batches::Service(self))
     }
 
     fn send<'a>(

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::Api;
 use super::row::{CacheMark, CallIds, Provider, Route};
 use crate::model::Effort::{self, High, Low, Max, Medium, Off};
-use crate::model::{Mode, Profile};
+use crate::model::Mode;
 use crate::schema::Dialect;
 
 type Efforts = BTreeMap<Effort, Value>;
@@ -88,10 +88,9 @@ fn serve_under(row: &mut Provider, api: Api, path: &str) {
         let usual = Provider::new(&row.profile.provider, api, "");
         row.api = api;
         row.reasoning = usual.reasoning;
-        row.profile = Profile {
-            model: std::mem::take(&mut row.profile.model),
-            ..usual.profile
-        };
+        let model = std::mem::take(&mut row.profile.model);
+        row.profile = usual.profile;
+        row.profile.model = model;
         row.quirks.call_ids = usual.quirks.call_ids;
         row.quirks.cache_mark = usual.quirks.cache_mark;
     }

@@ -8,9 +8,9 @@ use async_openai::middleware::HttpRequestFactory;
 use async_openai::traits::RequestOptionsBuilder;
 use async_openai::types::files::{CreateFileRequest, FilePurpose};
 use reqwest::header::HeaderMap;
+use structout_core::json::Json;
 
 use super::Sdk;
-use crate::json::Json;
 use crate::model::Failure;
 use crate::provider::transport::{self, Exchange};
 

@@ -14,12 +14,12 @@ use reqwest::header::HeaderMap;
 use secrecy::SecretString;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
+use structout_core::json::Json;
 
 #[cfg(feature = "provider-batch")]
 pub(super) use self::batches::BatchCall;
 use super::Api;
 use super::transport::{self, Exchange};
-use crate::json::Json;
 use crate::model::Failure;
 
 pub(super) struct Sdk {

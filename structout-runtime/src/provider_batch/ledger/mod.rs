@@ -144,7 +144,7 @@ impl Ledger {
 
     /// Returns a hash that tells two sets of credentials apart, in this folder alone.
     pub(super) fn account(&self, credentials: &[String]) -> String {
-        crate::digest::sha256(
+        structout_core::digest::sha256(
             [&*self.salt]
                 .into_iter()
                 .chain(credentials.iter().map(String::as_str)),

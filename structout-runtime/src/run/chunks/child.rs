@@ -1,11 +1,12 @@
 //! A chunk's run, and how its report joins the call's.
 
+use structout_core::tree::Tree;
+
 use crate::model::Failure;
 use crate::run::driver::guarded;
 use crate::run::machine::Phase;
 use crate::run::weighing::Weighed;
 use crate::run::{Driver, Report};
-use crate::tree::Tree;
 
 impl Driver {
     /// Runs to an answer that fits the contract, with its confidence if that is wanted.

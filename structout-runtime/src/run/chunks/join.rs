@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use structout_core::source::Sources;
+use structout_core::tree::{Style, Tree, Value};
+
 use super::merge::{Said, is_blank};
 use super::repeats::{Repeats, margin, telling_place, telling_places};
-use crate::source::Sources;
-use crate::tree::{Style, Tree, Value};
 
 pub(super) struct Joiner<'a> {
     /// The last of them is the chunked input.

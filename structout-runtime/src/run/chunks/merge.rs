@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use structout_core::contract::{Contract, Form, Merging, Node, Role};
+use structout_core::path::joined;
+use structout_core::shape::Constraint;
+use structout_core::tree::{Style, Tree, Value};
+
 use super::join::Joiner;
-use crate::contract::{Contract, Form, Merging, Node, Role};
-use crate::path::joined;
-use crate::shape::Constraint;
-use crate::tree::{Style, Tree, Value};
 
 /// What one chunk said of a part of the answer. The chunk's range is in all the sources.
 #[derive(Clone)]

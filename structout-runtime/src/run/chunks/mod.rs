@@ -15,16 +15,16 @@ use join::Joiner;
 use merge::Merger;
 use reader::{Reader, can_split, is_too_much};
 pub use split::Chunks;
+use structout_core::check::list;
+use structout_core::schema::SharedContract;
+use structout_core::source::Sources;
+use structout_core::tree::{Style, Tree};
 pub use unfinished::Unfinished;
 
 use super::budget::Budget;
 use super::machine::{Event, Phase};
 use super::{AttemptOutcome, Checks, Driver, Input, Means, Task};
-use crate::check::list;
 use crate::model::{ErrorKind, Failure};
-use crate::schema::SharedContract;
-use crate::source::Sources;
-use crate::tree::{Style, Tree};
 use crate::{Confidence, LlmOutput, Method, Quotes, Violation};
 
 const SHOWN_RANGES: usize = 5;

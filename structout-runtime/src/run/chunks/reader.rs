@@ -5,20 +5,20 @@ use std::ops::Range;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use structout_core::contract::Contract;
+use structout_core::evidence::place;
+use structout_core::schema::SharedContract;
+use structout_core::source::{Source, Sources};
+use structout_core::tree::Tree;
 
 use super::Chunks;
 use super::merge::{Dispute, Said};
 use super::repeats::telling_places;
 use super::rivals::question;
-use crate::contract::Contract;
-use crate::evidence::place;
 use crate::model::{ErrorKind, Failure};
 use crate::phrase::Phrase;
 use crate::run::task::Excerpt;
 use crate::run::{Driver, Input, Lineup, Machine, Means, Opening, Report, Task};
-use crate::schema::SharedContract;
-use crate::source::{Source, Sources};
-use crate::tree::Tree;
 
 /// A shorter chunk is not what makes a reply too long.
 const LEAST_SPLIT_CHARS: usize = 200;

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
+use structout_core::source::{Source, Sources};
+use structout_core::tree::{Located, Style, Tree, Value};
+
 use super::merge::{Said, is_blank};
 use super::split::whole_sentences;
-use crate::source::{Source, Sources};
-use crate::tree::{Located, Style, Tree, Value};
 
 /// How many items with a place in common are compared, and how many by their values. It keeps the work linear.
 const CANDIDATES: usize = 16;

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use structout_core::contract::Contract;
+use structout_core::source::{Source, Sources};
+use structout_core::tree::{Quoting, Tree};
+
 use super::merge::{Dispute, Said, gist};
 use crate::Violation;
-use crate::contract::Contract;
 use crate::run::Input;
-use crate::source::{Source, Sources};
-use crate::tree::{Quoting, Tree};
 
 /// How many bytes round a rival its passage has, on each side.
 const AROUND: usize = 240;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::number::Num;
-use crate::tree::{Style, Tree, Value};
+use structout_core::number::Num;
+use structout_core::tree::{Style, Tree, Value};
 
 /// A longer text is prose, which a brief answer may put in other words.
 const LABEL_WORDS: usize = 3;

@@ -4,14 +4,15 @@ mod matching;
 
 use std::collections::{HashMap, HashSet};
 
+use structout_core::contract::Contract;
+use structout_core::decode::Reading;
+use structout_core::path::{is_within, push_index, push_name};
+use structout_core::shape::Constraint;
+use structout_core::tree::{Style, Tree, Value};
+
 use self::matching::counterparts;
 use super::machine::Machine;
 use super::{Attempt, AttemptOutcome, prompt};
-use crate::contract::Contract;
-use crate::decode::Reading;
-use crate::path::{is_within, push_index, push_name};
-use crate::shape::Constraint;
-use crate::tree::{Style, Tree, Value};
 use crate::{Violation, ViolationKind};
 
 /// A model that has written its last item this often is caught in a loop, and then no repeat counts.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::History;
 use crate::Error;
-use crate::model::{AssistantTurn, Failure, Message, Origin, ToolCall, ToolResult};
+use crate::model::{AssistantTurn, Failure, Message, Origin, ToolCall};
 
 /// Many providers refuse a conversation that the assistant begins.
 const OPENING: &str = "(The conversation begins.)";
@@ -151,19 +151,13 @@ impl History {
         {
             text = format!("{}\n\n{text}", last.text).trim_end().to_owned();
         }
-        self.messages.push(Message::Assistant(AssistantTurn {
-            text,
-            calls,
-            native: None,
-        }));
+        self.messages
+            .push(Message::Assistant(AssistantTurn::new(text, calls)));
     }
 
     /// Results stand in the order of their calls.
     fn add_result(&mut self, call: ToolCall, content: String) {
-        let result = ToolResult {
-            citable: true,
-            ..call.answer(content, false)
-        };
+        let result = call.result(content);
         if !matches!(self.messages.last(), Some(Message::ToolResults(_))) {
             self.messages.push(Message::ToolResults(Vec::new()));
         }

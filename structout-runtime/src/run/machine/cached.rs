@@ -2,15 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use structout_core::decode::Reading;
+use structout_core::evidence::StoredPlace;
+use structout_core::source::Sources;
 
 use super::{Machine, Phase};
-use crate::decode::Reading;
-use crate::evidence::StoredPlace;
 use crate::format::Version;
-use crate::model::{Message, PromptCache, Request, ToolCall};
+use crate::model::{Message, PromptCache, ToolCall};
 use crate::run::history::drop_reasoning;
 use crate::run::{Settings, stored};
-use crate::source::Sources;
 use crate::tool::ToolStatus;
 use crate::{Confidence, Quotes, Report};
 
@@ -87,7 +87,7 @@ impl Machine {
             "headers": request.headers,
         });
         all.sort_all_objects();
-        crate::digest::sha256([all.to_string().as_str()])
+        structout_core::digest::sha256([all.to_string().as_str()])
     }
 
     /// Whether an outage or a limit took a lookup or the confidence from the answer, which the next call may well get.
@@ -135,12 +135,9 @@ impl Machine {
 
     /// What the entry's answer may cite.
     pub(in crate::run) fn sources_of(&self, entry: &Entry) -> Sources {
-        let messages = [&self.request.messages[..], &entry.turns].concat();
-        let mut sources = Request {
-            messages,
-            ..self.request.clone()
-        }
-        .searchable();
+        let mut request = self.request.clone();
+        request.messages.extend_from_slice(&entry.turns);
+        let mut sources = request.searchable();
         sources.is_incomplete = self.progress.has_media;
         sources
     }

@@ -1,7 +1,8 @@
 //! What follows a valid answer whose confidence is wanted: more samples of it, and the verdict of a threshold.
 
+use structout_core::check::list;
+
 use super::{Lineup, Machine, Phase, Progress};
-use crate::check::list;
 use crate::confidence::Confidence;
 use crate::model::{ErrorKind, Failure, Token};
 use crate::run::Report;

@@ -1,7 +1,5 @@
 //! A run whose answer comes from child runs, and not from a request of its own.
 
-use super::Machine;
-use crate::model::{AssistantTurn, Message};
 #[cfg(feature = "chunks")]
 use {
     super::{Lineup, Phase},
@@ -10,13 +8,13 @@ use {
     crate::run::Report,
 };
 
+use super::Machine;
+use crate::model::{AssistantTurn, Message};
+
 impl Machine {
     /// The history has it in place of any answer that the run had.
     pub(in crate::run) fn take_merged(&mut self, answer: String) {
-        let turn = AssistantTurn {
-            text: answer.clone(),
-            ..AssistantTurn::default()
-        };
+        let turn = AssistantTurn::new(answer.clone(), Vec::new());
         self.request
             .messages
             .pop_if(|last| matches!(last, Message::Assistant(_)));

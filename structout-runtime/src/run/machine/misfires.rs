@@ -1,8 +1,9 @@
 //! Tool calls that did not arrive as clean ones: left in the text, or refused by the provider.
 
+use structout_core::check::list;
+use structout_core::decode::Reading;
+
 use super::{Machine, Phase};
-use crate::check::list;
-use crate::decode::Reading;
 use crate::model::{AssistantTurn, ErrorKind, Failure, Mode, ToolCall};
 use crate::run::{prompt, written_calls};
 use crate::tool::{ToolRecord, ToolStatus};
@@ -30,10 +31,7 @@ impl Machine {
         if !written.is_plain || is_botched || self.task.settings.exact {
             return Some(written.calls);
         }
-        *turn = AssistantTurn {
-            calls: written.calls,
-            ..AssistantTurn::default()
-        };
+        *turn = AssistantTurn::new("", written.calls);
         self.note("the server left a tool call in the reply's text, and it was read from there");
         None
     }

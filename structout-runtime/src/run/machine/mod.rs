@@ -21,15 +21,15 @@ use std::time::Duration;
 
 pub(super) use cached::Entry;
 pub(crate) use setup::Opening;
+use structout_core::decode::Reading;
+use structout_core::schema::SharedContract;
+use structout_core::source::Sources;
 
 use super::parts::Parts;
 use super::{Plan, Report, Task};
-use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure, Profile, Reply, Request, Token};
 use crate::money::Tariff;
 use crate::phrase::Phrase;
-use crate::schema::SharedContract;
-use crate::source::Sources;
 use crate::tool::ToolRecord;
 use crate::tool::turn::{Decisions, Settled, Write};
 use crate::{Confidence, Repair, Violation};

@@ -1,8 +1,9 @@
 //! A reply in plain text, where the type has a place for one.
 
+use structout_core::decode::Reading;
+use structout_core::decode::reader::Reader;
+
 use super::Machine;
-use crate::decode::Reading;
-use crate::decode::reader::Reader;
 use crate::model::{AssistantTurn, Finish};
 
 /// Whether the text seems meant as JSON, so that what is wrong with it should be asked again.
@@ -32,10 +33,7 @@ impl Machine {
             return;
         }
         if let Some(text) = self.contract.saying(said) {
-            *turn = AssistantTurn {
-                text,
-                ..AssistantTurn::default()
-            };
+            *turn = AssistantTurn::new(text, Vec::new());
             self.note("the model replied in prose, which was taken as its answer");
         }
     }

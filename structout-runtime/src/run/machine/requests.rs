@@ -1,7 +1,8 @@
 //! The next request: what it offers, whether the budget allows it, and which model gets it.
 
+use structout_core::fingerprint::fingerprint;
+
 use super::{Machine, Phase};
-use crate::fingerprint::fingerprint;
 use crate::model::{Effort, ErrorKind, Failure, Message, Origin, ToolChoice};
 use crate::phrase::Phrase;
 use crate::run::history::drop_reasoning;
@@ -212,7 +213,7 @@ impl Machine {
             .map(|message| match message {
                 Message::User(turn) => turn.text.as_str(),
                 Message::Assistant(turn) => &turn.text,
-                Message::ToolResults(_) => "",
+                _ => "",
             });
         let prompt = examples.chain([self.request.instructions.as_str()]);
         self.report.prompt_fingerprint =

@@ -1,9 +1,11 @@
 //! The start of a run.
 
+use structout_core::check::list;
+use structout_core::decode::Reading;
+use structout_core::source::{INPUT, Source, Sources};
+
 use super::{Lineup, Machine, Phase, Progress};
 use crate::Violation;
-use crate::check::list;
-use crate::decode::Reading;
 use crate::model::{Failure, Message};
 use crate::run::history::drop_reasoning;
 use crate::run::input::within;
@@ -11,7 +13,6 @@ use crate::run::plan::accepts;
 use crate::run::shorten::{bytes, shorten_history};
 use crate::run::task::narrowed;
 use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
-use crate::source::{INPUT, Source, Sources};
 
 pub(crate) enum Opening {
     Begin(Box<Input>),

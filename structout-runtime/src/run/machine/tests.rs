@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use serde_json::json;
+use structout_core::decode::Reading;
+use structout_core::output::contract;
 
 use super::{Event, Lineup, Machine, Opening, Phase, Timing};
-use crate::decode::Reading;
 use crate::model::{ErrorKind, Failure, Finish, Message, Profile, Reply, ToolCall};
-use crate::output::contract;
 use crate::run::{AttemptOutcome, Input, Task};
 use crate::tool::turn::Settled;
 use crate::tool::{AnyTool, ToolRecord, ToolStatus};
@@ -183,13 +183,9 @@ fn a_wait_that_would_pass_the_deadline_is_not_begun() {
 #[test]
 fn each_way_to_fail_has_its_kind() {
     let cut = || {
-        Event::Answered(
-            Ok(Reply {
-                finish: Finish::Length,
-                ..Reply::text("{")
-            }),
-            ON_TIME,
-        )
+        let mut reply = Reply::text("{");
+        reply.finish = Finish::Length;
+        Event::Answered(Ok(reply), ON_TIME)
     };
     let mut short = task();
     short.limits.requests = 2;

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use structout_core::check::list;
+
 use super::requests::over_budget;
 use super::{Machine, Phase, Timing};
-use crate::check::list;
 use crate::model::{
     AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage,
 };
@@ -373,10 +374,7 @@ impl Machine {
             .last()
             .is_some_and(|attempt| attempt.parts.is_some());
         if came_in_parts || !self.last_calls().is_empty() {
-            let turn = AssistantTurn {
-                text: self.answer().to_owned(),
-                ..AssistantTurn::default()
-            };
+            let turn = AssistantTurn::new(self.answer().to_owned(), Vec::new());
             self.request.messages.pop();
             self.request.messages.push(Message::Assistant(turn));
         }

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+use structout_core::json::{Json, object};
 
 use super::status_of_grpc;
-use crate::json::{Json, object};
 use crate::model::{ErrorKind, Failure, Request};
 use crate::provider::codec::body;
 use crate::provider::{Api, Provider};
@@ -111,7 +111,7 @@ pub(crate) fn result_line(api: Api, line: &str) -> Option<(String, Delivery)> {
     match api {
         Api::Anthropic => anthropic(line),
         Api::Gemini => gemini(line),
-        Api::Responses | Api::Chat => openai(line),
+        Api::Responses | Api::Chat | _ => openai(line),
     }
 }
 

@@ -7,9 +7,9 @@ pub(crate) use lines::{Delivery, result_line};
 pub(in crate::provider) use lines::{endpoint, inline_requests, request_line};
 pub(crate) use remote::{Artifact, Ending, Remote};
 pub(in crate::provider) use remote::{Output, page, remote};
+use structout_core::json::Json;
 
 use super::fault;
-use crate::json::Json;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::Provider;
 
@@ -24,10 +24,7 @@ pub(in crate::provider) fn refusal(row: &Provider, status: u16, body: &str) -> F
     let failure = fault::read(row, Some(status), &Json::parse(body))
         .err()
         .unwrap_or_else(filtered);
-    Failure {
-        status: Some(status),
-        ..failure
-    }
+    failure.with_status(Some(status))
 }
 
 /// The HTTP status that Google gives each gRPC code.

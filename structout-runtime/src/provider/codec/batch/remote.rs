@@ -73,7 +73,7 @@ pub(in crate::provider) fn remote(row: &Provider, body: &str) -> Result<Remote, 
     Ok(match row.api {
         Api::Anthropic => parse::<Anthropic>(body)?.read(),
         Api::Gemini => parse::<Gemini>(body)?.read(row),
-        Api::Responses | Api::Chat => parse::<OpenAi>(body)?.read(row),
+        Api::Responses | Api::Chat | _ => parse::<OpenAi>(body)?.read(row),
     })
 }
 
@@ -137,10 +137,7 @@ fn count(counts: &Value, names: &[&str]) -> u64 {
 
 /// The error of a whole batch, which came with no status of its own.
 fn failed(row: &Provider, status: u16, error: &Value) -> Ending {
-    let failure = Failure {
-        status: None,
-        ..refusal(row, status, &error.to_string())
-    };
+    let failure = refusal(row, status, &error.to_string()).with_status(None);
     if failure.kind == ErrorKind::RateLimited {
         Ending::NoRoom(failure)
     } else {

@@ -61,7 +61,7 @@ impl Service<'_> {
                 url.query_pairs_mut().append_pair("alt", "media");
                 get(url).await?
             }
-            Api::Responses | Api::Chat => self.0.sdk.content(id, headers.clone()).await?,
+            Api::Responses | Api::Chat | _ => self.0.sdk.content(id, headers.clone()).await?,
         };
         // A download may be served from another path of the same host.
         let location = response

@@ -3,13 +3,14 @@
 mod download;
 mod upload;
 
+use std::any::Any;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, RequestBuilder, Url};
 
 use super::{Hosted, read_whole, url};
-use crate::model::{ErrorKind, Failure, Reply, Request};
+use crate::model::{ErrorKind, Failure, Model, Reply, Request};
 use crate::provider::Api;
 use crate::provider::codec::batch::{self, Artifact, Delivery, Ending, Remote};
 use crate::provider::codec::{Draft, Path, call_ids};
@@ -23,9 +24,9 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Gemini's description of a batch may hold its results.
 const LARGEST_RESPONSE: usize = 128 << 20;
 
-/// What [`Model::__batches`](crate::model::Model::__batches) gives.
+/// The batch service of one hosted model.
 #[derive(Clone, Copy)]
-pub struct Service<'a>(pub(super) &'a Hosted);
+pub(crate) struct Service<'a>(&'a Hosted);
 
 /// How a provider takes its requests.
 pub(crate) struct Packing {
@@ -57,7 +58,13 @@ async fn within<T>(
     tokio::time::timeout(time, work).await.map_err(late)?
 }
 
-impl Service<'_> {
+impl<'a> Service<'a> {
+    /// Returns the service of a built-in provider's model. A model that wraps one has none, so
+    /// that a batch never bypasses the wrapper.
+    pub(crate) fn of(model: &'a dyn Model) -> Option<Self> {
+        (model as &dyn Any).downcast_ref().map(Self)
+    }
+
     pub(crate) fn api(self) -> Api {
         self.0.row.api
     }
@@ -75,7 +82,7 @@ impl Service<'_> {
                 most_bytes: 2_000_000_000,
                 frame: lines,
             },
-            Api::Responses | Api::Chat => Packing {
+            Api::Responses | Api::Chat | _ => Packing {
                 most_requests: 50_000,
                 most_bytes: 200_000_000,
                 frame: lines,
@@ -168,10 +175,9 @@ impl Service<'_> {
             .await
         {
             // Gemini answers so for a file that has expired.
-            Err(failure) if is_gemini_file && failure.status == Some(403) => Err(Failure {
-                status: Some(404),
-                ..failure
-            }),
+            Err(failure) if is_gemini_file && failure.status == Some(403) => {
+                Err(failure.with_status(Some(404)))
+            }
             deleted => deleted.map(drop),
         }
     }
@@ -192,7 +198,7 @@ impl Service<'_> {
         let (path, size, cursor) = match self.api() {
             Api::Anthropic => ("messages/batches", ("limit", "1000"), "after_id"),
             Api::Gemini => ("batches", ("pageSize", "100"), "pageToken"),
-            Api::Responses | Api::Chat => ("batches", ("limit", "100"), "after"),
+            Api::Responses | Api::Chat | _ => ("batches", ("limit", "100"), "after"),
         };
         let query: Vec<_> = [size]
             .into_iter()

@@ -7,11 +7,11 @@ use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
 use reqwest::{RequestBuilder, Url};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use structout_core::json::object;
 use tokio::fs;
 
 use super::{Service, within};
 use crate::file::unusable;
-use crate::json::object;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::Api;
 use crate::provider::codec::batch::{self, Artifact, Remote};
@@ -96,7 +96,7 @@ impl Service<'_> {
                     file_name: Some(name),
                 })
             }
-            Api::Responses | Api::Chat => {
+            Api::Responses | Api::Chat | _ => {
                 let uploaded =
                     self.authorized(|headers| self.through_sdk(BatchCall::Upload(path), headers));
                 Ok(Staged::OpenAi {

@@ -1,0 +1,42 @@
+use std::fmt;
+
+/// Why a schema cannot be used as it was given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SchemaError {
+    location: Option<String>,
+    message: String,
+}
+
+impl SchemaError {
+    #[doc(hidden)]
+    pub fn new(message: impl Into<String>) -> Self {
+        Self {
+            location: None,
+            message: message.into(),
+        }
+    }
+
+    #[cfg(feature = "json-schema")]
+    pub(super) fn at(self, location: String) -> Self {
+        Self {
+            location: Some(location),
+            ..self
+        }
+    }
+
+    /// Where the cause is in a JSON Schema, such as `#/properties/total/$ref`.
+    pub fn location(&self) -> Option<&str> {
+        self.location.as_deref()
+    }
+}
+
+impl fmt::Display for SchemaError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.location {
+            Some(location) => write!(f, "{location}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for SchemaError {}

@@ -1,0 +1,63 @@
+//! JSON numbers, read from their digits so that no integer passes through a float.
+
+/// The length of the JSON number at the start of `bytes`, and whether it is written as an integer.
+#[inline]
+pub(super) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
+    let digits = |from: usize| {
+        let count = bytes
+            .get(from..)?
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
+        (count > 0).then_some(from + count)
+    };
+    let start = usize::from(bytes.first() == Some(&b'-'));
+    let whole = digits(start).filter(|end| end - start == 1 || bytes[start] != b'0')?;
+    let mut end = whole;
+    if bytes.get(end) == Some(&b'.') {
+        end = digits(end + 1)?;
+    }
+    if matches!(bytes.get(end), Some(b'e' | b'E')) {
+        end = digits(end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-'))))?;
+    }
+    Some((end, end == whole))
+}
+
+pub(super) fn is_number(text: &str) -> bool {
+    scan(text.as_bytes()).is_some_and(|(length, _)| length == text.len())
+}
+
+/// Whether a text is a number such as `.5`.
+pub(super) fn lacks_its_zero(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    unsigned.starts_with('.') && is_number(&format!("0{unsigned}"))
+}
+
+/// The value of a JSON number if it is whole. One too large for an `i128` saturates.
+pub fn whole(number: &str) -> Option<i128> {
+    let (negative, number) = number
+        .strip_prefix('-')
+        .map_or((false, number), |rest| (true, rest));
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let exponent = exponent
+        .parse::<i32>()
+        .unwrap_or(if exponent.starts_with('-') {
+            i32::MIN
+        } else {
+            i32::MAX
+        });
+    let (integer, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = [integer, fraction].concat();
+    let significant = digits.trim_end_matches('0');
+    if significant.is_empty() {
+        return Some(0);
+    }
+    let zeros = i64::from(exponent) + integer.len() as i64 - significant.len() as i64;
+    let scale = 10_i128.checked_pow(u32::try_from(zeros.min(64)).ok()?);
+    let magnitude = significant
+        .parse::<i128>()
+        .ok()
+        .zip(scale)
+        .and_then(|(digits, scale)| digits.checked_mul(scale));
+    Some(magnitude.unwrap_or(i128::MAX) * if negative { -1 } else { 1 })
+}

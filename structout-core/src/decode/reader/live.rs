@@ -1,0 +1,60 @@
+//! Reading a reply that is still growing, while a stream looks on.
+
+use super::{Event, Reader};
+use crate::tree::{Tree, Value};
+
+impl Reader {
+    pub fn streaming() -> Self {
+        Self {
+            events: Some(Vec::new()),
+            ..Self::default()
+        }
+    }
+
+    /// Reads more text. Between two calls, the open values are nested, so that the reply so far is one tree.
+    pub fn feed(&mut self, text: &str) -> Vec<Event> {
+        self.unnest();
+        self.push(text);
+        self.nest();
+        self.events.replace(Vec::new()).unwrap_or_default()
+    }
+
+    /// Takes each open value out of its parent again.
+    fn unnest(&mut self) {
+        for at in 1..self.open.len() {
+            let parent = &mut self.open[at - 1];
+            let newest = match &mut parent.tree.value {
+                Value::List(items) => items.pop(),
+                Value::Object(members) => members.pop().map(|(key, value)| {
+                    parent.key = Some(key.into_owned());
+                    value
+                }),
+                _ => None,
+            };
+            self.open[at].tree = newest.unwrap_or_default();
+        }
+    }
+
+    /// The value that starts at this byte.
+    pub fn value_at(&self, start: usize) -> Option<&Tree> {
+        let open = self
+            .open
+            .first()
+            .map(|root| &root.tree)
+            .filter(|root| root.span.start <= start);
+        let mut tree =
+            open.or_else(|| last_from(&self.candidates, |candidate| &candidate.tree, start))?;
+        while tree.span.start != start {
+            tree = last_from(tree.items(), |item| item, start)
+                .or_else(|| last_from(tree.members(), |(_, value)| value, start))?;
+        }
+        Some(tree)
+    }
+}
+
+/// The last tree that starts at `start` or before it.
+fn last_from<T>(all: &[T], tree: impl Fn(&T) -> &Tree, start: usize) -> Option<&Tree> {
+    all[..all.partition_point(|one| tree(one).span.start <= start)]
+        .last()
+        .map(tree)
+}

@@ -1,0 +1,126 @@
+//! The markers that each family of models puts around its reasoning, for servers that leave them in the text.
+
+use super::{Event, Reader, State};
+
+/// In lower case.
+const OPENINGS: [&str; 18] = [
+    "<think>",
+    "<thinking>",
+    "<reasoning>",
+    "<thought>",
+    "<scratchpad>",
+    "[think]",
+    "◁think▷",
+    "<seed:think>",
+    "<mm:think>",
+    "<longcat_think>",
+    "<|start_thinking|>",
+    "<|begin_of_thought|>",
+    "<|inner_prefix|>",
+    "<|think|>",
+    "<|channel|>analysis",
+    "<|channel|>commentary",
+    "<|channel>thought",
+    "<unused94>",
+];
+
+/// Each also counts without an opening, which a chat template may have written.
+const CLOSINGS: [&str; 19] = [
+    "</think>",
+    "</thinking>",
+    "</reasoning>",
+    "</thought>",
+    "</scratchpad>",
+    "[/think]",
+    "◁/think▷",
+    "</seed:think>",
+    "</mm:think>",
+    "</longcat_think>",
+    "<|end_thinking|>",
+    "<|end_of_thought|>",
+    "<|inner_suffix|>",
+    "<|content|>",
+    "<|channel|>final",
+    "<|channel|>final<|message|>",
+    // A tool call, which is on a channel of its own.
+    "<|channel|>commentary to=",
+    "<channel|>",
+    "<unused95>",
+];
+
+/// Families that close with words have no opening, so inside of a block these are only a part of the thought.
+/// The first is what is left of the final channel when a server drops special tokens.
+const CLOSING_WORDS: [&str; 3] = [
+    "assistantfinal",
+    "here is my response:",
+    "[begin final response]",
+];
+
+/// Longer than any marker.
+const WINDOW: usize = 32;
+
+impl Reader {
+    /// Looks for a marker that ends with `c`, which has just been read and ends at the byte `end`.
+    pub(super) fn watch(&mut self, c: char, end: usize) {
+        if matches!(self.state, State::String(_)) {
+            return self.recent.clear();
+        }
+        if self.recent.len() > WINDOW * 8 {
+            let kept = self
+                .recent
+                .char_indices()
+                .rev()
+                .nth(WINDOW)
+                .map_or(0, |(at, _)| at);
+            self.recent.drain(..kept);
+        }
+        self.recent.push(c.to_ascii_lowercase());
+        if !self.open.is_empty() {
+            return;
+        }
+        let recent = self.recent.as_bytes();
+        // The last byte rules out nearly every marker, at little cost for each character of prose.
+        let ends = |marker: &&str| {
+            marker.as_bytes().last() == recent.last() && recent.ends_with(marker.as_bytes())
+        };
+        let is_in_block = matches!(self.state, State::Reasoning);
+        if CLOSINGS.iter().any(ends) || (!is_in_block && CLOSING_WORDS.iter().any(ends)) {
+            self.close_reasoning(end);
+        } else if matches!(self.state, State::Prose)
+            && let Some(marker) = OPENINGS.into_iter().find(ends)
+        {
+            self.open_reasoning(marker, end);
+        }
+    }
+
+    fn open_reasoning(&mut self, marker: &str, end: usize) {
+        self.reasoning
+            .push(end.saturating_sub(marker.len())..usize::MAX);
+        self.state = State::Reasoning;
+    }
+
+    fn close_reasoning(&mut self, end: usize) {
+        if let (State::Reasoning, Some(block)) = (self.state, self.reasoning.last_mut()) {
+            block.end = end;
+        } else {
+            // Everything so far was reasoning, though a stream may still have events for it.
+            if self.events.is_none() {
+                self.candidates.clear();
+            }
+            self.reasoning.clear();
+            self.reasoning.push(0..end);
+            self.emit(|_| Event::Retracted);
+        }
+        self.state = State::Prose;
+    }
+
+    /// A reply's text without its reasoning.
+    pub fn without_reasoning(text: &str) -> String {
+        let (mut said, mut at) = (String::new(), 0);
+        for block in Self::read(text).reasoning {
+            said += text.get(at..block.start).unwrap_or_default();
+            at = block.end;
+        }
+        said + text.get(at..).unwrap_or_default()
+    }
+}

@@ -1,0 +1,90 @@
+//! Places that were found chunk by chunk, in a form that a cache can keep.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::Quotes;
+use crate::decode::Reading;
+use crate::schema::SharedContract;
+use crate::source::{Source, Sources};
+use crate::tree::{Located, Tree};
+
+// The fields' names are the stored format.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredPlace {
+    path: String,
+    /// Its position among the sources.
+    source: usize,
+    bytes: Range<usize>,
+    others: usize,
+    ambiguous: bool,
+}
+
+impl Quotes {
+    /// None where a search of the sources finds the same again.
+    #[doc(hidden)]
+    pub fn stored_places(&self) -> Vec<StoredPlace> {
+        let Some((search, placed)) = self
+            .0
+            .as_ref()
+            .and_then(|search| Some((search, search.placed.get()?)))
+        else {
+            return Vec::new();
+        };
+        let mut places = Vec::new();
+        for (evidence, start) in placed.evidence.iter().zip(&placed.starts) {
+            places.push(StoredPlace {
+                path: evidence.path.clone(),
+                source: Source::index_at(search.sources.all(), *start),
+                bytes: evidence.bytes.clone(),
+                others: evidence.others,
+                ambiguous: evidence.ambiguous,
+            });
+        }
+        places
+    }
+
+    #[doc(hidden)]
+    pub fn restored(
+        contract: &SharedContract,
+        sources: Sources,
+        answer: &str,
+        places: &[StoredPlace],
+    ) -> Self {
+        if places.is_empty() {
+            return Self::of(contract, sources, answer);
+        }
+        let mut tree = Reading::reread(contract, answer);
+        let by_path: HashMap<_, _> = places
+            .iter()
+            .map(|place| (place.path.as_str(), place))
+            .collect();
+        let mut in_order = Vec::new();
+        tree.walk(contract.wrapper.unwrap_or_default(), &mut |path, _| {
+            in_order.push(by_path.get(path).and_then(|place| place.located(&sources)));
+        });
+        give_places(&mut tree, &mut in_order.into_iter());
+        Self::placed_in(contract, sources, tree)
+    }
+}
+
+impl StoredPlace {
+    fn located(&self, sources: &Sources) -> Option<Located> {
+        let source = sources.all().get(self.source)?;
+        source.text.get(self.bytes.clone())?;
+        Some(Located {
+            range: source.start + self.bytes.start..source.start + self.bytes.end,
+            others: self.others,
+            is_doubtful: self.ambiguous,
+            is_telling: false,
+        })
+    }
+}
+
+/// `places` has an item for each part, in the order of a walk.
+fn give_places(tree: &mut Tree, places: &mut impl Iterator<Item = Option<Located>>) {
+    tree.place = places.next().flatten().map(Box::new);
+    tree.parts_mut().for_each(|part| give_places(part, places));
+}

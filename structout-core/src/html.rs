@@ -1,0 +1,33 @@
+//! What the library's pages share. They have no script and nothing to fetch.
+
+use std::fmt::{self, Write};
+
+/// The start of a page, up to its title.
+pub fn head(style: &str) -> String {
+    format!(
+        "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <style>\n{style}</style>\n"
+    )
+}
+
+/// Anything that came from a user or a model. It is written as text, never as markup.
+pub struct Text<T>(pub T);
+
+impl<T: fmt::Display> fmt::Display for Text<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for c in self.0.to_string().chars() {
+            match c {
+                '&' => f.write_str("&amp;"),
+                '<' => f.write_str("&lt;"),
+                '>' => f.write_str("&gt;"),
+                '"' => f.write_str("&quot;"),
+                '\'' => f.write_str("&#39;"),
+                _ if c.is_control() && !c.is_whitespace() => write!(f, "{}", c.escape_default()),
+                _ => f.write_char(c),
+            }?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! Building request bodies.
+
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::json::Json;
+
+impl<'a> Json<'a> {
+    /// A list that is left out when it is empty.
+    pub fn some_of(items: impl IntoIterator<Item = Self>) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        if items.is_empty() {
+            Self::Omitted
+        } else {
+            Self::List(items)
+        }
+    }
+
+    pub fn set(&mut self, key: &'a str, value: impl Into<Self>) {
+        if let Self::Object(members) = self {
+            members.retain(|(name, _)| name != key);
+            members.push((key.into(), value.into()));
+        }
+    }
+
+    /// Objects merge, null removes a member, and anything else replaces it.
+    pub fn merge(&mut self, extra: &'a Map<String, Value>) {
+        for (key, value) in extra {
+            let Self::Object(members) = self else { return };
+            match (members.iter_mut().find(|(name, _)| name == key), value) {
+                (Some((_, inner @ Self::Object(_))), Value::Object(extra)) => inner.merge(extra),
+                (_, Value::Object(extra)) => {
+                    let mut inner = Self::Object(Vec::new());
+                    inner.merge(extra);
+                    self.set(key, inner);
+                }
+                (_, Value::Null) => self.set(key, Self::Omitted),
+                _ => self.set(key, value.clone()),
+            }
+        }
+    }
+}
+
+/// The items of a JSON list, as they are written.
+pub fn items(list: &str) -> Vec<&RawValue> {
+    serde_json::from_str(list).unwrap_or_default()
+}

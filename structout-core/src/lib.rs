@@ -1,0 +1,50 @@
+//! The part of `structout-runtime` that needs no executor and no network: schemas, checks and
+//! decoding. Depend on that crate instead, since this one does not follow semver.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+pub mod cause;
+pub mod check;
+pub mod contract;
+pub mod decode;
+#[cfg(feature = "model")]
+pub mod digest;
+pub mod env;
+pub mod evidence;
+pub mod file;
+pub mod fingerprint;
+pub mod html;
+pub mod json;
+#[cfg(feature = "model")]
+pub mod model;
+pub mod number;
+pub mod output;
+pub mod path;
+pub mod schema;
+pub mod shape;
+pub mod source;
+pub mod tree;
+
+use check::{Violation, Violations};
+use output::LlmOutput;
+use shape::Shape;
+use structout_macros::LlmOutput;
+
+/// What generated code names. It is not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use std::any::TypeId;
+    pub use std::borrow::Cow;
+    pub use std::option::Option::{self, None, Some};
+    pub use std::sync::LazyLock;
+
+    pub use serde;
+
+    pub use crate::check::At;
+    pub use crate::output::growth::{AtOnce, Growth, Update};
+    pub use crate::output::held::{Foreign, Held, Known};
+    pub use crate::output::{Described, Nested, convert};
+    pub use crate::shape::{
+        Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef,
+        Payload, Shape, Side, Tagging, Usage, Variant, misfit, wanted,
+    };
+}

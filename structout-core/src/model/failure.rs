@@ -1,0 +1,149 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cause::Cause;
+
+/// Why a run or a request failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The reply still broke the type's checks after the last re-ask.
+    Invalid,
+    /// A rule asked for a person or a field is below the threshold, and nothing else was wrong.
+    NeedsReview,
+    /// The model declined, a content filter stopped it, or an authorizer denied a tool call.
+    Refused,
+    /// The reply hit the token cap, also when asked to be brief.
+    Truncated,
+    /// The provider's rate limit outlasted the retries.
+    RateLimited,
+    /// The account is out of credit or over its spending limit.
+    Quota,
+    /// The provider did not accept the key.
+    Auth,
+    /// A request or the whole run took too long.
+    Timeout,
+    /// The provider could not be reached, or failed on its side.
+    Unavailable,
+    /// The provider rejected the request.
+    BadRequest,
+    /// The client, the call or the type is set up in a way that cannot work.
+    Config,
+    /// The input or the reply is past a size or nesting limit.
+    TooLarge,
+    /// The run used up its requests, tokens or money.
+    Budget,
+    /// The caller's own code could not run: a check, or a tool whose error is fatal.
+    CheckFailed,
+    /// A tool call waits for a person's approval.
+    Paused,
+    /// The provider's batch that the request was in or meant for was cancelled. In an audit record, it can also mean that
+    /// the run was dropped.
+    Cancelled,
+}
+
+/// Why one request gave no reply. `RateLimited`, `Unavailable` and `Timeout` are retried; other kinds stop.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The class of the failure.
+    pub kind: ErrorKind,
+    /// The cause, for a person. It holds no key and no reply text.
+    pub message: String,
+    /// Whether the same request may succeed later.
+    pub retryable: bool,
+    /// How long the server asked us to wait.
+    pub retry_after: Option<Duration>,
+    /// The HTTP status, if there was a response.
+    pub status: Option<u16>,
+    /// The provider's own code for the error.
+    pub code: Option<Box<str>>,
+    /// The provider's id for the request.
+    pub request_id: Option<String>,
+    /// Tokens that were billed all the same.
+    pub usage: super::Usage,
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub cause: Cause,
+}
+
+impl Failure {
+    /// A failure that is retried if its kind is a passing one.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            retryable: matches!(
+                kind,
+                ErrorKind::RateLimited | ErrorKind::Unavailable | ErrorKind::Timeout
+            ),
+            retry_after: None,
+            status: None,
+            code: None,
+            request_id: None,
+            usage: super::Usage::default(),
+            cause: Cause::default(),
+        }
+    }
+
+    /// Sets the error that [`source`](std::error::Error::source) gives, here and on the run's `Error`.
+    #[must_use]
+    pub fn caused_by(mut self, error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        self.cause = Cause::new(error);
+        self
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_status(self, status: Option<u16>) -> Self {
+        Self { status, ..self }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_retry_after(self, retry_after: Option<Duration>) -> Self {
+        Self {
+            retry_after,
+            ..self
+        }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_usage(self, usage: super::Usage) -> Self {
+        Self { usage, ..self }
+    }
+
+    /// Marks the failure as one that a retry would meet again, whatever its kind.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn permanent(self) -> Self {
+        Self {
+            retryable: false,
+            ..self
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn config(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Config, message)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.status {
+            Some(status) => write!(f, "{} (HTTP {status})", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Failure {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.get()
+    }
+}

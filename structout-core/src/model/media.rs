@@ -1,0 +1,193 @@
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+
+use base64::Engine;
+use serde::{Deserialize, Serialize};
+
+use super::{ErrorKind, Failure};
+
+/// An image or a PDF file for the model to look at.
+///
+/// ```
+/// use structout_runtime::{Media, model::Message, testing::Scripted};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), structout_runtime::Error> {
+/// // Or `Media::from_path("invoice.pdf")`.
+/// let invoice = Media::from_bytes(b"%PDF-1.7 ...")?;
+/// assert_eq!(invoice.mime_type(), "application/pdf");
+///
+/// let model = Scripted::texts([r#"{"value": 120}"#]);
+/// let total = model.client().extract::<u32>("What is the total?").attach(invoice.clone()).await?;
+/// assert_eq!(total, 120);
+/// assert!(matches!(&model.requests()[0].messages[0], Message::User(turn) if turn.media == [invoice]));
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Media {
+    mime_type: String,
+    source: MediaSource,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+}
+
+/// Where the content of a [`Media`] is.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MediaSource {
+    /// The content itself, in standard base64.
+    Base64(String),
+    /// An address that the provider fetches. This library never does.
+    Url(String),
+}
+
+const PDF: &str = "application/pdf";
+const TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", PDF];
+
+/// PDF readers look for the header in the first kilobyte, so files in use have all sorts of things before it.
+fn has_pdf_header(bytes: &[u8]) -> bool {
+    bytes
+        .windows(6)
+        .take(1024)
+        .any(|header| header.starts_with(b"%PDF-") && header[5].is_ascii_digit())
+}
+
+impl Media {
+    /// The largest file that can be attached.
+    pub const MAX_BYTES: usize = 32 << 20;
+
+    /// A PNG, JPEG, GIF, WebP or PDF file, recognised by its content.
+    ///
+    /// # Errors
+    /// `TooLarge` past [`Media::MAX_BYTES`], and `Config` for any other kind of file.
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self, Failure> {
+        let bytes = bytes.as_ref();
+        let mime_type = match infer::get(bytes) {
+            Some(kind) => kind.mime_type(),
+            None if has_pdf_header(bytes) => PDF,
+            None => "unrecognised",
+        };
+        Self::from_bytes_as(bytes, mime_type)
+    }
+
+    /// Like [`Media::from_bytes`], for content whose type the caller knows, such as `application/pdf`.
+    ///
+    /// # Errors
+    /// As [`Media::from_bytes`].
+    pub fn from_bytes_as(bytes: impl AsRef<[u8]>, mime_type: &str) -> Result<Self, Failure> {
+        if bytes.as_ref().len() > Self::MAX_BYTES {
+            return Err(Failure::new(
+                ErrorKind::TooLarge,
+                "the file is over 32 MiB; shrink or split it",
+            ));
+        }
+        Self::new(
+            mime_type,
+            MediaSource::Base64(base64::engine::general_purpose::STANDARD.encode(bytes)),
+        )
+    }
+
+    /// Reads a file, as [`Media::from_bytes`] takes it.
+    ///
+    /// # Errors
+    /// As [`Media::from_bytes`], and `Config` if the file cannot be read.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Failure> {
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
+        // One byte past the limit is enough to know that the file is too large.
+        std::fs::File::open(path)
+            .and_then(|file| {
+                file.take(Self::MAX_BYTES as u64 + 1)
+                    .read_to_end(&mut bytes)
+            })
+            .map_err(|error| {
+                Failure::config(format!("{}: {error}", path.display())).caused_by(error)
+            })?;
+        Self::from_bytes(&bytes).map_err(|failure| {
+            Failure::new(
+                failure.kind,
+                format!("{}: {}", path.display(), failure.message),
+            )
+        })
+    }
+
+    /// A file that the provider fetches, such as `("https://example.com/a.png", "image/png")`.
+    ///
+    /// # Errors
+    /// `Config` unless the address is http or https and the type is one of [`Media::from_bytes`]'s.
+    pub fn from_url(url: impl Into<String>, mime_type: &str) -> Result<Self, Failure> {
+        let url = url.into();
+        let advice = "an attachment's address must be an http or https URL";
+        let parsed =
+            url::Url::parse(&url).map_err(|error| Failure::config(advice).caused_by(error))?;
+        if !matches!(parsed.scheme(), "http" | "https") {
+            return Err(Failure::config(advice));
+        }
+        Self::new(mime_type, MediaSource::Url(url))
+    }
+
+    fn new(mime_type: &str, source: MediaSource) -> Result<Self, Failure> {
+        if !TYPES.contains(&mime_type) {
+            return Err(Failure::config(format!(
+                "the file's type is {mime_type}; attach a PNG, JPEG, GIF, WebP or PDF"
+            )));
+        }
+        Ok(Self {
+            mime_type: mime_type.to_owned(),
+            source,
+            text: None,
+        })
+    }
+
+    /// Gives the file's own text, as a PDF reader or OCR finds it, so that `quoted` can be checked against it. The
+    /// model is not sent it. For a picture with no words, give an empty text.
+    #[must_use]
+    pub fn with_text(self, text: impl Into<String>) -> Self {
+        Self {
+            text: Some(text.into()),
+            ..self
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn text(&self) -> Option<&str> {
+        self.text.as_deref()
+    }
+
+    /// The media type, such as `image/png`.
+    pub fn mime_type(&self) -> &str {
+        &self.mime_type
+    }
+
+    /// Whether this is a PDF file rather than an image.
+    pub fn is_pdf(&self) -> bool {
+        self.mime_type == PDF
+    }
+
+    /// The content, or its address.
+    pub fn source(&self) -> &MediaSource {
+        &self.source
+    }
+
+    #[doc(hidden)]
+    pub fn is_gif(&self) -> bool {
+        self.mime_type == "image/gif"
+    }
+
+    #[doc(hidden)]
+    pub fn payload(&self) -> &str {
+        let (MediaSource::Base64(payload) | MediaSource::Url(payload)) = &self.source;
+        payload
+    }
+}
+
+impl fmt::Debug for Media {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Media")
+            .field("mime_type", &self.mime_type)
+            .finish_non_exhaustive()
+    }
+}

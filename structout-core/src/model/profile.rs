@@ -1,0 +1,165 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Effort, Request};
+use crate::schema::Dialect;
+
+/// How the model is made to answer in the type's form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// The provider enforces the schema on the reply's text.
+    Native,
+    /// The answer is the arguments of a tool call, forced where the provider can force one.
+    Tool,
+    /// The provider guarantees JSON, and the prompt holds the schema.
+    Json,
+    /// The prompt holds the schema, and nothing is enforced.
+    Prompt,
+}
+
+/// How far a provider can make a model call a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Forcing {
+    /// It cannot, or answers a forced choice with an error.
+    None,
+    /// It can require some call, but not name the tool.
+    Required,
+    /// It can require a call to a named tool.
+    Named,
+}
+
+/// What a model can do. The run reads it to choose a mode and to shape its requests.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The provider's name: the part before the colon.
+    pub provider: String,
+    /// The model's name: the part after the colon.
+    pub model: String,
+    /// The schema keywords that the provider takes.
+    pub dialect: Dialect,
+    /// The modes that work, best first.
+    pub modes: Vec<Mode>,
+    /// Whether the model gets to read a native schema. If not, the prompt repeats it.
+    pub shows_schema: bool,
+    /// Whether a native schema leaves the model free to call tools.
+    pub schema_with_tools: bool,
+    /// Whether a native schema can be used in a streamed request.
+    pub schema_with_stream: bool,
+    /// How far tool calls can be forced.
+    pub forcing: Forcing,
+    /// Whether it takes images.
+    pub images: bool,
+    /// Whether an image or a PDF file may be given by its address.
+    #[serde(default = "yes")]
+    pub image_urls: bool,
+    /// Whether an image may be a GIF.
+    #[serde(default = "yes")]
+    pub gifs: bool,
+    /// Whether it takes PDF files.
+    pub pdfs: bool,
+    /// The efforts that it can be asked for. A provider's row fills this in from its `reasoning`.
+    #[serde(default)]
+    pub efforts: Vec<Effort>,
+    /// Whether it reasons when a request names no effort.
+    #[serde(default)]
+    pub reasons_by_default: bool,
+    /// Whether it takes a temperature at all.
+    #[serde(default = "yes")]
+    pub temperature: bool,
+    /// Whether it takes a temperature while it reasons.
+    #[serde(default = "yes")]
+    pub temperature_with_reasoning: bool,
+    /// Whether the Native and Json modes work while it reasons.
+    #[serde(default = "yes")]
+    pub format_with_reasoning: bool,
+    /// Whether it can give its tokens' probabilities.
+    #[serde(default)]
+    pub probabilities: bool,
+    /// Whether it gives them while it may be reasoning.
+    #[serde(default = "yes")]
+    pub probabilities_with_reasoning: bool,
+    /// The host that requests go to, for traces.
+    pub server: Option<String>,
+    /// A hash of the address and of what the client adds to each request. A model that wraps another passes it on.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub connection: Option<Arc<str>>,
+    /// Whether its provider has a batch service that the library can use.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub has_batches: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl Profile {
+    /// A text-only model that takes OpenAI-strict schemas in all four modes.
+    pub fn new(provider: impl Into<String>, model: impl Into<String>) -> Self {
+        Self {
+            provider: provider.into(),
+            model: model.into(),
+            dialect: Dialect::OpenAi,
+            modes: vec![Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt],
+            shows_schema: true,
+            schema_with_tools: true,
+            schema_with_stream: true,
+            forcing: Forcing::Named,
+            images: false,
+            image_urls: true,
+            gifs: true,
+            pdfs: false,
+            efforts: Effort::ALL.into(),
+            reasons_by_default: false,
+            temperature: true,
+            temperature_with_reasoning: true,
+            format_with_reasoning: true,
+            probabilities: false,
+            probabilities_with_reasoning: true,
+            server: None,
+            connection: None,
+            has_batches: false,
+        }
+    }
+
+    /// `provider:model`.
+    pub fn id(&self) -> String {
+        [&self.provider, ":", &self.model].concat()
+    }
+
+    /// Returns the token cap that the provider gets: the request's own, with room for reasoning that was not asked for.
+    #[doc(hidden)]
+    pub fn token_cap(&self, request: &Request) -> Option<u32> {
+        // Every model that reasons can write this much. A higher cap may be its maximum already.
+        const SURELY_ALLOWED: u32 = 16_384;
+        let cap = request.max_tokens?;
+        if request.reasoning.is_some() || !self.reasons_by_default {
+            return Some(cap);
+        }
+        Some(
+            cap.saturating_add(Effort::Medium.tokens())
+                .min(SURELY_ALLOWED)
+                .max(cap),
+        )
+    }
+
+    /// Returns true if a request that sets no effort must keep the rules for reasoning: the model reasons by default, or
+    /// it cannot be told to stop.
+    #[doc(hidden)]
+    pub fn may_reason_unasked(&self) -> bool {
+        self.reasons_by_default || !(self.efforts.is_empty() || self.efforts.contains(&Effort::Off))
+    }
+
+    /// Returns true if the model refuses its own reasoning once the instructions or the tools before it have changed.
+    #[doc(hidden)]
+    pub fn binds_reasoning(&self) -> bool {
+        self.dialect == Dialect::Anthropic && self.may_reason_unasked()
+    }
+}

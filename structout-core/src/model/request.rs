@@ -1,0 +1,235 @@
+use std::borrow::Cow;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::message::Citable;
+use super::{Effort, Message};
+use crate::schema::{Schema, ToolDefinition};
+use crate::source::{Locale, Source, Sources};
+
+/// One request to a model.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Request {
+    /// The system prompt. It never holds users' text.
+    pub instructions: String,
+    /// The conversation so far. It ends in a user turn or in tool results.
+    pub messages: Vec<Message>,
+    /// The form that the reply's text must have.
+    pub format: Format,
+    /// The tools on offer.
+    pub tools: Vec<ToolDefinition>,
+    /// Whether the model must call one. It means nothing without tools.
+    pub tool_choice: ToolChoice,
+    /// The sampling temperature, if the caller set one.
+    pub temperature: Option<f64>,
+    /// The cap on output tokens, if the caller set one, with room for the reasoning.
+    pub max_tokens: Option<u32>,
+    /// How much to reason, if the caller said. It is one of the profile's `efforts`.
+    pub reasoning: Option<Effort>,
+    /// Whether the reply should have its [tokens](super::Reply::tokens). Only a profile that has `probabilities` is asked.
+    pub probabilities: bool,
+    /// Whether the provider is to keep the tools, the instructions and the [fixed messages](Request::fixed_messages).
+    pub prompt_cache: PromptCache,
+    /// The caller's additions to the request body.
+    pub extra_body: Map<String, Value>,
+    /// The caller's additions to the request headers.
+    pub headers: Vec<(String, String)>,
+    /// The largest reply to read.
+    pub max_reply_bytes: usize,
+    /// The longest silence to wait out within a stream.
+    pub stall_timeout: Duration,
+    /// The answer's schema, also in the modes that do not send it.
+    #[doc(hidden)]
+    pub answer: Schema,
+    /// How much of `instructions` is the caller's.
+    #[doc(hidden)]
+    pub authored_bytes: usize,
+    /// Which of the messages are examples that were picked for the input, with the nearest last.
+    #[doc(hidden)]
+    pub picked: std::ops::Range<usize>,
+    #[doc(hidden)]
+    pub locale: Option<Locale>,
+}
+
+/// Whether a provider is asked to keep the part of the prompt that is the same for every input. The guide's
+/// page on cost has the details.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PromptCache {
+    /// Nothing is asked for. Many providers keep it all the same.
+    #[default]
+    Off,
+    /// For five minutes after its last use, or longer.
+    Short,
+    /// For an hour on Claude, where writing it then costs more. Elsewhere it is the same as `Short`.
+    Long,
+}
+
+impl PromptCache {
+    #[doc(hidden)]
+    pub fn is_off(&self) -> bool {
+        *self == Self::Off
+    }
+}
+
+/// The form that a reply's text must have.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Format {
+    /// Any text.
+    Text,
+    /// Any JSON object.
+    Json,
+    /// JSON that this schema allows.
+    Schema(Schema),
+}
+
+/// Whether the model must call a tool.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// It may call tools or answer.
+    Auto,
+    /// It must answer without a call.
+    None,
+    /// It must call some tool.
+    Required,
+    /// It must call this tool.
+    Named(String),
+}
+
+/// At four bytes a token.
+pub fn rough_tokens(bytes: usize) -> u64 {
+    bytes.div_ceil(4) as u64
+}
+
+impl Request {
+    /// Returns a request for this schema that has no messages, settings or limits yet.
+    #[doc(hidden)]
+    pub fn blank(answer: Schema) -> Self {
+        Self {
+            instructions: String::new(),
+            messages: Vec::new(),
+            format: Format::Text,
+            tools: Vec::new(),
+            tool_choice: ToolChoice::Auto,
+            temperature: None,
+            max_tokens: None,
+            reasoning: None,
+            probabilities: false,
+            prompt_cache: PromptCache::Off,
+            extra_body: Map::new(),
+            headers: Vec::new(),
+            max_reply_bytes: usize::MAX,
+            stall_timeout: Duration::MAX,
+            answer,
+            authored_bytes: 0,
+            picked: 0..0,
+            locale: None,
+        }
+    }
+
+    /// The first messages, which are the same for every input: the fixed examples.
+    pub fn fixed_messages(&self) -> &[Message] {
+        self.messages.get(..self.picked.start).unwrap_or_default()
+    }
+
+    /// Without attachments.
+    #[doc(hidden)]
+    pub fn rough_tokens(&self) -> u64 {
+        let mut bytes =
+            self.instructions.len() + self.messages.iter().map(Message::text_bytes).sum::<usize>();
+        for tool in &self.tools {
+            bytes += tool.description().len() + tool.parameters().as_json().len();
+        }
+        if let Format::Schema(schema) = &self.format {
+            bytes += schema.as_json().len();
+        }
+        rough_tokens(bytes)
+    }
+
+    #[doc(hidden)]
+    pub fn authored_instructions(&self) -> &str {
+        self.instructions
+            .get(..self.authored_bytes)
+            .unwrap_or(&self.instructions)
+    }
+
+    /// The texts that a `quoted` field may cite: the caller's input, context documents, attachments' texts and
+    /// successful tool results. A result that is JSON also gives each of its strings, unescaped.
+    pub fn sources(&self) -> Vec<Cow<'_, str>> {
+        let mut sources = Vec::new();
+        for Citable {
+            text,
+            is_tool_result,
+            ..
+        } in self.messages.iter().flat_map(Message::citable)
+        {
+            sources.push(Cow::from(text));
+            // Without an escape, each string is already a part of the text.
+            if is_tool_result && text.contains('\\') {
+                push_strings(serde_json::from_str(text).unwrap_or_default(), &mut sources);
+            }
+        }
+        sources
+    }
+
+    /// The same texts, ready to be searched.
+    #[doc(hidden)]
+    pub fn searchable(&self) -> Sources {
+        let mut turns_back = self
+            .messages
+            .iter()
+            .filter(|message| message.starts_turn())
+            .count();
+        let mut all = Vec::new();
+        for message in &self.messages {
+            turns_back -= usize::from(message.starts_turn());
+            all.extend(message.citable().into_iter().map(
+                |Citable {
+                     label,
+                     text,
+                     is_tool_result,
+                 }| Source {
+                    turns_back,
+                    is_tool_result,
+                    ..Source::new(label, text)
+                },
+            ));
+        }
+        Sources::new(all, self.locale)
+    }
+}
+
+fn push_strings(value: Value, out: &mut Vec<Cow<'_, str>>) {
+    match value {
+        Value::String(text) => out.push(text.into()),
+        Value::Array(items) => {
+            for item in items {
+                push_strings(item, out);
+            }
+        }
+        Value::Object(members) => {
+            for (_, value) in members {
+                push_strings(value, out);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Leaves out the conversation and the headers, which hold users' text and may hold keys.
+impl std::fmt::Debug for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Request")
+            .field("messages", &self.messages.len())
+            .field("tools", &self.tools.len())
+            .field("tool_choice", &self.tool_choice)
+            .finish_non_exhaustive()
+    }
+}

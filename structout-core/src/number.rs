@@ -1,0 +1,65 @@
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+/// A number that keeps every digit of a 64-bit integer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Num {
+    /// An integer of any type.
+    Int(i128),
+    /// An `f64` value, or a bound that is no integer.
+    Float(f64),
+    /// An `f32` value, which is compared with its bounds in its own precision.
+    Single(f32),
+}
+
+impl Num {
+    /// A constant of any numeric type, given as both of its casts.
+    pub const fn from_casts(int: i128, float: f64) -> Self {
+        if int as f64 == float {
+            Self::Int(int)
+        } else {
+            Self::Float(float)
+        }
+    }
+
+    #[inline]
+    pub const fn as_f64(self) -> f64 {
+        /// A library call, which the optimiser would otherwise make for every kind of number.
+        #[cold]
+        #[inline(never)]
+        const fn wide(int: i128) -> f64 {
+            int as f64
+        }
+        match self {
+            Self::Int(int) if int as i64 as i128 == int => int as i64 as f64,
+            Self::Int(int) => wide(int),
+            Self::Float(float) => float,
+            Self::Single(single) => single as f64,
+        }
+    }
+}
+
+impl fmt::Display for Num {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(int) => write!(f, "{int}"),
+            Self::Float(float) => write!(f, "{float:?}"),
+            Self::Single(single) => write!(f, "{single:?}"),
+        }
+    }
+}
+
+impl Serialize for Num {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Int(int) => match (u64::try_from(int), i64::try_from(int)) {
+                (Ok(unsigned), _) => serializer.serialize_u64(unsigned),
+                (_, Ok(signed)) => serializer.serialize_i64(signed),
+                _ => serializer.serialize_f64(int as f64),
+            },
+            Self::Float(float) => serializer.serialize_f64(float),
+            Self::Single(single) => serializer.serialize_f32(single),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+use super::{LlmOutput, ValidItems, sift};
+use crate::check::{Violation, ViolationKind, Violations};
+use crate::decode::{MAX_REPLY_BYTES, Reading, Repair};
+use crate::evidence::{Evidence, Quotes};
+use crate::schema::SharedContract;
+use crate::source::{INPUT, Locale, Source, Sources};
+use crate::tree::Style;
+
+/// Reads replies into `T`, with the settings that [`LlmOutput::parse`] lacks.
+///
+/// ```
+/// use structout_runtime::{LlmOutput, llm_output};
+///
+/// #[llm_output]
+/// struct Order {
+///     #[llm(quoted)]
+///     id: String,
+/// }
+///
+/// let parser = Order::parser().source("Where is A-102?");
+/// assert_eq!(parser.parse(r#"{"id": "A-102",}"#)?.repairs.len(), 1);
+/// assert!(parser.parse(r#"{"id": "A-120"}"#).is_err());
+/// # Ok::<(), structout_runtime::Violations>(())
+/// ```
+#[must_use]
+pub struct Parser<'a, T> {
+    contract: SharedContract,
+    sources: Sources,
+    locale: Result<Option<Locale>, String>,
+    exact: bool,
+    max_bytes: usize,
+    target: PhantomData<fn() -> (&'a str, T)>,
+}
+
+/// A checked value, and what had to be mended to read it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Parsed<T> {
+    /// The value.
+    pub value: T,
+    /// The repairs.
+    pub repairs: Vec<Repair>,
+    /// Where each `quoted` value stands in the sources.
+    pub quotes: Quotes,
+}
+
+impl<T> Parsed<T> {
+    /// Where the `quoted` value at `path` stands in the sources: see [`Quotes::get`].
+    pub fn evidence(&self, path: &str) -> Option<&Evidence> {
+        self.quotes.get(path)
+    }
+}
+
+impl<'a, T: LlmOutput> Parser<'a, T> {
+    pub(super) fn new(contract: SharedContract) -> Self {
+        Self {
+            contract,
+            sources: Sources::default(),
+            locale: Ok(None),
+            exact: false,
+            max_bytes: MAX_REPLY_BYTES,
+            target: PhantomData,
+        }
+    }
+
+    /// Adds a text that `quoted` fields may cite. With none, `quoted` is skipped.
+    pub fn source(self, text: impl Into<Cow<'a, str>>) -> Self {
+        self.context(INPUT, text.into())
+    }
+
+    /// Adds such a text under a label, which its evidence gives as the source.
+    pub fn context(self, label: impl Into<String>, text: impl AsRef<str>) -> Self {
+        self.with_sources(Some(Source::new(label, text.as_ref())))
+    }
+
+    /// How the sources write numbers and dates, such as `de-DE`. Where `1.234` or `03/04/2026` has two readings, a
+    /// `quoted` field then takes only that country's. With an unknown locale, every reply is refused.
+    pub fn locale(self, locale: &str) -> Self {
+        Self {
+            locale: Locale::new(locale).map(Some),
+            ..self
+        }
+        .with_sources(None)
+    }
+
+    fn with_sources(self, another: Option<Source>) -> Self {
+        let all = self.sources.all().iter().cloned().chain(another).collect();
+        Self {
+            sources: Sources::new(all, self.locale.clone().unwrap_or_default()),
+            ..self
+        }
+    }
+
+    /// Turns every repair off, making each a violation.
+    pub fn exact(mut self, exact: bool) -> Self {
+        self.exact = exact;
+        self
+    }
+
+    /// The largest reply to read. The default is 8 MiB.
+    pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
+        self.max_bytes = bytes;
+        self
+    }
+
+    /// The sources for one reply, if there are any.
+    fn sources(&self) -> Result<Option<Sources>, Violations> {
+        if let Err(unknown) = &self.locale {
+            return Err(Violations(vec![Violation::of(
+                ViolationKind::Schema,
+                "",
+                unknown,
+            )]));
+        }
+        Ok((!self.sources.all().is_empty()).then(|| self.sources.anew()))
+    }
+
+    fn reading<'r>(&'r self, sources: Option<&'r Sources>) -> Reading<'r> {
+        Reading {
+            sources,
+            exact: self.exact,
+            max_bytes: self.max_bytes,
+            ..Reading::new(&self.contract)
+        }
+    }
+
+    /// Reads one reply.
+    ///
+    /// # Errors
+    /// Every violation in it.
+    pub fn parse(&self, text: &str) -> Result<Parsed<T>, Violations> {
+        let sources = self.sources()?;
+        let (value, repairs) = self
+            .reading(sources.as_ref())
+            .decode(text, T::__walk)
+            .accepted()?;
+        let quotes = sources
+            .map(|sources| Quotes::of(&self.contract, sources, text))
+            .unwrap_or_default();
+        Ok(Parsed {
+            value,
+            repairs,
+            quotes,
+        })
+    }
+
+    /// Reads one reply, and gives the valid items of its list at `path` with the violations of the others. `I` is the
+    /// type of the items, and `path` is empty if `T` is the list.
+    ///
+    /// # Errors
+    /// Every violation in the reply, if no list can be read there.
+    pub fn valid_items<I: LlmOutput>(
+        &self,
+        text: &str,
+        path: &str,
+    ) -> Result<ValidItems<I>, Violations> {
+        let sources = self.sources()?;
+        let reading = self.reading(sources.as_ref());
+        let mut violations = reading.decode(text, T::__walk).violations;
+        sift(
+            &reading,
+            &reading.align(text).tree,
+            violations.clone(),
+            path,
+        )
+        .ok_or_else(|| {
+            violations.push(Violation::of(
+                ViolationKind::Schema,
+                path,
+                "is not a list in this reply",
+            ));
+            Violations(violations)
+        })
+    }
+
+    /// Reads one field by itself, such as a label in a test set, and gives its plain serde form. `path` is as
+    /// in a violation, or empty for the whole value. The field's type and constraints are checked; rules,
+    /// which need the whole value, are not.
+    ///
+    /// # Errors
+    /// Every violation in `value`, or one that says that there is no such field.
+    pub fn parse_field(
+        &self,
+        path: &str,
+        value: &serde_json::Value,
+    ) -> Result<serde_json::Value, Violations> {
+        self.field_in(Style::Whole, path, value)
+    }
+
+    #[doc(hidden)]
+    pub fn field_in(
+        &self,
+        style: Style,
+        path: &str,
+        value: &serde_json::Value,
+    ) -> Result<serde_json::Value, Violations> {
+        let sources = self.sources()?;
+        let reading = Reading {
+            plain: true,
+            ..self.reading(sources.as_ref())
+        };
+        let refuse = |message| vec![Violation::of(ViolationKind::Schema, path, message)];
+        let too_deep = || Violations(refuse("is nested too deeply".to_owned()));
+        let mut violations = refuse(format!("is not a field of `{}`", reading.contract.name));
+        for aligned in reading.align_field(path, value).ok_or_else(too_deep)? {
+            match aligned.tree.sound() {
+                Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(style)),
+                _ => violations = aligned.violations,
+            }
+        }
+        Err(Violations(violations))
+    }
+}

@@ -1,0 +1,81 @@
+//! A schema and a tool as each API wants them in a request.
+
+use super::{Dialect, Schema, ToolDefinition};
+use crate::json::{Json, object};
+
+/// A wire format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Api {
+    /// OpenAI's Responses.
+    Responses,
+    /// OpenAI's Chat Completions.
+    Chat,
+    /// Anthropic's Messages.
+    Anthropic,
+    /// Gemini's `generateContent`.
+    Gemini,
+}
+
+impl Api {
+    /// The dialect of the API's own provider.
+    #[doc(hidden)]
+    pub fn dialect(self) -> Dialect {
+        match self {
+            Self::Responses | Self::Chat => Dialect::OpenAi,
+            Self::Anthropic => Dialect::Anthropic,
+            Self::Gemini => Dialect::Gemini,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn format(self, schema: &Schema) -> Json<'_> {
+        let (name, schema) = (schema.name(), schema.raw());
+        match self {
+            Self::Responses => {
+                object! { "type": "json_schema", "name": name, "strict": true, "schema": schema }
+            }
+            Self::Chat => object! {
+                "type": "json_schema",
+                "json_schema": object! { "name": name, "strict": true, "schema": schema },
+            },
+            Self::Anthropic => object! { "type": "json_schema", "schema": schema },
+            Self::Gemini => {
+                object! { "responseMimeType": "application/json", "responseJsonSchema": schema }
+            }
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn tool(self, tool: &ToolDefinition, is_strict: bool) -> Json<'_> {
+        let (name, schema) = (tool.name(), tool.parameters().raw());
+        let description = Some(tool.description()).filter(|text| !text.is_empty());
+        match self {
+            Self::Responses => object! {
+                "type": "function",
+                "name": name,
+                "description": description,
+                "parameters": schema,
+                "strict": is_strict,
+            },
+            Self::Chat => object! {
+                "type": "function",
+                "function": object! {
+                    "name": name,
+                    "description": description,
+                    "parameters": schema,
+                    "strict": is_strict,
+                },
+            },
+            Self::Anthropic => object! {
+                "name": name,
+                "description": description,
+                "input_schema": schema,
+                "strict": is_strict.then_some(true),
+            },
+            Self::Gemini => {
+                object! { "name": name, "description": tool.description(), "parametersJsonSchema": schema }
+            }
+        }
+    }
+}

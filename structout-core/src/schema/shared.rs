@@ -1,0 +1,82 @@
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+
+use super::{Dialect, Schema, ToolDefinition};
+use crate::contract::{Contract, lower};
+use crate::shape::Shape;
+
+/// A contract that is cheap to clone, with its renderings as they come to be needed.
+#[derive(Clone)]
+pub struct SharedContract(Arc<Inner>);
+
+struct Inner {
+    contract: Contract,
+    tools: [OnceLock<ToolDefinition>; Dialect::COUNT],
+    outline: OnceLock<String>,
+    journal_fingerprints: [OnceLock<String>; Dialect::COUNT],
+}
+
+/// The contract of the type with this id. A `static` in a generic function is shared by all its instances,
+/// hence the map.
+pub fn contract(id: TypeId, shape: &'static Shape) -> &'static SharedContract {
+    static CONTRACTS: RwLock<BTreeMap<TypeId, &'static SharedContract>> =
+        RwLock::new(BTreeMap::new());
+    if let Some(contract) = CONTRACTS
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .get(&id)
+    {
+        return contract;
+    }
+    let built = SharedContract::new(lower(shape));
+    CONTRACTS
+        .write()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(id)
+        .or_insert_with(|| Box::leak(Box::new(built)))
+}
+
+impl SharedContract {
+    pub fn new(contract: Contract) -> Self {
+        Self(Arc::new(Inner {
+            contract,
+            tools: Default::default(),
+            outline: OnceLock::new(),
+            journal_fingerprints: Default::default(),
+        }))
+    }
+
+    pub fn tool(&self, dialect: Dialect) -> &ToolDefinition {
+        self.0.tools[dialect as usize].get_or_init(|| ToolDefinition {
+            name: self.name.as_str().into(),
+            description: self.description.as_ref().into(),
+            parameters: Schema::render(self, dialect),
+        })
+    }
+
+    pub fn schema(&self, dialect: Dialect) -> &Schema {
+        self.tool(dialect).parameters()
+    }
+
+    /// What a journal knows a type by.
+    pub fn journal_fingerprint(&self, dialect: Dialect) -> &str {
+        let json = || super::render::for_journal(self, dialect).to_text();
+        self.0.journal_fingerprints[dialect as usize]
+            .get_or_init(|| super::fingerprint([json().as_str()]))
+    }
+
+    /// The contract in the compact notation that prompts use.
+    pub fn outline(&self) -> &str {
+        self.0.outline.get_or_init(|| super::outline::render(self))
+    }
+}
+
+impl Deref for SharedContract {
+    type Target = Contract;
+
+    fn deref(&self) -> &Contract {
+        &self.0.contract
+    }
+}

@@ -1,0 +1,165 @@
+//! Lifts a [`Tree`] into a user's type. Map keys stay typed, so integer keys survive `flatten` and `tag`.
+
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
+
+use super::{Tree, Value};
+use crate::number::Num;
+
+pub type DecodeError = serde::de::value::Error;
+
+/// A field's name or a map's key.
+#[derive(Clone, Copy)]
+pub enum Key<'de> {
+    Name(&'de str),
+    Typed(&'de Tree),
+}
+
+impl<'de> Key<'de> {
+    pub fn text(self) -> Option<&'de str> {
+        match self {
+            Self::Name(name) => Some(name),
+            Self::Typed(key) => key.text(),
+        }
+    }
+}
+
+impl Tree {
+    /// The entries of an object or a map, as serde gets them.
+    pub(crate) fn lifted(&self) -> Vec<(Key<'_>, &Self)> {
+        let mut all: Vec<_> = self
+            .entries()
+            .iter()
+            .map(|[key, value]| (Key::Typed(key), value))
+            .collect();
+        for (name, member) in self.members() {
+            match member.value {
+                Value::Absent => {}
+                Value::Spliced(_) => all.extend(member.lifted()),
+                _ => all.push((Key::Name(name), member)),
+            }
+        }
+        // A wrong variant then fails on a small field, before it has read the large ones for nothing.
+        if self.is_tried_in_turn {
+            all.sort_by_key(|(key, value)| {
+                matches!(key, Key::Typed(_)) || value.parts().next().is_some()
+            });
+        }
+        all
+    }
+}
+
+impl<'de> Deserializer<'de> for &'de Tree {
+    type Error = DecodeError;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        match &self.value {
+            Value::Null | Value::Absent => visitor.visit_unit(),
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Number(Num::Int(int)) => match (u64::try_from(*int), i64::try_from(*int)) {
+                (Ok(unsigned), _) => visitor.visit_u64(unsigned),
+                (_, Ok(signed)) => visitor.visit_i64(signed),
+                _ => visitor.visit_i128(*int),
+            },
+            Value::Number(Num::Float(float)) => visitor.visit_f64(*float),
+            Value::Number(Num::Single(single)) => visitor.visit_f32(*single),
+            Value::Text(text) => visitor.visit_borrowed_str(text),
+            Value::List(items) | Value::Tuple(items) => {
+                SeqDeserializer::new(items.iter()).deserialize_any(visitor)
+            }
+            Value::Object(_) | Value::Map(_) | Value::Spliced(_) => {
+                visitor.visit_map(MapDeserializer::new(self.lifted().into_iter()))
+            }
+            Value::Json(json) => json
+                .as_ref()
+                .deserialize_any(visitor)
+                .map_err(DecodeError::custom),
+            // Not UTF-8, or a string would take it.
+            Value::Decoy => visitor.visit_bytes(&[0xff]),
+            Value::Digits(_) | Value::Unread => {
+                Err(DecodeError::custom("a part has not been read as its type"))
+            }
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        match self.value {
+            Value::Null | Value::Absent => visitor.visit_none(),
+            _ => visitor.visit_some(self),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, DecodeError> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, DecodeError> {
+        match &self.value {
+            Value::Text(variant) => visitor.visit_enum(variant.as_str().into_deserializer()),
+            Value::Json(json) => json
+                .as_ref()
+                .deserialize_enum(name, variants, visitor)
+                .map_err(DecodeError::custom),
+            _ => visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new(
+                self.lifted().into_iter(),
+            ))),
+        }
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
+        seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+macro_rules! forward_keys {
+    ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, DecodeError> {
+            match self {
+                Self::Name(name) => visitor.visit_borrowed_str(name),
+                Self::Typed(key) => key.$method($($argument,)* visitor),
+            }
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Key<'de> {
+    type Error = DecodeError;
+
+    forward_keys! {
+        deserialize_any()
+        deserialize_option()
+        deserialize_newtype_struct(name: &'static str)
+        deserialize_enum(name: &'static str, variants: &'static [&'static str])
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
+        seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+impl<'de> IntoDeserializer<'de, DecodeError> for &'de Tree {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl<'de> IntoDeserializer<'de, DecodeError> for Key<'de> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}

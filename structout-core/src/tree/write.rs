@@ -1,0 +1,140 @@
+//! A tree as JSON again: in its wire form, or in the plain form that serde gives its type.
+
+use std::collections::HashSet;
+
+use serde_json::Value as Plain;
+
+use super::{Tree, Value};
+use crate::json::{Json, object};
+use crate::number::Num;
+use crate::path::tuple_key;
+
+pub const REDACTED: &str = "[redacted]";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Whole,
+    /// The same for equal values, however they were written.
+    Normal,
+}
+
+/// Null if the number is too large for a float.
+fn plain_number(digits: &str) -> Plain {
+    let int = digits
+        .parse::<u64>()
+        .map(Plain::from)
+        .or_else(|_| digits.parse::<i64>().map(Plain::from));
+    int.unwrap_or_else(|_| digits.parse::<f64>().map(Plain::from).unwrap_or_default())
+}
+
+impl Tree {
+    /// The text of a whole reply, in the contract's wrapper if it has one.
+    pub fn to_reply(&self, wrapper: Option<&str>) -> String {
+        match wrapper {
+            Some(wrapper) => object! { wrapper: self.to_wire() }.to_text(),
+            None => self.to_wire().to_text(),
+        }
+    }
+
+    fn to_wire(&self) -> Json<'_> {
+        match &self.value {
+            Value::Null | Value::Absent | Value::Unread => Json::Null,
+            Value::Decoy => Json::Omitted,
+            Value::Bool(flag) => Json::Bool(*flag),
+            Value::Digits(digits) => plain_number(digits).into(),
+            Value::Number(number) => Json::Number(*number),
+            Value::Text(text) => text.into(),
+            Value::List(items) => Json::List(
+                items
+                    .iter()
+                    .filter(|item| item.value != Value::Decoy)
+                    .map(Self::to_wire)
+                    .collect(),
+            ),
+            Value::Object(members) => Json::from_members(
+                members
+                    .iter()
+                    .map(|(key, value)| (key.as_ref(), value.to_wire())),
+            ),
+            Value::Tuple(members) => Json::from_members(
+                members
+                    .iter()
+                    .enumerate()
+                    .map(|(at, item)| (tuple_key(at), item.to_wire())),
+            ),
+            Value::Map(entries) | Value::Spliced(entries) => Json::List(
+                entries
+                    .iter()
+                    .map(|[key, value]| object! { "key": key.to_wire(), "value": value.to_wire() })
+                    .collect(),
+            ),
+            Value::Json(json) => json.to_string().into(),
+        }
+    }
+
+    /// The plain serde form.
+    pub fn to_plain(&self, style: Style) -> Plain {
+        let entry = |[key, value]: &[Self; 2]| match key.to_plain(style) {
+            Plain::String(key) => (key, value.to_plain(style)),
+            key => (key.to_string(), value.to_plain(style)),
+        };
+        match &self.value {
+            Value::Null | Value::Absent | Value::Unread | Value::Decoy => Plain::Null,
+            Value::Text(text) if style == Style::Normal => self
+                .normal
+                .and_then(|normal| normal(text))
+                .unwrap_or_else(|| text.as_str().into()),
+            Value::Number(Num::Float(zero)) if style == Style::Normal && *zero == 0.0 => 0.0.into(),
+            Value::Number(Num::Single(zero)) if style == Style::Normal && *zero == 0.0 => {
+                0.0.into()
+            }
+            Value::List(items) if style == Style::Normal && self.is_set => {
+                let mut items: Vec<_> = items.iter().map(|item| item.to_plain(style)).collect();
+                items.iter_mut().for_each(Plain::sort_all_objects);
+                items.sort_by_cached_key(Plain::to_string);
+                items.into()
+            }
+            Value::Bool(flag) => Plain::Bool(*flag),
+            Value::Digits(digits) => plain_number(digits),
+            Value::Number(number) => serde_json::to_value(number).unwrap_or_default(),
+            Value::Text(text) => text.as_str().into(),
+            Value::List(items) | Value::Tuple(items) => {
+                items.iter().map(|item| item.to_plain(style)).collect()
+            }
+            Value::Map(entries) | Value::Spliced(entries) => {
+                Plain::Object(entries.iter().map(entry).collect())
+            }
+            Value::Object(members) => {
+                let mut object = serde_json::Map::new();
+                for (key, member) in members {
+                    match (&member.value, member.to_plain(style)) {
+                        (Value::Absent | Value::Decoy, _) => {}
+                        (Value::Spliced(_), Plain::Object(entries)) => object.extend(entries),
+                        (_, plain) => {
+                            object.insert(key.to_string(), plain);
+                        }
+                    }
+                }
+                Plain::Object(object)
+            }
+            Value::Json(json) => (**json).clone(),
+        }
+    }
+
+    /// The plain form as text, with the keys of its objects sorted.
+    pub fn to_sorted_text(&self, style: Style) -> String {
+        let mut plain = self.to_plain(style);
+        plain.sort_all_objects();
+        plain.to_string()
+    }
+
+    /// The plain form of a tree as written, unless that would lose a repeated key or a number that is too large.
+    pub fn to_plain_whole(&self) -> Option<Plain> {
+        let is_lost = |part: &Self| {
+            let mut keys = HashSet::new();
+            matches!(&part.value, Value::Digits(digits) if plain_number(digits).is_null())
+                || !part.members().iter().all(|(key, _)| keys.insert(key))
+        };
+        (!self.any(is_lost)).then(|| self.to_plain(Style::Whole))
+    }
+}
