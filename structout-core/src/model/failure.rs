@@ -43,6 +43,23 @@ pub enum ErrorKind {
     /// The provider's batch that the request was in or meant for was cancelled. In an audit record, it can also mean that
     /// the run was dropped.
     Cancelled,
+    /// A local file or database could not be read or written, or it is damaged.
+    Storage,
+    /// Another process or task holds the lock that the work needs.
+    Busy,
+    /// The embedded model crashed, or the library met a state that it should never be in.
+    Internal,
+}
+
+impl ErrorKind {
+    /// Returns true if the failure says nothing of the input, so that other calls would meet it too.
+    #[doc(hidden)]
+    pub fn affects_all_calls(self) -> bool {
+        matches!(
+            self,
+            Self::Auth | Self::Quota | Self::Config | Self::Storage | Self::Busy | Self::Internal
+        )
+    }
 }
 
 /// Why one request gave no reply. `RateLimited`, `Unavailable` and `Timeout` are retried; other kinds stop.

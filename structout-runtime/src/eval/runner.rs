@@ -19,7 +19,7 @@ use super::score::Scoring;
 use super::scorers::Scorers;
 use super::{Bucket, Case, CaseResult, Cases, Comparer, EvalError, Price, Run};
 use crate::schema::Dialect;
-use crate::{Batch, Error, ErrorKind, Extract, LlmOutput};
+use crate::{Batch, Error, Extract, LlmOutput};
 
 /// An evaluation that is ready to run.
 ///
@@ -248,7 +248,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             let entry = &cases.entries[at];
             let id = &entry.case.id;
             let outcome = match outcome {
-                Err(error) if fails_every_case(&error) => {
+                Err(error) if error.kind().affects_all_calls() => {
                     let problem = format!("the evaluation stopped at `{id}`: {error}");
                     return Err(EvalError::new(problem).caused_by(error));
                 }
@@ -354,14 +354,6 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         }
         Ok(run)
     }
-}
-
-/// Such an error says nothing about the model.
-fn fails_every_case(error: &Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config
-    )
 }
 
 impl<T> fmt::Debug for Eval<T> {

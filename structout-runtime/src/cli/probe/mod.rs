@@ -208,7 +208,7 @@ impl Findings {
     fn explain(&self, error: Error) -> Result<String, Error> {
         let is_first = self.checks.is_empty();
         match error.kind() {
-            ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Config => Err(error),
+            kind if kind.affects_all_calls() => Err(error),
             ErrorKind::Unavailable | ErrorKind::Timeout | ErrorKind::RateLimited if is_first => {
                 Err(error)
             }

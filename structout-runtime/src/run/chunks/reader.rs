@@ -168,13 +168,13 @@ impl Reader {
                         .for_each(|half| waiting.push_front(half));
                 }
                 Err(failure) => {
-                    use ErrorKind::{Auth, Budget, Config, Quota};
                     // These would fail every other chunk too.
-                    let given_up = if matches!(failure.kind, Auth | Budget | Config | Quota) {
-                        waiting.len()
-                    } else {
-                        0
-                    };
+                    let given_up =
+                        if failure.kind == ErrorKind::Budget || failure.kind.affects_all_calls() {
+                            waiting.len()
+                        } else {
+                            0
+                        };
                     readings.failed.extend(
                         waiting
                             .drain(..given_up)
