@@ -70,6 +70,14 @@ pub mod provider;
 #[cfg(feature = "provider-batch")]
 pub mod provider_batch;
 #[cfg(feature = "client")]
+#[cfg_attr(
+    not(all(feature = "bundle", feature = "chunks", feature = "provider-batch")),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "some items serve only the layers behind those features"
+    )
+)]
 mod run;
 #[cfg(feature = "client")]
 pub mod tool;

@@ -7,9 +7,8 @@ use std::time::Duration;
 use futures_util::{FutureExt, Stream, StreamExt, stream};
 
 use super::Extract;
-use crate::client::Pace;
 use crate::model::{ErrorKind, Failure};
-use crate::money::Cap;
+use crate::run::admission::{BatchLimits, Budget, Throttle};
 use crate::{Error, LlmOutput, Outcome};
 
 /// Runs many calls with bounded concurrency and one rate limit. A 429 holds back every request to that provider.
@@ -126,8 +125,10 @@ impl Batch {
         S: Stream<Item = (K, Extract<T>)>,
     {
         let shared = Arc::new(Shared {
-            pace: Pace::new(self.interval),
-            cap: self.max_cost.map(|most| Cap::new("batch", most)),
+            limits: BatchLimits {
+                throttle: Throttle::new(self.interval),
+                budget: self.max_cost.map(Budget::for_batch),
+            },
             stops_on: self.stops_on,
             has_stopped: AtomicBool::new(false),
         });
@@ -151,8 +152,7 @@ impl Batch {
 
 /// What the calls of a running batch have in common.
 struct Shared {
-    pace: Arc<Pace>,
-    cap: Option<Arc<Cap>>,
+    limits: BatchLimits,
     stops_on: Vec<ErrorKind>,
     has_stopped: AtomicBool,
 }
@@ -163,8 +163,7 @@ impl Shared {
         key: K,
         mut call: Extract<T>,
     ) -> (K, Result<Outcome<T>, Error>) {
-        call.job.pace = Some(self.pace.clone());
-        call.job.cap = self.cap.clone();
+        call.job.batch = Some(self.limits.clone());
         let panicked = |_| {
             Err(Failure::new(
                 ErrorKind::CheckFailed,
@@ -177,7 +176,12 @@ impl Shared {
             .await
             .unwrap_or_else(panicked);
         if let Err(error) = &result {
-            let is_spent = || self.cap.as_ref().is_some_and(|cap| cap.has_room().is_err());
+            let is_spent = || {
+                self.limits
+                    .budget
+                    .as_ref()
+                    .is_some_and(|budget| budget.check(false).is_err())
+            };
             if self.stops_on.contains(&error.kind())
                 || (error.kind() == ErrorKind::Budget && is_spent())
             {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use structout_core::schema::SharedContract;
 
-use crate::client::{Client, Pace};
+use crate::client::Client;
 use crate::model::{Failure, Model};
-use crate::money::Cap;
+use crate::run::admission::{Admission, BatchLimits};
 use crate::run::feed::Feed;
 use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Recall, Task};
 use crate::schema::{Dialect, Schema, ToolDefinition};
@@ -24,9 +24,8 @@ pub(super) struct Job {
     /// The bodies and policies of the task's tools.
     pub(super) tools: Vec<Arc<dyn AnyTool>>,
     pub(super) preconditions: Vec<Arc<Precondition>>,
-    pub(super) pace: Option<Arc<Pace>>,
-    /// Its batch's.
-    pub(super) cap: Option<Arc<Cap>>,
+    /// The limits of the `Batch` that this call belongs to, if any.
+    pub(super) batch: Option<BatchLimits>,
     pub(super) is_uncached: bool,
     /// Its requests go to a provider's batch service.
     pub(super) is_batched: bool,
@@ -56,8 +55,7 @@ impl Job {
             },
             tools: Vec::new(),
             preconditions: Vec::new(),
-            pace: None,
-            cap: None,
+            batch: None,
             is_uncached: false,
             is_batched: false,
             #[cfg(feature = "chunks")]
@@ -78,8 +76,7 @@ impl Job {
             self.task.run_id = new_run_id();
         }
         let recall = self.recall();
-        let is_in_batch = self.pace.is_some();
-        let mut hooks = self.client.hooks().clone();
+        let hooks = self.client.hooks().clone();
         // Only an audit record shows the digest, and a run with tools may be resumed by a client that writes one.
         let needs_digest = !hooks.on_audit.is_empty() || !self.tools.is_empty();
         let input_digest = if needs_digest {
@@ -88,21 +85,18 @@ impl Job {
             String::new()
         };
         #[cfg(feature = "chunks")]
-        let chunked = self.chunks.map(|chunks| {
-            // While one chunk sits out a rate limit, so do the others.
-            self.pace
-                .get_or_insert_with(|| Pace::new(std::time::Duration::ZERO));
-            chunks.of(&mut self.input)
-        });
-        let caps = self.caps();
-        let (mut models, opening) = match (self.vetted_models(), self.resume) {
+        let chunked = self.chunks.map(|chunks| chunks.of(&mut self.input));
+        let admission = Admission::new(
+            &self.task.limits,
+            self.client.limiters().clone(),
+            self.batch.clone(),
+        );
+        let (models, opening) = match (self.vetted_models(), self.resume) {
             (Ok(models), Some(checkpoint)) => (models, Opening::Resume(checkpoint)),
             (Ok(models), None) => (models, Opening::Begin(Box::new(self.input))),
             (Err(failure), _) => (vec![self.client.model()], Opening::Refuse(failure)),
         };
-        if let Some(pace) = &self.pace {
-            hooks.on_rate_limit = Some(pace.cover(&mut models, self.task.limits.backoff));
-        }
+
         let lineup = Lineup {
             profiles: models.iter().map(|model| model.profile().clone()).collect(),
             falls_back_on: self.client.falls_back_on().to_vec(),
@@ -110,32 +104,17 @@ impl Job {
             tariffs: self.client.known_prices().tariffs(&models, self.is_batched),
         };
         let machine = Machine::new(self.task, lineup, opening, input_digest);
-        let limiters = self.client.limiters().clone();
         let means = Means {
             models,
             tools: self.tools,
             hooks,
             feed,
-            caps,
-            limiters,
-            is_in_batch,
+            admission,
         };
         let driver = Driver::new(machine, means).with_recall(recall);
         #[cfg(feature = "chunks")]
         let driver = driver.in_chunks(chunked);
         driver
-    }
-
-    fn caps(&self) -> Vec<Arc<Cap>> {
-        let own = self.task.limits.cost.map(|most| Cap::new("run", most));
-        if let (Some(own), Some(checkpoint)) = (&own, &self.resume) {
-            checkpoint
-                .report()
-                .attempts
-                .iter()
-                .for_each(|attempt| own.pay(attempt.cost_toward_cap()));
-        }
-        own.into_iter().chain(self.cap.clone()).collect()
     }
 
     fn recall(&self) -> Option<Box<Recall>> {
@@ -189,13 +168,11 @@ impl Job {
         if let Some(problem) = prices.problem() {
             return Err(Failure::config(problem));
         }
-        for most in self
-            .task
-            .limits
-            .cost
-            .into_iter()
-            .chain(self.cap.as_ref().map(|cap| cap.most))
-        {
+        for most in self.task.limits.cost.into_iter().chain(
+            self.batch
+                .as_ref()
+                .and_then(|batch| batch.budget.as_ref()?.max_cost()),
+        ) {
             prices.vet_cap(most, models)?;
         }
         Ok(())

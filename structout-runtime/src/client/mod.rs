@@ -4,7 +4,6 @@
 mod async_openai;
 mod builder;
 pub(crate) mod defaults;
-mod pace;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -12,16 +11,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub use builder::ClientBuilder;
 pub use defaults::Defaults;
-pub(crate) use pace::Pace;
 use structout_core::schema::SharedContract;
 
 use crate::cache::Cache;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::money::Prices;
 use crate::provider::{Connection, split};
-use crate::run::{
-    Attempt, AuditRecord, Error, Hooks, Limiter, Limiters, Limits, PerMinute, Settings, Task,
-};
+use crate::run::admission::{PerMinute, RateLimiter, RateLimiters};
+use crate::run::{Attempt, AuditRecord, Error, Hooks, Limits, Settings, Task};
 
 /// A model, the models that take over from it, and hooks. Clones share their connections.
 ///
@@ -55,7 +52,7 @@ struct Inner {
     falls_back_on: Vec<ErrorKind>,
     hooks: Hooks,
     prices: Prices,
-    limiters: Limiters,
+    limiters: RateLimiters,
     cache: Option<Cache>,
     /// Models that calls have named, kept for their connections.
     named: Arc<Mutex<HashMap<String, Arc<dyn Model>>>>,
@@ -127,7 +124,7 @@ impl Client {
             ],
             hooks: Hooks::default(),
             prices: Prices::new(),
-            limiters: Limiters::default(),
+            limiters: RateLimiters::default(),
             cache: None,
             named: Arc::default(),
         }))
@@ -171,7 +168,7 @@ impl Client {
             .map(|limiter| limiter.limit)
             .unwrap_or_default();
         change(&mut limit);
-        limiters.insert(provider, Arc::new(Limiter::new(limit)));
+        limiters.insert(provider, Arc::new(RateLimiter::new(limit)));
         self
     }
 
@@ -373,7 +370,7 @@ impl Client {
         self.0.cache.as_ref()
     }
 
-    pub(crate) fn limiters(&self) -> &Limiters {
+    pub(crate) fn limiters(&self) -> &RateLimiters {
         &self.0.limiters
     }
 

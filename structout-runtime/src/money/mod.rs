@@ -1,6 +1,5 @@
 //! What requests cost, and caps on that. No price is built in.
 
-mod cap;
 #[cfg(feature = "prices")]
 mod list;
 mod price;
@@ -9,7 +8,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use cap::Cap;
 pub use price::Price;
 pub(crate) use price::Tariff;
 

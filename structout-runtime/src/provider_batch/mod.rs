@@ -4,7 +4,6 @@ mod cancel;
 mod cleanup;
 mod ledger;
 mod pass;
-mod purse;
 mod results;
 mod rounds;
 mod search;

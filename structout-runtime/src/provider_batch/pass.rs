@@ -6,11 +6,11 @@ use std::fmt::Display;
 use futures_util::{StreamExt, stream};
 
 use super::ledger::{CallState, Change, NewRequest, StoredCall};
-use super::purse::{self, Purse};
 use super::{Ended, ProviderBatch, service};
 use crate::model::{ErrorKind, Failure};
 use crate::money::Tariff;
 use crate::provider::Delivery;
+use crate::run::admission::BatchCap;
 use crate::run::{Checkpoint, Step, Waiting};
 use crate::{Extract, LlmOutput};
 
@@ -30,7 +30,7 @@ pub(super) struct Pass {
     batch: ProviderBatch,
     revisit: Revisit,
     is_cancelled: bool,
-    purse: Option<Purse>,
+    cap: Option<BatchCap>,
     /// The folder takes a new cap only once calls have been found fit for it.
     is_cap_new: bool,
     tariffs: HashMap<String, Option<Tariff>>,
@@ -92,7 +92,7 @@ impl Pass {
             },
             revisit,
             is_cancelled: head.is_cancelled,
-            purse: max_cost.map(|most| Purse::new(most, &head, reserved)),
+            cap: max_cost.map(|max| BatchCap::new(max, head.cost, head.estimate, reserved)),
             is_cap_new: max_cost != head.max_cost,
             tariffs: HashMap::new(),
             free_number,
@@ -331,11 +331,8 @@ impl Pass {
             .tariffs
             .entry(profile.id())
             .or_insert_with(|| prices.batch_tariff(profile));
-        let estimate = purse::estimate(tariff.as_ref(), profile, waiting.request());
-        let has_room = self
-            .purse
-            .as_mut()
-            .map_or(Ok(true), |purse| purse.reserve(estimate, waiting.request()))?;
+        let estimate = BatchCap::estimate(tariff.as_ref(), profile, waiting.request());
+        let has_room = waiting.reserve(self.cap.as_mut(), estimate)?;
         Ok(has_room.then(|| NewRequest {
             number: call.number,
             model: self.batch.model_name(waiting.model()),

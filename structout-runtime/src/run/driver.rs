@@ -11,13 +11,13 @@ use structout_core::source::Sources;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
+use super::admission::{Admission, Denial, Lane};
 use super::checks::Checks;
 use super::cut::dropped_items;
 use super::feed::Feed;
 use super::machine::{Event, Machine, Phase, Timing};
-use super::{AttemptOutcome, AuditRecord, Error, Hooks, Limiters, Outcome, Recall, trace};
+use super::{AttemptOutcome, AuditRecord, Error, Hooks, Outcome, Recall, trace};
 use crate::model::{Delta, ErrorKind, Failure, Model, Reply, Sink};
-use crate::money::Cap;
 use crate::tool::turn::Turn;
 use crate::tool::{AnyTool, ToolRecord};
 use crate::{LlmOutput, Quotes};
@@ -30,11 +30,7 @@ pub(crate) struct Means {
     pub(crate) tools: Vec<Arc<dyn AnyTool>>,
     pub(crate) hooks: Hooks,
     pub(crate) feed: Option<Arc<Feed>>,
-    /// The run's own and its batch's. Child runs pay into the same.
-    pub(crate) caps: Vec<Arc<Cap>>,
-    pub(crate) limiters: Limiters,
-    /// The deadline then stands still while a request waits for a limiter.
-    pub(crate) is_in_batch: bool,
+    pub(crate) admission: Admission,
 }
 
 /// What has come back for the request of a run that goes in steps.
@@ -112,6 +108,7 @@ async fn judge<T: LlmOutput + Send>(
 
 impl Driver {
     pub(crate) fn new(machine: Machine, means: Means) -> Self {
+        means.admission.restore(&machine.report().attempts);
         Self {
             announced: machine.report().attempts.len(),
             machine,
@@ -259,16 +256,14 @@ impl Driver {
             };
             let earlier = self.machine.report().attempts.len();
             let estimate = std::mem::take(&mut self.has_lost_reply)
-                .then(|| self.cost_of_lost_reply())
+                .then(|| self.forecast().cost)
                 .flatten();
             self.machine.advance(event);
             if let Some(estimate) = estimate {
                 self.machine.estimate_cost(earlier, estimate);
             }
             if let Some(attempt) = self.machine.report().attempts.get(earlier) {
-                for cap in &self.means.caps {
-                    cap.pay(attempt.cost_toward_cap());
-                }
+                self.means.admission.charge(attempt);
             }
         }
     }
@@ -307,13 +302,17 @@ impl Driver {
         }
     }
 
-    fn may_spend(&self) -> Result<(), Failure> {
-        self.means.caps.iter().try_for_each(|cap| cap.has_room())
+    fn lane(&self) -> Lane<'_> {
+        Lane {
+            profile: self.machine.profile(),
+            fallbacks: self.means.models.len() - 1 - self.machine.model_index(),
+        }
     }
 
     /// With nothing in it, the run stays in its phase, and the step ends as `Paused`.
     fn open_inbox(&mut self) -> Result<Event, Failure> {
         if let Some(result) = self.inbox.as_mut().and_then(|inbox| inbox.0.take()) {
+            self.means.admission.count_request();
             return Ok(Event::Answered(
                 result,
                 Timing {
@@ -322,7 +321,7 @@ impl Driver {
                 },
             ));
         }
-        match self.may_spend() {
+        match self.means.admission.check_budgets(false) {
             Ok(()) => Err(Failure::new(ErrorKind::Paused, "the run waits for a reply")),
             Err(failure) => Ok(Event::Stopped(failure)),
         }
@@ -335,32 +334,19 @@ impl Driver {
             return Event::Unprepared(failure);
         }
         self.started += paused.elapsed();
-        let is_paid_for = model.has_reply(self.machine.request());
-        if !is_paid_for && let Err(failure) = self.may_spend() {
-            return Event::Stopped(failure);
-        }
-        let mut admitted = None;
-        if let Some(limiter) = self.means.limiters.get(&model.profile().provider)
-            && !is_paid_for
-        {
-            let queued = Instant::now();
-            let patience = if self.means.is_in_batch {
-                Duration::MAX
-            } else {
-                self.time_left()
-            };
-            match limiter.admit(self.machine.request(), patience).await {
-                Ok(stretch) => admitted = Some((limiter, stretch)),
-                Err(failure) => return Event::Unprepared(failure),
-            }
-            if self.means.is_in_batch {
-                self.started += queued.elapsed();
-            }
-            // Other requests have been paid for meanwhile.
-            if let Err(failure) = self.may_spend() {
-                return Event::Stopped(failure);
-            }
-        }
+        let is_prepaid = model.has_reply(self.machine.request());
+        let admitted = self.means.admission.admit(
+            self.lane(),
+            self.machine.request(),
+            is_prepaid,
+            self.time_left(),
+        );
+        let permit = match admitted.await {
+            Ok(permit) => permit,
+            Err(Denial::OverBudget(failure)) => return Event::Stopped(failure),
+            Err(Denial::RateLimited(failure)) => return Event::Unprepared(failure),
+        };
+        self.started += permit.excused_wait;
         let sent = Instant::now();
         let (time_left, limit) = (self.time_left(), self.machine.task().limits.request_timeout);
         if time_left.is_zero() {
@@ -394,9 +380,7 @@ impl Driver {
             Err(_) => Err(self.overdue()),
         };
         trace::end_request(&span, &result);
-        if let Some((limiter, stretch)) = admitted {
-            limiter.settle(stretch, &result);
-        }
+        self.means.admission.release(self.lane(), permit, &result);
         self.has_lost_reply = result.as_ref().is_err_and(|failure| {
             failure.kind == ErrorKind::Timeout || has_begun.load(Ordering::Relaxed)
         });
@@ -410,19 +394,18 @@ impl Driver {
     }
 
     async fn wait(&self, delay: Duration) -> Event {
+        if let Err(failure) = self.means.admission.check_budgets(true) {
+            return Event::Stopped(failure);
+        }
+
         let cause = self
             .machine
             .report()
             .attempts
             .last()
             .map(|attempt| attempt.outcome);
-        if cause == Some(AttemptOutcome::Failed(ErrorKind::RateLimited))
-            && let Some(hook) = &self.means.hooks.on_rate_limit
-        {
-            hook(
-                self.means.models.len() - 1 - self.machine.model_index(),
-                delay,
-            );
+        if cause == Some(AttemptOutcome::Failed(ErrorKind::RateLimited)) {
+            self.means.admission.cool_down(self.lane(), delay);
         }
         sleep(delay).await;
         Event::Waited

@@ -3,6 +3,7 @@
 use structout_core::model::rough_tokens;
 
 use super::Driver;
+use super::admission::Forecast;
 use super::machine::Phase;
 use crate::model::{Failure, Message, Usage};
 
@@ -26,17 +27,19 @@ impl Driver {
         Ok(requests.repeat(samples as usize))
     }
 
-    /// Returns what the current request may cost if its reply is lost, since a provider can finish it and bill it.
-    pub(super) fn cost_of_lost_reply(&self) -> Option<f64> {
+    /// Returns what the current request may use, with the longest reply that it allows.
+    pub(super) fn forecast(&self) -> Forecast {
         let request = self.machine.request();
         let output = self
             .machine
             .profile()
             .token_cap(request)
             .map_or_else(|| self.likely_output(), u64::from);
-        self.machine
-            .tariff()?
-            .cost(&Usage::new(request.rough_tokens(), output))
+        let usage = Usage::new(request.rough_tokens(), output);
+        Forecast {
+            usage,
+            cost: self.machine.tariff().and_then(|tariff| tariff.cost(&usage)),
+        }
     }
 
     fn likely_inputs(&self) -> Vec<u64> {

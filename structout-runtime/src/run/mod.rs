@@ -1,8 +1,8 @@
 //! The cycle: ask, check, re-ask. `machine` makes every decision with no I/O, and `driver` carries them out.
 
+pub(crate) mod admission;
 mod approval;
 mod audit;
-mod budget;
 mod checkpoint;
 mod checks;
 mod child;
@@ -17,7 +17,6 @@ mod guards;
 mod history;
 mod hooks;
 mod input;
-mod limiter;
 mod machine;
 mod outcome;
 mod parts;
@@ -44,9 +43,8 @@ pub use chunks::{Chunks, Unfinished};
 pub(crate) use driver::{Driver, Means};
 pub use error::Error;
 pub use history::History;
-pub(crate) use hooks::{Hooks, RateLimitHook};
+pub(crate) use hooks::Hooks;
 pub(crate) use input::Input;
-pub(crate) use limiter::{Limiter, Limiters, PerMinute};
 pub(crate) use machine::{Lineup, Machine, Opening};
 pub use outcome::Outcome;
 pub(crate) use plan::Plan;

@@ -69,6 +69,18 @@ impl Waiting {
         }
     }
 
+    /// Sets the request's cost aside, as [`Admission::reserve`](super::admission::Admission::reserve) does.
+    pub(crate) fn reserve(
+        &self,
+        cap: Option<&mut super::admission::BatchCap>,
+        estimate: f64,
+    ) -> Result<bool, Failure> {
+        self.driver
+            .means
+            .admission
+            .reserve(self.request(), self.driver.forecast(), cap, estimate)
+    }
+
     /// Ends the run without its request.
     pub(crate) fn refuse<T>(mut self, failure: Failure) -> Result<Outcome<T>, Error> {
         self.driver.machine.advance(Event::Stopped(failure.clone()));

@@ -5,7 +5,6 @@ use structout_core::decode::Reading;
 use structout_core::source::Sources;
 use structout_core::tree::{Style, Tree};
 
-use super::budget::Budget;
 use super::driver::guarded;
 use super::machine::Event;
 use super::{Checks, Driver, Means};
@@ -111,12 +110,7 @@ impl Driver {
             .last()
             .and_then(|attempt| attempt.cost)
             .unwrap_or(0.0);
-        self.means
-            .caps
-            .iter()
-            .map(|cap| cap.room_for(cost))
-            .min()
-            .unwrap_or(usize::MAX)
+        self.means.admission.room_for(cost)
     }
 
     /// A sample that the model fails to give is a vote for nothing. One that is lost to an outage or a limit says
@@ -128,20 +122,7 @@ impl Driver {
             return None;
         }
         let _ = guarded(async { self.announce() }).await;
-        let budget = Budget::new(
-            "samples",
-            &self.machine.task().limits,
-            1,
-            self.machine.report(),
-        );
-        let models = self
-            .means
-            .models
-            .iter()
-            .map(|model| budget.cover(model))
-            .collect();
         let means = Means {
-            models,
             feed: None,
             ..self.means.clone()
         };

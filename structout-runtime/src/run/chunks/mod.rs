@@ -21,7 +21,6 @@ use structout_core::source::Sources;
 use structout_core::tree::{Style, Tree};
 pub use unfinished::Unfinished;
 
-use super::budget::Budget;
 use super::machine::{Event, Phase};
 use super::{AttemptOutcome, Checks, Driver, Input, Means, Task};
 use crate::model::{ErrorKind, Failure};
@@ -243,7 +242,7 @@ impl Driver {
         let (task, whole) = (self.machine.child_task(), self.machine.contract().clone());
         let earlier = self.machine.report().attempts.len();
         let models = &self.means.models[self.machine.model_index()..];
-        let budget = Budget::new("chunks", &task.limits, ranges.len(), self.machine.report());
+        self.means.admission.share_among(ranges.len(), &task.limits);
         let reader = Reader {
             chunks: chunked.chunks,
             task: Task {
@@ -252,7 +251,7 @@ impl Driver {
             },
             lineup: self.machine.lineup(),
             means: Means {
-                models: models.iter().map(|model| budget.cover(model)).collect(),
+                models: models.to_vec(),
                 feed: None,
                 ..self.means.clone()
             },

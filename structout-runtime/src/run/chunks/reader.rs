@@ -71,9 +71,16 @@ impl Reader {
             Opening::Begin(Box::new(input)),
             String::new(),
         );
-        Driver::new(machine, self.means.clone())
-            .gather_chunk()
-            .await
+        let admission = self.means.admission.for_child(&self.task.limits);
+        Driver::new(
+            machine,
+            Means {
+                admission,
+                ..self.means.clone()
+            },
+        )
+        .gather_chunk()
+        .await
     }
 
     fn in_sources(&self, chunk: &Range<usize>) -> Range<usize> {

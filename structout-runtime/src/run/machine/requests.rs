@@ -1,4 +1,4 @@
-//! The next request: what it offers, whether the budget allows it, and which model gets it.
+//! The next request: what it offers and which model gets it.
 
 use structout_core::fingerprint::fingerprint;
 
@@ -103,20 +103,8 @@ impl Machine {
             || (!is_first && schemas(tools) != schemas(&self.request.tools))
     }
 
-    /// The next request, if the budget has room for one.
+    /// Prepares the next request.
     pub(super) fn send(&mut self) -> Phase {
-        let (limits, used) = (self.task.limits, self.report.usage.total());
-        if self.report.attempts.len() >= limits.requests as usize {
-            return over_budget(&format!(
-                "its {} requests; raise `max_requests`",
-                limits.requests
-            ));
-        }
-        if let Some(limit) = limits.total_tokens.filter(|limit| used >= *limit) {
-            return over_budget(&format!(
-                "{used} tokens of its {limit}; raise `max_total_tokens`"
-            ));
-        }
         if self.missing_lookup().is_some() && !self.is_open() {
             return over_budget(
                 "its tool turns before a required tool was called; raise `max_tool_turns` or `max_requests`",

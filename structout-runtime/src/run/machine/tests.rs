@@ -187,8 +187,7 @@ fn each_way_to_fail_has_its_kind() {
         reply.finish = Finish::Length;
         Event::Answered(Ok(reply), ON_TIME)
     };
-    let mut short = task();
-    short.limits.requests = 2;
+
     for (task, replies, kind) in [
         (
             task(),
@@ -197,7 +196,6 @@ fn each_way_to_fail_has_its_kind() {
         ),
         (task(), vec![cut(), cut()], ErrorKind::Truncated),
         (task(), vec![fails(ErrorKind::Auth)], ErrorKind::Auth),
-        (short, vec![says(BAD), says(BAD)], ErrorKind::Budget),
     ] {
         let machine = run(task, replies, |machine| machine);
         assert_eq!(failure(&machine), Some(kind));

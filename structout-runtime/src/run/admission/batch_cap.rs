@@ -1,0 +1,101 @@
+//! The spending cap of a provider's batch, whose costs are known only hours after it is sent.
+
+use std::sync::Arc;
+
+use super::budget::{Budget, Spending};
+use crate::model::{ErrorKind, Failure, Message, Profile, Request, Usage};
+use crate::money::Tariff;
+
+/// Estimates are multiplied by this until replies have shown how far off they are.
+const INITIAL_MARGIN: f64 = 2.0;
+/// No call waits for less than this share of the cap, which would take many small rounds.
+const MIN_SHARE: f64 = 0.05;
+/// A guess at the tokens of an attachment, as for one page.
+const ATTACHMENT_TOKENS: u64 = 2000;
+
+/// Reserves each request's estimated cost, so that a round sends only what fits under the cap.
+pub(crate) struct BatchCap {
+    budget: Arc<Budget>,
+    max_cost: f64,
+    /// The part of the cap that replies have not used.
+    left: f64,
+    /// The sum of the estimates of the requests that have no reply yet.
+    reserved: f64,
+    /// Estimates are multiplied by this. Cheap replies never take it below 1, since later ones
+    /// may be expensive.
+    margin: f64,
+    has_replies: bool,
+    /// A request that may have an attachment is waiting for its reply.
+    has_pending_attachment: bool,
+}
+
+impl BatchCap {
+    /// `spent` is what the replies so far have cost, and `estimated` what they were expected to.
+    pub(crate) fn new(max_cost: f64, spent: Option<f64>, estimated: f64, reserved: f64) -> Self {
+        let budget = Budget::for_batch(max_cost);
+        budget.spend(Spending {
+            cost: spent,
+            ..Spending::NOTHING
+        });
+
+        let spent = spent.unwrap_or(max_cost);
+        let has_replies = estimated > 0.0;
+        Self {
+            budget,
+            max_cost,
+            left: max_cost - spent,
+            reserved,
+            margin: if has_replies {
+                (spent / estimated).max(1.0)
+            } else {
+                INITIAL_MARGIN
+            },
+            has_replies,
+            has_pending_attachment: reserved > 0.0,
+        }
+    }
+
+    /// Estimates a request's cost with the longest reply that it allows.
+    pub(crate) fn estimate(tariff: Option<&Tariff>, profile: &Profile, request: &Request) -> f64 {
+        let input = request.rough_tokens() + count_attachments(request) * ATTACHMENT_TOKENS;
+        let usage = Usage::new(input, profile.token_cap(request).unwrap_or(0).into());
+        tariff.and_then(|tariff| tariff.cost(&usage)).unwrap_or(0.0)
+    }
+
+    /// Reserves the estimate, or returns false if there may be room once others have replies.
+    pub(super) fn reserve(&mut self, estimate: f64, request: &Request) -> Result<bool, Failure> {
+        self.budget.check(false)?;
+
+        // An attachment can cost a thousand times the guess, so one goes ahead to set the margin.
+        let is_unpredictable =
+            !self.has_replies && estimate > 0.0 && count_attachments(request) > 0;
+        if is_unpredictable && self.has_pending_attachment {
+            return Ok(false);
+        }
+
+        let is_first = self.reserved == 0.0;
+        let margin = if is_first { 1.0 } else { self.margin };
+        if (self.reserved + estimate) * margin <= self.left {
+            self.reserved += estimate;
+            self.has_pending_attachment |= is_unpredictable;
+            return Ok(true);
+        }
+
+        if is_first || self.left < self.max_cost * MIN_SHARE {
+            let message = format!(
+                "the batch has too little of its {} left for this call; raise `max_cost`",
+                self.max_cost
+            );
+            return Err(Failure::new(ErrorKind::Budget, message));
+        }
+        Ok(false)
+    }
+}
+
+fn count_attachments(request: &Request) -> u64 {
+    let count = |message: &Message| match message {
+        Message::User(turn) => turn.media.len() as u64,
+        _ => 0,
+    };
+    request.messages.iter().map(count).sum()
+}

@@ -1,0 +1,273 @@
+//! Admission control: the one place that decides whether a request may be sent, and when.
+//!
+//! A live request goes through [`Admission::admit`], which may wait. A request for a provider's
+//! batch goes through [`Admission::reserve`], which never waits.
+
+mod batch_cap;
+mod budget;
+mod rate_limiter;
+mod throttle;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use batch_cap::BatchCap;
+pub(crate) use budget::Budget;
+pub(crate) use rate_limiter::{PerMinute, RateLimiter, RateLimiters};
+pub(crate) use throttle::{Lane, Throttle};
+use tokio::time::Instant;
+
+use self::budget::Spending;
+use super::{Attempt, Limits};
+use crate::model::{ErrorKind, Failure, Reply, Request, Usage};
+
+/// The longest cooldown for a rate limit that the run which met it will not wait out itself.
+const MAX_COOLDOWN: Duration = Duration::from_secs(60);
+
+/// The budgets and rate limits that a run's requests are subject to. Clones share them.
+#[derive(Clone)]
+pub(crate) struct Admission {
+    /// The call's budget, followed by those of any child runs on the way down to this run.
+    budgets: Vec<Arc<Budget>>,
+    /// The spending cap of the `Batch` that the call belongs to, if it has one.
+    batch_budget: Option<Arc<Budget>>,
+    rate_limiters: RateLimiters,
+    throttle: Option<Arc<Throttle>>,
+    /// In a `Batch`, the deadline stands still while a request waits for a rate limiter.
+    is_in_batch: bool,
+    /// The cooldown after a rate limit for which the provider has named no delay.
+    backoff: Duration,
+}
+
+/// The limits that all calls of one `Batch` share.
+#[derive(Clone)]
+pub(crate) struct BatchLimits {
+    pub(crate) throttle: Arc<Throttle>,
+    pub(crate) budget: Option<Arc<Budget>>,
+}
+
+/// Leave to send one request. Give it to [`Admission::release`] with the result.
+#[derive(Default)]
+pub(crate) struct Permit {
+    /// How long the request waited without that counting against the deadline.
+    pub(crate) excused_wait: Duration,
+    /// The share of the minute that the provider's rate limiter has set aside for the request.
+    interval: Option<Duration>,
+}
+
+/// Why a request was not admitted.
+pub(crate) enum Denial {
+    /// A budget is used up, which ends the run.
+    OverBudget(Failure),
+    /// The rate limiter has no room before the deadline, so another model may take over.
+    RateLimited(Failure),
+}
+
+/// The likely size of a request and its reply, for a budget to set aside.
+#[derive(Clone, Copy)]
+pub(crate) struct Forecast {
+    pub(crate) usage: Usage,
+    /// The cost of `usage`, if the model has a price.
+    pub(crate) cost: Option<f64>,
+}
+
+impl Admission {
+    pub(crate) fn new(
+        limits: &Limits,
+        rate_limiters: RateLimiters,
+        batch: Option<BatchLimits>,
+    ) -> Self {
+        Self {
+            budgets: vec![Budget::for_call(limits)],
+            batch_budget: batch.as_ref().and_then(|batch| batch.budget.clone()),
+            rate_limiters,
+            is_in_batch: batch.is_some(),
+            throttle: batch.map(|batch| batch.throttle),
+            backoff: limits.backoff,
+        }
+    }
+
+    /// Prepares for `count` child runs that each read a part of the input.
+    ///
+    /// Each brings its own `max_requests`. The limits on tokens and cost do not grow, since they
+    /// bound what the call costs. While one child waits out a rate limit, so do the others.
+    pub(crate) fn share_among(&mut self, count: usize, limits: &Limits) {
+        if let Some(call) = self.budgets.first() {
+            call.set_max_requests(u64::from(limits.requests).saturating_mul(count.max(1) as u64));
+        }
+        self.throttle
+            .get_or_insert_with(|| Throttle::new(Duration::ZERO));
+    }
+
+    /// Returns the admission of a child run that has `max_requests` of its own as well.
+    pub(crate) fn for_child(&self, limits: &Limits) -> Self {
+        let mut child = self.clone();
+        child.budgets.push(Budget::for_requests(limits.requests));
+        child
+    }
+
+    fn all_budgets(&self) -> impl Iterator<Item = &Arc<Budget>> {
+        self.budgets.iter().chain(&self.batch_budget)
+    }
+
+    /// Fails if a budget is used up. A request that `is_prepaid` is answered from a record, so no
+    /// spending cap holds it back.
+    pub(crate) fn check_budgets(&self, is_prepaid: bool) -> Result<(), Failure> {
+        self.all_budgets()
+            .try_for_each(|budget| budget.check(is_prepaid))
+    }
+
+    /// Waits until the rate limits allow the request, and counts it against the budgets.
+    pub(crate) async fn admit(
+        &self,
+        lane: Lane<'_>,
+        request: &Request,
+        is_prepaid: bool,
+        time_left: Duration,
+    ) -> Result<Permit, Denial> {
+        self.check_budgets(is_prepaid).map_err(Denial::OverBudget)?;
+
+        let mut permit = Permit::default();
+        if !is_prepaid {
+            permit = self
+                .wait_for_turn(lane, request, time_left)
+                .await
+                .map_err(Denial::RateLimited)?;
+            // Other requests may have been paid for meanwhile.
+            self.check_budgets(false).map_err(Denial::OverBudget)?;
+        }
+
+        self.count_request();
+        Ok(permit)
+    }
+
+    async fn wait_for_turn(
+        &self,
+        lane: Lane<'_>,
+        request: &Request,
+        time_left: Duration,
+    ) -> Result<Permit, Failure> {
+        let mut permit = Permit::default();
+        if let Some(throttle) = &self.throttle {
+            let queued = Instant::now();
+            throttle.wait(lane).await;
+            permit.excused_wait += queued.elapsed();
+        }
+
+        if let Some(limiter) = self.rate_limiters.get(&lane.profile.provider) {
+            let queued = Instant::now();
+            let max_wait = if self.is_in_batch {
+                Duration::MAX
+            } else {
+                time_left
+            };
+            permit.interval = Some(limiter.acquire(request, max_wait).await?);
+            if self.is_in_batch {
+                permit.excused_wait += queued.elapsed();
+            }
+        }
+        Ok(permit)
+    }
+
+    /// Tells the rate limits how an admitted request has ended.
+    pub(crate) fn release(&self, lane: Lane<'_>, permit: Permit, result: &Result<Reply, Failure>) {
+        if let Some(interval) = permit.interval
+            && let Some(limiter) = self.rate_limiters.get(&lane.profile.provider)
+        {
+            limiter.correct(interval, result);
+        }
+
+        // The other runs have to slow down even if this one gives up.
+        if let Err(failure) = result
+            && failure.kind == ErrorKind::RateLimited
+        {
+            self.cool_down(
+                lane,
+                failure
+                    .retry_after
+                    .unwrap_or(self.backoff)
+                    .min(MAX_COOLDOWN),
+            );
+        }
+    }
+
+    /// Holds back the requests that other runs of the batch or the call would send on this lane.
+    pub(crate) fn cool_down(&self, lane: Lane<'_>, delay: Duration) {
+        if let Some(throttle) = &self.throttle {
+            throttle.cool_down(lane, delay);
+        }
+    }
+
+    /// Sets a request's forecast aside in the call's budgets and in the provider batch's cap.
+    ///
+    /// Returns false if there may be room once the requests that are reserved have their replies.
+    /// `batch_estimate` is what the cap takes the request to cost.
+    pub(crate) fn reserve(
+        &self,
+        request: &Request,
+        forecast: Forecast,
+        batch_cap: Option<&mut BatchCap>,
+        batch_estimate: f64,
+    ) -> Result<bool, Failure> {
+        self.check_budgets(false)?;
+        if !self
+            .budgets
+            .iter()
+            .all(|budget| budget.has_unreserved_room())
+        {
+            return Ok(false);
+        }
+        if let Some(cap) = batch_cap
+            && !cap.reserve(batch_estimate, request)?
+        {
+            return Ok(false);
+        }
+
+        let spending = Spending {
+            requests: 1,
+            tokens: forecast.usage.total(),
+            cost: forecast.cost,
+        };
+        for budget in &self.budgets {
+            budget.reserve(spending);
+        }
+        Ok(true)
+    }
+
+    /// Counts a request when it is sent, so that concurrent child runs cannot exceed their limit.
+    pub(crate) fn count_request(&self) {
+        for budget in &self.budgets {
+            budget.spend(Spending {
+                requests: 1,
+                ..Spending::NOTHING
+            });
+        }
+    }
+
+    /// Adds the tokens and the cost of a request that has just ended.
+    pub(crate) fn charge(&self, attempt: &Attempt) {
+        for budget in self.all_budgets() {
+            budget.spend(Spending::of(attempt));
+        }
+    }
+
+    /// Adds the attempts from before a checkpoint. They were not made in the current `Batch`.
+    pub(crate) fn restore(&self, attempts: &[Attempt]) {
+        for attempt in attempts {
+            for budget in &self.budgets {
+                budget.spend(Spending {
+                    requests: 1,
+                    ..Spending::of(attempt)
+                });
+            }
+        }
+    }
+
+    /// Returns how many more requests of this cost fit under every spending cap.
+    pub(crate) fn room_for(&self, cost: f64) -> usize {
+        self.all_budgets()
+            .map(|budget| budget.room_for(cost))
+            .min()
+            .unwrap_or(usize::MAX)
+    }
+}
