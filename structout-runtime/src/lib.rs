@@ -80,6 +80,8 @@ pub mod provider_batch;
 )]
 mod run;
 #[cfg(feature = "client")]
+mod strategy;
+#[cfg(feature = "client")]
 pub mod tool;
 
 /// Replies as they grow: see [`Extract::stream`], [`Extract::partials`] and [`Extract::items`].
@@ -90,8 +92,6 @@ pub mod stream {
 
 #[cfg(feature = "provider-batch")]
 pub use provider_batch::ProviderBatch;
-#[cfg(feature = "chunks")]
-pub use run::{Chunks, Unfinished};
 #[doc(hidden)]
 pub use structout_core::__private;
 pub use structout_core::check::{Violation, ViolationKind, Violations};
@@ -121,3 +121,5 @@ pub use {
     },
     tool::{Caller, Decision, Tool, ToolError},
 };
+#[cfg(feature = "chunks")]
+pub use {run::Unfinished, strategy::Chunks};

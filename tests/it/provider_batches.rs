@@ -10,6 +10,7 @@ mod refusals;
 mod reopening;
 mod results;
 mod stored;
+mod strategies;
 
 use std::collections::BTreeMap;
 use std::pin::pin;

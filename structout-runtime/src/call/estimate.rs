@@ -1,4 +1,7 @@
+//! A guess at what a call will cost, made without sending it.
+
 use super::Extract;
+use super::job::Transport;
 use crate::money::Tariff;
 use crate::{Error, LlmOutput, Usage};
 
@@ -31,14 +34,17 @@ impl<T: LlmOutput + Send> Extract<T> {
             self.job.pick().await;
         }
         let prices = self.job.client.known_prices().clone();
-        let model = self.job.vetted_models()?.swap_remove(0);
+        let model = self.job.checked_models()?.swap_remove(0);
         let profile = model.profile();
         #[cfg(feature = "provider-batch")]
         let fits_batch = self.fits_batch();
         #[cfg(not(feature = "provider-batch"))]
         let fits_batch = false;
 
-        let requests = self.job.start(None).likely_requests()?;
+        let (mut driver, strategies) = self.start(Transport::Whole);
+        driver.check_setup().await?;
+        let requests = strategies.likely_requests(&driver);
+
         let mut usage = Usage::default();
         for request in &requests {
             usage += *request;

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde::Serialize;
 use structout_core::output::{contract, plain_to_wire, to_wire};
 
-use super::job::Job;
+use super::job::{Job, Transport};
 use crate::client::defaults::{setters, shared_setters};
-use crate::model::{BoxFuture, Failure, Media};
-use crate::run::feed::Feed;
+use crate::model::{BoxFuture, ErrorKind, Failure, Media};
 use crate::run::{
-    CheckError, Checkpoint, Checks, Error, History, Input, Limits, Outcome, PromptVersion, Settings,
+    CheckError, Checkpoint, Checks, Driver, Error, History, Input, Limits, Outcome, PromptVersion,
+    Settings,
 };
+use crate::strategy::Strategies;
 use crate::tool::{AnyTool, Caller, Tool};
 use crate::{Client, LlmOutput, Output, Violation, Violations};
 
@@ -90,10 +91,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     fn new(job: Job) -> Self {
         Self {
             job,
-            checks: Checks {
-                plain: Vec::new(),
-                awaited: Vec::new(),
-            },
+            checks: Checks::new(),
         }
     }
 
@@ -146,7 +144,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         match answer {
             Ok(answer) => self.job.input.examples.push((input, answer)),
             Err(wrong) => {
-                self.job.mistake.get_or_insert(Failure::config(format!(
+                self.job.setup_error.get_or_insert(Failure::config(format!(
                     "example {number} is not valid: {wrong}"
                 )));
             }
@@ -282,7 +280,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         mut self,
         check: impl Fn(&T) -> Vec<Violation> + Send + Sync + 'static,
     ) -> Self {
-        self.checks.plain.push(Arc::new(check));
+        self.checks.sync_checks.push(Arc::new(check));
         self
     }
 
@@ -292,7 +290,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         F: Future<Output = Result<(), CheckError>> + Send + 'static,
     {
         self.checks
-            .awaited
+            .async_checks
             .push(Arc::new(move |value| Box::pin(check(value))));
         self
     }
@@ -332,7 +330,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// # Errors
     /// The `Config` error that running it would give.
     pub fn vet(&self) -> Result<(), Error> {
-        self.job.vetted_models().map(drop).map_err(Error::from)
+        self.job.checked_models().map(drop).map_err(Error::from)
     }
 
     /// Runs to the value, with the report and the history.
@@ -340,15 +338,29 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// # Errors
     /// See [`ErrorKind`](crate::ErrorKind).
     pub async fn run(self) -> Result<Outcome<T>, Error> {
-        Box::pin(self.drive(None)).await
+        Box::pin(self.drive(Transport::Whole)).await
     }
 
-    pub(super) async fn drive(mut self, feed: Option<Arc<Feed>>) -> Result<Outcome<T>, Error> {
+    /// Runs a call whose replies come at once, and not in a provider's batch.
+    pub(super) async fn drive(mut self, transport: Transport) -> Result<Outcome<T>, Error> {
         if self.job.input.picker.is_some() {
             Box::pin(self.job.pick()).await;
         }
-        self.job.task.checks = self.checks.plain.len() + self.checks.awaited.len();
-        self.job.start(feed).drive(self.checks).await
+
+        let (driver, strategies) = self.start(transport);
+        match strategies.run(driver).await {
+            Some(result) => result?.downcast(),
+            None => Err(Failure::new(
+                ErrorKind::Internal,
+                "a call with no mailbox waits for a reply",
+            )
+            .into()),
+        }
+    }
+
+    pub(super) fn start(mut self, transport: Transport) -> (Driver, Strategies) {
+        self.job.task.checks = self.checks.count();
+        self.job.start(Arc::new(self.checks), transport)
     }
 }
 
@@ -357,7 +369,7 @@ impl<T: LlmOutput + Send> IntoFuture for Extract<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { Ok(self.drive(None).await?.value) })
+        Box::pin(async move { Ok(self.drive(Transport::Whole).await?.value) })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use structout_core::schema::SharedContract;
 
-use super::Extract;
+use super::{Extract, identity};
 use crate::LlmOutput;
 
 impl<T: LlmOutput + Send> Extract<T> {
@@ -35,47 +35,9 @@ impl<T: LlmOutput + Send> Extract<T> {
             .collect()
     }
 
-    /// A hash of the settings that shape the answer. Retries, time limits and budgets are left out, so that they
-    /// can be raised after an outage.
+    /// Returns the hash that an evaluation's journal knows the call's settings by.
     pub(crate) fn settings_digest(&self) -> String {
-        let (job, task) = (&self.job, &self.job.task);
-        let mut settings = task.settings.clone();
-        if let Some(version) = &mut settings.prompt_version {
-            version.degraded = false;
-        }
-        settings.prompt_cache = crate::PromptCache::Off;
-        let model = settings
-            .model
-            .take()
-            .unwrap_or_else(|| job.client.model().profile().id());
-        let settings = crate::run::stored::Settings::from(settings);
-        let tools: Vec<_> = task
-            .tools
-            .iter()
-            .map(|tool| {
-                [
-                    tool.name(),
-                    tool.description(),
-                    tool.contract
-                        .journal_fingerprint(crate::schema::Dialect::OpenAi),
-                ]
-            })
-            .collect();
-        let turns = [task.limits.reasks, task.limits.tool_turns];
-        let mut all = serde_json::json!([
-            model,
-            settings,
-            job.input.examples,
-            tools,
-            turns,
-            task.read_only
-        ]);
-        #[cfg(feature = "chunks")]
-        if let Some(chunks) = job.chunks {
-            all = serde_json::json!([all, chunks.chars, chunks.overlap, chunks.settles]);
-        }
-        all.sort_all_objects();
-        structout_core::digest::sha256([all.to_string().as_str()])
+        identity::evaluation_digest(&self.job)
     }
 
     /// What a threshold that is found with this call is tied to, if it measures a confidence.
@@ -84,7 +46,7 @@ impl<T: LlmOutput + Send> Extract<T> {
             .task
             .settings
             .confidence
-            .then(|| self.job.prompt_digest())
+            .then(|| identity::prompt_digest(&self.job))
     }
 
     /// Rewrites all the text that the model reads of the call's input and of its tools' results.

@@ -1,21 +1,28 @@
-//! A call without its output type, and how it becomes a run.
+//! A call without its output type, and how it becomes a run with its strategies.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use structout_core::schema::SharedContract;
 
+use super::{compatibility, identity};
+use crate::cache::Cache;
 use crate::client::Client;
 use crate::model::{Failure, Model};
 use crate::run::admission::{Admission, BatchLimits};
 use crate::run::feed::Feed;
-use crate::run::{Checkpoint, Driver, Input, Lineup, Machine, Means, Opening, Recall, Task};
+use crate::run::{
+    Checkpoint, Driver, FallbackChain, Input, Machine, Mailbox, RunContext, Start, Task, Validator,
+};
 use crate::schema::{Dialect, Schema, ToolDefinition};
-use crate::tool::{AnyTool, ToolSpec};
+use crate::strategy::{Caching, Strategies};
+use crate::tool::AnyTool;
 
+/// A bundle's test of the answer's schema and of the tools. Its error says what does not fit.
 pub(super) type Precondition =
     dyn Fn(&Schema, &[ToolDefinition]) -> Result<(), String> + Send + Sync;
 
+/// Everything that an `Extract` has been told, except for its typed checks.
 #[derive(Clone)]
 pub(super) struct Job {
     pub(super) client: Client,
@@ -27,18 +34,26 @@ pub(super) struct Job {
     /// The limits of the `Batch` that this call belongs to, if any.
     pub(super) batch: Option<BatchLimits>,
     pub(super) is_uncached: bool,
-    /// Its requests go to a provider's batch service.
-    pub(super) is_batched: bool,
     #[cfg(feature = "chunks")]
     pub(super) chunks: Option<crate::Chunks>,
+    /// The checkpoint that the call goes on from, if it is a resumed one.
     pub(super) resume: Option<Box<Checkpoint>>,
-    /// The structure that its bundle is bound to, which a Rust type and its exported schema have in common.
+    /// The structural fingerprint that the call's bundle is bound to, which a Rust type and its
+    /// exported schema have in common.
     pub(super) structure: Option<String>,
-    /// The first mistake in the builder's calls.
-    pub(super) mistake: Option<Failure>,
+    /// The first error in setting the call up. Running the call gives it.
+    pub(super) setup_error: Option<Failure>,
 }
 
-/// The standard library's hashers are keyed from the system's randomness.
+/// How a call's replies come.
+pub(super) enum Transport {
+    Whole,
+    Streamed(Arc<Feed>),
+    #[cfg_attr(not(feature = "provider-batch"), expect(dead_code))]
+    Batched(Arc<dyn Mailbox>),
+}
+
+/// Returns a random id. The standard library's hashers are keyed from the system's randomness.
 fn new_run_id() -> String {
     let random = RandomState::new();
     format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1))
@@ -57,17 +72,82 @@ impl Job {
             preconditions: Vec::new(),
             batch: None,
             is_uncached: false,
-            is_batched: false,
             #[cfg(feature = "chunks")]
             chunks: None,
             resume: None,
             structure: None,
-            mistake: None,
+            setup_error: None,
         }
     }
 
-    /// A call that cannot work is a run too, which has failed already, so that hooks hear of it.
-    pub(super) fn start(mut self, feed: Option<Arc<Feed>>) -> Driver {
+    /// Returns the call's own run and its strategies.
+    ///
+    /// A call that cannot work becomes a run that has failed already, so that the hooks hear of it.
+    pub(super) fn start(
+        mut self,
+        validator: Arc<dyn Validator>,
+        transport: Transport,
+    ) -> (Driver, Strategies) {
+        let (feed, mailbox) = match transport {
+            Transport::Whole => (None, None),
+            Transport::Streamed(feed) => (Some(feed), None),
+            Transport::Batched(mailbox) => (None, Some(mailbox)),
+        };
+        let is_batched = mailbox.is_some();
+        let cache = self.cache(is_batched);
+        let chunk_settings = self.chunk_settings();
+        #[cfg(feature = "chunks")]
+        let chunking = self
+            .chunks
+            .map(|chunks| crate::strategy::Chunking::new(chunks, &mut self.input));
+
+        // A batch's checkpoint has the input in its conversation already.
+        if let Some(checkpoint) = mailbox.as_ref().and_then(|mailbox| mailbox.checkpoint("")) {
+            self.input = Input::default();
+            self.resume = Some(Box::new(checkpoint));
+        }
+        self.complete_task();
+
+        let input_digest = self.input_digest();
+        let (models, start) = match (self.checked_models(), self.resume) {
+            (Ok(models), Some(checkpoint)) => (models, Start::Resume(checkpoint)),
+            (Ok(models), None) => (models, Start::Begin(Box::new(self.input))),
+            (Err(failure), _) => (vec![self.client.model()], Start::Refuse(failure)),
+        };
+        let chain = FallbackChain {
+            profiles: models.iter().map(|model| model.profile().clone()).collect(),
+            falls_back_on: self.client.falls_back_on().to_vec(),
+            streamed: feed.is_some(),
+            tariffs: self.client.known_prices().tariffs(&models, is_batched),
+        };
+
+        let context = RunContext {
+            models,
+            tools: self.tools,
+            validator,
+            hooks: self.client.hooks().clone(),
+            admission: Admission::new(
+                &self.task.limits,
+                self.client.limiters().clone(),
+                self.batch,
+            ),
+            feed,
+            mailbox,
+        };
+        let machine = Machine::new(self.task, chain, start, input_digest);
+        let strategies = Strategies {
+            caching: cache.map(|cache| Caching {
+                cache,
+                key: identity::cache_key(&machine, chunk_settings),
+            }),
+            #[cfg(feature = "chunks")]
+            chunking,
+        };
+        (Driver::new(machine, context), strategies)
+    }
+
+    /// Gives the task its run id and, if it is resumed, the settings of its checkpoint.
+    fn complete_task(&mut self) {
         if let Some(checkpoint) = &mut self.resume {
             checkpoint.impose_on(&mut self.task, &self.input);
             self.task.redescribe();
@@ -75,105 +155,88 @@ impl Job {
         if self.task.run_id.is_empty() {
             self.task.run_id = new_run_id();
         }
-        let recall = self.recall();
-        let hooks = self.client.hooks().clone();
-        // Only an audit record shows the digest, and a run with tools may be resumed by a client that writes one.
-        let needs_digest = !hooks.on_audit.is_empty() || !self.tools.is_empty();
-        let input_digest = if needs_digest {
+    }
+
+    /// Returns the client's cache, if it has one and this call may use it.
+    fn cache(&self, is_batched: bool) -> Option<Cache> {
+        let cache = self.client.answer_cache()?;
+        let is_allowed = !self.is_uncached && compatibility::allows_cache(self, is_batched);
+        is_allowed.then(|| cache.clone())
+    }
+
+    /// Returns the hash of the input for an audit record, or an empty string if none can need it.
+    fn input_digest(&self) -> String {
+        // A run with tools may be resumed by a client that does write audit records.
+        let is_needed = !self.client.hooks().on_audit.is_empty() || !self.tools.is_empty();
+        if is_needed {
             self.input.digest()
         } else {
             String::new()
-        };
-        #[cfg(feature = "chunks")]
-        let chunked = self.chunks.map(|chunks| chunks.of(&mut self.input));
-        let admission = Admission::new(
-            &self.task.limits,
-            self.client.limiters().clone(),
-            self.batch.clone(),
-        );
-        let (models, opening) = match (self.vetted_models(), self.resume) {
-            (Ok(models), Some(checkpoint)) => (models, Opening::Resume(checkpoint)),
-            (Ok(models), None) => (models, Opening::Begin(Box::new(self.input))),
-            (Err(failure), _) => (vec![self.client.model()], Opening::Refuse(failure)),
-        };
-
-        let lineup = Lineup {
-            profiles: models.iter().map(|model| model.profile().clone()).collect(),
-            falls_back_on: self.client.falls_back_on().to_vec(),
-            streamed: feed.is_some(),
-            tariffs: self.client.known_prices().tariffs(&models, self.is_batched),
-        };
-        let machine = Machine::new(self.task, lineup, opening, input_digest);
-        let means = Means {
-            models,
-            tools: self.tools,
-            hooks,
-            feed,
-            admission,
-        };
-        let driver = Driver::new(machine, means).with_recall(recall);
-        #[cfg(feature = "chunks")]
-        let driver = driver.in_chunks(chunked);
-        driver
-    }
-
-    fn recall(&self) -> Option<Box<Recall>> {
-        let cache = self.client.answer_cache()?;
-        let must_run = !self.task.tools.iter().all(ToolSpec::is_cacheable);
-        if must_run || self.is_uncached || self.resume.is_some() {
-            return None;
         }
-        #[cfg(feature = "chunks")]
-        let chunks = self
-            .chunks
-            .map(|chunks| serde_json::json!([chunks.chars, chunks.overlap, chunks.settles]));
-        #[cfg(not(feature = "chunks"))]
-        let chunks = None;
-        Some(Box::new(Recall {
-            cache: cache.clone(),
-            chunks,
-        }))
     }
 
-    pub(super) fn vetted_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {
-        if let Some(mistake) = &self.mistake {
-            return Err(mistake.clone());
+    /// Returns the settings of the chunks that shape the answer, as the stored hashes have them.
+    pub(super) fn chunk_settings(&self) -> Option<[serde_json::Value; 3]> {
+        #[cfg(feature = "chunks")]
+        if let Some(chunks) = self.chunks {
+            return Some([
+                chunks.chars.into(),
+                chunks.overlap.into(),
+                chunks.settles.into(),
+            ]);
+        }
+        None
+    }
+
+    /// Returns the `provider:model` that the call asks first.
+    #[cfg(any(feature = "eval", feature = "provider-batch"))]
+    pub(super) fn first_model_id(&self) -> String {
+        let named = self.task.settings.model.clone();
+        named.unwrap_or_else(|| self.client.model().profile().id())
+    }
+
+    /// Returns the call's fallback chain, unless the call is set up in a way that cannot work.
+    pub(super) fn checked_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {
+        if let Some(failure) = &self.setup_error {
+            return Err(failure.clone());
         }
         self.task.vet()?;
+        compatibility::check(self, false)?;
         #[cfg(feature = "chunks")]
-        self.chunks
-            .iter()
-            .try_for_each(|chunks| chunks.vet(&self.task, &self.input))?;
-        for holds in &self.preconditions {
-            let dialect = Dialect::OpenAi;
-            holds(
-                self.task.contract.schema(dialect),
-                &self.task.definitions(dialect),
-            )
-            .map_err(Failure::config)?;
+        if let Some(problem) = self.chunks.and_then(|chunks| chunks.problem()) {
+            return Err(Failure::config(problem));
+        }
+
+        for precondition in &self.preconditions {
+            let schema = self.task.contract.schema(Dialect::OpenAi);
+            precondition(schema, &self.task.definitions(Dialect::OpenAi))
+                .map_err(Failure::config)?;
         }
         if self.resume.is_none() {
             self.task.vet_keys()?;
             self.input.vet(self.task.limits.input_bytes)?;
         }
         self.client.vet_budget(&self.task.limits)?;
-        let models = self.client.line_up(&self.task.settings)?;
+
+        let models = self.client.fallback_chain(&self.task.settings)?;
         self.vet_thresholds(models[0].profile())?;
-        self.vet_prices(&models)?;
+        self.check_prices(&models)?;
         Ok(models)
     }
 
-    fn vet_prices(&self, models: &[Arc<dyn Model>]) -> Result<(), Failure> {
+    /// Fails if a price is not valid, or if the call has a spending cap and a model has no price.
+    fn check_prices(&self, models: &[Arc<dyn Model>]) -> Result<(), Failure> {
         let prices = self.client.known_prices();
         if let Some(problem) = prices.problem() {
             return Err(Failure::config(problem));
         }
-        for most in self.task.limits.cost.into_iter().chain(
-            self.batch
-                .as_ref()
-                .and_then(|batch| batch.budget.as_ref()?.max_cost()),
-        ) {
-            prices.vet_cap(most, models)?;
+
+        let batch_cap = self
+            .batch
+            .as_ref()
+            .and_then(|batch| batch.budget.as_ref()?.max_cost());
+        for max_cost in self.task.limits.cost.into_iter().chain(batch_cap) {
+            prices.vet_cap(max_cost, models)?;
         }
         Ok(())
     }

@@ -5,8 +5,10 @@ mod batch;
 mod batched;
 #[cfg(feature = "blocking")]
 mod blocking;
+mod compatibility;
 mod estimate;
 mod extract;
+mod identity;
 #[cfg(feature = "eval")]
 mod inspect;
 mod job;

@@ -1,12 +1,10 @@
 //! A call's picked examples, its confidence and its thresholds.
 
-use super::Extract;
 use super::job::Job;
+use super::{Extract, identity};
 use crate::examples::Picker;
 use crate::model::{Failure, Profile};
-use crate::run::{Settings, stored};
-use crate::schema::Dialect;
-use crate::{Examples, LlmOutput, PromptCache, Threshold};
+use crate::{Examples, LlmOutput, Threshold};
 
 /// # Right answers, and which to trust
 /// See the [guide](crate::guide::trust).
@@ -50,49 +48,11 @@ impl Job {
     /// A call that cannot work is not worth a ranking, which may be a request of its own.
     pub(super) async fn pick(&mut self) {
         if self.resume.is_none()
-            && self.vetted_models().is_ok()
+            && self.checked_models().is_ok()
             && let Err(failure) = self.input.pick(&self.task).await
         {
-            self.mistake = Some(failure);
+            self.setup_error = Some(failure);
         }
-    }
-
-    /// A hash of all that the caller chose which shapes an answer or its confidence, but for the model. Thresholds hold
-    /// it, so a new setting may add to it only when it is not at its default.
-    pub(super) fn prompt_digest(&self) -> String {
-        let settings = Settings {
-            model: None,
-            fallback_models: Vec::new(),
-            prompt_version: None,
-            max_tokens: None,
-            reask_max_tokens: None,
-            confidence: false,
-            thresholds: Vec::new(),
-            prompt_cache: PromptCache::Off,
-            ..self.task.settings.clone()
-        };
-        let schema = self.task.contract.schema(Dialect::Standard);
-        let mut tools = Vec::new();
-        for tool in &self.task.tools {
-            let arguments = tool
-                .contract
-                .schema(Dialect::Standard)
-                .structural_fingerprint();
-            tools.push([tool.name(), tool.description(), arguments]);
-        }
-        let mut all = serde_json::json!({
-            "settings": stored::Settings::from(settings),
-            "examples": self.input.examples,
-            "structure": self.structure.as_deref().unwrap_or(schema.structural_fingerprint()),
-            "words": schema.authored_words(),
-            "tools": tools,
-        });
-        #[cfg(feature = "chunks")]
-        if let Some(chunks) = self.chunks {
-            all["chunks"] = serde_json::json!([chunks.chars, chunks.overlap, chunks.settles]);
-        }
-        all.sort_all_objects();
-        structout_core::digest::sha256([all.to_string().as_str()])
     }
 
     pub(super) fn vet_thresholds(&self, first: &Profile) -> Result<(), Failure> {
@@ -104,7 +64,7 @@ impl Job {
         if let Some(problem) = thresholds.iter().find_map(Threshold::problem) {
             return Err(Failure::config(problem));
         }
-        let prompt = self.prompt_digest();
+        let prompt = identity::prompt_digest(self);
         for guarantee in thresholds
             .iter()
             .filter_map(|threshold| threshold.guarantee.as_ref())

@@ -228,7 +228,10 @@ impl Client {
     }
 
     /// The models of one run. Those that it names take the first places.
-    pub(crate) fn line_up(&self, settings: &Settings) -> Result<Vec<Arc<dyn Model>>, Failure> {
+    pub(crate) fn fallback_chain(
+        &self,
+        settings: &Settings,
+    ) -> Result<Vec<Arc<dyn Model>>, Failure> {
         let mut models: Vec<_> = self
             .0
             .members
@@ -279,7 +282,7 @@ impl Client {
             .iter()
             .find(|member| member.model.profile().provider == provider);
         let member = sibling.unwrap_or(&members[0]);
-        // Opening the provider by its name would go round whatever the caller's own model wraps.
+        // Start the provider by its name would go round whatever the caller's own model wraps.
         let Some(connection) = &member.connection else {
             return Err(Failure::config(format!(
                 "the call or its bundle names `{id}`, but the client was made from the model `{}` and cannot reach \

@@ -3,6 +3,7 @@
 mod cancel;
 mod cleanup;
 mod ledger;
+mod mailbox;
 mod pass;
 mod results;
 mod rounds;

@@ -1,71 +1,78 @@
-//! One pass over the calls. Each run that can take a step does, and its next request goes into the queue.
+//! One pass over the calls. Each that can take a step does, and its next requests are queued.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
+use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 
-use super::ledger::{CallState, Change, NewRequest, StoredCall};
+use super::ledger::{CallState, CallSummary, Changes, NewRequest, RunRow};
+use super::mailbox::{CallMailbox, Contents, StoredRun};
 use super::{Ended, ProviderBatch, service};
 use crate::model::{ErrorKind, Failure};
 use crate::money::Tariff;
-use crate::provider::Delivery;
+use crate::run::PendingRequest;
 use crate::run::admission::BatchCap;
-use crate::run::{Checkpoint, Step, Waiting};
-use crate::{Extract, LlmOutput};
+use crate::{Error, Extract, LlmOutput, Outcome};
 
-/// For checks and lookups that wait.
-const STEPS_AT_ONCE: usize = 16;
+/// How many calls take their steps at once, which matters if their checks or tools wait.
+const CONCURRENT_STEPS: usize = 16;
 
-/// Which of the calls that had ended before the pass are run again from their last reply.
+/// Which of the calls that had ended before the pass are run again from their last replies.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Revisit {
     All,
-    /// A raised limit may let them go on.
+    /// A raised limit may let a failed call go on.
     Failed,
     None,
 }
 
+/// The state of a pass, which takes the calls a page at a time.
 pub(super) struct Pass {
     batch: ProviderBatch,
     revisit: Revisit,
     is_cancelled: bool,
     cap: Option<BatchCap>,
-    /// The folder takes a new cap only once calls have been found fit for it.
+    /// The folder does not have this cap yet, and takes it once a call has been found fit for it.
     is_cap_new: bool,
+    /// The batch prices of each model that the pass has met, by `provider:model`.
     tariffs: HashMap<String, Option<Tariff>>,
+    /// The number for the next run that the folder does not know.
     free_number: u64,
-    /// How many of its calls have not ended.
+    /// How many of the calls that the pass has met have not ended.
     pub(super) unfinished: u64,
 }
 
-/// A call that takes a step.
-struct Taker<K> {
-    key: K,
-    /// Its state is the one that it had, until the step is over.
-    change: Change,
-    turn: u64,
-    is_new: bool,
-}
-
-/// What a page comes to.
-struct Page<K, T> {
-    changes: Vec<Change>,
-    requests: Vec<NewRequest>,
-    ended: Vec<Ended<K, T>>,
-}
-
-type Run = (Option<Checkpoint>, Option<Delivery>);
-
-async fn step<T: LlmOutput + Send>(
+/// A call that takes a step in this pass.
+struct ActiveCall<T> {
     call: Extract<T>,
-    run: Result<Run, Failure>,
+    /// The caller's id for it, as a JSON string.
+    id: String,
+    digest: String,
     run_id: String,
+    mailbox: Arc<CallMailbox>,
+    /// The call had ended before this pass, so the hooks have heard all of it.
     had_ended: bool,
-) -> Step<T> {
-    match run {
-        Ok((checkpoint, delivery)) => call.step(checkpoint, delivery, run_id, had_ended).await,
-        Err(failure) => Step::Ended(Box::new(Err(failure.into()))),
+    /// Why the call cannot be run from what the folder has.
+    problem: Option<Failure>,
+}
+
+/// A call's result, or `None` if it has left requests in its mailbox.
+type Step<T> = Option<Result<Outcome<T>, Error>>;
+
+impl<T: LlmOutput + Send> ActiveCall<T> {
+    fn step(&self) -> impl Future<Output = Step<T>> + use<T> {
+        let step =
+            self.call
+                .clone()
+                .step(self.mailbox.clone(), self.run_id.clone(), self.had_ended);
+        let problem = self.problem.clone();
+        Box::pin(async move {
+            match problem {
+                Some(failure) => Some(Err(failure.into())),
+                None => step.await,
+            }
+        })
     }
 }
 
@@ -74,6 +81,7 @@ impl Pass {
         let (free_number, reserved) = batch.ledger.begin_pass().await?;
         let head = batch.ledger.head().await?;
         let max_cost = batch.max_cost.or(head.max_cost);
+
         // An empty folder may be given no call to check the cap against.
         if let Some(amount) = batch.max_cost
             && free_number == 1
@@ -85,6 +93,7 @@ impl Pass {
         {
             batch.ledger.set_max_cost(amount).await?;
         }
+
         Ok(Self {
             batch: ProviderBatch {
                 max_cost,
@@ -100,64 +109,76 @@ impl Pass {
         })
     }
 
-    /// Gives the results once they are stored.
+    /// Takes one page of calls, and returns the results of those that end, once they are stored.
     pub(super) async fn take<K: Display, T: LlmOutput + Send>(
         &mut self,
         calls: Vec<(K, Extract<T>)>,
     ) -> Result<Vec<Ended<K, T>>, Failure> {
-        let ids: Vec<_> = calls
-            .iter()
-            .map(|(key, _)| serde_json::Value::from(key.to_string()).to_string())
-            .collect();
         if self.is_cap_new
-            && let (Some(amount), Some((_, first))) = (self.batch.max_cost, calls.first())
+            && let Some(amount) = self.batch.max_cost
+            && let Some((_, first)) = calls.first()
         {
-            self.vet(first)?;
+            self.check_call(first)?;
             self.batch.ledger.set_max_cost(amount).await?;
             self.is_cap_new = false;
         }
-        self.vet_ids(&ids).await?;
 
-        let mut stored = self
-            .batch
-            .ledger
-            .calls(&ids, self.revisit != Revisit::None)
-            .await?;
-        let mut takers = Vec::new();
-        let mut steps = Vec::new();
-        for ((key, call), id) in calls.into_iter().zip(ids) {
-            let known = stored.remove(&id);
-            if known.as_ref().is_some_and(|known| self.skips(known)) {
-                continue;
+        let active = self.load(calls).await?;
+        let steps: Vec<_> = active.iter().map(|(_, call)| call.step()).collect();
+        let steps: Vec<_> = stream::iter(steps)
+            .buffered(CONCURRENT_STEPS)
+            .collect()
+            .await;
+
+        let mut changes = Changes::default();
+        let mut ended = Vec::new();
+        for ((key, call), step) in active.into_iter().zip(steps) {
+            match self.finish_step(call, step, &mut changes).await {
+                Some(result) => ended.push((key, result)),
+                None => self.unfinished += 1,
             }
-            self.vet(&call)?;
-            let (taker, run) = self.prepare(key, id, call.batch_digest(), known);
-            let had_ended = matches!(taker.change.state, CallState::Accepted | CallState::Failed);
-            let run_id = self
-                .batch
-                .ledger
-                .custom_id(taker.change.number, 0, &taker.change.digest);
-            steps.push(Box::pin(step(call, run, run_id, had_ended)));
-            takers.push(taker);
         }
-        let steps: Vec<_> = stream::iter(steps).buffered(STEPS_AT_ONCE).collect().await;
-        let mut page = Page {
-            changes: Vec::new(),
-            requests: Vec::new(),
-            ended: Vec::new(),
-        };
-        for (taker, step) in takers.into_iter().zip(steps) {
-            self.settle(taker, step, &mut page);
-        }
-        self.batch
-            .ledger
-            .save(&page.changes, &page.requests)
-            .await?;
-        Ok(page.ended)
+        self.batch.ledger.save(&changes).await?;
+        Ok(ended)
     }
 
-    async fn vet_ids(&self, ids: &[String]) -> Result<(), Failure> {
-        let mut new: HashSet<_> = self.batch.ledger.meet(ids).await?.into_iter().collect();
+    /// Returns the calls that take a step, each with what the folder has for it.
+    async fn load<K: Display, T: LlmOutput + Send>(
+        &mut self,
+        calls: Vec<(K, Extract<T>)>,
+    ) -> Result<Vec<(K, ActiveCall<T>)>, Failure> {
+        let as_id = |key: &K| serde_json::Value::from(key.to_string()).to_string();
+        let ids: Vec<_> = calls.iter().map(|(key, _)| as_id(key)).collect();
+        self.check_ids(&ids).await?;
+
+        let summaries = self.batch.ledger.summaries(&ids).await?;
+        self.unfinished += summaries.values().filter(|known| known.is_running).count() as u64;
+        let stepping = summaries.values().filter(|known| self.takes_step(known));
+        let numbers: Vec<_> = stepping.map(|known| known.number).collect();
+        let mut runs = self.batch.ledger.runs(&numbers).await?;
+
+        let mut active = Vec::new();
+        for ((key, call), id) in calls.into_iter().zip(ids) {
+            let rows = match summaries.get(&id) {
+                Some(known) if !self.takes_step(known) => continue,
+                Some(known) => runs.remove(&known.number).unwrap_or_default(),
+                None => Vec::new(),
+            };
+            self.check_call(&call)?;
+            active.push((key, self.activate(call, id, &rows)));
+        }
+        Ok(active)
+    }
+
+    /// Fails if the pass has met one of the ids before.
+    async fn check_ids(&self, ids: &[String]) -> Result<(), Failure> {
+        let mut new: HashSet<_> = self
+            .batch
+            .ledger
+            .mark_seen(ids)
+            .await?
+            .into_iter()
+            .collect();
         match ids.iter().find(|id| !new.remove(*id)) {
             Some(id) => Err(Failure::config(format!(
                 "two calls have the id {id:.200}; give each its own"
@@ -166,24 +187,29 @@ impl Pass {
         }
     }
 
-    fn skips(&mut self, known: &StoredCall) -> bool {
-        self.unfinished += u64::from(known.part.is_some());
+    /// A call that has not ended takes a step once all of its requests have their results.
+    fn takes_step(&self, known: &CallSummary) -> bool {
         match known.state {
-            CallState::Accepted => self.revisit != Revisit::All,
-            CallState::Failed => self.revisit == Revisit::None,
-            CallState::Waiting | CallState::Delivered => known.part.is_some(),
+            CallState::Accepted => self.revisit == Revisit::All,
+            CallState::Failed => self.revisit != Revisit::None,
+            CallState::Waiting | CallState::Delivered => !known.is_running,
         }
     }
 
-    fn vet<T: LlmOutput + Send>(&self, call: &Extract<T>) -> Result<(), Failure> {
-        let models = call.vet_for_batch(&self.batch.client)?;
+    /// Fails if the batch cannot send the call, or cannot keep it within the spending cap.
+    fn check_call<T: LlmOutput + Send>(&self, call: &Extract<T>) -> Result<(), Failure> {
+        let models = call.check_for_batch(&self.batch.client)?;
         for model in &models {
             self.batch.service_for_requests(&**model)?;
         }
-        let Some(most) = self.batch.max_cost else {
+
+        let Some(max_cost) = self.batch.max_cost else {
             return Ok(());
         };
-        self.batch.client.known_prices().vet_cap(most, &models)?;
+        self.batch
+            .client
+            .known_prices()
+            .vet_cap(max_cost, &models)?;
         if !call.has_max_tokens() {
             return Err(Failure::config(
                 "a provider's batch can keep to `max_cost` only if its calls have `max_tokens`",
@@ -192,123 +218,117 @@ impl Pass {
         Ok(())
     }
 
-    fn prepare<K>(
+    /// Fills a call's mailbox from its `rows`, of which a new call has none.
+    fn activate<T: LlmOutput + Send>(
         &mut self,
-        key: K,
+        call: Extract<T>,
         id: String,
-        digest: String,
-        known: Option<StoredCall>,
-    ) -> (Taker<K>, Result<Run, Failure>) {
-        let mut change = Change {
-            number: self.free_number,
+        rows: &[RunRow],
+    ) -> ActiveCall<T> {
+        let (mut contents, is_whole) = Contents::read(&id, rows);
+        let mut problem = if is_whole {
+            None
+        } else {
+            Some(self.batch.ledger.damaged())
+        };
+        let mut digest = call.batch_digest();
+
+        // Until a call has had a reply, it may still be changed.
+        let stored = rows.iter().find(|row| row.parent.is_none());
+        if let Some(stored) = stored
+            && stored.digest != digest
+        {
+            if is_whole && !contents.has_had_reply() {
+                contents.restart();
+            } else {
+                digest.clone_from(&stored.digest);
+                problem = Some(Failure::config(
+                    "another input, prompt, type or model was sent under this id; give the call as \
+                     it was, or use a new id or folder",
+                ));
+            }
+        }
+
+        let number = self.stored_run(&mut contents, "").number;
+        ActiveCall {
+            call,
+            run_id: self.batch.ledger.custom_id(number, 0, &digest),
             id,
             digest,
-            state: CallState::Waiting,
-            has_moved: false,
-            checkpoint: None,
-        };
-        let Some(known) = known else {
+            mailbox: Arc::new(CallMailbox::new(contents)),
+            had_ended: stored
+                .is_some_and(|row| matches!(row.state, CallState::Accepted | CallState::Failed)),
+            problem,
+        }
+    }
+
+    /// Returns the run of this name, and gives it a number if the folder does not know it.
+    fn stored_run<'a>(&mut self, contents: &'a mut Contents, name: &str) -> &'a mut StoredRun {
+        contents.runs.entry(name.to_owned()).or_insert_with(|| {
             self.free_number += 1;
-            return (
-                Taker {
-                    key,
-                    change,
-                    turn: 0,
-                    is_new: true,
-                },
-                Ok((None, None)),
-            );
-        };
-        change.number = known.number;
-        change.state = known.state;
-        let mut run = self.stored_run(&known);
-        let has_changed = known.digest != change.digest;
-        // Until it has had a reply, a call may still be changed.
-        let is_new = has_changed
-            && (known.turn == 0 || matches!(run, Ok((None, None | Some(Delivery::Failed(_))))));
-        if is_new {
-            change.has_moved = true;
-            run = Ok((None, None));
-        } else if has_changed {
-            change.digest.clone_from(&known.digest);
-            run = Err(Failure::config(
-                "another input, prompt, type or model was sent under this id; give the call as it was, or use a new id \
-                 or folder",
-            ));
-        }
-        (
-            Taker {
-                key,
-                change,
-                turn: known.turn,
-                is_new,
-            },
-            run,
-        )
+            StoredRun::new(self.free_number - 1)
+        })
     }
 
-    fn stored_run(&self, known: &StoredCall) -> Result<Run, Failure> {
-        let checkpoint = known
-            .checkpoint
-            .as_deref()
-            .map(serde_json::from_str)
-            .transpose();
-        let delivery = known
-            .delivery
-            .as_deref()
-            .map(serde_json::from_str)
-            .transpose();
-        checkpoint
-            .ok()
-            .zip(delivery.ok())
-            .ok_or_else(|| self.batch.ledger.damaged())
-    }
-
-    fn settle<K, T>(&mut self, taker: Taker<K>, step: Step<T>, page: &mut Page<K, T>) {
-        let Taker {
-            key,
-            mut change,
-            turn,
-            is_new,
-        } = taker;
-        let result = match step {
-            Step::Ended(result) => *result,
-            Step::Asks(waiting) => {
-                change.checkpoint = waiting
-                    .checkpoint()
-                    .and_then(|run| serde_json::to_string(&run).ok());
-                change.has_moved |= change.checkpoint.is_some();
-                match self.request(&change, turn, &waiting) {
-                    Err(failure) => waiting.refuse(failure),
-                    Ok(request) => {
-                        self.unfinished += 1;
-                        page.requests.extend(request);
-                        page.changes.push(Change {
-                            state: CallState::Waiting,
-                            ..change
-                        });
-                        return;
-                    }
-                }
-            }
-        };
-        let state = if result.is_ok() {
-            CallState::Accepted
-        } else {
-            CallState::Failed
-        };
-        if is_new || change.has_moved || state != change.state {
-            page.changes.push(Change { state, ..change });
-        }
-        page.ended.push((key, result));
-    }
-
-    /// `None` if it has to wait for room under the cap.
-    fn request(
+    /// Queues the requests that a step has left, and records the call's new state.
+    ///
+    /// If the batch refuses them all, the call takes another step to learn of that.
+    async fn finish_step<T: LlmOutput + Send>(
         &mut self,
-        call: &Change,
-        turn: u64,
-        waiting: &Waiting,
+        call: ActiveCall<T>,
+        mut step: Step<T>,
+        changes: &mut Changes,
+    ) -> Step<T> {
+        while step.is_none() && !self.queue_requests(&call.mailbox, &call.digest, changes) {
+            call.mailbox.contents().rewind();
+            step = call.step().await;
+        }
+
+        let state = match &step {
+            None => CallState::Waiting,
+            Some(Ok(_)) => CallState::Accepted,
+            Some(Err(_)) => CallState::Failed,
+        };
+        let mut contents = call.mailbox.contents();
+        self.stored_run(&mut contents, "").set_state(state);
+        contents.write(&call.id, &call.digest, changes);
+        step
+    }
+
+    /// Admits the requests in the mailbox. Returns false if every one of them was refused.
+    ///
+    /// Otherwise the call waits, and a refused request is made again in its next step.
+    fn queue_requests(
+        &mut self,
+        mailbox: &CallMailbox,
+        digest: &str,
+        changes: &mut Changes,
+    ) -> bool {
+        let mut contents = mailbox.contents();
+        let mut is_waiting = false;
+        for mut pending in std::mem::take(&mut contents.posted) {
+            let run = self.stored_run(&mut contents, &pending.run);
+            if let Some(checkpoint) = pending.checkpoint.take() {
+                run.move_to(Some(checkpoint));
+            }
+
+            match self.admit(&pending, run, digest) {
+                Ok(request) => {
+                    is_waiting = true;
+                    changes.requests.extend(request);
+                }
+                Err(failure) => run.refuse(failure),
+            }
+        }
+        is_waiting
+    }
+
+    /// Returns the request for the queue, or `None` if it has to wait for room under a limit.
+    fn admit(
+        &mut self,
+        pending: &PendingRequest,
+        run: &StoredRun,
+        digest: &str,
     ) -> Result<Option<NewRequest>, Failure> {
         if self.is_cancelled {
             return Err(Failure::new(
@@ -316,26 +336,38 @@ impl Pass {
                 "the batch was cancelled before this request was sent",
             ));
         }
-        let profile = waiting.model().profile();
-        let service = service(&**waiting.model())?;
-        let custom_id = self.batch.ledger.custom_id(call.number, turn, &call.digest);
-        let line = service.line(&custom_id, waiting.request());
+
+        let PendingRequest {
+            model,
+            request,
+            admission,
+            forecast,
+            ..
+        } = pending;
+        let service = service(&**model)?;
+        let custom_id = self.batch.ledger.custom_id(run.number, run.turn, digest);
+        let line = service.line(&custom_id, request);
         if !service.packing().takes(1, line.len() as u64) {
             return Err(Failure::new(
                 ErrorKind::TooLarge,
                 "the request is larger than a whole batch may be",
             ));
         }
+
+        let profile = model.profile();
         let prices = self.batch.client.known_prices();
         let tariff = self
             .tariffs
             .entry(profile.id())
             .or_insert_with(|| prices.batch_tariff(profile));
-        let estimate = BatchCap::estimate(tariff.as_ref(), profile, waiting.request());
-        let has_room = waiting.reserve(self.cap.as_mut(), estimate)?;
-        Ok(has_room.then(|| NewRequest {
-            number: call.number,
-            model: self.batch.model_name(waiting.model()),
+        let estimate = BatchCap::estimate(tariff.as_ref(), profile, request);
+        if !admission.reserve(request, *forecast, self.cap.as_mut(), estimate)? {
+            return Ok(None);
+        }
+
+        Ok(Some(NewRequest {
+            number: run.number,
+            model: self.batch.model_name(model),
             custom_id,
             estimate,
             line,

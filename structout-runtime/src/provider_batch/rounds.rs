@@ -132,7 +132,7 @@ async fn next_calls<K, T: LlmOutput + Send>(
         let Some((key, call)) = calls.next().await else {
             return (page, true);
         };
-        bytes += call.input_bytes();
+        bytes = call.request_bytes().saturating_add(bytes);
         page.push((key, call));
     }
     (page, false)

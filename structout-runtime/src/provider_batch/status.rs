@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::ledger::CallState;
 use super::tend::is_gone;
 use super::{ProviderBatch, service};
 use crate::Error;
@@ -141,8 +140,7 @@ impl ProviderBatch {
     }
 
     pub(super) async fn known_status(&self) -> Result<Status, Failure> {
-        let (counts, running) = self.ledger.counts().await?;
-        let count = |state| counts.get(&state).copied().unwrap_or(0);
+        let counts = self.ledger.counts().await?;
         let head = self.ledger.head().await?;
         let mut parts = Vec::new();
         for part in self
@@ -162,11 +160,11 @@ impl ProviderBatch {
             });
         }
         Ok(Status {
-            waiting: count(CallState::Waiting).saturating_sub(running),
-            running,
-            unchecked: count(CallState::Delivered),
-            accepted: count(CallState::Accepted),
-            failed: count(CallState::Failed),
+            waiting: counts.waiting,
+            running: counts.running,
+            unchecked: counts.unchecked,
+            accepted: counts.accepted,
+            failed: counts.failed,
             cost: head.cost,
             is_cancelled: head.is_cancelled,
             undeleted: self.ledger.leftovers().await?.len() as u64,

@@ -4,7 +4,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::guards::Guards;
-use super::{Input, Report, Settings, Task, stored};
+use super::{Input, Limits, Report, Settings, Task, stored};
 use crate::format::Version;
 use crate::model::Message;
 use crate::tool::{Caller, ToolRecord, ToolStatus};
@@ -13,15 +13,15 @@ use crate::tool::{Caller, ToolRecord, ToolStatus};
 /// [`Client::resume`](crate::Client::resume) in any process.
 ///
 /// It holds the conversation, the caller and the decisions, so keep it where only the application can write.
-// The fields' names are the stored format. Their types are public ones, or from `stored`.
+// The fields' names are the stored format. So is the serde form of their types.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub(super) version: Version<1>,
     /// The structural fingerprint of the answer's type.
     pub(super) structure: String,
     pub(super) preamble: String,
-    pub(super) settings: stored::Settings,
-    pub(super) limits: stored::Limits,
+    pub(super) settings: Settings,
+    pub(super) limits: Limits,
     pub(super) caller: Caller,
     pub(super) tags: BTreeMap<String, String>,
     pub(super) messages: Vec<Message>,
@@ -63,7 +63,7 @@ impl Checkpoint {
 
     /// Gives a task what the resumed call starts with, and may change.
     pub(crate) fn suggest_to(&self, task: &mut Task) {
-        let defaults = std::mem::replace(&mut task.limits, self.limits.into());
+        let defaults = std::mem::replace(&mut task.limits, self.limits);
         task.limits.cost = task.limits.cost.or(defaults.cost);
         task.limits.total_tokens = task.limits.total_tokens.or(defaults.total_tokens);
         task.run_id = self.run_id();
@@ -74,16 +74,12 @@ impl Checkpoint {
     /// Gives a task what the resumed call cannot change, and notes what of the call that sets aside.
     pub(crate) fn impose_on(&mut self, task: &mut Task, input: &Input) {
         task.is_at_paused_turn = self.phase.is_tools();
-        let members =
-            |settings: &stored::Settings| serde_json::to_value(settings).unwrap_or_default();
-        let (unset, pinned) = (
-            members(&Settings::default().into()),
-            members(&self.settings),
-        );
-        let asked = std::mem::replace(&mut task.settings, self.settings.clone().into());
+        let members = |settings: &Settings| serde_json::to_value(settings).unwrap_or_default();
+        let (unset, pinned) = (members(&Settings::default()), members(&self.settings));
+        let asked = std::mem::replace(&mut task.settings, self.settings.clone());
         // A client's default instructions are only the start of a call's.
         let has_instructions = task.settings.instructions.starts_with(&asked.instructions);
-        let asked = members(&asked.into());
+        let asked = members(&asked);
         let differs = |(name, value): &(&String, &serde_json::Value)| {
             **value != unset[name]
                 && **value != pinned[name]

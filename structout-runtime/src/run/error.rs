@@ -6,8 +6,9 @@ use structout_core::output::{contract, sift};
 use structout_core::schema::SharedContract;
 
 use super::machine::Machine;
-use super::task::{Choices, narrowed};
-use super::{Checkpoint, History, Report};
+use super::settings::Choices;
+use super::task::narrowed;
+use super::{Checkpoint, History, Report, Unfinished};
 use crate::model::{ErrorKind, Failure};
 use crate::tool::{ToolRecord, ToolStatus};
 use crate::{LlmOutput, ValidItems, Violation};
@@ -29,12 +30,15 @@ struct Inner {
     is_at_paused_turn: bool,
     contract: Option<SharedContract>,
     choices: Choices,
-    #[cfg(feature = "chunks")]
-    unfinished: Option<Box<super::Unfinished>>,
+    unfinished: Option<Box<Unfinished>>,
 }
 
 impl Error {
-    pub(super) fn of(mut failure: Failure, mut machine: Machine) -> Self {
+    pub(super) fn of(
+        mut failure: Failure,
+        mut machine: Machine,
+        unfinished: Option<Box<Unfinished>>,
+    ) -> Self {
         let owned =
             |(answer, violations): (&str, &[Violation])| (answer.to_owned(), violations.to_vec());
         let mut rejected: Vec<_> = machine
@@ -64,6 +68,7 @@ impl Error {
         }
         let mut error = Self::from(failure);
         (error.0.rejected, error.0.checkpoint, error.0.choices) = (rejected, checkpoint, choices);
+        error.0.unfinished = unfinished;
         error.0.is_merged = machine.merged_violations().is_some();
         error.0.is_at_paused_turn = machine.task().is_at_paused_turn;
         error.0.contract = Some(machine.contract().clone());
@@ -135,14 +140,8 @@ impl Error {
 
     /// What a chunked call had read, and the ranges of its input that it had not.
     #[cfg(feature = "chunks")]
-    pub fn unfinished(&self) -> Option<&super::Unfinished> {
+    pub fn unfinished(&self) -> Option<&Unfinished> {
         self.0.unfinished.as_deref()
-    }
-
-    #[cfg(feature = "chunks")]
-    pub(super) fn with_unfinished(mut self, unfinished: Option<Box<super::Unfinished>>) -> Self {
-        self.0.unfinished = unfinished;
-        self
     }
 
     /// The HTTP status, if a response ended the run.
@@ -172,10 +171,7 @@ impl Error {
     }
 
     /// Returns true if a resumed run came no further than its checkpoint, which can be resumed again.
-    #[cfg_attr(
-        not(all(feature = "bundle", any(feature = "sqlite", feature = "postgres"))),
-        allow(dead_code)
-    )]
+    #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn is_still_paused(&self) -> bool {
         // A denial is final, unless it is of a person's edit, which they can decide again.
         self.0.is_at_paused_turn && self.denial().is_none_or(ToolRecord::is_edited)
@@ -200,7 +196,6 @@ impl From<Failure> for Error {
             is_at_paused_turn: false,
             contract,
             choices,
-            #[cfg(feature = "chunks")]
             unfinished: None,
         }))
     }

@@ -130,6 +130,14 @@ impl Feed {
         }
     }
 
+    /// Starts over with the machine's answer, which is not the reply that has been streamed.
+    pub(super) fn replace(&self, machine: &Machine) {
+        self.begin(machine);
+        // The text is written anew, since the report has no repairs that would correct it later.
+        let contract = machine.contract();
+        self.answer(&Reading::reread(contract, machine.answer()).to_reply(contract.wrapper));
+    }
+
     pub(super) fn accept(&self, machine: &Machine) {
         let (contract, answer) = (machine.contract(), machine.answer());
         let is_as_streamed = self.state().streamed == answer;

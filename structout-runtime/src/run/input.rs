@@ -1,6 +1,6 @@
 //! What becomes the first request's messages.
 
-use super::driver::guarded;
+use super::context::catch_panic;
 use super::task::narrowed;
 use super::{History, Task};
 use crate::examples::{Hidden, Picked, Picker};
@@ -50,7 +50,7 @@ impl Input {
                 "the examples were not ranked within the deadline",
             )
         };
-        let picking = guarded(picker.pick(&self.text, self.hidden.as_ref(), &contract));
+        let picking = catch_panic(picker.pick(&self.text, self.hidden.as_ref(), &contract));
         self.picked = tokio::time::timeout(task.limits.deadline, picking)
             .await
             .map_err(overdue)???;

@@ -1,15 +1,18 @@
-//! The cycle: ask, check, re-ask. `machine` makes every decision with no I/O, and `driver` carries them out.
+//! A run: one conversation with one model at a time, which ends in a validated answer or a failure.
+//!
+//! The [`Machine`] makes every decision, with no I/O, and the [`Driver`] carries them out. Neither
+//! knows the answer's Rust type, which is behind a [`Validator`].
 
 pub(crate) mod admission;
+mod answer;
 mod approval;
 mod audit;
 mod checkpoint;
-mod checks;
-mod child;
-#[cfg(feature = "chunks")]
-mod chunks;
+mod children;
+mod context;
 mod cut;
 mod driver;
+mod ending;
 mod error;
 mod estimate;
 pub(crate) mod feed;
@@ -18,40 +21,41 @@ mod history;
 mod hooks;
 mod input;
 mod machine;
+mod mailbox;
 mod outcome;
 mod parts;
 mod plan;
 mod prompt;
-mod recall;
 mod redact;
 mod report;
+mod send;
+mod settings;
 mod shorten;
-#[cfg(feature = "provider-batch")]
-mod stepped;
-pub(crate) mod stored;
+mod stored;
 mod task;
 mod trace;
-mod weighing;
+mod unfinished;
+mod validator;
 mod written_calls;
 
+pub(crate) use answer::{Answer, Stop};
 pub use audit::AuditRecord;
 pub use checkpoint::Checkpoint;
-pub use checks::CheckError;
-pub(crate) use checks::Checks;
-#[cfg(feature = "chunks")]
-pub use chunks::{Chunks, Unfinished};
-pub(crate) use driver::{Driver, Means};
+pub(crate) use children::ChildReport;
+pub(crate) use context::RunContext;
+pub(crate) use driver::Driver;
+pub(crate) use ending::AuditOnDrop;
 pub use error::Error;
 pub use history::History;
 pub(crate) use hooks::Hooks;
 pub(crate) use input::Input;
-pub(crate) use machine::{Lineup, Machine, Opening};
+pub(crate) use machine::{CachedRun, FallbackChain, Machine, Start};
+pub(crate) use mailbox::{Mail, Mailbox, PendingRequest};
 pub use outcome::Outcome;
 pub(crate) use plan::Plan;
-pub(crate) use recall::Recall;
 pub use report::{Attempt, AttemptOutcome, PromptVersion, Report};
-#[cfg(feature = "provider-batch")]
-pub(crate) use stepped::{Step, Waiting};
-#[cfg(feature = "bundle")]
-pub(crate) use task::VOTES;
-pub(crate) use task::{Limits, Settings, Task};
+pub(crate) use settings::{Limits, Settings, VOTES};
+pub(crate) use task::{Excerpt, Task};
+pub use unfinished::Unfinished;
+pub use validator::CheckError;
+pub(crate) use validator::{AnyValue, Checks, Validator};

@@ -1,4 +1,7 @@
-use super::{History, Report};
+//! What a caller gets from a run that has succeeded.
+
+use super::{AnyValue, Error, History, Report};
+use crate::model::{ErrorKind, Failure};
 use crate::{Evidence, Quotes};
 
 /// A value that passed every check, with how it was got.
@@ -13,6 +16,25 @@ pub struct Outcome<T> {
     pub history: History,
     /// Where each `quoted` value stands in the input, and a page that shows it.
     pub quotes: Quotes,
+}
+
+impl Outcome<AnyValue> {
+    /// Gives the value back the type that the call's validator has decoded it as.
+    pub(crate) fn downcast<T: 'static>(self) -> Result<Outcome<T>, Error> {
+        let Ok(value) = self.value.downcast() else {
+            return Err(Failure::new(
+                ErrorKind::Internal,
+                "the answer has another type than the call",
+            )
+            .into());
+        };
+        Ok(Outcome {
+            value: *value,
+            report: self.report,
+            history: self.history,
+            quotes: self.quotes,
+        })
+    }
 }
 
 impl<T> Outcome<T> {

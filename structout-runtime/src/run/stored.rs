@@ -1,112 +1,31 @@
-//! The run's private data as checkpoints and journals hold it.
+//! The parts of a checkpoint whose stored form differs from the machine's own.
 //!
-//! Users have these on disk, so no name here may change. A new field needs a default, and is left out while it has
-//! that value: a journal knows a call by a hash of its `Settings`.
-
-use std::collections::BTreeMap;
-use std::time::Duration;
+//! Users have these on disk, so no name here may change, and a new field needs a default.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use super::{PromptVersion, task};
-use crate::confidence::Threshold;
-use crate::model::{Effort, Mode, PromptCache};
-use crate::phrase::Phrases;
 use crate::tool::{ToolRecord, turn};
 
-/// Declares a stored struct, and converts it to and from the live one of the same fields. A field that is added to or
-/// renamed in the live struct then fails to compile here, instead of changing the format.
-macro_rules! twin {
-    ($(#[$meta:meta])* struct $name:ident of $live:path { $($(#[$option:meta])* $field:ident: $type:ty,)* }) => {
-        $(#[$meta])*
-        #[derive(Clone, Serialize, Deserialize)]
-        pub(crate) struct $name {
-            $($(#[$option])* $field: $type,)*
-        }
-
-        impl From<$live> for $name {
-            fn from(live: $live) -> Self {
-                Self { $($field: live.$field,)* }
-            }
-        }
-
-        impl From<$name> for $live {
-            fn from(stored: $name) -> Self {
-                Self { $($field: stored.$field,)* }
-            }
-        }
-    };
+/// A write that the run has made, and must not make again.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Write {
+    canonical: String,
+    record: ToolRecord,
 }
 
-twin! {
-    struct Settings of task::Settings {
-        instructions: String,
-        prompt_version: Option<PromptVersion>,
-        model: Option<String>,
-        mode: Option<Mode>,
-        exact: bool,
-        choices: Vec<(String, Vec<String>)>,
-        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-        descriptions: BTreeMap<String, BTreeMap<String, String>>,
-        temperature: Option<f64>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        reasoning: Option<Effort>,
-        max_tokens: Option<u32>,
-        reask_max_tokens: Option<u32>,
-        extra_body: Map<String, Value>,
-        required_tools: Vec<String>,
-        #[serde(default, skip_serializing_if = "Phrases::is_empty")]
-        phrases: Phrases,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        locale: Option<String>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pool: Option<String>,
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        confidence: bool,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        votes: Option<u32>,
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        thresholds: Vec<Threshold>,
-        #[serde(default, skip_serializing_if = "PromptCache::is_off")]
-        prompt_cache: PromptCache,
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        is_chat: bool,
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        fallback_models: Vec<String>,
-        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-        pinned_descriptions: BTreeMap<String, BTreeMap<String, String>>,
+impl From<turn::Write> for Write {
+    fn from(turn::Write { canonical, record }: turn::Write) -> Self {
+        Self { canonical, record }
     }
 }
 
-twin! {
-    #[derive(Copy)]
-    struct Limits of task::Limits {
-        reasks: u32,
-        retries: u32,
-        tool_turns: u32,
-        requests: u32,
-        total_tokens: Option<u64>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        cost: Option<f64>,
-        backoff: Duration,
-        deadline: Duration,
-        request_timeout: Duration,
-        stall_timeout: Duration,
-        input_bytes: usize,
-        reply_bytes: usize,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        approval_expiry: Option<Duration>,
+impl From<Write> for turn::Write {
+    fn from(Write { canonical, record }: Write) -> Self {
+        Self { canonical, record }
     }
 }
 
-twin! {
-    struct Write of turn::Write {
-        canonical: String,
-        record: ToolRecord,
-    }
-}
-
+/// The machine's `Progress`, where each field is documented.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Progress {
     pub(super) examples: usize,

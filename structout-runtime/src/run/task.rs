@@ -1,34 +1,18 @@
 //! What a caller has asked for, as data and with the output type erased.
 
 use std::collections::BTreeMap;
-use std::ops::{Range, RangeInclusive};
-use std::time::Duration;
+use std::ops::Range;
 
-use serde_json::{Map, Value};
 use structout_core::contract::Contract;
-use structout_core::decode::MAX_REPLY_BYTES;
 use structout_core::schema::SharedContract;
 use structout_core::source::{Locale, Sources};
 
-use super::PromptVersion;
 use super::guards::Guards;
-use crate::backoff::backoff;
-use crate::confidence::Threshold;
-use crate::model::{Effort, Failure, Mode, PromptCache, Request};
-use crate::phrase::{Phrase, Phrases};
+use super::settings::{Choices, Descriptions, Limits, Settings, VOTES};
+use crate::model::{Failure, Request};
+use crate::phrase::Phrase;
 use crate::schema::{Dialect, ToolDefinition};
 use crate::tool::{Caller, ToolSpec};
-
-/// The backoff doubles this many times.
-const DOUBLINGS: u32 = 4;
-const USUAL_VOTES: u32 = 5;
-pub(crate) const VOTES: RangeInclusive<u32> = 2..=40;
-
-/// A path, and the strings that are allowed there.
-pub(super) type Choices = Vec<(String, Vec<String>)>;
-
-/// By path, and then by choice.
-pub(super) type Descriptions = BTreeMap<String, BTreeMap<String, String>>;
 
 pub(super) fn narrowed(
     contract: &SharedContract,
@@ -70,6 +54,8 @@ pub(crate) struct Task {
     pub(crate) excerpt: Option<Excerpt>,
     /// A reply that is cut off ends the run, whose input is then read in smaller pieces.
     pub(crate) may_be_split: bool,
+    /// The run is a child that asks for its parent's answer anew, for a vote.
+    pub(crate) is_sample: bool,
     pub(crate) run_id: String,
     /// Whether the run was resumed, and has not yet carried out the turn that it had paused at.
     pub(crate) is_at_paused_turn: bool,
@@ -80,100 +66,13 @@ pub(crate) struct Task {
 }
 
 #[derive(Clone)]
-#[cfg_attr(not(feature = "chunks"), allow(dead_code))]
 pub(crate) struct Excerpt {
     /// The whole call's, with a window on what the model is shown.
-    pub(super) sources: Sources,
+    pub(crate) sources: Sources,
     /// Its bytes in the input, if it is one stretch.
-    pub(super) chunk: Option<Range<usize>>,
+    pub(crate) chunk: Option<Range<usize>>,
     /// Tells the model what it is shown.
-    pub(super) phrase: Phrase,
-}
-
-/// What shapes every request. A checkpoint pins it.
-#[derive(Clone, Default)]
-pub(crate) struct Settings {
-    pub(crate) instructions: String,
-    pub(crate) prompt_version: Option<PromptVersion>,
-    pub(crate) model: Option<String>,
-    pub(crate) mode: Option<Mode>,
-    pub(crate) exact: bool,
-    pub(crate) choices: Choices,
-    pub(crate) descriptions: Descriptions,
-    pub(crate) temperature: Option<f64>,
-    pub(crate) reasoning: Option<Effort>,
-    pub(crate) max_tokens: Option<u32>,
-    pub(crate) reask_max_tokens: Option<u32>,
-    pub(crate) extra_body: Map<String, Value>,
-    pub(crate) required_tools: Vec<String>,
-    pub(crate) phrases: Phrases,
-    pub(crate) locale: Option<String>,
-    /// The fingerprint of the pool that examples are picked from.
-    pub(crate) pool: Option<String>,
-    /// Whether the answer's confidence is measured.
-    pub(crate) confidence: bool,
-    /// It is measured by this many votes, even where there are probabilities.
-    pub(crate) votes: Option<u32>,
-    pub(crate) thresholds: Vec<Threshold>,
-    pub(crate) prompt_cache: PromptCache,
-    /// The user's turns are requests, and not data.
-    pub(crate) is_chat: bool,
-    /// A bundle's, which come before the client's own.
-    pub(crate) fallback_models: Vec<String>,
-    /// Those that a bundle pins, by the tool's name. The answer's have an empty name.
-    pub(crate) pinned_descriptions: BTreeMap<String, structout_core::contract::Descriptions>,
-}
-
-impl Settings {
-    pub(super) fn votes(&self) -> u32 {
-        self.votes.unwrap_or(USUAL_VOTES)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Limits {
-    pub(crate) reasks: u32,
-    pub(crate) retries: u32,
-    pub(crate) tool_turns: u32,
-    pub(crate) requests: u32,
-    pub(crate) total_tokens: Option<u64>,
-    pub(crate) cost: Option<f64>,
-    pub(crate) backoff: Duration,
-    pub(crate) deadline: Duration,
-    pub(crate) request_timeout: Duration,
-    pub(crate) stall_timeout: Duration,
-    pub(crate) input_bytes: usize,
-    pub(crate) reply_bytes: usize,
-    pub(crate) approval_expiry: Option<Duration>,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            reasks: 2,
-            retries: 2,
-            tool_turns: 8,
-            requests: 50,
-            total_tokens: None,
-            cost: None,
-            backoff: Duration::from_millis(500),
-            deadline: Duration::from_secs(600),
-            request_timeout: Duration::from_secs(300),
-            stall_timeout: Duration::from_secs(120),
-            input_bytes: 8 << 20,
-            reply_bytes: MAX_REPLY_BYTES,
-            approval_expiry: None,
-        }
-    }
-}
-
-impl Limits {
-    /// How long to wait before a request that has been retried `retries` times is sent again.
-    pub(super) fn delay_after(&self, failure: &Failure, retries: u32) -> Duration {
-        failure
-            .retry_after
-            .unwrap_or_else(|| backoff(self.backoff, retries.min(DOUBLINGS)))
-    }
+    pub(crate) phrase: Phrase,
 }
 
 impl Task {
@@ -211,6 +110,7 @@ impl Task {
             headers: Vec::new(),
             excerpt: None,
             may_be_split: false,
+            is_sample: false,
             run_id: String::new(),
         }
     }
@@ -250,14 +150,6 @@ impl Task {
         {
             return Err(Failure::config(format!(
                 "the required tool `{name}` is not among the call's tools; add it"
-            )));
-        }
-        let skips_writes = self.read_only && !self.is_dry_run;
-        let is_off =
-            |name: &&String| skips_writes && self.tool(name).is_some_and(|tool| tool.writes);
-        if let Some(name) = self.settings.required_tools.iter().find(is_off) {
-            return Err(Failure::config(format!(
-                "the required tool `{name}` is a write, which `read_only` skips; drop one of the two"
             )));
         }
         if let Some(problem) = self.settings.phrases.problem() {

@@ -206,7 +206,6 @@ async fn options_that_cannot_work_are_bad_usage() {
         ("--batch b --status", "no batch in this folder"),
         ("--cancel", "--batch"),
         ("--batch b", "no batch service"),
-        ("--batch b --offline --chunk-chars 500", "chunks"),
     ];
     for (options, words) in cases {
         let ran = extract(&desk, options).await;

@@ -102,10 +102,16 @@ async fn only_a_provider_with_batches_has_a_batch_cost() {
             share.map(|share| share * estimate.cost.unwrap()),
             "{model}"
         );
-        assert_eq!(
-            ask(&client).votes(2).estimate().await.unwrap().batch_cost,
-            None
-        );
+
+        let voted = ask(&client).votes(2).estimate().await.unwrap();
+        assert_eq!(voted.batch_cost, estimate.batch_cost.map(|cost| 2.0 * cost));
+
+        let refused = ask(&client)
+            .header("x-tenant", "a")
+            .estimate()
+            .await
+            .unwrap();
+        assert_eq!(refused.batch_cost, None);
     }
 }
 

@@ -13,11 +13,12 @@ async fn one_call_that_cannot_be_batched_holds_back_all() {
     let site = Site::new(Wire::Anthropic, right).await;
     let last = || call(&site.client, 700);
     let write = Tool::write(|_: FindOrder, _| async { Ok::<_, ToolError>("done") });
-    let cases: [(Extract<Ticket>, &str); 6] = [
-        (last().tool(write), "a write"),
-        (last().votes(3), "votes"),
-        (last().with_confidence(), "votes"),
-        (last().chunked(Chunks::chars(500)), "chunks"),
+    let cases: [(Extract<Ticket>, &str); 4] = [
+        (last().tool(write.clone()), "a write"),
+        (
+            last().tool(write).chunked(Chunks::chars(500)),
+            "chunked call cannot have tools",
+        ),
         (last().header("x-tenant", "a"), "headers"),
         (
             call(&connect("anthropic", &site.server), 700),

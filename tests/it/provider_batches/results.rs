@@ -321,7 +321,7 @@ async fn a_fallback_on_another_provider_gets_a_batch_of_its_own() {
 }
 
 #[tokio::test]
-async fn a_reply_without_probabilities_has_no_confidence_and_asks_for_no_votes() {
+async fn a_reply_without_probabilities_is_voted_on_in_the_next_round() {
     let site = Site::plain(Wire::Chat, right).await;
     let confident = |call: structout_runtime::Extract<Ticket>| {
         call.reasoning(structout_runtime::Effort::Off)
@@ -335,10 +335,11 @@ async fn a_reply_without_probabilities_has_no_confidence_and_asks_for_no_votes()
     .await
     .unwrap();
     let report = &results[&0].as_ref().unwrap().report;
-    assert!(
-        report.confidence.is_none() && report.notes[0].contains("no probabilities"),
-        "{report:?}"
+    assert_eq!(
+        report.confidence.as_ref().unwrap().method(),
+        structout_runtime::Method::Votes(5)
     );
+    assert_eq!(site.service().sizes(), [1, 4]);
     assert!(
         site.server
             .requests()

@@ -20,6 +20,7 @@ use structout_core::json::agree;
 use structout_core::tree::Tree;
 
 use super::Extract;
+use super::job::Transport;
 use crate::LlmOutput;
 use crate::model::BoxFuture;
 use crate::run::feed::{Expectation, Feed, Signal};
@@ -215,7 +216,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     pub fn stream(self) -> Streaming<T> {
         let feed = Arc::<Feed>::default();
         Streaming {
-            run: Some(Box::pin(self.drive(Some(feed.clone())))),
+            run: Some(Box::pin(self.drive(Transport::Streamed(feed.clone())))),
             result: None,
             feed,
             view: View::default(),

@@ -1,74 +1,78 @@
-//! The calls, their requests and their deliveries.
+//! The calls and their runs. A call's own run is in the call's row, and each child run has another.
 
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, int, json};
+use super::requests::NewRequest;
+use super::{Ledger, json};
 use crate::model::Failure;
 use crate::store::params;
 
+/// How far a call has come. A child run is only ever `Waiting` or `Delivered`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CallState {
-    /// It needs a reply.
+    /// The run needs a reply, or the replies of other runs of its call.
     Waiting,
-    /// Something has come back, and has not been checked.
+    /// A result has come for the run, and no step has taken it yet.
     Delivered,
     Accepted,
     Failed,
 }
 
+/// What decides whether a known call takes a step.
 #[derive(Deserialize)]
-pub(crate) struct StoredCall {
+pub(crate) struct CallSummary {
     pub(crate) number: u64,
+    pub(crate) state: CallState,
+    /// A request of one of the call's runs is with the provider.
+    pub(crate) is_running: bool,
+}
+
+/// One row of the table of calls.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RunRow {
+    pub(crate) number: u64,
+    /// The number of the call, if this is a child run.
+    pub(crate) parent: Option<u64>,
+    /// The call's id as a JSON string, followed by the run's name.
+    pub(crate) id: String,
+    /// The hash of what the call has asked.
     pub(crate) digest: String,
+    /// How many results the run has had.
     pub(crate) turn: u64,
     pub(crate) state: CallState,
-    /// The part that its request is in.
-    pub(crate) part: Option<u64>,
+    /// The run's state at its last request, as JSON.
     pub(crate) checkpoint: Option<String>,
+    /// The result of that request, as JSON.
     pub(crate) delivery: Option<String>,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Change {
-    pub(crate) number: u64,
-    pub(crate) id: String,
-    pub(crate) digest: String,
-    pub(crate) state: CallState,
-    /// The run has moved on to `checkpoint`, and its delivery is spent.
-    pub(crate) has_moved: bool,
-    pub(crate) checkpoint: Option<String>,
+/// What one page of calls has to store.
+#[derive(Default)]
+pub(crate) struct Changes {
+    /// The rows that are new, or whose digest or state has changed.
+    pub(crate) rows: Vec<RunRow>,
+    /// The numbers and checkpoints of the runs that have moved on, and need their results no more.
+    pub(crate) moves: Vec<(u64, Option<String>)>,
+    pub(crate) requests: Vec<NewRequest>,
 }
 
-#[derive(Serialize)]
-pub(crate) struct NewRequest {
-    pub(crate) number: u64,
-    pub(crate) model: String,
-    pub(crate) custom_id: String,
-    pub(crate) estimate: f64,
-    pub(crate) line: String,
-}
-
-/// A request that has no result yet.
+/// How many calls there are of each kind.
 #[derive(Deserialize)]
-pub(crate) struct Outstanding {
-    pub(crate) number: u64,
-    pub(crate) part: Option<u64>,
-    pub(crate) model: String,
-    pub(crate) estimate: f64,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Arrival {
-    pub(crate) number: u64,
-    pub(crate) delivery: String,
+pub(crate) struct Counts {
+    pub(crate) waiting: u64,
+    pub(crate) running: u64,
+    pub(crate) unchecked: u64,
+    pub(crate) accepted: u64,
+    pub(crate) failed: u64,
 }
 
 impl Ledger {
-    /// Empties the queue, which the pass fills again from the calls that it is given. It gives the first free number, and
-    /// the estimate of the requests under way.
+    /// Empties the queue, which the pass fills again from the calls that it is given.
+    ///
+    /// Returns the first free number for a run, and the estimated cost of the running requests.
     pub(crate) async fn begin_pass(&self) -> Result<(u64, f64), Failure> {
         self.write([
             ("DELETE FROM seen", params![]),
@@ -76,139 +80,124 @@ impl Ledger {
         ])
         .await?;
         self.one(
-            "SELECT json_array((SELECT coalesce(max(number), 0) + 1 FROM calls), (SELECT total(estimate) FROM requests))
-            AS row",
+            "SELECT json_array(
+                (SELECT coalesce(max(number), 0) + 1 FROM calls),
+                (SELECT total(estimate) FROM requests)
+            ) AS row",
         )
         .await
     }
 
-    /// Those of the ids that this pass had not met.
-    pub(crate) async fn meet(&self, ids: &[String]) -> Result<Vec<String>, Failure> {
-        const MEET: &str = "INSERT OR IGNORE INTO seen SELECT value FROM json_each($1) RETURNING json_quote(id) AS row";
-        self.select(MEET, vec![json(&ids)]).await
+    /// Records that this pass has met the ids, and returns those that it had not met before.
+    pub(crate) async fn mark_seen(&self, ids: &[String]) -> Result<Vec<String>, Failure> {
+        const MARK: &str = "INSERT OR IGNORE INTO seen SELECT value FROM json_each($1)
+            RETURNING json_quote(id) AS row";
+        self.select(MARK, vec![json(&ids)]).await
     }
 
-    /// Without `whole`, only a call that has not ended comes with its run.
-    pub(crate) async fn calls(
+    /// Returns a summary of each of these calls that the folder knows, by its id.
+    pub(crate) async fn summaries(
         &self,
         ids: &[String],
-        whole: bool,
-    ) -> Result<HashMap<String, StoredCall>, Failure> {
-        const CALLS: &str = "SELECT json_array(id, json_object(
-                'number', number, 'digest', digest, 'turn', turn, 'state', state, 'part', part,
-                'checkpoint', iif($2 OR state IN ('waiting', 'delivered'), checkpoint, NULL),
-                'delivery', iif($2 OR state = 'delivered', delivery, NULL)
-            )) AS row FROM calls LEFT JOIN requests USING (number) WHERE id IN (SELECT value FROM json_each($1))";
-        let rows: Vec<(String, StoredCall)> = self
-            .select(CALLS, vec![json(&ids), i64::from(whole).into()])
-            .await?;
+    ) -> Result<HashMap<String, CallSummary>, Failure> {
+        const SUMMARIES: &str = "SELECT json_array(id, json_object(
+                'number', number, 'state', state,
+                'is_running', json(iif(part IS NOT NULL OR EXISTS (
+                    SELECT 1 FROM calls AS child JOIN requests AS request USING (number)
+                    WHERE child.parent = calls.number AND request.part IS NOT NULL
+                ), 'true', 'false'))
+            )) AS row FROM calls LEFT JOIN requests USING (number)
+            WHERE id IN (SELECT value FROM json_each($1))";
+        let rows: Vec<(String, CallSummary)> = self.select(SUMMARIES, vec![json(&ids)]).await?;
         Ok(rows.into_iter().collect())
     }
 
-    pub(crate) async fn save(
-        &self,
-        changes: &[Change],
-        requests: &[NewRequest],
-    ) -> Result<(), Failure> {
-        const CHANGE: &str = "INSERT INTO calls (number, id, digest, state)
-            SELECT value->>'number', value->>'id', value->>'digest', value->>'state' FROM json_each($1) WHERE true
+    /// Returns the rows of these calls and of their child runs, by the call's number.
+    pub(crate) async fn runs(&self, calls: &[u64]) -> Result<HashMap<u64, Vec<RunRow>>, Failure> {
+        const RUNS: &str = "SELECT json_object(
+                'number', number, 'parent', parent, 'id', id, 'digest', digest, 'turn', turn,
+                'state', state, 'checkpoint', checkpoint, 'delivery', delivery
+            ) AS row FROM calls WHERE number IN (
+                SELECT value FROM json_each($1)
+                UNION ALL SELECT number FROM json_each($1) AS call JOIN calls ON calls.parent = call.value
+            )";
+
+        let mut runs = HashMap::<u64, Vec<RunRow>>::new();
+        for row in self.select::<RunRow>(RUNS, vec![json(&calls)]).await? {
+            runs.entry(row.parent.unwrap_or(row.number))
+                .or_default()
+                .push(row);
+        }
+        Ok(runs)
+    }
+
+    pub(crate) async fn save(&self, changes: &Changes) -> Result<(), Failure> {
+        const UPSERT: &str = "INSERT INTO calls (number, parent, id, digest, state)
+            SELECT value->>'number', value->>'parent', value->>'id', value->>'digest',
+                value->>'state'
+            FROM json_each($1) WHERE true
             ON CONFLICT (number) DO UPDATE SET digest = excluded.digest, state = excluded.state";
-        const MOVE: &str = "UPDATE calls SET checkpoint = value->>'checkpoint', delivery = NULL
-            FROM json_each($1) WHERE number = value->>'number'";
+        const MOVE: &str = "UPDATE calls SET checkpoint = value->>1, delivery = NULL
+            FROM json_each($1) WHERE number = value->>0";
         const QUEUE: &str = "INSERT INTO requests (number, model, custom_id, estimate, line)
-            SELECT value->>'number', value->>'model', value->>'custom_id', value->>'estimate', value->>'line'
+            SELECT value->>'number', value->>'model', value->>'custom_id', value->>'estimate',
+                value->>'line'
             FROM json_each($1)";
-        if changes.is_empty() {
+
+        let Changes {
+            rows,
+            moves,
+            requests,
+        } = changes;
+        if rows.is_empty() && moves.is_empty() && requests.is_empty() {
             return Ok(());
         }
-        let moved: Vec<_> = changes.iter().filter(|change| change.has_moved).collect();
         self.write([
-            (CHANGE, vec![json(&changes)]),
-            (MOVE, vec![json(&moved)]),
-            (QUEUE, vec![json(&requests)]),
+            (UPSERT, vec![json(rows)]),
+            (MOVE, vec![json(moves)]),
+            (QUEUE, vec![json(requests)]),
         ])
         .await
     }
 
-    /// By custom id.
-    pub(crate) async fn outstanding(
-        &self,
-        numbers: &[u64],
-    ) -> Result<HashMap<String, Outstanding>, Failure> {
-        const FIND: &str = "SELECT json_array(custom_id, json_object('number', number, 'part', part, 'model', model, 'estimate', estimate))
-            AS row FROM requests WHERE number IN (SELECT value FROM json_each($1))";
-        let rows: Vec<(String, Outstanding)> = self.select(FIND, vec![json(&numbers)]).await?;
-        Ok(rows.into_iter().collect())
-    }
-
-    /// `cost` and `estimate` are their sums.
-    pub(crate) async fn deliver(
-        &self,
-        arrivals: &[Arrival],
-        cost: Option<f64>,
-        estimate: f64,
-    ) -> Result<(), Failure> {
-        const DELIVER: &str =
-            "UPDATE calls SET delivery = value->>'delivery', state = 'delivered', turn = turn + 1
-            FROM json_each($1) WHERE number = value->>'number'";
-        const FORGET: &str =
-            "DELETE FROM requests WHERE number IN (SELECT value FROM json_each($1))";
-        const PAY: &str = "UPDATE batch SET cost = cost + ($1->>0), estimate = estimate + ($1->>1)";
-        let numbers: Vec<_> = arrivals.iter().map(|arrival| arrival.number).collect();
-        self.write([
-            (DELIVER, vec![json(&arrivals)]),
-            (FORGET, vec![json(&numbers)]),
-            (PAY, vec![json(&(cost, estimate))]),
-        ])
-        .await
-    }
-
-    /// Closes a part, and gives this to each of its requests that has had no result. The provider has billed `lost` of
-    /// those, which are paid for at the dearest estimates.
-    pub(crate) async fn close(
-        &self,
-        part: u64,
-        delivery: String,
-        lost: u64,
-    ) -> Result<(), Failure> {
-        const PAY: &str = "UPDATE batch SET cost = cost + lost, estimate = estimate + lost FROM (
-            SELECT total(one) AS lost FROM (SELECT estimate AS one FROM requests WHERE part = $1 ORDER BY one DESC LIMIT $2)
-        )";
-        const DELIVER: &str = "UPDATE calls SET delivery = $2, state = 'delivered', turn = turn + 1
-            WHERE number IN (SELECT number FROM requests WHERE part = $1)";
-        const FORGET: &str = "DELETE FROM requests WHERE part = $1";
-        // The provider's queue may take more than it last did.
-        const WIDEN: &str =
-            "UPDATE batch SET room = room + (SELECT requests FROM parts WHERE number = $1)";
-        const CLOSE: &str = "UPDATE parts SET is_open = 0 WHERE number = $1";
-        let part = int(part);
-        self.write([
-            (PAY, params![part, int(lost)]),
-            (DELIVER, params![part, delivery]),
-            (FORGET, params![part]),
-            (WIDEN, params![part]),
-            (CLOSE, params![part]),
-        ])
-        .await
-    }
-
+    /// Undoes a cancellation, and has every run that got no reply ask again.
     pub(crate) async fn reopen_unanswered(&self) -> Result<(), Failure> {
-        const REOPEN: &str = "UPDATE calls SET state = 'waiting', delivery = NULL
-            WHERE state IN ('delivered', 'failed') AND (delivery IS NULL OR delivery->'failed' IS NOT NULL)";
-        self.write([
-            (REOPEN, params![]),
-            ("UPDATE batch SET is_cancelled = 0", params![]),
-        ])
-        .await
+        // A child that was too large has been split, and its halves have been paid for.
+        const CHILDREN: &str = "UPDATE calls SET state = 'waiting', delivery = NULL
+            WHERE parent IS NOT NULL AND delivery->>'$.failed.kind' != 'too_large'";
+        const PARENTS: &str = "UPDATE calls SET state = 'waiting'
+            WHERE state IN ('accepted', 'failed')
+            AND number IN (SELECT parent FROM calls WHERE parent IS NOT NULL AND delivery IS NULL)";
+        const CALLS: &str = "UPDATE calls SET state = 'waiting', delivery = NULL
+            WHERE parent IS NULL AND state IN ('delivered', 'failed')
+            AND (delivery IS NULL OR delivery->'failed' IS NOT NULL)";
+        const UNCANCEL: &str = "UPDATE batch SET is_cancelled = 0";
+        self.write([CHILDREN, CALLS, PARENTS, UNCANCEL].map(|sql| (sql, params![])))
+            .await
     }
 
-    /// How many calls are in each state, and how many of the waiting ones have a request in a part.
-    pub(crate) async fn counts(&self) -> Result<(HashMap<CallState, u64>, u64), Failure> {
+    /// Counts the calls. One is running or unchecked if any of its runs is.
+    pub(crate) async fn counts(&self) -> Result<Counts, Failure> {
         self.one(
-            "SELECT json_array(
-                json((SELECT json_group_object(state, count) FROM (SELECT state, count(*) AS count FROM calls GROUP BY state))),
-                (SELECT count(*) FROM requests WHERE part IS NOT NULL)
-            ) AS row",
+            "SELECT json_object(
+                'waiting', count(*) FILTER (WHERE kind = 'waiting'),
+                'running', count(*) FILTER (WHERE kind = 'running'),
+                'unchecked', count(*) FILTER (WHERE kind = 'delivered'),
+                'accepted', count(*) FILTER (WHERE kind = 'accepted'),
+                'failed', count(*) FILTER (WHERE kind = 'failed')
+            ) AS row FROM (
+                SELECT CASE
+                    WHEN state IN ('accepted', 'failed') THEN state
+                    WHEN number IN (
+                        SELECT coalesce(parent, number) FROM requests JOIN calls USING (number)
+                        WHERE part IS NOT NULL
+                    ) THEN 'running'
+                    WHEN number IN (
+                        SELECT parent FROM calls WHERE parent IS NOT NULL AND state = 'delivered'
+                    ) THEN 'delivered'
+                    ELSE state
+                END AS kind FROM calls WHERE parent IS NULL
+            )",
         )
         .await
     }

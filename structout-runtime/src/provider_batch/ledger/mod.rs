@@ -5,20 +5,26 @@
 mod artifacts;
 mod calls;
 mod parts;
+mod requests;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub(super) use artifacts::Leftover;
-pub(super) use calls::{Arrival, CallState, Change, NewRequest, StoredCall};
+pub(super) use calls::{CallState, CallSummary, Changes, RunRow};
 pub(super) use parts::OpenPart;
+pub(super) use requests::{Arrival, NewRequest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Failure;
 use crate::store::{Param, Store, StoreError, params};
 
-const MIGRATIONS: &[&str] = &[include_str!("tables.sql"), include_str!("version_2.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("tables.sql"),
+    include_str!("version_2.sql"),
+    include_str!("version_3.sql"),
+];
 
 #[derive(Clone)]
 pub(super) struct Ledger {

@@ -2,11 +2,10 @@
 //!
 //! It holds no client, closure or timer, so any driver can run it, and it can be stored between any two events.
 
-mod cached;
-mod doubts;
+mod acceptance;
+mod children;
 mod ending;
 mod mending;
-mod merged;
 mod misfires;
 mod prose;
 mod requests;
@@ -19,59 +18,77 @@ mod transitions;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub(super) use cached::Entry;
-pub(crate) use setup::Opening;
+pub(crate) use acceptance::CachedRun;
+pub(crate) use setup::Start;
 use structout_core::decode::Reading;
 use structout_core::schema::SharedContract;
 use structout_core::source::Sources;
 
 use super::parts::Parts;
 use super::{Plan, Report, Task};
-use crate::model::{ErrorKind, Failure, Profile, Reply, Request, Token};
+use crate::model::{ErrorKind, Failure, Message, Profile, Reply, Request, Token};
 use crate::money::Tariff;
 use crate::phrase::Phrase;
 use crate::tool::ToolRecord;
 use crate::tool::turn::{Decisions, Settled, Write};
 use crate::{Confidence, Repair, Violation};
 
+/// What the driver has to do next.
 #[derive(Debug)]
 pub(super) enum Phase {
     /// Send [`Machine::request`] to the model at [`Machine::model_index`].
     Ask,
+    /// Wait this long before a retry.
     Wait(Duration),
-    /// Check [`Machine::answer`].
-    Judge,
-    /// Measure the confidence of that answer, which is valid.
-    Weigh,
-    /// Run [`Machine::lookups`].
+    /// Run the calls in [`Machine::lookups`].
     Tools,
+    /// Validate [`Machine::answer`].
+    Validate,
+    /// The answer is valid, and waits for its confidence and the thresholds.
+    Accept,
     Done,
     Failed(Failure),
 }
 
+/// What has happened, as the driver tells the machine.
 pub(super) enum Event {
-    /// The model could not get ready, so no request was sent.
-    Unprepared(Failure),
-    Answered(Result<Reply, Failure>, Timing),
+    /// The model could not get ready, or the rate limit had no room, so no request was sent.
+    NotSent(Failure),
+    Replied(Result<Reply, Failure>, RequestStats),
     Waited,
-    Judged(Vec<Violation>, Vec<Repair>),
-    /// `None` if it could not be measured.
-    Weighed(Option<Confidence>),
-    Settled(Settled),
-    /// The driver cannot go on: its time is up, or a check could not run.
+    ToolsRan(Settled),
+    Validated(Vec<Violation>, Vec<Repair>),
+    /// A strategy has made this valid answer, which takes the place of any that the run had.
+    Combined(String),
+    /// The valid answer has this confidence, if one was wanted and could be measured.
+    Scored(Option<Confidence>),
+    /// The cache has the answer of an equal call, and it is still valid.
+    CacheHit(Box<CachedRun>, Option<Confidence>),
+    /// A strategy has made this text, and it is no answer.
+    Rejected {
+        text: String,
+        violations: Vec<Violation>,
+        failure: Failure,
+    },
+    /// The input was too long for one request, and child runs will read it.
+    InputSplit,
+    /// The driver cannot go on: its time or its budget is up, or a check could not run.
     Stopped(Failure),
 }
 
-/// What the driver's clock said when a request ended.
+/// What the driver has measured of a request.
 #[derive(Clone, Copy)]
-pub(super) struct Timing {
+pub(super) struct RequestStats {
     pub(super) latency: Duration,
+    /// The time from the end of the request to the deadline.
     pub(super) time_left: Duration,
+    /// What the provider may have billed, if the reply timed out or broke off.
+    pub(super) lost_reply_cost: Option<f64>,
 }
 
 /// The models of a run, and how they are asked.
 #[derive(Clone)]
-pub(crate) struct Lineup {
+pub(crate) struct FallbackChain {
     /// The first, then those that may take over. It is never empty.
     pub(crate) profiles: Vec<Profile>,
     pub(crate) falls_back_on: Vec<ErrorKind>,
@@ -84,7 +101,7 @@ pub(crate) struct Machine {
     task: Task,
     /// The task's contract, narrowed to its choices.
     contract: SharedContract,
-    lineup: Lineup,
+    chain: FallbackChain,
     /// One for each profile.
     plans: Vec<Plan>,
     model_index: usize,
@@ -138,23 +155,42 @@ struct Progress {
 }
 
 impl Machine {
+    /// Moves on to the next phase. Nothing else changes the phase once the run has started.
     pub(super) fn advance(&mut self, event: Event) {
         self.phase = match (&self.phase, event) {
+            (Phase::Failed(_), Event::InputSplit) => Phase::Ask,
             (Phase::Done | Phase::Failed(_), _) => return,
-            (Phase::Ask, Event::Unprepared(failure)) => self.give_up(failure),
-            (Phase::Ask, Event::Answered(Ok(reply), timing)) => self.on_reply(reply, timing),
-            (Phase::Ask, Event::Answered(Err(failure), timing)) => self.on_failure(failure, timing),
+
+            (Phase::Ask, Event::NotSent(failure)) => self.give_up(failure),
+            (Phase::Ask, Event::Replied(Ok(reply), stats)) => self.on_reply(reply, stats),
+            (Phase::Ask, Event::Replied(Err(failure), stats)) => self.on_failure(failure, stats),
             (Phase::Wait(_), Event::Waited) => Phase::Ask,
-            (Phase::Judge, Event::Judged(violations, repairs)) => {
+            (Phase::Tools, Event::ToolsRan(settled)) => self.on_tools(settled),
+            (Phase::Validate, Event::Validated(violations, repairs)) => {
                 self.on_verdict(violations, repairs)
             }
-            (Phase::Judge, Event::Stopped(failure)) => self.on_unjudged(failure),
-            (Phase::Weigh, Event::Weighed(confidence)) => self.on_weighed(confidence),
-            (Phase::Tools, Event::Settled(settled)) => self.on_tools(settled),
+            (Phase::Validate, Event::Stopped(failure)) => self.on_unjudged(failure),
+
+            (Phase::Ask | Phase::Accept, Event::Combined(text)) => self.on_combined(text),
+            (Phase::Accept, Event::Scored(confidence)) => self.on_scored(confidence),
+            (Phase::Ask, Event::CacheHit(run, confidence)) => self.on_cache_hit(*run, confidence),
+            (
+                Phase::Ask | Phase::Accept,
+                Event::Rejected {
+                    text,
+                    violations,
+                    failure,
+                },
+            ) => {
+                self.merged = Some((text, violations));
+                Phase::Failed(failure)
+            }
+
             (_, Event::Stopped(failure)) => Phase::Failed(failure),
-            _ => Phase::Failed(Failure::config(
-                "the run was given the result of a step that it had not asked for",
-            )),
+            _ => {
+                let message = "the run was given the result of a step that it had not asked for";
+                Phase::Failed(Failure::new(ErrorKind::Internal, message))
+            }
         };
     }
 
@@ -162,25 +198,25 @@ impl Machine {
         &self.phase
     }
 
-    pub(super) fn task(&self) -> &Task {
+    pub(crate) fn task(&self) -> &Task {
         &self.task
     }
 
-    pub(super) fn contract(&self) -> &SharedContract {
+    pub(crate) fn contract(&self) -> &SharedContract {
         &self.contract
     }
 
-    pub(super) fn request(&self) -> &Request {
+    pub(crate) fn request(&self) -> &Request {
         &self.request
     }
 
     /// The place in the line-up of the model in use.
-    pub(super) fn model_index(&self) -> usize {
+    pub(crate) fn model_index(&self) -> usize {
         self.model_index
     }
 
     /// The last answer, as the model wrote it.
-    pub(super) fn answer(&self) -> &str {
+    pub(crate) fn answer(&self) -> &str {
         let last = || {
             self.report
                 .attempts
@@ -195,7 +231,7 @@ impl Machine {
     }
 
     /// The answers to the whole input that have been judged, in order, each with its violations.
-    pub(super) fn verdicts(&self) -> Vec<(&str, &[Violation])> {
+    pub(crate) fn verdicts(&self) -> Vec<(&str, &[Violation])> {
         use super::AttemptOutcome::{Invalid, NeedsReview, Valid};
         if let Some((answer, violations)) = &self.merged {
             return vec![(answer, violations)];
@@ -209,31 +245,42 @@ impl Machine {
     }
 
     /// How many attempts, at the end of the report, are those of child runs. Those have redacted their own.
-    pub(super) fn absorbed(&self) -> usize {
+    pub(crate) fn absorbed(&self) -> usize {
         self.absorbed
     }
 
-    pub(super) fn audited(&self) -> (usize, usize) {
+    pub(crate) fn audited(&self) -> (usize, usize) {
         self.audited
     }
 
     /// `None` if the answer is the last attempt's.
-    pub(super) fn merged_violations(&self) -> Option<&[Violation]> {
+    pub(crate) fn merged_violations(&self) -> Option<&[Violation]> {
         self.merged.as_ref().map(|(_, violations)| &violations[..])
     }
 
     /// What `quoted` fields may cite.
-    pub(super) fn sources(&self) -> Sources {
+    pub(crate) fn sources(&self) -> Sources {
         if let Some(excerpt) = &self.task.excerpt {
             return excerpt.sources.clone();
         }
-        let mut sources = self.request.searchable();
+        self.sources_in(&self.request)
+    }
+
+    /// Returns what `quoted` fields could cite if the conversation went on with these turns.
+    pub(crate) fn sources_after(&self, turns: &[Message]) -> Sources {
+        let mut request = self.request.clone();
+        request.messages.extend_from_slice(turns);
+        self.sources_in(&request)
+    }
+
+    fn sources_in(&self, request: &Request) -> Sources {
+        let mut sources = request.searchable();
         sources.is_incomplete = self.progress.has_media;
         sources
     }
 
     /// How an answer is read.
-    pub(super) fn reading<'a>(&'a self, sources: &'a Sources) -> Reading<'a> {
+    pub(crate) fn reading<'a>(&'a self, sources: &'a Sources) -> Reading<'a> {
         let Task {
             settings, limits, ..
         } = &self.task;
@@ -246,52 +293,54 @@ impl Machine {
     }
 
     /// Whether the reply will be less than the whole answer.
-    pub(super) fn asks_for_parts(&self) -> bool {
+    pub(crate) fn asks_for_parts(&self) -> bool {
         self.progress.parts.is_some()
     }
 
-    pub(super) fn decisions(&self) -> &Decisions {
+    pub(crate) fn decisions(&self) -> &Decisions {
         &self.decisions
     }
 
-    pub(super) fn paused(&self) -> &[ToolRecord] {
+    pub(crate) fn paused(&self) -> &[ToolRecord] {
         &self.paused
     }
 
-    pub(super) fn ledger(&self) -> &[Write] {
+    pub(crate) fn ledger(&self) -> &[Write] {
         &self.progress.ledger
     }
 
-    pub(super) fn input_digest(&self) -> &str {
+    pub(crate) fn input_digest(&self) -> &str {
         &self.progress.input_digest
     }
 
-    pub(super) fn report(&self) -> &Report {
+    /// Returns the tokens of the last reply, if it came with logprobs.
+    pub(crate) fn tokens(&self) -> &[Token] {
+        &self.tokens
+    }
+
+    pub(crate) fn chain(&self) -> &FallbackChain {
+        &self.chain
+    }
+
+    pub(crate) fn report(&self) -> &Report {
         &self.report
     }
 
     /// The prices of the model in use, if they are known.
-    pub(super) fn tariff(&self) -> Option<&Tariff> {
-        self.lineup.tariffs.get(&self.report.model)
+    pub(crate) fn tariff(&self) -> Option<&Tariff> {
+        self.chain.tariffs.get(&self.report.model)
     }
 
-    pub(super) fn add_elapsed(&mut self, time: Duration) {
+    pub(crate) fn add_elapsed(&mut self, time: Duration) {
         self.report.elapsed = self.report.elapsed.saturating_add(time);
     }
 
-    /// Gives an attempt whose reply was lost the cost that it may have had.
-    pub(super) fn estimate_cost(&mut self, at: usize, estimate: f64) {
-        if let Some(attempt) = self.report.attempts.get_mut(at) {
-            attempt.estimated_cost = Some(estimate.max(attempt.cost.unwrap_or(0.0)));
-        }
-    }
-
     /// Adds the calls of a turn that will never be settled.
-    pub(super) fn add_unsettled(&mut self, calls: Vec<ToolRecord>) {
+    pub(crate) fn add_unsettled(&mut self, calls: Vec<ToolRecord>) {
         self.report.tool_calls.extend(calls);
     }
 
-    pub(super) fn take_report(&mut self) -> Report {
+    pub(crate) fn take_report(&mut self) -> Report {
         std::mem::take(&mut self.report)
     }
 
@@ -299,11 +348,11 @@ impl Machine {
         self.task.settings.phrases.get(phrase).to_owned()
     }
 
-    pub(super) fn profile(&self) -> &Profile {
-        &self.lineup.profiles[self.model_index]
+    pub(crate) fn profile(&self) -> &Profile {
+        &self.chain.profiles[self.model_index]
     }
 
     fn has_fallback(&self) -> bool {
-        self.model_index + 1 < self.lineup.profiles.len()
+        self.model_index + 1 < self.chain.profiles.len()
     }
 }

@@ -41,7 +41,7 @@ impl Machine {
 
     fn shape_request(&mut self) {
         let (profile, plan) = (
-            &self.lineup.profiles[self.model_index],
+            &self.chain.profiles[self.model_index],
             &self.plans[self.model_index],
         );
         let settings = &self.task.settings;
@@ -145,7 +145,7 @@ impl Machine {
 
     /// Ends the run, unless another model may take over after this kind of failure.
     pub(super) fn give_up(&mut self, failure: Failure) -> Phase {
-        if !self.has_fallback() || !self.lineup.falls_back_on.contains(&failure.kind) {
+        if !self.has_fallback() || !self.chain.falls_back_on.contains(&failure.kind) {
             return Phase::Failed(failure);
         }
         let left = self.profile().id();
@@ -175,8 +175,8 @@ impl Machine {
     /// The call's own headers and body members were written for the first provider, and may hold its key.
     pub(super) fn turn_to(&mut self, model_index: usize) {
         let (was, is) = (
-            &self.lineup.profiles[self.model_index],
-            &self.lineup.profiles[model_index],
+            &self.chain.profiles[self.model_index],
+            &self.chain.profiles[model_index],
         );
         self.model_index = model_index;
         if (&was.provider, &was.server) != (&is.provider, &is.server) {
@@ -188,7 +188,7 @@ impl Machine {
     pub(super) fn adopt_model(&mut self) {
         self.shape_request();
         let (profile, plan) = (
-            &self.lineup.profiles[self.model_index],
+            &self.chain.profiles[self.model_index],
             &self.plans[self.model_index],
         );
         let fixed = self.progress.examples.saturating_sub(self.progress.picked);

@@ -4,7 +4,7 @@ use structout_core::check::list;
 use structout_core::decode::Reading;
 use structout_core::source::{INPUT, Source, Sources};
 
-use super::{Lineup, Machine, Phase, Progress};
+use super::{FallbackChain, Machine, Phase, Progress};
 use crate::Violation;
 use crate::model::{Failure, Message};
 use crate::run::history::drop_reasoning;
@@ -14,7 +14,7 @@ use crate::run::shorten::{bytes, shorten_history};
 use crate::run::task::narrowed;
 use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
 
-pub(crate) enum Opening {
+pub(crate) enum Start {
     Begin(Box<Input>),
     Resume(Box<Checkpoint>),
     /// The call cannot work.
@@ -22,24 +22,35 @@ pub(crate) enum Opening {
 }
 
 impl Machine {
-    pub(crate) fn new(task: Task, lineup: Lineup, opening: Opening, input_digest: String) -> Self {
-        let first = &lineup.profiles[0];
+    pub(crate) fn new(
+        task: Task,
+        chain: FallbackChain,
+        start: Start,
+        input_digest: String,
+    ) -> Self {
+        let mut machine = Self::blank(task, chain);
+        machine.progress.input_digest = input_digest;
+        machine.phase = machine.open(start).unwrap_or_else(Phase::Failed);
+        machine
+    }
+
+    /// Returns a machine that has no plans and no messages yet.
+    pub(super) fn blank(task: Task, chain: FallbackChain) -> Self {
+        let first = &chain.profiles[0];
         let report = Report {
             model: task.settings.model.clone().unwrap_or_else(|| first.id()),
             run_id: task.run_id.clone(),
             prompt_version: task.settings.prompt_version.clone(),
             ..Report::default()
         };
-        let mut machine = Self {
+
+        Self {
             contract: task.contract.clone(),
             plans: Vec::new(),
             model_index: 0,
             phase: Phase::Ask,
             request: task.blank_request(first.dialect),
-            progress: Progress {
-                input_digest,
-                ..Progress::default()
-            },
+            progress: Progress::default(),
             decisions: Default::default(),
             paused: Vec::new(),
             report,
@@ -49,21 +60,19 @@ impl Machine {
             audited: (0, 0),
             stopped_turn: None,
             expires_unix_ms: None,
-            lineup,
+            chain,
             task,
-        };
-        machine.phase = machine.open(opening).unwrap_or_else(Phase::Failed);
-        machine
+        }
     }
 
-    fn open(&mut self, opening: Opening) -> Result<Phase, Failure> {
-        let phase = match opening {
-            Opening::Refuse(failure) => return Err(failure),
-            Opening::Begin(input) => {
+    fn open(&mut self, start: Start) -> Result<Phase, Failure> {
+        let phase = match start {
+            Start::Refuse(failure) => return Err(failure),
+            Start::Begin(input) => {
                 self.make_plans()?;
                 self.begin(*input)?
             }
-            Opening::Resume(checkpoint) => {
+            Start::Resume(checkpoint) => {
                 self.make_plans()?;
                 self.resume(*checkpoint)?
             }
@@ -79,12 +88,12 @@ impl Machine {
             &settings.choices,
             &settings.descriptions,
         )?;
-        for profile in &self.lineup.profiles {
+        for profile in &self.chain.profiles {
             self.plans.push(Plan::choose(
                 profile,
                 &self.contract,
                 &self.task.settings,
-                self.lineup.streamed,
+                self.chain.streamed,
             )?);
         }
         Ok(())
@@ -186,7 +195,7 @@ impl Machine {
                 continue;
             };
             for media in &turn.media {
-                for profile in &self.lineup.profiles[self.model_index..] {
+                for profile in &self.chain.profiles[self.model_index..] {
                     accepts(profile, media)?;
                 }
                 self.progress.has_media |= media.text().is_none();

@@ -15,7 +15,7 @@ impl Machine {
         // A paused turn's records are dropped on resuming, because the turn is vetted again from the start.
         let (phase, unsettled_calls) = match &self.phase {
             Phase::Ask | Phase::Wait(_) => (stored::Phase::Ask, 0),
-            Phase::Judge | Phase::Weigh => (
+            Phase::Validate | Phase::Accept => (
                 stored::Phase::Judge {
                     botched_call: self.progress.botched_call,
                 },
@@ -32,8 +32,8 @@ impl Machine {
             version: Version,
             structure: self.structure().to_owned(),
             preamble: self.preamble(),
-            settings: self.task.settings.clone().into(),
-            limits: self.task.limits.into(),
+            settings: self.task.settings.clone(),
+            limits: self.task.limits,
             caller: self.task.caller.clone(),
             tags: self.task.tags.clone(),
             messages: self.request.messages.clone(),
@@ -161,7 +161,7 @@ impl Machine {
         }
         match checkpoint.phase {
             stored::Phase::Ask => Ok(Phase::Ask),
-            stored::Phase::Judge { .. } => Ok(Phase::Judge),
+            stored::Phase::Judge { .. } => Ok(Phase::Validate),
             stored::Phase::Tools if self.lookups().is_empty() => Err(Failure::config(
                 "the checkpoint is damaged: it has no call to decide on",
             )),
@@ -170,7 +170,7 @@ impl Machine {
     }
 
     fn places_of(&self, id: &str) -> impl Iterator<Item = usize> {
-        let profiles = self.lineup.profiles.iter().enumerate();
+        let profiles = self.chain.profiles.iter().enumerate();
         profiles
             .filter(move |(_, profile)| profile.id() == id)
             .map(|(at, _)| at)

@@ -6,14 +6,15 @@ use serde_json::json;
 use structout_core::decode::Reading;
 use structout_core::output::contract;
 
-use super::{Event, Lineup, Machine, Opening, Phase, Timing};
+use super::{Event, FallbackChain, Machine, Phase, RequestStats, Start};
 use crate::model::{ErrorKind, Failure, Finish, Message, Profile, Reply, ToolCall};
 use crate::run::{AttemptOutcome, Input, Task};
 use crate::tool::turn::Settled;
 use crate::tool::{AnyTool, ToolRecord, ToolStatus};
 use crate::{LlmOutput, Tool, Violation};
 
-const ON_TIME: Timing = Timing {
+const ON_TIME: RequestStats = RequestStats {
+    lost_reply_cost: None,
     latency: Duration::from_secs(1),
     time_left: Duration::from_secs(60),
 };
@@ -29,9 +30,9 @@ fn task() -> Task {
     }
 }
 
-fn lineup() -> Lineup {
+fn chain() -> FallbackChain {
     let profiles = vec![Profile::new("first", "m"), Profile::new("second", "m")];
-    Lineup {
+    FallbackChain {
         profiles,
         falls_back_on: vec![ErrorKind::Unavailable],
         streamed: false,
@@ -44,16 +45,11 @@ fn begin(task: Task) -> Machine {
         text: "How many?".into(),
         ..Input::default()
     };
-    Machine::new(
-        task,
-        lineup(),
-        Opening::Begin(Box::new(input)),
-        String::new(),
-    )
+    Machine::new(task, chain(), Start::Begin(Box::new(input)), String::new())
 }
 
 fn says(text: &str) -> Event {
-    Event::Answered(Ok(Reply::text(text)), ON_TIME)
+    Event::Replied(Ok(Reply::text(text)), ON_TIME)
 }
 
 fn calls_tool() -> Event {
@@ -62,16 +58,16 @@ fn calls_tool() -> Event {
         .turn
         .calls
         .push(ToolCall::new("c1", "String", r#"{"value": "a"}"#));
-    Event::Answered(Ok(reply), ON_TIME)
+    Event::Replied(Ok(reply), ON_TIME)
 }
 
 fn fails(kind: ErrorKind) -> Event {
-    Event::Answered(Err(Failure::new(kind, "no")), ON_TIME)
+    Event::Replied(Err(Failure::new(kind, "no")), ON_TIME)
 }
 
 fn verdict(machine: &Machine) -> Event {
     let decoded = Reading::new(machine.contract()).decode(machine.answer(), u8::__walk);
-    Event::Judged(decoded.violations, decoded.repairs)
+    Event::Validated(decoded.violations, decoded.repairs)
 }
 
 fn settlement(machine: &Machine, status: ToolStatus, stop: Option<Failure>) -> Event {
@@ -80,7 +76,7 @@ fn settlement(machine: &Machine, status: ToolStatus, stop: Option<Failure>) -> E
         .iter()
         .map(|call| ToolRecord::new(call, status, "found"))
         .collect();
-    Event::Settled(Settled {
+    Event::ToolsRan(Settled {
         records,
         writes: Vec::new(),
         stop,
@@ -91,11 +87,15 @@ fn settlement(machine: &Machine, status: ToolStatus, stop: Option<Failure>) -> E
 fn run(task: Task, replies: Vec<Event>, between: fn(Machine) -> Machine) -> Machine {
     let (mut machine, mut replies) = (begin(task), replies.into_iter());
     while !matches!(machine.phase(), Phase::Done | Phase::Failed(_)) {
-        machine = between(machine);
+        // A valid answer is accepted at once, so a run is never stored in that phase.
+        if !matches!(machine.phase(), Phase::Accept) {
+            machine = between(machine);
+        }
         let event = match machine.phase() {
             Phase::Ask => replies.next().expect("the machine asks once too often"),
-            Phase::Judge => verdict(&machine),
+            Phase::Validate => verdict(&machine),
             Phase::Tools => settlement(&machine, ToolStatus::Ok, None),
+            Phase::Accept => Event::Scored(None),
             _ => Event::Waited,
         };
         machine.advance(event);
@@ -107,8 +107,8 @@ fn through_storage(machine: Machine) -> Machine {
     let stored = serde_json::to_string(&machine.checkpoint().unwrap()).unwrap();
     Machine::new(
         machine.task,
-        lineup(),
-        Opening::Resume(serde_json::from_str(&stored).unwrap()),
+        chain(),
+        Start::Resume(serde_json::from_str(&stored).unwrap()),
         String::new(),
     )
 }
@@ -134,8 +134,8 @@ fn outcomes(machine: &Machine) -> Vec<AttemptOutcome> {
 fn a_faulty_answer_is_asked_for_again_with_its_violations() {
     let mut machine = begin(task());
     machine.advance(says(BAD));
-    assert!(matches!(machine.phase(), Phase::Judge) && machine.answer() == BAD);
-    machine.advance(Event::Judged(
+    assert!(matches!(machine.phase(), Phase::Validate) && machine.answer() == BAD);
+    machine.advance(Event::Validated(
         vec![Violation::new("is too large")],
         Vec::new(),
     ));
@@ -144,7 +144,7 @@ fn a_faulty_answer_is_asked_for_again_with_its_violations() {
     assert!(matches!(feedback, Some(Message::User(turn)) if turn.text.contains("is too large")));
     machine.advance(says(GOOD));
     machine.advance(verdict(&machine));
-    assert!(matches!(machine.phase(), Phase::Done));
+    assert!(matches!(machine.phase(), Phase::Accept));
     assert_eq!(
         machine.take_history().messages().len(),
         2,
@@ -176,7 +176,7 @@ fn a_wait_that_would_pass_the_deadline_is_not_begun() {
     let mut machine = begin(task());
     let mut limited = Failure::new(ErrorKind::RateLimited, "no");
     limited.retry_after = Some(ON_TIME.time_left);
-    machine.advance(Event::Answered(Err(limited), ON_TIME));
+    machine.advance(Event::Replied(Err(limited), ON_TIME));
     assert_eq!(failure(&machine), Some(ErrorKind::RateLimited));
 }
 
@@ -185,7 +185,7 @@ fn each_way_to_fail_has_its_kind() {
     let cut = || {
         let mut reply = Reply::text("{");
         reply.finish = Finish::Length;
-        Event::Answered(Ok(reply), ON_TIME)
+        Event::Replied(Ok(reply), ON_TIME)
     };
 
     for (task, replies, kind) in [
@@ -257,11 +257,11 @@ fn a_paused_turn_is_taken_up_from_its_start() {
 #[test]
 fn an_event_out_of_turn_fails_the_run_and_none_changes_an_ended_one() {
     let mut machine = begin(task());
-    machine.advance(Event::Judged(Vec::new(), Vec::new()));
-    assert_eq!(failure(&machine), Some(ErrorKind::Config));
+    machine.advance(Event::Validated(Vec::new(), Vec::new()));
+    assert_eq!(failure(&machine), Some(ErrorKind::Internal));
     machine.advance(says(GOOD));
     assert_eq!(
         (failure(&machine), outcomes(&machine)),
-        (Some(ErrorKind::Config), Vec::new())
+        (Some(ErrorKind::Internal), Vec::new())
     );
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use structout_core::check::list;
 
 use super::requests::over_budget;
-use super::{Machine, Phase, Timing};
+use super::{Machine, Phase, RequestStats};
 use crate::model::{
     AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage,
 };
@@ -52,11 +52,16 @@ impl Machine {
         &mut self.report.attempts[at]
     }
 
-    pub(super) fn on_failure(&mut self, mut failure: Failure, timing: Timing) -> Phase {
-        let Timing { latency, time_left } = timing;
+    pub(super) fn on_failure(&mut self, mut failure: Failure, stats: RequestStats) -> Phase {
+        let RequestStats {
+            latency,
+            time_left,
+            lost_reply_cost,
+        } = stats;
         let attempt = self.record(AttemptOutcome::Failed(failure.kind), failure.usage, latency);
         attempt.error = Some(failure.to_string());
         attempt.request_id = failure.request_id.clone();
+        attempt.estimated_cost = lost_reply_cost.map(|cost| cost.max(attempt.cost.unwrap_or(0.0)));
         if time_left.is_zero() {
             return Phase::Failed(failure);
         }
@@ -90,7 +95,7 @@ impl Machine {
         }
     }
 
-    pub(super) fn on_reply(&mut self, reply: Reply, timing: Timing) -> Phase {
+    pub(super) fn on_reply(&mut self, reply: Reply, stats: RequestStats) -> Phase {
         let Reply {
             mut turn,
             finish,
@@ -128,14 +133,14 @@ impl Machine {
             let mut failure = Failure::new(ErrorKind::Unavailable, message);
             failure.usage = usage;
             failure.request_id = request_id;
-            return self.on_failure(failure, timing);
+            return self.on_failure(failure, stats);
         }
         self.progress.retries = 0;
         if finish != Finish::Length {
             self.tidy(&mut turn.calls);
         }
         let raw = self.raw(&turn);
-        let attempt = self.record(AttemptOutcome::Invalid, usage, timing.latency);
+        let attempt = self.record(AttemptOutcome::Invalid, usage, stats.latency);
         attempt.request_id = request_id;
         attempt.model_version = model;
         if let Finish::Refusal(reason) = finish {
@@ -157,7 +162,7 @@ impl Machine {
             Some(calls) => self.on_misfire(calls),
             None if !is_lookup => {
                 self.put_together();
-                Phase::Judge
+                Phase::Validate
             }
             None if self.is_open_turn() => Phase::Tools,
             None => self.on_unwanted_calls(),
@@ -343,7 +348,7 @@ impl Machine {
             attempt.repairs.extend(repairs);
         }
         match outcome {
-            AttemptOutcome::Valid => self.accept(),
+            AttemptOutcome::Valid => self.on_valid(),
             AttemptOutcome::Failed(kind) => self.give_up(Failure::new(kind, wrong)),
             AttemptOutcome::NeedsReview => Phase::Failed(Failure::new(
                 ErrorKind::NeedsReview,
@@ -367,7 +372,7 @@ impl Machine {
 
     /// An answer that came as a call is kept as text, so that the history leaves no call unanswered. One that
     /// came in parts is kept whole.
-    fn accept(&mut self) -> Phase {
+    fn on_valid(&mut self) -> Phase {
         let came_in_parts = self
             .report
             .attempts
@@ -378,15 +383,7 @@ impl Machine {
             self.request.messages.pop();
             self.request.messages.push(Message::Assistant(turn));
         }
-        self.accepted()
-    }
-
-    pub(super) fn accepted(&self) -> Phase {
-        if self.task.settings.confidence {
-            Phase::Weigh
-        } else {
-            Phase::Done
-        }
+        Phase::Accept
     }
 
     pub(super) fn reask(&mut self, feedback: &str) -> Option<Phase> {

@@ -1,3 +1,5 @@
+//! The part of an answer that a failed call had read.
+
 use std::fmt;
 use std::ops::Range;
 

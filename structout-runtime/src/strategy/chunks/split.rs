@@ -85,7 +85,7 @@ impl Chunks {
         }
     }
 
-    pub(super) fn problem(&self) -> Option<&'static str> {
+    pub(crate) fn problem(&self) -> Option<&'static str> {
         if self.chars == 0 {
             return Some("a chunk cannot have 0 characters; give `Chunks::chars` more");
         }

@@ -1,0 +1,98 @@
+//! The requests that have no result yet, and the results when they come.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ledger, int, json};
+use crate::model::Failure;
+use crate::store::params;
+
+/// A request for the queue, under the number of its run.
+#[derive(Serialize)]
+pub(crate) struct NewRequest {
+    pub(crate) number: u64,
+    pub(crate) model: String,
+    pub(crate) custom_id: String,
+    pub(crate) estimate: f64,
+    pub(crate) line: String,
+}
+
+/// A request that has no result yet.
+#[derive(Deserialize)]
+pub(crate) struct Outstanding {
+    pub(crate) number: u64,
+    pub(crate) part: Option<u64>,
+    pub(crate) model: String,
+    pub(crate) estimate: f64,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Arrival {
+    pub(crate) number: u64,
+    pub(crate) delivery: String,
+}
+
+impl Ledger {
+    /// By custom id.
+    pub(crate) async fn outstanding(
+        &self,
+        numbers: &[u64],
+    ) -> Result<HashMap<String, Outstanding>, Failure> {
+        const FIND: &str = "SELECT json_array(custom_id, json_object('number', number, 'part', part, 'model', model, 'estimate', estimate))
+            AS row FROM requests WHERE number IN (SELECT value FROM json_each($1))";
+        let rows: Vec<(String, Outstanding)> = self.select(FIND, vec![json(&numbers)]).await?;
+        Ok(rows.into_iter().collect())
+    }
+
+    /// `cost` and `estimate` are their sums.
+    pub(crate) async fn deliver(
+        &self,
+        arrivals: &[Arrival],
+        cost: Option<f64>,
+        estimate: f64,
+    ) -> Result<(), Failure> {
+        const DELIVER: &str =
+            "UPDATE calls SET delivery = value->>'delivery', state = 'delivered', turn = turn + 1
+            FROM json_each($1) WHERE number = value->>'number'";
+        const FORGET: &str =
+            "DELETE FROM requests WHERE number IN (SELECT value FROM json_each($1))";
+        const PAY: &str = "UPDATE batch SET cost = cost + ($1->>0), estimate = estimate + ($1->>1)";
+        let numbers: Vec<_> = arrivals.iter().map(|arrival| arrival.number).collect();
+        self.write([
+            (DELIVER, vec![json(&arrivals)]),
+            (FORGET, vec![json(&numbers)]),
+            (PAY, vec![json(&(cost, estimate))]),
+        ])
+        .await
+    }
+
+    /// Closes a part, and gives this to each of its requests that has had no result. The provider has billed `lost` of
+    /// those, which are paid for at the dearest estimates.
+    pub(crate) async fn close(
+        &self,
+        part: u64,
+        delivery: String,
+        lost: u64,
+    ) -> Result<(), Failure> {
+        const PAY: &str = "UPDATE batch SET cost = cost + lost, estimate = estimate + lost FROM (
+            SELECT total(one) AS lost FROM (SELECT estimate AS one FROM requests WHERE part = $1 ORDER BY one DESC LIMIT $2)
+        )";
+        const DELIVER: &str = "UPDATE calls SET delivery = $2, state = 'delivered', turn = turn + 1
+            WHERE number IN (SELECT number FROM requests WHERE part = $1)";
+        const FORGET: &str = "DELETE FROM requests WHERE part = $1";
+        // The provider's queue may take more than it last did.
+        const WIDEN: &str =
+            "UPDATE batch SET room = room + (SELECT requests FROM parts WHERE number = $1)";
+        const CLOSE: &str = "UPDATE parts SET is_open = 0 WHERE number = $1";
+        let part = int(part);
+        self.write([
+            (PAY, params![part, int(lost)]),
+            (DELIVER, params![part, delivery]),
+            (FORGET, params![part]),
+            (WIDEN, params![part]),
+            (CLOSE, params![part]),
+        ])
+        .await
+    }
+}

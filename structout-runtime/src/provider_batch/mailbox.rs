@@ -1,0 +1,208 @@
+//! One call's runs as the folder has them, held in memory while the call takes a step.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::ledger::{CallState, Changes, RunRow};
+use crate::model::{Failure, Model, Request};
+use crate::provider::{Delivery, Service};
+use crate::run::{Checkpoint, Mail, Mailbox, PendingRequest};
+
+/// The mailbox of one call. The call's own run has the empty name.
+#[derive(Default)]
+pub(super) struct CallMailbox(Mutex<Contents>);
+
+#[derive(Default)]
+pub(super) struct Contents {
+    /// The runs that have made a request, by name.
+    pub(super) runs: BTreeMap<String, StoredRun>,
+    /// The requests that the runs have made in this step.
+    pub(super) posted: Vec<PendingRequest>,
+}
+
+/// One run's row, and what has happened to the run since that was read.
+pub(super) struct StoredRun {
+    pub(super) number: u64,
+    /// How many results the run has had.
+    pub(super) turn: u64,
+    state: CallState,
+    checkpoint: Option<Checkpoint>,
+    /// The result of the request that the run makes from its checkpoint, or from its start.
+    delivery: Option<Delivery>,
+    /// Why the batch will not send that request.
+    refusal: Option<Failure>,
+    /// The run has taken its delivery or its refusal in this step.
+    has_received: bool,
+    /// The row has to be written.
+    is_changed: bool,
+    /// The checkpoint has to be written, and the delivery deleted.
+    has_moved: bool,
+}
+
+impl StoredRun {
+    pub(super) fn new(number: u64) -> Self {
+        Self {
+            number,
+            turn: 0,
+            state: CallState::Waiting,
+            checkpoint: None,
+            delivery: None,
+            refusal: None,
+            has_received: false,
+            is_changed: true,
+            has_moved: false,
+        }
+    }
+
+    /// Returns `None` if the row is damaged.
+    fn read(row: &RunRow) -> Option<Self> {
+        let checkpoint = row.checkpoint.as_deref().map(serde_json::from_str);
+        let delivery = row.delivery.as_deref().map(serde_json::from_str);
+        Some(Self {
+            turn: row.turn,
+            state: row.state,
+            checkpoint: checkpoint.transpose().ok()?,
+            delivery: delivery.transpose().ok()?,
+            is_changed: false,
+            ..Self::new(row.number)
+        })
+    }
+
+    /// Returns true if the provider may have been paid for this run.
+    fn has_had_reply(&self) -> bool {
+        let is_answered = matches!(self.delivery, Some(Delivery::Response { .. }));
+        self.turn > 0 && (is_answered || self.checkpoint.is_some())
+    }
+
+    pub(super) fn set_state(&mut self, state: CallState) {
+        self.is_changed |= state != self.state;
+        self.state = state;
+    }
+
+    /// Records that the run is at a new request, whose result has yet to come.
+    pub(super) fn move_to(&mut self, checkpoint: Option<Checkpoint>) {
+        self.checkpoint = checkpoint;
+        self.delivery = None;
+        self.has_moved = true;
+    }
+
+    /// Has the run's request fail in the call's next step.
+    pub(super) fn refuse(&mut self, failure: Failure) {
+        self.refusal = Some(failure);
+    }
+}
+
+impl Contents {
+    /// Reads the rows of the call `id`. It also returns false if any of them is damaged.
+    pub(super) fn read(id: &str, rows: &[RunRow]) -> (Self, bool) {
+        let mut contents = Self::default();
+        let mut is_whole = true;
+        for row in rows {
+            let name = row.id.strip_prefix(id).unwrap_or_default().to_owned();
+            let run = StoredRun::read(row).unwrap_or_else(|| {
+                is_whole = false;
+                StoredRun {
+                    turn: row.turn,
+                    state: row.state,
+                    is_changed: false,
+                    ..StoredRun::new(row.number)
+                }
+            });
+            contents.runs.insert(name, run);
+        }
+        (contents, is_whole)
+    }
+
+    pub(super) fn has_had_reply(&self) -> bool {
+        self.runs.values().any(StoredRun::has_had_reply)
+    }
+
+    /// Has every run start anew, for a call that was changed before it had a reply.
+    pub(super) fn restart(&mut self) {
+        for run in self.runs.values_mut() {
+            run.move_to(None);
+            run.state = CallState::Waiting;
+            run.is_changed = true;
+        }
+    }
+
+    /// Lets each run receive its delivery or its refusal again, for another step.
+    pub(super) fn rewind(&mut self) {
+        for run in self.runs.values_mut() {
+            run.has_received = false;
+        }
+    }
+
+    /// Adds what has to be stored of the call `id` to `changes`.
+    pub(super) fn write(&self, id: &str, digest: &str, changes: &mut Changes) {
+        let call_number = self.runs.get("").map(|own| own.number);
+        for (name, run) in &self.runs {
+            if run.is_changed {
+                changes.rows.push(RunRow {
+                    number: run.number,
+                    parent: if name.is_empty() { None } else { call_number },
+                    id: format!("{id}{name}"),
+                    digest: digest.to_owned(),
+                    turn: run.turn,
+                    state: run.state,
+                    checkpoint: None,
+                    delivery: None,
+                });
+            }
+            if run.has_moved {
+                let checkpoint = run.checkpoint.as_ref().map(serde_json::to_string);
+                changes
+                    .moves
+                    .push((run.number, checkpoint.and_then(Result::ok)));
+            }
+        }
+    }
+}
+
+impl CallMailbox {
+    pub(super) fn new(contents: Contents) -> Self {
+        Self(Mutex::new(contents))
+    }
+
+    pub(super) fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Mailbox for CallMailbox {
+    fn knows(&self, run: &str) -> bool {
+        // The names of a run's children start with its own, so they follow it in the map.
+        let contents = self.contents();
+        let mut family = contents
+            .runs
+            .range(run.to_owned()..)
+            .take_while(|(name, _)| name.starts_with(run));
+        family.any(|(_, run)| run.delivery.is_some() || run.checkpoint.is_some())
+    }
+
+    fn checkpoint(&self, run: &str) -> Option<Checkpoint> {
+        self.contents().runs.get(run)?.checkpoint.clone()
+    }
+
+    fn receive(&self, run: &str, model: &dyn Model, request: &Request) -> Option<Mail> {
+        let mut contents = self.contents();
+        let run = contents.runs.get_mut(run)?;
+        if std::mem::replace(&mut run.has_received, true) {
+            return None;
+        }
+        if let Some(failure) = &run.refusal {
+            return Some(Mail::Refused(failure.clone()));
+        }
+
+        let result = Service::of(model)?.read(request, run.delivery.as_ref()?);
+        if run.state != CallState::Delivered {
+            return Some(Mail::Seen(result));
+        }
+        run.set_state(CallState::Waiting);
+        Some(Mail::New(result))
+    }
+
+    fn post(&self, request: PendingRequest) {
+        self.contents().posted.push(request);
+    }
+}

@@ -1,0 +1,158 @@
+//! A validated answer, and the one way in which an answer is accepted.
+//!
+//! An [`Answer`] can only come from validation: of the model's own reply in [`Driver::converse`],
+//! or of a text that a strategy has made in [`Driver::validate`]. [`Driver::accept`] then applies
+//! the threshold, and gives the answer to the history and the stream.
+
+use structout_core::decode::Reading;
+use structout_core::source::Sources;
+use structout_core::tree::Tree;
+use tokio::time::timeout;
+
+use super::context::catch_panic;
+use super::machine::{Event, Phase};
+use super::{AnyValue, CachedRun, Driver, Unfinished};
+use crate::model::Failure;
+use crate::{Confidence, Quotes, Violation};
+
+/// An answer that has passed the run's validator.
+pub(crate) struct Answer {
+    pub(super) value: AnyValue,
+    origin: Origin,
+    /// The sources that the answer may quote, and the places of its values in them.
+    pub(crate) quotes: Quotes,
+    pub(crate) confidence: Option<Confidence>,
+    /// The answer as a tree with a confidence on each part, if one was measured.
+    pub(crate) scored_tree: Option<Tree>,
+}
+
+/// Where an answer's text comes from.
+enum Origin {
+    /// The text is the run's last reply, which the machine has already.
+    Reply,
+    /// A strategy has made this text from the answers of child runs.
+    Combined(String),
+    /// The text is that of an earlier run.
+    Cache(Box<CachedRun>),
+}
+
+/// Why a run or a strategy has no answer.
+pub(crate) enum Stop {
+    Failed(Failure),
+    /// The run, or a child run, has left a request in the mailbox and needs its reply.
+    Waiting,
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl Answer {
+    pub(super) fn of_reply(value: AnyValue, quotes: Quotes) -> Self {
+        Self {
+            value,
+            origin: Origin::Reply,
+            quotes,
+            confidence: None,
+            scored_tree: None,
+        }
+    }
+
+    /// Marks the answer as that of an earlier run, whose turns and notes the call then takes over.
+    pub(crate) fn cached_from(self, run: CachedRun) -> Self {
+        Self {
+            origin: Origin::Cache(Box::new(run)),
+            ..self
+        }
+    }
+
+    /// Returns a child run's answer as a tree.
+    pub(crate) fn into_tree(self) -> Tree {
+        let decoded = || self.value.downcast().map(|tree| *tree).unwrap_or_default();
+        self.scored_tree.unwrap_or_else(decoded)
+    }
+}
+
+impl Driver {
+    /// Validates a text that a strategy has made, and returns it as an answer or its violations.
+    ///
+    /// # Errors
+    /// It fails if a check cannot run, or takes longer than a whole deadline.
+    pub(crate) async fn validate(
+        &self,
+        text: &str,
+        sources: &Sources,
+    ) -> Result<Result<Answer, Vec<Violation>>, Failure> {
+        // The limit on size is for one reply, and the text may be made from many.
+        let reading = Reading {
+            max_bytes: usize::MAX,
+            ..self.machine.reading(sources)
+        };
+        let validation = catch_panic(self.context.validator.validate(reading, text));
+        let Ok(decoded) = timeout(self.machine.task().limits.deadline, validation).await else {
+            return Err(self.deadline_failure());
+        };
+
+        let (value, _) = match decoded??.accepted() {
+            Ok(accepted) => accepted,
+            Err(violations) => return Ok(Err(violations.0)),
+        };
+        let quotes = Quotes::of(self.machine.contract(), sources.clone(), text);
+        Ok(Ok(Answer {
+            origin: Origin::Combined(text.to_owned()),
+            ..Answer::of_reply(value, quotes)
+        }))
+    }
+
+    /// Makes `answer` the run's result, if its confidence reaches the thresholds.
+    ///
+    /// Returns `None` if it does not, and the next model has taken over. The caller then has to
+    /// get a new answer.
+    pub(crate) fn accept(&mut self, mut answer: Answer) -> Result<Option<Answer>, Stop> {
+        let is_streamed_already = matches!(answer.origin, Origin::Reply);
+        let confidence = answer.confidence.take();
+        match std::mem::replace(&mut answer.origin, Origin::Reply) {
+            Origin::Reply => self.machine.advance(Event::Scored(confidence)),
+            Origin::Combined(text) => {
+                self.machine.advance(Event::Combined(text));
+                self.machine.advance(Event::Scored(confidence));
+            }
+            // The thresholds are in the cache's key, so this answer has reached them before.
+            Origin::Cache(run) => self.machine.advance(Event::CacheHit(run, confidence)),
+        }
+
+        match self.machine.phase() {
+            Phase::Done => {}
+            Phase::Failed(failure) => return Err(failure.clone().into()),
+            _ => return Ok(None),
+        }
+
+        if let Some(feed) = &self.context.feed {
+            if !is_streamed_already {
+                feed.replace(&self.machine);
+            }
+            feed.accept(&self.machine);
+        }
+        Ok(Some(answer))
+    }
+
+    /// Ends the run because the text that a strategy has made is no answer. The caller's error
+    /// keeps the text, its violations and what was `unfinished`.
+    pub(crate) fn reject(
+        &mut self,
+        text: String,
+        violations: Vec<Violation>,
+        failure: Failure,
+        unfinished: Unfinished,
+    ) -> Stop {
+        self.unfinished = Some(Box::new(unfinished));
+        self.machine.advance(Event::Rejected {
+            text,
+            violations,
+            failure: failure.clone(),
+        });
+        failure.into()
+    }
+}

@@ -1,0 +1,137 @@
+//! Child runs, which a strategy starts, and whose reports join their parent's.
+//!
+//! A child shares its parent's budgets, rate limits, hooks and mailbox. It has no tools and no
+//! stream, and its answer is a tree. The parent validates and accepts what is made of those trees.
+//!
+//! A provider's batch stores each child's replies under its name. So a name has to be unique
+//! within the parent, and the same whenever the call is started again.
+
+use std::sync::Arc;
+
+use super::machine::Event;
+use super::validator::ContractOnly;
+use super::{Checkpoint, Driver, Input, Machine, Report, RunContext, Start, Task};
+
+/// The report of a child run that has ended, for [`Driver::absorb`].
+pub(crate) struct ChildReport {
+    report: Report,
+    is_sample: bool,
+}
+
+impl Driver {
+    /// Prepares for `count` children from [`Driver::child`], each of which brings `max_requests`.
+    pub(crate) fn expect_children(&mut self, count: usize) {
+        self.context
+            .admission
+            .share_among(count, &self.machine.task().limits);
+    }
+
+    /// Starts a child run on an input of its own, at the parent's current model.
+    ///
+    /// Make its task from [`Machine::child_task`]. It has a deadline of its own.
+    pub(crate) async fn child(&self, name: &str, task: Task, mut input: Input) -> Self {
+        // The model is in the name, since the next model may be given the same children.
+        let model_index = self.machine.model_index();
+        let name = format!(
+            "{}/{name} of {} at {model_index}",
+            self.name,
+            self.machine.profile().id()
+        );
+        let is_known = self
+            .context
+            .mailbox
+            .as_ref()
+            .is_some_and(|mailbox| mailbox.knows(&name));
+
+        let start = if let Some(checkpoint) = self.checkpoint_of(&name) {
+            Start::Resume(Box::new(checkpoint))
+        } else if !is_known && let Err(failure) = input.pick(&task).await {
+            Start::Refuse(failure)
+        } else {
+            Start::Begin(Box::new(input))
+        };
+
+        let context = RunContext {
+            models: self.context.models[model_index..].to_vec(),
+            admission: self.context.admission.for_child(&task.limits),
+            ..self.child_context()
+        };
+        let machine = Machine::new(task, self.machine.remaining_chain(), start, String::new());
+        Self {
+            name,
+            ..Self::new(machine, context)
+        }
+    }
+
+    /// Starts a child run that asks for the parent's valid answer anew, within the same deadline.
+    ///
+    /// It reads the results of the parent's tool calls, and makes none. `number` tells it from the
+    /// other samples of that answer.
+    pub(crate) fn sample(&self, number: usize) -> Self {
+        // The attempt is in the name, since a later answer of the parent has samples of its own.
+        let attempts = self.machine.report().attempts.len();
+        let name = format!("{}/sample {number} of attempt {attempts}", self.name);
+        let machine = self.machine.sample(self.checkpoint_of(&name));
+        Self {
+            name,
+            started: self.started,
+            ..Self::new(machine, self.child_context())
+        }
+    }
+
+    /// Returns how many more requests as expensive as the last fit under the spending caps.
+    pub(crate) fn affordable_requests(&self) -> usize {
+        let last_cost = self
+            .machine
+            .report()
+            .attempts
+            .last()
+            .and_then(|attempt| attempt.cost);
+        self.context.admission.room_for(last_cost.unwrap_or(0.0))
+    }
+
+    /// Ends a child run.
+    pub(crate) fn into_report(mut self) -> ChildReport {
+        let is_sample = self.machine.task().is_sample;
+        let report = if is_sample {
+            // A sample has its parent's contract, so the parent redacts it with its own attempts.
+            self.machine.take_report()
+        } else {
+            let mask = self.machine.mask();
+            self.machine.into_report(&mask)
+        };
+        ChildReport { report, is_sample }
+    }
+
+    /// Adds a child's attempts and usage to the report. The child has told the hooks of them.
+    pub(crate) fn absorb(&mut self, child: ChildReport) {
+        if child.is_sample {
+            self.machine.absorb_sample(child.report);
+        } else {
+            self.machine.absorb_child(child.report);
+        }
+        self.announced = self.machine.report().attempts.len();
+    }
+
+    /// Has a truncated reply end the run at once, for a strategy that then splits the input.
+    pub(crate) fn allow_split(&mut self, is_allowed: bool) {
+        self.machine.allow_split(is_allowed);
+    }
+
+    /// Reopens a run that has failed because its input was too long, so that children can read it.
+    pub(crate) fn split_input(&mut self) {
+        self.machine.advance(Event::InputSplit);
+    }
+
+    fn child_context(&self) -> RunContext {
+        RunContext {
+            validator: Arc::new(ContractOnly),
+            feed: None,
+            ..self.context.clone()
+        }
+    }
+
+    fn checkpoint_of(&self, name: &str) -> Option<Checkpoint> {
+        self.context.mailbox.as_ref()?.checkpoint(name)
+    }
+}

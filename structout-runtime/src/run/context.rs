@@ -1,0 +1,37 @@
+//! The parts of a run that are code or shared state, and so cannot go in a checkpoint.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+
+use super::admission::Admission;
+use super::feed::Feed;
+use super::{Hooks, Mailbox, Validator};
+use crate::model::{ErrorKind, Failure, Model};
+use crate::tool::AnyTool;
+
+/// Everything that a driver needs beside its machine.
+#[derive(Clone)]
+pub(crate) struct RunContext {
+    /// The models, in the order of the machine's fallback chain.
+    pub(crate) models: Vec<Arc<dyn Model>>,
+    pub(crate) tools: Vec<Arc<dyn AnyTool>>,
+    pub(crate) validator: Arc<dyn Validator>,
+    pub(crate) hooks: Hooks,
+    pub(crate) admission: Admission,
+    /// The queue that a stream reads, if the call is streamed.
+    pub(crate) feed: Option<Arc<Feed>>,
+    /// In a provider's batch, requests go here and not to the models.
+    pub(crate) mailbox: Option<Arc<dyn Mailbox>>,
+}
+
+/// Runs the caller's code, and turns a panic in it into a failure.
+///
+/// The run then ends as usual, so that its writes are still reported. The panic's own text is left
+/// out, as it may hold a sensitive value.
+pub(super) async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+    let message = "a rule, check, policy, hook or model of this call panicked";
+    let result = AssertUnwindSafe(work).catch_unwind().await;
+    result.map_err(|_| Failure::new(ErrorKind::CheckFailed, message))
+}

@@ -1,0 +1,117 @@
+//! What follows a valid answer: the thresholds, and answers that come from a strategy.
+
+use structout_core::check::list;
+
+use super::{Machine, Phase};
+use crate::model::{AssistantTurn, ErrorKind, Failure, Message};
+use crate::run::history::drop_reasoning;
+use crate::{Confidence, Violation, ViolationKind};
+
+/// What a call takes over from the earlier run whose answer it has found in the cache.
+pub(crate) struct CachedRun {
+    /// The model that gave the answer, as `provider:model`.
+    pub(crate) model: String,
+    pub(crate) answer: String,
+    /// The turns that the run added to the history.
+    pub(crate) turns: Vec<Message>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Machine {
+    /// Puts a strategy's answer in the history, in place of any answer that the run had.
+    pub(super) fn on_combined(&mut self, answer: String) -> Phase {
+        let messages = &mut self.request.messages;
+        messages.pop_if(|last| matches!(last, Message::Assistant(_)));
+        messages.push(Message::Assistant(AssistantTurn::new(&answer, Vec::new())));
+
+        self.merged = Some((answer, Vec::new()));
+        Phase::Accept
+    }
+
+    /// Ends the run if the answer reaches the thresholds. Otherwise it is held for review, or the
+    /// next model takes over.
+    pub(super) fn on_scored(&mut self, confidence: Option<Confidence>) -> Phase {
+        self.report.confidence = confidence;
+        let violations = self.threshold_violations();
+        if violations.is_empty() {
+            return Phase::Done;
+        }
+
+        let message = format!(
+            "the answer needs a person's review: {}",
+            list(&violations, "; ")
+        );
+        self.merged = Some((self.answer().to_owned(), violations));
+        self.give_up(Failure::new(ErrorKind::NeedsReview, message))
+    }
+
+    fn threshold_violations(&mut self) -> Vec<Violation> {
+        let thresholds = &self.task.settings.thresholds;
+        if thresholds.is_empty() {
+            return Vec::new();
+        }
+
+        let model = self.profile().id();
+        let own: Vec<_> = thresholds
+            .iter()
+            .filter(|threshold| threshold.is_for(&model))
+            .collect();
+        if !own.is_empty() {
+            let confidence = self.report.confidence.as_ref();
+            return own
+                .iter()
+                .flat_map(|threshold| threshold.doubts(confidence))
+                .collect();
+        }
+
+        // The caller has chosen this model as the one that doubtful answers go to.
+        if self.chain.falls_back_on.contains(&ErrorKind::NeedsReview) {
+            self.note(&format!(
+                "{model} has no threshold, so no guarantee covers its answer"
+            ));
+            return Vec::new();
+        }
+        let reason = format!("it is from {model}, which has no threshold");
+        vec![Violation::of(ViolationKind::Doubt, "", reason).needs_review()]
+    }
+
+    /// Ends the run as the cached one ended.
+    pub(super) fn on_cache_hit(&mut self, run: CachedRun, confidence: Option<Confidence>) -> Phase {
+        if let Some(index) = self
+            .chain
+            .profiles
+            .iter()
+            .position(|profile| profile.id() == run.model)
+        {
+            self.turn_to(index);
+            self.adopt_model();
+        }
+
+        self.report.confidence = confidence;
+        self.report.is_cached = true;
+        for note in &run.notes {
+            self.note(note);
+        }
+
+        self.request.messages.extend(run.turns);
+        self.merged = Some((run.answer, Vec::new()));
+        Phase::Done
+    }
+
+    /// Returns the turns that follow the input, without rejected answers and the feedback on them.
+    pub(crate) fn added_turns(&self) -> Vec<Message> {
+        let messages = &self.request.messages;
+        let first = messages
+            .iter()
+            .rposition(Message::starts_turn)
+            .map_or(0, |input| input + 1);
+
+        let rejected = &self.progress.rejected;
+        let kept = (first..messages.len()).filter(|index| !rejected.contains(index));
+        let mut turns: Vec<_> = kept.map(|index| messages[index].clone()).collect();
+        if !rejected.is_empty() {
+            drop_reasoning(&mut turns);
+        }
+        turns
+    }
+}

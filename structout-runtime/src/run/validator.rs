@@ -1,0 +1,170 @@
+//! Validation of an answer, behind a trait that hides its Rust type from the run.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use structout_core::decode::{Decoded, Reading, Repair};
+
+use crate::model::{BoxFuture, ErrorKind, Failure};
+use crate::{LlmOutput, Violation};
+
+/// A decoded answer: the caller's `T` in a call's own run, and a `Tree` in a child run.
+pub(crate) type AnyValue = Box<dyn Any + Send>;
+
+/// Decodes answers, and finds what is wrong with them.
+pub(crate) trait Validator: Send + Sync {
+    /// Decodes `text`, and applies the type's constraints and rules.
+    fn decode(&self, reading: Reading<'_>, text: &str) -> Decoded<AnyValue>;
+
+    /// Does the same, and then runs the call's own checks. It fails if one of them cannot run.
+    fn validate<'a>(
+        &'a self,
+        reading: Reading<'a>,
+        text: &'a str,
+    ) -> BoxFuture<'a, Result<Decoded<AnyValue>, Failure>> {
+        Box::pin(async move { Ok(self.decode(reading, text)) })
+    }
+}
+
+/// An async check's objection, or why it could not run. A [`Violation`] converts into the first and goes to the
+/// model. Any other error converts into the second, and ends the run as `CheckFailed`.
+#[derive(Clone, Debug)]
+pub struct CheckError(Result<Vec<Violation>, String>);
+
+impl CheckError {
+    /// Several objections at once.
+    pub fn violations(all: impl IntoIterator<Item = Violation>) -> Self {
+        Self(Ok(all.into_iter().collect()))
+    }
+
+    /// The check could not run, for this reason.
+    pub fn failed(reason: impl fmt::Display) -> Self {
+        Self(Err(reason.to_string()))
+    }
+}
+
+impl<E: std::error::Error + 'static> From<E> for CheckError {
+    fn from(error: E) -> Self {
+        let error: &dyn std::error::Error = &error;
+        Self(
+            error
+                .downcast_ref()
+                .cloned()
+                .map(|one| vec![one])
+                .ok_or_else(|| error.to_string()),
+        )
+    }
+}
+
+type SyncCheck<T> = dyn Fn(&T) -> Vec<Violation> + Send + Sync;
+type AsyncCheck<T> = dyn Fn(T) -> BoxFuture<'static, Result<(), CheckError>> + Send + Sync;
+
+/// The validator of a call's own run: it decodes a `T`, and has the checks that the call adds.
+pub(crate) struct Checks<T> {
+    pub(crate) sync_checks: Vec<Arc<SyncCheck<T>>>,
+    pub(crate) async_checks: Vec<Arc<AsyncCheck<T>>>,
+}
+
+impl<T> Checks<T> {
+    pub(crate) fn new() -> Self {
+        Self {
+            sync_checks: Vec::new(),
+            async_checks: Vec::new(),
+        }
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.sync_checks.len() + self.async_checks.len()
+    }
+}
+
+impl<T> Clone for Checks<T> {
+    fn clone(&self) -> Self {
+        Self {
+            sync_checks: self.sync_checks.clone(),
+            async_checks: self.async_checks.clone(),
+        }
+    }
+}
+
+impl<T: LlmOutput + Send> Validator for Checks<T> {
+    fn decode(&self, reading: Reading<'_>, text: &str) -> Decoded<AnyValue> {
+        erase_type(reading.decode(text, T::__walk))
+    }
+
+    /// Every check runs, so that one re-ask can name all the violations. Checks and rules need a
+    /// `T`, so they wait for an answer in which every part has the right type.
+    fn validate<'a>(
+        &'a self,
+        reading: Reading<'a>,
+        text: &'a str,
+    ) -> BoxFuture<'a, Result<Decoded<AnyValue>, Failure>> {
+        Box::pin(async move {
+            let mut decoded = reading.decode(text, T::__walk);
+            let Some(value) = &decoded.value else {
+                return Ok(erase_type(decoded));
+            };
+
+            let mut found: Vec<_> = self
+                .sync_checks
+                .iter()
+                .flat_map(|check| check(value))
+                .collect();
+            for check in &self.async_checks {
+                // An async check owns its value, and `T` need not be `Clone`.
+                let Some(copy) = reading.decode(text, T::__walk).value else {
+                    continue;
+                };
+                match check(copy).await {
+                    Ok(()) => {}
+                    Err(CheckError(Ok(violations))) => found.extend(violations),
+                    Err(CheckError(Err(reason))) => {
+                        let message =
+                            format!("a check could not run: {}", reading.redacted(text, reason));
+                        return Err(Failure::new(ErrorKind::CheckFailed, message));
+                    }
+                }
+            }
+
+            reading.redact(text, &mut found);
+            let wrapper = reading.contract.wrapper.unwrap_or_default();
+            decoded
+                .violations
+                .extend(found.into_iter().map(|violation| violation.under(wrapper)));
+            Ok(erase_type(decoded))
+        })
+    }
+}
+
+fn erase_type<T: Send + 'static>(decoded: Decoded<T>) -> Decoded<AnyValue> {
+    Decoded {
+        value: decoded.value.map(|value| Box::new(value) as AnyValue),
+        violations: decoded.violations,
+        repairs: decoded.repairs,
+    }
+}
+
+/// The validator of a child run, which has a contract and no Rust type. Its value is a `Tree`.
+pub(super) struct ContractOnly;
+
+impl Validator for ContractOnly {
+    fn decode(&self, reading: Reading<'_>, text: &str) -> Decoded<AnyValue> {
+        let mut aligned = reading.align(text);
+        if reading.exact {
+            aligned
+                .violations
+                .extend(aligned.repairs.drain(..).map(Repair::refused));
+        }
+        // A person reviews only the combined answer, on which the rules run again.
+        aligned
+            .violations
+            .retain(|violation| !violation.is_for_review());
+
+        Decoded {
+            value: aligned.fits().then(|| Box::new(aligned.tree) as AnyValue),
+            violations: aligned.violations,
+            repairs: aligned.repairs,
+        }
+    }
+}

@@ -1,0 +1,299 @@
+//! Chunks and votes in a provider's batch: each child run's request is sent and paid for once.
+
+use std::sync::{Arc, Mutex};
+
+use futures_util::{TryStreamExt, stream};
+use serde_json::json;
+use structout_runtime::{
+    Chunks, Client, Error, ErrorKind, Extract, Method, Outcome, Price, Prices, ProviderBatch,
+};
+
+use super::{Site, call, is_reask, open, ticket};
+use crate::support::batch_service::Fate;
+use crate::support::desk::{Runs, Ticket, connect, find_order};
+use crate::support::formats::{Turn, Wire};
+
+/// Returns a document with a line for each of so many faults, and each line longer than 200 bytes.
+pub(super) fn document(faults: u32) -> String {
+    (0..faults)
+        .map(|number| format!("Fault no. {number}.{}\n", " Nothing else.".repeat(20)))
+        .collect()
+}
+
+/// Returns a call that reads each line of the [`document`] as a chunk.
+pub(super) fn chunked(client: &Client, faults: u32) -> Extract<Vec<u32>> {
+    client
+        .extract(document(faults))
+        .chunked(Chunks::chars(300).overlap(0))
+}
+
+fn numbers_in(body: &str) -> Vec<u32> {
+    let number = |after: &str| after.split('.').next().unwrap().parse().unwrap();
+    body.split("Fault no. ").skip(1).map(number).collect()
+}
+
+/// Answers with the numbers of all the faults in the request.
+pub(super) fn list_faults(body: &str) -> Fate {
+    Fate::Says(Turn::text(&json!({"items": numbers_in(body)}).to_string()).usage(100, 10))
+}
+
+/// Returns a model that answers with each of these priorities in turn.
+fn priorities(all: &'static [u8]) -> impl FnMut(&str) -> Fate + Send + 'static {
+    let mut all = all.iter();
+    move |_| ticket(0, *all.next().expect("one request too many"))
+}
+
+/// Runs one call through the batch to its end.
+async fn run_one<T>(batch: &ProviderBatch, call: Extract<T>) -> Result<Outcome<T>, Error>
+where
+    T: structout_runtime::LlmOutput + Send,
+{
+    let results = batch.run(|| stream::iter([("only", call.clone())]));
+    let mut results: Vec<_> = results.try_collect().await.unwrap();
+    assert_eq!(results.len(), 1);
+    results.remove(0).1
+}
+
+#[tokio::test]
+async fn all_chunks_go_in_one_round_and_only_a_wrong_one_is_asked_again() {
+    for wire in [Wire::Responses, Wire::Anthropic, Wire::Gemini] {
+        let site = Site::new(wire, |body| {
+            if numbers_in(body) == [3] && !is_reask(body) {
+                return Fate::Says(Turn::text(r#"{"items": ["three"]}"#));
+            }
+            list_faults(body)
+        })
+        .await;
+
+        let outcome = run_one(&site.open().await, chunked(&site.client, 6))
+            .await
+            .unwrap();
+
+        assert_eq!(outcome.value, [0, 1, 2, 3, 4, 5]);
+        assert_eq!(outcome.report.attempts.len(), 7);
+        assert_eq!(site.service().sizes(), [6, 1]);
+    }
+}
+
+#[tokio::test]
+async fn a_finished_call_is_given_again_from_the_folder_and_the_hooks_hear_each_reply_once() {
+    let site = Site::new(Wire::Anthropic, list_faults).await;
+    let heard = Arc::new(Mutex::new(Vec::new()));
+    let (attempts, audits) = (heard.clone(), heard.clone());
+    let client = site
+        .client
+        .clone()
+        .on_attempt(move |_| attempts.lock().unwrap().push("attempt"))
+        .on_audit(move |_| audits.lock().unwrap().push("audit"));
+
+    for _ in 0..2 {
+        let outcome = run_one(
+            &open(&client, &site.folder).await,
+            chunked(&client, 2).votes(3),
+        )
+        .await
+        .unwrap();
+        assert_eq!(outcome.value, [0, 1]);
+        assert_eq!(outcome.confidence("[1]"), Some(1.0));
+    }
+
+    assert_eq!(site.service().sizes(), [2, 4]);
+    assert_eq!(
+        *heard.lock().unwrap(),
+        [["attempt"; 6].as_slice(), &["audit"]].concat()
+    );
+}
+
+#[tokio::test]
+async fn the_status_counts_calls_and_not_their_chunks() {
+    let site = Site::new(Wire::Chat, list_faults).await;
+    let batch = site.open().await;
+    let calls = || stream::iter([(1, chunked(&site.client, 5))]);
+
+    let sent = batch.submit(calls()).await.unwrap();
+    let done = batch.submit(calls()).await.unwrap();
+
+    assert_eq!(
+        (sent.waiting, sent.running, sent.parts[0].requests),
+        (0, 1, 5)
+    );
+    assert_eq!((done.accepted, done.is_done()), (1, true));
+}
+
+#[tokio::test]
+async fn a_truncated_chunk_is_split_in_the_next_round() {
+    let site = Site::new(Wire::Chat, |body| match numbers_in(body).len() {
+        3.. => Fate::Says(Turn::text(r#"{"items": ["#).cut_short()),
+        _ => list_faults(body),
+    })
+    .await;
+    let call = chunked(&site.client, 4).chunked(Chunks::chars(5000).overlap(0));
+
+    let outcome = run_one(&site.open().await, call).await.unwrap();
+
+    assert_eq!(outcome.value, [0, 1, 2, 3]);
+    assert_eq!(site.service().sizes(), [1, 2]);
+}
+
+#[tokio::test]
+async fn a_failed_chunk_keeps_the_others_and_a_retry_sends_only_that_one() {
+    let mut has_failed = false;
+    let site = Site::new(Wire::Chat, move |body| {
+        if numbers_in(body) == [0] && !std::mem::replace(&mut has_failed, true) {
+            return Fate::Fails(401);
+        }
+        list_faults(body)
+    })
+    .await;
+    let batch = site.open().await;
+
+    let error = run_one(&batch, chunked(&site.client, 8)).await.unwrap_err();
+    assert_eq!(
+        error.unfinished().unwrap().value,
+        json!([1, 2, 3, 4, 5, 6, 7])
+    );
+
+    batch.retry().await.unwrap();
+    assert_eq!(batch.status().await.unwrap().waiting, 1);
+    let outcome = run_one(&batch, chunked(&site.client, 8)).await.unwrap();
+    assert_eq!(outcome.value, [0, 1, 2, 3, 4, 5, 6, 7]);
+    assert_eq!(site.service().sizes(), [8, 1]);
+}
+
+#[tokio::test]
+async fn a_cancelled_call_keeps_the_chunks_that_were_read() {
+    let site = Site::new(Wire::Chat, list_faults).await;
+    let batch = site.open().await;
+    batch
+        .submit(stream::iter([("only", chunked(&site.client, 4))]))
+        .await
+        .unwrap();
+
+    batch.cancel().await.unwrap();
+    let error = run_one(&batch, chunked(&site.client, 4)).await.unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::Cancelled);
+    assert_eq!(error.unfinished().unwrap().value, json!([0, 1]));
+    assert_eq!(site.service().sizes(), [4]);
+}
+
+#[tokio::test]
+async fn another_input_under_the_id_of_an_answered_chunked_call_is_refused() {
+    let site = Site::new(Wire::Chat, list_faults).await;
+    let batch = site.open().await;
+    run_one(&batch, chunked(&site.client, 3)).await.unwrap();
+
+    let error = run_one(&batch, chunked(&site.client, 4)).await.unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::Config);
+    assert_eq!(
+        run_one(&batch, chunked(&site.client, 3))
+            .await
+            .unwrap()
+            .value,
+        [0, 1, 2]
+    );
+    assert_eq!(site.service().sizes(), [3]);
+}
+
+/// A request costs 110 at these prices, in a batch, and is estimated at a little more.
+fn priced(site: &Site) -> Client {
+    site.client
+        .clone()
+        .prices(Prices::new().price("anthropic:m", Price::per_million(2e6, 2e6)))
+}
+
+#[tokio::test]
+async fn a_calls_own_limits_hold_although_its_chunks_could_all_be_sent_at_once() {
+    type Limit = fn(Extract<Vec<u32>>) -> Extract<Vec<u32>>;
+    let limits: [Limit; 2] = [
+        |call| call.max_cost(500.0),
+        |call| call.max_total_tokens(500),
+    ];
+    for limit in limits {
+        let site = Site::new(Wire::Anthropic, list_faults).await;
+        let client = priced(&site);
+        let batch = open(&client, &site.folder).await;
+        let call = chunked(&client, 20).max_tokens(50);
+
+        let error = run_one(&batch, limit(call.clone())).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Budget);
+        assert_eq!(error.unfinished().unwrap().value, json!([0, 1, 2, 3, 4]));
+
+        // Without the limit, only the other chunks are sent.
+        assert_eq!(run_one(&batch, call).await.unwrap().value.len(), 20);
+        assert_eq!(site.service().sizes().iter().sum::<usize>(), 20);
+    }
+}
+
+#[tokio::test]
+async fn the_batchs_cap_holds_for_chunks() {
+    let site = Site::new(Wire::Anthropic, list_faults).await;
+    let client = priced(&site);
+    let batch = open(&client, &site.folder).await.max_cost(1000.0);
+
+    let error = run_one(&batch, chunked(&client, 20).max_tokens(50))
+        .await
+        .unwrap_err();
+
+    let cost = batch.status().await.unwrap().cost.unwrap();
+    assert_eq!(error.kind(), ErrorKind::Budget);
+    assert!((500.0..=1000.0).contains(&cost), "{cost}");
+    assert_eq!(error.report().cost(), Some(cost));
+}
+
+#[tokio::test]
+async fn the_majority_of_the_samples_wins_and_an_invalid_sample_is_asked_again() {
+    let site = Site::new(Wire::Anthropic, priorities(&[1, 4, 9, 4])).await;
+
+    let outcome = run_one(&site.open().await, call(&site.client, 0).votes(3))
+        .await
+        .unwrap();
+
+    assert_eq!(outcome.value.priority, 4);
+    assert_eq!(outcome.confidence("priority"), Some(2.0 / 3.0));
+    assert_eq!(outcome.report.confidence.unwrap().method(), Method::Votes(3));
+    assert_eq!(site.service().sizes(), [1, 2, 1]);
+}
+
+#[tokio::test]
+async fn a_doubtful_answer_goes_to_the_next_model_which_has_samples_of_its_own() {
+    let first = Site::new(Wire::Anthropic, priorities(&[1, 2, 3])).await;
+    let second = Site::new(Wire::Gemini, priorities(&[5, 5, 5])).await;
+    let client = first
+        .client
+        .clone()
+        .fallback(connect("gemini", &second.server))
+        .fallback_on([ErrorKind::NeedsReview]);
+
+    let call = call(&client, 0).votes(3).review_below(0.9);
+    let outcome = run_one(&open(&client, &first.folder).await, call)
+        .await
+        .unwrap();
+
+    assert_eq!(
+        (outcome.value.priority, outcome.report.attempts.len()),
+        (5, 6)
+    );
+    assert_eq!(first.service().sizes(), [1, 2]);
+    assert_eq!(second.service().sizes(), [1, 2]);
+}
+
+#[tokio::test]
+async fn a_tool_runs_once_although_the_call_takes_a_step_for_each_round_of_votes() {
+    let site = Site::new(Wire::Chat, |body| {
+        if body.contains("has shipped") {
+            ticket(0, 2)
+        } else {
+            Fate::Says(Turn::call("c1", "find_order", r#"{"id": 7}"#))
+        }
+    })
+    .await;
+    let runs = Runs::default();
+    let call: Extract<Ticket> = call(&site.client, 0).tool(find_order(&runs)).votes(3);
+
+    let outcome = run_one(&site.open().await, call).await.unwrap();
+
+    assert_eq!((outcome.confidence("priority"), runs.get()), (Some(1.0), 1));
+    assert_eq!(site.service().sizes(), [1, 1, 2]);
+}
