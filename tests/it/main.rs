@@ -28,6 +28,7 @@ mod evidence;
 mod examples;
 mod failures;
 mod fallback;
+mod feature_pairs;
 mod feedback;
 mod guide;
 mod hard_cases;
