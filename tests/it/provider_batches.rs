@@ -4,6 +4,7 @@ mod caps;
 mod deletion;
 mod faults;
 mod files;
+mod kills;
 mod recorded;
 mod recovery;
 mod refusals;

@@ -1,10 +1,8 @@
 //! Runs the cases, and keeps each result as it comes.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures_util::StreamExt;
 use serde::Serialize;
@@ -14,12 +12,14 @@ use super::coverage::Coverage;
 use super::fields::Fields;
 use super::identity::identity;
 use super::journal::Journal;
+use super::outcomes::{PendingCase, Runner};
+use super::results::Results;
 use super::saved::VERSION;
 use super::score::Scoring;
 use super::scorers::Scorers;
-use super::{Bucket, Case, CaseResult, Cases, Comparer, EvalError, Price, Run};
+use super::{Case, CaseResult, Cases, Comparer, EvalError, Price, Run};
 use crate::schema::Dialect;
-use crate::{Batch, Error, Extract, LlmOutput};
+use crate::{Batch, Error, Extract, LlmOutput, Outcome};
 
 /// An evaluation that is ready to run.
 ///
@@ -51,7 +51,7 @@ pub struct Eval<T> {
     cases: Cases<T>,
     scoring: Scoring,
     scorers: Scorers<T>,
-    batch: Batch,
+    runner: Runner,
     runs_writes: bool,
     path: Option<PathBuf>,
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
@@ -77,7 +77,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             cases,
             scoring: Scoring::default(),
             scorers: Scorers::new(),
-            batch: Batch::new(),
+            runner: Runner::Live(Batch::new()),
             runs_writes: false,
             path: None,
             on_progress: Box::new(|_| {}),
@@ -145,7 +145,17 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
 
     /// Sets the concurrency and the rate limit.
     pub fn batch(mut self, batch: Batch) -> Self {
-        self.batch = batch;
+        self.runner = Runner::Live(batch);
+        self
+    }
+
+    /// Sends the cases through a provider's batch service, at half the price, in place of a [`Batch`].
+    ///
+    /// The calls have to be made with the client that `batch` was opened with. Its folder keeps the
+    /// replies under the cases' ids, so give each evaluation a folder of its own.
+    #[cfg(feature = "provider-batch")]
+    pub fn provider_batch(mut self, batch: crate::ProviderBatch) -> Self {
+        self.runner = Runner::Batched(Box::new(batch));
         self
     }
 
@@ -171,133 +181,201 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     /// If a setting does not fit the type, a file cannot be written, an unfinished run used another set-up, or a
     /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too. A run that is
     /// to be saved also fails, and stays unfinished, if an outage took more than one case and more than a tenth.
-    pub async fn run(self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
-        let Self {
-            name,
-            cases,
-            scoring,
-            mut scorers,
-            batch,
-            runs_writes,
-            path,
-            on_progress,
-        } = self;
-        scorers.find_trivial(&cases);
-        let fields = Fields::of(&cases.output);
-        let schema = cases.output.schema(Dialect::Standard);
-        EvalError::any(scoring.problems(&fields))?;
-        let cases_fingerprint = cases.fingerprint();
-        let mut coverage = Coverage::of(&cases.entries, &fields);
-        let mut journal: Option<Journal> = None;
-        let mut kept = BTreeMap::<String, (String, CaseResult)>::new();
-        if let Some(path) = &path {
-            let type_fingerprint = fields.contract.journal_fingerprint(Dialect::Standard);
-            let scorers: Vec<&str> = scorers.by_name.keys().map(String::as_str).collect();
-            let identity = identity(
-                &name,
-                &cases_fingerprint,
-                type_fingerprint,
-                &scoring,
-                &scorers,
-            );
-            let (opened, lines) = Journal::open(path, identity)?;
-            for (settings, result) in lines {
-                kept.insert(result.case.id.clone(), (settings, result));
-            }
-            journal = Some(opened);
-        }
+    pub async fn run(mut self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
+        self.scorers.find_trivial(&self.cases);
+        let fields = Fields::of(&self.cases.output);
+        EvalError::any(self.scoring.problems(&fields))?;
+        let coverage = Coverage::of(&self.cases.entries, &fields);
 
+        let mut results = self.earlier_results(&fields)?;
+        let pending = self.pending_calls(extract, &mut results)?;
+        let mut outcomes = self.runner.outcomes(pending);
+        while let Some(next) = outcomes.next().await {
+            let (case, outcome) = next.map_err(|error| {
+                EvalError::new(format!("the provider's batch stopped: {error}")).caused_by(error)
+            })?;
+            let result = self.score(&case, outcome, &fields, &coverage)?;
+            results.add(&case.settings_digest, result)?;
+            (self.on_progress)(Progress {
+                done: results.by_id.len(),
+                failed: results.failed,
+                total: self.cases.entries.len(),
+            });
+        }
+        drop(outcomes);
+
+        let journal = results.journal.take();
+        let run = self.assemble(results, coverage)?;
+        if let Some(journal) = journal {
+            self.save_run(&run, journal)?;
+        }
+        Ok(run)
+    }
+
+    /// Opens the journal, if the run is to be saved, and returns what an interrupted run left there.
+    fn earlier_results(&self, fields: &Fields) -> Result<Results, EvalError> {
+        let mut results = Results::default();
+        let Some(path) = &self.path else {
+            return Ok(results);
+        };
+
+        let type_fingerprint = fields.contract.journal_fingerprint(Dialect::Standard);
+        let scorers: Vec<&str> = self.scorers.by_name.keys().map(String::as_str).collect();
+        let identity = identity(
+            &self.name,
+            &self.cases.fingerprint(),
+            type_fingerprint,
+            &self.scoring,
+            &scorers,
+        );
+        let (journal, lines) = Journal::open(path, identity)?;
+
+        results.journal = Some(journal);
+        for (settings_digest, result) in lines {
+            results
+                .journaled
+                .insert(result.case.id.clone(), (settings_digest, result));
+        }
+        Ok(results)
+    }
+
+    /// Builds each case's call, and returns those that have no result in the journal.
+    fn pending_calls(
+        &self,
+        extract: impl Fn(&Case) -> Extract<T>,
+        results: &mut Results,
+    ) -> Result<Vec<(PendingCase, Extract<T>)>, EvalError> {
         let mut pending = Vec::new();
-        let mut results = BTreeMap::<String, CaseResult>::new();
-        let mut among_examples = 0;
-        for (at, entry) in cases.entries.iter().enumerate() {
+        for (index, entry) in self.cases.entries.iter().enumerate() {
+            let case = &entry.case;
             let in_case = |problem: &dyn fmt::Display| {
-                EvalError::new(format!("the case `{}`: {problem}", entry.case.id))
+                EvalError::new(format!("the case `{}`: {problem}", case.id))
             };
-            let mut call = entry
-                .case
-                .dress(extract(&entry.case).uncached())
+
+            let mut call = case
+                .dress(extract(case).uncached())
                 .map_err(|error| in_case(&error))?;
-            if !runs_writes {
+            if !self.runs_writes {
                 call = call.dry_run();
             }
             let tools = call.tool_contracts();
-            if let Some(problem) = super::arguments::problem(&entry.case, &tools) {
+            if let Some(problem) = super::arguments::problem(case, &tools) {
                 return Err(in_case(&problem));
             }
-            among_examples += usize::from(call.hide(&entry.case.id, &entry.case.input));
-            let settings = call.settings_digest();
-            if let Some(journal) = &journal
-                && let Some((earlier, result)) = kept.remove(&entry.case.id)
-            {
-                if earlier != settings {
-                    return Err(journal.changed_setup());
-                }
-                results.insert(entry.case.id.clone(), result);
-            } else {
-                pending.push(((at, settings, call.prompt_digest(), tools), call));
+            results.among_examples += usize::from(call.hide(&case.id, &case.input));
+
+            let settings_digest = call.settings_digest();
+            if !results.restore(&case.id, &settings_digest)? {
+                let prompt_digest = call.prompt_digest();
+                pending.push((
+                    PendingCase {
+                        index,
+                        id: case.id.clone(),
+                        settings_digest,
+                        prompt_digest,
+                        tools,
+                    },
+                    call,
+                ));
             }
         }
-        let mut failed = results
-            .values()
-            .filter(|result| !result.is_correct())
-            .count();
-        let batch = batch.ordered(false);
-        let mut outcomes = batch.run_keyed(pending);
-        while let Some(((at, settings, prompt_digest, tools), outcome)) = outcomes.next().await {
-            let entry = &cases.entries[at];
-            let id = &entry.case.id;
-            let outcome = match outcome {
-                Err(error) if error.kind().affects_all_calls() => {
-                    let problem = format!("the evaluation stopped at `{id}`: {error}");
-                    return Err(EvalError::new(problem).caused_by(error));
-                }
-                outcome => outcome,
-            };
-            let mut result = scoring
-                .score(entry, &fields, &coverage.fields, &tools, &outcome)
-                .map_err(|error| {
-                    let problem =
-                        format!("the value for `{id}` cannot be written as JSON: {error}");
-                    EvalError::new(problem).caused_by(error)
-                })?;
-            result.setup.prompt_digest = prompt_digest;
-            let held = outcome
-                .as_ref()
-                .err()
-                .filter(|_| result.answered)
-                .and_then(Error::rejected);
-            let value = outcome
-                .as_ref()
-                .ok()
-                .map(|outcome| &outcome.value)
-                .or(held.as_ref());
-            result.scores = scorers.score(&entry.case, value)?;
-            // An outage is not kept, so that a resumed run tries the case again.
-            if let Some(journal) = &mut journal
-                && result.failure != Some(Bucket::Dependency)
-            {
-                journal.append(&settings, &result)?;
+        Ok(pending)
+    }
+
+    /// Scores one case, unless its call has failed in a way that says nothing about the model.
+    fn score(
+        &self,
+        case: &PendingCase,
+        outcome: Result<Outcome<T>, Error>,
+        fields: &Fields,
+        coverage: &Coverage,
+    ) -> Result<CaseResult, EvalError> {
+        let PendingCase {
+            index, id, tools, ..
+        } = case;
+        let outcome = match outcome {
+            Err(error) if error.kind().affects_all_calls() => {
+                let problem = format!("the evaluation stopped at `{id}`: {error}");
+                return Err(EvalError::new(problem).caused_by(error));
             }
-            failed += usize::from(!result.is_correct());
-            results.insert(entry.case.id.clone(), result);
-            on_progress(Progress {
-                done: results.len(),
-                failed,
-                total: cases.entries.len(),
-            });
+            outcome => outcome,
+        };
+
+        let entry = &self.cases.entries[*index];
+        let scored = self
+            .scoring
+            .score(entry, fields, &coverage.fields, tools, &outcome);
+        let mut result = scored.map_err(|error| {
+            let problem = format!("the value for `{id}` cannot be written as JSON: {error}");
+            EvalError::new(problem).caused_by(error)
+        })?;
+        result.setup.prompt_digest.clone_from(&case.prompt_digest);
+
+        // A value that was held for review counts as answered only with `score_reviews`.
+        let value = match outcome {
+            Ok(outcome) => Some(outcome.value),
+            Err(error) if result.answered => error.rejected(),
+            Err(_) => None,
+        };
+        result.scores = self.scorers.score(&entry.case, value.as_ref())?;
+        Ok(result)
+    }
+
+    /// Puts the results of all the cases together.
+    fn assemble(&self, mut results: Results, mut coverage: Coverage) -> Result<Run, EvalError> {
+        if let missing @ 1.. = self.cases.entries.len() - results.by_id.len() {
+            return Err(EvalError::new(format!(
+                "the batch stopped with {missing} of the cases not run"
+            )));
         }
 
-        let mut notes = cases.notes().to_vec();
-        if !scoring.prices.is_empty()
-            && let Some(result) = results.values().find(|result| result.cost.is_none())
+        if results
+            .by_id
+            .values()
+            .all(|result| result.setup.confidence.is_none())
         {
+            coverage = Coverage::default();
+        }
+        let notes = [
+            self.cases.notes().to_vec(),
+            self.notes_on(&results),
+            coverage.notes,
+        ]
+        .concat();
+
+        let schema = self.cases.output.schema(Dialect::Standard);
+        Ok(Run {
+            version: VERSION,
+            name: self.name.clone(),
+            unix_ms: crate::clock::unix_ms(),
+            schema_name: schema.name().to_owned(),
+            schema_fingerprint: schema.fingerprint().to_owned(),
+            cases_fingerprint: self.cases.fingerprint(),
+            scoring: self.scoring.describe(),
+            notes,
+            covered: coverage.fields,
+            misspelt: self.cases.misspelt.clone(),
+            results: self
+                .cases
+                .iter()
+                .filter_map(|case| results.by_id.remove(&case.id))
+                .collect(),
+        })
+    }
+
+    /// Returns what a reader of the scores has to know about these results.
+    fn notes_on(&self, results: &Results) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !self.scoring.prices.is_empty()
+            && let Some(result) = results.by_id.values().find(|result| result.cost.is_none())
+        {
+            let model = &result.setup.model;
             notes.push(format!(
-                "there is no cost, because `{}` or a model asked before it has no price",
-                result.setup.model
+                "there is no cost, because `{model}` or a model asked before it has no price"
             ));
         }
         if let count @ 1.. = results
+            .by_id
             .values()
             .filter(|result| !result.is_labelled())
             .count()
@@ -306,53 +384,27 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 "{count} of the cases have no label, and are left out of `correct`"
             ));
         }
-        if among_examples > 0 {
+        if let count @ 1.. = results.among_examples {
             notes.push(format!(
-                "{among_examples} of the cases are also fixed examples, and were not shown their own"
+                "{count} of the cases are also fixed examples, and were not shown their own"
             ));
         }
-        if results
-            .values()
-            .all(|result| result.setup.confidence.is_none())
-        {
-            coverage = Coverage::default();
-        }
-        notes.extend(coverage.notes);
-        if let missing @ 1.. = cases.entries.len() - results.len() {
-            return Err(EvalError::new(format!(
-                "the batch stopped with {missing} of the cases not run"
-            )));
-        }
-        let run = Run {
-            version: VERSION,
-            name,
-            unix_ms: SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default()
-                .as_millis() as u64,
-            schema_name: schema.name().to_owned(),
-            schema_fingerprint: schema.fingerprint().to_owned(),
-            cases_fingerprint,
-            scoring: scoring.describe(),
-            notes,
-            covered: coverage.fields,
-            misspelt: cases.misspelt.clone(),
-            results: cases
-                .iter()
-                .filter_map(|case| results.remove(&case.id))
-                .collect(),
+        notes
+    }
+
+    /// Saves the run in place of its journal, unless an outage has spoilt it.
+    fn save_run(&self, run: &Run, journal: Journal) -> Result<(), EvalError> {
+        let Some(path) = &self.path else {
+            return Ok(());
         };
-        if let (Some(path), Some(journal)) = (path, journal) {
-            if let Some(outage) = run.outage() {
-                let problem = format!(
-                    "the run is unfinished and was not saved: {outage}; run it again to go on"
-                );
-                return Err(EvalError::new(problem).within(&path));
-            }
-            run.save(path)?;
-            journal.remove()?;
+        if let Some(outage) = run.outage() {
+            let advice = self.runner.advice_after_outage();
+            let problem = format!("the run is unfinished and was not saved: {outage}; {advice}");
+            return Err(EvalError::new(problem).within(path));
         }
-        Ok(run)
+
+        run.save(path)?;
+        journal.remove()
     }
 }
 

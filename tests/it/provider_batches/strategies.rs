@@ -252,7 +252,10 @@ async fn the_majority_of_the_samples_wins_and_an_invalid_sample_is_asked_again()
 
     assert_eq!(outcome.value.priority, 4);
     assert_eq!(outcome.confidence("priority"), Some(2.0 / 3.0));
-    assert_eq!(outcome.report.confidence.unwrap().method(), Method::Votes(3));
+    assert_eq!(
+        outcome.report.confidence.unwrap().method(),
+        Method::Votes(3)
+    );
     assert_eq!(site.service().sizes(), [1, 2, 1]);
 }
 

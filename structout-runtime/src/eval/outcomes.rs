@@ -1,0 +1,69 @@
+//! How an evaluation's calls are run: at once, or through a provider's batch.
+
+use std::fmt;
+
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use structout_core::schema::SharedContract;
+
+use crate::{Batch, Error, Extract, LlmOutput, Outcome};
+
+/// What it takes to score a case once its call has ended.
+#[derive(Clone)]
+pub(super) struct PendingCase {
+    /// The case's position among all the cases.
+    pub(super) index: usize,
+    pub(super) id: String,
+    /// The hash that the journal knows the call's settings by.
+    pub(super) settings_digest: String,
+    /// The hash that a threshold which is found from this run is tied to.
+    pub(super) prompt_digest: Option<String>,
+    /// The contracts of the call's tools, by which their arguments are scored.
+    pub(super) tools: Vec<SharedContract>,
+}
+
+/// A provider's batch knows a call by this text.
+impl fmt::Display for PendingCase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.id)
+    }
+}
+
+/// A case with the result of its call, or else the error that has stopped all the calls.
+type Next<T> = Result<(PendingCase, Result<Outcome<T>, Error>), Error>;
+
+pub(super) enum Runner {
+    Live(Batch),
+    #[cfg(feature = "provider-batch")]
+    Batched(Box<crate::ProviderBatch>),
+}
+
+impl Runner {
+    /// Runs the calls, and yields each as it ends.
+    pub(super) fn outcomes<T: LlmOutput + Send>(
+        &self,
+        calls: Vec<(PendingCase, Extract<T>)>,
+    ) -> BoxStream<'_, Next<T>> {
+        match self {
+            Self::Live(batch) => batch
+                .clone()
+                .ordered(false)
+                .run_keyed(calls)
+                .map(Ok)
+                .boxed(),
+            #[cfg(feature = "provider-batch")]
+            Self::Batched(batch) => batch
+                .run(move || futures_util::stream::iter(calls.clone()))
+                .boxed(),
+        }
+    }
+
+    /// Says how to finish a run in which some calls got no reply.
+    pub(super) fn advice_after_outage(&self) -> &'static str {
+        match self {
+            Self::Live(_) => "run it again to go on",
+            #[cfg(feature = "provider-batch")]
+            Self::Batched(_) => "call `retry` on its batch, and run it again to go on",
+        }
+    }
+}
