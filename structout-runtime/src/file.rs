@@ -18,6 +18,7 @@ pub(crate) fn unusable(
     path: &std::path::Path,
 ) -> impl Fn(std::io::Error) -> crate::model::Failure + '_ {
     move |error| {
-        crate::model::Failure::config(format!("{}: {error}", path.display())).caused_by(error)
+        let message = format!("{}: {error}", path.display());
+        crate::model::Failure::new(crate::ErrorKind::Storage, message).caused_by(error)
     }
 }

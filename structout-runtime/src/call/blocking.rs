@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::Extract;
-use crate::model::Failure;
+use crate::model::{ErrorKind, Failure};
 use crate::{Error, LlmOutput, Outcome};
 
 /// One for the process, since a client's connections belong to the runtime that opened them. Its one thread tends
@@ -48,9 +48,10 @@ impl<T: LlmOutput + Send> Extract<T> {
         }
         match &*RUNTIME {
             Ok(runtime) => runtime.block_on(self.run()),
-            Err(error) => Err(Failure::config(format!(
-                "cannot start a runtime for blocking calls: {error}"
-            ))
+            Err(error) => Err(Failure::new(
+                ErrorKind::Internal,
+                format!("cannot start a runtime for blocking calls: {error}"),
+            )
             .into()),
         }
     }

@@ -26,7 +26,7 @@ use self::ledger::Ledger;
 use self::pass::Revisit;
 use self::rounds::Rounds;
 use crate::file::unusable;
-use crate::model::{Failure, Model};
+use crate::model::{ErrorKind, Failure, Model};
 use crate::provider::{Api, Service};
 use crate::{Client, Error, Extract, LlmOutput, Outcome};
 
@@ -70,7 +70,7 @@ impl ProviderBatch {
     /// Opens the folder, or makes it for you alone to read. Nothing is sent.
     ///
     /// # Errors
-    /// `Config` if the folder cannot be used, or a newer release has written it.
+    /// `Storage` if the folder cannot be used, or a newer release has written it.
     pub async fn open(client: &Client, folder: impl AsRef<Path>) -> Result<Self, Error> {
         let folder = folder.as_ref().to_owned();
         let mut builder = DirBuilder::new();
@@ -181,10 +181,13 @@ impl ProviderBatch {
         match file.try_lock() {
             Ok(()) => Ok(file),
             Err(TryLockError::Error(error)) => Err(unusable(&path)(error)),
-            Err(TryLockError::WouldBlock) => Err(Failure::config(format!(
-                "{}: another process or task is working on this batch; wait until it has ended",
-                self.folder.display()
-            ))),
+            Err(TryLockError::WouldBlock) => Err(Failure::new(
+                ErrorKind::Busy,
+                format!(
+                    "{}: another process or task is working on this batch; wait until it has ended",
+                    self.folder.display()
+                ),
+            )),
         }
     }
 

@@ -48,9 +48,10 @@ impl<'a> Lines<'a> {
                 0 => return Ok(None),
                 LONGEST_LINE => {
                     let place = format!("{}: line {}", self.path.display(), self.number);
-                    return Err(Failure::config(format!(
-                        "{place} is over the limit of 256 MiB"
-                    )));
+                    return Err(Failure::new(
+                        ErrorKind::TooLarge,
+                        format!("{place} is over the limit of 256 MiB"),
+                    ));
                 }
                 _ if bytes.trim_ascii().is_empty() => {}
                 _ => return Ok(Some(String::from_utf8(bytes).unwrap_or_default())),

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
-use structout_runtime::ErrorKind::{Auth, BadRequest, Config, Quota, Unavailable};
+use structout_runtime::ErrorKind::{Auth, BadRequest, Config, Quota, Storage, Unavailable};
 use structout_runtime::ProviderBatch;
 use tokio::sync::Notify;
 
@@ -354,7 +354,7 @@ async fn a_newer_releases_folder_is_refused_by_name() {
         .unwrap();
     let error = ProviderBatch::open(&site.client, folder).await.unwrap_err();
     assert!(
-        error.kind() == Config && error.to_string().contains("version 99"),
+        error.kind() == Storage && error.to_string().contains("version 99"),
         "{error}"
     );
 }

@@ -77,6 +77,14 @@ fn keyed(inputs: &[Input]) -> impl Iterator<Item = (Key<'_>, &str)> {
         })
 }
 
+/// Returns true if the fault is in the command or on this computer, and not with the provider.
+fn is_local(kind: ErrorKind) -> bool {
+    matches!(
+        kind,
+        ErrorKind::Config | ErrorKind::Storage | ErrorKind::Busy
+    )
+}
+
 impl Batching {
     pub fn needs_no_inputs(&self) -> bool {
         self.status || self.cancel
@@ -141,7 +149,7 @@ impl Batching {
                     printed = printed.and_then(|()| printer.add(key.position, &result))
                 }
                 Ok((key, result)) => printer.add(key.position, &result)?,
-                Err(error) if error.kind() == ErrorKind::Config => return Err(error.into()),
+                Err(error) if is_local(error.kind()) => return Err(error.into()),
                 Err(error) => {
                     printer.finish(error.kind(), &error.to_string())?;
                     eprintln!("the batch has stopped, and the same command goes on: {error}");

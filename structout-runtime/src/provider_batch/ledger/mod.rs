@@ -17,7 +17,7 @@ pub(super) use requests::{Arrival, NewRequest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Failure;
+use crate::model::{ErrorKind, Failure};
 use crate::store::{Param, Store, StoreError, params};
 
 const MIGRATIONS: &[&str] = &[
@@ -56,7 +56,7 @@ fn int(number: u64) -> i64 {
 }
 
 fn unusable(path: &Path, error: impl std::error::Error + Send + Sync + 'static) -> Failure {
-    Failure::config(format!("{}: {error}", path.display())).caused_by(error)
+    Failure::new(ErrorKind::Storage, format!("{}: {error}", path.display())).caused_by(error)
 }
 
 impl Ledger {
@@ -83,10 +83,10 @@ impl Ledger {
     }
 
     pub(super) fn damaged(&self) -> Failure {
-        Failure::config(format!(
-            "{}: the batch's state is damaged",
-            self.path.display()
-        ))
+        Failure::new(
+            ErrorKind::Storage,
+            format!("{}: the batch's state is damaged", self.path.display()),
+        )
     }
 
     /// The statement's column `row`.

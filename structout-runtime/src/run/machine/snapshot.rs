@@ -162,7 +162,8 @@ impl Machine {
         match checkpoint.phase {
             stored::Phase::Ask => Ok(Phase::Ask),
             stored::Phase::Judge { .. } => Ok(Phase::Validate),
-            stored::Phase::Tools if self.lookups().is_empty() => Err(Failure::config(
+            stored::Phase::Tools if self.lookups().is_empty() => Err(Failure::new(
+                ErrorKind::Storage,
                 "the checkpoint is damaged: it has no call to decide on",
             )),
             stored::Phase::Tools => Ok(Phase::Tools),
