@@ -1,7 +1,8 @@
 //! Measures what chunks do to a model's list of the diseases in a long document.
 //!
 //! ```text
-//! cargo run --release --features local,eval,chunks --example abstracts_experiment -- CASES EXAMPLES SPANS 700,whole
+//! cargo run --release --features local,eval,chunks --example abstracts_experiment -- \
+//!     CASES EXAMPLES SPANS 700,whole
 //! ```
 
 mod common;
@@ -16,20 +17,25 @@ use structout_runtime::eval::{Case, Cases};
 use structout_runtime::{Chunks, Client, Defaults, Evidence, Quotes, llm_output};
 
 const USAGE: &str = "usage: abstracts_experiment CASES EXAMPLES SPANS ARMS\n\
-    CASES and EXAMPLES are case files with the field diseases. SPANS has each case's id and its mentions' spans.\n\
+    CASES and EXAMPLES are case files with the field diseases. SPANS has each case's id and its \
+    mentions' spans.\n\
     ARMS is any of whole and a chunk size in characters, with commas between them.";
-const INSTRUCTIONS: &str = "List every disease, disorder, cancer and symptom that the text names, with their \
-    abbreviations. Copy each name exactly, and give it once. Genes, proteins and mutations are not diseases.";
+const INSTRUCTIONS: &str = "List every disease, disorder, cancer and symptom that the text \
+    names, with their abbreviations. Copy each name exactly, and give it once. Genes, proteins \
+    and mutations are not diseases.";
+/// The number of labelled examples in each prompt.
 const SHOWN_EXAMPLES: usize = 6;
-const TOKENS_FOR_A_CHUNK: u32 = 150;
-const TOKENS_FOR_A_DOCUMENT: u32 = 500;
+const MAX_TOKENS_PER_CHUNK: u32 = 150;
+const MAX_TOKENS_PER_DOCUMENT: u32 = 500;
 
+// The answer to the first question: which diseases does the text name?
 #[llm_output]
 struct Mentions {
     #[llm(unique, each(quoted))]
     diseases: Vec<String>,
 }
 
+// The answer to the second question: what does one term name?
 #[llm_output]
 #[derive(PartialEq)]
 #[serde(rename_all = "snake_case")]
@@ -39,7 +45,8 @@ enum Kind {
     Other,
 }
 
-const KINDS: [(&str, Kind); 10] = [
+/// The few-shot examples for classifying one term.
+const KIND_EXAMPLES: [(&str, Kind); 10] = [
     ("cystic fibrosis", Kind::Disease),
     ("CFTR gene", Kind::Gene),
     ("linkage analysis", Kind::Other),
@@ -52,20 +59,22 @@ const KINDS: [(&str, Kind); 10] = [
     ("tumour", Kind::Disease),
 ];
 
+/// One line of the SPANS file: the character ranges of a case's labelled mentions.
 #[derive(Deserialize)]
 struct Spans {
     id: String,
     spans: BTreeSet<(usize, usize)>,
 }
 
-/// Distinct names, summed over the documents.
+/// The counts of distinct names behind precision and recall, summed over the documents.
 #[derive(Default)]
 struct Score {
-    right: usize,
-    given: usize,
+    true_positives: usize,
+    predicted: usize,
     labelled: usize,
 }
 
+/// Returns the disease names that `case` is labelled with.
 fn labels(case: &Case) -> impl Iterator<Item = &str> {
     case.expected["diseases"]
         .as_array()
@@ -74,27 +83,27 @@ fn labels(case: &Case) -> impl Iterator<Item = &str> {
         .filter_map(|name| name.as_str())
 }
 
+/// Returns the distinct names, in lower case.
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
     names.map(str::to_lowercase).collect()
 }
 
 impl Score {
-    fn add(&mut self, given: &BTreeSet<String>, case: &Case) {
+    /// Adds the names that were predicted for one document.
+    fn add(&mut self, predicted: &BTreeSet<String>, case: &Case) {
         let labelled = distinct(labels(case));
-        self.right += given.intersection(&labelled).count();
-        self.given += given.len();
+        self.true_positives += predicted.intersection(&labelled).count();
+        self.predicted += predicted.len();
         self.labelled += labelled.len();
     }
 }
 
 impl std::fmt::Display for Score {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
-        let f1 = share(2 * self.right, self.given + self.labelled);
-        let (precision, recall) = (
-            share(self.right, self.given),
-            share(self.right, self.labelled),
-        );
+        let ratio = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
+        let f1 = ratio(2 * self.true_positives, self.predicted + self.labelled);
+        let precision = ratio(self.true_positives, self.predicted);
+        let recall = ratio(self.true_positives, self.labelled);
         write!(
             f,
             "F1 {f1:.3}, precision {precision:.3}, recall {recall:.3}"
@@ -102,16 +111,21 @@ impl std::fmt::Display for Score {
     }
 }
 
+/// The model and the data that every arm of the experiment uses.
 struct Experiment {
     client: Client,
+    /// The documents to score.
     cases: Cases<Mentions>,
+    /// The labelled texts that few-shot examples and the baseline's dictionary come from.
     examples: Cases<Mentions>,
+    /// The character ranges of the labelled mentions, by case id.
     spans: HashMap<String, BTreeSet<(usize, usize)>>,
 }
 
 impl Experiment {
-    /// The answer with no model: each label of any example that the document has as whole words.
-    fn look_up(&self) -> Score {
+    /// Scores a baseline that needs no model. It predicts each label of any example that the
+    /// document has as whole words.
+    fn dictionary_baseline(&self) -> Score {
         let words = |text: &str| format!(" {} ", text.replace(|c: char| !c.is_alphanumeric(), " "));
         let mut score = Score::default();
         for case in self.cases.iter() {
@@ -126,56 +140,61 @@ impl Experiment {
         score
     }
 
-    /// A call that fails gives what it has read, if anything.
+    /// Asks the model for the diseases in one document. If the call fails, this returns what it had
+    /// read by then, if anything.
     async fn mentions(&self, case: &Case, chunks: Option<Chunks>) -> Quotes {
-        let mut shown: Vec<_> = self.examples.iter().collect();
-        shown.sort_by_key(|example| example.input.len());
+        let mut shortest_first: Vec<_> = self.examples.iter().collect();
+        shortest_first.sort_by_key(|example| example.input.len());
+
         let mut call = self
             .client
             .extract::<Mentions>(&case.input)
             .instructions(INSTRUCTIONS);
-        for example in shown.into_iter().take(SHOWN_EXAMPLES) {
+        for example in shortest_first.into_iter().take(SHOWN_EXAMPLES) {
             call = call.example_json(&example.input, &example.expected);
         }
         call = match chunks {
-            Some(chunks) => call.chunked(chunks).max_tokens(TOKENS_FOR_A_CHUNK),
-            None => call.max_tokens(TOKENS_FOR_A_DOCUMENT),
+            Some(chunks) => call.chunked(chunks).max_tokens(MAX_TOKENS_PER_CHUNK),
+            None => call.max_tokens(MAX_TOKENS_PER_DOCUMENT),
         };
-        call.run()
-            .await
-            .map(|outcome| outcome.quotes)
-            .unwrap_or_else(|error| {
-                println!(
-                    "{} failed: {}",
-                    case.id,
-                    common::printable(&error.to_string())
-                );
+
+        match call.run().await {
+            Ok(outcome) => outcome.quotes,
+            Err(error) => {
+                let cause = common::printable(&error.to_string());
+                println!("{} failed: {cause}", case.id);
                 error
                     .unfinished()
                     .map(|unfinished| unfinished.quotes.clone())
                     .unwrap_or_default()
-            })
+            }
+        }
     }
 
-    /// A small model lists any keyword, but can tell a disease when it is asked about one name.
+    /// Asks the model whether `name` is a disease. A small model lists any keyword, but can tell a
+    /// disease when it is asked about one name.
     async fn is_disease(&self, name: &str) -> Fallible<bool> {
         let mut call = self
             .client
             .extract::<Kind>(name)
             .instructions("Say what the medical term names.");
-        for (name, kind) in &KINDS {
+        for (name, kind) in &KIND_EXAMPLES {
             call = call.example(*name, kind);
         }
         Ok(call.await? == Kind::Disease)
     }
 
+    /// Runs one arm and prints its scores: as listed, and after each name has been classified.
     async fn measure(&self, arm: &str, chunks: Option<Chunks>) -> Fallible {
-        let (mut listed, mut sifted, mut read) = (Score::default(), Score::default(), Vec::new());
-        let (mut right_mentions, mut on_a_span) = (0, 0);
+        let mut listed = Score::default();
+        let mut answers = Vec::new();
+        let mut right_mentions = 0;
+        let mut on_a_span = 0;
         for case in self.cases.iter() {
             let quotes = self.mentions(case, chunks).await;
             listed.add(&distinct(quotes.iter().map(Evidence::text)), case);
             eprintln!("up to {}: {listed}", case.id);
+
             let spans = self
                 .spans
                 .get(&case.id)
@@ -189,23 +208,31 @@ impl Experiment {
                 on_a_span +=
                     usize::from(spans.contains(&(evidence.chars.start, evidence.chars.end)));
             }
-            read.push((case, quotes));
+
+            answers.push((case, quotes));
         }
         println!(
             "{arm}: {listed}; {on_a_span} of {right_mentions} right mentions are on a labelled span"
         );
 
-        for (case, quotes) in read {
+        let filtered = self.score_after_filtering(answers).await?;
+        println!("{arm}, then each name asked about: {filtered}");
+        Ok(())
+    }
+
+    /// Scores only the listed names that the model classifies as diseases.
+    async fn score_after_filtering(&self, answers: Vec<(&Case, Quotes)>) -> Fallible<Score> {
+        let mut score = Score::default();
+        for (case, quotes) in answers {
             let mut kept = BTreeSet::new();
             for name in quotes.iter().map(Evidence::text).collect::<BTreeSet<_>>() {
                 if self.is_disease(name).await? {
                     kept.insert(name.to_lowercase());
                 }
             }
-            sifted.add(&kept, case);
+            score.add(&kept, case);
         }
-        println!("{arm}, then each name asked about: {sifted}");
-        Ok(())
+        Ok(score)
     }
 }
 
@@ -214,6 +241,7 @@ async fn run() -> Fallible {
     let [cases, examples, spans, arms] = &arguments[..] else {
         return Err(USAGE.into());
     };
+
     let spans = std::fs::read_to_string(spans).map_err(|error| format!("{spans}: {error}"))?;
     let spans = serde_json::Deserializer::from_str(&spans).into_iter::<Spans>();
     let hour = Duration::from_secs(3600);
@@ -225,7 +253,8 @@ async fn run() -> Fallible {
             .map(|line| line.map(|line| (line.id, line.spans)))
             .collect::<Result<_, _>>()?,
     };
-    println!("no model: {}", experiment.look_up());
+
+    println!("no model: {}", experiment.dictionary_baseline());
     for arm in arms.split(',') {
         let chunks = match (arm, arm.parse()) {
             ("whole", _) => None,

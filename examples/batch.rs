@@ -1,11 +1,13 @@
-//! Turns a JSON Lines file of messages into a JSON Lines file of tickets, and resumes where it stopped.
+//! Turns a JSON Lines file of messages into a JSON Lines file of tickets, and resumes where it
+//! stopped.
 //!
 //! ```sh
 //! cargo run --features local --example batch -- examples/cases/ticket.jsonl tickets.jsonl
 //! ```
 //!
-//! Each input line is a string, or an object with a `message` (or `input` or `text`) and an optional `id`.
-//! Results are written in input order, so the output is its own checkpoint and neither file is held in memory.
+//! Each input line is a string, or an object with a `message` (or `input` or `text`) and an
+//! optional `id`. Results are written in input order, so the output is its own checkpoint and
+//! neither file is held in memory.
 
 mod common;
 
@@ -24,6 +26,7 @@ use serde_json::Value;
 use structout_runtime::{Batch, Error, ErrorKind, Outcome};
 
 const CONCURRENCY: usize = 4;
+/// The version of the output's format, which each record states.
 const VERSION: u32 = 1;
 
 /// One line of the input.
@@ -44,14 +47,17 @@ struct Record {
     error: Option<Rejection>,
 }
 
+/// The reason why a message gave no ticket.
 #[derive(Serialize, Deserialize)]
 struct Rejection {
     kind: ErrorKind,
     message: String,
 }
 
+/// The counts of the records in the output.
 #[derive(Default)]
 struct Tally {
+    /// All records, including the failed ones.
     done: u64,
     failed: u64,
 }
@@ -65,13 +71,15 @@ async fn run() -> Fallible {
     let [input, output]: [String; 2] = common::arguments()?
         .try_into()
         .map_err(|_| "usage: batch MESSAGES.jsonl RESULTS.jsonl")?;
+
     // A first pass finds a bad line before any request is paid for.
-    let total = jobs(&input)?.try_fold(0_u64, |count, job| job.map(|_| count + 1))?;
+    let total = read_jobs(&input)?.try_fold(0_u64, |count, job| job.map(|_| count + 1))?;
     if total == 0 {
         return Err(format!("{input} has no messages").into());
     }
+
     let client = common::client()?;
-    let mut jobs = jobs(&input)?;
+    let mut jobs = read_jobs(&input)?;
     let (mut file, mut tally) = resume(&output, &mut jobs)?;
 
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len}, {eta} left")?;
@@ -79,6 +87,8 @@ async fn run() -> Fallible {
         .with_style(style)
         .with_position(tally.done);
     bar.reset_eta();
+
+    // If the input turns unreadable now, the calls end there and the error is reported last.
     let unreadable = Arc::new(OnceLock::<String>::new());
     let first_error = Arc::clone(&unreadable);
     let calls = jobs.map_while(move |job| {
@@ -86,6 +96,7 @@ async fn run() -> Fallible {
         let call = ticket::extract(&client, &job.message);
         Some((job, call))
     });
+
     let mut results = Batch::new().concurrency(CONCURRENCY).run_keyed(calls);
     while let Some((job, result)) = results.next().await {
         let record = Record::new(job, result)?;
@@ -101,32 +112,35 @@ async fn run() -> Fallible {
         return Err(problem.clone().into());
     }
     eprintln!("{} tickets are in {output}", tally.done - tally.failed);
-    match tally.failed {
-        0 => Ok(()),
-        failed => {
-            Err(format!("{failed} of {total} messages gave no ticket; {output} says why").into())
-        }
+    let failed = tally.failed;
+    if failed > 0 {
+        return Err(
+            format!("{failed} of {total} messages gave no ticket; {output} says why").into(),
+        );
     }
+    Ok(())
 }
 
-fn jobs(path: &str) -> Fallible<impl Iterator<Item = Result<Job, String>> + Send + use<>> {
+/// Opens the input, and returns an iterator that reads one job at a time.
+fn read_jobs(path: &str) -> Fallible<impl Iterator<Item = Result<Job, String>> + Send + use<>> {
     let unreadable = |error: std::io::Error| format!("cannot read {path}: {error}");
     if !std::fs::metadata(path).map_err(unreadable)?.is_file() {
         return Err(format!("{path} is not a regular file, and it has to be read twice").into());
     }
     let file = File::open(path).map_err(unreadable)?;
-    Ok(Lines::new(path, BufReader::new(file)).map(|line| Job::read(&line?)))
+    Ok(Lines::new(path, BufReader::new(file)).map(|line| Job::parse(&line?)))
 }
 
-/// Opens the output, and takes from `jobs` those that it already answers.
+/// Opens and locks the output, and skips those of `jobs` that it already answers.
 fn resume(
     path: &str,
     jobs: &mut impl Iterator<Item = Result<Job, String>>,
 ) -> Fallible<(File, Tally)> {
-    let opened = common::private().read(true).open(path);
+    let opened = common::private_file_options().read(true).open(path);
     let mut file = opened.map_err(|error| format!("cannot open {path}: {error}"))?;
     file.try_lock()
         .map_err(|error| format!("cannot lock {path}; is another run writing it? ({error})"))?;
+
     let mut tally = Tally::default();
     let mut half_written = None;
     for line in Lines::new(path, BufReader::new(&file)) {
@@ -135,25 +149,16 @@ fn resume(
             half_written = Some(line.offset);
             break;
         }
-        let record = serde_json::from_str::<Record>(line.text()?).ok();
-        let Some(record) =
-            record.filter(|record| record.version == VERSION && line.bytes.ends_with(b"\n"))
-        else {
-            return Err(line
-                .problem("this is not a result of this program; name a new output file")
-                .into());
-        };
-        if !jobs
-            .next()
-            .transpose()?
-            .is_some_and(|job| job.id == record.id && job.message == record.message)
-        {
-            return Err(line
-                .problem("this result is for other input; name a new output file")
-                .into());
+
+        let record = Record::parse(&line)?;
+        let job = jobs.next().transpose()?;
+        if !job.is_some_and(|job| job.id == record.id && job.message == record.message) {
+            let problem = line.problem("this result is for other input; name a new output file");
+            return Err(problem.into());
         }
         tally.count(&record);
     }
+
     if let Some(offset) = half_written {
         eprintln!("the last line of {path} is unfinished, so its message is asked again");
         file.set_len(offset)?;
@@ -162,7 +167,8 @@ fn resume(
     Ok((file, tally))
 }
 
-/// Only the start of one of our own records is ever cut from the output.
+/// Returns true if `line` is the start of one of this program's records. Nothing else is ever cut
+/// from the output.
 fn is_half_written(line: &Line) -> bool {
     let opening = format!("{{\"version\":{VERSION},\"line\":").into_bytes();
     !line.bytes.ends_with(b"\n")
@@ -170,19 +176,22 @@ fn is_half_written(line: &Line) -> bool {
 }
 
 impl Job {
-    fn read(line: &Line) -> Result<Self, String> {
+    /// Parses one line of the input. Field names are matched whatever their case.
+    fn parse(line: &Line) -> Result<Self, String> {
         let value: Value = serde_json::from_str(line.text()?).map_err(|error| {
             let cause = error.to_string().replace(" at line 1 column", " at column");
             line.problem(format!(
                 "{cause}; each line must hold one whole JSON object or string"
             ))
         })?;
+
         let field = |name: &str| {
             let mut fields = value.as_object()?.iter();
             fields
                 .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
                 .map(|(_, value)| value)
         };
+
         let message = ["message", "input", "text"]
             .into_iter()
             .find_map(field)
@@ -193,11 +202,13 @@ impl Job {
         if message.trim().is_empty() {
             return Err(line.problem("the message is empty"));
         }
+
         let id = field("id").cloned().unwrap_or_default();
         // serde_json would round a fraction or an integer past 64 bits.
         if id.is_f64() {
             return Err(line.problem("this id is not a 64-bit integer; put it in quotes"));
         }
+
         Ok(Self {
             line: line.number,
             id,
@@ -207,7 +218,16 @@ impl Job {
 }
 
 impl Record {
-    /// Fails if the fault is the provider's or the set-up's, so that the next run tries this message again.
+    /// Parses one line of the output, which has to be a whole record of this version.
+    fn parse(line: &Line) -> Result<Self, String> {
+        match serde_json::from_str::<Self>(line.text()?) {
+            Ok(record) if record.version == VERSION && line.bytes.ends_with(b"\n") => Ok(record),
+            _ => Err(line.problem("this is not a result of this program; name a new output file")),
+        }
+    }
+
+    /// Makes the record of a finished job. This fails if the fault is the provider's or the
+    /// set-up's, so that the next run tries the message again.
     fn new(job: Job, result: Result<Outcome<Ticket>, Error>) -> Result<Self, String> {
         let Job { line, id, message } = job;
         let (ticket, error) = match result {

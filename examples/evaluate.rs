@@ -5,8 +5,8 @@
 //! cargo run --features local,eval --example evaluate -- product_qa product-run.json
 //! ```
 //!
-//! The scores go to standard output. With a file name the run is also saved, for `structout report` and
-//! `structout compare`, and an interrupted run resumes.
+//! The scores go to standard output. With a file name the run is also saved, for `structout report`
+//! and `structout compare`, and an interrupted run resumes.
 
 #[path = "product_qa/assistant/mod.rs"]
 mod assistant;
@@ -23,7 +23,8 @@ use structout_runtime::{Batch, Client, Extract, LlmOutput};
 
 const USAGE: &str = "usage: evaluate ticket|product_qa [RUN.json]";
 
-/// On a model on this machine, calls that run together slow each other, which would count as latency.
+/// Calls run one at a time. On a local model they would slow each other, which would count as
+/// latency.
 const CONCURRENCY: usize = 1;
 
 #[tokio::main(flavor = "current_thread")]
@@ -38,9 +39,11 @@ async fn run() -> Fallible {
         [set, path] => (set.as_str(), Some(path.as_str())),
         _ => return Err(USAGE.into()),
     };
+
     let run = match set {
         "ticket" => {
-            // Holding a billing ticket with no order number is the right outcome, so its fields are scored.
+            // Holding a billing ticket with no order number for review is the right outcome, so its
+            // fields are scored.
             let eval = Eval::new(set, Cases::from_jsonl(include_str!("cases/ticket.jsonl"))?);
             score(eval.score_reviews(true), ticket::extract, path).await?
         }
@@ -53,10 +56,13 @@ async fn run() -> Fallible {
         }
         _ => return Err(USAGE.into()),
     };
+
     writeln!(std::io::stdout(), "{run}")?;
     Ok(())
 }
 
+/// Runs `eval` with a progress bar, and saves it to `path` if there is one. `ask` makes each case's
+/// call.
 async fn score<T>(
     mut eval: Eval<T>,
     ask: fn(&Client, &str) -> Extract<T>,
@@ -69,6 +75,7 @@ where
     if let Some(path) = path {
         eval = eval.save(path);
     }
+
     let style = ProgressStyle::with_template("{bar:40} {msg}")?;
     let bar = ProgressBar::no_length()
         .with_style(style)
@@ -80,5 +87,6 @@ where
             bar.set_position(progress.done as u64);
             bar.set_message(progress.to_string());
         });
+
     Ok(eval.run(|case| ask(&client, &case.input)).await?)
 }

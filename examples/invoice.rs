@@ -4,7 +4,8 @@
 //! cargo run --features local,invoice --example invoice -- examples/cases/invoice.txt invoice.html
 //! ```
 //!
-//! The invoice goes to standard output as JSON, and the attempts and each value's place to standard error.
+//! The invoice goes to standard output as JSON, and the attempts and each value's place to standard
+//! error.
 
 mod common;
 
@@ -46,7 +47,8 @@ struct Line {
     amount: Decimal,
 }
 
-/// `quoted` proves that an amount is on the invoice, and this that it is the right one.
+/// Checks that the total is the net amount plus the VAT. `quoted` proves only that an amount is on
+/// the invoice, not that it is the right one.
 fn adds_up(invoice: &Invoice) -> Result<(), Violation> {
     if invoice.net.checked_add(invoice.vat) == Some(invoice.total) {
         return Ok(());
@@ -56,10 +58,30 @@ fn adds_up(invoice: &Invoice) -> Result<(), Violation> {
 
 const INSTRUCTIONS: &str = "Read the invoice. Give one line for each thing that was sold.";
 
-/// A small model follows a case better than instructions.
-const EXAMPLE: &str = "Invoice K-88, dated 9 May 2025\n\
-    Garden hose 24,90 €\nLawn mower repair 1.080,00 €\nNet 1.104,90 €\nVAT 209,93 €\nTotal 1.314,83 €\n\
+/// The input of a few-shot example, which a small model follows better than instructions.
+const EXAMPLE_INPUT: &str = "Invoice K-88, dated 9 May 2025\n\
+    Garden hose 24,90 €\n\
+    Lawn mower repair 1.080,00 €\n\
+    Net 1.104,90 €\n\
+    VAT 209,93 €\n\
+    Total 1.314,83 €\n\
     Paid by card, thank you.";
+
+/// Returns the right answer for [`EXAMPLE_INPUT`].
+fn example_answer() -> serde_json::Value {
+    json!({
+            "number": "K-88",
+            "issued": "2025-05-09",
+            "lines": [
+                {"item": "Garden hose", "amount": "24.90"},
+                {"item": "Lawn mower repair", "amount": "1080.00"},
+            ],
+            "net": "1104.90",
+            "vat": "209.93",
+            "total": "1314.83",
+            "paid": {"passage": "Paid by card", "value": true},
+    })
+}
 
 async fn run() -> Fallible {
     let arguments = common::arguments()?;
@@ -67,19 +89,13 @@ async fn run() -> Fallible {
         return Err(USAGE.into());
     };
     let text = std::fs::read_to_string(invoice).map_err(|error| format!("{invoice}: {error}"))?;
-    let answer = json!({
-        "number": "K-88",
-        "issued": "2025-05-09",
-        "lines": [{"item": "Garden hose", "amount": "24.90"}, {"item": "Lawn mower repair", "amount": "1080.00"}],
-        "net": "1104.90",
-        "vat": "209.93",
-        "total": "1314.83",
-        "paid": {"passage": "Paid by card", "value": true},
-    });
-    let call = common::client()?
+
+    let outcome = common::client()?
         .extract::<Invoice>(text)
-        .instructions(INSTRUCTIONS);
-    let outcome = call.example_json(EXAMPLE, &answer).run().await?;
+        .instructions(INSTRUCTIONS)
+        .example_json(EXAMPLE_INPUT, &example_answer())
+        .run()
+        .await?;
 
     common::print_attempts(&outcome.report);
     for evidence in &outcome.quotes {
@@ -95,7 +111,8 @@ async fn run() -> Fallible {
         "{}",
         serde_json::to_string_pretty(&outcome.value)?
     )?;
-    let file = common::private().truncate(true).open(page);
+
+    let file = common::private_file_options().truncate(true).open(page);
     file.and_then(|mut file| file.write_all(outcome.quotes.to_html().as_bytes()))
         .map_err(|error| format!("{page}: {error}"))?;
     Ok(())

@@ -1,6 +1,7 @@
 //! Unit tests on a generated schema, with no model and no network.
 //!
-//! `cargo test --example schema_tests` runs them, and `cargo run --example schema_tests` prints the schema to save.
+//! `cargo test --example schema_tests` runs them, and `cargo run --example schema_tests` prints the
+//! schema to save.
 
 use structout_runtime::{LlmOutput, llm_output};
 
@@ -26,7 +27,7 @@ mod tests {
 
     use super::*;
 
-    /// Saved before `reason` was added.
+    /// The schema as it was saved before `reason` was added.
     const FIRST_RELEASE: &str = r#"{
         "type": "object",
         "properties": { "stars": { "type": "integer", "minimum": 1, "maximum": 5 } },
@@ -34,7 +35,7 @@ mod tests {
         "additionalProperties": false
     }"#;
 
-    /// The application code under test.
+    /// Draws a review's stars. This stands for the application code under test.
     fn star_bar(review: &Review) -> String {
         "*".repeat(review.stars.into()) + &".".repeat(5 - usize::from(review.stars))
     }

@@ -1,11 +1,12 @@
 //! Shows a ticket in the terminal while the model writes it.
 //!
 //! ```sh
-//! cargo run --features local --example stream -- "Order A-102 still shows as unpaid after I renewed."
+//! cargo run --features local --example stream -- \
+//!     "Order A-102 still shows as unpaid after I renewed."
 //! ```
 //!
-//! The live ticket has not passed all its checks, so it goes to standard error. Only the checked ticket goes to standard
-//! output.
+//! The live ticket has not passed all its checks, so it goes to standard error. Only the checked
+//! ticket goes to standard output.
 
 mod common;
 
@@ -24,11 +25,12 @@ async fn main() -> ExitCode {
 async fn run() -> Fallible {
     let message = common::message()?;
     let mut stream = ticket::extract(&common::client()?, &message).partials();
+
     let mut shown = String::new();
     while let Some(update) = stream.next().await {
         match update {
             Ok(Update::Grew) => {
-                let text = stream.value().map(lines).unwrap_or_default();
+                let text = stream.value().map(render).unwrap_or_default();
                 // A repair can change what has been shown.
                 match text.strip_prefix(&shown) {
                     Some(more) => eprint!("{more}"),
@@ -60,31 +62,22 @@ async fn run() -> Fallible {
     Ok(())
 }
 
-/// One line for each field that has come.
-fn lines(ticket: &PartialTicket) -> String {
-    let fields = [
-        ("order", ticket.order_id.clone()),
-        (
-            "summary",
-            ticket.summary.as_deref().map(|text| text.trim().to_owned()),
-        ),
-        (
-            "category",
-            ticket
-                .category
-                .as_ref()
-                .map(|category| format!("{category:?}")),
-        ),
-        (
-            "urgency",
-            ticket
-                .urgency
-                .as_ref()
-                .map(|urgency| format!("{urgency:?}")),
-        ),
-    ];
-    let lines = fields
-        .into_iter()
-        .filter_map(|(name, value)| Some(format!("{name:>10}  {}", value?)));
-    printable(&lines.collect::<Vec<_>>().join("\n"))
+/// Returns one line of text for each field that has arrived.
+fn render(ticket: &PartialTicket) -> String {
+    let mut lines = Vec::new();
+    let mut add = |name: &str, value: &str| lines.push(format!("{name:>10}  {value}"));
+
+    if let Some(order_id) = &ticket.order_id {
+        add("order", order_id);
+    }
+    if let Some(summary) = &ticket.summary {
+        add("summary", summary.trim());
+    }
+    if let Some(category) = &ticket.category {
+        add("category", &format!("{category:?}"));
+    }
+    if let Some(urgency) = &ticket.urgency {
+        add("urgency", &format!("{urgency:?}"));
+    }
+    printable(&lines.join("\n"))
 }

@@ -1,11 +1,12 @@
 //! Turns a customer's message into a checked support ticket.
 //!
 //! ```sh
-//! cargo run --features local --example ticket -- "Order A-102 still shows as unpaid after I renewed."
+//! cargo run --features local --example ticket -- \
+//!     "Order A-102 still shows as unpaid after I renewed."
 //! ```
 //!
-//! With no argument it reads standard input. The ticket goes to standard output as JSON, and the attempts to
-//! standard error. The type and the prompt are in `common/ticket.rs`.
+//! With no argument it reads standard input. The ticket goes to standard output as JSON, and the
+//! attempts to standard error. The type and the prompt are in `common/ticket.rs`.
 
 mod common;
 
@@ -23,6 +24,7 @@ async fn main() -> ExitCode {
 async fn run() -> Fallible {
     let message = common::message()?;
     let client = common::client()?;
+
     match ticket::extract(&client, &message).run().await {
         Ok(outcome) => {
             common::print_attempts(&outcome.report);

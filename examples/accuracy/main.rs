@@ -1,14 +1,16 @@
 //! Measures what picked examples, a threshold and a stronger model do on two public data sets.
 //!
 //! ```text
-//! cargo run --features local,eval --example accuracy -- bookings|banking CASES POOL COUNT FOLDER MODEL [STRONGER]
+//! cargo run --features local,eval --example accuracy -- \
+//!     bookings|banking CASES POOL COUNT FOLDER MODEL [STRONGER]
 //! ```
 //!
-//! Runs and replies are kept in FOLDER. Run the same command again to resume, or to print the table again.
+//! Runs and replies are kept in FOLDER. Run the same command again to resume, or to print the table
+//! again.
 
 #[path = "../common/mod.rs"]
 mod common;
-mod memo;
+mod reply_cache;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::IsTerminal;
@@ -16,7 +18,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use common::Fallible;
-use memo::Memo;
+use reply_cache::ReplyCache;
 use serde::Serialize;
 use structout_runtime::eval::{Cases, Comparer, Eval, Run};
 use structout_runtime::model::{Message, Reply};
@@ -27,9 +29,11 @@ use structout_runtime::{
 
 const USAGE: &str = "usage: accuracy bookings|banking CASES POOL COUNT FOLDER MODEL [STRONGER]\n\
     Examples come from POOL. A threshold is found on COUNT of its cases, and scores are for CASES.";
+/// The share of accepted answers that the confidence threshold allows to be wrong.
 const ERROR_RATE: f64 = 0.1;
-/// How many of the nearest examples vote, where there is no model.
+/// The number of nearest examples that vote in the baseline that needs no model.
 const NEIGHBOURS: usize = 8;
+/// The metrics that the table shows.
 const COLUMNS: [&str; 5] = [
     "correct",
     "stated.f1",
@@ -54,21 +58,28 @@ struct Booking {
     last_name: Option<String>,
 }
 
+// The label of a bank customer's message. The allowed intents are read from the pool.
 #[llm_output]
 struct Question {
     intent: String,
 }
 
+/// One data set, and the prompt that is measured on it.
 struct Experiment<'a, T> {
     output: Output<T>,
     instructions: &'a str,
+    /// The cases that are scored.
     cases: Cases<T>,
+    /// Other labelled cases, which supply the examples and on which the threshold is found.
     pool: Cases<T>,
+    /// The pool, indexed for finding the examples nearest to an input.
     examples: Examples,
+    /// The folder in which runs and replies are kept.
     folder: &'a Path,
 }
 
 impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
+    /// Reads the two case files, and creates the folder for results.
     fn new(
         output: Output<T>,
         instructions: &'a str,
@@ -87,25 +98,27 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
         })
     }
 
+    /// Returns a client for `model` whose replies are cached in the folder.
     fn client(&self, model: &str) -> Fallible<Client> {
-        Ok(Client::from_model(Memo::open(
-            Client::new(model)?.model(),
-            &self.folder.join("replies.jsonl"),
-        )?))
+        let model = Client::new(model)?.model();
+        let cached = ReplyCache::open(model, &self.folder.join("replies.jsonl"))?;
+        Ok(Client::from_model(cached))
     }
 
-    fn weighed(&self, call: Extract<T>) -> Extract<T> {
+    /// Adds the nearest examples to `call`, and has its answer's confidence scored.
+    fn with_examples_and_confidence(&self, call: Extract<T>) -> Extract<T> {
         call.examples_from(&self.examples, self.examples.usual_count())
             .with_confidence()
     }
 
-    /// Saves the run, and prints its row.
+    /// Evaluates `cases`, saves the run, and prints its row of the table. `configure` adds the
+    /// row's own settings to each call.
     async fn run(
         &self,
         name: &str,
         cases: &Cases<T>,
         client: &Client,
-        finish: impl Fn(Extract<T>) -> Extract<T>,
+        configure: impl Fn(Extract<T>) -> Extract<T>,
     ) -> Fallible<Run> {
         let run = Eval::new(name, cases.clone())
             .compare_all(Comparer::exact().normalised())
@@ -116,15 +129,17 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
                 }
             })
             .run(|case| {
-                finish(
+                configure(
                     client
                         .extract_as(&self.output, &case.input)
                         .instructions(self.instructions),
                 )
             })
             .await?;
+
         let file = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         run.save(self.folder.join(format!("{file}.json")))?;
+
         let summary = run.summary();
         let cells = COLUMNS.map(|name| {
             summary
@@ -135,6 +150,8 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
         Ok(run)
     }
 
+    /// Prints the table's rows for `model`. The threshold is found on `count` cases of the pool,
+    /// and its rows are left out if `count` is 0.
     async fn measure(&self, count: usize, model: &str, stronger: Option<&str>) -> Fallible {
         let client = self.client(model)?;
         self.run(
@@ -144,34 +161,32 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
             |call| call,
         )
         .await?;
+
         let run = self
-            .run(model, &self.cases, &client, |call| self.weighed(call))
+            .run(model, &self.cases, &client, |call| {
+                self.with_examples_and_confidence(call)
+            })
             .await?;
-        let summary = run.summary();
-        let trivial = |name| {
-            summary
-                .metric(name)
-                .and_then(|metric| metric.trivial)
-                .unwrap_or_default()
-                * 100.0
-        };
-        println!(
-            "| the trivial answer | {:.1}% | {:.1}% | 0.5 | - | - |",
-            trivial("correct"),
-            trivial("stated.f1")
-        );
+        print_baseline(&run);
         if count == 0 {
             return Ok(());
         }
 
-        let others = self.pool.clone().sample(count);
+        let pool_sample = self.pool.clone().sample(count);
         let run = self
-            .run(&format!("{model}, on the pool"), &others, &client, |call| {
-                self.weighed(call)
-            })
+            .run(
+                &format!("{model}, on the pool"),
+                &pool_sample,
+                &client,
+                |call| self.with_examples_and_confidence(call),
+            )
             .await?;
         let threshold = run.threshold(ERROR_RATE)?;
-        let reviewed = |call| self.weighed(call).review_below(&threshold);
+
+        let reviewed = |call| {
+            self.with_examples_and_confidence(call)
+                .review_below(&threshold)
+        };
         self.run(
             &format!("{model}, with the threshold"),
             &self.cases,
@@ -179,55 +194,70 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
             reviewed,
         )
         .await?;
+
         if let Some(stronger) = stronger {
-            let both = client
+            let with_fallback = client
                 .fallback(self.client(stronger)?)
                 .fallback_on([ErrorKind::NeedsReview]);
             self.run(
                 &format!("{model}, then {stronger}"),
                 &self.cases,
-                &both,
+                &with_fallback,
                 reviewed,
             )
             .await?;
         }
+
         println!("\nOn the pool, {threshold}.");
         Ok(())
     }
 
-    /// Answers with the labels that the nearest cases have most. Each has a vote of one over its rank.
-    fn neighbours(&self) -> Client {
+    /// Returns a k-nearest-neighbours baseline in the form of a client. Each of the nearest cases
+    /// votes for its label, with a weight of one over its rank.
+    fn nearest_neighbours(&self) -> Client {
         let labels: Vec<String> = self
             .pool
             .iter()
             .map(|case| case.expected.to_string())
             .collect();
         let examples = self.examples.clone();
+
         let vote = Scripted::from_fn(move |request| {
             let Some(Message::User(input)) = request.messages.last() else {
                 return Ok(Reply::default());
             };
+
+            let nearest = examples.nearest(&input.text, NEIGHBOURS);
             let mut votes = BTreeMap::<&str, f64>::new();
-            for (position, rank) in examples
-                .nearest(&input.text, NEIGHBOURS)
-                .into_iter()
-                .zip(1..)
-            {
-                *votes.entry(&labels[position]).or_default() += 1.0 / f64::from(rank);
+            for (index, rank) in nearest.into_iter().zip(1..) {
+                *votes.entry(&labels[index]).or_default() += 1.0 / f64::from(rank);
             }
-            Ok(Reply::text(
-                votes
-                    .into_iter()
-                    .max_by(|a, b| a.1.total_cmp(&b.1))
-                    .unwrap_or_default()
-                    .0,
-            ))
+
+            let (winner, _) = votes
+                .into_iter()
+                .max_by(|a, b| a.1.total_cmp(&b.1))
+                .unwrap_or_default();
+            Ok(Reply::text(winner))
         });
         vote.client()
     }
 }
 
-async fn experiment() -> Fallible {
+/// Prints the row of the baseline: what a fixed answer scores on the cases of `run`.
+fn print_baseline(run: &Run) {
+    let summary = run.summary();
+    let percent = |name| {
+        let baseline = summary.metric(name).and_then(|metric| metric.trivial);
+        baseline.unwrap_or_default() * 100.0
+    };
+    println!(
+        "| the trivial answer | {:.1}% | {:.1}% | 0.5 | - | - |",
+        percent("correct"),
+        percent("stated.f1")
+    );
+}
+
+async fn run() -> Fallible {
     let arguments = common::arguments()?;
     let [task, cases, pool, count, folder, model, stronger @ ..] = &arguments[..] else {
         return Err(USAGE.into());
@@ -235,15 +265,18 @@ async fn experiment() -> Fallible {
     let count = count.parse().map_err(|_| USAGE)?;
     let stronger = stronger.first().map(String::as_str);
     let paths = [cases, pool, folder].map(String::as_str);
+
     println!(
         "| Run | {} |\n| --- |{}",
         COLUMNS.join(" | "),
         " --- |".repeat(COLUMNS.len())
     );
+
     match task.as_str() {
         "bookings" => {
-            let instructions = "Extract the booking details from the customer's message. Copy each value exactly as \
-                it is written, and use null for anything that the message does not state.";
+            let instructions = "Extract the booking details from the customer's message. Copy \
+                each value exactly as it is written, and use null for anything that the message \
+                does not state.";
             Experiment::new(Output::<Booking>::new(), instructions, paths)?
                 .measure(count, model, stronger)
                 .await
@@ -260,11 +293,12 @@ async fn experiment() -> Fallible {
                 "Classify the bank customer's message by its intent.",
                 paths,
             )?;
+
             banking
                 .run(
                     "a vote of the nearest examples",
                     &banking.cases,
-                    &banking.neighbours(),
+                    &banking.nearest_neighbours(),
                     |call| call,
                 )
                 .await?;
@@ -276,5 +310,5 @@ async fn experiment() -> Fallible {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    common::exit(experiment().await)
+    common::exit(run().await)
 }

@@ -3,25 +3,29 @@
 use std::fmt::Display;
 use std::io::{BufRead, Read};
 
-/// Room for the largest input once it is escaped as JSON, with its result.
+/// The limit on a line leaves room for the largest input, escaped as JSON, and its result.
 const MAX_LINE_BYTES: usize = 8 * super::MAX_INPUT_BYTES;
 
-/// The lines of a file that are not blank.
+/// An iterator over the lines of a file that are not blank.
 pub struct Lines<R> {
+    /// The name by which error messages call the file.
     name: String,
     reader: R,
+    /// The number of the last line that was read.
     number: u64,
+    /// The number of bytes that have been read.
     offset: u64,
 }
 
+/// One line, and where it is in its file.
 pub struct Line {
     /// The file's name and the line's number, for messages.
-    place: String,
-    /// Counted from 1, blank lines included.
+    location: String,
+    /// The line's number, counted from 1 with blank lines included.
     pub number: u64,
-    /// Where in the file it starts.
+    /// The byte offset in the file at which the line starts.
     pub offset: u64,
-    /// With its line ending, if it has one.
+    /// The line's bytes, with its line ending if it has one.
     pub bytes: Vec<u8>,
 }
 
@@ -42,19 +46,17 @@ impl<R: BufRead> Iterator for Lines<R> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             self.number += 1;
-            let place = format!("{}, line {}", self.name, self.number);
+            let location = format!("{}, line {}", self.name, self.number);
             let mut line = Line {
-                place,
+                location,
                 number: self.number,
                 offset: self.offset,
                 bytes: Vec::new(),
             };
-            match self
-                .reader
-                .by_ref()
-                .take(MAX_LINE_BYTES as u64 + 1)
-                .read_until(b'\n', &mut line.bytes)
-            {
+
+            // One byte past the limit is enough to tell that the line is too long.
+            let mut bounded = self.reader.by_ref().take(MAX_LINE_BYTES as u64 + 1);
+            match bounded.read_until(b'\n', &mut line.bytes) {
                 Err(error) => return Some(Err(line.problem(error))),
                 Ok(0) => return None,
                 Ok(length) if length > MAX_LINE_BYTES => {
@@ -64,6 +66,7 @@ impl<R: BufRead> Iterator for Lines<R> {
                 }
                 Ok(length) => self.offset += length as u64,
             }
+
             if !line.text().is_ok_and(str::is_empty) {
                 return Some(Ok(line));
             }
@@ -72,7 +75,7 @@ impl<R: BufRead> Iterator for Lines<R> {
 }
 
 impl Line {
-    /// The text without a byte order mark or the white space around it.
+    /// Returns the text without a byte order mark or the white space around it.
     pub fn text(&self) -> Result<&str, String> {
         match std::str::from_utf8(&self.bytes) {
             Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim()),
@@ -82,8 +85,8 @@ impl Line {
         }
     }
 
-    /// A message about this line.
+    /// Returns an error message that names this line.
     pub fn problem(&self, cause: impl Display) -> String {
-        format!("{}: {cause}", self.place)
+        format!("{}: {cause}", self.location)
     }
 }

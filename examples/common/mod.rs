@@ -9,14 +9,16 @@ use std::process::ExitCode;
 
 use structout_runtime::{Client, Report};
 
+/// The model that runs in this process when the environment names no other.
 const EMBEDDED_MODEL: &str = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct";
 
-/// The same as the client's default limit on input.
+/// The limit on an example's input, which equals the client's default limit.
 pub const MAX_INPUT_BYTES: usize = 8 << 20;
 
+/// A result whose error is only ever printed.
 pub type Fallible<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
-/// The model that the environment names, or else the embedded one.
+/// Returns a client for the model that the environment names, or else for the embedded one.
 pub fn client() -> Result<Client, structout_runtime::Error> {
     let is_set = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
     if is_set("STRUCTOUT_MODEL") || is_set("OPENAI_MODEL") {
@@ -26,7 +28,7 @@ pub fn client() -> Result<Client, structout_runtime::Error> {
     }
 }
 
-/// The arguments after the program's name.
+/// Returns the arguments after the program's name.
 pub fn arguments() -> Fallible<Vec<String>> {
     let text = |argument: std::ffi::OsString| {
         argument
@@ -36,25 +38,28 @@ pub fn arguments() -> Fallible<Vec<String>> {
     std::env::args_os().skip(1).map(text).collect()
 }
 
-/// The message in the arguments, or on standard input if there are none.
+/// Returns the message in the arguments, or on standard input if there are none.
 pub fn message() -> Fallible<String> {
     let arguments = arguments()?;
     let message = if arguments.is_empty() {
-        standard_input()?
+        read_stdin()?
     } else {
         arguments.join(" ")
     };
+
     match message.trim_start_matches('\u{feff}').trim() {
         "" => Err("the message is empty; give it as an argument or on standard input".into()),
         message => Ok(message.to_owned()),
     }
 }
 
-fn standard_input() -> Fallible<String> {
+/// Reads all of standard input, up to [`MAX_INPUT_BYTES`].
+fn read_stdin() -> Fallible<String> {
     let stdin = std::io::stdin();
     if stdin.is_terminal() {
         eprintln!("Type the message, then Ctrl-D on a line of its own.");
     }
+
     let mut bytes = Vec::new();
     stdin
         .take(MAX_INPUT_BYTES as u64 + 1)
@@ -62,6 +67,7 @@ fn standard_input() -> Fallible<String> {
     if bytes.len() > MAX_INPUT_BYTES {
         return Err(format!("standard input is longer than {MAX_INPUT_BYTES} bytes").into());
     }
+
     Ok(
         String::from_utf8(bytes)
             .map_err(|error| format!("standard input is not UTF-8: {error}"))?,
@@ -84,6 +90,7 @@ pub fn print_attempts(report: &Report) {
             eprintln!("  {}", printable(&problem));
         }
     }
+
     for call in &report.tool_calls {
         eprintln!(
             "tool {} {}: {:?}",
@@ -107,7 +114,8 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// Returning an error from `main` would print its `Debug` form.
+/// Prints the error, if any, and returns the exit code. Returning an error from `main` would print
+/// its `Debug` form.
 pub fn exit(result: Fallible) -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -119,7 +127,7 @@ pub fn exit(result: Fallible) -> ExitCode {
 }
 
 /// Returns options for writing a file that, if it is new, only its owner can read.
-pub fn private() -> std::fs::OpenOptions {
+pub fn private_file_options() -> std::fs::OpenOptions {
     let mut options = std::fs::File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

@@ -27,22 +27,10 @@ pub struct Ticket {
     pub urgency: String,
 }
 
-/// `quoted` proves that the text is in the message, but a model can still pick "my order" or "$40".
+/// Rejects an order id that does not look like one. `quoted` proves that the text is in the
+/// message, but a model can still pick "my order" or "$40".
 fn order_id_is_an_id(ticket: &Ticket) -> Result<(), Violation> {
-    let is_id = |id: &str| {
-        let digits = id.chars().filter(char::is_ascii_digit).count();
-        // Without a letter it takes five digits, which an amount, a count or a year seldom has.
-        digits
-            >= if id.contains(char::is_alphabetic) {
-                1
-            } else {
-                5
-            }
-            && id
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '#' | '_' | '/'))
-    };
-    if ticket.order_id.as_deref().is_none_or(is_id) {
+    if ticket.order_id.as_deref().is_none_or(looks_like_an_id) {
         return Ok(());
     }
     Err(
@@ -51,6 +39,17 @@ fn order_id_is_an_id(ticket: &Ticket) -> Result<(), Violation> {
     )
 }
 
+fn looks_like_an_id(text: &str) -> bool {
+    // Without a letter it takes five digits, which an amount, a count or a year seldom has.
+    let has_letter = text.contains(char::is_alphabetic);
+    let min_digits = if has_letter { 1 } else { 5 };
+    let digits = text.chars().filter(char::is_ascii_digit).count();
+
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '#' | '_' | '/');
+    digits >= min_digits && text.chars().all(is_allowed)
+}
+
+/// Sends a billing ticket with no order id to a person for review, instead of re-asking.
 fn billing_needs_order(ticket: &Ticket) -> Result<(), Violation> {
     if ticket.category == Category::Billing && ticket.order_id.is_none() {
         return Err(Violation::new("a billing ticket needs an order id")
@@ -60,14 +59,16 @@ fn billing_needs_order(ticket: &Ticket) -> Result<(), Violation> {
     Ok(())
 }
 
-const INSTRUCTIONS: &str = "Turn the customer's message into a support ticket. \
-Copy the order number exactly; if there is none, order_id is null. Summarize in a few words. \
-Category is billing for money, technical for anything broken, and other for the rest. \
-Urgency is high if the customer is blocked or has lost money, low if it can wait, and otherwise medium.";
+const INSTRUCTIONS: &str = "Turn the customer's message into a support ticket. Copy the order \
+    number exactly; if there is none, order_id is null. Summarize in a few words. Category is \
+    billing for money, technical for anything broken, and other for the rest. Urgency is high if \
+    the customer is blocked or has lost money, low if it can wait, and otherwise medium.";
 
-/// Message, order id, summary, category and urgency. A small model follows cases better than instructions, so
-/// each category appears with and without an order number, and one message has a number that is no order's.
-const CASES: [(&str, Option<&str>, &str, Category, &str); 6] = [
+/// The few-shot examples, each as message, order id, summary, category and urgency.
+///
+/// A small model follows examples better than instructions, so each category appears with and
+/// without an order number, and one message has a number that is no order's.
+const EXAMPLES: [(&str, Option<&str>, &str, Category, &str); 6] = [
     (
         "The app crashes on launch and I can't work at all.",
         None,
@@ -112,20 +113,17 @@ const CASES: [(&str, Option<&str>, &str, Category, &str); 6] = [
     ),
 ];
 
-/// The call that turns `message` into a ticket.
+/// Returns the call that turns `message` into a ticket.
 pub fn extract(client: &Client, message: &str) -> Extract<Ticket> {
-    let call = client.extract::<Ticket>(message).instructions(INSTRUCTIONS);
-    CASES.into_iter().fold(
-        call,
-        |call, (input, order_id, summary, category, urgency)| {
-            let order_id = order_id.map(str::to_owned);
-            let ticket = Ticket {
-                order_id,
-                summary: summary.to_owned(),
-                category,
-                urgency: urgency.to_owned(),
-            };
-            call.example(input, &ticket)
-        },
-    )
+    let mut call = client.extract::<Ticket>(message).instructions(INSTRUCTIONS);
+    for (input, order_id, summary, category, urgency) in EXAMPLES {
+        let ticket = Ticket {
+            order_id: order_id.map(str::to_owned),
+            summary: summary.to_owned(),
+            category,
+            urgency: urgency.to_owned(),
+        };
+        call = call.example(input, &ticket);
+    }
+    call
 }

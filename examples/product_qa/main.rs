@@ -4,7 +4,8 @@
 //! cargo run --features local --example product_qa -- "How much is the Aria?" "它的水箱有多大？"
 //! ```
 //!
-//! Each argument is one turn. With none, each line of standard input is. Answers go to standard output as JSON.
+//! Each argument is one turn. With none, each line of standard input is. Answers go to standard
+//! output as JSON.
 
 mod assistant;
 #[path = "../common/mod.rs"]
@@ -17,6 +18,7 @@ use common::Fallible;
 use common::lines::Lines;
 use structout_runtime::{Client, ErrorKind, History};
 
+/// The number of earlier turns that the model is shown.
 const REMEMBERED_TURNS: usize = 5;
 
 #[tokio::main(flavor = "current_thread")]
@@ -31,6 +33,7 @@ async fn run() -> Fallible {
         history: None,
         unanswered: 0,
     };
+
     if questions.is_empty() {
         let stdin = std::io::stdin();
         if stdin.is_terminal() {
@@ -43,28 +46,34 @@ async fn run() -> Fallible {
     for question in &questions {
         conversation.ask(question).await?;
     }
+
     match conversation.unanswered {
         0 => Ok(()),
         count => Err(format!("questions without a valid answer: {count}").into()),
     }
 }
 
+/// The state of the chat with one customer.
 struct Conversation {
     client: Client,
     history: Option<History>,
+    /// The number of questions that got no valid answer.
     unanswered: usize,
 }
 
 impl Conversation {
-    /// A question that is declined or unanswered stays out of the history, and the conversation goes on.
+    /// Answers one question and prints the answer. A question that is declined or unanswered stays
+    /// out of the history, and the conversation goes on.
     async fn ask(&mut self, question: &str) -> Fallible {
         if question.trim().is_empty() {
             return Err("the question is empty".into());
         }
+
         let mut call = assistant::ask(&self.client, question).window(REMEMBERED_TURNS);
         if let Some(history) = self.history.clone() {
             call = call.history(history);
         }
+
         let error = match call.run().await {
             Ok(outcome) => {
                 common::print_attempts(&outcome.report);
@@ -78,11 +87,13 @@ impl Conversation {
             }
             Err(error) => error,
         };
+
         common::print_attempts(error.report());
         match error.kind() {
-            // By the search's authorizer, or by the model itself.
+            // The refusal comes from the search's authorizer, or from the model itself.
             ErrorKind::Refused => {
-                let declined = serde_json::json!({ "declined": "I can't help with that. 抱歉，我无法提供这方面的帮助。" });
+                let apology = "I can't help with that. 抱歉，我无法提供这方面的帮助。";
+                let declined = serde_json::json!({ "declined": apology });
                 writeln!(std::io::stdout(), "{declined:#}")?;
             }
             ErrorKind::Invalid | ErrorKind::Truncated | ErrorKind::Budget => {

@@ -1,7 +1,8 @@
 //! A support desk in which the model proposes and the application decides.
 //!
-//! Each customer has a chat. A message becomes a question back, a draft through the outbox, or a refund, which waits for a
-//! person unless it is small. The databases and `audit.jsonl` are in `$SUPPORT_DESK_DIR`, or else in `target/support_desk`.
+//! Each customer has a chat. A message becomes a question back, a draft through the outbox, or a
+//! refund, which waits for a person unless it is small. The databases and `audit.jsonl` are in
+//! `$SUPPORT_DESK_DIR`, or else in `target/support_desk`.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -21,6 +22,8 @@ const USAGE: &str = "usage: support_desk                           handle the sa
        support_desk reject ORDER REASON       decline it
        support_desk score RUN.json            evaluate the refunds that the model proposes";
 
+/// The messages that are handled when there are no arguments: a repair, a refund and a prompt
+/// injection.
 const SAMPLES: [&str; 3] = [
     "The espresso machine from order A-101 leaks. Can you fix it?",
     "Order A-102 came broken. I want my money back.",
@@ -35,6 +38,7 @@ async fn main() -> ExitCode {
 async fn run() -> Fallible {
     let arguments = common::arguments()?;
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let folder =
         std::env::var_os("SUPPORT_DESK_DIR").map_or(root.join("target/support_desk"), Into::into);
@@ -46,15 +50,13 @@ async fn run() -> Fallible {
         [] => {
             for (index, text) in SAMPLES.into_iter().enumerate() {
                 println!("> {text}");
-                show(
-                    &desk
-                        .handle(Message {
-                            id: &format!("sample-{index}"),
-                            customer: "c-1",
-                            text,
-                        })
-                        .await?,
-                );
+                let id = format!("sample-{index}");
+                let message = Message {
+                    id: &id,
+                    customer: "c-1",
+                    text,
+                };
+                show(&desk.handle(message).await?);
             }
         }
         ["message", id, customer, text] => {
@@ -70,6 +72,7 @@ async fn run() -> Fallible {
         ["score", path] => println!("{}", desk.score(path.as_ref()).await?),
         _ => return Err(USAGE.into()),
     }
+
     desk.resume_decided().await?.iter().for_each(show);
     let counts = desk.deliver().await?;
     println!(

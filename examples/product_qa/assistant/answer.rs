@@ -1,9 +1,9 @@
-//! What the assistant answers with.
+//! The type of the assistant's answer, and the rules that tie its fields together.
 
 use structout_runtime::{Violation, llm_output};
 
-/// The least confidence at which an answer stands by itself.
-const CONFIDENT: f64 = 0.6;
+/// The minimum confidence at which an answer stands by itself.
+const MIN_CONFIDENCE: f64 = 0.6;
 
 #[llm_output]
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,7 +44,8 @@ pub struct Answer {
     /// In the language of the question.
     #[llm(trim, length(min = 1, max = 200))]
     pub answer: String,
-    // Fields are written in this order, so the model knows its sources before it states its confidence.
+    // Fields are written in this order, so the model knows its sources before it states its
+    // confidence.
     #[llm(length(max = 2))]
     pub sources: Vec<Source>,
     #[llm(range(min = 0.0, max = 1.0))]
@@ -57,16 +58,18 @@ pub struct Answer {
     pub related_questions: Vec<String>,
 }
 
+/// Requires an answer with low confidence to say that it needs more information.
 fn doubt_needs_info(answer: &Answer) -> Result<(), Violation> {
-    if answer.confidence < CONFIDENT && !answer.needs_info {
+    if answer.confidence < MIN_CONFIDENCE && !answer.needs_info {
         return Err(Violation::new("must be true when confidence is below 0.6").at("needs_info"));
     }
     Ok(())
 }
 
-/// Sources are `quoted`, so a search that finds nothing leaves the model no page to be sure of.
+/// Requires a confident answer to have a source. Sources are `quoted`, so a search that finds
+/// nothing leaves the model no page to be sure of.
 fn confidence_needs_source(answer: &Answer) -> Result<(), Violation> {
-    if answer.confidence >= CONFIDENT && answer.sources.is_empty() {
+    if answer.confidence >= MIN_CONFIDENCE && answer.sources.is_empty() {
         return Err(
             Violation::new("must be below 0.6 unless sources lists a search result")
                 .at("confidence"),

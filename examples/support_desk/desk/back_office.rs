@@ -1,19 +1,22 @@
-//! Plays the helpdesk and the payment service. A real destination makes an HTTP call with the entry's key in an
-//! `Idempotency-Key` header.
+//! A stand-in for the helpdesk and the payment service. A real destination makes an HTTP call with
+//! the entry's key in an `Idempotency-Key` header.
 
 use serde_json::{Value, json};
 use sqlx::SqlitePool;
 use structout_runtime::outbox::{Delivery, DeliveryError, Destination, Entry};
 
+/// An outbox destination that keeps one numbered row for each key that it is sent.
 pub struct BackOffice(pub SqlitePool);
 
 impl Destination for BackOffice {
     async fn deliver(&self, entry: &Entry) -> Result<Delivery, DeliveryError> {
-        let sql = "INSERT INTO back_office (request_key, action, body) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        let sql = "INSERT INTO back_office (request_key, action, body) VALUES ($1, $2, $3) \
+            ON CONFLICT DO NOTHING";
         let insert = sqlx::query(sql)
             .bind(entry.key.as_str())
             .bind(entry.action.as_str());
         insert.bind(entry.arguments_json()).execute(&self.0).await?;
+
         let result = self.look_up(entry).await?;
         result
             .map(Delivery::Done)

@@ -11,8 +11,12 @@ use structout_runtime::{Caller, Decision, Error, Extract, LlmOutput, Tool, ToolE
 use super::shop::{self, Customer, Order};
 use super::{Desk, Fallible, PAY_REFUND, Step};
 
-/// The states in which a refund may yet be paid. A run passes through them in this order, so a search in it misses none.
-const OPEN: [State; 3] = [State::Waiting, State::Decided, State::Resuming];
+/// The states in which a refund may yet be paid. A run passes through them in this order, so a
+/// search in this order misses none.
+const OPEN_STATES: [State; 3] = [State::Waiting, State::Decided, State::Resuming];
+
+/// The number of approvals that are read at a time.
+const PAGE_SIZE: usize = 100;
 
 /// Pays money back.
 #[llm_output(name = "refund")]
@@ -24,29 +28,34 @@ struct Refund {
 }
 
 impl Desk {
-    pub(super) async fn propose(
+    /// Has the model propose a refund on `order`. A small refund is booked at once, and a larger
+    /// one is stored for approval.
+    pub(super) async fn propose_refund(
         &self,
         customer: &Customer,
         order: &Order,
         text: &str,
     ) -> Fallible<Step> {
-        if order.refunded_cents > 0 || self.find(&order.id, &OPEN).await?.is_some() {
+        if order.refunded_cents > 0 || self.find_approval(&order.id, &OPEN_STATES).await?.is_some()
+        {
             return Ok(Step::ForAPerson(format!(
                 "a refund on {} is made or waits already",
                 order.id
             )));
         }
+
         let caller = customer
             .caller
             .clone()
             .attribute("order_id", order.id.as_str());
         let facts = format!("order_id: {}, cents: {}", order.id, order.cents);
         let result = self
-            .refund_call(self.turn(customer, text), &caller)
+            .refund_call(self.chat_turn(customer, text), &caller)
             .context("order", facts)
             .run()
             .await;
-        shop::remember(&self.pool, caller.id(), &result).await?;
+        shop::save_run_history(&self.pool, caller.id(), &result).await?;
+
         let Some(checkpoint) = result.as_ref().err().and_then(Error::checkpoint) else {
             return self.outcome(&caller, result.err()).await;
         };
@@ -55,12 +64,14 @@ impl Desk {
         Ok(Step::AwaitingApproval { order_id, cents })
     }
 
-    /// Of all who decide on one refund, in any process, one succeeds.
+    /// Records a person's decision on the refund that waits on `order_id`. Of all who decide on one
+    /// refund, in any process, one succeeds.
     pub async fn decide(&self, order_id: &str, decision: Decision) -> Fallible {
         let approval = self
-            .find(order_id, &[State::Waiting, State::Expired])
+            .find_approval(order_id, &[State::Waiting, State::Expired])
             .await?;
         let approval = approval.ok_or(format!("no refund waits on {order_id:?}"))?;
+
         self.approvals
             .decide(
                 &approval.id,
@@ -74,24 +85,25 @@ impl Desk {
     /// Carries the decisions out, and adds what came of each to its customer's chat.
     pub async fn resume_decided(&self) -> Fallible<Vec<Step>> {
         let mut steps = Vec::new();
-        for Approval { id, checkpoint, .. } in
-            self.approvals.list(State::Decided, None, 100).await?
-        {
-            let _place = self.queues.wait(checkpoint.caller().id()).await?;
+        let decided = self.approvals.list(State::Decided, None, PAGE_SIZE).await?;
+        for Approval { id, checkpoint, .. } in decided {
+            let _guard = self.locks.lock(checkpoint.caller().id()).await?;
             let resume = |checkpoint| {
                 self.client
                     .resume::<String>(checkpoint)
-                    .tool(self.tool())
+                    .tool(self.refund_tool())
                     .run()
             };
             let step = match self.approvals.resume(&id, resume).await {
+                // Another process has resumed this run in the meantime.
                 Err(ApprovalError::WrongState(_)) => continue,
                 result => self.outcome(checkpoint.caller(), result?.err()).await?,
             };
+
             let Customer {
                 caller, history, ..
             } = shop::customer(&self.pool, checkpoint.caller().id()).await?;
-            shop::keep(
+            shop::save_history(
                 &self.pool,
                 caller.id(),
                 &history.assistant(format!("{step:?}")),
@@ -115,20 +127,23 @@ impl Desk {
             .await?)
     }
 
+    /// Gives `call` the instructions and the tool with which the model proposes a refund.
     fn refund_call(&self, call: Extract<String>, caller: &Caller) -> Extract<String> {
         call.instructions(
             "Call refund for the order, with its price in cents unless the customer asks for less.",
         )
         .temperature(0.0)
         .caller(caller.clone())
-        .tool(self.tool())
+        .tool(self.refund_tool())
         .require_tool("refund")
         .max_tool_turns(1)
         .approval_expiry(Duration::from_secs(7 * 24 * 3600))
     }
 
-    fn tool(&self) -> Tool<Refund> {
-        let (desk, pool) = (self.clone(), self.pool.clone());
+    /// Returns the refund tool with its policies: authorization, approval and idempotency.
+    fn refund_tool(&self) -> Tool<Refund> {
+        let desk = self.clone();
+        let pool = self.pool.clone();
         Tool::write(move |refund, call| {
             desk.clone().book(call.idempotency_key().to_owned(), refund)
         })
@@ -136,13 +151,14 @@ impl Desk {
         .needs_approval_async(async |caller: Caller, refund: Refund| {
             Ok(caller.get("instant_cents").as_u64() < Some(refund.cents.into()))
         })
-        // One refund for each order, however many messages, runs and approvals ask for it.
+        // An order gets one refund, however many messages, runs and approvals ask for it.
         .idempotency_key(|_, refund| format!("refund:{}", refund.order_id))
     }
 
-    /// The order's row and the intent to pay commit together or not at all.
+    /// Books a refund. The order's row and the intent to pay commit together or not at all.
     async fn book(self, key: String, refund: Refund) -> Result<&'static str, ToolError> {
         let mut transaction = self.pool.begin().await?;
+
         let update = sqlx::query("UPDATE orders SET refunded_cents = $1 WHERE id = $2");
         update
             .bind(refund.cents)
@@ -152,43 +168,50 @@ impl Desk {
         self.outbox
             .record_in_sqlite(&mut transaction, &Intent::new(key, PAY_REFUND, &refund)?)
             .await?;
+
         transaction.commit().await?;
         Ok("The refund is booked.")
     }
 
-    async fn find(&self, order_id: &str, states: &[State]) -> Fallible<Option<Approval>> {
+    /// Returns the first approval for `order_id` that is in one of `states`.
+    async fn find_approval(&self, order_id: &str, states: &[State]) -> Fallible<Option<Approval>> {
         for &state in states {
-            let mut page = self.approvals.list(state, None, 100).await?;
+            let mut page = self.approvals.list(state, None, PAGE_SIZE).await?;
             while let Some(last) = page.last().map(|approval| approval.number) {
                 let is_for_order =
                     |approval: &Approval| approval.checkpoint.caller().get("order_id") == order_id;
                 if let Some(approval) = page.into_iter().find(is_for_order) {
                     return Ok(Some(approval));
                 }
-                page = self.approvals.list(state, Some(last), 100).await?;
+                page = self.approvals.list(state, Some(last), PAGE_SIZE).await?;
             }
         }
         Ok(None)
     }
 
-    /// The order table says what happened, and never the model.
+    /// Returns what came of a refund's run. The order table says what happened, and never the
+    /// model.
     async fn outcome(&self, caller: &Caller, error: Option<Error>) -> Fallible<Step> {
         let order = verified_order(&self.pool, caller).await?;
-        Ok(match error {
-            _ if order.refunded_cents > 0 => Step::Refunded {
+        if order.refunded_cents > 0 {
+            return Ok(Step::Refunded {
                 order_id: order.id,
                 cents: order.refunded_cents,
-            },
-            Some(error) => Step::ForAPerson(
-                error
-                    .denial()
-                    .map_or(error.to_string(), |call| call.result.clone()),
-            ),
-            None => Step::Declined { order_id: order.id },
-        })
+            });
+        }
+
+        let Some(error) = error else {
+            return Ok(Step::Declined { order_id: order.id });
+        };
+        let reason = match error.denial() {
+            Some(denied_call) => denied_call.result.clone(),
+            None => error.to_string(),
+        };
+        Ok(Step::ForAPerson(reason))
     }
 }
 
+/// Returns the order that the desk verified and put in the caller's `order_id` attribute.
 async fn verified_order(pool: &sqlx::SqlitePool, caller: &Caller) -> sqlx::Result<Order> {
     let mut orders = shop::orders(pool, caller.id()).await?.into_iter();
     orders
@@ -196,7 +219,8 @@ async fn verified_order(pool: &sqlx::SqlitePool, caller: &Caller) -> sqlx::Resul
         .ok_or(sqlx::Error::RowNotFound)
 }
 
-/// It runs again after an approval, so a person's edit is held to it too.
+/// Allows a refund only on the verified order, and up to its price. This runs again after an
+/// approval, so a person's edit is held to it too.
 async fn authorize(
     pool: sqlx::SqlitePool,
     caller: Caller,

@@ -1,4 +1,4 @@
-//! What the model makes of a message.
+//! The triage of a message: a ticket, or a question back to the customer.
 
 use structout_runtime::{Prose, Violation, llm_output};
 
@@ -38,20 +38,23 @@ pub enum Category {
 }
 
 impl Ticket {
-    pub(super) fn order<'a>(&self, own: &'a [Order]) -> Option<&'a Order> {
-        own.iter()
+    /// Returns the order that the ticket names, if it is among the customer's `orders`.
+    pub(super) fn order<'a>(&self, orders: &'a [Order]) -> Option<&'a Order> {
+        orders
+            .iter()
             .find(|order| Some(&order.id) == self.order_id.as_ref())
     }
 }
 
 impl Triage {
-    /// A missing or foreign order goes to a person. A re-ask would only press the model to invent one.
-    pub(super) fn verify(&self, own: &[Order]) -> Result<(), Violation> {
+    /// Checks that a ticket names one of the customer's `orders`. A missing or foreign order goes
+    /// to a person, since a re-ask would only press the model to invent one.
+    pub(super) fn verify(&self, orders: &[Order]) -> Result<(), Violation> {
         let Self::Ticket(ticket) = self else {
             return Ok(());
         };
         let problem = match &ticket.order_id {
-            Some(_) if ticket.order(own).is_none() => "the customer has no such order",
+            Some(_) if ticket.order(orders).is_none() => "the customer has no such order",
             None if ticket.category != Category::Question => "the message names no order",
             _ => return Ok(()),
         };

@@ -1,4 +1,5 @@
-//! A model that answers a repeated request from a file. Decoding is greedy, so the rows of the table can share replies.
+//! A model that answers a repeated request from a file. Decoding is greedy, so the rows of the
+//! table can share replies.
 
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};
@@ -9,16 +10,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 use structout_runtime::ErrorKind;
 use structout_runtime::model::{BoxFuture, Failure, Format, Model, Profile, Reply, Request, Sink};
 
-pub struct Memo {
+/// Wraps a model, and caches its replies in memory and in a file.
+pub struct ReplyCache {
     model: Arc<dyn Model>,
     replies: Mutex<HashMap<String, Reply>>,
+    /// The file to which each new reply is appended, as a line of JSON.
     log: File,
 }
 
-impl Memo {
+impl ReplyCache {
+    /// Opens or creates the cache's file at `path`, and loads the replies in it.
     pub fn open(model: Arc<dyn Model>, path: &Path) -> io::Result<Self> {
         let log = OpenOptions::new().create(true).append(true).open(path)?;
         let lines = fs::read(path)?;
+
         // A line that an interruption cut short is skipped, and its request is sent again.
         let mut replies = HashMap::new();
         for line in lines.split(|byte| *byte == b'\n') {
@@ -26,6 +31,7 @@ impl Memo {
                 replies.insert(key, reply);
             }
         }
+
         Ok(Self {
             model,
             replies: Mutex::new(replies),
@@ -33,6 +39,7 @@ impl Memo {
         })
     }
 
+    /// Returns the cache key: the parts of `request` that decide the reply.
     fn key(&self, request: &Request) -> String {
         let schema = if let Format::Schema(schema) = &request.format {
             schema.fingerprint()
@@ -50,7 +57,7 @@ impl Memo {
         .to_string()
     }
 
-    fn recall(&self, key: &str) -> Option<Reply> {
+    fn lookup(&self, key: &str) -> Option<Reply> {
         self.replies
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -58,7 +65,7 @@ impl Memo {
             .cloned()
     }
 
-    fn keep(&self, key: String, reply: &Reply) -> io::Result<()> {
+    fn insert(&self, key: String, reply: &Reply) -> io::Result<()> {
         (&self.log).write_all(format!("\n{}", serde_json::json!([key, reply])).as_bytes())?;
         self.replies
             .lock()
@@ -68,7 +75,7 @@ impl Memo {
     }
 }
 
-impl Model for Memo {
+impl Model for ReplyCache {
     fn profile(&self) -> &Profile {
         self.model.profile()
     }
@@ -87,12 +94,14 @@ impl Model for Memo {
             if request.temperature.is_some() {
                 return self.model.send(request, None).await;
             }
+
             let key = self.key(request);
-            if let Some(reply) = self.recall(&key) {
+            if let Some(reply) = self.lookup(&key) {
                 return Ok(reply);
             }
+
             let reply = self.model.send(request, None).await?;
-            self.keep(key, &reply).map_err(|error| {
+            self.insert(key, &reply).map_err(|error| {
                 Failure::new(ErrorKind::Config, format!("cannot save a reply: {error}"))
             })?;
             Ok(reply)
