@@ -8,29 +8,36 @@ use crate::stacks::RETRIES;
 
 /// The limit on a reply's size that the load benchmark sets.
 pub const MAX_REPLY_BYTES: usize = 256 << 10;
+/// The size of each delta in a streamed reply.
 const DELTA_CHARACTERS: usize = 48;
 
+/// What a client can do about a fault.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
-    /// The right value is there, in another spelling.
+    /// The right value is there, in a form that a repair can read.
     Readable,
-    /// Another request can mend it. If none does, the call ends in this error.
-    Mendable(ErrorKind),
+    /// Another request can succeed. If none does, the call ends in this error.
+    Retryable(ErrorKind),
     /// The server goes quiet every time.
     Stalled,
     /// Asking again cannot help.
     Fatal(ErrorKind),
 }
 
-/// Each takes the text of the valid reply.
+/// How a faulty response is made. Each function takes the text of the valid reply.
 #[derive(Clone, Copy)]
 enum Form {
+    /// The model's text is faulty, streamed or not.
     Text(fn(&str) -> String),
+    /// The model's turn is faulty, as when it is cut off or is a refusal.
     Turn(fn(&str) -> Turn),
+    /// The HTTP response to a call that is not streamed is faulty.
     Whole(fn(&str) -> Response),
+    /// The HTTP response to a streamed call is faulty.
     Stream(fn(&str) -> Response),
 }
 
+/// One way in which a reply goes wrong.
 #[derive(Clone, Copy)]
 pub struct Fault {
     pub name: &'static str,
@@ -46,44 +53,47 @@ pub struct Script {
     pub lasting: bool,
 }
 
-const INVALID: Class = Class::Mendable(ErrorKind::Invalid);
-const UNAVAILABLE: Class = Class::Mendable(ErrorKind::Unavailable);
+const INVALID: Class = Class::Retryable(ErrorKind::Invalid);
+const UNAVAILABLE: Class = Class::Retryable(ErrorKind::Unavailable);
 
 fn fault(name: &'static str, class: Class, form: Form) -> Fault {
     Fault { name, class, form }
 }
 
-/// The faults that every stack can meet in a call that is not streamed.
+/// Returns the faults that every stack can meet in a call that is not streamed.
 pub fn common() -> Vec<Fault> {
     [readable(), mistakes(), from_the_provider()].concat()
 }
 
+/// Returns the faults that leave the right value in the reply.
 fn readable() -> Vec<Fault> {
-    let bent = |name, bend: fn(&str) -> String| fault(name, Class::Readable, Form::Text(bend));
+    let variant =
+        |name, rewrite: fn(&str) -> String| fault(name, Class::Readable, Form::Text(rewrite));
     vec![
-        bent("a code fence", |valid| format!("```json\n{valid}\n```")),
-        bent("prose", |valid| {
+        variant("a code fence", |valid| format!("```json\n{valid}\n```")),
+        variant("prose", |valid| {
             format!("Here is the ticket: {valid} Anything else?")
         }),
-        bent("a think block", |valid| {
+        variant("a think block", |valid| {
             format!("<think>Is it {{\"priority\":5}}?</think>{valid}")
         }),
-        bent("a number in a string", |valid| {
+        variant("a number in a string", |valid| {
             valid.replace("0.9", "\"0.9\"")
         }),
-        bent("a capital in an enum", |valid| {
+        variant("a capital in an enum", |valid| {
             valid.replace("billing", "Billing")
         }),
-        bent("a trailing comma", |valid| valid.replace("}]}", "}],}")),
-        bent("Python's spelling", |valid| {
+        variant("a trailing comma", |valid| valid.replace("}]}", "}],}")),
+        variant("Python's spelling", |valid| {
             valid.replace('"', "'").replace("true", "True")
         }),
-        bent("an extra field", |valid| {
+        variant("an extra field", |valid| {
             valid.replace("}]}", "}],\"mood\":\"calm\"}")
         }),
     ]
 }
 
+/// Returns the model's mistakes, which take a re-ask.
 fn mistakes() -> Vec<Fault> {
     let wrong = |name, spoil: fn(&str) -> String| fault(name, INVALID, Form::Text(spoil));
     let cut = Form::Turn(|valid| Turn::text(&valid[..valid.len() / 2]).cut_short());
@@ -109,12 +119,13 @@ fn mistakes() -> Vec<Fault> {
         wrong("no JSON", |_| "The customer wants a refund.".to_owned()),
         fault(
             "cut at the token cap",
-            Class::Mendable(ErrorKind::Truncated),
+            Class::Retryable(ErrorKind::Truncated),
             cut,
         ),
     ]
 }
 
+/// Returns the errors of the provider and the network, and refusals.
 fn from_the_provider() -> Vec<Fault> {
     let http =
         |name, class, respond: fn(&str) -> Response| fault(name, class, Form::Whole(respond));
@@ -122,7 +133,7 @@ fn from_the_provider() -> Vec<Fault> {
     vec![
         http(
             "a rate limit",
-            Class::Mendable(ErrorKind::RateLimited),
+            Class::Retryable(ErrorKind::RateLimited),
             |_| Wire::Chat.error(429).header("retry-after", "0"),
         ),
         http("a 500", UNAVAILABLE, |_| Wire::Chat.error(500)),
@@ -161,7 +172,7 @@ fn from_the_provider() -> Vec<Fault> {
     ]
 }
 
-/// The faults that need a stream, a time limit or a size limit, which not every stack has.
+/// Returns the faults that need a stream, a time limit or a size limit, which not every stack has.
 pub fn of_streams_and_limits() -> Vec<Fault> {
     fn half(valid: &str) -> String {
         Wire::Chat.unfinished(&valid[..valid.len() / 2])
@@ -193,6 +204,7 @@ pub fn of_streams_and_limits() -> Vec<Fault> {
     ]
 }
 
+/// Returns the HTTP response that carries `turn`.
 pub fn render(turn: &Turn, streamed: bool) -> Response {
     if streamed {
         loopback::streamed(turn, DELTA_CHARACTERS)
@@ -202,7 +214,7 @@ pub fn render(turn: &Turn, streamed: bool) -> Response {
 }
 
 impl Script {
-    /// A fault that no request can mend lasts, whatever `lasting` says.
+    /// Returns the script for `fault`. A stall or a fatal fault lasts, whatever `lasting` says.
     pub fn new(fault: Fault, lasting: bool) -> Self {
         Self {
             fault,
@@ -210,7 +222,8 @@ impl Script {
         }
     }
 
-    /// Whether the call must be streamed, or must not be, for this fault to occur.
+    /// Returns whether the call must be streamed for this fault to occur, or `None` if it occurs
+    /// either way.
     pub fn needs_stream(&self) -> Option<bool> {
         match self.fault.form {
             Form::Text(_) | Form::Turn(_) => None,
@@ -219,8 +232,9 @@ impl Script {
         }
     }
 
-    /// The faulty response to a call's request number `index`, or `None` once the fault has passed.
-    pub fn spoil(&self, index: u32, valid: &str, streamed: bool) -> Option<Response> {
+    /// Returns the faulty response to a call's request number `index`, or `None` once the fault has
+    /// passed.
+    pub fn faulty_response(&self, index: u32, valid: &str, streamed: bool) -> Option<Response> {
         (self.lasting || index == 0).then(|| match self.fault.form {
             Form::Text(text) => render(&Turn::text(&text(valid)), streamed),
             Form::Turn(turn) => render(&turn(valid), streamed),
@@ -228,13 +242,14 @@ impl Script {
         })
     }
 
-    /// The error that structout must end in, if any, and the most requests that it may spend.
+    /// Returns the error that structout must end in, if any, and the maximum number of requests
+    /// that it may spend.
     pub fn expected(&self) -> (Option<ErrorKind>, u32) {
         match self.fault.class {
             Class::Readable => (None, 1),
-            Class::Mendable(_) if !self.lasting => (None, 2),
-            Class::Mendable(ErrorKind::Truncated) => (Some(ErrorKind::Truncated), 2),
-            Class::Mendable(kind) => (Some(kind), 1 + RETRIES),
+            Class::Retryable(_) if !self.lasting => (None, 2),
+            Class::Retryable(ErrorKind::Truncated) => (Some(ErrorKind::Truncated), 2),
+            Class::Retryable(kind) => (Some(kind), 1 + RETRIES),
             Class::Stalled => (Some(ErrorKind::Timeout), 1 + RETRIES),
             Class::Fatal(kind) => (Some(kind), 1),
         }

@@ -3,17 +3,19 @@
 use structout_runtime::Client;
 use structout_runtime::model::{BoxFuture, Delta, Failure, Model, Profile, Reply, Request, Sink};
 
+/// The size of each delta in a streamed reply.
 pub const DELTA_BYTES: usize = 4;
 
-/// About as many deltas as one read from a socket brings.
+/// The model yields after this many deltas, which is about what one read from a socket brings.
 const DELTAS_PER_YIELD: usize = 64;
 
-struct Fixed {
+/// A model that always gives the same reply.
+struct FixedModel {
     profile: Profile,
     reply: String,
 }
 
-impl Model for Fixed {
+impl Model for FixedModel {
     fn profile(&self) -> &Profile {
         &self.profile
     }
@@ -40,15 +42,15 @@ impl Model for Fixed {
     }
 }
 
-/// A client whose model always gives `reply`, which must be ASCII.
+/// Returns a client whose model always gives `reply`, which must be ASCII.
 pub fn client(reply: &str) -> Client {
-    Client::from_model(Fixed {
+    Client::from_model(FixedModel {
         profile: Profile::new("bench", "fixed"),
         reply: reply.to_owned(),
     })
 }
 
-/// Paragraphs that take 1,000 bytes each as items of a JSON list.
+/// Returns paragraphs that take 1,000 bytes each as items of a JSON list.
 pub fn paragraphs(count: usize) -> Vec<String> {
     let paragraph: String = "The grinder arrived with a cracked hopper. "
         .chars()
@@ -58,6 +60,7 @@ pub fn paragraphs(count: usize) -> Vec<String> {
     vec![paragraph; count]
 }
 
+/// Returns the JSON reply for an `Article` with these paragraphs.
 pub fn article(paragraphs: &[String]) -> String {
     serde_json::json!({ "paragraphs": paragraphs }).to_string()
 }

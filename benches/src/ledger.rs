@@ -9,8 +9,10 @@ use crate::faults::{Script, render};
 use crate::loopback::{Loopback, Received, Response, Turn, Wire};
 use crate::stacks::{QUESTION, REPLY};
 
+/// The text before a call's number in its question, by which the server tells calls apart.
 const MARKER: &str = "call-number-";
 
+/// One call's script, and the number of requests that it has made.
 #[derive(Clone, Copy)]
 struct Entry {
     script: Option<Script>,
@@ -18,19 +20,21 @@ struct Entry {
     requests: u32,
 }
 
-/// Holds only the calls in flight.
+/// The server's record of calls. It holds only those in flight.
 #[derive(Default)]
 pub struct Ledger {
     calls: Mutex<HashMap<usize, Entry>>,
     faulty_replies: AtomicUsize,
 }
 
-/// Each call has its own order id, so an answer that reaches the wrong caller shows.
+/// Returns the right reply to a call. Each has its own order id, so an answer that reaches the
+/// wrong caller shows.
 pub fn valid_reply(call: usize) -> String {
     REPLY.replace("A-102", &format!("A-{call}"))
 }
 
 impl Ledger {
+    /// Starts a loopback server that answers from a new ledger.
     pub fn serve() -> Fallible<(Arc<Self>, Loopback)> {
         let ledger = Arc::new(Self::default());
         let shared = Arc::clone(&ledger);
@@ -43,7 +47,7 @@ impl Ledger {
         Ok((ledger, Loopback::start(respond)?))
     }
 
-    /// Gives the question that the call must ask.
+    /// Registers a call, and returns the question that it must ask.
     pub fn open(&self, call: usize, script: Option<Script>, streamed: bool) -> String {
         self.calls().insert(
             call,
@@ -56,7 +60,7 @@ impl Ledger {
         format!("{MARKER}{call}: {QUESTION}")
     }
 
-    /// Gives the number of requests that the server saw.
+    /// Forgets a call, and returns the number of requests that the server saw of it.
     pub fn close(&self, call: usize) -> u32 {
         self.calls().remove(&call).map_or(0, |entry| entry.requests)
     }
@@ -69,6 +73,7 @@ impl Ledger {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Counts and answers a request. Returns `None` if it is of no open call.
     fn respond(&self, request: &Received) -> Option<Response> {
         let call: usize = request
             .body
@@ -88,8 +93,10 @@ impl Ledger {
             entry.requests += 1;
             *entry
         };
+
         let valid = valid_reply(call);
-        let faulty = script.and_then(|script| script.spoil(requests - 1, &valid, streamed));
+        let faulty =
+            script.and_then(|script| script.faulty_response(requests - 1, &valid, streamed));
         self.faulty_replies
             .fetch_add(usize::from(faulty.is_some()), Relaxed);
         Some(faulty.unwrap_or_else(|| render(&Turn::text(&valid), streamed)))

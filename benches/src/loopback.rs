@@ -20,9 +20,10 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::Fallible;
 
+/// A server on loopback, which stops when this is dropped.
 pub struct Loopback {
     pub server: Server,
-    /// Apart from the clients' runtime, so that the server's tasks are not counted among theirs.
+    /// The server has a runtime of its own, so that its tasks are not counted among the clients'.
     _runtime: Runtime,
 }
 
@@ -41,7 +42,7 @@ impl Loopback {
     }
 }
 
-/// A Chat Completions reply, with the fields that async-openai's types insist on.
+/// Returns a Chat Completions reply, with the fields that async-openai's types insist on.
 pub fn reply(turn: &Turn) -> Response {
     let mut body = Wire::Chat.body(turn);
     body["object"] = json!("chat.completion");
@@ -50,7 +51,7 @@ pub fn reply(turn: &Turn) -> Response {
     Response::json(200, &body)
 }
 
-/// A Chat Completions stream whose deltas have `size` characters.
+/// Returns a Chat Completions stream whose deltas have `size` characters.
 pub fn streamed(turn: &Turn, size: usize) -> Response {
     Response::events(Wire::Chat.events(turn, size).concat())
 }

@@ -1,4 +1,4 @@
-//! structout beside its peers. `docs/benchmarks.md` gives each method.
+//! Benchmarks of structout beside its peers. `docs/benchmarks.md` gives each method.
 
 mod bench;
 mod faults;
@@ -13,9 +13,11 @@ mod stacks;
 
 use std::process::{Command, ExitCode};
 
+/// A result whose error is only ever printed.
 type Fallible<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Benchmark = fn() -> Fallible;
 
+/// The benchmarks in this build, by their names on the command line.
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("parse", bench::parse::run),
     ("schema", bench::schema::run),
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
     }
 }
 
+/// Runs the named benchmarks. With no name or an unknown one, the error is the usage.
 fn run(names: &[String]) -> Fallible {
     let find = |name: &String| BENCHMARKS.iter().find(|(known, _)| *known == name.as_str());
     let chosen = names
@@ -58,6 +61,7 @@ fn run(names: &[String]) -> Fallible {
         .map(find)
         .collect::<Option<Vec<_>>>()
         .unwrap_or_default();
+
     match chosen.as_slice() {
         [] => {
             let known: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
@@ -75,7 +79,8 @@ fn run(names: &[String]) -> Fallible {
     }
 }
 
-/// Heap that one benchmark has freed would hide the next one's growth.
+/// Runs each benchmark in a child process. Heap that one benchmark has freed would hide the next
+/// one's growth.
 fn each_in_its_own_process(names: &[String]) -> Fallible {
     let mut failed = Vec::new();
     for name in names {

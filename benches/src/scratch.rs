@@ -8,13 +8,16 @@ use crate::Fallible;
 
 const BENCH_DIRECTORY: &str = env!("CARGO_MANIFEST_DIR");
 
-fn scratch() -> PathBuf {
+/// Returns the folder that holds the generated packages.
+fn scratch_directory() -> PathBuf {
     let target = std::env::var_os("CARGO_TARGET_DIR").map(PathBuf::from);
     target
         .unwrap_or_else(|| Path::new(BENCH_DIRECTORY).join("target"))
         .join("scratch")
 }
 
+/// A set of libraries to compare. `Serde` alone is the baseline, and `HandMade` is schemars with
+/// validator.
 #[derive(Clone, Copy, Debug)]
 pub enum Stack {
     Serde,
@@ -24,6 +27,7 @@ pub enum Stack {
 }
 
 impl Stack {
+    /// Returns the stack's lines under `[dependencies]`, apart from serde's.
     fn dependencies(self) -> &'static str {
         match self {
             Self::Serde => "",
@@ -35,10 +39,14 @@ impl Stack {
                 )
             }
             Self::Rstructor => {
-                r#"rstructor = { version = "0.6", default-features = false, features = ["derive"] }"#
+                concat!(
+                    r#"rstructor = { version = "0.6", default-features = false, "#,
+                    r#"features = ["derive"] }"#,
+                )
             }
             Self::HandMade => concat!(
-                r#"schemars = { version = "1", default-features = false, features = ["derive", "std"] }"#,
+                r#"schemars = { version = "1", default-features = false, "#,
+                r#"features = ["derive", "std"] }"#,
                 "\n",
                 r#"validator = { version = "0.21", features = ["derive"] }"#,
             ),
@@ -46,15 +54,18 @@ impl Stack {
     }
 }
 
+/// A generated package on disk.
 pub struct Package {
     directory: PathBuf,
 }
 
 impl Package {
+    /// Writes a package that depends on `stack`, with an empty library.
     pub fn new(stack: Stack) -> Fallible<Self> {
         let name = format!("with-{stack:?}").to_lowercase();
-        let directory = scratch().join(&name);
+        let directory = scratch_directory().join(&name);
         fs::create_dir_all(directory.join("src"))?;
+
         let manifest = [
             "[workspace]",
             "[package]",
@@ -66,11 +77,13 @@ impl Package {
             stack.dependencies(),
         ];
         fs::write(directory.join("Cargo.toml"), manifest.join("\n"))?;
+
         // Cargo keeps the versions that the other benchmarks use, and prunes the rest.
         fs::copy(
             Path::new(BENCH_DIRECTORY).join("Cargo.lock"),
             directory.join("Cargo.lock"),
         )?;
+
         let package = Self { directory };
         package.write_source("")?;
         Ok(package)
@@ -80,12 +93,12 @@ impl Package {
         Ok(fs::write(self.directory.join("src/lib.rs"), source)?)
     }
 
-    /// Runs Cargo with no incremental state or compiler cache, and gives its standard output.
+    /// Runs Cargo with no incremental state or compiler cache, and returns its standard output.
     pub fn cargo(&self, arguments: &[&str]) -> Fallible<String> {
         let output = Command::new(env!("CARGO"))
             .args(arguments)
             .current_dir(&self.directory)
-            .env("CARGO_TARGET_DIR", scratch().join("target"))
+            .env("CARGO_TARGET_DIR", scratch_directory().join("target"))
             .env("CARGO_INCREMENTAL", "0")
             .env("RUSTC_WRAPPER", "")
             .output()?;
@@ -98,6 +111,7 @@ impl Package {
                 format!("cargo {} failed in {place}:\n{cause}", arguments.join(" ")).into(),
             );
         }
+
         Ok(String::from_utf8(output.stdout)?)
     }
 }

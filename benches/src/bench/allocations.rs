@@ -1,4 +1,4 @@
-//! Allocations made in getting a type's schema after the first time.
+//! Counts the allocations made in getting a type's schema after the first time.
 
 use std::alloc::System;
 use std::hint::black_box;
@@ -15,10 +15,11 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 pub fn run() -> Fallible {
     let counts = [
-        second_time(<stacks::structout::Ticket as LlmOutput>::schema),
-        second_time(<stacks::rstructor::Ticket as SchemaType>::schema),
-        second_time(|| schemars::schema_for!(stacks::hand_made::Ticket)),
+        allocations_when_warm(<stacks::structout::Ticket as LlmOutput>::schema),
+        allocations_when_warm(<stacks::rstructor::Ticket as SchemaType>::schema),
+        allocations_when_warm(|| schemars::schema_for!(stacks::hand_made::Ticket)),
     ];
+
     row(
         "Allocations to get a schema after the first time",
         &counts.map(|count| count.to_string()),
@@ -26,8 +27,10 @@ pub fn run() -> Fallible {
     Ok(())
 }
 
-fn second_time<T>(work: impl Fn() -> T) -> usize {
+/// Runs `work` twice, and returns the number of allocations of the second run.
+fn allocations_when_warm<T>(work: impl Fn() -> T) -> usize {
     black_box(work());
+
     let region = Region::new(ALLOCATOR);
     black_box(work());
     let change = region.change();

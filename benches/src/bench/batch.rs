@@ -1,4 +1,4 @@
-//! Memory over a batch of 100,000 inputs.
+//! Measures how memory grows over a batch of 100,000 inputs.
 
 use futures_util::StreamExt;
 use structout_runtime::Batch;
@@ -11,14 +11,16 @@ const INPUTS: usize = 100_000;
 const CONCURRENCY: usize = 64;
 
 pub fn run() -> Fallible {
-    runtime()?.block_on(drain())
+    runtime()?.block_on(run_batch())
 }
 
-async fn drain() -> Fallible {
+/// Runs the batch, and compares memory after a tenth of the results with memory after all.
+async fn run_batch() -> Fallible {
     let client = in_process::client(REPLY);
     let calls = (0..INPUTS)
         .map(move |number| structout::extract(&client, &format!("{number}: {QUESTION}")));
     let mut results = Batch::new().concurrency(CONCURRENCY).run(calls);
+
     let (mut done, mut early, mut late) = (0, 0.0, 0.0);
     while let Some((index, result)) = results.next().await {
         result?;
@@ -30,10 +32,12 @@ async fn drain() -> Fallible {
             late = resident_mib()?;
         }
     }
+
     ensure(
         done == INPUTS,
         format!("{INPUTS} inputs gave {done} results"),
     )?;
+
     let cell = format!("{:.2}x ({early:.1} to {late:.1} MiB)", late / early);
     row("Batch: memory at 100,000 results, against 10,000", &[cell]);
     Ok(())

@@ -1,4 +1,4 @@
-//! The time that a client adds to a loopback call, above bare reqwest.
+//! Measures the time that a client adds to a loopback call, above bare reqwest.
 
 use std::hint::black_box;
 
@@ -12,6 +12,7 @@ use crate::measure::{ensure, medians, row, runtime};
 use crate::stacks::{API_KEY, MODEL, QUESTION, REPLY, hand_made, structout};
 use crate::{Fallible, stacks};
 
+/// The number of calls in one timed block.
 const CALLS: usize = 200;
 const ROUNDS: usize = 61;
 
@@ -45,18 +46,18 @@ pub fn run() -> Fallible {
     let times = medians(
         ROUNDS,
         [
-            &mut || block(&runtime, bare_call),
+            &mut || run_calls(&runtime, bare_call),
             &mut || {
-                block(&runtime, || {
+                run_calls(&runtime, || {
                     structout::extract(&our_client, QUESTION).into_future()
                 })
             },
             &mut || {
-                block(&runtime, || {
+                run_calls(&runtime, || {
                     their_client.materialize::<stacks::rstructor::Ticket>(QUESTION)
                 })
             },
-            &mut || block(&runtime, || hand_made::extract(&hand_client, QUESTION)),
+            &mut || run_calls(&runtime, || hand_made::extract(&hand_client, QUESTION)),
         ],
     )?;
     ensure(
@@ -73,12 +74,14 @@ pub fn run() -> Fallible {
             time - bare
         )
     };
+
     let work = format!("Time per call above bare reqwest ({bare:.0} µs), against the better peer");
     row(&work, &[ours, theirs, by_hand].map(cell));
     Ok(())
 }
 
-fn block<F, T, E>(runtime: &Runtime, call: impl Fn() -> F) -> Fallible
+/// Makes [`CALLS`] calls, one after another.
+fn run_calls<F, T, E>(runtime: &Runtime, call: impl Fn() -> F) -> Fallible
 where
     F: Future<Output = Result<T, E>>,
     E: std::fmt::Display,
@@ -91,7 +94,8 @@ where
     })
 }
 
-/// As large as the clients' own, so that the server and the kernel do the same work for the baseline.
+/// Returns the baseline's request body. It is as large as the clients' own, so that the server and
+/// the kernel do the same work for it.
 fn request_body() -> String {
     let schema = json!({ "name": "Ticket", "strict": true, "schema": structout::Ticket::schema() });
     let format = json!({ "type": "json_schema", "json_schema": schema });

@@ -1,4 +1,4 @@
-//! `cargo check` of 200 structs, against serde's derives alone.
+//! Measures `cargo check` of 200 structs, against serde's derives alone.
 
 use crate::Fallible;
 use crate::measure::{medians, row};
@@ -18,6 +18,7 @@ pub fn run() -> Fallible {
             &mut checker(Stack::HandMade)?,
         ],
     )?;
+
     let work = format!("`cargo check` of {STRUCTS} structs, against serde's derives ({bare:.2} s)");
     row(
         &work,
@@ -26,11 +27,14 @@ pub fn run() -> Fallible {
     Ok(())
 }
 
-/// Builds the dependencies now. Each call then checks the structs from scratch.
+/// Builds `stack`'s dependencies, and returns a function that checks the structs from scratch.
 fn checker(stack: Stack) -> Fallible<impl FnMut() -> Fallible> {
     let package = Package::new(stack)?;
     package.cargo(&["check"])?;
-    let structs: String = (0..STRUCTS).map(|number| item(stack, number)).collect();
+    let structs: String = (0..STRUCTS)
+        .map(|number| struct_source(stack, number))
+        .collect();
+
     let mut edits = 0;
     Ok(move || -> Fallible {
         edits += 1;
@@ -48,14 +52,15 @@ fn imports(stack: Stack) -> &'static str {
     }
 }
 
-/// Six fields, one description and three checks.
-fn item(stack: Stack, number: usize) -> String {
+/// Returns the source of one struct, with six fields, one description and three checks.
+fn struct_source(stack: Stack, number: usize) -> String {
     let (derives, checks_in) = match stack {
         Stack::Serde => ("", None),
         Stack::Structout => ("LlmOutput", Some("llm")),
         Stack::Rstructor => ("Instructor", None),
         Stack::HandMade => ("JsonSchema, Validate", Some("validate")),
     };
+
     let [title, priority, tags] = [
         "length(min = 1, max = 120)",
         "range(min = 1, max = 5)",
@@ -74,6 +79,7 @@ fn item(stack: Stack, number: usize) -> String {
         ),
         _ => (String::new(), "/// What it is about.", String::new()),
     };
+
     format!(
         "#[derive(serde::Serialize, serde::Deserialize, {derives})]
 {validate}
@@ -91,14 +97,16 @@ pub struct Record{number} {{
     )
 }
 
-/// rstructor has no constraint attributes, so its users write this.
+/// Returns the source of a struct's validation function. rstructor has no constraint attributes, so
+/// its users write this.
 fn rstructor_checks(number: usize) -> String {
     format!(
         "fn check_{number}(record: &Record{number}) -> rstructor::Result<()> {{
     let valid = (1..=120).contains(&record.title.chars().count())
         && (1..=5).contains(&record.priority)
         && record.tags.len() <= 5;
-    if valid {{ Ok(()) }} else {{ Err(rstructor::RStructorError::ValidationError(\"invalid\".to_owned())) }}
+    if valid {{ Ok(()) }} else {{ \
+        Err(rstructor::RStructorError::ValidationError(\"invalid\".to_owned())) }}
 }}"
     )
 }

@@ -1,4 +1,4 @@
-//! How many crates a user compiles with default features off.
+//! Counts the crates that a user compiles with default features off.
 
 use std::collections::BTreeSet;
 
@@ -20,10 +20,13 @@ pub fn run() -> Fallible {
     Ok(())
 }
 
+/// Returns the number of crates that a package with `stack` depends on.
 fn count(stack: Stack) -> Fallible<usize> {
     let tree =
         Package::new(stack)?.cargo(&["tree", "--edges", "normal,build", "--prefix", "none"])?;
-    // The first line is the generated package itself. Each of the others starts with a name and a version.
+
+    // The first line is the generated package itself. Each of the others starts with a name and a
+    // version.
     let crates: BTreeSet<Vec<&str>> = tree
         .lines()
         .skip(1)

@@ -1,4 +1,5 @@
-//! How time and memory grow with a document, and what it costs to mend one item of a long list.
+//! Measures how time and memory grow with a document, and what it costs to re-ask for one item of a
+//! long list.
 
 use std::process::Command;
 
@@ -11,10 +12,11 @@ use crate::Fallible;
 use crate::measure::{ensure, medians, peak_mib, resident_mib, row, runtime};
 
 const KILOBYTES: [usize; 2] = [500, 5_000];
+/// The chunk sizes in characters. `None` reads the document whole.
 const CHUNK_SIZES: [Option<usize>; 3] = [None, Some(8_000), Some(500)];
 const ROUNDS: usize = 5;
-/// Tells a child process which one reading to measure the memory of.
-const ONLY: &str = "STRUCTOUT_BENCH_DOCUMENT";
+/// The variable that tells a child process the document's size and the chunk size to measure.
+const CHILD_SETTINGS: &str = "STRUCTOUT_BENCH_DOCUMENT";
 
 #[llm_output]
 struct Payment {
@@ -24,19 +26,21 @@ struct Payment {
     amount: u32,
 }
 
-/// Every payee and every amount comes again and again.
+/// Returns a document with one payment on each 100-byte line. Every payee and every amount comes
+/// again and again.
 fn ledger(kilobytes: usize) -> String {
-    let line = |at: usize| {
+    let line = |index: usize| {
         let line = format!(
             "Firm{}|{}|was paid for the goods that it had delivered",
-            at % 997,
-            1 + at % 89
+            index % 997,
+            1 + index % 89
         );
         format!("{line:.<99}\n")
     };
     (0..kilobytes * 10).map(line).collect()
 }
 
+/// Returns the right answer for `text`: the payment on each of its lines.
 fn payments(text: &str) -> Vec<Value> {
     let payment = |line: &str| {
         let mut cells = line.split('|');
@@ -45,7 +49,7 @@ fn payments(text: &str) -> Vec<Value> {
     text.lines().filter_map(payment).collect()
 }
 
-/// Unlike `Scripted`, it keeps no requests.
+/// A model that always gives the right answer. Unlike `Scripted`, it keeps no requests.
 struct PerfectReader(Profile);
 
 impl Model for PerfectReader {
@@ -66,12 +70,14 @@ impl Model for PerfectReader {
     }
 }
 
+/// Extracts the payments, and fails unless each value's evidence is on its own line.
 fn read(text: &str, chunk_size: Option<usize>) -> Fallible {
     let client = Client::from_model(PerfectReader(Profile::new("perfect", "reader")));
     let mut call = client.extract::<Vec<Payment>>(text);
     if let Some(chars) = chunk_size {
         call = call.chunked(Chunks::chars(chars));
     }
+
     let outcome = runtime()?.block_on(call.run())?;
     let lines = outcome
         .quotes
@@ -83,23 +89,25 @@ fn read(text: &str, chunk_size: Option<usize>) -> Fallible {
     )
 }
 
-/// A peak never falls, so each is taken in a process of its own.
+/// Returns the peak memory of one extraction, in MiB. A peak never falls, so each is taken in a
+/// process of its own.
 fn peak_of(kilobytes: usize, chunk_size: Option<usize>) -> Fallible<f64> {
-    let only = json!([kilobytes, chunk_size]).to_string();
+    let settings = json!([kilobytes, chunk_size]).to_string();
     let child = Command::new(std::env::current_exe()?)
         .arg("documents")
-        .env(ONLY, only)
+        .env(CHILD_SETTINGS, settings)
         .output()?;
     Ok(String::from_utf8(child.stdout)?.trim().parse()?)
 }
 
 pub fn run() -> Fallible {
-    if let Ok(only) = std::env::var(ONLY) {
-        let (before, (kilobytes, chunk_size)) = (resident_mib()?, serde_json::from_str(&only)?);
+    if let Ok(settings) = std::env::var(CHILD_SETTINGS) {
+        let (before, (kilobytes, chunk_size)) = (resident_mib()?, serde_json::from_str(&settings)?);
         read(&ledger(kilobytes), chunk_size)?;
         println!("{}", peak_mib()? - before);
         return Ok(());
     }
+
     let [short, long] = KILOBYTES.map(ledger);
     for size in CHUNK_SIZES {
         let times = medians(
@@ -121,10 +129,13 @@ pub fn run() -> Fallible {
             ],
         );
     }
-    one_bad_item()
+
+    measure_partial_reask()
 }
 
-fn one_bad_item() -> Fallible {
+/// Checks that a re-ask for one invalid item gives the right list, and prints that reply's size as
+/// a share of the whole list's.
+fn measure_partial_reask() -> Fallible {
     let text = ledger(20);
     let mut items = payments(&text);
     let (whole, part) = (
@@ -133,9 +144,11 @@ fn one_bad_item() -> Fallible {
     );
     items[57]["amount"] = json!(0);
     let model = Scripted::texts([&json!({ "items": items }).to_string(), &part]);
+
     let value = runtime()?.block_on(model.client().extract::<Vec<Payment>>(text).into_future())?;
-    let mended = json!({ "items": value }).to_string();
-    ensure(mended == whole, "the mended list is not the right one")?;
+    let corrected = json!({ "items": value }).to_string();
+    ensure(corrected == whole, "the mended list is not the right one")?;
+
     let share = 100.0 * part.len() as f64 / whole.len() as f64;
     row(
         "Mend one item in 200",

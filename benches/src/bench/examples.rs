@@ -1,4 +1,4 @@
-//! Picking the nearest of 10,000 labelled cases.
+//! Measures picking the nearest of 10,000 labelled cases.
 
 use structout_runtime::Examples;
 
@@ -9,7 +9,8 @@ const CASES: usize = 10_000;
 const INPUTS: u32 = 100;
 const ROUNDS: usize = 11;
 
-/// Texts of 20,000 made-up words, a few of which are common and most rare, as in a language.
+/// Returns `count` texts from a vocabulary of 20,000 made-up words, a few of which are common and
+/// most rare, as in a language.
 fn texts(count: usize, words: usize, is_chinese: bool, seed: u64) -> Vec<String> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut word = || {
@@ -47,6 +48,7 @@ pub fn run() -> Fallible {
         let inputs = texts(INPUTS as usize, words, is_chinese, 2);
         let mut inputs = inputs.iter().cycle();
         let mut pick = || Ok(pool.nearest(inputs.next().ok_or("no input")?, 88));
+
         let [first] = medians(1, [&mut || repeat(1, &mut pick)])?;
         let [later] = medians(ROUNDS, [&mut || repeat(INPUTS, &mut pick)])?;
         row(

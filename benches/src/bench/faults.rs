@@ -1,4 +1,4 @@
-//! Requests spent for each right value, over a fixed mix of faulty replies.
+//! Counts the requests spent for each right value, over a fixed mix of faulty replies.
 
 use std::time::Duration;
 
@@ -13,9 +13,11 @@ use crate::measure::{row, runtime};
 use crate::stacks::{hand_made, structout};
 use crate::{Fallible, stacks};
 
-/// Longer than any stack's own backoff, which is left as it comes.
-const PATIENCE: Duration = Duration::from_secs(25);
+/// How long a call may take. This is longer than any stack's own backoff, which is left at its
+/// default.
+const TIMEOUT: Duration = Duration::from_secs(25);
 
+/// How a call ended: with the right value, with a wrong one, or with none.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Ending {
     Right,
@@ -23,8 +25,9 @@ enum Ending {
     Failed,
 }
 
+/// How one stack's call went against one script.
 #[derive(Clone, Copy)]
-struct Played {
+struct CallResult {
     ending: Ending,
     requests: u32,
 }
@@ -56,66 +59,71 @@ pub fn run() -> Fallible {
         );
         [ours, theirs, by_hand]
     };
+
     let mix = faults::common();
     let scripts = [false, true]
         .into_iter()
         .flat_map(|lasting| mix.iter().map(move |&fault| Script::new(fault, lasting)));
-    let played = runtime.block_on(join_all(
+    let results = runtime.block_on(join_all(
         scripts
             .enumerate()
             .map(|(number, script)| play_all(number, script)),
     ));
 
-    let (once, always) = played.split_at(mix.len());
+    let (once, always) = results.split_at(mix.len());
     for ((fault, once), always) in mix.iter().zip(once).zip(always) {
         let cell = |stack: usize| format!("{} / {}", once[stack].show(), always[stack].show());
         eprintln!("| {} | {} |", fault.name, [0, 1, 2].map(cell).join(" | "));
     }
-    for (when, played) in [("the first reply", once), ("every reply", always)] {
+
+    for (when, results) in [("the first reply", once), ("every reply", always)] {
         let work = format!(
             "Requests per right value: {} faults, each in {when}",
             mix.len()
         );
-        row(&work, &[0, 1, 2].map(|stack| summary(played, stack)));
+        row(&work, &[0, 1, 2].map(|stack| summary(results, stack)));
     }
     Ok(())
 }
 
+/// Makes one call with `ask`, while the server plays `script` to it.
 async fn play<F, T>(
     ledger: &Ledger,
     call: usize,
     script: Script,
     ask: impl FnOnce(String) -> F,
-) -> Played
+) -> CallResult
 where
     F: Future<Output = Option<T>>,
     T: Serialize,
 {
     let question = ledger.open(call, Some(script), false);
-    let value = tokio::time::timeout(PATIENCE, ask(question))
+    let value = tokio::time::timeout(TIMEOUT, ask(question))
         .await
         .ok()
         .flatten();
+
     let expected = serde_json::from_str::<Value>(&valid_reply(call)).ok();
     let ending = match value {
         Some(value) if serde_json::to_value(&value).ok() == expected => Ending::Right,
         Some(_) => Ending::Wrong,
         None => Ending::Failed,
     };
-    Played {
+    CallResult {
         ending,
         requests: ledger.close(call),
     }
 }
 
-fn summary(played: &[[Played; 3]], stack: usize) -> String {
+/// Returns the table's cell for the stack at index `stack` of each result.
+fn summary(results: &[[CallResult; 3]], stack: usize) -> String {
     let count = |ending: Ending| {
-        played
+        results
             .iter()
             .filter(|call| call[stack].ending == ending)
             .count()
     };
-    let requests: u32 = played.iter().map(|call| call[stack].requests).sum();
+    let requests: u32 = results.iter().map(|call| call[stack].requests).sum();
     let (right, wrong) = (count(Ending::Right), count(Ending::Wrong));
     format!(
         "{:.2} ({requests} requests, {right} right, {wrong} wrong)",
@@ -123,7 +131,7 @@ fn summary(played: &[[Played; 3]], stack: usize) -> String {
     )
 }
 
-impl Played {
+impl CallResult {
     fn show(self) -> String {
         format!("{:?} in {}", self.ending, self.requests)
     }

@@ -1,4 +1,4 @@
-//! How time grows from 100 KB to 1 MB, for whole and streamed replies. Linear is 10x.
+//! Measures how time grows from 100 KB to 1 MB, for whole and streamed replies. Linear is 10x.
 
 use structout_runtime::{LlmOutput, ViolationKind};
 use tokio::runtime::Runtime;
@@ -11,6 +11,7 @@ use crate::stacks::structout::Article;
 
 const KILOBYTES: [usize; 2] = [100, 1_000];
 const ROUNDS: usize = 7;
+/// Texts that open something. A reply that only repeats one could take a parser quadratic time.
 const OPENERS: [&str; 5] = ["{", "[", "{\"a\":", "\"", "<think>"];
 
 /// A reply, and the paragraphs in it if it is acceptable.
@@ -25,6 +26,7 @@ pub fn run() -> Fallible {
         "A reply that needs repairs throughout",
         KILOBYTES.map(messy),
     )?;
+
     for opener in OPENERS {
         let case = |kilobytes: usize| (opener.repeat(kilobytes * 1_000 / opener.len()), None);
         compare(
@@ -33,15 +35,17 @@ pub fn run() -> Fallible {
             KILOBYTES.map(case),
         )?;
     }
-    refusal("Refuse a 9 MB reply", &article(&paragraphs(9_000)))?;
+
+    time_rejection("Refuse a 9 MB reply", &article(&paragraphs(9_000)))?;
     let (down, up) = ("[".repeat(500_000), "]".repeat(500_000));
-    refusal(
+    time_rejection(
         "Refuse a reply nested 500,000 deep",
         &format!("{{\"paragraphs\":{down}{up}}}"),
     )
 }
 
-/// Reasoning, prose, a fence, a bare key, single quotes, comments and a trailing comma, in 20-byte items.
+/// Returns a reply that needs repairs throughout: it has reasoning, prose, a fence, a bare key,
+/// single quotes, comments and a trailing comma, in 20-byte items.
 fn messy(kilobytes: usize) -> Case {
     let count = kilobytes * 50;
     let items = "'a hopper', /* x */\n".repeat(count);
@@ -51,10 +55,12 @@ fn messy(kilobytes: usize) -> Case {
     (text, Some(vec!["a hopper".to_owned(); count]))
 }
 
+/// Times a small and a large reply, whole and streamed, and prints their row.
 fn compare(runtime: &Runtime, work: &str, [small, large]: [Case; 2]) -> Fallible {
     let confirm = |read: Option<Vec<String>>, case: &Case| {
         ensure(read == case.1, format!("{work}: wrong result"))
     };
+
     let whole = |case: &Case| {
         confirm(
             Article::parse(&case.0)
@@ -71,6 +77,7 @@ fn compare(runtime: &Runtime, work: &str, [small, large]: [Case; 2]) -> Fallible
             case,
         )
     };
+
     let [whole_small, whole_large, streamed_small, streamed_large] = medians(
         ROUNDS,
         [
@@ -80,6 +87,7 @@ fn compare(runtime: &Runtime, work: &str, [small, large]: [Case; 2]) -> Fallible
             &mut || streamed(&large),
         ],
     )?;
+
     let cell = |small: f64, large: f64| {
         format!(
             "{:.1}x ({:.2} to {:.2} ms)",
@@ -98,7 +106,8 @@ fn compare(runtime: &Runtime, work: &str, [small, large]: [Case; 2]) -> Fallible
     Ok(())
 }
 
-fn refusal(work: &str, text: &str) -> Fallible {
+/// Times the rejection of a reply that is past a limit, and prints its row.
+fn time_rejection(work: &str, text: &str) -> Fallible {
     let mut refuse = || {
         let violations = Article::parse(text)
             .err()
@@ -111,6 +120,7 @@ fn refusal(work: &str, text: &str) -> Fallible {
             format!("{work}: the error names no limit: {violations}"),
         )
     };
+
     let [time] = medians(ROUNDS, [&mut refuse])?;
     row(
         work,

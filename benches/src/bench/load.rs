@@ -1,4 +1,5 @@
-//! Many calls at once against a server that fails in every known way, with some callers cancelling.
+//! A load test: many calls at once against a server that fails in every known way, with some
+//! callers cancelling.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -18,23 +19,28 @@ use crate::loopback::Server;
 use crate::measure::{ensure, resident_mib, row, runtime};
 use crate::stacks::structout::{self, Ticket};
 
+/// The number of calls in the first phase. The whole test makes ten times as many.
 const CALLS: usize = 10_000;
-const AT_ONCE: usize = 500;
-/// Faults that last are sent again, so one call in four makes about a third of the replies faulty.
+const CONCURRENCY: usize = 500;
+/// One call in this many gets a fault. Lasting faults are sent again, so about a third of the
+/// replies are faulty.
 const FAULTY_ONE_IN: usize = 4;
-/// A prime, so that cancelling meets every fault.
+/// One call in this many is cancelled. The number is prime, so that cancelling meets every fault.
 const CANCELLING_ONE_IN: usize = 13;
 const DEADLINE: Duration = Duration::from_secs(20);
-/// Only for calls that are meant to stall. A healthy call on a busy machine could miss it.
-const SHORT_WAIT: Duration = Duration::from_millis(50);
-const SETTLING: Duration = Duration::from_secs(5);
+/// The timeout of calls that are meant to stall. A healthy call on a busy machine could miss it.
+const STALL_TIMEOUT: Duration = Duration::from_millis(50);
+/// How long tasks and connections get to close after the client is dropped.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The ways in which a call can end as it should.
 enum Ending {
     Value,
     Error,
     Cancelled,
 }
 
+/// The counts of how calls ended.
 #[derive(Default)]
 struct Tally {
     values: usize,
@@ -46,14 +52,16 @@ struct Tally {
 
 pub fn run() -> Fallible {
     // Both ends of every connection are in this process.
-    rlimit::increase_nofile_limit(16 * AT_ONCE as u64)?;
+    rlimit::increase_nofile_limit(16 * CONCURRENCY as u64)?;
     let (ledger, loopback) = Ledger::serve()?;
     runtime()?.block_on(exercise(&ledger, &loopback.server))
 }
 
+/// Makes all the calls, prints the rows, and fails if a call ended wrongly or anything leaked.
 async fn exercise(ledger: &Arc<Ledger>, server: &Server) -> Fallible {
     let client = structout::client(&server.url())?;
     let mut tally = Tally::default();
+
     let start = Instant::now();
     drive(0..CALLS, &client, ledger, &mut tally).await?;
     let (elapsed, early) = (start.elapsed(), resident_mib()?);
@@ -73,9 +81,10 @@ async fn exercise(ledger: &Arc<Ledger>, server: &Server) -> Fallible {
     let endings = format!(
         "{values} values, {errors} right errors, {cancelled} cancelled, {wrong_count} wrong"
     );
+
     row(
         &format!(
-            "Load: {} calls, {AT_ONCE} at a time, {faulty:.0}% of replies faulty",
+            "Load: {} calls, {CONCURRENCY} at a time, {faulty:.0}% of replies faulty",
             10 * CALLS
         ),
         &[endings],
@@ -90,6 +99,7 @@ async fn exercise(ledger: &Arc<Ledger>, server: &Server) -> Fallible {
     );
     let memory = format!("{:.2}x ({early:.1} to {late:.1} MiB)", late / early);
     row("Load: memory at 100,000 calls, against 10,000", &[memory]);
+
     for (description, count) in &wrong {
         eprintln!("{count} calls with {description}");
     }
@@ -100,6 +110,7 @@ async fn exercise(ledger: &Arc<Ledger>, server: &Server) -> Fallible {
     )
 }
 
+/// Makes the calls with these numbers, [`CONCURRENCY`] at a time, and adds them to `tally`.
 async fn drive(
     mut calls: Range<usize>,
     client: &Client,
@@ -108,8 +119,9 @@ async fn drive(
 ) -> Fallible {
     let faults = [faults::common(), faults::of_streams_and_limits()].concat();
     let mut running = JoinSet::new();
+
     loop {
-        for call in calls.by_ref().take(AT_ONCE - running.len()) {
+        for call in calls.by_ref().take(CONCURRENCY - running.len()) {
             running.spawn(Plan::new(call, &faults).play(client.clone(), Arc::clone(ledger)));
         }
         let Some(ending) = running.join_next().await else {
@@ -124,7 +136,8 @@ async fn drive(
     }
 }
 
-/// The clients' tasks and the server's connections, once closing has had time to finish.
+/// Returns the numbers of the clients' tasks and of the server's connections, once closing has had
+/// time to finish.
 async fn leftovers(server: &Server) -> (usize, usize) {
     let start = Instant::now();
     loop {
@@ -132,7 +145,7 @@ async fn leftovers(server: &Server) -> (usize, usize) {
             Handle::current().metrics().num_alive_tasks(),
             server.open_connections(),
         );
-        if left == (0, 0) || start.elapsed() > SETTLING {
+        if left == (0, 0) || start.elapsed() > SHUTDOWN_TIMEOUT {
             return left;
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
@@ -150,6 +163,8 @@ struct Plan {
 impl Plan {
     fn new(call: usize, faults: &[Fault]) -> Self {
         let group = call / FAULTY_ONE_IN;
+        // Each lap goes through all faults once. Laps differ in whether a fault lasts and whether
+        // calls are streamed.
         let (fault, lap) = (faults[group % faults.len()], group / faults.len());
         let script = call
             .is_multiple_of(FAULTY_ONE_IN)
@@ -168,6 +183,7 @@ impl Plan {
         }
     }
 
+    /// Makes the call. The error describes how it ended wrongly.
     async fn play(self, client: Client, ledger: Arc<Ledger>) -> Result<Ending, String> {
         let question = ledger.open(self.call, self.script, self.streamed);
         let mut extract = structout::extract(&client, &question)
@@ -179,26 +195,29 @@ impl Plan {
             .is_some_and(|script| script.fault.class == Class::Stalled)
         {
             extract = if self.streamed {
-                extract.stall_timeout(SHORT_WAIT)
+                extract.stall_timeout(STALL_TIMEOUT)
             } else {
-                extract.request_timeout(SHORT_WAIT)
+                extract.request_timeout(STALL_TIMEOUT)
             };
         }
-        let patience = self
+
+        let timeout = self
             .cancel_after
             .unwrap_or(DEADLINE + Duration::from_secs(1));
-        let result = tokio::time::timeout(patience, finish(extract, self.streamed))
+        let result = tokio::time::timeout(timeout, finish(extract, self.streamed))
             .await
             .ok();
         let requests = ledger.close(self.call);
-        self.judge(result, requests).map_err(|problem| {
+
+        self.validate(result, requests).map_err(|problem| {
             let fault = self.script.map_or("no fault", |script| script.fault.name);
             format!("{fault} (streamed: {}): {problem}", self.streamed)
         })
     }
 
-    /// `result` is `None` if the caller stopped waiting.
-    fn judge(
+    /// Checks that the call ended as its script demands. `result` is `None` if the caller stopped
+    /// waiting.
+    fn validate(
         &self,
         result: Option<Result<Option<Ticket>, Error>>,
         requests: u32,
@@ -226,6 +245,7 @@ impl Plan {
     }
 }
 
+/// Runs `extract` to its end. Returns `None` if a stream ends with neither a value nor an error.
 async fn finish(extract: Extract<Ticket>, streamed: bool) -> Result<Option<Ticket>, Error> {
     if !streamed {
         return extract.await.map(Some);

@@ -1,4 +1,4 @@
-//! Parsing and checking a valid reply, against `serde_json::from_str` with no checks.
+//! Measures parsing and checking a valid reply, against `serde_json::from_str` with no checks.
 
 use std::hint::black_box;
 
@@ -28,6 +28,7 @@ pub fn run() -> Fallible {
             &mut || repeat(PARSES, || hand_made::parse(black_box(REPLY))),
         ],
     )?;
+
     let nanoseconds = bare / f64::from(PARSES) * 1e9;
     let work = format!(
         "Parse and check {} bytes, against serde_json ({nanoseconds:.0} ns)",
@@ -40,6 +41,7 @@ pub fn run() -> Fallible {
     Ok(())
 }
 
+/// Fails unless all stacks accept and reject the same replies, which makes their times comparable.
 fn confirm_the_same_checks() -> Fallible {
     let expected: Value = serde_json::from_str(REPLY)?;
     let values = [
@@ -51,6 +53,7 @@ fn confirm_the_same_checks() -> Fallible {
         values.iter().all(|value| *value == expected),
         "the stacks read different values",
     )?;
+
     for reply in broken_replies()? {
         let all_reject = Ticket::parse(&reply).is_err()
             && rstructor::parse(&reply).is_err()

@@ -1,4 +1,4 @@
-//! Getting a type's schema after the first time.
+//! Measures getting a type's schema after the first time.
 
 use rstructor::SchemaType;
 use structout_runtime::LlmOutput;
@@ -6,8 +6,10 @@ use structout_runtime::LlmOutput;
 use crate::measure::{medians, repeat, row};
 use crate::{Fallible, stacks};
 
-/// A cached schema comes too fast to time in blocks as small as the peers'.
+/// The size of structout's timed block. A cached schema comes too fast to time in blocks as small
+/// as the peers'.
 const LOOKUPS: u32 = 200_000;
+/// The size of the peers' timed blocks. They build the schema each time.
 const BUILDS: u32 = 500;
 const ROUNDS: usize = 101;
 
@@ -32,6 +34,7 @@ pub fn run() -> Fallible {
             },
         ],
     )?;
+
     let ours = ours / f64::from(LOOKUPS);
     let peer = |block: f64| {
         let time = block / f64::from(BUILDS);

@@ -1,4 +1,4 @@
-//! Streaming a 100 KB reply in 4-byte deltas over loopback.
+//! Measures streaming a 100 KB reply in 4-byte deltas over loopback.
 
 use std::hint::black_box;
 
@@ -15,7 +15,8 @@ use crate::{Fallible, stacks};
 
 const ROUNDS: usize = 3;
 
-/// rstructor shifts its buffer for each line, so larger chunks would cost it more.
+/// The size of the server's writes. rstructor shifts its buffer for each line, so larger chunks
+/// would cost it more.
 const CHUNK_BYTES: usize = 4096;
 
 pub fn run() -> Fallible {
@@ -36,6 +37,7 @@ pub fn run() -> Fallible {
             &mut || confirm(runtime.block_on(with_rstructor(&their_client))?),
         ],
     )?;
+
     let cell = |time: f64| format!("{:.0}x ({:.0} ms)", time / ours, time * 1e3);
     row(
         "Stream 100 KB in 4-byte deltas",
@@ -44,7 +46,8 @@ pub fn run() -> Fallible {
     Ok(())
 }
 
-/// Looks into the typed partial value at every update, since rstructor hands one over at every delta.
+/// Streams an article, and returns its paragraphs. This looks into the typed partial value at every
+/// update, since rstructor hands one over at every delta.
 pub async fn with_structout(client: &Client) -> Fallible<Vec<String>> {
     let mut stream = client
         .extract::<stacks::structout::Article>(QUESTION)

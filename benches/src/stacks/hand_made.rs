@@ -53,13 +53,14 @@ pub struct Ticket {
     items: Vec<Item>,
 }
 
+/// Deserializes and validates a reply.
 pub fn parse(text: &str) -> Fallible<Ticket> {
     let ticket: Ticket = serde_json::from_str(text)?;
     ticket.validate()?;
     Ok(ticket)
 }
 
-/// The schema with closed objects and every property required, as strict mode needs.
+/// Returns the schema with closed objects and every property required, as strict mode needs.
 pub fn schema() -> Value {
     let close = |schema: &mut schemars::Schema| {
         if let Some(properties) = schema.get("properties").and_then(Value::as_object) {
@@ -68,6 +69,7 @@ pub fn schema() -> Value {
             schema.insert("additionalProperties".to_owned(), false.into());
         }
     };
+
     let settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(close));
     settings
         .into_generator()
@@ -83,7 +85,7 @@ pub fn client(base_url: &str) -> Client {
     )
 }
 
-/// Re-asks with the error. async-openai retries passing faults by itself.
+/// Asks for a ticket, and re-asks with the error. async-openai retries transient errors by itself.
 pub async fn extract(client: &Client, question: &str) -> Fallible<Ticket> {
     let mut messages = vec![ChatCompletionRequestUserMessage::from(question).into()];
     for _ in 0..=RETRIES {
@@ -99,6 +101,7 @@ pub async fn extract(client: &Client, question: &str) -> Fallible<Ticket> {
             response_format: Some(ResponseFormat::JsonSchema { json_schema }),
             ..Default::default()
         };
+
         let choice = client
             .chat()
             .create(request)
@@ -109,6 +112,7 @@ pub async fn extract(client: &Client, question: &str) -> Fallible<Ticket> {
         let text = choice
             .and_then(|choice| choice.message.content)
             .ok_or("the reply has no text")?;
+
         let feedback = match parse(&text) {
             Ok(ticket) => return Ok(ticket),
             Err(error) => format!("That is not valid: {error}. Answer again."),

@@ -6,7 +6,7 @@ pub mod structout;
 
 use serde_json::{Value, json};
 
-/// Every stack gets this many tries after the first. It is rstructor's default.
+/// The number of tries that every stack gets after the first. It is rstructor's default.
 pub const RETRIES: u32 = 3;
 pub const MODEL: &str = "bench";
 pub const API_KEY: &str = "not-a-key";
@@ -15,14 +15,15 @@ pub const QUESTION: &str = "The grinder from order A-102 arrived cracked, and I 
 /// A valid reply of 375 bytes.
 pub const REPLY: &str = concat!(
     r#"{"order_id":"A-102","#,
-    r#""summary":"The grinder arrived with a cracked hopper, and the card was charged twice for the one order.","#,
+    r#""summary":"The grinder arrived with a cracked hopper, "#,
+    r#"and the card was charged twice for the one order.","#,
     r#""category":"billing","priority":4,"confidence":0.9,"needs_reply":true,"#,
     r#""tags":["refund","damaged","duplicate-charge"],"#,
     r#""items":[{"sku":"GRINDER-30-BLACK","quantity":1,"price_cents":8900},"#,
     r#"{"sku":"FILTER-PAPER-100-PACK","quantity":12,"price_cents":450}]}"#,
 );
 
-/// For each check, a reply that breaks it alone.
+/// Returns, for each check, a reply that breaks it alone.
 pub fn broken_replies() -> serde_json::Result<Vec<String>> {
     let valid: Value = serde_json::from_str(REPLY)?;
     let breaches = [
@@ -36,6 +37,7 @@ pub fn broken_replies() -> serde_json::Result<Vec<String>> {
         ("/items/0/sku", json!("")),
         ("/items/1/quantity", json!(100)),
     ];
+
     let broken = |(pointer, value): (&str, Value)| {
         let mut reply = valid.clone();
         *reply

@@ -1,3 +1,5 @@
+//! The ticket and its checks, written with rstructor.
+
 use rstructor::{Instructor, OpenAIClient, RStructorError};
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +41,7 @@ pub struct Article {
     pub paragraphs: Vec<String>,
 }
 
+/// Fails validation with `message` unless the condition holds.
 fn require(holds: bool, message: &str) -> rstructor::Result<()> {
     if holds {
         Ok(())
@@ -74,7 +77,8 @@ fn check_ticket(ticket: &Ticket) -> rstructor::Result<()> {
     require(ticket.tags.len() <= 5, "tags must have at most 5 items")
 }
 
-/// rstructor's parser is private, so this takes the steps that it takes on a valid reply.
+/// Deserializes and validates a reply. rstructor's parser is private, so this takes the steps that
+/// it takes on a valid reply.
 pub fn parse(text: &str) -> Fallible<Ticket> {
     let mut reader = serde_json::Deserializer::from_str(text);
     let ticket: Ticket = serde_path_to_error::deserialize(&mut reader)?;

@@ -1,3 +1,5 @@
+//! The ticket and its checks, written with structout.
+
 use structout_runtime::{Client, Error, Extract, llm_output};
 
 use super::{API_KEY, MODEL, RETRIES};
@@ -43,7 +45,7 @@ pub struct Article {
     pub paragraphs: Vec<String>,
 }
 
-/// Chat Completions, which is the format that all three stacks speak.
+/// Returns a client for Chat Completions, which is the format that all three stacks speak.
 pub fn client(base_url: &str) -> Result<Client, Error> {
     Client::builder(format!("openai-chat:{MODEL}"))
         .base_url(base_url)
@@ -51,6 +53,7 @@ pub fn client(base_url: &str) -> Result<Client, Error> {
         .build()
 }
 
+/// Returns the call for a ticket, with as many tries as the other stacks get.
 pub fn extract(client: &Client, question: &str) -> Extract<Ticket> {
     client
         .extract::<Ticket>(question)

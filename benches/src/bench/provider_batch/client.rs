@@ -1,4 +1,5 @@
-//! The process that gets killed. It prints a line for each result, and now and then for the calls that it has made.
+//! The client process that gets killed. It prints a line for each result, and one for every
+//! thousandth call that it makes.
 
 use std::io::{Write, stdout};
 use std::time::Duration;
@@ -18,7 +19,8 @@ struct Triage {
     topic: String,
 }
 
-/// `settings` are the model, its address, the number of inputs and the folder.
+/// Runs the batch. `settings` is a JSON list of the model, its address, the number of inputs and
+/// the folder.
 pub fn run(settings: &str) -> Fallible {
     let (model, url, inputs, folder): (String, String, usize, String) =
         serde_json::from_str(settings)?;
@@ -28,6 +30,7 @@ pub fn run(settings: &str) -> Fallible {
         .api_key("none")
         .build()?
         .prices(prices);
+
     let call = |number: usize| {
         if number.is_multiple_of(1000) {
             println!("call {number}");
@@ -42,6 +45,7 @@ pub fn run(settings: &str) -> Fallible {
                 .instructions("Route the customer's message."),
         )
     };
+
     runtime()?.block_on(async {
         let batch = ProviderBatch::open(&client, folder).await?;
         let batch = batch
@@ -54,6 +58,7 @@ pub fn run(settings: &str) -> Fallible {
                 Err(error) => writeln!(stdout(), "end {number} {:?}", error.kind())?,
             }
         }
+
         println!(
             "done {} {}",
             peak_mib()?,

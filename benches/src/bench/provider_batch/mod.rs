@@ -1,47 +1,51 @@
-//! A million inputs through a batch service on loopback, with a client that is killed ten times.
+//! Sends a million inputs through a batch service on loopback, with a client that is killed ten
+//! times.
 
 mod client;
-mod life;
+mod supervisor;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use self::life::{Killer, Moment, lock};
+use self::supervisor::{KillPoint, Supervisor, lock};
 use crate::Fallible;
 use crate::loopback::{BatchService, Fate, Loopback, Turn, Wire};
 use crate::measure::{ensure, row};
 
+/// The variable that makes this process the client, and holds its settings.
 const CLIENT: &str = "STRUCTOUT_BENCH_CLIENT";
-/// For a million tokens of input and of output.
+/// The prices of a million input tokens and of a million output tokens.
 const PRICES: [f64; 2] = [1.0, 5.0];
 /// An input is asked at most this often.
-const TRIES: usize = 3;
+const MAX_TRIES: usize = 3;
 
 /// What the service has run.
 struct Bill {
-    /// For each input.
+    /// The number of replies to each input.
     replies: Vec<usize>,
-    /// At the price of plain calls.
+    /// What those replies would cost at the price of plain calls.
     plain_cost: f64,
 }
 
-fn is_spoilt(number: usize, try_number: usize) -> bool {
+/// Returns true if this try at an input gets an invalid answer, as one in twenty does.
+fn is_faulty(number: usize, try_number: usize) -> bool {
     BuildHasherDefault::<DefaultHasher>::default()
         .hash_one((number, try_number))
         .is_multiple_of(20)
 }
 
-/// How many replies an input needs, and how it has to end.
+/// Returns how many replies an input needs, and how it has to end.
 fn expected(number: usize) -> (usize, String) {
-    match (0..TRIES).find(|try_number| !is_spoilt(number, *try_number)) {
+    match (0..MAX_TRIES).find(|try_number| !is_faulty(number, *try_number)) {
         Some(try_number) => (try_number + 1, format!("A-{number}")),
-        None => (TRIES, "Invalid".to_owned()),
+        None => (MAX_TRIES, "Invalid".to_owned()),
     }
 }
 
-/// A spoilt answer has an order that is not in the input.
+/// Answers one request, and adds it to `bill`. A faulty answer has an order that is not in the
+/// input.
 fn answer(body: &str, bill: &mut Bill) -> Option<Fate> {
     let number: usize = body
         .split_once("Order A-")?
@@ -50,11 +54,12 @@ fn answer(body: &str, bill: &mut Bill) -> Option<Fate> {
         .next()?
         .parse()
         .ok()?;
-    let letter = if is_spoilt(number, body.matches("That answer").count()) {
+    let letter = if is_faulty(number, body.matches("That answer").count()) {
         'B'
     } else {
         'A'
     };
+
     let text = json!({"order_id": format!("{letter}-{number}"), "topic": "billing"}).to_string();
     let (input, output) = (body.len() as u64 / 4, text.len() as u64 / 4);
     bill.replies[number] += 1;
@@ -78,6 +83,7 @@ pub fn run() -> Fallible {
     Ok(())
 }
 
+/// Runs the benchmark for one provider and size, checks the totals, and returns the row's cells.
 fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
     let bill = Arc::new(Mutex::new(Bill {
         replies: vec![0; inputs],
@@ -88,11 +94,13 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
         answer(body, &mut lock(&billing)).unwrap_or(Fate::Fails(400))
     });
     service.expiring = vec![0];
+
     let service = Arc::new(Mutex::new(service));
-    let killer = Arc::new(Killer::default());
-    let (serving, killing) = (service.clone(), killer.clone());
+    let supervisor = Arc::new(Supervisor::default());
+    let (serving, killing) = (service.clone(), supervisor.clone());
     let loopback =
         Loopback::start(move |request| killing.serve(request, || lock(&serving).respond(request)))?;
+
     let folder = tempfile::tempdir()?;
     let settings = json!([
         format!("{provider}:m"),
@@ -103,15 +111,15 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
     .to_string();
 
     let mut peak = 0.0_f64;
-    for moment in Moment::ten(inputs) {
-        let life = killer.live(&settings, inputs, Some(moment))?;
+    for moment in KillPoint::schedule(inputs) {
+        let killed = supervisor.run_client(&settings, inputs, Some(moment))?;
         ensure(
-            life.cost.is_none(),
+            killed.cost.is_none(),
             format!("the client ended before it could be killed at {moment:?}"),
         )?;
-        peak = peak.max(life.peak_mib);
+        peak = peak.max(killed.peak_mib);
     }
-    let last = killer.live(&settings, inputs, None)?;
+    let last = supervisor.run_client(&settings, inputs, None)?;
 
     let (service, bill) = (lock(&service), lock(&bill));
     ensure(
@@ -134,6 +142,7 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
         (cost / bill.plain_cost - 0.5).abs() < 1e-6,
         format!("the status gave a cost of {cost}"),
     )?;
+
     Ok(vec![
         inputs.to_string(),
         service.batches.len().to_string(),

@@ -1,4 +1,5 @@
-//! One life of the client: starting it, checking what it prints, and killing it at a chosen moment.
+//! Supervises the client process: starts it, checks what it prints, and kills it at a chosen
+//! moment.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -10,25 +11,29 @@ use crate::Fallible;
 use crate::loopback::{Received, Response};
 use crate::measure::{ensure, peak_mib_of};
 
+/// A point in the client's work at which it can be killed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Moment {
-    /// It has made this many calls.
+pub enum KillPoint {
+    /// The client has made this many calls.
     Calls(usize),
     /// Requests have arrived, and the service has not kept them.
     Upload,
+    /// The request to create a batch has arrived, and the service has not acted on it.
     BeforeCreation,
     /// The batch exists, and the client has not been told.
     AfterCreation,
+    /// The client has asked for a batch's status.
     Poll,
-    /// Just after results began to be sent.
+    /// The service has just begun to send results.
     Download,
-    /// It has given this many results.
+    /// The client has given this many results.
     Results(usize),
 }
 
-impl Moment {
-    pub fn ten(inputs: usize) -> [Self; 10] {
-        use Moment::{AfterCreation, BeforeCreation, Calls, Download, Poll, Results, Upload};
+impl KillPoint {
+    /// Returns the points at which ten clients in a row are killed.
+    pub fn schedule(inputs: usize) -> [Self; 10] {
+        use KillPoint::{AfterCreation, BeforeCreation, Calls, Download, Poll, Results, Upload};
         let [third, half] = [inputs / 3_000 * 1_000, inputs / 2];
         [
             Calls(third),
@@ -45,30 +50,36 @@ impl Moment {
     }
 }
 
+/// What one client process did before it finished or was killed.
 #[derive(Default)]
-pub struct Life {
+pub struct ClientRun {
+    /// The number of inputs that it gave a result for.
     pub ended: usize,
     pub peak_mib: f64,
-    /// From its status, if it came to its end.
+    /// The cost in the batch's status, or `None` if the client was killed.
     pub cost: Option<f64>,
 }
 
+/// Runs one client process at a time, and kills it at its kill point.
 #[derive(Default)]
-pub struct Killer {
+pub struct Supervisor {
     child: Mutex<Option<Child>>,
-    moment: Mutex<Option<Moment>>,
-    /// Of the last that was killed.
+    /// The point at which to kill the current client, until that is reached.
+    kill_point: Mutex<Option<KillPoint>>,
+    /// The peak memory of the last client that was killed.
     peak_mib: Mutex<f64>,
 }
 
+/// Locks `mutex`, even if it is poisoned.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Killer {
-    fn is_due(&self, now: Moment) -> bool {
-        lock(&self.moment)
-            .take_if(|moment| *moment == now)
+impl Supervisor {
+    /// Returns true, once, if `now` is the current client's kill point.
+    fn is_due(&self, now: KillPoint) -> bool {
+        lock(&self.kill_point)
+            .take_if(|kill_point| *kill_point == now)
             .is_some()
     }
 
@@ -79,7 +90,8 @@ impl Killer {
         }
     }
 
-    fn kill_at(&self, now: Moment) -> bool {
+    /// Kills the client if `now` is its kill point, and returns whether it did.
+    fn kill_at(&self, now: KillPoint) -> bool {
         let is_due = self.is_due(now);
         if is_due {
             self.kill();
@@ -87,6 +99,8 @@ impl Killer {
         is_due
     }
 
+    /// Answers `request` with `respond`, and kills the client before or after that if the request
+    /// is its kill point.
     pub fn serve(
         self: &Arc<Self>,
         request: &Received,
@@ -97,29 +111,36 @@ impl Killer {
             .iter()
             .any(|word| request.path.contains(word));
         let is_upload = request.body.len() > 1 << 20;
-        if (is_upload && self.kill_at(Moment::Upload))
-            || (is_creation && self.kill_at(Moment::BeforeCreation))
+        if (is_upload && self.kill_at(KillPoint::Upload))
+            || (is_creation && self.kill_at(KillPoint::BeforeCreation))
         {
             return Response::dropped();
         }
+
         let response = respond();
         if is_creation {
-            self.kill_at(Moment::AfterCreation);
-        } else if is_download && self.is_due(Moment::Download) {
-            let killer = self.clone();
+            self.kill_at(KillPoint::AfterCreation);
+        } else if is_download && self.is_due(KillPoint::Download) {
+            let supervisor = self.clone();
             std::thread::spawn(move || {
                 std::thread::sleep(Duration::from_millis(200));
-                killer.kill();
+                supervisor.kill();
             });
         } else if request.path.contains("batches/") {
-            self.kill_at(Moment::Poll);
+            self.kill_at(KillPoint::Poll);
         }
         response
     }
 
-    /// It fails if an input ends twice in this life, or not as it should.
-    pub fn live(&self, settings: &str, inputs: usize, death: Option<Moment>) -> Fallible<Life> {
-        *lock(&self.moment) = death;
+    /// Runs one client until it finishes or is killed. Fails if an input ends twice in this
+    /// process, or not as it should.
+    pub fn run_client(
+        &self,
+        settings: &str,
+        inputs: usize,
+        kill_point: Option<KillPoint>,
+    ) -> Fallible<ClientRun> {
+        *lock(&self.kill_point) = kill_point;
         let mut command = Command::new(std::env::current_exe()?);
         let mut child = command
             .arg("provider-batch")
@@ -128,28 +149,31 @@ impl Killer {
             .spawn()?;
         let output = BufReader::new(child.stdout.take().ok_or("the client has no output")?);
         *lock(&self.child) = Some(child);
+
         let read = self.read(output, inputs);
         if read.is_err() {
             self.kill();
         }
+
         let status = lock(&self.child)
             .take()
             .ok_or("the client is gone")?
             .wait()?;
         ensure(matches!(status.code(), None | Some(0)), "the client failed")?;
-        let mut life = read?;
-        if life.cost.is_none() {
-            life.peak_mib = *lock(&self.peak_mib);
+        let mut run = read?;
+        if run.cost.is_none() {
+            run.peak_mib = *lock(&self.peak_mib);
         }
-        Ok(life)
+        Ok(run)
     }
 
-    fn read(&self, output: impl BufRead, inputs: usize) -> Fallible<Life> {
-        let mut life = Life::default();
+    /// Reads and checks the client's output, and kills the client at a point that its output shows.
+    fn read(&self, output: impl BufRead, inputs: usize) -> Fallible<ClientRun> {
+        let mut run = ClientRun::default();
         let mut has_ended = vec![false; inputs];
         for line in output.lines() {
             match line?.split(' ').collect::<Vec<_>>()[..] {
-                ["call", number] => _ = self.kill_at(Moment::Calls(number.parse()?)),
+                ["call", number] => _ = self.kill_at(KillPoint::Calls(number.parse()?)),
                 ["end", number, ending] => {
                     let number: usize = number.parse()?;
                     ensure(!has_ended[number], format!("input {number} ended twice"))?;
@@ -158,16 +182,16 @@ impl Killer {
                         format!("input {number} ended as {ending}"),
                     )?;
                     has_ended[number] = true;
-                    life.ended += 1;
-                    self.kill_at(Moment::Results(life.ended));
+                    run.ended += 1;
+                    self.kill_at(KillPoint::Results(run.ended));
                 }
                 ["done", peak, cost] => {
-                    life.peak_mib = peak.parse()?;
-                    life.cost = Some(cost.parse()?);
+                    run.peak_mib = peak.parse()?;
+                    run.cost = Some(cost.parse()?);
                 }
                 _ => return Err("the client printed something else".into()),
             }
         }
-        Ok(life)
+        Ok(run)
     }
 }
