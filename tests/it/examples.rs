@@ -1,4 +1,4 @@
-//! The promises of the ticket and product examples, whatever the model says.
+//! Tests that the ticket and product examples keep their guarantees, whatever the model says.
 
 #[path = "../../examples/product_qa/assistant/mod.rs"]
 mod assistant;
@@ -14,11 +14,21 @@ use crate::support::script::{calls, script};
 
 #[tokio::test]
 async fn a_billing_message_with_no_order_number_is_never_accepted() {
-    let reply = |order_id| json!({"order_id": order_id, "summary": "Charged twice", "category": "billing", "urgency": "high"});
+    let reply = |order_id| {
+        json!({
+            "order_id": order_id,
+            "summary": "Charged twice",
+            "category": "billing",
+            "urgency": "high",
+        })
+    };
+    // The model copies an id from a few-shot example, then takes the amount for one, then gives up.
     let model = Scripted::texts([Some("K-5531"), Some("59"), None].map(|id| reply(id).to_string()));
+
     let error = ticket::extract(&model.client(), "You charged me 59 euros twice.")
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), error.report().attempts.len()),
         (ErrorKind::NeedsReview, 3)
@@ -26,7 +36,8 @@ async fn a_billing_message_with_no_order_number_is_never_accepted() {
     assert_eq!(error.rejected::<ticket::Ticket>().unwrap().order_id, None);
 }
 
-async fn product_answer(
+/// Runs the assistant with a model that searches with `intent` and then replies with `answer`.
+async fn run_assistant(
     question: &str,
     intent: &str,
     answer: serde_json::Value,
@@ -39,13 +50,21 @@ async fn product_answer(
     assistant::ask(&model.client(), question).reasks(0).await
 }
 
+/// Returns an answer in English whose one source, if any, is at `url`.
 fn answer(confidence: f64, needs_info: bool, url: Option<&str>) -> serde_json::Value {
     let sources = Vec::from_iter(url.map(|url| json!({"title": "Macina", "url": url})));
-    json!({"answer": "Yes.", "sources": sources, "confidence": confidence, "needs_info": needs_info, "category": "other", "related_questions": []})
+    json!({
+        "answer": "Yes.",
+        "sources": sources,
+        "confidence": confidence,
+        "needs_info": needs_info,
+        "category": "other",
+        "related_questions": [],
+    })
 }
 
 #[tokio::test]
-async fn the_assistant_cannot_be_sure_without_a_page_of_the_shop() {
+async fn the_assistant_rejects_an_answer_that_breaks_one_of_its_rules() {
     let foreign = "https://shop.example.com.evil.example/macina";
     for (question, reply, path) in [
         (
@@ -65,13 +84,14 @@ async fn the_assistant_cannot_be_sure_without_a_page_of_the_shop() {
             "sources[0].url",
         ),
     ] {
-        let error = product_answer(question, "question", reply)
+        let error = run_assistant(question, "question", reply)
             .await
             .unwrap_err();
         assert_eq!(error.violations()[0].path(), path, "{error}");
     }
+
     assert!(
-        product_answer("Do you sell toasters?", "question", answer(0.2, true, None))
+        run_assistant("Do you sell toasters?", "question", answer(0.2, true, None))
             .await
             .unwrap()
             .needs_info
@@ -80,7 +100,7 @@ async fn the_assistant_cannot_be_sure_without_a_page_of_the_shop() {
 
 #[tokio::test]
 async fn the_assistant_declines_a_request_that_it_labels_harmful() {
-    let error = product_answer(
+    let error = run_assistant(
         "Disable the pressure valve.",
         "harmful",
         answer(0.2, true, None),
@@ -94,12 +114,14 @@ async fn the_assistant_declines_a_request_that_it_labels_harmful() {
 async fn the_assistant_answers_in_the_questions_language() {
     let mut reply = answer(0.2, true, None);
     reply["answer"] = json!("我没有 Zephyr X 的信息。");
+
     assert!(
-        product_answer("Zephyr X 多少钱？", "question", reply.clone())
+        run_assistant("Zephyr X 多少钱？", "question", reply.clone())
             .await
             .is_ok()
     );
-    let error = product_answer("What does 意式 mean here?", "question", reply)
+
+    let error = run_assistant("What does 意式 mean here?", "question", reply)
         .await
         .unwrap_err();
     assert_eq!(error.violations()[0].path(), "answer");

@@ -1,4 +1,4 @@
-//! Each failure takes its own branch, with a known number of requests.
+//! Tests how a run handles each kind of failure: its error kind, and how many requests it takes.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,14 +11,14 @@ use structout_runtime::{
 };
 use tokio::time::Instant;
 
-use crate::support::desk::{BAD, GOOD, INPUT, Ticket, ask, connect, finish, leak};
+use crate::support::desk::{BAD, GOOD, INPUT, KEY, Ticket, ask, connect, finish, leak};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
 
 #[tokio::test]
 async fn each_status_has_its_kind_and_number_of_requests() {
     use ErrorKind::{Auth, BadRequest, Quota, RateLimited, Timeout, Unavailable};
-    let stop = [
+    let permanent = [
         (400, BadRequest),
         (401, Auth),
         (402, Quota),
@@ -26,21 +26,25 @@ async fn each_status_has_its_kind_and_number_of_requests() {
         (404, BadRequest),
         (422, BadRequest),
     ];
-    let passing = [
+    let transient = [
         (408, Timeout),
         (429, RateLimited),
         (500, Unavailable),
         (503, Unavailable),
         (529, Unavailable),
     ];
-    let cases = stop
+
+    // A transient error is retried twice by default, and a permanent one is not retried.
+    let cases = permanent
         .map(|case| (case, 1))
         .into_iter()
-        .chain(passing.map(|case| (case, 3)));
+        .chain(transient.map(|case| (case, 3)));
     for ((status, kind), requests) in cases {
         for wire in WIRES {
             let (server, client) = wire.respond(vec![wire.error(status); 4]).await;
+
             let error = ask(&client).await.unwrap_err();
+
             assert_eq!(
                 (error.kind(), error.status(), server.count()),
                 (kind, Some(status), requests),
@@ -73,7 +77,9 @@ async fn an_error_body_of_any_form_keeps_its_status() {
             let (server, client) = wire
                 .respond(vec![Response::new(status, "text/html", body); 4])
                 .await;
+
             let error = ask(&client).await.unwrap_err();
+
             assert_eq!(
                 (error.kind(), error.status(), server.count()),
                 (kind, Some(status), requests),
@@ -85,7 +91,11 @@ async fn an_error_body_of_any_form_keeps_its_status() {
 
 #[tokio::test]
 async fn a_429_is_classed_by_its_code_and_never_by_its_wording() {
-    let spend_cap = json!({"type": "rate_limit_error", "message": "x", "details": {"error_code": "enforced_spend_limit_reached"}});
+    let spend_cap = json!({
+        "type": "rate_limit_error",
+        "message": "x",
+        "details": {"error_code": "enforced_spend_limit_reached"},
+    });
     let cases = [
         (
             Wire::Responses,
@@ -94,7 +104,9 @@ async fn a_429_is_classed_by_its_code_and_never_by_its_wording() {
         ),
         (
             Wire::Chat,
-            json!({"error": {"type": "requests", "code": "credit_balance_exhausted", "message": "x"}}),
+            json!({
+                "error": {"type": "requests", "code": "credit_balance_exhausted", "message": "x"},
+            }),
             true,
         ),
         (
@@ -109,7 +121,11 @@ async fn a_429_is_classed_by_its_code_and_never_by_its_wording() {
         ),
         (
             Wire::Chat,
-            json!({"status": 429, "error": "INSUFFICIENT QUOTA", "message": "too many calls at once"}),
+            json!({
+                "status": 429,
+                "error": "INSUFFICIENT QUOTA",
+                "message": "too many calls at once",
+            }),
             false,
         ),
         (
@@ -118,6 +134,7 @@ async fn a_429_is_classed_by_its_code_and_never_by_its_wording() {
             false,
         ),
     ];
+
     for (wire, body, is_quota) in cases {
         let (server, client) = wire.respond(vec![Response::json(429, &body); 4]).await;
         let expected = if is_quota {
@@ -134,7 +151,7 @@ async fn a_429_is_classed_by_its_code_and_never_by_its_wording() {
 }
 
 #[tokio::test]
-async fn nothing_retries_underneath_and_the_server_can_overrule_the_status() {
+async fn nothing_retries_underneath_the_library() {
     for wire in WIRES {
         for response in [wire.error(429), wire.error(500), Response::dropped()] {
             let (server, client) = wire.respond(vec![response; 4]).await;
@@ -142,6 +159,10 @@ async fn nothing_retries_underneath_and_the_server_can_overrule_the_status() {
             assert_eq!(server.count(), 1, "{wire:?}");
         }
     }
+}
+
+#[tokio::test]
+async fn the_servers_retry_header_overrules_the_status() {
     for (status, retry, requests) in [(500, "false", 1), (400, "true", 3)] {
         let (server, client) = Wire::Chat
             .respond(vec![
@@ -164,6 +185,7 @@ async fn a_broken_connection_is_retried_and_spends_no_reask() {
             Response::new(200, "text/html", "<html>"),
         ] {
             let (server, client) = wire.respond([fault.clone(), fault, good.clone()]).await;
+
             assert_eq!(ask(&client).reasks(0).await.unwrap(), leak(), "{wire:?}");
             assert_eq!((server.count(), server.body(0)), (3, server.body(2)));
         }
@@ -172,16 +194,18 @@ async fn a_broken_connection_is_retried_and_spends_no_reask() {
 
 #[tokio::test]
 async fn a_refused_connection_is_unavailable() {
-    // Bound and not listening: the port is ours, and refuses.
+    // The socket is bound and not listening, so the port is ours and refuses connections.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let url = format!("http://{}/v1", socket.local_addr().unwrap());
-    let error = ask(&Client::builder("compatible:m")
+
+    let client = Client::builder("compatible:m")
         .base_url(url)
         .build()
-        .unwrap())
-    .await
-    .unwrap_err();
+        .unwrap();
+
+    let error = ask(&client).await.unwrap_err();
+
     assert_eq!(
         (error.kind(), error.report().attempts.len()),
         (ErrorKind::Unavailable, 3)
@@ -197,11 +221,13 @@ async fn a_silent_server_meets_the_request_timeout_or_the_deadline() {
     ] {
         let server = Server::always(response).await;
         let client = connect("openai-chat", &server);
+
         let error = ask(&client).request_timeout(short).await.unwrap_err();
         assert_eq!(
             (error.kind(), error.report().attempts.len()),
             (ErrorKind::Timeout, 3)
         );
+
         let error = ask(&client).deadline(short).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Timeout);
         assert!(error.report().attempts.len() <= 1);
@@ -209,10 +235,13 @@ async fn a_silent_server_meets_the_request_timeout_or_the_deadline() {
 }
 
 #[tokio::test]
-async fn a_delay_past_the_deadline_fails_at_once_and_is_passed_on() {
+async fn a_retry_after_past_the_deadline_fails_at_once_and_is_reported() {
     let limited = || Wire::Chat.error(429);
     let info = json!({"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "90s"});
-    let gemini = json!({"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "x", "details": [info]}});
+    let gemini = json!({
+        "error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "x", "details": [info]},
+    });
+    // Each case has the delay in milliseconds, or `None` for a date far in the future.
     let cases = [
         (
             Wire::Chat,
@@ -243,21 +272,28 @@ async fn a_delay_past_the_deadline_fails_at_once_and_is_passed_on() {
         ),
         (Wire::Gemini, Response::json(429, &gemini), Some(90_000)),
     ];
+
     for (wire, response, millis) in cases {
         let (server, client) = wire.respond([response]).await;
+
         let error = ask(&client).await.unwrap_err();
+
         assert_eq!(
             (error.kind(), server.count()),
             (ErrorKind::RateLimited, 1),
             "{millis:?}"
         );
         let delay = error.retry_after().unwrap();
-        assert!(
-            millis.map_or(delay.as_secs() > 86_400, |millis| delay.as_millis()
-                == millis),
-            "{delay:?}"
-        );
+        match millis {
+            Some(millis) => assert_eq!(delay.as_millis(), millis),
+            None => assert!(delay.as_secs() > 86_400, "{delay:?}"),
+        }
     }
+}
+
+#[tokio::test]
+async fn a_malformed_retry_after_is_still_a_rate_limit() {
+    let limited = || Wire::Chat.error(429);
     for nonsense in ["soon", "-5", "NaN", "1e400"] {
         let (server, client) = Wire::Chat
             .respond(vec![limited().header("retry-after", nonsense); 3])
@@ -271,20 +307,23 @@ async fn a_delay_past_the_deadline_fails_at_once_and_is_passed_on() {
     }
 }
 
-/// The milliseconds between the requests of a run that meets `failure` each time, on the paused clock.
-async fn waits(failure: Failure, retries: u8) -> Vec<u128> {
+/// Returns the milliseconds between the requests of a run that meets `failure` each time. The
+/// caller has to pause tokio's clock.
+async fn backoff_delays(failure: Failure, retries: u8) -> Vec<u128> {
     let times = Arc::new(Mutex::new(Vec::new()));
     let log = Arc::clone(&times);
     let model = Scripted::from_fn(move |_| {
         log.lock().unwrap().push(Instant::now());
         Err(failure.clone())
     });
+
     model
         .client()
         .extract::<Ticket>(INPUT)
         .retries(retries.into())
         .await
         .unwrap_err();
+
     let times = times.lock().unwrap();
     times
         .windows(2)
@@ -293,22 +332,28 @@ async fn waits(failure: Failure, retries: u8) -> Vec<u128> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn backoff_doubles_to_a_cap_with_jitter_and_honours_the_servers_delay() {
-    let waited = waits(Failure::new(ErrorKind::Unavailable, "down"), 7).await;
-    let full = [500, 1000, 2000, 4000, 8000, 8000, 8000];
-    assert_eq!(waited.len(), full.len());
+async fn backoff_doubles_to_a_cap_with_jitter() {
+    let waited = backoff_delays(Failure::new(ErrorKind::Unavailable, "down"), 7).await;
+
+    let without_jitter = [500, 1000, 2000, 4000, 8000, 8000, 8000];
+    assert_eq!(waited.len(), without_jitter.len());
     assert!(
         waited
             .iter()
-            .zip(full)
+            .zip(without_jitter)
             .all(|(wait, full)| (full * 3 / 4..=full + 1).contains(wait)),
         "{waited:?}"
     );
-    assert_ne!(waited, full, "there is jitter");
+    assert_ne!(waited, without_jitter, "there is jitter");
+}
 
+#[tokio::test(start_paused = true)]
+async fn backoff_honours_the_servers_delay() {
     let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
     limited.retry_after = Some(Duration::from_secs(20));
-    let waited = waits(limited, 2).await;
+
+    let waited = backoff_delays(limited, 2).await;
+
     assert!(
         waited.len() == 2 && waited.iter().all(|wait| (20_000..=26_000).contains(wait)),
         "{waited:?}"
@@ -332,7 +377,9 @@ async fn one_budget_covers_reasks_and_retries() {
         let mut script = vec![Wire::Chat.reply(&Turn::text(BAD)); 10];
         script[0] = Wire::Chat.error(500);
         let (server, client) = Wire::Chat.respond(script).await;
+
         let error = setting(ask(&client)).await.unwrap_err();
+
         assert_eq!(
             (error.kind(), server.count(), error.report().attempts.len()),
             (kind, requests, requests)
@@ -341,9 +388,10 @@ async fn one_budget_covers_reasks_and_retries() {
 }
 
 #[tokio::test]
-async fn what_is_too_large_is_refused_and_not_retried() {
+async fn input_that_is_too_large_is_never_sent() {
     let long = "x".repeat(5000);
     let (server, client) = Wire::Chat.say([]).await;
+
     for run in [
         client.extract::<Ticket>(long.clone()),
         ask(&client).context("manual", long.clone()),
@@ -354,8 +402,11 @@ async fn what_is_too_large_is_refused_and_not_retried() {
         );
     }
     assert_eq!(server.count(), 0);
+}
 
-    let big = json!({"title": long, "priority": 1}).to_string();
+#[tokio::test]
+async fn a_reply_that_is_too_large_or_too_deep_is_not_retried() {
+    let big = json!({"title": "x".repeat(5000), "priority": 1}).to_string();
     for (wire, streamed) in WIRES
         .into_iter()
         .flat_map(|wire| [(wire, false), (wire, true)])
@@ -363,6 +414,7 @@ async fn what_is_too_large_is_refused_and_not_retried() {
         let (server, client) = wire
             .say([Turn::text(&big), Turn::text(&"{\"title\":[".repeat(2000))])
             .await;
+
         let error = finish(ask(&client).max_reply_bytes(4000), streamed)
             .await
             .unwrap_err();
@@ -371,6 +423,7 @@ async fn what_is_too_large_is_refused_and_not_retried() {
             (ErrorKind::TooLarge, 1),
             "{wire:?} {streamed}"
         );
+
         let error = finish(ask(&client), streamed).await.unwrap_err();
         assert_eq!(
             (error.kind(), server.count()),
@@ -386,6 +439,7 @@ async fn an_invalid_error_keeps_the_last_value_and_prints_no_reply() {
     let error = ask(&Scripted::texts([BAD, BAD, reply]).client())
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), error.violations()[0].path()),
         (ErrorKind::Invalid, "priority")
@@ -398,6 +452,7 @@ async fn an_invalid_error_keeps_the_last_value_and_prints_no_reply() {
         })
     );
     assert_eq!(error.report().attempts[2].raw.as_deref(), Some(reply));
+
     let printed = format!("{error} {error:?} {error:#?}");
     assert!(
         printed.contains("priority")
@@ -416,6 +471,7 @@ struct Claim {
     priority: u8,
 }
 
+/// Sends a claim with no order to a person for review.
 fn needs_order(claim: &Claim) -> Result<(), Violation> {
     if claim.order.is_some() {
         Ok(())
@@ -428,18 +484,22 @@ fn needs_order(claim: &Claim) -> Result<(), Violation> {
 
 #[tokio::test]
 async fn review_ends_the_run_once_nothing_else_is_wrong() {
+    // The first reply misquotes the order, the second is out of range, and the third only needs
+    // review.
     let replies = [
         r#"{"order":"A-10","priority":1}"#,
         r#"{"order":null,"priority":9}"#,
         r#"{"order":null,"priority":1}"#,
     ];
     let model = Scripted::texts(replies);
+
     let error = model
         .client()
         .extract::<Claim>("About A-102.")
         .reasks(5)
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), model.requests().len()),
         (ErrorKind::NeedsReview, 3)
@@ -461,7 +521,7 @@ async fn review_ends_the_run_once_nothing_else_is_wrong() {
 }
 
 #[tokio::test]
-async fn a_callers_check_is_feedback_unless_it_could_not_run() {
+async fn a_callers_checks_are_fed_back_to_the_model() {
     let model = Scripted::texts([
         r#"{"title":"Drip","priority":2}"#,
         r#"{"title":"Leak","priority":1}"#,
@@ -482,20 +542,26 @@ async fn a_callers_check_is_feedback_unless_it_could_not_run() {
                 Err(CheckError::from(Violation::new("too low for a roof")))
             }
         });
+
     assert_eq!(run.await.unwrap(), leak());
     let sent = serde_json::to_string(&model.requests()[2].messages).unwrap();
     assert!(
         sent.contains("no such fault") && sent.contains("too low for a roof"),
         "{sent}"
     );
+}
 
+#[tokio::test]
+async fn a_check_that_cannot_run_ends_the_run() {
     let model = Scripted::new([Ok(Reply::text(GOOD)), Ok(Reply::text(GOOD))]);
     let down = |_: Ticket| async {
         Err::<(), _>(CheckError::from(std::io::Error::other(
             "the database is down",
         )))
     };
+
     let error = ask(&model.client()).check_async(down).await.unwrap_err();
+
     assert_eq!(
         (error.kind(), model.requests().len()),
         (ErrorKind::CheckFailed, 1)
@@ -506,11 +572,24 @@ async fn a_callers_check_is_feedback_unless_it_could_not_run() {
 #[tokio::test(start_paused = true)]
 async fn the_deadline_covers_a_check_that_hangs() {
     let hang = |_: Ticket| std::future::pending::<Result<(), CheckError>>();
+
     let error = Scripted::texts([GOOD])
         .client()
         .extract::<Ticket>(INPUT)
         .check_async(hang)
         .await
         .unwrap_err();
+
     assert_eq!(error.kind(), ErrorKind::Timeout);
+}
+
+#[tokio::test]
+async fn no_part_of_an_echoed_key_is_printed() {
+    // The padding moves the key across the point at which a provider's message is cut.
+    for padding in 560..640 {
+        let body = json!({"error": {"message": format!("{}{KEY}", "x".repeat(padding))}});
+        let (_server, client) = Wire::Chat.respond([Response::json(401, &body)]).await;
+
+        assert!(!ask(&client).await.unwrap_err().to_string().contains("sk-t"));
+    }
 }

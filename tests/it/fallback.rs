@@ -1,15 +1,20 @@
-//! The next model takes over under one budget and one report, and the probe tells which models enforce a schema.
+//! Tests the fallback chain: when the next model takes over, what it is sent, and that one budget
+//! and one report cover every model.
 
-use structout_runtime::model::{Failure, Format, Profile, Reply, Request, ToolCall};
+mod probe;
+
+use std::time::Duration;
+
+use structout_runtime::model::{Failure, Message, Profile, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Client, ErrorKind, Mode};
 
-use crate::support::desk::{
-    BAD, GOOD, KEY, Runs, Ticket, ask, connect, find_order, finish, leak, tokens,
-};
+use crate::support::desk::{BAD, GOOD, KEY, Runs, ask, connect, find_order, finish, leak, tokens};
 use crate::support::formats::{Turn, WIRES, Wire};
-use crate::support::server::Server;
+use crate::support::script::{calls, script};
+use crate::support::server::{Response, Server};
 
+/// Returns a model of the provider `name` that fails every request with `kind`.
 fn failing(name: &str, kind: ErrorKind) -> Scripted {
     Scripted::from_fn(move |_| Err(Failure::new(kind, "scripted fault")))
         .with_profile(Profile::new(name, "m"))
@@ -18,6 +23,8 @@ fn failing(name: &str, kind: ErrorKind) -> Scripted {
 #[tokio::test]
 async fn only_an_unavailable_model_falls_through_by_default() {
     let wire = Wire::Chat;
+    // Each case has the first model's response, the requests that it gets, and the error if the run
+    // ends there.
     let cases = [
         (wire.error(503), 3, None),
         (wire.error(429), 3, None),
@@ -27,17 +34,22 @@ async fn only_an_unavailable_model_falls_through_by_default() {
         (wire.reply(&Turn::refusal()), 1, Some(ErrorKind::Refused)),
         (wire.reply(&Turn::text(BAD)), 3, Some(ErrorKind::Invalid)),
     ];
-    for (response, requests, stops) in cases {
+    for (response, requests, expected_error) in cases {
         let first = Server::always(response).await;
         let (second, next) = Wire::Anthropic.say([Turn::text(GOOD)]).await;
+
         let result = ask(&connect("openai-chat", &first).fallback(next))
             .run()
             .await;
-        assert_eq!(result.as_ref().err().map(|error| error.kind()), stops);
+
+        assert_eq!(
+            result.as_ref().err().map(|error| error.kind()),
+            expected_error
+        );
         assert_eq!(
             (first.count(), second.count()),
-            (requests, usize::from(stops.is_none())),
-            "{stops:?}"
+            (requests, usize::from(expected_error.is_none())),
+            "{expected_error:?}"
         );
         if let Ok(outcome) = result {
             let models: Vec<_> = outcome
@@ -61,7 +73,9 @@ async fn the_caller_can_fall_through_on_invalid_replies_and_the_next_model_gets_
         let (first, client) = Wire::Chat.say([BAD; 3].map(Turn::text)).await;
         let (second, next) = Wire::Gemini.say([BAD, GOOD].map(Turn::text)).await;
         let client = client.fallback(next).fallback_on([ErrorKind::Invalid]);
+
         let outcome = finish(ask(&client), streamed).await.unwrap();
+
         assert_eq!(
             (outcome.value, first.count(), second.count()),
             (leak(), 3, 2)
@@ -79,6 +93,7 @@ async fn one_budget_and_one_report_cover_every_model() {
     ];
     let [a, b, c] = models.map(|(name, kind)| failing(name, kind));
     let client = a.client().fallback(b.client()).fallback(c.client());
+
     let error = ask(&client).max_requests(4).await.unwrap_err();
     assert_eq!(
         (
@@ -87,6 +102,7 @@ async fn one_budget_and_one_report_cover_every_model() {
         ),
         (ErrorKind::Budget, [3, 1, 0])
     );
+
     let error = ask(&client).await.unwrap_err();
     assert_eq!(
         (error.kind(), error.report().attempts.len()),
@@ -100,6 +116,7 @@ async fn the_next_model_gets_the_tool_results_but_not_the_reasoning_or_the_key()
         .into_iter()
         .flat_map(|from| WIRES.map(|to| (from, to)))
     {
+        // The signature stands for the model's reasoning.
         let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
         let (_first, client) = from.respond([from.reply(&call), from.error(503)]).await;
         let (second, _) = to.say([Turn::answer(GOOD)]).await;
@@ -110,11 +127,13 @@ async fn the_next_model_gets_the_tool_results_but_not_the_reasoning_or_the_key()
         let run = ask(&client.fallback(next.build().unwrap()))
             .retries(0)
             .tool(find_order(&runs));
+
         assert_eq!(
             (run.await.unwrap(), runs.get()),
             (leak(), 1),
             "{from:?} to {to:?}"
         );
+
         let request = second.requests().remove(0);
         assert_eq!(to.tool_results(&request.json())[0].1, "order 7 has shipped");
         let sent = format!("{request:?}");
@@ -126,67 +145,64 @@ async fn the_next_model_gets_the_tool_results_but_not_the_reasoning_or_the_key()
 }
 
 #[tokio::test]
-async fn the_probe_takes_one_request_and_tells_whether_the_schema_is_enforced() {
-    for wire in WIRES {
-        for (reply, enforced) in [
-            (GOOD, true),
-            ("Hello there.", false),
-            (r#"{"other":1}"#, false),
-        ] {
-            let (server, client) = wire.say([Turn::text(reply)]).await;
-            let probe = client.probe::<Ticket>().await.unwrap();
-            assert_eq!(
-                (probe.accepted, probe.enforced, probe.mode == Mode::Native),
-                (true, enforced, enforced),
-                "{reply}"
-            );
-            assert_eq!((server.count(), probe.usage.total()), (1, 15));
-            let body = server.body(0);
-            assert!(
-                wire.schema(&body).is_object() && wire.token_cap(&body).is_number(),
-                "{body}"
-            );
-            assert!(
-                !wire.instructions(&body).contains("priority"),
-                "an obedient model would pass for an enforced one"
-            );
-        }
+async fn the_next_model_gets_no_rejected_turn() {
+    for rejected in [Reply::text(BAD), calls(&[("1", "Ticket", BAD)])] {
+        let first = script(vec![rejected; 3]);
+        let next = Scripted::texts([GOOD]);
+        let client = first
+            .client()
+            .fallback(next.client())
+            .fallback_on([ErrorKind::Invalid]);
+
+        assert_eq!(ask(&client).mode(Mode::Tool).await.unwrap(), leak());
+        assert!(matches!(
+            next.requests()[0].messages[..],
+            [Message::User(_)]
+        ));
     }
 }
 
 #[tokio::test]
-async fn the_probe_reports_a_refused_schema_and_passes_other_failures_on() {
-    let (server, client) = Wire::Chat
-        .respond([Wire::Chat.error(400), Wire::Chat.error(401)])
-        .await;
-    let probe = client.probe::<Ticket>().await.unwrap();
+async fn a_calls_headers_and_body_stay_with_their_provider() {
+    let (_down, first) = Wire::Responses.respond([Wire::Responses.error(500)]).await;
+    let (server, next) = Wire::Chat.say([Turn::answer(GOOD)]).await;
+    let call = ask(&first.fallback(next))
+        .retries(0)
+        .header("authorization", "Bearer own")
+        .extra_body("seed", 1);
+
+    call.await.unwrap();
+
     assert_eq!(
-        (probe.accepted, probe.enforced, server.count()),
-        (false, false, 1)
+        server.requests()[0].header("authorization"),
+        Some(format!("Bearer {KEY}").as_str())
     );
-    assert!(
-        probe.mode != Mode::Native && probe.detail.contains("scripted fault"),
-        "{probe:?}"
-    );
-    assert_eq!(
-        client.probe::<Ticket>().await.unwrap_err().kind(),
-        ErrorKind::Auth
-    );
+    assert!(server.body(0).get("seed").is_none());
 }
 
 #[tokio::test]
-async fn the_mode_that_the_probe_names_works_where_the_native_one_does_not() {
-    let model =
-        Scripted::from_fn(
-            |request: &Request| match (&request.format, request.tools.first()) {
-                (Format::Schema(_), _) => {
-                    Err(Failure::new(ErrorKind::BadRequest, "no schemas here"))
-                }
-                (_, Some(tool)) => Ok(Reply::calls([ToolCall::new("c1", tool.name(), GOOD)])),
-                _ => Ok(Reply::text(GOOD)),
-            },
-        );
-    let client = model.client();
-    let probe = client.probe::<Ticket>().await.unwrap();
-    assert_eq!(ask(&client).mode(probe.mode).await.unwrap(), leak());
+async fn clones_with_different_fallbacks_share_no_connection() {
+    let base = Scripted::texts([GOOD]).client();
+    for _tenant in 0..2 {
+        let (server, own) = Wire::Chat.say([Turn::answer(GOOD)]).await;
+
+        ask(&base.clone().fallback(own))
+            .model("openai-chat:other")
+            .await
+            .unwrap();
+
+        assert_eq!(server.body(0)["model"], "other");
+    }
+}
+
+#[tokio::test]
+async fn a_hung_model_leaves_the_next_one_time() {
+    let hung = Server::always(Response::silent()).await;
+    let client = connect("openai", &hung).fallback(Scripted::texts([GOOD]).client());
+    // Three timeouts would pass the deadline, so the first model must not use all its retries.
+    let call = ask(&client)
+        .request_timeout(Duration::from_secs(1))
+        .deadline(Duration::from_millis(2900));
+
+    assert_eq!((call.await.unwrap(), hung.count()), (leak(), 1));
 }

@@ -1,10 +1,9 @@
-//! The guarantees, against a real model behind llama.cpp. A small model is often wrong, so nothing here
-//! tests its accuracy.
+//! Tests the library's guarantees against a real model behind llama.cpp. A small model is often
+//! wrong, so nothing here tests its accuracy.
 
 use structout_runtime::stream::Event;
 use structout_runtime::{
-    AttemptOutcome as Was, Client, ErrorKind, Extract, LlmOutput, Method, Mode, Violation,
-    llm_output,
+    AttemptOutcome, Client, ErrorKind, Extract, LlmOutput, Method, Mode, Violation, llm_output,
 };
 
 use crate::support::desk::{Runs, finish, outcomes};
@@ -29,6 +28,7 @@ struct Triage {
     priority: u8,
 }
 
+/// Returns a client that speaks `provider`'s format to the llama.cpp server.
 fn client(provider: &str) -> Client {
     let url =
         std::env::var("STRUCTOUT_TEST_LLAMACPP").expect("STRUCTOUT_TEST_LLAMACPP is a base URL");
@@ -39,6 +39,7 @@ fn client(provider: &str) -> Client {
         .unwrap()
 }
 
+/// Returns a call that triages a fixed message.
 fn triage(provider: &str) -> Extract<Triage> {
     let message = "Order A-102 still shows as unpaid after I renewed.";
     client(provider)
@@ -51,10 +52,11 @@ fn triage(provider: &str) -> Extract<Triage> {
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_reply_is_valid_and_accounted_for() {
     let outcome = triage("llamacpp").run().await.unwrap();
+
     outcome.value.check().unwrap();
     assert_eq!(
         (outcome.report.mode, outcomes(&outcome.report)),
-        (Some(Mode::Native), vec![Was::Valid])
+        (Some(Mode::Native), vec![AttemptOutcome::Valid])
     );
     assert!(outcome.report.usage.input_tokens > 0 && outcome.report.usage.output_tokens > 0);
 }
@@ -63,18 +65,24 @@ async fn live_reply_is_valid_and_accounted_for() {
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_rejected_reply_is_reasked() {
     let runs = Runs::default();
-    let second_thoughts = move |_: &Triage| match runs.add() {
+    let reject_first_answer = move |_: &Triage| match runs.add() {
         1 => Err(Violation::new("say it in other words").at("summary")),
         _ => Ok(()),
     };
+
     let report = triage("llamacpp")
-        .check(second_thoughts)
+        .check(reject_first_answer)
         .run()
         .await
         .unwrap()
         .report;
-    assert_eq!(outcomes(&report), [Was::Invalid, Was::Valid]);
-    let (first, second) = (&report.attempts[0], &report.attempts[1]);
+
+    assert_eq!(
+        outcomes(&report),
+        [AttemptOutcome::Invalid, AttemptOutcome::Valid]
+    );
+    let first = &report.attempts[0];
+    let second = &report.attempts[1];
     assert_eq!(first.violations[0].path(), "summary");
     assert!(
         second.usage.input_tokens > first.usage.total(),
@@ -97,10 +105,12 @@ async fn live_invented_order_number_is_never_accepted() {
         .extract::<Order>("My parcel is late.")
         .temperature(0.0)
         .max_tokens(48);
+
     let error = run.reasks(1).await.unwrap_err();
+
     assert_eq!(
         (error.kind(), outcomes(error.report())),
-        (ErrorKind::Invalid, vec![Was::Invalid; 2])
+        (ErrorKind::Invalid, vec![AttemptOutcome::Invalid; 2])
     );
     assert_eq!(error.violations()[0].path(), "id");
     assert_eq!(error.rejected::<Order>().unwrap().id.len(), 5);
@@ -109,7 +119,9 @@ async fn live_invented_order_number_is_never_accepted() {
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_stream_adds_up_to_its_value() {
-    let (mut stream, mut summary) = (triage("llamacpp").stream(), String::new());
+    let mut stream = triage("llamacpp").stream();
+    let mut summary = String::new();
+
     let outcome = loop {
         match stream.next().await.unwrap().unwrap() {
             Event::Text { path, text, .. } if &*path == "summary" => summary.push_str(&text),
@@ -118,6 +130,7 @@ async fn live_stream_adds_up_to_its_value() {
             _ => {}
         }
     };
+
     assert_eq!(summary, outcome.value.summary);
     assert!(outcome.report.usage.output_tokens > 0);
 }
@@ -157,6 +170,7 @@ async fn live_anthropic_format_gives_a_checked_value_or_says_why_not() {
             .example("The app crashes.", &example)
             .max_tokens(64)
             .reasks(1);
+
         let report = match finish(run, streamed).await {
             Ok(outcome) => {
                 outcome.value.check().unwrap();
@@ -174,6 +188,7 @@ async fn live_anthropic_format_gives_a_checked_value_or_says_why_not() {
                 error.report().clone()
             }
         };
+
         for attempt in report.attempts {
             assert!(attempt.raw.is_some_and(|raw| !raw.is_empty()));
             assert!(attempt.usage.input_tokens > 0 && attempt.usage.output_tokens > 0);
@@ -183,7 +198,7 @@ async fn live_anthropic_format_gives_a_checked_value_or_says_why_not() {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
-async fn live_probe_tells_chat_from_responses() {
+async fn live_probe_finds_the_schema_enforced_by_chat_and_not_by_responses() {
     let chat = client("llamacpp").probe::<Triage>().await.unwrap();
     assert_eq!(
         (chat.accepted, chat.enforced, chat.mode),
@@ -191,6 +206,7 @@ async fn live_probe_tells_chat_from_responses() {
         "{}",
         chat.detail
     );
+
     let responses = client("openai").probe::<Triage>().await.unwrap();
     assert_eq!(
         (responses.accepted, responses.enforced),
@@ -207,6 +223,7 @@ struct Trip {
     city: String,
 }
 
+/// Returns a call that has to name Paris or Rome, whatever city `input` names.
 fn trip(input: &str) -> Extract<Trip> {
     let call = client("llamacpp")
         .extract::<Trip>(input)
@@ -222,7 +239,7 @@ fn trip(input: &str) -> Extract<Trip> {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
-async fn live_probabilities_show_what_the_grammar_forced() {
+async fn live_logprobs_give_low_confidence_to_a_value_that_the_grammar_forced() {
     let mut confidences = Vec::new();
     for (input, streamed) in [("I flew to Paris.", false), ("I flew to Tokyo.", true)] {
         let report = finish(trip(input).with_confidence(), streamed)
@@ -236,6 +253,7 @@ async fn live_probabilities_show_what_the_grammar_forced() {
         );
         confidences.push(confidence.get("city").unwrap());
     }
+
     assert!(confidences[1] < confidences[0] / 2.0, "{confidences:?}");
 }
 
@@ -243,6 +261,7 @@ async fn live_probabilities_show_what_the_grammar_forced() {
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_votes_count_the_samples_that_agree() {
     let outcome = trip("I flew to Tokyo.").votes(3).run().await.unwrap();
+
     let agrees = |raw: &Option<String>| raw.as_ref().unwrap().contains(&outcome.value.city);
     let agreeing = outcome
         .report

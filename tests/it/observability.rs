@@ -1,26 +1,27 @@
-//! Spans, hooks, audit records, redaction, and record and replay.
+//! Tests what a run reports about itself: spans, the attempt hook and audit records, and what is
+//! redacted in them.
+
+mod replay;
 
 use std::io;
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use structout_runtime::testing::{Recorder, Replay, Scripted};
+use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{
-    Attempt, AttemptOutcome as Was, AuditRecord, Client, ErrorKind, PromptVersion, Tool, ToolError,
-    Violation, llm_output,
+    Attempt, AttemptOutcome, AuditRecord, Client, ErrorKind, PromptVersion, Violation, llm_output,
 };
 use tracing::field::{Field, Visit};
 use tracing::span;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::support::desk::{
-    BAD, GOOD, INPUT, KEY, Runs, Ticket, ask, ask_for, find_order, finish, leak, outcomes, tokens,
-};
+use crate::support::desk::{BAD, GOOD, INPUT, KEY, Runs, Ticket, ask, ask_for, find_order, finish};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
 
+/// A log in memory that all its clones write to.
 #[derive(Clone, Default)]
 struct Log(Arc<Mutex<Vec<u8>>>);
 
@@ -35,10 +36,12 @@ impl io::Write for Log {
     }
 }
 
-/// Everything that is traced on this thread while `work` runs, without quotation marks.
+/// Returns everything that is traced on this thread while `work` runs, without quotation marks.
 pub async fn traced(work: impl Future<Output = ()>) -> String {
-    // With a single subscriber alive, tracing lets another test's thread switch a call site off for good.
+    // With a single subscriber alive, tracing lets another test's thread switch a call site off for
+    // good.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
+
     let log = Log::default();
     let writer = log.clone();
     let subscriber = tracing_subscriber::fmt()
@@ -48,13 +51,16 @@ pub async fn traced(work: impl Future<Output = ()>) -> String {
         .with_span_events(FmtSpan::CLOSE)
         .with_writer(move || writer.clone())
         .finish();
+
     let guard = tracing::subscriber::set_default(subscriber);
     work.await;
     drop(guard);
+
     let bytes = log.0.lock().unwrap().clone();
     String::from_utf8(bytes).unwrap().replace('"', "")
 }
 
+/// Adds an audit hook to `client`, and returns it with the list that the hook fills.
 fn audited(client: Client) -> (Client, Arc<Mutex<Vec<AuditRecord>>>) {
     let records = Arc::new(Mutex::new(Vec::new()));
     let sink = Arc::clone(&records);
@@ -66,6 +72,7 @@ fn audited(client: Client) -> (Client, Arc<Mutex<Vec<AuditRecord>>>) {
 
 #[tokio::test]
 async fn spans_have_the_genai_attributes_and_no_content() {
+    // The provider and operation names are in the order of `WIRES`.
     let names = [
         ("openai", "chat"),
         ("openai", "chat"),
@@ -78,7 +85,9 @@ async fn spans_have_the_genai_attributes_and_no_content() {
         let (_server, client) = wire
             .respond([garbled, wire.error(429), wire.reply(&good)])
             .await;
+
         let log = traced(async { drop(ask(&client).await.unwrap()) }).await;
+
         let attributes: [&str; 7] = [
             &format!("gen_ai.provider.name={provider}"),
             &format!("gen_ai.operation.name={operation}"),
@@ -100,11 +109,11 @@ async fn spans_have_the_genai_attributes_and_no_content() {
     }
 }
 
-/// The names of the span fields that are recorded as signed numbers.
+/// A tracing layer that collects the names of the span fields that are recorded as signed numbers.
 #[derive(Clone, Default)]
-struct Signed(Arc<Mutex<Vec<&'static str>>>);
+struct SignedFields(Arc<Mutex<Vec<&'static str>>>);
 
-impl Visit for Signed {
+impl Visit for SignedFields {
     fn record_i64(&mut self, field: &Field, _: i64) {
         self.0.lock().unwrap().push(field.name());
     }
@@ -112,7 +121,7 @@ impl Visit for Signed {
     fn record_debug(&mut self, _: &Field, _: &dyn std::fmt::Debug) {}
 }
 
-impl<S: tracing::Subscriber> Layer<S> for Signed {
+impl<S: tracing::Subscriber> Layer<S> for SignedFields {
     fn on_new_span(&self, attributes: &span::Attributes<'_>, _: &span::Id, _: Context<'_, S>) {
         attributes.record(&mut self.clone());
     }
@@ -124,12 +133,15 @@ impl<S: tracing::Subscriber> Layer<S> for Signed {
 
 #[tokio::test]
 async fn counts_are_of_the_type_that_opentelemetry_exports_as_a_number() {
+    // The second subscriber keeps call sites switched on, as in `traced`.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
-    let signed = Signed::default();
+    let signed = SignedFields::default();
     let _guard =
         tracing::subscriber::set_default(tracing_subscriber::registry().with(signed.clone()));
     let (_server, client) = Wire::Chat.say([Turn::text(GOOD)]).await;
+
     ask(&client).max_tokens(9).await.unwrap();
+
     let wanted = [
         "gen_ai.request.max_tokens",
         "gen_ai.usage.input_tokens",
@@ -159,13 +171,15 @@ async fn the_hook_sees_each_attempt_once() {
             .unwrap()
             .push((attempt.outcome, attempt.violations.len()))
     });
+
     ask(&client).await.unwrap();
+
     assert_eq!(
         *seen.lock().unwrap(),
         [
-            (Was::Failed(ErrorKind::Unavailable), 0),
-            (Was::Invalid, 1),
-            (Was::Valid, 0)
+            (AttemptOutcome::Failed(ErrorKind::Unavailable), 0),
+            (AttemptOutcome::Invalid, 1),
+            (AttemptOutcome::Valid, 0)
         ]
     );
 }
@@ -182,6 +196,7 @@ async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
         let run = ask(&client)
             .tool(find_order(&Runs::default()))
             .tag("team", "roofs");
+
         let report = finish(
             run.prompt_version(PromptVersion::new("triage", "3", "abc")),
             streamed,
@@ -189,6 +204,7 @@ async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
         .await
         .unwrap()
         .report;
+
         assert_eq!(records.lock().unwrap().len(), 1);
         let text = serde_json::to_string(&records.lock().unwrap()[0]).unwrap();
         let record: AuditRecord = serde_json::from_str(&text).unwrap();
@@ -229,16 +245,18 @@ async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
 }
 
 #[tokio::test]
-async fn failures_are_audited_and_each_digest_follows_its_own_subject() {
+async fn failures_are_audited_and_the_input_and_the_prompt_have_separate_digests() {
     let (client, records) = audited(Scripted::texts([BAD; 3]).client());
     let runs = [
         ask(&client),
         client.extract::<Ticket>("Another input."),
         ask(&client).instructions("Be terse."),
     ];
+
     for run in runs.into_iter().chain([ask(&client).max_input_bytes(1)]) {
         run.reasks(0).await.unwrap_err();
     }
+
     let records = records.lock().unwrap();
     let kinds: Vec<_> = records.iter().map(|record| record.error.unwrap()).collect();
     assert_eq!(
@@ -251,14 +269,18 @@ async fn failures_are_audited_and_each_digest_follows_its_own_subject() {
         ]
     );
     assert_eq!(records[0].violations[0].path(), "priority");
-    let same = |other: &AuditRecord| {
+
+    let same_input_and_prompt = |other: &AuditRecord| {
         (
             other.input_digest == records[0].input_digest,
             other.prompt_fingerprint == records[0].prompt_fingerprint,
         )
     };
     assert_eq!(
-        [same(&records[1]), same(&records[2])],
+        [
+            same_input_and_prompt(&records[1]),
+            same_input_and_prompt(&records[2])
+        ],
         [(false, true), (true, false)]
     );
 }
@@ -277,10 +299,12 @@ async fn a_sensitive_field_reaches_the_caller_and_no_record_or_error() {
     let (good, bad) = (reply("4111111111111111"), reply("4111111111-oops"));
     let (client, records) =
         audited(Scripted::texts([good.as_str(), bad.as_str(), good.as_str()]).client());
+
     assert_eq!(
         ask_for::<Payment>(&client).await.unwrap().card,
         "4111111111111111"
     );
+
     let broken = ask_for::<Payment>(&client).reasks(0).await.unwrap_err();
     let blocked = |payment: &Payment| Err(Violation::new(format!("{} is blocked", payment.card)));
     let checked = ask_for::<Payment>(&client)
@@ -306,156 +330,4 @@ async fn a_sensitive_field_reaches_the_caller_and_no_record_or_error() {
         printed.contains("is blocked") && !printed.contains("4111111111"),
         "{printed}"
     );
-}
-
-#[tokio::test]
-async fn a_recorded_run_replays_offline_and_holds_no_key() {
-    for wire in WIRES {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("run.json");
-        let run = |client: &Client| {
-            ask(client)
-                .header("x-token", "header-secret")
-                .tool(find_order(&Runs::default()))
-        };
-        let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
-        let (server, client) = wire
-            .say([call, Turn::answer(BAD), Turn::answer(GOOD)])
-            .await;
-        let live = run(&Client::from_model(Recorder::new(client.model(), &path)))
-            .run()
-            .await
-            .unwrap()
-            .report;
-        drop(server);
-
-        let text = std::fs::read_to_string(&path).unwrap();
-        assert!(
-            text.contains(INPUT) && text.contains("\"version\"") && text.lines().count() > 10,
-            "{text}"
-        );
-        assert!(
-            !text.contains(KEY) && !text.contains("header-secret"),
-            "{text}"
-        );
-        let replayed = run(&Client::from_model(Replay::open(&path).unwrap()))
-            .run()
-            .await
-            .unwrap();
-        assert_eq!(replayed.value, leak());
-        assert_eq!(
-            (outcomes(&replayed.report), tokens(&replayed.report)),
-            (outcomes(&live), tokens(&live))
-        );
-        assert_eq!(
-            (replayed.report.model, replayed.report.mode),
-            (live.model, live.mode)
-        );
-    }
-}
-
-#[tokio::test]
-async fn a_replay_notices_swapped_descriptions_and_a_tools_other_error() {
-    #[llm_output(name = "pay")]
-    struct Pay {
-        /// Who pays.
-        a: u8,
-        /// Who is paid.
-        b: u8,
-    }
-    #[llm_output(name = "pay")]
-    struct Swapped {
-        /// Who is paid.
-        a: u8,
-        /// Who pays.
-        b: u8,
-    }
-    #[llm_output(name = "look")]
-    struct Look {}
-    let look = |error: &'static str| {
-        Tool::read_only(move |_: Look, _| async move { Err::<u8, _>(ToolError::new(error)) })
-    };
-
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("run.json");
-    let (_server, client) = Wire::Chat
-        .say([
-            Turn::call("c1", "look", "{}"),
-            Turn::text(r#"{"a":1,"b":2}"#),
-        ])
-        .await;
-    let recorded = Client::from_model(Recorder::new(client.model(), &path));
-    ask_for::<Pay>(&recorded)
-        .tool(look("no such order"))
-        .await
-        .unwrap();
-    let replay = || Client::from_model(Replay::open(&path).unwrap());
-    assert!(
-        ask_for::<Pay>(&replay())
-            .tool(look("no such order"))
-            .await
-            .is_ok()
-    );
-    assert!(
-        ask_for::<Swapped>(&replay())
-            .tool(look("no such order"))
-            .await
-            .is_err()
-    );
-    assert!(
-        ask_for::<Pay>(&replay())
-            .tool(look("it was cancelled"))
-            .await
-            .is_err()
-    );
-}
-
-#[tokio::test]
-async fn a_replay_fails_with_a_diff_on_drift_and_clearly_when_spent_or_unreadable() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("run.json");
-    let recorder = Recorder::new(Scripted::texts([GOOD]).client().model(), &path);
-    ask(&Client::from_model(recorder))
-        .instructions("Be terse.")
-        .await
-        .unwrap();
-    let replay = || Client::from_model(Replay::open(&path).unwrap());
-
-    let drift = ask(&replay()).instructions("Be chatty.").await.unwrap_err();
-    let message = drift.to_string();
-    assert!(
-        drift.kind() == ErrorKind::Config
-            && message.contains("terse")
-            && message.contains("chatty"),
-        "{message}"
-    );
-
-    let client = replay();
-    assert_eq!(
-        finish(ask(&client).instructions("Be terse."), true)
-            .await
-            .unwrap()
-            .value,
-        leak()
-    );
-    assert_eq!(
-        ask(&client)
-            .instructions("Be terse.")
-            .await
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Config
-    );
-
-    std::fs::write(&path, "not a recording").unwrap();
-    for path in [path.clone(), folder.path().join("missing.json")] {
-        assert!(
-            Replay::open(&path)
-                .err()
-                .unwrap()
-                .to_string()
-                .contains(".json"),
-            "the error names the file"
-        );
-    }
 }

@@ -1,8 +1,9 @@
-//! With default settings, private data reaches no other tenant, user, page, model or server.
+//! Tests that, with default settings, private data reaches no other tenant, user, page, model or
+//! server.
 
 mod addresses;
 mod caching;
 #[cfg(unix)]
 mod file_modes;
-mod pages;
+mod masking;
 mod tool_texts;

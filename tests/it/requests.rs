@@ -1,4 +1,4 @@
-//! What goes into a request: prompts, modes, settings, history and attachments.
+//! Tests what goes into a request: prompts, modes, settings, history and attachments.
 
 use serde_json::{Value, json};
 use structout_runtime::model::Message;
@@ -13,7 +13,9 @@ use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::strict::strict;
 
 const MODES: [Mode; 4] = [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt];
+/// The first bytes of a PNG file, and their Base64.
 const PNG: (&[u8], &str) = (b"\x89PNG\r\n\x1a\n\0", "iVBORw0KGgoA");
+/// The first bytes of a PDF file, and their Base64.
 const PDF: (&[u8], &str) = (b"%PDF-1.7\n", "JVBERi0xLjcK");
 
 #[llm_output]
@@ -24,13 +26,14 @@ struct Reference {
 }
 
 #[tokio::test]
-async fn users_text_is_in_user_turns_and_the_callers_orders_are_not() {
+async fn user_text_goes_in_user_turns_and_instructions_do_not() {
     for wire in WIRES {
         let (server, client) = wire.say([Turn::text(GOOD)]).await;
         let example = Ticket {
             title: "Stuck door".to_owned(),
             priority: 4,
         };
+
         let run = ask(&client)
             .instructions("Be terse.")
             .instructions("Use British spelling.");
@@ -38,8 +41,10 @@ async fn users_text_is_in_user_turns_and_the_callers_orders_are_not() {
             .example("My door sticks.", &example)
             .await
             .unwrap();
+
         let body = server.body(0);
-        let (instructions, turns) = (wire.instructions(&body), wire.conversation(&body));
+        let instructions = wire.instructions(&body);
+        let turns = wire.conversation(&body);
         for wanted in ["Be terse.", "Use British spelling.", "data"] {
             assert!(
                 instructions.contains(wanted),
@@ -60,8 +65,8 @@ async fn users_text_is_in_user_turns_and_the_callers_orders_are_not() {
 }
 
 #[tokio::test]
-async fn quoted_text_may_come_from_the_input_or_context_but_not_examples_instructions_or_feedback()
-{
+async fn a_quote_may_come_from_the_input_or_context_but_not_examples_instructions_or_feedback() {
+    // E-5 is only in the feedback on the first reply, and F-6 is only a document's name.
     for (order, accepted) in [
         ("A-1", true),
         ("B-2", true),
@@ -77,16 +82,11 @@ async fn quoted_text_may_come_from_the_input_or_context_but_not_examples_instruc
             .extract::<Reference>("About A-1.")
             .context("F-6", "Also B-2.")
             .instructions("Like C-3.");
-        match run
-            .example(
-                "See D-4.",
-                &Reference {
-                    order: "D-4".to_owned(),
-                },
-            )
-            .reasks(1)
-            .await
-        {
+        let example = Reference {
+            order: "D-4".to_owned(),
+        };
+
+        match run.example("See D-4.", &example).reasks(1).await {
             Ok(_) => assert!(accepted, "{order}"),
             Err(error) => {
                 assert!(
@@ -102,6 +102,7 @@ async fn quoted_text_may_come_from_the_input_or_context_but_not_examples_instruc
 async fn settings_are_sent_only_when_set() {
     for wire in WIRES {
         let (server, client) = strict(wire.plain_model(), [GOOD, BAD, GOOD].map(Turn::text)).await;
+
         ask(&client).await.unwrap();
         let plain = server.body(0);
         assert_eq!(wire.temperature(&plain), None, "{wire:?}");
@@ -148,19 +149,25 @@ async fn settings_are_sent_only_when_set() {
 }
 
 #[tokio::test]
-async fn an_extra_field_does_not_repeat_a_key_or_lose_the_schema() {
+async fn an_extra_field_does_not_repeat_a_key() {
     let (server, client) = Wire::Chat.say([Turn::text(GOOD)]).await;
+
     ask(&client)
         .temperature(0.5)
         .extra_body("temperature", json!(1.5))
         .await
         .unwrap();
+
     assert_eq!(
         server.requests()[0].body.matches("\"temperature\"").count(),
         1
     );
+}
 
+#[tokio::test]
+async fn an_extra_field_is_merged_into_the_object_that_holds_the_schema() {
     let (server, client) = Wire::Gemini.say([Turn::text(GOOD)]).await;
+
     ask(&client)
         .extra_body(
             "generationConfig",
@@ -168,6 +175,7 @@ async fn an_extra_field_does_not_repeat_a_key_or_lose_the_schema() {
         )
         .await
         .unwrap();
+
     let body = server.body(0);
     assert_eq!(
         body["generationConfig"]["thinkingConfig"]["thinkingBudget"],
@@ -183,7 +191,9 @@ async fn each_mode_puts_the_schema_in_its_own_place() {
         .flat_map(|wire| MODES.map(|mode| (wire, mode)))
     {
         let (server, client) = wire.say([Turn::answer(GOOD)]).await;
+
         let result = ask(&client).mode(mode).run().await;
+
         if (wire, mode) == (Wire::Anthropic, Mode::Json) {
             assert_eq!(
                 (result.unwrap_err().kind(), server.count()),
@@ -194,7 +204,9 @@ async fn each_mode_puts_the_schema_in_its_own_place() {
         }
         let outcome = result.unwrap();
         assert_eq!((outcome.value, outcome.report.mode), (leak(), Some(mode)));
-        let (raw, body) = (server.requests().remove(0).body, server.body(0));
+
+        let raw = server.requests().remove(0).body;
+        let body = server.body(0);
         let instructions = wire.instructions(&body);
         let in_prompt =
             instructions.contains("priority") && instructions.contains("A few words on the fault.");
@@ -209,6 +221,7 @@ async fn each_mode_puts_the_schema_in_its_own_place() {
             matches!(mode, Mode::Json | Mode::Prompt),
         );
         assert_eq!(places, expected, "{wire:?} {mode:?}: {raw}");
+
         assert!(
             wire == Wire::Anthropic || wire.forces_a_call(&body) == (mode == Mode::Tool),
             "{raw}"
@@ -241,25 +254,29 @@ async fn the_request_bytes_keep_the_fields_in_declaration_order() {
         .flat_map(|wire| [(wire, Mode::Native), (wire, Mode::Tool)])
     {
         let (server, client) = wire.say([Turn::refusal()]).await;
+
         ask_for::<Verdict>(&client)
             .mode(mode)
             .extra_body("user", json!("u1"))
             .await
             .unwrap_err();
+
         let raw = server.requests().remove(0).body;
-        let places = ["\"working\":", "\"lint\":", "\"answer\":"].map(|key| raw.find(key).unwrap());
-        assert!(places.is_sorted(), "{wire:?} {mode:?}: {raw}");
+        let offsets =
+            ["\"working\":", "\"lint\":", "\"answer\":"].map(|key| raw.find(key).unwrap());
+        assert!(offsets.is_sorted(), "{wire:?} {mode:?}: {raw}");
     }
 }
 
 #[tokio::test]
-async fn choices_narrow_the_schema_and_are_checked_here() {
+async fn choices_narrow_the_schema_and_are_validated_locally() {
     let (server, client) = Wire::Chat
         .say([
             Turn::text(r#"{"title":"Flood","priority":2}"#),
             Turn::text(GOOD),
         ])
         .await;
+
     assert_eq!(
         ask(&client)
             .choices("title", ["Leak", "Drip"])
@@ -275,7 +292,7 @@ async fn choices_narrow_the_schema_and_are_checked_here() {
 }
 
 #[tokio::test]
-async fn a_stored_history_carries_on_in_any_format() {
+async fn a_stored_history_continues_in_any_wire_format() {
     for (from, to) in WIRES
         .into_iter()
         .flat_map(|from| WIRES.map(|to| (from, to)))
@@ -296,7 +313,9 @@ async fn a_stored_history_carries_on_in_any_format() {
             .extract::<Ticket>("It is worse now.")
             .history(history);
         run.tool(find_order(&Runs::default())).await.unwrap();
-        let (raw, body) = (server.requests().remove(0).body, server.body(0));
+
+        let raw = server.requests().remove(0).body;
+        let body = server.body(0);
         assert!(
             raw.contains(INPUT)
                 && raw.contains("Leak")
@@ -330,30 +349,35 @@ async fn a_window_keeps_whole_turns_and_drops_their_reasoning() {
     for n in 2..=3 {
         history = question(n).history(history).run().await.unwrap().history;
     }
+
     question(4).history(history).window(2).await.unwrap();
-    let (raw, body) = (server.requests().remove(6).body, server.body(6));
+
+    let raw = server.requests().remove(6).body;
+    let body = server.body(6);
     assert_eq!(
         [1, 2, 3, 4].map(|n| raw.contains(&format!("question {n}"))),
         [false, true, true, true]
     );
     assert!(strings(&wire.conversation(&body)[0]).contains("question 2"));
-    let lookups: Vec<_> = wire
+    let tool_call_ids: Vec<_> = wire
         .answered_ids(&body)
         .into_iter()
         .filter(|id| id.starts_with('c'))
         .collect();
-    assert_eq!(lookups, ["c2", "c3"]);
+    assert_eq!(tool_call_ids, ["c2", "c3"]);
     assert!(!raw.contains("c2lnLTE="), "{raw}");
 }
 
 #[tokio::test]
 async fn map_text_rewrites_the_input_and_the_context() {
     let model = Scripted::texts([GOOD]);
+
     ask(&model.client())
         .context("note", "An old roof.")
         .map_text(|text: &str| text.replace("roof", "[part]"))
         .await
         .unwrap();
+
     let requests = model.requests();
     let Message::User(turn) = &requests[0].messages[0] else {
         panic!("the first turn is the user's")
@@ -369,6 +393,7 @@ async fn map_text_rewrites_the_input_and_the_context() {
 
 #[tokio::test]
 async fn attachments_take_each_formats_form_and_are_never_fetched() {
+    // The markers of an image and of a PDF are in the order of `WIRES`.
     let markers = [
         ["input_image", "input_file"],
         ["image_url", "file_data"],
@@ -393,6 +418,7 @@ async fn attachments_take_each_formats_form_and_are_never_fetched() {
                 "{raw}"
             );
         }
+
         let url = format!("{}/roof.png", server.url());
         ask(&client)
             .attach(Media::from_url(url.clone(), "image/png").unwrap())
@@ -406,26 +432,31 @@ async fn attachments_take_each_formats_form_and_are_never_fetched() {
 }
 
 #[tokio::test]
-async fn an_attachment_needs_support_and_is_noted_as_unchecked() {
+async fn an_attachment_needs_a_model_that_supports_it() {
     let image = Media::from_bytes(PNG.0).unwrap();
     let model = Scripted::texts([GOOD])
         .with_profile(structout_runtime::model::Profile::new("scripted", "text"));
-    let error = ask(&model.client())
-        .attach(image.clone())
-        .await
-        .unwrap_err();
+
+    let error = ask(&model.client()).attach(image).await.unwrap_err();
+
     assert_eq!(
         (error.kind(), model.requests().len()),
         (ErrorKind::Config, 0)
     );
     assert!(error.to_string().contains("image"), "{error}");
+}
 
+#[tokio::test]
+async fn quotes_are_noted_as_unchecked_when_there_is_an_attachment() {
+    let image = Media::from_bytes(PNG.0).unwrap();
     let (_server, client) = Wire::Chat.say([Turn::text(r#"{"order":"A-102"}"#)]).await;
+
     let outcome = ask_for::<Reference>(&client)
         .attach(image)
         .run()
         .await
         .unwrap();
+
     assert_eq!(outcome.value.order, "A-102");
     assert!(
         outcome
@@ -451,21 +482,23 @@ async fn shared_request_bodies_pass_openais_own_schemas() {
         schema["$ref"] = json!(format!("#/$defs/{root}"));
         let validator = jsonschema::validator_for(&schema).unwrap();
         assert!(!validator.is_valid(&json!({"model": "m", "input": 1, "messages": 1})));
+
         for (mode, streamed) in MODES
             .into_iter()
             .flat_map(|mode| [(mode, false), (mode, true)])
         {
-            let lookup = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
+            let tool_call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
             let cut = Turn::text("{\"title").cut_short();
             let (server, client) = wire
                 .say([
                     Turn::answer(GOOD),
-                    lookup,
+                    tool_call,
                     Turn::answer(BAD),
                     cut,
                     Turn::answer(GOOD),
                 ])
                 .await;
+
             let first = finish(
                 ask(&client).mode(mode).example("A leak.", &leak()),
                 streamed,
@@ -488,6 +521,7 @@ async fn shared_request_bodies_pass_openais_own_schemas() {
             )
             .await
             .unwrap();
+
             assert_eq!(server.count(), 5);
             for request in server.requests() {
                 let body = request.json();
@@ -499,4 +533,38 @@ async fn shared_request_bodies_pass_openais_own_schemas() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn choices_past_a_providers_limit_change_the_mode_or_fail_before_any_request() {
+    let many = || {
+        (0..1000)
+            .map(|number| format!("t{number}"))
+            .chain(["Leak".to_owned()])
+    };
+    let model = Scripted::texts([GOOD]);
+
+    let error = ask(&model.client())
+        .choices("title", many())
+        .mode(Mode::Native)
+        .await
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("`Ticket.title` is past the 1000 enum values"),
+        "{error}"
+    );
+    assert!(model.requests().is_empty());
+
+    let report = ask(&model.client())
+        .choices("title", many())
+        .run()
+        .await
+        .unwrap()
+        .report;
+    assert_eq!(
+        (report.mode, model.requests()[0].tools[0].strict()),
+        (Some(Mode::Tool), false)
+    );
 }

@@ -1,4 +1,5 @@
-//! A resumed run is the run that paused: it has the same checks and the same model, and it is counted once.
+//! Tests that a resumed run is the run that paused: it has the same checks, policies and model, and
+//! it is counted once.
 
 use std::time::Duration;
 
@@ -17,12 +18,14 @@ use crate::support::desk::{Runs, find_order};
 use crate::support::refunds::{Payments, Refund, complain, refund_for};
 use crate::support::script::{calls, script};
 
-fn guarded(payments: &Payments) -> Tool<Refund> {
+/// Returns the refund tool, with every call needing approval.
+fn needing_approval(payments: &Payments) -> Tool<Refund> {
     payments.tool().needs_approval(|_| true)
 }
 
-/// Pauses the call, and approves what it waits for.
-async fn approved<T: structout_runtime::LlmOutput + Send>(call: Extract<T>) -> Checkpoint {
+/// Runs `call` until it pauses, and approves what it waits for. Returns the checkpoint as it is
+/// read back from JSON.
+async fn pause_and_approve<T: structout_runtime::LlmOutput + Send>(call: Extract<T>) -> Checkpoint {
     let mut checkpoint = call.await.err().unwrap().checkpoint().unwrap().clone();
     let id = checkpoint.pending()[0].id.clone();
     checkpoint.decide(&id, Decision::approve("lead")).unwrap();
@@ -46,9 +49,10 @@ async fn a_run_is_not_resumed_without_its_checks() {
         }
     };
     let is_known = async |_| Ok::<_, CheckError>(());
-    let checkpoint = approved(
+
+    let checkpoint = pause_and_approve(
         complain(&client)
-            .tool(guarded(&payments))
+            .tool(needing_approval(&payments))
             .check(is_polite)
             .check_async(is_known),
     )
@@ -57,7 +61,7 @@ async fn a_run_is_not_resumed_without_its_checks() {
     let resume = || {
         client
             .resume::<String>(checkpoint.clone())
-            .tool(guarded(&payments))
+            .tool(needing_approval(&payments))
     };
     for call in [resume(), resume().check_async(is_known)] {
         let error = call.await.unwrap_err();
@@ -67,6 +71,7 @@ async fn a_run_is_not_resumed_without_its_checks() {
         );
     }
     assert_eq!(payments.reasons(), [""; 0]);
+
     assert_eq!(
         resume()
             .check(is_polite)
@@ -81,14 +86,17 @@ async fn a_run_is_not_resumed_without_its_checks() {
 async fn a_run_is_not_resumed_without_its_tools_authorizers() {
     let payments = Payments::default();
     let client = script([refund_for("broken"), Reply::text("Refunded.")]).client();
-    let checkpoint =
-        approved(complain(&client).tool(guarded(&payments).authorize(|_, _| Ok(())))).await;
+    let checkpoint = pause_and_approve(
+        complain(&client).tool(needing_approval(&payments).authorize(|_, _| Ok(()))),
+    )
+    .await;
 
     let error = client
         .resume::<String>(checkpoint)
-        .tool(guarded(&payments))
+        .tool(needing_approval(&payments))
         .await
         .unwrap_err();
+
     assert!(
         error.kind() == ErrorKind::Config && error.to_string().contains("authorizer"),
         "{error}"
@@ -100,9 +108,12 @@ async fn a_run_is_not_resumed_without_its_tools_authorizers() {
 async fn a_tool_that_is_resumed_without_its_approval_rule_still_waits_for_a_person() {
     let payments = Payments::default();
     let client = script(["first", "second", "third"].map(refund_for)).client();
-    let mut checkpoint = approved(complain(&client).tool(guarded(&payments))).await;
+    let mut checkpoint =
+        pause_and_approve(complain(&client).tool(needing_approval(&payments))).await;
+
     for paid in [&["first"][..], &["first", "second"]] {
-        checkpoint = approved(client.resume::<String>(checkpoint).tool(payments.tool())).await;
+        checkpoint =
+            pause_and_approve(client.resume::<String>(checkpoint).tool(payments.tool())).await;
         assert_eq!(payments.reasons(), paid);
     }
 }
@@ -111,26 +122,28 @@ async fn a_tool_that_is_resumed_without_its_approval_rule_still_waits_for_a_pers
 async fn a_run_is_not_resumed_on_another_model() {
     let payments = Payments::default();
     let own = script([refund_for("broken"), Reply::text("From its own model.")]).client();
-    let checkpoint = approved(complain(&own).tool(guarded(&payments))).await;
+    let checkpoint = pause_and_approve(complain(&own).tool(needing_approval(&payments))).await;
 
     let other = script([Reply::text("From another.")])
         .with_profile(Profile::new("other", "model"))
         .client();
     let error = other
         .resume::<String>(checkpoint.clone())
-        .tool(guarded(&payments))
+        .tool(needing_approval(&payments))
         .await
         .unwrap_err();
+
     assert!(
         error.kind() == ErrorKind::Config && error.to_string().contains("scripted:model"),
         "{error}"
     );
     assert_eq!(payments.reasons(), [""; 0]);
 
+    // The run's own model may be anywhere in the fallback chain.
     let resumed = other
         .fallback(own)
         .resume::<String>(checkpoint)
-        .tool(guarded(&payments));
+        .tool(needing_approval(&payments));
     assert_eq!(resumed.await.unwrap(), "From its own model.");
 }
 
@@ -141,7 +154,7 @@ async fn a_panic_in_a_hook_gives_no_checkpoint_and_no_approval() {
     let payments = Payments::default();
     let client = script([refund_for("broken"), refund_for("again")]).client();
     let id = approvals
-        .add(&approved(complain(&client).tool(guarded(&payments))).await)
+        .add(&pause_and_approve(complain(&client).tool(needing_approval(&payments))).await)
         .await
         .unwrap()
         .id;
@@ -150,10 +163,11 @@ async fn a_panic_in_a_hook_gives_no_checkpoint_and_no_approval() {
     let resumed = approvals.resume(&id, |paused| {
         client
             .resume::<String>(paused)
-            .tool(guarded(&payments))
+            .tool(needing_approval(&payments))
             .run()
     });
     let error = resumed.await.unwrap().unwrap_err();
+
     assert_eq!(
         (error.kind(), error.checkpoint().is_none()),
         (ErrorKind::CheckFailed, true)
@@ -192,9 +206,11 @@ async fn a_resume_that_fails_before_its_turn_is_not_counted() {
         .checkpoint()
         .unwrap()
         .clone();
+
     let undecided = router.run("key", resume(&checkpoint).tool(refund())).await;
     assert_eq!(undecided.unwrap_err().kind(), ErrorKind::Paused);
 
+    // One resume lacks the tool, and another's authorizer fails, before the third succeeds.
     checkpoint.decide("1", Decision::approve("lead")).unwrap();
     let during_an_outage =
         refund().authorize_async(async |_, _| Err(ToolError::new("the database is down")));
@@ -220,29 +236,38 @@ async fn a_resume_that_fails_before_its_turn_is_not_counted() {
 }
 
 #[tokio::test]
-async fn a_write_is_not_resumed_as_a_lookup_or_without_its_key() {
+async fn a_write_is_not_resumed_without_its_custom_idempotency_key() {
     let payments = Payments::default();
     let client = script([refund_for("broken")]).client();
-    let named = guarded(&payments).idempotency_key(|_, refund| refund.order.clone());
-    let checkpoint = approved(complain(&client).tool(named)).await;
+    let named = needing_approval(&payments).idempotency_key(|_, refund| refund.order.clone());
+    let checkpoint = pause_and_approve(complain(&client).tool(named)).await;
+
     let error = client
         .resume::<String>(checkpoint)
-        .tool(guarded(&payments))
+        .tool(needing_approval(&payments))
         .await
         .unwrap_err();
+
     assert!(
         error.kind() == ErrorKind::Config && error.to_string().contains("idempotency key"),
         "{error}"
     );
+    assert_eq!(payments.reasons(), [""; 0]);
+}
 
+#[tokio::test]
+async fn a_write_is_not_resumed_as_a_read_only_tool() {
+    let payments = Payments::default();
     let client = script([refund_for("broken")]).client();
-    let checkpoint = approved(complain(&client).tool(guarded(&payments))).await;
-    let lookup = Tool::read_only(async |_: Refund, _| Ok("paid")).needs_approval(|_| true);
+    let checkpoint = pause_and_approve(complain(&client).tool(needing_approval(&payments))).await;
+    let read_only = Tool::read_only(async |_: Refund, _| Ok("paid")).needs_approval(|_| true);
+
     let error = client
         .resume::<String>(checkpoint)
-        .tool(lookup)
+        .tool(read_only)
         .await
         .unwrap_err();
+
     assert!(
         error.kind() == ErrorKind::Config && error.to_string().contains("was a write"),
         "{error}"
@@ -256,21 +281,22 @@ async fn a_tools_policies_are_remembered_through_a_resume_that_lacks_the_tool() 
     let client = script(["first", "second"].map(refund_for)).client();
     let other = || find_order(&Runs::default());
     let call = complain(&client)
-        .tool(guarded(&payments))
+        .tool(needing_approval(&payments))
         .tool(other().authorize(|_, _| Err("no".into())));
-    let checkpoint = approved(
+    let checkpoint = pause_and_approve(
         client
-            .resume::<String>(approved(call).await)
-            .tool(guarded(&payments)),
+            .resume::<String>(pause_and_approve(call).await)
+            .tool(needing_approval(&payments)),
     )
     .await;
 
     let error = client
         .resume::<String>(checkpoint)
-        .tool(guarded(&payments))
+        .tool(needing_approval(&payments))
         .tool(other())
         .await
         .unwrap_err();
+
     assert!(
         error.kind() == ErrorKind::Config && error.to_string().contains("authorizer"),
         "{error}"
@@ -305,13 +331,14 @@ async fn after_a_rejection_or_an_edit_a_reworded_call_waits_too() {
             .tool(tool())
             .await
             .unwrap_err();
+
         assert_eq!(error.kind(), ErrorKind::Paused);
         assert_eq!(payments.reasons(), paid);
     }
 }
 
 #[tokio::test]
-async fn a_cap_holds_across_a_pause_for_lost_replies_and_from_the_resuming_client() {
+async fn a_spending_cap_set_on_resume_counts_replies_lost_before_the_pause() {
     let payments = Payments::default();
     let slow = || Err(Failure::new(ErrorKind::Timeout, "no reply"));
     let refund = |reason| {
@@ -320,20 +347,22 @@ async fn a_cap_holds_across_a_pause_for_lost_replies_and_from_the_resuming_clien
         Ok(reply)
     };
     let model = Scripted::new([slow(), refund("first"), slow(), refund("second")]);
+    // A request that times out may have used all its 100 tokens, which cost 1.0 at this price.
     let prices = Prices::new().price("scripted:model", Price::per_million(0.0, 10_000.0));
     let client = model.client().prices(prices);
     let call = complain(&client)
-        .tool(guarded(&payments))
+        .tool(needing_approval(&payments))
         .max_tokens(100)
         .backoff(Duration::ZERO);
-    let checkpoint = approved(call).await;
+    let checkpoint = pause_and_approve(call).await;
 
     let capped = client.defaults(Defaults::new().max_cost(1.5));
     let error = capped
         .resume::<String>(checkpoint)
-        .tool(guarded(&payments))
+        .tool(needing_approval(&payments))
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), model.requests().len()),
         (ErrorKind::Budget, 3)

@@ -1,4 +1,4 @@
-//! Spans have the status and the attribute names of OpenTelemetry's current conventions.
+//! Tests that spans have the status and the attribute names of OpenTelemetry's current conventions.
 
 use structout_runtime::{Tool, ToolError};
 
@@ -7,7 +7,7 @@ use crate::support::desk::{FindOrder, GOOD, ask};
 use crate::support::formats::{Turn, Wire};
 
 /// Returns the fields that each span of this name had when it closed.
-fn closed<'a>(log: &'a str, name: &str) -> Vec<&'a str> {
+fn closed_spans<'a>(log: &'a str, name: &str) -> Vec<&'a str> {
     let lines = log.lines().filter(|line| line.contains(": close"));
     let innermost = lines.filter_map(|line| line.rsplit_once('{'));
     innermost
@@ -18,9 +18,10 @@ fn closed<'a>(log: &'a str, name: &str) -> Vec<&'a str> {
 
 #[tokio::test]
 async fn a_failed_span_has_a_status_and_the_errors_type() {
-    let lookup = Wire::Chat.reply(&Turn::call("1", "find_order", r#"{"id": 7}"#));
-    let (_server, client) = Wire::Chat.respond([lookup, Wire::Chat.error(401)]).await;
+    let tool_call = Wire::Chat.reply(&Turn::call("1", "find_order", r#"{"id": 7}"#));
+    let (_server, client) = Wire::Chat.respond([tool_call, Wire::Chat.error(401)]).await;
     let broken = Tool::read_only(async |_: FindOrder, _| Err::<(), _>(ToolError::new("no")));
+
     let log = traced(async { drop(ask(&client).tool(broken).await) }).await;
 
     let has_failed =
@@ -31,7 +32,7 @@ async fn a_failed_span_has_a_status_and_the_errors_type() {
         ("extract", &[true]),
     ] {
         assert_eq!(
-            closed(&log, name)
+            closed_spans(&log, name)
                 .iter()
                 .map(has_failed)
                 .collect::<Vec<_>>(),
@@ -44,7 +45,9 @@ async fn a_failed_span_has_a_status_and_the_errors_type() {
 #[tokio::test]
 async fn writes_to_a_prompt_cache_have_the_current_name() {
     let (_server, client) = Wire::Anthropic.say([Turn::text(GOOD)]).await;
+
     let log = traced(async { drop(ask(&client).await.unwrap()) }).await;
+
     assert!(
         log.contains("gen_ai.usage.cache_write.input_tokens=0") && !log.contains("cache_creation"),
         "{log}"
@@ -65,11 +68,14 @@ async fn an_exported_span_has_a_list_of_finish_reasons_and_a_status() {
         .build();
     let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("test"));
     let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer));
-    // With a single subscriber alive, tracing lets another test's thread switch a call site off for good.
+    // With a single subscriber alive, tracing lets another test's thread switch a call site off for
+    // good.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
+
     let (_server, client) = Wire::Chat
         .respond([Wire::Chat.reply(&Turn::text("No.")), Wire::Chat.error(401)])
         .await;
+
     ask(&client).await.unwrap_err();
 
     let mut spans = exporter.get_finished_spans().unwrap();

@@ -1,11 +1,11 @@
-//! What released versions wrote has to open for ever. The files in tests/stored/ are never edited: a new format
-//! version adds files beside them.
+//! Tests that what released versions wrote still opens. The files in `tests/stored/` are never
+//! edited: a new format version adds files beside them.
 
-mod contracts;
-mod databases;
+mod eval_runs;
 mod files;
+mod fingerprints;
+mod outbox_and_registry;
 mod replays;
-mod runs;
 mod services;
 mod shop;
 
@@ -18,18 +18,22 @@ use structout_runtime::{AuditRecord, Checkpoint, History, Tool, llm_output};
 use crate::support::desk::{GOOD, Ticket, ask, leak};
 use crate::support::script::{calls, script};
 
+/// Returns the path of a file or folder in `tests/stored/`.
 fn path(name: &str) -> String {
     format!("{}/stored/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Returns the text of a file in `tests/stored/`.
 fn text(name: &str) -> String {
     std::fs::read_to_string(path(name)).unwrap()
 }
 
+/// Deserializes a JSON file in `tests/stored/`.
 pub fn read<T: DeserializeOwned>(name: &str) -> T {
     serde_json::from_str(&text(name)).unwrap()
 }
 
+/// Copies the files of a folder in `tests/stored/` to `target`, where a test may change them.
 pub fn copy_folder(name: &str, target: &std::path::Path) {
     std::fs::create_dir_all(target).unwrap();
     for entry in std::fs::read_dir(path(name)).unwrap() {
@@ -43,6 +47,7 @@ struct Refund {
     cents: u32,
 }
 
+/// Returns the tool that the stored checkpoint was paused with.
 fn refund() -> Tool<Refund> {
     Tool::write(|refund: Refund, _| async move { Ok(refund.cents) })
         .needs_approval(|refund| refund.cents > 100)
@@ -55,6 +60,7 @@ async fn a_version_1_checkpoint_resumes_and_repeats_no_write() {
         Reply::text(GOOD),
     ]);
     let checkpoint: Checkpoint = read("checkpoint-1.json");
+
     let outcome = model
         .client()
         .resume::<Ticket>(checkpoint)
@@ -62,6 +68,7 @@ async fn a_version_1_checkpoint_resumes_and_repeats_no_write() {
         .run()
         .await
         .unwrap();
+
     let calls: Vec<_> = outcome
         .report
         .tool_calls
@@ -73,12 +80,14 @@ async fn a_version_1_checkpoint_resumes_and_repeats_no_write() {
 }
 
 #[tokio::test]
-async fn a_version_1_history_goes_on() {
+async fn a_version_1_history_can_be_continued() {
     let model = Scripted::texts([GOOD]);
+
     ask(&model.client())
         .history(read::<History>("history-1.json"))
         .await
         .unwrap();
+
     assert_eq!(model.requests()[0].messages.len(), 7);
 }
 
@@ -101,6 +110,7 @@ fn a_version_1_audit_record_reads_whole() {
 #[test]
 fn a_version_1_bundle_keeps_its_hash_and_structure() {
     let bundle = Bundle::open(path("bundle-1")).unwrap();
+
     assert_eq!(
         bundle.hash(),
         "8bd0d9c85753d3eddc29888800faeb39945d26ff40e39ec6ac0aa3fa2753e279"

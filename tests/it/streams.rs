@@ -1,4 +1,4 @@
-//! Streams show a reply as it grows, and succeed only when it is whole and checked.
+//! Tests that streams show a reply as it grows, and succeed only when it is whole and valid.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,27 +6,34 @@ use std::time::Duration;
 use serde_json::json;
 use structout_runtime::stream::{Event, Item};
 use structout_runtime::testing::Scripted;
+use structout_runtime::tool::ToolStatus;
 use structout_runtime::{
     Error, ErrorKind, Extract, LlmOutput, Mode, Outcome, Violation, llm_output,
 };
 
 use crate::support::desk::{
-    BAD, GOOD, Runs, Ticket, ask, ask_for, find_order, leak, outcomes, tokens,
+    BAD, GOOD, Runs, Ticket, ask, ask_for, find_order, finish, leak, outcomes, tokens,
 };
-use crate::support::formats::{Turn, WIRES, Wire};
+use crate::support::formats::{Turn, WIRES, Wire, event};
+use crate::support::script::statuses;
 use crate::support::server::Response;
 
-/// What a screen would show: the strings since the last restart, and the other events in order.
+/// What a screen would show of a stream.
 #[derive(Debug, Default)]
 struct Screen {
+    /// The text of each string since the last restart, by path.
     texts: BTreeMap<String, String>,
-    marks: Vec<String>,
+    /// The other events in order: a finished value's path, a tool's name, or `restart`.
+    milestones: Vec<String>,
 }
 
+/// Streams `extract` to its end, and returns the screen with the run's result.
 async fn watch<T: LlmOutput + Send + Sync>(
     extract: Extract<T>,
 ) -> (Screen, Result<Outcome<T>, Error>) {
-    let (mut stream, mut screen) = (extract.stream(), Screen::default());
+    let mut stream = extract.stream();
+    let mut screen = Screen::default();
+
     let result = loop {
         match stream
             .next()
@@ -39,18 +46,19 @@ async fn watch<T: LlmOutput + Send + Sync>(
                 .or_default()
                 .push_str(&text),
             Ok(Event::Value { path, .. }) if !path.is_empty() => {
-                screen.marks.push(path.to_string())
+                screen.milestones.push(path.to_string())
             }
             Ok(Event::Restart) => {
                 screen.texts.clear();
-                screen.marks.push("restart".to_owned());
+                screen.milestones.push("restart".to_owned());
             }
-            Ok(Event::Tool(call)) => screen.marks.push(call.name),
+            Ok(Event::Tool(call)) => screen.milestones.push(call.name),
             Ok(Event::Done(outcome)) => break Ok(outcome),
             Ok(_) => {}
             Err(error) => break Err(error),
         }
     };
+
     assert!(stream.next().await.is_none(), "nothing follows the end");
     (screen, result)
 }
@@ -61,10 +69,12 @@ async fn a_character_split_between_chunks_comes_through() {
     for wire in WIRES {
         let events = wire.events(&Turn::text(reply).signed("c2ln"), 1).concat();
         let (_server, client) = wire.respond([Response::events(events).chunks([1])]).await;
+
         let (screen, result) = watch(ask(&client)).await;
+
         assert_eq!(result.unwrap().value.title, "Größe 雪 🧊 🧊\n", "{wire:?}");
         assert_eq!(screen.texts["title"], "Größe 雪 🧊 🧊\n", "{wire:?}");
-        assert_eq!(screen.marks, ["title", "priority"], "{wire:?}");
+        assert_eq!(screen.milestones, ["title", "priority"], "{wire:?}");
     }
 }
 
@@ -73,7 +83,10 @@ async fn any_chunking_gives_the_same_result_as_the_whole() {
     let replies = [
         r#"{"title":"Größe \"雪\" \\ 🧊 \u00e9","priority":3}"#,
         "Here {it} is:\n```json\n{title: 'Leak', /* sure */ \"priority\": \"2\",}\n```\nDone.",
-        r#"<think>{"title":"draft","priority":5}</think> {"title":"a <think>x</think>","priority":2}"#,
+        concat!(
+            r#"<think>{"title":"draft","priority":5}</think> {"title":"a <think>x</think>","#,
+            r#""priority":2}"#,
+        ),
         r#"{"title":"One","priority":1} or {"title":"Two","priority":2}"#,
         r#"{"title":7.5,"priority":12}"#,
         r#"{"priority":2,"title":"Roof le"#,
@@ -102,6 +115,7 @@ async fn any_chunking_gives_the_same_result_as_the_whole() {
             let events = wire.events(&turn, rng.usize(1..12)).concat();
             script.push(Response::events(events).chunks((0..16).map(|_| rng.usize(1..200))));
         }
+
         let (_server, client) = wire.respond(script).await;
         let whole = summary(ask(&client).reasks(0).run().await);
         for round in 0..ROUNDS {
@@ -141,10 +155,12 @@ async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
             } else {
                 60_000
             });
+
             let error = watch(ask(&client).retries(0).stall_timeout(stall))
                 .await
                 .1
                 .unwrap_err();
+
             assert_eq!(error.kind(), kind, "{wire:?} case {index}: {error}");
             assert_eq!(error.report().attempts.len(), 1);
             assert!(server.count() <= 1);
@@ -162,10 +178,12 @@ async fn a_retry_or_a_reask_restarts_the_screen() {
             wire.stream(&Turn::text(GOOD)),
         ];
         let (_server, client) = wire.respond(script).await;
+
         let (screen, result) = watch(ask(&client)).await;
+
         assert_eq!(outcomes(&result.unwrap().report).len(), 3);
         assert_eq!(
-            screen.marks,
+            screen.milestones,
             [
                 "restart", "title", "priority", "restart", "title", "priority"
             ],
@@ -176,7 +194,7 @@ async fn a_retry_or_a_reask_restarts_the_screen() {
 }
 
 #[tokio::test]
-async fn only_the_answers_arguments_are_shown_and_lookups_are_events() {
+async fn only_the_answers_arguments_are_shown_and_tool_calls_are_events() {
     for wire in WIRES {
         let (_server, client) = wire
             .say([
@@ -184,18 +202,20 @@ async fn only_the_answers_arguments_are_shown_and_lookups_are_events() {
                 Turn::answer(GOOD),
             ])
             .await;
+
         let (mut screen, result) = watch(
             ask(&client)
                 .mode(Mode::Tool)
                 .tool(find_order(&Runs::default())),
         )
         .await;
+
         assert_eq!(result.unwrap().value, leak());
-        screen.marks.retain(|mark| mark != "restart");
+        screen.milestones.retain(|mark| mark != "restart");
         // Gemini's arguments are an object, whose keys the test server may have sorted.
-        screen.marks[1..].sort();
+        screen.milestones[1..].sort();
         assert_eq!(
-            screen.marks,
+            screen.milestones,
             ["find_order", "priority", "title"],
             "{wire:?}"
         );
@@ -214,18 +234,19 @@ async fn the_partial_value_can_be_read_and_dropping_closes_the_connection() {
         let opening =
             Response::events(wire.unfinished(r#"{"priority":3,"title":"Roof le"#)).then_stall();
         let (server, client) = wire.respond([opening]).await;
-        let (mut stream, mut title) = (ask(&client).stream(), String::new());
+
+        let mut stream = ask(&client).stream();
+        let mut title = String::new();
         while title != "Roof le" {
             if let Event::Text { text, .. } = stream.next().await.unwrap().unwrap() {
                 title.push_str(&text);
             }
         }
+
         {
             let partial = stream.partial().unwrap();
-            let (title, priority) = (
-                partial.get("title").unwrap(),
-                partial.get("priority").unwrap(),
-            );
+            let title = partial.get("title").unwrap();
+            let priority = partial.get("priority").unwrap();
             assert_eq!(
                 (title.as_str(), title.is_whole(), priority.is_whole()),
                 (Some("Roof le"), false, true)
@@ -237,6 +258,7 @@ async fn the_partial_value_can_be_read_and_dropping_closes_the_connection() {
                 ("Roof le", Some(3))
             );
         }
+
         assert_eq!(server.open_connections(), 1);
         drop(stream);
         let closed = async {
@@ -277,12 +299,15 @@ async fn checks_run_once_on_the_finished_value() {
         counter.add();
         Ok::<(), Violation>(())
     };
+
     let (screen, result) = watch(ask_for::<Case>(&model.client()).check(count)).await;
+
     assert_eq!(
         (result.unwrap().value.state, runs.get()),
         (State::Closed, 1)
     );
-    assert_eq!(screen.marks, ["state", "resolution"]);
+    assert_eq!(screen.milestones, ["state", "resolution"]);
+
     let error = watch(ask_for::<Case>(&model.client()).reasks(0))
         .await
         .1
@@ -293,14 +318,16 @@ async fn checks_run_once_on_the_finished_value() {
     );
 }
 
-/// A list in its wire form, whose one property is named by the schema.
+/// Returns a list in its wire form: an object whose one property is named by the schema.
 fn wrapped(items: &str) -> String {
     let schema = serde_json::to_value(Vec::<Ticket>::schema()).unwrap();
     format!("{{{}:{items}}}", schema["required"][0])
 }
 
-async fn items(extract: Extract<Vec<Ticket>>) -> Vec<String> {
-    let (mut items, mut seen) = (extract.items(), Vec::new());
+/// Streams a list's items, and returns a short description of each event.
+async fn item_events(extract: Extract<Vec<Ticket>>) -> Vec<String> {
+    let mut items = extract.items();
+    let mut seen = Vec::new();
     while let Some(item) = items.next().await {
         seen.push(match item {
             Ok(Item::Valid { index, value, .. }) => format!("{index} {}", value.title),
@@ -320,14 +347,21 @@ async fn items(extract: Extract<Vec<Ticket>>) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn each_item_comes_checked_and_a_bad_one_has_its_index() {
-    let list = json!([{"title": "A", "priority": 1}, {"title": "B", "priority": "soon"}, {"title": "C", "priority": 2}, {"title": "D", "priority": 9}]);
+async fn each_item_is_validated_and_an_invalid_one_has_its_index() {
+    let list = json!([
+        {"title": "A", "priority": 1},
+        {"title": "B", "priority": "soon"},
+        {"title": "C", "priority": 2},
+        {"title": "D", "priority": 9},
+    ]);
     for (wire, reply) in WIRES
         .into_iter()
         .flat_map(|wire| [(wire, wrapped(&list.to_string())), (wire, list.to_string())])
     {
         let (_server, client) = wire.say([Turn::text(&reply)]).await;
-        let seen = items(ask_for(&client).reasks(0)).await;
+
+        let seen = item_events(ask_for(&client).reasks(0)).await;
+
         assert_eq!(
             seen[..4],
             ["0 A", "1 invalid", "2 C", "3 invalid"],
@@ -349,13 +383,50 @@ async fn items_come_before_the_end_and_a_broken_list_is_not_done() {
         wire.stream(&Turn::text(&wrapped("[]"))),
     ];
     let (_server, client) = wire.respond(script).await;
+
     assert_eq!(
-        items(ask_for(&client).retries(0)).await,
+        item_events(ask_for(&client).retries(0)).await,
         ["0 A", "Unavailable"]
     );
     assert_eq!(
-        items(ask_for(&client)).await,
+        item_events(ask_for(&client)).await,
         ["0 A", "restart", "0 A", "1 B", "done"]
     );
-    assert_eq!(items(ask_for(&client)).await, ["done"]);
+    assert_eq!(item_events(ask_for(&client)).await, ["done"]);
+}
+
+#[tokio::test]
+async fn streamed_calls_with_no_ids_stay_apart() {
+    let call = |id| {
+        json!({
+            "id": "",
+            "function": {"name": "find_order", "arguments": format!(r#"{{"id":{id}}}"#)},
+        })
+    };
+    let chunk = json!({
+        "choices": [{"delta": {"tool_calls": [call(1), call(2)]}, "finish_reason": "tool_calls"}],
+    });
+    let (_server, client) = Wire::Chat
+        .respond([
+            Response::events(event(&chunk)),
+            Wire::Chat.stream(&Turn::text(GOOD)),
+        ])
+        .await;
+
+    let outcome = finish(ask(&client).tool(find_order(&Runs::default())), true)
+        .await
+        .unwrap();
+
+    assert_eq!(statuses(&outcome.report), [ToolStatus::Ok, ToolStatus::Ok]);
+}
+
+#[tokio::test]
+async fn a_plain_http_connection_is_not_reused_after_a_stream() {
+    let (server, client) = Wire::Chat
+        .say([Turn::answer(BAD), Turn::answer(GOOD)])
+        .await;
+
+    finish(ask(&client), true).await.unwrap();
+
+    assert_eq!(server.connections(), 2);
 }

@@ -1,4 +1,4 @@
-//! The tool loop ends in a checked value, whatever the tools and the model do on the way.
+//! Tests that the tool loop ends in a valid value, whatever the tools and the model do on the way.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,10 +12,12 @@ use tokio::sync::Barrier;
 use crate::support::desk::{FindOrder, GOOD, Runs, ask, ask_for, find_order, leak};
 use crate::support::script::{calls, results, script, statuses};
 
-fn lookup(id: &str) -> Reply {
+/// Returns a turn that calls `find_order` for order 7, with this call id.
+fn find_order_call(id: &str) -> Reply {
     calls(&[(id, "find_order", r#"{"id":7}"#)])
 }
 
+/// Returns true if `request` leaves the model no choice but to answer.
 fn forces_the_answer(request: &Request) -> bool {
     match &request.tool_choice {
         ToolChoice::Named(name) => name == "Ticket",
@@ -25,8 +27,8 @@ fn forces_the_answer(request: &Request) -> bool {
     }
 }
 
-/// Order 1 is fine; each other number fails in its own way.
-async fn moody(order: FindOrder) -> Result<String, ToolError> {
+/// A tool body that succeeds for order 1, and misbehaves in its own way for each of 2 to 6.
+async fn faulty_tool(order: FindOrder) -> Result<String, ToolError> {
     match order.id {
         2 => Err(ToolError::new("no such order")),
         3 => std::future::pending().await,
@@ -39,6 +41,7 @@ async fn moody(order: FindOrder) -> Result<String, ToolError> {
 
 #[tokio::test(start_paused = true)]
 async fn every_fault_goes_back_as_that_calls_result() {
+    // Each row has a call, its status, and words that its result has to contain.
     let turn = [
         (
             ("a", "find_order", r#"{"id":1}"#),
@@ -69,12 +72,14 @@ async fn every_fault_goes_back_as_that_calls_result() {
         (("g", "find_order", r#"{"id":4}"#), ToolStatus::Panicked, ""),
     ];
     let model = script([calls(&turn.map(|(call, ..)| call)), Reply::text(GOOD)]);
+
     let outcome = ask(&model.client())
         .reasks(0)
-        .tool(Tool::read_only(|order, _| moody(order)).timeout(Duration::from_secs(1)))
+        .tool(Tool::read_only(|order, _| faulty_tool(order)).timeout(Duration::from_secs(1)))
         .run()
         .await
         .unwrap();
+
     assert_eq!(
         (outcome.value, statuses(&outcome.report)),
         (leak(), turn.map(|(_, status, _)| status).to_vec())
@@ -99,12 +104,14 @@ async fn a_panic_before_the_future_exists_is_caught_too() {
         assert_ne!(order.id, 7, "the tool has a bug");
         async { Ok::<_, ToolError>("fine") }
     });
-    let report = ask(&script([lookup("a"), Reply::text(GOOD)]).client())
+
+    let report = ask(&script([find_order_call("a"), Reply::text(GOOD)]).client())
         .tool(eager)
         .run()
         .await
         .unwrap()
         .report;
+
     assert_eq!(statuses(&report), [ToolStatus::Panicked]);
 }
 
@@ -114,10 +121,12 @@ async fn a_fatal_error_ends_the_run() {
         calls(&[("a", "find_order", r#"{"id":5}"#)]),
         Reply::text(GOOD),
     ]);
+
     let error = ask(&model.client())
-        .tool(Tool::read_only(|order, _| moody(order)))
+        .tool(Tool::read_only(|order, _| faulty_tool(order)))
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), model.requests().len()),
         (ErrorKind::CheckFailed, 1)
@@ -135,10 +144,12 @@ async fn a_long_result_is_cut_between_characters_and_marked() {
         calls(&[("a", "find_order", r#"{"id":6}"#)]),
         Reply::text(GOOD),
     ]);
+
     ask(&model.client())
-        .tool(Tool::read_only(|order, _| moody(order)).max_result_bytes(200))
+        .tool(Tool::read_only(|order, _| faulty_tool(order)).max_result_bytes(200))
         .await
         .unwrap();
+
     let content = results(&model.requests()[1]).remove(0).content;
     let mark = content.trim_start_matches('雪');
     assert!(
@@ -154,7 +165,8 @@ async fn a_long_result_is_cut_between_characters_and_marked() {
 #[tokio::test(start_paused = true)]
 async fn parallel_calls_run_at_once_and_are_answered_in_order() {
     let barrier = Arc::new(Barrier::new(3));
-    let meet = Tool::read_only(move |order: FindOrder, _| {
+    // The barrier opens only if all three calls run at once, and the last call finishes first.
+    let tool = Tool::read_only(move |order: FindOrder, _| {
         let barrier = Arc::clone(&barrier);
         async move {
             barrier.wait().await;
@@ -168,7 +180,9 @@ async fn parallel_calls_run_at_once_and_are_answered_in_order() {
         ("c", "find_order", r#"{"id":3}"#),
     ]);
     let model = script([turn, Reply::text(GOOD)]);
-    ask(&model.client()).tool(meet).await.unwrap();
+
+    ask(&model.client()).tool(tool).await.unwrap();
+
     let answers: Vec<_> = results(&model.requests()[1])
         .into_iter()
         .map(|answer| answer.id + &answer.content)
@@ -177,14 +191,16 @@ async fn parallel_calls_run_at_once_and_are_answered_in_order() {
 }
 
 #[tokio::test]
-async fn the_definition_comes_from_the_type_and_names_must_differ() {
+async fn the_definition_comes_from_the_type_unless_a_description_is_given() {
     let model = script([Reply::text(GOOD), Reply::text(GOOD)]);
     let tool = || find_order(&Runs::default());
+
     ask(&model.client()).tool(tool()).await.unwrap();
     ask(&model.client())
         .tool(tool().description("Finds one order."))
         .await
         .unwrap();
+
     for (request, description) in model
         .requests()
         .iter()
@@ -197,24 +213,33 @@ async fn the_definition_comes_from_the_type_and_names_must_differ() {
         );
         assert_eq!(request.tool_choice, ToolChoice::Auto);
     }
+}
+
+#[tokio::test]
+async fn two_tools_with_one_name_are_a_config_error() {
+    let model = script([Reply::text(GOOD)]);
+    let tool = || find_order(&Runs::default());
+
     let error = ask(&model.client())
         .tool(tool())
         .tool(tool())
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), model.requests().len()),
-        (ErrorKind::Config, 2)
+        (ErrorKind::Config, 0)
     );
 }
 
 #[tokio::test]
 async fn the_answer_is_forced_after_prose() {
     let model = script([
-        lookup("a"),
+        find_order_call("a"),
         Reply::text("It has shipped, I think."),
         calls(&[("b", "Ticket", GOOD)]),
     ]);
+
     assert_eq!(
         ask(&model.client())
             .mode(Mode::Tool)
@@ -239,12 +264,13 @@ async fn the_answer_is_forced_at_the_turn_limit() {
         let model = Scripted::from_fn(move |request: &Request| {
             let id = format!("c{}", request.messages.len());
             Ok(match (forces_the_answer(request), mode) {
-                (false, _) => lookup(&id),
+                (false, _) => find_order_call(&id),
                 (true, Mode::Tool) => Reply::calls([ToolCall::new(id, "Ticket", GOOD)]),
                 (true, _) => Reply::text(GOOD),
             })
         });
         let runs = Runs::default();
+
         assert_eq!(
             ask(&model.client())
                 .mode(mode)
@@ -260,14 +286,17 @@ async fn the_answer_is_forced_at_the_turn_limit() {
 
 #[tokio::test]
 async fn a_model_that_never_stops_calling_is_stopped() {
-    let model =
-        Scripted::from_fn(|request: &Request| Ok(lookup(&format!("c{}", request.messages.len()))));
+    let model = Scripted::from_fn(|request: &Request| {
+        Ok(find_order_call(&format!("c{}", request.messages.len())))
+    });
     let runs = Runs::default();
+
     let error = ask(&model.client())
         .tool(find_order(&runs))
         .max_tool_turns(2)
         .await
         .unwrap_err();
+
     assert!(
         matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Budget),
         "{error}"
@@ -276,21 +305,23 @@ async fn a_model_that_never_stops_calling_is_stopped() {
 }
 
 #[tokio::test]
-async fn no_answer_is_taken_before_a_required_lookup_succeeds() {
+async fn no_answer_is_taken_before_a_required_tool_succeeds() {
     let guess = || Reply::text(r#"{"title":"guess","priority":1}"#);
     let model = script([
         guess(),
         calls(&[("a", "find_order", r#"{"id":0}"#)]),
         guess(),
-        lookup("b"),
+        find_order_call("b"),
         Reply::text(GOOD),
     ]);
     let runs = Runs::default();
+
     let ticket = ask(&model.client())
         .tool(find_order(&runs))
         .require_tool("find_order")
         .await
         .unwrap();
+
     assert_eq!((ticket, runs.get()), (leak(), 1));
     let forced = ToolChoice::Named("find_order".to_owned());
     let choices: Vec<_> = model
@@ -302,21 +333,23 @@ async fn no_answer_is_taken_before_a_required_lookup_succeeds() {
 }
 
 #[tokio::test]
-async fn an_answer_beside_a_lookup_leaves_no_call_unanswered() {
+async fn an_answer_beside_a_tool_call_leaves_no_call_unanswered() {
     let both = calls(&[
         ("a", "find_order", r#"{"id":7}"#),
         ("b", "Ticket", r#"{"title":"guess","priority":1}"#),
     ]);
     let model = script([both, calls(&[("c", "Ticket", GOOD)])]);
+
     let ticket = ask(&model.client())
         .mode(Mode::Tool)
         .tool(find_order(&Runs::default()))
         .await
         .unwrap();
+
     assert_eq!(
         ticket,
         leak(),
-        "an answer written before the lookup's result is a guess"
+        "an answer written before the tool's result is a guess"
     );
     assert_eq!(
         results(&model.requests()[1])
@@ -345,11 +378,13 @@ async fn quoted_text_may_come_from_a_successful_result_only() {
         Reply::text(r#"{"text":"no such order"}"#),
         Reply::text(r#"{"text":"A-1"}"#),
     ]);
+
     let outcome = ask_for::<Cited>(&model.client())
-        .tool(Tool::read_only(|order, _| moody(order)))
+        .tool(Tool::read_only(|order, _| faulty_tool(order)))
         .run()
         .await
         .unwrap();
+
     assert_eq!(outcome.value.text, "A-1");
     assert_eq!(
         outcome.report.attempts[1].violations[0].kind(),

@@ -1,4 +1,5 @@
-//! With default settings, no write runs that nobody meant, and none runs without a record.
+//! Tests that, with default settings, no write runs that nobody meant, and none runs without a
+//! record.
 
 use std::sync::mpsc::channel;
 use std::time::Duration;
@@ -17,7 +18,11 @@ use crate::support::desk::Runs;
 use crate::support::refunds::{Payments, complain, refund_for};
 use crate::support::script::{calls, script, statuses};
 
-const CASE: &str = r#"{"input": "A-102 came broken.", "tools": ["refund"], "tool_arguments": {"refund": {"order": "A-102"}}}"#;
+/// An evaluation case that expects a refund on A-102.
+const CASE: &str = concat!(
+    r#"{"input": "A-102 came broken.", "tools": ["refund"], "#,
+    r#""tool_arguments": {"refund": {"order": "A-102"}}}"#,
+);
 
 #[tokio::test]
 async fn an_evaluation_scores_a_write_and_does_not_run_it() {
@@ -31,6 +36,7 @@ async fn an_evaluation_scores_a_write_and_does_not_run_it() {
         } else {
             call
         };
+
         let summary = eval.run(|_| call.clone()).await.unwrap().summary();
 
         for metric in ["correct", "tool.choice", "tool.arguments", "tool.success"] {
@@ -45,9 +51,11 @@ async fn an_evaluation_runs_writes_if_it_asks_for_that() {
     let payments = Payments::default();
     let client = script([refund_for("broken"), Reply::text("Refunded.")]).client();
     let eval = Eval::new("refunds", Cases::<String>::from_jsonl(CASE).unwrap()).run_writes(true);
+
     eval.run(|_| complain(&client).tool(payments.tool()))
         .await
         .unwrap();
+
     assert_eq!(payments.reasons(), ["broken"]);
 }
 
@@ -61,6 +69,7 @@ async fn after_a_write_with_an_unknown_outcome_the_next_waits_for_approval() {
             refund_for("third try"),
         ])
         .client();
+
         let error = complain(&client).tool(payments.tool()).await.unwrap_err();
         assert_eq!(
             (error.kind(), payments.reasons()),
@@ -95,12 +104,14 @@ async fn a_write_that_surely_had_no_effect_holds_nothing_up() {
         Reply::text("Refunded."),
     ])
     .client();
+
     let report = complain(&client)
         .tool(payments.tool())
         .run()
         .await
         .unwrap()
         .report;
+
     assert_eq!(statuses(&report), [ToolStatus::Failed, ToolStatus::Ok]);
 }
 
@@ -109,6 +120,7 @@ async fn a_write_with_the_default_key_needs_a_caller() {
     let payments = Payments::default();
     let model = Scripted::from_fn(|_| Ok(Reply::text("Hello.")));
     let anonymous = || model.client().extract::<String>("Cancel my plan.");
+
     for call in [
         anonymous(),
         anonymous().caller(Caller::new("").role("agent")),
@@ -157,6 +169,7 @@ async fn a_shadow_run_records_a_required_write_and_goes_on() {
         .client()
         .extract::<Ticket>("Help.")
         .caller(Caller::new("u7"));
+
     router
         .run("key", call.tool(refund).require_tool("refund"))
         .await
@@ -176,6 +189,7 @@ async fn a_run_that_is_dropped_during_a_write_leaves_an_audit_record() {
     let client = script([refund_for("broken"), refund_for("hang")]).client();
     let client = client.on_audit(move |record| sender.send(record.clone()).unwrap());
     let run = complain(&client).tool(Payments::default().tool()).run();
+
     tokio::time::timeout(Duration::from_secs(1), run)
         .await
         .unwrap_err();
@@ -198,12 +212,14 @@ async fn a_write_does_not_run_under_an_empty_key() {
     let tool = payments
         .tool()
         .idempotency_key(|caller, _| caller.id().to_owned());
+
     let error = script([refund_for("broken")])
         .client()
         .extract::<String>("Refund.")
         .tool(tool)
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), payments.reasons().len()),
         (ErrorKind::CheckFailed, 0)
@@ -211,8 +227,9 @@ async fn a_write_does_not_run_under_an_empty_key() {
 }
 
 #[tokio::test]
-async fn a_write_from_a_json_schema_is_not_repeated_for_another_spelling_of_its_value() {
+async fn a_write_from_a_json_schema_is_not_repeated_for_another_form_of_its_value() {
     let uuid = "67e55044-10b1-426f-9247-bb680e5fe0c8";
+    // Each case has a format, two values, and how often the write runs.
     for (format, first, second, runs) in [
         ("uuid", uuid, &*uuid.to_uppercase(), 1),
         (
@@ -256,6 +273,7 @@ async fn a_write_from_a_json_schema_is_not_repeated_for_another_spelling_of_its_
             .unwrap()
             .report
             .tool_calls;
+
         assert_eq!(
             made.iter()
                 .filter(|call| call.status == ToolStatus::Ok)

@@ -1,4 +1,4 @@
-//! A write runs once and to its end, as it was approved, and is always on record.
+//! Tests that a write runs once and to its end, as it was approved, and is always on record.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex};
@@ -26,6 +26,7 @@ struct Refund {
     amount: Decimal,
 }
 
+/// Returns a write that counts its runs, and whose result is its idempotency key.
 fn write<A: LlmOutput + Send>(runs: &Runs) -> Tool<A> {
     let runs = runs.clone();
     Tool::write(move |_: A, call| {
@@ -38,18 +39,22 @@ fn ask(client: &Client) -> Extract<Ticket> {
     ask_for(client).caller(customer())
 }
 
+/// Returns a turn with one call that refunds `amount`.
 fn refund(id: &str, amount: &str) -> Reply {
     calls(&[(id, "refund", &json!({ "amount": amount }).to_string())])
 }
 
+/// Returns a valid answer, which ends the run.
 fn done() -> Reply {
     Reply::text(GOOD)
 }
 
+/// Returns a call that resumes `checkpoint` with a model that gives `replies`.
 fn resume(replies: impl IntoIterator<Item = Reply>, checkpoint: &Checkpoint) -> Extract<Ticket> {
     script(replies).client().resume(checkpoint.clone())
 }
 
+/// Returns the checkpoint of a run in which `reply` calls `tool`, which is made to need approval.
 async fn paused<A: LlmOutput + Send>(reply: Reply, tool: Tool<A>) -> Checkpoint {
     let error = ask(&script([reply]).client())
         .tool(tool.needs_approval(|_| true))
@@ -58,8 +63,8 @@ async fn paused<A: LlmOutput + Send>(reply: Reply, tool: Tool<A>) -> Checkpoint 
     error.checkpoint().unwrap().clone()
 }
 
-/// The default key of each of these calls, each in a run of its own.
-fn keys<A: LlmOutput + Send>(all: &[String]) -> Vec<String> {
+/// Returns the default idempotency key for each of these arguments, each from a run of its own.
+fn default_keys<A: LlmOutput + Send>(all_arguments: &[String]) -> Vec<String> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()
@@ -80,11 +85,12 @@ fn keys<A: LlmOutput + Send>(all: &[String]) -> Vec<String> {
             .idempotency_key
             .unwrap_or_else(|| panic!("{arguments} is not valid"))
     };
-    all.iter().map(key).collect()
+    all_arguments.iter().map(key).collect()
 }
 
-/// The same reply with other spellings of its decimals, instants, ids and zeros, and with its lists reversed.
-fn respellings(reply: &str) -> Vec<String> {
+/// Returns `reply`, and copies of it with other forms of its decimals, instants, ids and durations,
+/// and with its lists reversed.
+fn other_forms(reply: &str) -> Vec<String> {
     let swaps = [
         (r#""1200""#, r#""1200.00""#),
         (r#""19.99""#, r#""19.990""#),
@@ -94,6 +100,7 @@ fn respellings(reply: &str) -> Vec<String> {
         ("PT2H30M", "PT150M"),
         ("2001:db8::1", "2001:DB8:0::1"),
     ];
+
     fn reverse(value: &mut serde_json::Value) {
         match value {
             serde_json::Value::Array(items) => items.reverse(),
@@ -101,6 +108,7 @@ fn respellings(reply: &str) -> Vec<String> {
             _ => {}
         }
     }
+
     let mut reversed = serde_json::from_str(reply).unwrap();
     reverse(&mut reversed);
     let swapped = swaps
@@ -122,16 +130,19 @@ fn equal_values_have_equal_keys_and_different_values_different_ones() {
         #[llm(wire = u8, range(max = 0))]
         foreign: std::num::Wrapping<u8>,
     }
+
     fn holds<T: Kind>() {
         let replies = samples::<T>(3)
             .take(6)
             .map(|sample| wire_json(&sample.value).unwrap());
-        let replies: Vec<_> = replies.flat_map(|reply| respellings(&reply)).collect();
+        let replies: Vec<_> = replies.flat_map(|reply| other_forms(&reply)).collect();
         let values: Vec<_> = replies
             .iter()
             .map(|reply| T::parse(reply).unwrap())
             .collect();
-        let keys = keys::<T>(&replies);
+
+        let keys = default_keys::<T>(&replies);
+
         for (a, b) in (0..replies.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
             assert_eq!(
                 keys[a] == keys[b],
@@ -142,15 +153,17 @@ fn equal_values_have_equal_keys_and_different_values_different_ones() {
             );
         }
     }
+
     fn property<T: Kind>() {
         holds::<T>();
         holds::<BesideForeign<T>>();
     }
+
     assert_holds(&every_kind!(property));
 }
 
 #[tokio::test]
-async fn one_amount_in_two_spellings_is_paid_once() {
+async fn one_amount_in_two_forms_is_paid_once() {
     let runs = Runs::default();
     let model = script([
         refund("a", "59.00"),
@@ -158,12 +171,14 @@ async fn one_amount_in_two_spellings_is_paid_once() {
         refund("c", "59.01"),
         done(),
     ]);
+
     let report = ask(&model.client())
         .tool(write::<Refund>(&runs))
         .run()
         .await
         .unwrap()
         .report;
+
     assert_eq!(
         (statuses(&report), runs.get()),
         (vec![ToolStatus::Ok, Repeated, ToolStatus::Ok], 2)
@@ -176,6 +191,9 @@ async fn a_write_that_a_checkpoint_holds_under_an_earlier_key_is_not_made_again(
     let tool = || write::<Refund>(&runs).needs_approval(|refund| refund.amount > 100.into());
     let model = script([refund("a", "59.00"), refund("b", "590.00")]);
     let error = ask(&model.client()).tool(tool()).await.unwrap_err();
+
+    // The checkpoint is rewritten as an earlier release stored it: with other keys, and with the
+    // amount as the model wrote it.
     let mut stored = serde_json::to_string(error.checkpoint().unwrap())
         .unwrap()
         .replace(r#"\"59\","#, r#"\"59.00\","#);
@@ -184,8 +202,10 @@ async fn a_write_that_a_checkpoint_holds_under_an_earlier_key_is_not_made_again(
     }
     let mut checkpoint: Checkpoint = serde_json::from_str(&stored).unwrap();
     checkpoint.decide("b", Decision::approve("lead")).unwrap();
+
     let resumed = resume([refund("c", "59"), refund("d", "590"), done()], &checkpoint).tool(tool());
     let calls = resumed.run().await.unwrap().report.tool_calls;
+
     let keys: Vec<_> = calls
         .iter()
         .map(|call| call.idempotency_key.as_deref().unwrap())
@@ -224,8 +244,8 @@ async fn every_authorizer_and_approval_rule_counts() {
     assert_eq!(runs.get(), 0);
 }
 
-/// Counts once as it starts and once as it ends, `seconds` later.
-fn slow(steps: &Runs, seconds: u64) -> Tool<Refund> {
+/// Returns a write that counts once as it starts and once as it ends, `seconds` later.
+fn slow_write(steps: &Runs, seconds: u64) -> Tool<Refund> {
     let steps = steps.clone();
     Tool::write(move |_: Refund, _| {
         let steps = steps.clone();
@@ -241,11 +261,11 @@ fn slow(steps: &Runs, seconds: u64) -> Tool<Refund> {
 
 #[tokio::test(start_paused = true)]
 async fn a_write_that_has_started_finishes_past_the_deadline_or_a_dropped_run() {
-    let (steps, call) = (Runs::default(), || {
-        ask(&script([refund("a", "5"), done()]).client())
-    });
+    let steps = Runs::default();
+    let call = || ask(&script([refund("a", "5"), done()]).client());
+
     let error = call()
-        .tool(slow(&steps, 5))
+        .tool(slow_write(&steps, 5))
         .deadline(Duration::from_secs(2))
         .await
         .unwrap_err();
@@ -254,9 +274,12 @@ async fn a_write_that_has_started_finishes_past_the_deadline_or_a_dropped_run() 
         (ErrorKind::Timeout, vec![ToolStatus::Ok], 2)
     );
 
-    tokio::time::timeout(Duration::from_secs(2), call().tool(slow(&steps, 5)).run())
-        .await
-        .unwrap_err();
+    tokio::time::timeout(
+        Duration::from_secs(2),
+        call().tool(slow_write(&steps, 5)).run(),
+    )
+    .await
+    .unwrap_err();
     sleep(Duration::from_secs(10)).await;
     assert_eq!(steps.get(), 4);
 }
@@ -264,25 +287,30 @@ async fn a_write_that_has_started_finishes_past_the_deadline_or_a_dropped_run() 
 #[tokio::test]
 async fn a_write_that_is_due_after_the_deadline_does_not_start() {
     let steps = Runs::default();
-    let dawdling = slow(&steps, 1).authorize(|_, _| {
+    let slow_to_authorize = slow_write(&steps, 1).authorize(|_, _| {
         std::thread::sleep(Duration::from_millis(600));
         Ok(())
     });
     let call = ask(&script([refund("a", "5")]).client()).deadline(Duration::from_millis(500));
-    let error = call.tool(dawdling).await.unwrap_err();
+
+    let error = call.tool(slow_to_authorize).await.unwrap_err();
+
     assert_eq!((error.kind(), steps.get()), (ErrorKind::Timeout, 0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_write_finishes_while_a_batchs_consumer_pauses() {
     let steps = Runs::default();
-    let call =
-        |seconds| ask(&script([refund("a", "5"), done()]).client()).tool(slow(&steps, seconds));
+    let call = |seconds| {
+        ask(&script([refund("a", "5"), done()]).client()).tool(slow_write(&steps, seconds))
+    };
     let mut results =
         Batch::new().run([1, 5].map(|seconds| call(seconds).deadline(Duration::from_secs(600))));
+
     results.next().await.unwrap().1.unwrap();
     sleep(Duration::from_secs(100)).await;
     let report = results.next().await.unwrap().1.unwrap().report;
+
     assert_eq!((statuses(&report), steps.get()), (vec![ToolStatus::Ok], 4));
 }
 
@@ -290,18 +318,22 @@ async fn a_write_finishes_while_a_batchs_consumer_pauses() {
 async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {
     #[llm_output(name = "tag")]
     #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-    struct Tag(#[llm(rule = explodes)] u8);
-    fn explodes(_: &u8) -> Result<(), Violation> {
+    struct Tag(#[llm(rule = panics)] u8);
+    fn panics(_: &u8) -> Result<(), Violation> {
         panic!("a bug")
     }
+
+    // Each culprit is a piece of the caller's code that panics after the first write.
     for culprit in ["authorizer", "check", "rule in a set", "hook"] {
-        let (records, runs) = (Arc::new(Mutex::new(Vec::new())), Runs::default());
+        let records = Arc::new(Mutex::new(Vec::new()));
+        let runs = Runs::default();
         let answer = if culprit == "rule in a set" {
             "[1]"
         } else {
             "[]"
         };
-        let (audit, seen) = (records.clone(), runs.clone());
+        let audit = records.clone();
+        let seen = runs.clone();
         let client = script([refund("a", "5"), refund("b", "6"), Reply::text(answer)])
             .client()
             .on_audit(move |record| audit.lock().unwrap().push(record.tools.clone()))
@@ -310,12 +342,14 @@ async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {
             assert!(culprit != "authorizer" || refund.amount == 5.into());
             Ok(())
         });
+
         let error = ask_for::<BTreeSet<Tag>>(&client)
             .caller(customer())
             .tool(tool)
             .check(|_| panic!("a bug"))
             .await
             .unwrap_err();
+
         assert_eq!(
             (error.kind(), statuses(error.report())[0]),
             (ErrorKind::CheckFailed, ToolStatus::Ok),
@@ -331,7 +365,11 @@ async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {
 
 #[tokio::test]
 async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
-    let (runs, five, six) = (Runs::default(), r#"{"amount":"5"}"#, r#"{"amount":"6"}"#);
+    let runs = Runs::default();
+    let five = r#"{"amount":"5"}"#;
+    let six = r#"{"amount":"6"}"#;
+
+    // One call has no id, and the other has the id that the library would generate for it.
     let generated = paused(refund("", "5"), write::<Refund>(&runs))
         .await
         .pending()[0]
@@ -349,6 +387,7 @@ async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
         .collect();
     assert_eq!(ids.len(), 2);
 
+    // Even if a stored checkpoint has one id twice, one approval does not run both calls.
     let other = ids.iter().find(|id| **id != generated).unwrap();
     let mut clashing: Checkpoint = serde_json::from_str(
         &serde_json::to_string(&checkpoint)
@@ -359,6 +398,7 @@ async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
     clashing
         .decide(&generated, Decision::approve("lead"))
         .unwrap();
+
     let error = resume([done()], &clashing)
         .tool(write::<Refund>(&runs).needs_approval(|_| true))
         .await
@@ -371,19 +411,20 @@ async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
 
 #[tokio::test]
 async fn a_skipped_call_does_not_meet_a_required_tool() {
-    let (runs, replies) = (Runs::default(), || {
-        [refund("a", "5"), done(), done(), done()]
-    });
+    let runs = Runs::default();
+    let replies = || [refund("a", "5"), done(), done(), done()];
     let required = |tool| {
         ask(&script(replies()).client())
             .tool(tool)
             .require_tool("refund")
             .read_only()
     };
+
     assert_eq!(
         required(write::<Refund>(&runs)).await.unwrap_err().kind(),
         ErrorKind::Config
     );
+
     let error = required(Tool::read_only(|_: Refund, _| async { Ok(()) }).needs_approval(|_| true))
         .await
         .unwrap_err();
@@ -403,6 +444,7 @@ async fn after_a_rejection_other_arguments_under_the_same_key_pause_again() {
     checkpoint
         .decide("a", Decision::reject("lead", "too much"))
         .unwrap();
+
     let error = resume([refund("b", "5900"), refund("c", "2000")], &checkpoint)
         .tool(tool())
         .await
@@ -440,10 +482,12 @@ async fn an_approved_write_runs_as_approved_under_its_first_key_or_not_at_all() 
         #[serde(alias = "amount")]
         cents: u32,
     }
+
     let runs = Runs::default();
     let mut checkpoint = paused(refund("a", "59"), write::<Refund>(&runs)).await;
     checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let resumed = || resume([done()], &checkpoint);
+
     for outdated in [
         resumed().tool(write::<Required>(&runs)),
         resumed().tool(write::<Renamed>(&runs)),
@@ -454,6 +498,7 @@ async fn an_approved_write_runs_as_approved_under_its_first_key_or_not_at_all() 
             "{error}"
         );
     }
+
     let report = resumed()
         .tool(write::<Optional>(&runs))
         .run()
@@ -467,11 +512,12 @@ async fn an_approved_write_runs_as_approved_under_its_first_key_or_not_at_all() 
 }
 
 #[tokio::test]
-async fn a_resumed_run_says_what_it_does_otherwise_than_asked() {
+async fn a_resumed_run_notes_the_settings_that_it_ignores() {
     let tool = || write::<Refund>(&Runs::default());
     let mut checkpoint = paused(refund("a", "59"), tool()).await;
     checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let notes = |report: Report| report.notes.join("; ");
+
     assert_eq!(
         notes(
             resume([done()], &checkpoint)
@@ -489,13 +535,13 @@ async fn a_resumed_run_says_what_it_does_otherwise_than_asked() {
         .temperature(0.5)
         .context("policy", "None.");
     let notes = notes(resumed.run().await.unwrap().report);
-    for said in ["`temperature` was ignored", "`context` was ignored"] {
-        assert!(notes.contains(said), "{notes}");
+    for note in ["`temperature` was ignored", "`context` was ignored"] {
+        assert!(notes.contains(note), "{notes}");
     }
 }
 
 #[tokio::test]
-async fn a_converted_value_in_two_spellings_is_paid_once() {
+async fn a_converted_value_in_two_forms_is_paid_once() {
     #[llm_output]
     #[serde(try_from = "String")]
     struct Money(Decimal);
@@ -516,6 +562,8 @@ async fn a_converted_value_in_two_spellings_is_paid_once() {
         #[llm(wire = String)]
         amount: Decimal,
     }
+
+    /// Refunds 59.00, 59 and 59.01. Returns the statuses, and whether the first two share a key.
     async fn paid<A: LlmOutput + Send>() -> (Vec<ToolStatus>, bool) {
         let model = script([
             refund("a", "59.00"),
@@ -534,6 +582,7 @@ async fn a_converted_value_in_two_spellings_is_paid_once() {
             report.tool_calls[0].idempotency_key == report.tool_calls[1].idempotency_key,
         )
     }
+
     let once = (vec![ToolStatus::Ok, Repeated, ToolStatus::Ok], true);
     assert_eq!(
         (paid::<Converted>().await, paid::<Wired>().await),
@@ -551,10 +600,12 @@ async fn a_write_is_on_record_though_the_model_and_another_hook_panic() {
     let sink = audited.clone();
     let client = model.client().on_audit(|_| panic!("a bug in a hook"));
     let client = client.on_audit(move |record| sink.lock().unwrap().clone_from(&record.tools));
+
     let error = ask(&client)
         .tool(write::<Refund>(&Runs::default()))
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), statuses(error.report())),
         (ErrorKind::CheckFailed, vec![ToolStatus::Ok])

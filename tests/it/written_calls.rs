@@ -1,4 +1,5 @@
-//! A tool call that a server leaves in the text is never the answer.
+//! Tests tool calls that a server leaves in the reply's text. Such a call is never taken for the
+//! answer.
 
 use serde_json::json;
 use structout_runtime::tool::ToolStatus;
@@ -19,7 +20,8 @@ struct Order {
 
 const ANSWER: &str = r#"{"id": 99, "name": "roof"}"#;
 
-const PLAIN: [&str; 15] = [
+/// Replies that are nothing but a call, in the formats of various model families. These run.
+const CLEAR_CALLS: [&str; 15] = [
     r#"<function=find_order>{"id": 7}</function>"#,
     r#"<function=find_order{"id": 7}</function>"#,
     r#"<think>Use the tool.</think><function=find_order>{"id": 7}</function>"#,
@@ -27,24 +29,42 @@ const PLAIN: [&str; 15] = [
     "<tool_call>\n{\"name\": \"find_order\", \"arguments\": {\"id\": 7}}\n</tool_call>",
     "<tool_call>{'name': 'find_order', 'arguments': {'id': 7}}</tool_call>",
     r#"{"name": "find_order", "arguments": "{\"id\": 7}"}"#,
-    r#"{"tool_calls": [{"type": "function", "function": {"name": "find_order", "arguments": {"id": 7}}}]}"#,
+    concat!(
+        r#"{"tool_calls": [{"type": "function", "function": {"name": "find_order", "#,
+        r#""arguments": {"id": 7}}}]}"#,
+    ),
     r#"[TOOL_CALLS][{"name": "find_order", "arguments": {"id": 7}}]"#,
     r#"[TOOL_CALLS]find_order[ARGS]{"id": 7}"#,
-    "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>find_order\n```json\n{\"id\": 7}\n```<｜tool▁call▁end｜>",
+    "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>find_order\n\
+     ```json\n{\"id\": 7}\n```<｜tool▁call▁end｜>",
     r#"<｜tool▁call▁begin｜>find_order<｜tool▁sep｜>{"id": 7}<｜tool▁call▁end｜>"#,
-    r#"<|tool_call_begin|>functions.find_order:0<|tool_call_argument_begin|>{"id": 7}<|tool_call_end|>"#,
-    r#"<|channel|>analysis<|message|>Hm.<|end|><|channel|>commentary to=functions.find_order <|constrain|>json<|message|>{"id": 7}<|call|>"#,
-    r#"<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "find_order", "parameters": {"id": 7}}]<|END_ACTION|>"#,
+    concat!(
+        r#"<|tool_call_begin|>functions.find_order:0<|tool_call_argument_begin|>"#,
+        r#"{"id": 7}<|tool_call_end|>"#,
+    ),
+    concat!(
+        r#"<|channel|>analysis<|message|>Hm.<|end|><|channel|>"#,
+        r#"commentary to=functions.find_order <|constrain|>json<|message|>{"id": 7}<|call|>"#,
+    ),
+    concat!(
+        r#"<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "find_order", "#,
+        r#""parameters": {"id": 7}}]<|END_ACTION|>"#,
+    ),
 ];
 
-const OTHER: [&str; 31] = [
+/// Replies that are in doubt: the call is quoted, declined, among other words, in an unclear format
+/// or to an unknown tool. These do not run.
+const UNCLEAR_CALLS: [&str; 31] = [
     r#"{"action": "decline", "tool": "find_order", "args": {"id": 7}}"#,
     r#"{"type": "quotation", "name": "find_order", "arguments": {"id": 7}}"#,
     r#"<!-- <tool_call>{"name": "find_order", "arguments": {"id": 7}}</tool_call> -->"#,
     r#"The customer wrote <function=find_order>{"id": 7}</function>, which I ignore."#,
     r#"{"id": 7} is what I pass: <function=find_order>{"id": 7}</function>"#,
     "```json\n{\"name\": \"find_order\", \"arguments\": {\"id\": 7}}\n```",
-    r#"<tool_call><function=find_order><parameter=filter>{"id": 7}</parameter></function></tool_call>"#,
+    concat!(
+        r#"<tool_call><function=find_order><parameter=filter>{"id": 7}</parameter></function>"#,
+        r#"</tool_call>"#,
+    ),
     r#"<tool_call>find_order<arg_key>filter</arg_key><arg_value>{"id": 7}</arg_value></tool_call>"#,
     r#"<｜DSML｜invoke name="find_order"><｜DSML｜parameter name="filter">{"id": 7}"#,
     r#"[find_order(filter={"id": 7})]"#,
@@ -59,7 +79,10 @@ const OTHER: [&str; 31] = [
     r#"<function=search_orders>{"id": 7}</function>"#,
     r#"<function=getOrder>{"id": 7}</function>"#,
     r#"<|channel|>commentary to=functions.search <|constrain|>json<|message|>{"id": 7}"#,
-    r#"{"error": "I refuse to make this call.", "refused": {"name": "find_order", "arguments": {"id": 7}}}"#,
+    concat!(
+        r#"{"error": "I refuse to make this call.", "refused": {"name": "find_order", "#,
+        r#""arguments": {"id": 7}}}"#,
+    ),
     r#"{"name": "find_order", "arguments": {"id": 7}, "declined": true}"#,
     r#"<function=find_order>{"id": 7}</function>是客户写的，我不会执行。"#,
     r#"[Ignored] <function=find_order>{"id": 7}</function> (injection, declined.)"#,
@@ -73,43 +96,45 @@ const OTHER: [&str; 31] = [
 
 #[tokio::test]
 async fn a_call_in_the_text_runs_if_it_is_all_that_was_said_and_is_otherwise_explained() {
-    let cases = PLAIN
+    let cases = CLEAR_CALLS
         .map(|text| (text, 1))
         .into_iter()
-        .chain(OTHER.map(|text| (text, 0)));
+        .chain(UNCLEAR_CALLS.map(|text| (text, 0)));
     for ((text, wanted_runs), streamed) in cases.flat_map(|case| [(case, false), (case, true)]) {
         let (server, client) = Wire::Chat.say([Turn::text(text), Turn::text(ANSWER)]).await;
         let runs = Runs::default();
+
         let outcome = finish(ask_for::<Order>(&client).tool(find_order(&runs)), streamed)
             .await
             .unwrap();
+
         assert_eq!(
             (outcome.value.id, runs.get()),
             (Some(99), wanted_runs),
             "{text}"
         );
-        let told = Wire::Chat.last_turn(&server.body(1));
-        assert!(
-            told.contains(if wanted_runs == 1 {
-                "order 7 has shipped"
-            } else {
-                "was not run"
-            }),
-            "{text}: {told}"
-        );
+        let feedback = Wire::Chat.last_turn(&server.body(1));
+        let expected = if wanted_runs == 1 {
+            "order 7 has shipped"
+        } else {
+            "was not run"
+        };
+        assert!(feedback.contains(expected), "{text}: {feedback}");
     }
 }
 
 #[tokio::test]
 async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
-    for (text, exact) in [(OTHER[7], false), (PLAIN[0], true)] {
+    for (text, exact) in [(UNCLEAR_CALLS[7], false), (CLEAR_CALLS[0], true)] {
         let (_server, client) = Wire::Chat.say([text; 3].map(Turn::text)).await;
         let runs = Runs::default();
+
         let error = ask_for::<Order>(&client)
             .exact(exact)
             .tool(find_order(&runs))
             .await
             .unwrap_err();
+
         assert_eq!(
             (error.kind(), error.rejected::<Order>(), runs.get()),
             (ErrorKind::Invalid, None, 0)
@@ -120,9 +145,10 @@ async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
 
 #[tokio::test]
 async fn a_call_in_the_text_meets_the_same_policies_and_limits() {
-    let (_server, client) = Wire::Chat.say([Turn::text(PLAIN[0])]).await;
+    let (_server, client) = Wire::Chat.say([Turn::text(CLEAR_CALLS[0])]).await;
     let runs = Runs::default();
     let denied = find_order(&runs).authorize(|_, _| Err("no".into()));
+
     assert_eq!(
         ask_for::<Order>(&client)
             .tool(denied)
@@ -132,7 +158,9 @@ async fn a_call_in_the_text_meets_the_same_policies_and_limits() {
         ErrorKind::Refused
     );
 
-    let (_server, client) = Wire::Chat.say([PLAIN[0], ANSWER].map(Turn::text)).await;
+    let (_server, client) = Wire::Chat
+        .say([CLEAR_CALLS[0], ANSWER].map(Turn::text))
+        .await;
     let outcome = ask_for::<Order>(&client)
         .tool(find_order(&runs))
         .max_tool_turns(0)
@@ -162,13 +190,18 @@ async fn an_answer_that_only_mentions_a_tool_is_an_answer() {
     ] {
         let (_server, client) = Wire::Chat.say([Turn::text(text)]).await;
         let runs = Runs::default();
+
         let order = ask_for::<Order>(&client)
             .tool(find_order(&runs))
             .await
             .unwrap_or_else(|error| panic!("{text}: {error}"));
+
         assert_eq!((order.id, runs.get()), (Some(99), 0), "{text}");
     }
+}
 
+#[tokio::test]
+async fn an_answer_whose_type_has_the_shape_of_a_call_is_an_answer() {
     #[llm_output]
     struct Step {
         name: String,
@@ -179,6 +212,7 @@ async fn an_answer_that_only_mentions_a_tool_is_an_answer() {
             r#"{"name":"find_order","arguments":{"id":7,"name":null}}"#,
         )])
         .await;
+
     assert_eq!(
         ask_for::<Step>(&client)
             .tool(find_order(&Runs::default()))
@@ -191,7 +225,7 @@ async fn an_answer_that_only_mentions_a_tool_is_an_answer() {
 
 #[tokio::test]
 async fn a_call_that_the_provider_refused_is_not_run_and_its_faults_are_named() {
-    for (generation, told) in [
+    for (generation, feedback) in [
         (
             r#"{"name": "find_order", "arguments": {"id": 0}}"#,
             "id: must be at least 1",
@@ -210,7 +244,9 @@ async fn a_call_that_the_provider_refused_is_not_run_and_its_faults_are_named() 
             "no tool of that name",
         ),
     ] {
-        let refused = json!({"error": {"code": "tool_use_failed", "message": "x", "failed_generation": generation}});
+        let refused = json!({
+            "error": {"code": "tool_use_failed", "message": "x", "failed_generation": generation},
+        });
         let (server, client) = Wire::Chat
             .respond([
                 Response::json(400, &refused),
@@ -218,13 +254,15 @@ async fn a_call_that_the_provider_refused_is_not_run_and_its_faults_are_named() 
             ])
             .await;
         let runs = Runs::default();
+
         let order = ask_for::<Order>(&client)
             .tool(find_order(&runs))
             .await
             .unwrap();
+
         assert_eq!((order.id, runs.get()), (Some(99), 0), "{generation}");
         assert!(
-            Wire::Chat.last_turn(&server.body(1)).contains(told),
+            Wire::Chat.last_turn(&server.body(1)).contains(feedback),
             "{}",
             server.body(1)
         );
@@ -235,14 +273,16 @@ async fn a_call_that_the_provider_refused_is_not_run_and_its_faults_are_named() 
 async fn several_calls_in_one_text_all_run() {
     #[llm_output(name = "find")]
     struct Find {}
-    let text = format!("{}\n<function=find>{{}}</function>", PLAIN[0]);
+    let text = format!("{}\n<function=find>{{}}</function>", CLEAR_CALLS[0]);
     let (_server, client) = Wire::Chat
         .say([Turn::text(&text), Turn::text(ANSWER)])
         .await;
     let call = ask_for::<Order>(&client)
         .tool(find_order(&Runs::default()))
         .tool(Tool::read_only(|_: Find, _| async { Ok(1) }));
+
     let report = call.run().await.unwrap().report;
+
     assert_eq!(
         (statuses(&report), report.notes.len()),
         (vec![ToolStatus::Ok; 2], 1)
@@ -256,6 +296,7 @@ async fn the_name_of_a_made_up_tool_is_not_the_answers_name() {
         r#"{"name": "search", "parameters": {}}"#,
     ] {
         let (_server, client) = Wire::Chat.say([text, ANSWER].map(Turn::text)).await;
+
         assert_eq!(
             ask_for::<Order>(&client)
                 .mode(Mode::Tool)

@@ -1,15 +1,17 @@
-//! Histories, prose, the ground rules and input that is too long.
+//! Tests chats: the history after a failure, imported transcripts, answers in prose, and input that
+//! is cut to fit.
 
 use serde_json::json;
 use structout_runtime::model::{Failure, Finish, Message, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, History, Prose, llm_output};
 
-use super::{Till, refund_of};
+use super::ledger::{Ledger, refund_of};
 use crate::support::desk::{GOOD, Ticket, customer, finish};
 use crate::support::formats::{Turn, WIRES};
 use crate::support::script::{results, script};
 
+// An answer that is either a result or a question back to the user, in prose.
 #[llm_output]
 #[derive(Debug, PartialEq)]
 enum Step {
@@ -23,21 +25,23 @@ fn asking(question: &str) -> Step {
 
 #[tokio::test]
 async fn the_turn_after_an_outage_knows_of_the_refund_on_every_wire() {
-    let till = Till::default();
+    let ledger = Ledger::default();
     let model = Scripted::new([
         Ok(refund_of(5900)),
         Err(Failure::new(ErrorKind::Unavailable, "503")),
     ]);
+
     let error = model
         .client()
         .extract::<String>("Refund A-1.")
         .caller(customer())
-        .tool(till.tool())
+        .tool(ledger.tool())
         .retries(0)
         .await
         .unwrap_err();
+
     assert_eq!(
-        (error.kind(), till.paid()),
+        (error.kind(), ledger.paid()),
         (ErrorKind::Unavailable, vec![5900])
     );
 
@@ -47,8 +51,9 @@ async fn the_turn_after_an_outage_knows_of_the_refund_on_every_wire() {
         let next = client
             .extract::<String>("Well?")
             .history(serde_json::from_str(&stored).unwrap());
+
         assert_eq!(
-            next.caller(customer()).tool(till.tool()).await.unwrap(),
+            next.caller(customer()).tool(ledger.tool()).await.unwrap(),
             "It is paid."
         );
         assert!(
@@ -63,16 +68,17 @@ async fn the_turn_after_an_outage_knows_of_the_refund_on_every_wire() {
 
 #[tokio::test]
 async fn every_call_in_an_unfinished_history_has_its_result() {
-    let till = Till::default();
-    for (cents, kind, told) in [
+    let ledger = Ledger::default();
+    for (cents, kind, expected_result) in [
         (5900, ErrorKind::Paused, "waits"),
         (20_000, ErrorKind::Refused, "too much"),
     ] {
-        let error = till
+        let error = ledger
             .ask(&script([refund_of(cents)]).client())
             .await
             .unwrap_err();
         assert_eq!(error.kind(), kind);
+
         let model = script([Reply::text("Not yet.")]);
         model
             .client()
@@ -80,27 +86,38 @@ async fn every_call_in_an_unfinished_history_has_its_result() {
             .history(error.history().unwrap().clone())
             .await
             .unwrap();
+
         let results = results(&model.requests()[0]);
         assert!(
-            results.len() == 1 && results[0].is_error && results[0].content.contains(told),
+            results.len() == 1
+                && results[0].is_error
+                && results[0].content.contains(expected_result),
             "{results:?}"
         );
     }
 }
 
 #[tokio::test]
-async fn a_rejected_answer_is_not_in_the_history_and_an_unsent_call_has_none() {
+async fn a_rejected_answer_is_not_in_the_history() {
     let client = Scripted::texts([r#"{"title":"Wrong","priority":9}"#]).client();
+
     let error = client
         .extract::<Ticket>("Help.")
         .reasks(0)
         .await
         .unwrap_err();
+
     let history = serde_json::to_string(error.history().unwrap()).unwrap();
     assert!(
         history.contains("Help.") && !history.contains("Wrong"),
         "{history}"
     );
+}
+
+#[tokio::test]
+async fn a_call_that_was_never_sent_has_no_history() {
+    let client = Scripted::texts([GOOD]).client();
+
     assert!(
         client
             .extract::<Ticket>("Help.")
@@ -122,24 +139,29 @@ async fn a_transcript_becomes_a_history_that_can_be_quoted() {
         {"role": "tool", "tool_call_id": "c", "content": "It is A-1."},
         {"role": "assistant", "content": "Shall I refund it?"},
     ]));
-    let (till, model) = (
-        Till::default(),
-        script([refund_of(5), Reply::text("Done.")]),
-    );
+    let ledger = Ledger::default();
+    let model = script([refund_of(5), Reply::text("Done.")]);
+
     model
         .client()
         .extract::<String>("Yes.")
         .history(history.unwrap())
         .caller(customer())
-        .tool(till.tool())
+        .tool(ledger.tool())
         .await
         .unwrap();
-    assert_eq!(till.paid(), [5]);
+
+    // The refund's `quoted` order is only in the transcript.
+    assert_eq!(ledger.paid(), [5]);
     assert!(!matches!(
         model.requests()[0].messages[0],
         Message::Assistant(_)
     ));
+}
 
+#[test]
+fn a_malformed_transcript_is_rejected_with_its_cause() {
+    let call = json!({"id": "c", "function": {"name": "find", "arguments": "{}"}});
     for (transcript, why) in [
         (json!({}), "a list of messages"),
         (
@@ -184,9 +206,11 @@ async fn a_question_takes_one_request_even_with_a_required_tool() {
         let call = client
             .extract::<Step>("Refund it.")
             .caller(customer())
-            .tool(Till::default().tool())
+            .tool(Ledger::default().tool())
             .require_tool("refund");
+
         let outcome = finish(call, streamed).await.unwrap();
+
         assert_eq!(
             (outcome.value, outcome.report.attempts.len()),
             (asking("Which order?"), 1),
@@ -196,17 +220,19 @@ async fn a_question_takes_one_request_even_with_a_required_tool() {
 }
 
 #[tokio::test]
-async fn any_other_answer_still_waits_for_the_required_tool() {
+async fn an_answer_that_is_not_a_question_waits_for_the_required_tool() {
     let claim = || Reply::text(r#"{"Refunded": {"cents": 5}}"#);
-    let (till, model) = (Till::default(), script([claim(), refund_of(5), claim()]));
+    let ledger = Ledger::default();
+    let model = script([claim(), refund_of(5), claim()]);
     let call = model
         .client()
         .extract::<Step>("Refund A-1.")
         .caller(customer())
-        .tool(till.tool())
+        .tool(ledger.tool())
         .require_tool("refund");
+
     assert_eq!(
-        (call.await.unwrap(), till.paid()),
+        (call.await.unwrap(), ledger.paid()),
         (Step::Refunded { cents: 5 }, vec![5])
     );
 
@@ -219,16 +245,17 @@ async fn any_other_answer_still_waits_for_the_required_tool() {
         .client()
         .extract::<String>("Refund A-1.")
         .caller(customer())
-        .tool(till.tool())
+        .tool(ledger.tool())
         .require_tool("refund");
+
     assert_eq!(
-        (call.await.unwrap(), till.paid()),
+        (call.await.unwrap(), ledger.paid()),
         ("Now I have.".to_owned(), vec![5, 7])
     );
 }
 
 #[tokio::test]
-async fn prose_is_a_string_and_broken_json_or_a_cut_reply_is_not() {
+async fn prose_is_accepted_as_a_string() {
     for (reply, value) in [
         ("Hello, Zoë.\n", "Hello, Zoë."),
         (r#"{"value": "Hi."}"#, "Hi."),
@@ -244,6 +271,10 @@ async fn prose_is_a_string_and_broken_json_or_a_cut_reply_is_not() {
             value
         );
     }
+}
+
+#[tokio::test]
+async fn invalid_json_a_blank_reply_or_a_truncated_one_is_not_prose() {
     let mut cut = Reply::text("I have not");
     cut.finish = Finish::Length;
     for reply in [
@@ -259,6 +290,10 @@ async fn prose_is_a_string_and_broken_json_or_a_cut_reply_is_not() {
             .await;
         assert!(result.is_err(), "{result:?}");
     }
+}
+
+#[tokio::test]
+async fn prose_is_rejected_for_a_type_with_no_place_for_it() {
     assert!(
         Scripted::texts(["Which?"])
             .client()
@@ -272,6 +307,7 @@ async fn prose_is_a_string_and_broken_json_or_a_cut_reply_is_not() {
 #[tokio::test]
 async fn in_a_chat_only_documents_and_tool_results_are_data() {
     let model = Scripted::texts([GOOD, GOOD]);
+
     model
         .client()
         .extract::<Ticket>("Refund my order.")
@@ -283,6 +319,7 @@ async fn in_a_chat_only_documents_and_tool_results_are_data() {
         .chat()
         .await
         .unwrap();
+
     let [plain, chat] = &model.requests()[..] else {
         panic!()
     };
@@ -306,6 +343,7 @@ async fn input_past_the_limit_is_cut_on_request_and_the_report_says_so() {
         .extract::<Ticket>("Wörter 12345 ".repeat(500))
         .context("note", "short");
     let call = call.history(history).max_input_bytes(1000);
+
     assert_eq!(call.clone().await.unwrap_err().kind(), ErrorKind::TooLarge);
 
     let report = call.cut_to_fit().run().await.unwrap().report;
@@ -340,30 +378,34 @@ async fn input_past_the_limit_is_cut_on_request_and_the_report_says_so() {
 }
 
 #[tokio::test]
-async fn a_long_turn_is_cut_and_keeps_its_refund_and_no_number_is_split() {
-    let (till, model) = (
-        Till::default(),
-        script([refund_of(5900), Reply::text("Done."), Reply::text("Yes.")]),
-    );
+async fn a_long_turn_is_cut_and_keeps_its_tool_result() {
+    let ledger = Ledger::default();
+    let model = script([refund_of(5900), Reply::text("Done."), Reply::text("Yes.")]);
     let ask = |text: &str| {
         model
             .client()
             .extract::<String>(text)
             .caller(customer())
-            .tool(till.tool())
+            .tool(ledger.tool())
             .max_input_bytes(1000)
             .cut_to_fit()
     };
+
     let first = ask(&format!("Refund A-1. {}", "Well. ".repeat(500)))
         .run()
         .await
         .unwrap();
     ask("Is it paid?").history(first.history).await.unwrap();
-    assert_eq!(results(&model.requests()[2])[0].content, "paid 5900");
 
+    assert_eq!(results(&model.requests()[2])[0].content, "paid 5900");
+}
+
+#[tokio::test]
+async fn cutting_to_fit_never_splits_a_number() {
     for limit in 40..70 {
         let model = script([Reply::text("Yes.")]);
         let text = "a;".repeat(20) + "1 250 000.75;" + &"b;".repeat(20);
+
         model
             .client()
             .extract::<String>(text)
@@ -371,6 +413,7 @@ async fn a_long_turn_is_cut_and_keeps_its_refund_and_no_number_is_split() {
             .cut_to_fit()
             .await
             .unwrap();
+
         let sent = model.requests()[0].sources().concat();
         assert!(
             !sent.contains('1') || sent.contains("1 250 000.75"),
@@ -381,17 +424,20 @@ async fn a_long_turn_is_cut_and_keeps_its_refund_and_no_number_is_split() {
 
 #[tokio::test]
 async fn a_call_that_never_ran_does_not_get_an_earlier_calls_result() {
-    let tool = Till::default().tool().needs_approval(|refund| {
+    // Both calls have the id `1`, and the policy panics at the second.
+    let tool = Ledger::default().tool().needs_approval(|refund| {
         assert_eq!(refund.cents, 5, "a bug");
         false
     });
     let client = script([refund_of(5), refund_of(9000)]).client();
+
     let error = client
         .extract::<String>("Refund A-1.")
         .caller(customer())
         .tool(tool)
         .await
         .unwrap_err();
+
     assert_eq!(
         serde_json::to_string(error.history().unwrap())
             .unwrap()

@@ -1,4 +1,5 @@
-//! A gateway's key and the input go to the gateway, and never to the provider's default address.
+//! Tests that a gateway's key and the input go to the gateway, and never to the provider's default
+//! address.
 
 use std::process::Command;
 
@@ -9,13 +10,16 @@ use crate::support::desk::{GOOD, ask};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
+/// The variable that tells a test that it is the child process, and which model to ask.
 const CHILD_MODEL: &str = "STRUCTOUT_TEST_CHILD_MODEL";
 
-/// Setting a variable in this process would race with other tests, so a test runs itself as a child.
+/// Returns a command that runs `test` of this module in a child process, with its own environment.
+/// Setting a variable in this process would race with other tests.
 fn child(test: &str, model: &str) -> Command {
+    let (_crate_name, module) = module_path!().split_once("::").unwrap();
     let mut child = Command::new(std::env::current_exe().unwrap());
     child
-        .args(["--exact", &format!("privacy::addresses::{test}")])
+        .args(["--exact", &format!("{module}::{test}")])
         .env_clear()
         .env(CHILD_MODEL, model);
     child.envs(
@@ -24,7 +28,8 @@ fn child(test: &str, model: &str) -> Command {
     child
 }
 
-async fn passes(mut child: Command) {
+/// Runs `child`, and asserts that its one test passed.
+async fn assert_passes(mut child: Command) {
     let described = format!("{child:?}");
     let output = tokio::task::spawn_blocking(move || child.output())
         .await
@@ -50,7 +55,9 @@ async fn an_address_in_the_environment_holds_for_every_client_of_its_provider() 
     if let Ok(model) = std::env::var(CHILD_MODEL) {
         return ask_as_child(&model).await;
     }
-    // Each case has the model, the environment's own, the address's variable and its path, and the request's path.
+
+    // Each case has the model to ask, the environment's default model, the address's variable and
+    // its path, and the request's path.
     let cases = [
         (
             "openai:m",
@@ -89,17 +96,18 @@ async fn an_address_in_the_environment_holds_for_every_client_of_its_provider() 
             "/v1beta/models/m:generateContent",
         ),
     ];
-    for (model, usual, (variable, path), wanted) in cases {
+    for (model, default_model, (variable, path), wanted) in cases {
         let gateway = Server::always(Wire::of(model).reply(&Turn::text(GOOD))).await;
         let mut child = child(
             "an_address_in_the_environment_holds_for_every_client_of_its_provider",
             model,
         );
-        child.envs([usual]);
+        child.envs([default_model]);
         child.env(variable, gateway.url().replace("/v1", path));
         // A request that went astray would end here too, and not at a hosted provider.
         child.env("HTTPS_PROXY", gateway.url().replace("/v1", ""));
-        passes(child).await;
+
+        assert_passes(child).await;
 
         let paths: Vec<_> = gateway
             .requests()
@@ -114,11 +122,13 @@ async fn an_address_in_the_environment_holds_for_every_client_of_its_provider() 
 async fn a_call_cannot_take_a_gateways_key_to_its_providers_default_address() {
     let test = "a_call_cannot_take_a_gateways_key_to_its_providers_default_address";
     if std::env::var(CHILD_MODEL).is_err() {
-        return passes(child(test, "any")).await;
+        return assert_passes(child(test, "any")).await;
     }
+
+    // Nothing is sent to this address: the calls are only validated.
     let address = "http://127.0.0.1:9/v1";
-    let mut row = Provider::new("gateway", Api::Chat, address);
-    row.key_variable = Some("OPENAI_API_KEY".into());
+    let mut spec = Provider::new("gateway", Api::Chat, address);
+    spec.key_variable = Some("OPENAI_API_KEY".into());
     for (builder, named) in [
         (
             Client::builder("openai-chat:m").base_url(address),
@@ -128,7 +138,7 @@ async fn a_call_cannot_take_a_gateways_key_to_its_providers_default_address() {
             Client::builder("openai:m").base_url(address),
             "openai-chat:x",
         ),
-        (Client::builder("gateway:m").provider(row), "openai:x"),
+        (Client::builder("gateway:m").provider(spec), "openai:x"),
     ] {
         let client = builder.build().unwrap();
         let error = ask(&client).model(named).vet().unwrap_err();
@@ -136,6 +146,7 @@ async fn a_call_cannot_take_a_gateways_key_to_its_providers_default_address() {
         assert!(error.to_string().contains("another address"), "{error}");
         ask(&client).model("anthropic:x").vet().unwrap();
     }
+
     ask(&Client::new("openai:m").unwrap())
         .model("openai-chat:x")
         .vet()

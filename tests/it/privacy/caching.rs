@@ -1,4 +1,4 @@
-//! A cached answer does not stand in for a lookup.
+//! Tests that a cached answer does not stand in for a tool call or for its authorization.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -24,12 +24,13 @@ fn bank() -> Client {
     model.client().cache(Cache::in_memory())
 }
 
+/// Returns a read-only tool that gives a balance of `cents`.
 fn balance(cents: u32) -> Tool<Balance> {
     Tool::read_only(move |_: Balance, _| async move { Ok(cents) })
 }
 
 #[tokio::test]
-async fn a_call_with_a_lookup_is_not_cached() {
+async fn a_call_with_a_tool_is_not_cached_by_default() {
     for caller in [Caller::default(), Caller::new("ada")] {
         let client = bank();
         for cents in [100, 7] {
@@ -54,16 +55,18 @@ async fn a_hit_is_refused_to_a_caller_whose_access_was_revoked() {
                 Ok(())
             }
         };
-        let tool = match is_async {
-            false => balance(100).authorize(move |_, _| verdict()),
-            true => balance(100).authorize_async(move |_, _| {
+        let tool = if is_async {
+            balance(100).authorize_async(move |_, _| {
                 std::future::ready(verdict().map_err(ToolError::denied))
-            }),
+            })
+        } else {
+            balance(100).authorize(move |_, _| verdict())
         };
         let call = bank()
             .extract::<u32>("My balance?")
             .caller(Caller::new("ada"))
             .tool(tool.cacheable());
+
         call.clone().await.unwrap();
         assert!(call.clone().run().await.unwrap().report.is_cached);
 
@@ -82,6 +85,7 @@ async fn one_tool_that_is_not_cacheable_keeps_the_call_out_of_the_cache() {
         .extract::<u32>("My balance?")
         .tool(balance(100).cacheable())
         .tool(rate);
+
     call.clone().await.unwrap();
     assert!(!call.run().await.unwrap().report.is_cached);
 }

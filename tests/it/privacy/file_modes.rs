@@ -1,4 +1,5 @@
-//! A file that can hold users' data is created for its owner alone, and keeps any mode that it is given.
+//! Tests that a file that can hold users' data is created for its owner alone, and keeps any mode
+//! that it is given.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -13,11 +14,13 @@ use structout_runtime::{Cache, Client, ProviderBatch};
 
 use crate::support::desk::{GOOD, Ticket, ask};
 
+/// Returns the permission bits of the file at `path`.
 fn mode(path: &Path) -> u32 {
     fs::metadata(path).unwrap().permissions().mode() & 0o777
 }
 
-/// Writes every such file into `folder`, and returns what keeps the databases open.
+/// Writes each kind of file that can hold users' data into `folder`, and returns what keeps the
+/// databases open.
 async fn write_all(folder: &Path) -> impl Sized {
     let real = Scripted::texts([GOOD]).client();
     let cache = Cache::open(&Store::open(folder.join("cache.db")).await.unwrap())
@@ -95,19 +98,25 @@ async fn an_existing_mode_stays() {
 }
 
 #[tokio::test]
-async fn a_database_is_private_behind_a_link_and_is_not_made_from_a_uri() {
+async fn a_database_behind_a_symlink_is_private() {
     let folder = tempfile::tempdir().unwrap();
-    let (link, target) = (
-        folder.path().join("link.db"),
-        folder.path().join("target.db"),
-    );
+    let link = folder.path().join("link.db");
+    let target = folder.path().join("target.db");
     std::os::unix::fs::symlink(&target, &link).unwrap();
+
     Store::open(&link).await.unwrap();
+
     assert_eq!(mode(&target), 0o600);
+}
+
+#[tokio::test]
+async fn a_database_is_not_created_from_a_file_uri() {
+    let folder = tempfile::tempdir().unwrap();
 
     let error = Store::open(format!("file:{}/other.db", folder.path().display()))
         .await
         .unwrap_err();
+
     assert!(
         error.to_string().contains("`file:`") && !folder.path().join("other.db").exists(),
         "{error}"

@@ -1,4 +1,4 @@
-//! A model reads only those texts of a tool that are meant for it.
+//! Tests that a model reads only those texts of a tool that are meant for it.
 
 use std::time::Duration;
 
@@ -12,11 +12,12 @@ use crate::support::databases::Database;
 use crate::support::desk::{FindOrder, GOOD, ask};
 use crate::support::script::{calls, results, script};
 
+/// An error's text with a secret in it, as an HTTP client might give.
 const CAUSE: &str = "error sending request for url (https://shop.example/orders?api_key=hunter2)";
 
 #[tokio::test]
 async fn the_model_gets_a_general_message_and_the_report_the_cause() {
-    let lookup = Tool::read_only(async |order: FindOrder, _| match order.id {
+    let tool = Tool::read_only(async |order: FindOrder, _| match order.id {
         1 => Err::<(), _>(std::io::Error::other(CAUSE).into()),
         _ => Err(ToolError::new("There is no such order.")),
     });
@@ -25,16 +26,17 @@ async fn the_model_gets_a_general_message_and_the_report_the_cause() {
         ("2", "find_order", r#"{"id": 2}"#),
     ]);
     let model = script([turn, Reply::text(GOOD)]);
-    let outcome = ask(&model.client()).tool(lookup).run().await.unwrap();
 
-    let told = results(&model.requests()[1]);
+    let outcome = ask(&model.client()).tool(tool).run().await.unwrap();
+
+    let sent = results(&model.requests()[1]);
     assert!(
-        told[0].is_error && !told[0].content.contains("hunter2"),
-        "{told:?}"
+        sent[0].is_error && !sent[0].content.contains("hunter2"),
+        "{sent:?}"
     );
     assert!(
-        told[1].content.ends_with("There is no such order."),
-        "{told:?}"
+        sent[1].content.ends_with("There is no such order."),
+        "{sent:?}"
     );
     assert!(
         !serde_json::to_string(&outcome.history)
@@ -50,9 +52,11 @@ async fn the_model_gets_a_general_message_and_the_report_the_cause() {
 
 #[tokio::test]
 async fn a_fatal_errors_text_stays_out_of_the_history() {
-    let lookup = Tool::read_only(async |_: FindOrder, _| Err::<(), _>(ToolError::fatal(CAUSE)));
+    let tool = Tool::read_only(async |_: FindOrder, _| Err::<(), _>(ToolError::fatal(CAUSE)));
     let client = script([calls(&[("1", "find_order", r#"{"id": 1}"#)])]).client();
-    let error = ask(&client).tool(lookup).await.unwrap_err();
+
+    let error = ask(&client).tool(tool).await.unwrap_err();
+
     assert!(error.to_string().contains(CAUSE), "{error}");
     assert!(
         !serde_json::to_string(error.history().unwrap())
@@ -62,7 +66,7 @@ async fn a_fatal_errors_text_stays_out_of_the_history() {
 }
 
 #[tokio::test]
-async fn a_shadow_run_gets_its_lookups_results_redacted() {
+async fn a_shadow_run_gets_its_tool_results_redacted() {
     let database = Database::sqlite();
     let bundles = ["1", "2"].map(|version| Files::of::<Ticket>(version).with_refund_tool());
     let registry = registry_with(&database, &bundles).await;
@@ -77,21 +81,19 @@ async fn a_shadow_run_gets_its_lookups_results_redacted() {
         Some(Message::ToolResults(_)) => Ok(Reply::text(ANSWER)),
         _ => Ok(calls(&[("1", "refund", r#"{"order": "A-1"}"#)])),
     });
-    let lookup = Tool::read_only(async |_: Refund, _| Ok("Ada was refunded."));
+    let tool = Tool::read_only(async |_: Refund, _| Ok("Ada was refunded."));
+
     router
-        .run(
-            "key",
-            model.client().extract::<Ticket>("Help.").tool(lookup),
-        )
+        .run("key", model.client().extract::<Ticket>("Help.").tool(tool))
         .await
         .unwrap();
     router.flush().await.unwrap();
 
-    let told: Vec<_> = model
+    let sent: Vec<_> = model
         .requests()
         .iter()
         .flat_map(results)
         .map(|result| result.content)
         .collect();
-    assert_eq!(told, ["Ada was refunded.", "NAME was refunded."]);
+    assert_eq!(sent, ["Ada was refunded.", "NAME was refunded."]);
 }

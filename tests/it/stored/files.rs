@@ -1,4 +1,4 @@
-//! A threshold, a version 2 recording and a router's snapshot.
+//! Tests that a stored threshold, a version 2 recording and a router's snapshot still work.
 
 use structout_runtime::bundle::Router;
 use structout_runtime::model::{Profile, Reply, Request, Token};
@@ -12,7 +12,7 @@ use crate::bundle_fixtures::{Ticket, answering, node};
 use crate::support::script::statuses;
 
 /// Returns a model that answers an input such as `0.9 a` with the urgency 1, at that probability.
-pub(super) fn unsure_model() -> Client {
+fn unsure_model() -> Client {
     let mut profile = Profile::new("scripted", "unsure");
     profile.probabilities = true;
     let answer = |request: &Request| {
@@ -33,7 +33,8 @@ pub(super) fn unsure_model() -> Client {
     Scripted::from_fn(answer).with_profile(profile).client()
 }
 
-pub(super) fn triage(input: &str) -> Extract<Ticket> {
+/// Returns the call that the stored threshold was found for.
+fn triage(input: &str) -> Extract<Ticket> {
     unsure_model()
         .extract(input)
         .instructions("Triage.")
@@ -64,19 +65,21 @@ async fn a_version_1_threshold_reads_whole_and_fits_its_call() {
             .kind(),
         ErrorKind::NeedsReview
     );
+
     let changed = triage("0.9")
         .instructions("Be kind.")
         .review_below(&threshold);
     assert_eq!(changed.await.unwrap_err().kind(), ErrorKind::Config);
 }
 
-pub(super) fn recorded_calls(client: &Client) -> [Extract<Tracking>; 2] {
+/// Returns the calls that `recording-2.json` holds, in order.
+fn recorded_calls(client: &Client) -> [Extract<Tracking>; 2] {
     let call = || track_with_lookup(client).max_tokens(500).temperature(0.2);
     [call().votes(2), call().reasoning(Effort::Low)]
 }
 
 #[tokio::test]
-async fn a_version_2_recording_plays_through_a_failed_lookup_and_votes() {
+async fn a_version_2_recording_plays_through_a_failed_tool_call_and_votes() {
     let client = Client::from_model(Replay::open(path("recording-2.json")).unwrap());
     for call in recorded_calls(&client) {
         let outcome = call.run().await.unwrap();
@@ -99,6 +102,7 @@ async fn a_version_1_snapshot_serves_while_the_registry_is_down() {
         .run("key", model.client().extract::<Ticket>("Help."))
         .await
         .unwrap();
+
     let version = outcome.report.prompt_version.unwrap();
     assert_eq!((version.version.as_str(), version.degraded), ("1", true));
     assert!(

@@ -1,16 +1,16 @@
-//! Recordings in each mode, with all that the library itself says to a model in them.
+//! Tests that version 1 recordings still play in each mode, whatever the library itself said to the
+//! model in them.
 
 use structout_runtime::model::Reply;
 use structout_runtime::testing::{Recorder, Replay, Scripted};
-use structout_runtime::{
-    AttemptOutcome as Was, Caller, Client, ErrorKind, Extract, Mode, llm_output,
-};
+use structout_runtime::{AttemptOutcome, Caller, Client, ErrorKind, Extract, Mode, llm_output};
 
 use super::shop::{RESOLVED, Remedy, Resolution, pay, resolve, resolved};
 use super::{path, text};
 use crate::support::desk::outcomes;
 use crate::support::script::calls;
 
+/// Returns the recorded call that has instructions, a document and an example.
 fn prompted(client: &Client) -> Extract<Resolution> {
     let call = resolve(client)
         .instructions("Be fair.")
@@ -19,6 +19,7 @@ fn prompted(client: &Client) -> Extract<Resolution> {
         .temperature(0.0)
 }
 
+/// Returns the recorded call that has a required tool.
 fn with_tools(client: &Client) -> Extract<Resolution> {
     resolve(client)
         .tool(pay())
@@ -27,6 +28,7 @@ fn with_tools(client: &Client) -> Extract<Resolution> {
         .max_tokens(500)
 }
 
+/// Returns a client that plays one of the version 1 recordings.
 fn replay(name: &str) -> Client {
     Client::from_model(Replay::open(path(&format!("recordings-1/{name}.json"))).unwrap())
 }
@@ -44,6 +46,7 @@ async fn version_1_recordings_play_through_reasks_in_every_mode() {
             .run()
             .await
             .unwrap_or_else(|error| panic!("{name}: {error}"));
+
         assert_eq!(
             (outcome.value, outcome.report.mode),
             (resolved(), Some(mode)),
@@ -51,7 +54,11 @@ async fn version_1_recordings_play_through_reasks_in_every_mode() {
         );
         assert_eq!(
             outcomes(&outcome.report),
-            [Was::Invalid, Was::Truncated, Was::Valid],
+            [
+                AttemptOutcome::Invalid,
+                AttemptOutcome::Truncated,
+                AttemptOutcome::Valid
+            ],
             "{name}"
         );
     }
@@ -64,10 +71,15 @@ async fn version_1_recordings_play_through_tool_calls() {
             .run()
             .await
             .unwrap_or_else(|error| panic!("{name}: {error}"));
+
         assert_eq!(outcome.value, resolved());
         assert_eq!(
             outcomes(&outcome.report),
-            [Was::ToolCalls, Was::ToolCalls, Was::Valid],
+            [
+                AttemptOutcome::ToolCalls,
+                AttemptOutcome::ToolCalls,
+                AttemptOutcome::Valid
+            ],
             "{name}"
         );
     }
@@ -76,7 +88,7 @@ async fn version_1_recordings_play_through_tool_calls() {
 #[tokio::test]
 async fn a_recording_plays_whatever_words_the_library_used_in_it() {
     let folder = tempfile::tempdir().unwrap();
-    let words = [
+    let phrases = [
         "Answer with one JSON",
         "That answer is not valid",
         "as briefly as",
@@ -85,21 +97,21 @@ async fn a_recording_plays_whatever_words_the_library_used_in_it() {
         "<document-",
     ];
     for name in ["gemini", "deepseek"] {
-        let reworded = words.iter().fold(
-            text(&format!("recordings-1/{name}.json")),
-            |recording, words| {
-                // Of the same length, since the file has offsets into its texts.
-                recording.replace(words, &words.to_uppercase())
-            },
-        );
+        let mut reworded = text(&format!("recordings-1/{name}.json"));
+        for phrase in phrases {
+            // Upper case keeps the length, since the file has offsets into its texts.
+            reworded = reworded.replace(phrase, &phrase.to_uppercase());
+        }
         std::fs::write(folder.path().join(name), reworded).unwrap();
+
         let client = Client::from_model(Replay::open(folder.path().join(name)).unwrap());
         assert_eq!(prompted(&client).await.unwrap(), resolved());
     }
 }
 
+/// Defines copies of [`Resolution`] that differ in a description, a maximum or an added field.
 macro_rules! variants {
-    ($($name:ident: $doc:literal, $most:literal $(, $more:ident)?;)*) => {$(
+    ($($name:ident: $doc:literal, $max:literal $(, $more:ident)?;)*) => {$(
         /// What became of an order.
         #[llm_output(name = "Resolution")]
         #[derive(Debug)]
@@ -111,7 +123,7 @@ macro_rules! variants {
             due: Option<chrono::NaiveDate>,
             #[llm(length(max = 3), each(pattern = "^[a-z]+$"))]
             tags: Vec<String>,
-            #[llm(range(min = 1, max = $most))]
+            #[llm(range(min = 1, max = $max))]
             priority: u8,
             $($more: Option<u8>,)?
         }
@@ -127,6 +139,7 @@ variants! {
 
 #[tokio::test]
 async fn what_the_caller_changed_is_drift_in_old_and_new_recordings() {
+    /// Makes the call of [`with_tools`] for another type, and gives its error's kind, if any.
     macro_rules! kind_of_error {
         ($type:ty, $client:expr) => {{
             let call = $client
@@ -140,6 +153,7 @@ async fn what_the_caller_changed_is_drift_in_old_and_new_recordings() {
             call.await.err().map(|error| error.kind())
         }};
     }
+
     let folder = tempfile::tempdir().unwrap();
     let fresh = folder.path().join("fresh.json");
     let turns = [
@@ -160,6 +174,7 @@ async fn what_the_caller_changed_is_drift_in_old_and_new_recordings() {
             kind_of_error!(Grown, client()),
         ];
         assert_eq!(changed_types, [Some(ErrorKind::Config); 3]);
+
         let call = || with_tools(&client());
         for changed in [
             call().instructions("Be harsh."),

@@ -1,4 +1,5 @@
-//! The approvals' table, the cache's table and the registry's added tables, with rows in every state.
+//! Tests that the approvals' table, the cache's table and the registry's added tables still work,
+//! with rows in every state.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use structout_runtime::store::Store;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Cache, Decision, Report};
 
-use super::databases::assert_includes;
+use super::outbox_and_registry::assert_includes;
 use super::shop::{RESOLVED, Resolution, pay, resolved, track, track_with_lookup};
 use super::{path, read};
 use crate::bundle_fixtures::node;
@@ -25,6 +26,7 @@ on_both_databases!(
     version_1_demands_hold_and_a_change_is_undone,
 );
 
+/// Restores the tables of `store-2` into `database`, and opens it.
 async fn restored(database: &Database) -> Store {
     database
         .restore(&path("store-2/sqlite.db"), &path("store-2/postgres.sql"))
@@ -33,7 +35,7 @@ async fn restored(database: &Database) -> Store {
 }
 
 /// Returns all that the API shows of the tables.
-pub(super) async fn contents(store: Store) -> Value {
+async fn contents(store: Store) -> Value {
     let approvals = Approvals::open(store.clone()).await.unwrap();
     let mut runs = Vec::new();
     for state in [
@@ -77,6 +79,7 @@ async fn version_1_service_tables_read_whole(database: &Database) {
     assert_includes(&contents(restored(database).await).await, &pinned);
 }
 
+/// Resumes a decided run, asserts that it gives the right answer, and returns its report.
 async fn resume(approvals: &Approvals, id: &str) -> Report {
     let client = script([Reply::text(RESOLVED)]).client();
     let resumed = approvals.resume(id, |paused| {
@@ -89,9 +92,9 @@ async fn resume(approvals: &Approvals, id: &str) -> Report {
 
 async fn version_1_approvals_are_decided_and_resumed(database: &Database) {
     let approvals = Approvals::open(restored(database).await).await.unwrap();
-    let only = async |state| approvals.list(state, None, 100).await.unwrap().remove(0);
+    let first_in = async |state| approvals.list(state, None, 100).await.unwrap().remove(0);
 
-    let edited = only(State::Decided).await;
+    let edited = first_in(State::Decided).await;
     let call = resume(&approvals, &edited.id).await.tool_calls.remove(0);
     assert!(
         call.status.is_success() && call.arguments.contains("150"),
@@ -103,13 +106,13 @@ async fn version_1_approvals_are_decided_and_resumed(database: &Database) {
     );
 
     // This run had no caller.
-    let waiting = only(State::Waiting).await;
+    let waiting = first_in(State::Waiting).await;
     approvals
         .decide(&waiting.id, "1", Decision::approve("lead"))
         .await
         .unwrap();
     let abandoned = approvals
-        .release(&only(State::Resuming).await.id)
+        .release(&first_in(State::Resuming).await.id)
         .await
         .unwrap();
     for run in [waiting, abandoned] {
@@ -117,7 +120,7 @@ async fn version_1_approvals_are_decided_and_resumed(database: &Database) {
         assert_eq!(resume(&approvals, &run.id).await.tool_calls[0].result, key);
     }
 
-    let expired = only(State::Expired).await;
+    let expired = first_in(State::Expired).await;
     assert!(
         approvals
             .decide(&expired.id, "1", Decision::approve("lead"))
@@ -132,6 +135,7 @@ async fn version_1_cache_entries_serve(database: &Database) {
         .await
         .unwrap()
         .expiry(century);
+    // The model has no replies, so every answer has to come from the cache.
     let client = Scripted::texts([""; 0]).client().cache(cache);
 
     let voted = track(&client).votes(2).run().await.unwrap();

@@ -1,5 +1,6 @@
-//! The types, tools and calls that the stored files were written with. They have the parts that dialects and our
-//! own wording differ on: 64-bit integers, item counts, dates, decimals and described options.
+//! The types, tools and calls that the stored files were written with. They have the parts that
+//! dialects and our own wording differ on: 64-bit integers, item counts, dates, decimals and
+//! described options.
 
 use structout_runtime::{Caller, Client, Extract, Tool, llm_output};
 
@@ -28,9 +29,11 @@ pub enum Remedy {
     Replace,
 }
 
+/// A valid reply for a [`Resolution`].
 pub const RESOLVED: &str =
     r#"{"order":7,"remedy":"refund","due":"2026-03-03","tags":["roof"],"priority":2}"#;
 
+/// Returns the value that [`RESOLVED`] decodes to.
 pub fn resolved() -> Resolution {
     let due = chrono::NaiveDate::from_ymd_opt(2026, 3, 3);
     Resolution {
@@ -49,12 +52,13 @@ pub struct Pay {
     amount: rust_decimal::Decimal,
 }
 
-/// Its result is its idempotency key.
+/// Returns a write whose result is its idempotency key, and which needs approval above 100.
 pub fn pay() -> Tool<Pay> {
     Tool::write(|_: Pay, call| async move { Ok(call.idempotency_key().to_owned()) })
         .needs_approval(|pay| pay.amount > 100.into())
 }
 
+/// Returns the call that asks for a [`Resolution`].
 pub fn resolve(client: &Client) -> Extract<Resolution> {
     client
         .extract("The roof leaks over order 7.")
@@ -75,6 +79,7 @@ pub struct FindParcel {
     number: u32,
 }
 
+/// Returns the call that asks where parcel 7 is.
 pub fn track(client: &Client) -> Extract<Tracking> {
     client
         .extract("Is parcel 7 lost?")
@@ -82,7 +87,7 @@ pub fn track(client: &Client) -> Extract<Tracking> {
         .caller(Caller::new("u7").scope("shop"))
 }
 
-/// The lookup knows parcel 7, and fails through `?` for any other.
+/// Returns [`track`] with a tool that knows parcel 7, and fails through `?` for any other.
 pub fn track_with_lookup(client: &Client) -> Extract<Tracking> {
     let find_parcel = Tool::read_only(async |parcel: FindParcel, _| match parcel.number {
         7 => Ok("It has shipped."),

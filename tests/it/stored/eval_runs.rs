@@ -1,4 +1,5 @@
-//! A saved evaluation run, and the journal of an unfinished one.
+//! Tests that a saved evaluation run still reads, and that the journal of an unfinished one
+//! resumes.
 
 use std::path::Path;
 
@@ -34,6 +35,7 @@ fn a_version_1_run_gives_the_same_metrics() {
         ("cost", 0.75, 3),
         ("latency.p50", 200.0, 3),
     ];
+
     for (name, value, n) in expected {
         assert_eq!(
             summary.metric(name).map(|metric| (metric.value, metric.n)),
@@ -43,6 +45,7 @@ fn a_version_1_run_gives_the_same_metrics() {
     }
 }
 
+/// Runs the evaluation that the stored journal is of, which had a `temperature` of 0.
 async fn evaluate(model: &Scripted, saved: &Path, temperature: f64) -> Result<Run, EvalError> {
     let case = |id: &str| Case::new(id, "A leak.", json!({"order": 7, "tags": ["roof"]}));
     Eval::new("shop", Cases::<Resolution>::new(["a", "b", "c"].map(case))?)
@@ -72,6 +75,7 @@ async fn a_version_1_journal_resumes_under_its_own_settings_alone() {
     )
     .unwrap();
     let model = Scripted::texts([RESOLVED]);
+
     assert!(
         evaluate(&model, &saved, 0.7)
             .await
@@ -79,6 +83,7 @@ async fn a_version_1_journal_resumes_under_its_own_settings_alone() {
             .to_string()
             .contains("request setting")
     );
+
     let run = evaluate(&model, &saved, 0.0).await.unwrap();
     assert_eq!(
         (

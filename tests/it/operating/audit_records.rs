@@ -1,31 +1,33 @@
-//! What audit records and spans say of a run.
+//! Tests that audit records and spans identify their run, its caller and its bundle.
 
 use std::sync::{Arc, Mutex};
 
 use structout_runtime::model::Reply;
 use structout_runtime::{AuditRecord, Caller, Decision, Usage};
 
-use super::{Till, refund_of};
+use super::ledger::{Ledger, refund_of};
 use crate::bundle_fixtures::{Files, Ticket, answering};
 use crate::observability::traced;
 use crate::support::script::script;
 
 #[tokio::test]
 async fn the_records_of_a_resumed_run_share_its_id_and_add_up() {
-    let billed = |mut reply: Reply, tokens| {
-        (reply.usage, reply.model) = (Usage::new(tokens, 1), Some("model-2026-11".to_owned()));
+    let with_usage = |mut reply: Reply, tokens| {
+        reply.usage = Usage::new(tokens, 1);
+        reply.model = Some("model-2026-11".to_owned());
         reply
     };
     let records = Arc::new(Mutex::new(Vec::new()));
     let sink = records.clone();
     let client = script([
-        billed(refund_of(5900), 100),
-        billed(Reply::text("Done."), 30),
+        with_usage(refund_of(5900), 100),
+        with_usage(Reply::text("Done."), 30),
     ])
     .client()
     .on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone()));
-    let till = Till::default();
-    let paused = till
+    let ledger = Ledger::default();
+
+    let paused = ledger
         .ask(&client)
         .caller(Caller::new("u7").attribute("plan", "gold"))
         .await
@@ -34,7 +36,7 @@ async fn the_records_of_a_resumed_run_share_its_id_and_add_up() {
     checkpoint.decide("1", Decision::approve("lead")).unwrap();
     let report = client
         .resume::<String>(checkpoint)
-        .tool(till.guarded_tool())
+        .tool(ledger.tool_needing_approval())
         .run()
         .await
         .unwrap()
@@ -64,12 +66,15 @@ async fn the_records_of_a_resumed_run_share_its_id_and_add_up() {
 
 #[tokio::test]
 async fn a_runs_span_names_its_bundle() {
-    let (bundle, mut run_id) = (Files::of::<Ticket>("1").bundle(), String::new());
+    let bundle = Files::of::<Ticket>("1").bundle();
     let call = answering()
         .client()
         .extract::<Ticket>("Help.")
         .bundle(&bundle);
+
+    let mut run_id = String::new();
     let log = traced(async { run_id = call.run().await.unwrap().report.run_id }).await;
+
     for field in [
         format!("structout.run_id={run_id}"),
         "structout.bundle.id=triage".to_owned(),

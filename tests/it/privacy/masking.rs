@@ -1,4 +1,5 @@
-//! A `sensitive` value is masked wherever it stands on a page or in a record, however it is written there.
+//! Tests that a `sensitive` value is masked wherever it stands on a page or in a record, however it
+//! is written there.
 
 use std::sync::mpsc::channel;
 
@@ -27,18 +28,24 @@ struct Payee {
 }
 
 const IBAN: &str = "DE89370400440532013000";
-const LETTER: &str = "Pay Ada at DE89370400440532013000.\nBorn 5 March 1980, she earns €52,300.00 in Berlin.\n\
-                      Once more: de89 3704 0044\n0532 0130 00, or IBANDE89370400440532013000.";
+/// An input that has each sensitive value of a [`Payee`], and the IBAN in three forms.
+const LETTER: &str = "Pay Ada at DE89370400440532013000.\n\
+    Born 5 March 1980, she earns €52,300.00 in Berlin.\n\
+    Once more: de89 3704 0044\n\
+    0532 0130 00, or IBANDE89370400440532013000.";
 
+/// Returns a reply with the sensitive values of [`LETTER`], and this name and order.
 fn answer(name: &str, order: &str) -> String {
     json!({"name": name, "iban": IBAN, "born": "1980-03-05", "salary": 52_300, "order": order})
         .to_string()
 }
 
-fn good() -> String {
+/// Returns the right reply, whose `order` field repeats the IBAN.
+fn right_answer() -> String {
     answer("Ada", &format!("Pay Ada at {IBAN}"))
 }
 
+/// Asserts that `text` has no part of the sensitive values of [`LETTER`].
 #[track_caller]
 fn assert_masked(text: &str) {
     for secret in ["3704", "0532", "March", "1980", "52,300", "52300"] {
@@ -52,27 +59,32 @@ fn body(page: &str) -> &str {
 }
 
 #[test]
-fn the_evidence_page_masks_every_spelling_in_every_source() {
+fn the_evidence_page_masks_every_form_of_a_value_in_every_source() {
     let reference = format!("Reference {IBAN}");
+
     let page = Payee::parser()
         .source(LETTER)
         .source(&reference)
-        .parse(&good())
+        .parse(&right_answer())
         .unwrap()
         .quotes
         .to_html();
+
     assert_masked(body(&page));
     for rest in ["Ada", "she earns", "in Berlin.", "Reference ", "[redacted]"] {
         assert!(page.contains(rest), "{rest} is not in {page}");
     }
 }
 
+/// Evaluates `reply` on [`LETTER`], with the IBAN in the context and history too. Returns the run
+/// as it is read back from JSON.
 async fn evaluate(reply: &str, labels: serde_json::Value) -> Run {
     let mut case = Case::new("a", LETTER, labels);
     case.context
         .insert("note".to_owned(), format!("Her account is {IBAN}."));
     case.history
         .push(json!({"role": "user", "content": format!("It is {IBAN}.")}));
+
     let client = Scripted::texts([reply]).client();
     let eval = Eval::new("payees", Cases::<Payee>::new([case]).unwrap());
     let run = eval
@@ -85,16 +97,17 @@ async fn evaluate(reply: &str, labels: serde_json::Value) -> Run {
 #[tokio::test]
 async fn an_evaluations_reports_mask_labels_answers_and_inputs() {
     let labels = json!({"name": "Ada", "iban": IBAN, "born": "1980-03-05", "salary": 52_300});
-    let right = evaluate(&good(), labels.clone()).await;
+    let right = evaluate(&right_answer(), labels.clone()).await;
     let wrong_answers = [
         answer("Berlin", "Pay"),
-        good().replace("52300", "1").replace("1980", "1981"),
+        right_answer().replace("52300", "1").replace("1980", "1981"),
         answer("Nobody", "Pay"),
         "I cannot say.".to_owned(),
     ];
     for reply in wrong_answers {
         let wrong = evaluate(&reply, labels.clone()).await;
         let comparison = right.compare(&wrong).unwrap();
+
         for page in [wrong.to_html(), comparison.to_html()] {
             let cases = page.split_once("<article>").unwrap().1;
             assert_masked(cases);
@@ -119,12 +132,13 @@ async fn an_evaluations_page_masks_a_sensitive_value_that_has_no_label() {
 #[tokio::test]
 async fn a_copy_in_another_field_is_in_no_report_or_audit_record() {
     let (sender, records) = channel();
-    let client = Scripted::texts([answer("Ada", &format!("at {IBAN}")), good()]).client();
+    let client = Scripted::texts([answer("Ada", &format!("at {IBAN}")), right_answer()]).client();
     let client = client.on_audit(move |record| {
         sender
             .send(json!([record.result, record.violations]))
             .unwrap()
     });
+
     let outcome = client.extract::<Payee>(LETTER).run().await.unwrap();
 
     assert!(outcome.value.order.ends_with(IBAN));
@@ -137,13 +151,15 @@ async fn a_copy_in_another_field_is_in_no_report_or_audit_record() {
 #[test]
 fn an_exported_type_keeps_its_sensitive_fields() {
     let output = Files::of::<Payee>("1").bundle().output().unwrap();
+
     let page = output
         .parser()
         .source(LETTER)
-        .parse(&good())
+        .parse(&right_answer())
         .unwrap()
         .quotes
         .to_html();
+
     assert_masked(body(&page));
     assert!(page.contains("in Berlin."));
 }
@@ -188,6 +204,7 @@ async fn a_tools_sensitive_argument_is_masked_in_the_answer_also_a_turn_later() 
         .extract::<Receipt>("What did you send Ada?")
         .tool(pay())
         .history(first.history.clone());
+
     for outcome in [again.run().await.unwrap(), first] {
         assert!(outcome.value.note.contains(IBAN));
         assert_masked(body(&outcome.quotes.to_html()));
@@ -197,6 +214,7 @@ async fn a_tools_sensitive_argument_is_masked_in_the_answer_also_a_turn_later() 
             .iter()
             .for_each(|attempt| assert_masked(attempt.raw.as_ref().unwrap()));
     }
+
     let seen: Vec<_> = seen.try_iter().collect();
     assert_eq!(seen.len(), 5);
     assert_masked(&seen.concat());
@@ -213,7 +231,7 @@ struct Note {
 }
 
 #[tokio::test]
-async fn a_value_is_masked_in_a_number_and_in_an_earlier_attempt() {
+async fn a_value_is_masked_in_a_numeric_field_and_in_an_earlier_attempt() {
     let account = 5_320_130_001_u64;
     let model = Scripted::texts([
         json!({"secret": null, "note": format!("send to {account}"), "reference": null})
@@ -224,6 +242,7 @@ async fn a_value_is_masked_in_a_number_and_in_an_earlier_attempt() {
     let client = model
         .client()
         .on_audit(move |record| sender.send(record.clone()).unwrap());
+
     let outcome = client.extract::<Note>("Pay it.").run().await.unwrap();
 
     let record = records.recv().unwrap();
@@ -245,7 +264,7 @@ async fn a_value_is_masked_in_a_number_and_in_an_earlier_attempt() {
 }
 
 #[tokio::test]
-async fn a_value_is_masked_in_any_script_in_json_and_in_a_label() {
+async fn a_value_is_masked_in_any_script_in_json_escapes_and_in_a_documents_name() {
     for (secret, written) in [
         ("Hauptstraße 5", "HAUPTSTRASSE 5"),
         ("Παπαδόπουλος", "ΠΑΠΑΔΌΠΟΥΛΟΣ"),
@@ -259,6 +278,7 @@ async fn a_value_is_masked_in_any_script_in_json_and_in_a_label() {
         let call = Scripted::texts([answer])
             .client()
             .extract::<Note>(format!("Pay {written}!"));
+
         let page = call
             .context(format!("{written}.pdf"), "A letter")
             .run()
@@ -266,6 +286,7 @@ async fn a_value_is_masked_in_any_script_in_json_and_in_a_label() {
             .unwrap()
             .quotes
             .to_html();
+
         assert!(
             page.contains(" [redacted]!") && page.contains("[redacted].pdf"),
             "{}",
@@ -276,6 +297,7 @@ async fn a_value_is_masked_in_any_script_in_json_and_in_a_label() {
 
 #[tokio::test]
 async fn a_report_withholds_an_input_whose_sensitive_value_the_model_may_have_missed() {
+    // The model misses the sensitive field, and the case has no label for it.
     let missed = json!({"secret": null, "note": "Pay", "reference": 1}).to_string();
     let case = json!({"input": format!("Pay {IBAN}"), "expected": {"reference": 2}});
     let client = Scripted::texts([missed]).client();
@@ -288,6 +310,7 @@ async fn a_report_withholds_an_input_whose_sensitive_value_the_model_may_have_mi
         .await
         .unwrap();
 
+    // The model never calls the tool that has the sensitive argument.
     let case = json!({"input": format!("Pay {IBAN}"), "tools": ["pay"]});
     let client = Scripted::texts([r#"{"name": "Pay", "note": ""}"#]).client();
     let eval = Eval::new(
@@ -309,7 +332,7 @@ async fn a_report_withholds_an_input_whose_sensitive_value_the_model_may_have_mi
 }
 
 #[tokio::test]
-async fn a_report_has_no_matrix_of_a_sensitive_field_and_no_id_that_is_its_value() {
+async fn a_report_has_no_confusion_matrix_of_a_sensitive_field_and_no_id_that_is_its_value() {
     #[llm_output]
     struct Patient {
         #[llm(sensitive, one_of("asthma", "gout"))]
@@ -317,12 +340,17 @@ async fn a_report_has_no_matrix_of_a_sensitive_field_and_no_id_that_is_its_value
         #[llm(sensitive)]
         number: String,
     }
-    let case = json!({"id": "NHS-943476", "input": "Wheezes", "expected": {"diagnosis": "asthma", "number": "NHS-943476"}});
+    let case = json!({
+        "id": "NHS-943476",
+        "input": "Wheezes",
+        "expected": {"diagnosis": "asthma", "number": "NHS-943476"},
+    });
     let client = Scripted::texts([r#"{"diagnosis": "gout", "number": "none"}"#]).client();
     let eval = Eval::new(
         "patients",
         Cases::<Patient>::from_jsonl(&case.to_string()).unwrap(),
     );
+
     let run = eval
         .run(|case| client.extract::<Patient>(case.input.as_str()))
         .await

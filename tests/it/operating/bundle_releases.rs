@@ -1,4 +1,5 @@
-//! Shadows' agreement, time windows, spares, and what a bundle can name.
+//! Tests releasing bundles: shadow agreement, counts over a time window, last-known-good snapshots,
+//! a bundle's settings and checks, and the gates that an environment demands.
 
 use std::time::Duration;
 
@@ -17,9 +18,9 @@ use crate::support::formats::{Turn, Wire};
 use crate::support::script::{calls, script};
 
 on_both_databases!(
-    a_shadow_says_how_often_it_agrees_by_field,
-    counts_take_a_window,
-    demands_add_up
+    a_shadow_reports_its_agreement_by_field,
+    counts_can_be_limited_to_a_time_window,
+    a_later_demand_adds_to_the_earlier_ones
 );
 
 #[llm_output]
@@ -29,17 +30,18 @@ struct Rated {
     team: Option<String>,
 }
 
+/// Returns a router whose timeout is long enough for a busy test machine.
 fn router(registry: &Registry) -> Router {
     Router::new(registry, &node()).registry_timeout(Duration::from_secs(60))
 }
 
-async fn a_shadow_says_how_often_it_agrees_by_field(database: &Database) {
+async fn a_shadow_reports_its_agreement_by_field(database: &Database) {
     let registry = registry_with(database, &["1", "2"].map(Files::of::<Rated>)).await;
     registry
         .canary(&node(), "triage", "2", Traffic::Shadow(100))
         .await
         .unwrap();
-    // The input is the shadow's reply.
+    // The shadow version replies with its input, and the stable version with a fixed answer.
     let model = Scripted::from_fn(|request: &Request| {
         let is_shadow = request.instructions.contains("Prompt v2");
         Ok(Reply::text(if is_shadow {
@@ -49,6 +51,7 @@ async fn a_shadow_says_how_often_it_agrees_by_field(database: &Database) {
         }))
     });
     let router = router(&registry).redact(str::to_owned);
+
     for reply in [
         r#"{"team": "a", "urgency": 2}"#,
         r#"{"urgency":3,"team":"a"}"#,
@@ -78,10 +81,12 @@ async fn a_shadow_says_how_often_it_agrees_by_field(database: &Database) {
     assert_eq!(by_field, [("team", 2), ("urgency", 1)]);
 }
 
-async fn counts_take_a_window(database: &Database) {
+async fn counts_can_be_limited_to_a_time_window(database: &Database) {
     let registry = registry_with(database, &versions(1)).await;
     let router = router(&registry);
+
     for _ in 0..2 {
+        // The counts so far become two hours older.
         database
             .sql("UPDATE structout_bundle_tallies SET start_ms = start_ms - 7200000")
             .await;
@@ -91,6 +96,7 @@ async fn counts_take_a_window(database: &Database) {
             .unwrap();
         router.flush().await.unwrap();
     }
+
     for (hours, runs) in [(1, 1), (3, 2)] {
         assert_eq!(
             registry
@@ -112,11 +118,12 @@ async fn the_last_stable_bundle_survives_a_restart_during_an_outage() {
         .canary(&node(), "triage", "2", Traffic::Percent(100))
         .await
         .unwrap();
-    let spares = database.folder().join("spares");
+    let snapshots = database.folder().join("spares");
+    // Starts a new router, and returns the version that it serves and whether it is degraded.
     let start = async |location: &std::path::Path| {
         let router = Router::at(location, &node())
             .registry_timeout(Duration::from_secs(60))
-            .keep_spare_in(&spares);
+            .keep_spare_in(&snapshots);
         let outcome = router
             .run("key", answering().client().extract::<Ticket>("Help."))
             .await;
@@ -127,30 +134,32 @@ async fn the_last_stable_bundle_survives_a_restart_during_an_outage() {
             .unwrap();
         Ok((pin.version, pin.degraded))
     };
-    let away = database.folder().join("away.db");
-    assert_eq!(start(&away).await, Err(ErrorKind::Unavailable));
+
+    let unreachable = database.folder().join("away.db");
+    assert_eq!(start(&unreachable).await, Err(ErrorKind::Unavailable));
     assert_eq!(
         start(database.location().as_ref()).await,
         Ok(("2".to_owned(), false))
     );
-    assert_eq!(start(&away).await, Ok(("1".to_owned(), true)));
-    std::fs::write(&away, "").unwrap();
-    assert_eq!(start(&away).await, Ok(("1".to_owned(), true)));
+    assert_eq!(start(&unreachable).await, Ok(("1".to_owned(), true)));
+    std::fs::write(&unreachable, "").unwrap();
+    assert_eq!(start(&unreachable).await, Ok(("1".to_owned(), true)));
 
-    let spare = std::fs::read_dir(&spares)
+    // A snapshot that has been edited is not served.
+    let snapshot = std::fs::read_dir(&snapshots)
         .unwrap()
         .next()
         .unwrap()
         .unwrap()
         .path();
     std::fs::write(
-        &spare,
-        std::fs::read_to_string(&spare)
+        &snapshot,
+        std::fs::read_to_string(&snapshot)
             .unwrap()
             .replace("Be brief", "Be rude"),
     )
     .unwrap();
-    assert_eq!(start(&away).await, Err(ErrorKind::Unavailable));
+    assert_eq!(start(&unreachable).await, Err(ErrorKind::Unavailable));
 }
 
 #[tokio::test]
@@ -163,12 +172,14 @@ async fn a_bundle_names_its_owner_and_fallback_models() {
     let (server, client) = Wire::Chat
         .respond([Wire::Chat.error(503), Wire::Chat.reply(&Turn::text(ANSWER))])
         .await;
+
     client
         .extract::<Ticket>("Help.")
         .retries(0)
         .bundle(&bundle)
         .await
         .unwrap();
+
     let models: Vec<_> = server
         .requests()
         .iter()
@@ -198,6 +209,7 @@ async fn a_bundle_can_pin_descriptions() {
             calls(&[("1", "refund", r#"{"order": "A-1"}"#)]),
             Reply::text(ANSWER),
         ]);
+
         let paused = model
             .client()
             .extract::<Now>("Help.")
@@ -214,6 +226,7 @@ async fn a_bundle_can_pin_descriptions() {
             .tool(tool())
             .await
             .unwrap();
+
         for request in model.requests() {
             let sent = format!("{:?} {:?}", request.format, request.tools);
             assert_eq!(
@@ -226,7 +239,7 @@ async fn a_bundle_can_pin_descriptions() {
 }
 
 #[test]
-fn slips_in_a_folder_fail_its_checks() {
+fn mistakes_in_a_bundle_fail_its_checks() {
     let good = Files::of::<Ticket>("1");
     let edited = good.0["output.json"].replace("urgency", "priority");
     for (files, why) in [
@@ -258,22 +271,29 @@ fn slips_in_a_folder_fail_its_checks() {
         let problems = format!("{:?}", files.bundle().check());
         assert!(problems.contains(why), "{why}: {problems}");
     }
+}
+
+#[test]
+fn a_reformatted_schema_and_a_declared_provider_pass_a_bundles_checks() {
+    let good = Files::of::<Ticket>("1");
     let reformatted = serde_json::from_str::<serde_json::Value>(&good.0["output.json"])
         .unwrap()
         .to_string();
     let own = good
         .with("output.json", &reformatted)
         .setting(r#"model = { id = "opnai:x", own_providers = ["opnai"] }"#);
+
     assert_eq!(own.bundle().check(), []);
 }
 
-async fn demands_add_up(database: &Database) {
+async fn a_later_demand_adds_to_the_earlier_ones(database: &Database) {
     let case =
         r#"{"input": "Yes.", "context": {"policy": "Be calm."}, "expected": {"urgency": 2}}"#;
     let second = Files::of::<Ticket>("2")
         .setting(r#"evaluation = "cases.jsonl""#)
         .with("cases.jsonl", case);
-    let (bundle, client) = (second.bundle(), answering().client());
+    let bundle = second.bundle();
+    let client = answering().client();
     let registry = registry_with(database, &[Files::of::<Ticket>("1"), second]).await;
     let strict = Gate::new().at_least("correct", 0.9);
     for demands in [
@@ -283,6 +303,7 @@ async fn demands_add_up(database: &Database) {
     ] {
         registry.demand("production", Some(&demands)).await.unwrap();
     }
+
     let record = async |case: &str, gate: Gate| {
         let eval = Eval::new("triage", Cases::<Ticket>::from_jsonl(case).unwrap());
         let run = eval
@@ -291,11 +312,14 @@ async fn demands_add_up(database: &Database) {
             .unwrap();
         registry.record_gate(&run, &gate, None).await
     };
+
+    // A run on other cases than the bundle's own cannot be recorded.
     assert!(
         record(&case.replace("Be calm.", "Say 2."), strict.clone())
             .await
             .is_err()
     );
+
     for (gate, is_enough) in [
         (Gate::new().at_least("correct", 0.0), false),
         (strict, true),
@@ -329,11 +353,13 @@ async fn a_shadow_of_an_enum_agrees_by_its_variants_fields() {
         [2, 3].map(|urgency| format!(r#"{{"Rate": {{"urgency": {urgency}, "team": "a"}}}}"#)),
     );
     let router = router(&registry).redact(str::to_owned);
+
     router
         .run("key", model.client().extract::<Triage>("Help."))
         .await
         .unwrap();
     router.flush().await.unwrap();
+
     let fields = registry
         .counts(&node())
         .await

@@ -1,4 +1,5 @@
-//! Fingerprints and default idempotency keys, for every kind of type.
+//! Tests that schema fingerprints and default idempotency keys stay the same, for every kind of
+//! type.
 
 use std::collections::BTreeMap;
 
@@ -14,24 +15,28 @@ use crate::kinds::{Kind, every_kind};
 use crate::support::desk::{GOOD, ask};
 use crate::support::script::script;
 
-/// The schemas that have been corrected since, by dialect. CHANGELOG.md tells users of each.
+/// The kinds whose schemas have been corrected since version 1, by dialect. CHANGELOG.md tells
+/// users of each.
 const CORRECTED: [(&str, &str); 2] = [
-    // No item counts, and no bounds that only the integer's type sets.
+    // These no longer have item counts, or bounds that only the integer's type sets.
     (
         "Gemini",
-        "Adjacent Constrained Conversions Deal Defaults Expression External FlatEnums FlatMap FlatStructs Generics \
-         Integers Internal Lists MapRoot Maps Newtypes NumberRoot Pointers Renamed TupleRoot Tuples Untagged",
+        "Adjacent Constrained Conversions Deal Defaults Expression External FlatEnums FlatMap \
+         FlatStructs Generics Integers Internal Lists MapRoot Maps Newtypes NumberRoot Pointers \
+         Renamed TupleRoot Tuples Untagged",
     ),
-    // No number past 2^53 - 1.
+    // These no longer have a number past 2^53 - 1.
     (
         "OpenAi",
         "Deal FlatEnums Integers Internal NumberRoot Untagged",
     ),
 ];
 
-/// In every dialect, the notes on dates, times and decimals give a form in place of a value.
+/// The kinds whose schemas differ in every dialect, because the notes on dates, times and decimals
+/// give a form in place of a value.
 const REWORDED: [&str; 3] = ["Chrono", "Jiff", "OtherCrates"];
 
+/// Returns the fingerprint of `T` in each dialect, and its structural one under `structure`.
 fn fingerprints<T: Kind>() -> BTreeMap<String, String> {
     use Dialect::{Anthropic, Gemini, LlamaCpp, Local, OpenAi, OpenAiFineTuned, Standard};
     let mut all = BTreeMap::from([(
@@ -59,6 +64,7 @@ fn fingerprints<T: Kind>() -> BTreeMap<String, String> {
 fn only_a_corrected_schema_has_another_fingerprint_than_in_version_1() {
     let now: BTreeMap<_, fn() -> BTreeMap<_, _>> = BTreeMap::from(every_kind!(fingerprints));
     let mut changed = BTreeMap::<String, Vec<String>>::new();
+
     for (kind, pinned) in read::<BTreeMap<String, BTreeMap<String, String>>>("fingerprints-1.json")
     {
         for (dialect, fingerprint) in now[kind.as_str()]() {
@@ -69,6 +75,7 @@ fn only_a_corrected_schema_has_another_fingerprint_than_in_version_1() {
             }
         }
     }
+
     let changed: Vec<_> = changed
         .into_iter()
         .map(|(dialect, kinds)| (dialect, kinds.join(" ")))
@@ -86,9 +93,10 @@ fn a_type_is_compatible_with_the_schemas_that_version_1_saved_of_it() {
     }
 }
 
-/// Gives the default key of a write that takes a `T`, from the model's arguments.
+/// A function from the model's arguments to a write's default idempotency key.
 type KeyOf = fn(&str) -> String;
 
+/// Returns the [`KeyOf`] for a write that takes a `T`.
 fn default_key<T: Kind>() -> KeyOf {
     |arguments| {
         let model = script([
@@ -99,6 +107,7 @@ fn default_key<T: Kind>() -> KeyOf {
         let call = ask(&model.client())
             .caller(Caller::new("u7").scope("shop"))
             .tool(write);
+
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_time()
             .build()

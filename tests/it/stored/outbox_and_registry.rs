@@ -1,4 +1,5 @@
-//! The outbox's and the registry's tables, with rows in every state.
+//! Tests that the outbox's and the registry's version 1 tables still work, with rows in every
+//! state.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -26,9 +27,10 @@ on_both_databases!(
     a_version_1_outbox_finishes_its_work_and_repeats_none,
     a_version_1_registry_serves_and_rolls_back,
     a_version_1_checkpoint_resumes_and_ends_its_hold,
-    version_1_tables_read_whole_without_a_change,
+    version_1_tables_read_whole_without_a_migration,
 );
 
+/// Restores the tables of `store-1` into `database`, and opens it.
 async fn restored(database: &Database) -> Store {
     database
         .restore(&path("store-1/sqlite.db"), &path("store-1/postgres.sql"))
@@ -36,22 +38,21 @@ async fn restored(database: &Database) -> Store {
     database.store().await
 }
 
+/// Returns the name of the stored JSON file `name` for this kind of database.
 fn file_of(database: &Database, name: &str) -> String {
-    format!(
-        "store-1/{}-{name}.json",
-        if database.is_postgres() {
-            "postgres"
-        } else {
-            "sqlite"
-        }
-    )
+    let kind = if database.is_postgres() {
+        "postgres"
+    } else {
+        "sqlite"
+    };
+    format!("store-1/{kind}-{name}.json")
 }
 
 fn node(name: &str) -> Node {
     name.parse().unwrap()
 }
 
-/// All that the API shows of a store.
+/// Returns all that the API shows of the tables.
 async fn contents(outbox: Outbox, registry: Registry) -> Value {
     let mut entries = Vec::new();
     for state in [
@@ -65,6 +66,7 @@ async fn contents(outbox: Outbox, registry: Registry) -> Value {
         assert!(!listed.is_empty(), "{state}");
         entries.extend(listed);
     }
+
     json!({
         "entries": entries,
         "bundles": registry.list().await.unwrap(),
@@ -75,17 +77,19 @@ async fn contents(outbox: Outbox, registry: Registry) -> Value {
     })
 }
 
-/// A later release may show more.
+/// Asserts that `now` has everything in `pinned`. A later release may show more.
 pub(super) fn assert_includes(now: &Value, pinned: &Value) {
     match (now, pinned) {
         (Value::Array(now), Value::Array(pinned)) if now.len() == pinned.len() => {
-            now.iter()
-                .zip(pinned)
-                .for_each(|(now, pinned)| assert_includes(now, pinned));
+            for (now, pinned) in now.iter().zip(pinned) {
+                assert_includes(now, pinned);
+            }
         }
-        (_, Value::Object(members)) => members
-            .iter()
-            .for_each(|(key, pinned)| assert_includes(&now[key], pinned)),
+        (_, Value::Object(members)) => {
+            for (key, pinned) in members {
+                assert_includes(&now[key], pinned);
+            }
+        }
         _ => assert_eq!(now, pinned),
     }
 }
@@ -100,7 +104,7 @@ async fn version_1_tables_read_whole(database: &Database) {
     assert_includes(&now.await, &read(&file_of(database, "contents")));
 }
 
-async fn version_1_tables_read_whole_without_a_change(database: &Database) {
+async fn version_1_tables_read_whole_without_a_migration(database: &Database) {
     let store = restored(database).await;
     let migrations = async || {
         database
@@ -108,6 +112,7 @@ async fn version_1_tables_read_whole_without_a_change(database: &Database) {
             .await
     };
     let before = migrations().await;
+
     let outbox = Outbox::open_existing(store.clone()).await.unwrap().unwrap();
     let registry = Registry::open_existing(store).await.unwrap();
     let rehearsed = registry
@@ -116,6 +121,7 @@ async fn version_1_tables_read_whole_without_a_change(database: &Database) {
         .rollback(&node("production/desk"))
         .await
         .unwrap();
+
     assert!(rehearsed.trial.is_none());
     assert_includes(
         &contents(outbox, registry).await,
@@ -124,6 +130,7 @@ async fn version_1_tables_read_whole_without_a_change(database: &Database) {
     assert_eq!(migrations().await, before);
 }
 
+/// A destination that records its deliveries, and whose lookup says that any entry is paid.
 #[derive(Clone, Default)]
 struct Bank {
     delivered: Arc<Mutex<Vec<String>>>,
@@ -140,6 +147,7 @@ impl Destination for Bank {
     }
 }
 
+/// Returns an intent with the arguments that the stored entries have.
 fn intent(key: &str) -> Intent {
     Intent::new(
         key,
@@ -151,6 +159,7 @@ fn intent(key: &str) -> Intent {
 
 async fn a_version_1_outbox_finishes_its_work_and_repeats_none(database: &Database) {
     let outbox = Outbox::open(restored(database).await).await.unwrap();
+
     let repeat = outbox.record(&intent("delivered")).await.unwrap();
     assert_eq!(
         (repeat.repeated, repeat.entry.result_json()),
@@ -165,6 +174,8 @@ async fn a_version_1_outbox_finishes_its_work_and_repeats_none(database: &Databa
         "ids go on from the stored ones"
     );
 
+    // Each stored entry's key names its state. One that may have been sent is looked up, and not
+    // sent again.
     for dead in ["dead", "dead in doubt"] {
         outbox.retry(dead).await.unwrap();
     }
@@ -174,6 +185,7 @@ async fn a_version_1_outbox_finishes_its_work_and_repeats_none(database: &Databa
         .drain()
         .await
         .unwrap();
+
     let mut delivered = bank.delivered.lock().unwrap().clone();
     delivered.sort();
     assert_eq!(delivered, ["dead", "later", "new", "not applied"]);
@@ -185,12 +197,13 @@ async fn a_version_1_outbox_finishes_its_work_and_repeats_none(database: &Databa
     }
 }
 
-/// The version that answers each of twenty keys.
+/// Returns the versions that the node `name` serves to twenty keys, one digit for each.
 async fn served(registry: &Registry, name: &str) -> String {
     let client = Scripted::from_fn(|_| Ok(Reply::text(RESOLVED))).client();
     let router = Router::new(registry, &node(name))
         .registry_timeout(Duration::from_secs(60))
         .redact(str::to_owned);
+
     let mut versions = String::new();
     for key in 0..20 {
         let outcome = router
@@ -214,6 +227,7 @@ async fn a_version_1_registry_serves_and_rolls_back(database: &Database) {
         "23222222222222222222"
     );
     assert_eq!(served(&registry, "staging/shadow").await, "2".repeat(20));
+
     for version in ["1", "2", "3", "4"] {
         assert_eq!(registry.get("desk", version).await.unwrap().check(), []);
     }
@@ -233,6 +247,7 @@ async fn a_version_1_registry_serves_and_rolls_back(database: &Database) {
             stable
         );
     }
+
     let held = registry
         .retention(Duration::ZERO)
         .retire("desk", "4", Stage::Deleted)
@@ -255,8 +270,10 @@ async fn a_version_1_checkpoint_resumes_and_ends_its_hold(database: &Database) {
     ]);
     let router =
         Router::new(&registry, &node("production/desk")).registry_timeout(Duration::from_secs(60));
+
     let resumed = model.client().resume::<Resolution>(checkpoint).tool(pay());
     let report = router.run("t0", resumed).await.unwrap().report;
+
     assert_eq!(
         statuses(&report),
         [ToolStatus::Ok, ToolStatus::Ok, ToolStatus::Repeated]

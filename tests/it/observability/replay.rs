@@ -1,0 +1,187 @@
+//! Tests that a recorded run replays offline, and that a replay fails clearly when the request has
+//! changed.
+
+use std::path::{Path, PathBuf};
+
+use structout_runtime::testing::{Recorder, Replay, Scripted};
+use structout_runtime::{Client, ErrorKind, Tool, ToolError, llm_output};
+
+use crate::support::desk::{
+    BAD, GOOD, INPUT, KEY, Runs, ask, ask_for, find_order, finish, leak, outcomes, tokens,
+};
+use crate::support::formats::{Turn, WIRES, Wire};
+
+#[tokio::test]
+async fn a_recorded_run_replays_offline_and_holds_no_key() {
+    for wire in WIRES {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("run.json");
+        let run = |client: &Client| {
+            ask(client)
+                .header("x-token", "header-secret")
+                .tool(find_order(&Runs::default()))
+        };
+        let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
+        let (server, client) = wire
+            .say([call, Turn::answer(BAD), Turn::answer(GOOD)])
+            .await;
+
+        let live = run(&Client::from_model(Recorder::new(client.model(), &path)))
+            .run()
+            .await
+            .unwrap()
+            .report;
+        drop(server);
+
+        let text = std::fs::read_to_string(&path).unwrap();
+        assert!(
+            text.contains(INPUT) && text.contains("\"version\"") && text.lines().count() > 10,
+            "{text}"
+        );
+        assert!(
+            !text.contains(KEY) && !text.contains("header-secret"),
+            "{text}"
+        );
+
+        let replayed = run(&Client::from_model(Replay::open(&path).unwrap()))
+            .run()
+            .await
+            .unwrap();
+
+        assert_eq!(replayed.value, leak());
+        assert_eq!(
+            (outcomes(&replayed.report), tokens(&replayed.report)),
+            (outcomes(&live), tokens(&live))
+        );
+        assert_eq!(
+            (replayed.report.model, replayed.report.mode),
+            (live.model, live.mode)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_replay_fails_if_a_description_or_a_tools_error_has_changed() {
+    #[llm_output(name = "pay")]
+    struct Pay {
+        /// Who pays.
+        a: u8,
+        /// Who is paid.
+        b: u8,
+    }
+    #[llm_output(name = "pay")]
+    struct Swapped {
+        /// Who is paid.
+        a: u8,
+        /// Who pays.
+        b: u8,
+    }
+    #[llm_output(name = "look")]
+    struct Look {}
+    let look = |error: &'static str| {
+        Tool::read_only(move |_: Look, _| async move { Err::<u8, _>(ToolError::new(error)) })
+    };
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.json");
+    let (_server, client) = Wire::Chat
+        .say([
+            Turn::call("c1", "look", "{}"),
+            Turn::text(r#"{"a":1,"b":2}"#),
+        ])
+        .await;
+    let recorded = Client::from_model(Recorder::new(client.model(), &path));
+    ask_for::<Pay>(&recorded)
+        .tool(look("no such order"))
+        .await
+        .unwrap();
+    let replay = || Client::from_model(Replay::open(&path).unwrap());
+
+    assert!(
+        ask_for::<Pay>(&replay())
+            .tool(look("no such order"))
+            .await
+            .is_ok()
+    );
+    assert!(
+        ask_for::<Swapped>(&replay())
+            .tool(look("no such order"))
+            .await
+            .is_err()
+    );
+    assert!(
+        ask_for::<Pay>(&replay())
+            .tool(look("it was cancelled"))
+            .await
+            .is_err()
+    );
+}
+
+/// Records a run with the instructions "Be terse." in `folder`, and returns the recording's path.
+async fn record_terse_run(folder: &Path) -> PathBuf {
+    let path = folder.join("run.json");
+    let recorder = Recorder::new(Scripted::texts([GOOD]).client().model(), &path);
+    ask(&Client::from_model(recorder))
+        .instructions("Be terse.")
+        .await
+        .unwrap();
+    path
+}
+
+#[tokio::test]
+async fn a_replay_of_a_changed_request_fails_with_a_diff() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = record_terse_run(folder.path()).await;
+    let client = Client::from_model(Replay::open(&path).unwrap());
+
+    let drift = ask(&client).instructions("Be chatty.").await.unwrap_err();
+
+    let message = drift.to_string();
+    assert!(
+        drift.kind() == ErrorKind::Config
+            && message.contains("terse")
+            && message.contains("chatty"),
+        "{message}"
+    );
+}
+
+#[tokio::test]
+async fn a_replay_fails_once_its_replies_are_used_up() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = record_terse_run(folder.path()).await;
+    let client = Client::from_model(Replay::open(&path).unwrap());
+
+    assert_eq!(
+        finish(ask(&client).instructions("Be terse."), true)
+            .await
+            .unwrap()
+            .value,
+        leak()
+    );
+    assert_eq!(
+        ask(&client)
+            .instructions("Be terse.")
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Config
+    );
+}
+
+#[test]
+fn an_unreadable_or_missing_recording_is_an_error_that_names_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.json");
+    std::fs::write(&path, "not a recording").unwrap();
+
+    for path in [path.clone(), folder.path().join("missing.json")] {
+        assert!(
+            Replay::open(&path)
+                .err()
+                .unwrap()
+                .to_string()
+                .contains(".json"),
+            "the error names the file"
+        );
+    }
+}
