@@ -1,4 +1,5 @@
-//! A type of every kind that can be a contract, for the properties that must hold for all of them.
+//! A catalogue with one output type of every kind, for property tests that must hold for all types.
+//! Doc comments on these types go into their schemas, whose fingerprints are pinned.
 
 mod wire_forms;
 
@@ -14,18 +15,19 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use structout_runtime::{LlmOutput, Violation, llm_output};
 
+/// The traits that property tests need of a type in the catalogue.
 pub trait Kind: LlmOutput + Serialize + Debug + PartialEq + Send + Sync {}
 
 impl<T: LlmOutput + Serialize + Debug + PartialEq + Send + Sync> Kind for T {}
 
-/// Each kind's name, with the instance of `fn function<T: Kind>()` for it.
+/// Expands to an array of each kind's name and the instance of `fn function<T: Kind>()` for it.
 macro_rules! every_kind {
     ($function:ident) => {
         $crate::kinds::every_kind!($function:
-            Integers Scalars Constrained Lists Maps Tuples Pointers AnyJson Newtypes Renamed Defaults
-            Conversions External Internal Adjacent Untagged Overlapping FlatStructs FlatEnums FlatMap Generics Tree
-            Expression Folder Deal Network Chrono Jiff OtherCrates ListRoot MapRoot TupleRoot OptionRoot
-            ChoiceRoot NumberRoot TextRoot)
+            Integers Scalars Constrained Lists Maps Tuples Pointers AnyJson Newtypes Renamed
+            Defaults Conversions External Internal Adjacent Untagged Overlapping FlatStructs
+            FlatEnums FlatMap Generics Tree Expression Folder Deal Network Chrono Jiff OtherCrates
+            ListRoot MapRoot TupleRoot OptionRoot ChoiceRoot NumberRoot TextRoot)
     };
     ($function:ident: $($kind:ident)*) => {
         [$((stringify!($kind), $function::<$crate::kinds::$kind> as fn() -> _)),*]
@@ -33,16 +35,19 @@ macro_rules! every_kind {
 }
 pub(crate) use every_kind;
 
-/// Runs them all, so that one kind's failure hides no other's.
+/// Runs a property for every kind, and then names the kinds for which it failed, so that one
+/// failure hides no other.
 pub fn assert_holds(properties: &[(&str, fn())]) {
     let failed = properties
         .iter()
         .filter(|(_, property)| std::panic::catch_unwind(*property).is_err());
     let failed: Vec<_> = failed.map(|(kind, _)| kind).collect();
+
     assert!(failed.is_empty(), "the property fails for {failed:?}");
 }
 
-macro_rules! contracts {
+/// Declares each item as an output type, with the derives that `Kind` needs.
+macro_rules! output_types {
     ($($item:item)*) => {$(
         #[structout_runtime::llm_output]
         #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +55,7 @@ macro_rules! contracts {
     )*};
 }
 
+// These roots are not objects, so strict mode wraps them in one.
 pub type ListRoot = Vec<Part>;
 pub type MapRoot = BTreeMap<String, u8>;
 pub type TupleRoot = (u8, String);
@@ -69,7 +75,7 @@ pub enum Channel {
     LiveChat,
 }
 
-contracts! {
+output_types! {
     /// A spare part.
     pub struct Part { sku: String, #[llm(range(min = 1, max = 99))] units: u8 }
 
@@ -78,7 +84,9 @@ contracts! {
         positive: NonZeroU32, signed: NonZeroI8,
     }
 
-    pub struct Scalars { flag: bool, single: f32, double: f64, letter: char, text: String, nothing: () }
+    pub struct Scalars {
+        flag: bool, single: f32, double: f64, letter: char, text: String, nothing: (),
+    }
 
     #[llm(rule = is_ordered)]
     pub struct Constrained {
@@ -100,13 +108,16 @@ contracts! {
     }
 
     pub struct Maps {
-        votes: HashMap<String, u32>, by_id: BTreeMap<i16, Part>, by_channel: BTreeMap<Channel, Vec<u8>>,
+        votes: HashMap<String, u32>, by_id: BTreeMap<i16, Part>,
+        by_channel: BTreeMap<Channel, Vec<u8>>,
     }
 
     pub struct Tuples { at: (f64, f64), nested: (String, (u8, Option<Channel>)), named: Pair }
     pub struct Pair(i8, String);
 
-    pub struct Pointers { boxed: Box<Part>, shared: Arc<str>, slice: Box<[u8]>, borrowed: Cow<'static, str> }
+    pub struct Pointers {
+        boxed: Box<Part>, shared: Arc<str>, slice: Box<[u8]>, borrowed: Cow<'static, str>,
+    }
 
     pub struct AnyJson { payload: serde_json::Value }
 
@@ -124,12 +135,13 @@ contracts! {
     }
 
     pub struct Defaults {
-        #[serde(default = "three")] retries: u8,
+        #[serde(default = "default_retries")] retries: u8,
         #[serde(default)] tags: Vec<String>,
         #[serde(skip_serializing_if = "Option::is_none")] note: Option<String>,
         #[serde(skip)] cached: Duration,
     }
 
+    // These fields have one type in Rust and another on the wire.
     pub struct Conversions {
         even: Even,
         label: Label,
@@ -141,6 +153,8 @@ contracts! {
     #[serde(from = "String", into = "String")]
     pub struct Label(Vec<char>);
 
+    // The next four enums are serde's four representations: externally tagged, internally tagged,
+    // adjacently tagged and untagged.
     pub enum External { Nothing, Code(u16), Move(i8, i8), Found { part: Part } }
 
     #[serde(tag = "kind")]
@@ -156,7 +170,9 @@ contracts! {
     pub enum Adjacent { NoData, Code(u16), Move(i8, i8), Found { part: Part } }
 
     #[serde(untagged)]
-    pub enum Untagged { Flag(bool), Count(i64), Text(String), Bytes(Vec<u8>), Point { x: i8, y: i8 }, Nothing }
+    pub enum Untagged {
+        Flag(bool), Count(i64), Text(String), Bytes(Vec<u8>), Point { x: i8, y: i8 }, Nothing,
+    }
 
     /// serde alone would read each later variant as the one before it.
     #[serde(untagged)]
@@ -167,10 +183,14 @@ contracts! {
         Failed { ids: Vec<String>, error: String },
     }
 
-    pub struct FlatStructs { id: u8, #[serde(flatten)] part: Part, #[serde(flatten)] depot: Option<Depot> }
+    pub struct FlatStructs {
+        id: u8, #[serde(flatten)] part: Part, #[serde(flatten)] depot: Option<Depot>,
+    }
     pub struct Depot { city: String, by_shelf: BTreeMap<u32, bool> }
 
-    pub struct FlatEnums { id: u8, #[serde(flatten)] remedy: Internal, #[serde(flatten)] payment: Payment }
+    pub struct FlatEnums {
+        id: u8, #[serde(flatten)] remedy: Internal, #[serde(flatten)] payment: Payment,
+    }
     pub enum Payment { Card { last_digits: u16 }, Voucher(String) }
 
     pub struct FlatMap { id: u8, #[serde(flatten)] extra: BTreeMap<String, u8> }
@@ -178,13 +198,17 @@ contracts! {
     pub struct Generics { parts: Page<Part>, numbers: Page<u8>, pages: Page<Page<bool>> }
     pub struct Page<T> { rows: Vec<T>, next: Option<u32> }
 
+    // `Tree` recurses through a list, `Expression` through a box, and `Folder` through `File`.
     pub struct Tree { name: String, children: Vec<Tree> }
 
-    pub enum Expression { Number(i32), Negate(Box<Expression>), Add(Box<Expression>, Box<Expression>) }
+    pub enum Expression {
+        Number(i32), Negate(Box<Expression>), Add(Box<Expression>, Box<Expression>),
+    }
 
     pub struct Folder { files: Vec<File> }
     pub struct File { name: String, archive: Option<Folder> }
 
+    // The two fields have different types with the same name.
     pub struct Deal { buyer: buyer::Party, seller: seller::Party }
 
     pub struct Network { four: Ipv4Addr, six: Ipv6Addr, either: IpAddr }
@@ -206,11 +230,11 @@ contracts! {
 }
 
 mod buyer {
-    contracts! { pub struct Party { email: String, parent: Option<Box<Party>> } }
+    output_types! { pub struct Party { email: String, parent: Option<Box<Party>> } }
 }
 
 mod seller {
-    contracts! { pub struct Party { vat_id: u64, parent: Option<Box<Party>> } }
+    output_types! { pub struct Party { vat_id: u64, parent: Option<Box<Party>> } }
 }
 
 fn is_ordered(value: &Constrained) -> Result<(), Violation> {
@@ -221,7 +245,7 @@ fn is_ordered(value: &Constrained) -> Result<(), Violation> {
     }
 }
 
-fn three() -> u8 {
+fn default_retries() -> u8 {
     3
 }
 
@@ -255,6 +279,7 @@ impl From<Label> for String {
     }
 }
 
+/// Serializes a `Duration` as whole seconds, for `#[serde(with)]`.
 mod seconds {
     use std::time::Duration;
 

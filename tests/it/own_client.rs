@@ -1,4 +1,5 @@
-//! What a call needs without our client, and a call without async code.
+//! `Output` gives users with their own HTTP client what our client would send, and `blocking` runs
+//! a call without async code.
 
 use serde_json::{Value, json};
 use structout_runtime::schema::Api;
@@ -29,7 +30,7 @@ enum Reason {
 const ANSWER: &str = r#"{"team": "billing", "reason": "Stated"}"#;
 
 #[tokio::test]
-async fn formats_and_tools_are_the_bytes_that_our_own_client_sends() {
+async fn response_formats_and_tools_are_the_bytes_that_our_client_sends() {
     let output = Output::<Routing>::new();
     let apis = [
         (Wire::Chat, Api::Chat),
@@ -37,10 +38,12 @@ async fn formats_and_tools_are_the_bytes_that_our_own_client_sends() {
         (Wire::Anthropic, Api::Anthropic),
         (Wire::Gemini, Api::Gemini),
     ];
+
     for (wire, api) in apis {
         let (server, client) = wire
             .say([Turn::text(ANSWER), Turn::call("c", "Routing", ANSWER)])
             .await;
+
         for mode in [Mode::Native, Mode::Tool] {
             client
                 .extract::<Routing>("My bill")
@@ -48,7 +51,9 @@ async fn formats_and_tools_are_the_bytes_that_our_own_client_sends() {
                 .await
                 .unwrap();
         }
-        // Gemini's is the start of an object that has other settings too.
+
+        // The closing brace is left off, because Gemini's format shares its object with other
+        // settings.
         let format = output.response_format(api).unwrap();
         assert!(
             server.requests()[0]
@@ -64,11 +69,12 @@ async fn formats_and_tools_are_the_bytes_that_our_own_client_sends() {
 }
 
 #[test]
-fn a_schema_past_a_limit_is_no_format_and_a_loose_tool() {
+fn a_schema_over_a_limit_has_no_response_format_and_a_non_strict_tool() {
     #[llm_output]
     struct Folder {
         inner: Vec<Folder>,
     }
+
     let output = Output::<Folder>::new();
     assert!(
         output
@@ -81,11 +87,12 @@ fn a_schema_past_a_limit_is_no_format_and_a_loose_tool() {
 }
 
 #[tokio::test]
-async fn the_outline_and_the_re_ask_are_those_of_a_call() {
+async fn an_output_with_choices_has_the_same_outline_re_ask_and_schema_as_a_call() {
     let teams = [("billing", "Invoices and refunds."), ("shipping", "")];
     let reasons = [("Stated", "In so many words."), ("Guessed", "")];
     let wrong = r#"{"team": "sales", "reason": "Stated"}"#;
     let model = Scripted::texts([wrong, ANSWER]);
+
     let call = model
         .client()
         .extract::<Routing>("My bill")
@@ -99,10 +106,12 @@ async fn the_outline_and_the_re_ask_are_those_of_a_call() {
         .described_choices("team", teams)
         .unwrap();
     let output = output.described_choices("reason", reasons).unwrap();
-    let again = &model.requests()[1];
-    assert!(again.instructions.ends_with(output.outline()));
+    let second_request = &model.requests()[1];
+
+    assert!(second_request.instructions.ends_with(output.outline()));
+
     let reask = output.parser().parse(wrong).unwrap_err().reask();
-    assert!(format!("{:?}", again.messages).contains(&format!("{reask:?}")));
+    assert!(format!("{:?}", second_request.messages).contains(&format!("{reask:?}")));
     assert_eq!(
         output
             .parser()
@@ -116,7 +125,12 @@ async fn the_outline_and_the_re_ask_are_those_of_a_call() {
     let format: Value =
         serde_json::from_str(output.response_format(Api::Responses).unwrap().get()).unwrap();
     let fields = &format["schema"]["properties"];
-    let team = json!({"type": "string", "description": "billing: Invoices and refunds.", "enum": ["billing", "shipping"]});
+    let team = json!({
+        "type": "string",
+        "description": "billing: Invoices and refunds.",
+        "enum": ["billing", "shipping"],
+    });
+
     assert_eq!(fields["team"], team);
     assert_eq!(
         fields["reason"]["description"],
@@ -153,6 +167,7 @@ fn blocking_calls_share_a_connection_and_work_from_many_threads() {
         }
     });
     ask();
+
     assert!(server.count() == 10 && server.connections() < 10);
 }
 
@@ -164,6 +179,7 @@ async fn a_blocking_call_inside_a_runtime_says_what_to_do() {
         .extract::<Routing>("My bill")
         .blocking()
         .unwrap_err();
+
     assert!(error.kind() == ErrorKind::Config && error.to_string().contains("await it"));
     assert!(model.requests().is_empty());
 }

@@ -1,4 +1,4 @@
-//! Types that derive `schemars::JsonSchema` and nothing of ours.
+//! The `Schemars` wrapper, for types that derive `schemars::JsonSchema` and none of our traits.
 
 use std::collections::BTreeMap;
 
@@ -44,6 +44,7 @@ enum Mood {
     Other(String),
 }
 
+/// Returns a review that uses every field, with a second review nested in it.
 fn review() -> Review {
     let reply = Review {
         reasoning: "None.".into(),
@@ -64,6 +65,7 @@ fn review() -> Review {
     }
 }
 
+/// Returns `review()` as a model would write it.
 fn reply() -> String {
     Output::<Schemars<Review>>::new()
         .reply_for(&serde_json::to_value(review()).unwrap())
@@ -71,10 +73,11 @@ fn reply() -> String {
 }
 
 #[test]
-fn its_schema_is_strict_and_in_the_order_of_its_fields() {
+fn the_schema_is_strict_and_in_field_order() {
     let schema = Schemars::<Review>::schema();
     let sent: Value = serde_json::from_str(schema.as_json()).unwrap();
     subset::schema(&sent, Dialect::OpenAi).unwrap();
+
     assert!(jsonschema::is_valid(
         &sent,
         &serde_json::from_str(&reply()).unwrap()
@@ -98,7 +101,7 @@ fn its_schema_is_strict_and_in_the_order_of_its_fields() {
 }
 
 #[tokio::test]
-async fn it_is_asked_for_again_and_has_evidence() {
+async fn an_invalid_reply_is_re_asked_and_quoted_fields_have_evidence() {
     let wrong = reply()
         .replace("A-1", "A-2")
         .replacen(r#""aRating":1"#, r#""aRating":6"#, 1);
@@ -111,16 +114,17 @@ async fn it_is_asked_for_again_and_has_evidence() {
     let paths: Vec<_> = outcome.report.attempts[0]
         .violations
         .iter()
-        .map(|wrong| wrong.path())
+        .map(|violation| violation.path())
         .collect();
+
     assert_eq!(paths, ["orderId", "aRating"]);
     assert_eq!(outcome.evidence("orderId").unwrap().bytes, 6..9);
     assert_eq!(outcome.value.0, review());
 }
 
 #[tokio::test]
-async fn it_is_a_tool_an_item_and_a_field() {
-    let file =
+async fn a_schemars_type_can_be_a_tools_arguments() {
+    let count_votes =
         Tool::read_only(
             |Schemars(review): Schemars<Review>, _| async move { Ok(review.votes.len()) },
         );
@@ -128,30 +132,42 @@ async fn it_is_a_tool_an_item_and_a_field() {
         calls(&[("c", "Review", &reply())]),
         Reply::text(r#"{"value": true}"#),
     ]);
+
     let outcome = model
         .client()
         .extract::<bool>("Order A-1")
-        .tool(file)
+        .tool(count_votes)
         .run()
         .await
         .unwrap();
-    assert_eq!(outcome.report.tool_calls[0].result, "1");
 
+    assert_eq!(outcome.report.tool_calls[0].result, "1");
+}
+
+#[tokio::test]
+async fn a_schemars_type_can_be_a_streamed_list_item() {
     let client = Scripted::texts([format!(r#"{{"items": [{}]}}"#, reply())]).client();
+
     let first = client
         .extract::<Vec<Schemars<Review>>>("Order A-1")
         .items()
         .next()
         .await;
-    assert!(matches!(first, Some(Ok(Item::Valid { value, .. })) if *value == review()));
 
+    assert!(matches!(first, Some(Ok(Item::Valid { value, .. })) if *value == review()));
+}
+
+#[test]
+fn a_schemars_type_can_be_a_field_of_an_output_type() {
     #[llm_output]
     #[derive(Debug)]
     struct Case {
         next: Option<Schemars<Action>>,
     }
+
     let too_large =
         Case::parse(r#"{"next": {"kind": "Refund", "cents": 3000000000}}"#).unwrap_err();
+
     assert_eq!(
         too_large.to_string(),
         "next.cents: must be at most 2147483647, but is 3000000000"

@@ -1,11 +1,11 @@
-//! Rules on fields and on types, at any depth.
+//! Custom validation functions (`rule`) on fields and on types, at any depth.
 
 use std::collections::BTreeMap;
 
 use serde_json::json;
 use structout_runtime::{LlmOutput, Violation, ViolationKind, llm_output};
 
-use super::{complaints, property};
+use super::{property_schema, violations_of};
 
 #[llm_output(rule(ordered, description = "`end` is not before `start`."))]
 #[derive(Clone, Debug)]
@@ -39,6 +39,7 @@ fn a_type_rule_is_described_and_points_at_its_field() {
             .contains("`end` is not before `start`.")
     );
     assert!(Shift::parse(r#"{"start":9,"end":17}"#).is_ok());
+
     let violations = Shift::parse(r#"{"start":9,"end":8}"#).unwrap_err();
     assert_eq!(violations.to_string(), "end: is before the start");
     assert_eq!(
@@ -48,16 +49,18 @@ fn a_type_rule_is_described_and_points_at_its_field() {
 }
 
 #[test]
-fn rules_join_broken_constraints_whenever_the_value_decodes() {
+fn rules_run_despite_constraint_violations_but_not_after_a_type_error() {
     let both = [
         "end: must be at most 24, but is 30",
         "end: is before the start",
     ];
+
     assert_eq!(
-        complaints::<Shift>(&json!({ "start": 40, "end": 30 })),
+        violations_of::<Shift>(&json!({ "start": 40, "end": 30 })),
         both
     );
-    let undecodable = complaints::<Shift>(&json!({ "start": 40, "end": null }));
+
+    let undecodable = violations_of::<Shift>(&json!({ "start": 40, "end": null }));
     assert_eq!(undecodable, ["end: must be an integer, but is null"]);
 }
 
@@ -70,9 +73,14 @@ fn a_field_rule_borrows_its_value_and_skips_null() {
         #[llm(rule = lowercase)]
         short: Option<String>,
     }
-    assert_eq!(property::<Label>("name")["description"], "No capitals.");
-    assert!(complaints::<Label>(&json!({ "name": "bug", "short": null })).is_empty());
-    let found = complaints::<Label>(&json!({ "name": " Bug ", "short": "B" }));
+
+    assert_eq!(
+        property_schema::<Label>("name")["description"],
+        "No capitals."
+    );
+    assert!(violations_of::<Label>(&json!({ "name": "bug", "short": null })).is_empty());
+
+    let found = violations_of::<Label>(&json!({ "name": " Bug ", "short": "B" }));
     assert_eq!(found, ["name: Bug has capitals", "short: B has capitals"]);
 }
 
@@ -82,6 +90,7 @@ fn rules_run_once_at_any_depth() {
     enum Cover {
         Swap { with: Box<Shift> },
     }
+
     #[llm_output]
     struct Rota {
         weeks: Vec<Vec<Option<Shift>>>,
@@ -91,6 +100,7 @@ fn rules_run_once_at_any_depth() {
         #[serde(flatten)]
         own: Shift,
     }
+
     let bad = Shift { start: 9, end: 8 };
     let rota = Rota {
         weeks: vec![vec![], vec![None, Some(bad.clone())]],
@@ -111,6 +121,7 @@ fn rules_run_once_at_any_depth() {
         "end": 8,
     });
     let parsed = Rota::parse(&reply.to_string()).map(drop).unwrap_err();
+
     for violations in [parsed, rota.check().unwrap_err()] {
         let mut paths: Vec<_> = violations.iter().map(Violation::path).collect();
         paths.sort_unstable();
@@ -121,6 +132,7 @@ fn rules_run_once_at_any_depth() {
             "pair.item2.end",
             "weeks[1][1].end",
         ];
+
         assert_eq!(paths, expected);
     }
 }
@@ -129,7 +141,7 @@ fn rules_run_once_at_any_depth() {
 fn paths_in_a_wrapped_root_start_at_the_wrapper() {
     let expected = "items[0].end: is before the start";
     assert_eq!(
-        complaints::<Vec<Shift>>(&json!({ "items": [{ "start": 9, "end": 8 }] })),
+        violations_of::<Vec<Shift>>(&json!({ "items": [{ "start": 9, "end": 8 }] })),
         [expected]
     );
     assert_eq!(
@@ -148,13 +160,14 @@ fn a_rule_can_ask_for_review() {
     struct Refund {
         order_id: Option<String>,
     }
+
     fn has_order(refund: &Refund) -> Result<(), Violation> {
-        refund
-            .order_id
-            .as_ref()
-            .map(drop)
-            .ok_or_else(|| Violation::new("is needed").at("order_id").needs_review())
+        match refund.order_id {
+            Some(_) => Ok(()),
+            None => Err(Violation::new("is needed").at("order_id").needs_review()),
+        }
     }
+
     let violations = Refund::parse(r#"{"order_id":null}"#).unwrap_err();
     assert_eq!(
         (violations[0].path(), violations[0].is_for_review()),
@@ -170,9 +183,10 @@ fn a_rules_message_does_not_leak_a_sensitive_value() {
         #[llm(sensitive, rule = lowercase)]
         phrase: String,
     }
+
     let expected = "phrase: [redacted] has capitals";
     assert_eq!(
-        complaints::<Login>(&json!({ "phrase": "Open Sesame" })),
+        violations_of::<Login>(&json!({ "phrase": "Open Sesame" })),
         [expected]
     );
 }

@@ -1,4 +1,5 @@
-//! The exact JSON that a model writes for each kind that is lowered, and what comes back.
+//! The exact JSON that a model writes for each type that is rewritten for strict mode, and the
+//! value that it converts back to.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,94 +13,101 @@ use super::{
     Adjacent, AnyJson, Channel, Defaults, Even, External, FlatMap, Internal, Kind, Renamed,
 };
 
+/// Asserts that `value` is written as `wire`, and that `wire` parses back to it with no repair.
 #[track_caller]
-fn assert_wire<T: Kind>(value: T, wire: &str) {
+fn assert_wire_form<T: Kind>(value: T, wire: &str) {
     assert_eq!(wire_json(&value).unwrap(), wire);
     assert_eq!(T::parser().exact(true).parse(wire).unwrap().value, value);
 }
 
+/// Returns the violations of a reply that must be rejected, as text.
 #[track_caller]
-fn refusal<T: Kind>(wire: &str) -> String {
+fn violation_text<T: Kind>(wire: &str) -> String {
     T::parse(wire).unwrap_err().to_string()
 }
 
 #[test]
 fn maps_are_lists_of_entries() {
-    assert_wire(
+    assert_wire_form(
         BTreeMap::from([(7_u8, true)]),
         r#"{"items":[{"key":7,"value":true}]}"#,
     );
+
     let repeated = r#"{"items":[{"key":7,"value":true},{"key":7,"value":false}]}"#;
     assert_eq!(
-        refusal::<BTreeMap<u8, bool>>(repeated),
+        violation_text::<BTreeMap<u8, bool>>(repeated),
         "items[1].key: repeats key 0; the keys must differ"
     );
 }
 
 #[test]
-fn a_flattened_map_keeps_its_fields_name_and_cannot_hide_a_field() {
+fn a_flattened_map_goes_under_its_field_name_and_cannot_shadow_another_field() {
     let value = FlatMap {
         id: 1,
         extra: BTreeMap::from([("a".to_owned(), 2)]),
     };
-    assert_wire(value, r#"{"id":1,"extra":[{"key":"a","value":2}]}"#);
+
+    assert_wire_form(value, r#"{"id":1,"extra":[{"key":"a","value":2}]}"#);
     assert!(
-        refusal::<FlatMap>(r#"{"id":1,"extra":[{"key":"id","value":2}]}"#)
+        violation_text::<FlatMap>(r#"{"id":1,"extra":[{"key":"id","value":2}]}"#)
             .starts_with("extra: repeats")
     );
 }
 
 #[test]
-fn a_set_does_not_swallow_two_spellings_of_one_member() {
+fn a_set_rejects_one_member_written_in_two_ways() {
     let id = "6f1c2b9e-4d3a-4e8f-9b7a-2c5d8e1f0a34";
     let reply = json!({ "items": [id, id.to_uppercase()] }).to_string();
+
     assert!(
-        refusal::<std::collections::BTreeSet<uuid::Uuid>>(&reply).starts_with("items[1]: repeats")
+        violation_text::<std::collections::BTreeSet<uuid::Uuid>>(&reply)
+            .starts_with("items[1]: repeats")
     );
 }
 
 #[test]
 fn tuples_are_objects_and_arrays_have_a_fixed_length() {
-    assert_wire((1_u8, 'a'), r#"{"value":{"item1":1,"item2":"a"}}"#);
-    assert_wire([1_u8, 2], r#"{"items":[1,2]}"#);
+    assert_wire_form((1_u8, 'a'), r#"{"value":{"item1":1,"item2":"a"}}"#);
+    assert_wire_form([1_u8, 2], r#"{"items":[1,2]}"#);
     assert_eq!(
-        refusal::<[u8; 2]>(r#"{"items":[1]}"#),
+        violation_text::<[u8; 2]>(r#"{"items":[1]}"#),
         "items: must have at least 2 items, but has 1"
     );
 }
 
 #[test]
 fn any_json_is_a_string() {
-    assert_wire(
+    assert_wire_form(
         AnyJson {
             payload: json!({ "a": [1] }),
         },
         r#"{"payload":"{\"a\":[1]}"}"#,
     );
-    assert_wire(
+    assert_wire_form(
         AnyJson {
             payload: json!("1"),
         },
         r#"{"payload":"\"1\""}"#,
     );
     assert!(
-        refusal::<AnyJson>(r#"{"payload":"{\"a\":"}"#).starts_with("payload: must hold valid JSON")
+        violation_text::<AnyJson>(r#"{"payload":"{\"a\":"}"#)
+            .starts_with("payload: must hold valid JSON")
     );
 }
 
 #[test]
 fn enums_keep_serdes_representation() {
-    assert_wire(Channel::LiveChat, r#"{"value":"live_chat"}"#);
-    assert_wire(
+    assert_wire_form(Channel::LiveChat, r#"{"value":"live_chat"}"#);
+    assert_wire_form(
         External::Move(1, 2),
         r#"{"value":{"Move":{"item1":1,"item2":2}}}"#,
     );
-    assert_wire(
+    assert_wire_form(
         Internal::Refund { cents: 5 },
         r#"{"value":{"kind":"Refund","cents":5}}"#,
     );
-    assert_wire(Adjacent::Code(5), r#"{"value":{"kind":"code","data":5}}"#);
-    assert_wire(Adjacent::NoData, r#"{"value":{"kind":"no-data"}}"#);
+    assert_wire_form(Adjacent::Code(5), r#"{"value":{"kind":"code","data":5}}"#);
+    assert_wire_form(Adjacent::NoData, r#"{"value":{"kind":"no-data"}}"#);
 }
 
 #[test]
@@ -108,6 +116,7 @@ fn null_means_the_default_and_a_skipped_field_is_not_asked_for() {
         .exact(true)
         .parse(r#"{"retries":null,"tags":null,"note":null}"#)
         .unwrap();
+
     assert_eq!(
         parsed.value,
         Defaults {
@@ -123,25 +132,28 @@ fn null_means_the_default_and_a_skipped_field_is_not_asked_for() {
 #[test]
 fn an_alias_is_read_but_not_offered() {
     let value = Renamed::parse(r#"{"type":"call","qty":2,"größe/cm":3}"#).unwrap();
-    assert_wire(value, r#"{"type":"phone","unitCount":2,"größe/cm":3}"#);
+    assert_wire_form(value, r#"{"type":"phone","unitCount":2,"größe/cm":3}"#);
     assert!(!Renamed::schema().as_json().contains("qty"));
 }
 
 #[test]
 fn a_failed_conversion_is_a_violation_at_its_path() {
     let expected = "items[1]: is not valid: 3 is odd; items[2]: is not valid: 5 is odd";
-    assert_eq!(refusal::<Vec<Even>>(r#"{"items":[2,3,5]}"#), expected);
+    assert_eq!(
+        violation_text::<Vec<Even>>(r#"{"items":[2,3,5]}"#),
+        expected
+    );
     assert!(
-        refusal::<chrono::NaiveDate>(r#"{"value":"2031-02-30"}"#)
+        violation_text::<chrono::NaiveDate>(r#"{"value":"2031-02-30"}"#)
             .ends_with("(input is out of range)")
     );
 }
 
 #[test]
 fn a_decimal_is_never_rounded() {
-    assert_wire(rust_decimal::Decimal::new(1990, 2), r#"{"value":"19.90"}"#);
+    assert_wire_form(rust_decimal::Decimal::new(1990, 2), r#"{"value":"19.90"}"#);
     let too_precise = r#"{"value":"1234567890.1234567890123456789012345678"}"#;
-    assert!(refusal::<rust_decimal::Decimal>(too_precise).starts_with("value: "));
+    assert!(violation_text::<rust_decimal::Decimal>(too_precise).starts_with("value: "));
 }
 
 #[test]
@@ -151,8 +163,8 @@ fn a_span_is_an_iso_duration() {
 }
 
 #[test]
-fn untagged_variants_that_shadow_each_other_are_refused() {
-    // Only the real types show this one, so it is no compile error.
+fn untagged_variants_that_shadow_each_other_are_rejected() {
+    // The macro cannot see that every `u64` is also an `f64`, so this is not a compile error.
     #[llm_output]
     #[derive(Debug, PartialEq)]
     #[serde(untagged)]
@@ -160,6 +172,7 @@ fn untagged_variants_that_shadow_each_other_are_refused() {
         Rough(f64),
         Exact(u64),
     }
+
     let expected = "serde reads `Exact` as the earlier `Rough`";
     assert!(
         Amount::schema_for(Dialect::Standard)
@@ -167,5 +180,5 @@ fn untagged_variants_that_shadow_each_other_are_refused() {
             .unwrap()
             .contains(expected)
     );
-    assert!(refusal::<Amount>(r#"{"value":1}"#).contains(expected));
+    assert!(violation_text::<Amount>(r#"{"value":1}"#).contains(expected));
 }

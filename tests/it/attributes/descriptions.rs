@@ -1,10 +1,10 @@
-//! What the model is told: the strict schema, descriptions and the tool definition.
+//! What a type tells the model: its strict schema, its descriptions and its tool definition.
 
 use serde::Deserialize;
 use serde_json::json;
 use structout_runtime::{LlmOutput, llm_output};
 
-use super::property;
+use super::property_schema;
 
 #[llm_output]
 #[serde(rename_all = "snake_case")]
@@ -33,6 +33,7 @@ struct Ticket {
     category: Category,
 }
 
+// A shape's name can be read at compile time.
 const _: () = assert!(matches!(
     Ticket::SHAPE.name().unwrap().as_bytes(),
     b"Ticket"
@@ -49,7 +50,12 @@ fn the_schema_is_strict_documented_and_untitled() {
                 "description": "Null when the message gives none.\nExample: \"A-102\", \"B-7\"",
                 "anyOf": [{ "type": "string" }, { "type": "null" }],
             },
-            "affected": { "type": "integer", "description": "People affected.", "minimum": 0, "maximum": 255 },
+            "affected": {
+                "type": "integer",
+                "description": "People affected.",
+                "minimum": 0,
+                "maximum": 255,
+            },
             "category": {
                 "type": "string",
                 "description": "billing: Payments and refunds.\ntechnical: Bugs and outages.",
@@ -59,6 +65,7 @@ fn the_schema_is_strict_documented_and_untitled() {
         "required": ["order_id", "affected", "category"],
         "additionalProperties": false,
     });
+
     assert_eq!(serde_json::to_value(Ticket::schema()).unwrap(), expected);
 }
 
@@ -79,6 +86,7 @@ fn the_tool_is_named_and_described_by_its_type() {
             "strict": true,
         },
     });
+
     assert_eq!(serde_json::to_value(Ticket::tool()).unwrap(), expected);
 }
 
@@ -89,6 +97,7 @@ fn the_tools_name_and_description_can_be_overridden() {
     struct FindOrder {
         id: u32,
     }
+
     let tool = FindOrder::tool();
     assert_eq!(
         (tool.name(), tool.description()),
@@ -109,18 +118,23 @@ fn the_derive_needs_only_deserialize() {
         #[llm(range(max = 5), example = 4)]
         stars: u8,
     }
+
     assert_eq!(Rating::tool().name(), "rate");
-    assert_eq!(property::<Rating>("stars")["description"], "Example: 4");
+    assert_eq!(
+        property_schema::<Rating>("stars")["description"],
+        "Example: 4"
+    );
     assert_eq!(Rating::parse(r#"{"stars":5}"#).unwrap().stars, 5);
 }
 
 #[test]
-fn the_shorthand_adds_only_the_derives_that_are_missing() {
+fn the_attribute_macro_adds_only_the_derives_that_are_missing() {
     #[llm_output]
     #[derive(serde::Deserialize)]
     struct Rating {
         stars: u8,
     }
+
     let rating = Rating::parse(r#"{"stars":5}"#).unwrap();
     assert_eq!(serde_json::to_value(rating).unwrap(), json!({ "stars": 5 }));
 }

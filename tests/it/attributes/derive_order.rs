@@ -1,4 +1,5 @@
-//! `#[llm_output]` on a type that has its derives already.
+//! `#[llm_output]` on a type that already has serde's derives, written above it. The comments and
+//! the odd formatting on these types are part of the test, since the macro reads the source text.
 
 use serde::{Deserialize, Serialize};
 use structout_runtime::{LlmOutput, llm_output};
@@ -8,10 +9,10 @@ use structout_runtime::{LlmOutput, llm_output};
 #[serde(rename_all = "camelCase")]
 // And another.
 #[llm_output]
-struct Both {
+struct BothDerives {
     #[llm(range(max = 5))]
     star_count: u8,
-    inner: Option<One>,
+    inner: Option<OneDerive>,
 }
 
 #[rustfmt::skip]
@@ -19,29 +20,29 @@ struct Both {
     Debug,
     serde::Deserialize,
 )] #[llm_output]
-struct One {
-    next: Option<Box<Neither>>,
+struct OneDerive {
+    next: Option<Box<NoDerive>>,
 }
 #[llm_output]
 #[derive(Debug)]
-struct Neither {
-    both: Vec<Both>,
+struct NoDerive {
+    both: Vec<BothDerives>,
     #[cfg(any())]
     gone: Missing,
 }
 
 #[test]
-fn a_serde_derive_may_stand_above() {
+fn a_serde_derive_may_come_before_the_attribute_macro() {
     let text = r#"{"starCount":4,"inner":{"next":{"both":[]}}}"#;
     assert_eq!(
-        serde_json::to_string(&Both::parse(text).unwrap()).unwrap(),
+        serde_json::to_string(&BothDerives::parse(text).unwrap()).unwrap(),
         text
     );
-    assert!(Both::parse(&text.replace('4', "6")).is_err());
+    assert!(BothDerives::parse(&text.replace('4', "6")).is_err());
 }
 
 mod same_names {
-    // Stands for another crate's derive of that name.
+    // This module stands in for another crate that has a derive named `Serialize`.
     mod miniserde {
         pub use Clone as Serialize;
     }
@@ -52,7 +53,7 @@ mod same_names {
 }
 
 #[test]
-fn another_crate_s_derive_is_not_taken_for_serde_s() {
+fn another_crates_serialize_derive_is_not_mistaken_for_serdes() {
     assert_eq!(
         serde_json::to_string(&same_names::Other {}.clone()).unwrap(),
         "{}"
