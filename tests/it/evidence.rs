@@ -1,29 +1,31 @@
-//! Where a quoted value comes from: what matches, which place is chosen, and how it is shown.
+//! Evidence for quoted values: which source text matches a value, which occurrence is chosen, and
+//! how it is shown.
 
 mod calls;
-mod page;
-mod places;
+mod html_page;
+mod occurrences;
 mod texts;
 mod values;
 
 use serde_json::{Value, json};
 use structout_runtime::{LlmOutput, ViolationKind, llm_output};
 
+// The answer type of most tests here has one value that must be quoted from the source.
 #[llm_output]
 struct Quoted<T> {
     #[llm(quoted)]
     x: T,
 }
 
-/// The source's own text for a value, with a `?` after it if it is ambiguous. `None` if the value is refused.
+/// Returns the source text that `value` matches, followed by `?` if the match is ambiguous, or
+/// `None` if the value is rejected as not quoted.
 #[track_caller]
-fn found_in<T: LlmOutput>(locale: Option<&str>, source: &str, value: &Value) -> Option<String> {
-    let parser = Quoted::<T>::parser().source(source);
-    let parser = if let Some(locale) = locale {
-        parser.locale(locale)
-    } else {
-        parser
-    };
+fn matched_text<T: LlmOutput>(locale: Option<&str>, source: &str, value: &Value) -> Option<String> {
+    let mut parser = Quoted::<T>::parser().source(source);
+    if let Some(locale) = locale {
+        parser = parser.locale(locale);
+    }
+
     match parser.parse(&json!({ "x": value }).to_string()) {
         Ok(parsed) => {
             let evidence = parsed.evidence("x").unwrap();
@@ -32,6 +34,7 @@ fn found_in<T: LlmOutput>(locale: Option<&str>, source: &str, value: &Value) -> 
                 .take(evidence.chars.end)
                 .skip(evidence.chars.start)
                 .collect();
+            // The byte range, the character range and the text must all agree.
             assert_eq!(
                 (&source[evidence.bytes.clone()], evidence.text()),
                 (&*by_chars, &*by_chars)
@@ -49,13 +52,19 @@ fn found_in<T: LlmOutput>(locale: Option<&str>, source: &str, value: &Value) -> 
     }
 }
 
-/// Each row is a source, a value, and the text that it is found as, which is empty if it has to be refused.
+/// Checks a table of `(source, value, matched text)`, and reports all wrong rows at once. The
+/// matched text ends in `?` if the match is ambiguous, and is empty if the value must be rejected.
 #[track_caller]
-fn assert_rows<T: LlmOutput>(locale: Option<&str>, rows: &[(&str, &str, &str)]) {
-    let wrong = rows.iter().filter_map(|(source, value, expected)| {
-        let found = found_in::<T>(locale, source, &json!(value)).unwrap_or_default();
-        (found != *expected)
-            .then(|| format!("{value:?} in {source:?}: {found:?}, not {expected:?}"))
-    });
-    assert_eq!(wrong.collect::<Vec<_>>().join("\n"), "");
+fn assert_matches_table<T: LlmOutput>(locale: Option<&str>, rows: &[(&str, &str, &str)]) {
+    let mut failures = Vec::new();
+    for (source, value, expected) in rows {
+        let found = matched_text::<T>(locale, source, &json!(value)).unwrap_or_default();
+        if found != *expected {
+            failures.push(format!(
+                "{value:?} in {source:?}: {found:?}, not {expected:?}"
+            ));
+        }
+    }
+
+    assert_eq!(failures.join("\n"), "");
 }

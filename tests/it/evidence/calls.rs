@@ -17,15 +17,23 @@ struct Names {
     names: Vec<String>,
 }
 
-fn names(names: &[&str]) -> Reply {
+fn names_reply(names: &[&str]) -> Reply {
     Reply::text(json!({ "names": names }).to_string())
 }
 
-fn sources(outcome: &Outcome<Names>) -> Vec<(&str, usize, usize, &str)> {
+/// Returns each quote's source name, age in turns, start in characters, and text.
+fn quote_locations(outcome: &Outcome<Names>) -> Vec<(&str, usize, usize, &str)> {
     outcome
         .quotes
         .iter()
-        .map(|one| (&*one.source, one.turns_back, one.chars.start, one.text()))
+        .map(|quote| {
+            (
+                &*quote.source,
+                quote.turns_back,
+                quote.chars.start,
+                quote.text(),
+            )
+        })
         .collect()
 }
 
@@ -36,8 +44,8 @@ async fn each_value_names_its_source_and_its_range_there() {
 
     let model = script([
         calls(&[("1", "Lookup", "{}")]),
-        names(&["Ada", "Bo", "C \"D\""]),
-        names(&["Bo", "Eve"]),
+        names_reply(&["Ada", "Bo", "C \"D\""]),
+        names_reply(&["Bo", "Eve"]),
     ]);
     let lookup =
         Tool::read_only(|_: Lookup, _| async { Ok::<_, ToolError>(json!({"name": "C \"D\""})) });
@@ -46,9 +54,11 @@ async fn each_value_names_its_source_and_its_range_there() {
         .extract::<Names>("Où est Bo?")
         .context("a \"list\">\n", "<b>Ada</b>")
         .tool(lookup);
+
     let first = call.run().await.unwrap();
+
     assert_eq!(
-        sources(&first),
+        quote_locations(&first),
         [
             ("a \"list\">\n", 0, 3, "Ada"),
             ("input", 0, 7, "Bo"),
@@ -56,8 +66,11 @@ async fn each_value_names_its_source_and_its_range_there() {
         ]
     );
     assert_eq!(first.evidence("names[1]").unwrap().bytes, 8..10);
+
+    // `Debug` output leaves out the user's text.
     assert!(!format!("{:?}", first.quotes).contains("Ada"));
 
+    // A later turn can quote the input of an earlier one.
     let second = model
         .client()
         .extract::<Names>("Eve")
@@ -65,33 +78,38 @@ async fn each_value_names_its_source_and_its_range_there() {
         .run()
         .await
         .unwrap();
+
     assert_eq!(
-        sources(&second),
+        quote_locations(&second),
         [("input", 1, 7, "Bo"), ("input", 0, 0, "Eve")]
     );
 }
 
 #[tokio::test]
-async fn an_attachment_with_its_text_is_checked_in_later_turns_too() {
+async fn an_attachments_text_is_a_source_in_this_turn_and_later_ones() {
     let scan = Media::from_bytes(b"%PDF-1.7 ...").unwrap();
     let model = script([
-        names(&["Zed"]),
-        names(&["Ada"]),
-        names(&["Zed"]),
-        names(&["Ada", "Zed"]),
+        names_reply(&["Zed"]),
+        names_reply(&["Ada"]),
+        names_reply(&["Zed"]),
+        names_reply(&["Ada", "Zed"]),
     ]);
     let call = model
         .client()
         .extract::<Names>("Who signed?")
         .attach(scan.clone().with_text("Signed, Ada"));
+
     let first = call.run().await.unwrap();
+
     assert_eq!(
-        (sources(&first), first.report.attempts.len()),
+        (quote_locations(&first), first.report.attempts.len()),
         (vec![("attachment 1", 0, 8, "Ada")], 2)
     );
     assert!(first.report.notes.is_empty());
 
+    // The text survives in a stored history, so "Zed" is still rejected.
     let stored = serde_json::from_str(&serde_json::to_string(&first.history).unwrap()).unwrap();
+
     let later = model
         .client()
         .extract::<Names>("And?")
@@ -99,8 +117,10 @@ async fn an_attachment_with_its_text_is_checked_in_later_turns_too() {
         .reasks(0)
         .await
         .unwrap_err();
+
     assert_eq!(later.kind(), ErrorKind::Invalid);
 
+    // An attachment with no text cannot be searched, so "Zed" passes and the report has a note.
     let unchecked = model
         .client()
         .extract::<Names>("Ada and who?")
@@ -108,26 +128,32 @@ async fn an_attachment_with_its_text_is_checked_in_later_turns_too() {
         .run()
         .await
         .unwrap();
-    assert_eq!(sources(&unchecked), [("input", 0, 0, "Ada")]);
+
+    assert_eq!(quote_locations(&unchecked), [("input", 0, 0, "Ada")]);
     assert!(unchecked.report.notes[0].contains("Media::with_text"));
 }
 
 #[tokio::test]
-async fn the_model_is_shown_the_nearest_passage_and_the_audit_record_is_not() {
-    let model = script([names(&["Lovelase Ltd"]), names(&["Lovelace Ltd"])]);
+async fn the_nearest_passage_goes_to_the_model_but_not_into_the_audit_record() {
+    let model = script([
+        names_reply(&["Lovelase Ltd"]),
+        names_reply(&["Lovelace Ltd"]),
+    ]);
     let audits = Arc::new(Mutex::new(String::new()));
     let seen = audits.clone();
     let client = model
         .client()
         .on_audit(move |record| *seen.lock().unwrap() = format!("{:?}", record.violations));
+
     client
         .extract::<Names>("Sold to Lovelace Ltd today")
         .await
         .unwrap();
 
     let Some(Message::User(feedback)) = model.requests()[1].messages.last().cloned() else {
-        panic!()
+        panic!("the re-ask does not end in a user turn")
     };
+
     assert!(
         feedback
             .text
@@ -135,6 +161,7 @@ async fn the_model_is_shown_the_nearest_passage_and_the_audit_record_is_not() {
         "{}",
         feedback.text
     );
+
     let audit = audits.lock().unwrap();
     assert!(
         audit.contains("Lovelase") && !audit.contains("Lovelace"),
@@ -143,25 +170,29 @@ async fn the_model_is_shown_the_nearest_passage_and_the_audit_record_is_not() {
 }
 
 #[tokio::test]
-async fn a_calls_locale_refuses_the_other_reading() {
+async fn a_calls_locale_decides_an_ambiguous_number() {
     let model = Scripted::texts([r#"{"x": 1.234}"#, r#"{"x": 1234}"#]);
     let client = model.client().defaults(Defaults::new().locale("de-DE"));
+
     let outcome = client
         .extract::<Quoted<f64>>("Summe: 1.234 €")
         .run()
         .await
         .unwrap();
+
     assert_eq!(
         (outcome.value.x, outcome.evidence("x").unwrap().ambiguous),
         (1234.0, false)
     );
 
+    // An unknown locale fails before any further request.
     let unknown = client
         .extract::<Quoted<f64>>("1")
         .locale("xx")
         .await
         .err()
         .unwrap();
+
     assert_eq!(
         (unknown.kind(), model.requests().len()),
         (ErrorKind::Config, 2)

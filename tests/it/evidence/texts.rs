@@ -1,13 +1,13 @@
-//! A quoted text is whole words and numbers, whatever their typesetting.
+//! A quoted string must match whole words and numbers, whatever their typography.
 
 use serde_json::json;
 use structout_runtime::LlmOutput;
 
-use super::{Quoted, assert_rows, found_in};
+use super::{Quoted, assert_matches_table, matched_text};
 
 #[test]
-fn a_number_in_a_text_is_whole() {
-    assert_rows::<String>(
+fn a_quote_cannot_start_or_end_inside_a_number() {
+    assert_matches_table::<String>(
         None,
         &[
             ("Take 2.5 mg", "5 mg", ""),
@@ -31,8 +31,8 @@ fn a_number_in_a_text_is_whole() {
 }
 
 #[test]
-fn a_word_is_whole_in_every_script_that_has_spaces() {
-    assert_rows::<String>(
+fn a_quote_cannot_split_a_word_in_a_script_that_has_spaces() {
+    assert_matches_table::<String>(
         None,
         &[
             ("Müller", "ller", ""),
@@ -54,8 +54,8 @@ fn a_word_is_whole_in_every_script_that_has_spaces() {
 }
 
 #[test]
-fn typesetting_is_not_content() {
-    assert_rows::<String>(
+fn typographic_differences_do_not_prevent_a_match() {
+    assert_matches_table::<String>(
         None,
         &[
             ("may termi-\nnate it", "terminate", "termi-\nnate"),
@@ -97,6 +97,7 @@ fn a_wrong_quote_comes_with_the_nearest_passage() {
     let clause =
         "The supplier shall deliver the goods within thirty days of the buyer’s written order";
     let source = format!("1. Terms. {clause}. 2. Order A-102 is void.");
+
     let nearest = |quote: &str| {
         let reply = json!({ "x": quote }).to_string();
         let violations = Quoted::<String>::parser()
@@ -104,6 +105,7 @@ fn a_wrong_quote_comes_with_the_nearest_passage() {
             .parse(&reply)
             .err()
             .unwrap();
+        // The passage is the user's text, so a serialized violation leaves it out.
         assert!(
             !serde_json::to_string(&violations[0])
                 .unwrap()
@@ -111,6 +113,7 @@ fn a_wrong_quote_comes_with_the_nearest_passage() {
         );
         violations[0].nearest().map(str::to_owned)
     };
+
     assert_eq!(
         nearest(&clause.replace("thirty", "thirsy")).unwrap(),
         clause
@@ -121,7 +124,7 @@ fn a_wrong_quote_comes_with_the_nearest_passage() {
 }
 
 #[test]
-fn any_run_of_whole_words_is_found_as_itself_and_no_text_panics() {
+fn any_run_of_whole_words_matches_itself_and_no_text_causes_a_panic() {
     let words = [
         "ﬁn",
         "Mu\u{308}ller",
@@ -140,25 +143,27 @@ fn any_run_of_whole_words_is_found_as_itself_and_no_text_panics() {
         "-", "\n", "\u{ad}", "\u{200b}", ",", ".", "1", "000", " ", "\u{301}", "(", ")", "€", "e",
         ":", "年", "…", "\\",
     ];
-    let mut random = fastrand::Rng::with_seed(16);
+    let mut rng = fastrand::Rng::with_seed(16);
+
     for _ in 0..400 {
-        let picked: Vec<_> = (0..8).map(|_| *random.choice(&words).unwrap()).collect();
-        let (start, gap) = (
-            random.usize(..7),
-            *random.choice(&[" ; ", "\t;\r\n"]).unwrap(),
-        );
-        let quote = &picked[start..random.usize(start + 1..=8)];
-        let found = found_in::<String>(None, &picked.join(gap), &json!(quote.join(" ; ")));
+        let picked: Vec<_> = (0..8).map(|_| *rng.choice(&words).unwrap()).collect();
+        let start = rng.usize(..7);
+        let gap = *rng.choice(&[" ; ", "\t;\r\n"]).unwrap();
+        let quote = &picked[start..rng.usize(start + 1..=8)];
+        let found = matched_text::<String>(None, &picked.join(gap), &json!(quote.join(" ; ")));
+
         assert_eq!(found.unwrap(), quote.join(gap));
 
-        let mut mess = |count| -> String {
+        // Random text need not match. The search only has to survive it.
+        let mut random_text = |count| -> String {
             (0..count)
-                .map(|_| random.choice([&words[..], &noise].concat()).unwrap())
+                .map(|_| rng.choice([&words[..], &noise].concat()).unwrap())
                 .collect()
         };
-        let (source, quote) = (mess(30), mess(2).replace('\n', " "));
-        found_in::<String>(None, &source, &json!(quote));
-        found_in::<f64>(None, &source, &json!(1));
-        found_in::<jiff::Timestamp>(None, &source, &json!("2026-03-03T10:00:00Z"));
+        let source = random_text(30);
+        let quote = random_text(2).replace('\n', " ");
+        matched_text::<String>(None, &source, &json!(quote));
+        matched_text::<f64>(None, &source, &json!(1));
+        matched_text::<jiff::Timestamp>(None, &source, &json!("2026-03-03T10:00:00Z"));
     }
 }

@@ -1,15 +1,15 @@
-//! Numbers, dates and times are quoted by value.
+//! Numbers, dates and times match the source by value, however they are written there.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use rust_decimal::Decimal;
 use serde_json::json;
 use structout_runtime::LlmOutput;
 
-use super::{Quoted, assert_rows, found_in};
+use super::{Quoted, assert_matches_table, matched_text};
 
 #[test]
 fn an_amount_is_found_however_it_is_written() {
-    assert_rows::<Decimal>(
+    assert_matches_table::<Decimal>(
         None,
         &[
             ("Total 1,234.50", "1234.50", "1,234.50"),
@@ -47,7 +47,7 @@ fn an_amount_is_found_however_it_is_written() {
 
 #[test]
 fn an_amount_keeps_its_sign() {
-    assert_rows::<Decimal>(
+    assert_matches_table::<Decimal>(
         None,
         &[
             ("-34.50", "34.50", ""),
@@ -71,23 +71,36 @@ fn an_amount_keeps_its_sign() {
 #[test]
 fn every_numeric_type_is_compared_in_its_own_precision() {
     let source = "3 of 18,446,744,073,709,551,615 cost 1,234,567.89 at 0.10";
-    assert_eq!(found_in::<u8>(None, source, &json!(3)).unwrap(), "3");
-    assert_eq!(found_in::<u8>(None, source, &json!(4)), None);
-    assert!(found_in::<u64>(None, source, &json!(u64::MAX)).is_some());
-    assert_eq!(found_in::<u64>(None, source, &json!(u64::MAX - 1)), None);
+    assert_eq!(matched_text::<u8>(None, source, &json!(3)).unwrap(), "3");
+    assert_eq!(matched_text::<u8>(None, source, &json!(4)), None);
+    assert!(matched_text::<u64>(None, source, &json!(u64::MAX)).is_some());
     assert_eq!(
-        found_in::<f32>(None, source, &json!(1_234_567.89)).unwrap(),
+        matched_text::<u64>(None, source, &json!(u64::MAX - 1)),
+        None
+    );
+    assert_eq!(
+        matched_text::<f32>(None, source, &json!(1_234_567.89)).unwrap(),
         "1,234,567.89"
     );
-    assert_eq!(found_in::<f64>(None, source, &json!(0.1)).unwrap(), "0.10");
-    assert_eq!(found_in::<f64>(None, source, &json!(1_234_567.9)), None);
-    let refused = Quoted::<u8>::parser()
+    assert_eq!(
+        matched_text::<f64>(None, source, &json!(0.1)).unwrap(),
+        "0.10"
+    );
+    assert_eq!(matched_text::<f64>(None, source, &json!(1_234_567.9)), None);
+}
+
+#[test]
+fn a_quoted_number_is_explained_in_its_violation_and_in_the_schema() {
+    let source = "3 of 18,446,744,073,709,551,615 cost 1,234,567.89 at 0.10";
+
+    let violations = Quoted::<u8>::parser()
         .source(source)
         .parse(r#"{"x": 4}"#)
         .err()
         .unwrap();
+
     assert_eq!(
-        refused.to_string(),
+        violations.to_string(),
         "x: must be stated in the input, but 4 is not there"
     );
     assert!(
@@ -98,16 +111,17 @@ fn every_numeric_type_is_compared_in_its_own_precision() {
 }
 
 #[test]
-fn of_two_readings_either_passes_unless_a_locale_is_named() {
+fn an_ambiguous_number_matches_either_way_unless_a_locale_is_set() {
     let both = [
         ("1.234", "1234", "1.234?"),
         ("1.234", "1.234", "1.234?"),
         ("2 100", "2100", "2 100?"),
         ("2 100", "100", "100?"),
     ];
-    assert_rows::<Decimal>(None, &both);
-    assert_rows::<Decimal>(None, &[("0.125", "0.125", "0.125"), ("0.125", "125", "")]);
-    assert_rows::<Decimal>(
+
+    assert_matches_table::<Decimal>(None, &both);
+    assert_matches_table::<Decimal>(None, &[("0.125", "0.125", "0.125"), ("0.125", "125", "")]);
+    assert_matches_table::<Decimal>(
         Some("de-DE"),
         &[
             ("1.234", "1234", "1.234"),
@@ -115,47 +129,56 @@ fn of_two_readings_either_passes_unless_a_locale_is_named() {
             ("19.99", "19.99", "19.99"),
         ],
     );
-    assert_rows::<Decimal>(
+    assert_matches_table::<Decimal>(
         Some("en_us"),
         &[("1.234", "1234", ""), ("1,234", "1234", "1,234")],
     );
-    assert_rows::<Decimal>(
+    assert_matches_table::<Decimal>(
         Some("fr-FR"),
         &[("2 100", "2100", "2 100"), ("2 100", "100", "")],
     );
+}
 
+#[test]
+fn an_ambiguous_date_matches_either_way_unless_a_locale_is_set() {
     let (march, april) = ("2026-03-04", "2026-04-03");
-    assert_rows::<NaiveDate>(
+    assert_matches_table::<NaiveDate>(
         None,
         &[
             ("03/04/2026", march, "03/04/2026?"),
             ("03/04/2026", april, "03/04/2026?"),
         ],
     );
-    assert_rows::<NaiveDate>(
+    assert_matches_table::<NaiveDate>(
         Some("en-US"),
         &[
             ("03/04/2026", march, "03/04/2026"),
             ("03/04/2026", april, ""),
         ],
     );
-    assert_rows::<NaiveDate>(
+    assert_matches_table::<NaiveDate>(
         Some("en-GB"),
         &[
             ("03/04/26", april, "03/04/26"),
             ("2026-03-04", march, "2026-03-04"),
         ],
     );
-    assert_rows::<NaiveDate>(
+
+    // "Listopad" is October in Croatian, and November in Polish and Czech.
+    assert_matches_table::<NaiveDate>(
         Some("hr-HR"),
         &[("4. listopada 2026.", "2026-10-04", "4. listopada 2026")],
     );
+}
 
+#[test]
+fn an_unknown_locale_is_an_error() {
     let unknown = Quoted::<u8>::parser()
         .locale("german")
         .parse(r#"{"x": 1}"#)
         .err()
         .unwrap();
+
     assert!(
         unknown
             .to_string()
@@ -206,15 +229,20 @@ fn a_date_is_found_in_the_main_languages() {
         "March 23-25, 2026",
         "March 21-23, 2026",
     ];
+
     for date in written {
         let source = format!("Due: {date}; thanks");
-        assert_rows::<NaiveDate>(
+        assert_matches_table::<NaiveDate>(
             None,
             &[(&source, "2026-03-23", date), (&source, "2026-03-22", "")],
         );
-        assert!(found_in::<jiff::civil::Date>(None, &source, &json!("2026-03-23")).is_some());
+        assert!(matched_text::<jiff::civil::Date>(None, &source, &json!("2026-03-23")).is_some());
     }
-    assert_rows::<NaiveDate>(
+}
+
+#[test]
+fn a_date_needs_its_day_month_and_year_together() {
+    assert_matches_table::<NaiveDate>(
         None,
         &[
             ("3 March 2026", "3333-03-20", ""),
@@ -233,8 +261,8 @@ fn a_date_is_found_in_the_main_languages() {
 }
 
 #[test]
-fn a_time_is_found_on_either_clock() {
-    assert_rows::<NaiveTime>(
+fn a_time_is_found_on_the_12_and_24_hour_clocks() {
+    assert_matches_table::<NaiveTime>(
         None,
         &[
             ("at 14:30.", "14:30:00", "14:30"),
@@ -261,9 +289,9 @@ fn a_time_is_found_on_either_clock() {
 }
 
 #[test]
-fn a_date_and_a_time_stand_together_and_an_offset_counts() {
+fn a_date_time_needs_its_parts_together_and_respects_the_offset() {
     let half_past = "2026-03-03T14:30:00";
-    assert_rows::<NaiveDateTime>(
+    assert_matches_table::<NaiveDateTime>(
         None,
         &[
             (
@@ -275,7 +303,7 @@ fn a_date_and_a_time_stand_together_and_an_offset_counts() {
             ("3 March 2026, 09:00; 4 March 2026, 14:30", half_past, ""),
         ],
     );
-    assert_rows::<DateTime<Utc>>(
+    assert_matches_table::<DateTime<Utc>>(
         None,
         &[
             (

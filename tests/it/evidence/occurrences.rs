@@ -1,4 +1,4 @@
-//! Which place a value gets, when the source has it more than once.
+//! Which occurrence a value's evidence points to, when the source has the value more than once.
 
 use std::collections::BTreeMap;
 
@@ -22,28 +22,33 @@ struct Receipt {
     total: Option<u32>,
 }
 
-/// `marked` is a source with brackets round the places that the answer's values should get.
+/// Asserts where the answer's values are found. `marked` is the source, with square brackets around
+/// the expected spans.
 #[track_caller]
-fn assert_places<T: LlmOutput>(marked: &str, answer: Value) {
+fn assert_spans<T: LlmOutput>(marked: &str, answer: Value) {
     let mut source = marked.replace(['[', ']'], "");
     let parsed = T::parser()
         .source(source.clone())
         .parse(&answer.to_string())
         .unwrap();
+
+    // Put brackets around the spans that were found, from the end so that offsets stay valid.
     let mut marks: Vec<_> = parsed
         .quotes
         .iter()
-        .flat_map(|one| [(one.bytes.start, '['), (one.bytes.end, ']')])
+        .flat_map(|quote| [(quote.bytes.start, '['), (quote.bytes.end, ']')])
         .collect();
     marks.sort_unstable();
     marks.dedup();
-    marks
-        .into_iter()
-        .rev()
-        .for_each(|(at, mark)| source.insert(at, mark));
+
+    for (offset, mark) in marks.into_iter().rev() {
+        source.insert(offset, mark);
+    }
+
     assert_eq!(source, marked);
 }
 
+/// Returns a `Receipt` as JSON, from each line's name and count.
 fn receipt(lines: &[(&str, u32)], total: Option<u32>) -> Value {
     let lines = lines
         .iter()
@@ -54,18 +59,22 @@ fn receipt(lines: &[(&str, u32)], total: Option<u32>) -> Value {
 #[test]
 fn repeated_values_follow_the_order_of_the_answer() {
     let twice = receipt(&[("Tea", 2), ("Tea", 2), ("Jam", 2)], Some(2));
-    assert_places::<Receipt>(
+    assert_spans::<Receipt>(
         "Till 2\n[Tea] [2]\n[Tea] [2]\n[Jam] [2]\nBags [2]",
         twice.clone(),
     );
-    assert_places::<Receipt>("[2] [Tea]\n[2] [Tea]\n[2] [Jam]\nBags [2]", twice.clone());
-    assert_places::<Receipt>("[2] [Tea], [2] [Tea], [2] [Jam], in all [2]", twice);
+    assert_spans::<Receipt>("[2] [Tea]\n[2] [Tea]\n[2] [Jam]\nBags [2]", twice.clone());
+    assert_spans::<Receipt>("[2] [Tea], [2] [Tea], [2] [Jam], in all [2]", twice);
+}
 
+#[test]
+fn evidence_counts_the_other_occurrences_of_its_value() {
     let parsed = Receipt::parser()
         .source("Tea 2\nTea 3")
         .parse(&receipt(&[("Tea", 3)], None).to_string())
         .unwrap();
     let others = |path| parsed.evidence(path).map(|evidence| evidence.others);
+
     assert_eq!(
         [
             others("lines[0].name"),
@@ -78,41 +87,43 @@ fn repeated_values_follow_the_order_of_the_answer() {
 
 #[test]
 fn a_records_fields_stay_together_when_items_are_skipped_or_out_of_order() {
-    assert_places::<Receipt>(
+    assert_spans::<Receipt>(
         "Tea 1\nJam 2\n[Tea] [2]\nJam 1",
         receipt(&[("Tea", 2)], None),
     );
-    assert_places::<Receipt>(
+    assert_spans::<Receipt>(
         "[Tea] [2]\nEgg 2\n[Jam] [2]",
         receipt(&[("Jam", 2), ("Tea", 2)], None),
     );
-    assert_places::<Receipt>(
+    assert_spans::<Receipt>(
         "Name: Egg\nCount: 2\nName: [Tea]\nNote: hot\nCount: [2]",
         receipt(&[("Tea", 2)], None),
     );
-    assert_places::<Receipt>("[Tea 2 pack] [2]", receipt(&[("Tea 2 pack", 2)], None));
+    assert_spans::<Receipt>("[Tea 2 pack] [2]", receipt(&[("Tea 2 pack", 2)], None));
 }
 
 #[test]
-fn a_value_that_is_stated_once_for_all_items_does_not_pull_them_there() {
+fn a_value_stated_once_for_all_items_does_not_move_their_other_spans() {
     let line = json!({"name": "Tea", "count": 2, "currency": "EUR"});
     let answer = json!({"lines": [line, line, line], "total": null});
-    assert_places::<Receipt>(
+
+    assert_spans::<Receipt>(
         "[Tea] [2]\n[Tea] [2]\n[Tea] [2]\nAll in [EUR]",
         answer.clone(),
     );
-    assert_places::<Receipt>("In [EUR]\n[Tea] [2]\n[Tea] [2]\n[Tea] [2]", answer);
+    assert_spans::<Receipt>("In [EUR]\n[Tea] [2]\n[Tea] [2]\n[Tea] [2]", answer);
 }
 
 #[test]
-fn lists_maps_and_tuples_have_paths_as_violations_do() {
+fn evidence_in_lists_maps_and_tuples_has_the_same_paths_as_violations() {
     #[llm_output]
     struct Name(#[llm(quoted)] String);
 
-    assert_places::<Vec<Name>>(
+    assert_spans::<Vec<Name>>(
         "[breast cancer] is a [cancer]",
         json!({"items": ["breast cancer", "cancer"]}),
     );
+
     let reply =
         json!({"items": [{"key": "a", "value": {"item1": "Ada", "item2": "Bo"}}]}).to_string();
     let parsed = BTreeMap::<String, (Name, Name)>::parser()
@@ -122,8 +133,9 @@ fn lists_maps_and_tuples_have_paths_as_violations_do() {
     let paths: Vec<_> = parsed
         .quotes
         .iter()
-        .map(|one| (&*one.path, &*one.source, one.text()))
+        .map(|quote| (&*quote.path, &*quote.source, quote.text()))
         .collect();
+
     assert_eq!(
         paths,
         [
@@ -138,22 +150,29 @@ fn lists_maps_and_tuples_have_paths_as_violations_do() {
 fn a_cited_value_is_found_inside_its_passage() {
     #[llm_output]
     struct Days(#[llm(quoted)] u32);
+
     #[llm_output]
     struct Terms {
         notice: Cited<Days>,
     }
 
-    let answer = json!({"notice": {"passage": "Notice takes 30 days from the day that it is received", "value": 30}});
-    assert_places::<Terms>(
+    let answer = json!({
+        "notice": {"passage": "Notice takes 30 days from the day that it is received", "value": 30},
+    });
+
+    assert_spans::<Terms>(
         "Pay in 30. [Notice takes [30] days from the day that it is received], 30 more",
         answer.clone(),
     );
-    let refused = Terms::parser()
+
+    let violations = Terms::parser()
         .source("Pay in 30.")
         .parse(&answer.to_string())
         .err()
         .unwrap();
-    assert_eq!(refused[0].path(), "notice.passage");
+
+    assert_eq!(violations[0].path(), "notice.passage");
+
     let schema = Terms::schema().as_json();
     assert!(
         schema.find("\"passage\"") < schema.find("\"value\"") && !schema.contains("structout"),
@@ -162,21 +181,17 @@ fn a_cited_value_is_found_inside_its_passage() {
 }
 
 #[test]
-fn every_row_of_a_long_table_gets_its_own_place() {
-    let mut random = fastrand::Rng::with_seed(7);
+fn every_row_of_a_long_table_gets_its_own_span() {
+    let mut rng = fastrand::Rng::with_seed(7);
     let rows: Vec<_> = (0..2000)
-        .map(|_| {
-            (
-                *random.choice(&["Tea", "Jam", "茶"]).unwrap(),
-                random.u32(1..4),
-            )
-        })
+        .map(|_| (*rng.choice(&["Tea", "Jam", "茶"]).unwrap(), rng.u32(1..4)))
         .collect();
     let marked: Vec<_> = rows
         .iter()
         .map(|(name, count)| format!("[{name}]; [{count}]"))
         .collect();
-    assert_places::<Receipt>(&marked.join("\n"), receipt(&rows, None));
+
+    assert_spans::<Receipt>(&marked.join("\n"), receipt(&rows, None));
 }
 
 #[test]
@@ -185,9 +200,11 @@ fn many_quotes_of_a_text_that_repeats_itself_are_all_found() {
     struct Run(#[llm(quoted)] String);
 
     let quotes: Vec<_> = (1..400).map(|length| "啊".repeat(length)).collect();
+
     let parsed = Vec::<Run>::parser()
         .source("啊".repeat(20_000))
         .parse(&json!({"items": quotes}).to_string())
         .unwrap();
-    assert!(parsed.quotes.iter().map(|one| one.text()).eq(&quotes));
+
+    assert!(parsed.quotes.iter().map(|quote| quote.text()).eq(&quotes));
 }

@@ -1,4 +1,4 @@
-//! The page that shows an answer beside its sources.
+//! The HTML page that shows an answer beside its sources.
 
 use regex::Regex;
 use serde_json::json;
@@ -12,7 +12,8 @@ struct Found {
     note: String,
 }
 
-fn page(source: &str, quotes: &[&str]) -> String {
+/// Renders the page for an answer with these quotes. The source's name needs escaping too.
+fn render_page(source: &str, quotes: &[&str]) -> String {
     let reply = json!({"quotes": quotes, "note": "secret"}).to_string();
     Found::parser()
         .context("<script>", source)
@@ -24,10 +25,12 @@ fn page(source: &str, quotes: &[&str]) -> String {
 
 #[test]
 fn overlapping_values_are_each_marked_over_their_whole_text() {
-    let page = page(
+    let page = render_page(
         "甲方 one two three שלום",
         &["one two", "two three", "two", "甲方", "שלום"],
     );
+
+    // This joins the text of all the links that belong to the quote with this index.
     let marked = |value: usize| {
         let mark = Regex::new(&format!(
             r#"<a href="\#v\d+" class="[^"]*\bq{value}\b[^>]*>([^<]*)</a>"#
@@ -37,10 +40,12 @@ fn overlapping_values_are_each_marked_over_their_whole_text() {
             .map(|found| found[1].to_owned())
             .collect::<String>()
     };
+
     assert_eq!(
         [0, 1, 2, 3, 4].map(marked),
         ["one two", "two three", "two", "甲方", "שלום"]
     );
+
     let source = page
         .split_once("<pre>\n")
         .unwrap()
@@ -48,6 +53,7 @@ fn overlapping_values_are_each_marked_over_their_whole_text() {
         .split_once("</pre>")
         .unwrap()
         .0;
+
     assert_eq!(
         Regex::new("<[^>]*>").unwrap().replace_all(source, ""),
         "甲方 one two three שלום"
@@ -55,11 +61,12 @@ fn overlapping_values_are_each_marked_over_their_whole_text() {
 }
 
 #[test]
-fn the_users_text_stays_text_and_a_sensitive_value_is_left_out() {
-    let page = page(
+fn user_text_is_escaped_and_a_sensitive_value_is_redacted() {
+    let page = render_page(
         "</pre><script>alert(1)</script> \"><img src=x>",
         &["<script>alert(1)", "\"><img src=x>"],
     );
+
     assert!(
         !page.contains("<script")
             && !page.contains("<img")
