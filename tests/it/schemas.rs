@@ -1,4 +1,5 @@
-//! Schemas that providers are known to refuse or misread, and what each dialect does with a constraint.
+//! The schema that each dialect renders for a type, above all in the forms that providers are known
+//! to reject or misread.
 
 mod diff;
 mod limits;
@@ -30,7 +31,7 @@ fn properties<T: LlmOutput>(dialect: Dialect) -> Value {
 }
 
 #[test]
-fn a_documented_field_keeps_its_description_away_from_ref() {
+fn a_description_is_never_a_sibling_of_ref() {
     #[llm_output]
     struct Route {
         /// Where the parcel starts.
@@ -40,6 +41,7 @@ fn a_documented_field_keeps_its_description_away_from_ref() {
         /// The depots between.
         via: kinds::Tree,
     }
+
     let route = properties::<Route>(Dialect::OpenAi);
     assert_eq!(route["from"]["description"], "Where the parcel starts.");
     assert_eq!(route["to"]["description"], "Where it ends.");
@@ -57,6 +59,7 @@ fn a_tagged_enum_is_any_of_closed_objects() {
         .iter()
         .map(|variant| variant["properties"]["kind"]["enum"].clone())
         .collect();
+
     assert_eq!(
         tags,
         json!([["Refund"], ["Replace"], ["Restock"], ["Nothing"]])
@@ -78,11 +81,14 @@ fn integers_have_bounds_and_no_format() {
         units: u32,
         serial: u64,
     }
+
     let up_to = |max: u64| json!({ "type": "integer", "minimum": 0, "maximum": max });
     let serial = json!({ "type": "integer", "minimum": 0 });
     let expected =
         json!({ "shelves": up_to(255), "units": up_to(u32::MAX.into()), "serial": serial });
+
     assert_eq!(properties::<Stock>(Dialect::OpenAi), expected);
+
     let violations = Stock::parse(r#"{"shelves":300,"units":-1,"serial":0}"#).unwrap_err();
     let expected = "shelves: must be at most 255, but is 300; units: must be at least 0, but is -1";
     assert_eq!(violations.to_string(), expected);
@@ -115,6 +121,7 @@ fn an_optional_enum_can_be_null_in_every_dialect() {
     struct Contact {
         preferred: Option<kinds::Channel>,
     }
+
     for dialect in DIALECTS {
         let allows = |preferred: Value| {
             jsonschema::is_valid(
@@ -122,6 +129,7 @@ fn an_optional_enum_can_be_null_in_every_dialect() {
                 &json!({ "preferred": preferred }),
             )
         };
+
         assert!(
             allows(json!(null)) && allows(json!("mail")) && !allows(json!("Fax")),
             "{dialect:?}"
@@ -158,8 +166,10 @@ fn each_instance_of_a_generic_type_has_its_own_valid_name() {
     struct AnUnusuallyLongNameThatLeavesLittleRoomForAnyOfItsTypeParameters<T> {
         inner: T,
     }
+
     type Long<T> = AnUnusuallyLongNameThatLeavesLittleRoomForAnyOfItsTypeParameters<T>;
     let names = [<Long<u8>>::schema().name(), <Long<i8>>::schema().name()];
+
     assert!(
         names[0] != names[1] && names.iter().all(|name| name.len() <= 64),
         "{names:?}"
@@ -167,7 +177,7 @@ fn each_instance_of_a_generic_type_has_its_own_valid_name() {
 }
 
 #[test]
-fn anthropic_gets_limits_in_words_and_they_are_still_checked() {
+fn constraints_that_a_dialect_lacks_are_described_and_still_checked() {
     #[llm_output]
     #[derive(Debug)]
     struct Review {
@@ -177,6 +187,7 @@ fn anthropic_gets_limits_in_words_and_they_are_still_checked() {
         pros: Vec<String>,
         reads: u32,
     }
+
     let expected = json!({
         "stars": { "type": "integer", "description": "Must be at least 1.\nMust be at most 5." },
         "pros": {
@@ -186,6 +197,7 @@ fn anthropic_gets_limits_in_words_and_they_are_still_checked() {
         },
         "reads": { "type": "integer" },
     });
+
     assert_eq!(properties::<Review>(Dialect::Anthropic), expected);
     assert_eq!(properties::<Review>(Dialect::OpenAiFineTuned), expected);
     assert_eq!(
@@ -195,7 +207,7 @@ fn anthropic_gets_limits_in_words_and_they_are_still_checked() {
 }
 
 #[test]
-fn a_pattern_goes_only_to_dialects_that_read_it_alike() {
+fn a_pattern_is_sent_only_to_dialects_that_interpret_it_as_we_do() {
     #[llm_output]
     struct Codes {
         #[llm(pattern = "[a-z]+")]
@@ -203,7 +215,14 @@ fn a_pattern_goes_only_to_dialects_that_read_it_alike() {
         #[llm(pattern = r"^\p{Greek}+$")]
         rust_only: String,
     }
-    let in_words = |pattern: &str| json!({ "type": "string", "description": format!("Must match the pattern {pattern}.") });
+
+    let in_words = |pattern: &str| {
+        json!({
+            "type": "string",
+            "description": format!("Must match the pattern {pattern}."),
+        })
+    };
+
     assert_eq!(
         properties::<Codes>(Dialect::OpenAi)["unanchored"]["pattern"],
         "[a-z]+"
@@ -212,6 +231,7 @@ fn a_pattern_goes_only_to_dialects_that_read_it_alike() {
         properties::<Codes>(Dialect::LlamaCpp)["unanchored"],
         in_words("[a-z]+")
     );
+
     for dialect in DIALECTS {
         assert_eq!(
             properties::<Codes>(dialect)["rust_only"],
@@ -221,7 +241,7 @@ fn a_pattern_goes_only_to_dialects_that_read_it_alike() {
 }
 
 #[test]
-fn fields_keep_their_order_in_the_bytes() {
+fn properties_are_serialized_in_declaration_order() {
     #[llm_output]
     struct Verdict {
         working: String,
@@ -229,15 +249,16 @@ fn fields_keep_their_order_in_the_bytes() {
         format: String,
         answer: bool,
     }
+
     let schemas =
         DIALECTS.map(|dialect| serde_json::to_string(Verdict::schema_for(dialect)).unwrap());
     for text in schemas
         .into_iter()
         .chain([serde_json::to_string(Verdict::tool()).unwrap()])
     {
-        let places = ["working", "lint", "format", "answer"]
+        let offsets = ["working", "lint", "format", "answer"]
             .map(|name| text.find(&format!("\"{name}\":")).unwrap());
-        assert!(places.is_sorted(), "{text}");
+        assert!(offsets.is_sorted(), "{text}");
     }
 }
 
@@ -247,16 +268,19 @@ fn only_the_structural_fingerprint_ignores_wording() {
     struct Plain {
         stars: u8,
     }
+
     /// A rating.
     #[llm_output]
     struct Worded {
         stars: u8,
     }
+
     #[llm_output]
     struct Bounded {
         #[llm(unsent(range(max = 5)))]
         stars: u8,
     }
+
     let structure = Plain::schema().structural_fingerprint();
     assert_ne!(
         Plain::schema().fingerprint(),
@@ -269,7 +293,8 @@ fn only_the_structural_fingerprint_ignores_wording() {
     assert_ne!(structure, Bounded::schema().structural_fingerprint());
 }
 
-// A schema is part of the prompt, and users store its fingerprint: a change to these snapshots is a breaking one.
+// A schema is part of the prompt, and users store its fingerprint, so a change to these snapshots
+// is a breaking change.
 #[test]
 fn fingerprints_are_pinned() {
     fn fingerprints<T: Kind>() -> String {
@@ -279,6 +304,7 @@ fn fingerprints_are_pinned() {
             T::schema().structural_fingerprint()
         )
     }
+
     let lines =
         every_kind!(fingerprints).map(|(kind, fingerprints)| format!("{} {kind}", fingerprints()));
     insta::assert_snapshot!("fingerprints", lines.join("\n"));
@@ -289,13 +315,15 @@ fn constraints_are_pinned_in_every_dialect() {
     let mut lines = Vec::new();
     for dialect in DIALECTS {
         lines.push(format!("{dialect:?}"));
-        // The same order whether or not a feature turns on `preserve_order`.
+
+        // Sorting gives the same order whether or not a feature turns on `preserve_order`.
         let mut all = properties::<kinds::Constrained>(dialect);
         all.sort_all_objects();
         for (name, property) in all.as_object().unwrap() {
             lines.push(format!("  {name}: {property}"));
         }
     }
+
     insta::assert_snapshot!("dialects", lines.join("\n"));
 }
 

@@ -1,4 +1,4 @@
-//! Each change to a type, classed for old readers and for old data.
+//! The schema diff finds each change to a type, and says whether it breaks old readers or old data.
 
 use structout_runtime::schema::{Dialect, diff};
 use structout_runtime::testing::assert_compatible;
@@ -6,6 +6,7 @@ use structout_runtime::{LlmOutput, llm_output};
 
 use crate::kinds::{Kind, assert_holds, every_kind};
 
+/// What a change breaks: old code that reads new data, new code that reads old data, or both.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Breaks {
     Nothing,
@@ -14,13 +15,14 @@ enum Breaks {
     Both,
 }
 
+/// Returns the path of each change from `Old` to `New`, and what it breaks.
 fn changes<Old: LlmOutput, New: LlmOutput>(dialect: Dialect) -> Vec<(String, Breaks)> {
     let found = diff(
         Old::schema_for(dialect).as_json(),
         New::schema_for(dialect).as_json(),
     )
     .unwrap();
-    let classed = found.changes.into_iter().map(|change| {
+    let classified = found.changes.into_iter().map(|change| {
         let breaks = match (change.breaks_old_readers, change.breaks_old_data) {
             (false, false) => Breaks::Nothing,
             (true, false) => Breaks::Readers,
@@ -29,10 +31,11 @@ fn changes<Old: LlmOutput, New: LlmOutput>(dialect: Dialect) -> Vec<(String, Bre
         };
         (change.path, breaks)
     });
-    classed.collect()
+    classified.collect()
 }
 
-/// There is this one change, and undoing it swaps readers and data.
+/// Asserts that this is the only change from `Old` to `New`, and that undoing it swaps the effects
+/// on readers and on data.
 #[track_caller]
 fn assert_change<Old: LlmOutput, New: LlmOutput>(path: &str, breaks: Breaks) {
     let undone = match breaks {
@@ -40,6 +43,7 @@ fn assert_change<Old: LlmOutput, New: LlmOutput>(path: &str, breaks: Breaks) {
         Breaks::Data => Breaks::Readers,
         same => same,
     };
+
     for dialect in [Dialect::OpenAi, Dialect::Standard] {
         assert_eq!(
             changes::<Old, New>(dialect),
@@ -55,12 +59,12 @@ fn assert_change<Old: LlmOutput, New: LlmOutput>(path: &str, breaks: Breaks) {
 }
 
 #[llm_output]
-struct One<T> {
+struct OneField<T> {
     x: T,
 }
 
 #[llm_output]
-struct Two<T> {
+struct TwoFields<T> {
     x: u8,
     y: T,
 }
@@ -72,6 +76,7 @@ fn a_schema_does_not_differ_from_itself() {
             assert!(changes::<T, T>(dialect).is_empty());
         }
     }
+
     assert_holds(&every_kind!(property));
 }
 
@@ -83,22 +88,26 @@ fn a_new_field_breaks_old_data_unless_it_can_be_left_out() {
         #[serde(default)]
         y: bool,
     }
-    assert_change::<One<u8>, Two<bool>>("y", Breaks::Data);
-    assert_change::<One<u8>, Two<Option<bool>>>("y", Breaks::Nothing);
-    assert_change::<One<u8>, Defaulted>("y", Breaks::Nothing);
+
+    assert_change::<OneField<u8>, TwoFields<bool>>("y", Breaks::Data);
+    assert_change::<OneField<u8>, TwoFields<Option<bool>>>("y", Breaks::Nothing);
+    assert_change::<OneField<u8>, Defaulted>("y", Breaks::Nothing);
 }
 
 #[test]
 fn a_wider_type_breaks_old_readers() {
-    assert_change::<One<u8>, One<u16>>("x", Breaks::Readers);
-    assert_change::<One<i32>, One<f64>>("x", Breaks::Readers);
-    assert_change::<One<Vec<One<u8>>>, One<Vec<One<u16>>>>("x[].x", Breaks::Readers);
-    assert_change::<One<Vec<u8>>, One<Vec<Option<u8>>>>("x[]", Breaks::Readers);
+    assert_change::<OneField<u8>, OneField<u16>>("x", Breaks::Readers);
+    assert_change::<OneField<i32>, OneField<f64>>("x", Breaks::Readers);
+    assert_change::<OneField<Vec<OneField<u8>>>, OneField<Vec<OneField<u16>>>>(
+        "x[].x",
+        Breaks::Readers,
+    );
+    assert_change::<OneField<Vec<u8>>, OneField<Vec<Option<u8>>>>("x[]", Breaks::Readers);
 }
 
 #[test]
-fn another_type_breaks_both() {
-    assert_change::<One<u8>, One<String>>("x", Breaks::Both);
+fn an_unrelated_type_breaks_readers_and_data() {
+    assert_change::<OneField<u8>, OneField<String>>("x", Breaks::Both);
 }
 
 #[test]
@@ -108,7 +117,8 @@ fn a_new_constraint_breaks_old_data() {
         #[llm(length(max = 8))]
         x: String,
     }
-    assert_change::<One<String>, Short>("x", Breaks::Data);
+
+    assert_change::<OneField<String>, Short>("x", Breaks::Data);
 }
 
 #[test]
@@ -118,9 +128,10 @@ fn a_constraint_that_is_only_described_breaks_old_data_too() {
         #[llm(url)]
         x: String,
     }
+
     for dialect in [Dialect::OpenAi, Dialect::Standard] {
         assert!(
-            changes::<One<String>, Link>(dialect).contains(&("x".to_owned(), Breaks::Data)),
+            changes::<OneField<String>, Link>(dialect).contains(&("x".to_owned(), Breaks::Data)),
             "{dialect:?}"
         );
     }
@@ -133,47 +144,55 @@ fn a_new_variant_breaks_old_readers() {
         Mail,
         Refund { cents: u32 },
     }
+
     #[llm_output]
     enum NewName {
         Mail,
         Phone,
         Refund { cents: u32 },
     }
+
     #[llm_output]
     enum NewData {
         Mail,
         Replace { sku: String },
         Refund { cents: u32 },
     }
-    assert_change::<One<Old>, One<NewName>>("x", Breaks::Readers);
-    assert_change::<One<Old>, One<NewData>>("x", Breaks::Readers);
+
+    assert_change::<OneField<Old>, OneField<NewName>>("x", Breaks::Readers);
+    assert_change::<OneField<Old>, OneField<NewData>>("x", Breaks::Readers);
 }
 
 #[test]
-fn new_wording_is_safe() {
+fn a_new_description_breaks_nothing() {
     #[llm_output]
     struct Worded {
         /// How many.
         x: u8,
     }
-    assert_change::<One<u8>, Worded>("x", Breaks::Nothing);
+
+    assert_change::<OneField<u8>, Worded>("x", Breaks::Nothing);
 }
 
 #[test]
 fn a_saved_schema_or_tool_can_be_compared() {
-    assert_compatible::<Two<Option<bool>>>(&format!("{:#}", <One<u8>>::schema()));
-    assert_compatible::<Two<Option<bool>>>(<One<u8>>::schema_for(Dialect::Standard).as_json());
-    assert_compatible::<Two<Option<bool>>>(&serde_json::to_string(<One<u8>>::tool()).unwrap());
+    assert_compatible::<TwoFields<Option<bool>>>(&format!("{:#}", <OneField<u8>>::schema()));
+    assert_compatible::<TwoFields<Option<bool>>>(
+        <OneField<u8>>::schema_for(Dialect::Standard).as_json(),
+    );
+    assert_compatible::<TwoFields<Option<bool>>>(
+        &serde_json::to_string(<OneField<u8>>::tool()).unwrap(),
+    );
 }
 
 #[test]
 #[should_panic(expected = "y: the field was added (breaks old data)")]
-fn the_assertion_lists_the_changes() {
-    assert_compatible::<Two<bool>>(<One<u8>>::schema().as_json());
+fn assert_compatible_lists_the_changes() {
+    assert_compatible::<TwoFields<bool>>(<OneField<u8>>::schema().as_json());
 }
 
 #[test]
-fn text_that_is_no_schema_is_an_error() {
+fn text_that_is_not_a_schema_is_an_error() {
     assert!(
         diff("{", "{}")
             .unwrap_err()

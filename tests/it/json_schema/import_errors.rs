@@ -1,18 +1,22 @@
+//! A schema that cannot be imported is an error that gives its location, and importing is bounded
+//! and fetches nothing.
+
 use serde_json::{Map, Value, json};
 use structout_runtime::Output;
 
 use super::import;
 use crate::support::server::{Response, Server};
 
+/// Returns the error for a schema that must not import, as text.
 #[track_caller]
-fn refusal(schema: impl ToString) -> String {
+fn import_error(schema: impl ToString) -> String {
     Output::from_json_schema(&schema.to_string())
         .unwrap_err()
         .to_string()
 }
 
 #[test]
-fn what_cannot_be_done_is_refused_with_its_location() {
+fn an_invalid_or_unsupported_schema_is_rejected_with_its_location() {
     let field = |schema: Value| json!({"properties": {"a/b": schema}, "required": ["a/b"]});
     let cases = [
         (
@@ -70,40 +74,57 @@ fn what_cannot_be_done_is_refused_with_its_location() {
         (json!({"total": "number"}), "#: `total` is no keyword"),
         (json!([]), "#: this is not valid"),
     ];
+
     for (schema, message) in cases {
-        assert!(refusal(&schema).contains(message), "{}", refusal(&schema));
+        assert!(
+            import_error(&schema).contains(message),
+            "{}",
+            import_error(&schema)
+        );
     }
+
     assert_eq!(
-        refusal(r#"{"properties": {"a": {}, "a": true}}"#),
+        import_error(r#"{"properties": {"a": {}, "a": true}}"#),
         "#/properties/a: this key is given twice"
     );
-    assert!(refusal("{\n\"type\": \"string\",\n}").contains("trailing comma at line 3"));
+    assert!(import_error("{\n\"type\": \"string\",\n}").contains("trailing comma at line 3"));
 }
 
 #[tokio::test]
-async fn no_reference_is_fetched() {
+async fn a_remote_reference_is_never_fetched() {
     let server = Server::always(Response::json(200, &json!({"type": "string"}))).await;
     let address = format!("{}/name.json", server.url());
     let error =
         Output::from_json_schema(&json!({"items": {"$ref": address}}).to_string()).unwrap_err();
+
     assert_eq!(error.location(), Some("#/items/$ref"));
+
     let _ = import(&json!({"$schema": address, "type": "string"}));
     assert_eq!(server.connections(), 0);
 }
 
-/// Definitions that each lead to the next.
+/// Returns a schema with a chain of `length` definitions. `link` makes each from a `$ref` to the
+/// next.
 fn chain(length: usize, link: impl Fn(Value) -> Value) -> Value {
-    let to = |at: usize| json!({"$ref": format!("#/$defs/{at}")});
+    let to = |index: usize| json!({"$ref": format!("#/$defs/{index}")});
     let mut defs: Map<_, _> = (0..length)
-        .map(|at| (at.to_string(), link(to(at + 1))))
+        .map(|index| (index.to_string(), link(to(index + 1))))
         .collect();
     defs.insert(length.to_string(), json!({"type": "string"}));
     json!({"$defs": defs, "$ref": "#/$defs/0"})
 }
 
 #[test]
-fn a_schema_that_multiplies_or_goes_too_deep_is_refused() {
-    let two_ways = |at| json!({"oneOf": [{"properties": {format!("a{at}"): {}}}, {"properties": {format!("b{at}"): {}}}]});
+fn a_schema_that_expands_exponentially_or_nests_too_deeply_is_rejected() {
+    let two_ways = |index| {
+        json!({
+            "oneOf": [
+                {"properties": {format!("a{index}"): {}}},
+                {"properties": {format!("b{index}"): {}}},
+            ],
+        })
+    };
+    let large_pattern = |index| json!({"pattern": format!(r"\p{{L}}{{1,100}}{index}")});
     let cases = [
         (
             json!({"allOf": (0..40).map(two_ways).collect::<Vec<_>>()}),
@@ -121,7 +142,7 @@ fn a_schema_that_multiplies_or_goes_too_deep_is_refused() {
             "apply to one",
         ),
         (
-            json!({"items": (0..40).map(|at| json!({"pattern": format!(r"\p{{L}}{{1,100}}{at}")})).collect::<Vec<_>>()}),
+            json!({"items": (0..40).map(large_pattern).collect::<Vec<_>>()}),
             "patterns",
         ),
         (chain(5000, |next| next), "through more than"),
@@ -134,13 +155,22 @@ fn a_schema_that_multiplies_or_goes_too_deep_is_refused() {
             "limit of 1 MiB",
         ),
     ];
+
     for (schema, message) in cases {
-        assert!(refusal(&schema).contains(message), "{}", refusal(&schema));
+        assert!(
+            import_error(&schema).contains(message),
+            "{}",
+            import_error(&schema)
+        );
     }
-    // Each is written once, however often it is used.
+}
+
+#[test]
+fn a_definition_is_written_once_however_often_it_is_used() {
     let shared = import(&chain(
         40,
         |next| json!({"properties": {"a": next, "b": next}}),
     ));
+
     assert!(shared.outline().len() < 10_000);
 }
