@@ -1,4 +1,5 @@
-//! Seeded properties over every kind of type, with the `jsonschema` crate as an independent judge.
+//! Seeded property tests that the schema, the decoder and serde agree on every kind of type. The
+//! `jsonschema` crate is the independent validator.
 
 pub mod mutate;
 
@@ -15,7 +16,8 @@ use crate::support::subset;
 const SEED: u64 = 7;
 const SAMPLES: usize = 20;
 const MUTANTS_PER_SAMPLE: usize = 10;
-const HOSTED: [Dialect; 5] = [
+
+const HOSTED_DIALECTS: [Dialect; 5] = [
     Dialect::OpenAi,
     Dialect::OpenAiFineTuned,
     Dialect::Anthropic,
@@ -23,7 +25,8 @@ const HOSTED: [Dialect; 5] = [
     Dialect::LlamaCpp,
 ];
 
-fn judge(schema: &Schema) -> Validator {
+/// Compiles the schema with the `jsonschema` crate, with `format` keywords enforced.
+fn validator_for(schema: &Schema) -> Validator {
     let schema = serde_json::to_value(schema).unwrap();
     jsonschema::options()
         .should_validate_formats(true)
@@ -35,18 +38,20 @@ fn json(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
 }
 
-/// Valid replies, each changed in one place.
+/// Returns valid replies that were each changed in one place, by the mutations in turn.
 pub fn mutants<T: Kind>(mutations: &[fn(&str, &mut Rng) -> String]) -> Vec<String> {
-    let (mut rng, mut mutants) = (Rng::with_seed(SEED), Vec::new());
+    let mut rng = Rng::with_seed(SEED);
+    let mut mutants = Vec::new();
     for sample in samples::<T>(SEED).take(SAMPLES) {
         for mutation in mutations.iter().cycle().take(MUTANTS_PER_SAMPLE) {
             mutants.push(mutation(&sample.json, &mut rng));
         }
     }
+
     mutants
 }
 
-/// The strings, numbers and booleans in a value, and in any JSON that its strings hold.
+/// Returns the strings, numbers and booleans in a value, and in any JSON that its strings hold.
 fn leaves(value: &Value) -> Vec<Value> {
     match value {
         Value::Null => Vec::new(),
@@ -58,26 +63,32 @@ fn leaves(value: &Value) -> Vec<Value> {
     }
 }
 
-/// Defaults may add to a reply, and sets and maps may reorder it, but all that it said must still be there.
+/// Asserts that every scalar of the reply is in the value that was decoded and written back.
+/// Defaults may add to a reply, and sets and maps may reorder it.
 pub fn assert_nothing_lost(reply: &str, written_back: &str) {
-    let mut kept = leaves(&json(written_back));
+    let mut remaining = leaves(&json(written_back));
     for leaf in leaves(&json(reply)) {
-        let same_float = |other: &Value| {
-            let close = |(a, b): (f64, f64)| (a - b).abs() <= a.abs() * f64::from(f32::EPSILON);
-            other.is_f64() && leaf.as_f64().zip(other.as_f64()).is_some_and(close)
+        // A number that went through an `f32` comes back rounded.
+        let same_float = |other: &Value| match (leaf.as_f64(), other.as_f64()) {
+            (Some(a), Some(b)) if other.is_f64() => {
+                (a - b).abs() <= a.abs() * f64::from(f32::EPSILON)
+            }
+            _ => false,
         };
-        let found = kept
+
+        let found = remaining
             .iter()
             .position(|other| *other == leaf)
-            .or_else(|| kept.iter().position(same_float));
-        kept.swap_remove(
-            found.unwrap_or_else(|| panic!("{leaf} of {reply} is not in {written_back}")),
-        );
+            .or_else(|| remaining.iter().position(same_float));
+        let index = found.unwrap_or_else(|| panic!("{leaf} of {reply} is not in {written_back}"));
+        remaining.swap_remove(index);
     }
 }
 
-/// A rule, a failed conversion, a repeat, a variant that serde cannot tell from another, a 64-bit bound, or a constraint that the schema had to give in words.
-fn is_beyond(schema: &Schema, violation: &Violation) -> bool {
+/// Returns true if no schema keyword could have prevented the violation. That is so for a rule, a
+/// failed conversion, a duplicate, a variant that serde cannot tell from another, a 64-bit bound,
+/// and a constraint that the schema only describes in words.
+fn is_beyond_schema(schema: &Schema, violation: &Violation) -> bool {
     let message = violation.message();
     let reasons = [
         "is not valid: ",
@@ -86,40 +97,52 @@ fn is_beyond(schema: &Schema, violation: &Violation) -> bool {
         "must hold valid JSON",
         "must be within the range of its floating",
     ];
-    let demand = message
-        .split(", but ")
-        .next()
-        .and_then(|demand| demand.strip_prefix("must "));
-    let wide_bounds = [i128::from(u64::MAX), i64::MAX.into(), i64::MIN.into()];
-    violation.kind() == ViolationKind::Rule
-        || wide_bounds
-            .iter()
-            .any(|bound| demand.is_some_and(|demand| demand.ends_with(&format!(" {bound}"))))
+    if violation.kind() == ViolationKind::Rule
         || reasons.iter().any(|reason| message.starts_with(reason))
-        || demand.is_some_and(|demand| {
-            let note = demand.strip_prefix("be a").map(|form| format!("A{form}."));
-            note.into_iter()
-                .chain([format!("Must {demand}.")])
-                .any(|said| schema.as_json().contains(&said))
-        })
+    {
+        return true;
+    }
+
+    // A constraint's message reads "must <requirement>, but ...".
+    let first_clause = message.split(", but ").next().unwrap();
+    let Some(requirement) = first_clause.strip_prefix("must ") else {
+        return false;
+    };
+
+    let is_64_bit_bound = [i128::from(u64::MAX), i64::MAX.into(), i64::MIN.into()]
+        .iter()
+        .any(|bound| requirement.ends_with(&format!(" {bound}")));
+    let is_described = |sentence: String| schema.as_json().contains(&sentence);
+    is_64_bit_bound
+        || is_described(format!("Must {requirement}."))
+        || requirement
+            .strip_prefix("be a")
+            .is_some_and(|form| is_described(format!("A{form}.")))
 }
 
 #[test]
-fn every_checked_value_has_a_wire_form_that_each_schema_allows() {
+fn every_valid_value_has_a_wire_form_that_each_dialects_schema_allows() {
     fn property<T: Kind>() {
-        let judges = HOSTED.map(|dialect| (dialect, judge(T::schema_for(dialect))));
-        let standard = judge(T::schema_for(Dialect::Standard));
+        let validators =
+            HOSTED_DIALECTS.map(|dialect| (dialect, validator_for(T::schema_for(dialect))));
+        let standard = validator_for(T::schema_for(Dialect::Standard));
+
         for sample in samples::<T>(SEED).take(SAMPLES) {
             assert_eq!(sample.value.check(), Ok(()), "{}", sample.json);
+
             let wire = wire_json(&sample.value).unwrap();
-            for (dialect, judge) in &judges {
+            for (dialect, validator) in &validators {
                 assert!(
-                    judge.is_valid(&json(&sample.json)),
+                    validator.is_valid(&json(&sample.json)),
                     "{dialect:?} refuses {}",
                     sample.json
                 );
-                assert!(judge.is_valid(&json(&wire)), "{dialect:?} refuses {wire}");
+                assert!(
+                    validator.is_valid(&json(&wire)),
+                    "{dialect:?} refuses {wire}"
+                );
             }
+
             assert_nothing_lost(&sample.json, &wire);
             assert_eq!(
                 T::parser().exact(true).parse(&wire).unwrap().value,
@@ -133,30 +156,34 @@ fn every_checked_value_has_a_wire_form_that_each_schema_allows() {
             );
         }
     }
+
     assert_holds(&every_kind!(property));
 }
 
 #[test]
 fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
     fn property<T: Kind>() {
-        let judge = judge(T::schema());
-        let (mut allowed, mut refused) = (0, 0);
+        let validator = validator_for(T::schema());
+        let (mut allowed, mut rejected) = (0, 0);
+
         for reply in mutants::<T>(&[mutate::token, mutate::structure]) {
             let Ok(instance) = serde_json::from_str::<Value>(&reply) else {
                 continue;
             };
-            if !judge.is_valid(&instance) {
-                refused += 1;
+            if !validator.is_valid(&instance) {
+                rejected += 1;
                 assert!(
                     T::parser().exact(true).parse(&reply).is_err(),
                     "only the schema refuses {reply}"
                 );
                 continue;
             }
+
             allowed += 1;
             match T::parser().parse(&reply) {
                 Ok(parsed) => {
-                    // The schema cannot say that a string must hold JSON, and plain text stands for itself.
+                    // A schema cannot say that a string must hold JSON, so plain text in such a
+                    // string is accepted with this one repair.
                     assert!(
                         parsed
                             .repairs
@@ -169,7 +196,7 @@ fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
                 }
                 Err(violations) => {
                     let excused = |violation: &Violation| {
-                        !violation.path().is_empty() && is_beyond(T::schema(), violation)
+                        !violation.path().is_empty() && is_beyond_schema(T::schema(), violation)
                     };
                     assert!(
                         violations.iter().all(excused),
@@ -178,16 +205,18 @@ fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
                 }
             }
         }
+
         assert!(
-            allowed > 0 && refused > 0,
-            "the mutants were one-sided: {allowed} allowed, {refused} refused"
+            allowed > 0 && rejected > 0,
+            "the mutants were one-sided: {allowed} allowed, {rejected} refused"
         );
     }
+
     assert_holds(&every_kind!(property));
 }
 
 #[test]
-fn the_fast_and_tolerant_paths_agree() {
+fn the_fast_and_tolerant_decoders_agree() {
     fn property<T: Kind>() {
         let intact = samples::<T>(SEED).take(SAMPLES).map(|sample| sample.json);
         for reply in intact.chain(mutants::<T>(&[
@@ -202,9 +231,11 @@ fn the_fast_and_tolerant_paths_agree() {
                     assert_eq!(parsed.repairs.remove(0).kind, RepairKind::ByteOrderMark);
                     parsed
                 });
+
             assert_eq!(T::parser().parse(&reply), tolerant, "{reply}");
         }
     }
+
     assert_holds(&every_kind!(property));
 }
 
@@ -223,13 +254,14 @@ fn no_proper_prefix_of_a_reply_is_accepted() {
             }
         }
     }
+
     assert_holds(&every_kind!(property));
 }
 
 #[test]
-fn every_schema_is_within_its_dialects_subset() {
+fn every_schema_uses_only_the_keywords_that_its_dialect_supports() {
     fn property<T: Kind>() {
-        for dialect in HOSTED {
+        for dialect in HOSTED_DIALECTS {
             let schema = T::schema_for(dialect);
             assert_eq!(subset::name(schema.name()), Ok(()));
             assert_eq!(
@@ -238,6 +270,8 @@ fn every_schema_is_within_its_dialects_subset() {
                 "{dialect:?}"
             );
         }
+
+        // These dialects have no limit that any of the kinds exceeds.
         for dialect in [
             Dialect::OpenAi,
             Dialect::OpenAiFineTuned,
@@ -246,7 +280,8 @@ fn every_schema_is_within_its_dialects_subset() {
         ] {
             assert_eq!(T::schema_for(dialect).problem(), None);
         }
-        for dialect in HOSTED
+
+        for dialect in HOSTED_DIALECTS
             .into_iter()
             .chain([Dialect::Local, Dialect::Standard])
         {
@@ -256,11 +291,12 @@ fn every_schema_is_within_its_dialects_subset() {
             );
         }
     }
+
     assert_holds(&every_kind!(property));
 }
 
 #[test]
-fn samples_follow_their_seed() {
+fn samples_are_determined_by_their_seed() {
     fn property<T: Kind>() {
         let series = |seed| {
             samples::<T>(seed)
@@ -268,8 +304,10 @@ fn samples_follow_their_seed() {
                 .map(|sample| sample.json)
                 .collect::<Vec<_>>()
         };
+
         assert_eq!(series(SEED), series(SEED));
         assert_ne!(series(SEED), series(SEED + 1));
     }
+
     assert_holds(&every_kind!(property));
 }

@@ -1,12 +1,13 @@
-//! Each repair, and each place where reading stops rather than guess.
+//! Each repair that the decoder makes to a malformed reply, and each case where it rejects the
+//! reply rather than guess.
 
-mod aligning;
+mod alignment;
 mod ambiguity;
-mod forms;
+mod formats;
+mod fragments;
 mod limits;
-mod meanings;
-mod pieces;
-mod spellings;
+mod loose_syntax;
+mod safe_repairs;
 mod untagged;
 
 use std::fmt::Debug;
@@ -21,9 +22,12 @@ struct Ticket {
     priority: u8,
 }
 
+/// A valid reply, which decodes to `ticket("Door sticks")`.
 const DOOR: &str = r#"{"title":"Door sticks","priority":2}"#;
+/// A valid reply that a test never wants as the answer.
 const DRAFT: &str = r#"{"title":"draft","priority":5}"#;
 
+/// Returns a ticket with this title and priority 2.
 fn ticket(title: &str) -> Ticket {
     Ticket {
         title: title.to_owned(),
@@ -31,9 +35,10 @@ fn ticket(title: &str) -> Ticket {
     }
 }
 
-/// The reply gives `expected` with exactly these repairs, and the exact setting refuses it at the same paths.
+/// Asserts that the reply decodes to `expected` with exactly these repairs, each as its path and
+/// kind, and that `exact(true)` rejects it at the same paths.
 #[track_caller]
-fn assert_mends<T: LlmOutput + Debug + PartialEq>(
+fn assert_repairs<T: LlmOutput + Debug + PartialEq>(
     reply: &str,
     expected: T,
     repairs: &[(&str, RepairKind)],
@@ -41,45 +46,50 @@ fn assert_mends<T: LlmOutput + Debug + PartialEq>(
     let parsed = T::parser()
         .parse(reply)
         .unwrap_or_else(|why| panic!("{reply}: {why}"));
+
     assert_eq!(parsed.value, expected, "{reply}");
+
     let made: Vec<_> = parsed
         .repairs
         .iter()
         .map(|repair| (repair.path.as_str(), repair.kind))
         .collect();
+
     assert_eq!(made, repairs, "{reply}");
 
-    let refusals = T::parser().exact(true).parse(reply).err();
-    let refused: Vec<_> = refusals
+    let violations = T::parser().exact(true).parse(reply).err();
+    let rejected_paths: Vec<_> = violations
         .iter()
         .flat_map(|all| all.iter())
-        .map(|refusal| refusal.path())
+        .map(|violation| violation.path())
         .collect();
+
     assert_eq!(
-        refused,
+        rejected_paths,
         repairs.iter().map(|(path, _)| *path).collect::<Vec<_>>(),
         "{reply}"
     );
 }
 
+/// Asserts that the reply is rejected, with `expected` in the text of its violations.
 #[track_caller]
-fn assert_refuses<T: LlmOutput + Debug>(reply: &str, expected: &str) {
+fn assert_rejects<T: LlmOutput + Debug>(reply: &str, expected: &str) {
     let violations = T::parse(reply).expect_err(reply).to_string();
     assert!(violations.contains(expected), "{reply}: {violations}");
 }
 
 #[test]
-fn a_regular_reply_needs_no_repair() {
+fn a_well_formed_reply_needs_no_repair() {
     for reply in [
         DOOR,
         "\r\n{ \"priority\" : 2 ,\t\"title\" : \"Door\\u0020sticks\" }\n",
     ] {
-        assert_mends(reply, ticket("Door sticks"), &[]);
+        assert_repairs(reply, ticket("Door sticks"), &[]);
     }
 }
 
 #[test]
-fn the_answer_is_found_among_its_surroundings() {
+fn the_answer_is_found_in_surrounding_text() {
     for reply in [
         format!("```json\n{DOOR}\n```"),
         format!("\u{c}{DOOR}"),
@@ -92,7 +102,7 @@ fn the_answer_is_found_among_its_surroundings() {
         format!("<Reasoning>{{[\"</Reasoning>{DOOR}"),
         format!("{DOOR}\nOnce more: {DOOR}"),
     ] {
-        assert_mends(
+        assert_repairs(
             &reply,
             ticket("Door sticks"),
             &[("", RepairKind::Surroundings)],
@@ -106,21 +116,21 @@ fn two_different_answers_are_a_violation() {
         format!("{DRAFT}\n{DOOR}"),
         format!("```\n{DRAFT}\n```\nor\n```\n{DOOR}\n```"),
     ] {
-        assert_refuses::<Ticket>(&reply, "two different answers");
+        assert_rejects::<Ticket>(&reply, "two different answers");
     }
 }
 
 #[test]
 fn an_answer_is_not_trusted_when_its_correction_is_cut_off() {
-    assert_refuses::<Ticket>(
+    assert_rejects::<Ticket>(
         &format!(r#"{DRAFT} Sorry, I meant {{"title":"Door st"#),
         "give exactly one",
     );
 }
 
 #[test]
-fn a_draft_in_unfinished_reasoning_is_no_answer() {
-    assert_refuses::<Ticket>(&format!("<think>Perhaps {DRAFT}"), "no JSON");
+fn a_draft_in_unfinished_reasoning_is_not_an_answer() {
+    assert_rejects::<Ticket>(&format!("<think>Perhaps {DRAFT}"), "no JSON");
 }
 
 #[test]
@@ -139,10 +149,12 @@ fn a_reply_without_json_is_a_syntax_violation() {
 }
 
 #[test]
-fn loose_syntax_is_read() {
+fn loose_json_syntax_is_repaired() {
     use RepairKind::{
         BareKey, ByteOrderMark, Comment, FullWidth, Quotes, RawControl, TrailingComma,
     };
+
+    // Each case is a reply, the title that it gives, and the path and kind of its one repair.
     let cases = [
         (r#"{"title":"A","priority":2,}"#, "A", "", TrailingComma),
         (
@@ -184,8 +196,9 @@ fn loose_syntax_is_read() {
             FullWidth,
         ),
     ];
+
     for (reply, title, path, kind) in cases {
-        assert_mends(reply, ticket(title), &[(path, kind)]);
+        assert_repairs(reply, ticket(title), &[(path, kind)]);
     }
 }
 
@@ -193,7 +206,8 @@ fn loose_syntax_is_read() {
 fn python_literals_are_read() {
     let repairs =
         ["items[0]", "items[1]", "items[2]"].map(|path| (path, RepairKind::PythonLiteral));
-    assert_mends(
+
+    assert_repairs(
         r#"{"items":[True,False,None]}"#,
         vec![Some(true), Some(false), None],
         &repairs,
@@ -201,7 +215,7 @@ fn python_literals_are_read() {
 }
 
 #[test]
-fn broken_syntax_is_not_guessed_at() {
+fn broken_syntax_is_rejected_and_not_guessed_at() {
     for reply in [
         r#"{"title":"The "big" door","priority":2}"#,
         r#"{"title":Door,"priority":2}"#,
@@ -224,24 +238,24 @@ fn broken_syntax_is_not_guessed_at() {
 
 #[test]
 fn a_cut_off_reply_is_never_completed() {
-    assert_refuses::<Ticket>(r#"{"priority":2,"title":"Roof le"#, "cut off");
-    assert_refuses::<Ticket>(r#"{"title":"Roof","priority":2"#, "cut off");
-    assert_refuses::<Vec<Ticket>>(&format!("[{DOOR},{DRAFT},"), "cut off");
+    assert_rejects::<Ticket>(r#"{"priority":2,"title":"Roof le"#, "cut off");
+    assert_rejects::<Ticket>(r#"{"title":"Roof","priority":2"#, "cut off");
+    assert_rejects::<Vec<Ticket>>(&format!("[{DOOR},{DRAFT},"), "cut off");
 }
 
 #[test]
-fn the_parts_of_a_broken_list_are_no_answer() {
+fn the_items_of_a_broken_list_are_not_an_answer() {
     for reply in [
         format!("[{DOOR} {DRAFT}]"),
         format!("[oops, {DOOR}]"),
         format!("[{DOOR}, ...]"),
     ] {
-        assert_refuses::<Vec<Ticket>>(&reply, "malformed");
+        assert_rejects::<Vec<Ticket>>(&reply, "malformed");
     }
 }
 
 #[test]
-fn well_formed_strings_come_through_byte_for_byte() {
+fn well_formed_strings_are_preserved_byte_for_byte() {
     for title in [
         "<think>x</think>",
         "</think>",
@@ -251,13 +265,14 @@ fn well_formed_strings_come_through_byte_for_byte() {
         "\u{feff}\t\u{2028}\\ Größe 雪 🧊",
     ] {
         let reply = serde_json::to_string(&ticket(title)).unwrap();
-        assert_mends(&reply, ticket(title), &[]);
-        assert_mends(
+        assert_repairs(&reply, ticket(title), &[]);
+        assert_repairs(
             &format!("Sure: {reply}"),
             ticket(title),
             &[("", RepairKind::Surroundings)],
         );
     }
-    let pair = r#"{"priority":2,"title":"\ud83e\uddca"}"#;
-    assert_mends(pair, ticket("🧊"), &[]);
+
+    let surrogate_pair = r#"{"priority":2,"title":"\ud83e\uddca"}"#;
+    assert_repairs(surrogate_pair, ticket("🧊"), &[]);
 }

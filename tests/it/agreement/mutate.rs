@@ -1,4 +1,5 @@
-//! Small random changes to a reply. They know nothing of its type, so they reach values that samples never do.
+//! Small random mutations of a reply. They ignore its type, so they reach values that valid samples
+//! never do.
 
 use std::sync::LazyLock;
 
@@ -6,10 +7,12 @@ use fastrand::Rng;
 use regex::Regex;
 use serde_json::{Value, json};
 
+/// Matches one JSON key or scalar.
 pub static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*|true|false|null"#).unwrap()
 });
 
+/// Picks a value that is likely to sit at the edge of some type or constraint.
 fn edge_value(rng: &mut Rng) -> Value {
     let values = json!([
         null,
@@ -49,16 +52,18 @@ pub fn token(reply: &str, rng: &mut Rng) -> String {
     reply
 }
 
-/// Adds, removes, repeats or replaces a member of an object or a list. Sometimes it only sorts the keys.
+/// Adds, removes, repeats or replaces a member of an object or a list. Sometimes it only sorts
+/// the keys.
 pub fn structure(reply: &str, rng: &mut Rng) -> String {
     let mut value: Value = serde_json::from_str(reply).unwrap();
     if rng.u8(..8) > 0 {
-        change(&mut value, rng);
+        mutate_in_place(&mut value, rng);
     }
     value.to_string()
 }
 
-fn change(value: &mut Value, rng: &mut Rng) {
+/// Descends into the value at random, and makes one change where it stops.
+fn mutate_in_place(value: &mut Value, rng: &mut Rng) {
     match value {
         Value::Object(members) if !members.is_empty() => {
             let key = members
@@ -69,7 +74,7 @@ fn change(value: &mut Value, rng: &mut Rng) {
             match rng.u8(..8) {
                 0 => drop(members.remove(&key)),
                 1 => drop(members.insert("surplus".to_owned(), edge_value(rng))),
-                _ => change(&mut members[&key], rng),
+                _ => mutate_in_place(&mut members[&key], rng),
             }
         }
         Value::Array(items) if !items.is_empty() => {
@@ -77,28 +82,30 @@ fn change(value: &mut Value, rng: &mut Rng) {
             match rng.u8(..4) {
                 0 => drop(items.remove(index)),
                 1 => items.push(items[index].clone()),
-                _ => change(&mut items[index], rng),
+                _ => mutate_in_place(&mut items[index], rng),
             }
         }
         _ => *value = edge_value(rng),
     }
 }
 
-/// Inserts, removes or replaces one character, which seldom leaves JSON.
+/// Inserts, removes or replaces one character. The result is seldom valid JSON.
 pub fn character(reply: &str, rng: &mut Rng) -> String {
     let mut characters: Vec<_> = reply.chars().collect();
     let index = rng.usize(..characters.len());
-    let fresh = rng
+    let replacement = rng
         .choice([
             '{', '}', '[', ']', '"', ',', ':', '\\', '0', '-', '.', 'e', 'u', ' ', '\n',
         ])
         .unwrap();
+
     match rng.u8(..3) {
-        0 => characters.insert(index, fresh),
-        1 => characters[index] = fresh,
+        0 => characters.insert(index, replacement),
+        1 => characters[index] = replacement,
         _ => {
             characters.remove(index);
         }
     }
+
     characters.into_iter().collect()
 }

@@ -1,45 +1,58 @@
-//! The ways in which models break a reply. None of them changes what it means to say.
+//! The ways in which models break a reply without changing what they meant to say. The fuzz target
+//! uses this file too.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-const MARKS: [char; 5] = ['{', '}', '[', ']', '"'];
+const DELIMITERS: [char; 5] = ['{', '}', '[', ']', '"'];
 
-/// The bytes at which a reply has its brackets, and the quotes round its strings.
-fn marks(reply: &str) -> Vec<usize> {
-    let (mut marks, mut is_quoted, mut is_escaped) = (Vec::new(), false, false);
-    for (at, c) in reply.char_indices() {
-        if !std::mem::take(&mut is_escaped) {
-            is_escaped = c == '\\';
-            if c == '"' || (!is_quoted && MARKS.contains(&c)) {
-                marks.push(at);
-                is_quoted ^= c == '"';
-            }
+/// Returns the byte offsets of a reply's brackets, and of the quotes around its strings.
+fn delimiter_offsets(reply: &str) -> Vec<usize> {
+    let mut offsets = Vec::new();
+    let mut in_string = false;
+    let mut is_escaped = false;
+
+    for (offset, c) in reply.char_indices() {
+        if is_escaped {
+            is_escaped = false;
+            continue;
+        }
+
+        is_escaped = c == '\\';
+        if c == '"' || (!in_string && DELIMITERS.contains(&c)) {
+            offsets.push(offset);
+            in_string ^= c == '"';
         }
     }
-    marks
+
+    offsets
 }
 
 /// Drops a bracket or a quote, swaps it for another, or adds one outside of the strings.
-pub fn slipped(reply: &str, rng: &mut Rng) -> String {
-    let (marks, mut reply) = (marks(reply), reply.to_owned());
-    let (Some(&at), Some(mark)) = (rng.choice(&marks), rng.choice(MARKS)) else {
+fn with_wrong_delimiter(reply: &str, rng: &mut Rng) -> String {
+    let offsets = delimiter_offsets(reply);
+    let mut reply = reply.to_owned();
+    let (Some(&offset), Some(delimiter)) = (rng.choice(&offsets), rng.choice(DELIMITERS)) else {
         return reply;
     };
-    let quotes_before = marks
+
+    // An odd count means that a quote at `offset` closes its string, so an insertion goes after it.
+    let quotes_before = offsets
         .iter()
-        .filter(|mark| **mark < at && reply[**mark..].starts_with('"'))
+        .filter(|other| **other < offset && reply[**other..].starts_with('"'))
         .count();
     match rng.u8(..4) {
-        0 => drop(reply.remove(at)),
-        1 => reply.replace_range(at..=at, &mark.to_string()),
-        _ if reply[at..].starts_with('"') => reply.insert(at + quotes_before % 2, mark),
-        side => reply.insert(at + usize::from(side == 2), mark),
+        0 => drop(reply.remove(offset)),
+        1 => reply.replace_range(offset..=offset, &delimiter.to_string()),
+        _ if reply[offset..].starts_with('"') => {
+            reply.insert(offset + quotes_before % 2, delimiter)
+        }
+        side => reply.insert(offset + usize::from(side == 2), delimiter),
     }
     reply
 }
 
-/// Puts the reply, or one of its parts, under `key`.
+/// Wraps the reply, or a random part of it, in an object whose one key is `key`.
 pub fn wrapped(reply: &str, key: &str, rng: &mut Rng) -> String {
     let mut whole: Value = serde_json::from_str(reply).unwrap();
     let mut pointer = String::new();
@@ -54,30 +67,42 @@ pub fn wrapped(reply: &str, key: &str, rng: &mut Rng) -> String {
         };
         pointer.extend(rng.choice(steps).map(|step| format!("/{step}")));
     }
+
     let part = whole.pointer_mut(&pointer).unwrap();
     *part = json!({ key: part.take() });
     whole.to_string()
 }
 
-/// The reply damaged in every way. Those that have a place are done at `times` places.
-pub fn all(reply: &str, rival: &str, times: usize, rng: &mut Rng) -> Vec<String> {
+/// Returns the reply with each kind of damage: surrounding text, `alternative` as a second answer,
+/// wrong delimiters and truncation. The last two are each applied `times` times, at random places.
+pub fn all(reply: &str, alternative: &str, times: usize, rng: &mut Rng) -> Vec<String> {
     let mut all = vec![
         format!("As the text says [1], the answer is {reply}, and {{}} is not."),
         format!("Here it is:\n```json\n{reply}\n```\nSee [2]."),
-        format!("{reply}\n{rival}"),
-        format!("{reply}, or perhaps {rival}"),
-        format!("```json\n{reply}\n```\nOr else {rival} would do."),
+        format!("{reply}\n{alternative}"),
+        format!("{reply}, or perhaps {alternative}"),
+        format!("```json\n{reply}\n```\nOr else {alternative} would do."),
     ];
+
     for _ in 0..times {
         let end = rng
-            .choice(reply.char_indices().map(|(at, _)| at).collect::<Vec<_>>())
+            .choice(
+                reply
+                    .char_indices()
+                    .map(|(offset, _)| offset)
+                    .collect::<Vec<_>>(),
+            )
             .unwrap_or_default();
         all.extend([
-            slipped(reply, rng),
-            slipped(reply, rng),
+            with_wrong_delimiter(reply, rng),
+            with_wrong_delimiter(reply, rng),
             reply[..end].to_owned(),
         ]);
-        all.push(format!("The answer is {}. Thanks!", slipped(reply, rng)));
+        all.push(format!(
+            "The answer is {}. Thanks!",
+            with_wrong_delimiter(reply, rng)
+        ));
     }
+
     all
 }

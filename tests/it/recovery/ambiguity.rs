@@ -1,4 +1,4 @@
-//! Replies with a tempting reading that would change what the model said.
+//! Replies that are rejected because the tempting interpretation would change what the model said.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use structout_runtime::schema::Dialect;
 use structout_runtime::{LlmOutput, llm_output};
 
-use super::{Ticket, assert_refuses};
+use super::{Ticket, assert_rejects};
 
 #[llm_output]
 #[derive(Debug, PartialEq)]
@@ -17,13 +17,13 @@ struct Note {
 
 #[test]
 fn a_stray_list_does_not_stand_in_for_the_answer() {
-    assert_refuses::<Vec<Ticket>>(
+    assert_rejects::<Vec<Ticket>>(
         r#"[{"title":"A","priority":"soon"}] I'd give [] if none"#,
         "items[0].priority",
     );
-    assert_refuses::<Vec<Ticket>>("[Ticket(title='A', tags=[])]", "JSON");
-    assert_refuses::<Vec<String>>(r#"["a"] Actually: ["a","b"#, "exactly one");
-    assert_refuses::<Vec<u8>>("[1] Actually: [1, 2,", "cut off");
+    assert_rejects::<Vec<Ticket>>("[Ticket(title='A', tags=[])]", "JSON");
+    assert_rejects::<Vec<String>>(r#"["a"] Actually: ["a","b"#, "exactly one");
+    assert_rejects::<Vec<u8>>("[1] Actually: [1, 2,", "cut off");
     assert_eq!(
         Vec::<Ticket>::parse("<think>[x] none</think>There are none: []").unwrap(),
         []
@@ -31,19 +31,20 @@ fn a_stray_list_does_not_stand_in_for_the_answer() {
 }
 
 #[test]
-fn a_field_named_like_the_wrapper_is_not_taken_for_it() {
+fn a_field_named_like_the_root_wrapper_is_not_mistaken_for_it() {
     #[llm_output]
     #[derive(Debug)]
     struct Order {
         id: u32,
         items: Vec<String>,
     }
-    assert_refuses::<Vec<Order>>(r#"{"id":7,"items":[]}"#, "two ways");
-    assert_refuses::<Value>(r#"{"value":"{broken"}"#, "valid JSON");
+
+    assert_rejects::<Vec<Order>>(r#"{"id":7,"items":[]}"#, "two ways");
+    assert_rejects::<Value>(r#"{"value":"{broken"}"#, "valid JSON");
 }
 
 #[test]
-fn a_variant_is_never_dropped_switched_or_made_up() {
+fn a_variant_is_never_dropped_or_invented() {
     #[llm_output]
     #[derive(Debug, PartialEq)]
     enum Filter {
@@ -51,13 +52,17 @@ fn a_variant_is_never_dropped_switched_or_made_up() {
         Snooze(Option<u32>),
         Close,
     }
-    assert_refuses::<Filter>(r#"{"value":{"Not":{"Eq":{"to":1}}}}"#, "must be one of");
+
+    assert_rejects::<Filter>(r#"{"value":{"Not":{"Eq":{"to":1}}}}"#, "must be one of");
     assert!(Filter::parse(r#"{"value":{}}"#).is_err());
     assert_eq!(
         Filter::parse(r#"{"filter":{"Eq":{"to":1}}}"#).unwrap(),
         Filter::Eq { to: 1 }
     );
+}
 
+#[test]
+fn an_invalid_field_does_not_switch_to_a_variant_without_it() {
     #[llm_output]
     #[derive(Debug)]
     #[serde(untagged)]
@@ -65,7 +70,8 @@ fn a_variant_is_never_dropped_switched_or_made_up() {
         Card { amount: u32, last4: u16 },
         Cash { amount: u32 },
     }
-    assert_refuses::<Payment>(
+
+    assert_rejects::<Payment>(
         r#"{"value":{"amount":5,"last4":"abcd","note":"x"}}"#,
         "last4",
     );
@@ -73,8 +79,8 @@ fn a_variant_is_never_dropped_switched_or_made_up() {
 
 #[test]
 fn a_string_is_never_cut_or_merged() {
-    assert_refuses::<Note>(r#"{"body":"type "}" to close","due":"Fri"}"#, "malformed");
-    assert_refuses::<Note>(r#"{"body":“Leak", "due":“Fri”}"#, "curly");
+    assert_rejects::<Note>(r#"{"body":"type "}" to close","due":"Fri"}"#, "malformed");
+    assert_rejects::<Note>(r#"{"body":“Leak", "due":“Fri”}"#, "curly");
 }
 
 #[test]
@@ -93,46 +99,52 @@ fn a_default_has_to_meet_the_constraints() {
         #[llm(range(min = 1))]
         count: u8,
     }
-    assert_refuses::<Line>(r#"{"count":null}"#, "count: must be at least 1");
+
+    assert_rejects::<Line>(r#"{"count":null}"#, "count: must be at least 1");
 }
 
 #[test]
-fn a_variant_keeps_its_struct_s_refusal_of_unknown_fields() {
+fn a_variant_keeps_its_structs_deny_unknown_fields() {
     #[llm_output]
     #[derive(Debug)]
     #[serde(deny_unknown_fields)]
     struct Strict {
         x: u8,
     }
+
     #[llm_output]
     #[derive(Debug)]
     #[serde(tag = "kind")]
     enum Holder {
         A(Strict),
     }
-    assert_refuses::<Holder>(r#"{"kind":"A","x":1,"bogus":2}"#, "bogus");
+
+    assert_rejects::<Holder>(r#"{"kind":"A","x":1,"bogus":2}"#, "bogus");
 }
 
 #[test]
-fn a_variant_that_serde_reads_as_an_earlier_one_is_refused() {
+fn a_variant_that_serde_reads_as_an_earlier_one_is_a_schema_problem() {
     #[llm_output]
     #[serde(untagged)]
     enum FromList {
         One(Note),
         Many(Vec<String>),
     }
+
     #[llm_output]
     #[serde(untagged)]
     enum FromMap {
         Known { name: String },
         Other(BTreeMap<String, String>),
     }
+
     #[llm_output]
     #[serde(untagged)]
     enum FromText {
         Text(String),
         Other(Value),
     }
+
     for schema in [
         FromList::schema_for(Dialect::OpenAi),
         FromMap::schema(),
@@ -148,7 +160,8 @@ fn a_variant_that_serde_reads_as_an_earlier_one_is_refused() {
 }
 
 #[test]
-fn what_is_kept_of_repairs_stays_in_proportion() {
+fn the_memory_for_repair_paths_is_bounded() {
+    // Each of the 30,000 strings needs a repair, at a path of about 13,000 bytes.
     let key = "k".repeat(128);
     let nested = format!(
         "{}[{}]{}",
@@ -164,22 +177,26 @@ fn what_is_kept_of_repairs_stays_in_proportion() {
         .iter()
         .map(|repair| repair.path.len() + 1)
         .sum();
+
     assert!(kept < 8 << 20, "{kept}");
 }
 
 #[test]
-fn readings_that_multiply_are_refused() {
+fn a_reply_with_exponentially_many_interpretations_is_rejected() {
     #[llm_output]
     #[derive(Debug)]
     struct Node {
         name: Option<String>,
         children: Vec<Node>,
     }
+
+    // At each level, the object under `children` could be a lone item or a wrapper.
     let leaf = format!(r#"{{"name":"{}","children":[]}}"#, "x".repeat(200_000));
     let reply = format!(
         "{}{leaf}{}",
         r#"{"children":{"children":["#.repeat(30),
         "]}}".repeat(30)
     );
-    assert_refuses::<Node>(&reply, "nested too deeply");
+
+    assert_rejects::<Node>(&reply, "nested too deeply");
 }

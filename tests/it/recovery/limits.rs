@@ -1,4 +1,4 @@
-//! Replies that are too large or too deep get a refusal, and never overflow the stack.
+//! Replies that are too large or too deep are rejected, and never overflow the stack.
 
 use serde_json::Value;
 use structout_runtime::{LlmOutput, ViolationKind, llm_output};
@@ -11,22 +11,25 @@ struct Chain {
     next: Option<Box<Chain>>,
 }
 
+/// Returns a valid `Chain` reply that is `depth` levels deep.
 fn chain(depth: usize) -> String {
     format!("{}null{}", r#"{"next":"#.repeat(depth), "}".repeat(depth))
 }
 
 #[test]
-fn the_size_limit_is_exact_and_named() {
+fn the_size_limit_is_exact_and_stated_in_the_violation() {
     assert!(
         Ticket::parser()
             .max_reply_bytes(DOOR.len())
             .parse(DOOR)
             .is_ok()
     );
+
     let violations = Ticket::parser()
         .max_reply_bytes(DOOR.len() - 1)
         .parse(DOOR)
         .unwrap_err();
+
     assert_eq!(violations[0].kind(), ViolationKind::Limit);
     assert_eq!(
         violations[0].message(),
@@ -44,9 +47,11 @@ fn the_default_size_limit_is_8_mib() {
 }
 
 #[test]
-fn nesting_stops_after_128_levels_on_both_paths() {
+fn both_decoders_stop_after_128_levels_of_nesting() {
+    // Text before the JSON keeps a reply off the fast path.
     for prose in ["", "Here: "] {
         assert!(Chain::parse(&format!("{prose}{}", chain(128))).is_ok());
+
         for depth in [129, 100_000] {
             let violations = Chain::parse(&format!("{prose}{}", chain(depth))).unwrap_err();
             assert_eq!(violations[0].kind(), ViolationKind::Limit, "{violations}");
@@ -55,7 +60,7 @@ fn nesting_stops_after_128_levels_on_both_paths() {
 }
 
 #[test]
-fn text_made_of_openers_is_refused() {
+fn a_long_run_of_opening_delimiters_is_rejected() {
     for opener in [
         "[", "{", "{\"a\":", "[{", "｛", "\"", "<think>", "```", "{/*",
     ] {
@@ -71,10 +76,11 @@ fn nesting_inside_a_string_is_bounded_too() {
 }
 
 #[test]
-fn a_list_of_itself_is_not_wrapped_for_ever() {
+fn a_lone_item_is_not_wrapped_forever_in_a_recursive_list() {
     #[llm_output]
     #[derive(Debug)]
     struct Nest(Vec<Nest>);
+
     assert_eq!(
         Nest::parse(r#"{"items":1}"#).unwrap_err()[0].path(),
         "items"

@@ -1,8 +1,9 @@
-//! The variant that was checked is the one returned, in time that follows the reply's size.
+//! For an untagged enum, the variant that was validated is the one returned, and finding it takes
+//! time linear in the reply.
 
 use structout_runtime::{LlmOutput, ViolationKind, llm_output};
 
-use super::assert_refuses;
+use super::assert_rejects;
 
 #[test]
 fn a_value_that_serde_would_read_as_an_earlier_variant_is_a_violation() {
@@ -11,6 +12,7 @@ fn a_value_that_serde_would_read_as_an_earlier_variant_is_a_violation() {
     enum Kind {
         Card,
     }
+
     #[llm_output]
     #[derive(Debug, PartialEq)]
     enum OpenKind {
@@ -18,6 +20,7 @@ fn a_value_that_serde_would_read_as_an_earlier_variant_is_a_violation() {
         #[serde(other)]
         Other,
     }
+
     #[llm_output]
     #[derive(Debug, PartialEq)]
     #[serde(untagged)]
@@ -33,16 +36,21 @@ fn a_value_that_serde_would_read_as_an_earlier_variant_is_a_violation() {
             note: String,
         },
     }
+
+    // serde tries `Pay` first, and takes it whenever `kind` parses, whatever the range says.
     let quote = |amount, kind| format!(r#"{{"amount":{amount},"kind":"{kind}","note":"n"}}"#);
     for amount in [5, 99_999] {
-        assert_refuses::<Money<Kind>>(&quote(amount, "Card"), "would be taken for");
-        assert_refuses::<Money<OpenKind>>(&quote(amount, "barter"), "would be taken for");
+        assert_rejects::<Money<Kind>>(&quote(amount, "Card"), "would be taken for");
+        assert_rejects::<Money<OpenKind>>(&quote(amount, "barter"), "would be taken for");
         assert!(matches!(
             Money::<Kind>::parse(&quote(amount, "barter")),
             Ok(Money::Quote { .. })
         ));
     }
+}
 
+#[test]
+fn an_empty_list_that_fits_an_earlier_variant_is_a_violation() {
     #[llm_output]
     #[derive(Debug, PartialEq)]
     #[serde(untagged)]
@@ -50,20 +58,23 @@ fn a_value_that_serde_would_read_as_an_earlier_variant_is_a_violation() {
         Found { ids: Vec<u32> },
         Failed { ids: Vec<String>, error: String },
     }
+
     #[llm_output]
     #[derive(Debug)]
     struct Flat {
         #[serde(flatten)]
         search: Search,
     }
-    assert_refuses::<Search>(r#"{"ids":[],"error":"x"}"#, "would be taken for");
-    assert_refuses::<Flat>(r#"{"ids":[],"error":"x"}"#, "would be taken for");
+
+    assert_rejects::<Search>(r#"{"ids":[],"error":"x"}"#, "would be taken for");
+    assert_rejects::<Flat>(r#"{"ids":[],"error":"x"}"#, "would be taken for");
     assert!(matches!(
         Search::parse(r#"{"ids":["a"],"error":"x"}"#),
         Ok(Search::Failed { .. })
     ));
 }
 
+/// Returns `innermost` inside `levels` pairs of `before` and `after`.
 fn nest(levels: usize, before: &str, innermost: &str, after: &str) -> String {
     format!(
         "{}{innermost}{}",
@@ -81,6 +92,7 @@ fn variants_that_differ_in_a_late_field_are_read_at_any_depth() {
         Section { children: Vec<Part>, title: String },
         Item { children: Vec<Part>, number: u8 },
     }
+
     let reply = nest(60, r#"{"children":["#, "", r#"],"number":1}"#);
     assert_eq!(
         serde_json::to_string(&Part::parse(&reply).unwrap()).unwrap(),
@@ -95,11 +107,13 @@ fn variants_that_differ_in_a_value_are_read_at_any_depth() {
     enum And {
         And,
     }
+
     #[llm_output]
     #[derive(Debug)]
     enum Or {
         Or,
     }
+
     #[llm_output]
     #[derive(Debug)]
     #[serde(untagged)]
@@ -118,6 +132,7 @@ fn variants_that_differ_in_a_value_are_read_at_any_depth() {
             name: String,
         },
     }
+
     let terms = |leaf| {
         nest(
             60,
@@ -127,15 +142,16 @@ fn variants_that_differ_in_a_value_are_read_at_any_depth() {
         )
     };
     let reply = terms(r#"{"name":"a"}"#);
+
     assert_eq!(
         serde_json::to_string(&Term::parse(&reply).unwrap()).unwrap(),
         reply
     );
-    assert_refuses::<Term>(&terms(r#"{"name":[]}"#), "left.name: must be a string");
+    assert_rejects::<Term>(&terms(r#"{"name":[]}"#), "left.name: must be a string");
 }
 
 #[test]
-fn variants_that_serde_can_only_tell_apart_in_exponential_time_are_refused() {
+fn variants_that_serde_can_only_tell_apart_in_exponential_time_are_rejected() {
     #[llm_output]
     #[derive(Debug)]
     #[serde(untagged, deny_unknown_fields)]
@@ -149,6 +165,7 @@ fn variants_that_serde_can_only_tell_apart_in_exponential_time_are_refused() {
             marks: Vec<u8>,
         },
     }
+
     let forks = |levels| Fork::parse(&nest(levels, r#"{"next":"#, "null", r#","marks":[1]}"#));
     assert!(matches!(forks(8), Ok(Fork::Counts { .. })));
     assert_eq!(forks(60).unwrap_err()[0].kind(), ViolationKind::Limit);

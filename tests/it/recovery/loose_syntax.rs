@@ -1,4 +1,4 @@
-//! Right replies in a spelling that has one meaning.
+//! Replies that are not strictly JSON but have only one meaning, such as Python's syntax.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,8 @@ use structout_runtime::RepairKind::{
     Escape, Literal, PlainForm, PythonLiteral, Quotes, RepeatedKey,
 };
 
-use super::aligning::One;
-use super::{DOOR, assert_mends, assert_refuses, ticket};
+use super::alignment::One;
+use super::{DOOR, assert_rejects, assert_repairs, ticket};
 
 fn text(x: &str) -> One<String> {
     One { x: x.to_owned() }
@@ -15,13 +15,17 @@ fn text(x: &str) -> One<String> {
 
 #[test]
 fn a_needless_escape_is_dropped() {
-    assert_mends(r#"{"x":"it\'s"}"#, text("it's"), &[("x", Escape)]);
+    assert_repairs(r#"{"x":"it\'s"}"#, text("it's"), &[("x", Escape)]);
+
     let quoted = serde_json::to_string(DOOR).unwrap();
     for reply in [&quoted, &quoted[1..quoted.len() - 1]] {
-        assert_mends(reply, ticket("Door sticks"), &[("", Escape)]);
+        assert_repairs(reply, ticket("Door sticks"), &[("", Escape)]);
     }
-    assert_mends(r#"{\"x\":\"a\\\"b\\n\"}"#, text("a\"b\n"), &[("", Escape)]);
-    assert_mends(
+
+    assert_repairs(r#"{\"x\":\"a\\\"b\\n\"}"#, text("a\"b\n"), &[("", Escape)]);
+
+    // A string that only starts like JSON stays a string.
+    assert_repairs(
         r#""[1] says so""#,
         "[1] says so".to_owned(),
         &[("", PlainForm)],
@@ -30,62 +34,65 @@ fn a_needless_escape_is_dropped() {
 
 #[test]
 fn literals_are_read_in_any_letter_case_and_fractions_without_their_zero() {
-    assert_mends(r#"{"x":.5}"#, One { x: 0.5 }, &[("x", Literal)]);
-    assert_mends(r#"{"x":-.5e1}"#, One { x: -5.0 }, &[("x", Literal)]);
-    assert_mends(r#"{"x":TRUE}"#, One { x: true }, &[("x", Literal)]);
-    assert_mends(r#"{"x":NULL}"#, One { x: None::<u8> }, &[("x", Literal)]);
-    assert_refuses::<One<u8>>(r#"{"x":.5}"#, "must be an integer");
+    assert_repairs(r#"{"x":.5}"#, One { x: 0.5 }, &[("x", Literal)]);
+    assert_repairs(r#"{"x":-.5e1}"#, One { x: -5.0 }, &[("x", Literal)]);
+    assert_repairs(r#"{"x":TRUE}"#, One { x: true }, &[("x", Literal)]);
+    assert_repairs(r#"{"x":NULL}"#, One { x: None::<u8> }, &[("x", Literal)]);
+    assert_rejects::<One<u8>>(r#"{"x":.5}"#, "must be an integer");
+
     for x in [".", "5.", ".5.5", "NONE"] {
-        assert_refuses::<One<Option<f64>>>(&format!(r#"{{"x":{x}}}"#), "malformed");
+        assert_rejects::<One<Option<f64>>>(&format!(r#"{{"x":{x}}}"#), "malformed");
     }
 }
 
 #[test]
 fn a_python_tuple_is_a_list_and_a_number_in_parentheses_is_not() {
-    assert_mends(
+    assert_repairs(
         r#"{"x":(1, 2)}"#,
         One { x: vec![1_u8, 2] },
         &[("x", PythonLiteral)],
     );
-    assert_mends(
+    assert_repairs(
         r#"{"x":(1,)}"#,
         One { x: vec![1_u8] },
         &[("x", PythonLiteral)],
     );
-    assert_mends(
+    assert_repairs(
         "(1, true)",
         (1_u8, true),
         &[("", PythonLiteral), ("", PlainForm), ("value", PlainForm)],
     );
+
     for x in ["(5)", "(1, 2]", "[1, 2)"] {
-        assert_refuses::<One<Vec<i8>>>(&format!(r#"{{"x":{x}}}"#), "malformed");
+        assert_rejects::<One<Vec<i8>>>(&format!(r#"{{"x":{x}}}"#), "malformed");
     }
 }
 
 #[test]
 fn a_string_in_triple_quotes_keeps_the_quotes_inside_it() {
-    assert_mends(
+    assert_repairs(
         r#"{"x":"""a "b" ""c"" d"""}"#,
         text(r#"a "b" ""c"" d"#),
         &[("x", Quotes)],
     );
-    assert_mends(r#"{"x":'''it's'''}"#, text("it's"), &[("x", Quotes)]);
-    assert_mends(r#"{"x":""""""}"#, text(""), &[("x", Quotes)]);
-    assert_refuses::<One<String>>(r#"{"x":"""a"}"#, "cut off");
+    assert_repairs(r#"{"x":'''it's'''}"#, text("it's"), &[("x", Quotes)]);
+    assert_repairs(r#"{"x":""""""}"#, text(""), &[("x", Quotes)]);
+    assert_rejects::<One<String>>(r#"{"x":"""a"}"#, "cut off");
 }
 
 #[test]
 fn a_key_may_be_repeated_with_the_same_value() {
-    assert_mends(
+    assert_repairs(
         r#"{"x":[1],"x":[1]}"#,
         One { x: vec![1_u8] },
         &[("", RepeatedKey)],
     );
+
     let map = BTreeMap::from([("a".to_owned(), 1_u8)]);
-    assert_mends(
+    assert_repairs(
         r#"{"x":{"a":1,"a":1}}"#,
         One { x: map },
         &[("x", RepeatedKey), ("x", PlainForm)],
     );
-    assert_refuses::<One<u8>>(r#"{"x":1,"x":1,"x":2}"#, "given more than once");
+    assert_rejects::<One<u8>>(r#"{"x":1,"x":1,"x":2}"#, "given more than once");
 }

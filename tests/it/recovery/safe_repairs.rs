@@ -1,11 +1,11 @@
-//! A repair is made only where what it changes says nothing.
+//! A repair is made only where it cannot change the meaning of the reply.
 
 use serde_json::json;
 use structout_runtime::RepairKind::{LoneItem, Spelling, Wrapper};
 use structout_runtime::{LlmOutput, Violation, llm_output};
 
-use super::aligning::One;
-use super::{DOOR, Ticket, assert_mends, assert_refuses, ticket};
+use super::alignment::One;
+use super::{DOOR, Ticket, assert_rejects, assert_repairs, ticket};
 
 fn words(all: &[&str]) -> One<Vec<String>> {
     One {
@@ -14,7 +14,7 @@ fn words(all: &[&str]) -> One<Vec<String>> {
 }
 
 #[test]
-fn only_a_key_that_says_nothing_is_a_wrapper() {
+fn only_a_key_with_no_meaning_of_its_own_is_removed_as_a_wrapper() {
     #[llm_output]
     #[derive(Debug)]
     #[serde(tag = "kind")]
@@ -22,21 +22,23 @@ fn only_a_key_that_says_nothing_is_a_wrapper() {
         Refund,
         Replace,
     }
-    assert_refuses::<One<Vec<String>>>(r#"{"x":{"free_from":["nuts"]}}"#, "x: must be a list");
-    assert_refuses::<Vec<Ticket>>(&format!(r#"{{"rejected":[{DOOR}]}}"#), "must be a list");
-    assert_refuses::<Ticket>(
+
+    assert_rejects::<One<Vec<String>>>(r#"{"x":{"free_from":["nuts"]}}"#, "x: must be a list");
+    assert_rejects::<Vec<Ticket>>(&format!(r#"{{"rejected":[{DOOR}]}}"#), "must be a list");
+    assert_rejects::<Ticket>(
         &format!(r#"{{"error":{DOOR}}}"#),
         "none of the expected fields",
     );
-    assert_refuses::<One<Action>>(r#"{"x":{"never":{"kind":"Refund"}}}"#, "x: must be one of");
+    assert_rejects::<One<Action>>(r#"{"x":{"never":{"kind":"Refund"}}}"#, "x: must be one of");
 
     for key in ["x", "items", "Result"] {
-        assert_mends(
+        assert_repairs(
             &json!({"x": {key: ["nuts"]}}).to_string(),
             words(&["nuts"]),
             &[("x", Wrapper)],
         );
     }
+
     assert_eq!(
         Vec::<Ticket>::parse(&format!(r#"{{"tickets":[{DOOR}]}}"#)).unwrap(),
         [ticket("Door sticks")]
@@ -44,7 +46,7 @@ fn only_a_key_that_says_nothing_is_a_wrapper() {
 }
 
 #[test]
-fn lone_text_is_an_item_only_if_it_cannot_be_several_or_none() {
+fn a_lone_string_is_an_item_only_if_it_cannot_mean_several_or_none() {
     let several = [
         "花生；牛奶",
         "nuts | milk",
@@ -56,7 +58,7 @@ fn lone_text_is_an_item_only_if_it_cannot_be_several_or_none() {
         "nuts_and_milk",
         "nuts:milk",
     ];
-    for x in several.into_iter().chain([
+    let none = [
         "none",
         "None.",
         "N/A",
@@ -67,9 +69,12 @@ fn lone_text_is_an_item_only_if_it_cannot_be_several_or_none() {
         "N.D.",
         "无",
         "なし",
-    ]) {
-        assert_refuses::<One<Vec<String>>>(&json!({ "x": x }).to_string(), "x: must be a list");
+    ];
+
+    for x in several.into_iter().chain(none) {
+        assert_rejects::<One<Vec<String>>>(&json!({ "x": x }).to_string(), "x: must be a list");
     }
+
     for x in [
         "nuts",
         "花生",
@@ -77,7 +82,7 @@ fn lone_text_is_an_item_only_if_it_cannot_be_several_or_none() {
         "ann@example.com",
         "https://example.com/a?b=c",
     ] {
-        assert_mends(
+        assert_repairs(
             &json!({ "x": x }).to_string(),
             words(&[x]),
             &[("x", LoneItem)],
@@ -87,12 +92,12 @@ fn lone_text_is_an_item_only_if_it_cannot_be_several_or_none() {
 
 #[test]
 fn an_item_is_never_made_a_list_of_its_own() {
-    assert_refuses::<Vec<Vec<f64>>>("[52.5,13.4]", "items[0]: must be a list");
-    assert_refuses::<Vec<Option<Vec<f64>>>>("[[52.5],13.4]", "items[1]: must be a list");
+    assert_rejects::<Vec<Vec<f64>>>("[52.5,13.4]", "items[0]: must be a list");
+    assert_rejects::<Vec<Option<Vec<f64>>>>("[[52.5],13.4]", "items[1]: must be a list");
 }
 
 #[test]
-fn letter_case_is_mended_only_where_it_is_a_convention() {
+fn letter_case_is_repaired_only_where_it_carries_no_meaning() {
     #[llm_output]
     #[derive(Debug, PartialEq)]
     struct Units {
@@ -103,31 +108,38 @@ fn letter_case_is_mended_only_where_it_is_a_convention() {
         #[serde(rename = "MWh")]
         energy: Option<u8>,
     }
+
     #[llm_output]
     #[derive(Debug)]
     struct Symbols(
         #[llm(one_of("Mb", "Gb"))] String,
         #[llm(one_of("mg", "kg"))] String,
     );
+
+    // In a unit, case has meaning: "Mb" is not "MB", and "mW" is not "MW".
     assert_eq!(Symbols::parse(r#"["MB","Mg"]"#).unwrap_err().len(), 2);
+
     for (field, written) in [
         ("mixed", "mW"),
         ("mixed", "mw"),
         ("capitals", "mW"),
         ("capitals", "Mb"),
     ] {
-        assert_refuses::<Units>(&json!({ field: written }).to_string(), "must be one of");
+        assert_rejects::<Units>(&json!({ field: written }).to_string(), "must be one of");
     }
-    assert_refuses::<Units>(
+
+    assert_rejects::<Units>(
         r#"{"mixed":null,"capitals":null,"mWh":5}"#,
         "mWh: is not a field",
     );
+
     let usd = Units {
         mixed: None,
         capitals: Some("USD".into()),
         energy: None,
     };
-    assert_mends(
+
+    assert_repairs(
         r#"{"mixed":null,"capitals":"usd","MWh":null}"#,
         usd,
         &[("capitals", Spelling)],
@@ -135,29 +147,31 @@ fn letter_case_is_mended_only_where_it_is_a_convention() {
 }
 
 #[test]
-fn an_unknown_field_is_not_dropped_if_it_speaks_of_a_known_one() {
+fn an_unknown_field_is_not_dropped_if_it_names_a_known_one() {
     #[llm_output]
     #[derive(Debug)]
     struct Visit {
         ticket: Ticket,
         due: Option<String>,
     }
+
     let corrected = r#"{"title":"A","priority":2,"correction":{"priority":5}}"#;
-    assert_refuses::<Ticket>(corrected, "correction: is not a field");
-    assert_refuses::<Visit>(
+    assert_rejects::<Ticket>(corrected, "correction: is not a field");
+    assert_rejects::<Visit>(
         r#"{"ticket":{"title":"A","priority":2,"due":"Fri"}}"#,
         "ticket.due: is not a field here",
     );
 }
 
 #[test]
-fn a_list_of_another_length_has_one_violation_and_still_meets_the_rules() {
+fn a_list_of_the_wrong_length_has_one_violation_and_its_rules_still_run() {
     #[llm_output]
     #[derive(Debug)]
     struct Podium {
         #[llm(length(equal = 3), rule = is_sorted)]
         places: Vec<u8>,
     }
+
     fn is_sorted(places: &[u8]) -> Result<(), Violation> {
         if places.is_sorted() {
             Ok(())
@@ -165,17 +179,18 @@ fn a_list_of_another_length_has_one_violation_and_still_meets_the_rules() {
             Err(Violation::new("is not sorted"))
         }
     }
-    let said = |reply| Podium::parse(reply).unwrap_err().to_string();
+
+    let violation_text = |reply| Podium::parse(reply).unwrap_err().to_string();
     assert_eq!(
-        said(r#"{"places":[1,2]}"#),
+        violation_text(r#"{"places":[1,2]}"#),
         "places: must have at least 3 items, but has 2"
     );
-    assert!(said(r#"{"places":[2,1]}"#).ends_with("but has 2; places: is not sorted"));
+    assert!(violation_text(r#"{"places":[2,1]}"#).ends_with("but has 2; places: is not sorted"));
     assert_eq!(<[u8; 3]>::parse("[1,2]").unwrap_err().len(), 1);
 }
 
 #[test]
-fn many_rows_may_each_leave_out_many_fields() {
+fn many_rows_may_each_omit_many_fields_up_to_a_limit() {
     macro_rules! row {
         ($($field:ident)*) => {
             #[llm_output]
@@ -183,35 +198,45 @@ fn many_rows_may_each_leave_out_many_fields() {
             struct Row { sku: String, $($field: Option<u8>),* }
         };
     }
-    row!(a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9 c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 d0 d1 d2 d3 d4 d5 d6 d7 d8 d9);
+
+    row!(
+        a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9
+        c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 d0 d1 d2 d3 d4 d5 d6 d7 d8 d9
+    );
+
     let rows = |count| format!("[{}]", vec![r#"{"sku":"A1"}"#; count].join(","));
     assert_eq!(Vec::<Row>::parse(&rows(2500)).unwrap().len(), 2500);
-    assert_refuses::<Vec<Row>>(&rows(26_000), "leaves out more than 1000000 fields");
+    assert_rejects::<Vec<Row>>(&rows(26_000), "leaves out more than 1000000 fields");
 }
 
 #[test]
-fn a_value_that_a_conversion_has_changed_still_has_to_pass_its_check() {
+fn constraints_apply_to_the_value_after_its_conversion() {
     #[llm_output]
     #[derive(Clone, Debug)]
     #[serde(from = "String", into = "String")]
     struct Loud(String);
+
     impl From<String> for Loud {
         fn from(text: String) -> Self {
             Self(text.to_uppercase())
         }
     }
+
     impl From<Loud> for String {
         fn from(loud: Loud) -> Self {
             loud.0
         }
     }
+
     #[llm_output]
     #[derive(Debug)]
     struct Sign {
         #[llm(length(max = 4))]
         word: Loud,
     }
-    assert_refuses::<Sign>(
+
+    // "groß" has four characters, and "GROSS" has five.
+    assert_rejects::<Sign>(
         r#"{"word":"groß"}"#,
         "word: must have at most 4 characters, but has 5",
     );
@@ -219,28 +244,29 @@ fn a_value_that_a_conversion_has_changed_still_has_to_pass_its_check() {
 
 #[test]
 fn an_unknown_field_is_not_dropped_if_it_is_an_error_or_a_maps_entry() {
-    assert_refuses::<Vec<Ticket>>(
+    assert_rejects::<Vec<Ticket>>(
         r#"{"items":[],"error":"I cannot read it"}"#,
         "error: is not a field",
     );
-    assert_refuses::<One<String>>(
+    assert_rejects::<One<String>>(
         r#"{"error":true,"x":"I cannot help"}"#,
         "error: is not a field",
     );
     assert!(One::<String>::parse(r#"{"error":null,"x":"Done"}"#).is_ok());
-    assert_refuses::<crate::kinds::FlatMap>(
+    assert_rejects::<crate::kinds::FlatMap>(
         r#"{"id":1,"extra":[{"key":"a","value":1}],"b":2}"#,
         "b: is not a field",
     );
 }
 
 #[test]
-fn a_bare_word_is_its_option_before_it_is_a_literal() {
+fn a_bare_word_is_read_as_a_variant_before_a_python_literal() {
     #[llm_output]
     #[derive(Debug, PartialEq)]
     enum Mood {
         Good,
         None,
     }
+
     assert_eq!(Mood::parse("None"), Ok(Mood::None));
 }

@@ -1,4 +1,5 @@
-//! The work of reading stays in proportion to a reply. It is counted, and not timed: each name that is read is a step.
+//! The work of decoding is linear in the size of the reply. Work is counted and not timed: each
+//! `Name` that is deserialized is one step.
 
 use std::cell::Cell;
 
@@ -8,9 +9,11 @@ use structout_runtime::{LlmOutput, llm_output};
 use super::{SEED, damage};
 
 thread_local! {
+    /// How many more `Name`s may be deserialized before the test fails.
     static STEPS_LEFT: Cell<usize> = const { Cell::new(0) };
 }
 
+// Deserializing this string uses up one step.
 #[llm_output]
 #[derive(Clone)]
 #[serde(from = "String", into = "String")]
@@ -34,6 +37,8 @@ impl From<Name> for String {
     }
 }
 
+// The next four enums are named for what tells their variants apart. This one has a different last
+// field in each.
 #[llm_output]
 #[serde(untagged)]
 enum ByField {
@@ -49,6 +54,7 @@ enum ByField {
     },
 }
 
+// The last field has a different type in each variant.
 #[llm_output]
 #[serde(untagged)]
 enum ByType {
@@ -64,6 +70,7 @@ enum ByType {
     },
 }
 
+// A repair could turn the second variant's number into the first variant's string.
 #[llm_output]
 #[serde(untagged)]
 enum ByText {
@@ -100,51 +107,59 @@ struct Plain {
     number: u8,
 }
 
-fn nested(tag: &str, depth: usize, rng: &mut Rng) -> String {
-    let depths = (depth.checked_sub(1).into_iter())
+/// Returns a reply that is `depth` levels deep. Each object starts with the text `tag`.
+fn nested_reply(tag: &str, depth: usize, rng: &mut Rng) -> String {
+    // The first child carries on the nesting, and up to two more are leaves.
+    let depths = depth
+        .checked_sub(1)
+        .into_iter()
         .flat_map(|below| [below, 0, 0])
         .take(rng.usize(1..=3));
-    let children: Vec<_> = depths.map(|depth| nested(tag, depth, rng)).collect();
+    let children: Vec<_> = depths.map(|depth| nested_reply(tag, depth, rng)).collect();
     format!(
         r#"{{{tag}"name":"n","children":[{}],"number":1}}"#,
         children.join(",")
     )
 }
 
-fn assert_proportional<T: LlmOutput>(tag: &str) {
+/// Asserts that decoding `T` takes at most one step for each byte, for intact and damaged replies.
+fn assert_linear<T: LlmOutput>(tag: &str) {
     let mut rng = Rng::with_seed(SEED);
-    let read = |reply: &str| {
+    let parse_within_budget = |reply: &str| {
         STEPS_LEFT.set(reply.len());
         T::parse(reply).is_ok()
     };
+
     for depth in [2, 10, 22, 50] {
-        let reply = nested(tag, depth, &mut rng);
-        assert!(read(&reply), "{reply}");
-        let slips = [
+        let reply = nested_reply(tag, depth, &mut rng);
+        assert!(parse_within_budget(&reply), "{reply}");
+
+        let faulty_numbers = [
             reply.replacen(":1", r#":"1""#, 1),
             reply.replacen(":1", ":[]", 1),
             reply.replace(":1", ":1,"),
         ];
+
         for damaged in damage::all(&reply, &reply, 2, &mut rng)
             .iter()
-            .chain(&slips)
+            .chain(&faulty_numbers)
         {
-            read(damaged);
+            parse_within_budget(damaged);
         }
     }
 }
 
 #[test]
-fn recursive_and_untagged_types_take_steps_in_proportion_to_the_reply() {
-    assert_proportional::<Plain>("");
-    assert_proportional::<ByTag>(r#""kind":"Item","#);
-    assert_proportional::<ByField>("");
-    assert_proportional::<ByType>("");
+fn recursive_and_untagged_types_take_steps_linear_in_the_reply() {
+    assert_linear::<Plain>("");
+    assert_linear::<ByTag>(r#""kind":"Item","#);
+    assert_linear::<ByField>("");
+    assert_linear::<ByType>("");
 }
 
 #[test]
 fn a_variant_that_needs_no_repair_is_tried_first() {
-    let reply = nested("", 50, &mut Rng::with_seed(SEED));
+    let reply = nested_reply("", 50, &mut Rng::with_seed(SEED));
     STEPS_LEFT.set(reply.len());
     assert!(ByText::parse(&reply).is_ok());
 }

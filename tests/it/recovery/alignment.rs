@@ -1,4 +1,4 @@
-//! JSON that is not quite the shape that was asked for.
+//! Aligning valid JSON to the type, when it has not quite the shape that was asked for.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +9,9 @@ use structout_runtime::RepairKind::{
 };
 use structout_runtime::{LlmOutput, llm_output};
 
-use super::{DOOR, Ticket, assert_mends, assert_refuses, ticket};
+use super::{DOOR, Ticket, assert_rejects, assert_repairs, ticket};
 
+// The recovery tests use this to put any type in a field.
 #[llm_output]
 #[derive(Debug, PartialEq)]
 pub(super) struct One<T> {
@@ -32,22 +33,22 @@ struct Booking {
     party_size: Option<u8>,
 }
 
-const FOUR: Booking = Booking {
+const PARTY_OF_FOUR: Booking = Booking {
     date: None,
     party_size: Some(4),
 };
 
 #[test]
 fn numbers_and_booleans_are_read_from_strings() {
-    assert_mends(r#"{"x":"0.9"}"#, One { x: 0.9_f64 }, &[("x", Stringified)]);
-    assert_mends(r#"{"x":"-12"}"#, One { x: -12_i8 }, &[("x", Stringified)]);
-    assert_mends(r#"{"x":"False"}"#, One { x: false }, &[("x", Stringified)]);
+    assert_repairs(r#"{"x":"0.9"}"#, One { x: 0.9_f64 }, &[("x", Stringified)]);
+    assert_repairs(r#"{"x":"-12"}"#, One { x: -12_i8 }, &[("x", Stringified)]);
+    assert_repairs(r#"{"x":"False"}"#, One { x: false }, &[("x", Stringified)]);
 }
 
 #[test]
-fn a_whole_number_is_an_integer() {
-    assert_mends(r#"{"x":3.0}"#, One { x: 3_u32 }, &[("x", WholeNumber)]);
-    assert_mends(r#"{"x":1.2e3}"#, One { x: 1200_u32 }, &[("x", WholeNumber)]);
+fn a_whole_float_is_read_as_an_integer() {
+    assert_repairs(r#"{"x":3.0}"#, One { x: 3_u32 }, &[("x", WholeNumber)]);
+    assert_repairs(r#"{"x":1.2e3}"#, One { x: 1200_u32 }, &[("x", WholeNumber)]);
 }
 
 #[test]
@@ -61,42 +62,45 @@ fn numbers_are_never_rounded_or_interpreted() {
         r#""""#,
         "true",
     ];
+
     for x in unclear {
-        assert_refuses::<One<u32>>(&format!(r#"{{"x":{x}}}"#), "x: must be an integer");
+        assert_rejects::<One<u32>>(&format!(r#"{{"x":{x}}}"#), "x: must be an integer");
     }
+
     for x in [r#""1,5""#, r#""90%""#, r#""NaN""#, "1e999"] {
-        assert_refuses::<One<f64>>(&format!(r#"{{"x":{x}}}"#), "x: must be");
+        assert_rejects::<One<f64>>(&format!(r#"{{"x":{x}}}"#), "x: must be");
     }
-    assert_refuses::<One<f32>>(r#"{"x":1e300}"#, "x: must be within the range");
-    assert_refuses::<One<bool>>(r#"{"x":"yes"}"#, "x: must be true or false");
-    assert_refuses::<One<bool>>(r#"{"x":1}"#, "x: must be true or false");
+
+    assert_rejects::<One<f32>>(r#"{"x":1e300}"#, "x: must be within the range");
+    assert_rejects::<One<bool>>(r#"{"x":"yes"}"#, "x: must be true or false");
+    assert_rejects::<One<bool>>(r#"{"x":1}"#, "x: must be true or false");
 }
 
 #[test]
 fn integers_keep_every_digit() {
-    assert_mends(r#"{"x":18446744073709551615}"#, One { x: u64::MAX }, &[]);
-    assert_mends(
+    assert_repairs(r#"{"x":18446744073709551615}"#, One { x: u64::MAX }, &[]);
+    assert_repairs(
         r#"{"x":"-9223372036854775808"}"#,
         One { x: i64::MIN },
         &[("x", Stringified)],
     );
-    assert_mends(
+    assert_repairs(
         r#"{"x":9007199254740993.0}"#,
         One {
             x: 9_007_199_254_740_993_u64,
         },
         &[("x", WholeNumber)],
     );
-    assert_refuses::<One<u64>>(
+    assert_rejects::<One<u64>>(
         r#"{"x":18446744073709551616}"#,
         "x: must be at most 18446744073709551615",
     );
 }
 
 #[test]
-fn letter_case_and_separators_are_mended() {
+fn letter_case_and_separators_are_repaired() {
     for x in ["InProgress", "in progress", "IN-PROGRESS"] {
-        assert_mends(
+        assert_repairs(
             &json!({ "x": x }).to_string(),
             One {
                 x: State::InProgress,
@@ -104,9 +108,10 @@ fn letter_case_and_separators_are_mended() {
             &[("x", Spelling)],
         );
     }
-    assert_mends(
+
+    assert_repairs(
         r#"{"date":null,"partySize":4}"#,
-        FOUR,
+        PARTY_OF_FOUR,
         &[("party_size", Spelling)],
     );
 }
@@ -115,79 +120,83 @@ fn letter_case_and_separators_are_mended() {
 fn an_unknown_enum_value_is_not_matched_to_the_nearest() {
     for x in ["opened", "in_progres", ""] {
         let reply = json!({ "x": x }).to_string();
-        assert_refuses::<One<State>>(&reply, r#"x: must be one of "open", "in_progress""#);
+        assert_rejects::<One<State>>(&reply, r#"x: must be one of "open", "in_progress""#);
     }
 }
 
 #[test]
-fn a_spelling_with_two_readings_or_another_meaning_is_refused() {
+fn a_choice_is_rejected_if_its_repair_is_ambiguous_or_changes_its_meaning() {
     #[llm_output]
     #[derive(Debug, PartialEq)]
     struct Code {
         #[llm(one_of("mW", "MW", "A", "12"))]
         x: String,
     }
-    assert_mends(r#"{"x":" A "}"#, Code { x: "A".into() }, &[("x", Spelling)]);
+
+    assert_repairs(r#"{"x":" A "}"#, Code { x: "A".into() }, &[("x", Spelling)]);
+
     for x in ["mw", "a", "A-", "1-2"] {
-        assert_refuses::<Code>(&json!({ "x": x }).to_string(), "x: must be one of");
+        assert_rejects::<Code>(&json!({ "x": x }).to_string(), "x: must be one of");
     }
 }
 
 #[test]
 fn nested_json_is_read_from_a_string() {
     let reply = json!({ "x": DOOR }).to_string();
-    assert_mends(
+    assert_repairs(
         &reply,
         One {
             x: ticket("Door sticks"),
         },
         &[("x", NestedJson)],
     );
-    assert_mends(&reply, One { x: DOOR.to_owned() }, &[]);
-    assert_mends(
+    assert_repairs(&reply, One { x: DOOR.to_owned() }, &[]);
+    assert_repairs(
         r#"{"x":"[1, 2]"}"#,
         One { x: vec![1_u8, 2] },
         &[("x", NestedJson)],
     );
-    assert_refuses::<One<Vec<u8>>>(r#"{"x":"[1, 2"}"#, "x: must be JSON itself");
+    assert_rejects::<One<Vec<u8>>>(r#"{"x":"[1, 2"}"#, "x: must be JSON itself");
 }
 
 #[test]
-fn one_item_stands_for_a_list() {
-    assert_mends(
+fn a_lone_item_is_read_as_a_list() {
+    assert_repairs(
         r#"{"x":"open"}"#,
         One {
             x: vec![State::Open],
         },
         &[("x", LoneItem)],
     );
-    assert_mends(
+    assert_repairs(
         &format!(r#"{{"x":{DOOR}}}"#),
         One {
             x: vec![ticket("Door sticks")],
         },
         &[("x", LoneItem)],
     );
+
     for x in [r#""red, green""#, r#""""#, "null"] {
-        assert_refuses::<One<Vec<String>>>(&format!(r#"{{"x":{x}}}"#), "x: must be a list");
+        assert_rejects::<One<Vec<String>>>(&format!(r#"{{"x":{x}}}"#), "x: must be a list");
     }
 }
 
 #[test]
-fn a_list_does_not_stand_for_one_item() {
-    assert_refuses::<Ticket>(&format!("[{DOOR},{DOOR}]"), "must be an object");
-    assert_refuses::<Ticket>(r#"["Door sticks",2]"#, "must be an object");
+fn a_list_is_not_read_as_one_item() {
+    assert_rejects::<Ticket>(&format!("[{DOOR},{DOOR}]"), "must be an object");
+    assert_rejects::<Ticket>(r#"["Door sticks",2]"#, "must be an object");
 }
 
 #[test]
-fn a_needless_wrapper_is_taken_off() {
+fn a_needless_wrapper_object_is_removed() {
     for reply in [
         format!(r#"{{"ticket":{DOOR}}}"#),
         format!(r#"{{"name":"Ticket","arguments":{DOOR}}}"#),
     ] {
-        assert_mends(&reply, ticket("Door sticks"), &[("", Wrapper)]);
+        assert_repairs(&reply, ticket("Door sticks"), &[("", Wrapper)]);
     }
-    assert_refuses::<Ticket>(
+
+    assert_rejects::<Ticket>(
         &format!(r#"{{"old":{DOOR},"new":{DOOR}}}"#),
         "none of the expected fields",
     );
@@ -195,8 +204,12 @@ fn a_needless_wrapper_is_taken_off() {
 
 #[test]
 fn a_missing_nullable_field_is_null() {
-    assert_mends(r#"{"party_size":4}"#, FOUR, &[("date", MissingField)]);
-    assert_refuses::<Ticket>(r#"{"title":"A"}"#, "priority: is missing");
+    assert_repairs(
+        r#"{"party_size":4}"#,
+        PARTY_OF_FOUR,
+        &[("date", MissingField)],
+    );
+    assert_rejects::<Ticket>(r#"{"title":"A"}"#, "priority: is missing");
 }
 
 #[test]
@@ -207,59 +220,62 @@ fn an_extra_field_is_dropped_unless_the_type_denies_it() {
     struct Closed {
         x: u8,
     }
-    assert_mends(
+
+    assert_repairs(
         r#"{"x":1,"note":"hi"}"#,
         One { x: 1_u8 },
         &[("note", ExtraField)],
     );
-    assert_refuses::<Closed>(r#"{"x":1,"note":"hi"}"#, "note: is not a field");
+    assert_rejects::<Closed>(r#"{"x":1,"note":"hi"}"#, "note: is not a field");
 }
 
 #[test]
-fn a_missing_and_an_extra_field_are_a_misspelt_key() {
+fn an_extra_field_is_not_dropped_when_another_is_missing() {
+    // The extra key may be the missing one under a wrong name.
     let expected = "party_size: is missing; people: is not a field";
-    assert_refuses::<Booking>(r#"{"date":null,"people":4}"#, expected);
+    assert_rejects::<Booking>(r#"{"date":null,"people":4}"#, expected);
 }
 
 #[test]
-fn a_repeated_key_is_refused() {
+fn a_duplicate_key_with_another_value_is_rejected() {
     for again in [r#""x":2"#, r#""X":2"#, r#""\u0078":2"#] {
-        assert_refuses::<One<u8>>(
+        assert_rejects::<One<u8>>(
             &format!(r#"{{"x":1,{again}}}"#),
             "x: is given more than once",
         );
     }
-    assert_refuses::<One<BTreeMap<String, u8>>>(r#"{"x":{"a":1,"a":2}}"#, "repeats key 0");
-    assert_refuses::<One<Value>>(r#"{"x":{"a":1,"a":2}}"#, "repeats a key");
+
+    assert_rejects::<One<BTreeMap<String, u8>>>(r#"{"x":{"a":1,"a":2}}"#, "repeats key 0");
+    assert_rejects::<One<Value>>(r#"{"x":{"a":1,"a":2}}"#, "repeats a key");
 }
 
 #[test]
-fn the_plain_serde_form_of_a_lowered_type_is_read() {
+fn serdes_plain_form_is_accepted_for_a_type_rewritten_for_strict_mode() {
     let map = BTreeMap::from([("a".to_owned(), 1_u8)]);
-    assert_mends(r#"{"x":{"a":1}}"#, One { x: map }, &[("x", PlainForm)]);
-    assert_mends(
+    assert_repairs(r#"{"x":{"a":1}}"#, One { x: map }, &[("x", PlainForm)]);
+    assert_repairs(
         r#"{"x":[1,true]}"#,
         One { x: (1_u8, true) },
         &[("x", PlainForm)],
     );
-    assert_mends(
+    assert_repairs(
         r#"{"x":{"a":[1]}}"#,
         One {
             x: json!({ "a": [1] }),
         },
         &[("x", PlainForm)],
     );
-    assert_mends(
+    assert_repairs(
         &format!("[{DOOR}]"),
         vec![ticket("Door sticks")],
         &[("", PlainForm)],
     );
-    assert_mends(r#""open""#, State::Open, &[("", PlainForm)]);
-    assert_refuses::<One<(u8, bool)>>(r#"{"x":[1,true,2]}"#, "x: must be an object");
+    assert_repairs(r#""open""#, State::Open, &[("", PlainForm)]);
+    assert_rejects::<One<(u8, bool)>>(r#"{"x":[1,true,2]}"#, "x: must be an object");
 }
 
 #[test]
-fn a_reply_that_could_be_either_variant_is_refused() {
+fn a_reply_that_fits_two_variants_is_rejected() {
     #[llm_output]
     #[derive(Debug, PartialEq)]
     #[serde(untagged)]
@@ -267,14 +283,15 @@ fn a_reply_that_could_be_either_variant_is_refused() {
         Mail { email: String },
         Call { phone: String },
     }
-    assert_mends(
+
+    assert_repairs(
         r#"{"x":{"phone":"1"}}"#,
         One {
             x: Contact::Call { phone: "1".into() },
         },
         &[],
     );
-    assert_refuses::<One<Contact>>(
+    assert_rejects::<One<Contact>>(
         r#"{"x":{"email":"a","phone":"1"}}"#,
         "x: fits more than one variant",
     );
@@ -288,9 +305,11 @@ fn a_bad_list_item_is_reported_and_never_dropped() {
         tickets: Vec<Ticket>,
         memo: String,
     }
+
     let reply =
         format!(r#"{{"memo":"","tickets":[{DOOR},{{"title":"B","priority":"soon"}},{DOOR}]}}"#);
     let violations = Batch::parse(&reply).unwrap_err();
+
     assert_eq!(
         violations.to_string(),
         r#"tickets[1].priority: must be an integer, but is "soon""#
@@ -298,11 +317,16 @@ fn a_bad_list_item_is_reported_and_never_dropped() {
 }
 
 #[test]
-fn the_schema_itself_is_no_value() {
-    let echo = r#"{"type":"object","properties":{"date":{"type":"string"},"party_size":{"type":"integer"}}}"#;
-    assert_refuses::<Booking>(echo, "is the schema itself");
-    assert_refuses::<Booking>(Booking::schema().as_json(), "is the schema itself");
-    assert_refuses::<Booking>(
+fn an_echo_of_the_schema_or_an_error_object_is_not_a_value() {
+    // Every field of `Booking` is optional, so any object could pass for an empty one.
+    let echo = concat!(
+        r#"{"type":"object","properties":"#,
+        r#"{"date":{"type":"string"},"party_size":{"type":"integer"}}}"#,
+    );
+
+    assert_rejects::<Booking>(echo, "is the schema itself");
+    assert_rejects::<Booking>(Booking::schema().as_json(), "is the schema itself");
+    assert_rejects::<Booking>(
         r#"{"error":"no booking"}"#,
         "none of the expected fields: date, party_size",
     );
@@ -310,7 +334,7 @@ fn the_schema_itself_is_no_value() {
 
 #[test]
 fn a_repaired_value_is_still_checked() {
-    assert_refuses::<Ticket>(
+    assert_rejects::<Ticket>(
         "```\n{title: 'A', Priority: '9',}\n```",
         "priority: must be at most 5, but is 9",
     );
