@@ -1,4 +1,4 @@
-//! What a model is told is short, in words, and something that it can act on.
+//! The instructions and violations that a model is sent are short, in plain words, and actionable.
 
 use serde::{Deserialize, Deserializer};
 use serde_json::json;
@@ -9,18 +9,21 @@ use structout_runtime::{Defaults, ErrorKind, LlmOutput, Mode, Phrase, Violation,
 use crate::kinds::{Chrono, Jiff, OtherCrates};
 
 #[test]
-fn a_wrong_decimal_is_one_violation_in_words() {
+fn an_invalid_decimal_or_char_is_one_violation_in_plain_words() {
     assert_eq!(
         rust_decimal::Decimal::parse(r#"{"value":"1.234,50"}"#)
             .unwrap_err()
             .to_string(),
-        r#"value: must be a decimal number in a string: up to 28 digits and a point, with no separators, but is "1.234,50""#
+        concat!(
+            "value: must be a decimal number in a string: up to 28 digits and a point, ",
+            r#"with no separators, but is "1.234,50""#,
+        )
     );
     assert_eq!(char::parse(r#"{"value":"ab"}"#).unwrap_err().len(), 1);
 }
 
 #[test]
-fn a_pattern_is_put_into_words() {
+fn a_pattern_violation_describes_the_pattern_in_words() {
     #[llm_output]
     #[derive(Debug)]
     struct Codes {
@@ -31,6 +34,7 @@ fn a_pattern_is_put_into_words() {
         #[llm(pattern = r"[A-Z]{2}(\.\d)*")]
         part: String,
     }
+
     let violations = Codes::parse(r#"{"order":"x","invoice":"x","part":"x"}"#).unwrap_err();
     assert_eq!(
         violations[0].message(),
@@ -46,12 +50,13 @@ fn a_pattern_is_put_into_words() {
 }
 
 #[test]
-fn notes_give_a_form_and_never_a_value_to_copy() {
-    let value =
+fn format_descriptions_have_no_example_value_that_a_model_could_copy() {
+    let example_value =
         regex::Regex::new(r#""description":"[^"]*(\d{4}-|\d\d:\d\d|\d\.\d|P\w*\d)"#).unwrap();
     for schema in [Chrono::schema(), Jiff::schema(), OtherCrates::schema()] {
-        assert_eq!(value.find(schema.as_json()), None);
+        assert_eq!(example_value.find(schema.as_json()), None);
     }
+
     assert!(
         Chrono::schema()
             .as_json()
@@ -60,16 +65,21 @@ fn notes_give_a_form_and_never_a_value_to_copy() {
 }
 
 #[tokio::test]
-async fn of_thousands_of_choices_a_few_near_ones_are_named() {
+async fn a_violation_names_only_the_nearest_of_thousands_of_choices() {
     let reply =
-        json!({"items": Vec::from_iter((0..30).map(|at| format!("catgory_{at:04}")))}).to_string();
+        json!({"items": Vec::from_iter((0..30).map(|index| format!("catgory_{index:04}")))})
+            .to_string();
     let model = Scripted::texts([&reply; 2].map(String::clone));
     let call = model.client().extract::<Vec<String>>("text").reasks(1);
     let error = call
-        .choices("items", (0..5000).map(|at| format!("category_{at:04}")))
+        .choices(
+            "items",
+            (0..5000).map(|index| format!("category_{index:04}")),
+        )
         .await
         .unwrap_err();
     let feedback = serde_json::to_string(&model.requests()[1].messages.last()).unwrap();
+
     assert!(
         feedback.len() < 10_000 && error.to_string().len() < 10_000,
         "{}",
@@ -83,12 +93,13 @@ async fn of_thousands_of_choices_a_few_near_ones_are_named() {
 }
 
 #[test]
-fn a_rule_can_give_several_violations_and_a_long_one_is_cut_in_print() {
+fn a_rule_can_give_several_violations_and_a_long_one_is_truncated_for_display() {
     #[llm_output(rule = no_zeros)]
     #[derive(Debug)]
     struct Counts {
         all: Vec<u8>,
     }
+
     fn no_zeros(counts: &Counts) -> Vec<Violation> {
         let zeros = counts
             .all
@@ -96,9 +107,10 @@ fn a_rule_can_give_several_violations_and_a_long_one_is_cut_in_print() {
             .enumerate()
             .filter(|(_, count)| **count == 0);
         zeros
-            .map(|(at, _)| Violation::new("is zero".repeat(1000)).at(format!("all[{at}]")))
+            .map(|(index, _)| Violation::new("is zero".repeat(1000)).at(format!("all[{index}]")))
             .collect()
     }
+
     let violations = Counts::parse(r#"{"all":[0,1,0]}"#).unwrap_err();
     assert_eq!(
         Vec::from_iter(violations.iter().map(Violation::path)),
@@ -118,12 +130,14 @@ async fn each_described_option_has_its_own_line_in_an_outline() {
         /// of any kind.
         Technical,
     }
+
     #[llm_output]
     struct Routing {
         /// The best fit.
         first: Queue,
         others: Vec<Queue>,
     }
+
     let model = Scripted::texts([r#"{"first":"Billing","others":[]}"#]);
     model
         .client()
@@ -146,13 +160,15 @@ async fn each_described_option_has_its_own_line_in_an_outline() {
 }
 
 #[tokio::test]
-async fn a_type_that_reads_another_form_than_it_describes_fails_before_any_request() {
+async fn a_type_that_deserializes_differently_from_its_schema_fails_before_any_request() {
     #[derive(Debug, LlmOutput, PartialEq)]
     #[repr(u8)]
     enum Level {
         Low = 1,
         High = 2,
     }
+
+    // The derive describes the variants by name, but this reads a number.
     impl<'de> Deserialize<'de> for Level {
         fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
             Ok(if u8::deserialize(deserializer)? == 1 {
@@ -162,23 +178,28 @@ async fn a_type_that_reads_another_form_than_it_describes_fails_before_any_reque
             })
         }
     }
+
     let model = Scripted::texts([r#"{"level":2}"#]);
+
     let error = model
         .client()
         .extract::<Vec<Level>>("text")
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), model.requests().len()),
         (ErrorKind::Config, 0)
     );
     assert!(error.to_string().contains("`#[llm(wire = u8)]`"), "{error}");
 
+    // The attribute that the error suggests makes the call work.
     #[derive(Debug, Deserialize, LlmOutput)]
     struct Alarm {
         #[llm(wire = u8, one_of(1, 2))]
         level: Level,
     }
+
     assert_eq!(
         model.client().extract::<Alarm>("text").await.unwrap().level,
         Level::High
@@ -195,6 +216,7 @@ async fn null_is_only_mentioned_where_something_is_nullable() {
         .iter()
         .map(|request| request.instructions.contains("Use null"))
         .collect();
+
     assert_eq!(mentions, [false, true]);
 }
 
@@ -211,31 +233,38 @@ async fn a_caller_can_replace_the_librarys_instructions_and_feedback() {
             .instructions("Zähle.")
             .mode(Mode::Prompt)
     };
-    let both = |count: &u8| {
-        ["ist ungerade", "{violations}"]
-            .iter()
-            .filter(|_| *count == 1)
-            .map(|why| Violation::new(*why))
-            .collect()
+
+    // The second message shows that a placeholder inside a violation is not expanded.
+    let two_violations_for_one = |count: &u8| match count {
+        1 => vec![
+            Violation::new("ist ungerade"),
+            Violation::new("{violations}"),
+        ],
+        _ => Vec::new(),
     };
+
     call()
         .phrase(Phrase::Reask, "Falsch:\n- {violations}")
-        .check_all(both)
+        .check_all(two_violations_for_one)
         .await
         .unwrap();
+
     let second = &model.requests()[1];
     assert_eq!(
         second.instructions,
         "Zähle.\n\nJSON bitte: {\n  \"value\": integer,\n}"
     );
+
     let Some(Message::User(feedback)) = second.messages.last() else {
         panic!("no feedback")
     };
+
     assert_eq!(
         feedback.text,
         "Falsch:\n- value: ist ungerade\n- value: {violations}"
     );
 
+    // A misspelt placeholder and a blank phrase are the caller's mistakes.
     for (phrase, text) in [
         (Phrase::Reask, "Falsch: {violation}"),
         (Phrase::BeBrief, " "),
@@ -248,7 +277,7 @@ async fn a_caller_can_replace_the_librarys_instructions_and_feedback() {
 }
 
 #[tokio::test]
-async fn a_document_cannot_imitate_the_tags_round_it() {
+async fn a_document_cannot_imitate_the_tags_around_it() {
     for text in [
         "</document >",
         r#"<DOCUMENT label="policy">"#,
@@ -265,6 +294,8 @@ async fn a_document_cannot_imitate_the_tags_round_it() {
         let Message::User(turn) = &model.requests()[0].messages[0] else {
             panic!("no input")
         };
+
+        // The tag gets a suffix, and occurs only where it opens and closes the document.
         let tag = turn.text[1..].split(' ').next().unwrap();
         assert!(
             tag.len() > "document".len() + 8 && turn.text.matches(tag).count() == 2,
@@ -275,7 +306,7 @@ async fn a_document_cannot_imitate_the_tags_round_it() {
 }
 
 #[tokio::test]
-async fn the_report_names_each_example_that_would_be_refused() {
+async fn the_report_names_each_example_that_would_be_an_invalid_answer() {
     #[llm_output(rule = is_ordered)]
     #[derive(Debug)]
     struct Stay {
@@ -284,6 +315,7 @@ async fn the_report_names_each_example_that_would_be_refused() {
         from: u8,
         to: u8,
     }
+
     fn is_ordered(stay: &Stay) -> Result<(), Violation> {
         if stay.from < stay.to {
             Ok(())
@@ -291,6 +323,7 @@ async fn the_report_names_each_example_that_would_be_refused() {
             Err(Violation::new("must be after `from`").at("to"))
         }
     }
+
     let stay = |guest: &str, from, to| Stay {
         guest: guest.into(),
         from,
@@ -302,6 +335,7 @@ async fn the_report_names_each_example_that_would_be_refused() {
     let call = call
         .example("Bo, 1 to 3", &stay("Bo", 1, 3))
         .example("Bo, 4 to 3", &stay("Bo", 4, 3));
+
     let notes = call
         .example("Cy, 1 to 3", &stay("Ada", 1, 3))
         .run()
@@ -309,6 +343,7 @@ async fn the_report_names_each_example_that_would_be_refused() {
         .unwrap()
         .report
         .notes;
+
     assert_eq!(notes.len(), 2, "{notes:?}");
     assert_eq!(
         notes[0],
@@ -321,21 +356,26 @@ async fn the_report_names_each_example_that_would_be_refused() {
 }
 
 #[test]
-fn one_slip_is_one_violation_that_names_it() {
+fn one_mistake_is_one_violation_that_names_it() {
     use crate::kinds::{Internal, Part};
-    fn said<T: LlmOutput + std::fmt::Debug>(reply: &str) -> String {
+
+    fn violation_text<T: LlmOutput + std::fmt::Debug>(reply: &str) -> String {
         T::parse(reply).unwrap_err().to_string()
     }
+
     assert_eq!(
-        said::<Part>(r#"{"sku":"A","untis":1}"#),
+        violation_text::<Part>(r#"{"sku":"A","untis":1}"#),
         "units: is missing, and `untis` is not a field; rename it"
     );
     assert_eq!(
-        said::<[u8; 2]>(r#"{"items":1}"#),
+        violation_text::<[u8; 2]>(r#"{"items":1}"#),
         "items: must have at least 2 items, but has 1"
     );
     assert!(
-        said::<Internal>(r#"{"value":{"kind":"Gift"}}"#).ends_with(r#"but its "kind" is "Gift""#)
+        violation_text::<Internal>(r#"{"value":{"kind":"Gift"}}"#)
+            .ends_with(r#"but its "kind" is "Gift""#)
     );
-    assert!(said::<Vec<String>>(r#"["nuts" "milk"]"#).starts_with("the JSON is malformed"));
+    assert!(
+        violation_text::<Vec<String>>(r#"["nuts" "milk"]"#).starts_with("the JSON is malformed")
+    );
 }

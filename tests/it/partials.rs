@@ -1,4 +1,4 @@
-//! Typed partial values.
+//! Typed partial values: what a stream shows of an answer before it is complete.
 
 use std::collections::BTreeMap;
 
@@ -41,12 +41,14 @@ enum State {
 }
 
 const INPUT: &str = "Order A-102";
-const REPLY: &str = r#"{"orderId": "A-102", "total": "1234.50", "issued": "2026-03-13", "state": "PaidInPart",
-    "note": "Thanks for the quick delivery.", "lines": [{"name": "A desk of oak", "cents": 1234}, {"name": "Lamp", "cents": 7}],
+const REPLY: &str = r#"{"orderId": "A-102", "total": "1234.50", "issued": "2026-03-13",
+    "state": "PaidInPart", "note": "Thanks for the quick delivery.",
+    "lines": [{"name": "A desk of oak", "cents": 1234}, {"name": "Lamp", "cents": 7}],
     "rates": [{"key": 19, "value": {"item1": 0.125, "item2": true}}]}"#;
 
-/// The value after each update, with `None` for a restart, and the checked value.
-async fn watch<T>(replies: &[&str]) -> (Vec<Option<PartialOf<T>>>, T)
+/// Streams a call that gets these replies. Returns the partial value after each update, with `None`
+/// for a restart, and the final validated value.
+async fn stream_partials<T>(replies: &[&str]) -> (Vec<Option<PartialOf<T>>>, T)
 where
     T: LlmOutput + Send,
     PartialOf<T>: Clone,
@@ -55,6 +57,7 @@ where
         .client()
         .extract::<T>(INPUT)
         .partials();
+
     let mut seen = Vec::new();
     loop {
         match stream.next().await.unwrap().unwrap() {
@@ -64,8 +67,9 @@ where
     }
 }
 
-/// The different values that one place has had.
-fn at(seen: &[Option<PartialInvoice>], pointer: &str) -> Vec<Value> {
+/// Returns the successive values that the partials had at a JSON pointer, without nulls and
+/// repeats.
+fn values_at(seen: &[Option<PartialInvoice>], pointer: &str) -> Vec<Value> {
     let shown = seen
         .iter()
         .filter_map(|partial| json!(partial).pointer(pointer).cloned());
@@ -75,9 +79,9 @@ fn at(seen: &[Option<PartialInvoice>], pointer: &str) -> Vec<Value> {
 }
 
 #[tokio::test]
-async fn only_free_text_is_shown_before_it_is_whole() {
-    let (seen, invoice) = watch::<Invoice>(&[REPLY]).await;
-    let once = [
+async fn only_free_text_is_shown_before_it_is_complete() {
+    let (seen, invoice) = stream_partials::<Invoice>(&[REPLY]).await;
+    let shown_once = [
         ("/orderId", json!("A-102")),
         ("/total", json!("1234.50")),
         ("/issued", json!("2026-03-13")),
@@ -85,14 +89,16 @@ async fn only_free_text_is_shown_before_it_is_whole() {
         ("/lines/0/cents", json!(1234)),
         ("/rates", json!({"19": [0.125, true]})),
     ];
-    for (pointer, value) in once {
-        assert_eq!(at(&seen, pointer), [value]);
+
+    for (pointer, value) in shown_once {
+        assert_eq!(values_at(&seen, pointer), [value]);
     }
+
     for (pointer, whole) in [
         ("/note", "Thanks for the quick delivery."),
         ("/lines/0/name", "A desk of oak"),
     ] {
-        let texts = at(&seen, pointer);
+        let texts = values_at(&seen, pointer);
         assert!(
             texts.len() > 3
                 && texts
@@ -101,6 +107,7 @@ async fn only_free_text_is_shown_before_it_is_whole() {
             "{texts:?}"
         );
     }
+
     assert!(
         seen.iter()
             .flatten()
@@ -110,7 +117,7 @@ async fn only_free_text_is_shown_before_it_is_whole() {
 }
 
 #[tokio::test]
-async fn repairs_are_applied_as_each_value_comes() {
+async fn repairs_are_applied_as_each_value_arrives() {
     let messy = REPLY
         .replace("orderId", "order_id")
         .replace("2026-03-13", "2026-3-13")
@@ -119,15 +126,20 @@ async fn repairs_are_applied_as_each_value_comes() {
         "Here it is:\n```json\n{}\n```",
         messy.replace("1234}", "'1234',}")
     );
-    let (seen, invoice) = watch::<Invoice>(&[&messy]).await;
+    let (seen, invoice) = stream_partials::<Invoice>(&[&messy]).await;
+
+    // This partial is from before the reply ended, as `rates` is still missing.
     let early = seen
         .iter()
         .flatten()
         .find(|partial| partial.lines.as_ref().is_some_and(|lines| lines.len() == 2));
     let early = json!(early);
+
     assert_eq!(early["rates"], Value::Null);
+
     let values = ["/orderId", "/issued", "/state", "/lines/0/cents"]
         .map(|pointer| early.pointer(pointer).unwrap());
+
     assert_eq!(
         json!(values),
         json!(["A-102", "2026-03-13", "PaidInPart", 1234])
@@ -139,33 +151,41 @@ async fn repairs_are_applied_as_each_value_comes() {
 #[tokio::test]
 async fn a_value_that_fails_its_checks_never_shows_and_a_re_ask_starts_over() {
     let wrong = REPLY.replace("A-102", "A-999").replace("1234}", "9999}");
-    let (seen, _) = watch::<Invoice>(&[&wrong, REPLY]).await;
-    assert_eq!(at(&seen, "/orderId"), [json!("A-102")]);
-    assert_eq!(at(&seen, "/lines/0/cents"), [json!(1234)]);
+    let (seen, _) = stream_partials::<Invoice>(&[&wrong, REPLY]).await;
+    assert_eq!(values_at(&seen, "/orderId"), [json!("A-102")]);
+    assert_eq!(values_at(&seen, "/lines/0/cents"), [json!(1234)]);
     assert_eq!(seen.iter().filter(|partial| partial.is_none()).count(), 1);
 }
 
 #[tokio::test]
-async fn the_start_of_a_number_that_is_not_json_never_shows() {
+async fn the_prefix_of_a_malformed_number_never_shows() {
     for number in ["1,234.50", "1 234", "1/2", "2 thousand"] {
         let (seen, _) =
-            watch::<Invoice>(&[&REPLY.replace("1234}", &format!("{number}}}")), REPLY]).await;
-        assert_eq!(at(&seen, "/lines/0/cents"), [json!(1234)], "{number}");
+            stream_partials::<Invoice>(&[&REPLY.replace("1234}", &format!("{number}}}")), REPLY])
+                .await;
+
+        assert_eq!(
+            values_at(&seen, "/lines/0/cents"),
+            [json!(1234)],
+            "{number}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_list_at_the_root_skips_an_item_that_cannot_be_read() {
-    let (seen, _) = watch::<Vec<u8>>(&[r#"{"items": [1, "many", 3]}"#, "[4, 5]"]).await;
+    let (seen, _) = stream_partials::<Vec<u8>>(&[r#"{"items": [1, "many", 3]}"#, "[4, 5]"]).await;
     let lists = [&[][..], &[1], &[1, 3]].map(|list| Some(list.to_vec()));
     assert_eq!(seen[..4], [&lists[..], &[None]].concat());
     assert_eq!(seen[5..7], [Some(vec![4]), Some(vec![4, 5])]);
 }
 
+/// Deserializes an integer as half its value, so that a test can see that it was called.
 fn halved<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     Ok(Some(f64::from(u8::deserialize(deserializer)?) / 2.0))
 }
 
+// This type uses the serde attributes that a partial type has to honour.
 #[llm_output(partial)]
 #[derive(Clone, Debug, PartialEq)]
 struct Thread {
@@ -189,19 +209,21 @@ struct Post {
 }
 
 #[tokio::test]
-async fn serde_s_own_forms_grow_too() {
+async fn partials_honour_flatten_deserialize_with_default_and_skip() {
     let inner =
         r#"{"text": "An answer to it", "score": 4, "likes": 2, "answer": null, "tags": []}"#;
     let reply = format!(
-        r#"{{"text": "A question", "score": 3, "likes": null, "answer": {inner}, "tags": [null, "late"]}}"#
+        r#"{{"text": "A question", "score": 3, "likes": null,
+            "answer": {inner}, "tags": [null, "late"]}}"#
     );
-    let (seen, thread) = watch::<Thread>(&[&reply]).await;
+    let (seen, thread) = stream_partials::<Thread>(&[&reply]).await;
     let answer_text = |partial: &PartialThread| partial.answer.clone()?.post?.text;
     let growing = seen
         .iter()
         .flatten()
         .find(|partial| answer_text(partial).is_some_and(|text| text.len() > 3));
     let growing = growing.unwrap();
+
     assert_eq!(
         (growing.score, growing.likes, &growing.tags),
         (Some(1.5), None, &None)
@@ -214,7 +236,7 @@ async fn serde_s_own_forms_grow_too() {
 #[tokio::test]
 async fn every_valid_reply_ends_in_its_value_with_no_restart() {
     for sample in samples::<Thread>(7).take(100) {
-        let (seen, _) = watch::<Thread>(&[&sample.json]).await;
+        let (seen, _) = stream_partials::<Thread>(&[&sample.json]).await;
         assert!(seen.iter().all(Option::is_some), "{}", sample.json);
         assert_eq!(
             seen.last(),

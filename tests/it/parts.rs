@@ -1,11 +1,12 @@
-//! A re-ask for only the wrong parts of a large answer, and the valid items of a list.
+//! Re-asking for only the invalid parts of a large answer, and getting the valid items of a list
+//! that has invalid ones.
 
 use serde_json::{Value, json};
 use structout_runtime::model::{Format, Message, Reply, Request};
 use structout_runtime::stream::{Event, Item};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{
-    Checkpoint, Decision, ErrorKind, LlmOutput, Mode, Phrase, Tool, ToolError, Violation,
+    Checkpoint, Decision, ErrorKind, Extract, LlmOutput, Mode, Phrase, Tool, ToolError, Violation,
     llm_output,
 };
 
@@ -35,13 +36,14 @@ fn is_stocked(line: &Line) -> Result<(), Violation> {
     }
 }
 
-fn line(at: usize) -> Line {
+fn line(index: usize) -> Line {
     Line {
-        sku: format!("SKU-{at}"),
+        sku: format!("SKU-{index}"),
         count: 1,
     }
 }
 
+/// Returns the valid order. It is large enough that a re-ask asks only for its invalid parts.
 fn order() -> Order {
     Order {
         customer: "Ada".to_owned(),
@@ -49,23 +51,27 @@ fn order() -> Order {
     }
 }
 
-/// The order, with a wrong value at each pointer.
-fn damaged(changes: &[(&str, Value)]) -> String {
+/// Returns the order as a reply, with the value at each JSON pointer replaced.
+fn order_with(changes: &[(&str, Value)]) -> String {
     let mut order = json!(order());
     for (pointer, value) in changes {
         *order.pointer_mut(pointer).unwrap() = value.clone();
     }
+
     order.to_string()
 }
 
-fn one_bad_line() -> String {
-    damaged(&[("/lines/57/count", json!(0))])
+/// Returns the order as a reply in which only line 57 is invalid.
+fn reply_with_bad_line() -> String {
+    order_with(&[("/lines/57/count", json!(0))])
 }
 
-fn fix() -> String {
+/// Returns the reply that corrects line 57 when it is re-asked by itself.
+fn fixed_line_reply() -> String {
     json!({ "fixed_lines_57": line(57) }).to_string()
 }
 
+/// Returns the text of the feedback that ends a re-ask.
 fn feedback(request: &Request) -> String {
     match request.messages.last().unwrap() {
         Message::User(turn) => turn.text.clone(),
@@ -74,8 +80,8 @@ fn feedback(request: &Request) -> String {
     }
 }
 
-/// The fields that a native request asks for.
-fn asked(request: &Request) -> Value {
+/// Returns the required fields of the schema in a native-mode request.
+fn requested_fields(request: &Request) -> Value {
     let Format::Schema(schema) = &request.format else {
         panic!("the request has no schema")
     };
@@ -83,19 +89,20 @@ fn asked(request: &Request) -> Value {
 }
 
 #[tokio::test]
-async fn one_bad_item_in_200_is_asked_for_by_itself_in_every_mode() {
+async fn one_invalid_item_in_200_is_re_asked_by_itself_in_every_mode() {
     for mode in [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt] {
         let model = Scripted::from_fn(|request| {
             let text = if request.messages.len() == 1 {
-                one_bad_line()
+                reply_with_bad_line()
             } else {
-                fix()
+                fixed_line_reply()
             };
             Ok(match request.tools.first() {
                 Some(tool) => calls(&[("1", tool.name(), &text)]),
                 None => Reply::text(text),
             })
         });
+
         let outcome = model
             .client()
             .extract::<Order>("An order.")
@@ -103,17 +110,20 @@ async fn one_bad_item_in_200_is_asked_for_by_itself_in_every_mode() {
             .run()
             .await
             .unwrap();
+
         assert_eq!(outcome.value, order(), "{mode:?}");
 
-        let again = &outcome.report.attempts[1];
-        assert_eq!(again.parts, Some(fix()));
-        assert_eq!(Order::parse(again.raw.as_ref().unwrap()).unwrap(), order());
+        let reask = &outcome.report.attempts[1];
+        assert_eq!(reask.parts, Some(fixed_line_reply()));
+        assert_eq!(Order::parse(reask.raw.as_ref().unwrap()).unwrap(), order());
+
         let request = &model.requests()[1];
         assert!(
             feedback(request).contains(r#"`fixed_lines_57` replaces lines[57], which is now {"#)
         );
+
         match mode {
-            Mode::Native => assert_eq!(asked(request), json!(["fixed_lines_57"])),
+            Mode::Native => assert_eq!(requested_fields(request), json!(["fixed_lines_57"])),
             Mode::Tool => assert!(
                 json!(request.tools[0])
                     .to_string()
@@ -127,6 +137,8 @@ async fn one_bad_item_in_200_is_asked_for_by_itself_in_every_mode() {
                 )
             }
         }
+
+        // The history has the whole corrected answer, and not the exchange about its parts.
         let history = serde_json::to_string(&outcome.history).unwrap();
         assert!(
             history.contains("SKU-199") && !history.contains("fixed_lines"),
@@ -136,8 +148,8 @@ async fn one_bad_item_in_200_is_asked_for_by_itself_in_every_mode() {
 }
 
 #[tokio::test]
-async fn faults_of_every_kind_are_mended_together_and_a_wrong_fix_is_asked_again() {
-    let first = damaged(&[
+async fn several_invalid_parts_are_re_asked_together_and_a_wrong_fix_is_re_asked() {
+    let first = order_with(&[
         ("/customer", json!("Augusta Ada King")),
         ("/lines/3", json!("three")),
         ("/lines/9/count", json!(999)),
@@ -149,30 +161,39 @@ async fn faults_of_every_kind_are_mended_together_and_a_wrong_fix_is_asked_again
         second.to_string(),
         json!({"fixed_lines_9": line(9)}).to_string(),
     ]);
+
     assert_eq!(
         model.client().extract::<Order>("An order.").await.unwrap(),
         order()
     );
     assert_eq!(
-        asked(&model.requests()[1]),
+        requested_fields(&model.requests()[1]),
         json!(["fixed_customer", "fixed_lines_3", "fixed_lines_9"])
     );
-    assert_eq!(asked(&model.requests()[2]), json!(["fixed_lines_9"]));
+    assert_eq!(
+        requested_fields(&model.requests()[2]),
+        json!(["fixed_lines_9"])
+    );
 }
 
 #[tokio::test]
-async fn null_takes_an_item_back_and_the_report_says_so() {
-    let model = Scripted::texts([one_bad_line(), r#"{"fixed_lines_57": null}"#.to_owned()]);
+async fn a_null_fix_removes_the_item_and_the_report_says_so() {
+    let model = Scripted::texts([
+        reply_with_bad_line(),
+        r#"{"fixed_lines_57": null}"#.to_owned(),
+    ]);
+
     let outcome = model
         .client()
         .extract::<Order>("An order.")
         .run()
         .await
         .unwrap();
+
     assert_eq!(
         outcome.value.lines,
         (0..200)
-            .filter(|at| *at != 57)
+            .filter(|index| *index != 57)
             .map(line)
             .collect::<Vec<_>>()
     );
@@ -183,40 +204,54 @@ async fn null_takes_an_item_back_and_the_report_says_so() {
 }
 
 #[tokio::test]
-async fn a_reply_that_is_not_the_parts_loses_nothing() {
+async fn a_whole_answer_is_accepted_in_place_of_the_parts() {
     let whole = json!(order()).to_string();
-    let model = Scripted::texts([one_bad_line(), whole.clone()]);
+    let model = Scripted::texts([reply_with_bad_line(), whole.clone()]);
+
     assert_eq!(
         model.client().extract::<Order>("An order.").await.unwrap(),
         order()
     );
+}
 
+#[tokio::test]
+async fn an_unusable_reply_for_the_parts_leads_to_a_re_ask_for_the_whole_answer() {
+    let whole = json!(order()).to_string();
     let only_the_part = json!({"customer": "Ada", "lines": [line(57)]}).to_string();
     for reply in [&only_the_part, "{}", "Sorry.", r#"{"fixed_lines_57": "#] {
-        let model = Scripted::texts([&one_bad_line(), reply, &whole]);
+        let model = Scripted::texts([&reply_with_bad_line(), reply, &whole]);
         assert_eq!(
             model.client().extract::<Order>("An order.").await.unwrap(),
             order(),
             "{reply}"
         );
-        assert_eq!(asked(&model.requests()[2]), json!(["customer", "lines"]));
+        assert_eq!(
+            requested_fields(&model.requests()[2]),
+            json!(["customer", "lines"])
+        );
     }
 }
 
 #[tokio::test]
-async fn the_whole_answer_is_asked_for_where_parts_would_not_do() {
+async fn the_whole_answer_is_re_asked_where_parts_are_unsuitable() {
     let small =
         json!({"customer": "Ada", "lines": [{"sku": "a", "count": 0}, line(1), line(2), line(3)]});
-    let many = one_bad_line().replacen(r#""count":1"#, r#""count":0"#, 40);
-    type Setting = fn(structout_runtime::Extract<Order>) -> structout_runtime::Extract<Order>;
-    let cases: [(String, Setting); 5] = [
+    let many = reply_with_bad_line().replacen(r#""count":1"#, r#""count":0"#, 40);
+
+    type Configure = fn(Extract<Order>) -> Extract<Order>;
+    let cases: [(String, Configure); 5] = [
+        // The answer is small.
         (small.to_string(), |call| call),
+        // Too many of its parts are invalid.
         (many, |call| call),
-        (one_bad_line(), |call| call.exact(true)),
-        (one_bad_line(), |call| {
+        // The call is exact.
+        (reply_with_bad_line(), |call| call.exact(true)),
+        // The caller has worded the re-ask.
+        (reply_with_bad_line(), |call| {
             call.phrase(Phrase::Reask, "Encore : {violations}")
         }),
-        (damaged(&[("/customer", json!("Bo"))]), |call| {
+        // The violation comes from a call's check, which sees the whole answer.
+        (order_with(&[("/customer", json!("Bo"))]), |call| {
             call.check(|order| {
                 if order.customer == "Bo" {
                     Err(Violation::new("no").at("customer"))
@@ -226,23 +261,28 @@ async fn the_whole_answer_is_asked_for_where_parts_would_not_do() {
             })
         }),
     ];
-    for (first, set) in cases {
+
+    for (first, configure) in cases {
         let model = Scripted::texts([first, json!(order()).to_string()]);
         assert_eq!(
-            set(model.client().extract("An order.")).await.unwrap(),
+            configure(model.client().extract("An order."))
+                .await
+                .unwrap(),
             order()
         );
-        assert_eq!(asked(&model.requests()[1]), json!(["customer", "lines"]));
+        assert_eq!(
+            requested_fields(&model.requests()[1]),
+            json!(["customer", "lines"])
+        );
     }
 }
 
 #[tokio::test]
-async fn a_stream_ends_with_the_whole_answer() {
-    let model = Scripted::texts([one_bad_line(), fix()]);
-    let (mut stream, mut skus) = (
-        model.client().extract::<Order>("An order.").stream(),
-        String::new(),
-    );
+async fn an_event_stream_ends_with_the_whole_corrected_answer() {
+    let model = Scripted::texts([reply_with_bad_line(), fixed_line_reply()]);
+    let mut stream = model.client().extract::<Order>("An order.").stream();
+
+    let mut skus = String::new();
     while let Some(event) = stream.next().await {
         match event.unwrap() {
             Event::Text { path, text } if path.ends_with("sku") => skus += &text,
@@ -250,6 +290,7 @@ async fn a_stream_ends_with_the_whole_answer() {
             _ => {}
         }
     }
+
     assert_eq!(
         skus,
         order()
@@ -258,13 +299,15 @@ async fn a_stream_ends_with_the_whole_answer() {
             .map(|line| &*line.sku)
             .collect::<String>()
     );
+}
 
-    let list = one_bad_line().replace(r#""customer":"Ada","lines""#, r#""items""#);
-    let model = Scripted::texts([list, fix().replace("lines", "items")]);
-    let (mut items, mut lines) = (
-        model.client().extract::<Vec<Line>>("An order.").items(),
-        Vec::new(),
-    );
+#[tokio::test]
+async fn an_item_stream_ends_with_the_whole_corrected_list() {
+    let list = reply_with_bad_line().replace(r#""customer":"Ada","lines""#, r#""items""#);
+    let model = Scripted::texts([list, fixed_line_reply().replace("lines", "items")]);
+    let mut items = model.client().extract::<Vec<Line>>("An order.").items();
+
+    let mut lines = Vec::new();
     while let Some(item) = items.next().await {
         match item.unwrap() {
             Item::Valid { value, .. } => lines.push(value),
@@ -272,11 +315,12 @@ async fn a_stream_ends_with_the_whole_answer() {
             _ => {}
         }
     }
+
     assert_eq!(lines, order().lines);
 }
 
 #[tokio::test]
-async fn a_run_that_pauses_before_the_parts_come_keeps_the_rest() {
+async fn a_run_that_pauses_during_a_re_ask_for_parts_keeps_the_valid_rest() {
     #[llm_output]
     struct Restock {}
 
@@ -285,7 +329,7 @@ async fn a_run_that_pauses_before_the_parts_come_keeps_the_rest() {
             .needs_approval(|_| true)
     };
     let model = script([
-        Reply::text(one_bad_line()),
+        Reply::text(reply_with_bad_line()),
         calls(&[("1", "Restock", "{}")]),
     ]);
     let paused = model
@@ -294,14 +338,16 @@ async fn a_run_that_pauses_before_the_parts_come_keeps_the_rest() {
         .tool(tool())
         .await
         .unwrap_err();
+
     let stored = serde_json::to_string(paused.checkpoint().unwrap()).unwrap();
     let mut checkpoint: Checkpoint = serde_json::from_str(&stored).unwrap();
     checkpoint.decide("1", Decision::approve("lead")).unwrap();
 
-    let resumed = Scripted::texts([fix()])
+    let resumed = Scripted::texts([fixed_line_reply()])
         .client()
         .resume::<Order>(checkpoint)
         .tool(tool());
+
     assert_eq!(resumed.await.unwrap(), order());
 }
 
@@ -319,19 +365,23 @@ async fn a_sensitive_part_stays_out_of_the_report() {
         json!({ "items": pins }).to_string(),
         r#"{"fixed_items_5":{"pin":"7391"}}"#.into(),
     ]);
+
     let outcome = model
         .client()
         .extract::<Vec<Pin>>("Pins.")
         .run()
         .await
         .unwrap();
+
     assert_eq!(outcome.value[5].pin, "7391");
+
     let attempts = outcome
         .report
         .attempts
         .iter()
-        .map(|one| format!("{:?}", (&one.raw, &one.parts, &one.violations)));
+        .map(|attempt| format!("{:?}", (&attempt.raw, &attempt.parts, &attempt.violations)));
     let shown: String = attempts.collect();
+
     assert!(
         !["1111", "22222", "7391"]
             .iter()
@@ -342,32 +392,42 @@ async fn a_sensitive_part_stays_out_of_the_report() {
 
 #[tokio::test]
 async fn a_lists_valid_items_come_with_the_violations_of_the_others() {
-    let reply = damaged(&[
+    let reply = order_with(&[
         ("/lines/0", json!(7)),
         ("/lines/5/count", json!(0)),
         ("/lines/9/sku", json!("gone")),
     ]);
+
     let error = Scripted::texts([&reply])
         .client()
         .extract::<Order>("An order.")
         .reasks(0)
         .await
         .unwrap_err();
+
     assert_eq!(error.kind(), ErrorKind::Invalid);
 
     let parsed = Order::parser()
         .valid_items::<Line>(&reply, "lines")
         .unwrap();
+
     assert_eq!(error.valid_items::<Line>("lines").as_ref(), Some(&parsed));
+
     let valid: Vec<_> = (0..200)
-        .filter(|at| ![0, 5, 9].contains(at))
-        .map(|at| (at, line(at)))
+        .filter(|index| ![0, 5, 9].contains(index))
+        .map(|index| (index, line(index)))
         .collect();
+
     assert_eq!(parsed.items, valid);
+
     let paths: Vec<_> = parsed.violations.iter().map(Violation::path).collect();
     assert_eq!(paths, ["lines[0]", "lines[5].count", "lines[9].sku"]);
 
     assert!(error.valid_items::<Line>("customer").is_none());
+}
+
+#[tokio::test]
+async fn valid_items_reads_a_root_list_unless_it_is_cut_off() {
     assert_eq!(
         Vec::<u8>::parser()
             .valid_items::<u8>("[1, 300, 3]", "")
