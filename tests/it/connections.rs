@@ -1,4 +1,5 @@
-//! How a client reaches its provider: tokens, clouds, the caller's own HTTP, defaults, and wrappers.
+//! How a client reaches its provider: access tokens, cloud endpoints, the caller's HTTP settings,
+//! defaults, and models that wrap others.
 
 use std::process::Command;
 use std::time::Duration;
@@ -14,12 +15,24 @@ use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
 use crate::support::strict::strict;
 
+/// Returns a builder for `model` that sends its requests to the mock server.
 fn builder(model: &str, server: &Server) -> ClientBuilder {
     Client::builder(model).base_url(server.url())
 }
 
+/// Returns a command that runs one test of this file in a child process, with an empty environment.
+/// Setting a variable in this process would race with other tests.
+fn child_test(name: &str) -> Command {
+    let (_crate_name, module) = module_path!().split_once("::").unwrap();
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child
+        .args(["--exact", "--nocapture", &format!("{module}::{name}")])
+        .env_clear();
+    child
+}
+
 #[tokio::test]
-async fn a_token_is_fetched_for_each_request_and_goes_where_the_cloud_wants_it() {
+async fn a_token_is_fetched_for_each_request_and_sent_as_each_cloud_expects() {
     for (model, streamed, path) in [
         (
             "vertex:gemini-3.5-flash",
@@ -52,10 +65,8 @@ async fn a_token_is_fetched_for_each_request_and_goes_where_the_cloud_wants_it()
         } else {
             wire.reply(&Turn::text(GOOD))
         };
-        let (server, fetches) = (
-            Server::start([wire.error(503), good]).await,
-            Runs::default(),
-        );
+        let server = Server::start([wire.error(503), good]).await;
+        let fetches = Runs::default();
         let token =
             move || std::future::ready(Ok::<_, String>(format!("token-{}\n", fetches.add())));
         let client = builder(model, &server)
@@ -63,22 +74,25 @@ async fn a_token_is_fetched_for_each_request_and_goes_where_the_cloud_wants_it()
             .token(token)
             .build()
             .unwrap();
+
         assert_eq!(
             finish(ask(&client), streamed).await.unwrap().value,
             leak(),
             "{model}"
         );
-        for (request, wanted) in server
+
+        for (request, expected) in server
             .requests()
             .iter()
             .zip(["Bearer token-1", "Bearer token-2"])
         {
             assert_eq!(
                 (request.path.as_str(), request.header("authorization")),
-                (path, Some(wanted)),
+                (path, Some(expected)),
                 "{model}"
             );
             assert!(!format!("{request:?}").contains(KEY), "{model}");
+
             let version = model.contains("claude").then_some("vertex-2023-10-16");
             assert_eq!(request.json()["anthropic_version"].as_str(), version);
         }
@@ -86,29 +100,33 @@ async fn a_token_is_fetched_for_each_request_and_goes_where_the_cloud_wants_it()
 }
 
 #[tokio::test]
-async fn a_token_that_cannot_be_had_sends_nothing() {
+async fn no_request_is_sent_if_fetching_the_token_fails_or_hangs() {
     let server = Server::start([]).await;
     for fetched in [Err("the vault is sealed"), Ok(" ".to_owned())] {
         let client = builder("vertex:m", &server)
             .token(move || std::future::ready(fetched.clone()))
             .build()
             .unwrap();
+
         assert_eq!(ask(&client).await.unwrap_err().kind(), ErrorKind::Auth);
     }
+
     let stuck = builder("vertex:m", &server)
         .token(std::future::pending::<Result<String, String>>)
         .build()
         .unwrap();
+
     let error = ask(&stuck)
         .request_timeout(Duration::from_millis(5))
         .await
         .unwrap_err();
+
     assert_eq!((error.kind(), server.count()), (ErrorKind::Timeout, 0));
 }
 
-/// Setting a variable in this process would race with other tests, so the test runs itself as a child.
 #[test]
-fn a_clouds_address_is_made_from_its_usual_variables() {
+fn a_clouds_base_url_is_built_from_its_usual_environment_variables() {
+    // The child prints the base URL, and the error that names what is still missing.
     if let Ok(model) = std::env::var("STRUCTOUT_TEST_CHILD_MODEL") {
         let (provider, name) = model.split_once(':').unwrap();
         println!(
@@ -117,12 +135,12 @@ fn a_clouds_address_is_made_from_its_usual_variables() {
         );
         return println!("{}", Client::new(model).unwrap_err());
     }
-    let (azure, project) = (
-        "https://shop.openai.azure.com/openai/v1",
-        "GOOGLE_CLOUD_PROJECT=shop",
-    );
+
+    let azure = "https://shop.openai.azure.com/openai/v1";
+    let project = "GOOGLE_CLOUD_PROJECT=shop";
     let google = "projects/shop/locations";
-    for (model, variables, address, missing) in [
+
+    for (model, variables, base_url, missing) in [
         (
             "azure:m",
             "AZURE_OPENAI_ENDPOINT=https://shop.openai.azure.com/",
@@ -159,7 +177,8 @@ fn a_clouds_address_is_made_from_its_usual_variables() {
             "vertex-anthropic:m",
             &format!("{project} GOOGLE_CLOUD_LOCATION=us-east5"),
             format!(
-                "https://us-east5-aiplatform.googleapis.com/v1/{google}/us-east5/publishers/anthropic"
+                "https://us-east5-aiplatform.googleapis.com/v1/\
+                 {google}/us-east5/publishers/anthropic"
             ),
             "`token`",
         ),
@@ -183,25 +202,15 @@ fn a_clouds_address_is_made_from_its_usual_variables() {
         ),
         ("bedrock:m", "", String::new(), "AWS_REGION"),
     ] {
-        let mut child = Command::new(std::env::current_exe().unwrap());
-        child.args([
-            "--exact",
-            "--nocapture",
-            "connections::a_clouds_address_is_made_from_its_usual_variables",
-        ]);
-        child
-            .env_clear()
-            .envs(variables.split(' ').filter_map(|pair| pair.split_once('=')));
-        let printed = String::from_utf8(
-            child
-                .env("STRUCTOUT_TEST_CHILD_MODEL", model)
-                .output()
-                .unwrap()
-                .stdout,
-        )
-        .unwrap();
+        let output = child_test("a_clouds_base_url_is_built_from_its_usual_environment_variables")
+            .envs(variables.split(' ').filter_map(|pair| pair.split_once('=')))
+            .env("STRUCTOUT_TEST_CHILD_MODEL", model)
+            .output()
+            .unwrap();
+
+        let printed = String::from_utf8(output.stdout).unwrap();
         assert!(
-            printed.contains(&format!("<{address}>")) && printed.contains(missing),
+            printed.contains(&format!("<{base_url}>")) && printed.contains(missing),
             "{model}: {printed}"
         );
     }
@@ -220,7 +229,9 @@ async fn requests_go_through_the_callers_own_proxy() {
             .http(settings)
             .build()
             .unwrap();
+
         finish(ask(&client), streamed).await.unwrap();
+
         assert!(
             direct.count() == 0
                 && proxy
@@ -240,7 +251,7 @@ async fn requests_go_through_the_callers_own_proxy() {
 }
 
 #[tokio::test]
-async fn the_callers_settings_follow_no_redirect() {
+async fn a_redirect_is_not_followed_with_the_callers_http_settings() {
     for wire in WIRES {
         let elsewhere = Server::always(wire.reply(&Turn::text(GOOD))).await;
         let server = Server::always(
@@ -252,6 +263,7 @@ async fn the_callers_settings_follow_no_redirect() {
             .http(reqwest::Client::builder().no_proxy())
             .build()
             .unwrap();
+
         assert_eq!(
             (ask(&guarded).await.unwrap_err().status(), elsewhere.count()),
             (Some(307), 0)
@@ -260,7 +272,7 @@ async fn the_callers_settings_follow_no_redirect() {
 }
 
 #[tokio::test]
-async fn a_clients_defaults_reach_every_call_and_yield_to_its_own() {
+async fn a_clients_defaults_apply_to_every_call_unless_the_call_overrides_them() {
     let (server, client) = strict(Wire::Chat.plain_model(), [BAD, BAD, GOOD].map(Turn::text)).await;
     let defaults = Defaults::new()
         .instructions("Be fair.")
@@ -269,10 +281,12 @@ async fn a_clients_defaults_reach_every_call_and_yield_to_its_own() {
         .reasoning(Effort::Off);
     let client = client.defaults(defaults.mode(Mode::Json).reasks(0).tag("team", "roofs"));
     let client = client.on_audit(|record| assert_eq!(record.tags["team"], "roofs"));
+
     assert_eq!(
         (ask(&client).await.unwrap_err().kind(), server.count()),
         (ErrorKind::Invalid, 1)
     );
+
     let report = ask(&client)
         .instructions("Be brief.")
         .temperature(0.9)
@@ -299,11 +313,9 @@ async fn a_clients_defaults_reach_every_call_and_yield_to_its_own() {
 }
 
 #[tokio::test]
-async fn a_clients_headers_and_body_stay_with_its_provider() {
-    let (first, second) = (
-        Server::always(Wire::Chat.error(503)).await,
-        Wire::Anthropic.say([Turn::text(GOOD)]).await.0,
-    );
+async fn a_clients_headers_and_extra_body_are_not_sent_to_its_fallback() {
+    let first = Server::always(Wire::Chat.error(503)).await;
+    let (second, _) = Wire::Anthropic.say([Turn::text(GOOD)]).await;
     let client = builder("groq:m", &first)
         .header("x-team", "one")
         .extra_body("seed", 1)
@@ -313,12 +325,14 @@ async fn a_clients_headers_and_body_stay_with_its_provider() {
         .extra_body("top_k", 2)
         .build()
         .unwrap();
+
     ask(&client.build().unwrap().fallback(next))
         .retries(0)
         .model("groq:other")
         .extra_body("seed", 3)
         .await
         .unwrap();
+
     let seen = |server: &Server| {
         let (request, body) = (server.requests().remove(0), server.body(0));
         json!([
@@ -329,6 +343,7 @@ async fn a_clients_headers_and_body_stay_with_its_provider() {
             body["top_k"]
         ])
     };
+
     assert_eq!(
         [seen(&first), seen(&second)],
         [
@@ -339,7 +354,7 @@ async fn a_clients_headers_and_body_stay_with_its_provider() {
 }
 
 #[tokio::test]
-async fn a_named_model_never_goes_round_a_wrapper() {
+async fn naming_a_model_on_a_call_never_bypasses_a_wrapper() {
     let folder = tempfile::tempdir().unwrap();
     let (gateway, _) = Wire::Responses.say([Turn::text(GOOD)]).await;
     let recorded = || {
@@ -348,11 +363,12 @@ async fn a_named_model_never_goes_round_a_wrapper() {
             folder.path().join("r"),
         ))
     };
-    let behind_a_named_one = connect("groq", &gateway).fallback(recorded());
+    let recorded_as_fallback = connect("groq", &gateway).fallback(recorded());
+
     for client in [
         Scripted::texts([GOOD]).client(),
         recorded(),
-        behind_a_named_one,
+        recorded_as_fallback,
     ] {
         let error = ask(&client).model("openai:x").await.unwrap_err();
         assert!(
@@ -360,6 +376,8 @@ async fn a_named_model_never_goes_round_a_wrapper() {
             "{error}"
         );
     }
+
+    // Naming the wrapped model itself is fine.
     assert_eq!(
         (
             ask(&recorded()).model("openai:m").await.unwrap(),
@@ -367,10 +385,13 @@ async fn a_named_model_never_goes_round_a_wrapper() {
         ),
         (leak(), 1)
     );
+
+    // A client with no wrapper tries to connect to the other provider.
     let error = ask(&connect("groq", &gateway))
         .model("compatible:m")
         .await
         .unwrap_err();
+
     assert!(
         error.to_string().contains("no default address"),
         "it opens the other provider: {error}"
@@ -388,7 +409,9 @@ async fn in_a_batch_only_the_provider_that_is_rate_limited_waits() {
         let mut results = Batch::new()
             .concurrency(1)
             .run([ask(&client), ask(&client)]);
-        // The hold lasts a minute.
+
+        // A rate limit holds back the first provider for a minute, which is longer than this
+        // timeout.
         let answered = tokio::time::timeout(Duration::from_secs(30), results.next()).await;
         assert_eq!(
             answered
@@ -412,28 +435,27 @@ async fn in_a_batch_only_the_provider_that_is_rate_limited_waits() {
     }
 }
 
-/// The variable is set in a child, as above.
 #[tokio::test]
-async fn azures_endpoint_leads_to_one_path_however_much_of_it_is_given() {
+async fn azures_endpoint_gives_the_same_path_with_or_without_its_suffix() {
+    // The child makes one call to the endpoint that its environment names.
     if std::env::var("STRUCTOUT_TEST_CHILD_MODEL").is_ok() {
         let client = Client::builder("azure:m").api_key(KEY).build().unwrap();
         return assert_eq!(ask(&client).await.unwrap(), leak());
     }
+
     for ending in ["", "/", "/openai/v1/"] {
         let (server, _) = Wire::Responses.say([Turn::text(GOOD)]).await;
         let endpoint = format!("{}{ending}", server.url().trim_end_matches("/v1"));
-        let mut child = Command::new(std::env::current_exe().unwrap());
-        child.args([
-            "--exact",
-            "connections::azures_endpoint_leads_to_one_path_however_much_of_it_is_given",
-        ]);
+        let mut child =
+            child_test("azures_endpoint_gives_the_same_path_with_or_without_its_suffix");
         child
-            .env_clear()
             .env("STRUCTOUT_TEST_CHILD_MODEL", "azure:m")
             .env("AZURE_OPENAI_ENDPOINT", endpoint);
+
         let output = tokio::task::spawn_blocking(move || child.output().unwrap())
             .await
             .unwrap();
+
         assert!(
             output.status.success(),
             "{}",

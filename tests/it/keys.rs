@@ -1,4 +1,5 @@
-//! A key goes only to its own provider and is never printed, and bad settings stop before any request.
+//! An API key goes only to its own provider and is never printed, and invalid settings fail before
+//! any request.
 
 use std::error::Error;
 use std::net::TcpListener;
@@ -20,6 +21,7 @@ async fn a_redirect_is_not_followed() {
         let elsewhere = Server::always(wire.reply(&Turn::text(GOOD))).await;
         let redirect = Response::new(status, "text/plain", "").header("location", &elsewhere.url());
         let (server, client) = wire.respond([redirect]).await;
+
         assert_eq!(
             ask(&client).await.unwrap_err().status(),
             Some(status),
@@ -34,7 +36,7 @@ async fn a_redirect_is_not_followed() {
 }
 
 #[tokio::test]
-async fn a_failed_connection_has_a_source_that_shows_no_key_and_no_path() {
+async fn a_connection_errors_source_chain_shows_no_key_header_or_path() {
     for (wire, streamed) in WIRES
         .into_iter()
         .flat_map(|wire| [(wire, false), (wire, true)])
@@ -50,14 +52,19 @@ async fn a_failed_connection_has_a_source_that_shows_no_key_and_no_path() {
             .header("x-tenant", "hidden-header")
             .build()
             .unwrap();
+
         let error = finish(ask(&client), streamed).await.unwrap_err();
+
         assert_eq!(error.kind(), ErrorKind::Unavailable, "{wire:?}");
+
         let sources: Vec<_> =
             std::iter::successors(error.source(), |&source| source.source()).collect();
+
         assert!(
             sources.iter().any(|source| source.is::<std::io::Error>()),
             "{wire:?}: {sources:?}"
         );
+
         for source in sources {
             let printed = format!("{source} {source:?}");
             for secret in [KEY, "hidden-", "alt=sse"] {
@@ -77,6 +84,7 @@ async fn a_key_is_not_printed_even_when_the_server_echoes_it() {
             "{client:?} {error} {error:?} {}",
             serde_json::to_string(error.report()).unwrap()
         );
+
         assert!(
             printed.contains("Incorrect API key") && !printed.contains(KEY),
             "{printed}"
@@ -99,15 +107,19 @@ async fn bad_settings_are_config_errors_before_any_request() {
             .base_url(server.url())
             .api_key("top\nsecret"),
     ];
+
     for (index, builder) in builders.into_iter().enumerate() {
         let error = builder
             .build()
             .err()
             .unwrap_or_else(|| panic!("builder {index} was accepted"));
+
         assert_eq!(error.kind(), ErrorKind::Config, "{error}");
         assert!(!format!("{error} {error:?}").contains("secret"), "{error}");
     }
-    let runs = [
+
+    // These mistakes are in the settings of one call.
+    let calls = [
         ask(&client).header("x-team", "a\r\nx-other: b"),
         ask(&client).header("not a name", "a"),
         ask(&client).temperature(f64::NAN),
@@ -115,36 +127,55 @@ async fn bad_settings_are_config_errors_before_any_request() {
         ask(&client).choices("no_such_field", ["a"]),
         ask(&client).example_json("A drip.", &json!({"title": "Drip", "priority": "high"})),
     ];
-    for (index, run) in runs.into_iter().enumerate() {
+
+    for (index, call) in calls.into_iter().enumerate() {
         assert_eq!(
-            run.await.unwrap_err().kind(),
+            call.await.unwrap_err().kind(),
             ErrorKind::Config,
             "run {index}"
         );
     }
+
     assert_eq!(server.count(), 0);
 }
 
-/// Setting a variable in this process would race with other tests, so the test runs itself as a child.
+/// Tells a child process which variable its error must name. It is empty if the call must succeed.
+const EXPECTED_IN_ERROR: &str = "STRUCTOUT_TEST_CHILD_EXPECTS";
+
+/// Returns a command that runs one test of this file in a child process, with an empty environment.
+/// Setting a variable in this process would race with other tests.
+fn child_test(name: &str) -> Command {
+    let (_crate_name, module) = module_path!().split_once("::").unwrap();
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child
+        .args(["--exact", &format!("{module}::{name}")])
+        .env_clear();
+    child
+}
+
+/// Runs in the child process. Makes a call with a client from the environment, or expects an error
+/// that has the text `expected`.
+async fn call_from_environment(expected: &str) {
+    let keyless = Client::new("mistral:m").err().unwrap();
+    assert!(keyless.to_string().contains("MISTRAL_API_KEY"), "{keyless}");
+
+    match Client::from_env() {
+        Ok(client) => assert_eq!((expected, ask(&client).await.unwrap()), ("", leak())),
+        Err(error) => assert!(
+            !expected.is_empty() && error.to_string().contains(expected),
+            "{error}"
+        ),
+    }
+}
+
 #[tokio::test]
 async fn the_environment_gives_each_provider_only_its_own_key() {
-    const EXPECTED: &str = "STRUCTOUT_TEST_CHILD_EXPECTS";
-    if let Ok(expected) = std::env::var(EXPECTED) {
-        let keyless = Client::new("mistral:m").err().unwrap();
-        assert!(keyless.to_string().contains("MISTRAL_API_KEY"), "{keyless}");
-        match Client::from_env() {
-            Ok(client) => assert_eq!(
-                (expected.as_str(), ask(&client).await.unwrap()),
-                ("", leak())
-            ),
-            Err(error) => assert!(
-                !expected.is_empty() && error.to_string().contains(&expected),
-                "{error}"
-            ),
-        }
-        return;
+    if let Ok(expected) = std::env::var(EXPECTED_IN_ERROR) {
+        return call_from_environment(&expected).await;
     }
-    // The variables, the format, the key that arrives, and the variable that an error names.
+
+    // Each case is the model's variable, its value and the URL's variable; the wire format; the
+    // `authorization` header that must arrive; and the variable that an error must name.
     let cases = [
         (
             ("OPENAI_MODEL", "m", "OPENAI_BASE_URL"),
@@ -183,15 +214,10 @@ async fn the_environment_gives_each_provider_only_its_own_key() {
             "STRUCTOUT_MODEL",
         ),
     ];
+
     for ((model_variable, model, url_variable), wire, key, error) in cases {
         let server = Server::always(wire.reply(&Turn::text(GOOD))).await;
-        let mut child = Command::new(std::env::current_exe().unwrap());
-        child
-            .args([
-                "--exact",
-                "keys::the_environment_gives_each_provider_only_its_own_key",
-            ])
-            .env_clear();
+        let mut child = child_test("the_environment_gives_each_provider_only_its_own_key");
         child.envs([
             ("OPENAI_API_KEY", "key-openai"),
             ("OPENAI_ORG_ID", "key-org"),
@@ -200,14 +226,17 @@ async fn the_environment_gives_each_provider_only_its_own_key() {
         child
             .env(model_variable, model)
             .env(url_variable, server.url())
-            .env(EXPECTED, error);
+            .env(EXPECTED_IN_ERROR, error);
+
         let output = tokio::task::spawn_blocking(move || child.output())
             .await
             .unwrap()
             .unwrap();
+
         let printed = String::from_utf8_lossy(&output.stdout);
         assert!(printed.contains("1 passed"), "{model}: {printed}");
         assert_eq!(server.count(), usize::from(error.is_empty()), "{model}");
+
         for request in server.requests() {
             assert_eq!(
                 (request.header("authorization"), request.header("x-api-key")),
