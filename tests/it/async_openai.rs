@@ -1,4 +1,5 @@
-//! For applications that already use async-openai.
+//! The bridge to async-openai: its request types made from an `Output`, and our client made from
+//! its client.
 
 use async_openai::config::{AzureConfig, OpenAIConfig};
 use async_openai::types::chat::{
@@ -24,7 +25,7 @@ struct Judgement {
 const ANSWER: &str = r#"{"reasoning": "Fine.", "approved": true}"#;
 
 #[tokio::test]
-async fn typed_requests_keep_the_order_of_the_fields() {
+async fn async_openai_request_types_keep_the_field_order() {
     let output = Output::<Judgement>::new();
     let server = Server::always(Wire::Chat.reply(&Turn::text(ANSWER))).await;
     let request = CreateChatCompletionRequestArgs::default()
@@ -37,10 +38,12 @@ async fn typed_requests_keep_the_order_of_the_fields() {
             .with_api_base(server.url())
             .with_api_key("k"),
     );
+
     let _: Value = theirs.chat().create_byot(request.unwrap()).await.unwrap();
     let schema = output
         .schema(structout_runtime::schema::Dialect::OpenAi)
         .as_json();
+
     assert_eq!(server.requests()[0].body.matches(schema).count(), 2);
     assert_eq!(
         server.body(0)["response_format"],
@@ -63,7 +66,7 @@ async fn typed_requests_keep_the_order_of_the_fields() {
 }
 
 #[tokio::test]
-async fn a_client_goes_where_theirs_does_with_its_headers() {
+async fn a_client_made_from_async_openai_uses_its_url_and_headers() {
     let turn = Turn::text(ANSWER);
     let server = Server::start([Wire::Chat.reply(&turn), Wire::Chat.stream(&turn)]).await;
     let azure = AzureConfig::new()
@@ -73,6 +76,7 @@ async fn a_client_goes_where_theirs_does_with_its_headers() {
         azure.with_api_version("2026-01-01").with_api_key("secret"),
     );
     let client = Client::from_async_openai(&theirs, "gpt-4.1").unwrap();
+
     for streamed in [false, true] {
         assert!(
             finish(client.extract::<Judgement>("Fine?"), streamed)
@@ -82,6 +86,7 @@ async fn a_client_goes_where_theirs_does_with_its_headers() {
                 .approved
         );
     }
+
     for request in server.requests() {
         assert!(
             request
@@ -96,9 +101,9 @@ async fn a_client_goes_where_theirs_does_with_its_headers() {
 }
 
 #[tokio::test]
-async fn their_key_stays_out_of_errors() {
-    let refusal = serde_json::json!({"error": {"message": "sk-secret is wrong"}});
-    let server = Server::always(Response::json(401, &refusal)).await;
+async fn the_async_openai_key_stays_out_of_errors() {
+    let unauthorized = serde_json::json!({"error": {"message": "sk-secret is wrong"}});
+    let server = Server::always(Response::json(401, &unauthorized)).await;
     let config = |key| {
         OpenAIConfig::new()
             .with_api_base(server.url())
@@ -107,11 +112,13 @@ async fn their_key_stays_out_of_errors() {
     };
     let ours =
         |key| Client::from_async_openai(&async_openai::Client::with_config(config(key)), "m");
+
     let error = ours("sk-secret")
         .unwrap()
         .extract::<Judgement>("Fine?")
         .await
         .unwrap_err();
+
     assert!(
         error.kind() == ErrorKind::Auth && !error.to_string().contains("sk-secret"),
         "{error}"

@@ -1,25 +1,36 @@
-//! Envelopes that bend their format, as gateways and compatible servers send them.
+//! Responses that deviate from their wire format, as gateways and compatible servers send them.
 
 use serde_json::{Value, json};
 use structout_runtime::tool::ToolStatus;
-use structout_runtime::{AttemptOutcome as Was, ErrorKind, Mode, Tool, ToolError, llm_output};
+use structout_runtime::{AttemptOutcome, ErrorKind, Mode, Tool, ToolError, llm_output};
 
 use crate::support::desk::{BAD, GOOD, Runs, ask, find_order, finish, leak, outcomes};
 use crate::support::formats::{Turn, Wire, event};
 use crate::support::server::Response;
 
-fn choice(finish: &str, message: Value) -> Value {
+/// Returns a Chat Completions body with one choice, which has this finish reason and message.
+fn chat_body(finish: &str, message: Value) -> Value {
     json!({"choices": [{"finish_reason": finish, "message": message}]})
 }
 
-fn ok(body: &Value) -> Response {
+fn http_200(body: &Value) -> Response {
     Response::json(200, body)
 }
 
 #[tokio::test]
-async fn a_200_with_no_answer_is_classed_like_the_error_that_it_holds() {
+async fn a_200_with_no_answer_is_classified_by_the_error_in_its_body() {
     use ErrorKind::{Quota, RateLimited, Refused, Unavailable};
-    let failed = |code: &str| json!({"status": "failed", "output": [], "error": {"code": code, "message": "went away"}});
+
+    let failed = |code: &str| {
+        json!({
+            "status": "failed",
+            "output": [],
+            "error": {"code": code, "message": "went away"},
+        })
+    };
+
+    // Each case is a format, a body, the error's kind, and the number of requests, which is 3 for a
+    // transient error.
     let cases = [
         (
             Wire::Chat,
@@ -48,13 +59,13 @@ async fn a_200_with_no_answer_is_classed_like_the_error_that_it_holds() {
         (Wire::Chat, json!({"choices": []}), Unavailable, 3),
         (
             Wire::Chat,
-            choice("error", json!({"content": GOOD})),
+            chat_body("error", json!({"content": GOOD})),
             Unavailable,
             3,
         ),
         (
             Wire::Chat,
-            choice("insufficient_system_resource", json!({"content": "{\"ti"})),
+            chat_body("insufficient_system_resource", json!({"content": "{\"ti"})),
             Unavailable,
             3,
         ),
@@ -70,9 +81,11 @@ async fn a_200_with_no_answer_is_classed_like_the_error_that_it_holds() {
         (Wire::Anthropic, json!({}), Unavailable, 3),
         (Wire::Gemini, json!({}), Unavailable, 3),
     ];
+
     for (wire, body, kind, requests) in cases {
-        let (server, client) = wire.respond(vec![ok(&body); 4]).await;
+        let (server, client) = wire.respond(vec![http_200(&body); 4]).await;
         let error = ask(&client).await.unwrap_err();
+
         assert_eq!(
             (error.kind(), server.count()),
             (kind, requests),
@@ -93,10 +106,16 @@ async fn a_200_with_no_answer_is_classed_like_the_error_that_it_holds() {
 }
 
 #[tokio::test]
-async fn odd_envelopes_around_a_good_answer_succeed() {
+async fn unusual_envelopes_around_a_valid_answer_succeed() {
     let text = |text: &str| json!({"type": "text", "text": text});
     let thinking = json!({"type": "thinking", "thinking": [text(BAD)]});
-    let message = |phase: &str, text: &str| json!({"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]});
+    let message = |phase: &str, text: &str| {
+        json!({
+            "type": "message",
+            "phase": phase,
+            "content": [{"type": "output_text", "text": text}],
+        })
+    };
     let draft = r#"{"title":"draft","priority":5}"#;
     let output = [
         json!({"type": "new_kind_of_item"}),
@@ -106,22 +125,30 @@ async fn odd_envelopes_around_a_good_answer_succeed() {
     let cases = [
         (
             Wire::Chat,
-            json!({"service_tier": "on_demand", "choices": [{"finish_reason": "eos_token", "message": {"content": GOOD}}]}),
+            json!({
+                "service_tier": "on_demand",
+                "choices": [{"finish_reason": "eos_token", "message": {"content": GOOD}}],
+            }),
         ),
         (
             Wire::Chat,
-            json!({"id": 7, "error": null, "usage": {"prompt_tokens": null}, "choices": [{"message": {"content": GOOD}}]}),
+            json!({
+                "id": 7,
+                "error": null,
+                "usage": {"prompt_tokens": null},
+                "choices": [{"message": {"content": GOOD}}],
+            }),
         ),
         (
             Wire::Chat,
-            choice(
+            chat_body(
                 "stop",
                 json!({"content": GOOD, "refusal": "", "tool_calls": null}),
             ),
         ),
         (
             Wire::Chat,
-            choice(
+            chat_body(
                 "stop",
                 json!({"content": [thinking, text(&GOOD[..9]), text(&GOOD[9..])]}),
             ),
@@ -132,11 +159,15 @@ async fn odd_envelopes_around_a_good_answer_succeed() {
         ),
         (
             Wire::Anthropic,
-            json!({"content": [{"type": "redacted_thinking", "data": "eA=="}, text(GOOD)], "stop_reason": "end_turn"}),
+            json!({
+                "content": [{"type": "redacted_thinking", "data": "eA=="}, text(GOOD)],
+                "stop_reason": "end_turn",
+            }),
         ),
     ];
+
     for (wire, body) in cases {
-        let (_server, client) = wire.respond([ok(&body)]).await;
+        let (_server, client) = wire.respond([http_200(&body)]).await;
         assert_eq!(
             ask(&client)
                 .await
@@ -147,19 +178,23 @@ async fn odd_envelopes_around_a_good_answer_succeed() {
 }
 
 #[tokio::test]
-async fn other_names_for_a_cut_are_truncation() {
+async fn other_stop_reasons_for_the_token_limit_are_truncation() {
     let cases = [
         (
             Wire::Chat,
-            choice("model_length", json!({"content": "{\"ti"})),
+            chat_body("model_length", json!({"content": "{\"ti"})),
         ),
         (
             Wire::Anthropic,
-            json!({"content": [{"type": "text", "text": "{\"ti"}], "stop_reason": "model_context_window_exceeded"}),
+            json!({
+                "content": [{"type": "text", "text": "{\"ti"}],
+                "stop_reason": "model_context_window_exceeded",
+            }),
         ),
     ];
+
     for (wire, body) in cases {
-        let (_server, client) = wire.respond(vec![ok(&body); 2]).await;
+        let (_server, client) = wire.respond(vec![http_200(&body); 2]).await;
         assert_eq!(
             ask(&client).await.unwrap_err().kind(),
             ErrorKind::Truncated,
@@ -172,7 +207,7 @@ async fn other_names_for_a_cut_are_truncation() {
 struct ListQueues {}
 
 #[tokio::test]
-async fn arguments_and_ids_in_any_form_are_read_and_answered() {
+async fn tool_calls_with_irregular_arguments_and_ids_are_run_and_answered() {
     let calls = json!([
         {"id": "a", "type": "function", "function": {"name": "find_order", "arguments": {"id": 7}}},
         {"id": "a", "type": "function", "function": {"name": "list_queues", "arguments": ""}},
@@ -180,12 +215,13 @@ async fn arguments_and_ids_in_any_form_are_read_and_answered() {
         {"function": {"name": "list_queues"}},
     ]);
     let script = [
-        ok(&choice("stop", json!({"tool_calls": calls}))),
+        http_200(&chat_body("stop", json!({"tool_calls": calls}))),
         Wire::Chat.reply(&Turn::text(GOOD)),
     ];
     let (server, client) = Wire::Chat.respond(script).await;
     let queues =
         Tool::read_only(|_: ListQueues, _| async { Ok::<_, ToolError>(["roofs", "doors"]) });
+
     let report = ask(&client)
         .tool(find_order(&Runs::default()))
         .tool(queues)
@@ -193,6 +229,7 @@ async fn arguments_and_ids_in_any_form_are_read_and_answered() {
         .await
         .unwrap()
         .report;
+
     assert_eq!(
         report
             .tool_calls
@@ -202,22 +239,27 @@ async fn arguments_and_ids_in_any_form_are_read_and_answered() {
         [ToolStatus::Ok; 4]
     );
 
+    // The calls go back in the regular form, each with an id of its own.
     let body = server.body(1);
     let replayed = Wire::Chat.conversation(&body)[1]["tool_calls"]
         .as_array()
         .unwrap()
         .clone();
+
     assert!(
         replayed
             .iter()
             .all(|call| call["type"] == "function" && call["function"]["arguments"].is_string()),
         "{body}"
     );
+
     let mut ids: Vec<_> = replayed
         .iter()
         .map(|call| call["id"].as_str().unwrap().to_owned())
         .collect();
+
     assert_eq!(Wire::Chat.answered_ids(&body), ids);
+
     ids.retain(|id| !id.is_empty());
     assert_eq!(
         ids.iter().collect::<std::collections::HashSet<_>>().len(),
@@ -227,25 +269,30 @@ async fn arguments_and_ids_in_any_form_are_read_and_answered() {
 }
 
 #[tokio::test]
-async fn a_signature_on_a_chat_call_is_echoed() {
+async fn a_thought_signature_on_a_chat_tool_call_is_sent_back() {
     let extra = json!({"google": {"thought_signature": "c2lnLTE="}});
     let function = json!({"name": "find_order", "arguments": "{\"id\":7}"});
-    let calls = json!([{"index": 0, "id": "a", "type": "function", "function": function, "extra_content": extra}]);
+    let calls = json!([
+        {"index": 0, "id": "a", "type": "function", "function": function, "extra_content": extra},
+    ]);
     let chunk =
         json!({"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "tool_calls"}]});
     let whole = [
-        ok(&choice("tool_calls", json!({"tool_calls": calls}))),
+        http_200(&chat_body("tool_calls", json!({"tool_calls": calls}))),
         Wire::Chat.reply(&Turn::text(GOOD)),
     ];
     let stream = [
         Response::events(event(&chunk) + "data: [DONE]\n\n"),
         Wire::Chat.stream(&Turn::text(GOOD)),
     ];
+
     for (script, streamed) in [(whole, false), (stream, true)] {
         let (server, client) = Wire::Chat.respond(script).await;
+
         finish(ask(&client).tool(find_order(&Runs::default())), streamed)
             .await
             .unwrap();
+
         assert_eq!(
             Wire::Chat.conversation(&server.body(1))[1]["tool_calls"][0]["extra_content"],
             extra
@@ -254,19 +301,20 @@ async fn a_signature_on_a_chat_call_is_echoed() {
 }
 
 #[tokio::test]
-async fn a_failed_generation_is_the_models_mistake() {
+async fn a_generation_that_the_provider_rejected_is_re_asked() {
     let rejected = |code: &str| {
         Response::json(
             400,
             &json!({"error": {"code": code, "message": "x", "failed_generation": BAD}}),
         )
     };
-    let malformed = ok(&json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}));
+    let malformed = http_200(&json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}));
     let cases = [
         (Wire::Chat, Mode::Native, rejected("json_validate_failed")),
         (Wire::Chat, Mode::Tool, rejected("tool_use_failed")),
         (Wire::Gemini, Mode::Tool, malformed),
     ];
+
     for (wire, mode, response) in cases {
         let good = if mode == Mode::Tool {
             Turn::call("c1", "Ticket", GOOD)
@@ -274,6 +322,7 @@ async fn a_failed_generation_is_the_models_mistake() {
             Turn::text(GOOD)
         };
         let (server, client) = wire.respond([response, wire.reply(&good)]).await;
+
         let report = ask(&client)
             .mode(mode)
             .retries(0)
@@ -281,9 +330,10 @@ async fn a_failed_generation_is_the_models_mistake() {
             .await
             .unwrap()
             .report;
+
         assert_eq!(
             outcomes(&report),
-            [Was::Invalid, Was::Valid],
+            [AttemptOutcome::Invalid, AttemptOutcome::Valid],
             "{wire:?} {mode:?}"
         );
         assert_ne!(server.body(0), server.body(1));
@@ -292,7 +342,11 @@ async fn a_failed_generation_is_the_models_mistake() {
 
 #[tokio::test]
 async fn a_stream_may_have_comments_crlf_and_an_empty_finish_reason() {
-    let chunk = |text: &str, finish: &str| json!({"choices": [{"delta": {"content": text}, "finish_reason": finish}]});
+    let chunk = |text: &str, finish: &str| {
+        json!({
+            "choices": [{"delta": {"content": text}, "finish_reason": finish}],
+        })
+    };
     let opening = format!(
         ": busy\r\n\r\ndata:{}\r\n\r\n: busy\n\n{}",
         chunk(&GOOD[..9], ""),
@@ -305,7 +359,10 @@ async fn a_stream_may_have_comments_crlf_and_an_empty_finish_reason() {
             Response::events(opening),
         ])
         .await;
+
     assert_eq!(finish(ask(&client), true).await.unwrap().value, leak());
+
+    // The second stream ends with no finish reason but the empty ones, so it is incomplete.
     assert_eq!(
         finish(ask(&client).retries(0), true)
             .await
@@ -320,7 +377,9 @@ async fn an_error_wrapped_in_a_list_keeps_its_message() {
     let body =
         json!([{"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": "Unknown name"}}]);
     let (_server, client) = Wire::Chat.respond([Response::json(400, &body)]).await;
+
     let error = ask(&client).await.unwrap_err();
+
     assert!(
         error.kind() == ErrorKind::BadRequest && error.to_string().contains("Unknown name"),
         "{error}"

@@ -1,14 +1,15 @@
-//! One suite that every wire format passes, whole and streamed.
+//! One suite that every wire format passes, both streamed and not.
 
 use serde_json::json;
 use structout_runtime::tool::ToolStatus;
-use structout_runtime::{AttemptOutcome as Was, ErrorKind, Mode};
+use structout_runtime::{AttemptOutcome, ErrorKind, Mode};
 
 use crate::support::desk::{BAD, GOOD, KEY, Runs, ask, find_order, finish, leak, outcomes, tokens};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
 
-/// Each format, whole and streamed. The line that it prints names the case when a test fails.
+/// Yields each format with `streamed` false and true. It prints each case, so that a failing test's
+/// output names it.
 fn cases() -> impl Iterator<Item = (Wire, bool)> {
     let cases = WIRES
         .into_iter()
@@ -22,15 +23,17 @@ async fn a_valid_reply_takes_one_request() {
         let (server, client) = wire.say([Turn::text(GOOD)]).await;
         let outcome = finish(ask(&client), streamed).await.unwrap();
         let report = &outcome.report;
+
         assert_eq!(outcome.value, leak());
         assert_eq!(
             (server.count(), outcomes(report), tokens(report)),
-            (1, vec![Was::Valid], (10, 5))
+            (1, vec![AttemptOutcome::Valid], (10, 5))
         );
         assert_eq!(report.model, format!("{}:m", wire.provider()));
         assert_eq!(report.mode, Some(Mode::Native));
         assert_eq!(report.attempts[0].raw.as_deref(), Some(GOOD));
         assert!(report.repairs().is_empty() && !report.schema_fingerprint.is_empty());
+
         if wire != Wire::Gemini {
             assert_eq!(report.attempts[0].request_id.as_deref(), Some("req_1"));
         }
@@ -38,7 +41,7 @@ async fn a_valid_reply_takes_one_request() {
 }
 
 #[tokio::test]
-async fn the_request_has_the_formats_path_key_and_schema() {
+async fn the_request_has_the_formats_url_path_key_header_and_schema() {
     for (wire, streamed) in cases() {
         let (server, client) = wire.say([Turn::text(GOOD)]).await;
         finish(ask(&client), streamed).await.unwrap();
@@ -62,6 +65,7 @@ async fn the_request_has_the_formats_path_key_and_schema() {
             ),
         };
         let request = server.requests().remove(0);
+
         assert_eq!(
             (request.path.as_str(), request.header(header)),
             (path, Some(key.as_str()))
@@ -91,23 +95,32 @@ async fn one_reask_names_every_violation_and_only_appends() {
     for (wire, streamed) in cases() {
         let wrong = r#"{"title":{"a":1},"priority":9}"#;
         let (server, client) = wire.say([Turn::text(wrong), Turn::text(GOOD)]).await;
+
         let outcome = finish(ask(&client), streamed).await.unwrap();
+
         assert_eq!(outcome.value, leak());
-        assert_eq!(outcomes(&outcome.report), [Was::Invalid, Was::Valid]);
+        assert_eq!(
+            outcomes(&outcome.report),
+            [AttemptOutcome::Invalid, AttemptOutcome::Valid]
+        );
+
         let paths: Vec<_> = outcome.report.attempts[0]
             .violations
             .iter()
             .map(|violation| violation.path())
             .collect();
+
         assert_eq!(paths, ["title", "priority"]);
 
         let (first, second) = (server.body(0), server.body(1));
         let (before, after) = (wire.conversation(&first), wire.conversation(&second));
+
         assert!(
             after.starts_with(&before) && after.len() == before.len() + 2,
             "{after:?}"
         );
         assert_eq!(wire.instructions(&first), wire.instructions(&second));
+
         let feedback = wire.last_turn(&second);
         assert!(
             feedback.contains("title") && feedback.contains("priority"),
@@ -126,13 +139,17 @@ async fn usage_is_summed_on_success_and_on_error() {
                 Turn::text(last).usage(160, 14),
             ];
             let (server, client) = wire.say(turns).await;
+
             let result = finish(ask(&client), streamed).await;
+
             assert_eq!(
                 result.as_ref().err().map(|error| error.kind()),
                 (last == BAD).then_some(ErrorKind::Invalid)
             );
+
             let report =
                 result.map_or_else(|error| error.report().clone(), |outcome| outcome.report);
+
             assert_eq!(
                 (server.count(), report.attempts.len(), tokens(&report)),
                 (3, 3, (390, 36))
@@ -142,7 +159,7 @@ async fn usage_is_summed_on_success_and_on_error() {
 }
 
 #[tokio::test]
-async fn a_refusal_or_a_filter_takes_one_request() {
+async fn a_refusal_or_a_content_filter_is_not_retried() {
     for (wire, streamed) in cases() {
         for turn in [
             Turn::refusal(),
@@ -154,20 +171,23 @@ async fn a_refusal_or_a_filter_takes_one_request() {
             assert_eq!((error.kind(), server.count()), (ErrorKind::Refused, 1));
             assert_eq!(
                 (outcomes(error.report()), tokens(error.report())),
-                (vec![Was::Refused], (10, 5))
+                (vec![AttemptOutcome::Refused], (10, 5))
             );
         }
     }
 }
 
 #[tokio::test]
-async fn a_cut_reply_gets_one_more_try_and_is_never_completed() {
+async fn a_truncated_reply_gets_one_more_try_and_is_never_completed() {
     let cut = r#"{"priority":2,"title":"Roof le"#;
     for (wire, streamed) in cases() {
         let (server, client) = wire.say(vec![Turn::text(cut).cut_short(); 3]).await;
         let error = finish(ask(&client), streamed).await.unwrap_err();
         assert_eq!((error.kind(), server.count()), (ErrorKind::Truncated, 2));
-        assert_eq!(outcomes(error.report()), [Was::Truncated, Was::Truncated]);
+        assert_eq!(
+            outcomes(error.report()),
+            [AttemptOutcome::Truncated, AttemptOutcome::Truncated]
+        );
         assert_eq!(error.report().attempts[1].raw.as_deref(), Some(cut));
         assert_ne!(
             wire.last_turn(&server.body(0)),
@@ -175,11 +195,17 @@ async fn a_cut_reply_gets_one_more_try_and_is_never_completed() {
             "it asks for brevity"
         );
 
+        // The second try can succeed.
         let (_server, client) = wire
             .say([Turn::text("").cut_short(), Turn::text(GOOD)])
             .await;
+
         let outcome = finish(ask(&client), streamed).await.unwrap();
-        assert_eq!(outcomes(&outcome.report), [Was::Truncated, Was::Valid]);
+
+        assert_eq!(
+            outcomes(&outcome.report),
+            [AttemptOutcome::Truncated, AttemptOutcome::Valid]
+        );
     }
 }
 
@@ -192,17 +218,22 @@ async fn a_rate_limit_is_retried_with_the_same_request() {
             wire.reply(&Turn::text(GOOD))
         };
         let (server, client) = wire.respond([wire.error(429), good]).await;
+
         let outcome = finish(ask(&client), streamed).await.unwrap();
+
         assert_eq!(
             outcomes(&outcome.report),
-            [Was::Failed(ErrorKind::RateLimited), Was::Valid]
+            [
+                AttemptOutcome::Failed(ErrorKind::RateLimited),
+                AttemptOutcome::Valid
+            ]
         );
         assert_eq!((server.count(), server.body(0)), (2, server.body(1)));
     }
 }
 
 #[tokio::test]
-async fn parallel_lookups_and_an_answer_take_two_requests() {
+async fn parallel_tool_calls_and_an_answer_take_two_requests() {
     for (wire, streamed) in cases() {
         let calls = Turn::call("c1", "find_order", r#"{"id":7}"#).and_call(
             "c2",
@@ -211,11 +242,16 @@ async fn parallel_lookups_and_an_answer_take_two_requests() {
         );
         let (server, client) = wire.say([calls, Turn::answer(GOOD)]).await;
         let runs = Runs::default();
+
         let outcome = finish(ask(&client).tool(find_order(&runs)), streamed)
             .await
             .unwrap();
+
         assert_eq!((outcome.value, server.count(), runs.get()), (leak(), 2, 2));
-        assert_eq!(outcomes(&outcome.report), [Was::ToolCalls, Was::Valid]);
+        assert_eq!(
+            outcomes(&outcome.report),
+            [AttemptOutcome::ToolCalls, AttemptOutcome::Valid]
+        );
         assert!(
             outcome
                 .report
@@ -227,6 +263,7 @@ async fn parallel_lookups_and_an_answer_take_two_requests() {
             wire.tool_names(&server.body(0))
                 .contains(&"find_order".to_owned())
         );
+
         let expected = [("c1", 7), ("c2", 8)]
             .map(|(id, order)| (id.to_owned(), format!("order {order} has shipped")));
         assert_eq!(wire.tool_results(&server.body(1)), expected);
@@ -234,7 +271,7 @@ async fn parallel_lookups_and_an_answer_take_two_requests() {
 }
 
 #[tokio::test]
-async fn rejected_output_calls_are_each_answered_before_any_other_turn() {
+async fn each_invalid_call_to_the_output_tool_gets_a_result_before_any_other_turn() {
     for (wire, streamed) in cases() {
         let calls = Turn::call("c1", "Ticket", BAD).and_call(
             "c2",
@@ -242,6 +279,7 @@ async fn rejected_output_calls_are_each_answered_before_any_other_turn() {
             r#"{"title":"Drip","priority":0}"#,
         );
         let (server, client) = wire.say([calls, Turn::answer(GOOD)]).await;
+
         assert_eq!(
             finish(ask(&client).mode(Mode::Tool), streamed)
                 .await
@@ -249,8 +287,10 @@ async fn rejected_output_calls_are_each_answered_before_any_other_turn() {
                 .value,
             leak()
         );
+
         let body = server.body(1);
         assert_eq!(wire.answered_ids(&body), ["c1", "c2"]);
+
         if wire == Wire::Chat {
             let roles: Vec<_> = wire
                 .conversation(&body)
@@ -263,16 +303,18 @@ async fn rejected_output_calls_are_each_answered_before_any_other_turn() {
 }
 
 #[tokio::test]
-async fn a_call_cut_by_the_token_cap_is_not_run() {
+async fn no_tool_call_of_a_truncated_reply_is_run() {
     for (wire, streamed) in cases() {
         let cut = Turn::call("c1", "find_order", r#"{"id":7}"#)
             .and_call("c2", "find_order", "")
             .cut_short();
         let (server, client) = wire.say(vec![cut; 2]).await;
         let runs = Runs::default();
+
         let error = finish(ask(&client).tool(find_order(&runs)), streamed)
             .await
             .unwrap_err();
+
         assert_eq!(
             (error.kind(), server.count(), runs.get()),
             (ErrorKind::Truncated, 2, 0)
@@ -290,10 +332,13 @@ async fn reasoning_goes_back_with_its_signature_and_is_not_the_answer() {
             Turn::answer(GOOD).signed("c2lnLTM="),
         ];
         let (server, client) = wire.say(turns).await;
+
         let outcome = finish(ask(&client).tool(find_order(&Runs::default())), streamed)
             .await
             .unwrap();
+
         assert_eq!((outcome.value, server.count()), (leak(), 3));
+
         let requests = server.requests();
         assert!(
             requests[1].body.contains("c2lnLTE="),
@@ -314,6 +359,7 @@ async fn reasoning_goes_back_with_its_signature_and_is_not_the_answer() {
             server.body(2)["tools"],
             "a change would void the signatures"
         );
+
         if wire == Wire::Gemini {
             let parts = server.body(2)["contents"][1]["parts"].clone();
             let call = parts
@@ -332,6 +378,7 @@ async fn an_empty_reply_is_reasked_without_replaying_an_empty_turn() {
     for (wire, streamed) in cases() {
         let (server, client) = wire.say([Turn::text(""), Turn::text(GOOD)]).await;
         assert_eq!(finish(ask(&client), streamed).await.unwrap().value, leak());
+
         for turn in wire.conversation(&server.body(1)) {
             let content = turn.get("parts").unwrap_or(&turn["content"]);
             let empty = [
@@ -341,6 +388,7 @@ async fn an_empty_reply_is_reasked_without_replaying_an_empty_turn() {
                 json!([{"text": ""}]),
                 json!([{"type": "text", "text": ""}]),
             ];
+
             assert!(!empty.contains(content), "{turn}");
         }
     }
@@ -348,40 +396,56 @@ async fn an_empty_reply_is_reasked_without_replaying_an_empty_turn() {
 
 #[tokio::test]
 async fn a_messy_reply_is_repaired_in_one_request_unless_exact() {
-    let messy = "<think>{\"title\":\"draft\",\"priority\":5}</think>\n```json\n{'title': 'Leak', \"priority\": \"2\",}\n```";
+    let messy = "<think>{\"title\":\"draft\",\"priority\":5}</think>\n\
+        ```json\n{'title': 'Leak', \"priority\": \"2\",}\n```";
     for (wire, streamed) in cases() {
         let (server, client) = wire.say([Turn::text(messy), Turn::text(messy)]).await;
         let outcome = finish(ask(&client), streamed).await.unwrap();
         assert_eq!((outcome.value, server.count()), (leak(), 1));
         assert!(!outcome.report.repairs().is_empty());
+
         let error = finish(ask(&client).exact(true).reasks(0), streamed)
             .await
             .unwrap_err();
+
         assert_eq!(error.kind(), ErrorKind::Invalid);
     }
 }
 
 #[tokio::test]
 async fn cached_and_reasoning_tokens_are_parts_of_the_totals() {
+    // These are the same counts in each format's own fields, in the order of `WIRES`.
     let usages = [
         json!({"input_tokens": 100, "input_tokens_details": {"cached_tokens": 60},
                "output_tokens": 30, "output_tokens_details": {"reasoning_tokens": 20}}),
         json!({"prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 60},
                "completion_tokens": 30, "completion_tokens_details": {"reasoning_tokens": 20}}),
-        json!({"input_tokens": 15, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 25, "output_tokens": 30}),
-        json!({"promptTokenCount": 100, "cachedContentTokenCount": 60, "candidatesTokenCount": 10, "thoughtsTokenCount": 20}),
+        json!({
+            "input_tokens": 15,
+            "cache_read_input_tokens": 60,
+            "cache_creation_input_tokens": 25,
+            "output_tokens": 30,
+        }),
+        json!({
+            "promptTokenCount": 100,
+            "cachedContentTokenCount": 60,
+            "candidatesTokenCount": 10,
+            "thoughtsTokenCount": 20,
+        }),
     ];
+
     for (wire, usage) in WIRES.into_iter().zip(usages) {
         let mut body = wire.body(&Turn::text(GOOD));
-        body[if wire == Wire::Gemini {
-            "usageMetadata"
-        } else {
-            "usage"
-        }] = usage;
+        let usage_key = match wire {
+            Wire::Gemini => "usageMetadata",
+            _ => "usage",
+        };
+        body[usage_key] = usage;
         let (_server, client) = wire.respond([Response::json(200, &body)]).await;
         let report = ask(&client).run().await.unwrap().report;
         let reasoning = if wire == Wire::Anthropic { 0 } else { 20 };
         let parts = (report.usage.cached_tokens, report.usage.reasoning_tokens);
+
         assert_eq!(
             (tokens(&report), parts),
             ((100, 30), (60, reasoning)),

@@ -1,4 +1,5 @@
-//! Whatever the type and the conversation, each provider takes what we send it.
+//! Every built-in provider accepts our requests, whatever the output type and the conversation. The
+//! mock servers enforce each provider's rules.
 
 use structout_runtime::model::BoxFuture;
 use structout_runtime::provider::Provider;
@@ -14,9 +15,10 @@ use crate::support::formats::{Turn, Wire};
 use crate::support::script::{calls, script, statuses};
 use crate::support::strict::{MODELS, strict};
 
+// These constraints have bounds larger than some providers accept in a schema.
 #[llm_output]
 #[derive(Debug, PartialEq)]
-struct Extremes {
+struct ExtremeBounds {
     #[llm(range(min = -9_000_000_000_000_000_000, max = 9_000_000_000_000_000_000))]
     wide: i64,
     #[llm(one_of(1, 18_446_744_073_709_551_615))]
@@ -39,9 +41,11 @@ struct Block {
     options: (Option<u8>, Option<u8>, Option<u8>),
 }
 
-type Eight = (bool, bool, bool, bool, bool, bool, bool, bool);
-type Row = (Eight, Eight, Eight, Eight);
+// These tuples only add size to `Block`.
+type EightFlags = (bool, bool, bool, bool, bool, bool, bool, bool);
+type Row = (EightFlags, EightFlags, EightFlags, EightFlags);
 
+// The four uses of `Block` together exceed Anthropic's limit on unions.
 #[llm_output]
 #[derive(Debug, PartialEq)]
 struct SharedUnions {
@@ -55,16 +59,19 @@ struct SharedUnions {
     d: Block,
 }
 
-/// One type as an answer and as a tool, with its name and a valid value.
-struct Subject {
+/// An output type with its generics erased, so that many types fit in one list.
+struct TypeUnderTest {
     name: &'static str,
+    /// A valid value of the type, as a model would write it.
     json: String,
+    /// Makes a call whose answer has the type.
     as_answer: fn(&Client) -> BoxFuture<'static, Result<(), Error>>,
+    /// Makes a call with a required tool whose arguments have the type.
     as_tool: fn(&Client) -> BoxFuture<'static, Result<Report, Error>>,
 }
 
-fn subject<T: Kind>() -> Subject {
-    Subject {
+fn type_under_test<T: Kind>() -> TypeUnderTest {
+    TypeUnderTest {
         name: T::tool().name(),
         json: samples::<T>(7).next().unwrap().json,
         as_answer: |client| {
@@ -82,24 +89,29 @@ fn subject<T: Kind>() -> Subject {
 }
 
 #[tokio::test]
-async fn every_kind_of_type_is_taken_by_every_row_as_an_answer_and_as_a_tool() {
-    let mut subjects: Vec<Subject> = every_kind!(subject).map(|(_, subject)| subject()).into();
-    subjects.extend([subject::<Extremes>(), subject::<SharedUnions>()]);
+async fn every_provider_accepts_every_kind_of_type_as_an_answer_and_as_a_tool() {
+    let mut types: Vec<TypeUnderTest> = every_kind!(type_under_test).map(|(_, make)| make()).into();
+    types.extend([
+        type_under_test::<ExtremeBounds>(),
+        type_under_test::<SharedUnions>(),
+    ]);
+
     for model in MODELS {
-        let turns = subjects.iter().flat_map(|subject| {
+        let turns = types.iter().flat_map(|TypeUnderTest { name, json, .. }| {
             [
-                Turn::text(&subject.json),
-                Turn::call("call00001", subject.name, &subject.json),
+                Turn::text(json),
+                Turn::call("call00001", name, json),
                 Turn::text(GOOD),
             ]
         });
         let (_server, client) = strict(model, turns).await;
-        for Subject {
+
+        for TypeUnderTest {
             name,
             as_answer,
             as_tool,
             ..
-        } in &subjects
+        } in &types
         {
             as_answer(&client)
                 .await
@@ -113,21 +125,23 @@ async fn every_kind_of_type_is_taken_by_every_row_as_an_answer_and_as_a_tool() {
 }
 
 #[test]
-fn every_row_is_among_the_models_that_are_tested() {
+fn every_built_in_provider_is_among_the_tested_models() {
+    // The error for an unknown provider lists all the known ones.
     let message = Client::new("nonesuch:m").unwrap_err().to_string();
-    let rows = message
+    let providers = message
         .split_once("one of ")
         .unwrap()
         .1
         .split(", ")
         .filter(|name| *name != "local");
-    for row in rows {
-        assert!(Provider::named(row).is_some(), "{row}");
+
+    for provider in providers {
+        assert!(Provider::named(provider).is_some(), "{provider}");
         assert!(
             MODELS
                 .iter()
-                .any(|model| model.split(':').next() == Some(row)),
-            "{row}"
+                .any(|model| model.split(':').next() == Some(provider)),
+            "{provider}"
         );
     }
 }
@@ -140,8 +154,12 @@ async fn claudes_limit_on_unions_counts_over_the_whole_request() {
         (Option<u8>, Option<u8>, Option<u8>, Option<u8>),
         (Option<u8>, Option<u8>, Option<u8>),
     );
+
     #[llm_output]
     struct Answer(Sparse);
+
+    // The answer and the tool each have eight unions, which is under the limit alone but over it
+    // together.
     for model in [
         "anthropic:claude-opus-5-5",
         "openrouter:anthropic/claude-opus-5.5",
@@ -151,12 +169,15 @@ async fn claudes_limit_on_unions_counts_over_the_whole_request() {
             [Turn::text(&samples::<Answer>(1).next().unwrap().json)],
         )
         .await;
+
         ask_for::<Answer>(&client)
             .tool(Tool::read_only(|_: Sparse, _| async { Ok(()) }))
             .await
             .unwrap();
+
         assert!(server.requests()[0].body.matches("anyOf").count() >= 16);
     }
+
     assert!(
         SharedUnions::schema_for(structout_runtime::schema::Dialect::Anthropic)
             .problem()
@@ -164,7 +185,8 @@ async fn claudes_limit_on_unions_counts_over_the_whole_request() {
     );
 }
 
-/// A stored conversation from another provider, whose ids few others take, with one of them used twice.
+/// Returns a stored conversation from another provider. Few providers accept its tool call ids, and
+/// one id is used twice.
 async fn foreign_history() -> History {
     let long = "a".repeat(70);
     let call = |id: &str| calls(&[(id, "find_order", r#"{"id":7}"#)]);
@@ -179,17 +201,19 @@ async fn foreign_history() -> History {
             .into_iter()
             .chain([structout_runtime::model::Reply::text(GOOD)]),
     );
+
     let history = ask(&model.client())
         .tool(find_order(&Runs::default()))
         .run()
         .await
         .unwrap()
         .history;
+
     serde_json::from_str(&serde_json::to_string(&history).unwrap()).unwrap()
 }
 
 #[tokio::test]
-async fn every_sequence_of_turns_is_legal_on_every_row() {
+async fn every_provider_accepts_random_sequences_of_turns() {
     let history = foreign_history().await;
     let mut rng = fastrand::Rng::with_seed(7);
     for model in MODELS.into_iter().cycle().take(MODELS.len() * 8) {
@@ -207,6 +231,7 @@ async fn every_sequence_of_turns_is_legal_on_every_row() {
             .chain([Turn::text(GOOD)])
             .collect();
         let (server, client) = strict(model, turns).await;
+
         let mut call = ask(&client)
             .history(history.clone())
             .tool(find_order(&Runs::default()));
@@ -217,6 +242,7 @@ async fn every_sequence_of_turns_is_legal_on_every_row() {
         if rng.u8(..4) == 0 {
             call = call.mode(Mode::Tool);
         }
+
         match finish(call, rng.bool()).await {
             Ok(outcome) => assert_eq!((outcome.value, server.count()), (leak(), 5)),
             Err(error) => assert_eq!(error.kind(), ErrorKind::Truncated, "{error}"),
@@ -225,7 +251,7 @@ async fn every_sequence_of_turns_is_legal_on_every_row() {
 }
 
 #[tokio::test]
-async fn a_fallback_gets_ids_that_it_takes_and_keeps_them_from_request_to_request() {
+async fn a_fallback_gets_tool_call_ids_that_it_accepts_and_that_stay_the_same() {
     let first = Turn::call("functions.find_order:0", "find_order", r#"{"id":7}"#);
     for model in MODELS {
         let (_first, client) = Wire::Chat
@@ -236,8 +262,10 @@ async fn a_fallback_gets_ids_that_it_takes_and_keeps_them_from_request_to_reques
         let call = ask(&client.fallback(next))
             .retries(0)
             .tool(find_order(&runs));
+
         assert_eq!((call.await.unwrap(), runs.get()), (leak(), 1), "{model}");
-        let [before, after] = [0, 1].map(|at| Wire::of(model).conversation(&server.body(at)));
+
+        let [before, after] = [0, 1].map(|index| Wire::of(model).conversation(&server.body(index)));
         assert!(after.starts_with(&before), "{model}");
     }
 }
@@ -246,6 +274,7 @@ async fn a_fallback_gets_ids_that_it_takes_and_keeps_them_from_request_to_reques
 async fn a_tool_with_no_fields_runs_on_empty_arguments() {
     #[llm_output(name = "lookup")]
     struct Lookup;
+
     for (arguments, exact) in [
         ("{}", false),
         ("{}", true),
@@ -258,11 +287,13 @@ async fn a_tool_with_no_fields_runs_on_empty_arguments() {
         let call = ask(&client)
             .exact(exact)
             .tool(Tool::read_only(|_: Lookup, _| async { Ok("found") }));
+
         assert_eq!(
             statuses(&call.run().await.unwrap().report),
             [ToolStatus::Ok],
             "{arguments}"
         );
     }
+
     assert!(Option::<u8>::parse("{}").is_err() && Lookup::parse(r#"{"id":7}"#).is_err());
 }

@@ -1,29 +1,31 @@
-//! What each model takes, by its name. A name that is not known gets what is safe for the newest models.
+//! Model overrides: the settings that a model is sent depend on its name. An unknown name gets what
+//! is safe for the newest models.
 
 use serde_json::{Value, json};
 use structout_runtime::provider::{Api, Provider};
-use structout_runtime::{Client, Effort, ErrorKind, Media, Mode, llm_output};
+use structout_runtime::{Client, Effort, ErrorKind, Extract, Media, Mode, llm_output};
 
 use crate::support::desk::{GOOD, Runs, Ticket, ask, ask_for, find_order, serve};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 use crate::support::strict::strict;
 
-/// Returns the body of the request that the call sends.
-async fn sent(
+/// Makes one call to `model`, with settings from `configure`, and returns the body of its request.
+async fn request_body(
     model: &'static str,
-    set_up: impl FnOnce(structout_runtime::Extract<Ticket>) -> structout_runtime::Extract<Ticket>,
+    configure: impl FnOnce(Extract<Ticket>) -> Extract<Ticket>,
 ) -> Value {
     let (server, client) = strict(model, [Turn::text(GOOD)]).await;
-    set_up(ask(&client))
+
+    configure(ask(&client))
         .await
         .unwrap_or_else(|error| panic!("{model}: {error}"));
     server.body(0)
 }
 
 #[tokio::test]
-async fn only_a_model_that_is_known_to_take_a_temperature_gets_one() {
-    let takers = [
+async fn only_a_model_that_is_known_to_accept_a_temperature_gets_one() {
+    let with_temperature = [
         "openai:gpt-4.1",
         "openai:gpt-5.4-mini",
         "anthropic:claude-haiku-4-5",
@@ -39,7 +41,7 @@ async fn only_a_model_that_is_known_to_take_a_temperature_gets_one() {
         "openrouter:openai/gpt-oss-20b",
         "vllm:any",
     ];
-    let others = [
+    let without_temperature = [
         "openai:gpt-5",
         "azure:gpt-5-chatbot",
         "openai-chat:o3",
@@ -67,22 +69,30 @@ async fn only_a_model_that_is_known_to_take_a_temperature_gets_one() {
         "gemini:gemini-4-argon",
         "openrouter:google/gemini-helium",
     ];
-    for model in takers.into_iter().chain(others) {
+
+    for model in with_temperature.into_iter().chain(without_temperature) {
         let (server, client) = strict(model, [Turn::text(GOOD), Turn::text(GOOD)]).await;
+
         ask(&client)
             .temperature(0.2)
             .votes(2)
             .await
             .unwrap_or_else(|error| panic!("{model}: {error}"));
-        let have_one = [0, 1].map(|at| Wire::of(model).temperature(&server.body(at)).is_some());
-        assert_eq!(have_one, [takers.contains(&model); 2], "{model}");
+        let has_temperature =
+            [0, 1].map(|index| Wire::of(model).temperature(&server.body(index)).is_some());
+
+        assert_eq!(
+            has_temperature,
+            [with_temperature.contains(&model); 2],
+            "{model}"
+        );
     }
 }
 
 #[tokio::test]
-async fn a_model_gets_only_an_effort_that_it_takes() {
+async fn a_model_gets_only_a_reasoning_effort_that_it_accepts() {
     let level = "/generationConfig/thinkingConfig/thinkingLevel";
-    for (model, effort, pointer, wanted) in [
+    for (model, effort, pointer, expected) in [
         (
             "anthropic:claude-opus-5-6",
             Effort::Off,
@@ -184,24 +194,26 @@ async fn a_model_gets_only_an_effort_that_it_takes() {
             "none",
         ),
     ] {
-        let body = sent(model, |call| call.reasoning(effort)).await;
+        let body = request_body(model, |call| call.reasoning(effort)).await;
         assert_eq!(
             body.pointer(pointer),
-            Some(&json!(wanted)),
+            Some(&json!(expected)),
             "{model} {effort:?}"
         );
     }
 }
 
 #[tokio::test]
-async fn a_tight_cap_has_room_for_reasoning_that_was_not_asked_for() {
+async fn a_small_token_cap_is_raised_for_a_model_that_reasons_by_default() {
     let fields = [
         "/max_tokens",
         "/max_completion_tokens",
         "/max_output_tokens",
         "/generationConfig/maxOutputTokens",
     ];
-    for (model, cap, wanted) in [
+
+    // A model that reasons unasked gets 8,192 tokens on top of the caller's cap.
+    for (model, cap, expected) in [
         ("openai:gpt-5.6", 100, 8292),
         ("openai-chat:o3", 100, 8292),
         ("anthropic:claude-sonnet-5", 100, 8292),
@@ -221,18 +233,18 @@ async fn a_tight_cap_has_room_for_reasoning_that_was_not_asked_for() {
         ("azure:desk", 16_384, 16_384),
         ("gemini:gemini-2.5-flash", 65_536, 65_536),
     ] {
-        let body = sent(model, |call| call.max_tokens(cap)).await;
+        let body = request_body(model, |call| call.max_tokens(cap)).await;
         assert_eq!(
             fields.iter().find_map(|field| body.pointer(field)),
-            Some(&json!(wanted)),
+            Some(&json!(expected)),
             "{model}"
         );
     }
 }
 
 #[tokio::test]
-async fn a_prompt_is_written_to_no_cache_unless_that_is_asked_for() {
-    for (model, is_told) in [
+async fn prompt_caching_is_off_unless_it_is_asked_for() {
+    for (model, sends_explicit_mode) in [
         ("openai:gpt-5.6", true),
         ("openai-chat:gpt-6-luna", true),
         ("openai:gpt-7", true),
@@ -245,10 +257,10 @@ async fn a_prompt_is_written_to_no_cache_unless_that_is_asked_for() {
         ("azure:gpt-support", false),
         ("openai-chat:llama3", false),
     ] {
-        let body = sent(model, |call| call).await;
+        let body = request_body(model, |call| call).await;
         assert_eq!(
             body["prompt_cache_options"]["mode"] == "explicit",
-            is_told,
+            sends_explicit_mode,
             "{model}"
         );
         assert!(
@@ -259,8 +271,8 @@ async fn a_prompt_is_written_to_no_cache_unless_that_is_asked_for() {
 }
 
 #[tokio::test]
-async fn a_provider_that_can_log_requests_is_told_not_to() {
-    for (model, is_told) in [
+async fn a_provider_that_stores_requests_by_default_is_told_not_to() {
+    for (model, sends_store_false) in [
         ("openai:gpt-5.6", true),
         ("openai-chat:gpt-4.1", true),
         ("gemini:gemini-3.5-flash", true),
@@ -269,13 +281,15 @@ async fn a_provider_that_can_log_requests_is_told_not_to() {
         ("compatible:any", false),
     ] {
         assert_eq!(
-            sent(model, |call| call).await.get("store"),
-            is_told.then_some(&json!(false)),
+            request_body(model, |call| call).await.get("store"),
+            sends_store_false.then_some(&json!(false)),
             "{model}"
         );
     }
+
+    // The caller can turn storage back on.
     assert_eq!(
-        sent("openai-chat:gpt-4.1", |call| call.extra_body("store", true)).await["store"],
+        request_body("openai-chat:gpt-4.1", |call| call.extra_body("store", true)).await["store"],
         true
     );
 }
@@ -286,12 +300,15 @@ async fn thinking_is_not_sent_back_once_the_tools_have_changed() {
     struct Counts {
         counts: Vec<u8>,
     }
+
+    // One invalid item of 400 is re-asked by itself, which changes the output tool's schema.
     let mut counts = vec![100; 400];
     counts[57] = 300;
     let wrong = Turn::call("1", "Counts", &json!({ "counts": counts }).to_string())
         .signed("bound-to-the-tools");
     let part = Turn::call("2", "Counts", r#"{"fixed_counts_57": 3}"#);
     let (server, client) = strict("anthropic:claude-opus-5-5", [wrong, part]).await;
+
     assert_eq!(
         ask_for::<Counts>(&client)
             .mode(Mode::Tool)
@@ -302,27 +319,33 @@ async fn thinking_is_not_sent_back_once_the_tools_have_changed() {
     );
     assert_ne!(server.body(0)["tools"], server.body(1)["tools"]);
     assert!(!server.requests()[1].body.contains("bound-to-the-tools"));
+}
 
-    // With the same tools it goes back as it came.
-    let lookup = Turn::call("1", "find_order", r#"{"id": 7}"#).signed("bound-to-the-tools");
-    let (server, client) = strict("anthropic:claude-opus-5-5", [lookup, Turn::text(GOOD)]).await;
+#[tokio::test]
+async fn thinking_is_sent_back_while_the_tools_stay_the_same() {
+    let tool_call = Turn::call("1", "find_order", r#"{"id": 7}"#).signed("bound-to-the-tools");
+    let (server, client) = strict("anthropic:claude-opus-5-5", [tool_call, Turn::text(GOOD)]).await;
+
     ask(&client)
         .tool(find_order(&Runs::default()))
         .await
         .unwrap();
+
     assert!(server.requests()[1].body.contains("bound-to-the-tools"));
 }
 
 #[tokio::test]
-async fn a_deployment_can_be_given_the_rules_of_its_model() {
+async fn an_azure_deployment_can_be_given_the_overrides_of_its_model() {
     let server = Server::always(Wire::Responses.reply(&Turn::text(GOOD))).await;
-    let row = Provider::named("azure").unwrap().for_model("gpt-4.1");
+    let spec = Provider::named("azure").unwrap().for_model("gpt-4.1");
     let client = Client::builder("azure:desk")
-        .provider(row)
+        .provider(spec)
         .base_url(server.url())
         .build()
         .unwrap();
+
     ask(&client).temperature(0.2).await.unwrap();
+
     assert_eq!(
         (&server.body(0)["model"], &server.body(0)["temperature"]),
         (&json!("desk"), &json!(0.2))
@@ -344,11 +367,12 @@ fn bedrock_serves_each_family_at_its_own_path() {
         ("google.gemma-3-27b-it", Api::Chat, "/v1"),
         ("openai.gpt-oss-120b", Api::Chat, "/v1"),
     ] {
-        let mut row = Provider::named("bedrock").unwrap();
-        row.base_url = "https://bedrock-mantle.eu-west-1.api.aws/v1".into();
-        let row = row.for_model(model);
+        let mut spec = Provider::named("bedrock").unwrap();
+        spec.base_url = "https://bedrock-mantle.eu-west-1.api.aws/v1".into();
+        let spec = spec.for_model(model);
+
         assert_eq!(
-            (row.api, row.base_url.split_once(".api.aws").unwrap().1),
+            (spec.api, spec.base_url.split_once(".api.aws").unwrap().1),
             (api, path),
             "{model}"
         );
@@ -372,17 +396,18 @@ async fn claude_on_bedrock_gets_a_bearer_key_and_no_schema_to_enforce() {
             .unwrap()
             .starts_with("Bearer ")
     );
-    for refused in ["output_config", "strict", "temperature"] {
+
+    for unsupported in ["output_config", "strict", "temperature"] {
         assert!(
-            !request.body.contains(refused),
-            "{refused} is in {}",
+            !request.body.contains(unsupported),
+            "{unsupported} is in {}",
             request.body
         );
     }
 }
 
 #[tokio::test]
-async fn claude_is_sent_no_attachment_that_it_refuses() {
+async fn claude_on_a_cloud_is_sent_no_attachment_by_url() {
     for model in [
         "vertex-anthropic:claude-sonnet-5-5",
         "bedrock:anthropic.claude-opus-5-5",
@@ -391,6 +416,7 @@ async fn claude_is_sent_no_attachment_that_it_refuses() {
         for mime_type in ["image/png", "application/pdf"] {
             let media = Media::from_url("https://example.com/scan", mime_type).unwrap();
             let error = ask(&client).attach(media).await.unwrap_err();
+
             assert_eq!(
                 (error.kind(), server.count()),
                 (ErrorKind::Config, 0),
@@ -398,10 +424,15 @@ async fn claude_is_sent_no_attachment_that_it_refuses() {
             );
         }
     }
+}
 
-    // Base64 makes these bytes a third more.
+#[tokio::test]
+async fn an_attachment_over_anthropics_size_limit_is_not_sent() {
+    // Base64 adds a third to these bytes, which takes them over the limit.
     let scan = Media::from_bytes_as(vec![0; 24_100_000], "application/pdf").unwrap();
     let (server, client) = serve("anthropic:claude-opus-5-5", []).await;
+
     let error = ask(&client).attach(scan).await.unwrap_err();
+
     assert_eq!((error.kind(), server.count()), (ErrorKind::TooLarge, 0));
 }

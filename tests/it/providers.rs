@@ -1,4 +1,5 @@
-//! Providers as rows of data, and the modes that their limits call for.
+//! Provider specs, built in and user-defined, and the output modes that each provider's limits call
+//! for.
 
 use serde_json::json;
 use structout_runtime::provider::{Api, Provider};
@@ -9,9 +10,10 @@ use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
 #[tokio::test]
-async fn each_row_sends_its_own_mode_and_token_cap() {
-    // The provider, the cap's field where only one works, and whether the prompt must repeat the schema.
-    let rows = [
+async fn each_provider_is_sent_its_own_mode_and_token_cap_field() {
+    // Each case is a provider, the token cap's field if only one works, and whether the prompt must
+    // repeat the schema.
+    let cases = [
         ("deepseek", Some("max_tokens"), false),
         ("qwen", None, false),
         ("groq", None, false),
@@ -22,26 +24,32 @@ async fn each_row_sends_its_own_mode_and_token_cap() {
         ("llamacpp", None, true),
         ("compatible", None, true),
     ];
-    for (name, cap_field, repeats_schema) in rows {
+
+    for (name, cap_field, repeats_schema) in cases {
         let (server, _) = Wire::Chat.say([Turn::answer(GOOD)]).await;
+
         let outcome = ask(&connect(name, &server))
             .max_tokens(77)
             .run()
             .await
             .unwrap();
+
         assert_eq!(
             (outcome.value, outcome.report.model),
             (leak(), format!("{name}:m"))
         );
+
         let (request, body) = (server.requests().remove(0), server.body(0));
         assert_eq!(
             (request.path.as_str(), body["model"].as_str()),
             ("/v1/chat/completions", Some("m"))
         );
+
         let caps: Vec<_> = ["max_tokens", "max_completion_tokens"]
             .into_iter()
             .filter(|field| body[*field].is_number())
             .collect();
+
         assert!(
             caps.len() == 1 && cap_field.is_none_or(|field| caps[0] == field),
             "{name}: {body}"
@@ -65,7 +73,7 @@ async fn each_row_sends_its_own_mode_and_token_cap() {
 }
 
 #[test]
-fn hosted_rows_use_https_and_their_own_key() {
+fn hosted_providers_use_https_and_their_own_key() {
     for name in [
         "openai",
         "openai-chat",
@@ -77,35 +85,38 @@ fn hosted_rows_use_https_and_their_own_key() {
         "mistral",
         "openrouter",
     ] {
-        let row = Provider::named(name).unwrap();
+        let spec = Provider::named(name).unwrap();
         assert!(
-            row.needs_key && row.base_url.starts_with("https://"),
+            spec.needs_key && spec.base_url.starts_with("https://"),
             "{name}"
         );
         assert_eq!(
-            row.key_variable.as_deref() == Some("OPENAI_API_KEY"),
+            spec.key_variable.as_deref() == Some("OPENAI_API_KEY"),
             name.starts_with("openai"),
             "{name}"
         );
     }
+
     assert!(Provider::named("azure").is_some() && Provider::named("nonesuch").is_none());
 }
 
 #[tokio::test]
-async fn a_user_can_define_a_row_and_a_name_keeps_its_colons() {
+async fn a_user_can_define_a_provider_and_a_model_name_keeps_its_colons() {
     let (server, _) = Wire::Chat.say([Turn::text(GOOD)]).await;
-    let mut row = Provider::new("acme", Api::Chat, format!("{}/", server.url()));
-    row.profile.modes = vec![Mode::Json];
-    row.extra_body.insert("tier".to_owned(), json!("gold"));
+    let mut spec = Provider::new("acme", Api::Chat, format!("{}/", server.url()));
+    spec.profile.modes = vec![Mode::Json];
+    spec.extra_body.insert("tier".to_owned(), json!("gold"));
     let client = Client::builder("acme:org/small:8b")
-        .provider(row)
+        .provider(spec)
         .api_key(KEY)
         .build()
         .unwrap();
+
     assert_eq!(
         ask(&client).run().await.unwrap().report.mode,
         Some(Mode::Json)
     );
+
     let body = server.body(0);
     assert_eq!(
         (&body["model"], &body["tier"]),
@@ -119,9 +130,10 @@ async fn a_user_can_define_a_row_and_a_name_keeps_its_colons() {
 }
 
 #[tokio::test]
-async fn azure_speaks_responses_with_its_own_key_header() {
+async fn azure_uses_the_responses_api_with_its_own_key_header() {
     let (server, _) = Wire::Responses.say([Turn::text(GOOD)]).await;
     assert_eq!(ask(&connect("azure", &server)).await.unwrap(), leak());
+
     let request = server.requests().remove(0);
     assert_eq!(
         (request.header("api-key"), request.header("authorization")),
@@ -130,14 +142,16 @@ async fn azure_speaks_responses_with_its_own_key_header() {
 }
 
 #[tokio::test]
-async fn a_call_can_pick_a_sibling_model() {
+async fn a_call_can_pick_another_model_of_the_same_provider() {
     let (server, client) = Wire::Chat.say([Turn::text(GOOD)]).await;
+
     let report = ask(&client)
         .model("openai-chat:larger")
         .run()
         .await
         .unwrap()
         .report;
+
     assert_eq!(
         (report.model.as_str(), server.body(0)["model"].as_str()),
         ("openai-chat:larger", Some("larger"))
@@ -147,6 +161,7 @@ async fn a_call_can_pick_a_sibling_model() {
 #[tokio::test]
 async fn a_model_name_cannot_change_the_path_or_query() {
     let (server, _) = Wire::Gemini.say([Turn::text(GOOD)]).await;
+
     match Client::builder("gemini:../files?x=1#y")
         .base_url(server.url())
         .api_key(KEY)
@@ -169,23 +184,27 @@ async fn a_model_name_cannot_change_the_path_or_query() {
 #[tokio::test]
 async fn a_schema_is_left_off_where_it_would_suppress_tools() {
     for name in ["vllm", "llamacpp", "ollama", "groq", "compatible"] {
+        // Like the real servers, this one cannot call a tool while it enforces a schema.
         let server = Server::from_fn(|request| {
-            let (wire, body) = (Wire::Chat, request.json());
-            wire.reply(&match (
-                wire.tool_results(&body).is_empty(),
-                body.get("response_format"),
-            ) {
-                (true, Some(_)) => Turn::text(r#"{"title":"guess","priority":1}"#),
-                (true, None) => Turn::call("c1", "find_order", r#"{"id":7}"#),
-                (false, _) => Turn::answer(GOOD).fitted(&wire.tool_names(&body), "c2"),
-            })
+            let wire = Wire::Chat;
+            let body = request.json();
+            let turn = if !wire.tool_results(&body).is_empty() {
+                Turn::answer(GOOD).fitted(&wire.tool_names(&body), "c2")
+            } else if body.get("response_format").is_some() {
+                Turn::text(r#"{"title":"guess","priority":1}"#)
+            } else {
+                Turn::call("c1", "find_order", r#"{"id":7}"#)
+            };
+            wire.reply(&turn)
         })
         .await;
         let runs = Runs::default();
+
         let ticket = ask(&connect(name, &server))
             .tool(find_order(&runs))
             .await
             .unwrap();
+
         assert_eq!(
             (ticket, runs.get(), server.count()),
             (leak(), 1, 2),
@@ -210,19 +229,23 @@ async fn groq_streams_without_a_native_schema() {
 #[tokio::test]
 async fn llamacpp_is_never_sent_a_named_tool_choice() {
     let (server, _) = Wire::Chat.say([Turn::answer(GOOD)]).await;
+
     ask(&connect("llamacpp", &server))
         .mode(Mode::Tool)
         .await
         .unwrap();
+
     assert_eq!(server.body(0)["tool_choice"], "required");
 }
 
 #[tokio::test]
-async fn anthropic_gets_limits_as_words_and_they_are_checked_here() {
+async fn anthropic_gets_constraints_as_descriptions_and_they_are_checked_locally() {
     let (server, client) = Wire::Anthropic
         .say([Turn::text(BAD), Turn::text(GOOD)])
         .await;
+
     assert_eq!((ask(&client).await.unwrap(), server.count()), (leak(), 2));
+
     let priority = Wire::Anthropic.schema(&server.body(0))["properties"]["priority"].clone();
     assert!(
         priority.get("minimum").is_none() && priority.get("maximum").is_none(),
@@ -238,6 +261,7 @@ async fn anthropic_gets_limits_as_words_and_they_are_checked_here() {
 async fn anthropic_is_not_forced_to_call_a_tool_while_thinking() {
     let (server, client) = Wire::Anthropic.say([Turn::answer(GOOD)]).await;
     let thinking = json!({"type": "enabled", "budget_tokens": 2048});
+
     assert_eq!(
         ask(&client)
             .mode(Mode::Tool)
@@ -246,6 +270,7 @@ async fn anthropic_is_not_forced_to_call_a_tool_while_thinking() {
             .unwrap(),
         leak()
     );
+
     let body = server.body(0);
     assert!(
         !Wire::Anthropic.forces_a_call(&body) && body["thinking"] == thinking,
@@ -253,6 +278,7 @@ async fn anthropic_is_not_forced_to_call_a_tool_while_thinking() {
     );
 }
 
+// This recursive type is named `Ticket` because `Turn::answer` calls the tool of that name.
 #[llm_output(name = "Ticket")]
 #[derive(Debug)]
 struct Chain {
@@ -264,7 +290,9 @@ struct Chain {
 async fn a_recursive_type_works_on_anthropic_through_another_mode() {
     let reply = r#"{"title":"a","next":{"title":"b","next":null}}"#;
     let (server, client) = Wire::Anthropic.say([Turn::answer(reply)]).await;
+
     let outcome = ask_for::<Chain>(&client).run().await.unwrap();
+
     assert_eq!(outcome.value.next.unwrap().title, "b");
     assert!(outcome.report.mode.is_some_and(|mode| mode != Mode::Native));
     assert!(
@@ -272,10 +300,12 @@ async fn a_recursive_type_works_on_anthropic_through_another_mode() {
             && Wire::Anthropic.schema(&server.body(0)).is_null()
     );
 
+    // Insisting on native mode fails before a request, and names the recursive field.
     let error = ask_for::<Chain>(&client)
         .mode(Mode::Native)
         .await
         .unwrap_err();
+
     assert_eq!((error.kind(), server.count()), (ErrorKind::Config, 1));
     assert!(error.to_string().contains("next"), "{error}");
 }

@@ -1,4 +1,5 @@
-//! Asking for reasoning, and telling it from the answer.
+//! How a reasoning effort is sent to each provider, and how reasoning is told apart from the
+//! answer.
 
 use serde_json::{Value, json};
 use structout_runtime::Effort::{self, High, Low, Max, Medium, Off};
@@ -10,7 +11,9 @@ use crate::support::formats::{THOUGHT, Turn, Wire, event};
 use crate::support::server::Response;
 use crate::support::strict::{MODELS, strict};
 
-async fn sent(model: &'static str, effort: Effort) -> (Value, Report) {
+/// Makes one call with this effort, a cap of 100 tokens and a temperature. Returns the request's
+/// body and the report.
+async fn send_with_effort(model: &'static str, effort: Effort) -> (Value, Report) {
     let (server, client) = strict(model, [Turn::text(GOOD)]).await;
     let call = ask(&client)
         .reasoning(effort)
@@ -25,9 +28,11 @@ async fn sent(model: &'static str, effort: Effort) -> (Value, Report) {
 }
 
 #[tokio::test]
-async fn an_effort_is_sent_in_each_providers_own_words() {
+async fn an_effort_is_sent_in_each_providers_own_format() {
     let gemini = "/generationConfig/thinkingConfig";
-    // The last item says whether the model lacks the effort, which the report has to tell.
+
+    // Each case is a model, an effort, a JSON pointer into the request, the value there, and
+    // whether the model lacks that effort, which the report must then say.
     let cases = [
         (
             "openai:gpt-5.6",
@@ -250,33 +255,36 @@ async fn an_effort_is_sent_in_each_providers_own_words() {
             false,
         ),
     ];
-    for (model, effort, pointer, wanted, is_other) in cases {
-        let (body, report) = sent(model, effort).await;
+
+    for (model, effort, pointer, expected, is_substituted) in cases {
+        let (body, report) = send_with_effort(model, effort).await;
         assert_eq!(
             body.pointer(pointer).unwrap_or(&Value::Null),
-            &wanted,
+            &expected,
             "{model} {effort:?}"
         );
         assert_eq!(
             report.notes.iter().any(|note| note.contains("effort")),
-            is_other,
+            is_substituted,
             "{model} {effort:?}"
         );
     }
 }
 
 #[tokio::test]
-async fn reasoning_has_room_in_the_cap_and_leaves_the_schema_alone() {
+async fn reasoning_raises_the_token_cap_keeps_the_schema_and_may_drop_the_temperature() {
     for model in MODELS.into_iter().filter(|model| !model.contains("gpt-4")) {
-        let (body, report) = sent(model, High).await;
-        let cap = [
+        let (body, report) = send_with_effort(model, High).await;
+        let cap_fields = [
             "/max_tokens",
             "/max_completion_tokens",
             "/max_output_tokens",
             "/generationConfig/maxOutputTokens",
         ];
+
+        // High effort adds 16,384 tokens to the caller's cap of 100.
         assert_eq!(
-            cap.iter().find_map(|field| body.pointer(field)),
+            cap_fields.iter().find_map(|field| body.pointer(field)),
             Some(&json!(16_484)),
             "{model}"
         );
@@ -285,21 +293,27 @@ async fn reasoning_has_room_in_the_cap_and_leaves_the_schema_alone() {
             report.mode == Some(Mode::Native),
             "{model}"
         );
-        let refuses = ["claude", "gpt-5", "azure", "gemini:", "/gemini"]
+
+        let rejects_temperature = ["claude", "gpt-5", "azure", "gemini:", "/gemini"]
             .iter()
             .any(|name| model.contains(name));
+
         assert_eq!(
             Wire::of(model).temperature(&body).is_none(),
-            refuses,
+            rejects_temperature,
             "{model}"
         );
         assert_eq!(
             report.notes.iter().any(|note| note.contains("temperature")),
-            refuses,
+            rejects_temperature,
             "{model}"
         );
     }
-    let (body, _) = sent("openai:gpt-5.6", Off).await;
+}
+
+#[tokio::test]
+async fn with_reasoning_off_the_token_cap_and_temperature_are_sent_unchanged() {
+    let (body, _) = send_with_effort("openai:gpt-5.6", Off).await;
     assert_eq!(
         (&body["max_output_tokens"], &body["temperature"]),
         (&json!(100), &json!(0.2))
@@ -307,7 +321,7 @@ async fn reasoning_has_room_in_the_cap_and_leaves_the_schema_alone() {
 }
 
 #[tokio::test]
-async fn claude_gets_a_cap_that_its_unasked_thinking_fits_in() {
+async fn claudes_default_token_cap_has_room_for_its_thinking() {
     for (model, effort, streamed, cap) in [
         ("anthropic:claude-opus-5-5", None, false, 16_000),
         ("anthropic:claude-opus-5-5", None, true, 64_000),
@@ -316,22 +330,22 @@ async fn claude_gets_a_cap_that_its_unasked_thinking_fits_in() {
         ("anthropic:claude-haiku-4-5", Some(Medium), false, 16_384),
     ] {
         let (server, client) = strict(model, [Turn::text(GOOD)]).await;
-        finish(
-            effort
-                .into_iter()
-                .fold(ask(&client), |call, effort| call.reasoning(effort)),
-            streamed,
-        )
-        .await
-        .unwrap();
+        let mut call = ask(&client);
+        if let Some(effort) = effort {
+            call = call.reasoning(effort);
+        }
+
+        finish(call, streamed).await.unwrap();
+
         assert_eq!(server.body(0)["max_tokens"], cap, "{model}");
     }
 }
 
 #[tokio::test]
-async fn each_model_of_a_run_gets_its_own_words_for_the_effort() {
+async fn a_fallback_gets_the_effort_in_its_own_format() {
     let (_first, client) = Wire::Responses.respond([Wire::Responses.error(503)]).await;
     let (server, next) = strict("deepseek:deepseek-flash", [Turn::text(GOOD)]).await;
+
     ask(&client.fallback(next))
         .retries(0)
         .reasoning(Low)
@@ -339,6 +353,7 @@ async fn each_model_of_a_run_gets_its_own_words_for_the_effort() {
         .await
         .unwrap();
     let body = server.body(0);
+
     assert_eq!(
         (
             &body["reasoning_effort"],
@@ -349,7 +364,9 @@ async fn each_model_of_a_run_gets_its_own_words_for_the_effort() {
     );
 }
 
-const MARKERS: [(&str, &str); 13] = [
+/// The markers that open and close reasoning in each model family. The first ten pairs are special
+/// tokens, and the last three are ordinary words.
+const REASONING_MARKERS: [(&str, &str); 13] = [
     ("<think>", "</think>"),
     ("[THINK]", "[/THINK]"),
     ("◁think▷", "◁/think▷"),
@@ -373,7 +390,9 @@ const MARKERS: [(&str, &str); 13] = [
 
 #[tokio::test]
 async fn a_draft_between_any_familys_markers_is_never_the_value() {
-    for (open, close) in MARKERS {
+    for (open, close) in REASONING_MARKERS {
+        // A chat template may supply the opening marker, so that the reply has only the closing
+        // one.
         for open in [open, ""] {
             let thought = format!("{open}Perhaps {THOUGHT}?{close}");
             assert!(
@@ -390,7 +409,9 @@ async fn a_draft_between_any_familys_markers_is_never_the_value() {
             let (_server, client) = Wire::Chat
                 .say([refusal, Turn::text(&format!("{thought}{GOOD}"))])
                 .await;
-            let (mut stream, mut shown) = (ask(&client).stream(), String::new());
+            let mut stream = ask(&client).stream();
+            let mut shown = String::new();
+
             while let Some(event) = stream.next().await {
                 match event.unwrap() {
                     Event::Text { text, .. } => shown += &text,
@@ -401,21 +422,30 @@ async fn a_draft_between_any_familys_markers_is_never_the_value() {
                     _ => {}
                 }
             }
+
             assert_eq!(shown, "Leak", "{thought}");
         }
+
+        // Markers inside a JSON string are only text.
         let within = json!({"title": format!("{open}a{close}"), "priority": 2});
         assert_eq!(
             Ticket::parse(&format!("Here: {within}")).unwrap().title,
             within["title"]
         );
     }
-    for (open, _) in &MARKERS[..10] {
+}
+
+#[test]
+fn a_draft_in_unfinished_reasoning_is_never_the_value() {
+    for (open, _) in &REASONING_MARKERS[..10] {
         assert!(
             Ticket::parse(&format!("{open}{THOUGHT}")).is_err(),
             "{open} never ends"
         );
     }
-    for (_, words) in &MARKERS[10..] {
+
+    // Ordinary words do not close reasoning that a special token opened.
+    for (_, words) in &REASONING_MARKERS[10..] {
         assert!(
             Ticket::parse(&format!("<think>{words} {THOUGHT}. No, wait.")).is_err(),
             "{words}"
@@ -425,11 +455,15 @@ async fn a_draft_between_any_familys_markers_is_never_the_value() {
             Ok(leak())
         );
     }
+}
+
+#[test]
+fn a_bare_number_after_reasoning_is_the_answer() {
     assert_eq!(u8::parse("[THINK]Not 3.[/THINK] 4"), Ok(4));
 }
 
 #[tokio::test]
-async fn an_answer_that_a_server_filed_as_reasoning_is_read_only_if_it_is_all_there_is() {
+async fn an_answer_in_the_reasoning_field_is_used_only_if_it_is_the_whole_reply() {
     let drafted = format!("Perhaps {GOOD}");
     for (field, reasoning, reason, with_tool, is_answer) in [
         ("reasoning_content", GOOD, "stop", false, true),
@@ -438,7 +472,12 @@ async fn an_answer_that_a_server_filed_as_reasoning_is_read_only_if_it_is_all_th
         ("reasoning_content", GOOD, "length", false, false),
         ("reasoning_content", GOOD, "stop", true, false),
     ] {
-        let reply = |key: &str| json!({"choices": [{key: {"content": "", field: reasoning}, "finish_reason": reason}]});
+        let reply = |key: &str| {
+            json!({
+                "choices": [{key: {"content": "", field: reasoning}, "finish_reason": reason}],
+            })
+        };
+
         for (response, streamed) in [
             (Response::json(200, &reply("message")), false),
             (Response::events(event(&reply("delta"))), true),
@@ -451,11 +490,13 @@ async fn an_answer_that_a_server_filed_as_reasoning_is_read_only_if_it_is_all_th
             } else {
                 ask(&client)
             };
+
             let result = finish(call, streamed)
                 .await
                 .map(|outcome| outcome.value)
                 .map_err(|error| error.kind());
-            // The script has no second reply.
+
+            // The script has no second reply, so a re-ask ends in `BadRequest`.
             assert_eq!(
                 result,
                 if is_answer {

@@ -1,4 +1,5 @@
-//! Every file of recorded provider traffic gives its right outcome.
+//! Replays each recording of real provider traffic in `STRUCTOUT_SHARED`, and checks the outcome of
+//! the call.
 
 use std::path::PathBuf;
 use std::pin::Pin;
@@ -12,9 +13,10 @@ use structout_runtime::{
 
 use crate::support::desk::{KEY, ask_for, finish, tokens};
 use crate::support::formats::Wire;
-use crate::support::server::{Response, Server};
+use crate::support::server::{Received, Response, Server};
 
-/// Types that match the recorded answers. The output tools in the recordings have these names.
+/// Declares output types and tool arguments that match the recordings, each with the tool name that
+/// its recording uses.
 macro_rules! outputs {
     ($($name:ident = $tool:tt { $($body:tt)* })*) => {$(
         #[llm_output(name = $tool)]
@@ -33,7 +35,9 @@ outputs! {
     Answer = "answer" { answer: String }
     Meetup = "meetup" { title: String, category: String, summary: String }
     Venue = "venue" { city: String, venue: String }
-    Gathering = "gathering" { title: String, location: Venue, attendees: Vec<String>, note: String }
+    Gathering = "gathering" {
+        title: String, location: Venue, attendees: Vec<String>, note: String
+    }
     Tree = "tree" { value: String, #[serde(default)] children: Vec<Tree> }
     Checks = "checks" { compile: bool, replay: bool }
     Plan = "plan" { lane: String, checks: Checks, risk: String }
@@ -48,57 +52,67 @@ outputs! {
     Orchard = "lookup_orchard_label" {}
 }
 
-type Ending = Pin<Box<dyn Future<Output = Result<(Value, Report), Error>>>>;
-type Run = fn(&Client, &Case, bool) -> Ending;
+/// A call in progress, which gives its answer as JSON and its report.
+type CallFuture = Pin<Box<dyn Future<Output = Result<(Value, Report), Error>>>>;
+/// An instance of `run`, for the output type of one recording.
+type RunCall = fn(&Client, &Case, bool) -> CallFuture;
 
+/// How the call that replays a recording must end.
 enum Expect {
-    /// The value has this at this JSON pointer; of a string, the start is enough.
+    /// The answer has this value at this JSON pointer. For a string, a prefix is enough.
     Has(&'static str, Value),
+    /// The call fails with an error of this kind.
     Fails(ErrorKind),
-    /// The recording ends in tool calls, whose answers are sent and meet the end of the script.
+    /// The recording ends in tool calls. Their results are sent, and the server has no reply left.
     Calls,
-    /// The recording ends in prose, which is read whole and is no value.
+    /// The recording ends in prose that starts with this text, and is not a valid answer.
     Prose(&'static str),
 }
 
+/// One recording, with how to make its call and what must come of it.
 struct Case {
+    /// The file's name without `.json`. The part before `--` names the provider.
     file: &'static str,
-    run: Run,
+    run: RunCall,
     mode: Option<Mode>,
-    /// The lookups that the model calls.
+    /// The names of the tools that the model calls, in order.
     calls: &'static [&'static str],
     expect: Expect,
-    /// The requests made, and the tokens in and out.
+    /// The expected numbers of requests, input tokens and output tokens.
     spent: (usize, u64, u64),
 }
 
-fn lookup<A: LlmOutput + Send + Sync>() -> Tool<A> {
+/// Returns a tool with the arguments `A` and a fixed result.
+fn read_only_tool<A: LlmOutput + Send + Sync>() -> Tool<A> {
     Tool::read_only(|_: A, _| async { Ok::<_, ToolError>("Mexico") })
 }
 
+/// Starts the call for a case, with `T` as its output type.
 fn run<T: LlmOutput + Serialize + Send + Sync>(
     client: &Client,
     case: &Case,
     streamed: bool,
-) -> Ending {
+) -> CallFuture {
     let mut extract = ask_for::<T>(client);
     if let Some(mode) = case.mode {
         extract = extract.mode(mode);
     }
     if !case.calls.is_empty() {
         extract = extract
-            .tool(lookup::<UserCountry>())
-            .tool(lookup::<Country>())
-            .tool(lookup::<CountryOf>());
+            .tool(read_only_tool::<UserCountry>())
+            .tool(read_only_tool::<Country>())
+            .tool(read_only_tool::<CountryOf>());
         extract = extract
-            .tool(lookup::<Time>())
-            .tool(lookup::<Harbor>())
-            .tool(lookup::<Orchard>());
+            .tool(read_only_tool::<Time>())
+            .tool(read_only_tool::<Harbor>())
+            .tool(read_only_tool::<Orchard>());
     }
+
     // These recordings stop short of an answer, and so must the run.
     if matches!(case.expect, Expect::Prose(_)) {
         extract = extract.max_requests(case.spent.0.try_into().unwrap());
     }
+
     Box::pin(async move {
         let outcome = finish(extract, streamed).await?;
         Ok((
@@ -108,70 +122,146 @@ fn run<T: LlmOutput + Serialize + Send + Sync>(
     })
 }
 
+impl Case {
+    fn new(file: &'static str, run: RunCall, expect: Expect, spent: (usize, u64, u64)) -> Self {
+        Self {
+            file,
+            run,
+            mode: None,
+            calls: &[],
+            expect,
+            spent,
+        }
+    }
+
+    fn in_mode(self, mode: Mode) -> Self {
+        Self {
+            mode: Some(mode),
+            ..self
+        }
+    }
+
+    fn calling(self, calls: &'static [&'static str]) -> Self {
+        Self { calls, ..self }
+    }
+}
+
+/// Returns one case for each recording.
 #[rustfmt::skip]
 fn cases() -> Vec<Case> {
     use ErrorKind::{BadRequest, RateLimited, Refused, Truncated};
     use Expect::{Calls, Fails, Has, Prose};
-    fn case(file: &'static str, run: Run, expect: Expect, spent: (usize, u64, u64)) -> Case {
-        Case { file, run, mode: None, calls: &[], expect, spent }
-    }
-    let tool = |case: Case| Case { mode: Some(Mode::Tool), ..case };
-    let calling = |calls: &'static [&'static str], case: Case| Case { calls, ..case };
-    let country = |case: Case| calling(&["get_user_country"], case);
-    let labels = |case: Case| calling(&["lookup_harbor_label", "lookup_orchard_label"], case);
+
+    let country = &["get_user_country"];
+    let labels = &["lookup_harbor_label", "lookup_orchard_label"];
     let mexico = || Has("", json!({"city": "Mexico City", "country": "Mexico"}));
     let paris = || Has("", json!({"city": "Paris", "country": "France"}));
     let meetup = || Has("/title", json!("Seattle Rust Meetup"));
     let oak = "One common tree species is the **Quercus robur**, also known as the Oak tree. \n\n";
+
     vec![
-        case("anthropic--400-recursive-schema", run::<City>, Fails(BadRequest), (1, 0, 0)),
-        case("anthropic--400-too-many-unions", run::<City>, Fails(BadRequest), (1, 0, 0)),
-        case("anthropic--native-json", run::<Meetup>, meetup(), (1, 244, 50)),
-        labels(case("anthropic--streamed-parallel-calls", run::<City>, Calls, (2, 700, 70))),
-        calling(&["lookup_country"], case("anthropic--strict-tool-then-native-json", run::<Census>, Has("/population", json!(2_161_000)), (2, 1555, 76))),
-        tool(country(case("anthropic--tool-call-then-output-tool", run::<City>, mexico(), (2, 942, 79)))),
-        tool(case("deepseek--400-forced-tool-while-thinking", run::<City>, Fails(BadRequest), (1, 0, 0))),
-        tool(case("deepseek--output-tool-empty-content", run::<Person>, Has("/last_name", json!("Lovelace")), (1, 426, 113))),
-        case("gemini--nested-native-json", run::<Gathering>, Has("/location/venue", json!("Fremont Hall")), (1, 38, 175)),
-        case("gemini--recursive-schema-accepted", run::<Tree>, Has("/children/1", json!({"value": "C", "children": []})), (1, 19, 48)),
-        case("gemini--safety-finish-no-parts", run::<City>, Fails(Refused), (1, 14, 0)),
-        calling(&["get_country"], case("gemini--streamed-call-with-a-thought-signature", run::<City>, Prose("The capital of Mexico is Mexico City."), (2, 286, 220))),
-        case("gemini--thought-part-before-the-answer", run::<City>, paris(), (1, 11, 101)),
-        calling(&["get_current_time"], case("gemini-compatible--tool-call-whose-id-is-empty", run::<City>, Prose("The current time is Noon."), (2, 101, 108))),
-        tool(case("groq--400-tool-use-failed-then-success", run::<Consent>, Has("/response", json!("yes")), (2, 254, 174))),
-        case("groq--native-json", run::<City>, mexico(), (1, 178, 94)),
-        Case { mode: Some(Mode::Json), ..case("llamacpp--fenced-text-despite-json-object", run::<Place>, Has("/city", json!("Paris")), (1, 23, 18)) },
-        case("mistral--native-json", run::<Plan>, Has("/checks", json!({"compile": true, "replay": true})), (1, 32, 29)),
-        case("mistral--streamed-content-as-a-list-of-parts", run::<Answer>, Prose("To cross the street safely, follow these steps:"), (1, 10, 232)),
-        case("ollama--native-json-openai-shim", run::<City>, paris(), (1, 136, 15)),
-        case("openai-chat--refusal-with-finish-reason-stop", run::<City>, Fails(Refused), (1, 49, 12)),
-        case("openai-chat--streamed-native-json-115-events", run::<Answer>, Has("/answer", json!(oak)), (1, 46, 111)),
-        labels(case("openai-chat--streamed-parallel-calls", run::<City>, Calls, (2, 157, 45))),
-        tool(case("openai-chat--tool-arguments-cut-by-length", run::<Incident>, Fails(Truncated), (2, 202, 64))),
-        country(case("openai-chat--tool-call-then-native-json", run::<City>, mexico(), (2, 163, 27))),
-        tool(country(case("openai-chat--tool-call-then-output-tool", run::<City>, mexico(), (2, 157, 48)))),
-        case("openai-responses--400-model-not-found", run::<City>, Fails(BadRequest), (1, 0, 0)),
-        case("openai-responses--refusal-part", run::<City>, Fails(Refused), (1, 43, 11)),
-        case("openai-responses--status-incomplete-not-streamed", run::<Answer>, Fails(Truncated), (2, 60, 32)),
-        case("openai-responses--streamed-native-json", run::<Meetup>, meetup(), (1, 55, 40)),
-        country(case("openai-responses--tool-call-then-native-json", run::<City>, mexico(), (2, 155, 28))),
-        tool(country(case("openai-responses--tool-call-then-output-tool", run::<City>, mexico(), (2, 147, 32)))),
-        case("openrouter--429-three-times", run::<City>, Fails(RateLimited), (3, 0, 0)),
-        case("openrouter--error-in-a-200-stream-sse-comments", run::<City>, Fails(Truncated), (2, 86, 20)),
-        case("openrouter--nested-native-json", run::<Rollout>, Has("/checks/1/name", json!("replay")), (1, 37, 74)),
+        Case::new("anthropic--400-recursive-schema",
+            run::<City>, Fails(BadRequest), (1, 0, 0)),
+        Case::new("anthropic--400-too-many-unions",
+            run::<City>, Fails(BadRequest), (1, 0, 0)),
+        Case::new("anthropic--native-json",
+            run::<Meetup>, meetup(), (1, 244, 50)),
+        Case::new("anthropic--streamed-parallel-calls",
+            run::<City>, Calls, (2, 700, 70))
+            .calling(labels),
+        Case::new("anthropic--strict-tool-then-native-json",
+            run::<Census>, Has("/population", json!(2_161_000)), (2, 1555, 76))
+            .calling(&["lookup_country"]),
+        Case::new("anthropic--tool-call-then-output-tool",
+            run::<City>, mexico(), (2, 942, 79))
+            .in_mode(Mode::Tool).calling(country),
+        Case::new("deepseek--400-forced-tool-while-thinking",
+            run::<City>, Fails(BadRequest), (1, 0, 0))
+            .in_mode(Mode::Tool),
+        Case::new("deepseek--output-tool-empty-content",
+            run::<Person>, Has("/last_name", json!("Lovelace")), (1, 426, 113))
+            .in_mode(Mode::Tool),
+        Case::new("gemini--nested-native-json",
+            run::<Gathering>, Has("/location/venue", json!("Fremont Hall")), (1, 38, 175)),
+        Case::new("gemini--recursive-schema-accepted",
+            run::<Tree>, Has("/children/1", json!({"value": "C", "children": []})), (1, 19, 48)),
+        Case::new("gemini--safety-finish-no-parts",
+            run::<City>, Fails(Refused), (1, 14, 0)),
+        Case::new("gemini--streamed-call-with-a-thought-signature",
+            run::<City>, Prose("The capital of Mexico is Mexico City."), (2, 286, 220))
+            .calling(&["get_country"]),
+        Case::new("gemini--thought-part-before-the-answer",
+            run::<City>, paris(), (1, 11, 101)),
+        Case::new("gemini-compatible--tool-call-whose-id-is-empty",
+            run::<City>, Prose("The current time is Noon."), (2, 101, 108))
+            .calling(&["get_current_time"]),
+        Case::new("groq--400-tool-use-failed-then-success",
+            run::<Consent>, Has("/response", json!("yes")), (2, 254, 174))
+            .in_mode(Mode::Tool),
+        Case::new("groq--native-json",
+            run::<City>, mexico(), (1, 178, 94)),
+        Case::new("llamacpp--fenced-text-despite-json-object",
+            run::<Place>, Has("/city", json!("Paris")), (1, 23, 18))
+            .in_mode(Mode::Json),
+        Case::new("mistral--native-json",
+            run::<Plan>, Has("/checks", json!({"compile": true, "replay": true})), (1, 32, 29)),
+        Case::new("mistral--streamed-content-as-a-list-of-parts",
+            run::<Answer>, Prose("To cross the street safely, follow these steps:"), (1, 10, 232)),
+        Case::new("ollama--native-json-openai-shim",
+            run::<City>, paris(), (1, 136, 15)),
+        Case::new("openai-chat--refusal-with-finish-reason-stop",
+            run::<City>, Fails(Refused), (1, 49, 12)),
+        Case::new("openai-chat--streamed-native-json-115-events",
+            run::<Answer>, Has("/answer", json!(oak)), (1, 46, 111)),
+        Case::new("openai-chat--streamed-parallel-calls",
+            run::<City>, Calls, (2, 157, 45))
+            .calling(labels),
+        Case::new("openai-chat--tool-arguments-cut-by-length",
+            run::<Incident>, Fails(Truncated), (2, 202, 64))
+            .in_mode(Mode::Tool),
+        Case::new("openai-chat--tool-call-then-native-json",
+            run::<City>, mexico(), (2, 163, 27))
+            .calling(country),
+        Case::new("openai-chat--tool-call-then-output-tool",
+            run::<City>, mexico(), (2, 157, 48))
+            .in_mode(Mode::Tool).calling(country),
+        Case::new("openai-responses--400-model-not-found",
+            run::<City>, Fails(BadRequest), (1, 0, 0)),
+        Case::new("openai-responses--refusal-part",
+            run::<City>, Fails(Refused), (1, 43, 11)),
+        Case::new("openai-responses--status-incomplete-not-streamed",
+            run::<Answer>, Fails(Truncated), (2, 60, 32)),
+        Case::new("openai-responses--streamed-native-json",
+            run::<Meetup>, meetup(), (1, 55, 40)),
+        Case::new("openai-responses--tool-call-then-native-json",
+            run::<City>, mexico(), (2, 155, 28))
+            .calling(country),
+        Case::new("openai-responses--tool-call-then-output-tool",
+            run::<City>, mexico(), (2, 147, 32))
+            .in_mode(Mode::Tool).calling(country),
+        Case::new("openrouter--429-three-times",
+            run::<City>, Fails(RateLimited), (3, 0, 0)),
+        Case::new("openrouter--error-in-a-200-stream-sse-comments",
+            run::<City>, Fails(Truncated), (2, 86, 20)),
+        Case::new("openrouter--nested-native-json",
+            run::<Rollout>, Has("/checks/1/name", json!("replay")), (1, 37, 74)),
     ]
 }
 
-fn folder() -> PathBuf {
+fn recordings_folder() -> PathBuf {
     PathBuf::from(std::env::var("STRUCTOUT_SHARED").expect("STRUCTOUT_SHARED is set"))
         .join("recordings")
 }
 
-async fn replay(case: Case) {
-    let text = std::fs::read_to_string(folder().join(format!("{}.json", case.file))).unwrap();
-    let recording: Value = serde_json::from_str(&text).unwrap();
-    let exchanges = recording["exchanges"].as_array().unwrap();
-    let streamed = serde_json::from_str::<Value>(exchanges[0]["body"].as_str().unwrap()).is_err();
+/// Returns the recorded exchanges of a case, each with its response's `status` and `body`.
+fn load_exchanges(case: &Case) -> Vec<Value> {
+    let path = recordings_folder().join(format!("{}.json", case.file));
+    let recording: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
+    recording["exchanges"].as_array().unwrap().clone()
+}
+
+/// Starts a server that gives the recorded responses in order, in small chunks.
+async fn serve_exchanges(case: &Case, exchanges: &[Value], streamed: bool) -> Server {
     let content_type = if streamed {
         "text/event-stream"
     } else {
@@ -181,40 +271,36 @@ async fn replay(case: Case) {
         let status = u16::try_from(exchange["status"].as_u64().unwrap()).unwrap();
         Response::new(status, content_type, exchange["body"].as_str().unwrap()).chunks([61])
     };
-    // A cut reply earns a second try, which gets the same reply.
-    let rounds = if matches!(case.expect, Expect::Fails(ErrorKind::Truncated)) {
-        2
-    } else {
-        1
+
+    // A truncated reply gets a second try, which gets the same reply.
+    let rounds = match case.expect {
+        Expect::Fails(ErrorKind::Truncated) => 2,
+        _ => 1,
     };
-    let server = Server::start(
-        exchanges
-            .iter()
-            .cycle()
-            .take(exchanges.len() * rounds)
-            .map(respond),
-    )
-    .await;
-    let (provider, wire) = match case.file.split_once("--").unwrap().0 {
+    let script = exchanges.iter().cycle().take(exchanges.len() * rounds);
+    Server::start(script.map(respond)).await
+}
+
+/// Returns the provider and the wire format that a case's file name starts with.
+fn provider_of(case: &Case) -> (&'static str, Wire) {
+    match case.file.split_once("--").unwrap().0 {
         "openai-responses" => ("openai", Wire::Responses),
         "anthropic" => ("anthropic", Wire::Anthropic),
         "gemini" => ("gemini", Wire::Gemini),
         "gemini-compatible" => ("compatible", Wire::Chat),
         other => (other, Wire::Chat),
-    };
-    let client = Client::builder(format!("{provider}:m"))
-        .base_url(server.url())
-        .api_key(KEY)
-        .build()
-        .unwrap();
+    }
+}
 
-    let report = match ((case.run)(&client, &case, streamed).await, &case.expect) {
-        (Ok((value, report)), Expect::Has(pointer, wanted)) => {
-            match (value.pointer(pointer).unwrap(), wanted) {
+/// Asserts that a call ended as expected, and returns its report.
+fn assert_outcome(result: Result<(Value, Report), Error>, expect: &Expect) -> Report {
+    match (result, expect) {
+        (Ok((value, report)), Expect::Has(pointer, expected)) => {
+            match (value.pointer(pointer).unwrap(), expected) {
                 (Value::String(text), Value::String(start)) => {
                     assert!(text.starts_with(start), "{text}")
                 }
-                (found, wanted) => assert_eq!(found, wanted),
+                (found, expected) => assert_eq!(found, expected),
             }
             report
         }
@@ -230,70 +316,91 @@ async fn replay(case: Case) {
             );
             error.report().clone()
         }
+        // The mock server answers 418 when it has no reply left.
         (Err(error), Expect::Calls) if error.status() == Some(418) => error.report().clone(),
         (result, _) => panic!("the wrong outcome: {result:?}"),
-    };
+    }
+}
+
+/// Asserts that the request after Gemini's call to `tool` has the call's recorded thought
+/// signature, and the tool's result.
+fn assert_gemini_call_is_answered(request: &Received, recorded_stream: &str, tool: &str) {
+    let first_event = recorded_stream.lines().next().unwrap();
+    let event: Value = serde_json::from_str(first_event.trim_start_matches("data:")).unwrap();
+    let signature = &event["candidates"][0]["content"]["parts"][0]["thoughtSignature"];
+
+    assert!(signature.is_string());
+
+    let turns = &request.json()["contents"];
+    assert_eq!(&turns[1]["parts"][0]["thoughtSignature"], signature);
+    assert_eq!(turns[2]["parts"][0]["functionResponse"]["name"], tool);
+}
+
+/// Asserts that the request has each of the report's tool calls and its result, under one id.
+fn assert_calls_are_answered_by_id(request: &Received, wire: Wire, report: &Report) {
+    let ids: Vec<_> = report
+        .tool_calls
+        .iter()
+        .map(|call| call.id.clone())
+        .collect();
+
+    assert_eq!(wire.answered_ids(&request.json()), ids);
+    assert!(
+        ids.iter()
+            .all(|id| request.body.matches(id.as_str()).count() >= 2),
+        "a call and its answer share an id"
+    );
+}
+
+/// Replays one recording, and checks the call's outcome, its usage and its tool calls.
+async fn replay(case: Case) {
+    let exchanges = load_exchanges(&case);
+    let first_body = exchanges[0]["body"].as_str().unwrap();
+    let streamed = serde_json::from_str::<Value>(first_body).is_err();
+    let server = serve_exchanges(&case, &exchanges, streamed).await;
+    let (provider, wire) = provider_of(&case);
+    let client = Client::builder(format!("{provider}:m"))
+        .base_url(server.url())
+        .api_key(KEY)
+        .build()
+        .unwrap();
+
+    let result = (case.run)(&client, &case, streamed).await;
+
+    let report = assert_outcome(result, &case.expect);
     let (input, output) = tokens(&report);
     assert_eq!((server.count(), input, output), case.spent);
-    assert_eq!(
-        report
-            .tool_calls
-            .iter()
-            .map(|call| call.name.as_str())
-            .collect::<Vec<_>>(),
-        case.calls
-    );
+
+    let called: Vec<_> = report
+        .tool_calls
+        .iter()
+        .map(|call| call.name.as_str())
+        .collect();
+
+    assert_eq!(called, case.calls);
     assert!(
         report
             .tool_calls
             .iter()
             .all(|call| call.status == ToolStatus::Ok && !call.id.is_empty())
     );
-    if case.calls.is_empty() {
-        return;
-    }
-    let next = server.requests().remove(1);
-    if wire == Wire::Gemini {
-        let first_event = exchanges[0]["body"]
-            .as_str()
-            .unwrap()
-            .lines()
-            .next()
-            .unwrap();
-        let recorded: Value =
-            serde_json::from_str(first_event.trim_start_matches("data:")).unwrap();
-        let (recorded, sent) = (
-            &recorded["candidates"][0]["content"]["parts"][0],
-            next.json(),
-        );
-        assert!(recorded["thoughtSignature"].is_string());
-        assert_eq!(
-            sent["contents"][1]["parts"][0]["thoughtSignature"],
-            recorded["thoughtSignature"]
-        );
-        assert_eq!(
-            sent["contents"][2]["parts"][0]["functionResponse"]["name"],
-            case.calls[0]
-        );
-    } else {
-        let ids: Vec<_> = report
-            .tool_calls
-            .iter()
-            .map(|call| call.id.clone())
-            .collect();
-        assert_eq!(wire.answered_ids(&next.json()), ids);
-        assert!(
-            ids.iter()
-                .all(|id| next.body.matches(id.as_str()).count() >= 2),
-            "a call and its answer share an id"
-        );
+
+    if let Some(first_tool) = case.calls.first() {
+        let second_request = server.requests().remove(1);
+        if wire == Wire::Gemini {
+            assert_gemini_call_is_answered(&second_request, first_body, first_tool);
+        } else {
+            assert_calls_are_answered_by_id(&second_request, wire, &report);
+        }
     }
 }
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_recordings_give_their_outcomes() {
-    let (tasks, mut failed) = (tokio::task::LocalSet::new(), Vec::new());
+    // Each case runs as a task, so that its panic does not hide the failures of later cases.
+    let tasks = tokio::task::LocalSet::new();
+    let mut failed = Vec::new();
     for case in cases() {
         let file = case.file;
         if tasks
@@ -305,6 +412,7 @@ async fn shared_recordings_give_their_outcomes() {
             failed.push(file);
         }
     }
+
     assert!(failed.is_empty(), "{failed:#?}");
 }
 
@@ -314,12 +422,16 @@ fn shared_recordings_each_have_a_case() {
     let name = |entry: std::io::Result<std::fs::DirEntry>| {
         entry.unwrap().file_name().into_string().unwrap()
     };
-    let mut files: Vec<_> = std::fs::read_dir(folder()).unwrap().map(name).collect();
+    let mut files: Vec<_> = std::fs::read_dir(recordings_folder())
+        .unwrap()
+        .map(name)
+        .collect();
     let mut covered: Vec<_> = cases()
         .iter()
         .map(|case| format!("{}.json", case.file))
         .collect();
     files.sort();
     covered.sort();
+
     assert_eq!(files, covered);
 }

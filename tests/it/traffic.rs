@@ -1,4 +1,5 @@
-//! Real replies that are easy to misread, and real errors for a prompt past the context.
+//! Replays real provider replies from `STRUCTOUT_SHARED` that are easy to misread, and real errors
+//! for a prompt that exceeds the context window.
 
 use serde_json::Value;
 use structout_runtime::tool::ToolStatus;
@@ -9,6 +10,7 @@ use crate::support::formats::{Turn, Wire};
 use crate::support::script::statuses;
 use crate::support::server::{Response, Server};
 
+/// Returns the exchanges in a traffic file, each with its `request`, `status` and `body`.
 pub fn exchanges(name: &str) -> Vec<Value> {
     let folder = std::env::var("STRUCTOUT_SHARED").expect("STRUCTOUT_SHARED is set");
     let text = std::fs::read_to_string(format!("{folder}/traffic/{name}.json")).unwrap();
@@ -18,7 +20,8 @@ pub fn exchanges(name: &str) -> Vec<Value> {
         .clone()
 }
 
-/// Serves the file's replies at these positions, and then `last`.
+/// Starts a server that gives the file's responses at these positions and then `last`, and returns
+/// it with a client for `model`.
 pub async fn play(
     model: &str,
     name: &str,
@@ -26,32 +29,32 @@ pub async fn play(
     last: impl IntoIterator<Item = Response>,
 ) -> (Server, Client) {
     let exchanges = exchanges(name);
-    let response = |at: &usize| {
-        let (status, body) = (
-            exchanges[*at]["status"].as_u64().unwrap(),
-            exchanges[*at]["body"].as_str().unwrap(),
-        );
-        let kind = if body.starts_with('{') {
+    let response = |index: &usize| {
+        let status = exchanges[*index]["status"].as_u64().unwrap();
+        let body = exchanges[*index]["body"].as_str().unwrap();
+        let content_type = if body.starts_with('{') {
             "application/json"
         } else {
             "text/event-stream"
         };
-        Response::new(status.try_into().unwrap(), kind, body).chunks([61])
+        Response::new(status.try_into().unwrap(), content_type, body).chunks([61])
     };
     serve(model, positions.iter().map(response).chain(last)).await
 }
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_failed_call_teaches_the_model_its_arguments() {
+async fn shared_tool_call_that_groq_rejected_gets_feedback_on_its_arguments() {
     #[llm_output]
     struct Person {
         name: String,
     }
+
     #[llm_output(name = "get_something_by_name")]
     struct Lookup {
         name: String,
     }
+
     let answer = Wire::Chat.reply(&Turn::text(r#"{"name":"test"}"#));
     let (server, client) = play(
         "groq:m",
@@ -63,7 +66,9 @@ async fn shared_failed_call_teaches_the_model_its_arguments() {
     let call = ask_for::<Person>(&client).tool(Tool::read_only(|lookup: Lookup, _| async {
         Ok(lookup.name)
     }));
+
     let outcome = call.run().await.unwrap();
+
     assert_eq!(
         (outcome.value.name.as_str(), statuses(&outcome.report)),
         ("test", vec![ToolStatus::BadArguments, ToolStatus::Ok])
@@ -77,12 +82,13 @@ async fn shared_failed_call_teaches_the_model_its_arguments() {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_cut_replies_are_truncation() {
+async fn shared_cut_off_replies_are_truncation_errors() {
     #[llm_output(name = "file_report")]
     #[derive(Debug)]
     struct Incident {
         summary: String,
     }
+
     for (name, streamed, spent) in [
         ("cut-call", false, (216, 32)),
         ("length-then-error", true, (86, 20)),
@@ -94,9 +100,11 @@ async fn shared_cut_replies_are_truncation() {
             None,
         )
         .await;
+
         let error = finish(ask_for::<Incident>(&client).mode(Mode::Tool), streamed)
             .await
             .unwrap_err();
+
         assert_eq!(
             (error.kind(), tokens(error.report())),
             (ErrorKind::Truncated, spent),
@@ -107,11 +115,12 @@ async fn shared_cut_replies_are_truncation() {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_signed_reasoning_goes_back_as_the_provider_took_it() {
+async fn shared_signed_reasoning_is_sent_back_as_the_provider_accepted_it() {
     #[llm_output(name = "lookup")]
     struct Lookup {
         value: String,
     }
+
     let name = "misread--openrouter-signed-reasoning";
     let answer = Wire::Chat.stream(&Turn::text(GOOD));
     let (server, client) = play(
@@ -122,6 +131,7 @@ async fn shared_signed_reasoning_goes_back_as_the_provider_took_it() {
     )
     .await;
     let runs = Runs::default();
+
     finish(
         ask(&client).tool(Tool::read_only(move |_: Lookup, _| {
             std::future::ready(Ok(runs.add()))
@@ -130,7 +140,9 @@ async fn shared_signed_reasoning_goes_back_as_the_provider_took_it() {
     )
     .await
     .unwrap();
-    let [sent, taken] = [server.body(1), exchanges(name)[1]["request"].clone()].map(|body| {
+
+    // The file's second request is one that the provider accepted.
+    let [sent, accepted] = [server.body(1), exchanges(name)[1]["request"].clone()].map(|body| {
         let details = body["messages"][2]["reasoning_details"]
             .as_array()
             .unwrap()
@@ -140,12 +152,13 @@ async fn shared_signed_reasoning_goes_back_as_the_provider_took_it() {
             .map(|detail| ["type", "index", "text", "signature"].map(|key| detail[key].clone()))
             .collect::<Vec<_>>()
     });
-    assert_eq!(sent, taken);
+
+    assert_eq!(sent, accepted);
 }
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_stream_without_a_stop_reason_is_whole() {
+async fn shared_stream_without_a_stop_reason_is_complete() {
     let (_server, client) = play(
         "compatible:m",
         "misread--stream-without-finish-reason",
@@ -153,13 +166,15 @@ async fn shared_stream_without_a_stop_reason_is_whole() {
         None,
     )
     .await;
+
     let outcome = finish(ask_for::<u8>(&client), true).await.unwrap();
+
     assert_eq!((outcome.value, tokens(&outcome.report)), (4, (22, 5)));
 }
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_overflows_let_a_larger_model_take_over() {
+async fn shared_context_overflows_let_a_larger_model_take_over() {
     for provider in ["anthropic", "deepseek", "openrouter"] {
         let (_server, client) = play(
             &format!("{provider}:m"),
@@ -168,16 +183,20 @@ async fn shared_overflows_let_a_larger_model_take_over() {
             None,
         )
         .await;
+
         assert_eq!(
             ask(&client).await.unwrap_err().kind(),
             ErrorKind::TooLarge,
             "{provider}"
         );
+
         let (_large, next) = Wire::Gemini.say([Turn::text(GOOD)]).await;
+
         let outcome = ask(&client.fallback(next).fallback_on([ErrorKind::TooLarge]))
             .run()
             .await
             .unwrap();
+
         assert_eq!(outcome.report.model, "gemini:m");
     }
 }
