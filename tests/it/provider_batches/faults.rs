@@ -168,13 +168,9 @@ async fn another_process_can_watch_and_cancel_a_run_but_not_join_it() {
             .first()
             .is_none_or(|part| part.id.is_none())
         {}
-        assert!(
-            site.submit(2)
-                .await
-                .unwrap_err()
-                .to_string()
-                .contains("another process")
-        );
+        let error = site.submit(2).await.unwrap_err();
+        assert_eq!(error.kind(), structout_runtime::ErrorKind::Busy);
+        assert!(error.to_string().contains("another process"));
         other.cancel().await.unwrap();
     };
     let (results, ()) = tokio::join!(site.run(2), meanwhile);

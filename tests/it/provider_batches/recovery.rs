@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
-use structout_runtime::ErrorKind::{Auth, BadRequest, Config, Quota, Storage, Unavailable};
+use structout_runtime::ErrorKind::{Auth, BadRequest, Quota, Storage, Unavailable};
 use structout_runtime::ProviderBatch;
 use tokio::sync::Notify;
 
