@@ -1,8 +1,8 @@
 //! What counts as the same value.
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use serde_json::{Number, Value};
 use structout_core::contract::plain::Key;
-use unicode_normalization::UnicodeNormalization;
 
 /// How a field's value is matched with its label. The settings combine, and reach into lists and objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -184,7 +184,9 @@ impl<'a> Comparers<'a> {
 
 fn normalise(text: &str) -> String {
     const QUOTES: &str = " \"'“”‘’«»";
-    let folded = text.nfkc().collect::<String>().to_lowercase();
+    let folded = ComposingNormalizerBorrowed::new_nfkc()
+        .normalize(text)
+        .to_lowercase();
     let spaced = folded.split_whitespace().collect::<Vec<_>>().join(" ");
     // A point at the start stays, as in ".5".
     let bare = spaced.trim_start_matches(|c: char| QUOTES.contains(c));
