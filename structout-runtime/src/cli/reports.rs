@@ -163,7 +163,7 @@ pub fn run(command: Command, json: bool) -> Exit {
                 Err(error) => return refuse(json, &error),
             };
             if let Some(out) = out {
-                threshold.save(&out).map_err(|error| in_file(&out, error))?;
+                threshold.save(&out)?;
             }
             show_report(json, &threshold, &threshold)?;
             true

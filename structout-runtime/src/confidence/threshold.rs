@@ -1,14 +1,13 @@
 //! The confidence below which an answer is not accepted.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::path::Path;
+use std::{fmt, fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Confidence, Method};
 use crate::format::Version;
-use crate::model::Failure;
 use crate::{Violation, ViolationKind};
 
 /// A number can lose its last digit in a file, and two votes of three must still be two of three.
@@ -72,12 +71,13 @@ impl Threshold {
     /// Reads a saved threshold.
     ///
     /// # Errors
-    /// `Config` if the file cannot be read, is no threshold, or has a version that this build does not know.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Failure> {
+    /// Fails if the file cannot be read. The kind is [`io::ErrorKind::InvalidData`] if the file is
+    /// not a threshold, or has a version that this build does not know. The message names the file.
+    pub fn load(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
-        let read = std::fs::read_to_string(path).map_err(|error| error.to_string());
-        read.and_then(|text| Self::parse(&text))
-            .map_err(|why| Failure::config(format!("{}: {why}", path.display())))
+        let text =
+            fs::read_to_string(path).map_err(|error| file_error(path, error.kind(), error))?;
+        Self::parse(&text).map_err(|problem| file_error(path, io::ErrorKind::InvalidData, problem))
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
@@ -99,12 +99,12 @@ impl Threshold {
     /// Writes it as JSON, replacing the file in one step.
     ///
     /// # Errors
-    /// If the file cannot be written.
-    pub fn save(&self, path: impl AsRef<Path>) -> std::io::Result<()> {
-        crate::file::replace_public(
-            path.as_ref(),
-            (serde_json::to_string_pretty(self)? + "\n").as_bytes(),
-        )
+    /// Fails if the file cannot be written. The message names the file.
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let path = path.as_ref();
+        let text = serde_json::to_string_pretty(self)? + "\n";
+        crate::file::replace_public(path, text.as_bytes())
+            .map_err(|error| file_error(path, error.kind(), error))
     }
 
     pub(crate) fn problem(&self) -> Option<String> {
@@ -166,6 +166,11 @@ impl Threshold {
         }
         doubts
     }
+}
+
+/// Returns an I/O error whose message starts with the file's path.
+fn file_error(path: &Path, kind: io::ErrorKind, problem: impl fmt::Display) -> io::Error {
+    io::Error::new(kind, format!("{}: {problem}", path.display()))
 }
 
 /// One line, with what it promises.

@@ -1,3 +1,5 @@
+use std::io;
+
 use serde_json::json;
 use structout_runtime::eval::{Case, Cases, Eval, Run};
 use structout_runtime::model::{Failure, Profile, Reply};
@@ -388,6 +390,28 @@ async fn a_threshold_that_was_found_without_the_type_holds_in_a_bundle_with_it()
             .to_string()
             .contains("format version 2")
     );
+}
+
+#[test]
+fn a_threshold_file_that_cannot_be_used_gives_an_io_error_that_names_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("threshold.json");
+    let names_the_file = |error: &io::Error| error.to_string().contains("threshold.json");
+
+    let missing = Threshold::load(&path).unwrap_err();
+    assert_eq!(missing.kind(), io::ErrorKind::NotFound);
+    assert!(names_the_file(&missing), "{missing}");
+
+    for text in ["{", r#"{"version": 2}"#] {
+        std::fs::write(&path, text).unwrap();
+        let invalid = Threshold::load(&path).unwrap_err();
+        assert_eq!(invalid.kind(), io::ErrorKind::InvalidData, "{text}");
+        assert!(names_the_file(&invalid), "{invalid}");
+    }
+
+    // A file cannot be the folder of another.
+    let unwritable = Threshold::from(0.5).save(path.join("inner")).unwrap_err();
+    assert!(names_the_file(&unwritable), "{unwritable}");
 }
 
 /// Users' thresholds hold this hash.
