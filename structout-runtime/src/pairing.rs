@@ -1,66 +1,185 @@
-//! Matches the items of two lists one to one, by the facts that they state.
+//! Bipartite matching: pairs the items of two lists, called left and right, one to one.
+//!
+//! - [`Matching::by_shared_facts`] is for items that are more or less alike. It is greedy.
+//! - `Matching::maximize` is for items that either fit each other or do not. It finds a maximum
+//!   matching.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
+use std::hash::Hash;
 
-/// A fact that more unmatched items than this have in common says nothing of which is which.
-const MOST_HOLDERS: usize = 100;
+/// A fact that more unmatched items than this have in common does not tell them apart.
+const MAX_ITEMS_PER_FACT: usize = 100;
 
-/// What an item states, such as `price=12`, sorted and with no repeats.
+/// The values that an item states, each after its path, such as `price=12`. They are sorted and
+/// have no repeats.
 pub(crate) type Facts = Vec<String>;
 
-/// For each of `left`, its match's position in `right` and how many facts the two share. Equal items are matched
-/// first, and then those that share the most.
-pub(crate) fn pair(left: &[Facts], right: &[Facts]) -> Vec<Option<(usize, usize)>> {
-    let mut equal = HashMap::<&Facts, VecDeque<usize>>::new();
-    for (at, facts) in right.iter().enumerate() {
-        equal.entry(facts).or_default().push_back(at);
-    }
-    let mut is_taken = vec![false; right.len()];
-    let mut matches = Vec::new();
-    for facts in left {
-        let found = equal.get_mut(facts).and_then(VecDeque::pop_front);
-        if let Some(at) = found {
-            is_taken[at] = true;
+/// Pairs of indices into a left and a right list. No index is in two pairs.
+pub(crate) struct Matching {
+    right_of: Vec<Option<usize>>,
+    left_of: Vec<Option<usize>>,
+}
+
+impl Matching {
+    /// Returns a matching with no pairs, for lists of these lengths.
+    pub(crate) fn empty(left_len: usize, right_len: usize) -> Self {
+        Self {
+            right_of: vec![None; left_len],
+            left_of: vec![None; right_len],
         }
-        matches.push(found.map(|at| (at, facts.len())));
     }
 
-    let mut holders = HashMap::<&str, Vec<usize>>::new();
-    for (at, facts) in right.iter().enumerate().filter(|(at, _)| !is_taken[*at]) {
-        for fact in facts {
-            holders.entry(fact).or_default().push(at);
+    /// Matches equal items. The second copy of an item on the left gets the second on the right.
+    fn by_equality<T: Eq + Hash>(left_items: &[T], right_items: &[T]) -> Self {
+        let mut unmatched = HashMap::<&T, VecDeque<usize>>::new();
+        for (right, item) in right_items.iter().enumerate() {
+            unmatched.entry(item).or_default().push_back(right);
+        }
+
+        let mut matching = Self::empty(left_items.len(), right_items.len());
+        for (left, item) in left_items.iter().enumerate() {
+            if let Some(right) = unmatched.get_mut(item).and_then(VecDeque::pop_front) {
+                matching.insert(left, right);
+            }
+        }
+        matching
+    }
+
+    /// Matches equal items first, and then those that share the most facts. A tie goes to the pair
+    /// whose indices are closest.
+    pub(crate) fn by_shared_facts(left_items: &[Facts], right_items: &[Facts]) -> Self {
+        let mut matching = Self::by_equality(left_items, right_items);
+
+        let mut candidates = matching.unmatched_with_shared_fact(left_items, right_items);
+        candidates.sort_by_cached_key(|&(left, right)| {
+            let shared = count_shared_facts(&left_items[left], &right_items[right]);
+            (Reverse(shared), left.abs_diff(right), left, right)
+        });
+
+        for (left, right) in candidates {
+            if matching.right_of(left).is_none() && matching.left_of(right).is_none() {
+                matching.insert(left, right);
+            }
+        }
+        matching
+    }
+
+    /// Returns each `(left, right)` of unmatched items that share a fact, by an inverted index.
+    fn unmatched_with_shared_fact(
+        &self,
+        left_items: &[Facts],
+        right_items: &[Facts],
+    ) -> Vec<(usize, usize)> {
+        let mut postings = HashMap::<&str, Vec<usize>>::new();
+        for (right, facts) in right_items.iter().enumerate() {
+            if self.left_of(right).is_none() {
+                for fact in facts {
+                    postings.entry(fact).or_default().push(right);
+                }
+            }
+        }
+        postings.retain(|_, rights| rights.len() <= MAX_ITEMS_PER_FACT);
+
+        let mut pairs = Vec::new();
+        for (left, facts) in left_items.iter().enumerate() {
+            if self.right_of(left).is_some() {
+                continue;
+            }
+            let found = facts.iter().filter_map(|fact| postings.get(fact.as_str()));
+            let mut rights: Vec<usize> = found.flatten().copied().collect();
+            rights.sort_unstable();
+            rights.dedup();
+            pairs.extend(rights.into_iter().map(|right| (left, right)));
+        }
+        pairs
+    }
+
+    /// Matches as many of `lefts` with `rights` as `fits(left, right)` allows, by Kuhn's algorithm.
+    /// An item that is matched stays so, but may get another partner.
+    #[cfg(feature = "eval")]
+    pub(crate) fn maximize(
+        &mut self,
+        lefts: &[usize],
+        rights: &[usize],
+        fits: &dyn Fn(usize, usize) -> bool,
+    ) {
+        let is_unmatched = |right: &&usize| self.left_of(**right).is_none();
+        let mut unmatched_rights = rights.iter().filter(is_unmatched).count();
+
+        // An item that a failed search has reached stays a dead end until a search succeeds.
+        let mut reached_from = HashMap::new();
+        for &start in lefts {
+            if unmatched_rights == 0 || self.right_of(start).is_some() {
+                continue;
+            }
+            let mut next = self.find_augmenting_path(start, rights, fits, &mut reached_from);
+            if next.is_none() {
+                continue;
+            }
+
+            // Back along the path, each left item takes the one that it reached and frees its own.
+            while let Some(right) = next {
+                let left = reached_from[&right];
+                next = self.right_of(left);
+                self.insert(left, right);
+            }
+            reached_from.clear();
+            unmatched_rights -= 1;
         }
     }
-    holders.retain(|_, holders| holders.len() <= MOST_HOLDERS);
-    let mut candidates = Vec::new();
-    for (own, facts) in left
-        .iter()
-        .enumerate()
-        .filter(|(own, _)| matches[*own].is_none())
-    {
-        let mut others: Vec<usize> = facts
-            .iter()
-            .filter_map(|fact| holders.get(fact.as_str()))
-            .flatten()
-            .copied()
-            .collect();
-        others.sort_unstable();
-        others.dedup();
-        for other in others {
-            let shared = facts
-                .iter()
-                .filter(|fact| right[other].binary_search(fact).is_ok())
-                .count();
-            candidates.push((Reverse(shared), own.abs_diff(other), own, other));
+
+    /// Searches from the left item `start`, through existing pairs, for an unmatched right item,
+    /// and returns it. `reached_from` records the left item from which each right one was reached.
+    #[cfg(feature = "eval")]
+    fn find_augmenting_path(
+        &self,
+        start: usize,
+        rights: &[usize],
+        fits: &dyn Fn(usize, usize) -> bool,
+        reached_from: &mut HashMap<usize, usize>,
+    ) -> Option<usize> {
+        let mut pending = vec![start];
+        while let Some(left) = pending.pop() {
+            for &right in rights {
+                if reached_from.contains_key(&right) || !fits(left, right) {
+                    continue;
+                }
+                reached_from.insert(right, left);
+                match self.left_of(right) {
+                    Some(partner) => pending.push(partner),
+                    None => return Some(right),
+                }
+            }
         }
+        None
     }
-    candidates.sort_unstable();
-    for (Reverse(shared), _, own, other) in candidates {
-        if matches[own].is_none() && !is_taken[other] {
-            is_taken[other] = true;
-            matches[own] = Some((other, shared));
-        }
+
+    /// Makes two items each other's partner. It does not unlink a partner that either had before.
+    pub(crate) fn insert(&mut self, left: usize, right: usize) {
+        self.right_of[left] = Some(right);
+        self.left_of[right] = Some(left);
     }
-    matches
+
+    /// Returns the partner of a left item.
+    pub(crate) fn right_of(&self, left: usize) -> Option<usize> {
+        self.right_of[left]
+    }
+
+    /// Returns the partner of a right item.
+    pub(crate) fn left_of(&self, right: usize) -> Option<usize> {
+        self.left_of[right]
+    }
+
+    /// Returns the number of pairs.
+    #[cfg(feature = "eval")]
+    pub(crate) fn pair_count(&self) -> usize {
+        self.right_of.iter().flatten().count()
+    }
+}
+
+/// Returns the number of facts that two items have in common.
+pub(crate) fn count_shared_facts(left: &Facts, right: &Facts) -> usize {
+    let is_shared = |fact: &&String| right.binary_search(fact).is_ok();
+    left.iter().filter(is_shared).count()
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use structout_core::tree::{Style, Tree, Value};
 
-use crate::pairing::{Facts, pair};
+use crate::pairing::{Facts, Matching, count_shared_facts};
 
 /// A list's item, or a map's key and value.
 pub(super) struct Entry<'a> {
@@ -135,10 +135,13 @@ fn join_alike(groups: &mut [(Facts, Vec<Entry<'_>>)], list: usize, lists: usize)
     }
     let own_facts: Vec<Facts> = lonely.iter().map(|(at, _)| groups[*at].0.clone()).collect();
     let open_facts: Vec<Facts> = open.iter().map(|at| groups[*at].0.clone()).collect();
-    for ((from, own), found) in lonely.into_iter().zip(pair(&own_facts, &open_facts)) {
-        let Some((to, shared)) = found.map(|(at, shared)| (open[at], shared)) else {
+    let matching = Matching::by_shared_facts(&own_facts, &open_facts);
+    for (left, (from, own)) in lonely.into_iter().enumerate() {
+        let Some(right) = matching.right_of(left) else {
             continue;
         };
+        let to = open[right];
+        let shared = count_shared_facts(&own_facts[left], &open_facts[right]);
         if shared * 2 >= groups[from].0.len().min(groups[to].0.len())
             && groups[to].1.len() >= groups[from].1.len()
         {

@@ -6,6 +6,7 @@ use structout_core::schema::SharedContract;
 use structout_core::tree::Style;
 
 use super::{Case, Comparer};
+use crate::pairing::Matching;
 use crate::tool::ToolStatus;
 use crate::{Output, Report, Violations};
 
@@ -114,21 +115,21 @@ fn made(tool: &SharedContract, report: &Report) -> Vec<Forms> {
     made
 }
 
-/// Gives a label a call of its own among those that fit it, moving other labels on if need be.
-fn assign(
-    label: usize,
-    fitting: &[Vec<usize>],
-    holders: &mut [Option<usize>],
-    tried: &mut [bool],
-) -> bool {
-    fitting[label].iter().any(|&call| {
-        let is_free = !std::mem::replace(&mut tried[call], true)
-            && holders[call].is_none_or(|other| assign(other, fitting, holders, tried));
-        if is_free {
-            holders[call] = Some(label);
-        }
-        is_free
-    })
+/// Matches as many labels (left) as possible with calls (right) that fit them.
+fn match_calls(tool: &SharedContract, labels: &[Value], calls: &[Forms]) -> Matching {
+    // Testing a pair can parse the label, so each pair is tested only once.
+    let mut is_fit: Vec<Vec<bool>> = Vec::new();
+    for label in labels {
+        is_fit.push(calls.iter().map(|call| fits(tool, label, call)).collect());
+    }
+
+    let mut matching = Matching::empty(labels.len(), calls.len());
+    matching.maximize(
+        &Vec::from_iter(0..labels.len()),
+        &Vec::from_iter(0..calls.len()),
+        &|label, call| is_fit[label][call],
+    );
+    matching
 }
 
 /// Labels and calls are paired one to one, and each that is left over gives a line. `None` if the case has no such label.
@@ -140,32 +141,26 @@ pub(super) fn mistakes(
     let mut mistakes = Vec::new();
     for (name, label) in &case.tool_arguments {
         let tool = tools.iter().find(|tool| tool.name == *name)?;
-        let (made, expected) = (made(tool, report), calls_in(label));
-        let calls_for = |label| {
-            (0..made.len())
-                .filter(|call| fits(tool, label, &made[*call]))
-                .collect()
-        };
-        let fitting: Vec<Vec<usize>> = expected.iter().map(calls_for).collect();
-        let mut holders = vec![None; made.len()];
-        let unmet: Vec<_> = (0..expected.len())
-            .filter(|label| !assign(*label, &fitting, &mut holders, &mut vec![false; made.len()]))
-            .collect();
-        for ([call, _], _) in made
-            .iter()
-            .zip(&holders)
-            .filter(|(_, holder)| holder.is_none())
-        {
-            mistakes.push(format!(
-                "`{name}` was called with {call}, and should only be with {label}"
-            ));
+        let calls = made(tool, report);
+        let expected = calls_in(label);
+        let matching = match_calls(tool, expected, &calls);
+
+        for (index, [call, _]) in calls.iter().enumerate() {
+            if matching.left_of(index).is_none() {
+                mistakes.push(format!(
+                    "`{name}` was called with {call}, and should only be with {label}"
+                ));
+            }
         }
-        if !holders.contains(&None) {
-            mistakes.extend(
-                unmet
-                    .iter()
-                    .map(|at| format!("`{name}` was not called with {}", expected[*at])),
-            );
+
+        // The message for an unmatched call has already shown every label.
+        if matching.pair_count() < calls.len() {
+            continue;
+        }
+        for (index, arguments) in expected.iter().enumerate() {
+            if matching.right_of(index).is_none() {
+                mistakes.push(format!("`{name}` was not called with {arguments}"));
+            }
         }
     }
     (!case.tool_arguments.is_empty()).then_some(mistakes)

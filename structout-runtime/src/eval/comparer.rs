@@ -163,11 +163,7 @@ impl<'a> Comparers<'a> {
                     .enumerate()
                     .all(|(at, (a, b))| self.enter(Key::Member(at)).matches(a, b))
                     || (self.own.unordered
-                        && self
-                            .enter(Key::Item(0))
-                            .match_items(a, b)
-                            .iter()
-                            .all(Option::is_some))
+                        && self.enter(Key::Item(0)).match_items(a, b).pair_count() == a.len())
             }
             (Value::Object(a), Value::Object(b)) => {
                 a.iter().all(|(key, value)| {

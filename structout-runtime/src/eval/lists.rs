@@ -6,7 +6,7 @@ use serde_json::Value;
 use structout_core::contract::plain::Key;
 
 use super::comparer::Comparers;
-use crate::pairing::{Facts, pair};
+use crate::pairing::{Facts, Matching};
 
 /// How many values other than null it has, at any depth.
 pub(super) fn stated(value: &Value) -> usize {
@@ -60,35 +60,27 @@ impl Comparers<'_> {
         (facts, numbers)
     }
 
-    /// For each label, the item that matches it whole. As many as can be are matched.
-    pub(super) fn match_items(&self, labels: &[Value], items: &[Value]) -> Vec<Option<usize>> {
-        let mut alike = HashMap::<Facts, [Vec<(Vec<f64>, usize)>; 2]>::new();
-        for (side, values) in [labels, items].into_iter().enumerate() {
-            for (at, value) in values.iter().enumerate() {
-                let (facts, numbers) = self.facts(value);
-                alike.entry(facts).or_default()[side].push((numbers, at));
-            }
+    /// Matches as many labels (left) as possible with items (right) that are entirely right.
+    pub(super) fn match_items(&self, labels: &[Value], items: &[Value]) -> Matching {
+        // Only values with the same facts can match, so each such block is matched by itself.
+        let mut blocks = HashMap::<Facts, Block>::new();
+        for (index, label) in labels.iter().enumerate() {
+            let (facts, numbers) = self.facts(label);
+            let block = blocks.entry(facts).or_default();
+            block.labels.push(Candidate { index, numbers });
         }
-        let mut matching = Matching {
-            item_of: vec![None; labels.len()],
-            label_of: vec![None; items.len()],
-        };
+        for (index, item) in items.iter().enumerate() {
+            let (facts, numbers) = self.facts(item);
+            let block = blocks.entry(facts).or_default();
+            block.items.push(Candidate { index, numbers });
+        }
+
+        let mut matching = Matching::empty(labels.len(), items.len());
         let fits = |label: usize, item: usize| self.matches(&labels[label], &items[item]);
-        for mut sides in alike.into_values() {
-            for side in &mut sides {
-                side.sort_by(|a, b| {
-                    a.0.first()
-                        .unwrap_or(&0.0)
-                        .total_cmp(b.0.first().unwrap_or(&0.0))
-                });
-            }
-            matching.add_in_order(&sides, &fits);
-            matching.add_rest(
-                &sides.map(|side| side.into_iter().map(|(_, at)| at).collect()),
-                &fits,
-            );
+        for block in blocks.into_values() {
+            block.add_matches(&mut matching, &fits);
         }
-        matching.item_of
+        matching
     }
 
     /// How many of the label's stated values the answer has right. Records that do not match whole are matched by
@@ -110,100 +102,78 @@ impl Comparers<'_> {
         }
     }
 
+    /// Counts the right values in a list. Items that are entirely right are matched first, and the
+    /// rest by what they have in common.
     fn right_in_items(&self, labels: &[Value], items: &[Value]) -> usize {
+        let whole = self.match_items(labels, items);
         let mut right = 0;
-        let mut missed = Vec::new();
-        let mut spare: Vec<Option<&Value>> = items.iter().map(Some).collect();
-        for (label, item) in labels.iter().zip(self.match_items(labels, items)) {
-            match item {
-                Some(item) => {
-                    right += stated(label);
-                    spare[item] = None;
-                }
-                None => missed.push(label),
+        let mut unmatched_labels = Vec::new();
+        for (index, label) in labels.iter().enumerate() {
+            match whole.right_of(index) {
+                Some(_) => right += stated(label),
+                None => unmatched_labels.push(label),
             }
         }
-        let spare: Vec<&Value> = spare.into_iter().flatten().collect();
-        let facts = |values: &[&Value]| {
-            values
-                .iter()
-                .map(|value| self.facts(value).0)
-                .collect::<Vec<_>>()
+        let unmatched_items: Vec<&Value> = (0..items.len())
+            .filter(|&index| whole.left_of(index).is_none())
+            .map(|index| &items[index])
+            .collect();
+
+        let facts = |values: &[&Value]| -> Vec<Facts> {
+            values.iter().map(|value| self.facts(value).0).collect()
         };
-        for (label, found) in missed.iter().zip(pair(&facts(&missed), &facts(&spare))) {
-            if let Some((item, _)) = found {
-                right += self.right_values(label, spare[item]);
+        let partial =
+            Matching::by_shared_facts(&facts(&unmatched_labels), &facts(&unmatched_items));
+        for (index, label) in unmatched_labels.iter().enumerate() {
+            if let Some(item) = partial.right_of(index) {
+                right += self.right_values(label, unmatched_items[item]);
             }
         }
         right
     }
 }
 
-struct Matching {
-    item_of: Vec<Option<usize>>,
-    label_of: Vec<Option<usize>>,
+/// The labels and the items that have the same facts.
+#[derive(Default)]
+struct Block {
+    labels: Vec<Candidate>,
+    items: Vec<Candidate>,
 }
 
-impl Matching {
-    /// Walks both sorted sides once, which finds nearly all matches.
-    fn add_in_order(
-        &mut self,
-        [labels, items]: &[Vec<(Vec<f64>, usize)>; 2],
-        fits: &dyn Fn(usize, usize) -> bool,
-    ) {
-        let mut labels = labels.iter().peekable();
-        let mut items = items.iter().peekable();
+/// A label or an item that is to be matched.
+struct Candidate {
+    /// The candidate's index in its list.
+    index: usize,
+    /// The candidate's numbers that a tolerance applies to, sorted.
+    numbers: Vec<f64>,
+}
+
+impl Block {
+    /// Adds a maximum matching of this block to `matching`.
+    fn add_matches(mut self, matching: &mut Matching, fits: &dyn Fn(usize, usize) -> bool) {
+        let smallest = |candidate: &Candidate| candidate.numbers.first().copied().unwrap_or(0.0);
+        for side in [&mut self.labels, &mut self.items] {
+            side.sort_by(|a, b| smallest(a).total_cmp(&smallest(b)));
+        }
+
+        // One pass over both sorted sides finds nearly all matches, in linear time.
+        let mut labels = self.labels.iter().peekable();
+        let mut items = self.items.iter().peekable();
         while let (Some(label), Some(item)) = (labels.peek(), items.peek()) {
-            if fits(label.1, item.1) {
-                self.item_of[label.1] = Some(item.1);
-                self.label_of[item.1] = Some(label.1);
+            if fits(label.index, item.index) {
+                matching.insert(label.index, item.index);
                 labels.next();
                 items.next();
-            } else if label.0 < item.0 {
+            } else if label.numbers < item.numbers {
                 labels.next();
             } else {
                 items.next();
             }
         }
-    }
 
-    /// With a tolerance, the first item that fits one label may be the only one that fits another.
-    fn add_rest(&mut self, [labels, items]: &[Vec<usize>; 2], fits: &dyn Fn(usize, usize) -> bool) {
-        let mut spare = items
-            .iter()
-            .filter(|item| self.label_of[**item].is_none())
-            .count();
-        // An item from which one search found no way on stays a dead end until a search succeeds.
-        let mut reached_from = HashMap::new();
-        for &start in labels {
-            if spare == 0 || self.item_of[start].is_some() {
-                continue;
-            }
-            let mut pending = vec![start];
-            let mut free = None;
-            'search: while let Some(label) = pending.pop() {
-                for &item in items {
-                    if !reached_from.contains_key(&item) && fits(label, item) {
-                        reached_from.insert(item, label);
-                        let Some(holder) = self.label_of[item] else {
-                            free = Some(item);
-                            break 'search;
-                        };
-                        pending.push(holder);
-                    }
-                }
-            }
-            if free.is_none() {
-                continue;
-            }
-            // Back along the search, each label takes the item that it reached and frees its own.
-            while let Some(item) = free {
-                let label = reached_from[&item];
-                self.label_of[item] = Some(label);
-                free = self.item_of[label].replace(item);
-            }
-            reached_from.clear();
-            spare -= 1;
-        }
+        // With a tolerance, the first item that fits one label may be the only one for another.
+        let labels: Vec<usize> = self.labels.iter().map(|label| label.index).collect();
+        let items: Vec<usize> = self.items.iter().map(|item| item.index).collect();
+        matching.maximize(&labels, &items, fits);
     }
 }

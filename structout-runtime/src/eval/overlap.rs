@@ -30,10 +30,7 @@ pub(super) fn partly_right(
     let matched = comparers
         .enter(Key::Item(0))
         .match_items(items(label), items(answer));
-    (
-        comparers.right_values(label, answer),
-        matched.iter().flatten().count(),
-    )
+    (comparers.right_values(label, answer), matched.pair_count())
 }
 
 impl FieldResult {
