@@ -1,4 +1,4 @@
-//! Sorts the entries of several samples' lists or maps into groups that stand for one thing.
+//! Aligns the lists or maps of several samples, by grouping the entries that stand for one thing.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -9,12 +9,163 @@ use crate::pairing::{Facts, Matching, count_shared_facts};
 
 /// A list's item, or a map's key and value.
 pub(super) struct Entry<'a> {
-    /// Which list it is in, and where.
+    /// The index of the list or map that the entry is in.
     pub(super) list: usize,
+    /// The entry's index within that list or map.
     pub(super) position: usize,
+    /// The item alone, or the key and then the value.
     pub(super) parts: &'a [Tree],
 }
 
+/// The entries that stand for one thing. There is at most one from each list, in the lists' order.
+pub(super) type Group<'a> = Vec<Entry<'a>>;
+
+/// A group that is still being built.
+struct Draft<'a> {
+    /// The facts of the entry that started the group.
+    facts: Facts,
+    entries: Vec<Entry<'a>>,
+}
+
+/// Groups the entries of several lists or maps: equal entries first, and then similar ones. The
+/// groups that have an entry of the first list come first, in that list's order.
+pub(super) fn group_entries<'a>(lists: &[&'a Tree]) -> Vec<Group<'a>> {
+    let mut drafts = group_equal_entries(lists);
+    for list in 0..lists.len() {
+        move_to_similar_groups(&mut drafts, list, lists.len());
+    }
+
+    let mut groups: Vec<Group<'a>> = drafts.into_iter().map(|draft| draft.entries).collect();
+    groups.retain(|group| !group.is_empty());
+    for group in &mut groups {
+        group.sort_by_key(|entry| entry.list);
+    }
+    groups.sort_by_key(|group| (group[0].list, group[0].position));
+    groups
+}
+
+/// Groups equal entries. A list's second copy of an entry goes with the other lists' second copies.
+fn group_equal_entries<'a>(lists: &[&'a Tree]) -> Vec<Draft<'a>> {
+    let mut drafts = Vec::new();
+    let mut draft_indices = HashMap::new();
+    for (list, tree) in lists.iter().enumerate() {
+        let mut copies = HashMap::<Facts, usize>::new();
+        for (position, parts) in parts_of_entries(tree).into_iter().enumerate() {
+            // A map's entry is identified by its key alone.
+            let facts = facts_of(&parts[0]);
+            let copy = copies.entry(facts.clone()).or_default();
+            *copy += 1;
+
+            let key = (facts.clone(), *copy);
+            let index = *draft_indices.entry(key).or_insert(drafts.len());
+            if index == drafts.len() {
+                drafts.push(Draft {
+                    facts,
+                    entries: Vec::new(),
+                });
+            }
+            drafts[index].entries.push(Entry {
+                list,
+                position,
+                parts,
+            });
+        }
+    }
+    drafts
+}
+
+/// Moves each entry of `list` that has no majority to a group that is no smaller than its own and
+/// shares half of its facts.
+fn move_to_similar_groups(drafts: &mut [Draft<'_>], list: usize, list_count: usize) {
+    // An entry can leave a source, which has no majority, for a target, which lacks this list.
+    let mut sources = Vec::new();
+    let mut targets = Vec::new();
+    for (index, Draft { entries, .. }) in drafts.iter().enumerate() {
+        match entries.iter().position(|entry| entry.list == list) {
+            Some(entry_index) if entries.len() * 2 <= list_count => {
+                sources.push((index, entry_index))
+            }
+            None if !entries.is_empty() => targets.push(index),
+            _ => {}
+        }
+    }
+
+    let facts = |index: usize| drafts[index].facts.clone();
+    let source_facts: Vec<Facts> = sources.iter().map(|&(index, _)| facts(index)).collect();
+    let target_facts: Vec<Facts> = targets.iter().map(|&index| facts(index)).collect();
+    let matching = Matching::by_shared_facts(&source_facts, &target_facts);
+
+    for (left, (source, entry_index)) in sources.into_iter().enumerate() {
+        let Some(target) = matching.right_of(left).map(|right| targets[right]) else {
+            continue;
+        };
+        let from = &drafts[source];
+        let to = &drafts[target];
+        let shared = count_shared_facts(&from.facts, &to.facts);
+        let is_similar = shared * 2 >= from.facts.len().min(to.facts.len());
+        if is_similar && to.entries.len() >= from.entries.len() {
+            let entry = drafts[source].entries.remove(entry_index);
+            drafts[target].entries.push(entry);
+        }
+    }
+}
+
+/// Sorts groups topologically, into an order that agrees with every list as far as there is one.
+/// Where the lists disagree, the earliest list decides.
+pub(super) fn in_consensus_order(groups: Vec<Group<'_>>, list_count: usize) -> Vec<Group<'_>> {
+    // Each list has a stack of the indices of its groups, with its first entry's group on top.
+    let mut stacks = vec![Vec::new(); list_count];
+    for (index, group) in groups.iter().enumerate() {
+        for entry in group {
+            stacks[entry.list].push((Reverse(entry.position), index));
+        }
+    }
+    for stack in &mut stacks {
+        stack.sort_unstable();
+    }
+
+    let mut remaining: Vec<_> = groups.into_iter().map(Some).collect();
+    let mut ordered = Vec::new();
+    loop {
+        // Groups that are already placed come off the stacks.
+        for stack in &mut stacks {
+            while stack.pop_if(|(_, top)| remaining[*top].is_none()).is_some() {}
+        }
+
+        let top_of = |list: usize| stacks[list].last().map(|(_, index)| *index);
+        let is_next_in_all_its_lists = |index: &usize| {
+            let mut entries = remaining[*index].iter().flatten();
+            entries.all(|entry| top_of(entry.list) == Some(*index))
+        };
+        let agreed = (0..list_count)
+            .filter_map(top_of)
+            .find(is_next_in_all_its_lists);
+        let Some(next) = agreed.or((0..list_count).find_map(top_of)) else {
+            return ordered;
+        };
+        ordered.extend(remaining[next].take());
+    }
+}
+
+/// Returns the [`Entry::parts`] of each entry of a list or a map.
+fn parts_of_entries(tree: &Tree) -> Vec<&[Tree]> {
+    match &tree.value {
+        Value::Map(entries) | Value::Spliced(entries) => {
+            entries.iter().map(|entry| &entry[..]).collect()
+        }
+        _ => tree.items().chunks(1).collect(),
+    }
+}
+
+fn facts_of(tree: &Tree) -> Facts {
+    let mut facts = Facts::new();
+    add_facts(tree, "", &mut facts);
+    facts.sort();
+    facts.dedup();
+    facts
+}
+
+/// Adds `path=value` for each leaf of the tree that is not null. Paths have no list indices.
 fn add_facts(tree: &Tree, path: &str, facts: &mut Facts) {
     match &tree.value {
         Value::Null | Value::Absent | Value::Decoy => {}
@@ -30,123 +181,6 @@ fn add_facts(tree: &Tree, path: &str, facts: &mut Facts) {
             for part in tree.parts() {
                 add_facts(part, path, facts);
             }
-        }
-    }
-}
-
-/// Of an item, or of a map's key.
-fn facts(entry: &[Tree]) -> Facts {
-    let mut facts = Facts::new();
-    add_facts(&entry[0], "", &mut facts);
-    facts.sort();
-    facts.dedup();
-    facts
-}
-
-fn entries(tree: &Tree) -> Vec<&[Tree]> {
-    match &tree.value {
-        Value::Map(entries) | Value::Spliced(entries) => {
-            entries.iter().map(|entry| &entry[..]).collect()
-        }
-        _ => tree.items().chunks(1).collect(),
-    }
-}
-
-/// A group has at most one entry of each list, in the lists' order. The first list's groups come first, in its order.
-pub(super) fn groups<'a>(lists: &[&'a Tree]) -> Vec<Vec<Entry<'a>>> {
-    // Equal entries first. A list's second copy of one goes with the others' second copies.
-    let mut groups = Vec::<(Facts, Vec<Entry<'a>>)>::new();
-    let mut known = HashMap::new();
-    for (list, tree) in lists.iter().enumerate() {
-        let mut copies = HashMap::<Facts, usize>::new();
-        for (position, parts) in entries(tree).into_iter().enumerate() {
-            let facts = facts(parts);
-            let copy = copies.entry(facts.clone()).or_default();
-            *copy += 1;
-            let group = *known.entry((facts.clone(), *copy)).or_insert(groups.len());
-            if group == groups.len() {
-                groups.push((facts, Vec::new()));
-            }
-            groups[group].1.push(Entry {
-                list,
-                position,
-                parts,
-            });
-        }
-    }
-    for list in 0..lists.len() {
-        join_alike(&mut groups, list, lists.len());
-    }
-    let mut groups: Vec<_> = groups
-        .into_iter()
-        .map(|(_, entries)| entries)
-        .filter(|group| !group.is_empty())
-        .collect();
-    for group in &mut groups {
-        group.sort_by_key(|entry| entry.list);
-    }
-    groups.sort_by_key(|group| (group[0].list, group[0].position));
-    groups
-}
-
-/// An order that agrees with every list, as far as there is one. Where lists differ, the earliest decides.
-pub(super) fn in_order(groups: Vec<Vec<Entry<'_>>>, lists: usize) -> Vec<Vec<Entry<'_>>> {
-    // Each list's groups, with the next one last.
-    let mut waiting = vec![Vec::new(); lists];
-    for (at, group) in groups.iter().enumerate() {
-        for entry in group {
-            waiting[entry.list].push((Reverse(entry.position), at));
-        }
-    }
-    for list in &mut waiting {
-        list.sort_unstable();
-    }
-    let mut groups: Vec<_> = groups.into_iter().map(Some).collect();
-    let mut ordered = Vec::new();
-    loop {
-        for list in &mut waiting {
-            while list.pop_if(|(_, at)| groups[*at].is_none()).is_some() {}
-        }
-        let next_of = |list: usize| waiting[list].last().map(|(_, at)| *at);
-        let is_next_in_all = |at: &usize| {
-            groups[*at]
-                .iter()
-                .flatten()
-                .all(|entry| next_of(entry.list) == Some(*at))
-        };
-        let agreed = (0..lists).filter_map(next_of).find(is_next_in_all);
-        let Some(next) = agreed.or((0..lists).find_map(next_of)) else {
-            return ordered;
-        };
-        ordered.extend(groups[next].take());
-    }
-}
-
-/// Moves each record of `list` that most lists lack to a group, no smaller, that has half of its values.
-fn join_alike(groups: &mut [(Facts, Vec<Entry<'_>>)], list: usize, lists: usize) {
-    let mut lonely = Vec::new();
-    let mut open = Vec::new();
-    for (at, (_, entries)) in groups.iter().enumerate() {
-        match entries.iter().position(|entry| entry.list == list) {
-            Some(own) if entries.len() * 2 <= lists => lonely.push((at, own)),
-            None if !entries.is_empty() => open.push(at),
-            _ => {}
-        }
-    }
-    let own_facts: Vec<Facts> = lonely.iter().map(|(at, _)| groups[*at].0.clone()).collect();
-    let open_facts: Vec<Facts> = open.iter().map(|at| groups[*at].0.clone()).collect();
-    let matching = Matching::by_shared_facts(&own_facts, &open_facts);
-    for (left, (from, own)) in lonely.into_iter().enumerate() {
-        let Some(right) = matching.right_of(left) else {
-            continue;
-        };
-        let to = open[right];
-        let shared = count_shared_facts(&own_facts[left], &open_facts[right]);
-        if shared * 2 >= groups[from].0.len().min(groups[to].0.len())
-            && groups[to].1.len() >= groups[from].1.len()
-        {
-            let entry = groups[from].1.remove(own);
-            groups[to].1.push(entry);
         }
     }
 }

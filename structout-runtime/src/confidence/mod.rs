@@ -1,4 +1,5 @@
-//! How sure each part of an answer is. It is measured from probabilities or votes, and never asked of the model.
+//! The confidence of each part of an answer. It is measured from logprobs or from votes, and the
+//! model is never asked to state it.
 
 mod groups;
 mod neighbours;
@@ -22,9 +23,12 @@ pub(crate) use votes::{count_votes, majority};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Method {
-    /// The probability that the model gave to a value's tokens. For an enum, picked examples count too.
+    /// The probability of a value's tokens, from their logprobs. For an enum, picked examples count
+    /// too.
+    #[doc(alias = "logprobs")]
     Probabilities,
     /// The share of this many samples that had the value.
+    #[doc(alias("self-consistency", "majority vote"))]
     Votes(u32),
 }
 
@@ -37,156 +41,169 @@ impl fmt::Display for Method {
     }
 }
 
-/// A number from 0 to 1 for each part of an answer. It ranks answers, and is not the chance of being right: a
-/// [`Threshold`] is what ties it to an error rate.
+/// A number from 0 to 1 for each part of an answer. It ranks answers, and is not the chance of
+/// being right: a [`Threshold`] is what ties it to an error rate.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[doc(alias("logprobs", "uncertainty"))]
 pub struct Confidence {
     method: Method,
-    /// In the order of the answer, with each before its own parts. The first is the whole.
+    /// The parts in the order of the answer, each before its own parts. The first is the whole
+    /// answer.
     parts: Vec<Part>,
 }
 
+/// The confidence of one value of an answer, at any depth.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Part {
+    /// The part's path, as in a violation.
     path: String,
-    /// It holds maps' keys, which may be sensitive. `None` for a key, which has no such path of its own.
+    /// The path in the plain serde form. It is not stored, because it holds maps' keys, which may
+    /// be sensitive. A key itself has no such path.
     #[serde(skip)]
     plain_path: Option<String>,
-    /// Of the value, or that an object is there, or of a list's length.
+    /// The confidence of the part alone: a scalar's value, an object's presence or a list's length.
     own: f64,
-    /// The least of that and of all its parts.
-    least: f64,
+    /// The minimum of `own` over this part and all within it.
+    #[serde(rename = "least")]
+    min: f64,
 }
 
-/// A part that was not weighed by itself is as sure as the one that holds it.
-fn fill(tree: &mut Tree, outer: f64) {
-    let own = *tree.confidence.get_or_insert(outer);
+/// Gives each part that has no confidence of its own that of its parent.
+fn inherit_confidence(tree: &mut Tree, parent: f64) {
+    let own = *tree.confidence.get_or_insert(parent);
     for part in tree.parts_mut() {
-        fill(part, own);
+        inherit_confidence(part, own);
     }
 }
 
 impl Confidence {
-    /// `None` unless the tree has been weighed.
+    /// Collects the confidences of a tree's parts. Returns `None` if the tree has not been scored.
     pub(crate) fn of(tree: &Tree, wrapper: Option<&str>, method: Method) -> Option<Self> {
         let mut tree = tree.clone();
-        let least = tree.least_confidence()?;
-        fill(&mut tree, least);
+        let min = tree.least_confidence()?;
+        inherit_confidence(&mut tree, min);
+
+        // Both walks visit the same parts in the same order.
         let mut plain_paths = Vec::new();
         tree.walk_plain("", &mut |path, _| plain_paths.push(path.to_owned()));
         let mut plain_paths = plain_paths.into_iter().peekable();
+
         let mut parts = Vec::new();
         tree.walk(wrapper.unwrap_or_default(), &mut |path, part| {
-            let plain_path = plain_paths
-                .next()
-                .filter(|own| plain_paths.peek() != Some(own));
-            if let Some((own, least)) = part.confidence.zip(part.least_confidence())
-                && part.value != Value::Decoy
-            {
-                let is_root_record = parts.is_empty() && matches!(part.value, Value::Object(_));
-                let has_none = is_root_record || matches!(part.value, Value::Spliced(_));
-                parts.push(Part {
-                    path: path.to_owned(),
-                    plain_path: plain_path.filter(|_| !has_none),
-                    own,
-                    least,
-                });
+            let plain_path = plain_paths.next();
+            let (Some(own), Some(min)) = (part.confidence, part.least_confidence()) else {
+                return;
+            };
+            if part.value == Value::Decoy {
+                return;
             }
+
+            // A map's key is visited with the path of its value, which comes next.
+            let is_key = plain_paths.peek() == plain_path.as_ref();
+            let is_root_record = parts.is_empty() && matches!(part.value, Value::Object(_));
+            let is_flattened = matches!(part.value, Value::Spliced(_));
+            let has_plain_path = !(is_key || is_root_record || is_flattened);
+            parts.push(Part {
+                path: path.to_owned(),
+                plain_path: if has_plain_path { plain_path } else { None },
+                own,
+                min,
+            });
         });
         Some(Self { method, parts })
     }
 
-    /// Gives one that was stored its plain paths again, from its answer.
+    /// Restores the plain paths, which are not stored, from the answer that this confidence is for.
     pub(crate) fn with_paths_of(mut self, mut answer: Tree, wrapper: Option<&str>) -> Self {
+        // Only the paths are wanted, so any confidence will do.
         answer.confidence = Some(1.0);
-        let known = Self::of(&answer, wrapper, self.method)
-            .map(|anew| anew.parts)
-            .unwrap_or_default();
-        let mut plain_paths: HashMap<_, _> = known
+        let mut plain_paths: HashMap<_, _> = Self::of(&answer, wrapper, self.method)
             .into_iter()
+            .flat_map(|rebuilt| rebuilt.parts)
             .map(|part| (part.path, part.plain_path))
             .collect();
+
         for part in &mut self.parts {
             part.plain_path = plain_paths.remove(&part.path).flatten();
         }
         self
     }
 
-    /// How it was measured.
+    /// Returns how the confidence was measured.
     pub fn method(&self) -> Method {
         self.method
     }
 
-    fn at(&self, path: &str) -> Option<&Part> {
+    fn part_at(&self, path: &str) -> Option<&Part> {
         self.parts.iter().find(|part| part.path == path)
     }
 
-    /// The part at a path that may leave out the root's wrapper. A field can have the wrapper's name.
-    fn field(&self, path: &str) -> Option<&Part> {
+    /// Returns the part at a path that may leave out the root's wrapper. A field can have the
+    /// wrapper's name, and then the field is returned.
+    fn part_for_field(&self, path: &str) -> Option<&Part> {
         let root = &self.parts.first()?.path;
-        self.at(&joined(root, path))
-            .or_else(|| self.at(path).filter(|part| part.path != *root))
+        self.part_at(&joined(root, path))
+            .or_else(|| self.part_at(path).filter(|part| part.path != *root))
     }
 
-    /// The confidence at `path`, such as `lines[2].price`. A null has one too. An object or a list has the least of its
-    /// parts', and the empty path has that of the whole answer.
+    /// Returns the confidence at `path`, such as `lines[2].price`. A null has one too. An object or
+    /// a list has the minimum over its parts, and the empty path has that of the whole answer.
     pub fn get(&self, path: &str) -> Option<f64> {
-        self.at(path)
-            .or_else(|| self.field(path))
-            .map(|part| part.least)
+        self.part_at(path)
+            .or_else(|| self.part_for_field(path))
+            .map(|part| part.min)
     }
 
-    /// Each part's path, as in a violation, and its confidence, in the order of the answer.
+    /// Iterates over each part's path, as in a violation, and its confidence, in the order of the
+    /// answer.
     pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
         self.parts
             .iter()
             .filter(|part| !part.path.is_empty())
-            .map(|part| (part.path.as_str(), part.least))
+            .map(|part| (part.path.as_str(), part.min))
     }
 
-    /// The same by the paths of the value's plain serde form, as [`Evidence::plain_path`](crate::Evidence::plain_path)
-    /// has them. The whole answer, whose path is empty, is among them unless it is a record. A report that was
-    /// stored has lost these paths.
+    /// Iterates over the confidences by their paths in the value's plain serde form, as
+    /// [`Evidence::plain_path`](crate::Evidence::plain_path) has them. The whole answer, whose path
+    /// is empty, is included unless it is a record. A report that was stored has lost these paths.
     pub fn iter_plain(&self) -> impl Iterator<Item = (&str, f64)> {
         self.parts
             .iter()
-            .filter_map(|part| Some((part.plain_path.as_deref()?, part.least)))
+            .filter_map(|part| Some((part.plain_path.as_deref()?, part.min)))
     }
 
-    /// The paths that decide a field, each with its own confidence: those within it, or else what stands in place of its
-    /// object. Another variant's fields are no part of that, but a list's items are, since they have no other name.
-    fn deciding(&self, field: &str) -> Vec<(&str, f64)> {
-        let mut parts: Vec<&Part> = Vec::new();
-        let mut outer = field
-            .rmatch_indices('.')
-            .map(|(at, _)| &field[..at])
-            .chain([""]);
-        if let Some(own) = self.field(field) {
-            parts.extend(
-                self.parts
-                    .iter()
-                    .filter(|part| is_within(&part.path, &own.path)),
-            );
-        } else if let Some(outer) = outer.find_map(|path| self.field(path)) {
-            let item = format!("{}[", outer.path);
-            parts.push(outer);
-            parts.extend(
-                self.parts
-                    .iter()
-                    .filter(|part| part.path.starts_with(&item)),
-            );
+    /// Returns the parts that decide a field's value: the field and all within it.
+    ///
+    /// If the answer lacks the field, its nearest ancestor decides, such as a null, another variant
+    /// or a list in place of the field's object. That variant's fields are left out. The list's
+    /// items are included, since they have no other name.
+    fn deciding_parts(&self, field: &str) -> Vec<&Part> {
+        if let Some(found) = self.part_for_field(field) {
+            let is_in_field = |part: &&Part| is_within(&part.path, &found.path);
+            return self.parts.iter().filter(is_in_field).collect();
         }
+
+        let ancestors = field.rmatch_indices('.').map(|(dot, _)| &field[..dot]);
+        let nearest = ancestors
+            .chain([""])
+            .find_map(|path| self.part_for_field(path));
+        let Some(ancestor) = nearest else {
+            return Vec::new();
+        };
+
+        let item_prefix = format!("{}[", ancestor.path);
+        let is_in_item = |part: &&Part| part.path.starts_with(&item_prefix);
+        let mut parts = vec![ancestor];
+        parts.extend(self.parts.iter().filter(is_in_item));
         parts
-            .into_iter()
-            .map(|part| (part.path.as_str(), part.own))
-            .collect()
     }
 
+    /// Returns the confidence that a threshold on `field` would be compared with.
     #[cfg(feature = "eval")]
     pub(crate) fn of_field(&self, field: &str) -> Option<f64> {
-        self.deciding(field)
+        self.deciding_parts(field)
             .into_iter()
-            .map(|(_, own)| own)
+            .map(|part| part.own)
             .reduce(f64::min)
     }
 }

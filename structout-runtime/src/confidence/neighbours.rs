@@ -1,62 +1,67 @@
-//! What the examples nearest to an input say of an option that the model has chosen.
+//! A k-nearest-neighbour vote: the labels of the examples that are nearest to an input adjust the
+//! probability of the option that the model chose.
 
 use serde_json::Value;
 use structout_core::tree::Tree;
 
-/// The votes that the options share before any example has voted. Among few options, examples often agree by chance, and
-/// this makes them count for less there.
+/// The pseudo-count that the options share before any example has voted. Among few options,
+/// examples often agree by chance, and sharing a fixed count makes them count for less there.
 const PRIOR_VOTES: f64 = 8.0;
 
-/// What the examples have at one place of the answer, each with its vote.
+/// The examples' labels for one part of the answer, each with the weight of its vote.
 #[derive(Default)]
 pub(crate) struct Neighbours<'a>(Vec<(&'a Value, f64)>);
 
 impl<'a> Neighbours<'a> {
+    /// Takes each example's whole answer and weight. `wrapper` is the field that wraps a root value
+    /// which is not an object.
     pub(crate) fn new(answers: &'a [(Value, f64)], wrapper: Option<&str>) -> Self {
-        let whole = Self(
-            answers
-                .iter()
-                .map(|(answer, vote)| (answer, *vote))
-                .collect(),
-        );
+        let labels = answers.iter().map(|(answer, weight)| (answer, *weight));
+        let whole = Self(labels.collect());
         match wrapper {
             Some(wrapper) => whole.enter(wrapper),
             None => whole,
         }
     }
 
-    /// An example that has no label for the field has no vote on it.
+    /// Returns the labels of one field. An example that has no label for it has no vote on it.
     pub(super) fn enter(&self, field: &str) -> Self {
-        Self(
-            self.0
-                .iter()
-                .filter_map(|(label, vote)| Some((label.get(field)?, *vote)))
-                .collect(),
-        )
+        let labels = self
+            .0
+            .iter()
+            .filter_map(|(label, weight)| Some((label.get(field)?, *weight)));
+        Self(labels.collect())
     }
 
-    fn vote_for(&self, option: &Value) -> f64 {
+    /// Returns the total weight of the examples whose label is `option`.
+    fn votes_for(&self, option: &Value) -> f64 {
         self.0
             .iter()
             .filter(|(label, _)| *label == option)
-            .map(|(_, vote)| vote)
+            .map(|(_, weight)| weight)
             .sum()
     }
 
-    /// The option's probability once the votes are counted, by Bayes' rule. Which other options the rest of the
-    /// probability was for is not known, so all of it goes to the one with the most votes.
-    pub(super) fn update(&self, chosen: &Tree, probability: f64) -> f64 {
+    /// Updates the model's `probability` of the chosen option with the votes, by Bayes' rule.
+    ///
+    /// It is not known which other options the rest of the probability was for, so all of it goes
+    /// to the alternative with the most votes.
+    pub(super) fn posterior(&self, chosen: &Tree, probability: f64) -> f64 {
         if chosen.options < 2 || self.0.is_empty() {
             return probability;
         }
+
         let prior = PRIOR_VOTES / chosen.options as f64;
         let chosen = Value::from(chosen.text());
-        let rivals = self.0.iter().filter(|(label, _)| **label != chosen);
-        let rival = prior
-            + rivals
-                .map(|(rival, _)| self.vote_for(rival))
-                .fold(0.0, f64::max);
-        let own = probability * (prior + self.vote_for(&chosen));
-        own / (own + (1.0 - probability) * rival)
+        let alternative_votes = self
+            .0
+            .iter()
+            .filter(|(label, _)| **label != chosen)
+            .map(|(label, _)| self.votes_for(label))
+            .fold(0.0, f64::max);
+
+        let for_chosen = probability * (prior + self.votes_for(&chosen));
+        let for_alternative = (1.0 - probability) * (prior + alternative_votes);
+        for_chosen / (for_chosen + for_alternative)
     }
 }

@@ -1,8 +1,9 @@
-//! From the probabilities of a reply's tokens to those of its values.
+//! Confidence from logprobs: turns the probabilities of a reply's tokens into those of its values.
 //!
-//! Tokens do not end where values do. `":"` closes a key and also decides against null, and `",` ends a text and also
-//! goes on with a list. So a stretch of the reply is weighed against each token's rivals: one that would have written
-//! the stretch the same agrees with it, and one that parts from the reply before the stretch does not count.
+//! Tokens do not end where values do. `":"` closes a key and also decides against null, and `",`
+//! ends a text and also continues a list. So a range of the reply is scored against each token's
+//! alternatives. An alternative that would have written the range in the same way agrees with it,
+//! and one that diverges from the reply before the range does not count.
 
 use std::ops::Range;
 
@@ -11,67 +12,44 @@ use structout_core::tree::{Quoting, Tree, Value};
 use super::Neighbours;
 use crate::model::Token;
 
-/// No token is longer.
-const LOOKAHEAD: usize = 256;
+/// An upper bound on a token's length, which limits how far ahead an alternative is compared.
+const MAX_TOKEN_BYTES: usize = 256;
 
-struct Written<'a> {
-    tokens: &'a [Token],
-    /// Where each token starts in `text`.
-    starts: Vec<usize>,
-    text: Vec<u8>,
-    /// Where the answer does, which may follow a thought or the name of a tool.
-    offset: usize,
-}
-
-/// Gives each part of the answer's tree its confidence. It does nothing, and says so, if the tokens are not the answer's.
+/// Sets the confidence of each part of the answer's tree. Returns false, and changes nothing, if
+/// the tokens do not contain the answer or a probability is not from 0 to 1.
 pub(crate) fn weigh(
     tree: &mut Tree,
     answer: &str,
     tokens: &[Token],
     neighbours: &Neighbours<'_>,
 ) -> bool {
-    let mut starts = Vec::new();
-    let mut text = Vec::new();
-    for token in tokens {
-        starts.push(text.len());
-        text.extend(&token.bytes);
-    }
-    let are_chances = tokens
-        .iter()
-        .all(|token| (0.0..=1.0).contains(&token.probability));
-    let offset = std::str::from_utf8(&text)
-        .ok()
-        .and_then(|text| text.rfind(answer));
-    let Some(offset) = offset.filter(|_| are_chances) else {
+    let Some(reply) = TokenizedReply::new(tokens, answer) else {
         return false;
     };
-    Written {
-        tokens,
-        starts,
-        text,
-        offset,
-    }
-    .weigh(tree, 1.0, neighbours);
+    reply.score(tree, 1.0, neighbours);
     true
 }
 
-/// Which differences between two tokens make another value.
+/// Where in the JSON a token starts. That decides which differences between two tokens matter.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
-    /// All but white space.
-    Outside,
-    Text,
-    /// Only letters, digits and where it ends, since the source decides on the rest.
-    Quote,
+enum TokenContext {
+    /// Outside a scalar, everything but white space matters.
+    Syntax,
+    /// Inside a scalar, every byte matters.
+    Scalar,
+    /// Inside a `quoted` text, only letters, digits and the closing quote matter, since the source
+    /// decides the rest.
+    Quoted,
 }
 
-impl Place {
-    fn spelling(self, bytes: &[u8]) -> Vec<u8> {
+impl TokenContext {
+    /// Returns the bytes without the differences that do not matter in this context.
+    fn canonical(self, bytes: &[u8]) -> Vec<u8> {
         let mut bytes = bytes.to_vec();
         match self {
-            Self::Outside => bytes.retain(|byte| !byte.is_ascii_whitespace()),
-            Self::Text => {}
-            Self::Quote => {
+            Self::Syntax => bytes.retain(|byte| !byte.is_ascii_whitespace()),
+            Self::Scalar => {}
+            Self::Quoted => {
                 bytes.retain(|byte| {
                     *byte == b'"' || !(byte.is_ascii_whitespace() || byte.is_ascii_punctuation())
                 });
@@ -82,72 +60,122 @@ impl Place {
     }
 }
 
-impl Written<'_> {
-    fn span(&self, tree: &Tree) -> Range<usize> {
-        self.offset + tree.span.start..self.offset + tree.span.end
+/// A reply's tokens and the text that they make. Positions and ranges are in bytes of that text.
+struct TokenizedReply<'a> {
+    tokens: &'a [Token],
+    token_starts: Vec<usize>,
+    text: Vec<u8>,
+    /// The position of the answer, which may follow reasoning or the name of a tool.
+    answer_start: usize,
+}
+
+impl<'a> TokenizedReply<'a> {
+    /// Returns `None` if the tokens do not contain `answer`, or a probability is not from 0 to 1.
+    fn new(tokens: &'a [Token], answer: &str) -> Option<Self> {
+        let mut token_starts = Vec::new();
+        let mut text = Vec::new();
+        for token in tokens {
+            if !(0.0..=1.0).contains(&token.probability) {
+                return None;
+            }
+            token_starts.push(text.len());
+            text.extend(&token.bytes);
+        }
+
+        let answer_start = std::str::from_utf8(&text).ok()?.rfind(answer)?;
+        Some(Self {
+            tokens,
+            token_starts,
+            text,
+            answer_start,
+        })
     }
 
-    /// `outer` is the confidence that there is a place for this part at all.
-    fn weigh(&self, tree: &mut Tree, outer: f64, neighbours: &Neighbours<'_>) {
-        let span = self.span(tree);
-        let lead = self.lead(span.start);
-        if !matches!(self.text.get(span.start), Some(b'{' | b'['))
-            || matches!(tree.value, Value::Json(_))
-        {
-            let value = self.stretch(lead.unwrap_or(span.start)..span.end, Some(&*tree));
-            let value = neighbours.update(tree, value);
-            let end = if matches!(tree.value, Value::Number(_)) {
-                self.ends_number(span.end)
-            } else {
-                1.0
-            };
-            tree.confidence = Some(outer.min(value * end));
-            return;
-        }
-        let mut is_there =
-            outer.min(lead.map_or(1.0, |lead| self.stretch(lead..span.start + 1, None)));
-        let frame = self.frame(tree);
-        // Keys are the schema's choice and not the model's, unless they name a variant.
-        if tree.is_variant {
-            is_there = is_there.min(frame);
-        }
-        let is_record = matches!(tree.value, Value::Object(_) | Value::Tuple(_));
-        tree.confidence = Some(if is_record {
-            is_there
+    /// Returns the range of a part of the answer within the whole reply.
+    fn span(&self, tree: &Tree) -> Range<usize> {
+        self.answer_start + tree.span.start..self.answer_start + tree.span.end
+    }
+
+    /// Sets the confidence of `tree` and of all its parts. None is above `ceiling`, which is the
+    /// confidence that the answer has a place for `tree` at all.
+    fn score(&self, tree: &mut Tree, ceiling: f64, neighbours: &Neighbours<'_>) {
+        let has_brackets = matches!(self.text.get(self.span(tree).start), Some(b'{' | b'['));
+        if has_brackets && !matches!(tree.value, Value::Json(_)) {
+            self.score_container(tree, ceiling, neighbours);
         } else {
-            is_there.min(frame)
+            tree.confidence = Some(ceiling.min(self.leaf_probability(tree, neighbours)));
+        }
+    }
+
+    /// Returns the probability of a value that has no parts, counted from the delimiter before it.
+    fn leaf_probability(&self, leaf: &Tree, neighbours: &Neighbours<'_>) -> f64 {
+        let span = self.span(leaf);
+        let start = self.delimiter_before(span.start).unwrap_or(span.start);
+        let from_tokens = self.range_probability(start..span.end, Some(leaf));
+
+        let mut probability = neighbours.posterior(leaf, from_tokens);
+        if matches!(leaf.value, Value::Number(_)) {
+            probability *= self.number_end_probability(span.end);
+        }
+        probability
+    }
+
+    /// Sets the confidence of an object, a list or a map, and of all its parts.
+    fn score_container(&self, tree: &mut Tree, ceiling: f64, neighbours: &Neighbours<'_>) {
+        let start = self.span(tree).start;
+        let opening = match self.delimiter_before(start) {
+            Some(delimiter) => self.range_probability(delimiter..start + 1, None),
+            None => 1.0,
+        };
+        let structure = self.structure_probability(tree);
+
+        // Keys are the schema's choice and not the model's, unless they name a variant.
+        let mut presence = ceiling.min(opening);
+        if tree.is_variant {
+            presence = presence.min(structure);
+        }
+        let has_fixed_parts = matches!(tree.value, Value::Object(_) | Value::Tuple(_));
+        tree.confidence = Some(if has_fixed_parts {
+            presence
+        } else {
+            presence.min(structure)
         });
-        let is_map = matches!(tree.value, Value::Map(_) | Value::Spliced(_));
-        // An example has no vote within a list, a map or a variant, where its own parts may stand for other things.
+
+        // An example has no vote within a list, a map or a variant, where its own parts may stand
+        // for other things.
         let fields = if tree.is_variant { &[] } else { tree.members() };
         let by_field: Vec<_> = fields
             .iter()
             .map(|(name, _)| neighbours.enter(name))
             .collect();
-        let mut key = None;
-        for (at, part) in tree.parts_mut().enumerate() {
+        let no_neighbours = Neighbours::default();
+
+        let is_map = matches!(tree.value, Value::Map(_) | Value::Spliced(_));
+        let mut key_confidence = None;
+        for (index, part) in tree.parts_mut().enumerate() {
             if part.span.is_empty() {
-                part.confidence = Some(is_there.min(frame));
+                // The model left this field out.
+                part.confidence = Some(presence.min(structure));
             } else {
-                self.weigh(
-                    part,
-                    key.unwrap_or(is_there),
-                    by_field.get(at).unwrap_or(&Neighbours::default()),
-                );
+                let neighbours = by_field.get(index).unwrap_or(&no_neighbours);
+                self.score(part, key_confidence.unwrap_or(presence), neighbours);
             }
-            // A map's value is no surer than its key.
-            key = part.confidence.filter(|_| is_map && at % 2 == 0);
+
+            // A map's parts are keys and values in turn, and a value is no surer than its key.
+            let is_key = is_map && index % 2 == 0;
+            key_confidence = if is_key { part.confidence } else { None };
         }
     }
 
-    /// Where the colon, comma or bracket before a value is.
-    fn lead(&self, start: usize) -> Option<usize> {
-        let before = self.text.get(self.offset..start)?.trim_ascii_end();
-        matches!(before.last(), Some(b':' | b',' | b'[')).then(|| self.offset + before.len() - 1)
+    /// Returns the position of the colon, comma or bracket before the value at `start`.
+    fn delimiter_before(&self, start: usize) -> Option<usize> {
+        let before = self.text.get(self.answer_start..start)?.trim_ascii_end();
+        matches!(before.last(), Some(b':' | b',' | b'['))
+            .then(|| self.answer_start + before.len() - 1)
     }
 
-    /// The least probability of what an object or a list has between its parts.
-    fn frame(&self, tree: &Tree) -> f64 {
+    /// Returns the lowest probability of the keys and punctuation around a container's parts.
+    fn structure_probability(&self, tree: &Tree) -> f64 {
         let span = self.span(tree);
         let mut parts: Vec<_> = tree
             .parts()
@@ -156,68 +184,97 @@ impl Written<'_> {
             .collect();
         parts.sort_by_key(|part| part.start);
         parts.push(span.end..span.end);
-        let mut least = 1.0_f64;
-        let mut from = span.start;
+
+        let mut min = 1.0_f64;
+        let mut gap_start = span.start;
         for part in parts {
-            least = least.min(self.stretch(from..part.start, None));
+            min = min.min(self.range_probability(gap_start..part.start, None));
             // A part's last token has already decided what follows it.
-            from = from.max(part.end.saturating_sub(1));
+            gap_start = gap_start.max(part.end.saturating_sub(1));
         }
-        least
+        min
     }
 
-    /// The probability that no digit follows at `end`.
-    fn ends_number(&self, end: usize) -> f64 {
-        let Ok(next) = self.starts.binary_search(&end) else {
+    /// Returns the probability that a number stops at `end`, with no further digit or point.
+    fn number_end_probability(&self, end: usize) -> f64 {
+        let Ok(next_token) = self.token_starts.binary_search(&end) else {
             return 1.0;
         };
-        let goes_on = |bytes: &[u8]| matches!(bytes.first(), Some(b'0'..=b'9' | b'.'));
-        let longer: f64 = self.tokens[next]
+        let continues: f64 = self.tokens[next_token]
             .rivals
             .iter()
-            .filter(|rival| goes_on(&rival.0))
-            .map(|rival| rival.1)
+            .filter(|(bytes, _)| matches!(bytes.first(), Some(b'0'..=b'9' | b'.')))
+            .map(|(_, probability)| probability)
             .sum();
-        (1.0 - longer).clamp(0.0, 1.0)
+        (1.0 - continues).clamp(0.0, 1.0)
     }
 
-    /// The probability of these bytes, given all before them. `text` is the value, if they end in one that has no parts.
-    fn stretch(&self, stretch: Range<usize>, text: Option<&Tree>) -> f64 {
-        if stretch.is_empty() || stretch.end > self.text.len() {
+    /// Returns the probability of the bytes in `range`, given all before them. `leaf` is the value
+    /// that they end with, if that value has no parts.
+    fn range_probability(&self, range: Range<usize>, leaf: Option<&Tree>) -> f64 {
+        if range.is_empty() || range.end > self.text.len() {
             return 1.0;
         }
-        let first = self.starts.partition_point(|start| *start <= stretch.start) - 1;
+
+        let first = self
+            .token_starts
+            .partition_point(|start| *start <= range.start)
+            - 1;
         let mut probability = 1.0;
-        for (token, &start) in self.tokens.iter().zip(&self.starts).skip(first) {
-            if start >= stretch.end {
+        for (token, &start) in self.tokens.iter().zip(&self.token_starts).skip(first) {
+            if start >= range.end {
                 break;
             }
-            let place = match text.filter(|text| start > self.span(text).start) {
-                Some(text) if text.is_quoted && text.quoting == Some(Quoting::Text) => Place::Quote,
-                Some(_) => Place::Text,
-                None => Place::Outside,
-            };
-            let before = place.spelling(&self.text[start..stretch.start.max(start)]);
-            let ahead = place.spelling(&self.text[start..stretch.end.min(start + LOOKAHEAD)]);
-            let own_length = place.spelling(&token.bytes).len().min(ahead.len());
-            let mut agreeing = token.probability;
-            let mut counted = 1.0;
-            for (bytes, chance) in &token.rivals {
-                let mut rival = place.spelling(bytes);
-                rival.truncate(ahead.len());
-                // A model spells a text one way, so a shorter token is the start of another text.
-                if rival.len() >= own_length && ahead.starts_with(&rival) {
-                    agreeing += chance;
-                } else if !rival.starts_with(&before) {
-                    counted -= chance;
-                }
-            }
-            probability *= if counted > agreeing {
-                agreeing.max(0.0) / counted
-            } else {
-                1.0
-            };
+            let context = self.context_at(start, leaf);
+            probability *= self.token_probability(token, start, &range, context);
         }
         probability
+    }
+
+    /// Returns the context of the token at `start`, in a range that ends with `leaf`.
+    fn context_at(&self, start: usize, leaf: Option<&Tree>) -> TokenContext {
+        let Some(leaf) = leaf else {
+            return TokenContext::Syntax;
+        };
+        if start <= self.span(leaf).start {
+            TokenContext::Syntax
+        } else if leaf.is_quoted && leaf.quoting == Some(Quoting::Text) {
+            TokenContext::Quoted
+        } else {
+            TokenContext::Scalar
+        }
+    }
+
+    /// Returns the probability that the token at `start` agrees with `range`, given that it does
+    /// not diverge from the reply before `range`.
+    fn token_probability(
+        &self,
+        token: &Token,
+        start: usize,
+        range: &Range<usize>,
+        context: TokenContext,
+    ) -> f64 {
+        let before_range = context.canonical(&self.text[start..range.start.max(start)]);
+        let ahead = context.canonical(&self.text[start..range.end.min(start + MAX_TOKEN_BYTES)]);
+        let token_length = context.canonical(&token.bytes).len().min(ahead.len());
+
+        let mut agreeing = token.probability;
+        let mut counted = 1.0;
+        for (bytes, probability) in &token.rivals {
+            let mut alternative = context.canonical(bytes);
+            alternative.truncate(ahead.len());
+            // A model tokenizes a text in one way, so a shorter token is the start of another text.
+            if alternative.len() >= token_length && ahead.starts_with(&alternative) {
+                agreeing += probability;
+            } else if !alternative.starts_with(&before_range) {
+                counted -= probability;
+            }
+        }
+
+        if counted > agreeing {
+            agreeing.max(0.0) / counted
+        } else {
+            1.0
+        }
     }
 }

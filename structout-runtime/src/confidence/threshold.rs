@@ -10,43 +10,47 @@ use super::{Confidence, Method};
 use crate::format::Version;
 use crate::{Violation, ViolationKind};
 
-/// A number can lose its last digit in a file, and two votes of three must still be two of three.
-const ROUNDING: f64 = 1e-12;
+/// The slack in comparing a confidence with a threshold. A number can lose its last digit in a
+/// file, and two votes of three must still reach a threshold of two in three.
+const ROUNDING_TOLERANCE: f64 = 1e-12;
 
-/// The least confidence that [`Extract::review_below`](crate::Extract::review_below) accepts. `eval::Run::threshold`
-/// finds one with a [`Guarantee`]. A plain number converts into one that has none, and holds for any model and prompt.
+/// The minimum confidence that [`Extract::review_below`](crate::Extract::review_below) accepts.
+/// `eval::Run::threshold` finds one with a [`Guarantee`]. A plain number converts into one that has
+/// none, and holds for any model and prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
+#[doc(alias("abstention", "selective prediction"))]
 pub struct Threshold {
     version: Version<1>,
-    /// From 0 to 1.
+    /// The minimum confidence, from 0 to 1.
     pub confidence: f64,
-    /// The fields that have to reach it, as wire names joined by dots. Empty means all.
+    /// The fields that have to reach the threshold, as wire names joined by dots. Empty means all.
     pub fields: Vec<String>,
-    /// What an evaluation has shown of it.
+    /// The error bound that an evaluation has established for the threshold, if any.
     pub guarantee: Option<Guarantee>,
 }
 
-/// Of the answers that a [`Threshold`] accepts, at most `error_rate` have a wrong value in its fields. That holds at
-/// 95% confidence, for inputs that are drawn as the evaluation's cases were.
+/// Of the answers that a [`Threshold`] accepts, at most `error_rate` have a wrong value in its
+/// fields. That holds at 95% confidence, for inputs that are drawn as the evaluation's cases were.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
+#[doc(alias = "risk control")]
 pub struct Guarantee {
-    /// From 0 to 1.
+    /// The bound on the share of accepted answers that are wrong, from 0 to 1.
     pub error_rate: f64,
-    /// The model that it holds for, as `provider:model`.
+    /// The model that the guarantee holds for, as `provider:model`.
     pub model: String,
-    /// A hash of the prompt that it holds for.
+    /// A hash of the prompt that the guarantee holds for.
     pub prompt: String,
-    /// The way of measuring confidence that it holds for.
+    /// The way of measuring confidence that the guarantee holds for.
     pub method: Method,
-    /// How many cases it was found from.
+    /// The number of cases that the threshold was found from.
     pub cases: usize,
-    /// How many of those it accepts.
+    /// The number of cases that the threshold accepts.
     pub accepted: usize,
-    /// How many of those are wrong.
+    /// The number of accepted cases that are wrong.
     pub wrong: usize,
 }
 
@@ -80,23 +84,28 @@ impl Threshold {
         Self::parse(&text).map_err(|problem| file_error(path, io::ErrorKind::InvalidData, problem))
     }
 
+    /// Parses and validates the JSON of a saved threshold.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
         }
+
         let text = text.trim_start_matches('\u{feff}');
         let malformed = |error| format!("not a saved threshold: {error}");
-        Version::<1>::check(
-            serde_json::from_str::<Versioned>(text)
-                .map_err(malformed)?
-                .version,
-        )?;
+
+        // The version is checked first, since a newer file may not parse as a whole.
+        let Versioned { version } = serde_json::from_str(text).map_err(malformed)?;
+        Version::<1>::check(version)?;
+
         let threshold: Self = serde_json::from_str(text).map_err(malformed)?;
-        threshold.problem().map_or(Ok(threshold), Err)
+        match threshold.problem() {
+            Some(problem) => Err(problem),
+            None => Ok(threshold),
+        }
     }
 
-    /// Writes it as JSON, replacing the file in one step.
+    /// Writes the threshold as JSON, replacing the file in one step.
     ///
     /// # Errors
     /// Fails if the file cannot be written. The message names the file.
@@ -107,24 +116,23 @@ impl Threshold {
             .map_err(|error| file_error(path, error.kind(), error))
     }
 
+    /// Returns an error message if the threshold is out of range.
     pub(crate) fn problem(&self) -> Option<String> {
-        let is_valid = (0.0..=1.0).contains(&self.confidence);
-        (!is_valid).then(|| {
-            format!(
-                "a threshold must be from 0 to 1, but is {}",
-                self.confidence
-            )
-        })
+        let confidence = self.confidence;
+        let is_valid = (0.0..=1.0).contains(&confidence);
+        (!is_valid).then(|| format!("a threshold must be from 0 to 1, but is {confidence}"))
     }
 
-    /// Whether it is this model's own, or one for any.
+    /// Returns true if the threshold was found for `model`, or holds for any model.
     pub(crate) fn is_for(&self, model: &str) -> bool {
         self.guarantee
             .as_ref()
             .is_none_or(|guarantee| guarantee.model == model)
     }
 
-    /// A violation for each part of the answer that is not sure enough.
+    /// Returns a violation for each part of the answer whose confidence is too low. A confidence
+    /// that is missing, or measured in another way than the guarantee's, gives one for the whole
+    /// answer.
     pub(crate) fn doubts(&self, confidence: Option<&Confidence>) -> Vec<Violation> {
         let doubt = |path, message: String| {
             Violation::of(ViolationKind::Doubt, path, message).needs_review()
@@ -132,36 +140,34 @@ impl Threshold {
         let Some(confidence) = confidence else {
             return vec![doubt("", "its confidence could not be measured".into())];
         };
-        if let Some(Guarantee { method, .. }) = self
-            .guarantee
-            .as_ref()
-            .filter(|own| own.method != confidence.method)
+        if let Some(guarantee) = &self.guarantee
+            && guarantee.method != confidence.method
         {
-            return vec![doubt(
-                "",
-                format!(
-                    "its confidence is from {}, and the threshold is for {method}",
-                    confidence.method
-                ),
-            )];
+            let message = format!(
+                "its confidence is from {}, and the threshold is for {}",
+                confidence.method, guarantee.method
+            );
+            return vec![doubt("", message)];
         }
-        let whole = [String::new()];
+
+        let whole_answer = [String::new()];
         let fields = if self.fields.is_empty() {
-            &whole[..]
+            &whole_answer[..]
         } else {
             &self.fields
         };
-        let mut seen = HashSet::new();
+
+        let mut reported = HashSet::new();
         let mut doubts = Vec::new();
-        for (path, own) in fields.iter().flat_map(|field| confidence.deciding(field)) {
-            if own < self.confidence - ROUNDING && seen.insert(path) {
-                doubts.push(doubt(
-                    path,
-                    format!(
-                        "has a confidence of {own:.3}, and the threshold is {:.3}",
-                        self.confidence
-                    ),
-                ));
+        for field in fields {
+            for part in confidence.deciding_parts(field) {
+                if part.own < self.confidence - ROUNDING_TOLERANCE && reported.insert(&part.path) {
+                    let message = format!(
+                        "has a confidence of {:.3}, and the threshold is {:.3}",
+                        part.own, self.confidence
+                    );
+                    doubts.push(doubt(&part.path, message));
+                }
             }
         }
         doubts
@@ -173,13 +179,14 @@ fn file_error(path: &Path, kind: io::ErrorKind, problem: impl fmt::Display) -> i
     io::Error::new(kind, format!("{}: {problem}", path.display()))
 }
 
-/// One line, with what it promises.
+/// Prints the threshold and its guarantee on one line.
 impl fmt::Display for Threshold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "a confidence of {:.4} or more", self.confidence)?;
         if self.fields.iter().any(|field| !field.is_empty()) {
             write!(f, " in `{}`", self.fields.join("`, `").escape_debug())?;
         }
+
         let Some(Guarantee {
             error_rate,
             cases,
@@ -192,8 +199,8 @@ impl fmt::Display for Threshold {
         };
         write!(
             f,
-            " accepts {accepted} of {cases} cases, {wrong} of them wrong; at 95% confidence, at most {}% of the \
-             answers that it accepts are wrong",
+            " accepts {accepted} of {cases} cases, {wrong} of them wrong; at 95% confidence, \
+             at most {}% of the answers that it accepts are wrong",
             (error_rate * 100.0) as f32
         )
     }

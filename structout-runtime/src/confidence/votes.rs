@@ -1,10 +1,12 @@
-//! Several samples of one answer: what most of them say, and how many agree with each part.
+//! Self-consistency: the majority vote of several samples of one answer, and the share of the
+//! samples that agree with each part of it.
 
 use structout_core::tree::{Style, Tree, Value};
 
-use super::groups::{Entry, groups, in_order};
+use super::groups::{Entry, group_entries, in_consensus_order};
 
-/// The same for samples that agree here. Those of a list or an object may still differ within.
+/// Returns a sample's vote at this node, as a text that is equal for samples that agree. Lists and
+/// objects with the same ballot may still differ in their parts.
 fn ballot(tree: &Tree) -> String {
     match &tree.value {
         Value::Object(members) => members
@@ -17,29 +19,41 @@ fn ballot(tree: &Tree) -> String {
     }
 }
 
-/// The parts at one position of each of these.
-fn column<'a>(rows: impl Iterator<Item = &'a Tree>, at: usize) -> Vec<&'a Tree> {
-    rows.filter_map(|row| row.parts().nth(at)).collect()
-}
-
-/// The first of those that have the commonest text, and how many have it.
-fn commonest(texts: &[String]) -> (usize, usize) {
-    let counts = texts
+/// Returns the part at `index` of each tree.
+fn parts_at<'a>(trees: &[&'a Tree], index: usize) -> Vec<&'a Tree> {
+    trees
         .iter()
-        .map(|text| texts.iter().filter(|other| *other == text).count());
-    counts
-        .enumerate()
-        .rev()
-        .max_by_key(|(_, count)| *count)
-        .unwrap_or_default()
+        .filter_map(|tree| tree.parts().nth(index))
+        .collect()
 }
 
-/// What most samples say, part by part. A tie goes to the earliest.
+/// Returns the part at `index` of each entry.
+fn entry_parts_at<'a>(entries: &[Entry<'a>], index: usize) -> Vec<&'a Tree> {
+    entries.iter().map(|entry| &entry.parts[index]).collect()
+}
+
+/// Returns the first index of the most common text, and how often that text occurs.
+fn most_common(texts: &[String]) -> (usize, usize) {
+    let count = |text| texts.iter().filter(|other| *other == text).count();
+    // `max_by_key` returns the last of equal maxima, so the search runs backwards.
+    let counts = texts.iter().map(count).enumerate().rev();
+    counts.max_by_key(|(_, count)| *count).unwrap_or_default()
+}
+
+fn is_collection(tree: &Tree) -> bool {
+    matches!(
+        tree.value,
+        Value::List(_) | Value::Map(_) | Value::Spliced(_)
+    )
+}
+
+/// Returns what most samples say, part by part. A tie goes to the earliest sample.
 pub(crate) fn majority(samples: &[&Tree]) -> Tree {
     let ballots: Vec<String> = samples.iter().map(|sample| ballot(sample)).collect();
-    let Some(winner) = ballots.get(commonest(&ballots).0) else {
+    let Some(winner) = ballots.get(most_common(&ballots).0) else {
         return Tree::default();
     };
+
     let mut agreeing = Vec::new();
     for (sample, ballot) in samples.iter().zip(&ballots) {
         if ballot == winner {
@@ -49,38 +63,37 @@ pub(crate) fn majority(samples: &[&Tree]) -> Tree {
     if is_collection(agreeing[0]) {
         return majority_of_entries(agreeing);
     }
+
     let mut tree = agreeing[0].clone();
-    for (at, part) in tree.parts_mut().enumerate() {
-        *part = majority(&column(agreeing.iter().copied(), at));
+    for (index, part) in tree.parts_mut().enumerate() {
+        *part = majority(&parts_at(&agreeing, index));
     }
     tree
 }
 
-/// The entries that most lists or maps have, in the order of the commonest one.
+/// Returns a list or map of the entries that most of `lists` have.
 fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
-    let (leader, count) = commonest(
-        &lists
-            .iter()
-            .map(|list| list.to_sorted_text(Style::Normal))
-            .collect::<Vec<_>>(),
-    );
+    // The most common list goes first, where it breaks ties and decides the order.
+    let texts: Vec<String> = lists
+        .iter()
+        .map(|list| list.to_sorted_text(Style::Normal))
+        .collect();
+    let (leader, leader_votes) = most_common(&texts);
     lists[..=leader].rotate_right(1);
     let mut tree = lists[0].clone();
-    let mut kept = groups(&lists);
-    kept.retain(|group| group.len() * 2 + usize::from(group[0].list == 0) > lists.len());
+
+    let mut kept = group_entries(&lists);
+    kept.retain(|group| {
+        let is_in_leader = group[0].list == 0;
+        group.len() * 2 + usize::from(is_in_leader) > lists.len()
+    });
     // Samples that word their items differently have not said that there are none.
-    if count * 2 > lists.len() || kept.is_empty() {
+    if leader_votes * 2 > lists.len() || kept.is_empty() {
         return tree;
     }
-    let kept = in_order(kept, lists.len());
-    let voted = |group: &[Entry<'_>], at: usize| {
-        majority(
-            &group
-                .iter()
-                .map(|entry| &entry.parts[at])
-                .collect::<Vec<_>>(),
-        )
-    };
+
+    let kept = in_consensus_order(kept, lists.len());
+    let voted = |group: &[Entry<'_>], index: usize| majority(&entry_parts_at(group, index));
     match &mut tree.value {
         Value::List(items) => *items = kept.iter().map(|group| voted(group, 0)).collect(),
         Value::Map(entries) | Value::Spliced(entries) => {
@@ -94,59 +107,47 @@ fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
     tree
 }
 
-fn is_collection(tree: &Tree) -> bool {
-    matches!(
-        tree.value,
-        Value::List(_) | Value::Map(_) | Value::Spliced(_)
-    )
-}
-
-/// Gives each part of `answer` the share of `total` samples that agree with it.
+/// Sets the confidence of each part of `answer` to the share of `total` samples that agree with it.
 pub(crate) fn count_votes(answer: &mut Tree, samples: &[&Tree], total: usize) {
-    let own = ballot(answer);
-    let agreeing: Vec<&Tree> = samples
-        .iter()
-        .copied()
-        .filter(|sample| ballot(sample) == own)
-        .collect();
-    let mut votes = agreeing.len();
-    if is_collection(answer) {
-        votes = count_entries(answer, &agreeing, total);
+    let answer_ballot = ballot(answer);
+    let mut agreeing = samples.to_vec();
+    agreeing.retain(|sample| ballot(sample) == answer_ballot);
+
+    let votes = if is_collection(answer) {
+        count_entry_votes(answer, &agreeing, total)
     } else {
-        for (at, part) in answer.parts_mut().enumerate() {
-            count_votes(part, &column(agreeing.iter().copied(), at), total);
+        for (index, part) in answer.parts_mut().enumerate() {
+            count_votes(part, &parts_at(&agreeing, index), total);
         }
-    }
+        agreeing.len()
+    };
     answer.confidence = Some(votes as f64 / total as f64);
 }
 
-/// Counts the votes for each entry, and gives the number of samples that have no other entry and no other order.
-fn count_entries(answer: &mut Tree, samples: &[&Tree], total: usize) -> usize {
-    let given = answer.clone();
-    let is_ordered = matches!(given.value, Value::List(_)) && !given.is_set;
-    let lists: Vec<&Tree> = [&given]
-        .into_iter()
-        .chain(samples.iter().copied())
-        .collect();
+/// Counts the votes for each entry of a list or map. Returns the votes for the collection itself,
+/// which are the samples that have no other entry and no other order.
+fn count_entry_votes(answer: &mut Tree, samples: &[&Tree], total: usize) -> usize {
+    let is_ordered = matches!(answer.value, Value::List(_)) && !answer.is_set;
+
+    // The answer is list 0, so its entries' groups come first, in its order.
+    let original = answer.clone();
+    let mut lists = vec![&original];
+    lists.extend(samples);
+
     let mut agrees = vec![true; lists.len()];
-    let mut last_positions = vec![0; lists.len()];
+    let mut previous_positions = vec![0; lists.len()];
     let mut parts = answer.parts_mut();
-    for group in groups(&lists) {
-        let is_given = group[0].list == 0;
+    for group in group_entries(&lists) {
+        let is_in_answer = group[0].list == 0;
         for entry in &group {
-            let last = std::mem::replace(&mut last_positions[entry.list], entry.position);
-            agrees[entry.list] &= is_given && (!is_ordered || last <= entry.position);
+            let is_in_order = !is_ordered || previous_positions[entry.list] <= entry.position;
+            agrees[entry.list] &= is_in_answer && is_in_order;
+            previous_positions[entry.list] = entry.position;
         }
-        if is_given {
-            for (at, part) in parts.by_ref().take(group[0].parts.len()).enumerate() {
-                count_votes(
-                    part,
-                    &group[1..]
-                        .iter()
-                        .map(|entry| &entry.parts[at])
-                        .collect::<Vec<_>>(),
-                    total,
-                );
+
+        if is_in_answer {
+            for (index, part) in parts.by_ref().take(group[0].parts.len()).enumerate() {
+                count_votes(part, &entry_parts_at(&group[1..], index), total);
             }
         }
     }
