@@ -1,4 +1,5 @@
-//! A pool of labelled cases, and the few of them that are shown with one input.
+//! Dynamic few-shot examples: a pool of labelled cases, of which the nearest to an input are shown
+//! with it.
 
 mod index;
 mod pick;
@@ -10,18 +11,21 @@ use serde::Serialize;
 use serde_json::Value;
 use structout_core::digest::sha256;
 
-use self::index::Index;
+use self::index::Bm25Index;
 pub(crate) use self::pick::{Hidden, Picked, Picker};
 use crate::model::BoxFuture;
 
-/// How much of a prompt the usual number of examples takes, and the bounds on that number.
+/// The bytes of a prompt that [`Examples::usual_count`] aims to fill.
 const USUAL_BYTES: usize = 1400;
-const USUAL_COUNTS: (usize, usize) = (2, 24);
+const MIN_USUAL_COUNT: usize = 2;
+const MAX_USUAL_COUNT: usize = 24;
 
-type Ranking = dyn Fn(String) -> BoxFuture<'static, Result<Vec<usize>, String>> + Send + Sync;
+/// Takes an input, and returns positions in the pool, the nearest first.
+type RankFn = dyn Fn(String) -> BoxFuture<'static, Result<Vec<usize>, String>> + Send + Sync;
 
-/// Labelled cases, from which [`Extract::examples_from`](crate::Extract::examples_from) picks those most like each
-/// input. Make it once: clones share its index. See the [guide](crate::guide::trust).
+/// PoolCase cases, from which [`Extract::examples_from`](crate::Extract::examples_from) picks those
+/// most like each input. Make it once: clones share its index. See the
+/// [guide](crate::guide::trust).
 ///
 /// ```
 /// use structout_runtime::{Examples, testing::Scripted};
@@ -36,63 +40,66 @@ type Ranking = dyn Fn(String) -> BoxFuture<'static, Result<Vec<usize>, String>> 
 /// # }
 /// ```
 #[derive(Clone)]
+#[doc(alias("few-shot", "example selector", "demonstrations"))]
 pub struct Examples {
     pool: Arc<Pool>,
-    /// The caller's own, after its name.
-    ranking: Option<(String, Arc<Ranking>)>,
+    /// The name and the function of the caller's ranking, which replaces BM25.
+    ranking: Option<(String, Arc<RankFn>)>,
 }
 
+/// The cases and their index, which the clones of an [`Examples`] share.
 struct Pool {
-    cases: Vec<Labelled>,
-    /// A field that a case leaves out has no label. Otherwise it is null, or its default.
+    cases: Vec<PoolCase>,
+    /// If true, a field that a case leaves out has no label. If false, it is null or its default.
     is_partial: bool,
+    /// A hash of every input and answer, in order.
     fingerprint: String,
-    index: OnceLock<Index>,
+    /// The index is built by the first search, so a pool with its own ranking never needs one.
+    index: OnceLock<Bm25Index>,
 }
 
-struct Labelled {
+/// A case that can be shown as an example.
+struct PoolCase {
     id: String,
     input: String,
-    /// In the plain serde form.
+    /// The answer as JSON, in the plain serde form.
     answer: String,
 }
 
 impl Examples {
-    /// Takes each case's id, input and whole answer. A case file gives a pool through `eval::Cases::to_examples`.
+    /// Takes each case's id, input and whole answer. A case file gives a pool through
+    /// `eval::Cases::to_examples`.
     pub fn new(
         cases: impl IntoIterator<Item = (impl Into<String>, impl Into<String>, impl Serialize)>,
     ) -> Self {
         let mut labelled = Vec::new();
         for (id, input, answer) in cases {
-            // An answer that is no JSON is passed over with a note, like any other that does not fit.
+            // An answer that is not JSON is skipped later with a note, like any other that does not
+            // fit.
             let answer = serde_json::to_value(answer)
                 .map(sorted_text)
                 .unwrap_or_default();
-            labelled.push(Labelled {
+            labelled.push(PoolCase {
                 id: id.into(),
                 input: input.into(),
                 answer,
             });
         }
-        Self::of(labelled, false)
+        Self::from_cases(labelled, false)
     }
 
-    /// From each case's id, input and labels, which may leave fields out.
+    /// Makes a pool from each case's id, input and labels, which may leave fields out.
     #[cfg(feature = "eval")]
     pub(crate) fn partial(cases: impl Iterator<Item = (String, String, Value)>) -> Self {
-        Self::of(
-            cases
-                .map(|(id, input, labels)| Labelled {
-                    id,
-                    input,
-                    answer: sorted_text(labels),
-                })
-                .collect(),
-            true,
-        )
+        let cases = cases.map(|(id, input, labels)| PoolCase {
+            id,
+            input,
+            answer: sorted_text(labels),
+        });
+        Self::from_cases(cases.collect(), true)
     }
 
-    fn of(cases: Vec<Labelled>, is_partial: bool) -> Self {
+    fn from_cases(cases: Vec<PoolCase>, is_partial: bool) -> Self {
         let fingerprint = sha256(
             cases
                 .iter()
@@ -109,10 +116,12 @@ impl Examples {
         }
     }
 
-    /// The same cases under a ranking of your own, such as by embeddings. It gets an input, and gives positions in the
-    /// pool, the nearest first. If it fails, the run ends as `CheckFailed`. `name` stands for it in the prompt's
-    /// fingerprint, so change that when the ranking changes.
+    /// Returns the same cases under a ranking of your own, such as by embeddings. `rank` gets an
+    /// input, and returns positions in the pool, the nearest first. If it fails, the run ends as
+    /// `CheckFailed`. `name` stands for it in the prompt's fingerprint, so change that when the
+    /// ranking changes.
     #[must_use]
+    #[doc(alias("embeddings", "retriever"))]
     pub fn ranked_by<F, E>(
         &self,
         name: impl Into<String>,
@@ -122,7 +131,7 @@ impl Examples {
         F: Future<Output = Result<Vec<usize>, E>> + Send + 'static,
         E: fmt::Display,
     {
-        let ranking: Arc<Ranking> = Arc::new(move |input| {
+        let ranking: Arc<RankFn> = Arc::new(move |input| {
             let ranked = rank(input);
             Box::pin(async move { ranked.await.map_err(|error| error.to_string()) })
         });
@@ -132,15 +141,18 @@ impl Examples {
         }
     }
 
-    /// The positions of the `count` cases whose words are most like `input`, the nearest first.
+    /// Returns the positions of the `count` cases whose words are most like `input`, the nearest
+    /// first.
+    #[doc(alias("bm25", "knn"))]
     pub fn nearest(&self, input: &str, count: usize) -> Vec<usize> {
         let Pool { cases, index, .. } = &*self.pool;
         index
-            .get_or_init(|| Index::new(cases.iter().map(|case| case.input.as_str())))
+            .get_or_init(|| Bm25Index::new(cases.iter().map(|case| case.input.as_str())))
             .nearest(input, count)
     }
 
-    /// How many examples the binary and a bundle show: as many of this pool's as fill 1,400 bytes, from 2 to 24.
+    /// Returns how many examples the binary and a bundle show: as many of this pool's as fill 1,400
+    /// bytes, from 2 to 24.
     pub fn usual_count(&self) -> usize {
         let cases = &self.pool.cases;
         let bytes: usize = cases
@@ -148,11 +160,12 @@ impl Examples {
             .map(|case| case.input.len() + case.answer.len())
             .sum();
         (USUAL_BYTES.saturating_mul(cases.len()) / bytes.max(1))
-            .clamp(USUAL_COUNTS.0, USUAL_COUNTS.1)
+            .clamp(MIN_USUAL_COUNT, MAX_USUAL_COUNT)
     }
 }
 
-/// The same text whether or not serde_json keeps the order of keys.
+/// Returns JSON with sorted keys, which is the same whether or not serde_json preserves their
+/// order.
 fn sorted_text(mut value: Value) -> String {
     value.sort_all_objects();
     value.to_string()

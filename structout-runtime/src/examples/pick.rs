@@ -1,4 +1,4 @@
-//! The examples for one input, as a model is to read them.
+//! Picks the examples for one input, and writes their answers in the form that the model must use.
 
 use std::collections::HashSet;
 
@@ -10,22 +10,25 @@ use structout_core::path::{is_within, joined};
 use structout_core::source::words;
 use structout_core::tree::{Tree, Value};
 
-use super::{Examples, Labelled};
+use super::{Examples, PoolCase};
 use crate::model::{ErrorKind, Failure};
 
-/// How many more cases are ranked than are shown, to stand in for those that are passed over.
-const SPARES: usize = 64;
+/// How many more cases are ranked than are shown, to replace those that are skipped.
+const EXTRA_CANDIDATES: usize = 64;
 
+/// A pool, and the number of its cases to show with each input.
 #[derive(Clone)]
 pub(crate) struct Picker {
     examples: Examples,
     count: usize,
 }
 
-/// A case that is being evaluated. No example may have its id or its words.
+/// A held-out case, which is being evaluated. No example may have its id or its words, or the label
+/// would leak.
 #[derive(Clone)]
 pub(crate) struct Hidden {
     id: String,
+    /// The input's words, without letter case and punctuation.
     words: String,
 }
 
@@ -38,17 +41,21 @@ impl Hidden {
         }
     }
 
+    /// Returns true if `input` has the same words as the held-out case's.
     pub(crate) fn has_input(&self, input: &str) -> bool {
         self.words == words(input)
     }
 }
 
+/// The examples for one input. The nearest is last, where it stands next to the input.
 #[derive(Clone, Default)]
 pub(crate) struct Picked {
-    /// Both have the nearest last, where it stands next to the input.
+    /// The id of each example.
     pub(crate) ids: Vec<String>,
-    /// Input and wire JSON.
+    /// The input of each example, and its answer as wire JSON.
     pub(crate) examples: Vec<(String, String)>,
+    /// A note for the report on the first case that was skipped because it does not fit the
+    /// contract.
     pub(crate) note: Option<String>,
 }
 
@@ -60,7 +67,8 @@ impl Picker {
         }
     }
 
-    /// A hash of all that decides which cases an input gets. Thresholds and journals hold it.
+    /// Returns a hash of all that decides which cases an input gets. Thresholds and journals store
+    /// it.
     pub(crate) fn fingerprint(&self) -> String {
         let ranking = self.examples.ranking.as_ref().map_or("", |(name, _)| name);
         sha256([
@@ -70,12 +78,13 @@ impl Picker {
         ])
     }
 
-    async fn ranked(&self, input: &str) -> Result<Vec<usize>, Failure> {
+    /// Returns positions in the pool, the nearest to `input` first.
+    async fn rank(&self, input: &str) -> Result<Vec<usize>, Failure> {
         let Some((_, rank)) = &self.examples.ranking else {
-            return Ok(self
-                .examples
-                .nearest(input, self.count.saturating_add(SPARES)));
+            let count = self.count.saturating_add(EXTRA_CANDIDATES);
+            return Ok(self.examples.nearest(input, count));
         };
+
         let failed = |why| {
             Failure::new(
                 ErrorKind::CheckFailed,
@@ -83,6 +92,7 @@ impl Picker {
             )
         };
         let positions = rank(input.to_owned()).await.map_err(failed)?;
+
         let size = self.examples.pool.cases.len();
         match positions.iter().find(|position| **position >= size) {
             Some(position) => Err(failed(format!(
@@ -92,6 +102,8 @@ impl Picker {
         }
     }
 
+    /// Returns the nearest cases to `input`. It skips the held-out case, duplicates, and cases
+    /// whose answers do not fit the contract.
     pub(crate) async fn pick(
         &self,
         input: &str,
@@ -100,10 +112,11 @@ impl Picker {
     ) -> Result<Picked, Failure> {
         let mut picked = Picked::default();
         let mut seen = HashSet::new();
-        for position in self.ranked(input).await? {
+        for position in self.rank(input).await? {
             if picked.ids.len() == self.count {
                 break;
             }
+
             let case = &self.examples.pool.cases[position];
             let words = words(&case.input);
             let is_hidden =
@@ -111,41 +124,45 @@ impl Picker {
             if is_hidden || !seen.insert((words, &case.answer)) {
                 continue;
             }
-            match self.reply(case, contract) {
-                Ok(reply) => {
+
+            match self.wire_answer(case, contract) {
+                Ok(answer) => {
                     picked.ids.push(case.id.clone());
-                    picked.examples.push((case.input.clone(), reply));
+                    picked.examples.push((case.input.clone(), answer));
                 }
                 Err(why) => {
-                    picked
-                        .note
-                        .get_or_insert(format!("the example `{}` was passed over: {why}", case.id));
+                    let note = format!("the example `{}` was passed over: {why}", case.id);
+                    picked.note.get_or_insert(note);
                 }
             }
         }
+
         picked.ids.reverse();
         picked.examples.reverse();
         Ok(picked)
     }
 
-    /// A field that has no label is left out, since any value would teach the model something that nobody said.
-    fn reply(&self, case: &Labelled, contract: &Contract) -> Result<String, String> {
-        let mut aligned = Reading {
+    /// Returns a case's answer as the model should write it, or its violations of the contract. A
+    /// field that has no label is left out, since any value would teach the model something that
+    /// nobody said.
+    fn wire_answer(&self, case: &PoolCase, contract: &Contract) -> Result<String, String> {
+        let reading = Reading {
             plain: true,
             ..Reading::new(contract)
-        }
-        .align(&case.answer);
+        };
+        let mut aligned = reading.align(&case.answer);
+
         let mut unlabelled = Vec::new();
         if self.examples.pool.is_partial {
-            leave_out(
-                &mut aligned.tree,
-                contract.wrapper.unwrap_or_default(),
-                &mut unlabelled,
-            );
+            let root = contract.wrapper.unwrap_or_default();
+            omit_unlabelled(&mut aligned.tree, root, &mut unlabelled);
         }
-        aligned
-            .violations
-            .retain(|wrong| !unlabelled.iter().any(|path| is_within(wrong.path(), path)));
+        aligned.violations.retain(|violation| {
+            !unlabelled
+                .iter()
+                .any(|path| is_within(violation.path(), path))
+        });
+
         if aligned.violations.is_empty() {
             Ok(aligned.tree.to_reply(contract.wrapper))
         } else {
@@ -154,20 +171,22 @@ impl Picker {
     }
 }
 
-/// A list or a map is one label, so only objects are entered.
-fn leave_out(tree: &mut Tree, path: &str, unlabelled: &mut Vec<String>) {
+/// Removes the fields that have no label from the tree, and adds their paths to `unlabelled`. A
+/// list or a map is one label, so only objects are entered.
+fn omit_unlabelled(tree: &mut Tree, path: &str, unlabelled: &mut Vec<String>) {
     let Value::Object(members) = &mut tree.value else {
         return;
     };
     for (name, member) in members {
         let path = joined(path, name);
-        if member.span.is_empty()
-            && matches!(member.value, Value::Null | Value::Absent | Value::Unread)
-        {
+        let is_unlabelled = member.span.is_empty()
+            && matches!(member.value, Value::Null | Value::Absent | Value::Unread);
+        if is_unlabelled {
+            // A decoy is never written.
             member.value = Value::Decoy;
             unlabelled.push(path);
         } else {
-            leave_out(member, &path, unlabelled);
+            omit_unlabelled(member, &path, unlabelled);
         }
     }
 }
