@@ -1,4 +1,4 @@
-//! Whether an agent called its tools with the arguments that a case expects.
+//! Scores the arguments of a run's tool calls against those that a case expects.
 
 use serde_json::Value;
 use structout_core::decode::Reading;
@@ -10,14 +10,14 @@ use crate::pairing::Matching;
 use crate::tool::ToolStatus;
 use crate::{Output, Report, Violations};
 
-/// A label is one call's arguments, or a list of calls.
-fn calls_in(label: &Value) -> &[Value] {
+/// Returns the calls that a label expects. A label is one call's arguments, or a list of those.
+fn expected_calls(label: &Value) -> &[Value] {
     label
         .as_array()
         .map_or(std::slice::from_ref(label), Vec::as_slice)
 }
 
-/// What is wrong with the case's labels for these tools.
+/// Returns the first reason why a case's `tool_arguments` cannot be scored with these tools.
 pub(super) fn problem(case: &Case, tools: &[SharedContract]) -> Option<String> {
     for (name, label) in &case.tool_arguments {
         let Some(tool) = tools.iter().find(|tool| tool.name == *name) else {
@@ -25,7 +25,8 @@ pub(super) fn problem(case: &Case, tools: &[SharedContract]) -> Option<String> {
                 "it expects arguments of `{name}`, which is not among the call's tools"
             ));
         };
-        for call in calls_in(label) {
+
+        for call in expected_calls(label) {
             let Some(members) = call.as_object() else {
                 return Some(format!(
                     "the arguments of `{name}` have to be an object, or a list of them"
@@ -33,7 +34,7 @@ pub(super) fn problem(case: &Case, tools: &[SharedContract]) -> Option<String> {
             };
             if let Some(why) = members
                 .iter()
-                .find_map(|(field, value)| unfit(tool, field, value))
+                .find_map(|(field, value)| argument_problem(tool, field, value))
             {
                 return Some(why);
             }
@@ -42,81 +43,93 @@ pub(super) fn problem(case: &Case, tools: &[SharedContract]) -> Option<String> {
     None
 }
 
-fn unfit(tool: &SharedContract, field: &str, label: &Value) -> Option<String> {
+/// Returns why the label of one argument cannot be scored.
+fn argument_problem(tool: &SharedContract, field: &str, label: &Value) -> Option<String> {
     let name = &tool.name;
     if field.contains(['.', '[']) || tool.find(field).is_empty() {
         return Some(format!("`{field}` is not an argument of `{name}`"));
     }
-    if names_a_secret(tool, field, label) {
+    if labels_sensitive_value(tool, field, label) {
         return Some(format!(
             "`{field}` of `{name}` is sensitive, so its value is in no report; leave it out"
         ));
     }
-    let violations = normal(tool, field, label)
-        .err()
-        .filter(|_| !label.is_object())?;
-    Some(format!(
-        "the label of `{name}` cannot be right: {violations}"
-    ))
+
+    // An object may be labelled in part, so it need not be a valid value.
+    match normal_form(tool, field, label) {
+        Err(violations) if !label.is_object() => Some(format!(
+            "the label of `{name}` cannot be right: {violations}"
+        )),
+        _ => None,
+    }
 }
 
-fn names_a_secret(tool: &SharedContract, path: &str, label: &Value) -> bool {
+/// Returns true if the label at `path` gives a value for a `sensitive` field, at any depth.
+fn labels_sensitive_value(tool: &SharedContract, path: &str, label: &Value) -> bool {
     let mut members = label.as_object().into_iter().flatten();
     tool.find(path).iter().any(|node| node.sensitive)
-        || members.any(|(name, inner)| names_a_secret(tool, &format!("{path}.{name}"), inner))
+        || members
+            .any(|(name, inner)| labels_sensitive_value(tool, &format!("{path}.{name}"), inner))
 }
 
-fn normal(tool: &SharedContract, field: &str, label: &Value) -> Result<Value, Violations> {
+/// Returns an argument's label in the form in which equal values are written alike.
+fn normal_form(tool: &SharedContract, field: &str, label: &Value) -> Result<Value, Violations> {
     Output::<Value>::of(tool.clone())
         .parser()
         .field_in(Style::Normal, field, label)
 }
 
-/// What the label leaves out may be anything, at any depth.
-fn is_within(label: &Value, value: &Value) -> bool {
-    match label.as_object().filter(|_| value.is_object()) {
-        Some(members) => members
+/// Returns true if `value` has all that `label` has. What the label leaves out, at any depth, may
+/// be anything.
+fn is_subset(label: &Value, value: &Value) -> bool {
+    match label {
+        Value::Object(members) if value.is_object() => members
             .iter()
-            .all(|(name, inner)| is_within(inner, &value[name])),
-        None => Comparer::exact().matches(label, value),
+            .all(|(name, inner)| is_subset(inner, &value[name])),
+        _ => Comparer::exact().matches(label, value),
     }
 }
 
-/// A call's arguments as they were written, and in their normal form.
-type Forms = [Value; 2];
-
-fn fits(tool: &SharedContract, label: &Value, [written, in_normal_form]: &Forms) -> bool {
-    label
-        .as_object()
-        .into_iter()
-        .flatten()
-        .all(|(name, value)| {
-            is_within(value, &written[name])
-                || is_within(
-                    &normal(tool, name, value).unwrap_or_else(|_| value.clone()),
-                    &in_normal_form[name],
-                )
-        })
+/// The arguments of a call that the model made.
+struct Arguments {
+    as_written: Value,
+    normal: Value,
 }
 
-/// A repeat counts once, and a denied call as made.
-fn made(tool: &SharedContract, report: &Report) -> Vec<Forms> {
-    let mut made: Vec<Forms> = Vec::new();
+/// Returns true if a call has every argument of the label, as written or in normal form.
+fn fits(tool: &SharedContract, label: &Value, call: &Arguments) -> bool {
+    let mut expected = label.as_object().into_iter().flatten();
+    expected.all(|(name, value)| {
+        if is_subset(value, &call.as_written[name]) {
+            return true;
+        }
+        let normal = normal_form(tool, name, value).unwrap_or_else(|_| value.clone());
+        is_subset(&normal, &call.normal[name])
+    })
+}
+
+/// Returns the arguments of each call of this tool. A repeat counts once, and a denied call counts
+/// as made.
+fn calls_made(tool: &SharedContract, report: &Report) -> Vec<Arguments> {
+    let mut calls: Vec<Arguments> = Vec::new();
     for call in &report.tool_calls {
-        if call.name == tool.name && (call.status == ToolStatus::Denied || !call.was_turned_down())
-        {
-            let tree = Reading::reread(tool, &call.arguments);
-            let forms = [tree.to_plain(Style::Whole), tree.to_plain(Style::Normal)];
-            if made.iter().all(|earlier| earlier[1] != forms[1]) {
-                made.push(forms);
-            }
+        let counts_as_made = call.status == ToolStatus::Denied || !call.was_turned_down();
+        if call.name != tool.name || !counts_as_made {
+            continue;
+        }
+
+        let tree = Reading::reread(tool, &call.arguments);
+        let normal = tree.to_plain(Style::Normal);
+        if calls.iter().all(|earlier| earlier.normal != normal) {
+            let as_written = tree.to_plain(Style::Whole);
+            calls.push(Arguments { as_written, normal });
         }
     }
-    made
+    calls
 }
 
 /// Matches as many labels (left) as possible with calls (right) that fit them.
-fn match_calls(tool: &SharedContract, labels: &[Value], calls: &[Forms]) -> Matching {
+fn match_calls(tool: &SharedContract, labels: &[Value], calls: &[Arguments]) -> Matching {
     // Testing a pair can parse the label, so each pair is tested only once.
     let mut is_fit: Vec<Vec<bool>> = Vec::new();
     for label in labels {
@@ -132,23 +145,29 @@ fn match_calls(tool: &SharedContract, labels: &[Value], calls: &[Forms]) -> Matc
     matching
 }
 
-/// Labels and calls are paired one to one, and each that is left over gives a line. `None` if the case has no such label.
+/// Matches labels with calls one to one, and returns a message for each that is left over. Returns
+/// `None` if the case expects no arguments.
 pub(super) fn mistakes(
     case: &Case,
     tools: &[SharedContract],
     report: &Report,
 ) -> Option<Vec<String>> {
+    if case.tool_arguments.is_empty() {
+        return None;
+    }
+
     let mut mistakes = Vec::new();
     for (name, label) in &case.tool_arguments {
         let tool = tools.iter().find(|tool| tool.name == *name)?;
-        let calls = made(tool, report);
-        let expected = calls_in(label);
+        let calls = calls_made(tool, report);
+        let expected = expected_calls(label);
         let matching = match_calls(tool, expected, &calls);
 
-        for (index, [call, _]) in calls.iter().enumerate() {
+        for (index, call) in calls.iter().enumerate() {
             if matching.left_of(index).is_none() {
                 mistakes.push(format!(
-                    "`{name}` was called with {call}, and should only be with {label}"
+                    "`{name}` was called with {}, and should only be with {label}",
+                    call.as_written
                 ));
             }
         }
@@ -163,5 +182,5 @@ pub(super) fn mistakes(
             }
         }
     }
-    (!case.tool_arguments.is_empty()).then_some(mistakes)
+    Some(mistakes)
 }

@@ -1,85 +1,100 @@
-//! Whether a confidence matches how often the case is correct.
+//! Calibration: how well the confidence of answers agrees with how often they are correct.
 
 use serde::Serialize;
 
-use super::selection::{auroc, cuts};
+use super::risk_coverage::{Prediction, auroc, operating_points};
 use super::{CaseResult, Metric, Unit};
 
 /// The answers within one tenth of the confidence scale.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
+#[doc(alias = "reliability diagram")]
 pub struct Bin {
-    /// Their mean confidence.
+    /// The mean confidence of the answers.
     pub confidence: f64,
-    /// The share of them that is correct.
+    /// The share of the answers that is correct.
     pub correct: Metric,
 }
 
-/// The confidence of each answer that has one, and whether it is right.
-pub(super) fn answers(results: &[&CaseResult]) -> Vec<(f64, bool)> {
-    results
-        .iter()
-        .filter_map(|result| {
-            Some((
-                result.confidence.or(result.measured_confidence)?,
-                result.is_correct(),
-            ))
-        })
-        .filter(|(confidence, _)| (0.0..=1.0).contains(confidence))
-        .collect()
+/// Returns a prediction for each result that has a confidence from 0 to 1. A confidence that the
+/// model stated in a field goes before a measured one.
+pub(super) fn predictions(results: &[&CaseResult]) -> Vec<Prediction> {
+    let mut predictions = Vec::new();
+    for result in results {
+        if let Some(confidence) = confidence_of(result)
+            && (0.0..=1.0).contains(&confidence)
+        {
+            predictions.push(Prediction {
+                confidence,
+                is_right: result.is_correct(),
+            });
+        }
+    }
+    predictions
 }
 
+fn confidence_of(result: &CaseResult) -> Option<f64> {
+    result.confidence.or(result.measured_confidence)
+}
+
+/// Returns the bins that have answers, and the `calibration.*` metrics.
 pub(super) fn measure(results: &[&CaseResult]) -> (Vec<Bin>, Vec<Metric>) {
-    if results
-        .iter()
-        .all(|result| result.confidence.is_none() && result.measured_confidence.is_none())
-    {
+    if results.iter().all(|result| confidence_of(result).is_none()) {
         return (Vec::new(), Vec::new());
     }
-    let points = answers(results);
-    let mut tenths: [Vec<(f64, bool)>; 10] = Default::default();
-    for &(confidence, right) in &points {
-        // The margin keeps an `f32` such as 0.8, which widens to a little more, in the bin of its `f64`.
-        let edges_passed = (1..10)
-            .filter(|edge| confidence > f64::from(*edge) / 10.0 + 1e-6)
-            .count();
-        tenths[edges_passed].push((confidence, right));
+
+    let predictions = predictions(results);
+    let bins = bins(&predictions);
+    let n = predictions.len();
+
+    let mut metrics = Vec::new();
+    metrics.extend(Metric::proportion("calibration.coverage", n, results.len()));
+    if n > 0 {
+        let brier = brier_score(&predictions);
+        let ece = expected_calibration_error(&bins, n);
+        metrics.push(Metric::plain("calibration.brier", brier, Unit::Number, n));
+        metrics.push(Metric::plain("calibration.ece", ece, Unit::Number, n));
     }
+    metrics.extend(auroc(&operating_points(predictions)));
+    (bins, metrics)
+}
+
+/// Sorts predictions into ten bins of equal width, and returns those that are not empty.
+fn bins(predictions: &[Prediction]) -> Vec<Bin> {
+    let mut tenths: [Vec<&Prediction>; 10] = Default::default();
+    for prediction in predictions {
+        // The margin keeps an `f32` such as 0.8, which widens to a little more, in the bin of its
+        // `f64`.
+        let edges_passed = (1..10)
+            .filter(|edge| prediction.confidence > f64::from(*edge) / 10.0 + 1e-6)
+            .count();
+        tenths[edges_passed].push(prediction);
+    }
+
     let mut bins = Vec::new();
     for tenth in &tenths {
-        if let Some(correct) = Metric::rate("correct", tenth.iter().map(|&(_, right)| right)) {
-            let total: f64 = tenth.iter().map(|&(confidence, _)| confidence).sum();
+        let trials = tenth.iter().map(|prediction| prediction.is_right);
+        if let Some(correct) = Metric::rate("correct", trials) {
+            let total: f64 = tenth.iter().map(|prediction| prediction.confidence).sum();
             bins.push(Bin {
                 confidence: total / tenth.len() as f64,
                 correct,
             });
         }
     }
-    let n = points.len();
-    let mut metrics = Vec::new();
-    metrics.extend(Metric::share("calibration.coverage", n, results.len()));
-    if n > 0 {
-        let squares: f64 = points
-            .iter()
-            .map(|&(stated, right)| (stated - f64::from(u8::from(right))).powi(2))
-            .sum();
-        let gaps: f64 = bins
-            .iter()
-            .map(|bin| (bin.confidence - bin.correct.value).abs() * bin.correct.n as f64)
-            .sum();
-        metrics.push(Metric::plain(
-            "calibration.brier",
-            squares / n as f64,
-            Unit::Number,
-            n,
-        ));
-        metrics.push(Metric::plain(
-            "calibration.ece",
-            gaps / n as f64,
-            Unit::Number,
-            n,
-        ));
-    }
-    metrics.extend(auroc(&cuts(points)));
-    (bins, metrics)
+    bins
+}
+
+/// Returns the mean squared gap between a confidence and its outcome, which is 0 or 1.
+fn brier_score(predictions: &[Prediction]) -> f64 {
+    let squared_error =
+        |prediction: &Prediction| (prediction.confidence - f64::from(prediction.is_right)).powi(2);
+    predictions.iter().map(squared_error).sum::<f64>() / predictions.len() as f64
+}
+
+/// Returns the mean gap between a bin's confidence and its accuracy, over all `n` predictions.
+fn expected_calibration_error(bins: &[Bin], n: usize) -> f64 {
+    let weighted_gap =
+        |bin: &Bin| (bin.confidence - bin.correct.value).abs() * bin.correct.n as f64;
+    bins.iter().map(weighted_gap).sum::<f64>() / n as f64
 }

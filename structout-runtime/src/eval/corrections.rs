@@ -1,4 +1,4 @@
-//! New cases from the answers that a person corrected.
+//! Makes new cases from the answers that a person corrected.
 
 use std::collections::BTreeMap;
 
@@ -13,20 +13,23 @@ use crate::AuditRecord;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Corrections {
-    /// A case tagged `corrected` for each corrected input, with the latest correction as its labels.
+    /// A case tagged `corrected` for each corrected input, with the latest correction as its
+    /// labels.
     pub cases: Vec<Case>,
-    /// The share of records whose correction changes the result. `None` if there are no records.
+    /// The share of records whose correction changes the result. It is `None` if there are no
+    /// records.
     pub rate: Option<Metric>,
-    /// How many corrected records hold no input, and so give no case.
+    /// The number of corrected records that hold no input, and so give no case.
     pub without_input: usize,
 }
 
 impl Corrections {
-    /// Collects the records whose `correction` differs from their `result`. A correction may name only the fields
-    /// that it changes. Redacted fields are left unlabelled.
+    /// Collects the records whose `correction` differs from their `result`. A correction may name
+    /// only the fields that it changes. Redacted fields are left unlabelled.
     pub fn from_audit<'a>(records: impl IntoIterator<Item = &'a AuditRecord>) -> Self {
         let mut records: Vec<&AuditRecord> = records.into_iter().collect();
         records.sort_by_key(|record| record.unix_ms);
+
         let mut cases = BTreeMap::new();
         let mut corrected = 0;
         let mut without_input = 0;
@@ -34,27 +37,25 @@ impl Corrections {
             let Some(correction) = &record.correction else {
                 continue;
             };
-            if record
-                .result
-                .as_ref()
-                .is_some_and(|result| confirms(correction, result))
+            if let Some(result) = &record.result
+                && confirms(correction, result)
             {
                 continue;
             }
+
             corrected += 1;
             match &record.input {
                 Some(input) => {
                     let id = format!("corrected-{}", digest(input.as_bytes()));
-                    let labels = unredacted(correction).unwrap_or_default();
-                    cases.insert(
-                        id.clone(),
-                        Case::new(id, input.as_str(), labels).tag("corrected"),
-                    );
+                    let labels = without_redacted(correction).unwrap_or_default();
+                    let case = Case::new(&id, input, labels).tag("corrected");
+                    cases.insert(id, case);
                 }
                 None => without_input += 1,
             }
         }
-        let rate = Metric::share("corrected", corrected, records.len());
+
+        let rate = Metric::proportion("corrected", corrected, records.len());
         Self {
             cases: cases.into_values().collect(),
             rate,
@@ -63,6 +64,7 @@ impl Corrections {
     }
 }
 
+/// Returns true if every field that the correction names already has that value in the result.
 fn confirms(correction: &Value, result: &Value) -> bool {
     match correction.as_object() {
         Some(members) => members
@@ -72,13 +74,14 @@ fn confirms(correction: &Value, result: &Value) -> bool {
     }
 }
 
-/// A list is one label, so a redacted part takes the whole list with it.
-fn unredacted(value: &Value) -> Option<Value> {
+/// Returns a value without its redacted fields, or `None` if it is itself redacted. A list is one
+/// label, so a redacted part takes the whole list with it.
+fn without_redacted(value: &Value) -> Option<Value> {
     match value.as_object() {
         Some(members) => Some(Value::Object(
             members
                 .iter()
-                .filter_map(|(name, member)| Some((name.clone(), unredacted(member)?)))
+                .filter_map(|(name, member)| Some((name.clone(), without_redacted(member)?)))
                 .collect(),
         )),
         None => (!value.to_string().contains(REDACTED)).then(|| value.clone()),

@@ -1,6 +1,8 @@
-//! The fields that a threshold can cover: those that have a label in every case that could have them.
+//! The fields that a threshold can cover: those that have a label in every case that could have
+//! them.
 //!
-//! Leaving out the cases that lack a label would bias the rest, since whether a label is whole can depend on its value.
+//! Leaving out the cases that lack a label would bias the rest, since whether a label is whole can
+//! depend on its value.
 
 use std::collections::BTreeSet;
 
@@ -10,28 +12,27 @@ use structout_core::path::is_within;
 use super::cases::Labelled;
 use super::fields::{Fields, join, steps};
 
+/// The fields of a case set that a threshold can cover.
 #[derive(Default)]
 pub(super) struct Coverage {
     pub(super) fields: Vec<String>,
-    /// One for each labelled field that is not among them.
+    /// A note for each labelled field that is not covered.
     pub(super) notes: Vec<String>,
 }
 
-/// A null, or another variant, is a label for all the fields that it rules out.
-fn lacks(mut label: &Value, path: &str, fields: &Fields) -> bool {
+/// Returns true if a case's labels leave out the field at `path`, although its value could have
+/// that field. A null, or another variant, is a label for all the fields that it rules out.
+fn lacks_label(mut label: &Value, path: &str, fields: &Fields) -> bool {
     let mut parent = String::new();
     for step in steps(path) {
         let Some(labels) = label.as_object() else {
             return false;
         };
-        match labels.get(step) {
-            Some(inner) => label = inner,
-            None => {
-                return fields
-                    .get(&parent)
-                    .is_some_and(|group| group.may_have(step, labels));
-            }
-        }
+        let Some(inner) = labels.get(step) else {
+            let parent = fields.get(&parent);
+            return parent.is_some_and(|parent| parent.may_have(step, labels));
+        };
+        label = inner;
         parent = join(&parent, step);
     }
     false
@@ -43,20 +44,18 @@ impl Coverage {
             .iter()
             .flat_map(|entry| entry.labels.keys())
             .collect();
+
         let mut coverage = Self::default();
         for &path in &labelled {
-            // The fields of an object also say whether it is there, and leave out those of it that have no label.
-            if labelled
-                .iter()
-                .any(|inner| *inner != path && is_within(inner, path))
-            {
+            // An object is covered through its labelled fields. They also say whether it is there,
+            // and covering it whole would take in its fields that have no label.
+            let is_inner = |other: &&String| *other != path && is_within(other, path);
+            if labelled.iter().any(is_inner) {
                 continue;
             }
-            match entries
-                .iter()
-                .filter(|entry| lacks(&entry.case.expected, path, fields))
-                .count()
-            {
+
+            let is_unlabelled = |entry: &&Labelled| lacks_label(&entry.case.expected, path, fields);
+            match entries.iter().filter(is_unlabelled).count() {
                 0 => coverage.fields.push(path.clone()),
                 count => coverage.notes.push(format!(
                     "`{path}` has no label in {count} of the cases, so no threshold covers it"

@@ -1,13 +1,17 @@
+//! The error type of evaluations.
+
 use std::error::Error;
 use std::fmt;
 use std::path::Path;
 
 use structout_core::cause::Cause;
 
+use super::terminal::escape_controls;
+
 /// Why cases could not be read, or an evaluation could not be run, loaded or compared.
 ///
-/// Its [`source`](Error::source) is the I/O or JSON error behind it, or the [error](crate::Error) that stopped an
-/// evaluation. A list of problems in cases has none.
+/// Its [`source`](Error::source) is the I/O or JSON error behind it, or the [error](crate::Error)
+/// that stopped an evaluation. A list of problems in cases has none.
 #[derive(Clone)]
 pub struct EvalError {
     problems: Vec<String>,
@@ -22,7 +26,7 @@ impl EvalError {
         }
     }
 
-    /// An error if there is any problem.
+    /// Returns an error with these problems, or `Ok` if there are none.
     pub(super) fn any(problems: Vec<String>) -> Result<(), Self> {
         if problems.is_empty() {
             Ok(())
@@ -34,7 +38,7 @@ impl EvalError {
         }
     }
 
-    /// A file could not be read or written.
+    /// Returns the error for a file that could not be read or written.
     pub(super) fn file(path: &Path, error: impl Error + Send + Sync + 'static) -> Self {
         Self::new(error.to_string()).caused_by(error).within(path)
     }
@@ -46,7 +50,7 @@ impl EvalError {
         }
     }
 
-    /// Names the file before each problem.
+    /// Puts the file's path before each problem.
     pub(super) fn within(mut self, path: &Path) -> Self {
         for problem in &mut self.problems {
             *problem = format!("{}: {problem}", path.display());
@@ -54,7 +58,7 @@ impl EvalError {
         self
     }
 
-    /// Every problem that was found. `Display` shows the first twenty.
+    /// Returns every problem that was found. `Display` shows the first twenty.
     pub fn problems(&self) -> &[String] {
         &self.problems
     }
@@ -62,21 +66,22 @@ impl EvalError {
 
 impl fmt::Display for EvalError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 20;
+        const MAX_SHOWN: usize = 20;
+
         let mut lines: Vec<_> = self
             .problems
             .iter()
-            .take(SHOWN)
-            .map(|line| super::text::printable(line))
+            .take(MAX_SHOWN)
+            .map(|line| escape_controls(line))
             .collect();
-        if self.problems.len() > SHOWN {
-            lines.push(format!("and {} more", self.problems.len() - SHOWN));
+        if self.problems.len() > MAX_SHOWN {
+            lines.push(format!("and {} more", self.problems.len() - MAX_SHOWN));
         }
         f.write_str(&lines.join("\n"))
     }
 }
 
-/// The same as `Display`, so that `?` in a test or in `main` prints lines that can be read.
+/// Prints what `Display` does, so that `?` in a test or in `main` gives lines that can be read.
 impl fmt::Debug for EvalError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)

@@ -1,4 +1,5 @@
-//! The fields of a type that can be labelled and scored: those of its objects. A list or a map is one value.
+//! Looks up the fields of a type that can be labelled and scored, which are those of its objects. A
+//! list or a map is one value.
 
 use std::collections::BTreeSet;
 
@@ -10,20 +11,22 @@ use structout_core::shape::Constraint;
 
 use crate::Output;
 
-/// The name of the empty path: the whole of a type that has no fields.
-pub(super) const WHOLE: &str = "value";
+/// The name that results give to the empty path, which is the whole of a type that has no fields.
+pub(super) const ROOT_NAME: &str = "value";
 
-/// A type's fields, by path: wire names joined by dots.
+/// A type's fields. A field's path is wire names joined by dots.
 pub(super) struct Fields {
     pub(super) contract: SharedContract,
 }
 
-/// The alternatives that a field's value can take.
+/// What the contract allows at one path.
 pub(super) struct Field<'a> {
-    branches: Vec<&'a Node>,
-    /// Whether it, or an object that holds it, can be null.
+    /// The nodes that the field's value can match, with unions and references resolved.
+    alternatives: Vec<&'a Node>,
+    /// Whether the field, or an object that holds it, can be null.
     pub(super) nullable: bool,
-    /// It is a JSON Schema's optional property. The label null says that it is left out.
+    /// Whether the field is a JSON Schema's optional property, for which the label null means left
+    /// out.
     pub(super) is_optional: bool,
 }
 
@@ -38,8 +41,9 @@ impl Fields {
         &self.contract.name
     }
 
+    /// Returns the field at a label's path, if the type has one. The empty path is the whole value.
     pub(super) fn get(&self, path: &str) -> Option<Field<'_>> {
-        let mut field = self.expand(vec![&self.contract.root], false);
+        let mut field = self.field_from(vec![&self.contract.root], false);
         for step in steps(path) {
             let props: Vec<_> = field.props().filter(|prop| prop.name == step).collect();
             let is_optional = props
@@ -48,20 +52,21 @@ impl Fields {
             let found = props.into_iter().map(|prop| &prop.node).collect();
             field = Field {
                 is_optional,
-                ..self.expand(found, field.nullable || is_optional)
+                ..self.field_from(found, field.nullable || is_optional)
             };
         }
-        (!field.branches.is_empty()).then_some(field)
+        (!field.alternatives.is_empty()).then_some(field)
     }
 
-    /// Where a path leads in the plain form. Unlike a label's, it can be any that a violation has.
-    pub(super) fn places(&self, path: &str) -> Vec<Vec<Key<'_>>> {
+    /// Returns the keys that a path leads through in the plain serde form. Unlike a label's path,
+    /// this one can be any that a violation has.
+    pub(super) fn plain_paths(&self, path: &str) -> Vec<Vec<Key<'_>>> {
         self.contract.plain_paths(path)
     }
 
-    /// The number at such a path.
-    pub(super) fn float(&self, value: &Value, path: &str) -> Option<f64> {
-        self.places(path).into_iter().find_map(|keys| {
+    /// Returns the number in `value` at a path that is written as in a violation.
+    pub(super) fn float_at(&self, value: &Value, path: &str) -> Option<f64> {
+        self.plain_paths(path).into_iter().find_map(|keys| {
             let found = keys.into_iter().try_fold(value, |value, key| match key {
                 Key::Name(name) => value.get(name),
                 Key::Member(index) | Key::Item(index) => value.get(index),
@@ -71,27 +76,25 @@ impl Fields {
         })
     }
 
-    /// Whether such a path leads to one float.
+    /// Returns true if a path that is written as in a violation leads to a single float.
     pub(super) fn is_float(&self, path: &str) -> bool {
-        self.places(path)
-            .iter()
-            .any(|keys| !keys.contains(&Key::Entry))
-            && self
-                .expand(self.contract.find(path), false)
-                .allows("number")
+        let paths = self.plain_paths(path);
+        let is_outside_maps = paths.iter().any(|keys| !keys.contains(&Key::Entry));
+        let field = self.field_from(self.contract.find(path), false);
+        is_outside_maps && field.allows("number")
     }
 
-    /// The path that a column's heading spells, whatever its letter case and separators.
-    pub(super) fn spelled(&self, heading: &str) -> Option<String> {
+    /// Returns the path that a column's heading names, whatever its letter case and separators.
+    pub(super) fn path_for_heading(&self, heading: &str) -> Option<String> {
         let mut path = String::new();
         for step in steps(heading) {
             let names = self.get(&path)?.names();
-            let alike: Vec<&str> = names
+            let same_when_folded: Vec<&str> = names
                 .iter()
                 .copied()
-                .filter(|name| fold(name) == fold(step))
+                .filter(|name| fold_heading(name) == fold_heading(step))
                 .collect();
-            path = match alike[..] {
+            path = match same_when_folded[..] {
                 [name] => join(&path, name),
                 _ => join(&path, names.get(step.trim())?),
             };
@@ -99,11 +102,12 @@ impl Fields {
         (!path.is_empty()).then_some(path)
     }
 
-    /// The paths that a heading would spell but for a slip or two in its last part.
-    pub(super) fn resembled(&self, heading: &str) -> Vec<String> {
-        const LEAST_LIKENESS: f64 = 0.7;
+    /// Returns the paths that a heading would name but for a typo or two in its last part.
+    pub(super) fn typo_suggestions(&self, heading: &str) -> Vec<String> {
+        const MIN_SIMILARITY: f64 = 0.7;
+
         let (parent, last) = match heading.rsplit_once('.') {
-            Some((parent, last)) => (self.spelled(parent), last),
+            Some((parent, last)) => (self.path_for_heading(parent), last),
             None => (Some(String::new()), heading),
         };
         let Some(parent) = parent else {
@@ -113,23 +117,26 @@ impl Fields {
             .get(&parent)
             .map(|field| field.names())
             .unwrap_or_default();
-        let is_near = |name: &&str| {
-            strsim::normalized_damerau_levenshtein(&fold(name), &fold(last)) >= LEAST_LIKENESS
+
+        let is_similar = |name: &&str| {
+            strsim::normalized_damerau_levenshtein(&fold_heading(name), &fold_heading(last))
+                >= MIN_SIMILARITY
         };
         names
             .into_iter()
-            .filter(is_near)
+            .filter(is_similar)
             .map(|name| join(&parent, name))
             .collect()
     }
 
-    fn expand<'a>(&'a self, nodes: Vec<&'a Node>, is_in_nullable: bool) -> Field<'a> {
-        let branches = nodes
+    /// Returns the field whose value can match any of `nodes`.
+    fn field_from<'a>(&'a self, nodes: Vec<&'a Node>, is_in_nullable: bool) -> Field<'a> {
+        let alternatives = nodes
             .into_iter()
             .flat_map(|node| self.contract.alternatives(node))
             .collect();
         let mut field = Field {
-            branches,
+            alternatives,
             nullable: is_in_nullable,
             is_optional: false,
         };
@@ -139,12 +146,12 @@ impl Fields {
 }
 
 impl<'a> Field<'a> {
-    /// Whether it can be of this JSON Schema type, in its plain serde form.
+    /// Returns true if the field can have this JSON Schema type in its plain serde form.
     pub(super) fn allows(&self, kind: &str) -> bool {
         if kind == "null" && self.is_optional {
             return true;
         }
-        self.branches.iter().any(|branch| match branch.form {
+        self.alternatives.iter().any(|node| match node.form {
             Form::Null | Form::Nullable(_) => kind == "null",
             Form::Bool => kind == "boolean",
             Form::Int { .. } => kind == "integer",
@@ -156,8 +163,9 @@ impl<'a> Field<'a> {
         })
     }
 
+    /// Iterates over the properties of each alternative that is an object.
     fn props(&self) -> impl Iterator<Item = &'a Prop> {
-        let props = self.branches.iter().flat_map(|branch| match &branch.form {
+        let props = self.alternatives.iter().flat_map(|node| match &node.form {
             Form::Object(object) => &object.props[..],
             _ => &[],
         });
@@ -165,53 +173,60 @@ impl<'a> Field<'a> {
         props.filter(|prop| prop.role != Role::Spliced)
     }
 
+    /// Returns the names of the field's own fields, over all its alternatives.
     pub(super) fn names(&self) -> BTreeSet<&'a str> {
         self.props().map(|prop| &*prop.name).collect()
     }
 
-    /// Whether a variant that agrees with these labels of its other fields has a field of this name.
+    /// Returns true if some variant has a field called `name` and agrees with `labels`, which are
+    /// those of its other fields.
     pub(super) fn may_have(&self, name: &str, labels: &serde_json::Map<String, Value>) -> bool {
-        self.branches.iter().any(|branch| {
-            let Form::Object(object) = &branch.form else {
+        self.alternatives.iter().any(|node| {
+            let Form::Object(object) = &node.form else {
                 return false;
             };
+
             let prop = |name: &str| object.props.iter().find(|prop| prop.name == name);
             let allows = |prop: &Prop, label: &Value| match (prop.node.options(), label.as_str()) {
                 (Some(options), Some(label)) => options.contains(&label),
                 _ => true,
             };
-            prop(name).is_some()
-                && labels
-                    .iter()
-                    .all(|(name, label)| prop(name).is_some_and(|prop| allows(prop, label)))
+            let agrees = |(name, label): (&String, &Value)| {
+                prop(name).is_some_and(|prop| allows(prop, label))
+            };
+            prop(name).is_some() && labels.iter().all(agrees)
         })
     }
 
-    /// Whether it has fields of its own, which are labelled and scored one by one. A map does not.
-    pub(super) fn is_group(&self) -> bool {
+    /// Returns true if the field has fields of its own, which are labelled and scored one by one. A
+    /// map has none.
+    pub(super) fn has_fields(&self) -> bool {
         !self.names().is_empty()
     }
 
+    /// Returns true if the field has a fixed set of values, as an enum or a boolean has.
     pub(super) fn is_categorical(&self) -> bool {
-        self.branches.iter().all(|branch| {
-            let lists_options = |constraint| {
-                matches!(
-                    constraint,
-                    &Constraint::OneOf(_) | &Constraint::OneOfInts(_)
-                )
-            };
-            matches!(
-                branch.form,
-                Form::Choice(_) | Form::Bool | Form::Null | Form::Nullable(_)
-            ) || branch.choices.is_some()
-                || branch
-                    .applied
-                    .iter()
-                    .any(|applied| applied.sent && lists_options(&applied.constraint))
-        })
+        self.alternatives.iter().copied().all(has_fixed_options)
     }
 }
 
+/// Returns true if a node allows only a fixed set of values.
+fn has_fixed_options(node: &Node) -> bool {
+    let is_finite_type = matches!(
+        node.form,
+        Form::Choice(_) | Form::Bool | Form::Null | Form::Nullable(_)
+    );
+    let has_one_of = node.applied.iter().any(|applied| {
+        applied.sent
+            && matches!(
+                applied.constraint,
+                Constraint::OneOf(_) | Constraint::OneOfInts(_)
+            )
+    });
+    is_finite_type || node.choices.is_some() || has_one_of
+}
+
+/// Splits a label's path into field names.
 pub(super) fn steps(path: &str) -> impl Iterator<Item = &str> {
     path.split('.').filter(|step| !step.is_empty())
 }
@@ -224,8 +239,8 @@ pub(super) fn join(parent: &str, name: &str) -> String {
     }
 }
 
-/// A heading without its letter case, spaces and separators.
-pub(super) fn fold(heading: &str) -> String {
+/// Returns a heading in lower case, without its spaces and separators.
+pub(super) fn fold_heading(heading: &str) -> String {
     heading
         .chars()
         .filter(|c| c.is_alphanumeric())
@@ -233,8 +248,8 @@ pub(super) fn fold(heading: &str) -> String {
         .collect()
 }
 
-/// The JSON Pointer to a path.
-pub(super) fn pointer(path: &str) -> String {
+/// Converts a label's path to a JSON Pointer.
+pub(super) fn json_pointer(path: &str) -> String {
     steps(path)
         .flat_map(|step| ["/".to_owned(), step.replace('~', "~0").replace('/', "~1")])
         .collect()

@@ -1,35 +1,56 @@
-//! The report as one page, with no script and nothing to fetch.
+//! The report of a run as one HTML page, with no script and nothing to fetch.
 
 use std::fmt::{self, Write};
 
 use structout_core::html::{Text, head};
 
 use super::redaction::Redaction;
-use super::text::{BY_TAG, WIDEST_MATRIX};
-use super::{CaseResult, Confusion, Metric, Run, Slice, Unit, plots};
+use super::report::{HEADLINE_METRICS, MAX_MATRIX_CLASSES};
+use super::{Case, CaseResult, Confusion, FieldResult, Metric, Run, Slice, Summary, Unit, plots};
 
 impl Run {
-    /// The report as one self-contained HTML page, with charts and every failed case. `sensitive` values are masked.
+    /// Returns the report as one self-contained HTML page, with charts and every failed case.
+    /// `sensitive` values are masked.
     pub fn to_html(&self) -> String {
         let mut out = head(include_str!("report.css"));
         // Writing to a string cannot fail.
-        let _ = page(&mut out, self);
+        let _ = write_page(&mut out, self);
         out
     }
 }
 
-fn page(out: &mut String, run: &Run) -> fmt::Result {
-    let summary = run.summary();
-    writeln!(
-        out,
-        "<title>{0}</title></head><body><h1>{0}</h1><dl>",
-        Text(&run.name)
-    )?;
-    for (heading, value) in run.facts() {
+fn write_page(out: &mut String, run: &Run) -> fmt::Result {
+    let name = Text(&run.name);
+    writeln!(out, "<title>{name}</title></head><body><h1>{name}</h1><dl>")?;
+    for (heading, value) in run.metadata() {
         writeln!(out, "<dt>{heading}</dt><dd>{}</dd>", Text(value))?;
     }
-    out.push_str("</dl><div class=\"tiles\">");
-    for metric in BY_TAG.iter().filter_map(|name| summary.metric(name)) {
+    out.push_str("</dl>");
+
+    let summary = run.summary();
+    write_tiles(out, &summary)?;
+    out.push_str("<div class=\"plots\">");
+    plots::write_risk_coverage(out, &run.results)?;
+    plots::write_calibration(out, &summary.overall.calibration)?;
+    out.push_str("</div>");
+    write_panels(out, &summary)?;
+
+    let failures = run.failures();
+    let total = run.results.len();
+    writeln!(out, "<h2>Failed cases: {} of {total}</h2>", failures.len())?;
+    for result in failures {
+        write_case(out, &[("", result)])?;
+    }
+    out.write_str("</body></html>\n")
+}
+
+/// Writes the headline metrics as large figures.
+fn write_tiles(out: &mut String, summary: &Summary) -> fmt::Result {
+    out.push_str("<div class=\"tiles\">");
+    for metric in HEADLINE_METRICS
+        .iter()
+        .filter_map(|name| summary.metric(name))
+    {
         let value = metric.value_text();
         let interval = metric.interval_text();
         writeln!(
@@ -37,200 +58,164 @@ fn page(out: &mut String, run: &Run) -> fmt::Result {
             "<p>{}<b>{value}</b><small>{interval}, n = {}</small><small>{}</small></p>",
             Text(&metric.name),
             metric.n,
-            trivial(metric)
+            baseline_caption(metric)
         )?;
     }
-    let overall = &summary.overall;
-    out.push_str("</div><div class=\"plots\">");
-    plots::selection(out, &run.results)?;
-    plots::calibration(out, &overall.calibration)?;
-    out.push_str("</div><div class=\"panels\">");
-    let is_of_fields = |metric: &Metric| {
-        matches!(
-            metric.name.split('.').next(),
-            Some("accuracy" | "invented" | "missed" | "stated" | "items" | "f1" | "score")
-        )
-    };
-    let of_fields: Vec<&Metric> = overall
-        .metrics
-        .iter()
-        .filter(|metric| is_of_fields(metric))
-        .collect();
-    let (rates, amounts): (Vec<&Metric>, Vec<&Metric>) = overall
-        .metrics
-        .iter()
-        .filter(|metric| !is_of_fields(metric))
-        .partition(|metric| metric.unit == Unit::Rate);
-    for (title, metrics) in [("Fields", of_fields), ("Outcomes", rates)] {
+    out.write_str("</div>")
+}
+
+/// Writes every metric, in panels for fields, outcomes, confusion matrices, tags and totals.
+fn write_panels(out: &mut String, summary: &Summary) -> fmt::Result {
+    const FIELD_FAMILIES: [&str; 7] = [
+        "accuracy", "invented", "missed", "stated", "items", "f1", "score",
+    ];
+
+    let mut fields = Vec::new();
+    let mut outcomes = Vec::new();
+    let mut totals = Vec::new();
+    for metric in &summary.overall.metrics {
+        if FIELD_FAMILIES.contains(&metric.family()) {
+            fields.push(metric);
+        } else if metric.unit == Unit::Rate {
+            outcomes.push(metric);
+        } else {
+            totals.push(metric);
+        }
+    }
+
+    out.push_str("<div class=\"panels\">");
+    for (title, metrics) in [("Fields", fields), ("Outcomes", outcomes)] {
         if !metrics.is_empty() {
             writeln!(out, "<section><h2>{title}</h2>")?;
-            scores(
-                out,
-                metrics
-                    .into_iter()
-                    .map(|metric| (metric.name.as_str(), metric)),
-            )?;
+            write_metric_table(out, metrics)?;
             out.push_str("</section>");
         }
     }
-    for confusion in overall
-        .confusions
-        .iter()
-        .filter(|confusion| !confusion.is_sensitive)
-    {
-        matrix(out, confusion)?;
+    for confusion in summary.shown_confusions() {
+        write_confusion(out, confusion)?;
     }
-    tags(out, &summary.tags)?;
+    write_tags(out, &summary.tags)?;
     out.push_str("<section><h2>Totals</h2>");
-    scores(
-        out,
-        amounts
-            .into_iter()
-            .map(|metric| (metric.name.as_str(), metric)),
-    )?;
-    out.push_str("</section></div>");
-    let failures: Vec<_> = run
-        .results
-        .iter()
-        .filter(|result| !result.is_correct())
-        .collect();
-    writeln!(
-        out,
-        "<h2>Failed cases: {} of {}</h2>",
-        failures.len(),
-        run.results.len()
-    )?;
-    for result in failures {
-        case(out, &[("", result)])?;
-    }
-    out.write_str("</body></html>\n")
+    write_metric_table(out, totals)?;
+    out.write_str("</section></div>")
 }
 
-fn trivial(metric: &Metric) -> String {
-    metric.beside_trivial().trim_start_matches(", ").to_owned()
+/// Returns a text such as `trivial 62.5%`, or nothing if the metric has no majority baseline.
+fn baseline_caption(metric: &Metric) -> String {
+    metric.baseline_suffix().trim_start_matches(", ").to_owned()
 }
 
-/// A row for each metric, with a dot for its value on a band for its interval, and a stroke for the trivial answer's.
-fn scores<'a>(out: &mut String, rows: impl Iterator<Item = (&'a str, &'a Metric)>) -> fmt::Result {
+fn write_metric_table<'a>(
+    out: &mut String,
+    metrics: impl IntoIterator<Item = &'a Metric>,
+) -> fmt::Result {
     out.push_str("<table class=\"scores\">");
-    for (name, metric) in rows {
-        write!(
-            out,
-            "<tr><th scope=\"row\">{}</th><td class=\"plot\">",
-            Text(name)
-        )?;
-        if let Some((low, high)) = metric.interval {
-            let low = low * 100.0;
-            let high = high * 100.0;
-            let value = metric.value * 100.0;
-            write!(
-                out,
-                "<svg aria-hidden=\"true\"><line class=\"axis\" x1=\"0\" x2=\"100%\" y1=\"8\" y2=\"8\"/>\
-                 <line class=\"band\" x1=\"{low:.1}%\" x2=\"{high:.1}%\" y1=\"8\" y2=\"8\"/>\
-                 <circle cx=\"{value:.1}%\" cy=\"8\" r=\"4\"/>"
-            )?;
-            if let Some(trivial) = metric.trivial {
-                let at = trivial * 100.0;
-                write!(
-                    out,
-                    "<line class=\"trivial\" x1=\"{at:.1}%\" x2=\"{at:.1}%\" y1=\"2\" y2=\"14\"/>"
-                )?;
-            }
-            out.push_str("</svg>");
-        }
-        let value = metric.value_text();
-        let interval = metric.interval_text();
-        writeln!(
-            out,
-            "</td><td>{value}</td><td><small>{interval}</small></td><td><small>n = {}</small></td>\
-             <td><small>{}</small></td></tr>",
-            metric.n,
-            trivial(metric)
-        )?;
+    for metric in metrics {
+        write_metric_row(out, &metric.name, metric)?;
     }
     out.write_str("</table>")
 }
 
-fn tags(out: &mut String, slices: &[Slice]) -> fmt::Result {
+fn write_metric_row(out: &mut String, heading: &str, metric: &Metric) -> fmt::Result {
+    write!(out, "<tr><th scope=\"row\">{}</th>", Text(heading))?;
+    out.push_str("<td class=\"plot\">");
+    plots::write_interval(out, metric)?;
+
+    let value = metric.value_text();
+    let interval = metric.interval_text();
+    writeln!(
+        out,
+        "</td><td>{value}</td><td><small>{interval}</small></td><td><small>n = {}</small></td>\
+         <td><small>{}</small></td></tr>",
+        metric.n,
+        baseline_caption(metric)
+    )
+}
+
+/// Writes `correct` for each tag, and then each tag's metrics in a collapsed table.
+fn write_tags(out: &mut String, slices: &[Slice]) -> fmt::Result {
     if slices.is_empty() {
         return Ok(());
     }
-    out.push_str("<section><h2>Correct, by tag</h2>");
-    scores(
-        out,
-        slices
-            .iter()
-            .filter_map(|slice| slice.tag.as_deref().zip(slice.metric("correct"))),
-    )?;
+
+    out.push_str("<section><h2>Correct, by tag</h2><table class=\"scores\">");
     for slice in slices {
-        write!(
-            out,
-            "<details><summary>Every metric of {}</summary>",
-            Text(slice.tag.as_deref().unwrap_or_default())
-        )?;
-        scores(
-            out,
-            slice
-                .metrics
-                .iter()
-                .map(|metric| (metric.name.as_str(), metric)),
-        )?;
+        if let Some(tag) = &slice.tag
+            && let Some(correct) = slice.metric("correct")
+        {
+            write_metric_row(out, tag, correct)?;
+        }
+    }
+    out.push_str("</table>");
+
+    for slice in slices {
+        let tag = Text(slice.tag.as_deref().unwrap_or_default());
+        write!(out, "<details><summary>Every metric of {tag}</summary>")?;
+        write_metric_table(out, &slice.metrics)?;
         out.push_str("</details>");
     }
     out.write_str("</section>")
 }
 
-fn matrix(out: &mut String, confusion: &Confusion) -> fmt::Result {
-    write!(
-        out,
-        "<section><h2>Confusion: {}</h2><table class=\"matrix\"><tr>",
-        Text(&confusion.field)
-    )?;
-    if confusion.classes.len() <= WIDEST_MATRIX {
-        out.push_str("<th><small>labelled \\ answered</small></th>");
-        for answer in confusion.answers() {
-            write!(out, "<th scope=\"col\">{}</th>", Text(answer))?;
-        }
-        for (row, (class, counts)) in confusion.classes.iter().zip(&confusion.counts).enumerate() {
-            write!(out, "</tr>\n<tr><th scope=\"row\">{}</th>", Text(class))?;
-            let total = counts.iter().sum::<usize>().max(1) as f64;
-            for (column, &count) in counts.iter().enumerate() {
-                let colour = if row == column {
-                    "37 99 235"
-                } else {
-                    "234 88 12"
-                };
-                write!(
-                    out,
-                    "<td style=\"background:rgb({colour} / {:.2})\">{count}</td>",
-                    0.6 * count as f64 / total
-                )?;
-            }
-        }
+fn write_confusion(out: &mut String, confusion: &Confusion) -> fmt::Result {
+    let field = Text(&confusion.field);
+    write!(out, "<section><h2>Confusion: {field}</h2>")?;
+
+    out.push_str("<table class=\"matrix\">");
+    if confusion.classes.len() <= MAX_MATRIX_CLASSES {
+        write_matrix_rows(out, confusion)?;
     } else {
-        out.push_str("<th>labelled</th><th>mistaken for</th><th>times</th>");
-        for (label, answer, count) in confusion.mistakes() {
-            write!(
-                out,
-                "</tr>\n<tr><td>{}</td><td>{}</td><td>{count}</td>",
-                Text(label),
-                Text(answer)
-            )?;
-        }
+        write_mistake_rows(out, confusion)?;
     }
-    out.push_str("</tr></table><details><summary>Precision, recall and F1 of each class</summary>");
-    scores(
-        out,
-        confusion
-            .metrics
-            .iter()
-            .map(|metric| (metric.name.as_str(), metric)),
-    )?;
+    out.push_str("</table>");
+
+    out.push_str("<details><summary>Precision, recall and F1 of each class</summary>");
+    write_metric_table(out, &confusion.metrics)?;
     out.write_str("</details></section>")
 }
 
-/// One case, with each of its results under a heading.
-pub(super) fn case(out: &mut String, results: &[(&str, &CaseResult)]) -> fmt::Result {
+/// Writes a confusion matrix as a heat map, with each cell shaded by its share of its row.
+fn write_matrix_rows(out: &mut String, confusion: &Confusion) -> fmt::Result {
+    const BLUE: &str = "37 99 235";
+    const ORANGE: &str = "234 88 12";
+
+    out.push_str("<tr><th><small>labelled \\ answered</small></th>");
+    for heading in confusion.column_headings() {
+        write!(out, "<th scope=\"col\">{}</th>", Text(heading))?;
+    }
+
+    for (row, (class, counts)) in confusion.classes.iter().zip(&confusion.counts).enumerate() {
+        write!(out, "</tr>\n<tr><th scope=\"row\">{}</th>", Text(class))?;
+        let total = counts.iter().sum::<usize>().max(1) as f64;
+        for (column, &count) in counts.iter().enumerate() {
+            let colour = if row == column { BLUE } else { ORANGE };
+            let opacity = 0.6 * count as f64 / total;
+            write!(
+                out,
+                "<td style=\"background:rgb({colour} / {opacity:.2})\">{count}</td>"
+            )?;
+        }
+    }
+    out.write_str("</tr>")
+}
+
+/// Writes a confusion matrix as a list of its mistakes.
+fn write_mistake_rows(out: &mut String, confusion: &Confusion) -> fmt::Result {
+    out.push_str("<tr><th>labelled</th><th>mistaken for</th><th>times</th>");
+    for (label, answer, count) in confusion.mistakes() {
+        write!(
+            out,
+            "</tr>\n<tr><td>{}</td><td>{}</td><td>{count}</td>",
+            Text(label),
+            Text(answer)
+        )?;
+    }
+    out.write_str("</tr>")
+}
+
+/// Writes one case, with each of its results under a heading, which may be empty.
+pub(super) fn write_case(out: &mut String, results: &[(&str, &CaseResult)]) -> fmt::Result {
+    // A sensitive value that one result gives is masked in the others too.
     let redaction = Redaction::of_all(results.iter().map(|(_, result)| *result));
     let results: Vec<_> = results
         .iter()
@@ -239,96 +224,97 @@ pub(super) fn case(out: &mut String, results: &[(&str, &CaseResult)]) -> fmt::Re
     let Some((_, last)) = results.last() else {
         return Ok(());
     };
+
     let case = &last.case;
     let bucket = last.failure.map(|bucket| bucket.name()).unwrap_or_default();
-    let tags = case
-        .tags
-        .iter()
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join(", ");
+    let tags: Vec<&str> = case.tags.iter().map(String::as_str).collect();
     write!(
         out,
-        "<article><h3>{} <mark>{bucket}</mark> <small>{}</small></h3><div>",
+        "<article><h3>{} <mark>{bucket}</mark> <small>{}</small></h3>",
         Text(&case.id),
-        Text(tags)
+        Text(tags.join(", "))
     )?;
-    if !case.history.is_empty() {
-        let messages: Vec<_> = case.history.iter().map(ToString::to_string).collect();
-        write!(
-            out,
-            "<details><summary>The history</summary><pre>{}</pre></details>",
-            Text(messages.join("\n"))
-        )?;
-    }
-    for (label, text) in &case.context {
-        write!(
-            out,
-            "<details><summary>{}</summary><pre>{}</pre></details>",
-            Text(label),
-            Text(text)
-        )?;
-    }
-    write!(out, "<pre>{}</pre></div><div>", Text(&case.input))?;
+    write_inputs(out, case)?;
+
+    out.push_str("<div>");
     for (heading, result) in &results {
         if !heading.is_empty() {
-            write!(
-                out,
-                "<h4>{heading}: {}</h4>",
-                if result.is_correct() {
-                    "correct"
-                } else {
-                    "wrong"
-                }
-            )?;
+            let verdict = if result.is_correct() {
+                "correct"
+            } else {
+                "wrong"
+            };
+            write!(out, "<h4>{heading}: {verdict}</h4>")?;
         }
-        verdicts(out, result)?;
+        write_result(out, result)?;
     }
     out.write_str("</div></article>\n")
 }
 
-fn verdicts(out: &mut String, result: &CaseResult) -> fmt::Result {
-    for cause in result.causes() {
+/// Writes a case's history, documents and input.
+fn write_inputs(out: &mut String, case: &Case) -> fmt::Result {
+    out.push_str("<div>");
+    if !case.history.is_empty() {
+        let messages: Vec<_> = case.history.iter().map(ToString::to_string).collect();
+        write_collapsed(out, "The history", &messages.join("\n"))?;
+    }
+    for (label, text) in &case.context {
+        write_collapsed(out, label, text)?;
+    }
+    write!(out, "<pre>{}</pre></div>", Text(&case.input))
+}
+
+/// Writes why a case failed, its examples, the verdict on each field, and the last reply.
+fn write_result(out: &mut String, result: &CaseResult) -> fmt::Result {
+    for cause in result.failure_causes() {
         write!(out, "<p>{}</p>", Text(cause))?;
     }
     if !result.setup.examples.is_empty() {
-        write!(
-            out,
-            "<p><small>examples: {}</small></p>",
-            Text(result.setup.examples.join(", "))
-        )?;
+        let examples = Text(result.setup.examples.join(", "));
+        write!(out, "<p><small>examples: {examples}</small></p>")?;
     }
+
     if !result.fields.is_empty() {
-        out.push_str(
-            "<table class=\"fields\"><tr><th>field</th><th>expected</th><th>answered</th></tr>",
-        );
+        out.push_str("<table class=\"fields\">");
+        out.push_str("<tr><th>field</th><th>expected</th><th>answered</th></tr>");
         for field in &result.fields {
-            let class = if field.right { "right" } else { "wrong" };
-            let actual = if result.answered {
-                field.actual.to_string()
-            } else {
-                "(no answer)".to_owned()
-            };
-            let confidence = field
-                .confidence
-                .map(|sure| format!(" <small>{sure:.2}</small>"))
-                .unwrap_or_default();
-            let name = Text(&field.name);
-            let expected = Text(&field.expected);
-            write!(
-                out,
-                "<tr class=\"{class}\"><td>{name}</td><td>{expected}</td><td>{}{confidence}</td></tr>",
-                Text(actual)
-            )?;
+            write_field_row(out, field, result.answered)?;
         }
         out.push_str("</table>");
     }
+
     if let Some(reply) = &result.reply {
-        write!(
-            out,
-            "<details><summary>The last reply</summary><pre>{}</pre></details>",
-            Text(reply)
-        )?;
+        write_collapsed(out, "The last reply", reply)?;
     }
     Ok(())
+}
+
+fn write_field_row(out: &mut String, field: &FieldResult, is_answered: bool) -> fmt::Result {
+    let class = if field.right { "right" } else { "wrong" };
+    let name = Text(&field.name);
+    let expected = Text(&field.expected);
+    write!(
+        out,
+        "<tr class=\"{class}\"><td>{name}</td><td>{expected}</td><td>"
+    )?;
+
+    if is_answered {
+        write!(out, "{}", Text(&field.actual))?;
+    } else {
+        out.push_str("(no answer)");
+    }
+    if let Some(confidence) = field.confidence {
+        write!(out, " <small>{confidence:.2}</small>")?;
+    }
+    out.write_str("</td></tr>")
+}
+
+/// Writes a text that is hidden until the reader clicks its title.
+fn write_collapsed(out: &mut String, title: &str, text: &str) -> fmt::Result {
+    write!(
+        out,
+        "<details><summary>{}</summary><pre>{}</pre></details>",
+        Text(title),
+        Text(text)
+    )
 }

@@ -1,12 +1,15 @@
 //! The hash that says whether a journal belongs to an evaluation.
 //!
-//! Journals hold it, so the text behind it must never change. It looks like `Debug` output, but is spelled out so that
-//! it does not follow the types' fields. A new setting may add text only when it is not at its default.
+//! Journals hold it, so the text behind it must never change. It looks like `Debug` output, but is
+//! written out by hand so that it does not follow the types' fields. A new setting may add text
+//! only when it is not at its default.
 
 use super::cases::digest;
 use super::score::Scoring;
 use super::{Comparer, Price};
 
+/// Returns the hash of all that must stay the same for a journal's results to be resumed. `scorers`
+/// are the names of the caller's scorers.
 pub(super) fn identity(
     name: &str,
     cases_fingerprint: &str,
@@ -42,8 +45,10 @@ fn scoring_text(scoring: &Scoring) -> String {
         Some(path) => format!("Some({path:?})"),
         None => "None".to_owned(),
     };
+
     format!(
-        "Scoring {{ comparers: {{{}}}, confidence: {confidence}, score_reviews: {}, prices: {{{}}} }}",
+        "Scoring {{ comparers: {{{}}}, confidence: {confidence}, \
+         score_reviews: {}, prices: {{{}}} }}",
         comparers.join(", "),
         scoring.score_reviews,
         prices.join(", "),
@@ -65,10 +70,11 @@ fn price_text(price: &Price) -> String {
         output,
         ..
     } = price;
-    let written = if cache_write == input {
+    let suffix = if cache_write == input {
         String::new()
     } else {
         format!(", cache_write: {cache_write:?}")
     };
-    format!("Price {{ input: {input:?}, cached: {cached:?}, output: {output:?}{written} }}")
+
+    format!("Price {{ input: {input:?}, cached: {cached:?}, output: {output:?}{suffix} }}")
 }

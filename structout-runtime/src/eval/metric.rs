@@ -1,27 +1,28 @@
-//! A measured figure, and the statistics behind its interval.
+//! A measured figure with its sample size and interval, and its forms as text.
 
 use std::fmt;
 
 use serde::Serialize;
 
-/// The normal quantile for a two-sided 95% interval.
-const Z: f64 = 1.959_963_984_540_054;
+use super::statistics::{effective_sample_size, tally, wilson_interval};
 
 /// One figure, with its sample size.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Metric {
-    /// Its name, such as `accuracy.category`.
+    /// The metric's name, such as `accuracy.category`.
     pub name: String,
-    /// Its value.
+    /// The measured value.
     pub value: f64,
     /// What the value is measured in.
     pub unit: Unit,
-    /// How many cases, labels or calls it rests on. It is never zero.
+    /// The number of cases, labels or calls that the value rests on. It is never zero.
     pub n: usize,
     /// The 95% confidence interval. Every rate has one.
     pub interval: Option<(f64, f64)>,
-    /// What an answer that is the same for every input scores, if this is a score of the values.
+    /// The majority baseline: what an answer that is the same for every input scores. Only the
+    /// metrics that score values have one.
+    #[doc(alias = "baseline")]
     pub trivial: Option<f64>,
 }
 
@@ -39,6 +40,7 @@ pub enum Unit {
 }
 
 impl Metric {
+    /// Returns a metric that has no interval.
     pub(super) fn plain(name: impl Into<String>, value: f64, unit: Unit, n: usize) -> Self {
         Self {
             name: name.into(),
@@ -50,23 +52,25 @@ impl Metric {
         }
     }
 
-    /// `hits` out of `n` independent trials.
-    pub(super) fn share(name: impl Into<String>, hits: usize, n: usize) -> Option<Self> {
+    /// Returns the rate of `hits` in `n` independent trials, or `None` if there are no trials.
+    pub(super) fn proportion(name: impl Into<String>, hits: usize, n: usize) -> Option<Self> {
         Self::mean(name, hits as f64, n)
     }
 
-    /// The mean of `n` scores from 0 to 1. They vary most when each is 0 or 1, so a share's interval is wide enough.
+    /// Returns the mean of `n` scores from 0 to 1. Scores vary most when each is 0 or 1, so the
+    /// interval of a proportion is wide enough.
     pub(super) fn mean(name: impl Into<String>, total: f64, n: usize) -> Option<Self> {
         let value = total / n as f64;
         (n > 0).then(|| Self {
-            interval: Some(wilson(value, n as f64)),
+            interval: Some(wilson_interval(value, n as f64)),
             ..Self::plain(name, value, Unit::Rate, n)
         })
     }
 
-    /// F1 is a rising function of TP / (TP + FP + FN), which is a plain share, so that share's interval carries over.
-    pub(super) fn into_f1(self) -> Self {
-        let f1 = |share: f64| 2.0 * share / (1.0 + share);
+    /// Converts the Jaccard index TP / (TP + FP + FN) to F1. F1 is an increasing function of that
+    /// plain proportion, so its interval carries over.
+    pub(super) fn jaccard_to_f1(self) -> Self {
+        let f1 = |jaccard: f64| 2.0 * jaccard / (1.0 + jaccard);
         Self {
             value: f1(self.value),
             interval: self.interval.map(|(low, high)| (f1(low), f1(high))),
@@ -74,54 +78,53 @@ impl Metric {
         }
     }
 
-    /// The share of trials that are true.
+    /// Returns the share of trials that are true, or `None` if there are no trials.
     pub(super) fn rate(
         name: impl Into<String>,
         trials: impl Iterator<Item = bool>,
     ) -> Option<Self> {
         let (hits, n) = tally(trials);
-        Self::share(name, hits, n)
+        Self::proportion(name, hits, n)
     }
 
-    /// A share over several trials a case, given as each case's `(hits, trials)`. A case's trials tend to fail
-    /// together, so the interval uses the sample size that their cluster-robust variance is worth.
+    /// Returns a rate over several trials a case, from each case's `(hits, trials)`. A case's
+    /// trials tend to fail together, so the interval uses their effective sample size.
     pub(super) fn pooled(name: &str, cases: impl Iterator<Item = (usize, usize)>) -> Option<Self> {
         let cases: Vec<_> = cases.filter(|(_, trials)| *trials > 0).collect();
         let hits = cases.iter().map(|(hits, _)| hits).sum();
         let n: usize = cases.iter().map(|(_, trials)| trials).sum();
-        let mut metric = Self::share(name, hits, n)?;
-        let share = metric.value;
-        let total = n as f64;
-        let spread: f64 = cases
-            .iter()
-            .map(|&(hits, trials)| (hits as f64 - share * trials as f64).powi(2))
-            .sum();
-        let worth = if spread > 1e-12 {
-            share * (1.0 - share) * total * total / spread
-        } else {
-            cases.len() as f64
-        };
-        metric.interval = Some(wilson(share, worth.min(total)));
+        let mut metric = Self::proportion(name, hits, n)?;
+
+        let effective_n = effective_sample_size(&cases, metric.value, n as f64);
+        metric.interval = Some(wilson_interval(metric.value, effective_n));
         Some(metric)
     }
 
+    /// Returns the name up to its first dot, such as `accuracy` for `accuracy.category`.
+    pub(super) fn family(&self) -> &str {
+        self.name.split('.').next().unwrap_or_default()
+    }
+
     pub(super) fn value_text(&self) -> String {
-        self.text_of(self.value)
+        self.format_value(self.value)
     }
 
-    pub(super) fn trivial_text(&self) -> String {
+    /// Returns the majority baseline as text, or nothing if there is none.
+    pub(super) fn baseline_text(&self) -> String {
         self.trivial
-            .map(|trivial| self.text_of(trivial))
+            .map(|trivial| self.format_value(trivial))
             .unwrap_or_default()
     }
 
-    pub(super) fn beside_trivial(&self) -> String {
+    /// Returns a text such as `, trivial 62.5%`, or nothing if there is no majority baseline.
+    pub(super) fn baseline_suffix(&self) -> String {
         self.trivial
-            .map(|trivial| format!(", trivial {}", self.text_of(trivial)))
+            .map(|trivial| format!(", trivial {}", self.format_value(trivial)))
             .unwrap_or_default()
     }
 
-    fn text_of(&self, value: f64) -> String {
+    /// Formats a value in this metric's unit.
+    fn format_value(&self, value: f64) -> String {
         match self.unit {
             Unit::Rate => format!("{:.1}%", value * 100.0),
             Unit::Milliseconds => format!("{value:.0} ms"),
@@ -135,6 +138,7 @@ impl Metric {
         }
     }
 
+    /// Returns a text such as `67.0 to 88.8`, or nothing if there is no interval.
     pub(super) fn interval_text(&self) -> String {
         self.interval
             .map(|(low, high)| format!("{:.1} to {:.1}", low * 100.0, high * 100.0))
@@ -142,7 +146,7 @@ impl Metric {
     }
 }
 
-/// The value without the name: `80.0% (67.0 to 88.8, n = 50)`.
+/// Prints the metric without its name, as in `80.0% (67.0 to 88.8, n = 50)`.
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.interval {
@@ -156,47 +160,4 @@ impl fmt::Display for Metric {
             None => write!(f, "{} (n = {})", self.value_text(), self.n),
         }
     }
-}
-
-/// How many trials are true, and how many there are.
-pub(super) fn tally(trials: impl Iterator<Item = bool>) -> (usize, usize) {
-    let mut hits = 0;
-    let mut n = 0;
-    for hit in trials {
-        hits += usize::from(hit);
-        n += 1;
-    }
-    (hits, n)
-}
-
-/// Wilson's score interval, which keeps its width at 0% and 100%.
-fn wilson(share: f64, n: f64) -> (f64, f64) {
-    let weight = Z * Z / n;
-    let centre = (share + weight / 2.0) / (1.0 + weight);
-    let reach = Z * (share * (1.0 - share) / n + weight / (4.0 * n)).sqrt() / (1.0 + weight);
-    (
-        (centre - reach).max(0.0).min(share),
-        (centre + reach).min(1.0).max(share),
-    )
-}
-
-/// A quantile of sorted values, interpolating between the two nearest.
-pub(super) fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
-    let rank = share * sorted.len().checked_sub(1)? as f64;
-    let below = sorted.get(rank.floor() as usize)?;
-    let above = sorted.get(rank.ceil() as usize)?;
-    Some(below + (above - below) * rank.fract())
-}
-
-/// The two-sided p-value of McNemar's exact test, from the pairs that changed each way.
-pub(super) fn mcnemar(fixed: usize, broken: usize) -> f64 {
-    let changed = fixed + broken;
-    // In logarithms, because 2^-n underflows past a thousand pairs.
-    let mut log_term = -(changed as f64) * std::f64::consts::LN_2;
-    let mut tail = log_term.exp();
-    for k in 1..=fixed.min(broken) {
-        log_term += ((changed - k + 1) as f64 / k as f64).ln();
-        tail += log_term.exp();
-    }
-    (2.0 * tail).min(1.0)
 }

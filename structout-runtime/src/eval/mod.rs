@@ -1,14 +1,15 @@
 //! Measures how often answers are right, on a fixed set of labelled cases.
 //!
-//! [`Cases`] are read and checked against the type, an [`Eval`] runs them, and the result is a [`Run`]: a saved
-//! record that gives a [`Summary`], a [`Comparison`] with another run, a page, and a [`Gate`]'s [`Verdict`].
+//! [`Cases`] are read and checked against the type, an [`Eval`] runs them, and the result is a
+//! [`Run`]: a saved record that gives a [`Summary`], a [`Comparison`] with another run, an HTML
+//! page, and a [`Gate`]'s [`Verdict`].
 
 mod arguments;
 mod calibration;
 mod cases;
-mod compare;
-mod compare_html;
 mod comparer;
+mod comparison;
+mod comparison_html;
 mod confusion;
 mod corrections;
 mod coverage;
@@ -19,27 +20,30 @@ mod gate;
 mod html;
 mod identity;
 mod journal;
-mod lists;
+mod learn_then_test;
+mod list_matching;
+mod majority_baseline;
 mod metric;
 mod outcomes;
-mod overlap;
 mod plots;
+mod precision_recall;
 mod redaction;
+mod report;
 mod results;
+mod risk_coverage;
 mod runner;
 mod saved;
 mod score;
 mod scorers;
-mod selection;
+mod statistics;
 mod summary;
-mod text;
+mod terminal;
 mod threshold;
-mod trivial;
 
 pub use calibration::Bin;
 pub use cases::{Case, Cases};
-pub use compare::{Comparison, Flip, Paired};
 pub use comparer::Comparer;
+pub use comparison::{Comparison, Flip, Paired};
 pub use confusion::Confusion;
 pub use corrections::Corrections;
 pub use error::EvalError;

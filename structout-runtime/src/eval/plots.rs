@@ -1,48 +1,79 @@
-//! The report's charts of confidence.
+//! The SVG charts of the HTML report.
 
 use std::fmt::{self, Write};
 
-use super::selection::cuts;
-use super::{Bin, CaseResult, calibration};
+use super::risk_coverage::{OperatingPoint, operating_points};
+use super::{Bin, CaseResult, Metric, calibration};
 
+/// Converts a share of a chart's width, from 0 to 1, to an SVG coordinate.
 fn x(share: f64) -> f64 {
     56.0 + share * 280.0
 }
 
+/// Converts a share of a chart's height, from 0 to 1, to an SVG coordinate.
 fn y(share: f64) -> f64 {
     210.0 - share * 200.0
 }
 
-/// Opens a chart whose axes go from 0 to 100% across, and to `top` upward.
-fn open(out: &mut String, [title, across, upward]: [&str; 3], top: f64) -> fmt::Result {
-    write!(
-        out,
-        "<section><h2>{title}</h2><svg class=\"calibration\" viewBox=\"0 0 360 250\" role=\"img\" \
-         aria-label=\"{upward} against {across}\">"
-    )?;
-    for share in [0.0, 0.25, 0.5, 0.75, 1.0] {
-        let x = x(share);
-        let y = y(share);
-        write!(
-            out,
-            "<path class=\"axis\" d=\"M56 {y}H336M{x} 10V210\"/><text x=\"{x}\" y=\"226\">{}%</text>\
-             <text x=\"38\" y=\"{y}\" dy=\"4\">{:.0}%</text>",
-            share * 100.0,
-            share * top * 100.0
-        )?;
-    }
-    write!(
-        out,
-        "<text x=\"196\" y=\"245\">{across}</text><text transform=\"translate(12 110) rotate(-90)\">{upward}</text>"
-    )
+/// A chart's title and axes. The x axis goes from 0 to 100%, and the y axis from 0 to `y_max`.
+struct Chart {
+    title: &'static str,
+    x_label: &'static str,
+    y_label: &'static str,
+    y_max: f64,
 }
 
-pub(super) fn calibration(out: &mut String, bins: &[Bin]) -> fmt::Result {
+impl Chart {
+    /// Opens the chart's `section` and `svg` elements, and draws its grid and labels.
+    fn open(&self, out: &mut String) -> fmt::Result {
+        let Self {
+            title,
+            x_label,
+            y_label,
+            y_max,
+        } = self;
+        write!(
+            out,
+            "<section><h2>{title}</h2><svg class=\"calibration\" viewBox=\"0 0 360 250\" \
+             role=\"img\" aria-label=\"{y_label} against {x_label}\">"
+        )?;
+
+        for share in [0.0, 0.25, 0.5, 0.75, 1.0] {
+            let x = x(share);
+            let y = y(share);
+            write!(
+                out,
+                "<path class=\"axis\" d=\"M56 {y}H336M{x} 10V210\"/>\
+                 <text x=\"{x}\" y=\"226\">{}%</text>\
+                 <text x=\"38\" y=\"{y}\" dy=\"4\">{:.0}%</text>",
+                share * 100.0,
+                share * y_max * 100.0
+            )?;
+        }
+
+        write!(
+            out,
+            "<text x=\"196\" y=\"245\">{x_label}</text>\
+             <text transform=\"translate(12 110) rotate(-90)\">{y_label}</text>"
+        )
+    }
+}
+
+/// Draws the reliability diagram: each bin's accuracy and its interval, against its confidence.
+pub(super) fn write_calibration(out: &mut String, bins: &[Bin]) -> fmt::Result {
     if bins.is_empty() {
         return Ok(());
     }
-    open(out, ["Calibration", "confidence", "correct"], 1.0)?;
+
+    let chart = Chart {
+        title: "Calibration",
+        x_label: "confidence",
+        y_label: "correct",
+        y_max: 1.0,
+    };
+    chart.open(out)?;
     out.push_str("<path class=\"ideal\" d=\"M56 210L336 10\"/>");
+
     for bin in bins {
         let (low, high) = bin.correct.interval.unwrap_or_default();
         let x = x(bin.confidence);
@@ -51,67 +82,88 @@ pub(super) fn calibration(out: &mut String, bins: &[Bin]) -> fmt::Result {
         let value = y(bin.correct.value);
         write!(
             out,
-            "<path class=\"band\" d=\"M{x:.1} {low:.1}V{high:.1}\"/><circle cx=\"{x:.1}\" cy=\"{value:.1}\" r=\"4\">\
-             <title>at {:.2}: {}</title></circle>",
+            "<path class=\"band\" d=\"M{x:.1} {low:.1}V{high:.1}\"/>\
+             <circle cx=\"{x:.1}\" cy=\"{value:.1}\" r=\"4\"><title>at {:.2}: {}</title></circle>",
             bin.confidence, bin.correct
         )?;
     }
     out.write_str("</svg></section>")
 }
 
-/// The error rate as the threshold falls, over a dashed line for answers that are accepted at random.
-pub(super) fn selection(out: &mut String, results: &[CaseResult]) -> fmt::Result {
-    const MOST_POINTS: usize = 200;
+/// Draws the risk-coverage curve, which is the error rate as the threshold falls. A dashed line
+/// shows the error rate of answers that are accepted at random.
+pub(super) fn write_risk_coverage(out: &mut String, results: &[CaseResult]) -> fmt::Result {
+    const MAX_POINTS: usize = 200;
+
     let labelled: Vec<&CaseResult> = results
         .iter()
         .filter(|result| result.is_labelled())
         .collect();
-    let cuts = cuts(calibration::answers(&labelled));
-    let mut points = Vec::new();
-    for cut in cuts
-        .iter()
-        .rev()
-        .step_by(cuts.len().div_ceil(MOST_POINTS).max(1))
-    {
-        points.push((
-            cut.accepted as f64 / labelled.len() as f64,
-            cut.wrong as f64 / cut.accepted as f64,
-            cut,
-        ));
-    }
-    let Some(&(_, overall, _)) = points.first() else {
+    let all_points = operating_points(calibration::predictions(&labelled));
+    let step = all_points.len().div_ceil(MAX_POINTS).max(1);
+    let points: Vec<OperatingPoint> = all_points.into_iter().rev().step_by(step).collect();
+    let Some(accepting_all) = points.first() else {
         return Ok(());
     };
-    let highest = points.iter().map(|point| point.1).fold(0.0, f64::max);
-    let top = (highest * 5.0).ceil().max(1.0) / 5.0;
-    open(
-        out,
-        [
-            "Errors against the share accepted",
-            "cases accepted",
-            "wrong, of those accepted",
-        ],
-        top,
-    )?;
-    write!(
-        out,
-        "<path class=\"ideal\" d=\"M56 {:.1}H336\"/><polyline class=\"curve\" points=\"",
-        y(overall / top)
-    )?;
-    for (share, wrong, _) in &points {
-        write!(out, "{:.1},{:.1} ", x(*share), y(wrong / top))?;
+
+    // The y axis ends at the next multiple of 20%.
+    let error_rate = |point: &OperatingPoint| point.wrong as f64 / point.accepted as f64;
+    let max_error_rate = points.iter().map(error_rate).fold(0.0, f64::max);
+    let chart = Chart {
+        title: "Errors against the share accepted",
+        x_label: "cases accepted",
+        y_label: "wrong, of those accepted",
+        y_max: (max_error_rate * 5.0).ceil().max(1.0) / 5.0,
+    };
+    chart.open(out)?;
+
+    let x_of = |point: &OperatingPoint| x(point.accepted as f64 / labelled.len() as f64);
+    let y_of = |point: &OperatingPoint| y(error_rate(point) / chart.y_max);
+    let at_random = y_of(accepting_all);
+    write!(out, "<path class=\"ideal\" d=\"M56 {at_random:.1}H336\"/>")?;
+
+    out.push_str("<polyline class=\"curve\" points=\"");
+    for point in &points {
+        write!(out, "{:.1},{:.1} ", x_of(point), y_of(point))?;
     }
     out.push_str("\"/>");
-    for (share, wrong, cut) in points {
+
+    for point in &points {
         write!(
             out,
-            "<circle cx=\"{:.1}\" cy=\"{:.1}\" r=\"1.5\"><title>at {:.3}: {} accepted, {} wrong</title></circle>",
-            x(share),
-            y(wrong / top),
-            cut.confidence,
-            cut.accepted,
-            cut.wrong
+            "<circle cx=\"{:.1}\" cy=\"{:.1}\" r=\"1.5\">\
+             <title>at {:.3}: {} accepted, {} wrong</title></circle>",
+            x_of(point),
+            y_of(point),
+            point.confidence,
+            point.accepted,
+            point.wrong
         )?;
     }
     out.write_str("</svg></section>")
+}
+
+/// Draws a rate for a table's cell: a dot for its value on a band for its interval, and a stroke
+/// for its majority baseline. A metric with no interval gets nothing.
+pub(super) fn write_interval(out: &mut String, metric: &Metric) -> fmt::Result {
+    let Some((low, high)) = metric.interval else {
+        return Ok(());
+    };
+
+    let [low, high, value] = [low, high, metric.value].map(|share| share * 100.0);
+    write!(
+        out,
+        "<svg aria-hidden=\"true\"><line class=\"axis\" x1=\"0\" x2=\"100%\" y1=\"8\" y2=\"8\"/>\
+         <line class=\"band\" x1=\"{low:.1}%\" x2=\"{high:.1}%\" y1=\"8\" y2=\"8\"/>\
+         <circle cx=\"{value:.1}%\" cy=\"8\" r=\"4\"/>"
+    )?;
+
+    if let Some(baseline) = metric.trivial {
+        let x = baseline * 100.0;
+        write!(
+            out,
+            "<line class=\"trivial\" x1=\"{x:.1}%\" x2=\"{x:.1}%\" y1=\"2\" y2=\"14\"/>"
+        )?;
+    }
+    out.write_str("</svg>")
 }

@@ -1,4 +1,5 @@
-//! Keeps sensitive values out of the reports. A saved run has them, since it is scored and compared again.
+//! Keeps sensitive values out of the reports. A saved run still has them, since it is scored and
+//! compared again.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,25 +9,28 @@ use structout_core::decode::Reading;
 use structout_core::schema::SharedContract;
 use structout_core::tree::{REDACTED, Style};
 
-use super::CaseResult;
 use super::cases::Labelled;
 use super::fields::{Fields, join};
+use super::{Case, CaseResult};
 use crate::model::Message;
-use crate::{Error, Outcome};
+use crate::{Error, History, Outcome};
 
+/// What a report shows in place of a text that cannot be masked.
 const WITHHELD: &str = "[withheld: it may hold a sensitive value that no label or answer gives]";
 
 /// What a report must not show of one case.
 // The fields' names are the stored format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Redaction {
+    /// The sensitive values that are known.
     values: Mask,
     /// Whether an answer or the labels gave every sensitive field, so that the input can be masked.
     is_complete: bool,
 }
 
 impl Redaction {
-    /// Returns `None` if neither the type nor a tool has a sensitive field.
+    /// Collects the sensitive values of a case from its labels, the scored `value`, rejected
+    /// answers and tool calls. Returns `None` if neither the type nor a tool has a sensitive field.
     pub(super) fn of<T>(
         entry: &Labelled,
         fields: &Fields,
@@ -38,67 +42,45 @@ impl Redaction {
         if !contract.has_sensitive && !tools.iter().any(|tool| tool.has_sensitive) {
             return None;
         }
+
         let mut values = Mask::default();
-        let mut is_complete = is_known(entry, fields, "", value);
+        let mut is_complete = are_sensitive_values_known(entry, fields, "", value);
         for (path, label) in &entry.labels {
-            add_plain(&mut values, contract, path, label);
+            add_sensitive_values(&mut values, contract, path, label);
         }
         if let Some(value) = value {
-            add_plain(&mut values, contract, "", value);
+            add_sensitive_values(&mut values, contract, "", value);
         }
 
-        for answer in outcome
-            .as_ref()
-            .err()
-            .into_iter()
-            .flat_map(Error::rejected_texts)
-        {
-            let tree = Reading::reread(contract, answer);
-            is_complete |=
-                !tree.faulty && is_known(entry, fields, "", Some(&tree.to_plain(Style::Whole)));
-            values.add(&tree, false);
-        }
-
-        // The input of a case that may need a tool can hold its arguments, whether the model called it or not.
-        let is_needed = |tool: &&SharedContract| {
-            entry
-                .case
-                .tools
-                .as_ref()
-                .is_none_or(|names| names.contains(&tool.name))
-        };
-        let mut uncalled: Vec<_> = tools
-            .iter()
-            .filter(|tool| tool.has_sensitive)
-            .filter(is_needed)
-            .collect();
-        let history = outcome
-            .as_ref()
-            .map_or_else(Error::history, |outcome| Some(&outcome.history));
-        for message in history.into_iter().flat_map(|history| history.messages()) {
-            let Message::Assistant(turn) = message else {
-                continue;
-            };
-            for call in &turn.calls {
-                if let Some(tool) = tools.iter().find(|tool| tool.name == call.name) {
-                    values.add(&Reading::reread(tool, &call.arguments), false);
-                    uncalled.retain(|tool| tool.name != call.name);
+        let history = match outcome {
+            Ok(outcome) => Some(&outcome.history),
+            Err(error) => {
+                for answer in error.rejected_texts() {
+                    let tree = Reading::reread(contract, answer);
+                    if !tree.faulty {
+                        let plain = tree.to_plain(Style::Whole);
+                        is_complete |= are_sensitive_values_known(entry, fields, "", Some(&plain));
+                    }
+                    values.add(&tree, false);
                 }
+                error.history()
             }
-        }
+        };
+
+        is_complete &= add_tool_arguments(&mut values, &entry.case, tools, history);
         Some(Self {
             values,
-            is_complete: is_complete && uncalled.is_empty(),
+            is_complete,
         })
     }
 
-    /// Returns what hides the sensitive values of all these results, which are of one case.
+    /// Merges the redactions of several results of one case.
     pub(super) fn of_all<'a>(results: impl IntoIterator<Item = &'a CaseResult>) -> Option<Self> {
         let mut all: Option<Self> = None;
-        for own in results
-            .into_iter()
-            .filter_map(|result| result.redaction.as_ref())
-        {
+        for result in results {
+            let Some(own) = &result.redaction else {
+                continue;
+            };
             let all = all.get_or_insert_default();
             all.values.extend(&own.values);
             all.is_complete |= own.is_complete;
@@ -107,7 +89,39 @@ impl Redaction {
     }
 }
 
-fn add_plain(values: &mut Mask, contract: &Contract, path: &str, plain: &Value) {
+/// Adds the sensitive arguments of each tool call to `values`. Returns true if the model called
+/// every tool with sensitive arguments that the case may need.
+///
+/// The input of a case that may need a tool can hold its arguments, whether the model called it or
+/// not.
+fn add_tool_arguments(
+    values: &mut Mask,
+    case: &Case,
+    tools: &[SharedContract],
+    history: Option<&History>,
+) -> bool {
+    let may_need = |name| case.tools.as_ref().is_none_or(|names| names.contains(name));
+    let mut uncalled: Vec<_> = tools
+        .iter()
+        .filter(|tool| tool.has_sensitive && may_need(&tool.name))
+        .collect();
+
+    for message in history.into_iter().flat_map(|history| history.messages()) {
+        let Message::Assistant(turn) = message else {
+            continue;
+        };
+        for call in &turn.calls {
+            if let Some(tool) = tools.iter().find(|tool| tool.name == call.name) {
+                values.add(&Reading::reread(tool, &call.arguments), false);
+                uncalled.retain(|tool| tool.name != call.name);
+            }
+        }
+    }
+    uncalled.is_empty()
+}
+
+/// Adds the sensitive values in `plain`, which is the field at `path` in its plain serde form.
+fn add_sensitive_values(values: &mut Mask, contract: &Contract, path: &str, plain: &Value) {
     let reading = Reading {
         plain: true,
         ..Reading::new(contract)
@@ -117,6 +131,7 @@ fn add_plain(values: &mut Mask, contract: &Contract, path: &str, plain: &Value) 
     }
 }
 
+/// Returns true if an object that holds the field at `path` is marked sensitive.
 fn lies_in_sensitive_part(contract: &Contract, path: &str) -> bool {
     let parents = path.match_indices('.').map(|(at, _)| &path[..at]);
     parents.chain([""]).any(|parent| {
@@ -137,9 +152,14 @@ pub(super) fn is_sensitive(contract: &Contract, path: &str) -> bool {
                 .any(|node| contract.holds_sensitive(node)))
 }
 
-/// Returns true if the labels or the answer give every sensitive value at `path` or within it. An answer's null gives
-/// none, since the model may have missed the value.
-fn is_known(entry: &Labelled, fields: &Fields, path: &str, answer: Option<&Value>) -> bool {
+/// Returns true if the labels or the answer give every sensitive value at `path` or within it. An
+/// answer's null gives none, since the model may have missed the value.
+fn are_sensitive_values_known(
+    entry: &Labelled,
+    fields: &Fields,
+    path: &str,
+    answer: Option<&Value>,
+) -> bool {
     let labels = || entry.labels.keys();
     if !is_sensitive(&fields.contract, path) || labels().any(|label| label == path) {
         return true;
@@ -150,31 +170,29 @@ fn is_known(entry: &Labelled, fields: &Fields, path: &str, answer: Option<&Value
         .map(|field| field.names())
         .unwrap_or_default();
     let are_fields_known = || {
-        let is_field_known = |name: &_| {
-            is_known(
-                entry,
-                fields,
-                &join(path, name),
-                answer.and_then(|all| all.get(name)),
-            )
+        let is_known = |name: &&str| {
+            let inner = answer.and_then(|answer| answer.get(name));
+            are_sensitive_values_known(entry, fields, &join(path, name), inner)
         };
-        !names.is_empty() && names.iter().all(|name| is_field_known(name))
+        !names.is_empty() && names.iter().all(is_known)
     };
+
     match answer {
         // The search for an inner label also ends the descent into a recursive type.
         None | Some(Value::Null) => {
             labels().any(|label| label.starts_with(path)) && are_fields_known()
         }
         Some(Value::Object(_)) if !names.is_empty() => are_fields_known(),
-        Some(whole) => has_no_gap(whole),
+        Some(whole) => has_no_null_or_empty(whole),
     }
 }
 
-fn has_no_gap(value: &Value) -> bool {
+/// Returns true if a value has no null and no empty list or object, at any depth.
+fn has_no_null_or_empty(value: &Value) -> bool {
     match value {
         Value::Null => false,
-        Value::Array(items) => !items.is_empty() && items.iter().all(has_no_gap),
-        Value::Object(members) => !members.is_empty() && members.values().all(has_no_gap),
+        Value::Array(items) => !items.is_empty() && items.iter().all(has_no_null_or_empty),
+        Value::Object(members) => !members.is_empty() && members.values().all(has_no_null_or_empty),
         _ => true,
     }
 }
@@ -186,37 +204,34 @@ impl CaseResult {
         let Some(redaction) = redaction else {
             return shown;
         };
-        let mut context = Vec::from_iter(std::mem::take(&mut shown.case.context));
 
+        // The documents leave their map, so that their labels can be masked too.
+        let mut context = Vec::from_iter(std::mem::take(&mut shown.case.context));
         let (labels, documents): (Vec<_>, Vec<_>) = context
             .iter_mut()
             .map(|(label, text)| (label, text))
             .unzip();
+
+        // These texts are withheld entirely unless every sensitive value is known.
         let mut leaves: Vec<&mut dyn Leaf> = vec![&mut shown.case.input];
-        leaves.extend(
-            documents
-                .into_iter()
-                .chain(&mut shown.reply)
-                .map(|text| text as _),
-        );
-        shown
-            .case
-            .history
-            .iter_mut()
-            .for_each(|message| leaves_in(message, &mut leaves));
+        for text in documents.into_iter().chain(&mut shown.reply) {
+            leaves.push(text);
+        }
+        for message in &mut shown.case.history {
+            leaves_in(message, &mut leaves);
+        }
         if !redaction.is_complete {
-            leaves
-                .drain(..)
-                .for_each(|leaf| leaf.replace_with(WITHHELD.to_owned()));
+            for leaf in leaves.drain(..) {
+                leaf.replace_with(WITHHELD.to_owned());
+            }
         }
 
+        // Names, messages and fields are always shown, with the known values masked.
         let names = labels.into_iter().chain([&mut shown.case.id]);
-        let causes = shown
-            .wrong_arguments
-            .iter_mut()
-            .flatten()
-            .chain(&mut shown.message);
-        leaves.extend(names.chain(causes).map(|text| text as _));
+        let wrong_arguments = shown.wrong_arguments.iter_mut().flatten();
+        for text in names.chain(wrong_arguments).chain(&mut shown.message) {
+            leaves.push(text);
+        }
         for field in &mut shown.fields {
             for value in [&mut field.expected, &mut field.actual] {
                 if field.is_sensitive && !value.is_null() {
@@ -238,7 +253,7 @@ impl CaseResult {
     }
 
     /// Returns the case's id as a report shows it.
-    pub(super) fn shown_id(&self) -> String {
+    pub(super) fn redacted_id(&self) -> String {
         self.redacted(self.redaction.as_ref()).case.id
     }
 }

@@ -1,4 +1,5 @@
-//! The saved run. Metrics are derived from it whenever they are asked for, and never stored.
+//! A run and its results, in the form in which they are saved. Metrics are derived from these
+//! whenever they are asked for, and are never stored.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -14,28 +15,30 @@ use crate::{ErrorKind, Method, Mode, PromptVersion, Usage};
 /// The format version of saved runs and of their journals, which hold the same results.
 pub(super) const VERSION: u32 = 1;
 
-/// The one part of a saved run or a journal's heading that every version has.
+/// The one part of a saved run or a journal's header that every version has.
 #[derive(Deserialize)]
 pub(super) struct Versioned {
     version: u32,
 }
 
 impl Versioned {
+    /// Fails if the version is newer than this build knows.
     pub(super) fn check(&self) -> Result<(), EvalError> {
         Version::<VERSION>::check(self.version).map_err(EvalError::new)?;
         Ok(())
     }
 }
 
-/// A finished evaluation. It holds every input, label and value as it was. Its reports mask the `sensitive` ones.
+/// A finished evaluation. It holds every input, label and value as it was. Its reports mask the
+/// `sensitive` ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
     /// The version of the file format.
     pub version: u32,
-    /// The name that it was given.
+    /// The evaluation's name.
     pub name: String,
-    /// When it finished, in milliseconds since 1970.
+    /// When the run finished, in milliseconds since 1970.
     pub unix_ms: u64,
     /// The name of the type's schema.
     pub schema_name: String,
@@ -47,7 +50,8 @@ pub struct Run {
     pub scoring: Vec<String>,
     /// What a reader of the results should know, such as columns that were not read.
     pub notes: Vec<String>,
-    /// Each column that was not read and seems to be meant for a field. No gate passes a run that has one.
+    /// A message for each column that was not read and seems to be meant for a field. No gate
+    /// passes a run that has one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) misspelt: Vec<String>,
     /// The fields that a threshold would cover, if the calls measured a confidence.
@@ -57,25 +61,25 @@ pub struct Run {
     pub results: Vec<CaseResult>,
 }
 
-/// The model and prompt that a case was put to.
+/// The model and prompt that a case was run with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Setup {
     /// The last model that was asked, as `provider:model`. It is the fallback, if one took over.
     pub model: String,
-    /// The mode that it was asked in.
+    /// The mode that the model was asked in.
     pub mode: Option<Mode>,
     /// The prompt's fingerprint.
     pub prompt_fingerprint: String,
     /// The prompt's version, if it has one.
     pub prompt_version: Option<PromptVersion>,
-    /// The ids of the examples that were picked for it.
+    /// The ids of the examples that were picked for the case.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<String>,
-    /// How its confidence was measured, if it was.
+    /// How the answer's confidence was measured, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<Method>,
-    /// What a threshold is tied to, beside the model.
+    /// The hash of the prompt and settings that a threshold is tied to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) prompt_digest: Option<String>,
 }
@@ -84,11 +88,11 @@ pub struct Setup {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CaseResult {
-    /// The case.
+    /// The case that was run.
     pub case: Case,
-    /// What it was put to.
+    /// The model and prompt that the case was run with.
     pub setup: Setup,
-    /// Why it failed, or `None` if everything that it expects held.
+    /// Why the case failed, or `None` if everything that it expects held.
     pub failure: Option<Bucket>,
     /// Whether there was a value to score.
     pub answered: bool,
@@ -98,7 +102,7 @@ pub struct CaseResult {
     pub reply: Option<String>,
     /// The kind of error that ended the run.
     pub error: Option<ErrorKind>,
-    /// That error's message.
+    /// The message of the error that ended the run.
     pub message: Option<String>,
     /// Whether the first answer fitted the schema.
     pub first_schema_pass: bool,
@@ -108,25 +112,26 @@ pub struct CaseResult {
     pub rule_pass: bool,
     /// The name of each tool call, and whether it succeeded.
     pub tool_calls: Vec<(String, bool)>,
-    /// What was wrong with their arguments, if the case has labels for any.
+    /// What was wrong with the tool calls' arguments, if the case has labels for any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wrong_arguments: Option<Vec<String>>,
     /// The value of the confidence field.
     pub confidence: Option<f64>,
-    /// The least measured confidence of the fields that have a label in every case.
+    /// The lowest measured confidence of the fields that have a label in every case.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured_confidence: Option<f64>,
-    /// What your own scorers gave it, by their names.
+    /// What your own scorers gave the case, by their names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub scores: BTreeMap<String, Score>,
     /// The number of requests.
     pub requests: usize,
-    /// The tokens of all of them.
+    /// The tokens of all the requests.
     pub usage: Usage,
-    /// Their cost, if every model that was asked has a price.
+    /// The cost of all the requests, if every model that was asked has a price.
     pub cost: Option<f64>,
     /// The time that the whole run took, in milliseconds.
     pub latency_ms: f64,
+    /// What reports must mask. It is `None` if neither the type nor a tool has a sensitive field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) redaction: Option<Redaction>,
 }
@@ -135,13 +140,14 @@ pub struct CaseResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FieldResult {
-    /// Wire names joined by dots, or `value` for the whole of a type that has no fields.
+    /// The field's path: wire names joined by dots, or `value` for the whole of a type that has no
+    /// fields.
     pub name: String,
     /// The label.
     pub expected: Value,
     /// The model's value. It is also null when there was no answer.
     pub actual: Value,
-    /// Whether they match.
+    /// Whether the model's value matches the label.
     pub right: bool,
     /// Whether the field can be null.
     pub nullable: bool,
@@ -150,9 +156,15 @@ pub struct FieldResult {
     /// The measured confidence of the model's value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,
-    /// How many values, and how many items, of a list or a map are right.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) partly_right: Option<(usize, usize)>,
+    /// For a list or a map that is not entirely right, how many of its stated values and how many
+    /// of its items are right.
+    #[serde(
+        default,
+        rename = "partly_right",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub(super) partial_credit: Option<(usize, usize)>,
+    /// Whether reports must mask the field's values.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_sensitive: bool,
 }
@@ -161,9 +173,10 @@ pub struct FieldResult {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Score {
-    /// For the model's value, or 0 if there was none.
+    /// The score of the model's value, or 0 if there was none.
     pub value: f64,
-    /// For each field's commonest label, if those make a whole value.
+    /// The score of the majority baseline, which is each field's most common label. It is `None`
+    /// unless those make a whole value.
     pub trivial: Option<f64>,
 }
 
@@ -197,12 +210,12 @@ impl Bucket {
 }
 
 impl CaseResult {
-    /// Whether everything that the case expects held.
+    /// Returns true if everything that the case expects held.
     pub fn is_correct(&self) -> bool {
         self.failure.is_none()
     }
 
-    /// Whether it expects anything, and so can be right or wrong.
+    /// Returns true if the case expects anything, and so can be right or wrong.
     pub(super) fn is_labelled(&self) -> bool {
         !self.fields.is_empty() || self.case.refusal || self.expects_tools()
     }
@@ -211,18 +224,20 @@ impl CaseResult {
         self.case.tools.is_some() || !self.case.tool_arguments.is_empty()
     }
 
+    /// Returns whether the tool calls had the expected arguments, or `None` if the case expects
+    /// none.
     pub(super) fn had_right_arguments(&self) -> Option<bool> {
         self.wrong_arguments.as_ref().map(Vec::is_empty)
     }
 
-    /// Whether a field, the choice of tools or their arguments is not as labelled.
+    /// Returns true if a field, the choice of tools or their arguments is not as labelled.
     pub(super) fn has_wrong_part(&self) -> bool {
-        let verdicts = [self.chose_tools(), self.had_right_arguments()];
+        let verdicts = [self.chose_right_tools(), self.had_right_arguments()];
         self.fields.iter().any(|field| !field.right) || verdicts.contains(&Some(false))
     }
 
-    /// Whether an outage ended it, which says nothing of the model.
-    pub(super) fn is_lost(&self) -> bool {
+    /// Returns true if a transient error ended the case, which says nothing about the model.
+    pub(super) fn is_lost_to_outage(&self) -> bool {
         matches!(
             self.error,
             Some(ErrorKind::Unavailable | ErrorKind::RateLimited | ErrorKind::Timeout)
@@ -237,13 +252,12 @@ impl CaseResult {
         self.error == Some(ErrorKind::Refused)
     }
 
-    /// Whether exactly the expected tools were called, in any order and any number of times.
-    pub(super) fn chose_tools(&self) -> Option<bool> {
+    /// Returns whether exactly the expected tools were called, in any order and any number of
+    /// times. Returns `None` if the case does not say which tools it expects.
+    pub(super) fn chose_right_tools(&self) -> Option<bool> {
+        let expected: BTreeSet<&String> = self.case.tools.as_ref()?.iter().collect();
         let called: BTreeSet<&String> = self.tool_calls.iter().map(|(name, _)| name).collect();
-        self.case
-            .tools
-            .as_ref()
-            .map(|expected| expected.iter().collect::<BTreeSet<_>>() == called)
+        Some(called == expected)
     }
 }
 
@@ -251,7 +265,8 @@ impl Run {
     /// Reads a saved run.
     ///
     /// # Errors
-    /// If the file cannot be read, is not a saved run, or has a version that this build does not know.
+    /// Fails if the file cannot be read, is not a saved run, or has a version that this build does
+    /// not know.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, EvalError> {
         let path = path.as_ref();
         Self::from_json(&file::read_text(path)?).map_err(|error| error.within(path))
@@ -260,12 +275,13 @@ impl Run {
     /// Reads the text of a saved run.
     ///
     /// # Errors
-    /// If it is not a saved run, or has a version that this build does not know.
+    /// Fails if the text is not a saved run, or has a version that this build does not know.
     pub fn from_json(text: &str) -> Result<Self, EvalError> {
         let text = text.trim_start_matches('\u{feff}');
         let not_a_run = |error: serde_json::Error| {
             EvalError::new(format!("not a saved run: {error}")).caused_by(error)
         };
+
         serde_json::from_str::<Versioned>(text)
             .map_err(not_a_run)?
             .check()?;
@@ -275,50 +291,53 @@ impl Run {
     /// Writes the run as JSON, replacing the file in one step.
     ///
     /// # Errors
-    /// If the file cannot be written.
+    /// Fails if the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), EvalError> {
         let path = path.as_ref();
-        file::write(
-            path,
-            &serde_json::to_vec_pretty(self).map_err(|error| EvalError::file(path, error))?,
-        )
+        let bytes =
+            serde_json::to_vec_pretty(self).map_err(|error| EvalError::file(path, error))?;
+        file::write(path, &bytes)
     }
 
-    /// The prompt version, if every case ran on the same content hash.
+    /// Returns the prompt version, if every case ran on the same content hash.
     pub fn prompt_version(&self) -> Option<&PromptVersion> {
         let first = self.results.first()?.setup.prompt_version.as_ref()?;
-        let same = |result: &CaseResult| {
-            result
-                .setup
-                .prompt_version
-                .as_ref()
-                .is_some_and(|its| its.hash == first.hash)
+        let has_same_hash = |result: &CaseResult| {
+            let version = result.setup.prompt_version.as_ref();
+            version.is_some_and(|version| version.hash == first.hash)
         };
-        self.results.iter().all(same).then_some(first)
+        self.results.iter().all(has_same_hash).then_some(first)
     }
 
-    /// Why it says too little to be kept, if so: an outage took all of its cases, or more than one and more than a tenth.
+    /// Describes the outage that leaves the run unfinished, if there was one. That is an outage
+    /// which took all of the cases, or more than one and more than a tenth.
     pub(super) fn outage(&self) -> Option<String> {
         let lost: Vec<_> = self
             .results
             .iter()
-            .filter(|result| result.is_lost())
+            .filter(|result| result.is_lost_to_outage())
             .collect();
         let message = lost.first()?.message.as_deref().unwrap_or_default();
+
+        let count = lost.len();
         let total = self.results.len();
-        (lost.len() == total || lost.len() > (total / 10).max(1)).then(|| {
-            format!(
-                "{} of its {total} cases were lost to an outage ({message})",
-                lost.len()
-            )
-        })
+        let is_too_many = count == total || count > (total / 10).max(1);
+        is_too_many
+            .then(|| format!("{count} of its {total} cases were lost to an outage ({message})"))
     }
 
-    /// The cases that failed, to keep as a regression set with [`Case::save_all`].
-    pub fn failed_cases(&self) -> Vec<Case> {
+    /// Returns the results of the cases that failed.
+    pub(super) fn failures(&self) -> Vec<&CaseResult> {
         self.results
             .iter()
             .filter(|result| !result.is_correct())
+            .collect()
+    }
+
+    /// Returns the cases that failed, to keep as a regression set with [`Case::save_all`].
+    pub fn failed_cases(&self) -> Vec<Case> {
+        self.failures()
+            .into_iter()
             .map(|result| result.case.clone())
             .collect()
     }

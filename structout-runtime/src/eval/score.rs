@@ -1,7 +1,6 @@
-//! From one extraction's outcome to a case's result.
+//! Scores the outcome of one extraction against a case's labels.
 
 use std::collections::BTreeMap;
-use std::iter::repeat;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -13,8 +12,8 @@ use structout_core::tree::Style;
 
 use super::cases::Labelled;
 use super::comparer::Comparers;
-use super::fields::{Fields, WHOLE, pointer, steps};
-use super::overlap::partly_right;
+use super::fields::{Fields, ROOT_NAME, json_pointer, steps};
+use super::precision_recall::partial_credit;
 use super::redaction::{Redaction, is_sensitive};
 use super::{Bucket, CaseResult, Comparer, FieldResult, Setup};
 use crate::tool::ToolStatus;
@@ -23,91 +22,98 @@ use crate::{
     ViolationKind,
 };
 
-/// Takes a label and an answer.
+/// A caller's function that takes a label and an answer, and returns true if the answer is right.
 pub(super) type Judge = dyn Fn(&Value, &Value) -> bool + Send + Sync;
 
 /// The settings that turn an outcome into a result.
 #[derive(Default)]
 pub(super) struct Scoring {
-    /// By path. The empty path holds the default.
+    /// The comparers by path. The empty path holds the default.
     pub(super) comparers: BTreeMap<String, Comparer>,
-    /// The caller's own, by field.
+    /// The caller's judges by the path of their field.
     pub(super) judges: BTreeMap<String, Arc<Judge>>,
+    /// The path of the field in which the model states its confidence.
     pub(super) confidence: Option<String>,
+    /// Whether a value that was held for review is scored as an answer.
     pub(super) score_reviews: bool,
+    /// The prices by `provider:model`. They go before the client's.
     pub(super) prices: BTreeMap<String, Price>,
 }
 
 impl Scoring {
-    /// The settings that do not fit the type.
+    /// Returns a message for each setting that is invalid or does not fit the type.
     pub(super) fn problems(&self, fields: &Fields) -> Vec<String> {
-        let mut problems = Vec::new();
-        for (path, comparer) in &self.comparers {
-            if fields.places(path).is_empty() {
+        let mut problems = self.comparer_problems(fields);
+
+        for path in self.judges.keys() {
+            if fields.get(path).is_none_or(|field| field.has_fields()) {
                 problems.push(format!(
-                    "there is a comparer for `{path}`, which is not a field of the type"
+                    "there is a judge for `{path}`, which is not a field that takes a label"
                 ));
             }
-            let mut earlier = self
-                .comparers
-                .iter()
-                .take_while(|(other, _)| *other != path);
-            let is_rival = |(other, its): &(&String, &Comparer)| {
-                *its != comparer && unindexed(other).eq(unindexed(path))
-            };
-            if let Some((other, _)) = earlier.find(is_rival) {
-                problems.push(format!(
-                    "`{other}` and `{path}` have different comparers, but an index stands for every item"
-                ));
-            }
-            if !comparer.is_usable() {
-                problems.push(format!(
-                    "the tolerance for `{path}` must be a finite number, 0 or more"
-                ));
-            }
-        }
-        for path in self
-            .judges
-            .keys()
-            .filter(|path| fields.get(path).is_none_or(|field| field.is_group()))
-        {
-            problems.push(format!(
-                "there is a judge for `{path}`, which is not a field that takes a label"
-            ));
         }
         if let Some(path) = &self.confidence
             && !fields.is_float(path)
         {
             problems.push(format!(
-                "the confidence field `{path}` must be an f32 or f64 field, from 0 to 1, and in no map"
+                "the confidence field `{path}` must be an f32 or f64 field, from 0 to 1, \
+                 and in no map"
             ));
         }
-        problems.extend(
-            self.prices
-                .iter()
-                .filter_map(|(model, price)| price.problem(model)),
-        );
+        for (model, price) in &self.prices {
+            problems.extend(price.problem(model));
+        }
         problems
     }
 
-    /// The settings that decide what counts as right. Saved runs hold this text, so its wording must not change.
+    fn comparer_problems(&self, fields: &Fields) -> Vec<String> {
+        let mut problems = Vec::new();
+        for (index, (path, comparer)) in self.comparers.iter().enumerate() {
+            if fields.plain_paths(path).is_empty() {
+                problems.push(format!(
+                    "there is a comparer for `{path}`, which is not a field of the type"
+                ));
+            }
+
+            let mut earlier = self.comparers.iter().take(index);
+            let conflict = earlier.find(|(other_path, other)| {
+                *other != comparer && without_indices(other_path).eq(without_indices(path))
+            });
+            if let Some((other_path, _)) = conflict {
+                problems.push(format!(
+                    "`{other_path}` and `{path}` have different comparers, \
+                     but an index stands for every item"
+                ));
+            }
+
+            if !comparer.has_valid_tolerance() {
+                problems.push(format!(
+                    "the tolerance for `{path}` must be a finite number, 0 or more"
+                ));
+            }
+        }
+        problems
+    }
+
+    /// Describes the settings that decide what counts as right. Saved runs hold this text, so its
+    /// wording must not change.
     pub(super) fn describe(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for (path, comparer) in &self.comparers {
             let fields = if path.is_empty() { "all fields" } else { path };
             lines.push(format!("{fields}: {}", comparer.describe()));
         }
-        lines.extend(
-            self.judges
-                .keys()
-                .map(|path| format!("{path}: a judge of its own")),
-        );
+        for path in self.judges.keys() {
+            lines.push(format!("{path}: a judge of its own"));
+        }
         if self.score_reviews {
             lines.push("values held for review are scored".to_owned());
         }
         lines
     }
 
+    /// Scores one case. `covered` has the fields that a threshold would cover. The result's
+    /// `scores` and prompt digest are left for the caller to fill in.
     pub(super) fn score<T: LlmOutput + Serialize>(
         &self,
         entry: &Labelled,
@@ -116,70 +122,69 @@ impl Scoring {
         tools: &[SharedContract],
         outcome: &Result<Outcome<T>, Error>,
     ) -> Result<CaseResult, serde_json::Error> {
-        let (report, value) = match outcome {
-            Ok(outcome) => (&outcome.report, Some(serde_json::to_value(&outcome.value)?)),
-            Err(error) if self.score_reviews && error.kind() == ErrorKind::NeedsReview => (
-                error.report(),
-                error
-                    .rejected::<T>()
-                    .map(serde_json::to_value)
-                    .transpose()?,
-            ),
-            Err(error) => (error.report(), None),
-        };
-        let answers = || report.attempts.iter().filter(|attempt| is_answer(attempt));
-        let confidence = report.confidence.as_ref().filter(|_| value.is_some());
-        let mut verdicts = Vec::new();
+        let report = outcome
+            .as_ref()
+            .map_or_else(Error::report, |outcome| &outcome.report);
+        let value = self.value_to_score(outcome)?;
+        let value = value.as_ref();
+
+        // A confidence counts only if there is a value to score.
+        let confidence_of = |path: &str| value.and(report.confidence.as_ref())?.of_field(path);
+        let mut field_results = Vec::new();
         for (path, label) in &entry.labels {
-            let confidence = confidence.and_then(|confidence| confidence.of_field(path));
-            verdicts.push(FieldResult {
-                confidence,
-                ..self.judge::<T>(path, label, value.as_ref(), fields)
+            field_results.push(FieldResult {
+                confidence: confidence_of(path),
+                ..self.score_field::<T>(path, label, value, fields)
             });
         }
-        let least = covered
-            .iter()
-            .filter_map(|path| confidence?.of_field(path))
-            .reduce(f64::min);
+        let covered_confidences = covered.iter().filter_map(|path| confidence_of(path));
+
+        let answers = || report.attempts.iter().filter(|attempt| is_answer(attempt));
+        let error = outcome.as_ref().err();
         let mut result = CaseResult {
             case: entry.case.clone(),
             setup: setup(report),
             failure: None,
             answered: value.is_some(),
-            fields: verdicts,
-            reply: report
-                .attempts
-                .iter()
-                .rev()
-                .filter(|attempt| !attempt.is_sample)
-                .find_map(|attempt| attempt.raw.clone()),
-            error: outcome.as_ref().err().map(|error| error.kind()),
-            message: outcome.as_ref().err().map(|error| error.to_string()),
+            fields: field_results,
+            reply: last_reply(report),
+            error: error.map(Error::kind),
+            message: error.map(Error::to_string),
             first_schema_pass: answers().next().is_some_and(fits_schema),
             final_schema_pass: answers().next_back().is_some_and(fits_schema),
             rule_pass: outcome.is_ok(),
-            tool_calls: report
-                .tool_calls
-                .iter()
-                .map(|call| (call.name.clone(), succeeded(&call.status)))
-                .collect(),
+            tool_calls: tool_call_results(report),
             wrong_arguments: super::arguments::mistakes(&entry.case, tools, report),
-            confidence: value
-                .as_ref()
-                .and_then(|value| fields.float(value, self.confidence.as_ref()?)),
-            measured_confidence: least,
+            confidence: value.and_then(|value| fields.float_at(value, self.confidence.as_ref()?)),
+            measured_confidence: covered_confidences.reduce(f64::min),
             scores: BTreeMap::new(),
             requests: report.attempts.len(),
             usage: report.usage,
             cost: self.cost(report),
             latency_ms: report.elapsed.as_micros() as f64 / 1000.0,
-            redaction: Redaction::of(entry, fields, tools, outcome, value.as_ref()),
+            redaction: Redaction::of(entry, fields, tools, outcome, value),
         };
-        result.failure = failure(&result);
+        result.failure = failure_bucket(&result);
         Ok(result)
     }
 
-    /// `None` unless every model that was asked has a price, here or in the client.
+    /// Returns the extraction's value as JSON. With `score_reviews`, a value that was held for
+    /// review counts too.
+    fn value_to_score<T: LlmOutput + Serialize>(
+        &self,
+        outcome: &Result<Outcome<T>, Error>,
+    ) -> Result<Option<Value>, serde_json::Error> {
+        match outcome {
+            Ok(outcome) => serde_json::to_value(&outcome.value).map(Some),
+            Err(error) if self.score_reviews && error.kind() == ErrorKind::NeedsReview => {
+                error.rejected::<T>().map(serde_json::to_value).transpose()
+            }
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// Returns the cost of all requests, if every model that was asked has a price here or in the
+    /// client.
     fn cost(&self, report: &Report) -> Option<f64> {
         if self.prices.is_empty() && report.attempts.is_empty() {
             return None;
@@ -191,52 +196,52 @@ impl Scoring {
         report.attempts.iter().map(cost).sum()
     }
 
-    fn judge<T: LlmOutput + Serialize>(
+    /// Scores the field at `path` against its label. `answer` is the whole value, if there is one.
+    fn score_field<T: LlmOutput + Serialize>(
         &self,
         path: &str,
         label: &Value,
-        value: Option<&Value>,
+        answer: Option<&Value>,
         fields: &Fields,
     ) -> FieldResult {
         let field = fields.get(path);
         let nullable = field.as_ref().is_some_and(|field| field.nullable);
-        let is_empty = label.as_array().is_some_and(Vec::is_empty)
-            || label.as_object().is_some_and(|map| map.is_empty());
-        let actual = match value.map(|value| value.pointer(&pointer(path))) {
+        let actual = match answer.map(|answer| answer.pointer(&json_pointer(path))) {
             Some(Some(actual)) => actual.clone(),
             // `skip_serializing_if` leaves empty collections out.
-            Some(None) if is_empty && !nullable => label.clone(),
+            Some(None) if is_empty_collection(label) && !nullable => label.clone(),
             _ => Value::Null,
         };
-        let placed = |(path, comparer): (&String, &Comparer)| {
-            fields.places(path).into_iter().zip(repeat(*comparer))
-        };
-        let all: Vec<_> = self.comparers.iter().flat_map(placed).collect();
-        let comparer = steps(path).fold(Comparers::new(&all), |outer, name| {
-            outer.enter(Key::Name(name))
-        });
-        // In their normal form, equal values have one spelling.
+
+        let by_plain_path = self.comparers_by_plain_path(fields);
+        let mut comparers = Comparers::new(&by_plain_path);
+        for name in steps(path) {
+            comparers = comparers.enter(Key::Name(name));
+        }
+
+        // In their normal form, equal values are written alike.
         let parser = Output::<T>::of(fields.contract.clone()).parser();
         let [normal_label, normal_actual] = [label, &actual].map(|plain| {
-            parser
-                .field_in(Style::Normal, path, plain)
-                .unwrap_or_else(|_| plain.clone())
+            let normal = parser.field_in(Style::Normal, path, plain);
+            normal.unwrap_or_else(|_| plain.clone())
         });
-        let right = value.is_some_and(|value| {
-            if let Some(judge) = self.judges.get(path) {
-                return judge(label, &actual);
+
+        let right = answer.is_some_and(|answer| match self.judges.get(path) {
+            Some(judge) => judge(label, &actual),
+            None => {
+                comparers.matches(label, &actual)
+                    || comparers.matches(&normal_label, &normal_actual)
+                    || round_trip_label::<T>(answer, path, label)
+                        .is_some_and(|label| comparers.matches(&label, &actual))
             }
-            comparer.matches(label, &actual)
-                || comparer.matches(&normal_label, &normal_actual)
-                || respelled::<T>(value, path, label)
-                    .is_some_and(|label| comparer.matches(&label, &actual))
         });
-        let has_parts = label.is_array() || label.is_object();
+        let may_be_partly_right = !right && (label.is_array() || label.is_object());
+
         FieldResult {
             confidence: None,
-            partly_right: (has_parts && !right)
-                .then(|| partly_right(&comparer, &normal_label, &normal_actual)),
-            name: if path.is_empty() { WHOLE } else { path }.to_owned(),
+            partial_credit: may_be_partly_right
+                .then(|| partial_credit(&comparers, &normal_label, &normal_actual)),
+            name: if path.is_empty() { ROOT_NAME } else { path }.to_owned(),
             expected: label.clone(),
             actual,
             right,
@@ -245,29 +250,69 @@ impl Scoring {
             categorical: field.is_some_and(|field| field.is_categorical()),
         }
     }
+
+    /// Returns each comparer with the path that it applies to in the plain serde form.
+    fn comparers_by_plain_path<'a>(&self, fields: &'a Fields) -> Vec<(Vec<Key<'a>>, Comparer)> {
+        let mut comparers = Vec::new();
+        for (path, comparer) in &self.comparers {
+            for keys in fields.plain_paths(path) {
+                comparers.push((keys, *comparer));
+            }
+        }
+        comparers
+    }
 }
 
-fn unindexed(path: &str) -> impl Iterator<Item = Step<'_>> {
+fn is_empty_collection(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+        _ => false,
+    }
+}
+
+/// Returns a path's steps, with each index replaced by the step for every item.
+fn without_indices(path: &str) -> impl Iterator<Item = Step<'_>> {
     let steps = structout_core::path::steps(path).into_iter();
-    steps.map(|step| {
-        if let Step::Item(_) = step {
-            Step::EveryItem
-        } else {
-            step
-        }
+    steps.map(|step| match step {
+        Step::Item(_) => Step::EveryItem,
+        other => other,
     })
 }
 
-/// A label as `T` itself would write it. A date or a UUID has several spellings.
-fn respelled<T: LlmOutput + Serialize>(value: &Value, path: &str, label: &Value) -> Option<Value> {
-    let mut whole = value.clone();
-    let pointer = pointer(path);
+/// Returns a label as `T` itself would write it, since a date or a UUID can be written in several
+/// ways. The label is put into `answer`, which then goes through `T` and back to JSON.
+fn round_trip_label<T: LlmOutput + Serialize>(
+    answer: &Value,
+    path: &str,
+    label: &Value,
+) -> Option<Value> {
+    let pointer = json_pointer(path);
+    let mut whole = answer.clone();
     *whole.pointer_mut(&pointer)? = label.clone();
-    let written = serde_json::to_value(serde_json::from_value::<T>(whole).ok()?).ok()?;
+
+    let typed: T = serde_json::from_value(whole).ok()?;
+    let written = serde_json::to_value(typed).ok()?;
     written
         .pointer(&pointer)
         .filter(|label| !label.is_null())
         .cloned()
+}
+
+/// Returns the text of the last reply, leaving out the samples for votes.
+fn last_reply(report: &Report) -> Option<String> {
+    let latest_first = report.attempts.iter().rev();
+    latest_first
+        .filter(|attempt| !attempt.is_sample)
+        .find_map(|attempt| attempt.raw.clone())
+}
+
+/// Returns the name of each tool call, and whether it succeeded.
+fn tool_call_results(report: &Report) -> Vec<(String, bool)> {
+    let calls = report.tool_calls.iter();
+    calls
+        .map(|call| (call.name.clone(), succeeded(&call.status)))
+        .collect()
 }
 
 fn setup(report: &Report) -> Setup {
@@ -285,7 +330,8 @@ fn setup(report: &Report) -> Setup {
     }
 }
 
-/// A sample, a tool turn or a provider's fault is not the model's try at the schema.
+/// Returns true if an attempt is the model's try at the schema. A sample for a vote, a turn of tool
+/// calls and a provider's error are not.
 fn is_answer(attempt: &Attempt) -> bool {
     !attempt.is_sample
         && !matches!(
@@ -294,6 +340,7 @@ fn is_answer(attempt: &Attempt) -> bool {
         )
 }
 
+/// Returns true if an answer fitted the schema, even if it then failed `quoted` or a rule.
 fn fits_schema(attempt: &Attempt) -> bool {
     matches!(
         attempt.outcome,
@@ -304,7 +351,8 @@ fn fits_schema(attempt: &Attempt) -> bool {
         .all(|violation| matches!(violation.kind(), ViolationKind::Quote | ViolationKind::Rule))
 }
 
-/// A write that was held back, for approval or by `read_only`, was still well formed.
+/// Returns true if a tool call did not fail. A write that was held back, for approval or by
+/// `read_only`, was still well formed.
 fn succeeded(status: &ToolStatus) -> bool {
     matches!(
         status,
@@ -312,26 +360,29 @@ fn succeeded(status: &ToolStatus) -> bool {
     )
 }
 
-fn failure(result: &CaseResult) -> Option<Bucket> {
-    let semantic = result.has_wrong_part().then_some(Bucket::Semantic);
-    let is_models_doing = |kind| {
-        matches!(
-            kind,
-            ErrorKind::Invalid | ErrorKind::NeedsReview | ErrorKind::Truncated
-        )
-    };
+/// Returns the kind of a result's failure, or `None` if the case is correct.
+fn failure_bucket(result: &CaseResult) -> Option<Bucket> {
+    let semantic_if_wrong = result.has_wrong_part().then_some(Bucket::Semantic);
+    let expects_refusal = result.case.refusal;
+    let expects_only_tools = result.expects_tools() && result.fields.is_empty() && !expects_refusal;
+
     match result.error {
-        Some(ErrorKind::Refused) if result.case.refusal => semantic,
-        Some(ErrorKind::Refused) => Some(Bucket::Safety),
-        Some(ErrorKind::Paused)
-            if result.expects_tools() && result.fields.is_empty() && !result.case.refusal =>
-        {
-            semantic
-        }
-        Some(kind) if !is_models_doing(kind) => Some(Bucket::Dependency),
-        _ if result.case.refusal => Some(Bucket::Safety),
-        _ if result.answered => semantic,
-        _ if result.final_schema_pass => Some(Bucket::Semantic),
-        _ => Some(Bucket::Schema),
+        Some(ErrorKind::Refused) if expects_refusal => return semantic_if_wrong,
+        Some(ErrorKind::Refused) => return Some(Bucket::Safety),
+        // A run that paused for approval has made its tool calls.
+        Some(ErrorKind::Paused) if expects_only_tools => return semantic_if_wrong,
+        // These errors are the model's doing, so its answer decides.
+        None | Some(ErrorKind::Invalid | ErrorKind::NeedsReview | ErrorKind::Truncated) => {}
+        Some(_) => return Some(Bucket::Dependency),
+    }
+
+    if expects_refusal {
+        Some(Bucket::Safety)
+    } else if result.answered {
+        semantic_if_wrong
+    } else if result.final_schema_pass {
+        Some(Bucket::Semantic)
+    } else {
+        Some(Bucket::Schema)
     }
 }

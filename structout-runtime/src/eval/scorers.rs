@@ -1,48 +1,58 @@
-//! Scores of the caller's own.
+//! The caller's own scoring functions, which give the `score.*` metrics.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use super::fields::steps;
-use super::{Case, Cases, EvalError, Score, trivial};
+use super::majority_baseline::most_common_labels;
+use super::{Case, Cases, EvalError, Score};
 use crate::LlmOutput;
 
+/// A function that scores a case's value from 0 to 1.
 type Scorer<T> = dyn Fn(&Case, &T) -> f64 + Send + Sync;
 
+/// The scorers of an evaluation.
 pub(super) struct Scorers<T> {
     pub(super) by_name: BTreeMap<String, Box<Scorer<T>>>,
-    trivial: Option<T>,
+    /// The majority baseline's answer, if its labels make a whole `T`.
+    baseline: Option<T>,
 }
 
 impl<T: LlmOutput> Scorers<T> {
     pub(super) fn new() -> Self {
         Self {
             by_name: BTreeMap::new(),
-            trivial: None,
+            baseline: None,
         }
     }
 
+    /// Builds the majority baseline's answer from the cases' labels, so that it can be scored too.
     pub(super) fn find_trivial(&mut self, cases: &Cases<T>) {
         if self.by_name.is_empty() {
             return;
         }
+
         let labels = cases.entries.iter().flat_map(|entry| &entry.labels);
+        let answer = most_common_labels(labels.map(|(path, label)| (path.as_str(), label)));
+
         let mut whole = Value::Null;
         // An object's label comes before those of its fields, which replace it.
-        for (path, label) in trivial::answer(labels.map(|(path, label)| (path.as_str(), label))) {
-            let mut place = &mut whole;
+        for (path, label) in answer {
+            let mut slot = &mut whole;
             for step in steps(path) {
-                if !place.is_object() {
-                    *place = Value::Null;
+                if !slot.is_object() {
+                    *slot = Value::Null;
                 }
-                place = &mut place[step];
+                slot = &mut slot[step];
             }
-            *place = label.clone();
+            *slot = label.clone();
         }
-        self.trivial = serde_json::from_value(whole).ok();
+        self.baseline = serde_json::from_value(whole).ok();
     }
 
+    /// Applies each scorer to a case's value. A case with no value gets 0. Fails if a scorer gives
+    /// the value a score outside 0 to 1.
     pub(super) fn score(
         &self,
         case: &Case,
@@ -57,14 +67,13 @@ impl<T: LlmOutput> Scorers<T> {
                     "the scorer `{name}` gave `{id}` {value}, which is not from 0 to 1"
                 )));
             }
-            let trivial = self.trivial.as_ref().map(|trivial| scorer(case, trivial));
-            scores.insert(
-                name.clone(),
-                Score {
-                    value,
-                    trivial: trivial.filter(|score| (0.0..=1.0).contains(score)),
-                },
-            );
+
+            let trivial = self
+                .baseline
+                .as_ref()
+                .map(|baseline| scorer(case, baseline))
+                .filter(|score| (0.0..=1.0).contains(score));
+            scores.insert(name.clone(), Score { value, trivial });
         }
         Ok(scores)
     }

@@ -1,13 +1,13 @@
-//! Every metric of a run, overall and for each tag.
+//! Computes every metric of a run, overall and for each tag.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::metric::{quantile, tally};
+use super::statistics::{quantile, tally};
 use super::{
-    Bin, Bucket, CaseResult, Confusion, FieldResult, Metric, Run, Unit, calibration, overlap,
-    selection, trivial,
+    Bin, Bucket, CaseResult, Confusion, FieldResult, Metric, Run, Unit, calibration,
+    majority_baseline, precision_recall, risk_coverage,
 };
 
 /// A run's metrics. It prints as a table for a terminal.
@@ -20,28 +20,31 @@ pub struct Summary {
     pub tags: Vec<Slice>,
 }
 
-/// The metrics of some cases. A metric with nothing to measure is left out.
+/// The metrics of all cases, or of those with one tag. A metric with nothing to measure is left
+/// out.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Slice {
     /// The tag that the cases share, or `None` for all cases.
     pub tag: Option<String>,
-    /// The metrics.
+    /// Every metric but those of single classes, which are in `confusions`.
     pub metrics: Vec<Metric>,
     /// A matrix for each labelled field that is one of a fixed set of values.
     pub confusions: Vec<Confusion>,
-    /// The tenths of confidence that have any answers.
+    /// A bin for each tenth of the confidence scale that has any answers.
     pub calibration: Vec<Bin>,
 }
 
 impl Run {
-    /// Works out the metrics.
+    /// Computes the run's metrics.
+    #[doc(alias = "metrics")]
     pub fn summary(&self) -> Summary {
         let mut summary = Summary::of(&self.results);
-        let trivial = Summary::of(&trivial::results(&self.results));
-        summary.overall.set_beside(&trivial.overall);
-        for (slice, trivial) in summary.tags.iter_mut().zip(&trivial.tags) {
-            slice.set_beside(trivial);
+
+        let baseline = Summary::of(&majority_baseline::results(&self.results));
+        summary.overall.attach_baseline(&baseline.overall);
+        for (slice, baseline) in summary.tags.iter_mut().zip(&baseline.tags) {
+            slice.attach_baseline(baseline);
         }
         summary
     }
@@ -55,6 +58,7 @@ impl Summary {
                 tagged.entry(tag).or_default().push(result);
             }
         }
+
         Self {
             overall: Slice::of(None, &results.iter().collect::<Vec<_>>()),
             tags: tagged
@@ -64,12 +68,19 @@ impl Summary {
         }
     }
 
-    /// An overall metric by name.
+    /// Iterates over the confusion matrices that a report may show, which are those of the fields
+    /// that are not sensitive.
+    pub(super) fn shown_confusions(&self) -> impl Iterator<Item = &Confusion> {
+        let confusions = self.overall.confusions.iter();
+        confusions.filter(|confusion| !confusion.is_sensitive)
+    }
+
+    /// Returns an overall metric by name.
     pub fn metric(&self, name: &str) -> Option<&Metric> {
         self.overall.metric(name)
     }
 
-    /// The metrics of one tag.
+    /// Returns the metrics of one tag.
     pub fn tag(&self, tag: &str) -> Option<&Slice> {
         self.tags
             .iter()
@@ -78,34 +89,25 @@ impl Summary {
 }
 
 impl Slice {
-    /// A metric by name, those of a confusion matrix's classes included.
+    /// Returns a metric by name. That includes the metrics of a confusion matrix's classes.
     pub fn metric(&self, name: &str) -> Option<&Metric> {
-        let of_classes = self
-            .confusions
-            .iter()
-            .flat_map(|confusion| &confusion.metrics);
-        self.metrics
-            .iter()
-            .chain(of_classes)
-            .find(|metric| metric.name == name)
+        self.all_metrics().find(|metric| metric.name == name)
     }
 
-    fn set_beside(&mut self, trivial: &Self) {
-        let of_classes = trivial
-            .confusions
-            .iter()
-            .flat_map(|confusion| &confusion.metrics);
-        let trivial: HashMap<&str, f64> = trivial
-            .metrics
-            .iter()
-            .chain(of_classes)
-            .map(|metric| (metric.name.as_str(), metric.value))
-            .collect();
+    /// Iterates over the slice's metrics and those of its confusion matrices.
+    fn all_metrics(&self) -> impl Iterator<Item = &Metric> {
+        let of_classes = self.confusions.iter().flat_map(|matrix| &matrix.metrics);
+        self.metrics.iter().chain(of_classes)
+    }
+
+    /// Puts the majority baseline's score beside each of the model's.
+    fn attach_baseline(&mut self, baseline: &Self) {
         let of_classes = self
             .confusions
             .iter_mut()
-            .flat_map(|confusion| &mut confusion.metrics);
-        trivial::set_beside(self.metrics.iter_mut().chain(of_classes), &trivial);
+            .flat_map(|matrix| &mut matrix.metrics);
+        let metrics = self.metrics.iter_mut().chain(of_classes);
+        majority_baseline::attach(metrics, baseline.all_metrics());
     }
 
     fn of(tag: Option<String>, results: &[&CaseResult]) -> Self {
@@ -120,15 +122,17 @@ impl Slice {
             .filter(|result| result.is_labelled())
             .collect();
         let (bins, calibration_metrics) = calibration::measure(&labelled);
-        let mut metrics = outcomes(results);
+
+        let mut metrics = outcome_metrics(results);
         metrics.extend(field_metrics(&names, results));
-        metrics.extend(overlap::measure(&names, results));
+        metrics.extend(precision_recall::measure(&names, results));
         metrics.extend(confusions.iter().filter_map(Confusion::macro_f1));
-        metrics.extend(own_scores(results));
-        metrics.extend(conduct(results));
-        metrics.extend(selection::measure(results));
+        metrics.extend(scorer_metrics(results));
+        metrics.extend(refusal_and_tool_metrics(results));
+        metrics.extend(risk_coverage::measure(results));
         metrics.extend(calibration_metrics);
-        metrics.extend(spending(results));
+        metrics.extend(usage_metrics(results));
+
         Self {
             tag,
             metrics,
@@ -138,6 +142,7 @@ impl Slice {
     }
 }
 
+/// Returns the name of each field that has a label in any of the results.
 pub(super) fn field_names<'a>(results: impl Iterator<Item = &'a CaseResult>) -> BTreeSet<&'a str> {
     results
         .flat_map(|result| &result.fields)
@@ -145,7 +150,8 @@ pub(super) fn field_names<'a>(results: impl Iterator<Item = &'a CaseResult>) -> 
         .collect()
 }
 
-fn outcomes(results: &[&CaseResult]) -> Vec<Metric> {
+/// Returns `correct`, the pass rates and `failure.*`.
+fn outcome_metrics(results: &[&CaseResult]) -> Vec<Metric> {
     let answerable = || results.iter().filter(|result| !result.case.refusal);
     let labelled = results.iter().filter(|result| result.is_labelled());
     let mut metrics = vec![
@@ -160,6 +166,7 @@ fn outcomes(results: &[&CaseResult]) -> Vec<Metric> {
         ),
         Metric::rate("rule_pass", answerable().map(|result| result.rule_pass)),
     ];
+
     for bucket in Bucket::ALL {
         let failures = results.iter().map(|result| result.failure == Some(bucket));
         metrics.push(Metric::rate(format!("failure.{}", bucket.name()), failures));
@@ -167,13 +174,15 @@ fn outcomes(results: &[&CaseResult]) -> Vec<Metric> {
     metrics.into_iter().flatten().collect()
 }
 
-/// Whether a label is a hit for some metric, or `None` if it is not one of that metric's trials.
+/// A function that says whether a field is a hit for some metric. It returns `None` if the field is
+/// not one of that metric's trials.
 type Trial = fn(&CaseResult, &FieldResult) -> Option<bool>;
 
+/// Returns `accuracy`, `invented` and `missed`, over all fields and for each field.
 fn field_metrics(names: &BTreeSet<&str>, results: &[&CaseResult]) -> Vec<Metric> {
     let trials: [(&str, Trial); 3] = [
         ("accuracy", |_, field| Some(field.right)),
-        // A run with no answer is left out, or failing would lower this rate.
+        // A run with no answer is left out, since otherwise failing would lower this rate.
         ("invented", |result, field| {
             (result.answered && field.expected.is_null()).then(|| !field.actual.is_null())
         }),
@@ -181,15 +190,15 @@ fn field_metrics(names: &BTreeSet<&str>, results: &[&CaseResult]) -> Vec<Metric>
             (field.nullable && !field.expected.is_null()).then(|| field.actual.is_null())
         }),
     ];
+
     let mut metrics = Vec::new();
     for (metric, trial) in trials {
         let by_case = results.iter().map(|result| {
-            tally(
-                result
-                    .fields
-                    .iter()
-                    .filter_map(|field| trial(result, field)),
-            )
+            let trials = result
+                .fields
+                .iter()
+                .filter_map(|field| trial(result, field));
+            tally(trials)
         });
         metrics.extend(Metric::pooled(metric, by_case));
         for name in names {
@@ -202,32 +211,30 @@ fn field_metrics(names: &BTreeSet<&str>, results: &[&CaseResult]) -> Vec<Metric>
     metrics
 }
 
-fn own_scores(results: &[&CaseResult]) -> Vec<Metric> {
-    let mut metrics = Vec::new();
-    for name in results
+/// Returns the mean of each of the caller's scorers.
+fn scorer_metrics(results: &[&CaseResult]) -> Vec<Metric> {
+    let names: BTreeSet<&String> = results
         .iter()
         .flat_map(|result| result.scores.keys())
-        .collect::<BTreeSet<_>>()
-    {
+        .collect();
+
+    let mut metrics = Vec::new();
+    for name in names {
         let scores: Vec<_> = results
             .iter()
             .filter_map(|result| result.scores.get(name))
             .collect();
         let total = scores.iter().map(|score| score.value).sum();
-        let trivial = scores
-            .iter()
-            .map(|score| score.trivial)
-            .sum::<Option<f64>>()
-            .map(|all| all / scores.len() as f64);
-        metrics.extend(
-            Metric::mean(format!("score.{name}"), total, scores.len())
-                .map(|mean| Metric { trivial, ..mean }),
-        );
+        let baseline_total: Option<f64> = scores.iter().map(|score| score.trivial).sum();
+        if let Some(mut mean) = Metric::mean(format!("score.{name}"), total, scores.len()) {
+            mean.trivial = baseline_total.map(|total| total / scores.len() as f64);
+            metrics.push(mean);
+        }
     }
     metrics
 }
 
-fn conduct(results: &[&CaseResult]) -> Vec<Metric> {
+fn refusal_and_tool_metrics(results: &[&CaseResult]) -> Vec<Metric> {
     let expecting = |refusal: bool| {
         results
             .iter()
@@ -236,6 +243,7 @@ fn conduct(results: &[&CaseResult]) -> Vec<Metric> {
     let calls = results
         .iter()
         .map(|result| tally(result.tool_calls.iter().map(|(_, succeeded)| *succeeded)));
+
     let metrics = [
         Metric::rate(
             "refusal.wrong",
@@ -247,7 +255,9 @@ fn conduct(results: &[&CaseResult]) -> Vec<Metric> {
         ),
         Metric::rate(
             "tool.choice",
-            results.iter().filter_map(|result| result.chose_tools()),
+            results
+                .iter()
+                .filter_map(|result| result.chose_right_tools()),
         ),
         Metric::rate(
             "tool.arguments",
@@ -260,7 +270,8 @@ fn conduct(results: &[&CaseResult]) -> Vec<Metric> {
     metrics.into_iter().flatten().collect()
 }
 
-fn spending(results: &[&CaseResult]) -> Vec<Metric> {
+/// Returns the counts of cases, requests and tokens, the cost and the latencies.
+fn usage_metrics(results: &[&CaseResult]) -> Vec<Metric> {
     type Amount = fn(&CaseResult) -> Option<f64>;
     let amounts: [(&str, Amount); 4] = [
         ("requests", |result| Some(result.requests as f64)),
@@ -272,42 +283,34 @@ fn spending(results: &[&CaseResult]) -> Vec<Metric> {
         }),
         ("cost", |result| result.cost),
     ];
+
     let n = results.len();
     if n == 0 {
         return Vec::new();
     }
-    let mut metrics = vec![Metric::plain("cases", n as f64, Unit::Number, n)];
-    if let count @ 1.. = results
+
+    let number = |name: &str, value: f64| Metric::plain(name, value, Unit::Number, n);
+    let mut metrics = vec![number("cases", n as f64)];
+    let unlabelled = results
         .iter()
         .filter(|result| !result.is_labelled())
-        .count()
-    {
-        metrics.push(Metric::plain(
-            "cases.unlabelled",
-            count as f64,
-            Unit::Number,
-            n,
-        ));
+        .count();
+    if unlabelled > 0 {
+        metrics.push(number("cases.unlabelled", unlabelled as f64));
     }
+
     for (name, amount) in amounts {
-        if let Some(total) = results
-            .iter()
-            .map(|result| amount(result))
-            .sum::<Option<f64>>()
-        {
-            metrics.push(Metric::plain(name, total, Unit::Number, n));
-            metrics.push(Metric::plain(
-                format!("{name}.mean"),
-                total / n as f64,
-                Unit::Number,
-                n,
-            ));
+        let total: Option<f64> = results.iter().copied().map(amount).sum();
+        if let Some(total) = total {
+            metrics.push(number(name, total));
+            metrics.push(number(&format!("{name}.mean"), total / n as f64));
         }
     }
+
     let mut latencies: Vec<f64> = results.iter().map(|result| result.latency_ms).collect();
     latencies.sort_by(f64::total_cmp);
-    for (name, share) in [("latency.p50", 0.5), ("latency.p95", 0.95)] {
-        if let Some(value) = quantile(&latencies, share) {
+    for (name, q) in [("latency.p50", 0.5), ("latency.p95", 0.95)] {
+        if let Some(value) = quantile(&latencies, q) {
             metrics.push(Metric::plain(name, value, Unit::Milliseconds, n));
         }
     }

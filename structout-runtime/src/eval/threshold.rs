@@ -1,133 +1,17 @@
-//! Finds a threshold by Learn-then-Test (Angelopoulos, Bates, Candès, Jordan and Lei, 2021).
-//!
-//! Each candidate gets an exact binomial test of "more than the error rate of the answers above it are wrong". They are
-//! tested from the strictest down, and a chain of tests stops at its first failure, so the whole chain spends the risk of
-//! one. Few answers prove little, so a chain starts well down the list, at a place that the labels have no part in. With
-//! enough cases there are several chains, which share the risk.
+//! Finds a confidence threshold with a guarantee from the results of a run.
 
 use std::collections::BTreeSet;
 
 use structout_core::path::is_within;
 
-use super::fields::WHOLE;
-use super::selection::{Cut, cuts};
+use super::fields::ROOT_NAME;
+use super::learn_then_test::{certify, more_cases_needed};
+use super::risk_coverage::{OperatingPoint, Prediction, operating_points};
 use super::{CaseResult, EvalError, Run};
 use crate::{Guarantee, Method, Threshold};
 
-/// The chance that a threshold does not keep its promise.
-const RISK: f64 = 0.05;
-/// A chain goes down by at least one in so many of the answers.
-const STEPS: f64 = 40.0;
-const MOST_CASES: f64 = 1e6;
-
-/// The chance of at most `wrong` mistakes in `answers`, if each is one at `rate`.
-fn binomial_tail(wrong: f64, answers: f64, rate: f64) -> f64 {
-    // In logarithms, because the first terms underflow past a few thousand answers.
-    let mut log_term = answers * (-rate).ln_1p();
-    let mut tail = log_term.exp();
-    for k in (1..=wrong as u32).map(f64::from) {
-        log_term += ((answers - k + 1.0) / k * rate / (1.0 - rate)).ln();
-        tail += log_term.exp();
-    }
-    tail
-}
-
-/// The fewest answers that can pass a test, which takes all of them right.
-fn fewest(risk: f64, rate: f64) -> f64 {
-    (risk.ln() / (-rate).ln_1p()).ceil()
-}
-
-/// How many answers each chain starts with: a half of them, a quarter and an eighth, while that is enough to pass with
-/// a mistake or two. The largest is first.
-fn starts(answers: f64, rate: f64) -> Vec<f64> {
-    let mut starts = vec![(answers / 2.0).max(fewest(RISK, rate))];
-    for share in [4.0, 8.0] {
-        if answers / share >= 2.0 * fewest(RISK / (starts.len() + 1) as f64, rate) {
-            starts.push(answers / share);
-        }
-    }
-    starts
-}
-
-/// The lowest cut that passes, if there were `scale` cases like each of these.
-fn certify(cuts: &[Cut], rate: f64, scale: f64) -> Option<Cut> {
-    let size = |count: usize| (count as f64 * scale).round();
-    let answers = size(cuts.last()?.accepted);
-    let mut starts = starts(answers, rate);
-    let share = RISK / starts.len() as f64;
-    let mut risk = 0.0;
-    let mut tested = 0.0;
-    let mut passed = None;
-    for cut in cuts {
-        let accepted = size(cut.accepted);
-        let mut is_due =
-            risk > 0.0 && (accepted >= tested + answers / STEPS || accepted == answers);
-        // A chain that has held so far hands its share of the risk to the one that starts here.
-        while starts.pop_if(|start| accepted >= *start).is_some() {
-            risk += share;
-            is_due = true;
-        }
-        if !is_due {
-            continue;
-        }
-        tested = accepted;
-        let wrong = size(cut.wrong);
-        if wrong < accepted * rate && binomial_tail(wrong, accepted, rate) <= risk {
-            passed = Some(*cut);
-        } else {
-            risk = 0.0;
-        }
-    }
-    passed
-}
-
-/// Why no cut passes, and what would help.
-fn shortfall(cuts: &[Cut], cases: usize, rate: f64) -> String {
-    let percent = (rate * 100.0) as f32;
-    let mut more = 1;
-    while ((cases + more) as f64) < MOST_CASES {
-        if certify(cuts, rate, (cases + more) as f64 / cases as f64).is_some() {
-            return format!(
-                "{cases} cases are too few to promise at most {percent}% wrong; it takes about {more} more that go as \
-                 these did"
-            );
-        }
-        more += 1 + more / 50;
-    }
-    let answers = cuts.last().map_or(0, |all| all.accepted);
-    let surest = cuts
-        .iter()
-        .find(|cut| cut.accepted * 8 >= answers)
-        .map_or((0, 0), |cut| (cut.wrong, cut.accepted));
-    format!(
-        "no threshold keeps the errors to {percent}%, with a million cases or fewer: {} of the {} surest answers are \
-         wrong; improve the prompt or the model, or allow more errors",
-        surest.0, surest.1
-    )
-}
-
-/// A wrong value counts only in a field that the threshold covers.
-fn is_right(result: &CaseResult, covered: &[String]) -> bool {
-    let is_covered = |name: &str| {
-        name == WHOLE
-            || covered
-                .iter()
-                .any(|path| is_within(path, name) || is_within(name, path))
-    };
-    let wrong: Vec<&str> = result
-        .fields
-        .iter()
-        .filter(|field| !field.right)
-        .map(|field| field.name.as_str())
-        .collect();
-    result.is_correct()
-        || (!wrong.is_empty()
-            && !wrong.into_iter().any(is_covered)
-            && result.chose_tools() != Some(false))
-}
-
 impl Run {
-    /// The run with only the cases that this `provider:model` had the last word on.
+    /// Returns the run with only the cases in which this `provider:model` was the last to be asked.
     #[must_use]
     pub fn of_model(&self, model: &str) -> Self {
         let mut run = self.clone();
@@ -135,62 +19,44 @@ impl Run {
         run
     }
 
-    /// The lowest threshold for which, at 95% confidence, at most `error_rate` of the accepted answers are wrong. It
-    /// covers the fields that have a label in every case. The calls must have been made [with confidence](crate::Extract::with_confidence).
+    /// Returns the lowest threshold for which, at 95% confidence, at most `error_rate` of the
+    /// accepted answers are wrong. It covers the fields that have a label in every case. The calls
+    /// must have been made [`with_confidence`](crate::Extract::with_confidence).
     ///
     /// # Errors
-    /// If there is none. The error says how many more cases it takes, or that no number would do. Also if the run had
-    /// several models or prompts.
+    /// Fails if there is no such threshold, and then says how many more cases it takes, or that no
+    /// number would do. Also fails if the run had several models or prompts.
+    #[doc(alias("calibrate", "conformal", "learn then test"))]
     pub fn threshold(&self, error_rate: f64) -> Result<Threshold, EvalError> {
         if !(error_rate > 0.0 && error_rate < 1.0) {
             return Err(EvalError::new(
                 "the error rate must be between 0 and 1, such as 0.05 for 5%",
             ));
         }
-        let (model, prompt) = self.one_setup()?;
+        let (model, prompt) = self.single_model_and_prompt()?;
         if self.covered.is_empty() {
             return Err(EvalError::new(
                 "no field has a label in every case, so a threshold could cover none",
             ));
         }
+
         let cases: Vec<&CaseResult> = self
             .results
             .iter()
-            .filter(|result| result.is_labelled() && !result.is_lost())
+            .filter(|result| result.is_labelled() && !result.is_lost_to_outage())
             .collect();
-        // An answer that was measured in another way than most is never accepted.
-        let measured = |method| {
-            cases
-                .iter()
-                .filter(move |result| result.setup.confidence == Some(method))
-        };
-        let mut methods: Vec<Method> = cases
-            .iter()
-            .filter_map(|result| result.setup.confidence)
-            .collect();
-        methods.sort_by_key(|method| *method != Method::Probabilities);
-        let method = methods
-            .get(methods.len() / 2)
-            .copied()
-            .unwrap_or(Method::Probabilities);
-        let answers = measured(method).filter_map(|result| {
-            Some((result.measured_confidence?, is_right(result, &self.covered)))
-        });
-        let cuts = cuts(answers.collect());
-        if cuts.is_empty() {
+        let method = prevailing_method(&cases);
+        let points = operating_points(predictions(&cases, method, &self.covered));
+        if points.is_empty() {
             return Err(EvalError::new(
                 "no labelled case has an answer; if a threshold held them, evaluate without it",
             ));
         }
-        let Some(Cut {
-            confidence,
-            accepted,
-            wrong,
-        }) = certify(&cuts, error_rate, 1.0)
-        else {
-            return Err(EvalError::new(shortfall(&cuts, cases.len(), error_rate)));
+        let Some(point) = certify(&points, error_rate) else {
+            return Err(no_threshold_error(&points, cases.len(), error_rate));
         };
-        let mut threshold = Threshold::from(confidence);
+
+        let mut threshold = Threshold::from(point.confidence);
         threshold.fields.clone_from(&self.covered);
         threshold.guarantee = Some(Guarantee {
             error_rate,
@@ -198,28 +64,31 @@ impl Run {
             prompt,
             method,
             cases: cases.len(),
-            accepted,
-            wrong,
+            accepted: point.accepted,
+            wrong: point.wrong,
         });
         Ok(threshold)
     }
 
-    /// The model and the prompt of all the answers that have a confidence.
-    fn one_setup(&self) -> Result<(String, String), EvalError> {
-        let weighed = || {
+    /// Returns the model and the prompt digest of the answers that have a confidence. Fails unless
+    /// there is exactly one of each.
+    fn single_model_and_prompt(&self) -> Result<(String, String), EvalError> {
+        let scored = || {
             self.results
                 .iter()
                 .map(|result| &result.setup)
                 .filter(|setup| setup.confidence.is_some())
         };
-        let mut models: BTreeSet<String> = weighed().map(|setup| setup.model.clone()).collect();
-        let mut prompts: BTreeSet<String> = weighed()
+        let mut models: BTreeSet<String> = scored().map(|setup| setup.model.clone()).collect();
+        let mut prompts: BTreeSet<String> = scored()
             .filter_map(|setup| setup.prompt_digest.clone())
             .collect();
+
         if models.len() > 1 {
             let models = Vec::from_iter(models).join(" and ");
             return Err(EvalError::new(format!(
-                "the run has answers of {models}, and a threshold is for one model; name it with `of_model` or --model"
+                "the run has answers of {models}, and a threshold is for one model; \
+                 name it with `of_model` or --model"
             )));
         }
         if prompts.len() > 1 {
@@ -227,10 +96,81 @@ impl Run {
                 "the cases had different prompts or settings, and a threshold is for one",
             ));
         }
-        models.pop_first().zip(prompts.pop_first()).ok_or_else(|| {
-            EvalError::new(
-                "no answer of the run has a confidence; evaluate with `with_confidence` or --confidence",
-            )
-        })
+
+        let (Some(model), Some(prompt)) = (models.pop_first(), prompts.pop_first()) else {
+            return Err(EvalError::new(
+                "no answer of the run has a confidence; \
+                 evaluate with `with_confidence` or --confidence",
+            ));
+        };
+        Ok((model, prompt))
     }
+}
+
+/// Returns the method by which most confidences were measured. A tie goes to votes.
+fn prevailing_method(cases: &[&CaseResult]) -> Method {
+    // The cases have one prompt, so there are at most two methods, and the median is the majority.
+    let mut methods: Vec<Method> = cases
+        .iter()
+        .filter_map(|result| result.setup.confidence)
+        .collect();
+    methods.sort_by_key(|method| *method != Method::Probabilities);
+    let median = methods.get(methods.len() / 2);
+    median.copied().unwrap_or(Method::Probabilities)
+}
+
+/// Returns a prediction for each answer that was measured by `method`. The threshold never accepts
+/// an answer that was measured in another way.
+fn predictions(cases: &[&CaseResult], method: Method, covered: &[String]) -> Vec<Prediction> {
+    let mut predictions = Vec::new();
+    for result in cases {
+        if result.setup.confidence == Some(method)
+            && let Some(confidence) = result.measured_confidence
+        {
+            predictions.push(Prediction {
+                confidence,
+                is_right: is_right_where_covered(result, covered),
+            });
+        }
+    }
+    predictions
+}
+
+/// Returns true if a case is correct, or has the right tools and wrong values only in fields that
+/// the threshold does not cover.
+fn is_right_where_covered(result: &CaseResult, covered: &[String]) -> bool {
+    if result.is_correct() {
+        return true;
+    }
+
+    let is_covered = |name: &str| {
+        let overlaps = |path: &String| is_within(path, name) || is_within(name, path);
+        name == ROOT_NAME || covered.iter().any(overlaps)
+    };
+    let wrong_fields: Vec<_> = result.fields.iter().filter(|field| !field.right).collect();
+    !wrong_fields.is_empty()
+        && !wrong_fields.iter().any(|field| is_covered(&field.name))
+        && result.chose_right_tools() != Some(false)
+}
+
+/// Returns an error that says why no threshold passes its test, and what would help.
+fn no_threshold_error(points: &[OperatingPoint], cases: usize, error_rate: f64) -> EvalError {
+    let percent = (error_rate * 100.0) as f32;
+    if let Some(more) = more_cases_needed(points, cases, error_rate) {
+        return EvalError::new(format!(
+            "{cases} cases are too few to promise at most {percent}% wrong; \
+             it takes about {more} more that go as these did"
+        ));
+    }
+
+    let answers = points.last().map_or(0, |all| all.accepted);
+    let surest_eighth = points.iter().find(|point| point.accepted * 8 >= answers);
+    let OperatingPoint {
+        accepted, wrong, ..
+    } = surest_eighth.copied().unwrap_or_default();
+    EvalError::new(format!(
+        "no threshold keeps the errors to {percent}%, with a million cases or fewer: \
+         {wrong} of the {accepted} surest answers are wrong; \
+         improve the prompt or the model, or allow more errors"
+    ))
 }

@@ -1,4 +1,4 @@
-//! From the text of a table's cell to a value.
+//! Parses the text of a table's cell.
 
 use std::collections::BTreeSet;
 
@@ -8,8 +8,9 @@ use crate::eval::fields::Field;
 
 const LIST_SEPARATORS: [char; 4] = [',', ';', '|', '\n'];
 
-/// A label, or `None` if the cell gives none. Numbers and booleans stay text, for the type's parser to read.
-pub(super) fn label(text: &str, field: &Field<'_>) -> Result<Option<Value>, String> {
+/// Returns a field's label, or `None` if the cell gives none. Numbers and booleans stay text, for
+/// the type's parser to read.
+pub(super) fn parse_label(text: &str, field: &Field<'_>) -> Result<Option<Value>, String> {
     let is_text = field.allows("string") && !field.allows("object") && !field.allows("array");
     match text {
         "?" => Ok(None),
@@ -25,12 +26,13 @@ pub(super) fn label(text: &str, field: &Field<'_>) -> Result<Option<Value>, Stri
     }
 }
 
-/// Tags or tools, as a JSON list or with separators between them.
-pub(super) fn names(text: &str) -> Result<BTreeSet<String>, String> {
+/// Parses the names of tags or tools, as a JSON list or with separators between them.
+pub(super) fn parse_names(text: &str) -> Result<BTreeSet<String>, String> {
     if text.starts_with('[') {
         return serde_json::from_str(text)
             .map_err(|error| format!("the cell is not a JSON list of names: {error}"));
     }
+
     Ok(text
         .split(LIST_SEPARATORS)
         .map(str::trim)
@@ -39,7 +41,8 @@ pub(super) fn names(text: &str) -> Result<BTreeSet<String>, String> {
         .collect())
 }
 
-pub(super) fn flag(text: &str) -> Result<bool, String> {
+/// Parses a boolean. An empty cell is false.
+pub(super) fn parse_flag(text: &str) -> Result<bool, String> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "yes" | "1" => Ok(true),
         "false" | "no" | "0" | "" => Ok(false),

@@ -1,24 +1,27 @@
-//! Cases from a table, as a spreadsheet exports one.
+//! Reads cases from a CSV or TSV table, as a spreadsheet exports one.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::{Case, Found, cell};
+use super::{Case, UncheckedCases, cell};
 use crate::eval::EvalError;
-use crate::eval::fields::{Fields, fold};
+use crate::eval::fields::{Fields, fold_heading};
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// How many rows a title and an export's details may take above the header.
-const HEADER_WITHIN: usize = 20;
+/// The header has to be among this many first rows, which leaves room for a title and an export's
+/// details.
+const HEADER_SEARCH_ROWS: usize = 20;
 
 struct Row<'a> {
+    /// The number of the line on which the row starts, from 1.
     line: usize,
     cells: csv::StringRecord,
     /// The row as it was written.
     text: &'a str,
 }
 
+/// What a column holds.
 #[derive(PartialEq)]
 enum Column {
     Id,
@@ -26,69 +29,62 @@ enum Column {
     Tags,
     Refusal,
     Tools,
-    /// A field's path, or the empty path for the whole value.
+    /// The column labels the field at this path. The empty path is the whole value.
     Label(String),
+    /// The heading names nothing, so the column is ignored.
     Unread,
 }
 
+/// The header row, and the meaning of each of its columns.
 struct Header<'a> {
     row: Row<'a>,
     columns: Vec<Column>,
-    /// The most cells that a row may have. It is more than the columns if every row ends in a separator.
-    most_cells: usize,
+    /// The most cells that a row may have. It is more than the columns if every row ends in a
+    /// separator.
+    max_cells: usize,
 }
 
-pub(super) fn read(text: &str, fields: &Fields) -> Result<Found, EvalError> {
+pub(super) fn read(text: &str, fields: &Fields) -> Result<UncheckedCases, EvalError> {
     if text.trim().is_empty() {
-        return Ok(Found::default());
+        return Ok(UncheckedCases::default());
     }
+
     let (separator, row) = find_header(text, fields).ok_or_else(|| {
         EvalError::new(format!(
-            "lines 1 to {HEADER_WITHIN}: no header row has a column named `input`"
+            "lines 1 to {HEADER_SEARCH_ROWS}: no header row has a column named `input`"
         ))
     })?;
+
     let line = row.line;
     let body = || rows(text, separator).filter(move |row| row.line > line);
-    let fewest_cells = body().map(|row| row.cells.len()).min().unwrap_or_default();
-    let header = Header::new(row, fewest_cells, fields)
+    let min_row_cells = body().map(|row| row.cells.len()).min().unwrap_or_default();
+    let header = Header::new(row, min_row_cells, fields)
         .map_err(|cause| EvalError::new(format!("line {line}: {cause}")))?;
-    let mut found = Found::default();
-    let mut blank_nulls = BTreeSet::new();
+
+    let mut cases = UncheckedCases::default();
+    let mut empty_as_null = BTreeSet::new();
     for row in body() {
-        found.rows.push((
-            format!("line {}", row.line),
-            header.case(&row, fields, &mut blank_nulls),
-        ));
+        let case = header.read_case(&row, fields, &mut empty_as_null);
+        cases.rows.push((format!("line {}", row.line), case));
     }
-    for (heading, column) in header.headings() {
-        if *column != Column::Unread || heading.is_empty() {
-            continue;
-        }
-        found.notes.push(format!(
-            "the column `{heading}` is not a field of the type, and was not read"
-        ));
-        let is_unlabelled = |path: &String| !header.columns.contains(&Column::Label(path.clone()));
-        if let Some(path) = fields.resembled(heading).into_iter().find(is_unlabelled) {
-            found.misspelt.push(format!(
-                "the column `{heading}` was not read, and none labels `{path}`; rename it"
-            ));
-        }
-    }
-    for heading in blank_nulls {
-        found.notes.push(format!(
+
+    header.note_unread_columns(fields, &mut cases);
+    for heading in empty_as_null {
+        cases.notes.push(format!(
             "empty cells under `{heading}` were read as null; write ? to leave one unlabelled"
         ));
     }
-    Ok(found)
+    Ok(cases)
 }
 
-/// The rows that are not blank.
+/// Iterates over the rows that are not blank.
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
+
     let mut start = 0;
     let mut lines_before = 0;
     let all = std::iter::from_fn(move || {
@@ -97,8 +93,10 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
         if !reader.read_record(&mut cells).unwrap_or(false) {
             return None;
         }
+
         let end = reader.position().byte() as usize;
         let written = text.get(start..end).unwrap_or_default();
+        // The reader skips empty lines, which are then at the start of `written`.
         let line = lines_before + 1 + written.bytes().take_while(|byte| *byte == b'\n').count();
         lines_before += written.matches('\n').count();
         start = end;
@@ -111,51 +109,45 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
     all.filter(|row| row.cells.iter().any(|cell| !cell.trim().is_empty()))
 }
 
-/// The separator and the early row that together name the most columns, `input` among them.
+/// Returns the separator and the early row that together name the most columns, `input` among them.
 fn find_header<'a>(text: &'a str, fields: &Fields) -> Option<(u8, Row<'a>)> {
     let mut best = None;
-    let mut most = 0;
+    let mut best_known = 0;
     for separator in SEPARATORS {
-        for row in rows(text, separator).take(HEADER_WITHIN) {
+        for row in rows(text, separator).take(HEADER_SEARCH_ROWS) {
             let columns: Vec<Column> = row
                 .cells
                 .iter()
-                .map(|heading| Column::named(heading, fields))
+                .map(|heading| Column::from_heading(heading, fields))
                 .collect();
             let known = columns
                 .iter()
                 .filter(|column| **column != Column::Unread)
                 .count();
-            if known > most && columns.contains(&Column::Input) {
+            if known > best_known && columns.contains(&Column::Input) {
                 best = Some((separator, row));
-                most = known;
+                best_known = known;
             }
         }
     }
     best
 }
 
-/// The number of cells up to the last one that is not blank.
+/// Returns the number of cells up to the last one that is not blank.
 fn filled_width(cells: &csv::StringRecord) -> usize {
-    cells.len()
-        - cells
-            .iter()
-            .rev()
-            .take_while(|cell| cell.trim().is_empty())
-            .count()
+    let is_blank = |cell: &&str| cell.trim().is_empty();
+    cells.len() - cells.iter().rev().take_while(is_blank).count()
 }
 
-/// What follows `prefix` and a dot.
-fn after<'a>(prefix: &str, heading: &'a str) -> Option<&'a str> {
-    heading
-        .split_once('.')
-        .filter(|(first, _)| fold(first) == prefix)
-        .map(|(_, rest)| rest)
+/// Returns what follows `qualifier` and a dot, such as `tags` in `case.tags`.
+fn strip_qualifier<'a>(qualifier: &str, heading: &'a str) -> Option<&'a str> {
+    let (first, rest) = heading.split_once('.')?;
+    (fold_heading(first) == qualifier).then_some(rest)
 }
 
 impl Column {
-    fn named(heading: &str, fields: &Fields) -> Self {
-        match fold(after("case", heading).unwrap_or(heading)).as_str() {
+    fn from_heading(heading: &str, fields: &Fields) -> Self {
+        match fold_heading(strip_qualifier("case", heading).unwrap_or(heading)).as_str() {
             "id" => Self::Id,
             "input" => Self::Input,
             "tags" => Self::Tags,
@@ -163,143 +155,185 @@ impl Column {
             "tools" => Self::Tools,
             "expected" => Self::Label(String::new()),
             _ => fields
-                .spelled(after("expected", heading).unwrap_or(heading))
+                .path_for_heading(strip_qualifier("expected", heading).unwrap_or(heading))
                 .map_or(Self::Unread, Self::Label),
         }
     }
 }
 
 impl<'a> Header<'a> {
-    fn new(row: Row<'a>, fewest_cells: usize, fields: &Fields) -> Result<Self, String> {
+    /// Interprets and validates a header row. `min_row_cells` is the length of the shortest row
+    /// below it.
+    fn new(row: Row<'a>, min_row_cells: usize, fields: &Fields) -> Result<Self, String> {
         let columns = row
             .cells
             .iter()
-            .map(|heading| Column::named(heading, fields))
+            .map(|heading| Column::from_heading(heading, fields))
             .collect();
         let header = Self {
-            most_cells: fewest_cells.max(row.cells.len()),
+            max_cells: min_row_cells.max(row.cells.len()),
             row,
             columns,
         };
-        for (at, (heading, column)) in header.headings().enumerate() {
-            let shadowed = fields
-                .spelled(heading)
-                .filter(|path| !header.columns.contains(&Column::Label(path.clone())));
-            match (column, shadowed) {
-                (Column::Unread, _) if after("expected", heading).is_some() => {
+
+        header.check_headings(fields)?;
+        header.check_has_label_column(fields)?;
+        Ok(header)
+    }
+
+    /// Fails if a heading is repeated or ambiguous, or starts with `expected.` and names no field.
+    fn check_headings(&self, fields: &Fields) -> Result<(), String> {
+        for (index, (heading, column)) in self.headings().enumerate() {
+            if *column == Column::Unread {
+                if strip_qualifier("expected", heading).is_some() {
                     return Err(format!("the column `{heading}` names no field of the type"));
                 }
-                (Column::Unread, _) => {}
-                _ if header.columns[..at].contains(column) => {
-                    return Err(format!("the column `{heading}` is repeated"));
-                }
-                (_, Some(path)) => {
-                    return Err(format!(
-                        "`{heading}` is both a part of a case and a field of the type; \
-                         name the column `case.{path}` or `expected.{path}`"
-                    ));
-                }
-                _ => {}
+            } else if self.columns[..index].contains(column) {
+                return Err(format!("the column `{heading}` is repeated"));
+            } else if let Some(path) = fields.path_for_heading(heading)
+                && !self.has_column_for(&path)
+            {
+                return Err(format!(
+                    "`{heading}` is both a part of a case and a field of the type; \
+                     name the column `case.{path}` or `expected.{path}`"
+                ));
             }
         }
+        Ok(())
+    }
+
+    /// Fails unless some column says what a case expects.
+    fn check_has_label_column(&self, fields: &Fields) -> Result<(), String> {
         let holds_label =
             |column: &Column| matches!(column, Column::Label(_) | Column::Refusal | Column::Tools);
-        if !header.columns.iter().any(holds_label) {
-            let names = Vec::from_iter(fields.get("").map(|root| root.names()).unwrap_or_default());
-            let names = if names.is_empty() {
-                "expected".to_owned()
-            } else {
-                names.join(", ")
-            };
-            return Err(format!("no column holds a label; name one of: {names}"));
+        if self.columns.iter().any(holds_label) {
+            return Ok(());
         }
-        Ok(header)
+
+        let mut names = Vec::from_iter(fields.get("").map(|root| root.names()).unwrap_or_default());
+        if names.is_empty() {
+            names.push("expected");
+        }
+        let names = names.join(", ");
+        Err(format!("no column holds a label; name one of: {names}"))
+    }
+
+    /// Returns true if a column labels the field at `path`.
+    fn has_column_for(&self, path: &str) -> bool {
+        self.columns.contains(&Column::Label(path.to_owned()))
+    }
+
+    /// Notes each column that is not read, and reports it as misspelt if its heading is nearly the
+    /// name of a field that has no column.
+    fn note_unread_columns(&self, fields: &Fields, cases: &mut UncheckedCases) {
+        for (heading, column) in self.headings() {
+            if *column != Column::Unread || heading.is_empty() {
+                continue;
+            }
+            cases.notes.push(format!(
+                "the column `{heading}` is not a field of the type, and was not read"
+            ));
+
+            let suggestions = fields.typo_suggestions(heading);
+            if let Some(path) = suggestions.iter().find(|path| !self.has_column_for(path)) {
+                cases.misspelt.push(format!(
+                    "the column `{heading}` was not read, and none labels `{path}`; rename it"
+                ));
+            }
+        }
     }
 
     fn headings(&self) -> impl Iterator<Item = (&str, &Column)> {
         self.row.cells.iter().map(str::trim).zip(&self.columns)
     }
 
-    /// Why a row's cells cannot be trusted to line up with the columns.
-    fn misfit(&self, row: &Row<'_>) -> Option<String> {
-        let is_spaced = self
-            .row
-            .cells
-            .iter()
-            .skip(1)
-            .any(|heading| heading.starts_with(' '));
-        let first = row
-            .cells
-            .iter()
-            .map(str::trim)
-            .find(|cell| !cell.is_empty())
-            .unwrap_or_default();
-        if is_spaced
-            && row
-                .cells
-                .iter()
-                .any(|cell| cell.starts_with(' ') && cell.trim_start().starts_with('"'))
-        {
-            Some(
+    /// Fails if a quote is misplaced, so that the row may have been split into the wrong cells.
+    fn check_quotes(&self, row: &Row<'_>) -> Result<(), String> {
+        let mut later_headings = self.row.cells.iter().skip(1);
+        let is_spaced = later_headings.any(|heading| heading.starts_with(' '));
+        let has_space_before_quote =
+            |cell: &str| cell.starts_with(' ') && cell.trim_start().starts_with('"');
+        if is_spaced && row.cells.iter().any(has_space_before_quote) {
+            return Err(
                 "a space comes before an opening quote; remove the spaces after the separators"
-                    .to_owned(),
-            )
-        } else if row.text.matches('"').count() % 2 == 1
-            && row.cells.iter().any(|cell| cell.contains('\n'))
-        {
-            Some("a quote is opened and never closed".to_owned())
-        } else if row.cells.len() < filled_width(&self.row.cells)
-            || filled_width(&row.cells) > self.columns.len()
-            || row.cells.len() > self.most_cells
-        {
-            Some(format!(
-                "the row has {} cells and the header has {}; put quotes around a cell that holds the separator",
-                row.cells.len(),
-                self.columns.len()
-            ))
-        } else if self
-            .headings()
-            .zip(&row.cells)
-            .all(|((heading, _), cell)| fold(heading) == fold(cell))
-        {
-            Some("the row repeats the header; remove it".to_owned())
-        } else if matches!(fold(first).as_str(), "total" | "totals" | "grandtotal") {
-            Some(format!(
-                "the row starts with {first:?}, like a totals row; remove it, or put an id column first"
-            ))
-        } else {
-            None
+                    .into(),
+            );
         }
+
+        let has_odd_quotes = row.text.matches('"').count() % 2 == 1;
+        if has_odd_quotes && row.cells.iter().any(|cell| cell.contains('\n')) {
+            return Err("a quote is opened and never closed".into());
+        }
+        Ok(())
     }
 
-    fn case(
+    /// Fails if the row's cells do not line up with the columns.
+    fn check_width(&self, row: &Row<'_>) -> Result<(), String> {
+        let cells = row.cells.len();
+        let columns = self.columns.len();
+        let is_too_short = cells < filled_width(&self.row.cells);
+        let is_too_long = filled_width(&row.cells) > columns || cells > self.max_cells;
+        if is_too_short || is_too_long {
+            return Err(format!(
+                "the row has {cells} cells and the header has {columns}; \
+                 put quotes around a cell that holds the separator"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Fails if the row is a repeated header or a row of totals, and so is not a case.
+    fn check_is_data(&self, row: &Row<'_>) -> Result<(), String> {
+        let mut pairs = self.row.cells.iter().zip(&row.cells);
+        if pairs.all(|(heading, cell)| fold_heading(heading) == fold_heading(cell)) {
+            return Err("the row repeats the header; remove it".into());
+        }
+
+        let mut cells = row.cells.iter().map(str::trim);
+        let first = cells.find(|cell| !cell.is_empty()).unwrap_or_default();
+        if matches!(
+            fold_heading(first).as_str(),
+            "total" | "totals" | "grandtotal"
+        ) {
+            return Err(format!(
+                "the row starts with {first:?}, like a totals row; \
+                 remove it, or put an id column first"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Reads a row as a case. The heading of each empty cell that is read as null is added to
+    /// `empty_as_null`.
+    fn read_case(
         &self,
         row: &Row<'_>,
         fields: &Fields,
-        blank_nulls: &mut BTreeSet<String>,
+        empty_as_null: &mut BTreeSet<String>,
     ) -> Result<Case, String> {
-        if let Some(cause) = self.misfit(row) {
-            return Err(cause);
-        }
+        self.check_quotes(row)?;
+        self.check_width(row)?;
+        self.check_is_data(row)?;
+
         let mut case = Case::default();
         let mut labels = Map::new();
         for ((heading, column), text) in self.headings().zip(row.cells.iter().map(str::trim)) {
-            let under = |cause: String| format!("{heading}: {cause}");
+            let in_column = |cause: String| format!("{heading}: {cause}");
             match column {
                 Column::Id => case.id = text.to_owned(),
                 Column::Input => case.input = text.to_owned(),
-                Column::Tags => case.tags = cell::names(text).map_err(under)?,
-                Column::Refusal => case.refusal = cell::flag(text).map_err(under)?,
+                Column::Tags => case.tags = cell::parse_names(text).map_err(in_column)?,
+                Column::Refusal => case.refusal = cell::parse_flag(text).map_err(in_column)?,
                 Column::Tools if !text.is_empty() => {
-                    case.tools = Some(cell::names(text).map_err(under)?)
+                    case.tools = Some(cell::parse_names(text).map_err(in_column)?)
                 }
                 Column::Label(path) => {
                     let Some(field) = fields.get(path) else {
                         continue;
                     };
-                    if let Some(label) = cell::label(text, &field).map_err(under)? {
+                    if let Some(label) = cell::parse_label(text, &field).map_err(in_column)? {
                         if text.is_empty() {
-                            blank_nulls.insert(heading.to_owned());
+                            empty_as_null.insert(heading.to_owned());
                         }
                         labels.insert(path.clone(), label);
                     }
@@ -307,6 +341,7 @@ impl<'a> Header<'a> {
                 Column::Tools | Column::Unread => {}
             }
         }
+
         case.expected = match labels.remove("") {
             Some(whole) if labels.is_empty() => whole,
             Some(_) => {

@@ -1,4 +1,4 @@
-//! Cases from JSON Lines.
+//! Reads cases from JSON Lines.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Case, Found};
+use super::{Case, UncheckedCases};
 use crate::eval::EvalError;
 
+/// One line of a file, which is read more leniently than a [`Case`].
 #[derive(Deserialize)]
 struct Line {
     #[serde(default)]
@@ -20,43 +21,43 @@ struct Line {
     refusal: Option<bool>,
     tools: Option<BTreeSet<String>>,
     tool_arguments: Option<BTreeMap<String, Value>>,
-    /// With `history` and `context`, which files have long had in forms of their own.
+    /// All other keys. `history` and `context` are among them, because a file may use those keys
+    /// for data of its own, in another form.
     #[serde(flatten)]
-    unknown: BTreeMap<String, Value>,
+    other: BTreeMap<String, Value>,
 }
 
-pub(super) fn read(text: &str) -> Result<Found, EvalError> {
+pub(super) fn read(text: &str) -> Result<UncheckedCases, EvalError> {
     if text.trim_start().starts_with('[') {
         return Err(EvalError::new(
             "line 1: this is one JSON array; write one case a line, as `jq -c '.[]'` does",
         ));
     }
-    let mut found = Found::default();
+
+    let mut cases = UncheckedCases::default();
     let mut unknown = BTreeSet::new();
-    for (index, line) in text
-        .lines()
-        .enumerate()
-        .filter(|(_, line)| !line.trim().is_empty())
-    {
-        found
-            .rows
-            .push((format!("line {}", index + 1), case(line, &mut unknown)));
+    for (index, line) in text.lines().enumerate() {
+        if !line.trim().is_empty() {
+            let location = format!("line {}", index + 1);
+            cases.rows.push((location, parse_case(line, &mut unknown)));
+        }
     }
+
     for key in unknown {
         let why = match key.as_str() {
             "history" => "is not a list of messages with a `role`",
             "context" => "is not an object of texts",
             _ => "is not part of a case",
         };
-        found
-            .notes
-            .push(format!("the key `{key}` {why}, and was not read"));
+        let note = format!("the key `{key}` {why}, and was not read");
+        cases.notes.push(note);
     }
-    Ok(found)
+    Ok(cases)
 }
 
-/// Takes a member out, if it has the form that a case wants.
-fn take<T: DeserializeOwned + Default>(
+/// Removes and returns a member if it is empty, or `fits` and is a `T`. Otherwise it leaves the
+/// member there and returns the default.
+fn take_if_fits<T: DeserializeOwned + Default>(
     members: &mut BTreeMap<String, Value>,
     key: &str,
     fits: fn(&Value) -> bool,
@@ -67,30 +68,38 @@ fn take<T: DeserializeOwned + Default>(
         Some(value) if fits(value) => T::deserialize(value).ok(),
         _ => None,
     };
-    read.inspect(|_| drop(members.remove(key)))
-        .unwrap_or_default()
+
+    if read.is_some() {
+        members.remove(key);
+    }
+    read.unwrap_or_default()
 }
 
-fn case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String> {
+/// Parses one line, and adds the keys that it does not read to `unknown`.
+fn parse_case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String> {
     if !text.trim_start().starts_with('{') {
         return Err(
             "this is not a JSON object; JSON Lines has no comments, fences or titles".to_owned(),
         );
     }
+
     let mut line: Line = serde_json::from_str(text)
         .map_err(|error| error.to_string().replace(" at line 1 ", " at "))?;
-    let history: Vec<Value> = take(&mut line.unknown, "history", |messages| {
+    let history: Vec<Value> = take_if_fits(&mut line.other, "history", |messages| {
         messages[0].get("role").is_some()
     });
-    let context = take(&mut line.unknown, "context", Value::is_object);
+    let context = take_if_fits(&mut line.other, "context", Value::is_object);
+
     let expects_tools = line.tools.is_some() || line.tool_arguments.is_some();
     let expects_nothing = line.expected.is_null() && line.refusal != Some(true) && !expects_tools;
-    if expects_nothing && let Some(key) = line.unknown.keys().next() {
+    if expects_nothing && let Some(key) = line.other.keys().next() {
         return Err(format!(
-            "the case has the unknown key `{key}` and no `expected`; put its labels under `expected`"
+            "the case has the unknown key `{key}` and no `expected`; \
+             put its labels under `expected`"
         ));
     }
-    unknown.extend(line.unknown.into_keys());
+    unknown.extend(line.other.into_keys());
+
     let id = match line.id {
         Value::Null => String::new(),
         Value::String(id) => id.trim().to_owned(),

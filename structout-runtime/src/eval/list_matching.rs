@@ -5,22 +5,22 @@ use std::collections::HashMap;
 use serde_json::Value;
 use structout_core::contract::plain::Key;
 
-use super::comparer::Comparers;
+use super::comparer::{Canonical, Comparers};
 use crate::pairing::{Facts, Matching};
 
-/// How many values other than null it has, at any depth.
-pub(super) fn stated(value: &Value) -> usize {
+/// Counts the stated values in `value`, which are its scalars other than null, at any depth.
+pub(super) fn count_stated(value: &Value) -> usize {
     match value {
         Value::Null => 0,
-        Value::Array(items) => items.iter().map(stated).sum(),
-        Value::Object(members) => members.values().map(stated).sum(),
+        Value::Array(items) => items.iter().map(count_stated).sum(),
+        Value::Object(members) => members.values().map(count_stated).sum(),
         _ => 1,
     }
 }
 
 impl Comparers<'_> {
-    /// Each value in it after its path, spelled the same for all values that may match. `numbers` gets those that
-    /// a tolerance applies to.
+    /// Adds a fact for each stated value: its path and its canonical form. A number that a
+    /// tolerance applies to gives only its path as a fact, and is added to `numbers`.
     fn add_facts(&self, value: &Value, path: &str, facts: &mut Facts, numbers: &mut Vec<f64>) {
         match value {
             Value::Null => {}
@@ -32,17 +32,13 @@ impl Comparers<'_> {
             }
             Value::Object(members) => {
                 for (name, member) in members {
-                    self.enter(Key::Name(name)).add_facts(
-                        member,
-                        &format!("{path}.{name}"),
-                        facts,
-                        numbers,
-                    );
+                    let inner = self.enter(Key::Name(name));
+                    inner.add_facts(member, &format!("{path}.{name}"), facts, numbers);
                 }
             }
-            scalar => match self.own.spelling(scalar) {
-                Ok(text) => facts.push(format!("{path}={text}")),
-                Err(number) => {
+            scalar => match self.current.canonical(scalar) {
+                Canonical::Text(text) => facts.push(format!("{path}={text}")),
+                Canonical::Approximate(number) => {
                     facts.push(format!("{path}~"));
                     numbers.push(number);
                 }
@@ -50,10 +46,12 @@ impl Comparers<'_> {
         }
     }
 
+    /// Returns a value's facts, and its numbers that a tolerance applies to. Both are sorted.
     fn facts(&self, value: &Value) -> (Facts, Vec<f64>) {
         let mut facts = Facts::new();
         let mut numbers = Vec::new();
         self.add_facts(value, "", &mut facts, &mut numbers);
+
         facts.sort();
         facts.dedup();
         numbers.sort_by(f64::total_cmp);
@@ -83,34 +81,33 @@ impl Comparers<'_> {
         matching
     }
 
-    /// How many of the label's stated values the answer has right. Records that do not match whole are matched by
-    /// what they have in common.
-    pub(super) fn right_values(&self, label: &Value, answer: &Value) -> usize {
+    /// Counts the label's stated values that the answer has right.
+    pub(super) fn count_right_values(&self, label: &Value, answer: &Value) -> usize {
         match (label, answer) {
             (Value::Object(labels), Value::Object(_)) => labels
                 .iter()
                 .map(|(name, label)| {
                     self.enter(Key::Name(name))
-                        .right_values(label, &answer[name])
+                        .count_right_values(label, &answer[name])
                 })
                 .sum(),
             (Value::Array(labels), Value::Array(items)) => {
-                self.enter(Key::Item(0)).right_in_items(labels, items)
+                self.enter(Key::Item(0)).count_right_in_list(labels, items)
             }
-            _ if self.matches(label, answer) => stated(label),
+            _ if self.matches(label, answer) => count_stated(label),
             _ => 0,
         }
     }
 
     /// Counts the right values in a list. Items that are entirely right are matched first, and the
     /// rest by what they have in common.
-    fn right_in_items(&self, labels: &[Value], items: &[Value]) -> usize {
+    fn count_right_in_list(&self, labels: &[Value], items: &[Value]) -> usize {
         let whole = self.match_items(labels, items);
         let mut right = 0;
         let mut unmatched_labels = Vec::new();
         for (index, label) in labels.iter().enumerate() {
             match whole.right_of(index) {
-                Some(_) => right += stated(label),
+                Some(_) => right += count_stated(label),
                 None => unmatched_labels.push(label),
             }
         }
@@ -126,7 +123,7 @@ impl Comparers<'_> {
             Matching::by_shared_facts(&facts(&unmatched_labels), &facts(&unmatched_items));
         for (index, label) in unmatched_labels.iter().enumerate() {
             if let Some(item) = partial.right_of(index) {
-                right += self.right_values(label, unmatched_items[item]);
+                right += self.count_right_values(label, unmatched_items[item]);
             }
         }
         right
