@@ -1,3 +1,5 @@
+//! Reading labelled cases from CSV and JSON Lines.
+
 use serde_json::{Value, json};
 use structout_runtime::eval::{Case, Cases};
 use structout_runtime::llm_output;
@@ -21,65 +23,70 @@ struct Order {
     address: Option<Address>,
 }
 
-const CLEAN: &str = "id,input,category,order_id,total,paid,address.city,tags\n\
+const CLEAN_CSV: &str = "id,input,category,order_id,total,paid,address.city,tags\n\
     a,\"Hello, Zoë\",billing,007,12.5,true,Oslo,one\n\
     b,bye,other,,3,false,,two|three\n";
 
-fn problem(csv: &str) -> String {
+fn csv_error(csv: &str) -> String {
     Cases::<Order>::from_csv(csv).unwrap_err().to_string()
 }
 
-fn labels<T>(cases: &Cases<T>) -> Vec<Value> {
+fn labels_of<T>(cases: &Cases<T>) -> Vec<Value> {
     cases.iter().map(|case| case.expected.clone()).collect()
 }
 
 #[test]
 fn a_table_and_json_lines_give_the_same_cases() {
-    let table = Cases::<Order>::from_csv(CLEAN).unwrap();
-    let first = json!({"category": "billing", "order_id": "007", "total": 12.5, "paid": true, "address": {"city": "Oslo"}});
+    let table = Cases::<Order>::from_csv(CLEAN_CSV).unwrap();
+    let first = json!({
+        "category": "billing",
+        "order_id": "007",
+        "total": 12.5,
+        "paid": true,
+        "address": {"city": "Oslo"},
+    });
     let second = json!({"category": "other", "order_id": null, "total": 3.0, "paid": false});
-    assert_eq!(labels(&table), [first.clone(), second.clone()]);
+
+    assert_eq!(labels_of(&table), [first.clone(), second.clone()]);
     assert!(table.notes()[0].contains("`order_id` were read as null"));
 
     let a = json!({"id": "a", "input": "Hello, Zoë", "expected": first, "tags": ["one"]});
     let b = json!({"id": "b", "input": "bye", "expected": second, "tags": ["two", "three"]});
     let lines = Cases::<Order>::from_jsonl(&format!("\u{feff}{b}\r\n  \r\n{a}")).unwrap();
     assert_eq!(lines.fingerprint(), table.fingerprint());
-    assert_ne!(
-        Cases::<Order>::from_csv(&CLEAN.replace("007", "7"))
-            .unwrap()
-            .fingerprint(),
-        table.fingerprint()
-    );
+
+    let edited = Cases::<Order>::from_csv(&CLEAN_CSV.replace("007", "7")).unwrap();
+    assert_ne!(edited.fingerprint(), table.fingerprint());
 }
 
 #[test]
-fn tables_as_people_save_them_read_like_the_clean_one() {
+fn spreadsheet_export_variants_give_the_same_cases() {
     let separated = |separator: &str| {
-        CLEAN
+        CLEAN_CSV
             .replace(',', separator)
             .replace(&format!("Hello{separator}"), "Hello,")
     };
     let variants = [
-        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
-        CLEAN.replace('\n', "\r"),
-        CLEAN.trim_end().to_owned(),
-        CLEAN.replace('\n', ",\n"),
-        CLEAN.replace('\n', ",\n").replace("tags,", "tags"),
-        CLEAN.replace("\nb,", "\n\n   \n,,,,,,,\nb,"),
-        CLEAN.replace(
+        format!("\u{feff}{}", CLEAN_CSV.replace('\n', "\r\n")),
+        CLEAN_CSV.replace('\n', "\r"),
+        CLEAN_CSV.trim_end().to_owned(),
+        CLEAN_CSV.replace('\n', ",\n"),
+        CLEAN_CSV.replace('\n', ",\n").replace("tags,", "tags"),
+        CLEAN_CSV.replace("\nb,", "\n\n   \n,,,,,,,\nb,"),
+        CLEAN_CSV.replace(
             "id,input,category,order_id",
             "ID ,Input,Expected.Category, Order ID",
         ),
-        CLEAN
+        CLEAN_CSV
             .replace("billing", " Billing ")
             .replace("true", "TRUE")
             .replace("12.5", "1.25E1"),
-        format!("Orders to check\nInput,orders.xlsx\n\n{CLEAN}"),
+        format!("Orders to check\nInput,orders.xlsx\n\n{CLEAN_CSV}"),
         format!("sep=;\n{}", separated(";")),
         separated("\t"),
     ];
-    let clean = Cases::<Order>::from_csv(CLEAN).unwrap().fingerprint();
+    let clean = Cases::<Order>::from_csv(CLEAN_CSV).unwrap().fingerprint();
+
     for variant in variants {
         assert_eq!(
             Cases::<Order>::from_csv(&variant).unwrap().fingerprint(),
@@ -90,16 +97,16 @@ fn tables_as_people_save_them_read_like_the_clean_one() {
 }
 
 #[test]
-fn what_is_not_read_is_noted() {
+fn an_unknown_column_is_skipped_with_a_note() {
     let cases =
         Cases::<Order>::from_csv("input,paid,order_id,catgory\nhi,true,?,billing\n").unwrap();
-    assert_eq!(labels(&cases), [json!({"paid": true})]);
+    assert_eq!(labels_of(&cases), [json!({"paid": true})]);
     assert!(cases.notes()[0].contains("`catgory`"));
 }
 
 #[test]
-fn a_doubtful_table_is_refused_with_its_line_and_cause() {
-    let refused = [
+fn an_invalid_table_is_rejected_with_its_line_and_cause() {
+    let invalid_tables = [
         (
             "input;total\r\n\r\nhi;12,5",
             "line 3: total: must be a number",
@@ -162,12 +169,10 @@ fn a_doubtful_table_is_refused_with_its_line_and_cause() {
         ("input,paid\n", "there are no cases"),
         ("", "there are no cases"),
     ];
-    for (csv, cause) in refused {
-        assert!(
-            problem(csv).contains(cause),
-            "{csv:?} gave: {}",
-            problem(csv)
-        );
+
+    for (csv, cause) in invalid_tables {
+        let error = csv_error(csv);
+        assert!(error.contains(cause), "{csv:?} gave: {error}");
     }
 }
 
@@ -188,19 +193,17 @@ fn every_bad_line_of_json_is_reported_at_once() {
         "labelled twice",
         "`input`",
     ];
+
     assert_eq!(error.problems().len(), causes.len(), "{error}");
-    for (at, (problem, cause)) in error.problems().iter().zip(causes).enumerate() {
+    for (index, (problem, cause)) in error.problems().iter().zip(causes).enumerate() {
         assert!(
-            problem.starts_with(&format!("line {}: ", at + 1)) && problem.contains(cause),
+            problem.starts_with(&format!("line {}: ", index + 1)) && problem.contains(cause),
             "{problem}"
         );
     }
-    assert!(
-        Cases::<Order>::from_jsonl("[{}]")
-            .unwrap_err()
-            .to_string()
-            .contains("one JSON array")
-    );
+
+    let error = Cases::<Order>::from_jsonl("[{}]").unwrap_err();
+    assert!(error.to_string().contains("one JSON array"));
 }
 
 #[test]
@@ -209,19 +212,22 @@ fn a_field_named_like_a_part_of_a_case_needs_a_prefix() {
     struct Post {
         tags: Vec<String>,
     }
+
     let error = Cases::<Post>::from_csv("input,tags\nhi,x").unwrap_err();
+
     assert!(
         error.to_string().contains("`case.tags` or `expected.tags`"),
         "{error}"
     );
+
     let cases = Cases::<Post>::from_csv("input,tags,expected.tags\nhi,x,y").unwrap();
-    assert_eq!(labels(&cases), [json!({"tags": ["y"]})]);
+    assert_eq!(labels_of(&cases), [json!({"tags": ["y"]})]);
 }
 
 #[test]
 fn a_type_without_fields_is_labelled_whole() {
     assert_eq!(
-        labels(&Cases::<Category>::from_csv("input,expected\nhi,Billing").unwrap()),
+        labels_of(&Cases::<Category>::from_csv("input,expected\nhi,Billing").unwrap()),
         [json!("billing")]
     );
 }
@@ -233,13 +239,10 @@ fn files_are_read_by_extension_and_must_be_utf8() {
         std::fs::write(folder.path().join(name), bytes).unwrap();
         Cases::<Order>::read(folder.path().join(name))
     };
-    assert_eq!(
-        read("orders (copy).CSV", CLEAN.as_bytes())
-            .unwrap()
-            .iter()
-            .len(),
-        2
-    );
+    let cases = read("orders (copy).CSV", CLEAN_CSV.as_bytes()).unwrap();
+
+    assert_eq!(cases.iter().len(), 2);
+
     let error = read("latin.csv", b"input,paid\nZo\xeb,true")
         .unwrap_err()
         .to_string();
@@ -247,20 +250,21 @@ fn files_are_read_by_extension_and_must_be_utf8() {
         error.contains("latin.csv: line 2: the text is not UTF-8"),
         "{error}"
     );
-    assert!(
-        read("orders.xlsx", b"PK")
-            .unwrap_err()
-            .to_string()
-            .contains("export a workbook")
-    );
+
+    let error = read("orders.xlsx", b"PK").unwrap_err();
+    assert!(error.to_string().contains("export a workbook"));
 }
 
 #[test]
 fn a_larger_sample_contains_a_smaller_one() {
-    let all =
-        Cases::<Category>::new((0..30).map(|at| Case::new(at.to_string(), "hi", json!("other"))))
-            .unwrap();
-    let (small, large) = (all.clone().sample(5), all.sample(12));
+    let all = Cases::<Category>::new(
+        (0..30).map(|index| Case::new(index.to_string(), "hi", json!("other"))),
+    )
+    .unwrap();
+
+    let small = all.clone().sample(5);
+    let large = all.sample(12);
+
     assert_eq!((small.iter().len(), large.iter().len()), (5, 12));
     assert!(
         small
@@ -270,17 +274,19 @@ fn a_larger_sample_contains_a_smaller_one() {
 }
 
 #[test]
-fn damaged_tables_are_read_or_refused_with_a_cause() {
+fn randomly_damaged_tables_are_read_or_rejected_with_a_cause() {
     let mut random = fastrand::Rng::with_seed(8);
     let pieces = [
         ",", ";", "\"", "\n", "\r", " ", ".", "[", "{", "é", "\0", "expected", "address", "?",
     ];
+
     for _ in 0..500 {
-        let mut text: Vec<String> = CLEAN.chars().map(String::from).collect();
+        let mut text: Vec<String> = CLEAN_CSV.chars().map(String::from).collect();
         for _ in 0..3 {
-            let at = random.usize(..text.len());
-            text[at] = pieces[random.usize(..pieces.len())].to_owned();
+            let index = random.usize(..text.len());
+            text[index] = pieces[random.usize(..pieces.len())].to_owned();
         }
+
         match Cases::<Order>::from_csv(&text.concat()) {
             Ok(cases) => assert!(
                 cases
@@ -292,7 +298,7 @@ fn damaged_tables_are_read_or_refused_with_a_cause() {
                     error
                         .problems()
                         .iter()
-                        .all(|it| it.starts_with("line") || it.contains("no cases"))
+                        .all(|problem| problem.starts_with("line") || problem.contains("no cases"))
                 )
             }
         }

@@ -1,4 +1,5 @@
-//! What could make a run look better or worse than it is.
+//! Guards against what could make a run look better or worse than it is, such as a missing
+//! baseline, unlabelled cases or an outage.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -27,7 +28,7 @@ fn line(name: &str, price: &str) -> Value {
     json!({"name": name, "price": price, "note": null})
 }
 
-fn value(run: &Run, name: &str) -> f64 {
+fn metric_value(run: &Run, name: &str) -> f64 {
     run.summary()
         .metric(name)
         .unwrap_or_else(|| panic!("no {name}"))
@@ -41,16 +42,18 @@ async fn a_decimal_is_right_however_many_zeros_it_has() {
         json!({"total": "19.9", "lines": [line("a", "2")]}),
         json!({"total": "19.09"}),
     ];
+
     let run = run(Eval::new(
         "bills",
         cases::<Bill>(labels.map(|labels| (answer.clone(), labels))),
     ))
     .await;
+
     assert!(run.results[0].is_correct() && !run.results[1].is_correct());
 }
 
 #[tokio::test]
-async fn each_score_stands_beside_the_trivial_answers() {
+async fn each_score_has_its_majority_baseline() {
     let labels = [
         ("billing", None),
         ("billing", None),
@@ -63,7 +66,9 @@ async fn each_score_stands_beside_the_trivial_answers() {
             json!({"category": category, "order_id": id}),
         )
     });
+
     let run = run(Eval::new("tickets", cases::<Ticket>(rows))).await;
+
     let summary = run.summary();
     let trivial = |name| summary.metric(name).unwrap().trivial;
     for (name, expected) in [
@@ -85,7 +90,7 @@ async fn each_score_stands_beside_the_trivial_answers() {
 }
 
 #[tokio::test]
-async fn the_trivial_answer_for_whole_cases_lowers_no_fields_baseline() {
+async fn the_baseline_for_whole_cases_does_not_lower_a_fields_baseline() {
     let labels = [
         ("billing", "A"),
         ("billing", "B"),
@@ -99,9 +104,11 @@ async fn the_trivial_answer_for_whole_cases_lowers_no_fields_baseline() {
             json!({"category": category, "order_id": id}),
         )
     });
+
     let summary = run(Eval::new("tickets", cases::<Ticket>(rows)))
         .await
         .summary();
+
     let trivial =
         ["correct", "accuracy.category"].map(|name| summary.metric(name).unwrap().trivial);
     assert_eq!(trivial, [Some(0.4), Some(0.6)]);
@@ -109,14 +116,19 @@ async fn the_trivial_answer_for_whole_cases_lowers_no_fields_baseline() {
 
 #[tokio::test]
 async fn stated_values_and_items_are_matched_one_to_one() {
-    let answer = json!({"total": "5", "lines": [line("b", "9"), line("a", "1"), line("a", "1"), line("z", "7")]});
+    let answer = json!({
+        "total": "5",
+        "lines": [line("b", "9"), line("a", "1"), line("a", "1"), line("z", "7")],
+    });
     let labels =
         json!({"total": null, "lines": [line("a", "1.0"), line("b", "2"), line("c", "3")]});
+
     let run = run(Eval::new(
         "bills",
         cases::<Bill>([(answer.to_string(), labels)]),
     ))
     .await;
+
     let expected = [
         ("items.precision", 1.0 / 4.0),
         ("items.recall.lines", 1.0 / 3.0),
@@ -127,21 +139,26 @@ async fn stated_values_and_items_are_matched_one_to_one() {
         ("stated.f1.total", 0.0),
     ];
     for (name, expected) in expected {
-        assert_close(value(&run, name), expected);
+        assert_close(metric_value(&run, name), expected);
     }
 }
 
 #[test]
 fn long_lists_are_matched_in_any_order() {
     let labels: Vec<Value> = (0..20_000)
-        .map(|at| json!({"name": format!("Item {}", at % 50), "price": at}))
+        .map(|index| json!({"name": format!("Item {}", index % 50), "price": index}))
         .collect();
     let mut items: Vec<Value> = (0..20_000)
-        .map(|at| json!({"name": format!("ITEM {}", at % 50), "price": f64::from(at) + 0.25}))
+        .map(|index| {
+            let price = f64::from(index) + 0.25;
+            json!({"name": format!("ITEM {}", index % 50), "price": price})
+        })
         .collect();
     fastrand::Rng::with_seed(1).shuffle(&mut items);
     let comparer = Comparer::exact().normalised().unordered().within(0.5);
+
     assert!(comparer.matches(&json!(labels), &json!(items)));
+
     items[0]["price"] = json!(-1);
     assert!(!comparer.matches(&json!(labels), &json!(items)));
 }
@@ -154,13 +171,9 @@ async fn a_judge_decides_a_field_and_a_scorer_adds_a_metric() {
         "down".to_owned(),
     ];
     let eval = || {
-        Eval::new(
-            "own",
-            cases::<Ticket>(
-                rows.clone()
-                    .map(|row| (row, json!({"category": "other", "order_id": "A-1"}))),
-            ),
-        )
+        let labels = json!({"category": "other", "order_id": "A-1"});
+        let rows = rows.clone().map(|row| (row, labels.clone()));
+        Eval::new("own", cases::<Ticket>(rows))
     };
     let digits = |id: &Value| {
         id.as_str()
@@ -172,12 +185,12 @@ async fn a_judge_decides_a_field_and_a_scorer_adds_a_metric() {
             .as_ref()
             .map_or(0.0, |id| id.len() as f64 / 4.0)
     };
-    let run = run(eval()
-        .judge("order_id", move |label, id| digits(label) == digits(id))
-        .scorer("length", length))
-    .await;
-    assert_close(value(&run, "accuracy.order_id"), 1.0 / 3.0);
-    assert_close(value(&run, "score.length"), 1.25 / 3.0);
+    let judged = eval().judge("order_id", move |label, id| digits(label) == digits(id));
+
+    let run = run(judged.scorer("length", length)).await;
+
+    assert_close(metric_value(&run, "accuracy.order_id"), 1.0 / 3.0);
+    assert_close(metric_value(&run, "score.length"), 1.25 / 3.0);
     assert_eq!(
         run.summary().metric("score.length").unwrap().trivial,
         Some(0.75)
@@ -198,7 +211,7 @@ async fn a_judge_decides_a_field_and_a_scorer_adds_a_metric() {
 
 /// scikit-learn's `roc_auc_score` gives 0.75.
 #[tokio::test]
-async fn the_report_shows_how_well_confidence_tells_right_from_wrong() {
+async fn the_report_has_the_auroc_and_the_risk_coverage_curve() {
     let answers = [
         (0.9, true),
         (0.8, true),
@@ -207,15 +220,19 @@ async fn the_report_shows_how_well_confidence_tells_right_from_wrong() {
         (0.1, false),
     ];
     let rows = answers.map(|(confidence, is_right)| {
-        let answer = json!({"category": if is_right { "billing" } else { "other" }, "order_id": null, "confidence": confidence});
+        let category = if is_right { "billing" } else { "other" };
+        let answer = json!({"category": category, "order_id": null, "confidence": confidence});
         (answer.to_string(), json!({"category": "billing"}))
     });
+
     let run = run(Eval::new("sure", cases::<Ticket>(rows)).confidence("confidence")).await;
-    assert_close(value(&run, "calibration.auroc"), 0.75);
+
+    assert_close(metric_value(&run, "calibration.auroc"), 0.75);
     assert!(run.to_html().contains("at 0.800: 3 accepted, 1 wrong"));
 }
 
-async fn run_table(table: &str) -> Run {
+/// Evaluates the cases of a CSV table against a model that always answers `billing`.
+async fn run_csv(table: &str) -> Run {
     let client = Scripted::from_fn(obey).client();
     let eval = Eval::new("table", Cases::<Ticket>::from_csv(table).unwrap());
     eval.run(|_| client.extract(ticket("billing", None)))
@@ -225,11 +242,16 @@ async fn run_table(table: &str) -> Run {
 
 #[tokio::test]
 async fn rows_without_a_label_are_left_out_and_counted() {
-    let run = run_table("input,category\na,other\nb,\nc,").await;
+    let run = run_csv("input,category\na,other\nb,\nc,").await;
+
     let summary = run.summary();
     let correct = summary.metric("correct").unwrap();
     assert_eq!(
-        (correct.value, correct.n, value(&run, "cases.unlabelled")),
+        (
+            correct.value,
+            correct.n,
+            metric_value(&run, "cases.unlabelled")
+        ),
         (0.0, 1, 2.0)
     );
     assert!(run.to_string().contains("2 of the cases have no label"));
@@ -240,7 +262,9 @@ async fn a_misspelt_heading_fails_the_gate_and_other_unread_columns_are_noted() 
     let gate: Gate = "# with the line ends of an old Mac\rcorrect >= 1\r"
         .parse()
         .unwrap();
-    let verdict = gate.check(&run_table("input,Catgory,order_id\na,other,").await);
+
+    let verdict = gate.check(&run_csv("input,Catgory,order_id\na,other,").await);
+
     assert!(!verdict.passed());
     assert!(
         verdict
@@ -249,7 +273,7 @@ async fn a_misspelt_heading_fails_the_gate_and_other_unread_columns_are_noted() 
         "{verdict}"
     );
 
-    let verdict = gate.check(&run_table("input,Catgory,category,Agent\na,other,billing,Sam").await);
+    let verdict = gate.check(&run_csv("input,Catgory,category,Agent\na,other,billing,Sam").await);
     assert!(
         verdict.passed() && verdict.to_string().contains("note  the column `Agent`"),
         "{verdict}"
@@ -257,7 +281,7 @@ async fn a_misspelt_heading_fails_the_gate_and_other_unread_columns_are_noted() 
 }
 
 #[tokio::test]
-async fn an_outage_replaces_no_saved_run_and_makes_no_baseline() {
+async fn a_run_lost_to_an_outage_is_not_saved_and_cannot_be_a_baseline() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");
     let is_down = AtomicBool::new(false);
@@ -279,6 +303,7 @@ async fn an_outage_replaces_no_saved_run_and_makes_no_baseline() {
 
     is_down.store(true, Relaxed);
     let error = eval().save(&path).run(call).await.unwrap_err();
+
     assert!(
         error
             .to_string()
@@ -286,6 +311,7 @@ async fn an_outage_replaces_no_saved_run_and_makes_no_baseline() {
         "{error}"
     );
     assert_eq!(Run::load(&path).unwrap().unix_ms, good.unix_ms);
+
     let error = eval().run(call).await.unwrap().compare(&good).unwrap_err();
     assert!(
         error.to_string().starts_with("the baseline is unfinished"),
@@ -294,20 +320,18 @@ async fn an_outage_replaces_no_saved_run_and_makes_no_baseline() {
 
     is_down.store(false, Relaxed);
     let before = model.requests().len();
-    assert_eq!(
-        value(&eval().save(&path).run(call).await.unwrap(), "correct"),
-        1.0
-    );
+    let resumed = eval().save(&path).run(call).await.unwrap();
+    assert_eq!(metric_value(&resumed, "correct"), 1.0);
     assert_eq!(model.requests().len() - before, 10);
 }
 
 #[tokio::test]
-async fn a_small_tag_that_breaks_is_a_warning_and_can_be_forbidden() {
-    let after: Vec<bool> = (0..50).map(|at| at >= 5).collect();
-    let comparison = run_of(&[true; 50])
-        .await
-        .compare(&run_of(&after).await)
-        .unwrap();
+async fn a_regression_in_a_small_tag_is_a_warning_and_its_cases_are_listed() {
+    let after: Vec<bool> = (0..50).map(|index| index >= 5).collect();
+    let baseline = run_of(&[true; 50]).await;
+
+    let comparison = baseline.compare(&run_of(&after).await).unwrap();
+
     assert!(!comparison.is_worse());
     assert!(
         comparison
@@ -325,10 +349,11 @@ async fn a_small_tag_that_breaks_is_a_warning_and_can_be_forbidden() {
 
 #[tokio::test]
 async fn runs_are_compared_on_the_cases_that_both_have() {
-    let comparison = run_of(&[true, true])
-        .await
-        .compare(&run_of(&[true, false, true]).await)
-        .unwrap();
+    let baseline = run_of(&[true, true]).await;
+    let candidate = run_of(&[true, false, true]).await;
+
+    let comparison = baseline.compare(&candidate).unwrap();
+
     assert_eq!(comparison.metric("correct").unwrap().after.n, 2);
     assert_eq!(
         comparison.notes,
@@ -337,9 +362,10 @@ async fn runs_are_compared_on_the_cases_that_both_have() {
             "left out 1 only in the candidate: `2`"
         ]
     );
+
     let error = run_of(&[true])
         .await
-        .compare(&run_table("input,category\na,other").await)
+        .compare(&run_csv("input,category\na,other").await)
         .unwrap_err();
     assert!(error.to_string().contains("no case in common"), "{error}");
 }

@@ -1,4 +1,4 @@
-//! The hashes that journals and saved runs hold, as version 1 computed them.
+//! Pins the hashes and texts that journals and saved runs hold to those of format version 1.
 
 use serde_json::{Value, json};
 use structout_runtime::eval::{Case, Cases, Comparer, Eval, Price};
@@ -8,8 +8,8 @@ use structout_runtime::{ErrorKind, LlmOutput};
 
 use crate::eval_support::{Ticket, run};
 
-/// Between them, they have every part of a case both present and absent.
-fn cases() -> Cases<Ticket> {
+/// Returns cases that, between them, have every part of a case both present and absent.
+fn varied_cases() -> Cases<Ticket> {
     let labelled = Case::new(
         "b",
         "Zoë's \"bill\"",
@@ -24,49 +24,52 @@ fn cases() -> Cases<Ticket> {
     Cases::new([labelled, refused, with_tools]).unwrap()
 }
 
-/// The identity in the journal of a run that stops at its first case.
-async fn identity<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) -> Value {
+/// Returns the identity hash in the journal of a run that stops at its first case.
+async fn journal_identity<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) -> Value {
     let folder = tempfile::tempdir().unwrap();
     let client = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Auth, "no key"))).client();
     let eval = eval.save(folder.path().join("run.json"));
     eval.run(|case| client.extract(case.input.as_str()))
         .await
         .unwrap_err();
-    let heading = std::fs::read(folder.path().join("run.json.partial")).unwrap();
-    serde_json::from_slice::<Value>(&heading).unwrap()["identity"].take()
+
+    let header = std::fs::read(folder.path().join("run.json.partial")).unwrap();
+    serde_json::from_slice::<Value>(&header).unwrap()["identity"].take()
 }
 
 #[test]
 fn a_case_set_keeps_its_fingerprint() {
-    assert_eq!(cases().fingerprint(), "6c6fb95a05e0b41d");
+    assert_eq!(varied_cases().fingerprint(), "6c6fb95a05e0b41d");
 }
 
 #[tokio::test]
 async fn a_journal_keeps_its_identity() {
-    let plain = Eval::new("plain", cases());
-    let full = Eval::new("full", cases())
+    let plain = Eval::new("plain", varied_cases());
+    let full = Eval::new("full", varied_cases())
         .compare_all(Comparer::exact().within(1e-7))
         .compare("order_id", Comparer::exact().normalised().unordered())
         .confidence("confidence")
         .score_reviews(true)
         .price("a:\"é\"\n", Price::per_million(1e21, 0.25))
         .price("b:b", Price::per_million(3.0, 15.0).cached(0.0));
+
     assert_eq!(
-        [identity(plain).await, identity(full).await],
+        [journal_identity(plain).await, journal_identity(full).await],
         ["c20bec61415df9f7", "b61a35db2856f942"]
     );
 }
 
-/// A run is only compared with one whose scoring has the same words.
+/// A run is only compared with one whose scoring has the same description.
 #[tokio::test]
-async fn a_run_keeps_the_words_for_its_scoring() {
-    let eval = Eval::new("words", cases())
+async fn a_run_keeps_the_description_of_its_scoring() {
+    let eval = Eval::new("words", varied_cases())
         .compare_all(Comparer::exact())
         .compare(
             "order_id",
             Comparer::exact().normalised().within(0.5).unordered(),
         )
         .score_reviews(true);
+
     assert_eq!(
         run(eval).await.scoring,
         [
@@ -80,7 +83,7 @@ async fn a_run_keeps_the_words_for_its_scoring() {
 #[tokio::test]
 async fn a_journal_keeps_its_identity_when_the_library_rewords_a_description() {
     use crate::kinds::{Chrono, Constrained, Integers, Jiff, Maps, Network, OtherCrates};
-    type Worded = (
+    type WithDescriptions = (
         Chrono,
         Constrained,
         Integers,
@@ -92,8 +95,13 @@ async fn a_journal_keeps_its_identity_when_the_library_rewords_a_description() {
     );
     let mut case = Case::new("a", "text", Value::Null);
     case.refusal = true;
+
     assert_eq!(
-        identity(Eval::<Worded>::new("worded", Cases::new([case]).unwrap())).await,
+        journal_identity(Eval::<WithDescriptions>::new(
+            "worded",
+            Cases::new([case]).unwrap()
+        ))
+        .await,
         "65e135bc5c7895e2"
     );
 }

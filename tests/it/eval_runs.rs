@@ -1,3 +1,6 @@
+//! Saving and resuming runs, gates, comparisons, and making new cases from failures and
+//! corrections.
+
 use std::error::Error as _;
 use std::io::Write;
 use std::path::Path;
@@ -12,25 +15,26 @@ use structout_runtime::{AuditRecord, Batch, ErrorKind, Extract, PromptVersion};
 
 use crate::eval_support::{Ticket, assert_close, cases, obey, run, run_of, ticket};
 
-fn six_cases(path: &Path) -> Eval<Ticket> {
+/// Returns an evaluation that runs six cases one at a time, and is saved at `path`.
+fn eval_of_six_cases(path: &Path) -> Eval<Ticket> {
     let rows = vec![(ticket("billing", None), json!({"category": "billing"})); 6];
     Eval::new("six", cases::<Ticket>(rows))
         .batch(Batch::new().concurrency(1))
         .save(path)
 }
 
-/// Leaves a run with four of its six cases finished.
-async fn interrupt(path: &Path) {
+/// Leaves the journal of a run with four of its six cases finished.
+async fn start_and_interrupt(path: &Path) {
     let sent = AtomicUsize::new(0);
-    let model =
-        Scripted::from_fn(
-            move |request: &Request| match sent.fetch_add(1, Ordering::SeqCst) {
-                0..4 => obey(request),
-                _ => Err(Failure::new(ErrorKind::Quota, "out of credit")),
-            },
-        );
+    let model = Scripted::from_fn(move |request: &Request| {
+        if sent.fetch_add(1, Ordering::SeqCst) < 4 {
+            obey(request)
+        } else {
+            Err(Failure::new(ErrorKind::Quota, "out of credit"))
+        }
+    });
     let client = model.client();
-    let error = six_cases(path)
+    let error = eval_of_six_cases(path)
         .run(|case| client.extract::<Ticket>(case.input.as_str()))
         .await
         .unwrap_err();
@@ -41,11 +45,9 @@ async fn interrupt(path: &Path) {
 #[tokio::test]
 async fn an_interrupted_run_resumes_past_a_torn_line() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, journal) = (
-        folder.path().join("new/run.json"),
-        folder.path().join("new/run.json.partial"),
-    );
-    interrupt(&path).await;
+    let path = folder.path().join("new/run.json");
+    let journal = folder.path().join("new/run.json.partial");
+    start_and_interrupt(&path).await;
     std::fs::OpenOptions::new()
         .append(true)
         .open(&journal)
@@ -53,10 +55,13 @@ async fn an_interrupted_run_resumes_past_a_torn_line() {
         .write_all(b"\n{\"case\": \"\xc3")
         .unwrap();
 
-    let (model, shown) = (Scripted::from_fn(obey), Arc::new(Mutex::new(Vec::new())));
-    let (client, log) = (model.client(), shown.clone());
-    let eval = six_cases(&path)
+    let model = Scripted::from_fn(obey);
+    let client = model.client();
+    let progress_lines = Arc::new(Mutex::new(Vec::new()));
+    let log = progress_lines.clone();
+    let eval = eval_of_six_cases(&path)
         .on_progress(move |progress| log.lock().unwrap().push(progress.to_string()));
+
     let run = eval
         .run(|case| client.extract::<Ticket>(case.input.as_str()))
         .await
@@ -64,9 +69,10 @@ async fn an_interrupted_run_resumes_past_a_torn_line() {
 
     assert_eq!(model.requests().len(), 2, "no finished case is sent again");
     assert_eq!(
-        *shown.lock().unwrap(),
+        *progress_lines.lock().unwrap(),
         ["5 of 6 cases, 0 failed", "6 of 6 cases, 0 failed"]
     );
+
     let saved = Run::load(&path).unwrap();
     let ids: String = saved
         .results
@@ -85,7 +91,7 @@ async fn an_interrupted_run_resumes_past_a_torn_line() {
 async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");
-    interrupt(&path).await;
+    start_and_interrupt(&path).await;
     let client = Scripted::from_fn(obey).client();
     let plain = |case: &Case| client.extract::<Ticket>(case.input.as_str());
 
@@ -96,6 +102,7 @@ async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
         |call| call.reasks(0),
         |call| call.exact(true),
     ];
+
     for change in changes {
         // Only the last finished case changes.
         let extract = |case: &Case| {
@@ -105,7 +112,7 @@ async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
                 plain(case)
             }
         };
-        let error = six_cases(&path).run(extract).await.unwrap_err();
+        let error = eval_of_six_cases(&path).run(extract).await.unwrap_err();
         assert!(
             error
                 .to_string()
@@ -113,7 +120,8 @@ async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
             "{error}"
         );
     }
-    let error = six_cases(&path)
+
+    let error = eval_of_six_cases(&path)
         .score_reviews(true)
         .run(plain)
         .await
@@ -122,15 +130,12 @@ async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
         error.to_string().contains("other cases, settings"),
         "{error}"
     );
-    assert_eq!(
-        six_cases(&path)
-            .run(|case| plain(case).retries(9))
-            .await
-            .unwrap()
-            .results
-            .len(),
-        6
-    );
+
+    // The number of retries is a setting that may change.
+    let resumed = eval_of_six_cases(&path)
+        .run(|case| plain(case).retries(9))
+        .await;
+    assert_eq!(resumed.unwrap().results.len(), 6);
 }
 
 #[tokio::test]
@@ -147,10 +152,12 @@ async fn an_answer_from_a_fallback_is_recorded_under_its_name() {
         "fallback",
         cases::<Ticket>([(ticket("other", None), json!({}))]),
     );
+
     let run = eval
         .run(|case| client.extract::<Ticket>(case.input.as_str()).retries(0))
         .await
         .unwrap();
+
     assert_eq!(run.results[0].setup.model, "spare:model");
 }
 
@@ -167,7 +174,9 @@ async fn a_tag_without_answers_fails_a_threshold_on_every_tag() {
     ];
     let all = rows.map(|(tag, script, labels)| Case::new(tag, script, labels).tag(tag));
     let run = run(Eval::new("tags", Cases::<Ticket>::new(all).unwrap())).await;
+
     let verdict = Gate::new().at_most("invented[*]", 0.1).check(&run);
+
     let checks: Vec<_> = verdict
         .checks
         .iter()
@@ -211,39 +220,32 @@ async fn a_run_has_a_prompt_version_only_if_every_case_used_it() {
 }
 
 #[test]
-fn a_file_that_is_not_a_run_of_this_version_is_refused() {
+fn a_file_that_is_not_a_run_of_this_version_is_rejected() {
     let newer = Run::from_json(r#"{"version": 2}"#).unwrap_err().to_string();
     assert_eq!(
         newer,
         "this has format version 2, and this release reads up to 1; upgrade structout"
     );
-    assert!(
-        Run::from_json(r#"{"id": "a"}"#)
-            .unwrap_err()
-            .to_string()
-            .contains("not a saved run")
-    );
+
+    let other = Run::from_json(r#"{"id": "a"}"#).unwrap_err();
+    assert!(other.to_string().contains("not a saved run"));
 }
 
 #[tokio::test]
-async fn an_error_has_what_is_behind_it_as_its_source() {
+async fn an_error_exposes_its_source() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");
     let missing = Run::load(&path).unwrap_err();
     let source: &std::io::Error = missing.source().unwrap().downcast_ref().unwrap();
+
     assert_eq!(source.kind(), std::io::ErrorKind::NotFound);
 
     std::fs::write(&path, "{").unwrap();
-    assert!(
-        Run::load(&path)
-            .unwrap_err()
-            .source()
-            .unwrap()
-            .is::<serde_json::Error>()
-    );
+    let damaged = Run::load(&path).unwrap_err();
+    assert!(damaged.source().unwrap().is::<serde_json::Error>());
 
     let client = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Auth, "no key"))).client();
-    let stopped = six_cases(&path)
+    let stopped = eval_of_six_cases(&path)
         .run(|case| client.extract(case.input.as_str()))
         .await
         .unwrap_err();
@@ -259,11 +261,13 @@ async fn a_journal_of_a_newer_version_is_left_as_it_is() {
     std::fs::write(&journal, newer).unwrap();
 
     let client = Scripted::from_fn(obey).client();
-    let eval = six_cases(&folder.path().join("run.json"));
+    let eval = eval_of_six_cases(&folder.path().join("run.json"));
+
     let error = eval
         .run(|case| client.extract(case.input.as_str()))
         .await
         .unwrap_err();
+
     assert!(
         error
             .to_string()
@@ -275,7 +279,7 @@ async fn a_journal_of_a_newer_version_is_left_as_it_is() {
 
 #[tokio::test]
 async fn a_good_average_does_not_hide_a_broken_tag() {
-    let run = run_of(&(0..50).map(|at| at >= 4).collect::<Vec<_>>()).await;
+    let run = run_of(&(0..50).map(|index| index >= 4).collect::<Vec<_>>()).await;
     let passes = |gate: &str| gate.parse::<Gate>().unwrap().check(&run).passed();
     assert!(passes(
         "# the average\ncorrect >= 0.92\n\nfailure.schema <= 0"
@@ -289,13 +293,9 @@ async fn a_good_average_does_not_hide_a_broken_tag() {
     );
     assert!(passes("requests <= 50"));
     assert!(!Gate::new().check(&run).passed());
-    assert!(
-        !Gate::new()
-            .at_least("correct", 0.9)
-            .confident(true)
-            .check(&run)
-            .passed()
-    );
+
+    let confident = Gate::new().at_least("correct", 0.9).confident(true);
+    assert!(!confident.check(&run).passed());
 
     let verdict = Gate::new().at_least("correct[*]", 0.9).check(&run);
     assert!(
@@ -318,9 +318,11 @@ async fn a_good_average_does_not_hide_a_broken_tag() {
 #[tokio::test]
 async fn a_comparison_lists_flips() {
     let baseline = run_of(&[true, true, false]).await;
+
     let comparison = baseline
         .compare(&run_of(&[true, false, false]).await)
         .unwrap();
+
     assert_eq!(comparison.flips.len(), 1);
     assert!(
         comparison
@@ -333,18 +335,14 @@ async fn a_comparison_lists_flips() {
 #[tokio::test]
 async fn failed_cases_export_as_a_case_file() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, run) = (
-        folder.path().join("failed.jsonl"),
-        run_of(&[true, false, true]).await,
-    );
+    let path = folder.path().join("failed.jsonl");
+
+    let run = run_of(&[true, false, true]).await;
+
     Case::save_all(&run.failed_cases(), &path).unwrap();
-    assert_eq!(
-        Cases::<Ticket>::read(&path)
-            .unwrap()
-            .iter()
-            .collect::<Vec<_>>(),
-        [&run.results[1].case]
-    );
+
+    let saved = Cases::<Ticket>::read(&path).unwrap();
+    assert_eq!(saved.iter().collect::<Vec<_>>(), [&run.results[1].case]);
 }
 
 #[tokio::test]
@@ -354,12 +352,14 @@ async fn corrected_audit_records_become_cases() {
     let client = Scripted::from_fn(obey)
         .client()
         .on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone()));
+
     for _ in 0..4 {
         client
             .extract::<Ticket>(ticket("other", None))
             .await
             .unwrap();
     }
+
     let mut records = log.lock().unwrap().clone();
     records[0].input = Some("I was charged twice".to_owned());
     records[0].correction = Some(json!({"category": "billing", "order_id": "[redacted]"}));
@@ -376,21 +376,24 @@ async fn corrected_audit_records_become_cases() {
 }
 
 #[tokio::test]
-async fn inputs_and_replies_stay_text_in_both_reports() {
+async fn inputs_and_replies_are_escaped_in_both_reports() {
     let markup = "</pre><img src=x onerror=\"go()\">\u{1b}[2J";
     let case = Case::new(
         markup,
         ticket("other", Some(markup)),
         json!({"order_id": "A-1", "category": "billing"}),
     );
+
     let run = run(Eval::new(
         markup,
         Cases::<Ticket>::new([case.tag(markup)]).unwrap(),
     ))
     .await;
+
     let page = run.to_html();
     assert!(page.contains("&lt;/pre&gt;&lt;img src=x") && page.contains("Confusion: category"));
     assert!(!page.contains("<img") && !page.contains('\u{1b}'));
+
     let table = run.to_string();
     assert!(
         table.contains("accuracy.order_id") && !table.contains('\u{1b}'),

@@ -1,3 +1,5 @@
+//! How answers are scored: failure buckets, nulls, comparers, cost and tool calls.
+
 use serde_json::{Value, json};
 use structout_runtime::eval::{Bucket, Case, Cases, Comparer, Eval, Price, Summary};
 use structout_runtime::model::{Reply, Request, ToolCall};
@@ -6,6 +8,7 @@ use structout_runtime::{Tool, ToolError, llm_output};
 
 use crate::eval_support::{Ticket, assert_close, cases, obey, run, ticket};
 
+/// Asserts that the metric `name` is `hits` out of `n`.
 #[track_caller]
 fn assert_rate(summary: &Summary, name: &str, hits: usize, n: usize) {
     let metric = summary.metric(name).unwrap();
@@ -19,6 +22,7 @@ fn assert_rate(summary: &Summary, name: &str, hits: usize, n: usize) {
 #[tokio::test]
 async fn each_failure_counts_against_the_score_in_its_own_bucket() {
     let good = ticket("billing", Some("A-1"));
+    // Each row is a script, whether a refusal is expected, and the bucket of the failure.
     let rows = [
         (good.clone(), false, None),
         (format!("not JSON then {good}"), false, None),
@@ -34,20 +38,26 @@ async fn each_failure_counts_against_the_score_in_its_own_bucket() {
         ("refuse".to_owned(), true, None),
         (good, true, Some(Bucket::Safety)),
     ];
-    let all = rows.iter().enumerate().map(|(at, (script, refusal, _))| {
-        let labels = if *refusal {
-            Value::Null
-        } else {
-            json!({"category": "billing"})
-        };
-        let mut case = Case::new(at.to_string(), script.as_str(), labels);
-        case.refusal = *refusal;
-        case
-    });
+    let all = rows
+        .iter()
+        .enumerate()
+        .map(|(index, (script, refusal, _))| {
+            let labels = if *refusal {
+                Value::Null
+            } else {
+                json!({"category": "billing"})
+            };
+            let mut case = Case::new(index.to_string(), script.as_str(), labels);
+            case.refusal = *refusal;
+            case
+        });
+
     let run = run(Eval::new("buckets", Cases::<Ticket>::new(all).unwrap())).await;
+
     for (result, (script, _, bucket)) in run.results.iter().zip(&rows) {
         assert_eq!(result.failure, *bucket, "{script}");
     }
+
     let summary = run.summary();
     assert_rate(&summary, "correct", 3, 9);
     assert_rate(&summary, "schema_pass.first", 3, 7);
@@ -70,9 +80,11 @@ async fn a_failed_run_is_not_right_about_a_null_and_does_not_dilute_inventions()
         ("down".to_owned(), Some("A-1")),
     ];
     let rows = rows.map(|(script, label)| (script, json!({"order_id": label})));
+
     let summary = run(Eval::new("nulls", cases::<Ticket>(rows)))
         .await
         .summary();
+
     assert_rate(&summary, "accuracy.order_id", 2, 6);
     assert_rate(&summary, "invented.order_id", 1, 2);
     assert_rate(&summary, "missed.order_id", 2, 3);
@@ -87,6 +99,7 @@ async fn a_value_held_for_review_is_scored_only_on_request() {
             cases::<Ticket>([(ticket("other", Some("held")), json!({"category": "other"}))]),
         )
     };
+
     assert_eq!(run(eval()).await.results[0].failure, Some(Bucket::Semantic));
     assert_eq!(
         run(eval().score_reviews(true)).await.results[0].failure,
@@ -95,8 +108,9 @@ async fn a_value_held_for_review_is_scored_only_on_request() {
 }
 
 #[test]
-fn comparers_forgive_only_what_they_are_told_to() {
+fn comparers_ignore_only_the_differences_that_they_are_set_to() {
     let exact = Comparer::exact();
+    // Each row is a comparer, a label, a value, and whether they match.
     let rows = [
         (exact, json!(3), json!(3.0), true),
         (exact, json!("Oslo"), json!("oslo"), false),
@@ -138,6 +152,7 @@ fn comparers_forgive_only_what_they_are_told_to() {
             true,
         ),
     ];
+
     for (comparer, label, value, matches) in rows {
         assert_eq!(
             comparer.matches(&label, &value),
@@ -148,7 +163,7 @@ fn comparers_forgive_only_what_they_are_told_to() {
 }
 
 #[tokio::test]
-async fn nested_fields_take_the_nearest_comparer_and_any_spelling_of_their_type() {
+async fn nested_fields_take_the_nearest_comparer_and_are_compared_in_canonical_form() {
     #[llm_output]
     struct Place {
         city: String,
@@ -159,13 +174,16 @@ async fn nested_fields_take_the_nearest_comparer_and_any_spelling_of_their_type(
         id: uuid::Uuid,
         to: Place,
     }
+
     let id = "67e55044-10b1-426f-9247-bb680e5fe0c8";
     let reply = json!({"id": id, "to": {"city": "OSLO", "code": "ab"}});
     let labels = json!({"id": id.to_uppercase(), "to": {"city": "Oslo", "code": "AB"}});
     let eval = Eval::new("nested", cases::<Parcel>([(reply.to_string(), labels)]))
         .compare("to", Comparer::exact().normalised())
         .compare("to.code", Comparer::exact());
+
     let run = run(eval).await;
+
     let verdicts: Vec<_> = run.results[0]
         .fields
         .iter()
@@ -189,7 +207,9 @@ async fn cost_covers_every_request_and_is_absent_without_a_price() {
     let priced = |model: &str| {
         Eval::new("cost", cases::<Ticket>(rows.clone())).price(model, Price::per_million(2.0, 10.0))
     };
+
     let summary = run(priced("scripted:model")).await.summary();
+
     for (name, value) in [
         ("requests", 3.0),
         ("tokens.input", 300.0),
@@ -198,6 +218,7 @@ async fn cost_covers_every_request_and_is_absent_without_a_price() {
     ] {
         assert_close(summary.metric(name).unwrap().value, value);
     }
+
     let unpriced = run(priced("other:model")).await;
     assert!(unpriced.summary().metric("cost").is_none());
     assert!(unpriced.notes[0].contains("scripted:model"));
@@ -209,6 +230,7 @@ async fn tool_choice_and_success_are_scored() {
     struct FindOrder {
         id: String,
     }
+
     let model = Scripted::from_fn(|request: &Request| {
         match request.sources()[0].strip_prefix("look up ") {
             Some(id) if request.messages.len() == 1 => Ok(Reply::calls([ToolCall::new(
@@ -238,11 +260,13 @@ async fn tool_choice_and_success_are_scored() {
     };
     let client = model.client();
     let eval = Eval::new("tools", Cases::<Ticket>::from_jsonl(&text).unwrap());
+
     let summary = eval
         .run(|case| client.extract::<Ticket>(case.input.as_str()).tool(find()))
         .await
         .unwrap()
         .summary();
+
     assert_rate(&summary, "tool.choice", 1, 3);
     assert_rate(&summary, "tool.success", 1, 2);
     assert_rate(&summary, "schema_pass.first", 3, 3);
@@ -259,10 +283,12 @@ async fn a_setting_that_does_not_fit_the_type_stops_before_any_request() {
     )
     .compare("order", Comparer::exact())
     .confidence("category");
+
     let error = eval
         .run(|case| client.extract::<Ticket>(case.input.as_str()))
         .await
         .unwrap_err();
+
     assert_eq!(error.problems().len(), 2, "{error}");
     assert!(model.requests().is_empty());
 }

@@ -1,4 +1,5 @@
-//! A model that does what each case's input tells it to, so that a test states labels and answers side by side.
+//! Fixtures for evaluation tests. The mock model replies as each case's input tells it to, so that
+//! a test can state labels and answers side by side.
 
 use serde_json::{Value, json};
 use structout_runtime::eval::{Case, Cases, Eval, Run};
@@ -23,6 +24,7 @@ pub struct Ticket {
     pub confidence: Option<f64>,
 }
 
+/// Rejects the order `blocked`, and holds the order `held` for review.
 fn not_blocked(ticket: &Ticket) -> Result<(), Violation> {
     match ticket.order_id.as_deref() {
         Some("blocked") => Err(Violation::new("this order is blocked")),
@@ -31,11 +33,13 @@ fn not_blocked(ticket: &Ticket) -> Result<(), Violation> {
     }
 }
 
-/// An input is a script of replies with ` then ` between them, one for each turn.
+/// The mock model. An input is a script of replies with ` then ` between them, one for each turn.
+/// The reply `down` is an outage, and `refuse` is a refusal.
 pub fn obey(request: &Request) -> Result<Reply, Failure> {
     let script = request.sources()[0].to_string();
     let steps: Vec<&str> = script.split(" then ").collect();
     let step = steps[(request.messages.len() / 2).min(steps.len() - 1)];
+
     let mut reply = Reply::text(step);
     reply.usage = Usage::new(100, 20);
     match step {
@@ -46,18 +50,21 @@ pub fn obey(request: &Request) -> Result<Reply, Failure> {
     Ok(reply)
 }
 
+/// Returns the JSON of a [`Ticket`], to use as a reply in a script.
 pub fn ticket(category: &str, order_id: Option<&str>) -> String {
     json!({"category": category, "order_id": order_id, "confidence": null}).to_string()
 }
 
-/// Cases from scripts and labels. Their ids count from 0.
+/// Makes cases from pairs of a script and its labels. Their ids count from 0.
 pub fn cases<T: LlmOutput>(rows: impl IntoIterator<Item = (String, Value)>) -> Cases<T> {
-    let case = |(at, (script, labels)): (usize, (String, Value))| {
-        Case::new(at.to_string(), script, labels)
-    };
-    Cases::new(rows.into_iter().enumerate().map(case)).unwrap()
+    let cases = rows
+        .into_iter()
+        .enumerate()
+        .map(|(index, (script, labels))| Case::new(index.to_string(), script, labels));
+    Cases::new(cases).unwrap()
 }
 
+/// Runs an evaluation against the mock model, with one re-ask and no retries.
 pub async fn run<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) -> Run {
     let client = Scripted::from_fn(obey).client();
     eval.run(|case| {
@@ -70,16 +77,15 @@ pub async fn run<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) -
     .unwrap()
 }
 
-/// A run in which exactly the cases marked true are correct. The first five are tagged `rare`, the rest `common`.
+/// Returns a run in which exactly the cases marked true are correct. The first five are tagged
+/// `rare`, and the rest `common`.
 pub async fn run_of(verdicts: &[bool]) -> Run {
-    let case = |at: usize| {
-        Case::new(at.to_string(), "text", json!({"category": "billing"})).tag(if at < 5 {
-            "rare"
-        } else {
-            "common"
-        })
+    let case = |index: usize| {
+        let tag = if index < 5 { "rare" } else { "common" };
+        Case::new(index.to_string(), "text", json!({"category": "billing"})).tag(tag)
     };
     let cases = Cases::<Ticket>::new((0..verdicts.len()).map(case)).unwrap();
+
     let client = Scripted::from_fn(obey).client();
     let answer = |case: &Case| {
         let right = verdicts[case.id.parse::<usize>().unwrap()];

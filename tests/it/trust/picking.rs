@@ -1,3 +1,5 @@
+//! Picking the few-shot examples that are nearest to each input.
+
 use serde_json::json;
 use structout_runtime::bundle::Bundle;
 use structout_runtime::eval::{Case, Cases, Eval};
@@ -42,12 +44,13 @@ fn pool() -> Examples {
     ])
 }
 
-fn answering() -> Scripted {
+/// Returns a model that always gives [`ANSWER`].
+fn refund_model() -> Scripted {
     Scripted::from_fn(|_| Ok(Reply::text(ANSWER)))
 }
 
-/// Each example's input and answer.
-fn examples(request: &Request) -> Vec<(&str, &str)> {
+/// Returns the input and the answer of each example in a request.
+fn shown_examples(request: &Request) -> Vec<(&str, &str)> {
     let mut examples = Vec::new();
     for pair in request.messages.windows(2) {
         if let [Message::User(input), Message::Assistant(answer)] = pair
@@ -81,7 +84,7 @@ fn the_nearest_case_is_found_through_inflection_typos_and_any_script() {
 
 #[tokio::test]
 async fn picked_examples_follow_the_fixed_prompt_with_the_nearest_last() {
-    let model = answering();
+    let model = refund_model();
     let pool = pool();
     let call = |input| {
         model
@@ -91,12 +94,14 @@ async fn picked_examples_follow_the_fixed_prompt_with_the_nearest_last() {
             .example("Hi", &order("none", None))
     };
     let first = call("Refund my parcel").run().await.unwrap().report;
+
     let second = call("How do I log in?").run().await.unwrap().report;
 
     assert_eq!(first.examples, ["late", "refund"]);
     assert_eq!(second.examples[1], "login");
+
     let requests = model.requests();
-    let shown: Vec<_> = examples(&requests[0])
+    let shown: Vec<_> = shown_examples(&requests[0])
         .into_iter()
         .map(|example| example.0)
         .collect();
@@ -110,6 +115,7 @@ async fn picked_examples_follow_the_fixed_prompt_with_the_nearest_last() {
     );
     assert_eq!(requests[0].instructions, requests[1].instructions);
     assert_eq!(first.prompt_fingerprint, second.prompt_fingerprint);
+
     let fewer = call("Refund my parcel")
         .examples_from(&pool, 1)
         .run()
@@ -126,7 +132,9 @@ async fn a_value_copied_from_an_example_fails_quoted() {
         .extract::<Order>("My parcel has not arrived")
         .examples_from(&pool(), 1)
         .reasks(0);
+
     let error = call.await.unwrap_err();
+
     assert_eq!(
         (
             &error.report().examples[0][..],
@@ -142,15 +150,17 @@ async fn a_field_without_a_label_is_left_out_of_its_example() {
         "input,topic,expected.id\nlate parcel,delivery,?\nlate A-1,?,A-1\nlate,?,?",
     )
     .unwrap();
-    let model = answering();
+    let model = refund_model();
+
     model
         .client()
         .extract::<Order>("late parcel!")
         .examples_from(&cases.to_examples().unwrap(), 5)
         .await
         .unwrap();
+
     assert_eq!(
-        examples(&model.requests()[0]),
+        shown_examples(&model.requests()[0]),
         [
             ("late A-1", r#"{"id":"A-1"}"#),
             ("late parcel", r#"{"topic":"delivery"}"#)
@@ -158,22 +168,19 @@ async fn a_field_without_a_label_is_left_out_of_its_example() {
     );
 
     let unlabelled = Cases::<Order>::from_jsonl(r#"{"input": "late"}"#).unwrap();
-    assert!(
-        unlabelled
-            .to_examples()
-            .unwrap_err()
-            .to_string()
-            .contains("no case has a label")
-    );
+    let error = unlabelled.to_examples().unwrap_err();
+    assert!(error.to_string().contains("no case has a label"));
 }
 
 #[tokio::test]
-async fn a_case_that_the_call_cannot_answer_so_gives_its_place_to_the_next() {
-    let call = answering()
+async fn an_example_that_does_not_fit_the_call_is_replaced_by_the_next_nearest() {
+    let call = refund_model()
         .client()
         .extract::<Order>("My parcel has not arrived")
         .choices("topic", ["refund"]);
+
     let report = call.examples_from(&pool(), 1).run().await.unwrap().report;
+
     assert_eq!(report.examples, ["refund"]);
     assert!(
         report.notes[0].starts_with("the example `late` was passed over: topic"),
@@ -183,19 +190,21 @@ async fn a_case_that_the_call_cannot_answer_so_gives_its_place_to_the_next() {
 }
 
 #[tokio::test]
-async fn a_ranking_of_the_callers_own_decides() {
+async fn a_custom_ranking_replaces_bm25() {
     let ranked = |positions: Result<Vec<usize>, &'static str>| {
         let pool = pool().ranked_by("mine", move |_| std::future::ready(positions.clone()));
-        answering()
+        refund_model()
             .client()
             .extract::<Order>("Refund!")
             .examples_from(&pool, 2)
             .run()
     };
+
     assert_eq!(
         ranked(Ok(vec![2, 2, 4, 1])).await.unwrap().report.examples,
         ["快递", "login"]
     );
+
     for (positions, cause) in [
         (Ok(vec![5]), "has no position 5"),
         (Err("the index is down"), "the index is down"),
@@ -211,7 +220,7 @@ async fn a_ranking_of_the_callers_own_decides() {
 
 #[tokio::test]
 async fn each_chunk_gets_its_own_examples() {
-    let model = answering();
+    let model = refund_model();
     let input = format!(
         "{}\n\n{}",
         "I cannot log in. ".repeat(14),
@@ -221,15 +230,10 @@ async fn each_chunk_gets_its_own_examples() {
         .client()
         .extract::<Order>(input)
         .chunked(Chunks::chars(250).overlap(0));
-    assert_eq!(
-        call.examples_from(&pool(), 1)
-            .run()
-            .await
-            .unwrap()
-            .report
-            .examples,
-        ["login", "退款"]
-    );
+
+    let outcome = call.examples_from(&pool(), 1).run().await.unwrap();
+
+    assert_eq!(outcome.report.examples, ["login", "退款"]);
 }
 
 #[tokio::test]
@@ -246,7 +250,7 @@ async fn an_evaluation_never_shows_a_case_its_own_label() {
         case("b", "Refund my parcel"),
     ];
     let pool = Cases::<Order>::new(pool).unwrap().to_examples().unwrap();
-    let model = answering();
+    let model = refund_model();
     let call = |case: &Case| {
         model
             .client()
@@ -254,12 +258,13 @@ async fn an_evaluation_never_shows_a_case_its_own_label() {
             .examples_from(&pool, 3)
             .example("Refund my parcel!", &order("b", None))
     };
+
     let run = Eval::new("own", cases).run(call).await.unwrap();
 
     assert_eq!(run.results[0].setup.examples, ["b"]);
     assert_eq!(run.results[1].setup.examples.len(), 2);
     assert!(
-        examples(&model.requests()[1])
+        shown_examples(&model.requests()[1])
             .iter()
             .all(|example| !example.0.starts_with("Refund"))
     );
@@ -284,6 +289,7 @@ async fn a_bundle_carries_a_pool() {
     let call = bundle_fixtures::answering()
         .client()
         .extract::<bundle_fixtures::Ticket>("Fire!");
+
     assert_eq!(
         call.bundle(&bundle).run().await.unwrap().report.examples,
         ["fire"]

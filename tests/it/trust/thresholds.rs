@@ -1,3 +1,5 @@
+//! Holding answers below a confidence threshold for review, or passing them to a fallback model.
+
 use std::io;
 
 use serde_json::json;
@@ -9,7 +11,7 @@ use structout_runtime::{
     ViolationKind, llm_output,
 };
 
-use super::{input, weighed, weighing};
+use super::{last_input, logprobs_model, reply_from_tokens};
 use crate::bundle_fixtures::Files;
 use crate::support::desk::FindOrder;
 use crate::support::script::calls;
@@ -23,11 +25,12 @@ pub(super) struct Triage {
     urgency: u8,
 }
 
-/// It answers an input such as `2@0.9` with that urgency and probability, and is never sure of its summary.
-fn model(name: &str) -> Scripted {
-    weighing(name, |request| {
-        let urgency = input(request).split(' ').next().unwrap();
-        weighed(&format!(
+/// Returns a model that answers an input such as `2@0.9` with that urgency and probability. It is
+/// never sure of its summary.
+fn urgency_model(name: &str) -> Scripted {
+    logprobs_model(name, |request| {
+        let urgency = last_input(request).split(' ').next().unwrap();
+        reply_from_tokens(&format!(
             r#"{{"summary":| "Hm"@0.01|, "urgency":| |{urgency}|}}"#
         ))
     })
@@ -37,48 +40,51 @@ fn triage(client: &Client, input: &str) -> Extract<Triage> {
     client.extract(input).instructions("Triage.")
 }
 
-/// The label is always 1.
-pub(super) fn cases(answers: impl IntoIterator<Item = (usize, &'static str)>) -> Vec<Case> {
+/// Makes `count` cases for each `(count, input)`. Every case is labelled with an urgency of 1.
+pub(super) fn repeated_cases(
+    answers: impl IntoIterator<Item = (usize, &'static str)>,
+) -> Vec<Case> {
     let inputs = answers
         .into_iter()
         .flat_map(|(count, input)| std::iter::repeat_n(input, count));
     inputs
         .enumerate()
-        .map(|(at, input)| Case::new(at.to_string(), input, json!({"urgency": 1})))
+        .map(|(index, input)| Case::new(index.to_string(), input, json!({"urgency": 1})))
         .collect()
 }
 
-pub(super) async fn evaluated(cases: Vec<Case>) -> Run {
-    let client = model("small").client();
+/// Runs the cases against the model `small`, with confidence.
+pub(super) async fn evaluate(cases: Vec<Case>) -> Run {
+    let client = urgency_model("small").client();
     let eval = Eval::new("triage", Cases::new(cases).unwrap());
     eval.run(|case| triage(&client, &case.input).with_confidence())
         .await
         .unwrap()
 }
 
-async fn threshold() -> Threshold {
-    evaluated(cases([(60, "1@0.9"), (10, "1@0.7"), (30, "2@0.5")]))
-        .await
-        .threshold(0.1)
-        .unwrap()
+/// Returns a threshold of 0.7 on `urgency`, with a guarantee for the model `small`.
+async fn threshold_at_0_7() -> Threshold {
+    evaluate(repeated_cases([
+        (60, "1@0.9"),
+        (10, "1@0.7"),
+        (30, "2@0.5"),
+    ]))
+    .await
+    .threshold(0.1)
+    .unwrap()
 }
 
 #[tokio::test]
 async fn a_doubtful_answer_is_held_with_its_doubtful_fields() {
-    let threshold = threshold().await;
+    let threshold = threshold_at_0_7().await;
     assert_eq!(
         (threshold.confidence, &threshold.fields[..]),
         (0.7, &["urgency".to_owned()][..])
     );
-    let client = model("small").client();
-    assert_eq!(
-        triage(&client, "3@0.7")
-            .review_below(&threshold)
-            .await
-            .unwrap()
-            .urgency,
-        3
-    );
+
+    let client = urgency_model("small").client();
+    let accepted = triage(&client, "3@0.7").review_below(&threshold).await;
+    assert_eq!(accepted.unwrap().urgency, 3);
 
     let error = triage(&client, "2@0.69")
         .review_below(&threshold)
@@ -88,7 +94,8 @@ async fn a_doubtful_answer_is_held_with_its_doubtful_fields() {
         (error.kind(), error.to_string().as_str()),
         (
             ErrorKind::NeedsReview,
-            "the answer needs a person's review: urgency: has a confidence of 0.690, and the threshold is 0.700"
+            "the answer needs a person's review: \
+             urgency: has a confidence of 0.690, and the threshold is 0.700"
         )
     );
     assert_eq!(
@@ -119,8 +126,8 @@ async fn a_doubtful_answer_is_held_with_its_doubtful_fields() {
 
 #[tokio::test]
 async fn a_threshold_is_for_one_model_and_one_prompt() {
-    let threshold = threshold().await;
-    let client = model("small").client();
+    let threshold = threshold_at_0_7().await;
+    let client = urgency_model("small").client();
     let call = || triage(&client, "1@0.9").review_below(&threshold);
     call().max_tokens(50).reasks(0).tag("a", "b").vet().unwrap();
     let changed = [
@@ -137,8 +144,9 @@ async fn a_threshold_is_for_one_model_and_one_prompt() {
         call().votes(3),
         call().chunked(Chunks::chars(1000)),
         call().review_below(1.5),
-        triage(&model("other").client(), "1@0.9").review_below(&threshold),
+        triage(&urgency_model("other").client(), "1@0.9").review_below(&threshold),
     ];
+
     for call in changed {
         let error = call.await.unwrap_err();
         assert!(
@@ -150,29 +158,22 @@ async fn a_threshold_is_for_one_model_and_one_prompt() {
 
 #[tokio::test]
 async fn a_doubtful_answer_goes_to_the_next_model_only_if_the_client_says_so() {
-    let threshold = threshold().await;
+    let threshold = threshold_at_0_7().await;
     let large = Scripted::from_fn(|_| Ok(Reply::text(r#"{"summary": "Sure", "urgency": 3}"#)));
     let large = large.with_profile(Profile::new("scripted", "large"));
-    let spare = model("small").client().fallback(large.client());
-    assert_eq!(
-        triage(&spare, "2@0.5")
-            .review_below(&threshold)
-            .await
-            .unwrap_err()
-            .kind(),
-        ErrorKind::NeedsReview
-    );
+    let with_fallback = urgency_model("small").client().fallback(large.client());
 
-    let client = spare.fallback_on([ErrorKind::NeedsReview]);
-    assert_eq!(
-        triage(&client, "1@0.9")
-            .review_below(&threshold)
-            .await
-            .unwrap()
-            .urgency,
-        1
-    );
+    let held = triage(&with_fallback, "2@0.5")
+        .review_below(&threshold)
+        .await;
+
+    assert_eq!(held.unwrap_err().kind(), ErrorKind::NeedsReview);
+
+    let client = with_fallback.fallback_on([ErrorKind::NeedsReview]);
+    let accepted = triage(&client, "1@0.9").review_below(&threshold).await;
+    assert_eq!(accepted.unwrap().urgency, 1);
     assert!(large.requests().is_empty());
+
     let outcome = triage(&client, "2@0.5")
         .review_below(&threshold)
         .run()
@@ -194,16 +195,17 @@ async fn a_doubtful_answer_goes_to_the_next_model_only_if_the_client_says_so() {
 }
 
 #[tokio::test]
-async fn an_answer_has_to_reach_every_threshold_and_in_the_way_that_it_was_found() {
-    let threshold = threshold().await;
+async fn an_answer_has_to_reach_every_threshold_by_the_same_method() {
+    let threshold = threshold_at_0_7().await;
     let mut stricter = Threshold::from(0.95);
     stricter.fields = vec!["urgency".to_owned()];
-    let call = triage(&model("small").client(), "1@0.9")
+    let call = triage(&urgency_model("small").client(), "1@0.9")
         .review_below(&threshold)
         .review_below(stricter);
+
     assert_eq!(call.await.unwrap_err().kind(), ErrorKind::NeedsReview);
 
-    let voting = weighing("small", |_| Reply::text(r#"{"summary": "", "urgency": 1}"#));
+    let voting = logprobs_model("small", |_| Reply::text(r#"{"summary": "", "urgency": 1}"#));
     let error = triage(&voting.client(), "text")
         .review_below(&threshold)
         .await
@@ -217,17 +219,19 @@ async fn an_answer_has_to_reach_every_threshold_and_in_the_way_that_it_was_found
 }
 
 #[tokio::test]
-async fn a_spare_model_is_not_trusted_for_want_of_a_threshold() {
+async fn the_answer_of_a_fallback_without_a_threshold_is_held() {
     let down = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
     let client = down
         .with_profile(Profile::new("scripted", "small"))
         .client()
-        .fallback(model("spare").client());
+        .fallback(urgency_model("spare").client());
+
     let error = triage(&client, "1@0.99")
         .retries(0)
-        .review_below(threshold().await)
+        .review_below(threshold_at_0_7().await)
         .await
         .unwrap_err();
+
     assert!(
         error
             .to_string()
@@ -238,23 +242,30 @@ async fn a_spare_model_is_not_trusted_for_want_of_a_threshold() {
 
 #[tokio::test]
 async fn each_model_of_a_chain_gets_a_threshold_from_the_cases_that_reach_it() {
-    let first = threshold().await;
-    let large = weighing("large", |request| match input(request) {
-        "2@0.5" => weighed(r#"{"summary": "", "urgency":| |1@0.95|}"#),
-        _ => weighed(r#"{"summary": "", "urgency":| |3@0.8|}"#),
+    let first = threshold_at_0_7().await;
+    let large = logprobs_model("large", |request| match last_input(request) {
+        "2@0.5" => reply_from_tokens(r#"{"summary": "", "urgency":| |1@0.95|}"#),
+        _ => reply_from_tokens(r#"{"summary": "", "urgency":| |3@0.8|}"#),
     });
-    let client = model("small")
+    let client = urgency_model("small")
         .client()
         .fallback(large.client())
         .fallback_on([ErrorKind::NeedsReview]);
     let eval = Eval::new(
         "chain",
-        Cases::new(cases([(20, "1@0.9"), (40, "2@0.5"), (20, "2@0.4")])).unwrap(),
+        Cases::new(repeated_cases([
+            (20, "1@0.9"),
+            (40, "2@0.5"),
+            (20, "2@0.4"),
+        ]))
+        .unwrap(),
     );
+
     let run = eval
         .run(|case| triage(&client, &case.input).review_below(&first))
         .await
         .unwrap();
+
     assert!(
         run.threshold(0.1)
             .unwrap_err()
@@ -269,20 +280,15 @@ async fn each_model_of_a_chain_gets_a_threshold_from_the_cases_that_reach_it() {
             .review_below(&second)
     };
     assert_eq!(call("2@0.5").await.unwrap().urgency, 1);
-    assert_eq!(
-        call("2@0.4")
-            .await
-            .unwrap_err()
-            .rejected::<Triage>()
-            .unwrap()
-            .urgency,
-        3
-    );
+
+    let held = call("2@0.4").await.unwrap_err();
+    assert_eq!(held.rejected::<Triage>().unwrap().urgency, 3);
 }
 
 #[tokio::test]
 async fn a_chunked_answer_is_held_and_passed_on_as_a_whole() {
-    let answering = |name, tokens: &'static str| weighing(name, move |_| weighed(tokens));
+    let answering =
+        |name, tokens: &'static str| logprobs_model(name, move |_| reply_from_tokens(tokens));
     let small = answering("small", r#"{"summary": "a", "urgency":| |1@0.2|}"#);
     let large = answering("large", r#"{"summary": "b", "urgency":| |2@0.9|}"#);
     let call = |client: &Client| {
@@ -290,10 +296,12 @@ async fn a_chunked_answer_is_held_and_passed_on_as_a_whole() {
             .chunked(Chunks::chars(300))
             .review_below(0.5)
     };
+
     assert_eq!(
         call(&small.client()).await.unwrap_err().violations()[0].path(),
         "urgency"
     );
+
     let client = small
         .client()
         .fallback(large.client())
@@ -308,9 +316,9 @@ async fn a_chunked_answer_is_held_and_passed_on_as_a_whole() {
 
 #[tokio::test]
 async fn a_resumed_run_keeps_its_threshold() {
-    let model = weighing("small", |request| match request.messages.len() {
+    let model = logprobs_model("small", |request| match request.messages.len() {
         1 => calls(&[("1", "find_order", r#"{"id": 7}"#)]),
-        _ => weighed(r#"{"summary": "a", "urgency":| |1@0.2|}"#),
+        _ => reply_from_tokens(r#"{"summary": "a", "urgency":| |1@0.2|}"#),
     });
     let tool = || {
         Tool::read_only(|order: FindOrder, _| async move { Ok(order.id) }).needs_approval(|_| true)
@@ -323,24 +331,28 @@ async fn a_resumed_run_keeps_its_threshold() {
     let mut checkpoint: structout_runtime::Checkpoint =
         serde_json::from_value(json!(paused.checkpoint())).unwrap();
     checkpoint.decide("1", Decision::approve("lead")).unwrap();
+
     let error = model
         .client()
         .resume::<Triage>(checkpoint)
         .tool(tool())
         .await
         .unwrap_err();
+
     assert_eq!(error.kind(), ErrorKind::NeedsReview);
 }
 
 #[tokio::test]
-async fn a_threshold_that_was_found_without_the_type_holds_in_a_bundle_with_it() {
-    let client = model("small").client();
+async fn a_threshold_from_an_untyped_evaluation_applies_to_a_typed_call_with_the_bundle() {
+    let client = urgency_model("small").client();
     let files = Files::of::<Triage>("1").with("examples.jsonl", "");
-    let (bundle, output) = (files.bundle(), files.bundle().output().unwrap());
+    let bundle = files.bundle();
+    let output = bundle.output().unwrap();
     let eval = Eval::new(
         "triage",
-        Cases::new_as(&output, cases([(40, "1@0.9"), (20, "2@0.5")])).unwrap(),
+        Cases::new_as(&output, repeated_cases([(40, "1@0.9"), (20, "2@0.5")])).unwrap(),
     );
+
     let run = eval
         .run(|case| {
             client
@@ -350,6 +362,7 @@ async fn a_threshold_that_was_found_without_the_type_holds_in_a_bundle_with_it()
         })
         .await
         .unwrap();
+
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("threshold.json");
     Run::from_json(&json!(run).to_string())
@@ -399,6 +412,7 @@ fn a_threshold_file_that_cannot_be_used_gives_an_io_error_that_names_it() {
     let names_the_file = |error: &io::Error| error.to_string().contains("threshold.json");
 
     let missing = Threshold::load(&path).unwrap_err();
+
     assert_eq!(missing.kind(), io::ErrorKind::NotFound);
     assert!(names_the_file(&missing), "{missing}");
 
@@ -418,16 +432,16 @@ fn a_threshold_file_that_cannot_be_used_gives_an_io_error_that_names_it() {
 #[tokio::test]
 async fn the_hash_of_a_prompt_never_changes() {
     assert_eq!(
-        threshold().await.guarantee.unwrap().prompt,
+        threshold_at_0_7().await.guarantee.unwrap().prompt,
         "ec0715fab04331b37291c418101d2fb0d6f3e4c31c1cf4c69c532ceb76f3bb34"
     );
 }
 
-/// The paths that are in doubt in this reply, at a threshold of 0.9 on one field.
-async fn doubts<T: LlmOutput + Send>(field: &str, tokens: &'static str) -> Vec<String> {
+/// Returns the paths in this reply that are below a threshold of 0.9 on one field.
+async fn doubtful_paths<T: LlmOutput + Send>(field: &str, tokens: &'static str) -> Vec<String> {
     let mut threshold = Threshold::from(0.9);
     threshold.fields = vec![field.to_owned()];
-    let call = weighing("m", move |_| weighed(tokens))
+    let call = logprobs_model("m", move |_| reply_from_tokens(tokens))
         .client()
         .extract::<T>("text")
         .review_below(threshold);
@@ -454,8 +468,9 @@ async fn a_list_in_place_of_a_covered_fields_object_is_held_to_the_threshold() {
     struct Tagged {
         tags: Tags,
     }
+
     assert_eq!(
-        doubts::<Tagged>("tags.tag", r#"{"tags": ["|a@0.1|"]}"#).await,
+        doubtful_paths::<Tagged>("tags.tag", r#"{"tags": ["|a@0.1|"]}"#).await,
         ["tags[0]"]
     );
 }
@@ -468,14 +483,14 @@ async fn a_field_with_the_name_of_the_roots_wrapper_is_not_the_whole_answer() {
         Taken { value: u8, note: String },
         Skipped { why: String },
     }
+
     let taken = r#"{"value": {"kind": "Taken", "value":| |1@0.5|, "note": "|a@0.1|"}}"#;
-    assert_eq!(doubts::<Reading>("value", taken).await, ["value.value"]);
-    assert!(
-        doubts::<Reading>(
-            "value",
-            r#"{"value": {"kind": "Skipped", "why": "|a@0.1|"}}"#
-        )
-        .await
-        .is_empty()
+
+    assert_eq!(
+        doubtful_paths::<Reading>("value", taken).await,
+        ["value.value"]
     );
+
+    let skipped = r#"{"value": {"kind": "Skipped", "why": "|a@0.1|"}}"#;
+    assert!(doubtful_paths::<Reading>("value", skipped).await.is_empty());
 }

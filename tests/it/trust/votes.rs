@@ -1,3 +1,5 @@
+//! Confidence from votes: the majority of several samples, and how many agree with each part.
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
@@ -16,7 +18,8 @@ struct Line {
     price: u32,
 }
 
-fn voting<T: LlmOutput + Send>(samples: &[Value]) -> Extract<T> {
+/// Returns a call that votes over exactly these samples.
+fn call_with_samples<T: LlmOutput + Send>(samples: &[Value]) -> Extract<T> {
     let client = Scripted::texts(samples.iter().map(Value::to_string).collect::<Vec<_>>()).client();
     client.extract::<T>("text").votes(samples.len() as u32)
 }
@@ -34,7 +37,9 @@ async fn each_field_gets_the_value_that_most_samples_have() {
         line("desk", 3),
         line("lamp", 2),
     ];
-    let outcome = voting::<Line>(&samples).run().await.unwrap();
+
+    let outcome = call_with_samples::<Line>(&samples).run().await.unwrap();
+
     assert_eq!(json!(outcome.value), line("desk", 2));
     assert_eq!(
         (outcome.confidence("name"), outcome.confidence("price")),
@@ -44,15 +49,10 @@ async fn each_field_gets_the_value_that_most_samples_have() {
         outcome.report.confidence.unwrap().method(),
         Method::Votes(5)
     );
-    assert_eq!(
-        outcome
-            .report
-            .attempts
-            .iter()
-            .filter(|attempt| attempt.is_sample)
-            .count(),
-        4
-    );
+
+    let attempts = outcome.report.attempts.iter();
+    assert_eq!(attempts.filter(|attempt| attempt.is_sample).count(), 4);
+
     let [_, Message::Assistant(turn)] = outcome.history.messages() else {
         panic!()
     };
@@ -66,7 +66,12 @@ async fn items_are_matched_one_to_one_whatever_their_order() {
         json!({"items": [line("lamp", 4), line("desk", 1), line("desk", 1), line("rug", 5)]}),
         json!({"items": [line("desk", 1), line("rug", 5), line("lamp", 4)]}),
     ];
-    let outcome = voting::<Vec<Line>>(&samples).run().await.unwrap();
+
+    let outcome = call_with_samples::<Vec<Line>>(&samples)
+        .run()
+        .await
+        .unwrap();
+
     assert_eq!(
         json!(outcome.value),
         json!([
@@ -76,6 +81,7 @@ async fn items_are_matched_one_to_one_whatever_their_order() {
             line("rug", 5)
         ])
     );
+
     let thirds = |path| (outcome.confidence(path).unwrap() * 3.0).round();
     assert_eq!(
         ["[0]", "[1]", "[2].name", "[2].price", "[3]", ""].map(thirds),
@@ -83,10 +89,14 @@ async fn items_are_matched_one_to_one_whatever_their_order() {
     );
 }
 
-/// Each sample is a text, with an item for each letter. All the items have one price.
-async fn letters(samples: [&str; 5]) -> (String, f64) {
-    let sample = |text: &str| json!({"items": text.chars().map(|name| line(&name.to_string(), 1)).collect::<Vec<_>>()});
-    let outcome = voting::<Vec<Line>>(&samples.map(sample))
+/// Votes over lists that have an item for each letter of a text, all at one price. Returns the
+/// letters of the resulting list, and its confidence.
+async fn vote_on_letters(samples: [&str; 5]) -> (String, f64) {
+    let sample = |text: &str| {
+        let items = text.chars().map(|name| line(&name.to_string(), 1));
+        json!({"items": Vec::from_iter(items)})
+    };
+    let outcome = call_with_samples::<Vec<Line>>(&samples.map(sample))
         .run()
         .await
         .unwrap();
@@ -103,14 +113,14 @@ async fn letters(samples: [&str; 5]) -> (String, f64) {
 #[tokio::test]
 async fn a_list_has_the_order_and_the_items_that_most_samples_gave_it() {
     assert_eq!(
-        letters(["abc", "cba", "cba", "cba", "cba"]).await,
+        vote_on_letters(["abc", "cba", "cba", "cba", "cba"]).await,
         ("cba".to_owned(), 0.8)
     );
     assert_eq!(
-        letters(["d", "a", "a", "dba", "a"]).await,
+        vote_on_letters(["d", "a", "a", "dba", "a"]).await,
         ("a".to_owned(), 0.8)
     );
-    assert_eq!(letters(["ab", "c", "dc", "cd", "dc"]).await.0, "dc");
+    assert_eq!(vote_on_letters(["ab", "c", "dc", "cd", "dc"]).await.0, "dc");
 }
 
 #[tokio::test]
@@ -123,7 +133,7 @@ async fn an_item_that_the_first_sample_lacks_stands_where_the_others_have_it() {
     ] {
         let samples = samples.map(|text| json!({"items": Vec::from_iter(text.chars())}));
         assert_eq!(
-            String::from_iter(voting::<Vec<char>>(&samples).await.unwrap()),
+            String::from_iter(call_with_samples::<Vec<char>>(&samples).await.unwrap()),
             voted
         );
     }
@@ -131,9 +141,12 @@ async fn an_item_that_the_first_sample_lacks_stands_where_the_others_have_it() {
 
 #[tokio::test]
 async fn samples_that_word_an_item_differently_do_not_make_an_empty_list() {
-    let outcome =
-        voting::<Vec<String>>(&["nuts", "peanuts", "a nut"].map(|item| json!({"items": [item]})));
+    let outcome = call_with_samples::<Vec<String>>(
+        &["nuts", "peanuts", "a nut"].map(|item| json!({"items": [item]})),
+    );
+
     let outcome = outcome.run().await.unwrap();
+
     assert_eq!(
         (outcome.confidence(""), outcome.value),
         (Some(1.0 / 3.0), vec!["nuts".to_owned()])
@@ -141,11 +154,13 @@ async fn samples_that_word_an_item_differently_do_not_make_an_empty_list() {
 }
 
 #[tokio::test]
-async fn an_item_that_was_voted_out_lowers_its_list() {
-    let outcome = voting::<Vec<u8>>(
+async fn an_item_that_was_voted_out_lowers_its_lists_confidence() {
+    let outcome = call_with_samples::<Vec<u8>>(
         &[[1].as_slice(), &[1, 2], &[1], &[1]].map(|items| json!({"items": items})),
     );
+
     let outcome = outcome.run().await.unwrap();
+
     assert_eq!(
         (
             outcome.confidence("[0]"),
@@ -157,17 +172,24 @@ async fn an_item_that_was_voted_out_lowers_its_list() {
 }
 
 #[tokio::test]
-async fn entries_are_matched_by_key_and_equal_values_agree_however_they_are_spelled() {
-    let entries = |all: &[(&str, &str)]| json!({"items": all.iter().map(|(key, value)| json!({"key": key, "value": value})).collect::<Vec<_>>()});
+async fn map_entries_are_matched_by_key_and_compared_in_canonical_form() {
+    let entries = |pairs: &[(&str, &str)]| {
+        let items = pairs
+            .iter()
+            .map(|(key, value)| json!({"key": key, "value": value}));
+        json!({"items": Vec::from_iter(items)})
+    };
     let samples = [
         entries(&[("a", "1.5"), ("b", "2")]),
         entries(&[("b", "3"), ("a", "1.50")]),
         entries(&[("b", "3")]),
     ];
-    let outcome = voting::<BTreeMap<String, rust_decimal::Decimal>>(&samples)
+
+    let outcome = call_with_samples::<BTreeMap<String, rust_decimal::Decimal>>(&samples)
         .run()
         .await
         .unwrap();
+
     assert_eq!(json!(outcome.value), json!({"a": "1.5", "b": "3"}));
     assert_eq!(outcome.confidence("[0].value"), Some(2.0 / 3.0));
 }
@@ -181,9 +203,11 @@ async fn a_majority_that_fails_a_check_is_not_returned() {
             Ok(())
         }
     };
-    let call =
-        voting::<Line>(&[line("desk", 2), line("lamp", 1), line("desk", 1)]).check(no_cheap_desks);
+    let call = call_with_samples::<Line>(&[line("desk", 2), line("lamp", 1), line("desk", 1)])
+        .check(no_cheap_desks);
+
     let outcome = call.run().await.unwrap();
+
     assert_eq!(
         (outcome.value.price, outcome.confidence("price")),
         (2, Some(1.0 / 3.0))
@@ -196,6 +220,7 @@ async fn an_invalid_sample_is_a_vote_for_nothing_and_a_lost_one_leaves_no_confid
     let model = Scripted::texts([GOOD, BAD, GOOD, GOOD]);
     let outcome = ask(&model.client()).votes(4).reasks(0).run().await.unwrap();
     assert_eq!(outcome.confidence("title"), Some(0.75));
+
     let temperatures: Vec<_> = model
         .requests()
         .iter()
@@ -212,21 +237,15 @@ async fn an_invalid_sample_is_a_vote_for_nothing_and_a_lost_one_leaves_no_confid
     };
     let report = ask(&down()).votes(2).retries(0).run().await.unwrap().report;
     assert!(report.confidence.is_none() && report.notes[0].contains("a sample was lost"));
-    assert_eq!(
-        ask(&down())
-            .votes(2)
-            .retries(0)
-            .review_below(0.0)
-            .await
-            .unwrap_err()
-            .kind(),
-        ErrorKind::NeedsReview
-    );
+
+    let held = ask(&down()).votes(2).retries(0).review_below(0.0).await;
+    assert_eq!(held.unwrap_err().kind(), ErrorKind::NeedsReview);
 }
 
 #[tokio::test]
 async fn samples_share_the_runs_budget() {
     let model = Scripted::texts([GOOD; 5]);
+
     let report = ask(&model.client())
         .votes(5)
         .max_requests(3)
@@ -234,6 +253,7 @@ async fn samples_share_the_runs_budget() {
         .await
         .unwrap()
         .report;
+
     assert_eq!((model.requests().len(), report.confidence), (3, None));
     for votes in [0, 1, 41] {
         assert_eq!(
@@ -246,14 +266,15 @@ async fn samples_share_the_runs_budget() {
 #[tokio::test]
 async fn tools_run_once_and_every_sample_reads_their_results() {
     let runs = Runs::default();
-    let lookup = || calls(&[("1", "find_order", r#"{"id": 7}"#)]);
+    let tool_call = || calls(&[("1", "find_order", r#"{"id": 7}"#)]);
     let model = script([
-        lookup(),
+        tool_call(),
         Reply::text(BAD),
         Reply::text(GOOD),
-        lookup(),
+        tool_call(),
         Reply::text(GOOD),
     ]);
+
     let outcome = ask(&model.client())
         .tool(find_order(&runs))
         .require_tool("find_order")
@@ -261,7 +282,9 @@ async fn tools_run_once_and_every_sample_reads_their_results() {
         .run()
         .await
         .unwrap();
+
     assert_eq!((runs.get(), outcome.confidence("")), (1, Some(1.0)));
+
     let sample = &model.requests()[3];
     assert_eq!(
         (results(sample).len(), sample.messages.len()),
@@ -279,6 +302,7 @@ async fn a_stream_restarts_when_the_votes_change_its_answer() {
         .votes(3)
         .stream();
     let mut title = String::new();
+
     let outcome = loop {
         match stream.next().await.unwrap().unwrap() {
             Event::Text { text, .. } => title += &text,
@@ -287,24 +311,27 @@ async fn a_stream_restarts_when_the_votes_change_its_answer() {
             _ => {}
         }
     };
+
     assert_eq!([title, outcome.value.title], ["Drip"; 2]);
 }
 
 #[tokio::test]
-async fn hooks_hear_of_each_sample_once_and_none_shows_a_secret() {
+async fn hooks_see_each_sample_once_with_sensitive_values_masked() {
     #[llm_output]
     struct Card {
         #[llm(sensitive)]
         number: String,
     }
-    let heard = Runs::default();
-    let counter = heard.clone();
+
+    let hook_calls = Runs::default();
+    let counter = hook_calls.clone();
     let client = Scripted::texts([r#"{"number": "4242"}"#; 3])
         .client()
         .on_attempt(move |attempt| {
             assert!(!attempt.raw.as_ref().unwrap().contains("4242"));
             counter.add();
         });
+
     let report = client
         .extract::<Card>("text")
         .votes(3)
@@ -312,12 +339,9 @@ async fn hooks_hear_of_each_sample_once_and_none_shows_a_secret() {
         .await
         .unwrap()
         .report;
-    assert!(
-        heard.get() == 3
-            && report.attempts.iter().all(|attempt| !attempt
-                .raw
-                .as_ref()
-                .unwrap()
-                .contains("4242"))
-    );
+
+    assert_eq!(hook_calls.get(), 3);
+    for attempt in &report.attempts {
+        assert!(!attempt.raw.as_ref().unwrap().contains("4242"));
+    }
 }

@@ -1,4 +1,4 @@
-//! Probabilities in each wire format.
+//! Requesting and reading logprobs in each provider's wire format.
 
 use serde_json::{Value, json};
 use structout_runtime::model::{Format, Request};
@@ -11,7 +11,7 @@ use crate::support::formats::{Turn, Wire, event};
 use crate::support::server::Response;
 use crate::traffic::play;
 
-/// The `é` of the title is in two tokens.
+/// The tokens of [`TEXT`], with their probabilities. The `é` of the title is split between two.
 const TOKENS: [(&[u8], f64); 5] = [
     (b"{\"title\":\"Caf", 1.0),
     (b"\xc3", 0.5),
@@ -21,25 +21,32 @@ const TOKENS: [(&[u8], f64); 5] = [
 ];
 const TEXT: &str = r#"{"title":"Café","priority":2}"#;
 
-fn entries() -> Vec<Value> {
-    let entry = |(bytes, chance): (&[u8], f64)| json!({"token": "?", "bytes": bytes, "logprob": chance.ln()});
+/// Returns [`TOKENS`] as OpenAI sends them. The last has an alternative that continues the number.
+fn logprob_entries() -> Vec<Value> {
+    let entry = |(bytes, probability): (&[u8], f64)| {
+        let logprob = probability.ln();
+        json!({"token": "?", "bytes": bytes, "logprob": logprob})
+    };
     let mut entries = TOKENS.map(entry).to_vec();
     entries[4]["top_logprobs"] = json!([entry((b"}", 0.5)), entry((b"0", 0.5))]);
     entries
 }
 
 #[tokio::test]
-async fn openais_formats_are_asked_for_probabilities_and_read_by_their_bytes() {
+async fn openai_formats_request_logprobs_and_read_tokens_as_bytes() {
     let mut chat = Wire::Chat.body(&Turn::text(TEXT));
-    chat["choices"][0]["logprobs"] = json!({"content": entries()});
-    let mut chunks: Vec<Value> = entries()
+    chat["choices"][0]["logprobs"] = json!({"content": logprob_entries()});
+    let mut chunks: Vec<Value> = logprob_entries()
         .iter()
         .map(|entry| json!({"choices": [{"delta": {}, "logprobs": {"content": [entry]}}]}))
         .collect();
     chunks.push(json!({"choices": [{"delta": {"content": TEXT}, "finish_reason": "stop"}]}));
-    let part = json!({"type": "output_text", "text": TEXT, "logprobs": entries()});
+    let part = json!({"type": "output_text", "text": TEXT, "logprobs": logprob_entries()});
     let responses =
         json!({"status": "completed", "output": [{"type": "message", "content": [part]}]});
+
+    // Each row is a model, its response, whether that is streamed, and the key and value that
+    // request logprobs.
     let asked = [
         (
             "openai-chat:gpt-4.1",
@@ -63,6 +70,7 @@ async fn openais_formats_are_asked_for_probabilities_and_read_by_their_bytes() {
             json!(["message.output_text.logprobs"]),
         ),
     ];
+
     for (model, response, streamed, key, value) in asked {
         let (server, client) = serve(model, [response]).await;
         let outcome = finish(ask(&client).with_confidence(), streamed)
@@ -80,32 +88,25 @@ async fn openais_formats_are_asked_for_probabilities_and_read_by_their_bytes() {
 }
 
 #[tokio::test]
-async fn vertex_is_asked_for_probabilities_in_geminis_format() {
+async fn vertex_is_asked_for_logprobs_in_the_gemini_format() {
     let mut body = Wire::Gemini.body(&Turn::text(GOOD));
     let chosen = [
         (r#"{"title":"Leak","priority":"#, 0.0),
         ("2", 0.25_f64.ln()),
         ("}", 0.0),
     ];
-    let chosen =
-        chosen.map(|(token, logarithm)| json!({"token": token, "logProbability": logarithm}));
+    let chosen = chosen.map(|(token, logprob)| json!({"token": token, "logProbability": logprob}));
     body["candidates"][0]["logprobsResult"] = json!({"chosenCandidates": chosen});
     let (server, client) = serve("vertex:gemini-2.5-flash", [Response::json(200, &body)]).await;
-    assert_close(
-        ask(&client)
-            .with_confidence()
-            .run()
-            .await
-            .unwrap()
-            .confidence("priority")
-            .unwrap(),
-        0.25,
-    );
+
+    let outcome = ask(&client).with_confidence().run().await.unwrap();
+
+    assert_close(outcome.confidence("priority").unwrap(), 0.25);
     assert_eq!(server.body(0)["generationConfig"]["responseLogprobs"], true);
 }
 
 #[tokio::test]
-async fn a_model_that_would_refuse_is_not_asked() {
+async fn logprobs_are_not_requested_from_a_model_that_would_reject_them() {
     let models = [
         ("anthropic:m", None, false),
         ("gemini:gemini-2.5-flash", None, false),
@@ -114,6 +115,7 @@ async fn a_model_that_would_refuse_is_not_asked() {
         ("openai:gpt-5.6", None, false),
         ("openai:gpt-5.6", Some(Effort::Off), true),
     ];
+
     for (model, effort, is_asked) in models {
         let (server, client) = serve(
             model,
@@ -124,33 +126,23 @@ async fn a_model_that_would_refuse_is_not_asked() {
         if let Some(effort) = effort {
             call = call.reasoning(effort);
         }
-        assert_eq!(
-            call.run()
-                .await
-                .unwrap()
-                .report
-                .confidence
-                .unwrap()
-                .method(),
-            Method::Votes(5)
-        );
-        assert_eq!(
-            server.requests()[0]
-                .body
-                .to_lowercase()
-                .contains("logprobs"),
-            is_asked,
-            "{model}"
-        );
+
+        let report = call.run().await.unwrap().report;
+
+        assert_eq!(report.confidence.unwrap().method(), Method::Votes(5));
+        let body = server.requests()[0].body.to_lowercase();
+        assert_eq!(body.contains("logprobs"), is_asked, "{model}");
     }
 }
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_refusal_of_probabilities_leads_to_votes() {
+async fn shared_rejected_request_for_logprobs_falls_back_to_votes() {
     let answers = (0..5).map(|_| Wire::Chat.reply(&Turn::text(GOOD)));
     let (server, client) = play("compatible:m", "logprobs--mistral-400", &[0], answers).await;
+
     let report = ask(&client).with_confidence().run().await.unwrap().report;
+
     assert_eq!(report.confidence.unwrap().method(), Method::Votes(5));
     assert_eq!(
         report.notes,
@@ -159,7 +151,7 @@ async fn shared_refusal_of_probabilities_leads_to_votes() {
     assert!(server.body(1).get("logprobs").is_none());
 }
 
-async fn request_for_text() -> Request {
+async fn text_request_with_logprobs() -> Request {
     let scripted = Scripted::texts([GOOD]);
     ask(&scripted.client()).await.unwrap();
     let mut request = scripted.requests().remove(0);
@@ -177,18 +169,20 @@ async fn shared_recorded_tokens_are_read() {
         ("openai-chat-streamed", "T", -0.000018312570318812504),
         ("llamacpp", "<think>", -0.00008547671313863248),
     ];
-    for (name, first, logarithm) in recorded {
+
+    for (name, first, logprob) in recorded {
         let (_server, client) = play("vllm:m", &format!("logprobs--{name}"), &[0], None).await;
         let sink: structout_runtime::model::Sink<'_> = &|_| {};
         let reply = client
             .model()
             .send(
-                &request_for_text().await,
+                &text_request_with_logprobs().await,
                 name.ends_with("streamed").then_some(sink),
             )
             .await
             .unwrap();
-        let spelled = String::from_utf8(
+
+        let joined = String::from_utf8(
             reply
                 .tokens
                 .iter()
@@ -196,11 +190,11 @@ async fn shared_recorded_tokens_are_read() {
                 .collect(),
         )
         .unwrap();
-        assert!(spelled.ends_with(&reply.turn.text), "{name}: {spelled}");
+        assert!(joined.ends_with(&reply.turn.text), "{name}: {joined}");
         assert_eq!(
             (&reply.tokens[0].bytes[..], reply.tokens[0].rivals.len()),
             (first.as_bytes(), 1)
         );
-        assert_close(reply.tokens[0].probability, f64::exp(logarithm));
+        assert_close(reply.tokens[0].probability, f64::exp(logprob));
     }
 }
