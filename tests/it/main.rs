@@ -19,6 +19,7 @@ mod cost;
 mod eval_cases;
 mod eval_flattery;
 mod eval_frozen;
+mod eval_provider_batch;
 mod eval_runs;
 mod eval_scoring;
 mod eval_statistics;

@@ -178,9 +178,10 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     /// same, but does not send them.
     ///
     /// # Errors
-    /// If a setting does not fit the type, a file cannot be written, an unfinished run used another set-up, or a
-    /// case ends as `Auth`, `Quota` or `Config`, which would fail all the others too. A run that is
-    /// to be saved also fails, and stays unfinished, if an outage took more than one case and more than a tenth.
+    /// It fails if a setting does not fit the type, a file cannot be written, an unfinished run
+    /// used another set-up, or a case ends in a way that all others would, such as `Auth`, `Quota`
+    /// or `Config`. A run that is to be saved also fails, and stays unfinished, if an outage took
+    /// more than one case and more than a tenth.
     pub async fn run(mut self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
         self.scorers.find_trivial(&self.cases);
         let fields = Fields::of(&self.cases.output);
@@ -310,6 +311,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             EvalError::new(problem).caused_by(error)
         })?;
         result.setup.prompt_digest.clone_from(&case.prompt_digest);
+        result.is_batched = !matches!(self.runner, Runner::Live(_));
 
         // A value that was held for review counts as answered only with `score_reviews`.
         let value = match outcome {

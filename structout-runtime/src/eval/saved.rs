@@ -131,6 +131,9 @@ pub struct CaseResult {
     pub cost: Option<f64>,
     /// The time that the whole run took, in milliseconds.
     pub latency_ms: f64,
+    /// The case went through a provider's batch, so `latency_ms` has none of the model's time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_batched: bool,
     /// What reports must mask. It is `None` if neither the type nor a tool has a sensitive field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) redaction: Option<Redaction>,
@@ -236,11 +239,17 @@ impl CaseResult {
         self.fields.iter().any(|field| !field.right) || verdicts.contains(&Some(false))
     }
 
-    /// Returns true if a transient error ended the case, which says nothing about the model.
+    /// Returns true if a transient error or a cancelled batch ended the case, which says nothing
+    /// about the model.
     pub(super) fn is_lost_to_outage(&self) -> bool {
         matches!(
             self.error,
-            Some(ErrorKind::Unavailable | ErrorKind::RateLimited | ErrorKind::Timeout)
+            Some(
+                ErrorKind::Unavailable
+                    | ErrorKind::RateLimited
+                    | ErrorKind::Timeout
+                    | ErrorKind::Cancelled
+            )
         )
     }
 

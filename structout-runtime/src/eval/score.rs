@@ -162,6 +162,7 @@ impl Scoring {
             usage: report.usage,
             cost: self.cost(report),
             latency_ms: report.elapsed.as_micros() as f64 / 1000.0,
+            is_batched: false,
             redaction: Redaction::of(entry, fields, tools, outcome, value),
         };
         result.failure = failure_bucket(&result);

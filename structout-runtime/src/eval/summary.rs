@@ -307,11 +307,17 @@ fn usage_metrics(results: &[&CaseResult]) -> Vec<Metric> {
         }
     }
 
-    let mut latencies: Vec<f64> = results.iter().map(|result| result.latency_ms).collect();
+    let timed = results.iter().filter(|result| !result.is_batched);
+    let mut latencies: Vec<f64> = timed.map(|result| result.latency_ms).collect();
     latencies.sort_by(f64::total_cmp);
     for (name, q) in [("latency.p50", 0.5), ("latency.p95", 0.95)] {
         if let Some(value) = quantile(&latencies, q) {
-            metrics.push(Metric::plain(name, value, Unit::Milliseconds, n));
+            metrics.push(Metric::plain(
+                name,
+                value,
+                Unit::Milliseconds,
+                latencies.len(),
+            ));
         }
     }
     metrics
