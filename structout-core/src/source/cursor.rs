@@ -1,29 +1,34 @@
-//! Reads the parts of a date or a time from folded text. A step that fails takes nothing.
+//! A small parser for the parts of dates and times in folded text. Each step may skip one leading
+//! space, and a step that fails consumes no token.
 
-use super::script::{is_hangul, is_letter};
+use super::unicode::{is_hangul, is_letter};
 
-const NUMERALS: &str = "〇一二三四五六七八九";
+/// The Chinese numerals from zero to nine.
+const CHINESE_NUMERALS: &str = "〇一二三四五六七八九";
 
+/// A position in folded text. It is cheap to copy, which is how a parser backtracks.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
     text: &'a str,
-    pub(super) at: usize,
+    pub(super) offset: usize,
 }
 
-fn numeral(c: char) -> Option<u32> {
+/// Returns the digit that a Chinese numeral stands for.
+fn numeral_value(c: char) -> Option<u32> {
     let c = if matches!(c, '零' | '○') { '〇' } else { c };
-    NUMERALS
+    CHINESE_NUMERALS
         .chars()
         .position(|numeral| numeral == c)
         .map(|digit| digit as u32)
 }
 
+/// Returns true for a Chinese numeral from zero to ten.
 fn is_numeral(c: char) -> bool {
-    c == '十' || numeral(c).is_some()
+    c == '十' || numeral_value(c).is_some()
 }
 
-/// A cursor at the start of each word and number. `text` ends where the search does.
-pub(super) fn starts(text: &str, from: usize) -> impl Iterator<Item = Cursor<'_>> {
+/// Returns a cursor at the start of each word and number in `text`, from the byte `from` on.
+pub(super) fn token_starts(text: &str, from: usize) -> impl Iterator<Item = Cursor<'_>> {
     let is_start = move |&(at, c): &(usize, char)| {
         let before = &text[..at];
         match c {
@@ -33,30 +38,34 @@ pub(super) fn starts(text: &str, from: usize) -> impl Iterator<Item = Cursor<'_>
             _ => !(is_numeral(c) && before.ends_with(is_numeral)),
         }
     };
+
     let all = text[from..]
         .char_indices()
         .map(move |(at, c)| (from + at, c));
-    all.filter(is_start).map(|(at, _)| Cursor { text, at })
+    all.filter(is_start)
+        .map(|(offset, _)| Cursor { text, offset })
 }
 
 impl<'a> Cursor<'a> {
     pub(super) fn before(&self) -> &'a str {
-        &self.text[..self.at]
+        &self.text[..self.offset]
     }
 
     pub(super) fn rest(&self) -> &'a str {
-        &self.text[self.at..]
+        &self.text[self.offset..]
     }
 
-    /// The rest, past a space.
-    fn next(&self) -> &'a str {
+    /// Returns the rest of the text, without one leading space.
+    fn after_space(&self) -> &'a str {
         self.rest().strip_prefix(' ').unwrap_or(self.rest())
     }
 
-    fn take(&mut self, length: usize) {
-        self.at = self.text.len() - self.next().len() + length;
+    /// Moves past a leading space and the next `length` bytes.
+    fn consume(&mut self, length: usize) {
+        self.offset = self.text.len() - self.after_space().len() + length;
     }
 
+    /// Runs `read`, and moves the cursor only if it succeeds.
     pub(super) fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let mut ahead = *self;
         let value = read(&mut ahead)?;
@@ -64,77 +73,84 @@ impl<'a> Cursor<'a> {
         Some(value)
     }
 
-    /// The first of these that comes next, in either case. They are parted by `|`.
+    /// Consumes and returns the first of the `|`-separated `options` that comes next. Letter case
+    /// is ignored, and an option does not match the start of a longer word.
     pub(super) fn one_of(&mut self, options: &'static str) -> Option<&'static str> {
         let is_next = |option: &&str| {
-            self.next()
+            self.after_space()
                 .split_at_checked(option.len())
                 .is_some_and(|(head, tail)| {
-                    let goes_on = head.ends_with(|c| is_letter(c) && !is_hangul(c))
+                    let word_continues = head.ends_with(|c| is_letter(c) && !is_hangul(c))
                         && tail.starts_with(is_letter);
-                    head.eq_ignore_ascii_case(option) && !goes_on
+                    head.eq_ignore_ascii_case(option) && !word_continues
                 })
         };
+
         let option = options.split('|').find(is_next)?;
-        self.take(option.len());
+        self.consume(option.len());
         Some(option)
     }
 
+    /// Consumes a word, or the first 20 letters of a longer one.
     pub(super) fn word(&mut self) -> Option<&'a str> {
-        let next = self.next();
+        let next = self.after_space();
         let length = next
             .chars()
             .take_while(|c| is_letter(*c))
             .take(20)
             .map(char::len_utf8)
             .sum();
-        self.take(length);
+        self.consume(length);
         Some(&next[..length]).filter(|word| !word.is_empty())
     }
 
-    /// A number of so many digits, and no more.
+    /// Consumes a run of digits whose length is within `count`, and returns its value.
     pub(super) fn digits(&mut self, count: std::ops::RangeInclusive<usize>) -> Option<u32> {
         let length = self
-            .next()
+            .after_space()
             .bytes()
             .take(10)
             .take_while(u8::is_ascii_digit)
             .count();
-        let number = self.next()[..length]
-            .parse()
-            .ok()
-            .filter(|_| count.contains(&length))?;
-        self.take(length);
+        if !count.contains(&length) {
+            return None;
+        }
+
+        let number = self.after_space()[..length].parse().ok()?;
+        self.consume(length);
         Some(number)
     }
 
-    /// Up to four digits or Chinese numerals: digit by digit, as in a year, or with 十 below a hundred.
-    pub(super) fn count(&mut self) -> Option<u32> {
+    /// Consumes a number of up to four digits or Chinese numerals. The numerals go digit by digit,
+    /// as in a year, or with 十 below a hundred.
+    pub(super) fn small_number(&mut self) -> Option<u32> {
         if let Some(number) = self.digits(1..=4) {
             return Some(number);
         }
         let length = self
-            .next()
+            .after_space()
             .chars()
             .take_while(|c| is_numeral(*c))
             .take(4)
             .map(char::len_utf8)
             .sum();
-        let written = Some(&self.next()[..length]).filter(|written| !written.is_empty())?;
+        let written = Some(&self.after_space()[..length]).filter(|written| !written.is_empty())?;
+
         let value = |text: &str| {
             text.chars()
-                .try_fold(0, |value, c| Some(value * 10 + numeral(c)?))
+                .try_fold(0, |value, c| Some(value * 10 + numeral_value(c)?))
         };
         let number = match written.split_once('十') {
             Some((tens, ones)) => value(tens)?.max(1) * 10 + value(ones)?,
             None => value(written)?,
         };
-        self.take(length);
+        self.consume(length);
         Some(number)
     }
 
-    /// Whether the text from `start` to here is a part of a longer row of numbers, such as an IP address.
-    pub(super) fn is_within_row(&self, start: &Self, separator: &str) -> bool {
+    /// Returns true if the text from `start` to here is a part of a longer sequence of numbers with
+    /// this `separator`, such as an IP address.
+    pub(super) fn is_within_sequence(&self, start: &Self, separator: &str) -> bool {
         let is_digit = |c: char| c.is_ascii_digit();
         start
             .before()

@@ -1,22 +1,25 @@
-//! The dates that a text states. One with no year, or such as "tomorrow", is none.
+//! Finds the dates that a text mentions. A date with no year, or one such as "tomorrow", does not
+//! count.
 
-use super::cursor::{Cursor, starts};
-use super::locale::{MONTHS, Months, Order};
-use super::{Passage, Statement};
+use super::cursor::{Cursor, token_starts};
+use super::locale::{DateOrder, MONTHS, Months};
+use super::{FoldedSource, Mention};
 
-/// Year, month and day.
+/// A year, a month and a day, in that order.
 type Date = [u32; 3];
 
-/// The year before the first of each era of Japan and Taiwan.
+/// The eras of Japan and Taiwan, each with the year before its first.
 const ERAS: [(&str, u32); 4] = [
     ("令和", 2018),
     ("平成", 1988),
     ("昭和", 1925),
     ("民國|民国", 1911),
 ];
-const ORDINALS: &str = "st|nd|rd|th|er|o|°|.";
-const UNTIL: &str = "-|to|bis|au|al";
+const ORDINAL_SUFFIXES: &str = "st|nd|rd|th|er|o|°|.";
+/// What stands between the two days of a range such as `4 to 6 March`.
+const RANGE_WORDS: &str = "-|to|bis|au|al";
 
+/// Returns true if the calendar has this date, and its year has four digits.
 fn exists([year, month, day]: Date) -> bool {
     let is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
     let days = match month {
@@ -27,7 +30,7 @@ fn exists([year, month, day]: Date) -> bool {
     (1000..=9999).contains(&year) && (1..=12).contains(&month) && (1..=days).contains(&day)
 }
 
-/// A year of two digits is most likely from 1969 to 2068, as POSIX reads it.
+/// Reads a year of four digits, or one of two that is taken to be from 1969 to 2068, as in POSIX.
 fn year(cursor: &mut Cursor<'_>) -> Option<u32> {
     cursor.digits(4..=4).or_else(|| {
         cursor
@@ -36,27 +39,31 @@ fn year(cursor: &mut Cursor<'_>) -> Option<u32> {
     })
 }
 
-struct Reader {
-    order: Option<Order>,
-    own_months: Months,
+/// Parses dates in one locale. It has a method for each way to write a date.
+struct DateParser {
+    /// The locale's order of day, month and year, if there is a locale.
+    order: Option<DateOrder>,
+    locale_months: Months,
 }
 
-impl Reader {
+impl DateParser {
+    /// Reads a month's name or its abbreviation.
     fn month(&self, cursor: &mut Cursor<'_>) -> Option<u32> {
         let name = cursor.word()?.to_lowercase();
         cursor.one_of(".");
-        self.own_months
+        self.locale_months
             .get(&name)
             .or_else(|| MONTHS.get(&name))
             .copied()
     }
 
-    /// `2026-03-04`, `4.3.2026` or `03/04/26`, in each order that gives a date.
+    /// Reads `2026-03-04`, `4.3.2026` or `03/04/26`. Returns the date in the locale's order if that
+    /// is one, and otherwise in each order that gives a date.
     fn numeric(&self, cursor: &mut Cursor<'_>) -> Option<Vec<Date>> {
         let start = *cursor;
-        let read = |order: Order| {
+        let read = |order: DateOrder| {
             let mut cursor = start;
-            let first = if order == Order::Ymd {
+            let first = if order == DateOrder::Ymd {
                 year(&mut cursor)
             } else {
                 cursor.digits(1..=2)
@@ -65,28 +72,40 @@ impl Reader {
             let second = cursor.digits(1..=2)?;
             cursor.one_of(separator)?;
             let date = match order {
-                Order::Ymd => [first, second, cursor.digits(1..=2)?],
-                Order::Dmy => [year(&mut cursor)?, second, first],
-                Order::Mdy => [year(&mut cursor)?, first, second],
+                DateOrder::Ymd => [first, second, cursor.digits(1..=2)?],
+                DateOrder::Dmy => [year(&mut cursor)?, second, first],
+                DateOrder::Mdy => [year(&mut cursor)?, first, second],
             };
-            (exists(date) && !cursor.is_within_row(&start, separator)).then_some((date, cursor))
+            (exists(date) && !cursor.is_within_sequence(&start, separator))
+                .then_some((date, cursor))
         };
-        let mut readings = Vec::from_iter(self.order.and_then(read));
-        if readings.is_empty() {
-            readings.extend(
-                [Order::Dmy, Order::Mdy, Order::Ymd]
+
+        let mut parses = Vec::from_iter(self.order.and_then(read));
+        if parses.is_empty() {
+            parses.extend(
+                [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd]
                     .into_iter()
                     .filter_map(read),
             );
         }
-        *cursor = readings.first()?.1;
-        let mut dates: Vec<_> = readings.into_iter().map(|(date, _)| date).collect();
+
+        *cursor = parses.first()?.1;
+        let mut dates: Vec<_> = parses.into_iter().map(|(date, _)| date).collect();
         dates.sort_unstable();
         dates.dedup();
         Some(dates)
     }
 
-    /// `20260304`.
+    /// Reads a date in any of the forms that have only one order, which are all but `numeric`.
+    fn unambiguous(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
+        (cursor.attempt(Self::compact))
+            .or_else(|| cursor.attempt(Self::east_asian))
+            .or_else(|| cursor.attempt(|cursor| self.day_first(cursor)))
+            .or_else(|| cursor.attempt(|cursor| self.month_first(cursor)))
+            .or_else(|| self.year_first(cursor))
+    }
+
+    /// Reads `20260304`.
     fn compact(cursor: &mut Cursor<'_>) -> Option<Date> {
         let all = cursor
             .digits(8..=8)
@@ -94,21 +113,27 @@ impl Reader {
         Some([all / 10_000, all / 100 % 100, all % 100])
     }
 
-    /// `2026年3月4日`, `二〇二六年三月四日` or `2026년 3월 4일`.
+    /// Reads `2026年3月4日`, `二〇二六年三月四日` or `2026년 3월 4일`.
     fn east_asian(cursor: &mut Cursor<'_>) -> Option<Date> {
         let era = ERAS
             .iter()
             .find_map(|(names, before)| cursor.one_of(names).map(|_| before));
-        let year = cursor.one_of("元").map(|_| 1).or_else(|| cursor.count())? + era.unwrap_or(&0);
+        // 元 stands for the first year of an era.
+        let year = cursor
+            .one_of("元")
+            .map(|_| 1)
+            .or_else(|| cursor.small_number())?
+            + era.unwrap_or(&0);
         cursor.one_of("年|년")?;
-        let month = cursor.count()?;
+        let month = cursor.small_number()?;
         cursor.one_of("月|월")?;
-        let day = cursor.count()?;
+        let day = cursor.small_number()?;
         cursor.one_of("日|号|號|일");
         Some([year, month, day])
     }
 
-    /// `4th of March 2026`, `4. März 2026` or `04-Mar-26`, and the first day of `4-6 March 2026`.
+    /// Reads `4th of March 2026`, `4. März 2026` or `04-Mar-26`, and the first day of
+    /// `4-6 March 2026`.
     fn day_first(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
         let day = Self::day(cursor)?;
         cursor.one_of("day");
@@ -118,6 +143,7 @@ impl Reader {
         } else {
             self.month(cursor)
         }?;
+
         // After a space, two digits are as likely an hour or a count.
         let year = match cursor.one_of("del|de|năm|,|-|/|'") {
             Some("-" | "/" | "'") => year(cursor),
@@ -127,7 +153,7 @@ impl Reader {
         Some([year?, month, day])
     }
 
-    /// `March 4th, 2026`, and the first day of `March 4-6, 2026`.
+    /// Reads `March 4th, 2026`, and the first day of `March 4-6, 2026`.
     fn month_first(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
         let month = self.month(cursor)?;
         cursor.one_of("-|/");
@@ -136,86 +162,98 @@ impl Reader {
         Some([cursor.digits(4..=4)?, month, day])
     }
 
-    /// The last day of `March 4-6, 2026`.
-    fn month_first_until(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
+    /// Reads the last day of `March 4-6, 2026`.
+    fn month_first_range_end(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
         let month = self.month(cursor)?;
         cursor.digits(1..=2)?;
-        cursor.one_of(ORDINALS);
-        cursor.one_of(UNTIL)?;
+        cursor.one_of(ORDINAL_SUFFIXES);
+        cursor.one_of(RANGE_WORDS)?;
         let day = Self::day(cursor)?;
         cursor.one_of(",");
         Some([cursor.digits(4..=4)?, month, day])
     }
 
-    /// `2026. március 4.` or `2026-Mar-04`.
+    /// Reads `2026. március 4.` or `2026-Mar-04`.
     fn year_first(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
         let year = cursor.digits(4..=4)?;
         cursor.one_of(".|-|/");
         let month = self.month(cursor)?;
         cursor.one_of("-|/");
         let day = cursor.digits(1..=2)?;
+
         // In `2026. March 4, 2027`, the year is the last sentence's.
         let mut ahead = *cursor;
         ahead.one_of(",");
         ahead.digits(4..=4).is_none().then_some([year, month, day])
     }
 
+    /// Reads a day of the month. Of a range such as `4th-6th`, it consumes all and returns the
+    /// first.
     fn day(cursor: &mut Cursor<'_>) -> Option<u32> {
         let day = cursor.digits(1..=2)?;
-        cursor.one_of(ORDINALS);
+        cursor.one_of(ORDINAL_SUFFIXES);
         cursor.attempt(|cursor| {
-            cursor.one_of(UNTIL)?;
+            cursor.one_of(RANGE_WORDS)?;
             cursor.digits(1..=2).filter(|last| *last > day)?;
-            cursor.one_of(ORDINALS);
+            cursor.one_of(ORDINAL_SUFFIXES);
             Some(())
         });
         Some(day)
     }
 }
 
-pub(super) fn dates(passage: &Passage<'_>) -> Vec<Statement> {
-    let reader = Reader {
-        order: passage.locale.map(|locale| locale.order()),
-        own_months: passage
+/// Returns each date that `source` can be read to mention, as `YYYY-MM-DD` and in order of
+/// position.
+pub(super) fn dates(source: &FoldedSource<'_>) -> Vec<Mention> {
+    let parser = DateParser {
+        order: source.locale.map(|locale| locale.order()),
+        locale_months: source
             .locale
             .map(|locale| locale.months())
             .unwrap_or_default(),
     };
+
     let mut found = Vec::new();
-    for start in starts(
-        &passage.folded.text[..passage.range.end],
-        passage.range.start,
-    ) {
-        let mut state = |read: &dyn Fn(&mut Cursor<'_>) -> Option<Vec<Date>>| {
-            let mut end = start;
-            let dates = read(&mut end).unwrap_or_default();
-            let written = &end.before()[start.at..];
-            for &[year, month, day] in &dates {
-                let lacks_century =
-                    !written.contains(&year.to_string()) && !written.contains(['年', '년']);
-                let other =
-                    lacks_century.then(|| if year < 2000 { year + 100 } else { year - 100 });
-                let years =
-                    std::iter::once((year, dates.len() > 1)).chain(other.map(|year| (year, true)));
-                found.extend(years.filter(|(year, _)| exists([*year, month, day])).map(
-                    |(year, is_doubtful)| Statement {
-                        value: format!("{year}-{month:02}-{day:02}"),
-                        range: start.at..end.at,
-                        is_doubtful,
-                    },
-                ));
-            }
-        };
-        state(&|cursor| reader.numeric(cursor));
-        state(&|cursor| Some(vec![reader.month_first_until(cursor)?]));
-        state(&|cursor| {
-            let date = (cursor.attempt(Reader::compact))
-                .or_else(|| cursor.attempt(Reader::east_asian))
-                .or_else(|| cursor.attempt(|cursor| reader.day_first(cursor)))
-                .or_else(|| cursor.attempt(|cursor| reader.month_first(cursor)))
-                .or_else(|| reader.year_first(cursor));
-            Some(vec![date?])
-        });
+    for start in token_starts(&source.folded.text[..source.range.end], source.range.start) {
+        let mut end = start;
+        if let Some(dates) = parser.numeric(&mut end) {
+            add_mentions(&mut found, &dates, start, end);
+        }
+
+        let mut end = start;
+        if let Some(date) = parser.month_first_range_end(&mut end) {
+            add_mentions(&mut found, &[date], start, end);
+        }
+
+        let mut end = start;
+        if let Some(date) = parser.unambiguous(&mut end) {
+            add_mentions(&mut found, &[date], start, end);
+        }
     }
     found
+}
+
+/// Adds the `dates` that the text from `start` to `end` can mean. A year that is written without
+/// its century also gives a doubtful mention in the other century.
+fn add_mentions(found: &mut Vec<Mention>, dates: &[Date], start: Cursor<'_>, end: Cursor<'_>) {
+    let written = &end.before()[start.offset..];
+    let mut add = |[year, month, day]: Date, is_doubtful: bool| {
+        if exists([year, month, day]) {
+            found.push(Mention {
+                value: format!("{year}-{month:02}-{day:02}"),
+                range: start.offset..end.offset,
+                is_doubtful,
+            });
+        }
+    };
+
+    for &[year, month, day] in dates {
+        add([year, month, day], dates.len() > 1);
+
+        let has_century = written.contains(&year.to_string()) || written.contains(['年', '년']);
+        if !has_century {
+            let other_year = if year < 2000 { year + 100 } else { year - 100 };
+            add([other_year, month, day], true);
+        }
+    }
 }

@@ -1,62 +1,76 @@
-//! Text without its typesetting, and the way back to where each part was written.
+//! Folds text for searching, and maps positions in the result back to the text as it was written.
+//!
+//! Folding removes typesetting: it normalises Unicode, quotes, dashes, digits and white space, and
+//! rejoins words that are hyphenated at the end of a line. It keeps letter case.
 
 use std::collections::HashSet;
+use std::iter::Peekable;
 use std::ops::Range;
 
 use icu_normalizer::ComposingNormalizerBorrowed as Normalizer;
 
-use super::script::{digit, is_attached, is_invisible, is_letter, is_unspaced};
+use super::unicode::{ascii_digit, is_attached, is_invisible, is_letter, is_unspaced};
 
 const SOFT_HYPHEN: char = '\u{ad}';
-const LONGEST_WORD: usize = 40;
-/// Normalising sorts a letter's accents, which is slow for thousands of them.
-const MOST_ACCENTS: usize = 30;
+/// How many letters before a hyphen are compared to recognise a hyphenated word.
+const MAX_WORD_CHARS: usize = 40;
+/// How many accents are normalised with one letter. Normalising sorts them, which is slow for
+/// thousands.
+const MAX_ACCENTS: usize = 30;
 
 /// A character, and its bytes in the text that it comes from.
-pub(super) type Written = (char, Range<usize>);
+pub(super) type SourceChar = (char, Range<usize>);
 
-/// The words that a source breaks at the end of a line: the first half, and the letter after it.
-pub(super) type Broken = HashSet<(String, char)>;
+/// The words that a source hyphenates at the end of a line. Each is its first half, reversed, and
+/// the first letter of its second half.
+pub(super) type HyphenatedWords = HashSet<(String, char)>;
 
-/// How a space or a comma after a digit was written, which says whether it can group a number's digits.
+/// How a space or a comma after a digit was written, which says whether it can group a number's
+/// digits.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Joint {
-    /// A line break, a tab or several spaces.
+pub(super) enum DigitGap {
+    /// A line break, a tab or several spaces, which never group digits.
     Apart,
-    /// A plain space or a full-width comma, which may do either.
+    /// A plain space or a full-width comma, which may group digits or separate two numbers.
     Loose,
+    /// A no-break or thin space, or an ASCII comma, which is taken to group digits.
     Tight,
 }
 
-/// A stretch of the folded text that is not byte for byte what was written.
+/// A range of the folded text that does not map byte for byte to the written text.
 struct Edit {
     folded: Range<usize>,
     written: Range<usize>,
 }
 
-/// White space is one space, and only a gap between two sources is a line break.
+/// The folded text of all the sources. Each run of white space is one space in it, and a line break
+/// occurs only between two sources.
 #[derive(Default)]
 pub(super) struct Folded {
     pub(super) text: String,
+    /// The edits in order. Between two of them, folded and written offsets advance together.
     edits: Vec<Edit>,
-    joints: Vec<(usize, Joint)>,
-    pub(super) broken: Broken,
+    /// The kind of each space or full-width comma that follows a digit, by its offset in `text`.
+    digit_gaps: Vec<(usize, DigitGap)>,
+    /// The hyphenated words that were found while folding, for a second pass to rejoin.
+    pub(super) hyphenated: HyphenatedWords,
 }
 
-pub(super) fn characters(text: &str, base: usize) -> impl Iterator<Item = Written> {
+/// Returns the characters of `text`, which starts at the position `base`.
+pub(super) fn characters(text: &str, base: usize) -> impl Iterator<Item = SourceChar> {
     text.char_indices()
-        .map(move |(at, c)| (c, base + at..base + at + c.len_utf8()))
+        .map(move |(offset, c)| (c, base + offset..base + offset + c.len_utf8()))
 }
 
-/// The characters of JSON, with its escapes read.
-pub(super) fn unescaped(json: &str, base: usize) -> impl Iterator<Item = Written> {
-    let mut at = 0;
+/// Returns the characters of `json` with its escapes decoded. It starts at the position `base`.
+pub(super) fn unescaped(json: &str, base: usize) -> impl Iterator<Item = SourceChar> {
+    let mut offset = 0;
     std::iter::from_fn(move || {
-        let first = json[at..].chars().next()?;
+        let first = json[offset..].chars().next()?;
         // An escape has two bytes, or six, or twelve for a surrogate pair.
         let escape = |length: usize| {
-            let read = serde_json::from_str::<char>(&format!("\"{}\"", json.get(at..at + length)?));
-            Some((read.ok()?, length))
+            let literal = format!("\"{}\"", json.get(offset..offset + length)?);
+            Some((serde_json::from_str::<char>(&literal).ok()?, length))
         };
         let read = if first == '\\' {
             [2, 6, 12].into_iter().find_map(escape)
@@ -64,19 +78,23 @@ pub(super) fn unescaped(json: &str, base: usize) -> impl Iterator<Item = Written
             None
         };
         let (c, length) = read.unwrap_or((first, first.len_utf8()));
-        at += length;
-        Some((c, base + at - length..base + at))
+        offset += length;
+        Some((c, base + offset - length..base + offset))
     })
 }
 
-pub(super) fn fold(text: &str, broken: &Broken) -> String {
+/// Folds a short text such as a quote, and keeps no way back.
+pub(super) fn fold(text: &str, hyphenated: &HyphenatedWords) -> String {
     let mut folded = Folded::default();
-    folded.append(characters(text, 0), broken);
+    folded.append(characters(text, 0), hyphenated);
     folded.text
 }
 
-/// `10²` is not `102`, so of the signs that have a compatibility form, only the full-width ones get it.
-fn plain(cluster: &str, first: char, out: &mut String) {
+/// Appends the folded form of the character `first` and its accents to `out`.
+///
+/// `10²` is not `102`, so of the signs that have a compatibility form, only the full-width ones get
+/// it.
+fn normalize_cluster(cluster: &str, first: char, out: &mut String) {
     let is_typeset = first.is_alphabetic()
         || matches!(first, '…' | '\u{fe50}'..='\u{fe6b}' | '\u{ff01}'..='\u{ffee}');
     let normalizer = if is_typeset {
@@ -90,87 +108,133 @@ fn plain(cluster: &str, first: char, out: &mut String) {
         '‐'..='―' | '−' | SOFT_HYPHEN => '-',
         '٫' => '.',
         '٬' => ',',
-        _ if c.is_numeric() => digit(c).unwrap_or(c),
+        _ if c.is_numeric() => ascii_digit(c).unwrap_or(c),
         _ => c,
     }));
 }
 
-/// The white space since the last character.
-struct Gap {
-    joint: Joint,
+/// The run of white space since the last visible character.
+struct Whitespace {
+    /// What the run means if it follows a digit.
+    kind: DigitGap,
     has_line_break: bool,
 }
 
+impl Whitespace {
+    /// Returns the run that `c` starts, or that it continues if there is an `earlier` part.
+    fn extended(earlier: Option<Self>, c: char) -> Self {
+        let kind = match c {
+            _ if earlier.is_some() => DigitGap::Apart,
+            ' ' => DigitGap::Loose,
+            '\u{a0}' | '\u{2007}' | '\u{2009}' | '\u{202f}' => DigitGap::Tight,
+            _ => DigitGap::Apart,
+        };
+        let has_line_break =
+            matches!(c, '\n'..='\r') || earlier.is_some_and(|run| run.has_line_break);
+        Self {
+            kind,
+            has_line_break,
+        }
+    }
+}
+
+/// Sets `cluster` to `first` and the accents that follow it in `rest`, and extends `range` over
+/// them.
+fn read_cluster(
+    first: char,
+    range: &mut Range<usize>,
+    rest: &mut Peekable<impl Iterator<Item = SourceChar>>,
+    cluster: &mut String,
+) {
+    cluster.clear();
+    cluster.push(first);
+    while let Some((accent, accent_range)) =
+        rest.next_if(|(next, _)| is_attached(*next) && cluster.len() < MAX_ACCENTS * 4)
+    {
+        if !is_invisible(accent) {
+            cluster.push(accent);
+        }
+        range.end = accent_range.end;
+    }
+}
+
 impl Folded {
-    /// Adds one source. A word in `broken` loses its hyphen wherever it stands, so that all its spellings are one.
-    pub(super) fn append(&mut self, written: impl Iterator<Item = Written>, broken: &Broken) {
-        let (mut written, start) = (written.peekable(), self.text.len());
-        let (mut cluster, mut piece, mut gap) = (String::new(), String::new(), None::<Gap>);
-        let (mut read_to, mut after_hyphen) = (0, false);
+    /// Folds and adds one source. A word in `hyphenated` loses its hyphen wherever it stands, so
+    /// that it is the same on one line and on two.
+    pub(super) fn append(
+        &mut self,
+        written: impl Iterator<Item = SourceChar>,
+        hyphenated: &HyphenatedWords,
+    ) {
+        let source_start = self.text.len();
+        let mut written = written.peekable();
+        let mut cluster = String::new();
+        let mut piece = String::new();
+        let mut whitespace = None;
+        let mut read_to = 0;
+        let mut after_hyphen = false;
+
         while let Some((c, mut range)) = written.next() {
             if c.is_whitespace() {
-                let joint = match c {
-                    ' ' if gap.is_none() => Joint::Loose,
-                    '\u{a0}' | '\u{2007}' | '\u{2009}' | '\u{202f}' if gap.is_none() => {
-                        Joint::Tight
-                    }
-                    _ => Joint::Apart,
-                };
-                let has_line_break =
-                    matches!(c, '\n'..='\r') || gap.is_some_and(|gap| gap.has_line_break);
-                gap = Some(Gap {
-                    joint,
-                    has_line_break,
-                });
+                whitespace = Some(Whitespace::extended(whitespace, c));
                 continue;
             }
-            let is_shown = c == SOFT_HYPHEN
-                && written
-                    .peek()
-                    .is_some_and(|(next, _)| matches!(next, '\n' | '\r'));
+            // A soft hyphen shows only at the end of a line.
+            let is_shown = c == SOFT_HYPHEN && matches!(written.peek(), Some(('\n' | '\r', _)));
             if is_invisible(c) && !is_shown {
                 continue;
             }
-            cluster.clear();
-            cluster.push(c);
-            while let Some((accent, more)) =
-                written.next_if(|(next, _)| is_attached(*next) && cluster.len() < MOST_ACCENTS * 4)
-            {
-                cluster.extend(Some(accent).filter(|accent| !is_invisible(*accent)));
-                range.end = more.end;
-            }
+
+            read_cluster(c, &mut range, &mut written, &mut cluster);
             piece.clear();
             if cluster.is_ascii() {
-                piece.push(c)
+                piece.push(c);
             } else {
-                plain(&cluster, c, &mut piece)
+                normalize_cluster(&cluster, c, &mut piece);
             }
             let first = piece.chars().next().unwrap_or(c);
 
-            let mut gap = gap.take().filter(|_| self.text.len() > start);
-            if self.text.len() == start {
-                self.edits.push(Edit {
-                    folded: start..start,
-                    written: range.start..range.start,
-                });
+            // White space is dropped at the start of a source, and inside a rejoined word.
+            let mut space = whitespace.take();
+            if self.text.len() == source_start {
+                space = None;
+                self.start_source(range.start);
             } else if is_letter(first) && self.text.ends_with('-') {
-                let ends_line = after_hyphen && gap.as_ref().is_some_and(|gap| gap.has_line_break);
-                if self.rejoin(first, ends_line, broken) {
-                    gap = None;
+                let ends_line =
+                    after_hyphen && space.as_ref().is_some_and(|run| run.has_line_break);
+                if self.rejoin(first, ends_line, hyphenated) {
+                    space = None;
                 }
             }
-            match gap.filter(|_| !is_unspaced(first) && !self.text.ends_with(is_unspaced)) {
-                Some(gap) => {
-                    self.note_joint(gap.joint);
-                    self.push(" ", read_to..range.start);
-                }
-                None => self.skip_to(range.start),
-            }
+            self.push_space(space, read_to..range.start, first);
+
             if c == '，' {
-                self.note_joint(Joint::Loose);
+                self.note_digit_gap(DigitGap::Loose);
             }
-            (read_to, after_hyphen) = (range.end, matches!(c, '-' | '‐' | SOFT_HYPHEN));
+            read_to = range.end;
+            after_hyphen = matches!(c, '-' | '‐' | SOFT_HYPHEN);
             self.push(&piece, range);
+        }
+    }
+
+    /// Maps the end of the folded text to `written`, the position of a source's first character.
+    fn start_source(&mut self, written: usize) {
+        let end = self.text.len();
+        self.edits.push(Edit {
+            folded: end..end,
+            written: written..written,
+        });
+    }
+
+    /// Adds one space for the `written` range before the character `next`. It adds none if that
+    /// range has no white space, or is next to a script without spaces.
+    fn push_space(&mut self, space: Option<Whitespace>, written: Range<usize>, next: char) {
+        match space {
+            Some(space) if !is_unspaced(next) && !self.text.ends_with(is_unspaced) => {
+                self.note_digit_gap(space.kind);
+                self.push(" ", written);
+            }
+            _ => self.skip_to(written.end),
         }
     }
 
@@ -178,62 +242,73 @@ impl Folded {
         self.text.push('\n');
     }
 
-    /// Takes back the hyphen that the text ends in, if it is one that breaks a word.
-    fn rejoin(&mut self, next: char, ends_line: bool, broken: &Broken) -> bool {
-        if !ends_line && broken.is_empty() {
+    /// Removes the hyphen that the text ends in, and returns true, if it is inside a word that is
+    /// known to be `hyphenated`. If it is not known but `ends_line`, the word is noted for the next
+    /// pass.
+    fn rejoin(&mut self, next: char, ends_line: bool, hyphenated: &HyphenatedWords) -> bool {
+        if !ends_line && hyphenated.is_empty() {
             return false;
         }
+
         let hyphen = self.text.len() - 1;
         let half = self.text[..hyphen]
             .chars()
             .rev()
             .take_while(|c| is_letter(*c))
-            .take(LONGEST_WORD);
+            .take(MAX_WORD_CHARS);
         let word = (half.collect::<String>(), next);
-        let is_broken = broken.contains(&word);
-        if is_broken {
+
+        let is_known = hyphenated.contains(&word);
+        if is_known {
             self.text.truncate(hyphen);
             self.edits.pop_if(|edit| edit.folded.end > hyphen);
         } else if ends_line && !word.0.is_empty() {
-            self.broken.insert(word);
+            self.hyphenated.insert(word);
         }
-        is_broken
+        is_known
     }
 
-    fn note_joint(&mut self, joint: Joint) {
+    /// Records the kind of the separator that comes next, if the text ends in a digit.
+    fn note_digit_gap(&mut self, kind: DigitGap) {
         if self.text.ends_with(|c: char| c.is_ascii_digit()) {
-            self.joints.push((self.text.len(), joint));
+            self.digit_gaps.push((self.text.len(), kind));
         }
     }
 
+    /// Records that the written text up to the position `written` has been left out.
     fn skip_to(&mut self, written: usize) {
-        let (at, so_far) = (self.text.len(), self.start(self.text.len()));
+        let offset = self.text.len();
+        let so_far = self.written_start(offset);
         if so_far != written {
             self.edits.push(Edit {
-                folded: at..at,
+                folded: offset..offset,
                 written: so_far..written,
             });
         }
     }
 
+    /// Appends `piece`, which is the folded form of the `written` range.
     fn push(&mut self, piece: &str, written: Range<usize>) {
-        let at = self.text.len();
+        let offset = self.text.len();
         if piece.len() != written.len() || piece.chars().nth(1).is_some() {
             self.edits.push(Edit {
-                folded: at..at + piece.len(),
+                folded: offset..offset + piece.len(),
                 written,
             });
         }
         self.text.push_str(piece);
     }
 
-    pub(super) fn joint(&self, at: usize) -> Joint {
-        self.joints
-            .binary_search_by_key(&at, |(at, _)| *at)
-            .map_or(Joint::Tight, |found| self.joints[found].1)
+    /// Returns the kind of the separator at `offset`, which follows a digit.
+    pub(super) fn digit_gap_at(&self, offset: usize) -> DigitGap {
+        self.digit_gaps
+            .binary_search_by_key(&offset, |(offset, _)| *offset)
+            .map_or(DigitGap::Tight, |found| self.digit_gaps[found].1)
     }
 
-    /// The places where something was left out, such as a hyphen or a space between Chinese characters.
+    /// Returns where something was left out, such as a hyphen or a space between Chinese
+    /// characters. Each item is an offset in the folded text, and the written range that is missing
+    /// there.
     pub(super) fn omissions(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let omits = |edit: &&Edit| edit.folded.is_empty() && !edit.written.is_empty();
         self.edits
@@ -242,45 +317,49 @@ impl Folded {
             .map(|edit| (edit.folded.start, edit.written.clone()))
     }
 
-    /// The last edit that starts before `at`.
-    fn edit_before(&self, at: usize) -> Option<&Edit> {
+    /// Returns the last edit that starts before `offset`.
+    fn edit_before(&self, offset: usize) -> Option<&Edit> {
+        let starts_before = |edit: &Edit| edit.folded.start < offset;
         match self.edits.last() {
-            Some(last) if last.folded.start < at => Some(last),
-            _ => self.edits[..self.edits.partition_point(|edit| edit.folded.start < at)].last(),
+            Some(last) if starts_before(last) => Some(last),
+            _ => self.edits[..self.edits.partition_point(starts_before)].last(),
         }
     }
 
-    /// Where the text that starts here was written.
-    pub(super) fn start(&self, at: usize) -> usize {
-        match self.edit_before(at + 1) {
-            Some(edit) if at < edit.folded.end => edit.written.start,
-            Some(edit) => edit.written.end + at - edit.folded.end,
-            None => at,
+    /// Returns the written position of a range that starts at `offset` in the folded text.
+    pub(super) fn written_start(&self, offset: usize) -> usize {
+        match self.edit_before(offset + 1) {
+            Some(edit) if offset < edit.folded.end => edit.written.start,
+            Some(edit) => edit.written.end + offset - edit.folded.end,
+            None => offset,
         }
     }
 
-    pub(super) fn end(&self, at: usize) -> usize {
-        self.edit_before(at).map_or(at, |edit| {
-            edit.written.end + at.saturating_sub(edit.folded.end)
+    /// Returns the written position of the end of a range that ends at `offset` in the folded text.
+    pub(super) fn written_end(&self, offset: usize) -> usize {
+        self.edit_before(offset).map_or(offset, |edit| {
+            edit.written.end + offset.saturating_sub(edit.folded.end)
         })
     }
 
-    /// About the stretch of the folded text that a written one gave.
-    pub(super) fn around(&self, written: &Range<usize>) -> Range<usize> {
-        let folded = |at: usize| {
-            let edit =
-                self.edits[..self.edits.partition_point(|edit| edit.written.end <= at)].last();
-            let near = edit.map_or(at, |edit| {
-                edit.folded.end + at.saturating_sub(edit.written.end)
+    /// Returns roughly the range of the folded text that a `written` range gave.
+    pub(super) fn to_folded(&self, written: &Range<usize>) -> Range<usize> {
+        let folded = |offset: usize| {
+            let passed = self
+                .edits
+                .partition_point(|edit| edit.written.end <= offset);
+            let near = self.edits[..passed].last().map_or(offset, |edit| {
+                edit.folded.end + offset.saturating_sub(edit.written.end)
             });
             (near..self.text.len())
-                .find(|at| self.text.is_char_boundary(*at))
+                .find(|offset| self.text.is_char_boundary(*offset))
                 .unwrap_or(self.text.len())
         };
         folded(written.start)..folded(written.end)
     }
 
-    pub(super) fn written(&self, range: &Range<usize>) -> Range<usize> {
-        self.start(range.start)..self.end(range.end)
+    /// Returns the written range that gave a `range` of the folded text.
+    pub(super) fn to_written(&self, range: &Range<usize>) -> Range<usize> {
+        self.written_start(range.start)..self.written_end(range.end)
     }
 }

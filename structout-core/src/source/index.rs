@@ -1,4 +1,5 @@
-//! The sources in the forms that can be searched. Each form is made when it is first needed.
+//! The search index of the sources: their folded text, a suffix array for quotes, and tables of the
+//! numbers, dates and times in them. The last two are built when they are first needed.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -7,49 +8,54 @@ use std::sync::{Arc, OnceLock};
 
 use suffix::SuffixTable;
 
-use super::fold::{Broken, Folded, characters, fold, unescaped};
+use super::fold::{Folded, HyphenatedWords, characters, fold, unescaped};
 use super::locale::Locale;
-use super::script::splits_word;
-use super::{Passage, Place, Source, Statement, date, number, time};
+use super::unicode::splits_word;
+use super::{FoldedSource, Mention, Place, Source, date, number, time};
 use crate::tree::Quoting;
 
-/// A few short quotes are found sooner by reading through the text than by sorting its suffixes.
-const SCANS: usize = 32;
-const LONGEST_SCANNED: usize = 256;
+/// How many quotes are searched for by a linear scan before the suffix array is built. A few short
+/// quotes are found sooner that way.
+const MAX_SCANS: usize = 32;
+const MAX_SCANNED_QUOTE_BYTES: usize = 256;
 
-/// Whether a quote may start or end at a place.
+/// Says whether a quote may start or end at an offset. Inside a word or a number it may not.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cut {
+pub(super) enum Boundary {
     No,
     Doubtful,
     Yes,
 }
 
+/// All the sources of a call, in the forms that can be searched.
 pub(super) struct Index {
     pub(super) folded: Folded,
-    /// The stretch of the folded text that each source has, and the locale that it is read in.
-    passages: Vec<(Range<usize>, Option<Locale>)>,
-    /// For each byte of the folded text, and for its end.
-    pub(super) cuts: Vec<Cut>,
-    broken: Broken,
+    /// Each source's range in the folded text, and the locale that it is read in.
+    sources: Vec<(Range<usize>, Option<Locale>)>,
+    /// The kind of boundary at each byte of the folded text, and at its end.
+    pub(super) boundaries: Vec<Boundary>,
+    /// The words that lost a hyphen in the sources, and so must lose it in a quote too.
+    hyphenated: HyphenatedWords,
+    /// How many linear scans have been made.
     scans: AtomicUsize,
     suffixes: OnceLock<SuffixTable<'static, 'static>>,
+    /// For each kind of value, its places by `lookup_key`.
     values: [OnceLock<HashMap<String, Arc<[Place]>>>; Quoting::ALL.len()],
 }
 
-/// A text that is equal for equal values of one kind.
-fn key(quoting: Quoting, value: &str) -> String {
+/// Returns a text that is equal for equal values of one kind.
+fn lookup_key(quoting: Quoting, value: &str) -> String {
     match quoting {
         Quoting::Exact => {
             let (whole, fraction) = value.split_once('.').unwrap_or((value, ""));
-            number::spelling(
+            number::canonical(
                 whole.starts_with('-'),
                 whole.trim_start_matches('-'),
                 fraction,
                 0,
             )
         }
-        // Adding zero turns minus zero into it.
+        // Adding zero turns -0.0 into 0.0.
         Quoting::Double => (value.parse().unwrap_or(f64::NAN) + 0.0).to_string(),
         Quoting::Single => (value.parse().unwrap_or(f32::NAN) + 0.0).to_string(),
         Quoting::Instant => time::instant(value).unwrap_or_else(|| value.to_owned()),
@@ -58,55 +64,63 @@ fn key(quoting: Quoting, value: &str) -> String {
     }
 }
 
-fn cuts(folded: &Folded, hyphens: impl Iterator<Item = usize>) -> Vec<Cut> {
+/// Returns the kind of boundary at each offset. `hyphens` are the offsets where one was removed.
+fn boundaries(folded: &Folded, hyphens: impl Iterator<Item = usize>) -> Vec<Boundary> {
     let text = &folded.text;
-    let mut cuts = vec![Cut::No; text.len() + 1];
-    cuts[0] = Cut::Yes;
-    for (at, c) in text.char_indices() {
-        let end = at + c.len_utf8();
-        cuts[end] = if splits_word(c, &text[end..]) {
-            Cut::No
+    let mut boundaries = vec![Boundary::No; text.len() + 1];
+    boundaries[0] = Boundary::Yes;
+    for (offset, c) in text.char_indices() {
+        let end = offset + c.len_utf8();
+        boundaries[end] = if splits_word(c, &text[end..]) {
+            Boundary::No
         } else {
-            Cut::Yes
+            Boundary::Yes
         };
     }
+
     // `well-` and `known` on two lines may be two words.
-    hyphens.for_each(|at| cuts[at] = Cut::Doubtful);
+    hyphens.for_each(|offset| boundaries[offset] = Boundary::Doubtful);
+
+    // A quote may not split a number, or take it without its minus sign.
     for run in number::runs(folded, 0..text.len()) {
         let first_digit = run.range.start + 1;
-        cuts[run.minus.map_or(first_digit, |minus| minus + 1)..run.range.end].fill(Cut::No);
+        boundaries[run.minus.map_or(first_digit, |minus| minus + 1)..run.range.end]
+            .fill(Boundary::No);
         run.loose
             .iter()
-            .for_each(|&at| cuts[at..=at + 1].fill(Cut::Doubtful));
+            .for_each(|&offset| boundaries[offset..=offset + 1].fill(Boundary::Doubtful));
     }
-    cuts
+    boundaries
+}
+
+/// Folds all the sources into one text, and returns each one's range in it. A tool's result that
+/// has escapes is added twice: as it is, and unescaped.
+fn fold_sources(sources: &[Source], hyphenated: &HyphenatedWords) -> (Folded, Vec<Range<usize>>) {
+    let mut folded = Folded::default();
+    let mut ranges = Vec::new();
+    for source in sources {
+        let start = folded.text.len();
+        folded.append(characters(&source.text, source.start), hyphenated);
+        folded.end_source();
+        if source.is_tool_result && source.text.contains('\\') {
+            folded.append(unescaped(&source.text, source.start), hyphenated);
+            folded.end_source();
+        }
+        ranges.push(start..folded.text.len());
+    }
+    (folded, ranges)
 }
 
 impl Index {
     pub(super) fn new(sources: &[Source], locale: Option<Locale>) -> Self {
-        let fold_all = |broken: &Broken| {
-            let (mut folded, mut passages) = (Folded::default(), Vec::new());
-            for source in sources {
-                let start = folded.text.len();
-                folded.append(characters(&source.text, source.start), broken);
-                folded.end_source();
-                if source.is_tool_result && source.text.contains('\\') {
-                    folded.append(unescaped(&source.text, source.start), broken);
-                    folded.end_source();
-                }
-                // A program writes its numbers in one way, whatever the country.
-                passages.push((
-                    start..folded.text.len(),
-                    locale.filter(|_| !source.is_tool_result),
-                ));
-            }
-            (folded, passages)
-        };
-        let (mut folded, mut passages) = fold_all(&Broken::new());
-        let broken = std::mem::take(&mut folded.broken);
-        if !broken.is_empty() {
-            (folded, passages) = fold_all(&broken);
+        // The first pass finds the words that are hyphenated at a line's end, and a second one
+        // rejoins them everywhere.
+        let (mut folded, mut ranges) = fold_sources(sources, &HyphenatedWords::new());
+        let hyphenated = std::mem::take(&mut folded.hyphenated);
+        if !hyphenated.is_empty() {
+            (folded, ranges) = fold_sources(sources, &hyphenated);
         }
+
         let is_hyphen = |written: &Range<usize>| {
             let (source, bytes) = Source::holding(sources, written);
             source
@@ -117,114 +131,131 @@ impl Index {
         let hyphens = folded
             .omissions()
             .filter(|(_, written)| is_hyphen(written))
-            .map(|(at, _)| at);
-        let cuts = cuts(&folded, hyphens);
-        let (scans, suffixes, values) = Default::default();
+            .map(|(offset, _)| offset);
+        let boundaries = boundaries(&folded, hyphens);
+
+        // A program writes its numbers in one way, whatever the country.
+        let locales = sources
+            .iter()
+            .map(|source| if source.is_tool_result { None } else { locale });
         Self {
             folded,
-            passages,
-            cuts,
-            broken,
-            scans,
-            suffixes,
-            values,
+            sources: ranges.into_iter().zip(locales).collect(),
+            boundaries,
+            hyphenated,
+            scans: AtomicUsize::new(0),
+            suffixes: OnceLock::new(),
+            values: Default::default(),
         }
     }
 
+    /// Folds `quote` as the sources were folded.
     pub(super) fn fold(&self, quote: &str) -> String {
-        fold(quote, &self.broken)
+        fold(quote, &self.hyphenated)
     }
 
-    /// Where a folded quote starts, whether it splits a word there or not.
+    /// Returns each offset at which a folded quote occurs, even inside a word.
     fn hits<'s>(&'s self, quote: &'s str) -> Box<dyn Iterator<Item = usize> + 's> {
         let text = &self.folded.text;
         let is_cheap = self.suffixes.get().is_none()
-            && quote.len() <= LONGEST_SCANNED
-            && self.scans.fetch_add(1, Ordering::Relaxed) < SCANS;
+            && quote.len() <= MAX_SCANNED_QUOTE_BYTES
+            && self.scans.fetch_add(1, Ordering::Relaxed) < MAX_SCANS;
         if is_cheap || u32::try_from(text.len()).is_err() {
             // Two hits may overlap.
             let step = quote.chars().next().map_or(1, char::len_utf8);
-            let after = move |at: &usize| Some(at + step + text[at + step..].find(quote)?);
+            let after =
+                move |offset: &usize| Some(offset + step + text[offset + step..].find(quote)?);
             return Box::new(std::iter::successors(text.find(quote), after));
         }
+
         let suffixes = self.suffixes.get_or_init(|| SuffixTable::new(text.clone()));
-        Box::new(suffixes.positions(quote).iter().map(|at| *at as usize))
+        Box::new(
+            suffixes
+                .positions(quote)
+                .iter()
+                .map(|offset| *offset as usize),
+        )
     }
 
-    /// The places of a text, from up to `most` hits, and how many hits that took.
-    pub(super) fn places_of_text(&self, quote: &str, most: usize) -> (Arc<[Place]>, usize) {
-        let (quote, mut places, mut seen) = (self.fold(quote), Vec::new(), 0);
+    /// Returns the places of `quote` among its first `max_hits` hits, and how many hits were looked
+    /// at.
+    pub(super) fn places_of_text(&self, quote: &str, max_hits: usize) -> (Arc<[Place]>, usize) {
+        let quote = self.fold(quote);
         if quote.is_empty() {
             return Default::default();
         }
-        for start in self.hits(&quote).take(most) {
+
+        let mut places = Vec::new();
+        let mut seen = 0;
+        for start in self.hits(&quote).take(max_hits) {
             seen += 1;
             let range = start..start + quote.len();
-            let cuts = [self.cuts[range.start], self.cuts[range.end]];
-            if !cuts.contains(&Cut::No) {
+            let boundaries = [self.boundaries[range.start], self.boundaries[range.end]];
+            if !boundaries.contains(&Boundary::No) {
                 places.push(Place {
-                    range: self.folded.written(&range),
-                    is_doubtful: cuts.contains(&Cut::Doubtful),
+                    range: self.folded.to_written(&range),
+                    is_doubtful: boundaries.contains(&Boundary::Doubtful),
                 });
             }
         }
-        (in_order(places), seen)
+        (sorted_unique(places), seen)
     }
 
-    /// All the values of one kind that the sources state, in their wire form.
-    pub(super) fn statements(&self, quoting: Quoting) -> impl Iterator<Item = Statement> {
-        self.passages.iter().flat_map(move |(range, locale)| {
-            let passage = Passage {
+    /// Returns all the values of one kind that the sources mention, in their wire form.
+    pub(super) fn mentions(&self, quoting: Quoting) -> impl Iterator<Item = Mention> {
+        self.sources.iter().flat_map(move |(range, locale)| {
+            let source = FoldedSource {
                 folded: &self.folded,
                 range: range.clone(),
                 locale: *locale,
             };
             match quoting {
                 Quoting::Text => Vec::new(),
-                Quoting::Exact | Quoting::Double | Quoting::Single => number::numbers(&passage),
-                Quoting::Date => date::dates(&passage),
-                Quoting::Time => time::times(&passage),
+                Quoting::Exact | Quoting::Double | Quoting::Single => number::numbers(&source),
+                Quoting::Date => date::dates(&source),
+                Quoting::Time => time::times(&source),
                 Quoting::Local | Quoting::Instant => {
-                    time::moments(&passage, quoting == Quoting::Instant)
+                    time::date_times(&source, quoting == Quoting::Instant)
                 }
             }
         })
     }
 
+    /// Returns the places of a number, a date or a time, however the sources write it.
     pub(super) fn places_of_value(&self, quoting: Quoting, value: &str) -> Arc<[Place]> {
-        let values = self.values[quoting as usize].get_or_init(|| {
-            let mut values = HashMap::<_, Vec<_>>::new();
-            for Statement {
-                value,
-                range,
-                is_doubtful,
-            } in self.statements(quoting)
-            {
-                let place = Place {
-                    range: self.folded.written(&range),
-                    is_doubtful,
-                };
-                values.entry(key(quoting, &value)).or_default().push(place);
-            }
-            values
-                .into_iter()
-                .map(|(key, places)| (key, in_order(places)))
-                .collect()
-        });
-        // Where the source gives no offset, any is taken.
-        let at_any_offset = || {
-            values
-                .get(time::split_offset(value).0)
-                .filter(|_| quoting == Quoting::Instant)
+        let table = self.values[quoting as usize].get_or_init(|| self.value_table(quoting));
+        let exact = table.get(&lookup_key(quoting, value));
+
+        // Where the source gives a time with no UTC offset, an instant at any offset matches it.
+        let without_offset = match quoting {
+            Quoting::Instant => table.get(time::split_offset(value).0),
+            _ => None,
         };
-        match (values.get(&key(quoting, value)), at_any_offset()) {
-            (Some(exact), Some(more)) => in_order([&exact[..], more].concat()),
+        match (exact, without_offset) {
+            (Some(exact), Some(more)) => sorted_unique([&exact[..], more].concat()),
             (exact, more) => exact.or(more).cloned().unwrap_or_default(),
         }
     }
+
+    /// Groups the places of all values of one kind by `lookup_key`.
+    fn value_table(&self, quoting: Quoting) -> HashMap<String, Arc<[Place]>> {
+        let mut table = HashMap::<_, Vec<_>>::new();
+        for mention in self.mentions(quoting) {
+            let key = lookup_key(quoting, &mention.value);
+            table.entry(key).or_default().push(Place {
+                range: self.folded.to_written(&mention.range),
+                is_doubtful: mention.is_doubtful,
+            });
+        }
+        table
+            .into_iter()
+            .map(|(key, places)| (key, sorted_unique(places)))
+            .collect()
+    }
 }
 
-fn in_order(mut places: Vec<Place>) -> Arc<[Place]> {
+/// Sorts `places` and keeps one for each start, preferring one that is not doubtful.
+fn sorted_unique(mut places: Vec<Place>) -> Arc<[Place]> {
     places.sort_by_key(|place| (place.range.start, place.is_doubtful));
     places.dedup_by_key(|place| place.range.start);
     places.into()

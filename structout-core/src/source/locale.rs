@@ -5,20 +5,22 @@ use std::sync::LazyLock;
 
 use pure_rust_locales::{Locale as Table, locale_match};
 
-use super::fold::{Broken, fold};
+use super::fold::{HyphenatedWords, fold};
 
-/// The languages whose month names are always known. No name is two months in them.
-const LANGUAGES: &str = "en_US de_DE de_AT fr_FR es_ES pt_BR it_IT nl_NL sv_SE da_DK nb_NO fi_FI pl_PL cs_CZ hu_HU \
-    ro_RO el_GR tr_TR ru_RU uk_UA id_ID ms_MY hi_IN bn_BD he_IL ar_EG ar_SY";
+/// The locales whose month names are always known. No name stands for two months among them.
+const MONTH_NAME_LOCALES: &str = "en_US de_DE de_AT fr_FR es_ES pt_BR it_IT nl_NL sv_SE da_DK \
+    nb_NO fi_FI pl_PL cs_CZ hu_HU ro_RO el_GR tr_TR ru_RU uk_UA id_ID ms_MY hi_IN bn_BD he_IL \
+    ar_EG ar_SY";
 
+/// The order of day, month and year in a numeric date.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Order {
+pub(super) enum DateOrder {
     Dmy,
     Mdy,
     Ymd,
 }
 
-/// What decides between two readings of a number or a date.
+/// A country's conventions, which decide what an ambiguous number or date means.
 #[derive(Clone, Copy)]
 pub struct Locale(Table);
 
@@ -26,6 +28,7 @@ pub struct Locale(Table);
 pub(super) type Months = HashMap<String, u32>;
 
 impl Locale {
+    /// Looks up a name such as `de-DE`. The error is a message for the user.
     pub fn new(name: &str) -> Result<Self, String> {
         let (language, country) = name.split_once(['-', '_']).unwrap_or((name, ""));
         let table = format!(
@@ -50,28 +53,32 @@ impl Locale {
         }
     }
 
+    /// Returns true if this locale separates thousands with a space.
     pub(super) fn groups_with_spaces(self) -> bool {
         locale_match!(self.0 => LC_NUMERIC::THOUSANDS_SEP).starts_with(char::is_whitespace)
     }
 
-    pub(super) fn order(self) -> Order {
+    /// Returns the order of a numeric date, from the first field of the locale's date format.
+    pub(super) fn order(self) -> DateOrder {
         let mut fields = locale_match!(self.0 => LC_TIME::D_FMT).chars();
         let order = fields.find_map(|field| match field {
-            'd' | 'e' => Some(Order::Dmy),
-            'm' | 'b' | 'B' => Some(Order::Mdy),
-            'y' | 'Y' => Some(Order::Ymd),
+            'd' | 'e' => Some(DateOrder::Dmy),
+            'm' | 'b' | 'B' => Some(DateOrder::Mdy),
+            'y' | 'Y' => Some(DateOrder::Ymd),
             _ => None,
         });
-        order.unwrap_or(Order::Dmy)
+        order.unwrap_or(DateOrder::Dmy)
     }
 
+    /// Returns this locale's full and abbreviated month names, folded.
     pub(super) fn months(self) -> Months {
         let lists = [
             locale_match!(self.0 => LC_TIME::MON),
             locale_match!(self.0 => LC_TIME::ABMON),
             locale_match!(self.0 => LC_TIME::ALT_MON).unwrap_or_default(),
         ];
-        let name = |name: &str| fold(name.trim_end_matches('.'), &Broken::new()).to_lowercase();
+        let name =
+            |name: &str| fold(name.trim_end_matches('.'), &HyphenatedWords::new()).to_lowercase();
         lists
             .iter()
             .flat_map(|list| list.iter().map(|month| name(month)).zip(1..))
@@ -79,8 +86,9 @@ impl Locale {
     }
 }
 
+/// The month names that are known in every locale.
 pub(super) static MONTHS: LazyLock<Months> = LazyLock::new(|| {
-    let locales = LANGUAGES
+    let locales = MONTH_NAME_LOCALES
         .split(' ')
         .rev()
         .filter_map(|name| Locale::new(name).ok());

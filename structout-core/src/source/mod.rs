@@ -1,6 +1,6 @@
 //! The texts that `quoted` values come from, and the search for a value in them.
 //!
-//! A position is a byte in all the sources laid end to end.
+//! A position is a byte offset in all the sources laid end to end, with one byte between each two.
 
 mod cursor;
 mod date;
@@ -9,8 +9,8 @@ mod index;
 mod locale;
 mod nearest;
 mod number;
-mod script;
 mod time;
+mod unicode;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -18,92 +18,109 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use index::Index;
 pub use locale::Locale;
-pub use script::words;
 pub use time::instant;
+pub use unicode::words;
 
 use crate::tree::Quoting;
 
-/// How many hits all searches together may look at, for each byte of the sources and the quotes. Only a text that
-/// repeats itself endlessly has more, and then each search looks at a few.
+/// How many hits all searches together may look at, for each byte of the sources and the quotes.
+/// Only a text that repeats itself endlessly has more.
 const HITS_PER_BYTE: usize = 16;
-const FEW_HITS: usize = 256;
+/// How many hits a search may still look at once that shared budget is spent.
+const MIN_HITS: usize = 256;
 /// How often the sources may be read through for the passages nearest to wrong quotes.
-const NEAREST_PASSES: usize = 32;
+const MAX_NEAREST_PASSES: usize = 32;
 
 /// The label of a call's input, and of a parser's source that has no other.
 pub const INPUT: &str = "input";
 
+/// One text that values may be quoted from: an input, a context document or a tool's result.
 #[derive(Clone)]
 pub struct Source {
+    /// The name under which evidence reports this source.
     pub label: String,
+    /// The text as it was written.
     pub text: Arc<str>,
-    /// How many inputs of the conversation came after it.
+    /// How many inputs of the conversation came after this source.
     pub(crate) turns_back: usize,
     pub(crate) is_tool_result: bool,
+    /// The position of the text's first byte. [`Sources::new`] sets it.
     pub start: usize,
 }
 
 /// Where a value stands in the sources.
 #[derive(Clone, Debug)]
 pub struct Place {
+    /// The positions of the value's text.
     pub range: Range<usize>,
-    /// The text there can also be read in another way.
+    /// True if the text there can also be read in another way.
     pub(crate) is_doubtful: bool,
 }
 
-/// One source in the folded text.
-struct Passage<'a> {
+/// One source's range of the folded text, to be scanned for numbers, dates or times.
+struct FoldedSource<'a> {
     folded: &'a fold::Folded,
     range: Range<usize>,
     locale: Option<Locale>,
 }
 
-/// One reading of a stretch of the folded text.
-struct Statement {
+/// A number, a date or a time that a range of the folded text can mean.
+struct Mention {
+    /// The value in its wire form.
     value: String,
     range: Range<usize>,
+    /// True if the same text can also mean something else.
     is_doubtful: bool,
 }
 
-/// Clones share what has been found.
+/// All the sources of a call, ready to be searched. Clones share the index and the search results.
 #[derive(Clone, Default)]
 pub struct Sources {
     texts: Arc<Texts>,
-    memory: Arc<Mutex<Memory>>,
-    /// The stretches that the model was shown, in order, if it was not shown all.
+    cache: Arc<Mutex<SearchCache>>,
+    /// The ranges that the model was shown, in order, if it was not shown everything.
     window: Option<Arc<[Range<usize>]>>,
-    /// There is an attachment whose text is not known, so a value that is not found may be in it.
+    /// True if there is an attachment whose text is not known, so that a value which is not found
+    /// may be in it.
     pub is_incomplete: bool,
 }
 
+/// The sources, and what is computed from them alone when it is first needed.
 #[derive(Default)]
 struct Texts {
     all: Vec<Source>,
+    /// The position of this turn's input.
     input_start: usize,
     locale: Option<Locale>,
     index: OnceLock<Index>,
+    /// The position of each line break and of each source's end, in order.
     line_breaks: OnceLock<Vec<usize>>,
     /// A bit for each control character that occurs.
     controls: OnceLock<u32>,
 }
 
+/// The results of the searches so far, and how much of their budgets they have used.
 #[derive(Default)]
-struct Memory {
+struct SearchCache {
     places: HashMap<(Quoting, String), Arc<[Place]>>,
+    /// The total length of the texts that were searched for.
     quoted_bytes: usize,
+    /// How many hits those searches have looked at.
     hits: usize,
+    /// How many bytes the searches for nearest passages have read.
     read_for_nearest: usize,
 }
 
-/// The places of one value, in order.
+/// The places of one value, in order of position.
 #[derive(Clone)]
 pub struct Found {
     all: Arc<[Place]>,
-    /// The positions in `all` that lie in the window.
+    /// The ranges of indexes into `all` whose places lie in the window.
     shown: Vec<Range<usize>>,
 }
 
 impl Source {
+    /// Creates a source of the current turn.
     pub fn new(label: impl Into<String>, text: &str) -> Self {
         Self {
             label: label.into(),
@@ -114,25 +131,29 @@ impl Source {
         }
     }
 
-    /// Returns the index of the source that has this offset.
+    /// Returns the index of the source that has the position `offset`.
     pub(crate) fn index_at(all: &[Self], offset: usize) -> usize {
         all.partition_point(|source| source.start <= offset)
             .saturating_sub(1)
     }
 
-    /// The source that has this range, and the range within it.
+    /// Returns the source that has the positions `range`, and that range within the source's own
+    /// text.
     pub fn holding<'a>(all: &'a [Self], range: &Range<usize>) -> (&'a Self, Range<usize>) {
         let source = &all[Self::index_at(all, range.start)];
         (source, range.start - source.start..range.end - source.start)
     }
 }
 
-/// A text, cut wherever a quote may start or end.
+/// Splits `text` wherever a quote may start or end.
 pub fn pieces(text: &str) -> Vec<&str> {
-    let Index { folded, cuts, .. } = &Index::new(&[Source::new(INPUT, text)], None);
-    let allowed = (0..folded.text.len()).filter(|at| cuts[*at] != index::Cut::No);
+    let Index {
+        folded, boundaries, ..
+    } = &Index::new(&[Source::new(INPUT, text)], None);
+    let allowed =
+        (0..folded.text.len()).filter(|position| boundaries[*position] != index::Boundary::No);
     let mut ends: Vec<_> = allowed
-        .flat_map(|at| [folded.end(at), folded.start(at)])
+        .flat_map(|position| [folded.written_end(position), folded.written_start(position)])
         .collect();
     ends.dedup();
     ends.windows(2)
@@ -141,37 +162,47 @@ pub fn pieces(text: &str) -> Vec<&str> {
 }
 
 impl Found {
-    /// How many there are in all the sources, whatever the window.
+    /// Returns how many places the value has in all the sources, whatever the window.
     pub fn total(&self) -> usize {
         self.all.len()
     }
 
+    /// Returns true if the value has no place in the window.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
+    /// Returns how many places the value has in the window.
     pub fn len(&self) -> usize {
         self.shown.iter().map(Range::len).sum()
     }
 
-    /// Only those from `start` on, if there are any.
+    /// Keeps only the places from the position `start` on, if there are any.
     pub(crate) fn preferring(mut self, start: usize) -> Self {
         let first = self.all.partition_point(|place| place.range.start < start);
-        if self
-            .shown
-            .iter()
-            .any(|shown| shown.end > first.max(shown.start))
-        {
-            self.shown
-                .iter_mut()
-                .for_each(|shown| shown.start = first.clamp(shown.start, shown.end));
+        let has_later = |shown: &Range<usize>| shown.end > first.max(shown.start);
+        if self.shown.iter().any(has_later) {
+            for shown in &mut self.shown {
+                shown.start = first.clamp(shown.start, shown.end);
+            }
         }
         self
     }
 
-    /// Those that start before `at`, last first, and the others.
-    pub fn split(&self, at: usize) -> (impl Iterator<Item = &Place>, impl Iterator<Item = &Place>) {
-        let split = self.all.partition_point(|place| place.range.start < at);
+    /// Returns the places in the window, in order.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Place> {
+        self.split(0).1
+    }
+
+    /// Returns the places that start before `position`, nearest first, and then the others in
+    /// order.
+    pub fn split(
+        &self,
+        position: usize,
+    ) -> (impl Iterator<Item = &Place>, impl Iterator<Item = &Place>) {
+        let split = self
+            .all
+            .partition_point(|place| place.range.start < position);
         let before = self
             .shown
             .iter()
@@ -182,19 +213,21 @@ impl Found {
             .iter()
             .flat_map(move |shown| shown.start.max(split)..shown.end);
         (
-            before.map(|at| &self.all[at]),
-            after.map(|at| &self.all[at]),
+            before.map(|index| &self.all[index]),
+            after.map(|index| &self.all[index]),
         )
     }
 }
 
 impl Sources {
+    /// Lays the sources end to end. `locale` decides their ambiguous numbers and dates.
     pub fn new(mut all: Vec<Source>, locale: Option<Locale>) -> Self {
         let mut next = 0;
         for source in &mut all {
             source.start = next;
             next += source.text.len() + 1;
         }
+
         let input = all
             .iter()
             .find(|source| source.label == INPUT && source.turns_back == 0);
@@ -210,25 +243,23 @@ impl Sources {
         }
     }
 
-    /// The same sources for another answer, whose searches are not kept with this one's.
+    /// Returns the same sources with an empty search cache and fresh budgets, for another answer.
     pub fn anew(&self) -> Self {
         Self {
-            memory: Arc::default(),
+            cache: Arc::default(),
             ..self.clone()
         }
     }
 
-    /// The same sources, for a model that is shown only these stretches.
+    /// Returns the same sources for a model that is shown only these ranges of positions.
     pub fn within(&self, mut shown: Vec<Range<usize>>) -> Self {
         shown.sort_by_key(|range| range.start);
         shown.dedup_by(|next, last| {
-            let is_joined = next.start < last.end;
-            last.end = if is_joined {
-                last.end.max(next.end)
-            } else {
-                last.end
-            };
-            is_joined
+            let overlaps = next.start < last.end;
+            if overlaps {
+                last.end = last.end.max(next.end);
+            }
+            overlaps
         });
         Self {
             window: Some(shown.into()),
@@ -236,11 +267,13 @@ impl Sources {
         }
     }
 
+    /// Returns the sources in order of position.
     pub fn all(&self) -> &[Source] {
         &self.texts.all
     }
 
-    /// Where this turn's input starts. A value that is there is taken to be from it, and not from what comes before.
+    /// Returns the position of this turn's input. A value that occurs from there on is taken to
+    /// come from there, and not from an earlier source.
     pub(crate) fn input_start(&self) -> usize {
         self.texts.input_start
     }
@@ -251,8 +284,8 @@ impl Sources {
             .map_or(0, |last| last.start + last.text.len())
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cache(&self) -> MutexGuard<'_, SearchCache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn index(&self) -> &Index {
@@ -261,112 +294,106 @@ impl Sources {
             .get_or_init(|| Index::new(self.all(), self.texts.locale))
     }
 
+    /// Returns true if some source holds this ASCII control character, or a tool's result holds its
+    /// JSON escape.
     pub(crate) fn have_control(&self, control: u8) -> bool {
         let bit = |c: char| 1_u32.checked_shl(c.into()).unwrap_or(0);
-        let escaped = self.all().iter().filter(|source| source.is_tool_result);
-        let escaped = escaped
-            .flat_map(|source| fold::unescaped(&source.text, 0))
-            .map(|(c, _)| c);
-        let all = self
-            .all()
-            .iter()
-            .flat_map(|source| source.text.chars())
-            .chain(escaped);
-        self.texts
-            .controls
-            .get_or_init(|| all.fold(0, |all, c| all | bit(c)))
-            & bit(control.into())
-            != 0
-    }
-
-    /// How many line breaks a range has. The gap between two sources is one.
-    pub(crate) fn line_breaks(&self, range: &Range<usize>) -> usize {
-        let all = self.texts.line_breaks.get_or_init(|| {
-            let of = |source: &Source| {
-                let own = source
-                    .text
-                    .match_indices('\n')
-                    .map(|(at, _)| at)
-                    .chain([source.text.len()]);
-                own.map(|at| source.start + at).collect::<Vec<_>>()
-            };
-            self.all().iter().flat_map(of).collect()
-        });
-        all.partition_point(|at| *at < range.end)
-            .saturating_sub(all.partition_point(|at| *at < range.start))
-    }
-
-    /// `value` is in its wire form.
-    pub fn find(&self, quoting: Quoting, value: &str) -> Found {
-        let Memory {
-            places,
-            quoted_bytes,
-            hits,
-            ..
-        } = &mut *self.memory();
-        let all = places
-            .entry((quoting, value.to_owned()))
-            .or_insert_with(|| {
-                if quoting != Quoting::Text {
-                    return self.index().places_of_value(quoting, value);
+        let controls = self.texts.controls.get_or_init(|| {
+            let mut controls = 0;
+            for source in self.all() {
+                source.text.chars().for_each(|c| controls |= bit(c));
+                if source.is_tool_result {
+                    fold::unescaped(&source.text, 0).for_each(|(c, _)| controls |= bit(c));
                 }
-                *quoted_bytes += value.len();
-                let most = ((self.end() + *quoted_bytes) * HITS_PER_BYTE)
-                    .saturating_sub(*hits)
-                    .max(FEW_HITS);
-                let (places, seen) = self.index().places_of_text(value, most);
-                *hits += seen;
-                places
-            });
-        let within = |shown: &Range<usize>| {
+            }
+            controls
+        });
+        controls & bit(control.into()) != 0
+    }
+
+    /// Counts the line breaks in a range of positions. The gap between two sources counts as one.
+    pub(crate) fn line_breaks(&self, range: &Range<usize>) -> usize {
+        let breaks = self.texts.line_breaks.get_or_init(|| {
+            let mut breaks = Vec::new();
+            for Source { text, start, .. } in self.all() {
+                breaks.extend(text.match_indices('\n').map(|(offset, _)| start + offset));
+                breaks.push(start + text.len());
+            }
+            breaks
+        });
+
+        let count_before = |end: usize| breaks.partition_point(|position| *position < end);
+        count_before(range.end).saturating_sub(count_before(range.start))
+    }
+
+    /// Finds the places of `value`, which is in its wire form.
+    pub fn find(&self, quoting: Quoting, value: &str) -> Found {
+        let all = self.all_places(quoting, value);
+        let indexes_within = |shown: &Range<usize>| {
             let first = all.partition_point(|place| place.range.start < shown.start);
             first..first + all[first..].partition_point(|place| place.range.end <= shown.end)
         };
-        let whole = 0..usize::MAX;
-        let shown = self
-            .window
-            .as_deref()
-            .unwrap_or(std::slice::from_ref(&whole))
-            .iter()
-            .map(within)
-            .collect();
-        Found {
-            all: all.clone(),
-            shown,
-        }
+        let shown = match &self.window {
+            Some(window) => window.iter().map(indexes_within).collect(),
+            None => vec![indexes_within(&(0..usize::MAX))],
+        };
+        Found { all, shown }
     }
 
+    /// Returns the places of `value` whatever the window, from the cache if it was searched for
+    /// before.
+    fn all_places(&self, quoting: Quoting, value: &str) -> Arc<[Place]> {
+        let cache = &mut *self.cache();
+        let search = || {
+            if quoting != Quoting::Text {
+                return self.index().places_of_value(quoting, value);
+            }
+
+            cache.quoted_bytes += value.len();
+            let budget = (self.end() + cache.quoted_bytes) * HITS_PER_BYTE;
+            let max_hits = budget.saturating_sub(cache.hits).max(MIN_HITS);
+            let (places, hits) = self.index().places_of_text(value, max_hits);
+            cache.hits += hits;
+            places
+        };
+        let key = (quoting, value.to_owned());
+        cache.places.entry(key).or_insert_with(search).clone()
+    }
+
+    /// Returns true if `value` satisfies `quoted`: it is in the sources, or may be in an
+    /// attachment.
     pub fn allow(&self, quoting: Quoting, value: &str) -> bool {
         self.is_incomplete || !self.find(quoting, value).is_empty()
     }
 
-    /// Each value of one kind that the sources state, in its wire form.
+    /// Returns each value of one kind that the sources mention, in its wire form.
     pub fn values(&self, quoting: Quoting) -> std::collections::BTreeSet<String> {
         self.index()
-            .statements(quoting)
-            .map(|statement| statement.value)
+            .mentions(quoting)
+            .map(|mention| mention.value)
             .collect()
     }
 
-    /// The source's own text that is most like a quote which is not in it.
+    /// Returns the passage of a source that is most like `quote`, which is in no source itself.
+    /// Returns `None` if no passage is alike, or the budget for such searches is spent.
     pub fn nearest(&self, quote: &str) -> Option<&str> {
         let index = self.index();
         let folded: Vec<_> = match &self.window {
             Some(window) => window
                 .iter()
-                .map(|range| index.folded.around(range))
+                .map(|range| index.folded.to_folded(range))
                 .collect(),
             None => std::iter::once(0..index.folded.text.len()).collect(),
         };
-        let read = &mut self.memory().read_for_nearest;
+
+        let read = &mut self.cache().read_for_nearest;
         *read += folded.iter().map(Range::len).sum::<usize>();
-        if *read > index.folded.text.len() * NEAREST_PASSES {
+        if *read > index.folded.text.len() * MAX_NEAREST_PASSES {
             return None;
         }
-        let (source, bytes) = Source::holding(
-            self.all(),
-            &index.folded.written(&index.nearest(quote, &folded)?),
-        );
+
+        let passage = index.folded.to_written(&index.nearest(quote, &folded)?);
+        let (source, bytes) = Source::holding(self.all(), &passage);
         source.text.get(bytes).map(str::trim)
     }
 }

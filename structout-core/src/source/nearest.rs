@@ -1,89 +1,121 @@
-//! The passage that a wrong quote was most likely copied from.
+//! Finds the passage that a wrong quote was most likely copied from, so that a re-ask can show it.
+//!
+//! Candidates come from exact hits of the quote's pieces, and are ranked by Sørensen-Dice
+//! similarity.
 
 use std::ops::Range;
 
-use super::index::{Cut, Index};
+use super::index::{Boundary, Index};
 
-/// One wrong character leaves all but one of a quote's pieces as they are in the source.
+/// How many pieces a quote is split into. One wrong character leaves all but one of them as they
+/// are in the source.
 const PIECES: usize = 4;
-const HITS_PER_PIECE: usize = 16;
-const LEAST_LIKENESS: f64 = 0.5;
-/// How many bytes a passage is widened by, to end with a word.
-const LONGEST_WORD: usize = 40;
+const MAX_HITS_PER_PIECE: usize = 16;
+const MIN_SIMILARITY: f64 = 0.5;
+/// How many bytes a passage may be widened by on each side, to start and end with a whole word.
+const MAX_WORD_BYTES: usize = 40;
 /// How many characters are shown on each side of the first difference.
-const SHOWN: usize = 100;
+const CONTEXT_CHARS: usize = 100;
 
 impl Index {
+    /// Widens `range` to whole words.
     fn widened(&self, range: Range<usize>) -> Option<Range<usize>> {
-        let is_cut = |at: &usize| self.cuts.get(*at).is_some_and(|cut| *cut != Cut::No);
-        let start = (0..=range.start).rev().take(LONGEST_WORD).find(is_cut)?;
-        Some(
-            start
-                ..(range.end.min(self.folded.text.len())..)
-                    .take(LONGEST_WORD)
-                    .find(is_cut)?,
-        )
+        let is_boundary = |offset: &usize| {
+            self.boundaries
+                .get(*offset)
+                .is_some_and(|boundary| *boundary != Boundary::No)
+        };
+        let backwards = (0..=range.start).rev();
+        let forwards = range.end.min(self.folded.text.len())..;
+
+        let start = backwards.take(MAX_WORD_BYTES).find(is_boundary)?;
+        let end = forwards.take(MAX_WORD_BYTES).find(is_boundary)?;
+        Some(start..end)
     }
 
-    /// The likeliest stretch of the folded text, among those that start `within` these.
+    /// Returns the range of the folded text that is most like `quote`, searching `within` these
+    /// ranges. Of a long passage it gives the part around the first difference.
     pub(super) fn nearest(&self, quote: &str, within: &[Range<usize>]) -> Option<Range<usize>> {
-        let (text, exact) = (&self.folded.text, self.fold(quote));
-        let quote = exact.to_ascii_lowercase();
-        let starts: Vec<_> = quote.char_indices().map(|(at, _)| at).collect();
-        let starts: Vec<_> = starts
-            .iter()
-            .step_by(starts.len().div_ceil(PIECES).max(2))
-            .copied()
-            .collect();
-        let ends = starts.iter().copied().skip(1).chain([quote.len()]);
-        let pieces: Vec<_> = starts
-            .iter()
-            .zip(ends)
-            .map(|(start, end)| (*start, &quote[*start..end]))
-            .collect();
+        let text = &self.folded.text;
+        let quote = self.fold(quote);
+        let lowercase = quote.to_ascii_lowercase();
+
+        let similarity = |range: &Range<usize>| {
+            strsim::sorensen_dice(&lowercase, &text[range.clone()].to_ascii_lowercase())
+        };
+        // `max_by` takes the last of equals, so the reversal makes the first candidate win a tie.
+        let (_, best) = self
+            .candidates(&lowercase, within)?
+            .into_iter()
+            .rev()
+            .map(|range| (similarity(&range), range))
+            .filter(|(score, _)| *score >= MIN_SIMILARITY)
+            .max_by(|a, b| a.0.total_cmp(&b.0))?;
+
+        let shown = around_first_difference(&text[best.clone()], &quote);
+        Some(best.start + shown.start..best.start + shown.end)
+    }
+
+    /// Returns the passages that hold the lowercase `quote` or one of its pieces, each as long as
+    /// the quote and widened to whole words.
+    fn candidates(&self, quote: &str, within: &[Range<usize>]) -> Option<Vec<Range<usize>>> {
+        let text = &self.folded.text;
+        let needles = needles(quote);
+
         let mut candidates = Vec::new();
         for range in within {
-            let lower = text.get(range.clone())?.to_ascii_lowercase();
-            for (offset, piece) in std::iter::once(&(0, &quote[..])).chain(&pieces) {
-                for (at, _) in lower.match_indices(piece).take(HITS_PER_PIECE) {
-                    let (hit, start) =
-                        (range.start + at, (range.start + at).saturating_sub(*offset));
-                    let Some(mut wide) = self.widened(start..start + quote.len()) else {
+            let lowercase = text.get(range.clone())?.to_ascii_lowercase();
+            for (offset_in_quote, needle) in &needles {
+                for (offset, _) in lowercase.match_indices(needle).take(MAX_HITS_PER_PIECE) {
+                    let hit = range.start + offset;
+                    let start = hit.saturating_sub(*offset_in_quote);
+                    let Some(mut passage) = self.widened(start..start + quote.len()) else {
                         continue;
                     };
-                    // A passage is within one source.
-                    wide.start += text[wide.start..hit].rfind('\n').map_or(0, |gap| gap + 1);
-                    wide.end = text[hit..wide.end]
-                        .find('\n')
-                        .map_or(wide.end, |gap| hit + gap);
-                    candidates.push(wide);
+
+                    // A passage stays within one source, and only line breaks separate sources.
+                    if let Some(gap) = text[passage.start..hit].rfind('\n') {
+                        passage.start += gap + 1;
+                    }
+                    if let Some(gap) = text[hit..passage.end].find('\n') {
+                        passage.end = hit + gap;
+                    }
+                    candidates.push(passage);
                 }
             }
         }
-        let likeness = |range: &Range<usize>| {
-            strsim::sorensen_dice(&quote, &text[range.clone()].to_ascii_lowercase())
-        };
-        let scored = candidates
-            .into_iter()
-            .rev()
-            .map(|range| (likeness(&range), range));
-        let (_, best) = scored
-            .filter(|(score, _)| *score >= LEAST_LIKENESS)
-            .max_by(|a, b| a.0.total_cmp(&b.0))?;
-
-        let passage = &text[best.clone()];
-        let alike = passage
-            .chars()
-            .zip(exact.chars())
-            .take_while(|(a, b)| a == b)
-            .count();
-        let at = |chars: usize| {
-            best.start
-                + passage
-                    .char_indices()
-                    .nth(chars)
-                    .map_or(passage.len(), |(at, _)| at)
-        };
-        Some(at(alike.saturating_sub(SHOWN))..at(alike + SHOWN))
+        Some(candidates)
     }
+}
+
+/// Returns the whole `quote` and then its pieces, each after its byte offset in the quote.
+fn needles(quote: &str) -> Vec<(usize, &str)> {
+    let piece_chars = quote.chars().count().div_ceil(PIECES).max(2);
+    let starts = quote
+        .char_indices()
+        .map(|(offset, _)| offset)
+        .step_by(piece_chars);
+    let ends = starts.clone().skip(1).chain([quote.len()]);
+
+    let mut needles = vec![(0, quote)];
+    needles.extend(
+        starts
+            .zip(ends)
+            .map(|(start, end)| (start, &quote[start..end])),
+    );
+    needles
+}
+
+/// Returns the bytes of `passage` that are near the first character in which it differs from
+/// `quote`.
+fn around_first_difference(passage: &str, quote: &str) -> Range<usize> {
+    let pairs = passage.chars().zip(quote.chars());
+    let common = pairs.take_while(|(a, b)| a == b).count();
+    let offset_of = |chars: usize| {
+        passage
+            .char_indices()
+            .nth(chars)
+            .map_or(passage.len(), |(offset, _)| offset)
+    };
+    offset_of(common.saturating_sub(CONTEXT_CHARS))..offset_of(common + CONTEXT_CHARS)
 }

@@ -1,18 +1,20 @@
-//! The numbers that a text states, in all the ways that they can be read.
+//! Finds the numbers that a text mentions, in all the ways that each can be read.
 
 use std::ops::Range;
 
-use super::fold::{Folded, Joint};
+use super::fold::{DigitGap, Folded};
 use super::locale::Locale;
-use super::script::{is_currency, is_hangul, is_letter};
-use super::{Passage, Statement};
+use super::unicode::{is_currency, is_hangul, is_letter};
+use super::{FoldedSource, Mention};
 
-/// More than any number has: bytes, and pieces between separators that may or may not part it.
-const LONGEST: usize = 80;
-const MOST_PIECES: usize = 7;
+/// A longer text is taken for no number.
+const MAX_NUMBER_BYTES: usize = 80;
+/// The most pieces between loose separators that one number is made of.
+const MAX_PIECES: usize = 7;
 /// Letters that stand right before a number without making it a name, as `A102` is.
 const PREFIXES: &str = "R Rs Rp RM kr Kr Fr No Nr x X";
-/// The power of ten that each word stands for. A single letter may be a unit instead.
+/// The words that scale a number, each group with its power of ten. A single letter may be a unit
+/// instead.
 const SCALES: [(&str, i32); 9] = [
     ("% percent", -2),
     ("k thousand tsd 千 천", 3),
@@ -31,50 +33,68 @@ const SCALES: [(&str, i32); 9] = [
     ("trillion 万亿 兆", 12),
 ];
 
-/// Digits with single separators between them.
-pub(super) struct Run {
+/// Digits with single separators between them, which may be one number or several.
+pub(super) struct DigitRun {
     pub(super) range: Range<usize>,
-    /// The separators that may stand between two numbers, and not within one.
+    /// The offsets of the separators that may stand between two numbers, and not within one.
     pub(super) loose: Vec<usize>,
-    /// Where its minus sign is, if that can be nothing else.
+    /// The offset of the minus sign before the run, if there is one that can be nothing else.
     pub(super) minus: Option<usize>,
 }
 
-fn digits(bytes: &[u8]) -> usize {
+/// A word after a number that multiplies it, such as "million" or "%".
+#[derive(Clone, Copy)]
+struct Scale {
+    /// The power of ten that the word stands for.
+    power: i32,
+    /// The bytes from the number's end to the word's end.
+    length: usize,
+    /// True for a single letter, which may be a unit instead.
+    may_be_unit: bool,
+}
+
+/// One way to read the sign of a number.
+struct Sign {
+    is_negative: bool,
+    /// The number's text together with its sign.
+    range: Range<usize>,
+    is_doubtful: bool,
+}
+
+/// A number's digits before its decimal mark, without separators, and those after the mark.
+type Digits<'t> = (String, &'t str);
+
+fn count_leading_digits(bytes: &[u8]) -> usize {
     bytes
         .iter()
         .take_while(|byte| byte.is_ascii_digit())
         .count()
 }
 
-/// The one spelling of a number: with no separators, no exponent and no needless zeros.
-pub(super) fn spelling(is_negative: bool, whole: &str, fraction: &str, exponent: i32) -> String {
+/// Returns the canonical form of `whole.fraction` times ten to the power `exponent`. It has no
+/// separators, no exponent and no needless zeros.
+pub(super) fn canonical(is_negative: bool, whole: &str, fraction: &str, exponent: i32) -> String {
+    // Pad both ends with zeros, so that the point can move either way.
     let zeros = "0".repeat(exponent.unsigned_abs() as usize);
-    let all = format!("{zeros}{whole}{fraction}{zeros}");
-    let (whole, fraction) =
-        all.split_at((zeros.len() + whole.len()).saturating_add_signed(exponent as isize));
-    let (whole, fraction) = (
-        whole.trim_start_matches('0'),
-        fraction.trim_end_matches('0'),
-    );
-    let sign = if is_negative && !(whole.is_empty() && fraction.is_empty()) {
-        "-"
-    } else {
-        ""
-    };
-    format!(
-        "{sign}{whole:0>1}{}{fraction}",
-        if fraction.is_empty() { "" } else { "." }
-    )
+    let padded = format!("{zeros}{whole}{fraction}{zeros}");
+    let point = (zeros.len() + whole.len()).saturating_add_signed(exponent as isize);
+    let whole = padded[..point].trim_start_matches('0');
+    let fraction = padded[point..].trim_end_matches('0');
+
+    let is_zero = whole.is_empty() && fraction.is_empty();
+    let sign = if is_negative && !is_zero { "-" } else { "" };
+    let mark = if fraction.is_empty() { "" } else { "." };
+    format!("{sign}{whole:0>1}{mark}{fraction}")
 }
 
-/// The whole digits and the fraction's, if `text` is a number in which `mark` is the decimal mark.
-fn read(text: &str, mark: u8) -> Option<(String, &str)> {
+/// Returns the digits of `text` if it is a well-grouped number in which `mark` is the decimal mark.
+fn split_digits(text: &str, mark: u8) -> Option<Digits<'_>> {
     let (whole, fraction) = text.split_once(char::from(mark)).unwrap_or((text, ""));
     let groups: Vec<_> = match whole.chars().find(|c| !c.is_ascii_digit()) {
         Some(separator) => whole.split(separator).collect(),
         None => vec![whole],
     };
+
     let is_grouped = match &groups[..] {
         // India groups by two, above the thousands.
         [first, middle @ .., last] => {
@@ -88,15 +108,17 @@ fn read(text: &str, mark: u8) -> Option<(String, &str)> {
     let are_digits = groups
         .iter()
         .chain([&fraction])
-        .all(|group| digits(group.as_bytes()) == group.len());
+        .all(|group| count_leading_digits(group.as_bytes()) == group.len());
     (is_grouped && are_digits).then(|| (groups.concat(), fraction))
 }
 
+/// Returns true if `text` is a number with either a point or a comma as its decimal mark.
 fn is_number(text: &str) -> bool {
-    text.len() <= LONGEST && (read(text, b'.').is_some() || read(text, b',').is_some())
+    text.len() <= MAX_NUMBER_BYTES
+        && (split_digits(text, b'.').is_some() || split_digits(text, b',').is_some())
 }
 
-/// What stands before a number's currency sign or code.
+/// If `before` ends in a currency's sign or three-letter code, returns the text before that.
 fn before_currency(before: &str) -> Option<&str> {
     let before = before.strip_suffix(' ').unwrap_or(before);
     let code = before
@@ -110,8 +132,9 @@ fn before_currency(before: &str) -> Option<&str> {
         .or_else(|| (code == 3).then(|| &before[..before.len() - code]))
 }
 
-/// After a word or a number, as in `A-102` and `10-20`, a hyphen is no sign.
-fn minus(before: &str) -> Option<usize> {
+/// Returns the offset of the minus sign that ends the text `before` a number. After a word or a
+/// number, as in `A-102` and `10-20`, a hyphen is no sign.
+fn minus_sign(before: &str) -> Option<usize> {
     let head = before
         .strip_suffix('-')
         .or_else(|| before_currency(before)?.strip_suffix('-'))?;
@@ -120,59 +143,79 @@ fn minus(before: &str) -> Option<usize> {
     (!is_joined).then_some(head.len())
 }
 
-pub(super) fn runs(folded: &Folded, within: Range<usize>) -> impl Iterator<Item = Run> {
-    let (text, bytes, mut at) = (
-        &folded.text,
-        &folded.text.as_bytes()[..within.end],
-        within.start,
-    );
+/// Returns the runs of digits in the range `within` of the folded text.
+pub(super) fn runs(folded: &Folded, within: Range<usize>) -> impl Iterator<Item = DigitRun> {
+    let text = &folded.text;
+    let bytes = &text.as_bytes()[..within.end];
+    let mut end = within.start;
     std::iter::from_fn(move || {
-        let mut start = at + bytes[at..].iter().position(u8::is_ascii_digit)?;
-        at = start;
-        loop {
-            let group = digits(&bytes[at..]);
-            at += group;
-            let next = digits(bytes.get(at + 1..).unwrap_or_default());
-            match bytes.get(at) {
-                Some(b'.' | b',') if next > 0 => at += 1,
-                Some(b'\'') if next == 3 => at += 1,
-                Some(b' ') if next == 3 && group <= 3 && folded.joint(at) != Joint::Apart => {
-                    at += 1
-                }
-                _ => break,
-            }
-        }
-        let is_open = |c: char| " \n(-+=<>".contains(c) || is_currency(c);
-        if text[..start]
-            .strip_suffix('.')
-            .is_some_and(|head| head.is_empty() || head.ends_with(is_open))
+        let mut start = end + bytes[end..].iter().position(u8::is_ascii_digit)?;
+        end = run_end(folded, bytes, start);
+
+        // A point that starts a word belongs to the number, as in `.5`.
+        let precedes_number = |c: char| " \n(-+=<>".contains(c) || is_currency(c);
+        if let Some(head) = text[..start].strip_suffix('.')
+            && (head.is_empty() || head.ends_with(precedes_number))
         {
             start -= 1;
         }
-        let (before, after) = (&text[..start], &text[at..]);
-        let is_whole = is_number(&text[start..at]);
-        // In a row of CSV or a list of JSON, commas stand between values.
-        let is_listed = before.ends_with([',', '['])
-            || after.starts_with(']')
-            || after
-                .strip_prefix(',')
-                .is_some_and(|rest| rest.starts_with(|c| !" \n\"'-".contains(c)));
-        let is_loose = |&at: &usize| match bytes[at] {
-            b',' if is_listed || !is_whole => true,
-            b',' | b' ' => folded.joint(at) == Joint::Loose,
-            _ => false,
-        };
-        Some(Run {
-            range: start..at,
-            loose: (start..at).filter(is_loose).collect(),
-            minus: minus(before),
+
+        Some(DigitRun {
+            range: start..end,
+            loose: loose_separators(folded, start..end),
+            minus: minus_sign(&text[..start]),
         })
     })
 }
 
-impl Run {
-    /// The stretches of it that may be one number.
-    fn stretches(&self, text: &str, locale: Option<Locale>) -> Vec<Range<usize>> {
+/// Returns the end of the run whose first digit is at `start` in `bytes`, a prefix of the folded
+/// text.
+fn run_end(folded: &Folded, bytes: &[u8], start: usize) -> usize {
+    let mut end = start;
+    loop {
+        let group = count_leading_digits(&bytes[end..]);
+        end += group;
+
+        let next_group = count_leading_digits(bytes.get(end + 1..).unwrap_or_default());
+        let continues = match bytes.get(end) {
+            Some(b'.' | b',') => next_group > 0,
+            Some(b'\'') => next_group == 3,
+            Some(b' ') => {
+                next_group == 3 && group <= 3 && folded.digit_gap_at(end) != DigitGap::Apart
+            }
+            _ => false,
+        };
+        if !continues {
+            return end;
+        }
+        end += 1;
+    }
+}
+
+/// Returns the offsets of the commas and spaces in `run` that may separate two numbers.
+fn loose_separators(folded: &Folded, run: Range<usize>) -> Vec<usize> {
+    let text = &folded.text;
+    let before = &text[..run.start];
+    let after = &text[run.end..];
+    let is_one_number = is_number(&text[run.clone()]);
+    // In a row of CSV or a list of JSON, commas stand between values.
+    let is_listed = before.ends_with([',', '['])
+        || after.starts_with(']')
+        || after
+            .strip_prefix(',')
+            .is_some_and(|rest| rest.starts_with(|c| !" \n\"'-".contains(c)));
+
+    let is_loose = |&offset: &usize| match text.as_bytes()[offset] {
+        b',' if is_listed || !is_one_number => true,
+        b',' | b' ' => folded.digit_gap_at(offset) == DigitGap::Loose,
+        _ => false,
+    };
+    run.filter(is_loose).collect()
+}
+
+impl DigitRun {
+    /// Returns each part of the run, from one loose separator to another, that is a number.
+    fn possible_numbers(&self, text: &str, locale: Option<Locale>) -> Vec<Range<usize>> {
         let are_spaces = self.loose.iter().all(|at| text.as_bytes()[*at] == b' ');
         if are_spaces
             && locale.is_some_and(Locale::groups_with_spaces)
@@ -180,12 +223,13 @@ impl Run {
         {
             return vec![self.range.clone()];
         }
+
         let ends: Vec<_> = self.loose.iter().copied().chain([self.range.end]).collect();
         let starts = std::iter::once(self.range.start).chain(self.loose.iter().map(|at| at + 1));
         let from = |(first, start)| {
             ends[first..]
                 .iter()
-                .take(MOST_PIECES)
+                .take(MAX_PIECES)
                 .map(move |end| start..*end)
         };
         starts
@@ -196,33 +240,36 @@ impl Run {
     }
 }
 
-/// The power of ten that a word after a number stands for, the word's end, and whether it may mean something else.
-fn scale(after: &str) -> Option<(i32, usize, bool)> {
+/// Reads the longest scale word at the start of the text `after` a number.
+fn scale(after: &str) -> Option<Scale> {
     let rest = after.strip_prefix(' ').unwrap_or(after);
-    let words = SCALES
-        .iter()
-        .flat_map(|(words, power)| words.split(' ').map(move |word| (word, *power)));
-    let is_next = |(word, _): &(&str, i32)| {
-        let goes_on =
-            |tail: &str| word.is_ascii() && tail.starts_with(|c| is_letter(c) && !is_hangul(c));
-        rest.split_at_checked(word.len())
-            .is_some_and(|(head, tail)| {
-                head.eq_ignore_ascii_case(word) && (*word == "%" || !goes_on(tail))
-            })
+    let comes_next = |word: &str| {
+        let Some((head, tail)) = rest.split_at_checked(word.len()) else {
+            return false;
+        };
+        let starts_longer_word = || {
+            word != "%" && word.is_ascii() && tail.starts_with(|c| is_letter(c) && !is_hangul(c))
+        };
+        head.eq_ignore_ascii_case(word) && !starts_longer_word()
     };
-    let (word, power) = words.filter(is_next).max_by_key(|(word, _)| word.len())?;
-    Some((
+
+    let (word, power) = SCALES
+        .iter()
+        .flat_map(|(words, power)| words.split(' ').map(move |word| (word, *power)))
+        .filter(|(word, _)| comes_next(word))
+        .max_by_key(|(word, _)| word.len())?;
+    Some(Scale {
         power,
-        after.len() - rest.len() + word.len(),
-        word.len() == 1 && word != "%",
-    ))
+        length: after.len() - rest.len() + word.len(),
+        may_be_unit: word.len() == 1 && word != "%",
+    })
 }
 
-/// The exponent that follows a number, and its length.
+/// Reads an exponent such as `e-3` at the start of `after`, and returns it with its length.
 fn exponent(after: &str) -> Option<(i32, usize)> {
     let rest = after.strip_prefix(['e', 'E'])?;
     let sign = usize::from(rest.starts_with(['-', '+']));
-    let (written, tail) = rest.split_at(sign + digits(&rest.as_bytes()[sign..]));
+    let (written, tail) = rest.split_at(sign + count_leading_digits(&rest.as_bytes()[sign..]));
     let power = written
         .parse::<i32>()
         .ok()
@@ -230,8 +277,9 @@ fn exponent(after: &str) -> Option<(i32, usize)> {
     Some((power, 1 + written.len()))
 }
 
-/// Whether a number may be a part of something else, or `None` if it surely is.
-fn is_embedded(before: &str, after: &str) -> Option<bool> {
+/// Returns whether the number between these two texts may be a part of something else, such as a
+/// fraction or a time. Returns `None` if it surely is one, as in `A102`.
+fn may_be_embedded(before: &str, after: &str) -> Option<bool> {
     let letters = before
         .chars()
         .rev()
@@ -241,6 +289,7 @@ fn is_embedded(before: &str, after: &str) -> Option<bool> {
     if !word.is_empty() && !PREFIXES.split(' ').any(|prefix| prefix == word) {
         return before_currency(before).map(|_| true);
     }
+
     let is_digit = |c: char| c.is_ascii_digit();
     Some(
         before
@@ -253,88 +302,133 @@ fn is_embedded(before: &str, after: &str) -> Option<bool> {
     )
 }
 
-/// Whether a number is negative, where the text with its sign is, and whether that reading is in doubt.
-fn signs(text: &str, range: Range<usize>, has_cents: bool) -> Vec<(bool, Range<usize>, bool)> {
-    let (before, after) = (&text[..range.start], &text[range.end..]);
-    if let Some(minus) = minus(before) {
-        return vec![(true, minus..range.end, false)];
+/// Returns the ways to read the sign of the number at `range`.
+fn signs(text: &str, range: Range<usize>, has_cents: bool) -> Vec<Sign> {
+    let before = &text[..range.start];
+    let after = &text[range.end..];
+    if let Some(minus) = minus_sign(before) {
+        return vec![Sign {
+            is_negative: true,
+            range: minus..range.end,
+            is_doubtful: false,
+        }];
     }
+
+    // `head` and `tail` are the texts around the number and its currency.
     let head = before_currency(before).unwrap_or(before);
     let tail = after
         .trim_start_matches(' ')
         .strip_prefix(is_currency)
         .unwrap_or(after);
     let is_amount = has_cents || head.len() < before.len() || tail.len() < after.len();
-    let ends = |rest: &str| !rest.starts_with(char::is_alphanumeric);
+
     // Accountants write a debit in brackets, or with the sign after it.
-    let debit = if head.ends_with('(') && tail.starts_with(')') && (is_amount || range.len() > 4) {
+    let is_bracketed = head.ends_with('(') && tail.starts_with(')');
+    let has_trailing_minus = after
+        .strip_prefix('-')
+        .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+    let debit = if is_bracketed && (is_amount || range.len() > 4) {
         Some(head.len() - 1..text.len() - tail.len() + 1)
+    } else if has_trailing_minus && has_cents {
+        Some(range.start..range.end + 1)
     } else {
-        after
-            .strip_prefix('-')
-            .filter(|rest| has_cents && ends(rest))
-            .map(|_| range.start..range.end + 1)
+        None
     };
-    let dash = head
+    // A dash and a space before an amount may be a sign, unless they follow another number.
+    let spaced_minus = head
         .strip_suffix("- ")
-        .filter(|head| is_amount && !head.trim_end().ends_with(char::is_numeric));
-    let plain = (false, range.clone(), debit.is_some());
-    let negative = debit.or(dash.map(|head| head.len()..range.end));
-    std::iter::once(plain)
-        .chain(negative.map(|range| (true, range, true)))
-        .collect()
+        .filter(|head| is_amount && !head.trim_end().ends_with(char::is_numeric))
+        .map(|head| head.len()..range.end);
+
+    let mut signs = vec![Sign {
+        is_negative: false,
+        range,
+        is_doubtful: debit.is_some(),
+    }];
+    if let Some(range) = debit.or(spaced_minus) {
+        signs.push(Sign {
+            is_negative: true,
+            range,
+            is_doubtful: true,
+        });
+    }
+    signs
 }
 
-pub(super) fn numbers(passage: &Passage<'_>) -> Vec<Statement> {
-    let (text, mut found, mut read_to) = (passage.folded.text.as_str(), Vec::new(), 0);
-    for run in runs(passage.folded, passage.range.clone()) {
-        let mut readings = Vec::new();
-        for range in run
-            .stretches(text, passage.locale)
-            .into_iter()
-            .filter(|range| range.start >= read_to)
-        {
-            let [point, comma] = [b'.', b','].map(|mark| read(&text[range.clone()], mark));
-            let either = match passage.locale.map(Locale::decimal_mark) {
-                Some(b',') => [comma.or(point), None],
-                Some(_) => [point.or(comma), None],
-                None if point == comma => [point, None],
-                None => [point, comma],
-            };
-            readings.extend(
-                either
-                    .into_iter()
-                    .flatten()
-                    .map(|number| (range.clone(), number)),
-            );
+/// Returns what `text` means with a point or a comma as its decimal mark. A locale picks one of the
+/// two, and without a locale both count.
+fn interpretations(text: &str, locale: Option<Locale>) -> impl Iterator<Item = Digits<'_>> {
+    let point = split_digits(text, b'.');
+    let comma = split_digits(text, b',');
+    let chosen = match locale.map(Locale::decimal_mark) {
+        Some(b',') => [comma.or(point), None],
+        Some(_) => [point.or(comma), None],
+        None if point == comma => [point, None],
+        None => [point, comma],
+    };
+    chosen.into_iter().flatten()
+}
+
+/// Returns each number that `source` can be read to mention, in its canonical form.
+pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
+    let text = source.folded.text.as_str();
+    let mut found = Vec::new();
+    // The digits of an exponent are a run too, which this offset keeps from being read again.
+    let mut read_to = 0;
+
+    for run in runs(source.folded, source.range.clone()) {
+        let mut numbers = Vec::new();
+        for range in run.possible_numbers(text, source.locale) {
+            if range.start >= read_to {
+                let all = interpretations(&text[range.clone()], source.locale);
+                numbers.extend(all.map(|digits| (range.clone(), digits)));
+            }
         }
-        let has_rival = readings.len() > 1;
-        for (mut range, (whole, fraction)) in readings {
-            let Some(is_embedded) = is_embedded(&text[..range.start], &text[range.end..]) else {
+
+        let has_alternatives = numbers.len() > 1;
+        for (mut range, digits) in numbers {
+            let Some(is_embedded) = may_be_embedded(&text[..range.start], &text[range.end..])
+            else {
                 continue;
             };
             let (power, length) = exponent(&text[range.end..]).unwrap_or_default();
             range.end += length;
             read_to = range.end;
-            let scale = scale(&text[range.end..]);
-            for (is_negative, range, is_unsure) in signs(text, range, !fraction.is_empty()) {
-                let mut state = |more: i32, length: usize, is_doubtful: bool| {
-                    found.push(Statement {
-                        value: spelling(is_negative, &whole, fraction, power + more),
-                        range: range.start..range.end + length,
-                        is_doubtful: is_doubtful || is_unsure || is_embedded || has_rival,
-                    });
-                };
-                state(
-                    0,
-                    0,
-                    scale.is_some_and(|(more, _, is_letter)| more > 0 && !is_letter),
-                );
-                if let Some((more, length, is_letter)) = scale {
-                    state(more, length, is_letter);
-                }
-            }
+
+            let is_doubtful = is_embedded || has_alternatives;
+            add_mentions(&mut found, text, range, &digits, power, is_doubtful);
         }
     }
     found
+}
+
+/// Adds the number at `range` with each sign that it can have, both without and with its scale
+/// word. `power` is its written exponent.
+fn add_mentions(
+    found: &mut Vec<Mention>,
+    text: &str,
+    range: Range<usize>,
+    (whole, fraction): &Digits<'_>,
+    power: i32,
+    is_doubtful: bool,
+) {
+    let scale = scale(&text[range.end..]);
+    // The 5 of "5 million" is hardly meant by itself, but that of "5%" or "5 m" may well be.
+    let needs_scale = scale.is_some_and(|scale| scale.power > 0 && !scale.may_be_unit);
+
+    for sign in signs(text, range, !fraction.is_empty()) {
+        let is_doubtful = is_doubtful || sign.is_doubtful;
+        found.push(Mention {
+            value: canonical(sign.is_negative, whole, fraction, power),
+            range: sign.range.clone(),
+            is_doubtful: is_doubtful || needs_scale,
+        });
+        if let Some(scale) = scale {
+            found.push(Mention {
+                value: canonical(sign.is_negative, whole, fraction, power + scale.power),
+                range: sign.range.start..sign.range.end + scale.length,
+                is_doubtful: is_doubtful || scale.may_be_unit,
+            });
+        }
+    }
 }

@@ -1,204 +1,268 @@
-//! The times of day that a text states, alone and with their dates.
+//! Finds the times of day that a text mentions, alone and with their dates.
 
-use super::cursor::{Cursor, starts};
+use super::cursor::{Cursor, token_starts};
 use super::date::dates;
-use super::{Passage, Statement};
+use super::{FoldedSource, Mention};
 
 const MORNING: &str = "a.m.|am|上午|早上|凌晨|午前|오전";
 const AFTERNOON: &str = "p.m.|pm|下午|中午|晚上|午後|오후";
-/// How many bytes may stand between a date and its time, and how many leave no doubt.
-const FURTHEST: usize = 40;
-const NEAR: usize = 12;
+/// The most bytes that may stand between a date and its time.
+const MAX_DATE_GAP: usize = 40;
+/// The most bytes between a date and a time that leave no doubt that they belong together.
+const SURE_DATE_GAP: usize = 12;
 
-/// A time as `hh:mm:ss`, and its offset as `Z` or `+hh:mm` if it has one.
+/// What follows the hour in a written time.
+#[derive(Default)]
+struct AfterHour<'t> {
+    minute: u32,
+    second: u32,
+    /// The fraction of a second with its point, or nothing.
+    fraction: &'t str,
+    /// True if the notation shows that this is a time, and not just a number.
+    is_time: bool,
+    /// True if the notation shows a 24-hour clock.
+    is_24_hour: bool,
+}
+
+/// A time of day that was found in the text.
 struct Time {
-    clock: Statement,
+    /// The time as `hh:mm:ss`.
+    clock: Mention,
+    /// The UTC offset as `Z` or `+hh:mm`, if one is written.
     offset: Option<String>,
-    /// Where the time ends with its offset.
+    /// Where the text ends, with the UTC offset included.
     end: usize,
 }
 
-fn is_afternoon(cursor: &mut Cursor<'_>) -> Option<bool> {
+/// Reads a word for a.m. or p.m., and returns true for p.m.
+fn read_is_afternoon(cursor: &mut Cursor<'_>) -> Option<bool> {
     cursor
         .one_of(MORNING)
         .map(|_| false)
         .or_else(|| cursor.one_of(AFTERNOON).map(|_| true))
 }
 
-fn sixtieths(cursor: &mut Cursor<'_>, separator: &'static str) -> Option<u32> {
+/// Reads minutes or seconds: `separator` and then two digits, with no space between them.
+fn two_digits_after(cursor: &mut Cursor<'_>, separator: &'static str) -> Option<u32> {
     cursor.attempt(|cursor| {
-        cursor
-            .one_of(separator)
-            .filter(|_| !cursor.rest().starts_with(' '))?;
+        cursor.one_of(separator)?;
+        if cursor.rest().starts_with(' ') {
+            return None;
+        }
         cursor.digits(2..=2)
     })
 }
 
-fn counted(cursor: &mut Cursor<'_>, unit: &'static str) -> Option<u32> {
-    cursor.attempt(|cursor| cursor.count().filter(|_| cursor.one_of(unit).is_some()))
+/// Reads a number and then its `unit`, as in `30分`.
+fn number_with_unit(cursor: &mut Cursor<'_>, unit: &'static str) -> Option<u32> {
+    cursor.attempt(|cursor| {
+        let number = cursor.small_number()?;
+        cursor.one_of(unit)?;
+        Some(number)
+    })
 }
 
-/// The hour or hours that it can be, and the rest as `mm:ss`.
+/// Reads the fraction of a second, and returns it with its point and no trailing zeros.
+fn fraction<'t>(cursor: &mut Cursor<'t>) -> Option<&'t str> {
+    let start = *cursor;
+    cursor.attempt(|cursor| cursor.one_of(".").and(cursor.digits(1..=9)))?;
+    Some(start.rest()[..cursor.offset - start.offset].trim_end_matches(['0', '.']))
+}
+
+/// Reads the rest of `14:30:05.25`, `14時30分`, `14h30` or `14.30`, after the hour.
+fn after_hour<'t>(cursor: &mut Cursor<'t>) -> AfterHour<'t> {
+    let mut rest = AfterHour {
+        is_time: true,
+        ..AfterHour::default()
+    };
+    if let Some(minute) = two_digits_after(cursor, ":") {
+        rest.minute = minute;
+        if let Some(second) = two_digits_after(cursor, ":") {
+            rest.second = second;
+            rest.fraction = fraction(cursor).unwrap_or_default();
+            rest.is_24_hour = true;
+        }
+    } else if cursor.one_of("時|时|點|点|시").is_some() {
+        rest.minute = match cursor.one_of("半|반") {
+            Some(_half_past) => 30,
+            None => number_with_unit(cursor, "分|분").unwrap_or(0),
+        };
+        rest.second = number_with_unit(cursor, "秒|초").unwrap_or(0);
+    } else if cursor.one_of("h").is_some() {
+        rest.minute = cursor.digits(2..=2).unwrap_or(0);
+        rest.is_24_hour = true;
+    } else {
+        rest.minute = two_digits_after(cursor, ".").unwrap_or(0);
+        rest.is_time = false;
+    }
+    rest
+}
+
+/// Reads a time of day. Returns the one or two hours that it can mean, and the rest as `mm:ss`.
 fn clock(cursor: &mut Cursor<'_>) -> Option<(Vec<u32>, String)> {
     if let Some(word) = cursor.one_of("noon|midday|midnight") {
-        return Some((
-            vec![if word == "midnight" { 0 } else { 12 }],
-            "00:00".into(),
-        ));
+        let hour = if word == "midnight" { 0 } else { 12 };
+        return Some((vec![hour], "00:00".into()));
     }
-    // In Latin script it follows the time, and "am" is a German word.
-    let mut half = if cursor.rest().starts_with(|c: char| c.is_ascii()) {
-        None
-    } else {
-        is_afternoon(cursor)
-    };
+
+    // In Latin script a.m. and p.m. follow the time, and an "am" before it is a German word.
+    let mut is_afternoon = None;
+    if !cursor.rest().starts_with(|c: char| c.is_ascii()) {
+        is_afternoon = read_is_afternoon(cursor);
+    }
+
     let is_padded = cursor.rest().starts_with('0');
-    let hour = cursor.count()?;
-    let (mut fraction, mut is_time, mut is_of_24) = ("", true, is_padded);
-    let (minute, second) = if let Some(minute) = sixtieths(cursor, ":") {
-        let second = sixtieths(cursor, ":");
-        let point = *cursor;
-        if second.is_some()
-            && cursor
-                .attempt(|cursor| cursor.one_of(".").and(cursor.digits(1..=9)))
-                .is_some()
-        {
-            fraction = point.rest()[..cursor.at - point.at].trim_end_matches(['0', '.']);
-        }
-        is_of_24 |= second.is_some();
-        (minute, second.unwrap_or(0))
-    } else if cursor.one_of("時|时|點|点|시").is_some() {
-        let minute = cursor
-            .one_of("半|반")
-            .map(|_| 30)
-            .or_else(|| counted(cursor, "分|분"));
-        (minute.unwrap_or(0), counted(cursor, "秒|초").unwrap_or(0))
-    } else if cursor.one_of("h").is_some() {
-        is_of_24 = true;
-        (cursor.digits(2..=2).unwrap_or(0), 0)
-    } else {
-        is_time = false;
-        (sixtieths(cursor, ".").unwrap_or(0), 0)
-    };
-    half = half.or_else(|| {
-        cursor.attempt(|cursor| is_afternoon(cursor).filter(|_| (1..=12).contains(&hour)))
-    });
-    if let Some(word) = cursor.one_of("uhr|uur|h|o'clock") {
-        (is_time, is_of_24) = (true, word != "o'clock");
+    let hour = cursor.small_number()?;
+    let AfterHour {
+        minute,
+        second,
+        fraction,
+        mut is_time,
+        mut is_24_hour,
+    } = after_hour(cursor);
+    is_24_hour |= is_padded;
+
+    if is_afternoon.is_none() && (1..=12).contains(&hour) {
+        is_afternoon = read_is_afternoon(cursor);
     }
-    let hours = match half {
-        Some(is_afternoon) if hour <= 12 => vec![hour % 12 + if is_afternoon { 12 } else { 0 }],
-        None if (1..12).contains(&hour) && !is_of_24 => vec![hour, hour + 12],
+    if let Some(word) = cursor.one_of("uhr|uur|h|o'clock") {
+        is_time = true;
+        is_24_hour = word != "o'clock";
+    }
+    if !(is_time || is_afternoon.is_some()) || hour >= 24 || minute >= 60 || second >= 60 {
+        return None;
+    }
+
+    let hours = match is_afternoon {
+        Some(true) if hour <= 12 => vec![hour % 12 + 12],
+        Some(false) if hour <= 12 => vec![hour % 12],
+        None if (1..12).contains(&hour) && !is_24_hour => vec![hour, hour + 12],
         _ => vec![hour],
     };
-    ((is_time || half.is_some()) && hour < 24 && minute < 60 && second < 60)
-        .then(|| (hours, format!("{minute:02}:{second:02}{fraction}")))
+    Some((hours, format!("{minute:02}:{second:02}{fraction}")))
 }
 
-fn offset(cursor: &mut Cursor<'_>) -> Option<String> {
+/// Reads the UTC offset after a time, and returns it as `Z` or `+hh:mm`.
+fn utc_offset(cursor: &mut Cursor<'_>) -> Option<String> {
     // Without seconds or a name before it, `-11:00` is the end of a range.
-    let is_full = cursor
+    let has_seconds = cursor
         .before()
         .bytes()
         .rev()
         .take_while(|byte| b"0123456789:.".contains(byte))
         .count()
         > 5;
+
     let name = cursor.one_of("z|utc|gmt");
     let shift = cursor.attempt(|cursor| {
         let sign = cursor
             .one_of("+|-")
-            .filter(|sign| *sign == "+" || is_full || name.is_some())?;
+            .filter(|sign| *sign == "+" || has_seconds || name.is_some())?;
         let (hours, minutes) = match cursor.digits(4..=4) {
             Some(both) => (both / 100, both % 100),
-            None => (cursor.digits(1..=2)?, sixtieths(cursor, ":").unwrap_or(0)),
+            None => (
+                cursor.digits(1..=2)?,
+                two_digits_after(cursor, ":").unwrap_or(0),
+            ),
         };
         let is_offset = hours <= 14 && minutes < 60 && !cursor.rest().starts_with(':');
         is_offset.then(|| format!("{sign}{hours:02}:{minutes:02}"))
     });
+
     shift.or(name.map(|_| "Z".to_owned()))
 }
 
-fn scan(passage: &Passage<'_>) -> Vec<Time> {
-    let (mut found, mut read_to) = (Vec::new(), 0);
-    for start in starts(
-        &passage.folded.text[..passage.range.end],
-        passage.range.start,
-    ) {
+/// Returns the times in `source`, in order. One that may be a.m. or p.m. is there twice.
+fn scan(source: &FoldedSource<'_>) -> Vec<Time> {
+    let mut found = Vec::new();
+    let mut read_to = 0;
+    for start in token_starts(&source.folded.text[..source.range.end], source.range.start) {
+        let is_inside_another = start.offset < read_to
+            || start.is_within_sequence(&start, ":")
+            || start.is_within_sequence(&start, ".");
+        if is_inside_another {
+            continue;
+        }
+
         let mut cursor = start;
-        let is_inside = start.at < read_to
-            || start.is_within_row(&start, ":")
-            || start.is_within_row(&start, ".");
-        let Some((hours, rest)) = clock(&mut cursor).filter(|_| !is_inside) else {
+        let Some((hours, rest)) = clock(&mut cursor) else {
             continue;
         };
-        let (range, offset) = (start.at..cursor.at, offset(&mut cursor));
-        read_to = cursor.at;
+        let range = start.offset..cursor.offset;
+        let offset = utc_offset(&mut cursor);
+        read_to = cursor.offset;
+
         found.extend(hours.iter().map(|hour| Time {
-            clock: Statement {
+            clock: Mention {
                 value: format!("{hour:02}:{rest}"),
                 range: range.clone(),
                 is_doubtful: hours.len() > 1,
             },
             offset: offset.clone(),
-            end: cursor.at,
+            end: cursor.offset,
         }));
     }
     found
 }
 
-pub(super) fn times(passage: &Passage<'_>) -> Vec<Statement> {
-    scan(passage).into_iter().map(|time| time.clock).collect()
+/// Returns each time of day that `source` can be read to mention, as `hh:mm:ss`.
+pub(super) fn times(source: &FoldedSource<'_>) -> Vec<Mention> {
+    scan(source).into_iter().map(|time| time.clock).collect()
 }
 
-/// Each time with the nearest date before it, or else after it. An instant has its offset, if the text gives one.
-pub(super) fn moments(passage: &Passage<'_>, are_instants: bool) -> Vec<Statement> {
-    let (dates, mut found) = (dates(passage), Vec::new());
-    for Time { clock, offset, end } in scan(passage) {
-        let (earlier, later) =
-            dates.split_at(dates.partition_point(|date| date.range.start < clock.range.start));
-        let back = earlier
-            .last()
-            .map(|date| (clock.range.start.saturating_sub(date.range.end), date));
-        let ahead = later
-            .first()
-            .map(|date| (date.range.start.saturating_sub(end), date));
-        let nearest = [back, ahead]
-            .into_iter()
-            .flatten()
-            .min_by_key(|(gap, _)| (*gap).max(NEAR));
-        let Some((gap, nearest)) = nearest.filter(|(gap, _)| *gap <= FURTHEST) else {
+/// Returns each time in `source` joined with its date. With `are_instants`, a time keeps its UTC
+/// offset, and is doubtful if it has none.
+pub(super) fn date_times(source: &FoldedSource<'_>, are_instants: bool) -> Vec<Mention> {
+    let dates = dates(source);
+    let mut found = Vec::new();
+    for time in scan(source) {
+        let Some((gap, nearest)) = nearest_date(&dates, &time) else {
             continue;
         };
-        let first = dates.partition_point(|date| date.range.start < nearest.range.start);
+        let clock = &time.clock;
         let (offset, end) = if are_instants {
-            (offset, end)
+            (time.offset.as_deref(), time.end)
         } else {
             (None, clock.range.end)
         };
-        for date in dates[first..]
-            .iter()
-            .take_while(|date| date.range.start == nearest.range.start)
-        {
-            found.push(Statement {
-                value: format!(
-                    "{}T{}{}",
-                    date.value,
-                    clock.value,
-                    offset.as_deref().unwrap_or_default()
-                ),
+        let is_doubtful =
+            clock.is_doubtful || gap > SURE_DATE_GAP || (are_instants && offset.is_none());
+
+        // One text may mean several dates, which all start at the same byte.
+        let first = dates.partition_point(|date| date.range.start < nearest.range.start);
+        let is_same_text = |date: &&Mention| date.range.start == nearest.range.start;
+        for date in dates[first..].iter().take_while(is_same_text) {
+            let offset = offset.unwrap_or_default();
+            found.push(Mention {
+                value: format!("{}T{}{offset}", date.value, clock.value),
                 range: date.range.start.min(clock.range.start)..date.range.end.max(end),
-                is_doubtful: date.is_doubtful
-                    || clock.is_doubtful
-                    || gap > NEAR
-                    || (are_instants && offset.is_none()),
+                is_doubtful: is_doubtful || date.is_doubtful,
             });
         }
     }
     found
 }
 
-/// A time, or a date and a time, as its clock with no needless zeros and its offset.
+/// Returns the date that `time` belongs to, after the number of bytes between them. That is the
+/// nearer of its two neighbours, or the earlier one if both are close.
+fn nearest_date<'d>(dates: &'d [Mention], time: &Time) -> Option<(usize, &'d Mention)> {
+    let start = time.clock.range.start;
+    let (earlier, later) = dates.split_at(dates.partition_point(|date| date.range.start < start));
+    let previous = earlier
+        .last()
+        .map(|date| (start.saturating_sub(date.range.end), date));
+    let next = later
+        .first()
+        .map(|date| (date.range.start.saturating_sub(time.end), date));
+
+    [previous, next]
+        .into_iter()
+        .flatten()
+        .min_by_key(|(gap, _)| (*gap).max(SURE_DATE_GAP))
+        .filter(|(gap, _)| *gap <= MAX_DATE_GAP)
+}
+
+/// Splits a time, or a date and a time, into its clock without needless zeros and its UTC offset.
 pub(super) fn split_offset(text: &str) -> (&str, &str) {
     let after_hours = text.find(':').unwrap_or_default();
     let length = text[after_hours..].find(|c: char| !matches!(c, '0'..='9' | ':' | '.'));
@@ -213,13 +277,15 @@ pub(super) fn split_offset(text: &str) -> (&str, &str) {
     )
 }
 
-/// A text that is the same for one instant at any offset.
+/// Returns a key that is the same for one instant at any UTC offset: its minutes since a fixed day,
+/// and then its seconds. `text` is in RFC 3339 form.
 pub fn instant(text: &str) -> Option<String> {
     let (clock, offset) = split_offset(text);
     let field = |text: &str, range| {
         text.get(range)
             .and_then(|digits: &str| digits.parse::<i64>().ok())
     };
+
     let shift = match offset.chars().next()? {
         'Z' | 'z' => 0,
         sign => {
@@ -227,9 +293,11 @@ pub fn instant(text: &str) -> Option<String> {
             (field(offset, 1..3)? * 60 + minutes) * if sign == '-' { -1 } else { 1 }
         }
     };
+
     // With years that start in March, the leap day comes last.
     let months = field(clock, 0..4)? * 12 + field(clock, 5..7)? - 3;
-    let (year, month) = (months / 12, months % 12);
+    let year = months / 12;
+    let month = months % 12;
     let days = year * 365 + year / 4 - year / 100
         + year / 400
         + (153 * month + 2) / 5

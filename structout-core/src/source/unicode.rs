@@ -1,18 +1,19 @@
-//! What kind of character each one is, and so where a word ends.
+//! Classifies characters by their Unicode properties, to find where words end in any script.
 
 use icu_properties::props::{
     DefaultIgnorableCodePoint, GeneralCategory, GraphemeClusterBreak, LineBreak, Script,
 };
 use icu_properties::{CodePointMapData, CodePointSetData};
 
-/// Korean has spaces, but writes these on to the word before them.
-const PARTICLES: &str = "은 는 이 가 을 를 의 에 에서 에서는 에는 에게 께 께서 와 과 로 으로 도 만 부터 까지 님 씨 입니다 이다";
+/// Korean has spaces, but attaches these particles to the word before them.
+const KOREAN_PARTICLES: &str = "은 는 이 가 을 를 의 에 에서 에서는 에는 에게 께 께서 \
+    와 과 로 으로 도 만 부터 까지 님 씨 입니다 이다";
 
 fn category(c: char) -> GeneralCategory {
     CodePointMapData::<GeneralCategory>::new().get(c)
 }
 
-/// Whether it is written as one with the character before it, as an accent is.
+/// Returns true if `c` is written as one with the character before it, as an accent is.
 pub(super) fn is_attached(c: char) -> bool {
     use GraphemeClusterBreak as Break;
     !c.is_ascii()
@@ -22,12 +23,14 @@ pub(super) fn is_attached(c: char) -> bool {
         )
 }
 
+/// Returns true for a character that is not displayed, such as a zero-width space.
 pub(super) fn is_invisible(c: char) -> bool {
     !c.is_ascii() && CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
 }
 
-/// The ASCII form of any script's digit. Unicode keeps each script's ten together and in order.
-pub(super) fn digit(c: char) -> Option<char> {
+/// Returns the ASCII form of any script's digit. Unicode keeps each script's ten together and in
+/// order.
+pub(super) fn ascii_digit(c: char) -> Option<char> {
     let is_digit = |code: &u32| {
         char::from_u32(*code).is_some_and(|c| category(c) == GeneralCategory::DecimalNumber)
     };
@@ -35,7 +38,8 @@ pub(super) fn digit(c: char) -> Option<char> {
     char::from_digit(so_far.checked_sub(1)? % 10, 10)
 }
 
-/// Whether it is a letter of a script that has no spaces between its words, such as Chinese or Thai.
+/// Returns true if `c` is a letter of a script that has no spaces between its words, such as
+/// Chinese or Thai.
 pub(super) fn is_unspaced(c: char) -> bool {
     use LineBreak as Break;
     !c.is_ascii()
@@ -54,7 +58,7 @@ pub(super) fn is_hangul(c: char) -> bool {
     !c.is_ascii() && CodePointMapData::<Script>::new().get(c) == Script::Hangul
 }
 
-/// Whether it is a part of a word, in a script that has spaces.
+/// Returns true if `c` is a part of a word, in a script that has spaces.
 pub(super) fn is_letter(c: char) -> bool {
     c.is_ascii_alphabetic()
         || (!c.is_ascii() && (c.is_alphabetic() || is_attached(c)) && !is_unspaced(c))
@@ -64,37 +68,39 @@ pub(super) fn is_currency(c: char) -> bool {
     category(c) == GeneralCategory::CurrencySymbol
 }
 
-/// Whether a quote that ended after `before`, with `rest` to follow, would split a word.
+/// Returns true if a quote that ended after the character `before`, with `rest` to follow, would
+/// split a word.
 pub(super) fn splits_word(before: char, rest: &str) -> bool {
     let Some(after) = rest.chars().next() else {
         return false;
     };
     let in_word = |c: char| c.is_ascii_digit() || is_letter(c);
+
     if is_hangul(before) && is_hangul(after) {
         let ending: String = rest.chars().take_while(|c| is_hangul(*c)).take(4).collect();
-        return !PARTICLES.split(' ').any(|particle| particle == ending);
+        return !KOREAN_PARTICLES
+            .split(' ')
+            .any(|particle| particle == ending);
     }
+
     (is_attached(after) && before != ' ')
         || (in_word(before) && in_word(after) && !is_hangul(before) && !is_hangul(after))
 }
 
-/// A text's words in lower case, with a space between them and no punctuation. In a script that has no spaces, each
-/// letter is a word.
+/// Returns the words of `text` in lower case, with a space between them and no punctuation. In a
+/// script that has no spaces, each letter is a word.
 pub fn words(text: &str) -> String {
+    let normalizer = icu_normalizer::ComposingNormalizerBorrowed::new_nfkc();
+    let lowercase = normalizer.normalize(text).to_lowercase();
+
     let mut spaced = String::with_capacity(text.len());
-    for c in icu_normalizer::ComposingNormalizerBorrowed::new_nfkc()
-        .normalize(text)
-        .to_lowercase()
-        .chars()
-    {
+    for c in lowercase.chars() {
         if is_unspaced(c) {
             spaced.extend([' ', c, ' ']);
+        } else if is_letter(c) || c.is_numeric() {
+            spaced.push(c);
         } else {
-            spaced.push(if is_letter(c) || c.is_numeric() {
-                c
-            } else {
-                ' '
-            });
+            spaced.push(' ');
         }
     }
     spaced.split_whitespace().collect::<Vec<_>>().join(" ")
