@@ -1,9 +1,10 @@
-//! Where each `quoted` value of an answer stands in the sources. It is found by a search, and never asked of the model.
+//! Evidence: where each `quoted` value of an answer stands in the sources. It is found by a search,
+//! and never asked of the model.
 
 mod page;
 mod place;
+mod stats;
 mod stored;
-mod survey;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -21,16 +22,19 @@ use crate::schema::SharedContract;
 use crate::source::{Source, Sources};
 use crate::tree::{PASSAGE, Tree};
 
-/// Where one `quoted` value stands. `Debug` and `Serialize` leave out the text.
+/// Where one `quoted` value stands in the sources. `Debug` and `Serialize` leave out the text.
+#[doc(alias = "citation", alias = "grounding", alias = "span")]
 #[derive(Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Evidence {
     /// The value's path, as in a violation.
     pub path: String,
-    /// Its path in the value's plain serde form, which has no wrapper, and where a map's entry goes by its key.
+    /// The path in the value's plain serde form, which has no wrapper, and in which a map's entry
+    /// goes by its key.
     #[serde(skip)]
     pub plain_path: String,
-    /// `input`, a context document's label, a tool's name, or `attachment 1` for an attachment's text.
+    /// The source's label: `input`, a context document's label, a tool's name, or `attachment 1`
+    /// for an attachment's text.
     pub source: String,
     /// How many turns of the conversation ago the source came. It is 0 for this call's own.
     pub turns_back: usize,
@@ -38,21 +42,22 @@ pub struct Evidence {
     pub bytes: Range<usize>,
     /// The range in the source's Unicode characters, as Python counts them.
     pub chars: Range<usize>,
-    /// How many other places have this value. If any do, this one was chosen by the order of the answer.
+    /// How many other places have this value. If any do, this one was chosen by the order of the
+    /// answer.
     pub others: usize,
-    /// Whether the text can also be read in another way, as `1.234` and `03/04/2026` can.
+    /// True if the text can also be read in another way, as `1.234` and `03/04/2026` can.
     pub ambiguous: bool,
     #[serde(skip)]
     source_text: Arc<str>,
 }
 
 impl Evidence {
-    /// The value as the source writes it.
+    /// Returns the value as the source writes it.
     pub fn text(&self) -> &str {
         self.source_text.get(self.bytes.clone()).unwrap_or_default()
     }
 
-    /// The whole source.
+    /// Returns the whole text of the source.
     pub fn source_text(&self) -> &str {
         &self.source_text
     }
@@ -70,62 +75,67 @@ impl fmt::Debug for Evidence {
     }
 }
 
-/// The [`Evidence`] for each `quoted` value of one answer. The values are placed when it is first read.
+/// The [`Evidence`] for each `quoted` value of one answer. The search for it runs when it is first
+/// read.
+#[doc(alias = "citations")]
 #[derive(Clone, Default)]
-pub struct Quotes(Option<Arc<Search>>);
+pub struct Quotes(Option<Arc<Inner>>);
 
-struct Search {
+/// What [`Quotes`] needs to find its evidence, and the result once it has. A type with no `quoted`
+/// field has none of this.
+struct Inner {
     contract: SharedContract,
     sources: Sources,
+    /// The text of the accepted reply.
     answer: String,
     placed: OnceLock<Placed>,
-    /// The run's sensitive values, which its page hides beside the answer's own.
+    /// The run's sensitive values, which the HTML page hides as well as the answer's own.
     mask: OnceLock<Mask>,
 }
 
+/// An answer whose values have been given their places in the sources.
 struct Placed {
     tree: Tree,
     evidence: Vec<Evidence>,
-    /// Where each piece of evidence starts, in all the sources.
+    /// For each item of `evidence`, its position in all the sources.
     starts: Vec<usize>,
+    /// The index into `evidence` for each wire path.
     by_path: HashMap<String, usize>,
 }
 
 impl Placed {
+    /// Collects the evidence from a tree whose values have their places.
     fn new(tree: Tree, contract: &SharedContract, sources: &Sources) -> Self {
         let mut found = Vec::new();
         tree.walk(contract.wrapper.unwrap_or_default(), &mut |path, part| {
-            found.extend(
-                part.place
-                    .clone()
-                    .filter(|_| part.is_quoted)
-                    .map(|place| (path.to_owned(), place)),
-            );
+            if part.is_quoted
+                && let Some(place) = &part.place
+            {
+                found.push((path.to_owned(), place.clone()));
+            }
         });
-        let chars = characters_before(
-            sources,
-            found
-                .iter()
-                .flat_map(|(_, place)| [place.range.start, place.range.end]),
-        );
-        let by_path = found
-            .iter()
-            .enumerate()
-            .map(|(at, (path, _))| (path.clone(), at))
-            .collect();
-        let starts = found.iter().map(|(_, place)| place.range.start).collect();
         let mut plain_paths = Vec::new();
         tree.walk_plain("", &mut |path, part| {
             if part.is_quoted && part.place.is_some() {
                 plain_paths.push(path.to_owned());
             }
         });
+
+        let ends = found
+            .iter()
+            .flat_map(|(_, place)| [place.range.start, place.range.end]);
+        let chars = characters_before(sources, ends);
+        let starts = found.iter().map(|(_, place)| place.range.start).collect();
+
+        let mut evidence = Vec::with_capacity(found.len());
+        let mut by_path = HashMap::with_capacity(found.len());
         let mut plain_paths = plain_paths.into_iter();
-        let evidence = found.into_iter().map(|(path, place)| {
+        for (path, place) in found {
             let (source, bytes) = Source::holding(sources.all(), &place.range);
-            Evidence {
-                plain_path: plain_paths.next().unwrap_or_default(),
+            by_path.insert(path.clone(), evidence.len());
+            evidence.push(Evidence {
                 path,
+                plain_path: plain_paths.next().unwrap_or_default(),
                 source: source.label.clone(),
                 turns_back: source.turns_back,
                 bytes,
@@ -133,76 +143,84 @@ impl Placed {
                 others: place.others,
                 ambiguous: place.is_doubtful,
                 source_text: source.text.clone(),
-            }
-        });
+            });
+        }
         Self {
-            evidence: evidence.collect(),
+            tree,
+            evidence,
             starts,
             by_path,
-            tree,
         }
     }
 }
 
-/// For each position, how many characters its source has before it. Each source is read once.
+/// Maps each position to the number of characters that its source has before it. Each source is
+/// read once.
 fn characters_before(
     sources: &Sources,
     positions: impl Iterator<Item = usize>,
 ) -> HashMap<usize, usize> {
     let mut positions: Vec<_> = positions.collect();
     positions.sort_unstable();
-    let (mut counted_to, mut count) = (0_usize, 0);
-    let counts = positions.into_iter().map(|at| {
-        let (source, bytes) = Source::holding(sources.all(), &(at..at));
+
+    let mut counts = HashMap::with_capacity(positions.len());
+    let mut counted_to = 0_usize;
+    let mut count = 0;
+    for position in positions {
+        let (source, bytes) = Source::holding(sources.all(), &(position..position));
         if counted_to < source.start {
             count = 0;
         }
-        let more = source
+
+        let uncounted = counted_to.saturating_sub(source.start)..bytes.end;
+        count += source
             .text
-            .get(counted_to.saturating_sub(source.start)..bytes.end)
-            .unwrap_or_default();
-        (counted_to, count) = (at, count + more.chars().count());
-        (at, count)
-    });
-    counts.collect()
+            .get(uncounted)
+            .map_or(0, |text| text.chars().count());
+        counted_to = position;
+        counts.insert(position, count);
+    }
+    counts
 }
 
 impl Quotes {
-    /// For an answer that has been accepted.
+    /// Prepares the evidence for the text of an accepted `answer`.
     #[doc(hidden)]
     pub fn of(contract: &SharedContract, sources: Sources, answer: &str) -> Self {
-        let search = || Search {
+        let inner = || Inner {
             contract: contract.clone(),
             sources,
             answer: answer.to_owned(),
             placed: OnceLock::new(),
             mask: OnceLock::new(),
         };
-        Self(contract.has_quoted.then(|| Arc::new(search())))
+        Self(contract.has_quoted.then(|| Arc::new(inner())))
     }
 
-    /// For an answer whose values have their places already.
+    /// Takes the evidence from a `tree` whose values have their places already.
     #[doc(hidden)]
     pub fn placed_in(contract: &SharedContract, sources: Sources, tree: Tree) -> Self {
         let quotes = Self::of(contract, sources, "");
-        if let Some(search) = &quotes.0 {
-            search
+        if let Some(inner) = &quotes.0 {
+            inner
                 .placed
-                .get_or_init(|| Placed::new(tree, contract, &search.sources));
+                .get_or_init(|| Placed::new(tree, contract, &inner.sources));
         }
         quotes
     }
 
+    /// Sets the run's sensitive values, which the HTML page is to hide.
     #[doc(hidden)]
     pub fn masking(self, mask: Mask) -> Self {
-        if let Some(search) = &self.0 {
-            search.mask.get_or_init(|| mask);
+        if let Some(inner) = &self.0 {
+            inner.mask.get_or_init(|| mask);
         }
         self
     }
 
+    /// Returns the placed answer, running the search on the first call.
     fn placed(&self) -> Option<&Placed> {
-        let Search {
+        let Inner {
             contract,
             sources,
             answer,
@@ -216,24 +234,25 @@ impl Quotes {
         }))
     }
 
-    /// The evidence for the value at `path`, such as `lines[2].price`. A [`Cited`](crate::output::Cited) value has its
-    /// passage's. There is none for a null, or for a field that is not `quoted`.
+    /// Returns the evidence for the value at `path`, such as `lines[2].price`. A
+    /// [`Cited`](crate::output::Cited) value has that of its passage. There is none for a null, or
+    /// for a field that is not `quoted`.
     pub fn get(&self, path: &str) -> Option<&Evidence> {
-        let (placed, wrapper) = (self.placed()?, self.0.as_ref()?.contract.wrapper);
-        let paths = [
-            Some(path.to_owned()),
-            wrapper.map(|wrapper| joined(wrapper, path)),
-        ];
-        let mut paths = paths
-            .into_iter()
-            .flatten()
-            .flat_map(|path| [path.clone(), joined(&path, PASSAGE)]);
-        placed
-            .evidence
-            .get(*paths.find_map(|path| placed.by_path.get(&path))?)
+        let placed = self.placed()?;
+        let index_of = |path: &str| {
+            let by_path = &placed.by_path;
+            by_path
+                .get(path)
+                .or_else(|| by_path.get(&joined(path, PASSAGE)))
+        };
+
+        // The caller may leave the root's wrapper out of the path.
+        let wrapper = self.0.as_ref()?.contract.wrapper;
+        let index = index_of(path).or_else(|| index_of(&joined(wrapper?, path)))?;
+        placed.evidence.get(*index)
     }
 
-    /// All the evidence, in the order of the answer.
+    /// Returns all the evidence, in the order of the answer.
     pub fn iter(&self) -> std::slice::Iter<'_, Evidence> {
         self.placed()
             .map_or(&[][..], |placed| &placed.evidence)

@@ -1,197 +1,260 @@
-//! The sources and the answer side by side, each value linked to its place.
+//! Renders evidence as an HTML page: the sources and the answer side by side, with each value
+//! linked to its place.
+//!
+//! For the evidence at index `n`, `#sn` is its place in a source, `#vn` its row in the answer, and
+//! the class `qn` marks both.
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use super::{Evidence, Placed, Quotes};
-use crate::check::mask::masked;
+use super::{Evidence, Inner, Placed, Quotes};
+use crate::check::mask::{Mask, masked};
 use crate::html::{Text, head};
 use crate::source::Source;
 use crate::tree::{REDACTED, Style, Tree, Value};
 
-/// How many of the values that overlap in one stretch it is marked for.
-const MOST_OVERLAPS: usize = 8;
+/// The most overlapping values that one piece of a source is marked for.
+const MAX_OVERLAPS: usize = 8;
+
+const EMPTY_PAGE: &str = "<title>Evidence</title></head><body><main><h1>No value is quoted</h1>\
+    </main></body></html>\n";
+
+/// The start or the end of one value's place. At one position, ends sort before starts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Edge {
+    position: usize,
+    is_start: bool,
+    /// The index of the value's evidence.
+    index: usize,
+}
+
+/// All that one page is rendered from.
+struct Page<'a> {
+    inner: &'a Inner,
+    placed: &'a Placed,
+    /// The sensitive values of the run and of the answer.
+    mask: Mask,
+    /// For each source, the ranges of its text that hold a sensitive value.
+    hidden: Vec<Vec<Range<usize>>>,
+}
 
 impl Quotes {
-    /// One self-contained HTML page with the sources, each quoted value marked in them, and the answer beside them.
-    /// The run's `sensitive` values are masked wherever they stand on it.
+    /// Returns one self-contained HTML page with the sources, each quoted value marked in them, and
+    /// the answer beside them. The run's `sensitive` values are masked wherever they stand on it.
+    #[doc(alias = "visualize", alias = "highlight")]
     pub fn to_html(&self) -> String {
         let mut out = head(include_str!("page.css"));
-        // Writing to a string cannot fail.
-        let _ = self.page(&mut out);
+        if let (Some(inner), Some(placed)) = (&self.0, self.placed()) {
+            // Writing to a string cannot fail.
+            let _ = Page::new(inner, placed).write(&mut out);
+        } else {
+            out.push_str(EMPTY_PAGE);
+        }
         out
     }
+}
 
-    fn page(&self, out: &mut String) -> fmt::Result {
-        let Some((search, placed)) = self.0.as_deref().zip(self.placed()) else {
-            return out.write_str("<title>Evidence</title></head><body><main><h1>No value is quoted</h1></main></body></html>\n");
-        };
-        // With no script, it takes a rule for each value to light it up on both sides.
+impl<'a> Page<'a> {
+    fn new(inner: &'a Inner, placed: &'a Placed) -> Self {
+        let mut mask = inner.mask.get().cloned().unwrap_or_default();
+        mask.add(&placed.tree, false);
+
+        let sources = inner.sources.all();
+        let texts: Vec<_> = sources.iter().map(|source| &*source.text).collect();
+        let hidden = mask.find(&texts);
+        Self {
+            inner,
+            placed,
+            mask,
+            hidden,
+        }
+    }
+
+    /// Writes all of the page that comes after the shared head.
+    fn write(&self, out: &mut String) -> fmt::Result {
+        // With no script, it takes a CSS rule for each value to highlight it on both sides.
         out.push_str("<style>\n");
-        for at in 0..placed.evidence.len() {
+        for n in 0..self.placed.evidence.len() {
             writeln!(
                 out,
-                "body:has(#s{at}:target, #v{at}:target) .q{at} {{ background: var(--chosen); }}"
+                "body:has(#s{n}:target, #v{n}:target) .q{n} {{ background: var(--chosen); }}"
             )?;
         }
-        let name = Text(&search.contract.name);
+
+        let name = Text(&self.inner.contract.name);
         writeln!(out, "</style>\n<title>{name}</title></head><body><main>")?;
+        self.write_sources(out)?;
+        writeln!(out, "</main><aside><h1>{name}</h1><table>")?;
+        self.write_answer(out)?;
+        out.write_str("</table></aside></body></html>\n")
+    }
+
+    /// Returns the start and the end of each value's place, sorted.
+    fn edges(&self) -> Vec<Edge> {
         let mut edges = Vec::new();
-        for (at, evidence) in placed.evidence.iter().enumerate() {
-            let start = placed.starts[at];
-            edges.extend([(start, true, at), (start + evidence.bytes.len(), false, at)]);
+        for (index, evidence) in self.placed.evidence.iter().enumerate() {
+            let edge = |position, is_start| Edge {
+                position,
+                is_start,
+                index,
+            };
+            let start = self.placed.starts[index];
+            edges.extend([edge(start, true), edge(start + evidence.bytes.len(), false)]);
         }
         edges.sort_unstable();
-        let mut edges = &edges[..];
-        let texts: Vec<_> = search
-            .sources
-            .all()
-            .iter()
-            .map(|source| &*source.text)
-            .collect();
-        let mut mask = search.mask.get().cloned().unwrap_or_default();
-        mask.add(&placed.tree, false);
-        let hidden = mask.find(&texts);
-        let mut labels: Vec<_> = search
-            .sources
-            .all()
-            .iter()
-            .map(|source| source.label.clone())
-            .collect();
-        mask.apply(labels.iter_mut().map(|label| label as _).collect());
-        for ((source, label), hidden) in search.sources.all().iter().zip(&labels).zip(&hidden) {
-            let own;
-            (own, edges) = edges
-                .split_at(edges.partition_point(|edge| edge.0 <= source.start + source.text.len()));
-            if !source.text.trim().is_empty() && (source.turns_back == 0 || !own.is_empty()) {
-                marked(out, source, label, hidden, own, &placed.evidence)?;
+        edges
+    }
+
+    /// Writes this turn's sources, and those of earlier turns that are quoted.
+    fn write_sources(&self, out: &mut String) -> fmt::Result {
+        let sources = self.inner.sources.all();
+        let mut labels: Vec<_> = sources.iter().map(|source| source.label.clone()).collect();
+        self.mask
+            .apply(labels.iter_mut().map(|label| label as _).collect());
+
+        let edges = self.edges();
+        let mut remaining = &edges[..];
+        for (index, source) in sources.iter().enumerate() {
+            let end = source.start + source.text.len();
+            let (own, later) =
+                remaining.split_at(remaining.partition_point(|edge| edge.position <= end));
+            remaining = later;
+
+            let is_earlier = source.turns_back > 0;
+            if source.text.trim().is_empty() || (is_earlier && own.is_empty()) {
+                continue;
             }
+
+            let label = Text(&labels[index]);
+            let note = if is_earlier {
+                " <small>from an earlier turn</small>"
+            } else {
+                ""
+            };
+            // A browser drops the first line break of a `pre`.
+            writeln!(out, "<h2><bdi>{label}</bdi>{note}</h2><pre>")?;
+            write_marked_text(out, source, &self.hidden[index], own, &self.placed.evidence)?;
+            writeln!(out, "</pre>")?;
         }
-        writeln!(out, "</main><aside><h1>{name}</h1><table>")?;
-        let as_written = |at: usize| {
-            let source = Source::index_at(search.sources.all(), placed.starts[at]);
-            masked(
-                texts[source],
-                placed.evidence[at].bytes.clone(),
-                &hidden[source],
-            )
+        Ok(())
+    }
+
+    /// Writes a table row for each leaf of the answer.
+    fn write_answer(&self, out: &mut String) -> fmt::Result {
+        let shown = self.placed.tree.clone().redacted(&self.mask);
+        let root_path = self.inner.contract.wrapper.unwrap_or_default();
+
+        let mut result = Ok(());
+        shown.walk(root_path, &mut |path, part| {
+            if part.parts().next().is_none() && part.value != Value::Decoy {
+                result = result.and_then(|()| self.write_row(out, path, part));
+            }
+        });
+        result
+    }
+
+    fn write_row(&self, out: &mut String, path: &str, leaf: &Tree) -> fmt::Result {
+        let value = match leaf.text() {
+            Some(text) => text.to_owned(),
+            None => leaf.to_plain(Style::Whole).to_string(),
         };
-        let (mut written, shown) = (Ok(()), placed.tree.clone().redacted(&mask));
-        shown.walk(
-            search.contract.wrapper.unwrap_or_default(),
-            &mut |path, part| {
-                if part.parts().next().is_none() && part.value != Value::Decoy {
-                    written = written.and_then(|()| row(out, path, part, placed, &as_written));
-                }
-            },
+        let name = Text(path);
+        let shown = Text(&value);
+
+        let Some(&n) = self.placed.by_path.get(path) else {
+            let note = if leaf.is_quoted {
+                "<small>not found in any text</small>"
+            } else {
+                ""
+            };
+            return writeln!(
+                out,
+                "<tr><th>{name}</th><td><bdi>{shown}</bdi>{note}</td></tr>"
+            );
+        };
+        write!(out, "<tr id=\"v{n}\" class=\"q{n}\"><th>{name}</th>")?;
+        write!(out, "<td><a href=\"#s{n}\"><bdi>{shown}</bdi></a>")?;
+
+        let evidence = &self.placed.evidence[n];
+        let source = Source::index_at(self.inner.sources.all(), self.placed.starts[n]);
+        let written = masked(
+            evidence.source_text(),
+            evidence.bytes.clone(),
+            &self.hidden[source],
         );
-        written.and(out.write_str("</table></aside></body></html>\n"))
+        if written != value && value != REDACTED {
+            let written = Text(written);
+            write!(out, "<small>written as <bdi>{written}</bdi></small>")?;
+        }
+        if evidence.ambiguous {
+            out.push_str("<small>can be read in another way</small>");
+        }
+        if evidence.others > 0 {
+            write!(out, "<small>one of {} places</small>", evidence.others + 1)?;
+        }
+        writeln!(out, "</td></tr>")
     }
 }
 
-/// Each edge is a position, whether a value starts there, and which. The text is cut at all of them, since values that
-/// overlap cannot be nested.
-fn marked(
+/// Writes a source's text with its `hidden` ranges masked and its quoted values marked. The text is
+/// cut at every edge, since values that overlap cannot be nested elements.
+fn write_marked_text(
     out: &mut String,
     source: &Source,
-    label: &str,
     hidden: &[Range<usize>],
-    edges: &[(usize, bool, usize)],
+    edges: &[Edge],
     all: &[Evidence],
 ) -> fmt::Result {
-    let earlier = if source.turns_back > 0 {
-        " <small>from an earlier turn</small>"
-    } else {
-        ""
-    };
-    // A browser drops the first line break of a `pre`.
-    writeln!(out, "<h2><bdi>{}</bdi>{earlier}</h2><pre>", Text(label))?;
-    let (mut open, mut written) = (BTreeSet::new(), 0);
-    for &(position, starts, value) in edges {
-        let text = &masked(&source.text, written..position - source.start, hidden);
-        written = position - source.start;
+    // This holds the length and the index of each value that has started and not ended.
+    let mut open = BTreeSet::new();
+    let mut written_to = 0;
+    for edge in edges {
+        let offset = edge.position - source.start;
+        let piece = masked(&source.text, written_to..offset, hidden);
         let shortest: Vec<usize> = open
             .iter()
-            .take(MOST_OVERLAPS)
-            .map(|(_, value)| *value)
+            .take(MAX_OVERLAPS)
+            .map(|(_, index)| *index)
             .collect();
-        match shortest.first().filter(|_| !text.is_empty()) {
-            Some(&first) => {
-                let classes: Vec<_> = shortest.iter().map(|value| format!("q{value}")).collect();
-                let paths: Vec<_> = shortest
-                    .iter()
-                    .map(|value| all[*value].path.as_str())
-                    .collect();
-                let both = if shortest.len() > 1 { " both" } else { "" };
-                let unsure = if all[first].ambiguous || all[first].others > 0 {
-                    " unsure"
-                } else {
-                    ""
-                };
-                let (classes, title, text) =
-                    (classes.join(" "), Text(paths.join(", ")), Text(text));
-                write!(
-                    out,
-                    "<a href=\"#v{first}\" class=\"{classes}{both}{unsure}\" title=\"{title}\">{text}</a>"
-                )?;
-            }
-            None => write!(out, "{}", Text(text))?,
-        }
-        if starts {
-            write!(out, "<i id=\"s{value}\"></i>")?;
-            open.insert((all[value].bytes.len(), value));
+        write_piece(out, &piece, &shortest, all)?;
+        written_to = offset;
+
+        let entry = (all[edge.index].bytes.len(), edge.index);
+        if edge.is_start {
+            write!(out, "<i id=\"s{}\"></i>", edge.index)?;
+            open.insert(entry);
         } else {
-            open.remove(&(all[value].bytes.len(), value));
+            open.remove(&entry);
         }
     }
-    writeln!(
-        out,
-        "{}</pre>",
-        Text(masked(&source.text, written..source.text.len(), hidden))
-    )
+
+    let rest = masked(&source.text, written_to..source.text.len(), hidden);
+    write_piece(out, &rest, &[], all)
 }
 
-fn row(
-    out: &mut String,
-    path: &str,
-    part: &Tree,
-    placed: &Placed,
-    as_written: &dyn Fn(usize) -> String,
-) -> fmt::Result {
-    let value = part
-        .text()
-        .map_or_else(|| part.to_plain(Style::Whole).to_string(), str::to_owned);
-    let (name, shown) = (Text(path), Text(&value));
-    let Some(&at) = placed.by_path.get(path) else {
-        let note = if part.is_quoted {
-            "<small>not found in any text</small>"
-        } else {
-            ""
-        };
-        return writeln!(
-            out,
-            "<tr><th>{name}</th><td><bdi>{shown}</bdi>{note}</td></tr>"
-        );
-    };
+/// Writes the text between two edges. `covering` holds the indexes of the values that it is a part
+/// of, and it links to the first of them.
+fn write_piece(out: &mut String, piece: &str, covering: &[usize], all: &[Evidence]) -> fmt::Result {
+    let text = Text(piece);
+    if covering.is_empty() || piece.is_empty() {
+        return write!(out, "{text}");
+    }
+
+    let first = covering[0];
+    let mut classes: Vec<_> = covering.iter().map(|index| format!("q{index}")).collect();
+    if covering.len() > 1 {
+        classes.push("both".to_owned());
+    }
+    if all[first].ambiguous || all[first].others > 0 {
+        classes.push("unsure".to_owned());
+    }
+    let classes = classes.join(" ");
+
+    let paths: Vec<_> = covering.iter().map(|index| &*all[*index].path).collect();
+    let title = Text(paths.join(", "));
     write!(
         out,
-        "<tr id=\"v{at}\" class=\"q{at}\"><th>{name}</th><td><a href=\"#s{at}\"><bdi>{shown}</bdi></a>"
-    )?;
-    let evidence = &placed.evidence[at];
-    let written = as_written(at);
-    if written != value && value != REDACTED {
-        write!(
-            out,
-            "<small>written as <bdi>{}</bdi></small>",
-            Text(written)
-        )?;
-    }
-    if evidence.ambiguous {
-        out.push_str("<small>can be read in another way</small>");
-    }
-    if evidence.others > 0 {
-        write!(out, "<small>one of {} places</small>", evidence.others + 1)?;
-    }
-    writeln!(out, "</td></tr>")
+        "<a href=\"#v{first}\" class=\"{classes}\" title=\"{title}\">{text}</a>"
+    )
 }

@@ -1,57 +1,70 @@
 //! Chooses one place for each value that the sources have more than once.
 //!
-//! A list's items are taken to follow each other in the source, and a record's fields to stand together, more likely
-//! in their order than against it. Each record gets a pivot, and its other fields are placed outward from there.
+//! A record is an object, a list's item or a map's entry. Records are taken to follow each other in
+//! the source, and a record's fields to stand together, more likely in their order than against it.
+//! So each record gets a pivot, the field whose place is surest, and its other fields are placed
+//! outward from there, each where it costs least.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::survey::Survey;
+use super::stats::ValueStats;
 use crate::source::{Found, Place, Sources};
 use crate::tree::{Located, PASSAGE, Tree, Value};
 
-/// How many places are weighed on each side of a neighbour, which keeps the work linear.
-const CANDIDATES: usize = 16;
-const LATER_PIVOTS: usize = 8;
+/// How many places are compared on each side of a position, which keeps the work linear.
+const MAX_CANDIDATES: usize = 16;
+/// How many later places of a pivot's value are tried as the pivot instead.
+const MAX_LATER_PIVOTS: usize = 8;
 
-// Costs, in bytes of distance.
-const LINE_BREAK: usize = 1000;
-const IN_DOUBT: usize = 50;
-const INSIDE_ANOTHER: usize = 200;
-const TAKEN: usize = 1 << 24;
+// A place's cost is its distance in bytes from its neighbour, plus the costs below.
+/// The cost of each line break between a place and its neighbour.
+const LINE_BREAK_COST: usize = 1000;
+/// The cost of a place whose text can also be read in another way.
+const DOUBT_COST: usize = 50;
+/// The cost of a place that overlaps that of another value.
+const OVERLAP_COST: usize = 200;
+/// The cost of a place that another value has already, which outweighs all other costs.
+const TAKEN_COST: usize = 1 << 24;
 /// A step against the answer's order costs this many times its distance.
-const BACKWARD: usize = 3;
+const BACKWARD_FACTOR: usize = 3;
 
-/// Gives a place to each text and number that the sources have. Those that are not quoted help to place the others.
+/// Gives a place to each text and number in `tree` that the sources have. The values that are not
+/// `quoted` help to place the others.
 pub fn place(tree: &mut Tree, sources: &Sources) {
     let mut placer = Placer {
         sources,
-        survey: Survey::default(),
+        stats: ValueStats::default(),
         taken: BTreeMap::new(),
     };
-    placer.survey.count(tree, "", sources);
+    placer.stats.count(tree, "", sources);
     placer.take_sole_places(tree);
-    placer.record(std::slice::from_mut(tree), "", 0);
+    placer.place_record(std::slice::from_mut(tree), "", 0);
 }
 
+/// The state of placing one answer.
 struct Placer<'a> {
     sources: &'a Sources,
-    survey: Survey,
+    stats: ValueStats,
     /// The end of each place that has been given away, by its start.
     taken: BTreeMap<usize, usize>,
 }
 
+/// A text or a number of the answer, with its possible places.
 struct Leaf<'t> {
     tree: &'t mut Tree,
     found: Found,
+    /// True if the value was taken from the sources, and is not in them by chance.
     is_copied: bool,
-    /// The answer has it more often than the source does, like a currency that a heading gives for every line.
+    /// True if the answer has the value more often than the sources do, like a currency that a
+    /// heading gives for every line.
     is_shared: bool,
 }
 
 impl Leaf<'_> {
-    /// Whether it says where its record is.
-    fn is_telling(&self) -> bool {
+    /// Returns true if this value's place shows where its record is.
+    fn is_anchor(&self) -> bool {
         self.is_copied && !self.is_shared
     }
 }
@@ -64,35 +77,74 @@ enum Side {
     Inside,
 }
 
+/// One of the things that a record is made of.
 enum Part<'t> {
     Leaf(Leaf<'t>),
-    /// The stretch that a list's items have.
+    /// A list within the record, by the range that its items cover. It is placed already.
     List(Range<usize>),
 }
 
+/// A choice of places for one record.
+struct Layout {
+    /// The place of each part that is a leaf, or is the pivot.
+    places: Vec<Option<Place>>,
+    /// About how many lines the record's anchors are spread over.
+    lines_apart: usize,
+}
+
+/// How surely a part shows where its record is. The fields are compared in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct PivotRank {
+    is_copied: bool,
+    is_unshared: bool,
+    certainty: Certainty,
+}
+
+/// How certain a part's next place is, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Certainty {
+    /// The value has several places, and the next starts here. A record is no earlier than the last
+    /// of its values' next places, so a later one ranks higher.
+    Ahead(usize),
+    /// The value has this many places and the best is behind, so the answer is out of order. A
+    /// rarer value ranks higher.
+    Behind(Reverse<usize>),
+    /// The part is a list, whose items have been placed.
+    List,
+    /// The value has only one place.
+    Unique,
+}
+
+/// Returns true if `tree` is a `Cited` value, which brings its own passage.
 fn is_cited(tree: &Tree) -> bool {
     tree.get(PASSAGE).is_some_and(|passage| passage.is_quoted)
 }
 
+/// Returns the smallest range that covers both `a` and `b`.
 fn covering(a: Option<Range<usize>>, b: &Range<usize>) -> Range<usize> {
     a.map_or(b.clone(), |a| a.start.min(b.start)..a.end.max(b.end))
 }
 
-/// What it costs a place that another value has `taken`.
-fn crowding(taken: &Range<usize>, place: &Range<usize>) -> usize {
+/// Returns what `place` costs more because another value has the range `taken`.
+fn conflict_cost(taken: &Range<usize>, place: &Range<usize>) -> usize {
     let overlaps = taken.start < place.end && place.start < taken.end;
     if taken == place {
-        TAKEN
+        TAKEN_COST
     } else {
-        usize::from(overlaps) * INSIDE_ANOTHER
+        usize::from(overlaps) * OVERLAP_COST
     }
 }
 
 impl Placer<'_> {
+    /// Reserves the place of each `quoted` value that has only one, before any choice is made.
     fn take_sole_places(&mut self, tree: &Tree) {
-        if let Some((quoting, value)) = tree.sought().filter(|_| tree.is_quoted) {
+        if tree.is_quoted
+            && let Some((quoting, value)) = tree.sought()
+        {
             let found = self.sources.find(quoting, &value);
-            if let Some(only) = found.split(0).1.next().filter(|_| found.len() == 1) {
+            if found.len() == 1
+                && let Some(only) = found.iter().next()
+            {
                 self.take(&only.range);
             }
         }
@@ -104,18 +156,22 @@ impl Placer<'_> {
         *end = range.end.max(*end);
     }
 
-    fn crowding(&self, range: &Range<usize>) -> usize {
+    /// Returns what `range` costs more because of the places that have been given away.
+    fn conflict_with_taken(&self, range: &Range<usize>) -> usize {
         self.taken
             .range(..range.end)
             .next_back()
-            .map_or(0, |(start, end)| crowding(&(*start..*end), range))
+            .map_or(0, |(start, end)| conflict_cost(&(*start..*end), range))
     }
 
+    /// Returns the cost of the text in `range` standing between two values.
     fn distance(&self, range: Range<usize>) -> usize {
-        range.len() + LINE_BREAK * self.sources.line_breaks(&range)
+        range.len() + LINE_BREAK_COST * self.sources.line_breaks(&range)
     }
 
-    /// Collects a record's values in order. Its lists, and the values that bring their own passage, are placed at once.
+    /// Adds the parts of the record `tree` to `parts`, in order. Its lists, and the values that
+    /// bring their own passage, are placed at once, from the position `from` on. `field` is the
+    /// name of the field that holds `tree`.
     fn gather<'t>(
         &mut self,
         tree: &'t mut Tree,
@@ -123,69 +179,91 @@ impl Placer<'_> {
         from: usize,
         parts: &mut Vec<Part<'t>>,
     ) {
-        if let Some(sought) = tree.sought() {
-            let found = self
-                .sources
-                .find(sought.0, &sought.1)
-                .preferring(self.sources.input_start());
-            if !found.is_empty() {
-                let is_shared = self
-                    .survey
-                    .uses
-                    .get(&sought)
-                    .is_some_and(|uses| *uses > found.len());
-                let is_copied = tree.is_quoted || self.survey.is_copied(field, &sought.1);
-                parts.push(Part::Leaf(Leaf {
-                    tree,
-                    found,
-                    is_copied,
-                    is_shared,
-                }));
-            }
+        if matches!(tree.value, Value::Text(_) | Value::Number(_)) {
+            parts.extend(self.leaf(tree, field).map(Part::Leaf));
             return;
         }
-        let records: Vec<&mut [Tree]> = match &mut tree.value {
-            Value::List(items) => items.iter_mut().map(std::slice::from_mut).collect(),
+
+        match &mut tree.value {
+            Value::List(items) => {
+                let records = items.iter_mut().map(std::slice::from_mut).collect();
+                parts.extend(self.place_list(records, field, from).map(Part::List));
+            }
             Value::Map(entries) | Value::Spliced(entries) => {
-                entries.iter_mut().map(|entry| &mut entry[..]).collect()
+                let records = entries.iter_mut().map(|entry| &mut entry[..]).collect();
+                parts.extend(self.place_list(records, field, from).map(Part::List));
             }
             Value::Tuple(members) => {
-                return members
-                    .iter_mut()
-                    .for_each(|member| self.gather(member, field, from, parts));
+                for member in members {
+                    self.gather(member, field, from, parts);
+                }
             }
             Value::Object(members) => {
                 let (cited, plain): (Vec<_>, Vec<_>) =
                     members.iter_mut().partition(|(_, member)| is_cited(member));
-                plain
-                    .into_iter()
-                    .for_each(|(name, member)| self.gather(member, name, from, parts));
-                for (name, member) in cited {
-                    self.record(std::slice::from_mut(member), name, from);
+                for (name, member) in plain {
+                    self.gather(member, name, from, parts);
                 }
-                return;
+                for (name, member) in cited {
+                    self.place_record(std::slice::from_mut(member), name, from);
+                }
             }
-            _ => return,
-        };
-        let (mut from, mut extent) = (from, None);
-        for record in records {
-            if let Some((pivot, own)) = self.record(record, field, from) {
-                (from, extent) = (pivot, Some(covering(extent, &own)));
-            }
+            _ => {}
         }
-        parts.extend(extent.map(Part::List));
     }
 
-    /// The next place that is free, or else the last such before.
-    fn next(&self, found: &Found, from: usize) -> Option<Place> {
+    /// Looks up a text or a number in the sources. Returns `None` if they do not have it.
+    fn leaf<'t>(&self, tree: &'t mut Tree, field: &str) -> Option<Leaf<'t>> {
+        let sought = tree.sought()?;
+        let (quoting, value) = &sought;
+        let found = self
+            .sources
+            .find(*quoting, value)
+            .preferring(self.sources.input_start());
+        if found.is_empty() {
+            return None;
+        }
+
+        let uses = self.stats.uses.get(&sought);
+        Some(Leaf {
+            is_shared: uses.is_some_and(|uses| *uses > found.len()),
+            is_copied: tree.is_quoted || self.stats.is_copied(field, value),
+            tree,
+            found,
+        })
+    }
+
+    /// Places a list's records one after the other, and returns the range that they cover.
+    fn place_list(
+        &mut self,
+        records: Vec<&mut [Tree]>,
+        field: &str,
+        mut from: usize,
+    ) -> Option<Range<usize>> {
+        let mut extent = None;
+        for record in records {
+            if let Some((pivot_start, record_extent)) = self.place_record(record, field, from) {
+                from = pivot_start;
+                extent = Some(covering(extent, &record_extent));
+            }
+        }
+        extent
+    }
+
+    /// Returns the first free place from the position `from` on, or else the last one before it. If
+    /// none is free, it returns the one with the least conflict.
+    fn next_free_place(&self, found: &Found, from: usize) -> Option<Place> {
         let (before, after) = found.split(from);
-        let near = after.take(CANDIDATES).chain(before.take(CANDIDATES));
-        near.min_by_key(|place| self.crowding(&place.range))
+        let near = after
+            .take(MAX_CANDIDATES)
+            .chain(before.take(MAX_CANDIDATES));
+        near.min_by_key(|place| self.conflict_with_taken(&place.range))
             .cloned()
     }
 
-    /// The place that fits best after a neighbour or before it, and its cost. `own` are the record's places so far.
-    fn beside(
+    /// Returns the cheapest place for `leaf` on one `side` of its neighbour, after its cost. `own`
+    /// holds the record's places so far.
+    fn best_place_beside(
         &self,
         leaf: &Leaf<'_>,
         neighbour: &Range<usize>,
@@ -193,163 +271,212 @@ impl Placer<'_> {
         own: &[Option<Place>],
     ) -> Option<(usize, Place)> {
         let cost = |place: &Place| {
-            let (range, weight) = (
-                &place.range,
-                |wanted: Side| if side == wanted { 1 } else { BACKWARD },
-            );
-            let distance = match side {
-                _ if range.start >= neighbour.end => {
-                    weight(Side::After) * self.distance(neighbour.end..range.start)
-                }
-                _ if range.end <= neighbour.start => {
-                    weight(Side::Before) * self.distance(range.end..neighbour.start)
-                }
-                Side::Inside => return 0,
-                Side::After => BACKWARD * self.distance(range.start..neighbour.end),
-                Side::Before => BACKWARD * self.distance(neighbour.start..range.end),
+            let Some(mut cost) = self.step_cost(neighbour, &place.range, side) else {
+                return 0;
             };
-            let crowding = own
-                .iter()
-                .flatten()
-                .map(|other| crowding(&other.range, range))
-                .chain([self.crowding(range)]);
-            distance
-                + crowding.filter(|_| !leaf.is_shared).max().unwrap_or(0)
-                + usize::from(place.is_doubtful) * IN_DOUBT
+            if !leaf.is_shared {
+                let within_record = own
+                    .iter()
+                    .flatten()
+                    .map(|other| conflict_cost(&other.range, &place.range));
+                cost += within_record.fold(self.conflict_with_taken(&place.range), usize::max);
+            }
+            if place.is_doubtful {
+                cost += DOUBT_COST;
+            }
+            cost
         };
-        let near = [neighbour.start, neighbour.end].into_iter().flat_map(|at| {
-            let (before, after) = leaf.found.split(at);
-            after.take(CANDIDATES).chain(before.take(CANDIDATES))
-        });
+
+        let near = [neighbour.start, neighbour.end]
+            .into_iter()
+            .flat_map(|position| {
+                let (before, after) = leaf.found.split(position);
+                after
+                    .take(MAX_CANDIDATES)
+                    .chain(before.take(MAX_CANDIDATES))
+            });
         near.map(|place| (cost(place), place))
             .min_by_key(|(cost, _)| *cost)
             .map(|(cost, place)| (cost, place.clone()))
     }
 
-    /// A place for each leaf, outward from the pivot's, and how many lines apart the telling ones then are.
-    fn chain(
+    /// Returns the cost of the distance from `neighbour` to a `range` that is expected on this
+    /// `side` of it. Returns `None` for a range that is inside as expected, which nothing can beat.
+    fn step_cost(
+        &self,
+        neighbour: &Range<usize>,
+        range: &Range<usize>,
+        side: Side,
+    ) -> Option<usize> {
+        let (is_expected, between) = match side {
+            _ if range.start >= neighbour.end => (side == Side::After, neighbour.end..range.start),
+            _ if range.end <= neighbour.start => (side == Side::Before, range.end..neighbour.start),
+            Side::Inside => return None,
+            Side::After => (false, range.start..neighbour.end),
+            Side::Before => (false, neighbour.start..range.end),
+        };
+        let factor = if is_expected { 1 } else { BACKWARD_FACTOR };
+        Some(factor * self.distance(between))
+    }
+
+    /// Chooses a place for each leaf, going outward from the pivot: first through the later parts,
+    /// and then back through the earlier ones. A cited record's values are all expected inside its
+    /// passage, which is the pivot.
+    fn lay_out(
         &self,
         parts: &[Part<'_>],
-        at: usize,
-        pivot: Place,
+        pivot_index: usize,
+        pivot: &Place,
         is_cited: bool,
-    ) -> (usize, Vec<Option<Place>>) {
-        let (mut places, mut total, mut neighbour) =
-            (vec![None; parts.len()], 0, pivot.range.clone());
-        places[at] = Some(pivot.clone());
-        for position in (at + 1..parts.len()).chain((0..at).rev()) {
-            if position + 1 == at || is_cited {
+    ) -> Layout {
+        let mut places = vec![None; parts.len()];
+        places[pivot_index] = Some(pivot.clone());
+        let mut neighbour = pivot.range.clone();
+        let mut total_cost = 0;
+
+        for index in (pivot_index + 1..parts.len()).chain((0..pivot_index).rev()) {
+            if index + 1 == pivot_index || is_cited {
                 neighbour = pivot.range.clone();
             }
-            let side = if position < at {
+            let side = if is_cited {
+                Side::Inside
+            } else if index < pivot_index {
                 Side::Before
             } else {
                 Side::After
             };
-            match &parts[position] {
+
+            match &parts[index] {
                 Part::List(range) => neighbour = range.clone(),
                 Part::Leaf(leaf) => {
-                    let side = if is_cited { Side::Inside } else { side };
-                    let Some((cost, place)) = self.beside(leaf, &neighbour, side, &places) else {
+                    let Some((cost, place)) =
+                        self.best_place_beside(leaf, &neighbour, side, &places)
+                    else {
                         continue;
                     };
-                    if leaf.is_telling() {
-                        (total, neighbour) = (total + cost % TAKEN, place.range.clone());
+                    if leaf.is_anchor() {
+                        // That a place is taken says nothing of how far away it is.
+                        total_cost += cost % TAKEN_COST;
+                        neighbour = place.range.clone();
                     }
-                    places[position] = Some(place);
+                    places[index] = Some(place);
                 }
             }
         }
-        (total / LINE_BREAK, places)
+        Layout {
+            places,
+            lines_apart: total_cost / LINE_BREAK_COST,
+        }
     }
 
-    /// The part that says most of where a record is, and its place.
-    fn pivot(&self, parts: &[Part<'_>], from: usize) -> Option<(usize, Place)> {
-        let ranked = parts.iter().enumerate().filter_map(|(at, part)| {
-            let Leaf {
-                found,
-                is_copied,
-                is_shared,
-                ..
-            } = match part {
-                Part::Leaf(leaf) => leaf,
-                Part::List(range) => {
-                    return Some((
-                        (true, true, 2, 0),
-                        at,
-                        Place {
-                            range: range.clone(),
-                            is_doubtful: false,
-                        },
-                    ));
-                }
-            };
-            let place = self.next(found, from)?;
-            // A value with one place is surest. Next comes the rarest one that is only behind, since the answer is then
-            // out of order. Otherwise the record is no earlier than the last of its values' next places.
-            let (sureness, tie) = match found.len() {
-                1 => (3, 0),
-                count if place.range.start < from => (1, usize::MAX - count),
-                _ => (0, place.range.start),
-            };
-            Some(((*is_copied, !is_shared, sureness, tie), at, place))
-        });
-        ranked
-            .rev()
-            .max_by_key(|(rank, ..)| *rank)
-            .map(|(_, at, place)| (at, place))
+    /// Returns the index and the place of the first part that best shows where its record is.
+    fn choose_pivot(&self, parts: &[Part<'_>], from: usize) -> Option<(usize, Place)> {
+        let ranked = parts
+            .iter()
+            .enumerate()
+            .filter_map(|(index, part)| Some((index, self.rank_as_pivot(part, from)?)));
+        let (index, (_, place)) = ranked.rev().max_by_key(|(_, (rank, _))| *rank)?;
+        Some((index, place))
     }
 
-    /// Places one record, from `from` on if it can be there. It gives its pivot's start, and the stretch that it has.
-    fn record(
+    /// Returns how good a pivot `part` is, and the place that it would have.
+    fn rank_as_pivot(&self, part: &Part<'_>, from: usize) -> Option<(PivotRank, Place)> {
+        match part {
+            Part::List(range) => {
+                let rank = PivotRank {
+                    is_copied: true,
+                    is_unshared: true,
+                    certainty: Certainty::List,
+                };
+                let place = Place {
+                    range: range.clone(),
+                    is_doubtful: false,
+                };
+                Some((rank, place))
+            }
+            Part::Leaf(leaf) => {
+                let place = self.next_free_place(&leaf.found, from)?;
+                let certainty = match leaf.found.len() {
+                    1 => Certainty::Unique,
+                    count if place.range.start < from => Certainty::Behind(Reverse(count)),
+                    _ => Certainty::Ahead(place.range.start),
+                };
+                let rank = PivotRank {
+                    is_copied: leaf.is_copied,
+                    is_unshared: !leaf.is_shared,
+                    certainty,
+                };
+                Some((rank, place))
+            }
+        }
+    }
+
+    /// Places one record, from the position `from` on if it can be there. `trees` is the record's
+    /// one tree, or a map entry's key and value. Returns where its pivot starts, and the range that
+    /// it covers.
+    fn place_record(
         &mut self,
         trees: &mut [Tree],
         field: &str,
         from: usize,
     ) -> Option<(usize, Range<usize>)> {
-        let (is_cited, mut parts) = (trees.iter().any(is_cited), Vec::new());
-        trees
-            .iter_mut()
-            .for_each(|tree| self.gather(tree, field, from, &mut parts));
-        let (at, pivot) = match parts.first() {
-            Some(Part::Leaf(passage)) if is_cited => (0, self.next(&passage.found, from)?),
-            _ => self.pivot(&parts, from)?,
+        let is_cited = trees.iter().any(is_cited);
+        let mut parts = Vec::new();
+        for tree in trees {
+            self.gather(tree, field, from, &mut parts);
+        }
+
+        let (pivot_index, pivot) = match parts.first() {
+            Some(Part::Leaf(passage)) if is_cited => {
+                (0, self.next_free_place(&passage.found, from)?)
+            }
+            _ => self.choose_pivot(&parts, from)?,
         };
-        let mut best = self.chain(&parts, at, pivot.clone(), is_cited);
+        let mut best = self.lay_out(&parts, pivot_index, &pivot, is_cited);
+
         // The answer may have skipped a record that has the pivot's value too.
-        if let Part::Leaf(leaf) = &parts[at] {
-            let later = leaf.found.split(pivot.range.start + 1).1.take(LATER_PIVOTS);
-            for place in later.filter(|place| self.crowding(&place.range) == 0) {
-                if best.0 > 0 {
-                    best = std::cmp::min_by_key(
-                        best,
-                        self.chain(&parts, at, place.clone(), is_cited),
-                        |(lines, _)| *lines,
-                    );
+        if let Part::Leaf(leaf) = &parts[pivot_index] {
+            let (_, later) = leaf.found.split(pivot.range.start + 1);
+            for place in later.take(MAX_LATER_PIVOTS) {
+                if best.lines_apart > 0 && self.conflict_with_taken(&place.range) == 0 {
+                    let other = self.lay_out(&parts, pivot_index, place, is_cited);
+                    if other.lines_apart < best.lines_apart {
+                        best = other;
+                    }
                 }
             }
         }
-        let pivot = best.1[at].as_ref()?.range.clone();
-        let mut extent = pivot.clone();
-        for (part, place) in parts.into_iter().zip(best.1) {
+
+        let pivot = best.places[pivot_index].as_ref()?.range.clone();
+        Some((pivot.start, self.assign(parts, best, pivot)))
+    }
+
+    /// Writes the places of `layout` into the tree, and takes those of its anchors. Returns
+    /// `extent` widened over the record's anchors and lists.
+    fn assign(
+        &mut self,
+        parts: Vec<Part<'_>>,
+        layout: Layout,
+        mut extent: Range<usize>,
+    ) -> Range<usize> {
+        for (part, place) in parts.into_iter().zip(layout.places) {
             match (part, place) {
                 (Part::List(range), _) => extent = covering(Some(extent), &range),
                 (Part::Leaf(leaf), Some(Place { range, is_doubtful })) => {
-                    let (is_telling, Leaf { tree, found, .. }) = (leaf.is_telling(), leaf);
-                    if is_telling {
+                    if leaf.is_anchor() {
                         self.take(&range);
                         extent = covering(Some(extent), &range);
                     }
-                    tree.place = Some(Box::new(Located {
+                    leaf.tree.place = Some(Box::new(Located {
                         range,
-                        others: found.total() - 1,
+                        others: leaf.found.total() - 1,
                         is_doubtful,
-                        is_telling,
+                        is_telling: leaf.is_anchor(),
                     }));
                 }
-                _ => {}
+                (Part::Leaf(_), None) => {}
             }
         }
-        Some((pivot.start, extent))
+        extent
     }
 }

@@ -1,4 +1,5 @@
-//! Places that were found chunk by chunk, in a form that a cache can keep.
+//! Stores evidence in a cache entry, and restores it. Places that were found chunk by chunk need
+//! this, because a search of the whole input may choose others.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -11,11 +12,12 @@ use crate::schema::SharedContract;
 use crate::source::{Source, Sources};
 use crate::tree::{Located, Tree};
 
-// The fields' names are the stored format.
+/// One value's [`Evidence`](super::Evidence) as a cache stores it. The fields' names are the stored
+/// format.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredPlace {
     path: String,
-    /// Its position among the sources.
+    /// The source's index among the call's sources.
     source: usize,
     bytes: Range<usize>,
     others: usize,
@@ -23,21 +25,22 @@ pub struct StoredPlace {
 }
 
 impl Quotes {
-    /// None where a search of the sources finds the same again.
+    /// Returns the places to store. The list is empty if no search has run yet, since a later one
+    /// finds the same places.
     #[doc(hidden)]
     pub fn stored_places(&self) -> Vec<StoredPlace> {
-        let Some((search, placed)) = self
-            .0
-            .as_ref()
-            .and_then(|search| Some((search, search.placed.get()?)))
-        else {
+        let Some(inner) = &self.0 else {
             return Vec::new();
         };
+        let Some(placed) = inner.placed.get() else {
+            return Vec::new();
+        };
+
         let mut places = Vec::new();
         for (evidence, start) in placed.evidence.iter().zip(&placed.starts) {
             places.push(StoredPlace {
                 path: evidence.path.clone(),
-                source: Source::index_at(search.sources.all(), *start),
+                source: Source::index_at(inner.sources.all(), *start),
                 bytes: evidence.bytes.clone(),
                 others: evidence.others,
                 ambiguous: evidence.ambiguous,
@@ -46,6 +49,8 @@ impl Quotes {
         places
     }
 
+    /// Rebuilds the evidence of a cached `answer` from its stored `places`. With none, they are
+    /// searched for as usual.
     #[doc(hidden)]
     pub fn restored(
         contract: &SharedContract,
@@ -56,6 +61,7 @@ impl Quotes {
         if places.is_empty() {
             return Self::of(contract, sources, answer);
         }
+
         let mut tree = Reading::reread(contract, answer);
         let by_path: HashMap<_, _> = places
             .iter()
@@ -65,12 +71,14 @@ impl Quotes {
         tree.walk(contract.wrapper.unwrap_or_default(), &mut |path, _| {
             in_order.push(by_path.get(path).and_then(|place| place.located(&sources)));
         });
+
         give_places(&mut tree, &mut in_order.into_iter());
         Self::placed_in(contract, sources, tree)
     }
 }
 
 impl StoredPlace {
+    /// Converts this to positions in `sources`. Returns `None` if it does not lie within them.
     fn located(&self, sources: &Sources) -> Option<Located> {
         let source = sources.all().get(self.source)?;
         source.text.get(self.bytes.clone())?;
@@ -83,7 +91,7 @@ impl StoredPlace {
     }
 }
 
-/// `places` has an item for each part, in the order of a walk.
+/// Sets the place of each part of `tree`. `places` has an item for each, in the order of a walk.
 fn give_places(tree: &mut Tree, places: &mut impl Iterator<Item = Option<Located>>) {
     tree.place = places.next().flatten().map(Box::new);
     tree.parts_mut().for_each(|part| give_places(part, places));

@@ -1,33 +1,39 @@
-//! What an answer's values say of where its records are, before any has a place.
+//! Statistics of an answer's values, gathered before any is placed. They show which values were
+//! copied from the sources, and which are shared among records.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::source::Sources;
 use crate::tree::{Quoting, Tree, Value};
 
-/// A shorter value, like a grade from 1 to 5, is in most texts by chance, unless its field has many such.
-const LEAST_BYTES: usize = 3;
-const MANY_VALUES: usize = 6;
-/// A field is copied if at most one in so many of its values is not in the sources.
-const REWORDED: usize = 5;
+/// A shorter value, like a grade from 1 to 5, is in most texts by chance.
+const MIN_VALUE_BYTES: usize = 3;
+/// A field with this many different values counts as copied even where they are short.
+const MIN_DISTINCT_VALUES: usize = 6;
+/// A field counts as copied if at most one in so many of its values is not in the sources.
+const VALUES_PER_MISS: usize = 5;
 
+/// Counts of the texts and numbers in one answer.
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct ValueStats {
     /// How often the answer has each value.
     pub(super) uses: HashMap<(Quoting, String), usize>,
-    /// By a field's name, its values that are not `quoted`.
-    fields: HashMap<String, Field>,
+    /// The counts of the values that are not `quoted`, by their field's name.
+    fields: HashMap<String, FieldStats>,
 }
 
+/// Counts of one field's values, over all the records that have the field.
 #[derive(Default)]
-struct Field {
+struct FieldStats {
     count: usize,
+    /// How many of the values are not in the sources.
     not_found: usize,
     distinct: HashSet<String>,
 }
 
 impl Tree {
-    /// What a source is searched for, if this is a text or a number.
+    /// Returns what to search the sources for, if this is a text or a number: its kind and its wire
+    /// form.
     pub fn sought(&self) -> Option<(Quoting, String)> {
         match &self.value {
             Value::Text(text) => Some((self.quoting?, text.clone())),
@@ -37,7 +43,8 @@ impl Tree {
     }
 }
 
-impl Survey {
+impl ValueStats {
+    /// Adds the values of `tree`, which is held by the field named `field`.
     pub(super) fn count(&mut self, tree: &Tree, field: &str, sources: &Sources) {
         if let Some((quoting, value)) = tree.sought() {
             if !tree.is_quoted {
@@ -48,6 +55,7 @@ impl Survey {
             }
             *self.uses.entry((quoting, value)).or_default() += 1;
         }
+
         match &tree.value {
             Value::Object(members) => members
                 .iter()
@@ -58,11 +66,12 @@ impl Survey {
         }
     }
 
-    /// Whether a value that is not `quoted` was taken from the sources all the same, and is not there by chance.
+    /// Returns true if a value that is not `quoted` was taken from the sources all the same, and is
+    /// not there by chance.
     pub(super) fn is_copied(&self, field: &str, value: &str) -> bool {
         self.fields.get(field).is_some_and(|field| {
-            field.not_found * REWORDED <= field.count
-                && (value.len() >= LEAST_BYTES || field.distinct.len() >= MANY_VALUES)
+            field.not_found * VALUES_PER_MISS <= field.count
+                && (value.len() >= MIN_VALUE_BYTES || field.distinct.len() >= MIN_DISTINCT_VALUES)
         })
     }
 }
