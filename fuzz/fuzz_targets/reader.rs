@@ -1,5 +1,7 @@
-//! Any text gives violations, or a checked value that holds all it said. Every way of reading it agrees, and damage
-//! to an accepted reply gives no other value.
+//! Fuzzes the decoder. Any text must give either violations, or a checked value that holds all that
+//! the text said. The exact, fast and tolerant paths must agree, and damage to an accepted reply
+//! must give no other value.
+
 #![no_main]
 
 #[path = "../../tests/it/meaning/damage.rs"]
@@ -38,25 +40,29 @@ enum Part {
     Linked(Box<Ticket>),
 }
 
-/// The scalars of a value and of the JSON in its strings, each without what a repair may respell.
-fn gist(value: &Value, with_keys: bool) -> Vec<String> {
-    let of = |value| gist(value, with_keys);
+/// Returns the scalars of `value` and of the JSON in its strings, each normalised so that no repair
+/// changes it. With `with_keys`, the objects' keys count too.
+fn normal_scalars(value: &Value, with_keys: bool) -> Vec<String> {
+    let of = |value| normal_scalars(value, with_keys);
     match value {
         Value::Null => Vec::new(),
         Value::Array(items) => items.iter().flat_map(of).collect(),
         Value::Object(members) => {
-            let keys = members
-                .keys()
-                .filter(|_| with_keys)
-                .flat_map(|key| gist(&key.as_str().into(), true));
-            keys.chain(members.values().flat_map(of)).collect()
+            let mut scalars = Vec::new();
+            if with_keys {
+                for key in members.keys() {
+                    scalars.extend(normal_scalars(&key.as_str().into(), true));
+                }
+            }
+            scalars.extend(members.values().flat_map(of));
+            scalars
         }
         Value::String(text) => match (
             text.trim().parse::<f32>(),
             serde_json::from_str(text.trim()),
         ) {
             (Ok(number), _) => vec![format!("{:.4e}", number.abs())],
-            (_, Ok(inner)) => gist(&inner, with_keys),
+            (_, Ok(inner)) => normal_scalars(&inner, with_keys),
             _ => vec![
                 text.to_lowercase()
                     .chars()
@@ -65,19 +71,21 @@ fn gist(value: &Value, with_keys: bool) -> Vec<String> {
             ],
         },
         Value::Bool(flag) => vec![flag.to_string()],
-        Value::Number(number) => gist(&number.to_string().into(), false),
+        Value::Number(number) => normal_scalars(&number.to_string().into(), false),
     }
 }
 
+/// Asserts that each scalar of `text` is still in the parsed value, if `text` is plain JSON.
 fn assert_nothing_lost<T: Serialize>(text: &str, parsed: &Parsed<T>) {
-    // These leave out what is about no field, or read strings that are not JSON to the judge.
+    // These repairs drop what belongs to no field, or read strings that serde_json does not take
+    // for JSON.
     let excused = [
         RepairKind::ExtraField,
         RepairKind::Wrapper,
         RepairKind::NestedJson,
         RepairKind::Escape,
     ];
-    let Ok(said) = serde_json::from_str(text) else {
+    let Ok(input) = serde_json::from_str(text) else {
         return;
     };
     if parsed
@@ -85,9 +93,9 @@ fn assert_nothing_lost<T: Serialize>(text: &str, parsed: &Parsed<T>) {
         .iter()
         .all(|repair| !excused.contains(&repair.kind))
     {
-        let kept = gist(&serde_json::to_value(&parsed.value).unwrap(), true);
+        let kept = normal_scalars(&serde_json::to_value(&parsed.value).unwrap(), true);
         assert_eq!(
-            gist(&said, false)
+            normal_scalars(&input, false)
                 .into_iter()
                 .find(|scalar| !kept.contains(scalar)),
             None
@@ -95,24 +103,34 @@ fn assert_nothing_lost<T: Serialize>(text: &str, parsed: &Parsed<T>) {
     }
 }
 
-fn assert_damage_shows<T: LlmOutput + Debug + PartialEq>(reply: &str, rival: &str, seed: u64) {
-    let (Ok(value), mut rng) = (T::parse(reply), Rng::with_seed(seed)) else {
+/// Asserts that a damaged copy of `reply` gives the same value or is rejected. `other_answer` is a
+/// different valid reply, which some kinds of damage mix in.
+fn assert_damage_shows<T: LlmOutput + Debug + PartialEq>(
+    reply: &str,
+    other_answer: &str,
+    seed: u64,
+) {
+    let Ok(value) = T::parse(reply) else {
         return;
     };
-    for damaged in damage::all(reply, rival, 2, &mut rng) {
+    let mut rng = Rng::with_seed(seed);
+
+    for damaged in damage::all(reply, other_answer, 2, &mut rng) {
         let Ok(parsed) = T::parser().parse(&damaged) else {
             continue;
         };
-        let is_whole = parsed
+        let is_valid_as_written = parsed
             .repairs
             .iter()
             .all(|repair| repair.kind == RepairKind::PlainForm);
         assert!(
-            is_whole || parsed.value == value,
+            is_valid_as_written || parsed.value == value,
             "{damaged} gave {:?}",
             parsed.value
         );
     }
+
+    // A wrapper whose key changes the meaning must not be dropped.
     let wrapped = damage::wrapped(reply, "free_from", &mut rng);
     assert!(
         T::parse(&wrapped)
@@ -122,7 +140,12 @@ fn assert_damage_shows<T: LlmOutput + Debug + PartialEq>(reply: &str, rival: &st
     );
 }
 
-fn read<T: LlmOutput + Serialize + Debug + PartialEq>(text: &str, rival: &str) {
+/// Reads `text` as `T` in every way, and asserts all that this file's documentation promises.
+fn check_all_properties<T: LlmOutput + Serialize + Debug + PartialEq>(
+    text: &str,
+    other_answer: &str,
+) {
+    // Exact parsing accepts just those replies that need no repair.
     let tolerant = T::parser().parse(text);
     let exact = T::parser().exact(true).parse(text);
     let unrepaired = tolerant
@@ -133,15 +156,21 @@ fn read<T: LlmOutput + Serialize + Debug + PartialEq>(text: &str, rival: &str) {
     if exact.is_ok() {
         serde_json::from_str::<&serde_json::value::RawValue>(text).expect("an exact reply is JSON");
     }
+
     match &tolerant {
         Ok(parsed) => {
             assert_eq!(parsed.value.check(), Ok(()));
             assert_nothing_lost(text, parsed);
             let seed = text.bytes().map(u64::from).sum();
-            assert_damage_shows::<T>(&serde_json::to_string(&parsed.value).unwrap(), rival, seed);
+            assert_damage_shows::<T>(
+                &serde_json::to_string(&parsed.value).unwrap(),
+                other_answer,
+                seed,
+            );
         }
         Err(violations) => assert!(!violations.is_empty()),
     }
+
     // A byte order mark keeps a reply off the fast path.
     if !text.starts_with('\u{feff}') {
         assert_eq!(
@@ -152,7 +181,7 @@ fn read<T: LlmOutput + Serialize + Debug + PartialEq>(text: &str, rival: &str) {
 }
 
 fuzz_target!(|text: &str| {
-    read::<Ticket>(text, r#"{"title":"Rival","priority":2,"score":null}"#);
-    read::<Vec<Part>>(text, r#"[{"at":[7,true]}]"#);
-    read::<Part>(text, r#"{"at":[7,true]}"#);
+    check_all_properties::<Ticket>(text, r#"{"title":"Rival","priority":2,"score":null}"#);
+    check_all_properties::<Vec<Part>>(text, r#"[{"at":[7,true]}]"#);
+    check_all_properties::<Part>(text, r#"{"at":[7,true]}"#);
 });

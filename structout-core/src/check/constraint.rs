@@ -1,22 +1,26 @@
-//! The one place where a constraint is held against a value.
+//! Tests a value against a constraint, and words the violation if it fails. Decoding and `check()`
+//! both come here, so they agree.
 
 use validator::{ValidateEmail, ValidateLength, ValidateRange, ValidateUrl};
 
-use super::{Violation, ViolationKind, words};
+use super::{Violation, ViolationKind, demand};
 use crate::shape::{Constraint, Num, Side, TextForm};
 use crate::source::Sources;
 use crate::tree::Quoting;
 
-/// What a constraint can look at.
+/// The aspect of a value that a constraint is tested on.
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
+    /// A string, with the syntax of its type.
     Text(&'a str, &'static TextForm),
     Number(Num),
+    /// The length of a list, a set or a map.
     Items(usize),
 }
 
 impl Constraint {
-    /// A limit that does not concern `subject` passes, and so does `quoted` without sources.
+    /// Returns true if `subject` satisfies this constraint. A constraint that does not apply to
+    /// that kind of subject passes, and so does `quoted` when there are no sources.
     #[inline(always)]
     pub(crate) fn allows(&self, subject: Subject<'_>, sources: Option<&Sources>) -> bool {
         match (self, subject) {
@@ -24,9 +28,9 @@ impl Constraint {
                 Self::Min(bound) | Self::Max(bound) | Self::Above(bound) | Self::Below(bound),
                 Subject::Number(number),
             ) => match (number, *bound) {
-                (Num::Int(number), Num::Int(bound)) => self.within(number, bound),
-                (Num::Single(number), bound) => self.within(number, bound.as_f64() as f32),
-                (number, bound) => self.within(number.as_f64(), bound.as_f64()),
+                (Num::Int(number), Num::Int(bound)) => self.is_within_bound(number, bound),
+                (Num::Single(number), bound) => self.is_within_bound(number, bound.as_f64() as f32),
+                (number, bound) => self.is_within_bound(number.as_f64(), bound.as_f64()),
             },
             (Self::OneOfInts(options), Subject::Number(Num::Int(number))) => {
                 options.contains(&number)
@@ -57,22 +61,26 @@ impl Constraint {
             Self::AnyUrl => text.validate_url(),
             Self::Url(hosts) => is_web_url(text, hosts),
             Self::Quoted => sources.is_none_or(|sources| sources.allow(form.quoting, text)),
-            _ => self
-                .text_bound()
-                .zip(form.order)
-                .is_none_or(|((side, bound), order)| {
-                    order(text, &bound).is_some_and(|ordering| match side {
-                        Side::Min => ordering.is_ge(),
-                        Side::Max => ordering.is_le(),
-                        Side::Above => ordering.is_gt(),
-                        Side::Below => ordering.is_lt(),
-                    })
-                }),
+            _ => self.is_within_text_bound(text, form),
         }
     }
 
+    /// Tests a `range` bound on a string that has an order, such as a date or a decimal.
+    fn is_within_text_bound(&self, text: &str, form: &TextForm) -> bool {
+        let (Some((side, bound)), Some(order)) = (self.text_bound(), form.order) else {
+            return true;
+        };
+        order(text, &bound).is_some_and(|ordering| match side {
+            Side::Min => ordering.is_ge(),
+            Side::Max => ordering.is_le(),
+            Side::Above => ordering.is_gt(),
+            Side::Below => ordering.is_lt(),
+        })
+    }
+
+    /// Compares `number` with `bound` in the direction that this `range` constraint has.
     #[inline]
-    fn within<N: ValidateRange<N>>(&self, number: N, bound: N) -> bool {
+    fn is_within_bound<N: ValidateRange<N>>(&self, number: N, bound: N) -> bool {
         match self {
             Self::Min(_) => number.validate_range(Some(bound), None, None, None),
             Self::Max(_) => number.validate_range(None, Some(bound), None, None),
@@ -82,32 +90,38 @@ impl Constraint {
     }
 }
 
+/// Returns true if `text` is an HTTP or HTTPS URL on one of `hosts`. An empty list allows any host.
 fn is_web_url(text: &str, hosts: &[&str]) -> bool {
-    // Parsers disagree on these characters, and the text is kept as it is, for any of them to read later.
-    let unambiguous = !text.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control());
-    let Some(url) = url::Url::parse(text).ok().filter(|_| unambiguous) else {
+    // URL parsers disagree on these characters, and any parser may read the text later.
+    if text.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control()) {
+        return false;
+    }
+    let Ok(url) = url::Url::parse(text) else {
         return false;
     };
+
+    let has_slashes = text
+        .get(url.scheme().len()..)
+        .is_some_and(|rest| rest.starts_with("://"));
     let is_host =
         |allowed: &&str| url::Host::parse(allowed).ok() == url.host().map(|host| host.to_owned());
     matches!(url.scheme(), "http" | "https")
-        && text
-            .get(url.scheme().len()..)
-            .is_some_and(|rest| rest.starts_with("://"))
+        && has_slashes
         && (hosts.is_empty() || hosts.iter().any(is_host))
 }
 
-/// The violation of a limit that does not allow `subject`.
-pub(crate) fn breach(
+/// Builds the violation for a `subject` that `constraint` rejects. The message does not show a
+/// `sensitive` value.
+pub(crate) fn violation_of(
     constraint: &Constraint,
     subject: Subject<'_>,
     path: &str,
     sensitive: bool,
 ) -> Violation {
     let demand = match (constraint, subject) {
-        (Constraint::Pattern(pattern), _) => words::matching(pattern),
+        (Constraint::Pattern(pattern), _) => demand::matching(pattern),
         (Constraint::OneOf(options), Subject::Text(text, _)) => {
-            words::one_of(options, Some(text).filter(|_| !sensitive))
+            demand::one_of(options, (!sensitive).then_some(text))
         }
         (Constraint::Quoted, Subject::Number(_)) => Constraint::STATED.into(),
         (Constraint::Quoted, Subject::Text(_, form)) if form.quoting != Quoting::Text => {
@@ -116,6 +130,7 @@ pub(crate) fn breach(
         (_, Subject::Text(..)) => constraint.demand("character").unwrap_or_default(),
         _ => constraint.demand("item").unwrap_or_default(),
     };
+
     let found = match (constraint, subject) {
         (_, Subject::Items(count)) => format!(", but has {count}"),
         (Constraint::MinLength(_) | Constraint::MaxLength(_), Subject::Text(text, _)) => {
@@ -129,6 +144,7 @@ pub(crate) fn breach(
         (_, Subject::Text(text, _)) => format!(", but is {}", excerpt(text)),
         (_, Subject::Number(number)) => format!(", but is {number}"),
     };
+
     let kind = if matches!(constraint, Constraint::Quoted) {
         ViolationKind::Quote
     } else {
@@ -137,8 +153,8 @@ pub(crate) fn breach(
     Violation::of(kind, path, format!("must {demand}{found}"))
 }
 
-/// The start of a model's text, quoted and on one line.
-pub fn excerpt(text: &str) -> String {
+/// Returns the first 40 characters of a model's text, quoted and on one line, for a message.
+pub(crate) fn excerpt(text: &str) -> String {
     match text.char_indices().nth(40) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),

@@ -1,47 +1,57 @@
-//! Control characters that a model did not mean. `\frac` with one backslash is a form feed and "rac".
+//! Finds control characters that a model wrote by mistake. For example, `\frac` with one backslash
+//! is read as a form feed and "rac".
 
 use crate::source::Sources;
 
-/// Tabs and line breaks are common, so they count only where they start one of TeX's commands. What is left of these
-/// is no word.
-const COMMANDS: &str =
+/// TeX commands that start with `\n` or `\t`, and whose other letters are no word. Tabs and line
+/// breaks are common, so they count as mistakes only where they start a command.
+const TEX_COMMANDS: &str =
     "nabla newline nleq ngeq nonumber notin textbf textit textrm tfrac theta times triangle";
-/// What is left of these may be meant, unless it is in a formula or takes an argument.
-const SHORT_COMMANDS: &str = "neg neq tan tanh tau text tilde to top";
+/// TeX commands whose other letters may be a real word, like the "ext" of `\text`. They count only
+/// inside a formula or before an argument.
+const AMBIGUOUS_TEX_COMMANDS: &str = "neg neq tan tanh tau text tilde to top";
 
-/// The first control character in `text` that is likely a slip, and that no source has.
-pub(crate) fn stray(text: &str, sources: Option<&Sources>) -> Option<char> {
-    let (mut in_formula, bytes) = (false, text.as_bytes());
+/// Returns the first control character in `text` that is likely a mistake and occurs in no source.
+pub(crate) fn find_stray(text: &str, sources: Option<&Sources>) -> Option<char> {
+    let bytes = text.as_bytes();
     let last_dollar = text.rfind('$').unwrap_or_default();
-    bytes.iter().enumerate().find_map(|(at, &byte)| {
-        in_formula ^= byte == b'$' && bytes.get(at + 1) != Some(&b'$');
-        let split = || {
-            text[at + 1..].split_at(
-                bytes[at + 1..]
-                    .iter()
-                    .take_while(|next| next.is_ascii_lowercase())
-                    .count(),
-            )
-        };
-        let starts_command = |letter: char| {
-            let (word, after) = split();
-            let is_among = |all: &str| {
-                all.split(' ')
-                    .any(|command| command.strip_prefix(letter) == Some(word))
-            };
-            let is_tex = (in_formula && at < last_dollar) || after.starts_with('{');
-            is_among(COMMANDS) || (is_tex && is_among(SHORT_COMMANDS))
-        };
-        let is_slip = match byte {
-            b' '.. => false,
-            b'\n' => starts_command('n'),
-            b'\t' => starts_command('t'),
-            b'\r' => !split().0.is_empty(),
+    let mut has_open_dollar = false;
+
+    for (index, &byte) in bytes.iter().enumerate() {
+        has_open_dollar ^= byte == b'$' && bytes.get(index + 1) != Some(&b'$');
+        if byte >= b' ' {
+            continue;
+        }
+
+        let rest = &text[index + 1..];
+        let in_formula = has_open_dollar && index < last_dollar;
+        let is_mistake = match byte {
+            b'\n' => is_tex_command('n', rest, in_formula),
+            b'\t' => is_tex_command('t', rest, in_formula),
+            b'\r' => rest.starts_with(|next: char| next.is_ascii_lowercase()),
             _ => true,
         };
-        // Nearly every source has a line break, so that is no excuse.
+
+        // Nearly every source has a line break, so one there does not show that this one is copied.
         let is_copied =
             || byte != b'\n' && sources.is_some_and(|sources| sources.have_control(byte));
-        (is_slip && !is_copied()).then_some(char::from(byte))
-    })
+        if is_mistake && !is_copied() {
+            return Some(char::from(byte));
+        }
+    }
+    None
+}
+
+/// Returns true if `escape_letter` and the letters at the start of `rest` make a TeX command.
+fn is_tex_command(escape_letter: char, rest: &str, in_formula: bool) -> bool {
+    let length = rest.bytes().take_while(u8::is_ascii_lowercase).count();
+    let (word, after) = rest.split_at(length);
+    let is_among = |commands: &str| {
+        commands
+            .split(' ')
+            .any(|command| command.strip_prefix(escape_letter) == Some(word))
+    };
+
+    let looks_like_tex = in_formula || after.starts_with('{');
+    is_among(TEX_COMMANDS) || (looks_like_tex && is_among(AMBIGUOUS_TEX_COMMANDS))
 }

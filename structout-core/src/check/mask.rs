@@ -1,4 +1,5 @@
-//! Finds sensitive values in texts that people and models wrote, which may space, punctuate or format them in any way.
+//! Finds and masks sensitive values in texts that people and models wrote, however those space,
+//! punctuate or format them.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -11,13 +12,15 @@ use super::secrets::MIN_SECRET_BYTES;
 use crate::source::{Source, Sources};
 use crate::tree::{Quoting, REDACTED, Tree, Value};
 
-/// A value with this many letters and digits is no accident, even inside a longer word.
+/// A match of this many letters and digits is no accident, even inside a longer word.
 const MIN_BYTES_INSIDE_WORD: usize = 8;
 
 /// A text or a number that may hold a copy of a sensitive value.
 pub trait Leaf {
+    /// Returns the text to search.
     fn text(&self) -> String;
 
+    /// Overwrites the leaf with its masked text.
     fn replace_with(&mut self, masked: String);
 }
 
@@ -42,29 +45,31 @@ impl Leaf for serde_json::Value {
     }
 }
 
-/// Sensitive values in their wire form. Saved evaluation runs hold it.
+/// A set of sensitive values to hide, each in its wire form. It is stored in saved evaluation runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mask(BTreeSet<(Quoting, String)>);
 
 impl Mask {
-    pub fn of(tree: &Tree) -> Self {
+    /// Collects the sensitive values of `tree`.
+    pub(crate) fn of(tree: &Tree) -> Self {
         let mut mask = Self::default();
         mask.add(tree, false);
         mask
     }
 
-    /// Adds the tree's sensitive values, or all of them if it lies `within` a sensitive part.
-    pub fn add(&mut self, tree: &Tree, within: bool) {
-        let within = within || tree.sensitive;
+    /// Adds the sensitive values of `tree`. Set `all_sensitive` if the tree lies inside a sensitive
+    /// part, so that all its values count.
+    pub fn add(&mut self, tree: &Tree, all_sensitive: bool) {
+        let all_sensitive = all_sensitive || tree.sensitive;
         match &tree.value {
-            Value::Text(text) if within => {
+            Value::Text(text) if all_sensitive => {
                 self.insert(tree.quoting.unwrap_or(Quoting::Text), text.clone())
             }
-            Value::Number(number) if within => {
+            Value::Number(number) if all_sensitive => {
                 self.insert(Quoting::of(*number), number.to_string())
             }
-            Value::Json(json) if within => self.add_json(json),
-            _ => tree.parts().for_each(|part| self.add(part, within)),
+            Value::Json(json) if all_sensitive => self.add_json(json),
+            _ => tree.parts().for_each(|part| self.add(part, all_sensitive)),
         }
     }
 
@@ -86,6 +91,7 @@ impl Mask {
         }
     }
 
+    /// Adds all the values of `other`.
     pub fn extend(&mut self, other: &Self) {
         self.0.extend(other.0.iter().cloned());
     }
@@ -96,11 +102,13 @@ impl Mask {
         self
     }
 
-    /// Replaces the values in each leaf. One call for all the leaves takes time in their length and the values' together.
+    /// Replaces each copy of a value in `leaves` with a redaction mark. Pass all leaves in one
+    /// call, which takes time linear in their length plus that of the values.
     pub fn apply(&self, leaves: Vec<&mut dyn Leaf>) {
         if self.0.is_empty() {
             return;
         }
+
         let texts: Vec<_> = leaves.iter().map(|leaf| leaf.text()).collect();
         let found = self.find(&texts.iter().map(String::as_str).collect::<Vec<_>>());
         for ((leaf, text), ranges) in leaves.into_iter().zip(texts).zip(found) {
@@ -110,58 +118,65 @@ impl Mask {
         }
     }
 
-    /// Returns the ranges of each text that hold a value, in order and with no overlap.
-    pub fn find(&self, texts: &[&str]) -> Vec<Vec<Range<usize>>> {
+    /// Returns, for each text, the ranges that hold a value, in order and with no overlap.
+    pub(crate) fn find(&self, texts: &[&str]) -> Vec<Vec<Range<usize>>> {
         let mut found = vec![Vec::new(); texts.len()];
         if self.0.is_empty() {
             return found;
         }
 
-        // The search for quotes knows how dates and numbers are written.
+        self.find_as_quotes(texts, &mut found);
+        self.find_as_substrings(texts, &mut found);
+        found.iter_mut().for_each(merge_overlaps);
+        found
+    }
+
+    /// Runs the search for `quoted` values, which knows the ways to write dates and numbers.
+    fn find_as_quotes(&self, texts: &[&str], found: &mut [Vec<Range<usize>>]) {
         let sources = Sources::new(
             texts.iter().map(|text| Source::new("", text)).collect(),
             None,
         );
         for (quoting, value) in &self.0 {
-            for place in sources.find(*quoting, value).split(0).1 {
-                let at = Source::index_at(sources.all(), place.range.start);
-                found[at].push(Source::holding(sources.all(), &place.range).1);
+            for place in sources.find(*quoting, value).iter() {
+                let index = Source::index_at(sources.all(), place.range.start);
+                let (_, bytes) = Source::holding(sources.all(), &place.range);
+                found[index].push(bytes);
             }
         }
+    }
 
+    /// Searches for each value literally, and also by its letters and digits alone.
+    fn find_as_substrings(&self, texts: &[&str], found: &mut [Vec<Range<usize>>]) {
         let values: BTreeSet<_> = self
             .0
             .iter()
-            .flat_map(|(_, value)| spellings(value))
+            .flat_map(|(_, value)| escaped_forms(value))
             .collect();
-        let literal = AhoCorasick::new(
-            values
-                .iter()
-                .filter(|value| value.len() >= MIN_SECRET_BYTES),
-        );
-        let loose = AhoCorasick::new(
-            values
-                .iter()
-                .map(|value| fold(value).0)
-                .filter(|value| !value.is_empty()),
-        );
-        for (text, ranges) in texts.iter().zip(&mut found) {
-            match (&literal, &loose) {
-                (Ok(literal), Ok(loose)) => {
-                    ranges.extend(literal.find_overlapping_iter(text).map(|hit| hit.range()));
-                    ranges.extend(find_loosely(loose, text));
-                }
-                // The values are too many to search for.
-                _ => ranges.push(0..text.len()),
+        let long_values = values
+            .iter()
+            .filter(|value| value.len() >= MIN_SECRET_BYTES);
+        let folded_values = values
+            .iter()
+            .map(|value| fold_alphanumeric(value).0)
+            .filter(|value| !value.is_empty());
+        let literal = AhoCorasick::new(long_values);
+        let loose = AhoCorasick::new(folded_values);
+
+        for (text, ranges) in texts.iter().zip(found) {
+            if let (Ok(literal), Ok(loose)) = (&literal, &loose) {
+                ranges.extend(literal.find_overlapping_iter(text).map(|hit| hit.range()));
+                ranges.extend(find_loosely(loose, text));
+            } else {
+                // The values are too many to search for, so the whole text is hidden.
+                ranges.push(0..text.len());
             }
-            merge(ranges);
         }
-        found
     }
 }
 
-/// Returns a value as it is, as JSON writes it, and as JSON in ASCII does.
-fn spellings(value: &str) -> BTreeSet<String> {
+/// Returns `value` as it is, with JSON's escapes, and with those of ASCII-only JSON.
+fn escaped_forms(value: &str) -> BTreeSet<String> {
     let quoted = serde_json::Value::from(value).to_string();
     let escaped = &quoted[1..quoted.len() - 1];
     let ascii = escaped.encode_utf16().map(|unit| match u8::try_from(unit) {
@@ -171,8 +186,9 @@ fn spellings(value: &str) -> BTreeSet<String> {
     [value.to_owned(), escaped.to_owned(), ascii.collect()].into()
 }
 
-/// Returns a text's letters and digits with no case, accent or width, and for each of their bytes where its character is.
-fn fold(text: &str) -> (String, Vec<usize>) {
+/// Returns the letters and digits of `text` without case, accents or width. The list gives, for
+/// each byte of that result, the offset in `text` of the character that it came from.
+fn fold_alphanumeric(text: &str) -> (String, Vec<usize>) {
     let decomposer = DecomposingNormalizerBorrowed::new_nfkd();
     let mut folded = String::new();
     let mut origins = Vec::new();
@@ -193,7 +209,7 @@ fn fold(text: &str) -> (String, Vec<usize>) {
 
 /// Finds values whatever their letter case, and whatever stands between their letters and digits.
 fn find_loosely(values: &AhoCorasick, text: &str) -> Vec<Range<usize>> {
-    let (folded, origins) = fold(text);
+    let (folded, origins) = fold_alphanumeric(text);
     let is_word = |at: usize| {
         text.as_bytes()
             .get(at)
@@ -216,7 +232,8 @@ fn find_loosely(values: &AhoCorasick, text: &str) -> Vec<Range<usize>> {
     ranges
 }
 
-fn merge(ranges: &mut Vec<Range<usize>>) {
+/// Sorts `ranges`, and joins those that overlap or touch.
+fn merge_overlaps(ranges: &mut Vec<Range<usize>>) {
     ranges.sort_by_key(|range| range.start);
     ranges.dedup_by(|next, last| {
         let overlaps = next.start <= last.end;
@@ -227,19 +244,24 @@ fn merge(ranges: &mut Vec<Range<usize>>) {
     });
 }
 
-/// Returns one part of a text, with a mark for each of the text's `hidden` ranges that it touches.
-pub fn masked(text: &str, part: Range<usize>, hidden: &[Range<usize>]) -> String {
-    let first = hidden.partition_point(|range| range.end <= part.start);
-    let mut shown = String::new();
-    let mut at = part.start;
-    for range in hidden[first..]
-        .iter()
-        .take_while(|range| range.start < part.end && !part.is_empty())
-    {
-        shown.extend([text.get(at..range.start).unwrap_or_default(), REDACTED]);
-        at = range.end;
+/// Returns `text[part]`, with a redaction mark in place of each `hidden` range that it touches.
+pub(crate) fn masked(text: &str, part: Range<usize>, hidden: &[Range<usize>]) -> String {
+    if part.is_empty() {
+        return String::new();
     }
-    shown + text.get(at..part.end).unwrap_or_default()
+
+    let first = hidden.partition_point(|range| range.end <= part.start);
+    let touched = hidden[first..]
+        .iter()
+        .take_while(|range| range.start < part.end);
+    let mut shown = String::new();
+    let mut copied_to = part.start;
+    for range in touched {
+        shown += text.get(copied_to..range.start).unwrap_or_default();
+        shown += REDACTED;
+        copied_to = range.end;
+    }
+    shown + text.get(copied_to..part.end).unwrap_or_default()
 }
 
 /// Adds each string and number within a JSON value to `leaves`.

@@ -1,28 +1,27 @@
-//! Constraints, rules and violations with paths.
+//! Validation: tests values against constraints and rules, and reports violations by path.
 
+mod canonical;
 mod constraint;
-pub mod control;
+pub(crate) mod control;
+pub(crate) mod demand;
 pub mod mask;
 mod rule;
 mod secrets;
-mod spelling;
 mod validator;
 mod walk;
-pub mod words;
 
 use std::fmt;
 
-pub use constraint::excerpt;
-pub(crate) use constraint::{Subject, breach};
+pub(crate) use canonical::CanonicalPart;
+pub(crate) use constraint::{Subject, excerpt, violation_of};
 pub use secrets::Secrets;
 pub(crate) use secrets::redact_copies;
 use serde::{Deserialize, Serialize};
-pub use spelling::Part;
-pub use walk::At;
-pub use walk::spell;
-pub use walk::{Pass, walk};
+pub(crate) use walk::walk;
+pub use walk::{At, Pass, spell};
 
 /// One thing that is wrong with a value, and where.
+#[doc(alias = "ValidationError", alias = "ModelRetry")]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Violation {
     path: String,
@@ -30,7 +29,8 @@ pub struct Violation {
     kind: ViolationKind,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     needs_review: bool,
-    /// It is the caller's text, which is neither stored nor logged.
+    /// The source passage that is most like a wrong quote. It is the caller's text, so it is
+    /// neither stored nor logged.
     #[serde(skip)]
     #[doc(hidden)]
     pub nearest: Option<Box<str>>,
@@ -56,11 +56,13 @@ pub enum ViolationKind {
 }
 
 impl Violation {
-    /// A rule's objection. The model reads `message` in the re-ask.
+    /// Creates the violation that a rule or a check returns. The model reads `message` in the
+    /// re-ask.
     pub fn new(message: impl Into<String>) -> Self {
         Self::of(ViolationKind::Rule, "", message)
     }
 
+    /// Creates a violation of any kind at `path`.
     #[doc(hidden)]
     pub fn of(kind: ViolationKind, path: &str, message: impl Into<String>) -> Self {
         Self {
@@ -79,39 +81,42 @@ impl Violation {
         self
     }
 
-    /// Sends the run to a person once nothing else is wrong, instead of pressing the model for another answer.
+    /// Sends the run to a person once nothing else is wrong, instead of pressing the model for
+    /// another answer.
     #[must_use]
     pub fn needs_review(mut self) -> Self {
         self.needs_review = true;
         self
     }
 
-    /// Where it is, such as `items[1].price`. Empty for the whole value.
+    /// Returns the wire path of the wrong part, such as `items[1].price`. It is empty for the whole
+    /// value.
     pub fn path(&self) -> &str {
         &self.path
     }
 
-    /// What is wrong.
+    /// Returns what is wrong, in words that a model can act on.
     pub fn message(&self) -> &str {
         &self.message
     }
 
-    /// The level at which it is wrong.
+    /// Returns the level at which the reply went wrong.
     pub fn kind(&self) -> ViolationKind {
         self.kind
     }
 
-    /// Whether its rule asked for a person.
+    /// Returns true if the rule asked for a person, with [`Violation::needs_review`].
     pub fn is_for_review(&self) -> bool {
         self.needs_review
     }
 
-    /// For a `quoted` value that is not in the input, the passage that is most like it. The model is shown it. It is
-    /// no part of the message, and is not serialised.
+    /// For a `quoted` value that is not in the input, returns the passage that is most like it. The
+    /// model is shown that passage, but it is no part of the message and is not serialised.
     pub fn nearest(&self) -> Option<&str> {
         self.nearest.as_deref()
     }
 
+    /// Puts `parent` in front of the violation's path.
     #[doc(hidden)]
     pub fn under(mut self, parent: &str) -> Self {
         self.path = crate::path::joined(parent, &self.path);
@@ -132,15 +137,18 @@ impl fmt::Display for Violation {
 impl std::error::Error for Violation {}
 
 /// Everything that is wrong with a value. It is never empty, and derefs to a slice.
+#[doc(alias = "ValidationErrors")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violations(#[doc(hidden)] pub Vec<Violation>);
 
-/// The library's own words for a re-ask.
+/// The default text of a re-ask. `{violations}` stands for the list of what is wrong.
 pub const REASK: &str =
     "That answer is not valid:\n- {violations}\nGive the whole answer again, corrected.";
 
 impl Violations {
-    /// What to tell the model, so that it answers again. It leaves out the violations that ask for a person.
+    /// Returns the message that asks the model to answer again. It leaves out the violations that
+    /// ask for a person.
+    #[doc(alias = "retry_prompt")]
     pub fn reask(&self) -> String {
         REASK.replace("{violations}", &feedback_on_answer(self))
     }
@@ -162,19 +170,21 @@ impl fmt::Display for Violations {
 
 impl std::error::Error for Violations {}
 
-/// How many violations are spelt out in feedback and in an error's text.
-pub const SHOWN: usize = 30;
+/// The most violations that feedback or an error's text lists. The rest are only counted.
+pub(crate) const MAX_LISTED_VIOLATIONS: usize = 30;
+/// The length at which one listed violation is cut short.
 const MAX_LINE_CHARS: usize = 1000;
+/// The size at which a list of violations stops.
 const MAX_LIST_BYTES: usize = 8000;
 
-/// The first violations, and a count of the rest.
+/// Lists the first violations for a person, and counts the rest.
 pub fn list(violations: &[Violation], separator: &str) -> String {
-    lines(violations, separator, Violation::to_string)
+    join_limited(violations, separator, Violation::to_string)
 }
 
-/// The same for a model, with the passages that it may have meant.
+/// Lists the first violations for a model, with the source passages that it may have meant.
 pub fn feedback(violations: &[Violation]) -> String {
-    lines(violations, "\n- ", |violation| match violation.nearest() {
+    join_limited(violations, "\n- ", |violation| match violation.nearest() {
         Some(passage) => format!(
             "{violation}; the nearest passage is {}",
             serde_json::Value::from(passage)
@@ -183,19 +193,26 @@ pub fn feedback(violations: &[Violation]) -> String {
     })
 }
 
-/// A violation that asks for a person is left out: it must not press the model to make something up.
+/// Like [`feedback`], but leaves out the violations that ask for a person, because those must not
+/// press the model to make something up.
 pub fn feedback_on_answer(violations: &[Violation]) -> String {
-    let own: Vec<_> = violations
+    let for_model: Vec<_> = violations
         .iter()
         .filter(|violation| !violation.is_for_review())
         .cloned()
         .collect();
-    feedback(&own)
+    feedback(&for_model)
 }
 
-fn lines(violations: &[Violation], separator: &str, line: fn(&Violation) -> String) -> String {
-    let (mut lines, mut bytes) = (Vec::new(), 0);
-    for violation in violations.iter().take(SHOWN) {
+/// Joins a line for each violation, within the limits on their number and size.
+fn join_limited(
+    violations: &[Violation],
+    separator: &str,
+    line: fn(&Violation) -> String,
+) -> String {
+    let mut lines = Vec::new();
+    let mut bytes = 0;
+    for violation in violations.iter().take(MAX_LISTED_VIOLATIONS) {
         let mut line = line(violation);
         if let Some((end, _)) = line.char_indices().nth(MAX_LINE_CHARS) {
             line.replace_range(end.., "...");
@@ -206,6 +223,7 @@ fn lines(violations: &[Violation], separator: &str, line: fn(&Violation) -> Stri
         }
         lines.push(line);
     }
+
     if violations.len() > lines.len() {
         lines.push(format!("and {} more", violations.len() - lines.len()));
     }

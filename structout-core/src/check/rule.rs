@@ -1,19 +1,25 @@
-//! How a plain function becomes a rule, with a compile error that says how when it cannot.
+//! Lets a user's plain function serve as a rule. The traits here give a helpful compile error when
+//! its signature does not fit.
 
 use std::borrow::Borrow;
 
 use super::{At, Violation};
 
+/// A value that can be passed to a rule which takes `&Argument`. `How` is [`Directly`] or
+/// [`IfPresent`], and only keeps the two impls from overlapping.
 #[diagnostic::on_unimplemented(
     message = "this rule takes `&{Argument}`, but it is put on a `{Self}`",
     label = "change this function's parameter to `&{Self}`",
     note = "a rule is `fn(&T) -> Result<(), Violation>`"
 )]
 pub trait RuleSubject<Argument: ?Sized, How> {
+    /// Returns what to pass to the rule, or `None` if the rule is to be skipped.
     fn argument(&self) -> Option<&Argument>;
 }
 
+/// Marks the impl that passes the value itself to the rule.
 pub struct Directly;
+/// Marks the impl that passes an `Option`'s content to the rule, and skips the rule for `None`.
 pub struct IfPresent;
 
 #[diagnostic::do_not_recommend]
@@ -30,12 +36,15 @@ impl<T: Borrow<Argument>, Argument: ?Sized> RuleSubject<Argument, IfPresent> for
     }
 }
 
+/// A type that a rule may return.
 #[diagnostic::on_unimplemented(
     message = "this rule returns `{Self}`",
-    label = "change this function to return `Result<(), Violation>`, or `Vec<Violation>` for several",
+    label = "change this function to return `Result<(), Violation>`, \
+             or `Vec<Violation>` for several",
     note = "a rule is `fn(&T) -> Result<(), Violation>`"
 )]
 pub trait RuleVerdict {
+    /// Returns the violations that the rule found, which are none if it passed.
     fn violations(self) -> Vec<Violation>;
 }
 
@@ -61,15 +70,19 @@ impl RuleVerdict for Vec<Violation> {
 }
 
 impl At<'_> {
-    /// Runs one of the user's rules on the value here.
+    /// Runs one of the user's rules on `value`, and reports its violations under this path.
     pub fn rule<T: RuleSubject<A, How>, A: ?Sized, How, V: RuleVerdict>(
         &self,
         value: &T,
         rule: impl FnOnce(&A) -> V,
     ) {
-        let Some(value) = value.argument().filter(|_| self.runs_rules()) else {
+        let Some(value) = value.argument() else {
             return;
         };
+        if !self.runs_rules() {
+            return;
+        }
+
         for violation in rule(value).violations() {
             self.report(violation.under(&self.path()));
         }

@@ -8,39 +8,43 @@ use crate::tree::{REDACTED, Tree, Value};
 
 /// A shorter secret, such as "4", is also a part of many innocent words, numbers and paths.
 pub(super) const MIN_SECRET_BYTES: usize = 4;
-/// Each search takes time in the number of secrets, so only the messages that anyone reads are searched.
-const SEARCHED: usize = 100;
-/// A text that would take more than this is withheld whole.
-const SEARCHED_BYTES: usize = 16 << 20;
+/// Scrubbing a message takes one search per secret, so only the first messages are scrubbed. Nobody
+/// reads the later ones, which are withheld whole.
+const MAX_SCRUBBED_VIOLATIONS: usize = 100;
+/// A text is withheld whole if its length times the number of secrets is more than this.
+const MAX_SEARCHED_BYTES: usize = 16 << 20;
 
 /// Every string and number within a tree's sensitive parts, longest first.
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    /// `within` says that the whole tree lies in a sensitive part.
-    pub fn of(tree: &Tree, within: bool) -> Self {
-        Self::of_all([tree], within)
+    /// Collects the secrets of one tree, as [`Secrets::of_all`] does.
+    pub(crate) fn of(tree: &Tree, all_sensitive: bool) -> Self {
+        Self::of_all([tree], all_sensitive)
     }
 
-    pub fn of_all<'t>(trees: impl IntoIterator<Item = &'t Tree>, within: bool) -> Self {
+    /// Collects the secrets of `trees`. Set `all_sensitive` if the trees lie inside a sensitive
+    /// part, so that all their values count.
+    pub fn of_all<'t>(trees: impl IntoIterator<Item = &'t Tree>, all_sensitive: bool) -> Self {
         let mut secrets = Self(Vec::new());
-        trees
-            .into_iter()
-            .for_each(|tree| secrets.gather(tree, within));
-        secrets.0.retain(|secret| !secret.trim().is_empty());
-        secrets
-            .0
-            .sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-        secrets.0.dedup();
+        for tree in trees {
+            secrets.gather(tree, all_sensitive);
+        }
+
+        let texts = &mut secrets.0;
+        texts.retain(|secret| !secret.trim().is_empty());
+        texts.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        texts.dedup();
         secrets
     }
 
-    fn gather(&mut self, tree: &Tree, within: bool) {
-        let within = within || tree.sensitive;
+    fn gather(&mut self, tree: &Tree, all_sensitive: bool) {
+        let all_sensitive = all_sensitive || tree.sensitive;
         match &tree.value {
-            Value::Text(text) if within => {
+            Value::Text(text) if all_sensitive => {
                 self.add(text);
-                // A date or an id prints in its type's own way, which may have a space for the `T` and another zone.
+                // A date or an id prints in its type's own way, which may have a space for the `T`
+                // and another zone.
                 if let Some(serde_json::Value::String(normal)) =
                     tree.normal.and_then(|normal| normal(text))
                 {
@@ -49,11 +53,13 @@ impl Secrets {
                     self.0.extend(spaced.into_iter().chain([normal]));
                 }
             }
-            Value::Number(number) if within => self
+            Value::Number(number) if all_sensitive => self
                 .0
                 .extend([number.to_string(), number.as_f64().to_string()]),
-            Value::Json(json) if within => self.gather_json(json),
-            _ => tree.parts().for_each(|part| self.gather(part, within)),
+            Value::Json(json) if all_sensitive => self.gather_json(json),
+            _ => tree
+                .parts()
+                .for_each(|part| self.gather(part, all_sensitive)),
         }
     }
 
@@ -69,7 +75,8 @@ impl Secrets {
         }
     }
 
-    /// A message may hold the text as it is, or as `{:?}` or JSON writes it.
+    /// Adds `text` in each form that a message may hold it: as it is, and as `{:?}` and JSON escape
+    /// it.
     fn add(&mut self, text: &str) {
         let quoted = [
             format!("{text:?}"),
@@ -83,39 +90,42 @@ impl Secrets {
         self.0.push(text.to_owned());
     }
 
-    pub fn redact<'v>(&self, violations: impl IntoIterator<Item = &'v mut Violation>) {
-        for (at, violation) in violations
-            .into_iter()
-            .enumerate()
-            .filter(|_| !self.0.is_empty())
-        {
-            if at < SEARCHED {
-                violation.message = self.scrub(&violation.message);
-                let telling = self
-                    .0
-                    .iter()
-                    .filter(|secret| secret.len() >= MIN_SECRET_BYTES);
-                violation.path = telling.fold(violation.path.clone(), |path, secret| {
-                    without(&path, secret)
-                });
-            } else {
-                (violation.message, violation.path) = (REDACTED.to_owned(), String::new());
+    /// Takes the secrets out of the messages and paths of `violations`.
+    pub(crate) fn redact<'v>(&self, violations: impl IntoIterator<Item = &'v mut Violation>) {
+        if self.0.is_empty() {
+            return;
+        }
+
+        for (index, violation) in violations.into_iter().enumerate() {
+            if index >= MAX_SCRUBBED_VIOLATIONS {
+                violation.message = REDACTED.to_owned();
+                violation.path = String::new();
+                continue;
+            }
+
+            violation.message = self.scrub(&violation.message);
+            for secret in &self.0 {
+                if secret.len() >= MIN_SECRET_BYTES {
+                    violation.path = redact_secret(&violation.path, secret);
+                }
             }
         }
     }
 
+    /// Returns `text` with a redaction mark in place of each secret.
     pub fn scrub(&self, text: &str) -> String {
-        if self.0.len().saturating_mul(text.len()) > SEARCHED_BYTES {
+        if self.0.len().saturating_mul(text.len()) > MAX_SEARCHED_BYTES {
             return REDACTED.to_owned();
         }
         self.0
             .iter()
-            .fold(text.to_owned(), |text, secret| without(&text, secret))
+            .fold(text.to_owned(), |text, secret| redact_secret(&text, secret))
     }
 }
 
 impl Mask {
-    /// Masks the values in violations that were written before the run knew of them.
+    /// Masks this set's values in the messages of `violations`, which may have been written before
+    /// the run knew of those values.
     pub fn redact<'v>(&self, violations: impl IntoIterator<Item = &'v mut Violation>) {
         self.apply(
             violations
@@ -126,50 +136,43 @@ impl Mask {
     }
 }
 
-/// A violation quotes the start of its field's text, which may be a part of a sensitive value's copy.
+/// Redacts the excerpts in messages such as `must ..., but is "..."`. A field that is not sensitive
+/// may hold a copy of a sensitive value, and an excerpt may show a part of that copy.
 pub(crate) fn redact_copies(tree: &Tree, root: &str, violations: &mut [Violation]) {
-    let texts = |tree: &Tree| {
+    let excerpts_by_path = |tree: &Tree| {
         let mut by_path = HashMap::new();
         tree.walk(root, &mut |path, part| {
-            by_path.extend(part.text().map(|text| (path.to_owned(), excerpt(text))))
+            if let Some(text) = part.text() {
+                by_path.insert(path.to_owned(), excerpt(text));
+            }
         });
         by_path
     };
-    let written = texts(tree);
-    let redacted = texts(&tree.clone().redacted(&Mask::default()));
-    for violation in violations {
-        if let Some((written, redacted)) = written
-            .get(&violation.path)
-            .zip(redacted.get(&violation.path))
-            && let Some(at) = violation
-                .message
-                .rfind(written)
-                .filter(|at| violation.message[..*at].contains(", but "))
+    let written = excerpts_by_path(tree);
+    let redacted = excerpts_by_path(&tree.clone().redacted(&Mask::default()));
+
+    for Violation { path, message, .. } in violations {
+        if let (Some(written), Some(redacted)) = (written.get(path), redacted.get(path))
+            && let Some(start) = message.rfind(written)
+            && message[..start].contains(", but ")
         {
-            violation
-                .message
-                .replace_range(at..at + written.len(), redacted);
+            message.replace_range(start..start + written.len(), redacted);
         }
     }
 }
 
-fn without(text: &str, secret: &str) -> String {
-    let joins = |a: Option<char>, b: Option<char>| {
-        a.zip(b)
-            .is_some_and(|(a, b)| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric())
-    };
-    let (mut clean, mut rest) = (String::new(), text);
+/// Replaces each copy of `secret` in `text`. A short secret stays where it is inside a longer word.
+fn redact_secret(text: &str, secret: &str) -> String {
+    let is_word = |c: char| c.is_ascii_alphanumeric();
+    let joins = |left: &str, right: &str| left.ends_with(is_word) && right.starts_with(is_word);
+
+    let mut clean = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once(secret) {
-        let is_inside = joins(before.chars().last(), secret.chars().next())
-            || joins(secret.chars().last(), after.chars().next());
-        clean.extend([
-            before,
-            if is_inside && secret.len() < MIN_SECRET_BYTES {
-                secret
-            } else {
-                REDACTED
-            },
-        ]);
+        let is_inside_word = joins(before, secret) || joins(secret, after);
+        let is_innocent = is_inside_word && secret.len() < MIN_SECRET_BYTES;
+        clean += before;
+        clean += if is_innocent { secret } else { REDACTED };
         rest = after;
     }
     clean + rest

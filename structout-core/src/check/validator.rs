@@ -1,6 +1,6 @@
 //! Turns the errors of a `validator::Validate` impl into violations under wire names.
 //!
-//! They are read through `Serialize`, so the user's version of `validator` need not be ours.
+//! The errors are read through `Serialize`, so the user's version of `validator` need not be ours.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -15,7 +15,7 @@ impl At<'_> {
         if self.runs_rules()
             && let Err(errors) = validate()
         {
-            self.errors(
+            self.report_errors(
                 &serde_json::to_value(errors).unwrap_or_default(),
                 Some(shape),
                 &self.path(),
@@ -23,29 +23,26 @@ impl At<'_> {
         }
     }
 
-    fn errors(&self, errors: &Value, shape: Option<&Shape>, path: &str) {
+    /// Reports a serialised `ValidationErrors`. Its keys are fields' Rust names or list indexes,
+    /// and each value is a list of errors or another such map.
+    fn report_errors(&self, errors: &Value, shape: Option<&Shape>, path: &str) {
         let Value::Object(errors) = errors else {
             return;
         };
-        let fields = shape.map_or(&[][..], fields);
-        let mut errors: Vec<_> = errors
-            .iter()
-            .map(|(key, errors)| {
-                (
-                    fields.iter().position(|field| is_named(field, key)),
-                    key,
-                    errors,
-                )
-            })
-            .collect();
-        errors.sort_by_key(|&(position, key, _)| {
-            (
-                position.unwrap_or(usize::MAX),
-                key.parse::<usize>().ok(),
-                key,
-            )
+        let fields = shape.map_or(&[][..], struct_fields);
+
+        // The map has no order of its own, so sort it by field and then by list index.
+        let mut entries = Vec::new();
+        for (key, errors) in errors {
+            let position = fields.iter().position(|field| has_rust_name(field, key));
+            entries.push((position, key, errors));
+        }
+        entries.sort_by_key(|&(position, key, _)| {
+            let index = key.parse::<usize>().ok();
+            (position.unwrap_or(usize::MAX), index, key)
         });
-        for (position, key, errors) in errors {
+
+        for (position, key, errors) in entries {
             let field = position.map(|position| &fields[position]);
             let mut path = path.to_owned();
             match (field, key.parse()) {
@@ -54,20 +51,25 @@ impl At<'_> {
                 (None, Ok(index)) => push_index(&mut path, index),
                 (None, Err(_)) => {}
             }
-            match errors {
-                Value::Array(errors) => errors
-                    .iter()
-                    .for_each(|error| self.error(error, field, &path)),
-                nested => self.errors(nested, field.map(|field| (field.shape)()).or(shape), &path),
+
+            if let Value::Array(errors) = errors {
+                for error in errors {
+                    self.report_error(error, field, &path);
+                }
+            } else {
+                let inner_shape = field.map(|field| (field.shape)()).or(shape);
+                self.report_errors(errors, inner_shape, &path);
             }
         }
     }
 
-    fn error(&self, error: &Value, field: Option<&Field>, path: &str) {
+    /// Reports one serialised `ValidationError`. If it has no message, one is made from its code
+    /// and parameters.
+    fn report_error(&self, error: &Value, field: Option<&Field>, path: &str) {
         let code = error["code"].as_str().unwrap_or_default();
         let message = match error["message"].as_str() {
             Some(message) => message.to_owned(),
-            // The field's own limits say the same, in better words.
+            // One of the field's own constraints reports the same error, in better words.
             None if field.is_some_and(|field| field.options.mirrored.contains(&code)) => return,
             None => {
                 let params = error["params"].as_object().into_iter().flatten();
@@ -82,13 +84,14 @@ impl At<'_> {
     }
 }
 
-fn is_named(field: &Field, rust_name: &str) -> bool {
+fn has_rust_name(field: &Field, rust_name: &str) -> bool {
     field.options.rust_name.unwrap_or(field.name) == rust_name.trim_start_matches("r#")
 }
 
-/// The fields of the struct that `shape` is or holds.
-fn fields(mut shape: &Shape) -> &'static [Field] {
-    // Bounded, because a newtype can be a list of itself.
+/// Returns the fields of the struct that `shape` is, or that it holds in an option, a newtype or a
+/// collection.
+fn struct_fields(mut shape: &Shape) -> &'static [Field] {
+    // The loop is bounded, because a newtype can be a list of itself.
     for _ in 0..8 {
         shape = match &shape.0 {
             Kind::Named(Named {

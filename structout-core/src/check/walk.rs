@@ -1,52 +1,70 @@
-//! Checks a typed value. Generated code only says which field is which; all decisions are here.
+//! Walks a typed value, to validate it or to write its canonical form.
+//!
+//! Generated code only says which field is which. All decisions are made here.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::{Part, Subject, Violation, ViolationKind, breach};
+use super::{CanonicalPart, Subject, Violation, ViolationKind, violation_of};
 use crate::path::{push_index, push_name, tuple_key};
 use crate::shape::{Body, Constraint, Field, Kind, Named, Num, Payload, Shape, Tagging, TextForm};
 
+/// What a walk over a value does.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pass {
-    /// Constraints and rules, for a value built by hand.
+    /// Checks constraints and runs rules, as a value that was built by hand needs.
     Everything,
-    /// Rules alone: decoding has checked the constraints, and has run the rules within sets and maps.
+    /// Runs rules alone. Decoding has checked the constraints already, and has run the rules within
+    /// sets and maps.
     Rules,
-    /// No checks. The value is spelled out, so that `unique` can compare items of any type.
+    /// Checks nothing, and writes the value's canonical form. With that, `unique` can compare items
+    /// of any type.
     Spell,
-    /// The same, but a converted value is spelled as it is held, and not as it is on the wire.
+    /// Also writes a canonical form, but writes a converted value as it is held in memory, and not
+    /// as it is on the wire.
     Identify,
 }
 
+/// The state that all positions of one walk share.
 struct Walk {
     pass: Pass,
     violations: RefCell<Vec<Violation>>,
-    /// `None` once a part is met that cannot be spelled out.
-    spelling: RefCell<Option<String>>,
+    /// The canonical form so far. It becomes `None` at a part that has no canonical form.
+    canonical: RefCell<Option<String>>,
 }
 
-/// A place in a value. Places link to their parents on the stack, so a path is only built for a violation.
+/// A position in the value being walked. Positions link to their parents on the stack, so a path is
+/// built only for a violation.
 #[derive(Clone, Copy)]
 pub struct At<'a> {
     walk: &'a Walk,
     parent: Option<&'a At<'a>>,
+    /// How this position is reached from its parent.
     step: Step,
+    /// The constraints that are declared on this very field.
     constraints: &'static [Constraint],
 }
 
+/// One step from a value into a part of it.
 #[derive(Clone, Copy)]
 enum Step {
-    /// Into a newtype or a flattened field: the same place on the wire, under the same constraints.
+    /// Enters a newtype or a flattened field, which keeps the wire path and the constraints.
     Inward,
+    /// Enters the field or variant with this wire name.
     Name(&'static str),
-    Member(usize),
+    TupleField(usize),
+    /// Enters an item of a list or a set.
     Item(usize),
+    /// Enters the key of the map entry at this index.
     Key(usize),
-    Entry(usize),
+    /// Enters the value of the map entry at this index.
+    Value(usize),
 }
 
-/// The fields of the struct or variant at a place.
+/// How many of the latest violations are searched for a duplicate.
+const DUPLICATE_WINDOW: usize = 256;
+
+/// The fields of the struct or variant that a walk has entered.
 pub struct Fields<'a> {
     at: At<'a>,
     payload: Payload,
@@ -57,7 +75,7 @@ impl Walk {
         let walk = Self {
             pass,
             violations: RefCell::default(),
-            spelling: RefCell::new(Some(String::new())),
+            canonical: RefCell::new(Some(String::new())),
         };
         visit(&At {
             walk: &walk,
@@ -69,13 +87,15 @@ impl Walk {
     }
 }
 
-pub fn walk(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Vec<Violation> {
+/// Runs a validating pass and returns its violations. `visit` walks the value from its root.
+pub(crate) fn walk(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Vec<Violation> {
     Walk::run(pass, visit).violations.into_inner()
 }
 
-/// A text that is equal for equal values, unless a part of the value is of a foreign type.
+/// Returns the canonical form of the value that `visit` walks: a text that is equal for equal
+/// values. Returns `None` if a part of the value is of a foreign type.
 pub fn spell(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Option<String> {
-    Walk::run(pass, visit).spelling.into_inner()
+    Walk::run(pass, visit).canonical.into_inner()
 }
 
 impl<'a> At<'a> {
@@ -89,10 +109,11 @@ impl<'a> At<'a> {
         }
     }
 
-    /// Enters a struct, or the enum variant at this position in the shape.
+    /// Enters a struct, or the enum variant at index `variant` in the shape.
     #[inline]
     pub fn enter(&'a self, shape: &'static Shape, variant: usize) -> Fields<'a> {
-        self.spell(Part::Count(variant));
+        self.write_canonical(CanonicalPart::Count(variant));
+
         let (step, payload) = match &shape.0 {
             Kind::Named(Named {
                 body: Body::Struct(payload),
@@ -115,96 +136,95 @@ impl<'a> At<'a> {
             }
             _ => (Step::Inward, Payload::Unit),
         };
+
         Fields {
             at: self.child(step, &[]),
             payload,
         }
     }
 
-    /// The value is a variant that serde skips, which no reply can hold.
+    /// Reports that the value is a variant that serde skips, which no reply can hold.
     pub fn skipped(&self) {
         self.refuse("is a variant that serde does not read");
     }
 
-    /// The value is of a foreign type, whose wire form cannot be seen from here.
+    /// Notes that the value is of a foreign type. Its wire form cannot be seen from here, so the
+    /// walk gives no canonical form.
     pub fn opaque(&self) {
-        self.walk.spelling.replace(None);
+        self.walk.canonical.replace(None);
     }
 
-    /// Whether constraints are looked at, rather than rules alone.
+    /// Returns true if this pass looks at the values themselves, and does not only run rules.
     #[inline]
     pub fn inspects(&self) -> bool {
         self.walk.pass != Pass::Rules
     }
 
     pub(super) fn runs_rules(&self) -> bool {
-        !self.spells()
+        !self.is_canonicalizing()
     }
 
     pub(super) fn report(&self, violation: Violation) {
         self.walk.violations.borrow_mut().push(violation);
     }
 
-    /// A nested `Validate` runs both for itself and for its parent.
+    /// Reports `violation` unless it was just reported. A nested `Validate` runs both for itself
+    /// and for its parent.
     pub(super) fn report_once(&self, violation: Violation) {
-        if !self
-            .walk
-            .violations
-            .borrow()
-            .iter()
-            .rev()
-            .take(256)
-            .any(|known| *known == violation)
-        {
-            self.report(violation);
+        let mut violations = self.walk.violations.borrow_mut();
+        let mut latest = violations.iter().rev().take(DUPLICATE_WINDOW);
+        if !latest.any(|known| *known == violation) {
+            violations.push(violation);
         }
     }
 
-    pub fn refuse(&self, message: &str) {
+    /// Reports a schema violation at this position, if the pass checks constraints.
+    pub(crate) fn refuse(&self, message: &str) {
         if self.walk.pass == Pass::Everything {
             self.report(Violation::of(ViolationKind::Schema, &self.path(), message));
         }
     }
 
+    /// Builds the wire path of this position.
     pub(super) fn path(&self) -> String {
         let mut path = self.parent.map(At::path).unwrap_or_default();
         match self.step {
             Step::Inward => {}
             Step::Name(name) => push_name(&mut path, name),
-            Step::Member(index) => push_name(&mut path, &tuple_key(index)),
+            Step::TupleField(index) => push_name(&mut path, &tuple_key(index)),
             Step::Item(index) => push_index(&mut path, index),
-            Step::Key(index) | Step::Entry(index) => {
+            Step::Key(index) => {
                 push_index(&mut path, index);
-                push_name(
-                    &mut path,
-                    if matches!(self.step, Step::Key(_)) {
-                        "key"
-                    } else {
-                        "value"
-                    },
-                );
+                push_name(&mut path, "key");
+            }
+            Step::Value(index) => {
+                push_index(&mut path, index);
+                push_name(&mut path, "value");
             }
         }
         path
     }
 
-    fn each_constraint(&self, visit: &mut dyn FnMut(&'static Constraint)) {
-        fn flat(constraints: &'static [Constraint], visit: &mut dyn FnMut(&'static Constraint)) {
-            constraints.iter().for_each(|constraint| {
-                if let Constraint::Unsent(inner) = constraint {
-                    flat(inner, visit)
-                } else {
-                    visit(constraint)
+    /// Visits the constraints that apply here: this field's own, those that a newtype inherits, and
+    /// those in a surrounding collection's `each(..)`.
+    fn for_each_constraint(&self, visit: &mut dyn FnMut(&'static Constraint)) {
+        /// Visits `constraints`, unwrapping those that are left out of the schema.
+        fn flatten(constraints: &'static [Constraint], visit: &mut dyn FnMut(&'static Constraint)) {
+            for constraint in constraints {
+                match constraint {
+                    Constraint::Unsent(inner) => flatten(inner, visit),
+                    _ => visit(constraint),
                 }
-            });
+            }
         }
-        flat(self.constraints, visit);
+
+        flatten(self.constraints, visit);
         match (self.parent, self.step) {
-            (Some(parent), Step::Inward) => parent.each_constraint(visit),
-            (Some(parent), Step::Item(_) | Step::Entry(_)) => {
-                parent.each_constraint(&mut |constraint| {
+            (Some(parent), Step::Inward) => parent.for_each_constraint(visit),
+            (Some(parent), Step::Item(_) | Step::Value(_)) => {
+                parent.for_each_constraint(&mut |constraint| {
                     if let Constraint::Each(inner) = constraint {
-                        flat(inner, visit);
+                        flatten(inner, visit);
                     }
                 })
             }
@@ -212,93 +232,101 @@ impl<'a> At<'a> {
         }
     }
 
-    fn has(&self, wanted: fn(&Constraint) -> bool) -> bool {
+    fn has_constraint(&self, wanted: fn(&Constraint) -> bool) -> bool {
         let mut found = false;
-        self.each_constraint(&mut |constraint| found |= wanted(constraint));
+        self.for_each_constraint(&mut |constraint| found |= wanted(constraint));
         found
     }
 
     fn is_sensitive(&self) -> bool {
-        self.has(|constraint| matches!(constraint, Constraint::Sensitive))
+        self.has_constraint(|constraint| matches!(constraint, Constraint::Sensitive))
             || self.parent.is_some_and(At::is_sensitive)
     }
 
+    /// Appends `part` to the canonical form, if the pass writes one.
     #[inline]
-    pub fn spell(&self, part: Part<'_>) {
-        if self.spells()
-            && let Some(spelling) = &mut *self.walk.spelling.borrow_mut()
+    pub(crate) fn write_canonical(&self, part: CanonicalPart<'_>) {
+        if self.is_canonicalizing()
+            && let Some(canonical) = &mut *self.walk.canonical.borrow_mut()
         {
-            part.write(spelling);
+            part.write(canonical);
         }
     }
 
-    fn hold(&self, subject: Subject<'_>) {
-        if self.walk.pass == Pass::Everything {
-            self.each_constraint(&mut |constraint| {
-                if !constraint.allows(subject, None) {
-                    self.report(breach(
-                        constraint,
-                        subject,
-                        &self.path(),
-                        self.is_sensitive(),
-                    ));
-                }
-            });
+    /// Reports each constraint here that `subject` breaks, if the pass checks constraints.
+    fn check_constraints(&self, subject: Subject<'_>) {
+        if self.walk.pass != Pass::Everything {
+            return;
         }
+        self.for_each_constraint(&mut |constraint| {
+            if !constraint.allows(subject, None) {
+                let violation =
+                    violation_of(constraint, subject, &self.path(), self.is_sensitive());
+                self.report(violation);
+            }
+        });
     }
 
+    /// Visits a plain string.
     #[inline]
-    pub fn text(&self, text: &str) {
-        self.formed(text, &TextForm::PLAIN);
+    pub(crate) fn text(&self, text: &str) {
+        self.text_in_form(text, &TextForm::PLAIN);
     }
 
+    /// Visits a string that has a syntax of its own, such as a date.
     #[inline]
-    pub(crate) fn formed(&self, text: &str, form: &'static TextForm) {
-        self.spell(Part::Text(text));
-        self.hold(Subject::Text(text, form));
+    pub(crate) fn text_in_form(&self, text: &str, form: &'static TextForm) {
+        self.write_canonical(CanonicalPart::Text(text));
+        self.check_constraints(Subject::Text(text, form));
     }
 
-    /// Whether equal values have to give equal texts.
-    pub(crate) fn spells(&self) -> bool {
+    /// Returns true if this pass writes a canonical form, so that equal values must give equal
+    /// texts.
+    pub(crate) fn is_canonicalizing(&self) -> bool {
         matches!(self.walk.pass, Pass::Spell | Pass::Identify)
     }
 
-    /// Whether a converted value is spelled as it is held.
+    /// Returns true if this pass writes a converted value as it is held in memory.
     pub fn identifies(&self) -> bool {
         self.walk.pass == Pass::Identify
     }
 
+    /// Visits a number, which must be one that JSON can carry.
     #[inline]
-    pub fn number(&self, number: Num) {
-        self.spell(Part::Number(number));
+    pub(crate) fn number(&self, number: Num) {
+        self.write_canonical(CanonicalPart::Number(number));
         match number {
             Num::Int(int) if int < i64::MIN.into() || int > u64::MAX.into() => {
                 self.refuse("must fit in 64 bits")
             }
             _ if !number.as_f64().is_finite() => self.refuse("must be a finite number"),
-            _ => self.hold(Subject::Number(number)),
+            _ => self.check_constraints(Subject::Number(number)),
         }
     }
 
-    pub fn member(&'a self, index: usize) -> Self {
-        self.child(Step::Member(index), &[])
+    /// Returns the position of a tuple's field.
+    pub(crate) fn member(&'a self, index: usize) -> Self {
+        self.child(Step::TupleField(index), &[])
     }
 
-    pub fn list<T: Copy>(
+    /// Visits a list and its items, and enforces `unique`.
+    pub(crate) fn list<T: Copy>(
         &self,
         items: impl ExactSizeIterator<Item = T>,
         visit: impl Fn(T, &At<'_>),
     ) {
-        self.spell(Part::Count(items.len()));
-        self.hold(Subject::Items(items.len()));
+        self.write_canonical(CanonicalPart::Count(items.len()));
+        self.check_constraints(Subject::Items(items.len()));
+
         let unique = self.walk.pass == Pass::Everything
-            && self.has(|constraint| matches!(constraint, Constraint::Unique));
+            && self.has_constraint(|constraint| matches!(constraint, Constraint::Unique));
         let mut seen = HashMap::new();
         for (index, item) in items.enumerate() {
             let at = self.child(Step::Item(index), &[]);
             visit(item, &at);
-            if unique && let Some(spelling) = spell(Pass::Spell, |at| visit(item, at)) {
-                let first = *seen.entry(spelling).or_insert(index);
+
+            if unique && let Some(canonical) = spell(Pass::Spell, |at| visit(item, at)) {
+                let first = *seen.entry(canonical).or_insert(index);
                 if first != index {
                     at.refuse(&format!("repeats item {first}; the items must differ"));
                 }
@@ -306,8 +334,8 @@ impl<'a> At<'a> {
         }
     }
 
-    /// Visits a set's items or a map's entries, whose order says nothing.
-    pub fn unordered<T>(
+    /// Visits a set's items or a map's entries, whose order has no meaning.
+    pub(crate) fn unordered<T>(
         &self,
         members: impl ExactSizeIterator<Item = T>,
         visit: impl Fn(T, usize, &At<'_>),
@@ -315,19 +343,17 @@ impl<'a> At<'a> {
         match self.walk.pass {
             Pass::Rules => {}
             Pass::Everything => {
-                self.hold(Subject::Items(members.len()));
-                members
-                    .enumerate()
-                    .for_each(|(index, member)| visit(member, index, self));
+                self.check_constraints(Subject::Items(members.len()));
+                for (index, member) in members.enumerate() {
+                    visit(member, index, self);
+                }
             }
             pass @ (Pass::Spell | Pass::Identify) => {
-                match members
-                    .map(|member| spell(pass, |at| visit(member, 0, at)))
-                    .collect::<Option<Vec<_>>>()
-                {
-                    Some(mut spellings) => {
-                        spellings.sort();
-                        self.spell(Part::Members(&spellings));
+                let forms = members.map(|member| spell(pass, |at| visit(member, 0, at)));
+                match forms.collect::<Option<Vec<_>>>() {
+                    Some(mut forms) => {
+                        forms.sort();
+                        self.write_canonical(CanonicalPart::Members(&forms));
                     }
                     None => self.opaque(),
                 }
@@ -335,25 +361,27 @@ impl<'a> At<'a> {
         }
     }
 
-    pub fn item(&'a self, index: usize) -> Self {
+    /// Returns the position of a set's item.
+    pub(crate) fn item(&'a self, index: usize) -> Self {
         self.child(Step::Item(index), &[])
     }
 
-    pub fn entry(&'a self, index: usize) -> [Self; 2] {
+    /// Returns the positions of a map entry's key and value.
+    pub(crate) fn entry(&'a self, index: usize) -> [Self; 2] {
         [
             self.child(Step::Key(index), &[]),
-            self.child(Step::Entry(index), &[]),
+            self.child(Step::Value(index), &[]),
         ]
     }
 }
 
 impl<'a> Fields<'a> {
-    /// The place of the field at this position in the shape.
+    /// Returns the position of the field at `index` in the shape.
     #[inline]
     pub fn at(&'a self, index: usize) -> At<'a> {
         let field = self.payload.fields().get(index);
         let step = match (self.payload, field) {
-            (Payload::Tuple(_), _) => Step::Member(index),
+            (Payload::Tuple(_), _) => Step::TupleField(index),
             (Payload::Fields(_), Some(Field { name, options, .. })) if !options.flatten => {
                 Step::Name(name)
             }

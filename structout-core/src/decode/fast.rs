@@ -1,6 +1,8 @@
-//! Reads a regular reply straight into its type, checking it on the way, with no tree in between.
+//! The fast path: deserializes a regular reply straight into its type, and checks constraints on
+//! the way, with no tree in between.
 //!
-//! It only ever accepts. At anything irregular, invalid or unusual it gives up, and the tolerant path decides.
+//! This path only ever accepts. At anything irregular, invalid or unusual it gives up, and the
+//! tolerant path (`locate` and `align`) decides.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,35 +17,42 @@ use crate::check::{Subject, control};
 use crate::contract::{Form, Node, Prop, Role};
 use crate::shape::{Constraint, Num, TextForm};
 
-pub(super) fn read<T: DeserializeOwned>(reading: &Reading<'_>, text: &str) -> Option<T> {
-    let contract = reading.contract;
+/// Returns the value of `text` if it is a regular, valid reply. The caller still has to run the
+/// rules.
+pub(super) fn read<T: DeserializeOwned>(decoder: &Reading<'_>, text: &str) -> Option<T> {
+    let contract = decoder.contract;
     if contract.flaw.is_some()
         || contract.has_escaped_names
         || contract.has_imported
-        || reading.plain
+        || decoder.plain
     {
         return None;
     }
-    let mut cursor = Cursor {
-        reading,
+
+    let mut scanner = Scanner {
+        decoder,
         text,
-        at: 0,
+        offset: 0,
         depth: 0,
     };
-    if let Some(wrapper) = reading.contract.wrapper {
-        cursor.open(b'{').and_then(|()| cursor.key(wrapper)).ok()?;
+    if let Some(wrapper) = contract.wrapper {
+        scanner.open(b'{').ok()?;
+        scanner.expect_key(wrapper).ok()?;
     }
-    let value = T::deserialize(Guided {
-        cursor: &mut cursor,
-        node: &reading.contract.root,
-    })
-    .ok()?;
-    if reading.contract.wrapper.is_some() {
-        cursor.close(b'}').ok()?;
+
+    let root = NodeDeserializer {
+        scanner: &mut scanner,
+        node: &contract.root,
+    };
+    let value = T::deserialize(root).ok()?;
+
+    if contract.wrapper.is_some() {
+        scanner.close(b'}').ok()?;
     }
-    cursor.peek().is_none().then_some(value)
+    scanner.peek().is_none().then_some(value)
 }
 
+/// The fast path's only error. It carries no detail, because the tolerant path finds the cause.
 #[derive(Debug)]
 struct GiveUp;
 
@@ -61,45 +70,50 @@ impl de::Error for GiveUp {
     }
 }
 
+/// Gives up unless `condition` is true.
 #[inline]
 fn ensure(condition: bool) -> Result<(), GiveUp> {
     if condition { Ok(()) } else { Err(GiveUp) }
 }
 
-struct Cursor<'de> {
-    reading: &'de Reading<'de>,
+/// Reads strict JSON tokens from a reply.
+struct Scanner<'de> {
+    decoder: &'de Reading<'de>,
     text: &'de str,
-    at: usize,
+    offset: usize,
+    /// How many brackets are open.
     depth: usize,
 }
 
-impl<'de> Cursor<'de> {
+impl<'de> Scanner<'de> {
     #[inline]
     fn rest(&self) -> &'de [u8] {
-        self.text.as_bytes().get(self.at..).unwrap_or_default()
+        self.text.as_bytes().get(self.offset..).unwrap_or_default()
     }
 
+    /// Skips white space, and returns the next byte without consuming it.
     #[inline]
     fn peek(&mut self) -> Option<u8> {
         loop {
-            match *self.text.as_bytes().get(self.at)? {
-                b' ' | b'\n' | b'\t' | b'\r' => self.at += 1,
+            match *self.text.as_bytes().get(self.offset)? {
+                b' ' | b'\n' | b'\t' | b'\r' => self.offset += 1,
                 byte => return Some(byte),
             }
         }
     }
 
     #[inline]
-    fn byte(&mut self, byte: u8) -> Result<(), GiveUp> {
+    fn expect_byte(&mut self, byte: u8) -> Result<(), GiveUp> {
         ensure(self.peek() == Some(byte))?;
-        self.at += 1;
+        self.offset += 1;
         Ok(())
     }
 
+    /// Consumes `word` and returns true if it comes next.
     #[inline]
-    fn word(&mut self, word: &str) -> bool {
+    fn eat_word(&mut self, word: &str) -> bool {
         let found = self.peek() == word.bytes().next() && self.rest().starts_with(word.as_bytes());
-        self.at += if found { word.len() } else { 0 };
+        self.offset += if found { word.len() } else { 0 };
         found
     }
 
@@ -107,104 +121,114 @@ impl<'de> Cursor<'de> {
     fn open(&mut self, bracket: u8) -> Result<(), GiveUp> {
         self.depth += 1;
         // Deep replies go to the tolerant path, which has the last word on the limits.
-        ensure(self.depth <= MAX_DEPTH / 4).and_then(|()| self.byte(bracket))
+        ensure(self.depth <= MAX_DEPTH / 4).and_then(|()| self.expect_byte(bracket))
     }
 
     #[inline]
     fn close(&mut self, bracket: u8) -> Result<(), GiveUp> {
         self.depth -= 1;
-        self.byte(bracket)
+        self.expect_byte(bracket)
     }
 
+    /// Consumes `"name":`, written with no escapes.
     #[inline(always)]
-    fn key(&mut self, name: &str) -> Result<(), GiveUp> {
-        self.byte(b'"')?;
+    fn expect_key(&mut self, name: &str) -> Result<(), GiveUp> {
+        self.expect_byte(b'"')?;
         ensure(
             self.rest()
                 .strip_prefix(name.as_bytes())
                 .is_some_and(|rest| rest.first() == Some(&b'"')),
         )?;
-        self.at += name.len() + 1;
-        self.byte(b':')
+        self.offset += name.len() + 1;
+        self.expect_byte(b':')
     }
 
+    /// Reads a string, which is borrowed from the reply if it has no escapes.
     #[inline(always)]
     fn string(&mut self) -> Result<Cow<'de, str>, GiveUp> {
-        self.byte(b'"')?;
-        let start = self.at;
-        self.at += plain_length(self.rest()) + 1;
-        if self.text.as_bytes().get(self.at - 1) == Some(&b'"') {
+        self.expect_byte(b'"')?;
+        let start = self.offset;
+        self.offset += plain_length(self.rest()) + 1;
+        if self.text.as_bytes().get(self.offset - 1) == Some(&b'"') {
             return self
                 .text
-                .get(start..self.at - 1)
+                .get(start..self.offset - 1)
                 .map(Cow::Borrowed)
                 .ok_or(GiveUp);
         }
-        self.escaped(start)
+        self.escaped_string(start)
     }
 
+    /// Has serde_json read a string that needs unescaping. `start` is the byte after its opening
+    /// quote.
     #[inline(never)]
-    fn escaped(&mut self, start: usize) -> Result<Cow<'de, str>, GiveUp> {
+    fn escaped_string(&mut self, start: usize) -> Result<Cow<'de, str>, GiveUp> {
         let mut strings =
             serde_json::Deserializer::from_str(self.text.get(start - 1..).ok_or(GiveUp)?)
                 .into_iter();
         let text: String = strings.next().and_then(Result::ok).ok_or(GiveUp)?;
-        ensure(control::stray(&text, None).is_none())?;
-        self.at = start - 1 + strings.byte_offset();
+        ensure(control::find_stray(&text, None).is_none())?;
+        self.offset = start - 1 + strings.byte_offset();
         Ok(Cow::Owned(text))
     }
 
+    /// Reads a JSON number, and returns it as it was written.
     #[inline]
     fn number(&mut self) -> Result<&'de str, GiveUp> {
         self.peek();
-        let start = self.at;
-        self.at += number::scan(self.rest()).ok_or(GiveUp)?.0;
-        self.text.get(start..self.at).ok_or(GiveUp)
+        let start = self.offset;
+        self.offset += number::scan(self.rest()).ok_or(GiveUp)?.0;
+        self.text.get(start..self.offset).ok_or(GiveUp)
     }
 
-    /// A fraction or an exponent after the digits is no separator, and so ends the fast path next.
+    /// Reads an integer whose magnitude fits in 64 bits. A fraction or an exponent is left unread,
+    /// so the next token makes the fast path give up.
     #[inline]
     fn integer(&mut self) -> Result<i128, GiveUp> {
         let is_negative = self.peek() == Some(b'-');
-        self.at += usize::from(is_negative);
-        let (digits, mut length, mut size) = (self.rest(), 0, 0_u64);
+        self.offset += usize::from(is_negative);
+
+        let digits = self.rest();
+        let mut length = 0;
+        let mut magnitude = 0_u64;
         while let Some(digit @ b'0'..=b'9') = digits.get(length) {
-            size = size
+            magnitude = magnitude
                 .checked_mul(10)
-                .and_then(|size| size.checked_add(u64::from(digit - b'0')))
+                .and_then(|magnitude| magnitude.checked_add(u64::from(digit - b'0')))
                 .ok_or(GiveUp)?;
             length += 1;
         }
         ensure(length == 1 || (length > 1 && digits[0] != b'0'))?;
-        self.at += length;
+
+        self.offset += length;
         Ok(if is_negative {
-            -i128::from(size)
+            -i128::from(magnitude)
         } else {
-            size.into()
+            magnitude.into()
         })
     }
 
     #[inline(always)]
-    fn hold(&self, node: &Node, subject: Subject<'_>) -> Result<(), GiveUp> {
+    fn check_constraints(&self, node: &Node, subject: Subject<'_>) -> Result<(), GiveUp> {
         node.applied.iter().try_for_each(|applied| {
-            ensure(applied.constraint.allows(subject, self.reading.sources))
+            ensure(applied.constraint.allows(subject, self.decoder.sources))
         })
     }
 }
 
-/// The number of bytes before the first quote, backslash or control character, looking at eight at a time.
+/// Returns the number of bytes before the first quote, backslash or control character. It tests
+/// eight bytes at a time, with the SWAR technique ("SIMD within a register").
 #[inline]
 fn plain_length(bytes: &[u8]) -> usize {
+    /// A word in which each byte is 1.
     const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, constraint: u8| {
-        word.wrapping_sub(ONES * u64::from(constraint)) & !word & (ONES << 7)
-    };
+    // This sets the high bit of the first byte that is below `limit`, and of no earlier byte.
+    let below =
+        |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+
     let (words, tail) = bytes.as_chunks::<8>();
-    for (index, word) in words
-        .iter()
-        .map(|word| u64::from_le_bytes(*word))
-        .enumerate()
-    {
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
         let special = below(word, b' ')
             | below(word ^ (ONES * u64::from(b'"')), 1)
             | below(word ^ (ONES * u64::from(b'\\')), 1);
@@ -212,23 +236,22 @@ fn plain_length(bytes: &[u8]) -> usize {
             return index * 8 + special.trailing_zeros() as usize / 8;
         }
     }
-    words.len() * 8
-        + tail
-            .iter()
-            .take_while(|byte| **byte >= b' ' && !matches!(byte, b'"' | b'\\'))
-            .count()
+
+    let is_plain = |byte: &&u8| **byte >= b' ' && !matches!(byte, b'"' | b'\\');
+    words.len() * 8 + tail.iter().take_while(is_plain).count()
 }
 
-struct Guided<'c, 'de> {
-    cursor: &'c mut Cursor<'de>,
+/// A serde deserializer for one value, which expects the form of the contract's `node`.
+struct NodeDeserializer<'c, 'de> {
+    scanner: &'c mut Scanner<'de>,
     node: &'de Node,
 }
 
-impl<'de> Guided<'_, 'de> {
+impl<'de> NodeDeserializer<'_, 'de> {
     /// Follows references. A node whose rules run while decoding is left to the tolerant path.
     #[inline(always)]
     fn resolve(&mut self) -> Result<(), GiveUp> {
-        let contract = self.cursor.reading.contract;
+        let contract = self.scanner.decoder.contract;
         for _ in 0..=contract.defs.len() {
             ensure(self.node.rules.is_empty())?;
             let Form::Ref(def) = self.node.form else {
@@ -239,9 +262,10 @@ impl<'de> Guided<'_, 'de> {
         Err(GiveUp)
     }
 
+    /// Reads a string, trims it if the node says so, and checks its constraints.
     #[inline(always)]
     fn text(&mut self, form: &'static TextForm) -> Result<Cow<'de, str>, GiveUp> {
-        let text = match self.cursor.string()? {
+        let text = match self.scanner.string()? {
             Cow::Borrowed(text) if self.node.trim => Cow::Borrowed(text.trim()),
             Cow::Owned(text) if self.node.trim => Cow::Owned(text.trim().to_owned()),
             text => text,
@@ -252,11 +276,12 @@ impl<'de> Guided<'_, 'de> {
                 .as_ref()
                 .is_none_or(|choices| choices.iter().any(|(choice, _)| *choice == text)),
         )?;
-        self.cursor
-            .hold(self.node, Subject::Text(&text, form))
+        self.scanner
+            .check_constraints(self.node, Subject::Text(&text, form))
             .map(|()| text)
     }
 
+    /// Reads the exact name of a unit variant.
     #[inline]
     fn choice(&mut self) -> Result<&'de str, GiveUp> {
         let Form::Choice(choices) = &self.node.form else {
@@ -270,26 +295,46 @@ impl<'de> Guided<'_, 'de> {
             .ok_or(GiveUp)
     }
 
+    /// Reads an object whose members must be `props`, all of them and in order.
     #[inline]
     fn object<T>(
         self,
         props: &'de [Prop],
-        visit: impl FnOnce(&mut Members<'_, 'de>) -> Result<T, GiveUp>,
+        visit: impl FnOnce(&mut ObjectAccess<'_, 'de>) -> Result<T, GiveUp>,
     ) -> Result<T, GiveUp> {
-        self.cursor.open(b'{')?;
-        let mut members = Members {
-            cursor: self.cursor,
+        self.scanner.open(b'{')?;
+        let mut members = ObjectAccess {
+            scanner: self.scanner,
             props,
-            next: 0,
+            next_field: 0,
         };
         let value = visit(&mut members)?;
-        ensure(members.next == props.len())
-            .and_then(|()| members.cursor.close(b'}'))
-            .map(|()| value)
+
+        ensure(members.next_field == props.len())?;
+        members.scanner.close(b'}')?;
+        Ok(value)
+    }
+
+    /// Reads the list `self.node`, whose items have the node `item`.
+    #[inline(always)]
+    fn list<V: Visitor<'de>>(self, item: &'de Node, visitor: V) -> Result<V::Value, GiveUp> {
+        self.scanner.open(b'[')?;
+        let mut items = ListAccess {
+            scanner: self.scanner,
+            node: item,
+            count: 0,
+        };
+        let value = visitor.visit_seq(&mut items)?;
+
+        items
+            .scanner
+            .check_constraints(self.node, Subject::Items(items.count))?;
+        items.scanner.close(b']')?;
+        Ok(value)
     }
 }
 
-impl<'de> Deserializer<'de> for Guided<'_, 'de> {
+impl<'de> Deserializer<'de> for NodeDeserializer<'_, 'de> {
     type Error = GiveUp;
 
     #[inline]
@@ -297,18 +342,19 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
         self.resolve()?;
         let node = self.node;
         match &node.form {
-            Form::Null | Form::Nullable(_) if self.cursor.word("null") => visitor.visit_unit(),
-            Form::Nullable(inner) if !matches!(inner.form, Form::Ref(_)) => Guided {
+            Form::Null | Form::Nullable(_) if self.scanner.eat_word("null") => visitor.visit_unit(),
+            Form::Nullable(inner) if !matches!(inner.form, Form::Ref(_)) => NodeDeserializer {
                 node: inner,
                 ..self
             }
             .deserialize_any(visitor),
-            Form::Bool if self.cursor.word("true") => visitor.visit_bool(true),
-            Form::Bool if self.cursor.word("false") => visitor.visit_bool(false),
+            Form::Bool if self.scanner.eat_word("true") => visitor.visit_bool(true),
+            Form::Bool if self.scanner.eat_word("false") => visitor.visit_bool(false),
             &Form::Int { min, max, nonzero } => {
-                let int = self.cursor.integer()?;
+                let int = self.scanner.integer()?;
                 ensure(min <= int && int <= max && !(nonzero && int == 0))?;
-                self.cursor.hold(node, Subject::Number(Num::Int(int)))?;
+                self.scanner
+                    .check_constraints(node, Subject::Number(Num::Int(int)))?;
                 if int < 0 {
                     visitor.visit_i64(int as i64)
                 } else {
@@ -316,30 +362,21 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
                 }
             }
             Form::Float { single: true } => {
-                let single = self
-                    .cursor
-                    .number()?
-                    .parse::<f32>()
-                    .ok()
-                    .filter(|single| single.is_finite())
-                    .ok_or(GiveUp)?;
-                self.cursor
-                    .hold(node, Subject::Number(Num::Single(single)))
-                    .and_then(|()| visitor.visit_f32(single))
+                let single: f32 = self.scanner.number()?.parse().map_err(|_| GiveUp)?;
+                ensure(single.is_finite())?;
+                self.scanner
+                    .check_constraints(node, Subject::Number(Num::Single(single)))?;
+                visitor.visit_f32(single)
             }
             Form::Float { single: false } => {
-                let float = self
-                    .cursor
-                    .number()?
-                    .parse::<f64>()
-                    .ok()
-                    .filter(|float| float.is_finite())
-                    .ok_or(GiveUp)?;
-                self.cursor
-                    .hold(node, Subject::Number(Num::Float(float)))
-                    .and_then(|()| visitor.visit_f64(float))
+                let float: f64 = self.scanner.number()?.parse().map_err(|_| GiveUp)?;
+                ensure(float.is_finite())?;
+                self.scanner
+                    .check_constraints(node, Subject::Number(Num::Float(float)))?;
+                visitor.visit_f64(float)
             }
-            // Such a type may be written back otherwise than it was read, and then break a constraint of the user's.
+            // A type such as a date may be written back otherwise than it was read, and then break
+            // one of the user's constraints. So it is read here only if it has none of those.
             Form::Text(form)
                 if form.convert.is_some() && node.applied.len() == form.constraints.len() =>
             {
@@ -358,18 +395,7 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
                 .constraints()
                 .any(|constraint| matches!(constraint, Constraint::Unique)) =>
             {
-                self.cursor.open(b'[')?;
-                let mut items = Items {
-                    cursor: self.cursor,
-                    node: item,
-                    count: 0,
-                };
-                let value = visitor.visit_seq(&mut items)?;
-                items
-                    .cursor
-                    .hold(node, Subject::Items(items.count))
-                    .and_then(|()| items.cursor.close(b']'))
-                    .map(|()| value)
+                self.list(item, visitor)
             }
             Form::Object(object) => {
                 self.object(&object.props, |members| visitor.visit_map(members))
@@ -382,8 +408,8 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
     fn deserialize_option<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, GiveUp> {
         self.resolve()?;
         match &self.node.form {
-            Form::Nullable(_) if self.cursor.word("null") => visitor.visit_none(),
-            Form::Nullable(inner) => visitor.visit_some(Guided {
+            Form::Nullable(_) if self.scanner.eat_word("null") => visitor.visit_none(),
+            Form::Nullable(inner) => visitor.visit_some(NodeDeserializer {
                 node: inner,
                 ..self
             }),
@@ -417,18 +443,20 @@ impl<'de> Deserializer<'de> for Guided<'_, 'de> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
-        seq tuple tuple_struct map struct identifier ignored_any
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
+        unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
     }
 }
 
-struct Items<'c, 'de> {
-    cursor: &'c mut Cursor<'de>,
+/// Gives serde a list's items.
+struct ListAccess<'c, 'de> {
+    scanner: &'c mut Scanner<'de>,
+    /// The node of each item.
     node: &'de Node,
     count: usize,
 }
 
-impl<'de> SeqAccess<'de> for Items<'_, 'de> {
+impl<'de> SeqAccess<'de> for ListAccess<'_, 'de> {
     type Error = GiveUp;
 
     #[inline]
@@ -436,29 +464,29 @@ impl<'de> SeqAccess<'de> for Items<'_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, GiveUp> {
-        if self.cursor.peek() == Some(b']') {
+        if self.scanner.peek() == Some(b']') {
             return Ok(None);
         }
         if self.count > 0 {
-            self.cursor.byte(b',')?;
+            self.scanner.expect_byte(b',')?;
         }
         self.count += 1;
-        seed.deserialize(Guided {
-            cursor: self.cursor,
+        seed.deserialize(NodeDeserializer {
+            scanner: self.scanner,
             node: self.node,
         })
         .map(Some)
     }
 }
 
-/// An object's members, which must be the type's fields in their order.
-struct Members<'c, 'de> {
-    cursor: &'c mut Cursor<'de>,
+/// Gives serde an object's members, which must be the type's fields in their order.
+struct ObjectAccess<'c, 'de> {
+    scanner: &'c mut Scanner<'de>,
     props: &'de [Prop],
-    next: usize,
+    next_field: usize,
 }
 
-impl<'de> MapAccess<'de> for Members<'_, 'de> {
+impl<'de> MapAccess<'de> for ObjectAccess<'_, 'de> {
     type Error = GiveUp;
 
     #[inline]
@@ -466,25 +494,26 @@ impl<'de> MapAccess<'de> for Members<'_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, GiveUp> {
-        let Some(prop) = self.props.get(self.next) else {
+        let Some(prop) = self.props.get(self.next_field) else {
             return Ok(None);
         };
-        if self.next > 0 {
-            self.cursor.byte(b',')?;
+        if self.next_field > 0 {
+            self.scanner.expect_byte(b',')?;
         }
-        self.cursor.key(&prop.name)?;
-        // A null that stands for a default has to be hidden from serde, which the tolerant path does.
-        ensure(prop.role != Role::Defaulted || self.cursor.peek() != Some(b'n'))?;
+        self.scanner.expect_key(&prop.name)?;
+        // A null that stands for a default has to be hidden from serde, which the tolerant path
+        // does.
+        ensure(prop.role != Role::Defaulted || self.scanner.peek() != Some(b'n'))?;
         seed.deserialize(BorrowedStrDeserializer::new(&prop.name))
             .map(Some)
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, GiveUp> {
-        let prop = self.props.get(self.next).ok_or(GiveUp)?;
-        self.next += 1;
-        seed.deserialize(Guided {
-            cursor: self.cursor,
+        let prop = self.props.get(self.next_field).ok_or(GiveUp)?;
+        self.next_field += 1;
+        seed.deserialize(NodeDeserializer {
+            scanner: self.scanner,
             node: &prop.node,
         })
     }

@@ -1,9 +1,13 @@
-//! From a reply's text to a checked value: locate the JSON, read it, align it to the type, run the rules.
+//! Decodes a reply's text into a checked value.
+//!
+//! A regular reply takes the `fast` path. Any other takes the tolerant path: `reader` parses the
+//! JSON in it, `locate` picks the answer, `align` fits that to the contract, and the resulting tree
+//! is lifted into the user's type.
 
 mod align;
 mod fast;
 mod locate;
-pub mod number;
+pub(crate) mod number;
 pub mod reader;
 mod repair;
 #[cfg(test)]
@@ -19,33 +23,41 @@ use crate::check::{At, Pass, Secrets, Violation, ViolationKind, Violations, reda
 use crate::contract::{Contract, Node};
 use crate::decode::reader::Reader;
 use crate::source::Sources;
-use crate::tree::{DecodeError, Tree};
+use crate::tree::Tree;
 
 /// The deepest nesting of lists and objects that a reply may have.
-pub const MAX_DEPTH: usize = 128;
+pub(crate) const MAX_DEPTH: usize = 128;
 /// The default limit on a reply's size, in bytes.
 pub const MAX_REPLY_BYTES: usize = 8 << 20;
 
-/// How to read a reply.
+/// Decodes replies with one contract and one set of options.
 #[derive(Clone, Copy)]
 pub struct Reading<'a> {
+    /// The form that a reply must have.
     pub contract: &'a Contract,
+    /// The texts that `quoted` values must come from. With `None`, that constraint is skipped.
     pub sources: Option<&'a Sources>,
-    /// Whatever would be a repair is a violation.
+    /// If true, whatever would be a repair is a violation.
     pub exact: bool,
-    /// The text is a value's own serde form, in which a `serde_json::Value` is not wrapped in a string.
+    /// If true, the text is a value's own serde form, in which a `serde_json::Value` is not wrapped
+    /// in a string.
     pub plain: bool,
+    /// The size of the largest reply to read.
     pub max_bytes: usize,
 }
 
-/// The value, if the reply decodes at all, and all that was wrong with it or mended in it.
+/// The result of decoding a reply.
 pub struct Decoded<T> {
+    /// The value, if every part has its type. It may still break constraints and rules.
     pub value: Option<T>,
+    /// All that is wrong with the reply.
     pub violations: Vec<Violation>,
+    /// The irregularities that were accepted.
     pub repairs: Vec<Repair>,
 }
 
 impl<T> Decoded<T> {
+    /// Returns the value and its repairs if nothing is wrong, and otherwise the violations.
     #[inline]
     pub fn accepted(self) -> Result<(T, Vec<Repair>), Violations> {
         match self.value {
@@ -56,6 +68,7 @@ impl<T> Decoded<T> {
 }
 
 impl<'a> Reading<'a> {
+    /// Creates a tolerant decoder with no sources and the default size limit.
     pub fn new(contract: &'a Contract) -> Self {
         Self {
             contract,
@@ -66,13 +79,13 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// `visit` is the type's own walk, which runs its rules.
+    /// Decodes and checks a whole reply. `visit` is the type's own walk, which runs its rules.
     pub fn decode<T: DeserializeOwned>(&self, text: &str, visit: fn(&T, &At<'_>)) -> Decoded<T> {
+        let root_path = self.contract.wrapper.unwrap_or_default();
         if text.len() <= self.max_bytes
             && let Some(value) = fast::read::<T>(self, text)
         {
-            let mut violations =
-                self.rules(&value, visit, self.contract.wrapper.unwrap_or_default());
+            let mut violations = self.run_rules(&value, visit, root_path);
             self.redact(text, &mut violations);
             return Decoded {
                 value: Some(value),
@@ -80,14 +93,12 @@ impl<'a> Reading<'a> {
                 repairs: Vec::new(),
             };
         }
-        self.lift(
-            self.align(text),
-            visit,
-            self.contract.wrapper.unwrap_or_default(),
-        )
+
+        self.lift(self.align(text), visit, root_path)
     }
 
-    /// Everything short of the user's type: the tolerant path.
+    /// Takes a reply through the tolerant path as far as its aligned tree, which needs no Rust
+    /// type.
     pub fn align(&self, text: &str) -> Aligned {
         match &self.contract.flaw {
             Some(flaw) => Aligned::failed(Violation::of(ViolationKind::Schema, "", flaw)),
@@ -103,32 +114,38 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// Aligns a text once more, after the run. The user's rules and conversions may be what ended it, by panicking.
+    /// Aligns a text that a run has already received, with no sources and no size limit. It catches
+    /// panics, since one in the user's rules or conversions may be what ended that run.
     pub fn realign(contract: &Contract, text: &str) -> Aligned {
-        let reading = Reading {
+        let decoder = Reading {
             max_bytes: usize::MAX,
             ..Reading::new(contract)
         };
         let aligned =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reading.align(text)));
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| decoder.align(text)));
         aligned
             .unwrap_or_else(|_| Aligned::failed(Violation::new("a rule or a conversion panicked")))
     }
 
+    /// Returns only the tree that [`Self::realign`] gives.
     pub fn reread(contract: &Contract, text: &str) -> Tree {
         Self::realign(contract, text).tree
     }
 
+    /// Aligns what there is of the answer in a truncated reply. Returns `None` if no answer had
+    /// begun.
     pub fn align_cut(&self, text: &str) -> Option<Aligned> {
         locate::unfinished(self, text)
     }
 
-    /// Aligns a value that has been read already and was written at `path`, with the contract's node for that part.
+    /// Aligns one part of a reply, which was `written` at `path`, with the contract's `node` for
+    /// it.
     pub fn align_node(&self, node: &Node, written: &Tree, path: &str) -> Aligned {
-        Aligner::new(*self, written.span.len()).part(node, written, path)
+        Aligner::new(*self, written.span.len()).align_part(node, written, path)
     }
 
-    /// Aligns a JSON value with each node at `path`. Returns `None` if it is nested too deeply to read.
+    /// Aligns a JSON value with each node at `path`. Returns `None` if it is nested too deeply to
+    /// read.
     pub fn align_field(
         &self,
         path: &str,
@@ -144,12 +161,12 @@ impl<'a> Reading<'a> {
         )
     }
 
-    /// Whether a value is meant as an answer, by its outermost keys.
+    /// Returns true if the outermost keys of `written` show that it is meant as an answer.
     pub fn resembles(&self, written: &Tree) -> bool {
         Aligner::new(*self, 0).resembles(written)
     }
 
-    /// Turns the part of a reply at `path` into its type.
+    /// Deserializes the aligned part of a reply at `path` into its type, and runs its rules.
     pub fn lift<T: DeserializeOwned>(
         &self,
         aligned: Aligned,
@@ -161,42 +178,35 @@ impl<'a> Reading<'a> {
             mut violations,
             mut repairs,
         } = aligned;
-        let value = tree.sound().and_then(|tree| {
-            let refusal = |error: DecodeError| {
-                let cause = Secrets::of(tree, false).scrub(&error.to_string());
-                Violation::of(
-                    ViolationKind::Schema,
-                    path,
-                    format!("cannot be read: {cause}"),
-                )
-            };
-            T::deserialize(tree)
-                .map_err(|error| violations.push(refusal(error)))
-                .ok()
-        });
-        violations.extend(
-            value
-                .iter()
-                .flat_map(|value| self.rules(value, visit, path)),
-        );
-        // A returned value passes its own `check()`, whatever defaults and conversions have made of the reply.
-        if let Some(value) = value.as_ref().filter(|_| violations.is_empty()) {
-            violations.extend(
-                walk(Pass::Everything, |at| visit(value, at))
-                    .into_iter()
-                    .map(|wrong| wrong.under(path)),
-            );
+
+        let value = match tree.sound().map(T::deserialize) {
+            Some(Ok(value)) => Some(value),
+            Some(Err(error)) => {
+                let cause = Secrets::of(&tree, false).scrub(&error.to_string());
+                let message = format!("cannot be read: {cause}");
+                violations.push(Violation::of(ViolationKind::Schema, path, message));
+                None
+            }
+            None => None,
+        };
+
+        if let Some(value) = &value {
+            violations.extend(self.run_rules(value, visit, path));
+            // A returned value must pass its own `check()`, whatever defaults and conversions have
+            // made of the reply.
+            if violations.is_empty() {
+                let found = walk(Pass::Everything, |at| visit(value, at));
+                violations.extend(found.into_iter().map(|violation| violation.under(path)));
+            }
         }
         if self.exact {
             violations.extend(repairs.drain(..).map(Repair::refused));
         }
+
         if self.contract.has_sensitive && !violations.is_empty() {
-            redact(&tree, &mut violations);
-            redact_copies(
-                &tree,
-                self.contract.wrapper.unwrap_or_default(),
-                &mut violations,
-            );
+            let root_path = self.contract.wrapper.unwrap_or_default();
+            redact_rule_violations(&tree, &mut violations);
+            redact_copies(&tree, root_path, &mut violations);
         }
         Decoded {
             value,
@@ -205,7 +215,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    fn rules<T>(&self, value: &T, visit: fn(&T, &At<'_>), path: &str) -> Vec<Violation> {
+    fn run_rules<T>(&self, value: &T, visit: fn(&T, &At<'_>), path: &str) -> Vec<Violation> {
         if !self.contract.has_rules {
             return Vec::new();
         }
@@ -215,6 +225,7 @@ impl<'a> Reading<'a> {
             .collect()
     }
 
+    /// Returns `message` without the sensitive values of the reply `text`.
     pub fn redacted(&self, text: &str, message: String) -> String {
         if !self.contract.has_sensitive {
             return message;
@@ -222,15 +233,17 @@ impl<'a> Reading<'a> {
         Secrets::of(&self.align(text).tree, false).scrub(&message)
     }
 
-    /// Takes the reply's sensitive values out of messages that the user's code wrote.
+    /// Takes the sensitive values of the reply `text` out of the violations that the user's code
+    /// wrote.
     pub fn redact(&self, text: &str, violations: &mut [Violation]) {
         if self.contract.has_sensitive && !violations.is_empty() {
-            redact(&self.align(text).tree, violations);
+            redact_rule_violations(&self.align(text).tree, violations);
         }
     }
 }
 
-fn redact(tree: &Tree, violations: &mut [Violation]) {
+/// Takes the sensitive values of `tree` out of the violations that rules and checks gave.
+fn redact_rule_violations(tree: &Tree, violations: &mut [Violation]) {
     Secrets::of(tree, false).redact(
         violations
             .iter_mut()

@@ -1,9 +1,10 @@
-//! JSON numbers, read from their digits so that no integer passes through a float.
+//! Reads JSON numbers from their digits, so that no integer passes through a float.
 
-/// The length of the JSON number at the start of `bytes`, and whether it is written as an integer.
+/// Returns the length of the JSON number at the start of `bytes`, and true if it is written as an
+/// integer.
 #[inline]
 pub(super) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
-    let digits = |from: usize| {
+    let end_of_digits = |from: usize| {
         let count = bytes
             .get(from..)?
             .iter()
@@ -11,30 +12,36 @@ pub(super) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
             .count();
         (count > 0).then_some(from + count)
     };
+
     let start = usize::from(bytes.first() == Some(&b'-'));
-    let whole = digits(start).filter(|end| end - start == 1 || bytes[start] != b'0')?;
-    let mut end = whole;
+    let integer_end =
+        end_of_digits(start).filter(|end| end - start == 1 || bytes[start] != b'0')?;
+
+    let mut end = integer_end;
     if bytes.get(end) == Some(&b'.') {
-        end = digits(end + 1)?;
+        end = end_of_digits(end + 1)?;
     }
     if matches!(bytes.get(end), Some(b'e' | b'E')) {
-        end = digits(end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-'))))?;
+        let has_sign = matches!(bytes.get(end + 1), Some(b'+' | b'-'));
+        end = end_of_digits(end + 1 + usize::from(has_sign))?;
     }
-    Some((end, end == whole))
+    Some((end, end == integer_end))
 }
 
+/// Returns true if all of `text` is one JSON number.
 pub(super) fn is_number(text: &str) -> bool {
     scan(text.as_bytes()).is_some_and(|(length, _)| length == text.len())
 }
 
-/// Whether a text is a number such as `.5`.
-pub(super) fn lacks_its_zero(text: &str) -> bool {
+/// Returns true if `text` is a number such as `.5`.
+pub(super) fn lacks_leading_zero(text: &str) -> bool {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     unsigned.starts_with('.') && is_number(&format!("0{unsigned}"))
 }
 
-/// The value of a JSON number if it is whole. One too large for an `i128` saturates.
-pub fn whole(number: &str) -> Option<i128> {
+/// Returns the value of a JSON number if it is an integer, however it is written: `3.0` and `3e2`
+/// both are. One too large for an `i128` saturates.
+pub(crate) fn whole(number: &str) -> Option<i128> {
     let (negative, number) = number
         .strip_prefix('-')
         .map_or((false, number), |rest| (true, rest));
@@ -46,18 +53,20 @@ pub fn whole(number: &str) -> Option<i128> {
         } else {
             i32::MAX
         });
+
     let (integer, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = [integer, fraction].concat();
     let significant = digits.trim_end_matches('0');
     if significant.is_empty() {
         return Some(0);
     }
+
+    // A negative count of trailing zeros means that the number has a fraction.
     let zeros = i64::from(exponent) + integer.len() as i64 - significant.len() as i64;
     let scale = 10_i128.checked_pow(u32::try_from(zeros.min(64)).ok()?);
-    let magnitude = significant
-        .parse::<i128>()
-        .ok()
-        .zip(scale)
-        .and_then(|(digits, scale)| digits.checked_mul(scale));
+    let magnitude = match (significant.parse::<i128>(), scale) {
+        (Ok(digits), Some(scale)) => digits.checked_mul(scale),
+        _ => None,
+    };
     Some(magnitude.unwrap_or(i128::MAX) * if negative { -1 } else { 1 })
 }

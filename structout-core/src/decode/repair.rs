@@ -1,14 +1,17 @@
+//! The irregularities that tolerant decoding accepts and reports.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::check::{Violation, ViolationKind};
 
-/// A change of spelling that made a reply readable. None changes its meaning.
+/// A change of notation that made a reply readable. No repair changes a reply's meaning.
+#[doc(alias = "json_repair", alias = "coercion")]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Repair {
-    /// Where, by wire path. Empty for the whole reply.
+    /// The wire path of the repaired part. It is empty for the whole reply.
     pub path: String,
     /// What was irregular.
     pub kind: RepairKind,
@@ -70,6 +73,7 @@ pub enum RepairKind {
 }
 
 impl RepairKind {
+    /// Names the irregularity, as a noun phrase for a message.
     fn describe(self) -> &'static str {
         match self {
             Self::Surroundings => "text around the JSON",
@@ -101,16 +105,22 @@ impl RepairKind {
 }
 
 impl Repair {
-    /// The violation that this is under the exact setting.
+    /// Returns the violation that this repair becomes when repairs are turned off.
     #[doc(hidden)]
     pub fn refused(self) -> Violation {
-        use RepairKind as K;
         let kind = match self.kind {
-            K::Surroundings | K::ByteOrderMark | K::TrailingComma | K::Comment | K::Quotes => {
-                ViolationKind::Syntax
-            }
-            K::BareKey | K::PythonLiteral | K::RawControl | K::FullWidth => ViolationKind::Syntax,
-            K::Escape | K::Literal | K::Series => ViolationKind::Syntax,
+            RepairKind::Surroundings
+            | RepairKind::ByteOrderMark
+            | RepairKind::TrailingComma
+            | RepairKind::Comment
+            | RepairKind::Quotes
+            | RepairKind::BareKey
+            | RepairKind::PythonLiteral
+            | RepairKind::RawControl
+            | RepairKind::FullWidth
+            | RepairKind::Escape
+            | RepairKind::Literal
+            | RepairKind::Series => ViolationKind::Syntax,
             _ => ViolationKind::Schema,
         };
         Violation::of(
@@ -123,12 +133,9 @@ impl Repair {
 
 impl fmt::Display for Repair {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}{}",
-            self.path,
-            if self.path.is_empty() { "" } else { ": " },
-            self.kind.describe()
-        )
+        if !self.path.is_empty() {
+            write!(f, "{}: ", self.path)?;
+        }
+        f.write_str(self.kind.describe())
     }
 }

@@ -1,4 +1,4 @@
-//! The located tree has no public form, so what its readers rely on is tested here.
+//! Tests the spans and faults of an aligned tree, which the public API does not show.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::path::steps;
 
 type Rows = Vec<(u8, BTreeMap<String, Vec<bool>>)>;
 
-/// What the reply has at `path`, and whether that part is faulty.
+/// Returns the text that `reply` has at `path`, and true if that part is faulty.
 fn written_at<'t>(reply: &'t str, path: &str) -> (&'t str, bool) {
     let tree = Reading::new(contract::<Rows>()).align(reply).tree;
     let part = tree
@@ -19,7 +19,8 @@ fn written_at<'t>(reply: &'t str, path: &str) -> (&'t str, bool) {
 
 #[test]
 fn each_part_has_its_bytes_and_the_good_ones_survive_the_bad() {
-    let reply = "\u{feff}好的：{'items': [{item1: 7, item2: [{key: \"雪\", value: [True]}]}, {item1: \"x\", item2: []}]}";
+    let reply = "\u{feff}好的：{'items': [{item1: 7, item2: [{key: \"雪\", value: [True]}]}, \
+                 {item1: \"x\", item2: []}]}";
     assert_eq!(written_at(reply, "[0].item1"), ("7", false));
     assert_eq!(written_at(reply, "[0].item2[0].key"), ("\"雪\"", false));
     assert_eq!(written_at(reply, "[0].item2[0].value[0]"), ("True", false));

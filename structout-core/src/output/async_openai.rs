@@ -8,11 +8,12 @@ use super::{LlmOutput, Output};
 use crate::contract::SchemaError;
 use crate::schema::Api;
 
-fn typed<U: DeserializeOwned>(json: &RawValue) -> Result<U, SchemaError> {
+fn deserialize_raw<U: DeserializeOwned>(json: &RawValue) -> Result<U, SchemaError> {
     serde_json::from_str(json.get())
         .map_err(|error| SchemaError::new(format!("async-openai refuses it: {error}")))
 }
 
+/// Implements `TryFrom<&Output<T>>` for each type, from the expression that gives its JSON.
 macro_rules! conversions {
     ($($type:ty = |$output:ident| $json:expr;)*) => {$(
         /// The fields keep their order, since this feature turns `preserve_order` on.
@@ -20,7 +21,7 @@ macro_rules! conversions {
             type Error = SchemaError;
 
             fn try_from($output: &Output<T>) -> Result<Self, SchemaError> {
-                typed(&$json)
+                deserialize_raw(&$json)
             }
         }
     )*};
@@ -29,6 +30,7 @@ macro_rules! conversions {
 conversions! {
     chat::ResponseFormat = |output| output.response_format(Api::Chat)?;
     chat::ChatCompletionTools = |output| output.tool(Api::Chat);
-    responses::TextResponseFormatConfiguration = |output| output.response_format(Api::Responses)?;
+    responses::TextResponseFormatConfiguration =
+        |output| output.response_format(Api::Responses)?;
     responses::Tool = |output| output.tool(Api::Responses);
 }

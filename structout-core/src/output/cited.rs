@@ -1,3 +1,5 @@
+//! [`Cited`], a value that comes with the passage that supports it.
+
 use serde::{Deserialize, Serialize};
 
 use crate::LlmOutput;
@@ -21,6 +23,7 @@ use crate::LlmOutput;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, LlmOutput)]
 #[llm(crate = crate)]
+#[doc(alias = "CitationMixin", alias = "citation")]
 pub struct Cited<T> {
     /// The words of the input that decide the value.
     #[llm(quoted)]

@@ -1,9 +1,11 @@
-//! Well-known crates' types that are strings on the wire, each described so that a model writes what serde reads.
+//! [`LlmOutput`](super::LlmOutput) for well-known crates' types that are strings on the wire. Each
+//! is described so that a model writes what serde reads.
 
 use super::convert;
 use super::std_types::{output, text_form};
 use crate::shape::{Kind, Shape, TextForm};
 
+/// Makes a list of one `pattern` constraint, whose regex is compiled when it is first used.
 #[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal"))]
 macro_rules! pattern {
     ($source:expr) => {
@@ -20,38 +22,68 @@ macro_rules! pattern {
     };
 }
 
+/// Compares two texts as values of `T`. Returns `None` if one is no such value.
 #[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal"))]
-fn order<T: serde::de::DeserializeOwned + Ord>(a: &str, b: &str) -> Option<std::cmp::Ordering> {
+fn compare_as<T: serde::de::DeserializeOwned + Ord>(
+    a: &str,
+    b: &str,
+) -> Option<std::cmp::Ordering> {
     use super::std_types::parse;
     Some(parse::<T>(a)?.cmp(&parse(b)?))
 }
 
+/// Implements the trait for a date or time type. The first word is its kind, and anything after a
+/// semicolon is passed on to `text_form!`.
 #[cfg(any(feature = "chrono", feature = "jiff"))]
 macro_rules! calendar {
     (instant $type:ty $(; $($more:tt)*)?) => {
-        text_form!($type, name: "DateTime", quoting: crate::tree::Quoting::Instant, format: Some("date-time"),
-            note: "A date and time with its UTC offset, as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm.",
-            standard: crate::shape::calendar::date_and_time, order: Some(order::<$type>),
-            samples: &["2031-04-09T14:30:00Z", "1999-12-31T23:59:59Z"] $(; $($more)*)?);
+        text_form!($type,
+            name: "DateTime",
+            quoting: crate::tree::Quoting::Instant,
+            format: Some("date-time"),
+            note: "A date and time with its UTC offset, \
+                   as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm.",
+            standard: crate::shape::calendar::date_and_time,
+            order: Some(compare_as::<$type>),
+            samples: &["2031-04-09T14:30:00Z", "1999-12-31T23:59:59Z"]
+            $(; $($more)*)?
+        );
     };
     (date $type:ty) => {
-        text_form!($type, name: "Date", quoting: crate::tree::Quoting::Date, format: Some("date"),
+        text_form!($type,
+            name: "Date",
+            quoting: crate::tree::Quoting::Date,
+            format: Some("date"),
             note: "A date, as YYYY-MM-DD.",
-            standard: crate::shape::calendar::date, order: Some(order::<$type>), samples: &["2031-04-09", "2000-02-29"]);
+            standard: crate::shape::calendar::date,
+            order: Some(compare_as::<$type>),
+            samples: &["2031-04-09", "2000-02-29"]
+        );
     };
-    // JSON Schema's own `time` and `date-time` need an offset, which these two cannot read.
+    // JSON Schema's own `time` and `date-time` need an offset, which the next two cannot read.
     (time $type:ty) => {
-        text_form!($type, name: "Time", quoting: crate::tree::Quoting::Time,
+        text_form!($type,
+            name: "Time",
+            quoting: crate::tree::Quoting::Time,
             note: "A time of day, as hh:mm:ss with hours from 00 to 23.",
-            standard: crate::shape::calendar::time, order: Some(order::<$type>), samples: &["14:30:00", "00:05:59"],
-            constraints: pattern!(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$"));
+            standard: crate::shape::calendar::time,
+            order: Some(compare_as::<$type>),
+            samples: &["14:30:00", "00:05:59"],
+            constraints: pattern!(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$")
+        );
     };
     (local $type:ty $(; $($more:tt)*)?) => {
-        text_form!($type, name: "LocalDateTime", quoting: crate::tree::Quoting::Local,
+        text_form!($type,
+            name: "LocalDateTime",
+            quoting: crate::tree::Quoting::Local,
             note: "A date and time with no offset, as YYYY-MM-DDThh:mm:ss.",
-            standard: crate::shape::calendar::date_and_time, order: Some(order::<$type>),
+            standard: crate::shape::calendar::date_and_time,
+            order: Some(compare_as::<$type>),
             samples: &["2031-04-09T14:30:00", "1999-12-31T23:59:59"],
-            constraints: pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$") $(; $($more)*)?);
+            constraints:
+                pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$")
+            $(; $($more)*)?
+        );
     };
 }
 
@@ -73,14 +105,17 @@ const _: () = {
     calendar!(local jiff::civil::DateTime);
     text_form!(jiff::ZonedDateTime, name: "Zoned", quoting: crate::tree::Quoting::Instant,
         samples: &["2031-04-09T14:30:00+00:00[UTC]"],
-        note: "A date and time with its offset and time zone, as YYYY-MM-DDThh:mm:ss+hh:mm[Area/City].",
-        standard: crate::shape::calendar::date_and_time, order: Some(order::<jiff::ZonedDateTime>);
+        note: "A date and time with its offset and time zone, \
+               as YYYY-MM-DDThh:mm:ss+hh:mm[Area/City].",
+        standard: crate::shape::calendar::date_and_time,
+        order: Some(compare_as::<jiff::ZonedDateTime>);
         normal |zoned| zoned.with_time_zone(jiff::tz::TimeZone::UTC));
     text_form!(jiff::Span, name: "Span", samples: &["P3DT2H", "P1Y"],
         note: "An ISO 8601 duration, as PnYnMnDTnHnMnS with only the units that it needs.");
     text_form!(jiff::SignedDuration, name: "Duration", samples: &["PT2H30M", "PT45S"],
-        note: "An ISO 8601 duration in hours, minutes and seconds, as PTnHnMnS with only the units that it needs.",
-        order: Some(order::<jiff::SignedDuration>));
+        note: "An ISO 8601 duration in hours, minutes and seconds, \
+               as PTnHnMnS with only the units that it needs.",
+        order: Some(compare_as::<jiff::SignedDuration>));
 };
 
 #[cfg(feature = "uuid")]
@@ -88,17 +123,20 @@ text_form!(uuid::Uuid, name: "Uuid", format: Some("uuid"), note: "A UUID.",
     samples: &["6f1c2b9e-4d3a-4e8f-9b7a-2c5d8e1f0a34", "0b8e7d12-93aa-4c61-8f05-77d1e2c4b6a9"]);
 
 #[cfg(feature = "url")]
-text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.", samples: &["https://example.com/", "https://example.org/a?b=c"]);
+text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.",
+    samples: &["https://example.com/", "https://example.org/a?b=c"]);
 
-// A string, because a JSON number would pass through a float.
+// A decimal is a string on the wire, because a JSON number would pass through a float.
 #[cfg(feature = "rust_decimal")]
 text_form!(rust_decimal::Decimal, name: "Decimal", quoting: crate::tree::Quoting::Exact,
     samples: &["19.99", "-0.005", "1200"],
     note: "A decimal number in a string: up to 28 digits and a point, with no separators.",
-    constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standard: decimal, order: Some(order::<rust_decimal::Decimal>);
+    constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standard: standard_decimal,
+    order: Some(compare_as::<rust_decimal::Decimal>);
     normal normal_decimal);
 
-/// With no trailing zeros, except in cents. That is how amounts are mostly written, so most keys of 0.1.0 stay.
+/// Returns the canonical form of a decimal: it has no trailing zeros, except to fill two places of
+/// cents. Amounts are mostly written so, which keeps most stored idempotency keys valid.
 #[cfg(feature = "rust_decimal")]
 fn normal_decimal(decimal: rust_decimal::Decimal) -> rust_decimal::Decimal {
     let mut normal = decimal.normalize();
@@ -108,8 +146,10 @@ fn normal_decimal(decimal: rust_decimal::Decimal) -> rust_decimal::Decimal {
     normal
 }
 
+/// Returns `text` with a zero before a leading point, or `None` if a `Decimal` cannot hold it
+/// exactly.
 #[cfg(feature = "rust_decimal")]
-fn decimal(text: &str) -> Option<std::borrow::Cow<'_, str>> {
+fn standard_decimal(text: &str) -> Option<std::borrow::Cow<'_, str>> {
     // serde alone rounds away surplus digits.
     rust_decimal::Decimal::from_str_exact(text).ok()?;
     let lacks_zero = text.trim_start_matches('-').starts_with('.');

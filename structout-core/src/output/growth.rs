@@ -1,4 +1,5 @@
-//! How a type's partial form takes in a growing reply. It changes in place, so a stream's time stays linear.
+//! Partial values: how the partial form of a type takes in a streamed reply. It is updated in
+//! place, so a stream's time stays linear.
 
 use std::marker::PhantomData;
 
@@ -13,52 +14,65 @@ use crate::tree::{Tree, Value};
 /// | --- | --- |
 /// | A struct with `#[llm_output(partial)]` | The generated `Partial..` struct |
 /// | `String` | The text so far, if it is free text |
-/// | `Vec`, `Option`, `Box` | The same, of the partial form |
+/// | `Vec`, `Option`, `Box` | That container, holding the partial form |
 /// | Any other | `T`, which appears when it is whole |
+#[doc(alias = "Partial")]
 pub type PartialOf<T> = <<T as LlmOutput>::__Growth as Growth>::Partial;
 
+/// One step of the path from a partial value to the part of it that changes.
 #[derive(Clone)]
 pub enum Step {
+    /// Enters the field with this wire name.
     Field(crate::contract::Name),
-    /// By its position among the items that are shown.
+    /// Enters a list's item, by its index among the items that are shown.
     Item(usize),
 }
 
+/// What has happened to one part of a streamed value.
 #[derive(Clone, Copy)]
 pub enum Change<'a> {
     /// A free text, a list or an object has begun.
     Begin,
+    /// A free text has grown by these characters.
     Text(&'a str),
-    /// It has passed its own checks.
+    /// The part is complete, and has passed its own checks.
     Whole(&'a Tree),
 }
 
 /// A change somewhere in a value.
 #[derive(Clone, Copy)]
 pub struct Update<'a> {
+    /// The way to the part that changes. It is empty for the value itself.
     pub path: &'a [Step],
+    /// What has happened to that part.
     pub change: Change<'a>,
 }
 
+/// How one type is shown while it is streamed. Each `LlmOutput` names its impl in `__Growth`.
 pub trait Growth {
+    /// The complete type.
     type Whole: DeserializeOwned;
+    /// The type that a stream shows in its place.
     type Partial;
 
+    /// Converts a complete value to its partial form.
     fn from_whole(whole: Self::Whole) -> Self::Partial;
 
-    /// The form of a value that has just begun, if it is shown before it is whole.
+    /// Returns the partial form of a value that has just begun, or `None` if the type is not shown
+    /// until it is complete.
     fn empty() -> Option<Self::Partial> {
         None
     }
 
-    /// Takes a change within a value that has begun, and says whether anything new is shown.
+    /// Applies an update to a value that has begun. Returns true if anything new is shown.
     fn grow(_: &mut Self::Partial, _: Update<'_>) -> bool {
         false
     }
 }
 
 impl Update<'_> {
-    /// Says whether anything new is shown.
+    /// Applies this update to `slot`, which is `None` until its value is shown. Returns true if
+    /// anything new is shown.
     pub fn apply<G: Growth + ?Sized>(self, slot: &mut Option<G::Partial>) -> bool {
         match (self.path, self.change) {
             ([], Change::Begin) => *slot = G::empty(),
@@ -72,7 +86,8 @@ impl Update<'_> {
         slot.is_some()
     }
 
-    /// The update from within the field, if it is about that one. Null shows as a field that has not come.
+    /// Returns this update as seen from inside the field `name`, or `None` if it is about another
+    /// part. A null is dropped, so that it shows as a field that has not come.
     fn within(self, name: &str) -> Option<Self> {
         match (self.path, self.change) {
             (
@@ -86,12 +101,15 @@ impl Update<'_> {
         }
     }
 
+    /// Applies this update to `slot` if it is about the field `name`. Returns true if anything new
+    /// is shown.
     pub fn field<G: Growth>(self, name: &str, slot: &mut Option<G::Partial>) -> bool {
         self.within(name)
             .is_some_and(|update| update.apply::<G>(slot))
     }
 
-    /// For a field that is not on the wire as it is.
+    /// Like [`Self::field`], for a field whose type is not its wire type. It is shown only once it
+    /// is complete, as `convert` reads it.
     pub fn converted<T>(
         self,
         name: &str,
@@ -109,18 +127,20 @@ impl Update<'_> {
         slot.is_some()
     }
 
-    /// For a field whose own fields stand among its owner's.
+    /// Like [`Self::field`], for a `#[serde(flatten)]` field. It is shown once one of its own
+    /// fields is.
     pub fn flattened<G: Growth>(self, slot: &mut Option<G::Partial>) -> bool {
         let had_begun = slot.is_some();
         let Some(mut partial) = slot.take().or_else(G::empty) else {
             return false;
         };
-        let has_grown = G::grow(&mut partial, self);
-        *slot = (had_begun || has_grown).then_some(partial);
-        has_grown
+        let has_changed = G::grow(&mut partial, self);
+        *slot = (had_begun || has_changed).then_some(partial);
+        has_changed
     }
 }
 
+/// The [`Growth`] of a type that is shown only when it is complete.
 pub struct AtOnce<T>(PhantomData<T>);
 
 impl<T: DeserializeOwned> Growth for AtOnce<T> {
@@ -132,9 +152,10 @@ impl<T: DeserializeOwned> Growth for AtOnce<T> {
     }
 }
 
-pub struct Text;
+/// The [`Growth`] of a `String`, which is shown as its characters arrive.
+pub struct StreamedText;
 
-impl Growth for Text {
+impl Growth for StreamedText {
     type Whole = String;
     type Partial = String;
 
@@ -171,14 +192,15 @@ impl<G: Growth> Growth for Vec<G> {
         let [Step::Item(position), path @ ..] = update.path else {
             return false;
         };
+        // Only the last item can still change, and any later position starts a new one.
         let mut item = if *position < items.len() {
             items.pop()
         } else {
             None
         };
-        let has_grown = Update { path, ..update }.apply::<G>(&mut item);
+        let has_changed = Update { path, ..update }.apply::<G>(&mut item);
         items.extend(item);
-        has_grown
+        has_changed
     }
 }
 

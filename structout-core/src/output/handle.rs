@@ -1,4 +1,4 @@
-//! What a model is asked for, as a value.
+//! [`Output`], a handle on the type or JSON Schema that a model is asked for.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -10,8 +10,8 @@ use crate::Violations;
 use crate::contract::{Contract, SchemaError};
 use crate::schema::{Api, Dialect, Schema, SharedContract};
 
-/// What a model is asked for: a Rust type, or a JSON Schema that is known only at run time. It has all that a call
-/// needs, also through a client of your own. Clones share their renderings.
+/// What a model is asked for: a Rust type, or a JSON Schema that is known only at run time. It has
+/// all that a call needs, also through a client of your own. Clones share their renderings.
 ///
 /// ```
 /// use structout_runtime::{Output, llm_output, schema::Api};
@@ -29,18 +29,21 @@ use crate::schema::{Api, Dialect, Schema, SharedContract};
 /// # Ok::<(), structout_runtime::SchemaError>(())
 /// ```
 #[must_use]
+#[doc(alias = "response_model", alias = "output_type", alias = "result_type")]
 pub struct Output<T = serde_json::Value> {
+    /// The output's contract, with its cached renderings.
     #[doc(hidden)]
     pub contract: SharedContract,
     target: PhantomData<fn() -> T>,
 }
 
 impl<T: LlmOutput> Output<T> {
-    /// The type `T`, as it describes itself.
+    /// Creates the output for the type `T`, as that describes itself.
     pub fn new() -> Self {
         Self::of(contract::<T>().clone())
     }
 
+    /// Wraps a contract, which must be one that `T` can be read from.
     #[doc(hidden)]
     pub fn of(contract: SharedContract) -> Self {
         Self {
@@ -49,7 +52,7 @@ impl<T: LlmOutput> Output<T> {
         }
     }
 
-    /// Names it, as a tool or as a format. Characters that providers refuse are replaced.
+    /// Sets the name of the output's tool or format. Characters that providers refuse are replaced.
     pub fn name(self, name: &str) -> Self {
         let name = crate::contract::name_from(name);
         Self::of(SharedContract::new(Contract {
@@ -61,7 +64,8 @@ impl<T: LlmOutput> Output<T> {
     /// Allows only these strings in a string or enum field. `path` is wire names joined by dots.
     ///
     /// # Errors
-    /// If there is no such field, there are no choices, or the field's own options lack one of them.
+    /// If there is no such field, there are no choices, or the field's own options lack one of
+    /// them.
     pub fn choices(
         self,
         path: &str,
@@ -70,7 +74,7 @@ impl<T: LlmOutput> Output<T> {
         self.described_choices(path, choices.into_iter().map(|choice| (choice, "")))
     }
 
-    /// The same, with a description of each choice for the model.
+    /// Like [`Output::choices`], with a description of each choice for the model.
     ///
     /// # Errors
     /// As for [`Output::choices`].
@@ -88,17 +92,19 @@ impl<T: LlmOutput> Output<T> {
         Ok(Self::of(SharedContract::new(contract)))
     }
 
-    /// The schema in a dialect.
+    /// Returns the JSON Schema in one provider's dialect.
+    #[doc(alias = "json_schema", alias = "model_json_schema")]
     pub fn schema(&self, dialect: Dialect) -> &Schema {
         self.contract.schema(dialect)
     }
 
-    /// The strict format, as JSON that keeps the order of the fields. It is a request's `response_format` in Chat
-    /// Completions, its `text.format` in Responses, its `output_config.format` for Anthropic, and its
-    /// `generationConfig` for Gemini.
+    /// Returns the strict format, as JSON that keeps the order of the fields. It is a request's
+    /// `response_format` in Chat Completions, its `text.format` in Responses, its
+    /// `output_config.format` for Anthropic, and its `generationConfig` for Gemini.
     ///
     /// # Errors
-    /// If the schema is past that provider's limits. Use [`Output::tool`] or [`Output::outline`] then.
+    /// If the schema is past that provider's limits. Use [`Output::tool`] or [`Output::outline`]
+    /// then.
     pub fn response_format(&self, api: Api) -> Result<Box<RawValue>, SchemaError> {
         let schema = self.schema(api.dialect());
         match schema.problem() {
@@ -107,19 +113,22 @@ impl<T: LlmOutput> Output<T> {
         }
     }
 
-    /// An item of a request's `tools`, or of Gemini's `functionDeclarations`, as JSON that keeps the order of the
-    /// fields. It is strict if the schema is within that provider's limits.
+    /// Returns an item of a request's `tools`, or of Gemini's `functionDeclarations`, as JSON that
+    /// keeps the order of the fields. It is strict if the schema is within that provider's limits.
+    #[doc(alias = "function", alias = "function_declaration")]
     pub fn tool(&self, api: Api) -> Box<RawValue> {
         let tool = self.contract.tool(api.dialect());
         api.tool(tool, tool.strict()).to_raw()
     }
 
-    /// The answer's form in a compact notation, for the prompt of a model that is not shown the schema.
+    /// Returns the answer's form in a compact notation, for the prompt of a model that is not shown
+    /// the schema.
     pub fn outline(&self) -> &str {
         self.contract.outline()
     }
 
-    /// The reply that would give this value, for a few-shot example. `value` is in its plain serde form.
+    /// Returns the reply that would give this value, for a few-shot example. `value` is in its
+    /// plain serde form.
     ///
     /// # Errors
     /// Every violation in `value`.
@@ -127,7 +136,7 @@ impl<T: LlmOutput> Output<T> {
         plain_to_wire(&self.contract, &value.to_string())
     }
 
-    /// Reads and checks replies.
+    /// Returns a parser that reads and checks replies to this output.
     pub fn parser<'a>(&self) -> Parser<'a, T> {
         Parser::new(self.contract.clone())
     }
@@ -135,23 +144,25 @@ impl<T: LlmOutput> Output<T> {
 
 #[cfg(feature = "json-schema")]
 impl Output {
-    /// Takes a JSON Schema, of any draft from 4 to 2020-12. Every value that it gives is valid under that schema, with
-    /// formats checked, and `"x-quoted": true` marks a quoted value. The guide's page on JSON Schema has the rest.
+    /// Takes a JSON Schema, of any draft from 4 to 2020-12. Every value that it gives is valid
+    /// under that schema, with formats checked, and `"x-quoted": true` marks a quoted value. The
+    /// guide's page on JSON Schema has the rest.
     ///
-    /// It takes text because a model writes the properties in their order, which `json!` loses unless the
-    /// `preserve_order` feature is on.
+    /// The schema is given as text because a model writes the properties in their order, which
+    /// `json!` loses unless the `preserve_order` feature is on.
     ///
     /// ```
     /// use structout_runtime::Output;
-    ///
-    /// let output = Output::from_json_schema(r#"{"properties": {"stars": {"type": "integer", "maximum": 5}}}"#)?;
+    /// let schema = r#"{"properties": {"stars": {"type": "integer", "maximum": 5}}}"#;
+    /// let output = Output::from_json_schema(schema)?;
     /// assert_eq!(output.parser().parse(r#"{"stars": "4"}"#).unwrap().value["stars"], 4);
     /// assert!(output.parser().parse(r#"{"stars": 9}"#).is_err());
     /// # Ok::<(), structout_runtime::SchemaError>(())
     /// ```
     ///
     /// # Errors
-    /// With the cause's location, if it is no schema, refers to another document, allows no value or is past a limit.
+    /// With the cause's location, if it is no schema, refers to another document, allows no value
+    /// or is past a limit.
     pub fn from_json_schema(text: &str) -> Result<Self, SchemaError> {
         Ok(Self::of(SharedContract::new(crate::contract::import(
             text,

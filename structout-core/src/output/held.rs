@@ -1,17 +1,19 @@
-//! Spells what a converted value holds, if its type is one that the library knows.
+//! Writes the canonical form of a converted field as it is held in memory, if its type is an
+//! `LlmOutput`.
 //!
-//! A macro cannot ask whether a type has a trait. But `(&Held(x)).identify(at)` finds the method of [`Known`] first, and
-//! that of [`Foreign`] only where `Known` does not apply.
+//! A macro cannot ask whether a type has a trait, so this uses autoref specialization:
+//! `(&Held(x)).identify(at)` finds the method of [`Known`] first, and that of [`Foreign`] only
+//! where `Known` does not apply.
 
 use super::LlmOutput;
 use crate::check::At;
 
-/// A field that is not on the wire as it is.
+/// Wraps a field whose type is not its wire type.
 pub struct Held<'v, T: ?Sized>(pub &'v T);
 
-/// Applies if the field's type is an `LlmOutput`.
+/// The method that is chosen if the field's type is an `LlmOutput`.
 pub trait Known {
-    /// Spells the field, in the one pass that looks at it.
+    /// Walks the field in the pass that looks at held values, and marks it as opaque in any other.
     fn identify(&self, at: &At<'_>);
 }
 
@@ -25,9 +27,9 @@ impl<T: LlmOutput> Known for Held<'_, T> {
     }
 }
 
-/// Applies to every other field.
+/// The method that is chosen for a field of any other type.
 pub trait Foreign {
-    /// Leaves the value without a spelling.
+    /// Marks the field as opaque, so that the value has no canonical form.
     fn identify(&self, at: &At<'_>) {
         at.opaque();
     }

@@ -11,16 +11,15 @@ mod cited;
     feature = "uuid"
 ))]
 mod foreign;
-#[allow(missing_docs, reason = "only `PartialOf` is part of the API")]
 pub mod growth;
 mod handle;
-pub mod held;
+pub(crate) mod held;
 mod parser;
 mod prose;
 #[cfg(feature = "schemars")]
 mod schemars;
-mod sift;
 mod std_types;
+mod valid_items;
 
 use std::any::TypeId;
 
@@ -30,8 +29,7 @@ pub use handle::Output;
 pub use parser::{Parsed, Parser};
 pub use prose::Prose;
 use serde::de::DeserializeOwned;
-pub use sift::ValidItems;
-pub use sift::sift;
+pub use valid_items::{ValidItems, sift};
 
 #[cfg(feature = "schemars")]
 pub use self::schemars::Schemars;
@@ -42,19 +40,22 @@ use crate::schema::{self, Dialect, Schema, SharedContract, ToolDefinition};
 use crate::shape::Shape;
 use crate::tree::{DecodeError, Tree};
 
-/// A type that a model can be asked for. Derive it, or use [`llm_output`](structout_macros::llm_output).
+/// A type that a model can be asked for. Derive it, or use
+/// [`llm_output`](structout_macros::llm_output).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be described to a model",
     label = "this type has no schema",
     note = "put `#[llm_output]` on it if it is yours",
-    note = "otherwise name the type that it is read from with `#[llm(wire = String)]`, or add `#[serde(skip)]`",
+    note = "otherwise name the type that it is read from with `#[llm(wire = String)]`, \
+            or add `#[serde(skip)]`",
     note = "chrono, jiff, uuid, url, rust_decimal and indexmap types need the feature of that name"
 )]
+#[doc(alias = "JsonSchema", alias = "BaseModel", alias = "StructuredOutput")]
 pub trait LlmOutput: DeserializeOwned + 'static {
     /// The type's description, built at compile time.
     const SHAPE: &'static Shape;
 
-    /// How a stream shows it before it is whole.
+    /// How a stream shows a value of this type before it is complete.
     #[doc(hidden)]
     type __Growth: growth::Growth<Whole = Self>;
 
@@ -62,12 +63,13 @@ pub trait LlmOutput: DeserializeOwned + 'static {
     #[doc(hidden)]
     const __ITEM: Option<&'static Shape> = None;
 
+    /// Returns `SHAPE`. A shape refers to this function where a constant would be a cycle.
     #[doc(hidden)]
     fn __shape() -> &'static Shape {
         Self::SHAPE
     }
 
-    /// Shows each part of the value to `at`.
+    /// Visits each part of the value with `at`, and runs the type's rules.
     #[doc(hidden)]
     fn __walk(&self, at: &At<'_>);
 
@@ -79,25 +81,29 @@ pub trait LlmOutput: DeserializeOwned + 'static {
             .unwrap_or_default()
     }
 
-    /// The schema for OpenAI's strict mode. It is rendered once.
+    /// Returns the JSON Schema for OpenAI's strict mode. It is rendered once.
+    #[doc(alias = "json_schema", alias = "model_json_schema")]
     fn schema() -> &'static Schema {
         Self::schema_for(Dialect::OpenAi)
     }
 
-    /// The schema in another dialect. It is rendered once.
+    /// Returns the JSON Schema in another dialect. It is rendered once.
     fn schema_for(dialect: Dialect) -> &'static Schema {
         contract::<Self>().schema(dialect)
     }
 
-    /// The type as a Chat Completions tool. It is rendered once.
+    /// Returns the type as a Chat Completions tool. It is rendered once.
+    #[doc(alias = "function", alias = "openai_schema")]
     fn tool() -> &'static ToolDefinition {
         contract::<Self>().tool(Dialect::OpenAi)
     }
 
-    /// Reads a reply's text into a checked value, with no network. Having no source text, it skips `quoted`.
+    /// Reads a reply's text into a checked value, with no network. Having no source text, it skips
+    /// `quoted`.
     ///
     /// # Errors
     /// Every violation in the reply.
+    #[doc(alias = "model_validate_json", alias = "from_str")]
     fn parse(text: &str) -> Result<Self, Violations> {
         Reading::new(contract::<Self>())
             .decode(text, Self::__walk)
@@ -105,15 +111,17 @@ pub trait LlmOutput: DeserializeOwned + 'static {
             .map(|(value, _)| value)
     }
 
-    /// A parser that takes source texts for `quoted`, and also returns the repairs.
+    /// Returns a parser that takes source texts for `quoted`, and also reports the repairs.
     fn parser<'a>() -> Parser<'a, Self> {
         Parser::new(contract::<Self>().clone())
     }
 
-    /// Checks a value that was built by hand. It changes nothing, so `trim` does not apply, and it skips `quoted`.
+    /// Checks a value that was built by hand. It changes nothing, so `trim` does not apply, and it
+    /// skips `quoted`.
     ///
     /// # Errors
     /// Every violation in the value.
+    #[doc(alias = "validate")]
     fn check(&self) -> Result<(), Violations> {
         let violations = walk(Pass::Everything, |at| self.__walk(at));
         if violations.is_empty() {
@@ -129,48 +137,50 @@ pub trait LlmOutput: DeserializeOwned + 'static {
     }
 }
 
-/// The type of `Owner`'s field at a position. Its impl is the one place where a missing annotation is reported.
+/// Says that this is the type of `Owner`'s field at `POSITION`. Generated code implements it once
+/// for each field, so that a missing annotation is reported in that one place.
 pub trait Nested<Owner, const POSITION: usize>: Described {}
 
-/// What a field's type needs, as one bound. Each type has its own impl: with one for all, the compiler would look
-/// through it and report each supertrait.
+/// All the traits that a field's type needs, as one bound. Each type has its own impl: with one for
+/// all, the compiler would look through it and report each supertrait.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be described to a model",
     label = "this type has no schema",
     note = "put `#[llm_output]` on it if it is yours",
-    note = "otherwise name the type that it is read from with `#[llm(wire = String)]`, or add `#[serde(skip)]`",
+    note = "otherwise name the type that it is read from with `#[llm(wire = String)]`, \
+            or add `#[serde(skip)]`",
     note = "chrono, jiff, uuid, url, rust_decimal and indexmap types need the feature of that name"
 )]
 pub trait Described: LlmOutput + serde::Serialize {}
 
+/// Returns the contract of `T`, which is built on first use and then cached.
 pub fn contract<T: LlmOutput>() -> &'static SharedContract {
     schema::contract(TypeId::of::<T>(), T::SHAPE)
 }
 
-/// A value's wire form, by way of its serde form.
+/// Returns the reply that would decode to `value`, or the violations in that value.
 pub fn to_wire(contract: &Contract, value: &impl serde::Serialize) -> Result<String, Violations> {
     let plain = serde_json::to_string(value)
         .map_err(|error| Violations(vec![Violation::new(format!("is not JSON: {error}"))]))?;
     plain_to_wire(contract, &plain)
 }
 
+/// Rewrites a value's plain serde JSON as the reply that would decode to it, or returns the
+/// violations in that value.
 pub fn plain_to_wire(contract: &Contract, plain: &str) -> Result<String, Violations> {
-    let aligned = Reading {
+    let decoder = Reading {
         plain: true,
         ..Reading::new(contract)
-    }
-    .align(plain);
-    match aligned
-        .tree
-        .sound()
-        .filter(|_| aligned.violations.is_empty())
-    {
-        Some(value) => Ok(value.to_reply(contract.wrapper)),
-        None => Err(Violations(aligned.violations)),
+    };
+    let aligned = decoder.align(plain);
+    if aligned.fits() && aligned.violations.is_empty() {
+        Ok(aligned.tree.to_reply(contract.wrapper))
+    } else {
+        Err(Violations(aligned.violations))
     }
 }
 
-/// Whether a part of a reply converts into `T`.
+/// Tests that a part of a reply deserializes as `T`, and discards the value.
 pub fn convert<T: DeserializeOwned>(part: &Tree) -> Result<(), DecodeError> {
     T::deserialize(part).map(drop)
 }

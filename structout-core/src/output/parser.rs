@@ -1,3 +1,5 @@
+//! [`Parser`], which decodes and checks replies without a client.
+
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
@@ -29,26 +31,27 @@ use crate::tree::Style;
 pub struct Parser<'a, T> {
     contract: SharedContract,
     sources: Sources,
+    /// The locale if one was set, or else the error for its unknown name, which each parse reports.
     locale: Result<Option<Locale>, String>,
     exact: bool,
     max_bytes: usize,
     target: PhantomData<fn() -> (&'a str, T)>,
 }
 
-/// A checked value, and what had to be mended to read it.
+/// A checked value, with the repairs that reading it took and the evidence for its quotes.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Parsed<T> {
-    /// The value.
+    /// The value, which has passed every constraint and rule.
     pub value: T,
-    /// The repairs.
+    /// The irregularities in the reply that were accepted.
     pub repairs: Vec<Repair>,
     /// Where each `quoted` value stands in the sources.
     pub quotes: Quotes,
 }
 
 impl<T> Parsed<T> {
-    /// Where the `quoted` value at `path` stands in the sources: see [`Quotes::get`].
+    /// Returns where the `quoted` value at `path` stands in the sources: see [`Quotes::get`].
     pub fn evidence(&self, path: &str) -> Option<&Evidence> {
         self.quotes.get(path)
     }
@@ -71,13 +74,14 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         self.context(INPUT, text.into())
     }
 
-    /// Adds such a text under a label, which its evidence gives as the source.
+    /// Like [`Parser::source`], with a label that the text's evidence gives as its source.
     pub fn context(self, label: impl Into<String>, text: impl AsRef<str>) -> Self {
         self.with_sources(Some(Source::new(label, text.as_ref())))
     }
 
-    /// How the sources write numbers and dates, such as `de-DE`. Where `1.234` or `03/04/2026` has two readings, a
-    /// `quoted` field then takes only that country's. With an unknown locale, every reply is refused.
+    /// Sets how the sources write numbers and dates, such as `de-DE`. Where `1.234` or `03/04/2026`
+    /// has two meanings, a `quoted` field then takes only that country's. With an unknown locale,
+    /// every reply is refused.
     pub fn locale(self, locale: &str) -> Self {
         Self {
             locale: Locale::new(locale).map(Some),
@@ -86,6 +90,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         .with_sources(None)
     }
 
+    /// Rebuilds the sources with the current locale, adding `another` if it is given.
     fn with_sources(self, another: Option<Source>) -> Self {
         let all = self.sources.all().iter().cloned().chain(another).collect();
         Self {
@@ -95,30 +100,29 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     }
 
     /// Turns every repair off, making each a violation.
+    #[doc(alias = "strict")]
     pub fn exact(mut self, exact: bool) -> Self {
         self.exact = exact;
         self
     }
 
-    /// The largest reply to read. The default is 8 MiB.
+    /// Sets the size of the largest reply to read. The default is 8 MiB.
     pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
         self.max_bytes = bytes;
         self
     }
 
-    /// The sources for one reply, if there are any.
+    /// Returns the sources with fresh search budgets for one reply, or `None` if there are none.
+    /// Fails if the locale is unknown.
     fn sources(&self) -> Result<Option<Sources>, Violations> {
         if let Err(unknown) = &self.locale {
-            return Err(Violations(vec![Violation::of(
-                ViolationKind::Schema,
-                "",
-                unknown,
-            )]));
+            let violation = Violation::of(ViolationKind::Schema, "", unknown);
+            return Err(Violations(vec![violation]));
         }
         Ok((!self.sources.all().is_empty()).then(|| self.sources.anew()))
     }
 
-    fn reading<'r>(&'r self, sources: Option<&'r Sources>) -> Reading<'r> {
+    fn decoder<'r>(&'r self, sources: Option<&'r Sources>) -> Reading<'r> {
         Reading {
             sources,
             exact: self.exact,
@@ -130,11 +134,11 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     /// Reads one reply.
     ///
     /// # Errors
-    /// Every violation in it.
+    /// Every violation in the reply.
     pub fn parse(&self, text: &str) -> Result<Parsed<T>, Violations> {
         let sources = self.sources()?;
         let (value, repairs) = self
-            .reading(sources.as_ref())
+            .decoder(sources.as_ref())
             .decode(text, T::__walk)
             .accepted()?;
         let quotes = sources
@@ -147,8 +151,8 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         })
     }
 
-    /// Reads one reply, and gives the valid items of its list at `path` with the violations of the others. `I` is the
-    /// type of the items, and `path` is empty if `T` is the list.
+    /// Reads one reply, and gives the valid items of its list at `path` with the violations of the
+    /// others. `I` is the type of the items, and `path` is empty if `T` is the list.
     ///
     /// # Errors
     /// Every violation in the reply, if no list can be read there.
@@ -158,27 +162,20 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         path: &str,
     ) -> Result<ValidItems<I>, Violations> {
         let sources = self.sources()?;
-        let reading = self.reading(sources.as_ref());
-        let mut violations = reading.decode(text, T::__walk).violations;
-        sift(
-            &reading,
-            &reading.align(text).tree,
-            violations.clone(),
-            path,
-        )
-        .ok_or_else(|| {
-            violations.push(Violation::of(
-                ViolationKind::Schema,
-                path,
-                "is not a list in this reply",
-            ));
+        let decoder = self.decoder(sources.as_ref());
+        let mut violations = decoder.decode(text, T::__walk).violations;
+        let tree = decoder.align(text).tree;
+
+        sift(&decoder, &tree, violations.clone(), path).ok_or_else(|| {
+            let message = "is not a list in this reply";
+            violations.push(Violation::of(ViolationKind::Schema, path, message));
             Violations(violations)
         })
     }
 
-    /// Reads one field by itself, such as a label in a test set, and gives its plain serde form. `path` is as
-    /// in a violation, or empty for the whole value. The field's type and constraints are checked; rules,
-    /// which need the whole value, are not.
+    /// Reads one field by itself, such as a label in a test set, and gives its plain serde form.
+    /// `path` is as in a violation, or empty for the whole value. The field's type and constraints
+    /// are checked; rules, which need the whole value, are not.
     ///
     /// # Errors
     /// Every violation in `value`, or one that says that there is no such field.
@@ -190,6 +187,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         self.field_in(Style::Whole, path, value)
     }
 
+    /// Like [`Parser::parse_field`], but writes the result in the given `style`.
     #[doc(hidden)]
     pub fn field_in(
         &self,
@@ -198,14 +196,17 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         value: &serde_json::Value,
     ) -> Result<serde_json::Value, Violations> {
         let sources = self.sources()?;
-        let reading = Reading {
+        let decoder = Reading {
             plain: true,
-            ..self.reading(sources.as_ref())
+            ..self.decoder(sources.as_ref())
         };
-        let refuse = |message| vec![Violation::of(ViolationKind::Schema, path, message)];
-        let too_deep = || Violations(refuse("is nested too deeply".to_owned()));
-        let mut violations = refuse(format!("is not a field of `{}`", reading.contract.name));
-        for aligned in reading.align_field(path, value).ok_or_else(too_deep)? {
+
+        let violation = |message| vec![Violation::of(ViolationKind::Schema, path, message)];
+        let too_deep = || Violations(violation("is nested too deeply".to_owned()));
+        let mut violations = violation(format!("is not a field of `{}`", decoder.contract.name));
+
+        // A path names several nodes if it leads through a union, and any of them may fit.
+        for aligned in decoder.align_field(path, value).ok_or_else(too_deep)? {
             match aligned.tree.sound() {
                 Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(style)),
                 _ => violations = aligned.violations,

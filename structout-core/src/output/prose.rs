@@ -1,3 +1,5 @@
+//! [`Prose`], an answer in plain text.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -5,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::std_types::output;
 use crate::shape::{Kind, Shape, TextForm};
 
-/// Words for the user, such as a question. As the whole answer, or as all that one variant of it holds, it lets a model
-/// reply in plain text, and before any required tool has run.
+/// Words for the user, such as a question. As the whole answer, or as all that one variant of it
+/// holds, it lets a model reply in plain text, and before any required tool has run.
 ///
 /// ```
 /// use structout_runtime::{Prose, llm_output};

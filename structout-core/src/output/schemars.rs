@@ -1,3 +1,5 @@
+//! [`Schemars`], the adapter for types that derive `schemars::JsonSchema`.
+
 use std::ops::{Deref, DerefMut};
 
 use serde::de::{DeserializeOwned, Error};
@@ -7,8 +9,8 @@ use super::{LlmOutput, convert};
 use crate::check::At;
 use crate::shape::{Kind, Shape};
 
-/// A type that derives `schemars::JsonSchema`, wherever an [`LlmOutput`] is wanted. Its schema is read as
-/// [`Output::from_json_schema`](crate::Output::from_json_schema) reads one.
+/// A type that derives `schemars::JsonSchema`, wherever an [`LlmOutput`] is wanted. Its schema is
+/// read as [`Output::from_json_schema`](crate::Output::from_json_schema) reads one.
 ///
 /// ```
 /// use structout_runtime::{LlmOutput, Schemars};
@@ -25,7 +27,8 @@ use crate::shape::{Kind, Shape};
 /// # Ok::<(), structout_runtime::Violations>(())
 /// ```
 ///
-/// Replies are checked. [`LlmOutput::check`] cannot see into a value that was built by hand, and passes it.
+/// Replies are checked. [`LlmOutput::check`] cannot see into a value that was built by hand, and
+/// passes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(transparent)]
 pub struct Schemars<T>(pub T);
@@ -48,7 +51,8 @@ impl<T: schemars::JsonSchema + DeserializeOwned + 'static> LlmOutput for Schemar
 #[diagnostic::do_not_recommend]
 impl<T> super::Described for Schemars<T> where Self: LlmOutput + Serialize {}
 
-/// The schema describes what serde_json reads, such as an integer key in a string.
+/// This goes through `serde_json::Value`, because the schema describes what serde_json reads, such
+/// as an integer key in a string.
 impl<'de, T: DeserializeOwned> Deserialize<'de> for Schemars<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         T::deserialize(serde_json::Value::deserialize(deserializer)?)

@@ -1,4 +1,7 @@
-//! Fits what a model wrote to the contract, collecting every violation and every repair on the way.
+//! Aligns what a model wrote with the contract, and collects every violation and repair on the way.
+//!
+//! The input is the reader's tree, which is called `written` throughout. The output is a second
+//! tree that has the contract's form, and in which the parts that do not fit are marked as faulty.
 
 mod collection;
 mod neutral;
@@ -12,32 +15,42 @@ mod untagged;
 use std::collections::HashSet;
 
 pub use object::field_named;
-use spelling::{alike, is_near};
+use spelling::{is_likely_typo, is_same_name};
 
-use super::reader::Reader;
+use super::reader::{Reader, starts_like_json};
 use super::{MAX_DEPTH, Reading, Repair, RepairKind};
-use crate::check::{Secrets, Subject, Violation, ViolationKind, breach, excerpt};
+use crate::check::{Secrets, Subject, Violation, ViolationKind, excerpt, violation_of};
 use crate::contract::{Form, Node, Original, ShownKeys};
 use crate::path::{push_index, push_name};
 use crate::shape::Constraint;
 use crate::tree::{Tree, Value};
 
-/// One level of JSON can take several steps, through a reference, an option and a union.
+/// The limit on recursion. One level of JSON can take several steps, through a reference, an option
+/// and a union.
 const MAX_STEPS_DEEP: usize = MAX_DEPTH * 4;
-/// Readings are tried in turn, and nesting them could otherwise take exponential time. Copying text and
-/// keeping a long path cost steps too.
+/// The budget of steps for each byte of the reply. Alternatives are tried in turn, so without a
+/// budget nested ones could take exponential time. Copying text and keeping a long path cost steps
+/// too.
 const STEPS_PER_BYTE: usize = 32;
-const SPARE_STEPS: usize = 200_000;
-/// A field that is left out takes memory but no bytes, so it cannot be paid for in steps.
-const MAX_LEFT_OUT: usize = 1_000_000;
+/// The steps that every reply gets on top, however short it is.
+const BASE_STEPS: usize = 200_000;
+/// A missing field takes memory but no bytes of the reply, so it has a limit apart from the steps.
+const MAX_MISSING_FIELDS: usize = 1_000_000;
+/// How many nodes of the contract are searched for the keys that an answer starts with.
+const MAX_OUTERMOST_NODES: usize = 256;
 
+/// The result of aligning a reply, or a part of one, with its contract.
 pub struct Aligned {
+    /// The value in the contract's form. Its good parts are kept beside the faulty ones.
     pub tree: Tree,
+    /// All that is wrong with the value.
     pub violations: Vec<Violation>,
+    /// The irregularities that were accepted.
     pub repairs: Vec<Repair>,
 }
 
 impl Aligned {
+    /// Returns the result for a reply of which nothing could be read.
     pub(super) fn failed(violation: Violation) -> Self {
         Self {
             tree: Value::Unread.into(),
@@ -46,21 +59,21 @@ impl Aligned {
         }
     }
 
-    /// Notes a repair of the whole reply, if that has led to a value.
-    pub(super) fn mended(&mut self, kind: RepairKind) {
+    /// Records a repair of the whole reply, if that repair has led to a value.
+    pub(super) fn note_reply_repair(&mut self, kind: RepairKind) {
         if self.fits() {
-            self.repairs.insert(
-                0,
-                Repair {
-                    path: String::new(),
-                    kind,
-                },
-            );
+            self.prepend_reply_repair(kind);
         }
     }
 
-    /// An unknown field that is missing from another object has been put in the wrong one, as by a slipped brace.
-    fn refuse_misplaced(&mut self) {
+    fn prepend_reply_repair(&mut self, kind: RepairKind) {
+        let path = String::new();
+        self.repairs.insert(0, Repair { path, kind });
+    }
+
+    /// Rejects each unknown field that is missing from another object. The model has put such a
+    /// field in the wrong object, as happens with a misplaced brace.
+    fn reject_misplaced_fields(&mut self) {
         let name = |repair: &Repair| {
             repair
                 .path
@@ -74,9 +87,13 @@ impl Aligned {
                 .iter()
                 .filter(move |repair| repair.kind == kind)
         };
+
         let missing: HashSet<_> = of_kind(RepairKind::MissingField).map(name).collect();
         for extra in of_kind(RepairKind::ExtraField) {
-            if missing.iter().any(|missing| alike(missing, &name(extra))) {
+            if missing
+                .iter()
+                .any(|missing| is_same_name(missing, &name(extra)))
+            {
                 let message = "is not a field here, and is missing elsewhere; move it";
                 self.violations
                     .push(Violation::of(ViolationKind::Schema, &extra.path, message));
@@ -85,141 +102,176 @@ impl Aligned {
         }
     }
 
-    /// Whether every part has its type, whatever constraints it breaks.
+    /// Returns true if every part has its type, whatever constraints it breaks.
     pub fn fits(&self) -> bool {
         !self.tree.faulty
     }
 }
 
+/// Walks a written tree and the contract together.
 pub(super) struct Aligner<'a> {
-    reading: Reading<'a>,
+    decoder: Reading<'a>,
+    /// The wire path of the part being aligned.
     path: String,
     violations: Vec<Violation>,
     repairs: Vec<Repair>,
-    /// What is being read is, or may be meant as, a sensitive field.
+    /// True while the part being aligned is, or may be meant as, a sensitive field.
     sensitive: bool,
+    /// Decides which of the model's own keys may appear in paths and messages.
     shown_keys: ShownKeys,
-    /// A model wrote the text, and not the caller.
+    /// True if a model wrote the text, and not the caller.
     is_reply: bool,
-    /// The value that is being read as a list's item. It is never the only item of an inner list, since `[1, 2]` could
-    /// be one inner list or two.
-    item: Option<*const Tree>,
+    /// The value that is being read as a list's item, for comparing by address. It is never taken
+    /// as the only item of an inner list, since `[1, 2]` could be one inner list or two.
+    current_item: Option<*const Tree>,
     depth: usize,
     steps_left: usize,
-    left_out: usize,
+    missing_fields: usize,
+    /// True once the limit on depth, steps or missing fields has been reached.
     exhausted: bool,
 }
 
 impl<'a> Aligner<'a> {
-    pub(super) fn new(reading: Reading<'a>, bytes: usize) -> Self {
+    /// Creates an aligner with the budget for a reply of this many `bytes`.
+    pub(super) fn new(decoder: Reading<'a>, bytes: usize) -> Self {
         Self {
-            reading,
+            decoder,
             path: String::new(),
             violations: Vec::new(),
             repairs: Vec::new(),
             sensitive: false,
-            shown_keys: reading.contract.shown_keys(),
-            is_reply: !reading.plain,
-            item: None,
+            shown_keys: decoder.contract.shown_keys(),
+            is_reply: !decoder.plain,
+            current_item: None,
             depth: 0,
             steps_left: bytes
                 .saturating_mul(STEPS_PER_BYTE)
-                .saturating_add(SPARE_STEPS),
-            left_out: 0,
+                .saturating_add(BASE_STEPS),
+            missing_fields: 0,
             exhausted: false,
         }
     }
 
     /// Aligns a whole reply.
-    pub(super) fn root(&mut self, written: &Tree) -> Aligned {
-        let contract = self.reading.contract;
-        // A small model may write out its tool call as text.
-        let is_call = written.members().len() == 2
-            && written.get("name").and_then(Tree::text) == Some(&contract.name);
-        if let Some(arguments) = written
-            .get("arguments")
-            .or(written.get("parameters"))
-            .filter(|_| is_call && !self.resembles(written))
-        {
-            let mut aligned = self.root(arguments);
-            aligned.repairs.insert(
-                0,
-                Repair {
-                    path: String::new(),
-                    kind: RepairKind::Wrapper,
-                },
-            );
+    pub(super) fn align_root(&mut self, written: &Tree) -> Aligned {
+        if let Some(arguments) = self.tool_call_arguments(written) {
+            let mut aligned = self.align_root(arguments);
+            aligned.prepend_reply_repair(RepairKind::Wrapper);
             return aligned;
         }
-        let Some(wrapper) = contract.wrapper else {
-            return self.part(&contract.root, written, "");
-        };
-        // A unit struct has no fields to give, as a tool that takes no arguments.
-        if matches!((&contract.resolve(&contract.root).form, &written.value), (Form::Null, Value::Object(members)) if members.is_empty())
-        {
-            return self.part(
-                &contract.root,
-                &Tree::default().placed(&written.span),
-                wrapper,
-            );
-        }
-        let is_wrapped =
-            !self.reading.plain && written.members().iter().any(|(key, _)| alike(key, wrapper));
-        let mut wrapped = is_wrapped.then(|| {
-            let mut aligned = self.part(&contract.wrapped_root(), written, "");
-            if let Value::Object(members) = &mut aligned.tree.value {
-                aligned.tree = Tree {
-                    faulty: aligned.tree.faulty,
-                    ..members.swap_remove(0).1
-                };
-            }
-            aligned
-        });
-        // An object of the wrapper's key alone is never meant as the bare value.
-        if let Some(wrapped) = wrapped.take_if(|_| written.members().len() == 1) {
-            return wrapped;
-        }
-        let mut bare = self.part(&contract.root, written, wrapper);
-        bare.repairs.insert(
-            0,
-            Repair {
-                path: String::new(),
-                kind: RepairKind::PlainForm,
-            },
-        );
-        match wrapped {
-            Some(wrapped) if wrapped.fits() && bare.fits() => {
-                let message = format!(
-                    "the reply can be read in two ways; give an object whose only field is `{wrapper}`"
-                );
-                Aligned::failed(Violation::of(ViolationKind::Schema, "", message))
-            }
-            Some(wrapped) if !bare.fits() => wrapped,
-            _ => bare,
+
+        let contract = self.decoder.contract;
+        match contract.wrapper {
+            Some(wrapper) => self.align_wrapped_or_bare(written, wrapper),
+            None => self.align_part(&contract.root, written, ""),
         }
     }
 
+    /// Returns the arguments if the reply is a tool call written out as text, as a small model may
+    /// give it.
+    fn tool_call_arguments<'t>(&self, written: &'t Tree) -> Option<&'t Tree> {
+        let is_call = written.members().len() == 2
+            && written.get("name").and_then(Tree::text) == Some(&self.decoder.contract.name);
+        let arguments = written.get("arguments").or(written.get("parameters"))?;
+        (is_call && !self.resembles(written)).then_some(arguments)
+    }
+
+    /// Aligns a root that is no object. The schema puts such a root in the field `wrapper`, but a
+    /// model may also give it bare.
+    fn align_wrapped_or_bare(&mut self, written: &Tree, wrapper: &str) -> Aligned {
+        let contract = self.decoder.contract;
+
+        // `{}` stands for a unit struct, as in the call of a tool that takes no arguments.
+        let is_unit = matches!(contract.resolve(&contract.root).form, Form::Null);
+        if is_unit && matches!(&written.value, Value::Object(members) if members.is_empty()) {
+            let null = Tree::default().placed(&written.span);
+            return self.align_part(&contract.root, &null, wrapper);
+        }
+
+        let mut keys = written.members().iter().map(|(key, _)| key);
+        if self.decoder.plain || !keys.any(|key| is_same_name(key, wrapper)) {
+            return self.align_bare(written, wrapper);
+        }
+
+        let wrapped = self.align_wrapped(written);
+        // An object of the wrapper's key alone is never meant as the bare value.
+        if written.members().len() == 1 {
+            return wrapped;
+        }
+
+        let bare = self.align_bare(written, wrapper);
+        if !bare.fits() {
+            return wrapped;
+        }
+        if !wrapped.fits() {
+            return bare;
+        }
+        let message = format!(
+            "the reply can be read in two ways; give an object whose only field is `{wrapper}`"
+        );
+        Aligned::failed(Violation::of(ViolationKind::Schema, "", message))
+    }
+
+    /// Aligns `written` as the wrapper object, and returns the value inside it.
+    fn align_wrapped(&mut self, written: &Tree) -> Aligned {
+        let mut aligned = self.align_part(&self.decoder.contract.wrapped_root(), written, "");
+        if let Value::Object(members) = &mut aligned.tree.value {
+            aligned.tree = Tree {
+                faulty: aligned.tree.faulty,
+                ..members.swap_remove(0).1
+            };
+        }
+        aligned
+    }
+
+    /// Aligns `written` as the root value without its wrapper object.
+    fn align_bare(&mut self, written: &Tree, wrapper: &str) -> Aligned {
+        let mut aligned = self.align_part(&self.decoder.contract.root, written, wrapper);
+        aligned.prepend_reply_repair(RepairKind::PlainForm);
+        aligned
+    }
+
     /// Aligns the part of a reply at `path`.
-    pub(super) fn part(&mut self, node: &Node, written: &Tree, path: &str) -> Aligned {
+    pub(super) fn align_part(&mut self, node: &Node, written: &Tree, path: &str) -> Aligned {
         path.clone_into(&mut self.path);
         let mut aligned = self.attempt(|aligner| aligner.align(node, written));
+
         if self.exhausted {
-            let message = if self.left_out > MAX_LEFT_OUT {
-                format!("the reply leaves out more than {MAX_LEFT_OUT} fields")
+            let message = if self.missing_fields > MAX_MISSING_FIELDS {
+                format!("the reply leaves out more than {MAX_MISSING_FIELDS} fields")
             } else {
                 "the reply is nested too deeply to match with its type".to_owned()
             };
             return Aligned::failed(Violation::of(ViolationKind::Limit, path, message));
         }
-        aligned.refuse_misplaced();
+
+        aligned.reject_misplaced_fields();
         aligned
     }
 
-    /// Whether a value is meant as an answer, by its outermost keys.
+    /// Returns true if the outermost keys of `written` show that it is meant as an answer.
     pub(super) fn resembles(&self, written: &Tree) -> bool {
-        let contract = self.reading.contract;
-        let (mut pending, mut names) = (vec![&contract.root], Vec::from_iter(contract.wrapper));
-        for _ in 0..256 {
+        let names = self.outermost_names();
+        let has_known_key = |written: &Tree| {
+            let mut keys = written.members().iter().map(|(key, _)| key);
+            keys.any(|key| names.iter().any(|name| is_same_name(name, key)))
+        };
+        if let Value::List(items) = &written.value {
+            return items.iter().any(has_known_key);
+        }
+
+        let is_tool_call = written.get("name").is_some()
+            && written.get("arguments").is_some()
+            && !names.contains(&"arguments");
+        has_known_key(written) && !is_tool_call
+    }
+
+    /// Returns the wrapper's key and the field names of the contract's outermost objects.
+    fn outermost_names(&self) -> Vec<&'a str> {
+        let contract = self.decoder.contract;
+        let mut names = Vec::from_iter(contract.wrapper);
+        let mut pending = vec![&contract.root];
+        for _ in 0..MAX_OUTERMOST_NODES {
             let Some(node) = pending.pop().map(|node| contract.resolve(node)) else {
                 break;
             };
@@ -228,49 +280,41 @@ impl<'a> Aligner<'a> {
                 _ => pending.extend(node.children()),
             }
         }
-        let has_key = |written: &Tree| {
-            written
-                .members()
-                .iter()
-                .any(|(key, _)| names.iter().any(|name| alike(name, key)))
-        };
-        match &written.value {
-            Value::List(items) => items.iter().any(has_key),
-            _ => {
-                has_key(written)
-                    && !(written.get("name").is_some()
-                        && written.get("arguments").is_some()
-                        && !names.contains(&"arguments"))
-            }
-        }
+        names
     }
 
-    /// Whether a value is meant as a part of an answer or as a correction: a key is, or is near, any field's name.
-    pub(super) fn touches(written: &Tree, names: &[&str]) -> bool {
+    /// Returns true if a key of `written` is one of `names` or a typo of one. The value is then
+    /// meant as a part of an answer or as a correction.
+    pub(super) fn mentions_field(written: &Tree, names: &[&str]) -> bool {
         written.members().iter().any(|(key, _)| {
             names
                 .iter()
-                .any(|name| alike(name, key) || is_near(name, key))
+                .any(|name| is_same_name(name, key) || is_likely_typo(name, key))
         })
     }
 
-    /// Runs `align` on the side, so that its findings count only if they are adopted.
+    /// Runs `align` as a trial. Its violations and repairs count only if they are passed to
+    /// `adopt`.
     fn attempt(&mut self, align: impl FnOnce(&mut Self) -> Tree) -> Aligned {
-        let (violations, repairs) = (self.violations.len(), self.repairs.len());
+        let earlier_violations = self.violations.len();
+        let earlier_repairs = self.repairs.len();
         let tree = align(self);
         Aligned {
             tree,
-            violations: self.violations.split_off(violations),
-            repairs: self.repairs.split_off(repairs),
+            violations: self.violations.split_off(earlier_violations),
+            repairs: self.repairs.split_off(earlier_repairs),
         }
     }
 
+    /// Keeps the violations and repairs of a trial, and returns its tree.
     fn adopt(&mut self, aligned: Aligned) -> Tree {
         self.violations.extend(aligned.violations);
         self.repairs.extend(aligned.repairs);
         aligned.tree
     }
 
+    /// Aligns one value with its node: first its form and constraints, then the user's conversions
+    /// and rules. This is the step that recurses.
     fn align(&mut self, node: &Node, written: &Tree) -> Tree {
         if !self.descend() {
             return Value::Unread.into();
@@ -283,90 +327,104 @@ impl<'a> Aligner<'a> {
                 .map(|(key, _)| 1 + key.len() / 8)
                 .sum(),
         });
+
         let was_sensitive = self.sensitive;
         self.sensitive |= node.sensitive;
-        let known = self.violations.len();
+        let first_own = self.violations.len();
         let tree = Tree {
             span: written.span.clone(),
-            ..self.form(node, written)
+            ..self.align_form(node, written)
         };
-        if let Some(original) = node.original.as_ref().filter(|_| !tree.faulty) {
-            self.hold_to(original, &tree, known);
+        if let Some(original) = &node.original
+            && !tree.faulty
+        {
+            self.check_original_schema(original, &tree, first_own);
         }
-        let (was_faulty, with_own) = (tree.faulty, self.violations.len());
-        let tree = self.convert(node, tree);
+
+        let was_faulty = tree.faulty;
+        let before_conversion = self.violations.len();
+        let tree = self.run_conversions_and_rules(node, tree);
         // A scalar that breaks a constraint and so fails its conversion is one mistake.
-        if with_own > known && tree.faulty && !was_faulty && tree.parts().next().is_none() {
-            self.violations.truncate(with_own);
+        if before_conversion > first_own
+            && tree.faulty
+            && !was_faulty
+            && tree.parts().next().is_none()
+        {
+            self.violations.truncate(before_conversion);
         }
+
         self.sensitive = was_sensitive;
         self.depth -= 1;
         tree
     }
 
-    /// Adds what the original schema objects to, except where a violation since `known` has said so already.
-    fn hold_to(&mut self, original: &Original, tree: &Tree, known: usize) {
-        let mut wrong = HashSet::new();
-        for violation in &self.violations[known..] {
+    /// Validates `tree` against the imported JSON Schema. It skips the paths that already have a
+    /// violation from index `first_own` on.
+    fn check_original_schema(&mut self, original: &Original, tree: &Tree, first_own: usize) {
+        let mut reported = HashSet::new();
+        for violation in &self.violations[first_own..] {
             let path = violation.path();
-            // A repeat is reported on the item here, and on its list there.
+            // The aligner reports a repeat on the item, and the schema's validator on its list.
             let list = path
                 .strip_suffix(']')
                 .and_then(|open| open.rsplit_once('['))
                 .map(|(list, _)| list);
-            wrong.extend(list.into_iter().chain([path]).map(str::to_owned));
+            reported.extend(list.into_iter().chain([path]).map(str::to_owned));
         }
-        let objections = (original.check)(tree)
+
+        let violations = (original.check)(tree)
             .into_iter()
             .map(|violation| violation.under(&self.path));
         self.violations
-            .extend(objections.filter(|violation| !wrong.contains(violation.path())));
+            .extend(violations.filter(|violation| !reported.contains(violation.path())));
     }
 
-    /// Goes one step deeper, unless a limit has been reached.
+    /// Goes one step deeper, and returns false instead if a limit has been reached.
     fn descend(&mut self) -> bool {
-        self.exhausted |=
-            self.depth == MAX_STEPS_DEEP || self.steps_left == 0 || self.left_out > MAX_LEFT_OUT;
+        self.exhausted |= self.depth == MAX_STEPS_DEEP
+            || self.steps_left == 0
+            || self.missing_fields > MAX_MISSING_FIELDS;
         self.spend(1);
         self.depth += usize::from(!self.exhausted);
         !self.exhausted
     }
 
+    /// Takes `steps` from the budget.
     fn spend(&mut self, steps: usize) {
         self.steps_left = self.steps_left.saturating_sub(steps);
     }
 
-    fn form(&mut self, node: &Node, written: &Tree) -> Tree {
+    /// Aligns `written` in the way that the node's form needs.
+    fn align_form(&mut self, node: &Node, written: &Tree) -> Tree {
+        let contract = self.decoder.contract;
         match (&node.form, &written.value) {
-            (Form::Ref(def), _) => self.align(&self.reading.contract.defs[*def].node, written),
+            (Form::Ref(def), _) => self.align(&contract.defs[*def].node, written),
             (Form::Null, Value::Null) => Value::Null.into(),
             (Form::Nullable(inner), Value::Null) => Tree {
-                options: self.reading.contract.resolve(inner).option_count(),
+                options: contract.resolve(inner).option_count(),
                 ..Value::Null.into()
             },
             (Form::Nullable(inner), _) => self.align(inner, written),
-            // With no tag to go by, a text that is meant for one variant is also tried in the others.
+            // With no tag to go by, a secret that is meant for one variant is also tried in the
+            // others.
             (Form::Union(parts), _)
-                if parts.iter().any(|part| part.is_untagged)
-                    && self.reading.contract.holds_sensitive(node) =>
+                if parts.iter().any(|part| part.is_untagged) && contract.holds_sensitive(node) =>
             {
                 self.sensitive = true;
-                let tree = self.union(node, parts, written);
-                Tree {
-                    sensitive: tree.sensitive || tree.faulty,
-                    ..tree
-                }
+                let mut tree = self.align_union(node, parts, written);
+                tree.sensitive |= tree.faulty;
+                tree
             }
             (Form::Union(parts), _) => Tree {
                 is_variant: true,
-                ..self.union(node, parts, written)
+                ..self.align_union(node, parts, written)
             },
-            (Form::Json, _) => self.json(written),
+            (Form::Json, _) => self.align_json(written),
             (
                 Form::Object(_) | Form::List { .. } | Form::Tuple(_) | Form::Map { .. },
                 Value::Text(text),
-            ) if text.trim_start().starts_with(['{', '[']) => self.nested(node, text, written),
-            (Form::Object(object), _) => self.object(node, object, written),
+            ) if starts_like_json(text) => self.align_nested_json(node, text, written),
+            (Form::Object(object), _) => self.align_object(node, object, written),
             (
                 Form::List {
                     item,
@@ -375,82 +433,81 @@ impl<'a> Aligner<'a> {
                     ..
                 },
                 _,
-            ) => self.list(node, item, *count, *is_array, written),
-            (Form::Tuple(items), _) => self.tuple(items, written),
-            (Form::Map { key, value, count }, _) => self.map(node, [key, value], *count, written),
+            ) => self.align_list(node, item, *count, *is_array, written),
+            (Form::Tuple(items), _) => self.align_tuple(items, written),
+            (Form::Map { key, value, count }, _) => {
+                self.align_map(node, [key, value], *count, written)
+            }
             _ => Tree {
                 quoting: node.quoting(),
                 is_quoted: node
                     .constraints()
                     .any(|constraint| matches!(constraint, Constraint::Quoted)),
                 options: node.option_count(),
-                ..self.scalar(node, written)
+                ..self.align_scalar(node, written)
             },
         }
     }
 
-    fn nested(&mut self, node: &Node, text: &str, written: &Tree) -> Tree {
+    /// Aligns a list or an object that the model sent inside the string `text`.
+    fn align_nested_json(&mut self, node: &Node, text: &str, written: &Tree) -> Tree {
         let Some(inner) = Reader::value(text) else {
             return self.reject("must be JSON itself, not a string");
         };
         self.repair(RepairKind::NestedJson);
-        self.form(node, &inner.placed(&written.span))
+        self.align_form(node, &inner.placed(&written.span))
     }
 
     /// Runs the user's own conversions and rules on a part that has the right form.
-    fn convert(&mut self, node: &Node, mut tree: Tree) -> Tree {
+    fn run_conversions_and_rules(&mut self, node: &Node, mut tree: Tree) -> Tree {
         tree.sensitive |= node.sensitive;
         if tree.faulty {
             return tree;
         }
-        if let Some(error) = node
+
+        let error = node
             .converts
             .iter()
-            .find_map(|convert| convert(&tree).err())
-        {
-            let mut violation = Violation::of(
-                ViolationKind::Schema,
-                &self.path,
-                format!("is not valid: {error}"),
-            );
+            .find_map(|convert| convert(&tree).err());
+        if let Some(error) = error {
+            let message = format!("is not valid: {error}");
+            let mut violation = Violation::of(ViolationKind::Schema, &self.path, message);
             self.redact(&tree, std::slice::from_mut(&mut violation));
             self.violations.push(violation);
-            return Tree {
-                faulty: true,
-                ..tree
-            };
+            tree.faulty = true;
+            return tree;
         }
-        if self.reading.contract.has_rules && !node.rules.is_empty() {
-            let mut broken: Vec<_> = node.rules.iter().flat_map(|rules| rules(&tree)).collect();
-            self.redact(&tree, &mut broken);
-            self.violations.extend(
-                broken
-                    .into_iter()
-                    .map(|violation| violation.under(&self.path)),
-            );
+
+        if self.decoder.contract.has_rules && !node.rules.is_empty() {
+            let mut violations: Vec<_> = node.rules.iter().flat_map(|rules| rules(&tree)).collect();
+            self.redact(&tree, &mut violations);
+            for violation in violations {
+                self.violations.push(violation.under(&self.path));
+            }
         }
         tree
     }
 
+    /// Takes the sensitive values of `tree` out of messages that the user's code wrote.
     fn redact(&self, tree: &Tree, violations: &mut [Violation]) {
-        if self.reading.contract.has_sensitive && !violations.is_empty() {
+        if self.decoder.contract.has_sensitive && !violations.is_empty() {
             Secrets::of(tree, self.sensitive).redact(violations);
         }
     }
 
-    fn hold(&mut self, node: &Node, subject: Subject<'_>) {
-        for constraint in node
-            .constraints()
-            .filter(|constraint| !constraint.allows(subject, self.reading.sources))
-        {
-            let mut violation = breach(constraint, subject, &self.path, self.sensitive);
-            // The passage may hold the value of any field.
-            let sources = self
-                .reading
-                .sources
-                .filter(|_| !self.reading.contract.has_sensitive);
-            if let (Constraint::Quoted, Subject::Text(text, _), Some(sources)) =
-                (constraint, subject, sources)
+    /// Reports each constraint of `node` that `subject` breaks.
+    fn check_constraints(&mut self, node: &Node, subject: Subject<'_>) {
+        for constraint in node.constraints() {
+            if constraint.allows(subject, self.decoder.sources) {
+                continue;
+            }
+
+            let mut violation = violation_of(constraint, subject, &self.path, self.sensitive);
+            // The nearest passage may hold the value of any field, so a type with secrets gets
+            // none.
+            if let (Constraint::Quoted, Subject::Text(text, _)) = (constraint, subject)
+                && let Some(sources) = self.decoder.sources
+                && !self.decoder.contract.has_sensitive
             {
                 violation.nearest = sources.nearest(text).map(Box::from);
             }
@@ -458,6 +515,7 @@ impl<'a> Aligner<'a> {
         }
     }
 
+    /// Runs `align` with the field `name` added to the path.
     fn in_field<T>(&mut self, name: &str, align: impl FnOnce(&mut Self) -> T) -> T {
         let length = self.path.len();
         push_name(&mut self.path, name);
@@ -466,6 +524,7 @@ impl<'a> Aligner<'a> {
         result
     }
 
+    /// Runs `align` with the list index added to the path.
     fn in_item<T>(&mut self, index: usize, align: impl FnOnce(&mut Self) -> T) -> T {
         let length = self.path.len();
         push_index(&mut self.path, index);
@@ -474,6 +533,7 @@ impl<'a> Aligner<'a> {
         result
     }
 
+    /// Records a repair at the current path.
     fn repair(&mut self, kind: RepairKind) {
         self.spend(self.path.len() / 16);
         self.repairs.push(Repair {
@@ -482,6 +542,7 @@ impl<'a> Aligner<'a> {
         });
     }
 
+    /// Records a violation at the current path, and returns a faulty tree to stand for the value.
     fn reject(&mut self, message: &str) -> Tree {
         self.spend(self.path.len() / 16);
         self.violations
@@ -489,16 +550,17 @@ impl<'a> Aligner<'a> {
         Value::Unread.into()
     }
 
-    /// A mismatch where a list or an object belongs. What stands in its place may be meant for any field in it.
-    fn misshapen(&mut self, demand: &str, written: &Tree) -> Tree {
+    /// Like `mismatch`, for where a list or an object belongs. What stands in its place may be
+    /// meant for any field in it, so it is not shown if the type has a sensitive field.
+    fn container_mismatch(&mut self, demand: &str, written: &Tree) -> Tree {
         let was_sensitive =
-            std::mem::replace(&mut self.sensitive, self.reading.contract.has_sensitive);
+            std::mem::replace(&mut self.sensitive, self.decoder.contract.has_sensitive);
         let tree = self.mismatch(demand, written);
         self.sensitive = was_sensitive;
         tree
     }
 
-    /// `demand` follows "must".
+    /// Rejects `written` with the message "must {demand}, but is {written}".
     fn mismatch(&mut self, demand: &str, written: &Tree) -> Tree {
         let found = match &written.value {
             Value::List(_) => "a list".into(),

@@ -1,63 +1,77 @@
-//! What may be taken off or put round a value because it says nothing: a wrapper's key, and a list's brackets.
+//! Decides when a wrapper object may be removed, or a list's brackets added, without changing what
+//! a value means.
 
 use super::Aligner;
-use super::spelling::alike;
+use super::spelling::is_same_name;
 use crate::contract::{Form, Node};
 use crate::tree::{Tree, Value};
 
-const NEUTRAL_KEYS: &str = "answer arguments data fields item items json list object output parameters properties \
-    response result results value values";
+/// Keys that say nothing about the value that they hold.
+const NEUTRAL_KEYS: &str = "answer arguments data fields item items json list object output \
+    parameters properties response result results value values";
 
-/// The words for an empty list in the main languages. Any of them may lead a compound, as in `not_stated`.
-const NONE_WORDS: &str = "none null nil nothing no not na nan empty unknown unspecified unavailable undefined absent \
-    missing false zero neither negative unclear undetermined tbd nd nulla žádný žádná kein keine keiner keines nichts nein unbekannt aucun aucune rien néant non inconnu ninguno ninguna \
-    ningún nada desconocido nenhum nenhuma não nessuno nessuna niente geen niets ingen inga brak žádné yok hiçbiri \
-    нет ничего отсутствует немає tidak không لا אין कोई नहीं";
+/// The words for an empty list in the main languages. Any of them may lead a compound, as in
+/// `not_stated`.
+const NONE_WORDS: &str = "none null nil nothing no not na nan empty unknown unspecified \
+    unavailable undefined absent missing false zero neither negative unclear undetermined tbd nd \
+    nulla žádný žádná kein keine keiner keines nichts nein unbekannt aucun aucune rien néant non \
+    inconnu ninguno ninguna ningún nada desconocido nenhum nenhuma não nessuno nessuna niente \
+    geen niets ingen inga brak žádné yok hiçbiri нет ничего отсутствует немає tidak không \
+    لا אין कोई नहीं";
 
 /// Words that join two items in a compound.
 const JOINING_WORDS: &str = "and or und oder et ou";
 
-/// In scripts without spaces, what joins two items or denies that there are any.
+/// The words that join two items, or deny that there are any, in scripts without spaces.
 const UNSPACED_MARKS: &str =
     "和 与 與 及 或 跟 等 と や 와 과 และ หรือ 无 無 没 沒 未 不 空 なし ナシ ない 없 ไม่";
 
-/// The words of a compound such as `not_stated` or `NoneListed`, in small letters.
-fn words(text: &str) -> Vec<String> {
-    let (mut spaced, mut was_small) = (String::new(), false);
+/// Splits a compound such as `not_stated` or `NoneListed` into lowercase words.
+fn split_words(text: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut after_lowercase = false;
     for c in text.chars() {
-        spaced.extend((was_small && c.is_uppercase()).then_some(' '));
+        if after_lowercase && c.is_uppercase() {
+            spaced.push(' ');
+        }
         spaced.push(if c.is_alphanumeric() { c } else { ' ' });
-        was_small = c.is_lowercase();
+        after_lowercase = c.is_lowercase();
     }
     spaced.split_whitespace().map(str::to_lowercase).collect()
 }
 
-/// Whether nothing in a text could separate items or mean that there are none.
+/// Returns true if nothing in `text` could separate items or mean that there are none.
 fn is_one_item(text: &str) -> bool {
-    let is_address = text.contains("://");
-    let marks = match is_address {
-        true => "-_.@:/?=&#%~",
-        false if text.contains(char::is_numeric) => "-_.@:",
-        false => "-_.@",
+    let is_url = text.contains("://");
+    let allowed_marks = if is_url {
+        "-_.@:/?=&#%~"
+    } else if text.contains(char::is_numeric) {
+        "-_.@:"
+    } else {
+        "-_.@"
     };
-    let words = words(text);
+    if !text
+        .chars()
+        .all(|c| c.is_alphanumeric() || allowed_marks.contains(c))
+    {
+        return false;
+    }
+
+    let words = split_words(text);
+    let Some(first) = words.first() else {
+        return false;
+    };
     let is_among = |all: &str, word: &str| all.split_whitespace().any(|known| known == word);
-    words
-        .first()
-        .is_some_and(|first| !is_among(NONE_WORDS, first))
-        && text
-            .chars()
-            .all(|c| c.is_alphanumeric() || marks.contains(c))
-        && !["0", "na", "nd"].contains(&&*words.concat())
-        && (is_address || !words.iter().any(|word| is_among(JOINING_WORDS, word)))
-        && !UNSPACED_MARKS.split(' ').any(|mark| text.contains(mark))
+    let means_none = is_among(NONE_WORDS, first) || ["0", "na", "nd"].contains(&&*words.concat());
+    let joins_items = !is_url && words.iter().any(|word| is_among(JOINING_WORDS, word));
+    !means_none && !joins_items && !UNSPACED_MARKS.split(' ').any(|mark| text.contains(mark))
 }
 
 impl Aligner<'_> {
-    /// Whether a key only names the value that `node` stands for. Any other, such as `error` or `free_from`, may
-    /// change its meaning.
-    pub(super) fn is_neutral(&self, key: &str, node: &Node) -> bool {
-        let contract = self.reading.contract;
+    /// Returns true if a wrapper's `key` only names the value that `node` stands for. Any other
+    /// key, such as `error` or `free_from`, may change the value's meaning.
+    pub(super) fn is_neutral_key(&self, key: &str, node: &Node) -> bool {
+        let contract = self.decoder.contract;
         let type_name = |node: &Node| {
             let def = contract
                 .defs
@@ -65,6 +79,8 @@ impl Aligner<'_> {
                 .find(|def| std::ptr::eq(contract.resolve(&def.node), node));
             def.map(|def| def.name.clone())
         };
+
+        // The value may go by its field's name, its type's name or the plural of its items' type.
         let is_root = self.path.is_empty() || contract.wrapper == Some(&self.path);
         let field = self.path.rsplit('.').next().unwrap_or_default();
         let mut names = vec![if is_root {
@@ -79,17 +95,18 @@ impl Aligner<'_> {
             names.extend(["", "s", "es", "_list"].map(|ending| format!("{item}{ending}")));
             names.extend(item.strip_suffix('y').map(|stem| format!("{stem}ies")));
         }
+
         NEUTRAL_KEYS
             .split_whitespace()
             .chain(names.iter().map(String::as_str))
-            .any(|name| alike(name, key))
+            .any(|name| is_same_name(name, key))
     }
 
-    /// Whether a value in place of a list can only be its one item.
+    /// Returns true if a value that stands in place of a list can only be that list's one item.
     pub(super) fn is_lone_item(&self, item: &Node, written: &Tree) -> bool {
         match &written.value {
             Value::Null | Value::Bool(false) => false,
-            Value::Text(_) if self.reading.contract.resolve(item).options().is_some() => true,
+            Value::Text(_) if self.decoder.contract.resolve(item).options().is_some() => true,
             Value::Text(text) | Value::Digits(text) => is_one_item(text.trim()),
             Value::Object(members) => !members.is_empty(),
             _ => true,

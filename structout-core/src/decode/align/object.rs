@@ -1,31 +1,37 @@
+//! Aligns objects: matches a reply's keys to fields, and handles missing and unknown ones.
+
 use super::Aligner;
-use super::spelling::{alike, is_near, respell};
+use super::spelling::{find_respelled, is_likely_typo, is_same_name};
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::decode::RepairKind;
 use crate::tree::{Member, Tree, Value};
 
-/// A reply's members, sorted by the field that each one fills.
+/// An object's written members, grouped by the field that each one fills.
 pub(super) struct Matched<'d> {
     /// For each field, the members whose keys name it.
     pub(super) fields: Vec<Vec<&'d Member>>,
+    /// The members that name no field.
     pub(super) extra: Vec<&'d Member>,
 }
 
-fn position_of<'n>(
+/// Returns the index of the field that `key` names. Each item of `names` is a field's name and its
+/// aliases. An exact match comes before another spelling.
+fn find_field<'n>(
     key: &str,
     names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
 ) -> Option<usize> {
     names
         .clone()
         .position(|(name, _)| name == key)
-        .or_else(|| respell(key, names))
+        .or_else(|| find_respelled(key, names))
 }
 
-/// The position of the field that a reply's key is taken for.
+/// Returns the index of the field of `object` that a reply's `key` is taken for.
 pub fn field_named(object: &Object, key: &str) -> Option<usize> {
-    position_of(key, names(object))
+    find_field(key, field_names(object))
 }
 
+/// Groups `members` by field. Each item of `names` is a field's name and its aliases.
 pub(super) fn match_members<'d, 'n>(
     names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
     members: &'d [Member],
@@ -35,7 +41,7 @@ pub(super) fn match_members<'d, 'n>(
         extra: Vec::new(),
     };
     for member in members {
-        match position_of(&member.0, names.clone()) {
+        match find_field(&member.0, names.clone()) {
             Some(position) => matched.fields[position].push(member),
             None => matched.extra.push(member),
         }
@@ -43,29 +49,37 @@ pub(super) fn match_members<'d, 'n>(
     matched
 }
 
-pub(super) fn names(object: &Object) -> impl Iterator<Item = (&str, &[&str])> + Clone {
+/// Returns each field's name with its aliases.
+pub(super) fn field_names(object: &Object) -> impl Iterator<Item = (&str, &[&str])> + Clone {
     object.props.iter().map(|prop| (&*prop.name, prop.aliases))
 }
 
-/// Whether an unknown member has a field's name, or holds nothing but fields, as a correction would.
-fn speaks_of(object: &Object, member: &Member) -> bool {
-    let is_field = |(key, _): &Member| object.props.iter().any(|prop| alike(&prop.name, key));
+/// Returns true if an unknown member has a field's name, or holds nothing but fields, as a
+/// correction would.
+fn may_be_correction(object: &Object, member: &Member) -> bool {
+    let is_field = |(key, _): &Member| {
+        object
+            .props
+            .iter()
+            .any(|prop| is_same_name(&prop.name, key))
+    };
     let inner = member.1.members();
     is_field(member) || (!inner.is_empty() && inner.iter().all(is_field))
 }
 
-/// Whether an unknown member says that the rest is no answer.
-fn is_error((key, value): &Member) -> bool {
+/// Returns true if an unknown member says that the rest of the object is no answer.
+fn reports_error((key, value): &Member) -> bool {
     let is_blank = matches!(value.value, Value::Null | Value::Bool(false))
         || value.text().is_some_and(str::is_empty)
         || matches!(&value.value, Value::List(items) if items.is_empty());
     !is_blank
         && ["error", "errors", "error_message", "refusal"]
             .iter()
-            .any(|name| alike(name, key))
+            .any(|name| is_same_name(name, key))
 }
 
-fn is_schema(object: &Object, written: &Tree) -> bool {
+/// Returns true if the model has sent the JSON Schema back in place of a value.
+fn is_schema_echo(object: &Object, written: &Tree) -> bool {
     written.get("type").and_then(Tree::text) == Some("object")
         && written
             .get("properties")
@@ -74,71 +88,89 @@ fn is_schema(object: &Object, written: &Tree) -> bool {
 }
 
 impl Aligner<'_> {
-    pub(super) fn object(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
+    pub(super) fn align_object(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
         let Value::Object(members) = &written.value else {
-            return self.misshapen("be an object", written);
+            return self.container_mismatch("be an object", written);
         };
-        if is_schema(object, written) {
+        if is_schema_echo(object, written) {
             return self.reject("is the schema itself; give a value that fits it");
         }
-        let Matched { fields, mut extra } = match_members(names(object), members);
-        let spliced = object
+
+        let Matched { fields, mut extra } = match_members(field_names(object), members);
+        // A flattened map that is not given under its own name takes all the unknown members.
+        let map_index = object
             .props
             .iter()
             .zip(&fields)
             .position(|(prop, found)| prop.role == Role::Spliced && found.is_empty());
-        if extra.len() == members.len() && !members.is_empty() && spliced.is_none() {
-            return self.foreign(node, object, written);
+        let mut map_entries = Vec::new();
+        if map_index.is_some() {
+            map_entries = std::mem::take(&mut extra);
+        } else if extra.len() == members.len() && !members.is_empty() {
+            return self.align_unrelated_object(node, object, written);
         }
-        let loose = if spliced.is_some() {
-            std::mem::take(&mut extra)
-        } else {
-            Vec::new()
-        };
+
+        let has_extra = !extra.is_empty();
+        let mut has_missing = false;
         let mut values = Vec::with_capacity(fields.len());
-        let (mut missing, has_extra) = (false, !extra.is_empty());
-        for (position, (prop, found)) in object.props.iter().zip(&fields).enumerate() {
-            missing |= found.is_empty() && spliced != Some(position);
+        for (index, (prop, found)) in object.props.iter().zip(&fields).enumerate() {
+            has_missing |= found.is_empty() && map_index != Some(index);
+            let is_typo = |member: &&Member| is_likely_typo(&prop.name, &member.0);
             let value = self.in_field(&prop.name, |aligner| match found[..] {
-                [] if spliced == Some(position) => aligner.loose_entries(&prop.node, &loose),
-                [] => match extra.iter().position(|(key, _)| is_near(&prop.name, key)) {
-                    Some(slip) => aligner.misspelt(&extra.remove(slip).0),
-                    None => aligner.missing(prop, !has_extra),
+                [] if map_index == Some(index) => {
+                    aligner.align_flattened_map(&prop.node, &map_entries)
+                }
+                [] => match extra.iter().position(is_typo) {
+                    Some(typo) => aligner.reject_typo(&extra.remove(typo).0),
+                    None => aligner.fill_missing(prop, !has_extra),
                 },
                 [(key, member)] => {
                     if *key != prop.name {
                         aligner.repair(RepairKind::Spelling);
                     }
-                    aligner.field(prop, member)
+                    aligner.align_field(prop, member)
                 }
                 _ => aligner.reject("is given more than once"),
             });
             values.push((prop.name.clone(), self.splice(object, prop, value)));
         }
-        // With a field missing too, an unknown one is likely its misspelling, and dropping it would lose the value.
-        // Beside a flattened map, it is one of that map's entries.
-        let is_closed = object.deny_unknown
-            || missing
-            || object.props.iter().any(|prop| prop.role == Role::Spliced);
-        let is_refused =
-            |member: &Member| is_closed || is_error(member) || speaks_of(object, member);
+
         let mut tree = Tree::from(Value::Object(values));
+        tree.faulty |= !self.drop_extra_members(object, &extra, has_missing);
+        tree
+    }
+
+    /// Drops each unknown member as a repair, or rejects it. Returns true if all were dropped.
+    fn drop_extra_members(
+        &mut self,
+        object: &Object,
+        extra: &[&Member],
+        has_missing: bool,
+    ) -> bool {
+        // With a field missing too, an unknown one is likely its misspelling, and dropping it would
+        // lose the value. Beside a flattened map, it is one of that map's entries.
+        let is_closed = object.deny_unknown
+            || has_missing
+            || object.props.iter().any(|prop| prop.role == Role::Spliced);
+
+        let mut all_dropped = true;
         for member in extra {
             let key = self.shown_keys.show(&member.0);
             self.in_field(key, |aligner| {
-                if is_refused(member) {
-                    tree.faulty = true;
+                if is_closed || reports_error(member) || may_be_correction(object, member) {
+                    all_dropped = false;
                     aligner.reject("is not a field; remove or rename it");
                 } else {
                     aligner.repair(RepairKind::ExtraField);
                 }
             });
         }
-        tree
+        all_dropped
     }
 
-    pub(super) fn field(&mut self, prop: &Prop, written: &Tree) -> Tree {
-        let node = self.reading.contract.resolve(&prop.node);
+    /// Aligns one field's value. In a field with a serde default, null stands for that default.
+    pub(super) fn align_field(&mut self, prop: &Prop, written: &Tree) -> Tree {
+        let node = self.decoder.contract.resolve(&prop.node);
         match &written.value {
             Value::Null
                 if prop.role == Role::Defaulted && !matches!(node.form, Form::Nullable(_)) =>
@@ -153,30 +185,33 @@ impl Aligner<'_> {
         }
     }
 
-    fn missing(&mut self, prop: &Prop, forgivable: bool) -> Tree {
-        self.left_out += 1;
-        if !forgivable || !self.reading.contract.is_optional(prop) {
+    /// Returns what stands for a field that the reply left out: its default, null or a violation.
+    fn fill_missing(&mut self, prop: &Prop, may_be_omitted: bool) -> Tree {
+        self.missing_fields += 1;
+        if !may_be_omitted || !self.decoder.contract.is_optional(prop) {
             return self.reject("is missing");
         }
+
         self.repair(RepairKind::MissingField);
-        if prop.role == Role::Defaulted {
-            Value::Absent
-        } else {
-            Value::Null
+        match prop.role {
+            Role::Defaulted => Value::Absent.into(),
+            _ => Value::Null.into(),
         }
-        .into()
     }
 
-    fn misspelt(&mut self, key: &str) -> Tree {
+    /// Rejects a missing field of which the unknown `key` is likely a typo.
+    fn reject_typo(&mut self, key: &str) -> Tree {
         self.reject(&format!(
             "is missing, and `{}` is not a field; rename it",
             self.shown_keys.show(key)
         ))
     }
 
+    /// Marks a flattened map's entries as members of `object`, and rejects a key that is also a
+    /// field's name. The tree of any other field is returned as it is.
     fn splice(&mut self, object: &Object, prop: &Prop, tree: Tree) -> Tree {
         let is_field = |key: &str| {
-            names(object)
+            field_names(object)
                 .any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key))
         };
         match tree.value {
@@ -198,18 +233,20 @@ impl Aligner<'_> {
         }
     }
 
-    /// An object with none of the type's keys is no value of it, though it may be a wrapper around one.
-    fn foreign(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
+    /// Aligns an object that has none of the type's keys. That is no value of the type, though it
+    /// may be a wrapper around one.
+    fn align_unrelated_object(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
         if let [(key, member)] = written.members()
-            && self.is_neutral(key, node)
-            && match_members(names(object), member.members())
+            && self.is_neutral_key(key, node)
+            && match_members(field_names(object), member.members())
                 .fields
                 .iter()
                 .any(|found| !found.is_empty())
         {
             self.repair(RepairKind::Wrapper);
-            return self.form(node, member);
+            return self.align_form(node, member);
         }
+
         let expected: Vec<_> = object.props.iter().map(|prop| &*prop.name).collect();
         match expected[..] {
             [] => self.reject("must be an empty object"),

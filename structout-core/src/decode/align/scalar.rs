@@ -1,3 +1,5 @@
+//! Aligns booleans and numbers, and passes strings on to `text`.
+
 use super::Aligner;
 use crate::check::Subject;
 use crate::contract::{Form, Node};
@@ -6,7 +8,8 @@ use crate::shape::{Constraint, Num};
 use crate::tree::{Tree, Value};
 
 impl Aligner<'_> {
-    pub(super) fn scalar(&mut self, node: &Node, written: &Tree) -> Tree {
+    /// Aligns a value with a node that holds no other nodes.
+    pub(super) fn align_scalar(&mut self, node: &Node, written: &Tree) -> Tree {
         match (&node.form, &written.value) {
             (Form::Bool, Value::Bool(flag)) => Value::Bool(*flag).into(),
             (Form::Bool, Value::Text(text))
@@ -17,17 +20,17 @@ impl Aligner<'_> {
             }
             (Form::Bool, _) => self.mismatch("be true or false", written),
             (Form::Int { .. } | Form::Float { .. }, Value::Digits(digits)) => {
-                self.number(node, digits, written)
+                self.align_number(node, digits, written)
             }
             (Form::Int { .. } | Form::Float { .. }, Value::Text(text))
-                if is_plain_number(text.trim(), &node.form) =>
+                if is_unambiguous_number(text.trim(), &node.form) =>
             {
                 self.repair(RepairKind::Stringified);
-                self.number(node, text.trim(), written)
+                self.align_number(node, text.trim(), written)
             }
             (Form::Int { .. }, _) => self.mismatch("be an integer", written),
             (Form::Float { .. }, _) => self.mismatch("be a number", written),
-            (Form::Text(form), Value::Text(text)) => self.text(
+            (Form::Text(form), Value::Text(text)) => self.align_text(
                 node,
                 form,
                 if node.trim { text.trim() } else { text },
@@ -35,44 +38,40 @@ impl Aligner<'_> {
             ),
             (Form::Text(form), Value::Digits(digits)) => {
                 self.repair(RepairKind::Unquoted);
-                self.text(node, form, digits, written)
+                self.align_text(node, form, digits, written)
             }
             (Form::Text(_), _) => self.mismatch("be a string", written),
-            (Form::Choice(choices), _) => self.choice(node, choices, written),
+            (Form::Choice(choices), _) => self.align_choice(node, choices, written),
             _ => self.mismatch("be null", written),
         }
     }
 
-    fn number(&mut self, node: &Node, digits: &str, written: &Tree) -> Tree {
+    /// Aligns the JSON number `digits` with an integer or a float node.
+    fn align_number(&mut self, node: &Node, digits: &str, written: &Tree) -> Tree {
         let number = match node.form {
             Form::Int { min, max, nonzero } => {
                 let Some(int) = number::whole(digits) else {
                     return self.mismatch("be an integer", written);
                 };
-                if int < min || int > max {
-                    let broken = node.constraints().find(|constraint| {
-                        !constraint.allows(Subject::Number(Num::Int(int)), None)
-                    });
-                    let own = if int < min {
-                        Constraint::Min(Num::Int(min))
-                    } else {
-                        Constraint::Max(Num::Int(max))
-                    };
-                    return self.mismatch(
-                        &broken.unwrap_or(&own).demand("").unwrap_or_default(),
-                        written,
-                    );
+                if int < min {
+                    let bound = Constraint::Min(Num::Int(min));
+                    return self.reject_out_of_range(node, int, bound, written);
+                }
+                if int > max {
+                    let bound = Constraint::Max(Num::Int(max));
+                    return self.reject_out_of_range(node, int, bound, written);
                 }
                 if nonzero && int == 0 {
                     return self.reject("must not be 0");
                 }
+
                 if digits.contains(['.', 'e', 'E']) {
                     self.repair(RepairKind::WholeNumber);
                 }
                 Num::Int(int)
             }
             Form::Float { single: true } => Num::Single(digits.parse().unwrap_or(f32::NAN)),
-            // JSON has one kind of number, so `5.0` and `5` give the same value.
+            // JSON Schema has one kind of number, so `5.0` and `5` give the same value.
             _ => match node.is_imported.then(|| number::whole(digits)).flatten() {
                 Some(int) if i64::try_from(int).is_ok() || u64::try_from(int).is_ok() => {
                     Num::Int(int)
@@ -83,13 +82,32 @@ impl Aligner<'_> {
         if !number.as_f64().is_finite() {
             return self.mismatch("be within the range of its floating-point type", written);
         }
-        self.hold(node, Subject::Number(number));
+
+        self.check_constraints(node, Subject::Number(number));
         Value::Number(number).into()
+    }
+
+    /// Rejects an integer that is past `type_bound`. The message names one of the user's
+    /// constraints instead, if the integer breaks that too.
+    fn reject_out_of_range(
+        &mut self,
+        node: &Node,
+        int: i128,
+        type_bound: Constraint,
+        written: &Tree,
+    ) -> Tree {
+        let subject = Subject::Number(Num::Int(int));
+        let broken = node
+            .constraints()
+            .find(|constraint| !constraint.allows(subject, None));
+        let demand = broken.unwrap_or(&type_bound).demand("");
+        self.mismatch(&demand.unwrap_or_default(), written)
     }
 }
 
-/// In much of the world, "1.000" is a thousand.
-fn is_plain_number(text: &str, form: &Form) -> bool {
+/// Returns true if a string holds a number with one meaning. "1.000" for an integer has two, since
+/// it is a thousand in much of the world.
+fn is_unambiguous_number(text: &str, form: &Form) -> bool {
     let grouped = text
         .split_once('.')
         .is_some_and(|(_, fraction)| fraction.len() == 3);

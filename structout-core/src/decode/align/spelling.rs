@@ -1,85 +1,100 @@
-//! When one name is another spelling of a second.
+//! Decides when a key or an enum value is a known name in another letter case, or with other
+//! separators.
 
 use crate::contract::Choice;
 
 const SEPARATORS: [char; 3] = ['_', '-', ' '];
 
-/// A name without its separators. One at an end or between digits carries meaning, as in `A-` and `1-2`, and stays.
-fn joined(name: &str) -> String {
+/// Returns `name` without its separators. One at an end or between digits carries meaning, as in
+/// `A-` and `1-2`, and stays.
+fn without_separators(name: &str) -> String {
     let mut joined = String::with_capacity(name.len());
-    let (mut previous, mut gap) = (None::<char>, String::new());
+    let mut previous = None::<char>;
+    let mut separators = String::new();
     for c in name.trim().chars() {
         if SEPARATORS.contains(&c) {
-            gap.push(c);
+            separators.push(c);
             continue;
         }
-        if !previous.is_some_and(|before| {
+
+        let is_between_words = previous.is_some_and(|before| {
             before.is_alphanumeric()
                 && c.is_alphanumeric()
                 && !(before.is_numeric() && c.is_numeric())
-        }) {
-            joined.push_str(&gap);
+        });
+        if !is_between_words {
+            joined.push_str(&separators);
         }
-        gap.clear();
+        separators.clear();
         joined.push(c);
         previous = Some(c);
     }
-    joined + &gap
+    joined + &separators
 }
 
-/// Whether two names differ at most in letter case and separators.
-pub(super) fn alike(a: &str, b: &str) -> bool {
-    // Options tend to differ at their ends, so this rules out most of them at once, and allocates nothing.
+/// Returns true if two names differ at most in letter case and separators.
+pub(super) fn is_same_name(a: &str, b: &str) -> bool {
+    // Options tend to differ at their ends, so comparing backwards rules out most of them at once,
+    // and allocates nothing.
     fn backwards(name: &str) -> impl Iterator<Item = char> {
         name.chars()
             .filter(|c| c.is_alphanumeric())
             .flat_map(char::to_lowercase)
             .rev()
     }
-    backwards(a).eq(backwards(b)) && joined(a).to_lowercase() == joined(b).to_lowercase()
+    backwards(a).eq(backwards(b))
+        && without_separators(a).to_lowercase() == without_separators(b).to_lowercase()
 }
 
+/// A convention for the letter case of names.
 #[derive(Clone, Copy, PartialEq)]
-enum Convention {
-    /// `IN_PROGRESS`
-    Capitals,
-    /// `InProgress`, `In progress`
+enum CaseStyle {
+    /// All letters are capitals, as in `IN_PROGRESS`.
+    Uppercase,
+    /// The first letter is a capital, as in `InProgress` and `In progress`.
     Capitalised,
-    /// `in_progress`, `inProgress`
-    Small,
+    /// The first letter is no capital, as in `in_progress` and `inProgress`.
+    Lowercase,
 }
 
-impl Convention {
-    const ALL: [Self; 3] = [Self::Capitals, Self::Capitalised, Self::Small];
+impl CaseStyle {
+    const ALL: [Self; 3] = [Self::Uppercase, Self::Capitalised, Self::Lowercase];
 
+    /// Returns true if `name` follows this convention.
     fn covers(self, name: &str) -> bool {
         let first = name.chars().find(|c| c.is_uppercase() || c.is_lowercase());
         match self {
-            Self::Capitals => !name.contains(char::is_lowercase),
-            Self::Capitalised => !first.is_some_and(char::is_lowercase) && is_words(name),
-            Self::Small => !first.is_some_and(char::is_uppercase) && is_words(name),
+            Self::Uppercase => !name.contains(char::is_lowercase),
+            Self::Capitalised => {
+                !first.is_some_and(char::is_lowercase) && capitals_start_words(name)
+            }
+            Self::Lowercase => !first.is_some_and(char::is_uppercase) && capitals_start_words(name),
         }
     }
 }
 
-/// Whether each capital starts a word, unlike those in a symbol such as `kWh` or `MW`.
-fn is_words(name: &str) -> bool {
-    name.split(|c: char| !c.is_alphabetic()).all(|run| {
-        let humps = run
-            .chars()
-            .enumerate()
-            .filter(|(_, c)| c.is_uppercase())
-            .map(|(at, _)| at);
+/// Returns true if each capital in `name` starts a word, unlike those in a symbol such as `kWh` or
+/// `MW`.
+fn capitals_start_words(name: &str) -> bool {
+    for letters in name.split(|c: char| !c.is_alphabetic()) {
         let mut word_start = 0;
-        humps
-            .into_iter()
-            .all(|at| at == 0 || at - std::mem::replace(&mut word_start, at) > 1)
-    })
+        for (index, c) in letters.chars().enumerate().skip(1) {
+            if c.is_uppercase() {
+                if index - word_start == 1 {
+                    return false;
+                }
+                word_start = index;
+            }
+        }
+    }
+    true
 }
 
-/// Letter case says nothing only where it is a convention, both among the names and in what was written.
-fn case_is_style<'n>(written: &str, names: impl Iterator<Item = &'n str> + Clone) -> bool {
-    let shared = |convention: Convention| names.clone().all(|name| convention.covers(name));
+/// Returns true if letter case carries no meaning here. That is so only where `written` follows a
+/// convention, and all the `names` share one.
+fn can_ignore_case<'n>(written: &str, names: impl Iterator<Item = &'n str> + Clone) -> bool {
+    let shared = |style: CaseStyle| names.clone().all(|name| style.covers(name));
+
     // `Mb` and `MB` are two units, and so are `Mg` and `mg`. `No` beside `yes` is a word.
     let is_mixed_pair = |name: &str| {
         name.chars().count() == 2
@@ -87,17 +102,19 @@ fn case_is_style<'n>(written: &str, names: impl Iterator<Item = &'n str> + Clone
             && name.contains(char::is_lowercase)
     };
     let are_short = names.clone().all(|name| name.chars().count() <= 2);
-    let is_symbol = (is_mixed_pair(written) && (are_short || shared(Convention::Capitals)))
+    let is_symbol = (is_mixed_pair(written) && (are_short || shared(CaseStyle::Uppercase)))
         || (are_short && names.clone().any(is_mixed_pair));
+
     !is_symbol
-        && Convention::ALL
+        && CaseStyle::ALL
             .into_iter()
-            .any(|convention| convention.covers(written))
-        && Convention::ALL.into_iter().any(shared)
+            .any(|style| style.covers(written))
+        && CaseStyle::ALL.into_iter().any(shared)
 }
 
-/// The position of the one name that `written` is another spelling of.
-pub(super) fn respell<'n>(
+/// Returns the index of the one name that `written` is an alias or another spelling of. Each item
+/// of `names` is a name and its aliases.
+pub(super) fn find_respelled<'n>(
     written: &str,
     names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
 ) -> Option<usize> {
@@ -107,19 +124,26 @@ pub(super) fn respell<'n>(
     {
         return Some(alias);
     }
+
     let names = names.map(|(name, _)| name);
     let mut found = names
         .clone()
         .enumerate()
-        .filter(|(_, name)| alike(name, written));
-    let (position, name) = found.next().filter(|_| found.next().is_none())?;
-    (joined(name) == joined(written) || case_is_style(written.trim(), names)).then_some(position)
+        .filter(|(_, name)| is_same_name(name, written));
+    let (position, name) = found.next()?;
+    if found.next().is_some() {
+        return None;
+    }
+
+    let has_same_case = without_separators(name) == without_separators(written);
+    (has_same_case || can_ignore_case(written.trim(), names)).then_some(position)
 }
 
-pub(super) fn choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'c str> {
+/// Returns the name of the enum variant that `written` stands for.
+pub(super) fn find_choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'c str> {
     let exact = choices.iter().position(|choice| choice.name == written);
     let position = exact.or_else(|| {
-        respell(
+        find_respelled(
             written,
             choices.iter().map(|choice| (&*choice.name, choice.aliases)),
         )
@@ -127,8 +151,10 @@ pub(super) fn choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'c str
     Some(&choices[position].name)
 }
 
-/// Whether `written` is likely a typing slip for `name`. It is never read as that name.
-pub(super) fn is_near(name: &str, written: &str) -> bool {
-    let slips = name.len().min(8) / 4;
-    name.len().abs_diff(written.len()) <= slips && strsim::osa_distance(name, written) <= slips
+/// Returns true if `written` is likely a typo of `name`. A typo is pointed out in a violation, and
+/// never read as that name.
+pub(super) fn is_likely_typo(name: &str, written: &str) -> bool {
+    let max_edits = name.len().min(8) / 4;
+    name.len().abs_diff(written.len()) <= max_edits
+        && strsim::osa_distance(name, written) <= max_edits
 }

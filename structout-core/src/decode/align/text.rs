@@ -1,10 +1,10 @@
-//! Strings: free text, a type's own syntax, options, and JSON in a string.
+//! Aligns strings: free text, types with a syntax of their own, enums, and JSON in a string.
 
 use std::borrow::Cow;
 
 use super::Aligner;
-use super::spelling::{choice, respell};
-use crate::check::{SHOWN, Subject, control, excerpt, words};
+use super::spelling::{find_choice, find_respelled};
+use crate::check::{MAX_LISTED_VIOLATIONS, Subject, control, demand, excerpt};
 use crate::contract::{Choice, Node};
 use crate::decode::RepairKind;
 use crate::decode::reader::Reader;
@@ -12,110 +12,121 @@ use crate::shape::TextForm;
 use crate::tree::{Tree, Value};
 
 impl Aligner<'_> {
-    pub(super) fn text(
+    /// Aligns the string `text`, which is `written` after any trimming.
+    pub(super) fn align_text(
         &mut self,
         node: &Node,
         form: &'static TextForm,
         text: &str,
         written: &Tree,
     ) -> Tree {
-        let Some(standard) = self.standard(form, text, written) else {
+        let Some(standard) = self.standardize(form, text, written) else {
             return Value::Unread.into();
         };
         let tree = |text: &str| Tree {
             normal: form.normal,
             ..Value::Text(text.to_owned()).into()
         };
-        let (mut text, options) = (&*standard, node.options());
-        if let Some(options) = options.as_ref().filter(|options| !options.contains(&text)) {
-            let Some(position) = respell(text, options.iter().map(|option| (*option, &[][..])))
-            else {
-                self.not_an_option(options, written);
+
+        let mut text = &*standard;
+        let options = node.options();
+        if let Some(options) = &options
+            && !options.contains(&text)
+        {
+            let names = options.iter().map(|option| (*option, &[][..]));
+            let Some(position) = find_respelled(text, names) else {
+                self.reject_unknown_option(options, written);
                 return tree(text);
             };
             self.repair(RepairKind::Spelling);
             text = options[position];
         }
-        if options.is_some() || !self.has_stray_control(text) {
-            self.hold(node, Subject::Text(text, form));
+
+        if options.is_some() || !self.reject_stray_control(text) {
+            self.check_constraints(node, Subject::Text(text, form));
         }
         tree(text)
     }
 
-    /// The text of a type with a syntax of its own, in that syntax. Whatever is wrong with it is one violation.
-    fn standard<'t>(
+    /// Returns `text` in the standard syntax of its type, such as a date's. If it is not valid,
+    /// this reports one violation, whatever is wrong, and returns `None`.
+    fn standardize<'t>(
         &mut self,
         form: &'static TextForm,
         text: &'t str,
         written: &Tree,
     ) -> Option<Cow<'t, str>> {
-        let Some(convert) = form.convert.filter(|_| !form.note.is_empty()) else {
-            return Some(text.into());
+        let convert = match form.convert {
+            Some(convert) if !form.note.is_empty() => convert,
+            _ => return Some(text.into()),
         };
+        let demand = || form.demand().unwrap_or_default();
+
         let has_form = |text: &Cow<'_, str>| {
             form.constraints
                 .iter()
                 .all(|constraint| constraint.allows(Subject::Text(text, form), None))
         };
-        let standard = (form.standard)(text).filter(has_form);
-        let error = standard
-            .as_ref()
-            .and_then(|text| convert(&Value::Text(text.to_string()).into()).err());
-        match (standard, error) {
-            (Some(standard), None) => {
-                if standard != text {
-                    self.repair(RepairKind::Format);
-                }
-                return Some(standard);
-            }
-            // The form is right, as in a 30th of February, so it takes more to see what is wrong.
-            (_, Some(error)) if !self.sensitive && form.order.is_some() => {
-                let (demand, error) = (form.demand().unwrap_or_default(), error.to_string());
-                let cause: String = error
-                    .rsplit(": ")
-                    .next()
-                    .unwrap_or_default()
-                    .chars()
-                    .take(120)
-                    .collect();
-                self.reject(&format!(
-                    "must {demand}, but is {} ({cause})",
-                    excerpt(text)
-                ))
-            }
-            _ => self.mismatch(&form.demand().unwrap_or_default(), written),
+        let Some(standard) = (form.standard)(text).filter(has_form) else {
+            self.mismatch(&demand(), written);
+            return None;
         };
+
+        let Err(error) = convert(&Value::Text(standard.to_string()).into()) else {
+            if standard != text {
+                self.repair(RepairKind::Format);
+            }
+            return Some(standard);
+        };
+
+        if self.sensitive || form.order.is_none() {
+            self.mismatch(&demand(), written);
+        } else {
+            // The syntax is right, as in a 30th of February, so the message needs the cause too.
+            let error = error.to_string();
+            let cause = error.rsplit(": ").next().unwrap_or_default();
+            let cause: String = cause.chars().take(120).collect();
+            let found = excerpt(text);
+            self.reject(&format!("must {}, but is {found} ({cause})", demand()));
+        }
         None
     }
 
-    fn has_stray_control(&mut self, text: &str) -> bool {
-        let stray = control::stray(text, self.reading.sources).filter(|_| self.is_reply);
-        if let Some(stray) = stray {
-            let escape = serde_json::Value::from(stray.to_string());
-            self.reject(&format!(
-                "holds the control character {escape}; remove it, or write a backslash as two"
-            ));
+    /// Reports a control character that the model wrote by mistake, and returns true if there is
+    /// one.
+    fn reject_stray_control(&mut self, text: &str) -> bool {
+        if !self.is_reply {
+            return false;
         }
-        stray.is_some()
+        let Some(stray) = control::find_stray(text, self.decoder.sources) else {
+            return false;
+        };
+
+        let escape = serde_json::Value::from(stray.to_string());
+        self.reject(&format!(
+            "holds the control character {escape}; remove it, or write a backslash as two"
+        ));
+        true
     }
 
-    fn not_an_option(&mut self, options: &[&str], written: &Tree) {
-        // Finding the nearest is slow, and nobody reads the violations past the first ones.
-        let text = written
-            .text()
-            .filter(|_| !self.sensitive && self.violations.len() < SHOWN);
-        self.mismatch(&words::one_of(options, text), written);
+    fn reject_unknown_option(&mut self, options: &[&str], written: &Tree) {
+        // Finding the nearest options is slow, and nobody reads the violations past the first ones.
+        let suggests = !self.sensitive && self.violations.len() < MAX_LISTED_VIOLATIONS;
+        let text = if suggests { written.text() } else { None };
+        self.mismatch(&demand::one_of(options, text), written);
     }
 
-    pub(super) fn choice(&mut self, node: &Node, choices: &[Choice], written: &Tree) -> Tree {
-        let name = written.text().and_then(|text| choice(choices, text));
+    /// Aligns the name of a unit variant. The call may allow only some of the enum's `choices`.
+    pub(super) fn align_choice(&mut self, node: &Node, choices: &[Choice], written: &Tree) -> Tree {
+        let name = written.text().and_then(|text| find_choice(choices, text));
         let allowed = |name: &&str| {
             node.choices
                 .as_ref()
                 .is_none_or(|allowed| allowed.iter().any(|(choice, _)| choice == name))
         };
+
         if name.filter(allowed).is_none() {
-            self.not_an_option(&node.options().unwrap_or_default(), written);
+            self.reject_unknown_option(&node.options().unwrap_or_default(), written);
         } else if name != written.text() {
             self.repair(RepairKind::Spelling);
         }
@@ -123,38 +134,46 @@ impl Aligner<'_> {
             .into()
     }
 
-    fn plain(&mut self, written: &Tree) -> Option<serde_json::Value> {
+    /// Converts `written` to a `serde_json::Value`, and reports the first stray control character
+    /// in it. Returns `None` if it repeats a key or holds too large a number.
+    fn checked_json(&mut self, written: &Tree) -> Option<serde_json::Value> {
         let mut pending = vec![written];
-        while let Some(part) = pending
-            .pop()
-            .filter(|part| !part.text().is_some_and(|text| self.has_stray_control(text)))
-        {
+        while let Some(part) = pending.pop() {
+            if part
+                .text()
+                .is_some_and(|text| self.reject_stray_control(text))
+            {
+                break;
+            }
             pending.extend(part.parts());
         }
         written.to_plain_whole()
     }
 
-    /// On the wire, a `serde_json::Value` is JSON within a string.
-    pub(super) fn json(&mut self, written: &Tree) -> Tree {
-        let json = match written
-            .text()
-            .filter(|_| !self.reading.plain)
-            .map(|text| (text, Reader::value(text)))
-        {
+    /// Aligns a `serde_json::Value`. On the wire it is JSON within a string, but plain JSON is
+    /// accepted too.
+    pub(super) fn align_json(&mut self, written: &Tree) -> Tree {
+        let encoded = if self.decoder.plain {
+            None
+        } else {
+            written.text()
+        };
+        let json = match encoded.map(|text| (text, Reader::value(text))) {
             Some((text, Some(inner))) => {
                 if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
                     self.repair(RepairKind::NestedJson);
                 }
-                self.plain(&inner)
+                self.checked_json(&inner)
             }
             Some((text, None)) if text.trim_start().starts_with(['{', '[', '"']) => {
                 return self.mismatch("hold valid JSON", written);
             }
             _ => {
                 self.repair(RepairKind::PlainForm);
-                self.plain(written)
+                self.checked_json(written)
             }
         };
+
         match json {
             None => self.reject("repeats a key, or holds a number that is too large"),
             Some(json) => Value::Json(Box::new(json)).into(),

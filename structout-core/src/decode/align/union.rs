@@ -1,47 +1,130 @@
+//! Aligns unions: finds the one variant of an enum, or branch of a JSON Schema, that a value means.
+//!
+//! Branches are first ranked by a cheap look at the value's outside. The best are then aligned in
+//! full as trials, and exactly one trial has to succeed.
+
 use std::collections::HashSet;
 
-use super::object::{match_members, names};
-use super::spelling::choice;
+use super::object::{field_names, match_members};
+use super::spelling::find_choice;
 use super::{Aligned, Aligner};
 use crate::check::excerpt;
-use crate::contract::{Form, Node, Prop, Role};
-use crate::decode::reader::Reader;
+use crate::contract::{Form, Node, Object, Prop, Role};
+use crate::decode::reader::{Reader, starts_like_json};
 use crate::decode::{Repair, RepairKind};
 use crate::json::agree;
 use crate::path::push_name;
-use crate::tree::{Style, Tree, Value};
+use crate::tree::{Member, Style, Tree, Value};
 
-/// How well a value's outside fits a branch.
+/// How many levels of unions within unions are flattened into branches.
+const MAX_FLATTENED_DEPTH: usize = 4;
+
+/// One form that a union's value can take, after nested unions have been flattened.
+struct Branch<'n> {
+    /// The index of the union's own variant that this branch is, or is nested in.
+    variant: usize,
+    node: &'n Node,
+    fit: Fit,
+}
+
+/// What a shallow look at an object's members finds wrong. Fewer faults rank first, and then fewer
+/// repairs.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct ShallowFlaws {
+    /// How many members cannot be their fields' types.
+    faults: usize,
+    repairs: usize,
+}
+
+/// How well a value's outside fits a branch, from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
     No,
-    /// Only after a repair that changes its JSON type.
+    /// The value fits only after a repair that changes its JSON type.
     Coerced,
-    /// The right JSON type, with some keys missing or unknown.
+    /// The value has the right JSON type, but some keys are missing or unknown.
     Loose,
+    /// The value has the right JSON type and, if it is an object, exactly the right keys.
     Close,
 }
 
-/// In a JSON Schema, a tag is a required property with one allowed string.
+impl Fit {
+    fn of(node: &Node, written: &Tree) -> Self {
+        match (&node.form, &written.value) {
+            (Form::Null | Form::Nullable(_), Value::Null) => Self::Close,
+            (Form::Nullable(inner), _) if !matches!(inner.form, Form::Ref(_)) => {
+                Self::of(inner, written)
+            }
+            (Form::Nullable(_) | Form::Union(_) | Form::Json, _) => Self::Close,
+            (Form::Choice(choices), Value::Text(text)) => {
+                find_choice(choices, text).map_or(Self::No, |_| Self::Close)
+            }
+            (Form::Bool, Value::Bool(_))
+            | (Form::Int { .. } | Form::Float { .. }, Value::Digits(_))
+            | (Form::Text(_), Value::Text(_)) => Self::Close,
+            (Form::List { .. } | Form::Map { .. }, Value::List(_)) => Self::Close,
+            (Form::Tuple(_), Value::Object(_)) if written.get("item1").is_some() => Self::Close,
+            (Form::Tuple(_), Value::List(_)) | (Form::Map { .. }, Value::Object(_)) => Self::Loose,
+            (Form::Object(object), Value::Object(members)) => {
+                Self::of_object(node, object, members)
+            }
+            (Form::Text(_), Value::Digits(_))
+            | (Form::Bool | Form::Int { .. } | Form::Float { .. }, Value::Text(_))
+            | (Form::List { .. }, _) => Self::Coerced,
+            _ => Self::No,
+        }
+    }
+
+    /// Rates an object by its tags and keys.
+    fn of_object(node: &Node, object: &Object, members: &[Member]) -> Self {
+        let matched = match_members(field_names(object), members);
+        for (prop, found) in object.props.iter().zip(&matched.fields) {
+            if !is_tag(prop) {
+                continue;
+            }
+            let written_tag = found.first().and_then(|(_, member)| member.text());
+            match (&prop.node.form, written_tag) {
+                (Form::Choice(tag), Some(text)) if find_choice(tag, text).is_some() => {}
+                _ => return Self::No,
+            }
+        }
+
+        let takes_any_key =
+            node.is_imported && object.props.iter().any(|prop| prop.role == Role::Spliced);
+        let has_no_known_key = matched.extra.len() == members.len() && !members.is_empty();
+        let has_all_fields = matched.fields.iter().all(|found| !found.is_empty());
+        if has_no_known_key && !takes_any_key {
+            Self::No
+        } else if has_all_fields && matched.extra.is_empty() {
+            Self::Close
+        } else {
+            Self::Loose
+        }
+    }
+}
+
+/// Returns true if `prop` says which variant its object is. In a JSON Schema, that is a required
+/// property with one allowed string.
 fn is_tag(prop: &Prop) -> bool {
     let is_constant = matches!(&prop.node.form, Form::Choice(options) if options.len() == 1);
     prop.role == Role::Tag || (prop.node.is_imported && prop.role == Role::Field && is_constant)
 }
 
-/// The name of the branches' tag, and what was written for it.
-fn tag<'t>(branches: &[(usize, &'t Node)], written: &'t Tree) -> Option<(&'t str, &'t str)> {
-    let Form::Object(object) = &branches.first()?.1.form else {
+/// Returns the name of the branches' tag, and the text that was written for it.
+fn written_tag<'t>(branches: &[Branch<'t>], written: &'t Tree) -> Option<(&'t str, &'t str)> {
+    let Form::Object(object) = &branches.first()?.node.form else {
         return None;
     };
     let name = &object.props.iter().find(|prop| is_tag(prop))?.name;
     Some((name, written.get(name)?.text()?))
 }
 
-/// Of the readings that a JSON Schema's branches give, keeps those that drop, break and mend the least.
-fn keep_the_best(readings: &mut Vec<Aligned>) {
-    let flaws = |reading: &Aligned| {
+/// Keeps those trials of a JSON Schema's branches that drop the fewest fields, then break the
+/// fewest constraints, and then need the fewest repairs.
+fn keep_least_flawed(trials: &mut Vec<Aligned>) {
+    let count_flaws = |trial: &Aligned| {
         let count = |is: fn(RepairKind) -> bool| {
-            reading
+            trial
                 .repairs
                 .iter()
                 .filter(|repair| is(repair.kind))
@@ -52,273 +135,257 @@ fn keep_the_best(readings: &mut Vec<Aligned>) {
             count(|kind| !matches!(kind, RepairKind::MissingField | RepairKind::PlainForm));
         (
             dropped,
-            reading.violations.len(),
+            trial.violations.len(),
             changed,
-            reading.repairs.len(),
+            trial.repairs.len(),
         )
     };
-    let least = readings.iter().map(flaws).min();
-    readings.retain(|reading| Some(flaws(reading)) == least);
+    let fewest = trials.iter().map(count_flaws).min();
+    trials.retain(|trial| Some(count_flaws(trial)) == fewest);
+
     // One branch may take a null that another reads as a property left out.
-    let plain = |reading: &Aligned| reading.tree.to_plain(Style::Whole);
-    readings.dedup_by(|later, earlier| agree(&plain(later), &plain(earlier), PartialEq::eq));
-    if readings
+    let plain = |trial: &Aligned| trial.tree.to_plain(Style::Whole);
+    trials.dedup_by(|later, earlier| agree(&plain(later), &plain(earlier), PartialEq::eq));
+
+    // If all that remain break a constraint, the violations of one are enough for the re-ask.
+    if trials
         .first()
-        .is_some_and(|reading| !reading.violations.is_empty())
+        .is_some_and(|trial| !trial.violations.is_empty())
     {
-        readings.truncate(1);
+        trials.truncate(1);
     }
 }
 
 impl Aligner<'_> {
-    pub(super) fn union(&mut self, node: &Node, parts: &[Node], written: &Tree) -> Tree {
+    pub(super) fn align_union(&mut self, node: &Node, variants: &[Node], written: &Tree) -> Tree {
         let mut branches = Vec::new();
-        self.branches(parts, 0, &mut branches);
-        let fits: Vec<_> = branches
+        self.collect_branches(variants, written, 0, &mut branches);
+        let best = branches
             .iter()
-            .map(|(_, leaf)| self.fit(leaf, written))
-            .collect();
-        let best = fits.iter().copied().max().unwrap_or(Fit::No);
+            .map(|branch| branch.fit)
+            .max()
+            .unwrap_or(Fit::No);
         if best <= Fit::Coerced
-            && let Some(aligned) = self.unwrapped(node, written)
+            && let Some(aligned) = self.align_unwrapped(node, written)
         {
             return self.adopt(aligned);
         }
-        // A JSON Schema's branches may differ only in what they leave optional, or in their constraints.
-        let least = if node.is_imported {
+
+        // Of the variants that are sure to fail, only the nearest is kept, for its violations.
+        let mut ranked = self.rank_variants(node, &branches, best, written);
+        let nearest_failing = ranked
+            .iter()
+            .find(|(flaws, _)| flaws.faults > 0)
+            .map(|(_, index)| *index);
+        ranked.retain(|(flaws, _)| flaws.faults == 0);
+
+        let mut trials = Vec::new();
+        for (_, index) in ranked {
+            let trial = self.attempt(|aligner| {
+                let tree = aligner.align(&variants[index], written);
+                aligner.ensure_serde_picks(&variants[..index], &variants[index], tree)
+            });
+            let is_exact = trial.fits() && trial.repairs.is_empty();
+            if is_exact && (trial.violations.is_empty() || !node.is_imported) {
+                return self.adopt(trial);
+            }
+            trials.push(trial);
+        }
+
+        let (mut fitting, faulty): (Vec<_>, Vec<_>) = trials.into_iter().partition(Aligned::fits);
+        if nearest_failing.is_some() || !faulty.is_empty() {
+            self.discard_lossy_trials(&mut fitting, &branches, written);
+        }
+        if node.is_imported {
+            keep_least_flawed(&mut fitting);
+        }
+        fitting.dedup_by(|a, b| a.tree == b.tree);
+        if fitting.len() > 1 {
+            return self.reject("fits more than one variant; give exactly the fields of one");
+        }
+        if let Some(only) = fitting.pop() {
+            return self.adopt(only);
+        }
+
+        // No variant fits, so report the violations of the one that comes nearest.
+        let nearest_trial = faulty
+            .into_iter()
+            .min_by_key(|trial| trial.violations.len());
+        match (nearest_trial, nearest_failing) {
+            (Some(trial), _) if best > Fit::Coerced => self.adopt(trial),
+            (_, Some(index)) => self.align(&variants[index], written),
+            _ => self.reject_all_branches(&branches, written),
+        }
+    }
+
+    /// Returns the indexes of the variants that are worth a trial, with the least flawed first.
+    /// `best` is the best fit of any branch.
+    fn rank_variants(
+        &mut self,
+        node: &Node,
+        branches: &[Branch<'_>],
+        best: Fit,
+        written: &Tree,
+    ) -> Vec<(ShallowFlaws, usize)> {
+        if best == Fit::No {
+            return Vec::new();
+        }
+
+        // A JSON Schema's branches may differ only in what they leave optional, or in their
+        // constraints.
+        let min_fit = if node.is_imported {
             best.min(Fit::Loose)
         } else {
             best
         };
-        let fitting = branches
-            .iter()
-            .zip(&fits)
-            .filter(|(_, fit)| **fit >= least && best != Fit::No);
-        let has_rivals = fitting.clone().count() > 1;
-        let mut tops: Vec<_> = fitting
-            .map(|((top, leaf), _)| {
-                (
-                    if has_rivals {
-                        self.plain_faults(leaf, written)
-                    } else {
-                        (0, 0)
-                    },
-                    *top,
-                )
-            })
-            .collect();
-        tops.sort_unstable();
-        tops.dedup();
-        // Of the variants that are sure to fail, only the nearest is read, and only for want of a better word.
-        let doomed = tops
-            .iter()
-            .find(|((faults, _), _)| *faults > 0)
-            .map(|(_, top)| *top);
-        tops.retain(|((faults, _), _)| *faults == 0);
-        let mut readings = Vec::new();
-        for (_, top) in tops {
-            let aligned = self.attempt(|aligner| {
-                let tree = aligner.align(&parts[top], written);
-                aligner.claim(&parts[..top], &parts[top], tree)
-            });
-            if aligned.fits()
-                && aligned.repairs.is_empty()
-                && (aligned.violations.is_empty() || !node.is_imported)
-            {
-                return self.adopt(aligned);
-            }
-            readings.push(aligned);
-        }
-        let (mut valid, invalid): (Vec<_>, Vec<_>) =
-            readings.into_iter().partition(|reading| reading.fits());
-        // A bad value in one variant's field must not make the reply another variant that lacks the field.
-        if doomed.is_some() || !invalid.is_empty() {
-            let claimed = self.claimed(&branches, &fits, written);
-            let is_lost = |repair: &Repair| {
-                repair.kind == RepairKind::ExtraField && claimed.contains(&repair.path)
+        let fitting = branches.iter().filter(|branch| branch.fit >= min_fit);
+        let has_alternatives = fitting.clone().count() > 1;
+
+        let mut ranked = Vec::new();
+        for branch in fitting {
+            let flaws = if has_alternatives {
+                self.shallow_flaws(branch.node, written)
+            } else {
+                ShallowFlaws::default()
             };
-            valid.retain(|reading| !reading.repairs.iter().any(is_lost));
+            ranked.push((flaws, branch.variant));
         }
-        if node.is_imported {
-            keep_the_best(&mut valid);
-        }
-        valid.dedup_by(|a, b| a.tree == b.tree);
-        let nearest = invalid
-            .into_iter()
-            .filter(|_| best > Fit::Coerced)
-            .min_by_key(|reading| reading.violations.len());
-        let nearest = nearest.or_else(|| {
-            let top = doomed.filter(|_| valid.is_empty())?;
-            Some(self.attempt(|aligner| aligner.align(&parts[top], written)))
-        });
-        match (valid.pop(), nearest) {
-            (Some(_), _) if !valid.is_empty() => {
-                self.reject("fits more than one variant; give exactly the fields of one")
+        ranked.sort_unstable();
+        ranked.dedup();
+        ranked
+    }
+
+    /// Rejects a value that is like no branch, with a message that lists them all.
+    fn reject_all_branches(&mut self, branches: &[Branch<'_>], written: &Tree) -> Tree {
+        let forms: Vec<_> = branches
+            .iter()
+            .map(|branch| self.describe_branch(branch.node))
+            .collect();
+        let demand = format!("be one of {}", forms.join(", "));
+
+        match written_tag(branches, written) {
+            Some((name, text)) if !self.sensitive => {
+                let found = excerpt(text);
+                self.reject(&format!("must {demand}, but its {name:?} is {found}"))
             }
-            (Some(reading), _) | (None, Some(reading)) => self.adopt(reading),
-            (None, None) => {
-                let forms: Vec<_> = branches.iter().map(|(_, leaf)| self.sketch(leaf)).collect();
-                let demand = format!("be one of {}", forms.join(", "));
-                match tag(&branches, written).filter(|_| !self.sensitive) {
-                    Some((name, text)) => self.reject(&format!(
-                        "must {demand}, but its {name:?} is {}",
-                        excerpt(text)
-                    )),
-                    None => self.misshapen(&demand, written),
-                }
-            }
+            _ => self.container_mismatch(&demand, written),
         }
     }
 
-    /// The value inside a string or a wrapper object, if that fits.
-    fn unwrapped(&mut self, node: &Node, written: &Tree) -> Option<Aligned> {
+    /// Aligns the value inside a string or a wrapper object, and returns the result if it fits.
+    fn align_unwrapped(&mut self, node: &Node, written: &Tree) -> Option<Aligned> {
         let nested = written
             .text()
-            .filter(|text| text.trim_start().starts_with(['{', '[']))
+            .filter(|text| starts_like_json(text))
             .and_then(Reader::value)
             .map(|inner| inner.placed(&written.span));
         let (kind, inner) = match (&nested, written.members()) {
             (Some(inner), _) => (RepairKind::NestedJson, inner),
             (None, [(key, member)])
-                if !member.members().is_empty() && self.is_neutral(key, node) =>
+                if !member.members().is_empty() && self.is_neutral_key(key, node) =>
             {
                 (RepairKind::Wrapper, member)
             }
             _ => return None,
         };
+
         let aligned = self.attempt(|aligner| {
             aligner.repair(kind);
-            aligner.form(node, inner)
+            aligner.align_form(node, inner)
         });
         aligned.fits().then_some(aligned)
     }
 
-    /// How many of an object's members plainly cannot be their fields' types, and how many need a repair. It looks no
-    /// deeper, so that a wrong variant of a recursive type is not read to its end.
-    fn plain_faults(&mut self, leaf: &Node, written: &Tree) -> (usize, usize) {
-        let Form::Object(object) = &leaf.form else {
-            return (0, 0);
+    /// Tries those members of an object that need no recursion against the fields of `branch`. It
+    /// looks no deeper, so that a wrong variant of a recursive type is not read to its end.
+    fn shallow_flaws(&mut self, branch: &Node, written: &Tree) -> ShallowFlaws {
+        let mut flaws = ShallowFlaws::default();
+        let Form::Object(object) = &branch.form else {
+            return flaws;
         };
-        let contract = self.reading.contract;
-        let is_shallow = |prop: &Prop, member: &Tree| match &member.value {
-            Value::Text(text) => !text.trim_start().starts_with(['{', '[']),
-            Value::List(_) | Value::Object(_) => contract.resolve(&prop.node).children().is_empty(),
-            _ => true,
-        };
-        let fields = object
-            .props
-            .iter()
-            .zip(match_members(names(object), written.members()).fields);
-        (fields.filter_map(|(prop, found)| Some((prop, &found.first()?.1))))
-            .filter(|(prop, member)| is_shallow(prop, member))
-            .map(|(prop, member)| self.attempt(|aligner| aligner.field(prop, member)))
-            .fold((0, 0), |(faults, repairs), read| {
-                (
-                    faults + usize::from(!read.fits()),
-                    repairs + read.repairs.len(),
-                )
-            })
-    }
 
-    /// The paths of the members that some fitting branch has a field for.
-    fn claimed(
-        &self,
-        branches: &[(usize, &Node)],
-        fits: &[Fit],
-        written: &Tree,
-    ) -> HashSet<String> {
-        let fitting = branches
-            .iter()
-            .zip(fits)
-            .filter(|(_, fit)| **fit >= Fit::Loose);
-        let objects = fitting.filter_map(|((_, leaf), _)| {
-            if let Form::Object(object) = &leaf.form {
-                Some(object)
-            } else {
-                None
+        let contract = self.decoder.contract;
+        let matched = match_members(field_names(object), written.members());
+        for (prop, found) in object.props.iter().zip(matched.fields) {
+            let Some((_, member)) = found.first() else {
+                continue;
+            };
+            let is_shallow = match &member.value {
+                Value::Text(text) => !starts_like_json(text),
+                Value::List(_) | Value::Object(_) => {
+                    contract.resolve(&prop.node).children().is_empty()
+                }
+                _ => true,
+            };
+            if is_shallow {
+                let trial = self.attempt(|aligner| aligner.align_field(prop, member));
+                flaws.faults += usize::from(!trial.fits());
+                flaws.repairs += trial.repairs.len();
             }
-        });
-        let members = objects
-            .flat_map(|object| match_members(names(object), written.members()).fields)
-            .flatten();
-        (members.filter(|(_, member)| !matches!(member.value, Value::Null)))
-            .map(|(key, _)| {
-                let mut path = self.path.clone();
-                push_name(&mut path, key);
-                path
-            })
-            .collect()
+        }
+        flaws
     }
 
-    /// Every branch that is no union itself, with the position of the part that it comes from.
-    fn branches<'n>(&self, parts: &'n [Node], depth: usize, out: &mut Vec<(usize, &'n Node)>)
-    where
+    /// Discards the trials that drop a member for which some fitting branch has a field. A bad
+    /// value in one variant's field must not turn the reply into another variant that lacks the
+    /// field.
+    fn discard_lossy_trials(
+        &self,
+        trials: &mut Vec<Aligned>,
+        branches: &[Branch<'_>],
+        written: &Tree,
+    ) {
+        let mut field_paths = HashSet::new();
+        for branch in branches.iter().filter(|branch| branch.fit >= Fit::Loose) {
+            let Form::Object(object) = &branch.node.form else {
+                continue;
+            };
+            let matched = match_members(field_names(object), written.members());
+            for (key, member) in matched.fields.into_iter().flatten() {
+                if !matches!(member.value, Value::Null) {
+                    let mut path = self.path.clone();
+                    push_name(&mut path, key);
+                    field_paths.insert(path);
+                }
+            }
+        }
+
+        let loses_field = |repair: &Repair| {
+            repair.kind == RepairKind::ExtraField && field_paths.contains(&repair.path)
+        };
+        trials.retain(|trial| !trial.repairs.iter().any(loses_field));
+    }
+
+    /// Adds a branch to `out` for each of `variants`, or for each of its own if it is a union too.
+    fn collect_branches<'n>(
+        &self,
+        variants: &'n [Node],
+        written: &Tree,
+        depth: usize,
+        out: &mut Vec<Branch<'n>>,
+    ) where
         Self: 'n,
     {
-        for (top, part) in parts.iter().enumerate() {
-            let leaf = self.reading.contract.resolve(part);
-            match &leaf.form {
-                Form::Union(inner) if depth < 4 => {
-                    let start = out.len();
-                    self.branches(inner, depth + 1, out);
-                    out[start..].iter_mut().for_each(|branch| branch.0 = top);
+        for (variant, node) in variants.iter().enumerate() {
+            let node = self.decoder.contract.resolve(node);
+            match &node.form {
+                Form::Union(inner) if depth < MAX_FLATTENED_DEPTH => {
+                    let first_nested = out.len();
+                    self.collect_branches(inner, written, depth + 1, out);
+                    for branch in &mut out[first_nested..] {
+                        branch.variant = variant;
+                    }
                 }
-                _ => out.push((top, leaf)),
+                _ => {
+                    let fit = Fit::of(node, written);
+                    out.push(Branch { variant, node, fit });
+                }
             }
         }
     }
 
-    fn fit(&self, node: &Node, written: &Tree) -> Fit {
-        match (&node.form, &written.value) {
-            (Form::Null | Form::Nullable(_), Value::Null) => Fit::Close,
-            (Form::Nullable(inner), _) if !matches!(inner.form, Form::Ref(_)) => {
-                self.fit(inner, written)
-            }
-            (Form::Nullable(_) | Form::Union(_) | Form::Json, _) => Fit::Close,
-            (Form::Choice(choices), Value::Text(text)) => {
-                choice(choices, text).map_or(Fit::No, |_| Fit::Close)
-            }
-            (Form::Bool, Value::Bool(_))
-            | (Form::Int { .. } | Form::Float { .. }, Value::Digits(_))
-            | (Form::Text(_), Value::Text(_)) => Fit::Close,
-            (Form::List { .. } | Form::Map { .. }, Value::List(_)) => Fit::Close,
-            (Form::Tuple(_), Value::Object(_)) if written.get("item1").is_some() => Fit::Close,
-            (Form::Tuple(_), Value::List(_)) | (Form::Map { .. }, Value::Object(_)) => Fit::Loose,
-            (Form::Object(object), Value::Object(members)) => {
-                let matched = match_members(names(object), members);
-                let tags_agree =
-                    object
-                        .props
-                        .iter()
-                        .zip(&matched.fields)
-                        .all(|(prop, found)| match (&prop.node.form, found.first()) {
-                            (Form::Choice(tag), Some((_, member))) if is_tag(prop) => {
-                                member.text().and_then(|text| choice(tag, text)).is_some()
-                            }
-                            _ => !is_tag(prop),
-                        });
-                let takes_others =
-                    node.is_imported && object.props.iter().any(|prop| prop.role == Role::Spliced);
-                let is_foreign =
-                    matched.extra.len() == members.len() && !members.is_empty() && !takes_others;
-                if !tags_agree || is_foreign {
-                    Fit::No
-                } else if matched.extra.is_empty()
-                    && matched.fields.iter().all(|found| !found.is_empty())
-                {
-                    Fit::Close
-                } else {
-                    Fit::Loose
-                }
-            }
-            (Form::Text(_), Value::Digits(_))
-            | (Form::Bool | Form::Int { .. } | Form::Float { .. }, Value::Text(_))
-            | (Form::List { .. }, _) => Fit::Coerced,
-            _ => Fit::No,
-        }
-    }
-
-    pub(super) fn sketch(&self, node: &Node) -> String {
+    /// Describes a branch's outside for a message, as in `{"type": "circle", "radius": ..}`.
+    pub(super) fn describe_branch(&self, node: &Node) -> String {
         let quote = |text: &str| format!("{text:?}");
         match &node.form {
             Form::Choice(choices) => choices
@@ -327,19 +394,16 @@ impl Aligner<'_> {
                 .collect::<Vec<_>>()
                 .join(", "),
             Form::Object(object) => {
-                let sketch = |prop: &Prop| match is_tag(prop) {
-                    true => format!("{}: {}", quote(&prop.name), self.sketch(&prop.node)),
-                    false => format!("{}: ..", quote(&prop.name)),
-                };
-                format!(
-                    "{{{}}}",
-                    object
-                        .props
-                        .iter()
-                        .map(sketch)
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                )
+                let mut fields = Vec::new();
+                for prop in &object.props {
+                    let value = if is_tag(prop) {
+                        self.describe_branch(&prop.node)
+                    } else {
+                        "..".to_owned()
+                    };
+                    fields.push(format!("{}: {value}", quote(&prop.name)));
+                }
+                format!("{{{}}}", fields.join(", "))
             }
             Form::Null | Form::Nullable(_) => "null".into(),
             Form::Bool => "a boolean".into(),

@@ -1,6 +1,8 @@
-//! serde reads an untagged enum as the first variant that it can, knowing nothing of constraints or of which variant
-//! was checked. So its reading is played through here, in steps that count against the budget: in a recursive type it
-//! takes exponential time.
+//! Makes sure that serde reads an untagged enum as the variant that was validated.
+//!
+//! serde takes the first variant that it can read, and knows nothing of constraints. So its search
+//! is simulated here. The simulation counts against the aligner's budget of steps, because in a
+//! recursive type that search takes exponential time.
 
 use super::Aligner;
 use crate::contract::{Choice, Form, Node, Object, Prop, Role};
@@ -8,10 +10,12 @@ use crate::number::Num;
 use crate::shape::Constraint;
 use crate::tree::{Key, Tree, Value};
 
+/// Returns true if `written` is exactly `name` or one of its `aliases`, as serde requires.
 fn has_name(name: &str, aliases: &[&str], written: Option<&str>) -> bool {
     written.is_some_and(|written| name == written || aliases.contains(&written))
 }
 
+/// Returns true if serde reads `written` as one of these unit variants.
 fn is_choice(choices: &[Choice], written: Option<&str>) -> bool {
     let takes_any = |choice: &Choice| choice.takes_any && written.is_some();
     choices
@@ -19,41 +23,50 @@ fn is_choice(choices: &[Choice], written: Option<&str>) -> bool {
         .any(|choice| takes_any(choice) || has_name(&choice.name, choice.aliases, written))
 }
 
-fn size(tree: &Tree) -> usize {
-    1 + tree.text().map_or(0, |text| text.len() / 32) + tree.parts().map(size).sum::<usize>()
+/// Returns the steps to charge for one copy of `tree`.
+fn copy_cost(tree: &Tree) -> usize {
+    1 + tree.text().map_or(0, |text| text.len() / 32) + tree.parts().map(copy_cost).sum::<usize>()
 }
 
-fn tree_of(json: &serde_json::Value) -> Tree {
+/// Converts JSON for the simulation, in which the value of a float does not matter.
+fn json_to_tree(json: &serde_json::Value) -> Tree {
     use serde_json::Value as Plain;
     Tree::from(match json {
         Plain::Null => Value::Null,
         Plain::Bool(flag) => Value::Bool(*flag),
         Plain::Number(number) => Value::Number(number.as_i128().map_or(Num::Float(0.0), Num::Int)),
         Plain::String(text) => Value::Text(text.clone()),
-        Plain::Array(items) => Value::List(items.iter().map(tree_of).collect()),
+        Plain::Array(items) => Value::List(items.iter().map(json_to_tree).collect()),
         Plain::Object(members) => Value::Object(
             members
                 .iter()
-                .map(|(key, value)| (key.clone().into(), tree_of(value)))
+                .map(|(key, value)| (key.clone().into(), json_to_tree(value)))
                 .collect(),
         ),
     })
 }
 
 impl Aligner<'_> {
-    /// Makes sure that serde will read `tree` as the variant `own`, after it has tried the `earlier` ones.
-    pub(super) fn claim(&mut self, earlier: &[Node], own: &Node, mut tree: Tree) -> Tree {
-        if tree.faulty || !own.is_untagged || earlier.is_empty() {
+    /// Makes sure that serde will read `tree` as the `chosen` variant, and not as one of the
+    /// `earlier` ones that it tries first. Otherwise this rejects the value.
+    pub(super) fn ensure_serde_picks(
+        &mut self,
+        earlier: &[Node],
+        chosen: &Node,
+        mut tree: Tree,
+    ) -> Tree {
+        if tree.faulty || !chosen.is_untagged || earlier.is_empty() {
             return tree;
         }
+
         tree.is_tried_in_turn = true;
-        self.add_decoys(earlier, own, &mut tree);
+        self.add_decoys(earlier, chosen, &mut tree);
         match earlier
             .iter()
-            .find(|variant| self.serde_takes(variant, &tree))
+            .find(|variant| self.serde_accepts(variant, &tree))
         {
             Some(variant) => {
-                let variant = self.sketch(self.reading.contract.resolve(variant));
+                let variant = self.describe_branch(self.decoder.contract.resolve(variant));
                 self.reject(&format!(
                     "would be taken for {variant}; give it in exactly that form, or change it"
                 ));
@@ -66,24 +79,27 @@ impl Aligner<'_> {
         }
     }
 
-    /// serde finds a field missing only once it has read all the others. So each earlier variant gets one of the
-    /// fields that `own` lacks and ignores, with a value that fails it at once.
-    fn add_decoys(&self, earlier: &[Node], own: &Node, tree: &mut Tree) {
-        let contract = self.reading.contract;
-        let (Form::Object(own), Value::Object(members)) =
-            (&contract.resolve(own).form, &mut tree.value)
+    /// Adds members that make serde give up early on the `earlier` variants.
+    ///
+    /// serde finds a field missing only once it has read all the others. So each earlier variant
+    /// gets one of its fields that `chosen` lacks and ignores, with a value that fails at once.
+    fn add_decoys(&self, earlier: &[Node], chosen: &Node, tree: &mut Tree) {
+        let contract = self.decoder.contract;
+        let (Form::Object(chosen), Value::Object(members)) =
+            (&contract.resolve(chosen).form, &mut tree.value)
         else {
             return;
         };
-        if own.deny_unknown
-            || own
+        if chosen.deny_unknown
+            || chosen
                 .props
                 .iter()
                 .any(|prop| matches!(prop.role, Role::Spliced | Role::Variant))
         {
             return;
         }
-        let is_decoy = |prop: &&Prop| {
+
+        let can_be_decoy = |prop: &&Prop| {
             let is_converted =
                 |node: &Node| !node.converts.is_empty() && !matches!(node.form, Form::Text(_));
             !prop.is_flattened
@@ -92,14 +108,15 @@ impl Aligner<'_> {
                     .alternatives(&prop.node)
                     .into_iter()
                     .any(is_converted)
-                && !own
+                && !chosen
                     .props
                     .iter()
                     .any(|own| has_name(&own.name, own.aliases, Some(&prop.name)))
         };
+
         for variant in earlier {
             if let Form::Object(object) = &contract.resolve(variant).form
-                && let Some(prop) = object.props.iter().find(is_decoy)
+                && let Some(prop) = object.props.iter().find(can_be_decoy)
                 && members.iter().all(|(name, _)| *name != prop.name)
             {
                 members.push((prop.name.clone(), Value::Decoy.into()));
@@ -107,46 +124,40 @@ impl Aligner<'_> {
         }
     }
 
-    fn serde_takes(&mut self, node: &Node, tree: &Tree) -> bool {
+    /// Returns true if serde would deserialize `tree` as `node`, conversions included.
+    fn serde_accepts(&mut self, node: &Node, tree: &Tree) -> bool {
         if !self.descend() {
             return false;
         }
-        let has_form = self.has_form(node, tree);
+        let has_form = self.serde_accepts_form(node, tree);
         self.depth -= 1;
         has_form && node.converts.iter().all(|convert| convert(tree).is_ok())
     }
 
-    fn has_form(&mut self, node: &Node, tree: &Tree) -> bool {
-        let (contract, items) = (self.reading.contract, tree.items());
+    /// Returns true if serde would deserialize `tree` as `node`, before the node's own conversions.
+    fn serde_accepts_form(&mut self, node: &Node, tree: &Tree) -> bool {
+        let contract = self.decoder.contract;
+        let items = tree.items();
         match (&node.form, &tree.value) {
-            (_, Value::Json(json)) => self.has_form(node, &tree_of(json)),
+            (_, Value::Json(json)) => self.serde_accepts_form(node, &json_to_tree(json)),
             // A struct with a name can be read from a list of its fields.
             (Form::Ref(_), Value::List(_) | Value::Tuple(_))
                 if matches!(contract.resolve(node).form, Form::Object(_)) =>
             {
-                let Form::Object(Object { props, .. }) = &contract.resolve(node).form else {
-                    return false;
-                };
-                props
-                    .get(items.len()..)
-                    .is_some_and(|rest| rest.iter().all(|prop| prop.role == Role::Defaulted))
-                    && props
-                        .iter()
-                        .zip(items)
-                        .all(|(prop, item)| self.serde_takes(&prop.node, item))
+                self.serde_accepts_field_list(contract.resolve(node), items)
             }
-            (Form::Ref(def), _) => self.serde_takes(&contract.defs[*def].node, tree),
+            (Form::Ref(def), _) => self.serde_accepts(&contract.defs[*def].node, tree),
             (Form::Null | Form::Nullable(_), Value::Null) => true,
-            (Form::Nullable(inner), _) => self.serde_takes(inner, tree),
+            (Form::Nullable(inner), _) => self.serde_accepts(inner, tree),
             (Form::Union(parts), _) => {
                 // serde copies the whole value before it tries a variant.
-                self.spend(size(tree));
-                parts.iter().any(|part| self.serde_takes(part, tree))
+                self.spend(copy_cost(tree));
+                parts.iter().any(|part| self.serde_accepts(part, tree))
             }
             (Form::Text(form), _) if form.convert.is_some() => true,
             (_, Value::Decoy) => !node.converts.is_empty(),
             (Form::Json, _) => {
-                self.spend(size(tree));
+                self.spend(copy_cost(tree));
                 true
             }
             (Form::Bool, Value::Bool(_))
@@ -156,44 +167,66 @@ impl Aligner<'_> {
                 (min..=max).contains(&int) && !(nonzero && int == 0)
             }
             (Form::Choice(choices), Value::Text(text)) => is_choice(choices, Some(text)),
-            (Form::Choice(choices), _) => {
-                matches!(tree.lifted()[..], [(key, Tree { value: Value::Null, .. })] if is_choice(choices, key.text()))
-            }
+            // A unit variant can also be read from `{"name": null}`.
+            (Form::Choice(choices), _) => match tree.lifted()[..] {
+                [(key, content)] => content.value == Value::Null && is_choice(choices, key.text()),
+                _ => false,
+            },
             (Form::List { item, is_array, .. }, Value::List(_) | Value::Tuple(_)) => {
-                let is_length = |constraint: &Constraint| matches!(constraint, Constraint::MaxLength(length) if *length == items.len() as u64);
+                let is_length = |constraint: &Constraint| match constraint {
+                    Constraint::MaxLength(length) => *length == items.len() as u64,
+                    _ => false,
+                };
                 (!is_array || node.constraints().any(is_length))
-                    && items.iter().all(|one| self.serde_takes(item, one))
+                    && items.iter().all(|one| self.serde_accepts(item, one))
             }
             (Form::Tuple(nodes), Value::List(_) | Value::Tuple(_)) => {
                 nodes.len() == items.len()
                     && nodes
                         .iter()
                         .zip(items)
-                        .all(|(node, item)| self.serde_takes(node, item))
+                        .all(|(node, item)| self.serde_accepts(node, item))
             }
             (Form::Map { .. }, Value::Object(_) | Value::Map(_)) => tree
                 .lifted()
                 .into_iter()
-                .all(|entry| self.takes_entry(node, entry)),
+                .all(|entry| self.serde_accepts_entry(node, entry)),
             (Form::Object(object), Value::Object(_) | Value::Map(_)) => {
-                self.takes_members(object, tree)
+                self.serde_accepts_members(object, tree)
             }
             _ => false,
         }
     }
 
-    fn takes_entry(&mut self, map: &Node, (written, tree): (Key<'_>, &Tree)) -> bool {
+    /// Returns true if serde would read `items` as the fields of the struct `node`, in their order.
+    fn serde_accepts_field_list(&mut self, node: &Node, items: &[Tree]) -> bool {
+        let Form::Object(Object { props, .. }) = &node.form else {
+            return false;
+        };
+        let Some((given, omitted)) = props.split_at_checked(items.len()) else {
+            return false;
+        };
+        omitted.iter().all(|prop| prop.role == Role::Defaulted)
+            && given
+                .iter()
+                .zip(items)
+                .all(|(prop, item)| self.serde_accepts(&prop.node, item))
+    }
+
+    /// Returns true if serde would read this key and value as an entry of `map`.
+    fn serde_accepts_entry(&mut self, map: &Node, (written, tree): (Key<'_>, &Tree)) -> bool {
         let Form::Map { key, value, .. } = &map.form else {
             return false;
         };
         let has_key = match written {
-            Key::Name(name) => self.serde_takes(key, &Value::Text(name.to_owned()).into()),
-            Key::Typed(typed) => self.serde_takes(key, typed),
+            Key::Name(name) => self.serde_accepts(key, &Value::Text(name.to_owned()).into()),
+            Key::Typed(typed) => self.serde_accepts(key, typed),
         };
-        has_key && self.serde_takes(value, tree)
+        has_key && self.serde_accepts(value, tree)
     }
 
-    fn takes_members(&mut self, object: &Object, tree: &Tree) -> bool {
+    /// Returns true if serde would read the members of `tree` as `object`.
+    fn serde_accepts_members(&mut self, object: &Object, tree: &Tree) -> bool {
         let (spliced, fields): (Vec<_>, Vec<_>) = object
             .props
             .iter()
@@ -210,6 +243,7 @@ impl Aligner<'_> {
             .map(|entry| (field(entry.0), entry))
             .collect();
         self.spend(members.len());
+
         let is_given = |prop: &Prop| {
             members
                 .iter()
@@ -221,24 +255,26 @@ impl Aligner<'_> {
             .all(|prop| !matches!(prop.role, Role::Tag | Role::Variant) || is_given(prop));
         let is_complete = fields
             .iter()
-            .all(|prop| self.reading.contract.is_optional(prop) || is_given(prop));
-        let is_closed = object.deny_unknown
-            || matches!(
-                fields[..],
-                [Prop {
-                    role: Role::Variant,
-                    is_flattened: false,
-                    ..
-                }]
-            );
+            .all(|prop| self.decoder.contract.is_optional(prop) || is_given(prop));
+        let is_externally_tagged =
+            matches!(fields[..], [only] if only.role == Role::Variant && !only.is_flattened);
+        let is_closed = object.deny_unknown || is_externally_tagged;
+
+        // Follow serde's order, so that the steps are spent as serde would spend them: tags come
+        // first, and flattened fields last.
         members.sort_by_key(|(prop, _)| match prop {
             Some(prop) => (prop.role != Role::Tag, prop.is_flattened),
             None => (true, !is_closed),
         });
-        let mut takes = |(prop, entry): (Option<&Prop>, (Key<'_>, &Tree))| match prop {
-            Some(prop) => self.serde_takes(&prop.node, entry.1),
-            None => !is_closed && spliced.iter().all(|map| self.takes_entry(&map.node, entry)),
+        let mut accepts = |(prop, entry): (Option<&Prop>, (Key<'_>, &Tree))| match prop {
+            Some(prop) => self.serde_accepts(&prop.node, entry.1),
+            None => {
+                !is_closed
+                    && spliced
+                        .iter()
+                        .all(|map| self.serde_accepts_entry(&map.node, entry))
+            }
         };
-        is_variant && members.into_iter().all(&mut takes) && is_complete
+        is_variant && members.into_iter().all(&mut accepts) && is_complete
     }
 }

@@ -1,84 +1,118 @@
-//! The tolerant, incremental reader. It looks at each character once and never goes back, so its time is
-//! linear and any chunking of a text gives the same result.
+//! The tolerant, incremental JSON reader: a state machine that finds and parses the JSON in a
+//! reply.
+//!
+//! It looks at each character once and never goes back, so its time is linear and any chunking of a
+//! text gives the same result. The submodules hold the transitions of its states.
 
-mod live;
 mod prose;
 mod reasoning;
+mod streaming;
 mod string;
 mod token;
 
 use std::ops::Range;
 
-pub(super) use token::narrow;
+pub(super) use token::to_half_width;
 
 use super::{Repair, RepairKind};
 use crate::contract::ShownKeys;
 use crate::path::{push_index, push_name};
 use crate::tree::{Tree, Value};
 
-/// A path is made of the model's own keys, and one is kept for each repair. Past these limits it is cut short or
-/// left out, so that memory stays in proportion to the reply.
+/// The length at which a repair's path is cut short. Paths are made of the model's own keys, so
+/// without a limit their memory would be out of proportion to the reply.
 const MAX_PATH_BYTES: usize = 512;
+/// How many repairs get a path. Later ones have none, to bound memory.
 const MAX_LOCATED_REPAIRS: usize = 10_000;
 
-/// A stretch of the reply that begins like JSON.
+/// A span of the reply that begins like JSON, and so may be the answer.
 pub struct Candidate {
-    /// Of a broken one, all that was read before the fault.
+    /// The value. For a broken candidate, it holds all that was read before the fault.
     pub tree: Tree,
-    /// The byte after it. A broken one lasts until its brackets are closed, if they ever are.
+    /// The byte after the candidate. A broken one lasts until its brackets are closed, and has
+    /// `usize::MAX` if they never are.
     pub end: usize,
+    /// The irregularities in its syntax.
     pub repairs: Vec<Repair>,
-    /// Why it is not a whole value.
+    /// The syntax error, if the candidate is broken.
     pub fault: Option<String>,
 }
 
-/// What a stream needs to know of the reader's progress. A value is known by the byte at which it starts.
+impl Candidate {
+    /// Returns true if the candidate's brackets are never closed.
+    pub(super) fn is_cut_off(&self) -> bool {
+        self.end == usize::MAX
+    }
+}
+
+/// A step of the reader's progress, for a stream to follow. A value is identified by the byte at
+/// which it starts.
 pub enum Event {
-    /// A candidate begins.
+    /// A candidate begins at this byte.
     Candidate(usize),
-    /// A value begins at this path. Strings, lists and objects are still empty.
-    Began { start: usize, path: String },
+    /// A value begins. Strings, lists and objects are still empty.
+    Began {
+        /// The value's first byte.
+        start: usize,
+        /// The value's path, made of the keys as the model wrote them.
+        path: String,
+    },
     /// The string that began last has grown by this text.
     Grew(String),
-    /// A value that is this many levels below the root is whole.
-    Ended { start: usize, depth: usize },
-    /// Everything so far was reasoning.
+    /// A value is complete.
+    Ended {
+        /// The value's first byte.
+        start: usize,
+        /// How many levels below the candidate's root the value is.
+        depth: usize,
+    },
+    /// All the text so far has turned out to be reasoning, so earlier events no longer count.
     Retracted,
 }
 
+/// Finds and parses the JSON values in a model's text, which may arrive in pieces.
 #[derive(Default)]
 pub struct Reader {
+    /// The candidates that have ended or failed so far, in order.
     pub candidates: Vec<Candidate>,
     /// The bytes of each reasoning block, with its markers.
-    pub reasoning: Vec<Range<usize>>,
-    /// The last characters outside of strings, in lower case.
+    pub(crate) reasoning: Vec<Range<usize>>,
+    /// The last characters outside of strings, in lower case, in which reasoning markers are looked
+    /// for.
     recent: String,
     /// The bytes of the character being read.
-    here: Range<usize>,
+    current: Range<usize>,
+    /// True once the nesting has passed `MAX_DEPTH`, which ends the reading.
     pub(crate) too_deep: bool,
-    /// Collected only when set.
+    /// The events that a stream has not taken yet. It is `None` if no stream wants them.
     events: Option<Vec<Event>>,
     state: State,
     /// The lists, objects and string that have begun and not ended, outermost first.
     open: Vec<Frame>,
+    /// The repairs of the open candidate.
     repairs: Vec<Repair>,
+    /// How many repairs the whole reply has needed, duplicates included.
     repairs_seen: usize,
-    /// Whether the open candidate is surely meant as JSON, unlike `{braces}` or a `[link]` in prose.
-    committed: bool,
+    /// True if the open candidate is surely meant as JSON, unlike `{braces}` or a `[link]` in
+    /// prose.
+    is_surely_json: bool,
     /// The key or word being read.
     buffer: String,
+    /// Decides which of the model's own keys may appear in paths.
     shown_keys: ShownKeys,
 }
 
+/// A list, an object or a string that has begun and not ended.
 struct Frame {
     tree: Tree,
     /// The key whose value comes next.
     key: Option<String>,
-    /// It is a list in parentheses.
+    /// True for a list in parentheses, as Python writes a tuple.
     is_tuple: bool,
 }
 
 impl Frame {
+    /// Appends a finished value as this list's next item, or as the value of the pending key.
     fn add(&mut self, part: Tree) {
         match &mut self.tree.value {
             Value::List(items) => items.push(part),
@@ -88,26 +122,39 @@ impl Frame {
     }
 }
 
+/// The token that JSON's grammar allows next.
 #[derive(Clone, Copy, PartialEq)]
 enum Expect {
-    Value { after_comma: bool },
-    Key { after_comma: bool },
+    Value {
+        after_comma: bool,
+    },
+    Key {
+        after_comma: bool,
+    },
     Colon,
+    /// A comma or a closing bracket.
     Separator,
 }
 
+/// What the reader is in the middle of.
 #[derive(Clone, Copy, Default)]
 enum State {
+    /// The reader is outside of JSON, and looks for an opening bracket.
     #[default]
     Prose,
+    /// The reader is inside a reasoning block, and looks only for the marker that closes it.
     Reasoning,
+    /// The reader is between two tokens of a candidate.
     Token(Expect),
+    /// The reader is inside a number, a literal such as `true`, or a key without quotes.
     Word {
         is_key: bool,
     },
-    String(string::Quoted),
+    String(string::OpenString),
+    /// The reader is inside a comment, and goes back to this expectation after it.
     Comment(token::Comment, Expect),
-    /// Passing over the rest of a broken candidate, so that its parts are not taken for answers.
+    /// The reader passes over the rest of a broken candidate, so that its parts are not taken for
+    /// answers.
     Skip {
         depth: usize,
         quoted: bool,
@@ -115,7 +162,22 @@ enum State {
     },
 }
 
+/// The open value that a path names.
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    /// The innermost open list or object.
+    Container,
+    /// That container's newest item or member.
+    NewestValue,
+}
+
+/// Returns true if `text` starts with the bracket of a list or an object, after any white space.
+pub(super) fn starts_like_json(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '['])
+}
+
 impl Reader {
+    /// Reads a whole reply.
     pub fn read(text: &str) -> Self {
         Self::read_from(text, 0, ShownKeys::default())
     }
@@ -123,7 +185,7 @@ impl Reader {
     /// Reads what comes after the byte `start`.
     pub(super) fn read_from(text: &str, start: usize, shown_keys: ShownKeys) -> Self {
         let mut reader = Self {
-            here: start..start,
+            current: start..start,
             shown_keys,
             ..Self::default()
         };
@@ -132,82 +194,78 @@ impl Reader {
         reader
     }
 
-    /// Reads a text that is one JSON value of any kind and nothing else. Its spans mean nothing until it is placed.
+    /// Parses a text that is one JSON value of any kind and nothing else. The tree's spans mean
+    /// nothing until [`Tree::placed`] sets them.
     pub fn value(text: &str) -> Option<Tree> {
-        let is_outside =
-            |repair: &Repair| repair.path.is_empty() && repair.kind == RepairKind::TrailingComma;
+        // The reader looks for lists and objects, so a scalar needs a list around it.
         let mut reader = Self::default();
-        // The reader looks for lists and objects, so a scalar needs a list round it.
         for part in ["[", text, "\n]"] {
             reader.push(part);
         }
         reader.finish();
-        match &mut reader.candidates[..] {
-            [
-                Candidate {
-                    tree:
-                        Tree {
-                            value: Value::List(items),
-                            span,
-                            ..
-                        },
-                    fault: None,
-                    repairs,
-                    ..
-                },
-            ] if *span == (0..reader.here.end)
-                && items.len() == 1
-                && !repairs.iter().any(is_outside) =>
-            {
-                items.pop()
-            }
+
+        let [list] = &mut reader.candidates[..] else {
+            return None;
+        };
+        let spans_all = list.tree.span == (0..reader.current.end);
+        let is_outer_comma =
+            |repair: &Repair| repair.path.is_empty() && repair.kind == RepairKind::TrailingComma;
+        if list.fault.is_some() || !spans_all || list.repairs.iter().any(is_outer_comma) {
+            return None;
+        }
+
+        match &mut list.tree.value {
+            Value::List(items) if items.len() == 1 => items.pop(),
             _ => None,
         }
     }
 
+    /// Reads the next piece of the reply.
     fn push(&mut self, mut text: &str) {
-        let end = self.here.end + text.len();
+        let end = self.current.end + text.len();
         while !self.too_deep {
             if let State::String(quoted) = self.state {
-                text = self.plain_run(quoted, text);
+                text = self.take_plain_run(quoted, text);
             }
             let mut chars = text.chars();
             let Some(c) = chars.next() else { break };
-            self.here = end - text.len()..end - chars.as_str().len();
+            self.current = end - text.len()..end - chars.as_str().len();
             text = chars.as_str();
             self.step(c);
-            self.watch(c, self.here.end);
+            self.watch_for_markers(c, self.current.end);
         }
-        self.here = end..end;
+        self.current = end..end;
     }
 
-    /// Marks a candidate that is still open as cut off.
+    /// Ends the reply, and marks a candidate that is still open as cut off.
     fn finish(&mut self) {
         if let Some(root) = self.open.first() {
             let is_list = matches!(root.tree.value, Value::List(_));
             let has_items = is_list && (self.open.len() > 1 || !root.tree.items().is_empty());
-            self.committed |=
+            self.is_surely_json |=
                 has_items || matches!(self.state, State::String(_)) || self.candidates.is_empty();
             self.abandon("the JSON is cut off before its end");
         }
     }
 
+    /// Passes one character to the current state's transition.
     fn step(&mut self, c: char) {
         match self.state {
-            State::Prose => self.prose(c),
+            State::Prose => self.step_prose(c),
             State::Reasoning => {}
-            State::Token(expect) => self.token(c, expect),
-            State::Word { is_key } => self.word(c, is_key),
-            State::String(quoted) => self.string(c, quoted),
-            State::Comment(comment, expect) => self.comment(c, comment, expect),
+            State::Token(expect) => self.step_token(c, expect),
+            State::Word { is_key } => self.step_word(c, is_key),
+            State::String(quoted) => self.step_string(c, quoted),
+            State::Comment(comment, expect) => self.step_comment(c, comment, expect),
             State::Skip {
                 depth,
                 quoted,
                 escaped,
-            } => self.skip(c, depth, quoted, escaped),
+            } => self.step_skip(c, depth, quoted, escaped),
         }
     }
 
+    /// Queues an event. The event is built only if a stream wants it.
     fn emit(&mut self, event: impl FnOnce(&Self) -> Event) {
         if self.events.is_some() {
             let event = event(self);
@@ -217,12 +275,16 @@ impl Reader {
         }
     }
 
-    /// The path of the innermost open container, or with `into` of its newest member.
-    fn path(&self, into: bool) -> String {
+    /// Builds the path of `target` from the open values.
+    fn path(&self, target: Target) -> String {
+        let depth = match target {
+            Target::Container => self.open.len().saturating_sub(1),
+            Target::NewestValue => self.open.len(),
+        };
+
         let mut path = String::new();
-        let frames = &self.open[..self.open.len().saturating_sub(usize::from(!into))];
-        for (at, frame) in frames.iter().enumerate() {
-            let has_open_part = at + 1 < self.open.len();
+        for (index, frame) in self.open[..depth].iter().enumerate() {
+            let has_open_part = index + 1 < self.open.len();
             let items = frame.tree.items().len() + usize::from(has_open_part);
             let last_key = frame.tree.members().last().map(|(key, _)| key.as_ref());
             match frame.key.as_deref().or(last_key) {
@@ -237,32 +299,31 @@ impl Reader {
         path
     }
 
-    fn repair(&mut self, kind: RepairKind, into: bool) {
+    /// Records a repair of `target`, unless the same one was just recorded.
+    fn repair(&mut self, kind: RepairKind, target: Target) {
         self.repairs_seen += 1;
-        let has_room = self.repairs_seen <= MAX_LOCATED_REPAIRS;
-        let repair = Repair {
-            path: if has_room {
-                self.path(into)
-            } else {
-                String::new()
-            },
-            kind,
+        let is_located = self.repairs_seen <= MAX_LOCATED_REPAIRS;
+        let path = if is_located {
+            self.path(target)
+        } else {
+            String::new()
         };
-        if !self
-            .repairs
-            .iter()
-            .rev()
-            .take(if has_room { 1 } else { 16 })
-            .any(|known| *known == repair)
-        {
+        let repair = Repair { path, kind };
+
+        // Repairs with no path differ only in kind, so looking further back keeps them few.
+        let window = if is_located { 1 } else { 16 };
+        let mut latest = self.repairs.iter().rev().take(window);
+        if !latest.any(|known| *known == repair) {
             self.repairs.push(repair);
         }
     }
 
-    fn begin(&mut self, value: Value, start: usize) {
+    /// Opens a value at the byte `start`. With no other value open, it starts a candidate.
+    fn begin_value(&mut self, value: Value, start: usize) {
         if self.open.is_empty() {
             self.emit(|_| Event::Candidate(start));
         }
+
         let tree = Tree {
             value,
             span: start..start,
@@ -275,12 +336,12 @@ impl Reader {
         });
         self.emit(|reader| Event::Began {
             start,
-            path: reader.path(true),
+            path: reader.path(Target::NewestValue),
         });
     }
 
     /// Ends the value that began last, before the byte `end`.
-    fn end(&mut self, end: usize) {
+    fn end_value(&mut self, end: usize) {
         let Some(Frame { mut tree, .. }) = self.open.pop() else {
             return;
         };
@@ -289,10 +350,12 @@ impl Reader {
             start: tree.span.start,
             depth: reader.open.len(),
         });
+
         self.state = State::Token(Expect::Separator);
         if let Some(parent) = self.open.last_mut() {
             return parent.add(tree);
         }
+
         self.candidates.push(Candidate {
             tree,
             end,
@@ -304,9 +367,9 @@ impl Reader {
 
     /// Moves each open value into its parent.
     fn nest(&mut self) {
-        for at in (1..self.open.len()).rev() {
-            let part = std::mem::take(&mut self.open[at].tree);
-            self.open[at - 1].add(part);
+        for index in (1..self.open.len()).rev() {
+            let part = std::mem::take(&mut self.open[index].tree);
+            self.open[index - 1].add(part);
         }
     }
 
@@ -318,7 +381,7 @@ impl Reader {
             .iter()
             .filter(|frame| frame.tree.text().is_none() && !frame.is_tuple)
             .count();
-        self.state = if self.committed {
+        self.state = if self.is_surely_json {
             State::Skip {
                 depth,
                 quoted,
@@ -327,34 +390,35 @@ impl Reader {
         } else {
             State::Prose
         };
-        let path = self.path(true);
-        self.abandon(&format!(
-            "the JSON is malformed{}{path}: {fault}",
-            if path.is_empty() { "" } else { " near " }
-        ));
+
+        let path = self.path(Target::NewestValue);
+        let near = if path.is_empty() { "" } else { " near " };
+        self.abandon(&format!("the JSON is malformed{near}{path}: {fault}"));
         self.step(c);
     }
 
+    /// Ends the open candidate as a broken one with this `fault`, or drops it if it was only prose.
     fn abandon(&mut self, fault: &str) {
         // A key tells what was being attempted, even without its value.
         if let Some(frame) = self.open.last_mut().filter(|frame| frame.key.is_some()) {
             frame.add(Tree {
-                span: self.here.start..self.here.start,
+                span: self.current.start..self.current.start,
                 ..Value::Unread.into()
             });
         }
         self.nest();
+
         // A stream may still have events for what turns out to be prose.
-        let is_kept = self.committed || self.events.is_some();
-        if let Some(root) = self.open.first_mut().filter(|_| is_kept) {
-            let (tree, fault) = (std::mem::take(&mut root.tree), Some(fault.to_owned()));
+        let is_kept = self.is_surely_json || self.events.is_some();
+        if is_kept && let Some(root) = self.open.first_mut() {
             self.candidates.push(Candidate {
-                tree,
+                tree: std::mem::take(&mut root.tree),
                 end: usize::MAX,
                 repairs: Vec::new(),
-                fault,
+                fault: Some(fault.to_owned()),
             });
         }
+
         self.open.clear();
         self.repairs.clear();
         self.buffer.clear();

@@ -1,25 +1,31 @@
-//! The states outside of JSON: prose and the remains of broken candidates.
+//! The reader's states outside of JSON: prose, and the remains of broken candidates.
 
-use super::token::narrow;
+use super::token::to_half_width;
 use super::{Expect, Reader, State};
 
 impl Reader {
-    pub(super) fn prose(&mut self, c: char) {
-        if matches!(narrow(c), '{' | '[') {
-            self.committed = false;
-            self.token(c, Expect::Value { after_comma: false });
+    /// Starts a candidate if `c` is an opening bracket.
+    pub(super) fn step_prose(&mut self, c: char) {
+        if matches!(to_half_width(c), '{' | '[') {
+            self.is_surely_json = false;
+            self.step_token(c, Expect::Value { after_comma: false });
         }
     }
 
-    pub(super) fn skip(&mut self, c: char, depth: usize, quoted: bool, escaped: bool) {
-        let depth = match narrow(c) {
+    /// Counts the brackets of a broken candidate until all are closed. `quoted` is true inside a
+    /// string, and `escaped` after a backslash there.
+    pub(super) fn step_skip(&mut self, c: char, depth: usize, quoted: bool, escaped: bool) {
+        let depth = match to_half_width(c) {
             '{' | '[' if !quoted => depth + 1,
             '}' | ']' if !quoted => depth.saturating_sub(1),
             _ => depth,
         };
-        if let Some(broken) = self.candidates.last_mut().filter(|_| depth == 0) {
-            broken.end = self.here.end;
+        if depth == 0
+            && let Some(broken) = self.candidates.last_mut()
+        {
+            broken.end = self.current.end;
         }
+
         self.state = match depth {
             0 => State::Prose,
             _ => State::Skip {

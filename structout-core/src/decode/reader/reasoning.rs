@@ -1,8 +1,9 @@
-//! The markers that each family of models puts around its reasoning, for servers that leave them in the text.
+//! Skips reasoning blocks. Each family of models puts its own markers around its reasoning, and
+//! some servers leave them in the text.
 
 use super::{Event, Reader, State};
 
-/// In lower case.
+/// The markers that open a reasoning block, in lower case.
 const OPENINGS: [&str; 18] = [
     "<think>",
     "<thinking>",
@@ -24,7 +25,8 @@ const OPENINGS: [&str; 18] = [
     "<unused94>",
 ];
 
-/// Each also counts without an opening, which a chat template may have written.
+/// The markers that close a reasoning block, in lower case. Each also counts without an opening,
+/// which a chat template may have written.
 const CLOSINGS: [&str; 19] = [
     "</think>",
     "</thinking>",
@@ -42,42 +44,45 @@ const CLOSINGS: [&str; 19] = [
     "<|content|>",
     "<|channel|>final",
     "<|channel|>final<|message|>",
-    // A tool call, which is on a channel of its own.
+    // This starts a tool call, which is on a channel of its own.
     "<|channel|>commentary to=",
     "<channel|>",
     "<unused95>",
 ];
 
-/// Families that close with words have no opening, so inside of a block these are only a part of the thought.
-/// The first is what is left of the final channel when a server drops special tokens.
+/// Plain words that end the reasoning of families which have no opening marker. Inside an opened
+/// block they are only a part of the thought. The first is what is left of the final channel when a
+/// server drops special tokens.
 const CLOSING_WORDS: [&str; 3] = [
     "assistantfinal",
     "here is my response:",
     "[begin final response]",
 ];
 
-/// Longer than any marker.
+/// How many recent characters are kept, which is more than any marker has.
 const WINDOW: usize = 32;
 
 impl Reader {
     /// Looks for a marker that ends with `c`, which has just been read and ends at the byte `end`.
-    pub(super) fn watch(&mut self, c: char, end: usize) {
+    pub(super) fn watch_for_markers(&mut self, c: char, end: usize) {
         if matches!(self.state, State::String(_)) {
             return self.recent.clear();
         }
+
         if self.recent.len() > WINDOW * 8 {
             let kept = self
                 .recent
                 .char_indices()
                 .rev()
                 .nth(WINDOW)
-                .map_or(0, |(at, _)| at);
+                .map_or(0, |(offset, _)| offset);
             self.recent.drain(..kept);
         }
         self.recent.push(c.to_ascii_lowercase());
         if !self.open.is_empty() {
             return;
         }
+
         let recent = self.recent.as_bytes();
         // The last byte rules out nearly every marker, at little cost for each character of prose.
         let ends = |marker: &&str| {
@@ -99,6 +104,8 @@ impl Reader {
         self.state = State::Reasoning;
     }
 
+    /// Ends the open reasoning block at the byte `end`. With none open, all the text so far becomes
+    /// one.
     fn close_reasoning(&mut self, end: usize) {
         if let (State::Reasoning, Some(block)) = (self.state, self.reasoning.last_mut()) {
             block.end = end;
@@ -114,13 +121,14 @@ impl Reader {
         self.state = State::Prose;
     }
 
-    /// A reply's text without its reasoning.
+    /// Returns a reply's text without its reasoning blocks.
     pub fn without_reasoning(text: &str) -> String {
-        let (mut said, mut at) = (String::new(), 0);
+        let mut kept = String::new();
+        let mut offset = 0;
         for block in Self::read(text).reasoning {
-            said += text.get(at..block.start).unwrap_or_default();
-            at = block.end;
+            kept += text.get(offset..block.start).unwrap_or_default();
+            offset = block.end;
         }
-        said + text.get(at..).unwrap_or_default()
+        kept + text.get(offset..).unwrap_or_default()
     }
 }

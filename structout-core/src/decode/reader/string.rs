@@ -1,40 +1,50 @@
-//! The states within a string.
+//! The reader's state within a string: its quotes and its escapes.
 
-use super::{Event, Reader, State};
+use super::{Event, Reader, State, Target};
 use crate::decode::RepairKind;
 use crate::tree::Value;
 
+/// The state of a string that has begun and not ended.
 #[derive(Clone, Copy)]
-pub(super) struct Quoted {
+pub(super) struct OpenString {
+    /// The quotation mark that ends the string.
     pub(super) closer: char,
-    /// A key grows in the buffer, and a value in its frame.
+    /// True for a key, which grows in the reader's buffer. A value grows in its frame.
     is_key: bool,
     escape: Escape,
-    /// The first half of a surrogate pair.
-    high: Option<u16>,
+    /// The first half of a surrogate pair, while the second is awaited.
+    high_surrogate: Option<u16>,
+    /// True if the string holds a control character that is not escaped.
     had_control: bool,
+    /// True if the string holds `\'` where JSON needs no backslash.
     had_needless_escape: bool,
-    length: Length,
+    quotes: Quotes,
 }
 
-/// How many quotes the string has round it.
+/// How many quotation marks delimit the string. Python allows three.
 #[derive(Clone, Copy, PartialEq)]
-enum Length {
-    /// This many so far, and nothing else.
+enum Quotes {
+    /// Only this many opening marks have been read, so it is not known yet.
     Opening(u8),
     Single,
-    /// With this many of the closing ones read.
+    /// The string opened with three marks, and this many of the closing ones have been read.
     Triple(u8),
 }
 
+/// How far an escape sequence has been read.
 #[derive(Clone, Copy, PartialEq)]
 enum Escape {
     None,
     Backslash,
-    Unicode { digits: u8, unit: u16 },
+    /// A `\u` escape has this many hex `digits` so far, whose value is `unit`.
+    Unicode {
+        digits: u8,
+        unit: u16,
+    },
 }
 
-impl Quoted {
+impl OpenString {
+    /// Returns the mark that closes a string, or `None` if `opener` is no quotation mark.
     pub(super) fn closer(opener: char) -> Option<char> {
         match opener {
             '"' | '\'' | '＂' => Some(opener),
@@ -43,46 +53,66 @@ impl Quoted {
             _ => None,
         }
     }
+
+    /// Returns the character that a backslash and `c` stand for, or `None` if that is no escape.
+    fn unescape(&mut self, c: char) -> Option<char> {
+        Some(match c {
+            'n' => '\n',
+            't' => '\t',
+            'r' => '\r',
+            'b' => '\u{8}',
+            'f' => '\u{c}',
+            '"' | '\\' | '/' => c,
+            _ if c == self.closer => c,
+            '\'' => {
+                self.had_needless_escape = true;
+                c
+            }
+            _ => return None,
+        })
+    }
 }
 
 impl Reader {
     pub(super) fn open_string(&mut self, closer: char, is_key: bool) {
         if !is_key {
-            self.begin(Value::Text(String::new()), self.here.start);
+            self.begin_value(Value::Text(String::new()), self.current.start);
         }
-        self.committed |= is_key && closer == '"';
-        self.state = State::String(Quoted {
+        self.is_surely_json |= is_key && closer == '"';
+        self.state = State::String(OpenString {
             closer,
             is_key,
             escape: Escape::None,
-            high: None,
+            high_surrogate: None,
             had_control: false,
             had_needless_escape: false,
-            length: if is_key || !closer.is_ascii() {
-                Length::Single
+            quotes: if is_key || !closer.is_ascii() {
+                Quotes::Single
             } else {
-                Length::Opening(1)
+                Quotes::Opening(1)
             },
         });
     }
 
-    /// Takes the characters that need no thought in one piece, and returns the rest.
-    pub(super) fn plain_run<'t>(&mut self, quoted: Quoted, text: &'t str) -> &'t str {
-        let is_inside = matches!(quoted.length, Length::Single | Length::Triple(0));
-        if !is_inside || quoted.escape != Escape::None || quoted.high.is_some() {
+    /// Appends the start of `text` in one piece, up to the first quote, backslash or control
+    /// character. Returns the rest.
+    pub(super) fn take_plain_run<'t>(&mut self, string: OpenString, text: &'t str) -> &'t str {
+        let is_inside = matches!(string.quotes, Quotes::Single | Quotes::Triple(0));
+        if !is_inside || string.escape != Escape::None || string.high_surrogate.is_some() {
             return text;
         }
         let (run, rest) = text.split_at(
-            text.find(|c| c == quoted.closer || c == '\\' || c < ' ')
+            text.find(|c| c == string.closer || c == '\\' || c < ' ')
                 .unwrap_or(text.len()),
         );
         if !run.is_empty() {
-            self.grow(run);
+            self.append(run);
         }
         rest
     }
 
-    fn grow(&mut self, more: &str) {
+    /// Adds decoded text to the open string or key.
+    fn append(&mut self, more: &str) {
         let Some(Value::Text(text)) = self.open.last_mut().map(|frame| &mut frame.tree.value)
         else {
             return self.buffer.push_str(more);
@@ -94,66 +124,62 @@ impl Reader {
         }
     }
 
-    pub(super) fn string(&mut self, c: char, mut quoted: Quoted) {
-        let is_quote = c == quoted.closer && quoted.escape == Escape::None && quoted.high.is_none();
-        quoted.length = match (quoted.length, is_quote) {
-            (Length::Opening(1), true) => Length::Opening(2),
-            (Length::Opening(_), true) => Length::Triple(0),
-            (Length::Opening(2), false) => {
-                self.close_string(quoted, self.here.start);
+    /// Counts `c` towards the string's opening or closing quotes, or passes it on as content.
+    pub(super) fn step_string(&mut self, c: char, mut string: OpenString) {
+        let is_quote =
+            c == string.closer && string.escape == Escape::None && string.high_surrogate.is_none();
+        string.quotes = match (string.quotes, is_quote) {
+            (Quotes::Opening(1), true) => Quotes::Opening(2),
+            (Quotes::Opening(_), true) => Quotes::Triple(0),
+            // Two quotes and then something else were an empty string.
+            (Quotes::Opening(2), false) => {
+                self.close_string(string, self.current.start);
                 return self.step(c);
             }
-            (Length::Single | Length::Triple(2), true) => {
+            (Quotes::Single | Quotes::Triple(2), true) => {
                 if c == '”' && self.has_swallowed_a_key() {
                     return self.fail(
                         c,
                         "a string opens with a curly quote and closes with a straight one",
                     );
                 }
-                return self.close_string(quoted, self.here.end);
+                return self.close_string(string, self.current.end);
             }
-            (Length::Triple(read), true) => Length::Triple(read + 1),
-            (Length::Triple(read), false) => {
-                (0..read).for_each(|_| self.grow(quoted.closer.encode_utf8(&mut [0; 4])));
-                Length::Triple(0)
+            (Quotes::Triple(closing), true) => Quotes::Triple(closing + 1),
+            // The quotes just read did not close the string, so they belong to it.
+            (Quotes::Triple(closing), false) => {
+                (0..closing).for_each(|_| self.append(string.closer.encode_utf8(&mut [0; 4])));
+                Quotes::Triple(0)
             }
-            (_, false) => Length::Single,
+            (_, false) => Quotes::Single,
         };
+
         if is_quote {
-            self.state = State::String(quoted);
+            self.state = State::String(string);
         } else {
-            self.character(c, quoted);
+            self.step_content(c, string);
         }
     }
 
-    fn character(&mut self, c: char, mut quoted: Quoted) {
+    /// Reads one character of the string's content, which may be a part of an escape.
+    fn step_content(&mut self, c: char, mut string: OpenString) {
         const UNPAIRED: &str = "a `\\u` escape is half of a pair";
         let mut decoded = None;
-        match (std::mem::replace(&mut quoted.escape, Escape::None), c) {
-            (Escape::None, '\\') => quoted.escape = Escape::Backslash,
-            (Escape::Backslash, 'u') => quoted.escape = Escape::Unicode { digits: 0, unit: 0 },
-            (Escape::None | Escape::Backslash, _) if quoted.high.is_some() => {
+        match (std::mem::replace(&mut string.escape, Escape::None), c) {
+            (Escape::None, '\\') => string.escape = Escape::Backslash,
+            (Escape::Backslash, 'u') => string.escape = Escape::Unicode { digits: 0, unit: 0 },
+            (Escape::None | Escape::Backslash, _) if string.high_surrogate.is_some() => {
                 return self.fail(c, UNPAIRED);
             }
             (Escape::None, _) => {
-                quoted.had_control |= c < ' ';
+                string.had_control |= c < ' ';
                 decoded = Some(c);
             }
             (Escape::Backslash, _) => {
-                decoded = Some(match c {
-                    'n' => '\n',
-                    't' => '\t',
-                    'r' => '\r',
-                    'b' => '\u{8}',
-                    'f' => '\u{c}',
-                    '"' | '\\' | '/' => c,
-                    _ if c == quoted.closer => c,
-                    '\'' => {
-                        quoted.had_needless_escape = true;
-                        c
-                    }
-                    _ => return self.fail(c, "a backslash must be doubled"),
-                });
+                decoded = string.unescape(c);
+                if decoded.is_none() {
+                    return self.fail(c, "a backslash must be doubled");
+                }
             }
             (Escape::Unicode { digits, unit }, _) => {
                 let Some(digit) = c.to_digit(16) else {
@@ -161,28 +187,32 @@ impl Reader {
                 };
                 let unit = unit << 4 | digit as u16;
                 if digits < 3 {
-                    quoted.escape = Escape::Unicode {
+                    string.escape = Escape::Unicode {
                         digits: digits + 1,
                         unit,
                     };
-                } else if quoted.high.is_none() && (0xd800..0xdc00).contains(&unit) {
-                    quoted.high = Some(unit);
+                } else if string.high_surrogate.is_none() && (0xd800..0xdc00).contains(&unit) {
+                    string.high_surrogate = Some(unit);
                 } else {
-                    decoded = char::decode_utf16(quoted.high.take().into_iter().chain([unit]))
-                        .next()
-                        .and_then(Result::ok);
+                    decoded =
+                        char::decode_utf16(string.high_surrogate.take().into_iter().chain([unit]))
+                            .next()
+                            .and_then(Result::ok);
                     if decoded.is_none() {
                         return self.fail(c, UNPAIRED);
                     }
                 }
             }
         }
-        self.state = State::String(quoted);
+
+        self.state = State::String(string);
         if let Some(c) = decoded {
-            self.grow(c.encode_utf8(&mut [0; 4]));
+            self.append(c.encode_utf8(&mut [0; 4]));
         }
     }
 
+    /// Returns true if the open string holds `":`, which shows that it has run on past its real
+    /// end.
     fn has_swallowed_a_key(&self) -> bool {
         self.open
             .last()
@@ -190,21 +220,24 @@ impl Reader {
             .is_some_and(|text| text.contains("\":"))
     }
 
-    fn close_string(&mut self, quoted: Quoted, end: usize) {
-        if quoted.is_key {
-            self.key(None);
+    /// Ends the string before the byte `end`, and records the repairs that it needed.
+    fn close_string(&mut self, string: OpenString, end: usize) {
+        if string.is_key {
+            self.end_key(None);
         }
-        if quoted.closer != '"' || matches!(quoted.length, Length::Triple(_)) {
-            self.repair(RepairKind::Quotes, true);
+
+        if string.closer != '"' || matches!(string.quotes, Quotes::Triple(_)) {
+            self.repair(RepairKind::Quotes, Target::NewestValue);
         }
-        if quoted.had_needless_escape {
-            self.repair(RepairKind::Escape, true);
+        if string.had_needless_escape {
+            self.repair(RepairKind::Escape, Target::NewestValue);
         }
-        if quoted.had_control {
-            self.repair(RepairKind::RawControl, true);
+        if string.had_control {
+            self.repair(RepairKind::RawControl, Target::NewestValue);
         }
-        if !quoted.is_key {
-            self.end(end);
+
+        if !string.is_key {
+            self.end_value(end);
         }
     }
 }

@@ -1,21 +1,26 @@
-//! The states between and within JSON's tokens, strings aside.
+//! The reader's states between JSON's tokens, and within words and comments.
 
 use std::collections::HashMap;
 
-use super::string::Quoted;
-use super::{Expect, Reader, State};
+use super::string::OpenString;
+use super::{Expect, Reader, State, Target};
 use crate::decode::{MAX_DEPTH, RepairKind, number};
 use crate::tree::{Member, Value};
 
+/// How far a comment has been read.
 #[derive(Clone, Copy)]
 pub(super) enum Comment {
+    /// Only the first `/` has been read.
     Slash,
     Line,
-    Block { star: bool },
+    /// The reader is inside `/* */`. `star` is true right after a `*`.
+    Block {
+        star: bool,
+    },
 }
 
-/// The ASCII form of full-width punctuation.
-pub(in crate::decode) fn narrow(c: char) -> char {
+/// Returns the ASCII form of full-width punctuation or space, and any other character as it is.
+pub(in crate::decode) fn to_half_width(c: char) -> char {
     match c {
         '｛' => '{',
         '｝' => '}',
@@ -28,28 +33,30 @@ pub(in crate::decode) fn narrow(c: char) -> char {
     }
 }
 
-fn is_word(c: char) -> bool {
+/// Returns true if `c` can be a part of a number, a literal or a key without quotes.
+fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || matches!(c, '_' | '-' | '+' | '.' | '$')
 }
 
-/// Drops each member that says again what an earlier one said, and tells whether there were any.
+/// Drops each member that repeats an earlier one's key and value. Returns true if there were any.
 fn drop_repeats(members: &mut Vec<Member>) -> bool {
     let mut firsts = HashMap::with_capacity(members.len());
-    let is_new = |(at, (key, value)): (usize, &Member)| {
-        let first = *firsts.entry(key.clone()).or_insert(at);
-        first == at || members[first].1 != *value
+    let is_new = |(index, (key, value)): (usize, &Member)| {
+        let first = *firsts.entry(key.clone()).or_insert(index);
+        first == index || members[first].1 != *value
     };
-    let (before, mut kept) = (
-        members.len(),
-        Vec::from_iter(members.iter().enumerate().map(is_new)).into_iter(),
-    );
-    members.retain(|_| kept.next().unwrap_or(true));
+    let keep: Vec<bool> = members.iter().enumerate().map(is_new).collect();
+
+    let before = members.len();
+    let mut keep = keep.into_iter();
+    members.retain(|_| keep.next().unwrap_or(true));
     members.len() < before
 }
 
 impl Reader {
-    pub(super) fn token(&mut self, original: char, expect: Expect) {
-        let c = narrow(original);
+    /// Reads a character between tokens, where the grammar wants `expect`.
+    pub(super) fn step_token(&mut self, original: char, expect: Expect) {
+        let c = to_half_width(original);
         let (closer, items) = match self.open.last() {
             Some(frame) if frame.is_tuple => (')', frame.tree.items().len()),
             Some(frame) if matches!(frame.tree.value, Value::List(_)) => {
@@ -59,31 +66,32 @@ impl Reader {
         };
         let in_list = closer != '}';
         if c != original {
-            self.repair(RepairKind::FullWidth, false);
+            self.repair(RepairKind::FullWidth, Target::Container);
         }
+
         match (c, expect) {
             (' ' | '\t' | '\n' | '\r', _) => {}
             ('/', _) => self.state = State::Comment(Comment::Slash, expect),
-            ('{', Expect::Value { .. }) => self.open(
+            ('{', Expect::Value { .. }) => self.open_container(
                 Value::Object(Vec::new()),
                 Expect::Key { after_comma: false },
             ),
-            ('[', Expect::Value { .. }) => self.open(
+            ('[', Expect::Value { .. }) => self.open_container(
                 Value::List(Vec::new()),
                 Expect::Value { after_comma: false },
             ),
             ('(', Expect::Value { .. }) => self.open_tuple(),
             (']' | ')', Expect::Value { after_comma }) if c == closer => {
-                self.close(after_comma && c == ']')
+                self.close_container(after_comma && c == ']')
             }
             // `(5)` is no tuple, and may be an accountant's -5.
             (')', Expect::Separator) if items == 1 => {
                 self.fail(original, "expected a value without parentheses")
             }
-            ('}', Expect::Key { after_comma }) => self.close(after_comma),
-            (_, Expect::Separator) if c == closer => self.close(false),
+            ('}', Expect::Key { after_comma }) => self.close_container(after_comma),
+            (_, Expect::Separator) if c == closer => self.close_container(false),
             (',', Expect::Separator) => {
-                self.committed = true;
+                self.is_surely_json = true;
                 self.state = State::Token(if in_list {
                     Expect::Value { after_comma: true }
                 } else {
@@ -91,26 +99,11 @@ impl Reader {
                 });
             }
             (':', Expect::Colon) => {
-                self.committed = true;
+                self.is_surely_json = true;
                 self.state = State::Token(Expect::Value { after_comma: false });
             }
             (_, Expect::Key { .. } | Expect::Value { .. }) => {
-                let is_key = matches!(expect, Expect::Key { .. });
-                if let Some(closer) = Quoted::closer(c) {
-                    self.open_string(closer, is_key);
-                } else if is_word(c) {
-                    self.buffer.push(c);
-                    self.state = State::Word { is_key };
-                } else {
-                    self.fail(
-                        original,
-                        if is_key {
-                            "expected a key"
-                        } else {
-                            "expected a value"
-                        },
-                    );
-                }
+                self.open_string_or_word(original, matches!(expect, Expect::Key { .. }))
             }
             (_, Expect::Colon) => self.fail(original, "expected `:` after the key"),
             (_, Expect::Separator) => self.fail(
@@ -120,60 +113,79 @@ impl Reader {
         }
     }
 
-    fn open(&mut self, value: Value, expect: Expect) {
+    /// Starts a key or a scalar value at `c`, or fails the candidate if neither can start there.
+    fn open_string_or_word(&mut self, c: char, is_key: bool) {
+        if let Some(closer) = OpenString::closer(c) {
+            self.open_string(closer, is_key);
+        } else if is_word_char(c) {
+            self.buffer.push(c);
+            self.state = State::Word { is_key };
+        } else if is_key {
+            self.fail(c, "expected a key");
+        } else {
+            self.fail(c, "expected a value");
+        }
+    }
+
+    /// Opens a list or an object, unless that would pass the limit on nesting.
+    fn open_container(&mut self, value: Value, expect: Expect) {
         if self.open.len() == MAX_DEPTH {
             self.too_deep = true;
             return;
         }
-        self.begin(value, self.here.start);
+        self.begin_value(value, self.current.start);
         self.state = State::Token(expect);
     }
 
     fn open_tuple(&mut self) {
-        self.open(
+        self.open_container(
             Value::List(Vec::new()),
             Expect::Value { after_comma: false },
         );
         if let Some(frame) = self.open.last_mut() {
             frame.is_tuple = true;
         }
-        self.repair(RepairKind::PythonLiteral, false);
+        self.repair(RepairKind::PythonLiteral, Target::Container);
     }
 
-    fn close(&mut self, after_comma: bool) {
+    /// Ends the innermost list or object at the current bracket.
+    fn close_container(&mut self, after_comma: bool) {
         if let Some(Value::Object(members)) =
             self.open.last_mut().map(|frame| &mut frame.tree.value)
             && drop_repeats(members)
         {
-            self.repair(RepairKind::RepeatedKey, false);
+            self.repair(RepairKind::RepeatedKey, Target::Container);
         }
         if after_comma {
-            self.repair(RepairKind::TrailingComma, false);
+            self.repair(RepairKind::TrailingComma, Target::Container);
         }
-        self.end(self.here.end);
+        self.end_value(self.current.end);
     }
 
-    pub(super) fn key(&mut self, repair: Option<RepairKind>) {
+    /// Makes the buffer the open object's pending key.
+    pub(super) fn end_key(&mut self, repair: Option<RepairKind>) {
         let key = std::mem::take(&mut self.buffer);
         if let Some(frame) = self.open.last_mut() {
             frame.key = Some(key);
         }
         if let Some(kind) = repair {
-            self.repair(kind, true);
+            self.repair(kind, Target::NewestValue);
         }
         self.state = State::Token(Expect::Colon);
     }
 
-    pub(super) fn word(&mut self, c: char, is_key: bool) {
-        if is_word(c) {
+    /// Adds `c` to the word being read, or else ends that word as a key, a number or a literal.
+    pub(super) fn step_word(&mut self, c: char, is_key: bool) {
+        if is_word_char(c) {
             return self.buffer.push(c);
         }
         if is_key {
-            self.key(Some(RepairKind::BareKey));
+            self.end_key(Some(RepairKind::BareKey));
             return self.step(c);
         }
+
         let word = std::mem::take(&mut self.buffer);
-        let start = self.here.start - word.len();
+        let start = self.current.start - word.len();
         let is = |literal: &str| word.eq_ignore_ascii_case(literal);
         let repair = match word.as_str() {
             "None" | "True" | "False" => Some(RepairKind::PythonLiteral),
@@ -185,24 +197,25 @@ impl Reader {
             "None" => Value::Null,
             _ if is("null") => Value::Null,
             _ if is("true") || is("false") => Value::Bool(is("true")),
-            _ if repair.is_none() || number::lacks_its_zero(&word) => Value::Digits(word),
+            _ if repair.is_none() || number::lacks_leading_zero(&word) => Value::Digits(word),
             _ => {
                 // What follows the comma is an item of this list, and no answer by itself.
-                self.committed |= narrow(c) == ',';
+                self.is_surely_json |= to_half_width(c) == ',';
                 return self.fail(c, "expected a value; a string needs quotes");
             }
         };
-        self.begin(value, start);
+
+        self.begin_value(value, start);
         if let Some(kind) = repair {
-            self.repair(kind, true);
+            self.repair(kind, Target::NewestValue);
         }
-        self.end(self.here.start);
+        self.end_value(self.current.start);
         self.step(c);
     }
 
-    pub(super) fn comment(&mut self, c: char, comment: Comment, expect: Expect) {
+    pub(super) fn step_comment(&mut self, c: char, comment: Comment, expect: Expect) {
         if let (Comment::Slash, '/' | '*') = (comment, c) {
-            self.repair(RepairKind::Comment, false);
+            self.repair(RepairKind::Comment, Target::Container);
         }
         self.state = match (comment, c) {
             (Comment::Line, '\n') | (Comment::Block { star: true }, '/') => State::Token(expect),

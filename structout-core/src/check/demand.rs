@@ -1,102 +1,121 @@
-//! Constraints in words that a model can act on.
+//! Puts a list of options or a regex into words that a model can act on. Such a "demand" follows
+//! "must" in a violation's message.
 
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 use crate::shape::{Constraint, Pattern};
 
 /// The longest list of options, or description of a pattern, that one violation holds.
-const MAX_BYTES: usize = 400;
-const NEAREST: usize = 5;
+const MAX_DEMAND_BYTES: usize = 400;
+/// How many options of a long list are suggested.
+const MAX_SUGGESTIONS: usize = 5;
 
-/// The demand to be one of `options`. Of a long list it names those nearest to what was `written`, if that is given.
+/// Returns the demand to be one of `options`. Of a long list it names only the options nearest to
+/// the `written` text, or none if that text is not given.
 pub(crate) fn one_of(options: &[&str], written: Option<&str>) -> String {
-    if options.iter().map(|option| option.len() + 4).sum::<usize>() <= MAX_BYTES {
+    if options.iter().map(|option| option.len() + 4).sum::<usize>() <= MAX_DEMAND_BYTES {
         return Constraint::one_of(options);
     }
+
     let demand = format!("be one of the {} allowed values", options.len());
     let Some(written) = written else {
         return demand;
     };
-    let start = |text: &str| {
+
+    let lowercase_prefix = |text: &str| {
         text.chars()
             .take(64)
             .flat_map(char::to_lowercase)
             .collect::<String>()
     };
-    let written = start(written);
+    let written = lowercase_prefix(written);
     let mut scored: Vec<_> = options
         .iter()
-        .map(|option| (strsim::jaro_winkler(&written, &start(option)), *option))
+        .map(|option| {
+            (
+                strsim::jaro_winkler(&written, &lowercase_prefix(option)),
+                *option,
+            )
+        })
         .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+
     let nearest: Vec<_> = scored
         .iter()
-        .take(NEAREST)
+        .take(MAX_SUGGESTIONS)
         .map(|(_, option)| format!("{option:?}"))
         .collect();
     format!("{demand} (the nearest are {})", nearest.join(", "))
 }
 
+/// Returns the demand to match `pattern`, such as "be 3 capital letters, then 4 digits".
 pub(super) fn matching(pattern: &Pattern) -> String {
-    let described = regex_syntax::parse(pattern.source()).ok().map(|hir| {
-        let ends = hir.properties();
-        let verb = match (
-            ends.look_set_prefix().contains(Look::Start),
-            ends.look_set_suffix().contains(Look::End),
-        ) {
+    if let Ok(hir) = regex_syntax::parse(pattern.source()) {
+        let anchors_start = hir.properties().look_set_prefix().contains(Look::Start);
+        let anchors_end = hir.properties().look_set_suffix().contains(Look::End);
+        let verb = match (anchors_start, anchors_end) {
             (true, true) => "be",
             (true, false) => "start with",
             (false, true) => "end with",
             (false, false) => "contain",
         };
-        format!("{verb} {}", sequence(&hir))
-    });
-    let fits = |words: &String| words.len() <= MAX_BYTES;
-    described
-        .filter(fits)
-        .unwrap_or_else(|| "match the pattern that the schema gives for it".to_owned())
+
+        let demand = format!("{verb} {}", describe_sequence(&hir));
+        if demand.len() <= MAX_DEMAND_BYTES {
+            return demand;
+        }
+    }
+    "match the pattern that the schema gives for it".to_owned()
 }
 
-fn sequence(hir: &Hir) -> String {
+/// Describes a regex, with no parentheses around its outermost sequence or alternation.
+fn describe_sequence(hir: &Hir) -> String {
     match hir.kind() {
-        HirKind::Capture(capture) => sequence(&capture.sub),
+        HirKind::Capture(capture) => describe_sequence(&capture.sub),
         HirKind::Concat(parts) => {
             let parts = parts
                 .iter()
                 .filter(|part| !matches!(part.kind(), HirKind::Look(_)));
-            parts.map(part).collect::<Vec<_>>().join(", then ")
+            parts.map(describe_part).collect::<Vec<_>>().join(", then ")
         }
-        HirKind::Alternation(parts) => parts.iter().map(part).collect::<Vec<_>>().join(" or "),
-        _ => part(hir),
+        HirKind::Alternation(parts) => parts
+            .iter()
+            .map(describe_part)
+            .collect::<Vec<_>>()
+            .join(" or "),
+        _ => describe_part(hir),
     }
 }
 
-fn part(hir: &Hir) -> String {
+/// Describes one element of a sequence or an alternation.
+fn describe_part(hir: &Hir) -> String {
     match hir.kind() {
         HirKind::Empty | HirKind::Look(_) => "nothing".into(),
         HirKind::Literal(literal) => format!("{:?}", String::from_utf8_lossy(&literal.0)),
-        HirKind::Class(class) => format!("1 {}", characters(class, "")),
-        HirKind::Capture(capture) => part(&capture.sub),
-        HirKind::Concat(_) | HirKind::Alternation(_) => format!("({})", sequence(hir)),
+        HirKind::Class(class) => format!("1 {}", describe_class(class, "")),
+        HirKind::Capture(capture) => describe_part(&capture.sub),
+        HirKind::Concat(_) | HirKind::Alternation(_) => format!("({})", describe_sequence(hir)),
         HirKind::Repetition(repetition) => {
             let count = match (repetition.min, repetition.max) {
-                (0, Some(1)) => return format!("optionally {}", part(&repetition.sub)),
+                (0, Some(1)) => return format!("optionally {}", describe_part(&repetition.sub)),
                 (min, None) => format!("{min} or more"),
                 (min, Some(max)) if min == max => min.to_string(),
                 (min, Some(max)) => format!("{min} to {max}"),
             };
             match repetition.sub.kind() {
-                HirKind::Class(class) => format!("{count} {}", characters(class, "s")),
-                _ => format!("{count} times {}", part(&repetition.sub)),
+                HirKind::Class(class) => format!("{count} {}", describe_class(class, "s")),
+                _ => format!("{count} times {}", describe_part(&repetition.sub)),
             }
         }
     }
 }
 
-fn characters(class: &Class, plural: &str) -> String {
+/// Describes a character class. `plural` is the ending of the noun: "s" or nothing.
+fn describe_class(class: &Class, plural: &str) -> String {
     let Class::Unicode(class) = class else {
         return format!("character{plural}");
     };
+
     let is_negated = class
         .ranges()
         .last()
@@ -105,6 +124,7 @@ fn characters(class: &Class, plural: &str) -> String {
     if is_negated {
         class.negate();
     }
+
     let ranges: Vec<_> = class
         .iter()
         .map(|range| (range.start(), range.end()))
@@ -123,6 +143,7 @@ fn characters(class: &Class, plural: &str) -> String {
     } else {
         ranges.iter().map(range).collect::<Vec<_>>().join(" ")
     };
+
     match (is_negated, &ranges[..]) {
         (true, [] | [('\n', '\n')]) => format!("character{plural}"),
         (true, _) => format!("character{plural} other than {members}"),

@@ -1,9 +1,10 @@
-//! Reading a reply that is still growing, while a stream looks on.
+//! Reads a reply piece by piece, and lets a stream look at the values read so far.
 
 use super::{Event, Reader};
 use crate::tree::{Tree, Value};
 
 impl Reader {
+    /// Creates a reader that reports its progress as events from [`Self::feed`].
     pub fn streaming() -> Self {
         Self {
             events: Some(Vec::new()),
@@ -11,7 +12,8 @@ impl Reader {
         }
     }
 
-    /// Reads more text. Between two calls, the open values are nested, so that the reply so far is one tree.
+    /// Reads more text, and returns the events that it caused. Between two calls the open values
+    /// are nested, so that the reply so far is one tree.
     pub fn feed(&mut self, text: &str) -> Vec<Event> {
         self.unnest();
         self.push(text);
@@ -21,8 +23,8 @@ impl Reader {
 
     /// Takes each open value out of its parent again.
     fn unnest(&mut self) {
-        for at in 1..self.open.len() {
-            let parent = &mut self.open[at - 1];
+        for index in 1..self.open.len() {
+            let parent = &mut self.open[index - 1];
             let newest = match &mut parent.tree.value {
                 Value::List(items) => items.pop(),
                 Value::Object(members) => members.pop().map(|(key, value)| {
@@ -31,11 +33,11 @@ impl Reader {
                 }),
                 _ => None,
             };
-            self.open[at].tree = newest.unwrap_or_default();
+            self.open[index].tree = newest.unwrap_or_default();
         }
     }
 
-    /// The value that starts at this byte.
+    /// Returns the value, complete or still open, that starts at the byte `start`.
     pub fn value_at(&self, start: usize) -> Option<&Tree> {
         let open = self
             .open
@@ -44,6 +46,7 @@ impl Reader {
             .filter(|root| root.span.start <= start);
         let mut tree =
             open.or_else(|| last_from(&self.candidates, |candidate| &candidate.tree, start))?;
+
         while tree.span.start != start {
             tree = last_from(tree.items(), |item| item, start)
                 .or_else(|| last_from(tree.members(), |(_, value)| value, start))?;
@@ -52,7 +55,7 @@ impl Reader {
     }
 }
 
-/// The last tree that starts at `start` or before it.
+/// Returns the last tree in `all` that starts at the byte `start` or before it.
 fn last_from<T>(all: &[T], tree: impl Fn(&T) -> &Tree, start: usize) -> Option<&Tree> {
     all[..all.partition_point(|one| tree(one).span.start <= start)]
         .last()

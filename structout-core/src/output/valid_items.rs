@@ -1,4 +1,4 @@
-//! A list's valid items, from an answer that is not valid as a whole.
+//! Salvages a list's valid items from an answer that is not valid as a whole.
 
 use std::collections::HashSet;
 
@@ -12,46 +12,50 @@ use crate::tree::{Tree, Value};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ValidItems<I> {
-    /// Each valid item, after its index in the list.
+    /// Each valid item, paired with its index in the list.
     pub items: Vec<(usize, I)>,
     /// The violations of the other items, and any that concern the list or other fields.
     pub violations: Vec<Violation>,
 }
 
-/// `None` if no list could be read at `path`.
+/// Returns the valid items of the list at `path` in an aligned `tree`, which has these
+/// `violations`. Returns `None` if there is no list there.
 pub fn sift<I: LlmOutput>(
-    reading: &Reading<'_>,
+    decoder: &Reading<'_>,
     tree: &Tree,
     mut violations: Vec<Violation>,
     path: &str,
 ) -> Option<ValidItems<I>> {
-    let (contract, steps) = (reading.contract, reading.contract.steps(path));
+    let contract = decoder.contract;
+    let steps = contract.steps(path);
     let Value::List(all) = &tree.find(&steps)?.value else {
         return None;
     };
+
     let item_of =
         |violation: &Violation| match contract.steps(violation.path()).strip_prefix(&steps[..]) {
             Some([Step::Item(index), ..]) => Some(*index),
             _ => None,
         };
-    let wrong: HashSet<_> = violations.iter().filter_map(item_of).collect();
-    let path = contract
-        .wrapper
-        .filter(|_| steps.is_empty())
-        .unwrap_or(path);
+    let invalid: HashSet<_> = violations.iter().filter_map(item_of).collect();
+    let path = match contract.wrapper {
+        Some(wrapper) if steps.is_empty() => wrapper,
+        _ => path,
+    };
+
     let mut items = Vec::new();
     // Rules wait for an answer in which every part has its type, so they may not have run yet.
-    for (index, item) in all
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| !wrong.contains(index))
-    {
+    for (index, item) in all.iter().enumerate() {
+        if invalid.contains(&index) {
+            continue;
+        }
+
         let aligned = Aligned {
             tree: item.clone(),
             violations: Vec::new(),
             repairs: Vec::new(),
         };
-        let decoded = reading.lift(aligned, I::__walk, &joined(path, &format!("[{index}]")));
+        let decoded = decoder.lift(aligned, I::__walk, &joined(path, &format!("[{index}]")));
         match decoded.accepted() {
             Ok((item, _)) => items.push((index, item)),
             Err(more) => violations.extend(more.0),

@@ -1,0 +1,172 @@
+//! Chooses the answer among a reply's candidates. A reply that could mean two things is rejected.
+
+use super::surroundings::{Surroundings, has_key};
+use super::syntax_error;
+use crate::contract::Contract;
+use crate::decode::reader::Candidate;
+use crate::decode::{Aligned, Aligner, Repair, RepairKind};
+use crate::tree::{Tree, Value};
+
+const TWO_ANSWERS: &str = "the reply holds two different answers; give exactly one";
+
+/// What the candidates seen so far amount to.
+#[derive(Default)]
+struct Findings {
+    /// The first candidate that fits the contract and is set out as an answer.
+    answer: Option<Aligned>,
+    /// True if that answer comes right after a word of a sentence.
+    answer_follows_word: bool,
+    /// Values that fit and are not taken for the answer, but may have been meant as one.
+    alternatives: Vec<Tree>,
+    /// The faulty candidate whose violations are reported if there is no answer.
+    best_faulty: Option<Aligned>,
+    /// True if that faulty candidate is surely an attempt at an answer.
+    best_faulty_is_attempt: bool,
+    /// How many candidates are meant as an answer.
+    attempts: usize,
+}
+
+/// Aligns each candidate, and returns the one answer or the reason why there is none.
+pub(super) fn choose(
+    contract: &Contract,
+    aligner: &mut Aligner<'_>,
+    candidates: &[Candidate],
+    around: &Surroundings<'_>,
+) -> Aligned {
+    let mut findings = Findings {
+        alternatives: scalar_alternatives(contract, aligner, around),
+        ..Findings::default()
+    };
+    let field_names = if candidates.len() > 1 {
+        contract.field_names()
+    } else {
+        Vec::new()
+    };
+    let has_more_brackets = around.has_more_brackets();
+
+    for (index, candidate) in candidates.iter().enumerate() {
+        let written = &candidate.tree;
+        let mut aligned = match &candidate.fault {
+            Some(fault) => syntax_error(fault),
+            None => aligner.align_root(written),
+        };
+        let is_attempt = is_attempt(contract, aligner, candidate);
+        findings.attempts += usize::from(is_attempt || (aligned.fits() && has_key(written)));
+
+        // A value with no key in it may be a part of a sentence, like the citation `[1]`.
+        if aligned.fits() && !has_key(written) {
+            // Empty brackets fit many a type, so among others they are more likely prose than the
+            // answer.
+            if has_more_brackets && written.parts().next().is_none() {
+                if around.stands_alone(index) {
+                    findings.alternatives.push(aligned.tree);
+                }
+                continue;
+            }
+            if !around.is_set_apart(index) {
+                if fits_naturally(&aligned) {
+                    findings.alternatives.push(aligned.tree);
+                }
+                continue;
+            }
+        }
+
+        aligned
+            .repairs
+            .splice(..0, candidate.repairs.iter().cloned());
+        match (&findings.answer, aligned.fits()) {
+            (None, true) => {
+                findings.answer = Some(aligned);
+                findings.answer_follows_word = around.follows_word(index);
+            }
+            (None, false) => findings.note_faulty(aligned, is_attempt),
+            (Some(first), true) if first.tree != aligned.tree => return syntax_error(TWO_ANSWERS),
+            // A later attempt may be a correction of the first, so the first cannot be trusted.
+            (Some(_), false) if is_attempt || Aligner::mentions_field(written, &field_names) => {
+                return syntax_error(
+                    "the reply holds an answer and then a faulty one; give exactly one",
+                );
+            }
+            (Some(_), _) => {}
+        }
+    }
+    findings.conclude(contract, around)
+}
+
+impl Findings {
+    /// Keeps the latest faulty candidate, unless that would replace an attempt with mere brackets.
+    fn note_faulty(&mut self, aligned: Aligned, is_attempt: bool) {
+        if is_attempt || !self.best_faulty_is_attempt {
+            self.best_faulty = Some(aligned);
+            self.best_faulty_is_attempt = is_attempt;
+        }
+    }
+
+    /// Returns the answer, unless something else in the reply puts it in doubt.
+    fn conclude(self, contract: &Contract, around: &Surroundings<'_>) -> Aligned {
+        const ONLY_IN_PROSE: &str =
+            "the reply has no JSON in it but within a sentence; give the JSON by itself";
+        const NO_LIST: &str =
+            "the reply holds items that are in no list; give one list with all of them";
+
+        let Some(answer) = self.answer else {
+            return self
+                .best_faulty
+                .unwrap_or_else(|| syntax_error(ONLY_IN_PROSE));
+        };
+        if self.alternatives.iter().any(|other| *other != answer.tree) {
+            return syntax_error(TWO_ANSWERS);
+        }
+
+        // One item is not the whole list if there may be more, or if it may be an example.
+        let is_lone_item = |repair: &Repair| {
+            repair.kind == RepairKind::LoneItem && contract.wrapper == Some(&repair.path)
+        };
+        let may_be_incomplete =
+            self.attempts > 1 || around.ends_in_comma() || self.answer_follows_word;
+        if may_be_incomplete && answer.repairs.iter().any(is_lone_item) {
+            return syntax_error(NO_LIST);
+        }
+        answer
+    }
+}
+
+/// Returns the scalars that stand alone outside of the candidates and could be the answer too. Only
+/// a root that is no object can have any.
+fn scalar_alternatives(
+    contract: &Contract,
+    aligner: &mut Aligner<'_>,
+    around: &Surroundings<'_>,
+) -> Vec<Tree> {
+    let Some(wrapper) = contract.wrapper else {
+        return Vec::new();
+    };
+
+    let mut alternatives = Vec::new();
+    for scalar in around.lone_scalars() {
+        let written = match wrapper {
+            "items" => Value::List(vec![scalar]).into(),
+            _ => scalar,
+        };
+        let aligned = aligner.align_root(&written);
+        if fits_naturally(&aligned) {
+            alternatives.push(aligned.tree);
+        }
+    }
+    alternatives
+}
+
+/// Returns true if `candidate` is meant as an answer, whether it fits or not.
+fn is_attempt(contract: &Contract, aligner: &Aligner<'_>, candidate: &Candidate) -> bool {
+    let is_broken_list = contract.wrapper == Some("items")
+        && candidate.fault.is_some()
+        && matches!(candidate.tree.value, Value::List(_));
+    is_broken_list || candidate.is_cut_off() || aligner.resembles(&candidate.tree)
+}
+
+/// Returns true if a value fits with no repair other than for its plain form or a number in quotes.
+fn fits_naturally(aligned: &Aligned) -> bool {
+    let is_slight =
+        |repair: &Repair| matches!(repair.kind, RepairKind::PlainForm | RepairKind::Stringified);
+    aligned.fits() && aligned.repairs.iter().all(is_slight)
+}
