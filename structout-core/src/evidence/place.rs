@@ -74,6 +74,7 @@ impl Leaf<'_> {
 enum Side {
     Before,
     After,
+    /// The value is expected within the neighbour, as a cited value is within its passage.
     Inside,
 }
 

@@ -38,7 +38,7 @@ pub const INPUT: &str = "input";
 #[derive(Clone)]
 pub struct Source {
     /// The name under which evidence reports this source.
-    pub label: String,
+    pub(crate) label: String,
     /// The text as it was written.
     pub text: Arc<str>,
     /// How many inputs of the conversation came after this source.
@@ -50,9 +50,9 @@ pub struct Source {
 
 /// Where a value stands in the sources.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub(crate) struct Place {
     /// The positions of the value's text.
-    pub range: Range<usize>,
+    pub(crate) range: Range<usize>,
     /// True if the text there can also be read in another way.
     pub(crate) is_doubtful: bool,
 }
@@ -163,7 +163,7 @@ pub fn pieces(text: &str) -> Vec<&str> {
 
 impl Found {
     /// Returns how many places the value has in all the sources, whatever the window.
-    pub fn total(&self) -> usize {
+    pub(crate) fn total(&self) -> usize {
         self.all.len()
     }
 
@@ -196,7 +196,7 @@ impl Found {
 
     /// Returns the places that start before `position`, nearest first, and then the others in
     /// order.
-    pub fn split(
+    pub(crate) fn split(
         &self,
         position: usize,
     ) -> (impl Iterator<Item = &Place>, impl Iterator<Item = &Place>) {

@@ -31,11 +31,11 @@ pub struct Candidate {
     pub tree: Tree,
     /// The byte after the candidate. A broken one lasts until its brackets are closed, and has
     /// `usize::MAX` if they never are.
-    pub end: usize,
+    pub(crate) end: usize,
     /// The irregularities in its syntax.
-    pub repairs: Vec<Repair>,
+    pub(crate) repairs: Vec<Repair>,
     /// The syntax error, if the candidate is broken.
-    pub fault: Option<String>,
+    pub(crate) fault: Option<String>,
 }
 
 impl Candidate {
