@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::OutboxError;
+use super::error::OutboxError;
 use super::exact::{DECIMAL, Exact, sorted};
 
 const MAX_JSON_BYTES: usize = 1 << 20;
@@ -13,7 +13,8 @@ pub(super) struct Canonical {
     pub(super) json: String,
     /// The value with its decimals marked.
     marked: Value,
-    /// What version 1 stored for the same value, where that differs. It wrote an `f32` with the digits of an `f64`.
+    /// What version 1 stored for the same value, where that differs. It wrote an `f32` with the
+    /// digits of an `f64`.
     first_version: Option<String>,
 }
 
@@ -58,7 +59,8 @@ fn unmarked(value: Value) -> Value {
     }
 }
 
-/// A decimal is sent with the digits that it has, and is still equal to one with other trailing zeros.
+/// A decimal is sent with the digits that it has, and is still equal to one with other trailing
+/// zeros.
 fn is_equal(marked: &Value, stored: &Value) -> bool {
     fn short(digits: &str) -> &str {
         if digits.contains('.') && !digits.contains(['e', 'E']) {

@@ -1,21 +1,24 @@
+//! The trait that an application implements to carry out an action, and its results.
+
 use serde_json::Value;
 
-use super::Entry;
+use super::entry::Entry;
 
 /// The system in which an action takes effect.
 ///
-/// Both methods can be written as `async fn`. One that panics or outlasts the dispatcher's time-out counts as
-/// [`DeliveryError::unknown`].
+/// Both methods can be written as `async fn`. A call that panics or outlasts the dispatcher's
+/// timeout counts as [`DeliveryError::unknown`].
 pub trait Destination: Send + Sync {
-    /// Does the action. Pass `entry.key` on, so that the other system can drop a repeat.
+    /// Carries out the action. Pass `entry.key` on, so that the other system can drop a repeat.
     fn deliver(
         &self,
         entry: &Entry,
     ) -> impl Future<Output = Result<Delivery, DeliveryError>> + Send;
 
-    /// Finds the result of an earlier delivery whose outcome is not known. `None` lets it be sent again.
+    /// Finds the result of an earlier delivery whose outcome is not known. Returning `None` lets
+    /// the entry be sent again.
     ///
-    /// Where the other system has no lookup, give `Ok(None)` if it drops repeats, and otherwise
+    /// If the other system has no lookup, return `Ok(None)` if it drops repeats, and otherwise
     /// [`DeliveryError::permanent`], which leaves the entry to a person.
     fn look_up(
         &self,
@@ -29,45 +32,50 @@ pub trait Destination: Send + Sync {
 pub enum Delivery {
     /// The action is done, with this result.
     Done(Value),
-    /// The result will come by callback, to be given to [`Outbox::complete`](super::Outbox::complete).
+    /// The result will come by callback, to be given to
+    /// [`Outbox::complete`](super::Outbox::complete).
     Accepted,
 }
 
-/// Why a delivery or a lookup gave no answer. Any error converts into an [`unknown`](Self::unknown) one.
+/// The reason that a delivery or a lookup gave no answer. Any error converts into an
+/// [`unknown`](Self::unknown) one.
 #[derive(Clone, Debug)]
 pub struct DeliveryError {
-    pub(super) fault: Fault,
+    pub(super) kind: DeliveryErrorKind,
     pub(super) message: String,
 }
 
+/// What a failed delivery says about its effect. Each variant has a constructor on `DeliveryError`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fault {
+pub(super) enum DeliveryErrorKind {
     NotApplied,
     Unknown,
     Permanent,
 }
 
 impl DeliveryError {
-    /// It surely had no effect, as when the connection was refused. It is sent again after the backoff.
+    /// Reports a delivery that certainly had no effect, as when the connection was refused. The
+    /// entry is sent again after the backoff.
     pub fn not_applied(message: impl Into<String>) -> Self {
         Self {
-            fault: Fault::NotApplied,
+            kind: DeliveryErrorKind::NotApplied,
             message: message.into(),
         }
     }
 
-    /// It may have taken effect, as when the reply was lost. It is looked up before it is sent again.
+    /// Reports a delivery that may have taken effect, as when the reply was lost. The entry is
+    /// looked up before it is sent again.
     pub fn unknown(message: impl Into<String>) -> Self {
         Self {
-            fault: Fault::Unknown,
+            kind: DeliveryErrorKind::Unknown,
             message: message.into(),
         }
     }
 
-    /// Trying again cannot help. The entry becomes a dead letter at once.
+    /// Reports a failure that no retry can fix. The entry becomes a dead letter at once.
     pub fn permanent(message: impl Into<String>) -> Self {
         Self {
-            fault: Fault::Permanent,
+            kind: DeliveryErrorKind::Permanent,
             message: message.into(),
         }
     }

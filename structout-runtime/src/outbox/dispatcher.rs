@@ -1,3 +1,5 @@
+//! The worker that leases due entries, delivers them, and schedules their retries.
+
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -7,17 +9,20 @@ use futures_util::FutureExt;
 use serde_json::Value;
 
 use super::canonical::Canonical;
-use super::destination::Fault;
+use super::destination::{Delivery, DeliveryError, DeliveryErrorKind, Destination};
+use super::entry::{Entry, State};
+use super::error::OutboxError;
 use super::table::{self, Release};
-use super::{Delivery, DeliveryError, Destination, Entry, OutboxError, State};
 use crate::backoff::backoff;
 use crate::store::Store;
 
+/// The backoff stops growing after this many doublings.
 const MAX_DOUBLINGS: u64 = 8;
 
-/// Delivers the intents of one action, one at a time. Run clones, or more processes, to deliver in parallel.
+/// Delivers the intents of one action, one at a time. Run clones, or more processes, to deliver in
+/// parallel.
 ///
-/// Dropping one of its futures is like a crash: the entry is taken up again when its lease ends.
+/// Dropping one of its futures is like a crash: the entry is claimed again when its lease ends.
 pub struct Dispatcher<D> {
     store: Store,
     action: String,
@@ -25,6 +30,7 @@ pub struct Dispatcher<D> {
     settings: Settings,
 }
 
+/// A dispatcher's limits and intervals. The setter of the same name documents each one.
 #[derive(Clone, Copy, Debug)]
 struct Settings {
     timeout: Duration,
@@ -53,53 +59,57 @@ impl<D: Destination> Dispatcher<D> {
         }
     }
 
-    /// The longest wait for one delivery or lookup. The default is 30 seconds.
+    /// Sets the longest wait for one delivery or lookup. The default is 30 seconds.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.settings.timeout = timeout;
         self
     }
 
-    /// How long an entry stays with a worker that does not report. It must be more than twice the time-out,
-    /// since an attempt can be a lookup and a delivery. The default is 90 seconds.
+    /// Sets how long an entry stays with a worker that does not report. The lease must be more than
+    /// twice the timeout, since an attempt can be a lookup and a delivery. The default is 90
+    /// seconds.
     pub fn lease(mut self, lease: Duration) -> Self {
         self.settings.lease = lease;
         self
     }
 
-    /// The pause after the first failure. It doubles up to 256 times this, less up to 25% jitter.
-    /// The default is 1 second.
+    /// Sets the delay after the first failure. The delay doubles up to 256 times this, less up to
+    /// 25% jitter. The default is 1 second.
     pub fn backoff(mut self, first: Duration) -> Self {
         self.settings.backoff = first;
         self
     }
 
-    /// The attempts before an entry becomes a dead letter. One that is in doubt then gets a last lookup.
-    /// The default is 12.
+    /// Sets the number of attempts before an entry becomes a dead letter. An entry that is in doubt
+    /// then gets one last lookup. The default is 12.
     pub fn max_attempts(mut self, attempts: u32) -> Self {
         self.settings.max_attempts = attempts.into();
         self
     }
 
-    /// How long an accepted entry waits for its callback before it is looked up. The default is 10 minutes.
+    /// Sets how long an accepted entry waits for its callback before it is looked up. The default
+    /// is 10 minutes.
     pub fn callback_wait(mut self, wait: Duration) -> Self {
         self.settings.callback_wait = wait;
         self
     }
 
-    /// How long [`run`](Self::run) rests when nothing is due or the database fails. The default is 500 ms.
+    /// Sets how long [`run`](Self::run) sleeps when nothing is due or the database fails. The
+    /// default is 500 ms.
     pub fn poll(mut self, interval: Duration) -> Self {
         self.settings.poll = interval;
         self
     }
 
-    /// Makes one attempt on the entry that has been due the longest, and says whether there was one.
-    /// A destination's failure is not an error here: it goes into the entry.
+    /// Makes one attempt on the entry that has been due the longest. Returns false if none was due.
+    /// A destination's failure is not an error here: it is recorded in the entry.
     pub async fn step(&self) -> Result<bool, OutboxError> {
-        self.settings.check()?;
+        self.settings.validate()?;
         let Some(entry) = table::claim(&self.store, &self.action, self.settings.lease).await?
         else {
             return Ok(false);
         };
+
         let release = match self.attempt(&entry).await {
             Ok(Some(Delivery::Done(result))) => {
                 self.finish(&entry, result).await?;
@@ -123,7 +133,8 @@ impl<D: Destination> Dispatcher<D> {
         Ok(true)
     }
 
-    /// Makes attempts until nothing is due, and says how many. Entries in backoff stay behind.
+    /// Makes attempts until nothing is due, and returns their number. Entries in backoff stay
+    /// behind.
     pub async fn drain(&self) -> Result<u64, OutboxError> {
         let mut attempts = 0;
         while self.step().await? {
@@ -132,10 +143,11 @@ impl<D: Destination> Dispatcher<D> {
         Ok(attempts)
     }
 
-    /// Delivers until `shutdown` is ready, and finishes the attempt in hand before it returns.
-    /// It logs database failures and outlasts them. Only a bad setting is an error.
+    /// Delivers until `shutdown` is ready, and finishes the current attempt before it returns.
+    /// Database failures are logged and retried, so only a bad setting is an error.
     pub async fn run(&self, shutdown: impl Future<Output = ()>) -> Result<(), OutboxError> {
-        self.settings.check()?;
+        self.settings.validate()?;
+
         let mut shutdown = pin!(shutdown);
         while shutdown.as_mut().now_or_never().is_none() {
             match self.step().await {
@@ -145,36 +157,39 @@ impl<D: Destination> Dispatcher<D> {
                     tracing::warn!(action = %self.action, %error, "the outbox's database failed")
                 }
             }
-            if tokio::time::timeout(self.settings.poll, shutdown.as_mut())
-                .await
-                .is_ok()
-            {
+
+            let sleep = tokio::time::timeout(self.settings.poll, shutdown.as_mut());
+            let is_shut_down = sleep.await.is_ok();
+            if is_shut_down {
                 break;
             }
         }
         Ok(())
     }
 
-    /// `None` means that the attempts are used up and nothing was sent.
+    /// Looks the entry up if it is in doubt, and delivers it if that finds nothing. Returns `None`
+    /// if the attempts are used up and nothing was sent.
     async fn attempt(&self, entry: &Entry) -> Result<Option<Delivery>, DeliveryError> {
         // The last lookup is bounded too, since it may be what kills the workers.
         if entry.in_doubt && entry.attempts <= self.settings.max_attempts + 1 {
             let found = self
-                .guarded("lookup", async { self.destination.look_up(entry).await })
+                .call_destination("lookup", async { self.destination.look_up(entry).await })
                 .await?;
             if let Some(result) = found {
                 return Ok(Some(Delivery::Done(result)));
             }
         }
+
         if entry.attempts > self.settings.max_attempts {
             return Ok(None);
         }
-        self.guarded("delivery", async { self.destination.deliver(entry).await })
+        self.call_destination("delivery", async { self.destination.deliver(entry).await })
             .await
             .map(Some)
     }
 
-    async fn guarded<T>(
+    /// Awaits a call to the destination, and turns a timeout or a panic into an unknown outcome.
+    async fn call_destination<T>(
         &self,
         what: &str,
         call: impl Future<Output = Result<T, DeliveryError>>,
@@ -189,29 +204,29 @@ impl<D: Destination> Dispatcher<D> {
         }
     }
 
+    /// Stores a delivery's result. A result that cannot be stored makes the entry a dead letter.
     async fn finish(&self, entry: &Entry, result: Value) -> Result<(), OutboxError> {
-        match Canonical::of("the result", result) {
-            Ok(result) => match table::complete(&self.store, &entry.key, &result).await {
-                // An earlier result stands, and the disagreement has been counted.
-                Ok(_) | Err(OutboxError::ResultConflict { .. }) => Ok(()),
-                Err(error) => Err(error),
-            },
+        let result = match Canonical::of("the result", result) {
+            Ok(result) => result,
             Err(error) => {
-                let error = Some(format!("it took effect, but {error}"));
-                self.release(
-                    entry,
-                    Release {
-                        state: State::Dead,
-                        due_in: None,
-                        in_doubt: true,
-                        error,
-                    },
-                )
-                .await
+                let release = Release {
+                    state: State::Dead,
+                    due_in: None,
+                    in_doubt: true,
+                    error: Some(format!("it took effect, but {error}")),
+                };
+                return self.release(entry, release).await;
             }
+        };
+
+        match table::complete(&self.store, &entry.key, &result).await {
+            // An earlier result stands, and the disagreement has been counted.
+            Ok(_) | Err(OutboxError::ResultConflict { .. }) => Ok(()),
+            Err(error) => Err(error),
         }
     }
 
+    /// Ends the lease on an entry that has no result yet.
     async fn release(&self, entry: &Entry, release: Release) -> Result<(), OutboxError> {
         if release.state == State::Dead {
             tracing::warn!(action = %self.action, entry = entry.id, "giving up on an outbox entry");
@@ -221,29 +236,37 @@ impl<D: Destination> Dispatcher<D> {
 }
 
 impl Settings {
-    fn check(&self) -> Result<(), OutboxError> {
+    fn validate(&self) -> Result<(), OutboxError> {
         let Self { lease, timeout, .. } = *self;
-        let problem = if self.max_attempts == 0 || timeout.is_zero() {
-            "a dispatcher's attempts and time-out must be above zero".to_owned()
-        } else if lease <= timeout.saturating_mul(2) {
-            format!(
-                "a dispatcher's lease ({lease:?}) must be more than twice its time-out ({timeout:?})"
-            )
-        } else {
-            return Ok(());
-        };
-        Err(OutboxError::Invalid(problem))
+        if self.max_attempts == 0 || timeout.is_zero() {
+            return Err(OutboxError::Invalid(
+                "a dispatcher's attempts and time-out must be above zero".to_owned(),
+            ));
+        }
+        if lease <= timeout.saturating_mul(2) {
+            return Err(OutboxError::Invalid(format!(
+                "a dispatcher's lease ({lease:?}) must be more than twice its time-out \
+                 ({timeout:?})"
+            )));
+        }
+        Ok(())
     }
 
+    /// Decides whether a failed attempt leads to a retry or to a dead letter.
     fn after_failure(&self, entry: &Entry, error: DeliveryError) -> Release {
-        // Doubt lasts until there is a result: a request that timed out can still land after a lookup.
-        let in_doubt = entry.in_doubt || error.fault == Fault::Unknown;
+        // Doubt lasts until there is a result: a request that timed out can still land after a
+        // lookup.
+        let in_doubt = entry.in_doubt || error.kind == DeliveryErrorKind::Unknown;
+
+        // An entry in doubt gets one more attempt, for its last lookup.
         let allowed = self.max_attempts + u64::from(in_doubt);
-        let (state, due_in) = if error.fault == Fault::Permanent || entry.attempts >= allowed {
-            (State::Dead, None)
-        } else {
-            (State::Pending, Some(self.pause(entry.attempts)))
-        };
+        let (state, due_in) =
+            if error.kind == DeliveryErrorKind::Permanent || entry.attempts >= allowed {
+                (State::Dead, None)
+            } else {
+                (State::Pending, Some(self.retry_delay(entry.attempts)))
+            };
+
         Release {
             state,
             due_in,
@@ -252,7 +275,8 @@ impl Settings {
         }
     }
 
-    fn pause(&self, attempts: u64) -> Duration {
+    /// Returns the backoff that follows this number of attempts.
+    fn retry_delay(&self, attempts: u64) -> Duration {
         let doublings = attempts.saturating_sub(1).min(MAX_DOUBLINGS);
         backoff(self.backoff, doublings as u32)
     }

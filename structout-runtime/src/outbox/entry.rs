@@ -1,4 +1,4 @@
-//! What the outbox tells its callers.
+//! The outbox's records as callers see them: an entry, its state, and counts of entries.
 
 use std::fmt;
 use std::time::Duration;
@@ -7,22 +7,22 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-/// Where an intent stands.
+/// The delivery state of an intent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum State {
-    /// It waits for its first or next attempt.
+    /// The entry waits for its first or next attempt.
     Pending,
-    /// A dispatcher has taken a lease on it.
+    /// A dispatcher holds a lease on the entry.
     Sending,
-    /// The destination took it, and its result is to come by callback.
+    /// The destination accepted the entry, and the result will come by callback.
     Accepted,
-    /// It has its result, which never changes.
+    /// The entry has its result, which never changes.
     Delivered,
-    /// It failed for good or too often, and waits for a person.
+    /// The entry failed permanently or too often. It is a dead letter, and waits for a person.
     Dead,
-    /// A person has called it off. It is not sent, and its key stays taken.
+    /// A person cancelled the entry. It is not sent, and its key stays taken.
     Cancelled,
 }
 
@@ -36,7 +36,7 @@ impl State {
         Self::Cancelled,
     ];
 
-    /// The name that the table stores.
+    /// Returns the name that the table stores.
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Pending => "pending",
@@ -55,52 +55,55 @@ impl fmt::Display for State {
     }
 }
 
-/// A recorded intent and what has become of it. Its serialized form includes the arguments and the result.
+/// A recorded intent and what has become of it. Its serialized form includes the arguments and the
+/// result.
 #[derive(Clone, Serialize)]
 #[non_exhaustive]
 pub struct Entry {
-    /// Its place in the order of recording.
+    /// The entry's position in the order of recording.
     pub id: i64,
     /// The idempotency key, to be passed on to the destination.
     pub key: String,
-    /// What is to be done.
+    /// The name of the action, which selects the dispatcher.
     pub action: String,
-    /// Where it stands.
+    /// The entry's delivery state.
     pub state: State,
-    /// How often a dispatcher has taken it since it was recorded or retried.
+    /// The number of times that a dispatcher has claimed the entry since it was recorded or
+    /// retried.
     pub attempts: u64,
-    /// Whether it has no result although an attempt may have taken effect.
+    /// True if the entry has no result although an attempt may have taken effect.
     pub in_doubt: bool,
-    /// Why the last failed attempt failed, or why it was cancelled.
+    /// The error of the last failed attempt, or the reason that the entry was cancelled.
     pub last_error: Option<String>,
-    /// How often its key came with other arguments or another result.
+    /// The number of times that the key came with other arguments or another result.
     pub conflicts: u64,
-    /// When it was recorded, by the database's clock.
+    /// The time at which the intent was recorded, by the database's clock.
     pub created_unix_ms: u64,
     pub(super) arguments: Box<RawValue>,
     pub(super) result: Option<Box<RawValue>>,
-    /// Counts every lease, so a worker that has lost its own cannot change the entry.
+    /// The fencing token. It counts every lease, so that a worker whose lease has ended cannot
+    /// change the entry.
     #[serde(skip)]
     pub(super) lease: i64,
 }
 
 impl Entry {
-    /// The intent's arguments.
+    /// Deserializes the intent's arguments.
     pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         serde_json::from_str(self.arguments.get())
     }
 
-    /// The intent's arguments as JSON text, the same in every attempt.
+    /// Returns the intent's arguments as JSON text, which is the same in every attempt.
     pub fn arguments_json(&self) -> &str {
         self.arguments.get()
     }
 
-    /// The result, once the entry is delivered.
+    /// Deserializes the result, or returns `None` until the entry is delivered.
     pub fn result<T: DeserializeOwned>(&self) -> Result<Option<T>, serde_json::Error> {
         self.result_json().map(serde_json::from_str).transpose()
     }
 
-    /// The result as JSON text, once the entry is delivered.
+    /// Returns the result as JSON text, or `None` until the entry is delivered.
     pub fn result_json(&self) -> Option<&str> {
         self.result.as_deref().map(RawValue::get)
     }
@@ -125,7 +128,8 @@ impl fmt::Debug for Entry {
 pub struct Recorded {
     /// The entry as it now stands.
     pub entry: Entry,
-    /// Whether the outbox had it already. Of any number of concurrent callers, one gets `false`.
+    /// True if the outbox already had this intent or result. Of any number of concurrent callers,
+    /// exactly one gets `false`.
     pub repeated: bool,
 }
 
@@ -133,16 +137,16 @@ pub struct Recorded {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Counts {
-    /// Entries that are pending, sending or accepted.
+    /// The number of entries that are pending, sending or accepted.
     pub backlog: u64,
     /// The age of the oldest entry in the backlog.
     pub oldest: Option<Duration>,
-    /// Entries with a result.
+    /// The number of entries with a result.
     pub delivered: u64,
-    /// Entries that wait for a person.
+    /// The number of dead letters, which wait for a person.
     pub dead: u64,
-    /// Entries that a person has called off.
+    /// The number of entries that a person has cancelled.
     pub cancelled: u64,
-    /// How often a key came with other arguments or another result.
+    /// The number of times that a key came with other arguments or another result.
     pub conflicts: u64,
 }

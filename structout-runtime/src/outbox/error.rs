@@ -1,10 +1,12 @@
+//! The error type of the outbox.
+
 use std::error::Error;
 use std::fmt;
 
-use super::State;
+use super::entry::State;
 use crate::store::StoreError;
 
-/// Why the outbox did not do what was asked.
+/// The reason that an outbox operation failed.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum OutboxError {
@@ -89,7 +91,8 @@ impl fmt::Display for OutboxError {
 impl Error for OutboxError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match self {
-            // This error already reads as the store's, so the chain goes on with what is behind that.
+            // This error displays the store's message, so the chain continues with the store's
+            // source.
             Self::Store(error) => error.source(),
             _ => None,
         }

@@ -13,7 +13,8 @@ pub(super) fn sorted(value: impl Serialize) -> serde_json::Result<Value> {
     Ok(value)
 }
 
-/// Wraps a value, or the serializer that it is written to. All passes through but floats, decimals and hash sets.
+/// Wraps a value, or the serializer that it is written to. All passes through but floats, decimals
+/// and hash sets.
 pub(super) struct Exact<T>(pub(super) T);
 
 impl<T: Serialize + ?Sized> Serialize for Exact<&T> {
@@ -71,7 +72,8 @@ impl<S: Serializer> Serializer for Exact<S> {
         self.serialize_f64(number.to_string().parse().map_err(S::Error::custom)?)
     }
 
-    /// serde's model has no sets. Only the type's name tells that the order of these items is chance.
+    /// serde's model has no sets. Only the type's name tells that the order of these items is
+    /// chance.
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<S::Ok, S::Error> {
         let is_set = std::any::type_name::<I>()
             .split('<')

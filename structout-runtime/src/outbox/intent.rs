@@ -1,11 +1,14 @@
+//! A side effect to be recorded, and the limits on its key and action.
+
 use std::fmt;
 
 use serde::Serialize;
 
-use super::OutboxError;
 use super::canonical::Canonical;
+use super::error::OutboxError;
 
-/// Well inside what a PostgreSQL index entry holds.
+/// The size limit of a key or an action's name. It is well inside what a PostgreSQL index entry
+/// holds.
 const MAX_NAME_BYTES: usize = 1024;
 
 /// A side effect that the application has decided on.
@@ -17,11 +20,12 @@ pub struct Intent {
 }
 
 impl Intent {
-    /// An intent to do `action` with `arguments`.
+    /// Creates an intent to do `action` with `arguments`.
     ///
-    /// The `key` names the business intent, such as `refund:shop-7:A-102`, and is unique across all actions.
-    /// Key and action have 1 to 1,024 bytes and no control characters; the arguments' JSON has at most 1 MiB.
-    /// The order of an object's members and of a `HashSet`'s items does not count. NaN and the infinities are refused.
+    /// The `key` names the business intent, such as `refund:shop-7:A-102`, and is unique across all
+    /// actions. Key and action have 1 to 1,024 bytes and no control characters; the arguments' JSON
+    /// has at most 1 MiB. The order of an object's members and of a `HashSet`'s items does not
+    /// count. NaN and the infinities are refused.
     pub fn new(
         key: impl Into<String>,
         action: impl Into<String>,
@@ -29,8 +33,9 @@ impl Intent {
     ) -> Result<Self, OutboxError> {
         let key = key.into();
         let action = action.into();
-        check_name("an idempotency key", &key)?;
-        check_name("an action's name", &action)?;
+        validate_name("an idempotency key", &key)?;
+        validate_name("an action's name", &action)?;
+
         Ok(Self {
             key,
             action,
@@ -49,7 +54,8 @@ impl fmt::Debug for Intent {
     }
 }
 
-fn check_name(what: &str, name: &str) -> Result<(), OutboxError> {
+/// Checks a key or an action's name. `what` names it in the error.
+fn validate_name(what: &str, name: &str) -> Result<(), OutboxError> {
     if name.is_empty() || name.len() > MAX_NAME_BYTES {
         let size = name.len();
         return Err(OutboxError::Invalid(format!(

@@ -1,8 +1,8 @@
 //! Side effects that outlive a crash, and that a retry does not repeat.
 //!
-//! The application records an [`Intent`] under an idempotency key. A [`Dispatcher`] delivers it to a
-//! [`Destination`] at least once, and every repeat of the intent gets the first result. The effect happens only
-//! once if the destination honours the key.
+//! The application records an [`Intent`] under an idempotency key. A [`Dispatcher`] delivers it to
+//! a [`Destination`] at least once, and every repeat of the intent gets the first result. The
+//! effect happens only once if the destination honours the key.
 
 mod canonical;
 mod destination;
@@ -25,9 +25,10 @@ use serde::Serialize;
 use self::canonical::Canonical;
 use crate::store::Store;
 
-const MAX_PAGE: usize = 1000;
+/// The largest number of entries that one call of `list` returns.
+const MAX_PAGE_SIZE: usize = 1000;
 
-/// The intents in one [`Store`]. Clones share its pool.
+/// A transactional outbox: the intents in one [`Store`]. Clones share the store's pool.
 ///
 /// ```
 /// use serde_json::{Value, json};
@@ -74,46 +75,47 @@ impl Outbox {
         Ok(Self { store })
     }
 
-    /// Opens an outbox that exists, and changes no table. `None` if the store has none.
+    /// Opens an outbox that exists, and changes no table. Returns `None` if the store has no
+    /// outbox.
     pub async fn open_existing(store: Store) -> Result<Option<Self>, OutboxError> {
-        Ok(store
-            .has("outbox", table::MIGRATIONS)
-            .await?
-            .then_some(Self { store }))
+        let exists = store.is_migrated("outbox", table::MIGRATIONS).await?;
+        Ok(exists.then_some(Self { store }))
     }
 
-    /// Records an intent by itself.
+    /// Records an intent, outside any transaction of the application.
     ///
-    /// A repeat changes nothing and gets the first entry, with its result once there is one. The same key with
-    /// another action or other arguments is an [`OutboxError::Conflict`].
+    /// A repeat changes nothing and gets the first entry, with its result once there is one. The
+    /// same key with another action or other arguments is an [`OutboxError::Conflict`].
     pub async fn record(&self, intent: &Intent) -> Result<Recorded, OutboxError> {
-        let mut connection = self.store.acquire().await?;
-        table::record(connection.link(), intent).await
+        let mut pooled = self.store.acquire().await?;
+        table::record(pooled.as_connection(), intent).await
     }
 
-    /// Like [`record`](Self::record), but the intent commits or rolls back with the application's transaction,
-    /// which must be on this outbox's database. So does the count of a conflict.
+    /// Like [`record`](Self::record), but the intent commits or rolls back with the application's
+    /// transaction, which must be on this outbox's database. The count of a conflict rolls back
+    /// too.
     #[cfg(all(feature = "sqlx-0_9", feature = "sqlite"))]
     pub async fn record_in_sqlite(
         &self,
         transaction: &mut sqlx::Transaction<'_, sqlx::Sqlite>,
         intent: &Intent,
     ) -> Result<Recorded, OutboxError> {
-        table::record(crate::store::Link::Sqlite(transaction), intent).await
+        table::record(crate::store::Connection::Sqlite(transaction), intent).await
     }
 
-    /// Like [`record`](Self::record), but the intent commits or rolls back with the application's transaction,
-    /// which must be on this outbox's database. So does the count of a conflict.
+    /// Like [`record`](Self::record), but the intent commits or rolls back with the application's
+    /// transaction, which must be on this outbox's database. The count of a conflict rolls back
+    /// too.
     #[cfg(all(feature = "sqlx-0_9", feature = "postgres"))]
     pub async fn record_in_postgres(
         &self,
         transaction: &mut sqlx::Transaction<'_, sqlx::Postgres>,
         intent: &Intent,
     ) -> Result<Recorded, OutboxError> {
-        table::record(crate::store::Link::Postgres(transaction), intent).await
+        table::record(crate::store::Connection::Postgres(transaction), intent).await
     }
 
-    /// A worker that delivers the intents of one `action`.
+    /// Creates a worker that delivers the intents of one `action`.
     pub fn dispatcher<D: Destination>(
         &self,
         action: impl Into<String>,
@@ -122,31 +124,37 @@ impl Outbox {
         Dispatcher::new(self.store.clone(), action.into(), destination)
     }
 
-    /// The entry under `key`, if there is one.
+    /// Returns the entry under `key`, if there is one.
     pub async fn get(&self, key: &str) -> Result<Option<Entry>, OutboxError> {
-        let mut connection = self.store.acquire().await?;
-        Ok(table::find(&mut connection.link(), key).await?)
+        let mut pooled = self.store.acquire().await?;
+        Ok(table::find(&mut pooled.as_connection(), key).await?)
     }
 
-    /// Waits until the entry is delivered, dead or cancelled, or until `limit` has passed, and gives it as it then stands.
+    /// Returns the entry under `key`, or `NotFound`.
+    async fn get_existing(&self, key: &str) -> Result<Entry, OutboxError> {
+        self.get(key)
+            .await?
+            .ok_or_else(|| OutboxError::not_found(key))
+    }
+
+    /// Waits until the entry is delivered, dead or cancelled, or until `limit` has passed, and
+    /// returns the entry as it then stands.
     pub async fn wait(&self, key: &str, limit: Duration) -> Result<Entry, OutboxError> {
         let started = tokio::time::Instant::now();
-        let mut pause = Duration::from_millis(5);
+        let mut interval = Duration::from_millis(5);
         loop {
-            let entry = self
-                .get(key)
-                .await?
-                .ok_or_else(|| OutboxError::not_found(key))?;
-            let left = limit.saturating_sub(started.elapsed());
-            if matches!(
+            let entry = self.get_existing(key).await?;
+            let remaining = limit.saturating_sub(started.elapsed());
+            let is_settled = matches!(
                 entry.state,
                 State::Delivered | State::Dead | State::Cancelled
-            ) || left.is_zero()
-            {
+            );
+            if is_settled || remaining.is_zero() {
                 return Ok(entry);
             }
-            tokio::time::sleep(pause.min(left)).await;
-            pause = (pause * 2).min(Duration::from_millis(250));
+
+            tokio::time::sleep(interval.min(remaining)).await;
+            interval = (interval * 2).min(Duration::from_millis(250));
         }
     }
 
@@ -163,61 +171,55 @@ impl Outbox {
         table::complete(&self.store, key, &result).await
     }
 
-    /// Up to `limit` entries in one state, oldest first, and at most 1,000. For the next page, pass the last
-    /// entry's `id` as `after`. The dead letters are `list(State::Dead, None, 100)`.
+    /// Returns up to `limit` entries in one state, oldest first, and at most 1,000. For the next
+    /// page, pass the last entry's `id` as `after`. The dead letters are `list(State::Dead, None,
+    /// 100)`.
     pub async fn list(
         &self,
         state: State,
         after: Option<i64>,
         limit: usize,
     ) -> Result<Vec<Entry>, OutboxError> {
-        Ok(table::list(
-            &self.store,
-            state,
-            after.unwrap_or(0),
-            limit.min(MAX_PAGE) as i64,
-        )
-        .await?)
+        let limit = limit.min(MAX_PAGE_SIZE) as i64;
+        Ok(table::list(&self.store, state, after.unwrap_or(0), limit).await?)
     }
 
-    /// Gives a dead letter or a cancelled entry a fresh set of attempts. One that is in doubt is looked up first.
+    /// Gives a dead letter or a cancelled entry a fresh set of attempts. An entry that is in doubt
+    /// is looked up first.
     pub async fn retry(&self, key: &str) -> Result<Entry, OutboxError> {
-        if let Some(entry) = table::revive(&self.store, key).await? {
+        if let Some(entry) = table::retry(&self.store, key).await? {
             return Ok(entry);
         }
-        let entry = self
-            .get(key)
-            .await?
-            .ok_or_else(|| OutboxError::not_found(key))?;
+
+        let entry = self.get_existing(key).await?;
         Err(OutboxError::NotDead {
             key: entry.key,
             state: entry.state,
         })
     }
 
-    /// Calls off an entry that is pending or dead. A repeat of its intent gets the cancelled entry, and is not sent either.
-    /// One that is in doubt may have taken effect all the same.
+    /// Cancels an entry that is pending or dead. A repeat of its intent gets the cancelled entry,
+    /// and is not sent either. An entry that is in doubt may have taken effect all the same.
     pub async fn cancel(&self, key: &str, reason: &str) -> Result<Entry, OutboxError> {
         if let Some(entry) = table::cancel(&self.store, key, reason).await? {
             return Ok(entry);
         }
-        let entry = self
-            .get(key)
-            .await?
-            .ok_or_else(|| OutboxError::not_found(key))?;
+
+        let entry = self.get_existing(key).await?;
         Err(OutboxError::UnderWay {
             key: entry.key,
             state: entry.state,
         })
     }
 
-    /// The backlog, the dead letters and the conflicts, for monitoring. It reads the whole table.
+    /// Counts the backlog, the dead letters and the conflicts, for monitoring. It reads the whole
+    /// table.
     pub async fn counts(&self) -> Result<Counts, OutboxError> {
         Ok(table::counts(&self.store).await?)
     }
 
-    /// Deletes the entries that were delivered at least `age` ago, and says how many. Their keys become new
-    /// again, so choose an age that no repeat can reach.
+    /// Deletes the entries that were delivered at least `age` ago, and returns their number. Their
+    /// keys become new again, so choose an age that no repeat can reach.
     pub async fn purge(&self, age: Duration) -> Result<u64, OutboxError> {
         Ok(table::purge(&self.store, age).await?)
     }

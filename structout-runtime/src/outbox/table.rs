@@ -1,15 +1,20 @@
-//! The outbox's SQL. Each change is one statement whose `WHERE` holds its precondition, so none needs a lock.
+//! The outbox's SQL. Each change is one statement whose `WHERE` holds its precondition, so none
+//! needs a lock.
 
 use std::time::Duration;
 
 use serde_json::value::RawValue;
 
 use super::canonical::Canonical;
-use super::{Counts, Entry, Intent, OutboxError, Recorded, State};
-use crate::store::{Link, Row, Store, StoreError, params};
+use super::entry::{Counts, Entry, Recorded, State};
+use super::error::OutboxError;
+use super::intent::Intent;
+use crate::store::{Connection, Row, Store, StoreError, params};
 
-/// `due_ms` is when a dispatcher may next take the entry: the end of its backoff, of its lease or of the wait
-/// for its callback. It is null once the entry is delivered, dead or cancelled.
+/// The steps that create the outbox's table.
+///
+/// `due_ms` is when a dispatcher may next claim the entry: the end of its backoff, of its lease or
+/// of the wait for its callback. It is null once the entry is delivered, dead or cancelled.
 pub(super) const MIGRATIONS: &[&str] = &["
     CREATE TABLE structout_outbox (
         id {serial},
@@ -30,37 +35,42 @@ pub(super) const MIGRATIONS: &[&str] = &["
     CREATE INDEX structout_outbox_due ON structout_outbox (action, due_ms, id) WHERE due_ms IS NOT NULL;
     CREATE INDEX structout_outbox_state ON structout_outbox (state, id)"];
 
-/// Not `*`: PostgreSQL fails a prepared statement whose columns a later migration changes.
+/// Lists the columns that `read_entry` reads. They are named because PostgreSQL fails a prepared
+/// statement with `*` once a later migration has changed the columns.
 macro_rules! columns {
     () => {
-        " id, intent_key, action, arguments, state, attempts, lease, in_doubt, conflicts, result, last_error, \
-         created_ms "
+        " id, intent_key, action, arguments, state, attempts, lease, in_doubt, conflicts, result, \
+         last_error, created_ms "
     };
 }
 
+/// A stored error message is truncated after this many characters.
 const MAX_ERROR_CHARS: usize = 2000;
 
-pub(super) async fn record(mut link: Link<'_>, intent: &Intent) -> Result<Recorded, OutboxError> {
+/// Inserts an intent, or compares it with the entry that already has its key.
+pub(super) async fn record(
+    mut connection: Connection<'_>,
+    intent: &Intent,
+) -> Result<Recorded, OutboxError> {
     const INSERT: &str = concat!(
         "INSERT INTO structout_outbox (intent_key, action, arguments, state, created_ms, due_ms)
-         VALUES ($1, $2, $3, 'pending', {now}, {now}) ON CONFLICT (intent_key) DO NOTHING RETURNING",
+         VALUES ($1, $2, $3, 'pending', {now}, {now}) \
+         ON CONFLICT (intent_key) DO NOTHING RETURNING",
         columns!()
     );
+
     // The second round is for an entry that was purged between the two statements.
     for _ in 0..2 {
-        let inserted = link
-            .query(
-                INSERT,
-                params![&intent.key, &intent.action, &intent.arguments.json],
-            )
-            .await?;
-        if let Some(entry) = first(inserted)? {
+        let values = params![&intent.key, &intent.action, &intent.arguments.json];
+        let inserted = connection.query(INSERT, values).await?;
+        if let Some(entry) = first_entry(inserted)? {
             return Ok(Recorded {
                 entry,
                 repeated: false,
             });
         }
-        let Some(entry) = find(&mut link, &intent.key).await? else {
+
+        let Some(entry) = find(&mut connection, &intent.key).await? else {
             continue;
         };
         if entry.action == intent.action && intent.arguments.repeats(entry.arguments_json()) {
@@ -69,35 +79,42 @@ pub(super) async fn record(mut link: Link<'_>, intent: &Intent) -> Result<Record
                 repeated: true,
             });
         }
-        count_conflict(&mut link, entry.id).await?;
+
+        count_conflict(&mut connection, entry.id).await?;
         return Err(OutboxError::Conflict { key: entry.key });
     }
     Err(OutboxError::not_found(&intent.key))
 }
 
-pub(super) async fn find(link: &mut Link<'_>, key: &str) -> Result<Option<Entry>, StoreError> {
+pub(super) async fn find(
+    connection: &mut Connection<'_>,
+    key: &str,
+) -> Result<Option<Entry>, StoreError> {
     const FIND: &str = concat!(
         "SELECT",
         columns!(),
         "FROM structout_outbox WHERE intent_key = $1"
     );
-    first(link.query(FIND, params![key]).await?)
+    first_entry(connection.query(FIND, params![key]).await?)
 }
 
-async fn count_conflict(link: &mut Link<'_>, id: i64) -> Result<(), StoreError> {
+/// Logs a conflict and adds it to the entry's count.
+async fn count_conflict(connection: &mut Connection<'_>, id: i64) -> Result<(), StoreError> {
     tracing::warn!(
         entry = id,
         "an outbox key came again with other arguments or another result"
     );
-    link.execute(
-        "UPDATE structout_outbox SET conflicts = conflicts + 1 WHERE id = $1",
-        params![id],
-    )
-    .await?;
+    connection
+        .execute(
+            "UPDATE structout_outbox SET conflicts = conflicts + 1 WHERE id = $1",
+            params![id],
+        )
+        .await?;
     Ok(())
 }
 
-/// Takes the entry that has been due the longest.
+/// Takes a lease on the entry that has been due the longest. An entry whose last lease or wait for
+/// a callback ran out is marked as in doubt.
 pub(super) async fn claim(
     store: &Store,
     action: &str,
@@ -117,19 +134,21 @@ pub(super) async fn claim(
          RETURNING",
         columns!()
     );
-    first(store.query(CLAIM, params![action, millis(lease)]).await?)
+    first_entry(store.query(CLAIM, params![action, millis(lease)]).await?)
 }
 
-/// How an attempt that gave no result leaves its entry.
+/// The changes to an entry after an attempt that gave no result.
 pub(super) struct Release {
     pub(super) state: State,
+    /// The delay until the next attempt, or `None` for a dead letter.
     pub(super) due_in: Option<Duration>,
     pub(super) in_doubt: bool,
-    /// `None` keeps the last one.
+    /// The attempt's error. `None` keeps the entry's last error.
     pub(super) error: Option<String>,
 }
 
-/// Ends a lease. It changes nothing if another worker has taken the entry over or a result has come.
+/// Ends a lease. It changes nothing if another worker has taken the entry over or a result has
+/// come.
 pub(super) async fn release(
     store: &Store,
     entry: &Entry,
@@ -138,26 +157,24 @@ pub(super) async fn release(
     const RELEASE: &str = "UPDATE structout_outbox
         SET state = $3, due_ms = {now} + $4, in_doubt = $5, last_error = COALESCE($6, last_error)
         WHERE id = $1 AND lease = $2 AND state = 'sending'";
+
     let due_in = release.due_in.map(millis);
     let in_doubt = i64::from(release.in_doubt);
     let error = release.error.as_deref().map(storable_error);
-    store
-        .execute(
-            RELEASE,
-            params![
-                entry.id,
-                entry.lease,
-                release.state.name(),
-                due_in,
-                in_doubt,
-                error
-            ],
-        )
-        .await?;
+    let values = params![
+        entry.id,
+        entry.lease,
+        release.state.name(),
+        due_in,
+        in_doubt,
+        error
+    ];
+    store.execute(RELEASE, values).await?;
     Ok(())
 }
 
-/// Needs no lease: a result is a fact, whoever brings it.
+/// Stores a result, or compares it with the one that the entry already has. It needs no lease,
+/// because a result is a fact whoever brings it.
 pub(super) async fn complete(
     store: &Store,
     key: &str,
@@ -169,17 +186,22 @@ pub(super) async fn complete(
          WHERE intent_key = $1 AND state <> 'delivered' RETURNING",
         columns!()
     );
-    let mut connection = store.acquire().await?;
-    let mut link = connection.link();
-    let completed = link.query(COMPLETE, params![key, &result.json]).await?;
-    if let Some(entry) = first(completed)? {
+
+    let mut pooled = store.acquire().await?;
+    let mut connection = pooled.as_connection();
+    let completed = connection
+        .query(COMPLETE, params![key, &result.json])
+        .await?;
+    if let Some(entry) = first_entry(completed)? {
         return Ok(Recorded {
             entry,
             repeated: false,
         });
     }
-    // An entry without a result was recorded after the update, so the key was unknown when the result came.
-    let found = find(&mut link, key)
+
+    // An entry without a result was recorded after the update, so the key was unknown when the
+    // result came.
+    let found = find(&mut connection, key)
         .await?
         .filter(|entry| entry.state == State::Delivered);
     let entry = found.ok_or_else(|| OutboxError::not_found(key))?;
@@ -192,19 +214,22 @@ pub(super) async fn complete(
             repeated: true,
         });
     }
-    count_conflict(&mut link, entry.id).await?;
+
+    count_conflict(&mut connection, entry.id).await?;
     Err(OutboxError::ResultConflict { key: entry.key })
 }
 
-pub(super) async fn revive(store: &Store, key: &str) -> Result<Option<Entry>, StoreError> {
-    const REVIVE: &str = concat!(
+/// Makes a dead or cancelled entry pending again. Returns `None` if there is no such entry.
+pub(super) async fn retry(store: &Store, key: &str) -> Result<Option<Entry>, StoreError> {
+    const RETRY: &str = concat!(
         "UPDATE structout_outbox SET state = 'pending', attempts = 0, due_ms = {now}
          WHERE intent_key = $1 AND state IN ('dead', 'cancelled') RETURNING",
         columns!()
     );
-    first(store.query(REVIVE, params![key]).await?)
+    first_entry(store.query(RETRY, params![key]).await?)
 }
 
+/// Cancels an entry that is not under way or delivered. Returns `None` if there is no such entry.
 pub(super) async fn cancel(
     store: &Store,
     key: &str,
@@ -215,11 +240,8 @@ pub(super) async fn cancel(
          WHERE intent_key = $1 AND state IN ('pending', 'dead', 'cancelled') RETURNING",
         columns!()
     );
-    first(
-        store
-            .query(CANCEL, params![key, storable_error(reason)])
-            .await?,
-    )
+    let values = params![key, storable_error(reason)];
+    first_entry(store.query(CANCEL, values).await?)
 }
 
 pub(super) async fn list(
@@ -243,6 +265,7 @@ pub(super) async fn counts(store: &Store) -> Result<Counts, StoreError> {
     const COUNT: &str =
         "SELECT state, COUNT(*) AS entries, CAST(SUM(conflicts) AS BIGINT) AS conflicts,
         {now} - MIN(created_ms) AS age_ms FROM structout_outbox GROUP BY state";
+
     let mut counts = Counts::default();
     for row in store.query(COUNT, Vec::new()).await? {
         let entries = row.unsigned("entries")?;
@@ -253,9 +276,8 @@ pub(super) async fn counts(store: &Store) -> Result<Counts, StoreError> {
             State::Cancelled => counts.cancelled = entries,
             State::Pending | State::Sending | State::Accepted => {
                 counts.backlog += entries;
-                counts.oldest = counts
-                    .oldest
-                    .max(Some(Duration::from_millis(row.unsigned("age_ms")?)));
+                let age = Duration::from_millis(row.unsigned("age_ms")?);
+                counts.oldest = counts.oldest.max(Some(age));
             }
         }
     }
@@ -268,7 +290,7 @@ pub(super) async fn purge(store: &Store, age: Duration) -> Result<u64, StoreErro
     store.execute(PURGE, params![millis(age)]).await
 }
 
-fn first(rows: Vec<Row>) -> Result<Option<Entry>, StoreError> {
+fn first_entry(rows: Vec<Row>) -> Result<Option<Entry>, StoreError> {
     rows.first().map(read_entry).transpose()
 }
 
@@ -280,6 +302,7 @@ fn read_entry(row: &Row) -> Result<Entry, StoreError> {
                 .caused_by(error)
         })
     };
+
     Ok(Entry {
         id,
         key: row.text("intent_key")?,
@@ -302,12 +325,13 @@ fn read_state(row: &Row) -> Result<State, StoreError> {
     state.ok_or_else(|| StoreError::data(format!("an outbox entry has the unknown state {name:?}")))
 }
 
-/// Capped so that adding it to the clock cannot overflow.
+/// Converts a duration to milliseconds, capped so that adding it to the clock cannot overflow.
 fn millis(duration: Duration) -> i64 {
     duration.as_millis().min(1 << 60) as i64
 }
 
-/// A destination's message must never be the reason that an attempt cannot be recorded.
+/// Truncates a message and escapes its NULs. A destination's message must never be the reason that
+/// an attempt cannot be recorded.
 fn storable_error(message: &str) -> String {
     let mut text = message.chars().take(MAX_ERROR_CHARS).collect::<String>();
     if text.len() < message.len() {

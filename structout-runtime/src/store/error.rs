@@ -1,12 +1,14 @@
+//! The error type of the store.
+
 use std::error::Error;
 use std::fmt;
 
 use structout_core::cause::Cause;
 
-/// Why a store could not be opened, read or written.
+/// The reason that a store could not be opened, read or written.
 ///
-/// Its [`source`](Error::source) is the driver's or the JSON error behind it. There is none where that could quote
-/// a location, which may hold a password.
+/// Its [`source`](Error::source) is the driver's or the JSON error behind it. There is none where
+/// that could quote a location, which may hold a password.
 #[derive(Clone, Debug)]
 pub struct StoreError {
     kind: StoreErrorKind,
@@ -37,12 +39,13 @@ impl StoreError {
         }
     }
 
+    /// Creates an error for a value that cannot be stored or read back.
     #[cfg(any(feature = "client", feature = "outbox"))]
     pub(crate) fn data(message: impl Into<String>) -> Self {
         Self::new(StoreErrorKind::Data, message)
     }
 
-    // Not a `From` impl, which would put sqlx in the public API.
+    /// Converts a driver's error. A `From` impl would put sqlx in the public API.
     pub(super) fn from_sqlx(error: sqlx::Error) -> Self {
         let kind = match error {
             sqlx::Error::Configuration(_) => StoreErrorKind::Config,
@@ -50,6 +53,7 @@ impl StoreError {
             _ => StoreErrorKind::Database,
         };
         let converted = Self::new(kind, error.to_string());
+
         // A parser's error may quote the location.
         if kind == StoreErrorKind::Config {
             converted
@@ -58,6 +62,7 @@ impl StoreError {
         }
     }
 
+    /// Sets the error's source.
     pub(crate) fn caused_by(self, error: impl Error + Send + Sync + 'static) -> Self {
         Self {
             cause: Cause::new(error),
@@ -65,14 +70,15 @@ impl StoreError {
         }
     }
 
-    pub(super) fn during(self, activity: &str) -> Self {
+    /// Prefixes the message with what was being done.
+    pub(super) fn context(self, activity: &str) -> Self {
         Self {
             message: format!("{activity}: {}", self.message),
             ..self
         }
     }
 
-    /// The class of the error.
+    /// Returns the class of the error.
     pub fn kind(&self) -> StoreErrorKind {
         self.kind
     }

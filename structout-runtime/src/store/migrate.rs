@@ -1,78 +1,92 @@
 //! Brings a component's tables up to the version that this release knows.
 
-use super::{Row, Store, StoreError, StoreErrorKind, Tx, params};
+use super::Store;
+use super::error::{StoreError, StoreErrorKind};
+use super::sql::Tx;
+use super::value::{Row, params};
 
-const CREATE: &str = "CREATE TABLE IF NOT EXISTS structout_migrations (component TEXT PRIMARY KEY, version BIGINT NOT NULL)";
-const READ: &str = "SELECT version FROM structout_migrations WHERE component = $1";
-const WRITE: &str = "INSERT INTO structout_migrations (component, version) VALUES ($1, $2)
+const CREATE_VERSION_TABLE: &str = "CREATE TABLE IF NOT EXISTS structout_migrations \
+    (component TEXT PRIMARY KEY, version BIGINT NOT NULL)";
+const READ_VERSION: &str = "SELECT version FROM structout_migrations WHERE component = $1";
+const WRITE_VERSION: &str = "INSERT INTO structout_migrations (component, version) VALUES ($1, $2)
     ON CONFLICT (component) DO UPDATE SET version = excluded.version";
 
 impl Store {
-    /// Runs the `steps` that the database has not had, all or none. A step may hold several statements.
-    /// The version is the number of steps, so a released step is never edited: append another.
+    /// Runs the `steps` that the database has not had, all or none. A step may hold several
+    /// statements. The version is the number of steps, so a released step is never edited: append
+    /// another.
     pub(crate) async fn migrate(
         &self,
         component: &'static str,
         steps: &[&'static str],
     ) -> Result<(), StoreError> {
-        // Tables that are current need neither the lock nor the right to create any. If this read fails,
-        // the table is missing or the transaction below meets the same cause.
+        // Tables that are current need neither the lock nor the right to create any. If this read
+        // fails, the table is missing or the transaction below meets the same cause.
         let found = self
-            .query(READ, params![component])
+            .query(READ_VERSION, params![component])
             .await
-            .and_then(|rows| version(&rows));
+            .and_then(|rows| read_version(&rows));
         if found.is_ok_and(|found| found == steps.len()) {
             return Ok(());
         }
-        let result = match self.write("migrations").await {
-            Ok(mut tx) => match tx.migrate(component, steps).await {
-                Ok(()) => tx.commit().await,
-                Err(error) => Err(error),
-            },
-            Err(error) => Err(error),
+
+        let apply = async {
+            let mut tx = self.write("migrations").await?;
+            tx.migrate(component, steps).await?;
+            tx.commit().await
         };
-        result.map_err(|error| error.during(&format!("cannot set up the {component} tables")))
+        apply
+            .await
+            .map_err(|error| error.context(&format!("cannot set up the {component} tables")))
     }
 
-    /// Whether the database has the component's tables as these steps leave them. It changes nothing.
+    /// Returns true if the database has the component's tables as these steps leave them. It
+    /// changes nothing.
     #[cfg(any(feature = "bundle", feature = "outbox"))]
-    pub(crate) async fn has(
+    pub(crate) async fn is_migrated(
         &self,
         component: &'static str,
         steps: &[&'static str],
     ) -> Result<bool, StoreError> {
-        if self
+        let tables = self
             .query("{find_table}", params!["structout_migrations"])
-            .await?
-            .is_empty()
-        {
+            .await?;
+        if tables.is_empty() {
             return Ok(false);
         }
-        let found = version(&self.query(READ, params![component]).await?)?;
-        Ok(missing(steps, found)
-            .map_err(|error| error.during(&format!("cannot read the {component} tables")))?
-            .is_empty())
+
+        let found = read_version(&self.query(READ_VERSION, params![component]).await?)?;
+        let pending = pending_steps(steps, found)
+            .map_err(|error| error.context(&format!("cannot read the {component} tables")))?;
+        Ok(pending.is_empty())
     }
 }
 
 impl Tx {
+    /// Like [`Store::migrate`], but within this transaction.
     pub(crate) async fn migrate(
         &mut self,
         component: &'static str,
         steps: &[&'static str],
     ) -> Result<(), StoreError> {
-        self.link().script(CREATE).await?;
-        let found = version(&self.query(READ, params![component]).await?)?;
-        for &step in missing(steps, found)? {
-            self.link().script(step).await?;
+        self.as_connection().script(CREATE_VERSION_TABLE).await?;
+        let found = read_version(&self.query(READ_VERSION, params![component]).await?)?;
+
+        for &step in pending_steps(steps, found)? {
+            self.as_connection().script(step).await?;
         }
-        self.execute(WRITE, params![component, steps.len() as i64])
+
+        self.execute(WRITE_VERSION, params![component, steps.len() as i64])
             .await
             .map(drop)
     }
 }
 
-fn missing<'a>(steps: &'a [&'static str], found: usize) -> Result<&'a [&'static str], StoreError> {
+/// Returns the steps that a database at version `found` has not had. A newer database is an error.
+fn pending_steps<'a>(
+    steps: &'a [&'static str],
+    found: usize,
+) -> Result<&'a [&'static str], StoreError> {
     steps.get(found..).ok_or_else(|| {
         let message = format!(
             "a newer release brought them to version {found}, and this one knows version {}; \
@@ -83,7 +97,8 @@ fn missing<'a>(steps: &'a [&'static str], found: usize) -> Result<&'a [&'static 
     })
 }
 
-fn version(rows: &[Row]) -> Result<usize, StoreError> {
+/// Reads the version from the rows of `READ_VERSION`. A component without a row is at version 0.
+fn read_version(rows: &[Row]) -> Result<usize, StoreError> {
     let Some(row) = rows.first() else {
         return Ok(0);
     };

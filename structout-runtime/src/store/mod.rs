@@ -1,6 +1,8 @@
-//! The SQLite or PostgreSQL database that the outbox, the bundle registry and the cache keep their tables in.
+//! The SQLite or PostgreSQL database that the outbox, the bundle registry and the cache keep their
+//! tables in.
 //!
-//! Every table's name starts with `structout_`, so a store can share the application's own database.
+//! Every table's name starts with `structout_`, so a store can share the application's own
+//! database.
 
 mod connect;
 mod error;
@@ -14,9 +16,10 @@ mod value;
 use std::ffi::OsStr;
 use std::fmt;
 
+use connect::Pool;
 pub use error::{StoreError, StoreErrorKind};
 #[cfg(feature = "outbox")]
-pub(crate) use sql::Link;
+pub(crate) use sql::Connection;
 #[cfg(any(feature = "client", feature = "outbox"))]
 pub(crate) use sql::Tx;
 #[cfg(any(feature = "client", feature = "outbox"))]
@@ -46,19 +49,11 @@ pub struct Store {
     pool: Pool,
 }
 
-#[derive(Clone)]
-enum Pool {
-    #[cfg(feature = "sqlite")]
-    Sqlite(sqlx::SqlitePool),
-    #[cfg(feature = "postgres")]
-    Postgres(sqlx::PgPool),
-}
-
 impl Store {
     /// Opens a `postgres://` URL, a `sqlite:` URL or the path of a SQLite file.
     ///
-    /// A SQLite file is created if it is missing, and put in WAL mode so that processes can share it.
-    /// A PostgreSQL database must exist.
+    /// A SQLite file is created if it is missing, and put in WAL mode so that processes can share
+    /// it. A PostgreSQL database must exist.
     pub async fn open(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
         let location = location.as_ref().to_owned();
         Ok(Self {
@@ -66,8 +61,8 @@ impl Store {
         })
     }
 
-    /// Like [`Store::open`], but a SQLite file must exist too, so that a mistyped path is not an empty store. It keeps
-    /// its journal mode.
+    /// Like [`Store::open`], but a SQLite file must exist too, so that a mistyped path is not an
+    /// empty store. The file keeps its journal mode.
     pub async fn open_existing(location: impl AsRef<OsStr>) -> Result<Self, StoreError> {
         let location = location.as_ref().to_owned();
         Ok(Self {

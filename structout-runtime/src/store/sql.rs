@@ -1,7 +1,7 @@
 //! Runs one SQL text on either database.
 //!
-//! Parameters are `$1`, `$2` and so on, and columns are `TEXT` or `BIGINT`. These marks stand for what the
-//! databases spell differently:
+//! Parameters are `$1`, `$2` and so on, and columns are `TEXT` or `BIGINT`. These placeholders
+//! stand for what the databases write differently:
 //!
 //! - `{now}`: the database's clock in Unix milliseconds, so that workers' clocks need not agree;
 //! - `{serial}`: the type of a primary key that counts up;
@@ -10,9 +10,12 @@
 
 use sqlx::{AssertSqlSafe, Executor};
 
-use super::{Param, Pool, Row, Store, StoreError};
+use super::Store;
+use super::connect::Pool;
+use super::error::StoreError;
+use super::value::{Param, Row};
 
-/// The two databases' spellings of the marks.
+/// One database's SQL for each placeholder.
 struct Dialect {
     now: &'static str,
     serial: &'static str,
@@ -37,22 +40,23 @@ const POSTGRES: Dialect = Dialect {
 };
 
 impl Dialect {
-    /// The result is safe to run because it is made of `'static` texts alone.
-    fn spell(&self, sql: &'static str) -> AssertSqlSafe<String> {
+    /// Replaces the placeholders. The result is safe to run because it is made of `'static` texts
+    /// alone.
+    fn expand(&self, sql: &'static str) -> AssertSqlSafe<String> {
         let sql = sql
             .replace("{now}", self.now)
-            .replace("{serial}", self.serial);
-        AssertSqlSafe(
-            sql.replace("{skip_locked}", self.skip_locked)
-                .replace("{find_table}", self.find_table),
-        )
+            .replace("{serial}", self.serial)
+            .replace("{skip_locked}", self.skip_locked)
+            .replace("{find_table}", self.find_table);
+        AssertSqlSafe(sql)
     }
 }
 
-macro_rules! bound {
+/// Builds a query for one database and binds its parameters.
+macro_rules! bind_query {
     ($database:ty, $sql:expr, $params:expr) => {{
         let mut query = sqlx::query::<$database>($sql);
-        for param in storable($params)? {
+        for param in reject_nul($params)? {
             query = match param {
                 Param::Text(text) => query.bind(text),
                 Param::Int(number) => query.bind(number),
@@ -62,12 +66,11 @@ macro_rules! bound {
     }};
 }
 
-/// PostgreSQL cannot hold a NUL in text. Refusing it on SQLite too keeps the two alike.
-fn storable(params: Vec<Param>) -> Result<Vec<Param>, StoreError> {
-    if params
-        .iter()
-        .any(|param| matches!(param, Param::Text(Some(text)) if text.contains('\0')))
-    {
+/// Rejects text with a NUL, which PostgreSQL cannot hold. Rejecting it on SQLite too keeps the two
+/// alike.
+fn reject_nul(params: Vec<Param>) -> Result<Vec<Param>, StoreError> {
+    let has_nul = |param: &Param| matches!(param, Param::Text(Some(text)) if text.contains('\0'));
+    if params.iter().any(has_nul) {
         return Err(StoreError::data(
             "text with a NUL character cannot be stored",
         ));
@@ -76,15 +79,15 @@ fn storable(params: Vec<Param>) -> Result<Vec<Param>, StoreError> {
 }
 
 /// A borrowed connection: one from the pool, a [`Tx`], or the application's own transaction.
-pub(crate) enum Link<'c> {
+pub(crate) enum Connection<'c> {
     #[cfg(feature = "sqlite")]
     Sqlite(&'c mut sqlx::SqliteConnection),
     #[cfg(feature = "postgres")]
     Postgres(&'c mut sqlx::PgConnection),
 }
 
-impl Link<'_> {
-    /// Runs one statement and gives its rows.
+impl Connection<'_> {
+    /// Runs one statement and returns its rows.
     pub(crate) async fn query(
         &mut self,
         sql: &'static str,
@@ -93,33 +96,22 @@ impl Link<'_> {
         match self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(connection) => {
-                let rows =
-                    (&mut **connection).fetch_all(bound!(sqlx::Sqlite, SQLITE.spell(sql), params));
-                Ok(rows
-                    .await
-                    .map_err(StoreError::from_sqlx)?
-                    .into_iter()
-                    .map(Row::Sqlite)
-                    .collect())
+                let query = bind_query!(sqlx::Sqlite, SQLITE.expand(sql), params);
+                let rows = (&mut **connection).fetch_all(query).await;
+                let rows = rows.map_err(StoreError::from_sqlx)?;
+                Ok(rows.into_iter().map(Row::Sqlite).collect())
             }
             #[cfg(feature = "postgres")]
             Self::Postgres(connection) => {
-                let rows = (&mut **connection).fetch_all(bound!(
-                    sqlx::Postgres,
-                    POSTGRES.spell(sql),
-                    params
-                ));
-                Ok(rows
-                    .await
-                    .map_err(StoreError::from_sqlx)?
-                    .into_iter()
-                    .map(Row::Postgres)
-                    .collect())
+                let query = bind_query!(sqlx::Postgres, POSTGRES.expand(sql), params);
+                let rows = (&mut **connection).fetch_all(query).await;
+                let rows = rows.map_err(StoreError::from_sqlx)?;
+                Ok(rows.into_iter().map(Row::Postgres).collect())
             }
         }
     }
 
-    /// Runs one statement and gives the number of rows that it changed.
+    /// Runs one statement and returns the number of rows that it changed.
     pub(crate) async fn execute(
         &mut self,
         sql: &'static str,
@@ -128,18 +120,15 @@ impl Link<'_> {
         match self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(connection) => {
-                let done =
-                    (&mut **connection).execute(bound!(sqlx::Sqlite, SQLITE.spell(sql), params));
-                Ok(done.await.map_err(StoreError::from_sqlx)?.rows_affected())
+                let query = bind_query!(sqlx::Sqlite, SQLITE.expand(sql), params);
+                let done = (&mut **connection).execute(query).await;
+                Ok(done.map_err(StoreError::from_sqlx)?.rows_affected())
             }
             #[cfg(feature = "postgres")]
             Self::Postgres(connection) => {
-                let done = (&mut **connection).execute(bound!(
-                    sqlx::Postgres,
-                    POSTGRES.spell(sql),
-                    params
-                ));
-                Ok(done.await.map_err(StoreError::from_sqlx)?.rows_affected())
+                let query = bind_query!(sqlx::Postgres, POSTGRES.expand(sql), params);
+                let done = (&mut **connection).execute(query).await;
+                Ok(done.map_err(StoreError::from_sqlx)?.rows_affected())
             }
         }
     }
@@ -149,12 +138,12 @@ impl Link<'_> {
         match self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(connection) => {
-                let done = (&mut **connection).execute(sqlx::raw_sql(SQLITE.spell(sql)));
+                let done = (&mut **connection).execute(sqlx::raw_sql(SQLITE.expand(sql)));
                 done.await.map_err(StoreError::from_sqlx)?;
             }
             #[cfg(feature = "postgres")]
             Self::Postgres(connection) => {
-                let done = (&mut **connection).execute(sqlx::raw_sql(POSTGRES.spell(sql)));
+                let done = (&mut **connection).execute(sqlx::raw_sql(POSTGRES.expand(sql)));
                 done.await.map_err(StoreError::from_sqlx)?;
             }
         }
@@ -171,12 +160,12 @@ pub(crate) enum Tx {
 }
 
 impl Tx {
-    pub(crate) fn link(&mut self) -> Link<'_> {
+    pub(crate) fn as_connection(&mut self) -> Connection<'_> {
         match self {
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(tx) => Link::Sqlite(tx),
+            Self::Sqlite(tx) => Connection::Sqlite(tx),
             #[cfg(feature = "postgres")]
-            Self::Postgres(tx) => Link::Postgres(tx),
+            Self::Postgres(tx) => Connection::Postgres(tx),
         }
     }
 
@@ -185,7 +174,7 @@ impl Tx {
         sql: &'static str,
         params: Vec<Param>,
     ) -> Result<Vec<Row>, StoreError> {
-        self.link().query(sql, params).await
+        self.as_connection().query(sql, params).await
     }
 
     pub(crate) async fn execute(
@@ -193,7 +182,7 @@ impl Tx {
         sql: &'static str,
         params: Vec<Param>,
     ) -> Result<u64, StoreError> {
-        self.link().execute(sql, params).await
+        self.as_connection().execute(sql, params).await
     }
 
     pub(crate) async fn commit(self) -> Result<(), StoreError> {
@@ -208,59 +197,59 @@ impl Tx {
 }
 
 /// A connection from the pool, on which each statement commits by itself.
-pub(crate) enum Pooled {
+pub(crate) enum PooledConnection {
     #[cfg(feature = "sqlite")]
     Sqlite(sqlx::pool::PoolConnection<sqlx::Sqlite>),
     #[cfg(feature = "postgres")]
     Postgres(sqlx::pool::PoolConnection<sqlx::Postgres>),
 }
 
-impl Pooled {
-    pub(crate) fn link(&mut self) -> Link<'_> {
+impl PooledConnection {
+    pub(crate) fn as_connection(&mut self) -> Connection<'_> {
         match self {
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(connection) => Link::Sqlite(connection),
+            Self::Sqlite(connection) => Connection::Sqlite(connection),
             #[cfg(feature = "postgres")]
-            Self::Postgres(connection) => Link::Postgres(connection),
+            Self::Postgres(connection) => Connection::Postgres(connection),
         }
     }
 }
 
 impl Store {
-    pub(crate) async fn acquire(&self) -> Result<Pooled, StoreError> {
+    pub(crate) async fn acquire(&self) -> Result<PooledConnection, StoreError> {
         let connection = match &self.pool {
             #[cfg(feature = "sqlite")]
-            Pool::Sqlite(pool) => pool.acquire().await.map(Pooled::Sqlite),
+            Pool::Sqlite(pool) => pool.acquire().await.map(PooledConnection::Sqlite),
             #[cfg(feature = "postgres")]
-            Pool::Postgres(pool) => pool.acquire().await.map(Pooled::Postgres),
+            Pool::Postgres(pool) => pool.acquire().await.map(PooledConnection::Postgres),
         };
         connection.map_err(StoreError::from_sqlx)
     }
 
-    /// Runs one statement by itself and gives its rows.
+    /// Runs one statement by itself and returns its rows.
     pub(crate) async fn query(
         &self,
         sql: &'static str,
         params: Vec<Param>,
     ) -> Result<Vec<Row>, StoreError> {
-        let mut connection = self.acquire().await?;
-        connection.link().query(sql, params).await
+        let mut pooled = self.acquire().await?;
+        pooled.as_connection().query(sql, params).await
     }
 
-    /// Runs one statement by itself and gives the number of rows that it changed.
+    /// Runs one statement by itself and returns the number of rows that it changed.
     #[cfg(feature = "outbox")]
     pub(crate) async fn execute(
         &self,
         sql: &'static str,
         params: Vec<Param>,
     ) -> Result<u64, StoreError> {
-        let mut connection = self.acquire().await?;
-        connection.link().execute(sql, params).await
+        let mut pooled = self.acquire().await?;
+        pooled.as_connection().execute(sql, params).await
     }
 
-    /// Begins a write transaction. Those that name the same `lock` run one after the other, in any process,
-    /// so each can read, decide and write. SQLite has one lock for them all: while a `Tx` is open, run
-    /// statements through it and not through the store.
+    /// Begins a write transaction. Those that name the same `lock` run one after the other, in any
+    /// process, so each can read, decide and write. SQLite has one lock for them all: while a `Tx`
+    /// is open, run statements through it and not through the store.
     #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
     pub(crate) async fn write(&self, lock: &'static str) -> Result<Tx, StoreError> {
         match &self.pool {
@@ -277,8 +266,9 @@ impl Store {
                     .begin_with("BEGIN ISOLATION LEVEL READ COMMITTED")
                     .await;
                 let mut tx = Tx::Postgres(begun.map_err(StoreError::from_sqlx)?);
-                let take = "SELECT pg_advisory_xact_lock(hashtext('structout'), hashtext($1))";
-                tx.execute(take, vec![Param::from(lock)]).await?;
+
+                let take_lock = "SELECT pg_advisory_xact_lock(hashtext('structout'), hashtext($1))";
+                tx.execute(take_lock, vec![Param::from(lock)]).await?;
                 Ok(tx)
             }
         }

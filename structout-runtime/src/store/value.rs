@@ -1,16 +1,18 @@
-//! What goes into a statement and what comes out: text and 64-bit integers, either of which may be null.
+//! What goes into a statement and what comes out: text and 64-bit integers, either of which may be
+//! null.
 
 use sqlx::Row as _;
 
-use super::StoreError;
+use super::error::StoreError;
 
-/// A bound parameter. A null keeps its type, because PostgreSQL fixes the types when it first prepares a text.
+/// A bound parameter. A null keeps its type, because PostgreSQL fixes the types when it first
+/// prepares a text.
 pub(crate) enum Param {
     Text(Option<String>),
     Int(Option<i64>),
 }
 
-/// The values of `$1`, `$2` and so on.
+/// Builds the list of values for `$1`, `$2` and so on.
 macro_rules! params {
     ($($value:expr),* $(,)?) => { vec![$($crate::store::Param::from($value)),*] };
 }
@@ -52,7 +54,8 @@ impl From<Option<i64>> for Param {
     }
 }
 
-/// A row whose columns are read by name. An integer column must be a `BIGINT`: cast a `SUM` or a literal.
+/// A row whose columns are read by name. An integer column must be a `BIGINT`: cast a `SUM` or a
+/// literal.
 pub(crate) enum Row {
     #[cfg(feature = "sqlite")]
     Sqlite(sqlx::sqlite::SqliteRow),
@@ -60,6 +63,7 @@ pub(crate) enum Row {
     Postgres(sqlx::postgres::PgRow),
 }
 
+/// Defines a method that reads a column of one type by name.
 macro_rules! getter {
     ($name:ident, $type:ty) => {
         pub(crate) fn $name(&self, column: &str) -> Result<$type, StoreError> {
@@ -82,7 +86,8 @@ impl Row {
     #[cfg(feature = "bundle")]
     getter!(optional_int, Option<i64>);
 
-    /// A count, a time or an age. Below zero, as an age is after the clock was set back, it reads as zero.
+    /// Reads a count, a time or an age. A negative value, such as an age after the clock was set
+    /// back, reads as zero.
     #[cfg(any(feature = "bundle", feature = "outbox"))]
     pub(crate) fn unsigned(&self, column: &str) -> Result<u64, StoreError> {
         Ok(u64::try_from(self.int(column)?).unwrap_or(0))

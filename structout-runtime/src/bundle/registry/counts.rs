@@ -185,7 +185,7 @@ impl Registry {
             FROM structout_bundle_counts c JOIN structout_bundles b ON b.hash = c.hash
             WHERE c.environment = $1 AND c.node = $2";
         let mut rows = Vec::new();
-        if self.has_additions || self.store.has("bundle additions", super::ADDITIONS).await? {
+        if self.has_additions || self.store.is_migrated("bundle additions", super::ADDITIONS).await? {
             let span = window.unwrap_or(Duration::MAX).as_millis().min(1 << 60) as i64 + STRETCH_MS;
             rows = self
                 .store

@@ -60,12 +60,12 @@ impl Registry {
     /// # Errors
     /// `NotFound` if the store has no registry, and as [`Registry::open`].
     pub async fn open_existing(store: Store) -> Result<Self, BundleError> {
-        if !store.has("bundle", MIGRATIONS).await? {
+        if !store.is_migrated("bundle", MIGRATIONS).await? {
             return Err(BundleError::NotFound(
                 "there is no registry in this database".to_owned(),
             ));
         }
-        let has_additions = store.has("bundle additions", ADDITIONS).await?;
+        let has_additions = store.is_migrated("bundle additions", ADDITIONS).await?;
         Ok(Self::on(store, has_additions))
     }
 
