@@ -1,67 +1,79 @@
-//! What becomes of a run in the store once it has been resumed.
+//! Records how a resumed run ended: it is done, it paused again, or it can be resumed once more.
 
-use super::{Approval, ApprovalError, State, table};
+use super::approval::{Approval, State};
+use super::error::ApprovalError;
+use super::table;
 use crate::store::{Store, Tx};
 use crate::{Checkpoint, Error, ErrorKind, Report};
 
-/// `taken` is the run as it was taken up.
+/// Updates the store after a resumed run has ended, with `error` or with a value. `claimed` is the
+/// run as it was when this process claimed it.
 pub(super) async fn record(
     store: &Store,
-    taken: Approval,
+    claimed: Approval,
     error: Option<&Error>,
 ) -> Result<(), ApprovalError> {
     let mut tx = table::begin(store).await?;
-    let now = table::find(&mut tx, &taken.id).await?;
-    let is_still_ours = now.state == State::Resuming && now.releases == taken.releases;
+    let current = table::find(&mut tx, &claimed.id).await?;
+    let is_still_ours = current.state == State::Resuming && current.releases == claimed.releases;
+
     match error {
-        Some(error) if error.report().run_id != taken.checkpoint.run_id() => {}
-        Some(error) if !has_moved_on(&taken.checkpoint, error) => {
+        // An error from some other run says nothing about this run's calls.
+        Some(error) if error.report().run_id != claimed.checkpoint.run_id() => {}
+        Some(error) if !has_progressed(&claimed.checkpoint, error) => {
             if is_still_ours {
-                give_back(&mut tx, taken, error).await?;
+                unclaim(&mut tx, claimed, error).await?;
             }
         }
-        _ => table::set_state(&mut tx, &taken.id, State::Done).await?,
+        _ => table::set_state(&mut tx, &claimed.id, State::Done).await?,
     }
+
     if let Some(paused) = error.and_then(Error::checkpoint) {
         table::add(&mut tx, paused).await?;
     }
     Ok(tx.commit().await?)
 }
 
-/// Whether the turn that the run had paused at has been carried out.
-fn has_moved_on(resumed: &Checkpoint, error: &Error) -> bool {
-    let ran = |report: &Report| {
+/// Returns true if the turn at which the run had paused has been carried out.
+fn has_progressed(resumed: &Checkpoint, error: &Error) -> bool {
+    let calls_run = |report: &Report| {
         report
             .tool_calls
             .iter()
             .filter(|call| call.has_run())
             .count()
     };
-    let (before, after) = (resumed.report(), error.report());
-    after.attempts.len() > before.attempts.len() || ran(after) > ran(before)
+    let before = resumed.report();
+    let after = error.report();
+    after.attempts.len() > before.attempts.len() || calls_run(after) > calls_run(before)
 }
 
-/// For a run that ended before any of its calls started.
-async fn give_back(tx: &mut Tx, mut taken: Approval, error: &Error) -> Result<(), ApprovalError> {
+/// Hands back a run that ended before any of its calls started. A call whose edit was rejected
+/// waits for a new decision, a run that an authorizer denied is done, and any other run can be
+/// resumed again.
+async fn unclaim(tx: &mut Tx, mut claimed: Approval, error: &Error) -> Result<(), ApprovalError> {
     if let Some(paused) = error.checkpoint() {
         return Ok(table::save(tx, paused).await?);
     }
+
     let turn = error
         .report()
         .tool_calls
-        .get(taken.checkpoint.settled_calls()..)
+        .get(claimed.checkpoint.settled_calls()..)
         .unwrap_or_default();
-    let original = table::as_added(tx, &taken.id).await?;
+    let original = table::original_checkpoint(tx, &claimed.id).await?;
     let mut has_reopened = false;
-    // A decision that a dead process may have carried out has to stand.
-    for edit in turn
-        .iter()
-        .filter(|call| call.is_edited() && call.was_turned_down() && taken.releases == 0)
-    {
-        has_reopened |= taken.checkpoint.reopen(&edit.id, &original);
+    // After a release, a dead process may have carried out the decisions, so they have to stand.
+    if claimed.releases == 0 {
+        for call in turn {
+            if call.is_edited() && call.was_turned_down() {
+                has_reopened |= claimed.checkpoint.reopen(&call.id, &original);
+            }
+        }
     }
+
     if error.kind() == ErrorKind::Refused && !has_reopened {
-        return Ok(table::set_state(tx, &taken.id, State::Done).await?);
+        return Ok(table::set_state(tx, &claimed.id, State::Done).await?);
     }
-    Ok(table::save(tx, &taken.checkpoint).await?)
+    Ok(table::save(tx, &claimed.checkpoint).await?)
 }

@@ -1,27 +1,30 @@
+//! The error type of [`Approvals`](super::Approvals).
+
 use std::error::Error;
 use std::fmt;
 
-use super::State;
+use super::approval::State;
 use crate::Decision;
 use crate::store::StoreError;
 
-/// Why the store did not do what was asked. Nothing was changed.
+/// The reason that an operation on a paused run failed. Nothing was changed.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum ApprovalError {
     /// No run has the id.
     NotFound {
-        /// The id.
+        /// The id that was asked for.
         id: String,
     },
     /// The run has no pending call with the id.
     NoSuchCall {
-        /// The id.
+        /// The id of the call that was asked for.
         call_id: String,
     },
-    /// The call has this decision already, which stands. It is `None` if it was made with no record of who made it.
+    /// The call already has this decision, which stands. The decision is `None` if there is no
+    /// record of who made it.
     Decided(Option<Decision>),
-    /// The decision is an edit without its arguments, as one from a record is.
+    /// The decision is an edit without its arguments, as one that was read from a record is.
     NoArguments,
     /// The time for approving has passed.
     Expired,
@@ -45,12 +48,12 @@ impl fmt::Display for ApprovalError {
                 write!(f, "no pending call of the run has the id {call_id:?}")
             }
             Self::Decided(Some(decision)) => {
-                let word = if decision.is_approved {
+                let verb = if decision.is_approved {
                     "approved"
                 } else {
                     "rejected"
                 };
-                write!(f, "{:?} has {word} the call already", decision.by)
+                write!(f, "{:?} has {verb} the call already", decision.by)
             }
             Self::Decided(None) => f.write_str("the call has been decided already"),
             Self::NoArguments => f.write_str(Decision::NO_ARGUMENTS),
@@ -69,7 +72,8 @@ impl fmt::Display for ApprovalError {
 impl Error for ApprovalError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match self {
-            // This error already reads as the store's.
+            // This error displays the store's message, so the chain continues with the store's
+            // source.
             Self::Store(error) => error.source(),
             _ => None,
         }

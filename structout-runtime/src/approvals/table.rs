@@ -1,12 +1,16 @@
-//! The approvals' SQL.
+//! The SQL that reads and writes the table of paused runs.
 
 use std::time::Duration;
 
-use super::{Approval, ApprovalError, State};
+use super::approval::{Approval, State};
+use super::error::ApprovalError;
 use crate::Checkpoint;
 use crate::store::{Row, Store, StoreError, Tx, params};
 
-/// `added` is the checkpoint as it came, and `decided` the same with its decisions. An expired row's state is `waiting`.
+/// The steps that create the table.
+///
+/// `added` is the checkpoint as it came, and `decided` is the checkpoint with its decisions. An
+/// expired row's state is `waiting`.
 pub(super) const MIGRATIONS: &[&str] = &["
     CREATE TABLE structout_approvals (
         number {serial},
@@ -20,12 +24,15 @@ pub(super) const MIGRATIONS: &[&str] = &["
     );
     CREATE INDEX structout_approvals_state ON structout_approvals (state, number)"];
 
+/// Builds a query for the columns that `read_approval` reads, with the expired state worked out.
 macro_rules! select {
     ($rest:literal) => {
         concat!(
             "SELECT * FROM (
-                SELECT number, id, state AS stored_state, state_ms, releases, COALESCE(decided, added) AS checkpoint,
-                    CASE WHEN state = 'waiting' AND expires_ms <= {now} THEN 'expired' ELSE state END AS state
+                SELECT number, id, state AS stored_state, state_ms, releases,
+                    COALESCE(decided, added) AS checkpoint,
+                    CASE WHEN state = 'waiting' AND expires_ms <= {now} THEN 'expired'
+                        ELSE state END AS state
                 FROM structout_approvals
             ) AS approvals ",
             $rest
@@ -34,7 +41,9 @@ macro_rules! select {
 }
 
 const FIND: &str = select!("WHERE id = $1");
-const NAMES: [(State, &str); 5] = [
+
+/// Each state with its name in SQL.
+const STATE_NAMES: [(State, &str); 5] = [
     (State::Waiting, "waiting"),
     (State::Expired, "expired"),
     (State::Decided, "decided"),
@@ -42,37 +51,38 @@ const NAMES: [(State, &str); 5] = [
     (State::Done, "done"),
 ];
 
-fn name(state: State) -> &'static str {
-    NAMES
+fn state_name(state: State) -> &'static str {
+    STATE_NAMES
         .iter()
         .find(|(known, _)| *known == state)
         .map_or("", |(_, name)| name)
 }
 
+/// Returns the name of the state that a checkpoint's decisions put it in.
 fn state_of(checkpoint: &Checkpoint) -> &'static str {
-    name(if checkpoint.undecided().is_empty() {
-        State::Decided
+    if checkpoint.undecided().is_empty() {
+        state_name(State::Decided)
     } else {
-        State::Waiting
-    })
+        state_name(State::Waiting)
+    }
 }
 
-fn text(checkpoint: &Checkpoint) -> Result<String, StoreError> {
+fn to_json(checkpoint: &Checkpoint) -> Result<String, StoreError> {
     serde_json::to_string(checkpoint)
         .map_err(|error| StoreError::data(error.to_string()).caused_by(error))
 }
 
-fn read(row: &Row) -> Result<Approval, StoreError> {
+fn read_approval(row: &Row) -> Result<Approval, StoreError> {
     let id = row.text("id")?;
     let unreadable = |why: &dyn std::fmt::Display| {
         StoreError::data(format!("the paused run {id:?} is unreadable: {why}"))
     };
-    let state = row.text("state")?;
-    let state = NAMES
-        .iter()
-        .find(|(_, name)| *name == state)
-        .ok_or_else(|| unreadable(&"its state is unknown"))?
-        .0;
+
+    let stored_state = row.text("state")?;
+    let Some(&(state, _)) = STATE_NAMES.iter().find(|(_, name)| *name == stored_state) else {
+        return Err(unreadable(&"its state is unknown"));
+    };
+
     let checkpoint =
         serde_json::from_str(&row.text("checkpoint")?).map_err(|error| unreadable(&error))?;
     let since_unix_ms = u64::try_from(row.int("state_ms")?).unwrap_or(0);
@@ -86,23 +96,27 @@ fn read(row: &Row) -> Result<Approval, StoreError> {
     })
 }
 
-fn only(rows: &[Row], id: &str) -> Result<Approval, ApprovalError> {
-    Ok(read(rows.first().ok_or_else(|| {
-        ApprovalError::NotFound { id: id.to_owned() }
-    })?)?)
+/// Reads the run from the result of a query by `id`, or returns `NotFound`.
+fn read_one(rows: &[Row], id: &str) -> Result<Approval, ApprovalError> {
+    let Some(row) = rows.first() else {
+        return Err(ApprovalError::NotFound { id: id.to_owned() });
+    };
+    Ok(read_approval(row)?)
 }
 
-/// Changes from any number of processes apply one after the other.
+/// Begins a write transaction. Changes from any number of processes apply one after the other.
 pub(super) async fn begin(store: &Store) -> Result<Tx, StoreError> {
     store.write("approvals").await
 }
 
+/// Reads a run outside any transaction.
 pub(super) async fn get(store: &Store, id: &str) -> Result<Approval, ApprovalError> {
-    only(&store.query(FIND, params![id]).await?, id)
+    read_one(&store.query(FIND, params![id]).await?, id)
 }
 
+/// Reads a run within a transaction.
 pub(super) async fn find(tx: &mut Tx, id: &str) -> Result<Approval, ApprovalError> {
-    only(&tx.query(FIND, params![id]).await?, id)
+    read_one(&tx.query(FIND, params![id]).await?, id)
 }
 
 pub(super) async fn list(
@@ -113,61 +127,61 @@ pub(super) async fn list(
 ) -> Result<Vec<Approval>, StoreError> {
     const LIST: &str =
         select!("WHERE stored_state = $1 AND state = $2 AND number > $3 ORDER BY number LIMIT $4");
+
     let stored = if state == State::Expired {
         State::Waiting
     } else {
         state
     };
-    store
-        .query(LIST, params![name(stored), name(state), after, limit])
-        .await?
-        .iter()
-        .map(read)
-        .collect()
+    let values = params![state_name(stored), state_name(state), after, limit];
+    let rows = store.query(LIST, values).await?;
+    rows.iter().map(read_approval).collect()
 }
 
+/// Inserts a paused run, unless the table has it already.
 pub(super) async fn add(tx: &mut Tx, checkpoint: &Checkpoint) -> Result<(), StoreError> {
     const ADD: &str = "INSERT INTO structout_approvals (id, state, state_ms, expires_ms, added)
         VALUES ($1, $2, {now}, $3, $4) ON CONFLICT (id) DO NOTHING";
+
     let expires = checkpoint
         .expires_unix_ms()
         .map(|end| i64::try_from(end).unwrap_or(i64::MAX));
-    tx.execute(
-        ADD,
-        params![
-            checkpoint.id(),
-            state_of(checkpoint),
-            expires,
-            text(checkpoint)?
-        ],
-    )
-    .await
-    .map(drop)
+    let values = params![
+        checkpoint.id(),
+        state_of(checkpoint),
+        expires,
+        to_json(checkpoint)?
+    ];
+    tx.execute(ADD, values).await.map(drop)
 }
 
+/// Stores a checkpoint with its decisions, and the state that follows from them.
 pub(super) async fn save(tx: &mut Tx, checkpoint: &Checkpoint) -> Result<(), StoreError> {
     const SAVE: &str =
         "UPDATE structout_approvals SET decided = $2, state = $3, state_ms = {now} WHERE id = $1";
-    tx.execute(
-        SAVE,
-        params![checkpoint.id(), text(checkpoint)?, state_of(checkpoint)],
-    )
-    .await
-    .map(drop)
+    let values = params![checkpoint.id(), to_json(checkpoint)?, state_of(checkpoint)];
+    tx.execute(SAVE, values).await.map(drop)
 }
 
-pub(super) async fn as_added(tx: &mut Tx, id: &str) -> Result<Checkpoint, ApprovalError> {
-    const ADDED: &str = "SELECT number, id, state, state_ms, releases, added AS checkpoint FROM structout_approvals WHERE id = $1";
-    Ok(only(&tx.query(ADDED, params![id]).await?, id)?.checkpoint)
+/// Returns a run's checkpoint as it was added, before any later decision.
+pub(super) async fn original_checkpoint(
+    tx: &mut Tx,
+    id: &str,
+) -> Result<Checkpoint, ApprovalError> {
+    const ADDED: &str = "SELECT number, id, state, state_ms, releases, added AS checkpoint \
+        FROM structout_approvals WHERE id = $1";
+    Ok(read_one(&tx.query(ADDED, params![id]).await?, id)?.checkpoint)
 }
 
 pub(super) async fn set_state(tx: &mut Tx, id: &str, state: State) -> Result<(), StoreError> {
     const SET: &str = "UPDATE structout_approvals SET state = $2, state_ms = {now} WHERE id = $1";
-    tx.execute(SET, params![id, name(state)]).await.map(drop)
+    tx.execute(SET, params![id, state_name(state)])
+        .await
+        .map(drop)
 }
 
-/// Moves a run that is in the one state to the other.
-pub(super) async fn turn(
+/// Moves a run from the state `from` to the state `to`. Leaving `Resuming` counts as a release.
+pub(super) async fn transition(
     store: &Store,
     id: &str,
     from: State,
@@ -178,6 +192,7 @@ pub(super) async fn turn(
     if approval.state != from {
         return Err(ApprovalError::WrongState(approval.state));
     }
+
     set_state(&mut tx, id, to).await?;
     if from == State::Resuming {
         tx.execute(
@@ -186,6 +201,7 @@ pub(super) async fn turn(
         )
         .await?;
     }
+
     let approval = find(&mut tx, id).await?;
     tx.commit().await?;
     Ok(approval)
@@ -193,11 +209,13 @@ pub(super) async fn turn(
 
 pub(super) async fn purge(store: &Store, age: Duration) -> Result<u64, StoreError> {
     const PURGE: &str = "DELETE FROM structout_approvals
-        WHERE (state = 'done' AND state_ms <= {now} - $1) OR (state = 'waiting' AND expires_ms <= {now} - $1)";
+        WHERE (state = 'done' AND state_ms <= {now} - $1)
+            OR (state = 'waiting' AND expires_ms <= {now} - $1)";
+
+    // The cap keeps the subtraction from the clock from overflowing.
+    let age_ms = age.as_millis().min(1 << 60) as i64;
     let mut tx = begin(store).await?;
-    let deleted = tx
-        .execute(PURGE, params![age.as_millis().min(1 << 60) as i64])
-        .await?;
+    let deleted = tx.execute(PURGE, params![age_ms]).await?;
     tx.commit().await?;
     Ok(deleted)
 }
