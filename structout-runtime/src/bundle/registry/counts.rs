@@ -1,20 +1,20 @@
-//! Outcomes per version.
+//! Reads and writes the counts of each bundle version's outcomes on a node.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Node, Registry};
-use crate::Report;
-use crate::bundle::BundleError;
-use crate::store::params;
+use super::Registry;
+use super::node::Node;
+use super::tallies::{AGREES, Tallies};
+use crate::bundle::error::BundleError;
+use crate::store::{Row, StoreError, params};
 
-const AGREES: &str = "agrees";
-/// Counts are kept for each stretch of this many milliseconds.
-const STRETCH_MS: i64 = 300_000;
+/// Counts are kept in time buckets of this many milliseconds.
+const BUCKET_MS: i64 = 300_000;
 
-/// What one bundle's runs on a node have come to.
+/// The totals of one bundle's runs on a node.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Counts {
@@ -24,20 +24,22 @@ pub struct Counts {
     pub version: String,
     /// The bundle's content hash.
     pub hash: String,
-    /// Whether these are its shadow runs, which are counted apart from those that answered.
+    /// True if these are the bundle's shadow runs, which are counted apart from those that
+    /// answered.
     pub shadow: bool,
-    /// Runs by outcome: `ok`, an [`ErrorKind`](crate::ErrorKind) in snake case, or `skipped` for a shadow run that
-    /// was not made. A run that was `paused` is counted again, with its cost, when it ends.
+    /// The number of runs by outcome: `ok`, an [`ErrorKind`](crate::ErrorKind) in snake case, or
+    /// `skipped` for a shadow run that was not made. A run that was `paused` is counted again, with
+    /// its cost, when it ends.
     pub outcomes: BTreeMap<String, u64>,
-    /// Requests to models, re-asks and retries included.
+    /// The number of requests to models, including re-asks and retries.
     pub requests: u64,
-    /// Tokens read and written.
+    /// The number of input and output tokens.
     pub tokens: u64,
     /// The sum of the runs' durations.
     pub elapsed_ms: u64,
-    /// Of shadow runs: how often the whole answer was the stable bundle's.
+    /// For shadow runs, how often the whole answer was equal to the stable bundle's.
     pub agreement: Agreement,
-    /// The same for each of the answer's own fields.
+    /// For shadow runs, how often each top-level field was equal to the stable bundle's.
     pub agreement_by_field: BTreeMap<String, Agreement>,
 }
 
@@ -45,14 +47,15 @@ pub struct Counts {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Agreement {
-    /// The shadow runs whose real run gave a value.
+    /// The number of shadow runs whose real run gave a value.
     pub compared: u64,
-    /// Those of them that gave the same.
+    /// The number of compared runs that gave the same value.
     pub agreed: u64,
 }
 
 impl Counts {
-    /// The runs that have ended, whatever their outcome. Pauses and skipped shadow runs are left out.
+    /// Returns the number of runs that have ended, whatever their outcome. Pauses and skipped
+    /// shadow runs are left out.
     pub fn runs(&self) -> u64 {
         let ended = self
             .outcomes
@@ -61,16 +64,18 @@ impl Counts {
         ended.map(|(_, runs)| *runs).sum()
     }
 
-    /// The runs that gave a value.
+    /// Returns the number of runs that gave a value.
     pub fn ok(&self) -> u64 {
         self.outcomes.get("ok").copied().unwrap_or_default()
     }
 
+    /// Adds runs with a stored outcome: a plain name, or `agrees:FIELD` or `differs:FIELD`.
     fn add(&mut self, outcome: String, runs: u64) {
         let Some((verdict, field)) = outcome.split_once(':') else {
             *self.outcomes.entry(outcome).or_default() += runs;
             return;
         };
+
         let agreement = if field.is_empty() {
             &mut self.agreement
         } else {
@@ -81,86 +86,20 @@ impl Counts {
     }
 }
 
-/// Counts that are not in the database yet.
-#[derive(Default)]
-pub(crate) struct Tallies(BTreeMap<TallyKey, Tally>);
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TallyKey {
-    pub(crate) hash: String,
-    pub(crate) shadow: bool,
-    pub(crate) outcome: String,
-}
-
-impl TallyKey {
-    pub(crate) fn of_agreement(hash: &str, field: &str, agrees: bool) -> Self {
-        let outcome = format!("{}:{field}", if agrees { AGREES } else { "differs" });
-        Self {
-            hash: hash.to_owned(),
-            shadow: true,
-            outcome,
-        }
-    }
-}
-
-#[derive(Default)]
-struct Tally {
-    runs: i64,
-    requests: i64,
-    tokens: i64,
-    elapsed_ms: i64,
-}
-
-impl Tallies {
-    /// Counts one run, and its cost if there is a report.
-    pub(crate) fn count(&mut self, key: TallyKey, report: Option<&Report>) {
-        // A provider's word on its usage must not overflow a column.
-        let capped = |number: u128| i64::from(u32::try_from(number).unwrap_or(u32::MAX));
-        let mut tally = Tally {
-            runs: 1,
-            ..Tally::default()
-        };
-        if let Some(report) = report {
-            tally.requests = capped(report.attempts.len() as u128);
-            tally.tokens = capped(report.usage.total().into());
-            tally.elapsed_ms = capped(report.elapsed.as_millis());
-        }
-        self.add(key, tally);
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(crate) fn merge(&mut self, other: Self) {
-        for (key, tally) in other.0 {
-            self.add(key, tally);
-        }
-    }
-
-    fn add(&mut self, key: TallyKey, more: Tally) {
-        let sum = self.0.entry(key).or_default();
-        sum.runs = sum.runs.saturating_add(more.runs);
-        sum.requests = sum.requests.saturating_add(more.requests);
-        sum.tokens = sum.tokens.saturating_add(more.tokens);
-        sum.elapsed_ms = sum.elapsed_ms.saturating_add(more.elapsed_ms);
-    }
-}
-
 impl Registry {
-    /// The counts of every bundle that has run on a node, from the oldest.
+    /// Returns the counts of every bundle that has run on a node, oldest first.
     ///
     /// # Errors
-    /// If the database fails.
+    /// Fails if the database does.
     pub async fn counts(&self, node: &Node) -> Result<Vec<Counts>, BundleError> {
         self.counts_within(node, None).await
     }
 
-    /// The same for the runs of the last `window`, and of up to five minutes before it. What 0.1.0 counted has no time, and
-    /// is left out.
+    /// Like [`Registry::counts`], for the runs of the last `window` and of up to five minutes
+    /// before it. The counts that 0.1.0 wrote have no time, and are left out.
     ///
     /// # Errors
-    /// If the database fails.
+    /// Fails if the database does.
     pub async fn counts_since(
         &self,
         node: &Node,
@@ -169,6 +108,7 @@ impl Registry {
         self.counts_within(node, Some(window)).await
     }
 
+    /// Sums the time buckets within `window`. With no window, it adds the untimed counts of 0.1.0.
     async fn counts_within(
         &self,
         node: &Node,
@@ -176,7 +116,8 @@ impl Registry {
     ) -> Result<Vec<Counts>, BundleError> {
         const TIMED: &str = "SELECT b.id, b.version, b.hash, b.published_ms, c.shadow, c.outcome,
                 CAST(SUM(c.runs) AS BIGINT) AS runs, CAST(SUM(c.requests) AS BIGINT) AS requests,
-                CAST(SUM(c.tokens) AS BIGINT) AS tokens, CAST(SUM(c.elapsed_ms) AS BIGINT) AS elapsed_ms
+                CAST(SUM(c.tokens) AS BIGINT) AS tokens,
+                CAST(SUM(c.elapsed_ms) AS BIGINT) AS elapsed_ms
             FROM structout_bundle_tallies c JOIN structout_bundles b ON b.hash = c.hash
             WHERE c.environment = $1 AND c.node = $2 AND c.start_ms > {now} - $3
             GROUP BY b.id, b.version, b.hash, b.published_ms, c.shadow, c.outcome";
@@ -184,84 +125,97 @@ impl Registry {
                 c.runs, c.requests, c.tokens, c.elapsed_ms
             FROM structout_bundle_counts c JOIN structout_bundles b ON b.hash = c.hash
             WHERE c.environment = $1 AND c.node = $2";
+
         let mut rows = Vec::new();
-        if self.has_additions || self.store.is_migrated("bundle additions", super::ADDITIONS).await? {
-            let span = window.unwrap_or(Duration::MAX).as_millis().min(1 << 60) as i64 + STRETCH_MS;
-            rows = self
+        if self.has_additions
+            || self
                 .store
-                .query(TIMED, params![&node.environment, &node.name, span])
-                .await?;
+                .is_migrated("bundle additions", super::ADDITIONS)
+                .await?
+        {
+            // The cap keeps the subtraction from the clock from overflowing.
+            let window_ms = window.unwrap_or(Duration::MAX).as_millis().min(1 << 60) as i64;
+            let values = params![&node.environment, &node.name, window_ms + BUCKET_MS];
+            rows = self.store.query(TIMED, values).await?;
         }
         if window.is_none() {
-            rows.extend(
-                self.store
-                    .query(UNTIMED, params![&node.environment, &node.name])
-                    .await?,
-            );
+            let values = params![&node.environment, &node.name];
+            rows.extend(self.store.query(UNTIMED, values).await?);
         }
-        let mut all = BTreeMap::new();
-        for row in rows {
-            let hash = row.text("hash")?;
-            let shadow = row.int("shadow")? != 0;
-            let version = row.text("version")?;
-            let order = (
-                row.int("published_ms")?,
-                version.clone(),
-                hash.clone(),
-                shadow,
-            );
-            let first = Counts {
-                id: row.text("id")?,
-                version,
-                hash,
-                shadow,
-                ..Counts::default()
-            };
-            let counts = all.entry(order).or_insert(first);
-            counts.add(row.text("outcome")?, row.unsigned("runs")?);
-            counts.requests += row.unsigned("requests")?;
-            counts.tokens += row.unsigned("tokens")?;
-            counts.elapsed_ms += row.unsigned("elapsed_ms")?;
-        }
-        Ok(all.into_values().collect())
+
+        Ok(sum_by_bundle(&rows)?)
     }
 
-    /// Adds all of the tallies or none.
+    /// Adds the tallies to the current time bucket, all or none.
     pub(crate) async fn add_counts(
         &self,
         node: &Node,
         tallies: &Tallies,
     ) -> Result<(), BundleError> {
         let sql = "INSERT INTO structout_bundle_tallies AS c
-                (environment, node, hash, shadow, outcome, runs, requests, tokens, elapsed_ms, start_ms)
+                (environment, node, hash, shadow, outcome, runs, requests, tokens, elapsed_ms,
+                 start_ms)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, {now} / $10 * $10)
             ON CONFLICT (environment, node, start_ms, hash, shadow, outcome) DO UPDATE SET
                 runs = c.runs + excluded.runs, requests = c.requests + excluded.requests,
-                tokens = c.tokens + excluded.tokens, elapsed_ms = c.elapsed_ms + excluded.elapsed_ms";
+                tokens = c.tokens + excluded.tokens,
+                elapsed_ms = c.elapsed_ms + excluded.elapsed_ms";
+
         if !self.has_additions {
             self.store
                 .migrate("bundle additions", super::ADDITIONS)
                 .await?;
         }
-        // A lock of their own, so that on PostgreSQL a rollback never queues behind counts.
+
+        // Counts have a lock of their own, so that on PostgreSQL a rollback never queues behind
+        // them.
         let mut tx = self.store.write("bundle counts").await?;
         for (key, tally) in &tallies.0 {
-            let mut values = params![
+            let values = params![
                 &node.environment,
                 &node.name,
                 &key.hash,
                 i64::from(key.shadow),
-                &key.outcome
-            ];
-            values.extend(params![
+                &key.outcome,
                 tally.runs,
                 tally.requests,
                 tally.tokens,
                 tally.elapsed_ms,
-                STRETCH_MS
-            ]);
+                BUCKET_MS
+            ];
             tx.execute(sql, values).await?;
         }
         Ok(tx.commit().await?)
     }
+}
+
+/// Sums rows of single outcomes into one `Counts` for each bundle's real runs and one for its
+/// shadow runs, in the order of publishing.
+fn sum_by_bundle(rows: &[Row]) -> Result<Vec<Counts>, StoreError> {
+    let mut all = BTreeMap::new();
+    for row in rows {
+        let hash = row.text("hash")?;
+        let shadow = row.int("shadow")? != 0;
+        let version = row.text("version")?;
+        let order = (
+            row.int("published_ms")?,
+            version.clone(),
+            hash.clone(),
+            shadow,
+        );
+        let empty = Counts {
+            id: row.text("id")?,
+            version,
+            hash,
+            shadow,
+            ..Counts::default()
+        };
+
+        let counts = all.entry(order).or_insert(empty);
+        counts.add(row.text("outcome")?, row.unsigned("runs")?);
+        counts.requests += row.unsigned("requests")?;
+        counts.tokens += row.unsigned("tokens")?;
+        counts.elapsed_ms += row.unsigned("elapsed_ms")?;
+    }
+    Ok(all.into_values().collect())
 }

@@ -1,4 +1,4 @@
-//! The columns that hold JSON.
+//! Converts the columns that hold JSON, with failures as store errors.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

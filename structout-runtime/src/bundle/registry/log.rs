@@ -1,42 +1,44 @@
-//! The audit log.
+//! The audit log, which gets one entry with each change to the registry.
 
 use serde::Serialize;
 
-use super::{Published, Registry};
-use crate::bundle::BundleError;
+use super::Registry;
+use super::published::Published;
+use crate::bundle::error::BundleError;
 use crate::store::{Row, StoreError, Tx, params};
 
 /// One change to the registry.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct LogEntry {
-    /// When it was made, by the database's clock.
+    /// The time of the change, by the database's clock.
     pub unix_ms: u64,
-    /// Who made it: see [`Registry::actor`].
+    /// The person or program that made the change. See [`Registry::actor`].
     pub actor: String,
-    /// What was done, such as `publish`, `canary` or `rollback`.
+    /// The kind of change, such as `publish`, `canary` or `rollback`.
     pub action: String,
     /// The bundle, as `id@version`.
     pub bundle: Option<String>,
     /// The bundle's content hash.
     pub hash: Option<String>,
-    /// Where it applied, what it replaced, and any [reason](Registry::reason).
+    /// A description of where the change applied, what it replaced, and any
+    /// [reason](Registry::reason).
     pub detail: String,
 }
 
 impl Registry {
-    /// The latest changes, newest first.
+    /// Returns the latest changes, newest first.
     ///
     /// # Errors
-    /// If the database fails.
+    /// Fails if the database does.
     pub async fn history(&self, limit: u32) -> Result<Vec<LogEntry>, BundleError> {
         let sql = "SELECT unix_ms, actor, action, bundle, hash, detail FROM structout_bundle_log
             ORDER BY seq DESC LIMIT $1";
         let rows = self.store.query(sql, params![i64::from(limit)]).await?;
-        Ok(rows.iter().map(entry).collect::<Result<_, _>>()?)
+        Ok(rows.iter().map(read_entry).collect::<Result<_, _>>()?)
     }
 
-    /// Commits a change together with its log entry.
+    /// Commits a change together with its log entry. In a dry run, both are rolled back.
     pub(super) async fn commit(
         &self,
         mut tx: Tx,
@@ -56,6 +58,7 @@ impl Registry {
         };
         tx.execute(sql, params![&self.actor, action, name, hash, detail])
             .await?;
+
         if !self.is_dry_run {
             tx.commit().await?;
         }
@@ -63,7 +66,7 @@ impl Registry {
     }
 }
 
-fn entry(row: &Row) -> Result<LogEntry, StoreError> {
+fn read_entry(row: &Row) -> Result<LogEntry, StoreError> {
     Ok(LogEntry {
         unix_ms: row.unsigned("unix_ms")?,
         actor: row.text("actor")?,

@@ -1,4 +1,7 @@
-//! Published bundles, and the releases that point at them.
+//! The registry: published bundles, and the releases that point at them.
+//!
+//! The data types are in `node`, `stage`, `published` and `tallies`, and the releases' rows in
+//! `release_table`. Each of the other files adds one group of methods to [`Registry`].
 
 mod counts;
 mod gate;
@@ -9,30 +12,35 @@ mod node;
 mod publish;
 mod published;
 mod release;
+mod release_table;
 mod retire;
-mod slips;
 mod stage;
+mod tallies;
+mod typos;
 mod undo;
 
 use std::time::Duration;
 
 pub use counts::{Agreement, Counts};
-pub(super) use counts::{Tallies, TallyKey};
 pub use gate::Demands;
 pub use log::LogEntry;
 pub use node::{Node, Release, Traffic, Trial};
 pub use published::Published;
 pub use stage::Stage;
+pub(super) use tallies::{Tallies, TallyKey};
 
-use super::BundleError;
+use super::error::BundleError;
 use crate::store::{Store, StoreError, Tx};
 
+/// The steps that create the tables that 0.1.0 had.
 const MIGRATIONS: &[&str] = &[include_str!("tables.sql")];
+/// The steps that create the later tables. They are a component of their own, so that 0.1.0 keeps
+/// working with the same database.
 const ADDITIONS: &[&str] = &[include_str!("additions.sql")];
 const DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
-/// Immutable bundles and the releases that point at them. Each change is one transaction, which also writes the
-/// audit log. Changes from any number of processes apply one after the other.
+/// Immutable bundles and the releases that point at them. Each change is one transaction, which
+/// also writes the audit log. Changes from any number of processes apply one after the other.
 #[derive(Clone, Debug)]
 pub struct Registry {
     store: Store,
@@ -40,7 +48,8 @@ pub struct Registry {
     reason: Option<String>,
     retention: Duration,
     is_dry_run: bool,
-    /// Only a registry that was opened without a change can lack their tables.
+    /// True if the tables of `ADDITIONS` are known to exist. Only `open_existing` can leave them
+    /// out.
     has_additions: bool,
 }
 
@@ -48,17 +57,19 @@ impl Registry {
     /// Opens the registry in a store, and creates or migrates its tables.
     ///
     /// # Errors
-    /// If the database fails, or a newer release has migrated the tables.
+    /// Fails if the database does, or if a newer release has migrated the tables.
     pub async fn open(store: Store) -> Result<Self, BundleError> {
         store.migrate("bundle", MIGRATIONS).await?;
         store.migrate("bundle additions", ADDITIONS).await?;
-        Ok(Self::on(store, true))
+        Ok(Self::new(store, true))
     }
 
-    /// Opens a registry that exists, and changes no table: for reading, and for a [dry run](Registry::dry_run).
+    /// Opens a registry that exists, and changes no table: for reading, and for a [dry
+    /// run](Registry::dry_run).
     ///
     /// # Errors
-    /// `NotFound` if the store has no registry, and as [`Registry::open`].
+    /// Returns `NotFound` if the store has no registry, and otherwise fails as [`Registry::open`]
+    /// does.
     pub async fn open_existing(store: Store) -> Result<Self, BundleError> {
         if !store.is_migrated("bundle", MIGRATIONS).await? {
             return Err(BundleError::NotFound(
@@ -66,14 +77,13 @@ impl Registry {
             ));
         }
         let has_additions = store.is_migrated("bundle additions", ADDITIONS).await?;
-        Ok(Self::on(store, has_additions))
+        Ok(Self::new(store, has_additions))
     }
 
-    fn on(store: Store, has_additions: bool) -> Self {
-        let actor = "unknown".to_owned();
+    fn new(store: Store, has_additions: bool) -> Self {
         Self {
             store,
-            actor,
+            actor: "unknown".to_owned(),
             reason: None,
             retention: DEFAULT_RETENTION,
             is_dry_run: false,
@@ -81,7 +91,7 @@ impl Registry {
         }
     }
 
-    /// Says why the changes are made, for the audit log.
+    /// Sets the reason for the changes, for the audit log.
     #[must_use]
     pub fn reason(self, reason: impl Into<String>) -> Self {
         Self {
@@ -90,7 +100,7 @@ impl Registry {
         }
     }
 
-    /// Has each change checked and answered as usual, and then taken back.
+    /// Makes each change run its checks and return its result as usual, and then roll back.
     #[must_use]
     pub fn dry_run(self) -> Self {
         Self {
@@ -108,15 +118,17 @@ impl Registry {
         }
     }
 
-    /// How long a bundle must have been disabled before it can be deleted. The default is 30 days.
+    /// Sets how long a bundle must have been disabled before it can be deleted. The default is 30
+    /// days.
     #[must_use]
     pub fn retention(self, retention: Duration) -> Self {
         Self { retention, ..self }
     }
 
+    /// Begins the transaction of one change, under the registry's lock.
     async fn begin(&self) -> Result<Tx, BundleError> {
         let mut tx = self.store.write("bundle").await?;
-        // Within the change, so that a dry run takes this back too.
+        // The migration is part of the change, so that a dry run rolls it back too.
         if !self.has_additions {
             tx.migrate("bundle additions", ADDITIONS).await?;
         }

@@ -1,4 +1,4 @@
-//! What a node serves, and to whom.
+//! A node, the release that it serves, and the traffic that a candidate gets.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,11 +6,12 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::PromptVersion;
-use crate::bundle::BundleError;
 use crate::bundle::digest::digest;
+use crate::bundle::error::BundleError;
 use crate::bundle::manifest::plain_name;
 
-/// One place where an application calls a model, in one environment. It is written `production/triage`.
+/// One place where an application calls a model, in one environment. It is written
+/// `production/triage`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
     // Stored releases hold these two names as keys.
@@ -19,10 +20,10 @@ pub struct Node {
 }
 
 impl Node {
-    /// The node `name` in `environment`.
+    /// Creates the node `name` in `environment`.
     ///
     /// # Errors
-    /// Unless each is 1 to 64 ASCII letters, digits or any of `._+-`.
+    /// Fails unless each name is 1 to 64 ASCII letters, digits or any of `._+-`.
     pub fn new(environment: &str, name: &str) -> Result<Self, BundleError> {
         plain_name("environment", environment).map_err(BundleError::Invalid)?;
         plain_name("node", name).map_err(BundleError::Invalid)?;
@@ -54,7 +55,7 @@ impl fmt::Display for Node {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Release {
-    /// Where it applies.
+    /// The node that serves the release.
     pub node: Node,
     /// The structural fingerprint of the output type and tools.
     pub structure: String,
@@ -62,9 +63,10 @@ pub struct Release {
     pub stable: PromptVersion,
     /// A canary or shadow in progress.
     pub trial: Option<Trial>,
-    /// The bundles that were stable before, the latest last. A rollback returns to them.
+    /// The bundles that were stable before, oldest first. A rollback returns to them.
     pub earlier: Vec<PromptVersion>,
-    /// What seemed amiss in the change that gave this, such as a misspelt environment. It is not stored.
+    /// Warnings about the change that made this release, such as a misspelt environment. They are
+    /// not stored.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -75,7 +77,7 @@ pub struct Release {
 pub struct Trial {
     /// The bundle that is being tried.
     pub candidate: PromptVersion,
-    /// The runs that it gets.
+    /// The runs that the candidate gets.
     pub traffic: Traffic,
 }
 
@@ -84,20 +86,47 @@ pub struct Trial {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Traffic {
-    /// It answers this percentage of keys. Raising the percentage keeps the keys that it has.
+    /// The candidate answers this percentage of keys. Raising the percentage keeps the keys that it
+    /// has.
     Percent(u8),
-    /// It answers these keys.
+    /// The candidate answers these keys.
     Tenants(Vec<String>),
-    /// It answers nobody, and runs beside the stable bundle for this percentage of keys.
+    /// The candidate answers nobody, and runs beside the stable bundle for this percentage of keys.
     Shadow(u8),
 }
 
+impl Release {
+    /// Describes the stable bundle and any trial, for the audit log.
+    pub(super) fn summary(&self) -> String {
+        let stable = bundle_name(&self.stable);
+        match &self.trial {
+            Some(trial) => {
+                let candidate = bundle_name(&trial.candidate);
+                format!("{stable} with {candidate} as {}", trial.traffic)
+            }
+            None => stable,
+        }
+    }
+}
+
+/// Describes what a node served before a change, for the audit log.
+pub(super) fn describe_previous(node: &Node, previous: Option<&Release>) -> String {
+    let summary = previous.map_or_else(|| "empty".to_owned(), Release::summary);
+    format!("{node}, was {summary}")
+}
+
+/// Returns a bundle's name as `id@version`.
+pub(super) fn bundle_name(bundle: &PromptVersion) -> String {
+    format!("{}@{}", bundle.id, bundle.version)
+}
+
 impl Trial {
+    /// Returns true if runs with this key are part of the trial.
     pub(crate) fn takes(&self, key: &str) -> bool {
         match &self.traffic {
             Traffic::Tenants(tenants) => tenants.iter().any(|tenant| tenant == key),
             Traffic::Percent(percent) | Traffic::Shadow(percent) => {
-                // The candidate is part of the draw, so that the same keys do not bear every trial.
+                // The candidate's hash is part of the draw, so that each trial gets other keys.
                 let draw = digest([self.candidate.hash.as_str(), key]);
                 u64::from_str_radix(&draw[..16], 16)
                     .is_ok_and(|draw| draw % 100 < u64::from(*percent))

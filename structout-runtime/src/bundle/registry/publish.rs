@@ -2,29 +2,35 @@
 
 use std::collections::BTreeMap;
 
+use super::Registry;
 use super::json::{from_json, to_json};
-use super::published::{self, find, unpublished};
-use super::{Published, Registry, Stage};
-use crate::bundle::{Bundle, BundleError};
+use super::published::{self, Published, find, not_published};
+use super::stage::Stage;
+use crate::bundle::contents::Bundle;
+use crate::bundle::error::BundleError;
 use crate::store::{StoreError, params};
 
 impl Registry {
-    /// Runs the static checks and stores the bundle. Publishing the same content again changes nothing.
+    /// Runs the static checks and stores the bundle. Publishing the same content again changes
+    /// nothing.
     ///
     /// # Errors
-    /// `Checks` with every problem, or `Refused` if the version has other content or was deleted.
+    /// Returns `Checks` with every problem, or `Refused` if the version has other content or was
+    /// deleted.
     pub async fn publish(&self, bundle: &Bundle) -> Result<Published, BundleError> {
         // Variables that the program has set are not published, so they must not help it pass.
-        let problems = Bundle {
+        let as_published = Bundle {
             variables: BTreeMap::new(),
             ..bundle.clone()
-        }
-        .check();
+        };
+        let problems = as_published.check();
         if !problems.is_empty() {
             return Err(BundleError::Checks(problems));
         }
+
         let mut tx = self.begin().await?;
-        let sql = "INSERT INTO structout_bundles (hash, id, version, structure, files, stage, published_ms, stage_ms)
+        let sql = "INSERT INTO structout_bundles
+                (hash, id, version, structure, files, stage, published_ms, stage_ms)
             VALUES ($1, $2, $3, $4, $5, 'active', {now}, {now}) ON CONFLICT DO NOTHING";
         let files = to_json(bundle.files())?;
         let values = params![
@@ -35,29 +41,31 @@ impl Registry {
             files
         ];
         let inserted = tx.execute(sql, values).await? > 0;
+
         let published = find(&mut tx, bundle.id(), bundle.version()).await?;
         if published.hash != bundle.hash() || published.stage == Stage::Deleted {
-            let fate = if published.stage == Stage::Deleted {
+            let status = if published.stage == Stage::Deleted {
                 "deleted"
             } else {
                 "published with other content"
             };
             let why = format!(
-                "{} was already {fate}; give the bundle a new version",
+                "{} was already {status}; give the bundle a new version",
                 published.name()
             );
             return Err(BundleError::Refused(why));
         }
+
         if inserted {
             self.commit(tx, "publish", Some(&published), "").await?;
         }
         Ok(published)
     }
 
-    /// Every version that was ever published, by id and then from the oldest.
+    /// Returns every version that was ever published, by id and then oldest first.
     ///
     /// # Errors
-    /// If the database fails.
+    /// Fails if the database does.
     pub async fn list(&self) -> Result<Vec<Published>, BundleError> {
         Ok(published::all(&self.store).await?)
     }
@@ -65,14 +73,15 @@ impl Registry {
     /// Reads a published bundle, and verifies its hash.
     ///
     /// # Errors
-    /// `NotFound` if it was never published, or was deleted.
+    /// Returns `NotFound` if the bundle was never published, or was deleted.
     pub async fn get(&self, id: &str, version: &str) -> Result<Bundle, BundleError> {
         let sql = "SELECT hash, files FROM structout_bundles WHERE id = $1 AND version = $2";
         let rows = self.store.query(sql, params![id, version]).await?;
-        let row = rows.first().ok_or_else(|| unpublished(id, version))?;
+        let row = rows.first().ok_or_else(|| not_published(id, version))?;
         let Some(files) = row.optional_text("files")? else {
             return Err(BundleError::NotFound(format!("{id}@{version} was deleted")));
         };
+
         let bundle = Bundle::from_files(from_json::<BTreeMap<String, String>>(&files)?)?;
         if bundle.hash() != row.text("hash")? {
             return Err(StoreError::data(format!(

@@ -1,16 +1,18 @@
-//! A bundle's row, without its files.
+//! A published bundle's row, without its files, and the queries that read it.
 
 use serde::Serialize;
 
-use super::Stage;
+use super::stage::Stage;
 use crate::PromptVersion;
-use crate::bundle::BundleError;
+use crate::bundle::error::BundleError;
 use crate::store::{Row, Store, StoreError, Tx, params};
 
+/// Builds a query for the columns that `Published::read` reads.
 macro_rules! select_published {
     ($rest:literal) => {
         concat!(
-            "SELECT id, version, hash, structure, stage, gate_passed, published_ms FROM structout_bundles ",
+            "SELECT id, version, hash, structure, stage, gate_passed, published_ms \
+             FROM structout_bundles ",
             $rest
         )
     };
@@ -20,19 +22,19 @@ macro_rules! select_published {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Published {
-    /// The name that its versions share.
+    /// The name that the bundle's versions share.
     pub id: String,
     /// The manifest's version.
     pub version: String,
     /// The content hash.
     pub hash: String,
-    /// The structural fingerprint of its output type and tools.
+    /// The structural fingerprint of the bundle's output type and tools.
     pub structure: String,
-    /// How far it is retired.
+    /// The bundle's stage of retirement.
     pub stage: Stage,
-    /// The verdict of the latest gate that was recorded for it.
+    /// The verdict of the latest gate that was recorded for the bundle, if any was.
     pub gate_passed: Option<bool>,
-    /// When it was published, by the database's clock.
+    /// The time of publishing, by the database's clock.
     pub published_ms: u64,
 }
 
@@ -49,37 +51,50 @@ impl Published {
         })
     }
 
+    /// Returns the bundle's name as `id@version`.
     pub(super) fn name(&self) -> String {
         format!("{}@{}", self.id, self.version)
     }
 
-    pub(super) fn pin(&self) -> PromptVersion {
+    pub(super) fn prompt_version(&self) -> PromptVersion {
         PromptVersion::new(self.id.as_str(), self.version.as_str(), self.hash.as_str())
+    }
+
+    /// Refuses the change unless the bundle is active, which a promotion or a trial requires.
+    pub(super) fn require_active(&self) -> Result<(), BundleError> {
+        if self.stage == Stage::Active {
+            return Ok(());
+        }
+        Err(self.stage_refusal())
+    }
+
+    /// Refuses the change if the bundle is disabled or deleted, so that no run may get it.
+    pub(super) fn require_servable(&self) -> Result<(), BundleError> {
+        if self.stage < Stage::Disabled {
+            return Ok(());
+        }
+        Err(self.stage_refusal())
+    }
+
+    fn stage_refusal(&self) -> BundleError {
+        BundleError::Refused(format!("{} is {}", self.name(), self.stage))
     }
 }
 
 pub(super) async fn all(store: &Store) -> Result<Vec<Published>, StoreError> {
-    let rows = store
-        .query(
-            select_published!("ORDER BY id, published_ms, version"),
-            params![],
-        )
-        .await?;
+    let sql = select_published!("ORDER BY id, published_ms, version");
+    let rows = store.query(sql, params![]).await?;
     rows.iter().map(Published::read).collect()
 }
 
+/// Returns one version's row, or `NotFound`.
 pub(super) async fn find(tx: &mut Tx, id: &str, version: &str) -> Result<Published, BundleError> {
-    let rows = tx
-        .query(
-            select_published!("WHERE id = $1 AND version = $2"),
-            params![id, version],
-        )
-        .await?;
-    Ok(Published::read(
-        rows.first().ok_or_else(|| unpublished(id, version))?,
-    )?)
+    let sql = select_published!("WHERE id = $1 AND version = $2");
+    let rows = tx.query(sql, params![id, version]).await?;
+    let row = rows.first().ok_or_else(|| not_published(id, version))?;
+    Ok(Published::read(row)?)
 }
 
-pub(super) fn unpublished(id: &str, version: &str) -> BundleError {
+pub(super) fn not_published(id: &str, version: &str) -> BundleError {
     BundleError::NotFound(format!("{id}@{version} is not published"))
 }

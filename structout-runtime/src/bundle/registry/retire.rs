@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use super::published::find;
-use super::{Published, Registry, Stage, release};
-use crate::bundle::BundleError;
+use super::published::{Published, find};
+use super::stage::Stage;
+use super::{Registry, release_table};
+use crate::bundle::error::BundleError;
 use crate::store::{StoreError, Tx, params};
 
 impl Registry {
     /// Moves a bundle to its next stage. Asking for the stage that it is in changes nothing.
     ///
     /// # Errors
-    /// `Refused` if `stage` is not the next one; for `Disabled`, while a release or trial uses the bundle; and for
-    /// `Deleted`, while it is held or its [retention](Registry::retention) has not passed.
+    /// Returns `Refused` if `stage` is not the next one; for `Disabled`, while a release or trial
+    /// uses the bundle; and for `Deleted`, while it is held or its [retention](Registry::retention)
+    /// has not passed.
     pub async fn retire(
         &self,
         id: &str,
@@ -21,12 +23,15 @@ impl Registry {
     ) -> Result<Published, BundleError> {
         let mut tx = self.begin().await?;
         let mut bundle = find(&mut tx, id, version).await?;
+
         let obstacle = match (bundle.stage, stage) {
             (from, to) if from == to => return Ok(bundle),
             (Stage::Active, Stage::Deprecated) => None,
-            (Stage::Deprecated, Stage::Disabled) => in_use(&mut tx, &bundle.hash).await?,
+            (Stage::Deprecated, Stage::Disabled) => {
+                obstacle_to_disabling(&mut tx, &bundle.hash).await?
+            }
             (Stage::Disabled, Stage::Deleted) => {
-                kept(&mut tx, &bundle.hash, self.retention).await?
+                obstacle_to_deleting(&mut tx, &bundle.hash, self.retention).await?
             }
             (from, _) => Some(format!(
                 "it is {from}, and the order is deprecated, disabled, deleted"
@@ -38,8 +43,10 @@ impl Registry {
                 bundle.name()
             )));
         }
+
         let sql = "UPDATE structout_bundles
-            SET stage = $1, stage_ms = {now}, files = CASE WHEN $1 = 'deleted' THEN NULL ELSE files END
+            SET stage = $1, stage_ms = {now},
+                files = CASE WHEN $1 = 'deleted' THEN NULL ELSE files END
             WHERE hash = $2";
         tx.execute(sql, params![stage.name(), &bundle.hash]).await?;
         bundle.stage = stage;
@@ -51,7 +58,7 @@ impl Registry {
     /// Makes a deprecated or disabled bundle active again.
     ///
     /// # Errors
-    /// `Refused` if it is deleted.
+    /// Returns `Refused` if the bundle is deleted.
     pub async fn reinstate(&self, id: &str, version: &str) -> Result<Published, BundleError> {
         let mut tx = self.begin().await?;
         let bundle = find(&mut tx, id, version).await?;
@@ -65,15 +72,11 @@ impl Registry {
             }
             Stage::Deprecated | Stage::Disabled => {}
         }
+
         let sql = "UPDATE structout_bundles SET stage = 'active', stage_ms = {now} WHERE hash = $1";
         tx.execute(sql, params![&bundle.hash]).await?;
-        self.commit(
-            tx,
-            "reinstate",
-            Some(&bundle),
-            &format!("was {}", bundle.stage),
-        )
-        .await?;
+        let detail = format!("was {}", bundle.stage);
+        self.commit(tx, "reinstate", Some(&bundle), &detail).await?;
         Ok(Published {
             stage: Stage::Active,
             ..bundle
@@ -81,8 +84,9 @@ impl Registry {
     }
 }
 
-async fn in_use(tx: &mut Tx, hash: &str) -> Result<Option<String>, StoreError> {
-    for release in release::all(tx).await? {
+/// Returns the reason that a bundle cannot be disabled, which is a release or trial that uses it.
+async fn obstacle_to_disabling(tx: &mut Tx, hash: &str) -> Result<Option<String>, StoreError> {
+    for release in release_table::all(tx).await? {
         if release.stable.hash == hash {
             return Ok(Some(format!("it is stable on {}", release.node)));
         }
@@ -96,8 +100,13 @@ async fn in_use(tx: &mut Tx, hash: &str) -> Result<Option<String>, StoreError> {
     Ok(None)
 }
 
-/// A disabled bundle is in no release, so only holds and time can keep it.
-async fn kept(tx: &mut Tx, hash: &str, retention: Duration) -> Result<Option<String>, StoreError> {
+/// Returns the reason that a disabled bundle cannot be deleted. It is in no release, so only holds
+/// and the retention period can keep it.
+async fn obstacle_to_deleting(
+    tx: &mut Tx,
+    hash: &str,
+    retention: Duration,
+) -> Result<Option<String>, StoreError> {
     let sql = "SELECT holder FROM structout_bundle_holds WHERE hash = $1 ORDER BY holder LIMIT 10";
     let rows = tx.query(sql, params![hash]).await?;
     let holders = rows
@@ -107,18 +116,19 @@ async fn kept(tx: &mut Tx, hash: &str, retention: Duration) -> Result<Option<Str
     if !holders.is_empty() {
         return Ok(Some(format!("it is held by {}", holders.join(", "))));
     }
+
     let sql = "SELECT {now} - stage_ms AS age_ms FROM structout_bundles WHERE hash = $1";
     let rows = tx.query(sql, params![hash]).await?;
     let age_ms = match rows.first() {
         Some(row) => row.unsigned("age_ms")?,
         None => 0,
     };
-    let left = retention.saturating_sub(Duration::from_millis(age_ms));
-    if left.is_zero() {
+    let remaining = retention.saturating_sub(Duration::from_millis(age_ms));
+    if remaining.is_zero() {
         return Ok(None);
     }
     Ok(Some(format!(
         "its retention has {} more hours to run",
-        left.as_secs() / 3600 + 1
+        remaining.as_secs() / 3600 + 1
     )))
 }

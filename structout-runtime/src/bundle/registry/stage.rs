@@ -1,21 +1,26 @@
+//! The stages through which a published bundle is retired.
+
 use std::fmt;
 
 use serde::Serialize;
 
 use crate::store::StoreError;
 
-/// How far a bundle is retired. It moves forward one stage at a time, or is [reinstated](super::Registry::reinstate).
+/// A bundle's stage of retirement. A bundle moves forward one stage at a time, or is
+/// [reinstated](super::Registry::reinstate).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Stage {
-    /// It can be released.
+    /// The bundle can be released.
     Active,
-    /// It serves where it is released, and a rollback can return to it, but it cannot be promoted or tried.
+    /// The bundle serves where it is released, and a rollback can return to it, but it cannot be
+    /// promoted or tried.
     Deprecated,
-    /// No new run gets it. Its files can still be read.
+    /// No new run gets the bundle. Its files can still be read.
     Disabled,
-    /// Its files are gone. Its hash, counts and history remain, and its version cannot be used again.
+    /// The bundle's files are gone. Its hash, counts and history remain, and its version cannot be
+    /// used again.
     Deleted,
 }
 
@@ -27,7 +32,7 @@ impl Stage {
         Self::Deleted,
     ];
 
-    /// The name that the table stores.
+    /// Returns the name that the table stores.
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Active => "active",
@@ -37,6 +42,7 @@ impl Stage {
         }
     }
 
+    /// Parses the name that the table stores.
     pub(super) fn read(name: &str) -> Result<Self, StoreError> {
         let stage = Self::ALL.into_iter().find(|stage| stage.name() == name);
         stage.ok_or_else(|| StoreError::data(format!("{name:?} is not a bundle's stage")))

@@ -1,21 +1,23 @@
 //! Takes back a node's last change, whatever it was.
 
 use super::json::from_json;
+use super::node::{Node, Release, describe_previous};
 use super::published::find;
-use super::release::{manifest, replace, summary};
-use super::{Node, Registry, Release, Stage};
-use crate::bundle::BundleError;
+use super::{Registry, release_table};
+use crate::bundle::error::BundleError;
 use crate::store::params;
 
 impl Registry {
-    /// Takes back the last promotion, canary, rollback or withdrawal on a node, and gives the release as it then is. Undoing
-    /// again repeats that change. It needs no gate.
+    /// Takes back the last promotion, canary, rollback or withdrawal on a node, and returns the
+    /// release as it then is. Undoing again repeats that change. It needs no gate.
     ///
     /// # Errors
-    /// `Refused` if no change is known, or it would bring back a bundle that has been disabled since.
+    /// Returns `Refused` if no change is known, or undoing it would bring back a bundle that has
+    /// been disabled since.
     pub async fn undo(&self, node: &Node) -> Result<Option<Release>, BundleError> {
         let unknown =
             || BundleError::Refused(format!("no change of {node} is known that could be undone"));
+
         let mut tx = self.begin().await?;
         let sql = "SELECT structure, manifest_before, manifest_after FROM structout_bundle_changes
             WHERE environment = $1 AND node = $2";
@@ -26,39 +28,31 @@ impl Registry {
             .ok_or_else(unknown)?;
         let structure = change.text("structure")?;
         let after = change.optional_text("manifest_after")?;
-        // 0.1.0 records no changes.
-        if manifest(&mut tx, node, &structure).await? != after {
+        // 0.1.0 records no changes, so the release may have changed again since this record.
+        if release_table::find_json(&mut tx, node, &structure).await? != after {
             return Err(unknown());
         }
+
         let before: Option<Release> = change
             .optional_text("manifest_before")?
             .as_deref()
             .map(from_json)
             .transpose()?;
         let mut stable = None;
-        for pin in before.iter().flat_map(|release| {
-            release
-                .trial
-                .iter()
-                .map(|trial| &trial.candidate)
-                .chain([&release.stable])
-        }) {
-            let bundle = find(&mut tx, &pin.id, &pin.version).await?;
-            if bundle.stage >= Stage::Disabled {
-                return Err(BundleError::Refused(format!(
-                    "{} is {}",
-                    bundle.name(),
-                    bundle.stage
-                )));
+        if let Some(release) = &before {
+            if let Some(trial) = &release.trial {
+                let candidate =
+                    find(&mut tx, &trial.candidate.id, &trial.candidate.version).await?;
+                candidate.require_servable()?;
             }
+            let bundle = find(&mut tx, &release.stable.id, &release.stable.version).await?;
+            bundle.require_servable()?;
             stable = Some(bundle);
         }
+
         let undone: Option<Release> = after.as_deref().map(from_json).transpose()?;
-        let detail = format!(
-            "{node}, was {}",
-            undone.as_ref().map_or_else(|| "empty".to_owned(), summary)
-        );
-        replace(&mut tx, node, &structure, before.as_ref()).await?;
+        let detail = describe_previous(node, undone.as_ref());
+        release_table::replace(&mut tx, node, &structure, before.as_ref()).await?;
         self.commit(tx, "undo", stable.as_ref(), &detail).await?;
         Ok(before)
     }

@@ -1,16 +1,17 @@
-//! Names that look like slips.
+//! Warnings about environments and nodes whose names look like typos.
 
-use super::{Node, release};
+use super::node::Node;
+use super::release_table;
 use crate::bundle::near::near;
 use crate::store::{StoreError, Tx, params};
 
-/// Warns of an environment or a node that is new, and nearly one that is known.
-pub(super) async fn slip(
+/// Returns a warning if the environment or the node is new, and its name is nearly a known one.
+pub(super) async fn typo_warning(
     tx: &mut Tx,
     environment: &str,
     node: Option<&Node>,
 ) -> Result<Option<String>, StoreError> {
-    let releases = release::all(tx).await?;
+    let releases = release_table::all(tx).await?;
     let gated = tx
         .query("SELECT environment FROM structout_bundle_gated", params![])
         .await?;
@@ -18,6 +19,7 @@ pub(super) async fn slip(
         .iter()
         .map(|row| row.text("environment"))
         .collect::<Result<Vec<_>, _>>()?;
+
     let environments = releases
         .iter()
         .map(|release| &release.node.environment)
@@ -32,16 +34,15 @@ pub(super) async fn slip(
             "{environment} is a new environment; did you mean {other}{gate}?"
         )));
     }
+
+    let Some(node) = node else { return Ok(None) };
     let siblings = releases
         .iter()
-        .filter(|release| release.node.environment == environment);
-    let other = node.and_then(|node| {
-        near(
-            &node.name,
-            siblings.map(|release| release.node.name.as_str()),
-        )
-    });
-    Ok(node
-        .zip(other)
-        .map(|(node, other)| format!("{node} is a new node; did you mean {environment}/{other}?")))
+        .filter(|release| release.node.environment == environment)
+        .map(|release| release.node.name.as_str());
+    let suggestion = near(&node.name, siblings);
+    Ok(
+        suggestion
+            .map(|other| format!("{node} is a new node; did you mean {environment}/{other}?")),
+    )
 }
