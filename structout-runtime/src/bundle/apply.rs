@@ -1,21 +1,23 @@
-//! Puts a bundle to use in a run.
+//! Applies a bundle to a call: renders its instructions, and sets its examples and model policy.
 
+use super::contents::{Bundle, Contents};
+use super::error::BundleError;
 use super::export::tool_structures;
-use super::manifest::MANIFEST;
-use super::{Bundle, BundleError};
+use super::manifest::{MANIFEST, ModelPolicy};
 use crate::schema::{Schema, ToolDefinition};
 use crate::{Extract, LlmOutput, PromptVersion};
 
 impl Bundle {
-    /// Overrides a variable that the manifest declares. The value ends up in the instructions, so it must be a
-    /// `'static` string: users' text is not one. Pass that as the input, or with [`Extract::context`].
+    /// Overrides a variable that the manifest declares. The value ends up in the instructions, so
+    /// it must be a `'static` string: users' text is not one. Pass that as the input, or with
+    /// [`Extract::context`].
     #[must_use]
     pub fn variable(&self, name: &str, value: &'static str) -> Self {
         self.trusted_variable(name, value)
     }
 
-    /// Like [`Bundle::variable`], for a value made at run time, such as today's date. The model takes it as an
-    /// instruction: never pass text that a user, a document or a tool wrote.
+    /// Like [`Bundle::variable`], for a value made at run time, such as today's date. The model
+    /// takes it as an instruction: never pass text that a user, a document or a tool wrote.
     #[must_use]
     pub fn trusted_variable(&self, name: &str, value: impl Into<String>) -> Self {
         let mut bundle = self.clone();
@@ -23,15 +25,17 @@ impl Bundle {
         bundle
     }
 
-    /// The instructions as the model reads them.
+    /// Returns the instructions as the model reads them.
     ///
     /// # Errors
-    /// If a variable is undeclared, the template fails, or the prompt is over the manifest's size limit.
+    /// Fails if a variable is undeclared, the template fails, or the prompt is over the manifest's
+    /// size limit.
     pub fn instructions(&self) -> Result<String, BundleError> {
         self.render()
             .map_err(|why| BundleError::in_file(&self.contents.manifest.instructions, why))
     }
 
+    /// Renders the instructions with the program's variables, and checks the prompt's size.
     pub(super) fn render(&self) -> Result<String, String> {
         let manifest = &self.contents.manifest;
         let mut variables = manifest.variables.clone();
@@ -42,10 +46,12 @@ impl Bundle {
                 ));
             }
         }
+
         let text = self
             .contents
             .templates
             .render(&manifest.instructions, variables)?;
+
         let examples = manifest
             .examples
             .as_ref()
@@ -60,7 +66,8 @@ impl Bundle {
         Ok(text)
     }
 
-    fn fits(&self, output: &Schema, tools: &[ToolDefinition]) -> Result<(), String> {
+    /// Checks that a call's output type and tools have the structures that the bundle is bound to.
+    fn check_structure(&self, output: &Schema, tools: &[ToolDefinition]) -> Result<(), String> {
         let bound = &self.contents.output.structure;
         let found = output.structural_fingerprint();
         if !self.contents.output.is_for(output) {
@@ -69,6 +76,7 @@ impl Bundle {
                 output.name()
             ));
         }
+
         let bound = &self.contents.tools;
         let offered = tool_structures(tools);
         for (name, structure) in bound {
@@ -86,6 +94,7 @@ impl Bundle {
                 Some(_) => {}
             }
         }
+
         match offered.keys().find(|name| !bound.contains_key(*name)) {
             Some(name) => Err(format!(
                 "the run has the tool `{name}`, which is not under `tools` in {MANIFEST}"
@@ -94,22 +103,25 @@ impl Bundle {
         }
     }
 
-    pub(super) fn pin(&self) -> PromptVersion {
+    /// Returns the id, version and hash by which a report names this bundle.
+    pub(super) fn prompt_version(&self) -> PromptVersion {
         PromptVersion::new(self.id(), self.version(), self.hash())
     }
 }
 
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Takes the instructions, examples, thresholds and model policy from a bundle, and records its id, version and hash
-    /// in the report, the audit record and any checkpoint.
+    /// Takes the instructions, examples, thresholds and model policy from a bundle, and records its
+    /// id, version and hash in the report, the audit record and any checkpoint.
     ///
-    /// If the structure of `T` or of the run's tools is not the one that the bundle is bound to, the run fails with
-    /// [`ErrorKind::Config`](crate::ErrorKind::Config) before any request. So does a second bundle. A resumed run
-    /// keeps the prompt that it paused with, and ignores this one.
+    /// If the structure of `T` or of the run's tools is not the one that the bundle is bound to,
+    /// the run fails with [`ErrorKind::Config`](crate::ErrorKind::Config) before any request. So
+    /// does a second bundle. A resumed run keeps the prompt that it paused with, and ignores this
+    /// one.
     pub fn bundle(mut self, bundle: &Bundle) -> Self {
         if self.resumed_from().is_some() {
             return self;
         }
+
         // A builder cannot fail, so the reason is kept for the run to give.
         let mut unusable = None;
         if self.has_bundle() {
@@ -120,70 +132,95 @@ impl<T: LlmOutput + Send> Extract<T> {
                 Err(why) => unusable = Some(why),
             }
         }
+
         let bound = bundle.clone();
+        let precondition = move |answer: &Schema, tools: &[ToolDefinition]| {
+            let usable = match &unusable {
+                Some(why) => Err(why.clone()),
+                None => bound.check_structure(answer, tools),
+            };
+            usable.map_err(|why| {
+                format!(
+                    "the bundle {}@{} cannot be used: {why}",
+                    bound.id(),
+                    bound.version()
+                )
+            })
+        };
         self = self
-            .prompt_version(bundle.pin())
+            .prompt_version(bundle.prompt_version())
             .bound_to(&bundle.contents.output.structure)
-            .precondition(move |answer: &Schema, tools: &[ToolDefinition]| {
-                let usable = match &unusable {
-                    Some(why) => Err(why.clone()),
-                    None => bound.fits(answer, tools),
-                };
-                usable.map_err(|why| {
-                    format!(
-                        "the bundle {}@{} cannot be used: {why}",
-                        bound.id(),
-                        bound.version()
-                    )
-                })
-            });
+            .precondition(precondition);
+
         if bundle.contents.manifest.pin_descriptions {
-            let (output, tools) = (&bundle.contents.output, &bundle.contents.tool_bindings);
-            // An export that is run without its type has the file's descriptions already, under other paths.
-            let is_typed = self.answer_schema().structural_fingerprint() == output.structure;
-            let tools = tools.iter().map(|tool| (tool.name.as_str(), tool));
-            for (name, binding) in tools.chain(is_typed.then_some(("", output))) {
-                if let Some(descriptions) = &binding.descriptions {
-                    self = self.pin_descriptions(name, descriptions);
-                }
-            }
+            self = pin_descriptions(self, &bundle.contents);
         }
-        // Examples for another structure would fail too, and hide the cause.
-        if bundle.contents.output.is_for(self.answer_schema()) {
-            for example in &bundle.contents.examples {
-                self = self.example_json(example.input.as_str(), &example.output);
-            }
-        }
-        if let Some((pool, count)) = &bundle.contents.pool {
-            self = self.examples_from(pool, *count);
-        }
+        self = add_examples(self, &bundle.contents);
         for threshold in &bundle.contents.thresholds {
             self = self.review_below(threshold);
         }
-
-        let policy = &bundle.contents.manifest.model;
-        if let Some(id) = &policy.id {
-            self = self.model(id.as_str());
-        }
-        self = self.fallback_models(&policy.fallbacks);
-        if let Some(mode) = policy.mode {
-            self = self.mode(mode);
-        }
-        if let Some(temperature) = policy.temperature {
-            self = self.temperature(temperature);
-        }
-        if let Some(effort) = policy.reasoning {
-            self = self.reasoning(effort);
-        }
-        if let Some(max_tokens) = policy.max_tokens {
-            self = self.max_tokens(max_tokens);
-        }
-        if let Some(reasks) = policy.reasks {
-            self = self.reasks(reasks.into());
-        }
-        if let Some(votes) = policy.votes {
-            self = self.votes(votes);
-        }
-        self
+        apply_model_policy(self, &bundle.contents.manifest.model)
     }
+}
+
+/// Makes the call use the descriptions in the bundle's files, in place of those in the Rust types.
+fn pin_descriptions<T: LlmOutput + Send>(mut call: Extract<T>, contents: &Contents) -> Extract<T> {
+    // An export that is run without its type has the file's descriptions already, under
+    // other paths.
+    let is_typed = call.answer_schema().structural_fingerprint() == contents.output.structure;
+
+    for tool in &contents.tool_bindings {
+        if let Some(descriptions) = &tool.descriptions {
+            call = call.pin_descriptions(&tool.name, descriptions);
+        }
+    }
+    if is_typed && let Some(descriptions) = &contents.output.descriptions {
+        // The empty name stands for the answer.
+        call = call.pin_descriptions("", descriptions);
+    }
+    call
+}
+
+/// Adds the bundle's fixed few-shot examples and its pool.
+fn add_examples<T: LlmOutput + Send>(mut call: Extract<T>, contents: &Contents) -> Extract<T> {
+    // Examples for another structure would fail too, and hide the cause.
+    if contents.output.is_for(call.answer_schema()) {
+        for example in &contents.examples {
+            call = call.example_json(example.input.as_str(), &example.output);
+        }
+    }
+    if let Some((pool, count)) = &contents.pool {
+        call = call.examples_from(pool, *count);
+    }
+    call
+}
+
+/// Applies each setting that the manifest's `[model]` table has.
+fn apply_model_policy<T: LlmOutput + Send>(
+    mut call: Extract<T>,
+    policy: &ModelPolicy,
+) -> Extract<T> {
+    if let Some(id) = &policy.id {
+        call = call.model(id.as_str());
+    }
+    call = call.fallback_models(&policy.fallbacks);
+    if let Some(mode) = policy.mode {
+        call = call.mode(mode);
+    }
+    if let Some(temperature) = policy.temperature {
+        call = call.temperature(temperature);
+    }
+    if let Some(effort) = policy.reasoning {
+        call = call.reasoning(effort);
+    }
+    if let Some(max_tokens) = policy.max_tokens {
+        call = call.max_tokens(max_tokens);
+    }
+    if let Some(reasks) = policy.reasks {
+        call = call.reasks(reasks.into());
+    }
+    if let Some(votes) = policy.votes {
+        call = call.votes(votes);
+    }
+    call
 }

@@ -9,19 +9,20 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::BundleError;
 use super::digest::digest;
+use super::error::BundleError;
 use super::export::{Binding, ToolStructures, joint_structure};
-use super::manifest::{MANIFEST, Manifest, plain_name};
+use super::manifest::{MANIFEST, Manifest, validate_name};
 use super::template::Templates;
 use crate::eval::Cases;
 use crate::{Examples, Output, Threshold};
 
 const MAX_BUNDLE_BYTES: usize = 16 * 1024 * 1024;
-const EXAMPLE_FORM: &str = r#"write one case a line, as {"input": "..", "output": {..}}"#;
+/// The advice that follows an error in the file of examples.
+const EXAMPLE_ADVICE: &str = r#"write one case a line, as {"input": "..", "output": {..}}"#;
 
-/// One version of a prompt: instructions, few-shot cases and model policy, bound to the structure of an output
-/// type and its tools. Clones share the content.
+/// One version of a prompt: instructions, few-shot cases and model policy, bound to the structure
+/// of an output type and its tools. Clones share the content.
 ///
 /// ```
 /// use structout_runtime::bundle::{self, Bundle};
@@ -60,27 +61,33 @@ const EXAMPLE_FORM: &str = r#"write one case a line, as {"input": "..", "output"
 /// # }
 /// ```
 #[derive(Clone)]
+#[doc(alias = "prompt_template")]
 pub struct Bundle {
     pub(super) contents: Arc<Contents>,
+    /// The variables that the program has set, which override the manifest's defaults.
     pub(super) variables: BTreeMap<String, String>,
 }
 
+/// A bundle's files, and everything that is parsed or computed from them.
 pub(super) struct Contents {
     pub(super) manifest: Manifest,
+    /// The normalised text of each file, by name.
     pub(super) files: BTreeMap<String, String>,
     pub(super) templates: Templates,
     pub(super) output: Binding,
     pub(super) tools: ToolStructures,
-    /// In the manifest's order.
+    /// The tools' bindings, in the manifest's order.
     pub(super) tool_bindings: Vec<Binding>,
     pub(super) examples: Vec<Example>,
-    /// With how many of them are shown.
+    /// The pool of few-shot examples, and the number of them that a call is shown.
     pub(super) pool: Option<(Examples, usize)>,
     pub(super) thresholds: Vec<Threshold>,
+    /// The structural fingerprint of the output type and the tools together.
     structure: String,
     hash: String,
 }
 
+/// One line of the file of fixed few-shot examples.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Example {
@@ -89,32 +96,19 @@ pub(super) struct Example {
 }
 
 impl Bundle {
-    /// Reads `bundle.toml` in `folder`, and the files that it names. Other files there do not count.
+    /// Reads `bundle.toml` in `folder`, and the files that it names. Other files there do not
+    /// count.
     ///
     /// # Errors
-    /// If a file is missing or malformed, or the files come to more than 16 MiB.
+    /// Fails if a file is missing or malformed, or the files come to more than 16 MiB.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, BundleError> {
-        Self::read(|name| {
-            let path = folder.as_ref().join(name);
-            let failed = |error| BundleError::in_file(path.display(), error);
-            let mut bytes = Vec::new();
-            let file = File::open(&path).map_err(failed)?;
-            file.take(MAX_BUNDLE_BYTES as u64 + 1)
-                .read_to_end(&mut bytes)
-                .map_err(failed)?;
-            if bytes.len() > MAX_BUNDLE_BYTES {
-                return Err(too_large(name));
-            }
-            String::from_utf8(bytes).map_err(|error| {
-                BundleError::in_file(path.display(), format!("{error}; save it as UTF-8"))
-            })
-        })
+        Self::read(|name| read_file(folder.as_ref(), name))
     }
 
     /// Reads a bundle from pairs of a file's name and its text, such as those of `include_str!`.
     ///
     /// # Errors
-    /// As for [`Bundle::open`].
+    /// Fails in the same cases as [`Bundle::open`].
     pub fn from_files<N, S>(files: impl IntoIterator<Item = (N, S)>) -> Result<Self, BundleError>
     where
         N: Into<String>,
@@ -131,54 +125,105 @@ impl Bundle {
         })
     }
 
+    /// Builds a bundle from the files that `text_of` returns by name.
     fn read(
         mut text_of: impl FnMut(&str) -> Result<String, BundleError>,
     ) -> Result<Self, BundleError> {
         let manifest_text = normalised(&text_of(MANIFEST)?);
         let manifest = Manifest::parse(&manifest_text)?;
-        let mut size = manifest_text.len();
-        let mut files = BTreeMap::from([(MANIFEST.to_owned(), manifest_text)]);
-        for name in manifest.files() {
-            // An evaluation never shows a case its own label, so one file can be both.
-            let is_pool_too =
-                manifest.pool == manifest.evaluation && manifest.pool.as_ref() == Some(name);
-            if files.contains_key(name) && is_pool_too {
-                continue;
-            } else if files.contains_key(name) {
-                return Err(BundleError::in_file(
-                    MANIFEST,
-                    format!("{name} is named twice"),
-                ));
-            }
-            let text = normalised(&text_of(name)?);
-            size += text.len();
-            if size > MAX_BUNDLE_BYTES {
-                return Err(too_large(name));
-            }
-            files.insert(name.clone(), text);
-        }
+        let files = read_named_files(&manifest, manifest_text, text_of)?;
 
+        let contents = Contents::parse(manifest, files)?;
+        contents.check_descriptions()?;
+        Ok(Self {
+            contents: Arc::new(contents),
+            variables: BTreeMap::new(),
+        })
+    }
+
+    /// Checks that a manifest can have this id.
+    ///
+    /// # Errors
+    /// Fails unless the id is 1 to 64 ASCII letters, digits or any of `._+-`.
+    pub fn check_id(id: &str) -> Result<(), BundleError> {
+        validate_name("id", id).map_err(BundleError::Invalid)
+    }
+
+    /// Returns the name that the bundle's versions share.
+    pub fn id(&self) -> &str {
+        &self.contents.manifest.id
+    }
+
+    /// Returns the manifest's version.
+    pub fn version(&self) -> &str {
+        &self.contents.manifest.version
+    }
+
+    /// Returns the SHA-256 of the bundle's files, in hex. Line ends and byte order marks do not
+    /// count, nor do variables that the program sets.
+    pub fn hash(&self) -> &str {
+        &self.contents.hash
+    }
+
+    /// Returns the structural fingerprint of the output type and the tools that the bundle is bound
+    /// to.
+    pub fn structure(&self) -> &str {
+        &self.contents.structure
+    }
+
+    /// Returns what the bundle asks for, without the Rust type, for
+    /// [`Client::extract_as`](crate::Client::extract_as). An exported type's schema has its
+    /// constraints, `quoted` and `sensitive`, but not its rules or `trim`.
+    ///
+    /// # Errors
+    /// Fails if an exported type's schema cannot be imported.
+    pub fn output(&self) -> Result<Output, BundleError> {
+        self.contents
+            .output
+            .output()
+            .map_err(|error| BundleError::in_file(&self.contents.manifest.output, error))
+    }
+
+    /// Returns the `provider:model` that the manifest names, if any.
+    pub fn model(&self) -> Option<&str> {
+        self.contents.manifest.model.id.as_deref()
+    }
+
+    /// Returns the manifest's fallback models, in the order in which they are tried.
+    pub fn fallback_models(&self) -> &[String] {
+        &self.contents.manifest.model.fallbacks
+    }
+
+    /// Returns the person or team responsible for the bundle, if the manifest names one.
+    pub fn owner(&self) -> Option<&str> {
+        self.contents.manifest.owner.as_deref()
+    }
+
+    /// Returns the text of each file by name, with `\n` line ends.
+    pub fn files(&self) -> &BTreeMap<String, String> {
+        &self.contents.files
+    }
+
+    /// Returns the text of the evaluation set, if the manifest names one.
+    pub fn evaluation(&self) -> Option<&str> {
+        let name = self.contents.manifest.evaluation.as_ref()?;
+        self.contents.files.get(name).map(String::as_str)
+    }
+}
+
+impl Contents {
+    /// Parses each file that the manifest names, and hashes them all.
+    fn parse(manifest: Manifest, files: BTreeMap<String, String>) -> Result<Self, BundleError> {
         let output = Binding::parse(&manifest.output, &files[&manifest.output])?;
-        let mut tools = ToolStructures::new();
-        let mut tool_bindings = Vec::new();
-        for name in &manifest.tools {
-            let tool = Binding::parse(name, &files[name])?;
-            if tools
-                .insert(tool.name.clone(), tool.structure.clone())
-                .is_some()
-            {
-                return Err(BundleError::in_file(
-                    name,
-                    format!("the tool `{}` is bound twice", tool.name),
-                ));
-            }
-            tool_bindings.push(tool);
-        }
+        let (tools, tool_bindings) = parse_tools(&manifest, &files)?;
+
         let examples = match &manifest.examples {
             Some(name) => serde_json::Deserializer::from_str(&files[name])
                 .into_iter::<Example>()
                 .collect::<Result<Vec<_>, _>>()
-                .map_err(|error| BundleError::in_file(name, format!("{error}; {EXAMPLE_FORM}")))?,
+                .map_err(|error| {
+                    BundleError::in_file(name, format!("{error}; {EXAMPLE_ADVICE}"))
+                })?,
             None => Vec::new(),
         };
         let mut pool = None;
@@ -191,18 +236,17 @@ impl Bundle {
         }
         let mut thresholds = Vec::new();
         for name in &manifest.thresholds {
-            thresholds.push(
-                Threshold::parse(&files[name]).map_err(|why| BundleError::in_file(name, why))?,
-            );
+            let threshold = Threshold::parse(&files[name]);
+            thresholds.push(threshold.map_err(|why| BundleError::in_file(name, why))?);
         }
-        let contents = Contents {
+
+        let names_and_texts = files
+            .iter()
+            .flat_map(|(name, text)| [name.as_str(), text.as_str()]);
+        Ok(Self {
             templates: Templates::compile(&manifest, &files)?,
             structure: joint_structure(&output.structure, &tools),
-            hash: digest(
-                files
-                    .iter()
-                    .flat_map(|(name, text)| [name.as_str(), text.as_str()]),
-            ),
+            hash: digest(names_and_texts),
             manifest,
             files,
             output,
@@ -211,94 +255,26 @@ impl Bundle {
             examples,
             pool,
             thresholds,
-        };
-        let lacks_descriptions = |(_, binding): &(_, &Binding)| binding.descriptions.is_none();
-        if let Some((name, _)) = contents
-            .bindings()
-            .find(lacks_descriptions)
-            .filter(|_| contents.manifest.pin_descriptions)
-        {
-            return Err(BundleError::in_file(
-                name,
-                "it has no descriptions to pin; delete it, and export the type again",
-            ));
-        }
-        Ok(Self {
-            contents: Arc::new(contents),
-            variables: BTreeMap::new(),
         })
     }
 
-    /// Says whether a manifest can have this id.
-    ///
-    /// # Errors
-    /// Unless it is 1 to 64 ASCII letters, digits or any of `._+-`.
-    pub fn check_id(id: &str) -> Result<(), BundleError> {
-        plain_name("id", id).map_err(BundleError::Invalid)
+    /// Checks that every binding has descriptions if the manifest pins them.
+    fn check_descriptions(&self) -> Result<(), BundleError> {
+        if !self.manifest.pin_descriptions {
+            return Ok(());
+        }
+        for (name, binding) in self.bindings() {
+            if binding.descriptions.is_none() {
+                return Err(BundleError::in_file(
+                    name,
+                    "it has no descriptions to pin; delete it, and export the type again",
+                ));
+            }
+        }
+        Ok(())
     }
 
-    /// The name that its versions share.
-    pub fn id(&self) -> &str {
-        &self.contents.manifest.id
-    }
-
-    /// The manifest's version.
-    pub fn version(&self) -> &str {
-        &self.contents.manifest.version
-    }
-
-    /// The SHA-256 of its files, in hex. Line ends and byte order marks do not count, nor do variables that the
-    /// program sets.
-    pub fn hash(&self) -> &str {
-        &self.contents.hash
-    }
-
-    /// The structural fingerprint of the output type and the tools that it is bound to.
-    pub fn structure(&self) -> &str {
-        &self.contents.structure
-    }
-
-    /// What it asks for, without the Rust type: for [`Client::extract_as`](crate::Client::extract_as). An exported
-    /// type's schema has its constraints, `quoted` and `sensitive`, but not its rules or `trim`.
-    ///
-    /// # Errors
-    /// If an exported type's schema cannot be imported.
-    pub fn output(&self) -> Result<Output, BundleError> {
-        self.contents
-            .output
-            .output()
-            .map_err(|error| BundleError::in_file(&self.contents.manifest.output, error))
-    }
-
-    /// The `provider:model` that the manifest names, if any.
-    pub fn model(&self) -> Option<&str> {
-        self.contents.manifest.model.id.as_deref()
-    }
-
-    /// The models that the manifest has take over from it, in order.
-    pub fn fallback_models(&self) -> &[String] {
-        &self.contents.manifest.model.fallbacks
-    }
-
-    /// Who answers for it, if the manifest says.
-    pub fn owner(&self) -> Option<&str> {
-        self.contents.manifest.owner.as_deref()
-    }
-
-    /// The text of each file by name, with `\n` line ends.
-    pub fn files(&self) -> &BTreeMap<String, String> {
-        &self.contents.files
-    }
-
-    /// The text of the evaluation set, if the manifest names one.
-    pub fn evaluation(&self) -> Option<&str> {
-        let name = self.contents.manifest.evaluation.as_ref()?;
-        self.contents.files.get(name).map(String::as_str)
-    }
-}
-
-impl Contents {
-    /// Each with its file's name, the output's first.
+    /// Returns each binding with its file's name, the output's first.
     pub(super) fn bindings(&self) -> impl Iterator<Item = (&String, &Binding)> {
         [(&self.manifest.output, &self.output)]
             .into_iter()
@@ -316,6 +292,77 @@ impl fmt::Debug for Bundle {
     }
 }
 
+/// Reads one file of a bundle's folder, up to the size limit.
+fn read_file(folder: &Path, name: &str) -> Result<String, BundleError> {
+    let path = folder.join(name);
+    let failed = |error| BundleError::in_file(path.display(), error);
+    let mut bytes = Vec::new();
+    let file = File::open(&path).map_err(failed)?;
+    file.take(MAX_BUNDLE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(failed)?;
+
+    if bytes.len() > MAX_BUNDLE_BYTES {
+        return Err(too_large(name));
+    }
+    String::from_utf8(bytes)
+        .map_err(|error| BundleError::in_file(path.display(), format!("{error}; save it as UTF-8")))
+}
+
+/// Collects the manifest and every file that it names, normalised and within the size limit.
+fn read_named_files(
+    manifest: &Manifest,
+    manifest_text: String,
+    mut text_of: impl FnMut(&str) -> Result<String, BundleError>,
+) -> Result<BTreeMap<String, String>, BundleError> {
+    let mut size = manifest_text.len();
+    let mut files = BTreeMap::from([(MANIFEST.to_owned(), manifest_text)]);
+    for name in manifest.files() {
+        if files.contains_key(name) {
+            // An evaluation never shows a case its own label, so the pool can be its set too.
+            let is_pool_too =
+                manifest.pool == manifest.evaluation && manifest.pool.as_ref() == Some(name);
+            if is_pool_too {
+                continue;
+            }
+            return Err(BundleError::in_file(
+                MANIFEST,
+                format!("{name} is named twice"),
+            ));
+        }
+
+        let text = normalised(&text_of(name)?);
+        size += text.len();
+        if size > MAX_BUNDLE_BYTES {
+            return Err(too_large(name));
+        }
+        files.insert(name.clone(), text);
+    }
+    Ok(files)
+}
+
+/// Parses the tools' files. Returns their structures by name, and their bindings in order.
+fn parse_tools(
+    manifest: &Manifest,
+    files: &BTreeMap<String, String>,
+) -> Result<(ToolStructures, Vec<Binding>), BundleError> {
+    let mut tools = ToolStructures::new();
+    let mut tool_bindings = Vec::new();
+    for name in &manifest.tools {
+        let tool = Binding::parse(name, &files[name])?;
+        let earlier = tools.insert(tool.name.clone(), tool.structure.clone());
+        if earlier.is_some() {
+            return Err(BundleError::in_file(
+                name,
+                format!("the tool `{}` is bound twice", tool.name),
+            ));
+        }
+        tool_bindings.push(tool);
+    }
+    Ok((tools, tool_bindings))
+}
+
+/// Parses the labelled cases in the file `name` as a pool of few-shot examples.
 fn read_pool(binding: &Binding, name: &str, text: &str) -> Result<Examples, BundleError> {
     let output = binding
         .output()
@@ -334,7 +381,8 @@ fn too_large(name: &str) -> BundleError {
     )
 }
 
-/// The text as it is hashed, stored and sent: the same from every editor and checkout.
+/// Returns the text as it is hashed, stored and sent, which is the same from every editor and
+/// checkout.
 fn normalised(text: &str) -> String {
     let text = text
         .trim_start_matches('\u{feff}')

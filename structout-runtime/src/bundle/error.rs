@@ -1,11 +1,14 @@
+//! The error type of bundles, the registry and the router.
+
 use std::fmt;
 
-use super::Problem;
+use super::problem::Problem;
 use crate::model::{ErrorKind, Failure};
 
-/// Why a bundle could not be read, published, released or served.
+/// The reason that a bundle could not be read, published, released or served.
 ///
-/// The text of a variant includes that of the error behind it, and there is no [`source`](std::error::Error::source).
+/// The text of a variant includes that of the error behind it, and there is no
+/// [`source`](std::error::Error::source).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum BundleError {
@@ -22,6 +25,7 @@ pub enum BundleError {
 }
 
 impl BundleError {
+    /// Creates an `Invalid` error that names the file.
     pub(super) fn in_file(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
         Self::Invalid(format!("{file}: {cause}"))
     }

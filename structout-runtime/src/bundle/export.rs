@@ -8,22 +8,24 @@ use serde_json::value::RawValue;
 use structout_core::contract::{Contract, Descriptions};
 use structout_core::schema::SharedContract;
 
-use super::BundleError;
 use super::digest::digest;
+use super::error::BundleError;
 use crate::format::Version;
 use crate::schema::{Dialect, Schema, ToolDefinition};
 use crate::{LlmOutput, Output, SchemaError, file};
 
 type Format = Version<1>;
 
+/// The JSON that `export` writes. `S` is the schema: a `Schema` to write, and raw JSON when read.
 #[derive(Serialize, Deserialize)]
 struct Exported<S> {
     format: Format,
     name: String,
     structure: String,
     schema: S,
-    /// 0.1.0 wrote neither of these.
+    /// The descriptions of the type's parts. Files that 0.1.0 wrote have none.
     descriptions: Option<Descriptions>,
+    /// The checksum that shows an edit by hand. Files that 0.1.0 wrote have none.
     digest: Option<String>,
     /// The names of the sensitive fields, which a schema does not show.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -31,8 +33,8 @@ struct Exported<S> {
 }
 
 impl<S: Serialize> Exported<S> {
-    /// Of all else, however it is laid out.
-    fn seal(&self) -> String {
+    /// Computes the checksum of the file's contents, regardless of their layout and key order.
+    fn checksum(&self) -> String {
         let text = serde_json::to_string(&(
             &self.name,
             &self.structure,
@@ -44,42 +46,41 @@ impl<S: Serialize> Exported<S> {
             .unwrap_or_default();
         all.sort_all_objects();
         let all = all.to_string();
-        format!(
-            "{:.16}",
-            digest(
-                [&all]
-                    .into_iter()
-                    .chain(&self.sensitive)
-                    .map(String::as_str)
-            )
-        )
+
+        let parts = [&all].into_iter().chain(&self.sensitive);
+        format!("{:.16}", digest(parts.map(String::as_str)))
     }
 }
 
-/// What a file of a manifest's `output` or `tools` says: an exported type, or a plain JSON Schema.
+/// The parsed file of a manifest's `output` or `tools`: an exported type, or a plain JSON Schema.
 pub(super) struct Binding {
     pub(super) name: String,
+    /// The structural fingerprint of the type or the schema.
     pub(super) structure: String,
     pub(super) schema: BoundSchema,
-    /// `None` in a file that 0.1.0 exported.
+    /// The descriptions of the type's parts. A file that 0.1.0 exported has none.
     pub(super) descriptions: Option<Descriptions>,
+    /// True if an exported file no longer matches its checksum.
     pub(super) is_edited: bool,
 }
 
+/// The schema in a binding.
 pub(super) enum BoundSchema {
-    /// It is imported only on demand, so that no Rust program's bundle depends on that.
+    /// A Rust type's schema. It is imported only on demand, so that a Rust program's bundle does
+    /// not depend on the importer.
     Exported {
         schema: Box<RawValue>,
         sensitive: BTreeSet<String>,
     },
+    /// A JSON Schema that was written by hand, already imported.
     Plain(Output),
 }
 
-/// Writes the schema and structural fingerprint of an output type, or of a tool's arguments, for a manifest's
-/// `output` or `tools` to name.
+/// Writes the schema and structural fingerprint of an output type, or of a tool's arguments, for a
+/// manifest's `output` or `tools` to name.
 ///
 /// # Errors
-/// If the file cannot be written.
+/// Fails if the file cannot be written.
 pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
     let path = path.as_ref();
     let schema = T::schema_for(Dialect::Standard);
@@ -93,15 +94,18 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
         digest: None,
         sensitive: contract.sensitive_names(),
     };
-    // A file of 0.1.0's that says the same stays, and with it its bundle's hash.
+
+    // A file that 0.1.0 wrote for the same type is left as it is, so that its bundle keeps its
+    // hash.
     let old = std::fs::read_to_string(path)
         .ok()
         .and_then(|text| serde_json::from_str::<Exported<Box<RawValue>>>(&text).ok());
-    if old.is_some_and(|old| old.seal() == exported.seal()) {
+    if old.is_some_and(|old| old.checksum() == exported.checksum()) {
         return Ok(());
     }
+
     exported.descriptions = Some(contract.descriptions());
-    exported.digest = Some(exported.seal());
+    exported.digest = Some(exported.checksum());
     let json = serde_json::to_string_pretty(&exported)
         .map_err(|error| BundleError::in_file(path.display(), error))?;
     file::replace_public(path, format!("{json}\n").as_bytes())
@@ -109,35 +113,25 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
 }
 
 impl Binding {
+    /// Parses the `text` of a binding. `file` names it in errors.
     pub(super) fn parse(file: &str, text: &str) -> Result<Self, BundleError> {
         let malformed = |error: &dyn std::fmt::Display| {
             let advice =
                 "write a JSON Schema here, or a Rust type with `bundle::export::<T>(path)`";
             BundleError::in_file(file, format!("{error}; {advice}"))
         };
+
         let members: serde_json::Map<_, _> =
             serde_json::from_str(text).map_err(|error| malformed(&error))?;
         if members.is_empty() {
             return Err(malformed(&"the file says nothing"));
         }
-        // In a schema, `format` is a string.
+
+        // In an export `format` is a number, and in a JSON Schema it is a string.
         let Some(format) = members.get("format").and_then(serde_json::Value::as_u64) else {
-            let output = Output::from_json_schema(text)
-                .map_err(|error| BundleError::in_file(file, error))?;
-            let schema = output.schema(Dialect::Standard);
-            let (name, structure) = (
-                schema.name().to_owned(),
-                schema.structural_fingerprint().to_owned(),
-            );
-            let descriptions = Some(output.contract.descriptions());
-            return Ok(Self {
-                name,
-                structure,
-                schema: BoundSchema::Plain(output),
-                descriptions,
-                is_edited: false,
-            });
+            return Self::from_json_schema(file, text);
         };
+
         Format::check(format.try_into().unwrap_or(u32::MAX))
             .map_err(|why| BundleError::in_file(file, why))?;
         let exported: Exported<Box<RawValue>> =
@@ -145,7 +139,8 @@ impl Binding {
         let is_edited = exported
             .digest
             .as_ref()
-            .is_some_and(|digest| *digest != exported.seal());
+            .is_some_and(|digest| *digest != exported.checksum());
+
         let Exported {
             name,
             structure,
@@ -163,6 +158,23 @@ impl Binding {
         })
     }
 
+    fn from_json_schema(file: &str, text: &str) -> Result<Self, BundleError> {
+        let output =
+            Output::from_json_schema(text).map_err(|error| BundleError::in_file(file, error))?;
+        let schema = output.schema(Dialect::Standard);
+        let name = schema.name().to_owned();
+        let structure = schema.structural_fingerprint().to_owned();
+        let descriptions = Some(output.contract.descriptions());
+        Ok(Self {
+            name,
+            structure,
+            schema: BoundSchema::Plain(output),
+            descriptions,
+            is_edited: false,
+        })
+    }
+
+    /// Returns the schema as an `Output`, which needs no Rust type.
     pub(super) fn output(&self) -> Result<Output, SchemaError> {
         match &self.schema {
             BoundSchema::Exported { schema, sensitive } => {
@@ -175,7 +187,7 @@ impl Binding {
         }
     }
 
-    /// Whether a call's answer is of this type, or is its schema without the type.
+    /// Returns true if a call's answer has the bound type, or that type's schema without the type.
     pub(super) fn is_for(&self, answer: &Schema) -> bool {
         let found = answer.structural_fingerprint();
         let is_its_schema =
@@ -197,15 +209,14 @@ pub(super) fn tool_structures(tools: &[ToolDefinition]) -> ToolStructures {
     tools.iter().map(entry).collect()
 }
 
-/// One fingerprint for an output type and its tools. Without tools it is the type's own.
+/// Returns one fingerprint for an output type and its tools. Without tools it is the type's own.
 pub(super) fn joint_structure(output: &str, tools: &ToolStructures) -> String {
     if tools.is_empty() {
         return output.to_owned();
     }
-    let tools = digest(
-        tools
-            .iter()
-            .flat_map(|(name, structure)| [name.as_str(), structure.as_str()]),
-    );
-    format!("{output}+{tools:.16}")
+
+    let parts = tools
+        .iter()
+        .flat_map(|(name, structure)| [name.as_str(), structure.as_str()]);
+    format!("{output}+{:.16}", digest(parts))
 }

@@ -1,19 +1,22 @@
-//! `bundle.toml`.
+//! Parses and validates a bundle's manifest, `bundle.toml`.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::BundleError;
+use super::error::BundleError;
 use crate::format::Version;
 use crate::run::VOTES;
 use crate::{Effort, Mode};
 
+/// The file name of the manifest.
 pub(super) const MANIFEST: &str = "bundle.toml";
 const MAX_NAME_BYTES: usize = 64;
 
 type Format = Version<1>;
 
+/// The keys of `bundle.toml`, which the [guide](crate::guide::bundles) describes. The templates,
+/// schemas, examples, thresholds and the evaluation set are given as file names.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Manifest {
@@ -23,9 +26,11 @@ pub(super) struct Manifest {
     #[serde(deserialize_with = "text_or_integer")]
     pub(super) version: String,
     pub(super) owner: Option<String>,
+    /// True if calls use the descriptions in the bundle's files, and not those in the Rust types.
     #[serde(default)]
     pub(super) pin_descriptions: bool,
     pub(super) instructions: String,
+    /// The templates that the instructions can include.
     #[serde(default)]
     pub(super) includes: Vec<String>,
     pub(super) output: String,
@@ -33,27 +38,31 @@ pub(super) struct Manifest {
     pub(super) tools: Vec<String>,
     pub(super) examples: Option<String>,
     pub(super) pool: Option<String>,
+    /// The number of the pool's examples that a call is shown.
     pub(super) pool_examples: Option<usize>,
     #[serde(default)]
     pub(super) thresholds: Vec<String>,
     pub(super) evaluation: Option<String>,
     #[serde(default = "default_max_prompt_bytes")]
     pub(super) max_prompt_bytes: usize,
+    /// Texts that look like secrets, and that the static checks are to allow.
     #[serde(default)]
     pub(super) not_secret: Vec<String>,
+    /// Each template variable with its default.
     #[serde(default)]
     pub(super) variables: BTreeMap<String, String>,
     #[serde(default)]
     pub(super) model: ModelPolicy,
 }
 
+/// The `[model]` table: which models a call goes to, and with which settings.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ModelPolicy {
     pub(super) id: Option<String>,
     #[serde(default)]
     pub(super) fallbacks: Vec<String>,
-    /// Names that are meant as they are, though they look like a built-in one's misspelt.
+    /// Provider names that are intended, although they look like a typo of a built-in one.
     #[serde(default)]
     pub(super) own_providers: Vec<String>,
     pub(super) mode: Option<Mode>,
@@ -68,6 +77,7 @@ fn default_max_prompt_bytes() -> usize {
     256 * 1024
 }
 
+/// Deserializes a version. A float is rejected, since `1.10` would read as `1.1`.
 fn text_or_integer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     match toml::Value::deserialize(deserializer)? {
         toml::Value::String(text) => Ok(text),
@@ -82,10 +92,12 @@ impl Manifest {
         struct Header {
             format: u32,
         }
+
         // The format comes first, so that a newer manifest is not reported as a misspelt key.
         let Header { format } =
             toml::from_str(text).map_err(|error| BundleError::in_file(MANIFEST, error))?;
         Format::check(format).map_err(|why| BundleError::in_file(MANIFEST, why))?;
+
         let manifest: Self =
             toml::from_str(text).map_err(|error| BundleError::in_file(MANIFEST, error))?;
         manifest
@@ -95,8 +107,9 @@ impl Manifest {
     }
 
     fn validate(&self) -> Result<(), String> {
-        plain_name("id", &self.id)?;
-        plain_name("version", &self.version)?;
+        validate_name("id", &self.id)?;
+        validate_name("version", &self.version)?;
+
         let stays_inside = |file: &str| {
             !file.contains(['\\', ':']) && file.split('/').all(|part| !matches!(part, "" | ".."))
         };
@@ -105,22 +118,8 @@ impl Manifest {
                 "{file:?} must be a path inside the bundle's folder, written with `/`"
             ));
         }
-        let names_both = |id: &str| {
-            id.split_once(':')
-                .is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty())
-        };
-        if let Some(id) = &self.model.id
-            && !names_both(id)
-        {
-            return Err(format!(
-                "model.id must be \"provider:model\", but is {id:?}"
-            ));
-        }
-        if let Some(id) = self.model.fallbacks.iter().find(|id| !names_both(id)) {
-            return Err(format!(
-                "each of model.fallbacks must be \"provider:model\", but one is {id:?}"
-            ));
-        }
+
+        self.model.validate_ids()?;
         if self
             .model
             .temperature
@@ -148,11 +147,12 @@ impl Manifest {
         Ok(())
     }
 
+    /// Returns the file names of the instructions and of the templates that they can include.
     pub(super) fn templates(&self) -> impl Iterator<Item = &String> {
         std::iter::once(&self.instructions).chain(&self.includes)
     }
 
-    /// Every file that belongs to the bundle, besides the manifest.
+    /// Returns the name of every file that belongs to the bundle, besides the manifest.
     pub(super) fn files(&self) -> impl Iterator<Item = &String> {
         self.templates()
             .chain([&self.output])
@@ -164,13 +164,39 @@ impl Manifest {
     }
 }
 
-/// Ids, versions, environments and nodes are typed on command lines and joined with `@` and `/`.
-pub(super) fn plain_name(what: &str, name: &str) -> Result<(), String> {
+impl ModelPolicy {
+    /// Checks that the model and each fallback are written as `provider:model`.
+    fn validate_ids(&self) -> Result<(), String> {
+        let is_model_id = |id: &str| {
+            id.split_once(':')
+                .is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty())
+        };
+
+        if let Some(id) = &self.id
+            && !is_model_id(id)
+        {
+            return Err(format!(
+                "model.id must be \"provider:model\", but is {id:?}"
+            ));
+        }
+        if let Some(id) = self.fallbacks.iter().find(|id| !is_model_id(id)) {
+            return Err(format!(
+                "each of model.fallbacks must be \"provider:model\", but one is {id:?}"
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Checks an id, a version, an environment or a node. These are limited to plain characters,
+/// because they are typed on command lines and joined with `@` and `/`.
+pub(super) fn validate_name(what: &str, name: &str) -> Result<(), String> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._+-".contains(&byte);
     if (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(allowed) {
         return Ok(());
     }
     Err(format!(
-        "the {what} must be 1 to {MAX_NAME_BYTES} ASCII letters, digits or any of `._+-`, but is {name:?}"
+        "the {what} must be 1 to {MAX_NAME_BYTES} ASCII letters, digits or any of `._+-`, \
+         but is {name:?}"
     ))
 }

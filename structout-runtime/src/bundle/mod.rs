@@ -1,7 +1,9 @@
-//! Versioned prompts. A [`Bundle`] is a folder with a manifest, instruction templates and few-shot cases, bound to
-//! the structure of an output type and its tools. Pass one to [`Extract::bundle`](crate::Extract::bundle).
+//! Versioned prompts. A [`Bundle`] is a folder with a manifest, instruction templates and few-shot
+//! cases, bound to the structure of an output type and its tools. Pass one to
+//! [`Extract::bundle`](crate::Extract::bundle).
 //!
-//! With the `sqlite` or `postgres` feature, a `Registry` publishes and releases bundles, and a `Router` serves them.
+//! With the `sqlite` or `postgres` feature, a `Registry` publishes and releases bundles, and a
+//! `Router` serves them.
 
 mod apply;
 mod checks;
@@ -10,13 +12,14 @@ mod digest;
 mod error;
 mod export;
 mod manifest;
-mod near;
 mod problem;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod registry;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod router;
+mod secrets;
 mod template;
+mod typo;
 
 pub use contents::Bundle;
 pub use error::BundleError;

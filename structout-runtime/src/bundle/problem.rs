@@ -1,14 +1,16 @@
+//! A finding of the static checks.
+
 use std::fmt;
 
 use serde::Serialize;
 
-/// Something that the static checks found.
+/// A problem that the static checks found in one file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Problem {
     /// The file, as the manifest names it.
     pub file: String,
-    /// What is wrong. It never repeats a suspected secret.
+    /// The description of what is wrong. It never repeats a suspected secret.
     pub message: String,
 }
 

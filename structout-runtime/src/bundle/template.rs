@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
-use super::BundleError;
+use super::error::BundleError;
 use super::manifest::Manifest;
 
 /// The most steps that one rendering may take.
 const FUEL: u64 = 1_000_000;
 
+/// A bundle's compiled Jinja templates.
 pub(super) struct Templates(Environment<'static>);
 
 impl Templates {
@@ -21,6 +22,7 @@ impl Templates {
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_fuel(Some(FUEL));
+
         for name in manifest.templates() {
             environment
                 .add_template_owned(name.clone(), files[name].clone())
@@ -29,6 +31,7 @@ impl Templates {
         Ok(Self(environment))
     }
 
+    /// Renders the template `name`. The error is the message of the failure and of all its causes.
     pub(super) fn render(
         &self,
         name: &str,
@@ -38,6 +41,7 @@ impl Templates {
             .0
             .get_template(name)
             .map_err(|error| error.to_string())?;
+
         template.render(Value::from(variables)).map_err(|error| {
             // A failure inside an included template is the source of the error at the `include`.
             let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&cause| {
@@ -50,7 +54,7 @@ impl Templates {
         })
     }
 
-    /// The variables that a template reads, on any branch.
+    /// Returns the variables that a template reads, on any branch.
     pub(super) fn variables(&self, name: &str) -> BTreeSet<String> {
         let read = self
             .0

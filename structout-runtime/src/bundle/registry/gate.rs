@@ -6,10 +6,10 @@ use super::node::Node;
 use super::published::{Published, find};
 use super::typos::typo_warning;
 use crate::PromptVersion;
-use crate::bundle::checks::whole_input;
+use crate::bundle::checks::canonical_input;
 use crate::bundle::contents::Bundle;
 use crate::bundle::error::BundleError;
-use crate::bundle::manifest::plain_name;
+use crate::bundle::manifest::validate_name;
 use crate::eval::{Gate, Run, Verdict};
 use crate::store::{Row, StoreError, Tx, params};
 
@@ -65,7 +65,7 @@ impl Registry {
         environment: &str,
         demands: Option<&Demands>,
     ) -> Result<Option<String>, BundleError> {
-        plain_name("environment", environment).map_err(BundleError::Invalid)?;
+        validate_name("environment", environment).map_err(BundleError::Invalid)?;
 
         let mut tx = self.begin().await?;
         let warning = typo_warning(&mut tx, environment, None).await?;
@@ -194,7 +194,7 @@ fn mismatch(run: &Run, used: &PromptVersion, bundle: &Bundle) -> Option<&'static
         .results
         .iter()
         .map(|result| &result.case)
-        .map(|case| whole_input(&case.input, &case.history, &case.context))
+        .map(|case| canonical_input(&case.input, &case.history, &case.context))
         .collect();
     inputs.sort();
     if bundle

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::PromptVersion;
 use crate::bundle::digest::digest;
 use crate::bundle::error::BundleError;
-use crate::bundle::manifest::plain_name;
+use crate::bundle::manifest::validate_name;
 
 /// One place where an application calls a model, in one environment. It is written
 /// `production/triage`.
@@ -25,8 +25,8 @@ impl Node {
     /// # Errors
     /// Fails unless each name is 1 to 64 ASCII letters, digits or any of `._+-`.
     pub fn new(environment: &str, name: &str) -> Result<Self, BundleError> {
-        plain_name("environment", environment).map_err(BundleError::Invalid)?;
-        plain_name("node", name).map_err(BundleError::Invalid)?;
+        validate_name("environment", environment).map_err(BundleError::Invalid)?;
+        validate_name("node", name).map_err(BundleError::Invalid)?;
         Ok(Self {
             environment: environment.to_owned(),
             name: name.to_owned(),
@@ -122,7 +122,7 @@ pub(super) fn bundle_name(bundle: &PromptVersion) -> String {
 
 impl Trial {
     /// Returns true if runs with this key are part of the trial.
-    pub(crate) fn takes(&self, key: &str) -> bool {
+    pub(crate) fn includes(&self, key: &str) -> bool {
         match &self.traffic {
             Traffic::Tenants(tenants) => tenants.iter().any(|tenant| tenant == key),
             Traffic::Percent(percent) | Traffic::Shadow(percent) => {

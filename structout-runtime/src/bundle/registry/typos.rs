@@ -2,7 +2,7 @@
 
 use super::node::Node;
 use super::release_table;
-use crate::bundle::near::near;
+use crate::bundle::typo::suggest_name;
 use crate::store::{StoreError, Tx, params};
 
 /// Returns a warning if the environment or the node is new, and its name is nearly a known one.
@@ -24,7 +24,7 @@ pub(super) async fn typo_warning(
         .iter()
         .map(|release| &release.node.environment)
         .chain(&gated);
-    if let Some(other) = near(environment, environments.map(String::as_str)) {
+    if let Some(other) = suggest_name(environment, environments.map(String::as_str)) {
         let gate = if gated.iter().any(|gated| gated == other) {
             ", whose gate does not cover it"
         } else {
@@ -40,7 +40,7 @@ pub(super) async fn typo_warning(
         .iter()
         .filter(|release| release.node.environment == environment)
         .map(|release| release.node.name.as_str());
-    let suggestion = near(&node.name, siblings);
+    let suggestion = suggest_name(&node.name, siblings);
     Ok(
         suggestion
             .map(|other| format!("{node} is a new node; did you mean {environment}/{other}?")),

@@ -1,22 +1,22 @@
-//! Whether a shadow run gave the answer that the stable bundle did.
+//! Compares a shadow run's answer with the stable bundle's, as a whole and field by field.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 use structout_core::contract::{Form, Node, Role};
 use structout_core::decode::Reading;
+use structout_core::json;
 use structout_core::schema::SharedContract;
 use structout_core::tree::Style;
 
-use crate::model::Message;
-use structout_core::json;
-
 use crate::Outcome;
+use crate::model::Message;
 
-pub(super) type Verdicts = BTreeMap<String, bool>;
+/// Says for each field's path whether two answers agree. The empty path is the whole answer.
+pub(super) type FieldAgreement = BTreeMap<String, bool>;
 
-/// An accepted answer, in the form in which equal values are equal.
-pub(super) fn answer<T>(contract: &SharedContract, outcome: &Outcome<T>) -> Value {
+/// Returns an accepted answer in canonical form, in which equal values have equal JSON.
+pub(super) fn canonical_answer<T>(contract: &SharedContract, outcome: &Outcome<T>) -> Value {
     match outcome.history.messages().last() {
         Some(Message::Assistant(turn)) => {
             Reading::reread(contract, &turn.text).to_plain(Style::Normal)
@@ -25,58 +25,59 @@ pub(super) fn answer<T>(contract: &SharedContract, outcome: &Outcome<T>) -> Valu
     }
 }
 
-/// For the whole answer, which has no name, and for each of its own fields. A shadow with no answer agrees on none.
-pub(super) fn by_field(
+/// Compares the whole answers and each of their top-level fields. A shadow with no answer agrees on
+/// none.
+pub(super) fn compare(
     contract: &SharedContract,
     stable: &Value,
     shadow: Option<&Value>,
-) -> Verdicts {
-    let mut verdicts = Verdicts::from([(String::new(), agrees(stable, shadow))]);
-    add_fields(
-        contract,
-        (&contract.root, ""),
-        stable,
-        shadow,
-        &mut verdicts,
-    );
-    verdicts
+) -> FieldAgreement {
+    let mut agreement = FieldAgreement::from([(String::new(), agrees(stable, shadow))]);
+    add_fields(contract, &contract.root, "", stable, shadow, &mut agreement);
+    agreement
 }
 
 fn agrees(stable: &Value, shadow: Option<&Value>) -> bool {
     shadow.is_some_and(|shadow| json::agree(stable, shadow, Value::eq))
 }
 
-/// An enum's fields are those of the stable answer's variant. Names come from the type, and never from an answer.
+/// Compares each field of `node`, and adds the result under `prefix` and the field's name. An
+/// enum's fields are those of the stable answer's variant. Names come from the type, and never from
+/// an answer.
 fn add_fields(
     contract: &SharedContract,
-    (node, prefix): (&Node, &str),
+    node: &Node,
+    prefix: &str,
     stable: &Value,
     shadow: Option<&Value>,
-    verdicts: &mut Verdicts,
+    agreement: &mut FieldAgreement,
 ) {
     let variants = contract.alternatives(node);
     for variant in &variants {
         let Form::Object(object) = &variant.form else {
             continue;
         };
-        for prop in object
-            .props
-            .iter()
-            .filter(|prop| prop.role != Role::Spliced)
-        {
-            let (name, path) = (&*prop.name, format!("{prefix}{}", prop.name));
-            let (own, other) = (&stable[name], shadow.map(|shadow| &shadow[name]));
-            if prop.role == Role::Variant && own.is_object() {
-                let other = other.filter(|other| other.is_object());
+        for prop in &object.props {
+            if prop.role == Role::Spliced {
+                continue;
+            }
+
+            let name = &*prop.name;
+            let path = format!("{prefix}{name}");
+            let stable_field = &stable[name];
+            let shadow_field = shadow.map(|shadow| &shadow[name]);
+            if prop.role == Role::Variant && stable_field.is_object() {
+                let shadow_field = shadow_field.filter(|field| field.is_object());
                 add_fields(
                     contract,
-                    (&prop.node, &format!("{path}.")),
-                    own,
-                    other,
-                    verdicts,
+                    &prop.node,
+                    &format!("{path}."),
+                    stable_field,
+                    shadow_field,
+                    agreement,
                 );
             } else if variants.len() == 1 || stable.get(name).is_some() {
-                verdicts.insert(path, agrees(own, other));
+                agreement.insert(path, agrees(stable_field, shadow_field));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! A process's view of one node: bundles for as long as they are wanted, and pointers for a short time.
+//! A process's cache of one node's releases, which expire quickly, and of bundles, which do not.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,46 +6,57 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
-use super::link::Link;
-use super::spare::Spare;
+use super::lazy_registry::LazyRegistry;
+use super::snapshot::Snapshot;
 use crate::PromptVersion;
-use crate::bundle::{Bundle, BundleError, Node, Registry, Trial};
+use crate::bundle::contents::Bundle;
+use crate::bundle::error::BundleError;
+use crate::bundle::registry::{Node, Registry, Trial};
 
+/// The cache of bundles is emptied when it reaches this size.
 const MAX_BUNDLES: usize = 32;
 
 /// A release with its bundles loaded.
 #[derive(Clone)]
-pub(super) struct Resolved {
+pub(super) struct LoadedRelease {
     pub(super) stable: Bundle,
+    /// The trial in progress, with its candidate bundle.
     pub(super) trial: Option<(Trial, Bundle)>,
+    /// True if the registry could not be read, so that `stable` is the last known good bundle.
     pub(super) degraded: bool,
 }
 
+/// The router's time limits. The setter of the same name on `Router` documents each one.
 #[derive(Clone, Copy)]
 pub(super) struct Timing {
     pub(super) pointer_lifetime: Duration,
     pub(super) registry_timeout: Duration,
 }
 
-/// The lock is held during a refresh, so that many runs at once make one query.
+/// The cache of one router and its clones. The lock is held during a refresh, so that concurrent
+/// runs make one query.
 #[derive(Default)]
 pub(super) struct Cache(Mutex<Entries>);
 
 #[derive(Default)]
 struct Entries {
-    by_structure: HashMap<String, (Instant, Result<Resolved, BundleError>)>,
+    /// The last answer for each structure, with the time from which its age counts.
+    by_structure: HashMap<String, (Instant, Result<LoadedRelease, BundleError>)>,
+    /// The bundles that have been loaded, by content hash.
     by_hash: HashMap<String, Bundle>,
 }
 
 impl Cache {
+    /// Returns the node's release for a structure, from the cache if it is fresh and otherwise from
+    /// the registry. If the registry fails, it falls back to the last known good bundle.
     pub(super) async fn resolve(
         &self,
-        link: &Link,
+        registry: &LazyRegistry,
         node: &Node,
         structure: &str,
         timing: Timing,
-        spare_folder: Option<&Path>,
-    ) -> Result<Resolved, BundleError> {
+        snapshot_folder: Option<&Path>,
+    ) -> Result<LoadedRelease, BundleError> {
         let arrived = Instant::now();
         let mut entries = self.0.lock().await;
         if let Some((as_of, known)) = entries.by_structure.get(structure)
@@ -54,46 +65,47 @@ impl Cache {
             return known.clone();
         }
 
-        // A pointer's age runs from before the query, so that a slow one cannot stretch its lifetime.
+        // A release's age counts from before the query, so that a slow query cannot extend its
+        // lifetime.
         let asked = Instant::now();
-        let read = async { entries.read(link.registry().await?, node, structure).await };
+        let read = async { entries.read(registry.get().await?, node, structure).await };
         let read = tokio::time::timeout(timing.registry_timeout, read)
             .await
             .unwrap_or_else(|_| Err(BundleError::Unavailable("it did not answer in time".into())));
-        let spare = spare_folder.map(|folder| Spare::new(folder, node, structure));
-        let last = entries
-            .by_structure
-            .get(structure)
-            .and_then(|(_, last)| last.as_ref().ok())
-            .map(|last| &last.stable);
+
+        let snapshot = snapshot_folder.map(|folder| Snapshot::new(folder, node, structure));
+        let last = entries.last_stable(structure);
         let (as_of, resolved) = match read {
             Ok(resolved) => {
-                if let Some(spare) =
-                    spare.filter(|_| last.is_none_or(|last| last.hash() != resolved.stable.hash()))
-                {
-                    spare.keep(&resolved.stable);
+                let has_changed = last.is_none_or(|last| last.hash() != resolved.stable.hash());
+                if has_changed && let Some(snapshot) = snapshot {
+                    snapshot.save(&resolved.stable);
                 }
                 (asked, Ok(resolved))
             }
             Err(error @ BundleError::NotFound(_)) => {
-                spare.inspect(Spare::discard);
+                if let Some(snapshot) = snapshot {
+                    snapshot.discard();
+                }
                 (asked, Err(error))
             }
             Err(error) => {
                 tracing::warn!(%node, %error, "could not refresh a release");
                 // Nobody could stop a bad canary now, so every run gets the stable bundle.
-                let stable = last.cloned().or_else(|| spare?.read());
+                let stable = last.cloned().or_else(|| snapshot?.read());
                 let last_good = stable
-                    .map(|stable| Resolved {
+                    .map(|stable| LoadedRelease {
                         stable,
                         trial: None,
                         degraded: true,
                     })
                     .ok_or(error);
-                // Dated after the failure, so that the runs which queued behind it do not each try again.
+                // The entry is dated after the failure, so that the runs which queued behind it do
+                // not each try again.
                 (Instant::now(), last_good)
             }
         };
+
         entries
             .by_structure
             .insert(structure.to_owned(), (as_of, resolved.clone()));
@@ -102,19 +114,27 @@ impl Cache {
 }
 
 impl Entries {
+    /// Returns the stable bundle of the last answer for a structure, however old that is.
+    fn last_stable(&self, structure: &str) -> Option<&Bundle> {
+        let (_, last) = self.by_structure.get(structure)?;
+        Some(&last.as_ref().ok()?.stable)
+    }
+
+    /// Reads a release and its bundles. A candidate that cannot be loaded is left out.
     async fn read(
         &mut self,
         registry: &Registry,
         node: &Node,
         structure: &str,
-    ) -> Result<Resolved, BundleError> {
+    ) -> Result<LoadedRelease, BundleError> {
         let release = registry.release(node, structure).await?;
         let stable = self.bundle(registry, &release.stable).await?;
-        let mut resolved = Resolved {
+        let mut resolved = LoadedRelease {
             stable,
             trial: None,
             degraded: false,
         };
+
         if let Some(trial) = release.trial {
             match self.bundle(registry, &trial.candidate).await {
                 Ok(candidate) => resolved.trial = Some((trial, candidate)),
@@ -124,15 +144,17 @@ impl Entries {
         Ok(resolved)
     }
 
+    /// Returns a bundle from the cache, or loads it from the registry.
     async fn bundle(
         &mut self,
         registry: &Registry,
-        pin: &PromptVersion,
+        wanted: &PromptVersion,
     ) -> Result<Bundle, BundleError> {
-        if let Some(bundle) = self.by_hash.get(&pin.hash) {
+        if let Some(bundle) = self.by_hash.get(&wanted.hash) {
             return Ok(bundle.clone());
         }
-        let bundle = registry.get(&pin.id, &pin.version).await?;
+
+        let bundle = registry.get(&wanted.id, &wanted.version).await?;
         if self.by_hash.len() >= MAX_BUNDLES {
             self.by_hash.clear();
         }

@@ -1,40 +1,47 @@
-//! Gathers outcomes in memory and writes them in the background, so that no run waits for the database.
+//! Gathers outcomes in memory and writes them in the background, so that no run waits for the
+//! database.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::agreement::Verdicts;
-use super::link::Link;
-use crate::bundle::registry::{Tallies, TallyKey};
-use crate::bundle::{BundleError, Node};
+use super::agreement::FieldAgreement;
+use super::lazy_registry::LazyRegistry;
+use crate::bundle::error::BundleError;
+use crate::bundle::registry::{Node, Tallies, TallyKey};
 use crate::{Error, ErrorKind, Outcome, Report};
 
+/// The time between counting an outcome and writing it, during which more outcomes are gathered.
 const WRITE_DELAY: Duration = Duration::from_secs(1);
 
+/// Counts the outcomes of one node's runs.
 pub(super) struct Counter {
-    link: Link,
+    registry: LazyRegistry,
     node: Node,
     pending: Mutex<Pending>,
-    /// Makes a flush wait for a background write that has already taken the tallies.
+    /// This lock makes a flush wait for a background write that has already taken the tallies.
     writing: tokio::sync::Mutex<()>,
 }
 
+/// The counts that have not been written yet.
 #[derive(Default)]
 struct Pending {
     tallies: Tallies,
-    scheduled: bool,
+    /// True if a background task is going to write the tallies.
+    is_scheduled: bool,
 }
 
 impl Counter {
-    pub(super) fn new(link: Link, node: Node) -> Self {
+    pub(super) fn new(registry: LazyRegistry, node: Node) -> Self {
         Self {
-            link,
+            registry,
             node,
             pending: Mutex::default(),
             writing: tokio::sync::Mutex::new(()),
         }
     }
 
+    /// Counts a run under the bundle that it used. A resumed run that is still paused is not
+    /// counted.
     pub(super) fn count<T>(self: &Arc<Self>, result: &Result<Outcome<T>, Error>, shadow: bool) {
         let (report, outcome) = match result {
             Ok(outcome) => (&outcome.report, "ok".to_owned()),
@@ -44,68 +51,69 @@ impl Counter {
                 (error.report(), kind.as_str().unwrap_or("failed").to_owned())
             }
         };
-        // A resumed run's report starts with what came before the pause, so the cost is counted when it ends.
+
+        // A resumed run's report starts with what came before the pause, so the cost is counted
+        // when it ends.
         let has_ended = !matches!(result, Err(error) if error.kind() == ErrorKind::Paused);
-        if let Some(pin) = &report.prompt_version {
-            self.add(
-                TallyKey {
-                    hash: pin.hash.clone(),
-                    shadow,
-                    outcome,
-                },
-                has_ended.then_some(report),
-            );
+        if let Some(bundle) = &report.prompt_version {
+            let key = TallyKey {
+                hash: bundle.hash.clone(),
+                shadow,
+                outcome,
+            };
+            self.add(key, has_ended.then_some(report));
         }
     }
 
     pub(super) fn count_skipped_shadow(self: &Arc<Self>, hash: &str) {
-        self.add(
-            TallyKey {
-                hash: hash.to_owned(),
-                shadow: true,
-                outcome: "skipped".to_owned(),
-            },
-            None,
-        );
+        let key = TallyKey {
+            hash: hash.to_owned(),
+            shadow: true,
+            outcome: "skipped".to_owned(),
+        };
+        self.add(key, None);
     }
 
-    pub(super) fn count_agreement(self: &Arc<Self>, hash: &str, verdicts: &Verdicts) {
-        for (field, agrees) in verdicts {
+    pub(super) fn count_agreement(self: &Arc<Self>, hash: &str, agreement: &FieldAgreement) {
+        for (field, agrees) in agreement {
             self.add(TallyKey::of_agreement(hash, field, *agrees), None);
         }
     }
 
+    /// Adds one run to the tallies, and schedules a background write if none is due.
     fn add(self: &Arc<Self>, key: TallyKey, report: Option<&Report>) {
         let mut pending = self.pending();
         pending.tallies.count(key, report);
-        if !pending.scheduled
+
+        if !pending.is_scheduled
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            pending.scheduled = true;
+            pending.is_scheduled = true;
             let counter = Arc::clone(self);
             runtime.spawn(async move {
                 tokio::time::sleep(WRITE_DELAY).await;
                 if let Err(error) = counter.flush().await {
-                    tracing::warn!(node = %counter.node, %error, "could not write counts; keeping them");
+                    tracing::warn!(
+                        node = %counter.node, %error,
+                        "could not write counts; keeping them"
+                    );
                 }
             });
         }
     }
 
+    /// Writes the tallies now. If that fails, they are kept for the next write.
     pub(super) async fn flush(&self) -> Result<(), BundleError> {
         let _writing = self.writing.lock().await;
         let taken = std::mem::take(&mut *self.pending());
         if taken.tallies.is_empty() {
             return Ok(());
         }
-        let written = async {
-            self.link
-                .registry()
-                .await?
-                .add_counts(&self.node, &taken.tallies)
-                .await
-        }
-        .await;
+
+        let written = match self.registry.get().await {
+            Ok(registry) => registry.add_counts(&self.node, &taken.tallies).await,
+            Err(error) => Err(error),
+        };
         if written.is_err() {
             self.pending().tallies.merge(taken.tallies);
         }

@@ -1,20 +1,21 @@
 //! The name under which a paused run holds its bundle.
 //!
-//! Registries store it, and a later release must find it again from the checkpoint. So the JSON behind it is spelled
-//! out here and must never change, whatever fields an attempt gains.
+//! Registries store the name, and a later release must compute it again from the checkpoint. So the
+//! JSON that is hashed is written out here and must never change, whatever fields an attempt gains.
 
 use serde::Serialize;
 
 use crate::bundle::digest::digest;
 use crate::{Attempt, Checkpoint, Repair, Usage, Violation};
 
-/// Names a checkpoint by its attempts, which approvals leave alone and whose timings differ between runs.
-pub(super) fn holder(checkpoint: &Checkpoint) -> String {
-    let attempts = list(&checkpoint.report().attempts, attempt);
+/// Returns the name of a checkpoint's hold. It is a hash of the attempts, which approvals leave
+/// alone and whose timings differ between runs.
+pub(super) fn holder_name(checkpoint: &Checkpoint) -> String {
+    let attempts = list(&checkpoint.report().attempts, attempt_json);
     format!("checkpoint:{:.16}", digest([attempts.as_str()]))
 }
 
-fn attempt(attempt: &Attempt) -> String {
+fn attempt_json(attempt: &Attempt) -> String {
     let latency = [
         ("secs", json(attempt.latency.as_secs())),
         ("nanos", json(attempt.latency.subsec_nanos())),
@@ -23,17 +24,17 @@ fn attempt(attempt: &Attempt) -> String {
         ("model", json(&attempt.model)),
         ("mode", json(attempt.mode)),
         ("outcome", json(attempt.outcome)),
-        ("violations", list(&attempt.violations, violation)),
-        ("repairs", list(&attempt.repairs, repair)),
+        ("violations", list(&attempt.violations, violation_json)),
+        ("repairs", list(&attempt.repairs, repair_json)),
         ("raw", json(&attempt.raw)),
         ("error", json(&attempt.error)),
         ("request_id", json(&attempt.request_id)),
         ("latency", object(&latency)),
-        ("usage", usage(&attempt.usage)),
+        ("usage", usage_json(&attempt.usage)),
     ])
 }
 
-fn violation(violation: &Violation) -> String {
+fn violation_json(violation: &Violation) -> String {
     let mut members = vec![
         ("path", json(violation.path())),
         ("message", json(violation.message())),
@@ -45,11 +46,11 @@ fn violation(violation: &Violation) -> String {
     object(&members)
 }
 
-fn repair(repair: &Repair) -> String {
+fn repair_json(repair: &Repair) -> String {
     object(&[("path", json(&repair.path)), ("kind", json(repair.kind))])
 }
 
-fn usage(usage: &Usage) -> String {
+fn usage_json(usage: &Usage) -> String {
     object(&[
         ("input_tokens", json(usage.input_tokens)),
         ("output_tokens", json(usage.output_tokens)),
@@ -58,7 +59,8 @@ fn usage(usage: &Usage) -> String {
     ])
 }
 
-/// Keeps the members in the order given, which a `serde_json::Value` would not.
+/// Writes an object with its members in the order given, which a `serde_json::Value` would not
+/// keep.
 fn object(members: &[(&str, String)]) -> String {
     let members: Vec<String> = members
         .iter()
@@ -72,7 +74,8 @@ fn list<T>(items: &[T], write: fn(&T) -> String) -> String {
     format!("[{}]", items.join(","))
 }
 
-/// Only for texts, numbers and the enums whose names checkpoints store. None of those can fail to be written.
+/// Writes a text, a number or an enum whose names checkpoints store. None of those can fail to be
+/// written.
 fn json(value: impl Serialize) -> String {
     serde_json::to_string(&value).unwrap_or_default()
 }

@@ -4,8 +4,8 @@ mod agreement;
 mod cache;
 mod counter;
 mod holder;
-mod link;
-mod spare;
+mod lazy_registry;
+mod snapshot;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -16,54 +16,64 @@ use std::time::Duration;
 
 use cache::{Cache, Timing};
 use counter::Counter;
-use holder::holder;
-use link::Link;
+use holder::holder_name;
+use lazy_registry::LazyRegistry;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::contents::Bundle;
+use super::error::BundleError;
 use super::export::{joint_structure, tool_structures};
-use super::{Bundle, BundleError, Node, Registry, Traffic};
+use super::registry::{Node, Registry, Traffic};
 use crate::tool::redacted::Redactor;
-use crate::{Error, Extract, LlmOutput, Outcome};
+use crate::{Error, Extract, LlmOutput, Outcome, PromptVersion};
 
+/// The largest number of shadow runs at a time. Further ones are skipped.
 const MAX_SHADOWS: u32 = 16;
 
-/// Serves one node's bundles to a process, and counts the outcomes. Make one and keep it: clones share its cache.
+/// Serves one node's bundles to a process, and counts the outcomes. Make one and keep it: clones
+/// share its cache.
 #[derive(Clone)]
 pub struct Router {
-    link: Link,
-    spare_folder: Option<PathBuf>,
+    registry: LazyRegistry,
+    snapshot_folder: Option<PathBuf>,
     node: Node,
     timing: Timing,
     variables: BTreeMap<String, String>,
     redactor: Option<Redactor>,
     cache: Arc<Cache>,
     counter: Arc<Counter>,
+    /// One permit for each shadow run that may be in flight.
     shadows: Arc<Semaphore>,
 }
 
+/// The bundles that one run gets.
 struct Choice {
+    /// The bundle that answers.
     bundle: Bundle,
+    /// True if the registry could not be read, so that `bundle` is the last known good one.
     degraded: bool,
+    /// The candidate to run as a shadow, if the run's key is part of such a trial.
     shadow: Option<Bundle>,
 }
 
 impl Router {
-    /// A router for `node`. It first reads the registry when a run needs a bundle.
+    /// Creates a router for `node`. It first reads the registry when a run needs a bundle.
     pub fn new(registry: &Registry, node: &Node) -> Self {
-        Self::on(Link::to(registry), node)
+        Self::with_registry(LazyRegistry::opened(registry), node)
     }
 
-    /// The same for a registry that it opens itself when it needs it, at a location that [`Store::open`](crate::store::Store::open)
-    /// takes. With a [spare](Router::keep_spare_in), a process can then start while the registry is down.
+    /// Creates a router that opens its registry when it first needs it, at a location that
+    /// [`Store::open`](crate::store::Store::open) takes. With a [snapshot](Router::keep_spare_in),
+    /// a process can then start while the registry is down.
     pub fn at(location: impl Into<OsString>, node: &Node) -> Self {
-        Self::on(Link::at(location.into()), node)
+        Self::with_registry(LazyRegistry::at(location.into()), node)
     }
 
-    fn on(link: Link, node: &Node) -> Self {
+    fn with_registry(registry: LazyRegistry, node: &Node) -> Self {
         Self {
-            link: link.clone(),
-            spare_folder: None,
+            registry: registry.clone(),
+            snapshot_folder: None,
             node: node.clone(),
             timing: Timing {
                 pointer_lifetime: Duration::from_secs(5),
@@ -72,35 +82,40 @@ impl Router {
             variables: BTreeMap::new(),
             redactor: None,
             cache: Arc::default(),
-            counter: Arc::new(Counter::new(link, node.clone())),
+            counter: Arc::new(Counter::new(registry, node.clone())),
             shadows: Arc::new(Semaphore::new(MAX_SHADOWS as usize)),
         }
     }
 
-    /// Keeps a copy of the stable bundle in this folder, and serves it as degraded if the registry is down before this
-    /// process has read the release. Keep it where only the application can write.
+    /// Keeps a last-known-good snapshot of the stable bundle in this folder, and serves it as
+    /// degraded if the registry is down before this process has read the release. Keep the folder
+    /// where only the application can write.
     #[must_use]
+    #[doc(alias = "snapshot", alias = "last_known_good")]
     pub fn keep_spare_in(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.spare_folder = Some(folder.into());
+        self.snapshot_folder = Some(folder.into());
         self
     }
 
-    /// How long a release is used before it is read again, and so how long a rollback takes to reach this process.
-    /// The default is 5 seconds.
+    /// Sets how long a release is used before it is read again, and so how long a rollback takes to
+    /// reach this process. The default is 5 seconds.
     #[must_use]
+    #[doc(alias = "ttl", alias = "cache_ttl")]
     pub fn pointer_lifetime(mut self, lifetime: Duration) -> Self {
         self.timing.pointer_lifetime = lifetime;
         self
     }
 
-    /// How long a run waits for the registry before it counts as down. The default is 2 seconds.
+    /// Sets how long a run waits for the registry before the registry counts as down. The default
+    /// is 2 seconds.
     #[must_use]
     pub fn registry_timeout(mut self, timeout: Duration) -> Self {
         self.timing.registry_timeout = timeout;
         self
     }
 
-    /// Rewrites the input, the context documents and the tools' results for shadow runs. Without it, shadow runs are skipped.
+    /// Rewrites the input, the context documents and the tools' results for shadow runs. Without
+    /// it, shadow runs are skipped.
     #[must_use]
     pub fn redact(mut self, redact: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
         self.redactor = Some(Arc::new(redact));
@@ -113,8 +128,8 @@ impl Router {
         self.trusted_variable(name, value)
     }
 
-    /// Like [`Bundle::trusted_variable`], for each served bundle that declares the variable. Never pass text that a
-    /// user, a document or a tool wrote.
+    /// Like [`Bundle::trusted_variable`], for each served bundle that declares the variable. Never
+    /// pass text that a user, a document or a tool wrote.
     #[must_use]
     pub fn trusted_variable(&self, name: &str, value: impl Into<String>) -> Self {
         let mut router = self.clone();
@@ -122,45 +137,52 @@ impl Router {
         router
     }
 
-    /// Runs `extract` on the bundle for `key`, which is a tenant's or a user's id, and counts the outcome. It also
-    /// starts any shadow run, and keeps the bundle of a paused run from deletion.
+    /// Runs `extract` on the bundle for `key`, which is a tenant's or a user's id, and counts the
+    /// outcome. It also starts any shadow run, and keeps the bundle of a paused run from deletion.
     ///
-    /// A call from [`Client::resume`](crate::Client::resume) goes on with the bundle that it paused with, and has no
-    /// shadow. When it succeeds or pauses again, its checkpoint no longer holds the bundle.
+    /// A call from [`Client::resume`](crate::Client::resume) goes on with the bundle that it paused
+    /// with, and has no shadow. When it succeeds or pauses again, its checkpoint no longer holds
+    /// the bundle.
     ///
     /// # Errors
-    /// The run's own; `Config` if no release fits the run's type and tools; `Unavailable` if the registry is down
-    /// and this process has neither read the release nor a spare.
+    /// Returns the run's own error, `Config` if no release fits the run's type and tools, or
+    /// `Unavailable` if the registry is down and this process has neither read the release nor a
+    /// snapshot.
     pub async fn run<T: LlmOutput + Send>(
         &self,
         key: &str,
         extract: Extract<T>,
     ) -> Result<Outcome<T>, Error> {
-        if let Some(resumed) = extract.resumed_from().map(holder) {
-            return self.finish(extract, Some(resumed)).await;
+        if let Some(resumed) = extract.resumed_from().map(holder_name) {
+            return self.run_and_record(extract, Some(resumed)).await;
         }
+
         let structure = structure_of(&extract);
         let choice = self.choose(key, &structure).await?;
         let shadow = choice
             .shadow
             .clone()
             .map(|candidate| (candidate, extract.clone()));
-        let result = self.finish(choice.apply(extract), None).await;
-        // Only now: a model that takes one request at a time would make the answer queue behind its shadow.
+        let result = self.run_and_record(choice.apply(extract), None).await;
+
+        // The shadow starts only now, because a model that takes one request at a time would make
+        // the answer queue behind it.
         if let Some((candidate, extract)) = shadow {
             let stable = result
                 .as_ref()
                 .ok()
-                .map(|outcome| agreement::answer(&extract.contract(), outcome));
+                .map(|outcome| agreement::canonical_answer(&extract.contract(), outcome));
             self.start_shadow(candidate, extract, stable);
         }
         result
     }
 
-    /// Only puts the bundle for `key` on `extract`, for a stream or a batch. Pass the result to [`Router::count`].
+    /// Applies the bundle for `key` to `extract` without running it, for a stream or a batch. Pass
+    /// the run's result to [`Router::count`].
     ///
     /// # Errors
-    /// If no release fits, or the registry is down and this process has never read the release.
+    /// Fails if no release fits, or the registry is down and this process has never read the
+    /// release.
     pub async fn bind<T: LlmOutput + Send>(
         &self,
         key: &str,
@@ -175,39 +197,42 @@ impl Router {
         self.counter.count(result, false);
     }
 
-    /// Waits for shadow runs and writes the counts, which are otherwise written within a second. Call it before the
-    /// process ends.
+    /// Waits for shadow runs and writes the counts, which are otherwise written within a second.
+    /// Call it before the process ends.
     ///
     /// # Errors
-    /// If the database fails. The counts are kept for the next write.
+    /// Fails if the database does. The counts are kept for the next write.
     pub async fn flush(&self) -> Result<(), BundleError> {
         self.wait_for_shadows().await;
         self.counter.flush().await
     }
 
-    /// Each shadow run holds a permit until it has been counted.
+    /// Waits until every shadow run has been counted, which is when it gives up its permit.
     async fn wait_for_shadows(&self) {
         let _all_permits = self.shadows.acquire_many(MAX_SHADOWS).await;
     }
 
+    /// Chooses the bundles for a run by its key and structure.
     async fn choose(&self, key: &str, structure: &str) -> Result<Choice, BundleError> {
         let resolved = self
             .cache
             .resolve(
-                &self.link,
+                &self.registry,
                 &self.node,
                 structure,
                 self.timing,
-                self.spare_folder.as_deref(),
+                self.snapshot_folder.as_deref(),
             )
             .await?;
-        let (bundle, shadow) = match resolved.trial.filter(|(trial, _)| trial.takes(key)) {
+
+        let (bundle, shadow) = match resolved.trial.filter(|(trial, _)| trial.includes(key)) {
             Some((trial, candidate)) if matches!(trial.traffic, Traffic::Shadow(_)) => {
                 (resolved.stable, Some(candidate))
             }
             Some((_, candidate)) => (candidate, None),
             None => (resolved.stable, None),
         };
+
         let shadow = shadow.map(|candidate| self.with_variables(candidate));
         Ok(Choice {
             bundle: self.with_variables(bundle),
@@ -216,7 +241,8 @@ impl Router {
         })
     }
 
-    /// Versions differ in their variables, and a rollback must not fail on one that the older version lacks.
+    /// Sets those of the router's variables that the bundle declares. Versions differ in their
+    /// variables, and a rollback must not fail on one that the older version lacks.
     fn with_variables(&self, mut bundle: Bundle) -> Bundle {
         let mut variables = self.variables.clone();
         variables.retain(|name, _| bundle.contents.manifest.variables.contains_key(name));
@@ -224,6 +250,8 @@ impl Router {
         bundle
     }
 
+    /// Runs `candidate` in the background with no side effects, and compares its answer with
+    /// `stable`. The run is skipped if there is no redactor or too many shadows are in flight.
     fn start_shadow<T: LlmOutput + Send>(
         &self,
         candidate: Bundle,
@@ -237,8 +265,10 @@ impl Router {
             self.counter.count_skipped_shadow(candidate.hash());
             return;
         };
+
         let counter = Arc::clone(&self.counter);
-        // The redactor and the template run in the task too, where they can neither delay nor fail the answer.
+        // The redactor and the template run in the task too, where they can neither delay nor fail
+        // the answer.
         tokio::spawn(async move {
             let contract = extract.contract();
             let shadow = extract
@@ -248,67 +278,79 @@ impl Router {
                 .tag("shadow", "true");
             let result = shadow.bundle(&candidate).run().await;
             counter.count(&result, true);
+
             if let Some(stable) = stable {
                 let answer = result
                     .ok()
-                    .map(|outcome| agreement::answer(&contract, &outcome));
-                counter.count_agreement(
-                    candidate.hash(),
-                    &agreement::by_field(&contract, &stable, answer.as_ref()),
-                );
+                    .map(|outcome| agreement::canonical_answer(&contract, &outcome));
+                let agreement = agreement::compare(&contract, &stable, answer.as_ref());
+                counter.count_agreement(candidate.hash(), &agreement);
             }
             // Naming the permit moves it into the task, so that `flush` waits until here.
             drop(permit);
         });
     }
 
-    /// Runs and counts the call, and moves its hold. `resumed` is the holder of the checkpoint that it goes on from.
-    async fn finish<T: LlmOutput + Send>(
+    /// Runs and counts the call, and moves its hold. `resumed_hold` names the hold of the
+    /// checkpoint that the call resumes.
+    async fn run_and_record<T: LlmOutput + Send>(
         &self,
         extract: Extract<T>,
-        resumed: Option<String>,
+        resumed_hold: Option<String>,
     ) -> Result<Outcome<T>, Error> {
         let result = extract.run().await;
         self.count(&result);
+
         let mut new_hold = None;
         if let Err(error) = &result
             && let Some(checkpoint) = error.checkpoint()
-            && let Some(pin) = &checkpoint.report().prompt_version
+            && let Some(version) = &checkpoint.report().prompt_version
         {
-            new_hold = Some((holder(checkpoint), pin.clone()));
+            new_hold = Some((holder_name(checkpoint), version.clone()));
         }
-        // A run that pauses again without a request keeps its holder's name.
-        let ended = resumed
+
+        // A run that pauses again without a request keeps its hold's name, so that hold must stay.
+        let ended_hold = resumed_hold
             .filter(|old| result.is_ok() || new_hold.as_ref().is_some_and(|(new, _)| new != old));
-        if new_hold.is_none() && ended.is_none() {
-            return result;
+
+        if new_hold.is_some() || ended_hold.is_some() {
+            self.move_hold(new_hold, ended_hold).await;
         }
-        let move_hold = async {
-            let registry = self.link.registry().await?;
-            if let Some((holder, pin)) = &new_hold {
-                registry.hold(holder, &pin.id, &pin.version).await?;
+        result
+    }
+
+    /// Adds one hold and ends another. A failure is only logged, because a checkpoint carries its
+    /// own prompt and does not need the bundle to resume.
+    async fn move_hold(
+        &self,
+        new_hold: Option<(String, PromptVersion)>,
+        ended_hold: Option<String>,
+    ) {
+        let update = async {
+            let registry = self.registry.get().await?;
+            if let Some((holder, version)) = &new_hold {
+                registry.hold(holder, &version.id, &version.version).await?;
             }
-            if let Some(holder) = &ended {
+            if let Some(holder) = &ended_hold {
                 registry.unhold(holder).await?;
             }
             Ok::<(), BundleError>(())
         };
-        // A checkpoint carries its own prompt, so the run is not failed over this.
-        if !matches!(
-            tokio::time::timeout(self.timing.registry_timeout, move_hold).await,
-            Ok(Ok(()))
-        ) {
+
+        let updated = tokio::time::timeout(self.timing.registry_timeout, update).await;
+        if !matches!(updated, Ok(Ok(()))) {
             tracing::warn!(node = %self.node, "could not record which bundle a checkpoint holds");
         }
-        result
     }
 }
 
 impl Choice {
+    /// Applies the answering bundle to a call, and marks the call's report if the choice is
+    /// degraded.
     fn apply<T: LlmOutput + Send>(&self, extract: Extract<T>) -> Extract<T> {
-        let mut pin = self.bundle.pin();
-        pin.degraded = self.degraded;
-        extract.bundle(&self.bundle).prompt_version(pin)
+        let mut version = self.bundle.prompt_version();
+        version.degraded = self.degraded;
+        extract.bundle(&self.bundle).prompt_version(version)
     }
 }
 
@@ -320,6 +362,7 @@ impl fmt::Debug for Router {
     }
 }
 
+/// Returns the structural fingerprint of a call's output type and tools, which selects its release.
 fn structure_of<T: LlmOutput + Send>(extract: &Extract<T>) -> String {
     joint_structure(
         extract.answer_schema().structural_fingerprint(),

@@ -1,21 +1,23 @@
-//! A router's registry, which may not be open yet.
+//! A router's registry, which is opened on first use.
 
 use std::ffi::OsString;
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
-use crate::bundle::{BundleError, Registry};
+use crate::bundle::error::BundleError;
+use crate::bundle::registry::Registry;
 use crate::store::Store;
 
+/// A registry that is open already, or the location at which to open one. Clones share it.
 #[derive(Clone)]
-pub(super) struct Link {
+pub(super) struct LazyRegistry {
     location: OsString,
     registry: Arc<OnceCell<Registry>>,
 }
 
-impl Link {
-    pub(super) fn to(registry: &Registry) -> Self {
+impl LazyRegistry {
+    pub(super) fn opened(registry: &Registry) -> Self {
         Self {
             location: OsString::new(),
             registry: Arc::new(registry.clone().into()),
@@ -29,11 +31,12 @@ impl Link {
         }
     }
 
-    /// After a failure, the next call tries again.
-    pub(super) async fn registry(&self) -> Result<&Registry, BundleError> {
+    /// Returns the registry, and opens it if need be. After a failure, the next call tries again.
+    pub(super) async fn get(&self) -> Result<&Registry, BundleError> {
         let open =
             async || Registry::open_existing(Store::open_existing(&self.location).await?).await;
-        // A database with no registry is no word that the release is gone.
+        // A database with no registry counts as an outage. `NotFound` would mean that the release
+        // is gone.
         self.registry
             .get_or_try_init(open)
             .await
