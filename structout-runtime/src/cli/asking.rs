@@ -1,13 +1,13 @@
-//! What `extract` and `eval` share: the options that say what to ask, and of which model.
+//! What `extract` and `eval` share: the options that say what to extract and with which model, and
+//! the calls that are built from them.
 
 use std::error::Error;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use serde_json::Value;
 use structout_runtime::bundle::Bundle;
 use structout_runtime::eval::Cases;
@@ -18,13 +18,20 @@ use structout_runtime::{
 };
 
 use crate::files::{in_file, read};
+use crate::progress::start_bar;
+// `eval` reaches the bar through this module.
+pub use crate::progress::{advance, progress_bar};
 
+/// The model that is used if none is named and the `local` feature is on.
 const EMBEDDED_MODEL: &str = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct";
-/// These mostly answer one request at a time, and one that waits would use up its time.
-const ONE_AT_A_TIME: [&str; 2] = ["llamacpp", "ollama"];
-/// More requests than this fill its passes little better, and each takes that much more of its time.
-const EMBEDDED_AT_ONCE: usize = 4;
+/// These providers mostly answer one request at a time, and a request that waits would use up its
+/// timeout.
+const SERIAL_PROVIDERS: [&str; 2] = ["llamacpp", "ollama"];
+/// The number of concurrent requests for the embedded model. More would fill its forward passes
+/// little better, and make each request take that much longer.
+const EMBEDDED_CONCURRENCY: usize = 4;
 
+// The options that `extract` and `eval` have in common.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").required(true))]
 pub struct Options {
@@ -68,13 +75,15 @@ pub struct Options {
     pub html: Option<PathBuf>,
 }
 
+/// The loaded options, from which the call for each input is built.
 pub struct Asking {
     pub output: Output,
     pub client: Client,
-    /// Those of the bundle, which `client` has too.
+    /// The clients of the bundle's fallback models. `client` has them too.
     fallbacks: Vec<Client>,
     bundle: Option<Bundle>,
     instructions: Option<String>,
+    /// The pool of few-shot examples, and the number of them that a call is shown.
     examples: Option<(Examples, usize)>,
     confidence: bool,
     votes: Option<u32>,
@@ -82,64 +91,71 @@ pub struct Asking {
     chunk_chars: Option<NonZeroUsize>,
 }
 
-fn variable(name: &str) -> Option<String> {
+/// Returns an environment variable's value, unless it is blank.
+fn env_var(name: &str) -> Option<String> {
     std::env::var(name)
         .ok()
         .filter(|value| !value.trim().is_empty())
 }
 
+/// Returns the provider's part of `provider:model`.
 fn provider(model: &str) -> Option<&str> {
     model.trim().split(':').next()
 }
 
-/// Starts the client of one model. `first` is the model that the command or the bundle puts before any fallback.
-pub fn client(
+/// Returns the builder of a client for the `named` model, or for the environment's if none is
+/// named. `first` is the model that the command or the bundle puts before any fallback.
+pub fn client_builder(
     named: Option<&str>,
     first: Option<&str>,
 ) -> Result<ClientBuilder, structout_runtime::Error> {
-    let usual = variable("STRUCTOUT_MODEL");
+    let env_model = env_var("STRUCTOUT_MODEL");
     let Some(model) = named else {
-        let is_unset = usual.is_none() && variable("OPENAI_MODEL").is_none();
+        let is_unset = env_model.is_none() && env_var("OPENAI_MODEL").is_none();
         return if is_unset && cfg!(feature = "local") {
             Ok(Client::builder(EMBEDDED_MODEL))
         } else {
             ClientBuilder::from_env()
         };
     };
-    // The address belongs to one provider, and another's key must not be sent there. OpenAI's two rows share a key.
+
+    // `STRUCTOUT_BASE_URL` belongs to one provider, and another's key must not be sent there.
+    // OpenAI's two provider specs share a key.
     let service = |model| provider(model).map(|provider| provider.trim_end_matches("-chat"));
-    let is_its_address = usual
+    let is_its_address = env_model
         .as_deref()
         .or(first)
         .is_some_and(|owner| service(owner) == service(model));
-    Ok(
-        match variable("STRUCTOUT_BASE_URL").filter(|_| is_its_address) {
-            Some(url) => Client::builder(model).base_url(url),
-            None => Client::builder(model),
-        },
-    )
+
+    let mut builder = Client::builder(model);
+    if is_its_address && let Some(url) = env_var("STRUCTOUT_BASE_URL") {
+        builder = builder.base_url(url);
+    }
+    Ok(builder)
 }
 
 impl Options {
-    /// The files and the folder that say what to ask for.
+    /// Returns the paths that these options read, which an output must not overwrite.
     pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.schema, &self.bundle, &self.examples, &self.threshold]
             .into_iter()
             .flatten()
     }
 
+    /// Reads the files that the options name, builds the client, and validates the call.
     pub fn open(&self) -> Result<Asking, Box<dyn Error>> {
         self.open_with(|client| client)
     }
 
-    /// For a command that sends nothing, and so needs no key.
+    /// Like `open`, for a command that sends nothing and so needs no key.
     pub fn open_offline(&self) -> Result<Asking, Box<dyn Error>> {
         self.open_with(|client| client.api_key("never-sent"))
     }
 
+    /// Like `open`, with `configure` applied to the builder of each client.
     fn open_with(
         &self,
-        finish: fn(ClientBuilder) -> ClientBuilder,
+        configure: fn(ClientBuilder) -> ClientBuilder,
     ) -> Result<Asking, Box<dyn Error>> {
         let bundle = self.bundle.as_ref().map(Bundle::open).transpose()?;
         let output = match (&bundle, &self.schema) {
@@ -149,6 +165,7 @@ impl Options {
             }
             (None, None) => return Err("give --schema or --bundle".into()),
         };
+
         let mut examples = None;
         if let Some(path) = &self.examples {
             let pool = Cases::read_as(&output, path)?
@@ -157,18 +174,20 @@ impl Options {
             let count = self.example_count.unwrap_or_else(|| pool.usual_count());
             examples = Some((pool, count));
         }
+
         let named = self
             .model
             .as_deref()
             .or(bundle.as_ref().and_then(Bundle::model));
         let mut fallbacks = Vec::new();
         for model in bundle.iter().flat_map(Bundle::fallback_models) {
-            fallbacks.push(finish(client(Some(model), named)?).build()?);
+            fallbacks.push(configure(client_builder(Some(model), named)?).build()?);
         }
-        let client = fallbacks
-            .iter()
-            .cloned()
-            .fold(finish(client(named, named)?).build()?, Client::fallback);
+        let mut client = configure(client_builder(named, named)?).build()?;
+        for fallback in &fallbacks {
+            client = client.fallback(fallback.clone());
+        }
+
         let asking = Asking {
             output,
             client,
@@ -187,52 +206,56 @@ impl Options {
 }
 
 impl Asking {
+    /// Returns the first model as `provider:model`.
     pub fn model(&self) -> String {
         self.client.model().profile().id()
     }
 
-    /// Puts a layer round the first model. The client's settings have to be given again.
-    pub fn wrap<M: Model>(&mut self, layer: impl FnOnce(Arc<dyn Model>) -> M) {
+    /// Wraps the first model in a layer. This makes a new client, so its settings have to be
+    /// applied again.
+    pub fn wrap_model<M: Model>(&mut self, layer: impl FnOnce(Arc<dyn Model>) -> M) {
         let first = Client::from_model(layer(self.client.model()));
         self.client = self.fallbacks.iter().cloned().fold(first, Client::fallback);
     }
 
-    /// How many requests a model on this machine gets at once.
-    fn most_at_once(&self) -> Option<usize> {
+    /// Returns the number of concurrent requests that a model on this machine gets, or `None` for a
+    /// hosted one.
+    fn max_concurrency(&self) -> Option<usize> {
         match provider(&self.model())? {
-            "local" => Some(EMBEDDED_AT_ONCE),
-            provider => ONE_AT_A_TIME.contains(&provider).then_some(1),
+            "local" => Some(EMBEDDED_CONCURRENCY),
+            provider => SERIAL_PROVIDERS.contains(&provider).then_some(1),
         }
     }
 
-    /// Starts the bar once the model is ready, since a download draws its own.
+    /// Prepares the model and then starts the bar, since a download draws a bar of its own.
     pub async fn start(&self, bar: &ProgressBar, total: usize) -> Result<(), Failure> {
         self.client.model().prepare().await?;
         start_bar(bar, total);
         Ok(())
     }
 
-    /// Gives the bar a count that moves within one long input too.
+    /// Shows a count of requests on the bar, which moves within one long input too.
     pub fn count_requests(&mut self, bar: &ProgressBar) {
         let requests = AtomicUsize::new(0);
         let bar = bar.clone();
         self.client = self.client.clone().on_attempt(move |_| {
             let count = requests.fetch_add(1, Ordering::Relaxed) + 1;
-            bar.set_prefix(format!(
-                "{count} request{}",
-                if count == 1 { "" } else { "s" }
-            ));
+            let plural = if count == 1 { "" } else { "s" };
+            bar.set_prefix(format!("{count} request{plural}"));
         });
     }
 
+    /// Returns a batch whose concurrency suits the model. With chunks, a local model gets one input
+    /// at a time, because its chunks are concurrent.
     pub fn batch(&self) -> Batch {
-        match self.most_at_once() {
+        match self.max_concurrency() {
             Some(_) if self.chunk_chars.is_some() => Batch::new().concurrency(1),
-            Some(most) => Batch::new().concurrency(most),
+            Some(max) => Batch::new().concurrency(max),
             None => Batch::new(),
         }
     }
 
+    /// Builds the call for one input.
     pub fn call(&self, input: &str) -> Extract<Value> {
         let mut call = self.client.extract_as(&self.output, input);
         if let Some(bundle) = &self.bundle {
@@ -254,50 +277,27 @@ impl Asking {
             call = call.review_below(threshold);
         }
         if let Some(chars) = self.chunk_chars {
-            let chunks = Chunks::chars(chars.get());
-            call = call.chunked(
-                self.most_at_once()
-                    .map_or(chunks, |most| chunks.concurrency(most)),
-            );
+            let mut chunks = Chunks::chars(chars.get());
+            if let Some(max) = self.max_concurrency() {
+                chunks = chunks.concurrency(max);
+            }
+            call = call.chunked(chunks);
         }
         call
     }
 
-    /// All that shapes an answer and is not in a request's instructions or messages.
-    pub fn setup(&self) -> Value {
+    /// Returns everything that shapes an answer and is not in a request's instructions or messages.
+    /// A journal is named by a hash of it.
+    pub fn journal_identity(&self) -> Value {
         let schema = self.output.schema(Dialect::Standard);
         serde_json::json!([
             schema.fingerprint(),
             schema.structural_fingerprint(),
             self.model(),
-            variable("STRUCTOUT_BASE_URL"),
+            env_var("STRUCTOUT_BASE_URL"),
             self.bundle.as_ref().map(Bundle::hash),
             self.instructions,
             self.chunk_chars,
         ])
     }
-}
-
-/// A bar on standard error, drawn only if that is a terminal.
-pub fn progress_bar() -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{spinner} {wide_bar} {pos}/{len}{msg} in {elapsed} {prefix}");
-    ProgressBar::no_length()
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear)
-}
-
-pub fn start_bar(bar: &ProgressBar, total: usize) {
-    bar.set_length(total as u64);
-    bar.reset_elapsed();
-    bar.enable_steady_tick(Duration::from_millis(250));
-}
-
-pub fn advance(bar: &ProgressBar, done: usize, failed: usize) {
-    bar.set_message(if failed == 0 {
-        String::new()
-    } else {
-        format!(" ({failed} failed)")
-    });
-    bar.set_position(done as u64);
 }

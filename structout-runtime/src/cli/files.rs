@@ -1,4 +1,4 @@
-//! Small text files, and errors that name their file.
+//! Reads and writes the commands' files, with errors that name the file.
 
 use std::fmt::Display;
 use std::fs::{File, OpenOptions};
@@ -7,10 +7,12 @@ use std::path::Path;
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
+/// Formats an error message that starts with the file's path.
 pub fn in_file(path: &Path, cause: impl Display) -> String {
     format!("{}: {cause}", path.display())
 }
 
+/// Reads a text file of up to 16 MiB.
 pub fn read(path: &Path) -> Result<String, String> {
     let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_TEXT_BYTES + 1)));
     let text = text.map_err(|error| in_file(path, error))?;
@@ -20,8 +22,8 @@ pub fn read(path: &Path) -> Result<String, String> {
     Ok(text)
 }
 
-/// Returns options by which a new file can be read by its owner alone, since it holds users' data.
-pub fn private() -> OpenOptions {
+/// Returns options that create a file which only its owner can read, since it holds users' data.
+pub fn owner_only_options() -> OpenOptions {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -29,35 +31,40 @@ pub fn private() -> OpenOptions {
     options
 }
 
+/// Writes an HTML page that only its owner can read.
 pub fn write_page(path: &Path, page: &str) -> Result<(), String> {
-    let file = private().write(true).truncate(true).open(path);
+    let file = owner_only_options().write(true).truncate(true).open(path);
     file.and_then(|mut file| file.write_all(page.as_bytes()))
         .map_err(|error| in_file(path, error))
 }
 
-/// Refuses, before any work is done, to write where there is no folder or over one of the `kept` files.
+/// Checks an output's path before any work is done. It must be in a folder that exists, and must
+/// not be one of the `kept` files.
 pub fn vet_target(
     target: &Path,
     kept: impl IntoIterator<Item = impl AsRef<Path>>,
 ) -> Result<(), String> {
-    let place = |path: &Path| {
+    let resolve = |path: &Path| {
         path.canonicalize()
             .or_else(|_| std::path::absolute(path))
             .ok()
     };
-    let own = place(target);
-    if kept.into_iter().any(|other| place(other.as_ref()) == own) {
+    let resolved = resolve(target);
+    if kept
+        .into_iter()
+        .any(|other| resolve(other.as_ref()) == resolved)
+    {
         return Err(in_file(
             target,
             "the command uses this file for something else; write to another",
         ));
     }
-    if target.is_dir()
-        || !own
-            .as_deref()
-            .and_then(Path::parent)
-            .is_some_and(Path::is_dir)
-    {
+
+    let has_folder = resolved
+        .as_deref()
+        .and_then(Path::parent)
+        .is_some_and(Path::is_dir);
+    if target.is_dir() || !has_folder {
         return Err(in_file(
             target,
             "give the name of a file in a folder that exists",

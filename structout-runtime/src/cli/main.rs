@@ -8,6 +8,7 @@ mod files;
 mod outbox;
 mod output;
 mod probe;
+mod progress;
 mod reports;
 mod store;
 
@@ -20,7 +21,8 @@ use clap::Parser;
 #[command(
     name = "structout",
     version,
-    after_help = "Exit codes: 0 fine, 1 an input gave no value or a gate or check failed, 2 bad input."
+    after_help = "Exit codes: 0 fine, 1 an input gave no value or a gate or check failed, \
+                  2 bad input."
 )]
 struct Cli {
     /// Print JSON instead of text.
@@ -62,12 +64,13 @@ async fn main() -> ExitCode {
         Command::Bundle(command) => bundle::run(command, json).await,
         Command::Outbox { command } => outbox::run(command, json).await,
     };
+
     outcome.unwrap_or_else(|error| {
         if json {
             eprintln!("{}", serde_json::json!({ "error": error.to_string() }));
         } else {
-            // It may quote a file, which must not steer the terminal.
-            eprintln!("error: {}", output::inert(&error.to_string()));
+            // The message may quote a file, which must not be able to control the terminal.
+            eprintln!("error: {}", output::escape_controls(&error.to_string()));
         }
         ExitCode::from(2)
     })

@@ -42,7 +42,7 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
         /// The result, which repeats of the intent then get
-        #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+        #[arg(long, value_name = "JSON", value_parser = parse_json)]
         result: Value,
     },
     /// Call off an entry that is pending or dead; `retry` takes that back
@@ -55,6 +55,7 @@ pub enum Command {
     },
 }
 
+// The arguments of the commands that change one entry.
 #[derive(clap::Args)]
 pub struct Target {
     /// The idempotency key
@@ -66,6 +67,7 @@ pub struct Target {
     store: Location,
 }
 
+/// The outbox's `State`, as a value that clap can parse.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum StateName {
     Pending,
@@ -89,44 +91,30 @@ impl From<StateName> for State {
     }
 }
 
+fn parse_json(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text)
+}
+
+impl Command {
+    fn store(&self) -> &Location {
+        match self {
+            Self::Status { store } | Self::List { store, .. } | Self::Show { store, .. } => store,
+            Self::Retry { target }
+            | Self::Complete { target, .. }
+            | Self::Cancel { target, .. } => &target.store,
+        }
+    }
+}
+
+/// Opens the outbox, and runs one command on it.
 pub async fn run(command: Command, json: bool) -> Exit {
-    let (Command::Status { store }
-    | Command::List { store, .. }
-    | Command::Show { store, .. }
-    | Command::Retry {
-        target: Target { store, .. },
-    }
-    | Command::Complete {
-        target: Target { store, .. },
-        ..
-    }
-    | Command::Cancel {
-        target: Target { store, .. },
-        ..
-    }) = &command;
+    let store = command.store();
     let outbox = Outbox::open_existing(store.open().await?)
         .await?
         .ok_or("there is no outbox in this database")?;
+
     match command {
-        Command::Status { .. } => {
-            let counts = outbox.counts().await?;
-            let oldest = counts
-                .oldest
-                .map(|age| format!(", the oldest {} s old", age.as_secs()));
-            let lines = [
-                format!(
-                    "backlog    {}{}",
-                    counts.backlog,
-                    oldest.unwrap_or_default()
-                ),
-                format!("delivered  {}", counts.delivered),
-                format!("dead       {}", counts.dead),
-                format!("cancelled  {}", counts.cancelled),
-                format!("conflicts  {}", counts.conflicts),
-            ];
-            show(json, &counts, lines)?;
-            Ok(exit_code(counts.dead == 0))
-        }
+        Command::Status { .. } => status(&outbox, json).await,
         Command::List {
             state,
             after,
@@ -134,31 +122,12 @@ pub async fn run(command: Command, json: bool) -> Exit {
             ..
         } => {
             let entries = outbox.list(state.into(), after, limit.into()).await?;
-            show(json, &entries, entries.iter().map(line))
+            show(json, &entries, entries.iter().map(entry_line))
         }
-        Command::Show { key, .. } => {
-            let entry = outbox
-                .get(&key)
-                .await?
-                .ok_or(OutboxError::NotFound { key })?;
-            let mut lines = vec![
-                line(&entry),
-                format!("arguments: {}", entry.arguments_json()),
-            ];
-            if let Some(result) = entry.result_json() {
-                lines.push(format!("result: {result}"));
-            }
-            show(json, &entry, lines)
-        }
+        Command::Show { key, .. } => show_entry(&outbox, key, json).await,
         Command::Retry { target } => {
-            change(
-                &outbox,
-                &target,
-                &[State::Dead, State::Cancelled],
-                outbox.retry(&target.key),
-                json,
-            )
-            .await
+            let from = [State::Dead, State::Cancelled];
+            change(&outbox, &target, &from, outbox.retry(&target.key), json).await
         }
         Command::Complete { target, result } => {
             let from = [
@@ -168,30 +137,55 @@ pub async fn run(command: Command, json: bool) -> Exit {
                 State::Dead,
                 State::Cancelled,
             ];
-            change(
-                &outbox,
-                &target,
-                &from,
-                async { Ok(outbox.complete(&target.key, result).await?.entry) },
-                json,
-            )
-            .await
+            let complete = async { Ok(outbox.complete(&target.key, result).await?.entry) };
+            change(&outbox, &target, &from, complete, json).await
         }
         Command::Cancel { target, reason } => {
             let from = [State::Pending, State::Dead, State::Cancelled];
-            change(
-                &outbox,
-                &target,
-                &from,
-                outbox.cancel(&target.key, &reason),
-                json,
-            )
-            .await
+            let cancel = outbox.cancel(&target.key, &reason);
+            change(&outbox, &target, &from, cancel, json).await
         }
     }
 }
 
-/// `work` changes an entry that is in one of the states `from`.
+/// Shows the counts, and exits with 1 if there is a dead letter.
+async fn status(outbox: &Outbox, json: bool) -> Exit {
+    let counts = outbox.counts().await?;
+    let oldest = counts
+        .oldest
+        .map(|age| format!(", the oldest {} s old", age.as_secs()));
+    let lines = [
+        format!(
+            "backlog    {}{}",
+            counts.backlog,
+            oldest.unwrap_or_default()
+        ),
+        format!("delivered  {}", counts.delivered),
+        format!("dead       {}", counts.dead),
+        format!("cancelled  {}", counts.cancelled),
+        format!("conflicts  {}", counts.conflicts),
+    ];
+    show(json, &counts, lines)?;
+    Ok(exit_code(counts.dead == 0))
+}
+
+async fn show_entry(outbox: &Outbox, key: String, json: bool) -> Exit {
+    let entry = outbox
+        .get(&key)
+        .await?
+        .ok_or(OutboxError::NotFound { key })?;
+    let mut lines = vec![
+        entry_line(&entry),
+        format!("arguments: {}", entry.arguments_json()),
+    ];
+    if let Some(result) = entry.result_json() {
+        lines.push(format!("result: {result}"));
+    }
+    show(json, &entry, lines)
+}
+
+/// Awaits `work`, which changes an entry that is in one of the states `from`, and shows the entry.
+/// A dry run only says whether the entry is in such a state.
 async fn change(
     outbox: &Outbox,
     Target { key, dry_run, .. }: &Target,
@@ -204,23 +198,25 @@ async fn change(
             .get(key)
             .await?
             .ok_or_else(|| OutboxError::NotFound { key: key.clone() })?;
-        let would = from.contains(&entry.state);
+        let would_change = from.contains(&entry.state);
         eprintln!(
             "dry run: the entry is {}, so this would {}change it",
             entry.state,
-            if would { "" } else { "not " }
+            if would_change { "" } else { "not " }
         );
-        show(json, &entry, [line(&entry)])?;
-        return Ok(exit_code(would));
+        show(json, &entry, [entry_line(&entry)])?;
+        return Ok(exit_code(would_change));
     }
+
     match work.await {
         Ok(entry) => {
             if entry.state == State::Cancelled && entry.in_doubt {
                 eprintln!(
-                    "warning: an earlier attempt may have taken effect; look the key up at the destination"
+                    "warning: an earlier attempt may have taken effect; \
+                     look the key up at the destination"
                 );
             }
-            show(json, &entry, [line(&entry)])
+            show(json, &entry, [entry_line(&entry)])
         }
         Err(
             error @ (OutboxError::NotDead { .. }
@@ -231,8 +227,9 @@ async fn change(
     }
 }
 
-/// Texts are quoted, so that one from another system cannot drive the terminal.
-fn line(entry: &Entry) -> String {
+/// Formats an entry as one line. Texts are quoted, so that one from another system cannot control
+/// the terminal.
+fn entry_line(entry: &Entry) -> String {
     let Entry {
         id,
         key,

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
+/// A command's result: its exit code, or an error, which exits with 2.
 pub type Exit = Result<ExitCode, Box<dyn Error>>;
 
-/// The exit code of a gate or a check.
+/// Returns the exit code of a gate or a check.
 pub fn exit_code(passed: bool) -> ExitCode {
     if passed {
         ExitCode::SUCCESS
@@ -17,12 +18,13 @@ pub fn exit_code(passed: bool) -> ExitCode {
     }
 }
 
-/// With an escape for each character that could steer a terminal or turn text round. JSON stays the same JSON.
-pub fn inert(text: &str) -> String {
+/// Escapes each character that could control a terminal or reverse the direction of text. JSON
+/// keeps its value.
+pub fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        let turns_text = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if turns_text || (c.is_control() && !matches!(c, '\n' | '\t')) {
+        let changes_layout = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if changes_layout || (c.is_control() && !matches!(c, '\n' | '\t')) {
             shown += &format!("\\u{:04x}", u32::from(c));
         } else {
             shown.push(c);
@@ -31,9 +33,10 @@ pub fn inert(text: &str) -> String {
     shown
 }
 
+/// Prints each warning on standard error.
 pub fn warn<'a>(warnings: impl IntoIterator<Item = &'a String>) {
     for warning in warnings {
-        eprintln!("warning: {}", inert(warning));
+        eprintln!("warning: {}", escape_controls(warning));
     }
 }
 
@@ -44,7 +47,7 @@ pub fn show(json: bool, value: &impl Serialize, lines: impl IntoIterator<Item = 
     } else {
         lines.into_iter().map(|line| line + "\n").collect()
     };
-    match io::stdout().write_all(inert(&text).as_bytes()) {
+    match io::stdout().write_all(escape_controls(&text).as_bytes()) {
         // A reader such as `head` may stop early, and that must not change the verdict.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(ExitCode::SUCCESS),
@@ -56,11 +59,12 @@ pub fn show_report(json: bool, data: &impl Serialize, report: &impl std::fmt::Di
     show(json, data, [report.to_string().trim_end().to_owned()])
 }
 
+/// Shows why a change was refused, and exits with 1.
 pub fn refuse(json: bool, why: &dyn Error) -> Exit {
     if json {
         show(true, &serde_json::json!({ "refused": why.to_string() }), [])?;
     } else {
-        eprintln!("refused: {}", inert(&why.to_string()));
+        eprintln!("refused: {}", escape_controls(&why.to_string()));
     }
     Ok(ExitCode::FAILURE)
 }

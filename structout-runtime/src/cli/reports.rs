@@ -1,7 +1,7 @@
 //! The commands on saved runs and saved schemas.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use structout_runtime::eval::{Case, Gate, Run};
 use structout_runtime::schema;
@@ -75,99 +75,30 @@ pub enum Command {
     },
 }
 
+/// Runs one of the commands, none of which sends a request.
 pub fn run(command: Command, json: bool) -> Exit {
-    let passed = match command {
-        Command::Report {
-            run: path,
-            html,
-            failed,
-        } => {
-            let run = Run::load(&path)?;
-            for output in html.iter().chain(&failed) {
-                if output.canonicalize().ok() == Some(path.canonicalize()?) {
-                    return Err(
-                        in_file(output, "this is the saved run; write to another file").into(),
-                    );
-                }
-            }
-            if let Some(page) = html {
-                write_page(&page, &run.to_html())?;
-            }
-            if let Some(cases) = failed {
-                Case::save_all(&run.failed_cases(), cases)?;
-            }
-            show_report(json, &run.summary(), &run)?;
-            true
-        }
+    match command {
+        Command::Report { run, html, failed } => report(&run, html, failed, json),
         Command::Compare {
             baseline,
             candidate,
             fail_if_worse,
             no_regression,
             html,
-        } => {
-            let comparison = Run::load(&baseline)?.compare(&Run::load(&candidate)?)?;
-            if let Some(page) = html {
-                vet_target(&page, [baseline, candidate])?;
-                write_page(&page, &comparison.to_html())?;
-            }
-            let worse = comparison.is_worse();
-            let mut text = comparison.to_string();
-            let mut regressed = Vec::new();
-            for tag in no_regression {
-                if let count @ 1.. = comparison.broken_in(&tag)?.len() {
-                    text += &format!(
-                        "FAIL  {count} of the cases tagged `{tag}` went from right to wrong\n"
-                    );
-                    regressed.push(tag);
-                }
-            }
-            let data = serde_json::json!({
-                "worse": worse,
-                "regressed": regressed,
-                "warnings": comparison.warnings(),
-                "notes": comparison.notes,
-                "metrics": comparison.metrics,
-                "flips": comparison.flips,
-            });
-            show_report(json, &data, &text)?;
-            !(fail_if_worse && worse) && regressed.is_empty()
-        }
+        } => compare(
+            &baseline,
+            &candidate,
+            fail_if_worse,
+            no_regression,
+            html,
+            json,
+        ),
         Command::Threshold {
-            run: path,
+            run,
             error_rate,
             model,
             out,
-        } => {
-            if !(error_rate > 0.0 && error_rate < 1.0) {
-                return Err("--error-rate must be between 0 and 1, such as 0.05 for 5%".into());
-            }
-            out.iter().try_for_each(|out| vet_target(out, [&path]))?;
-            let run = Run::load(&path)?;
-            let models: BTreeSet<&String> = run
-                .results
-                .iter()
-                .map(|result| &result.setup.model)
-                .collect();
-            let run = match model {
-                Some(model) if models.contains(&model) => run.of_model(&model),
-                Some(model) => {
-                    return Err(
-                        format!("the run has no answer of {model}, only of {models:?}").into(),
-                    );
-                }
-                None => run,
-            };
-            let threshold = match run.threshold(error_rate) {
-                Ok(threshold) => threshold,
-                Err(error) => return refuse(json, &error),
-            };
-            if let Some(out) = out {
-                threshold.save(&out)?;
-            }
-            show_report(json, &threshold, &threshold)?;
-            true
-        }
+        } => threshold(&run, error_rate, model, out, json),
         Command::Gate {
             run,
             thresholds,
@@ -180,23 +111,122 @@ pub fn run(command: Command, json: bool) -> Exit {
                     .map_err(|error| in_file(&file, error))?,
                 None => thresholds.join("\n").parse::<Gate>()?,
             };
-            let verdict = gate.confident(confident).check(&Run::load(run)?);
-            show_report(
-                json,
-                &serde_json::json!({ "passed": verdict.passed(), "checks": verdict.checks, "notes": verdict.notes }),
-                &verdict,
-            )?;
-            verdict.passed()
+            check_gate(&run, &gate.confident(confident), json)
         }
-        Command::SchemaDiff { old, new } => {
-            let diff = schema::diff(&read(&old)?, &read(&new)?)?;
-            show_report(
-                json,
-                &serde_json::json!({ "breaking": diff.is_breaking(), "changes": diff.changes }),
-                &diff,
-            )?;
-            !diff.is_breaking()
+        Command::SchemaDiff { old, new } => schema_diff(&old, &new, json),
+    }
+}
+
+/// Shows a run's metrics, and writes its page and its failed cases if asked to.
+fn report(path: &Path, html: Option<PathBuf>, failed: Option<PathBuf>, json: bool) -> Exit {
+    let run = Run::load(path)?;
+    for output in html.iter().chain(&failed) {
+        if output.canonicalize().ok() == Some(path.canonicalize()?) {
+            return Err(in_file(output, "this is the saved run; write to another file").into());
         }
+    }
+
+    if let Some(page) = html {
+        write_page(&page, &run.to_html())?;
+    }
+    if let Some(cases) = failed {
+        Case::save_all(&run.failed_cases(), cases)?;
+    }
+    show_report(json, &run.summary(), &run)
+}
+
+/// Compares two runs. It fails if a case with a `no_regression` tag broke, or if the candidate is
+/// worse and `fail_if_worse` is true.
+fn compare(
+    baseline: &Path,
+    candidate: &Path,
+    fail_if_worse: bool,
+    no_regression: Vec<String>,
+    html: Option<PathBuf>,
+    json: bool,
+) -> Exit {
+    let comparison = Run::load(baseline)?.compare(&Run::load(candidate)?)?;
+    if let Some(page) = html {
+        vet_target(&page, [baseline, candidate])?;
+        write_page(&page, &comparison.to_html())?;
+    }
+
+    let worse = comparison.is_worse();
+    let mut text = comparison.to_string();
+    let mut regressed = Vec::new();
+    for tag in no_regression {
+        let count = comparison.broken_in(&tag)?.len();
+        if count > 0 {
+            text +=
+                &format!("FAIL  {count} of the cases tagged `{tag}` went from right to wrong\n");
+            regressed.push(tag);
+        }
+    }
+
+    let data = serde_json::json!({
+        "worse": worse,
+        "regressed": regressed,
+        "warnings": comparison.warnings(),
+        "notes": comparison.notes,
+        "metrics": comparison.metrics,
+        "flips": comparison.flips,
+    });
+    show_report(json, &data, &text)?;
+    Ok(exit_code(!(fail_if_worse && worse) && regressed.is_empty()))
+}
+
+/// Finds the confidence threshold for an error rate, and saves it if asked to.
+fn threshold(
+    path: &Path,
+    error_rate: f64,
+    model: Option<String>,
+    out: Option<PathBuf>,
+    json: bool,
+) -> Exit {
+    if !(error_rate > 0.0 && error_rate < 1.0) {
+        return Err("--error-rate must be between 0 and 1, such as 0.05 for 5%".into());
+    }
+    if let Some(out) = &out {
+        vet_target(out, [path])?;
+    }
+
+    let mut run = Run::load(path)?;
+    if let Some(model) = model {
+        let models: BTreeSet<&String> = run
+            .results
+            .iter()
+            .map(|result| &result.setup.model)
+            .collect();
+        if !models.contains(&model) {
+            return Err(format!("the run has no answer of {model}, only of {models:?}").into());
+        }
+        run = run.of_model(&model);
+    }
+
+    let threshold = match run.threshold(error_rate) {
+        Ok(threshold) => threshold,
+        Err(error) => return refuse(json, &error),
     };
-    Ok(exit_code(passed))
+    if let Some(out) = out {
+        threshold.save(&out)?;
+    }
+    show_report(json, &threshold, &threshold)
+}
+
+fn check_gate(path: &Path, gate: &Gate, json: bool) -> Exit {
+    let verdict = gate.check(&Run::load(path)?);
+    let data = serde_json::json!({
+        "passed": verdict.passed(),
+        "checks": verdict.checks,
+        "notes": verdict.notes,
+    });
+    show_report(json, &data, &verdict)?;
+    Ok(exit_code(verdict.passed()))
+}
+
+fn schema_diff(old: &Path, new: &Path, json: bool) -> Exit {
+    let diff = schema::diff(&read(old)?, &read(new)?)?;
+    let data = serde_json::json!({ "breaking": diff.is_breaking(), "changes": diff.changes });
+    show_report(json, &data, &diff)?;
+    Ok(exit_code(!diff.is_breaking()))
 }

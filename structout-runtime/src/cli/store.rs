@@ -1,4 +1,4 @@
-//! Where the commands over a database find it.
+//! The `--store` option, which names the database of the registry and outbox commands.
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -19,14 +19,15 @@ pub struct Location {
 
 impl Location {
     pub async fn open_or_create(&self) -> Result<Store, Box<dyn Error>> {
-        Ok(Store::open(self.given()?).await?)
+        Ok(Store::open(self.required()?).await?)
     }
 
+    /// Opens a database that exists, so that a mistyped path is not an empty store.
     pub async fn open(&self) -> Result<Store, Box<dyn Error>> {
-        Ok(Store::open_existing(self.given()?).await?)
+        Ok(Store::open_existing(self.required()?).await?)
     }
 
-    fn given(&self) -> Result<&OsString, &'static str> {
+    fn required(&self) -> Result<&OsString, &'static str> {
         self.store
             .as_ref()
             .ok_or("name the database with --store or STRUCTOUT_STORE")

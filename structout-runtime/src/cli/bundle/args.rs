@@ -33,46 +33,47 @@ pub enum Command {
     Registry(RegistryCommand),
 }
 
+// The commands that need a registry.
 #[derive(clap::Subcommand)]
 pub enum RegistryCommand {
     /// Check a bundle's folder and store it in the registry
     Publish {
         folder: PathBuf,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// List the published bundles and the releases
     List {
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Show a published bundle: its owner, its models, where it is released, and its instructions
     Show {
         /// ID@VERSION, or ENVIRONMENT/NODE for the bundles that it serves
         name: String,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Show each version's outcomes on a node, and how often a shadow agrees with the stable bundle
     Counts {
         /// ENVIRONMENT/NODE
         node: Node,
         /// Only the runs of the last 15m, 2h, 7d or the like
-        #[arg(long, value_name = "TIME", value_parser = window)]
+        #[arg(long, value_name = "TIME", value_parser = parse_window)]
         since: Option<Duration>,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Try a bundle on part of a node's traffic
     Canary {
         /// ENVIRONMENT/NODE
         node: Node,
         /// ID@VERSION
-        bundle: Name,
+        bundle: BundleName,
         #[command(flatten)]
-        share: Share,
+        share: TrafficShare,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Apply a gate to a saved evaluation run, and record the verdict for the bundle that it ran on
     RecordGate {
@@ -87,7 +88,7 @@ pub enum RegistryCommand {
         #[arg(long, value_name = "RUN")]
         baseline: Option<PathBuf>,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Let only bundles that passed a gate be promoted in an environment
     RequireGate {
@@ -102,16 +103,16 @@ pub enum RegistryCommand {
         #[arg(long, value_name = "FILE", conflicts_with = "off")]
         thresholds: Option<PathBuf>,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Make a bundle a node's stable one
     Promote {
         /// ENVIRONMENT/NODE
         node: Node,
         /// ID@VERSION
-        bundle: Name,
+        bundle: BundleName,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// End a node's canary or shadow, or else return to its previous bundle
     Rollback {
@@ -119,62 +120,63 @@ pub enum RegistryCommand {
         node: Node,
         /// Return to this bundle
         #[arg(long, value_name = "ID@VERSION")]
-        to: Option<Name>,
+        to: Option<BundleName>,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Remove a node's release for a structure that no program has any more
     Withdraw {
         /// ENVIRONMENT/NODE
         node: Node,
         /// The release's stable bundle, as ID@VERSION
-        bundle: Name,
+        bundle: BundleName,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Take back a node's last promotion, canary, rollback or withdrawal
     Undo {
         /// ENVIRONMENT/NODE
         node: Node,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Make a deprecated or disabled bundle active again
     Reinstate {
         /// ID@VERSION
-        bundle: Name,
+        bundle: BundleName,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Deprecate, disable or delete a bundle, in that order
     Retire {
         /// ID@VERSION
-        bundle: Name,
+        bundle: BundleName,
         #[arg(value_enum)]
-        step: Step,
+        step: RetireStep,
         /// How long it must have been disabled before it is deleted [default: 30]
         #[arg(long, value_name = "DAYS")]
         retention_days: Option<u32>,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// End the hold of an abandoned checkpoint or an old baseline
     Unhold {
         /// As a refused deletion names it
         holder: String,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
     /// Show the registry's audit log, newest first
     History {
         #[arg(long, default_value_t = 50)]
         limit: u32,
         #[command(flatten)]
-        access: Access,
+        options: RegistryOptions,
     },
 }
 
-fn window(text: &str) -> Result<Duration, String> {
+/// Parses a length of time such as `15m`, `2h` or `7d`.
+fn parse_window(text: &str) -> Result<Duration, String> {
     let advice = || "write a time such as 15m, 2h or 7d".to_owned();
     let span: jiff::Span = text.parse().map_err(|_| advice())?;
     let length = span
@@ -184,6 +186,7 @@ fn window(text: &str) -> Result<Duration, String> {
 }
 
 impl RegistryCommand {
+    /// Returns true if the command changes nothing, so that a dry run means nothing for it.
     pub fn only_reads(&self) -> bool {
         matches!(
             self,
@@ -191,29 +194,30 @@ impl RegistryCommand {
         )
     }
 
-    pub fn access(&self) -> &Access {
+    pub fn options(&self) -> &RegistryOptions {
         match self {
-            Self::Publish { access, .. }
-            | Self::List { access }
-            | Self::Counts { access, .. }
-            | Self::Canary { access, .. }
-            | Self::RecordGate { access, .. }
-            | Self::RequireGate { access, .. }
-            | Self::Promote { access, .. }
-            | Self::Rollback { access, .. }
-            | Self::Withdraw { access, .. }
-            | Self::Show { access, .. }
-            | Self::Undo { access, .. }
-            | Self::Reinstate { access, .. }
-            | Self::Retire { access, .. }
-            | Self::Unhold { access, .. }
-            | Self::History { access, .. } => access,
+            Self::Publish { options, .. }
+            | Self::List { options }
+            | Self::Counts { options, .. }
+            | Self::Canary { options, .. }
+            | Self::RecordGate { options, .. }
+            | Self::RequireGate { options, .. }
+            | Self::Promote { options, .. }
+            | Self::Rollback { options, .. }
+            | Self::Withdraw { options, .. }
+            | Self::Show { options, .. }
+            | Self::Undo { options, .. }
+            | Self::Reinstate { options, .. }
+            | Self::Retire { options, .. }
+            | Self::Unhold { options, .. }
+            | Self::History { options, .. } => options,
         }
     }
 }
 
+// The options that every registry command has.
 #[derive(clap::Args)]
-pub struct Access {
+pub struct RegistryOptions {
     #[command(flatten)]
     pub store: Location,
     /// Who makes the change, for the audit log [default: the login name]
@@ -227,9 +231,10 @@ pub struct Access {
     pub dry_run: bool,
 }
 
+// The share of the traffic that a candidate gets. Exactly one of the options is given.
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-pub struct Share {
+pub struct TrafficShare {
     /// Answer this percentage of keys
     #[arg(long)]
     percent: Option<u8>,
@@ -241,8 +246,8 @@ pub struct Share {
     shadow: Option<u8>,
 }
 
-impl From<Share> for Traffic {
-    fn from(share: Share) -> Self {
+impl From<TrafficShare> for Traffic {
+    fn from(share: TrafficShare) -> Self {
         if let Some(percent) = share.percent {
             Self::Percent(percent)
         } else if let Some(percent) = share.shadow {
@@ -253,30 +258,32 @@ impl From<Share> for Traffic {
     }
 }
 
+/// A step of retirement, named as a verb.
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Step {
+pub enum RetireStep {
     Deprecate,
     Disable,
     Delete,
 }
 
-impl From<Step> for Stage {
-    fn from(step: Step) -> Self {
+impl From<RetireStep> for Stage {
+    fn from(step: RetireStep) -> Self {
         match step {
-            Step::Deprecate => Self::Deprecated,
-            Step::Disable => Self::Disabled,
-            Step::Delete => Self::Deleted,
+            RetireStep::Deprecate => Self::Deprecated,
+            RetireStep::Disable => Self::Disabled,
+            RetireStep::Delete => Self::Deleted,
         }
     }
 }
 
+/// A published bundle's name, which is written `ID@VERSION`.
 #[derive(Clone)]
-pub struct Name {
+pub struct BundleName {
     pub id: String,
     pub version: String,
 }
 
-impl FromStr for Name {
+impl FromStr for BundleName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {

@@ -1,4 +1,4 @@
-//! The commands that work on folders.
+//! The bundle commands that work on folders: `init`, `check` and `diff`.
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -10,11 +10,12 @@ use similar::TextDiff;
 use structout_runtime::Output;
 use structout_runtime::bundle::{Bundle, BundleError, Registry};
 
-use super::args::Name;
+use super::args::BundleName;
 use crate::files::{self, in_file};
 use crate::output::{Exit, exit_code, show};
 use crate::store::Location;
 
+/// A new bundle's manifest, after the lines with its format and id.
 const MANIFEST: &str = r#"version = "1"
 instructions = "instructions.jinja"
 examples = "examples.jsonl"
@@ -31,6 +32,7 @@ language = "English"
 
 const INSTRUCTIONS: &str = "Answer from the user's message alone. Write in {{ language }}.\n";
 
+/// A new bundle's schema, unless `--schema` gives one.
 const SCHEMA: &str = r#"{
   "type": "object",
   "properties": {
@@ -40,13 +42,15 @@ const SCHEMA: &str = r#"{
 }
 "#;
 
+/// Creates a starter bundle in `folder`. It overwrites no file.
 pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool) -> Exit {
-    let named = std::path::absolute(folder)?
+    let folder_name = std::path::absolute(folder)?
         .file_name()
         .map(|name| name.to_string_lossy().into_owned());
-    let id = id.or(named).unwrap_or_default();
+    let id = id.or(folder_name).unwrap_or_default();
     Bundle::check_id(&id).map_err(|error| format!("{error}; give one with --id"))?;
     let manifest = format!("format = 1\nid = \"{id}\"\n{MANIFEST}");
+
     let mut output = SCHEMA.to_owned();
     if let Some(path) = schema {
         output = files::read(path)?;
@@ -54,6 +58,7 @@ pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool
             .map(drop)
             .map_err(|error| in_file(path, error))?;
     }
+
     let mut files = vec![
         ("bundle.toml", manifest.as_str()),
         ("instructions.jinja", INSTRUCTIONS),
@@ -63,18 +68,19 @@ pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool
     if schema.is_some() || !folder.join("output.json").exists() {
         files.push(("output.json", &output));
     }
-    if let Some(taken) = files
-        .iter()
-        .map(|(name, _)| folder.join(name))
-        .find(|path| path.exists())
-    {
-        return Err(BundleError::Refused(format!("{} already exists", taken.display())).into());
+    for (name, _) in &files {
+        let path = folder.join(name);
+        if path.exists() {
+            return Err(BundleError::Refused(format!("{} already exists", path.display())).into());
+        }
     }
+
     let failed = |error: std::io::Error| format!("{}: {error}", folder.display());
     fs::create_dir_all(folder).map_err(failed)?;
     for (name, text) in &files {
         fs::write(folder.join(name), text).map_err(failed)?;
     }
+
     let lines = [
         format!("created {id}@1 in {}; try it:", folder.display()),
         format!("    structout extract --bundle {folder:?} FILE"),
@@ -92,6 +98,7 @@ pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool
     )
 }
 
+/// Shows the static checks' problems and the bundle's hash, and exits with 1 if there is a problem.
 pub fn check(bundle: &Bundle, json: bool) -> Exit {
     let problems = bundle.check();
     let verdict = if problems.is_empty() {
@@ -99,12 +106,13 @@ pub fn check(bundle: &Bundle, json: bool) -> Exit {
     } else {
         "fails"
     };
-    let last = format!(
+    let summary = format!(
         "{}@{} {verdict} its checks; its hash is {}",
         bundle.id(),
         bundle.version(),
         bundle.hash()
     );
+
     let value = json!({
         "id": bundle.id(),
         "version": bundle.version(),
@@ -115,14 +123,16 @@ pub fn check(bundle: &Bundle, json: bool) -> Exit {
     show(
         json,
         &value,
-        problems.iter().map(ToString::to_string).chain([last]),
+        problems.iter().map(ToString::to_string).chain([summary]),
     )?;
     Ok(exit_code(problems.is_empty()))
 }
 
+/// Shows a unified diff of each file that differs between two bundles.
 pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit {
-    let old = read(old, store).await?;
-    let new = read(new, store).await?;
+    let old = load_bundle(old, store).await?;
+    let new = load_bundle(new, store).await?;
+
     let names: BTreeSet<&String> = old.files().keys().chain(new.files().keys()).collect();
     let mut files = Vec::new();
     let mut lines = Vec::new();
@@ -139,6 +149,7 @@ pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit 
             lines.push(text.trim_end_matches('\n').to_owned());
         }
     }
+
     let same_structure = old.structure() == new.structure();
     if lines.is_empty() {
         lines.push("the bundles are the same".to_owned());
@@ -152,8 +163,9 @@ pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit 
     )
 }
 
-async fn read(source: &Path, store: &Location) -> Result<Bundle, Box<dyn Error>> {
-    match source.to_string_lossy().parse::<Name>() {
+/// Loads a bundle from a folder, or from the registry if `source` is `ID@VERSION` and no folder.
+async fn load_bundle(source: &Path, store: &Location) -> Result<Bundle, Box<dyn Error>> {
+    match source.to_string_lossy().parse::<BundleName>() {
         Ok(name) if !source.is_dir() => {
             let registry = Registry::open_existing(store.open().await?).await?;
             Ok(registry.get(&name.id, &name.version).await?)

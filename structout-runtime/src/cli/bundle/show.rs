@@ -1,30 +1,32 @@
-//! `structout show`: all that an operator asks of a published bundle.
+//! `structout show`: a published bundle's owner, models, releases and instructions.
 
 use serde_json::json;
-use structout_runtime::bundle::{BundleError, Node, Registry, Release};
+use structout_runtime::bundle::{Bundle, BundleError, Node, Published, Registry, Release};
 
-use super::args::Name;
+use super::args::BundleName;
 use super::text;
 use crate::output::{Exit, show};
 
-fn served(release: &Release) -> impl Iterator<Item = Name> {
-    let pins = [&release.stable]
+/// Returns the names of a release's stable bundle and of its candidate, if it has one.
+fn served_bundles(release: &Release) -> impl Iterator<Item = BundleName> {
+    let bundles = [&release.stable]
         .into_iter()
         .chain(release.trial.iter().map(|trial| &trial.candidate));
-    pins.map(|pin| Name {
-        id: pin.id.clone(),
-        version: pin.version.clone(),
+    bundles.map(|bundle| BundleName {
+        id: bundle.id.clone(),
+        version: bundle.version.clone(),
     })
 }
 
+/// Shows the bundle `ID@VERSION`, or every bundle that `ENVIRONMENT/NODE` serves.
 pub async fn run(registry: &Registry, name: &str, json: bool) -> Exit {
     let releases = registry.releases().await?;
-    let names: Vec<Name> = if name.contains('/') {
+    let names: Vec<BundleName> = if name.contains('/') {
         let node: Node = name.parse()?;
         releases
             .iter()
             .filter(|release| release.node == node)
-            .flat_map(served)
+            .flat_map(served_bundles)
             .collect()
     } else {
         vec![name.parse()?]
@@ -32,45 +34,20 @@ pub async fn run(registry: &Registry, name: &str, json: bool) -> Exit {
     if names.is_empty() {
         return Err(BundleError::NotFound(format!("{name} has no release")).into());
     }
+
     let all = registry.list().await?;
     let mut shown = Vec::new();
     let mut lines = Vec::new();
-    for Name { id, version } in names {
+    for BundleName { id, version } in names {
         let bundle = registry.get(&id, &version).await?;
         let published = all.iter().find(|published| published.hash == bundle.hash());
-        let has_it = |release: &&Release| {
-            served(release).any(|name| name.id == id && name.version == version)
+        let serves_it = |release: &&Release| {
+            served_bundles(release).any(|name| name.id == id && name.version == version)
         };
-        let releases: Vec<_> = releases.iter().filter(has_it).collect();
+        let releases: Vec<_> = releases.iter().filter(serves_it).collect();
         let instructions = bundle.instructions()?;
-        lines.extend(published.map(text::published));
-        lines.push(format!(
-            "owner: {}",
-            bundle.owner().unwrap_or("none is named")
-        ));
-        let fallbacks = bundle
-            .fallback_models()
-            .iter()
-            .map(|model| format!(", then {model}"));
-        lines.push(format!(
-            "model: {}{}",
-            bundle.model().unwrap_or("the client's"),
-            fallbacks.collect::<String>()
-        ));
-        lines.extend(releases.iter().map(|release| text::release(release)));
-        lines.push(format!(
-            "files: {}",
-            bundle
-                .files()
-                .keys()
-                .map(String::as_str)
-                .collect::<Vec<_>>()
-                .join(", ")
-        ));
-        lines.push(format!(
-            "instructions:\n    {}\n",
-            instructions.replace('\n', "\n    ")
-        ));
+
+        lines.extend(describe(&bundle, published, &releases, &instructions));
         shown.push(json!({
             "bundle": published,
             "owner": bundle.owner(),
@@ -82,4 +59,28 @@ pub async fn run(registry: &Registry, name: &str, json: bool) -> Exit {
         }));
     }
     show(json, &shown, lines)
+}
+
+/// Describes one bundle in lines for a person.
+fn describe(
+    bundle: &Bundle,
+    published: Option<&Published>,
+    releases: &[&Release],
+    instructions: &str,
+) -> Vec<String> {
+    let owner = bundle.owner().unwrap_or("none is named");
+    let mut models = bundle.model().unwrap_or("the client's").to_owned();
+    for fallback in bundle.fallback_models() {
+        models += &format!(", then {fallback}");
+    }
+    let files: Vec<_> = bundle.files().keys().map(String::as_str).collect();
+    let indented = instructions.replace('\n', "\n    ");
+
+    let mut lines = Vec::from_iter(published.map(text::published));
+    lines.push(format!("owner: {owner}"));
+    lines.push(format!("model: {models}"));
+    lines.extend(releases.iter().map(|release| text::release(release)));
+    lines.push(format!("files: {}", files.join(", ")));
+    lines.push(format!("instructions:\n    {indented}\n"));
+    lines
 }

@@ -1,4 +1,4 @@
-//! The registry's records as lines for a person.
+//! Formats each of the registry's records as a line for a person.
 
 use structout_runtime::bundle::{Agreement, Counts, LogEntry, Published, Release};
 
@@ -48,11 +48,13 @@ fn percent(agreement: Agreement) -> String {
     )
 }
 
-/// A shadow's line starts with this, since its being valid says little.
+/// Formats how often a shadow agrees with the stable bundle. A shadow's line starts with this,
+/// since being valid says little about it.
 fn agreement(counts: &Counts) -> String {
     if counts.agreement.compared == 0 {
         return " (shadow)  not compared with the stable bundle;".to_owned();
     }
+
     let fields = counts
         .agreement_by_field
         .iter()
@@ -76,23 +78,25 @@ pub fn counts(counts: &Counts) -> String {
         .iter()
         .map(|(outcome, runs)| format!("{outcome} {runs}"))
         .collect();
-    let made = counts.runs();
-    let each = |total: u64| total as f64 / made.max(1) as f64;
+    let total_runs = counts.runs();
+    let per_run = |total: u64| total as f64 / total_runs.max(1) as f64;
+    let shadow = if counts.shadow {
+        agreement(counts)
+    } else {
+        String::new()
+    };
+
     format!(
-        "{}@{}{}  {:.1}% {} of {made} runs ({})  per run: {:.2} requests, {:.0} tokens, {:.0} ms",
+        "{}@{}{shadow}  {:.1}% {} of {total_runs} runs ({})  \
+         per run: {:.2} requests, {:.0} tokens, {:.0} ms",
         counts.id,
         counts.version,
-        if counts.shadow {
-            agreement(counts)
-        } else {
-            String::new()
-        },
-        100.0 * each(counts.ok()),
+        100.0 * per_run(counts.ok()),
         if counts.shadow { "valid" } else { "ok" },
         outcomes.join(", "),
-        each(counts.requests),
-        each(counts.tokens),
-        each(counts.elapsed_ms),
+        per_run(counts.requests),
+        per_run(counts.tokens),
+        per_run(counts.elapsed_ms),
     )
 }
 

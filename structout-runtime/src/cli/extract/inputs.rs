@@ -1,4 +1,4 @@
-//! Files, standard input, or the lines of a JSON Lines file.
+//! Reads the inputs of `extract` from files, standard input, or the lines of a JSON Lines file.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -9,30 +9,33 @@ use serde_json::value::RawValue;
 
 use crate::files::in_file;
 
+/// The size limit of all inputs together.
 const MAX_BYTES: usize = 1 << 30;
 const STANDARD_INPUT: &str = "-";
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
+/// One input of `extract`.
 pub struct Input {
-    /// As JSON, so that a number keeps its digits.
+    /// The id that the output line repeats. It is kept as JSON, so that a number keeps its digits.
     pub id: Box<RawValue>,
-    /// Or why there is none.
+    /// The input's text, or the reason that it could not be read.
     pub text: Result<String, String>,
 }
 
 impl Input {
-    /// The text as the model gets it.
+    /// Returns the text as the model gets it, or `None` if it could not be read.
     pub fn shown(&self) -> Option<&str> {
         let text = self.text.as_ref().ok()?;
         Some(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text))
     }
 }
 
-fn id(id: impl serde::Serialize) -> Box<RawValue> {
+fn json_id(id: impl serde::Serialize) -> Box<RawValue> {
     serde_json::value::to_raw_value(&id).unwrap_or_default()
 }
 
-fn read(path: &Path, room: usize) -> Result<Vec<u8>, String> {
+/// Reads a file or standard input, and fails if it has more than `max_bytes`.
+fn read(path: &Path, max_bytes: usize) -> Result<Vec<u8>, String> {
     let source: Box<dyn Read> = if path == Path::new(STANDARD_INPUT) {
         if io::stdin().is_terminal() {
             eprintln!("Type the input, then Ctrl-D on a line of its own.");
@@ -41,12 +44,13 @@ fn read(path: &Path, room: usize) -> Result<Vec<u8>, String> {
     } else {
         Box::new(File::open(path).map_err(|error| in_file(path, error))?)
     };
+
     let mut bytes = Vec::new();
     source
-        .take(room as u64 + 1)
+        .take(max_bytes as u64 + 1)
         .read_to_end(&mut bytes)
         .map_err(|error| in_file(path, error))?;
-    if bytes.len() > room {
+    if bytes.len() > max_bytes {
         return Err(in_file(
             path,
             "the inputs are over the limit of 1 GiB; give them in several runs",
@@ -55,30 +59,33 @@ fn read(path: &Path, room: usize) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-fn text(bytes: Vec<u8>) -> Result<String, String> {
+/// Decodes UTF-8. Text with a NUL is rejected too, since it is most likely UTF-16.
+fn decode_text(bytes: Vec<u8>) -> Result<String, String> {
     match String::from_utf8(bytes) {
         Ok(text) if !text.contains('\0') => Ok(text),
         _ => Err("this is not UTF-8 text; save it as UTF-8".to_owned()),
     }
 }
 
+/// Reads each file as one input, or standard input if there is no file.
 pub fn from_files(paths: &[PathBuf]) -> Result<Vec<Input>, String> {
     let standard = [PathBuf::from(STANDARD_INPUT)];
-    let mut room = MAX_BYTES;
+    let mut remaining = MAX_BYTES;
     let mut inputs = Vec::new();
     for path in if paths.is_empty() { &standard } else { paths } {
-        let bytes = read(path, room)?;
-        room -= bytes.len();
+        let bytes = read(path, remaining)?;
+        remaining -= bytes.len();
         inputs.push(Input {
-            id: id(path.to_string_lossy()),
-            text: text(bytes),
+            id: json_id(path.to_string_lossy()),
+            text: decode_text(bytes),
         });
     }
     Ok(inputs)
 }
 
+/// Reads each line of a JSON Lines file as one input.
 pub fn from_lines(path: &Path) -> Result<Vec<Input>, String> {
-    let all = text(read(path, MAX_BYTES)?).map_err(|why| in_file(path, why))?;
+    let all = decode_text(read(path, MAX_BYTES)?).map_err(|why| in_file(path, why))?;
     let all = all
         .trim_start_matches(BYTE_ORDER_MARK)
         .replace("\r\n", "\n");
@@ -91,6 +98,7 @@ pub fn from_lines(path: &Path) -> Result<Vec<Input>, String> {
             "this is one JSON array; write one input a line, as `jq -c '.[]'` does",
         ));
     }
+
     let lines = all
         .split(['\n', '\r'])
         .zip(1_usize..)
@@ -100,7 +108,7 @@ pub fn from_lines(path: &Path) -> Result<Vec<Input>, String> {
         .collect())
 }
 
-/// A line with no id of its own has its number.
+/// Parses one line. A line with no id of its own gets its line number.
 fn from_line(line: &str, number: usize) -> Input {
     #[derive(Deserialize)]
     struct Line {
@@ -108,25 +116,26 @@ fn from_line(line: &str, number: usize) -> Input {
         #[serde(default)]
         input: serde_json::Value,
     }
-    let unread = |why: &str| Err(format!("line {number}: {why}"));
-    let form = r#"write it as {"input": ".."}"#;
+
+    let unreadable = |why: &str| Err(format!("line {number}: {why}"));
+    let advice = r#"write it as {"input": ".."}"#;
     if !line.trim_start().starts_with('{') {
         return Input {
-            id: id(number),
-            text: unread(&format!("this is not a JSON object; {form}")),
+            id: json_id(number),
+            text: unreadable(&format!("this is not a JSON object; {advice}")),
         };
     }
     match serde_json::from_str::<Line>(line) {
         Ok(line) => Input {
-            id: line.id.unwrap_or_else(|| id(number)),
+            id: line.id.unwrap_or_else(|| json_id(number)),
             text: match line.input {
                 serde_json::Value::String(text) => Ok(text),
-                _ => unread(&format!("there is no text under `input`; {form}")),
+                _ => unreadable(&format!("there is no text under `input`; {advice}")),
             },
         },
         Err(error) => Input {
-            id: id(number),
-            text: unread(&error.to_string().replace(" at line 1 ", " at ")),
+            id: json_id(number),
+            text: unreadable(&error.to_string().replace(" at line 1 ", " at ")),
         },
     }
 }

@@ -1,7 +1,8 @@
-//! The replies of a run that has not finished, so that the same command pays for none of them again.
+//! The replies of a run that has not finished, so that the same command pays for none of them
+//! again.
 //!
-//! It is a file in the user's cache folder, named by a hash of the command. Each line is a JSON array of the format's
-//! version, a hash of a request, and its reply.
+//! The journal is a file in the user's cache folder, named by a hash of the command. Each line is a
+//! JSON array of the format's version, a hash of a request, and its reply.
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
@@ -14,16 +15,22 @@ use structout_runtime::model::{BoxFuture, Failure, Model, Profile, Reply, Reques
 
 const VERSION: u32 = 1;
 
+/// An open journal file, locked for this process.
 pub struct Journal {
     pub path: PathBuf,
     file: File,
-    /// Each is given once, so that a retry reaches the model. Votes have several replies to one request.
+    /// The replies of earlier runs, by request key. Each is given once, so that a retry reaches the
+    /// model. Votes have several replies to one request.
     earlier: Mutex<HashMap<String, VecDeque<Reply>>>,
 }
 
 /// A model that answers from the journal where it can, and adds its other replies to it.
-pub struct Journaled(pub Arc<dyn Model>, pub Arc<Journal>);
+pub struct JournaledModel {
+    pub model: Arc<dyn Model>,
+    pub journal: Arc<Journal>,
+}
 
+/// Returns the first 16 bytes of the SHA-256 of a value's JSON, in hex.
 fn hash(value: &impl serde::Serialize) -> String {
     let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
     digest
@@ -33,8 +40,8 @@ fn hash(value: &impl serde::Serialize) -> String {
         .collect()
 }
 
-/// All else in a request follows from the command.
-fn key(request: &Request) -> String {
+/// Returns the key of a request. The parts that it leaves out follow from the command.
+fn request_key(request: &Request) -> String {
     let key = hash(&(&request.instructions, &request.messages, request.max_tokens));
     if request.probabilities {
         key + "p"
@@ -43,24 +50,31 @@ fn key(request: &Request) -> String {
     }
 }
 
+/// Returns the folder of the journals, and creates it if need be.
+fn journal_folder() -> io::Result<PathBuf> {
+    let caches = std::env::var_os("XDG_CACHE_HOME")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
+    let caches = caches.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let folder = caches
+        .ok_or_else(|| io::Error::other("there is no home folder"))?
+        .join("structout");
+    fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
 impl Journal {
-    /// It also gives the number of replies that an earlier run left.
+    /// Opens or creates the journal of a command. It also returns the number of requests that an
+    /// earlier run left replies for.
     pub fn open(command: &impl serde::Serialize) -> io::Result<(Self, usize)> {
-        let caches = std::env::var_os("XDG_CACHE_HOME")
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from);
-        let caches = caches.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let folder = caches
-            .ok_or_else(|| io::Error::other("there is no home folder"))?
-            .join("structout");
-        fs::create_dir_all(&folder)?;
-        let path = folder.join(format!("extract-{}.jsonl", hash(command)));
-        let mut file = crate::files::private()
+        let path = journal_folder()?.join(format!("extract-{}.jsonl", hash(command)));
+        let mut file = crate::files::owner_only_options()
             .read(true)
             .append(true)
             .open(&path)?;
         file.try_lock()
             .map_err(|_| io::Error::other("the same command is running already"))?;
+
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         let mut earlier = HashMap::<String, VecDeque<Reply>>::new();
@@ -70,6 +84,7 @@ impl Journal {
                 earlier.entry(request).or_default().push_back(reply);
             }
         }
+
         let count = earlier.len();
         Ok((
             Self {
@@ -81,6 +96,7 @@ impl Journal {
         ))
     }
 
+    /// Removes and returns the next earlier reply to a request.
     fn take(&self, key: &str) -> Option<Reply> {
         self.earlier
             .lock()
@@ -89,7 +105,7 @@ impl Journal {
             .pop_front()
     }
 
-    /// Removes it, unless something in it is `needed` by another try.
+    /// Deletes the journal, unless it has replies and another try will need them.
     pub fn close(&self, needed: bool) -> io::Result<()> {
         if needed && self.file.metadata()?.len() > 0 {
             Ok(())
@@ -99,19 +115,19 @@ impl Journal {
     }
 }
 
-impl Model for Journaled {
+impl Model for JournaledModel {
     fn profile(&self) -> &Profile {
-        self.0.profile()
+        self.model.profile()
     }
 
     fn has_reply(&self, request: &Request) -> bool {
         let earlier = self
-            .1
+            .journal
             .earlier
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         earlier
-            .get(&key(request))
+            .get(&request_key(request))
             .is_some_and(|replies| !replies.is_empty())
     }
 
@@ -120,12 +136,13 @@ impl Model for Journaled {
         request: &'a Request,
         sink: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
-        let Self(model, journal) = self;
+        let Self { model, journal } = self;
         Box::pin(async move {
-            let key = key(request);
+            let key = request_key(request);
             if let Some(reply) = journal.take(&key) {
                 return Ok(reply);
             }
+
             let reply = model.send(request, sink).await?;
             // The line end goes first, to close a line that was cut short.
             let line = format!("\n{}", serde_json::json!([VERSION, key, reply]));

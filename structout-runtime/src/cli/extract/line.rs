@@ -1,4 +1,4 @@
-//! The line of JSON for one input.
+//! Builds the line of JSON that is printed for one input.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -13,8 +13,9 @@ pub struct Line {
     pub json: String,
 }
 
+/// One entry of a line's `evidence`: where a quoted value is in the input.
 #[derive(Serialize)]
-struct Place<'a> {
+struct EvidenceSpan<'a> {
     path: &'a str,
     source: &'a str,
     chars: [usize; 2],
@@ -22,27 +23,29 @@ struct Place<'a> {
 }
 
 impl Line {
+    /// Builds the line of an input that gave a value.
     pub fn of_value(input: &Input, outcome: &Outcome<Value>) -> Self {
-        // The model is not shown the mark, but an offset has to fit the file.
-        let mark = input
+        // The model is not shown a byte order mark, but the offsets have to fit the file.
+        let has_mark = input
             .text
             .as_ref()
             .is_ok_and(|text| text.starts_with(BYTE_ORDER_MARK));
-        let (chars, bytes) = if mark {
+        let (chars, bytes) = if has_mark {
             (1, BYTE_ORDER_MARK.len())
         } else {
             (0, 0)
         };
-        let places = outcome.quotes.iter().map(|evidence| Place {
+        let spans = outcome.quotes.iter().map(|evidence| EvidenceSpan {
             path: &evidence.plain_path,
             source: &evidence.source,
             chars: [evidence.chars.start + chars, evidence.chars.end + chars],
             bytes: [evidence.bytes.start + bytes, evidence.bytes.end + bytes],
         });
-        let evidence = serde_json::to_string(&places.collect::<Vec<_>>()).unwrap_or_default();
-        let known = known(&outcome.report);
+        let evidence = serde_json::to_string(&spans.collect::<Vec<_>>()).unwrap_or_default();
+
+        let members = report_members(&outcome.report);
         let json = format!(
-            r#"{{"id":{},"value":{},"evidence":{evidence}{known}}}"#,
+            r#"{{"id":{},"value":{},"evidence":{evidence}{members}}}"#,
             input.id, outcome.value
         );
         Self {
@@ -51,6 +54,7 @@ impl Line {
         }
     }
 
+    /// Builds the line of a failed run. An answer that is held for review is included.
     pub fn of_error(input: &Input, error: &Error) -> Self {
         let mut cause = json!({ "kind": error.kind(), "message": error.to_string() });
         if error.kind() == ErrorKind::NeedsReview
@@ -58,24 +62,25 @@ impl Line {
         {
             cause["held"] = held;
         }
-        Self::of_cause(input, &cause, &known(error.report()))
+        Self::of_cause(input, &cause, &report_members(error.report()))
     }
 
-    /// For an input that has no run to tell of.
+    /// Builds the error line of an input that was never run.
     pub fn without_run(input: &Input, kind: impl Serialize, message: &str) -> Self {
         Self::of_cause(input, &json!({ "kind": kind, "message": message }), "")
     }
 
-    fn of_cause(input: &Input, cause: &Value, known: &str) -> Self {
+    fn of_cause(input: &Input, cause: &Value, members: &str) -> Self {
         Self {
             has_value: false,
-            json: format!(r#"{{"id":{},"error":{cause}{known}}}"#, input.id),
+            json: format!(r#"{{"id":{},"error":{cause}{members}}}"#, input.id),
         }
     }
 }
 
-/// A line's last members, each after its comma: those of the report that have something to say.
-fn known(report: &Report) -> String {
+/// Formats the members that end a line, each after its comma: those parts of the report that are
+/// not empty.
+fn report_members(report: &Report) -> String {
     let mut members = String::new();
     if let Some(confidence) = &report.confidence {
         let fields: Value = confidence.iter_plain().collect();
@@ -90,7 +95,9 @@ fn known(report: &Report) -> String {
     if report.is_cached {
         members += r#","cached":true"#;
     }
-    if let Some(cost) = report.cost().filter(|_| !report.attempts.is_empty()) {
+    if let Some(cost) = report.cost()
+        && !report.attempts.is_empty()
+    {
         members += &format!(r#","cost":{}"#, json!(cost));
     }
     members

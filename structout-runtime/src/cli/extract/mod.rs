@@ -1,24 +1,27 @@
 //! `structout extract`: one line of JSON for each input, in order.
 
 mod batched;
+mod direct;
 mod inputs;
 mod journal;
 mod line;
 mod pages;
-mod plain;
 mod printer;
 mod spending;
 
+use std::error::Error;
 use std::io;
 use std::path::PathBuf;
 
 use self::batched::Batching;
+use self::inputs::Input;
 use self::pages::Pages;
 use self::printer::Printer;
-use self::spending::Spending;
-use crate::asking::{self, Options};
+use self::spending::{Settings, Spending};
+use crate::asking::{Asking, Options};
 use crate::files::vet_target;
 use crate::output::{Exit, exit_code};
+use crate::progress;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,76 +39,100 @@ pub struct Arguments {
     batching: Batching,
 }
 
-pub async fn run(
-    Arguments {
+impl Arguments {
+    /// Returns the files that the inputs are read from.
+    fn input_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().chain(&self.jsonl)
+    }
+}
+
+/// Runs `extract`: shows a batch's status or an estimate, or else extracts from every input.
+pub async fn run(arguments: Arguments, json: bool) -> Exit {
+    let Arguments {
         options,
-        jsonl,
-        files,
         spending,
         batching,
-    }: Arguments,
-    json: bool,
-) -> Exit {
-    let bar = asking::progress_bar();
+        ..
+    } = &arguments;
     let mut asking = if spending.estimate || batching.offline {
         options.open_offline()?
     } else {
         options.open()?
     };
     let settings = spending.settings(&asking)?;
-    settings.give_to(&mut asking);
-    if let Some(folder) = batching
-        .batch
-        .as_ref()
-        .filter(|_| batching.needs_no_inputs())
+    settings.apply_to(&mut asking);
+
+    if let Some(folder) = &batching.batch
+        && batching.needs_no_inputs()
     {
         return batching.show_status(&asking, folder, json).await;
     }
+
     if let Some(page) = &options.html {
         let sources = options
             .sources()
             .chain(&spending.prices)
             .chain(&batching.results);
-        vet_target(page, files.iter().chain(&jsonl).chain(sources))?;
+        vet_target(page, arguments.input_paths().chain(sources))?;
     }
-    let inputs = match &jsonl {
+    let inputs = match &arguments.jsonl {
         Some(path) => inputs::from_lines(path)?,
-        None => inputs::from_files(&files)?,
+        None => inputs::from_files(&arguments.files)?,
     };
     if spending.estimate {
         return spending::estimate(&asking, &inputs, json).await;
     }
-    let pages = options
-        .html
-        .as_deref()
-        .map(|path| Pages::new(path, inputs.len()))
-        .transpose()?;
-    let mut printer = Printer::new(bar.clone(), &inputs, pages);
+
+    extract_inputs(&arguments, asking, &settings, &inputs).await
+}
+
+/// Sends the inputs, through a provider's batch service or directly, and prints their lines. It
+/// exits with 1 if any input gave no value.
+async fn extract_inputs(
+    arguments: &Arguments,
+    mut asking: Asking,
+    settings: &Settings,
+    inputs: &[Input],
+) -> Exit {
+    let Arguments {
+        options,
+        spending,
+        batching,
+        ..
+    } = arguments;
+    let bar = progress::progress_bar();
+    let pages = match &options.html {
+        Some(path) => Some(Pages::new(path, inputs.len())?),
+        None => None,
+    };
+    let mut printer = Printer::new(bar.clone(), inputs, pages);
+
     let finished = if let Some(folder) = &batching.batch {
-        asking::start_bar(&bar, inputs.len());
+        progress::start_bar(&bar, inputs.len());
         batching
-            .extract_all(&asking, folder, spending.max_cost, &inputs, &mut printer)
+            .extract_all(&asking, folder, spending.max_cost, inputs, &mut printer)
             .await
     } else {
         asking.start(&bar, inputs.len()).await?;
         let is_long = inputs.len() > 1 || options.chunk_chars.is_some();
         let journal = if is_long {
-            plain::open_journal(&mut asking, files.iter().chain(&jsonl), &bar)
+            direct::open_journal(&mut asking, arguments.input_paths(), &bar)
         } else {
             None
         };
-        // The journal has made a new client.
-        settings.give_to(&mut asking);
-        plain::extract_all(asking, &spending, journal, &inputs, &mut printer).await
+        // The journal has made a new client, which needs the settings again.
+        settings.apply_to(&mut asking);
+        direct::extract_all(asking, spending, journal, inputs, &mut printer).await
     };
     bar.finish_and_clear();
+
     match finished {
-        // A reader such as `head` has all that it wants.
-        Err(error)
-            if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) =>
-        {
-            Err(error)
-        }
+        Err(error) if !is_broken_pipe(&*error) => Err(error),
         _ => Ok(exit_code(printer.failed == 0)),
     }
+}
+
+/// Returns true if a reader such as `head` has stopped reading, which is not a failure.
+fn is_broken_pipe(error: &(dyn Error + 'static)) -> bool {
+    error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
 }

@@ -1,4 +1,5 @@
-//! The evidence as HTML: one page for one input, and for several an index with a folder of pages beside it.
+//! Writes the evidence as HTML: one page for one input, and for several an index with a folder of
+//! pages beside it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,33 +10,39 @@ use structout_runtime::Quotes;
 use super::inputs::Input;
 use crate::files::{in_file, write_page};
 
-/// The name's ending makes the template escape its values.
-const INDEX: (&str, &str) = (
-    "index.html",
-    r#"<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Evidence</title></head><body style="font: 16px/1.6 system-ui, sans-serif; margin: 2rem"><h1>Evidence</h1><ol>
+/// The template's name, whose ending makes it escape its values.
+const INDEX_NAME: &str = "index.html";
+const INDEX_TEMPLATE: &str = concat!(
+    "<!doctype html>\n",
+    r#"<html lang="en"><head><meta charset="utf-8">"#,
+    r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#,
+    "\n<title>Evidence</title></head>",
+    r#"<body style="font: 16px/1.6 system-ui, sans-serif; margin: 2rem"><h1>Evidence</h1><ol>
 {% for id, has_value in inputs %}<li>
 {%- if has_value %}<a href="{{ folder }}/{{ loop.index }}.html"><bdi>{{ id }}</bdi></a>
 {%- else %}<bdi>{{ id }}</bdi> gave no value{% endif %}</li>
 {% endfor %}</ol></body></html>
-"#,
+"#
 );
 
+/// The destination of the evidence pages.
 pub struct Pages<'a> {
+    /// The file that `--html` names: the only page, or the index.
     path: &'a Path,
+    /// The folder of the inputs' pages, unless there is exactly one input.
     folder: Option<PathBuf>,
 }
 
 impl<'a> Pages<'a> {
-    pub fn new(path: &'a Path, inputs: usize) -> Result<Self, String> {
-        let folder = (inputs != 1).then(|| path.with_extension("pages"));
+    pub fn new(path: &'a Path, input_count: usize) -> Result<Self, String> {
+        let folder = (input_count != 1).then(|| path.with_extension("pages"));
         if let Some(folder) = &folder {
             fs::create_dir_all(folder).map_err(|error| in_file(folder, error))?;
         }
         Ok(Self { path, folder })
     }
 
+    /// Writes the page of the input at `position`.
     pub fn add(&self, position: usize, quotes: &Quotes) -> Result<(), String> {
         match &self.folder {
             Some(folder) => write_page(
@@ -46,11 +53,13 @@ impl<'a> Pages<'a> {
         }
     }
 
-    /// One input with no value gets an index too, so that no earlier page is taken for its own.
+    /// Writes the index. A single input with no value gets one too, so that a page of an earlier
+    /// run is not taken for its own.
     pub fn finish(&self, inputs: &[Input], have_values: &[bool]) -> Result<(), String> {
         if self.folder.is_none() && have_values == [true] {
             return Ok(());
         }
+
         let name = self
             .folder
             .as_deref()
@@ -59,16 +68,20 @@ impl<'a> Pages<'a> {
             .as_encoded_bytes();
         let folder =
             percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC).to_string();
-        let shown = |input: &Input| {
+        let display_id = |input: &Input| {
             serde_json::from_str(input.id.get()).unwrap_or_else(|_| input.id.to_string())
         };
         let inputs: Vec<(String, bool)> = inputs
             .iter()
-            .map(shown)
+            .map(display_id)
             .zip(have_values.iter().copied())
             .collect();
-        let page =
-            Environment::new().render_named_str(INDEX.0, INDEX.1, context! { folder, inputs });
+
+        let page = Environment::new().render_named_str(
+            INDEX_NAME,
+            INDEX_TEMPLATE,
+            context! { folder, inputs },
+        );
         write_page(self.path, &page.map_err(|error| in_file(self.path, error))?)
     }
 }

@@ -11,30 +11,31 @@ use structout_runtime::Outcome;
 use super::inputs::Input;
 use super::line::Line;
 use super::pages::Pages;
-use crate::asking;
+use crate::progress;
 
+/// Puts results that arrive in any order back into the order of the inputs.
 pub struct Printer<'a> {
     pub bar: ProgressBar,
     inputs: &'a [Input],
     pages: Option<Pages<'a>>,
+    /// For each input, its line if that is finished and not yet printed.
     waiting: Vec<Option<Line>>,
-    /// Of those that have been printed.
+    /// For each line that has been printed, whether it had a value. The length is the position of
+    /// the next line to print.
     have_values: Vec<bool>,
+    /// The number of inputs that have their line, printed or not.
     done: usize,
+    /// The number of those lines that have no value.
     pub failed: usize,
 }
 
 impl<'a> Printer<'a> {
+    /// Creates a printer, in which each unreadable input has its error line already.
     pub fn new(bar: ProgressBar, inputs: &'a [Input], pages: Option<Pages<'a>>) -> Self {
         let mut waiting = Vec::new();
         for input in inputs {
-            waiting.push(
-                input
-                    .text
-                    .as_ref()
-                    .err()
-                    .map(|why| Line::without_run(input, "unreadable", why)),
-            );
+            let why = input.text.as_ref().err();
+            waiting.push(why.map(|why| Line::without_run(input, "unreadable", why)));
         }
         let failed = waiting.iter().flatten().count();
         Self {
@@ -48,6 +49,7 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// Takes the result of the input at `position`, and prints every line that is now next.
     pub fn add(
         &mut self,
         position: usize,
@@ -56,42 +58,44 @@ impl<'a> Printer<'a> {
         if let (Some(pages), Ok(outcome)) = (&self.pages, result) {
             pages.add(position, &outcome.quotes)?;
         }
+
         let input = &self.inputs[position];
-        self.hold(
-            position,
-            match result {
-                Ok(outcome) => Line::of_value(input, outcome),
-                Err(error) => Line::of_error(input, error),
-            },
-        );
-        Ok(self.print()?)
+        let line = match result {
+            Ok(outcome) => Line::of_value(input, outcome),
+            Err(error) => Line::of_error(input, error),
+        };
+        self.enqueue(position, line);
+        Ok(self.print_ready()?)
     }
 
-    /// Gives this error to each input that has no line yet.
+    /// Gives this error to each input that has no line yet, prints the remaining lines, and writes
+    /// the index page.
     pub fn finish(&mut self, kind: impl Serialize, message: &str) -> Result<(), Box<dyn Error>> {
         for position in self.have_values.len()..self.inputs.len() {
             if self.waiting[position].is_none() {
-                self.hold(
+                self.enqueue(
                     position,
                     Line::without_run(&self.inputs[position], &kind, message),
                 );
             }
         }
-        self.print()?;
+        self.print_ready()?;
         self.bar.finish_and_clear();
-        Ok(self
-            .pages
-            .as_ref()
-            .map_or(Ok(()), |pages| pages.finish(self.inputs, &self.have_values))?)
+
+        if let Some(pages) = &self.pages {
+            pages.finish(self.inputs, &self.have_values)?;
+        }
+        Ok(())
     }
 
-    fn hold(&mut self, position: usize, line: Line) {
+    fn enqueue(&mut self, position: usize, line: Line) {
         self.done += 1;
         self.failed += usize::from(!line.has_value);
         self.waiting[position] = Some(line);
     }
 
-    fn print(&mut self) -> io::Result<()> {
+    /// Prints the waiting lines up to the first input that has none yet.
+    fn print_ready(&mut self) -> io::Result<()> {
         while let Some(line) = self
             .waiting
             .get_mut(self.have_values.len())
@@ -101,7 +105,7 @@ impl<'a> Printer<'a> {
                 .suspend(|| writeln!(io::stdout(), "{}", line.json))?;
             self.have_values.push(line.has_value);
         }
-        asking::advance(&self.bar, self.done, self.failed);
+        progress::advance(&self.bar, self.done, self.failed);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The options about money and rate limits, and the estimate.
+//! The options of `extract` about cost, caching and rate limits, and its estimate.
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -20,7 +20,7 @@ use crate::output::{Exit, show};
 #[command(next_help_heading = "Cost", group = clap::ArgGroup::new("pricing").multiple(true))]
 pub struct Spending {
     /// The model's prices for a million tokens, such as 0.5,2
-    #[arg(long, value_name = "INPUT,OUTPUT", value_parser = price, group = "pricing")]
+    #[arg(long, value_name = "INPUT,OUTPUT", value_parser = parse_price, group = "pricing")]
     price: Option<Price>,
     /// A list from prices/new_data/ of genai-prices
     #[arg(long, value_name = "FILE", group = "pricing")]
@@ -29,14 +29,14 @@ pub struct Spending {
     #[arg(long)]
     pub estimate: bool,
     /// Send nothing more once this much is spent
-    #[arg(long, value_name = "AMOUNT", value_parser = money, requires = "pricing")]
+    #[arg(long, value_name = "AMOUNT", value_parser = parse_amount, requires = "pricing")]
     pub max_cost: Option<f64>,
     /// The cap on each reply's tokens
     #[arg(long, value_name = "N")]
     max_tokens: Option<NonZeroU32>,
     /// Have the provider keep the instructions, which it then reads for less
     #[arg(long, value_name = "KEEP")]
-    prompt_cache: Option<Keep>,
+    prompt_cache: Option<CacheLifetime>,
     /// Keep accepted answers for a day in this SQLite file or PostgreSQL database
     #[arg(long, value_name = "DATABASE", conflicts_with = "batch")]
     cache: Option<OsString>,
@@ -53,22 +53,25 @@ pub struct Spending {
         value_delimiter = ',',
         conflicts_with = "batch"
     )]
-    stop_on: Vec<Stop>,
+    stop_on: Vec<StopKind>,
 }
 
+/// How long the provider keeps the prompt: the values of `--prompt-cache`.
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Keep {
+enum CacheLifetime {
     Short,
     Long,
 }
 
+/// The kinds of error that `--stop-on` takes.
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Stop {
+enum StopKind {
     Quota,
     Auth,
 }
 
-fn money(text: &str) -> Result<f64, &'static str> {
+/// Parses a finite amount of money that is not negative.
+fn parse_amount(text: &str) -> Result<f64, &'static str> {
     let amount = text
         .trim()
         .parse()
@@ -77,21 +80,23 @@ fn money(text: &str) -> Result<f64, &'static str> {
     amount.ok_or("write a number, 0 or more, with a point for decimals")
 }
 
-fn price(text: &str) -> Result<Price, &'static str> {
-    let amounts: Result<Vec<_>, _> = text.split(',').map(money).collect();
+/// Parses the prices of a million input and output tokens, such as `0.5,2`.
+fn parse_price(text: &str) -> Result<Price, &'static str> {
+    let amounts: Result<Vec<_>, _> = text.split(',').map(parse_amount).collect();
     match amounts.as_deref() {
         Ok(&[input, output]) => Ok(Price::per_million(input, output)),
         _ => Err("write two numbers, with a point for decimals and a comma between, such as 0.5,2"),
     }
 }
 
+/// The prices and defaults that the client gets, for direct requests and provider batches alike.
 pub struct Settings {
     prices: Prices,
     defaults: Defaults,
 }
 
 impl Settings {
-    pub fn give_to(&self, asking: &mut Asking) {
+    pub fn apply_to(&self, asking: &mut Asking) {
         asking.client = asking
             .client
             .clone()
@@ -105,7 +110,7 @@ impl Spending {
         self.price.is_some() || self.prices.is_some()
     }
 
-    /// What both ways of sending take.
+    /// Loads the prices and builds the defaults. A price list must have the model.
     pub fn settings(&self, asking: &Asking) -> Result<Settings, Box<dyn Error>> {
         let model = asking.model();
         let mut prices = self
@@ -123,10 +128,11 @@ impl Spending {
             )
             .into());
         }
+
         let mut defaults = Defaults::new().prompt_cache(match self.prompt_cache {
             None => PromptCache::Off,
-            Some(Keep::Short) => PromptCache::Short,
-            Some(Keep::Long) => PromptCache::Long,
+            Some(CacheLifetime::Short) => PromptCache::Short,
+            Some(CacheLifetime::Long) => PromptCache::Long,
         });
         if let Some(tokens) = self.max_tokens {
             defaults = defaults.max_tokens(tokens.get());
@@ -134,8 +140,11 @@ impl Spending {
         Ok(Settings { prices, defaults })
     }
 
-    /// Gives the client what only plain requests take.
-    pub async fn limit(&self, mut client: Client) -> Result<Client, Box<dyn Error>> {
+    /// Gives the client the cache and the rate limiters, which only direct requests use.
+    pub async fn add_cache_and_rate_limits(
+        &self,
+        mut client: Client,
+    ) -> Result<Client, Box<dyn Error>> {
         if let Some(location) = &self.cache {
             client = client.cache(Cache::open(&Store::open(location).await?).await?);
         }
@@ -148,47 +157,52 @@ impl Spending {
         Ok(client)
     }
 
-    pub fn stop(&self, batch: Batch) -> Batch {
+    /// Makes the batch stop at the errors of `--stop-on` and at the spending cap.
+    pub fn add_stop_conditions(&self, batch: Batch) -> Batch {
         let batch = batch.stop_on(self.stop_on.iter().map(|stop| match stop {
-            Stop::Quota => ErrorKind::Quota,
-            Stop::Auth => ErrorKind::Auth,
+            StopKind::Quota => ErrorKind::Quota,
+            StopKind::Auth => ErrorKind::Auth,
         }));
         match self.max_cost {
-            Some(most) => batch.max_cost(most),
+            Some(max) => batch.max_cost(max),
             None => batch,
         }
     }
 }
 
+/// The sum of the inputs' estimates. `--json` prints it as it is.
 #[derive(Default, Serialize)]
-struct Total {
+struct TotalEstimate {
     inputs: usize,
-    /// Those that would fail before any request.
+    /// The number of inputs that would fail before any request.
     refused: usize,
     first_refusal: Option<String>,
     requests: usize,
     input_tokens: u64,
     output_tokens: u64,
+    /// The cost of direct requests, or `None` if a price is unknown.
     cost: Option<f64>,
+    /// The cost through a provider's batch service, or `None` if that is unknown.
     batch_cost: Option<f64>,
 }
 
-/// `None` if either is not known.
-pub fn add(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
+/// Adds two costs. The sum is `None` if either is unknown.
+pub fn add_costs(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
     Some(sum? + cost?)
 }
 
-/// To four figures, with no exponent.
-pub fn amount(cost: f64) -> String {
+/// Formats a cost to four significant figures, with no exponent.
+pub fn format_cost(cost: f64) -> String {
     format!("{cost:.3e}").parse().unwrap_or(cost).to_string()
 }
 
+/// Shows the likely requests, tokens and cost of all inputs, and sends nothing.
 pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
-    let mut total = Total {
+    let mut total = TotalEstimate {
         inputs: inputs.len(),
         cost: Some(0.0),
         batch_cost: Some(0.0),
-        ..Total::default()
+        ..TotalEstimate::default()
     };
     for input in inputs {
         let estimate = match input.shown() {
@@ -209,12 +223,19 @@ pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
                 continue;
             }
         };
+
         total.requests += estimate.requests;
         total.input_tokens += estimate.usage.input_tokens;
         total.output_tokens += estimate.usage.output_tokens;
-        total.cost = add(total.cost, estimate.cost);
-        total.batch_cost = add(total.batch_cost, estimate.batch_cost);
+        total.cost = add_costs(total.cost, estimate.cost);
+        total.batch_cost = add_costs(total.batch_cost, estimate.batch_cost);
     }
+
+    show(json, &total, estimate_lines(&total))
+}
+
+/// Formats an estimate as lines for a person.
+fn estimate_lines(total: &TotalEstimate) -> Vec<String> {
     let mut lines = vec![
         format!(
             "inputs: {}, of which {} cannot be sent",
@@ -227,20 +248,16 @@ pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
         ),
     ];
     lines.push(match total.cost {
-        Some(cost) => format!("cost: about {}", amount(cost)),
+        Some(cost) => format!("cost: about {}", format_cost(cost)),
         None => "cost: unknown; give --price or --prices".to_owned(),
     });
-    lines.extend(
-        total
-            .batch_cost
-            .map(|cost| format!("cost with --batch: about {}", amount(cost))),
-    );
-    lines.extend(total.first_refusal.as_ref().map(|why| {
-        format!(
-            "the first that cannot be sent: {}",
-            why.replace(char::is_control, " ")
-        )
-    }));
+    if let Some(cost) = total.batch_cost {
+        lines.push(format!("cost with --batch: about {}", format_cost(cost)));
+    }
+    if let Some(why) = &total.first_refusal {
+        let why = why.replace(char::is_control, " ");
+        lines.push(format!("the first that cannot be sent: {why}"));
+    }
     lines.push("Reasoning and re-asks come on top.".to_owned());
-    show(json, &total, lines)
+    lines
 }

@@ -14,6 +14,7 @@ use self::types::{
 };
 use crate::output::{Exit, exit_code, show};
 
+/// The name of the check that the provider enforces a schema in the native mode.
 const ENFORCEMENT: &str = "an enforced schema";
 
 #[derive(clap::Args)]
@@ -29,25 +30,30 @@ pub struct Arguments {
     max_tokens: u32,
 }
 
+/// The result of one check.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Verdict {
     Works,
     Fails,
-    /// The provider's row says that it has no such thing, so nothing was sent.
+    /// The provider spec says that there is no such feature, so nothing was sent.
     NotOffered,
 }
 
+/// One row of the probe's table.
 #[derive(Serialize)]
 struct Check {
     name: String,
     verdict: Verdict,
+    /// The output mode in which the check ran.
     mode: Option<Mode>,
     detail: String,
 }
 
+/// Everything that the probe has found so far. `--json` prints it as it is.
 #[derive(Serialize)]
 struct Findings {
+    /// The version of structout.
     version: &'static str,
     model: String,
     checks: Vec<Check>,
@@ -55,11 +61,14 @@ struct Findings {
     usage: Usage,
 }
 
+/// Probes the model and shows the table. It exits with 1 if a check fails.
 pub async fn run(arguments: Arguments, json: bool) -> Exit {
-    let mut builder = crate::asking::client(Some(&arguments.model), Some(&arguments.model))?;
+    let mut builder =
+        crate::asking::client_builder(Some(&arguments.model), Some(&arguments.model))?;
     if let Some(url) = arguments.base_url {
         builder = builder.base_url(url);
     }
+
     // A re-ask would hide what went wrong.
     let client = builder.build()?.defaults(
         Defaults::new()
@@ -67,6 +76,7 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
             .max_requests(4)
             .max_tokens(arguments.max_tokens),
     );
+
     let mut findings = Findings {
         version: env!("CARGO_PKG_VERSION"),
         model: client.model().profile().id(),
@@ -74,12 +84,14 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
         requests: 0,
         usage: Usage::default(),
     };
-    // What was found before a run stopped is still worth showing.
+
+    // The checks that were made before an error stopped the probe are still worth showing.
     let ended = findings.check_all(&client).await;
     if !findings.checks.is_empty() {
         show(json, &findings, findings.table())?;
     }
     ended?;
+
     let has_failure = findings
         .checks
         .iter()
@@ -87,10 +99,12 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
     Ok(exit_code(!has_failure))
 }
 
-fn ask<T: Sample>(client: &Client) -> Extract<T> {
+/// Builds the call that extracts a sample type from its input.
+fn sample_call<T: Sample>(client: &Client) -> Extract<T> {
     client.extract(T::INPUT)
 }
 
+/// Runs a call as a stream, and returns its final outcome.
 async fn streamed<T: Sample>(call: Extract<T>) -> Result<Outcome<T>, Error> {
     let mut stream = call.stream();
     while let Some(event) = stream.next().await {
@@ -102,42 +116,59 @@ async fn streamed<T: Sample>(call: Extract<T>) -> Result<Outcome<T>, Error> {
 }
 
 impl Findings {
+    /// Runs every check. It stops at an error that would fail the other checks too.
     async fn check_all(&mut self, client: &Client) -> Result<(), Error> {
         let profile = client.model().profile().clone();
-        self.add("one string", ask::<City>(client).run().await)?;
-        self.add("64-bit integers", ask::<Integers>(client).run().await)?;
-        self.add("options and an enum", ask::<Options>(client).run().await)?;
+        self.add("one string", sample_call::<City>(client).run().await)?;
+        self.add(
+            "64-bit integers",
+            sample_call::<Integers>(client).run().await,
+        )?;
+        self.add(
+            "options and an enum",
+            sample_call::<Options>(client).run().await,
+        )?;
         self.add(
             "lengths and patterns",
-            ask::<Constraints>(client).run().await,
+            sample_call::<Constraints>(client).run().await,
         )?;
-        self.add("a map and a tuple", ask::<Collections>(client).run().await)?;
-        self.add("a tagged union", ask::<Union>(client).run().await)?;
-        self.add("recursion", ask::<Folder>(client).run().await)?;
+        self.add(
+            "a map and a tuple",
+            sample_call::<Collections>(client).run().await,
+        )?;
+        self.add("a tagged union", sample_call::<Union>(client).run().await)?;
+        self.add("recursion", sample_call::<Folder>(client).run().await)?;
+
         for mode in [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt] {
             let name = format!("the {mode:?} mode");
             if profile.modes.contains(&mode) {
-                self.add(&name, ask::<City>(client).mode(mode).run().await)?;
+                self.add(&name, sample_call::<City>(client).mode(mode).run().await)?;
             } else {
                 self.push(&name, Verdict::NotOffered, None, "");
             }
         }
+
         if profile.modes.contains(&Mode::Native) {
             self.add_enforcement(client).await?;
         } else {
             self.push(ENFORCEMENT, Verdict::NotOffered, None, "");
         }
+
         let find = Tool::read_only(|_: FindParcel, _| async { Ok("It is in Lisbon.") });
-        let lookup = client
+        let tool_call = client
             .extract::<City>("In which city is parcel 7?")
             .tool(find)
             .require_tool("find_parcel");
-        self.add("a tool", lookup.max_tool_turns(1).run().await)?;
-        self.add("a stream", streamed(ask::<City>(client)).await)?;
+        self.add("a tool", tool_call.max_tool_turns(1).run().await)?;
+
+        self.add("a stream", streamed(sample_call::<City>(client)).await)?;
         if profile.efforts.iter().any(|effort| *effort != Effort::Off) {
             self.add(
                 "reasoning",
-                ask::<City>(client).reasoning(Effort::Low).run().await,
+                sample_call::<City>(client)
+                    .reasoning(Effort::Low)
+                    .run()
+                    .await,
             )?;
         } else {
             self.push("reasoning", Verdict::NotOffered, None, "");
@@ -145,8 +176,9 @@ impl Findings {
         Ok(())
     }
 
+    /// Adds a row to the table.
     fn push(&mut self, name: &str, verdict: Verdict, mode: Option<Mode>, detail: &str) {
-        // A violation quotes the model's text, which must not steer the terminal.
+        // A violation quotes the model's text, which must not be able to control the terminal.
         let detail = detail.replace(char::is_control, " ");
         self.checks.push(Check {
             name: name.to_owned(),
@@ -156,6 +188,8 @@ impl Findings {
         });
     }
 
+    /// Adds the row and the usage of a finished call. A valid answer works even if it is wrong,
+    /// which gets a remark.
     fn add<T: Sample>(
         &mut self,
         name: &str,
@@ -168,9 +202,10 @@ impl Findings {
         self.usage += report.usage;
         let mode = report.mode;
         let mut remarks = report.notes.clone();
+
         let verdict = match result {
             Ok(outcome) => {
-                if outcome.value != T::right() {
+                if outcome.value != T::expected() {
                     remarks.push("valid, but not what the input says".to_owned());
                 }
                 if let Some(repair) = outcome.report.repairs().first() {
@@ -187,6 +222,7 @@ impl Findings {
         Ok(())
     }
 
+    /// Checks whether the provider enforces the schema, and adds that row.
     async fn add_enforcement(&mut self, client: &Client) -> Result<(), Error> {
         self.requests += 1;
         let (verdict, detail) = match client.probe::<City>().await {
@@ -204,7 +240,7 @@ impl Findings {
         Ok(())
     }
 
-    /// Words for a check's failure. One that would fail all the others too is passed on.
+    /// Describes a check's failure. An error that would fail all the other checks too is passed on.
     fn explain(&self, error: Error) -> Result<String, Error> {
         let is_first = self.checks.is_empty();
         match error.kind() {
@@ -221,6 +257,7 @@ impl Findings {
         }
     }
 
+    /// Formats the findings as the lines of a table.
     fn table(&self) -> Vec<String> {
         let line = |[name, verdict, mode, detail]: [&str; 4]| {
             format!("{name:<22}{verdict:<13}{mode:<8}{detail}")
@@ -240,6 +277,7 @@ impl Findings {
                 .unwrap_or_default();
             lines.push(line([&check.name, verdict, &mode, &check.detail]));
         }
+
         let Self {
             version,
             model,

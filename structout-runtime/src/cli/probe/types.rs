@@ -1,13 +1,17 @@
-//! Small types with the parts that providers refuse most, each with an input and its right value.
+//! Small types with the parts that providers reject most often, each with an input and its expected
+//! value.
+//!
+//! The sample types have no doc comments, because those would be sent to the model as descriptions.
 
 use std::collections::BTreeMap;
 
 use structout_runtime::{LlmOutput, llm_output};
 
+/// A type that the probe extracts, with an input and the value that the input states.
 pub trait Sample: LlmOutput + PartialEq + Send {
     const INPUT: &str;
 
-    fn right() -> Self;
+    fn expected() -> Self;
 }
 
 #[llm_output]
@@ -19,7 +23,7 @@ pub struct City {
 impl Sample for City {
     const INPUT: &str = "I live in Lisbon.";
 
-    fn right() -> Self {
+    fn expected() -> Self {
         Self {
             name: "Lisbon".into(),
         }
@@ -38,7 +42,7 @@ pub struct Integers {
 impl Sample for Integers {
     const INPUT: &str = "The serial is 4711, the change is -4, and it got 3 stars.";
 
-    fn right() -> Self {
+    fn expected() -> Self {
         Self {
             serial: 4711,
             change: -4,
@@ -65,7 +69,7 @@ enum Colour {
 impl Sample for Options {
     const INPUT: &str = "The colour is green. The weight is not known.";
 
-    fn right() -> Self {
+    fn expected() -> Self {
         Self {
             colour: Some(Colour::Green),
             weight: None,
@@ -85,7 +89,7 @@ pub struct Constraints {
 impl Sample for Constraints {
     const INPUT: &str = "Send the orders A-10 and B-22 to shop@example.com.";
 
-    fn right() -> Self {
+    fn expected() -> Self {
         Self {
             orders: vec!["A-10".into(), "B-22".into()],
             email: "shop@example.com".into(),
@@ -103,7 +107,7 @@ pub struct Collections {
 impl Sample for Collections {
     const INPUT: &str = "The votes: yes 3, no 1. The point is (4, 7).";
 
-    fn right() -> Self {
+    fn expected() -> Self {
         Self {
             votes: [("yes".into(), 3), ("no".into(), 1)].into(),
             point: (4, 7),
@@ -122,7 +126,7 @@ pub enum Union {
 impl Sample for Union {
     const INPUT: &str = "Refund 250 cents.";
 
-    fn right() -> Self {
+    fn expected() -> Self {
         Self::Refund { cents: 250 }
     }
 }
@@ -137,7 +141,7 @@ pub struct Folder {
 impl Sample for Folder {
     const INPUT: &str = "The folder home has one folder in it, docs, which is empty.";
 
-    fn right() -> Self {
+    fn expected() -> Self {
         Self {
             name: "home".into(),
             folders: vec![Self {

@@ -1,4 +1,5 @@
-//! Plain requests, several at a time, with a journal of their replies.
+//! Sends the requests directly, without a provider's batch service: several at a time, with a
+//! journal of their replies.
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -9,12 +10,13 @@ use indicatif::ProgressBar;
 use structout_runtime::ErrorKind;
 
 use super::inputs::Input;
-use super::journal::{Journal, Journaled};
+use super::journal::{Journal, JournaledModel};
 use super::printer::Printer;
 use super::spending::{self, Spending};
 use crate::asking::Asking;
 
-/// Such an error may say nothing about the input, so the journal is kept for another try.
+/// Returns true if the error may say nothing about the input, so that the journal is kept for
+/// another try.
 fn is_outage(error: &structout_runtime::Error) -> bool {
     use ErrorKind::{Auth, BadRequest, Budget, Quota, RateLimited, Timeout, Unavailable};
     matches!(
@@ -23,7 +25,8 @@ fn is_outage(error: &structout_runtime::Error) -> bool {
     )
 }
 
-/// Puts it round the client's model.
+/// Opens the command's journal, and wraps the client's model in it. If that fails, the run goes on
+/// with a warning and cannot be resumed.
 pub fn open_journal<'a>(
     asking: &mut Asking,
     files: impl Iterator<Item = &'a PathBuf>,
@@ -33,7 +36,7 @@ pub fn open_journal<'a>(
     let files: Vec<_> = files
         .map(|file| folder.join(file).to_string_lossy().into_owned())
         .collect();
-    match Journal::open(&(asking.setup(), files)) {
+    match Journal::open(&(asking.journal_identity(), files)) {
         Ok((journal, earlier)) => {
             if earlier > 0 {
                 let path = journal.path.display();
@@ -42,7 +45,10 @@ pub fn open_journal<'a>(
                 });
             }
             let journal = Arc::new(journal);
-            asking.wrap(|model| Journaled(model, journal.clone()));
+            asking.wrap_model(|model| JournaledModel {
+                model,
+                journal: journal.clone(),
+            });
             Some(journal)
         }
         Err(error) => {
@@ -52,6 +58,7 @@ pub fn open_journal<'a>(
     }
 }
 
+/// Extracts from every readable input, prints the lines, and closes the journal.
 pub async fn extract_all(
     mut asking: Asking,
     spending: &Spending,
@@ -59,17 +66,19 @@ pub async fn extract_all(
     inputs: &[Input],
     printer: &mut Printer<'_>,
 ) -> Result<(), Box<dyn Error>> {
-    asking.client = spending.limit(asking.client).await?;
+    asking.client = spending.add_cache_and_rate_limits(asking.client).await?;
     asking.count_requests(&printer.bar);
+
     let texts = inputs
         .iter()
         .enumerate()
         .filter_map(|(position, input)| Some((position, input.shown()?)));
     let calls = texts.map(|(position, text)| (position, asking.call(text)));
     let mut results = spending
-        .stop(asking.batch())
+        .add_stop_conditions(asking.batch())
         .ordered(false)
         .run_keyed(calls);
+
     let mut had_outage = false;
     let mut cost = Some(0.0);
     while let Some((position, result)) = results.next().await {
@@ -77,21 +86,23 @@ pub async fn extract_all(
         let report = result
             .as_ref()
             .map_or_else(|error| error.report(), |outcome| &outcome.report);
-        cost = spending::add(cost, report.cost());
+        cost = spending::add_costs(cost, report.cost());
         printer.add(position, &result)?;
     }
     printer.finish(
         "skipped",
         "the run had stopped before this input; the same command goes on",
     )?;
+
     if spending.has_prices() {
-        eprintln!(
-            "cost: {}",
-            cost.map_or(
-                "unknown, since a reply had no count of tokens".to_owned(),
-                spending::amount
-            )
-        );
+        let cost = match cost {
+            Some(cost) => spending::format_cost(cost),
+            None => "unknown, since a reply had no count of tokens".to_owned(),
+        };
+        eprintln!("cost: {cost}");
     }
-    Ok(journal.map_or(Ok(()), |journal| journal.close(had_outage))?)
+    if let Some(journal) = journal {
+        journal.close(had_outage)?;
+    }
+    Ok(())
 }
