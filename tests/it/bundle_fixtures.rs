@@ -30,8 +30,10 @@ pub struct Refund {
     pub order: String,
 }
 
+/// A valid answer for `Ticket` and `WiderTicket`.
 pub const ANSWER: &str = r#"{"urgency": 2}"#;
 
+/// Returns a model that always gives `ANSWER`.
 pub fn answering() -> Scripted {
     Scripted::from_fn(|_| Ok(Reply::text(ANSWER)))
 }
@@ -41,14 +43,17 @@ pub fn answering() -> Scripted {
 pub struct Files(pub BTreeMap<String, String>);
 
 impl Files {
-    /// Its instructions and its example both name the version.
+    /// Returns the files of the bundle `triage`, bound to `T`. Its instructions and its example
+    /// both name the version.
     pub fn of<T: LlmOutput>(version: &str) -> Self {
         let manifest = format!(
-            "format = 1\nid = \"triage\"\nversion = \"{version}\"\ninstructions = \"instructions.jinja\"\n\
-             examples = \"examples.jsonl\"\noutput = \"output.json\"\nvariables = {{ shop = \"Acme\" }}\n"
+            "format = 1\nid = \"triage\"\nversion = \"{version}\"\n\
+             instructions = \"instructions.jinja\"\nexamples = \"examples.jsonl\"\n\
+             output = \"output.json\"\nvariables = {{ shop = \"Acme\" }}\n"
         );
         let example =
             format!("{{\"input\": \"example v{version}\", \"output\": {{\"urgency\": 3}}}}\n");
+
         Self(BTreeMap::new())
             .with("bundle.toml", &manifest)
             .with(
@@ -59,6 +64,7 @@ impl Files {
             .with("output.json", &exported::<T>())
     }
 
+    /// Adds or replaces a file.
     pub fn with(mut self, name: &str, text: &str) -> Self {
         self.0.insert(name.to_owned(), text.to_owned());
         self
@@ -80,6 +86,7 @@ impl Files {
     }
 }
 
+/// Returns the text that `export` writes for `T`.
 fn exported<T: LlmOutput>() -> String {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("schemas/type.json");
@@ -87,11 +94,12 @@ fn exported<T: LlmOutput>() -> String {
     std::fs::read_to_string(path).unwrap()
 }
 
+/// Returns the node that the tests release to.
 pub fn node() -> Node {
     Node::new("production", "triage").unwrap()
 }
 
-/// A registry that has every bundle, and serves the first.
+/// Returns a registry in which every bundle is published, and the first is stable on `node()`.
 pub async fn registry_with(database: &Database, bundles: &[Files]) -> Registry {
     let registry = Registry::open(database.store().await)
         .await
@@ -107,7 +115,7 @@ pub async fn registry_with(database: &Database, bundles: &[Files]) -> Registry {
     registry
 }
 
-/// Versions 1 to `last`.
+/// Returns the files of the versions 1 to `last`.
 pub fn versions(last: u8) -> Vec<Files> {
     (1..=last)
         .map(|version| Files::of::<Ticket>(&version.to_string()))

@@ -1,4 +1,4 @@
-//! Bundles as folders, with no database.
+//! Tests bundles as folders, with no database.
 
 use std::fs;
 use std::sync::{Arc, Mutex};
@@ -10,11 +10,13 @@ use tempfile::TempDir;
 
 use crate::bundle_fixtures::{Files, Refund, Ticket, WiderTicket, answering};
 
+/// Returns the files of version 1, bound to `Ticket`.
 fn files() -> Files {
     Files::of::<Ticket>("1")
 }
 
-fn saved(files: &Files, encode: impl Fn(&str) -> Vec<u8>) -> TempDir {
+/// Writes the files to a temporary folder, each as the bytes that `encode` makes of its text.
+fn write_folder(files: &Files, encode: impl Fn(&str) -> Vec<u8>) -> TempDir {
     let folder = TempDir::new().unwrap();
     for (name, text) in &files.0 {
         fs::write(folder.path().join(name), encode(text)).unwrap();
@@ -25,7 +27,7 @@ fn saved(files: &Files, encode: impl Fn(&str) -> Vec<u8>) -> TempDir {
 #[tokio::test]
 async fn a_folder_gives_the_prompt_and_policy_and_its_hash_is_recorded() {
     let files = files().setting("model = { temperature = 0.25, max_tokens = 99 }");
-    let folder = saved(&files, |text| text.into());
+    let folder = write_folder(&files, |text| text.into());
     let bundle = Bundle::open(folder.path()).unwrap();
     let model = answering();
     let audited = Arc::new(Mutex::new(None));
@@ -58,12 +60,18 @@ async fn a_folder_gives_the_prompt_and_policy_and_its_hash_is_recorded() {
         (request.temperature, request.max_tokens),
         (Some(0.25), Some(99))
     );
-    let pin = outcome.report.prompt_version.unwrap();
+
+    let version = outcome.report.prompt_version.unwrap();
     assert_eq!(
-        (&*pin.id, &*pin.version, &*pin.hash, pin.degraded),
+        (
+            &*version.id,
+            &*version.version,
+            &*version.hash,
+            version.degraded
+        ),
         ("triage", "1", bundle.hash(), false)
     );
-    assert_eq!(*audited.lock().unwrap(), Some(pin));
+    assert_eq!(*audited.lock().unwrap(), Some(version));
 }
 
 #[test]
@@ -76,8 +84,9 @@ fn the_hash_ignores_how_files_were_saved_and_files_that_are_not_named() {
         |text| text.trim_end().to_owned(),
         |text| format!("{text}\n\n"),
     ];
+
     for edit in editors {
-        let folder = saved(&files().with(".DS_Store", "litter"), |text| {
+        let folder = write_folder(&files().with(".DS_Store", "litter"), |text| {
             edit(text).into_bytes()
         });
         let bundle = Bundle::open(folder.path()).unwrap();
@@ -95,6 +104,7 @@ fn every_file_counts_in_the_hash() {
         .with_refund_tool()
         .setting(r#"evaluation = "cases.jsonl""#)
         .with("cases.jsonl", "{}\n");
+
     for (name, text) in &files.0 {
         assert_ne!(
             files
@@ -110,13 +120,15 @@ fn every_file_counts_in_the_hash() {
 
 #[test]
 fn a_file_in_another_encoding_is_named() {
-    let folder = saved(&files(), |text| {
+    let folder = write_folder(&files(), |text| {
         format!("\u{feff}{text}")
             .encode_utf16()
             .flat_map(u16::to_le_bytes)
             .collect()
     });
+
     let error = Bundle::open(folder.path()).unwrap_err().to_string();
+
     assert!(
         error.contains("bundle.toml") && error.ends_with("save it as UTF-8"),
         "{error}"
@@ -125,21 +137,27 @@ fn a_file_in_another_encoding_is_named() {
 
 #[test]
 fn a_malformed_bundle_names_the_cause() {
-    let replaced = |from: &str, to: &str| {
+    let with_manifest_edit = |from: &str, to: &str| {
         files().with("bundle.toml", &files().0["bundle.toml"].replace(from, to))
     };
     let cases = [
         (
-            replaced("format = 1", "format = 2\nnew_key = 1"),
+            with_manifest_edit("format = 1", "format = 2\nnew_key = 1"),
             "bundle.toml: this has format version 2",
         ),
-        (replaced("format = 1", "format = 0"), "versions start at 1"),
+        (
+            with_manifest_edit("format = 1", "format = 0"),
+            "versions start at 1",
+        ),
         (
             files().with("output.json", r#"{"format": 2}"#),
             "output.json: this has format version 2",
         ),
-        (replaced("\"1\"", "1.10"), "put the version in quotes"),
-        (replaced("triage", "a/b"), "the id must be"),
+        (
+            with_manifest_edit("\"1\"", "1.10"),
+            "put the version in quotes",
+        ),
+        (with_manifest_edit("triage", "a/b"), "the id must be"),
         (files().setting("temprature = 1"), "temprature"),
         (
             files().setting(r#"model = { id = "large" }"#),
@@ -171,11 +189,13 @@ fn a_malformed_bundle_names_the_cause() {
         ),
         (files().with("output.json", "{}"), "bundle::export"),
     ];
+
     for (files, cause) in cases {
         let error = Bundle::from_files(files.0).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
-    assert_eq!(replaced("\"1\"", "7").bundle().version(), "7");
+
+    assert_eq!(with_manifest_edit("\"1\"", "7").bundle().version(), "7");
 }
 
 #[test]
@@ -222,6 +242,7 @@ fn each_static_check_finds_its_problem() {
             "a password in a URL",
         ),
     ];
+
     for (files, cause) in cases {
         let problems: Vec<String> = files
             .bundle()
@@ -234,6 +255,7 @@ fn each_static_check_finds_its_problem() {
             "{problems:?}"
         );
     }
+
     assert_eq!(
         prompt(&key)
             .setting(&format!("not_secret = [\"{key}\"]"))
@@ -256,6 +278,7 @@ fn a_variable_is_data_and_never_template_source() {
         .setting(r#"includes = ["shop.html"]"#)
         .with("instructions.jinja", "For {% include 'shop.html' %}.")
         .with("shop.html", "{{ shop }}");
+
     assert_eq!(files.bundle().check(), []);
     let bundle = files.bundle().variable("shop", "<B&Q> {{ 7 * 7 }}");
     assert_eq!(bundle.instructions().unwrap(), "For <B&Q> {{ 7 * 7 }}.");
@@ -269,6 +292,7 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
         order: String,
         cents: u32,
     }
+
     let model = answering();
     let ticket = || model.client().extract::<Ticket>("Help.");
     let refund =
@@ -302,11 +326,13 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
             "already has a bundle",
         ),
     ];
+
     for (extract, cause) in cases {
         let error = extract.await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Config);
         assert!(error.to_string().contains(cause), "{error}");
     }
+
     assert!(model.requests().is_empty());
     assert_eq!(
         ticket()
@@ -320,7 +346,7 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
 }
 
 #[tokio::test]
-async fn descriptions_are_not_structure() {
+async fn descriptions_are_not_part_of_the_structure() {
     /// A ticket, explained.
     #[llm_output]
     struct Described {
@@ -328,6 +354,7 @@ async fn descriptions_are_not_structure() {
         #[llm(range(min = 1, max = 3))]
         urgency: u8,
     }
+
     let ticket = answering()
         .client()
         .extract::<Described>("Help.")

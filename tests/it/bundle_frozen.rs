@@ -1,4 +1,4 @@
-//! The name of a checkpoint's hold, which registries store.
+//! Pins the name of a checkpoint's hold, which registries store.
 
 use serde_json::{Value, json};
 use structout_runtime::bundle::{Registry, Router};
@@ -14,13 +14,17 @@ struct Refund {
     cents: u32,
 }
 
-/// Between them, they have every part of an attempt both present and absent.
+/// Returns two attempts which, between them, have every part of an attempt both present and absent.
 fn attempts() -> Value {
     json!([
         {
-            "model": "a:b", "mode": "tool", "outcome": {"failed": "rate_limited"}, "violations": [], "repairs": [],
-            "raw": null, "error": "slow down", "request_id": "r-1", "latency": {"secs": 2, "nanos": 5},
-            "usage": {"input_tokens": 0, "output_tokens": 0, "cached_tokens": 0, "reasoning_tokens": 0},
+            "model": "a:b", "mode": "tool", "outcome": {"failed": "rate_limited"},
+            "violations": [], "repairs": [],
+            "raw": null, "error": "slow down", "request_id": "r-1",
+            "latency": {"secs": 2, "nanos": 5},
+            "usage": {
+                "input_tokens": 0, "output_tokens": 0, "cached_tokens": 0, "reasoning_tokens": 0,
+            },
         },
         {
             "model": "a:b", "mode": "native", "outcome": "needs_review",
@@ -28,9 +32,15 @@ fn attempts() -> Value {
                 {"path": "lines[0].sku", "message": "is \"é\"\n", "kind": "schema"},
                 {"path": "", "message": "ask", "kind": "rule", "needs_review": true},
             ],
-            "repairs": [{"path": "", "kind": "trailing_comma"}, {"path": "total", "kind": "stringified"}],
-            "raw": "{雪\u{1}}", "error": null, "request_id": null, "latency": {"secs": 0, "nanos": 999_999_999},
-            "usage": {"input_tokens": 4, "output_tokens": 3, "cached_tokens": 2, "reasoning_tokens": 1},
+            "repairs": [
+                {"path": "", "kind": "trailing_comma"},
+                {"path": "total", "kind": "stringified"},
+            ],
+            "raw": "{雪\u{1}}", "error": null, "request_id": null,
+            "latency": {"secs": 0, "nanos": 999_999_999},
+            "usage": {
+                "input_tokens": 4, "output_tokens": 3, "cached_tokens": 2, "reasoning_tokens": 1,
+            },
         },
     ])
 }
@@ -55,6 +65,7 @@ async fn a_resumed_run_ends_the_hold_that_version_1_named() {
         .tool(refund);
     let router =
         Router::new(&registry, &node()).registry_timeout(std::time::Duration::from_secs(60));
+
     router.run("key", resumed).await.unwrap();
 
     assert!(

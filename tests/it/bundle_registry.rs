@@ -1,4 +1,4 @@
-//! The registry's rules.
+//! Tests the registry's rules for publishing, rollback, gates and retirement.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::support::databases::{Database, on_both_databases};
 on_both_databases!(
     a_published_version_never_changes,
     concurrent_publishers_lose_no_change,
-    rollback_ends_a_trial_and_then_walks_back,
+    rollback_ends_a_trial_and_then_returns_to_earlier_bundles,
     a_gate_counts_only_for_the_exact_content_and_cases,
     deletion_waits_for_every_reference_and_the_retention,
 );
@@ -27,7 +27,8 @@ fn assert_refused<T: std::fmt::Debug>(result: Result<T, BundleError>, cause: &st
     );
 }
 
-fn served(release: Result<Release, BundleError>) -> (String, bool) {
+/// Returns a release's stable version, and whether it has a trial.
+fn stable_and_trial(release: Result<Release, BundleError>) -> (String, bool) {
     let release = release.unwrap();
     (release.stable.version, release.trial.is_some())
 }
@@ -41,6 +42,7 @@ async fn evaluate(bundle: &Bundle, cases: Cases<Ticket>) -> Run {
 async fn a_published_version_never_changes(database: &Database) {
     let first = Files::of::<Ticket>("1");
     let registry = registry_with(database, std::slice::from_ref(&first)).await;
+
     registry.publish(&first.bundle()).await.unwrap();
     assert_refused(
         registry
@@ -83,7 +85,8 @@ async fn concurrent_publishers_lose_no_change(database: &Database) {
     for files in versions(6) {
         let store = database.store().await;
         publishers.spawn(async move {
-            let (registry, own) = (Registry::open(store).await.unwrap(), files.bundle());
+            let registry = Registry::open(store).await.unwrap();
+            let own = files.bundle();
             registry.publish(&own).await.unwrap();
             registry
                 .promote(&node(), "triage", own.version())
@@ -94,6 +97,7 @@ async fn concurrent_publishers_lose_no_change(database: &Database) {
             registry.publish(&contested.bundle()).await.is_ok()
         });
     }
+
     assert_eq!(
         publishers
             .join_all()
@@ -110,7 +114,7 @@ async fn concurrent_publishers_lose_no_change(database: &Database) {
         .earlier
         .into_iter()
         .chain([release.stable])
-        .map(|pin| pin.hash)
+        .map(|version| version.hash)
         .collect();
     let history = registry.history(100).await.unwrap().into_iter().rev();
     let promoted: Vec<String> = history
@@ -121,8 +125,9 @@ async fn concurrent_publishers_lose_no_change(database: &Database) {
     assert_eq!(stable_in_turn, promoted);
 }
 
-async fn rollback_ends_a_trial_and_then_walks_back(database: &Database) {
-    let (registry, node) = (registry_with(database, &versions(5)).await, node());
+async fn rollback_ends_a_trial_and_then_returns_to_earlier_bundles(database: &Database) {
+    let registry = registry_with(database, &versions(5)).await;
+    let node = node();
     for version in ["2", "3", "4"] {
         registry.promote(&node, "triage", version).await.unwrap();
     }
@@ -134,8 +139,9 @@ async fn rollback_ends_a_trial_and_then_walks_back(database: &Database) {
         .retire("triage", "3", Stage::Disabled)
         .await
         .unwrap();
+
     assert_eq!(
-        served(
+        stable_and_trial(
             registry
                 .canary(&node, "triage", "5", Traffic::Percent(10))
                 .await
@@ -143,7 +149,10 @@ async fn rollback_ends_a_trial_and_then_walks_back(database: &Database) {
         ("4".into(), true)
     );
 
-    assert_eq!(served(registry.rollback(&node).await), ("4".into(), false));
+    assert_eq!(
+        stable_and_trial(registry.rollback(&node).await),
+        ("4".into(), false)
+    );
     assert_refused(
         registry.rollback_to(&node, "triage", "3").await,
         "is disabled",
@@ -152,10 +161,13 @@ async fn rollback_ends_a_trial_and_then_walks_back(database: &Database) {
         registry.rollback_to(&node, "triage", "5").await,
         "not an earlier bundle",
     );
-    assert_eq!(served(registry.rollback(&node).await), ("2".into(), false));
+    assert_eq!(
+        stable_and_trial(registry.rollback(&node).await),
+        ("2".into(), false)
+    );
     for _ in 0..2 {
         assert_eq!(
-            served(registry.rollback_to(&node, "triage", "1").await),
+            stable_and_trial(registry.rollback_to(&node, "triage", "1").await),
             ("1".into(), false)
         );
     }
@@ -165,10 +177,10 @@ async fn rollback_ends_a_trial_and_then_walks_back(database: &Database) {
         .publish(&Files::of::<WiderTicket>("6").bundle())
         .await
         .unwrap();
-    let misfit = registry
+    let other_structure = registry
         .canary(&node, "triage", "6", Traffic::Percent(10))
         .await;
-    assert!(matches!(misfit, Err(BundleError::NotFound(_))));
+    assert!(matches!(other_structure, Err(BundleError::NotFound(_))));
     let too_many = registry
         .canary(&node, "triage", "5", Traffic::Percent(101))
         .await;
@@ -190,10 +202,9 @@ async fn a_gate_counts_only_for_the_exact_content_and_cases(database: &Database)
         .await
         .retention(Duration::ZERO);
     let cases = || Cases::<Ticket>::from_jsonl(set).unwrap();
-    let (lenient, strict) = (
-        Gate::new().at_least("correct", 0.5),
-        Gate::new().at_least("correct", 0.9),
-    );
+    let lenient = Gate::new().at_least("correct", 0.5);
+    let strict = Gate::new().at_least("correct", 0.9);
+
     registry
         .demand(
             "production",
@@ -239,7 +250,7 @@ async fn a_gate_counts_only_for_the_exact_content_and_cases(database: &Database)
     );
     let staging = Node::new("staging", "triage").unwrap();
     assert_eq!(
-        served(registry.promote(&staging, "triage", "2").await),
+        stable_and_trial(registry.promote(&staging, "triage", "2").await),
         ("2".into(), false)
     );
 
@@ -251,9 +262,10 @@ async fn a_gate_counts_only_for_the_exact_content_and_cases(database: &Database)
             .passed()
     );
     assert_eq!(
-        served(registry.promote(&node(), "triage", "2").await),
+        stable_and_trial(registry.promote(&node(), "triage", "2").await),
         ("2".into(), false)
     );
+
     registry
         .retire("triage", "1", Stage::Deprecated)
         .await
@@ -269,11 +281,13 @@ async fn a_gate_counts_only_for_the_exact_content_and_cases(database: &Database)
 }
 
 async fn deletion_waits_for_every_reference_and_the_retention(database: &Database) {
-    let (registry, node) = (registry_with(database, &versions(2)).await, node());
+    let registry = registry_with(database, &versions(2)).await;
+    let node = node();
     registry
         .canary(&node, "triage", "2", Traffic::Shadow(5))
         .await
         .unwrap();
+
     assert_refused(
         registry.retire("triage", "2", Stage::Deleted).await,
         "it is active",
@@ -305,6 +319,7 @@ async fn deletion_waits_for_every_reference_and_the_retention(database: &Databas
         registry.retire("triage", "1", Stage::Deleted).await,
         "retention",
     );
+
     let registry = registry.retention(Duration::ZERO);
     registry.hold("dispute-7", "triage", "1").await.unwrap();
     assert_refused(

@@ -1,4 +1,4 @@
-//! A bad canary is seen and rolled back, while two processes have runs in flight.
+//! Tests that a bad canary is seen and rolled back while two processes have runs in flight.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
@@ -24,8 +24,10 @@ const SECOND_PROCESS: &str = "STRUCTOUT_TEST_ROLLOUT_STORE";
 const THIS_TEST: &str =
     "bundle_rollout::a_bad_canary_is_rolled_back_in_two_processes::sqlite_store";
 const POINTER_LIFETIME: Duration = Duration::from_millis(200);
+/// The number of keys that each process runs before the rollback, and again after it.
 const KEYS: u64 = 500;
 
+/// Returns the files of a version, which names a model of its own.
 fn version(number: &str) -> Files {
     Files::of::<Ticket>(number).setting(&format!(r#"model = {{ id = "scripted:v{number}" }}"#))
 }
@@ -91,6 +93,7 @@ struct App {
     name: &'static str,
     router: Router,
     client: Client,
+    /// The models of versions 1 and 2.
     models: [Scripted; 2],
     /// The version that each run reported, by its input.
     reported: BTreeMap<String, String>,
@@ -98,7 +101,8 @@ struct App {
 
 impl App {
     fn new(registry: &Registry, name: &'static str) -> Self {
-        // It gets only the runs that are held in flight right, so that they reach their check.
+        // This model answers correctly only in the runs that are held in flight, so that they reach
+        // their check.
         let worse = Scripted::from_fn(|request: &Request| {
             Ok(Reply::text(if request.sources()[0].starts_with("held") {
                 ANSWER
@@ -113,6 +117,7 @@ impl App {
         let router = Router::new(registry, &node())
             .pointer_lifetime(POINTER_LIFETIME)
             .registry_timeout(Duration::from_secs(60));
+
         let client = models[0].client().fallback(models[1].client());
         Self {
             name,
@@ -123,10 +128,12 @@ impl App {
         }
     }
 
+    /// Runs every key, holds one run of each version in flight across `roll_back`, and asserts that
+    /// new runs get version 1 while the held ones keep theirs.
     async fn serve(mut self, roll_back: impl AsyncFnOnce()) {
         let mut key_by_version = BTreeMap::new();
-        for (key, pin) in self.run_every_key("before").await {
-            key_by_version.insert(pin.version, key);
+        for (key, used) in self.run_every_key("before").await {
+            key_by_version.insert(used.version, key);
         }
         assert_eq!(key_by_version.len(), 2);
         self.router.flush().await.unwrap();
@@ -147,35 +154,41 @@ impl App {
             self.run_every_key("after")
                 .await
                 .iter()
-                .all(|(_, pin)| pin.hash == v1.hash() && !pin.degraded)
+                .all(|(_, used)| used.hash == v1.hash() && !used.degraded)
         );
+
         barrier.close();
         for (version, run) in held {
             let result = run.await.unwrap();
             assert_eq!(result.as_ref().unwrap().report.attempts.len(), 2);
             assert_eq!(
-                self.note(format!("held {version}"), &result).version,
+                self.record_version(format!("held {version}"), &result)
+                    .version,
                 version
             );
         }
+
         self.assert_no_run_mixed_versions();
         self.router.flush().await.unwrap();
     }
 
+    /// Runs each key once, and returns the keys with the versions that they got.
     async fn run_every_key(&mut self, phase: &str) -> Vec<(String, PromptVersion)> {
-        let mut pins = Vec::new();
+        let mut versions = Vec::new();
         for user in 0..KEYS {
-            let (key, input) = (format!("{}-{user}", self.name), format!("{phase} {user}"));
+            let key = format!("{}-{user}", self.name);
+            let input = format!("{phase} {user}");
             let result = self
                 .router
                 .run(&key, self.client.extract::<Ticket>(input.as_str()))
                 .await;
-            pins.push((key, self.note(input, &result)));
+            versions.push((key, self.record_version(input, &result)));
         }
-        pins
+        versions
     }
 
-    /// Returns once the run has its first reply. When the barrier closes, that reply is rejected and it asks again.
+    /// Starts a run, and returns once it has its first reply. When the barrier closes, that reply
+    /// is rejected and the run re-asks.
     async fn hold_in_flight(
         &self,
         key: String,
@@ -183,16 +196,15 @@ impl App {
         barrier: &Arc<Semaphore>,
     ) -> tokio::task::JoinHandle<Result<Outcome<Ticket>, Error>> {
         let (arrive, mut arrived) = tokio::sync::mpsc::unbounded_channel();
-        let (barrier, first) = (Arc::clone(barrier), AtomicBool::new(true));
+        let barrier = Arc::clone(barrier);
+        let first = AtomicBool::new(true);
         let extract = self
             .client
             .extract::<Ticket>(input)
             .check_async(move |_: Ticket| {
-                let (barrier, arrive, is_first) = (
-                    Arc::clone(&barrier),
-                    arrive.clone(),
-                    first.swap(false, Ordering::SeqCst),
-                );
+                let barrier = Arc::clone(&barrier);
+                let arrive = arrive.clone();
+                let is_first = first.swap(false, Ordering::SeqCst);
                 async move {
                     if !is_first {
                         return Ok(());
@@ -202,6 +214,7 @@ impl App {
                     Err(CheckError::from(Violation::new("think again")))
                 }
             });
+
         let router = self.router.clone();
         let run = tokio::spawn(async move { router.run(&key, extract).await });
         arrived
@@ -211,16 +224,22 @@ impl App {
         run
     }
 
-    fn note(&mut self, input: String, result: &Result<Outcome<Ticket>, Error>) -> PromptVersion {
+    /// Records and returns the version that a run reported.
+    fn record_version(
+        &mut self,
+        input: String,
+        result: &Result<Outcome<Ticket>, Error>,
+    ) -> PromptVersion {
         let report = result
             .as_ref()
             .map_or_else(Error::report, |outcome| &outcome.report);
-        let pin = report.prompt_version.clone().unwrap();
-        self.reported.insert(input, pin.version.clone());
-        pin
+        let used = report.prompt_version.clone().unwrap();
+        self.reported.insert(input, used.version.clone());
+        used
     }
 
-    /// Every request has the model, the instructions and the example of the version that its run reported.
+    /// Asserts that every request has the model, the instructions and the example of the version
+    /// that its run reported.
     fn assert_no_run_mixed_versions(&self) {
         for (model, version) in self.models.iter().zip(["1", "2"]) {
             let requests = model.requests();

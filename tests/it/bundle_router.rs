@@ -1,4 +1,4 @@
-//! Serving released bundles: canaries, shadows, deploys, outages and checkpoints.
+//! Tests serving released bundles: canaries, shadows, deploys, outages and checkpoints.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -27,16 +27,18 @@ on_both_databases!(
     a_shadow_is_redacted_and_has_no_side_effects,
     a_shadow_neither_delays_nor_fails_the_answer,
     an_outage_serves_the_last_stable_bundle_as_degraded,
-    a_checkpoint_keeps_its_pin_and_holds_its_bundle,
+    a_checkpoint_keeps_its_version_and_holds_its_bundle,
 );
 
-fn uncached(registry: &Registry) -> Router {
+/// Returns a router that reads the release again for every run.
+fn uncached_router(registry: &Registry) -> Router {
     Router::new(registry, &node())
         .pointer_lifetime(Duration::ZERO)
         .registry_timeout(Duration::from_secs(60))
 }
 
-async fn pin<T: LlmOutput + Send>(router: &Router, key: &str) -> PromptVersion {
+/// Runs a call for `key`, and returns the bundle version that it got.
+async fn version_served<T: LlmOutput + Send>(router: &Router, key: &str) -> PromptVersion {
     let outcome = router
         .run(key, answering().client().extract::<T>("Help."))
         .await
@@ -44,18 +46,23 @@ async fn pin<T: LlmOutput + Send>(router: &Router, key: &str) -> PromptVersion {
     outcome.report.prompt_version.unwrap()
 }
 
+/// Returns those of the keys 0 to 99 that get version 2.
 async fn keys_on_v2(router: &Router) -> BTreeSet<u8> {
     let mut keys = BTreeSet::new();
     for key in 0..100 {
-        if pin::<Ticket>(router, &key.to_string()).await.version == "2" {
+        if version_served::<Ticket>(router, &key.to_string())
+            .await
+            .version
+            == "2"
+        {
             keys.insert(key);
         }
     }
     keys
 }
 
-/// Calls `refund`, and answers once it has the result.
-fn refunding() -> Scripted {
+/// Returns a model that calls `refund`, and answers once it has the result.
+fn refunding_model() -> Scripted {
     Scripted::from_fn(|request: &Request| {
         Ok(match request.messages.last() {
             Some(Message::ToolResults(_)) => Reply::text(ANSWER),
@@ -64,6 +71,7 @@ fn refunding() -> Scripted {
     })
 }
 
+/// Returns a write tool that counts its calls in `made`.
 fn refund_tool(made: &Arc<AtomicUsize>) -> Tool<Refund> {
     let made = Arc::clone(made);
     Tool::write(move |refund: Refund, _: Call| {
@@ -81,14 +89,15 @@ fn two_versions_with_a_tool() -> Vec<Files> {
 
 async fn a_canary_is_sticky_and_grows_without_losing_keys(database: &Database) {
     let registry = registry_with(database, &versions(2)).await;
-    let router = uncached(&registry);
+    let router = uncached_router(&registry);
+
     registry
         .canary(&node(), "triage", "2", Traffic::Percent(20))
         .await
         .unwrap();
     let few = keys_on_v2(&router).await;
     assert!((5..=40).contains(&few.len()), "{few:?}");
-    assert_eq!(keys_on_v2(&uncached(&registry)).await, few);
+    assert_eq!(keys_on_v2(&uncached_router(&registry)).await, few);
 
     registry
         .canary(&node(), "triage", "2", Traffic::Percent(60))
@@ -116,8 +125,9 @@ async fn old_and_new_programs_each_get_a_bundle_that_fits(database: &Database) {
         Files::of::<WiderTicket>("3"),
     ];
     let registry = registry_with(database, &bundles).await;
-    let router = uncached(&registry);
+    let router = uncached_router(&registry);
     let model = answering();
+
     let early = router
         .run("key", model.client().extract::<WiderTicket>("Help."))
         .await;
@@ -129,12 +139,18 @@ async fn old_and_new_programs_each_get_a_bundle_that_fits(database: &Database) {
 
     registry.promote(&node(), "triage", "2").await.unwrap();
     registry.promote(&node(), "triage", "3").await.unwrap();
-    assert_eq!(pin::<Ticket>(&router, "key").await.version, "1");
-    assert_eq!(pin::<WiderTicket>(&router, "key").await.version, "3");
+    assert_eq!(version_served::<Ticket>(&router, "key").await.version, "1");
+    assert_eq!(
+        version_served::<WiderTicket>(&router, "key").await.version,
+        "3"
+    );
 
     registry.rollback(&node()).await.unwrap();
-    assert_eq!(pin::<Ticket>(&router, "key").await.version, "1");
-    assert_eq!(pin::<WiderTicket>(&router, "key").await.version, "2");
+    assert_eq!(version_served::<Ticket>(&router, "key").await.version, "1");
+    assert_eq!(
+        version_served::<WiderTicket>(&router, "key").await.version,
+        "2"
+    );
 
     let router = router
         .variable("shop", "Globex")
@@ -156,8 +172,9 @@ async fn a_shadow_is_redacted_and_has_no_side_effects(database: &Database) {
         .canary(&node(), "triage", "2", Traffic::Shadow(100))
         .await
         .unwrap();
-    let router = uncached(&registry).redact(|text| text.replace("4111", "[card]"));
-    let (model, refunds) = (refunding(), Arc::new(AtomicUsize::new(0)));
+    let router = uncached_router(&registry).redact(|text| text.replace("4111", "[card]"));
+    let model = refunding_model();
+    let refunds = Arc::new(AtomicUsize::new(0));
 
     let extract = model
         .client()
@@ -190,6 +207,7 @@ async fn a_shadow_is_redacted_and_has_no_side_effects(database: &Database) {
             .iter()
             .all(|request| request.sources()[0] == "Refund card [card].")
     );
+
     let counts = registry.counts(&node()).await.unwrap();
     let counted: Vec<_> = counts
         .iter()
@@ -227,7 +245,7 @@ async fn a_shadow_neither_delays_nor_fails_the_answer(database: &Database) {
             }
         });
 
-    let unredacted = uncached(&registry);
+    let unredacted = uncached_router(&registry);
     unredacted.run("key", extract.clone()).await.unwrap();
     let router = unredacted.redact(str::to_owned);
     for _ in 0..20 {
@@ -246,7 +264,7 @@ async fn a_shadow_neither_delays_nor_fails_the_answer(database: &Database) {
 
     let counts = registry.counts(&node()).await.unwrap();
     assert_eq!((counts[0].runs(), counts[0].ok()), (21, 21));
-    // One was skipped for want of a redactor, and four because sixteen were running.
+    // One shadow was skipped because there was no redactor, and four because sixteen were running.
     assert_eq!(
         (counts[1].outcomes["invalid"], counts[1].outcomes["skipped"]),
         (16, 5)
@@ -259,18 +277,19 @@ async fn an_outage_serves_the_last_stable_bundle_as_degraded(database: &Database
         .canary(&node(), "triage", "2", Traffic::Percent(100))
         .await
         .unwrap();
-    let router = uncached(&registry);
-    let patient = uncached(&registry).pointer_lifetime(Duration::from_secs(3600));
-    assert_eq!(pin::<Ticket>(&router, "key").await.version, "2");
-    let cached = pin::<Ticket>(&patient, "key").await;
+    let router = uncached_router(&registry);
+    let caching = uncached_router(&registry).pointer_lifetime(Duration::from_secs(3600));
+
+    assert_eq!(version_served::<Ticket>(&router, "key").await.version, "2");
+    let cached = version_served::<Ticket>(&caching, "key").await;
 
     database
         .sql("ALTER TABLE structout_bundle_releases RENAME TO away")
         .await;
-    let during = pin::<Ticket>(&router, "key").await;
+    let during = version_served::<Ticket>(&router, "key").await;
     assert_eq!((&*during.version, during.degraded), ("1", true));
-    assert_eq!(pin::<Ticket>(&patient, "key").await, cached);
-    let cold = uncached(&registry)
+    assert_eq!(version_served::<Ticket>(&caching, "key").await, cached);
+    let cold = uncached_router(&registry)
         .run("key", answering().client().extract::<Ticket>("Help."))
         .await;
     assert_eq!(
@@ -281,17 +300,19 @@ async fn an_outage_serves_the_last_stable_bundle_as_degraded(database: &Database
     database
         .sql("ALTER TABLE away RENAME TO structout_bundle_releases")
         .await;
-    let after = pin::<Ticket>(&router, "key").await;
+    let after = version_served::<Ticket>(&router, "key").await;
     assert_eq!((&*after.version, after.degraded), ("2", false));
 }
 
-async fn a_checkpoint_keeps_its_pin_and_holds_its_bundle(database: &Database) {
+async fn a_checkpoint_keeps_its_version_and_holds_its_bundle(database: &Database) {
     let registry = registry_with(database, &two_versions_with_a_tool())
         .await
         .retention(Duration::ZERO);
-    let router = uncached(&registry);
-    let (model, refunds) = (refunding(), Arc::new(AtomicUsize::new(0)));
+    let router = uncached_router(&registry);
+    let model = refunding_model();
+    let refunds = Arc::new(AtomicUsize::new(0));
     let tool = || refund_tool(&refunds).needs_approval(|_: &Refund| true);
+
     let paused = router
         .run(
             "key",
@@ -326,7 +347,8 @@ async fn a_checkpoint_keeps_its_pin_and_holds_its_bundle(database: &Database) {
     checkpoint
         .decide("call-1", Decision::approve("lead"))
         .unwrap();
-    // A shadow of a resumed run would send the checkpoint's conversation, which no redactor has seen.
+    // A shadow of a resumed run would send the checkpoint's conversation, which no redactor has
+    // seen.
     let third = Files::of::<Ticket>("3").with_refund_tool().bundle();
     registry.publish(&third).await.unwrap();
     registry
@@ -334,6 +356,7 @@ async fn a_checkpoint_keeps_its_pin_and_holds_its_bundle(database: &Database) {
         .await
         .unwrap();
     let router = router.redact(str::to_owned);
+
     let resumed = model
         .client()
         .resume::<Ticket>(checkpoint)
@@ -341,6 +364,7 @@ async fn a_checkpoint_keeps_its_pin_and_holds_its_bundle(database: &Database) {
         .bundle(&third);
     let outcome = router.run("key", resumed).await.unwrap();
     router.flush().await.unwrap();
+
     let counts = registry.counts(&node()).await.unwrap();
     let counted: Vec<_> = counts
         .iter()
@@ -358,6 +382,7 @@ async fn a_checkpoint_keeps_its_pin_and_holds_its_bundle(database: &Database) {
             .iter()
             .all(|request| request.instructions.contains("Prompt v1"))
     );
+
     assert_eq!(
         registry
             .retire("triage", "1", Stage::Deleted)

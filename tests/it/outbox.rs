@@ -1,4 +1,5 @@
-//! The outbox under faults: each ends with one ticket and the same result for every caller.
+//! Tests the outbox under injected faults. Each test ends with one ticket, and with the same result
+//! for every caller.
 
 mod dead_letters;
 mod intents;
@@ -21,14 +22,14 @@ use crate::support::databases::{Database, on_both_databases};
 use crate::support::helpdesk::{Fault, Helpdesk};
 
 on_both_databases!(
-    a_time_out_before_the_write,
-    a_reply_lost_after_the_write,
+    a_timeout_before_the_write_is_looked_up_and_resent,
+    a_reply_lost_after_the_write_is_found_by_lookup,
     nothing_is_resent_while_the_lookup_fails,
     a_worker_killed_mid_delivery,
     a_worker_that_lost_its_lease_cannot_change_the_entry,
-    a_repeated_callback,
-    a_lost_callback,
-    fifty_concurrent_replays,
+    a_repeated_callback_is_recorded_once,
+    a_lost_callback_is_replaced_by_a_lookup,
+    fifty_concurrent_replays_make_one_ticket,
     workers_share_a_backlog_without_overlap,
 );
 
@@ -49,14 +50,14 @@ async fn open(database: &Database) -> Outbox {
     Outbox::open(database.store().await).await.unwrap()
 }
 
-/// An outbox with one intent, and the helpdesk that it is for.
-async fn start(database: &Database, faults: &[Fault]) -> (Outbox, Helpdesk) {
+/// Returns an outbox with one recorded intent, and a helpdesk that fails in these ways.
+async fn outbox_with_intent(database: &Database, faults: &[Fault]) -> (Outbox, Helpdesk) {
     let outbox = open(database).await;
     assert!(!outbox.record(&intent(KEY)).await.unwrap().repeated);
     (outbox, Helpdesk::new(database.folder(), faults))
 }
 
-/// With no backoff, `drain` takes an entry to its end.
+/// Returns a dispatcher with no backoff, so that `drain` takes an entry to its final state.
 fn dispatcher(outbox: &Outbox, helpdesk: &Helpdesk) -> Dispatcher<Helpdesk> {
     let dispatcher = outbox.dispatcher(ACTION, helpdesk.clone());
     dispatcher
@@ -66,16 +67,19 @@ fn dispatcher(outbox: &Outbox, helpdesk: &Helpdesk) -> Dispatcher<Helpdesk> {
 }
 
 /// Ends every lease and backoff, as waiting would.
-async fn let_time_pass(database: &Database) {
+async fn make_entries_due(database: &Database) {
     database
         .sql("UPDATE structout_outbox SET due_ms = 0 WHERE due_ms IS NOT NULL")
         .await;
 }
 
+/// Returns the entry under `KEY`.
 async fn entry(outbox: &Outbox) -> Entry {
     outbox.get(KEY).await.unwrap().unwrap()
 }
 
+/// Asserts that the intent was delivered exactly once, and that a replay gets its result and sends
+/// nothing.
 async fn assert_one_ticket(database: &Database, helpdesk: &Helpdesk) {
     let outbox = open(database).await;
     let replay = outbox.record(&intent(KEY)).await.unwrap();
@@ -84,21 +88,25 @@ async fn assert_one_ticket(database: &Database, helpdesk: &Helpdesk) {
         replay.entry.result::<Value>().unwrap(),
         Some(json!({ "ticket": 1 }))
     );
-    let_time_pass(database).await;
+
+    make_entries_due(database).await;
     assert_eq!(dispatcher(&outbox, helpdesk).drain().await.unwrap(), 0);
     assert_eq!(helpdesk.tickets(), [KEY]);
     let counts = outbox.counts().await.unwrap();
     assert_eq!((counts.backlog, counts.delivered, counts.dead), (0, 1, 0));
 }
 
+/// Empties the outbox and the helpdesk, for the next round of a test.
 async fn reset(database: &Database) {
     database.sql("DELETE FROM structout_outbox").await;
     std::fs::remove_file(database.folder().join("tickets.txt")).unwrap();
 }
 
-async fn a_time_out_before_the_write(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::HangBeforeWrite]).await;
+async fn a_timeout_before_the_write_is_looked_up_and_resent(database: &Database) {
+    let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::HangBeforeWrite]).await;
+
     dispatcher(&outbox, &helpdesk).drain().await.unwrap();
+
     assert_eq!(helpdesk.calls(), ["deliver", "look up", "deliver"]);
     assert_eq!(
         entry(&outbox).await.last_error.unwrap(),
@@ -107,14 +115,16 @@ async fn a_time_out_before_the_write(database: &Database) {
     assert_one_ticket(database, &helpdesk).await;
 }
 
-async fn a_reply_lost_after_the_write(database: &Database) {
+async fn a_reply_lost_after_the_write_is_found_by_lookup(database: &Database) {
     for fault in [
         Fault::LoseReply,
         Fault::HangAfterWrite,
         Fault::PanicAfterWrite,
     ] {
-        let (outbox, helpdesk) = start(database, &[fault]).await;
+        let (outbox, helpdesk) = outbox_with_intent(database, &[fault]).await;
+
         dispatcher(&outbox, &helpdesk).drain().await.unwrap();
+
         assert_eq!(helpdesk.calls(), ["deliver", "look up"], "{fault:?}");
         assert_one_ticket(database, &helpdesk).await;
         reset(database).await;
@@ -122,9 +132,11 @@ async fn a_reply_lost_after_the_write(database: &Database) {
 }
 
 async fn nothing_is_resent_while_the_lookup_fails(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::LoseReply]).await;
+    let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::LoseReply]).await;
     let helpdesk = helpdesk.failing_lookups(2);
+
     dispatcher(&outbox, &helpdesk).drain().await.unwrap();
+
     assert_eq!(
         helpdesk.calls(),
         ["deliver", "look up", "look up", "look up"]
@@ -132,20 +144,24 @@ async fn nothing_is_resent_while_the_lookup_fails(database: &Database) {
     assert_one_ticket(database, &helpdesk).await;
 }
 
+/// The variable that makes the test process play the worker, and holds its store's location.
 const WORKER_STORE: &str = "STRUCTOUT_TEST_WORKER_STORE";
+/// The variable that holds the helpdesk's folder, if the worker is to make the ticket.
 const WORKER_HELPDESK: &str = "STRUCTOUT_TEST_WORKER_HELPDESK";
+/// The line by which the worker says that it is ready to be killed.
 const MID_DELIVERY: &str = "the worker is in mid-delivery";
 
-/// Stops in mid-delivery, after making the ticket if it has a helpdesk.
-struct Doomed(Option<Helpdesk>);
+/// A destination that blocks in mid-delivery, after making the ticket if it has a helpdesk.
+struct BlocksUntilKilled(Option<Helpdesk>);
 
-impl Destination for Doomed {
+impl Destination for BlocksUntilKilled {
     async fn deliver(&self, entry: &Entry) -> Result<Delivery, DeliveryError> {
         if let Some(helpdesk) = &self.0 {
             helpdesk.create(&entry.key);
         }
         println!("{MID_DELIVERY}");
-        // Blocks until it is killed, or until the pipe closes because the test has failed.
+        // This blocks until the worker is killed, or until the pipe closes because the test has
+        // failed.
         std::io::stdin().read_line(&mut String::new())?;
         std::process::exit(1)
     }
@@ -165,17 +181,18 @@ async fn a_worker_killed_mid_delivery(database: &Database) {
             .ok()
             .map(|folder| Helpdesk::new(folder.as_ref(), &[]));
         let attempts = outbox
-            .dispatcher(ACTION, Doomed(helpdesk))
+            .dispatcher(ACTION, BlocksUntilKilled(helpdesk))
             .lease(HOUR)
             .drain()
             .await;
         panic!("the worker should have been killed, but ended with {attempts:?}");
     }
+
     for (after_the_write, calls) in [
         (true, &["look up"][..]),
         (false, &["look up", "deliver"][..]),
     ] {
-        let (outbox, helpdesk) = start(database, &[]).await;
+        let (outbox, helpdesk) = outbox_with_intent(database, &[]).await;
         kill_a_worker(database, after_the_write);
         assert_eq!(helpdesk.tickets().len(), usize::from(after_the_write));
         assert_eq!(entry(&outbox).await.state, State::Sending);
@@ -186,7 +203,7 @@ async fn a_worker_killed_mid_delivery(database: &Database) {
             0,
             "the dead worker's lease still holds"
         );
-        let_time_pass(database).await;
+        make_entries_due(database).await;
         survivor.drain().await.unwrap();
         assert_eq!(helpdesk.calls(), calls);
         assert_one_ticket(database, &helpdesk).await;
@@ -194,6 +211,7 @@ async fn a_worker_killed_mid_delivery(database: &Database) {
     }
 }
 
+/// Starts a worker in a child process, and kills it in mid-delivery.
 fn kill_a_worker(database: &Database, after_the_write: bool) {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args([
@@ -208,21 +226,24 @@ fn kill_a_worker(database: &Database, after_the_write: bool) {
     if after_the_write {
         command.env(WORKER_HELPDESK, database.folder());
     }
+
     let mut worker = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
+
     let mut lines = BufReader::new(worker.stdout.take().unwrap())
         .lines()
         .map_while(Result::ok);
     let reached = lines.any(|line| line.contains(MID_DELIVERY));
     worker.kill().unwrap();
     worker.wait().unwrap();
+
     assert!(reached, "the worker ended before it began the delivery");
 }
 
-/// Waits in mid-delivery until it is told to go on, and then fails for good.
+/// A destination that waits in mid-delivery until it is told to go on, and then fails permanently.
 #[derive(Clone, Default)]
 struct Stalled {
     reached: Arc<Notify>,
@@ -242,10 +263,11 @@ impl Destination for Stalled {
 }
 
 async fn a_worker_that_lost_its_lease_cannot_change_the_entry(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[]).await;
+    let (outbox, helpdesk) = outbox_with_intent(database, &[]).await;
+
     let mut workers = Vec::new();
     for _ in 0..2 {
-        let_time_pass(database).await;
+        make_entries_due(database).await;
         let stalled = Stalled::default();
         let worker = outbox
             .dispatcher(ACTION, stalled.clone())
@@ -255,19 +277,22 @@ async fn a_worker_that_lost_its_lease_cannot_change_the_entry(database: &Databas
         stalled.reached.notified().await;
         workers.push((stalled, task));
     }
+
     // The first worker's failure comes while the second holds the lease.
     for ((stalled, task), state) in workers.into_iter().zip([State::Sending, State::Dead]) {
         stalled.resume.notify_one();
         assert!(task.await.unwrap().unwrap());
         assert_eq!(entry(&outbox).await.state, state);
     }
+
     outbox.retry(KEY).await.unwrap();
     dispatcher(&outbox, &helpdesk).drain().await.unwrap();
     assert_one_ticket(database, &helpdesk).await;
 }
 
-async fn a_repeated_callback(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::AnswerByCallback]).await;
+async fn a_repeated_callback_is_recorded_once(database: &Database) {
+    let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::AnswerByCallback]).await;
+
     assert_eq!(dispatcher(&outbox, &helpdesk).drain().await.unwrap(), 1);
     assert_eq!(entry(&outbox).await.state, State::Accepted);
 
@@ -292,28 +317,33 @@ async fn a_repeated_callback(database: &Database) {
         "{other:?}"
     );
     assert_eq!(outbox.counts().await.unwrap().conflicts, 1);
+
     let stray = outbox.complete("never recorded", 1).await;
     assert!(
         matches!(stray, Err(OutboxError::NotFound { .. })),
         "{stray:?}"
     );
+
     assert_one_ticket(database, &helpdesk).await;
 }
 
-async fn a_lost_callback(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::AnswerByCallback]).await;
+async fn a_lost_callback_is_replaced_by_a_lookup(database: &Database) {
+    let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::AnswerByCallback]).await;
+
     dispatcher(&outbox, &helpdesk)
         .callback_wait(Duration::ZERO)
         .drain()
         .await
         .unwrap();
+
     assert_eq!(helpdesk.calls(), ["deliver", "look up"]);
     assert_one_ticket(database, &helpdesk).await;
 }
 
-async fn fifty_concurrent_replays(database: &Database) {
+async fn fifty_concurrent_replays_make_one_ticket(database: &Database) {
     let helpdesk = Helpdesk::new(database.folder(), &[Fault::LoseReply]);
     let outboxes = [open(database).await, open(database).await];
+
     let (stop, stopped) = watch::channel(());
     let workers = outboxes.each_ref().map(|outbox| {
         let worker = dispatcher(outbox, &helpdesk).poll(Duration::from_millis(5));
@@ -327,7 +357,8 @@ async fn fifty_concurrent_replays(database: &Database) {
 
     let barrier = Arc::new(Barrier::new(50));
     let callers = outboxes.iter().cycle().take(50).map(|outbox| {
-        let (outbox, barrier) = (outbox.clone(), Arc::clone(&barrier));
+        let outbox = outbox.clone();
+        let barrier = Arc::clone(&barrier);
         tokio::spawn(async move {
             barrier.wait().await;
             let repeated = outbox.record(&intent(KEY)).await.unwrap().repeated;
@@ -337,6 +368,7 @@ async fn fifty_concurrent_replays(database: &Database) {
             )
         })
     });
+
     let answers: Vec<_> = join_all(callers)
         .await
         .into_iter()
@@ -357,7 +389,8 @@ async fn fifty_concurrent_replays(database: &Database) {
 }
 
 async fn workers_share_a_backlog_without_overlap(database: &Database) {
-    let (outbox, helpdesk) = (open(database).await, Helpdesk::new(database.folder(), &[]));
+    let outbox = open(database).await;
+    let helpdesk = Helpdesk::new(database.folder(), &[]);
     let keys: Vec<_> = (10..40).map(|number| format!("ticket:{number}")).collect();
     for key in &keys {
         outbox.record(&intent(key)).await.unwrap();
@@ -369,6 +402,7 @@ async fn workers_share_a_backlog_without_overlap(database: &Database) {
 
     let worker = dispatcher(&outbox, &helpdesk);
     let attempts = join_all((0..4).map(|_| worker.drain())).await;
+
     assert_eq!(attempts.into_iter().map(Result::unwrap).sum::<u64>(), 30);
     let mut tickets = helpdesk.tickets();
     tickets.sort();

@@ -1,30 +1,23 @@
-//! `extract` with prices, limits, a cache and a provider's batches.
+//! Tests `extract` with prices, limits, a cache and a provider's batches.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::extract::{Desk, Ran};
+use crate::fixture::{CommandOutput, Fixture};
 use crate::support::batch_service::{BatchService, Fate, Mishap, run_offline};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
 const EXTRACT: &str = "extract --schema schema.json --jsonl in.jsonl";
-/// A reply then costs 2.
+/// At this price, each reply of the mock costs 2.
 const PRICE: &str = "--price 0,400000";
 
-/// Lists the input's order, but invents one the first time for A-2.
-fn model(body: &str) -> Fate {
-    let order = format!(
-        "A-{}",
-        body.split_once("Order A-")
-            .unwrap()
-            .1
-            .split('.')
-            .next()
-            .unwrap()
-    );
+/// Plays the model: it lists the input's order, but invents one the first time for A-2.
+fn list_order(body: &str) -> Fate {
+    let (_, rest) = body.split_once("Order A-").unwrap();
+    let order = format!("A-{}", rest.split('.').next().unwrap());
     let order = if order == "A-2" && !body.contains("That answer") {
         "B-0"
     } else {
@@ -35,61 +28,65 @@ fn model(body: &str) -> Fate {
     ))
 }
 
-fn write_inputs(desk: &Desk, orders: impl IntoIterator<Item = usize>) {
+/// Writes `in.jsonl`, with one input for each order number.
+fn write_inputs(fixture: &Fixture, orders: impl IntoIterator<Item = usize>) {
     let line = |order| {
         format!(
             "{}\n",
             json!({"id": order, "input": format!("Order A-{order}.")})
         )
     };
-    desk.write("in.jsonl", orders.into_iter().map(line).collect::<String>());
+    fixture.write("in.jsonl", orders.into_iter().map(line).collect::<String>());
 }
 
-async fn plain_desk(inputs: usize) -> Desk {
-    let mut desk = Desk::new().await;
-    desk.server = Server::from_fn(|request| match model(&request.body) {
+/// Creates a fixture with this many inputs, whose server answers direct requests.
+async fn direct_fixture(inputs: usize) -> Fixture {
+    let mut fixture = Fixture::new().await;
+    fixture.server = Server::from_fn(|request| match list_order(&request.body) {
         Fate::Says(turn) => Wire::Chat.reply(&turn),
         _ => unreachable!(),
     })
     .await;
-    write_inputs(&desk, 10..10 + inputs);
-    desk
+    write_inputs(&fixture, 10..10 + inputs);
+    fixture
 }
 
-async fn batch_desk() -> (Desk, Arc<Mutex<BatchService>>) {
-    let mut desk = Desk::new().await;
-    let service = Arc::new(Mutex::new(BatchService::new(Wire::Anthropic, model)));
+/// Creates a fixture with three inputs, whose server is a mock of Anthropic's batch service.
+async fn batch_fixture() -> (Fixture, Arc<Mutex<BatchService>>) {
+    let mut fixture = Fixture::new().await;
+    let service = Arc::new(Mutex::new(BatchService::new(Wire::Anthropic, list_order)));
     let shared = service.clone();
-    desk.server = Server::from_fn(move |request| shared.lock().unwrap().respond(request)).await;
-    desk.variables = vec![
+    fixture.server = Server::from_fn(move |request| shared.lock().unwrap().respond(request)).await;
+    fixture.variables = vec![
         ("STRUCTOUT_MODEL", "anthropic:m"),
         ("ANTHROPIC_API_KEY", "a-key"),
     ];
-    write_inputs(&desk, 1..=3);
-    (desk, service)
+    write_inputs(&fixture, 1..=3);
+    (fixture, service)
 }
 
-async fn extract(desk: &Desk, options: &str) -> Ran {
-    desk.run(&format!("{EXTRACT} {options}"), "").await
+async fn extract(fixture: &Fixture, options: &str) -> CommandOutput {
+    fixture.run(&format!("{EXTRACT} {options}"), "").await
 }
 
-/// Each line's order, or the kind of its error.
-fn endings(ran: &Ran) -> Vec<String> {
-    let ending = |line: &Value| {
+/// Returns each line's order, or the kind of its error.
+fn outcomes(output: &CommandOutput) -> Vec<String> {
+    let outcome = |line: &Value| {
         line["value"]["orders"][0]
             .as_str()
             .or(line["error"]["kind"].as_str())
             .unwrap()
             .to_owned()
     };
-    ran.lines().iter().map(ending).collect()
+    output.lines().iter().map(outcome).collect()
 }
 
 #[tokio::test]
 async fn each_line_has_its_cost_and_a_cached_one_has_none() {
-    let desk = plain_desk(2).await;
+    let fixture = direct_fixture(2).await;
+
     let first = extract(
-        &desk,
+        &fixture,
         &format!("{PRICE} --cache answers.db --max-tokens 50"),
     )
     .await;
@@ -97,9 +94,10 @@ async fn each_line_has_its_cost_and_a_cached_one_has_none() {
         (&first.lines()[0]["cost"], first.stderr.as_str()),
         (&json!(2.0), "cost: 4\n")
     );
-    assert_eq!(desk.server.body(0)["max_tokens"], 50);
+    assert_eq!(fixture.server.body(0)["max_tokens"], 50);
+
     let second = extract(
-        &desk,
+        &fixture,
         &format!("{PRICE} --cache answers.db --max-tokens 50"),
     )
     .await;
@@ -108,85 +106,99 @@ async fn each_line_has_its_cost_and_a_cached_one_has_none() {
         (&json!(true), "cost: 0\n")
     );
     assert_eq!(
-        (endings(&second), desk.server.count()),
-        (endings(&first), 2)
+        (outcomes(&second), fixture.server.count()),
+        (outcomes(&first), 2)
     );
 }
 
 #[tokio::test]
-async fn a_cap_stops_the_run_and_a_higher_one_pays_only_for_the_rest() {
-    let desk = plain_desk(40).await;
-    let capped = extract(&desk, &format!("{PRICE} --max-cost 5")).await;
+async fn a_spending_cap_stops_the_run_and_a_higher_one_pays_only_for_the_rest() {
+    let fixture = direct_fixture(40).await;
+
+    let capped = extract(&fixture, &format!("{PRICE} --max-cost 5")).await;
     assert_eq!(
         (
             capped.code,
             capped.lines().len(),
-            endings(&capped)[39].as_str()
+            outcomes(&capped)[39].as_str()
         ),
         (1, 40, "skipped")
     );
-    assert!(desk.server.count() <= 10, "{}", desk.server.count());
-    let values = |ran: &Ran| {
-        endings(ran)
+    assert!(fixture.server.count() <= 10, "{}", fixture.server.count());
+
+    let values = |output: &CommandOutput| {
+        outcomes(output)
             .iter()
-            .filter(|ending| ending.starts_with("A-"))
+            .filter(|outcome| outcome.starts_with("A-"))
             .count()
     };
     assert_eq!(
-        values(&extract(&desk, &format!("{PRICE} --max-cost 5")).await),
+        values(&extract(&fixture, &format!("{PRICE} --max-cost 5")).await),
         values(&capped)
     );
-    let rest = extract(&desk, &format!("{PRICE} --max-cost 500")).await;
-    assert_eq!((rest.code, desk.server.count()), (0, 40));
+
+    let rest = extract(&fixture, &format!("{PRICE} --max-cost 500")).await;
+    assert_eq!((rest.code, fixture.server.count()), (0, 40));
 }
 
 #[tokio::test]
-async fn a_refused_key_stops_the_run_when_asked_and_old_replies_wait_for_no_limit() {
-    let desk = Desk::new().await;
-    let lines = (0..100).map(|at| {
+async fn stop_on_auth_stops_the_run_and_journaled_replies_skip_the_rate_limiter() {
+    let fixture = Fixture::new().await;
+    let lines = (0..100).map(|index| {
         format!(
             "{}\n",
-            json!({"input": format!("A-{at} {}", if at < 99 { "" } else { "late" })})
+            json!({"input": format!("A-{index} {}", if index < 99 { "" } else { "late" })})
         )
     });
-    desk.write("in.jsonl", lines.collect::<String>());
-    desk.is_down.store(true, Ordering::Relaxed);
-    assert_eq!(extract(&desk, "--stop-on auth").await.code, 1);
-    desk.is_down.store(false, Ordering::Relaxed);
+    fixture.write("in.jsonl", lines.collect::<String>());
+
+    fixture.rejects_key.store(true, Ordering::Relaxed);
+    assert_eq!(extract(&fixture, "--stop-on auth").await.code, 1);
+
+    fixture.rejects_key.store(false, Ordering::Relaxed);
     // At this rate, a second request would wait for a minute.
     let resumed = tokio::time::timeout(
         std::time::Duration::from_secs(50),
-        extract(&desk, "--requests-per-minute 1"),
+        extract(&fixture, "--requests-per-minute 1"),
     );
-    assert_eq!((resumed.await.unwrap().code, desk.server.count()), (0, 101));
-
-    desk.write("in.jsonl", "{\"input\": \"late\"}\n".repeat(100));
-    desk.is_down.store(true, Ordering::Relaxed);
-    let stopped = extract(&desk, "--stop-on quota,auth").await;
     assert_eq!(
-        (stopped.lines().len(), endings(&stopped)[99].as_str()),
+        (resumed.await.unwrap().code, fixture.server.count()),
+        (0, 101)
+    );
+
+    fixture.write("in.jsonl", "{\"input\": \"late\"}\n".repeat(100));
+    fixture.rejects_key.store(true, Ordering::Relaxed);
+    let stopped = extract(&fixture, "--stop-on quota,auth").await;
+    assert_eq!(
+        (stopped.lines().len(), outcomes(&stopped)[99].as_str()),
         (100, "skipped")
     );
-    assert!(desk.server.count() <= 101 + 8, "{}", desk.server.count());
+    assert!(
+        fixture.server.count() <= 101 + 8,
+        "{}",
+        fixture.server.count()
+    );
 }
 
 #[tokio::test]
 async fn an_estimate_needs_no_key_and_sends_nothing() {
-    let mut desk = plain_desk(3).await;
-    desk.variables = vec![("STRUCTOUT_BASE_URL", "")];
-    let ran = extract(
-        &desk,
+    let mut fixture = direct_fixture(3).await;
+    fixture.variables = vec![("STRUCTOUT_BASE_URL", "")];
+
+    let output = extract(
+        &fixture,
         "--model anthropic:m --estimate --price 1000000,0 --json",
     )
     .await;
-    let total: Value = serde_json::from_str(&ran.stdout).unwrap();
+    let total: Value = serde_json::from_str(&output.stdout).unwrap();
     let tokens = total["input_tokens"].as_f64().unwrap();
     assert_eq!(
         [&total["requests"], &total["cost"], &total["batch_cost"]],
         [&json!(3), &json!(tokens), &json!(tokens / 2.0)]
     );
+
     assert!(
-        extract(&desk, "--estimate")
+        extract(&fixture, "--estimate")
             .await
             .stdout
             .contains("cost: unknown")
@@ -195,8 +207,8 @@ async fn an_estimate_needs_no_key_and_sends_nothing() {
 
 #[tokio::test]
 async fn options_that_cannot_work_are_bad_usage() {
-    let desk = plain_desk(1).await;
-    desk.write("prices.json", "[]");
+    let fixture = direct_fixture(1).await;
+    fixture.write("prices.json", "[]");
     let cases = [
         ("--max-cost 1", "--price"),
         ("--price 1,5,2", "two numbers"),
@@ -207,42 +219,46 @@ async fn options_that_cannot_work_are_bad_usage() {
         ("--cancel", "--batch"),
         ("--batch b", "no batch service"),
     ];
-    for (options, words) in cases {
-        let ran = extract(&desk, options).await;
+
+    for (options, cause) in cases {
+        let output = extract(&fixture, options).await;
         assert!(
-            ran.code == 2 && ran.stderr.contains(words) && ran.stdout.is_empty(),
+            output.code == 2 && output.stderr.contains(cause) && output.stdout.is_empty(),
             "{options}: {}",
-            ran.stderr
+            output.stderr
         );
     }
-    assert_eq!(desk.server.count(), 0);
+    assert_eq!(fixture.server.count(), 0);
 }
 
 #[tokio::test]
 async fn a_batch_is_submitted_watched_and_collected_by_the_same_command() {
-    let (desk, service) = batch_desk().await;
+    let (fixture, service) = batch_fixture().await;
     let options = format!("--batch b {PRICE} --prompt-cache long");
+
     service.lock().unwrap().is_held = true;
-    let submitted = extract(&desk, &format!("{options} --no-wait")).await;
+    let submitted = extract(&fixture, &format!("{options} --no-wait")).await;
     assert_eq!(
-        (submitted.code, endings(&submitted)),
+        (submitted.code, outcomes(&submitted)),
         (1, vec!["pending".to_owned(); 3])
     );
     assert_eq!(
-        desk.server.body(0)["requests"][0]["params"]["system"][0]["cache_control"]["ttl"],
+        fixture.server.body(0)["requests"][0]["params"]["system"][0]["cache_control"]["ttl"],
         "1h"
     );
+
     assert!(
-        extract(&desk, "--batch b --status")
+        extract(&fixture, "--batch b --status")
             .await
             .stdout
             .contains("batch_0: in_progress, 0 of 3")
     );
+
     service.lock().unwrap().is_held = false;
-    write_inputs(&desk, [3, 2, 1, 1]);
-    let collected = extract(&desk, &format!("{options} --poll-seconds 1")).await;
+    write_inputs(&fixture, [3, 2, 1, 1]);
+    let collected = extract(&fixture, &format!("{options} --poll-seconds 1")).await;
     assert_eq!(
-        (collected.code, endings(&collected).join(" ")),
+        (collected.code, outcomes(&collected).join(" ")),
         (0, "A-3 A-2 A-1 A-1".to_owned())
     );
     assert_eq!(collected.lines()[1]["cost"], 2.0);
@@ -256,21 +272,24 @@ async fn a_batch_is_submitted_watched_and_collected_by_the_same_command() {
 
 #[tokio::test]
 async fn a_batch_stops_without_credit_and_can_be_cancelled_and_retried() {
-    let (desk, service) = batch_desk().await;
+    let (fixture, service) = batch_fixture().await;
+
     service.lock().unwrap().mishaps = [Mishap::Refused(402)].into();
-    let refused = extract(&desk, "--batch b").await;
+    let refused = extract(&fixture, "--batch b").await;
     assert_eq!(
-        (refused.code, endings(&refused).join(" ")),
+        (refused.code, outcomes(&refused).join(" ")),
         (1, "quota quota quota".to_owned())
     );
-    extract(&desk, "--batch b --no-wait").await;
-    assert_eq!(extract(&desk, "--batch b --cancel").await.code, 0);
+
+    extract(&fixture, "--batch b --no-wait").await;
+    assert_eq!(extract(&fixture, "--batch b --cancel").await.code, 0);
     assert_eq!(
-        endings(&extract(&desk, "--batch b").await),
+        outcomes(&extract(&fixture, "--batch b").await),
         ["A-1", "cancelled", "cancelled"]
     );
+
     assert_eq!(
-        extract(&desk, "--batch b --retry --poll-seconds 1")
+        extract(&fixture, "--batch b --retry --poll-seconds 1")
             .await
             .code,
         0
@@ -279,16 +298,29 @@ async fn a_batch_stops_without_credit_and_can_be_cancelled_and_retried() {
 
 #[tokio::test]
 async fn an_offline_batch_names_its_files_and_reads_their_results() {
-    let desk = plain_desk(0).await;
-    write_inputs(&desk, 1..=3);
-    let mut ran = extract(&desk, "--batch b --offline").await;
+    let fixture = direct_fixture(0).await;
+    write_inputs(&fixture, 1..=3);
+
+    let mut output = extract(&fixture, "--batch b --offline").await;
     for file in ["b/requests-1.jsonl", "b/requests-2.jsonl"] {
-        assert!(ran.code == 1 && ran.stderr.contains(file), "{}", ran.stderr);
-        desk.write("out.jsonl", run_offline(&desk.read(file), model).join("\n"));
-        ran = extract(&desk, "--batch b --offline --results out.jsonl").await;
+        assert!(
+            output.code == 1 && output.stderr.contains(file),
+            "{}",
+            output.stderr
+        );
+        fixture.write(
+            "out.jsonl",
+            run_offline(&fixture.read(file), list_order).join("\n"),
+        );
+        output = extract(&fixture, "--batch b --offline --results out.jsonl").await;
     }
+
     assert_eq!(
-        (ran.code, endings(&ran).join(" "), desk.server.count()),
+        (
+            output.code,
+            outcomes(&output).join(" "),
+            fixture.server.count()
+        ),
         (0, "A-1 A-2 A-3".to_owned(), 0)
     );
 }

@@ -1,3 +1,6 @@
+//! Tests the commands on saved runs and saved schemas: `report`, `gate`, `compare` and
+//! `schema-diff`.
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -12,7 +15,7 @@ struct Answer {
     urgent: bool,
 }
 
-/// The exit code, the standard output and the standard error.
+/// Runs the binary, and returns its exit code, standard output and standard error.
 fn structout(folder: &Path, arguments: &[&str]) -> (i32, String, String) {
     let output = Command::new(env!("CARGO_BIN_EXE_structout"))
         .current_dir(folder)
@@ -27,16 +30,14 @@ fn structout(folder: &Path, arguments: &[&str]) -> (i32, String, String) {
     )
 }
 
-/// A folder with `good.json`, in which all ten cases are correct, and `bad.json`, in which the seven `hard` ones fail.
+/// Creates a folder with two saved runs: `good.json`, in which all ten cases are correct, and
+/// `bad.json`, in which the seven `hard` ones fail.
 async fn saved_runs() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, wrong) in [("good", 0), ("bad", 7)] {
-        let case = |at: usize| {
-            Case::new(at.to_string(), "text", json!({"urgent": true})).tag(if at < 7 {
-                "hard"
-            } else {
-                "easy"
-            })
+        let case = |index: usize| {
+            let tag = if index < 7 { "hard" } else { "easy" };
+            Case::new(index.to_string(), "text", json!({"urgent": true})).tag(tag)
         };
         let eval = Eval::new(name, Cases::<Answer>::new((0..10).map(case)).unwrap());
         let extract = |case: &Case| {
@@ -56,9 +57,10 @@ async fn saved_runs() -> tempfile::TempDir {
 #[tokio::test]
 async fn report_prints_metrics_and_writes_the_page_and_the_failed_cases() {
     let folder = saved_runs().await;
-    let at = folder.path();
+    let path = folder.path();
+
     let (code, out, _) = structout(
-        at,
+        path,
         &[
             "report",
             "bad.json",
@@ -68,6 +70,7 @@ async fn report_prints_metrics_and_writes_the_page_and_the_failed_cases() {
             "failed.jsonl",
         ],
     );
+
     assert_eq!(code, 0);
     assert!(
         out.lines()
@@ -75,12 +78,12 @@ async fn report_prints_metrics_and_writes_the_page_and_the_failed_cases() {
         "{out}"
     );
     assert!(
-        fs::read_to_string(at.join("page.html"))
+        fs::read_to_string(path.join("page.html"))
             .unwrap()
             .contains("Failed cases: 7 of 10")
     );
     assert_eq!(
-        Cases::<Answer>::read(at.join("failed.jsonl"))
+        Cases::<Answer>::read(path.join("failed.jsonl"))
             .unwrap()
             .iter()
             .len(),
@@ -88,33 +91,35 @@ async fn report_prints_metrics_and_writes_the_page_and_the_failed_cases() {
     );
 
     let summary: Value =
-        serde_json::from_str(&structout(at, &["report", "bad.json", "--json"]).1).unwrap();
+        serde_json::from_str(&structout(path, &["report", "bad.json", "--json"]).1).unwrap();
     assert_eq!(summary["overall"]["metrics"][0]["value"], 0.3);
 }
 
 #[tokio::test]
 async fn gate_exits_with_one_when_a_slice_misses_its_threshold() {
     let folder = saved_runs().await;
-    let at = folder.path();
+    let path = folder.path();
     fs::write(
-        at.join("gate.txt"),
+        path.join("gate.txt"),
         "# every slice\r\ncorrect[*] >= 0.9\r\n",
     )
     .unwrap();
+
     assert_eq!(
-        structout(at, &["gate", "good.json", "--file", "gate.txt"]).0,
+        structout(path, &["gate", "good.json", "--file", "gate.txt"]).0,
         0
     );
     assert_eq!(
         structout(
-            at,
+            path,
             &["gate", "good.json", "--file", "gate.txt", "--confident"]
         )
         .0,
         1
     );
+
     let (code, out, _) = structout(
-        at,
+        path,
         &[
             "--json",
             "gate",
@@ -133,8 +138,10 @@ async fn gate_exits_with_one_when_a_slice_misses_its_threshold() {
 #[tokio::test]
 async fn compare_fails_only_when_asked_and_worse() {
     let folder = saved_runs().await;
+
     let (code, out, _) = structout(folder.path(), &["compare", "good.json", "bad.json"]);
     assert!(code == 0 && out.contains("0.0156  worse"), "{out}");
+
     assert_eq!(
         structout(
             folder.path(),
@@ -151,6 +158,7 @@ async fn compare_fails_only_when_asked_and_worse() {
         .0,
         0
     );
+
     for (tag, code) in [("hard", 1), ("easy", 0), ("esay", 2)] {
         assert_eq!(
             structout(
@@ -170,13 +178,16 @@ fn schema_diff_exits_with_one_on_a_breaking_change() {
         urgent: bool,
         reason: String,
     }
+
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("old.json"), Answer::schema().as_json()).unwrap();
     fs::write(folder.path().join("new.json"), Longer::schema().as_json()).unwrap();
+
     assert_eq!(
         structout(folder.path(), &["schema-diff", "old.json", "old.json"]).0,
         0
     );
+
     let (code, out, _) = structout(folder.path(), &["schema-diff", "old.json", "new.json"]);
     assert!(
         code == 1 && out.contains("reason: the field was added"),
@@ -210,6 +221,7 @@ async fn bad_input_exits_with_two_and_names_the_cause() {
             "the old schema is not JSON",
         ),
     ];
+
     for (arguments, cause) in refused {
         let (code, out, error) = structout(folder.path(), arguments);
         assert!(

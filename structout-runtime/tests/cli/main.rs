@@ -4,6 +4,7 @@ mod bundle;
 mod cost;
 mod eval;
 mod extract;
+mod fixture;
 mod privacy;
 mod probe;
 mod released;

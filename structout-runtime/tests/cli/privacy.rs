@@ -1,38 +1,41 @@
-//! The commands send each key to its own address, and write their pages for their owner alone.
+//! Tests that the commands send each key only to its own address, and write pages that only their
+//! owner can read.
 
 use serde_json::json;
 
-use crate::extract::Desk;
+use crate::fixture::Fixture;
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
 #[tokio::test]
-async fn the_base_url_is_for_the_first_provider_alone() {
-    let mut desk = Desk::new().await;
-    desk.server = Server::always(Wire::Chat.error(503).header("retry-after", "0")).await;
+async fn the_base_url_is_used_only_for_the_first_provider() {
+    let mut fixture = Fixture::new().await;
+    fixture.server = Server::always(Wire::Chat.error(503).header("retry-after", "0")).await;
     let answer = Turn::text(&json!({"orders": ["A-1"], "note": null}).to_string());
     let azure = Server::always(Wire::Responses.reply(&answer)).await;
-    desk.variables = vec![
+    fixture.variables = vec![
         ("STRUCTOUT_MODEL", ""),
         ("AZURE_OPENAI_API_KEY", "azure-key"),
         ("AZURE_OPENAI_ENDPOINT", azure.url().leak()),
     ];
-    desk.run("init orders --schema schema.json", "").await;
-    let manifest = desk.read("orders/bundle.toml");
+
+    fixture.run("init orders --schema schema.json", "").await;
+    let manifest = fixture.read("orders/bundle.toml");
     let head = manifest.split("\n[").next().unwrap();
     let models = r#"model = { id = "vllm:a", fallbacks = ["vllm:b", "azure:c"] }"#;
-    desk.write("orders/bundle.toml", format!("{head}\n{models}\n"));
-    desk.write("orders/instructions.jinja", "List the orders.");
+    fixture.write("orders/bundle.toml", format!("{head}\n{models}\n"));
+    fixture.write("orders/instructions.jinja", "List the orders.");
 
-    let ran = desk.run("extract --bundle orders", "Order A-1").await;
+    let output = fixture.run("extract --bundle orders", "Order A-1").await;
+
     assert_eq!(
-        (ran.code, azure.count()),
+        (output.code, azure.count()),
         (0, 1),
         "{}{}",
-        ran.stdout,
-        ran.stderr
+        output.stdout,
+        output.stderr
     );
-    let requests = desk.server.requests();
+    let requests = fixture.server.requests();
     assert!(
         requests
             .iter()
@@ -43,23 +46,25 @@ async fn the_base_url_is_for_the_first_provider_alone() {
 
 #[cfg(unix)]
 #[tokio::test]
-async fn pages_are_created_for_their_owner_alone() {
+async fn pages_are_readable_only_by_their_owner() {
     use std::os::unix::fs::PermissionsExt;
 
-    let desk = Desk::new().await;
-    desk.write(
+    let fixture = Fixture::new().await;
+    fixture.write(
         "cases.jsonl",
         "{\"input\": \"A-1\", \"expected\": {\"orders\": []}}\n{\"input\": \"A-2\"}\n",
     );
+
     for command in [
         "extract --schema schema.json --jsonl cases.jsonl --html evidence.html",
         "eval --schema schema.json --cases cases.jsonl --out run.json --html eval.html",
         "report run.json --html report.html",
         "compare run.json run.json --html compare.html",
     ] {
-        let ran = desk.run(command, "").await;
-        assert_eq!(ran.code, 0, "{command}: {}", ran.stderr);
+        let output = fixture.run(command, "").await;
+        assert_eq!(output.code, 0, "{command}: {}", output.stderr);
     }
+
     for name in [
         "evidence.html",
         "evidence.pages/1.html",
@@ -68,7 +73,7 @@ async fn pages_are_created_for_their_owner_alone() {
         "compare.html",
         "run.json",
     ] {
-        let mode = std::fs::metadata(desk.folder.path().join(name))
+        let mode = std::fs::metadata(fixture.folder.path().join(name))
             .unwrap()
             .permissions()
             .mode();

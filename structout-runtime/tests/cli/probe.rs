@@ -1,10 +1,12 @@
+//! Tests `structout probe` against a mock Chat Completions server.
+
 use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
 use crate::support::server::{Response, Server};
 
-/// A reply to each of the probe's inputs, by a word of it.
+/// The reply to each of the probe's inputs, by a phrase in that input.
 const ANSWERS: [(&str, &str); 6] = [
     ("serial is", r#"{"serial":4711,"change":-4,"stars":3}"#),
     ("colour is", r#"{"colour":"red","weight":null}"#),
@@ -14,7 +16,10 @@ const ANSWERS: [(&str, &str); 6] = [
     ),
     (
         "votes:",
-        r#"{"votes":[{"key":"yes","value":3},{"key":"no","value":1}],"point":{"item1":4,"item2":7}}"#,
+        concat!(
+            r#"{"votes":[{"key":"yes","value":3},{"key":"no","value":1}],"#,
+            r#""point":{"item1":4,"item2":7}}"#
+        ),
     ),
     ("250 cents", r#"{"value":{"kind":"refund","cents":250}}"#),
     (
@@ -23,27 +28,41 @@ const ANSWERS: [(&str, &str); 6] = [
     ),
 ];
 
-/// A Chat Completions server that refuses any request with this text in it.
-async fn server(refused: &'static str) -> Server {
+/// Starts a Chat Completions server that rejects any request that contains the text `rejected`.
+async fn server_rejecting(rejected: &'static str) -> Server {
     Server::from_fn(move |request| {
-        if request.body.contains(refused) {
-            return Response::json(400, &json!({"error": {"message": format!("no {refused} here")}}));
+        if request.body.contains(rejected) {
+            let message = format!("no {rejected} here");
+            return Response::json(400, &json!({"error": {"message": message}}));
         }
-        let answer = ANSWERS.iter().find(|(word, _)| request.body.contains(word));
-        let mut message = json!({"content": answer.map_or(r#"{"name":"Lisbon"}"#, |(_, answer)| answer)});
-        if request.body.contains("parcel 7") && !request.body.contains("tool_call_id") {
-            message = json!({"tool_calls": [{"id": "c", "function": {"name": "find_parcel", "arguments": "{\"id\":7}"}}]});
-        }
+
+        let message = assistant_message(&request.body);
         let usage = json!({"prompt_tokens": 100, "completion_tokens": 1});
-        let reply = |key: &str| json!({"choices": [{key: message, "finish_reason": "stop"}], "usage": usage});
-        match request.json()["stream"] == true {
-            true => Response::events(format!("data: {}\n\n", reply("delta"))),
-            false => Response::json(200, &reply("message")),
+        let reply = |key: &str| {
+            let choice = json!({key: message, "finish_reason": "stop"});
+            json!({"choices": [choice], "usage": usage})
+        };
+        if request.json()["stream"] == true {
+            Response::events(format!("data: {}\n\n", reply("delta")))
+        } else {
+            Response::json(200, &reply("message"))
         }
     })
     .await
 }
 
+/// Returns the mock model's message for a request: the tool call that it asks for, or an answer.
+fn assistant_message(body: &str) -> Value {
+    if body.contains("parcel 7") && !body.contains("tool_call_id") {
+        let function = json!({"name": "find_parcel", "arguments": "{\"id\":7}"});
+        return json!({"tool_calls": [{"id": "c", "function": function}]});
+    }
+    let answer = ANSWERS.iter().find(|(phrase, _)| body.contains(phrase));
+    json!({"content": answer.map_or(r#"{"name":"Lisbon"}"#, |(_, answer)| answer)})
+}
+
+/// Runs the probe with `more` arguments, and returns its exit code, standard output and standard
+/// error.
 async fn probe(model: &str, server: &Server, more: &[&str]) -> (Option<i32>, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_structout"));
     command
@@ -67,8 +86,10 @@ async fn probe(model: &str, server: &Server, more: &[&str]) -> (Option<i32>, Str
 
 #[tokio::test]
 async fn the_table_says_what_works_and_what_it_cost() {
-    let server = server("nothing at all").await;
+    let server = server_rejecting("nothing at all").await;
+
     let (code, table, _) = probe("vllm:m", &server, &[]).await;
+
     assert_eq!(
         (code, table.matches(" works ").count(), server.count()),
         (Some(0), 15, 16),
@@ -89,8 +110,14 @@ async fn the_table_says_what_works_and_what_it_cost() {
 }
 
 #[tokio::test]
-async fn a_refused_schema_fails_its_own_check_alone() {
-    let (code, json, _) = probe("compatible:m", &server("$defs").await, &["--json"]).await;
+async fn a_rejected_schema_fails_only_its_own_check() {
+    let (code, json, _) = probe(
+        "compatible:m",
+        &server_rejecting("$defs").await,
+        &["--json"],
+    )
+    .await;
+
     let findings: Value = serde_json::from_str(&json).unwrap();
     let failed: Vec<_> = findings["checks"]
         .as_array()
@@ -111,8 +138,9 @@ async fn a_refused_schema_fails_its_own_check_alone() {
 }
 
 #[tokio::test]
-async fn what_a_provider_lacks_is_not_sent() {
-    let (code, table, _) = probe("deepseek:m", &server("json_schema").await, &[]).await;
+async fn a_feature_that_the_provider_lacks_is_not_sent() {
+    let (code, table, _) = probe("deepseek:m", &server_rejecting("json_schema").await, &[]).await;
+
     assert_eq!(
         (code, table.matches("not offered").count()),
         (Some(0), 2),
@@ -121,14 +149,16 @@ async fn what_a_provider_lacks_is_not_sent() {
 }
 
 #[tokio::test]
-async fn a_bad_key_or_model_stops_it_at_once() {
+async fn a_bad_key_or_model_stops_the_probe_at_once() {
     for status in [401, 404] {
         let server = Server::always(Response::json(
             status,
             &json!({"error": {"message": "unknown"}}),
         ))
         .await;
+
         let (code, table, error) = probe("groq:m", &server, &[]).await;
+
         assert!(
             code == Some(2) && table.is_empty() && error.contains("unknown") && server.count() == 1,
             "{error}"

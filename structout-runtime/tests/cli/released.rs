@@ -1,4 +1,4 @@
-//! What released versions of the binary offered, and what they left on disk.
+//! Tests that the binary keeps the flags of released versions, and reads what they left on disk.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-fn stored(name: &str) -> PathBuf {
+/// Returns the path of a file under `tests/stored`.
+fn stored_path(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "../tests/stored", name]
         .iter()
         .collect()
@@ -15,7 +16,8 @@ fn stored(name: &str) -> PathBuf {
 #[test]
 fn every_command_keeps_its_released_flags_and_variables() {
     let pinned = ["commands-1.txt", "commands-2.txt"]
-        .map(|name| std::fs::read_to_string(stored(name)).unwrap());
+        .map(|name| std::fs::read_to_string(stored_path(name)).unwrap());
+
     for line in pinned.concat().lines() {
         let (command, words) = line.split_once(": ").unwrap();
         let mut structout = Command::new(env!("CARGO_BIN_EXE_structout"));
@@ -25,6 +27,7 @@ fn every_command_keeps_its_released_flags_and_variables() {
             .output()
             .unwrap();
         let help = String::from_utf8(output.stdout).unwrap();
+
         let shown: Vec<_> = help
             .split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_')
             .collect();
@@ -34,14 +37,15 @@ fn every_command_keeps_its_released_flags_and_variables() {
     }
 }
 
-/// A journal is named by a hash of its command, so the address and the working directory are those of the run that
-/// wrote it. Both inputs have their replies in it, so nothing is sent to that address.
+/// A journal is named by a hash of its command, so the address and the working directory are those
+/// of the run that wrote it. Both inputs have their replies in it, so nothing is sent to that
+/// address.
 #[cfg(unix)]
 #[test]
 fn a_version_1_journal_answers_its_inputs() {
     let cache = tempfile::tempdir().unwrap();
     std::fs::create_dir(cache.path().join("structout")).unwrap();
-    for entry in std::fs::read_dir(stored("extract-journal-1")).unwrap() {
+    for entry in std::fs::read_dir(stored_path("extract-journal-1")).unwrap() {
         let entry = entry.unwrap();
         std::fs::copy(
             entry.path(),
@@ -69,7 +73,8 @@ fn a_version_1_journal_answers_its_inputs() {
     ]);
     structout
         .arg("--schema")
-        .arg(stored("extract-journal-1/schema.json"));
+        .arg(stored_path("extract-journal-1/schema.json"));
+
     let mut child = structout
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

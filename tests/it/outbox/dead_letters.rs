@@ -1,14 +1,16 @@
-//! Backoff, and what is left for a person.
+//! Tests retries with backoff, and the dead letters that are left for a person.
 
 use structout_runtime::outbox::{OutboxError, State};
 
-use super::{HOUR, KEY, assert_one_ticket, dispatcher, entry, intent, let_time_pass, start};
+use super::{
+    HOUR, KEY, assert_one_ticket, dispatcher, entry, intent, make_entries_due, outbox_with_intent,
+};
 use crate::support::databases::{Database, on_both_databases};
 use crate::support::helpdesk::Fault;
 
 on_both_databases!(
     the_backoff_doubles,
-    what_keeps_failing_waits_for_a_person,
+    an_entry_that_keeps_failing_becomes_a_dead_letter,
     a_last_attempt_in_doubt_is_still_looked_up,
     a_retried_entry_in_doubt_is_looked_up_first,
     permanent_failures_are_listed_in_pages,
@@ -17,8 +19,9 @@ on_both_databases!(
 );
 
 async fn the_backoff_doubles(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::Unreachable; 3]).await;
+    let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::Unreachable; 3]).await;
     let worker = dispatcher(&outbox, &helpdesk).backoff(HOUR);
+
     for full_minutes in [60, 120, 240] {
         assert_eq!(worker.drain().await.unwrap(), 1);
         let due = database
@@ -29,8 +32,9 @@ async fn the_backoff_doubles(database: &Database) {
             (full_minutes * 3 / 4..full_minutes + 10).contains(&minutes),
             "{minutes} of {full_minutes}"
         );
-        let_time_pass(database).await;
+        make_entries_due(database).await;
     }
+
     worker.drain().await.unwrap();
     assert_eq!(
         helpdesk.calls(),
@@ -40,9 +44,10 @@ async fn the_backoff_doubles(database: &Database) {
     assert_one_ticket(database, &helpdesk).await;
 }
 
-async fn what_keeps_failing_waits_for_a_person(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::Unreachable; 4]).await;
+async fn an_entry_that_keeps_failing_becomes_a_dead_letter(database: &Database) {
+    let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::Unreachable; 4]).await;
     let worker = dispatcher(&outbox, &helpdesk).max_attempts(3);
+
     assert_eq!(worker.drain().await.unwrap(), 3);
     let dead = outbox.wait(KEY, HOUR).await.unwrap();
     assert_eq!(
@@ -75,10 +80,13 @@ async fn what_keeps_failing_waits_for_a_person(database: &Database) {
 }
 
 async fn a_last_attempt_in_doubt_is_still_looked_up(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::HangBeforeWrite, Fault::LoseReply]).await;
+    let (outbox, helpdesk) =
+        outbox_with_intent(database, &[Fault::HangBeforeWrite, Fault::LoseReply]).await;
     let worker = dispatcher(&outbox, &helpdesk).max_attempts(1);
+
     worker.drain().await.unwrap();
     assert_eq!(helpdesk.calls(), ["deliver", "look up"]);
+
     assert_eq!(
         outbox.retry(KEY).await.unwrap().last_error.unwrap(),
         "the delivery timed out after 20ms"
@@ -89,9 +97,10 @@ async fn a_last_attempt_in_doubt_is_still_looked_up(database: &Database) {
 }
 
 async fn a_retried_entry_in_doubt_is_looked_up_first(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::LoseReply]).await;
+    let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::LoseReply]).await;
     let helpdesk = helpdesk.failing_lookups(2);
     let worker = dispatcher(&outbox, &helpdesk).max_attempts(2);
+
     worker.drain().await.unwrap();
     let dead = entry(&outbox).await;
     assert_eq!((dead.state, dead.in_doubt), (State::Dead, true));
@@ -106,10 +115,11 @@ async fn a_retried_entry_in_doubt_is_looked_up_first(database: &Database) {
 }
 
 async fn permanent_failures_are_listed_in_pages(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::Reject; 3]).await;
+    let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::Reject; 3]).await;
     for key in ["second", "third", "fourth"] {
         outbox.record(&intent(key)).await.unwrap();
     }
+
     assert_eq!(dispatcher(&outbox, &helpdesk).drain().await.unwrap(), 4);
 
     let page = outbox.list(State::Dead, None, 2).await.unwrap();
@@ -131,8 +141,10 @@ async fn permanent_failures_are_listed_in_pages(database: &Database) {
 }
 
 async fn a_result_too_large_to_keep_is_not_sent_again(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[Fault::HugeResult]).await;
+    let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::HugeResult]).await;
+
     dispatcher(&outbox, &helpdesk).drain().await.unwrap();
+
     let dead = entry(&outbox).await;
     assert_eq!((dead.state, dead.in_doubt), (State::Dead, true));
     assert!(
@@ -149,12 +161,14 @@ async fn a_result_too_large_to_keep_is_not_sent_again(database: &Database) {
 }
 
 async fn a_lease_too_short_for_an_attempt_is_refused(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[]).await;
+    let (outbox, helpdesk) = outbox_with_intent(database, &[]).await;
+
     let error = dispatcher(&outbox, &helpdesk)
         .timeout(HOUR)
         .run(std::future::pending())
         .await
         .unwrap_err();
+
     assert_eq!(
         error.to_string(),
         "a dispatcher's lease (3600s) must be more than twice its time-out (3600s)"

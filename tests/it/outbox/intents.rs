@@ -1,4 +1,4 @@
-//! Keys, conflicts and the application's own transaction.
+//! Tests idempotency keys, conflicts, and intents in the application's own transaction.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use structout_runtime::outbox::{Intent, Outbox, OutboxError, State};
 
-use super::{ACTION, HOUR, KEY, dispatcher, entry, intent, open, start};
+use super::{ACTION, HOUR, KEY, dispatcher, entry, intent, open, outbox_with_intent};
 use crate::support::databases::{Database, on_both_databases};
 
 on_both_databases!(
@@ -15,9 +15,9 @@ on_both_databases!(
     equal_arguments_are_a_repeat_however_they_are_ordered,
     a_float_keeps_its_digits,
     a_decimal_keeps_its_digits_and_repeats_by_value,
-    any_text_is_kept_as_it_is,
+    any_text_is_stored_unchanged,
     an_intent_commits_with_the_applications_transaction,
-    purging_takes_only_what_was_delivered,
+    purge_deletes_only_delivered_entries,
 );
 
 async fn the_same_key_with_other_arguments_is_a_conflict(database: &Database) {
@@ -26,11 +26,13 @@ async fn the_same_key_with_other_arguments_is_a_conflict(database: &Database) {
         summary: &'static str,
         order: &'static str,
     }
-    let (outbox, _) = start(database, &[]).await;
+
+    let (outbox, _) = outbox_with_intent(database, &[]).await;
     let same = Reordered {
         summary: "The grinder is stuck",
         order: "A-102",
     };
+
     assert!(
         outbox
             .record(&Intent::new(KEY, ACTION, &same).unwrap())
@@ -49,6 +51,7 @@ async fn the_same_key_with_other_arguments_is_a_conflict(database: &Database) {
             "{outcome:?}"
         );
     }
+
     assert_eq!(
         entry(&outbox).await.arguments::<Value>().unwrap()["order"],
         "A-102"
@@ -79,6 +82,7 @@ async fn equal_arguments_are_a_repeat_however_they_are_ordered(database: &Databa
     };
     let intent = |steps| Intent::new(KEY, ACTION, notice(steps)).unwrap();
     let outbox = open(database).await;
+
     assert!(!outbox.record(&intent(&[1, 2])).await.unwrap().repeated);
     assert!(outbox.record(&intent(&[1, 2])).await.unwrap().repeated);
     assert!(matches!(
@@ -99,6 +103,7 @@ async fn a_decimal_keeps_its_digits_and_repeats_by_value(database: &Database) {
         )
         .unwrap()
     };
+
     let recorded = outbox.record(&intent("50.00", "1.0")).await.unwrap();
     assert_eq!(recorded.entry.arguments_json(), r#"["50.00","1.0"]"#);
     assert!(outbox.record(&intent("50", "1.0")).await.unwrap().repeated);
@@ -112,13 +117,14 @@ async fn a_decimal_keeps_its_digits_and_repeats_by_value(database: &Database) {
 
 async fn a_float_keeps_its_digits(database: &Database) {
     let outbox = open(database).await;
+
     let recorded = outbox
         .record(&Intent::new(KEY, ACTION, [19.99f32]).unwrap())
         .await
         .unwrap();
     assert_eq!(recorded.entry.arguments_json(), "[19.99]");
 
-    // Version 1 stored an `f32` widened.
+    // Version 1 stored an `f32` with the digits of an `f64`.
     outbox
         .record(&Intent::new("old", ACTION, [f64::from(19.99f32)]).unwrap())
         .await
@@ -139,10 +145,11 @@ async fn a_float_keeps_its_digits(database: &Database) {
     }
 }
 
-async fn any_text_is_kept_as_it_is(database: &Database) {
+async fn any_text_is_stored_unchanged(database: &Database) {
     let outbox = open(database).await;
     let key = "O'Brien's \"ticket\"; -- $2 {now} 咖啡机";
     let arguments = (format!("{key}\0\r\n"), u64::MAX);
+
     let recorded = outbox
         .record(&Intent::new(key, ACTION, &arguments).unwrap())
         .await
@@ -162,9 +169,10 @@ async fn any_text_is_kept_as_it_is(database: &Database) {
 }
 
 #[test]
-fn an_intent_that_cannot_be_kept_is_refused_with_the_cause() {
+fn an_intent_that_cannot_be_stored_is_rejected_with_the_cause() {
     let cause =
         |key: &str, arguments: &str| Intent::new(key, ACTION, arguments).unwrap_err().to_string();
+
     assert_eq!(
         cause("", ""),
         "an idempotency key must have 1 to 1024 bytes, but has 0"
@@ -192,6 +200,7 @@ async fn an_intent_commits_with_the_applications_transaction(database: &Database
                 let mut transaction = pool.begin().await.unwrap();
                 let insert = sqlx::query("INSERT INTO messages VALUES ('message-1')");
                 insert.execute(&mut *transaction).await.unwrap();
+
                 assert!(
                     !outbox
                         .$record_in(&mut transaction, &intent(KEY))
@@ -210,6 +219,7 @@ async fn an_intent_commits_with_the_applications_transaction(database: &Database
                     outbox.get(KEY).await.unwrap().is_none(),
                     "no dispatcher may see it yet"
                 );
+
                 if commit {
                     transaction.commit().await.unwrap();
                 } else {
@@ -223,6 +233,7 @@ async fn an_intent_commits_with_the_applications_transaction(database: &Database
             }
         }};
     }
+
     database.store().await.close().await;
     database.sql("CREATE TABLE messages (id TEXT)").await;
     if database.is_postgres() {
@@ -232,10 +243,11 @@ async fn an_intent_commits_with_the_applications_transaction(database: &Database
     }
 }
 
-async fn purging_takes_only_what_was_delivered(database: &Database) {
-    let (outbox, helpdesk) = start(database, &[]).await;
+async fn purge_deletes_only_delivered_entries(database: &Database) {
+    let (outbox, helpdesk) = outbox_with_intent(database, &[]).await;
     dispatcher(&outbox, &helpdesk).drain().await.unwrap();
     outbox.record(&intent("waiting")).await.unwrap();
+
     assert_eq!(outbox.purge(HOUR).await.unwrap(), 0);
     assert_eq!(outbox.purge(Duration::MAX).await.unwrap(), 0);
     assert_eq!(outbox.purge(Duration::ZERO).await.unwrap(), 1);

@@ -1,4 +1,4 @@
-//! Opening a store and migrating it.
+//! Tests opening a store and migrating its tables.
 
 use std::error::Error;
 
@@ -19,6 +19,7 @@ on_both_databases!(
 
 async fn concurrent_starts_migrate_once(database: &Database) {
     let outboxes = join_all((0..8).map(|_| open(database))).await;
+
     for (index, outbox) in outboxes.iter().enumerate() {
         assert_eq!(
             outbox.record(&intent(KEY)).await.unwrap().repeated,
@@ -38,9 +39,11 @@ async fn a_database_from_a_newer_release_is_refused(database: &Database) {
     database
         .sql("UPDATE structout_migrations SET version = 99")
         .await;
+
     let Err(OutboxError::Store(error)) = Outbox::open(database.store().await).await else {
         panic!("the newer database was not refused");
     };
+
     assert_eq!(error.kind(), StoreErrorKind::NewerDatabase);
     assert!(
         error
@@ -58,10 +61,12 @@ async fn a_database_from_a_newer_release_is_refused(database: &Database) {
 
 async fn a_failed_migration_leaves_nothing_behind(database: &Database) {
     let store = database.store().await;
-    // It takes the name of the step's last index, so the step fails after it has made its table.
+    // This table takes the name of the step's last index, so the step fails after it has made its
+    // own table.
     database
         .sql("CREATE TABLE structout_outbox_state (id TEXT)")
         .await;
+
     let error = Outbox::open(store.clone()).await.unwrap_err();
     assert!(
         error.to_string().contains("structout_outbox_state"),
@@ -84,6 +89,7 @@ async fn a_database_failure_has_the_drivers_error_as_its_source(database: &Datab
     let store = database.store().await;
     let outbox = Outbox::open(store.clone()).await.unwrap();
     store.close().await;
+
     for error in [
         outbox.counts().await.unwrap_err(),
         Outbox::open(store).await.unwrap_err(),
@@ -108,6 +114,7 @@ async fn a_location_with_a_password_gives_no_source(database: &Database) {
     } else {
         vec![format!("sqlite:{location}?mode=secret")]
     };
+
     for location in mistyped {
         let error = Store::open(location).await.unwrap_err();
         assert!(error.source().is_none(), "{error}");
@@ -122,6 +129,7 @@ async fn a_path_and_a_url_name_the_same_file() {
         .await
         .unwrap();
     by_path.record(&intent(KEY)).await.unwrap();
+
     let by_url = Store::open(format!("sqlite:{}", path.display()))
         .await
         .unwrap();
@@ -152,9 +160,11 @@ async fn a_location_that_cannot_work_is_refused_with_the_cause() {
         assert!(!format!("{error:?}").contains("secret"), "{error}");
         assert!(error.source().is_none(), "{error}");
     }
+
     let folder = tempfile::tempdir().unwrap();
     let notes = folder.path().join("notes.txt");
     std::fs::write(&notes, "This file is no database.").unwrap();
+
     let error = Store::open(&notes).await.unwrap_err().to_string();
     assert!(
         error.contains("notes.txt") && error.contains("not a database"),

@@ -1,0 +1,147 @@
+//! A temporary folder and a mock model server, against which the tests run the built binary.
+
+use std::fs;
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::server::{Response, Server};
+
+const SCHEMA: &str = r#"{"type": "object", "required": ["orders"], "properties": {
+    "orders": {"type": "array", "items": {"type": "string", "x-quoted": true}},
+    "note": {"type": "string"}
+}}"#;
+
+/// A folder with `schema.json`, and a mock model that lists the order numbers in its input.
+///
+/// Words in an input steer the model: "invent" adds an order that is not there, "slow" delays the
+/// reply, and "late" gets a 401 while `rejects_key` is set.
+pub struct Fixture {
+    pub folder: TempDir,
+    pub server: Server,
+    /// Environment variables that override the defaults of `run`.
+    pub variables: Vec<(&'static str, &'static str)>,
+    /// While this is true, the server rejects the key for an input that contains "late".
+    pub rejects_key: Arc<AtomicBool>,
+}
+
+/// What a run of the binary exited with and printed.
+pub struct CommandOutput {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl CommandOutput {
+    /// Parses each line of the standard output as JSON.
+    pub fn lines(&self) -> Vec<Value> {
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+}
+
+/// Returns the last user message of a request that is not a re-ask.
+fn input_of(request: &Value) -> &str {
+    let messages = request["messages"].as_array().unwrap().iter().rev();
+    messages
+        .filter(|message| message["role"] == "user")
+        .filter_map(|message| message["content"].as_str())
+        .find(|text| !text.starts_with("That answer"))
+        .unwrap()
+}
+
+/// Builds the mock model's response to an input.
+fn respond(input: &str, rejects_key: bool) -> Response {
+    if input.contains("late") && rejects_key {
+        return Response::json(401, &json!({"error": {"message": "no"}}));
+    }
+
+    let mut orders: Vec<_> = input
+        .split_whitespace()
+        .filter(|word| word.starts_with("A-"))
+        .collect();
+    if input.contains("invent") {
+        orders.push("A-0");
+    }
+    let message = json!({"content": json!({"orders": orders, "note": null}).to_string()});
+    let reply = Response::json(
+        200,
+        &json!({"choices": [{"message": message, "finish_reason": "stop"}]}),
+    );
+
+    let delay_ms = if input.contains("slow") { 200 } else { 0 };
+    reply.delay(Duration::from_millis(delay_ms))
+}
+
+impl Fixture {
+    pub async fn new() -> Self {
+        let rejects_key = Arc::new(AtomicBool::new(false));
+        let shared = rejects_key.clone();
+        let server = Server::from_fn(move |request| {
+            respond(input_of(&request.json()), shared.load(Ordering::Relaxed))
+        })
+        .await;
+
+        let fixture = Self {
+            folder: TempDir::new().unwrap(),
+            server,
+            variables: Vec::new(),
+            rejects_key,
+        };
+        fixture.write("schema.json", SCHEMA);
+        fixture
+    }
+
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
+        fs::write(self.folder.path().join(name), text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.folder.path().join(name)).unwrap()
+    }
+
+    /// Runs the binary in the folder, with these space-separated arguments and an environment that
+    /// points at the mock server.
+    pub async fn run(&self, arguments: &str, stdin: &'static str) -> CommandOutput {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_structout"));
+        command
+            .env_clear()
+            .env("HOME", self.folder.path())
+            .current_dir(self.folder.path());
+        command
+            .env("STRUCTOUT_MODEL", "vllm:m")
+            .env("STRUCTOUT_BASE_URL", self.server.url());
+        command
+            .envs(self.variables.iter().copied())
+            .args(arguments.split(' '))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+
+        let output = tokio::task::spawn_blocking(move || {
+            let mut child = command.spawn().unwrap();
+            child
+                .stdin
+                .take()
+                .unwrap()
+                .write_all(stdin.as_bytes())
+                .unwrap();
+            child.wait_with_output().unwrap()
+        });
+        let output = output.await.unwrap();
+
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        CommandOutput {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
