@@ -3,9 +3,9 @@
 use std::fs;
 use std::sync::{Arc, Mutex};
 
-use structout_runtime::bundle::Bundle;
+use structout_runtime::bundle::{Bundle, BundleError, export};
 use structout_runtime::model::{Message, Origin};
-use structout_runtime::{AuditRecord, ErrorKind, Tool, ToolError, llm_output};
+use structout_runtime::{AuditRecord, Error, ErrorKind, Tool, ToolError, llm_output};
 use tempfile::TempDir;
 
 use crate::bundle_fixtures::{Files, Refund, Ticket, WiderTicket, answering};
@@ -132,6 +132,33 @@ fn a_file_in_another_encoding_is_named() {
     assert!(
         error.contains("bundle.toml") && error.ends_with("save it as UTF-8"),
         "{error}"
+    );
+}
+
+#[test]
+fn an_unreadable_file_is_a_storage_error_and_a_missing_one_a_config_error() {
+    let folder = write_folder(&files(), |text| text.into());
+    let output = folder.path().join("output.json");
+    let kind = |error: BundleError| {
+        assert!(error.to_string().contains("output.json"), "{error}");
+        Error::from(error).kind()
+    };
+
+    fs::remove_file(&output).unwrap();
+    assert_eq!(
+        kind(Bundle::open(folder.path()).unwrap_err()),
+        ErrorKind::Config
+    );
+
+    // A folder in the file's place can be neither read nor replaced, even by root.
+    fs::create_dir(&output).unwrap();
+    assert_eq!(
+        kind(Bundle::open(folder.path()).unwrap_err()),
+        ErrorKind::Storage
+    );
+    assert_eq!(
+        kind(export::<Ticket>(&output).unwrap_err()),
+        ErrorKind::Storage
     );
 }
 

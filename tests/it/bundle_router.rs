@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use structout_runtime::bundle::{Registry, Router, Stage, Traffic};
+use structout_runtime::bundle::{BundleError, Registry, Router, Stage, Traffic};
 use structout_runtime::model::{Message, Reply, Request, ToolCall};
 use structout_runtime::testing::Scripted;
 use structout_runtime::tool::Call;
@@ -27,6 +27,8 @@ on_both_databases!(
     a_shadow_is_redacted_and_has_no_side_effects,
     a_shadow_neither_delays_nor_fails_the_answer,
     an_outage_serves_the_last_stable_bundle_as_degraded,
+    damaged_data_is_a_storage_error_and_a_warm_router_still_serves,
+    a_registry_from_a_newer_release_is_a_storage_error,
     a_checkpoint_keeps_its_version_and_holds_its_bundle,
 );
 
@@ -302,6 +304,42 @@ async fn an_outage_serves_the_last_stable_bundle_as_degraded(database: &Database
         .await;
     let after = version_served::<Ticket>(&router, "key").await;
     assert_eq!((&*after.version, after.degraded), ("2", false));
+}
+
+async fn damaged_data_is_a_storage_error_and_a_warm_router_still_serves(database: &Database) {
+    let registry = registry_with(database, &versions(1)).await;
+    let warm = uncached_router(&registry);
+    version_served::<Ticket>(&warm, "key").await;
+
+    // Each statement damages something that is read earlier than the one before.
+    for damage in [
+        "UPDATE structout_bundles SET files = replace(files, 'brief', 'rude')",
+        "UPDATE structout_bundles SET files = '{}'",
+        "UPDATE structout_bundle_releases SET manifest = 'not JSON'",
+    ] {
+        database.sql(damage).await;
+
+        let extract = answering().client().extract::<Ticket>("Help.");
+        let cold = uncached_router(&registry).run("key", extract).await;
+
+        assert_eq!(
+            cold.err().map(|error| error.kind()),
+            Some(ErrorKind::Storage),
+            "{damage}"
+        );
+    }
+    assert!(version_served::<Ticket>(&warm, "key").await.degraded);
+}
+
+async fn a_registry_from_a_newer_release_is_a_storage_error(database: &Database) {
+    registry_with(database, &versions(1)).await;
+    database
+        .sql("UPDATE structout_migrations SET version = 99")
+        .await;
+
+    let opened = Registry::open(database.store().await).await;
+
+    assert!(matches!(opened, Err(BundleError::Storage(_))), "{opened:?}");
 }
 
 async fn a_checkpoint_keeps_its_version_and_holds_its_bundle(database: &Database) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -100,7 +100,8 @@ impl Bundle {
     /// count.
     ///
     /// # Errors
-    /// Fails if a file is missing or malformed, or the files come to more than 16 MiB.
+    /// Returns `Invalid` if a file is missing or malformed, or the files come to more than 16 MiB.
+    /// Returns `Storage` if a file cannot be read.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, BundleError> {
         Self::read(|name| read_file(folder.as_ref(), name))
     }
@@ -108,7 +109,7 @@ impl Bundle {
     /// Reads a bundle from pairs of a file's name and its text, such as those of `include_str!`.
     ///
     /// # Errors
-    /// Fails in the same cases as [`Bundle::open`].
+    /// Returns `Invalid` in the same cases as [`Bundle::open`].
     pub fn from_files<N, S>(files: impl IntoIterator<Item = (N, S)>) -> Result<Self, BundleError>
     where
         N: Into<String>,
@@ -295,7 +296,14 @@ impl fmt::Debug for Bundle {
 /// Reads one file of a bundle's folder, up to the size limit.
 fn read_file(folder: &Path, name: &str) -> Result<String, BundleError> {
     let path = folder.join(name);
-    let failed = |error| BundleError::in_file(path.display(), error);
+    let failed = |error: io::Error| match error.kind() {
+        // A missing file is a mistake in the path or the manifest, and no fault of the storage.
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
+            BundleError::in_file(path.display(), error)
+        }
+        _ => BundleError::from_io(&path, error),
+    };
+
     let mut bytes = Vec::new();
     let file = File::open(&path).map_err(failed)?;
     file.take(MAX_BUNDLE_BYTES as u64 + 1)

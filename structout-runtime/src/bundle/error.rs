@@ -1,6 +1,7 @@
 //! The error type of bundles, the registry and the router.
 
-use std::fmt;
+use std::path::Path;
+use std::{fmt, io};
 
 use super::problem::Problem;
 use crate::model::{ErrorKind, Failure};
@@ -12,7 +13,7 @@ use crate::model::{ErrorKind, Failure};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum BundleError {
-    /// A file or an argument is malformed.
+    /// A file is missing or malformed, or an argument is malformed.
     Invalid(String),
     /// The static checks found problems.
     Checks(Vec<Problem>),
@@ -22,6 +23,9 @@ pub enum BundleError {
     Refused(String),
     /// The database failed or could not be reached.
     Unavailable(String),
+    /// A file could not be read or written, or the registry's data is damaged or was written by a
+    /// newer release.
+    Storage(String),
 }
 
 impl BundleError {
@@ -29,12 +33,19 @@ impl BundleError {
     pub(super) fn in_file(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
         Self::Invalid(format!("{file}: {cause}"))
     }
+
+    /// Creates a `Storage` error that names the file.
+    pub(super) fn from_io(path: &Path, error: io::Error) -> Self {
+        Self::Storage(format!("{}: {error}", path.display()))
+    }
 }
 
 impl fmt::Display for BundleError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Invalid(why) | Self::NotFound(why) | Self::Refused(why) => f.write_str(why),
+            Self::Invalid(why) | Self::NotFound(why) | Self::Refused(why) | Self::Storage(why) => {
+                f.write_str(why)
+            }
             Self::Unavailable(why) => write!(f, "the registry is unavailable: {why}"),
             Self::Checks(problems) => {
                 f.write_str("the bundle fails its checks:")?;
@@ -53,7 +64,11 @@ impl From<BundleError> for crate::Error {
     fn from(error: BundleError) -> Self {
         let kind = match error {
             BundleError::Unavailable(_) => ErrorKind::Unavailable,
-            _ => ErrorKind::Config,
+            BundleError::Storage(_) => ErrorKind::Storage,
+            BundleError::Invalid(_)
+            | BundleError::Checks(_)
+            | BundleError::NotFound(_)
+            | BundleError::Refused(_) => ErrorKind::Config,
         };
         Failure::new(kind, error.to_string())
             .caused_by(error)

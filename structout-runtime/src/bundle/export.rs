@@ -80,7 +80,7 @@ pub(super) enum BoundSchema {
 /// manifest's `output` or `tools` to name.
 ///
 /// # Errors
-/// Fails if the file cannot be written.
+/// Returns `Storage` if the file cannot be written.
 pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
     let path = path.as_ref();
     let schema = T::schema_for(Dialect::Standard);
@@ -109,7 +109,7 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
     let json = serde_json::to_string_pretty(&exported)
         .map_err(|error| BundleError::in_file(path.display(), error))?;
     file::replace_public(path, format!("{json}\n").as_bytes())
-        .map_err(|error| BundleError::in_file(path.display(), error))
+        .map_err(|error| BundleError::from_io(path, error))
 }
 
 impl Binding {

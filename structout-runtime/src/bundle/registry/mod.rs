@@ -30,7 +30,7 @@ pub use stage::Stage;
 pub(super) use tallies::{Tallies, TallyKey};
 
 use super::error::BundleError;
-use crate::store::{Store, StoreError, Tx};
+use crate::store::{Store, StoreError, StoreErrorKind, Tx};
 
 /// The steps that create the tables that 0.1.0 had.
 const MIGRATIONS: &[&str] = &[include_str!("tables.sql")];
@@ -138,6 +138,14 @@ impl Registry {
 
 impl From<StoreError> for BundleError {
     fn from(error: StoreError) -> Self {
-        Self::Unavailable(error.to_string())
+        match error.kind() {
+            StoreErrorKind::Data | StoreErrorKind::NewerDatabase => {
+                Self::Storage(error.to_string())
+            }
+            // A missing SQLite file is a `Config` error of the store, and an outage to a router.
+            StoreErrorKind::Database | StoreErrorKind::Config => {
+                Self::Unavailable(error.to_string())
+            }
+        }
     }
 }

@@ -73,7 +73,8 @@ impl Registry {
     /// Reads a published bundle, and verifies its hash.
     ///
     /// # Errors
-    /// Returns `NotFound` if the bundle was never published, or was deleted.
+    /// Returns `NotFound` if the bundle was never published or was deleted, and `Storage` if its
+    /// stored files are damaged.
     pub async fn get(&self, id: &str, version: &str) -> Result<Bundle, BundleError> {
         let sql = "SELECT hash, files FROM structout_bundles WHERE id = $1 AND version = $2";
         let rows = self.store.query(sql, params![id, version]).await?;
@@ -82,7 +83,13 @@ impl Registry {
             return Err(BundleError::NotFound(format!("{id}@{version} was deleted")));
         };
 
-        let bundle = Bundle::from_files(from_json::<BTreeMap<String, String>>(&files)?)?;
+        // The files were valid when they were published, so a fault in them now is the storage's.
+        let files: BTreeMap<String, String> = from_json(&files)?;
+        let bundle = Bundle::from_files(files).map_err(|error| {
+            BundleError::Storage(format!(
+                "the stored files of {id}@{version} cannot be read: {error}"
+            ))
+        })?;
         if bundle.hash() != row.text("hash")? {
             return Err(StoreError::data(format!(
                 "the stored files of {id}@{version} do not match its hash"

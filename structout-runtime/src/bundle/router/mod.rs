@@ -145,9 +145,9 @@ impl Router {
     /// the bundle.
     ///
     /// # Errors
-    /// Returns the run's own error, `Config` if no release fits the run's type and tools, or
-    /// `Unavailable` if the registry is down and this process has neither read the release nor a
-    /// snapshot.
+    /// Returns the run's own error, or `Config` if no release fits the run's type and tools. If
+    /// this process has neither read the release nor a snapshot, it returns `Unavailable` while the
+    /// registry is down, and `Storage` if the registry's data cannot be read.
     pub async fn run<T: LlmOutput + Send>(
         &self,
         key: &str,

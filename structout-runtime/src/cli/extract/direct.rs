@@ -18,11 +18,16 @@ use crate::asking::Asking;
 /// Returns true if the error may say nothing about the input, so that the journal is kept for
 /// another try.
 fn is_outage(error: &structout_runtime::Error) -> bool {
-    use ErrorKind::{Auth, BadRequest, Budget, Quota, RateLimited, Timeout, Unavailable};
-    matches!(
-        error.kind(),
-        Auth | BadRequest | Budget | Quota | RateLimited | Timeout | Unavailable
-    )
+    use ErrorKind::{
+        Auth, BadRequest, Budget, Busy, Internal, Quota, RateLimited, Storage, Timeout, Unavailable,
+    };
+
+    let is_local_fault = matches!(error.kind(), Busy | Internal | Storage);
+    is_local_fault
+        || matches!(
+            error.kind(),
+            Auth | BadRequest | Budget | Quota | RateLimited | Timeout | Unavailable
+        )
 }
 
 /// Opens the command's journal, and wraps the client's model in it. If that fails, the run goes on

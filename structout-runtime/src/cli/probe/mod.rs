@@ -112,7 +112,7 @@ async fn streamed<T: Sample>(call: Extract<T>) -> Result<Outcome<T>, Error> {
             return Ok(outcome);
         }
     }
-    Err(Failure::new(ErrorKind::Unavailable, "the stream ended without a value").into())
+    Err(Failure::new(ErrorKind::Internal, "the stream ended without a value").into())
 }
 
 impl Findings {
