@@ -20,7 +20,7 @@ use connect::Pool;
 pub use error::{StoreError, StoreErrorKind};
 #[cfg(feature = "outbox")]
 pub(crate) use sql::Connection;
-#[cfg(any(feature = "client", feature = "outbox"))]
+#[cfg(feature = "client")]
 pub(crate) use sql::Tx;
 #[cfg(any(feature = "client", feature = "outbox"))]
 pub(crate) use value::{Param, Row, params};
