@@ -1,4 +1,5 @@
-//! A loaded model, and how it starts on a request. Everything here blocks.
+//! A model in memory: its weights, tokenizer, chat template and grammar compiler, which all
+//! requests share. Everything here blocks.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -12,105 +13,106 @@ use llguidance::{Matcher, ParserFactory};
 use structout_core::model::{ErrorKind, Failure};
 use structout_transformer::{Instructions, Transformer};
 
-use super::cancel::Wanted;
-use super::checkpoint::{self, Chat};
-use super::explain::Explain;
-use super::template::{self, Template};
-use super::vocabulary::Vocabulary;
+use crate::cancel::Cancellation;
+use crate::error::OrFailure;
+use crate::grammar::unenforceable;
+use crate::loading::checkpoint::ChatConfig;
+use crate::loading::config::unsupported;
+use crate::prompt::chat_template::{self, ChatTemplate};
+use crate::prompt::vocabulary::Vocabulary;
 
-/// llguidance's default limits are for schemas alone. A context's worth of quotable text takes more.
-const GRAMMAR_FUEL: u64 = 50_000_000;
-const STEP_FUEL: u64 = 5_000_000;
+// These bound the work of llguidance's lexer. Its defaults are for schemas alone, and a grammar
+// with a whole context of quotable text takes more.
+const INITIAL_LEXER_FUEL: u64 = 50_000_000;
+const STEP_LEXER_FUEL: u64 = 5_000_000;
 
-pub(super) struct Engine {
-    pub(super) transformer: Transformer,
-    pub(super) vocabulary: Arc<Vocabulary>,
-    pub(super) template: Template,
-    parsers: ParserFactory,
+/// The parts of a loaded model.
+pub(crate) struct Engine {
+    pub(crate) transformer: Transformer,
+    pub(crate) vocabulary: Arc<Vocabulary>,
+    pub(crate) chat_template: ChatTemplate,
+    parser_factory: ParserFactory,
 }
 
 impl Engine {
-    pub(super) fn load(path: &Path, wanted: Wanted<'_>) -> Result<Self, Failure> {
-        let problem = format!("cannot read {} as a GGUF model", path.display());
-        let file = File::open(path).explain(&problem)?;
-        let content = Content::read(&mut BufReader::new(&file)).explain(&problem)?;
-        if let Some(difference) = structout_transformer::difference(&content) {
-            return Err(checkpoint::unsupported(&difference));
+    /// Loads the GGUF file at `path`.
+    pub(crate) fn load(path: &Path, cancellation: &Cancellation) -> Result<Self, Failure> {
+        let context = format!("cannot read {} as a GGUF model", path.display());
+        let file = File::open(path).or_config(&context)?;
+        let content = Content::read(&mut BufReader::new(&file)).or_config(&context)?;
+        if let Some(feature) = structout_transformer::unsupported_feature(&content) {
+            return Err(unsupported(&feature));
         }
+
         let instructions = Instructions::fastest();
         tracing::debug!(
             instructions = instructions.name(),
             "loading the embedded model"
         );
-        let transformer = Transformer::load(&content, path, instructions, &|| wanted().is_ok())
-            .explain(&problem)?;
+        let is_cancelled = || cancellation.is_cancelled();
+        let transformer =
+            Transformer::load(&content, path, instructions, &is_cancelled).or_config(&context)?;
 
-        let mut vocabulary = Vocabulary::load(&content, path, transformer.vocabulary())?;
-        let source = match content.metadata.get(template::KEY) {
-            Some(source) => source.to_string().explain(&problem)?.clone(),
-            None => Chat::read(path.parent().unwrap_or(path))?
+        let mut vocabulary = Vocabulary::load(&content, path, transformer.vocab_size())?;
+        let template_source = match content.metadata.get(chat_template::GGUF_KEY) {
+            Some(source) => source.to_string().or_config(&context)?.clone(),
+            None => ChatConfig::read(path.parent().unwrap_or(path))?
                 .template
-                .ok_or_else(template::missing)?,
+                .ok_or_else(chat_template::missing)?,
         };
-        let template = Template::new(&source, &mut vocabulary)?;
+        let chat_template = ChatTemplate::new(&template_source, &mut vocabulary)?;
         let vocabulary = Arc::new(vocabulary);
 
-        let tokens: TokEnv = vocabulary.clone();
-        let mut parsers = ParserFactory::new_simple(&tokens).explain(&problem)?;
-        let limits = parsers.quiet().limits_mut();
-        limits.initial_lexer_fuel = GRAMMAR_FUEL;
-        limits.step_lexer_fuel = STEP_FUEL;
+        let token_env: TokEnv = vocabulary.clone();
+        let mut parser_factory = ParserFactory::new_simple(&token_env).or_config(&context)?;
+        let limits = parser_factory.quiet().limits_mut();
+        limits.initial_lexer_fuel = INITIAL_LEXER_FUEL;
+        limits.step_lexer_fuel = STEP_LEXER_FUEL;
         // Verbose errors hold the grammar and the reply, and so users' text.
         limits.verbose_errors = false;
 
         Ok(Self {
             transformer,
             vocabulary,
-            template,
-            parsers,
+            chat_template,
+            parser_factory,
         })
     }
 
-    /// The prompt's tokens, which leave room for at least one more.
-    pub(super) fn encode(&self, prompt: &str) -> Result<Vec<u32>, Failure> {
-        let context = self.transformer.context();
+    /// Tokenizes a prompt. Fails unless it leaves room in the context for at least one more token.
+    pub(crate) fn tokenize_prompt(&self, prompt: &str) -> Result<Vec<u32>, Failure> {
+        let context_length = self.transformer.context_length();
         let too_long = |size: String| {
             let message = format!(
-                "the prompt has {size}, which leaves no room in the model's context of {context} tokens"
+                "the prompt has {size}, which leaves no room in the model's context of \
+                 {context_length} tokens"
             );
             Failure::new(ErrorKind::TooLarge, message)
         };
-        // Tokenizing megabytes takes seconds and much memory, so what cannot fit is refused first.
-        if prompt.len() / self.vocabulary.tok_trie().max_token_len().max(1) > context {
+
+        // Tokenizing megabytes takes seconds and much memory, so what cannot fit is rejected first.
+        let min_tokens = prompt.len() / self.vocabulary.tok_trie().max_token_len().max(1);
+        if min_tokens > context_length {
             return Err(too_long(format!("{} bytes", prompt.len())));
         }
+
         let tokens = self.vocabulary.encode_prompt(prompt)?;
         if tokens.is_empty() {
             return Err(Failure::config("the model's chat template wrote nothing"));
         }
-        if tokens.len() >= context {
-            Err(too_long(format!("{} tokens", tokens.len())))
-        } else {
-            Ok(tokens)
+        if tokens.len() >= context_length {
+            return Err(too_long(format!("{} tokens", tokens.len())));
         }
+        Ok(tokens)
     }
 
-    pub(super) fn matcher(&self, grammar: String) -> Result<Matcher, Failure> {
-        let matcher = Matcher::new(
-            self.parsers
-                .create_parser(TopLevelGrammar::from_lark(grammar)),
-        );
+    /// Compiles a Lark grammar into the matcher that says which tokens may come next.
+    pub(crate) fn matcher(&self, lark: String) -> Result<Matcher, Failure> {
+        let grammar = TopLevelGrammar::from_lark(lark);
+        let matcher = Matcher::new(self.parser_factory.create_parser(grammar));
         match matcher.get_error() {
             Some(error) => Err(unenforceable(&error)),
             None => Ok(matcher),
         }
     }
-}
-
-/// The lines after the first can show the grammar, which holds users' text.
-pub(super) fn unenforceable(error: &str) -> Failure {
-    let first_line = error.lines().next().unwrap_or_default();
-    Failure::config(format!(
-        "the local model cannot enforce the schema: {first_line}"
-    ))
 }

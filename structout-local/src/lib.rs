@@ -1,69 +1,58 @@
-//! The embedded model: a quantized transformer on the CPU, whose every token is held to a grammar.
+//! The embedded model: a quantized transformer on the CPU, with constrained decoding.
+//!
+//! [`Local`] is the entry point. A request goes through these modules in order:
+//!
+//! 1. `loading` downloads and converts the model at the first request, and `engine` holds it.
+//! 2. `prompt` renders the chat template and tokenizes the result.
+//! 3. `grammar` compiles the schema and the tools into the grammar that the reply must match.
+//! 4. `scheduler` runs forward passes for all requests, with continuous batching and a prefix
+//!    cache. The forward pass itself and the KV cache are in `structout-transformer`.
+//! 5. `generation` turns each request's logits into tokens, and drafts tokens for speculative
+//!    decoding.
 
-mod bare;
-mod cache;
-mod calls;
 mod cancel;
-mod chances;
-mod checkpoint;
-mod checksum;
-mod convert;
-mod distinct;
 mod engine;
-mod explain;
-mod fork;
+mod error;
+mod generation;
 mod grammar;
-mod guess;
-mod hub;
-mod lark;
-mod neighbours;
-mod options;
-mod prefixes;
-mod quote;
-mod respell;
-mod sample;
+mod loading;
+mod prompt;
 mod scheduler;
-mod source;
-mod template;
-mod thought;
-mod turns;
-mod vocabulary;
-mod writer;
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use structout_core::model::{
-    BoxFuture, Delta, Failure, Forcing, Model, Profile, Reply, Request, Sink,
-};
+use structout_core::model::{BoxFuture, Failure, Forcing, Model, Profile, Reply, Request, Sink};
 use structout_core::schema::Dialect;
 use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 use tokio::task::{JoinError, spawn_blocking};
 
-use self::cancel::unless_dropped;
+use self::cancel::Cancellation;
 use self::engine::Engine;
+use self::generation::Generator;
+use self::loading::ModelSource;
 use self::scheduler::{Event, Job};
-use self::source::Source;
-use self::writer::Writer;
 
 const CRASHED: &str = "the local model stopped unexpectedly";
 
 /// A model that runs in this process.
 pub struct Local {
     profile: Profile,
-    source: Source,
-    running: OnceCell<Running>,
+    source: ModelSource,
+    loaded: OnceCell<Loaded>,
 }
 
-struct Running {
+/// A model that is in memory, with its scheduler thread running.
+struct Loaded {
     engine: Arc<Engine>,
     jobs: Sender<Job>,
-    /// Requests are tokenized one at a time, so that they keep their order and leave the cores to the model.
-    entrance: Mutex<()>,
+    /// This lock has requests tokenized one at a time, so that they keep their order and leave the
+    /// cores to the model.
+    submit_lock: Mutex<()>,
 }
 
 impl Local {
-    /// `source` is `OWNER/REPO`, a folder or a GGUF file. Nothing is read or downloaded yet.
+    /// Names a model by `OWNER/REPO`, a folder or a GGUF file. Nothing is read or downloaded yet.
     pub fn new(source: &str) -> Result<Self, Failure> {
         let mut profile = Profile::new("local", source);
         profile.dialect = Dialect::Local;
@@ -71,62 +60,72 @@ impl Local {
         profile.schema_with_tools = false;
         profile.forcing = Forcing::Named;
         profile.probabilities = true;
+
         Ok(Self {
             profile,
-            source: Source::parse(source)?,
-            running: OnceCell::new(),
+            source: ModelSource::parse(source)?,
+            loaded: OnceCell::new(),
         })
     }
 
-    async fn running(&self) -> Result<&Running, Failure> {
-        let load = || async {
-            let source = self.source.clone();
-            // Nothing is sent: the channel closes when this future is dropped.
-            let (waiting, _waiter) = oneshot::channel::<()>();
-            let task = spawn_blocking(move || source.load(&|| unless_dropped(waiting.is_closed())));
-            let engine = Arc::new(task.await.map_err(crashed)??);
-            Ok(Running {
-                jobs: scheduler::start(Arc::clone(&engine))?,
-                engine,
-                entrance: Mutex::new(()),
-            })
-        };
-        self.running.get_or_try_init(load).await
+    /// Returns the loaded model, and loads it first if no earlier call has.
+    async fn loaded(&self) -> Result<&Loaded, Failure> {
+        self.loaded
+            .get_or_try_init(|| Loaded::load(self.source.clone()))
+            .await
     }
 
-    async fn answer(&self, request: &Request, sink: Option<Sink<'_>>) -> Result<Reply, Failure> {
-        let running = self.running().await?;
-        let entrance = running.entrance.lock().await;
-        let engine = Arc::clone(&running.engine);
-        let request = request.clone();
-        let writer = spawn_blocking(move || Writer::new(&engine, &request))
-            .await
-            .map_err(crashed)??;
-        // The cap on output tokens bounds what this can hold.
-        let (sender, mut events) = mpsc::unbounded_channel();
-        // A job that cannot be sent is dropped, which ends its events.
-        let _ = running.jobs.send(Job::new(writer, sender));
-        drop(entrance);
+    /// Generates the reply to `request`, and streams it to `sink` if there is one.
+    async fn generate(&self, request: &Request, sink: Option<Sink<'_>>) -> Result<Reply, Failure> {
+        let mut events = self.loaded().await?.submit(request).await?;
 
         while let Some(event) = events.recv().await {
-            match (event, sink) {
-                (Event::End(end), _) => {
-                    let mut reply = (*end)?;
+            match event {
+                Event::Delta(delta) => {
+                    if let Some(sink) = sink {
+                        sink(delta.as_delta());
+                    }
+                }
+                Event::End(result) => {
+                    let mut reply = (*result)?;
                     reply.model = Some(self.profile.model.clone());
                     return Ok(reply);
                 }
-                (Event::Piece(piece), Some(sink)) => sink(match &piece.tool {
-                    Some(name) => Delta::Arguments {
-                        index: 0,
-                        name,
-                        text: &piece.text,
-                    },
-                    None => Delta::Text(&piece.text),
-                }),
-                (Event::Piece(_), None) => {}
             }
         }
+        // The scheduler dropped the job without ending it, which only a panic does.
         Err(Failure::config(CRASHED))
+    }
+}
+
+impl Loaded {
+    /// Loads the model on a blocking thread, which stops early if this future is dropped.
+    async fn load(source: ModelSource) -> Result<Self, Failure> {
+        let (sender, _receiver) = oneshot::channel();
+        let cancellation = Cancellation::when_closed(sender);
+        let task = spawn_blocking(move || source.load(&cancellation));
+        let engine = Arc::new(task.await.map_err(crashed)??);
+
+        Ok(Self {
+            jobs: scheduler::start(Arc::clone(&engine))?,
+            engine,
+            submit_lock: Mutex::new(()),
+        })
+    }
+
+    /// Queues a request for the scheduler, and returns its events. Dropping them cancels it.
+    async fn submit(&self, request: &Request) -> Result<mpsc::UnboundedReceiver<Event>, Failure> {
+        let _guard = self.submit_lock.lock().await;
+        let engine = Arc::clone(&self.engine);
+        let request = request.clone();
+        let task = spawn_blocking(move || Generator::new(&engine, &request));
+        let generator = task.await.map_err(crashed)??;
+
+        // The cap on output tokens bounds what this channel can hold.
+        let (sender, events) = mpsc::unbounded_channel();
+        // A job that cannot be sent is dropped, which closes its channel.
+        let _ = self.jobs.send(Job::new(generator, sender));
+        Ok(events)
     }
 }
 
@@ -136,7 +135,7 @@ impl Model for Local {
     }
 
     fn prepare(&self) -> BoxFuture<'_, Result<(), Failure>> {
-        Box::pin(async move { self.running().await.map(|_| ()) })
+        Box::pin(async move { self.loaded().await.map(|_| ()) })
     }
 
     fn send<'a>(
@@ -144,7 +143,7 @@ impl Model for Local {
         request: &'a Request,
         sink: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
-        Box::pin(self.answer(request, sink))
+        Box::pin(self.generate(request, sink))
     }
 }
 

@@ -1,4 +1,5 @@
-//! What a GGUF file says about its network, and its tensors, each checked against the shape that it must have.
+//! Reads a model's architecture, hyperparameters and tensors from a GGUF file, and checks each
+//! tensor against the shape that it must have.
 
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
@@ -8,25 +9,28 @@ use candle_core::quantized::gguf_file::{Content, TensorInfo, Value};
 use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{Device, Error, Result, bail};
 
-use crate::math::Norm;
+use crate::candle_repack::matmul_without_duplicate;
+use crate::kv_cache::AttentionShape;
+use crate::math::RmsNorm;
 use crate::matrix::{Matrix, Weights};
-use crate::memory::Heads;
-use crate::rotation::Rotation;
-use crate::tiles::{BLOCK, STORED_BLOCK_BYTES, Tiles};
+use crate::rope::Rope;
+use crate::tiles::{BLOCK_COLUMNS, STORED_BLOCK_BYTES, Tiles};
 
+/// The base of the RoPE frequencies (`rope_theta`) in a model that names none.
 pub const DEFAULT_ROPE_BASE: f32 = 10_000.0;
 
-/// The names of a file's settings. All but the first follow the architecture's name.
+/// GGUF metadata keys. All but `ARCHITECTURE` need the prefix that [`Architecture::key`] adds.
 pub mod key {
     pub const ARCHITECTURE: &str = "general.architecture";
     pub const LAYERS: &str = "block_count";
-    pub const CONTEXT: &str = "context_length";
+    pub const CONTEXT_LENGTH: &str = "context_length";
     pub const HEADS: &str = "attention.head_count";
     pub const KV_HEADS: &str = "attention.head_count_kv";
     pub const EPSILON: &str = "attention.layer_norm_rms_epsilon";
     pub const ROPE_BASE: &str = "rope.freq_base";
 }
 
+/// A family of models that the forward pass supports.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Architecture {
     Llama,
@@ -36,13 +40,13 @@ pub enum Architecture {
 }
 
 impl Architecture {
-    pub fn named(name: &str) -> Option<Self> {
+    pub fn from_name(name: &str) -> Option<Self> {
         [Self::Llama, Self::SmolLm3, Self::Qwen2, Self::Qwen3]
             .into_iter()
             .find(|known| known.name() == name)
     }
 
-    /// GGUF and `config.json` agree on these.
+    /// Returns the name that both GGUF and `config.json` have for the architecture.
     pub fn name(self) -> &'static str {
         match self {
             Self::Llama => "llama",
@@ -52,44 +56,49 @@ impl Architecture {
         }
     }
 
+    /// Returns the full metadata key of one of this architecture's settings.
     pub fn key(self, setting: &str) -> String {
         format!("{}.{setting}", self.name())
     }
 
-    /// Whether GGUF puts the two values of a rotary pair side by side. A checkpoint never does.
-    pub fn pairs_are_adjacent(self) -> bool {
+    /// Returns true if GGUF puts the two dimensions of a RoPE pair side by side. A Hugging Face
+    /// checkpoint never does.
+    pub fn has_interleaved_rope(self) -> bool {
         matches!(self, Self::Llama | Self::SmolLm3)
     }
 
-    /// SmolLM3 tells every fourth layer no positions.
-    pub fn rotates_in(self, layer: usize) -> bool {
+    /// Returns true if `layer` applies RoPE. SmolLM3 leaves it out of every fourth layer.
+    pub fn uses_rope_in(self, layer: usize) -> bool {
         self != Self::SmolLm3 || layer % 4 != 3
     }
 
-    pub fn norms_heads(self) -> bool {
+    /// Returns true if each query head and key head is normalized before RoPE.
+    pub fn has_qk_norm(self) -> bool {
         self == Self::Qwen3
     }
 }
 
-fn text<'a>(content: &'a Content, key: &str) -> Option<&'a str> {
+fn metadata_string<'a>(content: &'a Content, key: &str) -> Option<&'a str> {
     Some(content.metadata.get(key)?.to_string().ok()?)
 }
 
+/// Returns the file's architecture, or the words for what is not supported about it.
 fn architecture(content: &Content) -> std::result::Result<Architecture, String> {
-    let name = text(content, key::ARCHITECTURE).unwrap_or("unnamed");
+    let name = metadata_string(content, key::ARCHITECTURE).unwrap_or("unnamed");
     let architecture =
-        Architecture::named(name).ok_or_else(|| format!("the `{name}` architecture"))?;
-    match text(content, &architecture.key("rope.scaling.type")).unwrap_or("none") {
+        Architecture::from_name(name).ok_or_else(|| format!("the `{name}` architecture"))?;
+    match metadata_string(content, &architecture.key("rope.scaling.type")).unwrap_or("none") {
         "none" => Ok(architecture),
         scaling => Err(format!("`{scaling}` rope scaling")),
     }
 }
 
-/// What makes a file's network differ from those here.
-pub fn difference(content: &Content) -> Option<String> {
+/// Names the architecture or the RoPE scaling of a file, if the forward pass does not support it.
+pub fn unsupported_feature(content: &Content) -> Option<String> {
     architecture(content).err()
 }
 
+/// A GGUF file whose header has been read. Tensors are read from `path` on demand.
 pub(crate) struct Gguf<'a> {
     content: &'a Content,
     path: &'a Path,
@@ -105,6 +114,7 @@ impl<'a> Gguf<'a> {
         })
     }
 
+    /// Looks up one of the architecture's settings, by a name from [`key`].
     fn setting(&self, name: &str) -> Result<&Value> {
         let key = self.architecture.key(name);
         self.content
@@ -113,11 +123,11 @@ impl<'a> Gguf<'a> {
             .ok_or_else(|| Error::Msg(format!("it has no `{key}`")))
     }
 
-    pub(crate) fn count(&self, name: &str) -> Result<usize> {
+    pub(crate) fn integer(&self, name: &str) -> Result<usize> {
         Ok(self.setting(name)?.to_u64()? as usize)
     }
 
-    pub(crate) fn has(&self, tensor: &str) -> bool {
+    pub(crate) fn has_tensor(&self, tensor: &str) -> bool {
         self.content.tensor_infos.contains_key(tensor)
     }
 
@@ -128,8 +138,8 @@ impl<'a> Gguf<'a> {
             .ok_or_else(|| Error::Msg(format!("it has no tensor `{tensor}`")))
     }
 
-    /// A matrix's rows and columns.
-    pub(crate) fn shape(&self, name: &str) -> Result<(usize, usize)> {
+    /// Returns a matrix's numbers of rows and columns.
+    pub(crate) fn matrix_shape(&self, name: &str) -> Result<(usize, usize)> {
         let (rows, columns) = self.info(&format!("{name}.weight"))?.shape.dims2()?;
         if !(1..1 << 24).contains(&rows) || !(1..1 << 24).contains(&columns) {
             bail!("`{name}` has {rows} rows and {columns} columns");
@@ -137,41 +147,41 @@ impl<'a> Gguf<'a> {
         Ok((rows, columns))
     }
 
-    pub(crate) fn heads(&self) -> Result<Heads> {
-        let queries = self.count(key::HEADS)?;
-        let keys = self.count(key::KV_HEADS).unwrap_or(queries);
-        let size = self
-            .shape("blk.0.attn_q")?
-            .0
-            .checked_div(queries)
-            .unwrap_or(0);
-        if size == 0 || !size.is_multiple_of(2) || !queries.is_multiple_of(keys) {
+    pub(crate) fn attention_shape(&self) -> Result<AttentionShape> {
+        let query_heads = self.integer(key::HEADS)?;
+        let kv_heads = self.integer(key::KV_HEADS).unwrap_or(query_heads);
+        let (query_rows, _) = self.matrix_shape("blk.0.attn_q")?;
+        let head_dim = query_rows.checked_div(query_heads).unwrap_or(0);
+        if head_dim == 0 || !head_dim.is_multiple_of(2) || !query_heads.is_multiple_of(kv_heads) {
             bail!("its attention heads do not fit its tensors");
         }
-        Ok(Heads {
-            queries,
-            keys,
-            size,
+
+        Ok(AttentionShape {
+            query_heads,
+            kv_heads,
+            head_dim,
         })
     }
 
-    pub(crate) fn rotation(&self, heads: Heads) -> Result<Rotation> {
-        let pairs = heads.size / 2;
+    /// Computes the RoPE frequencies from their base and the file's scaling divisors, if any.
+    pub(crate) fn rope(&self, head_dim: usize) -> Result<Rope> {
+        let pairs = head_dim / 2;
         let base = self
             .setting(key::ROPE_BASE)
             .map_or(Ok(DEFAULT_ROPE_BASE), Value::to_f32)?;
         let divisors = self
             .optional_vector("rope_freqs.weight", pairs)?
             .unwrap_or_else(|| vec![1.0; pairs]);
+
         let frequency =
             |(pair, divisor): (usize, &f32)| base.powf(-(pair as f32) / pairs as f32) / divisor;
-        Ok(Rotation {
+        Ok(Rope {
             frequencies: divisors.iter().enumerate().map(frequency).collect(),
-            pairs_are_adjacent: self.architecture.pairs_are_adjacent(),
+            is_interleaved: self.architecture.has_interleaved_rope(),
         })
     }
 
-    fn checked(&self, tensor: &str, shape: &[usize]) -> Result<&TensorInfo> {
+    fn info_with_shape(&self, tensor: &str, shape: &[usize]) -> Result<&TensorInfo> {
         let info = self.info(tensor)?;
         if info.shape.dims() != shape {
             bail!(
@@ -191,51 +201,54 @@ impl<'a> Gguf<'a> {
     }
 
     fn vector(&self, tensor: &str, length: usize) -> Result<Vec<f32>> {
-        self.read(self.checked(tensor, &[length])?)?
+        self.read(self.info_with_shape(tensor, &[length])?)?
             .dequantize(&Device::Cpu)?
             .to_vec1()
     }
 
     fn optional_vector(&self, tensor: &str, length: usize) -> Result<Option<Vec<f32>>> {
-        self.has(tensor)
-            .then(|| self.vector(tensor, length))
-            .transpose()
+        if !self.has_tensor(tensor) {
+            return Ok(None);
+        }
+        self.vector(tensor, length).map(Some)
     }
 
-    pub(crate) fn norm(&self, name: &str, length: usize) -> Result<Norm> {
+    pub(crate) fn norm(&self, name: &str, length: usize) -> Result<RmsNorm> {
         let weights = self.vector(&format!("{name}.weight"), length)?;
-        Ok(Norm {
+        Ok(RmsNorm {
             weights,
             epsilon: self.setting(key::EPSILON)?.to_f32()?,
         })
     }
 
     pub(crate) fn matrix(&self, name: &str, rows: usize, columns: usize) -> Result<Matrix> {
-        self.load_matrix(name, rows, columns, crate::loan::held_once)
+        self.load_matrix(name, rows, columns, matmul_without_duplicate)
     }
 
-    /// A matrix whose rows can also be looked up.
-    pub(crate) fn table(&self, name: &str) -> Result<Matrix> {
-        let (rows, columns) = self.shape(name)?;
+    /// Loads a matrix whose rows can also be looked up, for which candle needs its original blocks.
+    pub(crate) fn embedding_table(&self, name: &str) -> Result<Matrix> {
+        let (rows, columns) = self.matrix_shape(name)?;
         self.load_matrix(name, rows, columns, QMatMul::from_qtensor)
     }
 
+    /// Loads a matrix and any bias. Weights that our kernel does not take go to `to_candle`.
     fn load_matrix(
         &self,
         name: &str,
         rows: usize,
         columns: usize,
-        in_candle: fn(QTensor) -> Result<QMatMul>,
+        to_candle: fn(QTensor) -> Result<QMatMul>,
     ) -> Result<Matrix> {
-        let info = self.checked(&format!("{name}.weight"), &[rows, columns])?;
+        let info = self.info_with_shape(&format!("{name}.weight"), &[rows, columns])?;
         if !columns.is_multiple_of(info.ggml_dtype.block_size()) {
             bail!("the rows of `{name}` are not whole blocks");
         }
-        // On ARM, candle has dot products and we have none.
+
+        // On ARM, candle's kernel uses dot-product instructions and ours does not.
         let weights = if info.ggml_dtype == GgmlDType::Q8_0 && !cfg!(target_arch = "aarch64") {
             Weights::Tiles(self.tiles(info, rows, columns)?)
         } else {
-            Weights::Candle(in_candle(self.read(info)?)?)
+            Weights::Candle(to_candle(self.read(info)?)?)
         };
         Ok(Matrix {
             rows,
@@ -248,10 +261,11 @@ impl<'a> Gguf<'a> {
     fn tiles(&self, info: &TensorInfo, rows: usize, columns: usize) -> Result<Tiles> {
         let mut file = File::open(self.path)?;
         let start = self.content.tensor_data_offset.saturating_add(info.offset);
-        let bytes = rows as u64 * (columns / BLOCK * STORED_BLOCK_BYTES) as u64;
+        let bytes = rows as u64 * (columns / BLOCK_COLUMNS * STORED_BLOCK_BYTES) as u64;
         if start.saturating_add(bytes) > file.metadata()?.len() {
             bail!("the file is cut short");
         }
+
         file.seek(SeekFrom::Start(start))?;
         Ok(Tiles::read(&mut file, rows, columns)?)
     }

@@ -1,4 +1,4 @@
-//! One layer: attention, and then a gated feed-forward network.
+//! One transformer layer: self-attention, and then a SwiGLU feed-forward network.
 
 use candle_core::Result;
 use rayon::prelude::*;
@@ -6,110 +6,139 @@ use rayon::prelude::*;
 use crate::attention::attend;
 use crate::cpu::Cpu;
 use crate::gguf::Gguf;
-use crate::math::{self, Norm};
-use crate::matrix::{Input, Matrix};
-use crate::memory::Heads;
-use crate::rotation::{Angles, Rotation};
-use crate::transformer::Reading;
+use crate::kv_cache::AttentionShape;
+use crate::math::{self, RmsNorm};
+use crate::matrix::{Activations, Matrix};
+use crate::rope::{Angles, Rope};
+use crate::transformer::Sequence;
 
+/// The weights of one layer.
 pub(crate) struct Layer {
     index: usize,
-    heads: Heads,
-    rotates: bool,
-    attention_norm: Norm,
+    shape: AttentionShape,
+    uses_rope: bool,
+
+    attention_norm: RmsNorm,
     query: Matrix,
     key: Matrix,
     value: Matrix,
-    /// For each head of the queries and of the keys.
-    head_norms: Option<(Norm, Norm)>,
-    mix: Matrix,
-    feed_norm: Norm,
+    /// The norms of each query head and of each key head, in the architectures that have them.
+    qk_norms: Option<(RmsNorm, RmsNorm)>,
+    attention_output: Matrix,
+
+    feed_forward_norm: RmsNorm,
     gate: Matrix,
     up: Matrix,
     down: Matrix,
 }
 
 impl Layer {
-    pub(crate) fn load(gguf: &Gguf<'_>, index: usize, heads: Heads, width: usize) -> Result<Self> {
+    pub(crate) fn load(
+        gguf: &Gguf<'_>,
+        index: usize,
+        shape: AttentionShape,
+        hidden_size: usize,
+    ) -> Result<Self> {
         let name = |part: &str| format!("blk.{index}.{part}");
         let matrix =
             |part: &str, rows: usize, columns: usize| gguf.matrix(&name(part), rows, columns);
         let norm = |part: &str, length: usize| gguf.norm(&name(part), length);
-        let (hidden, _) = gguf.shape(&name("ffn_up"))?;
-        let mut head_norms = None;
-        if gguf.architecture.norms_heads() {
-            head_norms = Some((
-                norm("attn_q_norm", heads.size)?,
-                norm("attn_k_norm", heads.size)?,
+
+        let (intermediate_size, _) = gguf.matrix_shape(&name("ffn_up"))?;
+        let query_size = shape.query_heads * shape.head_dim;
+        let kv_size = shape.kv_heads * shape.head_dim;
+        let mut qk_norms = None;
+        if gguf.architecture.has_qk_norm() {
+            qk_norms = Some((
+                norm("attn_q_norm", shape.head_dim)?,
+                norm("attn_k_norm", shape.head_dim)?,
             ));
         }
+
         Ok(Self {
             index,
-            heads,
-            rotates: gguf.architecture.rotates_in(index),
-            attention_norm: norm("attn_norm", width)?,
-            query: matrix("attn_q", heads.queries * heads.size, width)?,
-            key: matrix("attn_k", heads.keys * heads.size, width)?,
-            value: matrix("attn_v", heads.keys * heads.size, width)?,
-            head_norms,
-            mix: matrix("attn_output", width, heads.queries * heads.size)?,
-            feed_norm: norm("ffn_norm", width)?,
-            gate: matrix("ffn_gate", hidden, width)?,
-            up: matrix("ffn_up", hidden, width)?,
-            down: matrix("ffn_down", width, hidden)?,
+            shape,
+            uses_rope: gguf.architecture.uses_rope_in(index),
+            attention_norm: norm("attn_norm", hidden_size)?,
+            query: matrix("attn_q", query_size, hidden_size)?,
+            key: matrix("attn_k", kv_size, hidden_size)?,
+            value: matrix("attn_v", kv_size, hidden_size)?,
+            qk_norms,
+            attention_output: matrix("attn_output", hidden_size, query_size)?,
+            feed_forward_norm: norm("ffn_norm", hidden_size)?,
+            gate: matrix("ffn_gate", intermediate_size, hidden_size)?,
+            up: matrix("ffn_up", intermediate_size, hidden_size)?,
+            down: matrix("ffn_down", hidden_size, intermediate_size)?,
         })
     }
 
-    /// Adds to each token's state what it takes from those before it, and remembers its key and value.
-    pub(crate) fn attend<C: Cpu>(
+    /// Adds the attention output to each token's hidden state, and caches its key and value.
+    pub(crate) fn self_attention<C: Cpu>(
         &self,
         cpu: C,
-        state: &mut [f32],
-        readings: &mut [Reading<'_>],
-        rotation: &Rotation,
+        hidden_states: &mut [f32],
+        sequences: &mut [Sequence<'_>],
+        rope: &Rope,
         angles: &[Angles],
     ) -> Result<()> {
-        let input = Input::new(self.attention_norm.apply(state));
+        let input = Activations::new(self.attention_norm.apply(hidden_states));
         let mut queries = self.query.multiply(cpu, &input)?;
         let mut keys = self.key.multiply(cpu, &input)?;
         let values = self.value.multiply(cpu, &input)?;
-        if let Some((query_norm, key_norm)) = &self.head_norms {
+
+        if let Some((query_norm, key_norm)) = &self.qk_norms {
             queries = query_norm.apply(&queries);
             keys = key_norm.apply(&keys);
         }
-        if self.rotates {
-            rotation.apply(&mut queries, angles);
-            rotation.apply(&mut keys, angles);
+        if self.uses_rope {
+            rope.apply(&mut queries, angles);
+            rope.apply(&mut keys, angles);
         }
-        let mut writes = Vec::new();
-        let mut start = 0;
-        for reading in readings.iter_mut() {
-            let end = start + reading.tokens.len() * self.key.rows;
-            writes.push((&mut *reading.memory, start..end));
-            start = end;
-        }
-        writes.into_par_iter().for_each(|(memory, range)| {
-            memory.write(self.index, self.heads, &keys[range.clone()], &values[range]);
-        });
-        attend(cpu, self.index, self.heads, readings, &mut queries);
-        math::add(state, &self.mix.multiply(cpu, &Input::new(queries))?);
+
+        self.write_kv_caches(sequences, &keys, &values);
+        attend(cpu, self.index, self.shape, sequences, &mut queries);
+
+        let attended = Activations::new(queries);
+        math::add(
+            hidden_states,
+            &self.attention_output.multiply(cpu, &attended)?,
+        );
         Ok(())
     }
 
-    pub(crate) fn feed_forward<C: Cpu>(&self, cpu: C, state: &mut [f32]) -> Result<()> {
-        let input = Input::new(self.feed_norm.apply(state));
+    /// Gives each sequence's KV cache its own part of the batch's keys and values.
+    fn write_kv_caches(&self, sequences: &mut [Sequence<'_>], keys: &[f32], values: &[f32]) {
+        let mut writes = Vec::new();
+        let mut start = 0;
+        for sequence in sequences {
+            let end = start + sequence.tokens.len() * self.key.rows;
+            writes.push((&mut *sequence.kv_cache, start..end));
+            start = end;
+        }
+
+        writes.into_par_iter().for_each(|(kv_cache, range)| {
+            kv_cache.write(self.index, self.shape, &keys[range.clone()], &values[range]);
+        });
+    }
+
+    /// Adds the feed-forward network's output to each token's hidden state.
+    pub(crate) fn feed_forward<C: Cpu>(&self, cpu: C, hidden_states: &mut [f32]) -> Result<()> {
+        let input = Activations::new(self.feed_forward_norm.apply(hidden_states));
         let gates = self.gate.multiply(cpu, &input)?;
-        let mut hidden = self.up.multiply(cpu, &input)?;
-        hidden
+        let mut intermediate = self.up.multiply(cpu, &input)?;
+
+        intermediate
             .par_chunks_mut(self.up.rows)
             .zip(gates.par_chunks(self.up.rows))
-            .for_each(|(hidden, gates)| {
+            .for_each(|(values, gates)| {
                 cpu.vectorized(
                     #[inline(always)]
-                    || math::gate(hidden, gates),
+                    || math::swiglu(values, gates),
                 );
             });
-        math::add(state, &self.down.multiply(cpu, &Input::new(hidden))?);
+
+        let intermediate = Activations::new(intermediate);
+        math::add(hidden_states, &self.down.multiply(cpu, &intermediate)?);
         Ok(())
     }
 }

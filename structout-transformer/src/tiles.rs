@@ -1,4 +1,8 @@
-//! An 8-bit matrix, laid out so that one instruction multiplies four inputs into sixteen rows.
+//! The matrix multiplication kernel for 8-bit (`Q8_0`) weights.
+//!
+//! The weights are repacked into tiles of [`TILE_ROWS`] rows, laid out so that one instruction
+//! multiplies four inputs into sixteen rows. The activations are quantized to 8 bits too, in groups
+//! of as many tokens as the registers have room for.
 
 use std::io::{self, Read};
 
@@ -8,45 +12,47 @@ use memmap2::MmapMut;
 use rayon::prelude::*;
 
 use crate::cpu::{Cpu, LANES, WEIGHT_OFFSET, with_rows};
-use crate::math::ROUNDER;
+use crate::math::ROUNDING_BIAS;
 
-/// The columns that share a scale, as in GGUF's `Q8_0`.
-pub(crate) const BLOCK: usize = 32;
-/// A scale and the weights.
-pub(crate) const STORED_BLOCK_BYTES: usize = 2 + BLOCK;
+/// The number of columns that share a scale, as in GGUF's `Q8_0`.
+pub(crate) const BLOCK_COLUMNS: usize = 32;
+/// The size of a `Q8_0` block in a file: an `f16` scale, and a byte for each weight.
+pub(crate) const STORED_BLOCK_BYTES: usize = 2 + BLOCK_COLUMNS;
 const TILE_ROWS: usize = 2 * LANES;
-/// The rows that a thread takes at a time.
+/// The number of rows that a thread takes at a time.
 const TASK_ROWS: usize = 2 * TILE_ROWS;
+const CACHE_LINE_BYTES: usize = 64;
 
-/// One block of each of a tile's rows.
+/// One `Q8_0` block from each of a tile's rows. The rows are in two halves of [`LANES`] each.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Block {
+struct TileBlock {
     scales: [[f16; LANES]; 2],
-    /// For every four columns, those of each row.
-    weights: [[[[u8; 4]; LANES]; 2]; BLOCK / 4],
+    /// The weights plus [`WEIGHT_OFFSET`], indexed by set of four columns, half, lane and column.
+    weights: [[[[u8; 4]; LANES]; 2]; BLOCK_COLUMNS / 4],
 }
 
+/// A repacked matrix.
 pub(crate) struct Tiles {
+    /// The [`TileBlock`]s, tile by tile. The last tile is padded to its full number of rows.
     bytes: MmapMut,
     blocks_in_row: usize,
 }
 
 impl Tiles {
+    /// Reads a `Q8_0` matrix from the file's current position, and repacks it.
     pub(crate) fn read(file: &mut impl Read, rows: usize, columns: usize) -> io::Result<Self> {
-        let blocks_in_row = columns / BLOCK;
+        let blocks_in_row = columns / BLOCK_COLUMNS;
         let mut bytes =
-            MmapMut::map_anon(rows.div_ceil(TILE_ROWS) * blocks_in_row * size_of::<Block>())?;
-        // Large pages are only quicker to read, so a system without them is no fault.
+            MmapMut::map_anon(rows.div_ceil(TILE_ROWS) * blocks_in_row * size_of::<TileBlock>())?;
+        // Huge pages are only an optimization, so a system without them is no error.
         #[cfg(target_os = "linux")]
         let _ = bytes.advise(memmap2::Advice::HugePage);
 
         let row_bytes = blocks_in_row * STORED_BLOCK_BYTES;
         let mut stored = Vec::new();
-        for (index, tile) in cast_slice_mut::<u8, Block>(&mut bytes)
-            .chunks_mut(blocks_in_row)
-            .enumerate()
-        {
+        let tiles = cast_slice_mut::<u8, TileBlock>(&mut bytes).chunks_mut(blocks_in_row);
+        for (index, tile) in tiles.enumerate() {
             stored.resize(TILE_ROWS.min(rows - index * TILE_ROWS) * row_bytes, 0);
             file.read_exact(&mut stored)?;
             for (row, stored) in stored.chunks(row_bytes).enumerate() {
@@ -55,19 +61,22 @@ impl Tiles {
                 }
             }
         }
+
         Ok(Self {
             bytes,
             blocks_in_row,
         })
     }
 
-    fn tile(&self, index: usize) -> &[Block] {
+    /// Returns a tile's blocks, or no blocks for an index past the last tile.
+    fn tile(&self, index: usize) -> &[TileBlock] {
         cast_slice(&self.bytes)
             .chunks(self.blocks_in_row)
             .nth(index)
             .unwrap_or_default()
     }
 
+    /// Appends one row, dequantized, to `values`.
     pub(crate) fn append_row(&self, row: usize, values: &mut Vec<f32>) {
         let half = row % TILE_ROWS / LANES;
         let lane = row % LANES;
@@ -82,14 +91,15 @@ impl Tiles {
         }
     }
 
-    /// Writes the `rows` products of each of the input's tokens.
+    /// Multiplies each token of `input` by the matrix, and writes its `rows` results to `products`.
     pub(crate) fn multiply<C: Cpu>(
         &self,
         cpu: C,
-        input: &Quantized,
+        input: &QuantizedActivations,
         rows: usize,
         products: &mut [f32],
     ) {
+        // Regroup the output by task, so that each task owns its rows of every token.
         let mut tokens: Vec<_> = products
             .chunks_mut(rows)
             .map(|token| token.chunks_mut(TASK_ROWS))
@@ -98,50 +108,50 @@ impl Tiles {
         for _ in 0..rows.div_ceil(TASK_ROWS) {
             parts.extend(tokens.iter_mut().filter_map(Iterator::next));
         }
+
         parts
             .par_chunks_mut(tokens.len().max(1))
             .enumerate()
             .for_each(|(task, parts)| {
                 for start in (0..parts[0].len()).step_by(TILE_ROWS) {
-                    self.multiply_tile(
-                        cpu,
-                        (task * TASK_ROWS + start) / TILE_ROWS,
-                        input,
-                        parts,
-                        start,
-                    );
+                    let index = (task * TASK_ROWS + start) / TILE_ROWS;
+                    self.multiply_tile(cpu, index, input, parts, start);
                 }
             });
     }
 
+    /// Multiplies every token by one tile. `parts` has each token's output, which is written from
+    /// the offset `start`.
     fn multiply_tile<C: Cpu>(
         &self,
         cpu: C,
         index: usize,
-        input: &Quantized,
+        input: &QuantizedActivations,
         parts: &mut [&mut [f32]],
         start: usize,
     ) {
         let tile = self.tile(index);
-        // Each group fetches its share of the next tile, so that memory and arithmetic work at the same time.
-        let next = cast_slice::<Block, u8>(self.tile(index + 1)).as_chunks().0;
-        let share = (size_of::<Block>() / 64).div_ceil(input.groups.len());
-        let mut shares = next.chunks(share * tile.len());
-        for (group, parts) in input
-            .groups
-            .iter()
-            .zip(parts.chunks_mut(input.group_tokens))
-        {
-            let ahead = shares.next().unwrap_or_default().chunks(share);
+
+        // Each group prefetches its share of the next tile, so that loading overlaps arithmetic.
+        let next_tile = cast_slice::<TileBlock, u8>(self.tile(index + 1))
+            .as_chunks()
+            .0;
+        let share = (size_of::<TileBlock>() / CACHE_LINE_BYTES).div_ceil(input.groups.len());
+        let mut shares = next_tile.chunks(share * tile.len());
+
+        let parts_by_group = parts.chunks_mut(input.group_tokens);
+        for (group, parts) in input.groups.iter().zip(parts_by_group) {
+            let prefetches = shares.next().unwrap_or_default().chunks(share);
             with_rows!(
                 parts.len(),
-                multiply_group::<C>(cpu, tile, group, ahead, parts, start)
+                multiply_group::<C>(cpu, tile, group, prefetches, parts, start)
             );
         }
     }
 }
 
-impl Block {
+impl TileBlock {
+    /// Copies one row's block from the file's layout into the tile's.
     fn set_row(&mut self, row: usize, stored: &[u8; STORED_BLOCK_BYTES]) {
         let [low, high, weights @ ..] = stored;
         self.scales[row / LANES][row % LANES] = f16::from_le_bytes([*low, *high]);
@@ -151,11 +161,12 @@ impl Block {
     }
 }
 
+/// Multiplies one group of tokens by one tile, and prefetches a chunk of lines with each block.
 fn multiply_group<C: Cpu, const TOKENS: usize>(
     cpu: C,
-    tile: &[Block],
-    group: &[InputBlock],
-    mut ahead: std::slice::Chunks<'_, [u8; 64]>,
+    tile: &[TileBlock],
+    group: &[ActivationBlock],
+    mut prefetches: std::slice::Chunks<'_, [u8; CACHE_LINE_BYTES]>,
     parts: &mut [&mut [f32]],
     start: usize,
 ) {
@@ -164,7 +175,7 @@ fn multiply_group<C: Cpu, const TOKENS: usize>(
         || {
             let mut totals = [[cpu.splat(0.0); 2]; TOKENS];
             for (block, inputs) in tile.iter().zip(group.as_chunks::<TOKENS>().0) {
-                for line in ahead.next().unwrap_or_default() {
+                for line in prefetches.next().unwrap_or_default() {
                     cpu.prefetch(line);
                 }
                 add_block(cpu, block, inputs, &mut totals);
@@ -172,9 +183,10 @@ fn multiply_group<C: Cpu, const TOKENS: usize>(
             totals
         },
     );
+
     for (part, totals) in parts.iter_mut().zip(totals) {
         let totals = totals.map(|half| cpu.to_array(half));
-        // A copy of a known length is a few stores, and one of any other is a call.
+        // A copy of a constant length compiles to a few stores, and any other to a function call.
         match &mut part[start..] {
             rows if rows.len() >= TILE_ROWS => {
                 rows[..TILE_ROWS].copy_from_slice(totals.as_flattened())
@@ -184,23 +196,26 @@ fn multiply_group<C: Cpu, const TOKENS: usize>(
     }
 }
 
+/// Adds one block's integer dot products, times the scales of both sides, to each token's totals.
 #[inline(always)]
 fn add_block<C: Cpu, const TOKENS: usize>(
     cpu: C,
-    block: &Block,
-    inputs: &[InputBlock; TOKENS],
+    block: &TileBlock,
+    inputs: &[ActivationBlock; TOKENS],
     totals: &mut [[C::Floats; 2]; TOKENS],
 ) {
-    let mut sums = [[cpu.start(0); 2]; TOKENS];
+    let mut sums = [[cpu.initial_sums(0); 2]; TOKENS];
     for (sums, input) in sums.iter_mut().zip(inputs) {
-        *sums = [cpu.start(input.excess); 2];
+        *sums = [cpu.initial_sums(input.offset_correction); 2];
     }
+
     for (step, weights) in block.weights.iter().enumerate() {
         for (sums, input) in sums.iter_mut().zip(inputs) {
             sums[0] = cpu.dot(sums[0], &weights[0], input.values[step]);
             sums[1] = cpu.dot(sums[1], &weights[1], input.values[step]);
         }
     }
+
     for half in 0..2 {
         let scales = cpu.widen(&block.scales[half]);
         for token in 0..TOKENS {
@@ -211,63 +226,71 @@ fn add_block<C: Cpu, const TOKENS: usize>(
     }
 }
 
-/// The inputs of a product, rounded to 8 bits.
-pub(crate) struct Quantized {
-    /// For each group of tokens, their first blocks, then their second, and so on.
-    groups: Vec<Vec<InputBlock>>,
+/// The input of a matrix product, quantized to 8 bits.
+pub(crate) struct QuantizedActivations {
+    /// Each group has the first block of each of its tokens, then the second of each, and so on.
+    groups: Vec<Vec<ActivationBlock>>,
+    /// The number of tokens in every group but the last, which may have fewer.
     group_tokens: usize,
 }
 
+/// [`BLOCK_COLUMNS`] activations of one token, quantized with one scale.
 #[derive(Clone, Copy, Default)]
-struct InputBlock {
-    values: [[i8; 4]; BLOCK / 4],
+struct ActivationBlock {
+    values: [[i8; 4]; BLOCK_COLUMNS / 4],
     scale: f32,
-    excess: i32,
+    /// The negative of what [`WEIGHT_OFFSET`] adds to a dot product with these values.
+    offset_correction: i32,
 }
 
-impl Quantized {
+impl QuantizedActivations {
     pub(crate) fn new<C: Cpu>(cpu: C, values: &[f32], columns: usize) -> Self {
-        let quantize = |values: &[f32]| {
+        let quantize_group = |values: &[f32]| {
             let tokens = values.len() / columns;
-            let mut group = vec![InputBlock::default(); values.len() / BLOCK];
+            let mut group = vec![ActivationBlock::default(); values.len() / BLOCK_COLUMNS];
             cpu.vectorized(
                 #[inline(always)]
                 || {
                     for (token, values) in values.chunks(columns).enumerate() {
                         for (index, values) in values.as_chunks().0.iter().enumerate() {
-                            group[index * tokens + token].set(values);
+                            group[index * tokens + token].quantize(values);
                         }
                     }
                 },
             );
             group
         };
+
         Self {
-            groups: values.par_chunks(C::ROWS * columns).map(quantize).collect(),
+            groups: values
+                .par_chunks(C::ROWS * columns)
+                .map(quantize_group)
+                .collect(),
             group_tokens: C::ROWS,
         }
     }
 }
 
-impl InputBlock {
+impl ActivationBlock {
     #[inline(always)]
-    fn set(&mut self, values: &[f32; BLOCK]) {
-        // Sizes compare as their bits do, and integers vectorize.
-        let mut largest = 0;
+    fn quantize(&mut self, values: &[f32; BLOCK_COLUMNS]) {
+        // Magnitudes compare as their bits do, and a maximum of integers vectorizes.
+        let mut max_bits = 0;
         for value in values {
-            largest = value.abs().to_bits().max(largest);
+            max_bits = value.abs().to_bits().max(max_bits);
         }
-        self.scale = f32::from_bits(largest) / 127.0;
+        self.scale = f32::from_bits(max_bits) / 127.0;
         let inverse = if self.scale.is_normal() {
             self.scale.recip()
         } else {
             0.0
         };
+
         let mut sum = 0;
         for (rounded, value) in self.values.as_flattened_mut().iter_mut().zip(values) {
-            *rounded = (value * inverse + ROUNDER).to_bits() as i8;
+            *rounded = (value * inverse + ROUNDING_BIAS).to_bits() as i8;
             sum += i32::from(*rounded);
         }
-        self.excess = -sum * i32::from(WEIGHT_OFFSET);
+        self.offset_correction = -sum * i32::from(WEIGHT_OFFSET);
     }
 }

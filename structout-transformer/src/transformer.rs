@@ -1,4 +1,4 @@
-//! A model's weights, and one pass over them for any number of conversations.
+//! A model's weights, and the forward pass over them for a batch of sequences.
 
 use std::path::Path;
 
@@ -7,162 +7,184 @@ use candle_core::{Error, Result, bail};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::cpu::{Choice, Cpu, Instructions};
+use crate::cpu::{Backend, Cpu, Instructions};
 use crate::gguf::{Gguf, key};
+use crate::kv_cache::{AttentionShape, KvCache};
 use crate::layer::Layer;
-use crate::math::Norm;
-use crate::matrix::{Input, Matrix};
-use crate::memory::{Heads, Memory};
-use crate::rotation::Rotation;
+use crate::math::RmsNorm;
+use crate::matrix::{Activations, Matrix};
+use crate::rope::Rope;
 
+/// A decoder-only transformer, with its weights in memory and the threads that run it.
 pub struct Transformer {
     embedding: Matrix,
     layers: Vec<Layer>,
-    norm: Norm,
-    /// Without one, the embedding serves.
-    output: Option<Matrix>,
-    heads: Heads,
-    rotation: Rotation,
-    context: usize,
+    output_norm: RmsNorm,
+    /// The projection to logits. A model with tied embeddings has none, and uses `embedding`.
+    lm_head: Option<Matrix>,
+    attention_shape: AttentionShape,
+    rope: Rope,
+    context_length: usize,
     instructions: Instructions,
-    /// Its threads take work from each other and sleep when there is none, so one that loses its core to another
-    /// process holds little up.
+    /// The pool's threads steal work and sleep when there is none, so one that loses its core to
+    /// another process causes little delay.
     pool: ThreadPool,
 }
 
-/// One conversation's part in a pass.
-pub struct Reading<'a> {
-    pub memory: &'a mut Memory,
-    /// The tokens after those in the memory.
+/// One sequence's part in a forward pass.
+pub struct Sequence<'a> {
+    /// The cache of the sequence's earlier tokens, which the forward pass extends.
+    pub kv_cache: &'a mut KvCache,
+    /// The new tokens, which follow those in the KV cache. There must be at least one.
     pub tokens: &'a [u32],
-    /// The indices of the tokens whose logits are wanted.
-    pub asked: &'a [usize],
+    /// The indices in `tokens` after which the next token's logits are wanted.
+    pub logit_indices: &'a [usize],
 }
 
 impl Transformer {
-    /// `content` is the header of the GGUF file at `path`. Loading fails as soon as it is no longer `wanted`.
+    /// Loads the GGUF file at `path`, whose header is `content`.
+    ///
+    /// Loading fails at the next layer once `is_cancelled` returns true.
     pub fn load(
         content: &Content,
         path: &Path,
         instructions: Instructions,
-        wanted: &(dyn Fn() -> bool + Sync),
+        is_cancelled: &(dyn Fn() -> bool + Sync),
     ) -> Result<Self> {
         let gguf = Gguf::new(content, path)?;
-        let heads = gguf.heads()?;
-        let embedding = gguf.table("token_embd")?;
-        let width = embedding.columns;
-        let count = gguf.count(key::LAYERS)?;
-        if !(1..content.tensor_infos.len()).contains(&count) {
-            bail!("its tensors do not make {count} layers");
+        let attention_shape = gguf.attention_shape()?;
+        let embedding = gguf.embedding_table("token_embd")?;
+        let hidden_size = embedding.columns;
+        let layer_count = gguf.integer(key::LAYERS)?;
+        if !(1..content.tensor_infos.len()).contains(&layer_count) {
+            bail!("its tensors do not make {layer_count} layers");
         }
-        // candle counts the physical cores, but not a container's share of them.
-        let allowed = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
-        let pool = ThreadPoolBuilder::new()
-            .num_threads(candle_core::utils::get_num_threads().min(allowed))
-            .thread_name(|index| format!("structout-{index}"))
-            .build()
-            .map_err(Error::wrap)?;
+
+        let pool = thread_pool()?;
         let load_layer = |index: usize| {
-            if !wanted() {
+            if is_cancelled() {
                 bail!("the caller stopped waiting");
             }
-            Layer::load(&gguf, index, heads, width)
+            Layer::load(&gguf, index, attention_shape, hidden_size)
         };
+        let layers: Result<Vec<Layer>> =
+            pool.install(|| (0..layer_count).into_par_iter().map(load_layer).collect());
+        let layers = layers?;
+
+        let output_norm = gguf.norm("output_norm", hidden_size)?;
+        let mut lm_head = None;
+        if gguf.has_tensor("output.weight") {
+            lm_head = Some(gguf.matrix("output", embedding.rows, hidden_size)?);
+        }
+
         Ok(Self {
-            layers: pool.install(|| {
-                (0..count)
-                    .into_par_iter()
-                    .map(load_layer)
-                    .collect::<Result<_>>()
-            })?,
-            norm: gguf.norm("output_norm", width)?,
-            output: gguf
-                .has("output.weight")
-                .then(|| gguf.matrix("output", embedding.rows, width))
-                .transpose()?,
             embedding,
-            heads,
-            rotation: gguf.rotation(heads)?,
-            context: gguf.count(key::CONTEXT)?,
+            layers,
+            output_norm,
+            lm_head,
+            attention_shape,
+            rope: gguf.rope(attention_shape.head_dim)?,
+            context_length: gguf.integer(key::CONTEXT_LENGTH)?,
             instructions,
             pool,
         })
     }
 
-    /// The most tokens in a conversation.
-    pub fn context(&self) -> usize {
-        self.context
+    /// Returns the maximum number of tokens in a sequence.
+    pub fn context_length(&self) -> usize {
+        self.context_length
     }
 
-    /// The number of tokens that the model knows.
-    pub fn vocabulary(&self) -> usize {
+    /// Returns the number of tokens that the model has embeddings for.
+    pub fn vocab_size(&self) -> usize {
         self.embedding.rows
     }
 
-    /// What a [`Memory`] takes.
-    pub fn bytes_per_token(&self) -> usize {
-        self.heads.bytes_per_token(self.layers.len())
+    /// Returns how many bytes each token takes in a [`KvCache`].
+    pub fn kv_bytes_per_token(&self) -> usize {
+        self.attention_shape.kv_bytes_per_token(self.layers.len())
     }
 
-    /// How many tokens a pass takes for about the price of one.
-    pub fn free_tokens(&self) -> usize {
-        self.instructions.free_tokens()
+    /// Returns the number of tokens up to which a forward pass is bound by memory bandwidth, and so
+    /// takes about as long as for one token.
+    pub fn memory_bound_tokens(&self) -> usize {
+        self.instructions.memory_bound_tokens()
     }
 
-    /// Adds each reading's tokens to its memory, and returns all the logits that were asked for, in order.
-    pub fn pass(&self, readings: &mut [Reading<'_>]) -> Result<Vec<Vec<f32>>> {
+    /// Runs one forward pass, which adds each sequence's new tokens to its KV cache.
+    ///
+    /// Returns the logits for every one of the sequences' `logit_indices`, in order.
+    #[doc(alias = "decode")]
+    pub fn forward(&self, sequences: &mut [Sequence<'_>]) -> Result<Vec<Vec<f32>>> {
         self.pool.install(|| match self.instructions.0 {
             #[cfg(target_arch = "x86_64")]
-            Choice::Avx512(cpu) => self.pass_on(cpu, readings),
+            Backend::Avx512(cpu) => self.forward_on(cpu, sequences),
             #[cfg(target_arch = "x86_64")]
-            Choice::AvxVnni(cpu) => self.pass_on(cpu, readings),
+            Backend::AvxVnni(cpu) => self.forward_on(cpu, sequences),
             #[cfg(target_arch = "x86_64")]
-            Choice::Avx2(cpu) => self.pass_on(cpu, readings),
-            Choice::Portable(cpu) => self.pass_on(cpu, readings),
+            Backend::Avx2(cpu) => self.forward_on(cpu, sequences),
+            Backend::Portable(cpu) => self.forward_on(cpu, sequences),
         })
     }
 
-    fn pass_on<C: Cpu>(&self, cpu: C, readings: &mut [Reading<'_>]) -> Result<Vec<Vec<f32>>> {
-        let mut state = Vec::new();
-        let mut angles = Vec::new();
-        let mut asked = Vec::new();
-        for reading in readings.iter() {
-            if reading.tokens.is_empty()
-                || reading
-                    .asked
-                    .iter()
-                    .any(|index| *index >= reading.tokens.len())
-            {
-                bail!("a reading lacks the tokens that it asks about");
-            }
-            asked.extend(reading.asked.iter().map(|index| angles.len() + index));
-            for (offset, token) in reading.tokens.iter().enumerate() {
-                self.embedding.append_row(*token, &mut state)?;
-                angles.push(self.rotation.at(reading.memory.tokens().len() + offset));
-            }
-        }
-        if readings.is_empty() {
+    fn forward_on<C: Cpu>(&self, cpu: C, sequences: &mut [Sequence<'_>]) -> Result<Vec<Vec<f32>>> {
+        if sequences.is_empty() {
             return Ok(Vec::new());
         }
 
-        let width = self.embedding.columns;
-        for (index, layer) in self.layers.iter().enumerate() {
-            layer.attend(cpu, &mut state, readings, &self.rotation, &angles)?;
-            // No later token reads what comes after the last attention.
-            if index + 1 == self.layers.len() {
-                state = asked
+        // Embed the tokens of all sequences as one batch.
+        let mut hidden_states = Vec::new();
+        let mut angles = Vec::new();
+        let mut logit_indices = Vec::new();
+        for sequence in sequences.iter() {
+            let length = sequence.tokens.len();
+            if length == 0 || sequence.logit_indices.iter().any(|index| *index >= length) {
+                bail!("a sequence lacks the tokens that it asks about");
+            }
+            let batch_start = angles.len();
+            logit_indices.extend(
+                sequence
+                    .logit_indices
                     .iter()
-                    .flat_map(|token| &state[token * width..][..width])
+                    .map(|index| batch_start + index),
+            );
+            for (offset, token) in sequence.tokens.iter().enumerate() {
+                self.embedding.append_row(*token, &mut hidden_states)?;
+                angles.push(self.rope.angles(sequence.kv_cache.tokens().len() + offset));
+            }
+        }
+
+        let hidden_size = self.embedding.columns;
+        for (index, layer) in self.layers.iter().enumerate() {
+            layer.self_attention(cpu, &mut hidden_states, sequences, &self.rope, &angles)?;
+            // After the last attention, a hidden state matters only to its own token's logits.
+            if index + 1 == self.layers.len() {
+                hidden_states = logit_indices
+                    .iter()
+                    .flat_map(|token| &hidden_states[token * hidden_size..][..hidden_size])
                     .copied()
                     .collect();
             }
-            layer.feed_forward(cpu, &mut state)?;
+            layer.feed_forward(cpu, &mut hidden_states)?;
         }
-        for reading in readings {
-            reading.memory.extend(reading.tokens);
+        for sequence in sequences {
+            sequence.kv_cache.commit(sequence.tokens);
         }
-        let output = self.output.as_ref().unwrap_or(&self.embedding);
-        let logits = output.multiply(cpu, &Input::new(self.norm.apply(&state)))?;
-        Ok(logits.chunks(output.rows).map(<[f32]>::to_vec).collect())
+
+        let lm_head = self.lm_head.as_ref().unwrap_or(&self.embedding);
+        let normalized = Activations::new(self.output_norm.apply(&hidden_states));
+        let logits = lm_head.multiply(cpu, &normalized)?;
+        Ok(logits.chunks(lm_head.rows).map(<[f32]>::to_vec).collect())
     }
+}
+
+/// Starts a thread for each physical core that the process may use.
+fn thread_pool() -> Result<ThreadPool> {
+    // candle counts the physical cores, but not a container's share of them.
+    let allowed = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
+    ThreadPoolBuilder::new()
+        .num_threads(candle_core::utils::get_num_threads().min(allowed))
+        .thread_name(|index| format!("structout-{index}"))
+        .build()
+        .map_err(Error::wrap)
 }

@@ -1,4 +1,5 @@
-//! The few vector operations that the kernels are written in, and the choice among their implementations.
+//! The SIMD operations that the kernels are written in, and the choice of an instruction set for
+//! them at run time.
 
 mod portable;
 #[cfg(target_arch = "x86_64")]
@@ -10,41 +11,51 @@ pub(crate) use self::portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use self::x86::{Avx2, Avx512};
 
+/// The number of 32-bit values in a vector.
 pub(crate) const LANES: usize = 16;
-/// What a weight is stored above its value, because x86 multiplies unsigned bytes by signed ones.
+/// The offset that makes a stored weight unsigned, because x86 multiplies unsigned bytes by signed
+/// ones.
 pub(crate) const WEIGHT_OFFSET: u8 = 128;
 
-/// A value of this type proves that the CPU has its instructions.
+/// SIMD operations in one instruction set. Holding a value proves that the CPU has that set.
 pub(crate) trait Cpu: Copy + Send + Sync {
+    /// A vector of [`LANES`] `f32` values.
     type Floats: Copy;
+    /// A vector of [`LANES`] `i32` accumulators.
     type Sums: Copy;
     /// How many rows a kernel works on at once, which is as many as the registers hold.
     const ROWS: usize;
 
-    /// Compiles `work` with these instructions. It and all that it calls have to be `#[inline(always)]`.
+    /// Runs `work`, compiled for this instruction set. The closure and all that it calls have to be
+    /// `#[inline(always)]`.
     fn vectorized<T>(self, work: impl FnOnce() -> T) -> T;
 
+    /// Returns a vector with `value` in every lane.
     fn splat(self, value: f32) -> Self::Floats;
+    /// Converts `f16` values to `f32`.
     fn widen(self, values: &[f16; LANES]) -> Self::Floats;
     fn to_array(self, floats: Self::Floats) -> [f32; LANES];
     fn mul(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn mul_add(self, a: Self::Floats, b: Self::Floats, sum: Self::Floats) -> Self::Floats;
 
-    /// The start of a sum. `excess` is what [`WEIGHT_OFFSET`] would add to it, negated.
-    fn start(self, excess: i32) -> Self::Sums;
-    /// Adds the product of four inputs and four weights to each lane.
+    /// Returns the accumulators that a dot product starts from. `offset_correction` cancels what
+    /// [`WEIGHT_OFFSET`] adds, and an implementation that removes the offset itself ignores it.
+    fn initial_sums(self, offset_correction: i32) -> Self::Sums;
+    /// Adds to each lane the dot product of its four weights and the four inputs.
     fn dot(self, sums: Self::Sums, weights: &[[u8; 4]; LANES], inputs: [i8; 4]) -> Self::Sums;
     fn to_floats(self, sums: Self::Sums) -> Self::Floats;
 
+    /// Hints that a cache line will be read soon.
     fn prefetch(self, _line: &[u8; 64]) {}
 }
 
-/// Vector instructions that this CPU has.
+/// A SIMD instruction set that this CPU has.
 #[derive(Clone, Copy)]
-pub struct Instructions(pub(crate) Choice);
+pub struct Instructions(pub(crate) Backend);
 
+/// The implementations of [`Cpu`].
 #[derive(Clone, Copy)]
-pub(crate) enum Choice {
+pub(crate) enum Backend {
     #[cfg(target_arch = "x86_64")]
     Avx512(Avx512),
     #[cfg(target_arch = "x86_64")]
@@ -55,18 +66,18 @@ pub(crate) enum Choice {
 }
 
 impl Instructions {
-    /// All that this CPU can run, the fastest first.
+    /// Returns every instruction set that this CPU can run, the fastest first.
     pub fn available() -> Vec<Self> {
-        let choices = [
+        let backends = [
             #[cfg(target_arch = "x86_64")]
-            Avx512::detect().map(Choice::Avx512),
+            Avx512::detect().map(Backend::Avx512),
             #[cfg(target_arch = "x86_64")]
-            Avx2::detect().map(Choice::AvxVnni),
+            Avx2::detect().map(Backend::AvxVnni),
             #[cfg(target_arch = "x86_64")]
-            Avx2::detect().map(Choice::Avx2),
-            Some(Choice::Portable(Portable)),
+            Avx2::detect().map(Backend::Avx2),
+            Some(Backend::Portable(Portable)),
         ];
-        choices.into_iter().flatten().map(Self).collect()
+        backends.into_iter().flatten().map(Self).collect()
     }
 
     pub fn fastest() -> Self {
@@ -76,25 +87,26 @@ impl Instructions {
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Choice::Avx512(_) => "AVX-512 VNNI",
+            Backend::Avx512(_) => "AVX-512 VNNI",
             #[cfg(target_arch = "x86_64")]
-            Choice::AvxVnni(_) => "AVX-VNNI",
+            Backend::AvxVnni(_) => "AVX-VNNI",
             #[cfg(target_arch = "x86_64")]
-            Choice::Avx2(_) => "AVX2",
-            Choice::Portable(_) => "portable",
+            Backend::Avx2(_) => "AVX2",
+            Backend::Portable(_) => "portable",
         }
     }
 
-    /// About how many tokens can be multiplied in the time that the weights take to come from memory.
-    pub(crate) fn free_tokens(self) -> usize {
+    /// Returns about how many tokens can be multiplied in the time that the weights take to come
+    /// from memory.
+    pub(crate) fn memory_bound_tokens(self) -> usize {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Choice::Avx512(_) => 12,
+            Backend::Avx512(_) => 12,
             #[cfg(target_arch = "x86_64")]
-            Choice::AvxVnni(_) => 6,
+            Backend::AvxVnni(_) => 6,
             #[cfg(target_arch = "x86_64")]
-            Choice::Avx2(_) => 4,
-            Choice::Portable(_) => 1,
+            Backend::Avx2(_) => 4,
+            Backend::Portable(_) => 1,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The vector operations as plain loops, for any CPU.
+//! The SIMD operations as plain loops, for any CPU.
 
 use std::array;
 
@@ -6,6 +6,7 @@ use half::f16;
 
 use super::{Cpu, LANES, WEIGHT_OFFSET};
 
+/// The fallback that needs no special instructions.
 #[derive(Clone, Copy)]
 pub(crate) struct Portable;
 
@@ -23,13 +24,15 @@ impl Cpu for Portable {
         [value; LANES]
     }
 
-    /// Moves the bits into place and corrects the exponent, which vectorizes where `f16::to_f32` does not.
+    /// Moves the bits into place and corrects the exponent, which vectorizes where `f16::to_f32`
+    /// does not.
     #[inline(always)]
     fn widen(self, values: &[f16; LANES]) -> Self::Floats {
-        const EXPONENTS_APART: f32 = (1_u128 << 112) as f32;
+        // The exponent biases of `f32` and `f16` are 127 and 15.
+        const EXPONENT_REBIAS: f32 = (1_u128 << 112) as f32;
         array::from_fn(|lane| {
             let bits = u32::from(values[lane].to_bits());
-            f32::from_bits((bits & 0x8000) << 16 | (bits & 0x7fff) << 13) * EXPONENTS_APART
+            f32::from_bits((bits & 0x8000) << 16 | (bits & 0x7fff) << 13) * EXPONENT_REBIAS
         })
     }
 
@@ -49,7 +52,7 @@ impl Cpu for Portable {
     }
 
     #[inline(always)]
-    fn start(self, _excess: i32) -> Self::Sums {
+    fn initial_sums(self, _offset_correction: i32) -> Self::Sums {
         [0; LANES]
     }
 

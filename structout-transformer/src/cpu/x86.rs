@@ -1,7 +1,7 @@
-//! The vector operations in x86's instructions.
+//! The SIMD operations in AVX-512 and AVX2.
 //!
-//! Each `unsafe` block here only runs instructions that `detect` found before it made `self`. None uses a pointer
-//! but `prefetch`, which reads nothing.
+//! Each `unsafe` block here only runs instructions that `detect` found before it made `self`. Only
+//! `prefetch` uses a pointer, and it reads nothing.
 #![allow(
     unsafe_code,
     reason = "instructions that are chosen at run time cannot be called from safe code"
@@ -18,6 +18,7 @@ use half::f16;
 
 use super::{Cpu, LANES, WEIGHT_OFFSET};
 
+/// AVX-512 with the 8-bit dot products of VNNI.
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(());
 
@@ -69,8 +70,8 @@ impl Cpu for Avx512 {
     }
 
     #[inline(always)]
-    fn start(self, excess: i32) -> __m512i {
-        unsafe { _mm512_set1_epi32(excess) }
+    fn initial_sums(self, offset_correction: i32) -> __m512i {
+        unsafe { _mm512_set1_epi32(offset_correction) }
     }
 
     #[inline(always)]
@@ -89,7 +90,7 @@ impl Cpu for Avx512 {
     }
 }
 
-/// With or without the dot products of AVX-VNNI. Two registers make one vector.
+/// AVX2, with or without the dot products of AVX-VNNI. Two registers make one vector.
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2<const VNNI: bool>(());
 
@@ -102,13 +103,16 @@ impl<const VNNI: bool> Avx2<VNNI> {
         found.then_some(Self(()))
     }
 
+    /// Computes [`Cpu::dot`] for one of a vector's two registers.
     #[inline(always)]
     fn half_dot(self, sums: __m256i, weights: __m256i, inputs: __m256i) -> __m256i {
         unsafe {
             if VNNI {
                 return _mm256_dpbusd_avx_epi32(sums, weights, inputs);
             }
-            // Offset weights would overflow 16 bits, so their signs move to the inputs.
+
+            // Products of offset weights would overflow 16 bits. So the offset is removed, and the
+            // weights' signs move to the inputs.
             let weights = _mm256_xor_si256(weights, _mm256_set1_epi8(WEIGHT_OFFSET as i8));
             let pairs =
                 _mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(inputs, weights));
@@ -166,8 +170,8 @@ impl<const VNNI: bool> Cpu for Avx2<VNNI> {
     }
 
     #[inline(always)]
-    fn start(self, excess: i32) -> Self::Sums {
-        unsafe { [_mm256_set1_epi32(if VNNI { excess } else { 0 }); 2] }
+    fn initial_sums(self, offset_correction: i32) -> Self::Sums {
+        unsafe { [_mm256_set1_epi32(if VNNI { offset_correction } else { 0 }); 2] }
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use candle_core::quantized::{GgmlDType, QTensor};
 use serde_json::{Value, json};
 use structout_runtime::ErrorKind;
 use structout_runtime::model::{Failure, Reply};
-use structout_transformer::{Instructions, Memory, Reading, Transformer};
+use structout_transformer::{Instructions, KvCache, Sequence, Transformer};
 
 use super::fixture::{self, isolated};
 use super::{client, text_request};
@@ -177,17 +177,17 @@ fn rewrite(
 
 fn load(path: &Path, instructions: Instructions) -> Transformer {
     let content = Content::read(&mut File::open(path).unwrap()).unwrap();
-    Transformer::load(&content, path, instructions, &|| true).unwrap()
+    Transformer::load(&content, path, instructions, &|| false).unwrap()
 }
 
 /// The logits after each of `tokens`, read in one pass.
 fn logits(transformer: &Transformer, tokens: &[u32]) -> Vec<Vec<f32>> {
-    let asked: Vec<usize> = (0..tokens.len()).collect();
+    let logit_indices: Vec<usize> = (0..tokens.len()).collect();
     transformer
-        .pass(&mut [Reading {
-            memory: &mut Memory::default(),
+        .forward(&mut [Sequence {
+            kv_cache: &mut KvCache::default(),
             tokens,
-            asked: &asked,
+            logit_indices: &logit_indices,
         }])
         .unwrap()
 }
@@ -274,38 +274,38 @@ async fn logits_do_not_depend_on_how_tokens_are_read() {
     for instructions in Instructions::available().repeat(5) {
         let transformer = load(&path, instructions);
         let prefix = &case.prompt()[..random.usize(1..70)];
-        let mut shared = Memory::default();
+        let mut shared = KvCache::default();
         transformer
-            .pass(&mut [Reading {
-                memory: &mut shared,
+            .forward(&mut [Sequence {
+                kv_cache: &mut shared,
                 tokens: prefix,
-                asked: &[],
+                logit_indices: &[],
             }])
             .unwrap();
-        let mut memories = [shared.clone(), shared.clone(), shared];
+        let mut kv_caches = [shared.clone(), shared.clone(), shared];
         for _ in 0..6 {
             let steps = [(); 3].map(|()| {
                 (0..random.usize(1..15))
                     .map(|_| random.u32(..256))
                     .collect::<Vec<_>>()
             });
-            let asked = steps.each_ref().map(|step| [step.len() - 1]);
-            let mut readings = Vec::new();
-            for (index, memory) in memories.iter_mut().enumerate() {
-                readings.push(Reading {
-                    memory,
+            let logit_indices = steps.each_ref().map(|step| [step.len() - 1]);
+            let mut sequences = Vec::new();
+            for (index, kv_cache) in kv_caches.iter_mut().enumerate() {
+                sequences.push(Sequence {
+                    kv_cache,
                     tokens: &steps[index],
-                    asked: &asked[index],
+                    logit_indices: &logit_indices[index],
                 });
             }
-            let together = transformer.pass(&mut readings).unwrap();
-            for (memory, together) in memories.iter_mut().zip(together) {
+            let together = transformer.forward(&mut sequences).unwrap();
+            for (kv_cache, together) in kv_caches.iter_mut().zip(together) {
                 assert!(
-                    logits(&transformer, memory.tokens()).pop() == Some(together),
+                    logits(&transformer, kv_cache.tokens()).pop() == Some(together),
                     "{}",
                     instructions.name()
                 );
-                memory.truncate(memory.tokens().len().saturating_sub(random.usize(..6)));
+                kv_cache.truncate(kv_cache.tokens().len().saturating_sub(random.usize(..6)));
             }
         }
     }
