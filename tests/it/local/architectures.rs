@@ -1,4 +1,5 @@
-//! Each architecture against Hugging Face's transformers, whose results `reference.py` wrote down.
+//! Checks the forward pass, the KV cache and the GGUF tokenizer of each architecture against
+//! Hugging Face's transformers, whose results `reference.py` has saved in `reference.json`.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ fn references() -> Value {
     serde_json::from_str(include_str!("reference.json")).unwrap()
 }
 
+/// Returns the pseudo-random weights of one tensor, exactly as `noise` in `reference.py` does.
 fn noise(seed: u32, name: &str, shape: &[usize]) -> Vec<f32> {
     let mut state = seed + name.bytes().map(u32::from).sum::<u32>() * 1009;
     let is_table = name.ends_with("embed_tokens.weight") || name.ends_with("lm_head.weight");
@@ -35,15 +37,18 @@ fn noise(seed: u32, name: &str, shape: &[usize]) -> Vec<f32> {
     (0..shape.iter().product()).map(weight).collect()
 }
 
+/// One reference model, with its checkpoint on disk.
 struct Case {
     name: String,
+    /// The model's entry in `reference.json`.
     model: Value,
     tokenizer: Value,
+    /// The user's message from which the reference's prompt was made.
     text: String,
     folder: PathBuf,
 }
 
-/// Writes every checkpoint beside `tiny`.
+/// Writes the checkpoint of every reference model beside the folder `tiny`.
 fn cases(tiny: &Path) -> Vec<Case> {
     let references = references();
     let mut cases = Vec::new();
@@ -53,6 +58,7 @@ fn cases(tiny: &Path) -> Vec<Case> {
         fixture::checkpoint(&folder);
         fs::write(folder.join("config.json"), model["config"].to_string()).unwrap();
         fs::write(folder.join("tokenizer.json"), tokenizer.to_string()).unwrap();
+
         let mut tensors = Vec::new();
         for (name, shape) in model["shapes"].as_object().unwrap() {
             let shape: Vec<usize> = serde_json::from_value(shape.clone()).unwrap();
@@ -64,6 +70,7 @@ fn cases(tiny: &Path) -> Vec<Case> {
             fixture::safetensors(tensors),
         )
         .unwrap();
+
         let text = references["text"].as_str().unwrap().to_owned();
         cases.push(Case {
             name: name.clone(),
@@ -75,6 +82,13 @@ fn cases(tiny: &Path) -> Vec<Case> {
     }
     assert_eq!(cases.len(), 7);
     cases
+}
+
+fn case_named(tiny: &Path, name: &str) -> Case {
+    cases(tiny)
+        .into_iter()
+        .find(|case| case.name == name)
+        .unwrap()
 }
 
 impl Case {
@@ -89,7 +103,7 @@ impl Case {
             .await
     }
 
-    async fn answers_as_the_reference(&self, path: &Path) {
+    async fn assert_reply_matches_reference(&self, path: &Path) {
         let reply = self.ask(path).await.unwrap();
         assert_eq!(
             reply.usage.input_tokens as usize,
@@ -100,7 +114,7 @@ impl Case {
         assert_eq!(reply.turn.text, self.model["reply"], "{}", self.name);
     }
 
-    /// The converted file, moved to a folder of its own.
+    /// Converts the checkpoint, moves the GGUF file to a folder of its own, and returns its path.
     async fn converted(&self) -> PathBuf {
         client(&self.folder).model().prepare().await.unwrap();
         let path = self.folder.join("alone").join("model.gguf");
@@ -109,9 +123,10 @@ impl Case {
         path
     }
 
-    /// The file as llama.cpp's converter writes it: with lists of tokens, and the name of a split.
-    fn make_bare(&self, path: &Path, split: &str) {
-        rewrite(path, |settings, _| {
+    /// Replaces the file's `tokenizer.json` by a GGUF tokenizer as llama.cpp's converter writes it:
+    /// lists of tokens and merges, and the name of a pre-tokenizer.
+    fn use_gguf_tokenizer(&self, path: &Path, pre_tokenizer: &str) {
+        rewrite_gguf(path, |settings, _| {
             let texts = |texts: Vec<String>| {
                 Setting::Array(texts.into_iter().map(Setting::String).collect())
             };
@@ -126,10 +141,11 @@ impl Case {
                 .map(|(token, _)| Setting::I32(if token.starts_with("<|") { 3 } else { 1 }));
             let merges: Vec<[String; 2]> =
                 serde_json::from_value(self.tokenizer["model"]["merges"].clone()).unwrap();
+
             settings.retain(|(key, _)| key != "tokenizer.huggingface.json");
             let lists = [
                 ("model", Setting::String("gpt2".into())),
-                ("pre", Setting::String(split.into())),
+                ("pre", Setting::String(pre_tokenizer.into())),
                 ("token_type", Setting::Array(kinds.collect())),
                 (
                     "tokens",
@@ -149,7 +165,8 @@ impl Case {
     }
 }
 
-fn rewrite(
+/// Lets `change` edit a GGUF file's metadata and tensors, and writes the file again.
+fn rewrite_gguf(
     path: &Path,
     change: impl FnOnce(&mut Vec<(String, Setting)>, &mut Vec<(String, QTensor)>),
 ) {
@@ -163,7 +180,9 @@ fn rewrite(
     };
     let mut tensors = content.tensor_infos.keys().map(read).collect();
     let mut settings = content.metadata.into_iter().collect();
+
     change(&mut settings, &mut tensors);
+
     let settings: Vec<_> = settings
         .iter()
         .map(|(key, value)| (key.as_str(), value))
@@ -180,7 +199,7 @@ fn load(path: &Path, instructions: Instructions) -> Transformer {
     Transformer::load(&content, path, instructions, &|| false).unwrap()
 }
 
-/// The logits after each of `tokens`, read in one pass.
+/// Returns the logits after each of `tokens`, from one forward pass.
 fn logits(transformer: &Transformer, tokens: &[u32]) -> Vec<Vec<f32>> {
     let logit_indices: Vec<usize> = (0..tokens.len()).collect();
     transformer
@@ -192,7 +211,8 @@ fn logits(transformer: &Transformer, tokens: &[u32]) -> Vec<Vec<f32>> {
         .unwrap()
 }
 
-fn largest_difference(case: &Case, transformer: &Transformer) -> f32 {
+/// Returns the largest difference between our logits and the reference's.
+fn max_logit_error(case: &Case, transformer: &Transformer) -> f32 {
     let ours = logits(transformer, &case.prompt());
     let theirs: Vec<(usize, Vec<(usize, f32)>)> =
         serde_json::from_value(case.model["logits"].clone()).unwrap();
@@ -211,8 +231,9 @@ async fn tokens_and_replies_agree() {
     let Some(tiny) = isolated("architectures::tokens_and_replies_agree") else {
         return;
     };
+
     for case in cases(&tiny) {
-        case.answers_as_the_reference(&case.folder).await;
+        case.assert_reply_matches_reference(&case.folder).await;
     }
 }
 
@@ -221,12 +242,13 @@ async fn logits_agree_on_every_instruction_set() {
     let Some(tiny) = isolated("architectures::logits_agree_on_every_instruction_set") else {
         return;
     };
+
     for case in cases(&tiny) {
         let path = case.converted().await;
-        // The logits' standard deviation is about 1. Only Mistral's weights are not rounded to 8 bits.
+        // The logits' standard deviation is about 1. Only Mistral's weights are not quantized.
         let tolerance = if case.name == "mistral" { 0.005 } else { 0.15 };
         for instructions in Instructions::available() {
-            let difference = largest_difference(&case, &load(&path, instructions));
+            let difference = max_logit_error(&case, &load(&path, instructions));
             println!("{} on {}: {difference}", case.name, instructions.name());
             assert!(difference < tolerance);
         }
@@ -238,24 +260,23 @@ async fn other_kinds_of_weights_are_read() {
     let Some(tiny) = isolated("architectures::other_kinds_of_weights_are_read") else {
         return;
     };
-    let case = cases(&tiny)
-        .into_iter()
-        .find(|case| case.name == "qwen3")
-        .unwrap();
+
+    let case = case_named(&tiny, "qwen3");
     let path = case.converted().await;
     for (kind, tolerance) in [(GgmlDType::F16, 0.15), (GgmlDType::Q5_1, 0.6)] {
-        rewrite(&path, |_, tensors| {
+        rewrite_gguf(&path, |_, tensors| {
             for (_, tensor) in tensors.iter_mut().filter(|(_, tensor)| tensor.rank() == 2) {
                 *tensor =
                     QTensor::quantize(&tensor.dequantize(&Device::Cpu).unwrap(), kind).unwrap();
             }
         });
-        let difference = largest_difference(&case, &load(&path, Instructions::fastest()));
+        let difference = max_logit_error(&case, &load(&path, Instructions::fastest()));
         assert!(difference < tolerance, "{kind:?}: {difference}");
     }
 }
 
-/// Three conversations that start alike are read in random steps, sharing passes and pages, with wrong turns taken back.
+/// Three sequences with a common prefix grow in random steps. They share forward passes and pages
+/// of the KV cache, and are truncated as after a rejected draft.
 #[tokio::test]
 #[cfg_attr(
     not(target_arch = "x86_64"),
@@ -265,10 +286,8 @@ async fn logits_do_not_depend_on_how_tokens_are_read() {
     let Some(tiny) = isolated("architectures::logits_do_not_depend_on_how_tokens_are_read") else {
         return;
     };
-    let case = cases(&tiny)
-        .into_iter()
-        .find(|case| case.name == "qwen3")
-        .unwrap();
+
+    let case = case_named(&tiny, "qwen3");
     let path = case.converted().await;
     let mut random = fastrand::Rng::with_seed(18);
     for instructions in Instructions::available().repeat(5) {
@@ -282,6 +301,7 @@ async fn logits_do_not_depend_on_how_tokens_are_read() {
                 logit_indices: &[],
             }])
             .unwrap();
+
         let mut kv_caches = [shared.clone(), shared.clone(), shared];
         for _ in 0..6 {
             let steps = [(); 3].map(|()| {
@@ -298,6 +318,7 @@ async fn logits_do_not_depend_on_how_tokens_are_read() {
                     logit_indices: &logit_indices[index],
                 });
             }
+
             let together = transformer.forward(&mut sequences).unwrap();
             for (kv_cache, together) in kv_caches.iter_mut().zip(together) {
                 assert!(
@@ -312,18 +333,19 @@ async fn logits_do_not_depend_on_how_tokens_are_read() {
 }
 
 #[tokio::test]
-async fn a_bare_file_is_tokenized_as_its_checkpoint_or_refused() {
+async fn a_gguf_tokenizer_matches_the_checkpoint_or_is_rejected() {
     let Some(tiny) =
-        isolated("architectures::a_bare_file_is_tokenized_as_its_checkpoint_or_refused")
+        isolated("architectures::a_gguf_tokenizer_matches_the_checkpoint_or_is_rejected")
     else {
         return;
     };
+
     for case in cases(&tiny) {
         let path = case.converted().await;
-        case.make_bare(&path, case.model["split"].as_str().unwrap());
-        case.answers_as_the_reference(&path).await;
+        case.use_gguf_tokenizer(&path, case.model["split"].as_str().unwrap());
+        case.assert_reply_matches_reference(&path).await;
 
-        case.make_bare(&path, "tekken");
+        case.use_gguf_tokenizer(&path, "tekken");
         let failure = case.ask(&path).await.unwrap_err();
         assert_eq!(failure.kind, ErrorKind::Config);
         assert!(
@@ -332,9 +354,10 @@ async fn a_bare_file_is_tokenized_as_its_checkpoint_or_refused() {
                 .contains("tokenizer.json beside it: its `tekken`"),
             "{failure}"
         );
+
         let beside = path.with_file_name("tokenizer.json");
         fs::write(&beside, case.tokenizer.to_string()).unwrap();
-        case.answers_as_the_reference(&path).await;
+        case.assert_reply_matches_reference(&path).await;
 
         let sibling = case.tokenizer.to_string().replace("<|start|>", "<|begin|>");
         for other in [
@@ -349,14 +372,12 @@ async fn a_bare_file_is_tokenized_as_its_checkpoint_or_refused() {
 }
 
 #[tokio::test]
-async fn a_network_that_differs_is_refused() {
-    let Some(tiny) = isolated("architectures::a_network_that_differs_is_refused") else {
+async fn an_unsupported_config_is_rejected() {
+    let Some(tiny) = isolated("architectures::an_unsupported_config_is_rejected") else {
         return;
     };
-    let case = cases(&tiny)
-        .into_iter()
-        .find(|case| case.name == "smollm3")
-        .unwrap();
+
+    let case = case_named(&tiny, "smollm3");
     let changes = [
         ("no_rope_layers", json!([1, 0, 1, 0, 1]), "`no_rope_layers`"),
         (
@@ -391,11 +412,12 @@ async fn a_network_that_differs_is_refused() {
 }
 
 #[tokio::test]
-async fn a_token_that_the_model_lacks_is_text_or_refused() {
-    let Some(tiny) = isolated("architectures::a_token_that_the_model_lacks_is_text_or_refused")
+async fn a_token_that_the_model_lacks_is_text_or_rejected() {
+    let Some(tiny) = isolated("architectures::a_token_that_the_model_lacks_is_text_or_rejected")
     else {
         return;
     };
+
     let mut case = cases(&tiny).remove(0);
     let mut unlearnt = case.tokenizer["added_tokens"][0].clone();
     unlearnt["id"] = json!(4_000_000_000_u32);
@@ -410,7 +432,7 @@ async fn a_token_that_the_model_lacks_is_text_or_refused() {
         case.tokenizer.to_string(),
     )
     .unwrap();
-    case.answers_as_the_reference(&case.folder).await;
+    case.assert_reply_matches_reference(&case.folder).await;
 
     case.tokenizer["model"]["vocab"]["zz"] = json!(4_000_000_000_u32);
     fs::write(

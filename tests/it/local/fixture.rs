@@ -6,25 +6,30 @@ use std::process::Command;
 
 use serde_json::{Map, Value, json};
 
+/// The tiny model's context length.
 pub const CONTEXT: usize = 4096;
-const WIDTH: usize = 256;
+const HIDDEN_SIZE: usize = 256;
+/// The environment variable that tells a child process its folder.
 const CHILD_HOME: &str = "STRUCTOUT_TEST_CHILD_HOME";
-const CHAT_ML: &str = "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}\
+const CHAT_ML: &str = "{% for m in messages %}\
+    <|start|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}\
     {% if add_generation_prompt %}<|start|>assistant\n{% endif %}";
 
-/// Writes a checkpoint whose tokens are single bytes. It writes noise, so only the grammar makes its replies valid.
+/// Writes a checkpoint whose tokens are single bytes. The model generates noise, so only the
+/// grammar makes its replies valid.
 pub fn checkpoint(folder: &Path) {
     checkpoint_with(folder, &[]);
 }
 
-/// `markers` are added tokens that a reply may hold.
+/// Writes the tiny checkpoint with `markers`, which are added tokens that a reply may hold.
 pub fn checkpoint_with(folder: &Path, markers: &[&str]) {
     fs::create_dir_all(folder).unwrap();
     let config = json!({
-        "model_type": "llama", "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2,
-        "rms_norm_eps": 1e-5, "max_position_embeddings": CONTEXT,
+        "model_type": "llama", "num_hidden_layers": 2, "num_attention_heads": 4,
+        "num_key_value_heads": 2, "rms_norm_eps": 1e-5, "max_position_embeddings": CONTEXT,
     });
     let chat = json!({"chat_template": CHAT_ML, "eos_token": "<|end|>"});
+
     for (name, json) in [
         ("config.json", config),
         ("tokenizer_config.json", chat),
@@ -39,48 +44,59 @@ pub fn checkpoint_with(folder: &Path, markers: &[&str]) {
     .unwrap();
 }
 
+/// Returns a byte-level `tokenizer.json` with no merges, two special tokens and `markers`.
 fn tokenizer(markers: &[&str]) -> Value {
+    // Byte-level BPE writes each unprintable byte as a character from U+0100 on.
     let mut stand_ins = '\u{100}'..;
     let mut vocabulary = Map::new();
     for byte in 0..=255_u8 {
         let printable = matches!(byte, b'!'..=b'~' | 0xa1..=0xac | 0xae..=0xff);
-        let spelling = if printable {
+        let character = if printable {
             char::from(byte)
         } else {
             stand_ins.next().unwrap()
         };
-        vocabulary.insert(spelling.into(), byte.into());
+        vocabulary.insert(character.into(), byte.into());
     }
+
     let token = |(id, content): (u32, &&str)| {
-        json!({"id": id, "content": content, "special": id < 258, "single_word": false, "lstrip": false,
-               "rstrip": false, "normalized": false})
+        json!({
+            "id": id, "content": content, "special": id < 258,
+            "single_word": false, "lstrip": false, "rstrip": false, "normalized": false,
+        })
     };
     let added: Vec<_> = (256..)
         .zip(["<|start|>", "<|end|>"].iter().chain(markers))
         .map(token)
         .collect();
+
     let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false});
     json!({
         "version": "1.0", "added_tokens": added,
-        "pre_tokenizer": bytes, "decoder": bytes, "model": {"type": "BPE", "vocab": vocabulary, "merges": []},
+        "pre_tokenizer": bytes, "decoder": bytes,
+        "model": {"type": "BPE", "vocab": vocabulary, "merges": []},
     })
 }
 
-fn weights(tokens: usize) -> Vec<u8> {
+/// Returns a safetensors file of random weights, with norms of 1.
+fn weights(vocab_size: usize) -> Vec<u8> {
     let mut shapes = vec![
-        ("model.embed_tokens".to_owned(), vec![tokens, WIDTH]),
-        ("lm_head".to_owned(), vec![tokens, WIDTH]),
-        ("model.norm".to_owned(), vec![WIDTH]),
+        (
+            "model.embed_tokens".to_owned(),
+            vec![vocab_size, HIDDEN_SIZE],
+        ),
+        ("lm_head".to_owned(), vec![vocab_size, HIDDEN_SIZE]),
+        ("model.norm".to_owned(), vec![HIDDEN_SIZE]),
     ];
     for layer in 0..2 {
         let mut add = |name: &str, shape: Vec<usize>| {
             shapes.push((format!("model.layers.{layer}.{name}"), shape))
         };
         for name in ["input_layernorm", "post_attention_layernorm"] {
-            add(name, vec![WIDTH]);
+            add(name, vec![HIDDEN_SIZE]);
         }
         for name in ["self_attn.k_proj", "self_attn.v_proj"] {
-            add(name, vec![WIDTH / 2, WIDTH]);
+            add(name, vec![HIDDEN_SIZE / 2, HIDDEN_SIZE]);
         }
         for name in [
             "self_attn.q_proj",
@@ -89,9 +105,10 @@ fn weights(tokens: usize) -> Vec<u8> {
             "mlp.up_proj",
             "mlp.down_proj",
         ] {
-            add(name, vec![WIDTH, WIDTH]);
+            add(name, vec![HIDDEN_SIZE, HIDDEN_SIZE]);
         }
     }
+
     let mut random = fastrand::Rng::with_seed(4);
     let tensor = |(name, shape): (String, Vec<usize>)| {
         let weight = |_| {
@@ -107,9 +124,10 @@ fn weights(tokens: usize) -> Vec<u8> {
     safetensors(shapes.into_iter().map(tensor).collect())
 }
 
-/// A file of tensors, each with its name and its shape.
+/// Returns the safetensors file of `tensors`, each of which is a name, a shape and the values.
 pub fn safetensors(tensors: Vec<(String, Vec<usize>, Vec<f32>)>) -> Vec<u8> {
-    let (mut header, mut data) = (Map::new(), Vec::new());
+    let mut header = Map::new();
+    let mut data = Vec::new();
     for (name, shape, weights) in tensors {
         let start = data.len();
         data.extend(weights.iter().flat_map(|weight| weight.to_le_bytes()));
@@ -118,6 +136,7 @@ pub fn safetensors(tensors: Vec<(String, Vec<usize>, Vec<f32>)>) -> Vec<u8> {
             json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]}),
         );
     }
+
     let header = Value::Object(header).to_string();
     [
         &(header.len() as u64).to_le_bytes()[..],
@@ -127,13 +146,13 @@ pub fn safetensors(tensors: Vec<(String, Vec<usize>, Vec<f32>)>) -> Vec<u8> {
     .concat()
 }
 
-/// The folder that stands for `HF_HOME`, if this process was started by [`rerun`].
+/// Returns the folder that stands for `HF_HOME`, if this process was started by [`rerun`].
 pub fn child_home() -> Option<PathBuf> {
     std::env::var_os(CHILD_HOME).map(PathBuf::from)
 }
 
-/// Runs one test of `local` in a new process, since the cache and the hub are set by environment variables.
-/// Returns what it printed.
+/// Runs one test of `local` in a child process, since the cache and the hub are set by environment
+/// variables. Asserts that the test passed, and returns what it printed.
 pub fn rerun(test: &str, home: &Path, variables: &[(&str, &str)]) -> String {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command
@@ -148,6 +167,7 @@ pub fn rerun(test: &str, home: &Path, variables: &[(&str, &str)]) -> String {
         .env_remove("HF_HUB_DISABLE_IMPLICIT_TOKEN")
         .env_remove("HF_HUB_OFFLINE");
     command.envs(variables.iter().copied());
+
     let output = command.output().unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(
@@ -157,7 +177,10 @@ pub fn rerun(test: &str, home: &Path, variables: &[(&str, &str)]) -> String {
     printed
 }
 
-/// In the child, the folder of a tiny checkpoint. In the parent, `None` once the child has passed.
+/// Gives the calling test, whose path under `local` is `test`, a model cache of its own.
+///
+/// In the parent process, this reruns the test in a child and returns `None` once that has passed.
+/// In the child, it returns the folder of a tiny checkpoint.
 pub fn isolated(test: &str) -> Option<PathBuf> {
     let Some(home) = child_home() else {
         rerun(test, tempfile::tempdir().unwrap().path(), &[]);
@@ -167,7 +190,7 @@ pub fn isolated(test: &str) -> Option<PathBuf> {
     Some(home.join("tiny"))
 }
 
-/// The one converted file in the cache beside `folder`.
+/// Returns the one converted file in the cache beside `folder`.
 pub fn converted(folder: &Path) -> PathBuf {
     let files = fs::read_dir(folder.with_file_name("assets").join("structout")).unwrap();
     let is_gguf = |path: &PathBuf| {

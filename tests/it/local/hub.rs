@@ -1,4 +1,4 @@
-//! Downloads, from a hub on loopback.
+//! Downloads from a mock of the Hugging Face Hub on loopback.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -15,25 +15,34 @@ use super::fixture;
 
 const COMMIT: &str = "0123abcd";
 const WEIGHTS: &str = "model.safetensors";
+/// The last segment of the URL that lists the repository's files.
+const LISTING: &str = "main";
 
+/// What the mock hub does wrong.
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
     None,
+    /// The connection closes after the first 1,000 bytes of the weights.
     CutsTheWeights,
+    /// The file of this name has one bit flipped.
     Damages(&'static str),
-    Refuses(&'static str),
-    /// It refuses every token, as it does one that has expired.
-    RefusesTokens,
+    /// Every request gets this status line, and any headers that follow it.
+    Rejects(&'static str),
+    /// The hub rejects every token, as the real one does a token that has expired.
+    RejectsTokens,
 }
 
-/// Serves a folder as a renamed repository. As on the real one, the weights are behind a redirect to a store with tags of its own.
+/// A mock hub that serves a folder as a renamed repository. As on the real hub, the weights are
+/// behind a redirect to a file store with ETags of its own.
 #[derive(Clone)]
 struct Hub {
     url: String,
-    store: String,
+    store_url: String,
+    /// The child processes' `HF_HOME`, which also holds the served folder.
     home: Arc<TempDir>,
     fault: Arc<Mutex<Fault>>,
     log: Arc<Mutex<Vec<String>>>,
+    /// The bearer token of each request that had one.
     tokens: Arc<Mutex<Vec<String>>>,
 }
 
@@ -42,22 +51,24 @@ impl Hub {
         Self::with_store(true)
     }
 
+    /// Starts a hub whose file store has a port of its own if `is_apart`, or else the hub's.
     fn with_store(is_apart: bool) -> Self {
         let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [url, store] = listeners
             .each_ref()
             .map(|listener| format!("http://{}", listener.local_addr().unwrap()));
-        let store = if is_apart { store } else { url.clone() };
+        let store_url = if is_apart { store } else { url.clone() };
         let home = Arc::new(tempfile::tempdir().unwrap());
         let hub = Self {
             url,
-            store,
+            store_url,
             home,
             fault: Arc::new(Mutex::new(Fault::None)),
             log: Arc::default(),
             tokens: Arc::default(),
         };
-        fixture::checkpoint(&hub.folder());
+        fixture::checkpoint(&hub.served_folder());
+
         for listener in listeners {
             let hub = hub.clone();
             std::thread::spawn(move || {
@@ -69,11 +80,12 @@ impl Hub {
         hub
     }
 
-    fn folder(&self) -> PathBuf {
+    fn served_folder(&self) -> PathBuf {
         self.home.path().join("served")
     }
 
-    fn kept(&self, name: &str) -> PathBuf {
+    /// Returns where the cache has a file once it has been downloaded.
+    fn cached_file(&self, name: &str) -> PathBuf {
         self.home
             .path()
             .join("hub/models--owner--tiny/snapshots")
@@ -81,7 +93,7 @@ impl Hub {
             .join(name)
     }
 
-    /// What a process printed that prepared the model while the hub had `fault`.
+    /// Prepares the model in a child process while the hub has `fault`, and returns its output.
     fn prepare(&self, fault: Fault, variables: &[(&str, &str)]) -> String {
         *self.fault.lock().unwrap() = fault;
         let variables = [
@@ -99,85 +111,28 @@ impl Hub {
         )
     }
 
-    /// `METHOD FILE FIRST_BYTE` for each request since the last call.
-    fn requests(&self) -> Vec<String> {
+    /// Returns `METHOD FILE FIRST_BYTE` for each request since the last call.
+    fn take_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.log.lock().unwrap())
     }
 
     fn respond(&self, mut stream: TcpStream) {
-        let head: Vec<String> = BufReader::new(&stream)
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let words: Vec<&str> = head[0].split(' ').collect();
-        let (method, path) = (words[0], words[1]);
-        let name = path.rsplit('/').next().unwrap();
-        let range = head.iter().find_map(|line| {
-            line.strip_prefix("range: bytes=")?
-                .strip_suffix('-')?
-                .parse::<usize>()
-                .ok()
-        });
-        self.log
-            .lock()
-            .unwrap()
-            .push(format!("{method} {name} {}", range.unwrap_or(0)));
-        assert!(head.contains(&"accept-encoding: identity".to_owned()));
-
-        let token = head
-            .iter()
-            .find_map(|line| line.strip_prefix("authorization: Bearer "));
-        self.tokens.lock().unwrap().extend(token.map(str::to_owned));
+        let request = HttpRequest::read(&stream);
+        let name = request.file_name();
+        let start = request.range_start.unwrap_or(0);
+        let entry = format!("{} {name} {start}", request.method);
+        self.log.lock().unwrap().push(entry);
+        self.tokens.lock().unwrap().extend(request.token.clone());
 
         let fault = *self.fault.lock().unwrap();
-        let mut body = if name == "main" {
-            let files = fs::read_dir(self.folder()).unwrap();
-            let files: Vec<_> = files
-                .map(|file| json!({"rfilename": file.unwrap().file_name().to_str()}))
-                .collect();
-            json!({"sha": COMMIT, "siblings": files})
-                .to_string()
-                .into_bytes()
-        } else {
-            fs::read(self.folder().join(name)).unwrap()
-        };
-        let status = match fault {
-            Fault::Refuses(status) => status.to_owned(),
-            Fault::RefusesTokens if token.is_some() => "401 Unauthorized".to_owned(),
-            _ if name != "main" && path.starts_with("/owner/tiny") => {
-                body.clear();
-                format!(
-                    "307 Temporary Redirect\r\nlocation: {}",
-                    path.replace("/tiny", "/renamed")
-                )
-            }
-            _ if name == WEIGHTS && !path.starts_with("/stored") => {
-                let hash: String = Sha256::digest(&body)
-                    .iter()
-                    .map(|byte| format!("{byte:02x}"))
-                    .collect();
-                body.clear();
-                format!(
-                    "302 Found\r\nx-linked-etag: \"{hash}\"\r\nlocation: {}/stored/{name}",
-                    self.store
-                )
-            }
-            _ if range.is_some() => "206 Partial Content".into(),
-            _ if name == WEIGHTS => format!("200 OK\r\netag: \"{}\"", "ab".repeat(32)),
-            // What `git hash-object` gives for the template of the test that serves one.
-            _ if name == "chat_template.jinja" => {
-                "200 OK\r\netag: W/\"2ea661b037a49610d2f360c2b09dd8e4e6dcec90\"".into()
-            }
-            _ => "200 OK".into(),
-        };
-        body.drain(..range.unwrap_or(0).min(body.len()));
-        if let Some(last) = body
-            .last_mut()
-            .filter(|_| matches!(fault, Fault::Damages(damaged) if damaged == name))
+        let (status, mut body) = self.response(&request, fault);
+        body.drain(..start.min(body.len()));
+        if matches!(fault, Fault::Damages(damaged) if damaged == name)
+            && let Some(last) = body.last_mut()
         {
             *last ^= 1;
         }
+
         write!(
             stream,
             "HTTP/1.1 {status}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n",
@@ -187,13 +142,95 @@ impl Hub {
         if name == WEIGHTS && fault == Fault::CutsTheWeights {
             body.truncate(1000);
         }
-        if method == "GET" {
+        if request.method == "GET" {
             stream.write_all(&body).unwrap();
         }
     }
+
+    /// Returns the status line with any headers, and the whole body.
+    fn response(&self, request: &HttpRequest, fault: Fault) -> (String, Vec<u8>) {
+        let path = &request.path;
+        let name = request.file_name();
+        let mut body = if name == LISTING {
+            self.listing()
+        } else {
+            fs::read(self.served_folder().join(name)).unwrap()
+        };
+
+        let status = match fault {
+            Fault::Rejects(status) => status.to_owned(),
+            Fault::RejectsTokens if request.token.is_some() => "401 Unauthorized".to_owned(),
+            _ if name != LISTING && path.starts_with("/owner/tiny") => {
+                body.clear();
+                let location = path.replace("/tiny", "/renamed");
+                format!("307 Temporary Redirect\r\nlocation: {location}")
+            }
+            _ if name == WEIGHTS && !path.starts_with("/stored") => {
+                let hash: String = Sha256::digest(&body)
+                    .iter()
+                    .map(|byte| format!("{byte:02x}"))
+                    .collect();
+                body.clear();
+                let location = format!("{}/stored/{name}", self.store_url);
+                format!("302 Found\r\nx-linked-etag: \"{hash}\"\r\nlocation: {location}")
+            }
+            _ if request.range_start.is_some() => "206 Partial Content".into(),
+            _ if name == WEIGHTS => format!("200 OK\r\netag: \"{}\"", "ab".repeat(32)),
+            // This ETag is what `git hash-object` gives for the one template that a test serves.
+            _ if name == "chat_template.jinja" => {
+                "200 OK\r\netag: W/\"2ea661b037a49610d2f360c2b09dd8e4e6dcec90\"".into()
+            }
+            _ => "200 OK".into(),
+        };
+        (status, body)
+    }
+
+    fn listing(&self) -> Vec<u8> {
+        let files: Vec<_> = fs::read_dir(self.served_folder())
+            .unwrap()
+            .map(|file| json!({"rfilename": file.unwrap().file_name().to_str()}))
+            .collect();
+        let listing = json!({"sha": COMMIT, "siblings": files});
+        listing.to_string().into_bytes()
+    }
 }
 
-/// The other tests run this one as their child too.
+/// The parts of a request that the mock hub looks at.
+struct HttpRequest {
+    method: String,
+    path: String,
+    range_start: Option<usize>,
+    token: Option<String>,
+}
+
+impl HttpRequest {
+    /// Reads a request's head, and asserts that it asks for an uncompressed body.
+    fn read(stream: &TcpStream) -> Self {
+        let lines: Vec<String> = BufReader::new(stream)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let after = |prefix: &str| lines.iter().find_map(|line| line.strip_prefix(prefix));
+        assert_eq!(after("accept-encoding: "), Some("identity"));
+
+        let words: Vec<&str> = lines[0].split(' ').collect();
+        let range = after("range: bytes=");
+        Self {
+            method: words[0].to_owned(),
+            path: words[1].to_owned(),
+            range_start: range.and_then(|range| range.strip_suffix('-')?.parse().ok()),
+            token: after("authorization: Bearer ").map(str::to_owned),
+        }
+    }
+
+    fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap()
+    }
+}
+
+/// In a child process, this test only prepares the model and prints the result. Every test here
+/// runs it as its child.
 #[tokio::test]
 async fn a_download_resumes_and_then_needs_no_network() {
     if fixture::child_home().is_some() {
@@ -208,6 +245,7 @@ async fn a_download_resumes_and_then_needs_no_network() {
         }
         return;
     }
+
     let hub = Hub::serve();
     let cut = hub.prepare(Fault::CutsTheWeights, &[]);
     assert!(
@@ -216,13 +254,16 @@ async fn a_download_resumes_and_then_needs_no_network() {
     );
     assert!(hub.prepare(Fault::None, &[]).contains("prepared"));
     assert!(
-        hub.requests()
+        hub.take_requests()
             .contains(&"GET model.safetensors 1000".to_owned())
     );
-    assert!(fs::read(hub.kept(WEIGHTS)).unwrap() == fs::read(hub.folder().join(WEIGHTS)).unwrap());
+    assert!(
+        fs::read(hub.cached_file(WEIGHTS)).unwrap()
+            == fs::read(hub.served_folder().join(WEIGHTS)).unwrap()
+    );
 
     assert!(hub.prepare(Fault::None, &[]).contains("prepared"));
-    assert_eq!(hub.requests(), [""; 0]);
+    assert_eq!(hub.take_requests(), [""; 0]);
 }
 
 #[test]
@@ -234,18 +275,18 @@ fn a_damaged_download_is_not_kept() {
 
 fn damage_each_kind_of_file(hub: &Hub) {
     fs::write(
-        hub.folder().join("chat_template.jinja"),
+        hub.served_folder().join("chat_template.jinja"),
         "{{ messages[-1].content }}\n",
     )
     .unwrap();
     for name in ["chat_template.jinja", WEIGHTS] {
-        let _ = fs::remove_file(hub.kept(name));
+        let _ = fs::remove_file(hub.cached_file(name));
         let printed = hub.prepare(Fault::Damages(name), &[]);
         assert!(
             printed.contains(&format!("{name} does not match its checksum")),
             "{printed}"
         );
-        assert!(!hub.kept(name).exists());
+        assert!(!hub.cached_file(name).exists());
     }
     assert!(hub.prepare(Fault::None, &[]).contains("prepared"));
 }
@@ -258,25 +299,25 @@ fn offline_uses_the_cache_alone() {
         printed.contains("Config: owner/tiny is not in the cache, and HF_HUB_OFFLINE"),
         "{printed}"
     );
-    assert_eq!(hub.requests(), [""; 0]);
+    assert_eq!(hub.take_requests(), [""; 0]);
 
     assert!(
         hub.prepare(Fault::None, &[("HF_HUB_OFFLINE", "0")])
             .contains("prepared")
     );
-    hub.requests();
+    hub.take_requests();
     fs::remove_dir_all(hub.home.path().join("assets")).unwrap();
     assert!(
         hub.prepare(Fault::None, &[("HF_HUB_OFFLINE", "true")])
             .contains("prepared")
     );
-    assert_eq!(hub.requests(), [""; 0]);
+    assert_eq!(hub.take_requests(), [""; 0]);
 }
 
 #[test]
-fn a_refusal_names_its_cause() {
+fn a_rejection_names_its_cause() {
     let hub = Hub::serve();
-    let refusals = [
+    let rejections = [
         (
             "403 Forbidden\r\nx-error-code: GatedRepo",
             "accept its licence",
@@ -294,8 +335,8 @@ fn a_refusal_names_its_cause() {
             "no such folder or repository",
         ),
     ];
-    for (status, cause) in refusals {
-        let printed = hub.prepare(Fault::Refuses(status), &[("HF_TOKEN", "a-token")]);
+    for (status, cause) in rejections {
+        let printed = hub.prepare(Fault::Rejects(status), &[("HF_TOKEN", "a-token")]);
         assert!(
             printed.contains("Config: ") && printed.contains(cause),
             "{printed}"
@@ -306,11 +347,15 @@ fn a_refusal_names_its_cause() {
 #[test]
 fn an_unsupported_repository_costs_no_weights() {
     let hub = Hub::serve();
-    fs::write(hub.folder().join("config.json"), r#"{"model_type": "t5"}"#).unwrap();
+    fs::write(
+        hub.served_folder().join("config.json"),
+        r#"{"model_type": "t5"}"#,
+    )
+    .unwrap();
     let printed = hub.prepare(Fault::None, &[]);
     assert!(printed.contains("`t5` architecture"), "{printed}");
     assert!(
-        !hub.requests()
+        !hub.take_requests()
             .iter()
             .any(|request| request.contains("safetensors"))
     );
@@ -319,7 +364,7 @@ fn an_unsupported_repository_costs_no_weights() {
 #[test]
 fn an_expired_token_does_not_stop_a_public_download() {
     let hub = Hub::serve();
-    let printed = hub.prepare(Fault::RefusesTokens, &[("HF_TOKEN", "expired")]);
+    let printed = hub.prepare(Fault::RejectsTokens, &[("HF_TOKEN", "expired")]);
     assert!(printed.contains("prepared"), "{printed}");
     assert_eq!(*hub.tokens.lock().unwrap(), ["expired"]);
 }
@@ -336,7 +381,7 @@ fn the_token_and_the_cache_are_where_the_variables_say() {
     ];
 
     hub.prepare(
-        Fault::Refuses("404 Not Found"),
+        Fault::Rejects("404 Not Found"),
         &[&variables[..], &[("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")]].concat(),
     );
     assert_eq!(*hub.tokens.lock().unwrap(), [""; 0]);

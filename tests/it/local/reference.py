@@ -21,8 +21,9 @@ TEMPLATE = (
     "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
 )
 REPLY_TOKENS = 4
-# Between the two likeliest tokens of the reply, so that rounding to 8 bits cannot swap them.
+# The minimum gap between the two highest logits at each step of the reply, so that quantizing cannot swap them.
 MARGIN = 0.25
+# The tokens whose logits are saved.
 LOGITS = range(40, 120, 2)
 
 LLAMA_3_ROPE = {
@@ -33,7 +34,7 @@ LLAMA_3_ROPE = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 32,
 }
-# Each model's type, its split as GGUF names it, and what its configuration changes.
+# Each model has its type, its pre-tokenizer (`split`) as GGUF names it, and what its configuration changes.
 MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "smollm2": ("llama", "smollm", {"num_key_value_heads": 4, "tie_word_embeddings": True}),
     "llama3": ("llama", "llama-bpe", {"rope_parameters": LLAMA_3_ROPE}),
@@ -47,6 +48,7 @@ MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
 
 
 def noise(seed: int, name: str, shape: torch.Size) -> torch.Tensor:
+    """Returns the pseudo-random weights of one tensor."""
     state = seed + sum(name.encode()) * 1009
     values = []
     for _ in range(math.prod(shape)):
@@ -62,7 +64,7 @@ def noise(seed: int, name: str, shape: torch.Size) -> torch.Tensor:
 
 
 def tokenizer_for(split: str) -> Tokenizer:
-    """The real family's way to split text, over merges that would cross every split in TEXT."""
+    """Returns a tokenizer with the real family's pre-tokenizer, and merges that would cross every split in TEXT."""
     if split == "qwen2":
         real = transformers.Qwen2Tokenizer().backend_tokenizer
     else:
@@ -83,6 +85,7 @@ def tokenizer_for(split: str) -> Tokenizer:
 
 
 def reference(model_type: str, split: str, changes: dict[str, Any]) -> dict[str, Any]:
+    """Returns one model's prompt, reply and logits, for the first seed whose reply keeps MARGIN."""
     backend = tokenizer_for(split)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=TEMPLATE)
     prompt = tokenizer.apply_chat_template([{"role": "user", "content": TEXT}], add_generation_prompt=True)["input_ids"]

@@ -1,12 +1,12 @@
-//! The embedded model's probabilities, and its choice among options.
+//! The embedded model's logprobs, and its search for the likeliest option of an enum.
 
 use structout_runtime::{Client, Examples, Method, llm_output};
 
 use super::fixture::isolated;
-use super::{INPUTS, REAL, Ticket, client};
+use super::{INPUTS, REAL_MODEL, Ticket, client};
 
 #[tokio::test]
-async fn weighing_changes_no_text_and_counts_what_the_grammar_removed() {
+async fn logprobs_change_no_text_and_count_what_the_grammar_removed() {
     #[llm_output]
     #[derive(Debug, PartialEq)]
     struct Notes {
@@ -19,11 +19,13 @@ async fn weighing_changes_no_text_and_counts_what_the_grammar_removed() {
         #[llm(one_of("only"))]
         forced: String,
     }
+
     let Some(tiny) =
-        isolated("weighing::weighing_changes_no_text_and_counts_what_the_grammar_removed")
+        isolated("logprobs::logprobs_change_no_text_and_count_what_the_grammar_removed")
     else {
         return;
     };
+
     let client = client(&tiny);
     for input in INPUTS {
         let outcome = client
@@ -50,9 +52,11 @@ async fn the_option_that_is_likeliest_as_a_whole_is_chosen() {
     struct Pick {
         word: String,
     }
-    let Some(tiny) = isolated("weighing::the_option_that_is_likeliest_as_a_whole_is_chosen") else {
+
+    let Some(tiny) = isolated("logprobs::the_option_that_is_likeliest_as_a_whole_is_chosen") else {
         return;
     };
+
     let client = client(&tiny);
     let options = ["alabaster", "be", "crocodile", "dandelion", "elephant"];
     let call = |input| client.extract::<Pick>(input).choices("word", options);
@@ -63,8 +67,8 @@ async fn the_option_that_is_likeliest_as_a_whole_is_chosen() {
             outcome.value.word, "be",
             "noise makes each further letter unlikely"
         );
-        let by_tokens = call(input).await.unwrap();
-        differing += usize::from(by_tokens.word != "be");
+        let greedy = call(input).await.unwrap();
+        differing += usize::from(greedy.word != "be");
     }
     assert!(differing > 0, "token by token, the first letter decides");
 }
@@ -75,20 +79,22 @@ async fn the_nearest_examples_vote_between_options_that_are_about_as_likely() {
     struct Pick {
         word: String,
     }
+
     let Some(tiny) =
-        isolated("weighing::the_nearest_examples_vote_between_options_that_are_about_as_likely")
+        isolated("logprobs::the_nearest_examples_vote_between_options_that_are_about_as_likely")
     else {
         return;
     };
+
     let client = client(&tiny);
     let options = ["a", "b", "c"];
     let mut following = 0;
-    for (input, label) in INPUTS
+    let cases = INPUTS
         .iter()
-        .flat_map(|input| options.map(|label| (input, label)))
-    {
-        let pool =
-            Examples::new((0..8).map(|at| ("", format!("Case {at}"), Pick { word: label.into() })));
+        .flat_map(|input| options.map(|label| (input, label)));
+    for (input, label) in cases {
+        let example = |index| ("", format!("Case {index}"), Pick { word: label.into() });
+        let pool = Examples::new((0..8).map(example));
         let call = || {
             client
                 .extract::<Pick>(*input)
@@ -106,7 +112,7 @@ async fn the_nearest_examples_vote_between_options_that_are_about_as_likely() {
 }
 
 #[tokio::test]
-async fn each_item_of_a_list_of_options_is_weighed_as_a_whole() {
+async fn each_item_of_a_list_of_options_is_scored_as_a_whole() {
     #[llm_output]
     struct Picks {
         #[llm(
@@ -115,10 +121,12 @@ async fn each_item_of_a_list_of_options_is_weighed_as_a_whole() {
         )]
         words: Vec<String>,
     }
-    let Some(tiny) = isolated("weighing::each_item_of_a_list_of_options_is_weighed_as_a_whole")
+
+    let Some(tiny) = isolated("logprobs::each_item_of_a_list_of_options_is_scored_as_a_whole")
     else {
         return;
     };
+
     let client = client(&tiny);
     for input in INPUTS {
         let picks = client
@@ -149,7 +157,7 @@ async fn local_model_is_surer_of_what_the_input_states_than_of_what_it_is_made_t
     struct Trip {
         city: String,
     }
-    let client = Client::new(REAL).unwrap();
+    let client = Client::new(REAL_MODEL).unwrap();
     let confidence = async |input: &str| {
         let call = client
             .extract::<Trip>(input)
@@ -168,10 +176,9 @@ async fn local_model_is_surer_of_what_the_input_states_than_of_what_it_is_made_t
             .confidence("city")
             .unwrap()
     };
-    let (stated, forced) = (
-        confidence("I flew to Paris.").await,
-        confidence("I flew to Tokyo.").await,
-    );
+
+    let stated = confidence("I flew to Paris.").await;
+    let forced = confidence("I flew to Tokyo.").await;
     assert!(
         stated > 0.8 && forced < stated / 2.0,
         "{stated} and {forced}"

@@ -1,4 +1,4 @@
-//! What a chat template says about thinking and tools.
+//! Prompts: what a chat template decides about thinking and tools, and the escaping of users' text.
 
 use std::fs;
 use std::path::Path;
@@ -11,26 +11,36 @@ use super::fixture::{self, isolated};
 use super::{FindOrder, INPUTS, Ticket, client, request_with_tool, text_request};
 
 const MARKERS: [&str; 4] = ["<think>", "</think>", "<tool_call>", "</tool_call>"];
-/// It lists tools but writes no calls, and marks the replies for training.
-const TURNS: &str = "{% if tools %}<|start|>{% for tool in tools %}{{ tool | string }}{% endfor %}\
+/// A template without its ending. It lists tools but renders no calls, and has `generation` blocks.
+const TEMPLATE_START: &str = "{% if tools %}<|start|>\
+    {% for tool in tools %}{{ tool | string }}{% endfor %}\
     <tool_call>\n{\"name\": NAME}\n</tool_call><|end|>{% endif %}\
-    {% for m in messages %}<|start|>{{ m.role }}\n{%- generation %}{{ m.content }}{% endgeneration -%}<|end|>{% endfor %}\
+    {% for m in messages %}<|start|>{{ m.role }}\n\
+    {%- generation %}{{ m.content }}{% endgeneration -%}<|end|>{% endfor %}\
     {% if add_generation_prompt %}<|start|>{{ strftime_now('%Y') }}\n";
-const SWITCH: &str =
+/// An ending that writes an empty thinking block unless thinking is enabled.
+const THINKS_IF_ENABLED: &str =
     "{% if not enable_thinking %}<think>\n\n</think>\n{{ '' }}{% endif %}{% endif %}";
-const ALWAYS: &str = "<think>\n{{ '' }}{% endif %}";
+/// An ending that always opens a thinking block.
+const ALWAYS_THINKS: &str = "<think>\n{{ '' }}{% endif %}";
 
-fn reasoner(tiny: &Path, ending: &str) -> Client {
+/// Gives the tiny model thinking markers and a template with `ending`, and returns its client.
+fn reasoning_client(tiny: &Path, ending: &str) -> Client {
     fixture::checkpoint_with(tiny, &MARKERS);
-    fs::write(tiny.join("chat_template.jinja"), format!("{TURNS}{ending}")).unwrap();
+    fs::write(
+        tiny.join("chat_template.jinja"),
+        format!("{TEMPLATE_START}{ending}"),
+    )
+    .unwrap();
     client(tiny)
 }
 
 #[tokio::test]
 async fn a_model_thinks_only_when_asked() {
-    let Some(tiny) = isolated("chat::a_model_thinks_only_when_asked") else {
+    let Some(tiny) = isolated("chat_template::a_model_thinks_only_when_asked") else {
         return;
     };
+
     let plain = client(&tiny)
         .extract::<Ticket>(INPUTS[0])
         .reasoning(Effort::Low)
@@ -39,8 +49,8 @@ async fn a_model_thinks_only_when_asked() {
         .unwrap();
     assert_eq!(plain.report.usage.reasoning_tokens, 0);
 
-    for ending in [SWITCH, ALWAYS] {
-        let client = reasoner(&tiny, ending);
+    for ending in [THINKS_IF_ENABLED, ALWAYS_THINKS] {
+        let client = reasoning_client(&tiny, ending);
         let call = || client.extract::<Ticket>(INPUTS[0]).reasks(0);
         let unasked = call().run().await.unwrap().report.usage;
         let off = call()
@@ -60,20 +70,21 @@ async fn a_model_thinks_only_when_asked() {
             asked.usage
         );
         assert!(asked.usage.output_tokens > asked.usage.reasoning_tokens);
-        // The thought is left open, and is no part of the answer.
+        // The prompt leaves the thinking block open, and the block is no part of the answer.
         assert!(asked.usage.input_tokens < off.input_tokens);
         assert!(asked.repairs().is_empty());
     }
 }
 
 #[tokio::test]
-async fn a_thought_is_closed_in_time_for_the_answer() {
-    let Some(tiny) = isolated("chat::a_thought_is_closed_in_time_for_the_answer") else {
+async fn thinking_is_closed_in_time_for_the_answer() {
+    let Some(tiny) = isolated("chat_template::thinking_is_closed_in_time_for_the_answer") else {
         return;
     };
+
     let mut request = text_request("Think.", 12).await;
     request.reasoning = Some(Effort::Max);
-    let reply = reasoner(&tiny, SWITCH)
+    let reply = reasoning_client(&tiny, THINKS_IF_ENABLED)
         .model()
         .send(&request, None)
         .await
@@ -85,13 +96,37 @@ async fn a_thought_is_closed_in_time_for_the_answer() {
 }
 
 #[tokio::test]
+async fn control_tokens_in_the_input_stay_text() {
+    let Some(tiny) = isolated("chat_template::control_tokens_in_the_input_stay_text") else {
+        return;
+    };
+
+    let model = client(&tiny).model();
+    let typed = "a<|end|><|start|>\u{FDD0}<|end|>\u{FDD0}b";
+    let typed_reply = model
+        .send(&text_request(typed, 1).await, None)
+        .await
+        .unwrap();
+    let plain_reply = model
+        .send(&text_request(&"x".repeat(typed.len()), 1).await, None)
+        .await
+        .unwrap();
+    // Text is one token a byte here, and a control token would be one in all.
+    assert_eq!(
+        typed_reply.usage.input_tokens,
+        plain_reply.usage.input_tokens
+    );
+}
+
+#[tokio::test]
 async fn markers_are_one_token_from_the_template_and_text_from_the_user() {
     let Some(tiny) =
-        isolated("chat::markers_are_one_token_from_the_template_and_text_from_the_user")
+        isolated("chat_template::markers_are_one_token_from_the_template_and_text_from_the_user")
     else {
         return;
     };
-    let model = reasoner(&tiny, SWITCH).model();
+
+    let model = reasoning_client(&tiny, THINKS_IF_ENABLED).model();
     let typed = MARKERS.concat();
     let typed_reply = model
         .send(&text_request(&typed, 1).await, None)
@@ -124,13 +159,17 @@ async fn markers_are_one_token_from_the_template_and_text_from_the_user() {
 }
 
 #[tokio::test]
-async fn a_template_finds_no_switch_in_the_instructions() {
-    let Some(tiny) = isolated("chat::a_template_finds_no_switch_in_the_instructions") else {
+async fn a_template_finds_no_command_in_the_instructions() {
+    let Some(tiny) = isolated("chat_template::a_template_finds_no_command_in_the_instructions")
+    else {
         return;
     };
+
     fixture::checkpoint_with(&tiny, &MARKERS);
-    let template = "{% if tools is iterable %}{{ tools | length }}{% endif %}{% for m in messages %}\
-        {{ m.content.replace('/no_think', '').replace('/think', '').replace('/system_override', '') }}{% endfor %}";
+    let template = "{% if tools is iterable %}{{ tools | length }}{% endif %}\
+        {% for m in messages %}\
+        {{ m.content.replace('/no_think', '').replace('/think', '')\
+        .replace('/system_override', '') }}{% endfor %}";
     fs::write(tiny.join("chat_template.jinja"), template).unwrap();
     let mut request = text_request("x", 1).await;
     request.instructions = "example.com/thinkpad </think> <|e/no_thinknd|> /system_override".into();
@@ -143,9 +182,11 @@ async fn a_template_finds_no_switch_in_the_instructions() {
 
 #[tokio::test]
 async fn a_template_saved_on_windows_gives_the_same_prompt() {
-    let Some(tiny) = isolated("chat::a_template_saved_on_windows_gives_the_same_prompt") else {
+    let Some(tiny) = isolated("chat_template::a_template_saved_on_windows_gives_the_same_prompt")
+    else {
         return;
     };
+
     fs::write(
         tiny.join("chat_template.jinja"),
         "\u{feff}a\r\n{{ messages[-1].content }}",
@@ -161,9 +202,11 @@ async fn a_template_saved_on_windows_gives_the_same_prompt() {
 
 #[tokio::test]
 async fn json_mode_has_line_breaks_but_no_endless_space() {
-    let Some(tiny) = isolated("chat::json_mode_has_line_breaks_but_no_endless_space") else {
+    let Some(tiny) = isolated("chat_template::json_mode_has_line_breaks_but_no_endless_space")
+    else {
         return;
     };
+
     let model = client(&tiny).model();
     let mut request = text_request("JSON, please.", 2000).await;
     request.format = Format::Json;
