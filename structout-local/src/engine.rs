@@ -14,7 +14,7 @@ use structout_core::model::{ErrorKind, Failure};
 use structout_transformer::{Instructions, Transformer};
 
 use crate::cancel::Cancellation;
-use crate::error::OrFailure;
+use crate::error::{OrFailure, gguf_header_error_kind, open_error_kind, transformer_error_kind};
 use crate::grammar::unenforceable;
 use crate::loading::checkpoint::ChatConfig;
 use crate::loading::config::unsupported;
@@ -38,8 +38,9 @@ impl Engine {
     /// Loads the GGUF file at `path`.
     pub(crate) fn load(path: &Path, cancellation: &Cancellation) -> Result<Self, Failure> {
         let context = format!("cannot read {} as a GGUF model", path.display());
-        let file = File::open(path).or_config(&context)?;
-        let content = Content::read(&mut BufReader::new(&file)).or_config(&context)?;
+        let file = File::open(path).or_classify(open_error_kind, &context)?;
+        let content = Content::read(&mut BufReader::new(&file))
+            .or_classify(gguf_header_error_kind, &context)?;
         if let Some(feature) = structout_transformer::unsupported_feature(&content) {
             return Err(unsupported(&feature));
         }
@@ -50,12 +51,12 @@ impl Engine {
             "loading the embedded model"
         );
         let is_cancelled = || cancellation.is_cancelled();
-        let transformer =
-            Transformer::load(&content, path, instructions, &is_cancelled).or_config(&context)?;
+        let transformer = Transformer::load(&content, path, instructions, &is_cancelled)
+            .or_classify(transformer_error_kind, &context)?;
 
         let mut vocabulary = Vocabulary::load(&content, path, transformer.vocab_size())?;
         let template_source = match content.metadata.get(chat_template::GGUF_KEY) {
-            Some(source) => source.to_string().or_config(&context)?.clone(),
+            Some(source) => source.to_string().or_storage(&context)?.clone(),
             None => ChatConfig::read(path.parent().unwrap_or(path))?
                 .template
                 .ok_or_else(chat_template::missing)?,

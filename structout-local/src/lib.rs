@@ -22,7 +22,9 @@ mod scheduler;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use structout_core::model::{BoxFuture, Failure, Forcing, Model, Profile, Reply, Request, Sink};
+use structout_core::model::{
+    BoxFuture, ErrorKind, Failure, Forcing, Model, Profile, Reply, Request, Sink,
+};
 use structout_core::schema::Dialect;
 use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 use tokio::task::{JoinError, spawn_blocking};
@@ -94,7 +96,7 @@ impl Local {
             }
         }
         // The scheduler dropped the job without ending it, which only a panic does.
-        Err(Failure::config(CRASHED))
+        Err(Failure::new(ErrorKind::Internal, CRASHED))
     }
 }
 
@@ -148,5 +150,5 @@ impl Model for Local {
 }
 
 fn crashed(error: JoinError) -> Failure {
-    Failure::config(format!("{CRASHED}: {error}")).caused_by(error)
+    Failure::new(ErrorKind::Internal, format!("{CRASHED}: {error}")).caused_by(error)
 }

@@ -2,7 +2,7 @@
 //! tensor against the shape that it must have.
 
 use std::fs::File;
-use std::io::{Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
 use std::path::Path;
 
 use candle_core::quantized::gguf_file::{Content, TensorInfo, Value};
@@ -14,7 +14,7 @@ use crate::kv_cache::AttentionShape;
 use crate::math::RmsNorm;
 use crate::matrix::{Matrix, Weights};
 use crate::rope::Rope;
-use crate::tiles::{BLOCK_COLUMNS, STORED_BLOCK_BYTES, Tiles};
+use crate::tiles::Tiles;
 
 /// The base of the RoPE frequencies (`rope_theta`) in a model that names none.
 pub const DEFAULT_ROPE_BASE: f32 = 10_000.0;
@@ -192,12 +192,27 @@ impl<'a> Gguf<'a> {
         Ok(info)
     }
 
+    /// Opens the file at the start of a tensor. A file that ends before the tensor does is an I/O
+    /// error, by which callers tell a damaged file from an unsupported one.
+    fn open_at(&self, info: &TensorInfo) -> io::Result<File> {
+        let mut file = File::open(self.path)?;
+        let start = self.content.tensor_data_offset.saturating_add(info.offset);
+        let blocks = info.shape.elem_count() / info.ggml_dtype.block_size();
+        let bytes = blocks as u64 * info.ggml_dtype.type_size() as u64;
+        if start.saturating_add(bytes) > file.metadata()?.len() {
+            return Err(io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                "the file is cut short",
+            ));
+        }
+
+        file.seek(SeekFrom::Start(start))?;
+        Ok(file)
+    }
+
     fn read(&self, info: &TensorInfo) -> Result<QTensor> {
-        info.read(
-            &mut File::open(self.path)?,
-            self.content.tensor_data_offset,
-            &Device::Cpu,
-        )
+        let mut file = self.open_at(info)?;
+        info.read(&mut file, self.content.tensor_data_offset, &Device::Cpu)
     }
 
     fn vector(&self, tensor: &str, length: usize) -> Result<Vec<f32>> {
@@ -246,7 +261,7 @@ impl<'a> Gguf<'a> {
 
         // On ARM, candle's kernel uses dot-product instructions and ours does not.
         let weights = if info.ggml_dtype == GgmlDType::Q8_0 && !cfg!(target_arch = "aarch64") {
-            Weights::Tiles(self.tiles(info, rows, columns)?)
+            Weights::Tiles(Tiles::read(&mut self.open_at(info)?, rows, columns)?)
         } else {
             Weights::Candle(to_candle(self.read(info)?)?)
         };
@@ -256,17 +271,5 @@ impl<'a> Gguf<'a> {
             weights,
             bias: self.optional_vector(&format!("{name}.bias"), rows)?,
         })
-    }
-
-    fn tiles(&self, info: &TensorInfo, rows: usize, columns: usize) -> Result<Tiles> {
-        let mut file = File::open(self.path)?;
-        let start = self.content.tensor_data_offset.saturating_add(info.offset);
-        let bytes = rows as u64 * (columns / BLOCK_COLUMNS * STORED_BLOCK_BYTES) as u64;
-        if start.saturating_add(bytes) > file.metadata()?.len() {
-            bail!("the file is cut short");
-        }
-
-        file.seek(SeekFrom::Start(start))?;
-        Ok(Tiles::read(&mut file, rows, columns)?)
     }
 }

@@ -15,9 +15,9 @@ use crate::cpu::{Cpu, LANES, WEIGHT_OFFSET, with_rows};
 use crate::math::ROUNDING_BIAS;
 
 /// The number of columns that share a scale, as in GGUF's `Q8_0`.
-pub(crate) const BLOCK_COLUMNS: usize = 32;
+const BLOCK_COLUMNS: usize = 32;
 /// The size of a `Q8_0` block in a file: an `f16` scale, and a byte for each weight.
-pub(crate) const STORED_BLOCK_BYTES: usize = 2 + BLOCK_COLUMNS;
+const STORED_BLOCK_BYTES: usize = 2 + BLOCK_COLUMNS;
 const TILE_ROWS: usize = 2 * LANES;
 /// The number of rows that a thread takes at a time.
 const TASK_ROWS: usize = 2 * TILE_ROWS;

@@ -45,6 +45,10 @@ impl Transformer {
     /// Loads the GGUF file at `path`, whose header is `content`.
     ///
     /// Loading fails at the next layer once `is_cancelled` returns true.
+    ///
+    /// The error is `Error::Io` if the file cannot be read or is cut short, or if memory runs out,
+    /// and `Error::Wrapped` if no thread can be started. Any other means that the file's settings
+    /// and tensors do not make a supported model.
     pub fn load(
         content: &Content,
         path: &Path,

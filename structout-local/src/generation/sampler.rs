@@ -1,7 +1,7 @@
 //! Samples the next token from those that the grammar allows.
 
 use llguidance::toktrie::SimpleVob;
-use structout_core::model::Failure;
+use structout_core::model::{ErrorKind, Failure};
 
 /// Greedy decoding at a temperature of zero, and temperature sampling above that.
 pub(super) struct Sampler {
@@ -44,7 +44,8 @@ impl Sampler {
 
         match best {
             Some((token, _)) => Ok(token),
-            None => Err(Failure::config(
+            None => Err(Failure::new(
+                ErrorKind::Storage,
                 "the local model scores no token: its weights or settings are damaged",
             )),
         }

@@ -10,7 +10,7 @@ use structout_core::digest::hex;
 use structout_core::model::Failure;
 
 use super::config::ModelConfig;
-use crate::error::OrFailure;
+use crate::error::{OrFailure, open_error_kind};
 
 pub(super) const CONFIG_FILE: &str = "config.json";
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
@@ -44,8 +44,8 @@ pub(super) fn is_needed_file(name: &str) -> bool {
 pub(super) fn list_files(folder: &Path, filter: fn(&str) -> bool) -> Result<Vec<PathBuf>, Failure> {
     let context = format!("cannot read {}", folder.display());
     let mut files = Vec::new();
-    for entry in fs::read_dir(folder).or_config(&context)? {
-        let entry = entry.or_config(&context)?;
+    for entry in fs::read_dir(folder).or_classify(open_error_kind, &context)? {
+        let entry = entry.or_storage(&context)?;
         if entry.file_name().to_str().is_some_and(filter) {
             files.push(entry.path());
         }
@@ -70,10 +70,10 @@ pub(super) fn cache_key(folder: &Path) -> Result<String, Failure> {
     let mut hash = Sha256::new();
     for path in list_files(folder, is_needed_file)? {
         let context = format!("cannot read {}", path.display());
-        let metadata = fs::metadata(&path).or_config(&context)?;
-        let modified = metadata.modified().or_config(&context)?;
+        let metadata = fs::metadata(&path).or_storage(&context)?;
+        let modified = metadata.modified().or_storage(&context)?;
         let modified = modified.duration_since(UNIX_EPOCH).unwrap_or_default();
-        let canonical = path.canonicalize().or_config(&context)?;
+        let canonical = path.canonicalize().or_storage(&context)?;
 
         hash.update(canonical.as_os_str().as_encoded_bytes());
         hash.update(metadata.len().to_le_bytes());
@@ -85,14 +85,16 @@ pub(super) fn cache_key(folder: &Path) -> Result<String, Failure> {
 /// Reads a text file without the byte order mark and the carriage returns that Windows adds. In a
 /// chat template, they would end up in every prompt.
 pub(super) fn read_text(path: &Path) -> Result<String, Failure> {
-    let text =
-        fs::read_to_string(path).or_config(format_args!("cannot read {}", path.display()))?;
+    let text = fs::read_to_string(path).or_classify(
+        open_error_kind,
+        format_args!("cannot read {}", path.display()),
+    )?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 pub(crate) fn read_json(path: &Path) -> Result<Value, Failure> {
     serde_json::from_str(&read_text(path)?)
-        .or_config(format_args!("cannot read {}", path.display()))
+        .or_storage(format_args!("cannot read {}", path.display()))
 }
 
 /// A checkpoint's chat template, and the text of its beginning- and end-of-sequence tokens.

@@ -8,6 +8,7 @@ use candle_core::quantized::gguf_file::{self, Value};
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Device, Tensor};
 use indicatif::ProgressBar;
+use serde::de::IgnoredAny;
 use structout_core::file;
 use structout_core::model::Failure;
 use structout_transformer::key;
@@ -66,14 +67,14 @@ fn write_gguf(
 ) -> Result<(), Failure> {
     let part = target.with_extension("part");
     let context = format!("cannot write {}", part.display());
-    let file = File::create(&part).or_config(&context)?;
+    let file = File::create(&part).or_storage(&context)?;
 
     let mut writer = BufWriter::new(&file);
-    gguf_file::write(&mut writer, &borrowed(metadata), &borrowed(tensors)).or_config(&context)?;
-    writer.flush().or_config(&context)?;
+    gguf_file::write(&mut writer, &borrowed(metadata), &borrowed(tensors)).or_storage(&context)?;
+    writer.flush().or_storage(&context)?;
     drop(writer);
 
-    file::publish(file, &part, target).or_config(format_args!("cannot write {}", target.display()))
+    file::publish(file, &part, target).or_storage(format_args!("cannot write {}", target.display()))
 }
 
 /// Returns named items in the form that candle's writer takes.
@@ -87,7 +88,11 @@ fn borrowed<T>(items: &[(String, T)]) -> Vec<(&str, &T)> {
 /// Returns the file's metadata: the hyperparameters, the chat template and the tokenizer.
 fn gguf_metadata(folder: &Path, config: &ModelConfig) -> Result<Vec<(String, Value)>, Failure> {
     let json = checkpoint::read_text(&folder.join(checkpoint::TOKENIZER_FILE))?;
-    let tokenizer = Tokenizer::from_bytes(&json).or_config("cannot read tokenizer.json")?;
+    // A file that is not JSON is damaged. One that is JSON may only be of an unsupported kind.
+    let context = "cannot read tokenizer.json";
+    serde_json::from_str::<IgnoredAny>(&json).or_storage(context)?;
+    let tokenizer = Tokenizer::from_bytes(&json).or_config(context)?;
+
     let chat = ChatConfig::read(folder)?;
     let template = chat.template.ok_or_else(chat_template::missing)?;
 
@@ -142,7 +147,7 @@ fn gguf_tensors(
 
     let divisors = Tensor::new(config.rope_divisors(head_dim)?.as_slice(), &Device::Cpu)
         .and_then(|divisors| quantize(&divisors))
-        .or_config("cannot store the rotary scaling")?;
+        .or_internal("cannot store the rotary scaling")?;
     let mut tensors = quantizer.tensors;
     tensors.push(("rope_freqs.weight".into(), divisors));
     Ok(tensors)

@@ -102,7 +102,7 @@ pub(super) fn download(repository: &str, cancellation: &Cancellation) -> Result<
     let main_ref = hub.main_ref_file();
     model_cache::create_parent(&main_ref)?;
     file::replace_public(&main_ref, commit.as_bytes())
-        .or_config(format_args!("cannot write {}", main_ref.display()))?;
+        .or_storage(format_args!("cannot write {}", main_ref.display()))?;
     Ok(snapshot)
 }
 
@@ -212,14 +212,14 @@ impl<'a> HubClient<'a> {
             .map_err(|error| self.read_failure(error))?;
 
         let context = format!("cannot read the list of files in {}", self.repository);
-        let listing: Listing = serde_json::from_slice(&body).or_config(&context)?;
+        let listing: Listing =
+            serde_json::from_slice(&body).or_classify(|_| ErrorKind::Unavailable, &context)?;
 
         // The commit becomes a folder's name, so it must not be able to name another path.
         let commit = &listing.commit;
         if commit.is_empty() || !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(Failure::config(format!(
-                "{context}: its commit is not a hash"
-            )));
+            let message = format!("{context}: its commit is not a hash");
+            return Err(Failure::new(ErrorKind::Unavailable, message));
         }
         Ok(listing)
     }
@@ -265,9 +265,11 @@ impl<'a> HubClient<'a> {
         if response.status().is_redirection() {
             response = head(&self.client, &path)?;
         }
-        let size = header(&response, CONTENT_LENGTH.as_str())
-            .and_then(|size| size.parse().ok())
-            .ok_or_else(|| Failure::config(format!("the hub gives no size for {name}")))?;
+        let length = header(&response, CONTENT_LENGTH.as_str());
+        let Some(size) = length.and_then(|length| length.parse().ok()) else {
+            let message = format!("the hub gives no size for {name}");
+            return Err(Failure::new(ErrorKind::Unavailable, message));
+        };
 
         Ok(RemoteFile {
             name,
@@ -320,10 +322,10 @@ impl<'a> HubClient<'a> {
         if let Some(checksum) = &remote.checksum
             && !checksum
                 .matches(&part)
-                .or_config(format_args!("cannot read {}", part.display()))?
+                .or_storage(format_args!("cannot read {}", part.display()))?
         {
             drop(file);
-            fs::remove_file(&part).or_config(format_args!("cannot write {}", part.display()))?;
+            fs::remove_file(&part).or_storage(format_args!("cannot write {}", part.display()))?;
             let message = format!(
                 "cannot download {}: {name} does not match its checksum",
                 self.repository
@@ -333,7 +335,8 @@ impl<'a> HubClient<'a> {
 
         let path = self.snapshot_folder(commit).join(name);
         model_cache::create_parent(&path)?;
-        file::publish(file, &part, &path).or_config(format_args!("cannot write {}", path.display()))
+        file::publish(file, &part, &path)
+            .or_storage(format_args!("cannot write {}", path.display()))
     }
 
     /// Downloads a file to `part`, and resumes from what an interrupted download left there.
@@ -375,7 +378,7 @@ impl<'a> HubClient<'a> {
                 .take(CHUNK_BYTES.min(remote.size - downloaded))
                 .read_to_end(&mut buffer);
             // What arrived before an error is kept for the next attempt.
-            file.write_all(&buffer).or_config(&context)?;
+            file.write_all(&buffer).or_storage(&context)?;
             if read.map_err(|error| self.read_failure(error))? == 0 {
                 return Err(self.network_failure(io::Error::from(io::ErrorKind::UnexpectedEof)));
             }
@@ -475,5 +478,5 @@ fn open_to_resume(path: &Path, downloaded: u64) -> Result<File, Failure> {
     } else {
         File::options().append(true).open(path)
     };
-    file.or_config(format_args!("cannot write {}", path.display()))
+    file.or_storage(format_args!("cannot write {}", path.display()))
 }

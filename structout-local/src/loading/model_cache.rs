@@ -63,13 +63,13 @@ pub(super) fn lock(file: &Path, cancellation: &Cancellation) -> Result<File, Fai
     let path = file.with_extension("lock");
     let context = format!("cannot lock {}", path.display());
     create_parent(&path)?;
-    let lock = File::create(&path).or_config(&context)?;
+    let lock = File::create(&path).or_storage(&context)?;
 
     loop {
         match lock.try_lock() {
             Ok(()) => return Ok(lock),
             Err(TryLockError::WouldBlock) => cancellation.check()?,
-            Err(TryLockError::Error(error)) => return Err(error).or_config(&context),
+            Err(TryLockError::Error(error)) => return Err(error).or_storage(&context),
         }
         std::thread::sleep(LOCK_POLL_INTERVAL);
     }
@@ -78,5 +78,5 @@ pub(super) fn lock(file: &Path, cancellation: &Cancellation) -> Result<File, Fai
 pub(super) fn create_parent(file: &Path) -> Result<(), Failure> {
     let parent = file.parent().unwrap_or(file);
     structout_core::file::create_parent(file)
-        .or_config(format_args!("cannot create {}", parent.display()))
+        .or_storage(format_args!("cannot create {}", parent.display()))
 }

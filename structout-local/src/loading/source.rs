@@ -95,6 +95,6 @@ fn load_converted(
 
     let folder = get_checkpoint()?;
     convert::convert(&folder, &file, cancellation)?;
-    lock.unlock().or_config("cannot unlock the model cache")?;
+    lock.unlock().or_storage("cannot unlock the model cache")?;
     Engine::load(&file, cancellation)
 }

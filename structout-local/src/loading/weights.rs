@@ -7,7 +7,7 @@ use std::path::Path;
 
 use candle_core::{DType, Device, Tensor};
 use safetensors::tensor::{Metadata, TensorInfo};
-use structout_core::model::Failure;
+use structout_core::model::{ErrorKind, Failure};
 
 use super::checkpoint;
 use crate::error::OrFailure;
@@ -44,23 +44,24 @@ impl Weights {
     /// Indexes the tensors of a file, which has its JSON header's length, the header and the data.
     fn add_file(&mut self, path: &Path) -> Result<(), Failure> {
         let context = format!("cannot read {}", path.display());
-        let mut file = File::open(path).or_config(&context)?;
+        let mut file = File::open(path).or_storage(&context)?;
 
         let mut length = [0; 8];
-        file.read_exact(&mut length).or_config(&context)?;
+        file.read_exact(&mut length).or_storage(&context)?;
         let header_bytes = u64::from_le_bytes(length).min(MAX_HEADER_BYTES);
         let mut header = Vec::new();
         (&file)
             .take(header_bytes)
             .read_to_end(&mut header)
-            .or_config(&context)?;
-        let header: Metadata = serde_json::from_slice(&header).or_config(&context)?;
+            .or_storage(&context)?;
+        let header: Metadata = serde_json::from_slice(&header).or_storage(&context)?;
 
         let data_start = 8 + header_bytes;
-        let file_bytes = file.metadata().or_config(&context)?.len();
+        let file_bytes = file.metadata().or_storage(&context)?.len();
         for (name, info) in header.tensors() {
             if data_start.saturating_add(info.data_offsets.1 as u64) > file_bytes {
-                return Err(Failure::config(format!("{context}: the file is cut short")));
+                let message = format!("{context}: the file is cut short");
+                return Err(Failure::new(ErrorKind::Storage, message));
             }
             let location = TensorLocation {
                 file_index: self.files.len(),
@@ -90,10 +91,10 @@ impl Weights {
         let mut file = &self.files[location.file_index];
         let mut bytes = vec![0; end.saturating_sub(start)];
         file.seek(SeekFrom::Start(location.data_start + start as u64))
-            .or_config(&context)?;
-        file.read_exact(&mut bytes).or_config(&context)?;
+            .or_storage(&context)?;
+        file.read_exact(&mut bytes).or_storage(&context)?;
 
         let dtype = DType::try_from(info.dtype).or_config(&context)?;
-        Tensor::from_raw_buffer(&bytes, dtype, &info.shape, &Device::Cpu).or_config(&context)
+        Tensor::from_raw_buffer(&bytes, dtype, &info.shape, &Device::Cpu).or_storage(&context)
     }
 }

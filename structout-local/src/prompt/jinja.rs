@@ -28,7 +28,7 @@ pub(super) fn environment(
         .trim_blocks(true)
         .lstrip_blocks(true)
         .build()
-        .or_config(context)?;
+        .or_internal(context)?;
 
     let mut environment = Environment::new();
     environment.set_syntax(syntax);
@@ -42,7 +42,7 @@ pub(super) fn environment(
     environment.add_global("eos_token", vocabulary.eos_token.clone());
 
     // A `generation` block only marks what a model is trained on, so it becomes a plain `with`.
-    let generation = Regex::new(r"(\{%-?\s*(end)?)generation(\s*-?%\})").or_config(context)?;
+    let generation = Regex::new(r"(\{%-?\s*(end)?)generation(\s*-?%\})").or_internal(context)?;
     let source = generation.replace_all(source, "${1}with$3").into_owned();
     environment
         .add_template_owned(TEMPLATE_NAME, source)

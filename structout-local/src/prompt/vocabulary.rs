@@ -187,8 +187,8 @@ impl TokenizerEnv for Vocabulary {
 /// the file's own lists.
 fn tokenizer_json(content: &Content, file: &Path, context: &str) -> Result<Value, Failure> {
     if let Some(embedded) = content.metadata.get(TOKENIZER_JSON_KEY) {
-        let text = embedded.to_string().or_config(context)?;
-        return serde_json::from_str(text).or_config(context);
+        let text = embedded.to_string().or_storage(context)?;
+        return serde_json::from_str(text).or_storage(context);
     }
 
     let beside = file.with_file_name(checkpoint::TOKENIZER_FILE);

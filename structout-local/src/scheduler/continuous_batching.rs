@@ -125,7 +125,7 @@ impl<'a> Scheduler<'a> {
             .collect();
         let result = self.transformer.forward(&mut sequences);
 
-        match result.or_config("the local model failed") {
+        match result.or_internal("the local model failed") {
             Ok(mut logits) => {
                 for job in jobs {
                     let own_logits = logits.drain(..job.logit_count());

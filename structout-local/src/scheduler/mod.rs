@@ -27,6 +27,6 @@ pub(crate) fn start(engine: Arc<Engine>) -> Result<Sender<Job>, Failure> {
     std::thread::Builder::new()
         .name("structout".into())
         .spawn(serve)
-        .or_config("cannot start the local model")?;
+        .or_internal("cannot start the local model")?;
     Ok(sender)
 }

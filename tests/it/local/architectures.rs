@@ -404,10 +404,14 @@ async fn an_unsupported_config_is_rejected() {
         }
         fs::write(case.folder.join("config.json"), config.to_string()).unwrap();
         let failure = case.ask(&case.folder).await.unwrap_err();
-        assert!(
-            failure.kind == ErrorKind::Config && failure.to_string().contains(cause),
-            "{failure}"
-        );
+        // Logits that are not finite look the same whether a setting or a weight is damaged.
+        let kind = if cause == "scores no token" {
+            ErrorKind::Storage
+        } else {
+            ErrorKind::Config
+        };
+        assert_eq!(failure.kind, kind, "{failure}");
+        assert!(failure.to_string().contains(cause), "{failure}");
     }
 }
 

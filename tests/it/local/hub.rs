@@ -292,6 +292,20 @@ fn damage_each_kind_of_file(hub: &Hub) {
 }
 
 #[test]
+fn a_failure_says_whether_the_hub_or_the_disk_is_to_blame() {
+    let hub = Hub::serve();
+    let printed = hub.prepare(Fault::Damages(LISTING), &[]);
+    assert!(
+        printed.contains("Unavailable: cannot read the list of files"),
+        "{printed}"
+    );
+
+    fs::write(hub.home.path().join("hub"), "a file in the folder's place").unwrap();
+    let printed = hub.prepare(Fault::None, &[]);
+    assert!(printed.contains("Storage: cannot create"), "{printed}");
+}
+
+#[test]
 fn offline_uses_the_cache_alone() {
     let hub = Hub::serve();
     let printed = hub.prepare(Fault::None, &[("HF_HUB_OFFLINE", "1")]);

@@ -3,14 +3,17 @@
 use std::fs;
 use std::path::Path;
 
-use structout_runtime::{Client, Error, ErrorKind};
+use structout_runtime::Client;
+use structout_runtime::ErrorKind::{self, Config, Storage};
 
 use super::fixture::{self, isolated};
 use super::{INPUTS, Ticket, client};
 
-/// Returns the error of a call to the model at `path`.
-async fn failure(path: &Path) -> Error {
-    client(path).extract::<Ticket>(INPUTS[0]).await.unwrap_err()
+/// Asserts that a call to the model at `path` fails as `kind`, with `cause` in its message.
+async fn assert_fails(path: &Path, kind: ErrorKind, cause: &str) {
+    let error = client(path).extract::<Ticket>(INPUTS[0]).await.unwrap_err();
+    assert_eq!(error.kind(), kind, "{error}");
+    assert!(error.to_string().contains(cause), "{error}");
 }
 
 #[tokio::test]
@@ -33,7 +36,7 @@ async fn a_half_written_conversion_is_made_again() {
     for path in [converted.with_extension("part"), converted.clone()] {
         fs::write(path, &whole[..whole.len() / 2]).unwrap();
     }
-    assert_eq!(failure(&converted).await.kind(), ErrorKind::Config);
+    assert_fails(&converted, Storage, "cut short").await;
     assert_eq!(
         client(&tiny).extract::<Ticket>(INPUTS[0]).await.unwrap(),
         ticket
@@ -49,27 +52,85 @@ async fn a_broken_checkpoint_names_its_fault() {
     };
 
     let weights = fs::read(tiny.join("model.safetensors")).unwrap();
-    let damages: [(&str, &[u8], &str); 4] = [
+    let half_weights = &weights[..weights.len() / 2];
+    let damages: [(&str, &[u8], ErrorKind, &str); 7] = [
         (
             "config.json",
             br#"{"model_type": "gpt2"}"#,
+            Config,
             "`gpt2` architecture",
         ),
         (
-            "model.safetensors",
-            &weights[..weights.len() / 2],
-            "cut short",
+            "config.json",
+            br#"{"model_type": "llama"}"#,
+            Config,
+            "missing field",
         ),
-        ("tokenizer_config.json", b"{}", "no chat template"),
-        ("tokenizer.json", b"[", "tokenizer.json"),
+        ("config.json", b"{", Storage, "config.json"),
+        ("model.safetensors", half_weights, Storage, "cut short"),
+        ("tokenizer_config.json", b"{}", Config, "no chat template"),
+        ("tokenizer.json", b"{}", Config, "tokenizer.json"),
+        ("tokenizer.json", b"[", Storage, "tokenizer.json"),
     ];
-    for (name, bytes, cause) in damages {
+    for (name, bytes, kind, cause) in damages {
         fixture::checkpoint(&tiny);
         fs::write(tiny.join(name), bytes).unwrap();
-        let error = failure(&tiny).await;
-        assert_eq!(error.kind(), ErrorKind::Config);
-        assert!(error.to_string().contains(cause), "{error}");
+        assert_fails(&tiny, kind, cause).await;
     }
+
+    for name in ["config.json", "model.safetensors", "tokenizer.json"] {
+        fixture::checkpoint(&tiny);
+        fs::remove_file(tiny.join(name)).unwrap();
+        assert_fails(&tiny, Config, name).await;
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_gguf_file_is_told_from_an_unsupported_one() {
+    let Some(tiny) = isolated("loading::a_damaged_gguf_file_is_told_from_an_unsupported_one")
+    else {
+        return;
+    };
+
+    client(&tiny).model().prepare().await.unwrap();
+    let path = fixture::converted(&tiny);
+    let whole = fs::read(&path).unwrap();
+    let with_byte = |index: usize, byte: u8| {
+        let mut bytes = whole.clone();
+        bytes[index] = byte;
+        bytes
+    };
+    // A vector's name is followed by its rank in 4 bytes, its length in 8, and then its type.
+    let name = b"output_norm.weight";
+    let name_start = whole.windows(name.len()).position(|bytes| bytes == name);
+    let type_index = name_start.unwrap() + name.len() + 4 + 8;
+
+    let files = [
+        (whole[..100].to_vec(), Storage, "GGUF"),
+        (whole[..whole.len() / 2].to_vec(), Storage, "cut short"),
+        (whole[..whole.len() - 40].to_vec(), Storage, "cut short"),
+        (with_byte(0, b'X'), Config, "magic"),
+        (with_byte(4, 99), Config, "version"),
+        (with_byte(type_index, 99), Config, "dtype"),
+    ];
+    for (bytes, kind, cause) in files {
+        fs::write(&path, bytes).unwrap();
+        assert_fails(&path, kind, cause).await;
+    }
+}
+
+#[tokio::test]
+async fn a_cache_that_cannot_be_written_is_a_storage_error() {
+    let Some(tiny) = isolated("loading::a_cache_that_cannot_be_written_is_a_storage_error") else {
+        return;
+    };
+
+    fs::write(
+        tiny.with_file_name("assets"),
+        "a file in the folder's place",
+    )
+    .unwrap();
+    assert_fails(&tiny, Storage, "cannot create").await;
 }
 
 #[test]
@@ -77,6 +138,6 @@ fn a_missing_folder_is_a_config_error() {
     let Err(error) = Client::new("local:./no/such/folder") else {
         panic!("the folder was accepted")
     };
-    assert_eq!(error.kind(), ErrorKind::Config);
+    assert_eq!(error.kind(), Config);
     assert!(error.to_string().contains("./no/such/folder"), "{error}");
 }
