@@ -1,4 +1,9 @@
 //! Downloads a checkpoint from the Hugging Face Hub into the cache that its other clients use.
+//!
+//! The `hf-hub` crate (read at 1.0.0) cannot replace this. Over plain HTTP, as from a mirror, it
+//! restarts an interrupted download from the first byte and verifies no checksum; its `HEAD`
+//! requests use a client that cannot be given a timeout; and it stops waiting for another process's
+//! lock after ten seconds. It also always builds `hf-xet`, and in all adds about 60 crates.
 
 use std::error::Error;
 use std::fs::{self, File};
