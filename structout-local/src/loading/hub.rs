@@ -1,9 +1,9 @@
 //! Downloads a checkpoint from the Hugging Face Hub into the cache that its other clients use.
 //!
 //! The `hf-hub` crate (read at 1.0.0) cannot replace this. Over plain HTTP, as from a mirror, it
-//! restarts an interrupted download from the first byte and verifies no checksum; its `HEAD`
-//! requests use a client that cannot be given a timeout; and it stops waiting for another process's
-//! lock after ten seconds. It also always builds `hf-xet`, and in all adds about 60 crates.
+//! restarts an interrupted download from the first byte and verifies no checksum. A download to its
+//! cache starts with a `HEAD` request that cannot be given a timeout, and fails if another process
+//! holds the lock for ten seconds. It also always builds `hf-xet`, and adds about 60 crates in all.
 
 use std::error::Error;
 use std::fs::{self, File};
