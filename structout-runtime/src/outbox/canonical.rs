@@ -1,4 +1,4 @@
-//! One JSON text for equal values, by which a repeat is told from a conflict.
+//! The canonical JSON of an intent's arguments or of a result, which tells a repeat from a conflict.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -8,20 +8,24 @@ use super::exact::{DECIMAL, Exact, sorted};
 
 const MAX_JSON_BYTES: usize = 1 << 20;
 
+/// A value that is ready to be stored, or to be compared with a stored one.
 #[derive(Clone)]
 pub(super) struct Canonical {
+    /// The JSON that is stored and sent.
     pub(super) json: String,
-    /// The value with its decimals marked.
+    /// The same JSON as a tree, in which each decimal is wrapped in an object.
     marked: Value,
     /// What version 1 stored for the same value, where that differs. It wrote an `f32` with the
     /// digits of an `f64`.
-    first_version: Option<String>,
+    version_1_json: Option<String>,
 }
 
 impl Canonical {
+    /// Serializes a value. `what` names it in errors.
     pub(super) fn of(what: &str, value: impl Serialize) -> Result<Self, OutboxError> {
         let invalid =
             |error| OutboxError::Invalid(format!("{what} cannot be written as JSON: {error}"));
+
         let marked = sorted(Exact(&value)).map_err(invalid)?;
         let json = unmarked(marked.clone()).to_string();
         if json.len() > MAX_JSON_BYTES {
@@ -30,22 +34,25 @@ impl Canonical {
                 "{what} must be at most {MAX_JSON_BYTES} bytes of JSON, not {size}"
             )));
         }
-        let first_version =
-            Some(sorted(value).map_err(invalid)?.to_string()).filter(|first| *first != json);
+
+        let old_json = sorted(value).map_err(invalid)?.to_string();
+        let version_1_json = (old_json != json).then_some(old_json);
         Ok(Self {
             json,
             marked,
-            first_version,
+            version_1_json,
         })
     }
 
+    /// Returns true if this value is a repeat of the `stored` JSON, and false if it conflicts.
     pub(super) fn repeats(&self, stored: &str) -> bool {
         self.json == stored
-            || self.first_version.as_deref() == Some(stored)
+            || self.version_1_json.as_deref() == Some(stored)
             || serde_json::from_str(stored).is_ok_and(|stored| is_equal(&self.marked, &stored))
     }
 }
 
+/// Takes each decimal out of the object that marks it.
 fn unmarked(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(unmarked).collect(),
@@ -59,19 +66,19 @@ fn unmarked(value: Value) -> Value {
     }
 }
 
-/// A decimal is sent with the digits that it has, and is still equal to one with other trailing
-/// zeros.
+/// Compares a value with stored JSON. The trailing zeros of a marked decimal do not count.
 fn is_equal(marked: &Value, stored: &Value) -> bool {
-    fn short(digits: &str) -> &str {
+    fn trim_zeros(digits: &str) -> &str {
         if digits.contains('.') && !digits.contains(['e', 'E']) {
             digits.trim_end_matches('0').trim_end_matches('.')
         } else {
             digits
         }
     }
+
     match (marked.get(DECIMAL).unwrap_or(marked), stored) {
         (Value::String(ours), Value::String(theirs)) if marked.is_object() => {
-            short(ours) == short(theirs)
+            trim_zeros(ours) == trim_zeros(theirs)
         }
         (Value::Array(ours), Value::Array(theirs)) => {
             ours.len() == theirs.len()

@@ -1,11 +1,18 @@
-//! Writes a value as JSON with nothing left to chance or lost.
+//! A serializer adapter that writes equal values as equal JSON, and loses nothing on the way.
+//!
+//! serde writes a `HashSet` as it writes a `Vec`, and a `Decimal` as it writes a `String`. With only
+//! a `Serialize` bound, the type's name is all that tells them apart. A name that is not recognised
+//! makes a retry a conflict, and never a second side effect.
+
+use std::any::type_name;
 
 use serde::ser::{self, Error as _, Serialize, Serializer};
 use serde_json::Value;
 
-/// The one key of the object that marks a decimal.
+/// The only key of the object that a decimal is wrapped in, until it has been compared.
 pub(super) const DECIMAL: &str = "\0structout::decimal";
 
+/// Serializes a value with the members of each object sorted.
 pub(super) fn sorted(value: impl Serialize) -> serde_json::Result<Value> {
     let mut value = serde_json::to_value(value)?;
     // Another crate in the build may have turned on serde_json's `preserve_order`.
@@ -13,21 +20,27 @@ pub(super) fn sorted(value: impl Serialize) -> serde_json::Result<Value> {
     Ok(value)
 }
 
-/// Wraps a value, or the serializer that it is written to. All passes through but floats, decimals
-/// and hash sets.
+/// Returns true if `T`, or the type that it refers to, has this name, without path and parameters.
+fn is_named<T: ?Sized>(name: &str) -> bool {
+    let path = type_name::<T>().split('<').next().unwrap_or_default();
+    path.rsplit("::").next() == Some(name)
+}
+
+/// Wraps a value, or the serializer that it is written to. It forwards everything except floats,
+/// decimals and hash sets.
 pub(super) struct Exact<T>(pub(super) T);
 
 impl<T: Serialize + ?Sized> Serialize for Exact<&T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        // A decimal writes itself as a string, so only its type's name tells it from one.
-        if std::any::type_name::<T>().ends_with("::decimal::Decimal") {
+        if type_name::<T>().ends_with("::decimal::Decimal") {
             return serializer.collect_map([(DECIMAL, self.0)]);
         }
         self.0.serialize(Exact(serializer))
     }
 }
 
-macro_rules! pass_scalars {
+/// Forwards the methods that write no nested value.
+macro_rules! forward_scalars {
     ($($method:ident($($name:ident: $type:ty),*))*) => {$(
         fn $method(self, $($name: $type),*) -> Result<S::Ok, S::Error> {
             self.0.$method($($name),*)
@@ -35,7 +48,8 @@ macro_rules! pass_scalars {
     )*};
 }
 
-macro_rules! pass_wrappers {
+/// Forwards the methods that write one nested value, and wraps that value.
+macro_rules! forward_wrappers {
     ($($method:ident($($name:ident: $type:ty),*))*) => {$(
         fn $method<T: Serialize + ?Sized>(self, $($name: $type,)* value: &T) -> Result<S::Ok, S::Error> {
             self.0.$method($($name,)* &Exact(value))
@@ -43,7 +57,8 @@ macro_rules! pass_wrappers {
     )*};
 }
 
-macro_rules! pass_containers {
+/// Forwards the methods that begin a container, and wraps the container's serializer.
+macro_rules! forward_containers {
     ($($method:ident($($name:ident: $type:ty),*) -> $container:ident)*) => {$(
         type $container = Exact<S::$container>;
 
@@ -59,7 +74,7 @@ impl<S: Serializer> Serializer for Exact<S> {
     type Ok = S::Ok;
     type Error = S::Error;
 
-    /// serde_json would write NaN and the infinities as null.
+    /// Refuses NaN and the infinities, which serde_json would write as null.
     fn serialize_f64(self, number: f64) -> Result<S::Ok, S::Error> {
         if !number.is_finite() {
             return Err(S::Error::custom(format!("{number} is not a finite number")));
@@ -72,15 +87,10 @@ impl<S: Serializer> Serializer for Exact<S> {
         self.serialize_f64(number.to_string().parse().map_err(S::Error::custom)?)
     }
 
-    /// serde's model has no sets. Only the type's name tells that the order of these items is
-    /// chance.
+    /// Sorts the items of a hash set, whose order is random.
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<S::Ok, S::Error> {
-        let is_set = std::any::type_name::<I>()
-            .split('<')
-            .next()
-            .is_some_and(|name| name.ends_with("HashSet"));
         let items: Vec<_> = items.into_iter().collect();
-        if !is_set {
+        if !is_named::<I>("HashSet") {
             return self.0.collect_seq(items.iter().map(Exact));
         }
         let values: Result<Vec<_>, _> = items.iter().map(|item| sorted(Exact(item))).collect();
@@ -89,7 +99,7 @@ impl<S: Serializer> Serializer for Exact<S> {
         self.0.collect_seq(values)
     }
 
-    pass_scalars! {
+    forward_scalars! {
         serialize_bool(flag: bool) serialize_char(letter: char) serialize_str(text: &str) serialize_bytes(bytes: &[u8])
         serialize_i8(int: i8) serialize_i16(int: i16) serialize_i32(int: i32) serialize_i64(int: i64)
         serialize_u8(int: u8) serialize_u16(int: u16) serialize_u32(int: u32) serialize_u64(int: u64)
@@ -98,13 +108,13 @@ impl<S: Serializer> Serializer for Exact<S> {
         serialize_unit_variant(name: Name, index: u32, variant: Name)
     }
 
-    pass_wrappers! {
+    forward_wrappers! {
         serialize_some()
         serialize_newtype_struct(name: Name)
         serialize_newtype_variant(name: Name, index: u32, variant: Name)
     }
 
-    pass_containers! {
+    forward_containers! {
         serialize_seq(length: Option<usize>) -> SerializeSeq
         serialize_tuple(length: usize) -> SerializeTuple
         serialize_tuple_struct(name: Name, length: usize) -> SerializeTupleStruct
@@ -115,7 +125,8 @@ impl<S: Serializer> Serializer for Exact<S> {
     }
 }
 
-macro_rules! pass_parts {
+/// Implements a container's serializer, which wraps each of the container's values.
+macro_rules! forward_parts {
     ($($container:ident: $method:ident($($key:ident)?);)*) => {$(
         impl<S: ser::$container> ser::$container for Exact<S> {
             type Ok = S::Ok;
@@ -132,7 +143,7 @@ macro_rules! pass_parts {
     )*};
 }
 
-pass_parts! {
+forward_parts! {
     SerializeSeq: serialize_element();
     SerializeTuple: serialize_element();
     SerializeTupleStruct: serialize_field();
@@ -145,7 +156,7 @@ impl<S: ser::SerializeMap> ser::SerializeMap for Exact<S> {
     type Ok = S::Ok;
     type Error = S::Error;
 
-    /// A key has to stay a string.
+    /// Forwards a key unwrapped, since it has to stay a string.
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), S::Error> {
         self.0.serialize_key(key)
     }

@@ -14,6 +14,7 @@ on_both_databases!(
     the_same_key_with_other_arguments_is_a_conflict,
     equal_arguments_are_a_repeat_however_they_are_ordered,
     a_float_keeps_its_digits,
+    a_set_that_keeps_its_order_is_sent_in_that_order,
     a_decimal_keeps_its_digits_and_repeats_by_value,
     any_text_is_stored_unchanged,
     an_intent_commits_with_the_applications_transaction,
@@ -91,6 +92,30 @@ async fn equal_arguments_are_a_repeat_however_they_are_ordered(database: &Databa
     ));
     assert!(!outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
     assert!(outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
+}
+
+async fn a_set_that_keeps_its_order_is_sent_in_that_order(database: &Database) {
+    struct LinkedHashSet([u8; 2]);
+    impl IntoIterator for &LinkedHashSet {
+        type Item = u8;
+        type IntoIter = std::array::IntoIter<u8, 2>;
+        fn into_iter(self) -> Self::IntoIter {
+            self.0.into_iter()
+        }
+    }
+    impl Serialize for LinkedHashSet {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(self)
+        }
+    }
+    let intent = |items| Intent::new(KEY, ACTION, LinkedHashSet(items)).unwrap();
+    let outbox = open(database).await;
+
+    let recorded = outbox.record(&intent([2, 1])).await.unwrap();
+    let reordered = outbox.record(&intent([1, 2])).await;
+
+    assert_eq!(recorded.entry.arguments_json(), "[2,1]");
+    assert!(matches!(reordered, Err(OutboxError::Conflict { .. })));
 }
 
 async fn a_decimal_keeps_its_digits_and_repeats_by_value(database: &Database) {
