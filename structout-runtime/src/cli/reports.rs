@@ -125,6 +125,9 @@ fn report(path: &Path, html: Option<PathBuf>, failed: Option<PathBuf>, json: boo
             return Err(in_file(output, "this is the saved run; write to another file").into());
         }
     }
+    if let Some(page) = &html {
+        vet_target(page, &failed)?;
+    }
 
     if let Some(page) = html {
         write_page(&page, &run.to_html())?;

@@ -207,9 +207,13 @@ fn schema_diff_exits_with_one_on_a_breaking_change() {
 async fn bad_input_exits_with_two_and_names_the_cause() {
     let folder = saved_runs().await;
     fs::write(folder.path().join("notes.txt"), "not JSON").unwrap();
-    let refused: [(&[&str], &str); 6] = [
+    let refused: [(&[&str], &str); 7] = [
         (&["report", "absent.json"], "absent.json"),
         (&["report", "notes.txt"], "not a saved run"),
+        (
+            &["report", "bad.json", "--html", "out", "--failed", "out"],
+            "write to another",
+        ),
         (
             &["report", "good.json", "--html", "good.json"],
             "this is the saved run",
